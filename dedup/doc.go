@@ -1,0 +1,10 @@
+// Package dedup remembers the keys of one partition and finds duplicates.
+//
+// A key is remembered as a 128-bit fingerprint, for at least as long as asked.
+// Fingerprints are stored in runs of up to 256 that expire together. In memory a
+// tag table holds 40 bits of each and the number of its run, so a new key costs
+// no read and a duplicate costs one.
+//
+// The package has no log, no files and no clock. It reads committed state and
+// hands its changes to the caller, who must commit them or drop the Set.
+package dedup

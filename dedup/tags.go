@@ -1,0 +1,55 @@
+package dedup
+
+import "math/bits"
+
+const (
+	runBits  = 24
+	runMask  = 1<<runBits - 1
+	minSlots = 1024
+)
+
+// tags is a linear-probing table. An entry is a tag in the high 40 bits and a
+// run number, never 0, in the low 24. The tag alone places an entry, and in
+// order, so the table is resized in one sequential pass with no stored key read.
+type tags struct {
+	slots []uint64
+	used  int
+}
+
+func (t *tags) home(entry uint64) int {
+	slot, _ := bits.Mul64(entry&^runMask, uint64(len(t.slots)))
+	return int(slot)
+}
+
+func (t *tags) next(slot int) int {
+	if slot++; slot == len(t.slots) {
+		return 0
+	}
+	return slot
+}
+
+func (t *tags) full() bool { return t.used >= len(t.slots)/4*3 }
+
+func (t *tags) insert(entry uint64) {
+	slot := t.home(entry)
+	for t.slots[slot] != 0 {
+		slot = t.next(slot)
+	}
+	t.slots[slot] = entry
+	t.used++
+}
+
+// resize makes room for n keys. A non-nil renumber gives each run's new number,
+// or 0 to drop its entries.
+func (t *tags) resize(n int, renumber []uint32) {
+	old := t.slots
+	*t = tags{slots: make([]uint64, max(minSlots, n/3*4+8))}
+	for _, entry := range old {
+		if renumber != nil {
+			entry = entry&^runMask | uint64(renumber[entry&runMask])
+		}
+		if entry&runMask != 0 {
+			t.insert(entry)
+		}
+	}
+}

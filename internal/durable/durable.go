@@ -1,0 +1,50 @@
+// Package durable changes files and folders so that the change survives a power cut.
+package durable
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// SyncDir makes the names in a folder durable.
+func SyncDir(disk vfs.FS, dir string) error {
+	f, err := disk.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// MkdirAll makes a folder and its parents.
+func MkdirAll(disk vfs.FS, dir string) error {
+	parent := disk.PathDir(dir)
+	if _, err := disk.Stat(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err := MkdirAll(disk, parent); err != nil {
+			return err
+		}
+		if err := disk.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
+		return SyncDir(disk, parent)
+	}
+	return disk.MkdirAll(dir, 0o777) // reports a file in the folder's place
+}
+
+// WriteFile creates a file with what fill writes. It removes what it cannot finish.
+func WriteFile(disk vfs.FS, path string, fill func(io.Writer) error) error {
+	f, err := disk.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	if err = fill(f); err == nil {
+		err = f.SyncData()
+	}
+	if err = errors.Join(err, f.Close()); err != nil {
+		_ = disk.Remove(path) // frees space; the first error is the one to report
+		return err
+	}
+	return SyncDir(disk, disk.PathDir(path))
+}

@@ -1,0 +1,132 @@
+// Package frame is the format of the messages that carry a batch.
+//
+// A batch reaches each partition as one Begin, any number of frames of records,
+// and one End. A later stage gets frames, and an End from every partition. Each
+// partition answers with a Report once its output is published.
+//
+// A message is the version byte, its kind, its batch number and its body. Markers
+// have a JSON body. A record is its file, its line and its packed values.
+package frame
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"time"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/stored"
+)
+
+var format = stored.Format{Name: "a frame", Version: 1}
+
+// Kind is what a message holds.
+type Kind byte
+
+// The kinds.
+const (
+	KindBegin   Kind = 'b'
+	KindRecords Kind = 'r'
+	KindEnd     Kind = 'e'
+	KindReport  Kind = 'd'
+)
+
+// Begin is all that workers know of a batch besides its records.
+type Begin struct {
+	WorkflowID string    `json:"workflow_id"`
+	Digest     string    `json:"digest"` // of the collector's plan
+	Clock      time.Time `json:"clock"`  // the only clock that steps see
+	// Dedup keys older than ForgetBefore have expired.
+	ForgetBefore time.Time `json:"forget_before,omitzero"`
+	// Extras is how many columns pass through. Columns is the output's, when
+	// that is the input rows.
+	Extras  int      `json:"extras,omitempty"`
+	Columns []Column `json:"columns,omitempty"`
+}
+
+// Column is an output column and its place in the row.
+type Column struct {
+	Name string `json:"name"`
+	Slot int    `json:"slot"`
+}
+
+// End closes one sender's part of a batch.
+type End struct {
+	Records    int64     `json:"records"` // that the sender sent to this partition
+	RecordTime time.Time `json:"record_time,omitzero"`
+}
+
+// Report is a partition's account of a batch.
+type Report struct {
+	Partition    int      `json:"partition"`
+	Duplicates   int64    `json:"duplicates"`
+	Accepted     int64    `json:"accepted"`
+	Written      int64    `json:"written"`
+	RejectedRows int64    `json:"rejected_rows,omitempty"`
+	Files        []string `json:"files,omitempty"`
+}
+
+// Message is a message with its header read.
+type Message struct {
+	Kind  Kind
+	Batch uint64
+	Body  []byte
+}
+
+func appendHeader(dst []byte, kind Kind, batch uint64) []byte {
+	return binary.AppendUvarint(append(dst, format.Version, byte(kind)), batch)
+}
+
+// Marker returns the message for a Begin, an End or a Report.
+func Marker(kind Kind, batch uint64, body any) []byte {
+	return append(appendHeader(nil, kind, batch), format.Marshal(body)[1:]...)
+}
+
+// Parse reads a message's header.
+func Parse(data []byte) (Message, error) {
+	data, err := format.Open(data)
+	if err != nil {
+		return Message{}, err
+	}
+	if len(data) > 0 {
+		if batch, used := binary.Uvarint(data[1:]); used > 0 {
+			return Message{Kind(data[0]), batch, data[1+used:]}, nil
+		}
+	}
+	return Message{}, format.Damaged()
+}
+
+// Marker reads the body of a marker of the given kind.
+func (m Message) Marker(kind Kind, body any) error {
+	if m.Kind != kind || json.Unmarshal(m.Body, body) != nil {
+		return format.Damaged()
+	}
+	return nil
+}
+
+// AppendRecord appends the given fields of a row.
+func AppendRecord(dst []byte, origin record.Origin, row []record.Value, fields []int) []byte {
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(origin.File)), uint64(origin.Line))
+	for _, i := range fields {
+		dst = row[i].Pack(dst)
+	}
+	return dst
+}
+
+// ReadRecord reverses AppendRecord. The row's text points into src.
+func ReadRecord(src []byte, row []record.Value, fields []int) (origin record.Origin, rest []byte, err error) {
+	file, used := binary.Uvarint(src)
+	if used <= 0 {
+		return origin, nil, format.Damaged()
+	}
+	line, alsoUsed := binary.Uvarint(src[used:])
+	if alsoUsed <= 0 {
+		return origin, nil, format.Damaged()
+	}
+	src = src[used+alsoUsed:]
+	for _, i := range fields {
+		if src, err = row[i].Unpack(src); err != nil {
+			return origin, nil, err
+		}
+	}
+	return record.Origin{File: int(file), Line: int64(line)}, src, nil
+}

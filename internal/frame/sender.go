@@ -1,0 +1,102 @@
+package frame
+
+import (
+	"sync"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/txlog"
+)
+
+const (
+	frameBytes = 256 << 10
+	// A frame is closed with this much room left, so that it seldom has to grow.
+	slackBytes = 4 << 10
+)
+
+// Buffers are reused, as fresh ones would have every byte zeroed and collected.
+var buffers = sync.Pool{New: func() any { return new([frameBytes]byte) }}
+
+// Sender gathers one batch's records into frames for the partitions of a stream.
+type Sender struct {
+	stream string
+	batch  uint64
+	open   [][]byte // by partition
+	full   []txlog.Message
+	sent   []txlog.Message
+	pooled bool
+
+	// Counts is the records sent to each partition. The caller commits it, and
+	// gives it to the Sender that goes on with the batch.
+	Counts       []int64
+	PendingBytes int
+}
+
+// NewSender goes on from counts, which has an entry for each partition.
+func NewSender(stream string, batch uint64, counts []int64) *Sender {
+	const mostPooled = 32 // with more partitions a commit fills no frame
+	return &Sender{stream: stream, batch: batch, open: make([][]byte, len(counts)), Counts: counts, pooled: len(counts) <= mostPooled}
+}
+
+// Add adds the given fields of a row.
+func (s *Sender) Add(partition int, origin record.Origin, row []record.Value, fields []int) {
+	frame := s.frame(partition, slackBytes)
+	s.open[partition] = AppendRecord(frame, origin, row, fields)
+	s.PendingBytes += len(s.open[partition]) - len(frame)
+	s.Counts[partition]++
+}
+
+// AddPacked adds count records that AppendRecord has written.
+func (s *Sender) AddPacked(partition int, records []byte, count int64) {
+	if count > 0 {
+		s.open[partition] = append(s.frame(partition, len(records)), records...)
+		s.PendingBytes += len(records)
+		s.Counts[partition] += count
+	}
+}
+
+func (s *Sender) frame(partition, roomBytes int) []byte {
+	if frame := s.open[partition]; frame != nil && len(frame)+roomBytes <= frameBytes {
+		return frame
+	}
+	s.close(partition)
+	var frame []byte
+	if s.pooled && s.Counts[partition] > 0 {
+		frame = buffers.Get().(*[frameBytes]byte)[:0]
+	}
+	return appendHeader(frame, KindRecords, s.batch)
+}
+
+func (s *Sender) close(partition int) {
+	if frame := s.open[partition]; frame != nil {
+		s.full = append(s.full, txlog.Message{Stream: s.stream, Partition: partition, Data: frame})
+		s.open[partition] = nil
+	}
+}
+
+// Flush moves the frames to txn. They stay valid until Recycle.
+func (s *Sender) Flush(txn *txlog.Txn) {
+	for partition := range s.open {
+		s.close(partition)
+	}
+	txn.Messages = append(txn.Messages, s.full...)
+	s.sent, s.full, s.PendingBytes = append(s.sent, s.full...), nil, 0
+}
+
+// End flushes, and tells every partition that this sender is done.
+func (s *Sender) End(txn *txlog.Txn, end End) {
+	s.Flush(txn)
+	for partition, count := range s.Counts {
+		end.Records = count
+		txn.Send(s.stream, partition, Marker(KindEnd, s.batch, end))
+	}
+}
+
+// Recycle frees the flushed frames. Call it only after their commit succeeded.
+func (s *Sender) Recycle() {
+	for _, m := range s.sent {
+		if cap(m.Data) == frameBytes {
+			buffers.Put((*[frameBytes]byte)(m.Data[:frameBytes]))
+		}
+	}
+	s.sent = nil
+}

@@ -1,0 +1,105 @@
+package kv
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"example.com/weir/internal/state"
+)
+
+// Space is a key prefix. No space may be a prefix of another that is in use.
+type Space string
+
+// Key returns the full key of a key in the space.
+func (s Space) Key(key []byte) []byte { return append(append(make([]byte, 0, len(s)+len(key)), s...), key...) }
+
+// end returns the first key after those with the prefix, or nil if there is none.
+func end(prefix []byte) []byte {
+	for i, c := range slices.Backward(prefix) {
+		if c != 0xff {
+			return append(slices.Clone(prefix[:i]), c+1)
+		}
+	}
+	return nil
+}
+
+// Reader is a state.Reader over one space.
+type Reader struct {
+	db    *DB
+	from  pebble.Reader
+	space Space
+}
+
+// Reader reads a space as it changes.
+func (db *DB) Reader(s Space) Reader { return Reader{db, db.pebble, s} }
+
+// Snapshot reads a space as it is now, until it is closed.
+func (db *DB) Snapshot(s Space) Snapshot { return Snapshot{Reader{db, db.pebble.NewSnapshot(), s}} }
+
+// Snapshot is a Reader that does not see later commits.
+type Snapshot struct{ Reader }
+
+// Close releases the snapshot.
+func (s Snapshot) Close() { _ = s.from.Close() } // closing a snapshot cannot fail
+
+// Get implements state.Reader.
+func (r Reader) Get(dst, key []byte) ([]byte, error) {
+	value, closer, err := r.from.Get(r.space.Key(key))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return dst, nil
+	}
+	if err != nil {
+		return nil, r.db.Explain(err)
+	}
+	return append(dst, value...), closer.Close()
+}
+
+// Scan implements state.Reader.
+func (r Reader) Scan(prefix []byte, visit func(key, value []byte) error) error {
+	start := r.space.Key(prefix)
+	it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: end(start)})
+	if err != nil {
+		return r.db.Explain(err)
+	}
+	for ok := it.First(); ok && err == nil; ok = err == nil && it.Next() {
+		value, readErr := it.ValueAndErr()
+		if err = r.db.Explain(readErr); err == nil {
+			err = visit(it.Key()[len(r.space):], value)
+		}
+	}
+	if errors.Is(err, state.ErrStop) {
+		err = nil
+	}
+	return errors.Join(err, r.db.Explain(it.Close()))
+}
+
+// Batch is a set of changes that commit together. Pebble fails to add a change
+// only to an indexed batch, and this is none, so adding returns no error.
+type Batch struct {
+	db    *DB
+	batch *pebble.Batch
+}
+
+// NewBatch starts a batch that will hold about sizeBytes.
+func (db *DB) NewBatch(sizeBytes int) Batch { return Batch{db, db.pebble.NewBatchWithSize(sizeBytes)} }
+
+// Set sets a key, or deletes it if value is nil.
+func (b Batch) Set(s Space, key, value []byte) {
+	if value == nil {
+		_ = b.batch.Delete(s.Key(key), nil)
+	} else {
+		_ = b.batch.Set(s.Key(key), value, nil)
+	}
+}
+
+// Clear deletes every key in a space.
+func (b Batch) Clear(s Space) { _ = b.batch.DeleteRange([]byte(s), end([]byte(s)), nil) }
+
+// Commit applies the batch. Without sync a crash may lose it, along with all later ones.
+func (b Batch) Commit(sync bool) error {
+	return b.db.guard(func() error {
+		return errors.Join(b.batch.Commit(&pebble.WriteOptions{Sync: sync}), b.batch.Close())
+	})
+}

@@ -1,0 +1,188 @@
+package record
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/quagmt/udecimal"
+)
+
+const (
+	maxPlaces      = 19
+	maxWholeDigits = 38
+	maxNumberBytes = 400
+	fastDigits     = 18 // always fit an int64
+)
+
+var (
+	numberPattern  = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d{1,3}))?$`)
+	groupedPattern = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}(?:(?:_\d{3})*|(?:_\d{2})*)_\d{3}(?:[.,]\d*)?$`)
+)
+
+// parseExact reads an int or a decimal. Short plain numbers take one pass.
+func (p *Parser) parseExact(cell []byte, v *Value) error {
+	digits, mark := cell, byte('.')
+	if p.DecimalComma {
+		mark = ','
+	}
+	if cell[0] == '-' {
+		digits = cell[1:]
+	}
+	if len(digits) == 0 || len(digits) > fastDigits {
+		return p.parseUnusual(cell, v)
+	}
+	var n int64
+	places := 0
+	for i, c := range digits {
+		switch {
+		case c-'0' <= 9:
+			n = n*10 + int64(c-'0')
+		case c == mark && places == 0 && i < len(digits)-1 && p.Type == Decimal:
+			places = len(digits) - 1 - i
+		default:
+			return p.parseUnusual(cell, v)
+		}
+	}
+	if cell[0] == '-' {
+		n = -n
+	}
+	*v = Value{Type: p.Type, N: n, Scale: uint8(places)}
+	return nil
+}
+
+// number is a cell taken apart, with its separators gone.
+type number struct{ sign, whole, fraction, exponent string }
+
+func (p *Parser) split(cell []byte) (number, bool) {
+	if len(cell) > maxNumberBytes || bytes.IndexByte(cell, '_') >= 0 {
+		return number{}, false
+	}
+	text := strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ").Replace(string(cell))
+	if p.Thousands != "" && strings.Contains(text, p.Thousands) {
+		if !groupedPattern.MatchString(strings.ReplaceAll(text, p.Thousands, "_")) {
+			return number{}, false
+		}
+		text = strings.ReplaceAll(text, p.Thousands, "")
+	}
+	if p.DecimalComma {
+		if strings.Contains(text, ".") {
+			return number{}, false
+		}
+		text = strings.Replace(text, ",", ".", 1)
+	}
+	m := numberPattern.FindStringSubmatch(text)
+	if m == nil || m[2]+m[3] == "" {
+		return number{}, false
+	}
+	return number{sign: m[1], whole: m[2], fraction: m[3], exponent: m[4]}, true
+}
+
+func (p *Parser) parseUnusual(cell []byte, v *Value) error {
+	num, ok := p.split(cell)
+	switch {
+	case !ok:
+		return p.notANumber(cell)
+	case p.Type == Int:
+		return p.parseInt(cell, num, v)
+	}
+	whole, fraction := num.shifted()
+	if len(fraction) > maxPlaces {
+		if strings.Trim(fraction[maxPlaces:], "0") != "" {
+			return fmt.Errorf("%s has more than %d decimal places; round it, or make the field a float", Quote(cell), maxPlaces)
+		}
+		fraction = fraction[:maxPlaces]
+	}
+	if whole = strings.TrimLeft(whole, "0"); len(whole) > maxWholeDigits {
+		return fmt.Errorf("%s overflows a decimal, which has %d digits before the point", Quote(cell), maxWholeDigits)
+	}
+	d, err := udecimal.Parse(strings.TrimSuffix(num.sign+"0"+whole+"."+fraction, "."))
+	if err != nil {
+		return fmt.Errorf("%s is not a decimal: %w", Quote(cell), err)
+	}
+	*v = DecimalValue(d)
+	return nil
+}
+
+// shifted applies the exponent by moving the point.
+func (n number) shifted() (whole, fraction string) {
+	shift, _ := strconv.Atoi(n.exponent) // an empty exponent is 0
+	digits, point := n.whole+n.fraction, len(n.whole)+shift
+	digits = strings.Repeat("0", max(0, -point)) + digits + strings.Repeat("0", max(0, point-len(digits)))
+	point = max(0, point)
+	return digits[:point], digits[point:]
+}
+
+func (p *Parser) parseInt(cell []byte, num number, v *Value) error {
+	switch {
+	case num.exponent != "":
+		return fmt.Errorf("%s is not an int: an exponent often means that a spreadsheet dropped digits; "+
+			"export it in full, or make the field a decimal", Quote(cell))
+	case len(num.fraction) == 3 && p.Thousands == "":
+		// 12.000 is twelve in one country and twelve thousand in the next.
+		return fmt.Errorf("%s is not an int; if that is a thousands separator set collect.thousands_separator, "+
+			"otherwise make the field a decimal", Quote(cell))
+	case strings.Trim(num.fraction, "0") != "":
+		return fmt.Errorf("%s is not an int; for fractions make the field a decimal", Quote(cell))
+	}
+	n, err := strconv.ParseInt(num.sign+"0"+num.whole, 10, 64)
+	if err != nil {
+		return fmt.Errorf("%s overflows an int, which has 64 bits; make the field a decimal", Quote(cell))
+	}
+	*v = Value{Type: Int, N: n}
+	return nil
+}
+
+func (p *Parser) parseFloat(cell []byte, v *Value) error {
+	text := string(cell)
+	// ParseFloat also takes hex, underscores, Inf and NaN, so it sees only plain cells unchecked.
+	if p.DecimalComma || strings.Trim(text, "0123456789.-") != "" {
+		num, ok := p.split(cell)
+		if !ok {
+			return p.notANumber(cell)
+		}
+		whole, fraction := num.shifted()
+		text = num.sign + "0" + whole + "." + fraction
+	}
+	f, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return p.notANumber(cell)
+	}
+	if f == 0 {
+		f = 0 // -0 and 0 are one key
+	}
+	*v = FloatValue(f)
+	return nil
+}
+
+// notANumber names the setting that would make the cell a number, if one would.
+func (p *Parser) notANumber(cell []byte) error {
+	reads := func(comma bool, thousands string) bool {
+		_, ok := (&Parser{DecimalComma: comma, Thousands: thousands}).split(cell)
+		return ok
+	}
+	var hints []string
+	if !p.DecimalComma && reads(true, "") {
+		hints = append(hints, `for decimal commas set collect.decimal_mark: ","`)
+	}
+	if p.DecimalComma && reads(false, "") {
+		hints = append(hints, `for decimal points set collect.decimal_mark: "."`)
+	}
+	for _, separator := range []string{",", ".", " ", "'"} {
+		if separator != p.Thousands && strings.ContainsAny(string(cell), separator+"\u00a0\u202f") &&
+			(reads(separator == ".", separator) || reads(separator != ",", separator)) {
+			hints = append(hints, fmt.Sprintf("for grouped digits set collect.thousands_separator: %q", separator))
+			break
+		}
+	}
+	if len(hints) == 0 && bytes.IndexAny(cell, "0123456789") < 0 {
+		hints = append(hints, "if it means no value, list it in collect.null_values")
+	}
+	article := "a"
+	if p.Type == Int {
+		article = "an"
+	}
+	return fmt.Errorf("%s is not %s", Quote(cell), strings.Join(append([]string{article + " " + p.Type.String()}, hints...), "; "))
+}

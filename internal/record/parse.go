@@ -1,0 +1,65 @@
+package record
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Parser reads the cells of one field.
+type Parser struct {
+	Type         Type
+	DecimalComma bool
+	Thousands    string         // the separator between groups of digits, if any
+	Layout       string         // "", "unix", "unix_ms" or a strftime layout
+	Zone         *time.Location // of timestamps that name none; nil is UTC
+}
+
+// Parse reads a cell into v. An empty cell is null, and so is a blank one of any
+// type but string. A string points into the cell.
+func (p *Parser) Parse(cell []byte, v *Value) error {
+	if len(cell) > 0 && p.Type != String && (!isGraphicASCII(cell[0]) || !isGraphicASCII(cell[len(cell)-1])) {
+		cell = bytes.TrimSpace(cell)
+	}
+	if len(cell) == 0 {
+		*v = Value{}
+		return nil
+	}
+	switch p.Type {
+	case Int, Decimal:
+		return p.parseExact(cell, v)
+	case Float:
+		return p.parseFloat(cell, v)
+	case Bool:
+		return parseBool(cell, v)
+	case Timestamp:
+		return p.parseTimestamp(cell, v)
+	default:
+		*v = Value{Type: String, Text: cell}
+		return nil
+	}
+}
+
+func isGraphicASCII(c byte) bool { return c > ' ' && c < 0x7f }
+
+func parseBool(cell []byte, v *Value) error {
+	switch strings.ToLower(string(cell)) {
+	case "true", "t", "yes", "y", "1":
+		*v = Value{Type: Bool, N: 1}
+	case "false", "f", "no", "n", "0":
+		*v = Value{Type: Bool}
+	default:
+		return fmt.Errorf("%s is not a bool; write true or false", Quote(cell))
+	}
+	return nil
+}
+
+// Quote shows a user's text in a message: escaped, and cut if it is long.
+func Quote(text []byte) string {
+	const most = 60
+	if len(text) > most {
+		return fmt.Sprintf("%q...", bytes.ToValidUTF8(text[:most], nil))
+	}
+	return fmt.Sprintf("%q", text)
+}

@@ -1,0 +1,50 @@
+// Package state is all that a stateful step knows of storage.
+//
+// A step reads committed state only. It holds its own changes until the runtime
+// asks for them, and is thrown away if their commit fails.
+package state
+
+import (
+	"errors"
+
+	"example.com/weir/internal/stored"
+)
+
+// ErrStop ends a Scan early. Scan then returns nil.
+var ErrStop = errors.New("stop scanning")
+
+// Reader reads one partition's committed state.
+type Reader interface {
+	// Get appends the key's value to dst. Values are never empty, so a
+	// missing key is one that appends nothing.
+	Get(dst, key []byte) ([]byte, error)
+	// Scan visits the keys with a prefix, in order. The slices are valid
+	// only during the call.
+	Scan(prefix []byte, visit func(key, value []byte) error) error
+}
+
+// Writer gathers changes for a commit. It keeps the slices that it is given.
+type Writer interface {
+	Put(key, value []byte)
+	Delete(key []byte)
+}
+
+// Load reads the JSON value at key into v, and leaves v alone if there is none.
+func Load(r Reader, key []byte, format stored.Format, v any) (found bool, err error) {
+	data, err := r.Get(nil, key)
+	if err != nil || len(data) == 0 {
+		return false, err
+	}
+	return true, format.Unmarshal(data, v)
+}
+
+// LoadAll visits the JSON values under a prefix, in key order.
+func LoadAll[T any](r Reader, prefix []byte, format stored.Format, visit func(*T) error) error {
+	return r.Scan(prefix, func(_, data []byte) error {
+		v := new(T)
+		if err := format.Unmarshal(data, v); err != nil {
+			return err
+		}
+		return visit(v)
+	})
+}

@@ -1,0 +1,38 @@
+// Package statetest holds state in memory, for tests.
+package statetest
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/state"
+)
+
+// Map is a state.Reader and a state.Writer whose writes commit at once.
+type Map map[string][]byte
+
+// Put implements state.Writer.
+func (m Map) Put(key, value []byte) { m[string(key)] = slices.Clone(value) }
+
+// Delete implements state.Writer.
+func (m Map) Delete(key []byte) { delete(m, string(key)) }
+
+// Get implements state.Reader.
+func (m Map) Get(dst, key []byte) ([]byte, error) { return append(dst, m[string(key)]...), nil }
+
+// Scan implements state.Reader.
+func (m Map) Scan(prefix []byte, visit func(key, value []byte) error) error {
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		if !strings.HasPrefix(key, string(prefix)) {
+			continue
+		}
+		if err := visit([]byte(key), m[key]); errors.Is(err, state.ErrStop) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,25 @@
+// Package suggest finds what a mistyped name was meant to be.
+package suggest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns the first of the names that differ least from the typed one.
+// There must be at least one.
+func Nearest(typed string, names []string) string {
+	const most = 100 // the distance takes quadratic time
+	typed = strings.ToLower(typed[:min(len(typed), most)])
+	distance := func(name string) int {
+		name = strings.ToLower(name[:min(len(name), most)])
+		if len(typed) > 2 && len(name) > 2 && (strings.Contains(name, typed) || strings.Contains(typed, name)) {
+			return 1
+		}
+		return levenshtein.ComputeDistance(typed, name)
+	}
+	return slices.MinFunc(names, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+}

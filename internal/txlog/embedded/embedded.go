@@ -1,0 +1,161 @@
+// Package embedded is the log for one process: no set-up, no network, no replicas.
+//
+// Tables, and the index of unread messages, are in Pebble. A commit first writes
+// its large messages to a new segment file and syncs it. One synced Pebble batch
+// is then the commit itself: it changes the table, adds the new messages to the
+// index and takes the consumed ones out. A segment that the index does not
+// mention is garbage, and is deleted.
+package embedded
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"example.com/weir/internal/kv"
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/stored"
+	"example.com/weir/internal/txlog"
+)
+
+const (
+	metaSpace    kv.Space = "c"
+	tokenSpace   kv.Space = "o" // then a slot
+	tableSpace   kv.Space = "s" // then a slot and a key
+	messageSpace kv.Space = "m" // then a slot and a sequence number
+)
+
+var (
+	catalogKey    = []byte("catalog")
+	catalogFormat = stored.Format{Name: "the data folder", Version: 1}
+)
+
+// slot is one partition of one topic.
+type slot struct {
+	topic     string
+	partition int
+}
+
+func topicSpace(s kv.Space, topic string) kv.Space { return s + kv.Space(topic) + "\x00" }
+
+func (s slot) in(space kv.Space) kv.Space {
+	return topicSpace(space, s.topic) + kv.Space(binary.BigEndian.AppendUint16(nil, uint16(s.partition)))
+}
+
+// Log is a txlog.Log in a local folder.
+type Log struct {
+	db       *kv.DB
+	segments *segments
+
+	mu       sync.Mutex
+	topics   map[string]int
+	queues   map[slot]*queue
+	seats    map[slot]*seat
+	sequence uint64 // the next message's number
+}
+
+// Open opens or creates the log in dir.
+func Open(disk vfs.FS, dir string) (*Log, error) {
+	db, err := kv.Open(disk, dir)
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{
+		db:       db,
+		segments: &segments{disk: disk, dir: disk.PathJoin(dir, "segments"), unread: map[uint64]int{}},
+		topics:   map[string]int{},
+		queues:   map[slot]*queue{},
+		seats:    map[slot]*seat{},
+	}
+	if _, err = state.Load(db.Reader(metaSpace), catalogKey, catalogFormat, &l.topics); err == nil {
+		err = l.loadQueues()
+	}
+	if err == nil {
+		err = l.segments.sweep()
+	}
+	if err != nil {
+		return nil, errors.Join(db.Explain(err), db.Close())
+	}
+	return l, nil
+}
+
+// Close implements txlog.Log.
+func (l *Log) Close() error { return l.db.Close() }
+
+// Create implements txlog.Log.
+func (l *Log) Create(_ context.Context, partitions int, topics ...txlog.Topic) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before := len(l.topics)
+	for _, t := range topics {
+		if l.topics[t.Name] == 0 {
+			l.topics[t.Name] = partitions
+		}
+	}
+	if len(l.topics) == before {
+		return nil
+	}
+	return l.saveCatalog(l.db.NewBatch(0))
+}
+
+func (l *Log) saveCatalog(batch kv.Batch) error {
+	batch.Set(metaSpace, catalogKey, catalogFormat.Marshal(l.topics))
+	return batch.Commit(true)
+}
+
+// Topics implements txlog.Log.
+func (l *Log) Topics(_ context.Context, prefix string) (map[string]int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	topics := maps.Clone(l.topics)
+	maps.DeleteFunc(topics, func(name string, _ int) bool { return !strings.HasPrefix(name, prefix) })
+	return topics, nil
+}
+
+// Delete implements txlog.Log.
+func (l *Log) Delete(_ context.Context, names ...string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	batch := l.db.NewBatch(0)
+	var dropped []entry
+	for _, name := range names {
+		for partition := range l.topics[name] {
+			s := slot{name, partition}
+			dropped = append(dropped, l.queue(s).entries...)
+			delete(l.queues, s)
+		}
+		delete(l.topics, name)
+		batch.Clear(topicSpace(tableSpace, name))
+		batch.Clear(topicSpace(messageSpace, name))
+	}
+	if err := l.saveCatalog(batch); err != nil {
+		return err
+	}
+	l.segments.release(dropped)
+	return nil
+}
+
+// View implements txlog.Log.
+func (l *Log) View(_ context.Context, table string, partition int) (txlog.View, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := slot{table, partition}
+	if err := l.exists(s); err != nil {
+		return nil, err
+	}
+	return l.db.Snapshot(s.in(tableSpace)), nil
+}
+
+// exists needs l.mu.
+func (l *Log) exists(s slot) error {
+	if s.partition >= l.topics[s.topic] {
+		return fmt.Errorf("%s, partition %d: %w", s.topic, s.partition, txlog.ErrNoTopic)
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	fetchBytes   = 4 << 20
+	maxFetchWait = 500 * time.Millisecond
+)
+
+var decompressor = kgo.DefaultDecompressor()
+
+// cursor reads the committed records of one partition. It sends its own fetch
+// requests, because franz-go's consumer reads ahead, hides how far it has got
+// past control records, and moves on from an offset that is gone.
+type cursor struct {
+	log    *Log
+	client *kgo.Client
+	slot   slot
+	at     location
+
+	next int64 // the offset to fetch from
+	// As of the last fetch: the end of the decided transactions, and of the log.
+	stableEnd, end int64
+}
+
+func (l *Log) newCursor(ctx context.Context, client *kgo.Client, s slot) (*cursor, error) {
+	at, err := l.locate(ctx, s)
+	return &cursor{log: l, client: client, slot: s, at: at}, err
+}
+
+// fetch returns the next records, if any come in time.
+func (c *cursor) fetch(ctx context.Context, wait time.Duration) (records []*kgo.Record, err error) {
+	failed := false
+	err = c.log.retry(ctx, func() error {
+		if failed {
+			if err := c.relocate(ctx); err != nil {
+				return err
+			}
+		}
+		failed = true
+		records, err = c.fetchOnce(ctx, min(wait, maxFetchWait))
+		return err
+	})
+	return records, err
+}
+
+func (c *cursor) relocate(ctx context.Context) error {
+	at, err := c.log.locate(ctx, c.slot)
+	if err != nil {
+		return err
+	}
+	if at.topicID != c.at.topicID {
+		return recreated(c.slot)
+	}
+	c.at = at
+	return nil
+}
+
+func recreated(s slot) error {
+	return permanentf("topic %s was deleted and created again, and what it held is gone; "+
+		"to start over, delete all of the workflow's topics", s.topic)
+}
+
+func (c *cursor) fetchOnce(ctx context.Context, wait time.Duration) ([]*kgo.Record, error) {
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = c.slot.partition, c.next, fetchBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
+	request.IsolationLevel = 1 // read committed
+	request.Topics = []kmsg.FetchRequestTopic{{
+		Topic: c.slot.topic, TopicID: c.at.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition},
+	}}
+	response, err := request.RequestWith(ctx, c.client.Broker(int(c.at.leader)))
+	if err != nil {
+		return nil, err
+	}
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+		return nil, err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return nil, nil // a throttled fetch is answered with nothing
+	}
+	fetched, next := kgo.ProcessFetchPartition(
+		kgo.ProcessFetchPartitionOpts{Offset: c.next, IsolationLevel: kgo.ReadCommitted()},
+		&response.Topics[0].Partitions[0], decompressor, nil)
+	if errors.Is(fetched.Err, kerr.OffsetOutOfRange) {
+		return nil, permanentf("%s no longer holds offset %d, which was not yet processed: retention or a deletion "+
+			"removed records (%w). Weir will not skip them; restore the topic, or delete all of the workflow's "+
+			"topics and collect again", c.slot, c.next, fetched.Err)
+	}
+	if fetched.Err != nil {
+		return nil, fetched.Err
+	}
+	c.next, c.stableEnd, c.end = next, fetched.LastStableOffset, fetched.HighWatermark
+	return fetched.Records, nil
+}

@@ -1,0 +1,181 @@
+// Package kafka is the log on Apache Kafka.
+//
+// A stream is a topic with unlimited retention, cut behind the committed position.
+// A table is a compacted topic, and is the truth; Pebble caches what it holds. The
+// cache has only committed data, and any of it can be lost at any time.
+//
+// An owner is a transactional producer named after the table's partition, so the
+// brokers fence its predecessor. Its input positions are records in its table.
+// The protocol reads top to bottom in owner.go.
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/txlog"
+)
+
+// Config says how to reach a cluster.
+type Config struct {
+	Brokers []string
+	// CacheDir holds the local copy of owned tables. Without it there is no Own.
+	CacheDir string
+	// Patience is how long the brokers may stay out of reach. 0 is for ever.
+	Patience time.Duration
+	Logger   *zap.Logger
+}
+
+// Log is a txlog.Log on a Kafka cluster.
+type Log struct {
+	config  Config
+	options []kgo.Opt // common to all clients
+	client  *kgo.Client
+	admin   *kadm.Client
+	cache   *cache
+	trimmer *trimmer
+
+	mu         sync.Mutex
+	lastWarned time.Time
+}
+
+// Open connects to the cluster.
+func Open(ctx context.Context, config Config) (_ *Log, err error) {
+	l := &Log{config: config}
+	l.options = []kgo.Opt{
+		kgo.SeedBrokers(config.Brokers...),
+		kgo.ClientID("weir"),
+		kgo.DisableClientMetrics(),
+		kgo.DialTimeout(5 * time.Second),
+		kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.RetryTimeout(5 * time.Second),
+		kgo.RetryBackoffFn(func(fails int) time.Duration { return min(time.Second, 10*time.Millisecond<<min(fails, 7)) }),
+	}
+	if l.client, err = kgo.NewClient(l.options...); err != nil {
+		return nil, fmt.Errorf("--brokers: %w", err)
+	}
+	l.admin = kadm.NewClient(l.client)
+	l.trimmer = startTrimmer(l)
+	if config.CacheDir != "" {
+		l.cache, err = openCache(config.CacheDir, config.Logger)
+	}
+	if err == nil {
+		err = l.retry(ctx, func() error { return l.checkCluster(ctx) })
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// Close implements txlog.Log.
+func (l *Log) Close() error {
+	l.trimmer.stop()
+	l.client.Close()
+	if l.cache == nil {
+		return nil
+	}
+	return l.cache.close()
+}
+
+func (l *Log) checkCluster(ctx context.Context) error {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "weir", "1"
+	response, err := request.RequestWith(ctx, l.client)
+	if err != nil {
+		return err
+	}
+	for _, feature := range response.FinalizedFeatures {
+		if feature.Name == "transaction.version" && feature.MaxVersionLevel >= 2 {
+			return nil
+		}
+	}
+	l.config.Logger.Warn("this cluster's transaction.version is below 2, so a delayed commit can end the wrong " +
+		"transaction; exactly-once needs Kafka 4.0 or later with that feature enabled")
+	return nil
+}
+
+// permanent marks an error that trying again cannot mend.
+type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }
+
+func permanentf(format string, args ...any) error { return permanent{fmt.Errorf(format, args...)} }
+
+func isPermanent(err error) bool {
+	for _, refusal := range []error{
+		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
+		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
+		kerr.TransactionalIDAuthorizationFailed, kerr.MessageTooLarge, kerr.RecordListTooLarge,
+		kerr.InvalidTopicException, kerr.InvalidReplicationFactor, kerr.InvalidPartitions, kerr.InvalidConfig,
+		kerr.PolicyViolation, kerr.InvalidTransactionTimeout, kerr.TopicDeletionDisabled,
+	} {
+		if errors.Is(err, refusal) {
+			return true
+		}
+	}
+	return errors.As(err, &permanent{})
+}
+
+// retry repeats a request until it works, is refused, or patience runs out.
+func (l *Log) retry(ctx context.Context, request func() error) error {
+	began := time.Now()
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := request()
+		switch {
+		case err == nil || isPermanent(err):
+			return err
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case l.config.Patience > 0 && time.Since(began) > l.config.Patience:
+			return permanentf("no answer from Kafka at %s for %s: %w; check --brokers, or raise --broker-timeout",
+				strings.Join(l.config.Brokers, ","), l.config.Patience, err)
+		case time.Since(began) > 2*time.Second:
+			l.warnUnreachable(err)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// warnUnreachable speaks for all partitions, and not too often.
+func (l *Log) warnUnreachable(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.lastWarned) > 10*time.Second {
+		l.lastWarned = time.Now()
+		l.config.Logger.Warn("cannot reach Kafka; retrying", zap.Strings("brokers", l.config.Brokers), zap.Error(err))
+	}
+}
+
+// lost turns what went wrong for an owner into what txlog promises.
+func lost(s slot, err error) error {
+	switch {
+	case err == nil || isPermanent(err):
+		return err
+	case errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch):
+		return fmt.Errorf("%s: %w", s, txlog.ErrReplaced)
+	}
+	return fmt.Errorf("%s: %w: %w", s, txlog.ErrLost, err)
+}
+
+// slot is one partition of one topic.
+type slot struct {
+	topic     string
+	partition int32
+}
+
+func (s slot) String() string { return fmt.Sprintf("%s, partition %d", s.topic, s.partition) }

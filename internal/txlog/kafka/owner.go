@@ -1,0 +1,214 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/txlog"
+)
+
+const (
+	// The brokers abort a transaction that a dead owner left open after this long,
+	// unless a new owner comes first. Until then it holds up readers.
+	transactionTimeout = 60 * time.Second
+	// A commit goes on for this long after it is told to stop.
+	stopGrace = 5 * time.Second
+)
+
+type owner struct {
+	*replica
+	log     *Log
+	client  *kgo.Client
+	token   int64
+	pieces  map[string]int // see countPieces
+	streams map[string]*stream
+	failure error // of a transaction; the client must not be used again
+}
+
+// Own implements txlog.Log.
+func (l *Log) Own(ctx context.Context, table string, partition int) (txlog.Owner, error) {
+	s := slot{table, int32(partition)}
+	client, err := kgo.NewClient(slices.Concat(l.options, []kgo.Opt{
+		kgo.TransactionalID(fmt.Sprintf("%s.%d", table, partition)),
+		kgo.TransactionTimeout(transactionTimeout),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchMaxBytes(batchBytes),
+		kgo.ConcurrentTransactionsBackoff(5 * time.Millisecond),
+	})...)
+	if err != nil {
+		return nil, err
+	}
+	o := &owner{log: l, client: client, streams: map[string]*stream{}}
+	if err := o.takeOver(ctx, s); err != nil {
+		o.Close()
+		return nil, err
+	}
+	return o, nil
+}
+
+func (o *owner) takeOver(ctx context.Context, s slot) error {
+	c, err := o.log.newCursor(ctx, o.client, s)
+	if err != nil {
+		return err
+	}
+	life, err := o.log.tombstoneLife(ctx, s.topic)
+	if err != nil {
+		return err
+	}
+	replica, err := o.log.cache.openReplica(s, c.at, life)
+	if err != nil {
+		return err
+	}
+	o.replica = replica
+
+	// The producer id comes before any read: getting it makes the brokers settle
+	// the last owner's open transaction and refuse all its later ones.
+	if _, _, err := o.client.ProducerID(ctx); err != nil {
+		return lost(s, err)
+	}
+	// The fence record is a sure end for the restore. The last stable offset is
+	// not, nor is a control marker, which compaction may remove.
+	fence, err := o.fence(ctx)
+	if err != nil {
+		return err
+	}
+	o.token = fence.Offset
+	if o.mark.Next > fence.Offset {
+		if err := o.discard(c.at, "it is ahead of the topic"); err != nil {
+			return err
+		}
+	}
+	for o.mark.Next <= fence.Offset {
+		if err := o.advance(ctx, c, maxFetchWait); err != nil {
+			return err
+		}
+	}
+	latest, err := o.reader.Get(nil, []byte{kindFence})
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(latest, fence.Value) {
+		return fmt.Errorf("%s: %w", s, txlog.ErrReplaced)
+	}
+	o.pieces, err = o.countPieces()
+	return err
+}
+
+func (o *owner) fence(ctx context.Context) (*kgo.Record, error) {
+	record := newRecord(o.slot, kindFence, nil, []byte(rand.Text()))
+	return record, o.transact(ctx, []*kgo.Record{record})
+}
+
+func (o *owner) Token() int64 { return o.token }
+
+func (o *owner) Check(ctx context.Context) error {
+	_, err := o.fence(ctx)
+	return err
+}
+
+func (o *owner) Next(ctx context.Context, name string, wait time.Duration) ([]byte, error) {
+	if o.streams[name] == nil {
+		c, err := o.log.newCursor(ctx, o.client, slot{name, o.slot.partition})
+		if err != nil {
+			return nil, err
+		}
+		var p position
+		found, err := state.Load(o.reader, append([]byte{kindPosition}, name...), positionFormat, &p)
+		if err != nil {
+			return nil, err
+		}
+		if found && !bytes.Equal(p.TopicID, c.at.topicID[:]) {
+			return nil, recreated(c.slot)
+		}
+		c.next = p.Next
+		o.streams[name] = &stream{cursor: c, committed: p.Next}
+		o.log.trimmer.consumed(c.slot, p.Next) // the last owner may have died before it did
+	}
+	return o.streams[name].read(ctx, wait)
+}
+
+func (o *owner) Commit(ctx context.Context, txn *txlog.Txn) error {
+	var sent, own []*kgo.Record
+	for _, m := range txn.Messages {
+		sent = appendMessage(sent, slot{m.Stream, int32(m.Partition)}, m.Data)
+	}
+	for _, w := range txn.Writes {
+		if w.Table != "" {
+			sent, _ = appendValue(sent, slot{w.Table, 0}, w.Key, w.Value, 0)
+			continue
+		}
+		var pieces int
+		if own, pieces = appendValue(own, o.slot, w.Key, w.Value, o.pieces[string(w.Key)]); pieces > 0 {
+			o.pieces[string(w.Key)] = pieces
+		} else {
+			delete(o.pieces, string(w.Key))
+		}
+	}
+	for name, s := range o.streams {
+		if s.position() != s.committed {
+			p := position{TopicID: s.at.topicID[:], Next: s.position()}
+			own = append(own, newRecord(o.slot, kindPosition, []byte(name), positionFormat.Marshal(p)))
+		}
+	}
+
+	began := time.Now()
+	if err := o.transact(ctx, append(sent, own...)); err != nil {
+		return err
+	}
+	for _, s := range o.streams {
+		if s.position() != s.committed {
+			s.committed = s.position()
+			o.log.trimmer.consumed(s.slot, s.committed)
+		}
+	}
+	if len(own) == 0 {
+		return nil
+	}
+	// Only now, so that a crash leaves the cache behind the topic and never beside it.
+	o.mark.CurrentAt = began
+	return o.apply(own, own[len(own)-1].Offset+1)
+}
+
+// transact commits records, or fails the owner for good. It does not abort or
+// try again: a commit that reports failure may have happened, and franz-go would
+// recover by taking a new producer id, which may fence a rightful successor.
+func (o *owner) transact(stop context.Context, records []*kgo.Record) error {
+	if o.failure != nil {
+		return o.failure
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(stop), transactionTimeout)
+	defer cancel()
+	defer context.AfterFunc(stop, func() { time.AfterFunc(stopGrace, cancel) })()
+	// A produce that is under way ignores its context, and ends only with the client.
+	defer context.AfterFunc(ctx, o.client.Close)()
+
+	err := o.client.BeginTransaction()
+	if err == nil {
+		// franz-go commits even after a failed produce, so every result is checked first.
+		err = o.client.ProduceSync(ctx, records...).FirstErr()
+	}
+	if err == nil {
+		err = o.client.EndTransaction(ctx, kgo.TryCommit)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = errors.New("the brokers did not answer a commit in time")
+	}
+	o.failure = lost(o.slot, err)
+	return o.failure
+}
+
+func (o *owner) Close() {
+	o.client.Close()
+	if o.replica != nil {
+		o.release()
+	}
+}

@@ -1,0 +1,85 @@
+package kafka
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// stream turns a partition's records back into messages.
+type stream struct {
+	*cursor
+	fetched   []*kgo.Record
+	committed int64 // the position in the table
+}
+
+// position is the offset after all that read has returned.
+func (s *stream) position() int64 {
+	if len(s.fetched) > 0 {
+		return s.fetched[0].Offset
+	}
+	return s.next
+}
+
+func (s *stream) read(ctx context.Context, wait time.Duration) ([]byte, error) {
+	deadline, asked := time.Now().Add(wait), false
+	for {
+		for len(s.fetched) > 0 {
+			message, err := s.assemble(ctx)
+			if err != nil {
+				return nil, err
+			}
+			if s.fetched = s.fetched[1:]; len(s.fetched) == 0 {
+				s.fetched = nil // frees the response
+			}
+			if message != nil {
+				return message, nil
+			}
+		}
+		left := max(0, time.Until(deadline))
+		if left == 0 && asked && s.next >= s.stableEnd {
+			return nil, nil
+		}
+		var err error
+		if s.fetched, err = s.fetch(ctx, left); err != nil {
+			return nil, err
+		}
+		asked = true
+	}
+}
+
+// assemble returns the message that starts at the first fetched record, or nil
+// if that is a later piece. Pieces of several producers interleave, so it looks
+// ahead for its own and leaves the rest. The position thus stays a plain offset.
+func (s *stream) assemble(ctx context.Context) ([]byte, error) {
+	first := s.fetched[0]
+	key, err := keyOf(first)
+	if err == nil && key[0] != kindMessage && key[0] != kindMessagePiece {
+		err = recordFormat.Damaged()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s, offset %d: %w", s.slot, first.Offset, err)
+	}
+	if key[0] == kindMessagePiece {
+		return nil, nil
+	}
+	size, _ := binary.Uvarint(key[1:])
+	message, ahead, records := slices.Clip(first.Value), *s.cursor, s.fetched[1:]
+	for uint64(len(message)) < size {
+		if len(records) == 0 {
+			if records, err = ahead.fetch(ctx, maxFetchWait); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if records[0].ProducerID == first.ProducerID {
+			message = append(message, records[0].Value...)
+		}
+		records = records[1:]
+	}
+	return message, nil
+}

@@ -1,0 +1,61 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"example.com/weir/internal/txlog"
+)
+
+// A commit shows a moment after it is acknowledged. A view waits this long for
+// such commits, and then leaves out what is still undecided.
+const viewSettle = 2 * time.Second
+
+// view is a replica in a folder of its own, so that its size is not bound by memory.
+type view struct {
+	*replica
+	dir string
+}
+
+// View implements txlog.Log.
+func (l *Log) View(ctx context.Context, table string, partition int) (txlog.View, error) {
+	c, err := l.newCursor(ctx, l.client, slot{table, int32(partition)})
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "weir-view-")
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := openCache(dir, l.config.Logger)
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	v := &view{dir: dir}
+	if v.replica, err = scratch.openReplica(c.slot, c.at, 0); err == nil {
+		err = v.catchUp(ctx, c)
+	}
+	if err != nil {
+		v.Close()
+		return nil, err
+	}
+	return v, nil
+}
+
+// catchUp stops only at the latest stable end: compaction may have removed a
+// value on the strength of any commit before that.
+func (v *view) catchUp(ctx context.Context, c *cursor) error {
+	err := v.advance(ctx, c, 0)
+	written, deadline := c.end, time.Now().Add(viewSettle)
+	for err == nil && (c.next < c.stableEnd || (c.next < written && time.Now().Before(deadline))) {
+		err = v.advance(ctx, c, 100*time.Millisecond)
+	}
+	return err
+}
+
+func (v *view) Close() {
+	_ = v.cache.close() // the folder is scratch
+	_ = os.RemoveAll(v.dir)
+}

@@ -1,0 +1,79 @@
+package kafka
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/weir/internal/stored"
+)
+
+// A message or a value is cut into pieces that fit Kafka's default message size.
+// Only one that is at least pieceBytes long has more than one.
+const (
+	pieceBytes = 768 << 10
+	batchBytes = 1000 << 10
+)
+
+// Every record's key is the version byte, a kind, and what that kind calls for.
+const (
+	kindMessage      = 'm' // the size of the whole message; the value is its first piece
+	kindMessagePiece = 'n' // nothing; the value is the next piece from the same producer
+	kindValue        = 's' // the key; the value is its first piece
+	kindValuePiece   = 'p' // the key and a 4-byte piece number from 1
+	kindPosition     = 'o' // a stream's name
+	kindFence        = 'f' // nothing
+)
+
+var (
+	recordFormat   = stored.Format{Name: "a Kafka record", Version: 1}
+	positionFormat = stored.Format{Name: "an input position", Version: 1}
+)
+
+// position is how far an owner has consumed a stream's partition.
+type position struct {
+	TopicID []byte `json:"topic_id"`
+	Next    int64  `json:"next"`
+}
+
+func newRecord(s slot, kind byte, key, value []byte) *kgo.Record {
+	return &kgo.Record{Topic: s.topic, Partition: s.partition, Key: append([]byte{recordFormat.Version, kind}, key...), Value: value}
+}
+
+// keyOf returns a record's key from its kind on.
+func keyOf(r *kgo.Record) ([]byte, error) {
+	key, err := recordFormat.Open(r.Key)
+	if err == nil && len(key) == 0 {
+		err = recordFormat.Damaged()
+	}
+	return key, err
+}
+
+func appendMessage(records []*kgo.Record, s slot, data []byte) []*kgo.Record {
+	kind, key := byte(kindMessage), binary.AppendUvarint(nil, uint64(len(data)))
+	for piece := range slices.Chunk(data, pieceBytes) {
+		records = append(records, newRecord(s, kind, key, piece))
+		kind, key = kindMessagePiece, nil
+	}
+	return records
+}
+
+func pieceKey(key []byte, number int) []byte {
+	return binary.BigEndian.AppendUint32(slices.Clip(key), uint32(number))
+}
+
+// appendValue writes a value, or a tombstone for nil, over one that had
+// oldPieces pieces after its first. The first piece goes last, so whoever has it
+// has them all.
+func appendValue(records []*kgo.Record, s slot, key, value []byte, oldPieces int) (_ []*kgo.Record, pieces int) {
+	first := value[:min(len(value), pieceBytes)]
+	for piece := range slices.Chunk(value[len(first):], pieceBytes) {
+		pieces++
+		records = append(records, newRecord(s, kindValuePiece, pieceKey(key, pieces), piece))
+	}
+	for number := pieces + 1; number <= oldPieces; number++ {
+		records = append(records, newRecord(s, kindValuePiece, pieceKey(key, number), nil))
+	}
+	return append(records, newRecord(s, kindValue, key, first)), pieces
+}

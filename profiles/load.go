@@ -1,0 +1,136 @@
+package profiles
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/suggest"
+)
+
+const (
+	defaultScaleFactor    = 12
+	defaultKeep           = 30 * 24 * time.Hour
+	defaultSettle         = 2 * time.Second
+	defaultMaxRecordBytes = 16_000_000
+	defaultMaxFileBytes   = 1_000_000_000
+
+	// MaxPartitions is the highest Max Scale Factor.
+	MaxPartitions = 1024
+)
+
+// The name is part of topic names, whose parts are joined with dots.
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
+
+// Load reads a workflow file. Its error holds one *Error for each mistake.
+func Load(path string) (*Workflow, error) {
+	r := &reader{profiles: map[string]map[string]node{"partition": {}, "dedup": {}, "aggregate": {}, "format": {}}}
+	top, err := r.readYAML(path)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workflow{
+		Dir:       filepath.Dir(path),
+		Partition: Partition{MaxScaleFactor: defaultScaleFactor},
+		Collect:   Collect{Remember: defaultKeep, Settle: defaultSettle, Format: Format{MaxRecordBytes: defaultMaxRecordBytes}},
+		Forward:   Forward{Kind: "csv", Delimiter: ',', MaxFileBytes: defaultMaxFileBytes},
+	}
+	top.pairs(func(key string, value node) {
+		if key == "profiles" {
+			value.defineProfiles(w.Dir)
+		}
+	})
+	top.read(keys{
+		"profiles": func(node) {},
+		"name": func(n node) {
+			if w.Name = n.text(); !validName.MatchString(w.Name) {
+				n.failf("%q is not a valid name; use up to 64 letters, digits, - and _", w.Name)
+			}
+		},
+		"partition": func(n node) { n.orProfile("partition").readPartition(&w.Partition) },
+		"collect":   func(n node) { n.readCollect(&w.Collect) },
+		"steps":     func(n node) { w.Steps = n.steps() },
+		"forward":   func(n node) { n.readForward(&w.Forward) },
+	}, "name", "collect", "forward")
+	if len(r.errors) == 0 {
+		return w, nil
+	}
+	slices.SortStableFunc(r.errors, func(a, b *Error) int {
+		return cmp.Or(cmp.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line))
+	})
+	for _, e := range r.errors {
+		err = errors.Join(err, e)
+	}
+	return nil, err
+}
+
+// defineProfiles takes in profiles that are written in place or in other files.
+func (n node) defineProfiles(dir string) {
+	for _, source := range n.items() {
+		if source.isText() {
+			file, err := n.readYAML(Resolve(dir, source.text()))
+			if err != nil {
+				source.failf("%v", err)
+				continue
+			}
+			source = file
+		}
+		known := keys{}
+		for kind, named := range n.profiles {
+			known[kind] = func(group node) {
+				group.pairs(func(name string, profile node) {
+					if first, twice := named[name]; twice {
+						profile.failf("already defined at %s:%d", first.at.File, first.at.Line)
+					}
+					named[name] = profile
+				})
+			}
+		}
+		source.read(known)
+	}
+}
+
+// orProfile returns the profile that the node names, or else the node.
+func (n node) orProfile(kind string) node {
+	if !n.isText() || n.isEmpty() {
+		return n
+	}
+	name, named := n.text(), n.profiles[kind]
+	if profile, ok := named[name]; ok {
+		return profile
+	}
+	if len(named) == 0 {
+		n.failf("expected settings or the name of a profile, and there is no %q under profiles.%s", name, kind)
+	} else {
+		n.failf("there is no %s profile %q; the nearest is %q", kind, name, suggest.Nearest(name, slices.Sorted(maps.Keys(named))))
+	}
+	return n
+}
+
+func (n node) readPartition(p *Partition) {
+	n.read(keys{
+		"max_scale_factor": func(n node) { p.MaxScaleFactor = n.int(1, MaxPartitions) },
+		"id_fields":        func(n node) { p.IDFields = n.refs() },
+	})
+}
+
+func (n node) localPath() string {
+	path := n.text()
+	if scheme, _, isURL := strings.Cut(path, "://"); isURL {
+		n.failf("%s:// is not supported; give a local path", scheme)
+	}
+	return path
+}
+
+// Resolve returns a path from a workflow file as seen from the working directory.
+func Resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
