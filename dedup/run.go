@@ -3,6 +3,7 @@ package dedup
 import (
 	"encoding/binary"
 
+	"example.com/weir/internal/state"
 	"example.com/weir/internal/stored"
 )
 
@@ -45,6 +46,17 @@ func readRun(key, value []byte) (run, []byte, error) {
 		serial:      binary.BigEndian.Uint64(key[9:]),
 		keys:        uint16(len(keys) / keyBytes),
 	}, keys, nil
+}
+
+// Each visits the keys in store, with a time that is no earlier than each was seen.
+func Each(store state.Reader, visit func(k *Key, atMillis int64) error) error {
+	return store.Scan([]byte{runPrefix}, func(key, value []byte) error {
+		r, keys, err := readRun(key, value)
+		for ; err == nil && len(keys) > 0; keys = keys[keyBytes:] {
+			err = visit((*Key)(keys), r.stampMillis)
+		}
+		return err
+	})
 }
 
 func holds(keys []byte, k *Key) bool {

@@ -35,6 +35,7 @@ func Load(path string) (*Workflow, error) {
 		return nil, err
 	}
 	w := &Workflow{
+		File:      path,
 		Dir:       filepath.Dir(path),
 		Partition: Partition{MaxScaleFactor: defaultScaleFactor},
 		Collect:   Collect{Remember: defaultKeep, Settle: defaultSettle, Format: Format{MaxRecordBytes: defaultMaxRecordBytes}},

@@ -12,6 +12,7 @@ import (
 // Workflow is a workflow file, with its profiles resolved and its defaults set.
 type Workflow struct {
 	Name      string
+	File      string
 	Dir       string // that paths are relative to
 	Partition Partition
 	Collect   Collect

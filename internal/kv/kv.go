@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -20,36 +21,76 @@ import (
 const (
 	blockCacheBytes = 32 << 20
 	memTableBytes   = 32 << 20
+	// A broken Pebble may never finish closing.
+	closePatience = 3 * time.Second
 )
 
-// DB is a Pebble store.
+// Purpose is what a DB is for.
+type Purpose int
+
+const (
+	// Store is the only copy of its data. Every commit is synced.
+	Store Purpose = iota
+	// Cache can lose its latest commits, and starts empty if it is damaged. It
+	// has no write-ahead log, in which a missing file would leave an unseen gap.
+	Cache
+)
+
+// DB is a Pebble database.
 type DB struct {
-	pebble *pebble.DB
-	dir    string
-	lock   io.Closer
-	broken context.Context // done, with a cause, once Pebble cannot go on
-	fail   context.CancelCauseFunc
+	// Discarded is why a Cache was emptied on opening, if it was.
+	Discarded error
+
+	pebble  *pebble.DB
+	disk    vfs.FS
+	dir     string
+	purpose Purpose
+	lock    io.Closer
+	broken  context.Context // done, with a cause, once Pebble cannot go on
+	fail    context.CancelCauseFunc
 }
 
-// Open opens or creates the store in dir.
-func Open(disk vfs.FS, dir string) (*DB, error) {
-	db := &DB{dir: dir}
-	db.broken, db.fail = context.WithCancelCause(context.Background())
+// Open opens or creates the database in dir.
+func Open(disk vfs.FS, dir string, purpose Purpose) (*DB, error) {
+	db := &DB{disk: disk, dir: dir, purpose: purpose}
 	if err := durable.MkdirAll(disk, dir); err != nil {
 		return nil, db.Explain(err)
 	}
 	var err error
 	if db.lock, err = disk.Lock(disk.PathJoin(dir, "lock")); err != nil {
-		if errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.ENOSPC) {
+		if errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EPERM) || isFull(err) {
 			return nil, db.Explain(err)
 		}
 		return nil, fmt.Errorf("data folder %s is in use by another process; wait for it to end, or give this one its own --data", dir)
 	}
+	if _, statErr := disk.Stat(db.damageFlag()); statErr == nil {
+		err = db.Explain(errors.New("it was found damaged when last used"))
+	} else {
+		err = db.openPebble()
+	}
+	if err != nil && purpose == Cache && !isFull(err) {
+		db = &DB{Discarded: err, disk: disk, dir: dir, purpose: purpose, lock: db.lock}
+		if err = db.Explain(errors.Join(disk.RemoveAll(db.pebbleDir()), disk.RemoveAll(db.damageFlag()))); err == nil {
+			err = db.openPebble()
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.lock.Close())
+	}
+	return db, nil
+}
+
+func (db *DB) pebbleDir() string  { return db.disk.PathJoin(db.dir, "pebble") }
+func (db *DB) damageFlag() string { return db.disk.PathJoin(db.dir, "damaged") }
+
+func (db *DB) openPebble() error {
+	db.broken, db.fail = context.WithCancelCause(context.Background())
 	options := &pebble.Options{
-		FS:                 disk,
+		FS:                 db.disk,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		CacheSize:          blockCacheBytes,
 		MemTableSize:       memTableBytes,
+		DisableWAL:         db.purpose == Cache,
 		Logger:             fatalOnly{db},
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) { db.fail(err) },
@@ -58,59 +99,80 @@ func Open(disk vfs.FS, dir string) (*DB, error) {
 	}
 	// Most of the bytes are fingerprints, which do not compress.
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
-	err = db.guard(func() (err error) {
-		db.pebble, err = pebble.Open(disk.PathJoin(dir, "pebble"), options)
+	return db.guard(func() (err error) {
+		db.pebble, err = pebble.Open(db.pebbleDir(), options)
 		return err
 	})
-	if err != nil {
-		return nil, errors.Join(err, db.lock.Close())
-	}
-	return db, nil
 }
 
 // guard runs a Pebble call that may panic, or never return, on a write error.
 func (db *DB) guard(call func() error) error {
 	if db.broken.Err() == nil {
-		done := make(chan struct{})
-		go func() {
-			defer close(done)
-			defer func() {
-				if r := recover(); r != nil {
-					db.fail(asError("%v", r))
-				}
-			}()
-			if err := call(); err != nil {
-				db.fail(err)
-			}
-		}()
 		select {
-		case <-done:
+		case <-db.start(call):
 		case <-db.broken.Done():
 		}
 	}
 	return db.Err()
 }
 
-// Err returns why the store cannot go on, or nil.
+func (db *DB) start(call func() error) (done chan struct{}) {
+	done = make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() {
+			if r := recover(); r != nil {
+				db.fail(asError("%v", r))
+			}
+		}()
+		if err := call(); err != nil {
+			db.fail(err)
+		}
+	}()
+	return done
+}
+
+// Err returns why the database cannot go on, or nil.
 func (db *DB) Err() error { return db.Explain(context.Cause(db.broken)) }
+
+// Damaged reports whether the database cannot go on for a reason other than a full disk.
+func (db *DB) Damaged() bool { return db.Err() != nil && !isFull(db.Err()) }
+
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 // Explain adds the folder and the way out to an error from its disk.
 func (db *DB) Explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+	case isFull(err):
 		return fmt.Errorf("data folder %s: %w; free some space and run again", db.dir, err)
 	}
 	return fmt.Errorf("data folder %s: %w", db.dir, err)
 }
 
-// Close closes the store. A broken one is abandoned, as Pebble may never let go of it.
+// Close closes the database. If a broken one will not close, the folder stays
+// locked until the process ends, as Pebble may still touch it.
 func (db *DB) Close() error {
-	if db.broken.Err() != nil {
+	var err error
+	if db.Err() == nil {
+		if db.purpose == Cache {
+			err = db.guard(db.pebble.Flush)
+		}
+		if err = errors.Join(err, db.guard(db.pebble.Close)); err != nil {
+			return err
+		}
 		return db.lock.Close()
 	}
-	return errors.Join(db.guard(db.pebble.Close), db.lock.Close())
+	if db.purpose == Cache && db.Damaged() {
+		err = durable.WriteFile(db.disk, db.damageFlag(), func(io.Writer) error { return nil })
+	}
+	select {
+	case <-db.start(db.pebble.Close):
+		return errors.Join(err, db.lock.Close())
+	case <-time.After(closePatience):
+		return err
+	}
 }
 
 // fatalOnly is a Pebble logger. Errors reach the event listener as well.

@@ -13,7 +13,9 @@ import (
 type Space string
 
 // Key returns the full key of a key in the space.
-func (s Space) Key(key []byte) []byte { return append(append(make([]byte, 0, len(s)+len(key)), s...), key...) }
+func (s Space) Key(key []byte) []byte {
+	return append(append(make([]byte, 0, len(s)+len(key)), s...), key...)
+}
 
 // end returns the first key after those with the prefix, or nil if there is none.
 func end(prefix []byte) []byte {
@@ -44,6 +46,14 @@ type Snapshot struct{ Reader }
 // Close releases the snapshot.
 func (s Snapshot) Close() { _ = s.from.Close() } // closing a snapshot cannot fail
 
+// failed breaks the database if a read did not work.
+func (db *DB) failed(err error) error {
+	if err != nil {
+		db.fail(err)
+	}
+	return db.Explain(err)
+}
+
 // Get implements state.Reader.
 func (r Reader) Get(dst, key []byte) ([]byte, error) {
 	value, closer, err := r.from.Get(r.space.Key(key))
@@ -51,7 +61,7 @@ func (r Reader) Get(dst, key []byte) ([]byte, error) {
 		return dst, nil
 	}
 	if err != nil {
-		return nil, r.db.Explain(err)
+		return nil, r.db.failed(err)
 	}
 	return append(dst, value...), closer.Close()
 }
@@ -61,18 +71,18 @@ func (r Reader) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	start := r.space.Key(prefix)
 	it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: end(start)})
 	if err != nil {
-		return r.db.Explain(err)
+		return r.db.failed(err)
 	}
 	for ok := it.First(); ok && err == nil; ok = err == nil && it.Next() {
 		value, readErr := it.ValueAndErr()
-		if err = r.db.Explain(readErr); err == nil {
+		if err = r.db.failed(readErr); err == nil {
 			err = visit(it.Key()[len(r.space):], value)
 		}
 	}
 	if errors.Is(err, state.ErrStop) {
 		err = nil
 	}
-	return errors.Join(err, r.db.Explain(it.Close()))
+	return errors.Join(err, r.db.failed(it.Close()))
 }
 
 // Batch is a set of changes that commit together. Pebble fails to add a change
@@ -97,9 +107,9 @@ func (b Batch) Set(s Space, key, value []byte) {
 // Clear deletes every key in a space.
 func (b Batch) Clear(s Space) { _ = b.batch.DeleteRange([]byte(s), end([]byte(s)), nil) }
 
-// Commit applies the batch. Without sync a crash may lose it, along with all later ones.
-func (b Batch) Commit(sync bool) error {
+// Commit applies the batch.
+func (b Batch) Commit() error {
 	return b.db.guard(func() error {
-		return errors.Join(b.batch.Commit(&pebble.WriteOptions{Sync: sync}), b.batch.Close())
+		return errors.Join(b.batch.Commit(&pebble.WriteOptions{Sync: b.db.purpose == Store}), b.batch.Close())
 	})
 }

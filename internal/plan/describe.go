@@ -37,7 +37,7 @@ func (p *Plan) Describe(topics Topics) string {
 		}
 	}
 	line("forward", "to %s, as %s", p.Forward.To, p.Forward.Kind)
-	line("also", "topics %s, %s, %s, %s", topics.Ledger(), topics.Reports(), topics.State(), topics.Rejects())
+	line("also", "topics %s{ledger,reports,state,rejects,backlog}", topics.prefix())
 	for _, note := range p.Notes {
 		line("note", "%s", note)
 	}

@@ -61,6 +61,13 @@ type Column struct {
 	Type record.Type
 }
 
+// WithPartitions returns the plan for another number of partitions.
+func (p *Plan) WithPartitions(n int) *Plan {
+	plan, workflow := *p, *p.Workflow
+	workflow.Partition.MaxScaleFactor, plan.Workflow = n, &workflow
+	return &plan
+}
+
 // KeySlot is where an input row holds its dedup key.
 func (p *Plan) KeySlot() int { return len(p.Fields) }
 

@@ -2,45 +2,81 @@ package plan
 
 import (
 	"fmt"
+	"strings"
 
 	"example.com/weir/internal/txlog"
 )
 
-// Topics names a workflow's topics.
+// Topics names one generation of a workflow's topics. A rescale makes a new
+// generation. The one in use is the lowest that has a ledger.
 type Topics struct {
-	Prefix string // ends in a dot
+	Base       string // common to all generations; ends in a dot
+	Generation int    // from 1
 }
 
-// TopicsOf returns the topics of the workflow with that name.
-func TopicsOf(prefix, workflow string) Topics { return Topics{prefix + "." + workflow + "."} }
+// TopicsOf returns the first generation of the workflow with that name.
+func TopicsOf(prefix, workflow string) Topics { return Topics{prefix + "." + workflow + ".", 1} }
+
+// Of returns the generation that a topic with the same Base belongs to.
+func (t Topics) Of(topic string) Topics {
+	if _, err := fmt.Sscanf(strings.TrimPrefix(topic, t.Base), "g%d.", &t.Generation); err != nil {
+		t.Generation = 1
+	}
+	return t
+}
+
+// Current returns the generation in use among the topics that exist.
+func (t Topics) Current(existing map[string]int) (current Topics, found bool) {
+	current = t
+	for name := range existing {
+		if g := t.Of(name); name == g.Ledger() && (!found || g.Generation < current.Generation) {
+			current, found = g, true
+		}
+	}
+	return current, found
+}
+
+func (t Topics) prefix() string {
+	if t.Generation == 1 {
+		return t.Base
+	}
+	return fmt.Sprintf("%sg%d.", t.Base, t.Generation)
+}
 
 // Ledger is the collector's table: settings, known files and batches.
-func (t Topics) Ledger() string { return t.Prefix + "ledger" }
+func (t Topics) Ledger() string { return t.prefix() + "ledger" }
 
 // Reports is the stream on which partitions tell the ledger that a batch is done.
-func (t Topics) Reports() string { return t.Prefix + "reports" }
+func (t Topics) Reports() string { return t.prefix() + "reports" }
 
 // Rejects is the table of rejected records.
-func (t Topics) Rejects() string { return t.Prefix + "rejects" }
+func (t Topics) Rejects() string { return t.prefix() + "rejects" }
 
 // State is the workers' table.
-func (t Topics) State() string { return t.Prefix + "state" }
+func (t Topics) State() string { return t.prefix() + "state" }
+
+// Backlog is the table in which the collector and the partitions keep their tallies.
+func (t Topics) Backlog() string { return t.prefix() + "backlog" }
 
 // Stage is the stream that a stage reads, counting from 0.
 func (t Topics) Stage(i int) string {
 	if i == 0 {
-		return t.Prefix + "inbox"
+		return t.prefix() + "inbox"
 	}
-	return fmt.Sprintf("%sstage-%d", t.Prefix, i+1)
+	return fmt.Sprintf("%sstage-%d", t.prefix(), i+1)
 }
 
-// Group is the workers' consumer group.
-func (t Topics) Group() string { return t.Prefix + "workers" }
+// Workers is the workers' consumer group.
+func (t Topics) Workers() string { return t.prefix() + "workers" }
 
-// All lists the topics of a plan with that many stages.
+// Collectors is the consumer group in which watching collectors elect the active one.
+func (t Topics) Collectors() string { return t.prefix() + "collectors" }
+
+// All lists the topics of a plan with that many stages, the ledger first.
 func (t Topics) All(stages int) []txlog.Topic {
 	all := []txlog.Topic{
-		{Name: t.Ledger(), Table: true}, {Name: t.State(), Table: true}, {Name: t.Rejects(), Table: true}, {Name: t.Reports()},
+		{Name: t.Ledger(), Table: true}, {Name: t.State(), Table: true}, {Name: t.Rejects(), Table: true},
+		{Name: t.Backlog(), Table: true}, {Name: t.Reports()},
 	}
 	for i := range stages {
 		all = append(all, txlog.Topic{Name: t.Stage(i)})

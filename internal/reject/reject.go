@@ -3,6 +3,10 @@ package reject
 
 import (
 	"encoding/binary"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
 
 	"example.com/weir/internal/state"
 	"example.com/weir/internal/stored"
@@ -29,6 +33,30 @@ func Add(txn *txlog.Txn, table string, r *Reject, source uint32, number int64) {
 
 // RowSource is the source of the rows that a partition rejects. It follows every file.
 func RowSource(partition int) uint32 { return 1<<31 + uint32(partition) }
+
+// Describe says where and why on one line that is safe to show on a terminal.
+func Describe(file string, line int64, reason string) string {
+	switch {
+	case line > 0:
+		reason = fmt.Sprintf("%s:%d: %s", file, line, reason)
+	case file != "":
+		reason = file + ": " + reason
+	}
+	return Printable(reason)
+}
+
+// Printable escapes what a terminal would act on.
+func Printable(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
 
 // List visits the rejects in a table, by batch, file and line.
 func List(table state.Reader, visit func(*Reject) error) error {

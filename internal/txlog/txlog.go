@@ -58,12 +58,14 @@ type Log interface {
 // View is a table's partition at one moment.
 type View interface {
 	state.Reader
+	// Refresh moves the view to the present.
+	Refresh(ctx context.Context) error
 	Close()
 }
 
 // Owner holds a table's partition. It is for one goroutine.
 type Owner interface {
-	View
+	state.Reader
 	// Token is higher than that of every earlier owner of the partition.
 	Token() int64
 	// Next returns the next message in this partition of a stream, or nil if
@@ -75,6 +77,7 @@ type Owner interface {
 	Commit(ctx context.Context, txn *Txn) error
 	// Check returns ErrLost if the owner has been replaced. It commits nothing.
 	Check(ctx context.Context) error
+	Close()
 }
 
 // Txn is the content of one commit. It keeps the slices that it is given.
@@ -107,20 +110,8 @@ func (t *Txn) Put(key, value []byte) { t.Writes = append(t.Writes, Write{Key: ke
 // Delete removes a key from the owner's partition.
 func (t *Txn) Delete(key []byte) { t.Writes = append(t.Writes, Write{Key: key}) }
 
-// Insert adds a key to partition 0 of another table. The key must be new.
+// Insert sets a key in partition 0 of a table that has no owner. It can replace
+// only a value of less than 64 KiB.
 func (t *Txn) Insert(table string, key, value []byte) {
 	t.Writes = append(t.Writes, Write{table, key, value})
-}
-
-// Confirm returns cause, or ErrLost if o has been replaced. A replaced owner can
-// meet all kinds of trouble that is no fault, such as input that its successor
-// has consumed, so an error counts only from one who is still the owner.
-func Confirm(ctx context.Context, o Owner, cause error) error {
-	if errors.Is(cause, ErrLost) || ctx.Err() != nil {
-		return cause
-	}
-	if err := o.Check(ctx); errors.Is(err, ErrLost) {
-		return err
-	}
-	return cause
 }

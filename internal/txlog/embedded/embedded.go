@@ -62,7 +62,7 @@ type Log struct {
 
 // Open opens or creates the log in dir.
 func Open(disk vfs.FS, dir string) (*Log, error) {
-	db, err := kv.Open(disk, dir)
+	db, err := kv.Open(disk, dir, kv.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (l *Log) Create(_ context.Context, partitions int, topics ...txlog.Topic) e
 
 func (l *Log) saveCatalog(batch kv.Batch) error {
 	batch.Set(metaSpace, catalogKey, catalogFormat.Marshal(l.topics))
-	return batch.Commit(true)
+	return batch.Commit()
 }
 
 // Topics implements txlog.Log.
@@ -149,7 +149,21 @@ func (l *Log) View(_ context.Context, table string, partition int) (txlog.View, 
 	if err := l.exists(s); err != nil {
 		return nil, err
 	}
-	return l.db.Snapshot(s.in(tableSpace)), nil
+	return &view{l.db.Snapshot(s.in(tableSpace)), l, s}, nil
+}
+
+type view struct {
+	kv.Snapshot
+	log  *Log
+	slot slot
+}
+
+func (v *view) Refresh(context.Context) error {
+	v.log.mu.Lock()
+	defer v.log.mu.Unlock()
+	v.Close()
+	v.Snapshot = v.log.db.Snapshot(v.slot.in(tableSpace))
+	return v.log.exists(v.slot)
 }
 
 // exists needs l.mu.

@@ -51,7 +51,7 @@ func (l *Log) Own(_ context.Context, table string, partition int) (txlog.Owner, 
 	seat.token++
 	batch := l.db.NewBatch(0)
 	batch.Set(s.in(tokenSpace), nil, tokenFormat.Marshal(seat.token))
-	if err := batch.Commit(true); err != nil {
+	if err := batch.Commit(); err != nil {
 		return nil, err
 	}
 	return &owner{Reader: l.db.Reader(s.in(tableSpace)), log: l, slot: s, seat: seat, token: seat.token, taken: map[string]int{}}, nil
@@ -138,7 +138,7 @@ func (o *owner) Commit(_ context.Context, txn *txlog.Txn) error {
 		}
 		batch.Set(table.in(tableSpace), w.Key, w.Value)
 	}
-	if err := batch.Commit(true); err != nil {
+	if err := batch.Commit(); err != nil {
 		return err
 	}
 	o.deliver(txn, sent)

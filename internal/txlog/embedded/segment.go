@@ -73,7 +73,9 @@ func (s *segments) write(first uint64, messages []txlog.Message) ([]entry, error
 	return entries, nil
 }
 
-func segmentFormat(path string) stored.Format { return stored.Format{Name: "segment " + path, Version: 1} }
+func segmentFormat(path string) stored.Format {
+	return stored.Format{Name: "segment " + path, Version: 1}
+}
 
 // read returns a message, using buf if the message is in a segment.
 func (s *segments) read(e entry, buf *[]byte) ([]byte, error) {

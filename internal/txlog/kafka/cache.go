@@ -33,9 +33,12 @@ type cache struct {
 }
 
 func openCache(dir string, logger *zap.Logger) (*cache, error) {
-	db, err := kv.Open(vfs.Default, dir)
+	db, err := kv.Open(vfs.Default, dir, kv.Cache)
 	if err != nil {
 		return nil, err
+	}
+	if db.Discarded != nil {
+		logger.Warn("discarded a damaged cache", zap.Error(db.Discarded))
 	}
 	return &cache{db: db, logger: logger, inUse: map[slot]bool{}}, nil
 }
@@ -59,10 +62,13 @@ type replica struct {
 	mark   mark
 }
 
+func spaceOf(s slot) kv.Space {
+	return kv.Space(binary.BigEndian.AppendUint16([]byte(s.topic+"\x00"), uint16(s.partition)))
+}
+
 // openReplica returns the cached copy if it can be trusted, and otherwise an empty one.
 func (c *cache) openReplica(s slot, at location, tombstoneLife time.Duration) (*replica, error) {
-	space := kv.Space(binary.BigEndian.AppendUint16([]byte(s.topic+"\x00"), uint16(s.partition)))
-	r := &replica{cache: c, slot: s, space: space, reader: c.db.Reader(space)}
+	r := &replica{cache: c, slot: s, space: spaceOf(s), reader: c.db.Reader(spaceOf(s))}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.inUse[s] {
@@ -87,7 +93,7 @@ func (r *replica) discard(at location, why string) error {
 	r.mark = mark{TopicID: at.topicID[:], CurrentAt: time.Now()}
 	batch := r.cache.db.NewBatch(0)
 	batch.Clear(r.space)
-	return batch.Commit(false)
+	return batch.Commit()
 }
 
 func (r *replica) release() {
@@ -112,7 +118,7 @@ func (r *replica) apply(records []*kgo.Record, next int64) error {
 	}
 	r.mark.Next = next
 	batch.Set(r.space, markKey, markFormat.Marshal(r.mark))
-	return batch.Commit(false)
+	return batch.Commit()
 }
 
 // advance applies one fetch.

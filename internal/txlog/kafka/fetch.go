@@ -64,6 +64,8 @@ func (c *cursor) relocate(ctx context.Context) error {
 	return nil
 }
 
+func isOutOfRange(err error) bool { return errors.Is(err, kerr.OffsetOutOfRange) }
+
 func recreated(s slot) error {
 	return permanentf("topic %s was deleted and created again, and what it held is gone; "+
 		"to start over, delete all of the workflow's topics", s.topic)
@@ -91,7 +93,7 @@ func (c *cursor) fetchOnce(ctx context.Context, wait time.Duration) ([]*kgo.Reco
 	fetched, next := kgo.ProcessFetchPartition(
 		kgo.ProcessFetchPartitionOpts{Offset: c.next, IsolationLevel: kgo.ReadCommitted()},
 		&response.Topics[0].Partitions[0], decompressor, nil)
-	if errors.Is(fetched.Err, kerr.OffsetOutOfRange) {
+	if isOutOfRange(fetched.Err) {
 		return nil, permanentf("%s no longer holds offset %d, which was not yet processed: retention or a deletion "+
 			"removed records (%w). Weir will not skip them; restore the topic, or delete all of the workflow's "+
 			"topics and collect again", c.slot, c.next, fetched.Err)

@@ -13,6 +13,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,7 +35,19 @@ type Config struct {
 	CacheDir string
 	// Patience is how long the brokers may stay out of reach. 0 is for ever.
 	Patience time.Duration
-	Logger   *zap.Logger
+	Security Security
+	// Replicas and MinInSync are for new topics. With 0 they are up to 3, and a majority of that.
+	Replicas, MinInSync int
+	Logger              *zap.Logger
+}
+
+// Validate reports a mistake in the Config, without connecting.
+func (c Config) Validate() error {
+	if slices.ContainsFunc(c.Brokers, func(broker string) bool { return broker == "" || strings.ContainsAny(broker, "@/") }) {
+		return errors.New("--brokers takes host:port, separated by commas; give credentials with --sasl-user and WEIR_SASL_PASSWORD")
+	}
+	_, err := c.Security.options()
+	return err
 }
 
 // Log is a txlog.Log on a Kafka cluster.
@@ -47,27 +61,34 @@ type Log struct {
 
 	mu         sync.Mutex
 	lastWarned time.Time
+	restores   map[slot]*restore
 }
 
 // Open connects to the cluster.
 func Open(ctx context.Context, config Config) (_ *Log, err error) {
-	l := &Log{config: config}
-	l.options = []kgo.Opt{
+	l := &Log{config: config, restores: map[slot]*restore{}}
+	security, err := config.Security.options()
+	if err != nil {
+		return nil, err
+	}
+	l.options = append(security,
 		kgo.SeedBrokers(config.Brokers...),
 		kgo.ClientID("weir"),
 		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(5 * time.Second),
-		kgo.MetadataMinAge(100 * time.Millisecond),
-		kgo.RetryTimeout(5 * time.Second),
+		kgo.DialTimeout(5*time.Second),
+		kgo.MetadataMinAge(100*time.Millisecond),
+		kgo.RetryTimeout(5*time.Second),
 		kgo.RetryBackoffFn(func(fails int) time.Duration { return min(time.Second, 10*time.Millisecond<<min(fails, 7)) }),
-	}
+	)
 	if l.client, err = kgo.NewClient(l.options...); err != nil {
 		return nil, fmt.Errorf("--brokers: %w", err)
 	}
 	l.admin = kadm.NewClient(l.client)
 	l.trimmer = startTrimmer(l)
 	if config.CacheDir != "" {
-		l.cache, err = openCache(config.CacheDir, config.Logger)
+		if l.cache, err = openCache(config.CacheDir, config.Logger); err == nil {
+			err = errors.Join(os.RemoveAll(l.viewsDir()), os.Mkdir(l.viewsDir(), 0o777))
+		}
 	}
 	if err == nil {
 		err = l.retry(ctx, func() error { return l.checkCluster(ctx) })
@@ -124,7 +145,7 @@ func isPermanent(err error) bool {
 			return true
 		}
 	}
-	return errors.As(err, &permanent{})
+	return errors.As(err, &permanent{}) || refusedByTLS(err)
 }
 
 // retry repeats a request until it works, is refused, or patience runs out.
@@ -134,7 +155,7 @@ func (l *Log) retry(ctx context.Context, request func() error) error {
 		err := request()
 		switch {
 		case err == nil || isPermanent(err):
-			return err
+			return explainRefusal(err)
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case l.config.Patience > 0 && time.Since(began) > l.config.Patience:
@@ -165,7 +186,7 @@ func (l *Log) warnUnreachable(err error) {
 func lost(s slot, err error) error {
 	switch {
 	case err == nil || isPermanent(err):
-		return err
+		return explainRefusal(err)
 	case errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch):
 		return fmt.Errorf("%s: %w", s, txlog.ErrReplaced)
 	}

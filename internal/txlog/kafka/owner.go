@@ -56,15 +56,7 @@ func (l *Log) Own(ctx context.Context, table string, partition int) (txlog.Owner
 }
 
 func (o *owner) takeOver(ctx context.Context, s slot) error {
-	c, err := o.log.newCursor(ctx, o.client, s)
-	if err != nil {
-		return err
-	}
-	life, err := o.log.tombstoneLife(ctx, s.topic)
-	if err != nil {
-		return err
-	}
-	replica, err := o.log.cache.openReplica(s, c.at, life)
+	replica, c, err := o.log.openReplica(ctx, o.client, s)
 	if err != nil {
 		return err
 	}
@@ -87,10 +79,13 @@ func (o *owner) takeOver(ctx context.Context, s slot) error {
 			return err
 		}
 	}
+	progress := o.log.beginRestore(s, o.mark.Next)
+	defer progress.end()
 	for o.mark.Next <= fence.Offset {
 		if err := o.advance(ctx, c, maxFetchWait); err != nil {
 			return err
 		}
+		progress.update(o.mark.Next, fence.Offset+1)
 	}
 	latest, err := o.reader.Get(nil, []byte{kindFence})
 	if err != nil {

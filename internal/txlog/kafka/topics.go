@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,9 +27,9 @@ func requiredConfig(t txlog.Topic) map[string]string {
 	return map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 }
 
-func topicConfig(t txlog.Topic, replicas int) map[string]*string {
+func topicConfig(t txlog.Topic, minInSync int) map[string]*string {
 	config := map[string]*string{
-		"min.insync.replicas":            new(strconv.Itoa(replicas/2 + replicas%2)),
+		"min.insync.replicas":            new(strconv.Itoa(minInSync)),
 		"unclean.leader.election.enable": new("false"),
 		"max.message.bytes":              new(strconv.Itoa(2 * batchBytes)),
 		// Space comes back a whole segment at a time.
@@ -67,12 +68,28 @@ func (l *Log) create(ctx context.Context, partitions int, t txlog.Topic) error {
 	if err := kerr.ErrorForCode(metadata.Topics[0].ErrorCode); !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return err
 	}
-	replicas := min(3, len(metadata.Brokers))
-	_, err = l.admin.CreateTopic(ctx, int32(partitions), int16(replicas), topicConfig(t, replicas), t.Name)
+	replicas := cmp.Or(l.config.Replicas, min(3, l.clusterSize(ctx, len(metadata.Brokers))))
+	minInSync := cmp.Or(l.config.MinInSync, replicas/2+1)
+	if minInSync > replicas {
+		return permanentf("--min-insync-replicas is %d, which is more than the %d replicas", minInSync, replicas)
+	}
+	_, err = l.admin.CreateTopic(ctx, int32(partitions), int16(replicas), topicConfig(t, minInSync), t.Name)
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
 	}
 	return err
+}
+
+// clusterSize counts the brokers that are down too, so that an outage cannot
+// leave a new topic with too few replicas.
+func (l *Log) clusterSize(ctx context.Context, alive int) int {
+	request := kmsg.NewPtrDescribeClusterRequest()
+	request.IncludeFencedBrokers = true
+	response, err := request.RequestWith(ctx, l.client)
+	if err != nil {
+		return alive
+	}
+	return max(alive, len(response.Brokers))
 }
 
 func (l *Log) checkConfig(ctx context.Context, t txlog.Topic) error {

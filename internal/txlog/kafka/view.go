@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"time"
 
 	"example.com/weir/internal/txlog"
@@ -16,7 +17,16 @@ const viewSettle = 2 * time.Second
 // view is a replica in a folder of its own, so that its size is not bound by memory.
 type view struct {
 	*replica
-	dir string
+	cursor *cursor
+	dir    string
+}
+
+// viewsDir is inside the cache if there is one, where a crash's leftovers are cleared.
+func (l *Log) viewsDir() string {
+	if l.config.CacheDir == "" {
+		return os.TempDir()
+	}
+	return filepath.Join(l.config.CacheDir, "views")
 }
 
 // View implements txlog.Log.
@@ -25,7 +35,7 @@ func (l *Log) View(ctx context.Context, table string, partition int) (txlog.View
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "weir-view-")
+	dir, err := os.MkdirTemp(l.viewsDir(), "weir-view-")
 	if err != nil {
 		return nil, err
 	}
@@ -33,9 +43,9 @@ func (l *Log) View(ctx context.Context, table string, partition int) (txlog.View
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	v := &view{dir: dir}
+	v := &view{cursor: c, dir: dir}
 	if v.replica, err = scratch.openReplica(c.slot, c.at, 0); err == nil {
-		err = v.catchUp(ctx, c)
+		err = v.Refresh(ctx)
 	}
 	if err != nil {
 		v.Close()
@@ -44,9 +54,10 @@ func (l *Log) View(ctx context.Context, table string, partition int) (txlog.View
 	return v, nil
 }
 
-// catchUp stops only at the latest stable end: compaction may have removed a
+// Refresh stops only at the latest stable end: compaction may have removed a
 // value on the strength of any commit before that.
-func (v *view) catchUp(ctx context.Context, c *cursor) error {
+func (v *view) Refresh(ctx context.Context) error {
+	c := v.cursor
 	err := v.advance(ctx, c, 0)
 	written, deadline := c.end, time.Now().Add(viewSettle)
 	for err == nil && (c.next < c.stableEnd || (c.next < written && time.Now().Before(deadline))) {

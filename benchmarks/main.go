@@ -1,0 +1,60 @@
+// Command benchmarks measures Weir, and puts it through faults. docs/performance.md
+// has the method and the figures.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"example.com/weir/internal/rig"
+)
+
+var commands struct {
+	Dir string `help:"Work here, and keep what is left. Default: a temporary folder." type:"path"`
+
+	Usage usageCommand `cmd:"" help:"Run the usage workload embedded, beside DuckDB."`
+}
+
+// bench is a folder to work in, with the programs built.
+type bench struct{ dir string }
+
+func (b *bench) path(parts ...string) string { return filepath.Join(b.dir, filepath.Join(parts...)) }
+
+func main() {
+	command := kong.Parse(&commands, kong.Name("benchmarks"))
+	command.FatalIfErrorf(run(command))
+}
+
+func run(command *kong.Context) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	b := &bench{dir: commands.Dir}
+	if b.dir == "" {
+		if b.dir, err = os.MkdirTemp("", "weir-bench-"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
+	}
+	if err := rig.Build(b.path("bin")); err != nil {
+		return err
+	}
+	command.BindTo(ctx, (*context.Context)(nil))
+	return command.Run(b)
+}
+
+func median[T any, K cmp.Ordered](items []T, figure func(T) K) K {
+	var figures []K
+	for _, item := range items {
+		figures = append(figures, figure(item))
+	}
+	slices.Sort(figures)
+	return figures[len(figures)/2]
+}

@@ -1,0 +1,23 @@
+# Totals for each subscriber and service, with every record counted once.
+name: usage
+partition:
+  max_scale_factor: 4
+collect:
+  from: in/*.csv
+  fields:
+    ts: timestamp
+    duration_s: int
+    bytes: int
+    charge: decimal
+steps:
+  - dedup:
+      fields: [record_id]
+  - aggregate:
+      by: [subscriber, service]
+      values:
+        records: count()
+        seconds: sum(duration_s)
+        bytes: sum(bytes)
+        charge: sum(charge)
+forward:
+  to: out

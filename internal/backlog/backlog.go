@@ -1,0 +1,91 @@
+// Package backlog counts the records that wait in a workflow's topics.
+//
+// Offsets cannot say, as a message holds any number of records. Instead the
+// collector and each partition commit running totals to one small table, along
+// with their work. Nothing reads the table but monitors.
+package backlog
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/stored"
+	"example.com/weir/internal/txlog"
+)
+
+var (
+	format       = stored.Format{Name: "a backlog tally", Version: 1}
+	collectedKey = []byte("c")
+)
+
+const tallyPrefix = 'p'
+
+// Tally is a partition's running totals of records.
+type Tally struct {
+	Partition int   `json:"partition"`
+	Inbox     int64 `json:"inbox"`     // taken from the inbox
+	Forwarded int64 `json:"forwarded"` // sent on to later stages
+	Later     int64 `json:"later"`     // taken in later stages
+	InBatch   int64 `json:"in_batch"`  // taken in all stages of the latest batch
+}
+
+// Save commits the tally with txn.
+func (t Tally) Save(txn *txlog.Txn, table string, partition int) {
+	t.Partition = partition
+	txn.Insert(table, binary.BigEndian.AppendUint16([]byte{tallyPrefix}, uint16(partition)), format.Marshal(t))
+}
+
+// SaveCollected commits with txn the records ever sent to each partition.
+func SaveCollected(txn *txlog.Txn, table string, sent []int64) {
+	txn.Insert(table, collectedKey, format.Marshal(sent))
+}
+
+// Backlog is the table's figures at one moment.
+type Backlog struct {
+	Records int64   // waiting in all stages
+	Lag     []int64 // waiting in the inbox, by partition
+	Load    []int64 // by partition: its lag, and what it has taken of its latest batch
+}
+
+// Read works out the backlog of a workflow with that many partitions.
+func Read(table state.Reader, partitions int) (Backlog, error) {
+	var sent []int64
+	if _, err := state.Load(table, collectedKey, format, &sent); err != nil {
+		return Backlog{}, err
+	}
+	b := Backlog{Lag: make([]int64, partitions), Load: make([]int64, partitions)}
+	copy(b.Lag, sent)
+	err := state.LoadAll(table, []byte{tallyPrefix}, format, func(t *Tally) error {
+		if t.Partition >= partitions {
+			return format.Damaged()
+		}
+		b.Lag[t.Partition] -= t.Inbox
+		b.Load[t.Partition] = t.InBatch
+		b.Records += t.Forwarded - t.Later
+		return nil
+	})
+	for partition, lag := range b.Lag {
+		b.Records += lag
+		b.Load[partition] += lag
+	}
+	return b, err
+}
+
+// DesiredWorkers is one worker for each perWorker waiting records, from 1 to the
+// number of partitions.
+func (b Backlog) DesiredWorkers(perWorker int64) int {
+	return int(min(max((b.Records+perWorker-1)/perWorker, 1), int64(len(b.Lag))))
+}
+
+// Hot returns the partition with the most load, and how many times the others'
+// average that is, if the difference is large enough to hold up a batch.
+func (b Backlog) Hot() (partition int, times float64, hot bool) {
+	const leastRecords, leastTimes = 10_000, 2
+	most, others := slices.Max(b.Load), int64(0)
+	for _, load := range b.Load {
+		others += load
+	}
+	times = float64(most) * float64(len(b.Load)-1) / float64(max(1, others-most))
+	return slices.Index(b.Load, most), times, most >= leastRecords && times >= leastTimes
+}

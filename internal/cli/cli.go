@@ -1,0 +1,85 @@
+// Package cli is the command line of weir, collector and worker.
+//
+// Results go to standard output, and logs and progress to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"example.com/weir/workflow"
+)
+
+// Exit statuses.
+const (
+	exitDone    = 0
+	exitFailed  = 1 // safe to run again
+	exitMistake = 2 // in the command line or the workflow file
+	exitRejects = 3 // done, but records or files were rejected
+)
+
+var errRejects = errors.New("there are rejects")
+
+type weir struct {
+	Run     runCommand     `cmd:"" help:"Collect one batch, process it, publish the output and print the summary."`
+	Check   checkCommand   `cmd:"" help:"Validate a workflow file and print its plan."`
+	Rejects rejectsCommand `cmd:"" help:"Look at what was rejected."`
+	Status  statusCommand  `cmd:"" help:"Show the backlog and the cluster."`
+	Rescale rescaleCommand `cmd:"" help:"Change Max Scale Factor, or move embedded state to Kafka."`
+
+	Collector collectorCommand `cmd:"" help:"The collecting half of run, over Kafka."`
+	Worker    workerCommand    `cmd:"" help:"The processing half of run, over Kafka, until stopped."`
+}
+
+// Weir runs the weir command and returns its exit status.
+func Weir() int {
+	return execute("weir", "Turns files of usage records into exactly-once totals.", &weir{})
+}
+
+// Collector runs the collector command and returns its exit status.
+func Collector() int {
+	return execute("collector", "Collects a workflow's files into Kafka.", &collectorCommand{})
+}
+
+// Worker runs the worker command and returns its exit status.
+func Worker() int {
+	return execute("worker", "Processes workflows from Kafka until stopped.", &workerCommand{})
+}
+
+func execute(name, description string, grammar any) int {
+	parser := kong.Must(grammar, kong.Name(name), kong.Description(description), kong.DefaultEnvars("WEIR"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	args := os.Args[1:]
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\nSee `%s --help`.\n", name, err, name)
+		return exitMistake
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	command.BindTo(ctx, (*context.Context)(nil))
+	command.BindTo(os.Stdout, (*io.Writer)(nil))
+	switch err = command.Run(); {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errRejects):
+		return exitRejects
+	case workflow.IsMistake(err):
+		fmt.Fprintln(os.Stderr, err)
+		return exitMistake
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		fmt.Fprintf(os.Stderr, "%s: stopped; run it again to finish\n", name)
+	default:
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+	}
+	return exitFailed
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"example.com/weir/workflow"
+)
+
+// siteFlags say where the state is. Every command that touches it has them.
+type siteFlags struct {
+	Data      string `help:"Local storage. Default: .weir beside the workflow file." placeholder:"DIR"`
+	LogLevel  string `help:"One of ${enum}." enum:"debug,info,warn,error" default:"info"`
+	LogFormat string `help:"One of ${enum}." enum:"text,json" default:"text"`
+
+	Brokers           []string      `group:"Kafka" help:"Run on these brokers. Without them, everything is embedded." placeholder:"HOST:PORT"`
+	TopicPrefix       string        `group:"Kafka" help:"Starts the name of every topic, group and transactional id." default:"weir"`
+	BrokerTimeout     time.Duration `group:"Kafka" help:"How long brokers may be out of reach. Default: 1m, and no limit for a worker or --watch." placeholder:"TIME"`
+	ReplicationFactor int           `group:"Kafka" help:"For new topics. Default: 3, or as many as there are brokers." placeholder:"N"`
+	MinInsyncReplicas int           `group:"Kafka" help:"For new topics. Default: a majority of the replicas." placeholder:"N"`
+	TLS               bool          `group:"Kafka" help:"Use TLS. Any of the next three implies it."`
+	TLSCa             string        `group:"Kafka" help:"Trust these authorities instead of the system's." placeholder:"FILE"`
+	TLSCert           string        `group:"Kafka" help:"Certificate for mutual TLS." placeholder:"FILE"`
+	TLSKey            string        `group:"Kafka" help:"Its key." placeholder:"FILE"`
+	SASL              string        `group:"Kafka" help:"plain, scram-sha-256 or scram-sha-512." placeholder:"NAME"`
+	SASLUser          string        `group:"Kafka" help:"User for SASL." placeholder:"NAME"`
+	SASLPassword      string        `group:"Kafka" help:"Password for SASL. Prefer the variable, as others can see a command line." placeholder:"SECRET"`
+}
+
+func (f *siteFlags) options(t *terminal) workflow.Options {
+	return workflow.Options{Data: f.Data, Logger: t.logger(f.LogLevel, f.LogFormat), Kafka: workflow.Kafka{
+		Brokers: f.Brokers, TopicPrefix: f.TopicPrefix, Timeout: f.BrokerTimeout, Replicas: f.ReplicationFactor, MinInSync: f.MinInsyncReplicas,
+		TLS: f.TLS, CAFile: f.TLSCa, CertFile: f.TLSCert, KeyFile: f.TLSKey, SASL: f.SASL, User: f.SASLUser, Password: workflow.Secret(f.SASLPassword),
+	}}
+}
+
+// viewFlags are for commands that show the cluster or are part of it.
+type viewFlags struct {
+	BacklogPerWorker int64  `group:"Cluster" help:"Waiting records that call for one worker." default:"1000000"`
+	GossipKey        string `group:"Cluster" help:"Encrypts gossip: 32 bytes in base64. Prefer the variable." placeholder:"SECRET"`
+}
+
+// nodeFlags are for commands that collect or process.
+type nodeFlags struct {
+	siteFlags
+	Memory         byteSize      `help:"For open groups and uncommitted changes." default:"512MB"`
+	CommitInterval time.Duration `help:"The most work that a crash can undo." default:"5s"`
+	MaxRate        int           `help:"Process at most this many records a second in each worker." placeholder:"N"`
+
+	viewFlags
+	Standbys        int           `group:"Cluster" help:"Further workers that keep each partition's state warm." placeholder:"N"`
+	SessionTimeout  time.Duration `group:"Cluster" help:"How long a node can be silent before others take over." default:"6s"`
+	NodeType        string        `group:"Cluster" help:"A label for this node." placeholder:"NAME"`
+	Gossip          string        `group:"Cluster" help:"Where to gossip. Default: a free port on loopback. Elsewhere it needs a key." placeholder:"HOST:PORT"`
+	GossipAdvertise string        `group:"Cluster" help:"Where others reach this node's gossip, if that differs." placeholder:"HOST:PORT"`
+	Listen          string        `group:"Cluster" help:"Serve /metrics and /healthz here. With no host, on loopback." placeholder:"HOST:PORT"`
+	ObserverToken   string        `group:"Cluster" help:"A bearer token for /metrics. Prefer the variable." placeholder:"SECRET"`
+	AdminToken      string        `group:"Cluster" help:"Another such token. Prefer the variable." placeholder:"SECRET"`
+}
+
+func (f *nodeFlags) options(t *terminal) workflow.Options {
+	if f.Listen != "" && f.ObserverToken == "" && f.AdminToken == "" {
+		f.ObserverToken = rand.Text()
+		fmt.Fprintf(os.Stderr, "No WEIR_OBSERVER_TOKEN is set. Until this process ends, /metrics takes: Authorization: Bearer %s\n", f.ObserverToken)
+	}
+	o := f.siteFlags.options(t)
+	o.MemoryBytes, o.CommitInterval, o.MaxRate = int(f.Memory), f.CommitInterval, f.MaxRate
+	o.Node = workflow.Node{
+		Type: f.NodeType, Standbys: f.Standbys, SessionTimeout: f.SessionTimeout, BacklogPerWorker: f.BacklogPerWorker,
+		Gossip: f.Gossip, GossipAdvertise: f.GossipAdvertise, GossipKey: workflow.Secret(f.GossipKey),
+		Listen: f.Listen, Tokens: []workflow.Secret{workflow.Secret(f.ObserverToken), workflow.Secret(f.AdminToken)},
+	}
+	return o
+}
+
+type byteSize int
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if *s = byteSize(size); err != nil || size < 100_000 || size > math.MaxInt {
+		return errors.New("expected a size of at least 100kB, such as 512MB or 2GB")
+	}
+	return nil
+}

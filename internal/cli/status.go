@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+
+	"example.com/weir/internal/reject"
+	"example.com/weir/workflow"
+)
+
+type statusCommand struct {
+	Workflow string `arg:"" help:"The workflow file."`
+	JSON     bool   `help:"Print one JSON object."`
+	siteFlags
+	viewFlags
+}
+
+func (c *statusCommand) Run(ctx context.Context, out io.Writer) error {
+	w, err := workflow.Load(c.Workflow)
+	if err != nil {
+		return err
+	}
+	o := c.options(&terminal{})
+	o.Node = workflow.Node{BacklogPerWorker: c.BacklogPerWorker, GossipKey: workflow.Secret(c.GossipKey)}
+	status, err := w.Status(ctx, o)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return json.NewEncoder(out).Encode(status)
+	}
+	_, err = out.Write(showStatus(status))
+	return err
+}
+
+func showStatus(s *workflow.Status) []byte {
+	var b bytes.Buffer
+	fmt.Fprintf(&b, "workflow %s, in %d partitions\nbacklog  %s records", s.Workflow, s.Partitions, humanize.Comma(s.Backlog))
+	if s.Embedded {
+		b.WriteString(", embedded\n")
+	} else {
+		fmt.Fprintf(&b, "; desired workers: %d\n\n", s.DesiredWorkers)
+		showNodes(&b, s.Nodes)
+	}
+	if hot := s.Hot; hot != nil {
+		fmt.Fprintf(&b, "\nPartition %d is hot: it has %s records, %.1f times the average of the others.\n"+
+			"Many records share a key there, and more workers will not help it. `weir check` shows the keys.\n",
+			hot.Partition, humanize.Comma(hot.Records), hot.Times)
+	}
+	if s.Rescaling {
+		b.WriteString("\nA rescale has begun, so no new batch can begin here.\n")
+	}
+	return b.Bytes()
+}
+
+func showNodes(b *bytes.Buffer, nodes []workflow.NodeStatus) {
+	if len(nodes) > 0 {
+		rows := "NODE\tROLE\tTYPE\tPARTITIONS\tWARM\tLAG\tSTATE\tAPI\n"
+		for _, n := range nodes {
+			cells := []string{n.Name, n.Role, n.Type, ranges(n.Partitions), ranges(n.Standby), humanize.Comma(n.Lag), nodeState(n), n.API}
+			for i, cell := range cells {
+				cells[i] = cmp.Or(reject.Printable(cell), "-")
+			}
+			rows += strings.Join(cells, "\t") + "\n"
+		}
+		table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
+		_, _ = io.WriteString(table, rows) // a Buffer takes everything
+		_ = table.Flush()
+	}
+	if !slices.ContainsFunc(nodes, func(n workflow.NodeStatus) bool { return n.Role == "worker" }) {
+		b.WriteString("No worker is running.\n")
+	}
+}
+
+func nodeState(n workflow.NodeStatus) string {
+	state := "standby"
+	if n.Active {
+		state = "active"
+	}
+	if !n.Heard {
+		return state + ", no gossip"
+	}
+	if len(n.Restores) == 0 {
+		return state
+	}
+	slowest := slices.MinFunc(slices.Collect(maps.Values(n.Restores)), func(a, b workflow.Restore) int { return a.Percent - b.Percent })
+	return fmt.Sprintf("restoring %s: %d%%, %ds left", ranges(slices.Sorted(maps.Keys(n.Restores))), slowest.Percent, slowest.SecondsLeft)
+}
+
+// ranges writes sorted numbers as 0-3,7.
+func ranges(numbers []int) string {
+	var parts []string
+	for len(numbers) > 0 {
+		last := 0
+		for last+1 < len(numbers) && numbers[last+1] == numbers[last]+1 {
+			last++
+		}
+		part := fmt.Sprint(numbers[0])
+		if last > 0 {
+			part += fmt.Sprint("-", numbers[last])
+		}
+		parts, numbers = append(parts, part), numbers[last+1:]
+	}
+	return strings.Join(parts, ",")
+}

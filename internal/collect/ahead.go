@@ -1,0 +1,128 @@
+package collect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"example.com/weir/internal/format"
+	"example.com/weir/internal/ledger"
+)
+
+var errChanged = errors.New("the file is not as it was when the batch began")
+
+// piece is one block on its way from a file to a commit. A file with no blocks is one empty piece.
+type piece struct {
+	file, block int
+	binding     *binding
+	data        []byte
+	decoded     decoded
+	err         error // wraps errChanged if the fault is the file's
+	ready       chan struct{}
+}
+
+var pieces = sync.Pool{New: func() any { return &piece{ready: make(chan struct{}, 1)} }}
+
+// readAhead reads and decodes the rest of a batch on all cores, and delivers it in
+// order. A piece can be used once its ready channel has spoken.
+func (c *Collector) readAhead(b *ledger.Batch, files []*ledger.File, from ledger.Progress) (_ <-chan *piece, stop func()) {
+	cores := runtime.GOMAXPROCS(0)
+	// Enough to keep every core busy for the length of a commit.
+	depth := max(2*cores, 2*c.CommitBytes/format.BlockBytes)
+	ordered, work := make(chan *piece, depth), make(chan *piece, cores)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for range cores {
+		d := newDecoder(c.Plan, b, c.ledger.Settings.Seed)
+		running.Go(func() {
+			for p := range work {
+				if p.err == nil && p.binding != nil {
+					p.decode(d)
+				}
+				p.ready <- struct{}{}
+			}
+		})
+	}
+	running.Go(func() {
+		defer close(ordered)
+		defer close(work)
+		for i, first := from.File, from.Block; i < len(files) && ctx.Err() == nil; i, first = i+1, 0 {
+			c.readFile(files[i], i, first, func(p *piece) bool {
+				ok := p.err == nil
+				work <- p
+				select {
+				case ordered <- p:
+					return ok
+				case <-ctx.Done():
+					return false
+				}
+			})
+		}
+	})
+	return ordered, func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (p *piece) decode(d *decoder) {
+	block := p.binding.file.Blocks[p.block]
+	if xxh3.Hash(p.data) != block.Hash {
+		p.err = errChanged
+		return
+	}
+	d.decode(p.binding, block, p.data, &p.decoded)
+}
+
+func (c *Collector) readFile(f *ledger.File, index, first int, deliver func(*piece) bool) {
+	newPiece := func(block int, b *binding, err error) *piece {
+		p := pieces.Get().(*piece)
+		p.file, p.block, p.binding, p.err = index, block, b, err
+		return p
+	}
+	if len(f.Blocks) == 0 {
+		deliver(newPiece(0, nil, nil))
+		return
+	}
+	b, err := bind(c.Plan, f, index)
+	if err != nil {
+		deliver(newPiece(first, nil, err))
+		return
+	}
+	t, err := c.reopen(f, first > 0)
+	if err != nil {
+		deliver(newPiece(first, nil, fmt.Errorf("%w: %w", errChanged, err)))
+		return
+	}
+	defer t.close()
+	for i := first; i < len(f.Blocks); i++ {
+		p := newPiece(i, b, nil)
+		p.data = slices.Grow(p.data[:0], f.Blocks[i].Size)[:f.Blocks[i].Size]
+		if err := t.readBlock(f, f.Blocks[i], p.data); err != nil {
+			p.err = fmt.Errorf("%w: %w", errChanged, err)
+		}
+		if !deliver(p) {
+			return
+		}
+	}
+}
+
+// reopen opens a planned file. Each block is checked as it is read, so only a
+// file that is resumed needs a check of the part before.
+func (c *Collector) reopen(f *ledger.File, resumed bool) (*text, error) {
+	if resumed {
+		d, err := c.source.identify(f.Name, f.Size)
+		if err != nil {
+			return nil, err
+		}
+		if d.start != f.Content {
+			return nil, errors.New("its content differs")
+		}
+	}
+	return c.source.open(f.Name)
+}

@@ -1,0 +1,222 @@
+// Package collect turns input files into batches.
+//
+// A batch's plan is committed before any of its records, and every commit of
+// records includes how far the plan has been read. Whoever owns the ledger next
+// goes on from there, so each record is sent once and in order. A file is entered
+// as known in the commit that holds its last record, and only known files are
+// ever moved or deleted.
+package collect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/frame"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/txlog"
+	"example.com/weir/profiles"
+)
+
+// Config is what a collector needs.
+type Config struct {
+	Plan   *plan.Plan
+	Topics plan.Topics
+	Log    txlog.Log
+	Logger *zap.Logger
+	Now    func() time.Time
+	// CommitBytes is about how much one commit holds.
+	CommitBytes int
+	// Watching leaves alone the files that have changed within collect.settle.
+	Watching bool
+	// GiveUp names a half-read file that will never be whole again.
+	GiveUp string
+	// Progress, which may be nil, is told how much of a phase is done.
+	Progress func(phase string, done, total int64)
+}
+
+// The phases of a batch, and what they count.
+const (
+	checking   = "checking"   // bytes of new files
+	reading    = "reading"    // bytes of text
+	processing = "processing" // reports from partitions
+)
+
+// Collector owns a workflow's ledger. After any error but ErrSource, ErrAfter and
+// ErrMoving it is good only for Close.
+type Collector struct {
+	Config
+	owner  txlog.Owner
+	ledger *ledger.Ledger
+	source source
+	// refused spares a watcher from reading an unchanged rejected file on every pass.
+	refused map[string]ledger.Stat
+	// firstCollected is the first batch that this collector has sent any of.
+	firstCollected uint64
+}
+
+// Open takes the ledger from any earlier collector.
+func Open(ctx context.Context, config Config) (*Collector, error) {
+	if config.Progress == nil {
+		config.Progress = func(string, int64, int64) {}
+	}
+	owner, err := config.Log.Own(ctx, config.Topics.Ledger(), 0)
+	if err != nil {
+		return nil, err
+	}
+	c := &Collector{Config: config, owner: owner, source: newSource(config.Plan.Workflow), refused: map[string]ledger.Stat{}}
+	if c.ledger, err = ledger.Load(owner); err == nil {
+		err = c.readReports(ctx, 0)
+	}
+	if err == nil {
+		err = c.checkEdits()
+	}
+	if err != nil {
+		defer owner.Close()
+		return nil, txlog.Confirm(ctx, owner, err)
+	}
+	return c, nil
+}
+
+// Close lets go of the ledger.
+func (c *Collector) Close() { c.owner.Close() }
+
+// Ledger is the ledger as the collector has it.
+func (c *Collector) Ledger() *ledger.Ledger { return c.ledger }
+
+// Collected reports whether this collector has sent any of a batch.
+func (c *Collector) Collected(batch uint64) bool {
+	return c.firstCollected > 0 && batch >= c.firstCollected
+}
+
+// checkEdits refuses a workflow file that would misread what is stored.
+func (c *Collector) checkEdits() error {
+	at := profiles.Position{File: c.Plan.File}
+	if was, now := c.ledger.Settings.Dedup, c.Plan.DedupIdentity(); was != "" && now != "" && was != now {
+		return at.Errorf("the stored dedup keys are %s, and this file asks for dedup %s, so old duplicates would pass; "+
+			"undo the change (partition.id_fields can hold the partitioning), or give the workflow a new name to start afresh", was, now)
+	}
+	for _, b := range c.ledger.Unfinished() {
+		if b.Begin.Digest != c.Plan.Digest() {
+			return at.Errorf("batch %d was begun with other fields, steps or output format; "+
+				"finish it with the file as it was, and then make the change", b.Number)
+		}
+	}
+	return nil
+}
+
+// Collect finishes a batch left open, and then collects the files that are new.
+// Finished batches from the number keepFrom on stay in the ledger, however old.
+func (c *Collector) Collect(ctx context.Context, keepFrom uint64) error {
+	err := c.readOpenBatch(ctx)
+	if move := c.ledger.Settings.Move; err == nil && move != nil {
+		return moving(move)
+	}
+	var listed []listedFile
+	if err == nil {
+		listed, err = c.planBatch(ctx, keepFrom)
+	}
+	if err == nil {
+		err = c.readOpenBatch(ctx)
+	}
+	if errors.Is(err, ErrSource) {
+		return err
+	}
+	if err != nil {
+		return txlog.Confirm(ctx, c.owner, err)
+	}
+	return c.disposeOf(listed)
+}
+
+// ErrMoving means that a rescale has begun, so no batch can.
+var ErrMoving = errors.New("no new batch can begin")
+
+func moving(m *ledger.Move) error {
+	if m.ToKafka && m.Copied {
+		return fmt.Errorf("%w here: this workflow's state has moved to Kafka; pass --brokers", ErrMoving)
+	}
+	return fmt.Errorf("%w during a rescale; if that was interrupted, run `weir rescale` again", ErrMoving)
+}
+
+// Drain commits the ledger's settings, ends the open batch, and waits for all output.
+func (c *Collector) Drain(ctx context.Context) error {
+	var txn txlog.Txn
+	c.ledger.Save(&txn)
+	err := c.owner.Commit(ctx, &txn)
+	if err == nil {
+		err = c.readOpenBatch(ctx)
+	}
+	if err != nil {
+		return txlog.Confirm(ctx, c.owner, err)
+	}
+	return c.Wait(ctx)
+}
+
+// Wait returns when every batch's output is published.
+func (c *Collector) Wait(ctx context.Context) error {
+	waiting := func() (reports int64) {
+		for _, b := range c.ledger.Unfinished() {
+			reports += int64(b.Waiting)
+		}
+		return reports
+	}
+	heard := time.Now()
+	for total, left := waiting(), waiting(); left > 0; left = waiting() {
+		c.Progress(processing, total-left, total)
+		if err := c.Poll(ctx, time.Second); err != nil {
+			return err
+		}
+		if waiting() < left {
+			heard = time.Now()
+		} else if time.Since(heard) > 30*time.Second {
+			c.Logger.Info("waiting for workers", zap.Uint64("batch", c.ledger.Unfinished()[0].Number), zap.Int64("partitions", left))
+			heard = time.Now()
+		}
+	}
+	return nil
+}
+
+// Poll takes in the reports that have come, waiting a while for the first.
+func (c *Collector) Poll(ctx context.Context, wait time.Duration) error {
+	if err := c.readReports(ctx, wait); err != nil {
+		return txlog.Confirm(ctx, c.owner, err)
+	}
+	return nil
+}
+
+func (c *Collector) readReports(ctx context.Context, wait time.Duration) error {
+	var changed []*ledger.Batch
+	for ; ; wait = 0 {
+		data, err := c.owner.Next(ctx, c.Topics.Reports(), wait)
+		if err != nil {
+			return err
+		}
+		if data == nil {
+			break
+		}
+		var report frame.Report
+		message, err := frame.Parse(data)
+		if err = errors.Join(err, message.Marker(frame.KindReport, &report)); err != nil {
+			return err
+		}
+		b, err := c.ledger.AddReport(message.Batch, report)
+		if err != nil {
+			return err
+		}
+		if len(changed) == 0 || changed[len(changed)-1] != b {
+			changed = append(changed, b)
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	var txn txlog.Txn
+	for _, b := range changed {
+		c.ledger.SaveBatch(&txn, b)
+	}
+	return c.owner.Commit(ctx, &txn)
+}

@@ -1,0 +1,107 @@
+package collect
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/weir/dedup"
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/record"
+	"example.com/weir/partition"
+)
+
+// Records with no key go to a partition this many lines at a time.
+const linesPerBucket = 1 << 12
+
+// router gives a row its dedup key and its bucket.
+type router struct {
+	plan     *plan.Plan
+	seed     uint64
+	fields   []int          // of the dedup key
+	names    []record.Value // for each of those, if they are all of a record's
+	errEmpty error
+	key      dedup.Key
+	packed   []byte
+}
+
+func newRouter(p *plan.Plan, extras []string, seed uint64) router {
+	r := router{plan: p, seed: seed}
+	if p.Dedup == nil {
+		return r
+	}
+	var names []string
+	for _, field := range p.Fields {
+		names = append(names, field.Name)
+	}
+	if r.fields = p.Dedup.Fields; len(r.fields) > 0 {
+		var listed []string
+		for _, slot := range r.fields {
+			listed = append(listed, names[slot])
+		}
+		r.errEmpty = fmt.Errorf("%s: empty, so the record cannot be told from a duplicate", strings.Join(listed, ", "))
+		return r
+	}
+	// A whole record is its named values, whatever order the columns are in and
+	// whichever of them a file leaves out or empty.
+	names = slices.Concat(names, []string{""}, extras)
+	for slot := range names {
+		if slot != p.KeySlot() {
+			r.fields = append(r.fields, slot)
+		}
+	}
+	slices.SortFunc(r.fields, func(a, b int) int {
+		return cmp.Or(strings.Compare(record.Fold(names[a]), record.Fold(names[b])), strings.Compare(names[a], names[b]))
+	})
+	for _, slot := range r.fields {
+		r.names = append(r.names, record.Value{Type: record.String, Text: []byte(record.Fold(names[slot]))})
+	}
+	r.errEmpty = errors.New("every field is empty, so the record cannot be told from a duplicate")
+	return r
+}
+
+// check refuses a row that has no dedup key. Spaces are no key either.
+func (r *router) check(row []record.Value) error {
+	for _, slot := range r.fields {
+		if v := &row[slot]; v.Type > record.String || len(bytes.TrimSpace(v.Text)) > 0 {
+			return nil
+		}
+	}
+	return r.errEmpty
+}
+
+// route returns the row's bucket, and puts its dedup key in the row.
+func (r *router) route(row []record.Value, origin record.Origin) partition.Bucket {
+	stage := &r.plan.Stages[0]
+	if r.plan.Dedup != nil {
+		r.key.Fill(r.packDedupFields(row), r.seed)
+		row[r.plan.KeySlot()] = record.Value{Type: record.String, Text: r.key[:]}
+	}
+	switch stage.Route {
+	case plan.ByKey:
+		r.packed = record.AppendKey(r.packed[:0], row, stage.Key)
+		r.key.SetBucket(partition.BucketOf(r.packed))
+	case plan.ByOrigin:
+		r.packed = binary.AppendVarint(binary.AppendVarint(r.packed[:0], int64(origin.File)), origin.Line/linesPerBucket)
+		r.key.SetBucket(partition.BucketOf(r.packed))
+	case plan.ByFingerprint:
+	}
+	return r.key.Bucket()
+}
+
+func (r *router) packDedupFields(row []record.Value) []byte {
+	r.packed = r.packed[:0]
+	if r.names == nil {
+		r.packed = record.AppendKey(r.packed, row, r.fields)
+	}
+	for i := range r.names {
+		if row[r.fields[i]].Type != record.Null {
+			r.packed = record.AppendKey(r.names[i].Pack(r.packed), row, r.fields[i:i+1])
+		}
+	}
+	return r.packed
+}

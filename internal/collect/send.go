@@ -1,0 +1,177 @@
+package collect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/backlog"
+	"example.com/weir/internal/frame"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/reject"
+	"example.com/weir/internal/txlog"
+)
+
+// The first few rejects of a batch usually show the cause of all.
+const rejectsLogged = 5
+
+// sending is an open batch on its way into the log.
+type sending struct {
+	*Collector
+	batch    *ledger.Batch
+	files    []*ledger.File
+	progress *ledger.Progress
+	sender   *frame.Sender
+
+	txn      txlog.Txn
+	txnBytes int
+	logged   int // rejects
+}
+
+// readOpenBatch sends the rest of the open batch, if there is one.
+func (c *Collector) readOpenBatch(ctx context.Context) error {
+	if c.ledger.Head.Open == nil {
+		return nil
+	}
+	s := &sending{Collector: c, batch: c.ledger.Batches[len(c.ledger.Batches)-1], progress: c.ledger.Head.Open}
+	c.firstCollected = cmp.Or(c.firstCollected, s.batch.Number)
+	s.sender = frame.NewSender(c.Topics.Stage(0), s.batch.Number, s.progress.Sent)
+	var err error
+	if s.files, err = c.ledger.Files(s.batch.Number); err != nil {
+		return err
+	}
+	if err := s.sendFiles(ctx); err != nil {
+		return err
+	}
+	head := &c.ledger.Head
+	if head.RecordTime = latest(head.RecordTime, s.progress.Latest); head.RecordTime.After(head.Clock) {
+		head.RecordTime = head.Clock
+	}
+	head.Sent, head.Open = head.TotalSent(), nil
+	s.sender.End(&s.txn, frame.End{RecordTime: head.RecordTime})
+	return s.commit(ctx)
+}
+
+func (s *sending) sendFiles(ctx context.Context) error {
+	var done, total int64
+	for i, f := range s.files {
+		for j, block := range f.Blocks {
+			if i > s.progress.File || j >= s.progress.Block {
+				total += int64(block.Size)
+			}
+		}
+	}
+	ahead, stop := s.readAhead(s.batch, s.files, *s.progress)
+	defer stop()
+	for p := range ahead {
+		<-p.ready
+		if p.file == s.progress.File { // or else the rest of a file that was left out
+			if err := s.take(p); err != nil {
+				return err
+			}
+			done += int64(len(p.data))
+			s.Progress(reading, min(done, total), total)
+		}
+		p.data, p.binding = p.data[:0], nil
+		pieces.Put(p)
+		if s.txnBytes+s.sender.PendingBytes >= s.CommitBytes || ctx.Err() != nil {
+			if err := errors.Join(s.commit(ctx), ctx.Err()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *sending) take(p *piece) error {
+	f := s.files[p.file]
+	if p.err != nil {
+		return s.leaveOut(f, p.err)
+	}
+	if p.binding != nil {
+		s.addBlock(p.file, &p.decoded)
+	}
+	if s.progress.Block++; s.progress.Block < len(f.Blocks) {
+		return nil
+	}
+	switch same := s.ledger.Known.WithContent(f.Content); {
+	case f.DuplicateOf == "":
+		s.progress.Counts.Files = 1
+	case same == nil: // the first copy was left out, so the next batch reads this one
+		s.endFile(f)
+		return nil
+	default:
+		s.progress.Counts.DuplicateFiles = 1
+		s.Logger.Info("skipped a duplicate file", zap.String("file", f.Name), zap.String("same_as", f.DuplicateOf))
+	}
+	earlier := s.ledger.Known.Named(f.Name)
+	grew := earlier != nil && len(f.Blocks) > 0 && f.Blocks[0].Offset >= earlier.Size
+	s.ledger.Known.Save(&s.txn, &ledger.KnownFile{
+		Name: f.Name, Content: f.Content, Stat: f.Stat, Batch: s.batch.Number, Keep: s.progress.Keep || (grew && earlier.Keep),
+	})
+	s.endFile(f)
+	return nil
+}
+
+func (s *sending) addBlock(file int, d *decoded) {
+	for partition, records := range d.records {
+		s.sender.AddPacked(partition, records, d.sent[partition])
+	}
+	for i := range d.rejects {
+		r := &d.rejects[i]
+		if s.logged++; s.logged <= rejectsLogged {
+			s.Logger.Warn("rejected " + reject.Describe(r.File, r.Line, r.Reason))
+		}
+		reject.Add(&s.txn, s.Topics.Rejects(), r, uint32(file), r.Line)
+		s.txnBytes += len(r.Raw) + len(r.Reason) + len(r.File) + 100
+	}
+	s.progress.Counts.Add(ledger.Counts{Read: d.read, Rejected: int64(len(d.rejects))})
+	s.progress.Keep = s.progress.Keep || d.cut
+	if d.latest.Type != record.Null {
+		s.progress.Latest = latest(s.progress.Latest, d.latest.Time())
+	}
+}
+
+// leaveOut deals with a file that cannot be read as planned. One that has not
+// been started simply waits for the next batch.
+func (s *sending) leaveOut(f *ledger.File, cause error) error {
+	switch {
+	case !errors.Is(cause, errChanged):
+		return cause
+	case s.progress.Block == 0:
+		s.Logger.Warn("left a file for the next batch", zap.String("file", f.Name), zap.Error(cause))
+	case s.GiveUp == f.Name:
+		s.progress.Counts.Files = 1
+		s.Logger.Warn("gave up the rest of a file", zap.String("file", f.Name), zap.Int64("from_line", f.Blocks[s.progress.Block].Line))
+	default:
+		return fmt.Errorf("%s: %w, and part of it is already collected; put it back as it was and run again, "+
+			"or pass --give-up with its name to end the batch without the rest of it", f.Name, cause)
+	}
+	s.endFile(f)
+	return nil
+}
+
+func (s *sending) endFile(f *ledger.File) {
+	s.batch.Counts.Add(s.progress.Counts)
+	s.ledger.SaveFile(&s.txn, s.batch.Number, s.progress.File,
+		&ledger.File{Name: f.Name, Content: f.Content, DuplicateOf: f.DuplicateOf, Counts: s.progress.Counts})
+	s.txnBytes += 2 * (len(f.Name) + 200)
+	*s.progress = ledger.Progress{File: s.progress.File + 1, Sent: s.progress.Sent, Latest: s.progress.Latest}
+}
+
+func (s *sending) commit(ctx context.Context) error {
+	s.sender.Flush(&s.txn)
+	s.ledger.SaveBatch(&s.txn, s.batch)
+	s.ledger.Save(&s.txn)
+	backlog.SaveCollected(&s.txn, s.Topics.Backlog(), s.ledger.Head.TotalSent())
+	if err := s.owner.Commit(ctx, &s.txn); err != nil {
+		return err
+	}
+	s.sender.Recycle()
+	s.txn, s.txnBytes = txlog.Txn{}, 0
+	return nil
+}

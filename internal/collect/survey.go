@@ -1,0 +1,139 @@
+package collect
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"runtime"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"example.com/weir/internal/format"
+	"example.com/weir/internal/ledger"
+)
+
+// A file can change again within the same tick of its time stamps, so a stamp
+// vouches for the content only if it was this old when the content was read.
+const stampTick = 2 * time.Second
+
+// surveyed is what one pass over a file found. With nothing set, the file went or changed meanwhile.
+type surveyed struct {
+	file *ledger.File
+	err  error // why it cannot be read
+}
+
+// surveyAll reads the files on all cores.
+func (c *Collector) surveyAll(ctx context.Context, files []listedFile) ([]surveyed, error) {
+	var done, total int64
+	for _, f := range files {
+		total += f.stat.Size
+	}
+	results := make([]surveyed, len(files))
+	var progress sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, f := range files {
+		group.Go(func() error {
+			results[i] = c.survey(ctx, f)
+			progress.Lock()
+			defer progress.Unlock()
+			done += f.stat.Size
+			c.Progress(checking, done, total)
+			return ctx.Err()
+		})
+	}
+	return results, group.Wait()
+}
+
+func (c *Collector) survey(ctx context.Context, listed listedFile) surveyed {
+	if !utf8.ValidString(listed.name) {
+		return surveyed{err: errors.New("the file's name is not UTF-8; rename it")}
+	}
+	f := &ledger.File{Name: listed.name}
+	if time.Since(time.Unix(0, listed.stat.ChangedNanos)) > stampTick {
+		f.Stat = listed.stat
+	}
+	from, unchanged, err := c.compareWithKnown(f)
+	if err == nil && !unchanged {
+		err = c.cutIntoBlocks(ctx, f, from, listed.stat.Size)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged):
+		return surveyed{}
+	case err != nil:
+		return surveyed{err: describeRead(err)}
+	}
+	return surveyed{file: f}
+}
+
+// compareWithKnown returns where the text that is new under this name starts.
+func (c *Collector) compareWithKnown(f *ledger.File) (from ledger.Content, unchanged bool, err error) {
+	known := c.ledger.Known.Named(f.Name)
+	if known == nil {
+		return from, false, nil
+	}
+	d, err := c.source.identify(f.Name, known.Size)
+	switch {
+	case err != nil:
+		return from, false, err
+	case d.content() == known.Content:
+		f.Content = known.Content
+		return from, true, nil
+	case d.start == known.Content && d.wholeLines:
+		return known.Content, false, nil
+	case d.start == known.Content:
+		c.Logger.Warn("a file was collected in the middle of a line, so it counts as a new file and is read in full; "+
+			"write files under a temporary name", zap.String("file", f.Name))
+	}
+	return from, false, nil
+}
+
+func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, from ledger.Content, sizeOnDisk int64) (err error) {
+	collect := c.Plan.Collect
+	settings := format.Settings{
+		Kind: collect.Kind, Delimiter: collect.Delimiter, Columns: collect.Columns,
+		MaxRecordBytes: collect.MaxRecordBytes, WantAll: c.Plan.ReadsAllColumns(),
+	}
+	for _, field := range c.Plan.Fields {
+		settings.Wanted = append(settings.Wanted, field.From)
+	}
+	name, compressed := uncompressedName(f.Name)
+	if settings.Kind == "" {
+		if settings.Kind, err = format.KindOf(name); err != nil {
+			return err
+		}
+	}
+	t, err := c.source.open(f.Name)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	d := &digest{start: ledger.Content{Size: from.Size}}
+	layout, blocks, err := format.Survey(io.TeeReader(stoppable{ctx, t}, d), settings, from.Size)
+	switch {
+	case err != nil:
+		return err
+	case d.start != from:
+		return errChanged
+	}
+	f.Content, f.Layout, f.Blocks = d.content(), &layout, blocks
+	f.Direct = !compressed && collect.Encoding == nil && f.Size == sizeOnDisk && len(blocks) > 0 && t.holdsAsIs(blocks[0])
+	return nil
+}
+
+type stoppable struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (s stoppable) Read(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.Reader.Read(p)
+}

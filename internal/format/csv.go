@@ -1,0 +1,153 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+)
+
+var (
+	errOpenQuote = errors.New("a quoted cell is not closed, or has text after its closing quote; inside quotes write \"\" for a quote")
+	quotePair    = []byte(`""`)
+)
+
+// csvSplitter cuts a row into cells. It follows RFC 4180, and like a spreadsheet
+// it also takes spaces around a quoted cell and quotes inside an unquoted one.
+type csvSplitter struct {
+	delimiter, newline byte
+	padded             bool
+	maxCells           int
+
+	cells     [][]byte // the first maxCells
+	count     int
+	surplus   bool   // a cell beyond maxCells has text
+	unescaped []byte // holds cells that had doubled quotes
+}
+
+func (c *csvSplitter) reset() {
+	c.cells, c.count, c.surplus, c.unescaped = c.cells[:0], 0, false, c.unescaped[:0]
+}
+
+func (c *csvSplitter) add(cell []byte) {
+	if c.count++; c.count <= c.maxCells {
+		c.cells = append(c.cells, cell)
+	} else if len(cell) > 0 {
+		c.surplus = true
+	}
+}
+
+// plain splits a line that has no quote.
+func (c *csvSplitter) plain(line []byte) {
+	c.reset()
+	for {
+		end := bytes.IndexByte(line, c.delimiter)
+		if end < 0 {
+			break
+		}
+		c.add(line[:end])
+		line = line[end+1:]
+	}
+	c.add(line)
+	for i := 1; c.padded && i < len(c.cells); i++ {
+		c.cells[i] = bytes.TrimLeft(c.cells[i], " ")
+	}
+}
+
+// quoted splits the row at the start of data and returns its size, newline
+// included. That is 0 if the row may go on and data is not final.
+//
+// A cell with broken quotes ends the row with the line that the cell began on.
+// One stray quote thus costs one row, and no text is scanned more than twice.
+func (c *csvSplitter) quoted(data []byte, final bool) (size int, err error) {
+	c.reset()
+	for start := 0; ; {
+		var end int // of the cell, at its delimiter
+		if open := c.skipSpaces(data, start); open < len(data) && data[open] == '"' {
+			var closed bool
+			if end, closed = c.quotedCell(data, open); !closed && (final || end < len(data)) {
+				return c.endOfLine(data, open, final), errOpenQuote
+			}
+		} else {
+			if c.padded && start > 0 {
+				start = open
+			}
+			for end = start; end < len(data) && data[end] != c.delimiter && data[end] != c.newline; {
+				end++
+			}
+			if end < len(data) && data[end] == c.delimiter {
+				c.add(data[start:end])
+			} else {
+				c.add(trimNewline(data[start:end]))
+			}
+		}
+		if end == len(data) || data[end] == c.newline {
+			return c.endOfLine(data, end, final), nil
+		}
+		start = end + 1
+	}
+}
+
+// quotedCell adds the cell whose opening quote is at open.
+func (c *csvSplitter) quotedCell(data []byte, open int) (end int, closed bool) {
+	escaped := false
+	for end = open + 1; ; end++ {
+		quote := bytes.IndexByte(data[end:], '"')
+		if quote < 0 {
+			return len(data), false
+		}
+		if end += quote + 1; end == len(data) || data[end] != '"' {
+			break
+		}
+		escaped = true
+	}
+	cell := data[open+1 : end-1]
+	if escaped && c.count < c.maxCells {
+		cell = c.unescape(cell)
+	}
+	c.add(cell)
+	for end = c.skipSpaces(data, end); end < len(data) && data[end] == '\r' && c.newline == '\n'; {
+		end++
+	}
+	return end, end == len(data) || data[end] == c.newline || (data[end] == c.delimiter && data[end-1] != '\r')
+}
+
+func (c *csvSplitter) unescape(cell []byte) []byte {
+	start := len(c.unescaped)
+	for {
+		pair := bytes.Index(cell, quotePair)
+		if pair < 0 {
+			c.unescaped = append(c.unescaped, cell...)
+			return c.unescaped[start:]
+		}
+		c.unescaped, cell = append(c.unescaped, cell[:pair+1]...), cell[pair+2:]
+	}
+}
+
+func (c *csvSplitter) skipSpaces(data []byte, i int) int {
+	for i < len(data) && data[i] == ' ' && c.delimiter != ' ' {
+		i++
+	}
+	return i
+}
+
+func (c *csvSplitter) endOfLine(data []byte, from int, final bool) int {
+	if end := bytes.IndexByte(data[from:], c.newline); end >= 0 {
+		return from + end + 1
+	}
+	if final {
+		return len(data)
+	}
+	return 0
+}
+
+func (c *csvSplitter) blank() bool {
+	for _, cell := range c.cells {
+		if !isBlank(cell) {
+			return false
+		}
+	}
+	return !c.surplus
+}
+
+func isBlank(cell []byte) bool {
+	return len(cell) == 0 || (cell[0] <= ' ' && len(bytes.TrimSpace(cell)) == 0)
+}

@@ -1,0 +1,93 @@
+// Package format reads and writes the text of CSV and JSON Lines files.
+//
+// A file is read twice. Survey goes through it once, settles whatever could
+// reject it whole, and cuts it into blocks of whole records. A Scanner then
+// reads any block by itself, so blocks can be read in parallel and a batch can
+// resume at any of them.
+package format
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/record"
+)
+
+// MaxColumns is the most columns that a file, or a batch's output, can have.
+const MaxColumns = 4096
+
+// Settings say how to read a file.
+type Settings struct {
+	Kind           string // "csv" or "jsonl"
+	Delimiter      byte   // 0 means by the header
+	Columns        []string
+	MaxRecordBytes int
+	Wanted         []string // the columns or paths that fields are read from
+	WantAll        bool     // other columns matter too
+}
+
+// Layout is what Survey found out about a file.
+type Layout struct {
+	Kind    string `json:"kind"`
+	Newline byte   `json:"newline"`
+	// Columns names a record's cells. A cell with no name must be empty.
+	Columns []string `json:"columns"`
+
+	Delimiter   byte   `json:"delimiter,omitempty"`
+	Padded      bool   `json:"padded,omitempty"` // a space follows each delimiter
+	Header      []byte `json:"header,omitempty"`
+	HeaderCells int    `json:"header_cells,omitempty"`
+}
+
+// Block is a stretch of a file's text that holds whole records.
+type Block struct {
+	Offset int64  `json:"offset"`
+	Size   int    `json:"size"`
+	Line   int64  `json:"line"`
+	Hash   uint64 `json:"hash"`
+	// Oversize marks the first bytes of a record that is over the limit. The
+	// rest of that record is in no block.
+	Oversize bool `json:"oversize,omitempty"`
+}
+
+// Error is why a file cannot be read at all.
+type Error struct {
+	Line   int64
+	Reason string
+}
+
+func (e *Error) Error() string { return e.Reason }
+
+func errorf(line int64, format string, args ...any) error {
+	return &Error{line, fmt.Sprintf(format, args...)}
+}
+
+// KindOf returns the format that a file's extension stands for.
+func KindOf(name string) (string, error) {
+	switch path.Ext(strings.ToLower(name)) {
+	case ".csv", ".tsv":
+		return "csv", nil
+	case ".jsonl", ".ndjson", ".json":
+		return "jsonl", nil
+	}
+	return "", errorf(0, "the name does not say what format this is; set collect.format, or leave the file out of collect.from")
+}
+
+// Find returns the column with that name, or else the one column whose name
+// folds alike. It returns -1 if there is none, or more than one.
+func Find(columns []string, name string) int {
+	matches := func(same func(string) bool) (first, count int) {
+		if first = slices.IndexFunc(columns, same); first >= 0 && slices.ContainsFunc(columns[first+1:], same) {
+			return -1, 2
+		}
+		return first, min(1, first+1)
+	}
+	if i, count := matches(func(c string) bool { return c == name }); count > 0 {
+		return i
+	}
+	folded := record.Fold(name)
+	i, _ := matches(func(c string) bool { return c != "" && record.Fold(c) == folded })
+	return i
+}

@@ -1,0 +1,147 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+)
+
+var errNotUTF8 = errors.New("the text is not UTF-8; if the file is in another encoding set collect.encoding, such as windows-1252")
+
+// Record is one record's text. It is valid until the next is read.
+type Record struct {
+	Line  int64
+	Raw   []byte
+	Cells [][]byte // one for each of the layout's columns, or fewer if the rest have no name
+	// Err is why the record cannot be read, and Cut that Raw is only its start.
+	Err error
+	Cut bool
+}
+
+// Scanner reads the records of blocks of one file. It passes over blank rows.
+type Scanner struct {
+	Record
+	layout         *Layout
+	maxRecordBytes int
+	csv            csvSplitter
+	json           *jsonSplitter
+
+	data      []byte
+	nextLine  int64
+	oversize  bool
+	valid     bool // all of data is UTF-8
+	untilOpen int  // bytes of data before the first quote
+	unnamed   []int
+}
+
+// NewScanner returns a scanner for a file that Survey has read.
+func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
+	s := &Scanner{layout: layout, maxRecordBytes: maxRecordBytes}
+	if layout.Kind == "jsonl" {
+		s.json = newJSONSplitter(layout.Columns)
+		return s
+	}
+	s.csv = csvSplitter{delimiter: layout.Delimiter, newline: layout.Newline, padded: layout.Padded, maxCells: len(layout.Columns)}
+	for i, name := range layout.Columns {
+		if name == "" {
+			s.unnamed = append(s.unnamed, i)
+		}
+	}
+	return s
+}
+
+// Reset starts on a block, whose text is data.
+func (s *Scanner) Reset(block Block, data []byte) {
+	s.data, s.nextLine, s.oversize, s.valid, s.untilOpen = data, block.Line, block.Oversize, utf8.Valid(data), -1
+}
+
+// Scan reads the next record, and reports whether there was one.
+func (s *Scanner) Scan() bool {
+	for len(s.data) > 0 {
+		s.Line, s.Err, s.Cut = s.nextLine, nil, false
+		size := len(s.data)
+		if end := bytes.IndexByte(s.data, s.layout.Newline); end >= 0 && !s.oversize {
+			size = end + 1
+		}
+		var blank bool
+		switch {
+		case s.oversize:
+			s.take(size)
+		case s.json != nil:
+			s.take(size)
+			if blank = len(bytes.TrimSpace(s.Raw)) == 0; !blank && len(s.Raw) <= s.maxRecordBytes {
+				s.Cells, s.Err = s.json.split(s.Raw)
+			}
+		default:
+			blank = s.scanCSV(size)
+		}
+		switch {
+		case blank:
+			continue
+		case s.oversize || len(s.Raw) > s.maxRecordBytes:
+			s.Raw, s.Cut = s.Raw[:min(len(s.Raw), excerptBytes)], true
+			s.Err = fmt.Errorf("the record is larger than the limit of %s; to read it raise collect.max_record_size",
+				humanize.Bytes(uint64(s.maxRecordBytes)))
+		case !s.valid && !utf8.Valid(s.Raw):
+			s.Err = errNotUTF8
+		}
+		return true
+	}
+	return false
+}
+
+func (s *Scanner) take(size int) {
+	s.Raw, s.data = trimNewline(s.data[:size]), s.data[size:]
+	s.nextLine++
+	s.untilOpen -= size
+}
+
+func trimNewline(line []byte) []byte {
+	for n := len(line); n > 0 && (line[n-1] == '\n' || line[n-1] == '\r'); n-- {
+		line = line[:n-1]
+	}
+	return line
+}
+
+func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
+	if s.untilOpen < 0 {
+		if s.untilOpen = bytes.IndexByte(s.data, '"'); s.untilOpen < 0 {
+			s.untilOpen = len(s.data)
+		}
+	}
+	if s.untilOpen >= lineBytes {
+		s.take(lineBytes)
+		s.csv.plain(s.Raw)
+	} else {
+		var size int
+		if size, s.Err = s.csv.quoted(s.data, true); size > lineBytes {
+			s.nextLine += int64(bytes.Count(s.data[lineBytes-1:size-1], []byte{s.layout.Newline}))
+		}
+		s.take(size)
+	}
+	s.Cells = s.csv.cells
+	if s.Err != nil {
+		return false
+	}
+	// The header comes again where files were joined.
+	if s.csv.blank() || (s.layout.HeaderCells > 1 && bytes.Equal(s.Raw, s.layout.Header)) {
+		return true
+	}
+	s.Err = s.checkCells()
+	return false
+}
+
+func (s *Scanner) checkCells() error {
+	if count := s.csv.count; count != len(s.layout.Columns) && count != s.layout.HeaderCells {
+		return fmt.Errorf("the row has %d cells, and the file has %d columns", count, s.layout.HeaderCells)
+	}
+	for _, i := range s.unnamed {
+		if i < len(s.Cells) && !isBlank(s.Cells[i]) {
+			return fmt.Errorf("cell %d has a value, but its column has no name", i+1)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+// Package ledger is the collector's table: a workflow's settings, its batches,
+// and the files that it has seen.
+//
+// A Ledger is the committed table plus the changes added to the current
+// transaction. If that transaction fails, load it again.
+package ledger
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/stored"
+)
+
+var format = stored.Format{Name: "the ledger", Version: 1}
+
+var (
+	settingsKey = []byte("settings")
+	headKey     = []byte("head")
+)
+
+const (
+	batchPrefix    = "b/" // then the batch's number
+	filePrefix     = "f/" // then the batch's number and the file's index
+	knownPrefix    = "k/" // then a name and a hash
+	rejectedPrefix = "x/" // then a name
+)
+
+// Settings are what a workflow keeps for life.
+type Settings struct {
+	WorkflowID string `json:"workflow_id"`
+	Seed       uint64 `json:"seed"` // of dedup fingerprints
+	// Dedup is the plan's DedupIdentity, from the first batch that had one.
+	Dedup string `json:"dedup,omitempty"`
+	// FileScale is the max_scale_factor that the workflow file had at the last
+	// rescale. A file that still says so is behind, not wrong.
+	FileScale int `json:"file_scale,omitempty"`
+	// Move, while set, allows no new batch.
+	Move *Move `json:"move,omitempty"`
+}
+
+// Move is a rescale that has begun.
+type Move struct {
+	Generation int  `json:"generation"` // that it copies to
+	ToKafka    bool `json:"to_kafka,omitempty"`
+	// Copied means that there is no way back: that generation takes over.
+	Copied bool `json:"copied,omitempty"`
+}
+
+// LoadSettings reads only a ledger's settings.
+func LoadSettings(table state.Reader) (s Settings, found bool, err error) {
+	found, err = state.Load(table, settingsKey, format, &s)
+	return s, found, err
+}
+
+// Head is where the workflow stands.
+type Head struct {
+	Batch        uint64    `json:"batch"` // the latest
+	Clock        time.Time `json:"clock,omitzero"`
+	RecordTime   time.Time `json:"record_time,omitzero"`
+	ForgetBefore time.Time `json:"forget_before,omitzero"`
+	// Sent is the records in all earlier batches, by partition.
+	Sent []int64 `json:"sent,omitempty"`
+	// Open is set while the latest batch is being collected.
+	Open *Progress `json:"open,omitempty"`
+}
+
+// TotalSent returns the records ever sent to each partition.
+func (h *Head) TotalSent() []int64 {
+	if h.Open == nil {
+		return h.Sent
+	}
+	total := slices.Clone(h.Open.Sent)
+	for partition, earlier := range h.Sent {
+		total[partition] += earlier
+	}
+	return total
+}
+
+// Progress is how far a batch has been collected.
+type Progress struct {
+	File   int       `json:"file"`
+	Block  int       `json:"block"`
+	Counts Counts    `json:"counts"` // of that file so far
+	Keep   bool      `json:"keep,omitempty"`
+	Sent   []int64   `json:"sent"` // records, by partition
+	Latest time.Time `json:"latest,omitzero"`
+}
+
+// Ledger is a workflow's ledger, in memory but for the files of its batches.
+type Ledger struct {
+	table    state.Reader
+	Settings Settings
+	Head     Head
+	Batches  []*Batch // in order
+	Known    *KnownFiles
+	Rejected map[string]*RejectedFile
+}
+
+// Load reads a ledger. An empty one gets new settings, which Save commits.
+func Load(table state.Reader) (*Ledger, error) {
+	settings, found, err := LoadSettings(table)
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{table: table, Settings: settings, Rejected: map[string]*RejectedFile{}}
+	if !found {
+		var random [16]byte
+		_, _ = rand.Read(random[:]) // never fails
+		l.Settings = Settings{WorkflowID: hex.EncodeToString(random[:6]), Seed: binary.BigEndian.Uint64(random[8:])}
+	}
+	if _, err := state.Load(table, headKey, format, &l.Head); err != nil {
+		return nil, err
+	}
+	if err := state.LoadAll(table, []byte(batchPrefix), format, func(b *Batch) error {
+		l.Batches = append(l.Batches, b)
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	if err := RejectedFiles(table, func(r *RejectedFile) error {
+		l.Rejected[r.Name] = r
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	l.Known, err = loadKnown(table)
+	return l, err
+}
+
+// Save writes the settings and the head.
+func (l *Ledger) Save(w state.Writer) {
+	w.Put(settingsKey, format.Marshal(l.Settings))
+	w.Put(headKey, format.Marshal(l.Head))
+}
+
+// RejectedFile is a file that could not be read when it was last tried.
+type RejectedFile struct {
+	Name   string `json:"name"`
+	Line   int64  `json:"line"`
+	Reason string `json:"reason"`
+}
+
+// RejectedFiles visits the rejected files in name order.
+func RejectedFiles(table state.Reader, visit func(*RejectedFile) error) error {
+	return state.LoadAll(table, []byte(rejectedPrefix), format, visit)
+}
+
+// SetRejected replaces the set of rejected files.
+func (l *Ledger) SetRejected(w state.Writer, files []*RejectedFile) {
+	now := map[string]*RejectedFile{}
+	for _, f := range files {
+		if old := l.Rejected[f.Name]; old == nil || *old != *f {
+			w.Put([]byte(rejectedPrefix+f.Name), format.Marshal(f))
+		}
+		now[f.Name] = f
+	}
+	for name := range l.Rejected {
+		if now[name] == nil {
+			w.Delete([]byte(rejectedPrefix + name))
+		}
+	}
+	l.Rejected = now
+}

@@ -1,0 +1,112 @@
+package rescale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/process"
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/txlog"
+	"example.com/weir/partition"
+)
+
+// copyTo is step 2.
+func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) error {
+	if err := log.Create(ctx, c.Partitions, next.All(len(c.From.Plan.Stages))...); err != nil {
+		return err
+	}
+	l, err := c.copyLedger(ctx, log, next)
+	if err != nil {
+		return err
+	}
+	var old txlog.View // neighbouring heirs share an old partition
+	oldNumber, oldCount := -1, c.From.Plan.Partition.MaxScaleFactor
+	defer func() {
+		if old != nil {
+			old.Close()
+		}
+	}()
+	inherit := func(heir *process.Heir, from int) (err error) {
+		if from != oldNumber {
+			if old != nil {
+				old.Close()
+			}
+			if old, err = c.From.Log.View(ctx, c.From.Topics.State(), from); err != nil {
+				return err
+			}
+			oldNumber = from
+		}
+		return heir.Inherit(ctx, old)
+	}
+	for p := range c.Partitions {
+		owner, err := log.Own(ctx, next.State(), p)
+		if err != nil {
+			return err
+		}
+		heir, err := process.NewHeir(owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Batch)
+		first, last := partition.Range(p, c.Partitions)
+		for from := first.Of(oldCount); err == nil && from <= last.Of(oldCount); from++ {
+			err = inherit(heir, from)
+		}
+		if owner.Close(); err != nil {
+			return fmt.Errorf("copying to partition %d: %w", p, err)
+		}
+		c.From.Logger.Info("copied", zap.Int("partitions", p+1), zap.Int("of", c.Partitions))
+	}
+	return nil
+}
+
+// copyLedger copies the ledger and the rejects.
+func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics) (*ledger.Ledger, error) {
+	owner, err := log.Own(ctx, next.Ledger(), 0)
+	if err != nil {
+		return nil, err
+	}
+	defer owner.Close()
+	for from, into := range map[string]string{c.From.Topics.Ledger(): "", c.From.Topics.Rejects(): next.Rejects()} {
+		view, err := c.From.Log.View(ctx, from, 0)
+		if err != nil {
+			return nil, err
+		}
+		err = c.copyTable(ctx, view, owner, into)
+		if view.Close(); err != nil {
+			return nil, err
+		}
+	}
+	l, err := ledger.Load(owner)
+	if err != nil {
+		return nil, err
+	}
+	if move := l.Settings.Move; move == nil || move.Generation != next.Generation || len(l.Unfinished()) > 0 {
+		return nil, errors.New("the ledger has changed since this rescale began; run `weir rescale` again")
+	}
+	l.Settings.Move, l.Settings.FileScale, l.Head.Sent = nil, c.FileScale, nil
+	var txn txlog.Txn
+	l.Save(&txn)
+	return l, owner.Commit(ctx, &txn)
+}
+
+// copyTable copies to the owner's table, or to the one named.
+func (c Config) copyTable(ctx context.Context, from state.Reader, owner txlog.Owner, table string) error {
+	var txn txlog.Txn
+	size := 0
+	err := from.Scan(nil, func(key, value []byte) error {
+		txn.Writes = append(txn.Writes, txlog.Write{Table: table, Key: slices.Clone(key), Value: slices.Clone(value)})
+		if size += len(key) + len(value); size < c.From.CommitBytes {
+			return nil
+		}
+		err := owner.Commit(ctx, &txn)
+		txn, size = txlog.Txn{}, 0
+		return errors.Join(err, ctx.Err())
+	})
+	if err != nil {
+		return err
+	}
+	return owner.Commit(ctx, &txn)
+}

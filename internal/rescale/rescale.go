@@ -1,0 +1,159 @@
+// Package rescale moves a workflow's state to a new generation of topics, with
+// another partition count or on another log.
+//
+//  1. Note the move in the ledger, which stops new batches, and finish those under way.
+//  2. Copy everything to a generation that no earlier attempt has used.
+//  3. Note in the ledger that the copy is whole, if no later attempt has begun.
+//  4. Delete the lower generations. The new one takes over when their ledgers are gone.
+//
+// Until step 3 the old state is untouched and an attempt can be dropped. After it,
+// any attempt only has step 4 left to do.
+package rescale
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"example.com/weir/internal/collect"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/txlog"
+)
+
+// Config describes a rescale. Each side is a workflow as it is deployed now.
+type Config struct {
+	From collect.Config
+	// Into is nil to stay on the same log. Otherwise it must have had no batch.
+	Into       *collect.Config
+	Partitions int
+	FileScale  int // see ledger.Settings
+	// Drain wraps the wait for the batches under way, to run workers for it if there are none.
+	Drain func(ctx context.Context, wait func(context.Context) error) error
+}
+
+// Run rescales, or goes on with a rescale that was interrupted. Asking for the
+// present count calls off one that has not reached step 3.
+func Run(ctx context.Context, c Config) error {
+	into := *cmp.Or(c.Into, &c.From)
+	existing, err := into.Log.Topics(ctx, into.Topics.Base)
+	if err != nil {
+		return err
+	}
+	move := ledger.Move{Generation: into.Topics.Generation + 1, ToKafka: c.Into != nil}
+	for name := range existing {
+		move.Generation = max(move.Generation, into.Topics.Of(name).Generation+1)
+	}
+	stay := c.Into == nil && c.Partitions == c.From.Plan.Partition.MaxScaleFactor
+	err = c.Drain(ctx, func(ctx context.Context) (err error) {
+		move, err = c.begin(ctx, move, stay)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	next := plan.Topics{Base: into.Topics.Base, Generation: move.Generation}
+	switch {
+	case move.Copied && move.ToKafka != (c.Into != nil):
+		return errors.New("this workflow's state is part-way through another move, or has moved to Kafka; " +
+			"run that `weir rescale` again, or pass --brokers")
+	case move.Copied && existing[next.Ledger()] == 0 && into.Topics.Generation < next.Generation:
+		return errors.New("this workflow's state has moved to other brokers, or under another --topic-prefix")
+	case move.Copied:
+	case stay:
+		return deleteWhere(ctx, into, func(generation int) bool {
+			return generation != into.Topics.Generation && generation < move.Generation
+		})
+	default:
+		if err := c.copyTo(ctx, into.Log, next); err != nil {
+			return err
+		}
+		if err := c.markCopied(ctx, move); err != nil {
+			return err
+		}
+	}
+	return deleteWhere(ctx, into, func(generation int) bool { return generation < next.Generation })
+}
+
+// begin is step 1. It returns the move that is now under way.
+func (c Config) begin(ctx context.Context, move ledger.Move, stay bool) (ledger.Move, error) {
+	err := edit(ctx, c.From, func(l *ledger.Ledger) error {
+		earlier := l.Settings.Move
+		switch {
+		case earlier != nil && earlier.Copied:
+			move = *earlier
+			return nil
+		case earlier != nil:
+			move.Generation = max(move.Generation, earlier.Generation+1)
+		}
+		if stay {
+			l.Settings.Move = nil
+			return nil
+		}
+		l.Settings.Move = new(move)
+		if c.Into == nil {
+			return nil
+		}
+		return edit(ctx, *c.Into, func(l *ledger.Ledger) error {
+			if l.Head.Batch > 0 {
+				return errors.New("a workflow of this name has already run on Kafka; " +
+					"delete its topics first, or use another --topic-prefix")
+			}
+			l.Settings.Move = &ledger.Move{Generation: move.Generation}
+			return nil
+		})
+	})
+	return move, err
+}
+
+// markCopied is step 3.
+func (c Config) markCopied(ctx context.Context, move ledger.Move) error {
+	return edit(ctx, c.From, func(l *ledger.Ledger) error {
+		if now := l.Settings.Move; now == nil || now.Generation != move.Generation {
+			return errors.New("another `weir rescale` has taken over from this one")
+		}
+		l.Settings.Move.Copied = true
+		return nil
+	})
+}
+
+// edit commits a change to a ledger's settings, and then finishes its batches.
+func edit(ctx context.Context, side collect.Config, change func(*ledger.Ledger) error) error {
+	return txlog.Persist(ctx, side.Logger, func() error {
+		collector, err := collect.Open(ctx, side)
+		if err != nil {
+			return err
+		}
+		defer collector.Close()
+		if err := change(collector.Ledger()); err != nil {
+			return err
+		}
+		return collector.Drain(ctx)
+	})
+}
+
+// deleteWhere deletes generations from the highest down, so that an abandoned one
+// is never the lowest with a ledger. In each the ledger goes first.
+func deleteWhere(ctx context.Context, side collect.Config, obsolete func(generation int) bool) error {
+	existing, err := side.Log.Topics(ctx, side.Topics.Base)
+	if err != nil {
+		return err
+	}
+	order := func(name string) []int {
+		if generation := side.Topics.Of(name); name != generation.Ledger() {
+			return []int{-generation.Generation, 1}
+		}
+		return []int{-side.Topics.Of(name).Generation, 0}
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(existing), func(a, b string) int { return slices.Compare(order(a), order(b)) }) {
+		if obsolete(side.Topics.Of(name).Generation) {
+			if err := side.Log.Delete(ctx, name); err != nil {
+				return fmt.Errorf("%w; run `weir rescale` again", err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+// Package workload makes the usage workload, and works out its right answer with
+// none of the engine's code. Tests and benchmarks share it.
+package workload
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Usage describes a set of files. The same description always gives the same bytes.
+type Usage struct {
+	Seed        uint64
+	RowsPerFile int
+	Subscribers int
+	// Conflicts gives a duplicate other values than its original, so that it matters which wins.
+	Conflicts bool
+}
+
+const duplicatePercent = 2
+
+var services = [...]string{"voice", "sms", "data", "mms"}
+
+// WriteFile writes file number n, from 0, in one step. Its duplicates repeat any earlier row.
+func (u Usage) WriteFile(dir string, n int) error {
+	path := filepath.Join(dir, fmt.Sprintf("usage-%05d.csv", n))
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	file, err := os.Create(path + ".tmp")
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriterSize(file, 1<<20)
+	line := []byte("record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\n")
+	for row := n * u.RowsPerFile; row < (n+1)*u.RowsPerFile; row++ {
+		_, _ = w.Write(u.appendRow(line, row)) // Flush returns the first error
+		line = line[:0]
+	}
+	if err := errors.Join(w.Flush(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(path+".tmp", path)
+}
+
+// WriteFiles writes the files numbered from first up to end.
+func (u Usage) WriteFiles(dir string, first, end int) error {
+	for n := first; n < end; n++ {
+		if err := u.WriteFile(dir, n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u Usage) random(row int, purpose uint64) *rand.Rand {
+	// Neighbouring seeds give related streams, so the row number is scrambled first.
+	return rand.New(rand.NewPCG(u.Seed<<8|purpose, rand.NewPCG(uint64(row), uint64(row)).Uint64()))
+}
+
+func (u Usage) appendRow(dst []byte, row int) []byte {
+	original := row
+	for r := u.random(row, 0); original > 0 && r.IntN(100) < duplicatePercent; r = u.random(original, 0) {
+		original = r.IntN(original)
+	}
+	if !u.Conflicts {
+		row = original
+	}
+	id, r := u.random(original, 1), u.random(row, 2)
+	ts := time.Date(2026, 3, 1, 0, 0, r.IntN(86400), 0, time.UTC)
+	return fmt.Appendf(dst, "%016x%016x,467%08d,%012x,%s,%s,%d,%d,%d.%04d\n",
+		id.Uint64(), id.Uint64(), r.IntN(u.Subscribers), r.Uint64()>>16, ts.Format(time.RFC3339),
+		services[r.IntN(len(services))], r.IntN(3600), r.IntN(100_000_000), r.IntN(20), r.IntN(10_000))
+}
+
+// Workflow returns the workflow file: dedup by the given fields, then a count and
+// three sums by subscriber and service. It reads in/ and writes out/.
+func Workflow(name string, partitions int, dedupFields string) string {
+	return fmt.Sprintf(`name: %s
+partition:
+  max_scale_factor: %d
+collect:
+  from: in/*.csv
+  settle: 0s
+  fields:
+    ts: timestamp
+    duration_s: int
+    bytes: int
+    charge: decimal
+steps:
+  - dedup:
+      fields: [%s]
+  - aggregate:
+      by: [subscriber, service]
+      values:
+        records: count()
+        seconds: sum(duration_s)
+        bytes: sum(bytes)
+        charge: sum(charge)
+forward:
+  to: out
+`, name, partitions, dedupFields)
+}

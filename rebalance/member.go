@@ -1,0 +1,261 @@
+package rebalance
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/txlog/kafka"
+)
+
+const (
+	// A member hears of a rebalance by its heartbeat, so this bounds a hand-over.
+	heartbeatInterval = 150 * time.Millisecond
+	// Partitions that are warm within this time of the first move in the same round.
+	gatherTime = time.Second
+)
+
+// Config describes a member of a group.
+type Config struct {
+	Log        *kafka.Log
+	Group      string
+	Instance   string   // the same after a restart, and no other process's
+	Address    string   // shown to Peers
+	Table      string   // that holds the partitions' state
+	Streams    []string // that they read
+	Partitions int
+	Standbys   int // further members to keep each partition warm
+	// SessionTimeout is how long a member can be silent before it loses its partitions.
+	SessionTimeout time.Duration
+	Logger         *zap.Logger
+	// Work runs a partition until ctx ends. After txlog.ErrLost it is called
+	// again. Any other error stops the member.
+	Work func(ctx context.Context, partition int) error
+}
+
+// Member runs its share of a group's partitions.
+type Member struct {
+	config Config
+
+	changing sync.Mutex // held while tasks start and stop
+	ctx      context.Context
+	fail     context.CancelCauseFunc
+
+	mu      sync.Mutex
+	share   share
+	tasks   map[int32]*task
+	claimed map[int32]warmth // in the last claim
+	changed chan struct{}
+}
+
+// task is the goroutine that owns or follows a partition.
+type task struct {
+	owns bool
+	warm bool
+	stop context.CancelFunc
+	done chan struct{}
+}
+
+// NewMember returns a member that has yet to Run.
+func NewMember(config Config) *Member {
+	return &Member{config: config, tasks: map[int32]*task{}, changed: make(chan struct{}, 1)}
+}
+
+// Run takes part in the group until ctx ends. It then commits and hands over.
+func (m *Member) Run(ctx context.Context) error {
+	m.ctx, m.fail = context.WithCancelCause(ctx)
+	defer m.fail(nil)
+	group, err := m.config.Log.Join(m.config.Group, m.config.Instance, m.config.Streams,
+		kgo.Balancers(balancer{m}),
+		kgo.SessionTimeout(m.config.SessionTimeout),
+		kgo.HeartbeatInterval(heartbeatInterval),
+		kgo.RebalanceTimeout(max(m.config.SessionTimeout, 15*time.Second)),
+		// The next round starts when this returns, so by then the partitions have committed.
+		kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { m.reconcile() }),
+		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) {
+			m.receive(share{})
+			m.reconcile()
+		}),
+	)
+	if err != nil {
+		return err
+	}
+	var watching sync.WaitGroup
+	watching.Go(func() { m.fail(group.Watch(m.ctx)) })
+	m.follow(group.ForceRebalance)
+	m.reconcile()
+	watching.Wait()
+	group.Leave()
+	if ctx.Err() != nil {
+		return nil
+	}
+	return context.Cause(m.ctx)
+}
+
+// follow acts on new shares, and asks for a round when it could take over.
+func (m *Member) follow(askForRound func()) {
+	var firstWarm time.Time
+	retry := time.NewTicker(gatherTime / 4)
+	defer retry.Stop()
+	// A static member is given its old share with no round, even if it died in the middle of a hand-over.
+	for joined := false; ; {
+		select {
+		case <-m.ctx.Done():
+			return
+		case <-m.changed:
+			if m.reconcile(); !joined {
+				joined = true
+				askForRound()
+			}
+		case <-retry.C:
+		}
+		switch ready, waiting := m.takeOvers(); {
+		case ready == 0:
+			firstWarm = time.Time{}
+		case waiting == 0 || (!firstWarm.IsZero() && time.Since(firstWarm) > gatherTime):
+			firstWarm = time.Time{}
+			askForRound()
+		case firstWarm.IsZero():
+			firstWarm = time.Now()
+		}
+	}
+}
+
+// takeOvers counts the partitions due to this member that the leader has yet to
+// hear are warm, and those that are not warm.
+func (m *Member) takeOvers() (ready, waiting int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.share.Next {
+		if t := m.tasks[p]; t == nil || !t.warm {
+			waiting++
+		} else if m.claimed[p] != warm {
+			ready++
+		}
+	}
+	return ready, waiting
+}
+
+func (m *Member) claim() claim {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.claimed = map[int32]warmth{}
+	for p := range int32(m.config.Partitions) {
+		switch t := m.tasks[p]; {
+		case t != nil && t.warm:
+			m.claimed[p] = warm
+		case t != nil:
+			m.claimed[p] = warming
+		case m.config.Log.Cached(m.config.Table, int(p)):
+			m.claimed[p] = cached
+		}
+	}
+	return claim{Warmth: m.claimed, Standbys: m.config.Standbys, Address: m.config.Address}
+}
+
+func (m *Member) receive(s share) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.share = s
+	m.signal()
+}
+
+func (m *Member) signal() {
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+// reconcile stops and starts tasks to match the share.
+func (m *Member) reconcile() {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	m.mu.Lock()
+	want := map[int32]bool{} // whether to own
+	if m.ctx.Err() == nil {
+		for _, p := range slices.Concat(m.share.Follow, m.share.Own) {
+			want[p] = slices.Contains(m.share.Own, p)
+		}
+	}
+	stopping := map[int32]*task{}
+	for p, t := range m.tasks {
+		if owns, ok := want[p]; !ok || owns != t.owns {
+			t.stop()
+			stopping[p] = t
+		}
+	}
+	m.mu.Unlock()
+
+	var released, taken []int32
+	for p, t := range stopping {
+		if <-t.done; t.owns {
+			released = append(released, p)
+		}
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for p := range stopping {
+		delete(m.tasks, p)
+	}
+	for p, owns := range want {
+		if m.tasks[p] == nil {
+			if m.tasks[p] = m.start(p, owns); owns {
+				taken = append(taken, p)
+			}
+		}
+	}
+	for verb, partitions := range map[string][]int32{"released": released, "took": taken} {
+		if slices.Sort(partitions); len(partitions) > 0 {
+			m.config.Logger.Info(verb+" partitions", zap.String("group", m.config.Group), zap.Int32s("partitions", partitions))
+		}
+	}
+}
+
+func (m *Member) start(p int32, owns bool) *task {
+	ctx, stop := context.WithCancel(m.ctx)
+	t := &task{owns: owns, stop: stop, done: make(chan struct{})}
+	go func() {
+		defer close(t.done)
+		var err error
+		if owns {
+			err = txlog.Persist(ctx, m.config.Logger, func() error { return m.config.Work(ctx, int(p)) })
+		} else {
+			err = m.config.Log.Follow(ctx, m.config.Table, int(p), func() {
+				m.mu.Lock()
+				defer m.mu.Unlock()
+				t.warm = true
+				m.signal()
+			})
+		}
+		if ctx.Err() == nil {
+			m.fail(err)
+		} else if err != nil && !errors.Is(err, context.Canceled) {
+			m.config.Logger.Warn("stopped without a last commit; the next owner redoes that work", zap.Int32("partition", p), zap.Error(err))
+		}
+	}()
+	return t
+}
+
+// Partitions returns what the member owns and what it keeps warm.
+func (m *Member) Partitions() (owned, followed []int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for p, t := range m.tasks {
+		if t.owns {
+			owned = append(owned, int(p))
+		} else {
+			followed = append(followed, int(p))
+		}
+	}
+	slices.Sort(owned)
+	slices.Sort(followed)
+	return owned, followed
+}

@@ -1,0 +1,123 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/collect"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/txlog"
+)
+
+const watchInterval = 500 * time.Millisecond
+
+// collection is one call's collecting. It outlasts the collectors that it opens.
+type collection struct {
+	Batches
+	from    uint64 // the first batch that is not yet summed up; 0 until known
+	summary Summary
+}
+
+func (c *collection) run(ctx context.Context, p *part) error {
+	collectOnce := func(ctx context.Context) error {
+		config := p.collectConfig()
+		config.Watching, config.GiveUp = c.Watch, c.GiveUp
+		collector, err := collect.Open(ctx, config)
+		if err != nil {
+			return err
+		}
+		defer collector.Close()
+		if l := collector.Ledger(); c.from == 0 || c.Watch {
+			c.from = l.Head.Batch + 1 - uint64(len(l.Unfinished()))
+		}
+		if c.Watch {
+			return c.watch(ctx, p, collector)
+		}
+		return c.collectOne(ctx, collector)
+	}
+	if c.Watch && p.onKafka() {
+		return p.joinCollectors(ctx, collectOnce)
+	}
+	return txlog.Persist(ctx, p.Logger, func() error { return collectOnce(ctx) })
+}
+
+func (c *collection) collectOne(ctx context.Context, collector *collect.Collector) error {
+	// Input that cannot be removed is no reason to hold back the output.
+	err := collector.Collect(ctx, c.from)
+	if err != nil && !errors.Is(err, collect.ErrAfter) {
+		return err
+	}
+	if !c.NoWait {
+		if err := collector.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	l := collector.Ledger()
+	batches := c.since(l)
+	if c.NoWait { // workers' reports on earlier batches would make the figures a matter of timing
+		batches = slices.DeleteFunc(batches, func(b *ledger.Batch) bool { return !collector.Collected(b.Number) })
+	}
+	c.summary = summarise(batches, len(l.Rejected))
+	return err
+}
+
+func (c *collection) since(l *ledger.Ledger) []*ledger.Batch {
+	first := len(l.Batches)
+	for first > 0 && l.Batches[first-1].Number >= c.from {
+		first--
+	}
+	return slices.Clone(l.Batches[first:])
+}
+
+func (c *collection) watch(ctx context.Context, p *part, collector *collect.Collector) error {
+	for warned := ""; ctx.Err() == nil; {
+		switch err := collector.Collect(ctx, c.from); {
+		case errors.Is(err, collect.ErrMoving) && p.onKafka():
+			return p.awaitMove(ctx)
+		case errors.Is(err, collect.ErrAfter) || errors.Is(err, collect.ErrSource):
+			if err.Error() != warned {
+				warned = err.Error()
+				p.Logger.Warn("will keep trying", zap.Error(err))
+			}
+		case err != nil:
+			return err
+		default:
+			warned = ""
+		}
+		if err := collector.Poll(ctx, watchInterval); err != nil {
+			return err
+		}
+		l := collector.Ledger()
+		for _, b := range c.since(l) {
+			if b.Waiting > 0 {
+				break
+			}
+			if c.from = b.Number + 1; c.Done != nil {
+				c.Done(summarise([]*ledger.Batch{b}, len(l.Rejected)))
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// awaitMove leaves the ledger to a rescale. If that succeeds, ctx ends.
+func (d *deployment) awaitMove(ctx context.Context) error {
+	d.Logger.Info("waiting for a rescale; if it was interrupted, run `weir rescale` again")
+	view, err := d.log.View(ctx, d.topics.Ledger(), 0)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	for err == nil {
+		var settings ledger.Settings
+		if settings, _, err = ledger.LoadSettings(view); err == nil && settings.Move == nil {
+			return txlog.ErrReplaced
+		}
+		err = errors.Join(err, sleep(ctx, watchInterval), view.Refresh(ctx))
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+package workflow
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"example.com/weir/internal/cluster"
+	"example.com/weir/internal/monitor"
+)
+
+// node is a process as the rest of a cluster sees it.
+type node struct {
+	name   string
+	gossip *cluster.Gossip // nil when embedded
+
+	mu    sync.Mutex
+	parts map[string]*part
+}
+
+// serve runs each workflow until one fails or all have returned. One whose
+// topics are replaced by a rescale is run again on the new ones.
+func (s *site) serve(ctx context.Context, r role, workflows []*Workflow, run func(context.Context, *part) error) (err error) {
+	n, api := &node{parts: map[string]*part{}}, ""
+	if s.Node.Listen != "" {
+		var tokens []string
+		for _, token := range s.Node.Tokens {
+			tokens = append(tokens, string(token))
+		}
+		server, err := monitor.Listen(s.Node.Listen, tokens, n.samples)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		api = server.URL
+		s.Logger.Info("serving metrics", zap.String("url", api+"/metrics"))
+	}
+	if s.onKafka() {
+		if n.name, err = nodeName(s.dir); err != nil {
+			return err
+		}
+		n.gossip, err = cluster.Start(s.gossip(), n.name, func() cluster.Node {
+			self := cluster.Node{Role: string(r), Type: s.Node.Type, API: api}
+			for _, sample := range n.samples() {
+				self.Workflows = append(self.Workflows, sample.Work)
+			}
+			return self
+		})
+		if err != nil {
+			s.Logger.Warn("going on without gossip, so `weir status` will show less of this node", zap.Error(err))
+		} else {
+			defer n.gossip.Stop()
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, w := range workflows {
+		group.Go(func() error {
+			for {
+				d, err := s.deployAsWritten(ctx, w)
+				if err != nil {
+					return err
+				}
+				p := &part{deployment: d, node: n}
+				n.mu.Lock()
+				n.parts[w.Name()] = p
+				n.mu.Unlock()
+				err = alongside(ctx, p.observe, func(ctx context.Context) error { return run(ctx, p) })
+				if err == nil || ctx.Err() != nil || !d.superseded(ctx) {
+					return err
+				}
+				s.Logger.Info("moving to the rescaled topics", zap.String("workflow", w.Name()))
+			}
+		})
+	}
+	return group.Wait()
+}
+
+func (n *node) samples() (samples []monitor.Sample) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(n.parts)) {
+		samples = append(samples, n.parts[name].sample())
+	}
+	return samples
+}
+
+// nodeName is the host's name and a tag that is kept with the cache.
+func nodeName(dir string) (string, error) {
+	const tagLength = 6
+	path := filepath.Join(dir, "node")
+	tag, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && !isTag(string(tag), tagLength)) {
+		tag = []byte(strings.ToLower(rand.Text()[:tagLength]))
+		err = os.WriteFile(path, tag, 0o666)
+	}
+	return hostPrefix() + string(tag), err
+}
+
+func isTag(text string, length int) bool {
+	return len(text) == length && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz234567") == ""
+}
+
+func hostPrefix() string {
+	host, _ := os.Hostname() // the tag alone is unique
+	return host + "-"
+}

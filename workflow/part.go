@@ -1,0 +1,148 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/backlog"
+	"example.com/weir/internal/cluster"
+	"example.com/weir/internal/monitor"
+	"example.com/weir/internal/process"
+	"example.com/weir/rebalance"
+)
+
+const (
+	backlogInterval = 500 * time.Millisecond
+	meetInterval    = 3 * time.Second
+)
+
+// part is a node's part in one deployment.
+type part struct {
+	*deployment
+	node       *node
+	workers    atomic.Pointer[rebalance.Member]
+	collecting atomic.Bool
+	backlog    atomic.Pointer[backlog.Backlog]
+}
+
+func (p *part) member(config rebalance.Config) *rebalance.Member {
+	config.Log, config.Instance, config.Logger, config.SessionTimeout = p.kafka, p.node.name, p.Logger, p.Node.SessionTimeout
+	if p.node.gossip != nil {
+		config.Address = p.node.gossip.Address()
+	}
+	return rebalance.NewMember(config)
+}
+
+// joinWorkers processes this node's share of the partitions until ctx ends.
+func (p *part) joinWorkers(ctx context.Context) error {
+	config := rebalance.Config{
+		Group: p.topics.Workers(), Table: p.topics.State(), Partitions: p.partitions(), Standbys: p.Node.Standbys,
+		Work: func(ctx context.Context, partition int) error { return process.Run(ctx, p.processConfig(), partition) },
+	}
+	for stage := range p.plan.Stages {
+		config.Streams = append(config.Streams, p.topics.Stage(stage))
+	}
+	member := p.member(config)
+	p.workers.Store(member)
+	return member.Run(ctx)
+}
+
+// joinCollectors calls collect whenever this node is the active collector. The
+// ledger is a group's only partition, so the others keep it warm.
+func (p *part) joinCollectors(ctx context.Context, collect func(context.Context) error) error {
+	return p.member(rebalance.Config{
+		Group: p.topics.Collectors(), Table: p.topics.Ledger(), Streams: []string{p.topics.Reports()}, Partitions: 1,
+		Work: func(ctx context.Context, _ int) error {
+			p.collecting.Store(true)
+			defer p.collecting.Store(false)
+			return collect(ctx)
+		},
+	}).Run(ctx)
+}
+
+var errSuperseded = errors.New("a rescale has replaced the topics")
+
+// observe keeps the backlog and the gossip current. It fails only with errSuperseded.
+func (p *part) observe(ctx context.Context) error {
+	if !p.onKafka() && p.Node.Listen == "" {
+		<-ctx.Done()
+		return nil
+	}
+	return alongside(ctx, func(ctx context.Context) error {
+		for ctx.Err() == nil {
+			p.Logger.Debug("the backlog is not known", zap.Error(p.followBacklog(ctx)))
+			p.backlog.Store(nil)
+			_ = sleep(ctx, meetInterval)
+		}
+		return nil
+	}, func(ctx context.Context) error {
+		for sleep(ctx, meetInterval) == nil {
+			if p.superseded(ctx) {
+				return errSuperseded
+			}
+			if p.node.gossip != nil {
+				workers, collectors, _ := p.peers(ctx) // tried again soon
+				p.node.gossip.Meet(reachable(append(workers, collectors...)), true)
+			}
+		}
+		return nil
+	})
+}
+
+func (p *part) followBacklog(ctx context.Context) error {
+	view, err := p.log.View(ctx, p.topics.Backlog(), 0)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	for {
+		b, err := backlog.Read(view, p.partitions())
+		if err != nil {
+			return err
+		}
+		p.backlog.Store(&b)
+		if err := errors.Join(sleep(ctx, backlogInterval), view.Refresh(ctx)); err != nil {
+			return err
+		}
+	}
+}
+
+func (d *deployment) peers(ctx context.Context) (workers, collectors []rebalance.Peer, err error) {
+	if workers, err = rebalance.Peers(ctx, d.kafka, d.topics.Workers()); err == nil {
+		collectors, err = rebalance.Peers(ctx, d.kafka, d.topics.Collectors())
+	}
+	return workers, collectors, err
+}
+
+// reachable returns the peers' gossip addresses, but for those on another host's loopback.
+func reachable(peers []rebalance.Peer) (addresses []string) {
+	for _, peer := range peers {
+		address, err := netip.ParseAddrPort(peer.Address)
+		tag, here := strings.CutPrefix(peer.Instance, hostPrefix())
+		if err == nil && (!address.Addr().IsLoopback() || (here && !strings.Contains(tag, "-"))) {
+			addresses = append(addresses, peer.Address)
+		}
+	}
+	return addresses
+}
+
+func (p *part) sample() monitor.Sample {
+	s := monitor.Sample{Work: cluster.Work{Name: p.plan.Name, Collecting: p.collecting.Load()}, Backlog: p.backlog.Load()}
+	if member := p.workers.Load(); member != nil {
+		s.Owned, s.Standby = member.Partitions()
+		s.Restores = p.kafka.Restores(p.topics.State())
+	}
+	if s.Backlog != nil {
+		s.DesiredWorkers = s.Backlog.DesiredWorkers(p.Node.BacklogPerWorker)
+		for _, partition := range s.Owned {
+			s.Lag += s.Backlog.Lag[partition]
+		}
+	}
+	return s
+}

@@ -1,0 +1,73 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"example.com/weir/internal/rescale"
+	"example.com/weir/profiles"
+)
+
+// Rescale moves the workflow's state to another number of partitions. It finishes
+// the batches under way first; on Kafka that takes a running worker. If it is
+// interrupted, no new batch begins until it is called again.
+func (w *Workflow) Rescale(ctx context.Context, o Options, partitions int) error {
+	return withSite(ctx, o.withDefaults(w), roleRescale, false, func(s *site) error {
+		err := s.rescale(ctx, w, nil, partitions)
+		if errors.Is(err, errNeverRan) && s.onKafka() {
+			err = fmt.Errorf("%w; to bring embedded state here, pass --from-embedded", err)
+		}
+		return err
+	})
+}
+
+// MoveToKafka is Rescale from the embedded log in the data folder to the brokers.
+// The embedded state stays, but takes no more batches.
+func (w *Workflow) MoveToKafka(ctx context.Context, o Options, partitions int) error {
+	if o = o.withDefaults(w); !o.onKafka() {
+		return mistake{errors.New("--from-embedded needs the --brokers to move to")}
+	}
+	local := o
+	local.Kafka.Brokers = nil
+	return withSite(ctx, local, roleRescale, false, func(from *site) error {
+		return withSite(ctx, o, roleRescale, false, func(into *site) error { return from.rescale(ctx, w, into, partitions) })
+	})
+}
+
+func (s *site) rescale(ctx context.Context, w *Workflow, into *site, partitions int) error {
+	if partitions < 1 || partitions > profiles.MaxPartitions {
+		return mistake{fmt.Errorf("the number of partitions can be from 1 to %d", profiles.MaxPartitions)}
+	}
+	if _, err := s.find(ctx, w); err != nil {
+		return err
+	}
+	from, err := s.deploy(ctx, w)
+	if err != nil {
+		return err
+	}
+	config := rescale.Config{From: from.collectConfig(), Partitions: partitions, FileScale: w.plan.Partition.MaxScaleFactor}
+	if into != nil {
+		d, err := into.deploy(ctx, w)
+		if err != nil {
+			return err
+		}
+		config.Into = new(d.collectConfig())
+	}
+	config.Drain = func(ctx context.Context, wait func(context.Context) error) error {
+		if s.onKafka() {
+			return wait(ctx)
+		}
+		return alongside(ctx, from.runPartitions, wait)
+	}
+	if err := rescale.Run(ctx, config); err != nil {
+		return err
+	}
+	// What was finished may have been an earlier rescale, to another count.
+	now, err := cmp.Or(into, s).find(ctx, w)
+	if err != nil || now.partitions() == partitions {
+		return err
+	}
+	return now.rescale(ctx, w, nil, partitions)
+}

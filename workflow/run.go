@@ -1,0 +1,126 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/weir/internal/process"
+	"example.com/weir/internal/scale"
+)
+
+// Run finishes any batch left open, collects a new one, processes it and
+// publishes its output. When watching, it returns an empty summary once ctx ends.
+func (w *Workflow) Run(ctx context.Context, o Options, b Batches) (Summary, error) {
+	o = o.withDefaults(w)
+	if b.Workers != nil && !o.onKafka() {
+		return Summary{}, mistake{errors.New("--workers needs --brokers; an embedded run already uses every core")}
+	}
+	return w.collect(ctx, o, b, roleRun)
+}
+
+// Collect is the collecting half of Run, on Kafka.
+func (w *Workflow) Collect(ctx context.Context, o Options, b Batches) (Summary, error) {
+	if !o.onKafka() {
+		return Summary{}, errNeedsBrokers
+	}
+	return w.collect(ctx, o.withDefaults(w), b, roleCollector)
+}
+
+var errNeedsBrokers = mistake{errors.New("collectors and workers meet on Kafka, so pass --brokers; with no Kafka use `weir run`")}
+
+func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (Summary, error) {
+	c := &collection{Batches: b}
+	err := withSite(ctx, o, r, b.Watch, func(s *site) error {
+		if _, err := os.Stat(o.embeddedDir()); err == nil && s.onKafka() {
+			if _, err := s.find(ctx, w); errors.Is(err, errNeverRan) {
+				o.Logger.Warn("starting afresh on Kafka, though the data folder has embedded state; " +
+					"`weir rescale --from-embedded` would have carried that over")
+			}
+		}
+		return s.serve(ctx, r, []*Workflow{w}, func(ctx context.Context, p *part) error {
+			if r == roleCollector {
+				return c.run(ctx, p)
+			}
+			return alongside(ctx, func(ctx context.Context) error { return p.runWorkers(ctx, b.Workers) },
+				func(ctx context.Context) error { return c.run(ctx, p) })
+		})
+	})
+	if b.Watch && ctx.Err() != nil {
+		err = nil
+	}
+	return c.summary, err
+}
+
+// Work is the processing half of Run, on Kafka, for any number of workflows. It
+// takes its share of their partitions until ctx ends, and then hands them over.
+func Work(ctx context.Context, o Options, workflows ...*Workflow) error {
+	if !o.onKafka() {
+		return errNeedsBrokers
+	}
+	files := map[string]string{}
+	for _, w := range workflows {
+		if other, twice := files[w.Name()]; twice {
+			return mistake{fmt.Errorf("%s and %s are both named %s", other, w.plan.File, w.Name())}
+		}
+		files[w.Name()], o = w.plan.File, o.withDefaults(w)
+	}
+	err := withSite(ctx, o, roleWorker, true, func(s *site) error {
+		return s.serve(ctx, roleWorker, workflows, func(ctx context.Context, p *part) error { return p.runWorkers(ctx, nil) })
+	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// alongside runs background for as long as main runs. If background fails, main is stopped.
+func alongside(ctx context.Context, background, main func(context.Context) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	failure := make(chan error, 1)
+	go func() {
+		err := background(ctx)
+		if ctx.Err() != nil {
+			err = nil
+		}
+		stop()
+		failure <- err
+	}()
+	err := main(ctx)
+	stop()
+	if backgroundErr := <-failure; backgroundErr != nil {
+		return backgroundErr
+	}
+	return err
+}
+
+// runWorkers processes the workflow until ctx ends.
+func (p *part) runWorkers(ctx context.Context, pool *Workers) error {
+	switch {
+	case pool != nil:
+		return scale.Pool{
+			Min: pool.Min, Max: pool.Max, Logger: p.Logger,
+			Desired: func() int { return p.sample().DesiredWorkers },
+			Work: func(ctx context.Context, number int) error {
+				return pool.Run(ctx, filepath.Join(p.dir, fmt.Sprint("pool-", number+1)))
+			},
+		}.Run(ctx)
+	case p.onKafka():
+		return p.joinWorkers(ctx)
+	}
+	return p.runPartitions(ctx)
+}
+
+// runPartitions runs all partitions, in a process that has the log to itself.
+func (d *deployment) runPartitions(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for partition := range d.partitions() {
+		group.Go(func() error { return process.Run(ctx, d.processConfig(), partition) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,210 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/time/rate"
+
+	"example.com/weir/internal/collect"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/process"
+	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/txlog/embedded"
+	"example.com/weir/internal/txlog/kafka"
+	"example.com/weir/profiles"
+)
+
+// role is what a process is there for. On Kafka each has its own part of the
+// data folder, so that a collector and a worker can run side by side.
+type role string
+
+const (
+	roleRun       role = "run"
+	roleCollector role = "collector"
+	roleWorker    role = "worker"
+	roleRescale   role = "rescale"
+	roleObserver  role = "" // has no cache
+)
+
+var errNeverRan = errors.New("the workflow has not run here")
+
+// site is a process's open log, and what its workflows share.
+type site struct {
+	Options
+	log    txlog.Log
+	kafka  *kafka.Log // the same as log, or nil if that is embedded
+	dir    string
+	budget *process.Budget
+	rate   *rate.Limiter
+}
+
+func (o Options) embeddedDir() string { return filepath.Join(o.Data, "embedded") }
+
+// openSite takes options that have their defaults. A lasting process waits for brokers for ever.
+func openSite(ctx context.Context, o Options, r role, lasting bool) (_ *site, err error) {
+	if err := o.validate(); err != nil {
+		return nil, err
+	}
+	s := &site{Options: o, budget: &process.Budget{Bytes: o.MemoryBytes}}
+	if o.MaxRate > 0 {
+		s.rate = rate.NewLimiter(rate.Limit(o.MaxRate), max(1, o.MaxRate/20))
+	}
+	if !o.onKafka() {
+		s.dir = o.embeddedDir()
+		if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) && (r == roleObserver || r == roleRescale) {
+			return nil, fmt.Errorf("%w: there is no %s", errNeverRan, s.dir)
+		}
+		s.log, err = embedded.Open(vfs.Default, s.dir)
+		return s, err
+	}
+	config := o.kafka()
+	if r != roleObserver {
+		s.dir = filepath.Join(o.Data, string(r))
+		config.CacheDir = s.dir
+	}
+	if !lasting {
+		config.Patience = cmp.Or(config.Patience, time.Minute)
+	}
+	s.kafka, err = kafka.Open(ctx, config)
+	s.log = s.kafka
+	return s, err
+}
+
+// withSite calls use with an open site, and again with an empty cache if that gets damaged.
+func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*site) error) error {
+	for {
+		s, err := openSite(ctx, o, r, lasting)
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		err = use(s)
+		damaged := s.kafka != nil && s.kafka.CacheDamaged()
+		if err = errors.Join(err, s.log.Close()); err == nil || !damaged || ctx.Err() != nil {
+			return err
+		}
+		o.Logger.Warn("starting again with an empty cache: " + err.Error())
+		if sleep(ctx, time.Second-time.Since(began)) != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// deployment is a workflow's topics at a site.
+type deployment struct {
+	*site
+	plan   *plan.Plan // with the topics' partition count
+	topics plan.Topics
+}
+
+// find returns the workflow as it is deployed, or errNeverRan.
+func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
+	prefix := "weir"
+	if s.onKafka() {
+		prefix = s.Kafka.TopicPrefix
+	}
+	first := plan.TopicsOf(prefix, w.Name())
+	existing, err := s.log.Topics(ctx, first.Base)
+	if err != nil {
+		return nil, err
+	}
+	topics, found := first.Current(existing)
+	d := &deployment{s, w.plan, topics}
+	if found {
+		d.plan = w.plan.WithPartitions(existing[topics.Ledger()])
+	}
+	for _, t := range topics.All(len(w.plan.Stages)) {
+		switch n := existing[t.Name]; {
+		case n > 0 && !found:
+			return nil, fmt.Errorf("topic %s is there without %s, which knows what has been collected; "+
+				"restore that, or delete all topics that start with %s to start afresh", t.Name, topics.Ledger(), first.Base)
+		case n > 0 && n != d.partitions():
+			return nil, fmt.Errorf("topic %s has %d partitions and %s has %d; only `weir rescale` may change the count",
+				t.Name, n, topics.Ledger(), d.partitions())
+		}
+	}
+	if !found {
+		return d, fmt.Errorf("%w: there is no topic %s", errNeverRan, topics.Ledger())
+	}
+	return d, nil
+}
+
+// deploy finds the workflow, and creates the topics that it lacks.
+func (s *site) deploy(ctx context.Context, w *Workflow) (*deployment, error) {
+	d, err := s.find(ctx, w)
+	if err != nil && !errors.Is(err, errNeverRan) {
+		return nil, err
+	}
+	topics := d.topics.All(len(w.plan.Stages))
+	if err == nil {
+		// If a rescale has just deleted this ledger, a new one would hide the real one.
+		topics = topics[1:]
+	}
+	return d, s.log.Create(ctx, d.partitions(), topics...)
+}
+
+// deployAsWritten also refuses a partition count that the file does not know of.
+func (s *site) deployAsWritten(ctx context.Context, w *Workflow) (*deployment, error) {
+	d, err := s.deploy(ctx, w)
+	written := w.plan.Partition.MaxScaleFactor
+	if err != nil || d.partitions() == written {
+		return d, err
+	}
+	settings, err := d.settings(ctx)
+	if err == nil && settings.FileScale != written {
+		err = profiles.Position{File: w.plan.File}.Errorf("partition.max_scale_factor is %d, and the workflow's state is in %d partitions; "+
+			"set it back, or move the state with `weir rescale %s %[1]d`", written, d.partitions(), w.plan.File)
+	}
+	return d, err
+}
+
+func (d *deployment) partitions() int { return d.plan.Partition.MaxScaleFactor }
+
+func (d *deployment) settings(ctx context.Context) (ledger.Settings, error) {
+	view, err := d.log.View(ctx, d.topics.Ledger(), 0)
+	if err != nil {
+		return ledger.Settings{}, err
+	}
+	defer view.Close()
+	settings, _, err := ledger.LoadSettings(view)
+	return settings, err
+}
+
+// superseded reports whether a rescale has replaced the deployment's topics.
+func (d *deployment) superseded(ctx context.Context) bool {
+	existing, err := d.log.Topics(ctx, d.topics.Base)
+	current, found := d.topics.Current(existing)
+	return err == nil && found && current != d.topics
+}
+
+func (d *deployment) processConfig() process.Config {
+	return process.Config{
+		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Logger: d.Logger,
+		Budget: d.budget, CommitInterval: d.CommitInterval, Rate: d.rate,
+	}
+}
+
+func (d *deployment) collectConfig() collect.Config {
+	const mostCommitBytes = 16 << 20
+	return collect.Config{
+		Plan: d.plan, Topics: d.topics, Log: d.log, Logger: d.Logger, Now: d.Now, Progress: d.Progress,
+		CommitBytes: min(d.MemoryBytes/32, mostCommitBytes),
+	}
+}

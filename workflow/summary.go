@@ -1,0 +1,74 @@
+package workflow
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"example.com/weir/internal/ledger"
+)
+
+// Summary is the account of one or more batches.
+// Read = Filtered + Rejected + Duplicates + Accepted + Pending.
+type Summary struct {
+	Files          int64 `json:"files"`
+	DuplicateFiles int64 `json:"duplicate_files"`
+	RejectedFiles  int64 `json:"rejected_files"`
+	Read           int64 `json:"read"`
+	Filtered       int64 `json:"filtered"`
+	Rejected       int64 `json:"rejected"`
+	Duplicates     int64 `json:"duplicates"`
+	Accepted       int64 `json:"accepted"`
+	Written        int64 `json:"written"`
+	OpenSessions   int64 `json:"open_sessions"`
+	// RejectedRows are rows of an aggregate that could not be written.
+	RejectedRows int64 `json:"rejected_rows,omitempty"`
+	// Pending records are collected, and wait for workers.
+	Pending int64 `json:"pending,omitempty"`
+
+	OutputFiles int `json:"-"`
+}
+
+func summarise(batches []*ledger.Batch, rejectedFiles int) Summary {
+	var c ledger.Counts
+	outputFiles := 0
+	for _, b := range batches {
+		c.Add(b.Counts)
+		outputFiles += len(b.Output)
+	}
+	return Summary{
+		Files: c.Files, DuplicateFiles: c.DuplicateFiles, RejectedFiles: int64(rejectedFiles),
+		Read: c.Read, Rejected: c.Rejected, Duplicates: c.Duplicates, Accepted: c.Accepted, Written: c.Written,
+		RejectedRows: c.RejectedRows, Pending: c.Read - c.Rejected - c.Duplicates - c.Accepted, OutputFiles: outputFiles,
+	}
+}
+
+// HasRejects reports whether any record, row or file was rejected.
+func (s Summary) HasRejects() bool { return s.Rejected+s.RejectedRows+s.RejectedFiles > 0 }
+
+// String shows the summary as a small table.
+func (s Summary) String() string {
+	if s == (Summary{}) {
+		return "no new files\n"
+	}
+	var b strings.Builder
+	line := func(label string, n int64, always bool, note string) {
+		if n > 0 || always {
+			fmt.Fprintln(&b, strings.TrimRight(fmt.Sprintf("%-16s%13s  %s", label, humanize.Comma(n), note), " "))
+		}
+	}
+	line("files read", s.Files, true, "")
+	line("duplicate files", s.DuplicateFiles, false, "")
+	line("rejected files", s.RejectedFiles, false, "")
+	line("records read", s.Read, true, "")
+	line("  filtered", s.Filtered, false, "")
+	line("  rejected", s.Rejected, true, "")
+	line("  duplicates", s.Duplicates, s.Pending == 0, "")
+	line("  accepted", s.Accepted, s.Pending == 0, "")
+	line("  pending", s.Pending, false, "waiting for workers")
+	line("rows rejected", s.RejectedRows, false, "")
+	files := map[bool]string{true: "in %d file", false: "in %d files"}[s.OutputFiles == 1]
+	line("rows written", s.Written, s.Pending == 0, fmt.Sprintf(files, s.OutputFiles))
+	return b.String()
+}

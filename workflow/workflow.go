@@ -1,0 +1,48 @@
+// Package workflow loads a workflow file and runs it, embedded or on Kafka.
+//
+// Every function here can be interrupted at any moment, by its context or by a
+// crash, and called again. No record is then lost or counted twice.
+package workflow
+
+import (
+	"errors"
+
+	"example.com/weir/internal/plan"
+	"example.com/weir/profiles"
+)
+
+// Workflow is a workflow file, validated and planned.
+type Workflow struct {
+	plan *plan.Plan
+}
+
+// Load reads and plans a workflow file.
+func Load(path string) (*Workflow, error) {
+	file, err := profiles.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	p, err := plan.New(file)
+	if err != nil {
+		return nil, err
+	}
+	return &Workflow{p}, nil
+}
+
+// Name is the workflow's name.
+func (w *Workflow) Name() string { return w.plan.Name }
+
+// Describe shows the plan: its stages, their keys and their topics.
+func (w *Workflow) Describe(o Options) string {
+	return w.plan.Describe(plan.TopicsOf(o.withDefaults(w).Kafka.TopicPrefix, w.Name()))
+}
+
+// IsMistake reports whether an error is in a workflow file or in the options, so
+// that trying again would not help.
+func IsMistake(err error) bool {
+	return errors.As(err, new(*profiles.Error)) || errors.As(err, new(mistake))
+}
+
+type mistake struct{ error }
+
+func (m mistake) Unwrap() error { return m.error }
