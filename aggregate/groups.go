@@ -14,6 +14,8 @@ type groups struct {
 	slots []uint64 // a hash in the high half, a group number plus 1 in the low; 0 is empty
 	keys  []byte
 	ends  []int // of each group's key in keys
+
+	touched byte // keeps prefetch from being optimised away
 }
 
 // hashKey is part of the stored format: written-back groups are ordered by it.
@@ -29,12 +31,32 @@ func (g *groups) key(group int) []byte {
 	return g.keys[g.ends[group-1]:g.ends[group]]
 }
 
+// prefetch brings in what find will read for these hashes. Each loop's loads
+// do not depend on each other, so the processor waits for them all at once.
+func (g *groups) prefetch(hashes []uint32, scratch []int) {
+	if g.len() == 0 {
+		return
+	}
+	mask := uint32(len(g.slots) - 1)
+	for i, hash := range hashes {
+		scratch[i] = int(uint32(g.slots[hash&mask]))
+	}
+	for i := range hashes {
+		scratch[i] = g.ends[max(scratch[i]-1, 0)]
+	}
+	for i := range hashes {
+		if end := scratch[i]; end > 0 {
+			g.touched += g.keys[end-1]
+		}
+	}
+}
+
 // find returns the key's group, and whether it was added just now.
-func (g *groups) find(key []byte) (group int, added bool) {
+func (g *groups) find(key []byte, hash uint32) (group int, added bool) {
 	if 2*g.len() >= len(g.slots) {
 		g.double()
 	}
-	hash, mask := hashKey(key), uint32(len(g.slots)-1)
+	mask := uint32(len(g.slots) - 1)
 	slot := hash & mask
 	for ; g.slots[slot] != 0; slot = (slot + 1) & mask {
 		if h, group := splitEntry(g.slots[slot]); h == hash && bytes.Equal(g.key(group), key) {

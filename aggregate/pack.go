@@ -72,7 +72,7 @@ func (t *Table) merge(pack []byte) error {
 	for err == nil && len(pack) > 0 {
 		var key record.Value
 		pack, err = key.Unpack(pack)
-		group := t.find(key.Text)
+		group := t.find(key.Text, hashKey(key.Text))
 		for i := 0; err == nil && i < len(t.columns); i++ {
 			pack, err = t.columns[i].merge(group, pack)
 		}

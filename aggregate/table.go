@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"fmt"
+	"slices"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/state"
@@ -14,7 +15,12 @@ type Table struct {
 
 	groups  groups
 	columns []column
-	key     []byte
+
+	// For the rows being added:
+	keys    []byte
+	keyEnds []int
+	hashes  []uint32
+	found   []int
 
 	nextSerial   uint64 // for packs
 	carriedBytes int    // what the last Close wrote back unfinished
@@ -34,21 +40,35 @@ func (t *Table) reset() {
 	}
 }
 
-// Add takes a row into its group. It keeps nothing that points into the row.
-func (t *Table) Add(row []record.Value) {
-	t.key = record.AppendKey(t.key[:0], row, t.spec.By)
-	group := t.find(t.key)
+// Add takes rows into their groups. It keeps nothing that points into them.
+// Some dozens of rows at a time are much faster than one.
+func (t *Table) Add(rows [][]record.Value) {
+	t.keys, t.keyEnds, t.hashes = t.keys[:0], t.keyEnds[:0], t.hashes[:0]
+	for _, row := range rows {
+		start := len(t.keys)
+		t.keys = record.AppendKey(t.keys, row, t.spec.By)
+		t.keyEnds, t.hashes = append(t.keyEnds, len(t.keys)), append(t.hashes, hashKey(t.keys[start:]))
+	}
+	t.found = slices.Grow(t.found[:0], len(rows))[:len(rows)]
+	t.groups.prefetch(t.hashes, t.found)
+	start := 0
+	for i, end := range t.keyEnds {
+		t.found[i], start = t.find(t.keys[start:end], t.hashes[i]), end
+	}
 	for i, c := range t.columns {
-		if field := t.spec.Values[i].Field; field < 0 {
-			c.add(group, nil)
-		} else if v := &row[field]; v.Type != record.Null {
-			c.add(group, v)
+		field := t.spec.Values[i].Field
+		for j, group := range t.found {
+			if field < 0 {
+				c.add(group, nil)
+			} else if v := &rows[j][field]; v.Type != record.Null {
+				c.add(group, v)
+			}
 		}
 	}
 }
 
-func (t *Table) find(key []byte) int {
-	group, added := t.groups.find(key)
+func (t *Table) find(key []byte, hash uint32) int {
+	group, added := t.groups.find(key, hash)
 	if added {
 		for _, c := range t.columns {
 			c.grow()

@@ -31,6 +31,7 @@ type Set struct {
 
 	read      uint32 // the run in readValue
 	readValue []byte
+	touched   uint64 // keeps Prefetch from being optimised away
 }
 
 // Open loads the keys in store. New keys are grouped for expiry to suit keep.
@@ -60,6 +61,10 @@ func Open(store state.Reader, keep time.Duration) (*Set, error) {
 	})
 	return s, err
 }
+
+// Prefetch starts to bring in the memory that Add will read for a key. Called for
+// some dozens of keys before any is added, it lets the waits overlap.
+func (s *Set) Prefetch(k *Key) { s.touched += s.tags.slots[s.tags.home(k.tag())] }
 
 // Add remembers a key seen at the given Unix time and reports whether it is new.
 func (s *Set) Add(k *Key, atMillis int64) (fresh bool, err error) {

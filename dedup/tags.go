@@ -44,6 +44,7 @@ func (t *tags) insert(entry uint64) {
 func (t *tags) resize(n int, renumber []uint32) {
 	old := t.slots
 	*t = tags{slots: make([]uint64, max(minSlots, n/3*4+8))}
+	clear(t.slots) // a fresh page that is read before it is written faults twice
 	for _, entry := range old {
 		if renumber != nil {
 			entry = entry&^runMask | uint64(renumber[entry&runMask])

@@ -11,6 +11,7 @@ const (
 	frameBytes = 256 << 10
 	// A frame is closed with this much room left, so that it seldom has to grow.
 	slackBytes = 4 << 10
+	smallBytes = 32 << 10
 )
 
 // Buffers are reused, as fresh ones would have every byte zeroed and collected.
@@ -23,7 +24,6 @@ type Sender struct {
 	open   [][]byte // by partition
 	full   []txlog.Message
 	sent   []txlog.Message
-	pooled bool
 
 	// Counts is the records sent to each partition. The caller commits it, and
 	// gives it to the Sender that goes on with the batch.
@@ -33,8 +33,7 @@ type Sender struct {
 
 // NewSender goes on from counts, which has an entry for each partition.
 func NewSender(stream string, batch uint64, counts []int64) *Sender {
-	const mostPooled = 32 // with more partitions a commit fills no frame
-	return &Sender{stream: stream, batch: batch, open: make([][]byte, len(counts)), Counts: counts, pooled: len(counts) <= mostPooled}
+	return &Sender{stream: stream, batch: batch, open: make([][]byte, len(counts)), Counts: counts}
 }
 
 // Add adds the given fields of a row.
@@ -55,15 +54,16 @@ func (s *Sender) AddPacked(partition int, records []byte, count int64) {
 }
 
 func (s *Sender) frame(partition, roomBytes int) []byte {
-	if frame := s.open[partition]; frame != nil && len(frame)+roomBytes <= frameBytes {
-		return frame
+	frame := s.open[partition]
+	if frame == nil || len(frame)+roomBytes > frameBytes {
+		s.close(partition)
+		frame = appendHeader(nil, KindRecords, s.batch)
 	}
-	s.close(partition)
-	var frame []byte
-	if s.pooled && s.Counts[partition] > 0 {
-		frame = buffers.Get().(*[frameBytes]byte)[:0]
+	// With many partitions or a small batch, most frames never need a whole buffer.
+	if cap(frame) < frameBytes && len(frame)+roomBytes > smallBytes {
+		frame = append(buffers.Get().(*[frameBytes]byte)[:0], frame...)
 	}
-	return appendHeader(frame, KindRecords, s.batch)
+	return frame
 }
 
 func (s *Sender) close(partition int) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/weir/aggregate"
@@ -14,6 +15,9 @@ import (
 	"example.com/weir/internal/reject"
 	"example.com/weir/partition"
 )
+
+// Steps take rows in groups small enough to stay in the processor's nearest cache.
+const rowsAtOnce, valuesAtOnce = 64, 512
 
 // stageProgress is how far a partition is in one stage of a batch.
 type stageProgress struct {
@@ -30,7 +34,8 @@ type stage struct {
 	*plan.Stage
 	progress *stageProgress
 	carry    []int
-	row      []record.Value
+	rows     [][]record.Value
+	origins  [rowsAtOnce]record.Origin
 	table    *aggregate.Table
 
 	// In all but the last stage:
@@ -42,7 +47,8 @@ type stage struct {
 func (t *task) runStage(ctx context.Context) (err error) {
 	progress, extras := &t.checkpoint.Stage, t.checkpoint.Begin.Extras
 	s := &stage{task: t, Stage: &t.Plan.Stages[progress.Index], progress: progress, carry: t.Plan.Carried(progress.Index, extras)}
-	s.row = make([]record.Value, len(s.Input)+extras)
+	width := len(s.Input) + extras
+	s.rows = slices.Collect(slices.Chunk(make([]record.Value, width*min(rowsAtOnce, 1+valuesAtOnce/width)), width))
 	if s.Aggregate != nil {
 		if s.table, err = aggregate.Open(*s.Aggregate, t.owner); err != nil {
 			return err
@@ -156,40 +162,60 @@ func (s *stage) handle(data []byte) error {
 }
 
 func (s *stage) handleRecords(records []byte) (err error) {
-	first, clock := s.progress.Index == 0, s.checkpoint.Begin.Clock.UnixMilli()
 	for len(records) > 0 {
-		var origin record.Origin
-		if origin, records, err = frame.ReadRecord(records, s.row, s.carry); err != nil {
-			return err
-		}
-		s.progress.Received++
-		if first {
-			if fresh, err := s.admit(clock); err != nil {
+		n := 0
+		for ; n < len(s.rows) && len(records) > 0; n++ {
+			if s.origins[n], records, err = frame.ReadRecord(records, s.rows[n], s.carry); err != nil {
 				return err
-			} else if !fresh {
-				s.checkpoint.Report.Duplicates++
-				continue
 			}
-			s.checkpoint.Report.Accepted++
+		}
+		if s.progress.Received += int64(n); s.progress.Index == 0 {
+			if n, err = s.admit(n); err != nil {
+				return err
+			}
 		}
 		if s.table != nil {
-			s.table.Add(s.row)
-		} else if err := s.emit(origin, s.row); err != nil {
-			return err
+			s.table.Add(s.rows[:n])
+			continue
+		}
+		for i, row := range s.rows[:n] {
+			if err := s.emit(s.origins[i], row); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// admit reports whether the row is no duplicate.
-func (s *stage) admit(atMillis int64) (bool, error) {
-	if s.dedup == nil {
-		return true, nil
+// admit moves those of the first n rows that are no duplicates to the front, and counts them.
+func (s *stage) admit(n int) (admitted int, err error) {
+	if admitted = n; s.dedup != nil {
+		admitted, err = s.dropDuplicates(s.rows[:n])
 	}
-	if field := s.Plan.Dedup.TimeField; field >= 0 {
-		atMillis = s.row[field].Time().UnixMilli()
+	s.checkpoint.Report.Accepted += int64(admitted)
+	s.checkpoint.Report.Duplicates += int64(n - admitted)
+	return admitted, err
+}
+
+func (s *stage) dropDuplicates(rows [][]record.Value) (kept int, err error) {
+	key, timeField, atMillis := s.Plan.KeySlot(), s.Plan.Dedup.TimeField, s.checkpoint.Begin.Clock.UnixMilli()
+	for _, row := range rows {
+		s.dedup.Prefetch((*dedup.Key)(row[key].Text))
 	}
-	return s.dedup.Add((*dedup.Key)(s.row[s.Plan.KeySlot()].Text), atMillis)
+	for i, row := range rows {
+		if timeField >= 0 {
+			atMillis = row[timeField].Time().UnixMilli()
+		}
+		fresh, err := s.dedup.Add((*dedup.Key)(row[key].Text), atMillis)
+		if err != nil {
+			return 0, err
+		}
+		if fresh {
+			rows[kept], rows[i], s.origins[kept] = row, rows[kept], s.origins[i]
+			kept++
+		}
+	}
+	return kept, nil
 }
 
 func (s *stage) emit(origin record.Origin, row []record.Value) error {
