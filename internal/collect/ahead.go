@@ -26,10 +26,10 @@ type piece struct {
 	ready       chan struct{}
 }
 
-var pieces = sync.Pool{New: func() any { return &piece{ready: make(chan struct{}, 1)} }}
+var pieces = sync.Pool{New: func() any { return &piece{} }}
 
 // readAhead reads and decodes the rest of a batch on all cores, and delivers it in
-// order. A piece can be used once its ready channel has spoken.
+// order. A piece can be used once its ready channel is closed.
 func (c *Collector) readAhead(b *ledger.Batch, files []*ledger.File, from ledger.Progress) (_ <-chan *piece, stop func()) {
 	cores := runtime.GOMAXPROCS(0)
 	// Enough to keep every core busy for the length of a commit.
@@ -44,7 +44,7 @@ func (c *Collector) readAhead(b *ledger.Batch, files []*ledger.File, from ledger
 				if p.err == nil && p.binding != nil {
 					p.decode(d)
 				}
-				p.ready <- struct{}{}
+				close(p.ready)
 			}
 		})
 	}
@@ -82,7 +82,7 @@ func (p *piece) decode(d *decoder) {
 func (c *Collector) readFile(f *ledger.File, index, first int, deliver func(*piece) bool) {
 	newPiece := func(block int, b *binding, err error) *piece {
 		p := pieces.Get().(*piece)
-		p.file, p.block, p.binding, p.err = index, block, b, err
+		p.file, p.block, p.binding, p.err, p.ready = index, block, b, err, make(chan struct{})
 		return p
 	}
 	if len(f.Blocks) == 0 {

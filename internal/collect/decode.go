@@ -67,7 +67,7 @@ type decoded struct {
 }
 
 func (d *decoded) reset(partitions int) {
-	if d.records == nil {
+	if len(d.records) != partitions { // the pool serves every workflow in the process
 		d.records, d.sent = make([][]byte, partitions), make([]int64, partitions)
 	}
 	for i := range d.records {
