@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -40,6 +41,7 @@ func newNode(t *testing.T) *node {
 	n.open()
 	t.Cleanup(func() { _ = n.log.Close() })
 	n.Fixture = logtest.NewFixture(t, n.log)
+	t.Cleanup(n.Delete)
 	return n
 }
 
@@ -121,9 +123,11 @@ func TestRetentionPastThePositionStops(t *testing.T) {
 		n.Must(n.Commit(o, nil, "one", "two"))
 		var offsets kadm.Offsets
 		offsets.AddOffset(n.Stream, 0, 1, -1)
-		_, err := n.log.admin.DeleteRecords(t.Context(), offsets)
-		n.Must(err)
-		_, err = o.Next(t.Context(), n.Stream, time.Second)
+		n.Must(rig.Until(t.Context(), time.Minute, func() error {
+			deleted, err := n.log.admin.DeleteRecords(t.Context(), offsets)
+			return errors.Join(err, deleted.Error())
+		}))
+		_, err := o.Next(t.Context(), n.Stream, time.Second)
 		n.wantError(txlog.Confirm(t.Context(), o, err), n.Stream, "no longer holds offset 0")
 	})
 }
@@ -141,6 +145,74 @@ func TestRecreatedStreamStops(t *testing.T) {
 		_, err := o.Next(t.Context(), n.Stream, time.Second)
 		n.wantError(err, n.Stream, "deleted and created again")
 	})
+}
+
+func TestOldPositionDeletesNothingFromRecreatedStream(t *testing.T) {
+	n := newNode(t)
+	var old *stream
+	n.With(0, func(o txlog.Owner) {
+		n.Must(n.Commit(o, nil, "one"))
+		n.Reads(o, "one")
+		n.Must(n.Commit(o, nil))
+		old = o.(*owner).streams[n.Stream]
+	})
+	n.log.trimmer.flush()
+	n.Delete()
+	n.Create()
+	n.With(0, func(o txlog.Owner) {
+		n.Must(n.Commit(o, nil, "a", "b", "c"))
+		n.log.trimmer.consumed(old)
+		n.Must(rig.Until(t.Context(), time.Minute, func() error {
+			n.log.trimmer.mu.Lock()
+			defer n.log.trimmer.mu.Unlock()
+			if len(n.log.trimmer.pending) > 0 {
+				return errors.New("the position is still pending")
+			}
+			return nil
+		}))
+		n.Reads(o, "a", "b", "c")
+	})
+}
+
+// The new topic is the longer, so only its id gives the cache away.
+func TestCacheOfRecreatedTopicIsDiscarded(t *testing.T) {
+	n := newNode(t)
+	n.With(0, func(o txlog.Owner) { n.Must(n.Commit(o, table{"old": "1"})) })
+	want := table{"a": "1", "b": "1", "c": "1", "d": "1", "e": "1"}
+	n.restart(func() {
+		other := n.other()
+		other.Delete()
+		other.Create()
+		other.With(0, func(o txlog.Owner) { n.Must(n.Commit(o, want)) })
+	})
+	n.With(0, func(o txlog.Owner) { n.Holds(o, want) })
+}
+
+// stopOnFetch ends a context once some of a table has been fetched.
+type stopOnFetch struct {
+	fetches int
+	stop    context.CancelFunc
+}
+
+func (s *stopOnFetch) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
+	if key != kmsg.Fetch.Int16() {
+		return
+	}
+	if s.fetches++; s.fetches == 2 {
+		s.stop()
+	}
+}
+
+func TestRebalanceDuringRestore(t *testing.T) {
+	n, want := newNode(t), table{"a": strings.Repeat("a", 3*fetchBytes), "b": "1"}
+	n.other().With(0, func(o txlog.Owner) { n.Must(n.Commit(o, want)) })
+	ctx, revoke := context.WithCancel(t.Context())
+	n.log.options = append(n.log.options, kgo.WithHooks(&stopOnFetch{stop: revoke}))
+	if _, err := n.log.Own(ctx, n.Table, 0); !errors.Is(err, context.Canceled) || !n.log.Cached(n.Table, 0) {
+		t.Fatalf("got %v, want a restore that stopped part-way", err)
+	}
+	n.other().With(0, func(o txlog.Owner) { n.Holds(o, want) })
+	n.With(0, func(o txlog.Owner) { n.Holds(o, want) })
 }
 
 func TestTopicsThatDropDataAreRefused(t *testing.T) {
@@ -182,7 +254,7 @@ func TestRestartReplaysOnlyTheTail(t *testing.T) {
 // Compaction removes old values, tombstones and commit markers while a cache is away.
 func TestRestoreAfterCompaction(t *testing.T) {
 	n := newNode(t)
-	n.configure(n.Table, table{"segment.ms": "10", "delete.retention.ms": "10", "min.cleanable.dirty.ratio": "0"})
+	n.configure(n.Table, table{"segment.ms": "10", "delete.retention.ms": "10", "min.cleanable.dirty.ratio": "0.0"})
 	n.With(0, func(o txlog.Owner) { n.Must(n.Commit(o, table{"gone": "1", "kept": "1"})) })
 	n.other().With(0, func(o txlog.Owner) {
 		n.Must(n.Commit(o, table{"gone": ""}))

@@ -126,7 +126,7 @@ func (o *owner) Next(ctx context.Context, name string, wait time.Duration) ([]by
 		}
 		c.next = p.Next
 		o.streams[name] = &stream{cursor: c, committed: p.Next}
-		o.log.trimmer.consumed(c.slot, p.Next) // the last owner may have died before it did
+		o.log.trimmer.consumed(o.streams[name]) // the last owner may have died before it did
 	}
 	return o.streams[name].read(ctx, wait)
 }
@@ -162,7 +162,7 @@ func (o *owner) Commit(ctx context.Context, txn *txlog.Txn) error {
 	for _, s := range o.streams {
 		if s.position() != s.committed {
 			s.committed = s.position()
-			o.log.trimmer.consumed(s.slot, s.committed)
+			o.log.trimmer.consumed(s)
 		}
 	}
 	if len(own) == 0 {

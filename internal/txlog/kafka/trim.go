@@ -24,13 +24,19 @@ type trimmer struct {
 	stop func()
 
 	mu      sync.Mutex
-	pending map[slot]int64
+	pending map[slot]cut
 	groups  map[string]*kgo.Client // by stream
 	warned  bool
 }
 
+// cut is a committed position, which means nothing in a later topic of the same name.
+type cut struct {
+	topicID [16]byte
+	next    int64
+}
+
 func startTrimmer(l *Log) *trimmer {
-	t := &trimmer{log: l, pending: map[slot]int64{}, groups: map[string]*kgo.Client{}}
+	t := &trimmer{log: l, pending: map[slot]cut{}, groups: map[string]*kgo.Client{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -49,10 +55,10 @@ func startTrimmer(l *Log) *trimmer {
 	return t
 }
 
-func (t *trimmer) consumed(s slot, next int64) {
+func (t *trimmer) consumed(s *stream) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.pending[s] = next
+	t.pending[s.slot] = cut{s.at.topicID, s.committed}
 }
 
 func (t *trimmer) flush() {
@@ -64,9 +70,9 @@ func (t *trimmer) flush() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	var offsets kadm.Offsets
-	for s, next := range pending {
-		offsets.AddOffset(s.topic, s.partition, next, -1)
+	offsets, err := t.stillValid(ctx, pending)
+	if err != nil {
+		return
 	}
 	deleted, err := t.log.admin.DeleteRecords(ctx, offsets)
 	err = errors.Join(err, deleted.Error())
@@ -84,8 +90,26 @@ func (t *trimmer) flush() {
 		t.log.config.Logger.Warn("cannot delete consumed input, so topics will grow", zap.Error(err))
 	}
 	if (err == nil || isPermanent(err)) && mirrored {
-		maps.DeleteFunc(t.pending, func(s slot, next int64) bool { return pending[s] == next })
+		maps.DeleteFunc(t.pending, func(s slot, c cut) bool { return pending[s] == c })
 	}
+}
+
+// stillValid leaves out the cuts whose topic has been deleted.
+func (t *trimmer) stillValid(ctx context.Context, cuts map[slot]cut) (offsets kadm.Offsets, err error) {
+	names := map[string]bool{}
+	for s := range cuts {
+		names[s.topic] = true
+	}
+	metadata, err := t.log.metadata(ctx, slices.Collect(maps.Keys(names))...)
+	if err != nil {
+		return nil, err
+	}
+	for s, c := range cuts {
+		if slices.ContainsFunc(metadata.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.TopicID == c.topicID }) {
+			offsets.AddOffset(s.topic, s.partition, c.next, -1)
+		}
+	}
+	return offsets, nil
 }
 
 func mirror(ctx context.Context, group *kgo.Client, stream string, partitions map[int32]kadm.Offset) (ok bool) {

@@ -43,6 +43,11 @@ func (f *Fixture) Create() {
 	f.Must(f.Log.Create(f.Context(), 2, txlog.Topic{Name: f.Table, Table: true}, txlog.Topic{Name: f.Shared, Table: true}, txlog.Topic{Name: f.Stream}))
 }
 
+// Delete removes the topics, even after the test's context has ended.
+func (f *Fixture) Delete() {
+	f.Must(f.Log.Delete(context.WithoutCancel(f.Context()), f.Table, f.Shared, f.Stream))
+}
+
 // On returns the fixture as another handle sees it.
 func (f *Fixture) On(log txlog.Log) *Fixture {
 	other := *f
@@ -141,6 +146,7 @@ func Run(t *testing.T, backend Backend) {
 			t.Parallel()
 			first, second := backend(t)
 			f := NewFixture(t, first)
+			defer f.Delete()
 			test(f, f.On(second))
 		})
 	}
