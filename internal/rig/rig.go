@@ -83,6 +83,9 @@ func Start(ctx context.Context, dir string, env []string, program string, args .
 	return p
 }
 
+// PID is the id of a process that could be started.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Done is closed when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
