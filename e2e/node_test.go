@@ -1,0 +1,110 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"example.com/weir/internal/rig"
+	"example.com/weir/workflow"
+)
+
+// node is a worker or a collector. Its data folder is named after it, and so is
+// its node type, by which it is found in a status.
+type node struct {
+	*rig.Process
+	site *site
+	name string
+}
+
+func (s *site) startNode(program, name string, flags ...string) *node {
+	args := []string{workflowFile, "--data", name, "--node-type", name, "--log-format", "json", "--log-level", "debug"}
+	return &node{s.start(program, append(args, flags...)...), s, name}
+}
+
+func (s *site) worker(name string, flags ...string) *node {
+	return s.startNode("worker", name, flags...)
+}
+
+// collect is `collector`, which must succeed.
+func (s *site) collect(flags ...string) workflow.Summary {
+	s.Helper()
+	return decode[workflow.Summary](s, s.ends(s.start("collector", append([]string{workflowFile, "--json"}, flags...)...), 0))
+}
+
+// stop sends SIGTERM and expects a clean end.
+func (n *node) stop() {
+	n.site.Helper()
+	n.Signal(syscall.SIGTERM)
+	n.site.ends(n.Process, 0)
+}
+
+// event is a line of a node's log.
+type event struct {
+	Msg        string
+	Partitions []int  // taken or released
+	State      string // restored, between these offsets
+	From, To   int64
+}
+
+// events returns what the node has logged with any of those messages, in order.
+func (n *node) events(messages ...string) (events []event) {
+	for line := range strings.Lines(n.Stderr.String()) {
+		if slices.ContainsFunc(messages, func(m string) bool { return strings.Contains(line, `"msg":"`+m+`"`) }) {
+			events = append(events, decodeLines[event](n.site, line)...)
+		}
+	}
+	return events
+}
+
+// owned returns the partitions that the node has taken and not released, by its log.
+func (n *node) owned() (partitions []int) {
+	for _, e := range n.events("took partitions", "released partitions") {
+		if e.Msg == "took partitions" {
+			partitions = append(partitions, e.Partitions...)
+		} else {
+			partitions = slices.DeleteFunc(partitions, func(p int) bool { return slices.Contains(e.Partitions, p) })
+		}
+	}
+	slices.Sort(partitions)
+	return partitions
+}
+
+// untilEven waits until each partition has one owner, and no node has two more than another.
+func (s *site) untilEven(partitions int, nodes ...*node) {
+	s.Helper()
+	s.until(func() error {
+		var all, counts []int
+		shares := ""
+		for _, n := range nodes {
+			if !n.Running() {
+				s.Fatalf("%s has ended", n.name)
+			}
+			owned := n.owned()
+			all, counts, shares = append(all, owned...), append(counts, len(owned)), shares+fmt.Sprint(" ", n.name, owned)
+		}
+		slices.Sort(all)
+		even := len(all) == partitions && len(slices.Compact(all)) == partitions && slices.Max(counts)-slices.Min(counts) <= 1
+		return expect(even, "the shares are%s", shares)
+	})
+}
+
+func (s *site) status(flags ...string) workflow.Status {
+	s.Helper()
+	return decode[workflow.Status](s, s.weir(append([]string{"status", workflowFile, "--json"}, flags...)...))
+}
+
+// in returns the node's line in a status, which is empty if gossip did not reach it.
+func (n *node) in(status workflow.Status) workflow.NodeStatus {
+	for _, line := range status.Nodes {
+		if line.Type == n.name {
+			return line
+		}
+	}
+	return workflow.NodeStatus{}
+}
+
+// emptyFolder deletes the data of a node that has ended.
+func (n *node) emptyFolder() { n.site.must(os.RemoveAll(n.site.path(n.name))) }
