@@ -89,9 +89,10 @@ func (w *Writer) hash(path string) (xxh3.Uint128, error) {
 	return hash.Sum128(), errors.Join(err, file.Close())
 }
 
-// Sweep deletes what this and earlier owners staged for the partition. An empty State
-// must just have been committed: that shows that none of it is needed.
-func Sweep(disk vfs.FS, dir, workflowID string, partition int, token int64) error {
+// Sweep deletes what was staged for the partition up to a batch whose end has been
+// committed. It goes by batch and not by token, as tokens start again after a
+// rescale, and a stalled owner may get here at any later time.
+func Sweep(disk vfs.FS, dir, workflowID string, partition int, batch uint64) error {
 	staging := disk.PathJoin(dir, hiddenFolder, workflowID)
 	names, err := disk.List(staging)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -99,8 +100,8 @@ func Sweep(disk vfs.FS, dir, workflowID string, partition int, token int64) erro
 	}
 	for _, name := range names {
 		var p int
-		var t int64
-		if _, notOurs := fmt.Sscanf(name, "p%d-t%d-", &p, &t); notOurs == nil && p == partition && t <= token {
+		var token, b uint64
+		if _, notOurs := fmt.Sscanf(name, "p%d-t%d-b%d-", &p, &token, &b); notOurs == nil && p == partition && b <= batch {
 			if removeErr := disk.Remove(disk.PathJoin(staging, name)); !errors.Is(removeErr, fs.ErrNotExist) {
 				err = errors.Join(err, removeErr)
 			}

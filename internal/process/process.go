@@ -188,7 +188,7 @@ func (t *task) publish(ctx context.Context) (err error) {
 	if err := t.commit(ctx); err != nil {
 		return err
 	}
-	if err := forward.Sweep(t.Disk, t.outputDir, cp.WorkflowID, t.partition, t.owner.Token()); err != nil {
+	if err := forward.Sweep(t.Disk, t.outputDir, cp.WorkflowID, t.partition, cp.Batch); err != nil {
 		t.Logger.Warn("cannot tidy the output folder", zap.Error(err))
 	}
 	return nil
