@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -18,19 +19,28 @@ func SyncDir(disk vfs.FS, dir string) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
-// MkdirAll makes a folder and its parents.
+// MkdirAll makes a folder and its parents. The deepest one that is there already
+// is made durable too, as whoever made it may have died before doing so.
 func MkdirAll(disk vfs.FS, dir string) error {
 	parent := disk.PathDir(dir)
-	if _, err := disk.Stat(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
+	_, err := disk.Stat(dir)
+	missing := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case missing && parent != dir:
 		if err := MkdirAll(disk, parent); err != nil {
 			return err
 		}
-		if err := disk.MkdirAll(dir, 0o777); err != nil {
-			return err
-		}
-		return SyncDir(disk, parent)
+	case err != nil:
+		return err
 	}
-	return disk.MkdirAll(dir, 0o777) // reports a file in the folder's place
+	if err := disk.MkdirAll(dir, 0o777); err != nil { // reports a file in the folder's place
+		return err
+	}
+	err = SyncDir(disk, parent)
+	if !missing && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)) {
+		return nil // a parent that cannot be synced is not one that Weir made a folder in
+	}
+	return err
 }
 
 // WriteFile creates a file with what fill writes. It removes what it cannot finish.
