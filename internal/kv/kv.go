@@ -138,13 +138,17 @@ func (db *DB) Err() error { return db.Explain(context.Cause(db.broken)) }
 // Damaged reports whether the database cannot go on for a reason other than a full disk.
 func (db *DB) Damaged() bool { return db.Err() != nil && !isFull(db.Err()) }
 
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+func isFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
+}
 
 // Explain adds the folder and the way out to an error from its disk.
 func (db *DB) Explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case errors.Is(err, syscall.EFBIG):
+		return fmt.Errorf("data folder %s: %w; raise the limit on a file's size and run again", db.dir, err)
 	case isFull(err):
 		return fmt.Errorf("data folder %s: %w; free some space and run again", db.dir, err)
 	}
