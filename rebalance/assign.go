@@ -12,6 +12,7 @@ type claim struct {
 	owned      []int32
 
 	Warmth   map[int32]warmth `json:"warmth,omitempty"`
+	Next     []int32          `json:"next,omitempty"` // of its last share
 	Standbys int              `json:"standbys,omitempty"`
 	Address  string           `json:"address,omitempty"`
 }
@@ -40,7 +41,10 @@ const nobody = -1
 // assign returns a share for each claim.
 func assign(claims []claim, partitions int32) []share {
 	owners := currentOwners(claims, partitions)
-	targets := evenTargets(claims, owners)
+	targets, holds := lastTargets(claims, owners)
+	if !holds {
+		targets = evenTargets(claims, owners)
+	}
 	shares := make([]share, len(claims))
 	for p := range partitions {
 		owner, target := owners[p], targets[p]
@@ -77,14 +81,36 @@ func currentOwners(claims []claim, partitions int32) []int {
 	return owners
 }
 
-// evenTargets returns where each partition should end up, moving as few as it can.
-func evenTargets(claims []claim, owners []int) []int {
-	held := make([]int, len(claims))
-	for _, owner := range owners {
-		if owner != nobody {
-			held[owner]++
+// lastTargets returns where the last round sent each partition, and whether that is
+// still even. A hand-over takes several rounds, and to choose afresh in each would
+// throw away warm-ups and move more than is needed.
+func lastTargets(claims []claim, owners []int) (targets []int, holds bool) {
+	targets = slices.Clone(owners)
+	for m, c := range claims {
+		for _, p := range c.Next {
+			if p >= 0 && int(p) < len(targets) {
+				targets[p] = m
+			}
 		}
 	}
+	held := count(targets, len(claims))
+	return targets, !slices.Contains(targets, nobody) && slices.Max(held)-slices.Min(held) <= 1
+}
+
+// count returns how many partitions each member has.
+func count(holders []int, members int) []int {
+	held := make([]int, members)
+	for _, m := range holders {
+		if m != nobody {
+			held[m]++
+		}
+	}
+	return held
+}
+
+// evenTargets returns where each partition should end up, moving as few as it can.
+func evenTargets(claims []claim, owners []int) []int {
+	held := count(owners, len(claims))
 	quota := quotas(claims, owners, held)
 	targets := slices.Clone(owners)
 	for least := warm; least >= cold; least-- {

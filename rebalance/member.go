@@ -156,7 +156,7 @@ func (m *Member) claim() claim {
 			m.claimed[p] = cached
 		}
 	}
-	return claim{Warmth: m.claimed, Standbys: m.config.Standbys, Address: m.config.Address}
+	return claim{Warmth: m.claimed, Next: m.share.Next, Standbys: m.config.Standbys, Address: m.config.Address}
 }
 
 func (m *Member) receive(s share) {
