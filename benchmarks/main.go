@@ -18,9 +18,14 @@ import (
 )
 
 var commands struct {
-	Dir string `help:"Work here, and keep what is left. Default: a temporary folder." type:"path"`
+	Dir  string `help:"Work here, and keep what is left. Default: a temporary folder." type:"path"`
+	Port int    `help:"Kafka and its proxies use the 40 loopback ports from here." default:"19292"`
 
-	Usage usageCommand `cmd:"" help:"Run the usage workload embedded, beside DuckDB."`
+	Usage      usageCommand      `cmd:"" help:"Run the usage workload embedded, beside DuckDB."`
+	Chaos      chaosCommand      `cmd:"" help:"Put a cluster under load through faults, and check its output."`
+	Handover   handoverCommand   `cmd:"" help:"Time restores, hand-overs and recovery from kill -9, with large state."`
+	Scale      scaleCommand      `cmd:"" help:"Compare the throughput of many workers with that of one."`
+	Partitions partitionsCommand `cmd:"" help:"Compare what one worker costs with few partitions and with many."`
 }
 
 // bench is a folder to work in, with the programs built.

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/rig"
+	"example.com/weir/internal/workload"
+)
+
+// site is the usage workflow in a folder of its own, on Kafka.
+type site struct {
+	*cluster
+	dir, bin   string
+	address    string // that its nodes are given
+	topics     plan.Topics
+	partitions int
+
+	life    context.Context // of its nodes
+	fail    context.CancelCauseFunc
+	running sync.WaitGroup
+}
+
+// withSite runs use, and then kills the nodes that are left. A node that ends by itself stops it.
+func (b *bench) withSite(ctx context.Context, c *cluster, name string, partitions int, use func(context.Context, *site) error) error {
+	s := &site{cluster: c, dir: b.path(name), bin: b.path("bin"), address: c.brokers, topics: plan.TopicsOf("weir", name), partitions: partitions}
+	if err := errors.Join(os.RemoveAll(s.dir), os.MkdirAll(s.path("in"), 0o777), os.Mkdir(s.path("out"), 0o777), os.Mkdir(s.path("logs"), 0o777),
+		os.WriteFile(s.path("workflow.yaml"), []byte(workload.Workflow(name, partitions, "record_id")), 0o666)); err != nil {
+		return err
+	}
+	s.life, s.fail = context.WithCancelCause(ctx)
+	err := use(s.life, s)
+	err = cmp.Or(context.Cause(s.life), err)
+	s.fail(nil)
+	s.running.Wait()
+	return err
+}
+
+func (s *site) path(parts ...string) string { return filepath.Join(s.dir, filepath.Join(parts...)) }
+
+func (s *site) start(ctx context.Context, program, data string, flags ...string) *rig.Process {
+	return rig.Start(ctx, s.dir, nil, filepath.Join(s.bin, program), append([]string{"workflow.yaml", "--brokers", s.address, "--data", data}, flags...)...)
+}
+
+// collect collects one batch.
+func (s *site) collect(ctx context.Context, flags ...string) error {
+	return s.start(ctx, "collector", "collector", flags...).Succeed()
+}
+
+// check compares the files in a folder with the sequential reference.
+func (s *site) check(folder string) (workload.Totals, error) {
+	want, err := workload.Reference(s.path("in"), false)
+	if err != nil {
+		return nil, err
+	}
+	if err := want.Check(s.path(folder)); err != nil {
+		return nil, fmt.Errorf("the output is wrong: %w", err)
+	}
+	return want, nil
+}
+
+// node is a worker or a watching collector, which can be started again on its data folder.
+type node struct {
+	site       *site
+	role, name string
+	flags      []string
+
+	sync.Mutex              // held by the fault that is on it
+	process    *rig.Process // nil while it is down
+	ending     *atomic.Bool
+}
+
+func (s *site) node(role, name string, flags ...string) *node {
+	return &node{site: s, role: role, name: name, flags: flags}
+}
+
+func (n *node) cacheDir() string { return n.site.path(n.name, n.role) }
+
+func (n *node) start() *node {
+	s, p, ending := n.site, n.site.start(n.site.life, n.role, n.name, n.flags...), &atomic.Bool{}
+	n.process, n.ending = p, ending
+	log := s.path("logs", time.Now().Format("150405.000-")+n.name)
+	s.running.Go(func() {
+		if status := p.Wait(); !ending.Load() {
+			s.fail(fmt.Errorf("%s ended by itself, with status %d:\n%s", n.name, status, p.Stderr.String()))
+		}
+		_ = os.WriteFile(log, []byte(p.Stderr.String()), 0o666) // only for a look afterwards
+	})
+	return n
+}
+
+func (n *node) kill() error {
+	p := n.letEnd()
+	if !p.Kill() {
+		return fmt.Errorf("%s had ended by itself:\n%s", n.name, p.Stderr.String())
+	}
+	return nil
+}
+
+// stop sends SIGTERM and expects a clean end.
+func (n *node) stop() error {
+	p := n.letEnd()
+	defer time.AfterFunc(time.Minute, func() { p.Signal(syscall.SIGQUIT) }).Stop() // shows where it hangs
+	return p.Stop()
+}
+
+func (n *node) letEnd() (p *rig.Process) {
+	n.ending.Store(true)
+	p, n.process = n.process, nil
+	return p
+}
+
+// share asks the brokers whether the node is in its group, and what it owns.
+func (n *node) share(ctx context.Context) (partitions []int32, member bool, err error) {
+	group := n.site.topics.Workers()
+	if n.role == "collector" {
+		group = n.site.topics.Collectors()
+	}
+	tag, err := os.ReadFile(filepath.Join(n.cacheDir(), "node"))
+	if err != nil {
+		return nil, false, err
+	}
+	members, err := n.site.members(ctx, group)
+	for instance, partitions := range members {
+		if strings.HasSuffix(instance, "-"+string(tag)) {
+			return partitions, true, err
+		}
+	}
+	return nil, false, err
+}
+
+// awaitShare waits until the node owns that many partitions, and returns them.
+func (n *node) awaitShare(ctx context.Context, want int) (partitions []int32, err error) {
+	err = rig.Until(ctx, patience, func() (err error) {
+		if partitions, _, err = n.share(ctx); err == nil && len(partitions) != want {
+			err = fmt.Errorf("%s owns %d partitions, not %d", n.name, len(partitions), want)
+		}
+		return err
+	})
+	return partitions, err
+}
