@@ -4,6 +4,7 @@ package scale
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -14,8 +15,10 @@ const (
 	// Workers are added at once, and removed only after they have been too many
 	// for this long, so that a gap between two batches moves no partition.
 	coolDown = 10 * time.Second
-	// Workers that fail this often within a minute will not do better.
+	// A worker that fails this often within a minute will not do better.
 	maxFailures = 5
+	// Long enough, over those tries, for an earlier process to let go of the data folder.
+	restartPause = 2 * time.Second
 )
 
 // Pool is a number of workers that follows a figure.
@@ -46,7 +49,6 @@ func (p Pool) Run(ctx context.Context) error {
 	}()
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	var failures []time.Time
 	for count, neededAt := 0, time.Now(); ; {
 		desired := min(max(p.Desired(), p.Min), p.Max)
 		if desired >= count || time.Since(neededAt) >= coolDown {
@@ -62,10 +64,7 @@ func (p Pool) Run(ctx context.Context) error {
 				workerCtx, stop := context.WithCancel(ctx)
 				running[number] = stop
 				go func() {
-					err := p.Work(workerCtx, number)
-					if workerCtx.Err() != nil {
-						err = nil
-					}
+					err := p.keep(workerCtx, number)
 					stop()
 					exits <- exit{number, err}
 				}()
@@ -76,15 +75,32 @@ func (p Pool) Run(ctx context.Context) error {
 			return nil
 		case <-ticker.C:
 		case e := <-exits:
-			if delete(running, e.number); e.err == nil {
-				continue
+			if delete(running, e.number); e.err != nil {
+				return e.err
 			}
-			if failures = append(failures, time.Now()); len(failures) >= maxFailures {
-				if failures = failures[len(failures)-maxFailures:]; time.Since(failures[0]) < time.Minute {
-					return fmt.Errorf("workers keep failing, last of all worker %d: %w", e.number+1, e.err)
-				}
-			}
-			p.Logger.Warn("starting a worker again", zap.Int("worker", e.number+1), zap.Error(e.err))
 		}
 	}
+}
+
+// keep runs one worker until ctx ends, and again whenever it stops by itself.
+func (p Pool) keep(ctx context.Context, number int) error {
+	var failures []time.Time
+	for ctx.Err() == nil {
+		err := p.Work(ctx, number)
+		if ctx.Err() != nil {
+			break
+		}
+		if err != nil {
+			failures = slices.DeleteFunc(append(failures, time.Now()), func(at time.Time) bool { return time.Since(at) > time.Minute })
+		}
+		if len(failures) == maxFailures {
+			return fmt.Errorf("worker %d keeps failing, for the reason that it gives above: %w", number+1, err)
+		}
+		p.Logger.Warn("starting a worker again", zap.Int("worker", number+1), zap.Error(err))
+		select {
+		case <-time.After(restartPause):
+		case <-ctx.Done():
+		}
+	}
+	return nil
 }
