@@ -57,7 +57,7 @@ func Read(table state.Reader, partitions int) (Backlog, error) {
 	b := Backlog{Lag: make([]int64, partitions), Load: make([]int64, partitions)}
 	copy(b.Lag, sent)
 	err := state.LoadAll(table, []byte{tallyPrefix}, format, func(t *Tally) error {
-		if t.Partition >= partitions {
+		if t.Partition < 0 || t.Partition >= partitions {
 			return format.Damaged()
 		}
 		b.Lag[t.Partition] -= t.Inbox

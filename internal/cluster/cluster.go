@@ -75,6 +75,9 @@ func (c Config) memberlist() (*memberlist.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--gossip-advertise: %w", err)
 		}
+		if advertise.IP == nil || advertise.IP.IsUnspecified() || advertise.Port == 0 {
+			return nil, errors.New("--gossip-advertise needs the host and the port that other nodes can reach")
+		}
 		config.AdvertiseAddr, config.AdvertisePort, local = advertise.IP.String(), advertise.Port, local && advertise.IP.IsLoopback()
 	}
 	const howTo = "set WEIR_GOSSIP_KEY on every node to one output of `openssl rand -base64 32`"
