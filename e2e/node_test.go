@@ -19,9 +19,10 @@ type node struct {
 	name string
 }
 
-func (s *site) startNode(program, name string, flags ...string) *node {
-	args := []string{workflowFile, "--data", name, "--node-type", name, "--log-format", "json", "--log-level", "debug"}
-	return &node{s.start(program, append(args, flags...)...), s, name}
+func (s *site) startNode(command, name string, flags ...string) *node {
+	args := slices.Concat(strings.Fields(command), []string{workflowFile}, flags,
+		[]string{"--data", name, "--node-type", name, "--log-format", "json", "--log-level", "debug"})
+	return &node{s.start(args[0], args[1:]...), s, name}
 }
 
 func (s *site) worker(name string, flags ...string) *node {
@@ -47,6 +48,7 @@ type event struct {
 	Partitions []int  // taken or released
 	State      string // restored, between these offsets
 	From, To   int64
+	URL        string
 }
 
 // events returns what the node has logged with any of those messages, in order.

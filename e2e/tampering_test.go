@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// A workflow stops, and says why, when its topics are changed behind its back.
+func TestTamperedTopicsStopTheWorkflow(t *testing.T) {
+	t.Parallel()
+	deleteTopic := func(u *usage, topic string) error {
+		_, err := u.cluster.Admin.DeleteTopic(u.Context(), topic)
+		return err
+	}
+	for name, c := range map[string]struct {
+		topic  string
+		tamper func(u *usage, topic string) error
+		says   string
+	}{
+		"the ledger is deleted": {"ledger", deleteTopic, "which knows what has been collected"},
+		"the state is deleted":  {"state", deleteTopic, "no longer holds offset 0"},
+		"the inbox is deleted":  {"inbox", deleteTopic, "deleted and created again"},
+		"partitions are added": {"inbox", func(u *usage, topic string) error {
+			added, err := u.cluster.Admin.CreatePartitions(u.Context(), 1, topic)
+			return errors.Join(err, added.Error())
+		}, "only `weir rescale` may change the count"},
+		"retention is limited": {"inbox", func(u *usage, topic string) error {
+			_, err := u.cluster.Admin.AlterTopicConfigs(u.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("86400000")}}, topic)
+			return err
+		}, "set it to -1"},
+		"unread input is removed": {"inbox", func(u *usage, topic string) error {
+			ends, err := u.cluster.Admin.ListEndOffsets(u.Context(), topic)
+			deleted, deleteErr := u.cluster.Admin.DeleteRecords(u.Context(), ends.Offsets())
+			return errors.Join(err, deleteErr, deleted.Error())
+		}, "Weir will not skip them"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newUsage(onKafka(t), 2)
+			u.addBatch(1, u.run)
+			want := u.reference()
+			u.addFiles(1)
+			u.collect()
+			u.must(c.tamper(u, u.cluster.Prefix+".usage."+c.topic))
+			u.fails(u.start("weir", "run", workflowFile), 1, c.says)
+			u.must(want.Check(u.path("out")))
+		})
+	}
+}
+
+func TestWorkerWithAnotherWorkflowFileStops(t *testing.T) {
+	u := newUsage(onKafka(t), 2)
+	old := u.worker("w")
+	u.addBatch(1, u.collect, "--wait")
+	u.edit("seconds: sum", "duration: sum")
+	u.addFiles(1)
+	u.collect()
+	u.fails(old.Process, 2, "give the workers the file that the collector used")
+	u.worker("w")
+	u.untilExact()
+}
