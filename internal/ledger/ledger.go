@@ -39,6 +39,8 @@ type Settings struct {
 	// FileScale is the max_scale_factor that the workflow file had at the last
 	// rescale. A file that still says so is behind, not wrong.
 	FileScale int `json:"file_scale,omitempty"`
+	// LastGeneration is the highest that a rescale has claimed, even one called off.
+	LastGeneration int `json:"last_generation,omitempty"`
 	// Move, while set, allows no new batch.
 	Move *Move `json:"move,omitempty"`
 }

@@ -8,7 +8,8 @@ import (
 )
 
 // Topics names one generation of a workflow's topics. A rescale makes a new
-// generation. The one in use is the lowest that has a ledger.
+// generation. The one in use is the highest that is ready, or else the lowest
+// that has a ledger.
 type Topics struct {
 	Base       string // common to all generations; ends in a dot
 	Generation int    // from 1
@@ -27,9 +28,15 @@ func (t Topics) Of(topic string) Topics {
 
 // Current returns the generation in use among the topics that exist.
 func (t Topics) Current(existing map[string]int) (current Topics, found bool) {
+	rank := func(g Topics) int {
+		if existing[g.Ready()] > 0 {
+			return g.Generation
+		}
+		return -g.Generation
+	}
 	current = t
 	for name := range existing {
-		if g := t.Of(name); name == g.Ledger() && (!found || g.Generation < current.Generation) {
+		if g := t.Of(name); name == g.Ledger() && (!found || rank(g) > rank(current)) {
 			current, found = g, true
 		}
 	}
@@ -45,6 +52,10 @@ func (t Topics) prefix() string {
 
 // Ledger is the collector's table: settings, known files and batches.
 func (t Topics) Ledger() string { return t.prefix() + "ledger" }
+
+// Ready is an empty topic that a rescale creates once its copy is whole. Creating
+// topics cannot be fenced, so a ledger alone may be the work of an abandoned rescale.
+func (t Topics) Ready() string { return t.prefix() + "ready" }
 
 // Reports is the stream on which partitions tell the ledger that a batch is done.
 func (t Topics) Reports() string { return t.prefix() + "reports" }

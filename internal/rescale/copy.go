@@ -69,12 +69,12 @@ func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics)
 		return nil, err
 	}
 	defer owner.Close()
-	for from, into := range map[string]string{c.From.Topics.Ledger(): "", c.From.Topics.Rejects(): next.Rejects()} {
-		view, err := c.From.Log.View(ctx, from, 0)
+	for _, table := range []struct{ from, into string }{{c.From.Topics.Ledger(), ""}, {c.From.Topics.Rejects(), next.Rejects()}} {
+		view, err := c.From.Log.View(ctx, table.from, 0)
 		if err != nil {
 			return nil, err
 		}
-		err = c.copyTable(ctx, view, owner, into)
+		err = c.copyTable(ctx, view, owner, table.into)
 		if view.Close(); err != nil {
 			return nil, err
 		}

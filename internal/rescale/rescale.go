@@ -4,10 +4,12 @@
 //  1. Note the move in the ledger, which stops new batches, and finish those under way.
 //  2. Copy everything to a generation that no earlier attempt has used.
 //  3. Note in the ledger that the copy is whole, if no later attempt has begun.
-//  4. Delete the lower generations. The new one takes over when their ledgers are gone.
+//  4. Create the topic that marks the generation as ready, and with that it takes
+//     over. Delete the lower generations.
 //
 // Until step 3 the old state is untouched and an attempt can be dropped. After it,
-// any attempt only has step 4 left to do.
+// any attempt only has step 4 left to do. An attempt that was dropped may still be
+// running, but can write only to its own generation, which never becomes ready.
 package rescale
 
 import (
@@ -56,11 +58,17 @@ func Run(ctx context.Context, c Config) error {
 		return err
 	}
 	next := plan.Topics{Base: into.Topics.Base, Generation: move.Generation}
+	if existing, err = into.Log.Topics(ctx, next.Base); err != nil {
+		return err
+	}
+	current, _ := next.Current(existing)
 	switch {
 	case move.Copied && move.ToKafka != (c.Into != nil):
 		return errors.New("this workflow's state is part-way through another move, or has moved to Kafka; " +
 			"run that `weir rescale` again, or pass --brokers")
-	case move.Copied && existing[next.Ledger()] == 0 && into.Topics.Generation < next.Generation:
+	case move.Copied && current.Generation > next.Generation && existing[current.Ready()] > 0:
+		return nil // finished long ago, and rescaled again since
+	case move.Copied && existing[next.Ledger()] == 0:
 		return errors.New("this workflow's state has moved to other brokers, or under another --topic-prefix")
 	case move.Copied:
 	case stay:
@@ -75,20 +83,21 @@ func Run(ctx context.Context, c Config) error {
 			return err
 		}
 	}
+	if err := into.Log.Create(ctx, cmp.Or(existing[next.Ledger()], c.Partitions), txlog.Topic{Name: next.Ready()}); err != nil {
+		return fmt.Errorf("%w; run `weir rescale` again", err)
+	}
 	return deleteWhere(ctx, into, func(generation int) bool { return generation < next.Generation })
 }
 
 // begin is step 1. It returns the move that is now under way.
 func (c Config) begin(ctx context.Context, move ledger.Move, stay bool) (ledger.Move, error) {
 	err := edit(ctx, c.From, func(l *ledger.Ledger) error {
-		earlier := l.Settings.Move
-		switch {
-		case earlier != nil && earlier.Copied:
+		if earlier := l.Settings.Move; earlier != nil && earlier.Copied {
 			move = *earlier
 			return nil
-		case earlier != nil:
-			move.Generation = max(move.Generation, earlier.Generation+1)
 		}
+		move.Generation = max(move.Generation, l.Settings.LastGeneration+1)
+		l.Settings.LastGeneration = move.Generation
 		if stay {
 			l.Settings.Move = nil
 			return nil
@@ -135,20 +144,14 @@ func edit(ctx context.Context, side collect.Config, change func(*ledger.Ledger) 
 	})
 }
 
-// deleteWhere deletes generations from the highest down, so that an abandoned one
-// is never the lowest with a ledger. In each the ledger goes first.
+// deleteWhere deletes whole generations. What an interruption leaves is never taken
+// for the one in use, and the next rescale deletes it.
 func deleteWhere(ctx context.Context, side collect.Config, obsolete func(generation int) bool) error {
 	existing, err := side.Log.Topics(ctx, side.Topics.Base)
 	if err != nil {
 		return err
 	}
-	order := func(name string) []int {
-		if generation := side.Topics.Of(name); name != generation.Ledger() {
-			return []int{-generation.Generation, 1}
-		}
-		return []int{-side.Topics.Of(name).Generation, 0}
-	}
-	for _, name := range slices.SortedFunc(maps.Keys(existing), func(a, b string) int { return slices.Compare(order(a), order(b)) }) {
+	for _, name := range slices.Sorted(maps.Keys(existing)) {
 		if obsolete(side.Topics.Of(name).Generation) {
 			if err := side.Log.Delete(ctx, name); err != nil {
 				return fmt.Errorf("%w; run `weir rescale` again", err)
