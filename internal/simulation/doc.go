@@ -4,6 +4,6 @@
 // that can lose power. One actor moves at a time, and a seeded scheduler decides at
 // every call who goes next and what goes wrong. A seed thus reproduces a failure:
 //
-//	go test ./internal/simulation -run TestFaults -seed 17
-//	go test ./internal/simulation -run TestFaults -seeds 100000
+//	go test ./internal/simulation -run TestFaults -seed 17 -v
+//	go test ./internal/simulation -run TestFaults -seeds 5000 -v
 package simulation

@@ -167,6 +167,10 @@ func (r *reader) Commit(_ context.Context, txn *txlog.Txn) error {
 			return err
 		}
 		topics := r.handle.topics
+		if slices.ContainsFunc(txn.Messages, func(m txlog.Message) bool { return topics[m.Stream] == nil }) ||
+			slices.ContainsFunc(txn.Writes, func(w txlog.Write) bool { return w.Table != "" && topics[w.Table] == nil }) {
+			return txlog.ErrNoTopic
+		}
 		for _, m := range txn.Messages {
 			p := &topics[m.Stream][m.Partition]
 			p.messages = append(p.messages, slices.Clone(m.Data))
@@ -183,7 +187,7 @@ func (r *reader) Commit(_ context.Context, txn *txlog.Txn) error {
 			}
 		}
 		for stream, next := range r.next {
-			if next > 0 {
+			if next > 0 && topics[stream] != nil {
 				topics[stream][r.slot.partition].position = next
 			}
 		}

@@ -1,11 +1,11 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"hash"
-	"hash/fnv"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"syscall"
@@ -16,27 +16,54 @@ import (
 	"example.com/weir/internal/txlog"
 )
 
-type fault int
+type fault string
 
 const (
-	none      fault = iota
-	crash           // the call and all later ones do nothing
-	pause           // the actor stalls before the call, and another takes its role
-	stop            // SIGTERM
-	refuse          // the call does nothing and fails
-	loseReply       // the call takes effect and fails
-	powerCut        // all crash, and the disk loses what was not synced
-	faultKinds
+	none      fault = ""
+	crash     fault = "crash"      // the call and all later ones do nothing
+	pause     fault = "pause"      // the actor stalls before the call, and another takes its role
+	usurp     fault = "usurp"      // another takes its role, and it runs on unaware
+	stop      fault = "stop"       // SIGTERM
+	refuse    fault = "refuse"     // the call does nothing and fails
+	loseReply fault = "lose reply" // the call fails, though a rename or a call to the log takes effect
+	powerCut  fault = "power cut"  // all crash, and the disk loses what was not synced
 )
+
+var faults = []fault{crash, pause, usurp, stop, refuse, loseReply, powerCut}
+
+var diskCalls = map[errorfs.OpKind]string{
+	errorfs.OpCreate: "create file", errorfs.OpOpen: "open", errorfs.OpOpenDir: "open folder", errorfs.OpRemove: "remove",
+	errorfs.OpMkdirAll: "make folder", errorfs.OpList: "list", errorfs.OpStat: "stat", errorfs.OpFileRead: "read",
+	errorfs.OpFileWrite: "write", errorfs.OpFileSync: "sync folder", errorfs.OpFileSyncData: "sync file",
+}
+
+// calls is every step of the protocols.
+var calls = slices.Concat([]string{"create", "topics", "delete", "view", "own", "next", "check", "commit", "rename"},
+	slices.Sorted(maps.Values(diskCalls)))
+
+// strike is a fault at a call.
+type strike struct {
+	call  string
+	fault fault
+}
+
+// event is one step of a run.
+type event struct {
+	role, born int
+	strike
+}
 
 var errDead = errors.New("crashed")
 
 // actor is a process. It runs only between being given a fault and its next call.
 type actor struct {
 	role    int
+	born    int
 	stop    context.CancelFunc
 	resume  chan fault
 	call    string // that it is about to make; empty once it has ended
+	last    string // the latest call that it came to alive
+	renamed bool   // it has published a file since its last commit
 	err     error
 	wakeAt  int
 	dead    bool
@@ -47,30 +74,42 @@ type actor struct {
 type scheduler struct {
 	random *rand.Rand
 	log    *model
-	disk   *vfs.MemFS
+	disk   *disk
 	actors []*actor
 	yield  chan struct{}
 	now    int
-	trace  hash.Hash64
-	faults map[string]int // by call and kind
+	trace  []event
+	struck map[strike]int
+	// favourite strikes far more often in this run, so that rare steps get their share.
+	favourite strike
 }
 
 func newScheduler(seed uint64) *scheduler {
 	return &scheduler{
-		random: rand.New(rand.NewPCG(seed, 0)), log: newModel(), disk: vfs.NewCrashableMem(),
-		yield: make(chan struct{}), trace: fnv.New64a(), faults: map[string]int{},
+		random: rand.New(rand.NewPCG(seed, 0)), log: newModel(), disk: &disk{MemFS: vfs.NewCrashableMem()},
+		yield: make(chan struct{}), struck: map[strike]int{},
+		favourite: strike{calls[seed/uint64(len(faults))%uint64(len(calls))], faults[seed%uint64(len(faults))]},
 	}
 }
 
-func (s *scheduler) spawn(role int, run func(context.Context, txlog.Log, vfs.FS) error) {
+// actorDisk takes renames past errorfs, which can only fail a call before it has any effect.
+type actorDisk struct {
+	vfs.FS
+	rename func(from, to string) error
+}
+
+func (d actorDisk) Rename(from, to string) error { return d.rename(from, to) }
+
+func (s *scheduler) spawn(role int, run func(context.Context, txlog.Log, vfs.FS) error) *actor {
 	ctx, cancel := context.WithCancel(context.Background())
-	a := &actor{role: role, stop: cancel, resume: make(chan fault)}
+	a := &actor{role: role, born: s.now, stop: cancel, resume: make(chan fault)}
 	s.actors = append(s.actors, a)
 	step := func(call string, failure error, do func() error) error {
 		if a.dead {
 			return errDead
 		}
-		a.call = call
+		a.renamed = call != "commit" && (a.renamed || a.last == "rename")
+		a.call, a.last = call, call
 		s.yield <- struct{}{}
 		switch f := <-a.resume; {
 		case a.dead:
@@ -84,14 +123,34 @@ func (s *scheduler) spawn(role int, run func(context.Context, txlog.Log, vfs.FS)
 		return do()
 	}
 	log := handle{s.log, func(call string, do func() error) error { return step(call, txlog.ErrLost, do) }}
-	disk := errorfs.Wrap(s.disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		return step(fmt.Sprint("disk ", op.Kind), syscall.ENOSPC, func() error { return nil })
-	}))
+	disk := actorDisk{
+		errorfs.Wrap(s.disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			return step(cmp.Or(diskCalls[op.Kind], fmt.Sprint("disk call ", op.Kind)), syscall.ENOSPC, func() error { return nil })
+		})),
+		func(from, to string) error {
+			return step("rename", syscall.EIO, func() error { return s.disk.Rename(from, to) })
+		},
+	}
 	go func() {
 		a.err, a.call = run(ctx, log, disk), ""
 		s.yield <- struct{}{}
 	}()
 	<-s.yield
+	return a
+}
+
+func (s *scheduler) choose(call string, faultRate float64) fault {
+	const mostFavourites = 12
+	if faultRate > 0 && call == s.favourite.call && s.struck[s.favourite] < mostFavourites && s.random.IntN(3) == 0 {
+		return s.favourite.fault
+	}
+	if call == "next" { // most of these only wait
+		faultRate /= 10
+	}
+	if s.random.Float64() < faultRate {
+		return faults[s.random.IntN(len(faults))]
+	}
+	return none
 }
 
 // step moves one actor, and returns it if it has ended.
@@ -102,27 +161,28 @@ func (s *scheduler) step(faultRate float64) *actor {
 		return nil
 	}
 	f := none
-	if a.call == "next" { // most of these only wait
-		faultRate /= 10
+	if !a.dead {
+		f = s.choose(a.call, faultRate)
 	}
-	if !a.dead && s.random.Float64() < faultRate {
-		f = 1 + fault(s.random.IntN(int(faultKinds-1)))
+	if f != none {
 		a.harmed = true
-		s.faults[fmt.Sprint(a.call, "/", f)]++
+		s.struck[strike{a.call, f}]++
 	}
-	fmt.Fprint(s.trace, a.role, a.call, f)
+	s.trace = append(s.trace, event{a.role, a.born, strike{a.call, f}})
 	switch f {
-	case pause:
-		a.wakeAt, a.retired = s.now+s.random.IntN(600), true
+	case pause: // for a step, a batch, or past a rescale
+		a.wakeAt, a.retired = s.now+s.random.IntN([]int{50, 500, 5000}[s.random.IntN(3)]), true
 		return nil
+	case usurp:
+		a.retired = true
 	case crash:
 		a.dead = true
 	case stop:
 		a.stop()
 	case powerCut:
-		s.disk = s.disk.CrashClone(vfs.CrashCloneCfg{})
+		s.disk = s.disk.afterPowerCut()
 		for _, other := range s.actors {
-			other.dead, other.harmed = true, true
+			other.dead, other.harmed, other.wakeAt = true, true, 0
 		}
 	}
 	if a.call != "" {
