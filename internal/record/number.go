@@ -2,10 +2,12 @@ package record
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/quagmt/udecimal"
 )
@@ -102,7 +104,9 @@ func (p *Parser) parseUnusual(cell []byte, v *Value) error {
 	if err != nil {
 		return fmt.Errorf("%s is not a decimal: %w", Quote(cell), err)
 	}
-	*v = DecimalValue(d)
+	if *v = DecimalValue(d); d.IsZero() {
+		v.Scale = uint8(len(fraction)) // udecimal's zero has no places
+	}
 	return nil
 }
 
@@ -147,6 +151,9 @@ func (p *Parser) parseFloat(cell []byte, v *Value) error {
 		text = num.sign + "0" + whole + "." + fraction
 	}
 	f, err := strconv.ParseFloat(text, 64)
+	if errors.Is(err, strconv.ErrRange) {
+		return fmt.Errorf("%s overflows a float", Quote(cell))
+	}
 	if err != nil {
 		return p.notANumber(cell)
 	}
@@ -177,8 +184,12 @@ func (p *Parser) notANumber(cell []byte) error {
 			break
 		}
 	}
-	if len(hints) == 0 && bytes.IndexAny(cell, "0123456789") < 0 {
+	switch {
+	case len(hints) > 0:
+	case cell[0] == '#' || !bytes.ContainsFunc(cell, unicode.IsDigit): // such as a spreadsheet's #DIV/0!
 		hints = append(hints, "if it means no value, list it in collect.null_values")
+	default:
+		hints = append(hints, "a number has the digits 0 to 9, any sign in front, and no unit")
 	}
 	article := "a"
 	if p.Type == Int {

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -32,7 +33,7 @@ func (p *Parser) parseTimestamp(cell []byte, v *Value) error {
 	default:
 		var err error
 		t, err = timefmt.Parse(string(cell), p.Layout)
-		zoned, ok = namesZone(p.Layout), err == nil && dayExists(cell, p.Layout, t)
+		zoned, ok = namesZone(p.Layout), err == nil && dayExists(cell, p.Layout, t) && yearIsWritten(cell, p.Layout, t)
 	}
 	if !ok {
 		return fmt.Errorf("%s is not a timestamp in the field's layout %q", Quote(cell), p.Layout)
@@ -48,13 +49,28 @@ func (p *Parser) parseTimestamp(cell []byte, v *Value) error {
 	return nil
 }
 
-// CheckLayout reports a layout that could not read a date.
+// spelledOut replaces the directives that stand for several.
+var spelledOut = strings.NewReplacer("%%", "%%", "%F", "%Y-%m-%d", "%D", "%m/%d/%y", "%x", "%m/%d/%y", "%v", "%e-%b-%Y",
+	"%T", "%H:%M:%S", "%X", "%H:%M:%S", "%R", "%H:%M", "%r", "%I:%M:%S %p", "%c", "%a %b %e %H:%M:%S %Y", "%+", "%a %b %e %H:%M:%S %Z %Y")
+
+// CheckLayout reports a layout that could not read a date, or would misread one.
 func CheckLayout(layout string) error {
 	if layout == "unix" || layout == "unix_ms" {
 		return nil
 	}
-	if strings.Contains(layout, "%Z") {
+	layout = spelledOut.Replace(layout)
+	count := func(directive string) int { return strings.Count(layout, directive) }
+	switch {
+	case count("%Z") > 0:
 		return errors.New("%Z is ambiguous, as zones share abbreviations; write the abbreviation out and set zone")
+	case count("%m") > 1 || count("%M") > 1:
+		return errors.New("%m is the month and %M the minute, and each can come once")
+	case count("%s") > 0 && count("%") > 1+count("%f")+count("%z"):
+		return errors.New("%s is the seconds since 1970; for the second of the minute write %S")
+	case count("%I")+count("%l") > 0 && count("%p")+count("%P") == 0:
+		return errors.New("a 12-hour clock needs %p for AM or PM; for 24 hours write %H")
+	case count("%-") > 0:
+		return errors.New("leave out the - after %; leading zeros are optional anyway")
 	}
 	sample := time.Date(2021, time.November, 23, 0, 0, 0, 0, time.UTC)
 	if got, err := timefmt.Parse(timefmt.Format(sample, layout), layout); err != nil || !got.Equal(sample) {
@@ -64,11 +80,18 @@ func CheckLayout(layout string) error {
 }
 
 func namesZone(layout string) bool {
-	return strings.Contains(layout, "%z") || strings.Contains(layout, "%:z") || strings.Contains(layout, "%s")
+	return strings.Contains(layout, "%z") || strings.Contains(layout, ":z") || strings.Contains(layout, "%s")
+}
+
+// yearIsWritten catches 01/02/26, which %Y reads as the year 26, and day 366 of a
+// year that has 365.
+func yearIsWritten(cell []byte, layout string, t time.Time) bool {
+	return (t.Year() >= 1000 && t.YearDay() > 1) || !strings.Contains(spelledOut.Replace(layout), "%Y") ||
+		bytes.Contains(cell, fmt.Appendf(nil, "%04d", t.Year()))
 }
 
 // withoutDay makes a layout read the day's digits as the century.
-var withoutDay = strings.NewReplacer("%%", "%%", "%d", "%C", "%-d", "%C", "%e", "%C", "%F", "%Y-%m-%C", "%D", "%m/%C/%y")
+var withoutDay = strings.NewReplacer("%%", "%%", "%d", "%C", "%e", "%C")
 
 // dayExists catches 31 February, which timefmt reads as 3 March: read without
 // its day, such a date is in another month.
@@ -76,7 +99,7 @@ func dayExists(cell []byte, layout string, t time.Time) bool {
 	if t.Day() > 3 {
 		return true
 	}
-	month, err := timefmt.Parse(string(cell), withoutDay.Replace(layout))
+	month, err := timefmt.Parse(string(cell), withoutDay.Replace(spelledOut.Replace(layout)))
 	return err != nil || month.Month() == t.Month()
 }
 
