@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
 	"example.com/weir/internal/record"
@@ -67,12 +68,13 @@ func (n node) readFormatProfile(f *Format) {
 		if key != "format" {
 			return
 		}
-		if profile, ok := n.profiles["format"][value.text()]; ok {
+		name := value.text()
+		if profile, ok := n.profiles["format"][name]; ok {
 			profile.read(formatKeys(f))
-			return
+		} else if f.Kind = formatNames[strings.ToLower(name)]; f.Kind == "" {
+			choices := slices.Concat(slices.Sorted(maps.Keys(formatNames)), slices.Sorted(maps.Keys(n.profiles["format"])))
+			value.failf("%q is not one of %s", name, strings.Join(choices, ", "))
 		}
-		f.Kind = formatNames[value.oneOf(slices.Concat(
-			slices.Sorted(maps.Keys(formatNames)), slices.Sorted(maps.Keys(n.profiles["format"])))...)]
 	})
 }
 
@@ -83,7 +85,7 @@ func formatKeys(f *Format) keys {
 		"encoding": func(n node) {
 			var err error
 			name := strings.NewReplacer("latin-", "latin", "utf16", "utf-16", "-sig", "").Replace(strings.ToLower(n.text()))
-			if f.Encoding, err = htmlindex.Get(name); err != nil {
+			if f.Encoding, err = htmlindex.Get(name); err != nil || f.Encoding == encoding.Replacement {
 				n.failf("%q is not a known encoding; write a name such as utf-8, utf-16le, windows-1252 or shift_jis", n.text())
 			} else if canonical, _ := htmlindex.Name(f.Encoding); canonical == "utf-8" {
 				f.Encoding = nil // its decoder would replace the bad bytes that must be rejected
@@ -103,6 +105,7 @@ func formatKeys(f *Format) keys {
 		},
 		"decimal_mark":        func(n node) { f.DecimalComma = n.oneOf(".", ",") == "," },
 		"thousands_separator": func(n node) { f.Thousands = n.oneOf(",", ".", " ", "'") },
+		"total_rows":          func(n node) { f.TotalRows = n.oneOf("reject", "skip", "read") },
 		"max_record_size":     func(n node) { f.MaxRecordBytes = int(n.size(16, 1<<30)) },
 		"fields": func(n node) {
 			n.pairs(func(name string, value node) {

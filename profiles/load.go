@@ -125,6 +125,9 @@ func (n node) localPath() string {
 	if scheme, _, isURL := strings.Cut(path, "://"); isURL {
 		n.failf("%s:// is not supported; give a local path", scheme)
 	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		n.failf("~ is not expanded; write ${HOME}")
+	}
 	return path
 }
 

@@ -50,6 +50,7 @@ type Format struct {
 	NullValues     []string
 	DecimalComma   bool
 	Thousands      string
+	TotalRows      string // "skip" or "read"; otherwise they are rejected
 	MaxRecordBytes int
 	Fields         []Field
 }

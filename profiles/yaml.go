@@ -64,23 +64,43 @@ func readText(path string) ([]byte, error) {
 	return text, errors.Join(err, file.Close())
 }
 
+// syntaxHints are the usual causes of a syntax error, by what their line holds.
+var syntaxHints = []struct {
+	cause *regexp.Regexp
+	hint  string
+}{
+	{regexp.MustCompile(`^ *\t`), "YAML is indented with spaces, not tabs"},
+	{regexp.MustCompile(`\x{A0}`), "replace the no-break space with a plain one"},
+	{regexp.MustCompile("^```"), "remove the Markdown fence"},
+	{regexp.MustCompile(`: +[*%@,]`), "put quotes around a value that starts with *, %, @ or a comma"},
+}
+
 func explainSyntax(at Position, text []byte, err error) error {
 	message := err.Error()
 	if m := syntaxError.FindStringSubmatch(message); m != nil {
 		at.Line, _ = strconv.Atoi(m[1]) // no line is 0
 		message = m[2]
 	}
-	switch {
-	case bytes.Contains(text, []byte("\n\t")):
-		message += "; YAML is indented with spaces, not tabs"
-	case strings.Contains(message, "UTF-8"):
-		message += "; save the file as UTF-8"
+	if strings.Contains(message, "UTF-8") {
+		return at.Errorf("not valid YAML: %s; save the file as UTF-8", message)
+	}
+	// The parser may name the line before the cause or the one after, and never names line 1.
+	lines := bytes.Split(text, []byte("\n"))
+	for _, line := range []int{at.Line, at.Line + 1, at.Line - 1} {
+		for _, h := range syntaxHints {
+			if line >= 1 && line <= len(lines) && h.cause.Match(lines[line-1]) {
+				return Position{at.File, line}.Errorf("not valid YAML: %s; %s", message, h.hint)
+			}
+		}
 	}
 	return at.Errorf("not valid YAML: %s", message)
 }
 
 // expand fills in the variables of a value.
 func (n node) expand(value string) string {
+	if strings.Contains(value, "${") {
+		n.failf("a variable is written ${NAME}, with only letters, digits and _ in the braces")
+	}
 	return maskedVariable.ReplaceAllStringFunc(value, func(masked string) string {
 		name := strings.Trim(masked, "\uE000\uE001")
 		value, set := os.LookupEnv(name)

@@ -96,7 +96,7 @@ func (c *Collector) compareWithKnown(f *ledger.File) (from ledger.Content, uncha
 func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, from ledger.Content, sizeOnDisk int64) (err error) {
 	collect := c.Plan.Collect
 	settings := format.Settings{
-		Kind: collect.Kind, Delimiter: collect.Delimiter, Columns: collect.Columns,
+		Kind: collect.Kind, Delimiter: collect.Delimiter, Columns: collect.Columns, TotalRows: collect.TotalRows,
 		MaxRecordBytes: collect.MaxRecordBytes, WantAll: c.Plan.ReadsAllColumns(),
 	}
 	for _, field := range c.Plan.Fields {

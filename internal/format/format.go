@@ -23,6 +23,7 @@ type Settings struct {
 	Kind           string // "csv" or "jsonl"
 	Delimiter      byte   // 0 means by the header
 	Columns        []string
+	TotalRows      string // "skip" or "read"; otherwise they are rejected
 	MaxRecordBytes int
 	Wanted         []string // the columns or paths that fields are read from
 	WantAll        bool     // other columns matter too
@@ -39,6 +40,7 @@ type Layout struct {
 	Padded      bool   `json:"padded,omitempty"` // a space follows each delimiter
 	Header      []byte `json:"header,omitempty"`
 	HeaderCells int    `json:"header_cells,omitempty"`
+	TotalRows   string `json:"total_rows,omitempty"`
 }
 
 // Block is a stretch of a file's text that holds whole records.

@@ -62,13 +62,16 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 	}
 	slices.SortStableFunc(readings, func(a, b reading) int { return b.compare(&a) })
 	best := readings[0]
+	if best.header.count > MaxColumns {
+		return 0, errorf(best.header.line, "the header has more than %d columns", MaxColumns)
+	}
 	if best.err != nil {
 		return 0, best.err
 	}
 	if len(readings) > 1 && best.header.count > 1 && best.compare(&readings[1]) == 0 {
 		return 0, errorf(best.header.line, "the delimiter could be %q or %q; set collect.delimiter", best.delimiter, readings[1].delimiter)
 	}
-	l.Delimiter, l.Padded = best.delimiter, best.header.padded
+	l.Delimiter, l.Padded, l.TotalRows = best.delimiter, best.header.padded, s.TotalRows
 	l.Header, l.HeaderCells = slices.Clone(best.header.raw), best.header.count
 	l.Columns, err = best.columns(s)
 	return max(start, best.header.end), err
@@ -136,8 +139,6 @@ func findHeader(rows []sampleRow, s Settings) reading {
 	switch name := missing(r.header.cells, s.Wanted); {
 	case !utf8.Valid(r.header.raw):
 		r.err = errorf(r.header.line, "%v", errNotUTF8)
-	case r.header.count > MaxColumns:
-		r.err = errorf(r.header.line, "the header has more than %d columns", MaxColumns)
 	case name == "":
 	case slices.ContainsFunc(r.header.cells, func(c string) bool { return record.Fold(c) == record.Fold(name) }):
 		r.err = errorf(r.header.line, "the header has the column %q twice", name)

@@ -157,7 +157,8 @@ func (j *jsonSplitter) read(parent *jsonKey, object []byte) error {
 		}
 		if key.column >= 0 {
 			if j.cells[key.column] != nil {
-				return fmt.Errorf("the object has the key %q twice", j.columns[key.column])
+				return fmt.Errorf("the object has the key %q twice, the second time as %s; "+
+					"if two spellings are two fields, list both under collect.fields", j.columns[key.column], record.Quote(name))
 			}
 			j.cells[key.column] = j.text(value)
 		}
@@ -208,7 +209,7 @@ func (f *keyFinder) visit(block []byte, line int64) error {
 	var unseen []string
 	for text := range bytes.SplitSeq(block, []byte{f.layout.Newline}) {
 		unseen = unseen[:0]
-		err := f.objects.members(text, func(name []byte, _ jsontext.Value) error {
+		err := f.objects.members(bytes.TrimPrefix(text, byteOrderMark), func(name []byte, _ jsontext.Value) error {
 			if !f.seen[string(name)] && len(unseen) <= MaxColumns {
 				unseen = append(unseen, string(name))
 			}

@@ -7,9 +7,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 var errNotUTF8 = errors.New("the text is not UTF-8; if the file is in another encoding set collect.encoding, such as windows-1252")
+
+var byteOrderMark = []byte("\uFEFF")
 
 // Record is one record's text. It is valid until the next is read.
 type Record struct {
@@ -72,6 +75,7 @@ func (s *Scanner) Scan() bool {
 			s.take(size)
 		case s.json != nil:
 			s.take(size)
+			s.Raw = bytes.TrimPrefix(s.Raw, byteOrderMark) // where files were joined
 			if blank = len(bytes.TrimSpace(s.Raw)) == 0; !blank && len(s.Raw) <= s.maxRecordBytes {
 				s.Cells, s.Err = s.json.split(s.Raw)
 			}
@@ -82,7 +86,7 @@ func (s *Scanner) Scan() bool {
 		case blank:
 			continue
 		case s.oversize || len(s.Raw) > s.maxRecordBytes:
-			s.Raw, s.Cut = s.Raw[:min(len(s.Raw), excerptBytes)], true
+			s.Raw, s.Cut = s.Raw[:min(len(s.Raw), excerptBytes)], s.oversize || len(s.Raw) > excerptBytes
 			s.Err = fmt.Errorf("the record is larger than the limit of %s; to read it raise collect.max_record_size",
 				humanize.Bytes(uint64(s.maxRecordBytes)))
 		case !s.valid && !utf8.Valid(s.Raw):
@@ -127,8 +131,12 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 		return false
 	}
 	// The header comes again where files were joined.
-	if s.csv.blank() || (s.layout.HeaderCells > 1 && bytes.Equal(s.Raw, s.layout.Header)) {
+	if s.csv.blank() || (s.layout.HeaderCells > 1 && bytes.Equal(bytes.TrimPrefix(s.Raw, byteOrderMark), s.layout.Header)) {
 		return true
+	}
+	if s.layout.TotalRows != "read" && isTotal(s.Cells) {
+		s.Err = errTotal
+		return s.layout.TotalRows == "skip"
 	}
 	s.Err = s.checkCells()
 	return false
@@ -136,7 +144,8 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 
 func (s *Scanner) checkCells() error {
 	if count := s.csv.count; count != len(s.layout.Columns) && count != s.layout.HeaderCells {
-		return fmt.Errorf("the row has %d cells, and the file has %d columns", count, s.layout.HeaderCells)
+		return fmt.Errorf("the row has %s, and the file has %s",
+			english.Plural(count, "cell", ""), english.Plural(s.layout.HeaderCells, "column", ""))
 	}
 	for _, i := range s.unnamed {
 		if i < len(s.Cells) && !isBlank(s.Cells[i]) {

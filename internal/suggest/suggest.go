@@ -16,10 +16,17 @@ func Nearest(typed string, names []string) string {
 	typed = strings.ToLower(typed[:min(len(typed), most)])
 	distance := func(name string) int {
 		name = strings.ToLower(name[:min(len(name), most)])
-		if len(typed) > 2 && len(name) > 2 && (strings.Contains(name, typed) || strings.Contains(typed, name)) {
-			return 1
+		const edit = 2
+		edits := edit * levenshtein.ComputeDistance(typed, name)
+		switch {
+		case slices.Equal(letters(typed), letters(name)): // form for from
+			return min(edits, edit)
+		case len(typed) > 2 && len(name) > 2 && (strings.Contains(name, typed) || strings.Contains(typed, name)):
+			return min(edits, edit+1)
 		}
-		return levenshtein.ComputeDistance(typed, name)
+		return edits
 	}
 	return slices.MinFunc(names, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
 }
+
+func letters(name string) []byte { return slices.Sorted(slices.Values([]byte(name))) }

@@ -1,0 +1,46 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"regexp"
+)
+
+var (
+	errTotal = errors.New("this looks like a total of other rows, which would count them twice; " +
+		"set collect.total_rows to skip, or to read if it is a record")
+	totalLabel = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum):? *$`)
+)
+
+// isTotal reports a row such as a spreadsheet adds: a label, and then only numbers.
+func isTotal(cells [][]byte) bool {
+	for len(cells) > 0 && len(cells[0]) == 0 {
+		cells = cells[1:]
+	}
+	if len(cells) < 2 || !mayBeTotal(cells[0]) || !totalLabel.Match(cells[0]) {
+		return false
+	}
+	figures := false
+	for _, cell := range cells[1:] {
+		if cell = bytes.TrimSpace(cell); len(cell) > 0 && !numeric.Match(cell) {
+			return false
+		}
+		figures = figures || len(cell) > 0
+	}
+	return figures
+}
+
+// mayBeTotal spares nearly every row the pattern.
+func mayBeTotal(cell []byte) bool {
+	if len(cell) < 3 {
+		return false
+	}
+	const lower = 0x20
+	switch [3]byte{cell[0] | lower, cell[1] | lower, cell[2] | lower} {
+	case [3]byte{'t', 'o', 't'}, [3]byte{'g', 'r', 'a'}, [3]byte{'s', 'u', 'm'}:
+		return true
+	case [3]byte{'s', 'u', 'b'}: // many ids start so
+		return bytes.ContainsAny(cell[3:min(5, len(cell))], "tT")
+	}
+	return false
+}
