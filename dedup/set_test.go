@@ -1,0 +1,154 @@
+package dedup
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/state/statetest"
+	"example.com/weir/internal/stored"
+)
+
+func keyOf(n int) *Key {
+	var k Key
+	k.Fill(binary.AppendVarint(nil, int64(n)), 7)
+	return &k
+}
+
+func open(t *testing.T, store state.Reader, keep time.Duration) *Set {
+	t.Helper()
+	s, err := Open(store, keep)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func add(t *testing.T, s *Set, k *Key, atMillis int64) bool {
+	t.Helper()
+	s.Prefetch(k)
+	fresh, err := s.Add(k, atMillis)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fresh
+}
+
+// The model is a map from each key to when it was first seen. A key may outlive its
+// time by one stamp, so the store is asked which of those are left.
+func TestSetMatchesAMap(t *testing.T) {
+	for seed := range uint64(9) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		keepMillis := []int64{1, 100, 3200}[seed%3]
+		keep, slack := time.Duration(keepMillis)*time.Millisecond, max(1, keepMillis/stampsPerKeep)
+		store, committed := statetest.Map{}, map[Key]int64{}
+		s, now := open(t, store, keep), -2*keepMillis // times cross 1970
+		for step := range 40 {
+			now += r.Int64N(keepMillis/4 + 2)
+			added, spread := map[Key]int64{}, 1+r.Int64N(2)*keepMillis
+			for range r.IntN(1500) {
+				k, at := keyOf(r.IntN(10_000)), now-r.Int64N(spread)
+				_, old := committed[*k]
+				_, recent := added[*k]
+				if fresh := add(t, s, k, at); fresh == (old || recent) {
+					t.Fatalf("seed %d, step %d: fresh is %v for %x", seed, step, fresh, k)
+				} else if fresh {
+					added[*k] = at
+				}
+			}
+			if r.IntN(6) == 0 { // the commit fails, and the keys must count as new
+				s = open(t, store, keep)
+				continue
+			}
+			s.Flush(store)
+			maps.Copy(committed, added)
+			before := now - keepMillis
+			s.Expire(before)
+			s.Flush(store)
+
+			left := map[Key]int64{}
+			if err := Each(store, func(k *Key, stamp int64) error {
+				at, known := committed[*k]
+				if _, twice := left[*k]; twice || !known || stamp < at || at <= before-slack {
+					t.Fatalf("seed %d, step %d: %x of %d is stored at %d, after expiry to %d", seed, step, k, at, stamp, before)
+				}
+				left[*k] = at
+				return nil
+			}); err != nil {
+				t.Fatal(err)
+			}
+			for k, at := range committed {
+				if _, kept := left[k]; !kept && at >= before {
+					t.Fatalf("seed %d, step %d: %x of %d is gone, after expiry to %d", seed, step, k, at, before)
+				}
+			}
+			if committed = left; r.IntN(5) == 0 {
+				s = open(t, store, keep)
+			}
+		}
+	}
+}
+
+func TestKeysWithOneTagAreToldApart(t *testing.T) {
+	store := statetest.Map{}
+	s := open(t, store, time.Hour)
+	for _, want := range []bool{true, false} {
+		for n := range 3 * keysPerRun {
+			k := Key{3: 0xff, 4: 0xff, 5: 0xff, 6: 0xff, 7: 0xff} // placed last, so probing wraps
+			binary.LittleEndian.PutUint32(k[8:], uint32(n))
+			if add(t, s, &k, 0) != want {
+				t.Fatalf("key %d: fresh is not %v", n, want)
+			}
+		}
+		s.Flush(store)
+	}
+}
+
+func TestSmallCommitsShareARun(t *testing.T) {
+	store := statetest.Map{}
+	for n := range keysPerRun + 1 {
+		s := open(t, store, time.Hour)
+		add(t, s, keyOf(n), 1)
+		s.Flush(store)
+	}
+	if len(store) != 2 {
+		t.Errorf("%d runs, want 2", len(store))
+	}
+}
+
+func TestRunsAreAStoredFormat(t *testing.T) {
+	store := statetest.Map{}
+	s := open(t, store, 32*time.Second)
+	add(t, s, keyOf(1), 1)
+	s.Flush(store)
+	const key = "d\x00\x00\x00\x00\x00\x00\x03\xe8\x00\x00\x00\x00\x00\x00\x00\x00"
+	if got := hex.EncodeToString(store[key]); got != "018cdb615bf97f8be1d141f66b39d9b4fdd141" {
+		t.Fatalf("the store holds %x", store)
+	}
+	store[key][0]++
+	if _, err := Open(store, time.Hour); !errors.Is(err, stored.ErrNewer) {
+		t.Errorf("a newer run gives %v", err)
+	}
+	store[key] = []byte{1, 2, 3}
+	if _, err := Open(store, time.Hour); err == nil {
+		t.Error("a run that is cut short was read")
+	}
+}
+
+func TestALostRunIsAnError(t *testing.T) {
+	store := statetest.Map{}
+	s := open(t, store, time.Hour)
+	for n := range keysPerRun {
+		add(t, s, keyOf(n), 0)
+	}
+	s.Flush(store)
+	clear(store)
+	if fresh, err := s.Add(keyOf(0), 0); err == nil {
+		t.Errorf("fresh is %v, with no error", fresh)
+	}
+}
