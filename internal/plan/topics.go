@@ -26,6 +26,13 @@ func (t Topics) Of(topic string) Topics {
 	return t
 }
 
+// Has reports whether a topic with the same Base is this workflow's, in any
+// generation, and not that of one under a longer topic prefix.
+func (t Topics) Has(topic string) bool {
+	rest, found := strings.CutPrefix(topic, t.Of(topic).prefix())
+	return found && !strings.Contains(rest, ".")
+}
+
 // Current returns the generation in use among the topics that exist.
 func (t Topics) Current(existing map[string]int) (current Topics, found bool) {
 	rank := func(g Topics) int {

@@ -152,7 +152,7 @@ func deleteWhere(ctx context.Context, side collect.Config, obsolete func(generat
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(existing)) {
-		if obsolete(side.Topics.Of(name).Generation) {
+		if side.Topics.Has(name) && obsolete(side.Topics.Of(name).Generation) {
 			if err := side.Log.Delete(ctx, name); err != nil {
 				return fmt.Errorf("%w; run `weir rescale` again", err)
 			}

@@ -24,10 +24,7 @@ func TestMain(m *testing.M) {
 }
 
 func simulate(t *testing.T, seed uint64, script func(*world) error) (w *world, err error) {
-	dir, err := os.MkdirTemp(t.TempDir(), "")
-	if err != nil {
-		t.Fatal(err)
-	}
+	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		if w, err = newWorld(dir, seed); err != nil {
 			t.Fatal(err)
