@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -99,7 +100,7 @@ func (c *cursor) fetchOnce(ctx context.Context, wait time.Duration) ([]*kgo.Reco
 			"topics and collect again", c.slot, c.next, fetched.Err)
 	}
 	if fetched.Err != nil {
-		return nil, fetched.Err
+		return nil, fmt.Errorf("%s: %w", c.slot, fetched.Err)
 	}
 	c.next, c.stableEnd, c.end = next, fetched.LastStableOffset, fetched.HighWatermark
 	return fetched.Records, nil

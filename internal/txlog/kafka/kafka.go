@@ -10,6 +10,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,7 @@ func (c Config) Validate() error {
 		return errors.New("--brokers takes host:port, separated by commas; give credentials with --sasl-user and WEIR_SASL_PASSWORD")
 	}
 	_, err := c.Security.options()
-	return err
+	return errors.Join(err, checkInSync(c.MinInSync, cmp.Or(c.Replicas, c.MinInSync)))
 }
 
 // Log is a txlog.Log on a Kafka cluster.
@@ -71,15 +72,18 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 	if err != nil {
 		return nil, err
 	}
-	l.options = append(security,
+	if strings.EqualFold(config.Security.SASL, "plain") && !config.Security.encrypted() {
+		config.Logger.Warn("--sasl plain without --tls sends the password in the clear")
+	}
+	l.options = slices.Concat(security, []kgo.Opt{
 		kgo.SeedBrokers(config.Brokers...),
 		kgo.ClientID("weir"),
 		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(5*time.Second),
-		kgo.MetadataMinAge(100*time.Millisecond),
-		kgo.RetryTimeout(5*time.Second),
+		kgo.DialTimeout(5 * time.Second),
+		kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.RetryTimeout(5 * time.Second),
 		kgo.RetryBackoffFn(func(fails int) time.Duration { return min(time.Second, 10*time.Millisecond<<min(fails, 7)) }),
-	)
+	})
 	if l.client, err = kgo.NewClient(l.options...); err != nil {
 		return nil, fmt.Errorf("--brokers: %w", err)
 	}
@@ -159,8 +163,8 @@ func (l *Log) retry(ctx context.Context, request func() error) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case l.config.Patience > 0 && time.Since(began) > l.config.Patience:
-			return permanentf("no answer from Kafka at %s for %s: %w; check --brokers, or raise --broker-timeout",
-				strings.Join(l.config.Brokers, ","), l.config.Patience, err)
+			return permanentf("no answer from Kafka at %s for %s: %w; check %s, or raise --broker-timeout",
+				strings.Join(l.config.Brokers, ","), l.config.Patience, err, suspects(err))
 		case time.Since(began) > 2*time.Second:
 			l.warnUnreachable(err)
 		}
@@ -185,8 +189,10 @@ func (l *Log) warnUnreachable(err error) {
 // lost turns what went wrong for an owner into what txlog promises.
 func lost(s slot, err error) error {
 	switch {
-	case err == nil || isPermanent(err):
-		return explainRefusal(err)
+	case err == nil:
+		return nil
+	case isPermanent(err):
+		return fmt.Errorf("%s: %w", s, explainRefusal(err))
 	case errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch):
 		return fmt.Errorf("%s: %w", s, txlog.ErrReplaced)
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -37,8 +38,12 @@ func (s Secret) GoString() string { return s.String() }
 // MarshalText hides the secret.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
+func (s Security) encrypted() bool {
+	return s.TLS || s.CAFile != "" || s.CertFile != "" || s.KeyFile != ""
+}
+
 func (s Security) options() (options []kgo.Opt, err error) {
-	if s.TLS || s.CAFile != "" || s.CertFile != "" || s.KeyFile != "" {
+	if s.encrypted() {
 		config, err := s.tlsConfig()
 		if err != nil {
 			return nil, err
@@ -76,6 +81,9 @@ func (s Security) tlsConfig() (*tls.Config, error) {
 	if s.CertFile == "" && s.KeyFile == "" {
 		return config, nil
 	}
+	if s.CertFile == "" || s.KeyFile == "" {
+		return nil, errors.New("--tls-cert and --tls-key go together; give both")
+	}
 	cert, certErr := readPEM("--tls-cert", s.CertFile)
 	key, keyErr := readPEM("--tls-key", s.KeyFile)
 	if err := errors.Join(certErr, keyErr); err != nil {
@@ -105,6 +113,16 @@ func refusedByTLS(err error) bool {
 		(errors.As(err, &alert) && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate"))
 }
 
+// suspects names the flags that can cause a failure to connect. A broker that expects
+// another protocol just hangs up, as one does that is going down, so that is no refusal.
+func suspects(err error) string {
+	var hungUp *kgo.ErrFirstReadEOF
+	if errors.As(err, &hungUp) || errors.Is(err, syscall.ECONNRESET) || strings.Contains(err.Error(), "tls") {
+		return "that --tls and --sasl fit the port in --brokers"
+	}
+	return "--brokers"
+}
+
 // explainRefusal adds what to check to a refusal by the brokers.
 func explainRefusal(err error) error {
 	var advice string
@@ -116,7 +134,7 @@ func explainRefusal(err error) error {
 	case is(kerr.SaslAuthenticationFailed), is(kerr.UnsupportedSaslMechanism), is(kerr.IllegalSaslState):
 		advice = "check --sasl, --sasl-user and WEIR_SASL_PASSWORD"
 	case is(kerr.TopicAuthorizationFailed), is(kerr.GroupAuthorizationFailed), is(kerr.TransactionalIDAuthorizationFailed):
-		advice = "grant the ACLs listed in docs/kafka.md"
+		advice = "grant the ACLs listed in docs/kafka-security.md"
 	case is(kerr.InvalidReplicationFactor):
 		advice = "start the brokers that are down, or lower --replication-factor"
 	default:

@@ -70,14 +70,21 @@ func (l *Log) create(ctx context.Context, partitions int, t txlog.Topic) error {
 	}
 	replicas := cmp.Or(l.config.Replicas, min(3, l.clusterSize(ctx, len(metadata.Brokers))))
 	minInSync := cmp.Or(l.config.MinInSync, replicas/2+1)
-	if minInSync > replicas {
-		return permanentf("--min-insync-replicas is %d, which is more than the %d replicas", minInSync, replicas)
+	if err := checkInSync(minInSync, replicas); err != nil {
+		return err
 	}
 	_, err = l.admin.CreateTopic(ctx, int32(partitions), int16(replicas), topicConfig(t, minInSync), t.Name)
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
 	}
 	return err
+}
+
+func checkInSync(minInSync, replicas int) error {
+	if minInSync > replicas {
+		return permanentf("--min-insync-replicas is %d, which is more than the replication factor of %d; lower it", minInSync, replicas)
+	}
+	return nil
 }
 
 // clusterSize counts the brokers that are down too, so that an outage cannot
@@ -158,7 +165,14 @@ func (l *Log) Topics(ctx context.Context, prefix string) (map[string]int, error)
 				topics[*t.Topic] = len(t.Partitions)
 			}
 		}
-		return nil
+		if len(topics) > 0 || prefix == "" {
+			return nil
+		}
+		// A listing leaves out what may not be seen. Asking by name tells that from not being there.
+		if metadata, err = l.metadata(ctx, prefix); err == nil && metadata.Topics[0].ErrorCode == kerr.TopicAuthorizationFailed.Code {
+			err = fmt.Errorf("topics %s*: %w", prefix, kerr.TopicAuthorizationFailed)
+		}
+		return err
 	})
 }
 
