@@ -12,6 +12,7 @@ import (
 
 	"example.com/weir/internal/backlog"
 	"example.com/weir/internal/cluster"
+	"example.com/weir/internal/collect"
 	"example.com/weir/internal/monitor"
 	"example.com/weir/internal/process"
 	"example.com/weir/rebalance"
@@ -53,24 +54,43 @@ func (p *part) joinWorkers(ctx context.Context) error {
 	return member.Run(ctx)
 }
 
-// joinCollectors calls collect whenever this node is the active collector. The
+// joinCollectors calls work whenever this node is the active collector. The
 // ledger is a group's only partition, so the others keep it warm.
-func (p *part) joinCollectors(ctx context.Context, collect func(context.Context) error) error {
+func (p *part) joinCollectors(ctx context.Context, work func(context.Context) error) error {
 	return p.member(rebalance.Config{
 		Group: p.topics.Collectors(), Table: p.topics.Ledger(), Streams: []string{p.topics.Reports()}, Partitions: 1,
 		Work: func(ctx context.Context, _ int) error {
 			p.collecting.Store(true)
 			defer p.collecting.Store(false)
-			return collect(ctx)
+			return work(ctx)
 		},
 	}).Run(ctx)
+}
+
+// collectConfig shows the wait for output by the backlog. The collector counts
+// finished partitions, which all come at the very end.
+func (p *part) collectConfig() collect.Config {
+	config := p.deployment.collectConfig()
+	if p.Progress == nil {
+		return config
+	}
+	var most int64
+	config.Progress = func(phase string, done, total int64) {
+		if b := p.backlog.Load(); phase == "processing" && b != nil {
+			left := b.Steps(len(p.plan.Stages))
+			most = max(most, left)
+			done, total = most-left, most+1 // the last step is publishing
+		}
+		p.Progress(phase, done, total)
+	}
+	return config
 }
 
 var errSuperseded = errors.New("a rescale has replaced the topics")
 
 // observe keeps the backlog and the gossip current. It fails only with errSuperseded.
 func (p *part) observe(ctx context.Context) error {
-	if !p.onKafka() && p.Node.Listen == "" {
+	if !p.onKafka() && p.Node.Listen == "" && p.Progress == nil {
 		<-ctx.Done()
 		return nil
 	}

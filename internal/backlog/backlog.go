@@ -72,6 +72,15 @@ func Read(table state.Reader, partitions int) (Backlog, error) {
 	return b, err
 }
 
+// Steps is about how much work is left, as a record in the inbox has every stage ahead of it.
+func (b Backlog) Steps(stages int) int64 {
+	steps := b.Records
+	for _, lag := range b.Lag {
+		steps += lag * int64(stages-1)
+	}
+	return steps
+}
+
 // DesiredWorkers is one worker for each perWorker waiting records, from 1 to the
 // number of partitions.
 func (b Backlog) DesiredWorkers(perWorker int64) int {

@@ -70,6 +70,13 @@ func TestDesiredWorkers(t *testing.T) {
 	}
 }
 
+func TestStepsFallAsRecordsMoveOn(t *testing.T) {
+	inbox, forwarded := Backlog{Records: 10, Lag: []int64{4, 6}}, Backlog{Records: 10, Lag: []int64{0, 6}}
+	if got := [3]int64{inbox.Steps(1), inbox.Steps(2), forwarded.Steps(2)}; got != [3]int64{10, 20, 16} {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestHot(t *testing.T) {
 	for _, c := range []struct {
 		load  []int64

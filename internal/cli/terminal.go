@@ -55,7 +55,8 @@ func (t *terminal) progress() func(phase string, done, total int64) {
 				progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(phase),
 				progressbar.OptionThrottle(50*time.Millisecond), progressbar.OptionClearOnFinish())
 		}
-		_ = t.bar.Set64(done) // a bar that cannot be drawn does no harm
+		// A bar that cannot be drawn does no harm. Set64 draws only a change of percent.
+		_, _ = t.bar.Set64(done), t.bar.RenderBlank()
 	}
 }
 

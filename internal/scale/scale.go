@@ -88,7 +88,7 @@ func (p Pool) keep(ctx context.Context, number int) error {
 	for ctx.Err() == nil {
 		err := p.Work(ctx, number)
 		if ctx.Err() != nil {
-			break
+			return nil //nolint:nilerr // it was told to stop
 		}
 		if err != nil {
 			failures = slices.DeleteFunc(append(failures, time.Now()), func(at time.Time) bool { return time.Since(at) > time.Minute })
