@@ -72,7 +72,7 @@ func (h *history) checkOneGeneration(partitions int) {
 	h.until(func() error {
 		topics, err := h.cluster.Topics(h.Context())
 		h.must(err)
-		want := map[bool]int{false: 7, true: 6}[h.bySubscriberToo]
+		want := map[bool]int{false: 8, true: 7}[h.bySubscriberToo] // with the one that marks it ready
 		for _, topic := range topics {
 			if len(topic.Partitions) != partitions || len(topics) != want {
 				return fmt.Errorf("%s has %d partitions, among %v", topic.Topic, len(topic.Partitions), topics.Names())
@@ -124,6 +124,7 @@ func TestRescaleWithRunningWorkers(t *testing.T) {
 		watcher := h.watcher("watcher")
 		h.untilEven(1, watcher)
 		h.addFiles(2)
+		h.setPartitions(3) // the running nodes have read another count
 		h.weir("rescale", workflowFile, "3")
 		h.addFiles(2)
 		h.untilExact()
@@ -153,7 +154,7 @@ func (h *history) interrupt(run *site, flags ...string) {
 		}
 		if kills++; kills%2 == 0 {
 			h.addFiles(1)
-			if p = run.start("weir", "run", workflowFile); p.Wait() == 0 {
+			if p = run.start("weir", "run", workflowFile); h.wait(p) == 0 {
 				h.checkExact()
 			} else {
 				h.fails(p, 1, "no new batch can begin")

@@ -65,8 +65,9 @@ func (s *site) serve(ctx context.Context, r role, workflows []*Workflow, run fun
 	group, ctx := errgroup.WithContext(ctx)
 	for _, w := range workflows {
 		group.Go(func() error {
-			for {
-				d, err := s.deployAsWritten(ctx, w)
+			// The file was read before the rescale, so its count says nothing afterwards.
+			for deploy := s.deployAsWritten; ; deploy = s.deploy {
+				d, err := deploy(ctx, w)
 				if err != nil {
 					return err
 				}
