@@ -64,6 +64,7 @@ func (o *Output) String() string {
 func Start(ctx context.Context, dir string, env []string, program string, args ...string) *Process {
 	p := &Process{cmd: exec.CommandContext(ctx, program, args...), began: time.Now(), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, &p.Stdout, &p.Stderr
+	endWithParent(p.cmd)
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "WEIR_") {
 			p.cmd.Env = append(p.cmd.Env, variable)
