@@ -1,11 +1,10 @@
 package e2e
 
 import (
+	"errors"
 	"syscall"
 	"testing"
-	"time"
 
-	"example.com/weir/internal/rig"
 	"example.com/weir/workflow"
 )
 
@@ -13,34 +12,55 @@ func (s *site) watcher(name string) *node {
 	return s.startNode("collector", name, "--watch", "--json", "--memory", "100kB")
 }
 
-// freezeInMidBatch stops the active collector when some of a batch is in the log
-// and some is not. No worker may be running. A try that comes too late is made again.
-func (u *usage) freezeInMidBatch(active *node) {
-	u.Helper()
-	u.RowsPerFile = 200 // a commit for each file
-	for sent := int64(0); ; {
-		before, begun := sent, len(active.events("began a batch"))
-		active.Signal(syscall.SIGSTOP) // or else it would begin with the first of the files
-		sent += u.addFiles(100)
-		active.Signal(syscall.SIGCONT)
-		u.until(func() error { return expect(len(active.events("began a batch")) > begun, "no batch has begun") })
-		time.Sleep(100 * time.Millisecond) // only to make the try likely to count
-		active.Signal(syscall.SIGSTOP)
-		if backlog := u.status().Backlog; backlog > before && backlog < sent-2*int64(u.RowsPerFile) {
-			return
-		}
-		active.Signal(syscall.SIGCONT)
-		u.until(func() error { return expect(u.status().Backlog == sent, "the batch is not all collected") })
-		u.must(expect(u.files < 1000, "never caught the collector in mid-batch"))
-	}
-}
-
 func (s *site) untilActive(active, standby *node) {
 	s.Helper()
 	s.until(func() error {
 		status := s.status()
-		a, b := active.in(status), standby.in(status)
-		return expect(a.Active && b.Heard && !b.Active, "the collectors are %+v and %+v", a, b)
+		return expect(active.in(status).Active && standby.in(status).Heard && !standby.in(status).Active, "the nodes are %+v", status.Nodes)
+	})
+}
+
+// inboxEnd is the end offset of the inbox's first partition.
+func (u *usage) inboxEnd() int64 {
+	u.Helper()
+	inbox := u.cluster.Prefix + ".usage.inbox"
+	ends, err := u.cluster.Admin.ListEndOffsets(u.Context(), inbox)
+	u.must(errors.Join(err, ends.Error()))
+	return ends[inbox][0].Offset
+}
+
+// freezeInMidBatch stops a collector when some of a batch is in the log and some
+// is not. A try that comes too late is made again.
+func (u *usage) freezeInMidBatch(active *node) {
+	u.Helper()
+	const files = 200
+	u.RowsPerFile = 200 // a commit for each file, which takes two offsets
+	for range 5 {
+		before := u.inboxEnd()
+		active.Signal(syscall.SIGSTOP) // or else it would begin with the first of the files
+		u.addFiles(files)
+		active.Signal(syscall.SIGCONT)
+		u.until(func() error { return expect(u.inboxEnd() > before+10, "no batch has begun") })
+		if active.Signal(syscall.SIGSTOP); u.inboxEnd() < before+files {
+			return
+		}
+		active.Signal(syscall.SIGCONT)
+		u.untilSummedUp(active)
+	}
+	u.Fatal("never caught the collector in mid-batch")
+}
+
+// untilSummedUp waits until the watchers' summaries add up to each file once.
+func (u *usage) untilSummedUp(watchers ...*node) {
+	u.Helper()
+	u.until(func() error {
+		var files, read int64
+		for _, w := range watchers {
+			for _, s := range decodeLines[workflow.Summary](u.site, w.Stdout.String()) {
+				files, read = files+s.Files, read+s.Read
+			}
+		}
+		return expect(files == int64(u.files) && read == files*int64(u.RowsPerFile), "the summaries have %d of %d files, and %d records", files, u.files, read)
 	})
 }
 
@@ -52,42 +72,30 @@ func TestStandbyCollectorFinishesTheBatch(t *testing.T) {
 			first := u.watcher("first")
 			u.untilEven(1, first)
 			second := u.watcher("second")
+			u.worker("w")
 			u.untilActive(first, second)
 
-			u.freezeInMidBatch(first)
-			if !resume {
+			if u.freezeInMidBatch(first); !resume {
 				first.Kill()
 			}
-			u.worker("w")
 			u.untilExact()
-			u.until(func() error { return u.accountedFor(first.Process, second.Process) })
+			u.untilSummedUp(first, second)
+			equal(u.site, "batches of the standby's own", len(second.events("began a batch")), 0)
 			if resume {
 				first.Signal(syscall.SIGCONT)
 				u.untilActive(second, first)
 			}
 			u.addFiles(5)
-			u.untilExact()
-			u.until(func() error { return u.accountedFor(first.Process, second.Process) })
-			second.stop()
-			if resume {
-				u.untilEven(1, first)
+			u.untilSummedUp(first, second)
+			if second.stop(); resume {
+				u.addFiles(5)
+				u.untilSummedUp(first, second)
 				first.stop()
 			}
 			equal(u.site, "a run after them", u.collect("--wait"), workflow.Summary{})
 			u.checkExact()
 		})
 	}
-}
-
-// accountedFor reports whether the watchers' summaries add up to each file once.
-func (u *usage) accountedFor(watchers ...*rig.Process) error {
-	var files, read int64
-	for _, w := range watchers {
-		for _, s := range decodeLines[workflow.Summary](u.site, w.Stdout.String()) {
-			files, read = files+s.Files, read+s.Read
-		}
-	}
-	return expect(files == int64(u.files) && read == files*int64(u.RowsPerFile), "the summaries have %d of %d files, and %d records", files, u.files, read)
 }
 
 func TestCollectorNeedsNoWorker(t *testing.T) {

@@ -9,6 +9,9 @@ import (
 	"testing"
 )
 
+// lasting makes a test fail if it has to wait for a worker's session to end.
+var lasting = []string{"--session-timeout", (2 * patience).String()}
+
 // restores returns a node's replays of a partition's state, in order.
 func (n *node) restores(partition int) []event {
 	return slices.DeleteFunc(n.events("restored"), func(e event) bool { return !e.restores(partition) })
@@ -99,7 +102,6 @@ func TestWorkersJoinAndLeaveInMidBatch(t *testing.T) {
 
 func TestSIGTERMHandsOverWithoutWaitingForTheSession(t *testing.T) {
 	u := newUsage(onKafka(t), 4)
-	lasting := []string{"--session-timeout", (2 * patience).String()}
 	a := u.worker("a", slices.Concat(lasting, crawl, []string{"--commit-interval", "1h"})...)
 	u.untilEven(4, a)
 	a.untilRestored()
@@ -113,9 +115,23 @@ func TestSIGTERMHandsOverWithoutWaitingForTheSession(t *testing.T) {
 	})
 
 	a.stop()
-	equal(u.site, "partitions that stopped without a commit", len(a.events("stopped without a last commit; the next owner redoes that work")), 0)
 	u.untilEven(4, b)
 	u.untilExact()
+}
+
+func TestSIGTERMCommitsWhatIsDone(t *testing.T) {
+	u := newUsage(onKafka(t), 1)
+	read := u.addFiles(4)
+	u.collect(commitOften...)
+	u.until(func() error { // the signal may come before the first record
+		w := u.worker("w", append([]string{"--commit-interval", "1h"}, crawl...)...)
+		w.untilRestored()
+		equal(u.site, "lag while it runs", u.status().Lag[0], read)
+		w.stop()
+		return expect(u.status().Lag[0] < read, "nothing was committed")
+	})
+	u.run()
+	u.checkExact()
 }
 
 func TestRestartReplaysOnlyTheTail(t *testing.T) {
@@ -135,6 +151,18 @@ func TestRestartReplaysOnlyTheTail(t *testing.T) {
 		w.stop()
 		w.emptyFolder()
 	}
+}
+
+func TestRestartAfterACrashDoesNotWaitForTheSession(t *testing.T) {
+	u := newUsage(onKafka(t), 4)
+	a, b := u.worker("a", lasting...), u.worker("b", lasting...)
+	u.untilEven(4, a, b)
+	u.addBatch(2, u.collect, "--wait")
+	had := fmt.Sprint(a.owned())
+	a.Kill()
+	a = u.worker("a", lasting...)
+	u.addBatch(2, u.collect, "--wait")
+	equal(u.site, "its partitions", fmt.Sprint(a.owned()), had)
 }
 
 func TestStandbyTakesOverWarm(t *testing.T) {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -132,17 +131,21 @@ func (s *site) startAt(path string, args ...string) *rig.Process {
 	return p
 }
 
+// wait returns a process's exit status.
+func (s *site) wait(p *rig.Process) int {
+	s.Helper()
+	select {
+	case <-p.Done():
+	case <-time.After(patience):
+		s.Fatalf("still running after %s:\n%s", patience, p.Stderr.String())
+	}
+	return p.Wait()
+}
+
 // ends waits for a process to end with that status, and returns its standard output.
 func (s *site) ends(p *rig.Process, status int) string {
 	s.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
-	defer cancel()
-	select {
-	case <-p.Done():
-	case <-ctx.Done():
-		s.Fatalf("still running after %s:\n%s", patience, p.Stderr.String())
-	}
-	if got := p.Wait(); got != status {
+	if got := s.wait(p); got != status {
 		s.Fatalf("exit status %d, want %d:\n%s", got, status, p.Stderr.String())
 	}
 	return p.Stdout.String()
