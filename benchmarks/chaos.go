@@ -133,7 +133,10 @@ func (c *chaosCommand) run(ctx context.Context, x *chaos) error {
 	published, _ := x.reader.taken()
 	fmt.Printf("%d faults in %s, seed %d, up to %d at once; %d rows, %d after dedup, in %d output files\n",
 		len(outcomes), time.Since(began).Round(time.Second), c.Seed, c.AtOnce, rows, want.Records(), published)
-	fmt.Print("The output equals the reference. No file was partial, changed or published twice. No process ended by itself.\n\n")
+	fmt.Print("The output equals the reference. No file was partial, changed or published twice. No process ended by itself.\n")
+	nodes := slices.Concat(x.workers, x.collectors)
+	fmt.Printf("By their logs, nodes were fenced off %d times and discarded %d damaged caches.\n\n",
+		logged("to a later owner", nodes), logged("discarded a damaged cache", nodes))
 	printOutcomes(outcomes)
 	return nil
 }

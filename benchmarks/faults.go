@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -38,7 +37,7 @@ var faultKinds = []*faultKind{
 	{"cut connections", 2, "replies lost", (*chaos).cutConnections},
 	{"slow connections", 1, "reads delayed", (*chaos).slowConnections},
 	{"delete a cache", 1, "partitions lost their cache", (*chaos).deleteCache},
-	{"corrupt a cache", 2, "found damaged", (*chaos).corruptCache},
+	{"corrupt a cache", 2, "files damaged", (*chaos).corruptCache},
 	{"force compaction", 1, "topics lost a replaced record", (*chaos).compact},
 	{"scale 1→4→2→6→1, one step", 4, "workers started or stopped", (*chaos).scale},
 }
@@ -218,16 +217,7 @@ func (x *chaos) corruptCache(ctx context.Context, r *rand.Rand) (int64, error) {
 			}
 			err = errors.Join(err, readErr, os.WriteFile(path, content, 0o666))
 		}
-		if err = errors.Join(err, bringUp(ctx, n)); err != nil {
-			return 0, err
-		}
-		// Damage in a partition that goes to another worker is found later, or never.
-		for began := time.Now(); time.Since(began) < 5*time.Second && err == nil; err = sleep(ctx, 100*time.Millisecond) {
-			if strings.Contains(n.process.Stderr.String(), "damaged cache") {
-				return 1, nil
-			}
-		}
-		return 0, err
+		return int64(len(paths)), errors.Join(err, bringUp(ctx, n))
 	})
 }
 

@@ -21,7 +21,8 @@ const (
 	handoverPartitions = 12
 	handoverRate       = 20_000 // records a second in each worker, which makes the backlog last
 	handoverFileRows   = 250_000
-	backlogFilesPerRun = 6
+	// Small files make small frames, and so a commit from each partition several times a second.
+	backlogFileRows, backlogFilesPerRun = 2500, 500
 )
 
 // move is one way for partitions to change hands, and the longest gaps that it left in each run.
@@ -75,8 +76,8 @@ func (h *handover) prepare(ctx context.Context, leastKeys, runs int) (keys int64
 		return 0, err
 	}
 	totals, err := workload.Output(h.path("out"))
-	// Little memory makes small frames, and so a commit from each partition several times a second.
-	if err = errors.Join(err, usage.WriteFiles(h.path("in"), files, files+runs*backlogFilesPerRun), h.collect(ctx, "--memory", "4MB")); err != nil {
+	usage.RowsPerFile, files = backlogFileRows, files*(handoverFileRows/backlogFileRows)
+	if err = errors.Join(err, usage.WriteFiles(h.path("in"), files, files+runs*backlogFilesPerRun), h.collect(ctx, "--memory", "1MB")); err != nil {
 		return 0, err
 	}
 	syscall.Sync()

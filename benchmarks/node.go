@@ -78,6 +78,7 @@ type node struct {
 	sync.Mutex              // held by the fault that is on it
 	process    *rig.Process // nil while it is down
 	ending     *atomic.Bool
+	lives      []*rig.Process
 }
 
 func (s *site) node(role, name string, flags ...string) *node {
@@ -88,7 +89,7 @@ func (n *node) cacheDir() string { return n.site.path(n.name, n.role) }
 
 func (n *node) start() *node {
 	s, p, ending := n.site, n.site.start(n.site.life, n.role, n.name, n.flags...), &atomic.Bool{}
-	n.process, n.ending = p, ending
+	n.process, n.ending, n.lives = p, ending, append(n.lives, p)
 	log := s.path("logs", time.Now().Format("150405.000-")+n.name)
 	s.running.Go(func() {
 		if status := p.Wait(); !ending.Load() {
@@ -118,6 +119,16 @@ func (n *node) letEnd() (p *rig.Process) {
 	n.ending.Store(true)
 	p, n.process = n.process, nil
 	return p
+}
+
+// logged counts a text in all that the nodes have ever logged.
+func logged(text string, nodes []*node) (times int) {
+	for _, n := range nodes {
+		for _, p := range n.lives {
+			times += strings.Count(p.Stderr.String(), text)
+		}
+	}
+	return times
 }
 
 // share asks the brokers whether the node is in its group, and what it owns.
