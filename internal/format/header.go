@@ -35,6 +35,7 @@ type sampleRow struct {
 // reading is the top of a file as one delimiter would have it.
 type reading struct {
 	delimiter byte
+	above     []sampleRow
 	header    sampleRow // has no line if the workflow names the columns
 	rows      []sampleRow
 	err       error
@@ -70,6 +71,10 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 	}
 	if len(readings) > 1 && best.header.count > 1 && best.compare(&readings[1]) == 0 {
 		return 0, errorf(best.header.line, "the delimiter could be %q or %q; set collect.delimiter", best.delimiter, readings[1].delimiter)
+	}
+	if len(s.Wanted)+len(s.Columns) == 0 && !best.isPlainlyHeader() {
+		return 0, errorf(best.header.line, "this line could be the header or a record; if the file has a header name one of its "+
+			"columns under collect.fields, and if not set collect.columns")
 	}
 	l.Delimiter, l.Padded, l.TotalRows = best.delimiter, best.header.padded, s.TotalRows
 	l.Header, l.HeaderCells = slices.Clone(best.header.raw), best.header.count
@@ -135,7 +140,7 @@ func findHeader(rows []sampleRow, s Settings) reading {
 	}) {
 		at = titleRows(rows)
 	}
-	r := reading{header: rows[at], rows: rows[at+1:]}
+	r := reading{above: rows[:at], header: rows[at], rows: rows[at+1:]}
 	switch name := missing(r.header.cells, s.Wanted); {
 	case !utf8.Valid(r.header.raw):
 		r.err = errorf(r.header.line, "%v", errNotUTF8)
@@ -147,6 +152,12 @@ func findHeader(rows []sampleRow, s Settings) reading {
 			"collect.columns, and for an unusual delimiter collect.delimiter", name, record.Quote([]byte(suggest.Nearest(name, r.header.cells))))
 	}
 	return r
+}
+
+// isPlainlyHeader is for a workflow that names no column to know the header by.
+func (r *reading) isPlainlyHeader() bool {
+	return !slices.ContainsFunc(r.header.cells, numeric.MatchString) &&
+		!slices.ContainsFunc(r.above, func(row sampleRow) bool { return row.filled > 1 })
 }
 
 func missing(columns, wanted []string) string {

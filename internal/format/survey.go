@@ -181,7 +181,7 @@ func (w *window) skipOversize(layout *Layout, maxRecordBytes int) error {
 func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
 	layout := Layout{Kind: s.Kind, Newline: '\n'}
 	first := top
-	if end := bytes.IndexAny(top, "\r\n"); end >= 0 {
+	if end := firstLineEnd(top, s.Kind); end >= 0 {
 		if first = top[:end]; !bytes.HasPrefix(bytes.TrimLeft(top[end:], "\r"), []byte{'\n'}) {
 			layout.Newline = '\r'
 		}
@@ -196,4 +196,16 @@ func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
 	}
 	layout.Columns = slices.Compact(slices.Sorted(slices.Values(s.Wanted)))
 	return layout, 0, checkJSONLines(top, layout.Newline)
+}
+
+// firstLineEnd passes over a line break in a quoted name, which may be of another
+// kind than those between rows.
+func firstLineEnd(top []byte, kind string) int {
+	quoted := false
+	for i, c := range top {
+		if quoted = quoted != (c == '"' && kind == "csv"); !quoted && (c == '\r' || c == '\n') {
+			return i
+		}
+	}
+	return bytes.IndexAny(top, "\r\n")
 }
