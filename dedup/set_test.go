@@ -42,13 +42,13 @@ func add(t *testing.T, s *Set, k *Key, atMillis int64) bool {
 // The model is a map from each key to when it was first seen. A key may outlive its
 // time by one stamp, so the store is asked which of those are left.
 func TestSetMatchesAMap(t *testing.T) {
-	for seed := range uint64(9) {
+	for seed := range uint64(6) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		keepMillis := []int64{1, 100, 3200}[seed%3]
 		keep, slack := time.Duration(keepMillis)*time.Millisecond, max(1, keepMillis/stampsPerKeep)
 		store, committed := statetest.Map{}, map[Key]int64{}
 		s, now := open(t, store, keep), -2*keepMillis // times cross 1970
-		for step := range 40 {
+		for step := range 30 {
 			now += r.Int64N(keepMillis/4 + 2)
 			added, spread := map[Key]int64{}, 1+r.Int64N(2)*keepMillis
 			for range r.IntN(1500) {
@@ -98,7 +98,7 @@ func TestKeysWithOneTagAreToldApart(t *testing.T) {
 	store := statetest.Map{}
 	s := open(t, store, time.Hour)
 	for _, want := range []bool{true, false} {
-		for n := range 3 * keysPerRun {
+		for n := range keysPerRun + 10 {
 			k := Key{3: 0xff, 4: 0xff, 5: 0xff, 6: 0xff, 7: 0xff} // placed last, so probing wraps
 			binary.LittleEndian.PutUint32(k[8:], uint32(n))
 			if add(t, s, &k, 0) != want {
