@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -65,17 +66,30 @@ func (n *node) configure(topic string, settings table) {
 	for name, value := range settings {
 		changes = append(changes, kadm.AlterConfig{Name: name, Value: &value})
 	}
+	_, err := n.log.admin.ListBrokers(n.Context()) // so that the client has discovered them
+	n.Must(err)
 	responses, err := n.log.admin.AlterTopicConfigs(n.Context(), changes, topic)
 	n.Must(errors.Join(err, responses[0].Err))
-	n.Must(rig.Until(n.Context(), time.Minute, func() error {
-		actual, err := n.log.describe(n.Context(), topic)
-		for name, value := range settings {
-			if actual[name] != value {
-				err = fmt.Errorf("%s is still %s", name, actual[name])
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}}
+	for _, broker := range n.log.client.DiscoveredBrokers() { // each hears of it in its own time
+		n.Must(rig.Until(n.Context(), time.Minute, func() error {
+			response, err := request.RequestWith(n.Context(), broker)
+			if err != nil {
+				return err
 			}
-		}
-		return err
-	}))
+			missing := maps.Clone(settings)
+			for _, c := range response.Resources[0].Configs {
+				if c.Value != nil && *c.Value == missing[c.Name] {
+					delete(missing, c.Name)
+				}
+			}
+			if len(missing) > 0 {
+				return fmt.Errorf("not yet set: %v", missing)
+			}
+			return nil
+		}))
+	}
 }
 
 func (n *node) wantError(err error, parts ...string) {

@@ -136,7 +136,7 @@ func explainRefusal(err error) error {
 	case is(kerr.TopicAuthorizationFailed), is(kerr.GroupAuthorizationFailed), is(kerr.TransactionalIDAuthorizationFailed):
 		advice = "grant the ACLs listed in docs/kafka-security.md"
 	case is(kerr.InvalidReplicationFactor):
-		advice = "start the brokers that are down, or lower --replication-factor"
+		advice = "add brokers, or lower --replication-factor"
 	default:
 		return err
 	}
