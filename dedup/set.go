@@ -42,24 +42,39 @@ func Open(store state.Reader, keep time.Duration) (*Set, error) {
 		runs:        make([]run, 1),
 		open:        map[int64]uint32{},
 	}
-	s.tags.resize(0, nil)
+	// A partition is paused while this runs. Two passes cost less than a table that keeps growing.
+	total := 0
 	err := store.Scan([]byte{runPrefix}, func(key, value []byte) error {
-		r, keys, err := readRun(key, value)
+		r, _, err := readRun(key, value)
 		if err != nil {
 			return err
 		}
-		number := uint32(len(s.runs))
 		if r.keys < keysPerRun { // filled up later, so small batches leave no small runs
-			r.value, s.open[r.stampMillis] = slices.Clone(value), number
+			r.value, s.open[r.stampMillis] = slices.Clone(value), uint32(len(s.runs))
 		}
-		s.runs, s.nextSerial = append(s.runs, r), max(s.nextSerial, r.serial+1)
-		for ; len(keys) > 0; keys = keys[keyBytes:] {
-			s.makeRoom()
-			s.tags.insert((*Key)(keys).tag() | uint64(number))
-		}
+		s.runs, s.nextSerial, total = append(s.runs, r), max(s.nextSerial, r.serial+1), total+int(r.keys)
 		return nil
 	})
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	s.tags.resize(total/4*5+4, nil)
+	return s, s.loadTags()
+}
+
+func (s *Set) loadTags() error {
+	number := uint64(0)
+	return s.store.Scan([]byte{runPrefix}, func(key, value []byte) error {
+		_, keys, err := readRun(key, value)
+		number++
+		for k := range slices.Chunk(keys, keyBytes) {
+			s.Prefetch((*Key)(k))
+		}
+		for k := range slices.Chunk(keys, keyBytes) {
+			s.tags.insert((*Key)(k).tag() | number)
+		}
+		return err
+	})
 }
 
 // Prefetch starts to bring in the memory that Add will read for a key. Called for
