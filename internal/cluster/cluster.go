@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -93,11 +94,14 @@ func (c Config) memberlist() (*memberlist.Config, error) {
 
 // Gossip is one node's part in the gossip.
 type Gossip struct {
-	list *memberlist.Memberlist
-	self func() Node
+	list    *memberlist.Memberlist
+	address string
+	self    func() Node
 
 	mu    sync.Mutex
 	heard map[string]Node
+	// members is their addresses, by name. memberlist's own list changes while it is read.
+	members map[string]string
 }
 
 // Start begins to gossip what self returns. Names must be unique.
@@ -106,28 +110,31 @@ func Start(c Config, name string, self func() Node) (*Gossip, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gossip{heard: map[string]Node{}, self: func() Node {
+	g := &Gossip{heard: map[string]Node{}, members: map[string]string{}, self: func() Node {
 		node := self()
 		node.Name, node.AsOf = name, time.Now()
 		return node
 	}}
 	// A restarted node is a new member, so that nobody has to agree first that the old one is dead.
-	config.Name, config.Delegate = fmt.Sprintf("%s/%x", name, time.Now().UnixNano()), delegate{g}
+	config.Name, config.Delegate, config.Events = fmt.Sprintf("%s/%x", name, time.Now().UnixNano()), delegate{g}, delegate{g}
 	if g.list, err = memberlist.Create(config); err != nil {
 		return nil, fmt.Errorf("--gossip: %w", err)
 	}
+	g.address = g.list.LocalNode().Address()
 	return g, nil
 }
 
 // Address is where others can reach this node.
-func (g *Gossip) Address() string { return g.list.LocalNode().Address() }
+func (g *Gossip) Address() string { return g.address }
 
 // Meet exchanges state with each address, or only with those that are new.
 func (g *Gossip) Meet(addresses []string, onlyNew bool) {
 	var meetings sync.WaitGroup
-	members := g.list.Members()
+	g.mu.Lock()
+	members := slices.Collect(maps.Values(g.members))
+	g.mu.Unlock()
 	for _, address := range addresses {
-		if !onlyNew || !slices.ContainsFunc(members, func(m *memberlist.Node) bool { return m.Address() == address }) {
+		if !onlyNew || !slices.Contains(members, address) {
 			meetings.Go(func() { _, _ = g.list.Join([]string{address}) }) // one that does not answer stays out of the view
 		}
 	}
@@ -192,6 +199,19 @@ func (d delegate) MergeRemoteState(data []byte, _ bool) {
 	}
 }
 
+func (d delegate) NotifyJoin(n *memberlist.Node) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.members[n.Name] = n.Address()
+}
+
+func (d delegate) NotifyLeave(n *memberlist.Node) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.members, n.Name)
+}
+
+func (delegate) NotifyUpdate(*memberlist.Node)   {}
 func (delegate) NodeMeta(int) []byte             { return nil }
 func (delegate) NotifyMsg([]byte)                {}
 func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
