@@ -73,7 +73,7 @@ func Work(ctx context.Context, o Options, workflows ...*Workflow) error {
 		return s.serve(ctx, roleWorker, workflows, func(ctx context.Context, p *part) error { return p.runWorkers(ctx, nil) })
 	})
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // a worker runs until it is stopped
 	}
 	return err
 }
