@@ -99,10 +99,35 @@ func (db *DB) openPebble() error {
 	}
 	// Most of the bytes are fingerprints, which do not compress.
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
-	return db.guard(func() (err error) {
+	opened := db.start(func() (err error) {
 		db.pebble, err = pebble.Open(db.pebbleDir(), options)
 		return err
 	})
+	select {
+	case <-opened:
+	case <-db.broken.Done():
+	}
+	err := db.Err()
+	if err != nil {
+		// Pebble may have opened all the same, and found the damage in the background.
+		db.abandon(func() error {
+			if <-opened; db.pebble == nil {
+				return nil
+			}
+			return db.pebble.Close()
+		})
+	}
+	return err
+}
+
+// abandon runs the call that closes a broken Pebble, and reports whether it returned.
+func (db *DB) abandon(call func() error) (closed bool) {
+	select {
+	case <-db.start(call):
+		return true
+	case <-time.After(closePatience):
+		return false
+	}
 }
 
 // guard runs a Pebble call that may panic, or never return, on a write error.
@@ -171,12 +196,10 @@ func (db *DB) Close() error {
 	if db.purpose == Cache && db.Damaged() {
 		err = durable.WriteFile(db.disk, db.damageFlag(), func(io.Writer) error { return nil })
 	}
-	select {
-	case <-db.start(db.pebble.Close):
-		return errors.Join(err, db.lock.Close())
-	case <-time.After(closePatience):
-		return err
+	if db.abandon(db.pebble.Close) {
+		err = errors.Join(err, db.lock.Close())
 	}
+	return err
 }
 
 // fatalOnly is a Pebble logger. Errors reach the event listener as well.

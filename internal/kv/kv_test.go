@@ -111,6 +111,22 @@ func TestDamageEmptiesACacheAndStopsAStore(t *testing.T) {
 	check(t, db.Close())
 }
 
+// Pebble starts to read its tables in the background before Open returns.
+func TestDamageFoundWhileOpeningEmptiesACache(t *testing.T) {
+	var found atomic.Bool
+	db, err := Open(errorfs.Wrap(vfs.Default, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpGetDiskUsage && !found.Swap(true) {
+			return syscall.EIO // reported as a background error
+		}
+		return nil
+	})), t.TempDir(), Cache)
+	check(t, err)
+	if !errors.Is(db.Discarded, syscall.EIO) {
+		t.Errorf("discarded because of %v", db.Discarded)
+	}
+	check(t, errors.Join(set(db, "a", "x"), db.Close()))
+}
+
 func TestAFullDiskIsAnError(t *testing.T) {
 	var full atomic.Bool
 	disk := vfs.NewCrashableMem()
