@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"syscall"
 	"testing"
 
@@ -29,6 +31,13 @@ func (u *usage) inboxEnd() int64 {
 	return ends[inbox][0].Offset
 }
 
+// deliver shows a watcher many files at one moment, so that they are one batch.
+func (u *usage) deliver(files int) {
+	u.Helper()
+	u.addFiles(files)
+	u.must(errors.Join(os.Rename(u.path("in"), u.path(fmt.Sprint("delivered/", u.files))), os.Mkdir(u.path("in"), 0o777)))
+}
+
 // freezeInMidBatch stops a collector when some of a batch is in the log and some
 // is not. A try that comes too late is made again.
 func (u *usage) freezeInMidBatch(active *node) {
@@ -37,9 +46,7 @@ func (u *usage) freezeInMidBatch(active *node) {
 	u.RowsPerFile = 200 // a commit for each file, which takes two offsets
 	for range 5 {
 		before := u.inboxEnd()
-		active.Signal(syscall.SIGSTOP) // or else it would begin with the first of the files
-		u.addFiles(files)
-		active.Signal(syscall.SIGCONT)
+		u.deliver(files)
 		u.until(func() error { return expect(u.inboxEnd() > before+10, "no batch has begun") })
 		if active.Signal(syscall.SIGSTOP); u.inboxEnd() < before+files {
 			return
@@ -69,6 +76,8 @@ func TestStandbyCollectorFinishesTheBatch(t *testing.T) {
 	for name, resume := range map[string]bool{"killed": false, "frozen and resumed": true} {
 		t.Run(name, func(t *testing.T) {
 			u := newUsage(onKafka(t), 2)
+			u.edit("in/*.csv", "delivered/*/*.csv")
+			u.must(os.Mkdir(u.path("delivered"), 0o777))
 			first := u.watcher("first")
 			u.untilEven(1, first)
 			second := u.watcher("second")
@@ -85,10 +94,10 @@ func TestStandbyCollectorFinishesTheBatch(t *testing.T) {
 				first.Signal(syscall.SIGCONT)
 				u.untilActive(second, first)
 			}
-			u.addFiles(5)
+			u.deliver(5)
 			u.untilSummedUp(first, second)
 			if second.stop(); resume {
-				u.addFiles(5)
+				u.deliver(5)
 				u.untilSummedUp(first, second)
 				first.stop()
 			}
