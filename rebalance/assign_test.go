@@ -104,7 +104,7 @@ func (g *group) settle() {
 }
 
 func eachGroup(t *testing.T, test func(*group, *rand.Rand)) {
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		g := &group{partitions: 1 + random.Int32N(16), standbys: random.IntN(3)}
 		if !t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

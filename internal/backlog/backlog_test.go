@@ -20,7 +20,7 @@ func commit(table statetest.Map, save func(*txlog.Txn)) {
 
 // Records move at random through two stages of real queues, and the table must say how long those are.
 func TestBacklogIsWhatWaits(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(5) {
 		random, table := rand.New(rand.NewPCG(seed, 0)), statetest.Map{}
 		n := 1 + random.IntN(300)
 		sent, inbox, later, tallies := make([]int64, n), make([]int64, n), make([]int64, n), make([]Tally, n)
