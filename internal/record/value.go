@@ -100,6 +100,18 @@ func (v *Value) Trimmed() Value {
 	return t
 }
 
+// Padded returns a decimal with zeros added, so that it has at least that many places.
+func (v *Value) Padded(places uint8) Value {
+	p := *v
+	for ; p.Scale < places; p.Scale++ {
+		if len(p.Text) > 0 || p.N > math.MaxInt64/10 || p.N < -math.MaxInt64/10 {
+			return Value{Type: Decimal, Text: []byte(v.Decimal().StringFixed(places)), Scale: places}
+		}
+		p.N *= 10
+	}
+	return p
+}
+
 // Compare orders two values of one type, neither of them null.
 func Compare(a, b *Value) int {
 	switch {
