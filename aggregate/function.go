@@ -1,8 +1,10 @@
 package aggregate
 
 import (
+	"errors"
 	"fmt"
 
+	"example.com/weir/internal/extension"
 	"example.com/weir/internal/record"
 )
 
@@ -10,48 +12,67 @@ import (
 type Spec struct {
 	By     []int
 	Values []Call
+	Time   int    // the field that orders records; -1 means the batch's clock
+	Rules  *Rules // nil if nothing outlives a batch
 }
 
 // Call is one function of one field.
 type Call struct {
 	Name     string // of the result
 	Function string
-	Field    int // -1 for count()
+	Field    int // -1 for a function that takes none
 	Type     record.Type
 }
 
-// Functions lists the names that a Call may use.
-func Functions() []string { return []string{"count", "sum", "min", "max", "avg"} }
+// Functions lists the built-in names that a Call may use.
+func Functions() []string {
+	return []string{"count", "sum", "min", "max", "avg", "first", "last", "count_distinct", "delta", "close_reason"}
+}
 
 // Result returns the type of the call's result, or why it cannot have one.
 func (c Call) Result() (record.Type, error) {
-	switch {
-	case c.Function == "count":
+	exact := c.Type == record.Int || c.Type == record.Decimal
+	switch c.Function {
+	case "count", "count_distinct":
 		return record.Int, nil
-	case c.Function == "min" || c.Function == "max":
+	case "close_reason":
+		return record.String, nil
+	case "min", "max", "first", "last":
 		return c.Type, nil
-	case c.Type != record.Int && c.Type != record.Decimal && c.Type != record.Float:
-		return record.Null, fmt.Errorf("%s needs an int, a decimal or a float", c.Function)
-	case c.Function == "avg" && c.Type == record.Int:
-		return record.Decimal, nil
+	case "delta":
+		if !exact {
+			return record.Null, errors.New("delta needs an int or a decimal")
+		}
+		return c.Type, nil
+	case "sum", "avg":
+		if !exact && c.Type != record.Float {
+			return record.Null, fmt.Errorf("%s needs an int, a decimal or a float", c.Function)
+		}
+		if c.Function == "avg" && exact {
+			return record.Decimal, nil
+		}
+		return c.Type, nil
 	}
-	return c.Type, nil
+	return extension.Functions.Get(c.Function).Type, nil
 }
 
 // A column holds one function's running value for every group.
 type column interface {
-	// grow adds an empty group.
+	// grow adds an empty group, and empty drops them all.
 	grow()
-	// add takes in a value that is not null.
-	add(group int, v *record.Value)
+	empty()
+	// add takes in a value that is not null. Only some functions are told its stamp.
+	add(group int, v *record.Value, at *stamp)
 	// save appends a group's running value, and merge takes one in.
 	save(dst []byte, group int) []byte
 	merge(group int, src []byte) (rest []byte, err error)
 	// result gives the final value. One that overflows its type comes back
-	// exact, in a wider type.
-	result(group int) (v record.Value, overflow bool)
+	// exact, in a wider type, along with the error.
+	result(group int) (record.Value, error)
 	sizeBytes() int
 }
+
+var errOverflow = errors.New("the sum overflows its type; make the field a decimal")
 
 func newColumn(c Call) column {
 	var sum summer = &exactSum{ints: c.Type == record.Int}
@@ -61,15 +82,67 @@ func newColumn(c Call) column {
 	switch c.Function {
 	case "count":
 		return &count{}
+	case "sum":
+		return sum
 	case "min":
 		return &extreme{sign: -1}
 	case "max":
 		return &extreme{sign: 1}
 	case "avg":
 		return &average{sum: sum}
-	default:
-		return sum
+	case "first":
+		return &edge{sign: -1}
+	case "last":
+		return &edge{sign: 1}
+	case "count_distinct":
+		return &distinct{}
+	case "delta":
+		return &counter{ints: c.Type == record.Int}
+	case "close_reason":
+		return &closeReason{reason: closedByBatch}
 	}
+	return &custom{Function: extension.Functions.Get(c.Function)}
+}
+
+// columns is a column for each of a spec's values.
+type columns []column
+
+func newColumns(calls []Call) (c columns) {
+	for _, call := range calls {
+		c = append(c, newColumn(call))
+	}
+	return c
+}
+
+func (cs columns) grow() {
+	for _, c := range cs {
+		c.grow()
+	}
+}
+
+func (cs columns) save(dst []byte, group int) []byte {
+	for _, c := range cs {
+		dst = c.save(dst, group)
+	}
+	return dst
+}
+
+func (cs columns) merge(group int, src []byte) (rest []byte, err error) {
+	for i := 0; err == nil && i < len(cs); i++ {
+		src, err = cs[i].merge(group, src)
+	}
+	return src, err
+}
+
+// results fills values, and returns why one of them cannot be written.
+func (cs columns) results(calls []Call, group int, values []record.Value) (flaw error) {
+	for i, c := range cs {
+		var err error
+		if values[i], err = c.result(group); err != nil {
+			flaw = fmt.Errorf("%s: %w", calls[i].Name, err)
+		}
+	}
+	return flaw
 }
 
 // addPacked merges a running value that is itself a value of the column.
@@ -77,99 +150,7 @@ func addPacked(c column, group int, src []byte) ([]byte, error) {
 	var v record.Value
 	rest, err := v.Unpack(src)
 	if err == nil && v.Type != record.Null {
-		c.add(group, &v)
+		c.add(group, &v, nil)
 	}
 	return rest, err
-}
-
-type count struct{ n []int64 }
-
-func (c *count) grow()                          { c.n = append(c.n, 0) }
-func (c *count) add(group int, _ *record.Value) { c.n[group]++ }
-func (c *count) sizeBytes() int                 { return 8 * cap(c.n) }
-
-func (c *count) save(dst []byte, group int) []byte {
-	v, _ := c.result(group)
-	return v.Pack(dst)
-}
-
-func (c *count) merge(group int, src []byte) ([]byte, error) {
-	var v record.Value
-	rest, err := v.Unpack(src)
-	c.n[group] += v.N
-	return rest, err
-}
-
-func (c *count) result(group int) (record.Value, bool) {
-	return record.Value{Type: record.Int, N: c.n[group]}, false
-}
-
-// extreme is min or max.
-type extreme struct {
-	sign      int
-	best      []record.Value
-	textBytes int
-}
-
-func (e *extreme) grow()          { e.best = append(e.best, record.Value{}) }
-func (e *extreme) sizeBytes() int { return 40*cap(e.best) + e.textBytes }
-
-func (e *extreme) add(group int, v *record.Value) {
-	best := &e.best[group]
-	if best.Type != record.Null {
-		// Between 1.5 and 1.50 the longer wins, whichever came first.
-		if order := record.Compare(v, best) * e.sign; order < 0 || (order == 0 && v.Scale <= best.Scale) {
-			return
-		}
-	}
-	text := append(best.Text[:0], v.Text...)
-	e.textBytes += cap(text) - cap(best.Text)
-	*best = *v
-	best.Text = text
-}
-
-func (e *extreme) save(dst []byte, group int) []byte           { return e.best[group].Pack(dst) }
-func (e *extreme) merge(group int, src []byte) ([]byte, error) { return addPacked(e, group, src) }
-func (e *extreme) result(group int) (record.Value, bool)       { return e.best[group], false }
-
-// A summer is a sum that can also be divided before it is rounded.
-type summer interface {
-	column
-	mean(group int, n int64) record.Value
-}
-
-type average struct {
-	sum   summer
-	count count
-}
-
-func (a *average) grow() {
-	a.sum.grow()
-	a.count.grow()
-}
-
-func (a *average) add(group int, v *record.Value) {
-	a.sum.add(group, v)
-	a.count.add(group, v)
-}
-
-func (a *average) sizeBytes() int { return a.sum.sizeBytes() + a.count.sizeBytes() }
-
-func (a *average) save(dst []byte, group int) []byte {
-	return a.count.save(a.sum.save(dst, group), group)
-}
-
-func (a *average) merge(group int, src []byte) ([]byte, error) {
-	src, err := a.sum.merge(group, src)
-	if err != nil {
-		return nil, err
-	}
-	return a.count.merge(group, src)
-}
-
-func (a *average) result(group int) (record.Value, bool) {
-	if a.count.n[group] == 0 {
-		return record.Value{}, false
-	}
-	return a.sum.mean(group, a.count.n[group]), false
 }

@@ -23,22 +23,17 @@ const (
 var packFormat = stored.Format{Name: "a pack of aggregate groups", Version: 1}
 
 // Flush writes the groups in memory back to state and empties the table.
-func (t *Table) Flush(w state.Writer) { t.writePacks(w, 0) }
+func (t *table) Flush(w state.Writer) { t.writePacks(w, t.sortedEntries()) }
 
-// writePacks writes the groups whose hash is at least from, and empties the table.
-func (t *Table) writePacks(w state.Writer, from uint64) (writtenBytes int) {
-	entries := slices.DeleteFunc(t.groups.slots, func(entry uint64) bool { return entry == 0 || entry>>32 < from })
-	slices.Sort(entries)
+// writePacks writes the groups of some entries, and empties the table.
+func (t *table) writePacks(w state.Writer, entries []uint64) (writtenBytes int) {
 	for len(entries) > 0 {
 		first, _ := splitEntry(entries[0])
 		pack := []byte{packFormat.Version}
 		for ; len(entries) > 0 && len(pack) < packBytes; entries = entries[1:] {
 			_, group := splitEntry(entries[0])
 			key := record.Value{Type: record.String, Text: t.groups.key(group)}
-			pack = key.Pack(pack)
-			for _, c := range t.columns {
-				pack = c.save(pack, group)
-			}
+			pack = t.columns.save(key.Pack(pack), group)
 		}
 		w.Put(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32([]byte{packPrefix}, first), t.nextSerial), pack)
 		t.nextSerial++
@@ -50,7 +45,7 @@ func (t *Table) writePacks(w state.Writer, from uint64) (writtenBytes int) {
 
 // readPacks moves packs from state to memory, and returns the first hash of
 // the first one that it left, or noPack.
-func (t *Table) readPacks(w state.Writer, budgetBytes int) (unread uint64, err error) {
+func (t *table) readPacks(w state.Writer, budgetBytes int) (unread uint64, err error) {
 	unread = noPack
 	lowest, readBytes := uint64(noPack), 0
 	err = t.store.Scan([]byte{packPrefix}, func(key, pack []byte) error {
@@ -67,20 +62,18 @@ func (t *Table) readPacks(w state.Writer, budgetBytes int) (unread uint64, err e
 	return unread, err
 }
 
-func (t *Table) merge(pack []byte) error {
+func (t *table) merge(pack []byte) error {
 	pack, err := packFormat.Open(pack)
 	for err == nil && len(pack) > 0 {
 		var key record.Value
-		pack, err = key.Unpack(pack)
-		group := t.find(key.Text, hashKey(key.Text))
-		for i := 0; err == nil && i < len(t.columns); i++ {
-			pack, err = t.columns[i].merge(group, pack)
+		if pack, err = key.Unpack(pack); err == nil {
+			pack, err = t.columns.merge(t.find(key.Text, hashKey(key.Text)), pack)
 		}
 	}
 	return err
 }
 
-func (t *Table) findNextSerial() error {
+func (t *table) findNextSerial() error {
 	return t.store.Scan([]byte{packPrefix}, func(key, _ []byte) error {
 		if len(key) != packKeyBytes {
 			return packFormat.Damaged()

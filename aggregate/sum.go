@@ -18,23 +18,26 @@ type exactSum struct {
 }
 
 type sumCell struct {
-	n     int64
-	scale uint8
-	set   bool
+	n      int64
+	scale  uint8
+	places uint8 // the most that a term had, which the sum is written with
+	set    bool
 }
 
 func (s *exactSum) grow()          { s.cells = append(s.cells, sumCell{}) }
+func (s *exactSum) empty()         { s.cells, s.carry = s.cells[:0], nil }
 func (s *exactSum) sizeBytes() int { return 16*cap(s.cells) + 64*len(s.carry) }
 
-func (s *exactSum) add(group int, v *record.Value) {
+func (s *exactSum) add(group int, v *record.Value, _ *stamp) {
 	c := &s.cells[group]
 	if !c.set {
-		c.set, c.scale = true, v.Scale
+		c.set, c.scale, c.places = true, v.Scale, v.Scale
 	}
 	if sum := c.n + v.N; c.scale == v.Scale && len(v.Text) == 0 && (sum > c.n) == (v.N > 0) {
 		c.n = sum
 		return
 	}
+	c.places = max(c.places, v.Scale)
 	addend := udecimal.MustFromInt64(c.n, c.scale).Add(v.Decimal())
 	if sum := record.DecimalValue(addend); len(sum.Text) == 0 {
 		c.n, c.scale = sum.N, sum.Scale
@@ -55,9 +58,9 @@ func (s *exactSum) total(group int) record.Value {
 	}
 	v := record.Value{Type: record.Decimal, N: c.n, Scale: c.scale}
 	if carry, ok := s.carry[group]; ok {
-		return record.DecimalValue(carry.Add(v.Decimal()))
+		v = record.DecimalValue(carry.Add(v.Decimal()))
 	}
-	return v
+	return v.Padded(c.places)
 }
 
 func (s *exactSum) save(dst []byte, group int) []byte {
@@ -67,18 +70,23 @@ func (s *exactSum) save(dst []byte, group int) []byte {
 
 func (s *exactSum) merge(group int, src []byte) ([]byte, error) { return addPacked(s, group, src) }
 
-func (s *exactSum) result(group int) (record.Value, bool) {
+func (s *exactSum) result(group int) (record.Value, error) {
 	v := s.total(group)
 	if !s.ints || v.Type == record.Null {
-		return v, false
+		return v, nil
 	}
+	return asInt(v)
+}
+
+// asInt narrows a whole decimal.
+func asInt(v record.Value) (record.Value, error) {
 	if len(v.Text) == 0 {
-		return record.Value{Type: record.Int, N: v.N}, false
+		return record.Value{Type: record.Int, N: v.N}, nil
 	}
 	if v.Decimal().Equal(udecimal.MustFromInt64(math.MinInt64, 0)) {
-		return record.Value{Type: record.Int, N: math.MinInt64}, false
+		return record.Value{Type: record.Int, N: math.MinInt64}, nil
 	}
-	return v, true
+	return v, errOverflow
 }
 
 // mean is cut after 19 places, not rounded, so a later rounding is the only one.
@@ -98,9 +106,12 @@ type floatSum struct {
 }
 
 func (s *floatSum) grow()          { s.sums = append(s.sums, nil) }
+func (s *floatSum) empty()         { s.sums = s.sums[:0] }
 func (s *floatSum) sizeBytes() int { return 128 * len(s.sums) }
 
-func (s *floatSum) add(group int, v *record.Value) { s.addExact(group, s.term.SetFloat64(v.Float())) }
+func (s *floatSum) add(group int, v *record.Value, _ *stamp) {
+	s.addExact(group, s.term.SetFloat64(v.Float()))
+}
 
 func (s *floatSum) addExact(group int, term *big.Float) {
 	if s.sums[group] == nil {
@@ -131,16 +142,16 @@ func (s *floatSum) merge(group int, src []byte) ([]byte, error) {
 	return rest, nil
 }
 
-func (s *floatSum) result(group int) (record.Value, bool) {
+func (s *floatSum) result(group int) (record.Value, error) {
 	sum := s.sums[group]
 	if sum == nil {
-		return record.Value{}, false
+		return record.Value{}, nil
 	}
 	f, _ := sum.Float64()
 	if math.IsInf(f, 0) {
-		return record.Value{Type: record.String, Text: sum.Append(nil, 'e', 17)}, true
+		return record.Value{Type: record.String, Text: sum.Append(nil, 'e', 17)}, errOverflow
 	}
-	return record.FloatValue(f), false
+	return record.FloatValue(f), nil
 }
 
 func (s *floatSum) mean(group int, n int64) record.Value {

@@ -1,84 +1,91 @@
 package aggregate
 
 import (
-	"fmt"
 	"slices"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/state"
 )
 
-// Table holds the open groups: in memory, and in state once written back.
-type Table struct {
-	spec  Spec
-	store state.Reader
+// table holds one batch's groups: in memory, and in state once written back.
+type table struct {
+	store      state.Reader
+	calls      []Call
+	ordered    bool // some column needs stamps
+	newColumns func() columns
 
 	groups  groups
-	columns []column
+	columns columns
 
 	// For the rows being added:
 	keys    []byte
 	keyEnds []int
+	stamps  []stamp
 	hashes  []uint32
 	found   []int
 
 	nextSerial   uint64 // for packs
-	carriedBytes int    // what the last Close wrote back unfinished
+	carriedBytes int    // what the last drain wrote back unfinished
 }
 
-// Open returns a table that goes on from the groups written back to store.
-func Open(spec Spec, store state.Reader) (*Table, error) {
-	t := &Table{spec: spec, store: store}
+func openTable(store state.Reader, calls []Call, newColumns func() columns) (*table, error) {
+	t := &table{store: store, calls: calls, newColumns: newColumns}
+	t.ordered = slices.ContainsFunc(calls, func(c Call) bool { return c.Function == "first" || c.Function == "last" })
 	t.reset()
 	return t, t.findNextSerial()
 }
 
-func (t *Table) reset() {
-	t.groups, t.columns = groups{}, t.columns[:0]
-	for _, call := range t.spec.Values {
-		t.columns = append(t.columns, newColumn(call))
-	}
-}
+func (t *table) reset() { t.groups, t.columns = groups{}, t.newColumns() }
 
-// Add takes rows into their groups. It keeps nothing that points into them.
-// Some dozens of rows at a time are much faster than one.
-func (t *Table) Add(rows [][]record.Value) {
-	t.keys, t.keyEnds, t.hashes = t.keys[:0], t.keyEnds[:0], t.hashes[:0]
-	for _, row := range rows {
-		start := len(t.keys)
-		t.keys = record.AppendKey(t.keys, row, t.spec.By)
-		t.keyEnds, t.hashes = append(t.keyEnds, len(t.keys)), append(t.hashes, hashKey(t.keys[start:]))
-	}
-	t.found = slices.Grow(t.found[:0], len(rows))[:len(rows)]
-	t.groups.prefetch(t.hashes, t.found)
+// endKey ends the key that has been appended to keys.
+func (t *table) endKey() { t.keyEnds = append(t.keyEnds, len(t.keys)) }
+
+// locate returns the group of each key that has been ended.
+func (t *table) locate() []int {
 	start := 0
+	for _, end := range t.keyEnds {
+		t.hashes, start = append(t.hashes, hashKey(t.keys[start:end])), end
+	}
+	t.found = slices.Grow(t.found[:0], len(t.hashes))[:len(t.hashes)]
+	t.groups.prefetch(t.hashes, t.found)
+	start = 0
 	for i, end := range t.keyEnds {
 		t.found[i], start = t.find(t.keys[start:end], t.hashes[i]), end
 	}
+	t.keys, t.keyEnds, t.hashes = t.keys[:0], t.keyEnds[:0], t.hashes[:0]
+	return t.found
+}
+
+// add takes rows into the groups of their keys.
+func (t *table) add(rows [][]record.Value) {
+	found := t.locate()
 	for i, c := range t.columns {
-		field := t.spec.Values[i].Field
-		for j, group := range t.found {
+		field := t.calls[i].Field
+		for j, group := range found {
+			var at *stamp
+			if t.ordered {
+				at = &t.stamps[j]
+			}
 			if field < 0 {
-				c.add(group, nil)
+				c.add(group, nil, at)
 			} else if v := &rows[j][field]; v.Type != record.Null {
-				c.add(group, v)
+				c.add(group, v, at)
 			}
 		}
 	}
+	t.stamps = t.stamps[:0]
 }
 
-func (t *Table) find(key []byte, hash uint32) int {
+func (t *table) find(key []byte, hash uint32) int {
 	group, added := t.groups.find(key, hash)
 	if added {
-		for _, c := range t.columns {
-			c.grow()
-		}
+		t.columns.grow()
 	}
 	return group
 }
 
 // SizeBytes is about how much memory the table holds.
-func (t *Table) SizeBytes() int {
+func (t *table) SizeBytes() int {
 	size := t.groups.sizeBytes()
 	for _, c := range t.columns {
 		size += c.sizeBytes()
@@ -86,44 +93,34 @@ func (t *Table) SizeBytes() int {
 	return size
 }
 
-// Emit receives a finished row: the By fields, then the values. With a non-nil
-// overflow a value did not fit its type, and the row shows it in a wider one.
-type Emit func(row []record.Value, overflow error) error
-
-// Close emits finished rows, as many as fit in about budgetBytes of memory.
-// Until it reports done, commit its changes and call it again.
-func (t *Table) Close(w state.Writer, budgetBytes int, emit Emit) (done bool, err error) {
+// drain visits whole groups, as many as fit in about budgetBytes, and drops them.
+// Sorted, they come in the order of their hashes, which is that of sessions in state.
+func (t *table) drain(w state.Writer, budgetBytes int, sorted bool, visit func(group int) error) (done bool, err error) {
 	unread, err := t.readPacks(w, budgetBytes)
 	if err != nil {
 		return false, err
 	}
-	row := make([]record.Value, len(t.spec.By)+len(t.columns))
-	for group := range t.groups.len() {
-		if unread != noPack && uint64(hashKey(t.groups.key(group))) >= unread {
-			continue
+	if !sorted && unread == noPack {
+		for group := 0; err == nil && group < t.groups.len(); group++ {
+			err = visit(group)
 		}
-		if err := t.emit(group, row, emit); err != nil {
+		t.reset()
+		return true, err
+	}
+	entries := t.sortedEntries()
+	for ; len(entries) > 0 && entries[0]>>32 < unread; entries = entries[1:] {
+		_, group := splitEntry(entries[0])
+		if err := visit(group); err != nil {
 			return false, err
 		}
 	}
-	t.carriedBytes = t.writePacks(w, unread)
+	t.carriedBytes = t.writePacks(w, entries)
 	return unread == noPack, nil
 }
 
-func (t *Table) emit(group int, row []record.Value, emit Emit) (err error) {
-	key := t.groups.key(group)
-	for i := range t.spec.By {
-		if key, err = row[i].Unpack(key); err != nil {
-			return err
-		}
-	}
-	var overflow error
-	for i, c := range t.columns {
-		v, over := c.result(group)
-		if call := t.spec.Values[i]; over {
-			overflow = fmt.Errorf("%s: the sum overflows the type %s; make the field a decimal", call.Name, call.Type)
-		}
-		row[len(t.spec.By)+i] = v
-	}
-	return emit(row, overflow)
+// sortedEntries spoils the table for any use but reading groups by number.
+func (t *table) sortedEntries() []uint64 {
+	entries := slices.DeleteFunc(t.groups.slots, func(entry uint64) bool { return entry == 0 })
+	slices.Sort(entries)
+	return entries
 }

@@ -23,6 +23,9 @@ func (k *Key) Fill(fields []byte, seed uint64) {
 	k.SetBucket(partition.Bucket(sum.Hi))
 }
 
+// Fingerprint returns the key without its bucket.
+func (k *Key) Fingerprint() []byte { return k[:fingerprintBytes] }
+
 // SetBucket replaces the key's bucket.
 func (k *Key) SetBucket(b partition.Bucket) {
 	binary.LittleEndian.PutUint16(k[fingerprintBytes:], uint16(b))

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
+	"example.com/weir/internal/extension"
 	"example.com/weir/internal/record"
 )
 
@@ -22,7 +23,7 @@ var (
 )
 
 func (n node) readCollect(c *Collect) {
-	n.readFormatProfile(&c.Format)
+	n.readFormatProfile(&c.Format, extension.Formats.Names()...)
 	known := formatKeys(&c.Format)
 	maps.Copy(known, keys{
 		"format": func(node) {},
@@ -31,11 +32,14 @@ func (n node) readCollect(c *Collect) {
 				n.failf("%q is not a valid glob; write a \\ before a [ or { that is part of a name", c.From)
 			}
 		},
-		"after":    func(n node) { c.After = n.after() },
-		"remember": func(n node) { c.Remember = n.duration(0) },
-		"settle":   func(n node) { c.Settle = n.duration(0) },
+		"inter_workflow": func(n node) { c.Topic = n.interWorkflow() },
+		"max_bad_rows":   func(n node) { c.MaxBadRows = n.threshold() },
+		"sequence":       func(n node) { c.Sequence = n.sequence() },
+		"after":          func(n node) { c.After = n.after() },
+		"remember":       func(n node) { c.Remember = n.duration(0) },
+		"settle":         func(n node) { c.Settle = n.duration(0) },
 	})
-	n.read(known, "from")
+	n.readPlace(known, "from", "format", "after", "remember", "settle", "sequence", "delimiter", "encoding", "columns")
 	if mark := map[bool]string{false: ".", true: ","}[c.DecimalComma]; c.Thousands == mark {
 		n.failf("thousands_separator and decimal_mark are both %q", mark)
 	}
@@ -49,21 +53,9 @@ func (n node) after() (a After) {
 	return After{Delete: n.oneOf("keep", "delete", "{move: DIR}") == "delete"}
 }
 
-func (n node) readForward(f *Forward) {
-	format := Format{Kind: f.Kind, Delimiter: f.Delimiter}
-	n.readFormatProfile(&format)
-	f.Kind, f.Delimiter = format.Kind, format.Delimiter
-	n.read(keys{
-		"format":        func(node) {},
-		"to":            func(n node) { f.To = n.localPath() },
-		"delimiter":     func(n node) { f.Delimiter = n.delimiter() },
-		"max_file_size": func(n node) { f.MaxFileBytes = n.size(1000, 1e15) },
-	}, "to")
-}
-
 // readFormatProfile reads the format key first, so that the keys beside it
 // override the profile that it may name.
-func (n node) readFormatProfile(f *Format) {
+func (n node) readFormatProfile(f *Format, registered ...string) {
 	n.pairs(func(key string, value node) {
 		if key != "format" {
 			return
@@ -71,8 +63,10 @@ func (n node) readFormatProfile(f *Format) {
 		name := value.text()
 		if profile, ok := n.profiles["format"][name]; ok {
 			profile.read(formatKeys(f))
+		} else if slices.Contains(registered, name) {
+			f.Kind = name
 		} else if f.Kind = formatNames[strings.ToLower(name)]; f.Kind == "" {
-			choices := slices.Concat(slices.Sorted(maps.Keys(formatNames)), slices.Sorted(maps.Keys(n.profiles["format"])))
+			choices := slices.Concat(slices.Sorted(maps.Keys(formatNames)), registered, slices.Sorted(maps.Keys(n.profiles["format"])))
 			value.failf("%q is not one of %s", name, strings.Join(choices, ", "))
 		}
 	})
@@ -139,21 +133,25 @@ func (n node) field(name string) Field {
 		"type":     readType,
 		"from":     func(n node) { f.From = n.text() },
 		"required": func(n node) { f.Required = n.bool() },
+		"optional": func(n node) { f.Optional = n.bool() },
 		"layout": func(n node) {
 			f.Layout = n.text()
 			if err := record.CheckLayout(f.Layout); err != nil {
 				n.failf("%q is not a usable layout: %v", f.Layout, err)
 			}
 		},
-		"zone": func(n node) {
-			var err error
-			if f.Zone, err = time.LoadLocation(n.text()); err != nil || f.Zone == time.Local {
-				n.failf("%q is not a time zone; write a name such as UTC or Europe/Berlin", n.text())
-			}
-		},
+		"zone": func(n node) { f.Zone = n.zone() },
 	})
 	if f.Type != record.Timestamp && (f.Layout != "" || f.Zone != nil) {
 		n.failf("layout and zone need type: timestamp")
 	}
 	return f
+}
+
+func (n node) zone() *time.Location {
+	zone, err := time.LoadLocation(n.text())
+	if err != nil || zone == time.Local {
+		n.failf("%q is not a time zone; write a name such as UTC or Europe/Berlin", n.text())
+	}
+	return zone
 }

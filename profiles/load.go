@@ -16,6 +16,7 @@ import (
 const (
 	defaultScaleFactor    = 12
 	defaultKeep           = 30 * 24 * time.Hour
+	defaultAuditKeep      = 90 * 24 * time.Hour
 	defaultSettle         = 2 * time.Second
 	defaultMaxRecordBytes = 16_000_000
 	defaultMaxFileBytes   = 1_000_000_000
@@ -29,17 +30,19 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
 // Load reads a workflow file. Its error holds one *Error for each mistake.
 func Load(path string) (*Workflow, error) {
-	r := &reader{profiles: map[string]map[string]node{"partition": {}, "dedup": {}, "aggregate": {}, "format": {}}}
+	r := &reader{profiles: map[string]map[string]node{"partition": {}, "dedup": {}, "aggregate": {}, "format": {}, "inter_workflow": {}}}
 	top, err := r.readYAML(path)
 	if err != nil {
 		return nil, err
 	}
 	w := &Workflow{
-		File:      path,
-		Dir:       filepath.Dir(path),
-		Partition: Partition{MaxScaleFactor: defaultScaleFactor},
-		Collect:   Collect{Remember: defaultKeep, Settle: defaultSettle, Format: Format{MaxRecordBytes: defaultMaxRecordBytes}},
-		Forward:   Forward{Kind: "csv", Delimiter: ',', MaxFileBytes: defaultMaxFileBytes},
+		File:       path,
+		Dir:        filepath.Dir(path),
+		Partition:  Partition{MaxScaleFactor: defaultScaleFactor},
+		Collect:    Collect{Remember: defaultKeep, Settle: defaultSettle, Format: Format{MaxRecordBytes: defaultMaxRecordBytes}},
+		Audit:      Audit{Keep: defaultAuditKeep},
+		Rejects:    Listing{Keep: defaultAuditKeep},
+		Duplicates: Listing{Keep: defaultKeep},
 	}
 	top.pairs(func(key string, value node) {
 		if key == "profiles" {
@@ -47,17 +50,19 @@ func Load(path string) (*Workflow, error) {
 		}
 	})
 	top.read(keys{
-		"profiles": func(node) {},
-		"name": func(n node) {
-			if w.Name = n.text(); !validName.MatchString(w.Name) {
-				n.failf("%q is not a valid name; use up to 64 letters, digits, - and _", w.Name)
-			}
-		},
-		"partition": func(n node) { n.orProfile("partition").readPartition(&w.Partition) },
-		"collect":   func(n node) { n.readCollect(&w.Collect) },
-		"steps":     func(n node) { w.Steps = n.steps() },
-		"forward":   func(n node) { n.readForward(&w.Forward) },
+		"profiles":   func(node) {},
+		"name":       func(n node) { w.Name = n.name() },
+		"partition":  func(n node) { n.orProfile("partition").readPartition(&w.Partition) },
+		"collect":    func(n node) { n.readCollect(&w.Collect) },
+		"steps":      func(n node) { w.Steps = n.steps() },
+		"forward":    func(n node) { w.Forward = n.forward(keys{}) },
+		"audit":      func(n node) { n.readAudit(&w.Audit) },
+		"rejects":    func(n node) { n.readListing(&w.Rejects) },
+		"duplicates": func(n node) { n.readListing(&w.Duplicates) },
 	}, "name", "collect", "forward")
+	if w.Audit.Manifests == "" && w.Forward.Topic == nil {
+		w.Audit.Manifests = filepath.Join(w.Forward.To, ".manifests")
+	}
 	if len(r.errors) == 0 {
 		return w, nil
 	}
@@ -118,6 +123,13 @@ func (n node) readPartition(p *Partition) {
 		"max_scale_factor": func(n node) { p.MaxScaleFactor = n.int(1, MaxPartitions) },
 		"id_fields":        func(n node) { p.IDFields = n.refs() },
 	})
+}
+
+func (n node) name() string {
+	if !validName.MatchString(n.text()) {
+		n.failf("%q is not a valid name; use up to 64 letters, digits, - and _", n.text())
+	}
+	return n.text()
 }
 
 func (n node) localPath() string {

@@ -1,31 +1,163 @@
 package profiles
 
 import (
-	"regexp"
-	"slices"
+	"maps"
 	"strings"
 	"time"
 
-	"example.com/weir/aggregate"
+	"example.com/weir/internal/extension"
 )
 
-var call = regexp.MustCompile(`^\s*(\w+)\s*\(\s*(.*?)\s*\)\s*$`)
+// Step is one step. Exactly one of the fields after At is set.
+type Step struct {
+	At         Position
+	Filter     *Ref
+	Map        []Assignment
+	Validate   []Check
+	Lookup     *Lookup
+	Route      []Route
+	Dedup      *Dedup
+	Aggregate  *Aggregate
+	Registered *Registered
+}
+
+// Assignment gives a name the value of an expression.
+type Assignment struct {
+	Name  string
+	Value Ref
+}
+
+// Check rejects the records that do not meet a condition.
+type Check struct {
+	Condition Ref
+	Reason    string
+}
+
+// Lookup adds fields from the row of a reference file that a record matches.
+type Lookup struct {
+	File        Ref
+	Match       []Assignment // the file's columns, and what each must equal
+	Prefix      *Assignment  // a column, and the text that it is the longest prefix of
+	KeepMissing bool
+	Format      // whose Fields are those to add
+}
+
+// Route sends the records that meet a condition to an output of their own.
+type Route struct {
+	When *Ref // nil means all
+	Copy bool // they also go on
+	Forward
+}
+
+// Dedup drops records that repeat an earlier one's fields.
+type Dedup struct {
+	Fields    []Ref // empty means all
+	Keep      time.Duration
+	TimeField Ref // no name means by arrival
+}
+
+// Registered is a step that the program has registered.
+type Registered struct {
+	Name     string
+	Settings map[string]string
+}
+
+// StepNames lists the built-in steps.
+func StepNames() []string {
+	return []string{"filter", "map", "validate", "lookup", "route", "dedup", "aggregate"}
+}
 
 func (n node) steps() []Step {
 	var steps []Step
 	for _, item := range n.items() {
 		step := Step{At: item.at}
-		item.path = ""
-		item.read(keys{
+		known := keys{
+			"filter":    func(n node) { step.Filter = new(n.expression()) },
+			"map":       func(n node) { step.Map = n.assignments() },
+			"validate":  func(n node) { step.Validate = each(n, node.check) },
+			"lookup":    func(n node) { step.Lookup = n.lookup() },
+			"route":     func(n node) { step.Route = each(n, node.route) },
 			"dedup":     func(n node) { step.Dedup = n.orProfile("dedup").dedup() },
 			"aggregate": func(n node) { step.Aggregate = n.orProfile("aggregate").aggregate() },
-		})
-		if len(item.yaml.Content) != 2 {
-			item.failf("a step has one key, dedup or aggregate, with its settings indented below it; start each step with `- `")
+		}
+		for _, name := range extension.Steps.Names() {
+			known[name] = func(n node) {
+				step.Registered = &Registered{name, map[string]string{}}
+				n.pairs(func(key string, value node) { step.Registered.Settings[key] = value.rawText() })
+			}
+		}
+		item.path = ""
+		if item.read(known); len(item.yaml.Content) != 2 {
+			item.failf("a step has one key, such as dedup or aggregate, with its settings indented below it; start each step with `- `")
 		}
 		steps = append(steps, step)
 	}
 	return steps
+}
+
+func each[T any](n node, read func(node) T) (all []T) {
+	for _, item := range n.items() {
+		all = append(all, read(item))
+	}
+	if len(all) == 0 {
+		n.failf("needs settings")
+	}
+	return all
+}
+
+func (n node) expression() Ref {
+	// YAML takes `!billable` for a tag, and would drop it unseen.
+	if tag := n.yaml.Tag; (strings.HasPrefix(tag, "!") && !strings.HasPrefix(tag, "!!")) || !n.isText() {
+		n.failf("put this expression in single quotes, as YAML reads it as something else")
+	}
+	return n.ref()
+}
+
+func (n node) assignments() (all []Assignment) {
+	n.pairs(func(name string, value node) { all = append(all, Assignment{name, value.expression()}) })
+	if len(all) == 0 {
+		n.failf("needs at least one `name: expression`")
+	}
+	return all
+}
+
+func (n node) check() (c Check) {
+	n.read(keys{
+		"condition": func(n node) { c.Condition = n.expression() },
+		"reason":    func(n node) { c.Reason = n.text() },
+	}, "condition", "reason")
+	return c
+}
+
+func (n node) route() (r Route) {
+	r.Forward = n.forward(keys{
+		"when": func(n node) { r.When = new(n.expression()) },
+		"copy": func(n node) { r.Copy = n.bool() },
+	})
+	return r
+}
+
+func (n node) lookup() *Lookup {
+	l := &Lookup{Format: Format{MaxRecordBytes: defaultMaxRecordBytes}}
+	n.readFormatProfile(&l.Format)
+	known := formatKeys(&l.Format)
+	maps.Copy(known, keys{
+		"format":  func(node) {},
+		"file":    func(n node) { l.File = Ref{n.localPath(), n.at} },
+		"match":   func(n node) { l.Match = n.assignments() },
+		"missing": func(n node) { l.KeepMissing = n.oneOf("reject", "keep") == "keep" },
+		"prefix": func(n node) {
+			if all := n.assignments(); len(all) == 1 {
+				l.Prefix = &all[0]
+			} else {
+				n.failf("takes one `column: expression`")
+			}
+		},
+	})
+	if n.read(known, "file"); l.Match == nil && l.Prefix == nil {
+		n.failf("needs match or prefix, such as `match: {column: field}`")
+	}
+	return l
 }
 
 func (n node) dedup() *Dedup {
@@ -43,36 +175,4 @@ func (n node) dedup() *Dedup {
 		"time_field": func(n node) { d.TimeField = n.ref() },
 	}, "fields")
 	return d
-}
-
-func (n node) aggregate() *Aggregate {
-	a := &Aggregate{}
-	n.read(keys{
-		"by": func(n node) { a.By = n.refs() },
-		"values": func(n node) {
-			n.pairs(func(name string, value node) { a.Values = append(a.Values, value.value(name)) })
-			if len(a.Values) == 0 {
-				n.failf("list at least one value, such as `records: count()`")
-			}
-		},
-	}, "values")
-	return a
-}
-
-func (n node) value(name string) Value {
-	m := call.FindStringSubmatch(n.text())
-	if m == nil {
-		n.failf("%q is not a function of a field, such as sum(charge) or count()", n.text())
-		return Value{}
-	}
-	v := Value{Name: name, Function: strings.ToLower(m[1]), Field: Ref{m[2], n.at}}
-	switch {
-	case !slices.Contains(aggregate.Functions(), v.Function):
-		n.failf("%q is not one of the functions %s", m[1], strings.Join(aggregate.Functions(), ", "))
-	case v.Function == "count" && v.Field.Name == "*":
-		v.Field.Name = ""
-	case v.Function != "count" && v.Field.Name == "":
-		n.failf("%s needs a field", v.Function)
-	}
-	return v
 }

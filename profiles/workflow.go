@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"fmt"
+	"regexp"
 	"time"
 
 	"golang.org/x/text/encoding"
@@ -18,6 +19,30 @@ type Workflow struct {
 	Collect   Collect
 	Steps     []Step
 	Forward   Forward
+
+	Audit               Audit
+	Rejects, Duplicates Listing
+}
+
+// Audit says what the audit covers.
+type Audit struct {
+	Keep      time.Duration
+	Totals    []Ref  // control totals
+	Manifests string // a folder; empty for a workflow that forwards to a topic and names none
+}
+
+// Listing says what is kept of the records that are not counted.
+type Listing struct {
+	Keep    time.Duration
+	Forward *Forward // nil unless they also go to files
+}
+
+// InterWorkflow is a topic that leads from some workflows to another.
+type InterWorkflow struct {
+	Topic      string
+	Partitions int
+	Idle       time.Duration // after which a silent feeder stops holding back record time
+	Feeders    []string      // that are waited for even before they have sent anything
 }
 
 // Partition says how records are spread.
@@ -28,11 +53,27 @@ type Partition struct {
 
 // Collect says where records come from and how they are read.
 type Collect struct {
-	From     string
-	After    After
-	Remember time.Duration // how long a file is known after it is gone
-	Settle   time.Duration // how long a watched file must be unchanged
+	From       string
+	Topic      *InterWorkflow // in place of From
+	MaxBadRows *Threshold
+	Sequence   *Sequence
+	After      After
+	Remember   time.Duration // how long a file is known after it is gone
+	Settle     time.Duration // how long a watched file must be unchanged
 	Format
+}
+
+// Threshold is a number of rows, or a share of them.
+type Threshold struct {
+	Value   float64
+	Percent bool
+}
+
+// Sequence finds a running number in file names. The pattern's last group is the
+// number, and any groups before it name a series.
+type Sequence struct {
+	Pattern *regexp.Regexp
+	Max     int64 // after which the numbers start again; 0 if they never do
 }
 
 // After says what becomes of a collected file. The zero value keeps it.
@@ -43,7 +84,7 @@ type After struct {
 
 // Format is the settings that a format profile can hold.
 type Format struct {
-	Kind           string // "csv" or "jsonl"; empty means by extension
+	Kind           string // "csv", "jsonl" or a registered one; empty means by extension
 	Delimiter      byte   // 0 means by the header
 	Encoding       encoding.Encoding
 	Columns        []string
@@ -61,46 +102,22 @@ type Field struct {
 	From     string
 	Type     record.Type
 	Required bool
+	Optional bool // a file may lack the column
 	Layout   string
 	Zone     *time.Location
-}
-
-// Step is one step. Exactly one of its pointers is set.
-type Step struct {
-	At        Position
-	Dedup     *Dedup
-	Aggregate *Aggregate
-}
-
-// Dedup drops records that repeat an earlier one's fields.
-type Dedup struct {
-	Fields    []Ref // empty means all
-	Keep      time.Duration
-	TimeField Ref // no name means by arrival
-}
-
-// Aggregate makes one row for each group of records.
-type Aggregate struct {
-	By     []Ref
-	Values []Value
-}
-
-// Value is one figure in an aggregate's row.
-type Value struct {
-	Name     string
-	Function string
-	Field    Ref // no name for count()
 }
 
 // Forward says where results go.
 type Forward struct {
 	To           string
+	Topic        *InterWorkflow // in place of To
+	Columns      []Ref          // empty means all
 	Kind         string
 	Delimiter    byte
 	MaxFileBytes int64
 }
 
-// Ref is a mention of a field.
+// Ref is a mention of a field, or an expression.
 type Ref struct {
 	Name string
 	At   Position

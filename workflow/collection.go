@@ -18,6 +18,8 @@ const watchInterval = 500 * time.Millisecond
 // collection is one call's collecting. It outlasts the collectors that it opens.
 type collection struct {
 	Batches
+	// issue makes the batches, if they are not of the source's files.
+	issue   func(context.Context, *collect.Collector) error
 	from    uint64 // the first batch that is not yet summed up; 0 until known
 	summary Summary
 }
@@ -25,7 +27,7 @@ type collection struct {
 func (c *collection) run(ctx context.Context, p *part) error {
 	collectOnce := func(ctx context.Context) error {
 		config := p.collectConfig()
-		config.Watching, config.GiveUp = c.Watch, c.GiveUp
+		config.Watching, config.Flush, config.GiveUp = c.Watch, c.Flush, c.GiveUp
 		collector, err := collect.Open(ctx, config)
 		if err != nil {
 			return err
@@ -47,7 +49,12 @@ func (c *collection) run(ctx context.Context, p *part) error {
 
 func (c *collection) collectOne(ctx context.Context, collector *collect.Collector) error {
 	// Input that cannot be removed is no reason to hold back the output.
-	err := collector.Collect(ctx, c.from)
+	var err error
+	if c.issue != nil {
+		err = c.issue(ctx, collector)
+	} else {
+		err = collector.Collect(ctx, c.from)
+	}
 	if err != nil && !errors.Is(err, collect.ErrAfter) {
 		return err
 	}
@@ -61,7 +68,10 @@ func (c *collection) collectOne(ctx context.Context, collector *collect.Collecto
 	if c.NoWait { // workers' reports on earlier batches would make the figures a matter of timing
 		batches = slices.DeleteFunc(batches, func(b *ledger.Batch) bool { return !collector.Collected(b.Number) })
 	}
-	c.summary = summarise(batches, len(l.Rejected))
+	c.summary = summarise(l, batches)
+	if c.issue != nil {
+		c.summary.RejectedFiles = 0 // none was tried
+	}
 	return err
 }
 
@@ -97,7 +107,7 @@ func (c *collection) watch(ctx context.Context, p *part, collector *collect.Coll
 				break
 			}
 			if c.from = b.Number + 1; c.Done != nil {
-				c.Done(summarise([]*ledger.Batch{b}, len(l.Rejected)))
+				c.Done(summarise(l, []*ledger.Batch{b}))
 			}
 		}
 	}

@@ -79,6 +79,8 @@ type Node struct {
 type Batches struct {
 	// Watch goes on collecting until the context ends.
 	Watch bool
+	// Flush closes every session and window at the end of the batch.
+	Flush bool
 	// NoWait returns once records are collected, with no wait for their output.
 	NoWait bool
 	// GiveUp names a half-read file whose rest is lost, so that its batch can end.

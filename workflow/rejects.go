@@ -3,41 +3,96 @@ package workflow
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/reject"
+	"example.com/weir/internal/txlog"
 )
+
+// Filter picks rejects or duplicates. The zero value picks all.
+type Filter struct {
+	IDs    []string
+	Reason string // a part of it, in any letter case
+	File   string // an input file's name, with or without its folder
+	Batch  uint64
+}
 
 // Reject is a record, a whole file or an aggregate's row that was not counted.
 type Reject struct {
-	Batch  uint64 // 0 for a file, which every batch tries again
+	ID     string // empty for a file, which every batch tries again
+	Batch  uint64
 	File   string // empty for a row
 	Line   int64
 	Reason string
 	Raw    []byte
+	// State is open, corrected, replayed or written_off.
+	State      string
+	Corrected  []byte
+	ReplayedIn uint64 // a batch
 }
 
 // String says where and why, on one line.
 func (r Reject) String() string { return reject.Describe(r.File, r.Line, r.Reason) }
 
-// Rejects visits the rejected records in the order collected, and then the rejected files.
-func (w *Workflow) Rejects(ctx context.Context, o Options, visit func(Reject) error) error {
+// Settled reports whether the reject has been replayed or written off.
+func (r Reject) Settled() bool { return ledger.Resolution{State: r.State}.Final() }
+
+// Rejects visits rejected records in the order collected, settled ones too, and then rejected files.
+func (w *Workflow) Rejects(ctx context.Context, o Options, f Filter, visit func(Reject) error) error {
+	filter := ledger.Filter(f)
+	return w.readLedger(ctx, o, func(d *deployment, l *ledger.Ledger) error {
+		err := d.view(ctx, d.topics.Rejects(), 0, func(table txlog.View) error {
+			return l.EachReject(table, filter, func(e *ledger.Listed) error {
+				r := Reject{
+					ID: e.ID(), Batch: e.Batch.Number, Reason: e.Reason, Raw: e.Raw,
+					State: e.Resolution.State, Corrected: e.Resolution.Corrected, ReplayedIn: e.Resolution.Batch,
+				}
+				if e.Source != nil {
+					r.File, r.Line = e.Source.Name, e.Line
+				}
+				return visit(r)
+			})
+		})
+		for _, name := range slices.Sorted(maps.Keys(l.Rejected)) {
+			if file := l.Rejected[name]; err == nil && f.IDs == nil && f.Batch == 0 && filter.PicksFile(name) && filter.PicksReason(file.Reason) {
+				err = visit(Reject{File: name, Line: file.Line, Reason: file.Reason, State: ledger.Open})
+			}
+		}
+		return err
+	})
+}
+
+// Duplicate is a record that dedup dropped.
+type Duplicate struct {
+	Batch uint64 `json:"batch"`
+	File  string `json:"file"`
+	Line  int64  `json:"line"`
+	// Raw is its text if that travelled with it, and otherwise its dedup fields.
+	Raw string `json:"raw"`
+}
+
+// Duplicates visits the dropped records in the order collected.
+func (w *Workflow) Duplicates(ctx context.Context, o Options, f Filter, visit func(Duplicate) error) error {
+	return w.readLedger(ctx, o, func(d *deployment, l *ledger.Ledger) error {
+		return d.view(ctx, d.topics.Duplicates(), 0, func(table txlog.View) error {
+			return l.EachDuplicate(table, ledger.Filter(f), func(e *ledger.Listed) error {
+				return visit(Duplicate{e.Batch.Number, e.Source.Name, e.Line, string(e.Raw)})
+			})
+		})
+	})
+}
+
+// readLedger looks at the ledger as committed. A workflow that has not run has nothing to show.
+func (w *Workflow) readLedger(ctx context.Context, o Options, look func(*deployment, *ledger.Ledger) error) error {
 	err := w.observe(ctx, o, func(d *deployment) error {
-		records, err := d.log.View(ctx, d.topics.Rejects(), 0)
-		if err != nil {
-			return err
-		}
-		defer records.Close()
-		if err := reject.List(records, func(r *reject.Reject) error { return visit(Reject(*r)) }); err != nil {
-			return err
-		}
-		files, err := d.log.View(ctx, d.topics.Ledger(), 0)
-		if err != nil {
-			return err
-		}
-		defer files.Close()
-		return ledger.RejectedFiles(files, func(f *ledger.RejectedFile) error {
-			return visit(Reject{File: f.Name, Line: f.Line, Reason: f.Reason})
+		return d.view(ctx, d.topics.Ledger(), 0, func(table txlog.View) error {
+			l, err := ledger.Load(table)
+			if err != nil {
+				return err
+			}
+			return look(d, l)
 		})
 	})
 	if errors.Is(err, errNeverRan) {
@@ -45,6 +100,15 @@ func (w *Workflow) Rejects(ctx context.Context, o Options, visit func(Reject) er
 		return nil
 	}
 	return err
+}
+
+func (d *deployment) view(ctx context.Context, table string, partition int, look func(txlog.View) error) error {
+	view, err := d.log.View(ctx, table, partition)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	return look(view)
 }
 
 // observe looks at a workflow's topics without changing or creating anything.

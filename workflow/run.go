@@ -34,6 +34,9 @@ func (w *Workflow) Collect(ctx context.Context, o Options, b Batches) (Summary, 
 var errNeedsBrokers = mistake{errors.New("collectors and workers meet on Kafka, so pass --brokers; with no Kafka use `weir run`")}
 
 func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (Summary, error) {
+	if b.Watch && b.Flush {
+		return Summary{}, mistake{errors.New("--flush would close every session with every batch of --watch; use `weir flush` when you need one")}
+	}
 	c := &collection{Batches: b}
 	err := withSite(ctx, o, r, b.Watch, func(s *site) error {
 		if _, err := os.Stat(o.embeddedDir()); err == nil && s.onKafka() {
@@ -70,7 +73,9 @@ func Work(ctx context.Context, o Options, workflows ...*Workflow) error {
 		files[w.Name()], o = w.plan.File, o.withDefaults(w)
 	}
 	err := withSite(ctx, o, roleWorker, true, func(s *site) error {
-		return s.serve(ctx, roleWorker, workflows, func(ctx context.Context, p *part) error { return p.runWorkers(ctx, nil) })
+		return s.serve(ctx, roleWorker, workflows, func(ctx context.Context, p *part) error {
+			return alongside(ctx, p.tendLedger, p.joinWorkers)
+		})
 	})
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // a worker runs until it is stopped

@@ -32,7 +32,8 @@ const (
 	roleCollector role = "collector"
 	roleWorker    role = "worker"
 	roleRescale   role = "rescale"
-	roleObserver  role = "" // has no cache
+	roleOperator  role = "operator" // flushes, and acts on rejects
+	roleObserver  role = ""         // has no cache
 )
 
 var errNeverRan = errors.New("the workflow has not run here")
@@ -60,7 +61,7 @@ func openSite(ctx context.Context, o Options, r role, lasting bool) (_ *site, er
 	}
 	if !o.onKafka() {
 		s.dir = o.embeddedDir()
-		if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) && (r == roleObserver || r == roleRescale) {
+		if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) && r != roleRun {
 			return nil, fmt.Errorf("%w: there is no %s", errNeverRan, s.dir)
 		}
 		s.log, err = embedded.Open(vfs.Default, s.dir)
@@ -204,7 +205,7 @@ func (d *deployment) processConfig() process.Config {
 func (d *deployment) collectConfig() collect.Config {
 	const mostCommitBytes = 16 << 20
 	return collect.Config{
-		Plan: d.plan, Topics: d.topics, Log: d.log, Logger: d.Logger, Now: d.Now, Progress: d.Progress,
+		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Logger: d.Logger, Now: d.Now, Progress: d.Progress,
 		CommitBytes: min(d.MemoryBytes/32, mostCommitBytes),
 	}
 }

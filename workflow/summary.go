@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/weir/internal/account"
 	"example.com/weir/internal/ledger"
 )
 
@@ -30,17 +31,17 @@ type Summary struct {
 	OutputFiles int `json:"-"`
 }
 
-func summarise(batches []*ledger.Batch, rejectedFiles int) Summary {
-	var c ledger.Counts
-	outputFiles := 0
+func summarise(l *ledger.Ledger, batches []*ledger.Batch) Summary {
+	var c account.Counts
+	outputFiles, rejectedRows := 0, int64(0)
 	for _, b := range batches {
 		c.Add(b.Counts)
-		outputFiles += len(b.Output)
+		outputFiles, rejectedRows = outputFiles+len(b.Outputs), rejectedRows+b.RejectedRows()
 	}
 	return Summary{
-		Files: c.Files, DuplicateFiles: c.DuplicateFiles, RejectedFiles: int64(rejectedFiles),
-		Read: c.Read, Rejected: c.Rejected, Duplicates: c.Duplicates, Accepted: c.Accepted, Written: c.Written,
-		RejectedRows: c.RejectedRows, Pending: c.Read - c.Rejected - c.Duplicates - c.Accepted, OutputFiles: outputFiles,
+		Files: c.Files, DuplicateFiles: c.DuplicateFiles, RejectedFiles: int64(len(l.Rejected)),
+		Read: c.Read, Filtered: c.Filtered, Rejected: c.Rejected, Duplicates: c.Duplicates, Accepted: c.Accepted, Written: c.Written,
+		OpenSessions: l.Head.Held.Count(), RejectedRows: rejectedRows, Pending: c.Pending(), OutputFiles: outputFiles,
 	}
 }
 
@@ -49,14 +50,16 @@ func (s Summary) HasRejects() bool { return s.Rejected+s.RejectedRows+s.Rejected
 
 // String shows the summary as a small table.
 func (s Summary) String() string {
-	if s == (Summary{}) {
-		return "no new files\n"
-	}
 	var b strings.Builder
 	line := func(label string, n int64, always bool, note string) {
 		if n > 0 || always {
 			fmt.Fprintln(&b, strings.TrimRight(fmt.Sprintf("%-16s%13s  %s", label, humanize.Comma(n), note), " "))
 		}
+	}
+	if s == (Summary{OpenSessions: s.OpenSessions}) {
+		b.WriteString("no new files\n")
+		line("open sessions", s.OpenSessions, false, "")
+		return b.String()
 	}
 	line("files read", s.Files, true, "")
 	line("duplicate files", s.DuplicateFiles, false, "")
@@ -70,5 +73,6 @@ func (s Summary) String() string {
 	line("rows rejected", s.RejectedRows, false, "")
 	files := map[bool]string{true: "in %d file", false: "in %d files"}[s.OutputFiles == 1]
 	line("rows written", s.Written, s.Pending == 0, fmt.Sprintf(files, s.OutputFiles))
+	line("open sessions", s.OpenSessions, false, "")
 	return b.String()
 }

@@ -6,7 +6,9 @@ package workflow
 
 import (
 	"errors"
+	"fmt"
 
+	"example.com/weir/internal/collect"
 	"example.com/weir/internal/plan"
 	"example.com/weir/profiles"
 )
@@ -37,10 +39,20 @@ func (w *Workflow) Describe(o Options) string {
 	return w.plan.Describe(plan.TopicsOf(o.withDefaults(w).Kafka.TopicPrefix, w.Name()))
 }
 
+// CheckReferences reads the reference files of the workflow's lookups.
+func (w *Workflow) CheckReferences() error {
+	for _, r := range w.plan.References {
+		if _, err := r.Read(); err != nil {
+			return mistake{fmt.Errorf("lookup: %w", err)}
+		}
+	}
+	return nil
+}
+
 // IsMistake reports whether an error is in a workflow file or in the options, so
 // that trying again would not help.
 func IsMistake(err error) bool {
-	return errors.As(err, new(*profiles.Error)) || errors.As(err, new(mistake))
+	return errors.As(err, new(*profiles.Error)) || errors.As(err, new(mistake)) || errors.Is(err, collect.ErrRefused)
 }
 
 type mistake struct{ error }

@@ -2,12 +2,13 @@
 //
 // Offsets cannot say, as a message holds any number of records. Instead the
 // collector and each partition commit running totals to one small table, along
-// with their work. Nothing reads the table but monitors.
+// with their work. No result depends on the table.
 package backlog
 
 import (
 	"encoding/binary"
 	"slices"
+	"time"
 
 	"example.com/weir/internal/state"
 	"example.com/weir/internal/stored"
@@ -17,17 +18,32 @@ import (
 var (
 	format       = stored.Format{Name: "a backlog tally", Version: 1}
 	collectedKey = []byte("c")
+	standingKey  = []byte("s")
 )
 
 const tallyPrefix = 'p'
 
 // Tally is a partition's running totals of records.
 type Tally struct {
-	Partition int   `json:"partition"`
-	Inbox     int64 `json:"inbox"`     // taken from the inbox
-	Forwarded int64 `json:"forwarded"` // sent on to later stages
-	Later     int64 `json:"later"`     // taken in later stages
-	InBatch   int64 `json:"in_batch"`  // taken in all stages of the latest batch
+	Partition int    `json:"partition"`
+	Inbox     int64  `json:"inbox"`     // taken from the inbox
+	Forwarded int64  `json:"forwarded"` // sent on to later stages
+	Later     int64  `json:"later"`     // taken in later stages
+	InBatch   int64  `json:"in_batch"`  // taken in all stages of the latest batch
+	Finished  uint64 `json:"finished"`  // the latest batch that it has reported on
+}
+
+// Standing is what the ledger waits for, so that a worker can tell when to step in.
+type Standing struct {
+	Batch     uint64    `json:"batch"`
+	Published uint64    `json:"published"` // the latest batch with a manifest
+	TimeoutAt time.Time `json:"timeout_at,omitzero"`
+	Moving    bool      `json:"moving,omitempty"`
+}
+
+// Save commits the standing with txn.
+func (s Standing) Save(txn *txlog.Txn, table string) {
+	txn.Insert(table, standingKey, format.Marshal(s))
 }
 
 // Save commits the tally with txn.
@@ -46,6 +62,18 @@ type Backlog struct {
 	Records int64   // waiting in all stages
 	Lag     []int64 // waiting in the inbox, by partition
 	Load    []int64 // by partition: its lag, and what it has taken of its latest batch
+
+	Standing Standing
+	finished int // partitions that have finished the latest batch
+}
+
+// NeedsLedger reports whether there is a manifest to publish or a timeout to issue.
+func (b Backlog) NeedsLedger(now time.Time) bool {
+	s := b.Standing
+	if s.Published < s.Batch {
+		return !s.Moving && b.finished == len(b.Lag)
+	}
+	return !s.Moving && !s.TimeoutAt.IsZero() && now.After(s.TimeoutAt)
 }
 
 // Read works out the backlog of a workflow with that many partitions.
@@ -56,9 +84,15 @@ func Read(table state.Reader, partitions int) (Backlog, error) {
 	}
 	b := Backlog{Lag: make([]int64, partitions), Load: make([]int64, partitions)}
 	copy(b.Lag, sent)
+	if _, err := state.Load(table, standingKey, format, &b.Standing); err != nil {
+		return Backlog{}, err
+	}
 	err := state.LoadAll(table, []byte{tallyPrefix}, format, func(t *Tally) error {
 		if t.Partition < 0 || t.Partition >= partitions {
 			return format.Damaged()
+		}
+		if t.Finished == b.Standing.Batch {
+			b.finished++
 		}
 		b.Lag[t.Partition] -= t.Inbox
 		b.Load[t.Partition] = t.InBatch

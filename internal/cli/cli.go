@@ -27,12 +27,20 @@ const (
 
 var errRejects = errors.New("there are rejects")
 
+// usageError is a mistake in the command line that only running it can show.
+type usageError struct{ error }
+
 type weir struct {
-	Run     runCommand     `cmd:"" help:"Collect one batch, process it, publish the output and print the summary."`
-	Check   checkCommand   `cmd:"" help:"Validate a workflow file and print its plan."`
-	Rejects rejectsCommand `cmd:"" help:"Look at what was rejected."`
-	Status  statusCommand  `cmd:"" help:"Show the backlog and the cluster."`
-	Rescale rescaleCommand `cmd:"" help:"Change Max Scale Factor, or move embedded state to Kafka."`
+	Run        runCommand        `cmd:"" help:"Collect one batch, process it, publish the output and print the summary."`
+	Check      checkCommand      `cmd:"" help:"Validate a workflow file and print its plan."`
+	Rejects    rejectsCommand    `cmd:"" help:"List, correct, replay or write off what was rejected."`
+	Duplicates duplicatesCommand `cmd:"" help:"List the records that dedup dropped."`
+	Sessions   sessionsCommand   `cmd:"" help:"Look at open sessions and windows."`
+	Flush      flushCommand      `cmd:"" help:"Close every open session and window."`
+	Audit      auditCommand      `cmd:"" help:"Show the balance of each batch and file."`
+	Trace      traceCommand      `cmd:"" help:"Show what an input file became, or what an output file came from."`
+	Status     statusCommand     `cmd:"" help:"Show the backlog and the cluster."`
+	Rescale    rescaleCommand    `cmd:"" help:"Change Max Scale Factor, or move embedded state to Kafka."`
 
 	Collector collectorCommand `cmd:"" help:"The collecting half of run, over Kafka."`
 	Worker    workerCommand    `cmd:"" help:"The processing half of run, over Kafka, until stopped."`
@@ -73,7 +81,7 @@ func execute(name, description string, grammar any) int {
 		return exitDone
 	case errors.Is(err, errRejects):
 		return exitRejects
-	case workflow.IsMistake(err):
+	case workflow.IsMistake(err) || errors.As(err, new(usageError)):
 		fmt.Fprintln(os.Stderr, err)
 		return exitMistake
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):

@@ -3,66 +3,155 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize/english"
 
 	"example.com/weir/internal/reject"
 	"example.com/weir/workflow"
 )
 
 type rejectsCommand struct {
-	List listRejectsCommand `cmd:"" help:"List rejected records and files, with the reason for each."`
+	List     listRejectsCommand `cmd:"" default:"withargs" help:"List rejected records and files, with the reason for each."`
+	Export   exportCommand      `cmd:"" help:"Print rejects as CSV, to correct in an editor or a spreadsheet."`
+	Correct  correctCommand     `cmd:"" help:"Give rejects the text that a replay will read."`
+	Replay   replayCommand      `cmd:"" help:"Take rejects through the workflow again, each exactly once."`
+	WriteOff writeOffCommand    `cmd:"" help:"Close rejects for good, without counting them."`
 }
 
-type listRejectsCommand struct {
-	Workflow string `arg:"" help:"The workflow file."`
-	JSON     bool   `help:"Print one JSON object a line."`
+// pickFlags pick rejects.
+type pickFlags struct {
+	Workflow string   `arg:"" help:"The workflow file."`
+	IDs      []string `arg:"" optional:"" name:"id" help:"Only these rejects."`
+	Reason   string   `help:"Only those whose reason has this text, such as late." placeholder:"TEXT"`
+	File     string   `help:"Only those from this input file." placeholder:"NAME"`
+	Batch    uint64   `help:"Only those of this batch." placeholder:"N"`
 	siteFlags
 }
 
-func (c *listRejectsCommand) Run(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
+func (f *pickFlags) filter() workflow.Filter {
+	return workflow.Filter{IDs: f.IDs, Reason: f.Reason, File: f.File, Batch: f.Batch}
+}
+
+// each visits the picked rejects that are not settled, or with settled, all.
+func (f *pickFlags) each(ctx context.Context, settled bool, visit func(workflow.Reject) error) error {
+	w, err := workflow.Load(f.Workflow)
 	if err != nil {
 		return err
 	}
+	return w.Rejects(ctx, f.options(&terminal{}), f.filter(), func(r workflow.Reject) error {
+		if r.Settled() && !settled {
+			return nil
+		}
+		return errors.Join(visit(r), ctx.Err())
+	})
+}
+
+type listRejectsCommand struct {
+	pickFlags
+	JSON    bool `help:"Print one JSON object a line."`
+	Settled bool `help:"Also list those that were replayed or written off."`
+}
+
+func (c *listRejectsCommand) Run(ctx context.Context, out io.Writer) error {
 	buffered, write := bufio.NewWriter(out), writeReject
 	if c.JSON {
 		write = writeRejectJSON
 	}
-	err = w.Rejects(ctx, c.options(&terminal{}), func(r workflow.Reject) error {
-		return errors.Join(write(buffered, r), ctx.Err())
-	})
+	err := c.each(ctx, c.Settled || c.IDs != nil, func(r workflow.Reject) error { return write(buffered, r) })
 	return errors.Join(err, buffered.Flush())
 }
 
-func writeReject(out io.Writer, r workflow.Reject) error {
+func excerpt(text []byte) string {
 	const shownBytes = 300
-	text := r.String() + "\n"
-	if len(r.Raw) > shownBytes {
-		text += "    " + reject.Printable(string(r.Raw[:shownBytes])) + "...\n"
-	} else if len(r.Raw) > 0 {
-		text += "    " + reject.Printable(string(r.Raw)) + "\n"
+	if len(text) > shownBytes {
+		return reject.Printable(string(text[:shownBytes])) + "..."
 	}
-	_, err := fmt.Fprint(out, text)
+	return reject.Printable(string(text))
+}
+
+func writeReject(out io.Writer, r workflow.Reject) error {
+	text := r.String()
+	switch {
+	case r.ReplayedIn > 0:
+		text += fmt.Sprintf(" [%s, replayed in batch %d]", r.ID, r.ReplayedIn)
+	case r.ID != "":
+		text += " [" + strings.TrimSuffix(r.ID+", "+strings.ReplaceAll(r.State, "_", " "), ", open") + "]"
+	}
+	if len(r.Raw) > 0 {
+		text += "\n    " + excerpt(r.Raw)
+	}
+	if r.Corrected != nil {
+		text += "\n  > " + excerpt(r.Corrected)
+	}
+	_, err := fmt.Fprintln(out, text)
 	return err
 }
 
 func writeRejectJSON(out io.Writer, r workflow.Reject) error {
 	line := struct {
-		File     string `json:"file"`
-		Line     int64  `json:"line"`
-		Reason   string `json:"reason"`
-		Raw      string `json:"raw"`
-		RawBytes []byte `json:"raw_base64,omitempty"` // JSON strings cannot hold bytes that are not UTF-8
-		Batch    uint64 `json:"batch,omitempty"`
-	}{File: r.File, Line: r.Line, Reason: r.Reason, Raw: string(r.Raw), Batch: r.Batch}
+		File       string `json:"file"`
+		Line       int64  `json:"line"`
+		Reason     string `json:"reason"`
+		Raw        string `json:"raw"`
+		RawBytes   []byte `json:"raw_base64,omitempty"` // JSON strings cannot hold bytes that are not UTF-8
+		Batch      uint64 `json:"batch,omitempty"`
+		ID         string `json:"id,omitempty"`
+		State      string `json:"state"`
+		Corrected  string `json:"corrected,omitempty"`
+		ReplayedIn uint64 `json:"replayed_in,omitempty"`
+	}{r.File, r.Line, r.Reason, string(r.Raw), nil, r.Batch, r.ID, r.State, string(r.Corrected), r.ReplayedIn}
 	if !utf8.Valid(r.Raw) {
 		line.RawBytes = r.Raw
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(line)
+	return printJSON(out, line)
+}
+
+// actFlags are for what cannot be undone, so picking every reject has to be asked for.
+type actFlags struct {
+	pickFlags
+	All  bool   `help:"Every reject that is not settled."`
+	Note string `help:"Why, for the audit." placeholder:"TEXT"`
+}
+
+func (f *actFlags) Validate() error {
+	if f.Workflow != "" && !f.All && f.IDs == nil && f.Reason == "" && f.File == "" && f.Batch == 0 {
+		return errors.New("say which rejects: give ids, --reason, --file, --batch or --all")
+	}
+	return nil
+}
+
+type replayCommand struct {
+	actFlags
+	JSON bool `help:"Print the summary as one JSON object."`
+}
+
+func (c *replayCommand) Run(ctx context.Context, out io.Writer) error {
+	w, err := workflow.Load(c.Workflow)
+	if err != nil {
+		return err
+	}
+	n, summary, err := w.Replay(ctx, c.options(&terminal{}), c.filter(), c.Note)
+	if err != nil {
+		return err
+	}
+	return conclude(out, c.Workflow, c.JSON, "replayed "+english.Plural(n, "reject", ""), summary)
+}
+
+type writeOffCommand struct{ actFlags }
+
+func (c *writeOffCommand) Run(ctx context.Context, out io.Writer) error {
+	w, err := workflow.Load(c.Workflow)
+	if err != nil {
+		return err
+	}
+	n, err := w.WriteOff(ctx, c.options(&terminal{}), c.filter(), c.Note)
+	if err == nil {
+		_, err = fmt.Fprintln(out, "wrote off", english.Plural(n, "reject", ""))
+	}
+	return err
 }

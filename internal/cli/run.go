@@ -1,9 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +15,7 @@ type batchFlags struct {
 	Workflow string `arg:"" help:"The workflow file."`
 	JSON     bool   `help:"Print the summary as one JSON object."`
 	Watch    bool   `help:"Keep collecting until stopped, with a summary for each batch."`
+	Flush    bool   `help:"Close every open session and window at the end of the batch."`
 	GiveUp   string `help:"End the open batch without the rest of this half-read file." placeholder:"FILE"`
 	nodeFlags
 }
@@ -32,38 +32,34 @@ func (f *batchFlags) collect(ctx context.Context, out io.Writer, collect collect
 	if !f.Watch {
 		o.Progress = t.progress()
 	}
-	b.Watch, b.GiveUp = f.Watch, f.GiveUp
-	b.Done = func(s workflow.Summary) { _ = f.print(out, s) } // the work goes on with nobody to read of it
+	b.Watch, b.Flush, b.GiveUp = f.Watch, f.Flush, f.GiveUp
+	b.Done = func(s workflow.Summary) { // the work goes on with nobody to read of it
+		if f.JSON {
+			_ = printJSON(out, s)
+		} else {
+			fmt.Fprintln(out, s)
+		}
+	}
 	summary, err := collect(w, ctx, o, b)
 	t.done()
 	if f.Watch || (err != nil && summary == workflow.Summary{}) {
 		return err
 	}
-	if err = errors.Join(err, f.print(out, summary)); err != nil || !summary.HasRejects() {
-		return err
-	}
-	fmt.Fprintf(os.Stderr, "To see what was rejected: weir rejects list %s\n", f.Workflow)
-	return errRejects
-}
-
-func (f *batchFlags) print(out io.Writer, s workflow.Summary) error {
-	if f.JSON {
-		return json.NewEncoder(out).Encode(s)
-	}
-	text := s.String()
-	if f.Watch {
-		text += "\n"
-	}
-	_, err := io.WriteString(out, text)
-	return err
+	return cmp.Or(err, conclude(out, f.Workflow, f.JSON, "", summary))
 }
 
 type runCommand struct {
 	batchFlags
+	File    string      `arg:"" optional:"" help:"For --dry-run: the file to read, in place of collect.from."`
+	DryRun  bool        `help:"Show what would be written and rejected, and store nothing."`
+	Lines   int         `help:"For --dry-run: how much of each output to show. 0 is all." default:"20"`
 	Workers workerRange `group:"Cluster" help:"Run this many worker processes, such as 3, or 1..8 to follow the backlog." placeholder:"MIN..MAX"`
 }
 
 func (c *runCommand) Run(ctx context.Context, out io.Writer) error {
+	if c.DryRun {
+		return c.dryRun(ctx, out)
+	}
 	var b workflow.Batches
 	if c.Workers.most > 0 {
 		b.Workers = &workflow.Workers{Min: c.Workers.least, Max: c.Workers.most, Run: c.runWorkerProcess}
@@ -113,6 +109,9 @@ type checkCommand struct {
 
 func (c *checkCommand) Run(out io.Writer) error {
 	w, err := workflow.Load(c.Workflow)
+	if err == nil {
+		err = w.CheckReferences()
+	}
 	if err != nil {
 		return err
 	}

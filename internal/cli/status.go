@@ -4,17 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/weir/internal/reject"
 	"example.com/weir/workflow"
 )
 
@@ -37,7 +34,7 @@ func (c *statusCommand) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	if c.JSON {
-		return json.NewEncoder(out).Encode(status)
+		return printJSON(out, status)
 	}
 	_, err = out.Write(showStatus(status))
 	return err
@@ -65,17 +62,12 @@ func showStatus(s *workflow.Status) []byte {
 
 func showNodes(b *bytes.Buffer, nodes []workflow.NodeStatus) {
 	if len(nodes) > 0 {
-		rows := "NODE\tROLE\tTYPE\tPARTITIONS\tWARM\tLAG\tSTATE\tAPI\n"
+		var t table
+		t.row("NODE", "ROLE", "TYPE", "PARTITIONS", "WARM", "LAG", "STATE", "API")
 		for _, n := range nodes {
-			cells := []string{n.Name, n.Role, n.Type, ranges(n.Partitions), ranges(n.Standby), humanize.Comma(n.Lag), nodeState(n), n.API}
-			for i, cell := range cells {
-				cells[i] = cmp.Or(reject.Printable(cell), "-")
-			}
-			rows += strings.Join(cells, "\t") + "\n"
+			t.row(n.Name, n.Role, cmp.Or(n.Type, "-"), cmp.Or(ranges(n.Partitions), "-"), cmp.Or(ranges(n.Standby), "-"), n.Lag, nodeState(n), cmp.Or(n.API, "-"))
 		}
-		table := tabwriter.NewWriter(b, 0, 0, 2, ' ', 0)
-		_, _ = io.WriteString(table, rows) // a Buffer takes everything
-		_ = table.Flush()
+		b.WriteString(t.String())
 	}
 	if !slices.ContainsFunc(nodes, func(n workflow.NodeStatus) bool { return n.Role == "worker" }) {
 		b.WriteString("No worker is running.\n")

@@ -56,7 +56,7 @@ func (c *Collector) dispose(f listedFile, after profiles.After) error {
 	}
 	stat, _, err := statFile(path)
 	if err == nil && stat != known.Stat {
-		d, readErr := c.source.identify(f.name, 0)
+		d, readErr := c.identify(f.name, 0)
 		now, _, _ := statFile(path)
 		if readErr != nil || d.content() != known.Content || now != stat {
 			return nil //nolint:nilerr // it has changed, so the next batch looks at it

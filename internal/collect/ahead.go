@@ -12,6 +12,7 @@ import (
 
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/step"
 )
 
 var errChanged = errors.New("the file is not as it was when the batch began")
@@ -30,7 +31,7 @@ var pieces = sync.Pool{New: func() any { return &piece{} }}
 
 // readAhead reads and decodes the rest of a batch on all cores, and delivers it in
 // order. A piece can be used once its ready channel is closed.
-func (c *Collector) readAhead(b *ledger.Batch, files []*ledger.File, from ledger.Progress) (_ <-chan *piece, stop func()) {
+func (c *Collector) readAhead(b *ledger.Batch, env *step.Env, files []*ledger.File, from ledger.Progress) (_ <-chan *piece, stop func()) {
 	cores := runtime.GOMAXPROCS(0)
 	// Enough to keep every core busy for the length of a commit.
 	depth := max(2*cores, 2*c.CommitBytes/format.BlockBytes)
@@ -38,7 +39,7 @@ func (c *Collector) readAhead(b *ledger.Batch, files []*ledger.File, from ledger
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for range cores {
-		d := newDecoder(c.Plan, b, c.ledger.Settings.Seed)
+		d := newDecoder(c.Plan, b, env, c.ledger.Settings.Seed)
 		running.Go(func() {
 			for p := range work {
 				if p.err == nil && p.binding != nil {
@@ -72,7 +73,7 @@ func (c *Collector) readAhead(b *ledger.Batch, files []*ledger.File, from ledger
 
 func (p *piece) decode(d *decoder) {
 	block := p.binding.file.Blocks[p.block]
-	if xxh3.Hash(p.data) != block.Hash {
+	if p.binding.file.Replay == nil && xxh3.Hash(p.data) != block.Hash {
 		p.err = errChanged
 		return
 	}
@@ -90,8 +91,8 @@ func (c *Collector) readFile(f *ledger.File, index, first int, deliver func(*pie
 		return
 	}
 	b, err := bind(c.Plan, f, index)
-	if err != nil {
-		deliver(newPiece(first, nil, err))
+	if err != nil || f.Replay != nil {
+		deliver(newPiece(first, b, err))
 		return
 	}
 	t, err := c.reopen(f, first > 0)
@@ -116,7 +117,7 @@ func (c *Collector) readFile(f *ledger.File, index, first int, deliver func(*pie
 // file that is resumed needs a check of the part before.
 func (c *Collector) reopen(f *ledger.File, resumed bool) (*text, error) {
 	if resumed {
-		d, err := c.source.identify(f.Name, f.Size)
+		d, err := c.identify(f.Name, f.Size)
 		if err != nil {
 			return nil, err
 		}
@@ -124,5 +125,5 @@ func (c *Collector) reopen(f *ledger.File, resumed bool) (*text, error) {
 			return nil, errors.New("its content differs")
 		}
 	}
-	return c.source.open(f.Name)
+	return c.open(f.Name)
 }

@@ -13,13 +13,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/txlog"
-	"example.com/weir/profiles"
 )
 
 // Config is what a collector needs.
@@ -27,12 +27,15 @@ type Config struct {
 	Plan   *plan.Plan
 	Topics plan.Topics
 	Log    txlog.Log
+	Disk   vfs.FS // for manifests
 	Logger *zap.Logger
 	Now    func() time.Time
 	// CommitBytes is about how much one commit holds.
 	CommitBytes int
 	// Watching leaves alone the files that have changed within collect.settle.
 	Watching bool
+	// Flush closes everything that is open at the end of the next batch.
+	Flush bool
 	// GiveUp names a half-read file that will never be whole again.
 	GiveUp string
 	// Progress, which may be nil, is told how much of a phase is done.
@@ -53,6 +56,7 @@ type Collector struct {
 	owner  txlog.Owner
 	ledger *ledger.Ledger
 	source source
+	feed   feed
 	// refused spares a watcher from reading an unchanged rejected file on every pass.
 	refused map[string]ledger.Stat
 	// firstCollected is the first batch that this collector has sent any of.
@@ -68,12 +72,12 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Collector{Config: config, owner: owner, source: newSource(config.Plan.Workflow), refused: map[string]ledger.Stat{}}
+	c := &Collector{Config: config, owner: owner, source: newSource(config.Plan), refused: map[string]ledger.Stat{}}
 	if c.ledger, err = ledger.Load(owner); err == nil {
 		err = c.readReports(ctx, 0)
 	}
 	if err == nil {
-		err = c.checkEdits()
+		err = c.ledger.CheckEdits(c.Plan)
 	}
 	if err != nil {
 		defer owner.Close()
@@ -83,7 +87,11 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 }
 
 // Close lets go of the ledger.
-func (c *Collector) Close() { c.owner.Close() }
+func (c *Collector) Close() {
+	if c.owner.Close(); c.feed.reader != nil {
+		c.feed.reader.Close()
+	}
+}
 
 // Ledger is the ledger as the collector has it.
 func (c *Collector) Ledger() *ledger.Ledger { return c.ledger }
@@ -93,33 +101,13 @@ func (c *Collector) Collected(batch uint64) bool {
 	return c.firstCollected > 0 && batch >= c.firstCollected
 }
 
-// checkEdits refuses a workflow file that would misread what is stored.
-func (c *Collector) checkEdits() error {
-	at := profiles.Position{File: c.Plan.File}
-	if was, now := c.ledger.Settings.Dedup, c.Plan.DedupIdentity(); was != "" && now != "" && was != now {
-		return at.Errorf("the stored dedup keys are %s, and this file asks for dedup %s, so old duplicates would pass; "+
-			"undo the change (partition.id_fields can hold the partitioning), or give the workflow a new name to start afresh", was, now)
-	}
-	for _, b := range c.ledger.Unfinished() {
-		if b.Begin.Digest != c.Plan.Digest() {
-			return at.Errorf("batch %d was begun with other fields, steps or output format; "+
-				"finish it with the file as it was, and then make the change", b.Number)
-		}
-	}
-	return nil
-}
-
 // Collect finishes a batch left open, and then collects the files that are new.
 // Finished batches from the number keepFrom on stay in the ledger, however old.
 func (c *Collector) Collect(ctx context.Context, keepFrom uint64) error {
-	err := c.readOpenBatch(ctx)
-	if move := c.ledger.Settings.Move; err == nil && move != nil {
-		return moving(move)
+	if err := c.finishOpenBatch(ctx); err != nil {
+		return err
 	}
-	var listed []listedFile
-	if err == nil {
-		listed, err = c.planBatch(ctx, keepFrom)
-	}
+	listed, err := c.planBatch(ctx, keepFrom)
 	if err == nil {
 		err = c.readOpenBatch(ctx)
 	}
@@ -129,7 +117,21 @@ func (c *Collector) Collect(ctx context.Context, keepFrom uint64) error {
 	if err != nil {
 		return txlog.Confirm(ctx, c.owner, err)
 	}
+	if c.Plan.Collect.Topic != nil {
+		return c.emptyFeed(ctx)
+	}
 	return c.disposeOf(listed)
+}
+
+// finishOpenBatch makes way for a new batch.
+func (c *Collector) finishOpenBatch(ctx context.Context) error {
+	if err := c.readOpenBatch(ctx); err != nil {
+		return txlog.Confirm(ctx, c.owner, err)
+	}
+	if move := c.ledger.Settings.Move; move != nil {
+		return moving(move)
+	}
+	return c.Poll(ctx, 0)
 }
 
 // ErrMoving means that a rescale has begun, so no batch can.
@@ -144,9 +146,7 @@ func moving(m *ledger.Move) error {
 
 // Drain commits the ledger's settings, ends the open batch, and waits for all output.
 func (c *Collector) Drain(ctx context.Context) error {
-	var txn txlog.Txn
-	c.ledger.Save(&txn)
-	err := c.owner.Commit(ctx, &txn)
+	err := c.commit(ctx, &txlog.Txn{})
 	if err == nil {
 		err = c.readOpenBatch(ctx)
 	}
@@ -177,18 +177,24 @@ func (c *Collector) Wait(ctx context.Context) error {
 			heard = time.Now()
 		}
 	}
-	return nil
+	return c.Poll(ctx, 0)
 }
 
-// Poll takes in the reports that have come, waiting a while for the first.
+// Poll takes in the reports that have come, waiting a while for the first, and
+// publishes the manifests of the batches that they finish.
 func (c *Collector) Poll(ctx context.Context, wait time.Duration) error {
-	if err := c.readReports(ctx, wait); err != nil {
+	err := c.readReports(ctx, wait)
+	if err == nil {
+		err = c.publishManifests(ctx)
+	}
+	if err != nil {
 		return txlog.Confirm(ctx, c.owner, err)
 	}
 	return nil
 }
 
 func (c *Collector) readReports(ctx context.Context, wait time.Duration) error {
+	var txn txlog.Txn
 	var changed []*ledger.Batch
 	for ; ; wait = 0 {
 		data, err := c.owner.Next(ctx, c.Topics.Reports(), wait)
@@ -203,7 +209,7 @@ func (c *Collector) readReports(ctx context.Context, wait time.Duration) error {
 		if err = errors.Join(err, message.Marker(frame.KindReport, &report)); err != nil {
 			return err
 		}
-		b, err := c.ledger.AddReport(message.Batch, report)
+		b, err := c.ledger.AddReport(&txn, message.Batch, report)
 		if err != nil {
 			return err
 		}
@@ -214,9 +220,15 @@ func (c *Collector) readReports(ctx context.Context, wait time.Duration) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	var txn txlog.Txn
 	for _, b := range changed {
 		c.ledger.SaveBatch(&txn, b)
 	}
-	return c.owner.Commit(ctx, &txn)
+	return c.commit(ctx, &txn)
+}
+
+// commit commits txn, along with the ledger's head.
+func (c *Collector) commit(ctx context.Context, txn *txlog.Txn) error {
+	c.ledger.Save(txn)
+	c.ledger.Standing().Save(txn, c.Topics.Backlog())
+	return c.owner.Commit(ctx, txn)
 }

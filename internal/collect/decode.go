@@ -1,103 +1,97 @@
 package collect
 
 import (
-	"errors"
+	"bytes"
 	"fmt"
 	"slices"
-	"time"
 
+	"example.com/weir/internal/account"
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/frame"
+	"example.com/weir/internal/journal"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/reject"
+	"example.com/weir/internal/step"
 )
-
-const maxFuture = 24 * time.Hour
-
-var errRequired = errors.New("is required, and is empty")
 
 // binding says how one file's cells become a row.
 type binding struct {
+	*format.Binding
 	file  *ledger.File
 	index int
-	cells []boundCell
-}
-
-type boundCell struct {
-	column, slot int
-	name         string
-	required     bool
-	parser       record.Parser
 }
 
 func bind(p *plan.Plan, f *ledger.File, index int) (*binding, error) {
-	b := &binding{file: f, index: index}
-	for slot, field := range p.Fields {
-		cell := boundCell{
-			column: format.Find(f.Layout.Columns, field.From), slot: slot, name: field.Name, required: field.Required,
-			parser: record.Parser{Type: field.Type, Layout: field.Layout, Zone: field.Zone},
-		}
-		if cell.column < 0 {
-			return nil, fmt.Errorf("%s: the field %s is now read from %q, which the open batch did not look for; "+
-				"finish the batch with the workflow file as it was", f.Name, field.Name, field.From)
-		}
-		if f.Layout.Kind == "csv" { // JSON has one way to write a number
-			cell.parser.DecimalComma, cell.parser.Thousands = p.Collect.DecimalComma, p.Collect.Thousands
-		}
-		b.cells = append(b.cells, cell)
+	b, err := format.Bind(f.Layout, &p.Collect.Format, p.Fields)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; finish the batch with the workflow file as it was", f.Name, err)
 	}
 	for column, extra := range f.Extras {
 		if extra >= 0 {
-			b.cells = append(b.cells, boundCell{column: column, slot: p.FirstExtra() + extra, parser: record.Parser{Type: record.String}})
+			b.AddText(column, p.FirstExtra()+extra)
 		}
 	}
-	return b, nil
+	return &binding{b, f, index}, nil
 }
 
 // decoded is a block, ready to send.
 type decoded struct {
 	records [][]byte // by partition
 	sent    []int64
-	read    int64
-	rejects []reject.Reject
-	cut     bool         // a reject does not hold all of its record
-	latest  record.Value // of the time field
+	counts  account.Counts
+	totals  []account.Total
+	rejects []journal.Entry
+	cut     bool // a reject does not hold all of its record
+	// The latest of the time fields, among records that the steps let through.
+	recordTime, dedupTime record.Value
 }
 
-func (d *decoded) reset(partitions int) {
+func (d *decoded) reset(partitions, totals int) {
 	if len(d.records) != partitions { // the pool serves every workflow in the process
 		d.records, d.sent = make([][]byte, partitions), make([]int64, partitions)
 	}
 	for i := range d.records {
 		d.records[i], d.sent[i] = d.records[i][:0], 0
 	}
-	*d = decoded{records: d.records, sent: d.sent}
+	*d = decoded{records: d.records, sent: d.sent, totals: make([]account.Total, totals)}
 }
 
-// decoder turns blocks into records. Each core has its own.
+// decoder turns blocks into records, and takes them through the first segment's
+// steps. Each core has its own.
 type decoder struct {
-	plan   *plan.Plan
-	batch  *ledger.Batch
-	router router
-	carry  []int
-	row    []record.Value
+	plan    *plan.Plan
+	segment *plan.Segment
+	router  router
+	carry   []int
+	row     []record.Value
 
-	earliest, last record.Value // that the time field may be
+	beforeDedup, afterDedup []step.Func
+	outcome                 step.Outcome
+	copies                  uint64       // the routes that take copies
+	earliest                record.Value // that dedup's time field may be
 
 	binding *binding
 	scanner *format.Scanner
 }
 
-func newDecoder(p *plan.Plan, b *ledger.Batch, seed uint64) *decoder {
-	return &decoder{
-		plan: p, batch: b, router: newRouter(p, b.Extras, seed),
-		carry:    p.Carried(0, len(b.Extras)),
-		row:      make([]record.Value, p.FirstExtra()+len(b.Extras)),
-		earliest: record.TimeValue(b.Begin.ForgetBefore),
-		last:     record.TimeValue(b.Begin.Clock.Add(maxFuture)),
+func newDecoder(p *plan.Plan, b *ledger.Batch, env *step.Env, seed uint64) *decoder {
+	d := &decoder{
+		plan: p, segment: p.Segments[0], router: newRouter(p, b.Extras, seed),
+		carry:       p.Carried(0, &b.Begin),
+		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
+		earliest:    record.TimeValue(b.Begin.ForgetBefore),
+		beforeDedup: step.Start(p.Segments[0].Steps, env),
 	}
+	if p.Dedup != nil {
+		d.beforeDedup, d.afterDedup = d.beforeDedup[:p.Dedup.After], d.beforeDedup[p.Dedup.After:]
+	}
+	for i, o := range p.Outputs {
+		if o.Copy {
+			d.copies |= 1 << i
+		}
+	}
+	return d
 }
 
 func (d *decoder) decode(b *binding, block format.Block, data []byte, out *decoded) {
@@ -105,66 +99,116 @@ func (d *decoder) decode(b *binding, block format.Block, data []byte, out *decod
 		d.binding, d.scanner = b, format.NewScanner(b.file.Layout, d.plan.Collect.MaxRecordBytes)
 		clear(d.row) // the last file may have had columns that this one lacks
 	}
-	partitions, s := d.plan.Partition.MaxScaleFactor, d.scanner
-	out.reset(partitions)
-	for s.Reset(block, data); s.Scan(); {
-		out.read++
-		origin := record.Origin{File: b.index, Line: s.Line}
-		err := s.Err
-		if err == nil {
-			err = d.parse(s.Cells)
+	out.reset(d.plan.Partition.MaxScaleFactor, len(d.segment.Totals))
+	for _, was := range b.file.Replay {
+		d.scanner.Reset(format.Block{Line: was.Line}, was.Raw)
+		for d.scanner.Scan() {
+			d.take(&was, out)
 		}
-		if err == nil {
-			err = d.router.check(d.row)
-		}
-		if err == nil && d.plan.Dedup != nil && d.plan.Dedup.TimeField >= 0 {
-			err = d.checkTime(d.plan.Dedup.TimeField, out)
-		}
-		if err != nil {
-			out.cut = out.cut || s.Cut
-			out.rejects = append(out.rejects, reject.Reject{
-				Batch: d.batch.Number, File: b.file.Name, Line: s.Line, Reason: err.Error(), Raw: slices.Clone(s.Raw),
-			})
-			continue
-		}
-		partition := d.router.route(d.row, origin).Of(partitions)
-		out.records[partition] = frame.AppendRecord(out.records[partition], origin, d.row, d.carry)
-		out.sent[partition]++
+	}
+	var fresh journal.Entry
+	for d.scanner.Reset(block, data); d.scanner.Scan(); {
+		d.take(&fresh, out)
 	}
 }
 
-func (d *decoder) parse(cells [][]byte) error {
-	nulls := d.plan.Collect.NullValues
-	for i := range d.binding.cells {
-		bound := &d.binding.cells[i]
-		cell, v := cells[bound.column], &d.row[bound.slot]
-		for _, null := range nulls {
-			if string(cell) == null {
-				cell = nil
-			}
-		}
-		err := bound.parser.Parse(cell, v)
-		if err == nil && bound.required && v.Type == record.Null {
-			err = errRequired
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", bound.name, err)
+// take deals with the scanner's record. If that is replayed, was is its reject.
+func (d *decoder) take(was *journal.Entry, out *decoded) {
+	p, row, o := d.plan, d.row, &d.outcome
+	out.counts.Read++
+	err := d.scanner.Err
+	if err == nil {
+		err = d.binding.Parse(d.scanner.Cells, row)
+	}
+	if err != nil {
+		d.reject(was, err, out)
+		return
+	}
+	clear(row[p.RawSlot():p.FirstExtra()])
+	*o = step.Outcome{}
+	step.Run(d.beforeDedup, row, o)
+	var verdict frame.Verdict
+	if o.Fate == account.Accepted && p.Dedup != nil {
+		verdict = d.checkKey(was)
+	}
+	// Past dedup, a record's fate counts only if it is no duplicate, which workers know.
+	settled := o.Fate != account.Accepted && o.Routes == 0
+	step.Run(d.afterDedup, row, o)
+	for i, flow := range d.segment.Totals {
+		if out.totals[i].Read.Take(&row[flow.In]); settled {
+			out.totals[i].Of(o.Fate).Take(&row[flow.In])
 		}
 	}
-	return nil
-}
-
-func (d *decoder) checkTime(field int, out *decoded) error {
-	t, name := &d.row[field], d.plan.Fields[field].Name
 	switch {
-	case t.Type == record.Null:
-		return fmt.Errorf("%s: is empty, and dedup needs it as its time_field", name)
-	case record.Compare(t, &d.last) > 0:
-		return fmt.Errorf("future: %s is %s, more than a day after the batch began; check the field's layout and zone", name, t)
-	case record.Compare(t, &d.earliest) < 0:
-		return fmt.Errorf("too_old: %s is %s, and duplicates can only be found back to %s; see dedup.keep", name, t, d.earliest)
-	case out.latest.Type == record.Null || record.Compare(t, &out.latest) > 0:
-		out.latest = *t
+	case !settled:
+		d.send(verdict, was, out)
+	case o.Fate == account.Filtered:
+		out.counts.Filtered++
+	default:
+		d.reject(was, o.Reason, out)
 	}
-	return nil
+}
+
+// checkKey gives the row its dedup key, or rejects it.
+func (d *decoder) checkKey(was *journal.Entry) frame.Verdict {
+	dedup, err := d.plan.Dedup, d.router.fillKey(d.row)
+	if err == nil && was.Claimed != nil && bytes.HasPrefix(was.Claimed, d.router.key.Fingerprint()) {
+		return frame.Claimed
+	}
+	if err == nil && dedup.TimeSlot >= 0 && record.Compare(&d.row[dedup.TimeSlot], &d.earliest) < 0 {
+		err = fmt.Errorf("too_old: %s is %s, and duplicates can only be found back to %s; see dedup.keep", dedup.TimeField.Name, d.row[dedup.TimeSlot], d.earliest)
+	}
+	if err != nil {
+		d.outcome = step.Outcome{Fate: account.Rejected, Reason: err}
+	}
+	return 0
+}
+
+func (d *decoder) send(verdict frame.Verdict, was *journal.Entry, out *decoded) {
+	p, row, o := d.plan, d.row, &d.outcome
+	if was.Flags&journal.Late != 0 {
+		verdict |= frame.Excused
+	}
+	if was.Flags&journal.Copied != 0 {
+		verdict, o.Routes = verdict|frame.Copied, o.Routes&^d.copies
+	}
+	row[p.VerdictSlot()] = (verdict | frame.NewVerdict(o.Fate, o.Routes)).Value()
+	if p.KeepsRaw || o.Fate == account.Rejected {
+		row[p.RawSlot()] = record.Value{Type: record.String, Text: d.scanner.Raw}
+	}
+	switch {
+	case o.Fate == account.Rejected:
+		row[p.ReasonSlot()] = record.Value{Type: record.String, Text: []byte(o.Reason.Error())}
+	case o.Fate == account.Filtered:
+	case o.Fate == account.Accepted && d.segment.Into != nil && d.segment.Into.Time >= 0:
+		noteLatest(&out.recordTime, &row[d.segment.Into.Time])
+		fallthrough
+	default:
+		if p.Dedup != nil && p.Dedup.TimeSlot >= 0 {
+			noteLatest(&out.dedupTime, &row[p.Dedup.TimeSlot])
+		}
+	}
+	origin := record.Origin{File: d.binding.index, Line: d.scanner.Line}
+	partition := d.router.route(row, origin, o.Fate == account.Accepted).Of(len(out.sent))
+	out.records[partition] = frame.AppendRecord(out.records[partition], origin, row, d.carry)
+	out.sent[partition]++
+}
+
+func noteLatest(latest, t *record.Value) {
+	if latest.Type == record.Null || record.Compare(t, latest) > 0 {
+		*latest = *t
+	}
+}
+
+// reject keeps what an earlier pass of the record has claimed and done.
+func (d *decoder) reject(was *journal.Entry, reason error, out *decoded) {
+	e := journal.Entry{
+		Origin: record.Origin{File: d.binding.index, Line: d.scanner.Line},
+		Reason: reason.Error(), Raw: slices.Clone(d.scanner.Raw), Claimed: was.Claimed, Flags: was.Flags &^ journal.Cut,
+	}
+	if d.scanner.Cut {
+		e.Flags, out.cut = e.Flags|journal.Cut, true
+	}
+	out.counts.Rejected++
+	out.rejects = append(out.rejects, e)
 }

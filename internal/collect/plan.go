@@ -17,12 +17,10 @@ import (
 
 // planBatch looks at the source, and begins a batch if anything there is new.
 func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFile, error) {
-	listed, err := c.source.list()
+	listed, err := c.list(ctx)
 	if err != nil {
 		return nil, err
 	}
-	clock := latest(c.Now().UTC(), c.ledger.Head.Clock)
-	var txn txlog.Txn
 	present := map[string]bool{}
 	var unsure []listedFile
 	var rejected []*ledger.RejectedFile
@@ -37,40 +35,88 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 			unsure = append(unsure, f)
 		}
 	}
-	c.ledger.Known.Age(&txn, present, clock, c.Plan.Collect.Remember)
-	if err := c.ledger.ForgetBatches(&txn, clock.Add(-c.Plan.Collect.Remember), keepFrom); err != nil {
-		return nil, err
+	d := c.newDraft()
+	d.flush = c.Flush
+	due := c.isDue(d)
+	if due || len(unsure) > 0 {
+		if err := c.readReferences(d); err != nil {
+			return nil, err
+		}
 	}
-
+	var txn txlog.Txn
+	c.ledger.Known.Age(&txn, present, d.clock, c.Plan.Collect.Remember)
+	if open, err := c.ledger.Expire(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
+		return nil, err
+	} else if open > 0 && c.Plan.Rejects.Forward == nil {
+		c.Logger.Warn("rejects have expired without being replayed or written off; see rejects.keep", zap.Int64("rejects", open))
+	}
 	results, err := c.surveyAll(ctx, unsure)
 	if err != nil {
 		return nil, err
 	}
-	draft := draft{columns: newColumns(c.Plan), first: map[ledger.Content]string{}}
 	for i, result := range results {
 		if result.file != nil {
-			result.err = c.add(&txn, &draft, result.file)
+			result.err = c.add(&txn, d, result.file)
 		}
 		if result.err != nil {
 			rejected = append(rejected, c.rejectFile(unsure[i], result.err))
 		}
 	}
 	c.ledger.SetRejected(&txn, rejected)
-	if len(draft.files) > 0 {
-		c.begin(&txn, &draft, clock)
+	if due || len(d.files) > 0 {
+		c.begin(&txn, d)
 	}
 	if len(txn.Writes) == 0 {
 		return listed, nil
 	}
-	c.ledger.Save(&txn)
-	return listed, c.owner.Commit(ctx, &txn)
+	return listed, c.commit(ctx, &txn)
 }
 
-// draft is a batch's plan before it is committed.
-type draft struct {
-	files   []*ledger.File
-	columns *columns
-	first   map[ledger.Content]string // the name that each content came under
+func (c *Collector) list(ctx context.Context) ([]listedFile, error) {
+	if c.Plan.Collect.Topic != nil {
+		return c.listFeed(ctx)
+	}
+	return c.source.list()
+}
+
+// isDue reports whether open sessions call for a batch even with no input.
+func (c *Collector) isDue(d *draft) bool {
+	head := &c.ledger.Head
+	if unfinished := c.ledger.Unfinished(); len(unfinished) > 0 {
+		return d.flush && c.Plan.HasSessions() && !unfinished[len(unfinished)-1].Begin.Flush
+	}
+	return head.Held.Count() > 0 && (d.flush || head.Digest != c.Plan.Digest() ||
+		(!head.TimeoutAt.IsZero() && !d.clock.Before(head.TimeoutAt)) ||
+		head.TimesAt(d.clock, c.Plan.Collect.Topic).Record.After(head.Times.Record))
+}
+
+// Tick issues a batch with no input, if a flush or a timeout needs one. It does
+// not touch the source, so it leaves a batch that is being collected to its collector.
+func (c *Collector) Tick(ctx context.Context) (err error) {
+	head := &c.ledger.Head
+	if c.Flush {
+		err = c.finishOpenBatch(ctx)
+	}
+	d := c.newDraft()
+	if d.flush = c.Flush; err != nil || head.Open != nil || c.ledger.Settings.Move != nil || !c.isDue(d) {
+		return err
+	}
+	if c.Flush || head.Digest != c.Plan.Digest() {
+		err = c.readReferences(d)
+	}
+	for i := len(d.references); err == nil && i < len(c.Plan.References); i++ {
+		d.references = append(d.references, frame.Reference{})
+		d.references[i], err = c.ledger.Reference(i) // a worker need not have the files
+	}
+	if err != nil {
+		return err
+	}
+	var txn txlog.Txn
+	c.begin(&txn, d)
+	if err := c.commit(ctx, &txn); err != nil {
+		return err
+	}
+	return c.finishOpenBatch(ctx)
 }
 
 func (c *Collector) add(txn *txlog.Txn, d *draft, f *ledger.File) error {
@@ -81,8 +127,10 @@ func (c *Collector) add(txn *txlog.Txn, d *draft, f *ledger.File) error {
 		}
 		return nil
 	}
-	if f.DuplicateOf = d.first[f.Content]; f.DuplicateOf == "" {
-		if same := c.ledger.Known.WithContent(f.Content); same != nil {
+	// A feeder sends each batch once, so two that are alike are both real.
+	if f.Feeder == "" {
+		f.DuplicateOf = d.first[f.Content]
+		if same := c.ledger.Known.WithContent(f.Content); same != nil && f.DuplicateOf == "" {
 			f.DuplicateOf = same.Name
 		}
 	}
@@ -109,46 +157,4 @@ func (c *Collector) rejectFile(f listedFile, err error) *ledger.RejectedFile {
 		c.Logger.Warn("rejected the file " + reject.Describe(r.Name, r.Line, r.Reason))
 	}
 	return r
-}
-
-// begin adds the plan to the ledger, and announces the batch to every partition.
-func (c *Collector) begin(txn *txlog.Txn, d *draft, clock time.Time) {
-	l, partitions := c.ledger, c.Plan.Partition.MaxScaleFactor
-	l.Head.Batch++
-	l.Head.Clock = clock
-	l.Head.Open = &ledger.Progress{Sent: make([]int64, partitions)}
-	if dedup := c.Plan.Dedup; dedup != nil {
-		l.Settings.Dedup = c.Plan.DedupIdentity()
-		now := clock
-		if dedup.TimeField >= 0 {
-			now = l.Head.RecordTime
-		}
-		// Never back, even if keep is raised: what is forgotten cannot be checked.
-		if !now.IsZero() {
-			l.Head.ForgetBefore = latest(l.Head.ForgetBefore, now.Add(-dedup.Keep))
-		}
-	}
-	b := &ledger.Batch{Number: l.Head.Batch, Extras: d.columns.extras, Waiting: partitions, Begin: frame.Begin{
-		WorkflowID: l.Settings.WorkflowID, Digest: c.Plan.Digest(), Clock: clock, ForgetBefore: l.Head.ForgetBefore,
-	}}
-	if c.Plan.Output == nil {
-		b.Begin.Extras, b.Begin.Columns = len(b.Extras), d.columns.output()
-	}
-	l.Batches = append(l.Batches, b)
-	l.SaveBatch(txn, b)
-	for i, f := range d.files {
-		l.SaveFile(txn, b.Number, i, f)
-	}
-	marker := frame.Marker(frame.KindBegin, b.Number, b.Begin)
-	for partition := range partitions {
-		txn.Send(c.Topics.Stage(0), partition, marker)
-	}
-	c.Logger.Debug("began a batch", zap.Uint64("batch", b.Number), zap.Int("files", len(d.files)))
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return b
-	}
-	return a
 }

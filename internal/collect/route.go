@@ -35,10 +35,10 @@ func newRouter(p *plan.Plan, extras []string, seed uint64) router {
 		return r
 	}
 	var names []string
-	for _, field := range p.Fields {
-		names = append(names, field.Name)
+	for _, column := range p.Segments[0].Columns {
+		names = append(names, column.Name)
 	}
-	if r.fields = p.Dedup.Fields; len(r.fields) > 0 {
+	if r.fields = p.Dedup.Slots; len(r.fields) > 0 {
 		var listed []string
 		for _, slot := range r.fields {
 			listed = append(listed, names[slot])
@@ -48,9 +48,9 @@ func newRouter(p *plan.Plan, extras []string, seed uint64) router {
 	}
 	// A whole record is its named values, whatever order the columns are in and
 	// whichever of them a file leaves out or empty.
-	names = slices.Concat(names, []string{""}, extras)
+	names = append(names, extras...)
 	for slot := range names {
-		if slot != p.KeySlot() {
+		if slot < len(p.Fields) || slot >= p.FirstExtra() {
 			r.fields = append(r.fields, slot)
 		}
 	}
@@ -64,24 +64,27 @@ func newRouter(p *plan.Plan, extras []string, seed uint64) router {
 	return r
 }
 
-// check refuses a row that has no dedup key. Spaces are no key either.
-func (r *router) check(row []record.Value) error {
+// fillKey puts the row's dedup key in it, or refuses a row that has none. Spaces are no key either.
+func (r *router) fillKey(row []record.Value) error {
 	for _, slot := range r.fields {
 		if v := &row[slot]; v.Type > record.String || len(bytes.TrimSpace(v.Text)) > 0 {
+			r.key.Fill(r.packDedupFields(row), r.seed)
+			row[r.plan.KeySlot()] = record.Value{Type: record.String, Text: r.key[:]}
 			return nil
 		}
 	}
 	return r.errEmpty
 }
 
-// route returns the row's bucket, and puts its dedup key in the row.
-func (r *router) route(row []record.Value, origin record.Origin) partition.Bucket {
+// route returns the row's bucket, which also completes its dedup key. A row that
+// does not go on may lack the aggregate's key.
+func (r *router) route(row []record.Value, origin record.Origin, goesOn bool) partition.Bucket {
 	stage := &r.plan.Stages[0]
-	if r.plan.Dedup != nil {
-		r.key.Fill(r.packDedupFields(row), r.seed)
-		row[r.plan.KeySlot()] = record.Value{Type: record.String, Text: r.key[:]}
+	route := stage.Route
+	if !goesOn && r.plan.Dedup == nil {
+		route = plan.ByOrigin
 	}
-	switch stage.Route {
+	switch route {
 	case plan.ByKey:
 		r.packed = record.AppendKey(r.packed[:0], row, stage.Key)
 		r.key.SetBucket(partition.BucketOf(r.packed))

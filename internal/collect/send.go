@@ -8,8 +8,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/account"
 	"example.com/weir/internal/backlog"
 	"example.com/weir/internal/frame"
+	"example.com/weir/internal/journal"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/reject"
@@ -29,6 +31,7 @@ type sending struct {
 
 	txn      txlog.Txn
 	txnBytes int
+	rejects  journal.Writer
 	logged   int // rejects
 }
 
@@ -40,20 +43,39 @@ func (c *Collector) readOpenBatch(ctx context.Context) error {
 	s := &sending{Collector: c, batch: c.ledger.Batches[len(c.ledger.Batches)-1], progress: c.ledger.Head.Open}
 	c.firstCollected = cmp.Or(c.firstCollected, s.batch.Number)
 	s.sender = frame.NewSender(c.Topics.Stage(0), s.batch.Number, s.progress.Sent)
+	s.rejects = journal.Writer{Table: c.Topics.Rejects(), Batch: s.batch.Number, Writer: journal.Collector, Pieces: new(s.batch.Rejects[journal.Collector])}
 	var err error
 	if s.files, err = c.ledger.Files(s.batch.Number); err != nil {
 		return err
+	}
+	if c.Plan.Collect.Topic != nil && c.feed.reader == nil && len(s.files) > 0 && !s.batch.Begin.Replay {
+		if _, err := c.listFeed(ctx); err != nil {
+			return err
+		}
 	}
 	if err := s.sendFiles(ctx); err != nil {
 		return err
 	}
 	head := &c.ledger.Head
-	if head.RecordTime = latest(head.RecordTime, s.progress.Latest); head.RecordTime.After(head.Clock) {
-		head.RecordTime = head.Clock
-	}
-	head.Sent, head.Open = head.TotalSent(), nil
-	s.sender.End(&s.txn, frame.End{RecordTime: head.RecordTime})
+	head.Sent, head.Open, head.Times = head.TotalSent(), nil, head.TimesAt(head.Clock, c.Plan.Collect.Topic)
+	s.batch.RecordTime = head.Times.Record
+	s.sender.End(&s.txn, frame.End{RecordTime: head.Times.Record})
+	s.reportGaps()
 	return s.commit(ctx)
+}
+
+func (s *sending) reportGaps() {
+	for _, series := range s.ledger.Series {
+		var fresh []string
+		for _, gap := range series.Gaps {
+			if gap.Batch == s.batch.Number {
+				fresh = append(fresh, series.Describe(gap))
+			}
+		}
+		if len(fresh) > 0 {
+			s.Logger.Warn("files are missing from the sequence", zap.Strings("numbers", fresh))
+		}
+	}
 }
 
 func (s *sending) sendFiles(ctx context.Context) error {
@@ -65,7 +87,11 @@ func (s *sending) sendFiles(ctx context.Context) error {
 			}
 		}
 	}
-	ahead, stop := s.readAhead(s.batch, s.files, *s.progress)
+	env, err := s.env(s.batch)
+	if err != nil {
+		return err
+	}
+	ahead, stop := s.readAhead(s.batch, env, s.files, *s.progress)
 	defer stop()
 	for p := range ahead {
 		<-p.ready
@@ -78,7 +104,7 @@ func (s *sending) sendFiles(ctx context.Context) error {
 		}
 		p.data, p.binding = p.data[:0], nil
 		pieces.Put(p)
-		if s.txnBytes+s.sender.PendingBytes >= s.CommitBytes || ctx.Err() != nil {
+		if s.txnBytes+s.rejects.PendingBytes()+s.sender.PendingBytes >= s.CommitBytes || ctx.Err() != nil {
 			if err := errors.Join(s.commit(ctx), ctx.Err()); err != nil {
 				return err
 			}
@@ -99,6 +125,9 @@ func (s *sending) take(p *piece) error {
 		return nil
 	}
 	switch same := s.ledger.Known.WithContent(f.Content); {
+	case f.Replay != nil:
+		s.endFile(f)
+		return nil
 	case f.DuplicateOf == "":
 		s.progress.Counts.Files = 1
 	case same == nil: // the first copy was left out, so the next batch reads this one
@@ -107,6 +136,9 @@ func (s *sending) take(p *piece) error {
 	default:
 		s.progress.Counts.DuplicateFiles = 1
 		s.Logger.Info("skipped a duplicate file", zap.String("file", f.Name), zap.String("same_as", f.DuplicateOf))
+	}
+	if sequence := s.Plan.Collect.Sequence; sequence != nil {
+		s.ledger.NoteName(&s.txn, f.Name, sequence)
 	}
 	earlier := s.ledger.Known.Named(f.Name)
 	grew := earlier != nil && len(f.Blocks) > 0 && f.Blocks[0].Offset >= earlier.Size
@@ -122,18 +154,26 @@ func (s *sending) addBlock(file int, d *decoded) {
 		s.sender.AddPacked(partition, records, d.sent[partition])
 	}
 	for i := range d.rejects {
-		r := &d.rejects[i]
+		e := &d.rejects[i]
 		if s.logged++; s.logged <= rejectsLogged {
-			s.Logger.Warn("rejected " + reject.Describe(r.File, r.Line, r.Reason))
+			s.Logger.Warn("rejected " + reject.Describe(s.files[file].Name, e.Line, e.Reason))
 		}
-		reject.Add(&s.txn, s.Topics.Rejects(), r, uint32(file), r.Line)
-		s.txnBytes += len(r.Raw) + len(r.Reason) + len(r.File) + 100
+		s.rejects.Add(e)
 	}
-	s.progress.Counts.Add(ledger.Counts{Read: d.read, Rejected: int64(len(d.rejects))})
+	if len(d.rejects) > 0 && s.Plan.Rejects.Forward != nil {
+		s.txn.Send(s.Topics.Stage(0), 0, frame.Marker(frame.KindRejects, s.batch.Number, d.rejects))
+	}
+	s.progress.Counts.Add(d.counts)
+	s.batch.Add(account.Account{Totals: d.totals})
 	s.progress.Keep = s.progress.Keep || d.cut
-	if d.latest.Type != record.Null {
-		s.progress.Latest = latest(s.progress.Latest, d.latest.Time())
+	var times ledger.Times
+	if d.recordTime.Type != record.Null {
+		times.Record = d.recordTime.Time()
 	}
+	if d.dedupTime.Type != record.Null {
+		times.Dedup = d.dedupTime.Time()
+	}
+	s.ledger.Head.Hear(s.files[file].Feeder, times)
 }
 
 // leaveOut deals with a file that cannot be read as planned. One that has not
@@ -157,18 +197,19 @@ func (s *sending) leaveOut(f *ledger.File, cause error) error {
 
 func (s *sending) endFile(f *ledger.File) {
 	s.batch.Counts.Add(s.progress.Counts)
-	s.ledger.SaveFile(&s.txn, s.batch.Number, s.progress.File,
-		&ledger.File{Name: f.Name, Content: f.Content, DuplicateOf: f.DuplicateOf, Counts: s.progress.Counts})
-	s.txnBytes += 2 * (len(f.Name) + 200)
-	*s.progress = ledger.Progress{File: s.progress.File + 1, Sent: s.progress.Sent, Latest: s.progress.Latest}
+	read := &ledger.File{Name: f.Name, Content: f.Content, DuplicateOf: f.DuplicateOf, Feeder: f.Feeder, Layout: f.Layout, Counts: s.progress.Counts}
+	s.ledger.SaveFile(&s.txn, s.batch.Number, s.progress.File, read)
+	s.txnBytes += 2 * (len(f.Name) + 400)
+	*s.progress = ledger.Progress{File: s.progress.File + 1, Sent: s.progress.Sent}
 }
 
 func (s *sending) commit(ctx context.Context) error {
 	s.sender.Flush(&s.txn)
+	s.rejects.Flush(&s.txn)
+	ledger.NotePieces(&s.batch.Rejects, journal.Collector, *s.rejects.Pieces)
 	s.ledger.SaveBatch(&s.txn, s.batch)
-	s.ledger.Save(&s.txn)
 	backlog.SaveCollected(&s.txn, s.Topics.Backlog(), s.ledger.Head.TotalSent())
-	if err := s.owner.Commit(ctx, &s.txn); err != nil {
+	if err := s.Collector.commit(ctx, &s.txn); err != nil {
 		return err
 	}
 	s.sender.Recycle()

@@ -15,6 +15,7 @@ import (
 
 	"example.com/weir/internal/forward"
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/plan"
 	"example.com/weir/profiles"
 )
 
@@ -27,16 +28,28 @@ var temporaryEndings = []string{".tmp", ".temp", ".part", ".partial", ".filepart
 // source is the files that collect.from names.
 type source struct {
 	workflow *profiles.Workflow
+	// What the workflow reads for other purposes, and where it writes.
+	ownFiles, ownFolders []string
 }
 
 // listedFile is a file that is there now.
 type listedFile struct {
 	name   string // as the workflow file would spell it
 	within string // below the folder that collect.from starts at
+	feeder string
 	stat   ledger.Stat
 }
 
-func newSource(w *profiles.Workflow) source { return source{w} }
+func newSource(p *plan.Plan) source {
+	s := source{workflow: p.Workflow, ownFiles: []string{absolute(p.File)}}
+	for _, r := range p.References {
+		s.ownFiles = append(s.ownFiles, absolute(r.Path))
+	}
+	for _, folder := range p.Folders() {
+		s.ownFolders = append(s.ownFolders, absolute(s.path(*folder)))
+	}
+	return s
+}
 
 func (s source) path(name string) string { return profiles.Resolve(s.workflow.Dir, name) }
 
@@ -54,7 +67,7 @@ func (s source) list() ([]listedFile, error) {
 		}
 		// A link that leads nowhere is no file.
 		if stat, regular, err := statFile(s.path(name)); regular {
-			files = append(files, listedFile{name, within, stat})
+			files = append(files, listedFile{name: name, within: within, stat: stat})
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -100,8 +113,8 @@ func (s source) passesOver(within, name string) bool {
 		strings.HasPrefix(file, absolute(s.path(moved))+string(filepath.Separator)) {
 		return true
 	}
-	return file == absolute(w.File) ||
-		(filepath.Dir(file) == absolute(s.path(w.Forward.To)) && forward.IsOutputOf(w.Name, filepath.Base(file)))
+	return slices.Contains(s.ownFiles, file) ||
+		(slices.Contains(s.ownFolders, filepath.Dir(file)) && forward.IsOutputOf(w.Name, filepath.Base(file)))
 }
 
 func absolute(path string) string {

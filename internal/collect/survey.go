@@ -3,18 +3,23 @@ package collect
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 	"unicode/utf8"
 
+	"github.com/zeebo/xxh3"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"example.com/weir/internal/extension"
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/record"
 )
 
 // A file can change again within the same tick of its time stamps, so a stamp
@@ -54,13 +59,16 @@ func (c *Collector) survey(ctx context.Context, listed listedFile) surveyed {
 	if !utf8.ValidString(listed.name) {
 		return surveyed{err: errors.New("the file's name is not UTF-8; rename it")}
 	}
-	f := &ledger.File{Name: listed.name}
+	f := &ledger.File{Name: listed.name, Feeder: listed.feeder}
 	if time.Since(time.Unix(0, listed.stat.ChangedNanos)) > stampTick {
 		f.Stat = listed.stat
 	}
 	from, unchanged, err := c.compareWithKnown(f)
 	if err == nil && !unchanged {
 		err = c.cutIntoBlocks(ctx, f, from, listed.stat.Size)
+	}
+	if err == nil && c.Plan.Collect.MaxBadRows != nil && len(f.Blocks) > 0 {
+		err = c.countBadRows(ctx, f)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged):
@@ -77,7 +85,7 @@ func (c *Collector) compareWithKnown(f *ledger.File) (from ledger.Content, uncha
 	if known == nil {
 		return from, false, nil
 	}
-	d, err := c.source.identify(f.Name, known.Size)
+	d, err := c.identify(f.Name, known.Size)
 	switch {
 	case err != nil:
 		return from, false, err
@@ -93,22 +101,23 @@ func (c *Collector) compareWithKnown(f *ledger.File) (from ledger.Content, uncha
 	return from, false, nil
 }
 
+func (c *Collector) settings() format.Settings {
+	s := format.SettingsFor(&c.Plan.Collect.Format, c.Plan.Fields)
+	if s.WantAll = c.Plan.ReadsAllColumns(); c.Plan.Collect.Topic != nil || extension.Formats.Get(s.Kind) != nil {
+		s.Kind = "jsonl"
+	}
+	return s
+}
+
 func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, from ledger.Content, sizeOnDisk int64) (err error) {
-	collect := c.Plan.Collect
-	settings := format.Settings{
-		Kind: collect.Kind, Delimiter: collect.Delimiter, Columns: collect.Columns, TotalRows: collect.TotalRows,
-		MaxRecordBytes: collect.MaxRecordBytes, WantAll: c.Plan.ReadsAllColumns(),
-	}
-	for _, field := range c.Plan.Fields {
-		settings.Wanted = append(settings.Wanted, field.From)
-	}
-	name, compressed := uncompressedName(f.Name)
+	settings := c.settings()
+	name, _ := uncompressedName(f.Name)
 	if settings.Kind == "" {
 		if settings.Kind, err = format.KindOf(name); err != nil {
 			return err
 		}
 	}
-	t, err := c.source.open(f.Name)
+	t, err := c.open(f.Name)
 	if err != nil {
 		return err
 	}
@@ -122,8 +131,46 @@ func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, from ledg
 		return errChanged
 	}
 	f.Content, f.Layout, f.Blocks = d.content(), &layout, blocks
-	f.Direct = !compressed && collect.Encoding == nil && f.Size == sizeOnDisk && len(blocks) > 0 && t.holdsAsIs(blocks[0])
+	f.Direct = t.file != nil && f.Size == sizeOnDisk && len(blocks) > 0 && t.holdsAsIs(blocks[0])
 	return nil
+}
+
+// countBadRows reads a file once more, to reject it before any of its records count.
+func (c *Collector) countBadRows(ctx context.Context, f *ledger.File) error {
+	binding, err := format.Bind(f.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
+	if err != nil {
+		return err
+	}
+	t, err := c.open(f.Name)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	s, row := format.NewScanner(f.Layout, c.Plan.Collect.MaxRecordBytes), make([]record.Value, len(c.Plan.Fields))
+	var rows, bad float64
+	var first format.Error
+	var data []byte
+	for _, block := range f.Blocks {
+		data = slices.Grow(data[:0], block.Size)[:block.Size]
+		if t.readBlock(f, block, data) != nil || xxh3.Hash(data) != block.Hash || ctx.Err() != nil {
+			return errChanged
+		}
+		for s.Reset(block, data); s.Scan(); rows++ {
+			if err = s.Err; err == nil {
+				err = binding.Parse(s.Cells, row)
+			}
+			if err != nil {
+				if bad++; bad == 1 {
+					first = format.Error{Line: s.Line, Reason: err.Error()}
+				}
+			}
+		}
+	}
+	if limit := c.Plan.Collect.MaxBadRows; (limit.Percent && 100*bad <= limit.Value*rows) || (!limit.Percent && bad <= limit.Value) {
+		return nil
+	}
+	first.Reason = fmt.Sprintf("%.0f of %.0f rows cannot be read, which is over collect.max_bad_rows. The first: %s", bad, rows, first.Reason)
+	return &first
 }
 
 type stoppable struct {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"example.com/weir/internal/extension"
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/ledger"
 )
@@ -23,7 +25,8 @@ import (
 // text is a file's content as UTF-8.
 type text struct {
 	io.Reader
-	file   *os.File
+	file   io.ReaderAt // its bytes, unless they are sure to differ from the text
+	close  func()
 	offset int64
 }
 
@@ -34,22 +37,50 @@ func uncompressedName(name string) (_ string, compressed bool) {
 	return name, false
 }
 
-func (s source) open(name string) (*text, error) {
-	file, err := os.Open(s.path(name))
+func (c *Collector) open(name string) (*text, error) {
+	collect := &c.Plan.Collect
+	if collect.Topic != nil {
+		if b := c.feed.batches[name]; b != nil && b.Whole {
+			return &text{Reader: c.feed.reader.Text(b), close: func() {}}, nil
+		}
+		return nil, fs.ErrNotExist
+	}
+	file, err := os.Open(c.source.path(name))
 	if err != nil {
 		return nil, err
 	}
-	var bytes io.Reader = bufio.NewReaderSize(file, 64<<10)
-	if _, compressed := uncompressedName(name); compressed {
-		if bytes, err = gzip.NewReader(bytes); err != nil {
+	t := &text{Reader: bufio.NewReaderSize(file, 64<<10), close: func() { _ = file.Close() }} // nothing was written
+	_, compressed := uncompressedName(name)
+	if compressed {
+		if t.Reader, err = gzip.NewReader(t.Reader); err != nil {
 			return nil, errors.Join(describeRead(err), file.Close())
 		}
 	}
-	decoder := cmp.Or(s.workflow.Collect.Encoding, encoding.Nop).NewDecoder()
-	return &text{Reader: transform.NewReader(bytes, unicode.BOMOverride(decoder)), file: file}, nil
+	if convert := extension.Formats.Get(collect.Kind); convert != nil {
+		return t.converted(convert), nil
+	}
+	if !compressed && collect.Encoding == nil {
+		t.file = file
+	}
+	t.Reader = transform.NewReader(t.Reader, unicode.BOMOverride(cmp.Or(collect.Encoding, encoding.Nop).NewDecoder()))
+	return t, nil
 }
 
-func (t *text) close() { _ = t.file.Close() } // nothing was written
+// converted returns the JSON Lines that a registered format makes of a file.
+func (t *text) converted(convert extension.Format) *text {
+	lines, w := io.Pipe()
+	go func() {
+		err := extension.Guard(func() error { return convert(t, w) })
+		if err != nil { // in words, so that an EOF is not taken for the end
+			err = errors.New(err.Error())
+		}
+		_ = w.CloseWithError(err) // never fails
+	}()
+	return &text{Reader: lines, close: func() {
+		_ = lines.Close() // never fails
+		t.close()
+	}}
+}
 
 func describeRead(err error) error {
 	switch {
@@ -114,8 +145,8 @@ func (d *digest) content() ledger.Content {
 }
 
 // identify returns the digest of a file's text, and of its first startSize bytes.
-func (s source) identify(name string, startSize int64) (*digest, error) {
-	t, err := s.open(name)
+func (c *Collector) identify(name string, startSize int64) (*digest, error) {
+	t, err := c.open(name)
 	if err != nil {
 		return nil, err
 	}

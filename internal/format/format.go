@@ -26,6 +26,7 @@ type Settings struct {
 	TotalRows      string // "skip" or "read"; otherwise they are rejected
 	MaxRecordBytes int
 	Wanted         []string // the columns or paths that fields are read from
+	Optional       []string // likewise, but a file need not have them
 	WantAll        bool     // other columns matter too
 }
 

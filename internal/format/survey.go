@@ -194,7 +194,7 @@ func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
 		start, err := layout.readHeader(top, eof, s)
 		return layout, start, err
 	}
-	layout.Columns = slices.Compact(slices.Sorted(slices.Values(s.Wanted)))
+	layout.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Wanted, s.Optional))))
 	return layout, 0, checkJSONLines(top, layout.Newline)
 }
 

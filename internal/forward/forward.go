@@ -13,12 +13,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"regexp"
 	"strings"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"example.com/weir/internal/account"
 	"example.com/weir/internal/durable"
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/record"
@@ -29,9 +31,13 @@ const (
 	bufferBytes  = 256 << 10
 )
 
+// WholeBatch is the partition of a file that is about all of them.
+const WholeBatch = -1
+
 // State is what must be committed for output to survive a crash.
 type State struct {
 	Open   []Piece  `json:"open,omitempty"` // of the file being written, one for each owner it has had
+	Rows   int64    `json:"rows,omitempty"` // in that file
 	Sealed []Intent `json:"sealed,omitempty"`
 }
 
@@ -43,8 +49,9 @@ type Piece struct {
 
 // Intent is a whole staged file and the path that it is to have.
 type Intent struct {
-	Staged string `json:"staged"`
-	Path   string `json:"path"`
+	Staged string         `json:"staged"`
+	Path   string         `json:"path"`
+	File   account.Output `json:"file"`
 }
 
 // Config says where one partition's output for one batch goes.
@@ -54,7 +61,9 @@ type Config struct {
 	Workflow     string
 	WorkflowID   string
 	Batch        uint64
-	Partition    int
+	Partition    int    // or WholeBatch
+	Label        string // tells this output from others in the folder
+	Shown        string // Dir as the workflow file spells it
 	Token        int64
 	Extension    string
 	MaxFileBytes int64
@@ -81,7 +90,7 @@ func NewWriter(config Config, state *State) *Writer {
 	return w
 }
 
-var outputName = regexp.MustCompile(`^[0-9a-f]{12}-b\d+-p\d+(-\d+)?\.\w+$`)
+var outputName = regexp.MustCompile(`^[0-9a-f]{12}-b\d+(-p\d+)?(-[a-z]+\d*)?(-\d+)?\.\w+$`)
 
 // IsOutputOf reports whether a file's name is one that the workflow would give.
 func IsOutputOf(workflow, name string) bool {
@@ -91,7 +100,13 @@ func IsOutputOf(workflow, name string) bool {
 
 // name has the workflow's id in it, so that one started afresh reuses no name.
 func (w *Writer) name() string {
-	name := fmt.Sprintf("%s-%s-b%06d-p%03d", w.Workflow, w.WorkflowID, w.Batch, w.Partition)
+	name := fmt.Sprintf("%s-%s-b%06d", w.Workflow, w.WorkflowID, w.Batch)
+	if w.Partition != WholeBatch {
+		name += fmt.Sprintf("-p%03d", w.Partition)
+	}
+	if w.Label != "" {
+		name += "-" + w.Label
+	}
 	if n := len(w.state.Sealed); n > 0 {
 		name += fmt.Sprintf("-%04d", n+1)
 	}
@@ -113,10 +128,16 @@ func (w *Writer) Write(row []record.Value) error {
 		}
 		return w.Write(row)
 	}
+	w.state.Rows++
 	if w.size += added; len(w.buf) < bufferBytes {
 		return nil
 	}
 	return w.explain(w.flush())
+}
+
+// WriteText adds text as it is.
+func (w *Writer) WriteText(text []byte) {
+	w.buf, w.size = append(w.buf, text...), w.size+int64(len(text))
 }
 
 func (w *Writer) flush() (err error) {
@@ -159,11 +180,15 @@ func (w *Writer) Seal() error {
 	if err == nil && !own {
 		staged, err = w.join(w.state.Open)
 	}
+	file := account.Output{Name: path.Join(w.Shown, w.name()), Rows: w.state.Rows, Bytes: w.size}
+	if err == nil {
+		file.SHA256, err = w.checksum(staged)
+	}
 	if err != nil {
 		return w.explain(err)
 	}
-	w.state.Sealed = append(w.state.Sealed, Intent{Staged: staged, Path: w.Disk.PathJoin(w.Dir, w.name())})
-	w.state.Open, w.size = nil, 0
+	w.state.Sealed = append(w.state.Sealed, Intent{Staged: staged, Path: w.Disk.PathJoin(w.Dir, w.name()), File: file})
+	w.state.Open, w.state.Rows, w.size = nil, 0, 0
 	return nil
 }
 

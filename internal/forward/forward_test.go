@@ -147,10 +147,10 @@ func TestAReplacedOwnerAddsNothing(t *testing.T) {
 	check(t, errors.Join(write(old, 1), old.Sync()))
 	w := newWriter(old.Disk, 2, old.state)
 	check(t, errors.Join(write(old, 98), old.Sync(), write(w, 2), w.Seal()))
-	names, err := w.Publish()
+	files, err := w.Publish()
 	check(t, errors.Join(err, write(old, 99), old.Seal()))
-	if rows := take(t, w.Disk); !slices.Equal(rows, []string{"1", "2"}) || !slices.Equal(names, []string{firstName}) {
-		t.Errorf("%v hold %v", names, rows)
+	if rows := take(t, w.Disk); !slices.Equal(rows, []string{"1", "2"}) || len(files) != 1 || files[0].Name != firstName || files[0].Rows != 2 {
+		t.Errorf("%v hold %v", files, rows)
 	}
 }
 

@@ -1,14 +1,15 @@
 package forward
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/zeebo/xxh3"
 
+	"example.com/weir/internal/account"
 	"example.com/weir/internal/durable"
 )
 
@@ -20,13 +21,24 @@ const sharedVolume = "all workers must see the same volume at the same path, wit
 
 func (w *Writer) stagingDir() string { return w.Disk.PathJoin(w.Dir, hiddenFolder, w.WorkflowID) }
 
+// Prepare makes the hidden folder that a workflow stages its files in.
+func Prepare(disk vfs.FS, dir, workflowID string) error {
+	return durable.MkdirAll(disk, disk.PathJoin(dir, hiddenFolder, workflowID))
+}
+
+// IsPrepared reports whether that folder is to be seen here.
+func IsPrepared(disk vfs.FS, dir, workflowID string) bool {
+	_, err := disk.Stat(disk.PathJoin(dir, hiddenFolder, workflowID))
+	return err == nil
+}
+
 // newStaged makes a marker and returns the path for its file. Syncing the file's folder covers both.
 func (w *Writer) newStaged() (string, error) {
-	if err := durable.MkdirAll(w.Disk, w.stagingDir()); err != nil {
+	if err := Prepare(w.Disk, w.Dir, w.WorkflowID); err != nil {
 		return "", err
 	}
 	w.staged++
-	path := w.Disk.PathJoin(w.stagingDir(), fmt.Sprintf("p%d-t%d-b%d-%d", w.Partition, w.Token, w.Batch, w.staged))
+	path := w.Disk.PathJoin(w.stagingDir(), fmt.Sprintf("p%d-t%d-b%d-%d%s", w.Partition, w.Token, w.Batch, w.staged, w.Label))
 	marker, err := w.Disk.Create(path+markerEnding, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return "", err
@@ -34,17 +46,17 @@ func (w *Writer) newStaged() (string, error) {
 	return path, marker.Close()
 }
 
-// Publish gives every sealed file its name, and returns the names. State must have
+// Publish gives every sealed file its name, and returns them. State must have
 // been committed since the last Seal. Commit it again afterwards, and then Sweep.
-func (w *Writer) Publish() (names []string, err error) {
+func (w *Writer) Publish() (files []account.Output, err error) {
 	for _, intent := range w.state.Sealed {
 		if err := w.publish(intent); err != nil {
 			return nil, w.explain(err)
 		}
-		names = append(names, w.Disk.PathBase(intent.Path))
+		files = append(files, intent.File)
 	}
 	w.state.Sealed = nil
-	return names, nil
+	return files, nil
 }
 
 func (w *Writer) publish(intent Intent) error {
@@ -68,25 +80,24 @@ func (w *Writer) publish(intent Intent) error {
 
 // checkPublished makes sure that the file under the intended name is the staged one.
 func (w *Writer) checkPublished(intent Intent) error {
-	staged, err := w.hash(intent.Staged)
-	if errors.Is(err, fs.ErrNotExist) {
+	if _, err := w.Disk.Stat(intent.Staged); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	there, otherErr := w.hash(intent.Path)
-	if err = errors.Join(err, otherErr); err == nil && there != staged {
+	there, err := w.checksum(intent.Path)
+	if err == nil && there != intent.File.SHA256 {
 		return fmt.Errorf("%s is there already, with other content; move it away", w.Disk.PathBase(intent.Path))
 	}
 	return err
 }
 
-func (w *Writer) hash(path string) (xxh3.Uint128, error) {
+func (w *Writer) checksum(path string) (string, error) {
 	file, err := w.Disk.Open(path)
 	if err != nil {
-		return xxh3.Uint128{}, err
+		return "", err
 	}
-	var hash xxh3.Hasher
-	_, err = io.Copy(&hash, file)
-	return hash.Sum128(), errors.Join(err, file.Close())
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return fmt.Sprintf("%x", hash.Sum(nil)), errors.Join(err, file.Close())
 }
 
 // Sweep deletes what was staged for the partition up to a batch whose end has been

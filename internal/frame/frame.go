@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"example.com/weir/internal/account"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/stored"
 )
@@ -28,6 +29,7 @@ const (
 	KindRecords Kind = 'r'
 	KindEnd     Kind = 'e'
 	KindReport  Kind = 'd'
+	KindRejects Kind = 'x' // the collector's, for a partition to forward
 )
 
 // Begin is all that workers know of a batch besides its records.
@@ -41,6 +43,26 @@ type Begin struct {
 	// that is the input rows.
 	Extras  int      `json:"extras,omitempty"`
 	Columns []Column `json:"columns,omitempty"`
+
+	Flush  bool `json:"flush,omitempty"`  // everything open closes with this batch
+	Replay bool `json:"replay,omitempty"` // its records were rejects
+
+	// The ledger keeps none of the rest.
+	Files      []string    `json:"files,omitempty"` // their names, if workers write them anywhere
+	References []Reference `json:"references,omitempty"`
+	Rows       []Row       `json:"rows,omitempty"`
+}
+
+// Reference is the content of a lookup's file in a batch.
+type Reference struct {
+	Hash string `json:"hash"`
+	Text []byte `json:"text,omitempty"` // unless the reader has it already
+}
+
+// Row is an aggregate's row that is replayed.
+type Row struct {
+	Segment int    `json:"segment"`
+	Raw     []byte `json:"raw"`
 }
 
 // Column is an output column and its place in the row.
@@ -53,16 +75,19 @@ type Column struct {
 type End struct {
 	Records    int64     `json:"records"` // that the sender sent to this partition
 	RecordTime time.Time `json:"record_time,omitzero"`
+	Since      uint64    `json:"since,omitempty"` // the earliest batch behind them, if not their own
 }
 
 // Report is a partition's account of a batch.
 type Report struct {
-	Partition    int      `json:"partition"`
-	Duplicates   int64    `json:"duplicates"`
-	Accepted     int64    `json:"accepted"`
-	Written      int64    `json:"written"`
-	RejectedRows int64    `json:"rejected_rows,omitempty"`
-	Files        []string `json:"files,omitempty"`
+	Partition int `json:"partition"`
+	account.Account
+	Outputs   []account.Output `json:"outputs,omitempty"`
+	Since     uint64           `json:"since,omitempty"`     // the earliest batch behind a row that closed
+	TimeoutAt time.Time        `json:"timeout_at,omitzero"` // none of its sessions times out before
+	// The pieces that it wrote to the journals.
+	Rejects    int `json:"rejects,omitempty"`
+	Duplicates int `json:"duplicates,omitempty"`
 }
 
 // Message is a message with its header read.
@@ -76,7 +101,7 @@ func appendHeader(dst []byte, kind Kind, batch uint64) []byte {
 	return binary.AppendUvarint(append(dst, format.Version, byte(kind)), batch)
 }
 
-// Marker returns the message for a Begin, an End or a Report.
+// Marker returns a message of any kind but records.
 func Marker(kind Kind, batch uint64, body any) []byte {
 	return append(appendHeader(nil, kind, batch), format.Marshal(body)[1:]...)
 }

@@ -1,64 +1,96 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"example.com/weir/internal/account"
 	text "example.com/weir/internal/format"
 	"example.com/weir/internal/frame"
+	"example.com/weir/internal/journal"
 	"example.com/weir/internal/state"
 )
 
-// Counts is the account of a file, a batch or a run.
-type Counts struct {
-	Files          int64 `json:"files,omitempty"`
-	DuplicateFiles int64 `json:"duplicate_files,omitempty"`
-	Read           int64 `json:"read,omitempty"`
-	Rejected       int64 `json:"rejected,omitempty"`
-	Duplicates     int64 `json:"duplicates,omitempty"`
-	Accepted       int64 `json:"accepted,omitempty"`
-	Written        int64 `json:"written,omitempty"`
-	RejectedRows   int64 `json:"rejected_rows,omitempty"`
-}
-
-// Add adds other to c.
-func (c *Counts) Add(other Counts) {
-	c.Files += other.Files
-	c.DuplicateFiles += other.DuplicateFiles
-	c.Read += other.Read
-	c.Rejected += other.Rejected
-	c.Duplicates += other.Duplicates
-	c.Accepted += other.Accepted
-	c.Written += other.Written
-	c.RejectedRows += other.RejectedRows
-}
-
-// Batch is one collection pass.
+// Batch is one collection pass, or a timeout, a flush or a replay.
 type Batch struct {
 	Number  uint64      `json:"number"`
 	Begin   frame.Begin `json:"begin"`
 	Extras  []string    `json:"extras,omitempty"` // the columns that no field reads
-	Counts  Counts      `json:"counts"`
-	Waiting int         `json:"waiting"` // partitions that have yet to report
-	Output  []string    `json:"output,omitempty"`
+	Waiting int         `json:"waiting"`          // partitions that have yet to report
+
+	account.Account
+	TotalNames []string         `json:"total_names,omitempty"`
+	RecordTime time.Time        `json:"record_time,omitzero"`
+	Outputs    []account.Output `json:"outputs,omitempty"`
+	Since      uint64           `json:"since"` // the earliest batch behind its output
+	TimeoutAt  time.Time        `json:"timeout_at,omitzero"`
+	After      Held             `json:"after,omitzero"` // set once it is finished
+	Manifest   string           `json:"manifest,omitempty"`
+
+	// The pieces in the journals, by writer, until they expire.
+	Rejects    map[int]int `json:"rejects,omitempty"`
+	Duplicates map[int]int `json:"duplicates,omitempty"`
+	Resolved   int64       `json:"resolved,omitempty"` // rejects that were replayed or written off
+}
+
+// Held is what is open between two batches.
+type Held struct {
+	Sessions []int64          `json:"sessions,omitempty"` // by aggregate
+	Amounts  []account.Amount `json:"amounts,omitempty"`  // by control total
+}
+
+// Count returns the open sessions of all aggregates.
+func (h Held) Count() (n int64) {
+	for _, sessions := range h.Sessions {
+		n += sessions
+	}
+	return n
+}
+
+// after returns what is open after a batch. An edit that renumbers aggregates or
+// control totals is allowed only while nothing is open.
+func (h Held) after(b *Batch) Held {
+	next := Held{make([]int64, len(b.Rows)), make([]account.Amount, len(b.Totals))}
+	copy(next.Sessions, h.Sessions)
+	copy(next.Amounts, h.Amounts)
+	for i, rows := range b.Rows {
+		next.Sessions[i] += rows.Opened
+	}
+	for i, total := range b.Totals {
+		next.Amounts[i].Decimal = next.Amounts[i].Add(total.Opened.Decimal)
+	}
+	return next
+}
+
+// NotePieces enters how many pieces a writer has in a journal.
+func NotePieces(journal *map[int]int, writer, pieces int) {
+	if pieces > 0 && *journal == nil {
+		*journal = map[int]int{}
+	}
+	if pieces > 0 {
+		(*journal)[writer] = pieces
+	}
 }
 
 // File is a file in a batch's plan. A record's origin is its index and a line.
 type File struct {
 	Name string `json:"name"`
 	Content
-	Stat        Stat   `json:"stat"`
-	DuplicateOf string `json:"duplicate_of,omitempty"`
+	DuplicateOf string         `json:"duplicate_of,omitempty"`
+	Feeder      string         `json:"feeder,omitempty"` // whose batch this is, in an inter-workflow topic
+	Layout      *text.Layout   `json:"layout,omitempty"`
+	Counts      account.Counts `json:"counts,omitzero"`
 
 	// How to read it. These are dropped once it has been read.
-	Direct bool         `json:"direct,omitempty"` // the file's bytes are its text
-	Layout *text.Layout `json:"layout,omitempty"`
-	Blocks []text.Block `json:"blocks,omitempty"`
-	Extras []int        `json:"extras,omitempty"` // by column: its index in the batch's, or -1
-
-	Counts Counts `json:"counts,omitzero"`
+	Stat   Stat            `json:"stat,omitzero"`
+	Direct bool            `json:"direct,omitempty"` // the file's bytes are its text
+	Blocks []text.Block    `json:"blocks,omitempty"`
+	Extras []int           `json:"extras,omitempty"` // by column: its index in the batch's, or -1
+	Replay []journal.Entry `json:"replay,omitempty"` // rejects of the file, which stand for its one block
 }
 
 func numbered(prefix string, batch uint64) []byte {
@@ -94,38 +126,69 @@ func (l *Ledger) Unfinished() []*Batch {
 	return l.Batches[first:]
 }
 
+// Batch returns a batch by its number, or nil.
+func (l *Ledger) Batch(number uint64) *Batch {
+	if i, found := slices.BinarySearchFunc(l.Batches, number, func(b *Batch, n uint64) int { return cmp.Compare(b.Number, n) }); found {
+		return l.Batches[i]
+	}
+	return nil
+}
+
 // AddReport enters a partition's report, and returns its batch for saving.
-func (l *Ledger) AddReport(batch uint64, r frame.Report) (*Batch, error) {
-	unfinished := l.Unfinished()
-	i := slices.IndexFunc(unfinished, func(b *Batch) bool { return b.Number == batch })
-	if i < 0 {
+func (l *Ledger) AddReport(w state.Writer, batch uint64, r frame.Report) (*Batch, error) {
+	b := l.Batch(batch)
+	if b == nil || b.Waiting == 0 {
 		return nil, fmt.Errorf("partition %d reports on batch %d, which the ledger is not waiting for; "+
 			"the ledger was deleted, or restored without the other topics", r.Partition, batch)
 	}
-	b := unfinished[i]
-	b.Counts.Add(Counts{Duplicates: r.Duplicates, Accepted: r.Accepted, Written: r.Written, RejectedRows: r.RejectedRows})
-	b.Output = append(b.Output, r.Files...)
-	if b.Waiting--; b.Waiting == 0 && b.Counts.Read != b.Counts.Rejected+b.Counts.Duplicates+b.Counts.Accepted {
-		return nil, fmt.Errorf("batch %d does not balance: %+v; do not bill from its output", batch, b.Counts)
+	b.Add(r.Account)
+	b.Outputs, b.Since = append(b.Outputs, r.Outputs...), min(b.Since, cmp.Or(r.Since, b.Since))
+	if !r.TimeoutAt.IsZero() && (b.TimeoutAt.IsZero() || r.TimeoutAt.Before(b.TimeoutAt)) {
+		b.TimeoutAt = r.TimeoutAt
 	}
-	return b, nil
+	NotePieces(&b.Rejects, r.Partition, r.Rejects)
+	NotePieces(&b.Duplicates, r.Partition, r.Duplicates)
+	if b.Waiting--; b.Waiting > 0 {
+		return b, nil
+	}
+	return b, l.finish(w, b)
 }
 
-// ForgetBatches deletes the finished batches that began before a time and come before a number.
-func (l *Ledger) ForgetBatches(w state.Writer, before time.Time, number uint64) error {
-	for len(l.Batches) > 0 {
-		b := l.Batches[0]
-		if b.Waiting > 0 || b.Number >= number || !b.Begin.Clock.Before(before) {
-			break
+// finish gives each file its counts, and checks the balance.
+func (l *Ledger) finish(w state.Writer, b *Batch) error {
+	files, err := l.Files(b.Number)
+	if err != nil {
+		return err
+	}
+	wrong := b.Check()
+	for i, f := range files {
+		if i < len(b.ByFile) {
+			f.Counts.Add(b.ByFile[i].Counts())
+			l.SaveFile(w, b.Number, i, f)
 		}
-		if err := l.table.Scan(numbered(filePrefix, b.Number), func(key, _ []byte) error {
-			w.Delete(slices.Clone(key))
-			return nil
-		}); err != nil {
-			return err
+		if wrong == nil && f.Counts.Pending() != 0 {
+			wrong = fmt.Errorf("the records of %s are %+v", f.Name, f.Counts)
 		}
-		w.Delete(numbered(batchPrefix, b.Number))
-		l.Batches = l.Batches[1:]
+	}
+	if wrong != nil {
+		return fmt.Errorf("batch %d does not balance, so do not bill from its output: %w", b.Number, wrong)
+	}
+	b.ByFile, b.After, b.Outputs = nil, l.Head.Held.after(b), joinOutputs(b.Outputs)
+	if l.Head.Held, l.Head.TimeoutAt = b.After, b.TimeoutAt; b.After.Count() == 0 {
+		l.Head.TimeoutAt = time.Time{}
 	}
 	return nil
+}
+
+// joinOutputs sorts outputs, and adds up the partitions' shares of a topic.
+func joinOutputs(outputs []account.Output) (joined []account.Output) {
+	slices.SortFunc(outputs, func(a, b account.Output) int { return strings.Compare(a.Name, b.Name) })
+	for _, o := range outputs {
+		if n := len(joined) - 1; n >= 0 && joined[n].Name == o.Name {
+			joined[n].Rows, joined[n].Bytes = joined[n].Rows+o.Rows, joined[n].Bytes+o.Bytes
+		} else {
+			joined = append(joined, o)
+		}
+	}
+	return joined
 }

@@ -12,6 +12,11 @@ import (
 	"slices"
 	"time"
 
+	"example.com/weir/internal/account"
+	"example.com/weir/internal/backlog"
+	"example.com/weir/internal/forward"
+	"example.com/weir/internal/frame"
+	"example.com/weir/internal/plan"
 	"example.com/weir/internal/state"
 	"example.com/weir/internal/stored"
 )
@@ -24,10 +29,14 @@ var (
 )
 
 const (
-	batchPrefix    = "b/" // then the batch's number
-	filePrefix     = "f/" // then the batch's number and the file's index
-	knownPrefix    = "k/" // then a name and a hash
-	rejectedPrefix = "x/" // then a name
+	batchPrefix     = "b/" // then the batch's number
+	filePrefix      = "f/" // then the batch's number and the file's index
+	knownPrefix     = "k/" // then a name and a hash
+	resolvedPrefix  = "r/" // then a batch's number and a reject's id
+	actionPrefix    = "a/" // then a number
+	seriesPrefix    = "q/" // then a name
+	referencePrefix = "l/" // then a lookup's index
+	rejectedPrefix  = "x/" // then a name
 )
 
 // Settings are what a workflow keeps for life.
@@ -36,6 +45,8 @@ type Settings struct {
 	Seed       uint64 `json:"seed"` // of dedup fingerprints
 	// Dedup is the plan's DedupIdentity, from the first batch that had one.
 	Dedup string `json:"dedup,omitempty"`
+	// Aggregates is the plan's Identities, from the latest batch.
+	Aggregates []plan.Identity `json:"aggregates,omitempty"`
 	// FileScale is the max_scale_factor that the workflow file had at the last
 	// rescale. A file that still says so is behind, not wrong.
 	FileScale int `json:"file_scale,omitempty"`
@@ -61,14 +72,26 @@ func LoadSettings(table state.Reader) (s Settings, found bool, err error) {
 
 // Head is where the workflow stands.
 type Head struct {
-	Batch        uint64    `json:"batch"` // the latest
-	Clock        time.Time `json:"clock,omitzero"`
-	RecordTime   time.Time `json:"record_time,omitzero"`
-	ForgetBefore time.Time `json:"forget_before,omitzero"`
+	Batch        uint64            `json:"batch"` // the latest
+	Clock        time.Time         `json:"clock,omitzero"`
+	Digest       string            `json:"digest,omitempty"` // of the latest batch's plan
+	Times        Times             `json:"times,omitzero"`
+	Feeders      map[string]Feeder `json:"feeders,omitempty"` // files are one, with no name
+	ForgetBefore time.Time         `json:"forget_before,omitzero"`
 	// Sent is the records in all earlier batches, by partition.
 	Sent []int64 `json:"sent,omitempty"`
 	// Open is set while the latest batch is being collected.
 	Open *Progress `json:"open,omitempty"`
+	// References tells what the partitions have been sent of each lookup's file.
+	References []string `json:"references,omitempty"`
+	Actions    uint64   `json:"actions,omitempty"` // so far
+
+	// As of the latest finished batch:
+	Held      Held      `json:"held,omitzero"`
+	TimeoutAt time.Time `json:"timeout_at,omitzero"`
+	// Published is the latest batch that has its manifest, and Manifest the next on its way out.
+	Published uint64        `json:"published,omitempty"`
+	Manifest  forward.State `json:"manifest,omitzero"`
 }
 
 // TotalSent returns the records ever sent to each partition.
@@ -85,12 +108,11 @@ func (h *Head) TotalSent() []int64 {
 
 // Progress is how far a batch has been collected.
 type Progress struct {
-	File   int       `json:"file"`
-	Block  int       `json:"block"`
-	Counts Counts    `json:"counts"` // of that file so far
-	Keep   bool      `json:"keep,omitempty"`
-	Sent   []int64   `json:"sent"` // records, by partition
-	Latest time.Time `json:"latest,omitzero"`
+	File   int            `json:"file"`
+	Block  int            `json:"block"`
+	Counts account.Counts `json:"counts"` // of that file so far
+	Keep   bool           `json:"keep,omitempty"`
+	Sent   []int64        `json:"sent"` // records, by partition
 }
 
 // Ledger is a workflow's ledger, in memory but for the files of its batches.
@@ -100,6 +122,7 @@ type Ledger struct {
 	Head     Head
 	Batches  []*Batch // in order
 	Known    *KnownFiles
+	Series   map[string]*Series
 	Rejected map[string]*RejectedFile
 }
 
@@ -109,7 +132,7 @@ func Load(table state.Reader) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{table: table, Settings: settings, Rejected: map[string]*RejectedFile{}}
+	l := &Ledger{table: table, Settings: settings, Rejected: map[string]*RejectedFile{}, Series: map[string]*Series{}}
 	if !found {
 		var random [16]byte
 		_, _ = rand.Read(random[:]) // never fails
@@ -130,6 +153,12 @@ func Load(table state.Reader) (*Ledger, error) {
 	}); err != nil {
 		return nil, err
 	}
+	if err := state.LoadAll(table, []byte(seriesPrefix), format, func(s *Series) error {
+		l.Series[s.Name] = s
+		return nil
+	}); err != nil {
+		return nil, err
+	}
 	l.Known, err = loadKnown(table)
 	return l, err
 }
@@ -138,6 +167,25 @@ func Load(table state.Reader) (*Ledger, error) {
 func (l *Ledger) Save(w state.Writer) {
 	w.Put(settingsKey, format.Marshal(l.Settings))
 	w.Put(headKey, format.Marshal(l.Head))
+}
+
+// Standing returns what workers need to know of the ledger.
+func (l *Ledger) Standing() backlog.Standing {
+	return backlog.Standing{Batch: l.Head.Batch, Published: l.Head.Published, TimeoutAt: l.Head.TimeoutAt, Moving: l.Settings.Move != nil}
+}
+
+// SaveReference keeps a lookup's file, so that a batch that is resumed has the same.
+func (l *Ledger) SaveReference(w state.Writer, index int, r frame.Reference) {
+	w.Put(numbered(referencePrefix, uint64(index)), format.Marshal(r))
+}
+
+// Reference returns a lookup's file as the latest batch had it.
+func (l *Ledger) Reference(index int) (r frame.Reference, err error) {
+	found, err := state.Load(l.table, numbered(referencePrefix, uint64(index)), format, &r)
+	if err == nil && !found {
+		err = format.Damaged()
+	}
+	return r, err
 }
 
 // RejectedFile is a file that could not be read when it was last tried.

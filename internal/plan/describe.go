@@ -14,52 +14,95 @@ func (p *Plan) Describe(topics Topics) string {
 		fmt.Fprintf(&b, "%-9s%s\n", label, fmt.Sprintf(format, args...))
 	}
 	line("workflow", "%s, in %d partitions", p.Name, p.Partition.MaxScaleFactor)
-	line("collect", "%s, as %s", p.Collect.From, cmp.Or(p.Collect.Kind, "each file's extension says"))
+	steps := func(lines []string) {
+		for _, text := range lines {
+			line("", "%s", text)
+		}
+	}
+	input := p.Segments[0]
+	if from := p.Collect.Topic; from != nil {
+		line("collect", "the topic %s", topics.Between(from.Topic))
+	} else {
+		line("collect", "%s, as %s", p.Collect.From, cmp.Or(p.Collect.Kind, "each file's extension says"))
+	}
+	early := len(input.lines)
+	if p.Dedup != nil {
+		early = input.dedupAt
+	}
+	steps(input.lines[:early])
 	for i, s := range p.Stages {
 		line(fmt.Sprintf("stage %d", i+1), "topic %s, %s", topics.Stage(i), p.describeRoute(s))
 		if i == 0 && p.Dedup != nil {
-			age := "arrival"
-			if p.Dedup.TimeField >= 0 {
-				age = p.Fields[p.Dedup.TimeField].Name
-			}
-			line("", "dedup on %s, kept %s from %s", s.list(p.Dedup.Fields, "all fields"), Duration(p.Dedup.Keep), age)
+			line("", "dedup on %s, kept %s from %s", input.list(p.Dedup.Slots, "all fields"), Duration(p.Dedup.Keep), cmp.Or(p.Dedup.TimeField.Name, "arrival"))
+			steps(input.lines[early:])
 		}
 		if s.Aggregate != nil {
-			var values []string
-			for _, call := range s.Aggregate.Values {
-				argument := ""
-				if call.Field >= 0 {
-					argument = s.Input[call.Field].Name
-				}
-				values = append(values, fmt.Sprintf("%s = %s(%s)", call.Name, call.Function, argument))
-			}
-			line("", "aggregate by %s: %s", s.list(s.Aggregate.By, "nothing"), strings.Join(values, ", "))
+			steps(p.Segments[s.Segment].describeAggregate())
+			steps(p.Segments[s.Segment+1].lines)
 		}
 	}
-	line("forward", "to %s, as %s", p.Forward.To, p.Forward.Kind)
-	line("also", "topics %s{ledger,reports,state,rejects,backlog}", topics.prefix())
+	line("forward", "to %s, as %s", p.Outputs[0].Place(), p.Forward.Kind)
+	line("also", "topics %s{ledger,reports,state,rejects,duplicates,backlog}", topics.prefix())
 	for _, note := range p.Notes {
 		line("note", "%s", note)
 	}
 	return b.String()
 }
 
-func (p *Plan) describeRoute(s Stage) string {
-	switch {
-	case s.Route == ByOrigin:
-		return "spread evenly"
-	case s.Route == ByFingerprint:
-		return "keyed by " + s.list(p.Dedup.Fields, "all fields")
+func (s *Segment) describeAggregate() []string {
+	var values, closes []string
+	for _, call := range s.Into.Values {
+		argument := ""
+		if call.Field >= 0 {
+			argument = s.label(call.Field)
+		}
+		values = append(values, fmt.Sprintf("%s = %s(%s)", call.Name, call.Function, argument))
 	}
-	return "keyed by " + s.list(s.Key, "nothing, so in one partition")
+	lines := []string{fmt.Sprintf("aggregate by %s: %s", s.list(s.Into.By, "nothing"), strings.Join(values, ", "))}
+	r := s.Into.Rules
+	if r == nil || !r.StaysOpen() {
+		return lines
+	}
+	if r.Window != nil {
+		closes = append(closes, "with each window of "+r.Window.String())
+	}
+	if r.Ends >= 0 {
+		closes = append(closes, "when "+s.label(r.Ends))
+	}
+	for _, rule := range []struct {
+		text   string
+		length time.Duration
+	}{{"after %s idle", r.Idle}, {"after %s by the clock", r.Timeout}, {"with %s of grace", r.Grace}} {
+		if rule.length > 0 {
+			closes = append(closes, fmt.Sprintf(rule.text, Duration(rule.length)))
+		}
+	}
+	if s.Into.Time >= 0 {
+		closes = append(closes, fmt.Sprintf("by the time in %s; a late record %s", s.label(s.Into.Time), map[bool]string{true: "makes a further row", false: "is rejected"}[r.EmitLate]))
+	}
+	return append(lines, "  closing "+strings.Join(closes, ", "))
 }
 
-func (s Stage) list(fields []int, ifNone string) string {
-	var names []string
-	for _, i := range fields {
-		names = append(names, s.Input[i].Name)
+func (p *Plan) describeRoute(s Stage) string {
+	switch s.Route {
+	case ByOrigin:
+		return "spread evenly"
+	case ByFingerprint:
+		return "keyed by " + p.Segments[0].list(p.Dedup.Slots, "all fields")
 	}
-	return cmp.Or(strings.Join(names, ", "), ifNone)
+	return "keyed by " + p.Segments[s.Segment].list(s.Key, "nothing, so in one partition")
+}
+
+func (s *Segment) label(slot int) string {
+	return cmp.Or(s.Columns[slot].Name, s.Columns[slot].formula)
+}
+
+func (s *Segment) list(slots []int, ifNone string) string {
+	var labels []string
+	for _, slot := range slots {
+		labels = append(labels, s.label(slot))
+	}
+	return cmp.Or(strings.Join(labels, ", "), ifNone)
 }
 
 // Duration writes a duration as a workflow file would.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -9,21 +10,37 @@ import (
 	"example.com/weir/internal/record"
 )
 
+func digest(parts ...any) string { return fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprint(parts...))) }
+
 // Digest stands for all that a batch in flight depends on: what frames carry,
-// what the stages do with it, and how the output is written. Collector and
+// what the steps do with it, and how the output is written. Collector and
 // workers must agree on it from the start of a batch to its end.
 func (p *Plan) Digest() string {
-	text := fmt.Sprint(p.DedupIdentity(), p.Output, p.Forward.Kind, p.Forward.Delimiter)
-	if p.Dedup != nil {
-		text += fmt.Sprint(p.Dedup.TimeField)
-	}
-	for _, s := range p.Stages {
-		text += fmt.Sprint(s.Input, s.Route, s.Key, s.Carry)
-		if s.Aggregate != nil {
-			text += fmt.Sprint(*s.Aggregate)
+	parts := []any{p.DedupIdentity(), p.KeepsRaw, p.ListsDuplicates(), p.Rejects.Forward != nil, p.Duplicates.Forward != nil}
+	for _, s := range p.Segments {
+		if parts = append(parts, s.Columns, s.lines, s.dedupAt, s.Totals); s.Into != nil {
+			parts = append(parts, s.describeAggregate())
 		}
 	}
-	return fmt.Sprintf("%016x", xxh3.HashString(text))
+	for _, s := range p.Stages {
+		parts = append(parts, s.Route, s.Key, s.Carry)
+	}
+	for _, o := range p.Outputs {
+		if parts = append(parts, o.columns, o.Kind, o.Delimiter); o.Topic != nil {
+			parts = append(parts, o.Topic.Topic)
+		}
+	}
+	return digest(parts...)
+}
+
+// typed spells out what some slots mean.
+func (s *Segment) typed(slots []int) string {
+	var parts []string
+	for _, slot := range slots {
+		c := s.Columns[slot]
+		parts = append(parts, strings.TrimSpace(strings.TrimSuffix(fmt.Sprintf("%s (%s) = %s", record.Fold(c.Name), c.Type, c.formula), " = ")))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // DedupIdentity spells out what the stored dedup keys mean and where they are.
@@ -32,29 +49,74 @@ func (p *Plan) DedupIdentity() string {
 	if p.Dedup == nil {
 		return ""
 	}
-	typed := func(fields []int) string {
-		var parts []string
-		for _, i := range fields {
-			parts = append(parts, fmt.Sprintf("%s (%s)", record.Fold(p.Fields[i].Name), p.Fields[i].Type))
-		}
-		return strings.Join(parts, ", ")
-	}
-	identity := "on " + typed(p.Dedup.Fields)
-	if len(p.Dedup.Fields) == 0 {
+	input := p.Segments[0]
+	identity := "on " + input.typed(p.Dedup.Slots)
+	if len(p.Dedup.Slots) == 0 {
 		var altered []int
 		for i, f := range p.Fields {
 			if f.Type != record.String || record.Fold(f.From) != record.Fold(f.Name) {
 				altered = append(altered, i)
 			}
 		}
-		p.sortByName(altered)
-		identity = strings.TrimSuffix("on all fields, with "+typed(altered), ", with ")
+		input.sortByName(altered)
+		identity = strings.TrimSuffix("on all fields, with "+input.typed(altered), ", with ")
 	}
 	if first := p.Stages[0]; first.Route == ByKey {
-		identity += ", partitioned by " + typed(first.Key)
+		identity += ", partitioned by " + input.typed(first.Key)
 	}
-	if p.Dedup.TimeField >= 0 {
+	if p.Dedup.TimeSlot >= 0 {
 		return identity + ", aged by record time"
 	}
 	return identity + ", aged by arrival"
+}
+
+// Identity spells out what an aggregate's stored state means. It is the zero value
+// for one that stores nothing between batches.
+type Identity struct {
+	Key      string `json:"key,omitempty"`      // all that is stored depends on this
+	Values   string `json:"values,omitempty"`   // open sessions depend on this
+	Counters string `json:"counters,omitempty"` // what delta has billed depends on this
+}
+
+// Identities returns each aggregate's identity.
+func (p *Plan) Identities() (all []Identity) {
+	for _, stage := range p.Stages {
+		if stage.Aggregate != nil {
+			all = append(all, p.identity(stage))
+		}
+	}
+	return all
+}
+
+func (p *Plan) identity(stage Stage) (id Identity) {
+	spec, segment := stage.Aggregate, p.Segments[stage.Segment]
+	if spec.Rules == nil {
+		return id
+	}
+	if id.Key = "by " + segment.typed(spec.By); !slices.Equal(stage.Key, spec.By) {
+		id.Key += ", partitioned by " + segment.typed(stage.Key)
+	}
+	if spec.Folds() {
+		id.Key += ", with no when, idle or delta"
+	}
+	var values, counters []string
+	for _, call := range spec.Values {
+		if call.Function != "close_reason" { // which stores nothing
+			values = append(values, fmt.Sprintf("%s = %s(%s)", record.Fold(call.Name), call.Function, strings.TrimPrefix(call.Type.String(), "null")))
+		}
+		if call.Function == "delta" {
+			counters = append(counters, segment.typed([]int{call.Field}))
+		}
+	}
+	id.Values, id.Counters = strings.Join(values, ", "), strings.Join(counters, ", ")
+	if spec.Time >= 0 {
+		id.Values += ", timed by " + record.Fold(segment.Columns[spec.Time].Name)
+	}
+	if spec.Rules.Window != nil {
+		id.Values += ", in windows of " + spec.Rules.Window.String()
+	}
+	for _, value := range spec.Rules.Totals {
+		id.Values += ", with the control total " + record.Fold(spec.Values[value].Name)
+	}
+	return id
 }

@@ -3,43 +3,74 @@
 // A stage is the work between two topics. Its key is always a part of the fields
 // of each step in it, so the records that a step must see together reach the same
 // partition whatever the workflow file prefers.
+//
+// Aggregates cut the steps into segments. The steps of the first see one record at
+// a time and keep no state, so the collector runs them all, even those after dedup.
+// It then knows every key and every time, and workers need only what it worked out.
 package plan
 
 import (
-	"time"
+	"slices"
 
 	"example.com/weir/aggregate"
+	"example.com/weir/internal/frame"
+	"example.com/weir/internal/lookup"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/step"
 	"example.com/weir/profiles"
 )
 
 // Plan is a workflow, ready to run.
 //
-// A row is a slice of values. An input row holds Fields, then the dedup key,
-// then any columns that pass through. An aggregate makes rows of a new shape.
+// A row is a slice of values. An input row holds Fields, then the engine's own
+// slots, then what steps compute, then any columns that pass through.
 type Plan struct {
 	*profiles.Workflow
-	Fields []profiles.Field // declared, or else mentioned by a step and read as text
-	Dedup  *Dedup           // runs in the first stage
-	Stages []Stage
-	// Output is the last aggregate's columns. With none, input rows are the output.
-	Output []Column
-	Notes  []string // what the author might not expect
+	Fields     []profiles.Field // declared, or else mentioned by a step and read as text
+	Dedup      *Dedup           // runs in the first stage
+	Segments   []*Segment       // one more than there are aggregates
+	Stages     []Stage
+	Outputs    []*Output // the workflow's own, and then the routes'
+	References []Reference
+	KeepsRaw   bool     // every record takes its text along
+	Notes      []string // what the author might not expect
 }
+
+// Segment is the steps over rows of one shape.
+type Segment struct {
+	Columns []Column
+	Given   int // the columns that a row starts with; steps fill the rest
+	Steps   []step.Step
+	Totals  []Flow          // by control total
+	Into    *aggregate.Spec // nil in the last
+
+	named   []frame.Column // the slot that each name now stands for
+	lines   []string       // the steps in words
+	dedupAt int            // in lines
+}
+
+// Flow is the slots of a control total, where it enters a segment and where it leaves.
+type Flow struct{ In, Out int }
 
 // Dedup is the dedup step, over an input row.
 type Dedup struct {
-	Fields    []int // empty means all, also those that pass through
-	Keep      time.Duration
-	TimeField int // -1 means by arrival
+	profiles.Dedup
+	Slots    []int // empty means all fields, also those that pass through
+	TimeSlot int   // -1 means by arrival
+	After    int   // this many of the segment's steps
+}
+
+// Reference is a lookup's file.
+type Reference struct {
+	*lookup.Reference
+	Segment int
 }
 
 // Stage is one pass over a topic.
 type Stage struct {
-	// Input is the shape of the rows sent here, short of columns that pass through.
-	Input []Column
-	Route Route
-	Key   []int
+	Segment int // that its rows belong to
+	Route   Route
+	Key     []int
 	// Carry is the fields that travel. The rest arrive as null.
 	Carry     []int
 	Aggregate *aggregate.Spec
@@ -57,8 +88,9 @@ const (
 
 // Column is a named, typed place in a row.
 type Column struct {
-	Name string
-	Type record.Type
+	Name    string
+	Type    record.Type
+	formula string // empty unless a step computes it
 }
 
 // WithPartitions returns the plan for another number of partitions.
@@ -68,26 +100,62 @@ func (p *Plan) WithPartitions(n int) *Plan {
 	return &plan
 }
 
+const ownSlots = 4
+
 // KeySlot is where an input row holds its dedup key.
 func (p *Plan) KeySlot() int { return len(p.Fields) }
 
+// RawSlot is where it holds its text, if that may be needed.
+func (p *Plan) RawSlot() int { return len(p.Fields) + 1 }
+
+// VerdictSlot is where it holds its frame.Verdict.
+func (p *Plan) VerdictSlot() int { return len(p.Fields) + 2 }
+
+// ReasonSlot is where it holds the reason, if the verdict is a reject.
+func (p *Plan) ReasonSlot() int { return len(p.Fields) + 3 }
+
 // FirstExtra is where the columns that pass through begin in an input row.
-func (p *Plan) FirstExtra() int { return len(p.Fields) + 1 }
+func (p *Plan) FirstExtra() int { return len(p.Segments[0].Columns) }
+
+// PassesThrough reports whether some output has the input's columns, whatever they are.
+func (p *Plan) PassesThrough() bool { return slices.ContainsFunc(p.Outputs, (*Output).passesThrough) }
 
 // ReadsAllColumns reports whether columns that no step mentions matter.
 func (p *Plan) ReadsAllColumns() bool {
-	return p.Output == nil || (p.Dedup != nil && len(p.Dedup.Fields) == 0)
+	return p.PassesThrough() || (p.Dedup != nil && len(p.Dedup.Slots) == 0)
 }
 
-// Carried returns the fields that travel to a stage, in a batch with that many
-// columns passing through.
-func (p *Plan) Carried(stage, extras int) []int {
-	carry := p.Stages[stage].Carry
-	if p.Output == nil {
-		carry = carry[:len(carry):len(carry)]
-		for i := range extras {
-			carry = append(carry, p.FirstExtra()+i)
-		}
+// HasSessions reports whether anything can be open between batches.
+func (p *Plan) HasSessions() bool {
+	return slices.ContainsFunc(p.Segments, func(s *Segment) bool { return s.Into != nil && s.Into.Rules != nil && s.Into.Rules.StaysOpen() })
+}
+
+// ListsDuplicates reports whether anything is kept of a duplicate.
+func (p *Plan) ListsDuplicates() bool {
+	return p.Dedup != nil && (p.Duplicates.Keep > 0 || p.Duplicates.Forward != nil)
+}
+
+// Carried returns the fields that travel to a stage in a batch.
+func (p *Plan) Carried(stage int, batch *frame.Begin) []int {
+	carry := slices.Clone(p.Stages[stage].Carry)
+	if stage > 0 {
+		return carry
+	}
+	if batch.Replay {
+		carry = union(carry, p.VerdictSlot())
+	}
+	for i := range batch.Extras {
+		carry = append(carry, p.FirstExtra()+i)
 	}
 	return carry
+}
+
+// union adds the slots that are new and not -1.
+func union(slots []int, more ...int) []int {
+	for _, slot := range more {
+		if slot >= 0 && !slices.Contains(slots, slot) {
+			slots = append(slots, slot)
+		}
+	}
+	return slots
 }

@@ -70,6 +70,15 @@ func (t Topics) Reports() string { return t.prefix() + "reports" }
 // Rejects is the table of rejected records.
 func (t Topics) Rejects() string { return t.prefix() + "rejects" }
 
+// Duplicates is the table of records that dedup dropped.
+func (t Topics) Duplicates() string { return t.prefix() + "duplicates" }
+
+// Between is an inter-workflow topic. No workflow's name can start as its own does.
+func (t Topics) Between(name string) string {
+	prefix := t.Base[:strings.LastIndexByte(t.Base[:len(t.Base)-1], '.')]
+	return prefix + "._between." + name
+}
+
 // State is the workers' table.
 func (t Topics) State() string { return t.prefix() + "state" }
 
@@ -94,7 +103,7 @@ func (t Topics) Collectors() string { return t.prefix() + "collectors" }
 func (t Topics) All(stages int) []txlog.Topic {
 	all := []txlog.Topic{
 		{Name: t.Ledger(), Table: true}, {Name: t.State(), Table: true}, {Name: t.Rejects(), Table: true},
-		{Name: t.Backlog(), Table: true}, {Name: t.Reports()},
+		{Name: t.Duplicates(), Table: true}, {Name: t.Backlog(), Table: true}, {Name: t.Reports()},
 	}
 	for i := range stages {
 		all = append(all, txlog.Topic{Name: t.Stage(i)})

@@ -3,25 +3,31 @@ package process
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"example.com/weir/aggregate"
 	"example.com/weir/dedup"
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/record"
 	"example.com/weir/internal/state"
 	"example.com/weir/internal/txlog"
 	"example.com/weir/partition"
 )
 
 // Heir builds the state of a new partition from that of the old ones, between
-// two batches. Dedup keys are all that lives that long.
+// two batches. Dedup keys and sessions are all that lives that long.
 type Heir struct {
+	plan        *plan.Plan
 	owner       txlog.Owner
+	txn         txlog.Txn
 	first, last partition.Bucket
 	checkpoint  checkpoint
 	keys        *dedup.Set
 }
 
 // NewHeir starts on the empty partition p of n, as of the end of a batch.
-func NewHeir(owner txlog.Owner, p, n int, workflowID string, batch uint64) (*Heir, error) {
-	h := &Heir{owner: owner, checkpoint: checkpoint{WorkflowID: workflowID, Batch: batch}}
+func NewHeir(workflow *plan.Plan, owner txlog.Owner, p, n int, workflowID string, batch uint64) (*Heir, error) {
+	h := &Heir{plan: workflow, owner: owner, checkpoint: checkpoint{WorkflowID: workflowID, Batch: batch}}
 	h.first, h.last = partition.Range(p, n)
 	var err error
 	h.keys, err = dedup.Open(owner, 0) // keeps each key's expiry as it is
@@ -34,12 +40,12 @@ func (h *Heir) Inherit(ctx context.Context, old state.Reader) error {
 	if _, err := state.Load(old, checkpointKey, checkpointFormat, &cp); err != nil {
 		return err
 	}
-	if cp.Begin != nil || cp.Batch != h.checkpoint.Batch {
+	if cp.Busy || cp.Batch != h.checkpoint.Batch {
 		return fmt.Errorf("the ledger has finished batch %d, and a partition's state is still at batch %d; run again",
 			h.checkpoint.Batch, cp.Batch)
 	}
 	err := dedup.Each(old, func(k *dedup.Key, atMillis int64) error {
-		if k.Bucket() < h.first || k.Bucket() > h.last {
+		if !h.holds(k.Bucket()) {
 			return nil
 		}
 		if _, err := h.keys.Add(k, atMillis); err != nil || h.keys.PendingBytes() < maxCommitBytes {
@@ -47,17 +53,33 @@ func (h *Heir) Inherit(ctx context.Context, old state.Reader) error {
 		}
 		return h.commit(ctx)
 	})
+	for _, stage := range h.plan.Stages {
+		if err == nil && stage.Aggregate != nil && stage.Aggregate.Rules != nil {
+			err = h.inheritSessions(ctx, stage, old)
+		}
+	}
 	if err != nil {
 		return err
 	}
 	return h.commit(ctx)
 }
 
+func (h *Heir) holds(b partition.Bucket) bool { return h.first <= b && b <= h.last }
+
+func (h *Heir) inheritSessions(ctx context.Context, stage plan.Stage, old state.Reader) error {
+	var fields []int // the stage's key, within the aggregate's
+	for _, slot := range stage.Key {
+		fields = append(fields, slices.Index(stage.Aggregate.By, slot))
+	}
+	wanted := func(by []record.Value) bool { return h.holds(partition.BucketOf(record.AppendKey(nil, by, fields))) }
+	return aggregate.Inherit(*stage.Aggregate, old, &h.txn, wanted, maxCommitBytes, func() error { return h.commit(ctx) })
+}
+
 func (h *Heir) commit(ctx context.Context) error {
-	var txn txlog.Txn
-	h.keys.Flush(&txn)
-	txn.Put(checkpointKey, checkpointFormat.Marshal(h.checkpoint))
-	if err := h.owner.Commit(ctx, &txn); err != nil {
+	h.keys.Flush(&h.txn)
+	h.txn.Put(checkpointKey, checkpointFormat.Marshal(h.checkpoint))
+	err := h.owner.Commit(ctx, &h.txn)
+	if h.txn = (txlog.Txn{}); err != nil {
 		return err
 	}
 	return ctx.Err()

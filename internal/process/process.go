@@ -13,7 +13,7 @@ package process
 import (
 	"context"
 	"fmt"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -21,12 +21,13 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/weir/dedup"
+	"example.com/weir/internal/account"
 	"example.com/weir/internal/backlog"
-	"example.com/weir/internal/format"
-	"example.com/weir/internal/forward"
 	"example.com/weir/internal/frame"
+	"example.com/weir/internal/lookup"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/state"
+	"example.com/weir/internal/step"
 	"example.com/weir/internal/stored"
 	"example.com/weir/internal/txlog"
 	"example.com/weir/profiles"
@@ -48,74 +49,89 @@ type Config struct {
 
 var (
 	checkpointKey    = []byte("checkpoint")
+	beginKey         = []byte("begin") // there while a batch is under way
 	checkpointFormat = stored.Format{Name: "a partition's checkpoint", Version: 1}
 )
 
+func referenceKey(index int) []byte { return fmt.Append(nil, "reference ", index) }
+
 // checkpoint is where a partition stands.
 type checkpoint struct {
-	WorkflowID string       `json:"workflow_id"`
-	Batch      uint64       `json:"batch"`           // under way, or else the last finished
-	Begin      *frame.Begin `json:"begin,omitempty"` // set while it is under way
+	WorkflowID string `json:"workflow_id"`
+	Batch      uint64 `json:"batch"` // under way, or else the last finished
+	Busy       bool   `json:"busy,omitempty"`
 
-	Stage  stageProgress `json:"stage,omitzero"`
-	Report frame.Report  `json:"report,omitzero"`
-	Output forward.State `json:"output,omitzero"`
-	Tally  backlog.Tally `json:"tally,omitzero"`
+	Stage   stageProgress `json:"stage,omitzero"`
+	Report  frame.Report  `json:"report,omitzero"`
+	Outputs []outputState `json:"outputs,omitempty"`
+	Tally   backlog.Tally `json:"tally,omitzero"`
 }
 
 // task is a partition in the hands of one owner.
 type task struct {
 	Config
-	partition int
-	owner     txlog.Owner
-	outputDir string
-
+	partition  int
+	owner      txlog.Owner
 	checkpoint checkpoint
 	dedup      *dedup.Set
-	output     *forward.Writer
 	txn        txlog.Txn
+
+	topicPartitions map[string]int // of inter-workflow topics
+
+	// For the batch under way:
+	begin frame.Begin
+	env   step.Env
+	outputs
 }
 
 // Run owns a partition and processes it until ctx ends or something fails. When
 // ctx ends it commits what it has done, and returns the context's error.
 func Run(ctx context.Context, config Config, partition int) error {
-	outputDir, err := filepath.Abs(profiles.Resolve(config.Plan.Dir, config.Plan.Forward.To))
-	if err != nil {
-		return err
-	}
 	owner, err := config.Log.Own(ctx, config.Topics.State(), partition)
 	if err != nil {
 		return err
 	}
 	defer owner.Close()
 	defer config.Budget.join()()
-	t := &task{Config: config, partition: partition, owner: owner, outputDir: outputDir}
-	for err = t.load(); err == nil; {
+
+	t := &task{Config: config, partition: partition, owner: owner}
+	for err = t.load(ctx); err == nil; {
 		err = t.runBatch(ctx)
 	}
 	return txlog.Confirm(ctx, owner, err)
 }
 
-func (t *task) load() (err error) {
-	if _, err = state.Load(t.owner, checkpointKey, checkpointFormat, &t.checkpoint); err == nil && t.Plan.Dedup != nil {
+func (t *task) load(ctx context.Context) (err error) {
+	if _, err = state.Load(t.owner, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
+		return err
+	}
+	if _, err = state.Load(t.owner, beginKey, checkpointFormat, &t.begin); err == nil && t.Plan.Dedup != nil {
 		t.dedup, err = dedup.Open(t.owner, t.Plan.Dedup.Keep)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return t.findTopics(ctx)
 }
 
 func (t *task) runBatch(ctx context.Context) error {
 	cp := &t.checkpoint
-	if cp.Begin == nil {
+	if !cp.Busy {
 		if err := t.awaitBegin(ctx); err != nil {
 			return err
 		}
 	}
-	if cp.Begin.Digest != t.Plan.Digest() {
-		return profiles.Position{File: t.Plan.File}.Errorf("batch %d was collected with other fields, steps or output format "+
-			"than this file has; give the workers the file that the collector used", cp.Batch)
+	if t.begin.Digest != t.Plan.Digest() {
+		return profiles.Position{File: t.Plan.File}.Errorf("batch %d was begun with other fields, steps or output format; "+
+			"finish it with the file as it was, and then make the change, for collectors and workers alike", cp.Batch)
 	}
-	t.output = t.newWriter()
-	defer func() { _ = t.output.Close() }() // what matters was synced
+	if err := t.loadReferences(); err != nil {
+		return err
+	}
+	defer t.closeOutputs()
+	if err := t.openOutputs(); err != nil {
+		return err
+	}
 	for cp.Stage.Index < len(t.Plan.Stages) {
 		if err := t.runStage(ctx); err != nil {
 			return err
@@ -135,22 +151,52 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	cp, begin := &t.checkpoint, &frame.Begin{}
+	cp, begin := &t.checkpoint, frame.Begin{}
 	if message.Kind != frame.KindBegin || message.Batch != cp.Batch+1 {
 		return t.outOfStep(message)
 	}
-	if err := message.Marker(frame.KindBegin, begin); err != nil {
+	if err := message.Marker(frame.KindBegin, &begin); err != nil {
 		return err
 	}
 	if cp.Batch > 0 && cp.WorkflowID != begin.WorkflowID {
 		return t.outOfStep(message)
 	}
-	*cp = checkpoint{WorkflowID: begin.WorkflowID, Batch: message.Batch, Begin: begin, Report: frame.Report{Partition: t.partition}, Tally: cp.Tally}
-	cp.Tally.InBatch = 0
+	t.begin, *cp = begin, checkpoint{WorkflowID: begin.WorkflowID, Batch: message.Batch, Busy: true, Tally: cp.Tally}
+	cp.Tally.InBatch, cp.Report = 0, frame.Report{Partition: t.partition, Account: account.Account{
+		Rows: make([]account.Rows, len(t.Plan.Segments)-1), Totals: make([]account.Total, len(t.Plan.Audit.Totals)),
+	}}
+	begin.References = slices.Clone(begin.References)
+	for i, r := range begin.References {
+		if begin.References[i].Text = nil; r.Text != nil {
+			t.txn.Put(referenceKey(i), append([]byte{checkpointFormat.Version}, r.Text...))
+		}
+	}
+	t.txn.Put(beginKey, checkpointFormat.Marshal(begin))
 	if t.dedup != nil && !begin.ForgetBefore.IsZero() {
 		t.dedup.Expire(begin.ForgetBefore.UnixMilli())
 	}
 	return nil
+}
+
+// loadReferences finds the reference files of the lookups that workers run, as
+// they were when the batch began.
+func (t *task) loadReferences() (err error) {
+	t.env = step.Env{Clock: t.begin.Clock, References: make([]*lookup.Table, len(t.Plan.References))}
+	for i, r := range t.Plan.References {
+		if content := t.begin.References[i]; err == nil && r.Segment > 0 {
+			t.env.References[i], err = r.Table(content.Hash, func() ([]byte, error) {
+				if content.Text != nil {
+					return content.Text, nil
+				}
+				value, err := t.owner.Get(nil, referenceKey(i))
+				if err != nil {
+					return nil, err
+				}
+				return checkpointFormat.Open(value)
+			})
+		}
+	}
+	return err
 }
 
 func (t *task) outOfStep(m frame.Message) error {
@@ -159,43 +205,26 @@ func (t *task) outOfStep(m frame.Message) error {
 		t.partition, t.checkpoint.Batch, m.Batch)
 }
 
-func (t *task) newWriter() *forward.Writer {
-	var names []string
-	var slots []int
-	for _, column := range t.checkpoint.Begin.Columns {
-		names, slots = append(names, column.Name), append(slots, column.Slot)
-	}
-	for slot, column := range t.Plan.Output {
-		names, slots = append(names, column.Name), append(slots, slot)
-	}
-	to := t.Plan.Forward
-	return forward.NewWriter(forward.Config{
-		Disk: t.Disk, Dir: t.outputDir, Workflow: t.Plan.Name, WorkflowID: t.checkpoint.WorkflowID,
-		Batch: t.checkpoint.Batch, Partition: t.partition, Token: t.owner.Token(),
-		Extension: to.Kind, MaxFileBytes: to.MaxFileBytes, Encoder: format.NewEncoder(to.Kind, to.Delimiter, names, slots),
-	}, &t.checkpoint.Output)
-}
-
 // publish ends the batch. The last stage has committed what there is to publish.
 func (t *task) publish(ctx context.Context) (err error) {
 	cp := &t.checkpoint
-	if cp.Report.Files, err = t.output.Publish(); err != nil {
+	if cp.Report.Outputs, err = t.publishOutputs(); err != nil {
 		return err
 	}
 	t.txn.Send(t.Topics.Reports(), 0, frame.Marker(frame.KindReport, cp.Batch, cp.Report))
-	t.Logger.Debug("finished a batch", zap.Uint64("batch", cp.Batch), zap.Int("partition", t.partition), zap.Int64("written", cp.Report.Written))
+	t.txn.Delete(beginKey)
+	t.Logger.Debug("finished a batch", zap.Uint64("batch", cp.Batch), zap.Int("partition", t.partition), zap.Int64("written", cp.Report.Counts.Written))
+	cp.Tally.Finished = cp.Batch
 	*cp = checkpoint{WorkflowID: cp.WorkflowID, Batch: cp.Batch, Tally: cp.Tally}
 	if err := t.commit(ctx); err != nil {
 		return err
 	}
-	if err := forward.Sweep(t.Disk, t.outputDir, cp.WorkflowID, t.partition, cp.Batch); err != nil {
-		t.Logger.Warn("cannot tidy the output folder", zap.Error(err))
-	}
+	t.sweep()
 	return nil
 }
 
 func (t *task) commit(ctx context.Context) error {
-	if err := t.output.Sync(); err != nil {
+	if err := t.syncOutputs(); err != nil {
 		return err
 	}
 	if t.dedup != nil {

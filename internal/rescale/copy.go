@@ -49,7 +49,7 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 		if err != nil {
 			return err
 		}
-		heir, err := process.NewHeir(owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Batch)
+		heir, err := process.NewHeir(c.From.Plan, owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Batch)
 		first, last := partition.Range(p, c.Partitions)
 		for from := first.Of(oldCount); err == nil && from <= last.Of(oldCount); from++ {
 			err = inherit(heir, from)
@@ -62,14 +62,16 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 	return nil
 }
 
-// copyLedger copies the ledger and the rejects.
+// copyLedger copies the ledger and the journals.
 func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics) (*ledger.Ledger, error) {
 	owner, err := log.Own(ctx, next.Ledger(), 0)
 	if err != nil {
 		return nil, err
 	}
 	defer owner.Close()
-	for _, table := range []struct{ from, into string }{{c.From.Topics.Ledger(), ""}, {c.From.Topics.Rejects(), next.Rejects()}} {
+	for _, table := range []struct{ from, into string }{
+		{c.From.Topics.Ledger(), ""}, {c.From.Topics.Rejects(), next.Rejects()}, {c.From.Topics.Duplicates(), next.Duplicates()},
+	} {
 		view, err := c.From.Log.View(ctx, table.from, 0)
 		if err != nil {
 			return nil, err
@@ -86,9 +88,10 @@ func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics)
 	if move := l.Settings.Move; move == nil || move.Generation != next.Generation || len(l.Unfinished()) > 0 {
 		return nil, errors.New("the ledger has changed since this rescale began; run `weir rescale` again")
 	}
-	l.Settings.Move, l.Settings.FileScale, l.Head.Sent = nil, c.FileScale, nil
+	l.Settings.Move, l.Settings.FileScale, l.Head.Sent, l.Head.References = nil, c.FileScale, nil, nil
 	var txn txlog.Txn
 	l.Save(&txn)
+	l.Standing().Save(&txn, next.Backlog())
 	return l, owner.Commit(ctx, &txn)
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/account"
 	"example.com/weir/internal/collect"
 	"example.com/weir/internal/durable"
 	"example.com/weir/internal/frame"
@@ -61,7 +62,7 @@ type world struct {
 	written  int // batches of input
 	seen     map[string]bool
 	want     map[string]int // rows, each with its batch
-	counts   ledger.Counts
+	counts   account.Counts
 	received map[string]bool // output files
 	got      map[string]int  // their rows, as in want
 	met      map[string]int  // of the situations
@@ -139,9 +140,9 @@ func (w *world) deployed(site plan.Topics) (*plan.Plan, plan.Topics) {
 	return w.plan.WithPartitions(existing[topics.Ledger()]), topics
 }
 
-func (w *world) collector(site plan.Topics, log txlog.Log) collect.Config {
+func (w *world) collector(site plan.Topics, log txlog.Log, disk vfs.FS) collect.Config {
 	p, topics := w.deployed(site)
-	return collect.Config{Plan: p, Topics: topics, Log: log, Logger: zap.NewNop(), CommitBytes: 1500,
+	return collect.Config{Plan: p, Topics: topics, Log: log, Disk: disk, Logger: zap.NewNop(), CommitBytes: 1500,
 		Now: func() time.Time { return time.Unix(1_800_000_000+int64(w.now), 0) }}
 }
 
@@ -152,8 +153,8 @@ func (w *world) spawnCollector(wait bool) *actor {
 		w.spawnRescale(w.topics)
 		return nil
 	}
-	return w.spawn(collectorRole, func(ctx context.Context, log txlog.Log, _ vfs.FS) error {
-		c, err := collect.Open(ctx, w.collector(w.topics, log))
+	return w.spawn(collectorRole, func(ctx context.Context, log txlog.Log, disk vfs.FS) error {
+		c, err := collect.Open(ctx, w.collector(w.topics, log, disk))
 		if err != nil {
 			return err
 		}
@@ -167,11 +168,11 @@ func (w *world) spawnCollector(wait bool) *actor {
 // spawnRescale picks a new count for each attempt, so some call off the one before.
 // Another site stands for the move from embedded to Kafka.
 func (w *world) spawnRescale(site plan.Topics) *actor {
-	return w.spawn(collectorRole, func(ctx context.Context, log txlog.Log, _ vfs.FS) error {
-		config := rescale.Config{From: w.collector(w.topics, log), Partitions: 1 + w.random.IntN(4),
+	return w.spawn(collectorRole, func(ctx context.Context, log txlog.Log, disk vfs.FS) error {
+		config := rescale.Config{From: w.collector(w.topics, log, disk), Partitions: 1 + w.random.IntN(4),
 			Drain: func(ctx context.Context, wait func(context.Context) error) error { return wait(ctx) }}
 		if site != w.topics {
-			config.Into = new(w.collector(site, log))
+			config.Into = new(w.collector(site, log, disk))
 		}
 		return rescale.Run(ctx, config)
 	})
@@ -338,11 +339,18 @@ func (w *world) check() error {
 	if err != nil {
 		return err
 	}
-	var counts ledger.Counts
+	var counts account.Counts
 	for _, b := range l.Batches {
 		counts.Add(b.Counts)
 	}
-	if rejects := len(w.log.topics[topics.Rejects()][0].table); counts != w.counts || int64(rejects) != counts.Rejected {
+	rejects := int64(0)
+	if err := l.EachReject(w.log.topics[topics.Rejects()][0].table, ledger.Filter{}, func(*ledger.Listed) error {
+		rejects++
+		return nil
+	}); err != nil {
+		return err
+	}
+	if counts != w.counts || rejects != counts.Rejected {
 		return fmt.Errorf("the ledger has %+v and %d rejects, want %+v", counts, rejects, w.counts)
 	}
 	return nil

@@ -1,0 +1,107 @@
+package aggregate
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/stored"
+)
+
+// Alarms find the keys that a batch must look at though it has no record for them,
+// so that its cost does not depend on how many are open.
+//
+// An alarm is never moved or taken back. It may ring early, and the key then sets
+// another. A commit's alarms are sorted and cut into packs, each stored under 't',
+// the aggregate's space, the kind, its first time and its hash.
+const (
+	alarmPrefix   = 't'
+	alarmsPerPack = 256
+)
+
+// The kinds of alarm, and the time that each holds.
+const (
+	recordAlarm  = iota // see Rules.due
+	timeoutAlarm        // entry.arrived
+	forgetAlarm         // entry.touched
+	alarmKinds
+)
+
+var alarmFormat = stored.Format{Name: "a pack of session alarms", Version: 1}
+
+type alarm struct {
+	at  time.Time
+	key []byte
+}
+
+// alarms holds those that are not yet written.
+type alarms struct {
+	rules *Rules
+	set   [alarmKinds][]alarm
+}
+
+// add keeps the key.
+func (a *alarms) add(kind int, at time.Time, key []byte) {
+	a.set[kind] = append(a.set[kind], alarm{at, key})
+}
+
+func (a *alarms) prefix(kind int) []byte { return append(a.rules.prefix(nil, alarmPrefix), byte(kind)) }
+
+func (a *alarms) flush(w state.Writer) {
+	for kind, set := range a.set {
+		slices.SortFunc(set, func(a, b alarm) int { return a.at.Compare(b.at) })
+		for chunk := range slices.Chunk(set, alarmsPerPack) {
+			pack := []byte{alarmFormat.Version}
+			for _, one := range chunk {
+				pack = appendBytes(appendTime(pack, one.at), one.key)
+			}
+			key := binary.BigEndian.AppendUint64(a.prefix(kind), uint64(chunk[0].at.Unix())^1<<63)
+			key = binary.BigEndian.AppendUint32(key, uint32(chunk[0].at.Nanosecond()))
+			w.Put(binary.BigEndian.AppendUint64(key, xxh3.Hash(pack)), pack)
+		}
+		a.set[kind] = nil
+	}
+}
+
+// scan visits the stored packs of a kind, earliest first.
+func (a *alarms) scan(store state.Reader, kind int, visit func(key []byte, first time.Time, pack []byte) error) error {
+	return store.Scan(a.prefix(kind), func(key, value []byte) error {
+		pack, err := alarmFormat.Open(value)
+		if err != nil {
+			return err
+		}
+		return visit(key, (&reader{rest: pack}).time(), pack)
+	})
+}
+
+// ring takes stored alarms up to a time, until it has about limit keys.
+func (a *alarms) ring(store state.Reader, w state.Writer, kind int, until time.Time, keys [][]byte, limit int) (_ [][]byte, err error) {
+	err = a.scan(store, kind, func(key []byte, first time.Time, pack []byte) error {
+		if first.After(until) || len(keys) >= limit {
+			return state.ErrStop
+		}
+		w.Delete(slices.Clone(key))
+		r := reader{rest: slices.Clone(pack)}
+		for len(r.rest) > 0 {
+			if at, key := r.time(), r.bytes(); at.After(until) {
+				a.add(kind, at, key)
+			} else {
+				keys = append(keys, a.rules.entryKey(key))
+			}
+		}
+		return r.err
+	})
+	return keys, err
+}
+
+// earliest returns the time of the first stored alarm of a kind, or the zero time.
+func (a *alarms) earliest(store state.Reader, kind int) (at time.Time, err error) {
+	err = a.scan(store, kind, func(_ []byte, first time.Time, _ []byte) error {
+		at = first
+		return state.ErrStop
+	})
+	return at, err
+}

@@ -1,0 +1,79 @@
+package aggregate
+
+import (
+	"errors"
+
+	"example.com/weir/internal/extension"
+	"example.com/weir/internal/record"
+)
+
+// custom is a registered function. Its field holds each record's encoded state.
+// A failure in the user's code spoils one group, whose row is then rejected.
+type custom struct {
+	*extension.Function
+	states    []customState
+	heldBytes int
+}
+
+type customState struct {
+	value any
+	set   bool
+	err   error
+}
+
+func (c *custom) grow()          { c.states = append(c.states, customState{}) }
+func (c *custom) empty()         { c.states, c.heldBytes = c.states[:0], 0 }
+func (c *custom) sizeBytes() int { return 64*cap(c.states) + c.heldBytes }
+
+func (c *custom) add(group int, v *record.Value, _ *stamp) {
+	s := &c.states[group]
+	if s.err != nil {
+		return
+	}
+	c.heldBytes += len(v.Text) // a state may keep all that it is given
+	s.err = extension.Guard(func() error {
+		next, err := c.Decode(v.Text)
+		if err == nil && s.set {
+			next = c.Merge(s.value, next)
+		}
+		s.value, s.set = next, true
+		return err
+	})
+}
+
+func (c *custom) save(dst []byte, group int) []byte {
+	s := &c.states[group]
+	var encoded []byte
+	if s.set && s.err == nil {
+		s.err = extension.Guard(func() (err error) {
+			encoded, err = c.Encode(s.value)
+			return err
+		})
+	}
+	if s.err != nil {
+		encoded = []byte(s.err.Error())
+	}
+	return appendBytes(appendBool(dst, s.err != nil), encoded)
+}
+
+func (c *custom) merge(group int, src []byte) ([]byte, error) {
+	r := reader{rest: src}
+	if failed, encoded := r.bool(), r.bytes(); failed {
+		c.states[group].err = errors.New(string(encoded))
+	} else if len(encoded) > 0 {
+		c.add(group, &record.Value{Type: record.String, Text: encoded}, nil)
+	}
+	return r.rest, r.err
+}
+
+func (c *custom) result(group int) (v record.Value, err error) {
+	s := c.states[group]
+	if !s.set || s.err != nil {
+		return v, s.err
+	}
+	err = extension.Guard(func() (err error) {
+		v, err = c.Result(s.value)
+		return err
+	})
+	return v, err
+}

@@ -1,0 +1,70 @@
+package aggregate
+
+import (
+	"time"
+
+	"example.com/weir/internal/account"
+)
+
+// Rules say when the groups of an aggregate close, if they can outlive a batch.
+type Rules struct {
+	// Number tells this aggregate's state from another's, and Space that under
+	// one meaning of its key from that under an earlier one.
+	Number uint8
+	Space  uint32
+
+	Window               *Window
+	Ends                 int // a bool field that ends a session, or -1
+	Joins                int // a bool field set in records that cannot open one, or -1
+	Idle, Timeout, Grace time.Duration
+	Remember             time.Duration
+	EmitLate             bool
+
+	Kept   []int // the fields that a record keeps until its batch ends
+	Totals []int // the values whose open amounts are accounted for
+}
+
+// Why a group closed. These are the values of close_reason().
+const (
+	closedByBatch   = "batch"
+	closedByWindow  = "window"
+	closedByWhen    = "when"
+	closedByIdle    = "idle"
+	closedByTimeout = "timeout"
+	closedByFlush   = "flush"
+	closedLate      = "late"
+)
+
+// Outcome is what a batch has done to a partition's open sessions.
+type Outcome struct {
+	Opened    int64            `json:"opened,omitempty"`    // less those closed
+	Amounts   []account.Amount `json:"amounts,omitempty"`   // likewise, by Rules.Totals
+	Since     uint64           `json:"since,omitempty"`     // the earliest batch behind a row
+	TimeoutAt time.Time        `json:"timeout_at,omitzero"` // no session times out before
+}
+
+// StaysOpen reports whether a group can be open at the end of a batch.
+func (r *Rules) StaysOpen() bool {
+	return r.Window != nil || r.Ends >= 0 || r.Idle > 0 || r.Timeout > 0
+}
+
+// due returns the record time, less grace, at which a session closes by itself,
+// and the reason. That is empty if only a record, a timeout or a flush can close it.
+func (r *Rules) due(s *session) (at time.Time, reason string) {
+	switch {
+	case s.stopped:
+		return s.last, closedByWhen
+	case r.Idle > 0:
+		at, reason = s.last.Add(r.Idle+1), closedByIdle
+	}
+	if r.Window != nil && (reason == "" || !s.window.end.After(at)) {
+		return s.window.end, closedByWindow
+	}
+	return at, reason
+}
+
+// continues reports whether next, which starts no earlier, is part of s.
+func (r *Rules) continues(s, next *session) bool {
+	return s.window.start.Equal(next.window.start) &&
+		(s.late || !next.first.After(s.last) || (!s.stopped && (r.Idle == 0 || next.first.Sub(s.last) <= r.Idle)))
+}

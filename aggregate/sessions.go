@@ -1,0 +1,223 @@
+package aggregate
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/stored"
+)
+
+// Closing a group writes more than the group held, so sessions take a part of the budget.
+const (
+	budgetShare    = 4
+	mostRoundBytes = 8 << 20
+	bytesPerKey    = 256
+)
+
+var markFormat = stored.Format{Name: "an aggregate's record time", Version: 1}
+
+// mark is where an aggregate stood at the end of the last batch.
+type mark struct {
+	// Horizon is record time less grace. It never goes back, even if grace is raised.
+	Horizon time.Time `json:"horizon,omitzero"`
+	Rules   string    `json:"rules"` // that the alarms were set by
+}
+
+func (r *Rules) markKey() []byte { return []byte{'h', r.Number} }
+
+// sessions is an aggregate with Rules.
+//
+// During a batch it only gathers, in a table. Where the order of records cannot
+// matter, that folds them into a group for each key and window. Otherwise it keeps
+// each key's records. Close then takes one key at a time, with its stored entry.
+type sessions struct {
+	Spec
+	batch  Batch
+	store  state.Reader
+	table  *table
+	folds  bool
+	before mark
+	window span // the last one that was worked out
+	taken  [][]record.Value
+	event  []byte
+
+	// From here on, for Close:
+	phase  func(w state.Writer, budgetBytes int) (done bool, err error)
+	end    Ending
+	now    [alarmKinds]time.Time // alarms ring up to these
+	alarms alarms
+	cursor []byte // the last key that the review has seen
+	work
+}
+
+func openSessions(spec Spec, store state.Reader, batch Batch) (_ *sessions, err error) {
+	s := &sessions{Spec: spec, batch: batch, store: store, folds: spec.Folds(), alarms: alarms{rules: spec.Rules}, work: newWork(spec)}
+	s.phase = s.takeArrivals
+	if _, err := state.Load(store, spec.Rules.markKey(), markFormat, &s.before); err != nil {
+		return nil, err
+	}
+	s.table, err = openTable(store, spec.Values, func() columns {
+		if s.folds {
+			return newColumns(spec.Values)
+		}
+		return columns{&events{}}
+	})
+	return s, err
+}
+
+// Folds reports whether an aggregate with Rules keeps each window under a key of
+// its own, as it can when no record bears on another.
+func (s Spec) Folds() bool {
+	return s.Rules.Ends < 0 && s.Rules.Joins < 0 && s.Rules.Idle == 0 &&
+		!slices.ContainsFunc(s.Values, func(c Call) bool { return c.Function == "delta" })
+}
+
+func (s *sessions) windowOf(t time.Time) span {
+	if s.Rules.Window != nil && !s.window.holds(t) {
+		s.window = s.Rules.Window.around(t)
+	}
+	return s.window
+}
+
+// lateForWindow returns why a record's window cannot take it, or nil.
+func (s *sessions) lateForWindow(t time.Time, window span) error {
+	if s.Rules.Window == nil || s.before.Horizon.Before(window.end) {
+		return nil
+	}
+	return fmt.Errorf("late: dated %s, in a window that ended at %s and has closed; replay it as a further row, or see close.grace",
+		record.TimeValue(t), record.TimeValue(window.end))
+}
+
+func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
+	if !s.folds {
+		s.gather(rows, origins)
+		return nil
+	}
+	t := s.table
+	s.taken = s.taken[:0]
+	for i, row := range rows {
+		at := s.batch.stamp(row, s.Time, origins[i])
+		window := s.windowOf(at.time)
+		if s.Rules.Window != nil && !s.before.Horizon.Before(window.end) && !s.Rules.EmitLate && !s.batch.Excused(row) {
+			if err := s.batch.Reject(origins[i], row, s.lateForWindow(at.time, window), true); err != nil {
+				return err
+			}
+			continue
+		}
+		t.keys = appendTime(appendTime(record.AppendKey(t.keys, row, s.By), window.start), window.end)
+		t.endKey()
+		t.stamps, s.taken = append(t.stamps, at), append(s.taken, row)
+	}
+	t.add(s.taken)
+	return nil
+}
+
+func (s *sessions) Full(budgetBytes int) bool {
+	if !s.folds {
+		budgetBytes = roundBytes(budgetBytes)
+	}
+	return s.table.SizeBytes() >= budgetBytes
+}
+
+func roundBytes(budgetBytes int) int { return min(budgetBytes/budgetShare, mostRoundBytes) }
+
+func (s *sessions) Flush(w state.Writer) {
+	s.table.Flush(w)
+	s.alarms.flush(w)
+}
+
+// Close can be begun again at any commit, as it leaves the mark for last and does
+// nothing to a key that it has seen before.
+func (s *sessions) Close(w state.Writer, budgetBytes int, end Ending) (done bool, err error) {
+	s.end = end
+	s.now = [alarmKinds]time.Time{
+		recordAlarm: s.before.Horizon, timeoutAlarm: s.batch.Clock.Add(-s.Rules.Timeout), forgetAlarm: s.batch.Clock.Add(-s.Rules.Remember),
+	}
+	if horizon := end.RecordTime.Add(-s.Rules.Grace); horizon.After(s.before.Horizon) {
+		s.now[recordAlarm] = horizon
+	}
+	return s.phase(w, roundBytes(budgetBytes))
+}
+
+func (s *sessions) takeArrivals(w state.Writer, budgetBytes int) (bool, error) {
+	if s.table.SizeBytes() > 2*budgetBytes {
+		s.table.Flush(w) // to be read back a round at a time
+		return false, nil
+	}
+	done, err := s.table.drain(w, budgetBytes, true, func(group int) error {
+		return s.update(w, s.Rules.entryKey(s.table.groups.key(group)), group)
+	})
+	if done {
+		s.phase = s.ringAlarms
+		if s.end.Flush || (s.before.Rules != "" && s.before.Rules != s.alarmRules()) {
+			s.phase = s.review
+		}
+	}
+	return false, err
+}
+
+func (s *sessions) alarmRules() string { return fmt.Sprint(s.Rules.Idle, s.Rules.Timeout > 0) }
+
+// review looks at every key, for a flush or after a change to the rules. A scan
+// cannot start in the middle, so it goes by the first byte of the hash.
+func (s *sessions) review(w state.Writer, budgetBytes int) (bool, error) {
+	if s.cursor == nil {
+		s.cursor = append(s.Rules.prefix(nil, entryPrefix), 0)
+	}
+	for left := max(1, budgetBytes/bytesPerKey); ; {
+		prefix := slices.Clone(s.cursor[:entryPrefixBytes+1])
+		err := s.store.Scan(prefix, func(key, value []byte) error {
+			switch {
+			case bytes.Compare(key, s.cursor) <= 0:
+				return nil
+			case left == 0:
+				return state.ErrStop
+			}
+			left, s.cursor = left-1, slices.Clone(key)
+			return s.settle(w, s.cursor, value, noArrivals)
+		})
+		if err != nil || left == 0 {
+			return false, err
+		}
+		if prefix[entryPrefixBytes]++; prefix[entryPrefixBytes] == 0 {
+			s.phase = s.ringAlarms
+			return false, nil
+		}
+		s.cursor = prefix
+	}
+}
+
+func (s *sessions) ringAlarms(w state.Writer, budgetBytes int) (done bool, err error) {
+	var keys [][]byte
+	for kind, until := range s.now {
+		if s.end.Flush && kind != forgetAlarm {
+			until = time.Date(99999, 1, 1, 0, 0, 0, 0, time.UTC) // nothing is open, so these are all spent
+		}
+		if keys, err = s.alarms.ring(s.store, w, kind, until, keys, max(1, budgetBytes/bytesPerKey)); err != nil {
+			return false, err
+		}
+	}
+	if len(keys) == 0 {
+		return true, s.finish(w)
+	}
+	slices.SortFunc(keys, bytes.Compare)
+	for _, key := range slices.CompactFunc(keys, bytes.Equal) {
+		if err := s.update(w, key, noArrivals); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+func (s *sessions) finish(w state.Writer) error {
+	w.Put(s.Rules.markKey(), markFormat.Marshal(mark{s.now[recordAlarm], s.alarmRules()}))
+	arrived, err := s.alarms.earliest(s.store, timeoutAlarm)
+	if !arrived.IsZero() {
+		s.batch.Outcome.TimeoutAt = arrived.Add(s.Rules.Timeout)
+	}
+	return err
+}

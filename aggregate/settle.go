@@ -1,0 +1,235 @@
+package aggregate
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	"example.com/weir/internal/account"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/state"
+)
+
+const noArrivals = -1
+
+// work is the memory that one key after another is settled in.
+type work struct {
+	entry    entry
+	parts    []part
+	columns  columns
+	groups   int
+	counters []*counter
+	input    []record.Value
+	output   []record.Value
+
+	stored, packed []byte
+}
+
+func newWork(spec Spec) work {
+	w := work{columns: newColumns(spec.Values), input: make([]record.Value, slices.Max(append([]int{0}, spec.Rules.Kept...))+1)}
+	for _, c := range w.columns {
+		if c, ok := c.(*counter); ok {
+			w.counters = append(w.counters, c)
+		}
+	}
+	width := len(spec.By) + len(spec.Values)
+	if spec.Rules.Window != nil {
+		width += 2
+	}
+	w.output = make([]record.Value, width)
+	return w
+}
+
+func (w *work) newGroup() int {
+	w.columns.grow()
+	w.groups++
+	return w.groups - 1
+}
+
+// load reads an entry, and gives each of its sessions a group.
+func (w *work) load(stored []byte) error {
+	for _, c := range w.columns {
+		c.empty()
+	}
+	w.groups = 0
+	e := &w.entry
+	err := e.read(stored)
+	e.billed = append(e.billed, make([]reading, max(0, len(w.counters)-len(e.billed)))...)
+	for i, c := range w.counters {
+		c.billed = &e.billed[i]
+	}
+	for i := 0; err == nil && i < len(e.open); i++ {
+		e.open[i].group = w.newGroup()
+		_, err = w.columns.merge(e.open[i].group, e.open[i].values)
+	}
+	return err
+}
+
+// row returns a session's row, which is valid until the next. It bills the counters.
+func (w *work) row(spec *Spec, key []byte, s *session, reason string) (row []record.Value, flaw, err error) {
+	by := len(spec.By)
+	if spec.Rules.Window != nil {
+		w.output[by], w.output[by+1] = record.TimeValue(s.window.start), record.TimeValue(s.window.end)
+	}
+	for _, c := range w.columns {
+		if c, ok := c.(*closeReason); ok {
+			c.reason = reason
+		}
+	}
+	flaw = w.columns.results(spec.Values, s.group, w.output[len(w.output)-len(spec.Values):])
+	return w.output, flaw, unpackKey(key[entryKeyStart:], w.output[:by])
+}
+
+func (s *sessions) update(w state.Writer, key []byte, arrivals int) (err error) {
+	if s.stored, err = s.store.Get(s.stored[:0], key); err != nil {
+		return err
+	}
+	return s.settle(w, key, s.stored, arrivals)
+}
+
+// settle brings one key to the end of the batch: it takes in the table's group of
+// arrivals, closes what is due, and writes back the rest. It keeps the key.
+func (s *sessions) settle(w state.Writer, key, stored []byte, arrivals int) error {
+	if err := s.load(stored); err != nil {
+		return err
+	}
+	e := &s.entry
+	s.account(-1)
+	var err error
+	switch {
+	case arrivals == noArrivals:
+	case s.folds:
+		err = s.fold(key, arrivals)
+	default:
+		err = s.weave(e, s.table.columns[0].(*events).packed[arrivals])
+	}
+	if err == nil {
+		err = s.closeDue(key)
+	}
+	if err != nil {
+		return err
+	}
+	s.account(1)
+	s.save(w, key, stored)
+	return nil
+}
+
+// account enters the entry's open sessions in the outcome, or takes them out.
+func (s *sessions) account(sign int64) {
+	o := s.batch.Outcome
+	o.Opened += sign * int64(len(s.entry.open))
+	if o.Amounts == nil {
+		o.Amounts = make([]account.Amount, len(s.Rules.Totals))
+	}
+	for i, value := range s.Rules.Totals {
+		for _, open := range s.entry.open {
+			if total := s.columns[value].(*exactSum).total(open.group); sign > 0 {
+				o.Amounts[i].Take(&total)
+			} else {
+				o.Amounts[i].GiveBack(&total)
+			}
+		}
+	}
+}
+
+// fold adds a group of the table to the one session that its key can have.
+func (s *sessions) fold(key []byte, arrivals int) error {
+	e := &s.entry
+	if len(e.open) == 0 {
+		r := reader{rest: key[entryKeyStart:]}
+		for range s.By {
+			r.value()
+		}
+		window := span{r.time(), r.time()}
+		late := s.Rules.Window != nil && !s.before.Horizon.Before(window.end)
+		e.open = append(e.open, session{window: window, since: s.end.Since, late: late, group: s.newGroup()})
+	}
+	e.arrived, e.open[0].since = s.batch.Clock, min(e.open[0].since, s.end.Since)
+	s.packed = s.table.columns.save(s.packed[:0], arrivals)
+	_, err := s.columns.merge(e.open[0].group, s.packed)
+	return err
+}
+
+// closeDue emits sessions in order. One that is due takes all earlier ones with
+// it, so that counters are billed in order and nothing open is behind entry.closed.
+func (s *sessions) closeDue(key []byte) error {
+	e, rules := &s.entry, s.Rules
+	due := 0
+	for i := range e.open {
+		at, reason := rules.due(&e.open[i])
+		// With no grace an end is final at once, even one dated ahead of the clock.
+		if e.open[i].late || (reason != "" && !at.After(s.now[recordAlarm])) || (e.open[i].stopped && rules.Grace == 0) {
+			due = i + 1
+		}
+	}
+	var rest string
+	switch {
+	case !rules.StaysOpen():
+		rest = closedByBatch
+	case rules.Timeout > 0 && !e.arrived.After(s.now[timeoutAlarm]):
+		rest = closedByTimeout
+	case s.end.Flush:
+		rest = closedByFlush
+	}
+	closed := 0
+	for ; closed < due || (rest != "" && closed < len(e.open)); closed++ {
+		session, reason := &e.open[closed], rest
+		if session.late {
+			reason = closedLate
+		} else if closed < due {
+			_, reason = rules.due(session)
+		}
+		if (reason == closedByWhen || reason == closedByIdle) && s.Time >= 0 {
+			e.closed = session.last
+		}
+		e.touched, s.batch.Outcome.Since = s.batch.Clock, min(cmp.Or(s.batch.Outcome.Since, session.since), session.since)
+		row, flaw, err := s.row(&s.Spec, key, session, reason)
+		if err == nil {
+			err = s.batch.Emit(row, flaw)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	e.open = slices.Delete(e.open, 0, closed)
+	return nil
+}
+
+func (s *sessions) save(w state.Writer, key, stored []byte) {
+	e := &s.entry
+	if len(e.open) == 0 && (!e.remembers() || !e.touched.After(s.now[forgetAlarm])) {
+		if len(stored) > 0 {
+			w.Delete(key)
+		}
+		return
+	}
+	var wanted [alarmKinds]time.Time
+	s.packed = s.packed[:0]
+	for i := range e.open {
+		start := len(s.packed)
+		s.packed = s.columns.save(s.packed, e.open[i].group)
+		e.open[i].values = s.packed[start:]
+		if at, reason := s.Rules.due(&e.open[i]); reason != "" && (wanted[recordAlarm].IsZero() || at.Before(wanted[recordAlarm])) {
+			wanted[recordAlarm] = at
+		}
+	}
+	if len(e.open) == 0 {
+		wanted[forgetAlarm], e.arrived = e.touched, time.Time{}
+	} else if s.Rules.Timeout > 0 {
+		wanted[timeoutAlarm] = e.arrived
+	}
+	for kind, at := range wanted {
+		set := &e.alarms[kind]
+		if !set.After(s.now[kind]) || (s.end.Flush && kind != forgetAlarm) {
+			*set = time.Time{} // it rings in this batch
+		}
+		if !at.IsZero() && (set.IsZero() || at.Before(*set)) {
+			*set = at
+			s.alarms.add(kind, at, key[entryKeyStart:])
+		}
+	}
+	if s.event = e.append(s.event[:0]); !bytes.Equal(s.event, stored) {
+		w.Put(key, slices.Clone(s.event))
+	}
+}

@@ -1,0 +1,162 @@
+package aggregate
+
+import "example.com/weir/internal/record"
+
+type count struct{ n []int64 }
+
+func (c *count) grow()                                    { c.n = append(c.n, 0) }
+func (c *count) add(group int, _ *record.Value, _ *stamp) { c.n[group]++ }
+func (c *count) empty()                                   { c.n = c.n[:0] }
+func (c *count) sizeBytes() int                           { return 8 * cap(c.n) }
+
+func (c *count) save(dst []byte, group int) []byte {
+	v, _ := c.result(group)
+	return v.Pack(dst)
+}
+
+func (c *count) merge(group int, src []byte) ([]byte, error) {
+	var v record.Value
+	rest, err := v.Unpack(src)
+	c.n[group] += v.N
+	return rest, err
+}
+
+func (c *count) result(group int) (record.Value, error) {
+	return record.Value{Type: record.Int, N: c.n[group]}, nil
+}
+
+// extreme is min or max.
+type extreme struct {
+	sign      int
+	best      []record.Value
+	textBytes int
+}
+
+func (e *extreme) grow()          { e.best = append(e.best, record.Value{}) }
+func (e *extreme) empty()         { e.best, e.textBytes = e.best[:0], 0 }
+func (e *extreme) sizeBytes() int { return 40*cap(e.best) + e.textBytes }
+
+func (e *extreme) add(group int, v *record.Value, _ *stamp) {
+	best := &e.best[group]
+	if best.Type != record.Null {
+		// Between 1.5 and 1.50 the longer wins, whichever came first.
+		if order := record.Compare(v, best) * e.sign; order < 0 || (order == 0 && v.Scale <= best.Scale) {
+			return
+		}
+	}
+	text := append(best.Text[:0], v.Text...)
+	e.textBytes += cap(text) - cap(best.Text)
+	*best = *v
+	best.Text = text
+}
+
+func (e *extreme) save(dst []byte, group int) []byte           { return e.best[group].Pack(dst) }
+func (e *extreme) merge(group int, src []byte) ([]byte, error) { return addPacked(e, group, src) }
+func (e *extreme) result(group int) (record.Value, error)      { return e.best[group], nil }
+
+// A summer is a sum that can also be divided before it is rounded.
+type summer interface {
+	column
+	mean(group int, n int64) record.Value
+}
+
+type average struct {
+	sum   summer
+	count count
+}
+
+func (a *average) grow() {
+	a.sum.grow()
+	a.count.grow()
+}
+
+func (a *average) empty() {
+	a.sum.empty()
+	a.count.empty()
+}
+
+func (a *average) add(group int, v *record.Value, _ *stamp) {
+	a.sum.add(group, v, nil)
+	a.count.add(group, v, nil)
+}
+
+func (a *average) sizeBytes() int { return a.sum.sizeBytes() + a.count.sizeBytes() }
+
+func (a *average) save(dst []byte, group int) []byte {
+	return a.count.save(a.sum.save(dst, group), group)
+}
+
+func (a *average) merge(group int, src []byte) ([]byte, error) {
+	src, err := a.sum.merge(group, src)
+	if err != nil {
+		return nil, err
+	}
+	return a.count.merge(group, src)
+}
+
+func (a *average) result(group int) (record.Value, error) {
+	if a.count.n[group] == 0 {
+		return record.Value{}, nil
+	}
+	return a.sum.mean(group, a.count.n[group]), nil
+}
+
+// distinct counts different values exactly, by keeping them all.
+type distinct struct {
+	sets      []map[string]struct{}
+	heldBytes int
+	key       []byte
+}
+
+func (d *distinct) grow()          { d.sets = append(d.sets, nil) }
+func (d *distinct) empty()         { d.sets, d.heldBytes = d.sets[:0], 0 }
+func (d *distinct) sizeBytes() int { return 256*len(d.sets) + d.heldBytes }
+
+func (d *distinct) add(group int, v *record.Value, _ *stamp) {
+	d.key = record.AppendKey(d.key[:0], []record.Value{*v}, []int{0})
+	d.insert(group, d.key)
+}
+
+func (d *distinct) insert(group int, key []byte) {
+	if d.sets[group] == nil {
+		d.sets[group] = map[string]struct{}{}
+	}
+	if _, seen := d.sets[group][string(key)]; !seen {
+		d.sets[group][string(key)] = struct{}{}
+		d.heldBytes += len(key) + 40
+	}
+}
+
+func (d *distinct) save(dst []byte, group int) []byte {
+	dst = appendInt(dst, len(d.sets[group]))
+	for key := range d.sets[group] {
+		dst = append(appendInt(dst, len(key)), key...)
+	}
+	return dst
+}
+
+func (d *distinct) merge(group int, src []byte) ([]byte, error) {
+	r := reader{rest: src}
+	for n := r.int(); n > 0 && r.err == nil; n-- {
+		d.insert(group, r.bytes())
+	}
+	return r.rest, r.err
+}
+
+func (d *distinct) result(group int) (record.Value, error) {
+	return record.Value{Type: record.Int, N: int64(len(d.sets[group]))}, nil
+}
+
+// closeReason is no function of records. Whoever closes a group sets the reason.
+type closeReason struct{ reason string }
+
+func (*closeReason) grow()                                   {}
+func (*closeReason) empty()                                  {}
+func (*closeReason) add(int, *record.Value, *stamp)          {}
+func (*closeReason) save(dst []byte, _ int) []byte           { return dst }
+func (*closeReason) merge(_ int, src []byte) ([]byte, error) { return src, nil }
+func (*closeReason) sizeBytes() int                          { return 0 }
+
+func (c *closeReason) result(int) (record.Value, error) {
+	return record.Value{Type: record.String, Text: []byte(c.reason)}, nil
+}

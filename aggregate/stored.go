@@ -1,0 +1,78 @@
+package aggregate
+
+import (
+	"slices"
+	"time"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/state"
+)
+
+// OpenSession is an open session as it stands.
+type OpenSession struct {
+	Row         []record.Value // that it would make now; valid only during the visit
+	First, Last time.Time      // of its records; zero in a plain window
+	Arrived     time.Time
+	Since       uint64
+	// ClosesAt is the record time that closes it if no record comes, if there is one.
+	ClosesAt time.Time
+	ClosesBy string
+}
+
+// EachOpen visits the open sessions in a partition's state.
+func EachOpen(spec Spec, store state.Reader, visit func(*OpenSession) error) error {
+	w := newWork(spec)
+	return store.Scan(spec.Rules.prefix(nil, entryPrefix), func(key, value []byte) error {
+		err := w.load(value)
+		for i := 0; err == nil && i < len(w.entry.open); i++ {
+			s := &w.entry.open[i]
+			open := OpenSession{Arrived: w.entry.arrived, Since: s.since}
+			if spec.Time >= 0 {
+				open.First, open.Last = s.first, s.last
+			}
+			if at, reason := spec.Rules.due(s); reason != "" {
+				open.ClosesAt, open.ClosesBy = at.Add(spec.Rules.Grace).Truncate(time.Microsecond), reason
+			}
+			if open.Row, _, err = w.row(&spec, key, s, "open"); err == nil {
+				err = visit(&open)
+			}
+		}
+		return err
+	})
+}
+
+// Inherit copies the keys that wanted picks, by their By fields, from an old
+// partition's state. It calls commit whenever it has written about commitBytes.
+func Inherit(spec Spec, old state.Reader, w state.Writer, wanted func(by []record.Value) bool, commitBytes int, commit func() error) error {
+	mark, err := old.Get(nil, spec.Rules.markKey())
+	if err != nil || len(mark) == 0 {
+		return err
+	}
+	w.Put(spec.Rules.markKey(), mark) // the same in every partition
+
+	var e entry
+	by, set, written := make([]record.Value, len(spec.By)), alarms{rules: spec.Rules}, 0
+	err = old.Scan(spec.Rules.prefix(nil, entryPrefix), func(key, value []byte) error {
+		if err := unpackKey(key[entryKeyStart:], by); err != nil || !wanted(by) {
+			return err
+		}
+		if err := e.read(value); err != nil {
+			return err
+		}
+		key = slices.Clone(key)
+		w.Put(key, slices.Clone(value))
+		for kind, at := range e.alarms {
+			if !at.IsZero() {
+				set.add(kind, at, key[entryKeyStart:])
+			}
+		}
+		if written += len(key) + len(value); written < commitBytes {
+			return nil
+		}
+		set.flush(w)
+		written = 0
+		return commit()
+	})
+	set.flush(w)
+	return err
+}

@@ -1,0 +1,78 @@
+package aggregate
+
+import (
+	"fmt"
+	"time"
+)
+
+const day = 24 * time.Hour
+
+// Window cuts time into the calendar periods of a zone. Set Length or Months.
+type Window struct {
+	Length time.Duration // on the wall clock: a divisor of a day, or whole days
+	Months int           // a divisor of 12
+	Zone   *time.Location
+}
+
+func (w *Window) String() string {
+	switch {
+	case w.Months > 0:
+		return fmt.Sprintf("%dmo in %s", w.Months, w.Zone)
+	case w.Length%day == 0:
+		return fmt.Sprintf("%dd in %s", w.Length/day, w.Zone)
+	}
+	return fmt.Sprintf("%s in %s", w.Length, w.Zone)
+}
+
+// span is the time from start up to end.
+type span struct{ start, end time.Time }
+
+func (s span) holds(t time.Time) bool { return !t.Before(s.start) && t.Before(s.end) }
+
+// around returns the window that holds t. A window goes on through a change of
+// the clocks for as long as the wall clock stays in its period.
+func (w *Window) around(t time.Time) (s span) {
+	for at := t; ; {
+		period, offset := w.period(at)
+		changed, _ := at.In(w.Zone).ZoneBounds()
+		if s.start = period.start.Add(-offset); changed.IsZero() || s.start.After(changed) {
+			break
+		}
+		if s.start, at = changed.UTC(), changed.Add(-1); w.breaksAt(changed) {
+			break
+		}
+	}
+	for at := t; ; {
+		period, offset := w.period(at)
+		_, changes := at.In(w.Zone).ZoneBounds()
+		// On the last day of a leap year, ZoneBounds can give an end that has passed.
+		if s.end = period.end.Add(-offset); !changes.After(at) || s.end.Before(changes) {
+			break
+		}
+		if s.end, at = changes.UTC(), changes; w.breaksAt(changes) {
+			break
+		}
+	}
+	return s
+}
+
+// breaksAt reports whether a new window starts at a change of the clocks. The hour
+// that autumn repeats has windows of its own, if they are no longer than that.
+func (w *Window) breaksAt(change time.Time) bool {
+	before, _ := w.period(change.Add(-1))
+	after, offset := w.period(change)
+	return !after.start.Equal(before.start) || (w.Months == 0 && w.Length <= time.Hour && after.start.Add(-offset).Equal(change))
+}
+
+// period returns the period on the wall clock, written as UTC, and the zone's offset.
+func (w *Window) period(t time.Time) (span, time.Duration) {
+	_, seconds := t.In(w.Zone).Zone()
+	offset := time.Duration(seconds) * time.Second
+	wall := t.UTC().Add(offset)
+	if w.Months == 0 {
+		start := wall.Truncate(w.Length) // counted from the zero time, a Monday's midnight
+		return span{start, start.Add(w.Length)}, offset
+	}
+	start := time.Date(wall.Year(), wall.Month()-(wall.Month()-1)%time.Month(w.Months), 1, 0, 0, 0, 0, time.UTC)
+	return span{start, start.AddDate(0, w.Months, 0)}, offset
+}

@@ -1,0 +1,141 @@
+// Package chain is the inter-workflow topic, from any number of feeders to one reader.
+//
+// Each partition of a feeder sends a batch's rows as JSON Lines, in its own
+// commits, and then an End. The reader moves messages to a spool table of the same
+// partition count. A batch whose Ends are all there is then collected whole, just as
+// a file is, so no result depends on when its messages happened to arrive.
+package chain
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+
+	"example.com/weir/internal/account"
+	"example.com/weir/internal/format"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/stored"
+	"example.com/weir/internal/txlog"
+)
+
+const messageBytes = 256 << 10
+
+// A message is the version, its header's length, its header and its text.
+var messageFormat = stored.Format{Name: "an inter-workflow message", Version: 1}
+
+type header struct {
+	Feeder     string `json:"feeder"`
+	FeederID   string `json:"feeder_id"`
+	Batch      uint64 `json:"batch"`
+	Partition  int    `json:"partition"`
+	Partitions int    `json:"partitions"`
+	End        bool   `json:"end,omitempty"`
+	State             // before this message
+}
+
+func (h *header) name() string { return BatchName(h.Feeder, h.FeederID, h.Batch) }
+
+// BatchName is the name that the reader knows a feeder's batch by.
+func BatchName(feeder, id string, batch uint64) string {
+	return fmt.Sprintf("%s-%s-b%06d", feeder, id, batch)
+}
+
+func parse(message []byte) (h header, text []byte, err error) {
+	if message, err = messageFormat.Open(message); err != nil {
+		return h, nil, err
+	}
+	size, used := binary.Uvarint(message)
+	if used <= 0 || size > uint64(len(message)-used) || json.Unmarshal(message[used:][:size], &h) != nil {
+		return h, nil, messageFormat.Damaged()
+	}
+	return h, message[used:][size:], nil
+}
+
+func spool(topic string) string { return topic + ".spool" }
+
+// Create makes a topic, unless it is there, and returns its partition count.
+func Create(ctx context.Context, log txlog.Log, topic string, partitions int) (int, error) {
+	existing, err := log.Topics(ctx, topic)
+	if err == nil && existing[topic] == 0 {
+		if err = log.Create(ctx, partitions, txlog.Topic{Name: topic}); err == nil {
+			existing, err = log.Topics(ctx, topic) // another workflow may have been first
+		}
+	}
+	if err == nil && existing[topic] == 0 {
+		err = fmt.Errorf("%s: %w", topic, txlog.ErrNoTopic)
+	}
+	return existing[topic], err
+}
+
+// State is what a Writer needs committed along with its messages.
+type State struct {
+	Messages int   `json:"messages,omitempty"`
+	Rows     int64 `json:"rows,omitempty"`
+	Bytes    int64 `json:"bytes,omitempty"`
+}
+
+// Writer sends one partition's rows of one batch.
+type Writer struct {
+	Topic           string
+	TopicPartitions int
+	Feeder          string
+	FeederID        string
+	Batch           uint64
+	Partition       int
+	Partitions      int
+	Encoder         *format.Encoder
+	State           *State
+	Txn             *txlog.Txn // the next commit
+
+	buf          []byte
+	pendingBytes int
+}
+
+// Write adds a row.
+func (w *Writer) Write(row []record.Value) error {
+	before := len(w.buf)
+	w.buf = w.Encoder.AppendRow(w.buf, row)
+	w.State.Rows++
+	if w.pendingBytes += len(w.buf) - before; len(w.buf) >= messageBytes {
+		w.send(false)
+	}
+	return nil
+}
+
+func (w *Writer) send(end bool) {
+	h := messageFormat.Marshal(header{w.Feeder, w.FeederID, w.Batch, w.Partition, w.Partitions, end, *w.State})[1:]
+	message := binary.AppendUvarint([]byte{messageFormat.Version}, uint64(len(h)))
+	w.Txn.Send(w.Topic, w.Partition%w.TopicPartitions, append(append(message, h...), w.buf...))
+	w.State.Messages++
+	w.State.Bytes, w.buf = w.State.Bytes+int64(len(w.buf)), w.buf[:0]
+}
+
+// PendingBytes is how much has been written since Sync.
+func (w *Writer) PendingBytes() int { return w.pendingBytes }
+
+// Sync moves all rows to the commit.
+func (w *Writer) Sync() error {
+	if w.pendingBytes = 0; len(w.buf) > 0 {
+		w.send(false)
+	}
+	return nil
+}
+
+// Seal ends the batch.
+func (w *Writer) Seal() error {
+	err := w.Sync()
+	w.send(true)
+	return err
+}
+
+// Publish only gives the account, as the commit has published the rows.
+func (w *Writer) Publish() ([]account.Output, error) {
+	if w.State.Rows == 0 {
+		return nil, nil
+	}
+	return []account.Output{{Name: w.Topic + ":" + BatchName(w.Feeder, w.FeederID, w.Batch), Rows: w.State.Rows, Bytes: w.State.Bytes}}, nil
+}
+
+// Close has nothing to let go of.
+func (w *Writer) Close() error { return nil }

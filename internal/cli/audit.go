@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/reject"
+	"example.com/weir/workflow"
+)
+
+type auditCommand struct {
+	Workflow string `arg:"" help:"The workflow file."`
+	Batch    uint64 `help:"Only this batch." placeholder:"N"`
+	JSON     bool   `help:"Print one JSON object."`
+	siteFlags
+}
+
+func (c *auditCommand) Run(ctx context.Context, out io.Writer) error {
+	w, err := workflow.Load(c.Workflow)
+	if err != nil {
+		return err
+	}
+	a, err := w.Audit(ctx, c.options(&terminal{}), c.Batch)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return printJSON(out, a)
+	}
+	b := bufio.NewWriter(out)
+	if len(a.Batches) == 0 {
+		fmt.Fprintln(b, "no batches")
+	}
+	for i, m := range a.Batches {
+		fmt.Fprint(b, "\n"[:min(i, 1)])
+		showBatch(b, m)
+	}
+	showLoose(b, a)
+	return b.Flush()
+}
+
+var recordsHeader = []any{"READ", "FILTERED", "REJECTED", "DUPLICATES", "ACCEPTED"}
+
+func recordCells(r ledger.Records) []any {
+	return []any{r.Read, r.Filtered, r.Rejected, r.Duplicates, r.Accepted}
+}
+
+func inputCells(in ledger.Input) []any {
+	if in.DuplicateOf != "" {
+		return append(recordCells(in.Records), "duplicate of "+in.DuplicateOf)
+	}
+	return recordCells(in.Records)
+}
+
+func showBatch(out io.Writer, m *workflow.Manifest) {
+	kind, state := m.Kind, "balances"
+	if m.Flush {
+		kind = strings.TrimPrefix(kind+" and flush", "tick and ")
+	}
+	if !m.Finished {
+		state = "not finished"
+	}
+	fmt.Fprintf(out, "batch %d, %s, %s: %s\n", m.Batch, m.Clock.Format(time.RFC3339), kind, state)
+	var t table
+	if len(m.Inputs) > 0 {
+		t.row(append([]any{"  INPUT"}, recordsHeader...)...)
+		for _, in := range m.Inputs {
+			t.row(append([]any{"  " + in.Name}, inputCells(in)...)...)
+		}
+	}
+	if len(m.Inputs) > 1 {
+		t.row(append([]any{"  all"}, recordCells(m.Records)...)...)
+	}
+	fmt.Fprint(out, &t)
+	t = table{}
+	for i, r := range m.Aggregates {
+		if i == 0 {
+			t.row("  ROWS OF", "MADE", "REPLAYED", "FILTERED", "REJECTED", "PASSED", "OPEN")
+		}
+		t.row(fmt.Sprint("  aggregate ", i+1), r.Made, r.Replayed, r.Filtered, r.Rejected, r.Passed, r.Open)
+	}
+	fmt.Fprint(out, &t)
+	t = table{}
+	for i, c := range m.Totals {
+		if i == 0 {
+			t.row("  TOTAL OF", "OPEN BEFORE", "READ", "ADJUSTED", "FILTERED", "REJECTED", "DUPLICATES", "WRITTEN", "OPEN AFTER")
+		}
+		t.row("  "+c.Field, c.Open.Sub(c.Opened.Decimal), c.Read, c.Adjusted, c.Filtered, c.Rejected, c.Duplicates, c.Written, c.Open)
+	}
+	fmt.Fprint(out, &t)
+	t = table{}
+	for i, o := range m.Outputs {
+		if i == 0 {
+			t.row("  OUTPUT", "ROWS", "BYTES")
+		}
+		t.row("  "+o.Name, o.Rows, o.Bytes)
+	}
+	fmt.Fprint(out, &t)
+}
+
+// showLoose shows what belongs to no batch.
+func showLoose(out io.Writer, a *workflow.Audit) {
+	var lines []string
+	for _, action := range a.Actions {
+		line := fmt.Sprintf("%s %s %s", action.At.Format(time.RFC3339), english.Plural(action.Rejects, "reject", ""), strings.ReplaceAll(action.Kind, "_", " "))
+		if action.Batch > 0 {
+			line += fmt.Sprint(" in batch ", action.Batch)
+		}
+		lines = append(lines, strings.TrimSuffix(strings.TrimSuffix(line+" by "+action.By, " by ")+": "+action.Note, ": "))
+	}
+	for _, gap := range a.Gaps {
+		numbers := fmt.Sprint(gap.First)
+		if gap.Last != gap.First {
+			numbers += fmt.Sprint(" to ", gap.Last)
+		}
+		lines = append(lines, strings.TrimSuffix("missing from the sequence: "+numbers+" of "+gap.Series, " of "))
+	}
+	for _, name := range a.RejectedFiles {
+		lines = append(lines, "rejected, and in no batch: "+name)
+	}
+	for i, line := range lines {
+		fmt.Fprint(out, "\n"[min(i, 1):], reject.Printable(line), "\n")
+	}
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"example.com/weir/internal/format"
+	"example.com/weir/internal/reject"
+	"example.com/weir/workflow"
+)
+
+// A spreadsheet would take text that starts with one of these for a formula.
+const formulaStarts = "=+-@\t\r'"
+
+// asText marks a cell as text if it has to.
+func asText(cell string) string {
+	if cell = strings.ToValidUTF8(cell, "\uFFFD"); cell != "" && strings.IndexByte(formulaStarts, cell[0]) >= 0 {
+		return "'" + cell
+	}
+	return cell
+}
+
+// fromText reverses asText, also where a spreadsheet has dropped the mark.
+func fromText(cell string) string {
+	if len(cell) > 1 && cell[0] == '\'' && strings.IndexByte(formulaStarts, cell[1]) >= 0 {
+		return cell[1:]
+	}
+	return cell
+}
+
+func currentText(r workflow.Reject) string {
+	if r.Corrected != nil {
+		return string(r.Corrected)
+	}
+	return string(r.Raw)
+}
+
+type exportCommand struct{ pickFlags }
+
+func (c *exportCommand) Run(ctx context.Context, out io.Writer) error {
+	w := csv.NewWriter(out)
+	_ = w.Write([]string{"id", "file", "line", "reason", "raw"}) // Error has it
+	err := c.each(ctx, false, func(r workflow.Reject) error {
+		if r.ID == "" {
+			return nil
+		}
+		return w.Write([]string{r.ID, asText(r.File), strconv.FormatInt(r.Line, 10), asText(r.Reason), asText(currentText(r))})
+	})
+	w.Flush()
+	return errors.Join(err, w.Error())
+}
+
+type correctCommand struct {
+	Workflow string `arg:"" help:"The workflow file."`
+	ID       string `arg:"" optional:"" help:"One reject."`
+	Text     string `arg:"" optional:"" help:"Its text, as its file should have had it."`
+	From     string `help:"An export in which the raw column has been edited." placeholder:"FILE"`
+	Note     string `help:"Why, for the audit." placeholder:"TEXT"`
+	siteFlags
+}
+
+func (c *correctCommand) Validate() error {
+	if c.Workflow != "" && ((c.From == "") == (c.ID == "") || (c.ID == "") != (c.Text == "")) {
+		return errors.New("give either an id and its text, or --from")
+	}
+	return nil
+}
+
+func (c *correctCommand) Run(ctx context.Context, out io.Writer) error {
+	w, err := workflow.Load(c.Workflow)
+	if err != nil {
+		return err
+	}
+	o, texts := c.options(&terminal{}), map[string][]byte{c.ID: []byte(c.Text)}
+	if c.From != "" {
+		if texts, err = readExport(c.From); err != nil {
+			return usageError{err}
+		}
+		if err := w.Rejects(ctx, o, workflow.Filter{}, func(r workflow.Reject) error {
+			if text, listed := texts[r.ID]; listed && string(text) == fromText(asText(currentText(r))) {
+				delete(texts, r.ID)
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	if len(texts) == 0 {
+		_, err = fmt.Fprintf(out, "no raw cell of %s has been changed\n", c.From)
+		return err
+	}
+	if err = w.Correct(ctx, o, texts, c.Note); err == nil {
+		_, err = fmt.Fprintf(out, "corrected %s; `weir rejects replay` counts them\n", english.Plural(len(texts), "reject", ""))
+	}
+	return err
+}
+
+// readExport reads an export as any input is read, since a spreadsheet may have saved it.
+func readExport(path string) (map[string][]byte, error) {
+	const mostRecordBytes = 1 << 30
+	text, err := os.ReadFile(path)
+	if err == nil {
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	layout, blocks, err := format.Survey(bytes.NewReader(text), format.Settings{Kind: "csv", MaxRecordBytes: mostRecordBytes, Wanted: []string{"id", "raw"}}, 0)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	texts, s := map[string][]byte{}, format.NewScanner(&layout, mostRecordBytes)
+	for _, block := range blocks {
+		for s.Reset(block, text[block.Offset:][:block.Size]); s.Scan(); {
+			if s.Err != nil {
+				return nil, errors.New(reject.Describe(path, s.Line, s.Err.Error()))
+			}
+			id := string(bytes.TrimSpace(s.Cells[format.Find(layout.Columns, "id")]))
+			if texts[id] != nil {
+				return nil, errors.New(reject.Describe(path, s.Line, "the id "+id+" is listed twice"))
+			}
+			texts[id] = []byte(fromText(string(s.Cells[format.Find(layout.Columns, "raw")])))
+		}
+	}
+	return texts, nil
+}

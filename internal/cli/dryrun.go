@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"example.com/weir/internal/reject"
+	"example.com/weir/workflow"
+)
+
+func (c *runCommand) Validate() error {
+	switch {
+	case c.File != "" && !c.DryRun:
+		return errors.New("a file to read goes with --dry-run; a real run reads collect.from")
+	case c.DryRun && c.Watch:
+		return errors.New("--dry-run cannot go with --watch")
+	}
+	return nil
+}
+
+func (c *runCommand) dryRun(ctx context.Context, out io.Writer) error {
+	w, err := workflow.Load(c.Workflow)
+	if err != nil {
+		return err
+	}
+	b, t := bufio.NewWriter(out), &terminal{}
+	shown, rejects := io.Writer(b), 0
+	if c.JSON {
+		shown = io.Discard
+	}
+	o := c.options(t)
+	o.Logger = t.logger("error", c.LogFormat) // rejects are shown below
+	summary, err := w.DryRun(ctx, o, c.File,
+		func(place string, text io.Reader) error {
+			fmt.Fprintf(shown, "would write to %s:\n", place)
+			return showLines(shown, text, c.Lines)
+		},
+		func(r workflow.Reject) error {
+			if rejects++; rejects == 1 {
+				fmt.Fprintln(shown, "would reject:")
+			}
+			if rejects > c.Lines && c.Lines > 0 {
+				return nil
+			}
+			return writeReject(shown, r)
+		})
+	if err != nil {
+		return err
+	}
+	if fmt.Fprint(shown, "\n"[:min(rejects, 1)], "a dry run, with no earlier state and a flush at the end; nothing was stored\n", summary); c.JSON {
+		err = printJSON(b, summary)
+	}
+	if err = errors.Join(err, b.Flush()); err == nil && summary.HasRejects() {
+		return errRejects
+	}
+	return err
+}
+
+func showLines(out io.Writer, text io.Reader, most int) error {
+	lines, r := 0, bufio.NewReader(text)
+	for {
+		line, err := r.ReadString('\n')
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if lines++; lines <= most || most == 0 {
+			fmt.Fprintln(out, reject.Printable(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	if most > 0 && lines > most {
+		fmt.Fprintf(out, "... and %s more lines\n", humanize.Comma(int64(lines-most)))
+	}
+	_, err := fmt.Fprintln(out)
+	return err
+}

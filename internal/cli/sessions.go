@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/quagmt/udecimal"
+
+	"example.com/weir/internal/reject"
+	"example.com/weir/workflow"
+)
+
+type sessionsCommand struct {
+	List listSessionsCommand `cmd:"" default:"withargs" help:"List the open sessions and windows."`
+	Show showSessionCommand  `cmd:"" help:"Show what one key has open, and when that will close."`
+}
+
+type sessionFlags struct {
+	JSON bool `help:"Print one JSON object a line."`
+	siteFlags
+}
+
+// print prints the sessions whose keys start with some values, and counts them.
+func (f *sessionFlags) print(ctx context.Context, out io.Writer, file string, key []string, show func(workflow.Session) string) (n int, err error) {
+	w, err := workflow.Load(file)
+	if err != nil {
+		return 0, err
+	}
+	b := bufio.NewWriter(out)
+	err = w.Sessions(ctx, f.options(&terminal{}), func(s workflow.Session) error {
+		if len(key) > len(s.Key) || !slices.EqualFunc(key, s.Key[:len(key)], func(text string, c workflow.Cell) bool { return c.Text == text }) {
+			return ctx.Err()
+		}
+		if n++; f.JSON {
+			return errors.Join(printJSON(b, sessionJSON(s)), ctx.Err())
+		}
+		_, err := fmt.Fprintln(b, show(s))
+		return errors.Join(err, ctx.Err())
+	})
+	return n, errors.Join(err, b.Flush())
+}
+
+func sessionJSON(s workflow.Session) any {
+	object := func(cells []workflow.Cell) map[string]any {
+		values := map[string]any{}
+		for _, c := range cells {
+			values[c.Name] = c.Value
+			if _, isDecimal := c.Value.(udecimal.Decimal); isDecimal {
+				values[c.Name] = json.Number(c.Text)
+			}
+		}
+		return values
+	}
+	return struct {
+		Aggregate  int            `json:"aggregate"`
+		Key        map[string]any `json:"key"`
+		Values     map[string]any `json:"values"`
+		First      time.Time      `json:"first,omitzero"`
+		Last       time.Time      `json:"last,omitzero"`
+		Arrived    time.Time      `json:"arrived"`
+		SinceBatch uint64         `json:"since_batch"`
+		ClosesAt   time.Time      `json:"closes_at,omitzero"`
+		ClosesBy   string         `json:"closes_by,omitempty"`
+		TimesOutAt time.Time      `json:"times_out_at,omitzero"`
+		Partition  int            `json:"partition"`
+	}{s.Aggregate, object(s.Key), object(s.Values), s.First, s.Last, s.Arrived, s.SinceBatch, s.ClosesAt, s.ClosesBy, s.TimesOutAt, s.Partition}
+}
+
+type listSessionsCommand struct {
+	Workflow string `arg:"" help:"The workflow file."`
+	sessionFlags
+}
+
+func (c *listSessionsCommand) Run(ctx context.Context, out io.Writer) error {
+	_, err := c.print(ctx, out, c.Workflow, nil, func(s workflow.Session) string {
+		var pairs []string
+		for _, cell := range slices.Concat(s.Key, s.Values) {
+			pairs = append(pairs, cell.Name+"="+cell.Text)
+		}
+		return reject.Printable(strings.Join(pairs, " "))
+	})
+	return err
+}
+
+type showSessionCommand struct {
+	Workflow string   `arg:"" help:"The workflow file."`
+	Key      []string `arg:"" sep:"none" help:"The values of the by fields, in order. The first few will do."`
+	sessionFlags
+}
+
+func (c *showSessionCommand) Run(ctx context.Context, out io.Writer) error {
+	n, err := c.print(ctx, out, c.Workflow, c.Key, func(s workflow.Session) string {
+		var t table
+		for _, cell := range slices.Concat(s.Key, s.Values) {
+			t.row(cell.Name, cell.Text)
+		}
+		if !s.First.IsZero() {
+			t.row("records dated", s.First.Format(time.RFC3339)+" to "+s.Last.Format(time.RFC3339))
+		}
+		t.row("open", fmt.Sprintf("since batch %d, in aggregate %d, partition %d", s.SinceBatch, s.Aggregate, s.Partition))
+		t.row("last arrival", s.Arrived)
+		if s.ClosesBy != "" {
+			t.row("closes", fmt.Sprintf("by %s, at the record time %s", s.ClosesBy, s.ClosesAt.Format(time.RFC3339)))
+		}
+		if !s.TimesOutAt.IsZero() {
+			t.row("times out", s.TimesOutAt)
+		}
+		return t.String()
+	})
+	if err == nil && n == 0 {
+		err = usageError{fmt.Errorf("nothing is open for %q; `weir sessions list` shows the keys", c.Key)}
+	}
+	return err
+}
+
+type flushCommand struct {
+	Workflow string `arg:"" help:"The workflow file."`
+	JSON     bool   `help:"Print the summary as one JSON object."`
+	siteFlags
+}
+
+func (c *flushCommand) Run(ctx context.Context, out io.Writer) error {
+	w, err := workflow.Load(c.Workflow)
+	if err != nil {
+		return err
+	}
+	summary, err := w.Flush(ctx, c.options(&terminal{}))
+	if err != nil {
+		return err
+	}
+	return conclude(out, c.Workflow, c.JSON, "nothing is open now", summary)
+}

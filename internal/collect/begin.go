@@ -1,0 +1,148 @@
+package collect
+
+import (
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/account"
+	"example.com/weir/internal/frame"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/lookup"
+	"example.com/weir/internal/step"
+	"example.com/weir/internal/txlog"
+)
+
+// draft is a batch's plan before it is committed.
+type draft struct {
+	clock      time.Time
+	files      []*ledger.File
+	columns    *columns
+	first      map[ledger.Content]string // the name that each content came under
+	references []frame.Reference
+	rows       []frame.Row
+
+	flush, replay bool
+}
+
+func (c *Collector) newDraft() *draft {
+	return &draft{clock: latest(c.Now().UTC(), c.ledger.Head.Clock), columns: newColumns(c.Plan), first: map[ledger.Content]string{}}
+}
+
+// referenceError is an ErrSource, as no batch can begin until the file is put right.
+type referenceError struct{ error }
+
+func (referenceError) Is(target error) bool { return target == ErrSource }
+
+// readReferences takes the lookups' files as they are now, for the whole batch.
+func (c *Collector) readReferences(d *draft) error {
+	for _, r := range c.Plan.References {
+		content, err := r.Read()
+		if err != nil {
+			return referenceError{fmt.Errorf("lookup: %w", err)}
+		}
+		d.references = append(d.references, content)
+	}
+	return nil
+}
+
+// env returns what the first segment's steps need for the open batch.
+func (c *Collector) env(b *ledger.Batch) (_ *step.Env, err error) {
+	env := &step.Env{Clock: b.Begin.Clock, References: make([]*lookup.Table, len(c.Plan.References))}
+	for i, r := range c.Plan.References {
+		if err == nil && r.Segment == 0 {
+			env.References[i], err = r.Table(b.Begin.References[i].Hash, func() ([]byte, error) {
+				content, err := c.ledger.Reference(i)
+				return content.Text, err
+			})
+		}
+	}
+	return env, err
+}
+
+// begin adds the plan to the ledger, and announces the batch to every partition.
+func (c *Collector) begin(txn *txlog.Txn, d *draft) {
+	p, l := c.Plan, c.ledger
+	head, partitions := &l.Head, p.Partition.MaxScaleFactor
+	head.Batch++
+	head.Clock, head.Digest, head.Open = d.clock, p.Digest(), &ledger.Progress{Sent: make([]int64, partitions)}
+	l.NoteIdentities(p)
+	c.ageDedupKeys()
+	if topic := p.Collect.Topic; topic != nil {
+		for _, feeder := range topic.Feeders {
+			if _, heard := head.Feeders[feeder]; !heard {
+				head.Hear(feeder, ledger.Times{})
+			}
+		}
+	}
+	b := &ledger.Batch{Number: head.Batch, Since: head.Batch, Extras: d.columns.extras, Waiting: partitions, Begin: frame.Begin{
+		WorkflowID: l.Settings.WorkflowID, Digest: head.Digest, Clock: d.clock, ForgetBefore: head.ForgetBefore, Flush: d.flush, Replay: d.replay,
+	}}
+	b.Totals = make([]account.Total, len(p.Audit.Totals))
+	for _, total := range p.Audit.Totals {
+		b.TotalNames = append(b.TotalNames, total.Name)
+	}
+	if p.PassesThrough() {
+		b.Begin.Extras, b.Begin.Columns = len(b.Extras), d.columns.output()
+	}
+	for _, r := range d.references {
+		b.Begin.References = append(b.Begin.References, frame.Reference{Hash: r.Hash})
+	}
+	l.Batches = append(l.Batches, b)
+	l.SaveBatch(txn, b)
+
+	announced := b.Begin
+	announced.Rows, announced.References = d.rows, c.storeReferences(txn, d.references)
+	for i, f := range d.files {
+		if l.SaveFile(txn, b.Number, i, f); p.Rejects.Forward != nil || p.Duplicates.Forward != nil {
+			announced.Files = append(announced.Files, f.Name)
+		}
+	}
+	marker := frame.Marker(frame.KindBegin, b.Number, announced)
+	for partition := range partitions {
+		txn.Send(c.Topics.Stage(0), partition, marker)
+	}
+	c.Logger.Debug("began a batch", zap.Uint64("batch", b.Number), zap.Int("files", len(d.files)))
+}
+
+func (c *Collector) ageDedupKeys() {
+	l, dedup := c.ledger, c.Plan.Dedup
+	if dedup == nil {
+		return
+	}
+	now := l.Head.Clock
+	if dedup.TimeSlot >= 0 {
+		now = l.Head.Times.Dedup
+	}
+	// Never back, even if keep is raised: what is forgotten cannot be checked.
+	if !now.IsZero() {
+		l.Head.ForgetBefore = latest(l.Head.ForgetBefore, now.Add(-dedup.Keep))
+	}
+}
+
+// storeReferences saves those that have changed, and returns what partitions need of them.
+func (c *Collector) storeReferences(txn *txlog.Txn, references []frame.Reference) (announced []frame.Reference) {
+	sent := make([]string, len(references))
+	copy(sent, c.ledger.Head.References)
+	for i, r := range references {
+		segment := c.Plan.References[i].Segment
+		tag := fmt.Sprint(segment, " ", r.Hash)
+		if tag != sent[i] {
+			c.ledger.SaveReference(txn, i, r)
+		}
+		if tag == sent[i] || segment == 0 {
+			r.Text = nil
+		}
+		sent[i], announced = tag, append(announced, r)
+	}
+	c.ledger.Head.References = sent
+	return announced
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return b
+	}
+	return a
+}

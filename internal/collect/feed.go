@@ -1,0 +1,49 @@
+package collect
+
+import (
+	"context"
+
+	"example.com/weir/internal/chain"
+	"example.com/weir/internal/ledger"
+)
+
+// feed is an inter-workflow topic as a source. Each whole batch of a feeder is one file.
+type feed struct {
+	reader  *chain.Reader
+	batches map[string]*chain.Batch
+}
+
+func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error) {
+	if topic := c.Plan.Collect.Topic; c.feed.reader == nil {
+		if c.feed.reader, err = chain.Open(ctx, c.Log, c.Topics.Between(topic.Topic), topic.Partitions, c.Plan.Name); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.feed.reader.Receive(ctx); err != nil {
+		return nil, err
+	}
+	batches, err := c.feed.reader.List()
+	c.feed.batches = map[string]*chain.Batch{}
+	var unfinished *chain.Batch
+	for _, b := range batches {
+		switch c.feed.batches[b.Name] = b; {
+		case c.ledger.Known.Named(b.Name) != nil || (unfinished != nil && b.Follows(unfinished)):
+		case !b.Whole && b.Bytes > 0:
+			unfinished = b
+		case b.Whole && b.Bytes > 0:
+			files = append(files, listedFile{name: b.Name, feeder: b.Feeder, stat: ledger.Stat{Size: b.Bytes}})
+		}
+	}
+	return files, err
+}
+
+// emptyFeed deletes the batches that are collected or have no rows.
+func (c *Collector) emptyFeed(ctx context.Context) error {
+	var done []*chain.Batch
+	for name, b := range c.feed.batches {
+		if c.ledger.Known.Named(name) != nil || (b.Whole && b.Bytes == 0) {
+			done = append(done, b)
+		}
+	}
+	return c.feed.reader.Remove(ctx, done)
+}

@@ -1,0 +1,253 @@
+package collect
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/format"
+	"example.com/weir/internal/frame"
+	"example.com/weir/internal/journal"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/txlog"
+)
+
+const (
+	// One action holds this much in memory and in a commit. More takes several.
+	actionBytes = 64 << 20
+	// Every partition is sent all of a batch's replayed rows.
+	replayedRowBytes = 2 << 20
+)
+
+// Request is an operator's wish for some rejects. The same Request can be tried
+// again on another Collector, and does nothing twice.
+type Request struct {
+	ledger.Filter
+	By, Note string
+
+	begun          bool
+	batch, actions uint64 // the ledger's latest when it was first tried
+	Done           int    // rejects acted on
+}
+
+// ErrRefused marks a request that cannot be met as it stands.
+var ErrRefused = errors.New("refused")
+
+type refusal struct{ error }
+
+func (refusal) Is(target error) bool { return target == ErrRefused }
+
+// each gives act the request's unresolved rejects, as many at a time as an action can hold.
+func (c *Collector) each(ctx context.Context, r *Request, check func(*ledger.Listed) error, act func([]*ledger.Listed) error) error {
+	if head := &c.ledger.Head; !r.begun {
+		r.begun, r.batch, r.actions = true, head.Batch, head.Actions
+	}
+	if move := c.ledger.Settings.Move; move != nil {
+		return moving(move)
+	}
+	table, err := c.Log.View(ctx, c.Topics.Rejects(), 0)
+	if err != nil {
+		return err
+	}
+	defer table.Close()
+	pick := func(visit func(*ledger.Listed) error) error {
+		return c.ledger.EachReject(table, r.Filter, func(l *ledger.Listed) error {
+			if l.Batch.Number > r.batch { // made by this very replay
+				return nil
+			}
+			return errors.Join(visit(l), ctx.Err())
+		})
+	}
+	if err := c.checkRequest(r, pick, check); err != nil {
+		return err
+	}
+	var held []*ledger.Listed
+	heldBytes, rowBytes := 0, 0
+	release := func() (err error) {
+		if len(held) > 0 {
+			err = act(held)
+		}
+		held, heldBytes, rowBytes = nil, 0, 0
+		return err
+	}
+	r.Done = 0
+	err = pick(func(l *ledger.Listed) error {
+		if ours := l.Resolution.Action > r.actions; ours || l.Resolution.Final() {
+			r.Done += map[bool]int{true: 1}[ours]
+			return nil
+		}
+		r.Done++
+		if held, heldBytes = append(held, l), heldBytes+2*len(l.Text())+300; l.Segment > 0 {
+			rowBytes += len(l.Text())
+		}
+		if heldBytes < actionBytes && rowBytes < replayedRowBytes {
+			return nil
+		}
+		return release()
+	})
+	if err == nil {
+		err = release()
+	}
+	if err != nil && !errors.Is(err, ErrSource) {
+		return txlog.Confirm(ctx, c.owner, err)
+	}
+	return err
+}
+
+// checkRequest refuses a request whole, before anything is done.
+func (c *Collector) checkRequest(r *Request, pick func(func(*ledger.Listed) error) error, check func(*ledger.Listed) error) error {
+	missing := map[string]bool{}
+	for _, id := range r.IDs {
+		missing[id] = true
+	}
+	err := pick(func(l *ledger.Listed) error {
+		switch delete(missing, l.ID()); {
+		case l.Resolution.Action > r.actions || (l.Resolution.Final() && r.IDs == nil):
+			return nil
+		case l.Resolution.Final():
+			return refusal{fmt.Errorf("reject %s is already %s", l.ID(), strings.ReplaceAll(l.Resolution.State, "_", " "))}
+		}
+		if err := check(l); err != nil {
+			return refusal{fmt.Errorf("reject %s: %w", l.ID(), err)}
+		}
+		return nil
+	})
+	if err == nil && len(missing) > 0 {
+		err = refusal{fmt.Errorf("there is no reject %q; `weir rejects list` shows the ids", slices.Min(slices.Collect(maps.Keys(missing))))}
+	}
+	return err
+}
+
+func (c *Collector) record(ctx context.Context, r *Request, kind string, rejects []*ledger.Listed) error {
+	var txn txlog.Txn
+	c.ledger.Resolve(&txn, ledger.Action{At: c.Now().UTC(), Kind: kind, By: r.By, Note: r.Note}, rejects)
+	return c.commit(ctx, &txn)
+}
+
+// WriteOff closes rejects for good, uncounted.
+func (c *Collector) WriteOff(ctx context.Context, r *Request) error {
+	return c.each(ctx, r, func(*ledger.Listed) error { return nil },
+		func(rejects []*ledger.Listed) error { return c.record(ctx, r, ledger.WrittenOff, rejects) })
+}
+
+// Correct gives rejects the text that a replay will read. The request must list the same ids.
+func (c *Collector) Correct(ctx context.Context, r *Request, texts map[string][]byte) error {
+	check := func(l *ledger.Listed) error { return c.checkText(l, texts[l.ID()]) }
+	return c.each(ctx, r, check, func(rejects []*ledger.Listed) error {
+		for _, l := range rejects {
+			l.Resolution.Corrected = texts[l.ID()]
+		}
+		return c.record(ctx, r, ledger.Corrected, rejects)
+	})
+}
+
+// checkText returns why some text cannot be read in a reject's place.
+func (c *Collector) checkText(l *ledger.Listed, text []byte) error {
+	if l.Segment > 0 {
+		return c.checkRow(l.Segment, text)
+	}
+	layout, err := c.replayLayout(l.Source, [][]byte{text})
+	if err != nil {
+		return err
+	}
+	binding, err := format.Bind(layout, &c.Plan.Collect.Format, c.Plan.Fields)
+	if err != nil {
+		return err
+	}
+	s := format.NewScanner(layout, c.Plan.Collect.MaxRecordBytes)
+	if s.Reset(format.Block{}, text); !s.Scan() {
+		return errors.New("the text holds no record; to drop the reject, write it off")
+	}
+	if err = s.Err; err == nil {
+		err = binding.Parse(s.Cells, make([]record.Value, len(c.Plan.Fields)))
+	}
+	if err == nil && s.Scan() {
+		err = errors.New("the text holds more than one record")
+	}
+	return err
+}
+
+func (c *Collector) checkRow(segment int, text []byte) error {
+	if segment >= len(c.Plan.Segments) {
+		return errors.New("the aggregate that made this row is no longer in the workflow")
+	}
+	s := c.Plan.Segments[segment]
+	return s.ParseRow(text, make([]record.Value, s.Given))
+}
+
+// replayLayout returns how to read records of a file with the workflow as it is now.
+func (c *Collector) replayLayout(f *ledger.File, texts [][]byte) (*format.Layout, error) {
+	if f.Layout.Kind == "csv" {
+		layout := *f.Layout
+		layout.TotalRows = c.Plan.Collect.TotalRows
+		return &layout, nil
+	}
+	settings := c.settings()
+	settings.Kind = f.Layout.Kind
+	layout, _, err := format.Survey(bytes.NewReader(bytes.Join(append([][]byte{[]byte("{}")}, texts...), []byte("\n"))), settings, 0)
+	return &layout, err
+}
+
+// Replay makes a batch of rejects. Each is marked as replayed in the commit that
+// begins its batch, and one that fails again is a new reject.
+func (c *Collector) Replay(ctx context.Context, r *Request) error {
+	if err := c.finishOpenBatch(ctx); err != nil {
+		return err
+	}
+	check := func(l *ledger.Listed) (err error) {
+		switch {
+		case l.Segment > 0:
+			err = c.checkRow(l.Segment, l.Text())
+		case l.Flags&journal.Cut != 0 && l.Resolution.Corrected == nil:
+			err = errors.New("only the start of this oversize record was kept")
+		case l.Source.Layout.Kind == "csv":
+			_, err = format.Bind(l.Source.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
+		}
+		if err != nil {
+			return fmt.Errorf("%w; correct it or write it off first, or leave it out", err)
+		}
+		return nil
+	}
+	return c.each(ctx, r, check, func(rejects []*ledger.Listed) error {
+		d := c.newDraft()
+		d.replay = true
+		if err := cmp.Or(c.readReferences(d), c.addRejects(d, rejects)); err != nil {
+			return err
+		}
+		var txn txlog.Txn
+		c.begin(&txn, d)
+		c.ledger.Resolve(&txn, ledger.Action{At: d.clock, Kind: ledger.Replayed, By: r.By, Note: r.Note, Batch: c.ledger.Head.Batch}, rejects)
+		if err := c.commit(ctx, &txn); err != nil {
+			return err
+		}
+		return c.readOpenBatch(ctx)
+	})
+}
+
+// addRejects makes a file of the rejects from each file.
+func (c *Collector) addRejects(d *draft, rejects []*ledger.Listed) (err error) {
+	for len(rejects) > 0 && err == nil {
+		source := rejects[0].Source
+		if source == nil {
+			d.rows, rejects = append(d.rows, frame.Row{Segment: rejects[0].Segment, Raw: rejects[0].Text()}), rejects[1:]
+			continue
+		}
+		f := &ledger.File{Name: source.Name, Feeder: source.Feeder, Blocks: make([]format.Block, 1)}
+		var texts [][]byte
+		for ; len(rejects) > 0 && rejects[0].Source == source; rejects = rejects[1:] {
+			e := rejects[0].Entry
+			e.Raw, e.Reason = rejects[0].Text(), ""
+			f.Replay, texts = append(f.Replay, e), append(texts, e.Raw)
+		}
+		if f.Layout, err = c.replayLayout(source, texts); err == nil {
+			d.files, err = append(d.files, f), d.columns.add(f)
+		}
+	}
+	return err
+}

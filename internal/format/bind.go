@@ -1,0 +1,85 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
+)
+
+var errRequired = errors.New("is required, and is empty")
+
+// SettingsFor returns the settings that read some fields.
+func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
+	s := Settings{Kind: f.Kind, Delimiter: f.Delimiter, Columns: f.Columns, TotalRows: f.TotalRows, MaxRecordBytes: f.MaxRecordBytes}
+	for _, field := range fields {
+		if field.Optional {
+			s.Optional = append(s.Optional, field.From)
+		} else {
+			s.Wanted = append(s.Wanted, field.From)
+		}
+	}
+	return s
+}
+
+// Binding says how one file's cells become a row. It is safe for concurrent use.
+type Binding struct {
+	cells []boundCell
+	nulls []string
+}
+
+type boundCell struct {
+	column, slot int
+	name         string
+	required     bool
+	parser       record.Parser
+}
+
+// Bind reads each field into the slot of its index.
+func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding, error) {
+	b := &Binding{nulls: f.NullValues}
+	for slot, field := range fields {
+		cell := boundCell{
+			column: Find(layout.Columns, field.From), slot: slot, name: field.Name, required: field.Required,
+			parser: record.Parser{Type: field.Type, Layout: field.Layout, Zone: field.Zone},
+		}
+		if layout.Kind == "csv" { // JSON has one way to write a number
+			cell.parser.DecimalComma, cell.parser.Thousands = f.DecimalComma, f.Thousands
+		}
+		switch {
+		case cell.column >= 0:
+			b.cells = append(b.cells, cell)
+		case !field.Optional:
+			return nil, fmt.Errorf("the field %s is now read from %q, which is not among the file's columns", field.Name, field.From)
+		}
+	}
+	return b, nil
+}
+
+// AddText also reads a column into a slot, as it is.
+func (b *Binding) AddText(column, slot int) {
+	b.cells = append(b.cells, boundCell{column: column, slot: slot, parser: record.Parser{Type: record.String}})
+}
+
+// Parse fills the bound slots of a row. Its text points into the cells.
+func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
+	for i := range b.cells {
+		bound := &b.cells[i]
+		cell, v := cells[bound.column], &row[bound.slot]
+		for _, null := range b.nulls {
+			if string(cell) == null || (bound.parser.Type != record.String && string(bytes.TrimSpace(cell)) == null) {
+				cell = nil
+			}
+		}
+		err := bound.parser.Parse(cell, v)
+		if err == nil && bound.required && v.Type == record.Null {
+			err = errRequired
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", bound.name, err)
+		}
+	}
+	return nil
+}

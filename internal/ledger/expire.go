@@ -1,0 +1,65 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"example.com/weir/internal/journal"
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/txlog"
+)
+
+// Expire deletes what has been kept long enough, but nothing of the batch keepFrom
+// or later. It returns how many of the rejects among that were still open.
+func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64) (open int64, err error) {
+	forgotten := 0
+	for i, b := range l.Batches {
+		age := now.Sub(b.Begin.Clock)
+		if b.Number >= keepFrom || b.Number > l.Head.Published || age <= min(p.Audit.Keep, p.Rejects.Keep, p.Duplicates.Keep) {
+			break
+		}
+		if b.Duplicates != nil && age > p.Duplicates.Keep {
+			journal.Delete(txn, topics.Duplicates(), b.Number, b.Duplicates)
+			b.Duplicates = nil
+			l.SaveBatch(txn, b)
+		}
+		if b.Rejects != nil && age > p.Rejects.Keep {
+			journal.Delete(txn, topics.Rejects(), b.Number, b.Rejects)
+			b.Rejects, open = nil, open+b.Counts.Rejected+b.RejectedRows()-b.Resolved
+			l.SaveBatch(txn, b)
+			if err := l.deleteAll(txn, numbered(resolvedPrefix, b.Number)); err != nil {
+				return 0, err
+			}
+		}
+		// The journals name files by their place in the batch, so it stays while they do.
+		if i == forgotten && b.Rejects == nil && b.Duplicates == nil && age > p.Audit.Keep {
+			forgotten++
+			txn.Delete(numbered(batchPrefix, b.Number))
+			if err := l.deleteAll(txn, numbered(filePrefix, b.Number)); err != nil {
+				return 0, err
+			}
+		}
+	}
+	l.Batches = l.Batches[forgotten:]
+	for _, s := range l.Series {
+		before := len(s.Gaps)
+		if s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return now.Sub(g.At) > p.Audit.Keep }); len(s.Gaps) < before {
+			txn.Put([]byte(seriesPrefix+s.Name), format.Marshal(s))
+		}
+	}
+	return open, l.EachAction(func(a *Action) error {
+		if now.Sub(a.At) <= p.Audit.Keep {
+			return state.ErrStop
+		}
+		txn.Delete(numbered(actionPrefix, a.Number))
+		return nil
+	})
+}
+
+func (l *Ledger) deleteAll(w state.Writer, prefix []byte) error {
+	return l.table.Scan(prefix, func(key, _ []byte) error {
+		w.Delete(slices.Clone(key))
+		return nil
+	})
+}

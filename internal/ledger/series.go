@@ -1,0 +1,90 @@
+package ledger
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/state"
+	"example.com/weir/profiles"
+)
+
+const maxGaps = 1000 // in one series; the oldest are dropped
+
+// Series is the sequence numbers seen in one series of file names. Where numbers
+// start again, they are counted on here as if they did not.
+type Series struct {
+	Name string `json:"name"`
+	Low  int64  `json:"low"`
+	High int64  `json:"high"`
+	Max  int64  `json:"max,omitempty"`
+	Gaps []Gap  `json:"gaps,omitempty"`
+}
+
+// Gap is a run of numbers that have not come.
+type Gap struct {
+	First int64     `json:"first"`
+	Last  int64     `json:"last"`
+	Batch uint64    `json:"batch"` // that showed it
+	At    time.Time `json:"at"`
+}
+
+// Shown returns a number as file names have it.
+func (s *Series) Shown(n int64) int64 {
+	if s.Max == 0 {
+		return n
+	}
+	return ((n-1)%s.Max+s.Max)%s.Max + 1
+}
+
+// Describe words a gap.
+func (s *Series) Describe(g Gap) string {
+	text := fmt.Sprint(s.Shown(g.First))
+	if g.Last > g.First {
+		text += fmt.Sprint(" to ", s.Shown(g.Last))
+	}
+	return strings.TrimSuffix(text+" of "+s.Name, " of ")
+}
+
+// NoteName enters a collected file's number, if its name has one.
+func (l *Ledger) NoteName(w state.Writer, name string, sequence *profiles.Sequence) {
+	m := sequence.Pattern.FindStringSubmatch(name)
+	if m == nil {
+		return
+	}
+	n, err := strconv.ParseInt(m[len(m)-1], 10, 62)
+	if err != nil {
+		return
+	}
+	series := strings.Join(m[1:len(m)-1], " ")
+	s := l.Series[series]
+	if s == nil || s.Max != sequence.Max {
+		s = &Series{Name: series, Low: n, High: n, Max: sequence.Max}
+		l.Series[series] = s
+	}
+	if s.Max > 0 {
+		n += s.Max * int64(math.Round(float64(s.High-n)/float64(s.Max)))
+	}
+	s.add(n, Gap{Batch: l.Head.Batch, At: l.Head.Clock})
+	w.Put([]byte(seriesPrefix+series), format.Marshal(s))
+}
+
+func (s *Series) add(n int64, fresh Gap) {
+	switch i := slices.IndexFunc(s.Gaps, func(g Gap) bool { return g.First <= n && n <= g.Last }); {
+	case n > s.High:
+		fresh.First, fresh.Last, s.High = s.High+1, n-1, n
+		s.Gaps = append(s.Gaps, fresh)
+	case n < s.Low:
+		fresh.First, fresh.Last, s.Low = n+1, s.Low-1, n
+		s.Gaps = slices.Insert(s.Gaps, 0, fresh)
+	case i >= 0:
+		below, above := s.Gaps[i], s.Gaps[i]
+		below.Last, above.First = n-1, n+1
+		s.Gaps = slices.Replace(s.Gaps, i, i+1, below, above)
+	}
+	s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return g.First > g.Last })
+	s.Gaps = s.Gaps[max(0, len(s.Gaps)-maxGaps):]
+}

@@ -1,0 +1,143 @@
+package process
+
+import (
+	"fmt"
+	"math/bits"
+
+	"example.com/weir/dedup"
+	"example.com/weir/internal/account"
+	"example.com/weir/internal/frame"
+	"example.com/weir/internal/journal"
+	"example.com/weir/internal/record"
+	"example.com/weir/partition"
+)
+
+// admit settles the fate of records from the inbox. It moves those that go on to
+// the front, and counts them.
+func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
+	p, report := s.Plan, &s.checkpoint.Report
+	key, verdictSlot := p.KeySlot(), p.VerdictSlot()
+	atMillis, plain := s.begin.Clock.UnixMilli(), len(report.Totals) == 0
+	if s.dedup != nil {
+		for _, row := range rows {
+			s.dedup.Prefetch((*dedup.Key)(row[key].Text))
+		}
+	}
+	for i, row := range rows {
+		verdict, origin := frame.VerdictOf(&row[verdictSlot]), s.origins[i]
+		if s.dedup != nil {
+			if p.Dedup.TimeSlot >= 0 {
+				atMillis = row[p.Dedup.TimeSlot].Time().UnixMilli()
+			}
+			if fresh, err := s.dedup.Add((*dedup.Key)(row[key].Text), atMillis); err != nil {
+				return 0, err
+			} else if !fresh && verdict&frame.Claimed == 0 {
+				verdict = frame.NewVerdict(account.Duplicate, 0)
+			}
+		}
+		if verdict == 0 && plain {
+			report.Settle(origin.File, account.Accepted, 1)
+		} else if err := s.carryOut(verdict, origin, row); err != nil {
+			return 0, err
+		}
+		if verdict.Fate() == account.Accepted {
+			rows[kept], rows[i], s.origins[kept] = row, rows[kept], origin
+			kept++
+		}
+	}
+	return kept, nil
+}
+
+func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []record.Value) (err error) {
+	fate := verdict.Fate()
+	switch fate {
+	case account.Duplicate:
+		err = s.noteDuplicate(origin, row)
+	case account.Rejected:
+		err = s.rejectRecord(origin, row, string(row[s.Plan.ReasonSlot()].Text), 0)
+	case account.Routed:
+		fate = account.Accepted
+	}
+	if s.checkpoint.Report.Settle(origin.File, fate, 1); err != nil {
+		return err
+	}
+	return s.dispatch(0, row, verdict.Fate(), verdict.Routes())
+}
+
+// dispatch writes a row to its routes, and enters its fate in the control totals.
+func (s *stage) dispatch(segment int, row []record.Value, fate account.Fate, routes uint64) error {
+	for i, flow := range s.Plan.Segments[segment].Totals {
+		total := &s.checkpoint.Report.Totals[i]
+		if fate == account.Routed {
+			flow.Out = s.Plan.Outputs[bits.Len64(routes)-1].Totals[i]
+		} else if fate != account.Accepted {
+			total.Of(fate).Take(&row[flow.In])
+			continue
+		}
+		if flow.Out != flow.In {
+			total.Adjusted.Take(&row[flow.Out])
+			total.Adjusted.GiveBack(&row[flow.In])
+		}
+	}
+	for ; routes != 0; routes &= routes - 1 {
+		if err := s.write(bits.TrailingZeros64(routes), row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stage) write(output int, row []record.Value) error {
+	report := &s.checkpoint.Report
+	report.Counts.Written++
+	if o := s.Plan.Outputs[output]; !o.Copy {
+		for i, slot := range o.Totals {
+			report.Totals[i].Written.Take(&row[slot])
+		}
+	}
+	return s.sinks[output].Write(row)
+}
+
+// passOn sends a row to the next stage, or writes it if there is none.
+func (s *stage) passOn(origin record.Origin, row []record.Value) error {
+	if s.next == nil {
+		return s.write(0, row)
+	}
+	s.checkpoint.Tally.Forwarded++
+	s.key = record.AppendKey(s.key[:0], row, s.next.Key)
+	s.sender.Add(partition.BucketOf(s.key).Of(len(s.progress.Sent)), origin, row, s.next.Carry)
+	return nil
+}
+
+func (s *stage) noteDuplicate(origin record.Origin, row []record.Value) error {
+	p := s.Plan
+	if !p.ListsDuplicates() {
+		return nil
+	}
+	e := journal.Entry{Origin: origin, Raw: row[p.RawSlot()].Text}
+	if !p.KeepsRaw {
+		s.text = s.text[:0]
+		for _, slot := range p.Dedup.Slots {
+			s.text = row[slot].AppendText(fmt.Appendf(s.text, " %s=", p.Segments[0].Columns[slot].Name))
+		}
+		e.Raw = s.text[1:]
+	}
+	if p.Duplicates.Keep > 0 {
+		s.duplicates.Add(&e)
+	}
+	return s.forwardEntry(s.duplicatesFile, &e)
+}
+
+// rejectRecord keeps a record that has got past dedup, and so holds its key.
+func (s *stage) rejectRecord(origin record.Origin, row []record.Value, reason string, flags journal.Flags) error {
+	p := s.Plan
+	if frame.VerdictOf(&row[p.VerdictSlot()])&frame.Copied != 0 {
+		flags |= journal.Copied
+	}
+	return s.reject(&journal.Entry{Origin: origin, Reason: reason, Raw: row[p.RawSlot()].Text, Claimed: row[p.KeySlot()].Text, Flags: flags})
+}
+
+func (s *stage) reject(e *journal.Entry) error {
+	s.rejects.Add(e)
+	return s.forwardEntry(s.rejectsFile, e)
+}

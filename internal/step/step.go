@@ -1,0 +1,183 @@
+// Package step holds the steps that see one record at a time.
+//
+// A step is a pure function of the row and of its batch's Env, so it gives the
+// same answer wherever and however often it runs. It writes only to slots of its
+// own, and never changes a value that an earlier step has seen.
+package step
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/weir/internal/account"
+	"example.com/weir/internal/expression"
+	"example.com/weir/internal/extension"
+	"example.com/weir/internal/lookup"
+	"example.com/weir/internal/record"
+)
+
+// MaxFuture is how far ahead of its batch's clock a record may be dated.
+const MaxFuture = 24 * time.Hour
+
+// Env is what steps know of a batch.
+type Env struct {
+	Clock      time.Time
+	References []*lookup.Table
+}
+
+// Outcome is what steps have made of a row. The zero value lets it go on.
+type Outcome struct {
+	Fate   account.Fate
+	Reason error  // of a reject
+	Routes uint64 // a bit for each output that is to have it
+}
+
+func (o *Outcome) reject(reason error) { *o = Outcome{Fate: account.Rejected, Reason: reason} }
+
+// Step starts a step for one batch and one goroutine.
+type Step func(*Env) Func
+
+// Func takes a row through a step. Text that it writes is valid until its next call.
+type Func func(row []record.Value, o *Outcome)
+
+// Start starts each of some steps.
+func Start(steps []Step, env *Env) (funcs []Func) {
+	for _, start := range steps {
+		funcs = append(funcs, start(env))
+	}
+	return funcs
+}
+
+// Run takes a row through steps, until one of them settles its fate.
+func Run(funcs []Func, row []record.Value, o *Outcome) {
+	for i := 0; i < len(funcs) && o.Fate == account.Accepted; i++ {
+		funcs[i](row, o)
+	}
+}
+
+// evaluate is a step that acts on an expression's value. An error rejects the row.
+func evaluate(label string, e *expression.Expression, use func(v record.Value, row []record.Value, o *Outcome)) Step {
+	return func(*Env) Func {
+		eval := e.Evaluator()
+		return func(row []record.Value, o *Outcome) {
+			if v, err := eval(row); err != nil {
+				o.reject(fmt.Errorf("%s: %w", label, err))
+			} else {
+				use(v, row, o)
+			}
+		}
+	}
+}
+
+// Filter drops a row unless the condition is true.
+func Filter(condition *expression.Expression) Step {
+	return evaluate("filter", condition, func(v record.Value, _ []record.Value, o *Outcome) {
+		if v.N == 0 {
+			o.Fate = account.Filtered
+		}
+	})
+}
+
+// Validate rejects a row unless the condition is true.
+func Validate(condition *expression.Expression, reason string) Step {
+	err := errors.New(reason)
+	return evaluate("validate", condition, func(v record.Value, _ []record.Value, o *Outcome) {
+		if v.N == 0 {
+			o.reject(err)
+		}
+	})
+}
+
+// Assign fills a slot.
+func Assign(name string, slot int, e *expression.Expression) Step {
+	return evaluate(name, e, func(v record.Value, row []record.Value, _ *Outcome) { row[slot] = v })
+}
+
+// Route marks a row for an output if the condition is true. Unless that takes a
+// copy, the row goes no further.
+func Route(condition *expression.Expression, output int, takesCopy bool) Step {
+	return evaluate("route", condition, func(v record.Value, _ []record.Value, o *Outcome) {
+		if v.N != 0 {
+			if o.Routes |= 1 << output; !takesCopy {
+				o.Fate = account.Routed
+			}
+		}
+	})
+}
+
+// Dated rejects a row whose time is missing or in the future.
+func Dated(name string, slot int, user string) Step {
+	return func(env *Env) Func {
+		last := record.TimeValue(env.Clock.Add(MaxFuture))
+		return func(row []record.Value, o *Outcome) {
+			switch t := &row[slot]; {
+			case t.Type == record.Null:
+				o.reject(fmt.Errorf("%s: is empty, and %s needs it as its time_field", name, user))
+			case record.Compare(t, &last) > 0:
+				o.reject(fmt.Errorf("future: %s is %s, more than a day after the batch began; check the field's layout and zone", name, t))
+			}
+		}
+	}
+}
+
+// Kind is a type of record that feeds an aggregate.
+type Kind struct {
+	When  *expression.Expression
+	By    []int
+	Opens bool
+}
+
+var errNoKind = errors.New("unmatched: the record is none of the kinds that the aggregate lists under records")
+
+// Classify copies the key of a row's first kind to the slots by, and notes in the
+// slot joins whether that kind cannot open a session.
+func Classify(kinds []Kind, by []int, joins int) Step {
+	return func(*Env) Func {
+		var conditions []expression.Evaluator
+		for _, kind := range kinds {
+			conditions = append(conditions, kind.When.Evaluator())
+		}
+		return func(row []record.Value, o *Outcome) {
+			for i, kind := range kinds {
+				v, err := conditions[i](row)
+				if err != nil {
+					o.reject(fmt.Errorf("records: %w", err))
+					return
+				}
+				if v.N == 0 {
+					continue
+				}
+				for j, from := range kind.By {
+					row[by[j]] = row[from]
+				}
+				if !kind.Opens {
+					row[joins] = record.Value{Type: record.Bool, N: 1}
+				}
+				return
+			}
+			o.reject(errNoKind)
+		}
+	}
+}
+
+// Registered runs a user's step, which reads some slots and writes those from first on.
+func Registered(name string, s *extension.Step, reads []int, first int) Step {
+	return func(*Env) Func {
+		in := make([]record.Value, len(reads))
+		return func(row []record.Value, o *Outcome) {
+			for i, slot := range reads {
+				in[i] = row[slot]
+			}
+			var keep bool
+			if err := extension.Guard(func() (err error) {
+				keep, err = s.Run(in, row[first:first+len(s.Writes)])
+				return err
+			}); err != nil {
+				o.reject(fmt.Errorf("%s: %w", name, err))
+			} else if !keep {
+				o.Fate = account.Filtered
+			}
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package profiles
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/weir/aggregate"
+	"example.com/weir/internal/extension"
+)
+
+// Aggregate makes one row for each group of records.
+type Aggregate struct {
+	At        Position
+	By        []Ref
+	Records   []RecordType
+	Values    []Value
+	TimeField Ref // no name means none
+	Window    *aggregate.Window
+	Close     Close
+	EmitLate  bool
+	Remember  time.Duration
+}
+
+// RecordType is one of several kinds of record that feed an aggregate.
+type RecordType struct {
+	When  Ref
+	By    []Ref // in place of the aggregate's
+	Opens bool
+}
+
+// Close says when a session ends.
+type Close struct {
+	When                 *Ref
+	Idle, Timeout, Grace time.Duration
+}
+
+// Value is one figure in an aggregate's row.
+type Value struct {
+	Name     string
+	Function string
+	Argument Ref // no name for none
+}
+
+var (
+	call   = regexp.MustCompile(`(?s)^\s*(\w+)\s*\(\s*(.*?)\s*\)\s*$`)
+	months = regexp.MustCompile(`^(\d{1,2}) ?(mo|y)$`)
+)
+
+func (n node) aggregate() *Aggregate {
+	a := &Aggregate{At: n.at, Remember: defaultKeep}
+	n.read(keys{
+		"by":         func(n node) { a.By = n.refs() },
+		"records":    func(n node) { a.Records = each(n, node.recordType) },
+		"time_field": func(n node) { a.TimeField = n.ref() },
+		"window":     func(n node) { a.Window = n.window() },
+		"close":      func(n node) { a.Close = n.close() },
+		"late":       func(n node) { a.EmitLate = n.oneOf("reject", "emit") == "emit" },
+		"remember":   func(n node) { a.Remember = n.duration(0) },
+		"values": func(n node) {
+			n.pairs(func(name string, value node) { a.Values = append(a.Values, value.value(name)) })
+			if len(a.Values) == 0 {
+				n.failf("list at least one value, such as `records: count()`")
+			}
+		},
+	}, "values")
+	return a
+}
+
+func (n node) recordType() RecordType {
+	t := RecordType{Opens: true}
+	n.read(keys{
+		"when":  func(n node) { t.When = n.expression() },
+		"by":    func(n node) { t.By = each(n, node.ref) },
+		"opens": func(n node) { t.Opens = n.bool() },
+	}, "when")
+	return t
+}
+
+func (n node) close() (c Close) {
+	n.read(keys{
+		"when":    func(n node) { c.When = new(n.expression()) },
+		"idle":    func(n node) { c.Idle = n.duration(time.Millisecond) },
+		"timeout": func(n node) { c.Timeout = n.duration(time.Millisecond) },
+		"grace":   func(n node) { c.Grace = n.duration(0) },
+	})
+	return c
+}
+
+func (n node) window() *aggregate.Window {
+	w := &aggregate.Window{Zone: time.UTC}
+	readSize := func(n node) {
+		const day = 24 * time.Hour
+		if m := months.FindStringSubmatch(strings.ToLower(n.text())); m != nil {
+			w.Months, _ = strconv.Atoi(m[1]) // at most 2 digits
+			if w.Months *= map[string]int{"mo": 1, "y": 12}[m[2]]; w.Months == 0 || 12%w.Months != 0 {
+				n.failf("%s does not divide a year", n.text())
+			}
+		} else if w.Length = n.duration(time.Second); w.Length > 0 && day%w.Length != 0 && w.Length%day != 0 {
+			n.failf("%s neither divides a day nor is a number of days; write a size such as 15m, 1h, 1d, 1w or 1mo", n.text())
+		}
+	}
+	if n.isText() {
+		readSize(n)
+	} else {
+		n.read(keys{"size": readSize, "zone": func(n node) { w.Zone = n.zone() }}, "size")
+	}
+	return w
+}
+
+func (n node) value(name string) Value {
+	m := call.FindStringSubmatch(n.text())
+	if m == nil {
+		n.failf("%q is not a function of a field, such as sum(charge) or count(); to compute with results, add a map step after this one", n.text())
+		return Value{}
+	}
+	v := Value{Name: name, Function: strings.ToLower(m[1]), Argument: Ref{m[2], n.at}}
+	switch functions := append(aggregate.Functions(), extension.Functions.Names()...); {
+	case !slices.Contains(functions, v.Function):
+		n.failf("%q is not one of the functions %s", m[1], strings.Join(functions, ", "))
+	case v.Function == "count" && m[2] == "*":
+		v.Argument.Name = ""
+	case v.Function == "close_reason" && m[2] != "":
+		n.failf("close_reason takes no field")
+	case v.Function != "count" && v.Function != "close_reason" && m[2] == "":
+		n.failf("%s needs a field", v.Function)
+	}
+	return v
+}

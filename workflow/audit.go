@@ -1,0 +1,158 @@
+package workflow
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/account"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/profiles"
+)
+
+// Manifest is a batch's files, counts and checksums.
+type Manifest = ledger.Manifest
+
+// Action is an operator's correction, replay or write-off of some rejects.
+type Action = ledger.Action
+
+// Audit is the account of the batches that are still kept.
+type Audit struct {
+	Workflow string      `json:"workflow"`
+	Batches  []*Manifest `json:"batches"`
+	Actions  []*Action   `json:"actions"`
+	Gaps     []Gap       `json:"gaps"`
+	// RejectedFiles could not be read, and so are in no batch.
+	RejectedFiles []string `json:"rejected_files"`
+}
+
+// Gap is a run of sequence numbers that no file has had.
+type Gap struct {
+	Series string `json:"series,omitempty"`
+	First  int64  `json:"first"`
+	Last   int64  `json:"last"`
+	Batch  uint64 `json:"batch"` // that showed it
+}
+
+// Audit returns the audit of one batch, or with 0, of all.
+func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*Audit, error) {
+	a := &Audit{w.Name(), []*Manifest{}, []*Action{}, []Gap{}, []string{}}
+	picks := func(number uint64) bool { return batch == 0 || number == batch }
+	return a, w.readLedger(ctx, o, func(_ *deployment, l *ledger.Ledger) error {
+		if batch != 0 && l.Batch(batch) == nil {
+			return mistake{fmt.Errorf("there is no batch %d in the audit; the latest is %d", batch, l.Head.Batch)}
+		}
+		for _, b := range l.Batches {
+			if picks(b.Number) {
+				m, err := l.Manifest(w.Name(), b)
+				if a.Batches = append(a.Batches, m); err != nil {
+					return err
+				}
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(l.Series)) {
+			for _, g := range l.Series[name].Gaps {
+				if s := l.Series[name]; picks(g.Batch) {
+					a.Gaps = append(a.Gaps, Gap{name, s.Shown(g.First), s.Shown(g.Last), g.Batch})
+				}
+			}
+		}
+		a.RejectedFiles = append(a.RejectedFiles, slices.Sorted(maps.Keys(l.Rejected))...)
+		return l.EachAction(func(action *Action) error {
+			if picks(action.Batch) {
+				a.Actions = append(a.Actions, action)
+			}
+			return nil
+		})
+	})
+}
+
+// Trace is what an input file became, or what an output file came from. It goes by
+// batch: any input of a batch may have had a part in any row that the batch fed.
+type Trace struct {
+	File    string         `json:"file"`
+	IsInput bool           `json:"is_input"`
+	Inputs  []TracedInput  `json:"inputs"`
+	Outputs []TracedOutput `json:"outputs"`
+	// Rejected is why the file could not be read when it was last tried.
+	Rejected string `json:"rejected,omitempty"`
+	// OpenSessions may hold more of an input's records.
+	OpenSessions int64 `json:"open_sessions"`
+	// Partial means that some of the batches have left the audit, or are not finished.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// TracedInput is an input file in one batch.
+type TracedInput struct {
+	Batch  uint64 `json:"batch"`
+	Replay bool   `json:"replay,omitempty"`
+	ledger.Input
+}
+
+// TracedOutput is an output file.
+type TracedOutput struct {
+	Batch uint64 `json:"batch"`
+	account.Output
+}
+
+// Trace traces a file, given by its path or its name.
+func (w *Workflow) Trace(ctx context.Context, o Options, file string) (*Trace, error) {
+	t := &Trace{File: file, Inputs: []TracedInput{}, Outputs: []TracedOutput{}}
+	absolute, _ := filepath.Abs(file) // without it, names still match
+	is := func(name string) bool {
+		resolved, _ := filepath.Abs(profiles.Resolve(w.plan.Dir, name))
+		return name == path.Clean(file) || resolved == absolute || name[strings.LastIndexAny(name, "/:")+1:] == file
+	}
+	err := w.readLedger(ctx, o, func(_ *deployment, l *ledger.Ledger) error {
+		for _, b := range l.Batches {
+			for _, output := range b.Outputs {
+				if is(output.Name) {
+					t.Outputs, t.Partial = append(t.Outputs, TracedOutput{b.Number, output}), l.Batch(b.Since) == nil
+					return t.addInputs(l, b.Since, b.Number, func(string) bool { return true })
+				}
+			}
+		}
+		t.IsInput, t.OpenSessions = true, l.Head.Held.Count()
+		for name, f := range l.Rejected {
+			if is(name) {
+				t.Rejected = f.Reason
+			}
+		}
+		err := t.addInputs(l, 0, l.Head.Batch, is)
+		for _, b := range l.Batches {
+			if slices.ContainsFunc(t.Inputs, func(in TracedInput) bool { return in.Read > 0 && b.Since <= in.Batch && in.Batch <= b.Number }) {
+				t.Partial = t.Partial || b.Waiting > 0
+				for _, output := range b.Outputs {
+					t.Outputs = append(t.Outputs, TracedOutput{b.Number, output})
+				}
+			}
+		}
+		return err
+	})
+	if err == nil && len(t.Inputs)+len(t.Outputs) == 0 && t.Rejected == "" {
+		err = mistake{fmt.Errorf("%s is neither an input nor an output of any batch in the audit; `weir audit` lists them", file)}
+	}
+	return t, err
+}
+
+func (t *Trace) addInputs(l *ledger.Ledger, first, last uint64, picks func(name string) bool) error {
+	for _, b := range l.Batches {
+		if b.Number < first || b.Number > last {
+			continue
+		}
+		m, err := l.Manifest("", b)
+		if err != nil {
+			return err
+		}
+		for _, input := range m.Inputs {
+			if picks(input.Name) {
+				t.Inputs = append(t.Inputs, TracedInput{b.Number, b.Begin.Replay, input})
+			}
+		}
+	}
+	return nil
+}

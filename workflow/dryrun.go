@@ -1,0 +1,79 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"example.com/weir/profiles"
+)
+
+// DryRun shows what a file would produce in a workflow that has never run, with
+// everything flushed at the end. With no file it reads collect.from. It calls output
+// for each place that would get rows, and then rejected for each reject. All that
+// it stores is in a temporary folder, which is gone when it returns.
+func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output func(place string, text io.Reader) error, rejected func(Reject) error) (_ Summary, err error) {
+	scratch, err := os.MkdirTemp("", "weir-dry-run-")
+	if err != nil {
+		return Summary{}, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	if w, err = Load(w.plan.File); err != nil { // a copy that can be changed
+		return Summary{}, err
+	}
+	p := w.plan
+	if file != "" {
+		p.Collect.From, err = filepath.Abs(file)
+		if p.Collect.Topic != nil {
+			p.Collect.Topic, p.Collect.Kind = nil, "jsonl"
+		}
+	} else if p.Collect.Topic != nil {
+		err = mistake{errors.New("a dry run does not read an inter-workflow topic; name a JSON Lines file to stand for it")}
+	}
+	if err != nil {
+		return Summary{}, err
+	}
+	p.Partition.MaxScaleFactor, p.Collect.After, p.Audit.Manifests = 1, profiles.After{}, ""
+	p.Rejects, p.Duplicates.Forward = profiles.Listing{Keep: p.Rejects.Keep}, nil
+	var places []string
+	for i, to := range p.Outputs {
+		places = append(places, to.Place())
+		to.To, to.Topic, to.MaxFileBytes = filepath.Join(scratch, fmt.Sprint(i)), nil, 1<<62
+	}
+
+	o = Options{Data: filepath.Join(scratch, "data"), MemoryBytes: o.MemoryBytes, Logger: o.Logger, Progress: o.Progress, Now: o.Now}
+	summary, err := w.Run(ctx, o, Batches{Flush: true})
+	for i := 0; err == nil && i < len(places); i++ {
+		err = showFiles(p.Outputs[i].To, func(text io.Reader) error { return output(places[i], text) })
+	}
+	if err == nil {
+		err = w.Rejects(ctx, o, Filter{}, func(r Reject) error {
+			if r.ID = ""; r.File != "" {
+				r.File = cmp.Or(file, r.File)
+			}
+			return rejected(r)
+		})
+	}
+	return summary, err
+}
+
+func showFiles(dir string, show func(io.Reader) error) error {
+	entries, _ := os.ReadDir(dir) // an output with no rows has no folder
+	for _, entry := range entries {
+		if entry.IsDir() {
+			continue
+		}
+		file, err := os.Open(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(show(file), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package workflow
+
+import (
+	"context"
+	"maps"
+	"os/user"
+	"slices"
+
+	"example.com/weir/internal/collect"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/txlog"
+	"example.com/weir/rebalance"
+)
+
+// Flush closes every open session and window, and publishes their rows. It collects no file.
+func (w *Workflow) Flush(ctx context.Context, o Options) (Summary, error) {
+	return w.issue(ctx, o, &collection{
+		Batches: Batches{Flush: true},
+		issue:   func(ctx context.Context, c *collect.Collector) error { return c.Tick(ctx) },
+	})
+}
+
+// Replay takes the rejects that a filter picks through the workflow again, each
+// exactly once, and returns how many that was. One that fails again is a new reject.
+func (w *Workflow) Replay(ctx context.Context, o Options, f Filter, note string) (int, Summary, error) {
+	r := newRequest(f, note)
+	summary, err := w.issue(ctx, o, &collection{issue: func(ctx context.Context, c *collect.Collector) error { return c.Replay(ctx, r) }})
+	return r.Done, summary, err
+}
+
+// Correct gives rejects, by id, the text that Replay will read. It changes none
+// of them unless every text can be read.
+func (w *Workflow) Correct(ctx context.Context, o Options, texts map[string][]byte, note string) error {
+	r := newRequest(Filter{IDs: slices.AppendSeq([]string{}, maps.Keys(texts))}, note)
+	return w.withLedger(ctx, o, func(c *collect.Collector) error { return c.Correct(ctx, r, texts) })
+}
+
+// WriteOff closes the rejects that a filter picks without counting them, and returns how many that was.
+func (w *Workflow) WriteOff(ctx context.Context, o Options, f Filter, note string) (int, error) {
+	r := newRequest(f, note)
+	err := w.withLedger(ctx, o, func(c *collect.Collector) error { return c.WriteOff(ctx, r) })
+	return r.Done, err
+}
+
+func newRequest(f Filter, note string) *collect.Request {
+	r := &collect.Request{Filter: ledger.Filter(f), Note: note}
+	if u, err := user.Current(); err == nil { // a container may have no name for its user
+		r.By = u.Username
+	}
+	return r
+}
+
+// issue makes batches that are not of files, and waits for their output. On Kafka
+// it processes them itself if no worker is running.
+func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (Summary, error) {
+	err := withSite(ctx, o.withDefaults(w), roleOperator, false, func(s *site) error {
+		if _, err := s.find(ctx, w); err != nil {
+			return err
+		}
+		return s.serve(ctx, roleOperator, []*Workflow{w}, func(ctx context.Context, p *part) error {
+			if p.onKafka() {
+				if workers, err := rebalance.Peers(ctx, p.kafka, p.topics.Workers()); err != nil {
+					return err
+				} else if len(workers) > 0 {
+					return c.run(ctx, p)
+				}
+			}
+			return alongside(ctx, func(ctx context.Context) error { return p.runWorkers(ctx, nil) },
+				func(ctx context.Context) error { return c.run(ctx, p) })
+		})
+	})
+	return c.summary, err
+}
+
+func (w *Workflow) withLedger(ctx context.Context, o Options, use func(*collect.Collector) error) error {
+	return withSite(ctx, o.withDefaults(w), roleOperator, false, func(s *site) error {
+		d, err := s.find(ctx, w)
+		if err != nil {
+			return err
+		}
+		return txlog.Persist(ctx, s.Logger, func() error {
+			collector, err := collect.Open(ctx, d.collectConfig())
+			if err != nil {
+				return err
+			}
+			defer collector.Close()
+			return use(collector)
+		})
+	})
+}

@@ -1,0 +1,74 @@
+package workflow
+
+import (
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/quagmt/udecimal"
+
+	"example.com/weir/internal/record"
+)
+
+// Type is the type of a field.
+type Type = record.Type
+
+// The types, and the Go types that stand for them. A null is nil.
+const (
+	String    = record.String    // string
+	Int       = record.Int       // int64; an int will do as a result
+	Decimal   = record.Decimal   // udecimal.Decimal; an int64 or an int will do as a result
+	Float     = record.Float     // float64
+	Bool      = record.Bool      // bool
+	Timestamp = record.Timestamp // time.Time
+)
+
+// Record is some fields of a record, by name.
+type Record map[string]any
+
+func goValue(v *record.Value) any {
+	switch v.Type {
+	case String:
+		return string(v.Text)
+	case Int:
+		return v.N
+	case Decimal:
+		return v.Decimal()
+	case Float:
+		return v.Float()
+	case Bool:
+		return v.N != 0
+	case Timestamp:
+		return v.Time()
+	}
+	return nil
+}
+
+// engineValue goes by way of text, so that a value has the same limits as one in a file.
+func engineValue(value any, t Type) (v record.Value, err error) {
+	text, fits := fmt.Sprint(value), false
+	switch value := value.(type) {
+	case nil:
+		return v, nil
+	case string:
+		if fits = t == String; !utf8.ValidString(value) {
+			return v, errors.New("the text is not UTF-8")
+		}
+	case int, int64:
+		fits = t == Int || t == Decimal
+	case udecimal.Decimal:
+		text, fits = value.StringFixed(value.PrecUint()), t == Decimal
+	case float64:
+		fits = t == Float
+	case bool:
+		fits = t == Bool
+	case time.Time:
+		text, fits = value.UTC().Format(time.RFC3339Nano), t == Timestamp
+	}
+	if !fits {
+		return v, fmt.Errorf("a Go %T does not stand for the type %s", value, t)
+	}
+	err = (&record.Parser{Type: t}).Parse([]byte(text), &v)
+	return v, err
+}

@@ -1,0 +1,58 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/collect"
+	"example.com/weir/internal/forward"
+	"example.com/weir/internal/txlog"
+	"example.com/weir/profiles"
+)
+
+// A running collector acts well within this time. Taking the ledger from one is
+// safe, but makes it start again from its last commit.
+const shortestTendWait, longestTendWait = 2 * time.Second, time.Minute
+
+// tendLedger lets the worker with partition 0 do what a collector would, when none
+// does: take in reports, publish manifests, and issue the batches for timeouts.
+func (p *part) tendLedger(ctx context.Context) error {
+	since, wait := time.Now(), shortestTendWait
+	for seen := uint64(0); sleep(ctx, backlogInterval) == nil; {
+		b, member := p.backlog.Load(), p.workers.Load()
+		if b == nil || member == nil {
+			continue
+		}
+		if owned, _ := member.Partitions(); !slices.Contains(owned, 0) || !b.NeedsLedger(p.Now()) || b.Standing.Published != seen {
+			since, wait, seen = time.Now(), shortestTendWait, b.Standing.Published
+		} else if time.Since(since) >= wait {
+			if err := p.tendOnce(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, txlog.ErrLost) {
+				p.Logger.Warn("cannot publish manifests or time out sessions", zap.Error(err))
+			}
+			since, wait = time.Now(), min(2*wait, longestTendWait)
+		}
+	}
+	return nil
+}
+
+func (p *part) tendOnce(ctx context.Context) error {
+	collector, err := collect.Open(ctx, p.deployment.collectConfig())
+	if err != nil {
+		return err
+	}
+	defer collector.Close()
+	if folder := p.plan.Audit.Manifests; folder != "" {
+		if err := forward.Prepare(vfs.Default, profiles.Resolve(p.plan.Dir, folder), collector.Ledger().Settings.WorkflowID); err != nil {
+			return err
+		}
+	}
+	if err := collector.Poll(ctx, 0); err != nil {
+		return err
+	}
+	return collector.Tick(ctx)
+}
