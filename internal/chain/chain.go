@@ -13,7 +13,7 @@ import (
 	"fmt"
 
 	"example.com/weir/internal/account"
-	"example.com/weir/internal/format"
+	"example.com/weir/internal/encode"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/stored"
 	"example.com/weir/internal/txlog"
@@ -84,7 +84,7 @@ type Writer struct {
 	Batch           uint64
 	Partition       int
 	Partitions      int
-	Encoder         *format.Encoder
+	Encoder         *encode.Encoder
 	State           *State
 	Txn             *txlog.Txn // the next commit
 

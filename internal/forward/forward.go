@@ -22,7 +22,7 @@ import (
 
 	"example.com/weir/internal/account"
 	"example.com/weir/internal/durable"
-	"example.com/weir/internal/format"
+	"example.com/weir/internal/encode"
 	"example.com/weir/internal/record"
 )
 
@@ -67,7 +67,7 @@ type Config struct {
 	Token        int64
 	Extension    string
 	MaxFileBytes int64
-	Encoder      *format.Encoder
+	Encoder      *encode.Encoder
 }
 
 // Writer writes one partition's output for one batch.

@@ -14,7 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"example.com/weir/internal/durable"
-	"example.com/weir/internal/format"
+	"example.com/weir/internal/encode"
 	"example.com/weir/internal/record"
 )
 
@@ -38,7 +38,7 @@ func clone(s *State) *State {
 func newWriter(disk vfs.FS, token int64, committed *State) *Writer {
 	return NewWriter(Config{
 		Disk: disk, Dir: "/out", Workflow: "w", WorkflowID: workflowID, Batch: 7, Partition: 3, Token: token,
-		Extension: "csv", MaxFileBytes: maxFileBytes, Encoder: format.NewEncoder("csv", ',', []string{"n"}, []int{0}),
+		Extension: "csv", MaxFileBytes: maxFileBytes, Encoder: encode.New("csv", ',', []string{"n"}, []int{0}),
 	}, clone(committed))
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/weir/internal/encode"
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/record"
@@ -36,7 +37,7 @@ func (o *Output) Place() string {
 }
 
 // Encoder writes the output's rows, in a batch whose files have the input columns.
-func (o *Output) Encoder(input []frame.Column) *format.Encoder {
+func (o *Output) Encoder(input []frame.Column) *encode.Encoder {
 	columns := o.columns
 	if o.passesThrough() {
 		columns = slices.Clone(input)
@@ -49,12 +50,12 @@ func (o *Output) Encoder(input []frame.Column) *format.Encoder {
 	return encoder(o.Kind, o.Delimiter, columns)
 }
 
-func encoder(kind string, delimiter byte, columns []frame.Column) *format.Encoder {
+func encoder(kind string, delimiter byte, columns []frame.Column) *encode.Encoder {
 	var slots []int
 	for _, c := range columns {
 		slots = append(slots, c.Slot)
 	}
-	return format.NewEncoder(kind, delimiter, names(columns), slots)
+	return encode.New(kind, delimiter, names(columns), slots)
 }
 
 func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, error) {
@@ -89,7 +90,7 @@ func (s *Segment) givenColumns() (columns []frame.Column) {
 }
 
 // RowEncoder writes an aggregate's row as a reject keeps it.
-func (s *Segment) RowEncoder() *format.Encoder { return encoder("jsonl", 0, s.givenColumns()) }
+func (s *Segment) RowEncoder() *encode.Encoder { return encoder("jsonl", 0, s.givenColumns()) }
 
 // ParseRow reverses RowEncoder.
 func (s *Segment) ParseRow(raw []byte, row []record.Value) error {

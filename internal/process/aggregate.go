@@ -9,7 +9,7 @@ import (
 
 	"example.com/weir/aggregate"
 	"example.com/weir/internal/account"
-	"example.com/weir/internal/format"
+	"example.com/weir/internal/encode"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/journal"
 	"example.com/weir/internal/plan"
@@ -23,7 +23,7 @@ type madeRows struct {
 	steps   []step.Func
 	row     []record.Value
 	outcome step.Outcome
-	encoder *format.Encoder
+	encoder *encode.Encoder
 	counts  *account.Rows
 	// setsTime means that no aggregate so far has record time, so the next takes it from these rows.
 	setsTime bool

@@ -9,7 +9,7 @@ import (
 
 	"example.com/weir/internal/account"
 	"example.com/weir/internal/chain"
-	"example.com/weir/internal/format"
+	"example.com/weir/internal/encode"
 	"example.com/weir/internal/forward"
 	"example.com/weir/internal/journal"
 	"example.com/weir/internal/record"
@@ -69,15 +69,15 @@ func (t *task) openOutputs() (err error) {
 		}
 	}
 	if to := t.Plan.Rejects.Forward; to != nil {
-		t.rejectsFile, err = t.openSink(*to, "rejects", format.NewEncoder(to.Kind, to.Delimiter, []string{"id", "file", "line", "reason", "raw"}, []int{0, 1, 2, 3, 4}))
+		t.rejectsFile, err = t.openSink(*to, "rejects", encode.New(to.Kind, to.Delimiter, []string{"id", "file", "line", "reason", "raw"}, []int{0, 1, 2, 3, 4}))
 	}
 	if to := t.Plan.Duplicates.Forward; to != nil && err == nil {
-		t.duplicatesFile, err = t.openSink(*to, "duplicates", format.NewEncoder(to.Kind, to.Delimiter, []string{"file", "line", "raw"}, []int{1, 2, 4}))
+		t.duplicatesFile, err = t.openSink(*to, "duplicates", encode.New(to.Kind, to.Delimiter, []string{"file", "line", "raw"}, []int{1, 2, 4}))
 	}
 	return err
 }
 
-func (t *task) openSink(to profiles.Forward, label string, encoder *format.Encoder) (s sink, err error) {
+func (t *task) openSink(to profiles.Forward, label string, encoder *encode.Encoder) (s sink, err error) {
 	cp := &t.checkpoint
 	state := &cp.Outputs[len(t.sinks)]
 	if to.Topic != nil {

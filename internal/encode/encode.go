@@ -1,4 +1,5 @@
-package format
+// Package encode turns rows into the bytes of an output format.
+package encode
 
 import (
 	"bytes"
@@ -20,8 +21,8 @@ type Encoder struct {
 	plainTypes bool // no number or timestamp can hold the delimiter
 }
 
-// NewEncoder returns an encoder for rows that hold the columns at the given slots.
-func NewEncoder(kind string, delimiter byte, columns []string, slots []int) *Encoder {
+// New returns an encoder for rows that hold the columns at the given slots.
+func New(kind string, delimiter byte, columns []string, slots []int) *Encoder {
 	e := &Encoder{json: kind == "jsonl", delimiter: delimiter, columns: columns, slots: slots}
 	e.plainTypes = strings.IndexByte(",;\t|", delimiter) >= 0
 	for _, c := range []byte{delimiter, '"', '\r', '\n'} {
@@ -75,7 +76,7 @@ func (e *Encoder) AppendRow(dst []byte, row []record.Value) []byte {
 func (e *Encoder) appendCell(dst, text []byte) []byte {
 	for _, c := range text {
 		if e.special[c] {
-			return append(append(append(dst, '"'), bytes.ReplaceAll(text, []byte{'"'}, quotePair)...), '"')
+			return append(append(append(dst, '"'), bytes.ReplaceAll(text, []byte{'"'}, []byte(`""`))...), '"')
 		}
 	}
 	return append(dst, text...)

@@ -1,4 +1,4 @@
-package format
+package encode
 
 import (
 	"bytes"
@@ -20,10 +20,10 @@ func TestOutputOfEachType(t *testing.T) {
 	}
 	columns, slots := []string{"t", "b", "f", "d", "i", "s", "null"}, []int{6, 5, 4, 3, 2, 1, 0}
 	for want, e := range map[string]*Encoder{
-		"t,b,f,d,i,s,null\n1970-01-01T00:00:00.5Z,true,0.5,0.050,-7,0046,\n": NewEncoder("csv", ',', columns, slots),
-		"t:b\n\"1970-01-01T00:00:00.5Z\":true\n":                             NewEncoder("csv", ':', columns[:2], slots[:2]),
-		"null\n\"\"\n":                                                       NewEncoder("csv", ',', columns[6:], slots[6:]),
-		`{"t":"1970-01-01T00:00:00.5Z","b":true,"f":0.5,"d":0.050,"i":-7,"s":"0046","null":null}` + "\n": NewEncoder("jsonl", 0, columns, slots),
+		"t,b,f,d,i,s,null\n1970-01-01T00:00:00.5Z,true,0.5,0.050,-7,0046,\n": New("csv", ',', columns, slots),
+		"t:b\n\"1970-01-01T00:00:00.5Z\":true\n":                             New("csv", ':', columns[:2], slots[:2]),
+		"null\n\"\"\n":                                                       New("csv", ',', columns[6:], slots[6:]),
+		`{"t":"1970-01-01T00:00:00.5Z","b":true,"f":0.5,"d":0.050,"i":-7,"s":"0046","null":null}` + "\n": New("jsonl", 0, columns, slots),
 	} {
 		if got := e.AppendRow(e.AppendHeader(nil), row); string(got) != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -37,7 +37,7 @@ func TestTheStandardLibraryReadsOutput(t *testing.T) {
 		columns, cells := []string{"a" + randomCell(r), "b" + randomCell(r)}, []string{randomCell(r), randomCell(r)}
 		row := []record.Value{{Type: record.String, Text: []byte(cells[0])}, {Type: record.String, Text: []byte(cells[1])}}
 		delimiter := ",;\t| "[r.IntN(5)]
-		e := NewEncoder("csv", delimiter, columns, []int{0, 1})
+		e := New("csv", delimiter, columns, []int{0, 1})
 		text := e.AppendRow(e.AppendHeader(nil), row)
 		reader := csv.NewReader(bytes.NewReader(text))
 		reader.Comma = rune(delimiter)
@@ -46,9 +46,17 @@ func TestTheStandardLibraryReadsOutput(t *testing.T) {
 		}
 
 		var got map[string]string
-		text = NewEncoder("jsonl", 0, columns, []int{0, 1}).AppendRow(nil, row)
+		text = New("jsonl", 0, columns, []int{0, 1}).AppendRow(nil, row)
 		if err := json.Unmarshal(text, &got); err != nil || !maps.Equal(got, map[string]string{columns[0]: cells[0], columns[1]: cells[1]}) {
 			t.Fatalf("%q reads as %q, %v", text, got, err)
 		}
 	}
+}
+
+func randomCell(r *rand.Rand) (cell string) {
+	pieces := []string{"a", "0", " ", ",", ";", "\t", "|", `"`, "\n", "é", `\`}
+	for range r.IntN(6) {
+		cell += pieces[r.IntN(len(pieces))]
+	}
+	return cell
 }
