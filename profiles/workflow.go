@@ -4,10 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"time"
-
-	"golang.org/x/text/encoding"
-
-	"example.com/weir/internal/record"
 )
 
 // Workflow is a workflow file, with its profiles resolved and its defaults set.
@@ -80,31 +76,6 @@ type Sequence struct {
 type After struct {
 	Delete bool
 	MoveTo string
-}
-
-// Format is the settings that a format profile can hold.
-type Format struct {
-	Kind           string // "csv", "jsonl" or a registered one; empty means by extension
-	Delimiter      byte   // 0 means by the header
-	Encoding       encoding.Encoding
-	Columns        []string
-	NullValues     []string
-	DecimalComma   bool
-	Thousands      string
-	TotalRows      string // "skip" or "read"; otherwise they are rejected
-	MaxRecordBytes int
-	Fields         []Field
-}
-
-// Field is a field that has a type or a new name.
-type Field struct {
-	Name     string
-	From     string
-	Type     record.Type
-	Required bool
-	Optional bool // a file may lack the column
-	Layout   string
-	Zone     *time.Location
 }
 
 // Forward says where results go.

@@ -1,0 +1,149 @@
+package profiles
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"example.com/weir/internal/record"
+)
+
+// Format is the settings that a format profile can hold.
+type Format struct {
+	Kind           string // "csv", "jsonl" or a registered one; empty means by extension
+	Delimiter      byte   // 0 means by the header
+	Encoding       encoding.Encoding
+	Columns        []string
+	NullValues     []string
+	DecimalComma   bool
+	Thousands      string
+	TotalRows      string // "skip" or "read"; otherwise they are rejected
+	MaxRecordBytes int
+	Fields         []Field
+}
+
+// Field is a field that has a type or a new name.
+type Field struct {
+	Name     string
+	From     string
+	Type     record.Type
+	Required bool
+	Optional bool // a file may lack the column
+	Layout   string
+	Zone     *time.Location
+}
+
+var (
+	formatNames = map[string]string{"csv": "csv", "jsonl": "jsonl", "ndjson": "jsonl"}
+	typeNames   = map[string]record.Type{
+		"string": record.String, "int": record.Int, "decimal": record.Decimal,
+		"float": record.Float, "bool": record.Bool, "timestamp": record.Timestamp,
+	}
+)
+
+// readFormatProfile reads the format key first, so that the keys beside it
+// override the profile that it may name.
+func (n node) readFormatProfile(f *Format, registered ...string) {
+	n.pairs(func(key string, value node) {
+		if key != "format" {
+			return
+		}
+		name := value.text()
+		if profile, ok := n.profiles["format"][name]; ok {
+			profile.read(formatKeys(f))
+		} else if slices.Contains(registered, name) {
+			f.Kind = name
+		} else if f.Kind = formatNames[strings.ToLower(name)]; f.Kind == "" {
+			choices := slices.Concat(slices.Sorted(maps.Keys(formatNames)), registered, slices.Sorted(maps.Keys(n.profiles["format"])))
+			value.failf("%q is not one of %s", name, strings.Join(choices, ", "))
+		}
+	})
+}
+
+func formatKeys(f *Format) keys {
+	return keys{
+		"format":    func(n node) { f.Kind = formatNames[n.oneOf(slices.Sorted(maps.Keys(formatNames))...)] },
+		"delimiter": func(n node) { f.Delimiter = n.delimiter() },
+		"encoding": func(n node) {
+			var err error
+			name := strings.NewReplacer("latin-", "latin", "utf16", "utf-16", "-sig", "").Replace(strings.ToLower(n.text()))
+			if f.Encoding, err = htmlindex.Get(name); err != nil || f.Encoding == encoding.Replacement {
+				n.failf("%q is not a known encoding; write a name such as utf-8, utf-16le, windows-1252 or shift_jis", n.text())
+			} else if canonical, _ := htmlindex.Name(f.Encoding); canonical == "utf-8" {
+				f.Encoding = nil // its decoder would replace the bad bytes that must be rejected
+			}
+		},
+		"columns": func(n node) {
+			f.Columns = nil
+			for _, column := range n.refs() {
+				f.Columns = append(f.Columns, column.Name)
+			}
+		},
+		"null_values": func(n node) {
+			f.NullValues = nil
+			for _, item := range n.items() {
+				f.NullValues = append(f.NullValues, item.rawText())
+			}
+		},
+		"decimal_mark":        func(n node) { f.DecimalComma = n.oneOf(".", ",") == "," },
+		"thousands_separator": func(n node) { f.Thousands = n.oneOf(",", ".", " ", "'") },
+		"total_rows":          func(n node) { f.TotalRows = n.oneOf("reject", "skip", "read") },
+		"max_record_size":     func(n node) { f.MaxRecordBytes = int(n.size(16, 1<<30)) },
+		"fields": func(n node) {
+			n.pairs(func(name string, value node) {
+				f.Fields = slices.DeleteFunc(f.Fields, func(old Field) bool { return old.Name == name })
+				f.Fields = append(f.Fields, value.field(name))
+			})
+		},
+	}
+}
+
+func (n node) delimiter() byte {
+	text := n.text()
+	if strings.EqualFold(text, "tab") || text == `\t` {
+		return '\t'
+	}
+	if len(text) != 1 || strings.ContainsAny(text, "\"\r\n\x00") {
+		n.failf(`%q is not a delimiter; write one ASCII character, such as ";", or tab`, text)
+		return 0
+	}
+	return text[0]
+}
+
+func (n node) field(name string) Field {
+	f := Field{Name: name, From: name, Type: record.String}
+	readType := func(n node) { f.Type = typeNames[n.oneOf(slices.Sorted(maps.Keys(typeNames))...)] }
+	if n.isText() {
+		readType(n)
+		return f
+	}
+	n.read(keys{
+		"type":     readType,
+		"from":     func(n node) { f.From = n.text() },
+		"required": func(n node) { f.Required = n.bool() },
+		"optional": func(n node) { f.Optional = n.bool() },
+		"layout": func(n node) {
+			f.Layout = n.text()
+			if err := record.CheckLayout(f.Layout); err != nil {
+				n.failf("%q is not a usable layout: %v", f.Layout, err)
+			}
+		},
+		"zone": func(n node) { f.Zone = n.zone() },
+	})
+	if f.Type != record.Timestamp && (f.Layout != "" || f.Zone != nil) {
+		n.failf("layout and zone need type: timestamp")
+	}
+	return f
+}
+
+func (n node) zone() *time.Location {
+	zone, err := time.LoadLocation(n.text())
+	if err != nil || zone == time.Local {
+		n.failf("%q is not a time zone; write a name such as UTC or Europe/Berlin", n.text())
+	}
+	return zone
+}
