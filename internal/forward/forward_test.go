@@ -32,7 +32,7 @@ func check(t *testing.T, err error) {
 }
 
 func clone(s *State) *State {
-	return &State{Open: slices.Clone(s.Open), Sealed: slices.Clone(s.Sealed)}
+	return &State{Open: slices.Clone(s.Open), Rows: s.Rows, Sealed: slices.Clone(s.Sealed)}
 }
 
 func newWriter(disk vfs.FS, token int64, committed *State) *Writer {
