@@ -3,8 +3,6 @@ package profiles
 import (
 	"maps"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"example.com/weir/internal/extension"
 )
 
@@ -12,12 +10,7 @@ func (n node) readCollect(c *Collect) {
 	n.readFormatProfile(&c.Format, extension.Formats.Names()...)
 	known := formatKeys(&c.Format)
 	maps.Copy(known, keys{
-		"format": func(node) {},
-		"from": func(n node) {
-			if c.From = n.localPath(); !doublestar.ValidatePattern(c.From) {
-				n.failf("%q is not a valid glob; write a \\ before a [ or { that is part of a name", c.From)
-			}
-		},
+		"format":         func(node) {},
 		"inter_workflow": func(n node) { c.Topic = n.interWorkflow() },
 		"max_bad_rows":   func(n node) { c.MaxBadRows = n.threshold() },
 		"sequence":       func(n node) { c.Sequence = n.sequence() },
@@ -25,7 +18,8 @@ func (n node) readCollect(c *Collect) {
 		"remember":       func(n node) { c.Remember = n.duration(0) },
 		"settle":         func(n node) { c.Settle = n.duration(0) },
 	})
-	n.readPlace(known, "from", "format", "after", "remember", "settle", "sequence", "delimiter", "encoding", "columns")
+	n.readSource(c, known)
+	n.readPlace(known, "from", "s3", "sftp", "kafka", "format", "after", "remember", "settle", "sequence", "delimiter", "encoding", "columns")
 	if mark := map[bool]string{false: ".", true: ","}[c.DecimalComma]; c.Thousands == mark {
 		n.failf("thousands_separator and decimal_mark are both %q", mark)
 	}

@@ -31,6 +31,10 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 // Load reads a workflow file. Its error holds one *Error for each mistake.
 func Load(path string) (*Workflow, error) {
 	r := &reader{profiles: map[string]map[string]node{"partition": {}, "dedup": {}, "aggregate": {}, "format": {}, "inter_workflow": {}}}
+	r.dir = filepath.Dir(path)
+	for _, scheme := range schemes {
+		r.profiles[scheme] = map[string]node{}
+	}
 	top, err := r.readYAML(path)
 	if err != nil {
 		return nil, err

@@ -23,6 +23,7 @@ const (
 // reader gathers the profiles and the mistakes of one Load.
 type reader struct {
 	profiles map[string]map[string]node // by kind and name
+	dir      string                     // the workflow file's
 	errors   []*Error
 	visited  int
 }
@@ -58,6 +59,11 @@ func (n node) child(y *yaml.Node, line int, path string) node {
 		c.yaml = &yaml.Node{Kind: yaml.ScalarNode}
 	}
 	return c
+}
+
+// empty stands for a key that was left out.
+func (n node) empty(path string) node {
+	return n.child(&yaml.Node{Kind: yaml.ScalarNode}, n.at.Line, path)
 }
 
 func (n node) isText() bool  { return n.yaml.Kind == yaml.ScalarNode }

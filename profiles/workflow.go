@@ -50,6 +50,7 @@ type Partition struct {
 // Collect says where records come from and how they are read.
 type Collect struct {
 	From       string
+	Remote     *Remote        // what From names, unless that is local
 	Topic      *InterWorkflow // in place of From
 	MaxBadRows *Threshold
 	Sequence   *Sequence

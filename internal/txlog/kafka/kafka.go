@@ -51,6 +51,23 @@ func (c Config) Validate() error {
 	return errors.Join(err, checkInSync(c.MinInSync, cmp.Or(c.Replicas, c.MinInSync)))
 }
 
+// ClientOptions returns what any client needs to reach the cluster.
+func (c Config) ClientOptions() ([]kgo.Opt, error) {
+	security, err := c.Security.options()
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(security, []kgo.Opt{
+		kgo.SeedBrokers(c.Brokers...),
+		kgo.ClientID("weir"),
+		kgo.DisableClientMetrics(),
+		kgo.DialTimeout(5 * time.Second),
+		kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.RetryTimeout(5 * time.Second),
+		kgo.RetryBackoffFn(func(fails int) time.Duration { return min(time.Second, 10*time.Millisecond<<min(fails, 7)) }),
+	}), nil
+}
+
 // Log is a txlog.Log on a Kafka cluster.
 type Log struct {
 	config  Config
@@ -68,22 +85,12 @@ type Log struct {
 // Open connects to the cluster.
 func Open(ctx context.Context, config Config) (_ *Log, err error) {
 	l := &Log{config: config, restores: map[slot]*restore{}}
-	security, err := config.Security.options()
-	if err != nil {
+	if l.options, err = config.ClientOptions(); err != nil {
 		return nil, err
 	}
 	if strings.EqualFold(config.Security.SASL, "plain") && !config.Security.encrypted() {
 		config.Logger.Warn("--sasl plain without --tls sends the password in the clear")
 	}
-	l.options = slices.Concat(security, []kgo.Opt{
-		kgo.SeedBrokers(config.Brokers...),
-		kgo.ClientID("weir"),
-		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(5 * time.Second),
-		kgo.MetadataMinAge(100 * time.Millisecond),
-		kgo.RetryTimeout(5 * time.Second),
-		kgo.RetryBackoffFn(func(fails int) time.Duration { return min(time.Second, 10*time.Millisecond<<min(fails, 7)) }),
-	})
 	if l.client, err = kgo.NewClient(l.options...); err != nil {
 		return nil, fmt.Errorf("--brokers: %w", err)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"example.com/weir/internal/secret"
 )
 
 // Security is how connections are encrypted and who they are from.
@@ -27,16 +29,7 @@ type Security struct {
 }
 
 // Secret is text that no log, message or dump of a struct shows.
-type Secret string
-
-// String hides the secret.
-func (Secret) String() string { return "[hidden]" }
-
-// GoString hides the secret.
-func (s Secret) GoString() string { return s.String() }
-
-// MarshalText hides the secret.
-func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+type Secret = secret.Text
 
 func (s Security) encrypted() bool {
 	return s.TLS || s.CAFile != "" || s.CertFile != "" || s.KeyFile != ""
@@ -122,6 +115,9 @@ func suspects(err error) string {
 	}
 	return "--brokers"
 }
+
+// Explain adds what to check to an error of a client that has the ClientOptions.
+func Explain(err error) error { return explainRefusal(err) }
 
 // explainRefusal adds what to check to a refusal by the brokers.
 func explainRefusal(err error) error {

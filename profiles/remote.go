@@ -1,0 +1,240 @@
+package profiles
+
+import (
+	"net"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/secret"
+)
+
+const defaultTimeout = 30 * time.Second
+
+// Remote is a place on a server. One of S3, SFTP and Kafka is set.
+type Remote struct {
+	// Root is the address up to the path, with its final slash. It holds no secret.
+	Root string
+	// Path is the rest: a key prefix, a topic, or a path from the SFTP server's top
+	// folder, or from the user's home if it starts with ~/. It is taken as written.
+	Path string
+
+	S3    *S3
+	SFTP  *SFTP
+	Kafka *Kafka
+}
+
+// S3 says how to reach a bucket.
+type S3 struct {
+	Bucket   string
+	Endpoint *url.URL // nil means AWS
+	Region   string   // empty means that the server is asked
+	CAFile   string
+	// Credentials is "instance" or "anonymous" in place of the keys.
+	Credentials             string
+	AccessKey               string
+	SecretKey, SessionToken secret.Text
+	Timeout                 time.Duration // of silence
+}
+
+// SFTP says how to reach an SSH server, and how to know it.
+type SFTP struct {
+	Address, User string
+	Password      secret.Text
+	KeyFile       string
+	Key           secret.Text // in place of KeyFile
+	Passphrase    secret.Text
+	KnownHosts    string
+	HostKeys      []string      // public keys or SHA256 fingerprints
+	Timeout       time.Duration // of silence
+}
+
+// Kafka says how to reach a cluster.
+type Kafka struct {
+	Brokers           []string // none means the cluster of --brokers, reached as the flags say
+	TLS               bool
+	CAFile            string
+	CertFile, KeyFile string
+	SASL, User        string
+	Password          secret.Text
+	Timeout           time.Duration // that the brokers may be out of reach
+}
+
+var (
+	schemes      = []string{"s3", "sftp", "kafka"}
+	validBucket  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9]$`)
+	validTopic   = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+	validHost    = regexp.MustCompile(`^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?$`)
+	validHostKey = regexp.MustCompile(`^(SHA256:[A-Za-z0-9+/]{43}=?|(\S+ )?(ssh|ecdsa)-\S+ AAAA[A-Za-z0-9+/=]+( .*)?)$`)
+)
+
+// place reads the key that holds a local path or an address, and the connection
+// settings beside it. The Remote is nil for a local path. It adds all those keys
+// to known. No message quotes an address, as users put passwords in them.
+func (n node) place(known keys, key string) (text string, r *Remote) {
+	values := map[string]node{}
+	n.pairs(func(k string, value node) { values[k] = value })
+	known[key] = func(node) {}
+	for _, scheme := range schemes {
+		known[scheme] = func(n node) { n.failf("is for an address that starts with %s://, and %s does not", scheme, key) }
+	}
+	at, found := values[key]
+	if !found {
+		return "", nil
+	}
+	scheme, rest, isAddress := strings.Cut(at.text(), "://")
+	if !isAddress {
+		return at.localPath(), nil
+	}
+	scheme = strings.ToLower(scheme)
+	server, path, _ := strings.Cut(rest, "/")
+	r = &Remote{Root: scheme + "://" + server + "/", Path: path}
+	settings, given := values[scheme]
+	if given {
+		settings = settings.orProfile(scheme)
+	} else { // what is missing is reported at the address
+		settings = at.empty(n.path + "." + scheme)
+	}
+	switch scheme {
+	case "s3":
+		if !validBucket.MatchString(server) {
+			at.failf("write s3://BUCKET/PREFIX, with any endpoint and credentials under s3")
+		}
+		r.S3 = settings.s3(server)
+	case "sftp":
+		user, address := at.sftpServer(server)
+		r.SFTP = settings.sftp(user, address)
+	case "kafka":
+		brokers := at.brokers(server, path)
+		if brokers == nil && given {
+			values[scheme].failf("needs brokers in the address; kafka:///TOPIC is reached as --brokers and the other flags say")
+		}
+		r.Kafka = settings.kafka(brokers)
+	default:
+		at.failf("%s:// is not supported; give a local path, or s3://, sftp:// or kafka://", scheme)
+		return "", nil
+	}
+	known[scheme] = func(node) {}
+	return r.Root + r.Path, r
+}
+
+func (n node) s3(bucket string) *S3 {
+	s := &S3{Bucket: bucket, Timeout: defaultTimeout}
+	n.read(keys{
+		"endpoint":      func(n node) { s.Endpoint = n.endpoint() },
+		"region":        func(n node) { s.Region = n.text() },
+		"ca_file":       func(n node) { s.CAFile = n.file() },
+		"credentials":   func(n node) { s.Credentials = n.oneOf("instance", "anonymous") },
+		"access_key":    func(n node) { s.AccessKey = n.text() },
+		"secret_key":    func(n node) { s.SecretKey = secret.Text(n.text()) },
+		"session_token": func(n node) { s.SessionToken = secret.Text(n.rawText()) },
+		"timeout":       func(n node) { s.Timeout = n.duration(time.Millisecond) },
+	})
+	switch {
+	case s.Credentials != "" && (s.AccessKey != "" || s.SecretKey != "" || s.SessionToken != ""):
+		n.failf("give either keys or credentials: %s", s.Credentials)
+	case s.Credentials == "" && (s.AccessKey == "" || s.SecretKey == ""):
+		n.failf("needs access_key and secret_key, or credentials: instance for the machine's role, or credentials: anonymous")
+	}
+	return s
+}
+
+func (n node) endpoint() *url.URL {
+	text := strings.TrimSuffix(n.text(), "/")
+	scheme, host, found := strings.Cut(text, "://")
+	if !found {
+		scheme, host = "https", text
+	}
+	if scheme = strings.ToLower(scheme); !validHost.MatchString(host) || (scheme != "http" && scheme != "https") {
+		n.failf("write https://HOST or http://HOST:PORT, with no user, bucket or path")
+	}
+	return &url.URL{Scheme: scheme, Host: host}
+}
+
+func (n node) sftpServer(server string) (user, address string) {
+	at := strings.LastIndex(server, "@")
+	user, address = server[:max(at, 0)], server[at+1:]
+	if user == "" || strings.Contains(user, ":") || !validHost.MatchString(address) {
+		n.failf("write sftp://USER@HOST/PATH or sftp://USER@HOST:PORT/PATH, with any password under sftp")
+	}
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		address += ":22"
+	}
+	return user, address
+}
+
+func (n node) sftp(user, address string) *SFTP {
+	s := &SFTP{User: user, Address: address, Timeout: defaultTimeout}
+	n.read(keys{
+		"password":    func(n node) { s.Password = secret.Text(n.text()) },
+		"key_file":    func(n node) { s.KeyFile = n.file() },
+		"key":         func(n node) { s.Key = secret.Text(n.text()) },
+		"passphrase":  func(n node) { s.Passphrase = secret.Text(n.text()) },
+		"known_hosts": func(n node) { s.KnownHosts = n.file() },
+		"host_key": func(n node) {
+			for _, item := range n.items() {
+				key := strings.TrimSpace(item.text())
+				if s.HostKeys = append(s.HostKeys, key); !validHostKey.MatchString(key) {
+					item.failf("write the server's public key, such as ssh-ed25519 AAAA..., or its fingerprint, such as SHA256:...")
+				}
+			}
+		},
+		"timeout": func(n node) { s.Timeout = n.duration(time.Millisecond) },
+	})
+	switch {
+	case s.Key != "" && s.KeyFile != "":
+		n.failf("give either key or key_file")
+	case s.Key == "" && s.KeyFile == "" && s.Password == "":
+		n.failf("needs key_file, key or password, and host_key or known_hosts")
+	case (s.KnownHosts == "") == (s.HostKeys == nil):
+		n.failf("needs either host_key or known_hosts, to tell the server from an impostor; " +
+			"ask its owner for the key, or see what `ssh-keyscan HOST` prints")
+	}
+	return s
+}
+
+func (n node) brokers(server, topic string) (brokers []string) {
+	valid := validTopic.MatchString(topic)
+	if server != "" {
+		brokers = strings.Split(server, ",")
+	}
+	for _, broker := range brokers {
+		valid = valid && validHost.MatchString(broker)
+	}
+	if !valid {
+		n.failf("write kafka://HOST:PORT/TOPIC, with commas between brokers and any credentials under kafka, " +
+			"or kafka:///TOPIC for the cluster of --brokers")
+	}
+	return brokers
+}
+
+func (n node) kafka(brokers []string) *Kafka {
+	k := &Kafka{Brokers: brokers, Timeout: defaultTimeout}
+	n.read(keys{
+		"tls":       func(n node) { k.TLS = n.bool() },
+		"ca_file":   func(n node) { k.CAFile = n.file() },
+		"cert_file": func(n node) { k.CertFile = n.file() },
+		"key_file":  func(n node) { k.KeyFile = n.file() },
+		"sasl":      func(n node) { k.SASL = n.oneOf("plain", "scram-sha-256", "scram-sha-512") },
+		"user":      func(n node) { k.User = n.text() },
+		"password":  func(n node) { k.Password = secret.Text(n.text()) },
+		"timeout":   func(n node) { k.Timeout = n.duration(time.Millisecond) },
+	})
+	switch {
+	case (k.SASL == "") != (k.User == "") || (k.SASL == "") != (k.Password == ""):
+		n.failf("sasl, user and password go together; give all three")
+	case (k.CertFile == "") != (k.KeyFile == ""):
+		n.failf("cert_file and key_file go together; give both")
+	}
+	return k
+}
+
+// file returns a local file's path as seen from the working directory.
+func (n node) file() string {
+	if strings.Contains(n.text(), "-----BEGIN") {
+		n.failf("needs the path of a file, not what the file holds")
+		return ""
+	}
+	return Resolve(n.dir, n.localPath())
+}
