@@ -1,4 +1,4 @@
-package rigtest
+package servertest
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"example.com/weir/internal/remote"
+	"example.com/weir/internal/rig/rigtest"
 	"example.com/weir/profiles"
 )
 
@@ -77,7 +78,7 @@ func seaweedReady() error {
 
 func newBucket(ctx context.Context) (b *Bucket, err error) {
 	b = &Bucket{Settings: profiles.S3{
-		Bucket: Name(), Endpoint: &url.URL{Scheme: "http", Host: seaweed.address}, Region: "us-east-1",
+		Bucket: rigtest.Name(), Endpoint: &url.URL{Scheme: "http", Host: seaweed.address}, Region: "us-east-1",
 		AccessKey: S3AccessKey, SecretKey: S3SecretKey, Timeout: time.Minute,
 	}}
 	if b.S3, err = remote.NewS3(&b.Settings); err != nil {

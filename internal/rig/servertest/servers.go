@@ -1,4 +1,5 @@
-package rigtest
+// Package servertest starts SeaweedFS and OpenSSH on loopback, for tests.
+package servertest
 
 import (
 	"cmp"
