@@ -22,6 +22,7 @@ var commands struct {
 	Port int    `help:"Kafka and its proxies use the 40 loopback ports from here." default:"19292"`
 
 	Usage      usageCommand      `cmd:"" help:"Run the usage workload embedded, beside DuckDB."`
+	Sessions   sessionsCommand   `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
 	Chaos      chaosCommand      `cmd:"" help:"Put a cluster under load through faults, and check its output."`
 	Handover   handoverCommand   `cmd:"" help:"Time restores, hand-overs and recovery from kill -9, with large state."`
 	Scale      scaleCommand      `cmd:"" help:"Compare the throughput of many workers with that of one."`
