@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -44,21 +43,52 @@ func TestUsageExample(t *testing.T) {
 	onBoth(t, func(s *site) {
 		s.copyExample("usage")
 		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 14, Duplicates: 2, Accepted: 12, Written: 7})
-		var rows []string
-		for _, path := range s.outputFiles() {
-			text, err := os.ReadFile(path)
-			s.must(err)
-			lines := strings.Fields(string(text))
-			equal(s, "header", lines[0], "subscriber,service,records,seconds,bytes,charge")
-			rows = append(rows, lines[1:]...)
-		}
-		slices.Sort(rows)
-		equal(s, "rows", strings.Join(rows, "\n"), `0046700001,data,1,600,10485760,0.1000
+		equal(s, "rows", strings.Join(s.rows("out"), "\n"), `0046700001,data,1,600,10485760,0.1000
 0046700001,sms,2,,,0.1000
 0046700001,voice,2,185,,0.3700
 0046700002,data,2,5400,262144000,2.5000
 0046700002,voice,2,60,,0.1200
 0046700003,sms,1,,,0.0500
 0046700003,voice,2,395,,0.7900`)
+	})
+}
+
+func TestCallsExample(t *testing.T) {
+	onBoth(t, func(s *site) {
+		s.copyExample("calls")
+		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 9, Filtered: 1, Duplicates: 1, Accepted: 7, Written: 12})
+		equal(s, "rated calls", len(s.rows("out/calls")), 7)
+		s.checkRows("out/totals",
+			"+46701740605,Sweden mobile,2,169,0.1409",
+			"+46701740605,Sweden,1,600,0.1000",
+			"+46701740605,United Kingdom,1,120,0.0600",
+			"+46701740606,North America,1,60,0.0200",
+			"+46701740606,United Kingdom mobile,2,150,0.2250")
+	})
+}
+
+func TestRadiusExample(t *testing.T) {
+	onBoth(t, func(s *site) {
+		s.copyExample("radius")
+		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 11, Duplicates: 1, Accepted: 10, Written: 5, OpenSessions: 1})
+		s.checkRows("out/sessions",
+			"A1,ana@example.com,2026-03-01T18:10:00Z,4200,5200000000,when",
+			"A2,ana@example.com,2026-03-01T20:05:00Z,300,1200000,when",
+			"B7,ben@example.com,2026-03-01T22:50:00Z,3000,48000000,idle")
+		s.checkRows("out/days",
+			"ana@example.com,2026-02-28T23:00:00Z,2026-03-01T23:00:00Z,2,4500,5201200000",
+			"ben@example.com,2026-02-28T23:00:00Z,2026-03-01T23:00:00Z,1,3000,48000000")
+	})
+}
+
+func TestMeteringExample(t *testing.T) {
+	onBoth(t, func(s *site) {
+		s.copyExample("metering")
+		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 9, Filtered: 1, Duplicates: 1, Accepted: 7, Written: 3, OpenSessions: 2})
+		s.checkRows("out/internal", "2026-01-25T12:00:00Z,internal-qa,5000")
+		const january = `"window_start":"2026-01-01T05:00:00Z","window_end":"2026-02-01T05:00:00Z"`
+		s.checkRows("out/months",
+			`{"customer":"acme",`+january+`,"requests":3,"tokens":1800000,"keys":2,"plan":"growth","per_million":12.50,"amount":22.50}`,
+			`{"customer":"globex",`+january+`,"requests":1,"tokens":150000,"keys":1,"plan":"starter","per_million":20.00,"amount":3.00}`)
 	})
 }

@@ -22,7 +22,7 @@ import (
 	"example.com/weir/workflow"
 )
 
-const defaultSeeds = 16
+const defaultSeeds = 32
 
 var (
 	firstSeed  = flag.Uint64("first-seed", 1, "the seed to start from")

@@ -70,7 +70,6 @@ type aggregator struct {
 
 // take returns the records that it rejects, by reason.
 func (a *aggregator) take(events []numbered, clock time.Time) map[string]session {
-	a.forget(clock)
 	rejected, fresh := map[string]session{}, map[*history][]session{}
 	for _, e := range events {
 		start, end := a.windowOf(e.time)
@@ -99,7 +98,7 @@ func (a *aggregator) take(events []numbered, clock time.Time) map[string]session
 			}
 			return unmatched
 		})
-		if len(slices.Concat(h.open...)) > was {
+		if len(slices.Concat(h.open...)) > was || len(h.late) > 0 {
 			h.arrived = clock
 		}
 	}
@@ -179,6 +178,7 @@ func (a *aggregator) close(b batch, recordTime time.Time, emit func(h *history, 
 			closeOne(h.open[0], reason)
 		}
 	}
+	a.forget(b.clock)
 }
 
 func (a *aggregator) forget(clock time.Time) {

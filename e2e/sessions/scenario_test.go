@@ -48,7 +48,7 @@ func newScenario(random *rand.Rand) *scenario {
 		window: pick(random, "", "", "1h", "1d"), when: oneIn(2), emit: oneIn(3), delta: oneIn(2), idle: pick(random, 0, 0, 20*time.Minute, time.Hour),
 		timeout: pick(random, 0, 0, time.Hour, 3*time.Hour), remember: pick(random, 0, 3*time.Hour, 720*time.Hour, 720*time.Hour),
 	}
-	if r.startsOnly = r.window == "" && oneIn(4); r.window != "" || r.when || r.idle > 0 {
+	if r.startsOnly = r.window == "" && oneIn(2); r.window != "" || r.when || r.idle > 0 {
 		r.grace = pick(random, 0, 0, 30*time.Minute)
 	}
 	s := &scenario{dedup: pick(random, "", "id", "id, key"), first: r, second: rules{
@@ -61,6 +61,9 @@ func newScenario(random *rand.Rand) *scenario {
 	for range 4 + random.IntN(3) {
 		clock = clock.Add(pick(random, 10*time.Minute, time.Hour, time.Hour, 3*time.Hour))
 		b := batch{clock: clock, flush: oneIn(12), files: make([][]event, pick(random, 0, 1, 2, 2, 3))}
+		if len(b.files) == 0 && r.remember == 3*time.Hour {
+			b.files = append(b.files, nil) // forgetting waits for a batch, and a run with no file need not make one
+		}
 		for file := range b.files {
 			for range 1 + random.IntN(30) {
 				// On a coarse grid, so that times often tie and fall on edges.

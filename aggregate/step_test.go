@@ -1,0 +1,132 @@
+package aggregate
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/state/statetest"
+)
+
+func integer(n int64) record.Value { return record.Value{Type: record.Int, N: n} }
+
+// runBatch takes rows through a step, which it opens anew at random commits, as a restart would.
+func runBatch(t *testing.T, random *rand.Rand, spec Spec, store statetest.Map, end Ending, rows [][]record.Value) (made map[int64][]string, flaws []error) {
+	t.Helper()
+	made = map[int64][]string{}
+	batch := Batch{Number: 1, Clock: end.RecordTime, Outcome: &Outcome{}, Excused: func([]record.Value) bool { return false }}
+	batch.Emit = func(row []record.Value, flaw error) error {
+		for _, v := range row[1:] {
+			made[row[0].N] = append(made[row[0].N], v.String())
+		}
+		flaws = append(flaws, flaw)
+		return nil
+	}
+	step, err := Open(spec, store, batch)
+	commit := func() {
+		if step.Flush(store); err == nil && random.IntN(2) == 0 {
+			step, err = Open(spec, store, batch)
+		}
+	}
+	for i := 0; err == nil && i < len(rows); i++ {
+		if err = step.Add(rows[i:i+1], []record.Origin{{Line: int64(i)}}); random.IntN(200) == 0 {
+			commit()
+		}
+	}
+	for done := false; err == nil && !done; commit() {
+		done, err = step.Close(store, 20_000, end)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return made, flaws
+}
+
+func TestSumsAreExactInAnyOrderAndAcrossRestarts(t *testing.T) {
+	spec := Spec{By: []int{0}, Time: -1, Values: []Call{
+		{Function: "count", Field: -1}, {Function: "sum", Field: 1, Type: record.Decimal}, {Function: "sum", Field: 2, Type: record.Float},
+	}}
+	for seed := range uint64(5) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		type sums struct {
+			n              int
+			decimal, float big.Rat
+		}
+		var rows [][]record.Value
+		groups := map[int64]*sums{}
+		for range 3000 {
+			key, cents, f := random.Int64N(700), random.Int64()-math.MaxInt64/2, math.Ldexp(random.NormFloat64(), random.IntN(200)-100)
+			rows = append(rows, []record.Value{integer(key), {Type: record.Decimal, N: 2 * cents, Scale: 2}, record.FloatValue(f)})
+			if groups[key] == nil {
+				groups[key] = &sums{}
+			}
+			g := groups[key]
+			g.n++
+			g.decimal.Add(&g.decimal, big.NewRat(2*cents, 100))
+			g.float.Add(&g.float, new(big.Rat).SetFloat64(f))
+		}
+		want := map[int64][]string{}
+		for key, g := range groups {
+			f, _ := g.float.Float64()
+			sum := record.FloatValue(f)
+			want[key] = []string{fmt.Sprint(g.n), g.decimal.FloatString(2), sum.String()}
+		}
+		store := statetest.Map{}
+		if got, _ := runBatch(t, random, spec, store, Ending{}, rows); !maps.EqualFunc(got, want, slices.Equal) || len(store) > 0 {
+			t.Errorf("seed %d: %d keys are left in state, and the rows are\n%v, want\n%v", seed, len(store), got, want)
+		}
+	}
+}
+
+func TestOnlyAFinalIntSumCanOverflow(t *testing.T) {
+	spec := Spec{By: []int{0}, Time: -1, Values: []Call{{Function: "sum", Field: 1, Type: record.Int}}}
+	for _, c := range []struct {
+		terms []int64
+		sum   string
+		flaw  error
+	}{
+		{[]int64{math.MaxInt64, math.MaxInt64, -math.MaxInt64}, "9223372036854775807", nil},
+		{[]int64{-math.MaxInt64, -1}, "-9223372036854775808", nil},
+		{[]int64{math.MaxInt64, 1}, "9223372036854775808", errOverflow},
+	} {
+		var rows [][]record.Value
+		for _, term := range c.terms {
+			rows = append(rows, []record.Value{integer(0), integer(term)})
+		}
+		got, flaws := runBatch(t, rand.New(rand.NewPCG(1, 0)), spec, statetest.Map{}, Ending{}, rows)
+		if got[0][0] != c.sum || !errors.Is(flaws[0], c.flaw) {
+			t.Errorf("%v: %s and %v, want %s and %v", c.terms, got[0][0], flaws[0], c.sum, c.flaw)
+		}
+	}
+}
+
+func TestEachSessionClosesOnceAndLeavesNothingBehind(t *testing.T) {
+	const open = 2000
+	spec := Spec{By: []int{0}, Time: 1, Values: []Call{{Function: "count", Field: -1}}, Rules: &Rules{Ends: -1, Joins: -1, Idle: time.Hour}}
+	random, store, start := rand.New(rand.NewPCG(1, 0)), statetest.Map{}, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	var rows [][]record.Value
+	for i := range int64(open) {
+		rows = append(rows, []record.Value{integer(i), record.TimeValue(start.Add(time.Duration(i) * time.Second))})
+	}
+	var closed int64
+	for _, due := range []int64{0, 1, 700, 700, open} {
+		got, _ := runBatch(t, random, spec, store, Ending{RecordTime: start.Add(time.Hour + time.Duration(due)*time.Second)}, rows)
+		want := map[int64][]string{}
+		for rows = nil; closed < due; closed++ {
+			want[closed] = []string{"1"}
+		}
+		if !maps.EqualFunc(got, want, slices.Equal) {
+			t.Fatalf("with %d due: %v, want %v", due, got, want)
+		}
+	}
+	if delete(store, string(spec.Rules.markKey())); len(store) > 0 {
+		t.Errorf("%d keys are left in state", len(store))
+	}
+}
