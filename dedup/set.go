@@ -3,7 +3,6 @@ package dedup
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"example.com/weir/internal/state"
 )
@@ -32,49 +31,6 @@ type Set struct {
 	read      uint32 // the run in readValue
 	readValue []byte
 	touched   uint64 // keeps Prefetch from being optimised away
-}
-
-// Open loads the keys in store. New keys are grouped for expiry to suit keep.
-func Open(store state.Reader, keep time.Duration) (*Set, error) {
-	s := &Set{
-		store:       store,
-		stampMillis: max(1, keep.Milliseconds()/stampsPerKeep),
-		runs:        make([]run, 1),
-		open:        map[int64]uint32{},
-	}
-	// A partition is paused while this runs. Two passes cost less than a table that keeps growing.
-	total := 0
-	err := store.Scan([]byte{runPrefix}, func(key, value []byte) error {
-		r, _, err := readRun(key, value)
-		if err != nil {
-			return err
-		}
-		if r.keys < keysPerRun { // filled up later, so small batches leave no small runs
-			r.value, s.open[r.stampMillis] = slices.Clone(value), uint32(len(s.runs))
-		}
-		s.runs, s.nextSerial, total = append(s.runs, r), max(s.nextSerial, r.serial+1), total+int(r.keys)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	s.tags.resize(total/4*5+4, nil)
-	return s, s.loadTags()
-}
-
-func (s *Set) loadTags() error {
-	number := uint64(0)
-	return s.store.Scan([]byte{runPrefix}, func(key, value []byte) error {
-		_, keys, err := readRun(key, value)
-		number++
-		for k := range slices.Chunk(keys, keyBytes) {
-			s.Prefetch((*Key)(k))
-		}
-		for k := range slices.Chunk(keys, keyBytes) {
-			s.tags.insert((*Key)(k).tag() | number)
-		}
-		return err
-	})
 }
 
 // Prefetch starts to bring in the memory that Add will read for a key. Called for

@@ -48,6 +48,7 @@ func TestSetMatchesAMap(t *testing.T) {
 		keep, slack := time.Duration(keepMillis)*time.Millisecond, max(1, keepMillis/stampsPerKeep)
 		store, committed := statetest.Map{}, map[Key]int64{}
 		s, now := open(t, store, keep), -2*keepMillis // times cross 1970
+		var standby Loader
 		for step := range 30 {
 			now += r.Int64N(keepMillis/4 + 2)
 			added, spread := map[Key]int64{}, 1+r.Int64N(2)*keepMillis
@@ -87,10 +88,34 @@ func TestSetMatchesAMap(t *testing.T) {
 					t.Fatalf("seed %d, step %d: %x of %d is gone, after expiry to %d", seed, step, k, at, before)
 				}
 			}
-			if committed = left; r.IntN(5) == 0 {
-				s = open(t, store, keep)
+			var err error
+			if committed = left; r.IntN(3) == 0 {
+				s, err = standby.Open(store, keep)
+			} else if r.IntN(2) == 0 {
+				err = standby.Load(store)
+			}
+			if err != nil {
+				t.Fatal(err)
 			}
 		}
+	}
+}
+
+func TestLoaderNoticesThatARunWasReplaced(t *testing.T) {
+	var standby Loader
+	stores := []statetest.Map{{}, {}}
+	for i, store := range stores {
+		s := open(t, store, time.Hour)
+		add(t, s, keyOf(i), 0)
+		s.Flush(store)
+	}
+	err := standby.Load(stores[0])
+	s, openErr := standby.Open(stores[1], time.Hour)
+	if err := errors.Join(err, openErr); err != nil {
+		t.Fatal(err)
+	}
+	if !add(t, s, keyOf(0), 0) || add(t, s, keyOf(1), 0) {
+		t.Error("the set has the keys of the earlier store")
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/state"
 	"example.com/weir/internal/txlog"
 	"example.com/weir/internal/txlog/kafka"
 )
@@ -34,10 +35,26 @@ type Config struct {
 	// SessionTimeout is how long a member can be silent before it loses its partitions.
 	SessionTimeout time.Duration
 	Logger         *zap.Logger
-	// Work runs a partition until ctx ends. After txlog.ErrLost it is called
-	// again. Any other error stops the member.
-	Work func(ctx context.Context, partition int) error
+	// Partition returns the work of a partition that the member begins to own or follow.
+	Partition func(number int) Work
 }
+
+// Work is one partition's work. An error stops the member.
+type Work interface {
+	// Warm prepares to Run, from the state of a partition that another member owns.
+	Warm(copied state.Reader) error
+	// Run runs the partition until ctx ends. After txlog.ErrLost it is called again.
+	Run(ctx context.Context) error
+}
+
+// WorkFunc is Work that needs no preparing.
+type WorkFunc func(ctx context.Context) error
+
+// Warm implements Work.
+func (WorkFunc) Warm(state.Reader) error { return nil }
+
+// Run implements Work.
+func (f WorkFunc) Run(ctx context.Context) error { return f(ctx) }
 
 // Member runs its share of a group's partitions.
 type Member struct {
@@ -58,6 +75,7 @@ type Member struct {
 type task struct {
 	owns bool
 	warm bool
+	work Work
 	stop context.CancelFunc
 	done chan struct{}
 }
@@ -207,7 +225,7 @@ func (m *Member) reconcile() {
 	}
 	for p, owns := range want {
 		if m.tasks[p] == nil {
-			if m.tasks[p] = m.start(p, owns); owns {
+			if m.tasks[p] = m.start(p, owns, stopping[p]); owns {
 				taken = append(taken, p)
 			}
 		}
@@ -219,20 +237,27 @@ func (m *Member) reconcile() {
 	}
 }
 
-func (m *Member) start(p int32, owns bool) *task {
+func (m *Member) start(p int32, owns bool, earlier *task) *task {
 	ctx, stop := context.WithCancel(m.ctx)
 	t := &task{owns: owns, stop: stop, done: make(chan struct{})}
+	if earlier != nil && owns {
+		t.work = earlier.work
+	} else {
+		t.work = m.config.Partition(int(p))
+	}
 	go func() {
 		defer close(t.done)
 		var err error
 		if owns {
-			err = txlog.Persist(ctx, m.config.Logger, func() error { return m.config.Work(ctx, int(p)) })
+			err = txlog.Persist(ctx, m.config.Logger, func() error { return t.work.Run(ctx) })
 		} else {
-			err = m.config.Log.Follow(ctx, m.config.Table, int(p), func() {
+			err = m.config.Log.Follow(ctx, m.config.Table, int(p), func(copied state.Reader) error {
+				err := t.work.Warm(copied)
 				m.mu.Lock()
 				defer m.mu.Unlock()
 				t.warm = true
 				m.signal()
+				return err
 			})
 		}
 		if ctx.Err() == nil {

@@ -44,7 +44,7 @@ func (p *part) member(config rebalance.Config) *rebalance.Member {
 func (p *part) joinWorkers(ctx context.Context) error {
 	config := rebalance.Config{
 		Group: p.topics.Workers(), Table: p.topics.State(), Partitions: p.partitions(), Standbys: p.Node.Standbys,
-		Work: func(ctx context.Context, partition int) error { return process.Run(ctx, p.processConfig(), partition) },
+		Partition: func(number int) rebalance.Work { return &process.Partition{Config: p.processConfig(), Number: number} },
 	}
 	for stage := range p.plan.Stages {
 		config.Streams = append(config.Streams, p.topics.Stage(stage))
@@ -59,10 +59,12 @@ func (p *part) joinWorkers(ctx context.Context) error {
 func (p *part) joinCollectors(ctx context.Context, work func(context.Context) error) error {
 	return p.member(rebalance.Config{
 		Group: p.topics.Collectors(), Table: p.topics.Ledger(), Streams: []string{p.topics.Reports()}, Partitions: 1,
-		Work: func(ctx context.Context, _ int) error {
-			p.collecting.Store(true)
-			defer p.collecting.Store(false)
-			return work(ctx)
+		Partition: func(int) rebalance.Work {
+			return rebalance.WorkFunc(func(ctx context.Context) error {
+				p.collecting.Store(true)
+				defer p.collecting.Store(false)
+				return work(ctx)
+			})
 		},
 	}).Run(ctx)
 }

@@ -87,6 +87,27 @@ type task struct {
 // Run owns a partition and processes it until ctx ends or something fails. When
 // ctx ends it commits what it has done, and returns the context's error.
 func Run(ctx context.Context, config Config, partition int) error {
+	return (&Partition{Config: config, Number: partition}).Run(ctx)
+}
+
+// Partition is one that can be warmed before it runs.
+type Partition struct {
+	Config
+	Number int
+	keys   dedup.Loader
+}
+
+// Warm loads from a copy of the state what Run would otherwise keep the partition waiting for.
+func (p *Partition) Warm(copied state.Reader) error {
+	if p.Plan.Dedup == nil {
+		return nil
+	}
+	return p.keys.Load(copied)
+}
+
+// Run is like the function Run.
+func (p *Partition) Run(ctx context.Context) error {
+	config, partition := p.Config, p.Number
 	owner, err := config.Log.Own(ctx, config.Topics.State(), partition)
 	if err != nil {
 		return err
@@ -95,18 +116,18 @@ func Run(ctx context.Context, config Config, partition int) error {
 	defer config.Budget.join()()
 
 	t := &task{Config: config, partition: partition, owner: owner}
-	for err = t.load(ctx); err == nil; {
+	for err = t.load(ctx, &p.keys); err == nil; {
 		err = t.runBatch(ctx)
 	}
 	return txlog.Confirm(ctx, owner, err)
 }
 
-func (t *task) load(ctx context.Context) (err error) {
+func (t *task) load(ctx context.Context, keys *dedup.Loader) (err error) {
 	if _, err = state.Load(t.owner, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
 		return err
 	}
 	if _, err = state.Load(t.owner, beginKey, checkpointFormat, &t.begin); err == nil && t.Plan.Dedup != nil {
-		t.dedup, err = dedup.Open(t.owner, t.Plan.Dedup.Keep)
+		t.dedup, err = keys.Open(t.owner, t.Plan.Dedup.Keep)
 	}
 	if err != nil {
 		return err

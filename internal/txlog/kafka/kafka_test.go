@@ -21,6 +21,7 @@ import (
 
 	"example.com/weir/internal/rig"
 	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/state"
 	"example.com/weir/internal/stored"
 	"example.com/weir/internal/txlog"
 	"example.com/weir/internal/txlog/logtest"
@@ -405,8 +406,12 @@ func TestFollowerLeavesNothingToRestore(t *testing.T) {
 	n.other().With(0, func(o txlog.Owner) {
 		n.Must(n.Commit(o, table{"a": "1"}))
 		n.Must(o.Check(t.Context())) // the commit before is now sure to show
-		ctx, caughtUp := context.WithCancel(t.Context())
-		if err := n.log.Follow(ctx, n.Table, 0, caughtUp); !errors.Is(err, context.Canceled) {
+		ctx, stop := context.WithCancel(t.Context())
+		if err := n.log.Follow(ctx, n.Table, 0, func(copied state.Reader) error {
+			n.Holds(copied, table{"a": "1"})
+			stop()
+			return nil
+		}); !errors.Is(err, context.Canceled) {
 			t.Fatal(err)
 		}
 		n.Must(n.Commit(o, table{"b": "2"}))

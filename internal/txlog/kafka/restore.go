@@ -10,7 +10,7 @@ import (
 	"example.com/weir/internal/state"
 )
 
-const restoreLogInterval = 2 * time.Second
+const restoreLogInterval, caughtUpInterval = 2 * time.Second, time.Minute
 
 func (l *Log) openReplica(ctx context.Context, client *kgo.Client, s slot) (*replica, *cursor, error) {
 	c, err := l.newCursor(ctx, client, s)
@@ -26,8 +26,9 @@ func (l *Log) openReplica(ctx context.Context, client *kgo.Client, s slot) (*rep
 }
 
 // Follow keeps the cache of a table's partition up to date until ctx ends, so that
-// owning it later takes no time. It calls caughtUp once, when it first is.
-func (l *Log) Follow(ctx context.Context, table string, partition int, caughtUp func()) error {
+// owning it later takes no time. It shows the cache to caughtUp when it first is,
+// and now and then after it has changed.
+func (l *Log) Follow(ctx context.Context, table string, partition int, caughtUp func(state.Reader) error) error {
 	// A connection serves one fetch at a time, and a follower's fetch waits.
 	client, err := kgo.NewClient(l.options...)
 	if err != nil {
@@ -41,7 +42,8 @@ func (l *Log) Follow(ctx context.Context, table string, partition int, caughtUp 
 	defer r.release()
 	progress := l.beginRestore(r.slot, r.mark.Next)
 	defer progress.end()
-	for wait := time.Duration(0); ; {
+	var shownAt time.Time
+	for wait, shown := time.Duration(0), int64(-1); ; {
 		if err := r.advance(ctx, c, wait); isOutOfRange(err) && r.mark.Next > 0 {
 			if err := r.discard(c.at, "it is outside the topic"); err != nil {
 				return err
@@ -54,8 +56,13 @@ func (l *Log) Follow(ctx context.Context, table string, partition int, caughtUp 
 			if progress.update(c.next, c.stableEnd); c.next >= c.stableEnd {
 				wait = maxFetchWait
 				progress.end()
-				caughtUp()
 			}
+		}
+		if wait > 0 && c.next != shown && time.Since(shownAt) >= caughtUpInterval {
+			if err := caughtUp(r); err != nil {
+				return err
+			}
+			shown, shownAt = c.next, time.Now()
 		}
 	}
 }

@@ -1,0 +1,111 @@
+package dedup
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"example.com/weir/internal/state"
+)
+
+// Loader does most of the work of opening a Set ahead of time, from a copy of its
+// state that is still changing. The zero Loader has done none.
+type Loader struct {
+	set    *Set
+	loaded map[runID]loadedRun
+}
+
+type runID struct {
+	stampMillis int64
+	serial      uint64
+}
+
+// loadedRun is a run whose keys have tags. The hash shows whether a stored run
+// still starts with those keys.
+type loadedRun struct {
+	number uint32
+	keys   uint16
+	hash   uint64
+}
+
+// Open loads the keys in store. New keys are grouped for expiry to suit keep.
+func Open(store state.Reader, keep time.Duration) (*Set, error) { return new(Loader).Open(store, keep) }
+
+// Open is like the function Open, and leaves the Loader empty.
+func (l *Loader) Open(store state.Reader, keep time.Duration) (*Set, error) {
+	err := l.Load(store)
+	s := l.set
+	if *l = (Loader{}); err != nil {
+		return nil, err
+	}
+	s.store, s.stampMillis = store, max(1, keep.Milliseconds()/stampsPerKeep)
+	return s, nil
+}
+
+// Load catches up with store, which it does not keep.
+func (l *Loader) Load(store state.Reader) (err error) {
+	if l.set == nil || l.set.expiredKeys > l.set.tags.used/8 {
+		err = l.begin(store)
+	}
+	if err == nil {
+		err = l.catchUp(store)
+	}
+	if err != nil {
+		*l = Loader{}
+	}
+	return err
+}
+
+// begin counts the keys, as two passes cost less than a table that keeps growing.
+func (l *Loader) begin(store state.Reader) error {
+	total := 0
+	err := store.Scan([]byte{runPrefix}, func(_, value []byte) error {
+		total += len(value) / keyBytes
+		return nil
+	})
+	*l = Loader{set: &Set{runs: make([]run, 1)}}
+	l.set.tags.resize(total/4*5+4, nil)
+	return err
+}
+
+func (l *Loader) catchUp(store state.Reader) error {
+	s, before, total := l.set, l.loaded, 0
+	clear(s.runs) // those that are no longer stored count as expired
+	l.loaded, s.open = make(map[runID]loadedRun, len(before)), map[int64]uint32{}
+	err := store.Scan([]byte{runPrefix}, func(key, value []byte) error {
+		r, keys, err := readRun(key, value)
+		if err != nil {
+			return err
+		}
+		id := runID{r.stampMillis, r.serial}
+		was, known := before[id]
+		if !known || was.keys > r.keys || was.hash != xxh3.Hash(keys[:int(was.keys)*keyBytes]) {
+			if len(s.runs) > runMask {
+				return errFull
+			}
+			was, s.runs = loadedRun{number: uint32(len(s.runs))}, append(s.runs, run{})
+		}
+		if r.keys < keysPerRun { // filled up later, so small batches leave no small runs
+			r.value, s.open[r.stampMillis] = slices.Clone(value), was.number
+		}
+		if was.keys < r.keys {
+			s.addTags(keys[int(was.keys)*keyBytes:], was.number)
+			was.keys, was.hash = r.keys, xxh3.Hash(keys)
+		}
+		l.loaded[id], s.runs[was.number], s.nextSerial, total = was, r, max(s.nextSerial, r.serial+1), total+int(r.keys)
+		return nil
+	})
+	s.expiredKeys = s.tags.used - total
+	return err
+}
+
+func (s *Set) addTags(keys []byte, number uint32) {
+	for k := range slices.Chunk(keys, keyBytes) {
+		s.Prefetch((*Key)(k))
+	}
+	for k := range slices.Chunk(keys, keyBytes) {
+		s.makeRoom()
+		s.tags.insert((*Key)(k).tag() | uint64(number))
+	}
+}
