@@ -27,7 +27,7 @@ func end(prefix []byte) []byte {
 	return nil
 }
 
-// Reader is a state.Reader over one space.
+// Reader is a state.Ranger over one space.
 type Reader struct {
 	db    *DB
 	from  pebble.Reader
@@ -69,11 +69,24 @@ func (r Reader) Get(dst, key []byte) ([]byte, error) {
 // Scan implements state.Reader.
 func (r Reader) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	start := r.space.Key(prefix)
-	it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: end(start)})
+	return r.scan(start, end(start), false, visit)
+}
+
+// Range implements state.Ranger.
+func (r Reader) Range(from, to []byte, backwards bool, visit func(key, value []byte) error) error {
+	return r.scan(r.space.Key(from), r.space.Key(to), backwards, visit)
+}
+
+func (r Reader) scan(from, to []byte, backwards bool, visit func(key, value []byte) error) error {
+	it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
 	if err != nil {
 		return r.db.failed(err)
 	}
-	for ok := it.First(); ok && err == nil; ok = err == nil && it.Next() {
+	first, next := it.First, it.Next
+	if backwards {
+		first, next = it.Last, it.Prev
+	}
+	for ok := first(); ok && err == nil; ok = err == nil && next() {
 		value, readErr := it.ValueAndErr()
 		if err = r.db.failed(readErr); err == nil {
 			err = visit(it.Key()[len(r.space):], value)

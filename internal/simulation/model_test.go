@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -161,31 +162,44 @@ func (r *reader) fenced(p *partition) error {
 
 func (r *reader) Check(context.Context) error { return r.handle.at("check", r.slot, r.fenced) }
 
+func (*reader) Watch(context.Context, string, func()) error { return errors.ErrUnsupported }
+
+func (h handle) Send(_ context.Context, txn *txlog.Txn) error {
+	return h.call("send", func() error { return h.apply(txn) })
+}
+
+func (m *model) apply(txn *txlog.Txn, own ...statetest.Map) error {
+	if slices.ContainsFunc(txn.Messages, func(message txlog.Message) bool { return m.topics[message.Stream] == nil }) ||
+		slices.ContainsFunc(txn.Writes, func(w txlog.Write) bool { return w.Table != "" && m.topics[w.Table] == nil }) {
+		return txlog.ErrNoTopic
+	}
+	for _, message := range txn.Messages {
+		p := &m.topics[message.Stream][message.Partition]
+		p.messages = append(p.messages, slices.Clone(message.Data))
+	}
+	for _, w := range txn.Writes {
+		tables := own
+		if w.Table != "" {
+			tables = []statetest.Map{m.topics[w.Table][0].table}
+		}
+		for _, table := range tables {
+			if table.Put(w.Key, w.Value); w.Value == nil {
+				table.Delete(w.Key)
+			}
+		}
+	}
+	return nil
+}
+
 func (r *reader) Commit(_ context.Context, txn *txlog.Txn) error {
 	return r.handle.at("commit", r.slot, func(own *partition) error {
 		if err := r.fenced(own); err != nil {
 			return err
 		}
+		if err := r.handle.apply(txn, own.table, r.Map); err != nil {
+			return err
+		}
 		topics := r.handle.topics
-		if slices.ContainsFunc(txn.Messages, func(m txlog.Message) bool { return topics[m.Stream] == nil }) ||
-			slices.ContainsFunc(txn.Writes, func(w txlog.Write) bool { return w.Table != "" && topics[w.Table] == nil }) {
-			return txlog.ErrNoTopic
-		}
-		for _, m := range txn.Messages {
-			p := &topics[m.Stream][m.Partition]
-			p.messages = append(p.messages, slices.Clone(m.Data))
-		}
-		for _, w := range txn.Writes {
-			tables := []statetest.Map{own.table, r.Map}
-			if w.Table != "" {
-				tables = []statetest.Map{topics[w.Table][0].table}
-			}
-			for _, table := range tables {
-				if table.Put(w.Key, w.Value); w.Value == nil {
-					table.Delete(w.Key)
-				}
-			}
-		}
 		for stream, next := range r.next {
 			if next > 0 && topics[stream] != nil {
 				topics[stream][r.slot.partition].position = next

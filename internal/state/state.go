@@ -23,6 +23,13 @@ type Reader interface {
 	Scan(prefix []byte, visit func(key, value []byte) error) error
 }
 
+// Ranger is a Reader that can start a scan anywhere, in either direction.
+type Ranger interface {
+	Reader
+	// Range is like Scan, for the keys from one up to but not including another.
+	Range(from, to []byte, backwards bool, visit func(key, value []byte) error) error
+}
+
 // Writer gathers changes for a commit. It keeps the slices that it is given.
 type Writer interface {
 	Put(key, value []byte)

@@ -38,6 +38,7 @@ var (
 type Topic struct {
 	Name  string
 	Table bool
+	Brief bool // on Kafka: neither, but for notices that are soon dropped
 }
 
 // Log is a set of topics.
@@ -52,6 +53,9 @@ type Log interface {
 	Own(ctx context.Context, table string, partition int) (Owner, error)
 	// View reads a table's partition as committed, without disturbing its owner.
 	View(ctx context.Context, table string, partition int) (View, error)
+	// Send commits messages and Inserts for one who owns nothing. After ErrLost,
+	// or when ctx ends, that may have happened, but not later than the next Send.
+	Send(ctx context.Context, txn *Txn) error
 	Close() error
 }
 
@@ -65,12 +69,15 @@ type View interface {
 
 // Owner holds a table's partition. It is for one goroutine.
 type Owner interface {
-	state.Reader
+	state.Ranger
 	// Token is higher than that of every earlier owner of the partition.
 	Token() int64
 	// Next returns the next message in this partition of a stream, or nil if
 	// none comes in time. The message is valid until the next call.
 	Next(ctx context.Context, stream string, wait time.Duration) ([]byte, error)
+	// Watch calls wake, from any goroutine, whenever Next may have something new
+	// from a stream, until ctx ends. Next must then be called with no wait.
+	Watch(ctx context.Context, stream string, wake func()) error
 	// Commit commits txn and all that Next has returned. It goes on for a
 	// while after ctx ends, so that a stop can be clean. After any error the
 	// owner is good only for Check and Close.

@@ -24,10 +24,20 @@ func (m Map) Get(dst, key []byte) ([]byte, error) { return append(dst, m[string(
 
 // Scan implements state.Reader.
 func (m Map) Scan(prefix []byte, visit func(key, value []byte) error) error {
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		if !strings.HasPrefix(key, string(prefix)) {
-			continue
-		}
+	return m.scan(func(key string) bool { return strings.HasPrefix(key, string(prefix)) }, false, visit)
+}
+
+// Range implements state.Ranger.
+func (m Map) Range(from, to []byte, backwards bool, visit func(key, value []byte) error) error {
+	return m.scan(func(key string) bool { return key >= string(from) && key < string(to) }, backwards, visit)
+}
+
+func (m Map) scan(wanted func(key string) bool, backwards bool, visit func(key, value []byte) error) error {
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(m)), func(key string) bool { return !wanted(key) })
+	if slices.Sort(keys); backwards {
+		slices.Reverse(keys)
+	}
+	for _, key := range keys {
 		if err := visit([]byte(key), m[key]); errors.Is(err, state.ErrStop) {
 			return nil
 		} else if err != nil {

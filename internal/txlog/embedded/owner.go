@@ -83,6 +83,9 @@ func (o *owner) Next(ctx context.Context, stream string, wait time.Duration) ([]
 			data, err := o.log.segments.read(e, &o.buf)
 			return data, o.log.db.Explain(err)
 		}
+		if wait <= 0 {
+			return nil, ctx.Err()
+		}
 		select {
 		case <-changed:
 		case <-time.After(wait):
@@ -91,6 +94,22 @@ func (o *owner) Next(ctx context.Context, stream string, wait time.Duration) ([]
 			return nil, ctx.Err()
 		}
 	}
+}
+
+func (o *owner) Watch(ctx context.Context, stream string, wake func()) error {
+	go func() {
+		for ctx.Err() == nil {
+			o.log.mu.Lock()
+			changed := o.log.queue(slot{stream, o.slot.partition}).changed
+			o.log.mu.Unlock()
+			wake()
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return nil
 }
 
 // take returns the next entry, or else a channel that closes when there is one.
@@ -114,6 +133,13 @@ func (o *owner) Commit(_ context.Context, txn *txlog.Txn) error {
 	if err := o.seated(); err != nil {
 		return err
 	}
+	return o.commit(txn)
+}
+
+// Send implements txlog.Log.
+func (l *Log) Send(_ context.Context, txn *txlog.Txn) error { return (&owner{log: l}).commit(txn) }
+
+func (o *owner) commit(txn *txlog.Txn) error {
 	l := o.log
 	size := 0
 	for _, w := range txn.Writes {
@@ -168,7 +194,10 @@ func (o *owner) prepare(txn *txlog.Txn, batch kv.Batch) (first uint64, consumed 
 	}
 	first = l.sequence
 	l.sequence += uint64(len(txn.Messages))
-	return first, consumed, l.exists(o.slot)
+	if o.seat != nil {
+		err = l.exists(o.slot)
+	}
+	return first, consumed, err
 }
 
 // deliver shows all of a commit's messages at once, which gives the log's ordering.

@@ -150,14 +150,24 @@ func (r *replica) Get(dst, key []byte) ([]byte, error) {
 
 // Scan implements state.Reader.
 func (r *replica) Scan(prefix []byte, visit func(key, value []byte) error) error {
-	return r.reader.Scan(append([]byte{kindValue}, prefix...), func(key, value []byte) (err error) {
+	return r.reader.Scan(append([]byte{kindValue}, prefix...), r.whole(visit))
+}
+
+// Range implements state.Ranger.
+func (r *replica) Range(from, to []byte, backwards bool, visit func(key, value []byte) error) error {
+	return r.reader.Range(append([]byte{kindValue}, from...), append([]byte{kindValue}, to...), backwards, r.whole(visit))
+}
+
+// whole gives visit the keys and values that records stand for.
+func (r *replica) whole(visit func(key, value []byte) error) func(key, value []byte) error {
+	return func(key, value []byte) (err error) {
 		if len(value) == pieceBytes {
 			if value, err = r.appendPieces(bytes.Clone(value), key[1:]); err != nil {
 				return err
 			}
 		}
 		return visit(key[1:], value)
-	})
+	}
 }
 
 func (r *replica) appendPieces(value, key []byte) (_ []byte, err error) {

@@ -76,6 +76,7 @@ type Log struct {
 	admin   *kadm.Client
 	cache   *cache
 	trimmer *trimmer
+	sender  sender
 
 	mu         sync.Mutex
 	lastWarned time.Time
@@ -95,6 +96,7 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 		return nil, fmt.Errorf("--brokers: %w", err)
 	}
 	l.admin = kadm.NewClient(l.client)
+	l.sender.life, l.sender.stop = context.WithCancel(context.WithoutCancel(ctx))
 	l.trimmer = startTrimmer(l)
 	if config.CacheDir != "" {
 		if l.cache, err = openCache(config.CacheDir, config.Logger); err == nil {
@@ -112,6 +114,7 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 
 // Close implements txlog.Log.
 func (l *Log) Close() error {
+	l.sender.close()
 	l.trimmer.stop()
 	l.client.Close()
 	if l.cache == nil {

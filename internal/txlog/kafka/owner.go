@@ -36,14 +36,7 @@ type owner struct {
 // Own implements txlog.Log.
 func (l *Log) Own(ctx context.Context, table string, partition int) (txlog.Owner, error) {
 	s := slot{table, int32(partition)}
-	client, err := kgo.NewClient(slices.Concat(l.options, []kgo.Opt{
-		kgo.TransactionalID(fmt.Sprintf("%s.%d", table, partition)),
-		kgo.TransactionTimeout(transactionTimeout),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerBatchMaxBytes(batchBytes),
-		kgo.ConcurrentTransactionsBackoff(5 * time.Millisecond),
-	})...)
+	client, err := l.newProducer(fmt.Sprintf("%s.%d", table, partition), transactionTimeout)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +46,17 @@ func (l *Log) Own(ctx context.Context, table string, partition int) (txlog.Owner
 		return nil, err
 	}
 	return o, nil
+}
+
+func (l *Log) newProducer(id string, timeout time.Duration) (*kgo.Client, error) {
+	return kgo.NewClient(slices.Concat(l.options, []kgo.Opt{
+		kgo.TransactionalID(id),
+		kgo.TransactionTimeout(timeout),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchMaxBytes(batchBytes),
+		kgo.ConcurrentTransactionsBackoff(5 * time.Millisecond),
+	})...)
 }
 
 func (o *owner) takeOver(ctx context.Context, s slot) error {
@@ -111,6 +115,22 @@ func (o *owner) Check(ctx context.Context) error {
 }
 
 func (o *owner) Next(ctx context.Context, name string, wait time.Duration) ([]byte, error) {
+	s, err := o.stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return s.read(ctx, wait)
+}
+
+func (o *owner) Watch(ctx context.Context, name string, wake func()) error {
+	s, err := o.stream(ctx, name)
+	if err == nil {
+		s.watch(ctx, wake)
+	}
+	return err
+}
+
+func (o *owner) stream(ctx context.Context, name string) (*stream, error) {
 	if o.streams[name] == nil {
 		c, err := o.log.newCursor(ctx, o.client, slot{name, o.slot.partition})
 		if err != nil {
@@ -128,17 +148,13 @@ func (o *owner) Next(ctx context.Context, name string, wait time.Duration) ([]by
 		o.streams[name] = &stream{cursor: c, committed: p.Next}
 		o.log.trimmer.consumed(o.streams[name]) // the last owner may have died before it did
 	}
-	return o.streams[name].read(ctx, wait)
+	return o.streams[name], nil
 }
 
 func (o *owner) Commit(ctx context.Context, txn *txlog.Txn) error {
-	var sent, own []*kgo.Record
-	for _, m := range txn.Messages {
-		sent = appendMessage(sent, slot{m.Stream, int32(m.Partition)}, m.Data)
-	}
+	var own []*kgo.Record
 	for _, w := range txn.Writes {
 		if w.Table != "" {
-			sent, _ = appendValue(sent, slot{w.Table, 0}, w.Key, w.Value, 0)
 			continue
 		}
 		var pieces int
@@ -156,7 +172,7 @@ func (o *owner) Commit(ctx context.Context, txn *txlog.Txn) error {
 	}
 
 	began := time.Now()
-	if err := o.transact(ctx, append(sent, own...)); err != nil {
+	if err := o.transact(ctx, append(appendSent(nil, txn), own...)); err != nil {
 		return err
 	}
 	for _, s := range o.streams {
@@ -183,22 +199,25 @@ func (o *owner) transact(stop context.Context, records []*kgo.Record) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(stop), transactionTimeout)
 	defer cancel()
 	defer context.AfterFunc(stop, func() { time.AfterFunc(stopGrace, cancel) })()
-	// A produce that is under way ignores its context, and ends only with the client.
-	defer context.AfterFunc(ctx, o.client.Close)()
+	o.failure = lost(o.slot, transact(ctx, o.client, records))
+	return o.failure
+}
 
-	err := o.client.BeginTransaction()
+func transact(ctx context.Context, client *kgo.Client, records []*kgo.Record) error {
+	// A produce that is under way ignores its context, and ends only with the client.
+	defer context.AfterFunc(ctx, client.Close)()
+	err := client.BeginTransaction()
 	if err == nil {
 		// franz-go commits even after a failed produce, so every result is checked first.
-		err = o.client.ProduceSync(ctx, records...).FirstErr()
+		err = client.ProduceSync(ctx, records...).FirstErr()
 	}
 	if err == nil {
-		err = o.client.EndTransaction(ctx, kgo.TryCommit)
+		err = client.EndTransaction(ctx, kgo.TryCommit)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("the brokers did not answer a commit in time")
 	}
-	o.failure = lost(o.slot, err)
-	return o.failure
+	return err
 }
 
 func (o *owner) Close() {

@@ -15,6 +15,32 @@ type stream struct {
 	*cursor
 	fetched   []*kgo.Record
 	committed int64 // the position in the table
+	arrivals  chan arrival
+}
+
+// arrival is one fetch of a watched stream, and the cursor after it.
+type arrival struct {
+	cursor
+	records []*kgo.Record
+	err     error
+}
+
+// watch fetches in the background, one fetch ahead of read.
+func (s *stream) watch(ctx context.Context, wake func()) {
+	s.arrivals = make(chan arrival, 1)
+	go func(a arrival) {
+		for a.err == nil {
+			if a.records, a.err = a.fetch(ctx, maxFetchWait); a.err == nil && len(a.records) == 0 {
+				continue
+			}
+			select {
+			case s.arrivals <- a:
+				wake()
+			case <-ctx.Done():
+				return
+			}
+		}
+	}(arrival{cursor: *s.cursor})
 }
 
 // position is the offset after all that read has returned.
@@ -39,6 +65,17 @@ func (s *stream) read(ctx context.Context, wait time.Duration) ([]byte, error) {
 			if message != nil {
 				return message, nil
 			}
+		}
+		if s.arrivals != nil {
+			if len(s.arrivals) == 0 {
+				return nil, nil
+			}
+			a := <-s.arrivals
+			if a.err != nil {
+				return nil, a.err
+			}
+			*s.cursor, s.fetched = a.cursor, a.records
+			continue
 		}
 		left := max(0, time.Until(deadline))
 		if left == 0 && asked && s.next >= s.stableEnd {

@@ -21,6 +21,9 @@ const topicPropagation = 3 * time.Second
 
 // requiredConfig is what a topic must have for no data to be dropped.
 func requiredConfig(t txlog.Topic) map[string]string {
+	if t.Brief {
+		return nil
+	}
 	if t.Table {
 		return map[string]string{"cleanup.policy": "compact"}
 	}
@@ -38,6 +41,10 @@ func topicConfig(t txlog.Topic, minInSync int) map[string]*string {
 	}
 	if t.Table {
 		config["delete.retention.ms"] = new(strconv.FormatInt((14 * 24 * time.Hour).Milliseconds(), 10))
+	}
+	if t.Brief {
+		life := new(strconv.FormatInt((10 * time.Minute).Milliseconds(), 10))
+		config["cleanup.policy"], config["retention.ms"], config["segment.ms"] = new("delete"), life, life
 	}
 	for key, value := range requiredConfig(t) {
 		config[key] = &value

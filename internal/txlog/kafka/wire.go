@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/weir/internal/stored"
+	"example.com/weir/internal/txlog"
 )
 
 // A message or a value is cut into pieces that fit Kafka's default message size.
@@ -55,6 +56,19 @@ func appendMessage(records []*kgo.Record, s slot, data []byte) []*kgo.Record {
 	for piece := range slices.Chunk(data, pieceBytes) {
 		records = append(records, newRecord(s, kind, key, piece))
 		kind, key = kindMessagePiece, nil
+	}
+	return records
+}
+
+// appendSent writes what a Txn has for others: its messages and its Inserts.
+func appendSent(records []*kgo.Record, txn *txlog.Txn) []*kgo.Record {
+	for _, m := range txn.Messages {
+		records = appendMessage(records, slot{m.Stream, int32(m.Partition)}, m.Data)
+	}
+	for _, w := range txn.Writes {
+		if w.Table != "" {
+			records, _ = appendValue(records, slot{w.Table, 0}, w.Key, w.Value, 0)
+		}
 	}
 	return records
 }

@@ -139,6 +139,9 @@ func Run(t *testing.T, backend Backend) {
 		"senders interleave but keep order":    sendersKeepOrder,
 		"views see commits and fence no owner": viewsSeeCommits,
 		"scans keep to their prefix":           scansKeepToPrefix,
+		"ranges go both ways":                  rangesGoBothWays,
+		"anyone can send":                      anyoneCanSend,
+		"a watcher is woken":                   watcherIsWoken,
 		"waiting ends":                         waitingEnds,
 		"deleted topics come back empty":       deletedTopicsComeBackEmpty,
 	} {
