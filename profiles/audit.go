@@ -36,7 +36,7 @@ func (n node) threshold() *Threshold {
 }
 
 func (n node) sequence() *Sequence {
-	s := &Sequence{}
+	s := &Sequence{Min: 1}
 	readPattern := func(n node) {
 		var err error
 		if s.Pattern, err = regexp.Compile(n.text()); err != nil {
@@ -49,6 +49,10 @@ func (n node) sequence() *Sequence {
 		readPattern(n)
 		return s
 	}
-	n.read(keys{"pattern": readPattern, "max": func(n node) { s.Max = int64(n.int(2, math.MaxInt32)) }}, "pattern")
+	n.read(keys{
+		"pattern": readPattern,
+		"min":     func(n node) { s.Min = int64(n.int(0, 1)) },
+		"max":     func(n node) { s.Max = int64(n.int(2, math.MaxInt32)) },
+	}, "pattern")
 	return s
 }

@@ -70,7 +70,8 @@ type Threshold struct {
 // number, and any groups before it name a series.
 type Sequence struct {
 	Pattern *regexp.Regexp
-	Max     int64 // after which the numbers start again; 0 if they never do
+	// After Max the numbers start again, at Min. Max is 0 if they never do.
+	Min, Max int64
 }
 
 // After says what becomes of a collected file. The zero value keeps it.

@@ -4,20 +4,16 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"example.com/weir/internal/account"
 	"example.com/weir/internal/ledger"
-	"example.com/weir/profiles"
 )
 
 // Manifest is a batch's files, counts and checksums.
 type Manifest = ledger.Manifest
 
-// Action is an operator's correction, replay or write-off of some rejects.
+// Action is an operator's correction, replay or write-off of some rejects, or their expiry.
 type Action = ledger.Action
 
 // Audit is the account of the batches that are still kept.
@@ -26,6 +22,8 @@ type Audit struct {
 	Batches  []*Manifest `json:"batches"`
 	Actions  []*Action   `json:"actions"`
 	Gaps     []Gap       `json:"gaps"`
+	// OpenRejects, of those batches, are neither replayed nor written off.
+	OpenRejects int64 `json:"open_rejects"`
 	// RejectedFiles could not be read, and so are in no batch.
 	RejectedFiles []string `json:"rejected_files"`
 }
@@ -40,7 +38,7 @@ type Gap struct {
 
 // Audit returns the audit of one batch, or with 0, of all.
 func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*Audit, error) {
-	a := &Audit{w.Name(), []*Manifest{}, []*Action{}, []Gap{}, []string{}}
+	a := &Audit{w.Name(), []*Manifest{}, []*Action{}, []Gap{}, 0, []string{}}
 	picks := func(number uint64) bool { return batch == 0 || number == batch }
 	return a, w.readLedger(ctx, o, func(_ *deployment, l *ledger.Ledger) error {
 		if batch != 0 && l.Batch(batch) == nil {
@@ -48,6 +46,7 @@ func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*Audit, 
 		}
 		for _, b := range l.Batches {
 			if picks(b.Number) {
+				a.OpenRejects += b.OpenRejects()
 				m, err := l.Manifest(w.Name(), b)
 				if a.Batches = append(a.Batches, m); err != nil {
 					return err
@@ -63,7 +62,7 @@ func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*Audit, 
 		}
 		a.RejectedFiles = append(a.RejectedFiles, slices.Sorted(maps.Keys(l.Rejected))...)
 		return l.EachAction(func(action *Action) error {
-			if picks(action.Batch) {
+			if picks(action.Batch) || slices.Contains(action.Of, batch) {
 				a.Actions = append(a.Actions, action)
 			}
 			return nil
@@ -102,11 +101,7 @@ type TracedOutput struct {
 // Trace traces a file, given by its path or its name.
 func (w *Workflow) Trace(ctx context.Context, o Options, file string) (*Trace, error) {
 	t := &Trace{File: file, Inputs: []TracedInput{}, Outputs: []TracedOutput{}}
-	absolute, _ := filepath.Abs(file) // without it, names still match
-	is := func(name string) bool {
-		resolved, _ := filepath.Abs(profiles.Resolve(w.plan.Dir, name))
-		return name == path.Clean(file) || resolved == absolute || name[strings.LastIndexAny(name, "/:")+1:] == file
-	}
+	is := w.namesFile(file)
 	err := w.readLedger(ctx, o, func(_ *deployment, l *ledger.Ledger) error {
 		for _, b := range l.Batches {
 			for _, output := range b.Outputs {

@@ -19,7 +19,9 @@ const watchInterval = 500 * time.Millisecond
 type collection struct {
 	Batches
 	// issue makes the batches, if they are not of the source's files.
-	issue   func(context.Context, *collect.Collector) error
+	issue func(context.Context, *collect.Collector) error
+	// foreign, if set, tells the batches that the summary leaves out.
+	foreign func(*ledger.Batch) bool
 	from    uint64 // the first batch that is not yet summed up; 0 until known
 	summary Summary
 }
@@ -67,6 +69,9 @@ func (c *collection) collectOne(ctx context.Context, collector *collect.Collecto
 	batches := c.since(l)
 	if c.NoWait { // workers' reports on earlier batches would make the figures a matter of timing
 		batches = slices.DeleteFunc(batches, func(b *ledger.Batch) bool { return !collector.Collected(b.Number) })
+	}
+	if c.foreign != nil {
+		batches = slices.DeleteFunc(batches, c.foreign)
 	}
 	c.summary = summarise(l, batches)
 	if c.issue != nil {

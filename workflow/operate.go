@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os/user"
 	"slices"
@@ -23,27 +24,30 @@ func (w *Workflow) Flush(ctx context.Context, o Options) (Summary, error) {
 // Replay takes the rejects that a filter picks through the workflow again, each
 // exactly once, and returns how many that was. One that fails again is a new reject.
 func (w *Workflow) Replay(ctx context.Context, o Options, f Filter, note string) (int, Summary, error) {
-	r := newRequest(f, note)
-	summary, err := w.issue(ctx, o, &collection{issue: func(ctx context.Context, c *collect.Collector) error { return c.Replay(ctx, r) }})
+	r := w.request(f, note)
+	summary, err := w.issue(ctx, o, &collection{
+		issue:   func(ctx context.Context, c *collect.Collector) error { return c.Replay(ctx, r) },
+		foreign: func(b *ledger.Batch) bool { return !b.Begin.Replay },
+	})
 	return r.Done, summary, err
 }
 
 // Correct gives rejects, by id, the text that Replay will read. It changes none
 // of them unless every text can be read.
 func (w *Workflow) Correct(ctx context.Context, o Options, texts map[string][]byte, note string) error {
-	r := newRequest(Filter{IDs: slices.AppendSeq([]string{}, maps.Keys(texts))}, note)
+	r := w.request(Filter{IDs: slices.AppendSeq([]string{}, maps.Keys(texts))}, note)
 	return w.withLedger(ctx, o, func(c *collect.Collector) error { return c.Correct(ctx, r, texts) })
 }
 
 // WriteOff closes the rejects that a filter picks without counting them, and returns how many that was.
 func (w *Workflow) WriteOff(ctx context.Context, o Options, f Filter, note string) (int, error) {
-	r := newRequest(f, note)
+	r := w.request(f, note)
 	err := w.withLedger(ctx, o, func(c *collect.Collector) error { return c.WriteOff(ctx, r) })
 	return r.Done, err
 }
 
-func newRequest(f Filter, note string) *collect.Request {
-	r := &collect.Request{Filter: ledger.Filter(f), Note: note}
+func (w *Workflow) request(f Filter, note string) *collect.Request {
+	r := &collect.Request{Filter: w.filter(f), Note: note}
 	if u, err := user.Current(); err == nil { // a container may have no name for its user
 		r.By = u.Username
 	}
@@ -59,6 +63,9 @@ func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (Summary
 		}
 		return s.serve(ctx, roleOperator, []*Workflow{w}, func(ctx context.Context, p *part) error {
 			if p.onKafka() {
+				if err := p.awaitCollector(ctx); err != nil {
+					return err
+				}
 				if workers, err := rebalance.Peers(ctx, p.kafka, p.topics.Workers()); err != nil {
 					return err
 				} else if len(workers) > 0 {
@@ -70,6 +77,23 @@ func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (Summary
 		})
 	})
 	return c.summary, err
+}
+
+// awaitCollector lets a watching collector end its batch, whose files may be on its host alone.
+func (d *deployment) awaitCollector(ctx context.Context) error {
+	return d.view(ctx, d.topics.Ledger(), 0, func(table txlog.View) error {
+		for {
+			if head, err := ledger.LoadHead(table); err != nil || head.Open == nil {
+				return err
+			}
+			if collectors, err := rebalance.Peers(ctx, d.kafka, d.topics.Collectors()); err != nil || len(collectors) == 0 {
+				return err
+			}
+			if err := errors.Join(sleep(ctx, watchInterval/5), table.Refresh(ctx)); err != nil {
+				return err
+			}
+		}
+	})
 }
 
 func (w *Workflow) withLedger(ctx context.Context, o Options, use func(*collect.Collector) error) error {

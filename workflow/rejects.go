@@ -4,19 +4,46 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/reject"
 	"example.com/weir/internal/txlog"
+	"example.com/weir/profiles"
 )
 
 // Filter picks rejects or duplicates. The zero value picks all.
 type Filter struct {
 	IDs    []string
-	Reason string // a part of it, in any letter case
-	File   string // an input file's name, with or without its folder
+	Reason string // whole words of it, in any letter case
+	File   string // an input file's path or name
 	Batch  uint64
+}
+
+func (w *Workflow) filter(f Filter) ledger.Filter {
+	filter := ledger.Filter{IDs: f.IDs, Batch: f.Batch}
+	if f.Reason != "" { // so that writing off the late ones spares those with a bad "plate"
+		const edge = `[^\pL\pN_]`
+		filter.Reason = regexp.MustCompile(`(?i)(^|` + edge + `)` + regexp.QuoteMeta(strings.ToValidUTF8(f.Reason, "\uFFFD")) + `($|` + edge + `)`)
+	}
+	if f.File != "" {
+		filter.File = w.namesFile(f.File)
+	}
+	return filter
+}
+
+// namesFile tells which of the ledger's names a user means, by a path from the
+// working directory, by one from the workflow file, or by a name alone.
+func (w *Workflow) namesFile(file string) func(name string) bool {
+	absolute, _ := filepath.Abs(file) // without it, names still match
+	dir, _ := filepath.Abs(w.plan.Dir)
+	return func(name string) bool {
+		return name == file || name == path.Clean(file) || profiles.Resolve(dir, name) == absolute || name[strings.LastIndexAny(name, "/:")+1:] == file
+	}
 }
 
 // Reject is a record, a whole file or an aggregate's row that was not counted.
@@ -31,6 +58,7 @@ type Reject struct {
 	State      string
 	Corrected  []byte
 	ReplayedIn uint64 // a batch
+	Action     uint64 // the number of the latest, in the audit
 }
 
 // String says where and why, on one line.
@@ -41,13 +69,13 @@ func (r Reject) Settled() bool { return ledger.Resolution{State: r.State}.Final(
 
 // Rejects visits rejected records in the order collected, settled ones too, and then rejected files.
 func (w *Workflow) Rejects(ctx context.Context, o Options, f Filter, visit func(Reject) error) error {
-	filter := ledger.Filter(f)
+	filter := w.filter(f)
 	return w.readLedger(ctx, o, func(d *deployment, l *ledger.Ledger) error {
 		err := d.view(ctx, d.topics.Rejects(), 0, func(table txlog.View) error {
 			return l.EachReject(table, filter, func(e *ledger.Listed) error {
 				r := Reject{
 					ID: e.ID(), Batch: e.Batch.Number, Reason: e.Reason, Raw: e.Raw,
-					State: e.Resolution.State, Corrected: e.Resolution.Corrected, ReplayedIn: e.Resolution.Batch,
+					State: e.Resolution.State, Corrected: e.Resolution.Corrected, ReplayedIn: e.Resolution.Batch, Action: e.Resolution.Action,
 				}
 				if e.Source != nil {
 					r.File, r.Line = e.Source.Name, e.Line
@@ -56,7 +84,7 @@ func (w *Workflow) Rejects(ctx context.Context, o Options, f Filter, visit func(
 			})
 		})
 		for _, name := range slices.Sorted(maps.Keys(l.Rejected)) {
-			if file := l.Rejected[name]; err == nil && f.IDs == nil && f.Batch == 0 && filter.PicksFile(name) && filter.PicksReason(file.Reason) {
+			if file := l.Rejected[name]; err == nil && f.IDs == nil && f.Batch == 0 && filter.Picks(name, file.Reason) {
 				err = visit(Reject{File: name, Line: file.Line, Reason: file.Reason, State: ledger.Open})
 			}
 		}
@@ -77,7 +105,7 @@ type Duplicate struct {
 func (w *Workflow) Duplicates(ctx context.Context, o Options, f Filter, visit func(Duplicate) error) error {
 	return w.readLedger(ctx, o, func(d *deployment, l *ledger.Ledger) error {
 		return d.view(ctx, d.topics.Duplicates(), 0, func(table txlog.View) error {
-			return l.EachDuplicate(table, ledger.Filter(f), func(e *ledger.Listed) error {
+			return l.EachDuplicate(table, w.filter(f), func(e *ledger.Listed) error {
 				return visit(Duplicate{e.Batch.Number, e.Source.Name, e.Line, string(e.Raw)})
 			})
 		})

@@ -164,16 +164,23 @@ func (s *site) deploy(ctx context.Context, w *Workflow) (*deployment, error) {
 // deployAsWritten also refuses a partition count that the file does not know of.
 func (s *site) deployAsWritten(ctx context.Context, w *Workflow) (*deployment, error) {
 	d, err := s.deploy(ctx, w)
-	written := w.plan.Partition.MaxScaleFactor
-	if err != nil || d.partitions() == written {
+	if err != nil {
 		return d, err
+	}
+	return d, d.checkScale(ctx, w)
+}
+
+func (d *deployment) checkScale(ctx context.Context, w *Workflow) error {
+	written := w.plan.Partition.MaxScaleFactor
+	if d.partitions() == written {
+		return nil
 	}
 	settings, err := d.settings(ctx)
 	if err == nil && settings.FileScale != written {
 		err = profiles.Position{File: w.plan.File}.Errorf("partition.max_scale_factor is %d, and the workflow's state is in %d partitions; "+
 			"set it back, or move the state with `weir rescale %s %[1]d`", written, d.partitions(), w.plan.File)
 	}
-	return d, err
+	return err
 }
 
 func (d *deployment) partitions() int { return d.plan.Partition.MaxScaleFactor }

@@ -5,10 +5,12 @@
 package workflow
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"example.com/weir/internal/collect"
+	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
 	"example.com/weir/profiles"
 )
@@ -47,6 +49,13 @@ func (w *Workflow) CheckReferences() error {
 		}
 	}
 	return nil
+}
+
+// CheckState refuses the file, as a run would, if it would misread the stored state. It changes nothing.
+func (w *Workflow) CheckState(ctx context.Context, o Options) error {
+	return w.readLedger(ctx, o, func(d *deployment, l *ledger.Ledger) error {
+		return errors.Join(d.checkScale(ctx, w), l.CheckEdits(d.plan))
+	})
 }
 
 // IsMistake reports whether an error is in a workflow file or in the options, so

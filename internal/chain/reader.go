@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -28,6 +29,9 @@ const (
 	endPrefix  = 'e'
 	textPrefix = 't' // and then a serial number
 )
+
+// ErrTaken means that a topic has another reader.
+var ErrTaken = errors.New("only one workflow can collect from a topic")
 
 var readerKey = []byte("reader")
 
@@ -79,7 +83,7 @@ func (r *Reader) claim(ctx context.Context, workflow string) error {
 	case err != nil || reader == workflow:
 		return err
 	case found:
-		return fmt.Errorf("the workflow %s collects from the topic %s, and only one can; have the feeders route a copy to a second topic", reader, r.topic)
+		return fmt.Errorf("%s: %w, and that is %s; have the feeders forward, or route a copy, to another topic", r.topic, ErrTaken, reader)
 	}
 	var txn txlog.Txn
 	txn.Put(readerKey, messageFormat.Marshal(workflow))

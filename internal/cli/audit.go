@@ -80,6 +80,14 @@ func showBatch(out io.Writer, m *workflow.Manifest) {
 	}
 	fmt.Fprint(out, &t)
 	t = table{}
+	for i, l := range m.Lookups {
+		if i == 0 {
+			t.row("  LOOKUP", "SHA-256")
+		}
+		t.row("  "+l.Name, l.SHA256)
+	}
+	fmt.Fprint(out, &t)
+	t = table{}
 	for i, r := range m.Aggregates {
 		if i == 0 {
 			t.row("  ROWS OF", "MADE", "REPLAYED", "FILTERED", "REJECTED", "PASSED", "OPEN")
@@ -109,11 +117,15 @@ func showBatch(out io.Writer, m *workflow.Manifest) {
 func showLoose(out io.Writer, a *workflow.Audit) {
 	var lines []string
 	for _, action := range a.Actions {
-		line := fmt.Sprintf("%s %s %s", action.At.Format(time.RFC3339), english.Plural(action.Rejects, "reject", ""), strings.ReplaceAll(action.Kind, "_", " "))
+		line := fmt.Sprintf("action %d, %s: %s of %s %s %s", action.Number, action.At.Format(time.RFC3339), english.Plural(action.Rejects, "reject", ""),
+			english.PluralWord(len(action.Of), "batch", ""), strings.ReplaceAll(strings.Trim(fmt.Sprint(action.Of), "[]"), " ", ", "), strings.ReplaceAll(action.Kind, "_", " "))
 		if action.Batch > 0 {
 			line += fmt.Sprint(" in batch ", action.Batch)
 		}
 		lines = append(lines, strings.TrimSuffix(strings.TrimSuffix(line+" by "+action.By, " by ")+": "+action.Note, ": "))
+	}
+	if a.OpenRejects > 0 {
+		lines = append(lines, english.Plural(int(a.OpenRejects), "reject", "")+" neither replayed nor written off")
 	}
 	for _, gap := range a.Gaps {
 		numbers := fmt.Sprint(gap.First)

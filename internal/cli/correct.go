@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/text/encoding/unicode"
@@ -19,25 +18,6 @@ import (
 	"example.com/weir/internal/reject"
 	"example.com/weir/workflow"
 )
-
-// A spreadsheet would take text that starts with one of these for a formula.
-const formulaStarts = "=+-@\t\r'"
-
-// asText marks a cell as text if it has to.
-func asText(cell string) string {
-	if cell = strings.ToValidUTF8(cell, "\uFFFD"); cell != "" && strings.IndexByte(formulaStarts, cell[0]) >= 0 {
-		return "'" + cell
-	}
-	return cell
-}
-
-// fromText reverses asText, also where a spreadsheet has dropped the mark.
-func fromText(cell string) string {
-	if len(cell) > 1 && cell[0] == '\'' && strings.IndexByte(formulaStarts, cell[1]) >= 0 {
-		return cell[1:]
-	}
-	return cell
-}
 
 func currentText(r workflow.Reject) string {
 	if r.Corrected != nil {
@@ -55,7 +35,7 @@ func (c *exportCommand) Run(ctx context.Context, out io.Writer) error {
 		if r.ID == "" {
 			return nil
 		}
-		return w.Write([]string{r.ID, asText(r.File), strconv.FormatInt(r.Line, 10), asText(r.Reason), asText(currentText(r))})
+		return w.Write([]string{r.ID, reject.AsText(r.File), strconv.FormatInt(r.Line, 10), reject.AsText(r.Reason), reject.AsText(currentText(r))})
 	})
 	w.Flush()
 	return errors.Join(err, w.Error())
@@ -88,7 +68,7 @@ func (c *correctCommand) Run(ctx context.Context, out io.Writer) error {
 			return usageError{err}
 		}
 		if err := w.Rejects(ctx, o, workflow.Filter{}, func(r workflow.Reject) error {
-			if text, listed := texts[r.ID]; listed && string(text) == fromText(asText(currentText(r))) {
+			if text, listed := texts[r.ID]; listed && string(text) == reject.FromText(reject.AsText(currentText(r))) {
 				delete(texts, r.ID)
 			}
 			return nil
@@ -130,7 +110,7 @@ func readExport(path string) (map[string][]byte, error) {
 			if texts[id] != nil {
 				return nil, errors.New(reject.Describe(path, s.Line, "the id "+id+" is listed twice"))
 			}
-			texts[id] = []byte(fromText(string(s.Cells[format.Find(layout.Columns, "raw")])))
+			texts[id] = []byte(reject.FromText(string(s.Cells[format.Find(layout.Columns, "raw")])))
 		}
 	}
 	return texts, nil

@@ -27,7 +27,7 @@ type rejectsCommand struct {
 type pickFlags struct {
 	Workflow string   `arg:"" help:"The workflow file."`
 	IDs      []string `arg:"" optional:"" name:"id" help:"Only these rejects."`
-	Reason   string   `help:"Only those whose reason has this text, such as late." placeholder:"TEXT"`
+	Reason   string   `help:"Only those whose reason has these words, such as late." placeholder:"TEXT"`
 	File     string   `help:"Only those from this input file." placeholder:"NAME"`
 	Batch    uint64   `help:"Only those of this batch." placeholder:"N"`
 	siteFlags
@@ -104,7 +104,8 @@ func writeRejectJSON(out io.Writer, r workflow.Reject) error {
 		State      string `json:"state"`
 		Corrected  string `json:"corrected,omitempty"`
 		ReplayedIn uint64 `json:"replayed_in,omitempty"`
-	}{r.File, r.Line, r.Reason, string(r.Raw), nil, r.Batch, r.ID, r.State, string(r.Corrected), r.ReplayedIn}
+		Action     uint64 `json:"action,omitempty"`
+	}{r.File, r.Line, r.Reason, string(r.Raw), nil, r.Batch, r.ID, r.State, string(r.Corrected), r.ReplayedIn, r.Action}
 	if !utf8.Valid(r.Raw) {
 		line.RawBytes = r.Raw
 	}

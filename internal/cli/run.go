@@ -104,13 +104,17 @@ func (c *workerCommand) Run(ctx context.Context) error {
 
 type checkCommand struct {
 	Workflow string `arg:"" help:"The workflow file."`
+	State    bool   `help:"Also check that the file suits the stored state, as a run would."`
 	siteFlags
 }
 
-func (c *checkCommand) Run(out io.Writer) error {
+func (c *checkCommand) Run(ctx context.Context, out io.Writer) error {
 	w, err := workflow.Load(c.Workflow)
 	if err == nil {
 		err = w.CheckReferences()
+	}
+	if err == nil && c.State {
+		err = w.CheckState(ctx, c.options(&terminal{}))
 	}
 	if err != nil {
 		return err

@@ -72,7 +72,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	if topic := p.Collect.Topic; topic != nil {
 		for _, feeder := range topic.Feeders {
 			if _, heard := head.Feeders[feeder]; !heard {
-				head.Hear(feeder, ledger.Times{})
+				head.Hear(feeder, ledger.Times{}, false)
 			}
 		}
 	}
@@ -86,7 +86,8 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	if p.PassesThrough() {
 		b.Begin.Extras, b.Begin.Columns = len(b.Extras), d.columns.output()
 	}
-	for _, r := range d.references {
+	for i, r := range d.references {
+		b.Lookups = append(b.Lookups, p.References[i].Name)
 		b.Begin.References = append(b.Begin.References, frame.Reference{Hash: r.Hash})
 	}
 	l.Batches = append(l.Batches, b)

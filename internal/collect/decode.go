@@ -68,6 +68,7 @@ type decoder struct {
 
 	beforeDedup, afterDedup []step.Func
 	outcome                 step.Outcome
+	excused                 bool         // every record that is late makes a further row
 	copies                  uint64       // the routes that take copies
 	earliest                record.Value // that dedup's time field may be
 
@@ -83,6 +84,7 @@ func newDecoder(p *plan.Plan, b *ledger.Batch, env *step.Env, seed uint64) *deco
 		earliest:    record.TimeValue(b.Begin.ForgetBefore),
 		beforeDedup: step.Start(p.Segments[0].Steps, env),
 	}
+	d.excused = b.Begin.Replay && p.ExcusesReplays()
 	if p.Dedup != nil {
 		d.beforeDedup, d.afterDedup = d.beforeDedup[:p.Dedup.After], d.beforeDedup[p.Dedup.After:]
 	}
@@ -166,7 +168,7 @@ func (d *decoder) checkKey(was *journal.Entry) frame.Verdict {
 
 func (d *decoder) send(verdict frame.Verdict, was *journal.Entry, out *decoded) {
 	p, row, o := d.plan, d.row, &d.outcome
-	if was.Flags&journal.Late != 0 {
+	if was.Flags&journal.Late != 0 || d.excused {
 		verdict |= frame.Excused
 	}
 	if was.Flags&journal.Copied != 0 {

@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"errors"
 
 	"example.com/weir/internal/chain"
 	"example.com/weir/internal/ledger"
@@ -15,7 +16,9 @@ type feed struct {
 
 func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error) {
 	if topic := c.Plan.Collect.Topic; c.feed.reader == nil {
-		if c.feed.reader, err = chain.Open(ctx, c.Log, c.Topics.Between(topic.Topic), topic.Partitions, c.Plan.Name); err != nil {
+		if c.feed.reader, err = chain.Open(ctx, c.Log, c.Topics.Between(topic.Topic), topic.Partitions, c.Plan.Name); errors.Is(err, chain.ErrTaken) {
+			return nil, refusal{err}
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -23,11 +26,17 @@ func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error
 		return nil, err
 	}
 	batches, err := c.feed.reader.List()
+	if first := c.feed.batches == nil; first && err == nil && len(batches) == 0 && c.ledger.Head.Batch == 0 {
+		c.Logger.Info("no feeder has sent rows yet; feeders must have this workflow's --data, or its --brokers and --topic-prefix")
+	}
 	c.feed.batches = map[string]*chain.Batch{}
 	var unfinished *chain.Batch
 	for _, b := range batches {
-		switch c.feed.batches[b.Name] = b; {
-		case c.ledger.Known.Named(b.Name) != nil || (unfinished != nil && b.Follows(unfinished)):
+		c.feed.batches[b.Name] = b
+		switch known := c.ledger.Known.Named(b.Name); {
+		case known != nil: // and so it stays, until it has left the spool
+			files = append(files, listedFile{name: b.Name, feeder: b.Feeder, stat: known.Stat})
+		case unfinished != nil && b.Follows(unfinished):
 		case !b.Whole && b.Bytes > 0:
 			unfinished = b
 		case b.Whole && b.Bytes > 0:

@@ -31,9 +31,14 @@ type Request struct {
 	ledger.Filter
 	By, Note string
 
-	begun          bool
+	kind           string // of its actions, once it has been tried
 	batch, actions uint64 // the ledger's latest when it was first tried
 	Done           int    // rejects acted on
+}
+
+// did reports whether an earlier try has acted on a reject.
+func (r *Request) did(l *ledger.Listed) bool {
+	return l.Resolution.Action > r.actions && l.Resolution.State == r.kind
 }
 
 // ErrRefused marks a request that cannot be met as it stands.
@@ -44,9 +49,9 @@ type refusal struct{ error }
 func (refusal) Is(target error) bool { return target == ErrRefused }
 
 // each gives act the request's unresolved rejects, as many at a time as an action can hold.
-func (c *Collector) each(ctx context.Context, r *Request, check func(*ledger.Listed) error, act func([]*ledger.Listed) error) error {
-	if head := &c.ledger.Head; !r.begun {
-		r.begun, r.batch, r.actions = true, head.Batch, head.Actions
+func (c *Collector) each(ctx context.Context, r *Request, kind string, check func(*ledger.Listed) error, act func([]*ledger.Listed) error) error {
+	if head := &c.ledger.Head; r.kind == "" {
+		r.kind, r.batch, r.actions = kind, head.Batch, head.Actions
 	}
 	if move := c.ledger.Settings.Move; move != nil {
 		return moving(move)
@@ -78,11 +83,12 @@ func (c *Collector) each(ctx context.Context, r *Request, check func(*ledger.Lis
 	}
 	r.Done = 0
 	err = pick(func(l *ledger.Listed) error {
-		if ours := l.Resolution.Action > r.actions; ours || l.Resolution.Final() {
-			r.Done += map[bool]int{true: 1}[ours]
+		if l.Resolution.Final() && !r.did(l) {
 			return nil
 		}
-		r.Done++
+		if r.Done++; r.did(l) {
+			return nil
+		}
 		if held, heldBytes = append(held, l), heldBytes+2*len(l.Text())+300; l.Segment > 0 {
 			rowBytes += len(l.Text())
 		}
@@ -108,7 +114,7 @@ func (c *Collector) checkRequest(r *Request, pick func(func(*ledger.Listed) erro
 	}
 	err := pick(func(l *ledger.Listed) error {
 		switch delete(missing, l.ID()); {
-		case l.Resolution.Action > r.actions || (l.Resolution.Final() && r.IDs == nil):
+		case r.did(l) || (l.Resolution.Final() && r.IDs == nil):
 			return nil
 		case l.Resolution.Final():
 			return refusal{fmt.Errorf("reject %s is already %s", l.ID(), strings.ReplaceAll(l.Resolution.State, "_", " "))}
@@ -124,26 +130,26 @@ func (c *Collector) checkRequest(r *Request, pick func(func(*ledger.Listed) erro
 	return err
 }
 
-func (c *Collector) record(ctx context.Context, r *Request, kind string, rejects []*ledger.Listed) error {
+func (c *Collector) record(ctx context.Context, r *Request, rejects []*ledger.Listed) error {
 	var txn txlog.Txn
-	c.ledger.Resolve(&txn, ledger.Action{At: c.Now().UTC(), Kind: kind, By: r.By, Note: r.Note}, rejects)
+	c.ledger.Resolve(&txn, ledger.Action{At: c.Now().UTC(), Kind: r.kind, By: r.By, Note: r.Note}, rejects)
 	return c.commit(ctx, &txn)
 }
 
 // WriteOff closes rejects for good, uncounted.
 func (c *Collector) WriteOff(ctx context.Context, r *Request) error {
-	return c.each(ctx, r, func(*ledger.Listed) error { return nil },
-		func(rejects []*ledger.Listed) error { return c.record(ctx, r, ledger.WrittenOff, rejects) })
+	return c.each(ctx, r, ledger.WrittenOff, func(*ledger.Listed) error { return nil },
+		func(rejects []*ledger.Listed) error { return c.record(ctx, r, rejects) })
 }
 
 // Correct gives rejects the text that a replay will read. The request must list the same ids.
 func (c *Collector) Correct(ctx context.Context, r *Request, texts map[string][]byte) error {
 	check := func(l *ledger.Listed) error { return c.checkText(l, texts[l.ID()]) }
-	return c.each(ctx, r, check, func(rejects []*ledger.Listed) error {
+	return c.each(ctx, r, ledger.Corrected, check, func(rejects []*ledger.Listed) error {
 		for _, l := range rejects {
 			l.Resolution.Corrected = texts[l.ID()]
 		}
-		return c.record(ctx, r, ledger.Corrected, rejects)
+		return c.record(ctx, r, rejects)
 	})
 }
 
@@ -202,6 +208,8 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 	}
 	check := func(l *ledger.Listed) (err error) {
 		switch {
+		case l.Flags&journal.Flawed != 0 && l.Resolution.Corrected == nil:
+			err = errors.New("the row lacks a value that could not be worked out")
 		case l.Segment > 0:
 			err = c.checkRow(l.Segment, l.Text())
 		case l.Flags&journal.Cut != 0 && l.Resolution.Corrected == nil:
@@ -214,7 +222,7 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 		}
 		return nil
 	}
-	return c.each(ctx, r, check, func(rejects []*ledger.Listed) error {
+	return c.each(ctx, r, ledger.Replayed, check, func(rejects []*ledger.Listed) error {
 		d := c.newDraft()
 		d.replay = true
 		if err := cmp.Or(c.readReferences(d), c.addRejects(d, rejects)); err != nil {

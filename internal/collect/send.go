@@ -137,8 +137,8 @@ func (s *sending) take(p *piece) error {
 		s.progress.Counts.DuplicateFiles = 1
 		s.Logger.Info("skipped a duplicate file", zap.String("file", f.Name), zap.String("same_as", f.DuplicateOf))
 	}
-	if sequence := s.Plan.Collect.Sequence; sequence != nil {
-		s.ledger.NoteName(&s.txn, f.Name, sequence)
+	if sequence := s.Plan.Collect.Sequence; sequence != nil && !s.ledger.NoteName(&s.txn, f.Name, sequence) {
+		s.Logger.Warn("collect.sequence finds no number in a file's name", zap.String("file", f.Name))
 	}
 	earlier := s.ledger.Known.Named(f.Name)
 	grew := earlier != nil && len(f.Blocks) > 0 && f.Blocks[0].Offset >= earlier.Size
@@ -173,7 +173,7 @@ func (s *sending) addBlock(file int, d *decoded) {
 	if d.dedupTime.Type != record.Null {
 		times.Dedup = d.dedupTime.Time()
 	}
-	s.ledger.Head.Hear(s.files[file].Feeder, times)
+	s.ledger.Head.Hear(s.files[file].Feeder, times, s.batch.Begin.Replay)
 }
 
 // leaveOut deals with a file that cannot be read as planned. One that has not

@@ -45,6 +45,7 @@ const (
 	Late   Flags = 1 << iota
 	Copied       // routes that take copies have had it
 	Cut          // Raw is only its start
+	Flawed       // Raw is a row with a null in place of a value
 )
 
 // ID names the entry within its workflow, in a way that no spreadsheet takes for a date.

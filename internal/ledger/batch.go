@@ -24,6 +24,7 @@ type Batch struct {
 
 	account.Account
 	TotalNames []string         `json:"total_names,omitempty"`
+	Lookups    []string         `json:"lookups,omitempty"` // the files of Begin.References
 	RecordTime time.Time        `json:"record_time,omitzero"`
 	Outputs    []account.Output `json:"outputs,omitempty"`
 	Since      uint64           `json:"since"` // the earliest batch behind its output

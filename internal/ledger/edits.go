@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"example.com/weir/internal/plan"
 	"example.com/weir/profiles"
@@ -12,8 +13,11 @@ import (
 func (l *Ledger) CheckEdits(p *plan.Plan) error {
 	at := profiles.Position{File: p.File}
 	if was, now := l.Settings.Dedup, p.DedupIdentity(); was != "" && now != "" && was != now {
-		return at.Errorf("the stored dedup keys are %s, and this file asks for dedup %s, so old duplicates would pass; "+
-			"undo the change (partition.id_fields can hold the partitioning), or give the workflow a new name to start afresh", was, now)
+		wayOut := "undo the change, or give the workflow a new name to start afresh"
+		if by := l.Settings.DedupBy; p.DedupIdentityBy(by) == was {
+			wayOut = fmt.Sprintf("to keep them where they are, set `partition: {id_fields: [%s]}`", strings.Join(by, ", "))
+		}
+		return at.Errorf("the stored dedup keys are %s, and this file asks for dedup %s, so old duplicates would pass; %s", was, now, wayOut)
 	}
 	for _, b := range l.Unfinished() {
 		if b.Begin.Digest != p.Digest() {
@@ -46,7 +50,9 @@ func describe(id plan.Identity) string {
 // NoteIdentities records what the steps of a batch are about to store.
 func (l *Ledger) NoteIdentities(p *plan.Plan) {
 	s := &l.Settings
-	s.Dedup = cmp.Or(p.DedupIdentity(), s.Dedup)
+	if p.Dedup != nil {
+		s.Dedup, s.DedupBy = p.DedupIdentity(), p.DedupPlace()
+	}
 	// A step or a counter that is left out for a while finds its state again.
 	for i, now := range p.Identities() {
 		if i == len(s.Aggregates) {

@@ -13,7 +13,7 @@ import (
 // Expire deletes what has been kept long enough, but nothing of the batch keepFrom
 // or later. It returns how many of the rejects among that were still open.
 func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64) (open int64, err error) {
-	forgotten := 0
+	forgotten, expiry := 0, Action{At: now, Kind: Expired}
 	for i, b := range l.Batches {
 		age := now.Sub(b.Begin.Clock)
 		if b.Number >= keepFrom || b.Number > l.Head.Published || age <= min(p.Audit.Keep, p.Rejects.Keep, p.Duplicates.Keep) {
@@ -26,7 +26,10 @@ func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now ti
 		}
 		if b.Rejects != nil && age > p.Rejects.Keep {
 			journal.Delete(txn, topics.Rejects(), b.Number, b.Rejects)
-			b.Rejects, open = nil, open+b.Counts.Rejected+b.RejectedRows()-b.Resolved
+			if n := b.OpenRejects(); n > 0 {
+				open, expiry.Of = open+n, append(expiry.Of, b.Number)
+			}
+			b.Rejects = nil
 			l.SaveBatch(txn, b)
 			if err := l.deleteAll(txn, numbered(resolvedPrefix, b.Number)); err != nil {
 				return 0, err
@@ -42,6 +45,9 @@ func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now ti
 		}
 	}
 	l.Batches = l.Batches[forgotten:]
+	if expiry.Rejects = int(open); open > 0 {
+		l.addAction(txn, expiry)
+	}
 	for _, s := range l.Series {
 		before := len(s.Gaps)
 		if s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return now.Sub(g.At) > p.Audit.Keep }); len(s.Gaps) < before {

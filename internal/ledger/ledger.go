@@ -45,6 +45,8 @@ type Settings struct {
 	Seed       uint64 `json:"seed"` // of dedup fingerprints
 	// Dedup is the plan's DedupIdentity, from the first batch that had one.
 	Dedup string `json:"dedup,omitempty"`
+	// DedupBy is the plan's DedupPlace at that time.
+	DedupBy []string `json:"dedup_by,omitempty"`
 	// Aggregates is the plan's Identities, from the latest batch.
 	Aggregates []plan.Identity `json:"aggregates,omitempty"`
 	// FileScale is the max_scale_factor that the workflow file had at the last
@@ -94,6 +96,12 @@ type Head struct {
 	Manifest  forward.State `json:"manifest,omitzero"`
 }
 
+// LoadHead reads only a ledger's head.
+func LoadHead(table state.Reader) (h Head, err error) {
+	_, err = state.Load(table, headKey, format, &h)
+	return h, err
+}
+
 // TotalSent returns the records ever sent to each partition.
 func (h *Head) TotalSent() []int64 {
 	if h.Open == nil {
@@ -138,7 +146,7 @@ func Load(table state.Reader) (*Ledger, error) {
 		_, _ = rand.Read(random[:]) // never fails
 		l.Settings = Settings{WorkflowID: hex.EncodeToString(random[:6]), Seed: binary.BigEndian.Uint64(random[8:])}
 	}
-	if _, err := state.Load(table, headKey, format, &l.Head); err != nil {
+	if l.Head, err = LoadHead(table); err != nil {
 		return nil, err
 	}
 	if err := state.LoadAll(table, []byte(batchPrefix), format, func(b *Batch) error {

@@ -20,6 +20,7 @@ type Manifest struct {
 	Records
 	Written    int64            `json:"written"`
 	Inputs     []Input          `json:"inputs"`
+	Lookups    []Lookup         `json:"lookups"`
 	Aggregates []AggregateRows  `json:"aggregates"`
 	Totals     []ControlTotal   `json:"totals"`
 	Outputs    []account.Output `json:"outputs"`
@@ -49,6 +50,12 @@ type Input struct {
 	Records
 }
 
+// Lookup is a reference file, as the whole batch had it.
+type Lookup struct {
+	Name   string `json:"name"`
+	SHA256 string `json:"sha256"`
+}
+
 // AggregateRows is the balance of an aggregate's rows.
 type AggregateRows struct {
 	account.Rows
@@ -67,7 +74,7 @@ func (l *Ledger) Manifest(workflow string, b *Batch) (*Manifest, error) {
 	m := &Manifest{
 		Version: 1, Workflow: workflow, Batch: b.Number, Kind: "files", Flush: b.Begin.Flush, Clock: b.Begin.Clock, Finished: b.Waiting == 0,
 		RecordTime: b.RecordTime, Records: recordsOf(b.Counts), Written: b.Counts.Written, SinceBatch: b.Since,
-		Inputs: []Input{}, Aggregates: []AggregateRows{}, Totals: []ControlTotal{}, Outputs: append([]account.Output{}, b.Outputs...),
+		Inputs: []Input{}, Lookups: []Lookup{}, Aggregates: []AggregateRows{}, Totals: []ControlTotal{}, Outputs: append([]account.Output{}, b.Outputs...),
 	}
 	files, err := l.Files(b.Number)
 	if b.Begin.Replay {
@@ -77,6 +84,9 @@ func (l *Ledger) Manifest(workflow string, b *Batch) (*Manifest, error) {
 	}
 	for _, f := range files {
 		m.Inputs = append(m.Inputs, Input{f.Name, f.Size, f.Hash, f.DuplicateOf, recordsOf(f.Counts)})
+	}
+	for i, name := range b.Lookups {
+		m.Lookups = append(m.Lookups, Lookup{name, b.Begin.References[i].Hash})
 	}
 	for i, open := range b.After.Sessions {
 		m.Aggregates = append(m.Aggregates, AggregateRows{b.Rows[i], open})

@@ -3,9 +3,8 @@ package ledger
 import (
 	"cmp"
 	"fmt"
-	"path"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/weir/internal/journal"
@@ -23,6 +22,9 @@ const (
 	WrittenOff = "written_off"
 )
 
+// Expired is the kind of action that deletes rejects which were never settled.
+const Expired = "expired"
+
 // Resolution is what has been done about a reject. It is in the ledger, so it
 // commits with the plan of the batch that replays it.
 type Resolution struct {
@@ -35,15 +37,16 @@ type Resolution struct {
 // Final reports whether nothing more can be done.
 func (r Resolution) Final() bool { return r.State == Replayed || r.State == WrittenOff }
 
-// Action is an operator's act on some rejects.
+// Action is an operator's act on some rejects, or their expiry.
 type Action struct {
 	Number  uint64    `json:"number"`
 	At      time.Time `json:"at"`
 	Kind    string    `json:"kind"`
 	Rejects int       `json:"rejects"`
+	Of      []uint64  `json:"of_batches"` // that rejected them
 	By      string    `json:"by,omitempty"`
 	Note    string    `json:"note,omitempty"`
-	Batch   uint64    `json:"batch,omitempty"`
+	Batch   uint64    `json:"batch,omitempty"` // that replayed them
 }
 
 // Listed is an entry of a journal, with what the ledger knows of it.
@@ -70,19 +73,14 @@ func (r *Listed) key() []byte { return append(numbered(resolvedPrefix, r.Batch.N
 // Filter picks entries. Its zero value picks all.
 type Filter struct {
 	IDs    []string
-	Reason string // a part of it, in any letter case
-	File   string // a name, with or without its folder
+	Reason *regexp.Regexp
+	File   func(name string) bool
 	Batch  uint64
 }
 
-// PicksFile reports whether the filter lets a file's name through.
-func (f Filter) PicksFile(name string) bool {
-	return f.File == "" || name == path.Clean(f.File) || path.Base(name) == f.File
-}
-
-// PicksReason reports whether the filter lets a reason through.
-func (f Filter) PicksReason(reason string) bool {
-	return f.Reason == "" || strings.Contains(strings.ToLower(reason), strings.ToLower(f.Reason))
+// Picks reports whether the filter lets a file's name and a reason through.
+func (f Filter) Picks(file, reason string) bool {
+	return (f.File == nil || (file != "" && f.File(file))) && (f.Reason == nil || f.Reason.MatchString(reason))
 }
 
 // EachReject visits rejects in any state, by batch, file and line.
@@ -135,7 +133,7 @@ func (l *Ledger) each(table state.Reader, f Filter, pieces func(*Batch) map[int]
 			} else if e.Segment == 0 {
 				r.Source, name = files[e.File], files[e.File].Name
 			}
-			if (f.IDs != nil && !ids[r.ID()]) || !f.PicksReason(e.Reason) || !f.PicksFile(name) {
+			if (f.IDs != nil && !ids[r.ID()]) || !f.Picks(name, e.Reason) {
 				return nil
 			}
 			if held, heldBytes = append(held, r), heldBytes+len(e.Raw)+len(e.Reason)+200; heldBytes < sortBytes {
@@ -154,18 +152,32 @@ func (l *Ledger) each(table state.Reader, f Filter, pieces func(*Batch) map[int]
 
 // Resolve records an action, and gives each reject its kind as a state.
 func (l *Ledger) Resolve(w state.Writer, a Action, rejects []*Listed) {
-	l.Head.Actions++
-	a.Number, a.Rejects = l.Head.Actions, len(rejects)
-	w.Put(numbered(actionPrefix, a.Number), format.Marshal(a))
+	a.Rejects = len(rejects)
 	for i, r := range rejects {
-		r.Resolution.State, r.Resolution.Action, r.Resolution.Batch = a.Kind, a.Number, a.Batch
+		r.Resolution.State, r.Resolution.Action, r.Resolution.Batch = a.Kind, l.Head.Actions+1, a.Batch
 		if w.Put(r.key(), format.Marshal(r.Resolution)); r.Resolution.Final() {
 			r.Batch.Resolved++
 		}
 		if i == len(rejects)-1 || rejects[i+1].Batch != r.Batch {
+			a.Of = append(a.Of, r.Batch.Number)
 			l.SaveBatch(w, r.Batch)
 		}
 	}
+	l.addAction(w, a)
+}
+
+func (l *Ledger) addAction(w state.Writer, a Action) {
+	l.Head.Actions++
+	a.Number = l.Head.Actions
+	w.Put(numbered(actionPrefix, a.Number), format.Marshal(a))
+}
+
+// OpenRejects is how many of a batch's rejects are kept, and neither replayed nor written off.
+func (b *Batch) OpenRejects() int64 {
+	if b.Rejects == nil {
+		return 0
+	}
+	return b.Counts.Rejected + b.RejectedRows() - b.Resolved
 }
 
 // EachAction visits the actions, oldest first.

@@ -20,6 +20,7 @@ type Series struct {
 	Name string `json:"name"`
 	Low  int64  `json:"low"`
 	High int64  `json:"high"`
+	Min  int64  `json:"min,omitempty"`
 	Max  int64  `json:"max,omitempty"`
 	Gaps []Gap  `json:"gaps,omitempty"`
 }
@@ -37,8 +38,10 @@ func (s *Series) Shown(n int64) int64 {
 	if s.Max == 0 {
 		return n
 	}
-	return ((n-1)%s.Max+s.Max)%s.Max + 1
+	return ((n-s.Min)%s.cycle()+s.cycle())%s.cycle() + s.Min
 }
+
+func (s *Series) cycle() int64 { return s.Max - s.Min + 1 }
 
 // Describe words a gap.
 func (s *Series) Describe(g Gap) string {
@@ -49,27 +52,28 @@ func (s *Series) Describe(g Gap) string {
 	return strings.TrimSuffix(text+" of "+s.Name, " of ")
 }
 
-// NoteName enters a collected file's number, if its name has one.
-func (l *Ledger) NoteName(w state.Writer, name string, sequence *profiles.Sequence) {
+// NoteName enters a collected file's number, and reports whether its name has one.
+func (l *Ledger) NoteName(w state.Writer, name string, sequence *profiles.Sequence) bool {
 	m := sequence.Pattern.FindStringSubmatch(name)
 	if m == nil {
-		return
+		return false
 	}
 	n, err := strconv.ParseInt(m[len(m)-1], 10, 62)
 	if err != nil {
-		return
+		return false
 	}
 	series := strings.Join(m[1:len(m)-1], " ")
 	s := l.Series[series]
-	if s == nil || s.Max != sequence.Max {
-		s = &Series{Name: series, Low: n, High: n, Max: sequence.Max}
+	if s == nil || s.Min != sequence.Min || s.Max != sequence.Max {
+		s = &Series{Name: series, Low: n, High: n, Min: sequence.Min, Max: sequence.Max}
 		l.Series[series] = s
 	}
 	if s.Max > 0 {
-		n += s.Max * int64(math.Round(float64(s.High-n)/float64(s.Max)))
+		n += s.cycle() * int64(math.Round(float64(s.High-n)/float64(s.cycle())))
 	}
 	s.add(n, Gap{Batch: l.Head.Batch, At: l.Head.Clock})
 	w.Put([]byte(seriesPrefix+series), format.Marshal(s))
+	return true
 }
 
 func (s *Series) add(n int64, fresh Gap) {

@@ -29,12 +29,16 @@ type Feeder struct {
 	Heard  time.Time `json:"heard"`
 }
 
-// Hear notes records from a feeder, in the latest batch.
-func (h *Head) Hear(feeder string, latest Times) {
+// Hear notes records from a feeder, in the latest batch. A replay is no sign that it is active.
+func (h *Head) Hear(feeder string, latest Times, replay bool) {
 	if h.Feeders == nil {
 		h.Feeders = map[string]Feeder{}
 	}
-	h.Feeders[feeder] = Feeder{h.Feeders[feeder].Latest.pick(latest, time.Time.After).pick(Times{h.Clock, h.Clock}, time.Time.Before), h.Clock}
+	f := h.Feeders[feeder]
+	if f.Latest = f.Latest.pick(latest, time.Time.After).pick(Times{h.Clock, h.Clock}, time.Time.Before); !replay {
+		f.Heard = h.Clock
+	}
+	h.Feeders[feeder] = f
 }
 
 // TimesAt returns record time as it would be at the end of a batch with that clock:

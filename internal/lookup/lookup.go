@@ -7,6 +7,7 @@ package lookup
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +15,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -39,18 +39,17 @@ type Reference struct {
 	last *Table // so that all of a process's partitions share one
 }
 
-// Read returns the file as it is now, if it makes a table.
+// Read returns the file as it is now, with its SHA-256, if it makes a table.
 func (r *Reference) Read() (frame.Reference, error) {
 	file, err := os.Open(r.Path)
 	if err != nil {
 		return frame.Reference{}, err
 	}
-	decoder := unicode.BOMOverride(cmp.Or(r.Format.Encoding, encoding.Nop).NewDecoder())
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, decoder), maxFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	if err = errors.Join(err, file.Close()); err == nil && len(text) > maxFileBytes {
 		err = fmt.Errorf("%s: a reference file can be at most %d MB", r.Name, maxFileBytes/1_000_000)
 	}
-	content := frame.Reference{Hash: fmt.Sprintf("%x", xxh3.Hash128(text).Bytes()), Text: text}
+	content := frame.Reference{Hash: fmt.Sprintf("%x", sha256.Sum256(text)), Text: text}
 	if err == nil {
 		_, err = r.Table(content.Hash, func() ([]byte, error) { return text, nil })
 	}
@@ -65,6 +64,9 @@ func (r *Reference) Table(hash string, text func() ([]byte, error)) (*Table, err
 		return r.last, nil
 	}
 	data, err := text()
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(cmp.Or(r.Format.Encoding, encoding.Nop).NewDecoder()), data)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +92,8 @@ func (r *Reference) parse(text []byte, t *Table) (line int64, err error) {
 	if at := (*format.Error)(nil); errors.As(err, &at) {
 		return at.Line, at
 	}
-	if len(blocks) == 0 {
-		return 1, errors.New("the reference file has no rows")
+	if err != nil || len(blocks) == 0 {
+		return 1, cmp.Or(err, errors.New("the reference file has no rows"))
 	}
 	binding, err := format.Bind(&layout, &r.Format, fields)
 	row, scanner := make([]record.Value, len(fields)), format.NewScanner(&layout, settings.MaxRecordBytes)

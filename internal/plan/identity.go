@@ -8,6 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
 )
 
 func digest(parts ...any) string { return fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprint(parts...))) }
@@ -68,6 +69,32 @@ func (p *Plan) DedupIdentity() string {
 		return identity + ", aged by record time"
 	}
 	return identity + ", aged by arrival"
+}
+
+// DedupPlace names the fields that decide where a dedup key is stored; none if that is the whole record.
+func (p *Plan) DedupPlace() (fields []string) {
+	slots := p.Dedup.Slots
+	if p.Stages[0].Route == ByKey {
+		slots = p.Stages[0].Key
+	}
+	for _, slot := range slots {
+		fields = append(fields, p.Segments[0].Columns[slot].Name)
+	}
+	return fields
+}
+
+// DedupIdentityBy returns the DedupIdentity that the workflow would have with other partition.id_fields.
+func (p *Plan) DedupIdentityBy(idFields []string) string {
+	w := *p.Workflow
+	w.Partition.IDFields = nil
+	for _, name := range idFields {
+		w.Partition.IDFields = append(w.Partition.IDFields, profiles.Ref{Name: name})
+	}
+	other, err := New(&w)
+	if err != nil {
+		return ""
+	}
+	return other.DedupIdentity()
 }
 
 // Identity spells out what an aggregate's stored state means. It is the zero value

@@ -130,6 +130,13 @@ func (p *Plan) HasSessions() bool {
 	return slices.ContainsFunc(p.Segments, func(s *Segment) bool { return s.Into != nil && s.Into.Rules != nil && s.Into.Rules.StaysOpen() })
 }
 
+// ExcusesReplays reports whether a repaired record makes a further row if it has
+// become late. With last, that could bill a counter twice, so it is rejected as late first.
+func (p *Plan) ExcusesReplays() bool {
+	into := p.Segments[0].Into
+	return into != nil && !slices.ContainsFunc(into.Values, func(c aggregate.Call) bool { return c.Function == "last" })
+}
+
 // ListsDuplicates reports whether anything is kept of a duplicate.
 func (p *Plan) ListsDuplicates() bool {
 	return p.Dedup != nil && (p.Duplicates.Keep > 0 || p.Duplicates.Forward != nil)

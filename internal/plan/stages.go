@@ -45,8 +45,8 @@ func (p *planner) firstStage() Stage {
 		stage.Aggregate = next
 	case len(stage.Key) == 0 && p.Dedup == nil:
 		stage.Route = ByOrigin
-	case len(stage.Key) == 0:
-		stage.Route = ByFingerprint
+	case len(stage.Key) == 0 || (p.Dedup != nil && slices.Equal(stage.Key, p.Dedup.Slots)):
+		stage.Route, stage.Key = ByFingerprint, nil
 	}
 	stage.Carry = p.firstCarry()
 	return stage

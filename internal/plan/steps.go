@@ -134,7 +134,7 @@ func (p *planner) lookup(l *profiles.Lookup) error {
 	}
 	p.References = append(p.References, Reference{reference, len(p.Segments) - 1})
 	p.add(s.Start)
-	p.sayf("lookup %s in %s", cmp.Or(strings.Join(added, ", "), "a row"), where)
+	p.sayf("lookup %s in %s, or else %s", cmp.Or(strings.Join(added, ", "), "a row"), where, map[bool]string{true: "go on", false: "reject"}[l.KeepMissing])
 	return nil
 }
 

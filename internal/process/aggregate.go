@@ -142,7 +142,7 @@ func (s *stage) takeRow(flaw error) error {
 		m.counts.Rejected++
 		return s.reject(&journal.Entry{
 			Origin: record.Origin{File: s.partition, Line: s.checkpoint.Report.RejectedRows()}, Segment: s.Segment + 1,
-			Reason: outcome.Reason.Error(), Raw: bytes.TrimSpace(m.encoder.AppendRow(nil, m.row)),
+			Flags: map[bool]journal.Flags{true: journal.Flawed}[flaw != nil], Reason: outcome.Reason.Error(), Raw: bytes.TrimSpace(m.encoder.AppendRow(nil, m.row)),
 		})
 	case account.Routed:
 		m.counts.Passed++

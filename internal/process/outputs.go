@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -13,6 +14,7 @@ import (
 	"example.com/weir/internal/forward"
 	"example.com/weir/internal/journal"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/reject"
 	"example.com/weir/profiles"
 )
 
@@ -148,11 +150,16 @@ func (o *outputs) closeOutputs() {
 }
 
 // forwardEntry writes a reject or a duplicate to its file, if the workflow asks for one.
-func (t *task) forwardEntry(to sink, e *journal.Entry) error {
+func (t *task) forwardEntry(to sink, as profiles.Listing, e *journal.Entry) error {
 	if to == nil {
 		return nil
 	}
-	text := func(s string) record.Value { return record.Value{Type: record.String, Text: []byte(s)} }
+	text := func(s string) record.Value {
+		if as.Forward.Kind == "csv" {
+			s = reject.AsText(s)
+		}
+		return record.Value{Type: record.String, Text: []byte(strings.ToValidUTF8(s, "\uFFFD"))}
+	}
 	row := []record.Value{text(e.ID(t.checkpoint.Batch)), {}, {}, text(e.Reason), text(string(e.Raw))}
 	if e.Segment == 0 {
 		row[1], row[2] = text(t.begin.Files[e.File]), record.Value{Type: record.Int, N: e.Line}

@@ -125,7 +125,7 @@ func (s *stage) noteDuplicate(origin record.Origin, row []record.Value) error {
 	if p.Duplicates.Keep > 0 {
 		s.duplicates.Add(&e)
 	}
-	return s.forwardEntry(s.duplicatesFile, &e)
+	return s.forwardEntry(s.duplicatesFile, p.Duplicates, &e)
 }
 
 // rejectRecord keeps a record that has got past dedup, and so holds its key.
@@ -139,5 +139,5 @@ func (s *stage) rejectRecord(origin record.Origin, row []record.Value, reason st
 
 func (s *stage) reject(e *journal.Entry) error {
 	s.rejects.Add(e)
-	return s.forwardEntry(s.rejectsFile, e)
+	return s.forwardEntry(s.rejectsFile, s.Plan.Rejects, e)
 }

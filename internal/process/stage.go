@@ -167,7 +167,7 @@ func (s *stage) handle(data []byte) error {
 	case message.Kind == frame.KindRejects:
 		var entries []*journal.Entry
 		for err = message.Marker(frame.KindRejects, &entries); err == nil && len(entries) > 0; entries = entries[1:] {
-			err = s.forwardEntry(s.rejectsFile, entries[0])
+			err = s.forwardEntry(s.rejectsFile, s.Plan.Rejects, entries[0])
 		}
 		return err
 	}
