@@ -39,6 +39,10 @@ func TestMain(m *testing.M) {
 //	gzip FROM TO                 compresses a file
 //	chop FILE BYTES              cuts that much from a file's end
 //	clock VARIABLE DURATION      sets a variable to the time that long from now
+//	capture VARIABLE REGEXP      sets a variable to the first group that matches in the last output
+//	pick VARIABLE GLOB           sets a variable to the one file that matches
+//	masked FILE                  the last output is FILE, apart from spacing, clocks, ids and checksums
+//	manifests WORKFLOW DIR       DIR holds the batches of the audit, and their files have those checksums
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                "testdata",
@@ -50,6 +54,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": command(2, exits), "summary": command(0, summary), "rows": command(2, rows), "files": command(2, files),
 			"append": command(2, appendText), "gzip": command(2, compress), "chop": command(2, chop), "clock": command(2, clock),
+			"capture": command(2, capture), "pick": command(2, pick), "masked": command(1, masked), "manifests": command(2, manifests),
 		},
 	})
 }
