@@ -105,10 +105,13 @@ func (w *Workflow) Trace(ctx context.Context, o Options, file string) (*Trace, e
 	err := w.readLedger(ctx, o, func(_ *deployment, l *ledger.Ledger) error {
 		for _, b := range l.Batches {
 			for _, output := range b.Outputs {
-				if is(output.Name) {
-					t.Outputs, t.Partial = append(t.Outputs, TracedOutput{b.Number, output}), l.Batch(b.Since) == nil
-					return t.addInputs(l, b.Since, b.Number, func(string) bool { return true })
+				if baseName(output.Name) == baseName(file) { // which is unique, wherever the file is now
+					t.Outputs = append(t.Outputs, TracedOutput{b.Number, output})
 				}
+			}
+			if len(t.Outputs) > 0 {
+				t.Partial = l.Batch(b.Since) == nil
+				return t.addInputs(l, b.Since, b.Number, func(string) bool { return true })
 			}
 		}
 		t.IsInput, t.OpenSessions = true, l.Head.Held.Count()

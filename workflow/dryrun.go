@@ -1,13 +1,13 @@
 package workflow
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"example.com/weir/profiles"
 )
@@ -27,6 +27,9 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 	}
 	p := w.plan
 	if file != "" {
+		if _, err := os.Stat(file); err != nil {
+			return Summary{}, mistake{err}
+		}
 		p.Collect.From, err = filepath.Abs(file)
 		if p.Collect.Topic != nil {
 			p.Collect.Topic, p.Collect.Kind = nil, "jsonl"
@@ -52,9 +55,10 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 	}
 	if err == nil {
 		err = w.Rejects(ctx, o, Filter{}, func(r Reject) error {
-			if r.ID = ""; r.File != "" {
-				r.File = cmp.Or(file, r.File)
+			if within, given := strings.CutPrefix(r.File, p.Collect.From); given && file != "" {
+				r.File = filepath.Clean(file) + within
 			}
+			r.ID = ""
 			return rejected(r)
 		})
 	}

@@ -102,13 +102,18 @@ func (w *Workflow) withLedger(ctx context.Context, o Options, use func(*collect.
 		if err != nil {
 			return err
 		}
-		return txlog.Persist(ctx, s.Logger, func() error {
-			collector, err := collect.Open(ctx, d.collectConfig())
-			if err != nil {
-				return err
-			}
-			defer collector.Close()
-			return use(collector)
-		})
+		return d.withCollector(ctx, use)
+	})
+}
+
+// withCollector calls use again whenever another process has taken the ledger from it.
+func (d *deployment) withCollector(ctx context.Context, use func(*collect.Collector) error) error {
+	return txlog.Persist(ctx, d.Logger, func() error {
+		collector, err := collect.Open(ctx, d.collectConfig())
+		if err != nil {
+			return err
+		}
+		defer collector.Close()
+		return use(collector)
 	})
 }

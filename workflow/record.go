@@ -69,6 +69,8 @@ func engineValue(value any, t Type) (v record.Value, err error) {
 	if !fits {
 		return v, fmt.Errorf("a Go %T does not stand for the type %s", value, t)
 	}
-	err = (&record.Parser{Type: t}).Parse([]byte(text), &v)
-	return v, err
+	if (&record.Parser{Type: t}).Parse([]byte(text), &v) != nil { // whose advice is for files
+		return v, fmt.Errorf("%s is out of range for %s", text, t.A())
+	}
+	return v, nil
 }

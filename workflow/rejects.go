@@ -36,15 +36,24 @@ func (w *Workflow) filter(f Filter) ledger.Filter {
 	return filter
 }
 
-// namesFile tells which of the ledger's names a user means, by a path from the
-// working directory, by one from the workflow file, or by a name alone.
+// namesFile tells which input files a user means: by a path from the working directory
+// or from the workflow file, by where collect.after has put one, or by a name alone.
 func (w *Workflow) namesFile(file string) func(name string) bool {
 	absolute, _ := filepath.Abs(file) // without it, names still match
 	dir, _ := filepath.Abs(w.plan.Dir)
+	ending := file
+	if moveTo := w.plan.Collect.After.MoveTo; w.plan.Collect.Topic != nil {
+		ending = baseName(file) // as the feeder's audit has it
+	} else if within, moved := strings.CutPrefix(absolute, profiles.Resolve(dir, moveTo)+"/"); moved && moveTo != "" {
+		ending = within
+	}
 	return func(name string) bool {
-		return name == file || name == path.Clean(file) || profiles.Resolve(dir, name) == absolute || name[strings.LastIndexAny(name, "/:")+1:] == file
+		return name == path.Clean(file) || profiles.Resolve(dir, name) == absolute || strings.HasSuffix("/"+name, "/"+ending)
 	}
 }
+
+// baseName cuts a folder or a topic from a name.
+func baseName(name string) string { return name[strings.LastIndexAny(name, "/:")+1:] }
 
 // Reject is a record, a whole file or an aggregate's row that was not counted.
 type Reject struct {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"example.com/weir/internal/collect"
 	"example.com/weir/internal/rescale"
 	"example.com/weir/profiles"
 )
@@ -49,6 +50,9 @@ func (s *site) rescale(ctx context.Context, w *Workflow, into *site, partitions 
 	}
 	config := rescale.Config{From: from.collectConfig(), Partitions: partitions, FileScale: w.plan.Partition.MaxScaleFactor}
 	if into != nil {
+		if err := from.withCollector(ctx, func(c *collect.Collector) error { return c.CheckFeedTaken(ctx) }); err != nil {
+			return err
+		}
 		d, err := into.deploy(ctx, w)
 		if err != nil {
 			return err

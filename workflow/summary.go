@@ -61,14 +61,15 @@ func (s Summary) String() string {
 		line("open sessions", s.OpenSessions, false, "")
 		return b.String()
 	}
-	line("files read", s.Files, true, "")
+	read := s.Files+s.Read > 0 // a flush reads nothing, and a replay no file
+	line("files read", s.Files, false, "")
 	line("duplicate files", s.DuplicateFiles, false, "")
 	line("rejected files", s.RejectedFiles, false, "")
-	line("records read", s.Read, true, "")
+	line("records read", s.Read, read, "")
 	line("  filtered", s.Filtered, false, "")
-	line("  rejected", s.Rejected, true, "")
-	line("  duplicates", s.Duplicates, s.Pending == 0, "")
-	line("  accepted", s.Accepted, s.Pending == 0, "")
+	line("  rejected", s.Rejected, read, "")
+	line("  duplicates", s.Duplicates, read && s.Pending == 0, "")
+	line("  accepted", s.Accepted, read && s.Pending == 0, "")
 	line("  pending", s.Pending, false, "waiting for workers")
 	line("rows rejected", s.RejectedRows, false, "")
 	files := map[bool]string{true: "in %d file", false: "in %d files"}[s.OutputFiles == 1]

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"example.com/weir/internal/reject"
 	"example.com/weir/workflow"
@@ -76,7 +77,7 @@ func showLines(out io.Writer, text io.Reader, most int) error {
 		}
 	}
 	if most > 0 && lines > most {
-		fmt.Fprintf(out, "... and %s more lines\n", humanize.Comma(int64(lines-most)))
+		fmt.Fprintf(out, "... and %s more %s\n", humanize.Comma(int64(lines-most)), english.PluralWord(lines-most, "line", ""))
 	}
 	_, err := fmt.Fprintln(out)
 	return err

@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -22,6 +23,7 @@ type draft struct {
 	first      map[ledger.Content]string // the name that each content came under
 	references []frame.Reference
 	rows       []frame.Row
+	since      uint64 // the earliest batch behind those rows
 
 	flush, replay bool
 }
@@ -76,7 +78,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 			}
 		}
 	}
-	b := &ledger.Batch{Number: head.Batch, Since: head.Batch, Extras: d.columns.extras, Waiting: partitions, Begin: frame.Begin{
+	b := &ledger.Batch{Number: head.Batch, Since: cmp.Or(d.since, head.Batch), Extras: d.columns.extras, Waiting: partitions, Begin: frame.Begin{
 		WorkflowID: l.Settings.WorkflowID, Digest: head.Digest, Clock: d.clock, ForgetBefore: head.ForgetBefore, Flush: d.flush, Replay: d.replay,
 	}}
 	b.Totals = make([]account.Total, len(p.Audit.Totals))

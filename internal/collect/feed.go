@@ -3,6 +3,7 @@ package collect
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"example.com/weir/internal/chain"
 	"example.com/weir/internal/ledger"
@@ -44,6 +45,22 @@ func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error
 		}
 	}
 	return files, err
+}
+
+// CheckFeedTaken refuses to leave the log while rows wait in the workflow's
+// inter-workflow topic, which does not move with it.
+func (c *Collector) CheckFeedTaken(ctx context.Context) error {
+	if c.Plan.Collect.Topic == nil || c.ledger.Settings.Move != nil {
+		return nil
+	}
+	_, err := c.listFeed(ctx)
+	for name, b := range c.feed.batches {
+		if b.Bytes > 0 && c.ledger.Known.Named(name) == nil {
+			return refusal{fmt.Errorf("rows from %s are waiting in the topic %s, and would be left behind; "+
+				"move the feeders first, then run this workflow embedded once more, and then move it", b.Feeder, c.Plan.Collect.Topic.Topic)}
+		}
+	}
+	return err
 }
 
 // emptyFeed deletes the batches that are collected or have no rows.

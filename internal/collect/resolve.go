@@ -243,6 +243,7 @@ func (c *Collector) addRejects(d *draft, rejects []*ledger.Listed) (err error) {
 	for len(rejects) > 0 && err == nil {
 		source := rejects[0].Source
 		if source == nil {
+			d.since = min(cmp.Or(d.since, rejects[0].Batch.Since), rejects[0].Batch.Since)
 			d.rows, rejects = append(d.rows, frame.Row{Segment: rejects[0].Segment, Raw: rejects[0].Text()}), rejects[1:]
 			continue
 		}

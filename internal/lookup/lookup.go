@@ -13,6 +13,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/text/encoding"
@@ -22,6 +23,7 @@ import (
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/reject"
 	"example.com/weir/profiles"
 )
 
@@ -72,7 +74,8 @@ func (r *Reference) Table(hash string, text func() ([]byte, error)) (*Table, err
 	}
 	t := &Table{hash: hash, width: len(r.Format.Fields), rows: map[string]int{}}
 	if line, err := r.parse(data, t); err != nil {
-		return nil, fmt.Errorf("%s:%d: %w", r.Name, line, err)
+		// The settings that its advice names are the lookup's own.
+		return nil, errors.New(reject.Describe(r.Name, line, strings.ReplaceAll(err.Error(), " collect.", " lookup.")))
 	}
 	r.last = t
 	return t, nil

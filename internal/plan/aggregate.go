@@ -150,8 +150,8 @@ func (p *planner) call(v profiles.Value) (call aggregate.Call, result record.Typ
 		}
 	}
 	if result, err = call.Result(); err != nil {
-		return call, 0, v.Argument.At.Errorf("%s: %v, and %s is a %s; give its type under collect.fields, such as `%s: decimal`",
-			v.Name, err, v.Argument.Name, call.Type, v.Argument.Name)
+		return call, 0, v.Argument.At.Errorf("%s: %v, and %s is %s; give its type under collect.fields, such as `%s: decimal`",
+			v.Name, err, v.Argument.Name, call.Type.A(), v.Argument.Name)
 	}
 	// A record's state is made by a step, so that a failure rejects only that record.
 	if f := extension.Functions.Get(v.Function); f != nil {

@@ -80,7 +80,7 @@ func (p *planner) endSegment(last bool) error {
 			in = out // it was text until a step made it a number
 		}
 		if !isExact(t) {
-			return ref.At.Errorf("audit.totals: %s is a %s, and a control total must be an int or a decimal", ref.Name, t)
+			return ref.At.Errorf("audit.totals: %s is %s, and a control total must be an int or a decimal; give its type under collect.fields", ref.Name, t.A())
 		}
 		p.now.Totals = append(p.now.Totals, Flow{in, out})
 	}
@@ -141,7 +141,7 @@ func (p *planner) timeField(ref profiles.Ref) (int, error) {
 	}
 	slot, t, err := p.field(ref)
 	if err == nil && t != record.Timestamp {
-		err = ref.At.Errorf("time_field: %s is a %s; declare `%s: timestamp` under collect.fields", ref.Name, t, ref.Name)
+		err = ref.At.Errorf("time_field: %s is %s; declare `%s: timestamp` under collect.fields", ref.Name, t.A(), ref.Name)
 	}
 	return slot, err
 }
@@ -197,7 +197,7 @@ func (p *planner) compile(label string, ref profiles.Ref) (*expression.Expressio
 func (p *planner) condition(label string, ref profiles.Ref) (*expression.Expression, error) {
 	e, err := p.compile(label, ref)
 	if err == nil && e.Type() != record.Bool {
-		err = ref.At.Errorf("%s: %s is a %s, not a condition; compare it with something, or declare it a bool under collect.fields", label, e, e.Type())
+		err = ref.At.Errorf("%s: %s is %s, not a condition; compare it with something, or declare it a bool under collect.fields", label, e, e.Type().A())
 	}
 	return e, err
 }

@@ -121,7 +121,7 @@ func (p *planner) lookup(l *profiles.Lookup) error {
 			return err
 		}
 		if t != record.String {
-			return l.Prefix.Value.At.Errorf("lookup.prefix: %s is a %s, and only text has prefixes; leave it undeclared, which also keeps its leading zeros", l.Prefix.Value.Name, t)
+			return l.Prefix.Value.At.Errorf("lookup.prefix: %s is %s, and only text has prefixes; leave it undeclared, which also keeps its leading zeros", l.Prefix.Value.Name, t.A())
 		}
 		s.Text, reference.Prefix = slot, l.Prefix.Name
 		by = append(by, "the longest "+l.Prefix.Name+" of "+p.now.label(slot))
@@ -153,7 +153,7 @@ func (p *planner) registered(r *profiles.Registered, at profiles.Position) error
 			return err
 		}
 		if t != f.Type {
-			return at.Errorf("%s reads %s as a %s, and it is a %s; give its type under collect.fields", r.Name, f.Name, f.Type, t)
+			return at.Errorf("%s reads %s as %s, and it is %s; give its type under collect.fields", r.Name, f.Name, f.Type.A(), t.A())
 		}
 		reads = append(reads, slot)
 	}

@@ -191,9 +191,5 @@ func (p *Parser) notANumber(cell []byte) error {
 	default:
 		hints = append(hints, "a number has the digits 0 to 9, any sign in front, and no unit")
 	}
-	article := "a"
-	if p.Type == Int {
-		article = "an"
-	}
-	return fmt.Errorf("%s is not %s", Quote(cell), strings.Join(append([]string{article + " " + p.Type.String()}, hints...), "; "))
+	return fmt.Errorf("%s is not %s", Quote(cell), strings.Join(append([]string{p.Type.A()}, hints...), "; "))
 }

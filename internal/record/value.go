@@ -32,6 +32,14 @@ var typeNames = [...]string{"null", "string", "int", "decimal", "float", "bool",
 
 func (t Type) String() string { return typeNames[t] }
 
+// A names the type with its article.
+func (t Type) A() string {
+	if t == Int {
+		return "an int"
+	}
+	return "a " + t.String()
+}
+
 // Value is one field of one record. The zero Value is null.
 type Value struct {
 	// Text is a string, or the plain notation of a decimal too long for N.

@@ -1,0 +1,5 @@
+name: masked
+collect: {from: calls.csv}
+steps:
+  - mask: {field: called}
+forward: {to: out}

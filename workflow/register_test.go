@@ -1,0 +1,195 @@
+package workflow_test
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/quagmt/udecimal"
+
+	"example.com/weir/workflow"
+)
+
+var everyType = []workflow.Field{
+	{Name: "s", Type: workflow.String}, {Name: "i", Type: workflow.Int}, {Name: "d", Type: workflow.Decimal},
+	{Name: "f", Type: workflow.Float}, {Name: "b", Type: workflow.Bool}, {Name: "t", Type: workflow.Timestamp},
+}
+
+// misbehave does to a record what its s says, and otherwise hands every value back.
+func misbehave(r workflow.Record) error {
+	switch r["s"] {
+	case "error":
+		return errors.New("no tariff")
+	case "nil map":
+		var m map[string]int
+		m["x"]++ //nolint:staticcheck // the panic is the point
+	case "float for decimal":
+		r["d"] = 0.1
+	case "nan":
+		r["f"] = math.NaN()
+	case "bytes":
+		r["s"] = "\xff"
+	case "compute":
+		r["i"], r["d"], r["t"] = 7, r["d"].(udecimal.Decimal).Mul64(3), r["t"].(time.Time).In(time.FixedZone("", 3600)).Add(time.Hour)
+		delete(r, "b")
+	}
+	return nil
+}
+
+type span struct{ Low, High int64 }
+
+func init() {
+	workflow.RegisterStep("misbehave", func(settings map[string]string) (workflow.Step, error) {
+		switch settings["when"] {
+		case "error":
+			return workflow.Step{}, errors.New("bad settings")
+		case "panic":
+			panic("worse settings")
+		case "empty":
+			return workflow.Step{}, nil
+		}
+		return workflow.Step{Reads: everyType, Writes: everyType, Run: misbehave}, nil
+	})
+	workflow.RegisterAggregator("spread", workflow.Aggregator[span]{
+		Result: workflow.Int,
+		Start: func(value any) (span, error) {
+			if value == int64(-1) {
+				panic("in Start")
+			}
+			return span{value.(int64), value.(int64)}, nil
+		},
+		Merge: func(a, b span) span {
+			if a.Low == -2 || b.Low == -2 {
+				panic("in Merge")
+			}
+			return span{min(a.Low, b.Low), max(a.High, b.High)}
+		},
+		Finish: func(s span) any {
+			if s.Low == -3 {
+				panic("in Finish")
+			}
+			return s.High - s.Low
+		},
+	})
+	workflow.RegisterFormat("words", func(file io.Reader, emit func(workflow.Record) error) error {
+		words := bufio.NewScanner(file)
+		for words.Split(bufio.ScanWords); words.Scan(); {
+			if words.Text() == "panic" {
+				panic("in Read")
+			}
+			if err := emit(workflow.Record{"word": words.Text(), "price": udecimal.MustParse("0.15"), "at": time.Unix(0, 0)}); err != nil {
+				return err
+			}
+		}
+		return words.Err()
+	})
+}
+
+const typedWorkflow = `
+name: w
+partition: {max_scale_factor: 1}
+collect: {from: in, fields: {i: int, d: decimal, f: float, b: bool, t: timestamp}}
+steps:
+  - misbehave: {}
+forward: {to: out}
+`
+
+func TestAStepRejectsOnlyTheRecordThatItFailsOn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, typedWorkflow)
+	const extremes = " 0046 ,-9223372036854775808,-1234567890123456789.1234567890123456780,1e-300,true,2024-03-01T10:00:00.123456789Z"
+	s.write("in/a.csv", "s,i,d,f,b,t\nerror,,,,,\nnil map,,,,,\nfloat for decimal,,,,,\nnan,,,,,\nbytes,,,,,\n,,,,,2024-03-01\n"+
+		"compute,1,0.15,0.5,true,2024-03-01\n"+extremes+"\n")
+	s.run()
+	s.wantRows(",,,,,2024-03-01T00:00:00Z", "compute,7,0.45,0.5,,2024-03-01T01:00:00Z", extremes)
+	s.wantRejects(
+		"in/a.csv:2: misbehave: no tariff",
+		"in/a.csv:3: misbehave: panic: assignment to entry in nil map",
+		"in/a.csv:4: misbehave: d: a Go float64 does not stand for the type decimal",
+		`in/a.csv:5: misbehave: f: NaN is out of range for a float`,
+		"in/a.csv:6: misbehave: s: the text is not UTF-8",
+	)
+}
+
+func TestAStepThatCannotStartIsAMistakeInTheFile(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, typedWorkflow)
+	for want, edit := range map[string][2]string{
+		"misbehave: bad settings":          {"{}", "{when: error}"},
+		"misbehave: panic: worse settings": {"{}", "{when: panic}"},
+		"needs a Run function":             {"{}", "{when: empty}"},
+		"reads i as an int":                {"i: int, ", ""},
+		`nearest valid key is "misbehave"`:       {"misbehave", "misbehaves"},
+	} {
+		err := s.load(strings.Replace(typedWorkflow, edit[0], edit[1], 1))
+		if !workflow.IsMistake(err) || !strings.Contains(err.Error(), "w.yaml:6: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q on line 6", err, want)
+		}
+	}
+	s.must(s.load(strings.Replace(typedWorkflow, "misbehave: {}", "misbehave:", 1)))
+}
+
+func TestAnAggregatorKeepsItsStateThroughRestartsAndARescale(t *testing.T) {
+	t.Parallel()
+	for name, closing := range map[string]string{"windows": "window: 1mo", "sessions": "close: {idle: 9d}"} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, `
+name: w
+partition: {max_scale_factor: 2}
+collect: {from: in, fields: {ts: timestamp, n: int}}
+steps:
+  - aggregate: {by: key, time_field: ts, `+closing+`, values: {records: count(), spread: spread(n)}}
+forward: {to: out, columns: [key, records, spread]}
+`)
+			s.write("in/a.csv", "key,ts,n\na,2024-03-02,10\na,2024-03-02,-1\nmerge,2024-03-02,-2\nfinish,2024-03-02,-3\nnone,2024-03-02,\n")
+			s.run()
+			s.must(s.Rescale(t.Context(), s.options(), 3))
+			s.write("in/b.csv", "key,ts,n\na,2024-03-03,3\na,2024-03-01,\nmerge,2024-03-03,1\n")
+			s.run()
+			_, err := s.Flush(t.Context(), s.options())
+			s.must(err)
+			s.wantRows("a,3,7", "none,1,")
+			s.wantRejects("in/a.csv:3: spread: panic: in Start", "spread: panic: in Merge", "spread: panic: in Finish")
+		})
+	}
+}
+
+func TestAFormatThatPanicsRejectsOnlyItsFile(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+name: w
+partition: {max_scale_factor: 1}
+collect: {from: in, format: words, fields: {word: int, price: decimal, at: timestamp}}
+forward: {to: out, columns: [word, price, at]}
+`)
+	s.write("in/a.bin", strings.Repeat("1 ", 50_000)+"panic")
+	s.write("in/b.bin", "2 three")
+	s.run()
+	s.must(s.Correct(t.Context(), s.options(), map[string][]byte{"b1f1-2": []byte(`{"word": 3, "price": 1, "at": null}`)}, ""))
+	_, _, err := s.Replay(t.Context(), s.options(), workflow.Filter{}, "")
+	s.must(err)
+
+	// A file that has grown is read from where it ended.
+	s.write("in/b.bin", "2 three 4")
+	s.run()
+	s.wantRows("2,0.15,1970-01-01T00:00:00Z", "3,1,", "4,0.15,1970-01-01T00:00:00Z")
+	s.wantRejects("in/a.bin: panic: in Read")
+}
+
+func TestANameCanBeRegisteredOnce(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"filter", "misbehave", "Mixed-Case"} {
+		func() {
+			defer func() {
+				if recover() == nil {
+					t.Errorf("%s was accepted", name)
+				}
+			}()
+			workflow.RegisterStep(name, network)
+		}()
+	}
+}

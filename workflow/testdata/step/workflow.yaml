@@ -1,0 +1,5 @@
+name: networks
+collect: {from: flows.csv}
+steps:
+  - network: {bits: 24}
+forward: {to: out}
