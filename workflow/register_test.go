@@ -123,7 +123,7 @@ func TestAStepThatCannotStartIsAMistakeInTheFile(t *testing.T) {
 		"misbehave: panic: worse settings": {"{}", "{when: panic}"},
 		"needs a Run function":             {"{}", "{when: empty}"},
 		"reads i as an int":                {"i: int, ", ""},
-		`nearest valid key is "misbehave"`:       {"misbehave", "misbehaves"},
+		`nearest valid key is "misbehave"`: {"misbehave", "misbehaves"},
 	} {
 		err := s.load(strings.Replace(typedWorkflow, edit[0], edit[1], 1))
 		if !workflow.IsMistake(err) || !strings.Contains(err.Error(), "w.yaml:6: ") || !strings.Contains(err.Error(), want) {
