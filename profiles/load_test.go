@@ -76,7 +76,7 @@ func TestEverySetting(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("DONE", "a: {b} #c ${d}") // never taken for YAML, or expanded again
 	want := Collect{
-		From: "in", After: After{MoveTo: "a: {b} #c ${d}/x"}, Remember: 180 * time.Hour, Settle: 90 * time.Second,
+		From: "in", After: After{MoveTo: "a: {b} #c ${d}/x"}, Remember: 180 * time.Hour, Settle: 90 * time.Second, SettleAlways: true,
 		Format: Format{
 			Kind: "csv", Delimiter: '\t', Encoding: charmap.Windows1252, Columns: []string{"no", "007", "Acct-Octets"},
 			NullValues: []string{"NULL", "~"}, DecimalComma: true, Thousands: ".", TotalRows: "skip", MaxRecordBytes: 1024,

@@ -53,6 +53,11 @@ func TestMistakesInAddressesShowNoSecret(t *testing.T) {
 		"s3://bills\n  s3: {credentials: anonymous, endpoint: 'u:hunter2@host'}": "with no user",
 		"sftp://u@host/in\n  sftp: {password: hunter2}":                          "needs either host_key or known_hosts",
 		"sftp://u@host/in\n  sftp: {key_file: '-----BEGIN hunter2'}":             "needs the path of a file",
+		"kafka:///t\n  after: delete":                                            "cannot go with kafka://",
+		"kafka:///t\n  format: csv":                                              "one JSON object",
+		"in\n  marker: '*.done'":                                                 "an ending such as .done",
+		"in\n  marker: '{name}'":                                                 "an ending such as .done",
+		"s3://bills\n  s3: {credentials: anonymous}\n  after: {move: done}":      "within their bucket or server",
 		"kafka:///t\n  kafka: {tls: true}":                                       "needs brokers in the address",
 	} {
 		if _, err := load(t, fromAddress+text+"\n"); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

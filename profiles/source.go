@@ -1,17 +1,97 @@
 package profiles
 
-import "github.com/bmatcuk/doublestar/v4"
+import (
+	"maps"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// A server's listing costs money or load, and each batch of a topic makes output files.
+const defaultRemotePoll = 10 * time.Second
 
 // readSource reads where input comes from, and adds the keys for that to known.
 func (n node) readSource(c *Collect, known keys) {
 	c.From, c.Remote = n.place(known, "from")
-	known["from"] = func(n node) {
-		glob := c.From
-		if c.Remote != nil {
-			glob = c.Remote.Path
-		}
-		if !doublestar.ValidatePattern(glob) {
-			n.failf("%q is not a valid glob; write a \\ before a [ or { that is part of a name", glob)
+	glob := c.From
+	if r := c.Remote; r != nil {
+		if glob, c.Poll = r.Path, defaultRemotePoll; r.S3 != nil {
+			c.Settle = 0 // an object appears whole
 		}
 	}
+	maps.Copy(known, keys{
+		"from": func(n node) {
+			if !doublestar.ValidatePattern(glob) {
+				n.failf("%q is not a valid glob; write a \\ before a [ or { that is part of a name", glob)
+			}
+		},
+		"after":    func(n node) { c.After = n.after(c.Remote) },
+		"remember": func(n node) { c.Remember = n.duration(0) },
+		"settle":   func(n node) { c.Settle = n.duration(0); c.SettleAlways = c.Settle > 0 },
+		"marker":   func(n node) { c.Marker = n.marker() },
+		"poll":     func(n node) { c.Poll = n.duration(0) },
+	})
+	if c.Remote == nil || c.Remote.Kafka == nil {
+		return
+	}
+	for _, key := range []string{"after", "remember", "settle", "marker", "sequence", "max_bad_rows", "delimiter", "encoding", "columns"} {
+		known[key] = func(n node) { n.failf("is for files, and cannot go with kafka://") }
+	}
+	if kind := c.Kind; kind != "" && kind != "jsonl" && kind != "json" {
+		known["format"] = func(n node) { n.failf("each message of a topic is one JSON object, so it cannot be read as %s", kind) }
+	}
+	c.Kind = "jsonl"
+}
+
+func (n node) after(from *Remote) (a After) {
+	if n.isText() {
+		return After{Delete: n.oneOf("keep", "delete", "{move: DIR}") == "delete"}
+	}
+	n.read(keys{"move": func(n node) {
+		if from == nil {
+			a.MoveTo = n.localPath()
+		} else if a.MoveTo = n.text(); !strings.HasPrefix(a.MoveTo, from.Root) {
+			n.failf("files are moved within their bucket or server; write an address that starts as collect.from does")
+		}
+	}}, "move")
+	return a
+}
+
+// Marker is the name of the file that says that another beside it is whole. It may
+// hold {name}, for the other's name, or {stem}, for that name without its extension.
+type Marker string
+
+var (
+	validMarker = regexp.MustCompile(`^[^{}/*?]*(\{name\}|\{stem\})?[^{}/*?]*$`)
+	extensions  = regexp.MustCompile(`(?i)\.[^.]*(\.gz|\.zst|\.zip)?$`)
+)
+
+func (n node) marker() Marker {
+	text := n.text()
+	if strings.HasPrefix(text, ".") && !strings.Contains(text, "{") {
+		text = "{name}" + text
+	}
+	if !validMarker.MatchString(text) || text == "{name}" || text == "{stem}" {
+		n.failf(`write an ending such as .done, a pattern such as "{stem}.ok", or one name for the whole folder such as _SUCCESS`)
+	}
+	return Marker(text)
+}
+
+// Of returns the path of a file's marker.
+func (m Marker) Of(file string) string {
+	dir, name := path.Split(file)
+	if strings.Contains(string(m), "{stem}") {
+		return dir + strings.Replace(string(m), "{stem}", extensions.ReplaceAllString(name, ""), 1)
+	}
+	return dir + strings.Replace(string(m), "{name}", name, 1)
+}
+
+// Is reports whether a name has a marker's form.
+func (m Marker) Is(name string) bool {
+	before, rest, varies := strings.Cut(string(m), "{")
+	_, after, _ := strings.Cut(rest, "}")
+	return name == string(m) || (varies && strings.HasPrefix(name, before) && strings.HasSuffix(name[len(before):], after))
 }

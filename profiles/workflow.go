@@ -49,14 +49,17 @@ type Partition struct {
 
 // Collect says where records come from and how they are read.
 type Collect struct {
-	From       string
-	Remote     *Remote        // what From names, unless that is local
-	Topic      *InterWorkflow // in place of From
-	MaxBadRows *Threshold
-	Sequence   *Sequence
-	After      After
-	Remember   time.Duration // how long a file is known after it is gone
-	Settle     time.Duration // how long a watched file must be unchanged
+	From         string
+	Remote       *Remote        // what From names, unless that is local
+	Topic        *InterWorkflow // in place of From
+	MaxBadRows   *Threshold
+	Sequence     *Sequence
+	After        After
+	Remember     time.Duration // how long a file is known after it is gone
+	Settle       time.Duration // how long a watched file must be unchanged
+	SettleAlways bool          // and one that a single run finds, too
+	Marker       Marker        // empty if files need none
+	Poll         time.Duration // between a watcher's listings
 	Format
 }
 

@@ -31,6 +31,7 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 			return Summary{}, mistake{err}
 		}
 		p.Collect.From, err = filepath.Abs(file)
+		p.Collect.Remote, p.Collect.Marker, p.Collect.SettleAlways = nil, "", false
 		if p.Collect.Topic != nil {
 			p.Collect.Topic, p.Collect.Kind = nil, "jsonl"
 		}

@@ -212,7 +212,7 @@ func (d *deployment) processConfig() process.Config {
 func (d *deployment) collectConfig() collect.Config {
 	const mostCommitBytes = 16 << 20
 	return collect.Config{
-		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Logger: d.Logger, Now: d.Now, Progress: d.Progress,
+		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Scratch: d.Data, Logger: d.Logger, Now: d.Now, Progress: d.Progress,
 		CommitBytes: min(d.MemoryBytes/32, mostCommitBytes),
 	}
 }

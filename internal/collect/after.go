@@ -1,19 +1,19 @@
 package collect
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
+	"slices"
 	"strings"
-	"syscall"
+	"sync"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
-	"example.com/weir/internal/durable"
 	"example.com/weir/profiles"
 )
 
@@ -21,89 +21,112 @@ import (
 var ErrAfter = errors.New("collect.after")
 
 // disposeOf moves or deletes the listed files whose present content is collected,
-// by this run or an earlier one.
-func (c *Collector) disposeOf(listed []listedFile) error {
-	after := c.Plan.Collect.After
-	if after == (profiles.After{}) {
+// by this run or an earlier one. A marker goes after the last of its files.
+func (c *Collector) disposeOf(ctx context.Context, listed []listedFile) error {
+	collect := &c.Plan.Collect
+	if collect.After == (profiles.After{}) {
 		return nil
 	}
-	var first error
-	failed := 0
+	// Each group is a marker's files, or else one file.
+	groups := map[string][]listedFile{}
 	for _, f := range listed {
-		if err := c.dispose(f, after); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			if failed++; first == nil {
-				first = err
+		name := f.name
+		if collect.Marker != "" {
+			name = collect.Marker.Of(name)
+		}
+		groups[name] = append(groups[name], f)
+	}
+	var failed failures
+	work, ctx := errgroup.WithContext(ctx)
+	work.SetLimit(c.source.Parallel())
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		all := len(groups[name])
+		if files := slices.DeleteFunc(groups[name], c.mustStay); len(files) > 0 {
+			if collect.Marker == "" || len(files) < all {
+				name = ""
 			}
+			work.Go(func() error { return c.disposeOfGroup(ctx, files, name, &failed) })
 		}
 	}
-	if first != nil {
+	if _ = work.Wait(); failed.first != nil {
 		return fmt.Errorf("%w: %w; files left in place: %d. Their records are collected, and the next run removes them "+
-			"without reading them again", ErrAfter, first, failed)
+			"without counting them again", ErrAfter, failed.first, failed.count)
 	}
 	return nil
 }
 
-func (c *Collector) dispose(f listedFile, after profiles.After) error {
-	known, path := c.ledger.Known.Named(f.name), c.source.path(f.name)
-	if known == nil || c.ledger.Rejected[f.name] != nil {
-		return nil
+// disposeOfGroup returns an error only if the whole source has failed, as other files would wait for it in turn.
+func (c *Collector) disposeOfGroup(ctx context.Context, files []listedFile, markerName string, failed *failures) error {
+	marker := listedFile{name: markerName, within: c.Plan.Collect.Marker.Of(files[0].within)}
+	var holdUp error // of the marker
+	if marker.name != "" {
+		// Taken now, so that one written for the next file of that name stays.
+		marker.stat, holdUp = c.source.Stat(ctx, marker.name)
 	}
-	if known.Keep && after.Delete {
-		if known.Batch == c.ledger.Head.Batch && !c.Watching {
-			c.Logger.Warn("kept a file, as it holds the only whole copy of an oversize record", zap.String("file", f.name))
+	for i, f := range files {
+		err := ctx.Err()
+		if err == nil {
+			err = c.checkCollected(f)
 		}
-		return nil
-	}
-	stat, _, err := statFile(path)
-	if err == nil && stat != known.Stat {
-		d, readErr := c.identify(f.name, 0)
-		now, _, _ := statFile(path)
-		if readErr != nil || d.content() != known.Content || now != stat {
-			return nil //nolint:nilerr // it has changed, so the next batch looks at it
+		if err == nil {
+			err = c.dispose(ctx, f)
 		}
+		if holdUp = cmp.Or(holdUp, err); errors.Is(err, ErrSource) {
+			failed.note(err, len(files)-i)
+			return err
+		}
+		failed.note(err, 1)
 	}
-	switch {
-	case err != nil:
-		return err
-	case after.Delete:
-		return os.Remove(path)
+	if marker.name != "" && holdUp == nil {
+		failed.note(c.dispose(ctx, marker), 1)
 	}
-	return move(path, filepath.Join(c.source.path(after.MoveTo), f.within))
+	return nil
 }
 
-// move never replaces a file: a name that is taken gets a number.
-func move(from, to string) error {
-	dir, name := filepath.Split(to)
-	if absolute(from) == absolute(to) {
-		return fmt.Errorf("%s is already in the folder that it would be moved to", from)
+// failures counts the files that could not be moved or deleted.
+type failures struct {
+	sync.Mutex
+	first error
+	count int
+}
+
+// note passes over a file that has gone, or has changed and so is for the next batch.
+func (f *failures) note(err error, files int) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errChanged) {
+		f.Lock()
+		defer f.Unlock()
+		f.first, f.count = cmp.Or(f.first, err), f.count+files
 	}
-	if err := durable.MkdirAll(vfs.Default, filepath.Clean(dir)); err != nil {
-		return err
+}
+
+func (c *Collector) mustStay(f listedFile) bool {
+	known := c.ledger.Known.Named(f.name)
+	if known == nil || f.waiting || c.ledger.Rejected[f.name] != nil {
+		return true
 	}
-	stem, extensions, _ := strings.Cut(name, ".")
-	for n := 2; ; n++ {
-		if _, err := os.Lstat(to); err != nil {
-			break
-		}
-		to = filepath.Join(dir, strings.TrimSuffix(fmt.Sprintf("%s-%d.%s", stem, n, extensions), "."))
+	keep := known.Keep && c.Plan.Collect.After.Delete
+	if keep && known.Batch == c.ledger.Head.Batch && !c.Watching {
+		c.Logger.Warn("kept a file, as it holds the only whole copy of an oversize record", zap.String("file", f.name))
 	}
-	if err := os.Rename(from, to); !errors.Is(err, syscall.EXDEV) {
-		return err
+	return keep
+}
+
+// checkCollected reads a file again unless its stamps vouch for it.
+func (c *Collector) checkCollected(f listedFile) error {
+	known := c.ledger.Known.Named(f.name)
+	if f.stat == known.Stat {
+		return nil
 	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
+	d, err := c.identify(f.name, 0)
+	if !errors.Is(err, ErrSource) && (err != nil || d.content() != known.Content) {
+		return errChanged
 	}
-	hidden := filepath.Join(dir, "."+name+".part")
-	err = durable.WriteFile(vfs.Default, hidden, func(w io.Writer) error {
-		_, err := io.Copy(w, source)
-		return err
-	})
-	if err = errors.Join(err, source.Close()); err != nil {
-		return err
+	return err
+}
+
+func (c *Collector) dispose(ctx context.Context, f listedFile) error {
+	if to := c.Plan.Collect.After.MoveTo; to != "" {
+		return c.source.Move(ctx, f.name, f.stat, strings.TrimRight(to, "/")+"/"+f.within)
 	}
-	if err := errors.Join(os.Rename(hidden, to), durable.SyncDir(vfs.Default, dir)); err != nil {
-		return err
-	}
-	return os.Remove(from)
+	return c.source.Remove(ctx, f.name, f.stat)
 }

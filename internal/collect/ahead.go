@@ -12,10 +12,11 @@ import (
 
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/source"
 	"example.com/weir/internal/step"
 )
 
-var errChanged = errors.New("the file is not as it was when the batch began")
+var errChanged = source.ErrChanged
 
 // piece is one block on its way from a file to a commit. A file with no blocks is one empty piece.
 type piece struct {
@@ -97,7 +98,7 @@ func (c *Collector) readFile(f *ledger.File, index, first int, deliver func(*pie
 	}
 	t, err := c.reopen(f, first > 0)
 	if err != nil {
-		deliver(newPiece(first, nil, fmt.Errorf("%w: %w", errChanged, err)))
+		deliver(newPiece(first, nil, asChanged(err)))
 		return
 	}
 	defer t.close()
@@ -105,12 +106,20 @@ func (c *Collector) readFile(f *ledger.File, index, first int, deliver func(*pie
 		p := newPiece(i, b, nil)
 		p.data = slices.Grow(p.data[:0], f.Blocks[i].Size)[:f.Blocks[i].Size]
 		if err := t.readBlock(f, f.Blocks[i], p.data); err != nil {
-			p.err = fmt.Errorf("%w: %w", errChanged, err)
+			p.err = asChanged(err)
 		}
 		if !deliver(p) {
 			return
 		}
 	}
+}
+
+// asChanged blames the file for a failure to read it again, unless the whole source is to blame.
+func asChanged(err error) error {
+	if errors.Is(err, ErrSource) || errors.Is(err, errChanged) {
+		return fromSource(err)
+	}
+	return fmt.Errorf("%w: %w", errChanged, err)
 }
 
 // reopen opens a planned file. Each block is checked as it is read, so only a

@@ -8,6 +8,7 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,8 +29,10 @@ type Config struct {
 	Topics plan.Topics
 	Log    txlog.Log
 	Disk   vfs.FS // for manifests
-	Logger *zap.Logger
-	Now    func() time.Time
+	// Scratch is a folder for copies of the files that are on a server.
+	Scratch string
+	Logger  *zap.Logger
+	Now     func() time.Time
 	// CommitBytes is about how much one commit holds.
 	CommitBytes int
 	// Watching leaves alone the files that have changed within collect.settle.
@@ -55,8 +58,12 @@ type Collector struct {
 	Config
 	owner  txlog.Owner
 	ledger *ledger.Ledger
-	source source
-	feed   feed
+	// lifetime ends the fetching of files, which happens wherever one is opened.
+	lifetime context.Context
+	source   input
+	topic    topic
+	watch    watch
+	feed     feed
 	// refused spares a watcher from reading an unchanged rejected file on every pass.
 	refused map[string]ledger.Stat
 	// firstCollected is the first batch that this collector has sent any of.
@@ -72,7 +79,7 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Collector{Config: config, owner: owner, source: newSource(config.Plan), refused: map[string]ledger.Stat{}}
+	c := &Collector{Config: config, owner: owner, lifetime: ctx, source: newInput(config.Plan, config.Scratch), refused: map[string]ledger.Stat{}}
 	if c.ledger, err = ledger.Load(owner); err == nil {
 		err = c.readReports(ctx, 0)
 	}
@@ -91,6 +98,9 @@ func (c *Collector) Close() {
 	if c.owner.Close(); c.feed.reader != nil {
 		c.feed.reader.Close()
 	}
+	if c.source.Close(); c.topic.Topic != nil {
+		c.topic.Close()
+	}
 }
 
 // Ledger is the ledger as the collector has it.
@@ -104,6 +114,19 @@ func (c *Collector) Collected(batch uint64) bool {
 // Collect finishes a batch left open, and then collects the files that are new.
 // Finished batches from the number keepFrom on stay in the ledger, however old.
 func (c *Collector) Collect(ctx context.Context, keepFrom uint64) error {
+	if c.Watching && time.Since(c.watch.listedAt) < c.Plan.Collect.Poll && (c.watch.failure != nil || !c.isDue(c.newDraft())) {
+		return c.watch.failure
+	}
+	c.watch.listedAt = time.Now()
+	err := c.collect(ctx, keepFrom)
+	if c.watch.failure = err; errors.Is(err, ErrSource) || errors.Is(err, ErrAfter) {
+		return cmp.Or(ctx.Err(), err) // a stop is no fault of the source
+	}
+	return err
+}
+
+func (c *Collector) collect(ctx context.Context, keepFrom uint64) error {
+	defer c.source.Forget()
 	if err := c.finishOpenBatch(ctx); err != nil {
 		return err
 	}
@@ -120,7 +143,8 @@ func (c *Collector) Collect(ctx context.Context, keepFrom uint64) error {
 	if c.Plan.Collect.Topic != nil {
 		return c.emptyFeed(ctx)
 	}
-	return c.disposeOf(listed)
+	c.source.Forget() // what is checked before it is removed must be the server's
+	return c.disposeOf(ctx, listed)
 }
 
 // finishOpenBatch makes way for a new batch.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -19,7 +18,7 @@ import (
 func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFile, error) {
 	listed, err := c.list(ctx)
 	if err != nil {
-		return nil, err
+		return nil, fromSource(err)
 	}
 	present := map[string]bool{}
 	var unsure []listedFile
@@ -30,7 +29,7 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 		case known != nil && known.Stat == f.stat:
 		case c.refused[f.name] == f.stat && c.ledger.Rejected[f.name] != nil:
 			rejected = append(rejected, c.ledger.Rejected[f.name])
-		case c.Watching && time.Since(time.Unix(0, f.stat.ChangedNanos)) < c.Plan.Collect.Settle:
+		case f.waiting:
 		default:
 			unsure = append(unsure, f)
 		}
@@ -43,6 +42,11 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 			return nil, err
 		}
 	}
+	// The ledger is not touched until the source can no longer fail.
+	results, err := c.surveyAll(ctx, unsure)
+	if err != nil {
+		return nil, fromSource(err)
+	}
 	var txn txlog.Txn
 	c.ledger.Known.Age(&txn, present, d.clock, c.Plan.Collect.Remember)
 	if open, err := c.ledger.Expire(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
@@ -50,11 +54,10 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 	} else if open > 0 && c.Plan.Rejects.Forward == nil {
 		c.Logger.Warn("rejects have expired without being replayed or written off; see rejects.keep", zap.Int64("rejects", open))
 	}
-	results, err := c.surveyAll(ctx, unsure)
-	if err != nil {
-		return nil, err
-	}
 	for i, result := range results {
+		if result.file == nil && result.err == nil && !c.Watching {
+			c.leave(unsure[i].name, errors.New("it changed or went while it was read"))
+		}
 		if result.file != nil {
 			result.err = c.add(&txn, d, result.file)
 		}
@@ -76,7 +79,10 @@ func (c *Collector) list(ctx context.Context) ([]listedFile, error) {
 	if c.Plan.Collect.Topic != nil {
 		return c.listFeed(ctx)
 	}
-	return c.source.list()
+	if c.readsTopic() {
+		return c.listTopic(ctx)
+	}
+	return c.listFiles(ctx)
 }
 
 // isDue reports whether open sessions call for a batch even with no input.
@@ -127,8 +133,12 @@ func (c *Collector) add(txn *txlog.Txn, d *draft, f *ledger.File) error {
 		}
 		return nil
 	}
-	// A feeder sends each batch once, so two that are alike are both real.
-	if f.Feeder == "" {
+	if f.Span != nil && len(f.Blocks) == 0 {
+		c.ledger.SaveCollected(txn, f.Name, *f.Span)
+		return nil
+	}
+	// A feeder or a topic gives each stretch once, so two that are alike are both real.
+	if f.Feeder == "" && f.Span == nil {
 		f.DuplicateOf = d.first[f.Content]
 		if same := c.ledger.Known.WithContent(f.Content); same != nil && f.DuplicateOf == "" {
 			f.DuplicateOf = same.Name
@@ -150,7 +160,7 @@ func (c *Collector) rejectFile(f listedFile, err error) *ledger.RejectedFile {
 	if at := (*format.Error)(nil); errors.As(err, &at) {
 		r.Line = at.Line
 	}
-	if c.Watching && time.Since(time.Unix(0, f.stat.ChangedNanos)) > stampTick {
+	if c.Watching && !f.fresh {
 		c.refused[f.name] = f.stat
 	}
 	if before := c.ledger.Rejected[r.Name]; !c.Watching || before == nil || *before != *r {

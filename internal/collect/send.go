@@ -53,7 +53,12 @@ func (c *Collector) readOpenBatch(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.sendFiles(ctx); err != nil {
+	if err := c.recallSpans(s.files); err != nil {
+		return fromSource(err)
+	}
+	if err := s.sendFiles(ctx); errors.Is(err, ErrSource) { // so that this collector can go on later
+		return cmp.Or(s.commit(ctx), err)
+	} else if err != nil {
 		return err
 	}
 	head := &c.ledger.Head
@@ -128,6 +133,9 @@ func (s *sending) take(p *piece) error {
 	case f.Replay != nil:
 		s.endFile(f)
 		return nil
+	case f.Span != nil:
+		s.endSpan(f)
+		return nil
 	case f.DuplicateOf == "":
 		s.progress.Counts.Files = 1
 	case same == nil: // the first copy was left out, so the next batch reads this one
@@ -182,8 +190,12 @@ func (s *sending) leaveOut(f *ledger.File, cause error) error {
 	switch {
 	case !errors.Is(cause, errChanged):
 		return cause
+	case f.Span != nil:
+		s.leave(f.Name, cause)
+		s.endSpan(f)
+		return nil
 	case s.progress.Block == 0:
-		s.Logger.Warn("left a file for the next batch", zap.String("file", f.Name), zap.Error(cause))
+		s.leave(f.Name, cause)
 	case s.GiveUp == f.Name:
 		s.progress.Counts.Files = 1
 		s.Logger.Warn("gave up the rest of a file", zap.String("file", f.Name), zap.Int64("from_line", f.Blocks[s.progress.Block].Line))
@@ -197,7 +209,7 @@ func (s *sending) leaveOut(f *ledger.File, cause error) error {
 
 func (s *sending) endFile(f *ledger.File) {
 	s.batch.Counts.Add(s.progress.Counts)
-	read := &ledger.File{Name: f.Name, Content: f.Content, DuplicateOf: f.DuplicateOf, Feeder: f.Feeder, Layout: f.Layout, Counts: s.progress.Counts}
+	read := &ledger.File{Name: f.Name, Content: f.Content, DuplicateOf: f.DuplicateOf, Feeder: f.Feeder, Span: f.Span, Layout: f.Layout, Counts: s.progress.Counts}
 	s.ledger.SaveFile(&s.txn, s.batch.Number, s.progress.File, read)
 	s.txnBytes += 2 * (len(f.Name) + 400)
 	*s.progress = ledger.Progress{File: s.progress.File + 1, Sent: s.progress.Sent}

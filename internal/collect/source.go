@@ -1,33 +1,34 @@
 package collect
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
-	"golang.org/x/sys/unix"
 
 	"example.com/weir/internal/forward"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
-	"example.com/weir/profiles"
+	"example.com/weir/internal/source"
 )
 
-// ErrSource marks a failure to list the input.
-var ErrSource = errors.New("collect.from")
+// ErrSource marks a failure to reach the input.
+var ErrSource = source.ErrUnavailable
 
-// Uploads in progress go by these endings.
-var temporaryEndings = []string{".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~"}
+// fromSource names the key in an error that is the source's.
+func fromSource(err error) error {
+	if errors.Is(err, ErrSource) {
+		return fmt.Errorf("collect.from: %w", err)
+	}
+	return err
+}
 
-// source is the files that collect.from names.
-type source struct {
-	workflow *profiles.Workflow
+// input is the files that collect.from names.
+type input struct {
+	*source.Files
+	plan *plan.Plan
 	// What the workflow reads for other purposes, and where it writes.
 	ownFiles, ownFolders []string
 }
@@ -37,98 +38,48 @@ type listedFile struct {
 	name   string // as the workflow file would spell it
 	within string // below the folder that collect.from starts at
 	feeder string
+	span   *ledger.Span
 	stat   ledger.Stat
+	// waiting means that it may still be being written, and fresh that stat cannot vouch for its content.
+	waiting, fresh bool
 }
 
-func newSource(p *plan.Plan) source {
-	s := source{workflow: p.Workflow, ownFiles: []string{absolute(p.File)}}
+func newInput(p *plan.Plan, scratch string) input {
+	in := input{Files: source.NewFiles(p.Workflow, scratch), plan: p}
+	in.ownFiles = []string{source.Absolute(p.File)}
 	for _, r := range p.References {
-		s.ownFiles = append(s.ownFiles, absolute(r.Path))
+		in.ownFiles = append(in.ownFiles, source.Absolute(r.Path))
 	}
 	for _, folder := range p.Folders() {
-		s.ownFolders = append(s.ownFolders, absolute(s.path(*folder)))
+		in.ownFolders = append(in.ownFolders, in.Place(*folder))
 	}
-	return s
+	return in
 }
-
-func (s source) path(name string) string { return profiles.Resolve(s.workflow.Dir, name) }
 
 // list returns the files in name order.
-func (s source) list() ([]listedFile, error) {
-	base, pattern, err := s.split()
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w; create it, mount it, or correct the path", ErrSource, err)
-	}
-	var files []listedFile
-	err = doublestar.GlobWalk(os.DirFS(s.path(base)), pattern, func(within string, _ fs.DirEntry) error {
-		name := path.Join(base, within)
-		if within != pattern && s.passesOver(within, name) {
-			return nil
+func (in input) list(ctx context.Context) ([]listedFile, error) {
+	entries, err := in.List(ctx)
+	files := make([]listedFile, 0, len(entries))
+	for _, e := range entries {
+		if e.Named || !in.passesOver(e) {
+			files = append(files, listedFile{name: e.Name, within: e.Within, stat: e.Stat})
 		}
-		// A link that leads nowhere is no file.
-		if stat, regular, err := statFile(s.path(name)); regular {
-			files = append(files, listedFile{name: name, within: within, stat: stat})
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
-	}, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow())
-	if err != nil {
-		return nil, fmt.Errorf("%w: in %s: %w", ErrSource, s.path(base), err)
 	}
-	slices.SortFunc(files, func(a, b listedFile) int { return strings.Compare(a.name, b.name) })
-	return slices.CompactFunc(files, func(a, b listedFile) bool { return a.name == b.name }), nil
+	return files, err
 }
-
-// split returns the folder that collect.from starts at, and the glob below it.
-func (s source) split() (base, pattern string, err error) {
-	from := path.Clean(s.workflow.Collect.From)
-	info, err := os.Stat(s.path(from))
-	if err == nil && info.IsDir() {
-		return from, "*", nil
-	}
-	if err == nil {
-		return path.Dir(from), escapeGlob.Replace(path.Base(from)), nil
-	}
-	base, pattern = doublestar.SplitPattern(from)
-	// One file that is missing may have been collected and then removed.
-	removable := path.Ext(from) != "" && s.workflow.Collect.After != profiles.After{}
-	if !strings.ContainsAny(pattern, `*?[{\`) && !removable {
-		return "", "", err
-	}
-	_, err = os.Stat(s.path(base))
-	return base, pattern, err
-}
-
-var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
 
 // passesOver reports a file that a glob matches but that is not input.
-func (s source) passesOver(within, name string) bool {
-	if strings.HasPrefix(within, ".") || strings.Contains(within, "/.") ||
-		slices.ContainsFunc(temporaryEndings, func(ending string) bool { return strings.HasSuffix(within, ending) }) {
+func (in input) passesOver(e source.Entry) bool {
+	collect, file := &in.plan.Collect, in.Place(e.Name)
+	if moved := collect.After.MoveTo; moved != "" && strings.Contains(e.Within, "/") && strings.HasPrefix(file, in.Place(moved)+"/") {
 		return true
 	}
-	w, file := s.workflow, absolute(s.path(name))
-	if moved := w.Collect.After.MoveTo; moved != "" && strings.Contains(within, "/") &&
-		strings.HasPrefix(file, absolute(s.path(moved))+string(filepath.Separator)) {
-		return true
-	}
-	return slices.Contains(s.ownFiles, file) ||
-		(slices.Contains(s.ownFolders, filepath.Dir(file)) && forward.IsOutputOf(w.Name, filepath.Base(file)))
+	dir, name := path.Split(file)
+	return collect.Marker.Is(name) || slices.Contains(in.ownFiles, file) ||
+		(slices.Contains(in.ownFolders, strings.TrimSuffix(dir, "/")) && forward.IsOutputOf(in.plan.Name, name))
 }
 
-func absolute(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		return abs
-	}
-	return path
-}
-
-// statFile includes the change time, which a program that sets the modification time cannot hide.
-func statFile(path string) (stat ledger.Stat, regular bool, err error) {
-	var st unix.Stat_t
-	if err := unix.Stat(path, &st); err != nil {
-		return stat, false, &fs.PathError{Op: "stat", Path: path, Err: err}
-	}
-	return ledger.Stat{Size: st.Size, ModifiedNanos: st.Mtim.Nano(), ChangedNanos: st.Ctim.Nano()}, st.Mode&unix.S_IFMT == unix.S_IFREG, nil
+// openFile opens a file of the source, which is fetched first if it is on a server.
+func (c *Collector) openFile(name string) (*source.File, error) {
+	return c.source.Open(c.lifetime, name)
 }

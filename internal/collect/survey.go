@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -40,11 +39,19 @@ func (c *Collector) surveyAll(ctx context.Context, files []listedFile) ([]survey
 	}
 	results := make([]surveyed, len(files))
 	var progress sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(c.source.Parallel())
 	for i, f := range files {
 		group.Go(func() error {
-			results[i] = c.survey(ctx, f)
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if results[i] = c.survey(ctx, f); errors.Is(results[i].err, ErrSource) {
+				return results[i].err
+			}
+			if c.changedUnder(f, results[i].file) {
+				results[i] = surveyed{}
+			}
 			progress.Lock()
 			defer progress.Unlock()
 			done += f.stat.Size
@@ -59,12 +66,14 @@ func (c *Collector) survey(ctx context.Context, listed listedFile) surveyed {
 	if !utf8.ValidString(listed.name) {
 		return surveyed{err: errors.New("the file's name is not UTF-8; rename it")}
 	}
-	f := &ledger.File{Name: listed.name, Feeder: listed.feeder}
-	if time.Since(time.Unix(0, listed.stat.ChangedNanos)) > stampTick {
+	f := &ledger.File{Name: listed.name, Feeder: listed.feeder, Span: listed.span}
+	if !listed.fresh {
 		f.Stat = listed.stat
 	}
 	from, unchanged, err := c.compareWithKnown(f)
-	if err == nil && !unchanged {
+	if f.Span != nil {
+		err = c.surveySpan(ctx, f)
+	} else if err == nil && !unchanged {
 		err = c.cutIntoBlocks(ctx, f, from, listed.stat.Size)
 	}
 	if err == nil && c.Plan.Collect.MaxBadRows != nil && len(f.Blocks) > 0 {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"strings"
 
@@ -45,7 +44,10 @@ func (c *Collector) open(name string) (*text, error) {
 		}
 		return nil, fs.ErrNotExist
 	}
-	file, err := os.Open(c.source.path(name))
+	if c.readsTopic() {
+		return c.openSpan(name)
+	}
+	file, err := c.openFile(name)
 	if err != nil {
 		return nil, err
 	}

@@ -83,6 +83,7 @@ type File struct {
 	Content
 	DuplicateOf string         `json:"duplicate_of,omitempty"`
 	Feeder      string         `json:"feeder,omitempty"` // whose batch this is, in an inter-workflow topic
+	Span        *Span          `json:"span,omitempty"`   // the messages that this is, in a source topic
 	Layout      *text.Layout   `json:"layout,omitempty"`
 	Counts      account.Counts `json:"counts,omitzero"`
 

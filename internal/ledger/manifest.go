@@ -47,6 +47,7 @@ type Input struct {
 	Bytes       int64  `json:"bytes"`
 	XXH128      string `json:"xxh128,omitempty"`
 	DuplicateOf string `json:"duplicate_of,omitempty"`
+	Offsets     *Span  `json:"offsets,omitempty"`
 	Records
 }
 
@@ -83,7 +84,7 @@ func (l *Ledger) Manifest(workflow string, b *Batch) (*Manifest, error) {
 		m.Kind = "tick"
 	}
 	for _, f := range files {
-		m.Inputs = append(m.Inputs, Input{f.Name, f.Size, f.Hash, f.DuplicateOf, recordsOf(f.Counts)})
+		m.Inputs = append(m.Inputs, Input{f.Name, f.Size, f.Hash, f.DuplicateOf, f.Span, recordsOf(f.Counts)})
 	}
 	for i, name := range b.Lookups {
 		m.Lookups = append(m.Lookups, Lookup{name, b.Begin.References[i].Hash})

@@ -54,7 +54,7 @@ func NewS3(settings *profiles.S3) (*S3, error) {
 		keys = credentials.New(instance{&credentials.IAM{Region: settings.Region, Client: &http.Client{Timeout: settings.Timeout}}})
 	}
 	core, err := minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: keys, Secure: endpoint.Scheme == "https", Region: settings.Region, Transport: transport, MaxRetries: 4,
+		Creds: keys, Secure: endpoint.Scheme == "https", Region: settings.Region, Transport: conditional{transport}, MaxRetries: 4,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("s3.endpoint: %w", err)
@@ -64,6 +64,24 @@ func NewS3(settings *profiles.S3) (*S3, error) {
 
 // Close closes the idle connections.
 func (s *S3) Close() { s.transport.CloseIdleConnections() }
+
+type ifMatchKey struct{}
+
+// IfMatch has a deletion fail with PreconditionFailed unless the object has that
+// ETag, on servers that can tell. The client has no option for it.
+func IfMatch(ctx context.Context, etag string) context.Context {
+	return context.WithValue(ctx, ifMatchKey{}, etag)
+}
+
+type conditional struct{ http.RoundTripper }
+
+func (c conditional) RoundTrip(r *http.Request) (*http.Response, error) {
+	if etag, _ := r.Context().Value(ifMatchKey{}).(string); etag != "" && r.Method == http.MethodDelete {
+		r = r.Clone(r.Context())
+		r.Header.Set("If-Match", `"`+etag+`"`)
+	}
+	return c.RoundTripper.RoundTrip(r)
+}
 
 var errNoRole = errors.New("s3.credentials is instance, and the machine's role gave none")
 

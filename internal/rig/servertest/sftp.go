@@ -10,11 +10,9 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/user"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -28,11 +26,10 @@ import (
 
 // Folder is one test's folder on OpenSSH.
 type Folder struct {
-	Dir string // the same path here as on the server
+	*LocalFolder // at the same path here as on the server
 	// Settings has the server's Ed25519 key. SecondHostKey is its ECDSA one.
 	Settings      profiles.SFTP
 	SecondHostKey string
-	t             testing.TB
 }
 
 var openSSH struct {
@@ -49,7 +46,7 @@ func SFTP(t testing.TB) *Folder {
 	openSSH.once.Do(func() { openSSH.err = server{1, prepareOpenSSH, openSSHReady}.start(sshd) })
 	must(t, openSSH.err)
 	f := openSSH.folder
-	f.Dir, f.t = t.TempDir(), t
+	f.LocalFolder = Local(t)
 	return &f
 }
 
@@ -120,38 +117,4 @@ func (f *Folder) URL(path string) string {
 // YAML returns the key that goes beside the address in a workflow file, on one line.
 func (f *Folder) YAML() string {
 	return fmt.Sprintf("sftp: {key_file: %q, host_key: %q}", f.Settings.KeyFile, f.Settings.HostKeys[0])
-}
-
-// Write makes or replaces a file.
-func (f *Folder) Write(name, text string) {
-	f.t.Helper()
-	path := filepath.Join(f.Dir, name)
-	must(f.t, os.MkdirAll(filepath.Dir(path), 0o777))
-	must(f.t, os.WriteFile(path, []byte(text), 0o666))
-}
-
-// Read returns a file's content.
-func (f *Folder) Read(name string) string {
-	f.t.Helper()
-	text, err := os.ReadFile(filepath.Join(f.Dir, name))
-	must(f.t, err)
-	return string(text)
-}
-
-// Remove deletes a file.
-func (f *Folder) Remove(name string) {
-	f.t.Helper()
-	must(f.t, os.Remove(filepath.Join(f.Dir, name)))
-}
-
-// Names returns the paths of all files in and below the folder.
-func (f *Folder) Names() (names []string) {
-	f.t.Helper()
-	must(f.t, filepath.WalkDir(f.Dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			names = append(names, strings.TrimPrefix(path, f.Dir+"/"))
-		}
-		return err
-	}))
-	return names
 }

@@ -1,0 +1,198 @@
+package remote
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/weir/internal/rig"
+	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/workflow"
+)
+
+type counts = workflow.Summary
+
+func TestEachFileIsCollectedOnce(t *testing.T) {
+	fromAnywhere.eachOnBoth(t, func(f *feed) {
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		_, err := w.Write([]byte(ids(5, 6)))
+		must(f, errors.Join(err, w.Close()))
+		f.Write("in/a.csv", ids(1, 2))
+		f.Write("in/2026/12/a b+c%20é&#?.csv", ids(3, 4))
+		f.Write("in/2026/c.csv.gz", packed.String())
+		f.Write("in/cut.csv.gz", packed.String()[:packed.Len()-4])
+		for _, name := range []string{"in/.a.csv", "in/a.csv.PART", "in/~$a.csv", "in/.sync/a.csv", "in/up.tmp/a.csv", "in/a.txt", "inner/a.csv"} {
+			f.Write(name, ids(900, 901))
+		}
+		f.collect("in/**/*.csv*")
+		f.collects(counts{Files: 3, RejectedFiles: 1, Read: 6})
+
+		f.Remove("in/cut.csv.gz")
+		f.Write("in/copy.csv", ids(5, 6))
+		f.Write("in/a.csv", ids(1, 2)+moreIDs(7, 9))
+		f.Write("in/2026/12/a b+c%20é&#?.csv", ids(10, 11))
+		f.collects(counts{Files: 2, DuplicateFiles: 1, Read: 5})
+		f.collects(counts{})
+		must(f, f.hasIDs(11))
+	})
+}
+
+func TestWhatAnAddressNames(t *testing.T) {
+	fromAnywhere.each(t, func(f *feed) {
+		f.Write("one.csv", ids(1, 1))
+		f.Write("one.csv.old", ids(900, 900))
+		f.Write("in/a.csv", ids(2, 2))
+		f.Write("in/sub/b.csv", ids(3, 3))
+		f.Write("in/sum/c.csv", ids(4, 4))
+		f.Write("index.csv", ids(5, 5))
+		for i, path := range []string{"one.csv", "in", "in/sub/", "in/su[l-z]/{c,d}.csv", "in*.csv"} {
+			f.collect(path)
+			f.collects(counts{Files: 1, Read: 1})
+			must(f, f.hasIDs(i+1))
+		}
+	})
+}
+
+func TestAfterMovesAndDeletesOnlyWhatIsCollected(t *testing.T) {
+	fromAnywhere.each(t, func(f *feed) {
+		f.Write("in/sub/a.csv", ids(1, 2))
+		f.Write("in/bad.csv", "other\n1\n")
+		f.collect("in/**", fmt.Sprintf("after: {move: %q}", f.URL("in/done")))
+		f.collects(counts{Files: 1, RejectedFiles: 1, Read: 2})
+		f.Write("in/sub/a.csv", ids(3, 5))
+		f.collects(counts{Files: 1, RejectedFiles: 1, Read: 3})
+		f.holds("in/bad.csv", "in/done/sub/a.csv", "in/done/sub/a-2.csv")
+		says(f, f.Read("in/done/sub/a.csv")+f.Read("in/done/sub/a-2.csv"), ids(1, 2)+ids(3, 5))
+
+		f.Write("in/b.csv", ids(6, 6))
+		f.Write("in/copy.csv", ids(1, 2))
+		f.collect("in", "after: delete")
+		f.collects(counts{Files: 1, DuplicateFiles: 1, RejectedFiles: 1, Read: 1})
+		f.holds("in/bad.csv", "in/done/sub/a.csv", "in/done/sub/a-2.csv")
+		must(f, f.hasIDs(6))
+	})
+}
+
+func TestAFileWaitsForItsMarker(t *testing.T) {
+	fromAnywhere.each(t, func(f *feed) {
+		f.Write("in/a.1.csv", ids(1, 1))
+		f.Write("in/b.csv", ids(2, 2)[:9])
+		f.Write("in/a.1.ok", "")
+		f.collect("in", `marker: "{stem}.ok"`, "after: delete")
+		_, log := f.weir(0, "run", "workflow.yaml")
+		says(f, log, "in/b.ok is missing")
+		f.holds("in/b.csv")
+
+		f.Write("in/b.ok", "")
+		time.Sleep(1100 * time.Millisecond) // servers keep whole seconds
+		f.Write("in/b.csv", ids(2, 3))
+		_, log = f.weir(0, "run", "workflow.yaml")
+		says(f, log, "in/b.ok is older than")
+		f.Write("in/b.ok", "")
+		f.collects(counts{Files: 1, Read: 2})
+		f.holds()
+
+		f.Write("in/c.csv", ids(4, 4))
+		f.Write("in/bad.csv", "other\n1\n")
+		f.Write("in/_SUCCESS", "")
+		f.collect("in", "marker: _SUCCESS", fmt.Sprintf("after: {move: %q}", f.URL("done")))
+		f.collects(counts{Files: 1, RejectedFiles: 1, Read: 1})
+		f.holds("done/c.csv", "in/bad.csv", "in/_SUCCESS")
+		must(f, f.hasIDs(4))
+	})
+}
+
+// The writer stops in the middle of a line each time, and dates the file long ago.
+func TestAFileThatIsBeingWrittenIsLeftToSettle(t *testing.T) {
+	feeds{"folder": fromFolder, "sftp": fromSFTP}.each(t, func(f *feed) {
+		f.Write("in/a.csv", ids(1, 1))
+		f.collect("in", "settle: 1500ms", "poll: 0s", "after: delete")
+		in := f.URL("in")[strings.Index(f.URL("in"), os.TempDir()):]
+		writeSlowly := func(name, text string) {
+			file, err := os.Create(filepath.Join(in, name))
+			must(f, err)
+			for ; text != ""; text = text[min(7, len(text)):] {
+				_, err = file.WriteString(text[:min(7, len(text))])
+				must(f, errors.Join(err, os.Chtimes(file.Name(), time.Unix(1e9, 0), time.Unix(1e9, 0))))
+				time.Sleep(100 * time.Millisecond)
+			}
+			must(f, file.Close())
+		}
+		once := f.start("run", "workflow.yaml")
+		writeSlowly("b.csv", ids(2, 7))
+		must(f, once.Succeed())
+
+		watcher := f.start("run", "workflow.yaml", "--watch")
+		writeSlowly("c.csv", ids(8, 13))
+		must(f, rig.Until(f.Context(), patience, func() error { return f.hasIDs(13) }))
+		must(f, watcher.Stop())
+		if log := once.Stderr.String() + watcher.Stderr.String(); strings.Contains(log, "rejected") {
+			f.Error(log)
+		}
+	})
+}
+
+func TestS3ListingOfSeveralPages(t *testing.T) {
+	t.Parallel()
+	const files = 1100 // a page has 1,000
+	f := fromS3(t, embedded)
+	for id := 1; id <= files; id++ {
+		f.Write(fmt.Sprintf("in/%d.csv", id), ids(id, id))
+	}
+	f.collect("in")
+	f.collects(counts{Files: files, Read: files})
+	must(t, f.hasIDs(files))
+}
+
+func TestAnUnchangedFileIsNotFetchedAgain(t *testing.T) {
+	fromServers.each(t, func(f *feed) {
+		text := ids(1, 30_000)
+		f.Write("in/a.csv", text)
+		time.Sleep(2100 * time.Millisecond) // until a time stamp vouches for it
+		f.collect("in")
+		for _, want := range []counts{{Files: 1, Read: 30_000}, {}} {
+			f.proxy.CutIf(nil)
+			f.collects(want)
+			if fetches := f.proxy.Passed() / int64(len(text)); fetches != want.Files {
+				f.Errorf("fetched %d times, want %d", fetches, want.Files)
+			}
+		}
+	})
+}
+
+// The role's credentials come from a stand-in on loopback, which the environment names.
+func TestInstanceCredentialsAreLookedUpOnlyIfAskedFor(t *testing.T) {
+	t.Parallel()
+	f := fromS3(t, embedded)
+	var asked atomic.Int64
+	role := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		asked.Add(1)
+		_, _ = fmt.Fprintf(w, `{"AccessKeyId": %q, "SecretAccessKey": %q, "Expiration": "2999-01-01T00:00:00Z"}`, servertest.S3AccessKey, servertest.S3SecretKey)
+	}))
+	defer role.Close()
+	f.env = []string{
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI=" + role.URL, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=", "AWS_WEB_IDENTITY_TOKEN_FILE=",
+		"AWS_CONTAINER_AUTHORIZATION_TOKEN=", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=",
+	}
+	f.Write("a.csv", ids(1, 1))
+	f.yaml = strings.Replace(f.yaml, servertest.S3SecretKey, wrongSecret, 1)
+	f.collect("")
+	plan, _ := f.weir(0, "check", "workflow.yaml")
+	_, log := f.weir(1, "run", "workflow.yaml")
+	if refused(t, "a wrong key", errors.New(plan+log), "check s3.secret_key"); asked.Load() != 0 {
+		t.Error("the role was asked")
+	}
+	f.yaml = f.yaml[:strings.Index(f.yaml, "access_key")] + "credentials: instance}"
+	f.collect("")
+	f.collects(counts{Files: 1, Read: 1})
+}
