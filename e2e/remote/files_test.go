@@ -117,7 +117,7 @@ func TestAFileThatIsBeingWrittenIsLeftToSettle(t *testing.T) {
 	feeds{"folder": fromFolder, "sftp": fromSFTP}.each(t, func(f *feed) {
 		f.Write("in/a.csv", ids(1, 1))
 		f.collect("in", "settle: 1500ms", "poll: 0s", "after: delete")
-		in := f.URL("in")[strings.Index(f.URL("in"), os.TempDir()):]
+		in := f.store.(interface{ Path(string) string }).Path("in")
 		writeSlowly := func(name, text string) {
 			file, err := os.Create(filepath.Join(in, name))
 			must(f, err)
@@ -192,7 +192,8 @@ func TestInstanceCredentialsAreLookedUpOnlyIfAskedFor(t *testing.T) {
 	if refused(t, "a wrong key", errors.New(plan+log), "check s3.secret_key"); asked.Load() != 0 {
 		t.Error("the role was asked")
 	}
-	f.yaml = f.yaml[:strings.Index(f.yaml, "access_key")] + "credentials: instance}"
+	endpoint, _, _ := strings.Cut(f.yaml, "access_key")
+	f.yaml = endpoint + "credentials: instance}"
 	f.collect("")
 	f.collects(counts{Files: 1, Read: 1})
 }

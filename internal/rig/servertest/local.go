@@ -17,8 +17,11 @@ type LocalFolder struct {
 // Local returns an empty folder.
 func Local(t testing.TB) *LocalFolder { return &LocalFolder{t.TempDir(), t} }
 
-// URL returns the whole of a path in the folder.
-func (f *LocalFolder) URL(path string) string { return f.Dir + "/" + path }
+// Path returns the whole of a path in the folder.
+func (f *LocalFolder) Path(path string) string { return f.Dir + "/" + path }
+
+// URL is Path.
+func (f *LocalFolder) URL(path string) string { return f.Path(path) }
 
 // YAML returns nothing, as a folder has no settings.
 func (f *LocalFolder) YAML() string { return "" }
