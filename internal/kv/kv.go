@@ -13,14 +13,16 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/weir/internal/durable"
 )
 
 const (
-	blockCacheBytes = 32 << 20
-	memTableBytes   = 32 << 20
+	memTableBytes = 32 << 20
+	// Pebble counts its memtables against the cache, and has up to three.
+	blockCacheBytes = 32<<20 + 3*memTableBytes
 	// A broken Pebble may never finish closing.
 	closePatience = 3 * time.Second
 )
@@ -97,6 +99,8 @@ func (db *DB) openPebble() error {
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { db.fail(info.Details) },
 		},
 	}
+	// Most look-ups of a session or a job are for one that is new.
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// Most of the bytes are fingerprints, which do not compress.
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	opened := db.start(func() (err error) {
