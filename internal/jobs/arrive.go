@@ -1,0 +1,128 @@
+package jobs
+
+import (
+	"fmt"
+	"time"
+
+	"example.com/weir/internal/state"
+)
+
+// A round purges, releases or changes at most this many jobs, so that others are not kept waiting.
+const jobsPerRound = 2000
+
+// Enqueue adds a job, which it keeps, unless it has one with that id and key.
+func (t *Table) Enqueue(j *Job) (added bool) {
+	if same := t.find(j.ref()); same != nil {
+		if j.Large.Name != "" && j.Large.Name != same.Large.Name {
+			t.effects.Unneeded, t.dirty = append(t.effects.Unneeded, j.Large.Name), true
+		}
+		return false
+	}
+	if j.Queue = t.rules.Queue; j.EnqueuedAt.IsZero() {
+		j.EnqueuedAt = t.Now
+	}
+	large := j.Large
+	j.at, j.Large = Position{}, Large{} // as the store has it
+	t.touch(j)
+	j.Large = large
+	t.schedule(j)
+	t.tell("enqueued", j)
+	return true
+}
+
+// Adopt adds a job that was moved here. If its id is taken, it gets a suffix.
+func (t *Table) Adopt(j *Job) {
+	for id, n := j.ID, 2; t.find(j.ref()) != nil; n++ {
+		j.ID = fmt.Sprint(id, "~", n)
+	}
+	t.Enqueue(j)
+}
+
+// schedule makes a job that is in no line due at RunAt, but not ahead of any that is due by now.
+func (t *Table) schedule(j *Job) {
+	if j.at.index != nowhere {
+		t.place(j, nowhere) // its serial is about to change
+	}
+	if j.at.serial = t.nextSerial(); !j.RunAt.After(t.Now) {
+		if j.Urgent || (!t.round.Held && !t.overdue(delayed)) {
+			t.becomeDue(j)
+			return
+		}
+		j.RunAt = t.Now
+	}
+	t.place(j, delayed)
+}
+
+// overdue reports whether an index of times may have a job that is due.
+func (t *Table) overdue(i index) bool {
+	at, some := t.firstTime(i)
+	return some && !at.After(t.Now)
+}
+
+func (t *Table) firstTime(i index) (at time.Time, some bool) {
+	f := t.fronts[i]
+	if len(f.entries) > 0 {
+		return time.UnixMicro(f.entries[0].at.order), true
+	}
+	return t.Now, !f.whole()
+}
+
+// Advance does what time has brought: ticks, due jobs and purges. It returns when
+// there will be more, which is zero for never.
+func (t *Table) Advance() (next time.Time) {
+	soonest := func(at time.Time) {
+		if next.IsZero() || at.Before(next) {
+			next = at
+		}
+	}
+	for i := range t.rules.Schedules {
+		soonest(t.tick(&t.rules.Schedules[i]))
+	}
+	for _, i := range []index{retrying, delayed} {
+		if t.round.Held {
+			break
+		}
+		t.release(i)
+		if at, some := t.firstTime(i); some {
+			soonest(at)
+		}
+	}
+	if !t.Now.Before(t.purgeAt) {
+		t.purgeAt = t.Now.Add(min(t.rules.KeepHistory, t.rules.KeepBroken, time.Minute))
+		t.purge(done, t.rules.KeepHistory)
+		t.purge(cancelled, t.rules.KeepHistory)
+		t.purge(broken, t.rules.KeepBroken)
+	}
+	soonest(t.purgeAt)
+	return next
+}
+
+func (t *Table) release(i index) {
+	f := t.fronts[i]
+	for n := 0; n < jobsPerRound && len(f.entries) > 0 && t.overdue(i) && t.err == nil; n++ {
+		j := t.must(f.entries[0].ref)
+		t.place(j, nowhere)
+		j.at.serial = t.nextSerial()
+		t.becomeDue(j)
+	}
+}
+
+// purge deletes the jobs that finished long enough ago, oldest first.
+func (t *Table) purge(i index, keep time.Duration) {
+	old, n := Position{index: i, order: -t.Now.Add(-keep).UnixMicro()}, 0
+	if t.Counts[i] == 0 || old.Compare(t.purged[i]) >= 0 {
+		return
+	}
+	t.fail(scan(t.store, old, t.purged[i], true, func(e entry) error {
+		if n++; n > jobsPerRound {
+			t.purgeAt = t.Now
+			return state.ErrStop
+		}
+		if j := t.find(e.ref); j != nil && j.at == e.at {
+			t.dropLarge(j)
+			t.place(j, nowhere)
+		}
+		t.purged[i] = e.at
+		return t.err
+	}))
+}

@@ -1,0 +1,179 @@
+package jobs
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Limits on what a job keeps of its failures.
+const (
+	keptFailures  = 100
+	maxErrorBytes = 2000
+)
+
+// lease is a running job. When it ends is not stored: a new owner gives it a whole
+// term, so renewing it writes nothing, and no two clocks are compared.
+type lease struct {
+	job   *Job
+	until time.Time // zero until Reclaim first sees it
+}
+
+// Attempt is a job that was leased, and the token that its result must carry.
+type Attempt struct {
+	Job
+	Token uint64 `json:"-"`
+}
+
+// Outcome is how an attempt ended.
+type Outcome string
+
+// The outcomes. The last two cost no attempt.
+const (
+	Succeeded Outcome = "done"
+	Failed    Outcome = "failed"
+	Fatal     Outcome = "broken" // no further attempt
+	Snoozed   Outcome = "snoozed"
+	Returned  Outcome = "returned" // by a worker that stops
+)
+
+// Result ends a lease.
+type Result struct {
+	Token   uint64        `json:"token"`
+	Outcome Outcome       `json:"outcome"`
+	Error   string        `json:"error,omitempty"`
+	After   time.Duration `json:"after,omitempty"` // the next attempt comes no sooner
+}
+
+// Waiting returns how many jobs could be leased now, and where the first of them is.
+func (t *Table) Waiting() (n int, first Position) {
+	entries := t.fronts[ready].entries
+	if len(entries) == 0 {
+		return 0, first
+	}
+	return len(entries), entries[0].at
+}
+
+// Behind reports whether there are ready jobs that only the next round can lease.
+func (t *Table) Behind() bool { return len(t.fronts[ready].entries) == 0 && t.Counts[ready] > 0 }
+
+// Lease starts an attempt at the first ready job, or returns nil. It must not run
+// before the round is committed. A lease with no term lasts while the Table does.
+func (t *Table) Lease(worker string, term time.Duration) *Attempt {
+	f := t.fronts[ready]
+	if len(f.entries) == 0 || t.err != nil {
+		return nil
+	}
+	j := t.must(f.entries[0].ref)
+	t.place(j, running)
+	j.Attempts++
+	j.Worker, j.StartedAt, j.Urgent, j.token, j.term = worker, t.Now, false, t.random.Uint64()|1, term
+	t.leases[j.token] = &lease{job: j}
+	if t.Renew(j.token); term == 0 {
+		t.leases[j.token].until = never
+	}
+	t.tell("started", j)
+	return &Attempt{*j, j.token}
+}
+
+var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Renew gives a lease another term, and reports whether it was live.
+func (t *Table) Renew(token uint64) bool {
+	l := t.leases[token]
+	if l != nil && l.job.term > 0 {
+		if l.until = t.Now.Add(l.job.term); l.until.Before(t.reclaimAt) {
+			t.reclaimAt = l.until
+		}
+	}
+	return l != nil
+}
+
+// Reclaim fails the attempts whose leases have ended. Call it only when every
+// command has been read, as one may be a renewal.
+func (t *Table) Reclaim() {
+	if t.Now.Before(t.reclaimAt) {
+		return
+	}
+	t.reclaimAt = never
+	for _, token := range slices.Sorted(maps.Keys(t.leases)) {
+		l := t.leases[token]
+		if l.until.IsZero() {
+			l.until = t.Now.Add(l.job.term)
+		}
+		if !t.Now.Before(l.until) {
+			t.Settle(Result{Token: token, Outcome: Failed, Error: fmt.Sprintf("%s ended or fell silent while it ran the job", l.job.Worker)})
+		} else if l.until.Before(t.reclaimAt) {
+			t.reclaimAt = l.until
+		}
+	}
+}
+
+// Settle takes an attempt's result, and reports whether its lease was live.
+func (t *Table) Settle(r Result) bool {
+	l := t.leases[r.Token]
+	if l == nil {
+		return false
+	}
+	delete(t.leases, r.Token)
+	j := l.job
+	t.touch(j)
+	if r.Outcome == Failed && j.Attempts-j.forgiven >= t.rules.MaxAttempts {
+		r.Outcome = Fatal
+	}
+	switch r.Outcome {
+	case Succeeded:
+		t.Succeeded++
+		t.finish(j, done)
+	case Fatal:
+		t.noteFailure(j, r.Error)
+		t.finish(j, broken)
+	case Snoozed:
+		j.RunAt = t.Now.Add(r.After)
+		t.place(j, delayed)
+	case Returned:
+		t.place(j, ready)
+	default:
+		t.noteFailure(j, r.Error)
+		j.RunAt = t.Now.Add(max(r.After, t.backoff(j.Attempts-j.forgiven)))
+		t.place(j, retrying)
+	}
+	if t.tell(string(r.Outcome), j); r.Outcome == Snoozed || r.Outcome == Returned {
+		j.Attempts--
+	}
+	j.token = 0
+	return true
+}
+
+// backoff doubles with each attempt. Up to a quarter is taken off, so that jobs
+// that failed together do not return together.
+func (t *Table) backoff(attempts int) time.Duration {
+	wait := t.rules.Backoff
+	for ; attempts > 1 && wait < t.rules.MostBackoff; attempts-- {
+		wait *= 2
+	}
+	wait = min(wait, t.rules.MostBackoff)
+	return wait - time.Duration(t.random.Int64N(int64(wait/4)+1))
+}
+
+func (t *Table) noteFailure(j *Job, reason string) {
+	t.Failed++
+	if len(reason) > maxErrorBytes {
+		reason = reason[:maxErrorBytes] + "…"
+	}
+	// A running attempt shares the list, so it is not changed in place.
+	j.Failures = append(slices.Clip(j.Failures[max(0, len(j.Failures)+1-keptFailures):]),
+		Failure{j.Attempts, t.Now, j.Worker, strings.ToValidUTF8(reason, "\uFFFD")})
+}
+
+// finish returns the job that it thereby makes ready, if any.
+func (t *Table) finish(j *Job, to index) (next *Job) {
+	t.touch(j)
+	if j.FinishedAt, j.Urgent = t.Now, false; to != broken {
+		t.dropLarge(j)
+	}
+	t.place(j, to)
+	return t.leaveLine(j)
+}
