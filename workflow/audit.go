@@ -42,7 +42,7 @@ func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*Audit, 
 	picks := func(number uint64) bool { return batch == 0 || number == batch }
 	return a, w.readLedger(ctx, o, func(_ *deployment, l *ledger.Ledger) error {
 		if batch != 0 && l.Batch(batch) == nil {
-			return mistake{fmt.Errorf("there is no batch %d in the audit; the latest is %d", batch, l.Head.Batch)}
+			return mistake(fmt.Errorf("there is no batch %d in the audit; the latest is %d", batch, l.Head.Batch))
 		}
 		for _, b := range l.Batches {
 			if picks(b.Number) {
@@ -132,7 +132,7 @@ func (w *Workflow) Trace(ctx context.Context, o Options, file string) (*Trace, e
 		return err
 	})
 	if err == nil && len(t.Inputs)+len(t.Outputs) == 0 && t.Rejected == "" {
-		err = mistake{fmt.Errorf("%s is neither an input nor an output of any batch in the audit; `weir audit` lists them", file)}
+		err = mistake(fmt.Errorf("%s is neither an input nor an output of any batch in the audit; `weir audit` lists them", file))
 	}
 	return t, err
 }

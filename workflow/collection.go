@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/collect"
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/txlog"
 )
@@ -132,7 +133,7 @@ func (d *deployment) awaitMove(ctx context.Context) error {
 		if settings, _, err = ledger.LoadSettings(view); err == nil && settings.Move == nil {
 			return txlog.ErrReplaced
 		}
-		err = errors.Join(err, sleep(ctx, watchInterval), view.Refresh(ctx))
+		err = errors.Join(err, host.Sleep(ctx, watchInterval), view.Refresh(ctx))
 	}
 	return err
 }

@@ -28,7 +28,7 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 	p := w.plan
 	if file != "" {
 		if _, err := os.Stat(file); err != nil {
-			return Summary{}, mistake{err}
+			return Summary{}, mistake(err)
 		}
 		p.Collect.From, err = filepath.Abs(file)
 		p.Collect.Remote, p.Collect.Marker, p.Collect.SettleAlways = nil, "", false
@@ -36,7 +36,7 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 			p.Collect.Topic, p.Collect.Kind = nil, "jsonl"
 		}
 	} else if p.Collect.Topic != nil {
-		err = mistake{errors.New("a dry run does not read an inter-workflow topic; name a JSON Lines file to stand for it")}
+		err = mistake(errors.New("a dry run does not read an inter-workflow topic; name a JSON Lines file to stand for it"))
 	}
 	if err != nil {
 		return Summary{}, err

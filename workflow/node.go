@@ -2,20 +2,15 @@ package workflow
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"example.com/weir/internal/cluster"
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/monitor"
 )
 
@@ -31,7 +26,7 @@ type node struct {
 // serve runs each workflow until one fails or all have returned. One whose
 // topics are replaced by a rescale is run again on the new ones.
 func (s *site) serve(ctx context.Context, r role, workflows []*Workflow, run func(context.Context, *part) error) (err error) {
-	n, api := &node{parts: map[string]*part{}}, ""
+	n, api := &node{name: s.host.Name, parts: map[string]*part{}}, ""
 	if s.Node.Listen != "" {
 		var tokens []string
 		for _, token := range s.Node.Tokens {
@@ -46,10 +41,7 @@ func (s *site) serve(ctx context.Context, r role, workflows []*Workflow, run fun
 		s.Logger.Info("serving metrics", zap.String("url", api+"/metrics"))
 	}
 	if s.onKafka() {
-		if n.name, err = nodeName(s.dir); err != nil {
-			return err
-		}
-		n.gossip, err = cluster.Start(s.gossip(), n.name, func() cluster.Node {
+		n.gossip, err = cluster.Start(host.Gossip(s.Options), n.name, func() cluster.Node {
 			self := cluster.Node{Role: string(r), Type: s.Node.Type, API: api}
 			for _, sample := range n.samples() {
 				self.Workflows = append(self.Workflows, sample.Work)
@@ -93,25 +85,4 @@ func (n *node) samples() (samples []monitor.Sample) {
 		samples = append(samples, n.parts[name].sample())
 	}
 	return samples
-}
-
-// nodeName is the host's name and a tag that is kept with the cache.
-func nodeName(dir string) (string, error) {
-	const tagLength = 6
-	path := filepath.Join(dir, "node")
-	tag, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || (err == nil && !isTag(string(tag), tagLength)) {
-		tag = []byte(strings.ToLower(rand.Text()[:tagLength]))
-		err = os.WriteFile(path, tag, 0o666)
-	}
-	return hostPrefix() + string(tag), err
-}
-
-func isTag(text string, length int) bool {
-	return len(text) == length && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz234567") == ""
-}
-
-func hostPrefix() string {
-	host, _ := os.Hostname() // the tag alone is unique
-	return host + "-"
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"example.com/weir/internal/collect"
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/txlog"
 	"example.com/weir/rebalance"
@@ -57,7 +58,7 @@ func (w *Workflow) request(f Filter, note string) *collect.Request {
 // issue makes batches that are not of files, and waits for their output. On Kafka
 // it processes them itself if no worker is running.
 func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (Summary, error) {
-	err := withSite(ctx, o.withDefaults(w), roleOperator, false, func(s *site) error {
+	err := withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
 		if _, err := s.find(ctx, w); err != nil {
 			return err
 		}
@@ -89,7 +90,7 @@ func (d *deployment) awaitCollector(ctx context.Context) error {
 			if collectors, err := rebalance.Peers(ctx, d.kafka, d.topics.Collectors()); err != nil || len(collectors) == 0 {
 				return err
 			}
-			if err := errors.Join(sleep(ctx, watchInterval/5), table.Refresh(ctx)); err != nil {
+			if err := errors.Join(host.Sleep(ctx, watchInterval/5), table.Refresh(ctx)); err != nil {
 				return err
 			}
 		}
@@ -97,7 +98,7 @@ func (d *deployment) awaitCollector(ctx context.Context) error {
 }
 
 func (w *Workflow) withLedger(ctx context.Context, o Options, use func(*collect.Collector) error) error {
-	return withSite(ctx, o.withDefaults(w), roleOperator, false, func(s *site) error {
+	return withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
 		d, err := s.find(ctx, w)
 		if err != nil {
 			return err

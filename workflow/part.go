@@ -13,6 +13,7 @@ import (
 	"example.com/weir/internal/backlog"
 	"example.com/weir/internal/cluster"
 	"example.com/weir/internal/collect"
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/monitor"
 	"example.com/weir/internal/process"
 	"example.com/weir/rebalance"
@@ -100,11 +101,11 @@ func (p *part) observe(ctx context.Context) error {
 		for ctx.Err() == nil {
 			p.Logger.Debug("the backlog is not known", zap.Error(p.followBacklog(ctx)))
 			p.backlog.Store(nil)
-			_ = sleep(ctx, meetInterval)
+			_ = host.Sleep(ctx, meetInterval)
 		}
 		return nil
 	}, func(ctx context.Context) error {
-		for sleep(ctx, meetInterval) == nil {
+		for host.Sleep(ctx, meetInterval) == nil {
 			if p.superseded(ctx) {
 				return errSuperseded
 			}
@@ -129,7 +130,7 @@ func (p *part) followBacklog(ctx context.Context) error {
 			return err
 		}
 		p.backlog.Store(&b)
-		if err := errors.Join(sleep(ctx, backlogInterval), view.Refresh(ctx)); err != nil {
+		if err := errors.Join(host.Sleep(ctx, backlogInterval), view.Refresh(ctx)); err != nil {
 			return err
 		}
 	}
@@ -146,7 +147,7 @@ func (d *deployment) peers(ctx context.Context) (workers, collectors []rebalance
 func reachable(peers []rebalance.Peer) (addresses []string) {
 	for _, peer := range peers {
 		address, err := netip.ParseAddrPort(peer.Address)
-		tag, here := strings.CutPrefix(peer.Instance, hostPrefix())
+		tag, here := strings.CutPrefix(peer.Instance, host.NamePrefix())
 		if err == nil && (!address.Addr().IsLoopback() || (here && !strings.Contains(tag, "-"))) {
 			addresses = append(addresses, peer.Address)
 		}

@@ -133,7 +133,7 @@ func (w *Workflow) readLedger(ctx context.Context, o Options, look func(*deploym
 		})
 	})
 	if errors.Is(err, errNeverRan) {
-		o.withDefaults(w).Logger.Info(err.Error())
+		w.options(o).Logger.Info(err.Error())
 		return nil
 	}
 	return err
@@ -150,7 +150,7 @@ func (d *deployment) view(ctx context.Context, table string, partition int, look
 
 // observe looks at a workflow's topics without changing or creating anything.
 func (w *Workflow) observe(ctx context.Context, o Options, look func(*deployment) error) error {
-	return withSite(ctx, o.withDefaults(w), roleObserver, false, func(s *site) error {
+	return withSite(ctx, w.options(o), roleObserver, false, func(s *site) error {
 		d, err := s.find(ctx, w)
 		if err != nil {
 			return err

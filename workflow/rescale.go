@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"example.com/weir/internal/collect"
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/rescale"
 	"example.com/weir/profiles"
 )
@@ -15,7 +16,7 @@ import (
 // the batches under way first; on Kafka that takes a running worker. If it is
 // interrupted, no new batch begins until it is called again.
 func (w *Workflow) Rescale(ctx context.Context, o Options, partitions int) error {
-	return withSite(ctx, o.withDefaults(w), roleRescale, false, func(s *site) error {
+	return withSite(ctx, w.options(o), roleRescale, false, func(s *site) error {
 		err := s.rescale(ctx, w, nil, partitions)
 		if errors.Is(err, errNeverRan) && s.onKafka() {
 			err = fmt.Errorf("%w; to bring embedded state here, pass --from-embedded", err)
@@ -27,8 +28,8 @@ func (w *Workflow) Rescale(ctx context.Context, o Options, partitions int) error
 // MoveToKafka is Rescale from the embedded log in the data folder to the brokers.
 // The embedded state stays, but takes no more batches.
 func (w *Workflow) MoveToKafka(ctx context.Context, o Options, partitions int) error {
-	if o = o.withDefaults(w); !o.onKafka() {
-		return mistake{errors.New("--from-embedded needs the --brokers to move to")}
+	if o = w.options(o); !host.OnKafka(o) {
+		return mistake(errors.New("--from-embedded needs the --brokers to move to"))
 	}
 	local := o
 	local.Kafka.Brokers = nil
@@ -39,7 +40,7 @@ func (w *Workflow) MoveToKafka(ctx context.Context, o Options, partitions int) e
 
 func (s *site) rescale(ctx context.Context, w *Workflow, into *site, partitions int) error {
 	if partitions < 1 || partitions > profiles.MaxPartitions {
-		return mistake{fmt.Errorf("the number of partitions can be from 1 to %d", profiles.MaxPartitions)}
+		return mistake(fmt.Errorf("the number of partitions can be from 1 to %d", profiles.MaxPartitions))
 	}
 	if _, err := s.find(ctx, w); err != nil {
 		return err

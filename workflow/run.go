@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/process"
 	"example.com/weir/internal/scale"
 )
@@ -16,30 +17,30 @@ import (
 // Run finishes any batch left open, collects a new one, processes it and
 // publishes its output. When watching, it returns an empty summary once ctx ends.
 func (w *Workflow) Run(ctx context.Context, o Options, b Batches) (Summary, error) {
-	o = o.withDefaults(w)
-	if b.Workers != nil && !o.onKafka() {
-		return Summary{}, mistake{errors.New("--workers needs --brokers; an embedded run already uses every core")}
+	o = w.options(o)
+	if b.Workers != nil && !host.OnKafka(o) {
+		return Summary{}, mistake(errors.New("--workers needs --brokers; an embedded run already uses every core"))
 	}
 	return w.collect(ctx, o, b, roleRun)
 }
 
 // Collect is the collecting half of Run, on Kafka.
 func (w *Workflow) Collect(ctx context.Context, o Options, b Batches) (Summary, error) {
-	if !o.onKafka() {
+	if !host.OnKafka(o) {
 		return Summary{}, errNeedsBrokers
 	}
-	return w.collect(ctx, o.withDefaults(w), b, roleCollector)
+	return w.collect(ctx, w.options(o), b, roleCollector)
 }
 
-var errNeedsBrokers = mistake{errors.New("collectors and workers meet on Kafka, so pass --brokers; with no Kafka use `weir run`")}
+var errNeedsBrokers = mistake(errors.New("collectors and workers meet on Kafka, so pass --brokers; with no Kafka use `weir run`"))
 
 func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (Summary, error) {
 	if b.Watch && b.Flush {
-		return Summary{}, mistake{errors.New("--flush would close every session with every batch of --watch; use `weir flush` when you need one")}
+		return Summary{}, mistake(errors.New("--flush would close every session with every batch of --watch; use `weir flush` when you need one"))
 	}
 	c := &collection{Batches: b}
 	err := withSite(ctx, o, r, b.Watch, func(s *site) error {
-		if _, err := os.Stat(o.embeddedDir()); err == nil && s.onKafka() {
+		if _, err := os.Stat(host.EmbeddedDir(o)); err == nil && s.onKafka() {
 			if _, err := s.find(ctx, w); errors.Is(err, errNeverRan) {
 				o.Logger.Warn("starting afresh on Kafka, though the data folder has embedded state; " +
 					"`weir rescale --from-embedded` would have carried that over")
@@ -62,15 +63,15 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 // Work is the processing half of Run, on Kafka, for any number of workflows. It
 // takes its share of their partitions until ctx ends, and then hands them over.
 func Work(ctx context.Context, o Options, workflows ...*Workflow) error {
-	if !o.onKafka() {
+	if !host.OnKafka(o) {
 		return errNeedsBrokers
 	}
 	files := map[string]string{}
 	for _, w := range workflows {
 		if other, twice := files[w.Name()]; twice {
-			return mistake{fmt.Errorf("%s and %s are both named %s", other, w.plan.File, w.Name())}
+			return mistake(fmt.Errorf("%s and %s are both named %s", other, w.plan.File, w.Name()))
 		}
-		files[w.Name()], o = w.plan.File, o.withDefaults(w)
+		files[w.Name()], o = w.plan.File, w.options(o)
 	}
 	err := withSite(ctx, o, roleWorker, true, func(s *site) error {
 		return s.serve(ctx, roleWorker, workflows, func(ctx context.Context, p *part) error {
@@ -112,7 +113,7 @@ func (p *part) runWorkers(ctx context.Context, pool *Workers) error {
 			Min: pool.Min, Max: pool.Max, Logger: p.Logger,
 			Desired: func() int { return p.sample().DesiredWorkers },
 			Work: func(ctx context.Context, number int) error {
-				return pool.Run(ctx, filepath.Join(p.dir, fmt.Sprint("pool-", number+1)))
+				return pool.Run(ctx, filepath.Join(p.host.Dir, fmt.Sprint("pool-", number+1)))
 			},
 		}.Run(ctx)
 	case p.onKafka():

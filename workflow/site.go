@@ -1,24 +1,21 @@
 package workflow
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/time/rate"
 
 	"example.com/weir/internal/collect"
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/process"
 	"example.com/weir/internal/txlog"
-	"example.com/weir/internal/txlog/embedded"
 	"example.com/weir/internal/txlog/kafka"
 	"example.com/weir/profiles"
 )
@@ -43,69 +40,27 @@ type site struct {
 	Options
 	log    txlog.Log
 	kafka  *kafka.Log // the same as log, or nil if that is embedded
-	dir    string
+	host   *host.Host
 	budget *process.Budget
 	rate   *rate.Limiter
 }
 
-func (o Options) embeddedDir() string { return filepath.Join(o.Data, "embedded") }
-
-// openSite takes options that have their defaults. A lasting process waits for brokers for ever.
-func openSite(ctx context.Context, o Options, r role, lasting bool) (_ *site, err error) {
-	if err := o.validate(); err != nil {
-		return nil, err
+func newSite(h *host.Host) *site {
+	s := &site{Options: h.Options, host: h, log: h.Log, kafka: h.Cluster, budget: &process.Budget{Bytes: h.MemoryBytes}}
+	if h.MaxRate > 0 {
+		s.rate = rate.NewLimiter(rate.Limit(h.MaxRate), max(1, h.MaxRate/20))
 	}
-	s := &site{Options: o, budget: &process.Budget{Bytes: o.MemoryBytes}}
-	if o.MaxRate > 0 {
-		s.rate = rate.NewLimiter(rate.Limit(o.MaxRate), max(1, o.MaxRate/20))
-	}
-	if !o.onKafka() {
-		s.dir = o.embeddedDir()
-		if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) && r != roleRun {
-			return nil, fmt.Errorf("%w: there is no %s", errNeverRan, s.dir)
-		}
-		s.log, err = embedded.Open(vfs.Default, s.dir)
-		return s, err
-	}
-	config := o.kafka()
-	if r != roleObserver {
-		s.dir = filepath.Join(o.Data, string(r))
-		config.CacheDir = s.dir
-	}
-	if !lasting {
-		config.Patience = cmp.Or(config.Patience, time.Minute)
-	}
-	s.kafka, err = kafka.Open(ctx, config)
-	s.log = s.kafka
-	return s, err
+	return s
 }
 
-// withSite calls use with an open site, and again with an empty cache if that gets damaged.
+func (s *site) onKafka() bool { return s.kafka != nil }
+
+// withSite is host.With. Only a run makes an embedded log where there is none.
 func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*site) error) error {
-	for {
-		s, err := openSite(ctx, o, r, lasting)
-		if err != nil {
-			return err
-		}
-		began := time.Now()
-		err = use(s)
-		damaged := s.kafka != nil && s.kafka.CacheDamaged()
-		if err = errors.Join(err, s.log.Close()); err == nil || !damaged || ctx.Err() != nil {
-			return err
-		}
-		o.Logger.Warn("starting again with an empty cache: " + err.Error())
-		if sleep(ctx, time.Second-time.Since(began)) != nil {
-			return err
-		}
+	if _, err := os.Stat(host.EmbeddedDir(o)); errors.Is(err, fs.ErrNotExist) && r != roleRun && !host.OnKafka(o) {
+		return fmt.Errorf("%w: there is no %s", errNeverRan, host.EmbeddedDir(o))
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+	return host.With(ctx, o, string(r), lasting, func(h *host.Host) error { return use(newSite(h)) })
 }
 
 // deployment is a workflow's topics at a site.

@@ -8,6 +8,7 @@ import (
 
 	"example.com/weir/internal/backlog"
 	"example.com/weir/internal/cluster"
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/txlog/kafka"
 	"example.com/weir/rebalance"
 )
@@ -86,7 +87,7 @@ func (d *deployment) addNodes(ctx context.Context, s *Status) error {
 		return err
 	}
 	var heard []cluster.Node
-	if gossip, err := cluster.Start(d.gossip(), hostPrefix()+"status", func() cluster.Node { return cluster.Node{} }); err != nil {
+	if gossip, err := cluster.Start(host.Gossip(d.Options), host.NamePrefix()+"status", func() cluster.Node { return cluster.Node{} }); err != nil {
 		d.Logger.Warn("going on without gossip", zap.Error(err))
 	} else {
 		gossip.Meet(reachable(slices.Concat(workers, collectors)), false)

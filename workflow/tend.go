@@ -11,6 +11,7 @@ import (
 
 	"example.com/weir/internal/collect"
 	"example.com/weir/internal/forward"
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/txlog"
 	"example.com/weir/profiles"
 )
@@ -23,7 +24,7 @@ const shortestTendWait, longestTendWait = 2 * time.Second, time.Minute
 // does: take in reports, publish manifests, and issue the batches for timeouts.
 func (p *part) tendLedger(ctx context.Context) error {
 	since, wait := time.Now(), shortestTendWait
-	for seen := uint64(0); sleep(ctx, backlogInterval) == nil; {
+	for seen := uint64(0); host.Sleep(ctx, backlogInterval) == nil; {
 		b, member := p.backlog.Load(), p.workers.Load()
 		if b == nil || member == nil {
 			continue

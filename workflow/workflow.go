@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"example.com/weir/internal/collect"
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
 	"example.com/weir/profiles"
@@ -38,14 +39,14 @@ func (w *Workflow) Name() string { return w.plan.Name }
 
 // Describe shows the plan: its stages, their keys and their topics.
 func (w *Workflow) Describe(o Options) string {
-	return w.plan.Describe(plan.TopicsOf(o.withDefaults(w).Kafka.TopicPrefix, w.Name()))
+	return w.plan.Describe(plan.TopicsOf(w.options(o).Kafka.TopicPrefix, w.Name()))
 }
 
 // CheckReferences reads the reference files of the workflow's lookups.
 func (w *Workflow) CheckReferences() error {
 	for _, r := range w.plan.References {
 		if _, err := r.Read(); err != nil {
-			return mistake{fmt.Errorf("lookup: %w", err)}
+			return mistake(fmt.Errorf("lookup: %w", err))
 		}
 	}
 	return nil
@@ -61,9 +62,7 @@ func (w *Workflow) CheckState(ctx context.Context, o Options) error {
 // IsMistake reports whether an error is in a workflow file or in the options, so
 // that trying again would not help.
 func IsMistake(err error) bool {
-	return errors.As(err, new(*profiles.Error)) || errors.As(err, new(mistake)) || errors.Is(err, collect.ErrRefused)
+	return errors.As(err, new(*profiles.Error)) || errors.As(err, new(host.Mistake)) || errors.Is(err, collect.ErrRefused)
 }
 
-type mistake struct{ error }
-
-func (m mistake) Unwrap() error { return m.error }
+func mistake(err error) error { return host.Mistake{Err: err} }
