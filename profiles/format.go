@@ -17,7 +17,5 @@ func (n node) readCollect(c *Collect) {
 	})
 	n.readSource(c, known)
 	n.readPlace(known, "from", "s3", "sftp", "kafka", "format", "after", "remember", "settle", "marker", "poll", "sequence", "delimiter", "encoding", "columns")
-	if mark := map[bool]string{false: ".", true: ","}[c.DecimalComma]; c.Thousands == mark {
-		n.failf("thousands_separator and decimal_mark are both %q", mark)
-	}
+	n.finishFormat(&c.Format)
 }

@@ -14,7 +14,7 @@ import (
 
 // Format is the settings that a format profile can hold.
 type Format struct {
-	Kind           string // "csv", "jsonl" or a registered one; empty means by extension
+	Kind           string // a value of formatNames, or a registered one; empty means by extension
 	Delimiter      byte   // 0 means by the header
 	Encoding       encoding.Encoding
 	Columns        []string
@@ -22,24 +22,41 @@ type Format struct {
 	DecimalComma   bool
 	Thousands      string
 	TotalRows      string // "skip" or "read"; otherwise they are rejected
+	SkipRows       int    // after the header
+	PadShortRows   bool
 	MaxRecordBytes int
+	MaxExpansion   int // 0 means the default
 	Fields         []Field
+
+	Records         string // where they are in a JSON or BER file
+	AcceptNoRecords bool
+
+	RecordLength int
+	Positions    []Placed
+	RecordTypes  []FixedType
+
+	RecordTags []Tag
+	Tags       []Tagged
 }
 
 // Field is a field that has a type or a new name.
 type Field struct {
-	Name     string
-	From     string
-	Type     record.Type
-	Required bool
-	Optional bool // a file may lack the column
-	Layout   string
-	Zone     *time.Location
+	Name          string
+	From          string
+	Type          record.Type
+	Required      bool
+	Optional      bool // a file may lack the column
+	ImpliedPlaces int
+	Layout        string
+	Zone          *time.Location
 }
 
 var (
-	formatNames = map[string]string{"csv": "csv", "jsonl": "jsonl", "ndjson": "jsonl"}
-	typeNames   = map[string]record.Type{
+	formatNames = map[string]string{
+		"csv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "cloudevents": "jsonl",
+		"fixed": "fixed", "radius": "radius", "parquet": "parquet", "ber": "ber",
+	}
+	typeNames = map[string]record.Type{
 		"string": record.String, "int": record.Int, "decimal": record.Decimal,
 		"float": record.Float, "bool": record.Bool, "timestamp": record.Timestamp,
 	}
@@ -93,12 +110,42 @@ func formatKeys(f *Format) keys {
 		"thousands_separator": func(n node) { f.Thousands = n.oneOf(",", ".", " ", "'") },
 		"total_rows":          func(n node) { f.TotalRows = n.oneOf("reject", "skip", "read") },
 		"max_record_size":     func(n node) { f.MaxRecordBytes = int(n.size(16, 1<<30)) },
+		"max_expansion":       func(n node) { f.MaxExpansion = n.int(1, 1_000_000) },
+		"skip_after_header":   func(n node) { f.SkipRows = n.int(0, 20) },
+		"short_rows":          func(n node) { f.PadShortRows = n.oneOf("reject", "pad") == "pad" },
+		"records":             func(n node) { f.Records = n.text() },
+		"no_records":          func(n node) { f.AcceptNoRecords = n.oneOf("reject", "accept") == "accept" },
+		"record_length":       func(n node) { f.RecordLength = n.int(1, maxRecordLength) },
+		"positions":           func(n node) { f.Positions = n.positions() },
+		"record_types":        func(n node) { f.RecordTypes = n.recordTypes() },
+		"tags":                func(n node) { f.Tags = n.tags() },
 		"fields": func(n node) {
 			n.pairs(func(name string, value node) {
 				f.Fields = slices.DeleteFunc(f.Fields, func(old Field) bool { return old.Name == name })
 				f.Fields = append(f.Fields, value.field(name))
 			})
 		},
+	}
+}
+
+// finishFormat checks the keys against each other, once all are read.
+func (n node) finishFormat(f *Format) {
+	if mark := map[bool]string{false: ".", true: ","}[f.DecimalComma]; f.Thousands == mark {
+		n.failf("thousands_separator and decimal_mark are both %q", mark)
+	}
+	switch {
+	case f.Kind != "fixed" && f.RecordLength+len(f.Positions)+len(f.RecordTypes) > 0:
+		n.failf("record_length, positions and record_types need format: fixed")
+	case f.Kind != "ber" && len(f.Tags) > 0:
+		n.failf("tags need format: ber")
+	case f.Records != "" && !slices.Contains([]string{"", "jsonl", "ber"}, f.Kind):
+		n.failf("records needs format: json or ber")
+	case f.SkipRows > 0 && f.Kind != "" && f.Kind != "csv":
+		n.failf("skip_after_header needs format: csv")
+	case f.Kind == "fixed":
+		n.finishFixed(f)
+	case f.Kind == "ber":
+		n.finishBER(f)
 	}
 }
 
@@ -122,10 +169,11 @@ func (n node) field(name string) Field {
 		return f
 	}
 	n.read(keys{
-		"type":     readType,
-		"from":     func(n node) { f.From = n.text() },
-		"required": func(n node) { f.Required = n.bool() },
-		"optional": func(n node) { f.Optional = n.bool() },
+		"type":           readType,
+		"from":           func(n node) { f.From = n.text() },
+		"required":       func(n node) { f.Required = n.bool() },
+		"optional":       func(n node) { f.Optional = n.bool() },
+		"implied_places": func(n node) { f.ImpliedPlaces = n.int(1, 18) },
 		"layout": func(n node) {
 			f.Layout = n.text()
 			if err := record.CheckLayout(f.Layout); err != nil {
@@ -136,6 +184,9 @@ func (n node) field(name string) Field {
 	})
 	if f.Type != record.Timestamp && (f.Layout != "" || f.Zone != nil) {
 		n.failf("layout and zone need type: timestamp")
+	}
+	if f.Type != record.Decimal && f.ImpliedPlaces > 0 {
+		n.failf("implied_places needs type: decimal")
 	}
 	return f
 }

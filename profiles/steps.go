@@ -154,7 +154,8 @@ func (n node) lookup() *Lookup {
 			}
 		},
 	})
-	if n.read(known, "file"); l.Match == nil && l.Prefix == nil {
+	n.read(known, "file")
+	if n.finishFormat(&l.Format); l.Match == nil && l.Prefix == nil {
 		n.failf("needs match or prefix, such as `match: {column: field}`")
 	}
 	return l

@@ -13,7 +13,11 @@ var errRequired = errors.New("is required, and is empty")
 
 // SettingsFor returns the settings that read some fields.
 func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
-	s := Settings{Kind: f.Kind, Delimiter: f.Delimiter, Columns: f.Columns, TotalRows: f.TotalRows, MaxRecordBytes: f.MaxRecordBytes}
+	s := Settings{
+		Kind: f.Kind, Delimiter: f.Delimiter, Columns: f.Columns, TotalRows: f.TotalRows, MaxRecordBytes: f.MaxRecordBytes,
+		SkipRows: f.SkipRows, PadShortRows: f.PadShortRows, Decoded: f.Encoding != nil, Records: f.Records, AcceptNoRecords: f.AcceptNoRecords,
+		RecordLength: f.RecordLength, RecordTypes: f.RecordTypes, RecordTags: f.RecordTags, Tags: f.Tags,
+	}
 	for _, field := range fields {
 		if field.Optional {
 			s.Optional = append(s.Optional, field.From)
@@ -31,10 +35,11 @@ type Binding struct {
 }
 
 type boundCell struct {
-	column, slot int
-	name         string
-	required     bool
-	parser       record.Parser
+	column, slot  int
+	name          string
+	required      bool
+	impliedPlaces uint8
+	parser        record.Parser
 }
 
 // Bind reads each field into the slot of its index.
@@ -42,10 +47,10 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 	b := &Binding{nulls: f.NullValues}
 	for slot, field := range fields {
 		cell := boundCell{
-			column: Find(layout.Columns, field.From), slot: slot, name: field.Name, required: field.Required,
+			column: Find(layout.Columns, field.From), slot: slot, name: field.Name, required: field.Required, impliedPlaces: uint8(field.ImpliedPlaces),
 			parser: record.Parser{Type: field.Type, Layout: field.Layout, Zone: field.Zone},
 		}
-		if layout.Kind == "csv" { // JSON has one way to write a number
+		if layout.Kind == "csv" || layout.Kind == "fixed" { // the others have one way to write a number
 			cell.parser.DecimalComma, cell.parser.Thousands = f.DecimalComma, f.Thousands
 		}
 		switch {
@@ -74,6 +79,9 @@ func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
 			}
 		}
 		err := bound.parser.Parse(cell, v)
+		if bound.impliedPlaces > 0 && err == nil && v.Type != record.Null {
+			err = bound.movePoint(cell, v)
+		}
 		if err == nil && bound.required && v.Type == record.Null {
 			err = errRequired
 		}
@@ -82,4 +90,15 @@ func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
 		}
 	}
 	return nil
+}
+
+func (b *boundCell) movePoint(cell []byte, v *record.Value) error {
+	if v.Scale > 0 || bytes.ContainsAny(cell, "eE") {
+		return fmt.Errorf("%s shows its own decimal places, and the field has implied_places", record.Quote(cell))
+	}
+	if len(v.Text) == 0 {
+		v.Scale = b.impliedPlaces
+		return nil
+	}
+	return b.parser.Parse(fmt.Appendf(nil, "%se-%d", v.Text, b.impliedPlaces), v)
 }

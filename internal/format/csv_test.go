@@ -58,7 +58,12 @@ func TestRows(t *testing.T) {
 	const total = "id,n,x\na,1,\nTotal,1,\n,Grand total:,1\nTotal,1,France\nTotality,1,\n"
 	const others = " 5:Total|1|France 6:Totality|1|"
 	checkExamples(t, []example{
-		{"too few and too many cells", "a,b\n1\n1,2\n1,2,3\n", "a|b 2!the row has 1 cell, and the file has 2 columns 3:1|2 4!the row has 3 cells*", Settings{}},
+		{"too few and too many cells", "a,b\n1\n1,2\n1,2,3\n", "a|b 2!the row has 1 cell, and the file has 2 columns*collect.short_rows: pad 3:1|2 4!the row has 3 cells*", Settings{}},
+		{"short rows, padded", "a,b,c\n1\n1,2,3\n1,2,3,4\n", "a|b|c 2:1|| 3:1|2|3 4!the row has 4 cells*", Settings{PadShortRows: true}},
+		{"rows after the header", "a,b\nINT,TEXT\n\nkm,\n1,2\n", "a|b 5:1|2", Settings{SkipRows: 2}},
+		{"only the header ends in delimiters", "a,b,,\n1,2\n3,4\n", "a|b 2:1|2 3:3|4", Settings{}},
+		{"empty columns at the end", "a,b,,\n1,2,,\n3,4,\n", "a|b|| 2:1|2|| 3!the row has 3 cells*", Settings{}},
+		{"joined, in another order", "a,b\n1,2\nb,b\n\uFEFFb,a\n3,4\n", "file:4!the header comes again*", Settings{}},
 		{"blank rows", "a,b\n\n,\n \t\n1,2\n", "a|b 5:1|2", Settings{}},
 		{"joined files", "a,b\n1,2\na,b\n3,4\r\n\uFEFFa,b\r\n5,6", "a|b 2:1|2 4:3|4 6:5|6", Settings{}},
 		{"a quote inside a cell", "a,b\n5\" disk, \"x\" \n", `a|b 2:5" disk|x`, Settings{}},
@@ -162,4 +167,40 @@ func TestCSVSpectrum(t *testing.T) {
 			t.Errorf("%s gives %q, %v; want %q", name, got, err, want)
 		}
 	}
+}
+
+func FuzzCSV(f *testing.F) {
+	settings := []Settings{{WantAll: true}, {Wanted: []string{"a"}, PadShortRows: true}, {Columns: []string{"a", "b"}, SkipRows: 1}}
+	seeds := []string{"a,b\r\n1,\"x\"\"\ny\"\r\n", "sep=;\ntitle\na;b\n1; 2\nTotal;3\n", "a\tb\r\"1\" \t\r", "x,1,\"2,\n3\"\n"}
+	fuzz(f, settings, seeds, func(t *testing.T, text string) {
+		// encoding/csv knows no file whose lines end in a carriage return alone.
+		reader := csv.NewReader(strings.NewReader(text))
+		reader.FieldsPerRecord = -1
+		want, err := reader.ReadAll()
+		if err != nil || strings.Contains(strings.ReplaceAll(text, "\r\n", ""), "\r") {
+			return
+		}
+		var got [][]string
+		split := csvSplitter{delimiter: ',', newline: '\n', maxCells: len(text) + 1}
+		for data := []byte(text); len(data) > 0; {
+			size, err := split.quoted(data, true)
+			line := trimNewline(data[:size])
+			if err != nil {
+				t.Fatalf("%q: %v", text, err)
+			}
+			if size%2 == 0 && !slices.Contains(line, '"') {
+				split.plain(line)
+			}
+			var cells []string
+			for _, cell := range split.cells {
+				cells = append(cells, strings.ReplaceAll(string(cell), "\r\n", "\n"))
+			}
+			if data = data[size:]; len(line) > 0 {
+				got = append(got, cells)
+			}
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Fatalf("%q gives %q, and encoding/csv %q", text, got, want)
+		}
+	})
 }

@@ -1,4 +1,5 @@
-// Package format reads and writes the text of CSV and JSON Lines files.
+// Package format finds the records in CSV, JSON, fixed-width, RADIUS detail and
+// ASN.1 BER files, and their cells.
 //
 // A file is read twice. Survey goes through it once, settles whatever could
 // reject it whole, and cuts it into blocks of whole records. A Scanner then
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
 )
 
 // MaxColumns is the most columns that a file, or a batch's output, can have.
@@ -20,7 +22,7 @@ const MaxColumns = 4096
 
 // Settings say how to read a file.
 type Settings struct {
-	Kind           string // "csv" or "jsonl"
+	Kind           string // "csv", "jsonl" for any JSON, "fixed", "radius" or "ber"
 	Delimiter      byte   // 0 means by the header
 	Columns        []string
 	TotalRows      string // "skip" or "read"; otherwise they are rejected
@@ -28,6 +30,18 @@ type Settings struct {
 	Wanted         []string // the columns or paths that fields are read from
 	Optional       []string // likewise, but a file need not have them
 	WantAll        bool     // other columns matter too
+	SkipRows       int
+	PadShortRows   bool
+	// Generated marks JSON Lines that a program of ours wrote, or that came as messages.
+	Generated bool
+	Decoded   bool // the text was in another encoding, so its bytes are not the file's
+
+	Records         string // the path to the records in JSON
+	AcceptNoRecords bool
+	RecordLength    int
+	RecordTypes     []profiles.FixedType
+	RecordTags      []profiles.Tag
+	Tags            []profiles.Tagged
 }
 
 // Layout is what Survey found out about a file.
@@ -37,11 +51,29 @@ type Layout struct {
 	// Columns names a record's cells. A cell with no name must be empty.
 	Columns []string `json:"columns"`
 
-	Delimiter   byte   `json:"delimiter,omitempty"`
-	Padded      bool   `json:"padded,omitempty"` // a space follows each delimiter
-	Header      []byte `json:"header,omitempty"`
-	HeaderCells int    `json:"header_cells,omitempty"`
-	TotalRows   string `json:"total_rows,omitempty"`
+	Delimiter    byte   `json:"delimiter,omitempty"`
+	Padded       bool   `json:"padded,omitempty"` // a space follows each delimiter
+	Header       []byte `json:"header,omitempty"`
+	HeaderCells  int    `json:"header_cells,omitempty"`
+	TotalRows    string `json:"total_rows,omitempty"`
+	PadShortRows bool   `json:"pad_short_rows,omitempty"`
+
+	Stream  bool     `json:"stream,omitempty"` // JSON that is not one object a line
+	Records []string `json:"records,omitempty"`
+
+	RecordTypes []profiles.FixedType `json:"record_types,omitempty"`
+	Unbroken    int                  `json:"unbroken,omitempty"` // the length of records that have no line ends
+	Decoded     bool                 `json:"decoded,omitempty"`
+
+	RecordTags []profiles.Tag    `json:"record_tags,omitempty"`
+	Tags       []profiles.Tagged `json:"tags,omitempty"`
+
+	// OfFile holds the columns that come from outside the records, and are the same for all.
+	OfFile map[string]string `json:"of_file,omitempty"`
+	// Absent lists the wanted columns that no record has.
+	Absent []string `json:"-"`
+	// Single means that a block is the Raw of one record.
+	Single bool `json:"single,omitempty"`
 }
 
 // Block is a stretch of a file's text that holds whole records.
@@ -53,6 +85,9 @@ type Block struct {
 	// Oversize marks the first bytes of a record that is over the limit. The
 	// rest of that record is in no block.
 	Oversize bool `json:"oversize,omitempty"`
+	// Last and Open are those of the cursor at its start.
+	Last int64   `json:"last,omitempty"`
+	Open []int64 `json:"open,omitempty"`
 }
 
 // Error is why a file cannot be read at all.
@@ -74,6 +109,8 @@ func KindOf(name string) (string, error) {
 		return "csv", nil
 	case ".jsonl", ".ndjson", ".json":
 		return "jsonl", nil
+	case ".parquet":
+		return "parquet", nil
 	}
 	return "", errorf(0, "the name does not say what format this is; set collect.format, or leave the file out of collect.from")
 }

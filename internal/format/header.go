@@ -37,6 +37,7 @@ type reading struct {
 	delimiter byte
 	above     []sampleRow
 	header    sampleRow // has no line if the workflow names the columns
+	skipped   []sampleRow
 	rows      []sampleRow
 	err       error
 }
@@ -58,7 +59,8 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 			return len(top), nil
 		}
 		r := findHeader(rows, s)
-		r.delimiter = delimiter
+		skip := min(s.SkipRows, len(r.rows))
+		r.delimiter, r.skipped, r.rows = delimiter, r.rows[:skip], r.rows[skip:]
 		readings = append(readings, r)
 	}
 	slices.SortStableFunc(readings, func(a, b reading) int { return b.compare(&a) })
@@ -79,6 +81,9 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 	l.Delimiter, l.Padded, l.TotalRows = best.delimiter, best.header.padded, s.TotalRows
 	l.Header, l.HeaderCells = slices.Clone(best.header.raw), best.header.count
 	l.Columns, err = best.columns(s)
+	if len(best.skipped) > 0 {
+		start = best.skipped[len(best.skipped)-1].end
+	}
 	return max(start, best.header.end), err
 }
 
@@ -129,7 +134,7 @@ func (r *reading) compare(other *reading) int {
 
 func findHeader(rows []sampleRow, s Settings) reading {
 	if len(s.Columns) > 0 {
-		return withColumns(rows, s.Columns)
+		return withColumns(rows, s.Columns, s.PadShortRows)
 	}
 	if len(rows) == 0 {
 		return reading{err: errorf(1, "there is no header in the first 1 MiB")}
@@ -193,7 +198,7 @@ func usualCount(rows []sampleRow) (usual int) {
 }
 
 // withColumns reads a file that needs no header, but may have one.
-func withColumns(rows []sampleRow, columns []string) reading {
+func withColumns(rows []sampleRow, columns []string, padShort bool) reading {
 	r := reading{header: sampleRow{cells: columns, count: len(columns)}, rows: rows}
 	if len(rows) == 0 {
 		return r
@@ -201,7 +206,9 @@ func withColumns(rows []sampleRow, columns []string) reading {
 	if first := rows[0]; first.filled == len(columns) && missing(first.cells, columns) == "" {
 		return reading{header: first, rows: rows[1:]}
 	}
-	if !slices.ContainsFunc(rows, func(row sampleRow) bool { return row.count >= len(columns) && row.endsEmpty(len(columns)) }) {
+	if !slices.ContainsFunc(rows, func(row sampleRow) bool {
+		return (row.count >= len(columns) || (padShort && row.count > 1)) && row.endsEmpty(len(columns))
+	}) {
 		r.err = errorf(rows[0].line, "collect.columns names %d columns, and no row at the top of the file has that many cells; "+
 			"check it, and collect.delimiter", len(columns))
 	}
@@ -217,8 +224,9 @@ func (r *reading) columns(s Settings) ([]string, error) {
 	columns := slices.Clone(r.header.cells)
 	// Some programs end every row, but not the header, with a delimiter. One such
 	// row among others is more likely to have a stray delimiter in a cell.
-	if usual := usualCount(r.rows); usual > len(columns) && usual <= MaxColumns &&
-		!slices.ContainsFunc(r.rows, func(row sampleRow) bool { return row.count == len(columns) }) {
+	usual := usualCount(r.rows)
+	alike := slices.ContainsFunc(r.rows, func(row sampleRow) bool { return row.count == len(columns) })
+	if usual > len(columns) && usual <= MaxColumns && !alike {
 		columns = append(columns, make([]string, usual-len(columns))...)
 	}
 	seen := map[string]bool{}
@@ -230,6 +238,9 @@ func (r *reading) columns(s Settings) ([]string, error) {
 			return nil, errorf(r.header.line, "the header has the column %s twice", record.Quote([]byte(columns[i])))
 		}
 		seen[columns[i]] = true
+	}
+	if usual > 0 && usual < len(columns) && !alike && r.header.endsEmpty(usual) { // and others only the header
+		columns = columns[:usual]
 	}
 	if name := missing(columns, s.Wanted); name != "" {
 		return nil, errorf(r.header.line, "%q is not in collect.columns", name)

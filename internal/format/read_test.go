@@ -16,6 +16,7 @@ import (
 // row is a Record that outlasts its scanner.
 type row struct {
 	line  int64
+	raw   string
 	cells []string
 	err   error
 }
@@ -31,14 +32,14 @@ func read(t *testing.T, text string, s Settings, from int64, blockBytes int) (La
 		return layout, nil, err
 	}
 	var rows []row
+	scanner := NewScanner(&layout, s.MaxRecordBytes)
 	for _, block := range blocks {
 		data := []byte(text[block.Offset:][:block.Size])
 		if xxh3.Hash(data) != block.Hash {
 			t.Fatalf("%+v has the hash of other text", block)
 		}
-		scanner := NewScanner(&layout, s.MaxRecordBytes)
 		for scanner.Reset(block, data); scanner.Scan(); {
-			r := row{line: scanner.Line, err: scanner.Err}
+			r := row{line: scanner.Line, raw: string(scanner.Raw), err: scanner.Err}
 			for i := 0; r.err == nil && i < len(scanner.Cells); i++ {
 				r.cells = append(r.cells, string(scanner.Cells[i]))
 			}

@@ -10,7 +10,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 )
 
-var errNotUTF8 = errors.New("the text is not UTF-8; if the file is in another encoding set collect.encoding, such as windows-1252")
+var errNotUTF8 = errors.New("the text is not UTF-8, or not valid in the encoding that was given; " +
+	"if the file is in another encoding set collect.encoding, such as windows-1252")
 
 var byteOrderMark = []byte("\uFEFF")
 
@@ -30,7 +31,10 @@ type Scanner struct {
 	layout         *Layout
 	maxRecordBytes int
 	csv            csvSplitter
-	json           *jsonSplitter
+	framer         framer   // nil for CSV and JSON Lines
+	splitter       splitter // nil for CSV
+	at             cursor
+	shown          []byte // a binary record in hex
 
 	data      []byte
 	nextLine  int64
@@ -42,9 +46,8 @@ type Scanner struct {
 
 // NewScanner returns a scanner for a file that Survey has read.
 func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
-	s := &Scanner{layout: layout, maxRecordBytes: maxRecordBytes}
-	if layout.Kind == "jsonl" {
-		s.json = newJSONSplitter(layout.Columns)
+	s := &Scanner{layout: layout, maxRecordBytes: maxRecordBytes, framer: newFramer(layout), splitter: newSplitter(layout)}
+	if s.splitter != nil {
 		return s
 	}
 	s.csv = csvSplitter{delimiter: layout.Delimiter, newline: layout.Newline, padded: layout.Padded, maxCells: len(layout.Columns)}
@@ -58,11 +61,15 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 
 // Reset starts on a block, whose text is data.
 func (s *Scanner) Reset(block Block, data []byte) {
-	s.data, s.nextLine, s.oversize, s.valid, s.untilOpen = data, block.Line, block.Oversize, utf8.Valid(data), -1
+	s.data, s.nextLine, s.oversize, s.valid, s.untilOpen = data, block.Line, block.Oversize, s.layout.Kind == "ber" || utf8.Valid(data), -1
+	s.at = cursor{offset: block.Offset, line: block.Line, last: block.Last, open: append(s.at.open[:0], block.Open...)}
 }
 
 // Scan reads the next record, and reports whether there was one.
 func (s *Scanner) Scan() bool {
+	if s.framer != nil {
+		return s.scanFramed()
+	}
 	for len(s.data) > 0 {
 		s.Line, s.Err, s.Cut = s.nextLine, nil, false
 		size := len(s.data)
@@ -73,11 +80,11 @@ func (s *Scanner) Scan() bool {
 		switch {
 		case s.oversize:
 			s.take(size)
-		case s.json != nil:
+		case s.splitter != nil:
 			s.take(size)
 			s.Raw = bytes.TrimPrefix(s.Raw, byteOrderMark) // where files were joined
 			if blank = len(bytes.TrimSpace(s.Raw)) == 0; !blank && len(s.Raw) <= s.maxRecordBytes {
-				s.Cells, s.Err = s.json.split(s.Raw)
+				s.Cells, s.Err = s.splitter.split(s.Raw)
 			}
 		default:
 			blank = s.scanCSV(size)
@@ -87,14 +94,17 @@ func (s *Scanner) Scan() bool {
 			continue
 		case s.oversize || len(s.Raw) > s.maxRecordBytes:
 			s.Raw, s.Cut = s.Raw[:min(len(s.Raw), excerptBytes)], s.oversize || len(s.Raw) > excerptBytes
-			s.Err = fmt.Errorf("the record is larger than the limit of %s; to read it raise collect.max_record_size",
-				humanize.Bytes(uint64(s.maxRecordBytes)))
+			s.Err = tooLarge(s.maxRecordBytes)
 		case !s.valid && !utf8.Valid(s.Raw):
 			s.Err = errNotUTF8
 		}
 		return true
 	}
 	return false
+}
+
+func tooLarge(maxRecordBytes int) error {
+	return fmt.Errorf("the record is larger than the limit of %s; to read it raise collect.max_record_size", humanize.Bytes(uint64(maxRecordBytes)))
 }
 
 func (s *Scanner) take(size int) {
@@ -143,9 +153,20 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 }
 
 func (s *Scanner) checkCells() error {
-	if count := s.csv.count; count != len(s.layout.Columns) && count != s.layout.HeaderCells {
-		return fmt.Errorf("the row has %s, and the file has %s",
-			english.Plural(count, "cell", ""), english.Plural(s.layout.HeaderCells, "column", ""))
+	switch count := s.csv.count; {
+	case count == len(s.layout.Columns) || (count == s.layout.HeaderCells && !s.csv.surplus):
+	case count == s.layout.HeaderCells:
+		return errors.New("a cell at the end has a value, but its column has no name")
+	case count < len(s.layout.Columns) && s.layout.PadShortRows:
+		s.csv.cells = append(s.csv.cells, make([][]byte, len(s.layout.Columns)-count)...)
+		s.Cells = s.csv.cells
+	default:
+		hint := ""
+		if count < s.layout.HeaderCells {
+			hint = "; if rows leave out empty cells at their end set collect.short_rows: pad"
+		}
+		return fmt.Errorf("the row has %s, and the file has %s%s",
+			english.Plural(count, "cell", ""), english.Plural(s.layout.HeaderCells, "column", ""), hint)
 	}
 	for _, i := range s.unnamed {
 		if i < len(s.Cells) && !isBlank(s.Cells[i]) {

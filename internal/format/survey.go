@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/zeebo/xxh3"
+
+	"example.com/weir/internal/suggest"
 )
 
 const (
@@ -76,30 +79,41 @@ func survey(w *window, s Settings, from int64, blockBytes int) (Layout, []Block,
 		return Layout{}, nil, err
 	}
 	w.newline = layout.Newline
-	for from = max(from, int64(start)); w.offset < from && len(w.data) > 0 && err == nil; {
+	inspect := newInspector(&layout, s)
+	var blocks []Block
+	if f := newFramer(&layout); f != nil {
+		blocks, err = w.cutFramed(f, inspect, from, blockBytes, s.MaxRecordBytes)
+	} else {
+		blocks, err = w.cutLines(&layout, inspect, max(from, int64(start)), blockBytes, s.MaxRecordBytes)
+	}
+	if err == nil {
+		err = inspect.finish()
+	}
+	return layout, blocks, err
+}
+
+func (w *window) cutLines(layout *Layout, inspect inspector, from int64, blockBytes, maxRecordBytes int) (blocks []Block, err error) {
+	for w.offset < from && len(w.data) > 0 && err == nil {
 		w.pass(int(min(from-w.offset, int64(len(w.data)))))
 		err = w.fill(BlockBytes)
 	}
-	var blocks []Block
-	keys := newKeyFinder(&layout, s)
 	for err == nil && len(w.data) > 0 {
 		var size int
-		if size, err = w.wholeRecords(&layout, blockBytes, s.MaxRecordBytes); err != nil {
+		if size, err = w.wholeRecords(layout, blockBytes, maxRecordBytes); err != nil {
 			break
 		}
 		if size > 0 {
-			size = w.limitLines(&layout, size)
-			blocks, err = append(blocks, w.block(size)), keys.visit(w.data[:size], w.line)
+			size = w.limitLines(layout, size)
+			blocks, err = append(blocks, w.block(size)), inspect.visit(w.data[:size], w.line)
 			w.pass(size)
 		} else {
 			excerpt := w.block(min(len(w.data), excerptBytes))
 			excerpt.Oversize = true
-			blocks, err = append(blocks, excerpt), w.skipOversize(&layout, s.MaxRecordBytes)
+			blocks, err = append(blocks, excerpt), w.skipOversize(layout, maxRecordBytes)
 		}
 		err = errors.Join(err, w.fill(max(BlockBytes, len(w.data))))
 	}
-	keys.finish()
-	return layout, blocks, err
+	return blocks, err
 }
 
 // wholeRecords returns the size of the next block, or 0 if its first record is
@@ -179,7 +193,11 @@ func (w *window) skipOversize(layout *Layout, maxRecordBytes int) error {
 
 // readLayout reads the top of a file, and returns where its records start.
 func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
-	layout := Layout{Kind: s.Kind, Newline: '\n'}
+	layout := Layout{Kind: s.Kind, Newline: '\n', PadShortRows: s.PadShortRows}
+	if s.Kind == "ber" {
+		layout.Newline = 0
+		return layout, 0, layout.describe(s)
+	}
 	first := top
 	if end := firstLineEnd(top, s.Kind); end >= 0 {
 		if first = top[:end]; !bytes.HasPrefix(bytes.TrimLeft(top[end:], "\r"), []byte{'\n'}) {
@@ -187,15 +205,44 @@ func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
 		}
 	}
 	if bytes.IndexByte(first, 0) >= 0 {
-		return layout, 0, errorf(1, "this is not %s text: it holds zero bytes; if it is compressed, end its name in .gz, "+
+		return layout, 0, errorf(1, "this is not %s text: it holds zero bytes; if it is compressed, end its name in .gz, .zst or .zip, "+
 			"and if it is UTF-16, set collect.encoding", s.Kind)
 	}
 	if s.Kind == "csv" {
 		start, err := layout.readHeader(top, eof, s)
 		return layout, start, err
 	}
-	layout.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Wanted, s.Optional))))
-	return layout, 0, checkJSONLines(top, layout.Newline)
+	var err error
+	switch {
+	case s.Kind == "jsonl" && !s.Generated:
+		err = layout.readArrangement(top, eof, s)
+	case s.Kind == "radius":
+		err = checkDetail(top)
+	case s.Kind == "fixed" && !bytes.ContainsAny(bytes.TrimRight(top, "\r\n"), "\r\n") && len(bytes.TrimRight(top, "\r\n")) > s.RecordLength:
+		layout.Unbroken = s.RecordLength
+	}
+	return layout, 0, cmp.Or(err, layout.describe(s))
+}
+
+// describe fills in what the workflow says of any format but CSV.
+func (l *Layout) describe(s Settings) error {
+	key := "tags"
+	switch l.Kind {
+	case "fixed":
+		key, l.RecordTypes, l.Decoded, l.Columns = "positions", s.RecordTypes, s.Decoded, fixedColumns(s.RecordTypes)
+	case "ber":
+		l.RecordTags, l.Tags = s.RecordTags, s.Tags
+		for _, t := range s.Tags {
+			l.Columns = append(l.Columns, t.Name)
+		}
+	default:
+		l.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Wanted, s.Optional))))
+		return nil
+	}
+	if name := missing(l.Columns, s.Wanted); name != "" {
+		return errorf(0, "%q is not among the %s; the nearest is %q", name, key, suggest.Nearest(name, l.Columns))
+	}
+	return nil
 }
 
 // firstLineEnd passes over a line break in a quoted name, which may be of another

@@ -1,0 +1,96 @@
+package profiles
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Tag is a step in a path through ASN.1 values: a class in the top two of 32 bits
+// and a number below them, or a wildcard.
+type Tag int64
+
+// The wildcards.
+const (
+	AnyTag   Tag = -1 // *
+	AnyDepth Tag = -2 // **
+)
+
+const (
+	tagClasses  = "uacp" // universal, application, context, private
+	maxTagSteps = 32
+)
+
+// NewTag returns the tag of a class, from 0 to 3, and a number below 1<<30.
+func NewTag(class byte, number int64) Tag { return Tag(class)<<30 | Tag(number) }
+
+func (t Tag) String() string {
+	if t < 0 {
+		return strings.Repeat("*", int(-t))
+	}
+	return tagClasses[t>>30:][:1] + strconv.Itoa(int(t&(1<<30-1)))
+}
+
+// Tagged is a column of an ASN.1 record.
+type Tagged struct {
+	Name     string `json:"name"`
+	Path     []Tag  `json:"path"`
+	OfFile   bool   `json:"of_file,omitempty"` // the path starts at the top of the file, not in the record
+	As       string `json:"as"`
+	Repeated string `json:"repeated,omitempty"`
+}
+
+var tagPattern = regexp.MustCompile(`^([uacp]?)(\d{1,8})$`)
+
+func (n node) tagPath(text string) (path []Tag) {
+	if text == "." {
+		return nil
+	}
+	for step := range strings.SplitSeq(strings.TrimPrefix(strings.ToLower(text), "/"), "/") {
+		switch m := tagPattern.FindStringSubmatch(step); {
+		case step == "*" || step == "**":
+			path = append(path, Tag(-len(step)))
+		case m == nil:
+			n.failf("%q is not a tag path; write tags such as a1 (application), c0 or 0 (context), u16 (universal), "+
+				"p2 (private) or *, with / between them", text)
+		default:
+			number, _ := strconv.ParseInt(m[2], 10, 64) // at most 8 digits
+			path = append(path, NewTag(byte(strings.IndexByte(tagClasses, (m[1] + "c")[0])), number))
+		}
+	}
+	if len(path) > maxTagSteps || (len(path) > 0 && path[len(path)-1] == AnyDepth) {
+		n.failf("a tag path has at most %d steps, and does not end in **", maxTagSteps)
+	}
+	return path
+}
+
+func (n node) tags() (columns []Tagged) {
+	n.pairs(func(name string, value node) {
+		c := Tagged{Name: name}
+		value.read(keys{
+			"path":     func(n node) { c.Path, c.OfFile = n.tagPath(n.text()), strings.HasPrefix(n.text(), "/") },
+			"as":       func(n node) { c.As = n.oneOf("text", "integer", "unsigned", "bool", "bcd", "tbcd", "ip", "hex", "tag") },
+			"repeated": func(n node) { c.Repeated = n.oneOf("reject", "first", "last", "sum") },
+		}, "path", "as")
+		switch {
+		case c.Repeated == "sum" && c.As != "integer" && c.As != "unsigned":
+			value.failf("repeated: sum needs as: integer or unsigned")
+		case c.OfFile && c.Repeated != "":
+			value.failf("a path from the top of the file has one value, and takes no repeated")
+		}
+		columns = append(columns, c)
+	})
+	return columns
+}
+
+func (n node) finishBER(f *Format) {
+	if len(f.Tags) == 0 {
+		n.failf(`format: ber needs tags, such as {imsi: {path: "**/a129", as: bcd}}`)
+	}
+	if f.RecordTags = []Tag{AnyTag}; f.Records != "" {
+		f.RecordTags = n.tagPath(f.Records)
+	}
+	if len(f.RecordTags) == 0 || strings.Contains(f.Records, "**") {
+		n.failf("records needs a tag or * for each step from the top of the file, such as a1/a3/*")
+	}
+}
