@@ -41,18 +41,22 @@ func (c *usageCommand) Run(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	usage := workload.Usage{Seed: 1, RowsPerFile: c.Rows / files, Subscribers: 200_000}
-	if err := errors.Join(usage.WriteFiles(b.path("in"), 0, files),
-		os.WriteFile(b.path("workflow.yaml"), []byte(workload.Workflow("usage", 12, "record_id")), 0o666)); err != nil {
-		return err
-	}
-	systems := []struct {
+	type system struct {
 		name    string
 		command []string
 		costs   []rig.Usage
-	}{
-		{name: "DuckDB", command: []string{duckDB, "-c", duckDBQuery}},
-		{name: "Weir", command: []string{b.path("bin", "weir"), "run", "workflow.yaml"}},
+	}
+	systems := []system{{name: "DuckDB", command: []string{duckDB, "-c", duckDBQuery}}}
+	for _, input := range []struct {
+		name, folder string
+		spelling     workload.Spelling
+	}{{"Weir", "in", workload.PlainCSV}, {"Weir, all cells quoted", "quoted", workload.QuotedCSV}, {"Weir, JSON Lines", "json", workload.JSONLines}} {
+		usage := workload.Usage{Seed: 1, RowsPerFile: c.Rows / files, Subscribers: 200_000, Spelling: input.spelling}
+		workflow := strings.Replace(workload.Workflow("usage", 12, "record_id"), "in/*.csv", input.folder, 1)
+		if err := errors.Join(usage.WriteFiles(b.path(input.folder), 0, files), os.WriteFile(b.path(input.folder+".yaml"), []byte(workflow), 0o666)); err != nil {
+			return err
+		}
+		systems = append(systems, system{name: input.name, command: []string{b.path("bin", "weir"), "run", input.folder + ".yaml"}})
 	}
 	// Outputs are checked last: a child's peak memory starts at its parent's, and the reference is large.
 	var outputs []string
@@ -85,13 +89,14 @@ func (c *usageCommand) Run(ctx context.Context, b *bench) error {
 	version.Wait()
 	fmt.Printf("%d rows, %d after dedup, %d groups; %d cores; DuckDB %s; medians of %d; every output equals the reference\n\n",
 		c.Rows, want.Records(), len(want), runtime.NumCPU(), strings.TrimSpace(version.Stdout.String()), c.Runs)
-	fmt.Print("| System | Wall | CPU | Peak memory | Wall, to DuckDB's |\n|---|---|---|---|---|\n")
+	fmt.Print("| System | Wall | CPU | Peak memory | Wall, to DuckDB's | To Weir's on plain CSV |\n|---|---|---|---|---|---|\n")
 	wall := func(u rig.Usage) time.Duration { return u.Wall }
 	for _, s := range systems {
-		fmt.Printf("| %s | %.2f s | %.2f s | %d MB | %.2f |\n", s.name, median(s.costs, wall).Seconds(),
+		fmt.Printf("| %s | %.2f s | %.2f s | %d MB | %.2f | %.2f |\n", s.name, median(s.costs, wall).Seconds(),
 			median(s.costs, func(u rig.Usage) time.Duration { return u.CPU }).Seconds(),
 			median(s.costs, func(u rig.Usage) int64 { return u.PeakBytes })/1e6,
-			median(s.costs, wall).Seconds()/median(systems[0].costs, wall).Seconds())
+			median(s.costs, wall).Seconds()/median(systems[0].costs, wall).Seconds(),
+			median(s.costs, wall).Seconds()/median(systems[1].costs, wall).Seconds())
 	}
 	return nil
 }

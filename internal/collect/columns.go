@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"go.uber.org/zap"
+
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/ledger"
@@ -97,4 +99,24 @@ func (c *columns) output() []frame.Column {
 		c.place(field.Name, slot)
 	}
 	return c.order
+}
+
+// warnOfAbsentColumns reports a key or path that no record of a batch has. That may be
+// a misspelling, or a field that is rare, so it rejects nothing.
+func (c *Collector) warnOfAbsentColumns(files []*ledger.File) {
+	var absent []string
+	first := true
+	for _, f := range files {
+		if len(f.Blocks) == 0 {
+			continue
+		}
+		if first {
+			absent, first = slices.Clone(f.Layout.Absent), false
+		}
+		absent = slices.DeleteFunc(absent, func(name string) bool { return !slices.Contains(f.Layout.Absent, name) })
+	}
+	if len(absent) > 0 {
+		c.Logger.Warn("no record in this batch has these, so they are null throughout; check their spelling, "+
+			"or mark their fields optional: true", zap.Strings("missing", absent))
+	}
 }

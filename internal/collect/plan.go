@@ -65,6 +65,7 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 			rejected = append(rejected, c.rejectFile(unsure[i], result.err))
 		}
 	}
+	c.warnOfAbsentColumns(d.files)
 	c.ledger.SetRejected(&txn, rejected)
 	if due || len(d.files) > 0 {
 		c.begin(&txn, d)

@@ -1,7 +1,6 @@
 package collect
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -158,7 +157,7 @@ func (c *Collector) checkText(l *ledger.Listed, text []byte) error {
 	if l.Segment > 0 {
 		return c.checkRow(l.Segment, text)
 	}
-	layout, err := c.replayLayout(l.Source, [][]byte{text})
+	layout, err := l.Source.Layout.ForReplay(c.settings(), [][]byte{text})
 	if err != nil {
 		return err
 	}
@@ -187,19 +186,6 @@ func (c *Collector) checkRow(segment int, text []byte) error {
 	return s.ParseRow(text, make([]record.Value, s.Given))
 }
 
-// replayLayout returns how to read records of a file with the workflow as it is now.
-func (c *Collector) replayLayout(f *ledger.File, texts [][]byte) (*format.Layout, error) {
-	if f.Layout.Kind == "csv" {
-		layout := *f.Layout
-		layout.TotalRows = c.Plan.Collect.TotalRows
-		return &layout, nil
-	}
-	settings := c.settings()
-	settings.Kind = f.Layout.Kind
-	layout, _, err := format.Survey(bytes.NewReader(bytes.Join(append([][]byte{[]byte("{}")}, texts...), []byte("\n"))), settings, 0)
-	return &layout, err
-}
-
 // Replay makes a batch of rejects. Each is marked as replayed in the commit that
 // begins its batch, and one that fails again is a new reject.
 func (c *Collector) Replay(ctx context.Context, r *Request) error {
@@ -216,6 +202,8 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 			err = errors.New("only the start of this oversize record was kept")
 		case l.Source.Layout.Kind == "csv":
 			_, err = format.Bind(l.Source.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
+		case l.Source.Layout.Kind == "fixed" || l.Source.Layout.Kind == "ber":
+			_, err = l.Source.Layout.ForReplay(c.settings(), nil)
 		}
 		if err != nil {
 			return fmt.Errorf("%w; correct it or write it off first, or leave it out", err)
@@ -254,7 +242,7 @@ func (c *Collector) addRejects(d *draft, rejects []*ledger.Listed) (err error) {
 			e.Raw, e.Reason = rejects[0].Text(), ""
 			f.Replay, texts = append(f.Replay, e), append(texts, e.Raw)
 		}
-		if f.Layout, err = c.replayLayout(source, texts); err == nil {
+		if f.Layout, err = source.Layout.ForReplay(c.settings(), texts); err == nil {
 			d.files, err = append(d.files, f), d.columns.add(f)
 		}
 	}

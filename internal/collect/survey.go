@@ -15,7 +15,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"example.com/weir/internal/extension"
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/record"
@@ -83,7 +82,7 @@ func (c *Collector) survey(ctx context.Context, listed listedFile) surveyed {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged):
 		return surveyed{}
 	case err != nil:
-		return surveyed{err: describeRead(err)}
+		return surveyed{err: err}
 	}
 	return surveyed{file: f}
 }
@@ -101,7 +100,7 @@ func (c *Collector) compareWithKnown(f *ledger.File) (from ledger.Content, uncha
 	case d.content() == known.Content:
 		f.Content = known.Content
 		return from, true, nil
-	case d.start == known.Content && d.wholeLines:
+	case d.start == known.Content && (d.wholeLines || c.settings().MayEndMidLine()):
 		return known.Content, false, nil
 	case d.start == known.Content:
 		c.Logger.Warn("a file was collected in the middle of a line, so it counts as a new file and is read in full; "+
@@ -112,25 +111,21 @@ func (c *Collector) compareWithKnown(f *ledger.File) (from ledger.Content, uncha
 
 func (c *Collector) settings() format.Settings {
 	s := format.SettingsFor(&c.Plan.Collect.Format, c.Plan.Fields)
-	if s.WantAll = c.Plan.ReadsAllColumns(); c.Plan.Collect.Topic != nil || extension.Formats.Get(s.Kind) != nil {
-		s.Kind = "jsonl"
-	}
+	s.WantAll = c.Plan.ReadsAllColumns()
 	return s
 }
 
-func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, from ledger.Content, sizeOnDisk int64) (err error) {
-	settings := c.settings()
-	name, _ := uncompressedName(f.Name)
-	if settings.Kind == "" {
-		if settings.Kind, err = format.KindOf(name); err != nil {
-			return err
-		}
-	}
+func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, from ledger.Content, sizeOnDisk int64) error {
 	t, err := c.open(f.Name)
 	if err != nil {
 		return err
 	}
 	defer t.close()
+	if t.Kind == "" {
+		return errors.New("the name does not say what format this is; set collect.format, or leave the file out of collect.from")
+	}
+	settings := c.settings()
+	settings.Kind, settings.Generated, settings.Decoded = t.Kind, t.Generated, t.Decoded
 	d := &digest{start: ledger.Content{Size: from.Size}}
 	layout, blocks, err := format.Survey(io.TeeReader(stoppable{ctx, t}, d), settings, from.Size)
 	switch {
@@ -140,7 +135,7 @@ func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, from ledg
 		return errChanged
 	}
 	f.Content, f.Layout, f.Blocks = d.content(), &layout, blocks
-	f.Direct = t.file != nil && f.Size == sizeOnDisk && len(blocks) > 0 && t.holdsAsIs(blocks[0])
+	f.Direct = t.AsIs && f.Size == sizeOnDisk && len(blocks) > 0 && t.holdsAsIs(blocks[0])
 	return nil
 }
 

@@ -1,46 +1,36 @@
 package collect
 
 import (
-	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
-	"strings"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/zeebo/xxh3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
-	"example.com/weir/internal/extension"
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/source"
+	"example.com/weir/internal/unpack"
 )
 
-// text is a file's content as UTF-8.
+// text is a file's content, as package format reads it.
 type text struct {
-	io.Reader
-	file   io.ReaderAt // its bytes, unless they are sure to differ from the text
-	close  func()
+	*unpack.Text
+	file   *source.File // nil for messages
 	offset int64
 }
 
-func uncompressedName(name string) (_ string, compressed bool) {
-	if ext := path.Ext(name); strings.EqualFold(ext, ".gz") {
-		return strings.TrimSuffix(name, ext), true
-	}
-	return name, false
+// messages returns JSON Lines that come from a topic.
+func messages(lines io.Reader) *text {
+	return &text{Text: &unpack.Text{Reader: lines, Kind: "jsonl", Generated: true}}
 }
 
 func (c *Collector) open(name string) (*text, error) {
 	collect := &c.Plan.Collect
 	if collect.Topic != nil {
 		if b := c.feed.batches[name]; b != nil && b.Whole {
-			return &text{Reader: c.feed.reader.Text(b), close: func() {}}, nil
+			return messages(c.feed.reader.Text(b)), nil
 		}
 		return nil, fs.ErrNotExist
 	}
@@ -51,47 +41,17 @@ func (c *Collector) open(name string) (*text, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &text{Reader: bufio.NewReaderSize(file, 64<<10), close: func() { _ = file.Close() }} // nothing was written
-	_, compressed := uncompressedName(name)
-	if compressed {
-		if t.Reader, err = gzip.NewReader(t.Reader); err != nil {
-			return nil, errors.Join(describeRead(err), file.Close())
-		}
+	content, err := unpack.Open(name, file, file.Size(), &collect.Format)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
-	if convert := extension.Formats.Get(collect.Kind); convert != nil {
-		return t.converted(convert), nil
-	}
-	if !compressed && collect.Encoding == nil {
-		t.file = file
-	}
-	t.Reader = transform.NewReader(t.Reader, unicode.BOMOverride(cmp.Or(collect.Encoding, encoding.Nop).NewDecoder()))
-	return t, nil
+	return &text{Text: content, file: file}, nil
 }
 
-// converted returns the JSON Lines that a registered format makes of a file.
-func (t *text) converted(convert extension.Format) *text {
-	lines, w := io.Pipe()
-	go func() {
-		err := extension.Guard(func() error { return convert(t, w) })
-		if err != nil { // in words, so that an EOF is not taken for the end
-			err = errors.New(err.Error())
-		}
-		_ = w.CloseWithError(err) // never fails
-	}()
-	return &text{Reader: lines, close: func() {
-		_ = lines.Close() // never fails
-		t.close()
-	}}
-}
-
-func describeRead(err error) error {
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return errors.New("the gzip file is truncated; it is tried again in every batch until it is whole")
-	case errors.Is(err, gzip.ErrHeader):
-		return errors.New("the name ends in .gz, but this is not gzip, or other data follows the gzip")
+func (t *text) close() {
+	if t.Close(); t.file != nil {
+		_ = t.file.Close() // nothing was written
 	}
-	return err
 }
 
 // readBlock fills data with a block. Blocks must be read in order.

@@ -126,7 +126,7 @@ func (c *Collector) openSpan(name string) (*text, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &text{Reader: io.MultiReader(strings.NewReader(firstLine), lines), close: func() {}}, nil
+	return messages(io.MultiReader(strings.NewReader(firstLine), lines)), nil
 }
 
 func (c *Collector) surveySpan(ctx context.Context, f *ledger.File) error {

@@ -72,5 +72,5 @@ func FuzzFixed(f *testing.F) {
 	fuzz(f, []Settings{
 		settingsOf(f, plainFixed+", short_rows: pad"), settingsOf(f, typedFixed), settingsOf(f, typedFixed+", encoding: latin1"),
 		settingsOf(f, plainFixed+", record_length: 7"),
-	}, []string{"Zoë 001\r\nAnn 007\r\n", "H25\nCAnn 007\nNote\nT0100007\n", "H25     CZoë 007T0100007"}, nil)
+	}, []string{"Zoë 001\r\nAnn 007\r\n", "H25\nCAnn 007\nNote\nT0100007\n", "H25     CZoë 007T0100007", "0000000⊠000000"}, nil)
 }

@@ -102,17 +102,17 @@ func errorf(line int64, format string, args ...any) error {
 	return &Error{line, fmt.Sprintf(format, args...)}
 }
 
-// KindOf returns the format that a file's extension stands for.
-func KindOf(name string) (string, error) {
+// KindOf returns the format that a file's extension stands for, if any.
+func KindOf(name string) string {
 	switch path.Ext(strings.ToLower(name)) {
 	case ".csv", ".tsv":
-		return "csv", nil
+		return "csv"
 	case ".jsonl", ".ndjson", ".json":
-		return "jsonl", nil
+		return "jsonl"
 	case ".parquet":
-		return "parquet", nil
+		return "parquet"
 	}
-	return "", errorf(0, "the name does not say what format this is; set collect.format, or leave the file out of collect.from")
+	return ""
 }
 
 // Find returns the column with that name, or else the one column whose name

@@ -61,7 +61,8 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 
 // Reset starts on a block, whose text is data.
 func (s *Scanner) Reset(block Block, data []byte) {
-	s.data, s.nextLine, s.oversize, s.valid, s.untilOpen = data, block.Line, block.Oversize, s.layout.Kind == "ber" || utf8.Valid(data), -1
+	s.data, s.nextLine, s.oversize, s.untilOpen = data, block.Line, block.Oversize, -1
+	s.valid = s.layout.Kind == "ber" || (s.layout.Unbroken == 0 && utf8.Valid(data)) // an unbroken record can end inside a character
 	s.at = cursor{offset: block.Offset, line: block.Line, last: block.Last, open: append(s.at.open[:0], block.Open...)}
 }
 

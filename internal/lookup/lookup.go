@@ -16,14 +16,11 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/reject"
+	"example.com/weir/internal/unpack"
 	"example.com/weir/profiles"
 )
 
@@ -66,9 +63,6 @@ func (r *Reference) Table(hash string, text func() ([]byte, error)) (*Table, err
 		return r.last, nil
 	}
 	data, err := text()
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(cmp.Or(r.Format.Encoding, encoding.Nop).NewDecoder()), data)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -81,22 +75,31 @@ func (r *Reference) Table(hash string, text func() ([]byte, error)) (*Table, err
 	return t, nil
 }
 
-func (r *Reference) parse(text []byte, t *Table) (line int64, err error) {
+func (r *Reference) parse(file []byte, t *Table) (line int64, err error) {
+	content, err := unpack.Open(r.Name, bytes.NewReader(file), int64(len(file)), &r.Format)
+	if err != nil {
+		return 0, err
+	}
+	defer content.Close()
+	text, err := io.ReadAll(io.LimitReader(content, maxFileBytes+1))
+	if err != nil || len(text) > maxFileBytes {
+		return 0, cmp.Or(err, fmt.Errorf("a reference file can unpack to at most %d MB", maxFileBytes/1_000_000))
+	}
 	fields := slices.Concat(r.Format.Fields, r.Keys)
 	if r.Prefix != "" {
 		fields = append(fields, profiles.Field{Name: r.Prefix, From: r.Prefix, Type: record.String})
 	}
 	settings := format.SettingsFor(&r.Format, fields)
-	if settings.Kind == "" {
-		settings.Kind, _ = format.KindOf(r.Name)
-	}
-	settings.Kind = cmp.Or(settings.Kind, "csv")
+	settings.Kind, settings.Generated, settings.Decoded = cmp.Or(content.Kind, "csv"), content.Generated, content.Decoded
 	layout, blocks, err := format.Survey(bytes.NewReader(text), settings, 0)
 	if at := (*format.Error)(nil); errors.As(err, &at) {
 		return at.Line, at
 	}
 	if err != nil || len(blocks) == 0 {
 		return 1, cmp.Or(err, errors.New("the reference file has no rows"))
+	}
+	if len(layout.Absent) > 0 {
+		return 0, fmt.Errorf("no row has %q; check its spelling, or mark the field optional: true", layout.Absent[0])
 	}
 	binding, err := format.Bind(&layout, &r.Format, fields)
 	row, scanner := make([]record.Value, len(fields)), format.NewScanner(&layout, settings.MaxRecordBytes)

@@ -55,10 +55,7 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 	if err != nil {
 		return nil, describe(packing, err)
 	}
-	if t.Kind == "" {
-		t.Kind, _ = format.KindOf(inner) // whoever needs it says so
-	}
-	if t.Kind == "parquet" {
+	if t.Kind = cmp.Or(t.Kind, format.KindOf(inner)); t.Kind == "parquet" {
 		if packing != "" {
 			t.Close()
 			return nil, fmt.Errorf("a Parquet file cannot be read inside %s; unpack it", packing)

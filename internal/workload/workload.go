@@ -19,6 +19,29 @@ type Usage struct {
 	Subscribers int
 	// Conflicts gives a duplicate other values than its original, so that it matters which wins.
 	Conflicts bool
+	Spelling  Spelling
+}
+
+// Spelling is a way to write the same rows.
+type Spelling int
+
+// The spellings. Reference reads only the first.
+const (
+	PlainCSV Spelling = iota
+	QuotedCSV
+	JSONLines
+)
+
+var spellings = [...]struct{ extension, header, row string }{
+	PlainCSV: {"csv", "record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\n", "%016x%016x,467%08d,%012x,%s,%s,%d,%d,%d.%04d\n"},
+	QuotedCSV: {
+		"csv", `"record_id","subscriber","session_id","ts","service","duration_s","bytes","charge"` + "\n",
+		`"%016x%016x","467%08d","%012x","%s","%s","%d","%d","%d.%04d"` + "\n",
+	},
+	JSONLines: {
+		"jsonl", "",
+		`{"record_id":"%016x%016x","subscriber":"467%08d","session_id":"%012x","ts":"%s","service":"%s","duration_s":%d,"bytes":%d,"charge":%d.%04d}` + "\n",
+	},
 }
 
 const duplicatePercent = 2
@@ -27,7 +50,7 @@ var services = [...]string{"voice", "sms", "data", "mms"}
 
 // WriteFile writes file number n, from 0, in one step. Its duplicates repeat any earlier row.
 func (u Usage) WriteFile(dir string, n int) error {
-	path := filepath.Join(dir, fmt.Sprintf("usage-%05d.csv", n))
+	path := filepath.Join(dir, fmt.Sprintf("usage-%05d.%s", n, spellings[u.Spelling].extension))
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
@@ -36,7 +59,7 @@ func (u Usage) WriteFile(dir string, n int) error {
 		return err
 	}
 	w := bufio.NewWriterSize(file, 1<<20)
-	line := []byte("record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\n")
+	line := []byte(spellings[u.Spelling].header)
 	for row := n * u.RowsPerFile; row < (n+1)*u.RowsPerFile; row++ {
 		_, _ = w.Write(u.appendRow(line, row)) // Flush returns the first error
 		line = line[:0]
@@ -72,7 +95,7 @@ func (u Usage) appendRow(dst []byte, row int) []byte {
 	}
 	id, r := u.random(original, 1), u.random(row, 2)
 	ts := time.Date(2026, 3, 1, 0, 0, r.IntN(86400), 0, time.UTC)
-	return fmt.Appendf(dst, "%016x%016x,467%08d,%012x,%s,%s,%d,%d,%d.%04d\n",
+	return fmt.Appendf(dst, spellings[u.Spelling].row,
 		id.Uint64(), id.Uint64(), r.IntN(u.Subscribers), r.Uint64()>>16, ts.Format(time.RFC3339),
 		services[r.IntN(len(services))], r.IntN(3600), r.IntN(100_000_000), r.IntN(20), r.IntN(10_000))
 }
