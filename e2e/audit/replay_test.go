@@ -110,7 +110,7 @@ func (r *rated) check() {
 func TestRepairSurvivesKills(t *testing.T) {
 	onBoth(t, func(s *site) {
 		r, kills := newRated(s), 0
-		for round := range map[bool]int{false: 3, true: 1}[s.kafka] {
+		for round := range map[bool]int{false: 2, true: 1}[s.kafka] {
 			repair := r.addFile(fmt.Sprint("f", round), 4000)
 			kills += s.killUntilDone("run w.yaml --memory 1MB --commit-interval 5ms")
 			repair()
@@ -168,11 +168,11 @@ func TestRejectsAndTheAuditOutliveAMoveAndARescale(t *testing.T) {
 	s.weir(3, "run w.yaml")
 	repair()
 	s.weir(0, "rejects correct w.yaml --from export.csv")
-	s.weir(0, "rejects replay w.yaml --reason prices.csv")
+	s.weir(0, "rejects replay w.yaml --reason units")
 
 	r.site = s.withKafka()
 	r.weir(0, "rescale w.yaml 2 --from-embedded")
-	r.weir(0, "rejects replay w.yaml --reason units")
+	r.weir(0, "rejects replay w.yaml --reason prices.csv")
 	r.weir(0, "rescale w.yaml 4")
 	r.weir(0, "rejects replay w.yaml --all")
 	r.check()

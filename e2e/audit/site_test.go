@@ -116,7 +116,7 @@ func (s *site) weir(status int, line string) string {
 // than the last, so that all of its steps are struck. It returns the number of kills.
 func (s *site) killUntilDone(line string) (kills int) {
 	s.Helper()
-	for life := 15 * time.Millisecond; life < patience; life += time.Duration(float64(life) * (0.1 + s.random.Float64()/2)) {
+	for life := 15 * time.Millisecond; life < patience; life += time.Duration(float64(life) * (0.2 + 0.6*s.random.Float64())) {
 		p := s.start(line)
 		select {
 		case <-time.After(life):

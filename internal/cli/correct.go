@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/text/encoding/unicode"
@@ -29,16 +30,24 @@ func currentText(r workflow.Reject) string {
 type exportCommand struct{ pickFlags }
 
 func (c *exportCommand) Run(ctx context.Context, out io.Writer) error {
-	w := csv.NewWriter(out)
-	_ = w.Write([]string{"id", "file", "line", "reason", "raw"}) // Error has it
+	var text bytes.Buffer
+	w := csv.NewWriter(&text)
+	_ = w.Write([]string{"id", "file", "line", "reason", "raw"}) // a Buffer takes everything
 	err := c.each(ctx, false, func(r workflow.Reject) error {
 		if r.ID == "" {
 			return nil
 		}
 		return w.Write([]string{r.ID, reject.AsText(r.File), strconv.FormatInt(r.Line, 10), reject.AsText(r.Reason), reject.AsText(currentText(r))})
 	})
-	w.Flush()
-	return errors.Join(err, w.Error())
+	if w.Flush(); err != nil {
+		return err
+	}
+	// Without the mark a spreadsheet garbles such letters, and they would come back as corrections.
+	if bytes.ContainsFunc(text.Bytes(), func(r rune) bool { return r >= utf8.RuneSelf }) {
+		fmt.Fprint(out, "\uFEFF")
+	}
+	_, err = text.WriteTo(out)
+	return err
 }
 
 type correctCommand struct {
@@ -95,6 +104,9 @@ func readExport(path string) (map[string][]byte, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if !utf8.Valid(text) {
+		return nil, fmt.Errorf("%s: the text is not UTF-8; save it as CSV UTF-8", path)
 	}
 	layout, blocks, err := format.Survey(bytes.NewReader(text), format.Settings{Kind: "csv", MaxRecordBytes: mostRecordBytes, Wanted: []string{"id", "raw"}}, 0)
 	if err != nil {

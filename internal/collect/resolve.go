@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/frame"
@@ -32,12 +33,20 @@ type Request struct {
 
 	kind           string // of its actions, once it has been tried
 	batch, actions uint64 // the ledger's latest when it was first tried
+	unfinished     uint64 // the first batch that was not finished then
 	Done           int    // rejects acted on
 }
 
-// did reports whether an earlier try has acted on a reject.
+// did reports whether an earlier try has acted on a reject. A replay that was cut
+// short counts as one, so that the same command can finish it.
 func (r *Request) did(l *ledger.Listed) bool {
-	return l.Resolution.Action > r.actions && l.Resolution.State == r.kind
+	return l.Resolution.State == r.kind && (l.Resolution.Action > r.actions || l.Resolution.Batch >= r.unfinished)
+}
+
+func (r *Request) start(l *ledger.Ledger, kind string) {
+	if head := &l.Head; r.kind == "" {
+		r.kind, r.batch, r.actions, r.unfinished = kind, head.Batch, head.Actions, head.Batch+1-uint64(len(l.Unfinished()))
+	}
 }
 
 // ErrRefused marks a request that cannot be met as it stands.
@@ -49,9 +58,7 @@ func (refusal) Is(target error) bool { return target == ErrRefused }
 
 // each gives act the request's unresolved rejects, as many at a time as an action can hold.
 func (c *Collector) each(ctx context.Context, r *Request, kind string, check func(*ledger.Listed) error, act func([]*ledger.Listed) error) error {
-	if head := &c.ledger.Head; r.kind == "" {
-		r.kind, r.batch, r.actions = kind, head.Batch, head.Actions
-	}
+	r.start(c.ledger, kind)
 	if move := c.ledger.Settings.Move; move != nil {
 		return moving(move)
 	}
@@ -189,6 +196,7 @@ func (c *Collector) checkRow(segment int, text []byte) error {
 // Replay makes a batch of rejects. Each is marked as replayed in the commit that
 // begins its batch, and one that fails again is a new reject.
 func (c *Collector) Replay(ctx context.Context, r *Request) error {
+	r.start(c.ledger, ledger.Replayed)
 	if err := c.finishOpenBatch(ctx); err != nil {
 		return err
 	}
@@ -239,7 +247,7 @@ func (c *Collector) addRejects(d *draft, rejects []*ledger.Listed) (err error) {
 		var texts [][]byte
 		for ; len(rejects) > 0 && rejects[0].Source == source; rejects = rejects[1:] {
 			e := rejects[0].Entry
-			e.Raw, e.Reason = rejects[0].Text(), ""
+			e.Raw, e.Reason = c.recoded(rejects[0].Text()), ""
 			f.Replay, texts = append(f.Replay, e), append(texts, e.Raw)
 		}
 		if f.Layout, err = source.Layout.ForReplay(c.settings(), texts); err == nil {
@@ -247,4 +255,14 @@ func (c *Collector) addRejects(d *draft, rejects []*ledger.Listed) (err error) {
 		}
 	}
 	return err
+}
+
+// recoded reads a record that was not UTF-8 in the encoding that has been set since.
+func (c *Collector) recoded(text []byte) []byte {
+	if from := c.Plan.Collect.Encoding; from != nil && !utf8.Valid(text) {
+		if decoded, err := from.NewDecoder().Bytes(text); err == nil {
+			return decoded
+		}
+	}
+	return text
 }

@@ -128,8 +128,12 @@ func (p *Plan) identity(stage Stage) (id Identity) {
 	}
 	var values, counters []string
 	for _, call := range spec.Values {
+		argument := ""
+		if call.Field >= 0 { // not its formula: a new price applies from now on, but another field is another unit
+			argument = strings.TrimSpace(record.Fold(segment.Columns[call.Field].Name) + " " + call.Type.String())
+		}
 		if call.Function != "close_reason" { // which stores nothing
-			values = append(values, fmt.Sprintf("%s = %s(%s)", record.Fold(call.Name), call.Function, strings.TrimPrefix(call.Type.String(), "null")))
+			values = append(values, fmt.Sprintf("%s = %s(%s)", record.Fold(call.Name), call.Function, argument))
 		}
 		if call.Function == "delta" {
 			counters = append(counters, segment.typed([]int{call.Field}))
