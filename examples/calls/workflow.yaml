@@ -22,7 +22,7 @@ steps:
       prefix: {prefix: 'trim_prefix(called, "+")'}
       fields:
         destination: string
-        per_minute: decimal
+        per_minute: {type: decimal, required: true}
         increment: int
   - map:
       billed_seconds: ceil(seconds / increment) * increment

@@ -36,7 +36,7 @@ steps:
       match: {customer: customer}
       fields:
         plan: string
-        per_million: decimal
+        per_million: {type: decimal, required: true}
   - map:
       amount: round(tokens * per_million / 1000000, 2)
 forward:

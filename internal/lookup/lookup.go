@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -126,6 +127,9 @@ type Table struct {
 	lengths []int          // that prefixes have, ascending
 }
 
+// Such a prefix would match nothing, and its calls would get a shorter one's rate.
+var rounded = regexp.MustCompile(`^\d([.,]\d+)?[Ee]\+\d+$`)
+
 // add takes a row of values, exact keys and perhaps a prefix.
 func (t *Table) add(row []record.Value, keys int, line int64) error {
 	var key, prefix []byte
@@ -134,6 +138,9 @@ func (t *Table) add(row []record.Value, keys int, line int64) error {
 	}
 	if len(row) > t.width+keys {
 		prefix = bytes.TrimSpace(row[t.width+keys].Text)
+	}
+	if rounded.Match(prefix) {
+		return fmt.Errorf("the prefix %s looks like a number that a spreadsheet has rounded; format its column as text, and type it again", record.Quote(prefix))
 	}
 	key = append(key, prefix...)
 	if other, twice := t.rows[string(key)]; twice {
