@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,6 +67,9 @@ type Registered struct {
 func StepNames() []string {
 	return []string{"filter", "map", "validate", "lookup", "route", "dedup", "aggregate"}
 }
+
+// FormatNames lists the built-in input formats.
+func FormatNames() []string { return slices.Sorted(maps.Keys(formatNames)) }
 
 func (n node) steps() []Step {
 	var steps []Step

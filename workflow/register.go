@@ -120,7 +120,7 @@ func RegisterAggregator[S any](name string, a Aggregator[S]) {
 // error or a panic rejects the whole file. Records are typed by collect.fields, and
 // a reject's line is its number in the file.
 func RegisterFormat(name string, read func(file io.Reader, emit func(Record) error) error) {
-	register(&extension.Formats, name, []string{"csv", "jsonl", "ndjson"}, func(file io.Reader, lines io.Writer) error {
+	register(&extension.Formats, name, profiles.FormatNames(), func(file io.Reader, lines io.Writer) error {
 		return read(file, func(r Record) error {
 			line, err := json.Marshal(r, json.Deterministic(true))
 			if err == nil {

@@ -182,14 +182,19 @@ forward: {to: out, columns: [word, price, at]}
 
 func TestANameCanBeRegisteredOnce(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"filter", "misbehave", "Mixed-Case"} {
+	for name, register := range map[string]func(){
+		"a built-in step":   func() { workflow.RegisterStep("filter", network) },
+		"a registered step": func() { workflow.RegisterStep("misbehave", network) },
+		"mixed case":        func() { workflow.RegisterStep("Mixed-Case", network) },
+		"a built-in format": func() { workflow.RegisterFormat("parquet", nil) },
+	} {
 		func() {
 			defer func() {
 				if recover() == nil {
 					t.Errorf("%s was accepted", name)
 				}
 			}()
-			workflow.RegisterStep(name, network)
+			register()
 		}()
 	}
 }
