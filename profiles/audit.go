@@ -20,7 +20,9 @@ func (n node) readListing(l *Listing) {
 		"keep": func(n node) { l.Keep = n.duration(0) },
 		"forward": func(n node) {
 			if l.Forward = new(n.forward(keys{})); l.Forward.Topic != nil || l.Forward.Columns != nil {
-				n.failf("takes a folder, and has fixed columns")
+				n.failf("has fixed columns, and cannot go to an inter-workflow topic")
+			} else if l.Forward.Fields() != nil {
+				n.failf("cannot use a field in a name or as a key")
 			}
 		},
 	})

@@ -2,29 +2,142 @@ package profiles
 
 import (
 	"maps"
+	"math"
+	"path"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
 const defaultFeederIdle = time.Hour
 
+// Forward says where results go.
+type Forward struct {
+	To      string
+	Remote  *Remote        // what To names, unless that is local
+	Topic   *InterWorkflow // in place of To
+	Columns []Ref          // empty means all
+	Key     *Ref           // of a Kafka message
+
+	Kind        string
+	Delimiter   byte
+	Spreadsheet bool
+	Compression string // gzip, zstd, none, or empty for the format's default
+
+	Name         *Template // nil for the default
+	MaxFileBytes int64
+	MaxFileRows  int64         // 0 for no limit
+	MaxFileAge   time.Duration // 0 for no limit
+}
+
+// IsKafka reports whether each row becomes a Kafka message.
+func (f *Forward) IsKafka() bool { return f.Remote != nil && f.Remote.Kafka != nil }
+
+// IsOwnKafka reports whether that is on the cluster that the engine runs on.
+func (f *Forward) IsOwnKafka() bool { return f.IsKafka() && f.Remote.Kafka.Brokers == nil }
+
+// Extension is what the files' names end in, after a dot.
+func (f *Forward) Extension() string {
+	if f.Kind == "parquet" {
+		return f.Kind
+	}
+	return f.Kind + map[string]string{"gzip": ".gz", "zstd": ".zst"}[f.Compression]
+}
+
+// Fields returns the key, or else the fields in the files' names, in order.
+func (f *Forward) Fields() (fields []Ref) {
+	if f.Key != nil {
+		return []Ref{*f.Key}
+	}
+	for i := 0; f.Name != nil && i < len(f.Name.Parts); i++ {
+		if part := f.Name.Parts[i]; part.Kind == "field" {
+			fields = append(fields, Ref{part.Text, f.Name.At})
+		}
+	}
+	return fields
+}
+
+// manifests returns the place for manifests that goes with the destination, if there is one.
+func (f *Forward) manifests() (folder string, remote *Remote) {
+	switch {
+	case f.Topic != nil || f.IsKafka():
+		return "", nil
+	case f.Remote == nil:
+		return filepath.Join(f.To, ".manifests"), nil
+	}
+	remote = new(*f.Remote)
+	remote.Path = path.Join(remote.Path, ".manifests")
+	return "", remote
+}
+
+var fileKeys = []string{"delimiter", "spreadsheet", "compression", "name", "max_file_size", "max_file_rows", "max_file_age"}
+
 // forward reads a destination, among whose keys there may be more.
-func (n node) forward(more keys) Forward {
-	format := Format{Kind: "csv", Delimiter: ','}
-	n.readFormatProfile(&format)
-	f := Forward{Kind: format.Kind, Delimiter: format.Delimiter, MaxFileBytes: defaultMaxFileBytes}
-	maps.Copy(more, keys{
-		"format":         func(node) {},
-		"to":             func(n node) { f.To = n.localPath() },
-		"inter_workflow": func(n node) { f.Topic = n.interWorkflow() },
-		"columns":        func(n node) { f.Columns = n.refs() },
-		"delimiter":      func(n node) { f.Delimiter = n.delimiter() },
-		"max_file_size":  func(n node) { f.MaxFileBytes = n.size(1000, 1e15) },
-	})
-	if n.readPlace(more, "to", "format", "delimiter", "max_file_size"); f.Topic != nil {
+func (n node) forward(known keys) Forward {
+	f := Forward{Kind: "csv", Delimiter: ',', MaxFileBytes: defaultMaxFileBytes}
+	if !n.has("inter_workflow") {
+		f.To, f.Remote = n.place(known, "to")
+	}
+	if f.IsKafka() || n.has("inter_workflow") {
 		f.Kind = "jsonl"
 	}
+	given := map[string]node{}
+	n.pairs(func(key string, value node) { given[key] = value })
+	if format, found := given["format"]; found {
+		format.readOutputFormat(&f)
+	}
+	maps.Copy(known, keys{
+		"format":         func(node) {},
+		"name":           func(node) {}, // read below, once the extension is known
+		"inter_workflow": func(n node) { f.Topic = n.interWorkflow() },
+		"columns":        func(n node) { f.Columns = n.refs() },
+		"key":            func(n node) { f.Key = new(n.ref()) },
+		"delimiter":      func(n node) { f.Delimiter = n.delimiter() },
+		"spreadsheet":    func(n node) { f.Spreadsheet = n.bool() },
+		"compression":    func(n node) { f.Compression = n.oneOf("gzip", "zstd", "none") },
+		"max_file_size":  func(n node) { f.MaxFileBytes = n.size(1000, 1e15) },
+		"max_file_rows":  func(n node) { f.MaxFileRows = int64(n.int(1, math.MaxInt)) },
+		"max_file_age":   func(n node) { f.MaxFileAge = n.duration(time.Millisecond) },
+	})
+	if f.IsKafka() {
+		for _, key := range fileKeys {
+			known[key] = func(n node) { n.failf("is for files, and cannot go with kafka://") }
+		}
+	} else {
+		known["key"] = func(n node) { n.failf("is for an address that starts with kafka://") }
+	}
+	n.readPlace(known, "to", slices.Concat(fileKeys, schemes, []string{"format"})...)
+	if name, found := given["name"]; found {
+		f.Name = name.template(f.Extension())
+	}
+	if f.Spreadsheet && f.Kind != "csv" {
+		given["spreadsheet"].failf("is for CSV")
+	}
+	if r := f.Remote; r != nil && r.S3 != nil && r.Path != "" && path.Clean("/"+r.Path) != "/"+strings.TrimSuffix(r.Path, "/") {
+		given["to"].failf("no part of the prefix can be empty, . or ..")
+	}
 	return f
+}
+
+// readOutputFormat reads the name of a format, or of a profile that has one.
+func (n node) readOutputFormat(f *Forward) {
+	kinds := []string{"csv", "jsonl", "ndjson", "parquet"}
+	if f.IsKafka() {
+		kinds = []string{"json", "jsonl"}
+	}
+	profile, found := n.profiles["format"][n.text()]
+	if !found {
+		if f.Kind = n.oneOf(kinds...); strings.Contains(f.Kind, "json") {
+			f.Kind = "jsonl"
+		}
+		return
+	}
+	format := Format{Kind: f.Kind, Delimiter: f.Delimiter}
+	profile.read(formatKeys(&format))
+	if f.Kind, f.Delimiter = format.Kind, format.Delimiter; !slices.Contains(kinds, f.Kind) {
+		n.failf("the profile is for %s, and this takes one of %s", f.Kind, strings.Join(kinds, ", "))
+	}
 }
 
 // readPlace reads settings that name either a path or an inter-workflow topic.

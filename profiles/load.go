@@ -64,8 +64,8 @@ func Load(path string) (*Workflow, error) {
 		"rejects":    func(n node) { n.readListing(&w.Rejects) },
 		"duplicates": func(n node) { n.readListing(&w.Duplicates) },
 	}, "name", "collect", "forward")
-	if w.Audit.Manifests == "" && w.Forward.Topic == nil {
-		w.Audit.Manifests = filepath.Join(w.Forward.To, ".manifests")
+	if w.Audit.Manifests == "" {
+		w.Audit.Manifests, w.Audit.RemoteManifests = w.Forward.manifests()
 	}
 	if len(r.errors) == 0 {
 		return w, nil

@@ -24,7 +24,9 @@ type Workflow struct {
 type Audit struct {
 	Keep      time.Duration
 	Totals    []Ref  // control totals
-	Manifests string // a folder; empty for a workflow that forwards to a topic and names none
+	Manifests string // a local folder, or empty
+	// RemoteManifests is where they go instead, with output to S3 or SFTP.
+	RemoteManifests *Remote
 }
 
 // Listing says what is kept of the records that are not counted.
@@ -81,16 +83,6 @@ type Sequence struct {
 type After struct {
 	Delete bool
 	MoveTo string
-}
-
-// Forward says where results go.
-type Forward struct {
-	To           string
-	Topic        *InterWorkflow // in place of To
-	Columns      []Ref          // empty means all
-	Kind         string
-	Delimiter    byte
-	MaxFileBytes int64
 }
 
 // Ref is a mention of a field, or an expression.

@@ -43,10 +43,11 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 	}
 	p.Partition.MaxScaleFactor, p.Collect.After, p.Audit.Manifests = 1, profiles.After{}, ""
 	p.Rejects, p.Duplicates.Forward = profiles.Listing{Keep: p.Rejects.Keep}, nil
+	p.Audit.RemoteManifests = nil
 	var places []string
 	for i, to := range p.Outputs {
 		places = append(places, to.Place())
-		to.To, to.Topic, to.MaxFileBytes = filepath.Join(scratch, fmt.Sprint(i)), nil, 1<<62
+		to.ShowIn(filepath.Join(scratch, fmt.Sprint(i)))
 	}
 
 	o = Options{Data: filepath.Join(scratch, "data"), MemoryBytes: o.MemoryBytes, Logger: o.Logger, Progress: o.Progress, Now: o.Now}

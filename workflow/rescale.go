@@ -42,6 +42,9 @@ func (s *site) rescale(ctx context.Context, w *Workflow, into *site, partitions 
 	if partitions < 1 || partitions > profiles.MaxPartitions {
 		return mistake(fmt.Errorf("the number of partitions can be from 1 to %d", profiles.MaxPartitions))
 	}
+	if err := w.plan.WithPartitions(partitions).CheckDestinations(); err != nil {
+		return err
+	}
 	if _, err := s.find(ctx, w); err != nil {
 		return err
 	}

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/weir/internal/forward"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/process"
 	"example.com/weir/internal/scale"
+	"example.com/weir/profiles"
 )
 
 // Run finishes any batch left open, collects a new one, processes it and
@@ -37,6 +40,9 @@ var errNeedsBrokers = mistake(errors.New("collectors and workers meet on Kafka, 
 func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (Summary, error) {
 	if b.Watch && b.Flush {
 		return Summary{}, mistake(errors.New("--flush would close every session with every batch of --watch; use `weir flush` when you need one"))
+	}
+	if len(o.Kafka.Brokers) == 0 && slices.ContainsFunc(w.plan.Destinations(), (*profiles.Forward).IsOwnKafka) {
+		return Summary{}, mistake(forward.ErrNeedsBrokers)
 	}
 	c := &collection{Batches: b}
 	err := withSite(ctx, o, r, b.Watch, func(s *site) error {

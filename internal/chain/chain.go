@@ -130,12 +130,15 @@ func (w *Writer) Seal() error {
 }
 
 // Publish only gives the account, as the commit has published the rows.
-func (w *Writer) Publish() ([]account.Output, error) {
+func (w *Writer) Publish(context.Context) ([]account.Output, error) {
 	if w.State.Rows == 0 {
 		return nil, nil
 	}
 	return []account.Output{{Name: w.Topic + ":" + BatchName(w.Feeder, w.FeederID, w.Batch), Rows: w.State.Rows, Bytes: w.State.Bytes}}, nil
 }
 
+// Sweep has nothing to delete.
+func (w *Writer) Sweep(context.Context) error { return nil }
+
 // Close has nothing to let go of.
-func (w *Writer) Close() error { return nil }
+func (w *Writer) Close() {}

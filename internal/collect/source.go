@@ -51,7 +51,7 @@ func newInput(p *plan.Plan, scratch string) input {
 		in.ownFiles = append(in.ownFiles, source.Absolute(r.Path))
 	}
 	for _, folder := range p.Folders() {
-		in.ownFolders = append(in.ownFolders, in.Place(*folder))
+		in.ownFolders = append(in.ownFolders, in.Place(folder))
 	}
 	return in
 }
@@ -65,7 +65,25 @@ func (in input) list(ctx context.Context) ([]listedFile, error) {
 			files = append(files, listedFile{name: e.Name, within: e.Within, stat: e.Stat})
 		}
 	}
+	if err == nil {
+		err = in.checkNotOutput(files)
+	}
 	return files, err
+}
+
+// checkNotOutput refuses a file that is named as the workflow's own are. Unlike one
+// with a default name it may be real input, so it can be neither read nor passed over.
+func (in input) checkNotOutput(files []listedFile) error {
+	for _, to := range in.plan.Destinations() {
+		if to.Name == nil {
+			continue
+		}
+		own := to.Name.Pattern(in.Place(to.To), to.Extension())
+		if i := slices.IndexFunc(files, func(f listedFile) bool { return own.MatchString(in.Place(f.name)) }); i >= 0 {
+			return to.Name.At.Errorf("name: collect.from matches %s, which may be this workflow's output; narrow it, or forward elsewhere", files[i].name)
+		}
+	}
+	return nil
 }
 
 // passesOver reports a file that a glob matches but that is not input.

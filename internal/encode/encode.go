@@ -1,4 +1,7 @@
 // Package encode turns rows into the bytes of an output format.
+//
+// A header and rows make a draft, which can be cut after any row and added to
+// later. Finish turns a whole draft into a file.
 package encode
 
 import (
@@ -8,50 +11,73 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
 )
 
-// Encoder writes rows. Text is kept byte for byte.
-type Encoder struct {
-	json       bool
-	delimiter  byte
-	columns    []string
-	slots      []int    // of each column in a row
-	keys       [][]byte // what goes before each column's value in JSON
-	special    [256]bool
-	plainTypes bool // no number or timestamp can hold the delimiter
+// A spreadsheet takes text that starts with one of these for a formula.
+const formulaStarts = "=+-@\t\r"
+
+// Column is a column of the output, and its place in a row.
+type Column struct {
+	Name string
+	Slot int
+	Type record.Type
 }
 
-// New returns an encoder for rows that hold the columns at the given slots.
-func New(kind string, delimiter byte, columns []string, slots []int) *Encoder {
-	e := &Encoder{json: kind == "jsonl", delimiter: delimiter, columns: columns, slots: slots}
-	e.plainTypes = strings.IndexByte(",;\t|", delimiter) >= 0
-	for _, c := range []byte{delimiter, '"', '\r', '\n'} {
+// Encoder writes rows. Text is kept byte for byte, unless it is for a spreadsheet.
+type Encoder struct {
+	json, parquet bool
+	spreadsheet   bool
+	compression   string
+	delimiter     byte
+	columns       []Column
+	slots         []int    // of each column
+	keys          [][]byte // what goes before each column's value in JSON
+	special       [256]bool
+	plainTypes    bool // no number or timestamp can hold the delimiter
+}
+
+// New returns an encoder for a destination's format.
+func New(to profiles.Forward, columns []Column) *Encoder {
+	e := &Encoder{
+		json: to.Kind == "jsonl", parquet: to.Kind == "parquet", spreadsheet: to.Spreadsheet,
+		compression: to.Compression, delimiter: to.Delimiter, columns: columns,
+	}
+	e.plainTypes = strings.IndexByte(",;\t|", e.delimiter) >= 0
+	for _, c := range []byte{e.delimiter, '"', '\r', '\n'} {
 		e.special[c] = true
 	}
-	for i, name := range columns {
-		e.keys = append(e.keys, append(appendJSONString([]byte(","[:min(i, 1)]), []byte(name)), ':'))
+	if e.spreadsheet { // which may take any of these for the delimiter
+		e.special[','], e.special[';'], e.special['\t'] = true, true, true
+	}
+	for i, c := range columns {
+		e.slots = append(e.slots, c.Slot)
+		e.keys = append(e.keys, append(appendJSONString([]byte(","[:min(i, 1)]), []byte(c.Name)), ':'))
 	}
 	return e
 }
 
-// AppendHeader appends what a file starts with.
+// AppendHeader appends what a draft starts with.
 func (e *Encoder) AppendHeader(dst []byte) []byte {
-	if e.json {
+	if e.json || e.parquet {
 		return dst
 	}
-	for i, name := range e.columns {
+	for i, c := range e.columns {
 		if i > 0 {
 			dst = append(dst, e.delimiter)
 		}
-		dst = e.appendCell(dst, []byte(name))
+		dst = e.appendCell(dst, e.asText([]byte(c.Name)))
 	}
 	return append(dst, '\n')
 }
 
-// AppendRow appends one row and its newline.
+// AppendRow appends one row, with its newline in a text format.
 func (e *Encoder) AppendRow(dst []byte, row []record.Value) []byte {
 	if e.json {
 		return e.appendObject(dst, row)
+	}
+	if e.parquet {
+		return e.appendPacked(dst, row)
 	}
 	start := len(dst)
 	for i, slot := range e.slots {
@@ -60,7 +86,7 @@ func (e *Encoder) AppendRow(dst []byte, row []record.Value) []byte {
 		}
 		switch v := &row[slot]; {
 		case v.Type == record.String:
-			dst = e.appendCell(dst, v.Text)
+			dst = e.appendCell(dst, e.asText(v.Text))
 		case e.plainTypes:
 			dst = v.AppendText(dst)
 		default:
@@ -71,6 +97,13 @@ func (e *Encoder) AppendRow(dst []byte, row []record.Value) []byte {
 		dst = append(dst, `""`...) // readers pass over an empty line
 	}
 	return append(dst, '\n')
+}
+
+func (e *Encoder) asText(text []byte) []byte {
+	if e.spreadsheet && len(text) > 0 && strings.IndexByte(formulaStarts, text[0]) >= 0 {
+		return append([]byte{'\''}, text...)
+	}
+	return text
 }
 
 func (e *Encoder) appendCell(dst, text []byte) []byte {

@@ -1,232 +1,104 @@
-// Package forward writes one partition's output files, exactly once.
+// Package forward publishes one partition's output for one batch, exactly once.
 //
-// Rows go to a staged file in a hidden folder. The caller commits State with its
-// own progress, after Sync. A sealed file in a committed State is a promise to
-// publish it, and publishing is one rename, so whoever owns the partition can
-// keep the promise and nobody can keep it twice.
+// Every kind of destination is a Sink. A sink never decides alone that a row is
+// delivered: what it has done is in a state that the caller commits along with its
+// own progress, so whoever owns the partition next goes on from there.
 //
-// Staged files are named after their owner's token. An owner who has been replaced
-// may go on writing, but only beyond the length that was committed.
+// A file is a draft until it is sealed. It is then staged at its destination,
+// where no reader sees it, and a commit makes that a promise to publish it.
+// Publishing is one step that uses the staged file up, so any owner can keep the
+// promise and nobody can keep it twice. What is staged is named after its owner's
+// token, so an owner who has been replaced may write on and do no harm.
 package forward
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"path"
-	"regexp"
-	"strings"
-	"syscall"
+	"context"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.uber.org/zap"
 
 	"example.com/weir/internal/account"
-	"example.com/weir/internal/durable"
 	"example.com/weir/internal/encode"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/txlog"
+	"example.com/weir/profiles"
 )
 
-const (
-	hiddenFolder = ".weir"
-	bufferBytes  = 256 << 10
-)
+// Sink takes one partition's rows of one batch to one destination. After an error
+// it is good only for Close.
+//
+// One that turns rows into messages of the engine's own commit adds them to the
+// Txn by the time Sync returns, and has only its account to give in Publish.
+type Sink interface {
+	// Write adds a row, and keeps no part of it.
+	Write(row []record.Value) error
+	// PendingBytes is the memory that the next commit would free.
+	PendingBytes() int
+	// Sync comes before each commit. It makes all rows durable, or adds them to the commit.
+	Sync() error
+	// Seal follows the last row. A commit follows it.
+	Seal() error
+	// Publish comes after a commit, with no Write between them. It delivers what is
+	// ready, and returns all that the batch has delivered so far. It may commit.
+	Publish(ctx context.Context) ([]account.Output, error)
+	// Sweep deletes leftovers, once the end of the batch is committed.
+	Sweep(ctx context.Context) error
+	Close()
+}
+
+// Timed is a Sink that may want a commit even though no row comes.
+type Timed interface {
+	// Due is when, or else zero.
+	Due() time.Time
+}
 
 // WholeBatch is the partition of a file that is about all of them.
 const WholeBatch = -1
 
-// State is what must be committed for output to survive a crash.
+// Batch is one owner's part in a batch, which all its sinks share.
+type Batch struct {
+	Workflow   string
+	WorkflowID string
+	Dir        string // that local paths are relative to
+	Number     uint64
+	Clock      time.Time
+	Partition  int // or WholeBatch
+	Partitions int
+	// Sequences has the last {seq} of each name. It is committed, and outlives the batch.
+	Sequences map[string]int64
+
+	Disk    vfs.FS
+	Servers *Servers
+	Logger  *zap.Logger
+
+	Log   txlog.Log
+	Token int64
+	Table state.Reader // the owner's, in which sinks have the keys that start with "o/"
+	Txn   *txlog.Txn   // the next commit
+	// Commit syncs every sink, and commits Txn with their states.
+	Commit func(context.Context) error
+}
+
+// Output is one of a workflow's destinations.
+type Output struct {
+	profiles.Forward
+	Label   string // tells it from the others
+	Slots   []int  // of Forward.Fields in a row
+	Encoder *encode.Encoder
+}
+
+// State is what must be committed for a sink of this package to survive a crash.
 type State struct {
-	Open   []Piece  `json:"open,omitempty"` // of the file being written, one for each owner it has had
-	Rows   int64    `json:"rows,omitempty"` // in that file
-	Sealed []Intent `json:"sealed,omitempty"`
+	Files    filesState    `json:"files,omitzero"`
+	Messages messagesState `json:"messages,omitzero"`
 }
 
-// Piece is the committed start of a staged file.
-type Piece struct {
-	Path string `json:"path"`
-	Size int64  `json:"size"`
-}
-
-// Intent is a whole staged file and the path that it is to have.
-type Intent struct {
-	Staged string         `json:"staged"`
-	Path   string         `json:"path"`
-	File   account.Output `json:"file"`
-}
-
-// Config says where one partition's output for one batch goes.
-type Config struct {
-	Disk         vfs.FS
-	Dir          string // absolute, as it is stored
-	Workflow     string
-	WorkflowID   string
-	Batch        uint64
-	Partition    int    // or WholeBatch
-	Label        string // tells this output from others in the folder
-	Shown        string // Dir as the workflow file spells it
-	Token        int64
-	Extension    string
-	MaxFileBytes int64
-	Encoder      *encode.Encoder
-}
-
-// Writer writes one partition's output for one batch.
-type Writer struct {
-	Config
-	state  *State
-	file   vfs.File // the last of state.Open, if that is this owner's
-	staged int      // files created
-	buf    []byte
-	size   int64 // of the file being written, with buf
-	synced bool
-}
-
-// NewWriter goes on from a committed state, which it keeps up to date.
-func NewWriter(config Config, state *State) *Writer {
-	w := &Writer{Config: config, state: state, synced: true}
-	for _, piece := range state.Open {
-		w.size += piece.Size
+// Open goes on from a committed state, which the sink keeps up to date.
+func Open(ctx context.Context, b *Batch, o Output, state *State) (Sink, error) {
+	if o.IsKafka() {
+		return openMessages(ctx, b, o, &state.Messages)
 	}
-	return w
-}
-
-var outputName = regexp.MustCompile(`^[0-9a-f]{12}-b\d+(-p\d+)?(-[a-z]+\d*)?(-\d+)?\.\w+$`)
-
-// IsOutputOf reports whether a file's name is one that the workflow would give.
-func IsOutputOf(workflow, name string) bool {
-	rest, found := strings.CutPrefix(name, workflow+"-")
-	return found && outputName.MatchString(rest)
-}
-
-// name has the workflow's id in it, so that one started afresh reuses no name.
-func (w *Writer) name() string {
-	name := fmt.Sprintf("%s-%s-b%06d", w.Workflow, w.WorkflowID, w.Batch)
-	if w.Partition != WholeBatch {
-		name += fmt.Sprintf("-p%03d", w.Partition)
-	}
-	if w.Label != "" {
-		name += "-" + w.Label
-	}
-	if n := len(w.state.Sealed); n > 0 {
-		name += fmt.Sprintf("-%04d", n+1)
-	}
-	return name + "." + w.Extension
-}
-
-// Write adds a row.
-func (w *Writer) Write(row []record.Value) error {
-	start, first := len(w.buf), w.size == 0
-	if first {
-		w.buf = w.Encoder.AppendHeader(w.buf)
-	}
-	w.buf = w.Encoder.AppendRow(w.buf, row)
-	added := int64(len(w.buf) - start)
-	if !first && w.size+added > w.MaxFileBytes {
-		w.buf = w.buf[:start]
-		if err := w.Seal(); err != nil {
-			return err
-		}
-		return w.Write(row)
-	}
-	w.state.Rows++
-	if w.size += added; len(w.buf) < bufferBytes {
-		return nil
-	}
-	return w.explain(w.flush())
-}
-
-// WriteText adds text as it is.
-func (w *Writer) WriteText(text []byte) {
-	w.buf, w.size = append(w.buf, text...), w.size+int64(len(text))
-}
-
-func (w *Writer) flush() (err error) {
-	if len(w.buf) == 0 {
-		return nil
-	}
-	if w.file == nil {
-		path, err := w.newStaged()
-		if err != nil {
-			return err
-		}
-		if w.file, err = w.Disk.Create(path, vfs.WriteCategoryUnspecified); err != nil {
-			return err
-		}
-		w.state.Open = append(w.state.Open, Piece{Path: path})
-	}
-	_, err = w.file.Write(w.buf)
-	w.state.Open[len(w.state.Open)-1].Size += int64(len(w.buf))
-	w.buf, w.synced = w.buf[:0], false
-	return err
-}
-
-// Sync makes all rows durable. State may be committed after it.
-func (w *Writer) Sync() error {
-	err := w.flush()
-	if err == nil && !w.synced {
-		err, w.synced = errors.Join(w.file.SyncData(), durable.SyncDir(w.Disk, w.stagingDir())), true
-	}
-	return w.explain(err)
-}
-
-// Seal ends the file being written, if there is one.
-func (w *Writer) Seal() error {
-	if err := w.Sync(); err != nil || w.size == 0 {
-		return err
-	}
-	// A file that an earlier owner wrote to may be longer than was committed.
-	staged, own := w.state.Open[0].Path, w.file != nil && len(w.state.Open) == 1
-	err := w.Close()
-	if err == nil && !own {
-		staged, err = w.join(w.state.Open)
-	}
-	file := account.Output{Name: path.Join(w.Shown, w.name()), Rows: w.state.Rows, Bytes: w.size}
-	if err == nil {
-		file.SHA256, err = w.checksum(staged)
-	}
-	if err != nil {
-		return w.explain(err)
-	}
-	w.state.Sealed = append(w.state.Sealed, Intent{Staged: staged, Path: w.Disk.PathJoin(w.Dir, w.name()), File: file})
-	w.state.Open, w.state.Rows, w.size = nil, 0, 0
-	return nil
-}
-
-func (w *Writer) join(pieces []Piece) (string, error) {
-	path, err := w.newStaged()
-	if err != nil {
-		return "", err
-	}
-	return path, durable.WriteFile(w.Disk, path, func(joined io.Writer) error {
-		for _, piece := range pieces {
-			file, err := w.Disk.Open(piece.Path)
-			if err == nil {
-				_, err = io.CopyN(joined, file, piece.Size)
-				err = errors.Join(err, file.Close())
-			}
-			if err != nil {
-				return fmt.Errorf("copying committed rows from %s: %w; %s", piece.Path, err, sharedVolume)
-			}
-		}
-		return nil
-	})
-}
-
-// Close lets go of the file being written.
-func (w *Writer) Close() error {
-	file := w.file
-	if w.file = nil; file == nil {
-		return nil
-	}
-	return file.Close()
-}
-
-func (w *Writer) explain(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("output folder %s: %w; free some space and run again", w.Dir, err)
-	}
-	return fmt.Errorf("output folder %s: %w; nothing is lost, so put that right and run again", w.Dir, err)
+	return openFiles(b, o, &state.Files)
 }

@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"example.com/weir/internal/durable"
 	"example.com/weir/internal/encode"
 	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
 )
 
 const (
@@ -31,18 +33,20 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func clone(s *State) *State {
-	return &State{Open: slices.Clone(s.Open), Rows: s.Rows, Sealed: slices.Clone(s.Sealed)}
+func clone(s *filesState) (copied *filesState) {
+	text, _ := json.Marshal(s)
+	_ = json.Unmarshal(text, &copied) // what Marshal wrote
+	return copied
 }
 
-func newWriter(disk vfs.FS, token int64, committed *State) *Writer {
-	return NewWriter(Config{
-		Disk: disk, Dir: "/out", Workflow: "w", WorkflowID: workflowID, Batch: 7, Partition: 3, Token: token,
-		Extension: "csv", MaxFileBytes: maxFileBytes, Encoder: encode.New("csv", ',', []string{"n"}, []int{0}),
-	}, clone(committed))
+func newWriter(disk vfs.FS, token int64, committed *filesState) *files {
+	to := profiles.Forward{To: "/out", Kind: "csv", Delimiter: ',', MaxFileBytes: maxFileBytes}
+	w, _ := openFiles(&Batch{Disk: disk, Workflow: "w", WorkflowID: workflowID, Number: 7, Partition: 3, Token: token},
+		Output{Forward: to, Encoder: encode.New(to, []encode.Column{{Name: "n"}})}, clone(committed)) // an absolute path cannot fail
+	return w
 }
 
-func write(w *Writer, n int) error { return w.Write([]record.Value{{Type: record.Int, N: int64(n)}}) }
+func write(w *files, n int) error { return w.Write([]record.Value{{Type: record.Int, N: int64(n)}}) }
 
 // syncRenames goes with each sync of /out. A journal makes a rename durable as a
 // whole, where MemFS would bring the staged name back.
@@ -76,8 +80,8 @@ func TestEveryRowIsPublishedOnce(t *testing.T) {
 	const total = 60
 	for seed := range uint64(300) {
 		r := rand.New(rand.NewPCG(seed, 1))
-		disk, committed, next := vfs.NewCrashableMem(), &State{}, 0
-		own := func(w *Writer) error {
+		disk, committed, next := vfs.NewCrashableMem(), &filesState{}, 0
+		own := func(w *files) error {
 			for n := next; n < total; n++ {
 				if err := write(w, n); err != nil {
 					return err
@@ -96,7 +100,7 @@ func TestEveryRowIsPublishedOnce(t *testing.T) {
 				return err
 			}
 			committed, next = clone(w.state), total
-			_, err := w.Publish()
+			_, err := w.Publish(t.Context())
 			return err
 		}
 		var got []string
@@ -132,9 +136,9 @@ func TestEveryRowIsPublishedOnce(t *testing.T) {
 }
 
 // sealed returns a disk with one row that is committed and not yet published.
-func sealed(t *testing.T) (vfs.FS, *State) {
+func sealed(t *testing.T) (vfs.FS, *filesState) {
 	t.Helper()
-	w := newWriter(vfs.NewMem(), 1, &State{})
+	w := newWriter(vfs.NewMem(), 1, &filesState{})
 	check(t, errors.Join(write(w, 1), w.Seal()))
 	if rows := take(t, w.Disk); rows != nil {
 		t.Fatalf("%v can be seen before Publish", rows)
@@ -143,20 +147,20 @@ func sealed(t *testing.T) (vfs.FS, *State) {
 }
 
 func TestAReplacedOwnerAddsNothing(t *testing.T) {
-	old := newWriter(vfs.NewMem(), 1, &State{})
+	old := newWriter(vfs.NewMem(), 1, &filesState{})
 	check(t, errors.Join(write(old, 1), old.Sync()))
 	w := newWriter(old.Disk, 2, old.state)
 	check(t, errors.Join(write(old, 98), old.Sync(), write(w, 2), w.Seal()))
-	files, err := w.Publish()
+	files, err := w.Publish(t.Context())
 	check(t, errors.Join(err, write(old, 99), old.Seal()))
-	if rows := take(t, w.Disk); !slices.Equal(rows, []string{"1", "2"}) || len(files) != 1 || files[0].Name != firstName || files[0].Rows != 2 {
+	if rows := take(t, w.Disk); !slices.Equal(rows, []string{"1", "2"}) || len(files) != 1 || files[0].Name != "/out/"+firstName || files[0].Rows != 2 {
 		t.Errorf("%v hold %v", files, rows)
 	}
 }
 
 func TestAnotherVolumeIsNotTakenForPublished(t *testing.T) {
 	_, committed := sealed(t)
-	if _, err := newWriter(vfs.NewMem(), 2, committed).Publish(); err == nil || !strings.Contains(err.Error(), sharedVolume) {
+	if _, err := newWriter(vfs.NewMem(), 2, committed).Publish(t.Context()); err == nil || !strings.Contains(err.Error(), sharedVolume) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -167,11 +171,11 @@ func TestPublishNeverOverwrites(t *testing.T) {
 		_, err := io.WriteString(w, "n\nmine\n")
 		return err
 	}))
-	_, err := newWriter(disk, 2, committed).Publish()
+	_, err := newWriter(disk, 2, committed).Publish(t.Context())
 	if rows := take(t, disk); err == nil || !strings.Contains(err.Error(), "move it away") || !slices.Equal(rows, []string{"mine"}) {
 		t.Fatalf("got %v, %v", rows, err)
 	}
-	_, err = newWriter(disk, 3, committed).Publish()
+	_, err = newWriter(disk, 3, committed).Publish(t.Context())
 	if rows := take(t, disk); err != nil || !slices.Equal(rows, []string{"1"}) {
 		t.Errorf("got %v, %v", rows, err)
 	}
@@ -184,7 +188,7 @@ func TestSweepLeavesOtherPartitionsAndLaterBatches(t *testing.T) {
 		batch     uint64
 		left      int
 	}{{30, 7, 2}, {3, 6, 2}, {3, 7, 0}} {
-		check(t, Sweep(disk, "/out", workflowID, sweep.partition, sweep.batch))
+		check(t, newWriter(disk, 2, &filesState{}).store.sweep(t.Context(), sweep.partition, sweep.batch))
 		if names, err := disk.List("/out/.weir/" + workflowID); err != nil || len(names) != sweep.left {
 			t.Errorf("%+v leaves %v, %v", sweep, names, err)
 		}

@@ -41,7 +41,7 @@ func (p *Plan) Describe(topics Topics) string {
 			steps(p.Segments[s.Segment+1].lines)
 		}
 	}
-	line("forward", "to %s, as %s", p.Outputs[0].Place(), p.Forward.Kind)
+	line("forward", "to %s, as %s", p.Outputs[0].Place(), p.Forward.Extension())
 	line("also", "topics %s{ledger,reports,state,rejects,duplicates,backlog}", topics.prefix())
 	for _, note := range p.Notes {
 		line("note", "%s", note)

@@ -27,9 +27,12 @@ func (p *Plan) Digest() string {
 		parts = append(parts, s.Route, s.Key, s.Carry)
 	}
 	for _, o := range p.Outputs {
-		if parts = append(parts, o.columns, o.Kind, o.Delimiter); o.Topic != nil {
+		if parts = append(parts, o.columns, o.Slots); o.Topic != nil {
 			parts = append(parts, o.Topic.Topic)
 		}
+	}
+	for _, to := range p.Destinations() {
+		parts = append(parts, to.Extension(), to.Delimiter, to.Spreadsheet, to.IsKafka())
 	}
 	return digest(parts...)
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"example.com/weir/internal/encode"
@@ -21,8 +22,10 @@ type Output struct {
 	Segment int
 	Copy    bool
 	Totals  []int // the slot of each control total, as this output sees it
+	Slots   []int // of Forward.Fields
 
 	columns []frame.Column
+	segment *Segment
 	given   int // slots below this are fields of the input
 }
 
@@ -36,6 +39,15 @@ func (o *Output) Place() string {
 	return o.To
 }
 
+// ShowIn sends the output to one text file for each partition in a local folder.
+func (o *Output) ShowIn(dir string) {
+	shown := profiles.Forward{To: dir, Columns: o.Columns, Kind: o.Kind, Delimiter: o.Delimiter, Spreadsheet: o.Spreadsheet, MaxFileBytes: math.MaxInt64}
+	if o.Kind == "parquet" {
+		shown.Kind = "csv"
+	}
+	o.Forward, o.Slots = shown, nil
+}
+
 // Encoder writes the output's rows, in a batch whose files have the input columns.
 func (o *Output) Encoder(input []frame.Column) *encode.Encoder {
 	columns := o.columns
@@ -47,19 +59,21 @@ func (o *Output) Encoder(input []frame.Column) *encode.Encoder {
 			}
 		}
 	}
-	return encoder(o.Kind, o.Delimiter, columns)
+	return o.segment.encoder(o.Forward, columns)
 }
 
-func encoder(kind string, delimiter byte, columns []frame.Column) *encode.Encoder {
-	var slots []int
-	for _, c := range columns {
-		slots = append(slots, c.Slot)
+func (s *Segment) encoder(to profiles.Forward, columns []frame.Column) *encode.Encoder {
+	typed := make([]encode.Column, len(columns))
+	for i, c := range columns {
+		if typed[i] = (encode.Column{Name: c.Name, Slot: c.Slot, Type: record.String}); c.Slot < len(s.Columns) {
+			typed[i].Type = s.Columns[c.Slot].Type
+		}
 	}
-	return encode.New(kind, delimiter, names(columns), slots)
+	return encode.New(to, typed)
 }
 
 func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, error) {
-	o := &Output{Forward: to, Segment: len(p.Segments) - 1, columns: slices.Clone(p.now.named), given: p.now.Given, Totals: p.totalSlots()}
+	o := &Output{Forward: to, Segment: len(p.Segments) - 1, segment: p.now, columns: slices.Clone(p.now.named), given: p.now.Given, Totals: p.totalSlots()}
 	if to.Columns != nil {
 		o.columns = nil
 	}
@@ -69,6 +83,9 @@ func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, er
 			return nil, err
 		}
 		o.columns = append(o.columns, frame.Column{Name: ref.Name, Slot: slot})
+	}
+	if err := p.findNameFields(o); err != nil {
+		return nil, err
 	}
 	if from := p.Collect.Topic; to.Topic != nil && from != nil && to.Topic.Topic == from.Topic {
 		return nil, at.Errorf("a workflow cannot forward to the topic that it collects from")
@@ -82,6 +99,43 @@ func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, er
 	return o, nil
 }
 
+func (p *planner) findNameFields(o *Output) error {
+	for _, ref := range o.Fields() {
+		slot, t, err := p.field(ref)
+		if err != nil {
+			return err
+		}
+		if o.Slots = append(o.Slots, slot); t != record.Timestamp && o.Name != nil &&
+			slices.ContainsFunc(o.Name.Parts, func(part profiles.NamePart) bool {
+				return part.Kind == "field" && part.Text == ref.Name && part.Layout != ""
+			}) {
+			return ref.At.Errorf("name: a layout is for a timestamp, and %s is a %s", ref.Name, t)
+		}
+	}
+	return nil
+}
+
+// Destinations returns the settings of all that rows, rejects and duplicates go to.
+func (p *Plan) Destinations() (all []*profiles.Forward) {
+	for _, o := range p.Outputs {
+		all = append(all, &o.Forward)
+	}
+	return slices.DeleteFunc(append(all, p.Rejects.Forward, p.Duplicates.Forward), func(to *profiles.Forward) bool { return to == nil })
+}
+
+// CheckDestinations refuses what would lead to a name being used twice, or to messages going round.
+func (p *Plan) CheckDestinations() error {
+	for _, to := range p.Destinations() {
+		if to.Name != nil && !to.Name.Has("partition") && p.Partition.MaxScaleFactor > 1 {
+			return to.Name.At.Errorf("name: each partition counts its own {seq}, so add {partition}, or set partition.max_scale_factor to 1")
+		}
+		if from := p.Collect.Remote; to.IsKafka() && from != nil && from.Root == to.Remote.Root && from.Path == to.Remote.Path {
+			return profiles.Position{File: p.File}.Errorf("a workflow cannot forward to the topic that it collects from")
+		}
+	}
+	return nil
+}
+
 func (s *Segment) givenColumns() (columns []frame.Column) {
 	for slot, c := range s.Columns[:s.Given] {
 		columns = append(columns, frame.Column{Name: c.Name, Slot: slot})
@@ -90,7 +144,9 @@ func (s *Segment) givenColumns() (columns []frame.Column) {
 }
 
 // RowEncoder writes an aggregate's row as a reject keeps it.
-func (s *Segment) RowEncoder() *encode.Encoder { return encoder("jsonl", 0, s.givenColumns()) }
+func (s *Segment) RowEncoder() *encode.Encoder {
+	return s.encoder(profiles.Forward{Kind: "jsonl"}, s.givenColumns())
+}
 
 // ParseRow reverses RowEncoder.
 func (s *Segment) ParseRow(raw []byte, row []record.Value) error {
@@ -114,15 +170,11 @@ func (s *Segment) ParseRow(raw []byte, row []record.Value) error {
 	return nil
 }
 
-// Folders returns the setting for each folder that the workflow writes to.
-func (p *Plan) Folders() (folders []*string) {
-	for _, o := range p.Outputs {
-		folders = append(folders, &o.To)
+// Folders returns each place that the workflow writes to, as its file spells it.
+func (p *Plan) Folders() []string {
+	folders := []string{p.Audit.Manifests}
+	for _, to := range p.Destinations() {
+		folders = append(folders, to.To)
 	}
-	for _, to := range []*profiles.Forward{p.Rejects.Forward, p.Duplicates.Forward} {
-		if to != nil {
-			folders = append(folders, &to.To)
-		}
-	}
-	return slices.DeleteFunc(append(folders, &p.Audit.Manifests), func(folder *string) bool { return *folder == "" })
+	return slices.DeleteFunc(folders, func(folder string) bool { return folder == "" })
 }

@@ -55,7 +55,7 @@ func pass(w *profiles.Workflow, fields []profiles.Field) (p *planner, err error)
 		return nil, err
 	}
 	p.planStages()
-	return p, nil
+	return p, p.CheckDestinations()
 }
 
 func (p *planner) beginSegment(columns []Column, unnamed int) {

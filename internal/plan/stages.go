@@ -62,7 +62,7 @@ func (p *planner) firstCarry() (carry []int) {
 		if o.Segment > 0 {
 			continue
 		}
-		routes, carry = routes || i > 0, union(carry, o.Totals...)
+		routes, carry = routes || i > 0, union(union(carry, o.Totals...), o.Slots...)
 		for _, c := range o.columns {
 			carry = union(carry, c.Slot)
 		}

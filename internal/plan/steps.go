@@ -99,7 +99,7 @@ func (p *planner) route(r profiles.Route, at profiles.Position) error {
 	p.add(step.Route(e, len(p.Outputs), r.Copy))
 	p.Outputs = append(p.Outputs, o)
 	rows := strings.Replace("rows where "+e.String(), "rows where true", "every row", 1)
-	p.sayf("route %s%s to %s, as %s", map[bool]string{true: "a copy of "}[r.Copy], rows, o.Place(), o.Kind)
+	p.sayf("route %s%s to %s, as %s", map[bool]string{true: "a copy of "}[r.Copy], rows, o.Place(), o.Extension())
 	return nil
 }
 

@@ -26,12 +26,22 @@ type Heir struct {
 }
 
 // NewHeir starts on the empty partition p of n, as of the end of a batch.
-func NewHeir(workflow *plan.Plan, owner txlog.Owner, p, n int, workflowID string, batch uint64) (*Heir, error) {
-	h := &Heir{plan: workflow, owner: owner, checkpoint: checkpoint{WorkflowID: workflowID, Batch: batch}}
+func NewHeir(workflow *plan.Plan, owner txlog.Owner, p, n int, workflowID string, batch uint64, sequences map[string]int64) (*Heir, error) {
+	h := &Heir{plan: workflow, owner: owner, checkpoint: checkpoint{WorkflowID: workflowID, Batch: batch, Sequences: sequences}}
 	h.first, h.last = partition.Range(p, n)
 	var err error
 	h.keys, err = dedup.Open(owner, 0) // keeps each key's expiry as it is
 	return h, err
+}
+
+// RaiseSequences raises the numbers of output files to those of an old partition.
+func RaiseSequences(sequences map[string]int64, old state.Reader) error {
+	var cp checkpoint
+	_, err := state.Load(old, checkpointKey, checkpointFormat, &cp)
+	for name, last := range cp.Sequences {
+		sequences[name] = max(sequences[name], last)
+	}
+	return err
 }
 
 // Inherit commits the part of an old partition's state that is in the heir's buckets.

@@ -3,8 +3,8 @@ package process
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -18,32 +18,22 @@ import (
 	"example.com/weir/profiles"
 )
 
-// sink is a folder or an inter-workflow topic.
-type sink interface {
-	Write(row []record.Value) error
-	Sync() error
-	Seal() error
-	Publish() ([]account.Output, error)
-	Close() error
-}
-
 type outputState struct {
-	Files forward.State `json:"files,omitzero"`
-	Topic chain.State   `json:"topic,omitzero"`
+	forward.State
+	Topic chain.State `json:"topic,omitzero"`
 }
 
 // outputs is everywhere that a batch's rows and records can end up.
 type outputs struct {
-	sinks   []sink // the plan's outputs, and then the two below
-	folders []string
-	topics  []*chain.Writer
+	sinks []forward.Sink // the plan's outputs, and then the two below
 
 	rejects, duplicates         journal.Writer
-	rejectsFile, duplicatesFile sink // either may be nil
+	rejectsFile, duplicatesFile forward.Sink // either may be nil
 }
 
 func (t *task) findTopics(ctx context.Context) (err error) {
 	t.topicPartitions = map[string]int{}
+	err = t.Plan.CheckDestinations() // with the partitions that there are, and not those in the file
 	for _, o := range t.Plan.Outputs {
 		if o.Topic != nil && err == nil {
 			t.topicPartitions[o.Topic.Topic], err = chain.Create(ctx, t.Log, t.Topics.Between(o.Topic.Topic), o.Topic.Partitions)
@@ -52,7 +42,7 @@ func (t *task) findTopics(ctx context.Context) (err error) {
 	return err
 }
 
-func (t *task) openOutputs() (err error) {
+func (t *task) openOutputs(ctx context.Context) (err error) {
 	cp := &t.checkpoint
 	if cp.Outputs == nil {
 		cp.Outputs = make([]outputState, len(t.Plan.Outputs)+2)
@@ -61,53 +51,70 @@ func (t *task) openOutputs() (err error) {
 		rejects:    journal.Writer{Table: t.Topics.Rejects(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Rejects},
 		duplicates: journal.Writer{Table: t.Topics.Duplicates(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Duplicates},
 	}
+	if cp.Sequences == nil {
+		cp.Sequences = map[string]int64{}
+	}
+	batch := &forward.Batch{
+		Workflow: t.Plan.Name, WorkflowID: cp.WorkflowID, Dir: t.Plan.Dir, Number: cp.Batch, Clock: t.begin.Clock,
+		Partition: t.partition, Partitions: t.Plan.Partition.MaxScaleFactor, Sequences: cp.Sequences,
+		Disk: t.Disk, Servers: &t.servers, Logger: t.Logger, Log: t.Log, Token: t.owner.Token(), Table: t.owner, Txn: &t.txn, Commit: t.commit,
+	}
 	for i, o := range t.Plan.Outputs {
-		label := ""
+		to := forward.Output{Forward: o.Forward, Slots: o.Slots, Encoder: o.Encoder(t.begin.Columns)}
 		if i > 0 {
-			label = fmt.Sprint("route", i)
+			to.Label = fmt.Sprint("route", i)
 		}
-		if _, err := t.openSink(o.Forward, label, o.Encoder(t.begin.Columns)); err != nil {
+		if _, err := t.openSink(ctx, batch, to); err != nil {
 			return err
 		}
 	}
 	if to := t.Plan.Rejects.Forward; to != nil {
-		t.rejectsFile, err = t.openSink(*to, "rejects", encode.New(to.Kind, to.Delimiter, []string{"id", "file", "line", "reason", "raw"}, []int{0, 1, 2, 3, 4}))
+		t.rejectsFile, err = t.openSink(ctx, batch, forward.Output{Forward: *to, Label: "rejects", Encoder: encode.New(*to, entryColumns)})
 	}
 	if to := t.Plan.Duplicates.Forward; to != nil && err == nil {
-		t.duplicatesFile, err = t.openSink(*to, "duplicates", encode.New(to.Kind, to.Delimiter, []string{"file", "line", "raw"}, []int{1, 2, 4}))
+		columns := []encode.Column{entryColumns[1], entryColumns[2], entryColumns[4]}
+		t.duplicatesFile, err = t.openSink(ctx, batch, forward.Output{Forward: *to, Label: "duplicates", Encoder: encode.New(*to, columns)})
 	}
 	return err
 }
 
-func (t *task) openSink(to profiles.Forward, label string, encoder *encode.Encoder) (s sink, err error) {
-	cp := &t.checkpoint
-	state := &cp.Outputs[len(t.sinks)]
-	if to.Topic != nil {
-		w := &chain.Writer{
-			Topic: t.Topics.Between(to.Topic.Topic), TopicPartitions: t.topicPartitions[to.Topic.Topic], Feeder: t.Plan.Name, FeederID: cp.WorkflowID,
-			Batch: cp.Batch, Partition: t.partition, Partitions: t.Plan.Partition.MaxScaleFactor, Encoder: encoder, State: &state.Topic, Txn: &t.txn,
+func (t *task) openSink(ctx context.Context, b *forward.Batch, to forward.Output) (s forward.Sink, err error) {
+	switch state := &t.checkpoint.Outputs[len(t.sinks)]; {
+	case to.Topic != nil:
+		s = &chain.Writer{
+			Topic: t.Topics.Between(to.Topic.Topic), TopicPartitions: t.topicPartitions[to.Topic.Topic], Feeder: b.Workflow, FeederID: b.WorkflowID,
+			Batch: b.Number, Partition: b.Partition, Partitions: b.Partitions, Encoder: to.Encoder, State: &state.Topic, Txn: b.Txn,
 		}
-		t.sinks, t.topics = append(t.sinks, w), append(t.topics, w)
-		return w, nil
+	default:
+		s, err = forward.Open(ctx, b, to, &state.State)
 	}
-	dir, err := filepath.Abs(profiles.Resolve(t.Plan.Dir, to.To))
-	s = forward.NewWriter(forward.Config{
-		Disk: t.Disk, Dir: dir, Shown: to.To, Workflow: t.Plan.Name, WorkflowID: cp.WorkflowID, Batch: cp.Batch, Partition: t.partition,
-		Label: label, Token: t.owner.Token(), Extension: to.Kind, MaxFileBytes: to.MaxFileBytes, Encoder: encoder,
-	}, &state.Files)
-	t.sinks, t.folders = append(t.sinks, s), append(t.folders, dir)
+	if err == nil {
+		t.sinks = append(t.sinks, s)
+	}
 	return s, err
 }
 
 func (o *outputs) pendingBytes() int {
 	pending := o.rejects.PendingBytes() + o.duplicates.PendingBytes()
-	for _, topic := range o.topics {
-		pending += topic.PendingBytes()
+	for _, s := range o.sinks {
+		pending += s.PendingBytes()
 	}
 	return pending
 }
 
-func (o *outputs) eachSink(do func(sink) error) (err error) {
+// outputsDue returns the earliest of a time and those at which sinks want a commit. Zero is never.
+func (o *outputs) outputsDue(at time.Time) time.Time {
+	for _, s := range o.sinks {
+		if timed, ok := s.(forward.Timed); ok {
+			if due := timed.Due(); at.IsZero() || (!due.IsZero() && due.Before(at)) {
+				at = due
+			}
+		}
+	}
+	return at
+}
+
+func (o *outputs) eachSink(do func(forward.Sink) error) (err error) {
 	for i := 0; err == nil && i < len(o.sinks); i++ {
 		err = do(o.sinks[i])
 	}
@@ -117,27 +124,35 @@ func (o *outputs) eachSink(do func(sink) error) (err error) {
 func (t *task) syncOutputs() error {
 	t.rejects.Flush(&t.txn)
 	t.duplicates.Flush(&t.txn)
-	return t.eachSink(sink.Sync)
+	return t.eachSink(forward.Sink.Sync)
 }
 
-func (t *task) publishOutputs() (all []account.Output, err error) {
-	err = t.eachSink(func(s sink) error {
-		published, err := s.Publish()
+// publishOutputs delivers what the last commit made ready, and returns all that the batch has delivered.
+func (t *task) publishOutputs(ctx context.Context) (all []account.Output, err error) {
+	err = t.eachSink(func(s forward.Sink) error {
+		published, err := s.Publish(ctx)
 		all = append(all, published...)
 		return err
 	})
-	// This shows a collector that it has the workers' volume, and can publish the manifest.
-	if to := t.Plan.Audit.Manifests; err == nil && t.partition == 0 && to != "" {
-		if err = forward.Prepare(t.Disk, profiles.Resolve(t.Plan.Dir, to), t.checkpoint.WorkflowID); err != nil {
-			err = fmt.Errorf("audit.manifests: %w; nothing is lost, so put that right and run again", err)
-		}
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	return all, err
 }
 
-func (t *task) sweep() {
-	for _, dir := range t.folders {
-		if err := forward.Sweep(t.Disk, dir, t.checkpoint.WorkflowID, t.partition, t.checkpoint.Batch); err != nil {
+// prepareManifests shows a collector that it has the workers' volume, and can publish the manifest.
+func (t *task) prepareManifests() error {
+	if to := t.Plan.Audit.Manifests; t.partition == 0 && to != "" {
+		if err := forward.Prepare(t.Disk, profiles.Resolve(t.Plan.Dir, to), t.checkpoint.WorkflowID); err != nil {
+			return fmt.Errorf("audit.manifests: %w; nothing is lost, so put that right and run again", err)
+		}
+	}
+	return nil
+}
+
+func (t *task) sweep(ctx context.Context) {
+	for _, s := range t.sinks {
+		if err := s.Sweep(ctx); err != nil && ctx.Err() == nil {
 			t.Logger.Warn("cannot tidy the output folder", zap.Error(err))
 		}
 	}
@@ -145,12 +160,17 @@ func (t *task) sweep() {
 
 func (o *outputs) closeOutputs() {
 	for _, s := range o.sinks {
-		_ = s.Close() // what matters was synced
+		s.Close()
 	}
 }
 
+var entryColumns = []encode.Column{
+	{Name: "id", Slot: 0, Type: record.String}, {Name: "file", Slot: 1, Type: record.String}, {Name: "line", Slot: 2, Type: record.Int},
+	{Name: "reason", Slot: 3, Type: record.String}, {Name: "raw", Slot: 4, Type: record.String},
+}
+
 // forwardEntry writes a reject or a duplicate to its file, if the workflow asks for one.
-func (t *task) forwardEntry(to sink, as profiles.Listing, e *journal.Entry) error {
+func (t *task) forwardEntry(to forward.Sink, as profiles.Listing, e *journal.Entry) error {
 	if to == nil {
 		return nil
 	}

@@ -23,6 +23,7 @@ import (
 	"example.com/weir/dedup"
 	"example.com/weir/internal/account"
 	"example.com/weir/internal/backlog"
+	"example.com/weir/internal/forward"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/lookup"
 	"example.com/weir/internal/plan"
@@ -65,6 +66,8 @@ type checkpoint struct {
 	Report  frame.Report  `json:"report,omitzero"`
 	Outputs []outputState `json:"outputs,omitempty"`
 	Tally   backlog.Tally `json:"tally,omitzero"`
+	// Sequences numbers the output files, from batch to batch.
+	Sequences map[string]int64 `json:"sequences,omitempty"`
 }
 
 // task is a partition in the hands of one owner.
@@ -75,6 +78,7 @@ type task struct {
 	checkpoint checkpoint
 	dedup      *dedup.Set
 	txn        txlog.Txn
+	servers    forward.Servers
 
 	topicPartitions map[string]int // of inter-workflow topics
 
@@ -116,6 +120,7 @@ func (p *Partition) Run(ctx context.Context) error {
 	defer config.Budget.join()()
 
 	t := &task{Config: config, partition: partition, owner: owner}
+	defer t.servers.Close()
 	for err = t.load(ctx, &p.keys); err == nil; {
 		err = t.runBatch(ctx)
 	}
@@ -150,7 +155,7 @@ func (t *task) runBatch(ctx context.Context) error {
 		return err
 	}
 	defer t.closeOutputs()
-	if err := t.openOutputs(); err != nil {
+	if err := t.openOutputs(ctx); err != nil {
 		return err
 	}
 	for cp.Stage.Index < len(t.Plan.Stages) {
@@ -182,7 +187,7 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 	if cp.Batch > 0 && cp.WorkflowID != begin.WorkflowID {
 		return t.outOfStep(message)
 	}
-	t.begin, *cp = begin, checkpoint{WorkflowID: begin.WorkflowID, Batch: message.Batch, Busy: true, Tally: cp.Tally}
+	t.begin, *cp = begin, checkpoint{WorkflowID: begin.WorkflowID, Batch: message.Batch, Busy: true, Tally: cp.Tally, Sequences: cp.Sequences}
 	cp.Tally.InBatch, cp.Report = 0, frame.Report{Partition: t.partition, Account: account.Account{
 		Rows: make([]account.Rows, len(t.Plan.Segments)-1), Totals: make([]account.Total, len(t.Plan.Audit.Totals)),
 	}}
@@ -229,18 +234,21 @@ func (t *task) outOfStep(m frame.Message) error {
 // publish ends the batch. The last stage has committed what there is to publish.
 func (t *task) publish(ctx context.Context) (err error) {
 	cp := &t.checkpoint
-	if cp.Report.Outputs, err = t.publishOutputs(); err != nil {
+	if cp.Report.Outputs, err = t.publishOutputs(ctx); err == nil {
+		err = t.prepareManifests()
+	}
+	if err != nil {
 		return err
 	}
 	t.txn.Send(t.Topics.Reports(), 0, frame.Marker(frame.KindReport, cp.Batch, cp.Report))
 	t.txn.Delete(beginKey)
 	t.Logger.Debug("finished a batch", zap.Uint64("batch", cp.Batch), zap.Int("partition", t.partition), zap.Int64("written", cp.Report.Counts.Written))
 	cp.Tally.Finished = cp.Batch
-	*cp = checkpoint{WorkflowID: cp.WorkflowID, Batch: cp.Batch, Tally: cp.Tally}
+	*cp = checkpoint{WorkflowID: cp.WorkflowID, Batch: cp.Batch, Tally: cp.Tally, Sequences: cp.Sequences}
 	if err := t.commit(ctx); err != nil {
 		return err
 	}
-	t.sweep()
+	t.sweep(ctx)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/weir/aggregate"
+	"example.com/weir/internal/forward"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/journal"
 	"example.com/weir/internal/plan"
@@ -79,7 +80,7 @@ func (t *task) runStage(ctx context.Context) (err error) {
 	}
 	if s.next != nil {
 		s.sender.End(&t.txn, end)
-	} else if err := t.eachSink(sink.Seal); err != nil {
+	} else if err := t.eachSink(forward.Sink.Seal); err != nil {
 		return err
 	}
 	*progress = stageProgress{Index: progress.Index + 1}
@@ -95,8 +96,8 @@ func (s *stage) consume(ctx context.Context) error {
 	var commitAt time.Time // zero while there is nothing to commit
 	for s.progress.Ends < senders {
 		wait := time.Minute
-		if !commitAt.IsZero() {
-			wait = time.Until(commitAt)
+		if due := s.outputsDue(commitAt); !due.IsZero() {
+			wait = time.Until(due)
 		}
 		data, err := s.owner.Next(ctx, topic, wait)
 		if err != nil && !errors.Is(err, ctx.Err()) {
@@ -113,7 +114,7 @@ func (s *stage) consume(ctx context.Context) error {
 			}
 		}
 		stop := ctx.Err()
-		if !commitAt.IsZero() && (stop != nil || s.full() || !time.Now().Before(commitAt)) {
+		if due := s.outputsDue(commitAt); !due.IsZero() && (stop != nil || s.full() || !time.Now().Before(due)) {
 			if err := s.commit(ctx); err != nil {
 				return err
 			}
@@ -222,5 +223,9 @@ func (s *stage) commit(ctx context.Context) error {
 	if s.sender != nil {
 		s.sender.Recycle()
 	}
-	return nil
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // the commit is made, and the next owner publishes
+	}
+	_, err := s.publishOutputs(ctx)
+	return err
 }

@@ -14,6 +14,7 @@ import (
 	"example.com/weir/internal/state"
 	"example.com/weir/internal/txlog"
 	"example.com/weir/partition"
+	"example.com/weir/profiles"
 )
 
 // copyTo is step 2.
@@ -22,6 +23,10 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 		return err
 	}
 	l, err := c.copyLedger(ctx, log, next)
+	if err != nil {
+		return err
+	}
+	sequences, err := c.lastSequences(ctx)
 	if err != nil {
 		return err
 	}
@@ -49,7 +54,7 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 		if err != nil {
 			return err
 		}
-		heir, err := process.NewHeir(c.From.Plan, owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Batch)
+		heir, err := process.NewHeir(c.From.Plan, owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Batch, sequences)
 		first, last := partition.Range(p, c.Partitions)
 		for from := first.Of(oldCount); err == nil && from <= last.Of(oldCount); from++ {
 			err = inherit(heir, from)
@@ -60,6 +65,26 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 		c.From.Logger.Info("copied", zap.Int("partitions", p+1), zap.Int("of", c.Partitions))
 	}
 	return nil
+}
+
+// lastSequences returns the highest {seq} of any old partition. All new ones go on
+// from there, so that no name comes twice.
+func (c Config) lastSequences(ctx context.Context) (map[string]int64, error) {
+	sequences, from := map[string]int64{}, c.From.Plan
+	if !slices.ContainsFunc(from.Destinations(), func(to *profiles.Forward) bool { return to.Name != nil }) {
+		return nil, nil
+	}
+	for p := range from.Partition.MaxScaleFactor {
+		old, err := c.From.Log.View(ctx, c.From.Topics.State(), p)
+		if err != nil {
+			return nil, err
+		}
+		err = process.RaiseSequences(sequences, old)
+		if old.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return sequences, nil
 }
 
 // copyLedger copies the ledger and the journals.

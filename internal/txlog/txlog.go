@@ -91,6 +91,7 @@ type Owner interface {
 type Txn struct {
 	Messages []Message
 	Writes   []Write
+	Exports  []Export // only on a log that is an Exporter
 }
 
 // Message is one non-empty message, of any size, for a stream's partition.

@@ -32,8 +32,8 @@ type cache struct {
 	inUse map[slot]bool
 }
 
-func openCache(dir string, logger *zap.Logger) (*cache, error) {
-	db, err := kv.Open(vfs.Default, dir, kv.Cache)
+func openCache(disk vfs.FS, dir string, logger *zap.Logger) (*cache, error) {
+	db, err := kv.Open(disk, dir, kv.Cache)
 	if err != nil {
 		return nil, err
 	}

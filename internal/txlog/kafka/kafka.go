@@ -20,6 +20,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -34,6 +35,8 @@ type Config struct {
 	Brokers []string
 	// CacheDir holds the local copy of owned tables. Without it there is no Own.
 	CacheDir string
+	// CacheInMemory stands in for CacheDir where tables are tiny, and there is no View.
+	CacheInMemory bool
 	// Patience is how long the brokers may stay out of reach. 0 is for ever.
 	Patience time.Duration
 	Security Security
@@ -78,6 +81,8 @@ type Log struct {
 	trimmer *trimmer
 	sender  sender
 
+	exportLimits sync.Map // see batchLimit
+
 	mu         sync.Mutex
 	lastWarned time.Time
 	restores   map[slot]*restore
@@ -98,8 +103,10 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 	l.admin = kadm.NewClient(l.client)
 	l.sender.life, l.sender.stop = context.WithCancel(context.WithoutCancel(ctx))
 	l.trimmer = startTrimmer(l)
-	if config.CacheDir != "" {
-		if l.cache, err = openCache(config.CacheDir, config.Logger); err == nil {
+	if config.CacheInMemory {
+		l.cache, err = openCache(vfs.NewMem(), "cache", config.Logger)
+	} else if config.CacheDir != "" {
+		if l.cache, err = openCache(vfs.Default, config.CacheDir, config.Logger); err == nil {
 			err = errors.Join(os.RemoveAll(l.viewsDir()), os.Mkdir(l.viewsDir(), 0o777))
 		}
 	}

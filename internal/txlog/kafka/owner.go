@@ -54,7 +54,7 @@ func (l *Log) newProducer(id string, timeout time.Duration) (*kgo.Client, error)
 		kgo.TransactionTimeout(timeout),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerBatchMaxBytes(batchBytes),
+		kgo.ProducerBatchMaxBytesFn(l.batchLimit),
 		kgo.ConcurrentTransactionsBackoff(5 * time.Millisecond),
 	})...)
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"example.com/weir/internal/txlog"
 )
 
@@ -39,7 +41,7 @@ func (l *Log) View(ctx context.Context, table string, partition int) (txlog.View
 	if err != nil {
 		return nil, err
 	}
-	scratch, err := openCache(dir, l.config.Logger)
+	scratch, err := openCache(vfs.Default, dir, l.config.Logger)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}

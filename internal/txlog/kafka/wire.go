@@ -70,6 +70,9 @@ func appendSent(records []*kgo.Record, txn *txlog.Txn) []*kgo.Record {
 			records, _ = appendValue(records, slot{w.Table, 0}, w.Key, w.Value, 0)
 		}
 	}
+	for _, e := range txn.Exports {
+		records = append(records, &kgo.Record{Topic: e.Topic, Partition: int32(e.Partition), Key: e.Key, Value: e.Value})
+	}
 	return records
 }
 
