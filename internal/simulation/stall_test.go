@@ -57,7 +57,12 @@ func TestRescaleThatStalledCannotTakeOver(t *testing.T) {
 		if err := errors.Join(w.writeBatch(), w.collectAll()); err != nil {
 			return err
 		}
-		w.spawnRescale(w.topics)
+		for range 10 { // one that draws the present count creates nothing
+			w.spawnRescale(w.topics)
+			if _, err := w.runUntil(collectorRole, "create"); err == nil {
+				break
+			}
+		}
 		return errors.Join(w.stall(collectorRole, "create", w.rescaleAway), w.writeBatch(), w.collectAll(), w.finish())
 	})
 	if err != nil {
