@@ -1,0 +1,276 @@
+package destinations
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/encode"
+	"example.com/weir/internal/forward"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/state/statetest"
+	"example.com/weir/internal/txlog"
+	"example.com/weir/profiles"
+)
+
+const protocolRows = 5
+
+var errStopped = errors.New("the owner has died or was replaced")
+
+// partition stands in for the engine, so that an owner can be stopped at a chosen commit.
+type partition struct {
+	*site
+	place     place
+	to        profiles.Forward
+	batch     uint64
+	token     int64
+	table     statetest.Map
+	committed []byte
+	got       []string
+}
+
+type checkpoint struct {
+	Next      int
+	Sealed    bool
+	Done      bool
+	State     forward.State
+	Sequences map[string]int64
+}
+
+func newPartition(s *site, p place, settings string) *partition {
+	s.workflow(1, "forward: {"+p.yaml()+settings+"}")
+	w, err := profiles.Load(filepath.Join(s.dir, "w.yaml"))
+	must(s, err)
+	return &partition{site: s, place: p, to: w.Forward, table: statetest.Map{}}
+}
+
+func (p *partition) nextBatch() {
+	p.batch++
+	p.committed, p.got = []byte(`{"Sequences": {}}`), nil
+}
+
+// own runs the batch from its last commit. around is called for each commit, from 1, with what makes it.
+func (p *partition) own(around func(n int, commit func()) error) error {
+	var cp checkpoint
+	var servers forward.Servers
+	var sink forward.Sink
+	defer servers.Close()
+	if must(p, json.Unmarshal(p.committed, &cp)); cp.Done {
+		return nil
+	}
+	p.token++
+	ctx, commits, table := p.Context(), 0, maps.Clone(p.table)
+	b := &forward.Batch{
+		Workflow: p.name, WorkflowID: "0123456789ab", Number: p.batch, Partitions: 1, Sequences: cp.Sequences,
+		Disk: vfs.Default, Servers: &servers, Logger: zap.NewNop(), Token: p.token, Table: table, Txn: &txlog.Txn{},
+	}
+	b.Commit = func(context.Context) error {
+		if err := sink.Sync(); err != nil {
+			return err
+		}
+		if p.got = append(p.got, p.place.take()...); b.Token != p.token {
+			return errStopped
+		}
+		commits++
+		return around(commits, func() {
+			for _, w := range b.Txn.Writes {
+				if table.Put(w.Key, w.Value); w.Value == nil {
+					table.Delete(w.Key)
+				}
+			}
+			*b.Txn, p.table = txlog.Txn{}, maps.Clone(table)
+			p.committed, _ = json.Marshal(cp) // JSON can hold all of it
+		})
+	}
+	output := forward.Output{Forward: p.to, Encoder: encode.New(p.to, []encode.Column{{Name: "id", Type: record.String}})}
+	if p.to.IsKafka() { // settings of its own give it a connection of its own, as another process has
+		output.Remote = &profiles.Remote{Path: p.to.Remote.Path, Kafka: new(*p.to.Remote.Kafka)}
+	}
+	sink, err := forward.Open(ctx, b, output, &cp.State)
+	must(p, err)
+	defer sink.Close()
+	for !cp.Sealed {
+		for end := min(cp.Next+2, protocolRows); cp.Next < end; cp.Next++ {
+			if err := sink.Write([]record.Value{{Type: record.String, Text: []byte(strconv.Itoa(cp.Next))}}); err != nil {
+				return err
+			}
+		}
+		if cp.Sealed = cp.Next == protocolRows; cp.Sealed {
+			err = sink.Seal()
+		}
+		if err == nil {
+			err = b.Commit(ctx)
+		}
+		if err == nil {
+			_, err = sink.Publish(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	published, err := sink.Publish(ctx)
+	if err != nil {
+		return err
+	}
+	var rows int64
+	for _, o := range published {
+		rows += o.Rows
+	}
+	if cp.Done = true; rows != protocolRows {
+		p.Errorf("the account has %d rows: %v", rows, published)
+	}
+	if err := b.Commit(ctx); err != nil {
+		return err
+	}
+	return sink.Sweep(ctx)
+}
+
+func undisturbed(_ int, commit func()) error {
+	commit()
+	return nil
+}
+
+func (p *partition) check(what string) {
+	p.Helper()
+	p.until(func() error {
+		p.got = append(p.got, p.place.take()...)
+		return eachOnce(p.got, protocolRows)
+	})
+	if len(p.table) > 0 || p.Failed() {
+		p.Fatalf("%s: the table holds %q", what, p.table)
+	}
+}
+
+// The reader takes every file before each commit, so no successor finds what was published.
+func TestAnOwnerIsStoppedAtEachCommit(t *testing.T) {
+	for name, open := range map[string]func(*site) (place, string){
+		"folder":  func(s *site) (place, string) { return inFolder(s.T), ", max_file_rows: 3" },
+		"parquet": func(s *site) (place, string) { return inFolder(s.T), ", max_file_rows: 3, format: parquet" },
+		"s3":      func(s *site) (place, string) { return onS3(s.T), ", max_file_rows: 3, compression: gzip" },
+		"sftp":    func(s *site) (place, string) { return onSFTP(s.T), `, max_file_rows: 3, name: "{batch}/{seq}"` },
+		"kafka":   func(s *site) (place, string) { return onOtherCluster(s.T, s.name), "" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			to, settings := open(s)
+			p := newPartition(s, to, settings)
+			for fault, strike := range map[string]func(commit func()) error{
+				"dies before": func(func()) error { return errStopped },
+				"dies after":  func(commit func()) error { commit(); return errStopped },
+				"sleeps through the batch after": func(commit func()) error {
+					commit()
+					must(t, p.own(undisturbed))
+					p.got = append(p.got, p.place.take()...)
+					return nil
+				},
+				"wakes when its successor has died after": func(commit func()) error {
+					commit()
+					_ = p.own(func(int, func()) error { return errStopped }) // it may have had nothing to do
+					return nil
+				},
+			} {
+				for at, struck := 1, true; struck; at++ {
+					p.nextBatch()
+					struck = false
+					err := p.own(func(n int, commit func()) error {
+						if n != at {
+							return undisturbed(n, commit)
+						}
+						struck = true
+						return strike(commit)
+					})
+					if !struck {
+						must(t, err)
+					}
+					must(t, p.own(undisturbed))
+					p.check(fmt.Sprint("an owner ", fault, " commit ", at))
+					// One who wakes after the end can stage again. Only a lifecycle rule clears that from S3.
+					if left := to.leftovers(); len(left) > 0 && !struck && name != "s3" {
+						t.Fatalf("%s commit %d leaves %q", fault, at, left)
+					}
+				}
+			}
+		})
+	}
+}
+
+// promise returns a partition whose owner died once it had promised the batch's one file.
+func promise(t *testing.T, to *files) *partition {
+	p := newPartition(newSite(t), to, `, name: "rows-{seq}"`)
+	p.nextBatch()
+	err := p.own(func(_ int, commit func()) error {
+		if commit(); strings.Contains(string(p.committed), `"intent"`) {
+			return errStopped
+		}
+		return nil
+	})
+	if !errors.Is(err, errStopped) || len(to.names()) > 0 {
+		t.Fatalf("got %v, with %v to be seen", err, to.names())
+	}
+	return p
+}
+
+func TestClearedUploadsAreNotTakenForPublished(t *testing.T) {
+	for answer, rows := range map[string]int{"resend": protocolRows, "received": 0} {
+		to := onS3(t)
+		p := promise(t, to)
+		for _, upload := range to.leftovers() {
+			key, id, _ := strings.Cut(upload, " ")
+			must(t, to.bucket.AbortMultipartUpload(t.Context(), to.bucket.Bucket, key, id))
+		}
+		message := fmt.Sprint(p.own(undisturbed))
+		says(t, message, "cannot tell whether out/rows-000001.csv was published")
+		to.server.Write(regexp.MustCompile(`\S+\.`+answer).FindString(message), "")
+		must(t, p.own(undisturbed))
+		if must(t, eachOnce(append(p.got, to.take()...), rows)); len(to.leftovers()) > 0 {
+			t.Errorf("%q are left", to.leftovers())
+		}
+	}
+}
+
+func TestAnEmptiedHiddenFolderIsNotTakenForPublished(t *testing.T) {
+	to := onSFTP(t)
+	p := promise(t, to)
+	for _, name := range to.leftovers() {
+		to.server.Remove(name)
+	}
+	says(t, fmt.Sprint(p.own(undisturbed)), "cannot tell whether rows-000001.csv was published")
+}
+
+func TestNothingIsOverwritten(t *testing.T) {
+	for name, open := range filePlaces {
+		t.Run(name, func(t *testing.T) {
+			const taken = "out/rows-000001.csv"
+			to := open(t)
+			p := promise(t, to)
+			to.server.Write(taken, "mine")
+			says(t, fmt.Sprint(p.own(undisturbed)), "rows-000001.csv is there already", "move it away")
+			says(t, to.server.Read(taken), "mine")
+			to.server.Remove(taken)
+			must(t, p.own(undisturbed))
+			p.check("after the move")
+		})
+	}
+}
+
+func TestRowsAreNotSkippedAfterARestore(t *testing.T) {
+	s := newSite(t)
+	p := newPartition(s, onOtherCluster(t, s.name), "")
+	p.batch = 1
+	p.nextBatch()
+	must(t, p.own(undisturbed))
+	p.batch = 0
+	p.nextBatch()
+	says(t, fmt.Sprint(p.own(undisturbed)), "rows of batch 2", "delete the topic weir-progress."+s.name)
+}
