@@ -23,6 +23,7 @@ var commands struct {
 
 	Usage      usageCommand      `cmd:"" help:"Run the usage workload embedded, beside DuckDB."`
 	Sessions   sessionsCommand   `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
+	Files      filesCommand      `cmd:"" help:"Collect a folder of many small files, twice, and one very large file."`
 	Chaos      chaosCommand      `cmd:"" help:"Put a cluster under load through faults, and check its output."`
 	Handover   handoverCommand   `cmd:"" help:"Time restores, hand-overs and recovery from kill -9, with large state."`
 	Scale      scaleCommand      `cmd:"" help:"Compare the throughput of many workers with that of one."`

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -80,16 +81,38 @@ func (u Usage) WriteFiles(dir string, first, end int) error {
 	return nil
 }
 
+// Expected returns what Reference would for the first files, in memory that does not grow with them.
+func (u Usage) Expected(files int) (Totals, error) {
+	totals := Totals{}
+	var line []byte
+	for row := range files * u.RowsPerFile {
+		if u.original(row) != row {
+			continue
+		}
+		line = u.appendRow(line[:0], row)
+		cells := strings.Split(string(line[:len(line)-1]), ",")
+		if err := totals.add(cells[1], cells[4], "1", cells[5], cells[6], cells[7]); err != nil {
+			return nil, err
+		}
+	}
+	return totals, nil
+}
+
 func (u Usage) random(row int, purpose uint64) *rand.Rand {
 	// Neighbouring seeds give related streams, so the row number is scrambled first.
 	return rand.New(rand.NewPCG(u.Seed<<8|purpose, rand.NewPCG(uint64(row), uint64(row)).Uint64()))
 }
 
-func (u Usage) appendRow(dst []byte, row int) []byte {
-	original := row
-	for r := u.random(row, 0); original > 0 && r.IntN(100) < duplicatePercent; r = u.random(original, 0) {
-		original = r.IntN(original)
+// original returns the first row with this row's record_id.
+func (u Usage) original(row int) int {
+	for r := u.random(row, 0); row > 0 && r.IntN(100) < duplicatePercent; r = u.random(row, 0) {
+		row = r.IntN(row)
 	}
+	return row
+}
+
+func (u Usage) appendRow(dst []byte, row int) []byte {
+	original := u.original(row)
 	if !u.Conflicts {
 		row = original
 	}
