@@ -21,9 +21,9 @@ type filesCommand struct {
 }
 
 const (
-	leastRowBytes  = 105
-	mostPeakBytes  = 1e9
-	smallFileBytes = 4096 // on disk
+	leastRowBytes    = 105
+	mostCollectBytes = 1e9
+	smallFileBytes   = 4096 // on disk
 )
 
 // The peers do the least that any program must: read each file, or look at it.
@@ -77,7 +77,7 @@ func collectFiles(ctx context.Context, b *bench, files, rowsPerFile int) (err er
 		cost := weir.Usage()
 		fmt.Printf("| %s | %.1f s | %.1f s | %d MB | %.1f |\n", input, cost.Wall.Seconds(), cost.CPU.Seconds(), cost.PeakBytes/1e6,
 			cost.Wall.Seconds()/other.Usage().Wall.Seconds())
-		if cost.PeakBytes >= mostPeakBytes {
+		if cost.PeakBytes >= mostCollectBytes {
 			return fmt.Errorf("%s took more than 1 GB", input)
 		}
 		return nil
