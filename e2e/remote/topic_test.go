@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/weir/internal/rig"
@@ -144,12 +143,10 @@ func TestLostMessagesAreNeverSkippedInSilence(t *testing.T) {
 	in.collects(counts{Files: 1, Read: 1})
 
 	in.send(in.producer, 1, append(messages(900, 901), messages(2, 2)...)...)
-	deleted, err := in.Admin.DeleteRecords(t.Context(), kadm.Offsets{in.topic: {1: {Topic: in.topic, Partition: 1, At: 2}}})
-	must(t, err)
-	must(t, deleted.Error())
+	in.deleteBefore(1, 2)
 	stops("partition 1 lost offsets 0 to 1")
 
-	_, err = in.Admin.DeleteTopic(t.Context(), in.topic)
+	_, err := in.Admin.DeleteTopic(t.Context(), in.topic)
 	must(t, err)
 	in.create()
 	in.send(in.producer, 0, messages(3, 3)...)
