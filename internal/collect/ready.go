@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
 	"time"
@@ -125,7 +126,8 @@ func (c *Collector) changedUnder(listed listedFile, f *ledger.File) bool {
 	if listed.feeder != "" || listed.span != nil || !c.source.Changed(listed.name, listed.stat) {
 		return false
 	}
-	if f == nil || !f.Direct || c.Watching || c.Plan.Collect.SettleAlways || c.Plan.Collect.Marker != "" {
+	if f == nil || f.Layout == nil || !slices.Contains([]string{"csv", "jsonl"}, f.Layout.Kind) ||
+		c.Watching || c.Plan.Collect.SettleAlways || c.Plan.Collect.Marker != "" {
 		return true
 	}
 	file, err := c.openFile(f.Name)
@@ -133,9 +135,10 @@ func (c *Collector) changedUnder(listed listedFile, f *ledger.File) bool {
 		return true
 	}
 	defer func() { _ = file.Close() }() // nothing was written
-	var last [1]byte
-	_, err = file.ReadAt(last[:], f.Size-1)
-	return err != nil || !isNewline(last[0])
+	// The text must be the file's own first bytes.
+	d := &digest{start: ledger.Content{Size: f.Size}}
+	_, err = io.CopyN(d, file, f.Size)
+	return err != nil || d.start != f.Content || !d.wholeLines
 }
 
 func (c *Collector) leave(name string, cause error) {
