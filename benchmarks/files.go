@@ -21,9 +21,8 @@ type filesCommand struct {
 }
 
 const (
-	leastRowBytes    = 105
-	mostCollectBytes = 1e9
-	smallFileBytes   = 4096 // on disk
+	leastRowBytes  = 105
+	smallFileBytes = 4096 // on disk
 )
 
 // The peers do the least that any program must: read each file, or look at it.
@@ -77,7 +76,7 @@ func collectFiles(ctx context.Context, b *bench, files, rowsPerFile int) (err er
 		cost := weir.Usage()
 		fmt.Printf("| %s | %.1f s | %.1f s | %d MB | %.1f |\n", input, cost.Wall.Seconds(), cost.CPU.Seconds(), cost.PeakBytes/1e6,
 			cost.Wall.Seconds()/other.Usage().Wall.Seconds())
-		if cost.PeakBytes >= mostCollectBytes {
+		if cost.PeakBytes >= mostPeakBytes {
 			return fmt.Errorf("%s took more than 1 GB", input)
 		}
 		return nil
@@ -89,9 +88,5 @@ func collectFiles(ctx context.Context, b *bench, files, rowsPerFile int) (err er
 	} else {
 		err = measure(fmt.Sprintf("One file of %.2f GB, %d rows", float64(info.Size())/1e9, rowsPerFile), readAll)
 	}
-	want, wrong := usage.Expected(files)
-	if wrong == nil {
-		wrong = want.Check(filepath.Join(dir, "out"))
-	}
-	return errors.Join(err, wrong)
+	return errors.Join(err, usage.Expected(files).Check(filepath.Join(dir, "out")))
 }

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 )
 
@@ -82,20 +81,25 @@ func (u Usage) WriteFiles(dir string, first, end int) error {
 }
 
 // Expected returns what Reference would for the first files, in memory that does not grow with them.
-func (u Usage) Expected(files int) (Totals, error) {
-	totals := Totals{}
-	var line []byte
+func (u Usage) Expected(files int) Totals {
+	sums := make([][len(services)][4]int64, u.Subscribers)
 	for row := range files * u.RowsPerFile {
-		if u.original(row) != row {
-			continue
-		}
-		line = u.appendRow(line[:0], row)
-		cells := strings.Split(string(line[:len(line)-1]), ",")
-		if err := totals.add(cells[1], cells[4], "1", cells[5], cells[6], cells[7]); err != nil {
-			return nil, err
+		if u.original(row) == row {
+			v := u.values(row)
+			for i, n := range [...]int{1, v.seconds, v.bytes, v.charge} {
+				sums[v.subscriber][v.service][i] += int64(n)
+			}
 		}
 	}
-	return totals, nil
+	totals := Totals{}
+	for subscriber := range sums {
+		for service, sum := range sums[subscriber] {
+			if sum[0] > 0 {
+				totals[[2]string{fmt.Sprintf("467%08d", subscriber), services[service]}] = sum
+			}
+		}
+	}
+	return totals
 }
 
 func (u Usage) random(row int, purpose uint64) *rand.Rand {
@@ -116,11 +120,25 @@ func (u Usage) appendRow(dst []byte, row int) []byte {
 	if !u.Conflicts {
 		row = original
 	}
-	id, r := u.random(original, 1), u.random(row, 2)
-	ts := time.Date(2026, 3, 1, 0, 0, r.IntN(86400), 0, time.UTC)
+	id, v := u.random(original, 1), u.values(row)
 	return fmt.Appendf(dst, spellings[u.Spelling].row,
-		id.Uint64(), id.Uint64(), r.IntN(u.Subscribers), r.Uint64()>>16, ts.Format(time.RFC3339),
-		services[r.IntN(len(services))], r.IntN(3600), r.IntN(100_000_000), r.IntN(20), r.IntN(10_000))
+		id.Uint64(), id.Uint64(), v.subscriber, v.session, time.Date(2026, 3, 1, 0, 0, v.second, 0, time.UTC).Format(time.RFC3339),
+		services[v.service], v.seconds, v.bytes, v.charge/10_000, v.charge%10_000)
+}
+
+// values is a row but for its id. The charge is in ten-thousandths.
+type values struct {
+	second, subscriber              int
+	session                         uint64
+	service, seconds, bytes, charge int
+}
+
+func (u Usage) values(row int) values {
+	r := u.random(row, 2)
+	return values{
+		r.IntN(86400), r.IntN(u.Subscribers), r.Uint64() >> 16,
+		r.IntN(len(services)), r.IntN(3600), r.IntN(100_000_000), r.IntN(20)*10_000 + r.IntN(10_000),
+	}
 }
 
 // Workflow returns the workflow file: dedup by the given fields, then a count and
