@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +19,7 @@ import (
 type filesCommand struct {
 	Files int   `default:"100000" help:"How many small files, of 20 rows each; 0 leaves them out."`
 	Bytes int64 `default:"5000000000" help:"The least size of the large file; 0 leaves it out."`
+	Dedup bool  `help:"Drop duplicates in the large file too. That takes memory for each key."`
 }
 
 const (
@@ -42,23 +44,27 @@ func (c *filesCommand) Run(ctx context.Context, b *bench) error {
 		return fmt.Errorf("this needs %d MB of disk, and %s has %d MB; see --dir", need/1e6, b.dir, free/1e6)
 	}
 	fmt.Printf("The usage workflow, embedded, on %d cores. The peer is cksum, or for the rerun find.\n\n", runtime.NumCPU())
-	fmt.Print("| Input | Wall | CPU | Peak memory | Wall, to the peer's |\n|---|---|---|---|---|\n")
+	fmt.Print("| Input | Steps | Wall | CPU | Peak memory | Wall, to the peer's |\n|---|---|---|---|---|---|\n")
 	var small, large error
 	if c.Files > 0 {
-		small = collectFiles(ctx, b, c.Files, 20)
+		small = collectFiles(ctx, b, c.Files, 20, true)
 	}
 	if c.Bytes > 0 {
-		large = collectFiles(ctx, b, 1, int(c.Bytes/leastRowBytes))
+		large = collectFiles(ctx, b, 1, int(c.Bytes/leastRowBytes), c.Dedup)
 	}
 	return errors.Join(small, large)
 }
 
-func collectFiles(ctx context.Context, b *bench, files, rowsPerFile int) (err error) {
+func collectFiles(ctx context.Context, b *bench, files, rowsPerFile int, dedup bool) (err error) {
 	dir := b.path("files")
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	usage := workload.Usage{Seed: 1, RowsPerFile: rowsPerFile, Subscribers: 200_000}
+	text, steps := workload.Workflow("usage", 12, "record_id"), "dedup and aggregate"
+	if !dedup {
+		text, steps = strings.Replace(text, "  - dedup:\n      fields: [record_id]\n", "", 1), "aggregate"
+	}
 	if err := errors.Join(usage.WriteFiles(filepath.Join(dir, "in"), 0, files),
-		os.WriteFile(filepath.Join(dir, "workflow.yaml"), []byte(workload.Workflow("usage", 12, "record_id")), 0o666)); err != nil {
+		os.WriteFile(filepath.Join(dir, "workflow.yaml"), []byte(text), 0o666)); err != nil {
 		return err
 	}
 	unix.Sync()
@@ -74,7 +80,7 @@ func collectFiles(ctx context.Context, b *bench, files, rowsPerFile int) (err er
 			return err
 		}
 		cost := weir.Usage()
-		fmt.Printf("| %s | %.1f s | %.1f s | %d MB | %.1f |\n", input, cost.Wall.Seconds(), cost.CPU.Seconds(), cost.PeakBytes/1e6,
+		fmt.Printf("| %s | %s | %.1f s | %.1f s | %d MB | %.1f |\n", input, steps, cost.Wall.Seconds(), cost.CPU.Seconds(), cost.PeakBytes/1e6,
 			cost.Wall.Seconds()/other.Usage().Wall.Seconds())
 		if cost.PeakBytes >= mostPeakBytes {
 			return fmt.Errorf("%s took more than 1 GB", input)
@@ -88,5 +94,5 @@ func collectFiles(ctx context.Context, b *bench, files, rowsPerFile int) (err er
 	} else {
 		err = measure(fmt.Sprintf("One file of %.2f GB, %d rows", float64(info.Size())/1e9, rowsPerFile), readAll)
 	}
-	return errors.Join(err, usage.Expected(files).Check(filepath.Join(dir, "out")))
+	return errors.Join(err, usage.Expected(files, dedup).Check(filepath.Join(dir, "out")))
 }

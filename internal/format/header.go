@@ -139,7 +139,11 @@ func findHeader(rows []sampleRow, s Settings) reading {
 	if len(rows) == 0 {
 		return reading{err: errorf(1, "there is no header in the first 1 MiB")}
 	}
-	at := slices.IndexFunc(rows, func(row sampleRow) bool { return missing(row.cells, s.Wanted) == "" })
+	// Under a wrong delimiter every row is one cell, and searching those is most of a small file's cost.
+	several := len(s.Wanted) > 1 && record.Fold(s.Wanted[0]) != record.Fold(s.Wanted[1])
+	at := slices.IndexFunc(rows, func(row sampleRow) bool {
+		return (len(row.cells) > 1 || !several) && missing(row.cells, s.Wanted) == ""
+	})
 	if len(s.Wanted) == 0 || at < 0 || slices.ContainsFunc(rows[:at], func(above sampleRow) bool {
 		return above.filled > 1 && above.filled >= rows[at].filled // that is data, not a title
 	}) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -112,6 +113,10 @@ func (l *Ledger) SaveFile(w state.Writer, batch uint64, index int, f *File) {
 // Files returns a batch's plan, as committed.
 func (l *Ledger) Files(batch uint64) (files []*File, err error) {
 	err = state.LoadAll(l.table, numbered(filePrefix, batch), format, func(f *File) error {
+		// A layout is most of a small file's memory, and neighbours seldom differ in it.
+		if n := len(files); n > 0 && reflect.DeepEqual(files[n-1].Layout, f.Layout) {
+			f.Layout = files[n-1].Layout
+		}
 		files = append(files, f)
 		return nil
 	})

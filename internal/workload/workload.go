@@ -80,12 +80,13 @@ func (u Usage) WriteFiles(dir string, first, end int) error {
 	return nil
 }
 
-// Expected returns what Reference would for the first files, in memory that does not grow with them.
-func (u Usage) Expected(files int) Totals {
+// Expected returns the totals of the first files, in memory that does not grow with them.
+// It is for a Usage without Conflicts.
+func (u Usage) Expected(files int, dedup bool) Totals {
 	sums := make([][len(services)][4]int64, u.Subscribers)
 	for row := range files * u.RowsPerFile {
-		if u.original(row) == row {
-			v := u.values(row)
+		if original := u.original(row); original == row || !dedup {
+			v := u.values(original)
 			for i, n := range [...]int{1, v.seconds, v.bytes, v.charge} {
 				sums[v.subscriber][v.service][i] += int64(n)
 			}
