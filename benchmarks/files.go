@@ -23,7 +23,7 @@ type filesCommand struct {
 }
 
 const (
-	leastRowBytes  = 105
+	leastRowBytes  = 104
 	smallFileBytes = 4096 // on disk
 )
 

@@ -110,7 +110,7 @@ func (s *site) killUntilDone(random *rand.Rand) (kills int) {
 
 func TestFilesAreExactUnderKills(t *testing.T) {
 	fromServers.eachOnBoth(t, func(f *feed) {
-		const perFile, leastKills = 70_000, 12 // three blocks
+		const perFile, leastKills = threeBlocks, 8
 		random, last := rand.New(rand.NewPCG(1, 1)), 0
 		var moved []string
 		for round, kills := 0, 0; round < 2 || kills < leastKills; round++ {

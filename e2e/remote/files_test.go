@@ -197,3 +197,13 @@ func TestInstanceCredentialsAreLookedUpOnlyIfAskedFor(t *testing.T) {
 	f.collect("")
 	f.collects(counts{Files: 1, Read: 1})
 }
+
+func TestOutputIsNotTakenForInput(t *testing.T) {
+	fromAnywhere.each(t, func(f *feed) {
+		f.Write("in/a.csv", ids(1, 2))
+		f.write("workflow.yaml", fmt.Sprintf("name: w\npartition: {max_scale_factor: 1}\ncollect:\n  from: %q\n  fields: {id: int}\n  %s\n"+
+			"forward:\n  to: %q\n  columns: [id]\n  %[2]s\n", f.URL("in/**"), f.yaml, f.URL("in/out/")))
+		f.collects(counts{Files: 1, Read: 2})
+		f.collects(counts{})
+	})
+}

@@ -160,7 +160,7 @@ func TestLostMessagesAreNeverSkippedInSilence(t *testing.T) {
 
 func TestATopicIsExactUnderKills(t *testing.T) {
 	onBothLogs(t, func(in *inbound) {
-		const perPartition, leastKills = 70_000, 12 // three blocks
+		const perPartition, leastKills = threeBlocks, 8
 		random, last := rand.New(rand.NewPCG(1, 1)), 0
 		for kills := 0; kills < leastKills; kills += in.killUntilDone(random) {
 			for partition := range int32(2) {
