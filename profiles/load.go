@@ -30,11 +30,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
 // Load reads a workflow file. Its error holds one *Error for each mistake.
 func Load(path string) (*Workflow, error) {
-	r := &reader{profiles: map[string]map[string]node{"partition": {}, "dedup": {}, "aggregate": {}, "format": {}, "inter_workflow": {}}}
-	r.dir = filepath.Dir(path)
-	for _, scheme := range schemes {
-		r.profiles[scheme] = map[string]node{}
-	}
+	r := newReader(path, "partition", "dedup", "aggregate", "format", "inter_workflow")
 	top, err := r.readYAML(path)
 	if err != nil {
 		return nil, err
@@ -67,16 +63,29 @@ func Load(path string) (*Workflow, error) {
 	if w.Audit.Manifests == "" {
 		w.Audit.Manifests, w.Audit.RemoteManifests = w.Forward.manifests()
 	}
-	if len(r.errors) == 0 {
-		return w, nil
+	if err := r.mistakes(); err != nil {
+		return nil, err
 	}
+	return w, nil
+}
+
+// newReader takes the kinds of profile that a file can have, besides those for connections.
+func newReader(path string, kinds ...string) *reader {
+	r := &reader{profiles: map[string]map[string]node{}, dir: filepath.Dir(path)}
+	for _, kind := range slices.Concat(kinds, schemes) {
+		r.profiles[kind] = map[string]node{}
+	}
+	return r
+}
+
+func (r *reader) mistakes() (err error) {
 	slices.SortStableFunc(r.errors, func(a, b *Error) int {
 		return cmp.Or(cmp.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line))
 	})
 	for _, e := range r.errors {
 		err = errors.Join(err, e)
 	}
-	return nil, err
+	return err
 }
 
 // defineProfiles takes in profiles that are written in place or in other files.

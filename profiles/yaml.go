@@ -98,6 +98,9 @@ func explainSyntax(at Position, text []byte, err error) error {
 
 // expand fills in the variables of a value.
 func (n node) expand(value string) string {
+	if n.untrusted {
+		return value
+	}
 	if strings.Contains(value, "${") {
 		n.failf("a variable is written ${NAME}, with only letters, digits and _ in the braces")
 	}

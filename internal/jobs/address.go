@@ -9,8 +9,11 @@ import (
 	"example.com/weir/partition"
 )
 
-// MaxKeyBytes is the size of the longest key.
-const MaxKeyBytes = 1000
+// Limits on a job.
+const (
+	MaxKeyBytes = 1000
+	MaxPriority = 1_000_000
+)
 
 // Address is where a queue takes jobs.
 type Address struct {

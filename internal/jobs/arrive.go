@@ -67,15 +67,16 @@ func (t *Table) firstTime(i index) (at time.Time, some bool) {
 	return t.Now, !f.whole()
 }
 
-// Advance does what time has brought: ticks, due jobs and purges. It returns when
-// there will be more, which is zero for never.
+// Advance does what time has brought: ticks, due jobs, ended leases and purges. It
+// returns when a job may next be due.
 func (t *Table) Advance() (next time.Time) {
 	soonest := func(at time.Time) {
 		if next.IsZero() || at.Before(next) {
 			next = at
 		}
 	}
-	for i := range t.rules.Schedules {
+	t.watchLeases()
+	for i := 0; i < len(t.rules.Schedules) && !t.round.Idle; i++ {
 		soonest(t.tick(&t.rules.Schedules[i]))
 	}
 	for _, i := range []index{retrying, delayed} {

@@ -17,11 +17,12 @@ type Command struct {
 	// Asker wants the answer. With none, there is no answer.
 	Asker string `json:"asker,omitempty"`
 
-	Jobs    []Job    `json:"-"` // to enqueue
-	Moved   bool     `json:"moved,omitempty"`
-	Results []Result `json:"results,omitempty"`
-	Renew   []uint64 `json:"renew,omitempty"`
-	Take    *Take    `json:"take,omitempty"`
+	Jobs    []Job     `json:"-"` // to enqueue
+	Moved   bool      `json:"moved,omitempty"`
+	Results []Result  `json:"results,omitempty"`
+	Renew   []uint64  `json:"renew,omitempty"`
+	Marker  time.Time `json:"marker,omitzero"` // see watchLeases
+	Take    *Take     `json:"take,omitempty"`
 
 	// These look at committed state, so they must come first in a round.
 	Filter *Filter  `json:"filter,omitempty"`
@@ -97,6 +98,7 @@ func (t *Table) Apply(c *Command) (a Answer) {
 	for _, token := range c.Renew {
 		count(t.Renew(token))
 	}
+	t.reclaim(c.Marker)
 	// Read again after a crash, a command could add what has since been deleted.
 	t.dirty = t.dirty || len(c.Jobs)+len(c.Renew) > 0 || c.Action != nil || c.Take != nil
 	a.Asker, a.Needed, a.Counts = c.Asker, t.needed(c.Needed), t.Count()

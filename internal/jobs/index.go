@@ -58,6 +58,9 @@ func (p Position) Compare(other Position) int {
 	return cmp.Or(cmp.Compare(p.index, other.index), cmp.Compare(p.order, other.order), cmp.Compare(p.serial, other.serial))
 }
 
+// Rank is the same for ready jobs of one priority, and lower for those that go first.
+func (p Position) Rank() int64 { return p.order }
+
 // Urgent reports whether a ready job here starts whatever holds its queue back.
 func (p Position) Urgent() bool { return p.index == ready && p.order == urgentOrder }
 

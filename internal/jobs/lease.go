@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"example.com/weir/internal/txlog"
 )
 
 // Limits on what a job keeps of its failures.
@@ -18,7 +20,7 @@ const (
 // term, so renewing it writes nothing, and no two clocks are compared.
 type lease struct {
 	job   *Job
-	until time.Time // zero until Reclaim first sees it
+	until time.Time // zero until watchLeases first sees it
 }
 
 // Attempt is a job that was leased, and the token that its result must carry.
@@ -47,13 +49,15 @@ type Result struct {
 	After   time.Duration `json:"after,omitempty"` // the next attempt comes no sooner
 }
 
-// Waiting returns how many jobs could be leased now, and where the first of them is.
+// Waiting returns where the first job is that could be leased now, and how many have its priority.
 func (t *Table) Waiting() (n int, first Position) {
 	entries := t.fronts[ready].entries
 	if len(entries) == 0 {
 		return 0, first
 	}
-	return len(entries), entries[0].at
+	first = entries[0].at
+	n, _ = t.fronts[ready].find(Position{index: ready, order: first.order + 1})
+	return n, first
 }
 
 // Behind reports whether there are ready jobs that only the next round can lease.
@@ -91,22 +95,36 @@ func (t *Table) Renew(token uint64) bool {
 	return l != nil
 }
 
-// Reclaim fails the attempts whose leases have ended. Call it only when every
-// command has been read, as one may be a renewal.
-func (t *Table) Reclaim() {
-	if t.Now.Before(t.reclaimAt) {
+// watchLeases sends the partition a marker once a lease has ended. Only when that
+// comes round is it sure that no earlier renewal or result is still unread.
+func (t *Table) watchLeases() {
+	if t.Now.Before(t.reclaimAt) || !t.marked.IsZero() {
 		return
 	}
 	t.reclaimAt = never
-	for _, token := range slices.Sorted(maps.Keys(t.leases)) {
-		l := t.leases[token]
+	for _, l := range t.leases {
 		if l.until.IsZero() {
 			l.until = t.Now.Add(l.job.term)
 		}
-		if !t.Now.Before(l.until) {
-			t.Settle(Result{Token: token, Outcome: Failed, Error: fmt.Sprintf("%s ended or fell silent while it ran the job", l.job.Worker)})
-		} else if l.until.Before(t.reclaimAt) {
+		if l.until.Before(t.reclaimAt) {
 			t.reclaimAt = l.until
+		}
+	}
+	if !t.Now.Before(t.reclaimAt) {
+		t.marked, t.dirty = t.Now, true
+		t.sent = append(t.sent, txlog.Message{Stream: t.rules.Stream, Partition: t.partition, Data: (&Command{Marker: t.Now}).Marshal()})
+	}
+}
+
+// reclaim fails the attempts whose leases had ended when the marker was sent.
+func (t *Table) reclaim(marker time.Time) {
+	if marker.IsZero() || !marker.Equal(t.marked) {
+		return
+	}
+	t.marked = time.Time{}
+	for _, token := range slices.Sorted(maps.Keys(t.leases)) {
+		if l := t.leases[token]; !marker.Before(l.until) {
+			t.Settle(Result{Token: token, Outcome: Failed, Error: fmt.Sprintf("%s ended or fell silent while it ran the job", l.job.Worker)})
 		}
 	}
 }

@@ -61,7 +61,7 @@ func (t *Table) tick(s *Schedule) time.Time {
 				continue
 			}
 		}
-		j.ID, j.RunAt, j.Locks = s.Name+"@"+k.Through.UTC().Format(time.RFC3339), k.Through, s.Overlap != "allow"
+		j.ID, j.RunAt = s.Name+"@"+k.Through.UTC().Format(time.RFC3339), k.Through
 		k.LastID = j.ID
 		t.Enqueue(&j)
 	}

@@ -12,7 +12,7 @@ import (
 
 // Rules are a queue's settings, as far as a Table needs them.
 type Rules struct {
-	Queue                   string
+	Queue, Stream           string
 	MaxAttempts             int
 	Backoff, MostBackoff    time.Duration
 	KeepHistory, KeepBroken time.Duration
@@ -24,6 +24,7 @@ type Round struct {
 	Now      time.Time
 	Held     bool // no job becomes due
 	Disabled bool // schedules let their ticks pass
+	Idle     bool // nobody works, so schedules keep their ticks for later
 	Observed bool // events are wanted
 }
 
@@ -67,6 +68,7 @@ type Table struct {
 	leases map[uint64]*lease // by token
 	// No lease ends, and nothing is old enough to purge, before these.
 	reclaimAt, purgeAt time.Time
+	marked             time.Time         // when the marker that is on its way was sent
 	purged             [indexes]Position // from here on
 
 	round   Round

@@ -1,0 +1,190 @@
+package profiles
+
+import (
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/calendar"
+	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/secret"
+)
+
+// StandardQueue always exists, and each of its jobs names a handler.
+const StandardQueue = "standard"
+
+// Queue is one queue's settings.
+type Queue struct {
+	Name    string
+	Handler string // empty in the standard queue and in a virtual one
+	Virtual bool
+
+	Partitions, Threads int
+	NodeType            string
+	Lock                jobs.Lock
+	Identities          []string // that a job may ask to run as
+
+	MaxAttempts          int
+	Backoff, MostBackoff time.Duration
+	Timeout, Lease       time.Duration
+	StopGrace            time.Duration
+
+	Rate       string
+	Spacing    time.Duration // between starts, by Rate
+	Calendar   *calendar.Calendar
+	PauseAfter int
+
+	History, KeepBroken time.Duration
+	Logs                map[string]string // paths, by success, failure and debug
+}
+
+// Handler is a command or an HTTP endpoint.
+type Handler struct {
+	Exec   []string
+	Dir    string
+	URL    secret.Text // may hold a password or a token
+	Secret secret.Text
+}
+
+// NewQueue returns the default settings.
+func NewQueue(name string) *Queue {
+	const day = 24 * time.Hour
+	return &Queue{
+		Name: name, Partitions: 20, Threads: 10, MaxAttempts: 3, Backoff: time.Second, MostBackoff: time.Hour,
+		Timeout: time.Hour, Lease: 30 * time.Second, StopGrace: 10 * time.Second, History: 7 * day, KeepBroken: 180 * day,
+	}
+}
+
+// queue reads a queue's settings. Only a file can name commands, URLs and paths.
+func (n node) queue(name string, all *Queues) *Queue {
+	q := NewQueue(name)
+	if !validName.MatchString(name) {
+		n.failf("%q is not a valid name; use up to 64 letters, digits, - and _", name)
+	}
+	n.read(keys{
+		"handler": func(n node) {
+			if n.isText() {
+				q.Handler = n.name()
+			} else if n.inFile() {
+				q.Handler = name
+				n.defineHandler(name, all)
+			}
+		},
+		"virtual":      func(n node) { q.Virtual = n.bool() },
+		"partitions":   func(n node) { q.Partitions = n.int(1, MaxPartitions) },
+		"threads":      func(n node) { q.Threads = n.int(1, 100_000) },
+		"node_type":    func(n node) { q.NodeType = n.text() },
+		"lock":         func(n node) { q.Lock = n.lock() },
+		"identities":   func(n node) { q.Identities = each(n, node.text) },
+		"max_attempts": func(n node) { q.MaxAttempts = n.int(1, 100) },
+		"backoff": func(n node) {
+			n.read(keys{"initial": func(n node) { q.Backoff = n.duration(0) }, "max": func(n node) { q.MostBackoff = n.duration(0) }})
+		},
+		"timeout":     func(n node) { q.Timeout = n.duration(time.Millisecond) },
+		"lease":       func(n node) { q.Lease = n.duration(time.Second) },
+		"stop_grace":  func(n node) { q.StopGrace = n.duration(0) },
+		"rate":        func(n node) { q.Rate, q.Spacing = n.text(), n.spacing() },
+		"calendar":    func(n node) { q.Calendar = n.orProfile("calendar").calendar() },
+		"pause_after": func(n node) { q.PauseAfter = n.int(1, 1_000_000) },
+		"history":     func(n node) { q.History = n.duration(time.Minute) },
+		"keep_broken": func(n node) { q.KeepBroken = n.duration(time.Second) },
+		"logs": func(n node) {
+			q.Logs = map[string]string{}
+			sink := func(kind string) func(node) { return func(n node) { q.Logs[kind] = Resolve(n.dir, n.localPath()) } }
+			if n.inFile() {
+				n.read(keys{"success": sink("success"), "failure": sink("failure"), "debug": sink("debug")})
+			}
+		},
+	})
+	switch {
+	case name == StandardQueue && (q.Handler != "" || q.Virtual):
+		n.failf("the standard queue takes no handler and cannot be virtual, as each job names its handler")
+	case q.Virtual && (q.Handler != "" || q.Rate != "" || q.PauseAfter > 0):
+		n.failf("outside consumers run a virtual queue's jobs, so it takes no handler, rate or pause_after")
+	case name != StandardQueue && !q.Virtual && q.Handler == "" && len(n.errors) == 0:
+		n.failf("needs a handler, or `virtual: true`")
+	}
+	return q
+}
+
+func (n node) inFile() bool {
+	if n.untrusted {
+		n.failf("commands, URLs and paths come only from the queue file; name one of its handlers, or a Go handler")
+	}
+	return !n.untrusted
+}
+
+func (n node) defineHandler(name string, all *Queues) {
+	h := &Handler{Dir: n.dir}
+	n.read(keys{
+		"exec": func(n node) {
+			if h.Exec = each(n, node.rawText); len(h.Exec) == 0 || h.Exec[0] == "" || (n.isText() && strings.Contains(h.Exec[0], " ")) {
+				n.failf("no shell is used, so list the program and each argument, such as [./send-mail, --html]")
+			}
+		},
+		"http": func(n node) {
+			if u, err := url.Parse(n.text()); err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
+				n.failf("expected a URL that starts with http:// or https://")
+			}
+			h.URL = secret.Text(n.text())
+		},
+		"secret": func(n node) { h.Secret = secret.Text(n.text()) },
+	})
+	if len(n.errors) == 0 && ((h.Exec == nil) == (h.URL == "") || (h.Exec != nil && h.Secret != "")) {
+		n.failf("give either exec, or http and its secret")
+	}
+	if all.Handlers[name] != nil {
+		n.failf("there is already a handler named %s", name)
+	}
+	all.Handlers[name] = h
+}
+
+func (n node) lock() (l jobs.Lock) {
+	if n.isText() {
+		kind := n.oneOf("key", "none")
+		return jobs.Lock{None: kind == "none", Required: kind == "key"}
+	}
+	n.read(keys{"argument": func(n node) { l.Argument = n.text() }}, "argument")
+	return l
+}
+
+var rateText = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:/|per ) *(s|sec|second|m|min|minute|h|hour|d|day)$`)
+
+func (n node) spacing() time.Duration {
+	if m := rateText.FindStringSubmatch(strings.ToLower(n.text())); m != nil {
+		count, _ := strconv.ParseFloat(m[1], 64) // the pattern is of a number
+		seconds := map[byte]float64{'s': 1, 'm': 60, 'h': 3600, 'd': 86400}[m[2][0]] / count
+		if seconds >= 1e-5 && seconds <= 86400 {
+			return time.Duration(seconds * float64(time.Second))
+		}
+	}
+	n.failf("%q is not a rate from 1/d to 100000/s; write it like 50/s, 10/m or 100/h", n.text())
+	return 0
+}
+
+func (n node) calendar() *calendar.Calendar {
+	c := &calendar.Calendar{Zone: time.UTC}
+	n.read(keys{
+		"zone": func(n node) { c.Zone = n.zone() },
+		"hours": func(n node) {
+			c.Hours = each(n, func(n node) calendar.Hours {
+				hours, err := calendar.ParseHours(n.text())
+				if err != nil {
+					n.failf("%v", err)
+				}
+				return hours
+			})
+		},
+		"except": func(n node) {
+			c.Except = each(n, func(n node) string {
+				if _, err := time.Parse(time.DateOnly, n.text()); err != nil {
+					n.failf("%q is not a date written like 2026-12-25", n.text())
+				}
+				return n.text()
+			})
+		},
+	}, "hours")
+	return c
+}

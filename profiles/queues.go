@@ -1,0 +1,146 @@
+package profiles
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"example.com/weir/internal/jobs"
+)
+
+// Queues is what queue files say.
+type Queues struct {
+	Dir        string // of the first
+	Queues     map[string]*Queue
+	Handlers   map[string]*Handler
+	Schedules  []jobs.Schedule
+	Large      LargeMessages
+	SpoolBytes int64
+
+	calendars map[string]node
+}
+
+// LargeMessages says where arguments go that are too large for the log.
+type LargeMessages struct {
+	Off              bool
+	Threshold, Limit int64
+	Folder           string // empty for the default, or with Remote
+	Remote           *Remote
+	BasePath         string
+	OrphanAge        time.Duration
+}
+
+var queueFileKeys = []string{"queues", "handlers", "schedules", "large_messages", "spool"}
+
+// IsQueueFile reports whether a file is meant to be one, and not a workflow.
+func IsQueueFile(path string) bool {
+	top, err := newReader(path).readYAML(path)
+	if err != nil {
+		return false
+	}
+	queues, workflow := false, false
+	top.pairs(func(key string, _ node) {
+		queues, workflow = queues || slices.Contains(queueFileKeys, key), workflow || key == "collect"
+	})
+	return queues && !workflow
+}
+
+// LoadQueues reads queue files. With none there is only the standard queue.
+func LoadQueues(paths ...string) (*Queues, error) {
+	all := &Queues{
+		Dir: ".", Queues: map[string]*Queue{}, Handlers: map[string]*Handler{}, SpoolBytes: 1_000_000_000, calendars: map[string]node{},
+		Large: LargeMessages{Threshold: 256_000, Limit: 1_000_000_000, OrphanAge: time.Hour},
+	}
+	var readers []*reader
+	var schedules []node
+	for _, path := range paths {
+		r := newReader(path, "calendar")
+		top, err := r.readYAML(path)
+		if err != nil {
+			return nil, err
+		}
+		r.profiles["calendar"], readers, all.Dir = all.calendars, append(readers, r), filepath.Dir(paths[0])
+		schedules = append(schedules, top.readQueueFile(all)...)
+	}
+	if all.Queues[StandardQueue] == nil {
+		all.Queues[StandardQueue] = NewQueue(StandardQueue)
+	}
+	for _, n := range schedules {
+		n.pairs(func(name string, n node) {
+			if slices.ContainsFunc(all.Schedules, func(s jobs.Schedule) bool { return s.Name == name }) {
+				n.failf("is in an earlier file too")
+			}
+			n.schedule(name, all)
+		})
+	}
+	var err error
+	for _, r := range readers {
+		err = errors.Join(err, r.mistakes())
+	}
+	return all, err
+}
+
+// readQueueFile leaves the schedules, which may name a later file's queues.
+func (n node) readQueueFile(all *Queues) (schedules []node) {
+	n.pairs(func(key string, value node) {
+		if key == "profiles" {
+			value.defineProfiles(n.dir)
+		}
+	})
+	n.read(keys{
+		"profiles": func(node) {},
+		"queues": func(n node) {
+			n.pairs(func(name string, n node) {
+				if all.Queues[name] != nil {
+					n.failf("is in an earlier file too")
+				}
+				all.Queues[name] = n.queue(name, all)
+			})
+		},
+		"handlers":       func(n node) { n.pairs(func(name string, n node) { n.defineHandler(name, all) }) },
+		"schedules":      func(n node) { schedules = append(schedules, n) },
+		"large_messages": func(n node) { n.readLargeMessages(&all.Large) },
+		"spool":          func(n node) { n.read(keys{"max_size": func(n node) { all.SpoolBytes = n.size(0, 1e12) }}) },
+	})
+	return schedules
+}
+
+func (n node) readLargeMessages(l *LargeMessages) {
+	known := keys{
+		"enabled":    func(n node) { l.Off = !n.bool() },
+		"threshold":  func(n node) { l.Threshold = n.size(1000, 500_000) },
+		"limit":      func(n node) { l.Limit = n.size(1000, 1_000_000_000) },
+		"orphan_age": func(n node) { l.OrphanAge = n.duration(time.Second) },
+		"base_path": func(n node) {
+			if l.BasePath = n.text(); !filepath.IsLocal(l.BasePath) {
+				n.failf("must be a relative path that stays inside the repository")
+			}
+		},
+	}
+	path, remote := n.place(known, "repository")
+	if l.Remote = remote; remote == nil && path != "" {
+		l.Folder = Resolve(n.dir, path)
+	}
+	if n.read(known); remote != nil && remote.S3 == nil {
+		n.failf("the repository can be a folder or s3://")
+	}
+}
+
+// Define reads the settings of a queue that is created while Weir runs. They are JSON or YAML.
+func (all *Queues) Define(name, settings string) (*Queue, error) {
+	at := Position{File: "queue " + name}
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(settings), &document); err != nil || len(document.Content) == 0 {
+		return nil, at.Errorf("expected settings such as {\"handler\": \"mail\"}")
+	}
+	r := &reader{untrusted: true, profiles: map[string]map[string]node{"calendar": {}}}
+	for name, calendar := range all.calendars {
+		calendar.reader = r
+		r.profiles["calendar"][name] = calendar
+	}
+	q := node{reader: r, yaml: document.Content[0], at: at}.queue(name, all)
+	return q, r.mistakes()
+}
