@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -38,7 +39,8 @@ func (v Verb) AppliesTo() []State {
 type Action struct {
 	Verb Verb `json:"verb"`
 	// To is where jobs are moved, or the queue that they are edited in.
-	To Address `json:"to,omitzero"`
+	To      Address `json:"to,omitzero"`
+	Handler string  `json:"handler,omitempty"` // of the queue that they are moved to
 	// For Edit; nil leaves a field as it is.
 	Args     json.RawMessage `json:"args,omitempty"`
 	Label    *string         `json:"label,omitempty"`
@@ -100,7 +102,7 @@ func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
 	case Retry, Run:
 		t.hurry(j, action.Verb == Run)
 	case Move:
-		next, err = t.move(j, action.To)
+		next, err = t.move(j, action.To, action.Handler)
 	case Edit:
 		err = t.edit(j, action)
 	}
@@ -122,10 +124,10 @@ func (t *Table) hurry(j *Job, urgent bool) {
 	}
 }
 
-func (t *Table) move(j *Job, to Address) (next *Job, err error) {
+func (t *Table) move(j *Job, to Address, handler string) (next *Job, err error) {
 	moved := *j
 	moved.turn, moved.forgiven, moved.FinishedAt, moved.Urgent = 0, j.Attempts, time.Time{}, false
-	if j.State != Delayed || j.turn > 0 {
+	if moved.Handler = cmp.Or(handler, j.Handler); j.State != Delayed || j.turn > 0 {
 		moved.RunAt = time.Time{} // or those behind it would overtake it
 	}
 	if err := to.Lock.Apply(&moved); err != nil {

@@ -154,3 +154,26 @@ func (a *Answer) Marshal() []byte { return marshal(answerFormat, a, a.Jobs) }
 
 // Unmarshal reverses Marshal.
 func (a *Answer) Unmarshal(data []byte) error { return unmarshal(answerFormat, data, a, &a.Jobs) }
+
+var spoolFormat = stored.Format{Name: "spooled jobs", Version: 1}
+
+// MarshalWithQueues stores jobs away from their queues.
+func MarshalWithQueues(batch []Job) []byte {
+	queues := make([]string, len(batch))
+	for i := range batch {
+		queues[i] = batch[i].Queue
+	}
+	return marshal(spoolFormat, queues, batch)
+}
+
+// UnmarshalWithQueues reverses MarshalWithQueues.
+func UnmarshalWithQueues(data []byte) (batch []Job, err error) {
+	var queues []string
+	if err = unmarshal(spoolFormat, data, &queues, &batch); err == nil && len(queues) != len(batch) {
+		err = spoolFormat.Damaged()
+	}
+	for i := 0; err == nil && i < len(batch); i++ {
+		batch[i].Queue = queues[i]
+	}
+	return batch, err
+}

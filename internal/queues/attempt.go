@@ -1,0 +1,165 @@
+package queues
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"example.com/weir/internal/handler"
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/jobs"
+)
+
+// A handler that has not returned this long after it was told to is left behind.
+const abandonAfter = 3 * time.Second
+
+// Why an attempt is cut short. Only the first costs it.
+var (
+	errTimedOut = errors.New("timed out")
+	errStopping = errors.New("the worker is stopping")
+	errLapsed   = errors.New("the lease could not be renewed")
+)
+
+type attempt struct {
+	*jobs.Attempt
+	partition int
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	// These need attempts.mu.
+	renewed, cutShort time.Time
+}
+
+type attempts struct {
+	mu       sync.Mutex
+	running  map[uint64]*attempt // by token
+	stopping bool
+}
+
+// start runs jobs whose leases, taken at some time, are committed.
+func (w *worker) start(partition int, leased []*jobs.Attempt, at time.Time) {
+	w.attempts.mu.Lock()
+	defer w.attempts.mu.Unlock()
+	if w.stopping || w.lapsed(at) {
+		w.giveBack(partition, leased)
+		return
+	}
+	for _, one := range leased {
+		a := &attempt{Attempt: one, partition: partition, renewed: at}
+		ctx, cancel := context.WithCancelCause(context.Background())
+		ctx, stopTimer := context.WithTimeoutCause(ctx, w.Timeout, errTimedOut)
+		a.ctx, a.cancel, w.running[a.Token] = ctx, cancel, a
+		go func() {
+			err := errors.New("the handler ended its goroutine")
+			defer func() {
+				if panicked := recover(); panicked != nil {
+					err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
+				}
+				w.finish(a, err)
+				stopTimer()
+			}()
+			err = w.run(ctx, &a.Job)
+		}()
+	}
+}
+
+func (w *worker) lapsed(renewed time.Time) bool { return w.term > 0 && time.Since(renewed) >= w.term }
+
+func (w *worker) giveBack(partition int, leased []*jobs.Attempt) {
+	for _, a := range leased {
+		w.report(partition, jobs.Result{Token: a.Token, Outcome: jobs.Returned})
+	}
+	w.pool.release(len(leased))
+}
+
+func (w *worker) run(ctx context.Context, job *jobs.Job) (err error) {
+	s := w.link.Service
+	job.Handler = cmp.Or(w.Handler, job.Handler)
+	run, found := s.handlers.Load(job.Handler)
+	if !found {
+		return fmt.Errorf("%s has no handler named %q", w.link.Name, job.Handler)
+	}
+	if job.Large.Name != "" {
+		if job.Args, err = s.repository.Get(ctx, job.Large); err != nil {
+			return err
+		}
+	}
+	if job.Loader != "" {
+		load, found := s.loaders.Load(job.Loader)
+		if !found {
+			return fmt.Errorf("%s has no loader named %q", w.link.Name, job.Loader)
+		}
+		if job.Args, err = load.(Loader)(ctx, job.Args); err != nil {
+			return fmt.Errorf("loader %s: %w", job.Loader, err)
+		}
+	}
+	if len(job.Args) == 0 {
+		job.Args = []byte("{}")
+	}
+	return run.(handler.Func)(ctx, job)
+}
+
+// finish reports an attempt and frees its thread, the first time that it is called.
+func (w *worker) finish(a *attempt, err error) {
+	w.attempts.mu.Lock()
+	first := w.running[a.Token] != nil
+	delete(w.running, a.Token)
+	w.attempts.mu.Unlock()
+	if !first {
+		return
+	}
+	r := handler.Result(err)
+	if cause := context.Cause(a.ctx); r.Outcome == jobs.Failed && errors.Is(cause, errTimedOut) {
+		r.Error = fmt.Sprintf("timed out after %s: %s", w.Timeout, r.Error)
+	} else if r.Outcome == jobs.Failed && cause != nil {
+		r = jobs.Result{Outcome: jobs.Returned}
+	}
+	r.Token = a.Token
+	w.count(r)
+	w.report(a.partition, r)
+	w.pool.release(1)
+}
+
+// watchAttempts stops the jobs that may be started elsewhere, and gives up on those that hang.
+func (w *worker) watchAttempts(ctx context.Context) {
+	for host.Sleep(ctx, longestSleep) == nil {
+		w.steer()
+		var hung []*attempt
+		w.attempts.mu.Lock()
+		for _, a := range w.running {
+			if w.lapsed(a.renewed) {
+				a.cancel(errLapsed)
+			}
+			if a.ctx.Err() != nil && a.cutShort.IsZero() {
+				a.cutShort = time.Now()
+			} else if a.ctx.Err() != nil && time.Since(a.cutShort) > abandonAfter {
+				hung = append(hung, a)
+			}
+		}
+		w.attempts.mu.Unlock()
+		for _, a := range hung {
+			w.finish(a, errors.New("the handler did not return"))
+		}
+	}
+}
+
+// drain starts no more jobs, and returns when none is running.
+func (w *worker) drain() {
+	w.pool.change(func() { w.pool.stopped = true })
+	await := func(patience time.Duration) {
+		for began := time.Now(); time.Since(began) < patience && w.pool.busy(w.Threads) && host.Sleep(w.link.life, 5*time.Millisecond) == nil; {
+			continue
+		}
+	}
+	await(w.StopGrace)
+	w.attempts.mu.Lock()
+	w.stopping = true
+	for _, a := range w.running {
+		a.cancel(errStopping)
+	}
+	w.attempts.mu.Unlock()
+	await(2 * abandonAfter)
+}
