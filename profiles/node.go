@@ -187,17 +187,25 @@ func (n node) size(least, most uint64) int64 {
 
 var days = regexp.MustCompile(`^(\d{1,5})([dw])(.*)$`)
 
-// duration adds days and weeks to Go's units.
 func (n node) duration(least time.Duration) time.Duration {
+	value, err := ParseDuration(n.text(), least)
+	if err != nil {
+		n.failf("%v", err)
+	}
+	return value
+}
+
+// ParseDuration adds days and weeks to Go's units.
+func ParseDuration(written string, least time.Duration) (time.Duration, error) {
 	const most = 100 * 366 * 24 * time.Hour
-	text, hours := strings.ReplaceAll(n.text(), " ", ""), ""
+	text, hours := strings.ReplaceAll(written, " ", ""), ""
 	if m := days.FindStringSubmatch(text); m != nil {
 		count, _ := strconv.Atoi(m[1]) // at most 5 digits
 		hours, text = strconv.Itoa(count*map[string]int{"d": 24, "w": 7 * 24}[m[2]])+"h", m[3]
 	}
 	value, err := time.ParseDuration(hours + text)
 	if err != nil || value < least || value > most {
-		n.failf("%q is not a duration from %s to 100 years; write it like 90s, 15m, 12h, 30d or 2w", n.text(), least)
+		return 0, fmt.Errorf("%.100q is not a duration from %s to 100 years; write it like 90s, 15m, 12h, 30d or 2w", written, least)
 	}
-	return value
+	return value, nil
 }

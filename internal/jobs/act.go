@@ -141,7 +141,7 @@ func (t *Table) move(j *Job, to Address, handler string) (next *Job, err error) 
 
 func (t *Table) edit(j *Job, action *Action) error {
 	if action.Args != nil {
-		if edited := (Job{Key: j.Key, Args: action.Args}); action.To.Lock.Argument != "" && (action.To.Lock.Apply(&edited) != nil || edited.Key != j.Key) {
+		if edited := (Job{Key: j.Key, Args: action.Args}); action.To.Lock.Argument != "" && j.Key != "" && (action.To.Lock.Apply(&edited) != nil || edited.Key != j.Key) {
 			return fmt.Errorf("job %s is locked by %s, which must stay %q; cancel it and add another", j.ID, action.To.Lock.Argument, j.Key)
 		}
 		t.dropLarge(j)

@@ -10,7 +10,8 @@ import (
 // A round purges, releases or changes at most this many jobs, so that others are not kept waiting.
 const jobsPerRound = 2000
 
-// Enqueue adds a job, which it keeps, unless it has one with that id and key.
+// Enqueue adds a job, which it keeps, unless it has one with that id and key. One
+// that has finished already was refused on its way, and is kept as broken.
 func (t *Table) Enqueue(j *Job) (added bool) {
 	if same := t.find(j.ref()); same != nil {
 		if j.Large.Name != "" && j.Large.Name != same.Large.Name {
@@ -24,7 +25,12 @@ func (t *Table) Enqueue(j *Job) (added bool) {
 	large := j.Large
 	j.at, j.Large = Position{}, Large{} // as the store has it
 	t.touch(j)
-	j.Large = large
+	if j.Large = large; !j.FinishedAt.IsZero() {
+		j.at.serial = t.nextSerial()
+		t.finish(j, broken)
+		t.tell("broken", j)
+		return true
+	}
 	t.schedule(j)
 	t.tell("enqueued", j)
 	return true

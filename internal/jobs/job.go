@@ -3,6 +3,8 @@ package jobs
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // State is where a job stands.
@@ -71,6 +73,9 @@ type Failure struct {
 	Worker  string    `json:"worker,omitempty"`
 	Error   string    `json:"error"`
 }
+
+// NewID returns an id. Ids are in order of time, which keeps new jobs together on disk.
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
 
 // Identity is whom the job runs for.
 func (j *Job) Identity() string {

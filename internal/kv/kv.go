@@ -27,6 +27,9 @@ const (
 	closePatience = 3 * time.Second
 )
 
+// ErrInUse means that the folder is locked.
+var ErrInUse = errors.New("is in use by another process")
+
 // Purpose is what a DB is for.
 type Purpose int
 
@@ -63,7 +66,7 @@ func Open(disk vfs.FS, dir string, purpose Purpose) (*DB, error) {
 		if errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EPERM) || isFull(err) {
 			return nil, db.Explain(err)
 		}
-		return nil, fmt.Errorf("data folder %s is in use by another process; wait for it to end, or give this one its own --data", dir)
+		return nil, fmt.Errorf("data folder %s %w; wait for it to end, or give this one its own --data", dir, ErrInUse)
 	}
 	if _, statErr := disk.Stat(db.damageFlag()); statErr == nil {
 		err = db.Explain(errors.New("it was found damaged when last used"))

@@ -78,8 +78,8 @@ func (w *worker) giveBack(partition int, leased []*jobs.Attempt) {
 func (w *worker) run(ctx context.Context, job *jobs.Job) (err error) {
 	s := w.link.Service
 	job.Handler = cmp.Or(w.Handler, job.Handler)
-	run, found := s.handlers.Load(job.Handler)
-	if !found {
+	run := s.find(job.Handler, false).Handler
+	if run == nil {
 		return fmt.Errorf("%s has no handler named %q", w.link.Name, job.Handler)
 	}
 	if job.Large.Name != "" {
@@ -88,18 +88,18 @@ func (w *worker) run(ctx context.Context, job *jobs.Job) (err error) {
 		}
 	}
 	if job.Loader != "" {
-		load, found := s.loaders.Load(job.Loader)
-		if !found {
+		load := s.find(job.Loader, true).Loader
+		if load == nil {
 			return fmt.Errorf("%s has no loader named %q", w.link.Name, job.Loader)
 		}
-		if job.Args, err = load.(Loader)(ctx, job.Args); err != nil {
+		if job.Args, err = load(ctx, job.Args); err != nil {
 			return fmt.Errorf("loader %s: %w", job.Loader, err)
 		}
 	}
 	if len(job.Args) == 0 {
 		job.Args = []byte("{}")
 	}
-	return run.(handler.Func)(ctx, job)
+	return run(ctx, job)
 }
 
 // finish reports an attempt and frees its thread, the first time that it is called.

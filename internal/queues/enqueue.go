@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
-	"github.com/google/uuid"
 
 	"example.com/weir/internal/jobs"
 	"example.com/weir/internal/txlog"
@@ -23,8 +22,7 @@ import (
 // Limits on a job, and on the jobs of one commit.
 const (
 	maxNameBytes                  = 200
-	MaxJobsAtOnce, maxBytesAtOnce = 100_000, 64_000_000
-	messageBytes                  = 256 << 10
+	MaxJobsAtOnce, MaxBytesAtOnce = 100_000, 64_000_000
 )
 
 // MaxArgsBytes is the size of the largest arguments.
@@ -78,11 +76,14 @@ func (s *Service) admit(q *profiles.Queue, j *jobs.Job) error {
 	case j.As != "" && !slices.Contains(q.Identities, j.As):
 		return refuse(ErrInvalid, "%q is not among the identities of queue %s", j.As, q.Name)
 	}
+	if j.ID == "." || j.ID == ".." {
+		return refuse(ErrInvalid, "the id cannot be . or .., which no URL can name")
+	}
 	if err := q.Lock.Apply(j); err != nil {
 		return refuse(ErrInvalid, "%w", err)
 	}
 	if j.ID == "" {
-		j.ID = uuid.Must(uuid.NewV7()).String() // in order of time, which keeps new jobs together on disk
+		j.ID = jobs.NewID()
 	}
 	j.Handler, j.EnqueuedAt = cmp.Or(q.Handler, j.Handler), s.options.Now()
 	return cmp.Or(checkText("id", j.ID, maxNameBytes), checkText("key", j.Key, jobs.MaxKeyBytes), checkText("label", j.Label, maxNameBytes),
@@ -124,8 +125,8 @@ func (s *Service) Enqueue(ctx context.Context, batch []jobs.Job) error {
 			size += len(j.Args)
 		}
 	}
-	if size > maxBytesAtOnce {
-		return refuse(ErrTooLarge, "jobs that are added at once can have %s of arguments, besides large messages", humanize.Bytes(maxBytesAtOnce))
+	if size > MaxBytesAtOnce {
+		return refuse(ErrTooLarge, "jobs that are added at once can have %s of arguments, besides large messages", humanize.Bytes(MaxBytesAtOnce))
 	}
 	return l.deliver(ctx, batch)
 }
@@ -137,7 +138,7 @@ func (l *link) deliver(ctx context.Context, batch []jobs.Job) error {
 		return err
 	}
 	var txn txlog.Txn
-	var g Gathering
+	var g gathering
 	for _, j := range batch {
 		q, err := l.queue(ctx, j.Queue)
 		if err == nil {
@@ -164,44 +165,6 @@ func (l *link) deliverOne(ctx context.Context, j jobs.Job, patience time.Duratio
 	}
 	a, err := q.askWithin(ctx, patience, q.address.Of(&j), jobs.Command{Jobs: []jobs.Job{j}})
 	return a.Changed > 0, err
-}
-
-// Gathering puts jobs into few messages.
-type Gathering struct{ open map[destination]*gathered }
-
-type destination struct {
-	queue     *queue
-	partition int
-}
-
-type gathered struct {
-	jobs.Command
-	size int
-}
-
-func (g *Gathering) add(txn *txlog.Txn, q *queue, j jobs.Job) {
-	to := destination{q, q.address.Of(&j)}
-	if g.open == nil {
-		g.open = map[destination]*gathered{}
-	}
-	if g.open[to] == nil {
-		g.open[to] = &gathered{}
-	}
-	m := g.open[to]
-	if m.Jobs, m.size = append(m.Jobs, j), m.size+200+len(j.Args); m.size >= messageBytes {
-		txn.Messages = append(txn.Messages, q.message(to.partition, &m.Command))
-		m.Jobs, m.size = m.Jobs[:0], 0
-	}
-}
-
-// Flush adds the messages that are not yet full.
-func (g *Gathering) Flush(txn *txlog.Txn) {
-	for to, m := range g.open {
-		if len(m.Jobs) > 0 {
-			txn.Messages = append(txn.Messages, to.queue.message(to.partition, &m.Command))
-		}
-	}
-	clear(g.open)
 }
 
 // Receipt says what became of jobs that were posted.

@@ -9,6 +9,7 @@
 package queues
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,9 +40,6 @@ func refuse(kind error, format string, args ...any) error {
 	return refusal{kind, fmt.Errorf(format, args...)}
 }
 
-// Loader turns a job's stored arguments into its handler's.
-type Loader func(ctx context.Context, reference []byte) ([]byte, error)
-
 // Service is the queues of some queue files. It outlives any one opening of the log.
 type Service struct {
 	config     *profiles.Queues
@@ -51,16 +49,17 @@ type Service struct {
 	sinks      sinks
 	tracers    tracers
 
-	handlers, loaders sync.Map // by name
+	registry
 
-	mu       sync.Mutex
-	link     *link // the latest
-	attached chan struct{}
+	mu      sync.Mutex
+	link    *link // the latest
+	closed  error
+	changed chan struct{}
 }
 
 // New returns a Service that has no log yet.
 func New(config *profiles.Queues, o host.Options) (_ *Service, err error) {
-	s := &Service{config: config, options: host.WithDefaults(o, config.Dir), attached: make(chan struct{})}
+	s := &Service{config: config, options: host.WithDefaults(o, config.Dir), changed: make(chan struct{})}
 	data := s.options.Data
 	if host.OnKafka(o) { // where every node has a data folder of its own
 		data = host.WithDefaults(host.Options{}, config.Dir).Data
@@ -68,8 +67,13 @@ func New(config *profiles.Queues, o host.Options) (_ *Service, err error) {
 	if s.repository, err = repository.New(config.Large, filepath.Join(data, "large")); err != nil {
 		return nil, host.Mistake{Err: err}
 	}
+	for key, code := range registered.all.Range {
+		s.all.Store(key, code)
+	}
 	for name, h := range config.Handlers {
-		s.Handle(name, handler.New(h))
+		if s.Register(Code{Name: name, Handler: handler.New(h)}) != nil {
+			return nil, host.Mistake{Err: fmt.Errorf("the handler %s is both in the queue file and in this program", name)}
+		}
 	}
 	return s, nil
 }
@@ -77,37 +81,46 @@ func New(config *profiles.Queues, o host.Options) (_ *Service, err error) {
 // Options returns the options, with their defaults.
 func (s *Service) Options() host.Options { return s.options }
 
-// Handle registers a handler, and reports whether its name was free.
-func (s *Service) Handle(name string, h handler.Func) bool {
-	_, taken := s.handlers.LoadOrStore(name, h)
-	return !taken
-}
-
-// Load registers a loader, and reports whether its name was free.
-func (s *Service) Load(name string, l Loader) bool {
-	_, taken := s.loaders.LoadOrStore(name, l)
-	return !taken
-}
-
 // With calls use while the Service is on a log. The context of use also ends if the log fails.
 func (s *Service) With(ctx context.Context, h *host.Host, use func(context.Context) error) error {
-	l, err := s.openLink(ctx, h)
+	l, err := s.attach(ctx, h)
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	s.link = l
-	close(s.attached)
-	s.attached = make(chan struct{})
-	s.mu.Unlock()
-
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := l.within(ctx)
 	defer stop()
-	defer context.AfterFunc(l.life, stop)()
 	err = use(ctx)
-	if failure := l.close(); failure != nil {
-		return failure
+	return cmp.Or(l.close(), err)
+}
+
+// Attach puts the Service on a log until detach is called.
+func (s *Service) Attach(ctx context.Context, h *host.Host) (detach func() error, err error) {
+	l, err := s.attach(ctx, h)
+	return l.close, err
+}
+
+func (s *Service) attach(ctx context.Context, h *host.Host) (*link, error) {
+	l, err := s.openLink(ctx, h)
+	if err == nil {
+		s.change(func() { s.link = l })
 	}
+	return l, err
+}
+
+// Close says that the Service will have no log again, so that no call waits for one.
+func (s *Service) Close(cause error) { s.change(func() { s.closed = cmp.Or(cause, errClosed) }) }
+
+func (s *Service) change(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// Await waits for a log.
+func (s *Service) Await(ctx context.Context) error {
+	_, err := s.connected(ctx)
 	return err
 }
 
@@ -115,13 +128,16 @@ func (s *Service) With(ctx context.Context, h *host.Host, use func(context.Conte
 func (s *Service) connected(ctx context.Context) (*link, error) {
 	for {
 		s.mu.Lock()
-		l, attached := s.link, s.attached
+		l, closed, changed := s.link, s.closed, s.changed
 		s.mu.Unlock()
 		if l != nil && l.life.Err() == nil {
 			return l, nil
 		}
+		if closed != nil {
+			return nil, refuse(ErrUnavailable, "%w", closed)
+		}
 		select {
-		case <-attached:
+		case <-changed:
 		case <-ctx.Done():
 			return nil, refuse(ErrUnavailable, "not connected to the log: %w", context.Cause(ctx))
 		}

@@ -96,7 +96,7 @@ func (q *queue) resolve(ctx context.Context, partition int, token uint64, j *job
 	return err == nil
 }
 
-// Finish gives the result of a leased job. With no outcome, it renews the lease.
+// Finish gives the result of a leased job. The outcome renew gives the lease another term.
 func (s *Service) Finish(ctx context.Context, name, lease string, r jobs.Result) error {
 	q, err := s.virtual(ctx, name)
 	if err != nil {
@@ -111,10 +111,10 @@ func (s *Service) Finish(ctx context.Context, name, lease string, r jobs.Result)
 	}
 	c := jobs.Command{Results: []jobs.Result{r}}
 	switch {
-	case r.Outcome == "":
+	case r.Outcome == "renew":
 		c = jobs.Command{Renew: []uint64{r.Token}}
 	case !slices.Contains([]jobs.Outcome{jobs.Succeeded, jobs.Failed, jobs.Fatal, jobs.Snoozed, jobs.Returned}, r.Outcome):
-		return refuse(ErrInvalid, "the outcome must be done, failed, broken, snoozed or returned")
+		return refuse(ErrInvalid, "the outcome must be done, failed, broken, snoozed, returned or renew")
 	case r.After < 0 || r.After > handler.MostWait:
 		return refuse(ErrInvalid, "a job can be put off by up to a year")
 	}

@@ -50,8 +50,7 @@ func (s *Service) runsHere(nodeType string) bool {
 }
 
 func (s *Service) hasHandler(name string) bool {
-	_, ok := s.handlers.Load(name)
-	return ok || name == ""
+	return name == "" || s.find(name, false).Handler != nil
 }
 
 func (s *Service) checkHandlers() error {

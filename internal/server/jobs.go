@@ -1,0 +1,165 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/queues"
+)
+
+// NewJob is a job to add.
+type NewJob struct {
+	Args     json.RawMessage `json:"args,omitempty"`
+	Key      string          `json:"key,omitempty"`
+	ID       string          `json:"id,omitempty"`
+	Label    string          `json:"label,omitempty"`
+	Priority int             `json:"priority,omitempty"`
+	Handler  string          `json:"handler,omitempty"`
+	Loader   string          `json:"loader,omitempty"`
+	As       string          `json:"as,omitempty"`
+	When
+}
+
+// Added is the id of a job, or those of an array of jobs.
+type Added struct {
+	ID  string   `json:"id,omitempty"`
+	IDs []string `json:"ids,omitzero"`
+}
+
+func (a queueAPI) enqueue(r *request) (any, error) {
+	body, err := r.body()
+	posted, many := make([]NewJob, 1), bytes.HasPrefix(body, []byte("["))
+	if err == nil && many {
+		posted, err = decodeJobs(body)
+	} else if err == nil {
+		err = decode(body, &posted[0])
+	}
+	batch := make([]jobs.Job, len(posted))
+	for i := 0; err == nil && i < len(batch); i++ {
+		p := posted[i]
+		if string(p.Args) == "null" {
+			p.Args = nil
+		}
+		batch[i] = jobs.Job{
+			Queue: r.PathValue("queue"), ID: p.ID, Key: p.Key, Label: p.Label, Priority: p.Priority, Handler: p.Handler, Loader: p.Loader, Args: p.Args, By: r.by, As: p.As,
+		}
+		batch[i].RunAt, err = p.time(a.Options().Now())
+	}
+	if err != nil {
+		return nil, err
+	}
+	receipt, err := a.Post(r.Context(), batch)
+	r.status = map[queues.Receipt]int{queues.Added: http.StatusCreated, queues.Existed: http.StatusOK, queues.Accepted: http.StatusAccepted}[receipt]
+	if !many {
+		return Added{ID: batch[0].ID}, err
+	}
+	added := Added{IDs: []string{}}
+	for i := range batch {
+		added.IDs = append(added.IDs, batch[i].ID)
+	}
+	return added, err
+}
+
+// decodeJobs stops at the limit, as a small body can stand for very many jobs.
+func decodeJobs(array []byte) (posted []NewJob, err error) {
+	if !json.Valid(array) {
+		return nil, decode(array, &struct{}{})
+	}
+	decoder := json.NewDecoder(bytes.NewReader(array))
+	for _, err = decoder.Token(); err == nil && decoder.More(); {
+		if len(posted) == queues.MaxJobsAtOnce {
+			return nil, failure{http.StatusRequestEntityTooLarge, invalid("at most %d jobs can be added at once", queues.MaxJobsAtOnce)}
+		}
+		var one json.RawMessage
+		if posted, err = append(posted, NewJob{}), decoder.Decode(&one); err == nil {
+			err = decode(one, &posted[len(posted)-1])
+		}
+	}
+	return posted, err
+}
+
+// filter reads the query. An unknown name is refused, or a slip could widen a deletion.
+func (r *request) filter(others ...string) (f jobs.Filter, err error) {
+	f.ID = r.PathValue("id")
+	texts := map[string]*string{"key": &f.Key, "label": &f.Label, "handler": &f.Handler, "text": &f.Text}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return f, invalid("the query: %w", err)
+	}
+	for name, values := range query {
+		switch text := texts[name]; {
+		case name == "state":
+			for state := range strings.SplitSeq(strings.ToLower(strings.Join(values, ",")), ",") {
+				if f.States = append(f.States, jobs.State(state)); !slices.Contains(jobs.States(), jobs.State(state)) {
+					return f, invalid("state: %.100q is not one of %v", state, jobs.States())
+				}
+			}
+		case text == nil && !slices.Contains(others, name):
+			return f, invalid("%.100q is not one of state, key, label, handler, text and %s", name, strings.Join(others, ", "))
+		case len(values) > 1 || values[0] == "":
+			return f, invalid("%s needs exactly one value", name)
+		case text != nil:
+			*text = values[0]
+		}
+	}
+	return f, nil
+}
+
+func (a queueAPI) list(r *request) (any, error) {
+	f, err := r.filter("limit", "from")
+	if err != nil {
+		return nil, err
+	}
+	if from := r.URL.Query().Get("from"); from != "" {
+		if err := f.From.UnmarshalText([]byte(from)); err != nil {
+			return nil, invalid("from: %w", err)
+		}
+	}
+	limit, _ := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), "100")) // List refuses 0
+	return a.List(r.Context(), r.PathValue("queue"), f, limit)
+}
+
+func (a queueAPI) get(r *request) (any, error) {
+	return a.Get(r.Context(), r.PathValue("queue"), r.PathValue("id"), r.URL.Query().Get("key"))
+}
+
+func (a queueAPI) next(r *request) (any, error) { return a.Next(r.Context(), r.PathValue("queue")) }
+
+// Change is where to move jobs, or what to edit in one.
+type Change struct {
+	To       string          `json:"to,omitempty"`
+	Args     json.RawMessage `json:"args,omitempty"`
+	Label    *string         `json:"label,omitempty"`
+	Priority *int            `json:"priority,omitempty"`
+	When
+}
+
+func (a queueAPI) act(verb jobs.Verb) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		var c Change
+		f, err := r.filter("all")
+		err = cmp.Or(err, r.decode(&c))
+		at, timeErr := c.time(a.Options().Now())
+		if err := cmp.Or(err, timeErr); err != nil {
+			return nil, err
+		}
+		if f.ID+f.Key+f.Label+f.Handler+f.Text == "" && f.States == nil && r.URL.Query().Get("all") != "true" {
+			return nil, invalid("pick jobs by state, key, label, handler or text, or ask for all with all=true")
+		}
+		action := jobs.Action{Verb: verb, Args: c.Args, Label: c.Label, Priority: c.Priority}
+		if !at.IsZero() {
+			action.RunAt = &at
+		}
+		if edits := c.Args != nil || c.Label != nil || c.Priority != nil || action.RunAt != nil; edits != (verb == jobs.Edit) {
+			return nil, invalid("an edit, and nothing else, takes one or more of args, label, priority, run_at and delay")
+		}
+		return a.Act(r.Context(), r.PathValue("queue"), f, action, c.To)
+	}
+}

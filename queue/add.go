@@ -1,0 +1,92 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"example.com/weir/internal/jobs"
+)
+
+// New is a job to add. Every field is optional, but for Handler in the standard queue.
+type New struct {
+	Queue   string // the default is Standard
+	Handler string
+	// Args is stored as JSON when the job is added, and later changes to it do not show.
+	Args any
+	// Loader names a Loader that turns Args into the handler's arguments at each attempt.
+	Loader string
+	// ID makes adding idempotent: a job with the ID and Key of one that the queue has is dropped.
+	ID string
+	// Key makes jobs run one at a time, in order.
+	Key      string
+	Label    string
+	Priority int // the highest runs first
+	// RunAt or Delay put the job off.
+	RunAt time.Time
+	Delay time.Duration
+	// By is who enqueues; the default is the process's user. As is one of the queue's identities to run for instead.
+	By, As string
+}
+
+func (c *Client) convert(n New) (j jobs.Job, err error) {
+	j = jobs.Job{
+		Queue: cmp.Or(n.Queue, Standard), Handler: n.Handler, Loader: n.Loader, ID: cmp.Or(n.ID, jobs.NewID()), Key: n.Key, Label: n.Label,
+		Priority: n.Priority, RunAt: n.RunAt, By: cmp.Or(n.By, c.by), As: n.As,
+	}
+	if n.Delay != 0 && !n.RunAt.IsZero() {
+		return j, fmt.Errorf("%w: give either RunAt or Delay", ErrInvalid)
+	} else if n.Delay != 0 {
+		j.RunAt = c.service.Options().Now().Add(n.Delay)
+	}
+	j.Args, err = marshal(n.Args)
+	return j, err
+}
+
+func marshal(args any) (text json.RawMessage, err error) {
+	if args != nil {
+		if text, err = json.Marshal(args); err != nil {
+			return nil, fmt.Errorf("%w arguments: %w", ErrInvalid, err)
+		}
+	}
+	return text, nil
+}
+
+// Add adds a job, and returns its id once it is durable.
+func (c *Client) Add(ctx context.Context, job New) (id string, err error) {
+	b := c.Batch()
+	id = b.Add(job)
+	return id, b.Commit(ctx)
+}
+
+// Batch gathers jobs, for any queues, to add them all or none. It is for one goroutine.
+type Batch struct {
+	client *Client
+	jobs   []jobs.Job
+	err    error
+}
+
+// Batch returns an empty one. To add none of its jobs, just drop it.
+func (c *Client) Batch() *Batch { return &Batch{client: c} }
+
+// Add returns the id that the job will have. Commit reports what is wrong with it.
+func (b *Batch) Add(job New) (id string) {
+	j, err := b.client.convert(job)
+	b.jobs, b.err = append(b.jobs, j), cmp.Or(b.err, err)
+	return j.ID
+}
+
+// Commit adds up to 100,000 jobs, and empties the Batch. After ErrUnavailable it
+// can be called again, and adds nothing twice.
+func (b *Batch) Commit(ctx context.Context) error {
+	err := b.err
+	if err == nil {
+		err = b.client.service.Enqueue(ctx, b.jobs)
+	}
+	if err == nil {
+		b.jobs = nil
+	}
+	return err
+}
