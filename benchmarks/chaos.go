@@ -102,7 +102,7 @@ func bringUp(ctx context.Context, nodes ...*node) error {
 	}
 	return rig.Until(ctx, patience, func() error {
 		for _, n := range nodes {
-			if !strings.Contains(n.process.Stderr.String(), "serving metrics") {
+			if !strings.Contains(n.process.Stderr.String(), "listening") {
 				return fmt.Errorf("%s has not started:\n%s", n.name, n.process.Stderr.String())
 			}
 		}

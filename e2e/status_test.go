@@ -92,8 +92,8 @@ func TestStatusPointsOutAHotPartition(t *testing.T) {
 
 func (n *node) metricsURL() string {
 	n.site.Helper()
-	n.site.until(func() error { return expect(len(n.events("serving metrics")) > 0, "%s serves no metrics", n.name) })
-	return n.events("serving metrics")[0].URL
+	n.site.until(func() error { return expect(len(n.events("listening")) > 0, "%s serves no metrics", n.name) })
+	return n.events("listening")[0].URL + "/metrics"
 }
 
 func (s *site) get(url, token string) (status int, body string) {

@@ -17,8 +17,9 @@ type Forward struct {
 	To      string
 	Remote  *Remote        // what To names, unless that is local
 	Topic   *InterWorkflow // in place of To
+	Jobs    *Jobs          // if To names a queue
 	Columns []Ref          // empty means all
-	Key     *Ref           // of a Kafka message
+	Key     *Ref           // of a Kafka message or a job
 
 	Kind        string
 	Delimiter   byte
@@ -45,10 +46,13 @@ func (f *Forward) Extension() string {
 	return f.Kind + map[string]string{"gzip": ".gz", "zstd": ".zst"}[f.Compression]
 }
 
-// Fields returns the key, or else the fields in the files' names, in order.
+// Fields returns the key and a job's time, or else the fields in the files' names, in order.
 func (f *Forward) Fields() (fields []Ref) {
 	if f.Key != nil {
-		return []Ref{*f.Key}
+		fields = append(fields, *f.Key)
+	}
+	if f.Jobs != nil && f.Jobs.RunAt != nil {
+		fields = append(fields, *f.Jobs.RunAt)
 	}
 	for i := 0; f.Name != nil && i < len(f.Name.Parts); i++ {
 		if part := f.Name.Parts[i]; part.Kind == "field" {
@@ -61,7 +65,7 @@ func (f *Forward) Fields() (fields []Ref) {
 // manifests returns the place for manifests that goes with the destination, if there is one.
 func (f *Forward) manifests() (folder string, remote *Remote) {
 	switch {
-	case f.Topic != nil || f.IsKafka():
+	case f.Topic != nil || f.Jobs != nil || f.IsKafka():
 		return "", nil
 	case f.Remote == nil:
 		return filepath.Join(f.To, ".manifests"), nil
@@ -75,6 +79,9 @@ var fileKeys = []string{"delimiter", "spreadsheet", "compression", "name", "max_
 
 // forward reads a destination, among whose keys there may be more.
 func (n node) forward(known keys) Forward {
+	if name, found := n.queueName(); found {
+		return n.forwardToQueue(name, known)
+	}
 	f := Forward{Kind: "csv", Delimiter: ',', MaxFileBytes: defaultMaxFileBytes}
 	if !n.has("inter_workflow") {
 		f.To, f.Remote = n.place(known, "to")

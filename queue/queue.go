@@ -7,7 +7,6 @@ package queue
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/queues"
@@ -43,11 +42,10 @@ type Client struct {
 	by      string
 	canWork bool
 
-	life    context.Context // ends when it is closed
-	close   context.CancelFunc
-	working sync.RWMutex
-	done    chan struct{}
-	err     error // once done
+	life  context.Context // ends when it is closed
+	close context.CancelFunc
+	done  chan struct{}
+	err   error // once done
 }
 
 // Open opens the queues of some queue files. With none there is only Standard.
@@ -87,8 +85,6 @@ func open(ctx context.Context, o Options, cache string, files []string) (*Client
 				default:
 				}
 				<-ctx.Done()
-				c.working.Lock() // so that running jobs can still report
-				defer c.working.Unlock()
 				return nil
 			})
 		})
@@ -112,12 +108,7 @@ func (c *Client) Work(ctx context.Context) error {
 	defer stop()
 	defer context.AfterFunc(c.life, stop)()
 	for ctx.Err() == nil { // again after a damaged cache was emptied
-		if c.service.Await(ctx) != nil {
-			break
-		}
-		c.working.RLock()
-		err := c.service.Work(ctx)
-		if c.working.RUnlock(); err != nil && !errors.Is(err, ErrUnavailable) {
+		if err := c.service.Work(ctx); err != nil && !errors.Is(err, ErrUnavailable) {
 			return err
 		}
 	}

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os/user"
 	"slices"
 
 	"example.com/weir/internal/collect"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/queues"
 	"example.com/weir/internal/txlog"
 	"example.com/weir/rebalance"
 )
@@ -48,11 +48,7 @@ func (w *Workflow) WriteOff(ctx context.Context, o Options, f Filter, note strin
 }
 
 func (w *Workflow) request(f Filter, note string) *collect.Request {
-	r := &collect.Request{Filter: w.filter(f), Note: note}
-	if u, err := user.Current(); err == nil { // a container may have no name for its user
-		r.By = u.Username
-	}
-	return r
+	return &collect.Request{Filter: w.filter(f), Note: note, By: queues.LocalUser()}
 }
 
 // issue makes batches that are not of files, and waits for their output. On Kafka
@@ -62,7 +58,7 @@ func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (Summary
 		if _, err := s.find(ctx, w); err != nil {
 			return err
 		}
-		return s.serve(ctx, roleOperator, []*Workflow{w}, func(ctx context.Context, p *part) error {
+		return newNode(roleOperator, s.Options).serve(ctx, s, []*Workflow{w}, func(ctx context.Context, p *part) error {
 			if p.onKafka() {
 				if err := p.awaitCollector(ctx); err != nil {
 					return err

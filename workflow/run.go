@@ -41,53 +41,37 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 	if b.Watch && b.Flush {
 		return Summary{}, mistake(errors.New("--flush would close every session with every batch of --watch; use `weir flush` when you need one"))
 	}
-	if len(o.Kafka.Brokers) == 0 && slices.ContainsFunc(w.plan.Destinations(), (*profiles.Forward).IsOwnKafka) {
-		return Summary{}, mistake(forward.ErrNeedsBrokers)
+	if err := w.checkBrokers(o); err != nil {
+		return Summary{}, err
 	}
-	c := &collection{Batches: b}
-	err := withSite(ctx, o, r, b.Watch, func(s *site) error {
+	c, n := &collection{Batches: b}, newNode(r, o)
+	use := func(s *site) error {
 		if _, err := os.Stat(host.EmbeddedDir(o)); err == nil && s.onKafka() {
 			if _, err := s.find(ctx, w); errors.Is(err, errNeverRan) {
 				o.Logger.Warn("starting afresh on Kafka, though the data folder has embedded state; " +
 					"`weir rescale --from-embedded` would have carried that over")
 			}
 		}
-		return s.serve(ctx, r, []*Workflow{w}, func(ctx context.Context, p *part) error {
+		return n.serve(ctx, s, []*Workflow{w}, func(ctx context.Context, p *part) error {
 			if r == roleCollector {
 				return c.run(ctx, p)
 			}
 			return alongside(ctx, func(ctx context.Context) error { return p.runWorkers(ctx, b.Workers) },
 				func(ctx context.Context) error { return c.run(ctx, p) })
 		})
-	})
+	}
+	err := n.listen(ctx, func(ctx context.Context) error { return withSite(ctx, o, r, b.Watch, use) })
 	if b.Watch && ctx.Err() != nil {
 		err = nil
 	}
 	return c.summary, err
 }
 
-// Work is the processing half of Run, on Kafka, for any number of workflows. It
-// takes its share of their partitions until ctx ends, and then hands them over.
-func Work(ctx context.Context, o Options, workflows ...*Workflow) error {
-	if !host.OnKafka(o) {
-		return errNeedsBrokers
+func (w *Workflow) checkBrokers(o Options) error {
+	if !host.OnKafka(o) && slices.ContainsFunc(w.plan.Destinations(), (*profiles.Forward).IsOwnKafka) {
+		return mistake(forward.ErrNeedsBrokers)
 	}
-	files := map[string]string{}
-	for _, w := range workflows {
-		if other, twice := files[w.Name()]; twice {
-			return mistake(fmt.Errorf("%s and %s are both named %s", other, w.plan.File, w.Name()))
-		}
-		files[w.Name()], o = w.plan.File, w.options(o)
-	}
-	err := withSite(ctx, o, roleWorker, true, func(s *site) error {
-		return s.serve(ctx, roleWorker, workflows, func(ctx context.Context, p *part) error {
-			return alongside(ctx, p.tendLedger, p.joinWorkers)
-		})
-	})
-	if ctx.Err() != nil {
-		return nil //nolint:nilerr // a worker runs until it is stopped
-	}
-	return err
+	return nil
 }
 
 // alongside runs background for as long as main runs. If background fails, main is stopped.

@@ -15,6 +15,7 @@ import (
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/process"
+	"example.com/weir/internal/queues"
 	"example.com/weir/internal/txlog"
 	"example.com/weir/internal/txlog/kafka"
 	"example.com/weir/profiles"
@@ -26,6 +27,7 @@ type role string
 
 const (
 	roleRun       role = "run"
+	roleServer    role = "server"
 	roleCollector role = "collector"
 	roleWorker    role = "worker"
 	roleRescale   role = "rescale"
@@ -38,15 +40,17 @@ var errNeverRan = errors.New("the workflow has not run here")
 // site is a process's open log, and what its workflows share.
 type site struct {
 	Options
-	log    txlog.Log
-	kafka  *kafka.Log // the same as log, or nil if that is embedded
-	host   *host.Host
-	budget *process.Budget
-	rate   *rate.Limiter
+	log     txlog.Log
+	kafka   *kafka.Log // the same as log, or nil if that is embedded
+	host    *host.Host
+	feeders feeders
+	budget  *process.Budget
+	rate    *rate.Limiter
 }
 
 func newSite(h *host.Host) *site {
 	s := &site{Options: h.Options, host: h, log: h.Log, kafka: h.Cluster, budget: &process.Budget{Bytes: h.MemoryBytes}}
+	s.feeders.host, s.feeders.services = h, map[*profiles.Queues]*queues.Service{}
 	if h.MaxRate > 0 {
 		s.rate = rate.NewLimiter(rate.Limit(h.MaxRate), max(1, h.MaxRate/20))
 	}
@@ -55,12 +59,16 @@ func newSite(h *host.Host) *site {
 
 func (s *site) onKafka() bool { return s.kafka != nil }
 
-// withSite is host.With. Only a run makes an embedded log where there is none.
+// withSite is host.With. Only a run or a server makes an embedded log where there is none.
 func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*site) error) error {
-	if _, err := os.Stat(host.EmbeddedDir(o)); errors.Is(err, fs.ErrNotExist) && r != roleRun && !host.OnKafka(o) {
+	if _, err := os.Stat(host.EmbeddedDir(o)); errors.Is(err, fs.ErrNotExist) && r != roleRun && r != roleServer && !host.OnKafka(o) {
 		return fmt.Errorf("%w: there is no %s", errNeverRan, host.EmbeddedDir(o))
 	}
-	return host.With(ctx, o, string(r), lasting, func(h *host.Host) error { return use(newSite(h)) })
+	return host.With(ctx, o, string(r), lasting, func(h *host.Host) error {
+		s := newSite(h)
+		err := use(s)
+		return errors.Join(err, s.feeders.close())
+	})
 }
 
 // deployment is a workflow's topics at a site.
@@ -160,7 +168,7 @@ func (d *deployment) superseded(ctx context.Context) bool {
 func (d *deployment) processConfig() process.Config {
 	return process.Config{
 		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Logger: d.Logger,
-		Budget: d.budget, CommitInterval: d.CommitInterval, Rate: d.rate,
+		Feed: d.feeders.feed, Budget: d.budget, CommitInterval: d.CommitInterval, Rate: d.rate,
 	}
 }
 

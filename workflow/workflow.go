@@ -24,6 +24,9 @@ type Workflow struct {
 // Load reads and plans a workflow file.
 func Load(path string) (*Workflow, error) {
 	file, err := profiles.Load(path)
+	if err != nil && profiles.IsQueueFile(path) {
+		return nil, mistake(fmt.Errorf("%s is a queue file, which is for `weir serve`, `worker` and `weir queue`", path))
+	}
 	if err != nil {
 		return nil, err
 	}

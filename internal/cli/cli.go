@@ -32,7 +32,9 @@ type usageError struct{ error }
 
 type weir struct {
 	Run        runCommand        `cmd:"" help:"Collect one batch, process it, publish the output and print the summary."`
-	Check      checkCommand      `cmd:"" help:"Validate a workflow file and print its plan."`
+	Serve      serveCommand      `cmd:"" help:"Run workflows, queues and the API in one process, until stopped."`
+	Queue      queueCommand      `cmd:"" help:"Add jobs, and look at and operate queues."`
+	Check      checkCommand      `cmd:"" help:"Validate a workflow or queue file and print its plan."`
 	Rejects    rejectsCommand    `cmd:"" help:"List, correct, replay or write off what was rejected."`
 	Duplicates duplicatesCommand `cmd:"" help:"List the records that dedup dropped."`
 	Sessions   sessionsCommand   `cmd:"" help:"Look at open sessions and windows."`
@@ -58,7 +60,7 @@ func Collector() int {
 
 // Worker runs the worker command and returns its exit status.
 func Worker() int {
-	return execute("worker", "Processes workflows from Kafka until stopped.", &workerCommand{})
+	return execute("worker", "Processes workflows and queues from Kafka until stopped.", &workerCommand{})
 }
 
 func execute(name, description string, grammar any) int {

@@ -56,25 +56,25 @@ type nodeFlags struct {
 	viewFlags
 	Standbys        int           `group:"Cluster" help:"Further workers that keep each partition's state warm." placeholder:"N"`
 	SessionTimeout  time.Duration `group:"Cluster" help:"How long a node can be silent before others take over." default:"6s"`
-	NodeType        string        `group:"Cluster" help:"A label for this node." placeholder:"NAME"`
+	NodeType        string        `group:"Cluster" help:"A label for this node. A queue with a node_type runs only on such nodes." placeholder:"NAME"`
 	Gossip          string        `group:"Cluster" help:"Where to gossip. Default: a free port on loopback. Elsewhere it needs a key." placeholder:"HOST:PORT"`
 	GossipAdvertise string        `group:"Cluster" help:"Where others reach this node's gossip, if that differs." placeholder:"HOST:PORT"`
-	Listen          string        `group:"Cluster" help:"Serve /metrics and /healthz here. With no host, on loopback." placeholder:"HOST:PORT"`
-	ObserverToken   string        `group:"Cluster" help:"A bearer token for /metrics. Prefer the variable." placeholder:"SECRET"`
-	AdminToken      string        `group:"Cluster" help:"Another such token. Prefer the variable." placeholder:"SECRET"`
+	Listen          string        `group:"Cluster" help:"Serve the API, /metrics and health checks here. With no host, on loopback. For serve, the default is :9400." placeholder:"HOST:PORT"`
+	ObserverToken   string        `group:"Cluster" help:"A bearer token that can only read. Prefer the variable." placeholder:"SECRET"`
+	AdminToken      string        `group:"Cluster" help:"A bearer token that can do anything. Prefer the variable." placeholder:"SECRET"`
 }
 
 func (f *nodeFlags) options(t *terminal) workflow.Options {
 	if f.Listen != "" && f.ObserverToken == "" && f.AdminToken == "" {
-		f.ObserverToken = rand.Text()
-		fmt.Fprintf(os.Stderr, "No WEIR_OBSERVER_TOKEN is set. Until this process ends, /metrics takes: Authorization: Bearer %s\n", f.ObserverToken)
+		f.AdminToken = rand.Text()
+		fmt.Fprintf(os.Stderr, "No WEIR_ADMIN_TOKEN is set. Until this process ends, it takes: Authorization: Bearer %s\n", f.AdminToken)
 	}
 	o := f.siteFlags.options(t)
 	o.MemoryBytes, o.CommitInterval, o.MaxRate = int(f.Memory), f.CommitInterval, f.MaxRate
 	o.Node = workflow.Node{
 		Type: f.NodeType, Standbys: f.Standbys, SessionTimeout: f.SessionTimeout, BacklogPerWorker: f.BacklogPerWorker,
 		Gossip: f.Gossip, GossipAdvertise: f.GossipAdvertise, GossipKey: workflow.Secret(f.GossipKey),
-		Listen: f.Listen, Tokens: []workflow.Secret{workflow.Secret(f.ObserverToken), workflow.Secret(f.AdminToken)},
+		Listen: f.Listen, AdminToken: workflow.Secret(f.AdminToken), ObserverToken: workflow.Secret(f.ObserverToken),
 	}
 	return o
 }

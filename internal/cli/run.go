@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 
+	"example.com/weir/profiles"
 	"example.com/weir/workflow"
 )
 
@@ -77,20 +78,12 @@ func (c *collectorCommand) Run(ctx context.Context, out io.Writer) error {
 }
 
 type workerCommand struct {
-	Workflows []string `arg:"" help:"The workflow files."`
+	Files []string `arg:"" help:"Workflow files and queue files."`
 	nodeFlags
 	UntilStdinCloses bool `hidden:""`
 }
 
 func (c *workerCommand) Run(ctx context.Context) error {
-	var workflows []*workflow.Workflow
-	for _, path := range c.Workflows {
-		w, err := workflow.Load(path)
-		if err != nil {
-			return err
-		}
-		workflows = append(workflows, w)
-	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if c.UntilStdinCloses {
@@ -99,7 +92,17 @@ func (c *workerCommand) Run(ctx context.Context) error {
 			stop()
 		}()
 	}
-	return workflow.Work(ctx, c.options(&terminal{}), workflows...)
+	return workflow.WorkOn(ctx, c.options(&terminal{}), c.Files...)
+}
+
+type serveCommand struct {
+	Files []string `arg:"" help:"Workflow files and queue files."`
+	nodeFlags
+}
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	c.Listen = cmp.Or(c.Listen, workflow.DefaultListen)
+	return workflow.Serve(ctx, c.options(&terminal{}), c.Files...)
 }
 
 type checkCommand struct {
@@ -109,6 +112,9 @@ type checkCommand struct {
 }
 
 func (c *checkCommand) Run(ctx context.Context, out io.Writer) error {
+	if profiles.IsQueueFile(c.Workflow) {
+		return describeQueues(out, c.Workflow)
+	}
 	w, err := workflow.Load(c.Workflow)
 	if err == nil {
 		err = w.CheckReferences()

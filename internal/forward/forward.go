@@ -71,6 +71,7 @@ type Batch struct {
 
 	Disk    vfs.FS
 	Servers *Servers
+	Feed    func(context.Context, *profiles.Jobs) (Feed, error)
 	Logger  *zap.Logger
 
 	Log   txlog.Log
@@ -91,12 +92,16 @@ type Output struct {
 
 // State is what must be committed for a sink of this package to survive a crash.
 type State struct {
-	Files    filesState    `json:"files,omitzero"`
-	Messages messagesState `json:"messages,omitzero"`
+	Jobs     account.Output `json:"jobs,omitzero"`
+	Files    filesState     `json:"files,omitzero"`
+	Messages messagesState  `json:"messages,omitzero"`
 }
 
 // Open goes on from a committed state, which the sink keeps up to date.
 func Open(ctx context.Context, b *Batch, o Output, state *State) (Sink, error) {
+	if o.Jobs != nil {
+		return openJobs(ctx, b, o, &state.Jobs)
+	}
 	if o.IsKafka() {
 		return openMessages(ctx, b, o, &state.Messages)
 	}

@@ -69,9 +69,9 @@ type Node struct {
 	// Gossip is the address to gossip on. Beyond loopback it needs GossipKey.
 	Gossip, GossipAdvertise string
 	GossipKey               Secret
-	// Listen is the address to serve metrics on, to the bearer of any of Tokens.
-	Listen string
-	Tokens []Secret
+	// Listen is the address to serve the API and metrics on, to the bearer of a token.
+	Listen                    string
+	AdminToken, ObserverToken Secret
 }
 
 // WithDefaults fills in what is left out, for files in a folder.

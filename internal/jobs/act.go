@@ -35,6 +35,11 @@ func (v Verb) AppliesTo() []State {
 	}[v]
 }
 
+// Past says that the verb was done.
+func (v Verb) Past() string {
+	return map[Verb]string{Cancel: "cancelled", Delete: "deleted", Retry: "retried", Run: "hurried", Move: "moved", Edit: "edited"}[v]
+}
+
 // Action is a verb and what it needs.
 type Action struct {
 	Verb Verb `json:"verb"`
@@ -107,7 +112,7 @@ func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
 		err = t.edit(j, action)
 	}
 	if err == nil {
-		t.tell(map[Verb]string{Cancel: "cancelled", Delete: "deleted", Retry: "retried", Run: "hurried", Move: "moved", Edit: "edited"}[action.Verb], j)
+		t.tell(action.Verb.Past(), j)
 	}
 	return next, err
 }

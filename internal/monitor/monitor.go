@@ -1,16 +1,9 @@
-// Package monitor serves a node's Prometheus metrics and its health check.
+// Package monitor gives a node's Prometheus metrics.
 package monitor
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
-	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -18,6 +11,7 @@ import (
 
 	"example.com/weir/internal/backlog"
 	"example.com/weir/internal/cluster"
+	"example.com/weir/internal/queues"
 )
 
 // Sample is one workflow as a node sees it.
@@ -68,47 +62,12 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// Server is a node's HTTP server.
-type Server struct {
-	URL    string
-	server *http.Server
-}
-
-// Listen serves /healthz to anyone and /metrics to the bearer of any of the tokens.
-// An address with no host means loopback.
-func Listen(address string, tokens []string, samples func() []Sample) (*Server, error) {
-	if strings.HasPrefix(address, ":") {
-		address = "127.0.0.1" + address
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
-	}
+// Handler serves the metrics. The queues may be nil.
+func Handler(samples func() []Sample, service *queues.Service) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(samples), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.Handle("GET /metrics", guard(tokens, promhttp.HandlerFor(registry, promhttp.HandlerOpts{})))
-	s := &Server{URL: "http://" + listener.Addr().String(), server: &http.Server{
-		Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, MaxHeaderBytes: 64 << 10,
-	}}
-	go func() { _ = s.server.Serve(listener) }() // ends with Close
-	return s, nil
-}
-
-// Close stops the server.
-func (s *Server) Close() { _ = s.server.Close() }
-
-func guard(tokens []string, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		given := sha256.Sum256([]byte(r.Header.Get("Authorization")))
-		for _, token := range tokens {
-			if want := sha256.Sum256([]byte("Bearer " + token)); token != "" && subtle.ConstantTimeCompare(given[:], want[:]) == 1 {
-				next.ServeHTTP(w, r)
-				return
-			}
-		}
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		http.Error(w, "send Authorization: Bearer with WEIR_OBSERVER_TOKEN or WEIR_ADMIN_TOKEN", http.StatusUnauthorized)
-	})
+	if service != nil {
+		registry.MustRegister(queueCollector{service})
+	}
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }

@@ -32,7 +32,7 @@ func (p *Plan) Digest() string {
 		}
 	}
 	for _, to := range p.Destinations() {
-		parts = append(parts, to.Extension(), to.Delimiter, to.Spreadsheet, to.IsKafka())
+		parts = append(parts, to.Extension(), to.Delimiter, to.Spreadsheet, to.IsKafka(), to.Jobs != nil)
 	}
 	return digest(parts...)
 }

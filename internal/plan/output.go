@@ -105,6 +105,9 @@ func (p *planner) findNameFields(o *Output) error {
 		if err != nil {
 			return err
 		}
+		if o.Jobs != nil && o.Jobs.RunAt != nil && ref == *o.Jobs.RunAt && t != record.Timestamp {
+			return ref.At.Errorf("run_at: %s is a %s; give it the type timestamp", ref.Name, t)
+		}
 		if o.Slots = append(o.Slots, slot); t != record.Timestamp && o.Name != nil &&
 			slices.ContainsFunc(o.Name.Parts, func(part profiles.NamePart) bool {
 				return part.Kind == "field" && part.Text == ref.Name && part.Layout != ""

@@ -57,7 +57,7 @@ func (t *task) openOutputs(ctx context.Context) (err error) {
 	batch := &forward.Batch{
 		Workflow: t.Plan.Name, WorkflowID: cp.WorkflowID, Dir: t.Plan.Dir, Number: cp.Batch, Clock: t.begin.Clock,
 		Partition: t.partition, Partitions: t.Plan.Partition.MaxScaleFactor, Sequences: cp.Sequences,
-		Disk: t.Disk, Servers: &t.servers, Logger: t.Logger, Log: t.Log, Token: t.owner.Token(), Table: t.owner, Txn: &t.txn, Commit: t.commit,
+		Disk: t.Disk, Servers: &t.servers, Feed: t.Feed, Logger: t.Logger, Log: t.Log, Token: t.owner.Token(), Table: t.owner, Txn: &t.txn, Commit: t.commit,
 	}
 	for i, o := range t.Plan.Outputs {
 		to := forward.Output{Forward: o.Forward, Slots: o.Slots, Encoder: o.Encoder(t.begin.Columns)}

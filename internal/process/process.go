@@ -42,6 +42,7 @@ type Config struct {
 	Disk   vfs.FS // for output
 	Logger *zap.Logger
 	Budget *Budget
+	Feed   func(context.Context, *profiles.Jobs) (forward.Feed, error)
 	// CommitInterval is the most work that a crash can undo.
 	CommitInterval time.Duration
 	// Rate, which may be nil, limits the records taken from the inbox.

@@ -37,7 +37,7 @@ type link struct {
 	asked   atomic.Uint64
 	waiting sync.Map // of answers, by Command.Asker
 
-	working atomic.Bool
+	working sync.Mutex    // held by Work, whose jobs need the link to report
 	finding chan struct{} // held to add to queues
 	queues  sync.Map      // by name
 }
@@ -76,6 +76,8 @@ func (l *link) spawn(run func()) bool {
 }
 
 func (l *link) close() error {
+	l.working.Lock()
+	defer l.working.Unlock()
 	l.ending.Lock()
 	l.fail(errClosed)
 	l.ending.Unlock()

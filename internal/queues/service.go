@@ -118,12 +118,6 @@ func (s *Service) change(do func()) {
 	s.changed = make(chan struct{})
 }
 
-// Await waits for a log.
-func (s *Service) Await(ctx context.Context) error {
-	_, err := s.connected(ctx)
-	return err
-}
-
 // connected waits for a log.
 func (s *Service) connected(ctx context.Context) (*link, error) {
 	for {

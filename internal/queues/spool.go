@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -32,11 +31,11 @@ type spool struct {
 }
 
 // Spooling calls use while jobs that the brokers cannot take are spooled, and forwarded later.
-func (s *Service) Spooling(ctx context.Context, use func(context.Context) error) error {
+func (s *Service) Spooling(ctx context.Context, dir string, use func(context.Context) error) error {
 	if !host.OnKafka(s.options) {
 		return use(ctx)
 	}
-	db, err := kv.Open(vfs.Default, filepath.Join(s.options.Data, "spool"), kv.Store)
+	db, err := kv.Open(vfs.Default, dir, kv.Store)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,8 @@ import (
 	"example.com/weir/rebalance"
 )
 
-// Work runs jobs until ctx ends. It then gives them time to finish, and hands back the rest.
+// Work runs jobs until ctx ends. It then gives them time to finish, and hands back
+// the rest. It also returns if the log is lost, and must have been told to before that is closed.
 func (s *Service) Work(ctx context.Context) error {
 	l, err := s.connected(ctx)
 	if err != nil {
@@ -26,10 +27,8 @@ func (s *Service) Work(ctx context.Context) error {
 	if err := s.checkHandlers(); err != nil {
 		return err
 	}
-	if !l.working.CompareAndSwap(false, true) {
-		return refuse(ErrConflict, "this process is already working")
-	}
-	defer l.working.Store(false)
+	l.working.Lock()
+	defer l.working.Unlock()
 	ctx, stop := l.within(ctx)
 	var working sync.WaitGroup
 	defer working.Wait()

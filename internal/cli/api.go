@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/kv"
+	"example.com/weir/internal/queues"
+	"example.com/weir/internal/server"
+	"example.com/weir/profiles"
+)
+
+// serverFlags name a server to go through.
+type serverFlags struct {
+	Server        string `group:"Server" help:"Go through this server's API. One that has the embedded data folder is found by itself." placeholder:"URL"`
+	AdminToken    string `group:"Server" help:"Its token. Prefer the variable." placeholder:"SECRET"`
+	ObserverToken string `group:"Server" help:"Or one that can only read. Prefer the variable." placeholder:"SECRET"`
+}
+
+// api calls a server, or the same routes within this process.
+type api struct {
+	server.Local
+	client *http.Client
+	queues *queues.Service // nil unless it is within this process
+}
+
+type inProcess struct{ http.Handler }
+
+func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	p.ServeHTTP(recorder, r)
+	return recorder.Result(), nil
+}
+
+// withAPI calls use with the server that is named, or the one that has the data folder, or else with the log itself.
+func withAPI(ctx context.Context, f serverFlags, o host.Options, queueFile string, use func(context.Context, *api) error) error {
+	if f.Server != "" {
+		return use(ctx, &api{Local: server.Local{URL: strings.TrimSuffix(f.Server, "/"), Token: cmp.Or(f.AdminToken, f.ObserverToken)}, client: &http.Client{}})
+	}
+	config, err := profiles.LoadQueues(queueFile)
+	if err != nil {
+		return err
+	}
+	if host.OnKafka(o) { // a cache of its own, for when it must stand in for workers
+		if o.Data, err = os.MkdirTemp("", "weir-"); err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(o.Data) }()
+	}
+	service, err := queues.New(config, o)
+	if err != nil {
+		return err
+	}
+	// Another command may have the folder for a moment, or a server may be starting.
+	for o, began := service.Options(), time.Now(); ; {
+		err := host.With(ctx, o, "operator", false, func(h *host.Host) error {
+			return service.With(ctx, h, func(ctx context.Context) error {
+				token := server.LocalToken()
+				handler := server.Handler(server.Config{Tokens: []server.Token{token}, Queues: service})
+				return use(ctx, &api{server.Local{URL: "http://weir", Token: string(token.Secret)}, &http.Client{Transport: inProcess{handler}}, service})
+			})
+		})
+		if !errors.Is(err, kv.ErrInUse) {
+			return err
+		}
+		if local, notThere := server.FindLocal(o.Data); notThere == nil {
+			return use(ctx, &api{Local: local, client: &http.Client{Transport: &http.Transport{}}}) // with no proxy
+		}
+		if time.Since(began) > 10*time.Second || host.Sleep(ctx, 50*time.Millisecond) != nil {
+			return err
+		}
+	}
+}
+
+// open makes a call, and returns the body of a success. A body of bytes goes as it is.
+func (a *api) open(ctx context.Context, method, path string, body any) (_ *http.Response, err error) {
+	text, isText := body.([]byte)
+	if body != nil && !isText {
+		var buffer bytes.Buffer
+		if err := printJSON(&buffer, body); err != nil {
+			return nil, err
+		}
+		text = buffer.Bytes()
+	}
+	request, err := http.NewRequestWithContext(ctx, method, a.URL+"/api/v1"+path, bytes.NewReader(text))
+	if err != nil {
+		return nil, usageError{fmt.Errorf("--server: %w", errors.Unwrap(err))}
+	}
+	request.Header.Set("Authorization", "Bearer "+a.Token)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := a.client.Do(request)
+	if err != nil || response.StatusCode/100 == 2 {
+		return response, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	refusal := server.Refusal{Error: "the server answered " + response.Status}
+	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&refusal) // or else it is not from Weir
+	if err = errors.New(refusal.Error); response.StatusCode/100 == 4 {
+		return nil, usageError{err}
+	}
+	return nil, err
+}
+
+func (a *api) call(ctx context.Context, method, path string, body, into any) error {
+	response, err := a.open(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	if into != nil {
+		err = json.NewDecoder(response.Body).Decode(into)
+	}
+	return errors.Join(err, response.Body.Close())
+}

@@ -1,0 +1,281 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/queues"
+	"example.com/weir/internal/server"
+)
+
+type whenFlags struct {
+	RunAt string `help:"When to run, such as 2026-03-01T09:30:00+01:00. With no zone, UTC." placeholder:"TIME"`
+	Delay string `help:"Or how long from now, such as 90s, 4h or 2d." placeholder:"TIME"`
+}
+
+// readArgs takes JSON, or - for standard input.
+func readArgs(text string) (args json.RawMessage, err error) {
+	const most = 1_000_000_000
+	if args = []byte(text); text == "-" {
+		args, err = io.ReadAll(io.LimitReader(transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop)), most+1))
+	}
+	switch {
+	case err != nil || text == "":
+		return nil, err
+	case len(args) > most:
+		return nil, usageError{errors.New("the arguments are over the limit of 1 GB")}
+	case !json.Valid(args):
+		return nil, usageError{fmt.Errorf("the arguments are not JSON: %w", json.Unmarshal(args, &struct{}{}))}
+	}
+	return args, nil
+}
+
+type addJobCommand struct {
+	queueFlags
+	Args     string `arg:"" optional:"" help:"The job's arguments as JSON, or - to read them from standard input."`
+	ID       string `help:"Its id. Adding the same id and key again adds nothing."`
+	Key      string `help:"Jobs with one key run one at a time, in order."`
+	Label    string `help:"To find it by."`
+	Priority int    `help:"The highest runs first. Default: 0." placeholder:"N"`
+	Handler  string `help:"For the standard queue." placeholder:"NAME"`
+	Loader   string `help:"Takes the arguments as a reference, to read afresh at each attempt." placeholder:"NAME"`
+	As       string `help:"One of the queue's identities to run for." placeholder:"NAME"`
+	whenFlags
+	JSON bool `help:"Print the id as a JSON object."`
+}
+
+func (c *addJobCommand) Run(ctx context.Context, out io.Writer) error {
+	args, err := readArgs(c.Args)
+	if err != nil {
+		return err
+	}
+	job := server.NewJob{
+		Args: args, ID: c.ID, Key: c.Key, Label: c.Label, Priority: c.Priority, Handler: c.Handler, Loader: c.Loader, As: c.As, When: server.When(c.whenFlags),
+	}
+	return c.with(ctx, func(ctx context.Context, a *api) error {
+		response, err := a.open(ctx, http.MethodPost, c.path("/jobs"), job)
+		if err != nil {
+			return err
+		}
+		var added server.Added
+		if err := errors.Join(json.NewDecoder(response.Body).Decode(&added), response.Body.Close()); err != nil {
+			return err
+		}
+		if response.StatusCode == http.StatusOK {
+			fmt.Fprintln(os.Stderr, "the queue has that job already, so nothing was added")
+		}
+		if c.JSON {
+			return printJSON(out, added)
+		}
+		_, err = fmt.Fprintln(out, added.ID)
+		return err
+	})
+}
+
+type pickJobFlags struct {
+	State   []string `group:"Picking jobs" help:"Any of delayed, ready, running, retrying, done, broken and cancelled."`
+	Key     string   `group:"Picking jobs" help:"With this key."`
+	Label   string   `group:"Picking jobs" help:"With this label."`
+	Handler string   `group:"Picking jobs" help:"With this handler." placeholder:"NAME"`
+	Text    string   `group:"Picking jobs" help:"With this in the id, key, label, arguments or an error."`
+}
+
+func (f *pickJobFlags) query() url.Values {
+	query := url.Values{}
+	for name, value := range map[string]string{"state": strings.Join(f.State, ","), "key": f.Key, "label": f.Label, "handler": f.Handler, "text": f.Text} {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	return query
+}
+
+type listJobsCommand struct {
+	queueFlags
+	pickJobFlags
+	Limit int  `help:"At most this many. 0 is all." default:"100"`
+	JSON  bool `help:"Print one JSON object a line."`
+}
+
+func (c *listJobsCommand) Run(ctx context.Context, out io.Writer) error {
+	return c.with(ctx, func(ctx context.Context, a *api) (err error) {
+		query := c.query()
+		for listed := 0; ; {
+			var page queues.Page
+			query.Set("limit", fmt.Sprint(min(cmp.Or(c.Limit, listed+queues.MaxListed)-listed, queues.MaxListed)))
+			if err := a.call(ctx, http.MethodGet, c.path("/jobs?"+query.Encode()), nil, &page); err != nil {
+				return err
+			}
+			err = c.print(out, page.Jobs, listed == 0)
+			if listed += len(page.Jobs); err != nil || page.Next == (jobs.Position{}) {
+				return err
+			}
+			if listed == c.Limit && c.Limit > 0 {
+				fmt.Fprintln(os.Stderr, "there may be more; see --limit")
+				return nil
+			}
+			cursor, _ := page.Next.MarshalText() // cannot fail
+			query.Set("from", string(cursor))
+		}
+	})
+}
+
+func (c *listJobsCommand) print(out io.Writer, page []jobs.Job, first bool) (err error) {
+	var t table
+	if first && len(page) > 0 {
+		t.row("ID", "STATE", "KEY", "LABEL", "ATTEMPTS", "RUN AT", "ERROR")
+	}
+	for _, j := range page {
+		line, _, _ := strings.Cut(j.Error, "\n")
+		if t.row(j.ID, j.State, cmp.Or(j.Key, "-"), cmp.Or(j.Label, "-"), j.Attempts, cmp.Or(j.RunAt, j.EnqueuedAt), fmt.Sprintf("%.80s", line)); c.JSON {
+			err = cmp.Or(err, printJSON(out, j))
+		}
+	}
+	if !c.JSON {
+		_, err = io.WriteString(out, t.String())
+	}
+	return err
+}
+
+type jobFlags struct {
+	queueFlags
+	ID  string `arg:"" help:"The job's id."`
+	Key string `help:"Its key, if jobs with other keys have the same id."`
+}
+
+func (f *jobFlags) jobPath() string {
+	return f.path("/jobs/" + url.PathEscape(f.ID) + "?" + (&pickJobFlags{Key: f.Key}).query().Encode())
+}
+
+type showJobCommand struct {
+	jobFlags
+	JSON bool `help:"Print it as one JSON object."`
+}
+
+func (c *showJobCommand) Run(ctx context.Context, out io.Writer) error {
+	var j jobs.Job
+	if err := c.call(ctx, http.MethodGet, c.jobPath(), nil, &j); err != nil {
+		return err
+	}
+	if c.JSON {
+		return printJSON(out, j)
+	}
+	state, args := string(j.State), string(j.Args)
+	if j.Blocked {
+		state += ", behind an earlier job with its key"
+	}
+	if j.Large.Name != "" {
+		args = fmt.Sprintf("%s in the repository, as %s", humanize.Bytes(uint64(j.Large.Bytes)), j.Large.Name)
+	}
+	var t table
+	for _, row := range [][2]any{
+		{"id", j.ID}, {"state", state}, {"key", j.Key}, {"label", j.Label}, {"priority", j.Priority}, {"handler", j.Handler}, {"loader", j.Loader}, {"args", args},
+		{"enqueued by", j.By}, {"as", j.As}, {"enqueued", j.EnqueuedAt}, {"run at", j.RunAt}, {"started", j.StartedAt}, {"finished", j.FinishedAt},
+		{"attempts", j.Attempts}, {"worker", j.Worker},
+	} {
+		if row[1] != "" {
+			t.row(row[:]...)
+		}
+	}
+	for _, f := range j.Failures {
+		t.row(fmt.Sprint("attempt ", f.Attempt), f.At.Format(time.RFC3339)+" "+f.Error)
+	}
+	_, err := io.WriteString(out, t.String())
+	return err
+}
+
+type editJobCommand struct {
+	jobFlags
+	Args     string  `help:"New arguments as JSON, or - to read them from standard input." placeholder:"JSON"`
+	Label    *string `help:"A new label."`
+	Priority *int    `help:"A new priority." placeholder:"N"`
+	whenFlags
+}
+
+func (c *editJobCommand) Run(ctx context.Context, out io.Writer) error {
+	args, err := readArgs(c.Args)
+	if err != nil {
+		return err
+	}
+	return c.tell(ctx, out, http.MethodPatch, c.jobPath(), server.Change{Args: args, Label: c.Label, Priority: c.Priority, When: server.When(c.whenFlags)}, "edited 1 job")
+}
+
+type actCommand struct {
+	queueFlags
+	IDs []string `arg:"" optional:"" name:"id" sep:"none" help:"The jobs' ids. Or pick jobs by the flags."`
+	pickJobFlags
+	Next bool `group:"Picking jobs" help:"The one that would run next."`
+	All  bool `group:"Picking jobs" help:"All that this can apply to."`
+}
+
+type moveCommand struct {
+	actCommand
+	To string `required:"" help:"The queue to move them to." placeholder:"QUEUE"`
+}
+
+type purgeCommand struct{ queueFlags }
+
+func (c *actCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
+	return c.act(ctx, out, jobs.Verb(command.Selected().Name), "")
+}
+
+func (c *moveCommand) Run(ctx context.Context, out io.Writer) error {
+	return c.act(ctx, out, jobs.Move, c.To)
+}
+
+func (c *purgeCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
+	states := map[string][]string{"purge": {"delayed", "ready", "retrying", "broken"}, "clear-log": {"done", "cancelled"}}[command.Selected().Name]
+	return (&actCommand{queueFlags: c.queueFlags, pickJobFlags: pickJobFlags{State: states}}).act(ctx, out, jobs.Delete, "")
+}
+
+func (c *actCommand) act(ctx context.Context, out io.Writer, verb jobs.Verb, to string) error {
+	query := c.query()
+	if picked := len(query) > 0 || len(c.IDs) > 0; (c.Next && (picked || c.All)) || (c.All && picked) || (!c.Next && !c.All && !picked) || slices.Contains(c.IDs, "") {
+		return usageError{errors.New("give ids, or pick jobs with --state, --key, --label, --handler or --text, or else give --next or --all")}
+	}
+	method, suffix := http.MethodPost, "/"+string(verb)
+	if verb == jobs.Delete {
+		method, suffix = http.MethodDelete, ""
+	}
+	var total queues.Acted
+	err := c.with(ctx, func(ctx context.Context, a *api) (err error) {
+		if c.Next {
+			var j jobs.Job
+			err = a.call(ctx, http.MethodGet, c.path("/next"), nil, &j)
+			c.IDs, query = []string{j.ID}, (&pickJobFlags{Key: j.Key}).query()
+		} else if c.IDs == nil {
+			c.IDs = []string{""}
+			query.Set("all", "true")
+		}
+		for i := 0; err == nil && i < len(c.IDs); i++ {
+			var acted queues.Acted
+			err = a.call(ctx, method, c.path(strings.TrimSuffix("/jobs/"+url.PathEscape(c.IDs[i]), "/")+suffix+"?"+query.Encode()), server.Change{To: to}, &acted)
+			total = queues.Acted{Changed: total.Changed + acted.Changed, Refused: acted.Refused, Reason: acted.Reason}
+		}
+		return err
+	})
+	if err == nil || total.Changed > 0 {
+		fmt.Fprintf(out, "%s %s\n", verb.Past(), english.Plural(total.Changed, "job", ""))
+	}
+	if total.Refused > 0 {
+		return fmt.Errorf("%s could not be %s; %s", english.Plural(total.Refused, "job", ""), verb.Past(), total.Reason)
+	}
+	return err
+}

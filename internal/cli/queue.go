@@ -1,0 +1,263 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/queues"
+	"example.com/weir/internal/reject"
+	"example.com/weir/internal/server"
+	"example.com/weir/profiles"
+)
+
+type queueCommand struct {
+	Add  addJobCommand   `cmd:"" group:"Jobs" help:"Add a job, and print its id."`
+	List listJobsCommand `cmd:"" group:"Jobs" help:"List or search jobs, finished ones too."`
+	Show showJobCommand  `cmd:"" group:"Jobs" help:"Show a job, with the reason for each failed attempt."`
+	Edit editJobCommand  `cmd:"" group:"Jobs" help:"Change a job that is waiting or broken."`
+
+	Cancel actCommand  `cmd:"" group:"Jobs" help:"Cancel waiting jobs."`
+	Retry  actCommand  `cmd:"" group:"Jobs" help:"Give broken jobs their attempts again, or end a backoff."`
+	Run    actCommand  `cmd:"" group:"Jobs" help:"Start jobs now, even in a queue that is paused or held."`
+	Move   moveCommand `cmd:"" group:"Jobs" help:"Move waiting or broken jobs to another queue."`
+	Delete actCommand  `cmd:"" group:"Jobs" help:"Delete jobs that are not running."`
+
+	Status    queueStatusCommand `cmd:"" group:"Queues" help:"Show each queue's state and counts."`
+	Schedules queueStatusCommand `cmd:"" group:"Queues" help:"Show the schedules and their next ticks."`
+	Trace     traceJobsCommand   `cmd:"" group:"Queues" help:"Show what happens to jobs, until stopped."`
+	Pause     switchCommand      `cmd:"" group:"Queues" help:"Start no more of a queue's jobs."`
+	Resume    switchCommand      `cmd:"" group:"Queues" help:"End a pause."`
+	Disable   switchCommand      `cmd:"" group:"Queues" help:"Pause a queue, and stop its schedules too."`
+	Enable    switchCommand      `cmd:"" group:"Queues" help:"Undo disable and pause."`
+	Purge     purgeCommand       `cmd:"" group:"Queues" help:"Delete all jobs that are waiting or broken."`
+	ClearLog  purgeCommand       `cmd:"" group:"Queues" help:"Delete the history of done and cancelled jobs."`
+	Create    createQueueCommand `cmd:"" group:"Queues" help:"Create a queue without a change to the file."`
+	Drop      dropQueueCommand   `cmd:"" group:"Queues" help:"Delete an empty queue."`
+	Hold      holdCommand        `cmd:"" group:"Queues" help:"For maintenance: park new jobs in all queues, and let none become due."`
+	Release   holdCommand        `cmd:"" group:"Queues" help:"End the hold. Parked jobs run in order."`
+}
+
+type queueFileFlags struct {
+	File string `arg:"" help:"The queue file. With --server it is not read."`
+	siteFlags
+	serverFlags
+}
+
+func (f *queueFileFlags) with(ctx context.Context, use func(context.Context, *api) error) error {
+	return withAPI(ctx, f.serverFlags, f.options(&terminal{}), f.File, use)
+}
+
+func (f *queueFileFlags) call(ctx context.Context, method, path string, body, into any) error {
+	return f.with(ctx, func(ctx context.Context, a *api) error { return a.call(ctx, method, path, body, into) })
+}
+
+type queueFlags struct {
+	queueFileFlags
+	Queue string `arg:"" help:"The queue."`
+}
+
+func (f *queueFlags) path(rest string) string { return "/queues/" + url.PathEscape(f.Queue) + rest }
+
+// tell makes a call, and says that it was done.
+func (f *queueFileFlags) tell(ctx context.Context, out io.Writer, method, path string, body any, done string) error {
+	err := f.call(ctx, method, path, body, nil)
+	if err == nil {
+		_, err = fmt.Fprintln(out, done)
+	}
+	return err
+}
+
+type queueStatusCommand struct {
+	queueFileFlags
+	Queue string `arg:"" optional:"" help:"Only this queue."`
+	JSON  bool   `help:"Print one JSON object a line."`
+}
+
+func (c *queueStatusCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) (err error) {
+	var all server.Statuses
+	if c.Queue == "" {
+		err = c.call(ctx, http.MethodGet, "/queues", nil, &all)
+	} else {
+		all.Queues = make([]queues.Status, 1)
+		err = c.call(ctx, http.MethodGet, "/queues/"+url.PathEscape(c.Queue), nil, &all.Queues[0])
+	}
+	if err != nil {
+		return err
+	}
+	if command.Selected().Name == "schedules" {
+		return c.printSchedules(out, all.Queues)
+	}
+	var t table
+	var notes []string
+	t.row("QUEUE", "STATE", "READY", "DELAYED", "RETRYING", "RUNNING", "BROKEN", "DONE", "THREADS", "RATE")
+	for _, s := range all.Queues {
+		if c.JSON {
+			err = cmp.Or(err, printJSON(out, s))
+		}
+		n := s.Counts
+		t.row(s.Name, s.State, n.Ready, n.Delayed, n.Retrying, n.Running, n.Broken, n.Done, s.Threads, cmp.Or(s.Rate, "-"))
+		notes = append(notes, describeMark("All queues are held", s.Held), describeMark(fmt.Sprint(s.Name, " is ", s.State), s.Because), s.Missing)
+	}
+	if !c.JSON {
+		_, err = io.WriteString(out, t.String())
+		for _, note := range slices.Compact(slices.Sorted(slices.Values(notes))) {
+			if note != "" {
+				fmt.Fprintln(out, reject.Printable(note))
+			}
+		}
+	}
+	return err
+}
+
+func describeMark(what string, m *queues.Mark) string {
+	if m == nil {
+		return ""
+	}
+	if m.By != "" {
+		what += fmt.Sprintf(", by %s since %s", m.By, m.At.Format(time.RFC3339))
+	}
+	return strings.TrimSuffix(what+": "+m.Text, ": ")
+}
+
+func (c *queueStatusCommand) printSchedules(out io.Writer, all []queues.Status) (err error) {
+	var t table
+	t.row("SCHEDULE", "QUEUE", "CRON", "NEXT", "LAST JOB")
+	for _, q := range all {
+		for _, s := range q.Schedules {
+			if t.row(s.Name, s.Queue, s.Cron, s.Next, cmp.Or(s.LastJob, "-")); c.JSON {
+				err = cmp.Or(err, printJSON(out, s))
+			}
+		}
+	}
+	if !c.JSON {
+		_, err = io.WriteString(out, t.String())
+	}
+	return err
+}
+
+type switchCommand struct {
+	queueFlags
+	Reason string `help:"Shown in the status." placeholder:"TEXT"`
+}
+
+func (c *switchCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
+	verb := command.Selected().Name
+	return c.tell(ctx, out, http.MethodPost, c.path("/"+verb), server.Reason{Reason: c.Reason}, fmt.Sprintf("%s is %sd", c.Queue, verb))
+}
+
+type holdCommand struct {
+	queueFileFlags
+	Reason string `help:"Shown in the status." placeholder:"TEXT"`
+}
+
+func (c *holdCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
+	if command.Selected().Name == "release" {
+		return c.tell(ctx, out, http.MethodDelete, "/hold", nil, "the queues are released")
+	}
+	return c.tell(ctx, out, http.MethodPut, "/hold", server.Reason{Reason: c.Reason}, "the queues are held")
+}
+
+type createQueueCommand struct {
+	queueFlags
+	Settings string `arg:"" help:"As in the queue file, such as '{handler: mail, threads: 2}'."`
+}
+
+func (c *createQueueCommand) Run(ctx context.Context, out io.Writer) error {
+	return c.tell(ctx, out, http.MethodPut, c.path(""), []byte(c.Settings), c.Queue+" is created")
+}
+
+type dropQueueCommand struct{ queueFlags }
+
+func (c *dropQueueCommand) Run(ctx context.Context, out io.Writer) error {
+	return c.tell(ctx, out, http.MethodDelete, c.path(""), nil, c.Queue+" is deleted")
+}
+
+type traceJobsCommand struct {
+	queueFileFlags
+	Queue   string `arg:"" optional:"" help:"Only this queue."`
+	Handler string `help:"Only this handler." placeholder:"NAME"`
+	JSON    bool   `help:"Print one JSON object a line."`
+}
+
+func (c *traceJobsCommand) Run(ctx context.Context, out io.Writer) error {
+	began := func() { fmt.Fprintln(os.Stderr, "tracing until stopped") }
+	show := func(e jobs.Event) error {
+		if c.JSON {
+			return printJSON(out, e)
+		}
+		line := fmt.Sprintf("%s %s %s %s", e.At.Format("15:04:05.000"), e.Queue, e.ID, e.Event)
+		if e.Attempt > 0 {
+			line += fmt.Sprintf(", attempt %d on %s", e.Attempt, e.Worker)
+		}
+		_, err := fmt.Fprintln(out, reject.Printable(strings.TrimSuffix(line+": "+e.Error, ": ")))
+		return err
+	}
+	err := c.with(ctx, func(ctx context.Context, a *api) error {
+		if a.queues != nil && len(c.Brokers) == 0 {
+			return usageError{errors.New("nothing is running to trace; start `weir serve` first")}
+		} else if a.queues != nil {
+			return a.queues.Trace(ctx, c.Queue, c.Handler, began, show)
+		}
+		response, err := a.open(ctx, http.MethodGet, "/events?"+url.Values{"queue": {c.Queue}, "handler": {c.Handler}}.Encode(), nil)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = response.Body.Close() }()
+		began()
+		for decoder := json.NewDecoder(response.Body); err == nil; {
+			var e jobs.Event
+			if err = decoder.Decode(&e); err != nil {
+				return fmt.Errorf("the server ended the trace: %w", err)
+			}
+			err = show(e)
+		}
+		return err
+	})
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // it runs until it is stopped
+	}
+	return err
+}
+
+// describeQueues is `weir check` for a queue file.
+func describeQueues(out io.Writer, file string) error {
+	all, err := profiles.LoadQueues(file)
+	if err != nil {
+		return err
+	}
+	var t table
+	t.row("QUEUE", "HANDLER", "PARTITIONS", "THREADS", "ATTEMPTS", "TIMEOUT", "RATE")
+	for _, name := range slices.Sorted(maps.Keys(all.Queues)) {
+		q, handler := all.Queues[name], "named by each job"
+		switch h := all.Handlers[q.Handler]; {
+		case q.Virtual:
+			handler = "outside consumers"
+		case h != nil && h.Exec != nil:
+			handler = "the command " + h.Exec[0]
+		case h != nil:
+			handler = map[bool]string{true: "HTTP, signed", false: "HTTP, with no secret to sign by"}[h.Secret != ""]
+		case q.Handler != "":
+			handler = "the Go handler " + q.Handler
+		}
+		t.row(name, handler, q.Partitions, q.Threads, q.MaxAttempts, q.Timeout, cmp.Or(q.Rate, "-"))
+	}
+	_, err = io.WriteString(out, t.String())
+	for _, s := range all.Schedules {
+		fmt.Fprintf(out, "schedule %s: %s, to %s, next at %s\n", s.Name, s.Spec, s.Job.Queue, s.Next(time.Now()).Format(time.RFC3339))
+	}
+	return err
+}

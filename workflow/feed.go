@@ -1,0 +1,45 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"example.com/weir/internal/forward"
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/queues"
+	"example.com/weir/profiles"
+)
+
+// feeders are the queues that a site's workflows forward to. They only send, and own nothing.
+type feeders struct {
+	host *host.Host
+
+	mu       sync.Mutex
+	services map[*profiles.Queues]*queues.Service
+	detach   []func() error
+}
+
+func (f *feeders) feed(ctx context.Context, to *profiles.Jobs) (forward.Feed, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.services[to.Queues] == nil {
+		service, err := queues.New(to.Queues, f.host.Options)
+		if err != nil {
+			return nil, err
+		}
+		detach, err := service.Attach(ctx, f.host)
+		if err != nil {
+			return nil, err
+		}
+		f.services[to.Queues], f.detach = service, append(f.detach, detach)
+	}
+	return f.services[to.Queues].Feed(ctx, to.Queue)
+}
+
+func (f *feeders) close() (err error) {
+	for _, detach := range f.detach {
+		err = errors.Join(err, detach())
+	}
+	return err
+}

@@ -1,0 +1,135 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/queues"
+	"example.com/weir/profiles"
+)
+
+// DefaultListen is where Serve listens unless told otherwise.
+const DefaultListen = "127.0.0.1:9400"
+
+var errNoFiles = mistake(errors.New("name at least one workflow or queue file"))
+
+// loadFiles tells queue files from workflows.
+func loadFiles(files []string) (workflows []*Workflow, queueFiles []string, err error) {
+	for _, file := range files {
+		if profiles.IsQueueFile(file) {
+			queueFiles = append(queueFiles, file)
+			continue
+		}
+		w, err := Load(file)
+		if err != nil {
+			return nil, nil, err
+		}
+		workflows = append(workflows, w)
+	}
+	return workflows, queueFiles, checkNames(workflows)
+}
+
+func checkNames(workflows []*Workflow) error {
+	files := map[string]string{}
+	for _, w := range workflows {
+		if other, twice := files[w.Name()]; twice {
+			return mistake(fmt.Errorf("%s and %s are both named %s", other, w.plan.File, w.Name()))
+		}
+		files[w.Name()] = w.plan.File
+	}
+	return nil
+}
+
+// nodeFor returns a node for workflow and queue files. A worker with no queue file has no queues.
+func nodeFor(r role, o Options, files []string) (*node, []*Workflow, error) {
+	if len(files) == 0 {
+		return nil, nil, errNoFiles
+	}
+	workflows, queueFiles, err := loadFiles(files)
+	if err != nil {
+		return nil, nil, err
+	}
+	n := newNode(r, host.WithDefaults(o, filepath.Dir(files[0])))
+	if r == roleWorker && queueFiles == nil {
+		return n, workflows, nil
+	}
+	config, err := profiles.LoadQueues(queueFiles...)
+	if err != nil {
+		return nil, nil, err
+	}
+	if queueFiles == nil {
+		config.Dir = filepath.Dir(files[0])
+	}
+	n.queues, err = queues.New(config, n.Options)
+	return n, workflows, err
+}
+
+// Serve watches and processes workflows, runs queues, and serves the API, in one
+// process, until ctx ends. Each file is a workflow or a queue file.
+func Serve(ctx context.Context, o Options, files ...string) error {
+	o.Node.Listen = cmp.Or(o.Node.Listen, DefaultListen)
+	n, workflows, err := nodeFor(roleServer, o, files)
+	if err != nil {
+		return err
+	}
+	for _, w := range workflows {
+		if err := w.checkBrokers(n.Options); err != nil {
+			return err
+		}
+	}
+	return n.runUntilStopped(ctx, workflows, func(ctx context.Context, p *part) error {
+		c := &collection{Batches: Batches{Watch: true, Done: func(s Summary) {
+			p.Logger.Info("finished a batch", zap.String("workflow", p.plan.Name), zap.Any("summary", s))
+		}}}
+		return alongside(ctx, func(ctx context.Context) error { return p.runWorkers(ctx, nil) },
+			func(ctx context.Context) error { return c.run(ctx, p) })
+	})
+}
+
+// Work is the processing half of Run, on Kafka, for any number of workflows. It
+// takes its share of their partitions until ctx ends, and then hands them over.
+func Work(ctx context.Context, o Options, workflows ...*Workflow) error {
+	if len(workflows) == 0 {
+		return errNoFiles
+	}
+	if err := checkNames(workflows); err != nil {
+		return err
+	}
+	return newNode(roleWorker, workflows[0].options(o)).work(ctx, workflows)
+}
+
+// WorkOn is like Work, for workflow files and queue files.
+func WorkOn(ctx context.Context, o Options, files ...string) error {
+	n, workflows, err := nodeFor(roleWorker, o, files)
+	if err != nil {
+		return err
+	}
+	return n.work(ctx, workflows)
+}
+
+func (n *node) work(ctx context.Context, workflows []*Workflow) error {
+	if !host.OnKafka(n.Options) && n.queues != nil {
+		return mistake(errors.New("workers meet on Kafka, so pass --brokers; with no Kafka use `weir serve`"))
+	} else if !host.OnKafka(n.Options) {
+		return errNeedsBrokers
+	}
+	return n.runUntilStopped(ctx, workflows, func(ctx context.Context, p *part) error {
+		return alongside(ctx, p.tendLedger, p.joinWorkers)
+	})
+}
+
+func (n *node) runUntilStopped(ctx context.Context, workflows []*Workflow, run func(context.Context, *part) error) error {
+	err := n.listen(ctx, func(ctx context.Context) error {
+		return withSite(ctx, n.Options, n.role, true, func(s *site) error { return n.serve(ctx, s, workflows, run) })
+	})
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // it runs until it is stopped
+	}
+	return err
+}
