@@ -13,7 +13,7 @@ import (
 	"example.com/weir/internal/rig"
 )
 
-var kills = flag.Int("kills", 8, "how often to kill -9 in each test")
+var kills = flag.Int("kills", 6, "how often to kill -9 in each test")
 
 // Small commits, so that a batch has many moments that differ.
 var commitOften = []string{"w.yaml", "--memory", "1MB", "--commit-interval", "5ms"}

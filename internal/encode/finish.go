@@ -15,24 +15,32 @@ func (e *Encoder) IsFinal() bool {
 	return !e.parquet && e.compression != "gzip" && e.compression != "zstd"
 }
 
-// Finish writes the file for a draft.
-func (e *Encoder) Finish(file io.Writer, draft Draft) (err error) {
-	var packer io.WriteCloser
+// Finish returns what writes the file for a draft. Any long work that writes
+// nothing is done first, so that a connection does not fall idle meanwhile.
+func (e *Encoder) Finish(draft Draft) (write func(file io.Writer) error, _ error) {
 	switch {
 	case e.IsFinal():
-		return draft(file)
+		return draft, nil
 	case e.parquet:
-		return e.finishParquet(file, draft)
-	case e.compression == "gzip":
-		packer = gzip.NewWriter(file)
-	default:
-		// Partitions already use all cores, and each has an encoder of its own.
-		if packer, err = zstd.NewWriter(file, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20)); err != nil {
+		columns, schema, err := e.surveyColumns(draft)
+		return func(file io.Writer) error { return e.writeParquet(file, draft, columns, schema) }, err
+	}
+	return func(file io.Writer) error {
+		packer, err := e.compressor(file)
+		if err == nil {
+			err = draft(packer)
+		}
+		if err != nil {
 			return err
 		}
+		return packer.Close()
+	}, nil
+}
+
+func (e *Encoder) compressor(file io.Writer) (io.WriteCloser, error) {
+	if e.compression == "gzip" {
+		return gzip.NewWriter(file), nil
 	}
-	if err := draft(packer); err != nil {
-		return err
-	}
-	return packer.Close()
+	// Partitions already use all cores, and each has an encoder of its own.
+	return zstd.NewWriter(file, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 }

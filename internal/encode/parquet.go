@@ -177,15 +177,11 @@ func (e *Encoder) surveyColumns(draft Draft) (columns []parquetColumn, _ *parque
 	return columns, parquet.NewSchema("row", root), err
 }
 
-func (e *Encoder) finishParquet(file io.Writer, draft Draft) error {
-	columns, schema, err := e.surveyColumns(draft)
-	if err != nil {
-		return err
-	}
+func (e *Encoder) writeParquet(file io.Writer, draft Draft, columns []parquetColumn, schema *parquet.Schema) error {
 	codec := map[string]compress.Codec{"": &parquet.Snappy, "gzip": &parquet.Gzip, "zstd": &parquet.Zstd, "none": &parquet.Uncompressed}[e.compression]
 	w := parquet.NewWriter(file, schema, parquet.Compression(codec))
 	rows, held := []parquet.Row{make(parquet.Row, len(columns))}, 0
-	err = e.eachRow(draft, func(row []record.Value, bytes int) error {
+	err := e.eachRow(draft, func(row []record.Value, bytes int) error {
 		for i := range row {
 			if rows[0][i] = parquet.NullValue().Level(0, 0, i); row[i].Type != record.Null {
 				rows[0][i] = columns[i].value(&row[i]).Level(0, 1, i)

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"net/url"
 	"path"
 	"slices"
 
@@ -139,13 +140,15 @@ func (b *bucket) ask(ctx context.Context, i *intent) error {
 
 // uploads returns the ids of a key's unfinished uploads.
 func (b *bucket) uploads(ctx context.Context, key string) (ids []string, _ error) {
+	// SeaweedFS says that it has encoded the keys and has not, so the client decodes them once too often.
+	decoded, _ := url.QueryUnescape(key)
 	for page := (minio.ListMultipartUploadsResult{IsTruncated: true}); page.IsTruncated; {
 		var err error
 		if page, err = b.client.ListMultipartUploads(ctx, b.client.Bucket, key, page.NextKeyMarker, page.NextUploadIDMarker, "", 1000); err != nil {
 			return nil, b.client.Explain(err)
 		}
 		for _, u := range page.Uploads {
-			if u.Key == key {
+			if u.Key == key || u.Key == decoded {
 				ids = append(ids, u.UploadID)
 			}
 		}

@@ -94,11 +94,13 @@ func (c *counter) Write(p []byte) (int, error) {
 }
 
 func (w *files) stage(ctx context.Context, f *file) error {
+	write, err := w.Encoder.Finish(func(to io.Writer) error { return w.copyDraft(to, f) })
+	if err != nil {
+		return err
+	}
 	var entry account.Output
 	staged, err := w.store.stage(ctx, f.Name, w.stagedName, func(to io.Writer) (err error) {
-		entry, err = w.measure(f, to, func(to io.Writer) error {
-			return w.Encoder.Finish(to, func(to io.Writer) error { return w.copyDraft(to, f) })
-		})
+		entry, err = w.measure(f, to, write)
 		return err
 	})
 	if err == nil {
