@@ -31,6 +31,7 @@ var errRejects = errors.New("there are rejects")
 type usageError struct{ error }
 
 type weir struct {
+	Init       initCommand       `cmd:"" help:"Print a first workflow for a sample file."`
 	Run        runCommand        `cmd:"" help:"Collect one batch, process it, publish the output and print the summary."`
 	Serve      serveCommand      `cmd:"" help:"Run workflows, queues and the API in one process, until stopped."`
 	Queue      queueCommand      `cmd:"" help:"Add jobs, and look at and operate queues."`
