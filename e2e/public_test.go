@@ -180,7 +180,7 @@ steps:
 		{"TAP3", "tap3-libxfsx", tap, []batch{{"tap_3_12_valid.ber", 4, 0, roaming}, {"tap_notification.ber", 0, 0, roaming}}},
 		{"TAP3 of indefinite length", "tap3-libxfsx", tap, []batch{{"*_indef.ber", 4, 0, roaming}}},
 		{"TAP3 with empty events", "tap3-asn1c", tap, []batch{{"*.ber", 5, 0, sums{"events": "5"}}}},
-		{"NRTRDE", "tap3-libxfsx", nrtrde, []batch{{"nrt_2_1.ber", 7, 0, sums{"events": "7", "stated": "7"}}}},
+		{"NRTRDE", "tap3-libxfsx", nrtrde, []batch{{"nrt_2_1.ber", 7, 0, sums{"events": "7", "stated": "10"}}}}, // the file miscounts
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			folder := rigtest.PublicData(t, c.folder)
