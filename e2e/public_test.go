@@ -88,7 +88,7 @@ steps:
       close: {when: status == "Stop"}
       values: {seconds: last(seconds), sent: last(sent), received: last(received)}`
 		accounting = "fields:\n    ts: {type: timestamp, from: Event-Timestamp, layout: unix}" + radius
-		detail     = "format: radius\n  fields:\n    ts: {type: timestamp, from: Event-Timestamp, layout: '%b %d %Y %H:%M:%S UTC'}" + radius
+		detail     = "format: radius\n  fields:\n    ts: {type: timestamp, from: Event-Timestamp, layout: '%b %e %Y %H:%M:%S UTC'}" + radius
 		events     = `format: cloudevents
   fields: {id: int, time: {type: timestamp, optional: true}, subject: {optional: true}}
 steps:`

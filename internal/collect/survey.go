@@ -125,7 +125,7 @@ func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, from ledg
 		return errors.New("the name does not say what format this is; set collect.format, or leave the file out of collect.from")
 	}
 	settings := c.settings()
-	settings.Kind, settings.Generated, settings.Decoded = t.Kind, t.Generated, t.Decoded
+	t.Settle(&settings)
 	d := &digest{start: ledger.Content{Size: from.Size}}
 	layout, blocks, err := format.Survey(io.TeeReader(stoppable{ctx, t}, d), settings, from.Size)
 	switch {

@@ -30,8 +30,9 @@ func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
 
 // Binding says how one file's cells become a row. It is safe for concurrent use.
 type Binding struct {
-	cells []boundCell
-	nulls []string
+	cells  []boundCell
+	nulls  []string
+	headed bool // the file has a header row
 }
 
 type boundCell struct {
@@ -44,7 +45,7 @@ type boundCell struct {
 
 // Bind reads each field into the slot of its index.
 func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding, error) {
-	b := &Binding{nulls: f.NullValues}
+	b := &Binding{nulls: f.NullValues, headed: len(layout.Header) > 0}
 	for slot, field := range fields {
 		cell := boundCell{
 			column: Find(layout.Columns, field.From), slot: slot, name: field.Name, required: field.Required, impliedPlaces: uint8(field.ImpliedPlaces),
@@ -85,11 +86,29 @@ func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
 		if err == nil && bound.required && v.Type == record.Null {
 			err = errRequired
 		}
+		if err != nil && b.looksLikeUnits(cells) {
+			return fmt.Errorf("%s: %w; if the row holds units or types, set collect.skip_after_header", bound.name, err)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", bound.name, err)
 		}
 	}
 	return nil
+}
+
+// looksLikeUnits reports a row that has words in several columns of numbers or times, and digits in none.
+func (b *Binding) looksLikeUnits(cells [][]byte) bool {
+	words := 0
+	for _, bound := range b.cells {
+		switch cell := cells[bound.column]; {
+		case bound.parser.Type == record.String || bound.parser.Type == record.Bool || isBlank(cell):
+		case bytes.ContainsAny(cell, "0123456789"):
+			return false
+		default:
+			words++
+		}
+	}
+	return b.headed && words > 1
 }
 
 func (b *boundCell) movePoint(cell []byte, v *record.Value) error {

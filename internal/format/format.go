@@ -34,6 +34,7 @@ type Settings struct {
 	PadShortRows   bool
 	// Generated marks JSON Lines that a program of ours wrote, or that came as messages.
 	Generated bool
+	Tabular   bool // every record has all the top-level keys that the file can have
 	Decoded   bool // the text was in another encoding, so its bytes are not the file's
 
 	Records         string // the path to the records in JSON

@@ -82,6 +82,8 @@ func TestJSONArrangements(t *testing.T) {
 		{"an indented array", "[\n {\n  \"n\": 1\n },\n {\n  \"n\": 2\n }\n]\n", "n 2:1 5:2", n},
 		{"one after another", `{"n":1}{"n":2} {"n":3}`, "n 1:1 2:2 3:3", n},
 		{"indented, and joined", "{\r\n\"n\": 1\r\n}\r\n\uFEFF{\r\n\"n\": 2}", "n 1:1 4:2", n},
+		{"a line, then indented", "{\"n\":1}\n{\n \"x\": [\n  {\"n\":9}\n ], \"n\":2\n}", "n 1:1 2:2", n},
+		{"a comment above an array", "// usage\n[\n{\"n\":1},\n{\"n\":2}\n]", `file:1!not valid JSON at "// usage"*`, n},
 		{"an empty array", "[]", "n", n},
 		{"bad records", `[{"n":1},7,{"n":01},{"n":4}]`, "n 1:1 2!the record is not a JSON object 3!not valid JSON at byte* 4:4", n},
 		{"cut after a record", "[\n{\"n\":1},\n", "file:3!the file ends inside*", n},

@@ -113,7 +113,11 @@ func (f *keyFinder) finish() error {
 		return noRecords(s.Records)
 	}
 	for i := 0; f.records > 0 && i < len(f.absent); i++ {
-		f.layout.Absent = append(f.layout.Absent, f.wanted[f.absent[i]])
+		name := f.wanted[f.absent[i]]
+		if top, _, _ := strings.Cut(name, "."); s.Tabular && Find(f.first, top) < 0 {
+			return errorf(0, "the file has no column %q; the nearest is %s", name, record.Quote([]byte(suggest.Nearest(top, f.first))))
+		}
+		f.layout.Absent = append(f.layout.Absent, name)
 	}
 	if absent := f.layout.Absent; s.Generated || len(absent) == 0 || missing(absent, s.Wanted) != "" {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,10 +24,15 @@ func (l *Layout) readArrangement(top []byte, eof bool, s Settings) error {
 		l.Stream, l.Records = true, strings.Split(s.Records, ".")
 		return nil
 	}
+	// Lines above the first value, such as comments, say nothing of the arrangement.
+	for len(top) > 0 && top[0] != '{' && top[0] != '[' {
+		_, top, _ = bytes.Cut(top, []byte{l.Newline})
+		top = bytes.TrimSpace(top)
+	}
 	line, _, several := bytes.Cut(top, []byte{l.Newline})
 	d := jsontext.NewDecoder(bytes.NewBuffer(top), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	switch first, err := d.ReadValue(); {
-	case isAt(top, 0, '[') || string(bytes.TrimSpace(line)) == "{":
+	case isAt(top, 0, '[') || string(bytes.TrimSpace(line)) == "{" || hasIndentedObject(top):
 		l.Stream = true
 	case err == nil:
 		l.Stream = len(first) > len(line) || isAt(bytes.TrimLeft(line[len(first):], " \t,"), 0, '{')
@@ -34,6 +40,12 @@ func (l *Layout) readArrangement(top []byte, eof bool, s Settings) error {
 		l.Stream = errors.Is(err, io.ErrUnexpectedEOF) && several && !eof
 	}
 	return nil
+}
+
+// hasIndentedObject catches files that were joined from both kinds. Read by lines, an
+// object nested in an indented one could pass for a record.
+func hasIndentedObject(top []byte) bool {
+	return slices.ContainsFunc([]string{"{\n ", "{\n\t", "{\r\n ", "{\r\n\t"}, func(start string) bool { return bytes.Contains(top, []byte(start)) })
 }
 
 // jsonFramer finds objects that stand one after another or in arrays, at the top of

@@ -91,7 +91,8 @@ func (r *Reference) parse(file []byte, t *Table) (line int64, err error) {
 		fields = append(fields, profiles.Field{Name: r.Prefix, From: r.Prefix, Type: record.String})
 	}
 	settings := format.SettingsFor(&r.Format, fields)
-	settings.Kind, settings.Generated, settings.Decoded = cmp.Or(content.Kind, "csv"), content.Generated, content.Decoded
+	content.Settle(&settings)
+	settings.Kind = cmp.Or(settings.Kind, "csv")
 	layout, blocks, err := format.Survey(bytes.NewReader(text), settings, 0)
 	if at := (*format.Error)(nil); errors.As(err, &at) {
 		return at.Line, at

@@ -74,7 +74,7 @@ func (s *sample) read(use func(*unpack.Text) error) error {
 
 func (s *sample) top() (top []byte, err error) {
 	err = s.read(func(text *unpack.Text) (err error) {
-		s.settings.Kind, s.settings.Generated = text.Kind, text.Generated
+		text.Settle(&s.settings)
 		top, err = io.ReadAll(io.LimitReader(text, topBytes))
 		return err
 	})

@@ -29,7 +29,7 @@ var (
 	amountName = regexp.MustCompile(`bytes|octets|amount|total|count$|volume|size|tokens|charge|cost|price|duration|packets`)
 	timeName   = regexp.MustCompile(`time|date|(^|_)(ts|at|start|end|created|updated)$`)
 	idValue    = regexp.MustCompile(`^(\+\d+|0\d+|\d{7,}[eE]\d+)$`)
-	longDigits = regexp.MustCompile(`^\d{7,}$`)
+	longDigits = regexp.MustCompile(`^\d{7,}(\.\d+)?$`)
 	grouped    = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
 	epochs     = map[string]*regexp.Regexp{"unix": regexp.MustCompile(`^(0|[12]\d{9}(\.\d+)?)$`), "unix_ms": regexp.MustCompile(`^(0|[12]\d{12})$`)}
 	nullWords  = []string{"NULL", "null", "N/A", "n/a", "NA", `\N`, "#N/A", "-"}
@@ -112,7 +112,7 @@ func (c *column) guessTime(name string) bool {
 			return true
 		}
 	}
-	layouts := []string{"", "%c", "%b %d %Y %H:%M:%S UTC"}
+	layouts := []string{"", "%c", "%b %e %Y %H:%M:%S UTC"}
 	for _, date := range []string{"%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d %b %Y"} {
 		for _, clock := range []string{"", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"} {
 			layouts = append(layouts, date+clock)

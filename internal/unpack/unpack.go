@@ -36,9 +36,15 @@ type Text struct {
 	// Kind is the format to read it in. It is empty if neither the settings nor the name say.
 	Kind      string
 	Generated bool // it is JSON Lines made from another format
+	Tabular   bool // from one with fixed columns
 	Decoded   bool // it was in another encoding
 	AsIs      bool // it is the file's bytes, less any byte order mark
 	closers   []func()
+}
+
+// Settle tells settings what opening the file has shown.
+func (t *Text) Settle(s *format.Settings) {
+	s.Kind, s.Generated, s.Tabular, s.Decoded = t.Kind, t.Generated, t.Tabular, t.Decoded
 }
 
 // Close frees what reading needed. It leaves the file open.
@@ -60,6 +66,7 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 			t.Close()
 			return nil, fmt.Errorf("a Parquet file cannot be read inside %s; unpack it", packing)
 		}
+		t.Tabular = true
 		t.generate(func(lines io.Writer) error { return writeParquet(lines, file, size, f.MaxRecordBytes) })
 	}
 	if t.AsIs = packing == "" && !t.Generated; !t.AsIs {
