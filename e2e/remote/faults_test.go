@@ -17,7 +17,7 @@ var commitOften = []string{"--memory", "1MB", "--commit-interval", "5ms"}
 
 func TestADownloadOutlastsLostConnections(t *testing.T) {
 	fromServers.each(t, func(f *feed) {
-		const records = 300_000 // more than is fetched at a time
+		const records = 30_000 // more than is fetched at a time
 		f.Write("in/a.csv", ids(1, records))
 		f.collect("in")
 		cuts := []int64{100, 1e6, 4e6, 12e6}
@@ -42,7 +42,7 @@ func TestADownloadOutlastsLostConnections(t *testing.T) {
 func TestAnOutageRejectsNothingAndAWatcherOutlastsIt(t *testing.T) {
 	fromServers.each(t, func(f *feed) {
 		f.Write("in/a.csv", ids(1, 2))
-		f.Write("in/b.csv", ids(3, 50_000))
+		f.Write("in/b.csv", ids(3, 5_000))
 		f.collect("in", "after: delete", "settle: 0s", "poll: 0s")
 		f.proxy.CutIf(func(passed int64) bool { return passed > 500_000 })
 		_, log := f.weir(1, "run", "workflow.yaml")

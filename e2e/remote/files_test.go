@@ -121,8 +121,8 @@ func TestAFileThatIsBeingWrittenIsLeftToSettle(t *testing.T) {
 		writeSlowly := func(name, text string) {
 			file, err := os.Create(filepath.Join(in, name))
 			must(f, err)
-			for ; text != ""; text = text[min(7, len(text)):] {
-				_, err = file.WriteString(text[:min(7, len(text))])
+			for ; text != ""; text = text[min(79, len(text)):] {
+				_, err = file.WriteString(text[:min(79, len(text))])
 				must(f, errors.Join(err, os.Chtimes(file.Name(), time.Unix(1e9, 0), time.Unix(1e9, 0))))
 				time.Sleep(100 * time.Millisecond)
 			}
@@ -156,7 +156,7 @@ func TestS3ListingOfSeveralPages(t *testing.T) {
 
 func TestAnUnchangedFileIsNotFetchedAgain(t *testing.T) {
 	fromServers.each(t, func(f *feed) {
-		text := ids(1, 30_000)
+		text := ids(1, 3_000)
 		f.Write("in/a.csv", text)
 		time.Sleep(2100 * time.Millisecond) // until a time stamp vouches for it
 		f.collect("in")

@@ -19,7 +19,7 @@ import (
 )
 
 // threeBlocks is records enough that a stop after the first block leaves some.
-const threeBlocks = 70_000
+const threeBlocks = 7_000
 
 // during runs the workflow in this process, and calls act at the first progress of a phase.
 func (s *site) during(ctx context.Context, phase string, act func()) (workflow.Summary, error) {

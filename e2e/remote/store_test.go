@@ -90,13 +90,16 @@ func (s *site) collectFrom(from string, keys ...string) {
 		"collect:\n  from: %q\n  fields: {id: int}\n  %s\n", from, strings.Join(keys, "\n  ")))
 }
 
+// note makes a record about 330 bytes, so that few fill a block.
+var note = strings.Repeat("some text.", 32)
+
 // ids returns a file of the records from first to last.
 func ids(first, last int) string { return "id,note\n" + moreIDs(first, last) }
 
 func moreIDs(first, last int) string {
 	var text strings.Builder
 	for id := first; id <= last; id++ {
-		fmt.Fprintf(&text, "%d,some text to fill the line\n", id)
+		fmt.Fprintf(&text, "%d,%s\n", id, note)
 	}
 	return text.String()
 }

@@ -61,7 +61,7 @@ func (in *inbound) send(by *kgo.Client, partition int32, values ...string) {
 
 func messages(first, last int) (values []string) {
 	for id := first; id <= last; id++ {
-		values = append(values, fmt.Sprintf(`{"id": %d, "note": "some text"}`, id))
+		values = append(values, fmt.Sprintf(`{"id": %d, "note": %q}`, id, note))
 	}
 	return values
 }
