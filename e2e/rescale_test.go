@@ -213,6 +213,7 @@ func TestMoveFromEmbeddedToKafka(t *testing.T) {
 
 		h.addFiles(1)
 		local.fails(local.start("weir", "run", workflowFile), 1, "has moved to Kafka")
+		local.fails(local.start("weir", "audit", workflowFile), 0, "how it stood then")
 		h.weir("rescale", workflowFile, "6", "--from-embedded") // again, which must not bring back the old state
 		h.run()
 		h.check(6, h.run)

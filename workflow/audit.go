@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"example.com/weir/internal/account"
@@ -103,16 +104,12 @@ func (w *Workflow) Trace(ctx context.Context, o Options, file string) (*Trace, e
 	t := &Trace{File: file, Inputs: []TracedInput{}, Outputs: []TracedOutput{}}
 	is := w.namesFile(file)
 	err := w.readLedger(ctx, o, func(_ *deployment, l *ledger.Ledger) error {
-		for _, b := range l.Batches {
-			for _, output := range b.Outputs {
-				if baseName(output.Name) == baseName(file) { // which is unique, wherever the file is now
-					t.Outputs = append(t.Outputs, TracedOutput{b.Number, output})
-				}
-			}
-			if len(t.Outputs) > 0 {
-				t.Partial = l.Batch(b.Since) == nil
-				return t.addInputs(l, b.Since, b.Number, func(string) bool { return true })
-			}
+		if output, err := findOutput(l, file); err != nil {
+			return err
+		} else if output != nil {
+			since := l.Batch(output.Batch).Since
+			t.Outputs, t.Partial = append(t.Outputs, *output), l.Batch(since) == nil
+			return t.addInputs(l, since, output.Batch, func(string) bool { return true })
 		}
 		t.IsInput, t.OpenSessions = true, l.Head.Held.Count()
 		for name, f := range l.Rejected {
@@ -135,6 +132,46 @@ func (w *Workflow) Trace(ctx context.Context, o Options, file string) (*Trace, e
 		err = mistake(fmt.Errorf("%s is neither an input nor an output of any batch in the audit; `weir audit` lists them", file))
 	}
 	return t, err
+}
+
+// findOutput returns the output that a user means, or nil. It may have been moved since,
+// so its name alone will do, but among files of one name the folders decide.
+func findOutput(l *ledger.Ledger, file string) (found *TracedOutput, err error) {
+	file, _ = filepath.Abs(file) // fails only with no working directory
+	var closest []string
+	most := 1
+	consider := func(name string, output *TracedOutput) {
+		if n := sharedEnding(name, file); n > most || (n == most && closest == nil) {
+			most, closest, found = n, []string{name}, output
+		} else if n == most && !slices.Contains(closest, name) {
+			closest = append(closest, name)
+		}
+	}
+	for _, b := range l.Batches {
+		for _, output := range b.Outputs {
+			consider(output.Name, &TracedOutput{b.Number, output})
+		}
+	}
+	for i := 0; err == nil && found != nil && i < len(l.Batches); i++ {
+		var inputs []*ledger.File
+		inputs, err = l.Files(l.Batches[i].Number)
+		for _, input := range inputs {
+			consider(input.Name, nil)
+		}
+	}
+	if err == nil && found != nil && len(closest) > 1 {
+		err = mistake(fmt.Errorf("%s could be %s or %s; give its folder too", baseName(file), closest[0], closest[1]))
+	}
+	return found, err
+}
+
+// sharedEnding counts the parts that two paths end in alike.
+func sharedEnding(a, b string) (n int) {
+	for ; baseName(a) == baseName(b) && baseName(a) != ""; n++ {
+		cut := len(baseName(a)) + 1
+		a, b = a[:max(0, len(a)-cut)], b[:max(0, len(b)-cut)]
+	}
+	return n
 }
 
 func (t *Trace) addInputs(l *ledger.Ledger, first, last uint64, picks func(name string) bool) error {

@@ -129,6 +129,9 @@ func (w *Workflow) readLedger(ctx context.Context, o Options, look func(*deploym
 			if err != nil {
 				return err
 			}
+			if move := l.Settings.Move; move != nil && move.ToKafka && move.Copied {
+				d.Logger.Warn("this workflow has moved to Kafka, and this is how it stood then; pass --brokers to see it now")
+			}
 			return look(d, l)
 		})
 	})

@@ -3,7 +3,8 @@
 // Each partition of a feeder sends a batch's rows as JSON Lines, in its own
 // commits, and then an End. The reader moves messages to a spool table of the same
 // partition count. A batch whose Ends are all there is then collected whole, just as
-// a file is, so no result depends on when its messages happened to arrive.
+// a file is, so no result depends on when its messages happened to arrive. Its records
+// are merged back into the order that the feeder read them in.
 package chain
 
 import (
@@ -21,7 +22,8 @@ import (
 
 const messageBytes = 256 << 10
 
-// A message is the version, its header's length, its header and its text.
+// A message is the version, its header's length, its header and its rows.
+// A row is its origin's file and line, as varints, and then a line of text.
 var messageFormat = stored.Format{Name: "an inter-workflow message", Version: 1}
 
 type header struct {
@@ -31,7 +33,7 @@ type header struct {
 	Partition  int    `json:"partition"`
 	Partitions int    `json:"partitions"`
 	End        bool   `json:"end,omitempty"`
-	State             // before this message
+	State             // with the messages before this one
 }
 
 func (h *header) name() string { return BatchName(h.Feeder, h.FeederID, h.Batch) }
@@ -86,7 +88,8 @@ type Writer struct {
 	Partitions      int
 	Encoder         *encode.Encoder
 	State           *State
-	Txn             *txlog.Txn // the next commit
+	Txn             *txlog.Txn     // the next commit
+	Origin          *record.Origin // of the row being written; zero for an aggregate's
 
 	buf          []byte
 	pendingBytes int
@@ -94,9 +97,11 @@ type Writer struct {
 
 // Write adds a row.
 func (w *Writer) Write(row []record.Value) error {
+	w.buf = binary.AppendVarint(binary.AppendVarint(w.buf, int64(w.Origin.File)), w.Origin.Line)
 	before := len(w.buf)
 	w.buf = w.Encoder.AppendRow(w.buf, row)
 	w.State.Rows++
+	w.State.Bytes += int64(len(w.buf) - before)
 	if w.pendingBytes += len(w.buf) - before; len(w.buf) >= messageBytes {
 		w.send(false)
 	}
@@ -108,7 +113,7 @@ func (w *Writer) send(end bool) {
 	message := binary.AppendUvarint([]byte{messageFormat.Version}, uint64(len(h)))
 	w.Txn.Send(w.Topic, w.Partition%w.TopicPartitions, append(append(message, h...), w.buf...))
 	w.State.Messages++
-	w.State.Bytes, w.buf = w.State.Bytes+int64(len(w.buf)), w.buf[:0]
+	w.buf = w.buf[:0]
 }
 
 // PendingBytes is how much has been written since Sync.

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -180,40 +179,6 @@ func (r *Reader) List() ([]*Batch, error) {
 	return slices.SortedFunc(maps.Values(byName), func(a, b *Batch) int {
 		return cmp.Or(strings.Compare(a.Feeder, b.Feeder), strings.Compare(a.ends[0].FeederID, b.ends[0].FeederID), cmp.Compare(a.ends[0].Batch, b.ends[0].Batch))
 	}), nil
-}
-
-// Text returns a whole batch's rows, partition by partition.
-func (r *Reader) Text(b *Batch) io.Reader { return &text{r: r, name: b.Name, ends: b.ends} }
-
-type text struct {
-	r      *Reader
-	name   string
-	ends   []header
-	serial int
-	rest   []byte
-}
-
-func (t *text) Read(p []byte) (int, error) {
-	for len(t.rest) == 0 {
-		if len(t.ends) == 0 {
-			return 0, io.EOF
-		}
-		end := t.ends[0]
-		if t.serial == end.Messages {
-			t.ends, t.serial = t.ends[1:], 0
-			continue
-		}
-		value, err := t.r.owners[end.Partition%len(t.r.owners)].Get(nil, textKey(t.name, end.Partition, t.serial))
-		if err == nil {
-			t.rest, err = messageFormat.Open(value)
-		}
-		if t.serial++; err != nil {
-			return 0, err
-		}
-	}
-	n := copy(p, t.rest)
-	t.rest = t.rest[n:]
-	return n, nil
 }
 
 // Remove deletes batches from the spool. If it is cut short, what is left of one is listed again.

@@ -67,7 +67,9 @@ func (c *Collector) env(b *ledger.Batch) (_ *step.Env, err error) {
 func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	p, l := c.Plan, c.ledger
 	head, partitions := &l.Head, p.Partition.MaxScaleFactor
-	head.Batch++
+	if head.Batch++; head.Batch == 1 {
+		c.warnOfEarlierState()
+	}
 	head.Clock, head.Digest, head.Open = d.clock, p.Digest(), &ledger.Progress{Sent: make([]int64, partitions)}
 	l.NoteIdentities(p)
 	c.ageDedupKeys()

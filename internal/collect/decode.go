@@ -158,7 +158,8 @@ func (d *decoder) checkKey(was *journal.Entry) frame.Verdict {
 		return frame.Claimed
 	}
 	if err == nil && dedup.TimeSlot >= 0 && record.Compare(&d.row[dedup.TimeSlot], &d.earliest) < 0 {
-		err = fmt.Errorf("too_old: %s is %s, and duplicates can only be found back to %s; see dedup.keep", dedup.TimeField.Name, d.row[dedup.TimeSlot], d.earliest)
+		err = fmt.Errorf("too_old: %s is %s, and duplicates can only be found back to %s; "+
+			"a longer dedup.keep helps only later records, so correct its time or write it off", dedup.TimeField.Name, d.row[dedup.TimeSlot], d.earliest)
 	}
 	if err != nil {
 		d.outcome = step.Outcome{Fate: account.Rejected, Reason: err}

@@ -3,6 +3,7 @@ package collect
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -61,4 +62,17 @@ func (c *Collector) publishManifest(ctx context.Context, b *ledger.Batch, server
 		return append(text, '\n'), err
 	})
 	return sweep, err
+}
+
+// warnOfEarlierState is for the first batch. Manifests that are already there are from
+// a state that this one knows nothing of, so what that counted is counted again.
+func (c *Collector) warnOfEarlierState() {
+	if c.Plan.Audit.Manifests == "" {
+		return
+	}
+	names, _ := c.Disk.List(profiles.Resolve(c.Plan.Dir, c.Plan.Audit.Manifests)) // as a rule it is not there yet
+	if i := slices.IndexFunc(names, func(name string) bool { return forward.IsOutputOf(c.Plan.Name, name) }); i >= 0 {
+		c.Logger.Warn("starting with no history, though this workflow has published before, so files may be counted twice; "+
+			"if that is not meant, check --data, --brokers and --topic-prefix, and do not bill from this output", zap.String("earlier", names[i]))
+	}
 }

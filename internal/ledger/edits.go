@@ -28,23 +28,49 @@ func (l *Ledger) CheckEdits(p *plan.Plan) error {
 	identities := append(p.Identities(), make([]plan.Identity, len(l.Settings.Aggregates))...)
 	for i, was := range l.Settings.Aggregates {
 		now := identities[i]
-		if was.Counters != "" && now.Counters != "" && (was.Key != now.Key || was.Counters != now.Counters) {
-			return at.Errorf("aggregate %d has billed delta of %s, %s, and this file asks for delta of %s, %s, so counters would be billed "+
-				"again from 0; undo the change, or give the workflow a new name to start afresh", i+1, was.Counters, was.Key, now.Counters, now.Key)
+		if j := l.heirOfCounters(i, identities); j >= 0 && (j != i || was.Counters != now.Counters) {
+			return at.Errorf("aggregate %d has billed delta of %s, and this file asks aggregate %d for delta of %s, so counters would be billed "+
+				"again from 0; undo the change, or give the workflow a new name to start afresh", i+1, was.Counters, j+1, identities[j].Counters)
 		}
 		if held := l.Head.Held.Sessions; i < len(held) && held[i] > 0 && (was.Key != now.Key || was.Values != now.Values) {
+			before, after := "holding "+cmp.Or(was.Values, "nothing"), "holding "+cmp.Or(now.Values, "nothing")
+			if was.Key != now.Key {
+				before, after = was.Key, cmp.Or(now.Key, "gone, or closing with each batch")
+			}
 			return at.Errorf("aggregate %d has open sessions (%d) %s, and this file has it %s; "+
-				"close them with `weir flush` and the file as it was, and then make the change", i+1, held[i], describe(was), describe(now))
+				"close them with `weir flush` and the file as it was, and then make the change", i+1, held[i], before, after)
 		}
 	}
 	return nil
 }
 
-func describe(id plan.Identity) string {
-	if id.Key == "" {
-		return "gone, or closing with each batch"
+// heirOfCounters returns the aggregate that would go on billing what aggregate i has
+// billed by delta, or -1. State is kept by position, so only i itself would find it.
+func (l *Ledger) heirOfCounters(i int, now []plan.Identity) int {
+	was := l.Settings.Aggregates
+	if was[i].Counters == "" {
+		return -1
 	}
-	return fmt.Sprintf("%s, holding %s", id.Key, cmp.Or(id.Values, "nothing"))
+	if now[i].Counters != "" {
+		return i
+	}
+	for j, id := range now {
+		if id.Counters != "" && (j >= len(was) || was[j].Counters == "") {
+			return j
+		}
+	}
+	return -1
+}
+
+// NoteRescale records that only the counters in the plan have been carried over.
+func (l *Ledger) NoteRescale(p *plan.Plan) {
+	const lost = " (until a rescale with a file that left it out)"
+	now := append(p.Identities(), make([]plan.Identity, len(l.Settings.Aggregates))...)
+	for i, was := range l.Settings.Aggregates {
+		if was.Counters != "" && now[i].Counters == "" {
+			l.Settings.Aggregates[i].Counters = strings.TrimSuffix(was.Counters, lost) + lost
+		}
+	}
 }
 
 // NoteIdentities records what the steps of a batch are about to store.

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -123,7 +122,7 @@ func (p *Plan) identity(stage Stage) (id Identity) {
 	if spec.Rules == nil {
 		return id
 	}
-	if id.Key = "by " + segment.typed(spec.By); !slices.Equal(stage.Key, spec.By) {
+	if id.Key = "by " + segment.typed(spec.By); len(stage.Key) < len(spec.By) {
 		id.Key += ", partitioned by " + segment.typed(stage.Key)
 	}
 	if spec.Folds() {
@@ -142,7 +141,9 @@ func (p *Plan) identity(stage Stage) (id Identity) {
 			counters = append(counters, segment.typed([]int{call.Field}))
 		}
 	}
-	id.Values, id.Counters = strings.Join(values, ", "), strings.Join(counters, ", ")
+	if id.Values = strings.Join(values, ", "); counters != nil {
+		id.Counters = strings.Join(counters, ", ") + ", " + id.Key
+	}
 	if spec.Time >= 0 {
 		id.Values += ", timed by " + record.Fold(segment.Columns[spec.Time].Name)
 	}

@@ -16,7 +16,8 @@ func (p *planner) planStages() {
 	}
 	for i, segment := range p.Segments[:len(p.Segments)-1] {
 		spec := segment.Into
-		stage := Stage{Segment: i, Key: spec.By, Carry: p.usedBy(i), Aggregate: spec}
+		stage := Stage{Segment: i, Key: slices.Clone(spec.By), Carry: p.usedBy(i), Aggregate: spec}
+		segment.sortByName(stage.Key) // as the first stage's is, so that adding dedup moves no session
 		if i == 0 && first.Aggregate != nil {
 			stage = first
 		}

@@ -131,7 +131,7 @@ func (s *stage) takeRow(flaw error) error {
 		*outcome = step.Outcome{Fate: account.Rejected, Reason: flaw}
 	}
 	step.Run(m.steps, m.row, outcome)
-	if err := s.dispatch(s.Segment+1, m.row, outcome.Fate, outcome.Routes); err != nil {
+	if err := s.dispatch(s.Segment+1, record.Origin{}, m.row, outcome.Fate, outcome.Routes); err != nil {
 		return err
 	}
 	switch outcome.Fate {

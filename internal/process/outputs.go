@@ -25,7 +25,8 @@ type outputState struct {
 
 // outputs is everywhere that a batch's rows and records can end up.
 type outputs struct {
-	sinks []forward.Sink // the plan's outputs, and then the two below
+	sinks  []forward.Sink // the plan's outputs, and then the two below
+	origin record.Origin  // of the row that is being written
 
 	rejects, duplicates         journal.Writer
 	rejectsFile, duplicatesFile forward.Sink // either may be nil
@@ -83,7 +84,7 @@ func (t *task) openSink(ctx context.Context, b *forward.Batch, to forward.Output
 	case to.Topic != nil:
 		s = &chain.Writer{
 			Topic: t.Topics.Between(to.Topic.Topic), TopicPartitions: t.topicPartitions[to.Topic.Topic], Feeder: b.Workflow, FeederID: b.WorkflowID,
-			Batch: b.Number, Partition: b.Partition, Partitions: b.Partitions, Encoder: to.Encoder, State: &state.Topic, Txn: b.Txn,
+			Batch: b.Number, Partition: b.Partition, Partitions: b.Partitions, Encoder: to.Encoder, State: &state.Topic, Txn: b.Txn, Origin: &t.origin,
 		}
 	default:
 		s, err = forward.Open(ctx, b, to, &state.State)

@@ -61,11 +61,11 @@ func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []reco
 	if s.checkpoint.Report.Settle(origin.File, fate, 1); err != nil {
 		return err
 	}
-	return s.dispatch(0, row, verdict.Fate(), verdict.Routes())
+	return s.dispatch(0, origin, row, verdict.Fate(), verdict.Routes())
 }
 
 // dispatch writes a row to its routes, and enters its fate in the control totals.
-func (s *stage) dispatch(segment int, row []record.Value, fate account.Fate, routes uint64) error {
+func (s *stage) dispatch(segment int, origin record.Origin, row []record.Value, fate account.Fate, routes uint64) error {
 	for i, flow := range s.Plan.Segments[segment].Totals {
 		total := &s.checkpoint.Report.Totals[i]
 		if fate == account.Routed {
@@ -80,14 +80,14 @@ func (s *stage) dispatch(segment int, row []record.Value, fate account.Fate, rou
 		}
 	}
 	for ; routes != 0; routes &= routes - 1 {
-		if err := s.write(bits.TrailingZeros64(routes), row); err != nil {
+		if err := s.write(bits.TrailingZeros64(routes), origin, row); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *stage) write(output int, row []record.Value) error {
+func (s *stage) write(output int, origin record.Origin, row []record.Value) error {
 	report := &s.checkpoint.Report
 	report.Counts.Written++
 	if o := s.Plan.Outputs[output]; !o.Copy {
@@ -95,13 +95,14 @@ func (s *stage) write(output int, row []record.Value) error {
 			report.Totals[i].Written.Take(&row[slot])
 		}
 	}
+	s.origin = origin
 	return s.sinks[output].Write(row)
 }
 
 // passOn sends a row to the next stage, or writes it if there is none.
 func (s *stage) passOn(origin record.Origin, row []record.Value) error {
 	if s.next == nil {
-		return s.write(0, row)
+		return s.write(0, origin, row)
 	}
 	s.checkpoint.Tally.Forwarded++
 	s.key = record.AppendKey(s.key[:0], row, s.next.Key)

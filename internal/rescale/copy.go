@@ -114,6 +114,7 @@ func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics)
 		return nil, errors.New("the ledger has changed since this rescale began; run `weir rescale` again")
 	}
 	l.Settings.Move, l.Settings.FileScale, l.Head.Sent, l.Head.References = nil, c.FileScale, nil, nil
+	l.NoteRescale(c.From.Plan)
 	var txn txlog.Txn
 	l.Save(&txn)
 	l.Standing().Save(&txn, next.Backlog())
