@@ -51,7 +51,7 @@ type checkpoint struct {
 
 // change is a job that the round has touched, and what the store has of it.
 type change struct {
-	job      *Job // nil if it is deleted
+	job      *Job // deleted if it is nowhere
 	wasAt    Position
 	wasLarge string
 }
@@ -127,7 +127,7 @@ func (t *Table) Flush(txn *txlog.Txn) (Effects, error) {
 	for ref, c := range t.changes {
 		var at Position
 		var large string
-		if key := prefixed(jobPrefix, ref); c.job == nil {
+		if key := prefixed(jobPrefix, ref); c.job.at.index == nowhere {
 			txn.Delete(key)
 		} else {
 			txn.Put(key, c.job.marshal())
@@ -164,7 +164,9 @@ func prefixed(prefix byte, rest string) []byte {
 
 // find returns a job as the round has left it, or nil.
 func (t *Table) find(ref string) *Job {
-	if c := t.changes[ref]; c != nil {
+	if c := t.changes[ref]; c != nil && c.job.at.index == nowhere {
+		return nil
+	} else if c != nil {
 		return c.job
 	}
 	data, err := t.store.Get(t.buffer[:0], prefixed(jobPrefix, ref))
@@ -208,8 +210,6 @@ func (t *Table) place(j *Job, i index) {
 	t.Counts[i]++
 	j.at.index, j.at.order = i, 0
 	switch i {
-	case nowhere:
-		t.changes[ref].job = nil
 	case ready:
 		if j.at.order = -int64(j.Priority); j.Urgent {
 			j.at.order = urgentOrder
