@@ -163,7 +163,13 @@ func documentedACLsSuffice(t *testing.T, b *broker) {
 	s.addFile()
 	pool := s.succeeds("weir", "run", "w.yaml", "--workers=1")
 	s.checkOutput()
-	if said := worker.Stderr.String() + watcher.Stderr.String() + pool.Stderr.String(); strings.Contains(said, "AUTHORIZATION") {
+
+	must(t, os.WriteFile(filepath.Join(s.dir, "q.yaml"), []byte("queues: {standard: {partitions: 1}}\nhandlers: {h: {exec: [touch, ran]}}"), 0o666))
+	s.succeeds("weir", "queue", "add", "q.yaml", "standard", "--handler=h")
+	runner := s.start("worker", "q.yaml")
+	must(t, rig.Until(t.Context(), patience, func() error { return os.Remove(filepath.Join(s.dir, "ran")) }))
+	must(t, runner.Stop())
+	if said := worker.Stderr.String() + watcher.Stderr.String() + pool.Stderr.String() + runner.Stderr.String(); strings.Contains(said, "AUTHORIZATION") {
 		t.Errorf("something was refused:\n%s", said)
 	}
 }

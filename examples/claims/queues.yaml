@@ -1,0 +1,5 @@
+queues:
+  acknowledgements:
+    handler: acknowledge
+    lock: {argument: customer}
+    partitions: 4

@@ -1,0 +1,188 @@
+package server_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/queues"
+	"example.com/weir/internal/rig"
+	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/server"
+	"example.com/weir/profiles"
+)
+
+const queueFile = `
+queues:
+  standard: {partitions: 1}
+  q: {handler: h, partitions: 2, max_attempts: 2, backoff: {initial: 1ms}, logs: {success: ok.log, failure: bad.log}}
+  touchy: {handler: h, partitions: 1, threads: 1, max_attempts: 1, pause_after: 2}
+  keyed: {handler: h, partitions: 1, lock: {argument: customer}}
+  outside: {virtual: true, partitions: 2, max_attempts: 2, backoff: {initial: 1ms}}
+large_messages: {limit: 2MB}
+`
+
+// site is a server that runs the queues of queueFile. Its handler fails if the arguments say so.
+type site struct {
+	*testing.T
+	dir, url, token string
+	skipped         atomic.Int64 // by which the clock is ahead
+
+	mu  sync.Mutex
+	ran []string
+}
+
+func embedded(t *testing.T) *site { return start(t, host.Kafka{}) }
+
+func onBoth(t *testing.T, test func(*site)) {
+	t.Parallel()
+	t.Run("embedded", func(t *testing.T) { test(embedded(t)) })
+	t.Run("kafka", func(t *testing.T) {
+		cluster := rigtest.Connect(t)
+		test(start(t, host.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}))
+	})
+}
+
+func start(t *testing.T, kafka host.Kafka) *site {
+	t.Parallel()
+	s := &site{T: t, dir: t.TempDir(), token: "admin"}
+	s.must(os.WriteFile(filepath.Join(s.dir, "queues.yaml"), []byte(queueFile), 0o666))
+	config, err := profiles.LoadQueues(filepath.Join(s.dir, "queues.yaml"))
+	s.must(err)
+	service, err := queues.New(config, host.Options{Kafka: kafka, Now: func() time.Time { return time.Now().Add(time.Duration(s.skipped.Load())) }})
+	s.must(err)
+	s.must(service.Register(queues.Code{Name: "h", Handler: s.handle}))
+	ended := make(chan error)
+	go func() {
+		ended <- host.With(t.Context(), service.Options(), "cache", true, func(h *host.Host) error { return service.With(t.Context(), h, service.Work) })
+	}()
+	listening, err := server.Listen(":0", server.Config{Queues: service, Logger: zap.NewNop(), Tokens: []server.Token{
+		{Name: "ana", Role: server.Admin, Secret: "admin"}, {Name: "ben", Role: server.Observer, Secret: "observer"}, {Name: "unset", Role: server.Admin},
+	}})
+	s.must(err)
+	s.url = listening.URL
+	t.Cleanup(func() {
+		listening.Close()
+		s.must(<-ended)
+	})
+	return s
+}
+
+func (s *site) handle(_ context.Context, j *jobs.Job) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ran = append(s.ran, j.ID); strings.Contains(string(j.Args), "fail") {
+		return fmt.Errorf("attempt %d failed", j.Attempts)
+	}
+	return nil
+}
+
+func (s *site) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+// open makes a request such as "POST /queues/q/jobs {}".
+func (s *site) open(request string) *http.Response {
+	s.Helper()
+	method, rest, _ := strings.Cut(request, " ")
+	path, body, _ := strings.Cut(rest, " ")
+	if !strings.HasSuffix(path, "z") { // the health checks
+		path = "/api/v1" + path
+	}
+	r, err := http.NewRequestWithContext(s.Context(), method, s.url+path, strings.NewReader(body))
+	s.must(err)
+	r.Header.Set("Authorization", "Bearer "+s.token)
+	response, err := (&http.Client{Timeout: time.Minute}).Do(r)
+	s.must(err)
+	return response
+}
+
+// try matches the status and the body, joined by a space, and returns the last group.
+func (s *site) try(request, pattern string) (string, error) {
+	s.Helper()
+	response := s.open(request)
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	s.must(err)
+	got := fmt.Sprint(response.StatusCode, " ", string(body))
+	groups := regexp.MustCompile("^" + pattern).FindStringSubmatch(got)
+	if groups == nil {
+		return "", fmt.Errorf("%.200s: got %.2000s want %s", request, got, pattern)
+	}
+	return groups[len(groups)-1], nil
+}
+
+func (s *site) call(request, pattern string) string {
+	s.Helper()
+	group, err := s.try(request, pattern)
+	s.must(err)
+	return group
+}
+
+func (s *site) until(condition func() error) {
+	s.Helper()
+	s.must(rig.Until(s.Context(), 2*time.Minute, condition))
+}
+
+func (s *site) await(request, pattern string) (group string) {
+	s.Helper()
+	s.until(func() (err error) {
+		group, err = s.try(request, pattern)
+		return err
+	})
+	return group
+}
+
+func (s *site) awaitState(queue, id, state string) {
+	s.Helper()
+	s.await("GET /queues/"+queue+"/jobs/"+id, `200 .*"state":"`+state+`"`)
+}
+
+func (s *site) awaitRan(want string) {
+	s.Helper()
+	s.until(func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if got := strings.Join(s.ran, " "); got != want {
+			return fmt.Errorf("%q ran, want %q", got, want)
+		}
+		return nil
+	})
+}
+
+// add adds jobs, which are JSON objects, and waits until their partitions have them.
+func (s *site) add(queue string, objects ...string) {
+	s.Helper()
+	id := s.call("POST /queues/"+queue+"/jobs ["+strings.Join(objects, ",")+"]", `201 .*"([^"]+)"\]`)
+	s.await("GET /queues/"+queue+"/jobs/"+id, "200")
+}
+
+// readEvents reads up to the last one, or to the end.
+func readEvents(s *site, lines io.Reader, last string) string {
+	s.Helper()
+	var events []string
+	for decoder := json.NewDecoder(lines); !slices.Contains(events, last) && decoder.More(); {
+		var e jobs.Event
+		s.must(decoder.Decode(&e))
+		events = append(events, e.ID+" "+e.Event)
+	}
+	return strings.Join(events, ", ")
+}

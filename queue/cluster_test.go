@@ -1,0 +1,100 @@
+package queue_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/weir/queue"
+)
+
+// named is a handler that notes which worker ran a job.
+func (s *site) named(worker string, run func(context.Context, job)) queue.Code {
+	return queue.Handler("h", func(ctx context.Context, j job) error {
+		s.note(worker, ":", j.Label)
+		run(ctx, j)
+		return nil
+	})
+}
+
+// awaitWorker adds jobs until the worker has run one.
+func (n node) awaitWorker(worker string) {
+	eventually(n.site, "whether "+worker+" has partitions", func() bool {
+		n.add(queue.New{Label: "probe"})
+		return slices.Contains(n.site.noted(), worker+":probe")
+	}, true)
+}
+
+func TestLongJobsOutliveARebalanceAndTheirLeases(t *testing.T) {
+	s := onKafka(t)
+	s.define("threads: 40, lease: 4s")
+	free := make(chan struct{})
+	run := func(ctx context.Context, j job) {
+		if j.Label == "long" {
+			select {
+			case <-free:
+			case <-ctx.Done():
+				s.note("cut short:long")
+			}
+		}
+	}
+	a := s.open("a", s.named("a", run))
+	a.work()
+	for i := range 20 { // enough to be in every partition
+		a.add(queue.New{ID: fmt.Sprint(i), Label: "long"})
+	}
+	a.awaitCounts(queue.Counts{Running: 20})
+	s.open("b", s.named("b", run)).work()
+	a.awaitWorker("b")
+	time.Sleep(5 * time.Second)
+	close(free)
+	for i := range 20 {
+		equal(s, "attempts", a.await(fmt.Sprint(i), queue.Done).Attempts, 1)
+	}
+	equal(s, "starts", strings.Count(strings.Join(s.noted(), " "), ":long"), 20)
+}
+
+func TestTwoWorkersShareOneRate(t *testing.T) {
+	s := onKafka(t)
+	s.define("rate: 3/s")
+	a := s.open("a", s.named("a", func(context.Context, job) {}))
+	a.work()
+	s.open("b", s.named("b", func(context.Context, job) {})).work()
+	for i := 0; !slices.Contains(s.noted(), "b:") || !slices.Contains(s.noted(), "a:"); i++ {
+		a.add(queue.New{ID: fmt.Sprint("probe", i)})
+		a.await(fmt.Sprint("probe", i), queue.Done)
+	}
+	var batch []queue.New
+	for i := range 13 {
+		batch = append(batch, queue.New{ID: fmt.Sprint(i), Label: "counted"})
+	}
+	began := time.Now()
+	a.add(batch...)
+	for _, j := range batch {
+		a.await(j.ID, queue.Done)
+	}
+	// Load can only make it take longer. With a limit each, the two would take about 2 s.
+	equal(s, "whether 13 starts took 4 s", time.Since(began) >= 4*time.Second, true)
+	equal(s, "whether both had some", slices.Contains(s.noted(), "a:counted") && slices.Contains(s.noted(), "b:counted"), true)
+}
+
+func TestTwoWorkersMakeOneJobForEachTick(t *testing.T) {
+	s := onKafka(t)
+	s.define("", "schedules:\n  s: {cron: '@hourly', queue: q, overlap: queue, missed: all, label: tick}")
+	s.skip(time.Until(time.Date(2100, 1, 1, 0, 1, 0, 0, time.UTC)))
+	a, b := s.open("a", s.named("a", func(context.Context, job) {})), s.open("b", s.named("b", func(context.Context, job) {}))
+	stopA := a.work()
+	b.work()
+	b.awaitWorker("a")
+	b.awaitWorker("b")
+	for hour := 1; hour <= 4; hour++ {
+		if s.skip(time.Hour); hour == 3 {
+			stopA()
+		}
+		b.await(fmt.Sprintf("s@2100-01-01T%02d:00:00Z", hour), queue.Done)
+	}
+	equal(s, "ticks", strings.Count(strings.Join(s.noted(), " "), ":tick"), 4)
+}
