@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -15,10 +14,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/weir/internal/rig"
-	"example.com/weir/internal/workload"
 )
 
-type chaosCommand struct {
+type faultFlags struct {
 	Faults int    `default:"20" help:"Every 20 hold each kind."`
 	Seed   uint64 `default:"1" help:"Fixes the input and the order of the faults, though not their timing."`
 	AtOnce int    `default:"4" help:"Faults that may overlap."`
@@ -26,8 +24,6 @@ type chaosCommand struct {
 
 const (
 	chaosBrokers, chaosPartitions = 3, 6
-	// A file comes every second, unless this many wait for their output.
-	rowsPerFile, filesAhead = 5000, 8
 
 	// Failures are noticed sooner than by default, so that more fit in a run.
 	chaosProperties = `group.min.session.timeout.ms=1000
@@ -47,15 +43,21 @@ var chaosFlags = []string{
 type chaos struct {
 	*site
 	workers, collectors []*node
+	server              *node // takes jobs
 	proxies             []*proxy
 	reader              *reader
+
+	kinds     []*faultKind
+	compacted []string                    // topics, the state first
+	recovered func(context.Context) error // returns when every partition has done new work
 
 	// Faults on the same thing take turns.
 	brokerTurn, networkTurn, compactionTurn, scaleTurn sync.Mutex
 	scaled                                             int // steps so far
 }
 
-func (c *chaosCommand) Run(ctx context.Context, b *bench) error {
+// withChaos runs use on three brokers behind proxies, with workers that are yet to be started.
+func (c *faultFlags) withChaos(ctx context.Context, b *bench, use func(context.Context, *chaos) error) error {
 	if c.Faults < 1 || c.AtOnce < 1 {
 		return errors.New("--faults and --at-once must be at least 1")
 	}
@@ -65,34 +67,21 @@ func (c *chaosCommand) Run(ctx context.Context, b *bench) error {
 	return b.withCluster(ctx, chaosBrokers, env, chaosProperties, func(kafka *cluster) error {
 		return b.withSite(ctx, kafka, "chaos", chaosPartitions, func(ctx context.Context, s *site) error {
 			x := &chaos{site: s}
-			if err := x.setUp(ctx, proxyPort); err != nil {
-				return err
+			var addresses []string
+			for port := proxyPort; port < proxyPort+chaosBrokers; port++ {
+				p, err := startProxy(ctx, port, port+10)
+				if err != nil {
+					return err
+				}
+				x.proxies, addresses = append(x.proxies, p), append(addresses, p.address)
 			}
-			return c.run(ctx, x)
+			x.address = strings.Join(addresses, ",")
+			for i := range slices.Max(scaleSteps) {
+				x.workers = append(x.workers, x.node("worker", fmt.Sprint("worker-", i+1), slices.Concat(chaosFlags, []string{"--node-type", "runner"})...))
+			}
+			return use(ctx, x)
 		})
 	})
-}
-
-func (x *chaos) setUp(ctx context.Context, proxyPort int) (err error) {
-	var addresses []string
-	for port := proxyPort; port < proxyPort+chaosBrokers; port++ {
-		p, err := startProxy(ctx, port, port+10)
-		if err != nil {
-			return err
-		}
-		x.proxies, addresses = append(x.proxies, p), append(addresses, p.address)
-	}
-	x.address = strings.Join(addresses, ",")
-	if x.reader, err = startReader(ctx, x.path("out"), x.path("taken"), x.partitions, x.fail); err != nil {
-		return err
-	}
-	for i := range slices.Max(scaleSteps) {
-		x.workers = append(x.workers, x.node("worker", fmt.Sprint("worker-", i+1), chaosFlags...))
-	}
-	for i := range 2 {
-		x.collectors = append(x.collectors, x.node("collector", fmt.Sprint("collector-", i+1), slices.Concat(chaosFlags, []string{"--watch"})...))
-	}
-	return bringUp(ctx, x.workers[0], x.collectors[0], x.collectors[1])
 }
 
 // bringUp starts nodes, and waits until they are far enough to handle signals.
@@ -102,58 +91,21 @@ func bringUp(ctx context.Context, nodes ...*node) error {
 	}
 	return rig.Until(ctx, patience, func() error {
 		for _, n := range nodes {
-			if !strings.Contains(n.process.Stderr.String(), "listening") {
-				return fmt.Errorf("%s has not started:\n%s", n.name, n.process.Stderr.String())
+			if err := n.says("listening"); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
 }
 
-func (c *chaosCommand) run(ctx context.Context, x *chaos) error {
-	began := time.Now()
-	loading, stopLoad := context.WithCancel(ctx)
-	defer stopLoad()
-	files := make(chan int, 1)
-	go func() { files <- x.load(loading, c.Seed) }()
-	var outcomes []outcome
-	err := x.reader.awaitAll(ctx)
-	if err == nil {
-		outcomes, err = c.inject(ctx, x)
-	}
-	stopLoad()
-	rows := <-files * rowsPerFile
-	if err != nil {
-		return err
-	}
-	want, err := x.finish(ctx)
-	if err != nil {
-		return err
-	}
-	published, _ := x.reader.taken()
-	fmt.Printf("%d faults in %s, seed %d, up to %d at once; %d rows, %d after dedup, in %d output files\n",
-		len(outcomes), time.Since(began).Round(time.Second), c.Seed, c.AtOnce, rows, want.Records(), published)
-	fmt.Print("The output equals the reference. No file was partial, changed or published twice. No process ended by itself.\n")
-	nodes := slices.Concat(x.workers, x.collectors)
-	fmt.Printf("By their logs, nodes were fenced off %d times and discarded %d damaged caches.\n\n",
-		logged("to a later owner", nodes), logged("discarded a damaged cache", nodes))
-	printOutcomes(outcomes)
-	return nil
-}
-
-// load writes input until ctx ends, and returns the number of files.
-func (x *chaos) load(ctx context.Context, seed uint64) (files int) {
-	usage := workload.Usage{Seed: seed, RowsPerFile: rowsPerFile, Subscribers: 1000, Conflicts: true}
-	for sleep(ctx, time.Second) == nil {
-		// About 2% of rows are duplicates, and never show in the output.
-		if _, records := x.reader.taken(); int64(files-filesAhead)*rowsPerFile*98/100 < records {
-			if err := usage.WriteFile(x.path("in"), files); err != nil {
-				x.fail(err)
-			}
-			files++
+func stopAll(nodes []*node) (err error) {
+	for _, n := range nodes {
+		if n.process != nil {
+			err = errors.Join(err, n.stop())
 		}
 	}
-	return files
+	return err
 }
 
 // outcome is what became of one fault.
@@ -163,13 +115,13 @@ type outcome struct {
 	recovery time.Duration
 }
 
-// inject counts a fault as over only when every partition has published since it
+// inject counts a fault as over only when every partition has done work since it
 // was lifted. So faults overlap, and yet cannot keep the work from going on.
-func (c *chaosCommand) inject(ctx context.Context, x *chaos) ([]outcome, error) {
+func (c *faultFlags) inject(ctx context.Context, x *chaos) ([]outcome, error) {
 	outcomes := make([]outcome, c.Faults)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(c.AtOnce)
-	for i, kind := range deal(c.Faults, c.Seed) {
+	for i, kind := range deal(x.kinds, c.Faults, c.Seed) {
 		group.Go(func() error {
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -178,53 +130,26 @@ func (c *chaosCommand) inject(ctx context.Context, x *chaos) ([]outcome, error) 
 			evidence, err := kind.inject(x, ctx, rand.New(rand.NewPCG(c.Seed, uint64(i))))
 			lifted := time.Now()
 			if err == nil {
-				err = x.reader.awaitAll(ctx)
+				err = x.recovered(ctx)
 			}
 			if err != nil {
 				return fmt.Errorf("seed %d, fault %d (%s): %w", c.Seed, i+1, kind.name, err)
 			}
 			outcomes[i] = outcome{kind, evidence, time.Since(lifted)}
-			_, records := x.reader.taken()
-			fmt.Fprintf(os.Stderr, "%s fault %d of %d, %s: lifted after %.1f s, output %.1f s later; %d records out\n",
-				began.Format(time.TimeOnly), i+1, c.Faults, kind.name, lifted.Sub(began).Seconds(), outcomes[i].recovery.Seconds(), records)
+			fmt.Fprintf(os.Stderr, "%s fault %d of %d, %s: lifted after %.1f s, at work %.1f s later\n",
+				began.Format(time.TimeOnly), i+1, c.Faults, kind.name, lifted.Sub(began).Seconds(), outcomes[i].recovery.Seconds())
 			return nil
 		})
 	}
 	return outcomes, group.Wait()
 }
 
-// finish lets the cluster catch up, stops it, and checks all that it published.
-func (x *chaos) finish(ctx context.Context) (workload.Totals, error) {
-	stop := func(nodes []*node) (err error) {
-		for _, n := range nodes {
-			if n.process != nil {
-				err = errors.Join(err, n.stop())
-			}
-		}
-		return err
-	}
-	// A last collector waits for every batch, so a record counted twice has time to show.
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := errors.Join(stop(x.collectors), x.collect(ctx, "--wait"), stop(x.workers)); err != nil {
-		return nil, err
-	}
-	err := rig.Until(ctx, patience, func() error {
-		left, err := filepath.Glob(x.path("out", "[^.]*"))
-		if len(left) > 0 {
-			return fmt.Errorf("%s was never taken", left[0])
-		}
-		return err
-	})
-	if err = errors.Join(err, x.reader.checkUnchanged()); err != nil {
-		return nil, err
-	}
-	return x.check("taken")
-}
-
-func printOutcomes(outcomes []outcome) {
-	fmt.Print("| Fault | Count | Seen to take effect | Until all partitions published, median | Longest |\n|---|---|---|---|---|\n")
-	for _, kind := range faultKinds {
+func (x *chaos) print(outcomes []outcome) {
+	nodes := slices.Concat(x.workers, x.collectors)
+	fmt.Printf("By their logs, nodes were fenced off %d times and discarded %d damaged caches.\n\n",
+		logged("to a later owner", nodes), logged("discarded a damaged cache", nodes))
+	fmt.Print("| Fault | Count | Seen to take effect | Until all partitions worked, median | Longest |\n|---|---|---|---|---|\n")
+	for _, kind := range x.kinds {
 		var times []time.Duration
 		var evidence int64
 		for _, o := range outcomes {

@@ -28,12 +28,10 @@ type faultKind struct {
 	inject   func(*chaos, context.Context, *rand.Rand) (int64, error)
 }
 
-var faultKinds = []*faultKind{
+var clusterFaults = []*faultKind{
 	{"kill -9 a worker", 3, "partitions lost their owner", (*chaos).killWorker},
-	{"kill -9 the active collector", 2, "killed as they sent", (*chaos).killCollector},
 	{"kill -9 a broker", 1, "partitions lost their leader", (*chaos).killBroker},
 	{"freeze a worker", 2, "dropped by the group", (*chaos).freezeWorker},
-	{"freeze the active collector", 1, "dropped by the group", (*chaos).freezeCollector},
 	{"cut connections", 2, "replies lost", (*chaos).cutConnections},
 	{"slow connections", 1, "reads delayed", (*chaos).slowConnections},
 	{"delete a cache", 1, "partitions lost their cache", (*chaos).deleteCache},
@@ -42,13 +40,23 @@ var faultKinds = []*faultKind{
 	{"scale 1→4→2→6→1, one step", 4, "workers started or stopped", (*chaos).scale},
 }
 
+var workflowFaults = slices.Concat(clusterFaults, []*faultKind{
+	{"kill -9 the active collector", 2, "killed as they sent", (*chaos).killCollector},
+	{"freeze the active collector", 1, "dropped by the group", (*chaos).freezeCollector},
+})
+
+var queueFaults = slices.Concat(clusterFaults, []*faultKind{
+	{"kill -9 the server that takes jobs", 2, "killed under load", (*chaos).killServer},
+	{"cut off all brokers, and kill -9 that server", 1, "killed with jobs in the spool", (*chaos).cutOffServer},
+})
+
 var scaleSteps = []int{4, 2, 6, 1}
 
 // deal shuffles one deck of twenty after another.
-func deal(faults int, seed uint64) (dealt []*faultKind) {
+func deal(kinds []*faultKind, faults int, seed uint64) (dealt []*faultKind) {
 	for r := rand.New(rand.NewPCG(seed, seed)); len(dealt) < faults; {
 		var deck []*faultKind
-		for _, kind := range faultKinds {
+		for _, kind := range kinds {
 			deck = append(deck, slices.Repeat([]*faultKind{kind}, kind.inTwenty)...)
 		}
 		r.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
@@ -125,6 +133,29 @@ func (x *chaos) killCollector(ctx context.Context, r *rand.Rand) (int64, error) 
 
 func (x *chaos) freezeCollector(ctx context.Context, r *rand.Rand) (int64, error) {
 	return strike(ctx, r, x.collectors, func(n *node, _ int64) (int64, error) { return 1, errors.Join(x.awaitSending(ctx), freeze(ctx, r, n)) })
+}
+
+func (x *chaos) killServer(ctx context.Context, r *rand.Rand) (int64, error) {
+	x.server.Lock()
+	defer x.server.Unlock()
+	return 1, crash(ctx, r, x.server)
+}
+
+func (x *chaos) cutOffServer(ctx context.Context, _ *rand.Rand) (int64, error) {
+	x.networkTurn.Lock()
+	defer x.networkTurn.Unlock()
+	x.server.Lock()
+	defer x.server.Unlock()
+	for _, p := range x.proxies {
+		p.line.Load().cut()
+		defer p.mend()
+	}
+	// If the load is waiting for its backlog, nothing comes to be spooled.
+	var spooled int64
+	if rig.Until(ctx, 15*time.Second, func() error { return x.server.says("spooling jobs") }) == nil {
+		spooled = 1
+	}
+	return spooled, errors.Join(x.server.kill(), bringUp(ctx, x.server))
 }
 
 // killBroker starts from a cluster that is whole, as two brokers down stop all commits by design.
@@ -225,11 +256,15 @@ func (x *chaos) corruptCache(ctx context.Context, r *rand.Rand) (int64, error) {
 func (x *chaos) compact(ctx context.Context, r *rand.Rand) (int64, error) {
 	x.compactionTurn.Lock()
 	defer x.compactionTurn.Unlock()
-	partitions := map[string]int32{x.topics.State(): r.Int32N(chaosPartitions), x.topics.Ledger(): 0}
+	partitions := map[string]int32{}
+	for _, topic := range x.compacted {
+		partitions[topic] = 0
+	}
+	partitions[x.compacted[0]] = r.Int32N(chaosPartitions)
 	lag := func(op kadm.IncrementalOp) error {
 		return rig.Until(ctx, patience, func() error {
 			altered, err := x.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Op: op, Name: "max.compaction.lag.ms", Value: new("1000")}},
-				x.topics.State(), x.topics.Ledger())
+				x.compacted...)
 			for _, topic := range altered {
 				err = errors.Join(err, topic.Err)
 			}
@@ -291,7 +326,7 @@ func (x *chaos) scale(ctx context.Context, _ *rand.Rand) (changed int64, err err
 		return 0, err
 	}
 	return changed, rig.Until(ctx, patience, func() error {
-		members, err := x.members(ctx, x.topics.Workers())
+		members, err := x.members(ctx, x.group)
 		maps.DeleteFunc(members, func(_ string, partitions []int32) bool { return len(partitions) == 0 })
 		if err == nil && len(members) != to {
 			err = fmt.Errorf("%d workers own partitions, not %d", len(members), to)

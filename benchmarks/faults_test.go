@@ -6,15 +6,17 @@ import (
 )
 
 func TestEveryTwentyFaultsHoldEachKind(t *testing.T) {
-	dealt := deal(100, 1)
-	for deck := range slices.Chunk(dealt, 20) {
-		for _, kind := range faultKinds {
-			if !slices.Contains(deck, kind) {
-				t.Errorf("twenty faults lack %q", kind.name)
+	for _, kinds := range [][]*faultKind{workflowFaults, queueFaults} {
+		for deck := range slices.Chunk(deal(kinds, 100, 1), 20) {
+			for _, kind := range kinds {
+				if !slices.Contains(deck, kind) {
+					t.Errorf("twenty faults lack %q", kind.name)
+				}
 			}
 		}
 	}
-	if !slices.Equal(dealt, deal(100, 1)) || slices.Equal(dealt, deal(100, 2)) {
+	dealt := deal(workflowFaults, 100, 1)
+	if !slices.Equal(dealt, deal(workflowFaults, 100, 1)) || slices.Equal(dealt, deal(workflowFaults, 100, 2)) {
 		t.Error("the order does not follow the seed")
 	}
 }

@@ -25,6 +25,9 @@ var commands struct {
 	Sessions   sessionsCommand   `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
 	Files      filesCommand      `cmd:"" help:"Collect a folder of many small files, twice, and one very large file."`
 	Chaos      chaosCommand      `cmd:"" help:"Put a cluster under load through faults, and check its output."`
+	QueueChaos queueChaosCommand `cmd:"" help:"Put a queue under load through rebalances and faults, and check what ran."`
+	Queues     queuesCommand     `cmd:"" help:"Run jobs that do nothing, beside River and Asynq, and time an idle queue."`
+	Delayed    delayedCommand    `cmd:"" help:"Hold millions of delayed jobs, time their starts, and purge them."`
 	Handover   handoverCommand   `cmd:"" help:"Time restores, hand-overs and recovery from kill -9, with large state."`
 	Scale      scaleCommand      `cmd:"" help:"Compare the throughput of many workers with that of one."`
 	Partitions partitionsCommand `cmd:"" help:"Compare what one worker costs with few partitions and with many."`

@@ -18,10 +18,12 @@ import (
 	"example.com/weir/internal/workload"
 )
 
-// site is the usage workflow in a folder of its own, on Kafka.
+// site is a folder of its own on Kafka, with the usage workflow unless it is given another file.
 type site struct {
 	*cluster
 	dir, bin   string
+	file       string
+	group      string // of its workers
 	address    string // that its nodes are given
 	topics     plan.Topics
 	partitions int
@@ -34,8 +36,9 @@ type site struct {
 // withSite runs use, and then kills the nodes that are left. A node that ends by itself stops it.
 func (b *bench) withSite(ctx context.Context, c *cluster, name string, partitions int, use func(context.Context, *site) error) error {
 	s := &site{cluster: c, dir: b.path(name), bin: b.path("bin"), address: c.brokers, topics: plan.TopicsOf("weir", name), partitions: partitions}
+	s.file, s.group = "workflow.yaml", s.topics.Workers()
 	if err := errors.Join(os.RemoveAll(s.dir), os.MkdirAll(s.path("in"), 0o777), os.Mkdir(s.path("out"), 0o777), os.Mkdir(s.path("logs"), 0o777),
-		os.WriteFile(s.path("workflow.yaml"), []byte(workload.Workflow(name, partitions, "record_id")), 0o666)); err != nil {
+		os.WriteFile(s.path(s.file), []byte(workload.Workflow(name, partitions, "record_id")), 0o666)); err != nil {
 		return err
 	}
 	s.life, s.fail = context.WithCancelCause(ctx)
@@ -49,7 +52,7 @@ func (b *bench) withSite(ctx context.Context, c *cluster, name string, partition
 func (s *site) path(parts ...string) string { return filepath.Join(s.dir, filepath.Join(parts...)) }
 
 func (s *site) start(ctx context.Context, program, data string, flags ...string) *rig.Process {
-	return rig.Start(ctx, s.dir, nil, filepath.Join(s.bin, program), append([]string{"workflow.yaml", "--brokers", s.address, "--data", data}, flags...)...)
+	return rig.Start(ctx, s.dir, nil, filepath.Join(s.bin, program), append([]string{s.file, "--brokers", s.address, "--data", data}, flags...)...)
 }
 
 // collect collects one batch.
@@ -121,6 +124,14 @@ func (n *node) letEnd() (p *rig.Process) {
 	return p
 }
 
+// says returns an error unless the running process has logged a text.
+func (n *node) says(text string) error {
+	if log := n.process.Stderr.String(); !strings.Contains(log, text) {
+		return fmt.Errorf("%s has not logged %q:\n%s", n.name, text, log)
+	}
+	return nil
+}
+
 // logged counts a text in all that the nodes have ever logged.
 func logged(text string, nodes []*node) (times int) {
 	for _, n := range nodes {
@@ -133,7 +144,7 @@ func logged(text string, nodes []*node) (times int) {
 
 // share asks the brokers whether the node is in its group, and what it owns.
 func (n *node) share(ctx context.Context) (partitions []int32, member bool, err error) {
-	group := n.site.topics.Workers()
+	group := n.site.group
 	if n.role == "collector" {
 		group = n.site.topics.Collectors()
 	}
