@@ -77,7 +77,8 @@ func (e *edge) add(group int, v *record.Value, at *stamp) {
 	if best.value.Type != record.Null && compareReadings(&next, best)*e.sign <= 0 {
 		return
 	}
-	next.value.Text = append(best.value.Text[:0], v.Text...)
+	next.value.Text = best.value.Text[:0]
+	next.value.Text = append(next.value.Text, v.Text...)
 	e.textBytes += cap(next.value.Text) - cap(best.value.Text)
 	*best = next
 }

@@ -44,7 +44,8 @@ func (e *extreme) add(group int, v *record.Value, _ *stamp) {
 			return
 		}
 	}
-	text := append(best.Text[:0], v.Text...)
+	text := best.Text[:0]
+	text = append(text, v.Text...)
 	e.textBytes += cap(text) - cap(best.Text)
 	*best = *v
 	best.Text = text

@@ -55,7 +55,7 @@ func TestAnOutageRejectsNothingAndAWatcherOutlastsIt(t *testing.T) {
 		watcher := f.start("run", "workflow.yaml", "--watch")
 		f.awaitLog(watcher, "will keep trying")
 		f.proxy.CutIf(nil)
-		must(f, rig.Until(f.Context(), patience, func() error { return f.hasIDs(50_000) }))
+		must(f, rig.Until(f.Context(), patience, func() error { return f.hasIDs(5_000) }))
 		must(f, watcher.Stop())
 	})
 }

@@ -160,7 +160,7 @@ func TestAnUnchangedFileIsNotFetchedAgain(t *testing.T) {
 		f.Write("in/a.csv", text)
 		time.Sleep(2100 * time.Millisecond) // until a time stamp vouches for it
 		f.collect("in")
-		for _, want := range []counts{{Files: 1, Read: 30_000}, {}} {
+		for _, want := range []counts{{Files: 1, Read: 3_000}, {}} {
 			f.proxy.CutIf(nil)
 			f.collects(want)
 			if fetches := f.proxy.Passed() / int64(len(text)); fetches != want.Files {

@@ -78,7 +78,7 @@ func (f jsonFramer) next(data []byte, final bool, at *cursor) (piece, error) {
 	case keys == len(f.path) && ((c == '{' && inside == 0) || inside == '['):
 		size, err := jsonValueSize(data, final)
 		return piece{size: size, record: data[:size]}, err
-	case len(data) < len(byteOrderMark) && !final:
+	case len(data) < quotedBytes && !final: // for a byte-order mark, or for the message
 		return piece{}, nil
 	}
 	return piece{}, unexpectedJSON(data)
@@ -122,8 +122,10 @@ func needMore(final bool) error {
 	return nil
 }
 
+const quotedBytes = 20
+
 func unexpectedJSON(data []byte) error {
-	line, _, _ := bytes.Cut(data[:min(len(data), 20)], []byte("\n"))
+	line, _, _ := bytes.Cut(data[:min(len(data), quotedBytes)], []byte("\n"))
 	return fmt.Errorf("not valid JSON at %s, and nothing shows where the next record starts", record.Quote(line))
 }
 
@@ -149,9 +151,10 @@ func jsonValueSize(data []byte, final bool) (int, error) {
 			depth--
 		case '"':
 			for i++; i < len(data) && data[i] != '"'; i++ {
-				if data[i] == '\\' {
+				switch data[i] {
+				case '\\':
 					i++
-				} else if data[i] == '\n' || data[i] == '\r' {
+				case '\n', '\r':
 					return 0, errors.New("not valid JSON: a string in this record is not closed on its line")
 				}
 			}

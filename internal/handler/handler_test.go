@@ -111,7 +111,7 @@ func TestTheSignatureIsAsTheManualSays(t *testing.T) {
 		}
 		mac.Write(body)
 		if r.Header.Get("Weir-Signature") != fmt.Sprintf("sha256=%x", mac.Sum(nil)) || r.Header.Get("Weir-Key") != "%C3%A9%3B%20%2A" || string(body) != string(sample().Args) {
-			http.Error(w, fmt.Sprint(r.Header, body), http.StatusForbidden)
+			http.Error(w, fmt.Sprint(r.Header, string(body)), http.StatusForbidden)
 		}
 	})
 	if got.Outcome != jobs.Succeeded {

@@ -107,11 +107,11 @@ func (b *bench) ask(c Command) (a Answer) {
 	return a
 }
 
-func (b *bench) add(batch ...Job) int {
+func (b *bench) add(batch ...Job) {
 	for i := range batch {
 		b.must(Lock{}.Apply(&batch[i]))
 	}
-	return b.ask(Command{Jobs: batch}).Changed
+	b.ask(Command{Jobs: batch})
 }
 
 func (b *bench) act(f Filter, action Action) (changed int) {
@@ -132,10 +132,10 @@ func (b *bench) list(f Filter, page int) (all []Job) {
 	}
 }
 
-func (b *bench) get(id string) Job {
+func (b *bench) only() Job {
 	b.Helper()
-	found := b.list(Filter{ID: id}, 2)
-	equal(b, "jobs with the id "+id, len(found), 1)
+	found := b.list(Filter{}, 2)
+	equal(b, "jobs", len(found), 1)
 	return found[0]
 }
 

@@ -21,8 +21,9 @@ import (
 
 // Limits on a job, and on the jobs of one commit.
 const (
-	maxNameBytes                  = 200
-	MaxJobsAtOnce, MaxBytesAtOnce = 100_000, 64_000_000
+	maxNameBytes   = 200
+	MaxJobsAtOnce  = 100_000
+	MaxBytesAtOnce = 64_000_000
 )
 
 // MaxArgsBytes is the size of the largest arguments.

@@ -39,7 +39,7 @@ func (s *Service) Work(ctx context.Context) error {
 			return err
 		}
 		if host.Sleep(ctx, controlInterval) != nil {
-			return nil //nolint:nilerr // a worker runs until it is stopped
+			return nil // a worker runs until it is stopped
 		}
 	}
 }
