@@ -132,9 +132,10 @@ func (b *bench) list(f Filter, page int) (all []Job) {
 	}
 }
 
-func (b *bench) only() Job {
+// jobA returns the job with the id a, whole.
+func (b *bench) jobA() Job {
 	b.Helper()
-	found := b.list(Filter{}, 2)
+	found := b.list(Filter{ID: "a"}, 2)
 	equal(b, "jobs", len(found), 1)
 	return found[0]
 }

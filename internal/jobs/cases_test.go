@@ -23,15 +23,15 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	jitter := false
 	for attempt := range 99 {
 		b.settle(b.lease(0), Failed)
-		most, wait := min(time.Second<<min(attempt, 10), time.Minute), b.only().RunAt.Sub(b.round.Now)
+		most, wait := min(time.Second<<min(attempt, 10), time.Minute), b.jobA().RunAt.Sub(b.round.Now)
 		equal(b, fmt.Sprint("whether ", wait, " is within a quarter of ", most), wait <= most && wait >= most*3/4, true)
 		jitter = jitter || wait < most
 		b.pass(wait - time.Microsecond)
-		equal(b, "state", b.only().State, Retrying)
+		equal(b, "state", b.jobA().State, Retrying)
 		b.pass(time.Microsecond)
 	}
 	b.settle(b.lease(0), Failed)
-	j := b.only()
+	j := b.jobA()
 	equal(b, "the end", fmt.Sprint(j.State, " ", j.Attempts, len(j.Failures), jitter), "broken 100 100 true")
 }
 
@@ -76,10 +76,10 @@ func TestALeaseLastsWhileItIsRenewedAndAcrossOwners(t *testing.T) {
 			b.pass(0)
 		}
 	}
-	equal(b, "state", b.only().State, Running)
+	equal(b, "state", b.jobA().State, Running)
 	b.pass(10 * time.Second)
 	b.readStream()
-	equal(b, "error", b.only().Error, "w ended or fell silent while it ran the job")
+	equal(b, "error", b.jobA().Error, "w ended or fell silent while it ran the job")
 }
 
 func TestAHoldParksJobsAndTheyThenRunInOrder(t *testing.T) {
