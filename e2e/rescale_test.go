@@ -72,7 +72,7 @@ func (h *history) checkOneGeneration(partitions int) {
 	h.until(func() error {
 		topics, err := h.cluster.Topics(h.Context())
 		h.must(err)
-		want := map[bool]int{false: 8, true: 7}[h.bySubscriberToo] // with the one that marks it ready
+		want := map[bool]int{false: 9, true: 8}[h.bySubscriberToo] // with the one that marks it ready
 		for _, topic := range topics {
 			if len(topic.Partitions) != partitions || len(topics) != want {
 				return fmt.Errorf("%s has %d partitions, among %v", topic.Topic, len(topic.Partitions), topics.Names())

@@ -56,7 +56,7 @@ func TestWorkerWithAnotherWorkflowFileStops(t *testing.T) {
 	u.edit("seconds: sum", "duration: sum")
 	u.addFiles(1)
 	u.collect()
-	u.fails(old.Process, 2, "give the workers the file that the collector used")
+	u.fails(old.Process, 2, "batch 2 was begun with other fields")
 	u.worker("w")
 	u.untilExact()
 }
