@@ -186,12 +186,12 @@ func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err er
 // the stream, as whoever makes one may have sent some of that.
 func (p *part) takeCommands(ctx context.Context, last bool) (answered []call, more bool, err error) {
 	taken, size := 0, 0
-	apply := func(c *call) bool {
+	apply := func(c call) bool {
 		if c.Looks() && p.table.Dirty() {
 			return false
 		}
 		if c.given, taken = p.table.Apply(&c.Command), taken+1+len(c.Jobs); c.answer != nil || c.Asker != "" {
-			answered = append(answered, *c)
+			answered = append(answered, c)
 		}
 		return true
 	}
@@ -199,7 +199,7 @@ func (p *part) takeCommands(ctx context.Context, last bool) (answered []call, mo
 	calls := p.calls
 	p.mu.Unlock()
 	for {
-		if p.postponed != nil && !apply(p.postponed) {
+		if p.postponed != nil && !apply(*p.postponed) {
 			return answered, true, nil
 		}
 		if p.postponed = nil; last || taken >= jobsPerRound || size >= bytesPerRound {
@@ -218,7 +218,7 @@ func (p *part) takeCommands(ctx context.Context, last bool) (answered []call, mo
 		}
 	}
 	n := 0
-	for n < len(calls) && taken < jobsPerRound && apply(&calls[n]) {
+	for n < len(calls) && taken < jobsPerRound && apply(calls[n]) {
 		n++
 	}
 	p.mu.Lock()
