@@ -165,20 +165,21 @@ func TestAnOwnerIsStoppedAtEachCommit(t *testing.T) {
 			s := newSite(t)
 			to, settings := open(s)
 			p := newPartition(s, to, settings)
-			for fault, strike := range map[string]func(commit func()) error{
-				"dies before": func(func()) error { return errStopped },
-				"dies after":  func(commit func()) error { commit(); return errStopped },
-				"sleeps through the batch after": func(commit func()) error {
+			for fault, strike := range map[string]struct {
+				do   func(commit func())
+				sees error
+			}{
+				"dies before": {func(func()) {}, errStopped},
+				"dies after":  {func(commit func()) { commit() }, errStopped},
+				"sleeps through the batch after": {do: func(commit func()) {
 					commit()
 					must(t, p.own(undisturbed))
 					p.got = append(p.got, p.place.take()...)
-					return nil
-				},
-				"wakes when its successor has died after": func(commit func()) error {
+				}},
+				"wakes when its successor has died after": {do: func(commit func()) {
 					commit()
 					_ = p.own(func(int, func()) error { return errStopped }) // it may have had nothing to do
-					return nil
-				},
+				}},
 			} {
 				for at, struck := 1, true; struck; at++ {
 					p.nextBatch()
@@ -188,7 +189,8 @@ func TestAnOwnerIsStoppedAtEachCommit(t *testing.T) {
 							return undisturbed(n, commit)
 						}
 						struck = true
-						return strike(commit)
+						strike.do(commit)
+						return strike.sees
 					})
 					if !struck {
 						must(t, err)
