@@ -107,7 +107,7 @@ func (t *Table) Advance() (next time.Time) {
 func (t *Table) release(i index) {
 	f := t.fronts[i]
 	for n := 0; n < jobsPerRound && len(f.entries) > 0 && t.overdue(i) && t.err == nil; n++ {
-		j := t.must(f.entries[0].ref)
+		j := t.indexed(f.entries[0])
 		t.place(j, nowhere)
 		j.at.serial = t.nextSerial()
 		t.becomeDue(j)

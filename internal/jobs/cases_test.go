@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -179,4 +180,31 @@ func TestADamagedOrNewerJobIsRefused(t *testing.T) {
 	}
 	whole[0]++
 	equal(b, "whether the error names it", strings.Contains(new(Job).unmarshal(whole).Error(), "a job"), true)
+}
+
+func TestMoreJobsThanAFrontHoldsRunOnceEachInOrder(t *testing.T) {
+	for _, delay := range []time.Duration{0, time.Hour} {
+		b := newBench(t)
+		var want, got []string
+		for range 5 {
+			var batch []Job
+			for range frontEntries {
+				want = append(want, fmt.Sprint(len(want)))
+				batch = append(batch, Job{ID: want[len(want)-1], RunAt: b.round.Now.Add(delay)})
+			}
+			b.add(batch...)
+		}
+		for range 30 {
+			b.pass(delay)
+			for range 700 {
+				if a := b.table.Lease("w", 0); a != nil {
+					got = append(got, a.ID)
+					b.table.Settle(Result{Token: a.Token, Outcome: Succeeded})
+				}
+			}
+		}
+		b.commit()
+		equal(b, "counts", b.table.Count(), Counts{Done: int64(len(want)), Succeeded: int64(len(want))})
+		equal(b, "whether they ran in order", slices.Equal(got, want), true)
+	}
 }

@@ -118,7 +118,8 @@ func (f *front) add(e entry) {
 	}
 	i, _ := f.find(e.at)
 	if f.entries = slices.Insert(f.entries, i, e); len(f.entries) > 2*frontEntries {
-		f.limit, f.entries = f.entries[frontEntries].at, slices.Delete(f.entries, frontEntries, len(f.entries))
+		f.limit = f.entries[frontEntries].at
+		f.entries = slices.Delete(f.entries, frontEntries, len(f.entries))
 	}
 }
 

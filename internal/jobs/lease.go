@@ -67,10 +67,13 @@ func (t *Table) Behind() bool { return len(t.fronts[ready].entries) == 0 && t.Co
 // before the round is committed. A lease with no term lasts while the Table does.
 func (t *Table) Lease(worker string, term time.Duration) *Attempt {
 	f := t.fronts[ready]
-	if len(f.entries) == 0 || t.err != nil {
+	if len(f.entries) == 0 {
 		return nil
 	}
-	j := t.must(f.entries[0].ref)
+	j := t.indexed(f.entries[0])
+	if t.err != nil {
+		return nil
+	}
 	t.place(j, running)
 	j.Attempts++
 	j.Worker, j.StartedAt, j.Urgent, j.token, j.term = worker, t.Now, false, t.random.Uint64()|1, term

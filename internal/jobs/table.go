@@ -97,7 +97,7 @@ func Open(store state.Ranger, partition int, rules Rules, random *rand.Rand) (*T
 		return nil, err
 	}
 	t.fail(scan(store, startOf(running), startOf(running+1), false, func(e entry) error {
-		j := t.must(e.ref)
+		j := t.indexed(e)
 		t.leases[j.token] = &lease{job: j}
 		return nil
 	}))
@@ -185,6 +185,15 @@ func (t *Table) must(ref string) *Job {
 	if j == nil {
 		t.fail(jobFormat.Damaged())
 		return &Job{}
+	}
+	return j
+}
+
+// indexed returns an entry's job. An entry that its job has left would run it again and again.
+func (t *Table) indexed(e entry) *Job {
+	j := t.must(e.ref)
+	if j.at != e.at {
+		t.fail(jobFormat.Damaged())
 	}
 	return j
 }
