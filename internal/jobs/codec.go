@@ -89,7 +89,7 @@ func (j *Job) code(c *codec) {
 	for _, field := range [...]*int{&j.Priority, &j.Attempts, &j.forgiven} {
 		number(c, field)
 	}
-	for _, field := range [...]*uint64{&j.Large.Hash, &j.at.serial, &j.turn, &j.token} {
+	for _, field := range [...]*uint64{&j.Large.Hash, &j.at.serial, &j.turn} {
 		number(c, field)
 	}
 	for _, field := range [...]*time.Time{&j.EnqueuedAt, &j.RunAt, &j.StartedAt, &j.FinishedAt} {
@@ -98,7 +98,6 @@ func (j *Job) code(c *codec) {
 	number(c, &j.Large.Bytes)
 	number(c, &j.at.index)
 	number(c, &j.at.order)
-	number(c, &j.term)
 	c.flag(&j.Locks)
 	c.flag(&j.Urgent)
 	list(c, &j.Failures, (*Failure).code)
@@ -116,7 +115,7 @@ func (j *Job) describe() {
 }
 
 func (j *Job) marshal() []byte {
-	c := codec{data: append(make([]byte, 0, 160+len(j.Key)+len(j.Args)), jobFormat.Version)}
+	c := codec{data: append(make([]byte, 0, 96+len(j.ID)+len(j.Key)+len(j.Label)+len(j.Handler)+len(j.By)+len(j.Worker)+len(j.Args)), jobFormat.Version)}
 	j.code(&c)
 	return c.data
 }

@@ -91,14 +91,22 @@ func (t *Table) each(f *Filter, visit func(*Job) (room bool)) (next Position) {
 		if front := t.fronts[i]; front != nil && len(front.entries) > 0 {
 			from = front.entries[0].at
 		}
-		t.fail(scan(t.store, slices.MaxFunc([]Position{from, f.From}, Position.Compare), startOf(i+1), false, func(e entry) error {
+		from = slices.MaxFunc([]Position{from, f.From}, Position.Compare)
+		step := func(e entry) error {
 			if !room || entries >= entriesPerRequest || size >= bytesPerRequest {
 				next = e.at
 				return state.ErrStop
 			}
-			look(e.ref)
+			if i == running || t.leases.byRef[e.ref] == nil {
+				look(e.ref)
+			}
 			return t.err
-		}))
+		}
+		if i == running {
+			t.leases.scan(from, step)
+		} else {
+			t.fail(scan(t.store, from, startOf(i+1), false, step))
+		}
 	}
 	return next
 }

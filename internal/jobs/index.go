@@ -14,7 +14,7 @@ type index byte
 
 const (
 	nowhere   index = iota
-	running         // by serial
+	running         // by serial, and only in memory
 	retrying        // by when it is due
 	ready           // by priority
 	delayed         // by when it is due
@@ -35,6 +35,7 @@ const (
 	indexPrefix = 'i' // and a Position: a job's ref
 	lockPrefix  = 'k' // and a key: the ends of its line
 	linePrefix  = 'w' // a turn and a key: a blocked job's ref
+	leasePrefix = 'r' // and a number: a page of leases
 	largePrefix = 'l' // and a name in the repository: nothing
 )
 
@@ -132,7 +133,7 @@ func (f *front) remove(at Position) {
 }
 
 // fill needs a store that has all changes so far.
-func (f *front) fill(store state.Ranger) error {
+func (f *front) fill(store state.Ranger, leased map[string]*lease) error {
 	if f.whole() || len(f.entries) > frontEntries/2 {
 		return nil
 	}
@@ -143,7 +144,9 @@ func (f *front) fill(store state.Ranger) error {
 			f.limit = e.at
 			return state.ErrStop
 		}
-		f.entries = append(f.entries, e)
+		if leased[e.ref] == nil {
+			f.entries = append(f.entries, e)
+		}
 		return nil
 	})
 }

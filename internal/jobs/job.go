@@ -55,8 +55,7 @@ type Job struct {
 	at       Position
 	turn     uint64 // in its key's line, from 1, while it is in that
 	forgiven int    // attempts from before a person last retried it
-	token    uint64 // of its lease
-	term     time.Duration
+	leased   bool
 }
 
 // Large stands for arguments that are in the repository.

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,13 +16,6 @@ const (
 	keptFailures  = 100
 	maxErrorBytes = 2000
 )
-
-// lease is a running job. When it ends is not stored: a new owner gives it a whole
-// term, so renewing it writes nothing, and no two clocks are compared.
-type lease struct {
-	job   *Job
-	until time.Time // zero until watchLeases first sees it
-}
 
 // Attempt is a job that was leased, and the token that its result must carry.
 type Attempt struct {
@@ -63,6 +57,22 @@ func (t *Table) Waiting() (n int, first Position) {
 // Behind reports whether there are ready jobs that only the next round can lease.
 func (t *Table) Behind() bool { return len(t.fronts[ready].entries) == 0 && t.Counts[ready] > 0 }
 
+// ReadAhead fetches together the jobs that the next n calls of Lease will want.
+func (t *Table) ReadAhead(n int) {
+	entries := t.fronts[ready].entries
+	var keys [][]byte
+	for _, e := range entries[:min(n, len(entries))] {
+		if t.changes[e.ref] == nil {
+			keys = append(keys, prefixed(jobPrefix, e.ref))
+		}
+	}
+	slices.SortFunc(keys, bytes.Compare)
+	t.fail(t.store.Pick(keys, func(key, value []byte) error {
+		t.ahead[string(key[1:])] = t.decode(value)
+		return t.err
+	}))
+}
+
 // Lease starts an attempt at the first ready job, or returns nil. It must not run
 // before the round is committed. A lease with no term lasts while the Table does.
 func (t *Table) Lease(worker string, term time.Duration) *Attempt {
@@ -70,28 +80,31 @@ func (t *Table) Lease(worker string, term time.Duration) *Attempt {
 	if len(f.entries) == 0 {
 		return nil
 	}
-	j := t.indexed(f.entries[0])
+	first := f.entries[0]
+	j := t.indexed(first)
 	if t.err != nil {
 		return nil
 	}
-	t.place(j, running)
-	j.Attempts++
-	j.Worker, j.StartedAt, j.Urgent, j.token, j.term = worker, t.Now, false, t.random.Uint64()|1, term
-	t.leases[j.token] = &lease{job: j}
-	if t.Renew(j.token); term == 0 {
-		t.leases[j.token].until = never
+	l := &lease{from: first.at, token: t.random.Uint64() | 1, worker: worker, started: t.Now, term: term}
+	f.remove(first.at)
+	t.leases.add(l, first.ref, j)
+	t.Counts[ready]--
+	t.Counts[running]++
+	t.dirty = true
+	if t.Renew(l.token); term == 0 {
+		l.until = never
 	}
-	t.tell("started", j)
-	return &Attempt{*j, j.token}
+	t.tell("started", l.job)
+	return &Attempt{*l.job, l.token}
 }
 
 var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Renew gives a lease another term, and reports whether it was live.
 func (t *Table) Renew(token uint64) bool {
-	l := t.leases[token]
-	if l != nil && l.job.term > 0 {
-		if l.until = t.Now.Add(l.job.term); l.until.Before(t.reclaimAt) {
+	l := t.leases.byToken[token]
+	if l != nil && l.term > 0 {
+		if l.until = t.Now.Add(l.term); l.until.Before(t.reclaimAt) {
 			t.reclaimAt = l.until
 		}
 	}
@@ -105,9 +118,9 @@ func (t *Table) watchLeases() {
 		return
 	}
 	t.reclaimAt = never
-	for _, l := range t.leases {
+	for _, l := range t.leases.byToken {
 		if l.until.IsZero() {
-			l.until = t.Now.Add(l.job.term)
+			l.until = t.Now.Add(l.term)
 		}
 		if l.until.Before(t.reclaimAt) {
 			t.reclaimAt = l.until
@@ -125,8 +138,8 @@ func (t *Table) reclaim(marker time.Time) {
 		return
 	}
 	t.marked = time.Time{}
-	for _, token := range slices.Sorted(maps.Keys(t.leases)) {
-		if l := t.leases[token]; !marker.Before(l.until) {
+	for _, token := range slices.Sorted(maps.Keys(t.leases.byToken)) {
+		if l := t.leases.byToken[token]; !marker.Before(l.until) {
 			t.Settle(Result{Token: token, Outcome: Failed, Error: fmt.Sprintf("%s ended or fell silent while it ran the job", l.job.Worker)})
 		}
 	}
@@ -134,12 +147,15 @@ func (t *Table) reclaim(marker time.Time) {
 
 // Settle takes an attempt's result, and reports whether its lease was live.
 func (t *Table) Settle(r Result) bool {
-	l := t.leases[r.Token]
+	l := t.leases.byToken[r.Token]
 	if l == nil {
 		return false
 	}
-	delete(t.leases, r.Token)
+	t.leases.remove(l)
+	t.Counts[running]--
+	t.Counts[ready]++
 	j := l.job
+	j.at = l.from // where the store has it
 	t.touch(j)
 	if r.Outcome == Failed && j.Attempts-j.forgiven >= t.rules.MaxAttempts {
 		r.Outcome = Fatal
@@ -164,7 +180,7 @@ func (t *Table) Settle(r Result) bool {
 	if t.tell(string(r.Outcome), j); r.Outcome == Snoozed || r.Outcome == Returned {
 		j.Attempts--
 	}
-	j.token = 0
+	j.leased = false
 	return true
 }
 

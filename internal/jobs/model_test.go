@@ -115,6 +115,7 @@ func (d *duel) step() {
 }
 
 func (d *duel) start() {
+	d.table.ReadAhead(d.random.IntN(4))
 	could, a := d.startable(), d.table.Lease("w", 0)
 	if equal(d.bench, "whether a job started", a != nil, could != nil); a == nil {
 		return

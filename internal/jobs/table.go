@@ -1,8 +1,10 @@
 package jobs
 
 import (
+	"bytes"
 	"cmp"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"example.com/weir/internal/state"
@@ -65,7 +67,7 @@ type Table struct {
 
 	checkpoint
 	fronts [indexes]*front
-	leases map[uint64]*lease // by token
+	leases leases
 	// No lease ends, and nothing is old enough to purge, before these.
 	reclaimAt, purgeAt time.Time
 	marked             time.Time         // when the marker that is on its way was sent
@@ -73,6 +75,7 @@ type Table struct {
 
 	round   Round
 	changes map[string]*change // by ref
+	ahead   map[string]*Job    // likewise, as stored
 	writes  map[string][]byte  // of locks and lines; nil deletes
 	sent    []txlog.Message
 	dirty   bool
@@ -85,7 +88,7 @@ type Table struct {
 func Open(store state.Ranger, partition int, rules Rules, random *rand.Rand) (*Table, error) {
 	t := &Table{
 		rules: rules, store: store, partition: partition, random: random,
-		leases: map[uint64]*lease{}, changes: map[string]*change{}, writes: map[string][]byte{},
+		leases: newLeases(), changes: map[string]*change{}, ahead: map[string]*Job{}, writes: map[string][]byte{},
 	}
 	for _, i := range []index{ready, delayed, retrying} {
 		t.fronts[i] = newFront(i)
@@ -96,11 +99,7 @@ func Open(store state.Ranger, partition int, rules Rules, random *rand.Rand) (*T
 	if _, err := state.Load(store, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
 		return nil, err
 	}
-	t.fail(scan(store, startOf(running), startOf(running+1), false, func(e entry) error {
-		j := t.indexed(e)
-		t.leases[j.token] = &lease{job: j}
-		return nil
-	}))
+	t.fail(store.Scan([]byte{leasePrefix}, t.loadLeases))
 	return t, t.err
 }
 
@@ -114,7 +113,7 @@ func (t *Table) Begin(round Round) {
 	t.round = round
 	for _, f := range t.fronts {
 		if f != nil {
-			t.fail(f.fill(t.store))
+			t.fail(f.fill(t.store, t.leases.byRef))
 		}
 	}
 }
@@ -124,6 +123,7 @@ func (t *Table) Dirty() bool { return t.dirty || t.err != nil }
 
 // Flush ends the round.
 func (t *Table) Flush(txn *txlog.Txn) (Effects, error) {
+	txn.Writes = slices.Grow(txn.Writes, 3*len(t.changes)+len(t.writes)+len(t.leases.changed)+1)
 	for ref, c := range t.changes {
 		var at Position
 		var large string
@@ -151,7 +151,11 @@ func (t *Table) Flush(txn *txlog.Txn) (Effects, error) {
 	}
 	txn.Messages = append(txn.Messages, t.sent...)
 	txn.Put(checkpointKey, checkpointFormat.Marshal(t.checkpoint))
+	t.leases.flush(txn)
+	// Pebble takes keys in order several times as fast.
+	slices.SortFunc(txn.Writes, func(a, b txlog.Write) int { return bytes.Compare(a.Key, b.Key) })
 	effects := t.effects
+	clear(t.ahead)
 	clear(t.changes)
 	clear(t.writes)
 	t.sent, t.effects, t.dirty = nil, Effects{}, false
@@ -164,17 +168,27 @@ func prefixed(prefix byte, rest string) []byte {
 
 // find returns a job as the round has left it, or nil.
 func (t *Table) find(ref string) *Job {
+	if l := t.leases.byRef[ref]; l != nil {
+		return l.job
+	}
 	if c := t.changes[ref]; c != nil && c.job.at.index == nowhere {
 		return nil
 	} else if c != nil {
 		return c.job
 	}
+	if j := t.ahead[ref]; j != nil {
+		return j
+	}
 	data, err := t.store.Get(t.buffer[:0], prefixed(jobPrefix, ref))
 	if t.fail(err); len(data) == 0 {
 		return nil
 	}
-	j := &Job{Queue: t.rules.Queue}
 	t.buffer = data
+	return t.decode(data)
+}
+
+func (t *Table) decode(data []byte) *Job {
+	j := &Job{Queue: t.rules.Queue}
 	t.fail(j.unmarshal(data))
 	return j
 }
@@ -254,7 +268,7 @@ func (t *Table) tell(what string, j *Job) {
 		return
 	}
 	e := Event{At: t.Now, Event: what, Queue: t.rules.Queue, ID: j.ID, Key: j.Key, Label: j.Label, Handler: j.Handler}
-	if j.token != 0 {
+	if j.leased {
 		e.Attempt, e.Worker, e.Seconds = j.Attempts, j.Worker, t.Now.Sub(j.StartedAt).Seconds()
 	}
 	if what == "failed" || what == "broken" {

@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 
@@ -75,6 +76,28 @@ func (r Reader) Scan(prefix []byte, visit func(key, value []byte) error) error {
 // Range implements state.Ranger.
 func (r Reader) Range(from, to []byte, backwards bool, visit func(key, value []byte) error) error {
 	return r.scan(r.space.Key(from), r.space.Key(to), backwards, visit)
+}
+
+// Pick implements state.Ranger.
+func (r Reader) Pick(keys [][]byte, visit func(key, value []byte) error) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: r.space.Key(keys[0]), UpperBound: append(r.space.Key(keys[len(keys)-1]), 0)})
+	if err != nil {
+		return r.db.failed(err)
+	}
+	for i, full := 0, []byte(r.space); i < len(keys) && err == nil; i++ {
+		if full = append(full[:len(r.space)], keys[i]...); it.SeekGE(full) && bytes.Equal(it.Key(), full) {
+			var value []byte
+			if value, err = it.ValueAndErr(); r.db.failed(err) == nil {
+				err = visit(keys[i], value)
+			}
+		} else {
+			err = r.db.failed(it.Error()) // which the next seek would clear
+		}
+	}
+	return errors.Join(err, r.db.failed(it.Close()))
 }
 
 func (r Reader) scan(from, to []byte, backwards bool, visit func(key, value []byte) error) error {

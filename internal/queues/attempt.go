@@ -24,11 +24,14 @@ var (
 	errLapsed   = errors.New("the lease could not be renewed")
 )
 
+var errGoexit = errors.New("the handler ended its goroutine")
+
 type attempt struct {
 	*jobs.Attempt
 	partition int
 	ctx       context.Context
 	cancel    context.CancelCauseFunc
+	stopTimer context.CancelFunc
 	// These need attempts.mu.
 	renewed, cutShort time.Time
 }
@@ -36,6 +39,7 @@ type attempt struct {
 type attempts struct {
 	mu       sync.Mutex
 	running  map[uint64]*attempt // by token
+	idle     chan *attempt       // to a thread that has nothing to do; closed once stopping
 	stopping bool
 }
 
@@ -50,20 +54,35 @@ func (w *worker) start(partition int, leased []*jobs.Attempt, at time.Time) {
 	for _, one := range leased {
 		a := &attempt{Attempt: one, partition: partition, renewed: at}
 		ctx, cancel := context.WithCancelCause(context.Background())
-		ctx, stopTimer := context.WithTimeoutCause(ctx, w.Timeout, errTimedOut)
-		a.ctx, a.cancel, w.running[a.Token] = ctx, cancel, a
-		go func() {
-			err := errors.New("the handler ended its goroutine")
-			defer func() {
-				if panicked := recover(); panicked != nil {
-					err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
-				}
-				w.finish(a, err)
-				stopTimer()
-			}()
-			err = w.run(ctx, &a.Job)
-		}()
+		a.ctx, a.stopTimer = context.WithTimeoutCause(ctx, w.Timeout, errTimedOut)
+		a.cancel, w.running[a.Token] = cancel, a
+		select {
+		case w.idle <- a:
+		default:
+			go w.thread(a)
+		}
 	}
+}
+
+// thread runs attempts until the worker ends. A new goroutine for each would spend
+// longer on growing its stack than a short job takes.
+func (w *worker) thread(first *attempt) {
+	w.try(first)
+	for a := range w.idle {
+		w.try(a)
+	}
+}
+
+func (w *worker) try(a *attempt) {
+	err := errGoexit
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
+		}
+		w.finish(a, err)
+		a.stopTimer()
+	}()
+	err = w.run(a.ctx, &a.Job)
 }
 
 func (w *worker) lapsed(renewed time.Time) bool { return w.term > 0 && time.Since(renewed) >= w.term }
@@ -157,6 +176,7 @@ func (w *worker) drain() {
 	await(w.StopGrace)
 	w.attempts.mu.Lock()
 	w.stopping = true
+	close(w.idle)
 	for _, a := range w.running {
 		a.cancel(errStopping)
 	}

@@ -109,6 +109,7 @@ func (q *queue) work(ctx context.Context) error {
 	defer stop()
 	l, w := q.link, &worker{queue: q, pool: pool{free: q.Threads, limited: q.Spacing > 0, stopped: q.Virtual, wanted: make(chan struct{}, 1)}}
 	w.running, w.unsent, w.posted = map[uint64]*attempt{}, map[int][]jobs.Result{}, make(chan struct{}, 1)
+	w.idle = make(chan *attempt)
 	q.mu.Lock()
 	retired := q.retired
 	q.stopWork = func() {
@@ -184,7 +185,7 @@ func (w *worker) lease(p *part) (leased []*jobs.Attempt) {
 		if granted == 0 {
 			return leased
 		}
-		for ; granted > 0; granted-- {
+		for p.table.ReadAhead(granted); granted > 0; granted-- {
 			a := p.table.Lease(w.link.Name, w.term)
 			if a == nil { // the table has failed
 				w.pool.release(granted)

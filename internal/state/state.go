@@ -28,6 +28,8 @@ type Ranger interface {
 	Reader
 	// Range is like Scan, for the keys from one up to but not including another.
 	Range(from, to []byte, backwards bool, visit func(key, value []byte) error) error
+	// Pick visits those of some ascending keys that exist. For keys that lie close, it is faster than Get.
+	Pick(keys [][]byte, visit func(key, value []byte) error) error
 }
 
 // Writer gathers changes for a commit. It keeps the slices that it is given.

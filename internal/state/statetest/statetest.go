@@ -32,6 +32,16 @@ func (m Map) Range(from, to []byte, backwards bool, visit func(key, value []byte
 	return m.scan(func(key string) bool { return key >= string(from) && key < string(to) }, backwards, visit)
 }
 
+// Pick implements state.Ranger.
+func (m Map) Pick(keys [][]byte, visit func(key, value []byte) error) (err error) {
+	for _, key := range keys {
+		if value := m[string(key)]; value != nil && err == nil {
+			err = visit(key, value)
+		}
+	}
+	return err
+}
+
 func (m Map) scan(wanted func(key string) bool, backwards bool, visit func(key, value []byte) error) error {
 	keys := slices.DeleteFunc(slices.Collect(maps.Keys(m)), func(key string) bool { return !wanted(key) })
 	if slices.Sort(keys); backwards {

@@ -158,6 +158,15 @@ func (r *replica) Range(from, to []byte, backwards bool, visit func(key, value [
 	return r.reader.Range(append([]byte{kindValue}, from...), append([]byte{kindValue}, to...), backwards, r.whole(visit))
 }
 
+// Pick implements state.Ranger.
+func (r *replica) Pick(keys [][]byte, visit func(key, value []byte) error) error {
+	stored := make([][]byte, len(keys))
+	for i, key := range keys {
+		stored[i] = append([]byte{kindValue}, key...)
+	}
+	return r.reader.Pick(stored, r.whole(visit))
+}
+
 // whole gives visit the keys and values that records stand for.
 func (r *replica) whole(visit func(key, value []byte) error) func(key, value []byte) error {
 	return func(key, value []byte) (err error) {

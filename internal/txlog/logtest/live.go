@@ -23,6 +23,14 @@ func rangesGoBothWays(f, _ *Fixture) {
 				f.Errorf("got %s, want %s", got, want)
 			}
 		}
+		picked := ""
+		f.Must(o.Pick([][]byte{[]byte("a"), []byte("ba"), []byte("c"), []byte("d")}, func(key, value []byte) error {
+			picked += string(key) + string(value)
+			return nil
+		}))
+		if picked != "a1c4" {
+			f.Errorf("picked %s", picked)
+		}
 	})
 }
 
