@@ -16,6 +16,8 @@ const (
 	longestSleep = 250 * time.Millisecond
 	// A round takes in about this much, so that results and starts are not kept waiting.
 	jobsPerRound, bytesPerRound = 4096, 4 << 20
+	// After many starts a partition waits a moment, so that quick jobs share the next commit.
+	manyStarts, longestGather = 8, 10 * time.Millisecond
 	// Commands that change nothing are committed only to get past them.
 	uncommittedCommands = 1000
 )
@@ -178,6 +180,9 @@ func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err er
 	}
 	if more || p.table.Behind() {
 		return 0, nil
+	}
+	if len(attempts) >= manyStarts {
+		time.Sleep(min(time.Since(began)/4, longestGather))
 	}
 	return min(next.Sub(l.Now()), longestSleep), nil
 }
