@@ -107,3 +107,15 @@ func TestAClientThatOnlyAdds(t *testing.T) {
 	s.open("a", s.noting()).work()
 	s.awaitNotes("a")
 }
+
+func TestARefIsInTheStandardQueueByDefault(t *testing.T) {
+	s := embedded(t)
+	s.define("")
+	n := s.open("a")
+	id, err := n.Add(t.Context(), queue.New{Handler: "h"})
+	s.must(err)
+	s.must(n.Cancel(t.Context(), queue.Ref{ID: id}))
+	j, err := n.Get(t.Context(), queue.Ref{ID: id})
+	s.must(err)
+	equal(s, "its state", j.State, queue.Cancelled)
+}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -28,17 +29,17 @@ const (
 	Cancelled = jobs.Cancelled
 )
 
-// Ref names a job. Key is needed only if jobs with other keys have the same ID, but saves asking every partition.
+// Ref names a job, by default in the standard queue. Key is needed only if jobs with other keys have the same ID, but saves asking every partition.
 type Ref struct{ Queue, ID, Key string }
 
 // Get returns a job.
 func (c *Client) Get(ctx context.Context, job Ref) (Info, error) {
-	return c.service.Get(ctx, job.Queue, job.ID, job.Key)
+	return c.service.Get(ctx, cmp.Or(job.Queue, Standard), job.ID, job.Key)
 }
 
 // Count counts a queue's jobs.
 func (c *Client) Count(ctx context.Context, queue string) (Counts, error) {
-	status, err := c.service.Status(ctx, queue)
+	status, err := c.service.Status(ctx, cmp.Or(queue, Standard))
 	if err == nil && status.Missing != "" {
 		err = fmt.Errorf("%w: %s", ErrUnavailable, status.Missing)
 	}
@@ -79,6 +80,6 @@ func (c *Client) act(ctx context.Context, job Ref, action jobs.Action) error {
 	if job.ID == "" { // or it would apply to all
 		return fmt.Errorf("%w: the Ref has no ID", ErrInvalid)
 	}
-	_, err := c.service.Act(ctx, job.Queue, jobs.Filter{ID: job.ID, Key: job.Key}, action, "")
+	_, err := c.service.Act(ctx, cmp.Or(job.Queue, Standard), jobs.Filter{ID: job.ID, Key: job.Key}, action, "")
 	return err
 }

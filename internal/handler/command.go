@@ -59,7 +59,7 @@ func (c command) run(ctx context.Context, job *jobs.Job) error {
 		return &Ending{Outcome: jobs.Fatal, Err: err}
 	case exitSnooze:
 		words := append([]string{""}, strings.Fields(string(stdout))...)
-		if after, notOne := time.ParseDuration(words[len(words)-1]); notOne == nil {
+		if after, notOne := profiles.ParseDuration(words[len(words)-1], 0); notOne == nil {
 			return Snooze(after)
 		}
 		return fmt.Errorf("%w; to snooze, end the output with a duration such as 15m", err)

@@ -32,6 +32,7 @@ func TestCommandOutcomes(t *testing.T) {
 		`kill -9 $$`:                 {Outcome: jobs.Failed, Error: "signal: killed"},
 		`exit 100`:                   {Outcome: jobs.Fatal, Error: "exit status 100"},
 		`echo wait 15m; exit 99`:     {Outcome: jobs.Snoozed, Error: "snoozed", After: 15 * time.Minute},
+		`echo 1d; exit 99`:           {Outcome: jobs.Snoozed, Error: "snoozed", After: 24 * time.Hour},
 		`exit 99`:                    {Outcome: jobs.Failed, Error: "exit status 99; to snooze, end the output with a duration such as 15m"},
 		`printf %09999d >&2; exit 1`: {Outcome: jobs.Failed, Error: "exit status 1: " + strings.Repeat("0", tailBytes)},
 		`echo "$WEIR_JOB_ID|$WEIR_ATTEMPT|$WEIR_JOB_KEY|$WEIR_JOB_IDENTITY|$WEIR_JOB_ENQUEUED_BY|$(cat)" >&2; exit 1`: {

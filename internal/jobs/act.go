@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -44,8 +45,12 @@ func (v Verb) Past() string {
 type Action struct {
 	Verb Verb `json:"verb"`
 	// To is where jobs are moved, or the queue that they are edited in.
-	To      Address `json:"to,omitzero"`
-	Handler string  `json:"handler,omitempty"` // of the queue that they are moved to
+	To Address `json:"to,omitzero"`
+	// For Move: what the new queue asks of a job, and the argument that the old one locks by.
+	Handler      string   `json:"handler,omitempty"`
+	NeedsHandler bool     `json:"needs_handler,omitempty"`
+	Identities   []string `json:"identities,omitempty"`
+	LockedBy     string   `json:"locked_by,omitempty"`
 	// For Edit; nil leaves a field as it is.
 	Args     json.RawMessage `json:"args,omitempty"`
 	Label    *string         `json:"label,omitempty"`
@@ -107,7 +112,7 @@ func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
 	case Retry, Run:
 		t.hurry(j, action.Verb == Run)
 	case Move:
-		next, err = t.move(j, action.To, action.Handler)
+		next, err = t.move(j, action)
 	case Edit:
 		err = t.edit(j, action)
 	}
@@ -129,13 +134,13 @@ func (t *Table) hurry(j *Job, urgent bool) {
 	}
 }
 
-func (t *Table) move(j *Job, to Address, handler string) (next *Job, err error) {
-	moved := *j
+func (t *Table) move(j *Job, action *Action) (next *Job, err error) {
+	moved, to := *j, action.To
 	moved.turn, moved.forgiven, moved.FinishedAt, moved.Urgent = 0, j.Attempts, time.Time{}, false
-	if moved.Handler = cmp.Or(handler, j.Handler); j.State != Delayed || j.turn > 0 {
+	if moved.Handler = cmp.Or(action.Handler, j.Handler); j.State != Delayed || j.turn > 0 {
 		moved.RunAt = time.Time{} // or those behind it would overtake it
 	}
-	if err := to.Lock.Apply(&moved); err != nil {
+	if err := action.admit(&moved); err != nil {
 		return nil, fmt.Errorf("job %s: %w", j.ID, err)
 	}
 	t.place(j, nowhere)
@@ -144,7 +149,27 @@ func (t *Table) move(j *Job, to Address, handler string) (next *Job, err error) 
 	return t.leaveLine(j), nil
 }
 
+// admit holds a job that is moved to what its new queue asks of one that is added.
+func (a *Action) admit(j *Job) error {
+	lock := a.To.Lock
+	switch {
+	case a.NeedsHandler && j.Handler == "":
+		return errors.New("it names no handler, which a job in the standard queue must")
+	case j.As != "" && !slices.Contains(a.Identities, j.As):
+		return fmt.Errorf("%q is not among the identities of that queue", j.As)
+	case lock.Argument == "" || j.Large.Name == "":
+	case lock.Argument == a.LockedBy:
+		lock = Lock{Required: true} // its key is that argument already
+	default:
+		return fmt.Errorf("that queue locks by the argument %q, which a move cannot read from a large message; add the job there anew", lock.Argument)
+	}
+	return lock.Apply(j)
+}
+
 func (t *Table) edit(j *Job, action *Action) error {
+	if action.RunAt != nil && j.State == Broken {
+		return fmt.Errorf("job %s is broken, so it has no time to change; retry it", j.ID)
+	}
 	if action.Args != nil {
 		if edited := (Job{Key: j.Key, Args: action.Args}); action.To.Lock.Argument != "" && j.Key != "" && (action.To.Lock.Apply(&edited) != nil || edited.Key != j.Key) {
 			return fmt.Errorf("job %s is locked by %s, which must stay %q; cancel it and add another", j.ID, action.To.Lock.Argument, j.Key)
@@ -158,11 +183,11 @@ func (t *Table) edit(j *Job, action *Action) error {
 	if action.Priority != nil {
 		j.Priority = *action.Priority
 	}
-	if t.place(j, j.at.index); action.RunAt == nil || j.State == Broken {
+	if t.place(j, j.at.index); action.RunAt == nil {
 		return nil
 	}
-	if j.RunAt, j.Urgent = action.RunAt.UTC().Truncate(time.Microsecond), false; j.State == Retrying {
-		t.place(j, retrying) // it keeps its turn, as when it backs off
+	if j.RunAt, j.Urgent = action.RunAt.UTC().Truncate(time.Microsecond), false; j.State == Retrying || j.State == Delayed && j.turn > 0 {
+		t.place(j, j.at.index) // it keeps its turn, as when it backs off or snoozes
 	} else {
 		t.leaveLine(j)
 		t.schedule(j)

@@ -116,11 +116,15 @@ func (t *Table) release(i index) {
 
 // purge deletes the jobs that finished long enough ago, oldest first.
 func (t *Table) purge(i index, keep time.Duration) {
-	old, n := Position{index: i, order: -t.Now.Add(-keep).UnixMicro()}, 0
-	if t.Counts[i] == 0 || old.Compare(t.purged[i]) >= 0 {
+	from, to, n := t.purged[i], Position{index: i, order: finishOrder(i, t.Now.Add(-keep))}, 0
+	backwards := i != broken
+	if backwards {
+		from, to = to, from
+	}
+	if t.Counts[i] == 0 || from.Compare(to) >= 0 {
 		return
 	}
-	t.fail(scan(t.store, old, t.purged[i], true, func(e entry) error {
+	t.fail(scan(t.store, from, to, backwards, func(e entry) error {
 		if n++; n > jobsPerRound {
 			t.purgeAt = t.Now
 			return state.ErrStop

@@ -49,7 +49,7 @@ type Answer struct {
 	Jobs   []Job    `json:"-"`                // listed or leased
 	Tokens []uint64 `json:"tokens,omitempty"` // of those leased
 	Next   Position `json:"next,omitzero"`    // to go on from; zero at the end
-	// Changed counts jobs added or acted on, and leases that were live. Refused counts the rest.
+	// Changed counts jobs added or acted on, leases that were live and starts granted. Refused counts the rest.
 	Changed int    `json:"changed,omitempty"`
 	Refused int    `json:"refused,omitempty"`
 	Reason  string `json:"reason,omitempty"` // for one of those
@@ -75,8 +75,7 @@ func (t *Table) Apply(c *Command) (a Answer) {
 	case c.Take != nil:
 		a = t.take(c.Take)
 	case c.Starts > 0:
-		a.StartsIn = max(0, t.NextStart.Sub(t.Now))
-		t.NextStart, t.dirty = t.Now.Add(a.StartsIn+time.Duration(c.Starts)*c.Spacing), true
+		a = t.grantStarts(c.Starts, c.Spacing)
 	}
 	count := func(changed bool) {
 		if changed {
@@ -107,6 +106,17 @@ func (t *Table) Apply(c *Command) (a Answer) {
 		s := &t.rules.Schedules[i]
 		k := t.ticksOf(s)
 		a.Schedules = append(a.Schedules, ScheduleState{s.Name, t.rules.Queue, s.Spec, k.next, k.LastID})
+	}
+	return a
+}
+
+// GrantHorizon is how far ahead starts are granted. One that is granted is lost if
+// its worker stops, which under a limit of one a day would cost a day.
+const GrantHorizon = 5 * time.Second
+
+func (t *Table) grantStarts(n int, spacing time.Duration) (a Answer) {
+	if a.StartsIn = max(0, t.LastStart.Add(spacing).Sub(t.Now)); a.StartsIn <= GrantHorizon {
+		a.Changed, t.LastStart, t.dirty = n, t.Now.Add(a.StartsIn+time.Duration(n-1)*spacing), true
 	}
 	return a
 }

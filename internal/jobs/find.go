@@ -25,6 +25,7 @@ const (
 type Filter struct {
 	ID      string    `json:"id,omitempty"`
 	Key     string    `json:"key,omitempty"`
+	NoKey   bool      `json:"no_key,omitempty"` // as an empty Key picks any
 	States  []State   `json:"states,omitempty"`
 	Label   string    `json:"label,omitempty"`
 	Handler string    `json:"handler,omitempty"`
@@ -57,7 +58,8 @@ func (f *Filter) wants(s State) bool { return f.States == nil || slices.Contains
 
 func (f *Filter) matches(j *Job) bool {
 	has := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text)) }
-	return f.wants(j.State) && cmp.Or(f.Key, j.Key) == j.Key && cmp.Or(f.Label, j.Label) == j.Label && cmp.Or(f.Handler, j.Handler) == j.Handler &&
+	return f.wants(j.State) && cmp.Or(f.Key, j.Key) == j.Key && (!f.NoKey || j.Key == "") &&
+		cmp.Or(f.Label, j.Label) == j.Label && cmp.Or(f.Handler, j.Handler) == j.Handler &&
 		(f.Before.IsZero() || !j.EnqueuedAt.After(f.Before)) &&
 		(f.Text == "" || has(j.ID) || has(j.Key) || has(j.Label) || has(string(j.Args)) ||
 			slices.ContainsFunc(j.Failures, func(failure Failure) bool { return has(failure.Error) }))

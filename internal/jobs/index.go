@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"time"
 
 	"example.com/weir/internal/state"
 )
@@ -19,8 +20,8 @@ const (
 	ready           // by priority
 	delayed         // by when it is due
 	blocked         // by serial
-	broken          // this and the next two: the latest to finish first
-	done            //
+	broken          // the first to break first, so that a retry keeps each key's order
+	done            // this and the next: the latest to finish first
 	cancelled       //
 	indexes
 )
@@ -53,6 +54,14 @@ const (
 )
 
 func startOf(i index) Position { return Position{index: i, order: math.MinInt64} }
+
+// finishOrder is the order of a job that finished at that time.
+func finishOrder(i index, at time.Time) int64 {
+	if i == broken {
+		return at.UnixMicro()
+	}
+	return -at.UnixMicro()
+}
 
 // Compare orders positions as their keys are ordered.
 func (p Position) Compare(other Position) int {

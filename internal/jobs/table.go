@@ -47,7 +47,7 @@ type checkpoint struct {
 	Counts    [indexes]int64    `json:"counts"`
 	Succeeded int64             `json:"succeeded"`
 	Failed    int64             `json:"failed"`
-	NextStart time.Time         `json:"next_start,omitzero"` // that the rate limit allows
+	LastStart time.Time         `json:"last_start,omitzero"` // that the rate limit has granted
 	Ticks     map[string]*ticks `json:"ticks,omitempty"`
 }
 
@@ -71,7 +71,7 @@ type Table struct {
 	// No lease ends, and nothing is old enough to purge, before these.
 	reclaimAt, purgeAt time.Time
 	marked             time.Time         // when the marker that is on its way was sent
-	purged             [indexes]Position // from here on
+	purged             [indexes]Position // up to here, from the oldest
 
 	round   Round
 	changes map[string]*change // by ref
@@ -93,9 +93,7 @@ func Open(store state.Ranger, partition int, rules Rules, random *rand.Rand) (*T
 	for _, i := range []index{ready, delayed, retrying} {
 		t.fronts[i] = newFront(i)
 	}
-	for _, i := range []index{broken, done, cancelled} {
-		t.purged[i] = startOf(i + 1)
-	}
+	t.purged[broken], t.purged[done], t.purged[cancelled] = startOf(broken), startOf(done+1), startOf(cancelled+1)
 	if _, err := state.Load(store, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
 		return nil, err
 	}
@@ -240,7 +238,7 @@ func (t *Table) place(j *Job, i index) {
 	case delayed, retrying:
 		j.at.order = j.RunAt.UnixMicro()
 	case broken, done, cancelled:
-		j.at.order = -j.FinishedAt.UnixMicro()
+		j.at.order = finishOrder(i, j.FinishedAt)
 	}
 	if j.describe(); t.fronts[i] != nil {
 		t.fronts[i].add(entry{j.at, ref})

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"example.com/weir/internal/jobs"
+	"example.com/weir/profiles"
 )
 
 // MaxListed is the most jobs in one page.
@@ -18,8 +19,8 @@ type Page struct {
 	Next jobs.Position `json:"next,omitzero"` // the next page's Filter.From; zero after the last
 }
 
-// List returns up to limit jobs: first those that run or are next to, and last
-// those that have finished, the latest first. A page may be short and not the last.
+// List returns up to limit jobs: first those that run or are next to, then the
+// broken, and last the history, the latest first. A page may be short and not the last.
 func (s *Service) List(ctx context.Context, queue string, f jobs.Filter, limit int) (Page, error) {
 	q, err := s.queue(ctx, queue)
 	if err != nil {
@@ -143,7 +144,7 @@ func (s *Service) Act(ctx context.Context, queue string, f jobs.Filter, action j
 		return total, err
 	}
 	j, err := s.Get(ctx, queue, f.ID, f.Key)
-	if f.Key = j.Key; err == nil {
+	if f.Key, f.NoKey = j.Key, j.Key == ""; err == nil {
 		err = act(q.address.Of(&j))
 	}
 	if err == nil && total.Changed == 0 {
@@ -161,7 +162,8 @@ func (q *queue) prepare(ctx context.Context, f jobs.Filter, action *jobs.Action,
 		}
 		target, err := q.link.accepting(ctx, to)
 		if err == nil {
-			action.To, action.Handler = target.address, target.Handler
+			action.To, action.LockedBy = target.address, q.Lock.Argument
+			action.Handler, action.Identities, action.NeedsHandler = target.Handler, target.Identities, to == profiles.StandardQueue
 		}
 		return err
 	case jobs.Edit:

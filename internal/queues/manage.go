@@ -53,8 +53,12 @@ func (s *Service) Create(ctx context.Context, name, settings, by string) error {
 	if len(settings) > maxSettingsBytes {
 		return refuse(ErrTooLarge, "a queue's settings can have %d bytes", maxSettingsBytes)
 	}
-	if _, err := s.config.Define(name, settings); err != nil {
+	wanted, err := s.config.Define(name, settings)
+	if err != nil {
 		return refuse(ErrInvalid, "%w", err)
+	}
+	if q, err := l.queue(ctx, name); err == nil && len(q.parts) != wanted.Partitions {
+		return refuse(ErrConflict, "queue %s keeps the partitions that it began with; give it partitions: %d", name, len(q.parts))
 	}
 	if err := l.set(ctx, l.mark(by, settings), defined+name); err != nil {
 		return err

@@ -28,6 +28,7 @@ type queue struct {
 	unlisted   bool // it has topics, and no settings here
 	address    jobs.Address
 	table      string
+	unhandled  sync.Once // warns
 
 	parts  []atomic.Pointer[part] // those that run in this process
 	worker atomic.Pointer[worker]

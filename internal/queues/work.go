@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -77,7 +78,13 @@ func (l *link) startQueues(ctx context.Context, started map[*queue]bool, working
 			return err
 		}
 		// A created queue that this node cannot read or has no handler for is left to others.
-		if err != nil || started[q] || q.unlisted || !l.runsHere(q.NodeType) || !l.hasHandler(q.Handler) {
+		if err != nil || started[q] || q.unlisted || !l.runsHere(q.NodeType) {
+			continue
+		}
+		if !l.hasHandler(q.Handler) {
+			q.unhandled.Do(func() {
+				l.Logger.Warn("a queue's handler is not known here, so its jobs wait for a worker that has it", zap.String("queue", name), zap.String("handler", q.Handler))
+			})
 			continue
 		}
 		started[q] = true
@@ -211,7 +218,7 @@ func (w *worker) keepRate(ctx context.Context) {
 			continue
 		}
 		a, err := w.askWithin(ctx, 2*time.Second, 0, jobs.Command{Starts: n, Spacing: w.Spacing})
-		for i := 0; err == nil && i < n; i++ {
+		for i := range a.Changed {
 			coming.Add(1)
 			time.AfterFunc(a.StartsIn+time.Duration(i)*w.Spacing, func() {
 				coming.Add(-1)
@@ -220,6 +227,8 @@ func (w *worker) keepRate(ctx context.Context) {
 		}
 		if err != nil {
 			_ = host.Sleep(ctx, controlInterval)
+		} else if a.Changed == 0 { // chance decides which worker asks first, so none starves
+			_ = host.Sleep(ctx, a.StartsIn-rand.N(jobs.GrantHorizon))
 		}
 		w.pool.release(0) // signals again if there is more
 	}

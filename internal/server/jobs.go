@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -39,7 +40,7 @@ func (a queueAPI) enqueue(r *request) (any, error) {
 	if err == nil && many {
 		posted, err = decodeJobs(body)
 	} else if err == nil {
-		err = decode(body, &posted[0])
+		err = decodeJob(body, &posted[0])
 	}
 	batch := make([]jobs.Job, len(posted))
 	for i := 0; err == nil && i < len(batch); i++ {
@@ -50,7 +51,9 @@ func (a queueAPI) enqueue(r *request) (any, error) {
 		batch[i] = jobs.Job{
 			Queue: r.PathValue("queue"), ID: p.ID, Key: p.Key, Label: p.Label, Priority: p.Priority, Handler: p.Handler, Loader: p.Loader, Args: p.Args, By: r.by, As: p.As,
 		}
-		batch[i].RunAt, err = p.time(a.Options().Now())
+		if batch[i].RunAt, err = p.time(a.Options().Now()); err != nil && many {
+			err = fmt.Errorf("job %d: %w", i+1, err)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -67,6 +70,13 @@ func (a queueAPI) enqueue(r *request) (any, error) {
 	return added, err
 }
 
+func decodeJob(text []byte, into *NewJob) error {
+	if string(text) == "null" {
+		return invalid("a job is an object, not null")
+	}
+	return decode(text, into)
+}
+
 // decodeJobs stops at the limit, as a small body can stand for very many jobs.
 func decodeJobs(array []byte) (posted []NewJob, err error) {
 	if !json.Valid(array) {
@@ -79,7 +89,10 @@ func decodeJobs(array []byte) (posted []NewJob, err error) {
 		}
 		var one json.RawMessage
 		if posted, err = append(posted, NewJob{}), decoder.Decode(&one); err == nil {
-			err = decode(one, &posted[len(posted)-1])
+			err = decodeJob(one, &posted[len(posted)-1])
+		}
+		if err != nil {
+			err = fmt.Errorf("job %d: %w", len(posted), err)
 		}
 	}
 	return posted, err
