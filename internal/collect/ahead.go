@@ -130,7 +130,7 @@ func (c *Collector) reopen(f *ledger.File, resumed bool) (*text, error) {
 		if err != nil {
 			return nil, err
 		}
-		if d.start != f.Content {
+		if !d.startsWith(f.Content) {
 			return nil, errors.New("its content differs")
 		}
 	}

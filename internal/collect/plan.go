@@ -43,7 +43,11 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 		}
 	}
 	// The ledger is not touched until the source can no longer fail.
-	results, err := c.surveyAll(ctx, unsure)
+	var rotated []int64
+	if len(unsure) > 0 {
+		rotated = c.rotatedSizes(listed)
+	}
+	results, err := c.surveyAll(ctx, unsure, rotated)
 	if err != nil {
 		return nil, fromSource(err)
 	}

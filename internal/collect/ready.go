@@ -136,9 +136,9 @@ func (c *Collector) changedUnder(listed listedFile, f *ledger.File) bool {
 	}
 	defer func() { _ = file.Close() }() // nothing was written
 	// The text must be the file's own first bytes.
-	d := &digest{start: ledger.Content{Size: f.Size}}
+	d := &digest{cuts: []int64{f.Size}}
 	_, err = io.CopyN(d, file, f.Size)
-	return err != nil || d.start != f.Content || !d.wholeLines
+	return err != nil || !d.startsWith(f.Content) || !d.starts[0].wholeLines
 }
 
 func (c *Collector) leave(name string, cause error) {

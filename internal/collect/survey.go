@@ -12,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
-	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"example.com/weir/internal/format"
@@ -31,7 +30,7 @@ type surveyed struct {
 }
 
 // surveyAll reads the files on all cores.
-func (c *Collector) surveyAll(ctx context.Context, files []listedFile) ([]surveyed, error) {
+func (c *Collector) surveyAll(ctx context.Context, files []listedFile, rotated []int64) ([]surveyed, error) {
 	var done, total int64
 	for _, f := range files {
 		total += f.stat.Size
@@ -45,7 +44,7 @@ func (c *Collector) surveyAll(ctx context.Context, files []listedFile) ([]survey
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			if results[i] = c.survey(ctx, f); errors.Is(results[i].err, ErrSource) {
+			if results[i] = c.survey(ctx, f, rotated); errors.Is(results[i].err, ErrSource) {
 				return results[i].err
 			}
 			if c.changedUnder(f, results[i].file) {
@@ -61,7 +60,7 @@ func (c *Collector) surveyAll(ctx context.Context, files []listedFile) ([]survey
 	return results, group.Wait()
 }
 
-func (c *Collector) survey(ctx context.Context, listed listedFile) surveyed {
+func (c *Collector) survey(ctx context.Context, listed listedFile, rotated []int64) surveyed {
 	if !utf8.ValidString(listed.name) {
 		return surveyed{err: errors.New("the file's name is not UTF-8; rename it")}
 	}
@@ -69,11 +68,11 @@ func (c *Collector) survey(ctx context.Context, listed listedFile) surveyed {
 	if !listed.fresh {
 		f.Stat = listed.stat
 	}
-	from, unchanged, err := c.compareWithKnown(f)
+	var err error
 	if f.Span != nil {
 		err = c.surveySpan(ctx, f)
-	} else if err == nil && !unchanged {
-		err = c.cutIntoBlocks(ctx, f, from, listed.stat.Size)
+	} else {
+		err = c.cutNewText(ctx, f, listed.stat.Size, rotated)
 	}
 	if err == nil && c.Plan.Collect.MaxBadRows != nil && len(f.Blocks) > 0 {
 		err = c.countBadRows(ctx, f)
@@ -87,35 +86,14 @@ func (c *Collector) survey(ctx context.Context, listed listedFile) surveyed {
 	return surveyed{file: f}
 }
 
-// compareWithKnown returns where the text that is new under this name starts.
-func (c *Collector) compareWithKnown(f *ledger.File) (from ledger.Content, unchanged bool, err error) {
-	known := c.ledger.Known.Named(f.Name)
-	if known == nil {
-		return from, false, nil
-	}
-	d, err := c.identify(f.Name, known.Size)
-	switch {
-	case err != nil:
-		return from, false, err
-	case d.content() == known.Content:
-		f.Content = known.Content
-		return from, true, nil
-	case d.start == known.Content && (d.wholeLines || c.settings().MayEndMidLine()):
-		return known.Content, false, nil
-	case d.start == known.Content:
-		c.Logger.Warn("a file was collected in the middle of a line, so it counts as a new file and is read in full; "+
-			"write files under a temporary name", zap.String("file", f.Name))
-	}
-	return from, false, nil
-}
-
 func (c *Collector) settings() format.Settings {
 	s := format.SettingsFor(&c.Plan.Collect.Format, c.Plan.Fields)
 	s.WantAll = c.Plan.ReadsAllColumns()
 	return s
 }
 
-func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, from ledger.Content, sizeOnDisk int64) error {
+// cutIntoBlocks covers the text from an offset, and writes all of it to d.
+func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, d *digest, from, sizeOnDisk int64) error {
 	t, err := c.open(f.Name)
 	if err != nil {
 		return err
@@ -126,13 +104,9 @@ func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, from ledg
 	}
 	settings := c.settings()
 	t.Settle(&settings)
-	d := &digest{start: ledger.Content{Size: from.Size}}
-	layout, blocks, err := format.Survey(io.TeeReader(stoppable{ctx, t}, d), settings, from.Size)
-	switch {
-	case err != nil:
+	layout, blocks, err := format.Survey(io.TeeReader(stoppable{ctx, t}, d), settings, from)
+	if err != nil {
 		return err
-	case d.start != from:
-		return errChanged
 	}
 	f.Content, f.Layout, f.Blocks = d.content(), &layout, blocks
 	f.Direct = t.AsIs && f.Size == sizeOnDisk && len(blocks) > 0 && t.holdsAsIs(blocks[0])

@@ -2,7 +2,6 @@ package collect
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 
@@ -73,47 +72,4 @@ func (t *text) holdsAsIs(block format.Block) bool {
 	var hash xxh3.Hasher
 	_, err := io.Copy(&hash, io.NewSectionReader(t.file, block.Offset, int64(block.Size)))
 	return err == nil && hash.Sum64() == block.Hash
-}
-
-// digest identifies the text written to it, and also the start of that text.
-type digest struct {
-	hash  xxh3.Hasher
-	size  int64
-	start ledger.Content // set its Size beforehand
-	// wholeLines is whether the start ends at a line's end.
-	wholeLines bool
-}
-
-func (d *digest) Write(p []byte) (int, error) {
-	cut := int(min(max(d.start.Size-d.size, 0), int64(len(p))))
-	if cut > 0 {
-		_, _ = d.hash.Write(p[:cut]) // never fails
-		if d.size += int64(cut); d.size == d.start.Size {
-			d.start, d.wholeLines = d.content(), isNewline(p[cut-1])
-		}
-	}
-	if rest := p[cut:]; len(rest) > 0 {
-		d.wholeLines = d.wholeLines || (d.size == d.start.Size && isNewline(rest[0]))
-		_, _ = d.hash.Write(rest)
-		d.size += int64(len(rest))
-	}
-	return len(p), nil
-}
-
-func isNewline(c byte) bool { return c == '\n' || c == '\r' }
-
-func (d *digest) content() ledger.Content {
-	return ledger.Content{Hash: fmt.Sprintf("%x", d.hash.Sum128().Bytes()), Size: d.size}
-}
-
-// identify returns the digest of a file's text, and of its first startSize bytes.
-func (c *Collector) identify(name string, startSize int64) (*digest, error) {
-	t, err := c.open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer t.close()
-	d := &digest{start: ledger.Content{Size: startSize}}
-	_, err = io.Copy(d, t)
-	return d, err
 }

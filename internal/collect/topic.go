@@ -130,9 +130,7 @@ func (c *Collector) openSpan(name string) (*text, error) {
 }
 
 func (c *Collector) surveySpan(ctx context.Context, f *ledger.File) error {
-	var first digest
-	_, _ = first.Write([]byte(firstLine)) // never fails
-	err := c.cutIntoBlocks(ctx, f, first.content(), 0)
+	err := c.cutIntoBlocks(ctx, f, &digest{}, int64(len(firstLine)), 0)
 	for i := range f.Blocks {
 		f.Blocks[i].Line += f.Span.From - 2
 	}

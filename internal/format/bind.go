@@ -16,6 +16,7 @@ func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
 	s := Settings{
 		Kind: f.Kind, Delimiter: f.Delimiter, Columns: f.Columns, TotalRows: f.TotalRows, MaxRecordBytes: f.MaxRecordBytes,
 		SkipRows: f.SkipRows, PadShortRows: f.PadShortRows, Decoded: f.Encoding != nil, Records: f.Records, AcceptNoRecords: f.AcceptNoRecords,
+		DecimalComma: f.DecimalComma, Thousands: f.Thousands,
 		RecordLength: f.RecordLength, RecordTypes: f.RecordTypes, RecordTags: f.RecordTags, Tags: f.Tags,
 	}
 	for _, field := range fields {

@@ -32,6 +32,8 @@ func TestFixedWidth(t *testing.T) {
 		{"no line ends, and cut", "H25     CAnn 007T01", "file:3!*3 of 8 characters*", typed},
 		{"a wrong count", head + calls + "T0300017\n", "file:5!tail gives the count of call as 3, and in the file it is 2", typed},
 		{"a wrong total", head + calls + "T0200018\n", "file:5!tail gives the sum of n in call as 18, and in the file it is 17", typed},
+		{"grouped digits", "D  600\nD  700\nT1,300\n", "record_type|n 1:call|600 2:call|700", settingsOf(t, `format: fixed, thousands_separator: ",", record_types: {
+			tail: {when: {1: T}, role: trailer, checks: {at: 2-6, sum: n}}, call: {positions: {n: 2-6}}}`)},
 		{"no number", head + "CAnn 0x7\nT0100007\n", `file:2!"0x7" at 6-8 is not a number*`, typed},
 		{"no trailer", head + calls, "file:4!the file ends with no tail*", typed},
 		{"only a header", head, "file:1!the file ends with no tail*", typed},

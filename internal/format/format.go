@@ -32,6 +32,8 @@ type Settings struct {
 	WantAll        bool     // other columns matter too
 	SkipRows       int
 	PadShortRows   bool
+	DecimalComma   bool
+	Thousands      string
 	// Generated marks JSON Lines that a program of ours wrote, or that came as messages.
 	Generated bool
 	Tabular   bool // every record has all the top-level keys that the file can have
@@ -61,6 +63,8 @@ type Layout struct {
 
 	Stream  bool     `json:"stream,omitempty"` // JSON that is not one object a line
 	Records []string `json:"records,omitempty"`
+	// Surplus means that some keys could not become columns. A record that has one is rejected.
+	Surplus bool `json:"surplus,omitempty"`
 
 	RecordTypes []profiles.FixedType `json:"record_types,omitempty"`
 	Unbroken    int                  `json:"unbroken,omitempty"` // the length of records that have no line ends

@@ -76,7 +76,7 @@ func newSplitter(l *Layout) splitter {
 	case "radius":
 		return newDetailSplitter(l)
 	case "jsonl":
-		return newJSONSplitter(l.Columns)
+		return newJSONSplitter(l)
 	}
 	return nil
 }
@@ -103,7 +103,7 @@ func (w *window) cutFramed(f framer, inspect inspector, from int64, blockBytes, 
 		start, size, records := at, 0, 0
 		start.open = slices.Clone(at.open)
 		for size < len(data) && size < blockBytes && records < maxBlockLines {
-			before.offset, before.open = at.offset, append(before.open[:0], at.open...)
+			before.offset, before.line, before.open = at.offset, at.line, append(before.open[:0], at.open...)
 			p, err := f.next(data[size:], final, &at)
 			if err == nil && (len(p.record) > maxRecordBytes || (p.size == 0 && len(data)-size > limit)) {
 				err = tooLarge(maxRecordBytes)
@@ -224,6 +224,8 @@ func (l *Layout) ForReplay(s Settings, raws [][]byte) (*Layout, error) {
 	return again, keys.finish()
 }
 
-// MayEndMidLine reports whether a file that was read whole must have ended with a
-// record, even if not with a line.
-func (s Settings) MayEndMidLine() bool { return s.Kind == "ber" || s.RecordLength > 0 }
+// EndedWithRecord reports whether a file that was read whole at this size must have
+// ended with a record, though not with a line. unbroken means that it still has no line ends.
+func (s Settings) EndedWithRecord(size int64, unbroken bool) bool {
+	return s.Kind == "ber" || (unbroken && s.RecordLength > 0 && size >= int64(s.RecordLength))
+}

@@ -144,10 +144,11 @@ func findHeader(rows []sampleRow, s Settings) reading {
 	at := slices.IndexFunc(rows, func(row sampleRow) bool {
 		return (len(row.cells) > 1 || !several) && missing(row.cells, s.Wanted) == ""
 	})
-	if len(s.Wanted) == 0 || at < 0 || slices.ContainsFunc(rows[:at], func(above sampleRow) bool {
-		return above.filled > 1 && above.filled >= rows[at].filled // that is data, not a title
-	}) {
+	if len(s.Wanted) == 0 || at < 0 {
 		at = titleRows(rows)
+	} else if i := slices.IndexFunc(rows[:at], func(above sampleRow) bool { return above.isRecord(&rows[at], s.Wanted) }); i >= 0 {
+		return reading{header: rows[at], rows: rows, err: errorf(rows[i].line, "this line looks like a record, and the header is below it, "+
+			"on line %d; move the header to the top, or if this is a title remove it", rows[at].line)}
 	}
 	r := reading{above: rows[:at], header: rows[at], rows: rows[at+1:]}
 	switch name := missing(r.header.cells, s.Wanted); {
@@ -161,6 +162,15 @@ func findHeader(rows []sampleRow, s Settings) reading {
 			"collect.columns, and for an unusual delimiter collect.delimiter", name, record.Quote([]byte(suggest.Nearest(name, r.header.cells))))
 	}
 	return r
+}
+
+// isRecord tells a record above the header from a title, which has few cells and seldom a number.
+func (row *sampleRow) isRecord(header *sampleRow, wanted []string) bool {
+	if row.filled < 2 || row.filled >= header.filled {
+		return row.filled > 1
+	}
+	return row.count == header.count && slices.ContainsFunc(row.cells, numeric.MatchString) && (2*row.filled > header.filled ||
+		len(wanted) > 1 && !slices.ContainsFunc(wanted, func(name string) bool { return row.cells[Find(header.cells, name)] == "" }))
 }
 
 // isPlainlyHeader is for a workflow that names no column to know the header by.

@@ -22,9 +22,9 @@ type outsideInspector interface {
 func newInspector(l *Layout, s Settings) inspector {
 	switch l.Kind {
 	case "csv":
-		return &headerFinder{layout: l}
+		return newHeaderFinder(l)
 	case "fixed":
-		return newControls(l)
+		return newControls(l, s)
 	case "ber":
 		return newBERInspector(l, s)
 	}

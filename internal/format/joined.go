@@ -3,52 +3,99 @@ package format
 import (
 	"bytes"
 	"slices"
-	"strings"
+
+	"example.com/weir/internal/record"
 )
 
-// headerFinder refuses CSV files that were joined though their columns differ in order.
+// Where CSV files were joined, a header comes again.
+
+func bareName(cell []byte) []byte {
+	if len(cell) > 0 && cell[0] > '"' && cell[0] != byteOrderMark[0] && cell[len(cell)-1] > '"' {
+		return cell
+	}
+	return bytes.Trim(bytes.TrimPrefix(cell, byteOrderMark), "\" \t\r")
+}
+
+// ends is the same for all spellings of a name, and spares nearly every row a closer look.
+func ends[Text string | []byte](name Text) (both uint16) {
+	if len(name) == 0 {
+		return 0
+	}
+	const lower = 0x20
+	return uint16(min(name[0], 0x80)|lower)<<8 | uint16(min(name[len(name)-1], 0x80)|lower)
+}
+
+// repeatsHeader reports whether the row names the same columns as the header.
+func (s *Scanner) repeatsHeader() bool {
+	l := s.layout
+	if l.HeaderCells < 2 { // a lone cell could be a value
+		return false
+	}
+	if bytes.Equal(bytes.TrimPrefix(s.Raw, byteOrderMark), l.Header) {
+		return true
+	}
+	if ends(bareName(s.Cells[0])) != ends(l.Columns[0]) || s.csv.surplus || s.csv.count < l.HeaderCells {
+		return false
+	}
+	return slices.EqualFunc(s.Cells, l.Columns[:len(s.Cells)], func(cell []byte, name string) bool {
+		return record.Fold(string(bareName(cell))) == record.Fold(name)
+	})
+}
+
+// headerFinder refuses files that were joined though their columns differ.
 type headerFinder struct {
-	layout  *Layout
-	letters []byte // of the names, and in no record so far
-	started bool
+	layout *Layout
+	names  map[string]bool // folded
+	ends   [1 << 16 / 8]byte
+}
+
+func newHeaderFinder(l *Layout) *headerFinder {
+	h := &headerFinder{layout: l, names: map[string]bool{}}
+	for _, name := range l.Columns {
+		if both := ends(name); name != "" {
+			h.names[record.Fold(name)] = true
+			h.ends[both/8] |= 1 << (both % 8)
+		}
+	}
+	return h
 }
 
 func (*headerFinder) finish() error { return nil }
 
-// mayHoldHeader looks for one byte if it can, which is many times faster than looking for a name.
+func (h *headerFinder) isName(cell []byte) bool {
+	cell = bareName(cell)
+	both := ends(cell)
+	return h.ends[both/8]&(1<<(both%8)) != 0 && h.names[record.Fold(string(cell))]
+}
+
+// mayHoldHeader looks only at the first and the last cell of each line.
 func (h *headerFinder) mayHoldHeader(block []byte) bool {
-	columns := h.layout.Columns
-	if !h.started {
-		h.letters, h.started = slices.Compact(slices.Sorted(slices.Values([]byte(strings.Join(columns, ""))))), true
-	}
-	for ; len(h.letters) > 0; h.letters = h.letters[1:] {
-		if bytes.IndexByte(block, h.letters[0]) < 0 {
-			return false
+	for l := h.layout; len(block) > 0; {
+		line := block
+		if end := bytes.IndexByte(block, l.Newline); end >= 0 {
+			line = block[:end]
+		}
+		block = block[min(len(line)+1, len(block)):]
+		if first := bytes.IndexByte(line, l.Delimiter); first >= 0 && (h.isName(line[:first]) || h.isName(line[bytes.LastIndexByte(line, l.Delimiter)+1:])) {
+			return true
 		}
 	}
-	return !slices.ContainsFunc(columns, func(name string) bool { return !strings.Contains(name, `"`) && !bytes.Contains(block, []byte(name)) })
+	return false
 }
 
 func (h *headerFinder) visit(block []byte, line int64) error {
-	l := h.layout
-	if len(l.Header) == 0 || len(l.Columns) < 2 || !h.mayHoldHeader(block) {
+	if len(h.layout.Header) == 0 || len(h.names) < 2 || !h.mayHoldHeader(block) {
 		return nil
 	}
-	s := NewScanner(l, len(block))
-	for s.Reset(Block{Line: line}, block); s.Scan(); {
-		names, moved := 0, false
-		for i, cell := range s.Cells {
-			name := string(bytes.TrimSpace(bytes.TrimPrefix(cell, byteOrderMark)))
-			if name != "" && !slices.Contains(l.Columns, name) {
-				names = 0
-				break
-			}
-			if name != "" && !slices.ContainsFunc(s.Cells[:i], func(c []byte) bool { return bytes.Equal(c, cell) }) {
-				names, moved = names+1, moved || name != l.Columns[i]
+	s, found := NewScanner(h.layout, len(block)), map[string]bool{}
+	for s.Reset(Block{Line: line}, block); s.Scan(); clear(found) {
+		for _, cell := range s.Cells {
+			if h.isName(cell) {
+				found[record.Fold(string(bareName(cell)))] = true
 			}
 		}
-		if moved && names == len(l.Columns)-len(s.unnamed) {
-			return errorf(s.Line, "the header comes again here with its columns in another order; split the file at this line")
+		if 2*len(found) > len(h.names) {
+			return errorf(s.Line, "the header comes again here with other columns, or in another order; split the file at this line")
 		}
 	}
 	return nil

@@ -91,13 +91,14 @@ func (k *jsonKey) find(name []byte) *jsonKey {
 type jsonSplitter struct {
 	root      jsonKey
 	columns   []string
+	surplus   bool
 	cells     [][]byte
 	unescaped []byte
 }
 
-func newJSONSplitter(columns []string) *jsonSplitter {
-	j := &jsonSplitter{columns: columns, cells: make([][]byte, len(columns))}
-	for i, path := range columns {
+func newJSONSplitter(l *Layout) *jsonSplitter {
+	j := &jsonSplitter{columns: l.Columns, surplus: l.Surplus, cells: make([][]byte, len(l.Columns))}
+	for i, path := range l.Columns {
 		j.root.addPath(path, i)
 	}
 	if data := j.root.children["data"]; data != nil && data.children != nil { // a CloudEvent has one or the other
@@ -125,7 +126,9 @@ func (j *jsonSplitter) read(parent *jsonKey, object []byte) error {
 	m.reset(object)
 	for i := 0; m.next(); i++ {
 		key, value := parent.findAt(i, m.name), m.value
-		if key == nil {
+		if key == nil && j.surplus && parent == &j.root {
+			return errSurplusKey
+		} else if key == nil {
 			continue
 		}
 		if key.column >= 0 {

@@ -91,7 +91,7 @@ func TestJSONArrangements(t *testing.T) {
 		{"text between records", "{\n\"n\":1}\noops\n{\"n\":2}", "file:3!not valid JSON at \"oops*", n},
 		{"a lost quote", "[{\"n\":\"1},\n{\"n\":\"2}]", "file:1!*not closed on its line", n},
 		{"under keys", `{"n":0,"data":{"x":[{"n":9}],"Items":[{"n":1},{"n":2}]},"next":null}` + "\n" + `{"data":{"items":{"n":3}}}`, "n 1:1 2:2 3:3", under},
-		{"nothing under the keys", `{"data":{"item":[{"n":1}]}}`, "file:0!the file has no record at data.items*collect.no_records: accept", under},
+		{"nothing under the keys", `{"data":{"item":[{"n":1}]}}`, "file:1!*has no record at data.items*collect.no_records: accept", under},
 		{"too large", `[{"n":1},{"n":"` + strings.Repeat("x", 2*BlockBytes), "file:2!*collect.max_record_size", small},
 	})
 }

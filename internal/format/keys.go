@@ -2,12 +2,15 @@ package format
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/suggest"
 )
+
+var errSurplusKey = fmt.Errorf("a key cannot become a column, as it is over %d bytes or there are %d already", excerptBytes, MaxColumns)
 
 // keyed is the splitter of a format whose records name their own cells.
 type keyed interface {
@@ -28,6 +31,7 @@ type keyFinder struct {
 	first    []string // the keys of the first sound record
 	seen     map[string]bool
 	unseen   []string
+	reached  bool // the object at the top has the path to the records
 }
 
 func newKeyFinder(l *Layout, s Settings) *keyFinder {
@@ -46,7 +50,7 @@ func newKeyFinder(l *Layout, s Settings) *keyFinder {
 func (f *keyFinder) done() bool { return len(f.absent) == 0 && !f.settings.WantAll }
 
 func (f *keyFinder) visit(text []byte, line int64) error {
-	if f.visited = true; f.layout.Kind != "jsonl" || f.layout.Stream || f.layout.Single {
+	if f.visited, f.reached = true, true; f.layout.Kind != "jsonl" || f.layout.Stream || f.layout.Single {
 		return f.visitRecord(text, line)
 	}
 	for one := range bytes.SplitSeq(text, []byte{f.layout.Newline}) {
@@ -81,14 +85,44 @@ func (f *keyFinder) visitRecord(text []byte, line int64) error {
 	if sound && f.first == nil {
 		f.first = append(f.first, f.unseen...)
 	}
-	for i := 0; sound && f.settings.WantAll && i < len(f.unseen); i++ {
-		if len(f.unseen[i]) > excerptBytes {
-			return errorf(line, "a key is over %d bytes, the most for a column's name", excerptBytes)
+	if !sound || !f.settings.WantAll {
+		return nil
+	}
+	// A message cannot be mended where it is, so it must not hold up those behind it.
+	crowds := f.settings.Generated && !f.settings.Tabular && len(f.wanted)+len(f.layout.Columns)+len(f.unseen) > MaxColumns
+	if crowds || slices.ContainsFunc(f.unseen, func(key string) bool { return len(key) > excerptBytes }) {
+		if f.layout.Surplus = true; f.layout.Kind != "jsonl" {
+			return errorf(line, "%v", errSurplusKey)
 		}
-		f.add(f.unseen[i])
+		return nil
+	}
+	for _, key := range f.unseen {
+		f.add(key)
 	}
 	if len(f.layout.Columns) > MaxColumns {
 		return errorf(line, "by this line the file has used more than %d different keys", MaxColumns)
+	}
+	return nil
+}
+
+// visitOutside holds each of several objects to the path, or a page of another shape would count as empty.
+func (f *keyFinder) visitOutside(piece []byte, before *cursor) error {
+	path, depth := f.layout.Records, 0
+	for _, bracket := range before.open {
+		if bracket == '{' {
+			depth++
+		}
+	}
+	switch {
+	case len(path) == 0 || f.settings.AcceptNoRecords:
+	case piece[0] == '{' && depth == 0:
+		f.reached = false
+	case piece[0] == '"' && depth == len(path):
+		name, _, _ := bytes.Cut(piece[1:], []byte{'"'})
+		f.reached = f.reached || record.Fold(string(name)) == record.Fold(path[depth-1])
+	case piece[0] == '}' && depth == 1 && !f.reached:
+		return errorf(before.line, "the object that ends here has no record at %s; check collect.records, "+
+			"or if that is expected set collect.no_records: accept", f.settings.Records)
 	}
 	return nil
 }

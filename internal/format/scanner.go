@@ -141,8 +141,7 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 	if s.Err != nil {
 		return false
 	}
-	// The header comes again where files were joined.
-	if s.csv.blank() || (s.layout.HeaderCells > 1 && bytes.Equal(bytes.TrimPrefix(s.Raw, byteOrderMark), s.layout.Header)) {
+	if s.csv.blank() || s.repeatsHeader() {
 		return true
 	}
 	if s.layout.TotalRows != "read" && isTotal(s.Cells) {

@@ -4,28 +4,35 @@ import (
 	"bytes"
 	"errors"
 	"regexp"
+
+	"golang.org/x/text/currency"
 )
 
 var (
 	errTotal = errors.New("this looks like a total of other rows, which would count them twice; " +
 		"set collect.total_rows to skip, or to read if it is a record")
 	totalLabel = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum):? *$`)
+	figure     = regexp.MustCompile(`^[-+(\p{Sc}\pZ]*[\d.,][\d.,'’\pZ]*[)\p{Sc}]?$`)
 )
 
-// isTotal reports a row such as a spreadsheet adds: a label, and then only numbers.
+// isTotal reports a row such as a spreadsheet adds: a label, and then only numbers and currencies.
 func isTotal(cells [][]byte) bool {
-	for len(cells) > 0 && len(cells[0]) == 0 {
+	for len(cells) > 0 && isBlank(cells[0]) {
 		cells = cells[1:]
 	}
-	if len(cells) < 2 || !mayBeTotal(cells[0]) || !totalLabel.Match(cells[0]) {
+	if len(cells) < 2 {
+		return false
+	}
+	if label := bytes.TrimLeft(cells[0], " "); !mayBeTotal(label) || !totalLabel.Match(label) {
 		return false
 	}
 	figures := false
 	for _, cell := range cells[1:] {
-		if cell = bytes.TrimSpace(cell); len(cell) > 0 && !numeric.Match(cell) {
+		if cell = bytes.TrimSpace(cell); figure.Match(cell) {
+			figures = true
+		} else if _, err := currency.ParseISO(string(cell)); len(cell) > 0 && err != nil {
 			return false
 		}
-		figures = figures || len(cell) > 0
 	}
 	return figures
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -81,6 +82,23 @@ func (k *KnownFiles) WithContent(c Content) *KnownFile {
 		return same[0]
 	}
 	return nil
+}
+
+// SizesOfChanged returns the sizes of the most recent files that are no longer among
+// those present as they were, rising.
+func (k *KnownFiles) SizesOfChanged(present map[string]Stat, most int) (sizes []int64) {
+	var changed []*KnownFile
+	for _, f := range k.all {
+		if stat, here := present[f.Name]; f.Size > 0 && (!here || stat != f.Stat) {
+			changed = append(changed, f)
+		}
+	}
+	slices.SortFunc(changed, func(a, b *KnownFile) int { return cmp.Or(cmp.Compare(b.Batch, a.Batch), cmp.Compare(a.Size, b.Size)) })
+	for _, f := range changed[:min(most, len(changed))] {
+		sizes = append(sizes, f.Size)
+	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes)
 }
 
 // Save adds a file, or writes one that has been changed.

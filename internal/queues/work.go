@@ -22,7 +22,9 @@ import (
 // the rest. It also returns if the log is lost, and must have been told to before that is closed.
 func (s *Service) Work(ctx context.Context) error {
 	l, err := s.connected(ctx)
-	if err != nil {
+	if ctx.Err() != nil {
+		return nil // it was stopped before it began
+	} else if err != nil {
 		return err
 	}
 	if err := s.checkHandlers(); err != nil {

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 	_ "time/tzdata" // zones must resolve on machines that have no zone files
 
@@ -33,7 +36,7 @@ func (p *Parser) parseTimestamp(cell []byte, v *Value) error {
 	default:
 		var err error
 		t, err = timefmt.Parse(string(cell), p.Layout)
-		zoned, ok = namesZone(p.Layout), err == nil && dayExists(cell, p.Layout, t) && yearIsWritten(cell, p.Layout, t)
+		zoned, ok = namesZone(p.Layout), err == nil && dayExists(cell, p.Layout, t) && yearIsWritten(cell, p.Layout, t) && hasAllDigits(cell, p.Layout, t)
 	}
 	if !ok {
 		return fmt.Errorf("%s is not a timestamp in the field's layout %q", Quote(cell), p.Layout)
@@ -88,6 +91,22 @@ func namesZone(layout string) bool {
 func yearIsWritten(cell []byte, layout string, t time.Time) bool {
 	return (t.Year() >= 1000 && t.YearDay() > 1) || !strings.Contains(spelledOut.Replace(layout), "%Y") ||
 		bytes.Contains(cell, fmt.Appendf(nil, "%04d", t.Year()))
+}
+
+var (
+	digitRun  = regexp.MustCompile(`(%[YymdjHIMS]){2,}`)
+	digitRuns sync.Map // by layout
+)
+
+// hasAllDigits catches 2026111101500: where nothing separates the numbers, a zero
+// that is left out could belong to any of them.
+func hasAllDigits(cell []byte, layout string, t time.Time) bool {
+	runs, known := digitRuns.Load(layout)
+	if !known {
+		runs, _ = digitRuns.LoadOrStore(layout, digitRun.FindAllString(layout, -1))
+	}
+	var digits [32]byte
+	return !slices.ContainsFunc(runs.([]string), func(run string) bool { return !bytes.Contains(cell, timefmt.AppendFormat(digits[:0], t, run)) })
 }
 
 // withoutDay makes a layout read the day's digits as the century.

@@ -103,18 +103,25 @@ func (s *sample) findHeader(top []byte) {
 	}
 	switch {
 	case table == nil:
-	case slices.ContainsFunc(table[0], func(cell string) bool { return figure.MatchString(strings.TrimSpace(cell)) }):
+	case hasFigure(table[0]):
 		for i := range table[0] {
 			s.settings.Columns = append(s.settings.Columns, fmt.Sprintf("column_%d", i+1))
 		}
 		s.guess("columns", "["+strings.Join(s.settings.Columns, ", ")+"]", "the first row is a record, not a header; name the columns")
 	default:
 		s.settings.Wanted = []string{strings.TrimSpace(slices.MaxFunc(table[0], func(a, b string) int { return len(a) - len(b) }))}
+		if !slices.ContainsFunc(table, hasFigure) {
+			s.keys = append(s.keys, line{"# columns: [a, b]", "guess: the first row is the header; if it is a record, name the columns here"})
+		}
 		if len(table) > 1 && !slices.ContainsFunc(table[1], func(cell string) bool { return !sqlType.MatchString(cell) }) {
 			s.settings.SkipRows = 1
 			s.guess("skip_after_header", "1", "the row below the header holds types")
 		}
 	}
+}
+
+func hasFigure(row []string) bool {
+	return slices.ContainsFunc(row, func(cell string) bool { return figure.MatchString(strings.TrimSpace(cell)) })
 }
 
 // findRecords looks for an array of objects in a file that is a single object.

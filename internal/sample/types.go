@@ -25,7 +25,8 @@ var (
 	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	notWord   = regexp.MustCompile(`[^\pL\pN]+`)
 	idName    = regexp.MustCompile(`(^|_)(\w*id|ids|identifier|key|ref|no|nr|num|number|code|\w*phone|tel|mobile|msisdn|imsi|imei|iccid|zip|postcode|account|` +
-		`customer|subscriber|user|caller|callee|calling|called|src|dst|from|to|port|type|status|\w*version)$`)
+		`prefix|mcc|mnc|extension|diall?ed|customer|subscriber|user|caller|callee|calling|called|src|dst|from|to|port|type|status|\w*version)$`)
+	notID      = regexp.MustCompile(`(paid|valid|void)$`)
 	amountName = regexp.MustCompile(`bytes|octets|amount|total|count$|volume|size|tokens|charge|cost|price|duration|packets`)
 	timeName   = regexp.MustCompile(`time|date|(^|_)(ts|at|start|end|created|updated)$`)
 	idValue    = regexp.MustCompile(`^(\+\d+|0\d+|\d{7,}[eE]\d+)$`)
@@ -39,6 +40,8 @@ var (
 func identifier(name string) string {
 	return strings.Trim(notWord.ReplaceAllString(strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2")), "_"), "_")
 }
+
+func namesID(name string) bool { return idName.MatchString(name) && !notID.MatchString(name) }
 
 func (c *column) all(holds func(string) bool) bool {
 	return !slices.ContainsFunc(c.values, func(v string) bool { return !holds(v) })
@@ -89,12 +92,12 @@ func (c *column) guessType(comma bool) {
 		c.kind = record.Bool
 	case !c.readsAs(number):
 		if c.readsAs(record.Parser{Type: record.Decimal, Thousands: ","}) || c.readsAs(record.Parser{Type: record.Decimal, DecimalComma: true, Thousands: "."}) {
-			c.note = fmt.Sprintf("text, as %s has two readings; set thousands_separator or decimal_mark, and make it a decimal",
+			c.note = fmt.Sprintf("text, as the marks in %s need a setting; set thousands_separator or decimal_mark, and make it a decimal",
 				record.Quote([]byte(slices.MaxFunc(c.values, func(a, b string) int { return len(a) - len(b) }))))
-		} else if !idName.MatchString(name) && c.readsAs(record.Parser{Type: record.Float}) {
+		} else if !namesID(name) && c.readsAs(record.Parser{Type: record.Float}) {
 			c.kind = record.Float
 		}
-	case idName.MatchString(name) || slices.ContainsFunc(c.values, idValue.MatchString) || (c.all(longDigits.MatchString) && !amountName.MatchString(name)):
+	case namesID(name) || slices.ContainsFunc(c.values, idValue.MatchString) || (c.all(longDigits.MatchString) && !amountName.MatchString(name)):
 		c.note = "guess: an id or a phone number, so it stays text"
 	case c.all(func(v string) bool { return !strings.ContainsAny(v, ".,") }) && c.readsAs(record.Parser{Type: record.Int}):
 		c.kind = record.Int

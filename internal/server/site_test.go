@@ -80,6 +80,8 @@ func start(t *testing.T, kafka host.Kafka) *site {
 		listening.Close()
 		s.must(<-ended)
 	})
+	_, err = service.Status(t.Context(), "standard") // or a short test could end while the log is being opened
+	s.must(err)
 	return s
 }
 
