@@ -42,11 +42,11 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 			return nil, err
 		}
 	}
-	// The ledger is not touched until the source can no longer fail.
 	var rotated []int64
 	if len(unsure) > 0 {
 		rotated = c.rotatedSizes(listed)
 	}
+	// The ledger is not touched until the source can no longer fail.
 	results, err := c.surveyAll(ctx, unsure, rotated)
 	if err != nil {
 		return nil, fromSource(err)

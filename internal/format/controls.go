@@ -14,11 +14,11 @@ import (
 // controls holds a fixed-width file to its headers and trailers. A header covers the
 // records up to the next of its type, and a trailer those since the last of its type.
 type controls struct {
-	layout   *Layout
-	settings Settings
-	record   fixedRecord
-	values   fileValues
-	tallies  []tally
+	layout  *Layout
+	parser  record.Parser
+	record  fixedRecord
+	values  fileValues
+	tallies []tally
 	// By type: whether one has come, and whether a record has come since.
 	seen, uncovered []bool
 	role            string // of the last record that is not skipped
@@ -34,7 +34,8 @@ type tally struct {
 }
 
 func newControls(l *Layout, s Settings) *controls {
-	c := &controls{layout: l, settings: s, values: newFileValues(l), seen: make([]bool, len(l.RecordTypes)), uncovered: make([]bool, len(l.RecordTypes))}
+	c := &controls{layout: l, values: newFileValues(l), seen: make([]bool, len(l.RecordTypes)), uncovered: make([]bool, len(l.RecordTypes))}
+	c.parser = record.Parser{Type: record.Decimal, DecimalComma: s.DecimalComma, Thousands: s.Thousands}
 	for owner, t := range l.RecordTypes {
 		for _, check := range t.Checks {
 			c.tallies = append(c.tallies, tally{Control: check, owner: owner})
@@ -98,11 +99,10 @@ func (c *controls) take(y *tally, t *profiles.FixedType) (err error) {
 func (c *controls) number(at profiles.Span) (udecimal.Decimal, error) {
 	var v record.Value
 	cell := c.record.at(at)
-	parser := record.Parser{Type: record.Decimal, DecimalComma: c.settings.DecimalComma, Thousands: c.settings.Thousands}
-	if parser.Thousands == "" {
-		parser.DecimalComma = slices.Contains(cell, ',')
+	if c.parser.Thousands == "" {
+		c.parser.DecimalComma = slices.Contains(cell, ',')
 	}
-	if parser.Parse(cell, &v) != nil {
+	if c.parser.Parse(cell, &v) != nil {
 		return udecimal.Zero, errorf(c.line, "%s at %d-%d is not a number, so the file's totals cannot be checked", record.Quote(cell), at.Start+1, at.End)
 	}
 	return v.Decimal(), nil

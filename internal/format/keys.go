@@ -107,12 +107,7 @@ func (f *keyFinder) visitRecord(text []byte, line int64) error {
 
 // visitOutside holds each of several objects to the path, or a page of another shape would count as empty.
 func (f *keyFinder) visitOutside(piece []byte, before *cursor) error {
-	path, depth := f.layout.Records, 0
-	for _, bracket := range before.open {
-		if bracket == '{' {
-			depth++
-		}
-	}
+	path, depth := f.layout.Records, before.openObjects()
 	switch {
 	case len(path) == 0 || f.settings.AcceptNoRecords:
 	case piece[0] == '{' && depth == 0:

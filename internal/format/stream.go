@@ -60,12 +60,10 @@ func (f jsonFramer) next(data []byte, final bool, at *cursor) (piece, error) {
 		return piece{size: len(byteOrderMark)}, nil
 	}
 	var inside int64
-	keys := 0 // of the path, that lead here
-	for _, inside = range at.open {
-		if inside == '{' {
-			keys++
-		}
+	if len(at.open) > 0 {
+		inside = at.open[len(at.open)-1]
 	}
+	keys := at.openObjects() // of the path, that lead here
 	switch c := data[0]; {
 	case (c == ']' && inside == '[') || (c == '}' && inside == '{'):
 		at.open = at.open[:len(at.open)-1]
@@ -82,6 +80,15 @@ func (f jsonFramer) next(data []byte, final bool, at *cursor) (piece, error) {
 		return piece{}, nil
 	}
 	return piece{}, unexpectedJSON(data)
+}
+
+func (c *cursor) openObjects() (n int) {
+	for _, bracket := range c.open {
+		if bracket == '{' {
+			n++
+		}
+	}
+	return n
 }
 
 // member enters the value of a key on the path, and passes any other.
