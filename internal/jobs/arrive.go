@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"example.com/weir/internal/state"
@@ -9,6 +10,34 @@ import (
 
 // A round purges, releases or changes at most this many jobs, so that others are not kept waiting.
 const jobsPerRound = 2000
+
+// lookAhead spares Enqueue a read for each job whose id is from NewID. Those lie close
+// together, where little else is stored, so one scan shows which of them are new.
+func (t *Table) lookAhead(batch []Job) {
+	const idBytes, minuteBytes = 36, 8
+	if len(batch) < 8 {
+		return
+	}
+	first, last := batch[0].ID, batch[0].ID
+	for i := range batch {
+		first, last = min(first, batch[i].ID), max(last, batch[i].ID)
+	}
+	if len(first) != idBytes || !strings.HasPrefix(last, first[:minuteBytes]) {
+		return
+	}
+	stored := map[string]bool{}
+	t.fail(t.store.Range(prefixed(jobPrefix, first), prefixed(jobPrefix, last+"\x01"), false, func(key, _ []byte) error {
+		if stored[string(key[1:])] = true; len(stored) > len(batch) {
+			return state.ErrStop
+		}
+		return nil
+	}))
+	for i := 0; i < len(batch) && len(stored) <= len(batch); i++ {
+		if ref := batch[i].ref(); !stored[ref] {
+			t.ahead[ref] = nil
+		}
+	}
+}
 
 // Enqueue adds a job, which it keeps, unless it has one with that id and key. One
 // that has finished already was refused on its way, and is kept as broken.

@@ -208,3 +208,17 @@ func TestMoreJobsThanAFrontHoldsRunOnceEachInOrder(t *testing.T) {
 		equal(b, "whether they ran in order", slices.Equal(got, want), true)
 	}
 }
+
+func TestABatchOfNewIDsThatComesAgainAddsOnlyWhatIsNew(t *testing.T) {
+	b := newBench(t)
+	var batch []Job
+	for i := range 40 {
+		batch = append(batch, Job{ID: fmt.Sprintf("019b5a3c-0000-7000-8000-%012d", i), Key: fmt.Sprint(i % 3)})
+	}
+	b.add(batch[10:30]...)
+	a := b.ask(Command{Jobs: append(batch[5:15:15], batch[5])})
+	equal(b, "added and refused", [2]int{a.Changed, a.Refused}, [2]int{5, 6})
+	// More is stored between the first and the last than is worth a scan.
+	a = b.ask(Command{Jobs: slices.Concat(batch[:4], batch[28:32])})
+	equal(b, "added and refused", [2]int{a.Changed, a.Refused}, [2]int{6, 2})
+}

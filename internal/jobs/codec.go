@@ -114,8 +114,13 @@ func (j *Job) describe() {
 	}
 }
 
+// storedBytes is about the size of a job that has not failed.
+func (j *Job) storedBytes() int {
+	return 96 + len(j.ID) + len(j.Key) + len(j.Label) + len(j.Handler) + len(j.By) + len(j.Worker) + len(j.Args)
+}
+
 func (j *Job) marshal() []byte {
-	c := codec{data: append(make([]byte, 0, 96+len(j.ID)+len(j.Key)+len(j.Label)+len(j.Handler)+len(j.By)+len(j.Worker)+len(j.Args)), jobFormat.Version)}
+	c := codec{data: append(make([]byte, 0, j.storedBytes()), jobFormat.Version)}
 	j.code(&c)
 	return c.data
 }

@@ -84,6 +84,7 @@ func (t *Table) Apply(c *Command) (a Answer) {
 			a.Refused++
 		}
 	}
+	t.lookAhead(c.Jobs)
 	for i := range c.Jobs {
 		if j := c.Jobs[i]; c.Moved {
 			t.Adopt(&j)
@@ -134,7 +135,11 @@ func (t *Table) take(take *Take) (a Answer) {
 
 // A message is its version, its other fields as JSON, and its jobs as they are stored.
 func marshal(format stored.Format, fields any, jobs []Job) []byte {
-	c, header := codec{data: []byte{format.Version}}, format.Marshal(fields)[1:]
+	header, size := format.Marshal(fields)[1:], 16
+	for i := range jobs {
+		size += jobs[i].storedBytes()
+	}
+	c := codec{data: append(make([]byte, 0, size+len(header)), format.Version)}
 	text(&c, &header)
 	list(&c, &jobs, (*Job).code)
 	return c.data

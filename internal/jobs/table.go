@@ -75,7 +75,7 @@ type Table struct {
 
 	round   Round
 	changes map[string]*change // by ref
-	ahead   map[string]*Job    // likewise, as stored
+	ahead   map[string]*Job    // likewise, as stored; nil if known not to be
 	writes  map[string][]byte  // of locks and lines; nil deletes
 	sent    []txlog.Message
 	dirty   bool
@@ -174,7 +174,7 @@ func (t *Table) find(ref string) *Job {
 	} else if c != nil {
 		return c.job
 	}
-	if j := t.ahead[ref]; j != nil {
+	if j, known := t.ahead[ref]; known {
 		return j
 	}
 	data, err := t.store.Get(t.buffer[:0], prefixed(jobPrefix, ref))

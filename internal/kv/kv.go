@@ -102,6 +102,9 @@ func (db *DB) openPebble() error {
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { db.fail(info.Details) },
 		},
 	}
+	// Jobs and sessions are soon rewritten, so compacting them early is work wasted.
+	options.L0CompactionThreshold, options.L0StopWritesThreshold = 8, 24
+	options.Levels[0].BlockSize = 16 << 10
 	// Most look-ups of a session or a job are for one that is new.
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// Most of the bytes are fingerprints, which do not compress.

@@ -133,11 +133,15 @@ func (db *DB) NewBatch(sizeBytes int) Batch { return Batch{db, db.pebble.NewBatc
 
 // Set sets a key, or deletes it if value is nil.
 func (b Batch) Set(s Space, key, value []byte) {
+	var op *pebble.DeferredBatchOp
 	if value == nil {
-		_ = b.batch.Delete(s.Key(key), nil)
+		op = b.batch.DeleteDeferred(len(s) + len(key))
 	} else {
-		_ = b.batch.Set(s.Key(key), value, nil)
+		op = b.batch.SetDeferred(len(s)+len(key), len(value))
+		copy(op.Value, value)
 	}
+	copy(op.Key[copy(op.Key, s):], key)
+	_ = op.Finish()
 }
 
 // Clear deletes every key in a space.

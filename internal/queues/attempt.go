@@ -39,7 +39,8 @@ type attempt struct {
 type attempts struct {
 	mu       sync.Mutex
 	running  map[uint64]*attempt // by token
-	idle     chan *attempt       // to a thread that has nothing to do; closed once stopping
+	starting []*attempt          // those of them that no thread has taken yet
+	spare    bool                // a thread is on its way to take one
 	stopping bool
 }
 
@@ -56,21 +57,31 @@ func (w *worker) start(partition int, leased []*jobs.Attempt, at time.Time) {
 		ctx, cancel := context.WithCancelCause(context.Background())
 		a.ctx, a.stopTimer = context.WithTimeoutCause(ctx, w.Timeout, errTimedOut)
 		a.cancel, w.running[a.Token] = cancel, a
-		select {
-		case w.idle <- a:
-		default:
-			go w.thread(a)
-		}
+		w.starting = append(w.starting, a)
+	}
+	w.addThread()
+}
+
+// addThread sees to it that a job never waits for another to end. It needs attempts.mu.
+func (w *worker) addThread() {
+	if len(w.starting) > 0 && !w.spare {
+		w.spare = true
+		go w.thread()
 	}
 }
 
-// thread runs attempts until the worker ends. A new goroutine for each would spend
-// longer on growing its stack than a short job takes.
-func (w *worker) thread(first *attempt) {
-	w.try(first)
-	for a := range w.idle {
+// thread runs attempts until none is left to start. Short jobs thus share a few
+// goroutines, which would otherwise spend longer on growing their stacks than on the jobs.
+func (w *worker) thread() {
+	w.attempts.mu.Lock()
+	for w.spare = false; len(w.starting) > 0; w.attempts.mu.Lock() {
+		a := w.starting[0]
+		w.starting[0], w.starting = nil, w.starting[1:]
+		w.addThread()
+		w.attempts.mu.Unlock()
 		w.try(a)
 	}
+	w.attempts.mu.Unlock()
 }
 
 func (w *worker) try(a *attempt) {
@@ -176,7 +187,6 @@ func (w *worker) drain() {
 	await(w.StopGrace)
 	w.attempts.mu.Lock()
 	w.stopping = true
-	close(w.idle)
 	for _, a := range w.running {
 		a.cancel(errStopping)
 	}

@@ -118,7 +118,6 @@ func (q *queue) work(ctx context.Context) error {
 	defer stop()
 	l, w := q.link, &worker{queue: q, pool: pool{free: q.Threads, limited: q.Spacing > 0, stopped: q.Virtual, wanted: make(chan struct{}, 1)}}
 	w.running, w.unsent, w.posted = map[uint64]*attempt{}, map[int][]jobs.Result{}, make(chan struct{}, 1)
-	w.idle = make(chan *attempt)
 	q.mu.Lock()
 	retired := q.retired
 	q.stopWork = func() {
