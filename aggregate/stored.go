@@ -19,10 +19,30 @@ type OpenSession struct {
 	ClosesBy string
 }
 
-// EachOpen visits the open sessions in a partition's state.
-func EachOpen(spec Spec, store state.Reader, visit func(*OpenSession) error) error {
-	w := newWork(spec)
-	return store.Scan(spec.Rules.prefix(nil, entryPrefix), func(key, value []byte) error {
+// Search narrows EachOpen. The zero Search finds all.
+type Search struct {
+	By   []record.Value // one whole key
+	From []byte         // what an earlier EachOpen returned
+	Room func() bool    // is asked before each key
+}
+
+// EachOpen visits the open sessions in a partition's state. If there was no room for all, it returns where to go on from.
+func EachOpen(spec Spec, store state.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
+	w, prefix := newWork(spec), spec.Rules.prefix(nil, entryPrefix)
+	from, to := slices.Concat(prefix, search.From), state.End(prefix)
+	if search.By != nil {
+		var key []byte
+		for i := range search.By {
+			key = record.AppendKey(key, search.By, []int{i})
+		}
+		from = spec.Rules.entryKey(key)
+		to = append(slices.Clone(from), 0)
+	}
+	err = store.Range(from, to, false, func(key, value []byte) error {
+		if search.Room != nil && !search.Room() {
+			next = slices.Clone(key[entryPrefixBytes:])
+			return state.ErrStop
+		}
 		err := w.load(value)
 		for i := 0; err == nil && i < len(w.entry.open); i++ {
 			s := &w.entry.open[i]
@@ -39,6 +59,7 @@ func EachOpen(spec Spec, store state.Reader, visit func(*OpenSession) error) err
 		}
 		return err
 	})
+	return next, err
 }
 
 // Inherit copies the keys that wanted picks, by their By fields, from an old

@@ -25,6 +25,7 @@ type Queue struct {
 	NodeType            string
 	Lock                jobs.Lock
 	Identities          []string // that a job may ask to run as
+	Sensitive           []string // arguments that observers do not see
 
 	MaxAttempts          int
 	Backoff, MostBackoff time.Duration
@@ -78,6 +79,7 @@ func (n node) queue(name string, all *Queues) *Queue {
 		"node_type":    func(n node) { q.NodeType = n.text() },
 		"lock":         func(n node) { q.Lock = n.lock() },
 		"identities":   func(n node) { q.Identities = each(n, node.text) },
+		"sensitive":    func(n node) { q.Sensitive = each(n, node.text) },
 		"max_attempts": func(n node) { q.MaxAttempts = n.int(1, 100) },
 		"backoff": func(n node) {
 			n.read(keys{"initial": func(n node) { q.Backoff = n.duration(0) }, "max": func(n node) { q.MostBackoff = n.duration(0) }})

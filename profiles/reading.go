@@ -46,6 +46,7 @@ type Field struct {
 	Type          record.Type
 	Required      bool
 	Optional      bool // a file may lack the column
+	Sensitive     bool // observers do not see it
 	ImpliedPlaces int
 	Layout        string
 	Zone          *time.Location
@@ -173,6 +174,7 @@ func (n node) field(name string) Field {
 		"from":           func(n node) { f.From = n.text() },
 		"required":       func(n node) { f.Required = n.bool() },
 		"optional":       func(n node) { f.Optional = n.bool() },
+		"sensitive":      func(n node) { f.Sensitive = n.bool() },
 		"implied_places": func(n node) { f.ImpliedPlaces = n.int(1, 18) },
 		"layout": func(n node) {
 			f.Layout = n.text()

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"example.com/weir/internal/collect"
 	"example.com/weir/internal/host"
+	"example.com/weir/internal/inspect"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/txlog"
 )
@@ -28,21 +30,13 @@ type collection struct {
 }
 
 func (c *collection) run(ctx context.Context, p *part) error {
-	collectOnce := func(ctx context.Context) error {
-		config := p.collectConfig()
-		config.Watching, config.Flush, config.GiveUp = c.Watch, c.Flush, c.GiveUp
-		collector, err := collect.Open(ctx, config)
-		if err != nil {
-			return err
+	collectOnce := func(ctx context.Context) (err error) {
+		p.collecting.Store(c.Watch)
+		defer p.collecting.Store(false)
+		for err = errSpoilt; errors.Is(err, errSpoilt); {
+			err = c.open(ctx, p)
 		}
-		defer collector.Close()
-		if l := collector.Ledger(); c.from == 0 || c.Watch {
-			c.from = l.Head.Batch + 1 - uint64(len(l.Unfinished()))
-		}
-		if c.Watch {
-			return c.watch(ctx, p, collector)
-		}
-		return c.collectOne(ctx, collector)
+		return err
 	}
 	if c.Watch && p.onKafka() {
 		return p.joinCollectors(ctx, collectOnce)
@@ -50,7 +44,27 @@ func (c *collection) run(ctx context.Context, p *part) error {
 	return txlog.Persist(ctx, p.Logger, func() error { return collectOnce(ctx) })
 }
 
-func (c *collection) collectOne(ctx context.Context, collector *collect.Collector) error {
+func (c *collection) open(ctx context.Context, p *part) error {
+	config := p.collectConfig()
+	config.Watching, config.GiveUp = c.Watch, c.GiveUp
+	collector, err := collect.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer collector.Close()
+	if c.Watch {
+		c.from = firstUnfinished(collector.Ledger())
+		return c.watch(ctx, p, collector)
+	}
+	return c.runWith(ctx, collector)
+}
+
+func firstUnfinished(l *ledger.Ledger) uint64 { return l.Head.Batch + 1 - uint64(len(l.Unfinished())) }
+
+// runWith makes the batches of a collection that does not watch.
+func (c *collection) runWith(ctx context.Context, collector *collect.Collector) error {
+	c.from, collector.Flush = cmp.Or(c.from, firstUnfinished(collector.Ledger())), c.Flush
+	defer func() { collector.Flush = false }()
 	// Input that cannot be removed is no reason to hold back the output.
 	var err error
 	if c.issue != nil {
@@ -74,7 +88,7 @@ func (c *collection) collectOne(ctx context.Context, collector *collect.Collecto
 	if c.foreign != nil {
 		batches = slices.DeleteFunc(batches, c.foreign)
 	}
-	c.summary = summarise(l, batches)
+	c.summary = inspect.Summarise(l, batches)
 	if c.issue != nil {
 		c.summary.RejectedFiles = 0 // none was tried
 	}
@@ -104,8 +118,16 @@ func (c *collection) watch(ctx context.Context, p *part, collector *collect.Coll
 		default:
 			warned = ""
 		}
+		p.trouble.Store(new(warned))
 		if err := collector.Poll(ctx, watchInterval); err != nil {
 			return err
+		}
+		select {
+		case e := <-p.errands:
+			if err := e.run(ctx, collector); err != nil {
+				return err
+			}
+		default:
 		}
 		l := collector.Ledger()
 		for _, b := range c.since(l) {
@@ -113,11 +135,35 @@ func (c *collection) watch(ctx context.Context, p *part, collector *collect.Coll
 				break
 			}
 			if c.from = b.Number + 1; c.Done != nil {
-				c.Done(summarise(l, []*ledger.Batch{b}))
+				c.Done(inspect.Summarise(l, []*ledger.Batch{b}))
 			}
 		}
 	}
 	return ctx.Err()
+}
+
+// errand is an operator's work for a watching collector, between two of its batches.
+type errand struct {
+	ctx  context.Context
+	do   func(context.Context, *collect.Collector) error
+	done chan error
+}
+
+var errSpoilt = errors.New("the collector must be opened again")
+
+// run gives the work's error to whoever asked for it, as the watcher must outlive that.
+func (e errand) run(ctx context.Context, collector *collect.Collector) error {
+	within, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(e.ctx, stop)()
+	err := e.do(within, collector)
+	switch e.done <- err; {
+	case err == nil || errors.Is(err, collect.ErrRefused):
+		return nil
+	case errors.Is(err, txlog.ErrLost):
+		return err
+	}
+	return cmp.Or(ctx.Err(), errSpoilt)
 }
 
 // awaitMove leaves the ledger to a rescale. If that succeeds, ctx ends.

@@ -3,10 +3,10 @@ package workflow
 import (
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
@@ -14,6 +14,7 @@ import (
 	"example.com/weir/internal/cluster"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/monitor"
+	"example.com/weir/internal/peer"
 	"example.com/weir/internal/queues"
 	"example.com/weir/internal/server"
 )
@@ -21,80 +22,87 @@ import (
 // node is a process as the rest of a cluster, and its users, see it.
 type node struct {
 	Options
-	role   role
-	queues *queues.Service // may be nil
-	local  server.Local    // empty unless it listens
+	role      role
+	workflows []*Workflow
+	names     []string        // of those
+	queues    *queues.Service // may be nil
+
+	server *server.Server // nil unless it listens
+	local  server.Local
+	peers  peer.Directory
 	ready  atomic.Bool
+	gossip atomic.Pointer[cluster.Gossip] // nil when embedded
 
-	name   string
-	gossip *cluster.Gossip // nil when embedded
-
-	mu    sync.Mutex
-	parts map[string]*part
+	mu      sync.Mutex
+	running cluster.Node // its name and address, once it is on the log
+	parts   map[string]*part
 }
 
-func newNode(r role, o Options) *node { return &node{Options: o, role: r, parts: map[string]*part{}} }
+func newNode(r role, o Options, workflows ...*Workflow) *node {
+	n := &node{Options: o, role: r, workflows: workflows, parts: map[string]*part{}}
+	for _, w := range workflows {
+		n.names = append(n.names, w.Name())
+	}
+	return n
+}
 
-// listen serves the API while use runs, so also while the log is out of reach.
-func (n *node) listen(ctx context.Context, use func(context.Context) error) error {
-	if n.Node.Listen == "" {
-		return use(ctx)
+// self is what the node says of itself.
+func (n *node) self() cluster.Node {
+	n.mu.Lock()
+	self := n.running
+	n.mu.Unlock()
+	self.Role, self.Type, self.AsOf = string(n.role), n.Node.Type, time.Now()
+	for _, sample := range n.samples() {
+		self.Workflows = append(self.Workflows, sample.Work)
 	}
-	listening := func(ctx context.Context) error {
-		local := server.LocalToken()
-		s, err := server.Listen(n.Node.Listen, server.Config{
-			Queues: n.queues, Metrics: monitor.Handler(n.samples, n.queues), Ready: n.ready.Load, Logger: n.Logger,
-			Tokens: []server.Token{
-				{Name: "admin", Role: server.Admin, Secret: n.Node.AdminToken}, {Name: "observer", Role: server.Observer, Secret: n.Node.ObserverToken}, local,
-			},
-		})
-		if err != nil {
-			return err
-		}
-		defer s.Close()
-		n.local = server.Local{URL: s.URL, Token: string(local.Secret)}
-		n.Logger.Info("listening", zap.String("url", s.URL))
-		return use(ctx)
+	return self
+}
+
+func (n *node) heard() []cluster.Node {
+	if gossip := n.gossip.Load(); gossip != nil {
+		return gossip.Nodes()
 	}
-	if n.queues == nil {
-		return listening(ctx)
-	}
-	return n.queues.Spooling(ctx, filepath.Join(n.Data, string(n.role)+"-spool"), listening)
+	return []cluster.Node{n.self()}
 }
 
 // serve runs the queues and each workflow, until one fails or all have returned.
-func (n *node) serve(ctx context.Context, s *site, workflows []*Workflow, run func(context.Context, *part) error) (err error) {
-	if n.name, n.gossip = s.host.Name, nil; s.onKafka() {
-		n.gossip, err = cluster.Start(host.Gossip(s.Options), n.name, func() cluster.Node {
-			self := cluster.Node{Role: string(n.role), Type: s.Node.Type, API: n.local.URL}
-			for _, sample := range n.samples() {
-				self.Workflows = append(self.Workflows, sample.Work)
-			}
-			return self
-		})
-		if err != nil {
+func (n *node) serve(ctx context.Context, s *site, run func(context.Context, *part) error) error {
+	if s.onKafka() {
+		if gossip, err := cluster.Start(host.Gossip(s.Options), s.host.Name, n.self); err != nil {
 			s.Logger.Warn("going on without gossip, so `weir status` will show less of this node", zap.Error(err))
 		} else {
-			defer n.gossip.Stop()
+			n.gossip.Store(gossip)
+			defer gossip.Stop()
+			defer n.gossip.Store(nil)
 		}
-	}
-	if !s.onKafka() && n.role == roleServer {
+	} else if n.server != nil {
 		withdraw, err := n.local.Announce(n.Data)
 		if err != nil {
 			return err
 		}
 		defer withdraw()
 	}
+	n.mu.Lock()
+	n.running = cluster.Node{Name: s.host.Name, API: n.advertised(n.gossip.Load())}
+	n.mu.Unlock()
 	n.ready.Store(true)
 	defer n.ready.Store(false)
-	group, ctx := errgroup.WithContext(ctx)
-	if n.queues != nil {
-		group.Go(func() error { return n.queues.With(ctx, s.host, n.queues.Work) })
-	}
-	for _, w := range workflows {
-		group.Go(func() error { return n.serveWorkflow(ctx, s, w, run) })
-	}
-	return group.Wait()
+	return alongside(ctx, func(ctx context.Context) error {
+		if s.onKafka() && n.server != nil {
+			n.joinPeers(ctx, s)
+		}
+		<-ctx.Done()
+		return nil
+	}, func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		if n.queues != nil {
+			group.Go(func() error { return n.queues.With(ctx, s.host, n.queues.Work) })
+		}
+		for _, w := range n.workflows {
+			group.Go(func() error { return n.serveWorkflow(ctx, s, w, run) })
+		}
+		return group.Wait()
+	})
 }
 
 // serveWorkflow runs a workflow again on its new topics when a rescale has replaced them.
@@ -105,12 +113,13 @@ func (n *node) serveWorkflow(ctx context.Context, s *site, w *Workflow, run func
 		if err != nil {
 			return err
 		}
-		p := &part{deployment: d, node: n}
+		p := &part{deployment: d, node: n, errands: make(chan errand)}
+		p.served = newServed(p, w)
 		n.mu.Lock()
 		n.parts[w.Name()] = p
 		n.mu.Unlock()
 		err = alongside(ctx, p.observe, func(ctx context.Context) error { return run(ctx, p) })
-		if err == nil || ctx.Err() != nil || !d.superseded(ctx) {
+		if p.served.close(); err == nil || ctx.Err() != nil || !d.superseded(ctx) {
 			return err
 		}
 		s.Logger.Info("moving to the rescaled topics", zap.String("workflow", w.Name()))

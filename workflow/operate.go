@@ -8,6 +8,7 @@ import (
 
 	"example.com/weir/internal/collect"
 	"example.com/weir/internal/host"
+	"example.com/weir/internal/inspect"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/queues"
 	"example.com/weir/internal/txlog"
@@ -16,20 +17,25 @@ import (
 
 // Flush closes every open session and window, and publishes their rows. It collects no file.
 func (w *Workflow) Flush(ctx context.Context, o Options) (Summary, error) {
-	return w.issue(ctx, o, &collection{
-		Batches: Batches{Flush: true},
-		issue:   func(ctx context.Context, c *collect.Collector) error { return c.Tick(ctx) },
-	})
+	return w.issue(ctx, o, flushing())
+}
+
+func flushing() *collection {
+	return &collection{Batches: Batches{Flush: true}, issue: func(ctx context.Context, c *collect.Collector) error { return c.Tick(ctx) }}
+}
+
+func replaying(r *collect.Request) *collection {
+	return &collection{
+		issue:   func(ctx context.Context, c *collect.Collector) error { return c.Replay(ctx, r) },
+		foreign: func(b *ledger.Batch) bool { return !b.Begin.Replay },
+	}
 }
 
 // Replay takes the rejects that a filter picks through the workflow again, each
 // exactly once, and returns how many that was. One that fails again is a new reject.
 func (w *Workflow) Replay(ctx context.Context, o Options, f Filter, note string) (int, Summary, error) {
 	r := w.request(f, note)
-	summary, err := w.issue(ctx, o, &collection{
-		issue:   func(ctx context.Context, c *collect.Collector) error { return c.Replay(ctx, r) },
-		foreign: func(b *ledger.Batch) bool { return !b.Begin.Replay },
-	})
+	summary, err := w.issue(ctx, o, replaying(r))
 	return r.Done, summary, err
 }
 
@@ -37,18 +43,18 @@ func (w *Workflow) Replay(ctx context.Context, o Options, f Filter, note string)
 // of them unless every text can be read.
 func (w *Workflow) Correct(ctx context.Context, o Options, texts map[string][]byte, note string) error {
 	r := w.request(Filter{IDs: slices.AppendSeq([]string{}, maps.Keys(texts))}, note)
-	return w.withLedger(ctx, o, func(c *collect.Collector) error { return c.Correct(ctx, r, texts) })
+	return w.withLedger(ctx, o, func(ctx context.Context, c *collect.Collector) error { return c.Correct(ctx, r, texts) })
 }
 
 // WriteOff closes the rejects that a filter picks without counting them, and returns how many that was.
 func (w *Workflow) WriteOff(ctx context.Context, o Options, f Filter, note string) (int, error) {
 	r := w.request(f, note)
-	err := w.withLedger(ctx, o, func(c *collect.Collector) error { return c.WriteOff(ctx, r) })
+	err := w.withLedger(ctx, o, func(ctx context.Context, c *collect.Collector) error { return c.WriteOff(ctx, r) })
 	return r.Done, err
 }
 
 func (w *Workflow) request(f Filter, note string) *collect.Request {
-	return &collect.Request{Filter: w.filter(f), Note: note, By: queues.LocalUser()}
+	return &collect.Request{Filter: inspect.Compile(w.plan, f), Note: note, By: queues.LocalUser()}
 }
 
 // issue makes batches that are not of files, and waits for their output. On Kafka
@@ -58,7 +64,7 @@ func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (Summary
 		if _, err := s.find(ctx, w); err != nil {
 			return err
 		}
-		return newNode(roleOperator, s.Options).serve(ctx, s, []*Workflow{w}, func(ctx context.Context, p *part) error {
+		return newNode(roleOperator, s.Options, w).serve(ctx, s, func(ctx context.Context, p *part) error {
 			if p.onKafka() {
 				if err := p.awaitCollector(ctx); err != nil {
 					return err
@@ -93,13 +99,13 @@ func (d *deployment) awaitCollector(ctx context.Context) error {
 	})
 }
 
-func (w *Workflow) withLedger(ctx context.Context, o Options, use func(*collect.Collector) error) error {
+func (w *Workflow) withLedger(ctx context.Context, o Options, use func(context.Context, *collect.Collector) error) error {
 	return withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
 		d, err := s.find(ctx, w)
 		if err != nil {
 			return err
 		}
-		return d.withCollector(ctx, use)
+		return d.withCollector(ctx, func(c *collect.Collector) error { return use(ctx, c) })
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,13 +31,16 @@ type part struct {
 	node       *node
 	workers    atomic.Pointer[rebalance.Member]
 	collecting atomic.Bool
+	trouble    atomic.Pointer[string] // with collecting
 	backlog    atomic.Pointer[backlog.Backlog]
+	served     *served
+	errands    chan errand // for its watching collector
 }
 
 func (p *part) member(config rebalance.Config) *rebalance.Member {
-	config.Log, config.Instance, config.Logger, config.SessionTimeout = p.kafka, p.node.name, p.Logger, p.Node.SessionTimeout
-	if p.node.gossip != nil {
-		config.Address = p.node.gossip.Address()
+	config.Log, config.Instance, config.Logger, config.SessionTimeout = p.kafka, p.host.Name, p.Logger, p.Node.SessionTimeout
+	if gossip := p.node.gossip.Load(); gossip != nil {
+		config.Address = gossip.Address()
 	}
 	return rebalance.NewMember(config)
 }
@@ -60,13 +64,7 @@ func (p *part) joinWorkers(ctx context.Context) error {
 func (p *part) joinCollectors(ctx context.Context, work func(context.Context) error) error {
 	return p.member(rebalance.Config{
 		Group: p.topics.Collectors(), Table: p.topics.Ledger(), Streams: []string{p.topics.Reports()}, Partitions: 1,
-		Partition: func(int) rebalance.Work {
-			return rebalance.WorkFunc(func(ctx context.Context) error {
-				p.collecting.Store(true)
-				defer p.collecting.Store(false)
-				return work(ctx)
-			})
-		},
+		Partition: func(int) rebalance.Work { return rebalance.WorkFunc(work) },
 	}).Run(ctx)
 }
 
@@ -98,6 +96,11 @@ func (p *part) observe(ctx context.Context) error {
 		return nil
 	}
 	return alongside(ctx, func(ctx context.Context) error {
+		var watching sync.WaitGroup
+		defer watching.Wait()
+		if p.Node.Listen != "" {
+			watching.Go(func() { p.served.watch(ctx) })
+		}
 		for ctx.Err() == nil {
 			p.Logger.Debug("the backlog is not known", zap.Error(p.followBacklog(ctx)))
 			p.backlog.Store(nil)
@@ -109,9 +112,9 @@ func (p *part) observe(ctx context.Context) error {
 			if p.superseded(ctx) {
 				return errSuperseded
 			}
-			if p.node.gossip != nil {
+			if gossip := p.node.gossip.Load(); gossip != nil {
 				workers, collectors, _ := p.peers(ctx) // tried again soon
-				p.node.gossip.Meet(reachable(append(workers, collectors...)), true)
+				gossip.Meet(reachable(append(workers, collectors...)), true)
 			}
 		}
 		return nil
@@ -157,6 +160,12 @@ func reachable(peers []rebalance.Peer) (addresses []string) {
 
 func (p *part) sample() monitor.Sample {
 	s := monitor.Sample{Work: cluster.Work{Name: p.plan.Name, Collecting: p.collecting.Load()}, Backlog: p.backlog.Load()}
+	if trouble := p.trouble.Load(); trouble != nil && s.Collecting {
+		s.Trouble = *trouble
+	}
+	if last := p.served.history.Last(); last != nil {
+		s.Totals = &last.Totals
+	}
 	if member := p.workers.Load(); member != nil {
 		s.Owned, s.Standby = member.Partitions()
 		s.Restores = p.kafka.Restores(p.topics.State())

@@ -27,24 +27,6 @@ const (
 // Record is some fields of a record, by name.
 type Record map[string]any
 
-func goValue(v *record.Value) any {
-	switch v.Type {
-	case String:
-		return string(v.Text)
-	case Int:
-		return v.N
-	case Decimal:
-		return v.Decimal()
-	case Float:
-		return v.Float()
-	case Bool:
-		return v.N != 0
-	case Timestamp:
-		return v.Time()
-	}
-	return nil
-}
-
 // engineValue goes by way of text, so that a value has the same limits as one in a file.
 func engineValue(value any, t Type) (v record.Value, err error) {
 	text, fits := fmt.Sprint(value), false

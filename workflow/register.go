@@ -60,7 +60,7 @@ func RegisterStep(name string, configure func(settings map[string]string) (Step,
 func (s Step) run(in, out []record.Value) (keep bool, err error) {
 	r := make(Record, len(in)+len(out))
 	for i, f := range s.Reads {
-		r[f.Name] = goValue(&in[i])
+		r[f.Name] = in[i].Any()
 	}
 	if err := s.Run(r); errors.Is(err, ErrFiltered) {
 		return false, nil
@@ -96,7 +96,7 @@ func RegisterAggregator[S any](name string, a Aggregator[S]) {
 	register(&extension.Functions, name, aggregate.Functions(), &extension.Function{
 		Type: a.Result,
 		Start: func(v record.Value) ([]byte, error) {
-			state, err := a.Start(goValue(&v))
+			state, err := a.Start(v.Any())
 			if err != nil {
 				return nil, err
 			}

@@ -54,7 +54,7 @@ func (s *site) rescale(ctx context.Context, w *Workflow, into *site, partitions 
 	}
 	config := rescale.Config{From: from.collectConfig(), Partitions: partitions, FileScale: w.plan.Partition.MaxScaleFactor}
 	if into != nil {
-		if err := from.withCollector(ctx, func(c *collect.Collector) error { return c.CheckFeedTaken(ctx) }); err != nil {
+		if err := from.withCollector(ctx, func(c *collect.Collector) error { return c.CheckAllTaken(ctx) }); err != nil {
 			return err
 		}
 		d, err := into.deploy(ctx, w)

@@ -44,7 +44,7 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 	if err := w.checkBrokers(o); err != nil {
 		return Summary{}, err
 	}
-	c, n := &collection{Batches: b}, newNode(r, o)
+	c, n := &collection{Batches: b}, newNode(r, o, w)
 	use := func(s *site) error {
 		if _, err := os.Stat(host.EmbeddedDir(o)); err == nil && s.onKafka() {
 			if _, err := s.find(ctx, w); errors.Is(err, errNeverRan) {
@@ -52,7 +52,7 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 					"`weir rescale --from-embedded` would have carried that over")
 			}
 		}
-		return n.serve(ctx, s, []*Workflow{w}, func(ctx context.Context, p *part) error {
+		return n.serve(ctx, s, func(ctx context.Context, p *part) error {
 			if r == roleCollector {
 				return c.run(ctx, p)
 			}

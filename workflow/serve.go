@@ -47,43 +47,43 @@ func checkNames(workflows []*Workflow) error {
 }
 
 // nodeFor returns a node for workflow and queue files. A worker with no queue file has no queues.
-func nodeFor(r role, o Options, files []string) (*node, []*Workflow, error) {
+func nodeFor(r role, o Options, files []string) (*node, error) {
 	if len(files) == 0 {
-		return nil, nil, errNoFiles
+		return nil, errNoFiles
 	}
 	workflows, queueFiles, err := loadFiles(files)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	n := newNode(r, host.WithDefaults(o, filepath.Dir(files[0])))
+	n := newNode(r, host.WithDefaults(o, filepath.Dir(files[0])), workflows...)
 	if r == roleWorker && queueFiles == nil {
-		return n, workflows, nil
+		return n, nil
 	}
 	config, err := profiles.LoadQueues(queueFiles...)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if queueFiles == nil {
 		config.Dir = filepath.Dir(files[0])
 	}
 	n.queues, err = queues.New(config, n.Options)
-	return n, workflows, err
+	return n, err
 }
 
-// Serve watches and processes workflows, runs queues, and serves the API, in one
+// Serve watches and processes workflows, runs queues, and serves the console and the API, in one
 // process, until ctx ends. Each file is a workflow or a queue file.
 func Serve(ctx context.Context, o Options, files ...string) error {
 	o.Node.Listen = cmp.Or(o.Node.Listen, DefaultListen)
-	n, workflows, err := nodeFor(roleServer, o, files)
+	n, err := nodeFor(roleServer, o, files)
 	if err != nil {
 		return err
 	}
-	for _, w := range workflows {
+	for _, w := range n.workflows {
 		if err := w.checkBrokers(n.Options); err != nil {
 			return err
 		}
 	}
-	return n.runUntilStopped(ctx, workflows, func(ctx context.Context, p *part) error {
+	return n.runUntilStopped(ctx, func(ctx context.Context, p *part) error {
 		c := &collection{Batches: Batches{Watch: true, Done: func(s Summary) {
 			p.Logger.Info("finished a batch", zap.String("workflow", p.plan.Name), zap.Any("summary", s))
 		}}}
@@ -101,32 +101,32 @@ func Work(ctx context.Context, o Options, workflows ...*Workflow) error {
 	if err := checkNames(workflows); err != nil {
 		return err
 	}
-	return newNode(roleWorker, workflows[0].options(o)).work(ctx, workflows)
+	return newNode(roleWorker, workflows[0].options(o), workflows...).work(ctx)
 }
 
 // WorkOn is like Work, for workflow files and queue files.
 func WorkOn(ctx context.Context, o Options, files ...string) error {
-	n, workflows, err := nodeFor(roleWorker, o, files)
+	n, err := nodeFor(roleWorker, o, files)
 	if err != nil {
 		return err
 	}
-	return n.work(ctx, workflows)
+	return n.work(ctx)
 }
 
-func (n *node) work(ctx context.Context, workflows []*Workflow) error {
+func (n *node) work(ctx context.Context) error {
 	if !host.OnKafka(n.Options) && n.queues != nil {
 		return mistake(errors.New("workers meet on Kafka, so pass --brokers; with no Kafka use `weir serve`"))
 	} else if !host.OnKafka(n.Options) {
 		return errNeedsBrokers
 	}
-	return n.runUntilStopped(ctx, workflows, func(ctx context.Context, p *part) error {
+	return n.runUntilStopped(ctx, func(ctx context.Context, p *part) error {
 		return alongside(ctx, p.tendLedger, p.joinWorkers)
 	})
 }
 
-func (n *node) runUntilStopped(ctx context.Context, workflows []*Workflow, run func(context.Context, *part) error) error {
+func (n *node) runUntilStopped(ctx context.Context, run func(context.Context, *part) error) error {
 	err := n.listen(ctx, func(ctx context.Context) error {
-		return withSite(ctx, n.Options, n.role, true, func(s *site) error { return n.serve(ctx, s, workflows, run) })
+		return withSite(ctx, n.Options, n.role, true, func(s *site) error { return n.serve(ctx, s, run) })
 	})
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // it runs until it is stopped

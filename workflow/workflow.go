@@ -11,7 +11,7 @@ import (
 
 	"example.com/weir/internal/collect"
 	"example.com/weir/internal/host"
-	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/inspect"
 	"example.com/weir/internal/plan"
 	"example.com/weir/profiles"
 )
@@ -57,8 +57,8 @@ func (w *Workflow) CheckReferences() error {
 
 // CheckState refuses the file, as a run would, if it would misread the stored state. It changes nothing.
 func (w *Workflow) CheckState(ctx context.Context, o Options) error {
-	return w.readLedger(ctx, o, func(d *deployment, l *ledger.Ledger) error {
-		return errors.Join(d.checkScale(ctx, w), l.CheckEdits(d.plan))
+	return w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
+		return errors.Join(d.checkScale(ctx, w), r.Ledger.CheckEdits(d.plan))
 	})
 }
 

@@ -71,6 +71,12 @@ type Rows struct {
 	Opened   int64 `json:"open_change"` // sessions open after, less those before
 }
 
+// Add adds other to r.
+func (r *Rows) Add(other Rows) {
+	*r = Rows{r.Made + other.Made, r.Replayed + other.Replayed, r.Filtered + other.Filtered,
+		r.Rejected + other.Rejected, r.Passed + other.Passed, r.Opened + other.Opened}
+}
+
 // Total is the account of a control total.
 type Total struct {
 	Read       Amount `json:"read"`
@@ -140,9 +146,7 @@ func (a *Account) Add(other Account) {
 	}
 	a.Rows, a.Totals = grown(a.Rows, len(other.Rows)), grown(a.Totals, len(other.Totals))
 	for i, r := range other.Rows {
-		sum := &a.Rows[i]
-		*sum = Rows{sum.Made + r.Made, sum.Replayed + r.Replayed, sum.Filtered + r.Filtered,
-			sum.Rejected + r.Rejected, sum.Passed + r.Passed, sum.Opened + r.Opened}
+		a.Rows[i].Add(r)
 	}
 	for i := range other.Totals {
 		for j, sum := range a.Totals[i].amounts() {

@@ -62,6 +62,8 @@ type Backlog struct {
 	Records int64   // waiting in all stages
 	Lag     []int64 // waiting in the inbox, by partition
 	Load    []int64 // by partition: its lag, and what it has taken of its latest batch
+	// Since the workflow began: records sent to the inbox, taken from it, and taken in later stages.
+	Collected, Processed, Later int64
 
 	Standing Standing
 	finished int // partitions that have finished the latest batch
@@ -97,9 +99,12 @@ func Read(table state.Reader, partitions int) (Backlog, error) {
 		b.Lag[t.Partition] -= t.Inbox
 		b.Load[t.Partition] = t.InBatch
 		b.Records += t.Forwarded - t.Later
+		b.Processed, b.Later = b.Processed+t.Inbox, b.Later+t.Later
 		return nil
 	})
+	b.Collected = b.Processed
 	for partition, lag := range b.Lag {
+		b.Collected += lag
 		b.Records += lag
 		b.Load[partition] += lag
 	}

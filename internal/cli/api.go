@@ -7,15 +7,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
 	"time"
 
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/access"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/kv"
+	"example.com/weir/internal/peer"
 	"example.com/weir/internal/queues"
 	"example.com/weir/internal/server"
 	"example.com/weir/profiles"
@@ -26,6 +29,7 @@ type serverFlags struct {
 	Server        string `group:"Server" help:"Go through this server's API. One that has the embedded data folder is found by itself." placeholder:"URL"`
 	AdminToken    string `group:"Server" help:"Its token. Prefer the variable." placeholder:"SECRET"`
 	ObserverToken string `group:"Server" help:"Or one that can only read. Prefer the variable." placeholder:"SECRET"`
+	EnqueueToken  string `group:"Server" help:"Or one that can only add jobs. Prefer the variable." placeholder:"SECRET"`
 }
 
 // api calls a server, or the same routes within this process.
@@ -43,10 +47,23 @@ func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	return recorder.Result(), nil
 }
 
+func (f serverFlags) named() *api {
+	return &api{Local: server.Local{URL: strings.TrimSuffix(f.Server, "/"), Token: cmp.Or(f.AdminToken, f.ObserverToken, f.EnqueueToken)}, client: &http.Client{}}
+}
+
+// holder returns the server that has the embedded data folder, if that is why a command failed, or else nil.
+func holder(failure error, o host.Options) *api {
+	local, err := server.FindLocal(o.Data)
+	if err != nil || !errors.Is(failure, kv.ErrInUse) || host.OnKafka(o) {
+		return nil
+	}
+	return &api{Local: local, client: &http.Client{Transport: peer.Pinned(local.Pin)}}
+}
+
 // withAPI calls use with the server that is named, or the one that has the data folder, or else with the log itself.
 func withAPI(ctx context.Context, f serverFlags, o host.Options, queueFile string, use func(context.Context, *api) error) error {
 	if f.Server != "" {
-		return use(ctx, &api{Local: server.Local{URL: strings.TrimSuffix(f.Server, "/"), Token: cmp.Or(f.AdminToken, f.ObserverToken)}, client: &http.Client{}})
+		return use(ctx, f.named())
 	}
 	config, err := profiles.LoadQueues(queueFile)
 	if err != nil {
@@ -67,15 +84,15 @@ func withAPI(ctx context.Context, f serverFlags, o host.Options, queueFile strin
 		err := host.With(ctx, o, "operator", false, func(h *host.Host) error {
 			return service.With(ctx, h, func(ctx context.Context) error {
 				token := server.LocalToken()
-				handler := server.Handler(server.Config{Tokens: []server.Token{token}, Queues: service})
+				handler := server.Handler(server.Config{Guard: &access.Guard{Tokens: []access.Token{token}}, Queues: service, Logger: zap.NewNop()})
 				return use(ctx, &api{server.Local{URL: "http://weir", Token: string(token.Secret)}, &http.Client{Transport: inProcess{handler}}, service})
 			})
 		})
 		if !errors.Is(err, kv.ErrInUse) {
 			return err
 		}
-		if local, notThere := server.FindLocal(o.Data); notThere == nil {
-			return use(ctx, &api{Local: local, client: &http.Client{Transport: &http.Transport{}}}) // with no proxy
+		if a := holder(err, o); a != nil {
+			return use(ctx, a)
 		}
 		if time.Since(began) > 10*time.Second || host.Sleep(ctx, 50*time.Millisecond) != nil {
 			return err
@@ -104,9 +121,7 @@ func (a *api) open(ctx context.Context, method, path string, body any) (_ *http.
 		return response, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	refusal := server.Refusal{Error: "the server answered " + response.Status}
-	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&refusal) // or else it is not from Weir
-	if err = errors.New(refusal.Error); response.StatusCode/100 == 4 {
+	if err = server.RefusalOf(response); response.StatusCode/100 == 4 {
 		return nil, usageError{err}
 	}
 	return nil, err
@@ -118,7 +133,9 @@ func (a *api) call(ctx context.Context, method, path string, body, into any) err
 		return err
 	}
 	if into != nil {
-		err = json.NewDecoder(response.Body).Decode(into)
+		decoder := json.NewDecoder(response.Body)
+		decoder.UseNumber() // a session's sums are exact
+		err = decoder.Decode(into)
 	}
 	return errors.Join(err, response.Body.Close())
 }

@@ -16,18 +16,17 @@ import (
 )
 
 type auditCommand struct {
-	Workflow string `arg:"" help:"The workflow file."`
-	Batch    uint64 `help:"Only this batch." placeholder:"N"`
-	JSON     bool   `help:"Print one JSON object."`
-	siteFlags
+	workflowFlags
+	Batch uint64 `help:"Only this batch." placeholder:"N"`
+	JSON  bool   `help:"Print one JSON object."`
 }
 
 func (c *auditCommand) Run(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
-	if err != nil {
+	var a *workflow.Audit
+	err := c.with(func(w operator, o workflow.Options) (err error) {
+		a, err = w.Audit(ctx, o, c.Batch)
 		return err
-	}
-	a, err := w.Audit(ctx, c.options(&terminal{}), c.Batch)
+	})
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ type usageError struct{ error }
 type weir struct {
 	Init       initCommand       `cmd:"" help:"Print a first workflow for a sample file."`
 	Run        runCommand        `cmd:"" help:"Collect one batch, process it, publish the output and print the summary."`
-	Serve      serveCommand      `cmd:"" help:"Run workflows, queues and the API in one process, until stopped."`
+	Serve      serveCommand      `cmd:"" help:"Run workflows, queues, the console and the API in one process, until stopped."`
 	Queue      queueCommand      `cmd:"" help:"Add jobs, and look at and operate queues."`
 	Check      checkCommand      `cmd:"" help:"Validate a workflow or queue file and print its plan."`
 	Rejects    rejectsCommand    `cmd:"" help:"List, correct, replay or write off what was rejected."`

@@ -51,12 +51,11 @@ func (c *exportCommand) Run(ctx context.Context, out io.Writer) error {
 }
 
 type correctCommand struct {
-	Workflow string `arg:"" help:"The workflow file."`
-	ID       string `arg:"" optional:"" help:"One reject."`
-	Text     string `arg:"" optional:"" help:"Its text, as its file should have had it."`
-	From     string `help:"An export in which the raw column has been edited." placeholder:"FILE"`
-	Note     string `help:"Why, for the audit." placeholder:"TEXT"`
-	siteFlags
+	workflowFlags
+	ID   string `arg:"" optional:"" help:"One reject."`
+	Text string `arg:"" optional:"" help:"Its text, as its file should have had it."`
+	From string `help:"An export in which the raw column has been edited." placeholder:"FILE"`
+	Note string `help:"Why, for the audit." placeholder:"TEXT"`
 }
 
 func (c *correctCommand) Validate() error {
@@ -67,11 +66,11 @@ func (c *correctCommand) Validate() error {
 }
 
 func (c *correctCommand) Run(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
-	if err != nil {
-		return err
-	}
-	o, texts := c.options(&terminal{}), map[string][]byte{c.ID: []byte(c.Text)}
+	return c.with(func(w operator, o workflow.Options) error { return c.correct(ctx, out, w, o) })
+}
+
+func (c *correctCommand) correct(ctx context.Context, out io.Writer, w operator, o workflow.Options) (err error) {
+	texts := map[string][]byte{c.ID: []byte(c.Text)}
 	if c.From != "" {
 		if texts, err = readExport(c.From); err != nil {
 			return usageError{err}

@@ -16,25 +16,22 @@ type duplicatesCommand struct {
 }
 
 type listDuplicatesCommand struct {
-	Workflow string `arg:"" help:"The workflow file."`
-	File     string `help:"Only those from this input file." placeholder:"NAME"`
-	Batch    uint64 `help:"Only those of this batch." placeholder:"N"`
-	JSON     bool   `help:"Print one JSON object a line."`
-	siteFlags
+	workflowFlags
+	File  string `help:"Only those from this input file." placeholder:"NAME"`
+	Batch uint64 `help:"Only those of this batch." placeholder:"N"`
+	JSON  bool   `help:"Print one JSON object a line."`
 }
 
 func (c *listDuplicatesCommand) Run(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
-	if err != nil {
-		return err
-	}
 	b := bufio.NewWriter(out)
-	err = w.Duplicates(ctx, c.options(&terminal{}), workflow.Filter{File: c.File, Batch: c.Batch}, func(d workflow.Duplicate) error {
-		if c.JSON {
-			return errors.Join(printJSON(b, d), ctx.Err())
-		}
-		_, err := fmt.Fprintln(b, reject.Describe(d.File, d.Line, excerpt([]byte(d.Raw))))
-		return errors.Join(err, ctx.Err())
+	err := c.with(func(w operator, o workflow.Options) error {
+		return w.Duplicates(ctx, o, workflow.Filter{File: c.File, Batch: c.Batch}, func(d workflow.Duplicate) error {
+			if c.JSON {
+				return errors.Join(printJSON(b, d), ctx.Err())
+			}
+			_, err := fmt.Fprintln(b, reject.Describe(d.File, d.Line, excerpt([]byte(d.Raw))))
+			return errors.Join(err, ctx.Err())
+		})
 	})
 	return errors.Join(err, b.Flush())
 }

@@ -59,22 +59,31 @@ type nodeFlags struct {
 	NodeType        string        `group:"Cluster" help:"A label for this node. A queue with a node_type runs only on such nodes." placeholder:"NAME"`
 	Gossip          string        `group:"Cluster" help:"Where to gossip. Default: a free port on loopback. Elsewhere it needs a key." placeholder:"HOST:PORT"`
 	GossipAdvertise string        `group:"Cluster" help:"Where others reach this node's gossip, if that differs." placeholder:"HOST:PORT"`
-	Listen          string        `group:"Cluster" help:"Serve the API, /metrics and health checks here. With no host, on loopback. For serve, the default is :9400." placeholder:"HOST:PORT"`
-	ObserverToken   string        `group:"Cluster" help:"A bearer token that can only read. Prefer the variable." placeholder:"SECRET"`
-	AdminToken      string        `group:"Cluster" help:"A bearer token that can do anything. Prefer the variable." placeholder:"SECRET"`
+
+	Listen        string `group:"Console and API" help:"Serve them here, with /metrics and health checks. With no host, on loopback. For serve, the default is :9400." placeholder:"HOST:PORT"`
+	ListenCert    string `group:"Console and API" help:"Serve over TLS, with this certificate." placeholder:"FILE"`
+	ListenKey     string `group:"Console and API" help:"Its key." placeholder:"FILE"`
+	AdminToken    string `group:"Console and API" help:"A token that can do anything. Prefer the variable." placeholder:"SECRET"`
+	ObserverToken string `group:"Console and API" help:"A token that can only read. Prefer the variable." placeholder:"SECRET"`
+	EnqueueToken  string `group:"Console and API" help:"A token that can only add jobs and records. Prefer the variable." placeholder:"SECRET"`
+	Access        string `group:"Console and API" help:"A file of named tokens and OIDC settings." placeholder:"FILE"`
 }
 
 func (f *nodeFlags) options(t *terminal) workflow.Options {
-	if f.Listen != "" && f.ObserverToken == "" && f.AdminToken == "" {
-		f.AdminToken = rand.Text()
-		fmt.Fprintf(os.Stderr, "No WEIR_ADMIN_TOKEN is set. Until this process ends, it takes: Authorization: Bearer %s\n", f.AdminToken)
-	}
 	o := f.siteFlags.options(t)
 	o.MemoryBytes, o.CommitInterval, o.MaxRate = int(f.Memory), f.CommitInterval, f.MaxRate
 	o.Node = workflow.Node{
 		Type: f.NodeType, Standbys: f.Standbys, SessionTimeout: f.SessionTimeout, BacklogPerWorker: f.BacklogPerWorker,
 		Gossip: f.Gossip, GossipAdvertise: f.GossipAdvertise, GossipKey: workflow.Secret(f.GossipKey),
-		Listen: f.Listen, AdminToken: workflow.Secret(f.AdminToken), ObserverToken: workflow.Secret(f.ObserverToken),
+		Listen: f.Listen, ListenCert: f.ListenCert, ListenKey: f.ListenKey, Access: f.Access,
+		AdminToken: workflow.Secret(f.AdminToken), ObserverToken: workflow.Secret(f.ObserverToken), EnqueueToken: workflow.Secret(f.EnqueueToken),
+	}
+	if f.AdminToken+f.ObserverToken+f.EnqueueToken+f.Access == "" {
+		token := rand.Text()
+		o.Node.AdminToken, o.Node.Listening = workflow.Secret(token), func(url string) {
+			fmt.Fprintf(os.Stderr, "No WEIR_ADMIN_TOKEN is set, so here is one that lasts until this process ends.\n"+
+				"  Console:  %s/login?token=%s\n  API:      Authorization: Bearer %[2]s\n", url, token)
+		}
 	}
 	return o
 }

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize/english"
 
+	"example.com/weir/internal/inspect"
 	"example.com/weir/internal/reject"
 	"example.com/weir/workflow"
 )
@@ -25,12 +25,11 @@ type rejectsCommand struct {
 
 // pickFlags pick rejects.
 type pickFlags struct {
-	Workflow string   `arg:"" help:"The workflow file."`
-	IDs      []string `arg:"" optional:"" name:"id" help:"Only these rejects."`
-	Reason   string   `help:"Only those whose reason has these words, such as late." placeholder:"TEXT"`
-	File     string   `help:"Only those from this input file." placeholder:"NAME"`
-	Batch    uint64   `help:"Only those of this batch." placeholder:"N"`
-	siteFlags
+	workflowFlags
+	IDs    []string `arg:"" optional:"" name:"id" help:"Only these rejects."`
+	Reason string   `help:"Only those whose reason has these words, such as late." placeholder:"TEXT"`
+	File   string   `help:"Only those from this input file." placeholder:"NAME"`
+	Batch  uint64   `help:"Only those of this batch." placeholder:"N"`
 }
 
 func (f *pickFlags) filter() workflow.Filter {
@@ -39,15 +38,13 @@ func (f *pickFlags) filter() workflow.Filter {
 
 // each visits the picked rejects that are not settled, or with settled, all.
 func (f *pickFlags) each(ctx context.Context, settled bool, visit func(workflow.Reject) error) error {
-	w, err := workflow.Load(f.Workflow)
-	if err != nil {
-		return err
-	}
-	return w.Rejects(ctx, f.options(&terminal{}), f.filter(), func(r workflow.Reject) error {
-		if r.Settled() && !settled {
-			return nil
-		}
-		return errors.Join(visit(r), ctx.Err())
+	return f.with(func(w operator, o workflow.Options) error {
+		return w.Rejects(ctx, o, f.filter(), func(r workflow.Reject) error {
+			if r.Settled() && !settled {
+				return nil
+			}
+			return errors.Join(visit(r), ctx.Err())
+		})
 	})
 }
 
@@ -93,23 +90,7 @@ func writeReject(out io.Writer, r workflow.Reject) error {
 }
 
 func writeRejectJSON(out io.Writer, r workflow.Reject) error {
-	line := struct {
-		File       string `json:"file"`
-		Line       int64  `json:"line"`
-		Reason     string `json:"reason"`
-		Raw        string `json:"raw"`
-		RawBytes   []byte `json:"raw_base64,omitempty"` // JSON strings cannot hold bytes that are not UTF-8
-		Batch      uint64 `json:"batch,omitempty"`
-		ID         string `json:"id,omitempty"`
-		State      string `json:"state"`
-		Corrected  string `json:"corrected,omitempty"`
-		ReplayedIn uint64 `json:"replayed_in,omitempty"`
-		Action     uint64 `json:"action,omitempty"`
-	}{r.File, r.Line, r.Reason, string(r.Raw), nil, r.Batch, r.ID, r.State, string(r.Corrected), r.ReplayedIn, r.Action}
-	if !utf8.Valid(r.Raw) {
-		line.RawBytes = r.Raw
-	}
-	return printJSON(out, line)
+	return printJSON(out, inspect.ToJSON(r))
 }
 
 // actFlags are for what cannot be undone, so picking every reject has to be asked for.
@@ -132,27 +113,23 @@ type replayCommand struct {
 }
 
 func (c *replayCommand) Run(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
-	if err != nil {
-		return err
-	}
-	n, summary, err := w.Replay(ctx, c.options(&terminal{}), c.filter(), c.Note)
-	if err != nil {
-		return err
-	}
-	return conclude(out, c.Workflow, c.JSON, "replayed "+english.Plural(n, "reject", ""), summary)
+	return c.with(func(w operator, o workflow.Options) error {
+		n, summary, err := w.Replay(ctx, o, c.filter(), c.Note)
+		if err != nil {
+			return err
+		}
+		return conclude(out, c.Workflow, c.JSON, "replayed "+english.Plural(n, "reject", ""), summary)
+	})
 }
 
 type writeOffCommand struct{ actFlags }
 
 func (c *writeOffCommand) Run(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
-	if err != nil {
+	return c.with(func(w operator, o workflow.Options) error {
+		n, err := w.WriteOff(ctx, o, c.filter(), c.Note)
+		if err == nil {
+			_, err = fmt.Fprintln(out, "wrote off", english.Plural(n, "reject", ""))
+		}
 		return err
-	}
-	n, err := w.WriteOff(ctx, c.options(&terminal{}), c.filter(), c.Note)
-	if err == nil {
-		_, err = fmt.Fprintln(out, "wrote off", english.Plural(n, "reject", ""))
-	}
-	return err
+	})
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/quagmt/udecimal"
-
+	"example.com/weir/internal/inspect"
 	"example.com/weir/internal/reject"
 	"example.com/weir/workflow"
 )
@@ -23,26 +21,21 @@ type sessionsCommand struct {
 }
 
 type sessionFlags struct {
+	workflowFlags
 	JSON bool `help:"Print one JSON object a line."`
-	siteFlags
 }
 
 // print prints the sessions whose keys start with some values, and counts them.
-func (f *sessionFlags) print(ctx context.Context, out io.Writer, file string, key []string, show func(workflow.Session) string) (n int, err error) {
-	w, err := workflow.Load(file)
-	if err != nil {
-		return 0, err
-	}
+func (f *sessionFlags) print(ctx context.Context, out io.Writer, key []string, show func(workflow.Session) string) (n int, err error) {
 	b := bufio.NewWriter(out)
-	err = w.Sessions(ctx, f.options(&terminal{}), func(s workflow.Session) error {
-		if len(key) > len(s.Key) || !slices.EqualFunc(key, s.Key[:len(key)], func(text string, c workflow.Cell) bool { return c.Text == text }) {
-			return ctx.Err()
-		}
-		if n++; f.JSON {
-			return errors.Join(printJSON(b, sessionJSON(s)), ctx.Err())
-		}
-		_, err := fmt.Fprintln(b, show(s))
-		return errors.Join(err, ctx.Err())
+	err = f.with(func(w operator, o workflow.Options) error {
+		return w.Sessions(ctx, o, func(s workflow.Session) error {
+			if n++; f.JSON {
+				return errors.Join(printJSON(b, sessionJSON(s)), ctx.Err())
+			}
+			_, err := fmt.Fprintln(b, show(s))
+			return errors.Join(err, ctx.Err())
+		}, key...)
 	})
 	return n, errors.Join(err, b.Flush())
 }
@@ -51,10 +44,7 @@ func sessionJSON(s workflow.Session) any {
 	object := func(cells []workflow.Cell) map[string]any {
 		values := map[string]any{}
 		for _, c := range cells {
-			values[c.Name] = c.Value
-			if _, isDecimal := c.Value.(udecimal.Decimal); isDecimal {
-				values[c.Name] = json.Number(c.Text)
-			}
+			values[c.Name] = inspect.JSONValue(c)
 		}
 		return values
 	}
@@ -73,13 +63,10 @@ func sessionJSON(s workflow.Session) any {
 	}{s.Aggregate, object(s.Key), object(s.Values), s.First, s.Last, s.Arrived, s.SinceBatch, s.ClosesAt, s.ClosesBy, s.TimesOutAt, s.Partition}
 }
 
-type listSessionsCommand struct {
-	Workflow string `arg:"" help:"The workflow file."`
-	sessionFlags
-}
+type listSessionsCommand struct{ sessionFlags }
 
 func (c *listSessionsCommand) Run(ctx context.Context, out io.Writer) error {
-	_, err := c.print(ctx, out, c.Workflow, nil, func(s workflow.Session) string {
+	_, err := c.print(ctx, out, nil, func(s workflow.Session) string {
 		var pairs []string
 		for _, cell := range slices.Concat(s.Key, s.Values) {
 			pairs = append(pairs, cell.Name+"="+cell.Text)
@@ -90,13 +77,12 @@ func (c *listSessionsCommand) Run(ctx context.Context, out io.Writer) error {
 }
 
 type showSessionCommand struct {
-	Workflow string   `arg:"" help:"The workflow file."`
-	Key      []string `arg:"" sep:"none" help:"The values of the by fields, in order. The first few will do."`
 	sessionFlags
+	Key []string `arg:"" sep:"none" help:"The values of the by fields, in order. The first few will do."`
 }
 
 func (c *showSessionCommand) Run(ctx context.Context, out io.Writer) error {
-	n, err := c.print(ctx, out, c.Workflow, c.Key, func(s workflow.Session) string {
+	n, err := c.print(ctx, out, c.Key, func(s workflow.Session) string {
 		var t table
 		for _, cell := range slices.Concat(s.Key, s.Values) {
 			t.row(cell.Name, cell.Text)
@@ -121,17 +107,16 @@ func (c *showSessionCommand) Run(ctx context.Context, out io.Writer) error {
 }
 
 type flushCommand struct {
-	Workflow string `arg:"" help:"The workflow file."`
-	JSON     bool   `help:"Print the summary as one JSON object."`
-	siteFlags
+	workflowFlags
+	JSON bool `help:"Print the summary as one JSON object."`
 }
 
 func (c *flushCommand) Run(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
-	if err != nil {
+	var summary workflow.Summary
+	err := c.with(func(w operator, o workflow.Options) (err error) {
+		summary, err = w.Flush(ctx, o)
 		return err
-	}
-	summary, err := w.Flush(ctx, c.options(&terminal{}))
+	})
 	if err != nil {
 		return err
 	}

@@ -16,20 +16,18 @@ import (
 )
 
 type statusCommand struct {
-	Workflow string `arg:"" help:"The workflow file."`
-	JSON     bool   `help:"Print one JSON object."`
-	siteFlags
+	workflowFlags
+	JSON bool `help:"Print one JSON object."`
 	viewFlags
 }
 
 func (c *statusCommand) Run(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
-	if err != nil {
+	var status *workflow.Status
+	err := c.with(func(w operator, o workflow.Options) (err error) {
+		o.Node = workflow.Node{BacklogPerWorker: c.BacklogPerWorker, GossipKey: workflow.Secret(c.GossipKey)}
+		status, err = w.Status(ctx, o)
 		return err
-	}
-	o := c.options(&terminal{})
-	o.Node = workflow.Node{BacklogPerWorker: c.BacklogPerWorker, GossipKey: workflow.Secret(c.GossipKey)}
-	status, err := w.Status(ctx, o)
+	})
 	if err != nil {
 		return err
 	}

@@ -12,18 +12,17 @@ import (
 )
 
 type traceCommand struct {
-	Workflow string `arg:"" help:"The workflow file."`
-	File     string `arg:"" help:"An input file or an output file. It need not be there any more."`
-	JSON     bool   `help:"Print one JSON object."`
-	siteFlags
+	workflowFlags
+	File string `arg:"" help:"An input file or an output file. It need not be there any more."`
+	JSON bool   `help:"Print one JSON object."`
 }
 
 func (c *traceCommand) Run(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
-	if err != nil {
+	var trace *workflow.Trace
+	err := c.with(func(w operator, o workflow.Options) (err error) {
+		trace, err = w.Trace(ctx, o, c.File)
 		return err
-	}
-	trace, err := w.Trace(ctx, c.options(&terminal{}), c.File)
+	})
 	if err != nil {
 		return err
 	}

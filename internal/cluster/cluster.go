@@ -38,6 +38,7 @@ type Node struct {
 type Work struct {
 	Name       string                `json:"name"`
 	Collecting bool                  `json:"collecting,omitempty"`
+	Trouble    string                `json:"trouble,omitempty"` // with collecting
 	Owned      []int                 `json:"partitions,omitempty"`
 	Standby    []int                 `json:"standby,omitempty"`
 	Lag        int64                 `json:"lag"`

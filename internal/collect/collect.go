@@ -64,6 +64,7 @@ type Collector struct {
 	topic    topic
 	watch    watch
 	feed     feed
+	posts    posts
 	// refused spares a watcher from reading an unchanged rejected file on every pass.
 	refused map[string]ledger.Stat
 	// firstCollected is the first batch that this collector has sent any of.
@@ -101,6 +102,7 @@ func (c *Collector) Close() {
 	if c.source.Close(); c.topic.Topic != nil {
 		c.topic.Close()
 	}
+	c.posts.close()
 }
 
 // Ledger is the ledger as the collector has it.
@@ -143,8 +145,11 @@ func (c *Collector) collect(ctx context.Context, keepFrom uint64) error {
 	if c.Plan.Collect.Topic != nil {
 		return c.emptyFeed(ctx)
 	}
+	if err := c.deletePosted(ctx); err != nil {
+		return txlog.Confirm(ctx, c.owner, err)
+	}
 	c.source.Forget() // what is checked before it is removed must be the server's
-	return c.disposeOf(ctx, listed)
+	return c.disposeOf(ctx, listed[:len(listed)-len(c.posts.listed)])
 }
 
 // finishOpenBatch makes way for a new batch.

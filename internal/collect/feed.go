@@ -47,11 +47,13 @@ func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error
 	return files, err
 }
 
-// CheckFeedTaken refuses to leave the log while rows wait in the workflow's
-// inter-workflow topic, which does not move with it.
-func (c *Collector) CheckFeedTaken(ctx context.Context) error {
-	if c.Plan.Collect.Topic == nil || c.ledger.Settings.Move != nil {
+// CheckAllTaken refuses to leave the log while records wait in a topic that does not move with the workflow.
+func (c *Collector) CheckAllTaken(ctx context.Context) error {
+	if c.ledger.Settings.Move != nil {
 		return nil
+	}
+	if c.Plan.Collect.Topic == nil {
+		return c.checkPostedTaken(ctx)
 	}
 	_, err := c.listFeed(ctx)
 	for name, b := range c.feed.batches {

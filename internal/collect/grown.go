@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/posted"
 )
 
 // A new file is compared with the starts of this many files that have gone or changed.
@@ -44,7 +45,7 @@ func (c *Collector) cutNewText(ctx context.Context, f *ledger.File, sizeOnDisk i
 	}
 	for _, s := range slices.Backward(d.starts) {
 		earlier := c.ledger.Known.WithContent(s.Content)
-		if earlier == nil {
+		if earlier == nil || posted.Is(earlier.Name) || posted.Is(f.Name) {
 			continue
 		}
 		// While the earlier file is still there, this is another that only starts alike.

@@ -84,10 +84,16 @@ func (c *Collector) list(ctx context.Context) ([]listedFile, error) {
 	if c.Plan.Collect.Topic != nil {
 		return c.listFeed(ctx)
 	}
+	list := c.listFiles
 	if c.readsTopic() {
-		return c.listTopic(ctx)
+		list = c.listTopic
 	}
-	return c.listFiles(ctx)
+	files, err := list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	posts, err := c.listPosted(ctx)
+	return append(files, posts...), err
 }
 
 // isDue reports whether open sessions call for a batch even with no input.

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/posted"
 	"example.com/weir/internal/source"
 )
 
@@ -123,7 +124,7 @@ func (c *Collector) awaitMarkers(ctx context.Context, files []listedFile) error 
 // changedUnder reports a file that was written to while it was surveyed. A single
 // run still takes the whole lines of one that keeps growing.
 func (c *Collector) changedUnder(listed listedFile, f *ledger.File) bool {
-	if listed.feeder != "" || listed.span != nil || !c.source.Changed(listed.name, listed.stat) {
+	if listed.feeder != "" || listed.span != nil || posted.Is(listed.name) || !c.source.Changed(listed.name, listed.stat) {
 		return false
 	}
 	if f == nil || f.Layout == nil || !slices.Contains([]string{"csv", "jsonl"}, f.Layout.Kind) ||

@@ -68,7 +68,7 @@ func (c *Collector) each(ctx context.Context, r *Request, kind string, check fun
 	}
 	defer table.Close()
 	pick := func(visit func(*ledger.Listed) error) error {
-		return c.ledger.EachReject(table, r.Filter, func(l *ledger.Listed) error {
+		return c.ledger.Rejects(table).Each(r.Filter, func(l *ledger.Listed) error {
 			if l.Batch.Number > r.batch { // made by this very replay
 				return nil
 			}

@@ -13,6 +13,7 @@ import (
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/journal"
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/posted"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/reject"
 	"example.com/weir/internal/txlog"
@@ -53,7 +54,7 @@ func (c *Collector) readOpenBatch(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := c.recallSpans(s.files); err != nil {
+	if err := cmp.Or(c.recallSpans(s.files), c.recallPosted(ctx, s.files)); err != nil {
 		return fromSource(err)
 	}
 	if err := s.sendFiles(ctx); errors.Is(err, ErrSource) { // so that this collector can go on later
@@ -145,7 +146,7 @@ func (s *sending) take(p *piece) error {
 		s.progress.Counts.DuplicateFiles = 1
 		s.Logger.Info("skipped a duplicate file", zap.String("file", f.Name), zap.String("same_as", f.DuplicateOf))
 	}
-	if sequence := s.Plan.Collect.Sequence; sequence != nil && !s.ledger.NoteName(&s.txn, f.Name, sequence) {
+	if sequence := s.Plan.Collect.Sequence; sequence != nil && !posted.Is(f.Name) && !s.ledger.NoteName(&s.txn, f.Name, sequence) {
 		s.Logger.Warn("collect.sequence finds no number in a file's name", zap.String("file", f.Name))
 	}
 	earlier := s.ledger.Known.Named(f.Name)

@@ -11,6 +11,7 @@ import (
 	"example.com/weir/internal/forward"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
+	"example.com/weir/internal/posted"
 	"example.com/weir/internal/source"
 )
 
@@ -102,5 +103,8 @@ func (in input) passesOver(e source.Entry) bool {
 
 // openFile opens a file of the source, which is fetched first if it is on a server.
 func (c *Collector) openFile(name string) (*source.File, error) {
+	if posted.Is(name) {
+		return c.openPosted(name)
+	}
 	return c.source.Open(c.lifetime, name)
 }

@@ -9,6 +9,7 @@ import (
 
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/posted"
 	"example.com/weir/internal/source"
 	"example.com/weir/internal/unpack"
 )
@@ -33,7 +34,7 @@ func (c *Collector) open(name string) (*text, error) {
 		}
 		return nil, fs.ErrNotExist
 	}
-	if c.readsTopic() {
+	if c.readsTopic() && !posted.Is(name) {
 		return c.openSpan(name)
 	}
 	file, err := c.openFile(name)

@@ -69,9 +69,14 @@ type Node struct {
 	// Gossip is the address to gossip on. Beyond loopback it needs GossipKey.
 	Gossip, GossipAdvertise string
 	GossipKey               Secret
-	// Listen is the address to serve the API and metrics on, to the bearer of a token.
-	Listen                    string
-	AdminToken, ObserverToken Secret
+	// Listen is the address to serve the console, the API and metrics on. With a
+	// certificate and its key, which are PEM files, that is over TLS.
+	Listen, ListenCert, ListenKey string
+	// Listening, if set, is told the server's URL.
+	Listening func(url string)
+	// These let people in. Access is a file of named tokens and OIDC settings.
+	AdminToken, ObserverToken, EnqueueToken Secret
+	Access                                  string
 }
 
 // WithDefaults fills in what is left out, for files in a folder.

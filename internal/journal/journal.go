@@ -7,6 +7,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -98,22 +99,38 @@ func Delete(txn *txlog.Txn, table string, batch uint64, pieces map[int]int) {
 	}
 }
 
-// Read visits a batch's entries. Each writer's come in the order written.
-func Read(table state.Reader, batch uint64, visit func(Entry) error) error {
+// Place is where an entry starts among those of its batch. The zero Place is before all.
+type Place struct {
+	Writer uint16 // from 1, after the collector
+	Piece  uint32
+	Offset uint32
+}
+
+// Read visits a batch's entries from a place on. Each writer's come in the order written.
+func Read(table state.Ranger, batch uint64, from Place, visit func(Entry, Place) error) error {
 	var buf []byte
-	err := table.Scan(binary.BigEndian.AppendUint64(nil, batch), func(key, value []byte) error {
+	at, skip := from, int(from.Offset)
+	err := table.Range(key(batch, int(from.Writer)-1, int(from.Piece)), key(batch+1, Collector, 0), false, func(key, value []byte) error {
 		piece, err := format.Open(value)
-		if err == nil && len(key) != keyBytes {
-			err = format.Damaged()
+		if err != nil || len(key) != keyBytes || skip > len(piece) {
+			return cmp.Or(err, format.Damaged())
 		}
-		for buf = append(buf, piece...); err == nil; {
+		here := Place{binary.BigEndian.Uint16(key[8:]), binary.BigEndian.Uint32(key[10:]), uint32(skip)}
+		if len(buf) == 0 {
+			at = here
+		}
+		for buf, skip = append(buf, piece[skip:]...), 0; ; at = here {
 			e, size := next(buf)
 			if size == 0 {
-				break
+				return nil
 			}
-			buf, err = buf[size:], visit(e)
+			if err := visit(e, at); err != nil {
+				buf = nil
+				return err
+			}
+			buf = buf[size:]
+			here.Offset = uint32(len(piece) - len(buf))
 		}
-		return err
 	})
 	if err == nil && len(buf) > 0 {
 		return format.Damaged()

@@ -3,7 +3,6 @@ package kv
 import (
 	"bytes"
 	"errors"
-	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -16,16 +15,6 @@ type Space string
 // Key returns the full key of a key in the space.
 func (s Space) Key(key []byte) []byte {
 	return append(append(make([]byte, 0, len(s)+len(key)), s...), key...)
-}
-
-// end returns the first key after those with the prefix, or nil if there is none.
-func end(prefix []byte) []byte {
-	for i, c := range slices.Backward(prefix) {
-		if c != 0xff {
-			return append(slices.Clone(prefix[:i]), c+1)
-		}
-	}
-	return nil
 }
 
 // Reader is a state.Ranger over one space.
@@ -70,7 +59,7 @@ func (r Reader) Get(dst, key []byte) ([]byte, error) {
 // Scan implements state.Reader.
 func (r Reader) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	start := r.space.Key(prefix)
-	return r.scan(start, end(start), false, visit)
+	return r.scan(start, state.End(start), false, visit)
 }
 
 // Range implements state.Ranger.
@@ -145,7 +134,7 @@ func (b Batch) Set(s Space, key, value []byte) {
 }
 
 // Clear deletes every key in a space.
-func (b Batch) Clear(s Space) { _ = b.batch.DeleteRange([]byte(s), end([]byte(s)), nil) }
+func (b Batch) Clear(s Space) { _ = b.batch.DeleteRange([]byte(s), state.End([]byte(s)), nil) }
 
 // Commit applies the batch.
 func (b Batch) Commit() error {

@@ -107,7 +107,16 @@ func (l *Ledger) SaveBatch(w state.Writer, b *Batch) {
 
 // SaveFile writes a file of a batch's plan.
 func (l *Ledger) SaveFile(w state.Writer, batch uint64, index int, f *File) {
-	w.Put(binary.BigEndian.AppendUint32(numbered(filePrefix, batch), uint32(index)), format.Marshal(f))
+	w.Put(fileKey(batch, index), format.Marshal(f))
+}
+
+func fileKey(batch uint64, index int) []byte {
+	return binary.BigEndian.AppendUint32(numbered(filePrefix, batch), uint32(index))
+}
+
+// FilesFrom returns up to limit files of a batch's plan, from an index on.
+func (l *Ledger) FilesFrom(batch uint64, index, limit int) ([]*File, error) {
+	return loadRange[File](l.table, fileKey(batch, index), fileKey(batch+1, 0), false, limit)
 }
 
 // Files returns a batch's plan, as committed.

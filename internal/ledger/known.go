@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/weir/internal/posted"
 	"example.com/weir/internal/state"
 )
 
@@ -89,7 +90,7 @@ func (k *KnownFiles) WithContent(c Content) *KnownFile {
 func (k *KnownFiles) SizesOfChanged(present map[string]Stat, most int) (sizes []int64) {
 	var changed []*KnownFile
 	for _, f := range k.all {
-		if stat, here := present[f.Name]; f.Size > 0 && (!here || stat != f.Stat) {
+		if stat, here := present[f.Name]; f.Size > 0 && !posted.Is(f.Name) && (!here || stat != f.Stat) {
 			changed = append(changed, f)
 		}
 	}

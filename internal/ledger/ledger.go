@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/hex"
+	"math"
 	"slices"
 	"time"
 
@@ -125,17 +126,27 @@ type Progress struct {
 
 // Ledger is a workflow's ledger, in memory but for the files of its batches.
 type Ledger struct {
-	table    state.Reader
+	table    state.Ranger
 	Settings Settings
 	Head     Head
-	Batches  []*Batch // in order
-	Known    *KnownFiles
+	Batches  []*Batch    // in order
+	Known    *KnownFiles // nil after Read
 	Series   map[string]*Series
 	Rejected map[string]*RejectedFile
 }
 
 // Load reads a ledger. An empty one gets new settings, which Save commits.
-func Load(table state.Reader) (*Ledger, error) {
+func Load(table state.Ranger) (*Ledger, error) {
+	l, err := Read(table, nil)
+	if err == nil {
+		l.Known, err = loadKnown(table)
+	}
+	return l, err
+}
+
+// Read is Load for one who only looks. From an earlier reading, which may be nil, it
+// takes the batches that only their expiry can have changed since.
+func Read(table state.Ranger, earlier *Ledger) (*Ledger, error) {
 	settings, found, err := LoadSettings(table)
 	if err != nil {
 		return nil, err
@@ -149,10 +160,13 @@ func Load(table state.Reader) (*Ledger, error) {
 	if l.Head, err = LoadHead(table); err != nil {
 		return nil, err
 	}
-	if err := state.LoadAll(table, []byte(batchPrefix), format, func(b *Batch) error {
-		l.Batches = append(l.Batches, b)
-		return nil
-	}); err != nil {
+	var from uint64
+	if earlier != nil && earlier.Head.Actions == l.Head.Actions {
+		l.Batches, from = slices.Clone(earlier.Batches), earlier.Head.Published+1
+		l.Batches = slices.DeleteFunc(l.Batches, func(b *Batch) bool { return b.Number >= from })
+	}
+	later, err := loadRange[Batch](table, numbered(batchPrefix, from), numbered(batchPrefix, math.MaxUint64), false, math.MaxInt)
+	if l.Batches = append(l.Batches, later...); err != nil {
 		return nil, err
 	}
 	if err := RejectedFiles(table, func(r *RejectedFile) error {
@@ -161,14 +175,21 @@ func Load(table state.Reader) (*Ledger, error) {
 	}); err != nil {
 		return nil, err
 	}
-	if err := state.LoadAll(table, []byte(seriesPrefix), format, func(s *Series) error {
+	return l, state.LoadAll(table, []byte(seriesPrefix), format, func(s *Series) error {
 		l.Series[s.Name] = s
 		return nil
-	}); err != nil {
-		return nil, err
-	}
-	l.Known, err = loadKnown(table)
-	return l, err
+	})
+}
+
+func loadRange[T any](table state.Ranger, from, to []byte, backwards bool, limit int) (all []*T, err error) {
+	err = table.Range(from, to, backwards, func(_, data []byte) error {
+		if len(all) == limit {
+			return state.ErrStop
+		}
+		all = append(all, new(T))
+		return format.Unmarshal(data, all[len(all)-1])
+	})
+	return all, err
 }
 
 // Save writes the settings and the head.

@@ -72,12 +72,17 @@ type ControlTotal struct {
 
 // Manifest returns a batch's manifest.
 func (l *Ledger) Manifest(workflow string, b *Batch) (*Manifest, error) {
+	files, err := l.Files(b.Number)
+	return b.ManifestWith(workflow, files), err
+}
+
+// ManifestWith returns the manifest with some of the batch's files, and at least one if it has any.
+func (b *Batch) ManifestWith(workflow string, files []*File) *Manifest {
 	m := &Manifest{
 		Version: 1, Workflow: workflow, Batch: b.Number, Kind: "files", Flush: b.Begin.Flush, Clock: b.Begin.Clock, Finished: b.Waiting == 0,
 		RecordTime: b.RecordTime, Records: recordsOf(b.Counts), Written: b.Counts.Written, SinceBatch: b.Since,
 		Inputs: []Input{}, Lookups: []Lookup{}, Aggregates: []AggregateRows{}, Totals: []ControlTotal{}, Outputs: append([]account.Output{}, b.Outputs...),
 	}
-	files, err := l.Files(b.Number)
 	if b.Begin.Replay {
 		m.Kind = "replay"
 	} else if len(files) == 0 {
@@ -95,5 +100,5 @@ func (l *Ledger) Manifest(workflow string, b *Batch) (*Manifest, error) {
 	for i, open := range b.After.Amounts {
 		m.Totals = append(m.Totals, ControlTotal{b.TotalNames[i], b.Totals[i], open})
 	}
-	return m, err
+	return m
 }

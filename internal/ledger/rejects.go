@@ -1,18 +1,11 @@
 package ledger
 
 import (
-	"cmp"
-	"fmt"
-	"regexp"
-	"slices"
 	"time"
 
 	"example.com/weir/internal/journal"
 	"example.com/weir/internal/state"
 )
-
-// A batch's entries are put in order this many bytes at a time.
-const sortBytes = 64 << 20
 
 // The states of a reject, which are also the kinds of action. The last two are final.
 const (
@@ -70,86 +63,6 @@ func (r *Listed) Text() []byte {
 
 func (r *Listed) key() []byte { return append(numbered(resolvedPrefix, r.Batch.Number), r.ID()...) }
 
-// Filter picks entries. Its zero value picks all.
-type Filter struct {
-	IDs    []string
-	Reason *regexp.Regexp
-	File   func(name string) bool
-	Batch  uint64
-}
-
-// Picks reports whether the filter lets a file's name and a reason through.
-func (f Filter) Picks(file, reason string) bool {
-	return (f.File == nil || (file != "" && f.File(file))) && (f.Reason == nil || f.Reason.MatchString(reason))
-}
-
-// EachReject visits rejects in any state, by batch, file and line.
-func (l *Ledger) EachReject(table state.Reader, f Filter, visit func(*Listed) error) error {
-	return l.each(table, f, func(b *Batch) map[int]int { return b.Rejects }, func(r *Listed) error {
-		r.Resolution.State = Open
-		if _, err := state.Load(l.table, r.key(), format, &r.Resolution); err != nil {
-			return err
-		}
-		return visit(r)
-	})
-}
-
-// EachDuplicate visits duplicates, by batch, file and line.
-func (l *Ledger) EachDuplicate(table state.Reader, f Filter, visit func(*Listed) error) error {
-	return l.each(table, f, func(b *Batch) map[int]int { return b.Duplicates }, visit)
-}
-
-func (l *Ledger) each(table state.Reader, f Filter, pieces func(*Batch) map[int]int, visit func(*Listed) error) error {
-	ids, batches := map[string]bool{}, map[uint64]bool{}
-	for _, id := range f.IDs {
-		var batch uint64
-		_, _ = fmt.Sscanf(id, "b%d", &batch) // an id of another form matches nothing
-		ids[id], batches[batch] = true, true
-	}
-	for _, b := range l.Batches {
-		if (pieces(b) == nil && b.Waiting == 0) || (f.Batch != 0 && f.Batch != b.Number) || (f.IDs != nil && !batches[b.Number]) {
-			continue
-		}
-		files, err := l.Files(b.Number)
-		if err != nil {
-			return err
-		}
-		var held []*Listed
-		heldBytes := 0
-		release := func() (err error) {
-			slices.SortFunc(held, func(a, b *Listed) int {
-				return cmp.Or(cmp.Compare(a.Segment, b.Segment), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
-			})
-			for i := 0; err == nil && i < len(held); i++ {
-				err = visit(held[i])
-			}
-			held, heldBytes = nil, 0
-			return err
-		}
-		if err := journal.Read(table, b.Number, func(e journal.Entry) error {
-			r, name := &Listed{Entry: e, Batch: b}, ""
-			if e.Segment == 0 && e.File >= len(files) {
-				return format.Damaged()
-			} else if e.Segment == 0 {
-				r.Source, name = files[e.File], files[e.File].Name
-			}
-			if (f.IDs != nil && !ids[r.ID()]) || !f.Picks(name, e.Reason) {
-				return nil
-			}
-			if held, heldBytes = append(held, r), heldBytes+len(e.Raw)+len(e.Reason)+200; heldBytes < sortBytes {
-				return nil
-			}
-			return release()
-		}); err != nil {
-			return err
-		}
-		if err := release(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Resolve records an action, and gives each reject its kind as a state.
 func (l *Ledger) Resolve(w state.Writer, a Action, rejects []*Listed) {
 	a.Rejects = len(rejects)
@@ -183,4 +96,9 @@ func (b *Batch) OpenRejects() int64 {
 // EachAction visits the actions, oldest first.
 func (l *Ledger) EachAction(visit func(*Action) error) error {
 	return state.LoadAll(l.table, []byte(actionPrefix), format, visit)
+}
+
+// ActionsBefore returns up to limit actions with lower numbers, the latest first.
+func (l *Ledger) ActionsBefore(number uint64, limit int) ([]*Action, error) {
+	return loadRange[Action](l.table, numbered(actionPrefix, 0), numbered(actionPrefix, number), true, limit)
 }

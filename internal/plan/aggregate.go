@@ -28,7 +28,7 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 	}
 	var columns []Column
 	for i, slot := range spec.By {
-		columns = append(columns, Column{Name: a.By[i].Name, Type: p.now.Columns[slot].Type})
+		columns = append(columns, Column{Name: a.By[i].Name, Type: p.now.Columns[slot].Type, Sensitive: p.sensitive(slot)})
 	}
 	if a.Window != nil {
 		if i := slices.IndexFunc(a.By, func(r profiles.Ref) bool { return r.Name == "window_start" || r.Name == "window_end" }); i >= 0 {
@@ -55,7 +55,7 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 		if slices.ContainsFunc(columns, func(c Column) bool { return c.Name == v.Name }) {
 			return v.Argument.At.Errorf("%s is already a `by` field or a column of the window; give the value another name", v.Name)
 		}
-		if spec.Values, columns = append(spec.Values, call), append(columns, Column{Name: v.Name, Type: t}); v.Function == "delta" {
+		if spec.Values, columns = append(spec.Values, call), append(columns, Column{Name: v.Name, Type: t, Sensitive: p.sensitive(call.Field)}); v.Function == "delta" {
 			spec.Rules = rules
 		}
 	}
@@ -135,7 +135,11 @@ func (p *planner) key(a *profiles.Aggregate) (by []int, joins int, err error) {
 		p.sayf("take records where %s by %s%s", kind.When, p.now.list(kind.By, "nothing"), map[bool]string{false: ", into open sessions only"}[t.Opens])
 	}
 	for i, ref := range a.By {
-		by = append(by, p.hidden(p.now.Columns[kinds[0].By[i]].Type, ""))
+		var from []int
+		for _, kind := range kinds {
+			from = append(from, kind.By[i])
+		}
+		by = append(by, p.hidden(p.now.Columns[from[0]].Type, "", from...))
 		p.now.Columns[by[i]].Name = ref.Name
 	}
 	p.add(step.Classify(kinds, by, joins))
@@ -163,7 +167,7 @@ func (p *planner) call(v profiles.Value) (call aggregate.Call, result record.Typ
 			return true, err
 		}}
 		argument := call.Field
-		call.Field = p.hidden(record.String, p.now.label(argument))
+		call.Field = p.hidden(record.String, p.now.label(argument), argument)
 		p.add(step.Registered(v.Name, start, []int{argument}, call.Field))
 	}
 	return call, result, nil

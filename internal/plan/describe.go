@@ -14,34 +14,19 @@ func (p *Plan) Describe(topics Topics) string {
 		fmt.Fprintf(&b, "%-9s%s\n", label, fmt.Sprintf(format, args...))
 	}
 	line("workflow", "%s, in %d partitions", p.Name, p.Partition.MaxScaleFactor)
-	steps := func(lines []string) {
-		for _, text := range lines {
-			line("", "%s", text)
+	for _, box := range p.Diagram(topics) {
+		label, text := box.Kind, box.Text
+		switch box.Kind {
+		case "topic":
+			label, text = fmt.Sprint("stage ", box.Index+1), "topic "+text
+		case "dedup", "aggregate":
+			label, text = "", box.Kind+" "+strings.ReplaceAll(text, "\n", "\n           ")
+		}
+		line(label, "%s", text)
+		for _, step := range box.Steps {
+			line("", "%s", step)
 		}
 	}
-	input := p.Segments[0]
-	if from := p.Collect.Topic; from != nil {
-		line("collect", "the topic %s", topics.Between(from.Topic))
-	} else {
-		line("collect", "%s, as %s", p.Collect.From, cmp.Or(p.Collect.Kind, "each file's extension says"))
-	}
-	early := len(input.lines)
-	if p.Dedup != nil {
-		early = input.dedupAt
-	}
-	steps(input.lines[:early])
-	for i, s := range p.Stages {
-		line(fmt.Sprintf("stage %d", i+1), "topic %s, %s", topics.Stage(i), p.describeRoute(s))
-		if i == 0 && p.Dedup != nil {
-			line("", "dedup on %s, kept %s from %s", input.list(p.Dedup.Slots, "all fields"), Duration(p.Dedup.Keep), cmp.Or(p.Dedup.TimeField.Name, "arrival"))
-			steps(input.lines[early:])
-		}
-		if s.Aggregate != nil {
-			steps(p.Segments[s.Segment].describeAggregate())
-			steps(p.Segments[s.Segment+1].lines)
-		}
-	}
-	line("forward", "to %s, as %s", p.Outputs[0].Place(), p.Forward.Extension())
 	line("also", "topics %s{ledger,reports,state,rejects,duplicates,backlog}", topics.prefix())
 	for _, note := range p.Notes {
 		line("note", "%s", note)
@@ -58,7 +43,7 @@ func (s *Segment) describeAggregate() []string {
 		}
 		values = append(values, fmt.Sprintf("%s = %s(%s)", call.Name, call.Function, argument))
 	}
-	lines := []string{fmt.Sprintf("aggregate by %s: %s", s.list(s.Into.By, "nothing"), strings.Join(values, ", "))}
+	lines := []string{fmt.Sprintf("by %s: %s", s.list(s.Into.By, "nothing"), strings.Join(values, ", "))}
 	r := s.Into.Rules
 	if r == nil || !r.StaysOpen() {
 		return lines
@@ -80,7 +65,7 @@ func (s *Segment) describeAggregate() []string {
 	if s.Into.Time >= 0 {
 		closes = append(closes, fmt.Sprintf("by the time in %s; a late record %s", s.label(s.Into.Time), map[bool]string{true: "makes a further row", false: "is rejected"}[r.EmitLate]))
 	}
-	return append(lines, "  closing "+strings.Join(closes, ", "))
+	return append(lines, "closing "+strings.Join(closes, ", "))
 }
 
 func (p *Plan) describeRoute(s Stage) string {

@@ -88,9 +88,11 @@ const (
 
 // Column is a named, typed place in a row.
 type Column struct {
-	Name    string
-	Type    record.Type
-	formula string // empty unless a step computes it
+	Name string
+	Type record.Type
+	// Sensitive means that it is marked so, or comes from a column that is.
+	Sensitive bool
+	formula   string // empty unless a step computes it
 }
 
 // WithPartitions returns the plan for another number of partitions.
@@ -128,6 +130,13 @@ func (p *Plan) ReadsAllColumns() bool {
 // HasSessions reports whether anything can be open between batches.
 func (p *Plan) HasSessions() bool {
 	return slices.ContainsFunc(p.Segments, func(s *Segment) bool { return s.Into != nil && s.Into.Rules != nil && s.Into.Rules.StaysOpen() })
+}
+
+// HasSensitive reports whether anything must be kept from observers.
+func (p *Plan) HasSensitive() bool {
+	return slices.ContainsFunc(p.Segments, func(s *Segment) bool {
+		return slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Sensitive })
+	})
 }
 
 // ExcusesReplays reports whether a repaired record makes a further row if it has

@@ -40,7 +40,7 @@ func pass(w *profiles.Workflow, fields []profiles.Field) (p *planner, err error)
 	p = &planner{Plan: &Plan{Workflow: w, Fields: fields, Outputs: make([]*Output, 1)}, totalNames: slices.Clone(w.Audit.Totals)}
 	var columns []Column
 	for _, f := range fields {
-		columns = append(columns, Column{Name: f.Name, Type: f.Type})
+		columns = append(columns, Column{Name: f.Name, Type: f.Type, Sensitive: f.Sensitive})
 	}
 	p.beginSegment(columns, ownSlots)
 	for _, s := range w.Steps {
@@ -146,15 +146,20 @@ func (p *planner) timeField(ref profiles.Ref) (int, error) {
 	return slot, err
 }
 
-// hidden adds a slot that no name stands for.
-func (p *planner) hidden(t record.Type, formula string) int {
-	p.now.Columns = append(p.now.Columns, Column{Type: t, formula: formula})
+// sensitive reports whether any of some slots is. It takes -1 for none.
+func (p *planner) sensitive(slots ...int) bool {
+	return slices.ContainsFunc(slots, func(slot int) bool { return slot >= 0 && p.now.Columns[slot].Sensitive })
+}
+
+// hidden adds a slot that no name stands for, whose value comes from some others.
+func (p *planner) hidden(t record.Type, formula string, from ...int) int {
+	p.now.Columns = append(p.now.Columns, Column{Type: t, Sensitive: p.sensitive(from...), formula: formula})
 	return len(p.now.Columns) - 1
 }
 
 // define adds a slot, which the name stands for from here on.
-func (p *planner) define(name string, t record.Type, formula string) int {
-	slot := p.hidden(t, formula)
+func (p *planner) define(name string, t record.Type, formula string, from ...int) int {
+	slot := p.hidden(t, formula, from...)
 	p.now.Columns[slot].Name, p.now.named = name, rebind(p.now.named, frame.Column{Name: name, Slot: slot})
 	return slot
 }

@@ -63,7 +63,7 @@ func (p *planner) validate(c profiles.Check) error {
 func (p *planner) assign(a profiles.Assignment) error {
 	e, err := p.compile(a.Name, a.Value)
 	if err == nil {
-		p.add(step.Assign(a.Name, p.define(a.Name, e.Type(), p.formula(e.String(), e.Slots())), e))
+		p.add(step.Assign(a.Name, p.define(a.Name, e.Type(), p.formula(e.String(), e.Slots()), e.Slots()...), e))
 		p.sayf("map %s = %s (%s)", a.Name, e, e.Type())
 	}
 	return err
@@ -80,7 +80,7 @@ func (p *planner) value(label string, ref profiles.Ref) (int, record.Type, error
 	}
 	slot, isField := e.Field()
 	if !isField {
-		slot = p.hidden(e.Type(), p.formula(e.String(), e.Slots()))
+		slot = p.hidden(e.Type(), p.formula(e.String(), e.Slots()), e.Slots()...)
 		p.add(step.Assign(label, slot, e))
 	}
 	return slot, e.Type(), nil
@@ -129,7 +129,9 @@ func (p *planner) lookup(l *profiles.Lookup) error {
 	where := l.File.Name + " by " + strings.Join(by, " and ")
 	s.First = len(p.now.Columns)
 	for _, f := range l.Fields {
-		p.define(f.Name, f.Type, f.From+" in "+where)
+		if slot := p.define(f.Name, f.Type, f.From+" in "+where, append(slices.Clone(s.Match), s.Text)...); f.Sensitive {
+			p.now.Columns[slot].Sensitive = true
+		}
 		added = append(added, f.Name)
 	}
 	p.References = append(p.References, Reference{reference, len(p.Segments) - 1})
@@ -160,7 +162,7 @@ func (p *planner) registered(r *profiles.Registered, at profiles.Position) error
 	text := strings.TrimSuffix(r.Name+" "+strings.TrimPrefix(fmt.Sprint(r.Settings), "map"), " []")
 	p.add(step.Registered(r.Name, s, reads, len(p.now.Columns)))
 	for _, f := range s.Writes {
-		p.define(f.Name, f.Type, p.formula(text, reads))
+		p.define(f.Name, f.Type, p.formula(text, reads), reads...)
 	}
 	p.sayf("%s", text)
 	return nil

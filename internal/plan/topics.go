@@ -79,6 +79,9 @@ func (t Topics) Between(name string) string {
 	return prefix + "._between." + name
 }
 
+// Posted is the table of records that were posted. It is in no generation, so a rescale leaves it alone.
+func (t Topics) Posted() string { return t.Base + "api.posted" }
+
 // State is the workers' table.
 func (t Topics) State() string { return t.prefix() + "state" }
 

@@ -13,7 +13,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"example.com/weir/internal/handler"
@@ -80,6 +82,9 @@ func New(config *profiles.Queues, o host.Options) (_ *Service, err error) {
 
 // Options returns the options, with their defaults.
 func (s *Service) Options() host.Options { return s.options }
+
+// InFiles returns the names of the queues in the queue files, in order.
+func (s *Service) InFiles() []string { return slices.Sorted(maps.Keys(s.config.Queues)) }
 
 // With calls use while the Service is on a log. The context of use also ends if the log fails.
 func (s *Service) With(ctx context.Context, h *host.Host, use func(context.Context) error) error {

@@ -244,7 +244,7 @@ func (w *worker) count(r jobs.Result) {
 	case r.Outcome != jobs.Failed && r.Outcome != jobs.Fatal:
 	case w.failures.Add(1) >= int64(w.PauseAfter) && w.pausing.CompareAndSwap(false, true):
 		w.steer()
-		l, reason := w.link, fmt.Sprintf("%d attempts in a row failed, the last with: %.200s", w.PauseAfter, r.Error)
+		l, reason := w.link, fmt.Sprintf("%d attempts in a row failed%s%.200s", w.PauseAfter, beforeError, r.Error)
 		l.Logger.Warn("pausing a queue", zap.String("queue", w.Name), zap.String("reason", reason))
 		l.spawn(func() {
 			for err := ErrUnavailable; errors.Is(err, ErrUnavailable) && l.life.Err() == nil; {

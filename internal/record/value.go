@@ -177,3 +177,22 @@ func appendFloat(dst []byte, f float64) []byte {
 	}
 	return strconv.AppendFloat(dst, f, 'f', -1, 64)
 }
+
+// Any returns a string, an int64, a udecimal.Decimal, a float64, a bool, a time.Time or nil.
+func (v *Value) Any() any {
+	switch v.Type {
+	case String:
+		return string(v.Text)
+	case Int:
+		return v.N
+	case Decimal:
+		return v.Decimal()
+	case Float:
+		return v.Float()
+	case Bool:
+		return v.N != 0
+	case Timestamp:
+		return v.Time()
+	}
+	return nil
+}

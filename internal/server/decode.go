@@ -2,11 +2,13 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,13 +16,41 @@ import (
 	"example.com/weir/profiles"
 )
 
+// body is without a byte order mark and the space around it.
 func (r *request) body() ([]byte, error) {
+	body, err := r.bytes()
+	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))), err
+}
+
+func (r *request) bytes() ([]byte, error) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil && !errors.As(err, new(*http.MaxBytesError)) {
-		return nil, invalid("the request did not arrive whole in time: %w", err)
+		return nil, invalid("the request did not arrive whole within the limit of %s and a second for each megabyte: %w", transferTime, err)
 	}
 	_ = http.NewResponseController(r.w).SetReadDeadline(time.Time{}) // or it would end a long call
-	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))), err
+	return body, err
+}
+
+// number reads a whole number from the query or the path.
+func (r *request) number(name string, absent, least, most int) (int, error) {
+	text := cmp.Or(r.PathValue(name), r.query.Get(name))
+	n, err := strconv.Atoi(text)
+	if text == "" {
+		return absent, nil
+	} else if err != nil || n < least || n > most {
+		return 0, invalid("%s must be a whole number from %d to %d", name, least, most)
+	}
+	return n, nil
+}
+
+func (r *request) limit() (int, error) { return r.number("limit", 100, 1, 1000) }
+
+func (r *request) flag(name string) (bool, error) {
+	value, err := strconv.ParseBool(cmp.Or(r.query.Get(name), "false"))
+	if err != nil {
+		return false, invalid("%s must be true or false", name)
+	}
+	return value, nil
 }
 
 // decode reads the body, which may be empty.

@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"example.com/weir/internal/jobs"
@@ -49,7 +47,7 @@ func (a queueAPI) enqueue(r *request) (any, error) {
 			p.Args = nil
 		}
 		batch[i] = jobs.Job{
-			Queue: r.PathValue("queue"), ID: p.ID, Key: p.Key, Label: p.Label, Priority: p.Priority, Handler: p.Handler, Loader: p.Loader, Args: p.Args, By: r.by, As: p.As,
+			Queue: r.PathValue("queue"), ID: p.ID, Key: p.Key, Label: p.Label, Priority: p.Priority, Handler: p.Handler, Loader: p.Loader, Args: p.Args, By: r.Name, As: p.As,
 		}
 		if batch[i].RunAt, err = p.time(a.Options().Now()); err != nil && many {
 			err = fmt.Errorf("job %d: %w", i+1, err)
@@ -98,52 +96,61 @@ func decodeJobs(array []byte) (posted []NewJob, err error) {
 	return posted, err
 }
 
-// filter reads the query. An unknown name is refused, or a slip could widen a deletion.
-func (r *request) filter(others ...string) (f jobs.Filter, err error) {
+// filter refuses an empty value, or a slip could widen a deletion.
+func (r *request) filter() (f jobs.Filter, err error) {
 	f.ID = r.PathValue("id")
-	texts := map[string]*string{"key": &f.Key, "label": &f.Label, "handler": &f.Handler, "text": &f.Text}
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		return f, invalid("the query: %w", err)
-	}
-	for name, values := range query {
-		switch text := texts[name]; {
-		case name == "state":
-			for state := range strings.SplitSeq(strings.ToLower(strings.Join(values, ",")), ",") {
-				if f.States = append(f.States, jobs.State(state)); !slices.Contains(jobs.States(), jobs.State(state)) {
-					return f, invalid("state: %.100q is not one of %v", state, jobs.States())
-				}
-			}
-		case text == nil && !slices.Contains(others, name):
-			return f, invalid("%.100q is not one of state, key, label, handler, text and %s", name, strings.Join(others, ", "))
-		case len(values) > 1 || values[0] == "":
+	for name, text := range map[string]*string{"key": &f.Key, "label": &f.Label, "handler": &f.Handler, "text": &f.Text} {
+		if *text = r.query.Get(name); r.query.Has(name) && (*text == "" || len(r.query[name]) > 1) {
 			return f, invalid("%s needs exactly one value", name)
-		case text != nil:
-			*text = values[0]
+		}
+	}
+	for _, states := range r.query["state"] {
+		for state := range strings.SplitSeq(strings.ToLower(states), ",") {
+			if f.States = append(f.States, jobs.State(state)); !slices.Contains(jobs.States(), jobs.State(state)) {
+				return f, invalid("state: %.100q is not one of %v", state, jobs.States())
+			}
 		}
 	}
 	return f, nil
 }
 
 func (a queueAPI) list(r *request) (any, error) {
-	f, err := r.filter("limit", "from")
-	if err != nil {
+	f, err := r.filter()
+	limit, limitErr := r.limit()
+	if err := cmp.Or(err, limitErr); err != nil {
 		return nil, err
 	}
-	if from := r.URL.Query().Get("from"); from != "" {
+	if from := r.query.Get("from"); from != "" {
 		if err := f.From.UnmarshalText([]byte(from)); err != nil {
 			return nil, invalid("from: %w", err)
 		}
 	}
-	limit, _ := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), "100")) // List refuses 0
-	return a.List(r.Context(), r.PathValue("queue"), f, limit)
+	mask := a.mask(r, r.PathValue("queue"))
+	if (mask.Hides() && f.Text != "") || (mask.HidesKeys() && f.Key != "") {
+		return nil, errSearch
+	}
+	page, err := a.List(r.Context(), r.PathValue("queue"), f, limit)
+	for i := range page.Jobs {
+		mask.Job(&page.Jobs[i])
+	}
+	return page, err
 }
 
 func (a queueAPI) get(r *request) (any, error) {
-	return a.Get(r.Context(), r.PathValue("queue"), r.PathValue("id"), r.URL.Query().Get("key"))
+	mask := a.mask(r, r.PathValue("queue"))
+	if mask.HidesKeys() && r.query.Get("key") != "" {
+		return nil, errSearch
+	}
+	j, err := a.Get(r.Context(), r.PathValue("queue"), r.PathValue("id"), r.query.Get("key"))
+	mask.Job(&j)
+	return j, err
 }
 
-func (a queueAPI) next(r *request) (any, error) { return a.Next(r.Context(), r.PathValue("queue")) }
+func (a queueAPI) next(r *request) (any, error) {
+	j, err := a.Next(r.Context(), r.PathValue("queue"))
+	a.mask(r, r.PathValue("queue")).Job(&j)
+	return j, err
+}
 
 // Change is where to move jobs, or what to edit in one.
 type Change struct {
@@ -157,7 +164,7 @@ type Change struct {
 func (a queueAPI) act(verb jobs.Verb) func(*request) (any, error) {
 	return func(r *request) (any, error) {
 		var c Change
-		f, err := r.filter("all")
+		f, err := r.filter()
 		err = cmp.Or(err, r.decode(&c))
 		at, timeErr := c.time(a.Options().Now())
 		if err := cmp.Or(err, timeErr); err != nil {

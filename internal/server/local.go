@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"example.com/weir/internal/access"
 	"example.com/weir/internal/queues"
 	"example.com/weir/internal/secret"
 )
@@ -15,18 +16,19 @@ import (
 type Local struct {
 	URL   string `json:"url"`
 	Token string `json:"token"`
+	Pin   string `json:"pin,omitempty"` // of its certificate
 }
 
 func localPath(data string) string { return filepath.Join(data, "server.json") }
 
 // LocalToken returns a new token in the name of this process's user.
-func LocalToken() Token {
-	return Token{Name: queues.LocalUser(), Role: Admin, Secret: secret.Text(rand.Text())}
+func LocalToken() access.Token {
+	return access.Token{Caller: access.Caller{Name: queues.LocalUser(), Role: access.Admin}, Secret: secret.Text(rand.Text())}
 }
 
 // Announce writes the Local of a server that has the data folder, and returns what takes it away.
 func (l Local) Announce(data string) (withdraw func(), err error) {
-	text, _ := json.Marshal(l) // of two strings
+	text, _ := json.Marshal(l) // of strings
 	withdraw = func() { _ = os.Remove(localPath(data)) }
 	withdraw()
 	return withdraw, os.WriteFile(localPath(data), text, 0o600)

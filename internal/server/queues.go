@@ -2,44 +2,101 @@ package server
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"net/http"
+	"slices"
+	"strings"
+	"sync"
 
+	"example.com/weir/internal/access"
 	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/peer"
 	"example.com/weir/internal/queues"
 )
 
-type queueAPI struct{ *queues.Service }
+// queueAPI has no Service on a node that runs no queues, which passes their requests on.
+type queueAPI struct {
+	*queues.Service
+	Config
+}
 
 func (a queueAPI) routes() []route {
-	const queue = "/api/v1/queues/{queue}"
+	const queue, job, admin, observer = "/api/v1/queues/{queue}", "/api/v1/queues/{queue}/jobs/{id}", access.Admin, access.Observer
+	filter, done, mostBytes := []string{"state", "key", "label", "handler", "text"}, struct{}{}, int64(1e9)
+	if a.Service != nil {
+		mostBytes = max(a.MaxArgsBytes(), queues.MaxBytesAtOnce)
+	}
+	bulk, key := append(slices.Clone(filter), "all"), []string{"key"}
 	routes := []route{
-		{"GET /api/v1/queues", Observer, 0, a.statuses},
-		{"GET " + queue, Observer, 0, a.status},
-		{"PUT " + queue, Admin, 0, a.create},
-		{"DELETE " + queue, Admin, 0, a.delete},
-		{"PUT /api/v1/hold", Admin, 0, a.hold},
-		{"DELETE /api/v1/hold", Admin, 0, a.hold},
-		{"GET /api/v1/events", Observer, 0, a.trace},
+		{pattern: "GET " + queue, summary: "A queue's state, settings, counts and schedules", role: observer, out: queues.Status{}, serve: a.status},
+		{pattern: "PUT " + queue, summary: "Create a queue from settings as the queue file has them, or change one that was created so",
+			role: admin, in: map[string]any{}, out: done, serve: a.create},
+		{pattern: "DELETE " + queue, summary: "Delete a queue that has only history", role: admin, out: done, serve: a.delete},
+		{pattern: "PUT /api/v1/hold", summary: "Hold all queues, for maintenance", role: admin, in: Reason{}, out: done, serve: a.hold},
+		{pattern: "DELETE /api/v1/hold", summary: "Release the hold", role: admin, out: done, serve: a.hold},
+		{pattern: "GET /api/v1/events", summary: "A line of JSON for each thing that happens to a job, until the caller hangs up",
+			role: observer, query: []string{"queue", "handler"}, out: lines{jobs.Event{}}, limit: forever, serve: a.trace},
 
-		{"POST " + queue + "/jobs", Admin, max(a.MaxArgsBytes(), queues.MaxBytesAtOnce) + maxBodyBytes, a.enqueue},
-		{"GET " + queue + "/jobs", Observer, 0, a.list},
-		{"GET " + queue + "/jobs/{id}", Observer, 0, a.get},
-		{"GET " + queue + "/next", Observer, 0, a.next},
-		{"PATCH " + queue + "/jobs/{id}", Admin, 0, a.act(jobs.Edit)},
-		{"DELETE " + queue + "/jobs/{id}", Admin, 0, a.act(jobs.Delete)},
-		{"DELETE " + queue + "/jobs", Admin, 0, a.act(jobs.Delete)},
-		{"POST " + queue + "/leases", Admin, 0, a.take},
-		{"POST " + queue + "/leases/{lease}", Admin, 0, a.finish},
+		{pattern: "POST " + queue + "/jobs", summary: "Add a job, or an array of jobs whole or not at all", role: access.Enqueuer,
+			in: oneOrMany{NewJob{}}, out: Added{}, statuses: []int{http.StatusOK, http.StatusCreated, http.StatusAccepted},
+			bodyBytes: mostBytes + maxBodyBytes, limit: longTime, serve: a.enqueue},
+		{pattern: "GET " + queue + "/jobs", summary: "A page of jobs, without long arguments and earlier failures",
+			role: observer, query: append(filter, "limit", "from"), out: queues.Page{}, serve: a.list},
+		{pattern: "GET " + job, summary: "A job, with its arguments and failures", role: observer, query: key, out: jobs.Job{}, serve: a.get},
+		{pattern: "GET " + queue + "/next", summary: "The job that would run next", role: observer, out: jobs.Job{}, serve: a.next},
+		{pattern: "PATCH " + job, summary: "Edit a job that is waiting or broken", role: admin, query: bulk, in: Change{}, out: queues.Acted{}, serve: a.act(jobs.Edit)},
+		{pattern: "DELETE " + job, summary: "Delete a job that is not running", role: admin, query: bulk, out: queues.Acted{}, serve: a.act(jobs.Delete)},
+		{pattern: "DELETE " + queue + "/jobs", summary: "Delete the jobs that match", role: admin, query: bulk, out: queues.Acted{}, limit: longTime, serve: a.act(jobs.Delete)},
+		{pattern: "POST " + queue + "/leases", summary: "Lease a virtual queue's jobs", role: admin, in: Leasing{}, out: leases{}, limit: 2 * usualTime, serve: a.take},
+		{pattern: "POST " + queue + "/leases/{lease}", summary: "End or renew a lease", role: admin, in: Finishing{}, out: done, serve: a.finish},
 	}
-	for _, verb := range []jobs.Verb{jobs.Cancel, jobs.Retry, jobs.Run, jobs.Move} {
-		routes = append(routes,
-			route{"POST " + queue + "/jobs/{id}/" + string(verb), Admin, 0, a.act(verb)},
-			route{"POST " + queue + "/jobs/" + string(verb), Admin, 0, a.act(verb)})
+	for verb, summary := range map[jobs.Verb]string{jobs.Cancel: "Cancel %s", jobs.Retry: "Retry %s", jobs.Run: "Start %s now", jobs.Move: "Move %s to another queue"} {
+		one := route{pattern: "POST " + job + "/" + string(verb), summary: fmt.Sprintf(summary, "a job"), role: admin, query: bulk, out: queues.Acted{}, serve: a.act(verb)}
+		if verb == jobs.Move {
+			one.in = Change{}
+		}
+		many := one
+		many.pattern, many.summary, many.limit = "POST "+queue+"/jobs/"+string(verb), fmt.Sprintf(summary, "the jobs that match"), longTime
+		routes = append(routes, one, many)
 	}
-	for _, verb := range []string{"pause", "resume", "disable", "enable"} {
-		routes = append(routes, route{"POST " + queue + "/" + verb, Admin, 0, a.toggle(verb)})
+	for _, verb := range []string{"Pause", "Resume", "Disable", "Enable"} {
+		name := strings.ToLower(verb)
+		routes = append(routes, route{pattern: "POST " + queue + "/" + name, summary: verb + " a queue", role: admin, in: Reason{}, out: done, serve: a.toggle(name)})
 	}
-	return routes
+	for i := range routes {
+		routes[i].serve = a.wherever(routes[i].serve)
+	}
+	return append(routes, route{pattern: "GET /api/v1/queues", summary: "All queues", role: observer, out: Statuses{}, serve: a.statuses})
+}
+
+// wherever serves a request here, unless another node knows more of its queue.
+func (a queueAPI) wherever(serve func(*request) (any, error)) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		if to, found := a.betterFor(r, r.PathValue("queue")); found {
+			return nil, a.relay(r, to)
+		} else if a.Service == nil {
+			return nil, failure{http.StatusNotFound, errors.New("this node runs no queues, and knows of none that does")}
+		}
+		return serve(r)
+	}
+}
+
+func (a queueAPI) betterFor(r *request, queue string) (to peer.Node, found bool) {
+	if a.Service != nil && (queue == "" || slices.Contains(a.InFiles(), queue)) {
+		return to, false
+	}
+	if to, found = a.pick(r, func(n peer.Node) bool { return slices.Contains(n.Queues, queue) }); found || a.Service != nil {
+		return to, found
+	}
+	return a.pick(r, func(n peer.Node) bool { return n.Queues != nil })
+}
+
+func (a queueAPI) mask(r *request, queue string) queues.Mask {
+	if r.Role == access.Admin {
+		return queues.Mask{}
+	}
+	return a.Mask(r.Context(), queue)
 }
 
 // Statuses is the list of queues.
@@ -47,23 +104,52 @@ type Statuses struct {
 	Queues []queues.Status `json:"queues"`
 }
 
-func (a queueAPI) statuses(r *request) (any, error) {
-	all, err := a.Statuses(r.Context())
-	return Statuses{all}, err
+func (a queueAPI) statuses(r *request) (_ any, err error) {
+	all := Statuses{Queues: []queues.Status{}}
+	if to, found := a.betterFor(r, ""); found {
+		err = a.ask(r, to, r.URL.Path, &all)
+	} else if a.Service != nil {
+		all.Queues, err = a.Statuses(r.Context())
+	}
+	var asking sync.WaitGroup
+	for i := 0; err == nil && i < len(all.Queues); i++ {
+		s := &all.Queues[i]
+		if a.Service != nil {
+			a.mask(r, s.Name).Status(s)
+		}
+		if to, found := a.betterFor(r, s.Name); found {
+			asking.Go(func() {
+				var theirs queues.Status
+				if err := a.ask(r, to, r.URL.Path+"/"+s.Name, &theirs); err != nil {
+					s.Missing = err.Error()
+				} else {
+					*s = theirs
+				}
+			})
+		}
+	}
+	asking.Wait()
+	return all, err
 }
 
-func (a queueAPI) status(r *request) (any, error) { return a.Status(r.Context(), r.PathValue("queue")) }
+func (a queueAPI) status(r *request) (any, error) {
+	s, err := a.Status(r.Context(), r.PathValue("queue"))
+	if err == nil {
+		a.mask(r, s.Name).Status(&s)
+	}
+	return s, err
+}
 
 func (a queueAPI) create(r *request) (any, error) {
 	settings, err := r.body()
 	if err != nil {
 		return nil, err
 	}
-	return struct{}{}, a.Create(r.Context(), r.PathValue("queue"), string(settings), r.by)
+	return struct{}{}, a.Create(r.Context(), r.PathValue("queue"), string(settings), r.Name)
 }
 
 func (a queueAPI) delete(r *request) (any, error) {
-	return struct{}{}, a.Delete(r.Context(), r.PathValue("queue"), r.by)
+	return struct{}{}, a.Delete(r.Context(), r.PathValue("queue"), r.Name)
 }
 
 // Reason is why someone pauses, disables or holds.
@@ -77,7 +163,7 @@ func (a queueAPI) toggle(verb string) func(*request) (any, error) {
 		if err := r.decode(&why); err != nil {
 			return nil, err
 		}
-		return struct{}{}, a.Switch(r.Context(), r.PathValue("queue"), verb, r.by, why.Reason)
+		return struct{}{}, a.Switch(r.Context(), r.PathValue("queue"), verb, r.Name, why.Reason)
 	}
 }
 
@@ -86,7 +172,7 @@ func (a queueAPI) hold(r *request) (any, error) {
 	if err := r.decode(&why); err != nil {
 		return nil, err
 	}
-	return struct{}{}, a.Hold(r.Context(), r.Method == http.MethodPut, r.by, why.Reason)
+	return struct{}{}, a.Hold(r.Context(), r.Method == http.MethodPut, r.Name, why.Reason)
 }
 
 // trace sends a line for each event, until the caller hangs up.
@@ -96,7 +182,10 @@ func (a queueAPI) trace(r *request) (any, error) {
 		began = true
 		r.w.Header().Set("Content-Type", "application/x-ndjson")
 		_ = control.Flush() // a failure shows with the first event
-	}, func(e jobs.Event) error { return cmp.Or(r.send(e), control.Flush()) })
+	}, func(e jobs.Event) error {
+		a.mask(r, e.Queue).Event(&e)
+		return cmp.Or(r.send(e), control.Flush())
+	})
 	if began {
 		return nil, nil
 	}
@@ -111,8 +200,12 @@ type Leasing struct {
 	Wait     string `json:"wait,omitempty"`
 }
 
+type leases struct {
+	Jobs []queues.Leased `json:"jobs"`
+}
+
 func (a queueAPI) take(r *request) (any, error) {
-	ask := Leasing{Max: 1, Consumer: r.by}
+	ask := Leasing{Max: 1, Consumer: r.Name}
 	err := r.decode(&ask)
 	term, termErr := duration("lease", ask.Lease)
 	wait, waitErr := duration("wait", ask.Wait)
@@ -120,7 +213,7 @@ func (a queueAPI) take(r *request) (any, error) {
 		return nil, err
 	}
 	leased, err := a.Take(r.Context(), r.PathValue("queue"), jobs.Take{Most: ask.Max, Worker: ask.Consumer, Term: term}, wait)
-	return map[string]any{"jobs": leased}, err
+	return leases{leased}, err
 }
 
 // Finishing ends or renews a lease.

@@ -1,22 +1,28 @@
-// Package server is a node's HTTP server: its API, metrics and health checks.
+// Package server is a node's HTTP server: its console, API, metrics and health checks.
 //
-// Every route names the least role that may call it. Only the health checks are open.
+// One table of routes gives the access checks, the limits and the OpenAPI document.
+// Only the health checks and the way to log in are open. A request about something that
+// another node has is passed on to it, in the caller's name.
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/access"
+	"example.com/weir/internal/console"
+	"example.com/weir/internal/peer"
 	"example.com/weir/internal/queues"
 )
 
@@ -24,99 +30,188 @@ const (
 	maxBodyBytes = 1_000_000
 	// A request or a response has this long, and a second more for each megabyte that it may have.
 	transferTime = 30 * time.Second
+	// How long the work for a request may take.
+	usualTime, longTime, forever = time.Minute, 20 * time.Minute, 100 * 366 * 24 * time.Hour
 )
 
-// Config is what a server serves. Without Queues or Metrics it lacks their routes.
+// Config is what a server serves. All but Guard and Logger may be nil.
 type Config struct {
-	Tokens  []Token
+	Guard   *access.Guard
+	Node    Node
+	Peers   *peer.Directory
 	Queues  *queues.Service
 	Metrics http.Handler
-	Ready   func() bool
 	Logger  *zap.Logger
 }
 
 // route is one thing that can be asked. serve returns a value to send as JSON.
 type route struct {
-	pattern   string
-	role      Role
-	bodyBytes int64 // 0 for the default
-	serve     func(*request) (any, error)
+	pattern, summary string
+	role             access.Role // empty for any
+	query            []string    // the names that it takes
+	in, out          any         // values of its bodies' types
+	statuses         []int       // of a success, unless that is always 200
+	bodyBytes        int64       // this and the next: 0 for the default
+	limit            time.Duration
+	serve            func(*request) (any, error)
 }
 
 // request is a call by someone who may make it.
 type request struct {
 	*http.Request
+	access.Caller
 	w      http.ResponseWriter
-	by     string
-	status int // of a success
+	query  url.Values
+	via    string // the node that passed it on, if one did
+	status int    // of a success
 }
 
 // Handler returns the routes.
 func Handler(c Config) http.Handler {
+	c.Node, c.Peers = cmp.Or[Node](c.Node, noNode{}), cmp.Or(c.Peers, &peer.Directory{})
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if c.Ready != nil && !c.Ready() {
+		if !c.Node.Ready() {
 			http.Error(w, "not connected to the log", http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	for _, r := range c.routes() {
+	c.addLogin(mux)
+	for _, r := range append(c.routes(), c.otherRoutes()...) {
 		mux.Handle(r.pattern, c.handle(r))
 	}
-	return mux
+	return protect(mux)
 }
 
+// routes are those of the API.
 func (c Config) routes() []route {
-	routes := []route{{pattern: "/", role: Observer, serve: func(r *request) (any, error) {
-		return nil, failure{http.StatusNotFound, fmt.Errorf("there is no route %s %s", r.Method, r.URL.EscapedPath())}
-	}}}
-	if c.Metrics != nil {
-		routes = append(routes, route{pattern: "GET /metrics", role: Observer, serve: func(r *request) (any, error) {
-			c.Metrics.ServeHTTP(r.w, r.Request)
+	return slices.Concat(c.nodeRoutes(), c.workflowRoutes(), queueAPI{c.Queues, c}.routes())
+}
+
+func (c Config) otherRoutes() []route {
+	plain := func(h http.Handler) func(*request) (any, error) {
+		return func(r *request) (any, error) {
+			h.ServeHTTP(r.w, r.Request)
 			return nil, nil
-		}})
+		}
 	}
-	if c.Queues != nil {
-		routes = append(routes, queueAPI{c.Queues}.routes()...)
+	return []route{
+		{pattern: "GET /metrics", role: access.Observer, serve: plain(cmp.Or(c.Metrics, http.NotFoundHandler()))},
+		{pattern: "GET /assets/{file}", role: access.Observer, serve: plain(console.Assets())},
+		{pattern: "/", serve: func(r *request) (any, error) {
+			return nil, failure{http.StatusNotFound, fmt.Errorf("there is no route %s %s", r.Method, r.URL.EscapedPath())}
+		}},
 	}
-	return routes
+}
+
+// protect sets the headers that every response has, and refuses what another site makes a browser send.
+func protect(next http.Handler) http.Handler {
+	origins := http.NewCrossOriginProtection()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for name, value := range map[string]string{
+			"Content-Security-Policy": console.Policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin",
+			"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin", "Cache-Control": "no-store",
+		} {
+			w.Header().Set(name, value)
+		}
+		// A link from elsewhere may open the console, but may not even read the API.
+		checked := *r
+		if r.URL.Path != "/" && !strings.HasPrefix(r.URL.Path, "/login") {
+			checked.Method = http.MethodPost
+		}
+		if origins.Check(&checked) != nil {
+			(&request{w: w, status: http.StatusForbidden}).answer(Refusal{"requests from other sites are refused"})
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (c Config) handle(route route) http.HandlerFunc {
-	if route.bodyBytes == 0 {
-		route.bodyBytes = maxBodyBytes
-	}
+	route.bodyBytes, route.limit = cmp.Or(route.bodyBytes, maxBodyBytes), cmp.Or(route.limit, usualTime)
 	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		call := &request{Request: r, w: w, status: http.StatusOK}
+		ctx, stop := context.WithTimeout(r.Context(), route.limit)
+		defer stop()
+		call := &request{Request: r.WithContext(ctx), w: w, status: http.StatusOK}
 		var value any
-		token, err := c.authorize(r, route.role)
-		if call.by = token.Name; err == nil && r.ContentLength > route.bodyBytes {
-			err = &http.MaxBytesError{Limit: route.bodyBytes}
-		} else if err == nil {
-			if r.Body = http.MaxBytesReader(w, r.Body, route.bodyBytes); r.ContentLength != 0 {
-				_ = http.NewResponseController(w).SetReadDeadline(deadline(route.bodyBytes)) // a call within the process has none
-			}
+		err := c.admit(call, route)
+		if err == nil {
 			value, err = route.serve(call)
+		}
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			err = failure{http.StatusServiceUnavailable, fmt.Errorf("the request is over the limit of %s: %w", route.limit, err)}
 		}
 		if err != nil {
 			call.status, value = explain(err)
 		}
-		if call.status == http.StatusUnauthorized {
-			w.Header().Set("WWW-Authenticate", "Bearer")
+		if r.Method != http.MethodGet && r.Method != http.MethodHead && call.Name != "" && route.pattern != "/" {
+			c.logChange(call)
 		}
-		if value != nil {
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(call.status)
-			_ = call.send(value) // the caller has gone
+		call.answer(value)
+	}
+}
+
+// admit checks the caller, the query and the size.
+func (c Config) admit(r *request, route route) (err error) {
+	var known bool
+	if r.Caller, r.via, known = c.Peers.Identify(r.Request); !known {
+		r.Caller, known = c.Guard.Identify(r.Request)
+	}
+	switch {
+	case !known:
+		r.Caller = access.Caller{}
+		r.w.Header().Set("WWW-Authenticate", "Bearer")
+		return failure{http.StatusUnauthorized, errors.New("send Authorization: Bearer with one of this server's tokens, such as WEIR_ADMIN_TOKEN")}
+	case !r.May(route.role):
+		return failure{http.StatusForbidden, fmt.Errorf("that needs the role %s, and %s has %s", route.role, r.Name, r.Role)}
+	case r.ContentLength > route.bodyBytes:
+		return &http.MaxBytesError{Limit: route.bodyBytes}
+	}
+	if r.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
+		return invalid("the query: %w", err)
+	}
+	for name := range r.query { // a slip could otherwise widen a deletion
+		if route.out != nil && !slices.Contains(route.query, name) {
+			return invalid("this route takes %s in its query, and not %.100q", cmp.Or(strings.Join(route.query, ", "), "nothing"), name)
 		}
 	}
+	if r.Body = http.MaxBytesReader(r.w, r.Body, route.bodyBytes); r.ContentLength != 0 {
+		_ = http.NewResponseController(r.w).SetReadDeadline(deadline(route.bodyBytes)) // a call within the process has none
+	}
+	return nil
+}
+
+// logChange leaves out the body, and the values of the filters that may be sensitive.
+func (c Config) logChange(r *request) {
+	query := r.URL.Query()
+	for _, name := range []string{"key", "text"} {
+		if query.Has(name) {
+			query.Set(name, "hidden")
+		}
+	}
+	fields := []zap.Field{
+		zap.String("by", r.Name), zap.String("role", string(r.Role)), zap.String("from", r.RemoteAddr),
+		zap.String("request", strings.TrimSuffix(r.Method+" "+r.URL.EscapedPath()+"?"+query.Encode(), "?")), zap.Int("status", r.status),
+	}
+	if r.via != "" {
+		fields = append(fields, zap.String("via", r.via))
+	}
+	c.Logger.Info("change", fields...)
 }
 
 func deadline(sizeBytes int64) time.Time {
 	return time.Now().Add(transferTime + time.Duration(sizeBytes/1e6)*time.Second)
+}
+
+// answer sends a value, unless that is nil.
+func (r *request) answer(value any) {
+	if value != nil {
+		r.w.Header().Set("Content-Type", "application/json")
+		r.w.WriteHeader(r.status)
+		_ = r.send(value) // the caller has gone
+	}
 }
 
 // send writes a line of JSON.
@@ -127,70 +222,4 @@ func (r *request) send(value any) error {
 		_, err = r.w.Write(append(line, '\n'))
 	}
 	return err
-}
-
-// failure is an error and its status.
-type failure struct {
-	status int
-	error
-}
-
-func invalid(format string, args ...any) error {
-	return failure{http.StatusBadRequest, fmt.Errorf(format, args...)}
-}
-
-// Refusal is the body of every response that is not a success.
-type Refusal struct {
-	Error string `json:"error"`
-}
-
-func explain(err error) (int, Refusal) {
-	if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
-		return http.StatusRequestEntityTooLarge, Refusal{"the request is over the limit of " + humanize.Bytes(uint64(tooLarge.Limit))}
-	}
-	f := failure{status: http.StatusInternalServerError}
-	for kind, status := range map[error]int{
-		queues.ErrInvalid: http.StatusBadRequest, queues.ErrNotFound: http.StatusNotFound, queues.ErrConflict: http.StatusConflict,
-		queues.ErrTooLarge: http.StatusRequestEntityTooLarge, queues.ErrUnavailable: http.StatusServiceUnavailable,
-	} {
-		if errors.Is(err, kind) {
-			f.status = status
-		}
-	}
-	errors.As(err, &f)
-	return f.status, Refusal{err.Error()}
-}
-
-// Server is a Handler that listens.
-type Server struct {
-	URL    string
-	server *http.Server
-	stop   context.CancelFunc
-}
-
-// Listen starts to serve. An address with no host means loopback.
-func Listen(address string, c Config) (*Server, error) {
-	if strings.HasPrefix(address, ":") {
-		address = "127.0.0.1" + address
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
-	}
-	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{URL: "http://" + listener.Addr().String(), stop: stop, server: &http.Server{
-		Handler: Handler(c), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: zap.NewStdLog(c.Logger),
-	}}
-	go func() { _ = s.server.Serve(listener) }() // ends with Close
-	return s, nil
-}
-
-// Close ends the requests under way, and stops the server.
-func (s *Server) Close() {
-	s.stop()
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_ = s.server.Shutdown(ctx) // what is left is cut off
-	_ = s.server.Close()
 }

@@ -18,6 +18,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/access"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/jobs"
 	"example.com/weir/internal/queues"
@@ -71,9 +72,11 @@ func start(t *testing.T, kafka host.Kafka) *site {
 	go func() {
 		ended <- host.With(t.Context(), service.Options(), "cache", true, func(h *host.Host) error { return service.With(t.Context(), h, service.Work) })
 	}()
-	listening, err := server.Listen(":0", server.Config{Queues: service, Logger: zap.NewNop(), Tokens: []server.Token{
-		{Name: "ana", Role: server.Admin, Secret: "admin"}, {Name: "ben", Role: server.Observer, Secret: "observer"}, {Name: "unset", Role: server.Admin},
-	}})
+	listening, err := server.Listen(":0", "", "", server.Config{Queues: service, Logger: zap.NewNop(), Guard: &access.Guard{Tokens: []access.Token{
+		{Caller: access.Caller{Name: "ana", Role: access.Admin}, Secret: "admin"},
+		{Caller: access.Caller{Name: "ben", Role: access.Observer}, Secret: "observer"},
+		{Caller: access.Caller{Name: "unset", Role: access.Admin}},
+	}}})
 	s.must(err)
 	s.url = listening.URL
 	t.Cleanup(func() {

@@ -7,6 +7,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -111,6 +112,11 @@ func (f *Files) Stat(ctx context.Context, name string) (ledger.Stat, error) {
 type File struct {
 	*io.SectionReader
 	close func() error
+}
+
+// InMemory returns a file with that content.
+func InMemory(content []byte) *File {
+	return &File{io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), func() error { return nil }}
 }
 
 // Close closes the file.

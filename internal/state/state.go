@@ -6,6 +6,7 @@ package state
 
 import (
 	"errors"
+	"slices"
 
 	"example.com/weir/internal/stored"
 )
@@ -36,6 +37,16 @@ type Ranger interface {
 type Writer interface {
 	Put(key, value []byte)
 	Delete(key []byte)
+}
+
+// End returns the first key after those with the prefix, or nil if there is none.
+func End(prefix []byte) []byte {
+	for i, c := range slices.Backward(prefix) {
+		if c != 0xff {
+			return append(slices.Clone(prefix[:i]), c+1)
+		}
+	}
+	return nil
 }
 
 // Load reads the JSON value at key into v, and leaves v alone if there is none.

@@ -61,7 +61,7 @@ type Log interface {
 
 // View is a table's partition at one moment.
 type View interface {
-	state.Reader
+	state.Ranger
 	// Refresh moves the view to the present.
 	Refresh(ctx context.Context) error
 	Close()

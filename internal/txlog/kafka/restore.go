@@ -74,6 +74,13 @@ func (l *Log) Cached(table string, partition int) bool {
 	return found && err == nil
 }
 
+// Peek shows look the cache of a table's partition at one moment. It is current if this process is the owner.
+func (l *Log) Peek(table string, partition int, look func(state.Ranger) error) error {
+	snapshot := l.cache.db.Snapshot(spaceOf(slot{table, int32(partition)}))
+	defer snapshot.Close()
+	return look(&replica{reader: snapshot.Reader})
+}
+
 // CacheDamaged reports whether the cache has failed in a way that reopening the log mends.
 func (l *Log) CacheDamaged() bool { return l.cache != nil && l.cache.db.Damaged() }
 

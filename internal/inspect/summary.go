@@ -1,4 +1,4 @@
-package workflow
+package inspect
 
 import (
 	"fmt"
@@ -31,7 +31,8 @@ type Summary struct {
 	OutputFiles int `json:"-"`
 }
 
-func summarise(l *ledger.Ledger, batches []*ledger.Batch) Summary {
+// Summarise adds up some batches.
+func Summarise(l *ledger.Ledger, batches []*ledger.Batch) Summary {
 	var c account.Counts
 	outputFiles, rejectedRows := 0, int64(0)
 	for _, b := range batches {

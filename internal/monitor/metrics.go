@@ -1,4 +1,3 @@
-// Package monitor gives a node's Prometheus metrics.
 package monitor
 
 import (
@@ -11,6 +10,7 @@ import (
 
 	"example.com/weir/internal/backlog"
 	"example.com/weir/internal/cluster"
+	"example.com/weir/internal/inspect"
 	"example.com/weir/internal/queues"
 )
 
@@ -19,6 +19,7 @@ type Sample struct {
 	cluster.Work
 	Backlog        *backlog.Backlog // nil while it is not known
 	DesiredWorkers int
+	Totals         *inspect.Totals // likewise
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -32,6 +33,13 @@ var (
 	partitionLag   = describe("partition_lag_records", "Records waiting in the inbox of a partition that this node owns.", "partition")
 	owned          = describe("partitions_owned", "Partitions that this node owns.")
 	standby        = describe("partitions_standby", "Partitions that this node keeps warm.")
+	collected      = describe("records_collected_total", "Records sent to the inbox, over the whole cluster.")
+	processed      = describe("records_processed_total", "Records taken from the inbox, over the whole cluster.")
+	openRejects    = describe("rejects_open", "Rejects that are neither replayed nor written off.")
+	rejectedFiles  = describe("files_rejected", "Files that could not be read when they were last tried.")
+	openSessions   = describe("sessions_open", "Open sessions and windows, as of the latest finished batch.")
+	unfinished     = describe("batches_unfinished", "Batches whose output is not all published.")
+	lastBatch      = describe("last_batch_timestamp_seconds", "When the latest batch began.")
 	restoreRatio   = describe("restore_ratio", "How much of a partition's state this node has replayed, while it does.", "partition")
 )
 
@@ -50,9 +58,19 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		for partition, restore := range s.Restores {
 			gauge(restoreRatio, float64(restore.Percent)/100, strconv.Itoa(partition))
 		}
+		if t := s.Totals; t != nil {
+			gauge(openRejects, float64(t.OpenRejects))
+			gauge(rejectedFiles, float64(t.RejectedFiles))
+			gauge(openSessions, float64(t.OpenSessions))
+			if gauge(unfinished, float64(t.Unfinished)); t.LastBatch > 0 {
+				gauge(lastBatch, float64(t.LastBatchAt.Unix()))
+			}
+		}
 		if s.Backlog == nil {
 			continue
 		}
+		out <- prometheus.MustNewConstMetric(collected, prometheus.CounterValue, float64(s.Backlog.Collected), s.Name)
+		out <- prometheus.MustNewConstMetric(processed, prometheus.CounterValue, float64(s.Backlog.Processed), s.Name)
 		gauge(backlogRecords, float64(s.Backlog.Records))
 		gauge(desiredWorkers, float64(s.DesiredWorkers))
 		gauge(maxScaleFactor, float64(len(s.Backlog.Lag)))

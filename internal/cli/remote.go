@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"example.com/weir/internal/inspect"
+	"example.com/weir/internal/monitor"
+	"example.com/weir/internal/server"
+	"example.com/weir/workflow"
+)
+
+// remoteWorkflow is an operator that goes through a server's API.
+type remoteWorkflow struct {
+	api  *api
+	name string
+}
+
+func (w remoteWorkflow) call(ctx context.Context, method, path string, body, into any) error {
+	return w.api.call(ctx, method, "/workflows/"+url.PathEscape(w.name)+path, body, into)
+}
+
+// eachPage calls visit until that returns no cursor.
+func eachPage[T any](ctx context.Context, w remoteWorkflow, path string, query url.Values, visit func(*T) (next string, err error)) error {
+	for query.Set("limit", "1000"); ; {
+		var page T
+		if err := w.call(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &page); err != nil {
+			return err
+		}
+		next, err := visit(&page)
+		if query.Set("from", next); err != nil || next == "" {
+			return err
+		}
+	}
+}
+
+// fromAnywhere spells a path so that it means the same in the server's working directory.
+func fromAnywhere(file string) string {
+	if _, err := os.Stat(filepath.Dir(file)); err == nil && strings.Contains(file, "/") && strings.HasPrefix(file, ".") {
+		file, _ = filepath.Abs(file) // Stat has found the working directory
+	}
+	return file
+}
+
+func queryOf(f workflow.Filter) url.Values {
+	query := url.Values{"id": f.IDs}
+	for name, value := range map[string]string{"reason": f.Reason, "file": fromAnywhere(f.File), "batch": strings.TrimPrefix(fmt.Sprint(f.Batch), "0")} {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	return query
+}
+
+func (w remoteWorkflow) Status(ctx context.Context, _ workflow.Options) (*workflow.Status, error) {
+	var s monitor.Standing
+	err := w.call(ctx, http.MethodGet, "", nil, &s)
+	if err == nil && s.State == monitor.Unknown {
+		err = errors.New(strings.Join(s.Problems, " "))
+	}
+	return &s.Status, err
+}
+
+func (w remoteWorkflow) Audit(ctx context.Context, _ workflow.Options, batch uint64) (*workflow.Audit, error) {
+	a := &workflow.Audit{}
+	return a, w.call(ctx, http.MethodGet, "/audit?"+queryOf(workflow.Filter{Batch: batch}).Encode(), nil, a)
+}
+
+func (w remoteWorkflow) Trace(ctx context.Context, _ workflow.Options, file string) (*workflow.Trace, error) {
+	t := &workflow.Trace{}
+	return t, w.call(ctx, http.MethodGet, "/trace?"+queryOf(workflow.Filter{File: file}).Encode(), nil, t)
+}
+
+func (w remoteWorkflow) Rejects(ctx context.Context, _ workflow.Options, f workflow.Filter, visit func(workflow.Reject) error) error {
+	visitPage := func(page *inspect.Rejects) (string, error) {
+		return page.Next, each(page.Rejects, func(r inspect.RejectJSON) error { return visit(r.Reject()) })
+	}
+	query := queryOf(f)
+	query.Set("settled", "true")
+	if err := eachPage(ctx, w, "/rejects", query, visitPage); err != nil || f.IDs != nil || f.Batch != 0 {
+		return err
+	}
+	return eachPage(ctx, w, "/rejects/files", queryOf(f), visitPage)
+}
+
+func (w remoteWorkflow) Duplicates(ctx context.Context, _ workflow.Options, f workflow.Filter, visit func(workflow.Duplicate) error) error {
+	return eachPage(ctx, w, "/duplicates", queryOf(f), func(page *inspect.Duplicates) (string, error) { return page.Next, each(page.Duplicates, visit) })
+}
+
+func (w remoteWorkflow) Sessions(ctx context.Context, _ workflow.Options, visit func(workflow.Session) error, key ...string) error {
+	return eachPage(ctx, w, "/sessions", url.Values{"key": key}, func(page *server.Sessions) (string, error) {
+		if len(page.Missing) > 0 {
+			return "", errors.New(page.Missing[0])
+		}
+		return page.Next, each(page.Sessions, visit)
+	})
+}
+
+func each[T any](items []T, visit func(T) error) (err error) {
+	for i := 0; err == nil && i < len(items); i++ {
+		err = visit(items[i])
+	}
+	return err
+}
+
+func (w remoteWorkflow) Flush(ctx context.Context, _ workflow.Options) (s workflow.Summary, err error) {
+	err = w.call(ctx, http.MethodPost, "/flush", nil, &s)
+	return s, err
+}
+
+func (w remoteWorkflow) resolve(ctx context.Context, verb string, f workflow.Filter, note string) (server.Resolved, error) {
+	done := server.Resolved{Summary: &workflow.Summary{}}
+	f.File = fromAnywhere(f.File)
+	err := w.call(ctx, http.MethodPost, "/rejects/"+verb, server.Resolution{Filter: f, All: true, Note: note}, &done)
+	return done, err
+}
+
+func (w remoteWorkflow) Replay(ctx context.Context, _ workflow.Options, f workflow.Filter, note string) (int, workflow.Summary, error) {
+	done, err := w.resolve(ctx, "replay", f, note)
+	return done.Rejects, *done.Summary, err
+}
+
+func (w remoteWorkflow) WriteOff(ctx context.Context, _ workflow.Options, f workflow.Filter, note string) (int, error) {
+	done, err := w.resolve(ctx, "write-off", f, note)
+	return done.Rejects, err
+}
+
+func (w remoteWorkflow) Correct(ctx context.Context, _ workflow.Options, texts map[string][]byte, note string) error {
+	asked := server.Corrections{Texts: map[string]string{}, Note: note}
+	for id, text := range texts {
+		if asked.Texts[id] = string(text); !utf8.Valid(text) { // JSON would change it
+			return usageError{fmt.Errorf("the text for %s is not UTF-8", id)}
+		}
+	}
+	return w.call(ctx, http.MethodPost, "/rejects/correct", asked, nil)
+}

@@ -1,0 +1,58 @@
+// Calls the API, and spells its addresses and the console's.
+
+/** Who is logged in. It is filled in before any page is drawn. */
+export const me = { name: "", role: "", node: "" };
+
+export const isAdmin = () => me.role === "admin";
+
+/** A template whose values are parts of a path. */
+export const path = (texts, ...values) => String.raw({ raw: texts }, ...values.map(encodeURIComponent));
+
+/**
+ * Leaves out the empty values, and repeats a name for each item of an array.
+ * @param {string} address
+ * @param {Object<string, any>} values
+ */
+export function withQuery(address, values) {
+  const pairs = Object.entries(values).flatMap(([name, value]) => (Array.isArray(value) ? value.map((item) => [name, item]) : value ? [[name, value]] : []));
+  return pairs.length ? `${address}?${new URLSearchParams(pairs)}` : address;
+}
+
+/**
+ * Reads JSON. A number that JavaScript would round or respell, as it would a long id, stays as written.
+ * @param {string} text
+ */
+export const parse = (text) =>
+  JSON.parse(text, (_, value, { source } = {}) => (typeof value === "number" && source && source !== String(value) ? JSON.rawJSON(source) : value));
+
+/**
+ * Returns the response to a call that succeeds, and throws the reason for one that does not.
+ * @param {string} request a method and a path, such as "GET /queues"
+ * @param {object|string} [body] text goes as it is
+ * @param {AbortSignal} [signal]
+ */
+export async function open(request, body, signal) {
+  const [method, address] = request.split(" ");
+  const response = await fetch(`/api/v1${address}`, { method, signal, body: typeof body === "string" ? body : JSON.stringify(body) }).catch(() => {
+    throw new Error("This node does not answer.");
+  });
+  if (response.status === 401) location.reload();
+  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? `The server answered ${response.status}.`);
+  return response;
+}
+
+export const call = async (request, body) => parse(await (await open(request, body)).text());
+
+export const get = (address, query = {}) => call(`GET ${withQuery(address, query)}`);
+
+/**
+ * Gets a page of 50. A search may look at many rows and find none, so it goes on for a while by itself.
+ * @param {string} items the name of the page's array
+ */
+export async function getPage(address, query, items) {
+  let page = await get(address, { limit: 50, ...query });
+  for (const began = Date.now(); !page[items].length && page.next && !page.missing && Date.now() - began < 3000; ) {
+    page = await get(address, { limit: 50, ...query, from: page.next });
+  }
+  return page;
+}

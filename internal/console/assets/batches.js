@@ -1,0 +1,84 @@
+// The audit: batches, their files, and traces.
+
+import { get, getPage, path, withQuery } from "./api.js";
+import { h } from "./dom.js";
+import { ago, bytes, moment, number, plural } from "./format.js";
+import { banner, card, code, count, facts, link, pager, pill, search, table } from "./parts.js";
+import { workflowPage } from "./workflow.js";
+
+const shownRows = 500;
+
+const kindOf = (b) => (b.flush ? `${b.kind} and flush`.replace("tick and ", "") : b.kind);
+
+const stateOf = (b) => pill(b.finished ? "balances" : "in progress");
+
+/** The columns of a balance, for rows that are batches or files. */
+const balance = (base, filterOf) => [
+  ["Read", (r) => count(r.read), "number"],
+  ["Filtered", (r) => count(r.filtered), "number"],
+  ["Rejected", (r) => count(r.rejected, withQuery(`#${base}/rejects`, { ...filterOf(r), settled: true })), "number"],
+  ["Duplicates", (r) => count(r.duplicates, withQuery(`#${base}/duplicates`, filterOf(r))), "number"],
+  ["Accepted", (r) => count(r.accepted), "number"],
+];
+
+const fileColumn = (base) => ["File", (f) => [
+  link(withQuery(`#${base}/trace`, { file: f.name }), code(f.name)), f.duplicate_of && h("div.muted", `a duplicate of ${f.duplicate_of}`),
+], "wide"];
+
+const batchColumn = (base) => ["Batch", (r) => link(`#${base}/batches/${r.batch}`, r.batch)];
+
+const outputColumns = (base) => [
+  fileColumn(base), ["Rows", (o) => count(o.rows), "number"], ["Size", (o) => bytes(o.bytes), "number"],
+  ["SHA-256", (o) => h("span.muted", { title: o.sha256 }, o.sha256?.slice(0, 16) ?? "–")],
+];
+
+const cut = (rows) => rows.length > shownRows && h("p.muted", `These are the first ${shownRows} of ${number(rows.length)}. The command line lists all.`);
+
+export const batchesPage = workflowPage("Batches", async (page, base, w) => {
+  const { batches, next } = await getPage(`${base}/batches`, { from: page.query.from }, "batches");
+  return [
+    w.totals.gaps.length > 0 && card("Missing from the sequence", table(w.totals.gaps, [
+      ["Numbers", (g) => (g.first === g.last ? `${g.first}` : `${g.first} to ${g.last}`)], ["Series", (g) => g.series ?? "–"], batchColumn(base),
+    ])),
+    card({ title: "Batches", actions: search(page, { file: "An input or output file" }, "Trace", `#${base}/trace`) }, table(batches, [
+      batchColumn(base), ["Began", (b) => ago(b.clock)], ["Kind", kindOf], ["State", stateOf], ["Files", (b) => count(b.files), "number"],
+      ...balance(base, (b) => ({ batch: b.batch })), ["Written", (b) => count(b.written), "number"],
+    ], "No batch yet. One begins when a file arrives.", (b) => b.batch), pager(page, next)),
+  ];
+});
+
+export const batchPage = workflowPage("Batches", async (page, base) => {
+  const b = await get(base + path`/batches/${page.names[1]}`, { from: page.query.from, limit: 50 });
+  const amounts = { Read: "read", Adjusted: "adjusted", Filtered: "filtered", Rejected: "rejected", Duplicates: "duplicates", "Change in open": "open_change", Written: "written" };
+  const rows = { Made: "made", Replayed: "replayed", Filtered: "filtered", Rejected: "rejected", Passed: "passed", "Open after": "open" };
+  return [
+    card({ title: `Batch ${b.batch}`, beside: stateOf(b) },
+      b.finished && banner("good", `${number(b.read)} read = ${number(b.filtered)} filtered + ${number(b.rejected)} rejected + ${number(b.duplicates)} duplicates + ${number(b.accepted)} accepted`),
+      facts({ Kind: kindOf(b), Began: moment(b.clock), "Record time": b.record_time && moment(b.record_time), "Rows written": number(b.written), "Holds records since": `batch ${b.since_batch}` })),
+    card("Input", table(b.inputs, [fileColumn(base), ["Size", (f) => bytes(f.bytes), "number"], ...balance(base, (f) => ({ batch: b.batch, file: f.name }))],
+      "This batch read no file."), pager(page, b.next)),
+    b.totals.length > 0 && card("Control totals", table(b.totals, [
+      ["Field", (t) => t.field], ...Object.entries(amounts).map(([title, name]) => [title, (t) => t[name], "number"]),
+    ])),
+    b.aggregates.length > 0 && card("Rows", table(b.aggregates, [
+      ["Aggregate", (a) => b.aggregates.indexOf(a) + 1], ...Object.entries(rows).map(([title, name]) => [title, (a) => count(a[name]), "number"]),
+    ])),
+    b.lookups.length > 0 && card("Reference files", table(b.lookups, [["File", (l) => code(l.name)], ["SHA-256", (l) => code(l.sha256), "wide"]])),
+    card("Output", table(b.outputs.slice(0, shownRows), outputColumns(base), b.finished ? "This batch wrote nothing." : "Nothing is published yet."), cut(b.outputs)),
+  ];
+});
+
+export const tracePage = workflowPage("Batches", async (page, base) => {
+  const t = await get(`${base}/trace`, { file: page.query.file });
+  const inputs = card(t.is_input ? "This input" : "Came from", table(t.inputs.slice(0, shownRows), [
+    batchColumn(base), fileColumn(base), ...balance(base, (f) => ({ batch: f.batch, file: f.name })),
+  ], "No batch has read it."), cut(t.inputs));
+  const outputs = card(t.is_input ? "Fed" : "This output", table(t.outputs.slice(0, shownRows), [batchColumn(base), ...outputColumns(base)], "No output yet."), cut(t.outputs));
+  return [
+    t.rejected && banner("bad", `The file is rejected: ${t.rejected}`),
+    t.partial && banner("warn", "This is not all: some of the batches are not finished, or have left the audit."),
+    t.is_input ? [inputs, outputs] : [outputs, inputs],
+    h("p.muted", "A trace goes by batch: any input of a batch may have had a part in any row that the batch fed.",
+      t.open_sessions > 0 && ` ${plural(t.open_sessions, "open session")} may hold more of its records.`),
+  ];
+});

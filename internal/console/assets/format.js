@@ -1,0 +1,42 @@
+// Numbers and times, for people.
+
+import { h } from "./dom.js";
+
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
+
+/** @param {number} [n] */
+export const number = (n) => whole.format(n ?? 0);
+
+/** @param {number} n */
+export const compact = (n) => brief.format(n);
+
+/** A figure for a small space: exact while that fits. */
+export const figure = (n = 0) => (n < 1e7 && (n >= 10 || Number.isInteger(n)) ? number(n) : compact(n));
+
+export const plural = (n, word) => `${number(n)} ${word}${n === 1 ? "" : "s"}`;
+
+export function bytes(n) {
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, n)) / 3));
+  return `${Number((n / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB"][power]}`;
+}
+
+/** All times are in UTC, as those of logs and output files are. */
+export const moment = (text) => (text ? `${new Date(text).toISOString().slice(0, 19).replace("T", " ")} UTC` : "–");
+
+export const clock = (text) => new Date(text).toISOString().slice(11, 19);
+
+/** Says how long ago or ahead a time is, with the time itself as a tip. */
+export function ago(text) {
+  if (!text) return "–";
+  const seconds = (new Date(text) - Date.now()) / 1000;
+  const [unit, size] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, size]) => Math.abs(seconds) >= size) ?? ["second", 1];
+  return h("time", { datetime: text, title: moment(text) }, Math.abs(seconds) < 2 ? "now" : relative.format(Math.trunc(seconds / size), unit));
+}
+
+/** Writes sorted numbers as 0–3, 7. */
+export const ranges = (numbers) =>
+  numbers.map((n, i) => (numbers[i - 1] !== n - 1 ? `, ${n}` : numbers[i + 1] !== n + 1 ? `–${n}` : "")).join("").slice(2);
+
+export const excerpt = (text = "", most = 300) => (text.length > most ? `${text.slice(0, most)}…` : text);

@@ -1,0 +1,112 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"example.com/weir/internal/ledger"
+)
+
+// Reasons that never repeat, as a Go step's may not, would otherwise make a group for each reject.
+const maxGroups = 200
+
+// Group is the unsettled rejects that have one reason, but for its values.
+type Group struct {
+	Group     string `json:"group"`
+	Rejects   int64  `json:"rejects"`
+	Example   string `json:"example" jsonschema:"a whole reason"`
+	LastBatch uint64 `json:"last_batch"`
+}
+
+// Groups are the largest first.
+type Groups struct {
+	Groups []Group `json:"groups"`
+	Others int64   `json:"others" jsonschema:"rejects beyond the 200 groups that are listed"`
+}
+
+// batchGroups holds until more of the batch's rejects are settled.
+type batchGroups struct {
+	open   int64
+	groups map[string]Group
+	others int64
+}
+
+func (b *batchGroups) add(g Group) {
+	sum, found := b.groups[g.Group]
+	if !found && len(b.groups) == maxGroups {
+		b.others += g.Rejects
+		return
+	}
+	g.Rejects += sum.Rejects
+	b.groups[g.Group] = g
+}
+
+// Groups reads only the batches that have changed since it was last called.
+func (r *Reader) Groups(ctx context.Context) (Groups, error) {
+	table, err := r.view(ctx, r.Topics.Rejects())
+	if err != nil {
+		return Groups{}, err
+	}
+	all, kept, strict := batchGroups{groups: map[string]Group{}}, map[uint64]batchGroups{}, r.Plan.HasSensitive()
+	for _, b := range r.Ledger.Batches {
+		if b.OpenRejects() == 0 && b.Waiting == 0 {
+			continue
+		}
+		these, found := r.groups[b.Number]
+		if !found || these.open != b.OpenRejects() {
+			these = batchGroups{open: b.OpenRejects(), groups: map[string]Group{}}
+			if _, err := r.Ledger.Rejects(table).Walk(ledger.Filter{Batch: b.Number, Unsettled: true}, ledger.Walk{}, func(e *ledger.Listed) error {
+				these.add(Group{groupOf(e.Reason, strict), 1, e.Reason, b.Number})
+				return ctx.Err()
+			}); err != nil {
+				return Groups{}, err
+			}
+		}
+		if all.others += these.others; b.Waiting == 0 {
+			kept[b.Number] = these
+		}
+		for _, g := range these.groups {
+			all.add(g)
+		}
+	}
+	r.groups = kept
+	groups := slices.AppendSeq([]Group{}, maps.Values(all.groups))
+	slices.SortFunc(groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Rejects, a.Rejects), cmp.Compare(a.Group, b.Group)) })
+	return Groups{groups, all.others}, nil
+}
+
+// groupOf takes the values out of a reason: what is quoted, and times and long numbers.
+// Short numbers and quoted marks are mostly advice, so they go only if it is strict.
+func groupOf(reason string, strict bool) string {
+	const longNumber = 5
+	isWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' }
+	var b strings.Builder
+	b.Grow(len(reason))
+	for rest, inWord := reason, false; rest != ""; {
+		n, isValue := 1, false
+		if c := rest[0]; c == '"' {
+			quoted, err := strconv.QuotedPrefix(rest)
+			if n = len(quoted); err != nil {
+				n = len(rest)
+			} else if strings.HasPrefix(rest[n:], "...") {
+				n += len("...")
+			}
+			isValue = strict || n > len(`"x"`) || strings.ContainsFunc(rest[:n], isWord)
+		} else if '0' <= c && c <= '9' && !inWord {
+			n = len(strings.TrimRight(rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789.:+-TZe"))], ".:"))
+			isValue = strict || n >= longNumber
+		}
+		if isValue {
+			b.WriteString("…")
+		} else {
+			b.WriteString(rest[:n])
+		}
+		inWord, rest = isWord(rune(rest[n-1])), rest[n:]
+	}
+	return strings.ToValidUTF8(b.String(), "\uFFFD")
+}

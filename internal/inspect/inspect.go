@@ -1,0 +1,95 @@
+// Package inspect reads a workflow as it is committed: its audit, rejects, duplicates and open sessions.
+//
+// It changes nothing and disturbs no owner. A page costs the same however long its listing is.
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/txlog"
+)
+
+// A page looks at no more than this, so it can be short and not the last.
+const entriesPerPage, bytesPerPage = 200_000, 4 << 20
+
+// ErrNotFound marks a question about something that is not there.
+var ErrNotFound = errors.New("not found")
+
+type absent struct{ error }
+
+func (absent) Is(target error) bool { return target == ErrNotFound }
+
+func notFound(format string, args ...any) error {
+	return host.Mistake{Err: absent{fmt.Errorf(format, args...)}}
+}
+
+// Reader reads one workflow, for one goroutine at a time.
+type Reader struct {
+	Plan   *plan.Plan
+	Topics plan.Topics
+	Ledger *ledger.Ledger // as of the last Refresh
+
+	log     txlog.Log
+	views   map[string]txlog.View // kept open, since on Kafka a new one replays its topic
+	wholeAt time.Time             // when the ledger was last read whole
+	groups  map[uint64]batchGroups
+}
+
+// NewReader returns a Reader that needs a Refresh.
+func NewReader(log txlog.Log, p *plan.Plan, topics plan.Topics) *Reader {
+	return &Reader{Plan: p, Topics: topics, log: log, views: map[string]txlog.View{}}
+}
+
+// Refresh reads the ledger as it is now.
+func (r *Reader) Refresh(ctx context.Context) error {
+	const expiryLag = 10 * time.Minute
+	table, err := r.view(ctx, r.Topics.Ledger())
+	if err != nil {
+		return err
+	}
+	if time.Since(r.wholeAt) > expiryLag {
+		r.Ledger, r.wholeAt = nil, time.Now()
+	}
+	if r.Ledger, err = ledger.Read(table, r.Ledger); err != nil {
+		r.Ledger = nil
+	}
+	return err
+}
+
+// view returns a table as it is now.
+func (r *Reader) view(ctx context.Context, table string) (_ txlog.View, err error) {
+	view := r.views[table]
+	if view == nil {
+		if view, err = r.log.View(ctx, table, 0); err == nil {
+			r.views[table] = view
+		}
+	} else if err = view.Refresh(ctx); err != nil && ctx.Err() == nil {
+		view.Close()
+		delete(r.views, table)
+	}
+	return view, err
+}
+
+// Close lets go of the tables.
+func (r *Reader) Close() {
+	for _, view := range r.views {
+		view.Close()
+	}
+	clear(r.views)
+}
+
+// room limits a page to some items, and to what it may look at.
+type room struct{ items, entries, bytes int }
+
+func (r *room) take(bytes int) { r.items, r.bytes = r.items-1, r.bytes+bytes }
+
+func (r *room) left() bool {
+	r.entries++
+	return r.items > 0 && r.entries <= entriesPerPage && r.bytes < bytesPerPage
+}

@@ -1,0 +1,94 @@
+// Package posted keeps the records that were posted to a workflow, until its collector has taken them.
+//
+// A post is a file in a table that any node can add to. It is there whole or not at
+// all, and never changes. The collector treats it as any other file, so the ledger's
+// knowledge of files is what counts it once.
+package posted
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/stored"
+	"example.com/weir/internal/txlog"
+)
+
+// MaxBytes is the size of the largest post.
+const MaxBytes = 16_000_000
+
+const (
+	scheme      = "posted://"
+	namePrefix  = "n"      // then a name: its size
+	piecePrefix = "p"      // then a name and a number
+	pieceBytes  = 60 << 10 // see txlog.Txn.Insert
+)
+
+var format = stored.Format{Name: "posted records", Version: 1}
+
+// Is reports whether a file's name is that of a post.
+func Is(name string) bool { return strings.HasPrefix(name, scheme) }
+
+// File is a post.
+type File struct {
+	Name string `json:"name"`
+	Size int    `json:"size"`
+}
+
+// NewName returns a name that sorts by time.
+func NewName(now time.Time, extension string) string {
+	return scheme + now.UTC().Format("20060102T150405.000000Z-") + strings.ToLower(rand.Text()[:10]) + extension
+}
+
+func pieceKey(name string, number int) []byte {
+	return binary.BigEndian.AppendUint32([]byte(piecePrefix+name+"\x00"), uint32(number))
+}
+
+// Add adds a post with txn.
+func Add(txn *txlog.Txn, table, name string, content []byte) {
+	for i, piece := range slices.Collect(slices.Chunk(content, pieceBytes)) {
+		txn.Insert(table, pieceKey(name, i), append([]byte{format.Version}, piece...))
+	}
+	txn.Insert(table, []byte(namePrefix+name), format.Marshal(File{name, len(content)}))
+}
+
+// Delete deletes a post with txn.
+func Delete(txn *txlog.Txn, table string, f File) {
+	txn.Insert(table, []byte(namePrefix+f.Name), nil)
+	for i := 0; i*pieceBytes < f.Size; i++ {
+		txn.Insert(table, pieceKey(f.Name, i), nil)
+	}
+}
+
+// List returns the posts in name order.
+func List(table state.Reader) (files []File, err error) {
+	err = state.LoadAll(table, []byte(namePrefix), format, func(f *File) error {
+		files = append(files, *f)
+		return nil
+	})
+	return files, err
+}
+
+// Read returns a post's content, or fs.ErrNotExist.
+func Read(table state.Reader, name string) ([]byte, error) {
+	var f File
+	if found, err := state.Load(table, []byte(namePrefix+name), format, &f); err != nil {
+		return nil, err
+	} else if !found {
+		return nil, fs.ErrNotExist
+	}
+	content := make([]byte, 0, min(f.Size, MaxBytes))
+	err := table.Scan([]byte(piecePrefix+name+"\x00"), func(_, value []byte) error {
+		piece, err := format.Open(value)
+		content = append(content, piece...)
+		return err
+	})
+	if err == nil && len(content) != f.Size {
+		err = format.Damaged()
+	}
+	return content, err
+}

@@ -1,0 +1,126 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+
+	"example.com/weir/internal/inspect"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/txlog"
+)
+
+// What can be asked about a workflow. The HTTP API gives the same.
+type (
+	// Summary is the account of one or more batches.
+	Summary = inspect.Summary
+	// Audit is the account of the batches that are still kept.
+	Audit = inspect.Audit
+	// Manifest is a batch's files, counts and checksums.
+	Manifest = ledger.Manifest
+	// Action is an operator's correction, replay or write-off of some rejects, or their expiry.
+	Action = ledger.Action
+	// Gap is a run of sequence numbers that no file has had.
+	Gap = inspect.Gap
+	// Trace is what an input file became, or what an output file came from.
+	Trace = inspect.Trace
+	// TracedInput is an input file in one batch.
+	TracedInput = inspect.TracedInput
+	// TracedOutput is an output file.
+	TracedOutput = inspect.TracedOutput
+	// Filter picks rejects or duplicates. The zero value picks all.
+	Filter = inspect.Filter
+	// Reject is a record, a whole file or an aggregate's row that was not counted.
+	Reject = inspect.Reject
+	// Duplicate is a record that dedup dropped.
+	Duplicate = inspect.Duplicate
+	// Session is an open session or window.
+	Session = inspect.Session
+	// Cell is a named value, of one of the Go types that a Record holds.
+	Cell = inspect.Cell
+)
+
+// Audit returns the audit of one batch, or with 0, of all.
+func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*Audit, error) {
+	a := inspect.EmptyAudit(w.Name())
+	err := w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) (err error) {
+		a, err = r.Audit(batch)
+		return err
+	})
+	return a, err
+}
+
+// Trace traces a file, given by its path or its name.
+func (w *Workflow) Trace(ctx context.Context, o Options, file string) (t *Trace, err error) {
+	err = w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) (err error) {
+		t, err = r.Trace(file)
+		return err
+	})
+	if t == nil && err == nil {
+		err = inspect.NotTraced(file)
+	}
+	return t, err
+}
+
+// Rejects visits rejected records in the order collected, settled ones too, and then rejected files.
+func (w *Workflow) Rejects(ctx context.Context, o Options, f Filter, visit func(Reject) error) error {
+	return w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) error { return r.EachReject(ctx, f, visit) })
+}
+
+// Duplicates visits the dropped records in the order collected.
+func (w *Workflow) Duplicates(ctx context.Context, o Options, f Filter, visit func(Duplicate) error) error {
+	return w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) error { return r.EachDuplicate(ctx, f, visit) })
+}
+
+// Sessions visits the open sessions and windows, partition by partition. A key, or its first few values, narrows them.
+func (w *Workflow) Sessions(ctx context.Context, o Options, visit func(Session) error, key ...string) error {
+	return w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
+		err := r.Ledger.CheckEdits(d.plan)
+		for s := (inspect.SessionSearch{Key: key}); err == nil && d.plan.HasSessions() && s.From.Partition < d.partitions(); {
+			err = d.view(ctx, d.topics.State(), s.From.Partition, func(table txlog.View) (err error) {
+				s.From, err = inspect.EachSession(d.plan, table, s, visit)
+				return err
+			})
+		}
+		return err
+	})
+}
+
+// inspect looks at the workflow as committed. One that has not run has nothing to show.
+func (w *Workflow) inspect(ctx context.Context, o Options, look func(*deployment, *inspect.Reader) error) error {
+	err := w.observe(ctx, o, func(d *deployment) error {
+		r := inspect.NewReader(d.log, d.plan, d.topics)
+		defer r.Close()
+		if err := r.Refresh(ctx); err != nil {
+			return err
+		}
+		if move := r.Ledger.Settings.Move; move != nil && move.ToKafka && move.Copied {
+			d.Logger.Warn("this workflow has moved to Kafka, and this is how it stood then; pass --brokers to see it now")
+		}
+		return look(d, r)
+	})
+	if errors.Is(err, errNeverRan) {
+		w.options(o).Logger.Info(err.Error())
+		return nil
+	}
+	return err
+}
+
+func (d *deployment) view(ctx context.Context, table string, partition int, look func(txlog.View) error) error {
+	view, err := d.log.View(ctx, table, partition)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	return look(view)
+}
+
+// observe looks at a workflow's topics without changing or creating anything.
+func (w *Workflow) observe(ctx context.Context, o Options, look func(*deployment) error) error {
+	return withSite(ctx, w.options(o), roleObserver, false, func(s *site) error {
+		d, err := s.find(ctx, w)
+		if err != nil {
+			return err
+		}
+		return look(d)
+	})
+}

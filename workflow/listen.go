@@ -1,0 +1,115 @@
+package workflow
+
+import (
+	"context"
+	"net"
+	"net/url"
+	"path/filepath"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/access"
+	"example.com/weir/internal/cluster"
+	"example.com/weir/internal/monitor"
+	"example.com/weir/internal/peer"
+	"example.com/weir/internal/server"
+	"example.com/weir/profiles"
+	"example.com/weir/rebalance"
+)
+
+// listen serves the API while use runs, so also while the log is out of reach.
+func (n *node) listen(ctx context.Context, use func(context.Context) error) error {
+	if n.Node.Listen == "" {
+		return use(ctx)
+	}
+	guard, err := n.guard()
+	if err != nil {
+		return err
+	}
+	listening := func(ctx context.Context) error {
+		local := server.LocalToken()
+		guard.Tokens = append(guard.Tokens, local)
+		n.server, err = server.Listen(n.Node.Listen, n.Node.ListenCert, n.Node.ListenKey, server.Config{
+			Guard: guard, Node: servedNode{n}, Peers: &n.peers, Queues: n.queues, Metrics: monitor.Handler(n.samples, n.queues), Logger: n.Logger,
+		})
+		if err != nil {
+			return err
+		}
+		defer n.server.Close()
+		n.local = server.Local{URL: n.server.URL, Token: string(local.Secret), Pin: n.server.Pin}
+		if n.Logger.Info("listening", zap.String("url", n.server.URL)); n.Node.Listening != nil {
+			n.Node.Listening(n.server.URL)
+		}
+		return use(ctx)
+	}
+	if n.queues == nil {
+		return listening(ctx)
+	}
+	return n.queues.Spooling(ctx, filepath.Join(n.Data, string(n.role)+"-spool"), listening)
+}
+
+func (n *node) guard() (g *access.Guard, err error) {
+	if g = (&access.Guard{}); n.Node.Access != "" {
+		if g, err = profiles.LoadAccess(n.Node.Access); err != nil {
+			return nil, err
+		}
+	}
+	// Of two that are given the same secret, the one that can do less counts.
+	for _, token := range []struct {
+		role   access.Role
+		secret Secret
+	}{{access.Enqueuer, n.Node.EnqueueToken}, {access.Observer, n.Node.ObserverToken}, {access.Admin, n.Node.AdminToken}} {
+		g.Tokens = append(g.Tokens, access.Token{Caller: access.Caller{Name: string(token.role), Role: token.role}, Secret: token.secret})
+	}
+	return g, nil
+}
+
+// advertised is the server's URL as other nodes should call it.
+func (n *node) advertised(gossip *cluster.Gossip) string {
+	u, err := url.Parse(n.local.URL)
+	if err != nil || n.server == nil || !n.server.Everywhere || gossip == nil {
+		return n.local.URL
+	}
+	host, _, _ := net.SplitHostPort(gossip.Address()) // memberlist has joined them
+	u.Host = net.JoinHostPort(host, u.Port())
+	return u.String()
+}
+
+// joinPeers lists this node's API on the brokers. That also brings together in gossip the nodes that share no workflow.
+func (n *node) joinPeers(ctx context.Context, s *site) {
+	gossip := n.gossip.Load()
+	self := peer.Node{Name: s.host.Name, Role: string(n.role), URL: n.advertised(gossip), Pin: n.local.Pin, Workflows: n.names}
+	if gossip != nil {
+		self.Gossip = gossip.Address()
+	}
+	if n.queues != nil {
+		self.Queues = n.queues.InFiles()
+	}
+	n.peers.Join(ctx, s.log, s.Kafka.TopicPrefix+"._nodes", self, s.Logger, func() {
+		var others []rebalance.Peer
+		for _, other := range n.peers.Others() {
+			others = append(others, rebalance.Peer{Instance: other.Name, Address: other.Gossip})
+		}
+		if gossip != nil {
+			gossip.Meet(reachable(others), true)
+		}
+	})
+}
+
+// servedNode is a node as its server sees it.
+type servedNode struct{ *node }
+
+func (n servedNode) Name() string        { return n.self().Name }
+func (n servedNode) Ready() bool         { return n.ready.Load() }
+func (n servedNode) Workflows() []string { return n.names }
+
+func (n servedNode) Heard() []cluster.Node { return n.heard() }
+
+func (n servedNode) Workflow(name string) server.Workflow {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if p := n.parts[name]; p != nil {
+		return p.served
+	}
+	return nil
+}

@@ -1,0 +1,195 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/weir/internal/collect"
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/inspect"
+	"example.com/weir/internal/monitor"
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/server"
+	"example.com/weir/internal/state"
+	"example.com/weir/internal/txlog"
+)
+
+// served is a part as its node's server sees it. No request touches the log once it is closed.
+type served struct {
+	part     *part
+	workflow *Workflow
+	history  monitor.History
+	reader   chan *inspect.Reader // taken while in use
+	operator chan struct{}        // held to take the ledger
+
+	life  context.Context
+	end   context.CancelFunc
+	inUse sync.RWMutex
+}
+
+func newServed(p *part, w *Workflow) *served {
+	s := &served{part: p, workflow: w, reader: make(chan *inspect.Reader, 1), operator: make(chan struct{}, 1)}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.reader <- inspect.NewReader(p.log, p.plan, p.topics)
+	return s
+}
+
+func (s *served) close() {
+	s.end()
+	s.inUse.Lock()
+	defer s.inUse.Unlock()
+	(<-s.reader).Close()
+}
+
+func (s *served) while(ctx context.Context, do func(context.Context) error) error {
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	if s.life.Err() != nil {
+		return server.ErrStopped
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(s.life, stop)()
+	if err := do(ctx); err == nil || s.life.Err() == nil {
+		return err
+	}
+	return server.ErrStopped
+}
+
+func (s *served) Plan() *plan.Plan                          { return s.part.plan }
+func (s *served) Points(span time.Duration) []monitor.Point { return s.history.Points(span) }
+
+func (s *served) Standing() monitor.Standing {
+	p := s.part
+	standing := s.history.Standing(p.plan.Name, time.Now(), p.CommitInterval)
+	standing.Plan = p.plan.Diagram(p.topics)
+	return standing
+}
+
+// watch looks at the workflow again and again, until ctx ends.
+func (s *served) watch(ctx context.Context) {
+	for pause := monitor.Interval / 20; host.Sleep(ctx, pause) == nil; {
+		if err := s.look(ctx); err != nil {
+			s.history.Fail(err)
+			pause = min(2*pause, monitor.Interval)
+		} else {
+			pause = monitor.Interval
+		}
+	}
+}
+
+func (s *served) look(ctx context.Context) error {
+	p, o := s.part, monitor.Observation{}
+	b := p.backlog.Load()
+	if b == nil {
+		return errors.New("the backlog is not known")
+	}
+	o.At, o.Backlog, o.Status = time.Now(), *b, monitor.NewStatus(p.plan.Name, *b, p.Node.BacklogPerWorker)
+	if o.Status.Embedded = !p.onKafka(); o.Status.Embedded {
+		o.Status.AddEmbedded(p.node.self())
+	} else if workers, collectors, err := p.peers(ctx); err != nil {
+		return err
+	} else {
+		o.Status.AddNodes(workers, collectors, p.node.heard())
+	}
+	return s.Inspect(ctx, func(_ context.Context, r *inspect.Reader) error {
+		o.Totals = r.Totals()
+		s.history.Add(o)
+		return nil
+	})
+}
+
+func (s *served) Inspect(ctx context.Context, look func(context.Context, *inspect.Reader) error) error {
+	return s.while(ctx, func(ctx context.Context) error {
+		select {
+		case r := <-s.reader:
+			defer func() { s.reader <- r }()
+			if err := r.Refresh(ctx); err != nil {
+				return err
+			}
+			return look(ctx, r)
+		case <-ctx.Done():
+			return fmt.Errorf("the log has not answered: %w", ctx.Err())
+		}
+	})
+}
+
+func (s *served) State(ctx context.Context, partition int, look func(state.Ranger) error) error {
+	p := s.part
+	if err := s.Inspect(ctx, func(_ context.Context, r *inspect.Reader) error { return r.Ledger.CheckEdits(p.plan) }); err != nil {
+		return err
+	}
+	return s.while(ctx, func(ctx context.Context) error {
+		work := p.sample().Work
+		if _, restoring := work.Restores[partition]; slices.Contains(work.Owned, partition) && !restoring {
+			return p.kafka.Peek(p.topics.State(), partition, look)
+		}
+		return p.view(ctx, p.topics.State(), partition, func(table txlog.View) error { return look(table) })
+	})
+}
+
+func (s *served) Post(ctx context.Context, extension string, content []byte) (name string, err error) {
+	err = s.while(ctx, func(ctx context.Context) (err error) {
+		name, err = collect.Post(ctx, s.part.deployment.collectConfig(), extension, content)
+		return err
+	})
+	return name, err
+}
+
+func (s *served) Flush(ctx context.Context) (Summary, error) { return s.issue(ctx, flushing()) }
+
+func (s *served) Replay(ctx context.Context, r *collect.Request) (Summary, error) {
+	return s.issue(ctx, replaying(r))
+}
+
+func (s *served) Correct(ctx context.Context, r *collect.Request, texts map[string][]byte) error {
+	return s.withLedger(ctx, func(ctx context.Context, c *collect.Collector) error { return c.Correct(ctx, r, texts) })
+}
+
+func (s *served) WriteOff(ctx context.Context, r *collect.Request) error {
+	return s.withLedger(ctx, func(ctx context.Context, c *collect.Collector) error { return c.WriteOff(ctx, r) })
+}
+
+func (s *served) issue(ctx context.Context, c *collection) (Summary, error) {
+	err := s.operate(ctx, c.runWith, func(ctx context.Context, o Options) error {
+		_, err := s.workflow.issue(ctx, o, c)
+		return err
+	})
+	return c.summary, err
+}
+
+func (s *served) withLedger(ctx context.Context, use func(context.Context, *collect.Collector) error) error {
+	return s.operate(ctx, use, func(ctx context.Context, o Options) error { return s.workflow.withLedger(ctx, o, use) })
+}
+
+// operate hands work to this node's watching collector. On Kafka a node that has
+// none takes the ledger for a while, as a command does.
+func (s *served) operate(ctx context.Context, here func(context.Context, *collect.Collector) error, apart func(context.Context, Options) error) error {
+	p := s.part
+	return s.while(ctx, func(ctx context.Context) error {
+		select {
+		case s.operator <- struct{}{}:
+			defer func() { <-s.operator }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		for e := (errand{ctx, here, make(chan error, 1)}); !p.onKafka() || p.collecting.Load(); {
+			select {
+			case p.errands <- e:
+				return <-e.done
+			case <-time.After(watchInterval):
+			case <-ctx.Done():
+				return fmt.Errorf("the collector is busy with a batch: %w", ctx.Err())
+			}
+		}
+		o := p.Options
+		o.Data, o.Progress = filepath.Join(p.host.Dir, "for-"+p.plan.Name), nil
+		o.Node.Listen, o.Node.Gossip, o.Node.GossipAdvertise = "", "", ""
+		return apart(ctx, o)
+	})
+}
