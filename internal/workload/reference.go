@@ -13,7 +13,7 @@ import (
 )
 
 // Totals is the figures for each subscriber and service: records, seconds, bytes,
-// and charge in ten-thousandths.
+// and charge in ten-thousandths. For sessions, the key is the session and its subscriber.
 type Totals map[[2]string][4]int64
 
 // Reference reads the files in dir one record after another, and keeps the first
@@ -46,20 +46,24 @@ func Output(dir string) (Totals, error) {
 
 func (t Totals) add(subscriber, service string, cells ...string) error {
 	key := [2]string{strings.Clone(subscriber), strings.Clone(service)}
-	sums := t[key]
-	whole, fraction, _ := strings.Cut(cells[3], ".")
-	if cells[3] = whole + fraction; len(fraction) != 4 {
-		return fmt.Errorf("the charge %s.%s does not have four places", whole, fraction)
-	}
-	for i, cell := range cells {
-		n, err := strconv.ParseInt(cell, 10, 64)
-		if err != nil {
-			return err
-		}
+	sums, err := parseFigures(cells...)
+	for i, n := range t[key] {
 		sums[i] += n
 	}
 	t[key] = sums
-	return nil
+	return err
+}
+
+// parseFigures reads records, seconds, bytes and charge.
+func parseFigures(cells ...string) (figures [4]int64, err error) {
+	whole, fraction, _ := strings.Cut(cells[3], ".")
+	if cells[3] = whole + fraction; len(fraction) != 4 {
+		return figures, fmt.Errorf("the charge %s.%s does not have four places", whole, fraction)
+	}
+	for i := 0; err == nil && i < len(cells); i++ {
+		figures[i], err = strconv.ParseInt(cells[i], 10, 64)
+	}
+	return figures, err
 }
 
 // Records is the number of records behind the totals.
@@ -83,6 +87,18 @@ func (t Totals) Check(dir string) error {
 	}
 	if len(got) != len(t) {
 		return fmt.Errorf("got %d groups, want %d", len(got), len(t))
+	}
+	return nil
+}
+
+// CheckOnce is Check for output that must have just one row for each group.
+func (t Totals) CheckOnce(dir string) error {
+	rows := 0
+	if err := errors.Join(t.Check(dir), eachRow(dir, "[^.]*", func([]string) error { rows++; return nil })); err != nil {
+		return err
+	}
+	if rows != len(t) {
+		return fmt.Errorf("got %d rows for %d groups", rows, len(t))
 	}
 	return nil
 }

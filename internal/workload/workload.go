@@ -1,4 +1,4 @@
-// Package workload makes the usage workload, and works out its right answer with
+// Package workload makes the usage and sessions workloads, and works out their right answers with
 // none of the engine's code. Tests and benchmarks share it.
 package workload
 
@@ -19,25 +19,38 @@ type Usage struct {
 	Subscribers int
 	// Conflicts gives a duplicate other values than its original, so that it matters which wins.
 	Conflicts bool
-	Spelling  Spelling
+	// Skewed puts half of the records on one subscriber and service.
+	Skewed   bool
+	Spelling Spelling
 }
 
 // Spelling is a way to write the same rows.
 type Spelling int
 
-// The spellings. Reference reads only the first.
+// The spellings. Reference reads all but JSONLines.
 const (
 	PlainCSV Spelling = iota
 	QuotedCSV
 	JSONLines
+	// WideCSV is QuotedCSV with Notes more columns, which no step reads.
+	WideCSV
 )
 
+// Notes is how many columns WideCSV adds. They are note_1 and so on.
+const Notes = 32
+
+const (
+	quotedHeader = `"record_id","subscriber","session_id","ts","service","duration_s","bytes","charge"`
+	quotedRow    = `"%016x%016x","467%08d","%012x","%s","%s","%d","%d","%d.%04d"`
+)
+
+// A reader cannot split these at commas, nor end them at the next quote.
+var notes = [...]string{`""`, `"0"`, `"roaming"`, `"Malmö, Skåne"`, `"cell 24007-1182"`, `"the ""Max"" plan"`, `"10.24.7.113"`, `"NORMAL_CLEARING"`}
+
 var spellings = [...]struct{ extension, header, row string }{
-	PlainCSV: {"csv", "record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\n", "%016x%016x,467%08d,%012x,%s,%s,%d,%d,%d.%04d\n"},
-	QuotedCSV: {
-		"csv", `"record_id","subscriber","session_id","ts","service","duration_s","bytes","charge"` + "\n",
-		`"%016x%016x","467%08d","%012x","%s","%s","%d","%d","%d.%04d"` + "\n",
-	},
+	PlainCSV:  {"csv", "record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\n", "%016x%016x,467%08d,%012x,%s,%s,%d,%d,%d.%04d\n"},
+	QuotedCSV: {"csv", quotedHeader + "\n", quotedRow + "\n"},
+	WideCSV:   {"csv", quotedHeader, quotedRow},
 	JSONLines: {
 		"jsonl", "",
 		`{"record_id":"%016x%016x","subscriber":"467%08d","session_id":"%012x","ts":"%s","service":"%s","duration_s":%d,"bytes":%d,"charge":%d.%04d}` + "\n",
@@ -59,9 +72,9 @@ func (u Usage) WriteFile(dir string, n int) error {
 		return err
 	}
 	w := bufio.NewWriterSize(file, 1<<20)
-	line := []byte(spellings[u.Spelling].header)
+	line := u.Header()
 	for row := n * u.RowsPerFile; row < (n+1)*u.RowsPerFile; row++ {
-		_, _ = w.Write(u.appendRow(line, row)) // Flush returns the first error
+		_, _ = w.Write(u.AppendRow(line, row)) // Flush returns the first error
 		line = line[:0]
 	}
 	if err := errors.Join(w.Flush(), file.Close()); err != nil {
@@ -116,15 +129,35 @@ func (u Usage) original(row int) int {
 	return row
 }
 
-func (u Usage) appendRow(dst []byte, row int) []byte {
+// Header returns what a file starts with.
+func (u Usage) Header() []byte {
+	header := []byte(spellings[u.Spelling].header)
+	if u.Spelling != WideCSV {
+		return header
+	}
+	for i := range Notes {
+		header = fmt.Appendf(header, `,"note_%d"`, i+1)
+	}
+	return append(header, '\n')
+}
+
+// AppendRow appends a line. Rows are numbered from 0, through all files.
+func (u Usage) AppendRow(dst []byte, row int) []byte {
 	original := u.original(row)
 	if !u.Conflicts {
 		row = original
 	}
 	id, v := u.random(original, 1), u.values(row)
-	return fmt.Appendf(dst, spellings[u.Spelling].row,
+	dst = fmt.Appendf(dst, spellings[u.Spelling].row,
 		id.Uint64(), id.Uint64(), v.subscriber, v.session, time.Date(2026, 3, 1, 0, 0, v.second, 0, time.UTC).Format(time.RFC3339),
 		services[v.service], v.seconds, v.bytes, v.charge/10_000, v.charge%10_000)
+	if u.Spelling != WideCSV {
+		return dst
+	}
+	for range Notes {
+		dst = append(append(dst, ','), notes[id.IntN(len(notes))]...)
+	}
+	return append(dst, '\n')
 }
 
 // values is a row but for its id. The charge is in ten-thousandths.
@@ -136,10 +169,14 @@ type values struct {
 
 func (u Usage) values(row int) values {
 	r := u.random(row, 2)
-	return values{
+	v := values{
 		r.IntN(86400), r.IntN(u.Subscribers), r.Uint64() >> 16,
 		r.IntN(len(services)), r.IntN(3600), r.IntN(100_000_000), r.IntN(20)*10_000 + r.IntN(10_000),
 	}
+	if u.Skewed && r.IntN(2) == 0 {
+		v.subscriber, v.service = 0, 0
+	}
+	return v
 }
 
 // Workflow returns the workflow file: dedup by the given fields, then a count and
