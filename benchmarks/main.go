@@ -21,7 +21,7 @@ var commands struct {
 	Dir  string `help:"Work here, and keep what is left. Default: a temporary folder." type:"path"`
 	Port int    `help:"Kafka and its proxies use the 40 loopback ports from here." default:"19292"`
 
-	Usage      usageCommand      `cmd:"" help:"Run the usage workload embedded, beside DuckDB."`
+	Compare    compareCommand    `cmd:"" help:"Run workloads on Weir, DuckDB, Kafka Streams and Flink, and write a table and a chart."`
 	Sessions   sessionsCommand   `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
 	Files      filesCommand      `cmd:"" help:"Collect a folder of many small files, twice, and one very large file."`
 	Chaos      chaosCommand      `cmd:"" help:"Put a cluster under load through faults, and check its output."`

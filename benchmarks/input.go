@@ -1,0 +1,119 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/weir/internal/workload"
+)
+
+const (
+	usageSubscribers = 200_000
+	usageFiles       = 20
+	sessionBatches   = 5
+	smallBatchRows   = 500
+)
+
+// input is a folder of generated batches, and their right answer. The answer stays on disk,
+// as this process's memory would count towards its children's.
+type input struct {
+	dir      string
+	batches  []string // folders
+	rows     int
+	job      string // usage or sessions
+	spelling workload.Spelling
+	// repeats is set if a group has a row for each batch that it is in.
+	repeats bool
+}
+
+// A generator writes about that many rows under dir.
+type generator func(ctx context.Context, dir string, rows int) (*input, error)
+
+// usageInput makes one batch, in the shape's spelling and skew.
+func usageInput(shape workload.Usage) generator {
+	// The reference holds every id in memory.
+	const mostRowsToRead = 10_000_000
+	return func(ctx context.Context, dir string, rows int) (*input, error) {
+		u, batch := shape, filepath.Join(dir, "batch")
+		u.Seed, u.Subscribers, u.RowsPerFile = 1, usageSubscribers, max(1, rows/usageFiles)
+		in := &input{dir: dir, batches: []string{batch}, rows: usageFiles * u.RowsPerFile, job: "usage", spelling: u.Spelling}
+		if err := writeUsage(ctx, u, usageFiles, func(int) string { return batch }); err != nil {
+			return nil, err
+		}
+		if u.Spelling == workload.JSONLines || rows > mostRowsToRead {
+			return in, in.keepAnswer(u.Expected(usageFiles, true))
+		}
+		want, err := workload.Reference(batch, false)
+		return in, errors.Join(err, in.keepAnswer(want))
+	}
+}
+
+func smallBatchesInput(ctx context.Context, dir string, rows int) (*input, error) {
+	u, count := workload.Usage{Seed: 1, Subscribers: usageSubscribers, RowsPerFile: smallBatchRows}, max(1, rows/smallBatchRows)
+	in := &input{dir: dir, batches: batchFolders(dir, count), rows: count * smallBatchRows, job: "usage", repeats: true}
+	if err := writeUsage(ctx, u, count, func(n int) string { return in.batches[n] }); err != nil {
+		return nil, err
+	}
+	return in, in.keepAnswer(u.Expected(count, true))
+}
+
+func sessionsInput(_ context.Context, dir string, rows int) (*input, error) {
+	in := &input{dir: dir, batches: batchFolders(dir, sessionBatches), rows: rows, job: "sessions"}
+	if err := (workload.Sessions{Seed: 1, Rows: rows}).Write(in.batches); err != nil {
+		return nil, err
+	}
+	want, err := workload.SessionsReference(in.batches)
+	return in, errors.Join(err, in.keepAnswer(want))
+}
+
+func batchFolders(dir string, count int) (folders []string) {
+	for n := range count {
+		folders = append(folders, filepath.Join(dir, fmt.Sprint("batch-", n)))
+	}
+	return folders
+}
+
+func writeUsage(ctx context.Context, u workload.Usage, files int, folder func(n int) string) error {
+	var group errgroup.Group
+	group.SetLimit(runtime.NumCPU())
+	for n := 0; n < files && ctx.Err() == nil; n++ {
+		group.Go(func() error { return u.WriteFile(folder(n), n) })
+	}
+	return errors.Join(group.Wait(), ctx.Err())
+}
+
+// workflow reads the folder that the variable BATCH names.
+func (in *input) workflow() string {
+	text := workload.SessionsWorkflow
+	if in.job == "usage" {
+		text = workload.Workflow("usage", 12, "record_id")
+	}
+	return strings.Replace(text, "in/*.csv", "${BATCH}", 1)
+}
+
+func (in *input) keepAnswer(want workload.Totals) error {
+	var encoded bytes.Buffer
+	return errors.Join(gob.NewEncoder(&encoded).Encode(want), os.WriteFile(filepath.Join(in.dir, "answer"), encoded.Bytes(), 0o666))
+}
+
+// check returns an error unless the files in a folder are the right answer.
+func (in *input) check(out string) error {
+	var want workload.Totals
+	encoded, err := os.ReadFile(filepath.Join(in.dir, "answer"))
+	if err := errors.Join(err, gob.NewDecoder(bytes.NewReader(encoded)).Decode(&want)); err != nil {
+		return err
+	}
+	if in.repeats {
+		return want.Check(out)
+	}
+	return want.CheckOnce(out)
+}
