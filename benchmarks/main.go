@@ -22,6 +22,7 @@ var commands struct {
 	Port int    `help:"Kafka and its proxies use the 40 loopback ports from here." default:"19292"`
 
 	Compare    compareCommand    `cmd:"" help:"Run workloads on Weir, DuckDB, Kafka Streams and Flink, and write a table and a chart."`
+	Limits     limitsCommand     `cmd:"" help:"Try more rows, more keys, less memory, fewer cores and many days."`
 	Sessions   sessionsCommand   `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
 	Files      filesCommand      `cmd:"" help:"Collect a folder of many small files, twice, and one very large file."`
 	Chaos      chaosCommand      `cmd:"" help:"Put a cluster under load through faults, and check its output."`

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	// A probe is a small batch, of which half are keys from all over the history.
+	probeRows   = 1000
+	keysPerLoad = 10_000_000
+
+	// The sum shows which records were kept, and not only how many.
+	keysWorkflow = `name: keys
+collect: {from: in, after: delete, fields: {id: int}}
+steps:
+  - dedup: {fields: [id]}
+  - aggregate:
+      values: {records: count(), ids: sum(id)}
+forward: {to: out}
+`
+)
+
+// history is a workflow that has seen the ids from 0 up to keys.
+type history struct {
+	*trial
+	weir string
+	keys int
+}
+
+func (l *limits) keys(ctx context.Context) error {
+	h := &history{trial: &trial{dir: l.path("keys")}, weir: l.path("bin", "weir")}
+	if err := errors.Join(os.RemoveAll(h.dir), os.MkdirAll(h.path("in"), 0o777), os.WriteFile(h.path("workflow.yaml"), []byte(keysWorkflow), 0o666)); err != nil {
+		return err
+	}
+	table := tableHead("Keys remembered", "Wall", "CPU", "Peak memory", "Stored")
+	for _, keys := range []int{probeRows, l.Keys / 10, l.Keys} {
+		for h.keys < keys {
+			f, err := h.batch(ctx, min(keysPerLoad, keys-h.keys), 0)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(os.Stderr, "loaded up to %d keys: %s\n", h.keys, f)
+		}
+		remembered := h.keys
+		var probes []figures
+		for range l.Runs {
+			f, err := h.batch(ctx, probeRows/2, probeRows/2)
+			if err != nil {
+				return err
+			}
+			probes = append(probes, f)
+			fmt.Fprintf(os.Stderr, "a small batch against %d keys: %s\n", remembered, f)
+		}
+		m := medianFigures(probes)
+		table += tableRow(humanize.Comma(int64(remembered)), seconds(m.Wall.Seconds()), seconds(m.CPU.Seconds()), m.peak(), megabytes(m.storedBytes))
+	}
+	fmt.Printf("\n### More keys\n\nA whole `weir run` of %d rows, embedded; medians of %d; exactly the half that were duplicates were dropped\n\n%s", probeRows, l.Runs, table)
+	return os.RemoveAll(h.dir)
+}
+
+// batch runs that many new ids and old ones, and checks that just the new ones count.
+func (h *history) batch(ctx context.Context, fresh, old int) (figures, error) {
+	if err := errors.Join(h.write(fresh, old), os.RemoveAll(h.path("out")), clearSlate()); err != nil {
+		return figures{}, err
+	}
+	f, err := h.run(ctx, []invocation{{args: []string{h.weir, "run", "workflow.yaml", "--data", "state"}}}, false)
+	if err != nil {
+		return f, err
+	}
+	var got []byte
+	paths, err := filepath.Glob(h.path("out/*.csv"))
+	for _, path := range paths {
+		text, readErr := os.ReadFile(path)
+		got, err = append(got, text...), errors.Join(err, readErr)
+	}
+	if want := fmt.Sprintf("records,ids\n%d,%d\n", fresh, (2*h.keys+fresh-1)*fresh/2); err == nil && string(got) != want {
+		err = fmt.Errorf("after %d keys, the output is %q, want %q", h.keys, got, want)
+	}
+	h.keys += fresh
+	return f, err
+}
+
+func (h *history) write(fresh, old int) error {
+	file, err := os.Create(h.path(fmt.Sprintf("in/from-%d.csv", h.keys)))
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriterSize(file, 1<<20)
+	fmt.Fprintln(w, "id")
+	for i := range old {
+		fmt.Fprintln(w, i*h.keys/old)
+	}
+	for id := h.keys; id < h.keys+fresh; id++ {
+		_, _ = w.Write(append(strconv.AppendInt(w.AvailableBuffer(), int64(id), 10), '\n')) // Flush returns the first error
+	}
+	return errors.Join(w.Flush(), file.Close())
+}
