@@ -111,6 +111,13 @@ func (s *site) write(name, text string) {
 	s.must(os.WriteFile(s.path(name), []byte(text), 0o666))
 }
 
+func (s *site) read(path string) string {
+	s.Helper()
+	text, err := os.ReadFile(path)
+	s.must(err)
+	return string(text)
+}
+
 // start starts weir, collector or worker in the site's folder.
 func (s *site) start(program string, args ...string) *rig.Process {
 	return s.startAt(filepath.Join(programs, program), args...)

@@ -85,7 +85,7 @@ func Serve(ctx context.Context, o Options, files ...string) error {
 	}
 	return n.runUntilStopped(ctx, func(ctx context.Context, p *part) error {
 		c := &collection{Batches: Batches{Watch: true, Done: func(s Summary) {
-			p.Logger.Info("finished a batch", zap.String("workflow", p.plan.Name), zap.Any("summary", s))
+			p.Logger.Info("finished a batch", zap.String("workflow", p.plan.Name), zap.Reflect("summary", s))
 		}}}
 		return alongside(ctx, func(ctx context.Context) error { return p.runWorkers(ctx, nil) },
 			func(ctx context.Context) error { return c.run(ctx, p) })

@@ -23,6 +23,7 @@ import (
 type served struct {
 	part     *part
 	workflow *Workflow
+	since    time.Time
 	history  monitor.History
 	reader   chan *inspect.Reader // taken while in use
 	operator chan struct{}        // held to take the ledger
@@ -33,7 +34,7 @@ type served struct {
 }
 
 func newServed(p *part, w *Workflow) *served {
-	s := &served{part: p, workflow: w, reader: make(chan *inspect.Reader, 1), operator: make(chan struct{}, 1)}
+	s := &served{part: p, workflow: w, since: time.Now(), reader: make(chan *inspect.Reader, 1), operator: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.reader <- inspect.NewReader(p.log, p.plan, p.topics)
 	return s
@@ -66,6 +67,9 @@ func (s *served) Points(span time.Duration) []monitor.Point { return s.history.P
 
 func (s *served) Standing() monitor.Standing {
 	p := s.part
+	for s.history.Last() == nil && time.Since(s.since) < time.Second { // a node that has just started is about to know
+		time.Sleep(10 * time.Millisecond)
+	}
 	standing := s.history.Standing(p.plan.Name, time.Now(), p.CommitInterval)
 	standing.Plan = p.plan.Diagram(p.topics)
 	return standing
@@ -121,9 +125,6 @@ func (s *served) Inspect(ctx context.Context, look func(context.Context, *inspec
 
 func (s *served) State(ctx context.Context, partition int, look func(state.Ranger) error) error {
 	p := s.part
-	if err := s.Inspect(ctx, func(_ context.Context, r *inspect.Reader) error { return r.Ledger.CheckEdits(p.plan) }); err != nil {
-		return err
-	}
 	return s.while(ctx, func(ctx context.Context) error {
 		work := p.sample().Work
 		if _, restoring := work.Restores[partition]; slices.Contains(work.Owned, partition) && !restoring {
@@ -181,7 +182,9 @@ func (s *served) operate(ctx context.Context, here func(context.Context, *collec
 		for e := (errand{ctx, here, make(chan error, 1)}); !p.onKafka() || p.collecting.Load(); {
 			select {
 			case p.errands <- e:
-				return <-e.done
+				if err := <-e.done; !errors.Is(err, txlog.ErrLost) { // the same work does nothing twice
+					return err
+				}
 			case <-time.After(watchInterval):
 			case <-ctx.Done():
 				return fmt.Errorf("the collector is busy with a batch: %w", ctx.Err())

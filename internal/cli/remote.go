@@ -110,13 +110,19 @@ func each[T any](items []T, visit func(T) error) (err error) {
 	return err
 }
 
-func (w remoteWorkflow) Flush(ctx context.Context, _ workflow.Options) (s workflow.Summary, err error) {
-	err = w.call(ctx, http.MethodPost, "/flush", nil, &s)
-	return s, err
+func (w remoteWorkflow) Flush(ctx context.Context, _ workflow.Options) (workflow.Summary, error) {
+	var done server.Outcome
+	err := w.call(ctx, http.MethodPost, "/flush", nil, &done)
+	return summaryOf(done), err
+}
+
+func summaryOf(o server.Outcome) workflow.Summary {
+	o.OutputFiles = o.Outputs
+	return o.Summary
 }
 
 func (w remoteWorkflow) resolve(ctx context.Context, verb string, f workflow.Filter, note string) (server.Resolved, error) {
-	done := server.Resolved{Summary: &workflow.Summary{}}
+	done := server.Resolved{Summary: &server.Outcome{}}
 	f.File = fromAnywhere(f.File)
 	err := w.call(ctx, http.MethodPost, "/rejects/"+verb, server.Resolution{Filter: f, All: true, Note: note}, &done)
 	return done, err
@@ -124,7 +130,7 @@ func (w remoteWorkflow) resolve(ctx context.Context, verb string, f workflow.Fil
 
 func (w remoteWorkflow) Replay(ctx context.Context, _ workflow.Options, f workflow.Filter, note string) (int, workflow.Summary, error) {
 	done, err := w.resolve(ctx, "replay", f, note)
-	return done.Rejects, *done.Summary, err
+	return done.Rejects, summaryOf(*done.Summary), err
 }
 
 func (w remoteWorkflow) WriteOff(ctx context.Context, _ workflow.Options, f workflow.Filter, note string) (int, error) {

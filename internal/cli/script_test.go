@@ -43,6 +43,8 @@ func TestMain(m *testing.M) {
 //	pick VARIABLE GLOB           sets a variable to the one file that matches
 //	masked FILE                  the last output is FILE, apart from spacing, clocks, ids and checksums
 //	manifests WORKFLOW DIR       DIR holds the batches of the audit, and their files have those checksums
+//	eventually GLOB              waits until a file matches
+//	certificate CERT KEY         makes a certificate that nobody has signed
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                "testdata",
@@ -55,6 +57,7 @@ func TestScripts(t *testing.T) {
 			"exits": command(2, exits), "summary": command(0, summary), "rows": command(2, rows), "files": command(2, files),
 			"append": command(2, appendText), "gzip": command(2, compress), "chop": command(2, chop), "clock": command(2, clock),
 			"capture": command(2, capture), "pick": command(2, pick), "masked": command(1, masked), "manifests": command(2, manifests),
+			"eventually": command(1, eventually), "certificate": command(2, certificate),
 		},
 	})
 }

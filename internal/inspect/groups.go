@@ -81,7 +81,7 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 }
 
 // groupOf takes the values out of a reason: what is quoted, and times and long numbers.
-// Short numbers and quoted marks are mostly advice, so they go only if it is strict.
+// A quoted mark is advice, and stays. So mostly is a short number, which goes only if it is strict.
 func groupOf(reason string, strict bool) string {
 	const longNumber = 5
 	isWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' }
@@ -96,10 +96,10 @@ func groupOf(reason string, strict bool) string {
 			} else if strings.HasPrefix(rest[n:], "...") {
 				n += len("...")
 			}
-			isValue = strict || n > len(`"x"`) || strings.ContainsFunc(rest[:n], isWord)
+			isValue = n > len(`"x"`) || strings.ContainsFunc(rest[:n], isWord)
 		} else if '0' <= c && c <= '9' && !inWord {
 			n = len(strings.TrimRight(rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789.:+-TZe"))], ".:"))
-			isValue = strict || n >= longNumber
+			isValue = (strict || n >= longNumber) && !strings.HasSuffix(b.String(), " an ISO ")
 		}
 		if isValue {
 			b.WriteString("…")

@@ -1,9 +1,13 @@
 package inspect
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -53,17 +57,34 @@ type SessionCursor struct {
 	key                []byte
 }
 
-// String is what ParseSessionCursor reads.
-func (c SessionCursor) String() string {
-	return base64.RawURLEncoding.EncodeToString(append(append(binary.BigEndian.AppendUint16(nil, uint16(c.Partition)), byte(c.segment)), c.key...))
+// Cursors turns a SessionCursor into text and back. It encrypts, since a cursor holds a key, which may be sensitive.
+type Cursors struct{ aead cipher.AEAD }
+
+// Cursors are the same on every node.
+func (r *Reader) Cursors() Cursors {
+	s := r.Ledger.Settings
+	key := sha256.Sum256(fmt.Append(nil, "cursors ", s.WorkflowID, " ", s.Seed))
+	block, _ := aes.NewCipher(key[:])              // of a valid size
+	aead, _ := cipher.NewGCMWithRandomNonce(block) // for AES
+	return Cursors{aead}
 }
 
-// ParseSessionCursor takes no text for the start.
-func ParseSessionCursor(text string) (SessionCursor, error) {
-	data, err := base64.RawURLEncoding.DecodeString(text)
+// Text is what Parse reads.
+func (c Cursors) Text(at SessionCursor) string {
+	data := append(append(binary.BigEndian.AppendUint16(nil, uint16(at.Partition)), byte(at.segment)), at.key...)
+	return base64.RawURLEncoding.EncodeToString(c.aead.Seal(nil, nil, data, nil))
+}
+
+// Parse takes no text for the start.
+func (c Cursors) Parse(text string) (SessionCursor, error) {
 	if text == "" {
 		return SessionCursor{}, nil
-	} else if err != nil || len(data) < 3 {
+	}
+	data, err := base64.RawURLEncoding.DecodeString(text)
+	if err == nil {
+		data, err = c.aead.Open(nil, nil, data, nil)
+	}
+	if err != nil {
 		return SessionCursor{}, ErrCursor
 	}
 	return SessionCursor{int(binary.BigEndian.Uint16(data)), int(data[2]), data[3:]}, nil

@@ -15,7 +15,7 @@ func TestMetrics(t *testing.T) {
 	samples := []Sample{
 		{
 			Work:    cluster.Work{Name: "calls", Owned: []int{0, 2}, Standby: []int{1}, Restores: map[int]kafka.Restore{1: {Percent: 25}}},
-			Backlog: &backlog.Backlog{Records: 70, Lag: []int64{10, 20, 30}}, DesiredWorkers: 2,
+			Backlog: &backlog.Backlog{Records: 70, Collected: 100, Processed: 40, Lag: []int64{10, 20, 30}}, DesiredWorkers: 2,
 		},
 		// A backlog that is not known must not read as 0, or an autoscaler would shrink.
 		{Work: cluster.Work{Name: "unknown", Owned: []int{0}}},
@@ -37,6 +37,8 @@ weir_partitions_owned{workflow="calls"} 2
 weir_partitions_owned{workflow="unknown"} 1
 weir_partitions_standby{workflow="calls"} 1
 weir_partitions_standby{workflow="unknown"} 0
+weir_records_collected_total{workflow="calls"} 100
+weir_records_processed_total{workflow="calls"} 40
 weir_restore_ratio{partition="1",workflow="calls"} 0.25
 `
 	if got != want {

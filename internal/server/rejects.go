@@ -96,8 +96,14 @@ type Resolution struct {
 
 // Resolved is how many rejects were acted on.
 type Resolved struct {
-	Rejects int              `json:"rejects"`
-	Summary *inspect.Summary `json:"summary,omitempty" jsonschema:"of a replay"`
+	Rejects int      `json:"rejects"`
+	Summary *Outcome `json:"summary,omitempty" jsonschema:"of a replay"`
+}
+
+// Outcome is what a replay or a flush came to.
+type Outcome struct {
+	inspect.Summary
+	Outputs int `json:"output_files"`
 }
 
 func (r *request) newRequest(w Workflow, f inspect.Filter, note string) (*collect.Request, error) {
@@ -144,7 +150,7 @@ func replay(r *request, w Workflow) (any, error) {
 		return nil, err
 	}
 	summary, err := w.Replay(r.Context(), wish)
-	return Resolved{wish.Done, &summary}, err
+	return Resolved{wish.Done, &Outcome{summary, summary.OutputFiles}}, err
 }
 
 func writeOff(r *request, w Workflow) (any, error) {

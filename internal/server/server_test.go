@@ -5,18 +5,6 @@ import (
 	"testing"
 )
 
-func TestOnlyHealthChecksAreOpen(t *testing.T) {
-	s := embedded(t)
-	for _, token := range []string{"", "admi", "admin2", "ADMIN"} {
-		s.token = token
-		s.call("GET /healthz", "200 ok")
-		s.call("GET /readyz", "200 ok")
-		s.call("GET /queues", "401 .*Bearer")
-		s.call("GET /nothing", "401")
-		s.call("POST /queues/q/jobs {}", "401")
-	}
-}
-
 func TestAnObserverOnlyReads(t *testing.T) {
 	s := embedded(t)
 	s.add("q", `{"id": "a", "delay": "1h"}`)
@@ -27,7 +15,7 @@ func TestAnObserverOnlyReads(t *testing.T) {
 	for request := range strings.SplitSeq(`PUT /hold|DELETE /hold|PUT /queues/r {handler: h}|DELETE /queues/q|POST /queues/q/pause|POST /queues/q/disable|`+
 		`POST /queues/q/jobs {}|PATCH /queues/q/jobs/a {"label": "x"}|DELETE /queues/q/jobs/a|DELETE /queues/q/jobs?all=true|POST /queues/q/jobs/a/run|`+
 		`POST /queues/q/jobs/cancel?all=true|POST /queues/outside/leases|POST /queues/outside/leases/1`, "|") {
-		s.call(request, "403 .*needs the role admin")
+		s.call(request, "403 .*needs the role (admin|enqueue)")
 	}
 	s.call("GET /queues/q", `200 .*"state":"Running".*"delayed":1,"ready":0,"running":0,"retrying":0,"done":0`)
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -17,6 +18,8 @@ type Sessions struct {
 	Sessions []inspect.Session `json:"sessions"`
 	Next     string            `json:"next,omitempty"`
 	Missing  []string          `json:"missing,omitempty" jsonschema:"the partitions that are left out, and why"`
+
+	cursors inspect.Cursors
 }
 
 // sessions goes through the partitions in order, and asks each one's owner.
@@ -24,10 +27,17 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	const pageTime = time.Second
 	p, page, began := w.Plan(), Sessions{Sessions: []inspect.Session{}}, time.Now()
 	last := p.Partition.MaxScaleFactor - 1
-	at, err := inspect.ParseSessionCursor(r.query.Get("from"))
+	var started bool
+	if err := w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
+		page.cursors, started = in.Cursors(), in.Ledger.Head.Batch > 0
+		return in.Ledger.CheckEdits(p)
+	}); err != nil {
+		return nil, err
+	}
+	at, err := page.cursors.Parse(r.query.Get("from"))
 	limit, limitErr := r.limit()
 	only, partitionErr := r.number("partition", -1, 0, last)
-	if err := cmp.Or(err, limitErr, partitionErr); err != nil || !p.HasSessions() {
+	if err := cmp.Or(err, limitErr, partitionErr); err != nil || !p.HasSessions() || !started {
 		return page, err
 	}
 	if r.query.Has("key") && r.mask(p).HidesKeys() {
@@ -41,7 +51,7 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	standing, silent := w.Standing(), map[string]error{}
 	for owners := standing.Owners(); at.Partition <= last; {
 		if len(page.Sessions) >= limit || time.Since(began) > pageTime {
-			page.Next = at.String()
+			page.Next = page.cursors.Text(at)
 			break
 		}
 		search := inspect.SessionSearch{Key: r.query["key"], From: at, Limit: limit - len(page.Sessions)}
@@ -83,10 +93,10 @@ func (page *Sessions) addOwn(r *request, w Workflow, search inspect.SessionSearc
 
 func (page *Sessions) addOwners(r *request, c Config, owner peer.Node, search inspect.SessionSearch) (inspect.SessionCursor, error) {
 	var theirs Sessions
-	query := url.Values{"key": search.Key, "from": {search.From.String()}, "partition": {strconv.Itoa(search.From.Partition)}, "limit": {strconv.Itoa(search.Limit)}}
+	query := url.Values{"key": search.Key, "from": {page.cursors.Text(search.From)}, "partition": {strconv.Itoa(search.From.Partition)}, "limit": {strconv.Itoa(search.Limit)}}
 	err := c.ask(r, owner, r.URL.EscapedPath()+"?"+query.Encode(), &theirs)
 	if page.Sessions = append(page.Sessions, theirs.Sessions...); err != nil || theirs.Next == "" {
 		return inspect.SessionCursor{Partition: search.From.Partition + 1}, err
 	}
-	return inspect.ParseSessionCursor(theirs.Next)
+	return page.cursors.Parse(theirs.Next)
 }

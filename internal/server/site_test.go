@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"example.com/weir/internal/access"
 	"example.com/weir/internal/host"
@@ -42,6 +43,9 @@ large_messages: {limit: 2MB}
 type site struct {
 	*testing.T
 	dir, url, token string
+	header          http.Header
+	log             *observer.ObservedLogs // of a whole node
+	stop            func()
 	skipped         atomic.Int64 // by which the clock is ahead
 
 	mu  sync.Mutex
@@ -109,12 +113,17 @@ func (s *site) open(request string) *http.Response {
 	s.Helper()
 	method, rest, _ := strings.Cut(request, " ")
 	path, body, _ := strings.Cut(rest, " ")
-	if !strings.HasSuffix(path, "z") { // the health checks
+	if !regexp.MustCompile(`^/(\w+z|metrics|assets/.*|log.*|)$`).MatchString(path) {
 		path = "/api/v1" + path
 	}
 	r, err := http.NewRequestWithContext(s.Context(), method, s.url+path, strings.NewReader(body))
 	s.must(err)
-	r.Header.Set("Authorization", "Bearer "+s.token)
+	if r.Header = s.header.Clone(); r.Header == nil {
+		r.Header = http.Header{"Content-Type": {"application/json"}}
+	}
+	if s.token != "" {
+		r.Header.Set("Authorization", "Bearer "+s.token)
+	}
 	response, err := (&http.Client{Timeout: time.Minute}).Do(r)
 	s.must(err)
 	return response
@@ -127,6 +136,7 @@ func (s *site) try(request, pattern string) (string, error) {
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(response.Body)
 	s.must(err)
+	s.must(conforms(response, body))
 	got := fmt.Sprint(response.StatusCode, " ", string(body))
 	groups := regexp.MustCompile("^" + pattern).FindStringSubmatch(got)
 	if groups == nil {

@@ -71,7 +71,7 @@ func (c Config) workflowRoutes() []route {
 		{pattern: "GET " + workflowPath + "/sessions", summary: "A page of open sessions and windows", role: observer,
 			query: append(page, "key", "partition"), out: Sessions{}, serve: c.on(c.sessions)},
 		{pattern: "POST " + workflowPath + "/flush", summary: "Close every open session and window, and wait for their rows", role: access.Admin,
-			out: inspect.Summary{}, limit: longTime, serve: c.on(func(r *request, w Workflow) (any, error) { return w.Flush(r.Context()) })},
+			out: Outcome{}, limit: longTime, serve: c.on(flush)},
 		{pattern: "POST " + workflowPath + "/records", summary: "Add a file of records to the next batch", role: access.Enqueuer,
 			in: records{}, out: receipt{}, statuses: []int{http.StatusCreated}, bodyBytes: posted.MaxBytes, serve: c.on(post)},
 	}...)
@@ -202,6 +202,11 @@ func trace(r *request, in *inspect.Reader) (any, error) {
 	t, err := in.Trace(r.query.Get("file"))
 	t.Rejected = r.mask(in.Plan).Reason(t.Rejected)
 	return t, err
+}
+
+func flush(r *request, w Workflow) (any, error) {
+	summary, err := w.Flush(r.Context())
+	return Outcome{summary, summary.OutputFiles}, err
 }
 
 type receipt struct {

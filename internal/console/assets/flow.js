@@ -16,12 +16,12 @@ export const flowPage = workflowPage("Flow", async (page, base, w) => {
   const workers = w.nodes.filter((n) => n.role === "worker").length;
   const span = h("a", { href: page.href({ minutes: minutes ? "" : 60 }) }, minutes ? "Show 10 minutes" : "Show an hour");
   return [
-    h("div.tiles", tile("Records a second", w.rate), tile("Backlog", w.backlog, { href: `#${base}/partitions` }),
+    h("div.tiles", tile("Records/s", w.rate), tile("Backlog", w.backlog, { href: `#${base}/partitions` }),
       tile("Open rejects", w.totals.open_rejects, { href: `#${base}/rejects`, tone: "warn" }),
       tile("Open sessions", w.totals.open_sessions, { href: `#${base}/sessions` }),
       tile("Workers", w.embedded ? "Embedded" : w.desired_workers > workers ? `${workers} of ${w.desired_workers}` : workers, { href: `#${base}/partitions` }),
       tile("Last batch", ago(w.totals.last_batch_at), { href: `#${base}/batches` })),
-    card({ title: "Plan", beside: h("span.muted", `with the counts of ${plural(w.totals.batches, "batch").replace("batchs", "batches")}`) },
+    card({ title: "Plan", beside: h("span.muted", `with the counts of ${plural(w.totals.batches, "batch", "batches")}`) },
       h("ol.plan", { class: w.state, tabindex: 0 }, w.plan.map((box) => drawBox(box, w, base)))),
     h("div.grid", card({ title: "Records a second", beside: legend(throughput) }, chart(points, throughput)),
       card({ title: "Backlog", actions: span }, chart(points, backlog))),

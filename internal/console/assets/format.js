@@ -15,7 +15,10 @@ export const compact = (n) => brief.format(n);
 /** A figure for a small space: exact while that fits. */
 export const figure = (n = 0) => (n < 1e7 && (n >= 10 || Number.isInteger(n)) ? number(n) : compact(n));
 
-export const plural = (n, word) => `${number(n)} ${word}${n === 1 ? "" : "s"}`;
+export const plural = (n, word, words = `${word}s`) => `${number(n)} ${n === 1 ? word : words}`;
+
+/** Writes 1h0m0s as 1h. */
+export const durations = (text) => text.replace(/(?<=m)0s/g, "").replace(/(?<=h)0m/g, "");
 
 export function bytes(n) {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(1, n)) / 3));

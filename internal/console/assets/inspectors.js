@@ -19,7 +19,7 @@ export const duplicatesPage = workflowPage("Duplicates", async (page, base) => {
 export const sessionsPage = workflowPage("Sessions", async (page, base) => {
   const { key, from } = page.query;
   const { sessions, next, missing } = await getPage(`${base}/sessions`, { key: key?.split("|").map((part) => part.trim()), from }, "sessions");
-  const form = search(page, { key: "Key, as a or a | b" }, "Find");
+  const form = search(page, { key: "Key; join fields with |" }, "Find");
   const groups = [...Map.groupBy(sessions, (s) => s.aggregate)].sort(([a], [b]) => a - b);
   return [
     missing?.map((text) => banner("bad", `This leaves out ${text}`)),

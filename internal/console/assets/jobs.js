@@ -2,7 +2,7 @@
 
 import { get, getPage, isAdmin, path, withQuery } from "./api.js";
 import { h } from "./dom.js";
-import { ago, bytes, excerpt, moment, plural } from "./format.js";
+import { ago, bytes, durations, excerpt, moment, plural } from "./format.js";
 import { addJob, editJob, jobPath, nextButtons, operationButtons } from "./operations.js";
 import { banner, button, card, empty, facts, heading, link, pager, picker, pill, search, table, tile } from "./parts.js";
 import { describeMark, holdBanner, removers, switches } from "./queues.js";
@@ -38,7 +38,7 @@ export async function jobsPage(page) {
       ], next ? "None so far. The next page searches on." : "No job matches.", keyOf), pager(page, next)),
     card({ title: "Settings", actions: isAdmin() && [nextButtons(q.name), removers(q)] }, facts({
       Topic: q.topic, Partitions: q.partitions, Handler: q.handler, "Threads a worker": q.threads, "Node type": q.node_type,
-      "Retry policy": `${plural(q.max_attempts, "attempt")}, ${q.backoff}`, Timeout: q.timeout, Throttle: q.rate ?? "none",
+      "Retry policy": `${plural(q.max_attempts, "attempt")}, ${durations(q.backoff)}`, Timeout: durations(q.timeout), Throttle: q.rate ?? "none",
     })),
   ];
 }

@@ -23,7 +23,7 @@ const tones = {
   bad: ["stuck", "broken", "Disabled", "missing", "failing"],
 };
 
-export const pill = (state) => h("span.pill", { class: Object.keys(tones).find((tone) => tones[tone].includes(state)) }, state.replace("_", " "));
+export const pill = (state) => h("span.pill", { class: Object.keys(tones).find((tone) => tones[tone].includes(state)) }, state.replace("_", " ").replace("ready", "waiting"));
 
 export const link = (href, ...text) => h("a", { href }, text);
 
@@ -68,7 +68,8 @@ export function table(rows, columns, ifNone, keyOf) {
   if (!rows.length) return empty(ifNone);
   return h("div.scroll", { tabindex: 0 }, h("table",
     h("thead", h("tr", shown.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title || h("span.unseen", "Actions"))))),
-    h("tbody", rows.map((row) => h("tr", { "data-key": keyOf?.(row) }, shown.map(([, cell, kind]) => h("td", { class: kind }, cell(row))))))));
+    h("tbody", rows.map((row) => h("tr", { "data-key": keyOf?.(row) }, shown.map(([title, cell, kind]) =>
+      h("td", { class: kind, "data-title": typeof title === "string" && title }, cell(row))))))));
 }
 
 /**

@@ -3,7 +3,7 @@
 import { call, get, isAdmin, path, withQuery } from "./api.js";
 import { ask, perform } from "./dialog.js";
 import { h } from "./dom.js";
-import { ago, moment, plural } from "./format.js";
+import { ago, durations, moment, plural } from "./format.js";
 import { banner, button, code, count, heading, link, pill, table } from "./parts.js";
 
 const reason = { name: "reason", label: "Reason, shown with the state" };
@@ -24,7 +24,7 @@ export function queueTable(queues, withSettings) {
       counted("Broken", "broken", "bad"), counted("Done", "done"),
       ...(withSettings ? [
         ["Threads", (q) => q.threads, "number"],
-        ["Retry policy", (q) => [plural(q.max_attempts, "attempt"), h("div.muted", q.backoff)]],
+        ["Retry policy", (q) => [plural(q.max_attempts, "attempt"), h("div.muted", durations(q.backoff))]],
         ["Throttle", (q) => q.rate ?? "–"],
         isAdmin() && ["", (q) => h("div.actions", switches(q)[0])],
       ] : []),
