@@ -101,6 +101,11 @@ func (s *served) look(ctx context.Context) error {
 	} else {
 		o.Status.AddNodes(workers, collectors, p.node.heard())
 	}
+	if last := s.history.Last(); last != nil && len(s.reader) == 0 { // a long request must not pass for an outage
+		o.Totals = last.Totals
+		s.history.Add(o)
+		return nil
+	}
 	return s.Inspect(ctx, func(_ context.Context, r *inspect.Reader) error {
 		o.Totals = r.Totals()
 		s.history.Add(o)

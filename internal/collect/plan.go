@@ -67,6 +67,9 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 		}
 		if result.err != nil {
 			rejected = append(rejected, c.rejectFile(unsure[i], result.err))
+			if result.file != nil && len(d.files) > 0 { // it may suit a batch of other files
+				delete(c.refused, unsure[i].name)
+			}
 		}
 	}
 	c.warnOfAbsentColumns(d.files)

@@ -25,7 +25,7 @@ func TestBER(t *testing.T) {
 	as := func(how string) Settings { return settingsOf(t, "format: ber, tags: {v: {path: 0, as: "+how+"}}") }
 	calls := settingsOf(t, callTags)
 	examples := []example{
-		{"integers", "3003 8001ff 3004 800200ff 300b 8009 010000000000000000 3002 8000", "v 1:-1 2:255 3:18446744073709551616 4!v: the bytes [] cannot*", as("integer")},
+		{"integers", "3003 8001ff 3004 800200ff 300b 8009 010000000000000000 3002 8000", "v 1:-1 2:255 3:18446744073709551616 4!v: the bytes \"\" cannot*", as("integer")},
 		{"unsigned", "3003 8001ff", "v 1:255", as("unsigned")},
 		{"BCD", "3004 8002 012f 3004 8002 1f23 3003 8001 1a", "v 1:012 2!*not BCD* 3!*not BCD*", as("bcd")},
 		{"TBCD", "3005 8003 ba21f3", "v 1:*#123", as("tbcd")},

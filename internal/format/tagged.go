@@ -145,7 +145,7 @@ func appendBER(dst []byte, as string, h berHeader, content []byte) ([]byte, erro
 	case (as == "integer" || as == "unsigned") && len(content) > 0 && len(content) <= maxIntegerBytes:
 		return appendInteger(dst, content, as == "integer" && content[0] >= 0x80), nil
 	}
-	return dst, fmt.Errorf("the bytes [%.20x] cannot be read as %s", content, as)
+	return dst, fmt.Errorf("the bytes \"%.20x\" cannot be read as %s", content, as)
 }
 
 func appendInteger(dst, content []byte, negative bool) []byte {
@@ -183,7 +183,7 @@ func appendDigits(dst, content []byte, telephony bool) ([]byte, error) {
 			case half == filler:
 				ended = true
 			case ended || int(half) >= len(digits):
-				return dst, fmt.Errorf("the bytes [%.20x] are not %s digits; check the column's as", content, name)
+				return dst, fmt.Errorf("the bytes \"%.20x\" are not %s digits; check the column's as", content, name)
 			default:
 				dst = append(dst, digits[half])
 			}

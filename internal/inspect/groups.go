@@ -25,8 +25,9 @@ type Group struct {
 
 // Groups are the largest first.
 type Groups struct {
-	Groups []Group `json:"groups"`
-	Others int64   `json:"others" jsonschema:"rejects beyond the 200 groups that are listed"`
+	Groups   []Group `json:"groups"`
+	Others   int64   `json:"others" jsonschema:"rejects beyond the 200 groups that are listed"`
+	Counting bool    `json:"counting,omitempty" jsonschema:"the counts are short, and the next request goes on with them"`
 }
 
 // batchGroups holds until more of the batch's rejects are settled.
@@ -34,6 +35,7 @@ type batchGroups struct {
 	open   int64
 	groups map[string]Group
 	others int64
+	next   ledger.Cursor // zero once it is whole
 }
 
 func (b *batchGroups) add(g Group) {
@@ -46,28 +48,33 @@ func (b *batchGroups) add(g Group) {
 	b.groups[g.Group] = g
 }
 
-// Groups reads only the batches that have changed since it was last called.
+// Groups counts for as long as a page may take. It goes on from its last call, in the batches that have not changed since.
 func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 	table, err := r.view(ctx, r.Topics.Rejects())
 	if err != nil {
 		return Groups{}, err
 	}
 	all, kept, strict := batchGroups{groups: map[string]Group{}}, map[uint64]batchGroups{}, r.Plan.HasSensitive()
+	space, counting := room{items: 1}, false
 	for _, b := range r.Ledger.Batches {
 		if b.OpenRejects() == 0 && b.Waiting == 0 {
 			continue
 		}
 		these, found := r.groups[b.Number]
 		if !found || these.open != b.OpenRejects() {
-			these = batchGroups{open: b.OpenRejects(), groups: map[string]Group{}}
-			if _, err := r.Ledger.Rejects(table).Walk(ledger.Filter{Batch: b.Number, Unsettled: true}, ledger.Walk{}, func(e *ledger.Listed) error {
+			these = batchGroups{open: b.OpenRejects(), groups: map[string]Group{}, next: ledger.Cursor{Batch: b.Number}}
+		}
+		if these.next != (ledger.Cursor{}) && space.items > 0 {
+			filter, walk := ledger.Filter{Batch: b.Number, Unsettled: true}, ledger.Walk{From: these.next, Room: space.left}
+			if these.next, err = r.Ledger.Rejects(table).Walk(filter, walk, func(e *ledger.Listed) error {
 				these.add(Group{groupOf(e.Reason, strict), 1, e.Reason, b.Number})
-				return ctx.Err()
+				return nil
 			}); err != nil {
+				r.groups = nil
 				return Groups{}, err
 			}
 		}
-		if all.others += these.others; b.Waiting == 0 {
+		if all.others, counting = all.others+these.others, counting || these.next != (ledger.Cursor{}); b.Waiting == 0 {
 			kept[b.Number] = these
 		}
 		for _, g := range these.groups {
@@ -77,7 +84,7 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 	r.groups = kept
 	groups := slices.AppendSeq([]Group{}, maps.Values(all.groups))
 	slices.SortFunc(groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Rejects, a.Rejects), cmp.Compare(a.Group, b.Group)) })
-	return Groups{groups, all.others}, nil
+	return Groups{groups, all.others, counting}, nil
 }
 
 // groupOf takes the values out of a reason: what is quoted, and times and long numbers.
@@ -97,6 +104,8 @@ func groupOf(reason string, strict bool) string {
 				n += len("...")
 			}
 			isValue = n > len(`"x"`) || strings.ContainsFunc(rest[:n], isWord)
+		} else if c == '\'' && !inWord && len(rest) > 2 && rest[2] == '\'' { // as JSON's errors quote a character
+			n, isValue = 3, true
 		} else if '0' <= c && c <= '9' && !inWord {
 			n = len(strings.TrimRight(rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789.:+-TZe"))], ".:"))
 			isValue = (strict || n >= longNumber) && !strings.HasSuffix(b.String(), " an ISO ")

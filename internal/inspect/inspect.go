@@ -15,8 +15,8 @@ import (
 	"example.com/weir/internal/txlog"
 )
 
-// A page looks at no more than this, so it can be short and not the last.
-const entriesPerPage, bytesPerPage = 200_000, 4 << 20
+// A page takes no more than this, so it can be short and not the last.
+const timePerPage, bytesPerPage = 250 * time.Millisecond, 4 << 20
 
 // ErrNotFound marks a question about something that is not there.
 var ErrNotFound = errors.New("not found")
@@ -84,12 +84,20 @@ func (r *Reader) Close() {
 	clear(r.views)
 }
 
-// room limits a page to some items, and to what it may look at.
-type room struct{ items, entries, bytes int }
+// room limits a page to some items, and in size and time.
+type room struct {
+	items, entries, bytes int
+	began                 time.Time
+}
 
 func (r *room) take(bytes int) { r.items, r.bytes = r.items-1, r.bytes+bytes }
 
 func (r *room) left() bool {
-	r.entries++
-	return r.items > 0 && r.entries <= entriesPerPage && r.bytes < bytesPerPage
+	const entriesPerLook = 1024 // at the clock
+	if r.entries++; r.entries == 1 {
+		r.began = time.Now()
+	} else if r.entries%entriesPerLook == 0 && time.Since(r.began) > timePerPage {
+		r.items = 0
+	}
+	return r.items > 0 && r.bytes < bytesPerPage
 }

@@ -1,9 +1,12 @@
 package inspect
 
 import (
+	"slices"
 	"time"
 
+	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
+	"example.com/weir/internal/record"
 	"example.com/weir/internal/secret"
 )
 
@@ -42,6 +45,15 @@ func (m Mask) Reject(r *RejectJSON) {
 	if m.Hides() {
 		r.Reason, r.Raw, r.Corrected, r.RawBytes = m.Reason(r.Reason), m.Record(r.Raw), m.Record(r.Corrected), nil
 	}
+}
+
+// Manifest leaves out the control totals of sensitive fields, which for a batch of one record are its values.
+func (m Mask) Manifest(manifest *ledger.Manifest) {
+	manifest.Totals = slices.DeleteFunc(manifest.Totals, func(t ledger.ControlTotal) bool {
+		return m.Hides() && slices.ContainsFunc(m.plan.Segments[0].Columns, func(c plan.Column) bool {
+			return c.Sensitive && record.Fold(c.Name) == record.Fold(t.Field)
+		})
+	})
 }
 
 // HidesKeys reports whether a search by key could show what is hidden.

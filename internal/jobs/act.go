@@ -67,7 +67,7 @@ func (t *Table) act(f Filter, action *Action) (a Answer) {
 	var again *Job
 	size := 0
 	room := func() bool { return a.Changed < jobsPerRound && size < bytesPerRequest }
-	a.Next = t.each(&f, func(j *Job) bool {
+	a.Next = t.each(&f, entriesPerRequest, func(j *Job) bool {
 		// A job that this makes ready is taken next, as the scan may be past its new place.
 		for j != nil && (f.ID == "" || j.ID == f.ID) && f.matches(j) {
 			if !room() {

@@ -14,6 +14,7 @@ import (
 // One request looks at no more than this, so that the partition's work goes on.
 const (
 	entriesPerRequest = 20_000
+	entriesPerListing = 2_000 // as someone waits for all partitions
 	bytesPerRequest   = 32 << 20
 	// A listing leaves out longer arguments, and all failures but the last.
 	listedArgsBytes = 1000
@@ -67,7 +68,7 @@ func (f *Filter) matches(j *Job) bool {
 
 // each visits the committed jobs that match, for as long as visit has room. It
 // returns where to go on from, which is zero at the end.
-func (t *Table) each(f *Filter, visit func(*Job) (room bool)) (next Position) {
+func (t *Table) each(f *Filter, mostEntries int, visit func(*Job) (room bool)) (next Position) {
 	room, entries, size := true, 0, 0
 	look := func(ref string) {
 		if j := t.find(ref); j != nil {
@@ -95,7 +96,7 @@ func (t *Table) each(f *Filter, visit func(*Job) (room bool)) (next Position) {
 		}
 		from = slices.MaxFunc([]Position{from, f.From}, Position.Compare)
 		step := func(e entry) error {
-			if !room || entries >= entriesPerRequest || size >= bytesPerRequest {
+			if !room || entries >= mostEntries || size >= bytesPerRequest {
 				next = e.at
 				return state.ErrStop
 			}
@@ -116,7 +117,7 @@ func (t *Table) each(f *Filter, visit func(*Job) (room bool)) (next Position) {
 // list answers with up to limit jobs. Only one that is asked for by id comes whole.
 func (t *Table) list(f *Filter, limit int) (a Answer) {
 	size := 0
-	a.Next = t.each(f, func(found *Job) bool {
+	a.Next = t.each(f, entriesPerListing, func(found *Job) bool {
 		j := *found
 		if f.ID == "" {
 			if j.Failures = j.Failures[max(0, len(j.Failures)-1):]; len(j.Args) > listedArgsBytes {

@@ -153,10 +153,15 @@ func (s Listing) lacks(b *Batch, f Filter) bool {
 
 // describer returns what adds the ledger's knowledge to a batch's entries. That returns nil for one that the filter drops.
 func (s Listing) describer(b *Batch, f Filter) (func(journal.Entry) (*Listed, error), error) {
-	table, files, acted := s.ledger.table, map[int]*File{}, false
-	err := table.Scan(numbered(resolvedPrefix, b.Number), func(_, _ []byte) error {
-		acted = s.rejects
-		return state.ErrStop
+	// Knowing which few were acted on spares a read for each of the others.
+	const few = 20_000
+	table, files, acted := s.ledger.table, map[int]*File{}, map[string]bool{}
+	err := table.Scan(numbered(resolvedPrefix, b.Number), func(key, _ []byte) error {
+		if !s.rejects || len(acted) == few {
+			return state.ErrStop
+		}
+		acted[string(key)] = true
+		return nil
 	})
 	return func(e journal.Entry) (*Listed, error) {
 		r, name := &Listed{Entry: e, Batch: b, Resolution: Resolution{State: Open}}, ""
@@ -174,7 +179,7 @@ func (s Listing) describer(b *Batch, f Filter) (func(journal.Entry) (*Listed, er
 		if !f.Picks(name, e.Reason) {
 			return nil, nil
 		}
-		if acted {
+		if len(acted) == few || (len(acted) > 0 && acted[string(r.key())]) {
 			if _, err := state.Load(table, r.key(), format, &r.Resolution); err != nil || (f.Unsettled && r.Resolution.Final()) {
 				return nil, err
 			}

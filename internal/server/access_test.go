@@ -199,3 +199,19 @@ func TestMistakesInTheAccessFileKeepTheServerShut(t *testing.T) {
 		}
 	}
 }
+
+func TestObserversSeeNoSensitiveTotalOrBytes(t *testing.T) {
+	t.Parallel()
+	s := newFolder(t)
+	s.write("w.yaml", `{name: w, audit: {totals: [pay]}, forward: {to: out}, collect: {from: in/*, format: ber,
+  tags: {imsi: {path: c1, as: bcd}, pay: {path: c2, as: integer}}, fields: {imsi: {sensitive: true}, pay: {type: int, sensitive: true}}}}`)
+	s = s.serve(workflow.Options{})
+	s.write("in/a", "\x30\x08\x81\x02\x12\x34\x82\x02\x30\x39"+"\x30\x08\x81\x03\xa6\x20\x11\x82\x01\x01")
+	s.awaitBatch("1")
+	for request, value := range map[string]string{"/batches/1": `"12345"`, "/audit": `"12345"`, "/rejects": "a62011", "/rejects/groups": "a62011"} {
+		s.call("GET /workflows/w"+request, "200 .*"+value)
+		if body := s.as(watcher).call("GET /workflows/w"+request, "200 .*"); strings.Contains(body, value) {
+			t.Errorf("%s shows an observer %s", request, body)
+		}
+	}
+}

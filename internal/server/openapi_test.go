@@ -65,11 +65,12 @@ func conforms(response *http.Response, body []byte) error {
 		status = "default"
 	}
 	schema := d.operations[pattern].Responses[status].Content["application/json"].Schema
-	if pattern == "" {
+	switch {
+	case pattern == "":
 		return nil
-	} else if schema == nil {
+	case schema == nil:
 		return fmt.Errorf("%s: the document has no status %d", pattern, response.StatusCode)
-	} else if schema.Ref != "" {
+	case schema.Ref != "":
 		schema = d.Components.Schemas[path.Base(schema.Ref)]
 	}
 	var value any

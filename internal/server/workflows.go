@@ -184,7 +184,9 @@ func batch(r *request, in *inspect.Reader, from, limit int) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return in.Batch(number, from, limit)
+	page, err := in.Batch(number, from, limit)
+	r.mask(in.Plan).Manifest(&page.Manifest)
+	return page, err
 }
 
 func audit(r *request, in *inspect.Reader) (any, error) {
@@ -192,7 +194,11 @@ func audit(r *request, in *inspect.Reader) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return in.Audit(number)
+	a, err := in.Audit(number)
+	for i := 0; err == nil && i < len(a.Batches); i++ {
+		r.mask(in.Plan).Manifest(a.Batches[i])
+	}
+	return a, err
 }
 
 func trace(r *request, in *inspect.Reader) (any, error) {

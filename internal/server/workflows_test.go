@@ -199,3 +199,28 @@ func TestAnyNodeAnswersForTheCluster(t *testing.T) {
 	c.call("GET /workflows/w/actions", `200 .*"by":"ana"`)
 	c.call("POST /workflows/w/flush", `200 .*"written":30,`)
 }
+
+func TestGroupsAreCountedRightOverSeveralRequests(t *testing.T) {
+	s := served(t)
+	s.write("in/a.csv", header+strings.Repeat("1,call,x\n1,call\n", 21_000))
+	s.awaitBatch("1")
+	s.call(`POST /workflows/w/rejects/write-off {"ids": ["b1f1-2"]}`, "200")
+	s.await("GET /workflows/w/rejects/groups", `200 .*"rejects":21000,.*"rejects":20999,.*"others":0}`)
+	s.call(`POST /workflows/w/rejects/write-off {"reason": "cells"}`, `200 {"rejects":21000}`)
+	s.await("GET /workflows/w/rejects/groups", `200 {"groups":\[{[^}]*"rejects":20999,[^}]*}\],"others":0}`)
+}
+
+func TestAPostThatDoesNotFitOneBatchIsInTheNext(t *testing.T) {
+	t.Parallel()
+	s := newFolder(t)
+	s.write("w.yaml", "{name: w, partition: {max_scale_factor: 1}, collect: {from: in/*.csv, format: csv, poll: 1s}, forward: {to: out}}")
+	s = s.serve(workflow.Options{})
+	for post := range 3 {
+		columns := make([]string, 2500)
+		for i := range columns {
+			columns[i] = fmt.Sprint("c", post, "x", i)
+		}
+		s.call("POST /workflows/w/records "+strings.Join(columns, ",")+"\n"+strings.Repeat("1,", len(columns)-1)+"1\n", "201")
+	}
+	s.await("GET /workflows/w", `200 .*"rejected_files":0,"read":3,.*"written":3`)
+}

@@ -344,7 +344,7 @@ func (w *world) check() error {
 		counts.Add(b.Counts)
 	}
 	rejects := int64(0)
-	if err := l.EachReject(w.log.topics[topics.Rejects()][0].table, ledger.Filter{}, func(*ledger.Listed) error {
+	if err := l.Rejects(w.log.topics[topics.Rejects()][0].table).Each(ledger.Filter{}, func(*ledger.Listed) error {
 		rejects++
 		return nil
 	}); err != nil {

@@ -38,6 +38,9 @@ const noRoute = ["", "", async () => [h("h1", "Not found"), empty("There is no s
 const main = document.querySelector("main");
 let visit = { controller: new AbortController() };
 
+/** Unlike decodeURIComponent, it takes a stray % as it is. */
+const decode = (part) => new URLSearchParams(`part=${part.replaceAll("+", "%2B")}`).get("part");
+
 function navigate() {
   const [address, text] = location.hash.slice(1).split("?");
   const match = ([pattern]) => new RegExp(`^${pattern.replaceAll("*", "([^/]+)")}$`).exec(address || "/");
@@ -47,7 +50,7 @@ function navigate() {
   clearTimeout(visit.timer);
   visit = { route, address, moved: address !== visit.address, controller: new AbortController(), turn: 0 };
   visit.page = {
-    names: (match(route) ?? []).slice(1).map(decodeURIComponent), query, picked: new Set(), kept: {}, left: visit.controller.signal, redraw: draw,
+    names: (match(route) ?? []).slice(1).map(decode), query, picked: new Set(), kept: {}, left: visit.controller.signal, redraw: draw,
     href: (changes) => withQuery(`#${address}`, { ...query, ...changes }),
   };
   update(document.querySelector("header nav"), Object.entries(sections).map(([name, href]) => h("a", { href, "aria-current": name === route[1] && "page" }, name)));

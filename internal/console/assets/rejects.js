@@ -3,7 +3,7 @@
 import { call, get, getPage, isAdmin } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
-import { ago, excerpt, plural } from "./format.js";
+import { ago, excerpt, number, plural } from "./format.js";
 import { banner, button, card, code, count, link, pager, picker, pill, search, table } from "./parts.js";
 import { workflowPage } from "./workflow.js";
 
@@ -21,14 +21,15 @@ export const rejectsPage = workflowPage("Rejects", async (page, base, w) => {
     w.totals.rejected_files > 0 && get(`${base}/rejects/files`, { limit: 20, from: page.query.files_from }),
     get(`${base}/actions`, { limit: 10 }),
   ]);
+  if (groups.counting) setTimeout(() => page.left.aborted || page.redraw());
   return [
     files && card("Files that could not be read", h("p.muted", "None of their records count. Every batch tries them again, so put right the file or the workflow."),
       table(files.rejects, [["File", (r) => code(place(r)), "wide"], ["Reason", (r) => r.reason, "wide"]], "None."), pager(page, files.next, "files_from")),
-    card("Open rejects by reason", table(groups.groups, [
+    card({ title: "Open rejects by reason", beside: groups.counting && pill("counting") }, table(groups.groups, [
       ["Rejects", (g) => count(g.rejects, page.href({ group: g.group, from: "" })), "number"],
       ["Reason", (g) => [link(page.href({ group: g.group, from: "" }), g.group), g.example !== g.group && h("div.muted", excerpt(g.example))], "wide"],
       ["Last in", (g) => link(`#${base}/batches/${g.last_batch}`, `batch ${g.last_batch}`)],
-      isAdmin() && ["", (g) => h("div.actions", settlers(base, { group: g.group }, `all ${plural(g.rejects, "reject")} with this reason`))],
+      isAdmin() && ["", (g) => h("div.actions", settlers(base, { group: g.group }, `all rejects with this reason, ${groups.counting ? "at least" : "now"} ${number(g.rejects)}`))],
     ], "No reject is waiting.", (g) => g.group), groups.others > 0 && h("p.muted", `${plural(groups.others, "more reject")} with other reasons.`)),
     listCard(page, base, list),
     actions.length > 0 && card("Latest actions", table(actions, [
