@@ -152,7 +152,7 @@ func (p *Process) Usage() Usage {
 
 // Until polls until the condition returns nil, and otherwise returns its last error when time is up.
 func Until(ctx context.Context, patience time.Duration, condition func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("gave up after %s", patience))
 	defer cancel()
 	for {
 		err := condition()
@@ -161,7 +161,7 @@ func Until(ctx context.Context, patience time.Duration, condition func() error) 
 		}
 		select {
 		case <-ctx.Done():
-			return errors.Join(fmt.Errorf("gave up after %s", patience), err)
+			return errors.Join(context.Cause(ctx), err)
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
