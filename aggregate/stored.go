@@ -21,10 +21,13 @@ type OpenSession struct {
 
 // Search narrows EachOpen. The zero Search finds all.
 type Search struct {
-	By   []record.Value // one whole key
+	By   []record.Value // one whole key, if the Spec FindsByKey
 	From []byte         // what an earlier EachOpen returned
 	Room func() bool    // is asked before each key
 }
+
+// FindsByKey reports whether the By fields alone tell where a key is stored.
+func (s Spec) FindsByKey() bool { return s.Rules.Window == nil || !s.Folds() }
 
 // EachOpen visits the open sessions in a partition's state. If there was no room for all, it returns where to go on from.
 func EachOpen(spec Spec, store state.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
@@ -34,6 +37,9 @@ func EachOpen(spec Spec, store state.Ranger, search Search, visit func(*OpenSess
 		var key []byte
 		for i := range search.By {
 			key = record.AppendKey(key, search.By, []int{i})
+		}
+		if spec.Folds() {
+			key = appendTime(appendTime(key, time.Time{}), time.Time{})
 		}
 		from = spec.Rules.entryKey(key)
 		to = append(slices.Clone(from), 0)

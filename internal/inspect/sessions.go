@@ -106,7 +106,10 @@ func EachSession(p *plan.Plan, table state.Ranger, s SessionSearch, visit func(S
 			continue
 		}
 		columns := p.Segments[next.segment+1].Columns
-		search := aggregate.Search{From: next.key, By: wholeKey(s.Key, columns[:len(spec.By)])}
+		search := aggregate.Search{From: next.key}
+		if spec.FindsByKey() {
+			search.By = wholeKey(s.Key, columns[:len(spec.By)])
+		}
 		if s.Limit > 0 && search.By == nil {
 			search.Room = space.left
 		}

@@ -224,3 +224,18 @@ func TestAPostThatDoesNotFitOneBatchIsInTheNext(t *testing.T) {
 	}
 	s.await("GET /workflows/w", `200 .*"rejected_files":0,"read":3,.*"written":3`)
 }
+
+func TestAWholeKeyFindsItsSessionUnderEveryKindOfRule(t *testing.T) {
+	t.Parallel()
+	for _, rule := range []string{"close: {timeout: 1h}", "close: {idle: 1h}", "window: {size: 1d}", "window: {size: 1d}, close: {idle: 1h}"} {
+		s := newFolder(t)
+		s.write("w.yaml", "{name: w, partition: {max_scale_factor: 2}, collect: {from: in/*.csv, settle: 0s, fields: {n: decimal, ts: timestamp}}, "+
+			"steps: [{aggregate: {by: [who, n], time_field: ts, "+rule+", values: {rows: count()}}}], forward: {to: out}}")
+		s.write("in/a.csv", "who,n,ts\nana,1.5,2026-03-01\nana,2,2026-03-01\nben,1.5,2026-03-01\n")
+		s = s.serve(workflow.Options{})
+		s.awaitBatch("1")
+		s.expectListed("GET /workflows/w/sessions?key=ana&key=1.5", "sessions", 1)
+		s.expectListed("GET /workflows/w/sessions?key=ana", "sessions", 2)
+		s.stop()
+	}
+}
