@@ -72,6 +72,12 @@ type column interface {
 	sizeBytes() int
 }
 
+// A bulkColumn takes in the field of many rows in one loop with no calls, so that
+// the processor waits for all their groups' memory at once.
+type bulkColumn interface {
+	addAll(groups []int, rows [][]record.Value, field int)
+}
+
 var errOverflow = errors.New("the sum overflows its type; make the field a decimal")
 
 func newColumn(c Call) column {
@@ -102,6 +108,19 @@ func newColumn(c Call) column {
 		return &closeReason{reason: closedByBatch}
 	}
 	return &custom{Function: extension.Functions.Get(c.Function)}
+}
+
+// grown adds a zero. It doubles, where append would copy a large slice for every quarter more.
+func grown[T any](items []T) []T {
+	var zero T
+	return append(withRoom(items, 1), zero)
+}
+
+func withRoom[T any](items []T, n int) []T {
+	if cap(items)-len(items) >= n {
+		return items
+	}
+	return append(make([]T, 0, 2*len(items)+n), items...)
 }
 
 // columns is a column for each of a spec's values.

@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/zeebo/xxh3"
 )
@@ -12,48 +13,55 @@ const minSlots = 256
 // pointers and allocates nothing for a key.
 type groups struct {
 	slots []uint64 // a hash in the high half, a group number plus 1 in the low; 0 is empty
-	keys  []byte
-	ends  []int // of each group's key in keys
+	heads []head
+	long  []byte // the keys that do not fit their heads
 
 	touched byte // keeps prefetch from being optimised away
 }
 
+// head holds a short key itself, which saves a wait for memory. Its last byte is
+// the key's size, or isLong if it holds where the key starts and ends in long.
+type head [32]byte
+
+const sizeAt, isLong = len(head{}) - 1, 0xff
+
 // hashKey is part of the stored format: written-back groups are ordered by it.
 func hashKey(key []byte) uint32 { return uint32(xxh3.Hash(key) >> 32) }
 
-func (g *groups) len() int       { return len(g.ends) }
-func (g *groups) sizeBytes() int { return 8*len(g.slots) + cap(g.keys) + 8*cap(g.ends) }
+func (g *groups) len() int       { return len(g.heads) }
+func (g *groups) sizeBytes() int { return 8*len(g.slots) + len(head{})*cap(g.heads) + cap(g.long) }
 
 func (g *groups) key(group int) []byte {
-	if group == 0 {
-		return g.keys[:g.ends[0]]
+	h := &g.heads[group]
+	if h[sizeAt] == isLong {
+		return g.long[binary.LittleEndian.Uint64(h[:]):binary.LittleEndian.Uint64(h[8:])]
 	}
-	return g.keys[g.ends[group-1]:g.ends[group]]
+	return h[:h[sizeAt]]
 }
 
 // prefetch brings in what find will read for these hashes. Each loop's loads
 // do not depend on each other, so the processor waits for them all at once.
-func (g *groups) prefetch(hashes []uint32, scratch []int) {
+func (g *groups) prefetch(hashes []uint32) {
 	if g.len() == 0 {
 		return
 	}
-	mask := uint32(len(g.slots) - 1)
-	for i, hash := range hashes {
-		scratch[i] = int(uint32(g.slots[hash&mask]))
+	slots, heads, mask, touched := g.slots, g.heads, uint32(len(g.slots)-1), byte(0)
+	for _, hash := range hashes {
+		touched += byte(slots[hash&mask])
 	}
-	for i := range hashes {
-		scratch[i] = g.ends[max(scratch[i]-1, 0)]
-	}
-	for i := range hashes {
-		if end := scratch[i]; end > 0 {
-			g.touched += g.keys[end-1]
+	for _, hash := range hashes {
+		entry, second := slots[hash&mask], slots[(hash+1)&mask]
+		if uint32(entry>>32) != hash {
+			entry = second
 		}
+		touched += heads[max(uint32(entry), 1)-1][0]
 	}
+	g.touched = touched
 }
 
 // find returns the key's group, and whether it was added just now.
 func (g *groups) find(key []byte, hash uint32) (group int, added bool) {
-	if 2*g.len() >= len(g.slots) {
+	if 8*g.len() >= 5*len(g.slots) {
 		g.double()
 	}
 	mask := uint32(len(g.slots) - 1)
@@ -63,8 +71,14 @@ func (g *groups) find(key []byte, hash uint32) (group int, added bool) {
 			return group, false
 		}
 	}
-	g.keys = append(g.keys, key...)
-	g.ends = append(g.ends, len(g.keys))
+	g.heads = grown(g.heads)
+	if h := &g.heads[g.len()-1]; len(key) <= sizeAt {
+		h[sizeAt] = byte(copy(h[:], key))
+	} else {
+		binary.LittleEndian.PutUint64(h[:], uint64(len(g.long)))
+		g.long, h[sizeAt] = append(withRoom(g.long, len(key)), key...), isLong
+		binary.LittleEndian.PutUint64(h[8:], uint64(len(g.long)))
+	}
 	g.slots[slot] = uint64(hash)<<32 | uint64(g.len())
 	return g.len() - 1, true
 }

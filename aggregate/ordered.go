@@ -68,7 +68,7 @@ type edge struct {
 	textBytes int
 }
 
-func (e *edge) grow()          { e.best = append(e.best, reading{}) }
+func (e *edge) grow()          { e.best = grown(e.best) }
 func (e *edge) empty()         { e.best, e.textBytes = e.best[:0], 0 }
 func (e *edge) sizeBytes() int { return readingBytes*cap(e.best) + e.textBytes }
 

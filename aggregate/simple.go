@@ -4,10 +4,18 @@ import "example.com/weir/internal/record"
 
 type count struct{ n []int64 }
 
-func (c *count) grow()                                    { c.n = append(c.n, 0) }
+func (c *count) grow()                                    { c.n = grown(c.n) }
 func (c *count) add(group int, _ *record.Value, _ *stamp) { c.n[group]++ }
 func (c *count) empty()                                   { c.n = c.n[:0] }
 func (c *count) sizeBytes() int                           { return 8 * cap(c.n) }
+
+func (c *count) addAll(groups []int, rows [][]record.Value, field int) {
+	for i, group := range groups {
+		if field < 0 || rows[i][field].Type != record.Null {
+			c.n[group]++
+		}
+	}
+}
 
 func (c *count) save(dst []byte, group int) []byte {
 	v, _ := c.result(group)
@@ -32,7 +40,7 @@ type extreme struct {
 	textBytes int
 }
 
-func (e *extreme) grow()          { e.best = append(e.best, record.Value{}) }
+func (e *extreme) grow()          { e.best = grown(e.best) }
 func (e *extreme) empty()         { e.best, e.textBytes = e.best[:0], 0 }
 func (e *extreme) sizeBytes() int { return 40*cap(e.best) + e.textBytes }
 

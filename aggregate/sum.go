@@ -15,6 +15,8 @@ type exactSum struct {
 	ints  bool
 	cells []sumCell
 	carry map[int]udecimal.Decimal
+
+	touched uint8 // keeps a prefetch from being optimised away
 }
 
 type sumCell struct {
@@ -24,9 +26,25 @@ type sumCell struct {
 	set    bool
 }
 
-func (s *exactSum) grow()          { s.cells = append(s.cells, sumCell{}) }
+func (s *exactSum) grow()          { s.cells = grown(s.cells) }
 func (s *exactSum) empty()         { s.cells, s.carry = s.cells[:0], nil }
 func (s *exactSum) sizeBytes() int { return 16*cap(s.cells) + 64*len(s.carry) }
+
+func (s *exactSum) addAll(groups []int, rows [][]record.Value, field int) {
+	var touched uint8
+	for _, group := range groups {
+		touched |= s.cells[group].scale
+	}
+	s.touched = touched
+	for i, group := range groups {
+		c, v := &s.cells[group], &rows[i][field]
+		if sum := c.n + v.N; c.set && c.scale == v.Scale && len(v.Text) == 0 && (sum^c.n)&(sum^v.N) >= 0 {
+			c.n = sum // which a null leaves as it is
+		} else if v.Type != record.Null {
+			s.add(group, v, nil)
+		}
+	}
+}
 
 func (s *exactSum) add(group int, v *record.Value, _ *stamp) {
 	c := &s.cells[group]
@@ -71,6 +89,12 @@ func (s *exactSum) save(dst []byte, group int) []byte {
 func (s *exactSum) merge(group int, src []byte) ([]byte, error) { return addPacked(s, group, src) }
 
 func (s *exactSum) result(group int) (record.Value, error) {
+	if c := &s.cells[group]; c.set && c.scale == c.places && len(s.carry) == 0 {
+		if s.ints {
+			return record.Value{Type: record.Int, N: c.n}, nil
+		}
+		return record.Value{Type: record.Decimal, N: c.n, Scale: c.scale}, nil
+	}
 	v := s.total(group)
 	if !s.ints || v.Type == record.Null {
 		return v, nil

@@ -47,7 +47,7 @@ func (t *table) locate() []int {
 		t.hashes, start = append(t.hashes, hashKey(t.keys[start:end])), end
 	}
 	t.found = slices.Grow(t.found[:0], len(t.hashes))[:len(t.hashes)]
-	t.groups.prefetch(t.hashes, t.found)
+	t.groups.prefetch(t.hashes)
 	start = 0
 	for i, end := range t.keyEnds {
 		t.found[i], start = t.find(t.keys[start:end], t.hashes[i]), end
@@ -61,6 +61,10 @@ func (t *table) add(rows [][]record.Value) {
 	found := t.locate()
 	for i, c := range t.columns {
 		field := t.calls[i].Field
+		if c, ok := c.(bulkColumn); ok {
+			c.addAll(found, rows, field)
+			continue
+		}
 		for j, group := range found {
 			var at *stamp
 			if t.ordered {

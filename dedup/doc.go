@@ -5,6 +5,9 @@
 // tag table holds 40 bits of each and the number of its run, so a new key costs
 // no read and a duplicate costs one.
 //
+// A Set that is not Whole has no such table, as it would take too long to load or
+// too much memory. It is told which keys are coming, and sifts the runs for those.
+//
 // The package has no log, no files and no clock. It reads committed state and
 // hands its changes to the caller, who must commit them or drop the Set.
 package dedup

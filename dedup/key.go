@@ -5,6 +5,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"example.com/weir/internal/record"
 	"example.com/weir/partition"
 )
 
@@ -21,6 +22,17 @@ func (k *Key) Fill(fields []byte, seed uint64) {
 	binary.LittleEndian.PutUint64(k[0:], sum.Lo)
 	binary.LittleEndian.PutUint64(k[8:], sum.Hi)
 	k.SetBucket(partition.Bucket(sum.Hi))
+}
+
+// FillFrom is Fill for some fields of a row. It reuses scratch, and returns it.
+func (k *Key) FillFrom(row []record.Value, fields []int, seed uint64, scratch []byte) []byte {
+	if v := &row[fields[0]]; len(fields) == 1 && v.Type == record.String {
+		k.Fill(v.Text, seed) // there is nothing to tell it apart from
+		return scratch
+	}
+	scratch = record.AppendKey(scratch[:0], row, fields)
+	k.Fill(scratch, seed)
+	return scratch
 }
 
 // Fingerprint returns the key without its bucket.

@@ -29,26 +29,42 @@ type loadedRun struct {
 	hash   uint64
 }
 
-// Open loads the keys in store. New keys are grouped for expiry to suit keep.
-func Open(store state.Reader, keep time.Duration) (*Set, error) { return new(Loader).Open(store, keep) }
+// More keys than this are not loaded until it is clear that many are coming.
+const quickKeys = 1 << 18
+
+// Open returns the Set of the keys in store. New keys are grouped for expiry to suit keep.
+func Open(store state.Reader, keep time.Duration, limitBytes int) (*Set, error) {
+	return new(Loader).Open(store, keep, limitBytes)
+}
 
 // Open is like the function Open, and leaves the Loader empty.
-func (l *Loader) Open(store state.Reader, keep time.Duration) (*Set, error) {
-	err := l.Load(store)
+func (l *Loader) Open(store state.Reader, keep time.Duration, limitBytes int) (*Set, error) {
+	most := mostKeys(limitBytes)
+	if l.set == nil {
+		most = min(most, quickKeys)
+	}
+	err := l.load(store, most, limitBytes)
 	s := l.set
 	if *l = (Loader{}); err != nil {
 		return nil, err
 	}
-	s.store, s.stampMillis = store, max(1, keep.Milliseconds()/stampsPerKeep)
+	if s == nil {
+		s = &Set{index: newIndex(0)}
+	}
+	s.store, s.stampMillis, s.LimitBytes = store, max(1, keep.Milliseconds()/stampsPerKeep), limitBytes
 	return s, nil
 }
 
-// Load catches up with store, which it does not keep.
-func (l *Loader) Load(store state.Reader) (err error) {
-	if l.set == nil || l.set.expiredKeys > l.set.tags.used/8 {
-		err = l.begin(store)
+// Load catches up with store, which it does not keep. It holds nothing if the keys are past the limit.
+func (l *Loader) Load(store state.Reader, limitBytes int) error {
+	return l.load(store, mostKeys(limitBytes), limitBytes)
+}
+
+func (l *Loader) load(store state.Reader, most, limitBytes int) (err error) {
+	if l.set == nil || l.set.expiredKeys > l.set.tags.used/8 || l.set.tags.used > most {
+		err = l.begin(store, most, limitBytes)
 	}
-	if err == nil {
+	if err == nil && l.set != nil {
 		err = l.catchUp(store)
 	}
 	if err != nil {
@@ -58,14 +74,17 @@ func (l *Loader) Load(store state.Reader) (err error) {
 }
 
 // begin counts the keys, as two passes cost less than a table that keeps growing.
-func (l *Loader) begin(store state.Reader) error {
+func (l *Loader) begin(store state.Reader, most, limitBytes int) error {
 	total := 0
 	err := store.Scan([]byte{runPrefix}, func(_, value []byte) error {
-		total += len(value) / keyBytes
+		if total += len(value) / keyBytes; total > most {
+			return state.ErrStop
+		}
 		return nil
 	})
-	*l = Loader{set: &Set{runs: make([]run, 1)}}
-	l.set.tags.resize(total/4*5+4, nil)
+	if *l = (Loader{}); total <= most {
+		l.set = &Set{LimitBytes: limitBytes, index: newIndex(withRoom(total, limitBytes)), whole: true}
+	}
 	return err
 }
 
@@ -101,11 +120,13 @@ func (l *Loader) catchUp(store state.Reader) error {
 }
 
 func (s *Set) addTags(keys []byte, number uint32) {
+	each := make([]*Key, 0, keysPerRun)
 	for k := range slices.Chunk(keys, keyBytes) {
-		s.Prefetch((*Key)(k))
+		each = append(each, (*Key)(k))
 	}
-	for k := range slices.Chunk(keys, keyBytes) {
+	s.Prefetch(each)
+	for _, k := range each {
 		s.makeRoom()
-		s.tags.insert((*Key)(k).tag() | uint64(number))
+		s.tags.insert(k.tag() | uint64(number))
 	}
 }

@@ -15,6 +15,7 @@ const (
 	runKeyBytes = 1 + 8 + 8
 	keyBytes    = len(Key{})
 	keysPerRun  = 256
+	signBit     = 1 << 63 // flipped in a stamp, so that runs are in order of time
 )
 
 var runFormat = stored.Format{Name: "a run of dedup keys", Version: 1}
@@ -28,7 +29,7 @@ type run struct {
 }
 
 func (r *run) appendStateKey(dst []byte) []byte {
-	dst = binary.BigEndian.AppendUint64(append(dst, runPrefix), uint64(r.stampMillis))
+	dst = binary.BigEndian.AppendUint64(append(dst, runPrefix), uint64(r.stampMillis)^signBit)
 	return binary.BigEndian.AppendUint64(dst, r.serial)
 }
 
@@ -42,7 +43,7 @@ func readRun(key, value []byte) (run, []byte, error) {
 		return run{}, nil, runFormat.Damaged()
 	}
 	return run{
-		stampMillis: int64(binary.BigEndian.Uint64(key[1:])),
+		stampMillis: int64(binary.BigEndian.Uint64(key[1:]) ^ signBit),
 		serial:      binary.BigEndian.Uint64(key[9:]),
 		keys:        uint16(len(keys) / keyBytes),
 	}, keys, nil

@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -14,28 +15,58 @@ var errFull = errors.New("one partition holds too many dedup keys; raise partiti
 
 // Set is the remembered keys of one partition.
 type Set struct {
+	// LimitBytes is the most that the tag table should take. A Set that outgrows it is not Whole after the next Flush.
+	LimitBytes int
+
 	store       state.Reader
 	stampMillis int64 // the width of one expiry group
-
-	tags        tags
-	runs        []run // by run number; 0 is unused
 	nextSerial  uint64
-	expiredKeys int // still in tags
 
-	open       map[int64]uint32 // by stamp: the run that takes new keys
-	latest     uint32           // the run that took the last key
+	index
+	whole      bool
+	sifts      int
+	storedKeys int // as the last Sift counted them
+
 	dirty      []uint32
 	deleted    [][]byte
 	dirtyBytes int
 
-	read      uint32 // the run in readValue
 	readValue []byte
 	touched   uint64 // keeps Prefetch from being optimised away
 }
 
-// Prefetch starts to bring in the memory that Add will read for a key. Called for
-// some dozens of keys before any is added, it lets the waits overlap.
-func (s *Set) Prefetch(k *Key) { s.touched += s.tags.slots[s.tags.home(k.tag())] }
+// index is what a Set holds of its runs.
+type index struct {
+	tags        tags
+	runs        []run // by run number; 0 is unused
+	expiredKeys int   // still in tags
+
+	open   map[int64]uint32 // by stamp: the run that takes new keys
+	latest uint32           // the run that took the last key
+	read   uint32           // the run in readValue
+}
+
+func newIndex(keys int) index {
+	x := index{runs: make([]run, 1), open: map[int64]uint32{}}
+	x.tags.resize(keys, nil)
+	return x
+}
+
+// Prefetch brings in the memory that Add will read for some dozens of keys, so that the waits overlap.
+func (s *Set) Prefetch(keys []*Key) {
+	t, touched := s.tags, uint64(0)
+	for _, k := range keys {
+		touched += t.slots[t.home(k.tag())]
+	}
+	s.touched = touched
+}
+
+// Expect makes room for that many more keys, as one table is cheaper than several that double.
+func (s *Set) Expect(keys int) {
+	if wanted := s.tags.used + keys; s.whole && wanted >= s.tags.most() && fits(wanted, s.LimitBytes) {
+		s.tags.resize(max(wanted, withRoom(s.tags.used, s.LimitBytes)), nil)
+	}
+}
 
 // Add remembers a key seen at the given Unix time and reports whether it is new.
 func (s *Set) Add(k *Key, atMillis int64) (fresh bool, err error) {
@@ -49,24 +80,40 @@ func (s *Set) Add(k *Key, atMillis int64) (fresh bool, err error) {
 			}
 		}
 	}
-	r := &s.runs[s.latest]
-	if !r.dirty || r.keys == keysPerRun || atMillis > r.stampMillis || atMillis <= r.stampMillis-s.stampMillis {
-		if r, err = s.openRun(atMillis); err != nil {
-			return false, err
-		}
+	if err := s.Keep(k, atMillis); err != nil {
+		return false, err
 	}
-	r.value = append(r.value, k[:]...)
-	r.keys++
-	s.dirtyBytes += keyBytes
 	s.tags.slots[slot] = tag | uint64(s.latest)
 	s.tags.used++
 	return true, nil
 }
 
+// Keep stores a key that is known to be new, for a later Set to find.
+func (s *Set) Keep(k *Key, atMillis int64) (err error) {
+	r := &s.runs[s.latest]
+	if !r.dirty || r.keys == keysPerRun || atMillis > r.stampMillis || atMillis <= r.stampMillis-s.stampMillis {
+		if r, err = s.openRun(atMillis); err != nil {
+			return err
+		}
+	}
+	at := len(r.value)
+	r.value = slices.Grow(r.value, keyBytes)[:at+keyBytes]
+	*(*Key)(r.value[at:]) = *k
+	r.keys++
+	s.dirtyBytes += keyBytes
+	return nil
+}
+
 func (s *Set) makeRoom() {
 	if s.tags.full() {
-		s.tags.resize(s.tags.used*2, nil)
+		s.grow()
 	}
+}
+
+// grow doubles the table, or stops at the limit. Past that it has only to last until Flush.
+func (s *Set) grow() {
+	used := s.tags.used
+	s.tags.resize(max(min(2*used, mostKeys(s.LimitBytes)), used+used/8), nil)
 }
 
 // openRun makes the run for keys of the given time the latest.
@@ -77,10 +124,11 @@ func (s *Set) openRun(atMillis int64) (*run, error) {
 		if len(s.runs) > runMask {
 			return nil, errFull
 		}
-		value := []byte{runFormat.Version}
+		size := 1
 		if ok { // a stamp that filled one run is likely to fill the next
-			value = slices.Grow(value, keysPerRun*keyBytes)
+			size += keysPerRun * keyBytes
 		}
+		value := append(make([]byte, 0, size), runFormat.Version)
 		number = uint32(len(s.runs))
 		s.runs = append(s.runs, run{stampMillis: stamp, serial: s.nextSerial, value: value})
 		s.open[stamp] = number
@@ -116,10 +164,13 @@ func (s *Set) runHolds(number uint32, k *Key) (bool, error) {
 
 // Expire forgets the runs whose keys are all older than the given Unix time.
 // The Set must have no changes waiting for Flush.
-func (s *Set) Expire(beforeMillis int64) {
+func (s *Set) Expire(beforeMillis int64) error {
+	if !s.whole {
+		return s.expireStored(beforeMillis)
+	}
 	for i := range s.runs {
 		if r := &s.runs[i]; r.keys > 0 && r.stampMillis < beforeMillis {
-			s.deleted = append(s.deleted, r.appendStateKey(nil))
+			s.delete(r)
 			s.expiredKeys += int(r.keys)
 			delete(s.open, r.stampMillis)
 			*r = run{}
@@ -128,7 +179,26 @@ func (s *Set) Expire(beforeMillis int64) {
 	if s.expiredKeys > s.tags.used/8 {
 		s.dropExpiredTags()
 	}
+	return nil
 }
+
+func (s *Set) expireStored(beforeMillis int64) error {
+	return s.store.Scan([]byte{runPrefix}, func(key, value []byte) error {
+		r, _, err := readRun(key, value)
+		if err != nil || r.stampMillis >= beforeMillis {
+			return cmp.Or(err, state.ErrStop)
+		}
+		s.delete(&r)
+		return nil
+	})
+}
+
+func (s *Set) delete(r *run) {
+	s.deleted, s.dirtyBytes = append(s.deleted, r.appendStateKey(nil)), s.dirtyBytes+runKeyBytes
+}
+
+// withRoom allows for a quarter more keys, as far as the limit does.
+func withRoom(keys, limitBytes int) int { return max(keys, min(keys/4*5, mostKeys(limitBytes))) + 4 }
 
 func (s *Set) dropExpiredTags() {
 	renumber, live := make([]uint32, len(s.runs)), s.runs[:1]
@@ -140,7 +210,7 @@ func (s *Set) dropExpiredTags() {
 	for stamp, number := range s.open {
 		s.open[stamp] = renumber[number]
 	}
-	s.tags.resize((s.tags.used-s.expiredKeys)/4*5+4, renumber)
+	s.tags.resize(withRoom(s.tags.used-s.expiredKeys, s.LimitBytes), renumber)
 	s.runs, s.expiredKeys, s.latest, s.read = live, 0, 0, 0
 }
 
@@ -160,4 +230,10 @@ func (s *Set) Flush(w state.Writer) {
 		}
 	}
 	s.dirty, s.deleted, s.dirtyBytes = s.dirty[:0], nil, 0
+	if s.whole && !fits(s.tags.used-s.expiredKeys, s.LimitBytes) {
+		s.whole, s.storedKeys = false, s.tags.used-s.expiredKeys
+	}
+	if !s.whole {
+		s.index = newIndex(0)
+	}
 }

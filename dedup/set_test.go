@@ -14,24 +14,31 @@ import (
 	"example.com/weir/internal/stored"
 )
 
+const ample = 1 << 30
+
 func keyOf(n int) *Key {
 	var k Key
 	k.Fill(binary.AppendVarint(nil, int64(n)), 7)
 	return &k
 }
 
-func open(t *testing.T, store state.Reader, keep time.Duration) *Set {
+func must(t *testing.T, err error) {
 	t.Helper()
-	s, err := Open(store, keep)
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func open(t *testing.T, store state.Reader, keep time.Duration) *Set {
+	t.Helper()
+	s, err := Open(store, keep, ample)
+	must(t, err)
 	return s
 }
 
 func add(t *testing.T, s *Set, k *Key, atMillis int64) bool {
 	t.Helper()
-	s.Prefetch(k)
+	s.Prefetch([]*Key{k})
 	fresh, err := s.Add(k, atMillis)
 	if err != nil {
 		t.Fatal(err)
@@ -42,18 +49,31 @@ func add(t *testing.T, s *Set, k *Key, atMillis int64) bool {
 // The model is a map from each key to when it was first seen. A key may outlive its
 // time by one stamp, so the store is asked which of those are left.
 func TestSetMatchesAMap(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(9) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		keepMillis := []int64{1, 100, 3200}[seed%3]
 		keep, slack := time.Duration(keepMillis)*time.Millisecond, max(1, keepMillis/stampsPerKeep)
 		store, committed := statetest.Map{}, map[Key]int64{}
-		s, now := open(t, store, keep), -2*keepMillis // times cross 1970
+		limit := []int{ample, 0, 30_000}[seed/3] // the last is crossed in both directions
 		var standby Loader
+		reopen := func(l *Loader) *Set {
+			s, err := l.Open(store, keep, limit)
+			must(t, err)
+			return s
+		}
+		s, now := reopen(new(Loader)), -2*keepMillis // times cross 1970
 		for step := range 30 {
 			now += r.Int64N(keepMillis/4 + 2)
 			added, spread := map[Key]int64{}, 1+r.Int64N(2)*keepMillis
-			for range r.IntN(1500) {
-				k, at := keyOf(r.IntN(10_000)), now-r.Int64N(spread)
+			keys := make([]Key, r.IntN(1500))
+			for i := range keys {
+				keys[i] = *keyOf(r.IntN(10_000))
+			}
+			if s.Expect(r.IntN(3000)); !s.Whole() {
+				must(t, s.Sift(keys))
+			}
+			for i := range keys {
+				k, at := &keys[i], now-r.Int64N(spread)
 				_, old := committed[*k]
 				_, recent := added[*k]
 				if fresh := add(t, s, k, at); fresh == (old || recent) {
@@ -63,13 +83,13 @@ func TestSetMatchesAMap(t *testing.T) {
 				}
 			}
 			if r.IntN(6) == 0 { // the commit fails, and the keys must count as new
-				s = open(t, store, keep)
+				s = reopen(new(Loader))
 				continue
 			}
 			s.Flush(store)
 			maps.Copy(committed, added)
 			before := now - keepMillis
-			s.Expire(before)
+			must(t, s.Expire(before))
 			s.Flush(store)
 
 			left := map[Key]int64{}
@@ -88,16 +108,55 @@ func TestSetMatchesAMap(t *testing.T) {
 					t.Fatalf("seed %d, step %d: %x of %d is gone, after expiry to %d", seed, step, k, at, before)
 				}
 			}
-			var err error
 			if committed = left; r.IntN(3) == 0 {
-				s, err = standby.Open(store, keep)
+				s = reopen(&standby)
 			} else if r.IntN(2) == 0 {
-				err = standby.Load(store)
-			}
-			if err != nil {
-				t.Fatal(err)
+				must(t, standby.Load(store, limit))
 			}
 		}
+	}
+}
+
+func TestManyKeysAreLoadedOnlyOnceThatPays(t *testing.T) {
+	store := statetest.Map{}
+	s := open(t, store, time.Hour)
+	for n := range quickKeys + 1 {
+		must(t, s.Keep(keyOf(n), 0))
+	}
+	s.Flush(store)
+	for limit, wantWhole := range map[int]bool{ample: true, 8 * quickKeys: false} {
+		s, err := Open(store, time.Hour, limit)
+		must(t, err)
+		for n := range siftsBeforeLoad + 1 {
+			if s.Whole() {
+				t.Fatalf("with a limit of %d, the set is whole after %d sifts", limit, n)
+			}
+			must(t, s.Sift([]Key{*keyOf(n)}))
+			if add(t, s, keyOf(n), 0) || (!s.Whole() && s.tags.used != 1) {
+				t.Fatalf("sift %d has lost its key, or holds %d", n, s.tags.used)
+			}
+			s.Flush(store)
+		}
+		if s.Whole() != wantWhole {
+			t.Errorf("with a limit of %d, whole is %v", limit, s.Whole())
+		}
+	}
+}
+
+func TestTheTagTableKeepsToItsLimit(t *testing.T) {
+	const limit = 100_000
+	store := statetest.Map{}
+	s, err := Open(store, time.Hour, limit)
+	must(t, err)
+	n := 0
+	for ; s.Whole(); n++ {
+		add(t, s, keyOf(n), 0)
+		if s.Flush(store); 8*len(s.tags.slots) > limit*9/8 {
+			t.Fatalf("%d keys have %d slots", n, len(s.tags.slots))
+		}
+	}
+	if n < limit/11 {
+		t.Errorf("the set gave up its table at %d keys", n)
 	}
 }
 
@@ -109,8 +168,8 @@ func TestLoaderNoticesThatARunWasReplaced(t *testing.T) {
 		add(t, s, keyOf(i), 0)
 		s.Flush(store)
 	}
-	err := standby.Load(stores[0])
-	s, openErr := standby.Open(stores[1], time.Hour)
+	err := standby.Load(stores[0], ample)
+	s, openErr := standby.Open(stores[1], time.Hour, ample)
 	if err := errors.Join(err, openErr); err != nil {
 		t.Fatal(err)
 	}
@@ -151,16 +210,16 @@ func TestRunsAreAStoredFormat(t *testing.T) {
 	s := open(t, store, 32*time.Second)
 	add(t, s, keyOf(1), 1)
 	s.Flush(store)
-	const key = "d\x00\x00\x00\x00\x00\x00\x03\xe8\x00\x00\x00\x00\x00\x00\x00\x00"
+	const key = "d\x80\x00\x00\x00\x00\x00\x03\xe8\x00\x00\x00\x00\x00\x00\x00\x00"
 	if got := hex.EncodeToString(store[key]); got != "018cdb615bf97f8be1d141f66b39d9b4fdd141" {
 		t.Fatalf("the store holds %x", store)
 	}
 	store[key][0]++
-	if _, err := Open(store, time.Hour); !errors.Is(err, stored.ErrNewer) {
+	if _, err := Open(store, time.Hour, ample); !errors.Is(err, stored.ErrNewer) {
 		t.Errorf("a newer run gives %v", err)
 	}
 	store[key] = []byte{1, 2, 3}
-	if _, err := Open(store, time.Hour); err == nil {
+	if _, err := Open(store, time.Hour, ample); err == nil {
 		t.Error("a run that is cut short was read")
 	}
 }

@@ -28,7 +28,21 @@ func (t *tags) next(slot int) int {
 	return slot
 }
 
-func (t *tags) full() bool { return t.used >= len(t.slots)/4*3 }
+func (t *tags) most() int  { return len(t.slots) / 4 * 3 }
+func (t *tags) full() bool { return t.used >= t.most() }
+
+// fits reports whether a table for that many keys is within a limit.
+func fits(keys, limitBytes int) bool { return keys <= mostKeys(limitBytes) }
+
+func mostKeys(limitBytes int) int { return limitBytes / 8 / 4 * 3 }
+
+func (t *tags) has(tag uint64) bool {
+	slot := t.home(tag)
+	for t.slots[slot] != 0 && t.slots[slot]&^runMask != tag {
+		slot = t.next(slot)
+	}
+	return t.slots[slot] != 0
+}
 
 func (t *tags) insert(entry uint64) {
 	slot := t.home(entry)

@@ -49,7 +49,7 @@ type site struct {
 }
 
 func newSite(h *host.Host) *site {
-	s := &site{Options: h.Options, host: h, log: h.Log, kafka: h.Cluster, budget: &process.Budget{Bytes: h.MemoryBytes}}
+	s := &site{Options: h.Options, host: h, log: h.Log, kafka: h.Cluster, budget: process.NewBudget(host.Shares(h.Options).PartitionBytes)}
 	s.feeders.host, s.feeders.services = h, map[*profiles.Queues]*queues.Service{}
 	if h.MaxRate > 0 {
 		s.rate = rate.NewLimiter(rate.Limit(h.MaxRate), max(1, h.MaxRate/20))
@@ -173,9 +173,8 @@ func (d *deployment) processConfig() process.Config {
 }
 
 func (d *deployment) collectConfig() collect.Config {
-	const mostCommitBytes = 16 << 20
 	return collect.Config{
 		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Scratch: d.Data, Logger: d.Logger, Now: d.Now, Progress: d.Progress,
-		CommitBytes: min(d.MemoryBytes/32, mostCommitBytes),
+		CommitBytes: host.Shares(d.Options).CollectorCommitBytes,
 	}
 }

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/weir/internal/cores"
+	"example.com/weir/internal/host"
 	"example.com/weir/workflow"
 )
 
@@ -49,7 +52,7 @@ type viewFlags struct {
 // nodeFlags are for commands that collect or process.
 type nodeFlags struct {
 	siteFlags
-	Memory         byteSize      `help:"For open groups and uncommitted changes." default:"512MB"`
+	Memory         byteSize      `help:"What the process keeps within. Past it, work gets slower." default:"2GB"`
 	CommitInterval time.Duration `help:"The most work that a crash can undo." default:"5s"`
 	MaxRate        int           `help:"Process at most this many records a second in each worker." placeholder:"N"`
 
@@ -72,6 +75,8 @@ type nodeFlags struct {
 func (f *nodeFlags) options(t *terminal) workflow.Options {
 	o := f.siteFlags.options(t)
 	o.MemoryBytes, o.CommitInterval, o.MaxRate = int(f.Memory), f.CommitInterval, f.MaxRate
+	cores.AllowForSyncs()
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(host.Shares(o).RuntimeBytes))) // GOMEMLIMIT may be lower
 	o.Node = workflow.Node{
 		Type: f.NodeType, Standbys: f.Standbys, SessionTimeout: f.SessionTimeout, BacklogPerWorker: f.BacklogPerWorker,
 		Gossip: f.Gossip, GossipAdvertise: f.GossipAdvertise, GossipKey: workflow.Secret(f.GossipKey),

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/zeebo/xxh3"
 
+	"example.com/weir/internal/cores"
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/source"
@@ -22,30 +22,37 @@ var errChanged = source.ErrChanged
 type piece struct {
 	file, block int
 	binding     *binding
-	data        []byte
+	data        []byte // until it is decoded
+	size        int
 	decoded     decoded
 	err         error // wraps errChanged if the fault is the file's
 	ready       chan struct{}
 }
 
-var pieces = sync.Pool{New: func() any { return &piece{} }}
+var (
+	pieces = sync.Pool{New: func() any { return &piece{} }}
+	texts  = sync.Pool{New: func() any { return new([format.BlockBytes]byte) }}
+)
 
 // readAhead reads and decodes the rest of a batch on all cores, and delivers it in
 // order. A piece can be used once its ready channel is closed.
 func (c *Collector) readAhead(b *ledger.Batch, env *step.Env, files []*ledger.File, from ledger.Progress) (_ <-chan *piece, stop func()) {
-	cores := runtime.GOMAXPROCS(0)
 	// Enough to keep every core busy for the length of a commit.
-	depth := max(2*cores, 2*c.CommitBytes/format.BlockBytes)
-	ordered, work := make(chan *piece, depth), make(chan *piece, cores)
+	depth := max(2*cores.Count, 2*c.CommitBytes/format.BlockBytes)
+	ordered, work := make(chan *piece, depth), make(chan *piece, cores.Count)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	for range cores {
+	for range cores.Count {
 		d := newDecoder(c.Plan, b, env, c.ledger.Settings.Seed)
 		running.Go(func() {
 			for p := range work {
 				if p.err == nil && p.binding != nil {
 					p.decode(d)
 				}
+				if p.size = len(p.data); cap(p.data) == format.BlockBytes {
+					texts.Put((*[format.BlockBytes]byte)(p.data[:format.BlockBytes]))
+				}
+				p.data = nil
 				close(p.ready)
 			}
 		})
@@ -104,7 +111,7 @@ func (c *Collector) readFile(f *ledger.File, index, first int, deliver func(*pie
 	defer t.close()
 	for i := first; i < len(f.Blocks); i++ {
 		p := newPiece(i, b, nil)
-		p.data = slices.Grow(p.data[:0], f.Blocks[i].Size)[:f.Blocks[i].Size]
+		p.data = slices.Grow(texts.Get().(*[format.BlockBytes]byte)[:0], f.Blocks[i].Size)[:f.Blocks[i].Size]
 		if err := t.readBlock(f, f.Blocks[i], p.data); err != nil {
 			p.err = asChanged(err)
 		}

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/account"
+	"example.com/weir/internal/format"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/lookup"
@@ -98,8 +99,9 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	l.SaveBatch(txn, b)
 
 	announced := b.Begin
-	announced.Rows, announced.References = d.rows, c.storeReferences(txn, d.references)
+	announced.Seed, announced.Rows, announced.References = l.Settings.Seed, d.rows, c.storeReferences(txn, d.references)
 	for i, f := range d.files {
+		announced.Lines += format.Lines(f.Blocks)
 		if l.SaveFile(txn, b.Number, i, f); p.Rejects.Forward != nil || p.Duplicates.Forward != nil {
 			announced.Files = append(announced.Files, f.Name)
 		}

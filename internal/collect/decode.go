@@ -47,12 +47,12 @@ type decoded struct {
 	recordTime, dedupTime record.Value
 }
 
-func (d *decoded) reset(partitions, totals int) {
+func (d *decoded) reset(partitions, totals, textBytes int) {
 	if len(d.records) != partitions { // the pool serves every workflow in the process
 		d.records, d.sent = make([][]byte, partitions), make([]int64, partitions)
 	}
 	for i := range d.records {
-		d.records[i], d.sent[i] = d.records[i][:0], 0
+		d.records[i], d.sent[i] = slices.Grow(d.records[i][:0], textBytes/partitions), 0
 	}
 	*d = decoded{records: d.records, sent: d.sent, totals: make([]account.Total, totals)}
 }
@@ -65,6 +65,7 @@ type decoder struct {
 	router  router
 	carry   []int
 	row     []record.Value
+	parcel  frame.Parcel
 
 	beforeDedup, afterDedup []step.Func
 	outcome                 step.Outcome
@@ -82,6 +83,7 @@ func newDecoder(p *plan.Plan, b *ledger.Batch, env *step.Env, seed uint64) *deco
 		carry:       p.Carried(0, &b.Begin),
 		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
 		earliest:    record.TimeValue(b.Begin.ForgetBefore),
+		parcel:      make(frame.Parcel, 0, 256),
 		beforeDedup: step.Start(p.Segments[0].Steps, env),
 	}
 	d.excused = b.Begin.Replay && p.ExcusesReplays()
@@ -101,7 +103,7 @@ func (d *decoder) decode(b *binding, block format.Block, data []byte, out *decod
 		d.binding, d.scanner = b, format.NewScanner(b.file.Layout, d.plan.Collect.MaxRecordBytes)
 		clear(d.row) // the last file may have had columns that this one lacks
 	}
-	out.reset(d.plan.Partition.MaxScaleFactor, len(d.segment.Totals))
+	out.reset(d.plan.Partition.MaxScaleFactor, len(d.segment.Totals), len(data)*3/4)
 	for _, was := range b.file.Replay {
 		d.scanner.Reset(format.Block{Line: was.Line}, was.Raw)
 		for d.scanner.Scan() {
@@ -126,16 +128,21 @@ func (d *decoder) take(was *journal.Entry, out *decoded) {
 		d.reject(was, err, out)
 		return
 	}
-	clear(row[p.RawSlot():p.FirstExtra()])
-	*o = step.Outcome{}
-	step.Run(d.beforeDedup, row, o)
+	o.Fate, o.Routes = account.Accepted, 0
+	if len(d.segment.Steps) > 0 {
+		clear(row[p.RawSlot():p.FirstExtra()])
+		*o = step.Outcome{}
+		step.Run(d.beforeDedup, row, o)
+	}
 	var verdict frame.Verdict
 	if o.Fate == account.Accepted && p.Dedup != nil {
 		verdict = d.checkKey(was)
 	}
 	// Past dedup, a record's fate counts only if it is no duplicate, which workers know.
 	settled := o.Fate != account.Accepted && o.Routes == 0
-	step.Run(d.afterDedup, row, o)
+	if len(d.afterDedup) > 0 {
+		step.Run(d.afterDedup, row, o)
+	}
 	for i, flow := range d.segment.Totals {
 		if out.totals[i].Read.Take(&row[flow.In]); settled {
 			out.totals[i].Of(o.Fate).Take(&row[flow.In])
@@ -177,7 +184,7 @@ func (d *decoder) send(verdict frame.Verdict, was *journal.Entry, out *decoded) 
 	}
 	row[p.VerdictSlot()] = (verdict | frame.NewVerdict(o.Fate, o.Routes)).Value()
 	if p.KeepsRaw || o.Fate == account.Rejected {
-		row[p.RawSlot()] = record.Value{Type: record.String, Text: d.scanner.Raw}
+		row[p.RawSlot()].SetText(d.scanner.Raw)
 	}
 	switch {
 	case o.Fate == account.Rejected:
@@ -193,6 +200,10 @@ func (d *decoder) send(verdict frame.Verdict, was *journal.Entry, out *decoded) 
 	}
 	origin := record.Origin{File: d.binding.index, Line: d.scanner.Line}
 	partition := d.router.route(row, origin, o.Fate == account.Accepted).Of(len(out.sent))
+	if p.Relays() {
+		d.parcel = d.parcel.Fill(row, len(p.Stages[1].Key), p.Stages[1].Carry)
+		row[p.ParcelSlot()].SetText(d.parcel)
+	}
 	out.records[partition] = frame.AppendRecord(out.records[partition], origin, row, d.carry)
 	out.sent[partition]++
 }

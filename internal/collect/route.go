@@ -67,9 +67,9 @@ func newRouter(p *plan.Plan, extras []string, seed uint64) router {
 // fillKey puts the row's dedup key in it, or refuses a row that has none. Spaces are no key either.
 func (r *router) fillKey(row []record.Value) error {
 	for _, slot := range r.fields {
-		if v := &row[slot]; v.Type > record.String || len(bytes.TrimSpace(v.Text)) > 0 {
-			r.key.Fill(r.packDedupFields(row), r.seed)
-			row[r.plan.KeySlot()] = record.Value{Type: record.String, Text: r.key[:]}
+		if v := &row[slot]; v.Type > record.String || (len(v.Text) > 0 && v.Text[0]-'!' <= '~'-'!') || len(bytes.TrimSpace(v.Text)) > 0 {
+			r.fingerprint(row)
+			row[r.plan.KeySlot()].SetText(r.key[:])
 			return nil
 		}
 	}
@@ -96,15 +96,16 @@ func (r *router) route(row []record.Value, origin record.Origin, goesOn bool) pa
 	return r.key.Bucket()
 }
 
-func (r *router) packDedupFields(row []record.Value) []byte {
-	r.packed = r.packed[:0]
+func (r *router) fingerprint(row []record.Value) {
 	if r.names == nil {
-		r.packed = record.AppendKey(r.packed, row, r.fields)
+		r.packed = r.key.FillFrom(row, r.fields, r.seed, r.packed)
+		return
 	}
+	r.packed = r.packed[:0]
 	for i := range r.names {
 		if row[r.fields[i]].Type != record.Null {
 			r.packed = record.AppendKey(r.names[i].Pack(r.packed), row, r.fields[i:i+1])
 		}
 	}
-	return r.packed
+	r.key.Fill(r.packed, r.seed)
 }

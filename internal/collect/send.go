@@ -105,10 +105,10 @@ func (s *sending) sendFiles(ctx context.Context) error {
 			if err := s.take(p); err != nil {
 				return err
 			}
-			done += int64(len(p.data))
+			done += int64(p.size)
 			s.Progress(reading, min(done, total), total)
 		}
-		p.data, p.binding = p.data[:0], nil
+		p.binding = nil
 		pieces.Put(p)
 		if s.txnBytes+s.rejects.PendingBytes()+s.sender.PendingBytes >= s.CommitBytes || ctx.Err() != nil {
 			if err := errors.Join(s.commit(ctx), ctx.Err()); err != nil {

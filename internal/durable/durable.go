@@ -58,3 +58,15 @@ func WriteFile(disk vfs.FS, path string, fill func(io.Writer) error) error {
 	}
 	return SyncDir(disk, disk.PathDir(path))
 }
+
+// Overwrite puts what fill writes at the start of a file whose name is durable already.
+func Overwrite(disk vfs.FS, path string, fill func(io.Writer) error) error {
+	f, err := disk.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	if err = fill(f); err == nil {
+		err = f.SyncData()
+	}
+	return errors.Join(err, f.Close())
+}

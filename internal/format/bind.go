@@ -75,6 +75,10 @@ func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
 	for i := range b.cells {
 		bound := &b.cells[i]
 		cell, v := cells[bound.column], &row[bound.slot]
+		if bound.parser.Type == record.String && len(cell) > 0 && len(b.nulls) == 0 {
+			v.SetText(cell)
+			continue
+		}
 		for _, null := range b.nulls {
 			if string(cell) == null || (bound.parser.Type != record.String && string(bytes.TrimSpace(cell)) == null) {
 				cell = nil

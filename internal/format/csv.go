@@ -2,7 +2,9 @@ package format
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 )
 
 var (
@@ -38,18 +40,48 @@ func (c *csvSplitter) add(cell []byte) {
 // plain splits a line that has no quote.
 func (c *csvSplitter) plain(line []byte) {
 	c.reset()
-	for {
-		end := bytes.IndexByte(line, c.delimiter)
-		if end < 0 {
-			break
-		}
-		c.add(line[:end])
-		line = line[end+1:]
+	if cap(c.cells) < c.maxCells {
+		c.cells = make([][]byte, 0, c.maxCells)
 	}
-	c.add(line)
+	cells, count, start := c.cells[:c.maxCells], 0, 0
+	for from := 0; from < len(line); from += 64 {
+		for found := findAll(line[from:], c.delimiter); found != 0; found &= found - 1 {
+			end := from + bits.TrailingZeros64(found)
+			if count < len(cells) {
+				cells[count] = line[start:end]
+			} else if end > start {
+				c.surplus = true
+			}
+			count, start = count+1, end+1
+		}
+	}
+	c.cells, c.count = cells[:min(count, len(cells))], count
+	c.add(line[start:])
 	for i := 1; c.padded && i < len(c.cells); i++ {
 		c.cells[i] = bytes.TrimLeft(c.cells[i], " ")
 	}
+}
+
+// findAll sets a bit for each of the first 64 bytes of text that is c. Cells are so
+// short that a search for each would cost more in calls than in searching.
+func findAll(text []byte, c byte) uint64 {
+	var chunk *[64]byte
+	if cap(text) >= len(chunk) {
+		chunk = (*[64]byte)(text[:64])
+	} else {
+		var padded [64]byte
+		chunk = &padded
+		copy(padded[:], text)
+	}
+	const ones, lows, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
+	all := uint64(c) * ones
+	eight := func(from []byte) uint64 {
+		word := binary.LittleEndian.Uint64(from) ^ all
+		return ^((word&lows + lows) | word | lows) * gather >> 56
+	}
+	found := eight(chunk[:]) | eight(chunk[8:])<<8 | eight(chunk[16:])<<16 | eight(chunk[24:])<<24 |
+		eight(chunk[32:])<<32 | eight(chunk[40:])<<40 | eight(chunk[48:])<<48 | eight(chunk[56:])<<56
+	return found & (1<<len(text) - 1)
 }
 
 // quoted splits the row at the start of data and returns its size, newline

@@ -95,6 +95,16 @@ type Block struct {
 	Open []int64 `json:"open,omitempty"`
 }
 
+// Lines estimates how many lines a file's blocks have. With fewer than two, that is 0.
+func Lines(blocks []Block) int64 {
+	if len(blocks) < 2 {
+		return 0
+	}
+	first, last := blocks[0], blocks[len(blocks)-1]
+	lines := last.Line - first.Line
+	return lines + lines*int64(last.Size)/max(1, last.Offset-first.Offset)
+}
+
 // Error is why a file cannot be read at all.
 type Error struct {
 	Line   int64

@@ -47,6 +47,8 @@ type headerFinder struct {
 	layout *Layout
 	names  map[string]bool // folded
 	ends   [1 << 16 / 8]byte
+	// The halves of those, which spare most lines the search for their cells.
+	first, last [256]bool
 }
 
 func newHeaderFinder(l *Layout) *headerFinder {
@@ -55,6 +57,7 @@ func newHeaderFinder(l *Layout) *headerFinder {
 		if both := ends(name); name != "" {
 			h.names[record.Fold(name)] = true
 			h.ends[both/8] |= 1 << (both % 8)
+			h.first[both>>8], h.last[byte(both)] = true, true
 		}
 	}
 	return h
@@ -68,6 +71,9 @@ func (h *headerFinder) isName(cell []byte) bool {
 	return h.ends[both/8]&(1<<(both%8)) != 0 && h.names[record.Fold(string(cell))]
 }
 
+// mayEdge reports whether c can be at the edge of a name, or is something that bareName drops.
+func mayEdge(edges *[256]bool, c byte) bool { return c <= '"' || c >= 0x80 || edges[c|0x20] }
+
 // mayHoldHeader looks only at the first and the last cell of each line.
 func (h *headerFinder) mayHoldHeader(block []byte) bool {
 	for l := h.layout; len(block) > 0; {
@@ -76,6 +82,9 @@ func (h *headerFinder) mayHoldHeader(block []byte) bool {
 			line = block[:end]
 		}
 		block = block[min(len(line)+1, len(block)):]
+		if line = trimNewline(line); len(line) == 0 || !(mayEdge(&h.first, line[0]) || mayEdge(&h.last, line[len(line)-1])) {
+			continue
+		}
 		if first := bytes.IndexByte(line, l.Delimiter); first >= 0 && (h.isName(line[:first]) || h.isName(line[bytes.LastIndexByte(line, l.Delimiter)+1:])) {
 			return true
 		}

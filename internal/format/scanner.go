@@ -42,6 +42,8 @@ type Scanner struct {
 	valid     bool // all of data is UTF-8
 	untilOpen int  // bytes of data before the first quote
 	unnamed   []int
+	// A full row that starts with such a byte is not blank, a header or a total.
+	startsRecord [256]bool
 }
 
 // NewScanner returns a scanner for a file that Survey has read.
@@ -55,6 +57,10 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 		if name == "" {
 			s.unnamed = append(s.unnamed, i)
 		}
+	}
+	for c := byte('"' + 1); c < utf8.RuneSelf && len(s.unnamed) == 0 && len(layout.Columns) > 0; c++ {
+		s.startsRecord[c] = c != layout.Delimiter && !startsTotal(c) &&
+			c|0x20 != layout.Columns[0][0]|0x20 && (len(layout.Header) == 0 || c != layout.Header[0])
 	}
 	return s
 }
@@ -139,6 +145,9 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 	}
 	s.Cells = s.csv.cells
 	if s.Err != nil {
+		return false
+	}
+	if len(s.Raw) > 0 && s.startsRecord[s.Raw[0]] && s.csv.count == s.csv.maxCells {
 		return false
 	}
 	if s.csv.blank() || s.repeatsHeader() {

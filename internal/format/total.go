@@ -37,6 +37,8 @@ func isTotal(cells [][]byte) bool {
 	return figures
 }
 
+func startsTotal(c byte) bool { return c|0x20 == 't' || c|0x20 == 'g' || c|0x20 == 's' }
+
 // mayBeTotal spares nearly every row the pattern.
 func mayBeTotal(cell []byte) bool {
 	if len(cell) < 3 {

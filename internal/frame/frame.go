@@ -48,6 +48,8 @@ type Begin struct {
 	Replay bool `json:"replay,omitempty"` // its records were rejects
 
 	// The ledger keeps none of the rest.
+	Seed       uint64      `json:"seed,omitempty"`  // of dedup keys
+	Lines      int64       `json:"lines,omitempty"` // roughly, to size tables by
 	Files      []string    `json:"files,omitempty"` // their names, if workers write them anywhere
 	References []Reference `json:"references,omitempty"`
 	Rows       []Row       `json:"rows,omitempty"`
@@ -130,11 +132,11 @@ func (m Message) Marker(kind Kind, body any) error {
 
 // AppendRecord appends the given fields of a row.
 func AppendRecord(dst []byte, origin record.Origin, row []record.Value, fields []int) []byte {
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(origin.File)), uint64(origin.Line))
-	for _, i := range fields {
-		dst = row[i].Pack(dst)
-	}
-	return dst
+	return record.AppendFields(appendOrigin(dst, origin), row, fields)
+}
+
+func appendOrigin(dst []byte, origin record.Origin) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(origin.File)), uint64(origin.Line))
 }
 
 // ReadRecord reverses AppendRecord. The row's text points into src.
@@ -147,11 +149,6 @@ func ReadRecord(src []byte, row []record.Value, fields []int) (origin record.Ori
 	if alsoUsed <= 0 {
 		return origin, nil, format.Damaged()
 	}
-	src = src[used+alsoUsed:]
-	for _, i := range fields {
-		if src, err = row[i].Unpack(src); err != nil {
-			return origin, nil, err
-		}
-	}
-	return record.Origin{File: int(file), Line: int64(line)}, src, nil
+	rest, err = record.UnpackFields(src[used+alsoUsed:], row, fields)
+	return record.Origin{File: int(file), Line: int64(line)}, rest, err
 }

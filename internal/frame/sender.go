@@ -24,6 +24,7 @@ type Sender struct {
 	open   [][]byte // by partition
 	full   []txlog.Message
 	sent   []txlog.Message
+	large  bool // the last frame was
 
 	// Counts is the records sent to each partition. The caller commits it, and
 	// gives it to the Sender that goes on with the batch.
@@ -44,6 +45,15 @@ func (s *Sender) Add(partition int, origin record.Origin, row []record.Value, fi
 	s.Counts[partition]++
 }
 
+// AddParcel adds the record in a parcel, for the partition of its key.
+func (s *Sender) AddParcel(origin record.Origin, p Parcel) {
+	partition := p.bucket().Of(len(s.open))
+	frame := s.frame(partition, slackBytes)
+	s.open[partition] = append(appendOrigin(frame, origin), p.fields()...)
+	s.PendingBytes += len(s.open[partition]) - len(frame)
+	s.Counts[partition]++
+}
+
 // AddPacked adds count records that AppendRecord has written.
 func (s *Sender) AddPacked(partition int, records []byte, count int64) {
 	if count > 0 {
@@ -55,12 +65,20 @@ func (s *Sender) AddPacked(partition int, records []byte, count int64) {
 
 func (s *Sender) frame(partition, roomBytes int) []byte {
 	frame := s.open[partition]
+	if cap(frame) == frameBytes && len(frame)+roomBytes <= frameBytes {
+		return frame
+	}
+	return s.makeRoom(partition, roomBytes)
+}
+
+func (s *Sender) makeRoom(partition, roomBytes int) []byte {
+	frame := s.open[partition]
 	if frame == nil || len(frame)+roomBytes > frameBytes {
 		s.close(partition)
 		frame = appendHeader(nil, KindRecords, s.batch)
 	}
 	// With many partitions or a small batch, most frames never need a whole buffer.
-	if cap(frame) < frameBytes && len(frame)+roomBytes > smallBytes {
+	if cap(frame) < frameBytes && (s.large || len(frame)+roomBytes > smallBytes) {
 		frame = append(buffers.Get().(*[frameBytes]byte)[:0], frame...)
 	}
 	return frame
@@ -69,7 +87,7 @@ func (s *Sender) frame(partition, roomBytes int) []byte {
 func (s *Sender) close(partition int) {
 	if frame := s.open[partition]; frame != nil {
 		s.full = append(s.full, txlog.Message{Stream: s.stream, Partition: partition, Data: frame})
-		s.open[partition] = nil
+		s.open[partition], s.large = nil, len(frame) > smallBytes
 	}
 }
 

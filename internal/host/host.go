@@ -36,7 +36,7 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, 
 	h := &Host{Options: o, Name: fmt.Sprint(NamePrefix(), os.Getpid())}
 	if !OnKafka(o) {
 		h.Dir = EmbeddedDir(o)
-		h.Log, err = embedded.Open(vfs.Default, h.Dir)
+		h.Log, err = embedded.Open(vfs.Default, h.Dir, Shares(o).StoreBytes)
 		return h, err
 	}
 	config := o.kafka()

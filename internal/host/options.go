@@ -20,7 +20,8 @@ type Options struct {
 	Data  string
 	Kafka Kafka
 	Node  Node
-	// MemoryBytes is for open groups and uncommitted changes. The default is 512 MB.
+	// MemoryBytes is what the process's tables, caches and buffers keep within. Past it
+	// work gets slower. The default is 2 GB.
 	MemoryBytes int
 	// CommitInterval is the most work that a crash can undo. The default is 5 s.
 	CommitInterval time.Duration
@@ -82,7 +83,7 @@ type Node struct {
 // WithDefaults fills in what is left out, for files in a folder.
 func WithDefaults(o Options, dir string) Options {
 	o.Data = cmp.Or(o.Data, filepath.Join(dir, ".weir"))
-	o.MemoryBytes = cmp.Or(o.MemoryBytes, 512_000_000)
+	o.MemoryBytes = cmp.Or(o.MemoryBytes, 2_000_000_000)
 	o.CommitInterval = cmp.Or(o.CommitInterval, 5*time.Second)
 	o.Logger = cmp.Or(o.Logger, zap.NewNop())
 	o.Kafka.TopicPrefix = cmp.Or(o.Kafka.TopicPrefix, "weir")
@@ -128,7 +129,7 @@ func Gossip(o Options) cluster.Config {
 func (o Options) kafka() kafka.Config {
 	k := o.Kafka
 	return kafka.Config{
-		Brokers: k.Brokers, Patience: k.Timeout, Replicas: k.Replicas, MinInSync: k.MinInSync, Logger: o.Logger,
+		Brokers: k.Brokers, CacheBytes: Shares(o).StoreBytes, Patience: k.Timeout, Replicas: k.Replicas, MinInSync: k.MinInSync, Logger: o.Logger,
 		Security: kafka.Security{
 			TLS: k.TLS, CAFile: k.CAFile, CertFile: k.CertFile, KeyFile: k.KeyFile, SASL: k.SASL, User: k.User, Password: k.Password,
 		},

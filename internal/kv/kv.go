@@ -20,9 +20,8 @@ import (
 )
 
 const (
-	memTableBytes = 32 << 20
-	// Pebble counts its memtables against the cache, and has up to three.
-	blockCacheBytes = 32<<20 + 3*memTableBytes
+	// More memory than this makes a DB no faster.
+	mostBytes, leastBytes = 128 << 20, 4 << 20
 	// A broken Pebble may never finish closing.
 	closePatience = 3 * time.Second
 )
@@ -50,14 +49,15 @@ type DB struct {
 	disk    vfs.FS
 	dir     string
 	purpose Purpose
+	bytes   int
 	lock    io.Closer
 	broken  context.Context // done, with a cause, once Pebble cannot go on
 	fail    context.CancelCauseFunc
 }
 
-// Open opens or creates the database in dir.
-func Open(disk vfs.FS, dir string, purpose Purpose) (*DB, error) {
-	db := &DB{disk: disk, dir: dir, purpose: purpose}
+// Open opens or creates the database in dir. It keeps to about memoryBytes.
+func Open(disk vfs.FS, dir string, purpose Purpose, memoryBytes int) (*DB, error) {
+	db := &DB{disk: disk, dir: dir, purpose: purpose, bytes: min(max(memoryBytes, leastBytes), mostBytes)}
 	if err := durable.MkdirAll(disk, dir); err != nil {
 		return nil, db.Explain(err)
 	}
@@ -74,7 +74,7 @@ func Open(disk vfs.FS, dir string, purpose Purpose) (*DB, error) {
 		err = db.openPebble()
 	}
 	if err != nil && purpose == Cache && !isFull(err) {
-		db = &DB{Discarded: err, disk: disk, dir: dir, purpose: purpose, lock: db.lock}
+		db = &DB{Discarded: err, disk: disk, dir: dir, purpose: purpose, bytes: db.bytes, lock: db.lock}
 		if err = db.Explain(errors.Join(disk.RemoveAll(db.pebbleDir()), disk.RemoveAll(db.damageFlag()))); err == nil {
 			err = db.openPebble()
 		}
@@ -93,8 +93,8 @@ func (db *DB) openPebble() error {
 	options := &pebble.Options{
 		FS:                 db.disk,
 		FormatMajorVersion: pebble.FormatValueSeparation,
-		CacheSize:          blockCacheBytes,
-		MemTableSize:       memTableBytes,
+		CacheSize:          int64(db.bytes),
+		MemTableSize:       uint64(db.bytes / 4), // Pebble has up to three, and counts them against the cache
 		DisableWAL:         db.purpose == Cache,
 		Logger:             fatalOnly{db},
 		EventListener: &pebble.EventListener{

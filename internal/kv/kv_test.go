@@ -23,7 +23,7 @@ func check(t *testing.T, err error) {
 
 func open(t *testing.T, disk vfs.FS, purpose Purpose) *DB {
 	t.Helper()
-	db, err := Open(disk, "/data", purpose)
+	db, err := Open(disk, "/data", purpose, 0)
 	check(t, err)
 	return db
 }
@@ -78,9 +78,9 @@ func TestAStoreSurvivesAPowerCut(t *testing.T) {
 
 func TestASecondOpenIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	db, err := Open(vfs.Default, dir, Cache)
+	db, err := Open(vfs.Default, dir, Cache, 0)
 	check(t, err)
-	if _, err := Open(vfs.Default, dir, Cache); err == nil || !strings.Contains(err.Error(), "in use by another process") {
+	if _, err := Open(vfs.Default, dir, Cache, 0); err == nil || !strings.Contains(err.Error(), "in use by another process") {
 		t.Errorf("got %v", err)
 	}
 	check(t, db.Close())
@@ -101,7 +101,7 @@ func TestDamageEmptiesACacheAndStopsAStore(t *testing.T) {
 			check(t, durable.WriteFile(disk, disk.PathJoin(db.pebbleDir(), name), func(io.Writer) error { return nil }))
 		}
 	}
-	if _, err := Open(disk, "/data", Store); err == nil || !strings.HasPrefix(err.Error(), "data folder /data: ") {
+	if _, err := Open(disk, "/data", Store, 0); err == nil || !strings.HasPrefix(err.Error(), "data folder /data: ") {
 		t.Errorf("a damaged store gives %v", err)
 	}
 	if db = open(t, disk, Cache); db.Discarded == nil {
@@ -119,7 +119,7 @@ func TestDamageFoundWhileOpeningEmptiesACache(t *testing.T) {
 			return syscall.EIO // reported as a background error
 		}
 		return nil
-	})), t.TempDir(), Cache)
+	})), t.TempDir(), Cache, 0)
 	check(t, err)
 	if !errors.Is(db.Discarded, syscall.EIO) {
 		t.Errorf("discarded because of %v", db.Discarded)

@@ -58,6 +58,8 @@ type Dedup struct {
 	Slots    []int // empty means all fields, also those that pass through
 	TimeSlot int   // -1 means by arrival
 	After    int   // this many of the segment's steps
+	// Rehashed means that the key does not travel, as its fields do and a hash costs less than its bytes.
+	Rehashed bool
 }
 
 // Reference is a lookup's file.
@@ -102,7 +104,7 @@ func (p *Plan) WithPartitions(n int) *Plan {
 	return &plan
 }
 
-const ownSlots = 4
+const ownSlots = 5
 
 // KeySlot is where an input row holds its dedup key.
 func (p *Plan) KeySlot() int { return len(p.Fields) }
@@ -115,6 +117,12 @@ func (p *Plan) VerdictSlot() int { return len(p.Fields) + 2 }
 
 // ReasonSlot is where it holds the reason, if the verdict is a reject.
 func (p *Plan) ReasonSlot() int { return len(p.Fields) + 3 }
+
+// ParcelSlot is where it holds its frame.Parcel, if the plan Relays.
+func (p *Plan) ParcelSlot() int { return len(p.Fields) + 4 }
+
+// Relays reports whether the first stage only drops duplicates on the way to an aggregate.
+func (p *Plan) Relays() bool { return len(p.Stages) > 1 && p.Stages[0].Aggregate == nil }
 
 // FirstExtra is where the columns that pass through begin in an input row.
 func (p *Plan) FirstExtra() int { return len(p.Segments[0].Columns) }

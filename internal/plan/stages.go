@@ -7,6 +7,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"example.com/weir/aggregate"
+	"example.com/weir/internal/record"
 )
 
 func (p *planner) planStages() {
@@ -25,6 +26,21 @@ func (p *planner) planStages() {
 			spec.Rules.Kept = p.usedBy(i)
 			spec.Rules.Space = uint32(xxh3.HashString(fmt.Sprint(i, p.identity(stage).Key)))
 		}
+	}
+	if p.Relays() {
+		// A key's decimals lose their trailing zeros, so they come again as they are.
+		second := &p.Stages[1]
+		second.Carry = slices.Concat(second.Key, slices.DeleteFunc(second.Carry, func(slot int) bool {
+			return slices.Contains(second.Key, slot) && p.Segments[0].Columns[slot].Type != record.Decimal
+		}))
+		inParcel := func(slot int) bool {
+			return slices.Contains(second.Carry, slot) && slot != p.KeySlot() && slot != p.VerdictSlot() && slot != p.Dedup.TimeSlot
+		}
+		p.Stages[0].Carry = append(slices.DeleteFunc(p.Stages[0].Carry, inParcel), p.ParcelSlot())
+	}
+	if first := &p.Stages[0]; p.Dedup != nil && first.Route == ByFingerprint && len(p.Dedup.Slots) > 0 &&
+		len(union(slices.Clone(first.Carry), p.Dedup.Slots...)) == len(first.Carry) {
+		p.Dedup.Rehashed, first.Carry = true, slices.DeleteFunc(first.Carry, func(slot int) bool { return slot == p.KeySlot() })
 	}
 }
 

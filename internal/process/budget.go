@@ -1,15 +1,25 @@
 package process
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+
+	"example.com/weir/internal/cores"
+)
 
 // Larger commits are no faster, and hold more memory.
 const maxCommitBytes = 4 << 20
 
-// Budget shares memory among the partitions that a process owns. It covers open
-// groups and uncommitted changes, and not the dedup tag tables.
+// Budget shares memory and cores among the partitions that a process owns.
 type Budget struct {
-	Bytes  int
+	bytes  int
 	owners atomic.Int64
+	cores  chan struct{}
+}
+
+// NewBudget takes the memory for dedup's tag tables, open groups and uncommitted changes.
+func NewBudget(bytes int) *Budget {
+	return &Budget{bytes: bytes, cores: make(chan struct{}, cores.Count)}
 }
 
 func (b *Budget) join() (leave func()) {
@@ -17,8 +27,37 @@ func (b *Budget) join() (leave func()) {
 	return func() { b.owners.Add(-1) }
 }
 
-func (b *Budget) share() int { return b.Bytes / int(max(1, b.owners.Load())) }
+func (b *Budget) share() int { return b.bytes / int(max(1, b.owners.Load())) }
+
+func (b *Budget) keyBytes() int   { return b.share() / 8 * 5 }
+func (b *Budget) tableBytes() int { return b.share() / 4 }
 
 // A commit's bytes are copied on their way to the log, so they count double.
-func (b *Budget) commitBytes() int { return min(b.share()/4, maxCommitBytes) }
-func (b *Budget) tableBytes() int  { return b.share() / 2 }
+func (b *Budget) commitBytes() int { return min(b.share()/16, maxCommitBytes) }
+
+// A turn ends by itself, so that a partition that waits for its output holds up no other for long.
+const longestTurn = 200 * time.Millisecond
+
+// turn is a partition's hold on a core. Left to the scheduler, all partitions would
+// work at once, push each other's tables out of the processor's cache, and all be
+// at their largest together.
+type turn struct {
+	cores chan struct{}
+	timer *time.Timer // nil unless the turn was taken
+}
+
+// take waits for a core, unless the turn has one or has run out.
+func (t *turn) take() {
+	if t.timer == nil {
+		t.cores <- struct{}{}
+		t.timer = time.AfterFunc(longestTurn, func() { <-t.cores })
+	}
+}
+
+// give comes before any wait.
+func (t *turn) give() {
+	if t.timer != nil && t.timer.Stop() {
+		<-t.cores
+	}
+	t.timer = nil
+}

@@ -30,7 +30,7 @@ func NewHeir(workflow *plan.Plan, owner txlog.Owner, p, n int, workflowID string
 	h := &Heir{plan: workflow, owner: owner, checkpoint: checkpoint{WorkflowID: workflowID, Batch: batch, Sequences: sequences}}
 	h.first, h.last = partition.Range(p, n)
 	var err error
-	h.keys, err = dedup.Open(owner, 0) // keeps each key's expiry as it is
+	h.keys, err = dedup.Open(owner, 0, 0) // keeps each key's expiry as it is
 	return h, err
 }
 
@@ -58,7 +58,7 @@ func (h *Heir) Inherit(ctx context.Context, old state.Reader) error {
 		if !h.holds(k.Bucket()) {
 			return nil
 		}
-		if _, err := h.keys.Add(k, atMillis); err != nil || h.keys.PendingBytes() < maxCommitBytes {
+		if err := h.keys.Keep(k, atMillis); err != nil || h.keys.PendingBytes() < maxCommitBytes {
 			return err
 		}
 		return h.commit(ctx)

@@ -80,6 +80,7 @@ type task struct {
 	dedup      *dedup.Set
 	txn        txlog.Txn
 	servers    forward.Servers
+	turn       turn
 
 	topicPartitions map[string]int // of inter-workflow topics
 
@@ -107,7 +108,7 @@ func (p *Partition) Warm(copied state.Reader) error {
 	if p.Plan.Dedup == nil {
 		return nil
 	}
-	return p.keys.Load(copied)
+	return p.keys.Load(copied, p.Budget.keyBytes())
 }
 
 // Run is like the function Run.
@@ -120,7 +121,8 @@ func (p *Partition) Run(ctx context.Context) error {
 	defer owner.Close()
 	defer config.Budget.join()()
 
-	t := &task{Config: config, partition: partition, owner: owner}
+	t := &task{Config: config, partition: partition, owner: owner, turn: turn{cores: config.Budget.cores}}
+	defer t.turn.give()
 	defer t.servers.Close()
 	for err = t.load(ctx, &p.keys); err == nil; {
 		err = t.runBatch(ctx)
@@ -133,7 +135,7 @@ func (t *task) load(ctx context.Context, keys *dedup.Loader) (err error) {
 		return err
 	}
 	if _, err = state.Load(t.owner, beginKey, checkpointFormat, &t.begin); err == nil && t.Plan.Dedup != nil {
-		t.dedup, err = keys.Open(t.owner, t.Plan.Dedup.Keep)
+		t.dedup, err = keys.Open(t.owner, t.Plan.Dedup.Keep, t.Budget.keyBytes())
 	}
 	if err != nil {
 		return err
@@ -200,7 +202,7 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 	}
 	t.txn.Put(beginKey, checkpointFormat.Marshal(begin))
 	if t.dedup != nil && !begin.ForgetBefore.IsZero() {
-		t.dedup.Expire(begin.ForgetBefore.UnixMilli())
+		return t.dedup.Expire(begin.ForgetBefore.UnixMilli())
 	}
 	return nil
 }
@@ -258,10 +260,12 @@ func (t *task) commit(ctx context.Context) error {
 		return err
 	}
 	if t.dedup != nil {
+		t.dedup.LimitBytes = t.Budget.keyBytes()
 		t.dedup.Flush(&t.txn)
 	}
 	t.txn.Put(checkpointKey, checkpointFormat.Marshal(t.checkpoint))
 	t.checkpoint.Tally.Save(&t.txn, t.Topics.Backlog(), t.partition)
+	t.turn.give()
 	err := t.owner.Commit(ctx, &t.txn)
 	t.txn = txlog.Txn{}
 	return err

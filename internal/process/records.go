@@ -16,12 +16,13 @@ import (
 // the front, and counts them.
 func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 	p, report := s.Plan, &s.checkpoint.Report
-	key, verdictSlot := p.KeySlot(), p.VerdictSlot()
+	verdictSlot := p.VerdictSlot()
 	atMillis, plain := s.begin.Clock.UnixMilli(), len(report.Totals) == 0
 	if s.dedup != nil {
-		for _, row := range rows {
-			s.dedup.Prefetch((*dedup.Key)(row[key].Text))
+		for i, row := range rows {
+			s.keys[i] = s.keyOf(row, &s.rehashed[i])
 		}
+		s.dedup.Prefetch(s.keys[:len(rows)])
 	}
 	for i, row := range rows {
 		verdict, origin := frame.VerdictOf(&row[verdictSlot]), s.origins[i]
@@ -29,7 +30,7 @@ func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 			if p.Dedup.TimeSlot >= 0 {
 				atMillis = row[p.Dedup.TimeSlot].Time().UnixMilli()
 			}
-			if fresh, err := s.dedup.Add((*dedup.Key)(row[key].Text), atMillis); err != nil {
+			if fresh, err := s.dedup.Add(s.keys[i], atMillis); err != nil {
 				return 0, err
 			} else if !fresh && verdict&frame.Claimed == 0 {
 				verdict = frame.NewVerdict(account.Duplicate, 0)
@@ -41,14 +42,32 @@ func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 			return 0, err
 		}
 		if verdict.Fate() == account.Accepted {
-			rows[kept], rows[i], s.origins[kept] = row, rows[kept], origin
+			if kept < i {
+				rows[kept], rows[i], s.origins[kept] = row, rows[kept], origin
+			}
 			kept++
 		}
 	}
 	return kept, nil
 }
 
+// keyOf returns a row's dedup key. One that did not travel is worked out in room.
+func (s *stage) keyOf(row []record.Value, room *dedup.Key) *dedup.Key {
+	slot := &row[s.Plan.KeySlot()]
+	if !s.Plan.Dedup.Rehashed {
+		return (*dedup.Key)(slot.Text)
+	}
+	s.text = room.FillFrom(row, s.Plan.Dedup.Slots, s.begin.Seed, s.text)
+	slot.SetText(room[:])
+	return room
+}
+
 func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []record.Value) (err error) {
+	if p := s.Plan; p.Relays() {
+		if err := frame.Parcel(row[p.ParcelSlot()].Text).Open(row, s.next.Carry); err != nil {
+			return err
+		}
+	}
 	fate := verdict.Fate()
 	switch fate {
 	case account.Duplicate:
@@ -104,7 +123,10 @@ func (s *stage) passOn(origin record.Origin, row []record.Value) error {
 	if s.next == nil {
 		return s.write(0, origin, row)
 	}
-	s.checkpoint.Tally.Forwarded++
+	if s.checkpoint.Tally.Forwarded++; s.aggregate == nil {
+		s.sender.AddParcel(origin, row[s.Plan.ParcelSlot()].Text)
+		return nil
+	}
 	s.key = record.AppendKey(s.key[:0], row, s.next.Key)
 	s.sender.Add(partition.BucketOf(s.key).Of(len(s.progress.Sent)), origin, row, s.next.Carry)
 	return nil

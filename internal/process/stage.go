@@ -3,12 +3,12 @@ package process
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"example.com/weir/aggregate"
+	"example.com/weir/dedup"
 	"example.com/weir/internal/forward"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/journal"
@@ -37,11 +37,15 @@ type stageProgress struct {
 type stage struct {
 	*task
 	*plan.Stage
-	progress *stageProgress
-	carry    []int
-	rows     [][]record.Value
-	origins  [rowsAtOnce]record.Origin
-	text     []byte
+	progress  *stageProgress
+	carry     []int
+	rows      [][]record.Value
+	origins   [rowsAtOnce]record.Origin
+	keys      [rowsAtOnce]*dedup.Key
+	rehashed  [rowsAtOnce]dedup.Key
+	text      []byte
+	messages  [][]byte
+	committed bool
 
 	// With an aggregate:
 	aggregate aggregate.Step
@@ -68,6 +72,10 @@ func (t *task) runStage(ctx context.Context) (err error) {
 		if err := s.openAggregate(); err != nil {
 			return err
 		}
+	}
+	if progress.Index == 0 && t.dedup != nil {
+		t.dedup.LimitBytes = t.Budget.keyBytes()
+		t.dedup.Expect(int(t.begin.Lines/int64(t.Plan.Partition.MaxScaleFactor)*33/32 - progress.Received))
 	}
 	if err := s.consume(ctx); err != nil {
 		return err
@@ -99,11 +107,12 @@ func (s *stage) consume(ctx context.Context) error {
 		if due := s.outputsDue(commitAt); !due.IsZero() {
 			wait = time.Until(due)
 		}
-		data, err := s.owner.Next(ctx, topic, wait)
-		if err != nil && !errors.Is(err, ctx.Err()) {
+		messages, err := s.receive(ctx, topic, wait)
+		if err != nil {
 			return err
 		}
-		if data != nil {
+		for _, data := range messages {
+			s.turn.take()
 			before := s.progress.Received
 			if err := s.handle(data); err != nil {
 				return err
@@ -141,9 +150,12 @@ func (s *stage) account(ctx context.Context, records int64) {
 	}
 	tally.Inbox += records
 	for left := int(records); s.Rate != nil && left > 0 && ctx.Err() == nil; left -= s.Rate.Burst() {
+		s.turn.give()
 		_ = s.Rate.WaitN(ctx, min(left, s.Rate.Burst())) // fails only when ctx ends
 	}
 }
+
+const stagger = 6
 
 func (s *stage) full() bool {
 	pending := s.pendingBytes()
@@ -153,7 +165,11 @@ func (s *stage) full() bool {
 	if s.dedup != nil {
 		pending += s.dedup.PendingBytes()
 	}
-	return pending >= s.Budget.commitBytes() || (s.aggregate != nil && s.aggregate.Full(s.Budget.tableBytes()))
+	most := s.Budget.commitBytes()
+	if !s.committed { // partitions fill at one rate, and would otherwise all wait for the disk together
+		most = most * (s.partition%stagger + 1) / stagger
+	}
+	return pending >= most || (s.aggregate != nil && s.aggregate.Full(s.Budget.tableBytes()))
 }
 
 func (s *stage) handle(data []byte) error {
@@ -211,7 +227,7 @@ func (s *stage) handleRecords(records []byte) (err error) {
 }
 
 func (s *stage) commit(ctx context.Context) error {
-	if s.aggregate != nil {
+	if s.committed = true; s.aggregate != nil {
 		s.aggregate.Flush(&s.txn)
 	}
 	if s.sender != nil {

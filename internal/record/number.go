@@ -26,10 +26,7 @@ var (
 
 // parseExact reads an int or a decimal. Short plain numbers take one pass.
 func (p *Parser) parseExact(cell []byte, v *Value) error {
-	digits, mark := cell, byte('.')
-	if p.DecimalComma {
-		mark = ','
-	}
+	digits, mark := cell, p.mark()
 	if cell[0] == '-' {
 		digits = cell[1:]
 	}
@@ -51,7 +48,7 @@ func (p *Parser) parseExact(cell []byte, v *Value) error {
 	if cell[0] == '-' {
 		n = -n
 	}
-	*v = Value{Type: p.Type, N: n, Scale: uint8(places)}
+	v.set(p.Type, n, uint8(places))
 	return nil
 }
 

@@ -3,67 +3,70 @@ package record
 import (
 	"encoding/binary"
 	"errors"
+	"math/bits"
 )
 
 // A packed value is a tag byte and a body. Frames, keys and state all hold
 // packed values, so these numbers are part of the stored formats.
+//
+// Numbers are little-endian. The tag gives the size of the usual values, so that
+// reading one takes no loop whose length the processor would have to guess.
 const (
 	tagNull        = 0
-	tagInt         = 1  // varint
-	tagFloat       = 2  // varint of the bits
-	tagBool        = 3  // varint
-	tagTimestamp   = 4  // varint seconds, varint nanoseconds
-	tagLongString  = 5  // varint length, bytes
-	tagLongDecimal = 6  // varint length, plain notation, places
-	tagDecimal     = 8  // plus the places; varint digits
+	tagFloat       = 1  // 8 bytes
+	tagBool        = 2  // 1 byte
+	tagSecond      = 3  // 5 bytes of whole seconds since the year 1
+	tagTimestamp   = 4  // 8 bytes of Unix seconds, 4 of nanoseconds
+	tagLongString  = 5  // uvarint length, bytes
+	tagLongDecimal = 6  // uvarint length, plain notation, places
+	tagInt         = 8  // plus the size, from 0 to 8; zigzag
+	tagDecimal     = 20 // plus the size; places, zigzag digits
 	tagString      = 32 // plus the length; bytes
 )
 
 var errPacked = errors.New("a stored value is cut short or damaged")
 
 // Pack appends the value in a form that Unpack reads back exactly.
+// It may also overwrite some of dst's capacity beyond that.
 func (v *Value) Pack(dst []byte) []byte {
-	switch v.Type {
-	case String:
-		if len(v.Text) < 256-tagString {
-			return append(append(dst, tagString+byte(len(v.Text))), v.Text...)
-		}
+	switch seconds := uint64(v.N - minUnix); {
+	case v.Type == String && len(v.Text) < 256-tagString:
+		return append(append(dst, tagString+byte(len(v.Text))), v.Text...)
+	case v.Type == String:
 		return packText(append(dst, tagLongString), v.Text)
-	case Int:
-		return binary.AppendVarint(append(dst, tagInt), v.N)
-	case Decimal:
-		if len(v.Text) > 0 {
-			return append(packText(append(dst, tagLongDecimal), v.Text), v.Scale)
-		}
-		return binary.AppendVarint(append(dst, tagDecimal+v.Scale), v.N)
-	case Float:
-		return binary.AppendVarint(append(dst, tagFloat), v.N)
-	case Bool:
-		return binary.AppendVarint(append(dst, tagBool), v.N)
-	case Timestamp:
-		return binary.AppendVarint(binary.AppendVarint(append(dst, tagTimestamp), v.N), int64(v.Nanos))
-	default:
-		return append(dst, tagNull)
+	case v.Type == Int:
+		word, size := zigzag(v.N)
+		return binary.LittleEndian.AppendUint64(append(dst, tagInt+byte(size)), word)[:len(dst)+1+size]
+	case v.Type == Decimal && len(v.Text) == 0:
+		word, size := zigzag(v.N)
+		return binary.LittleEndian.AppendUint64(append(dst, tagDecimal+byte(size), v.Scale), word)[:len(dst)+2+size]
+	case v.Type == Decimal:
+		return append(packText(append(dst, tagLongDecimal), v.Text), v.Scale)
+	case v.Type == Float:
+		return binary.LittleEndian.AppendUint64(append(dst, tagFloat), uint64(v.N))
+	case v.Type == Bool:
+		return append(dst, tagBool, byte(v.N))
+	case v.Type == Timestamp && v.Nanos == 0 && seconds < 1<<40:
+		return binary.LittleEndian.AppendUint64(dst, seconds<<8|tagSecond)[:len(dst)+6]
+	case v.Type == Timestamp:
+		return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(append(dst, tagTimestamp), uint64(v.N)), uint32(v.Nanos))
 	}
+	return append(dst, tagNull)
+}
+
+func zigzag(n int64) (word uint64, size int) {
+	word = uint64(n<<1) ^ uint64(n>>63)
+	return word, (bits.Len64(word) + 7) >> 3
+}
+
+// unzigzag needs eight bytes, whatever the size.
+func unzigzag(from []byte, size uint) int64 {
+	word := binary.LittleEndian.Uint64(from) & (1<<(8*size) - 1)
+	return int64(word>>1) ^ -int64(word&1)
 }
 
 func packText(dst, text []byte) []byte {
-	return append(binary.AppendVarint(dst, int64(len(text))), text...)
-}
-
-// AppendKey packs the given fields of a row so that two keys have the same bytes
-// exactly when their values are equal: 1.5 and 1.50 give one key, and
-// ("ab", "c") and ("a", "bc") give two.
-func AppendKey(dst []byte, row []Value, fields []int) []byte {
-	for _, i := range fields {
-		if v := &row[i]; v.Type == Decimal {
-			trimmed := v.Trimmed()
-			dst = trimmed.Pack(dst)
-		} else {
-			dst = v.Pack(dst)
-		}
-	}
-	return dst
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }
 
 // Unpack reads one value from src and returns the rest. Text points into src.
@@ -71,54 +74,48 @@ func (v *Value) Unpack(src []byte) ([]byte, error) {
 	if len(src) == 0 {
 		return nil, errPacked
 	}
-	tag, src := src[0], src[1:]
-	if tag >= tagString {
-		size := int(tag - tagString)
-		if size > len(src) {
-			return nil, errPacked
+	tag, src := uint(src[0]), src[1:]
+	var padded [9]byte
+	switch length, used := uint64(0), 0; {
+	case tag >= tagString && tag-tagString <= uint(len(src)):
+		v.SetText(src[:tag-tagString])
+		return src[tag-tagString:], nil
+	case tag-tagInt <= 8 && len(src) >= 8:
+		v.set(Int, unzigzag(src, tag-tagInt), 0)
+		return src[tag-tagInt:], nil
+	case tag == tagNull:
+		v.set(Null, 0, 0)
+		return src, nil
+	case tag == tagSecond && len(src) >= 5:
+		v.set(Timestamp, minUnix+int64(binary.LittleEndian.Uint32(src))+int64(src[4])<<32, 0)
+		return src[5:], nil
+	case tag == tagBool && len(src) >= 1:
+		v.set(Bool, int64(src[0]), 0)
+		return src[1:], nil
+	case tag == tagFloat && len(src) >= 8:
+		v.set(Float, int64(binary.LittleEndian.Uint64(src)), 0)
+		return src[8:], nil
+	case tag == tagTimestamp && len(src) >= 12:
+		*v = Value{Type: Timestamp, N: int64(binary.LittleEndian.Uint64(src)), Nanos: int32(binary.LittleEndian.Uint32(src[8:]))}
+		return src[12:], nil
+	case tag-tagInt <= 8 && tag-tagInt <= uint(copy(padded[:], src)):
+		v.set(Int, unzigzag(padded[:], tag-tagInt), 0)
+		return src[tag-tagInt:], nil
+	case tag-tagDecimal <= 8 && tag-tagDecimal < uint(copy(padded[:], src)) && src[0] <= maxPlaces:
+		v.set(Decimal, unzigzag(padded[1:], tag-tagDecimal), src[0])
+		return src[1+tag-tagDecimal:], nil
+	case tag == tagLongString || tag == tagLongDecimal:
+		if length, used = binary.Uvarint(src); used <= 0 {
+			break
 		}
-		*v = Value{Type: String, Text: src[:size]}
-		return src[size:], nil
-	}
-	if tag == tagNull {
-		*v = Value{}
-		return src, nil
-	}
-	n, used := binary.Varint(src)
-	if used <= 0 {
-		return nil, errPacked
-	}
-	src = src[used:]
-	switch {
-	case tag == tagInt:
-		*v = Value{Type: Int, N: n}
-	case tag >= tagDecimal && tag <= tagDecimal+maxPlaces:
-		*v = Value{Type: Decimal, N: n, Scale: tag - tagDecimal}
-	default:
-		return v.unpackRare(tag, n, src)
-	}
-	return src, nil
-}
-
-func (v *Value) unpackRare(tag byte, n int64, src []byte) ([]byte, error) {
-	switch {
-	case tag == tagFloat:
-		*v = Value{Type: Float, N: n}
-		return src, nil
-	case tag == tagBool:
-		*v = Value{Type: Bool, N: n}
-		return src, nil
-	case tag == tagTimestamp:
-		if nanos, used := binary.Varint(src); used > 0 {
-			*v = Value{Type: Timestamp, N: n, Nanos: int32(nanos)}
-			return src[used:], nil
+		if src = src[used:]; tag == tagLongString && length <= uint64(len(src)) {
+			*v = Value{Type: String, Text: src[:length]}
+			return src[length:], nil
 		}
-	case tag == tagLongString && uint64(n) <= uint64(len(src)):
-		*v = Value{Type: String, Text: src[:n]}
-		return src[n:], nil
-	case tag == tagLongDecimal && uint64(n) < uint64(len(src)):
-		*v = Value{Type: Decimal, Text: src[:n], Scale: src[n]}
-		return src[n+1:], nil
+		if tag == tagLongDecimal && length < uint64(len(src)) {
+			*v = Value{Type: Decimal, Text: src[:length], Scale: src[length]}
+			return src[length+1:], nil
+		}
 	}
 	return nil, errPacked
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,13 +17,15 @@ func TestPackedValuesAreAStoredFormat(t *testing.T) {
 	}{
 		{String, "", "00"},
 		{String, "ab", "226162"},
-		{String, strings.Repeat("a", 224), "05c003" + strings.Repeat("61", 224)},
-		{Int, "-2", "0103"},
-		{Decimal, "1.50", "0aac02"},
-		{Decimal, "9223372036854775808.0", "062a" + hex.EncodeToString([]byte("9223372036854775808.0")) + "01"},
-		{Float, "2", "0280808080808080808001"},
-		{Bool, "true", "0302"},
-		{Timestamp, "1970-01-01T00:00:01.000000002Z", "040204"},
+		{String, strings.Repeat("a", 224), "05e001" + strings.Repeat("61", 224)},
+		{Int, "-2", "0903"},
+		{Int, "0", "08"},
+		{Decimal, "1.50", "16022c01"},
+		{Decimal, "9223372036854775808.0", "0615" + hex.EncodeToString([]byte("9223372036854775808.0")) + "01"},
+		{Float, "2", "010000000000000040"},
+		{Bool, "true", "0201"},
+		{Timestamp, "1970-01-01T00:00:01.000000002Z", "04010000000000000002000000"},
+		{Timestamp, "0001-01-01T00:00:01Z", "030100000000"},
 	} {
 		v := mustParse(t, Parser{Type: c.typ}, c.cell)
 		if got := hex.EncodeToString(v.Pack(nil)); got != c.want {
@@ -37,12 +40,20 @@ func TestUnpackReversesPack(t *testing.T) {
 		for _, v := range []Value{
 			{}, {Type: Int, N: int64(r.Uint64()) >> r.IntN(64)}, {Type: Bool, N: r.Int64N(2)}, FloatValue(r.NormFloat64()),
 			{Type: String, Text: bytes.Repeat([]byte{byte(r.Uint32())}, r.IntN(300))},
-			mustParse(t, Parser{Type: Decimal}, randomDecimal(r)), TimeValue(randomTime(r)),
+			mustParse(t, Parser{Type: Decimal}, randomDecimal(r)), TimeValue(randomTime(r)), {Type: Timestamp, N: int64(r.Uint64()) >> r.IntN(40)},
 		} {
 			var got Value
 			packed := v.Pack(nil)
 			if rest, err := got.Unpack(append(packed, "rest"...)); err != nil || string(rest) != "rest" || got.Type != v.Type || got.String() != v.String() {
 				t.Fatalf("%s unpacks as %s, with %q left: %v", v, got, rest, err)
+			}
+			// The loops over fields take short cuts where there is room.
+			row, again := []Value{v}, make([]Value, 1)
+			row[0].Text = slices.Grow(v.Text, r.IntN(2)*shortText)
+			roomy := AppendFields(make([]byte, 0, 600), row, []int{0})
+			if rest, err := UnpackFields(roomy[:600], again, []int{0}); err != nil || !bytes.Equal(roomy, packed) ||
+				len(rest) != 600-len(packed) || !bytes.Equal(again[0].Pack(nil), packed) {
+				t.Fatalf("%s packs as the field %x, not %x, and unpacks as %s: %v", v, roomy, packed, again[0], err)
 			}
 			if _, err := got.Unpack(packed[:r.IntN(len(packed))]); err == nil {
 				t.Fatalf("a part of %s unpacks as %s", v, got)

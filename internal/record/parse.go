@@ -19,7 +19,11 @@ type Parser struct {
 // Parse reads a cell into v. An empty cell is null, and so is a blank one of any
 // type but string. A string points into the cell.
 func (p *Parser) Parse(cell []byte, v *Value) error {
-	if len(cell) > 0 && p.Type != String && (!isGraphicASCII(cell[0]) || !isGraphicASCII(cell[len(cell)-1])) {
+	if len(cell) > 0 && p.Type <= String {
+		v.SetText(cell)
+		return nil
+	}
+	if len(cell) > 0 && (!isGraphicASCII(cell[0]) || !isGraphicASCII(cell[len(cell)-1])) {
 		cell = bytes.TrimSpace(cell)
 	}
 	if len(cell) == 0 {
@@ -28,17 +32,31 @@ func (p *Parser) Parse(cell []byte, v *Value) error {
 	}
 	switch p.Type {
 	case Int, Decimal:
+		if n, places, ok := shortNumber(cell, p.mark()); ok && (places == 0 || p.Type == Decimal) {
+			v.set(p.Type, n, uint8(places))
+			return nil
+		}
 		return p.parseExact(cell, v)
 	case Float:
 		return p.parseFloat(cell, v)
 	case Bool:
 		return parseBool(cell, v)
-	case Timestamp:
-		return p.parseTimestamp(cell, v)
 	default:
-		*v = Value{Type: String, Text: cell}
-		return nil
+		if p.Layout == "" && ((len(cell) == 20 && cell[19] == 'Z') || (len(cell) == 19 && p.Zone == nil)) {
+			if seconds, ok := plainTimestamp(cell); ok {
+				v.set(Timestamp, seconds, 0)
+				return nil
+			}
+		}
+		return p.parseTimestamp(cell, v)
 	}
+}
+
+func (p *Parser) mark() byte {
+	if p.DecimalComma {
+		return ','
+	}
+	return '.'
 }
 
 func isGraphicASCII(c byte) bool { return c > ' ' && c < 0x7f }

@@ -81,6 +81,14 @@ func DecimalValue(d udecimal.Decimal) Value {
 	return Value{Type: Decimal, N: int64(lo), Scale: places}
 }
 
+// SetText makes v a string. Like set, it is quicker than assigning a whole Value,
+// which the compiler first builds on the stack.
+func (v *Value) SetText(text []byte) { v.Text, v.N, v.Nanos, v.Scale, v.Type = text, 0, 0, 0, String }
+
+func (v *Value) set(t Type, n int64, scale uint8) {
+	v.Text, v.N, v.Nanos, v.Scale, v.Type = nil, n, 0, scale, t
+}
+
 // Float returns a float's value.
 func (v *Value) Float() float64 { return math.Float64frombits(uint64(v.N)) }
 

@@ -141,6 +141,8 @@ func (h handle) Own(_ context.Context, table string, p int) (txlog.Owner, error)
 func (r *reader) Token() int64 { return r.token }
 func (r *reader) Close()       {}
 
+func (*reader) Ready(string) bool { return false }
+
 func (r *reader) Next(ctx context.Context, stream string, _ time.Duration) (message []byte, err error) {
 	err = r.handle.at("next", slot{stream, r.slot.partition}, func(p *partition) error {
 		next := max(r.next[stream], -r.next[stream])

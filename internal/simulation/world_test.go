@@ -188,7 +188,7 @@ func (w *world) spawnWorkers() {
 	p, topics := w.deployed(w.topics)
 	for partition := range p.Partition.MaxScaleFactor {
 		if role := workerRole(topics, partition); !w.has(role) {
-			budget := &process.Budget{Bytes: []int{1000, 10_000, 1 << 20}[w.random.IntN(3)]}
+			budget := process.NewBudget([]int{1000, 10_000, 1 << 20}[w.random.IntN(3)])
 			w.spawn(role, func(ctx context.Context, log txlog.Log, disk vfs.FS) error {
 				return process.Run(ctx, process.Config{
 					Plan: p, Topics: topics, Log: log, Disk: disk, Logger: zap.NewNop(), Budget: budget, CommitInterval: time.Hour,

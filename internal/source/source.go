@@ -14,11 +14,11 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
+	"example.com/weir/internal/cores"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/profiles"
 )
@@ -84,9 +84,9 @@ func NewFiles(w *profiles.Workflow, scratch string) *Files {
 // Parallel is how many files are best worked on at once.
 func (f *Files) Parallel() int {
 	if f.copies != nil {
-		return max(runtime.GOMAXPROCS(0), downloads)
+		return max(cores.Count, downloads)
 	}
-	return runtime.GOMAXPROCS(0)
+	return cores.Count
 }
 
 // List returns the files in name order, without those that are hidden or temporary.

@@ -75,6 +75,8 @@ type Owner interface {
 	// Next returns the next message in this partition of a stream, or nil if
 	// none comes in time. The message is valid until the next call.
 	Next(ctx context.Context, stream string, wait time.Duration) ([]byte, error)
+	// Ready reports whether Next is sure to have a message without waiting, even for the network.
+	Ready(stream string) bool
 	// Watch calls wake, from any goroutine, whenever Next may have something new
 	// from a stream, until ctx ends. Next must then be called with no wait.
 	Watch(ctx context.Context, stream string, wake func()) error

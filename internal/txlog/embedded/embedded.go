@@ -1,10 +1,10 @@
 // Package embedded is the log for one process: no set-up, no network, no replicas.
 //
 // Tables, and the index of unread messages, are in Pebble. A commit first writes
-// its large messages to a new segment file and syncs it. One synced Pebble batch
+// its large messages to a segment file and syncs it. One synced Pebble batch
 // is then the commit itself: it changes the table, adds the new messages to the
 // index and takes the consumed ones out. A segment that the index does not
-// mention is garbage, and is deleted.
+// mention is garbage, and is written over or deleted.
 package embedded
 
 import (
@@ -61,14 +61,14 @@ type Log struct {
 }
 
 // Open opens or creates the log in dir.
-func Open(disk vfs.FS, dir string) (*Log, error) {
-	db, err := kv.Open(disk, dir, kv.Store)
+func Open(disk vfs.FS, dir string, memoryBytes int) (*Log, error) {
+	db, err := kv.Open(disk, dir, kv.Store, memoryBytes)
 	if err != nil {
 		return nil, err
 	}
 	l := &Log{
 		db:       db,
-		segments: &segments{disk: disk, dir: disk.PathJoin(dir, "segments"), unread: map[uint64]int{}},
+		segments: &segments{disk: disk, dir: disk.PathJoin(dir, "segments"), unread: map[uint64]int{}, sizes: map[uint64]int64{}},
 		topics:   map[string]int{},
 		queues:   map[slot]*queue{},
 		seats:    map[slot]*seat{},

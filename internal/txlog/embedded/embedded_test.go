@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -21,7 +22,7 @@ import (
 
 func open(t *testing.T, disk vfs.FS, dir string) *Log {
 	t.Helper()
-	l, err := Open(disk, dir)
+	l, err := Open(disk, dir, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -137,13 +138,20 @@ func TestDiskFillsAtEveryWrite(t *testing.T) {
 	}
 }
 
-func TestConsumedSegmentsAreDeleted(t *testing.T) {
+func TestConsumedSegmentsAreReusedAndThenDeleted(t *testing.T) {
 	disk := vfs.NewMem()
 	l := open(t, disk, "data")
 	f := logtest.NewFixture(t, l)
 	f.Must(commitMany(f, 20, new(atomic.Int64)))
-	if names, _ := disk.List("data/segments"); len(names) != 1 {
-		t.Errorf("the segments are %v, want only that of message 19", names)
+	if names, _ := disk.List("data/segments"); !slices.Equal(slices.Sorted(slices.Values(names)), []string{"0000000000000001", "0000000000000003"}) {
+		t.Errorf("the segments are %v, want only the first two", names)
+	}
+	f.With(0, func(o txlog.Owner) {
+		f.Reads(o, message(19))
+		f.Must(f.Commit(o, nil))
+	})
+	if names, _ := disk.List("data/segments"); len(names) != 0 {
+		t.Errorf("the segments are %v, want none", names)
 	}
 	f.Must(l.Close())
 }
@@ -176,7 +184,7 @@ func TestNewerDataFolderIsRefused(t *testing.T) {
 	if err := errors.Join(batch.Commit(), l.Close()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(disk, "data"); !errors.Is(err, stored.ErrNewer) || !strings.Contains(err.Error(), "the data folder has format version 2") {
+	if _, err := Open(disk, "data", 0); !errors.Is(err, stored.ErrNewer) || !strings.Contains(err.Error(), "the data folder has format version 2") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -96,6 +96,13 @@ func (o *owner) Next(ctx context.Context, stream string, wait time.Duration) ([]
 	}
 }
 
+func (o *owner) Ready(stream string) bool {
+	o.log.mu.Lock()
+	defer o.log.mu.Unlock()
+	q := o.log.queues[slot{stream, o.slot.partition}]
+	return q != nil && o.taken[stream] < len(q.entries)
+}
+
 func (o *owner) Watch(ctx context.Context, stream string, wake func()) error {
 	go func() {
 		for ctx.Err() == nil {

@@ -18,7 +18,8 @@ import (
 	"example.com/weir/internal/txlog"
 )
 
-// In a segment each message is a version byte, a CRC-32C and the data.
+// In a segment each message is a version byte, a CRC-32C and the data. The CRC starts
+// from the message's number, so that what a reused file held before cannot pass for it.
 const headerBytes = 1 + 4
 
 // Commits that send less than this keep their messages in the index, and so
@@ -27,14 +28,20 @@ const inlineBytes = 64 << 10
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
+// Writing over a file takes half as long as filling a new one, so this much of
+// consumed segments is kept for as long as any message is unread.
+const mostSpareBytes = 128 << 20
+
 // segments is the folder of segment files. Each is named by the sequence number
-// of its first message, and never changes.
+// that it first started with, and does not change while it has unread messages.
 type segments struct {
 	disk vfs.FS
 	dir  string
 
 	mu     sync.Mutex
-	unread map[uint64]int // messages left, by segment
+	unread map[uint64]int   // messages left, by segment
+	sizes  map[uint64]int64 // of the files written since Open
+	spares []uint64
 }
 
 func (s *segments) path(segment uint64) string {
@@ -46,7 +53,7 @@ func (s *segments) write(first uint64, messages []txlog.Message) ([]entry, error
 	entries := make([]entry, len(messages))
 	var size int64
 	for i, m := range messages {
-		entries[i] = entry{sequence: first + uint64(i), place: place{first, size, int64(len(m.Data))}}
+		entries[i] = entry{sequence: first + uint64(i), place: place{0, size, int64(len(m.Data))}}
 		size += headerBytes + int64(len(m.Data))
 	}
 	if size < inlineBytes {
@@ -55,22 +62,43 @@ func (s *segments) write(first uint64, messages []txlog.Message) ([]entry, error
 		}
 		return entries, nil
 	}
-	err := durable.WriteFile(s.disk, s.path(first), func(file io.Writer) error {
+	fill := func(file io.Writer) error {
 		w := bufio.NewWriter(file)
-		for _, m := range messages {
-			header := binary.BigEndian.AppendUint32([]byte{segmentFormat("").Version}, crc32.Checksum(m.Data, castagnoli))
-			_, _ = w.Write(header) // Flush returns the first error
-			_, _ = w.Write(m.Data)
+		for i, m := range messages {
+			_, _ = w.Write(binary.BigEndian.AppendUint32([]byte{segmentFormat("").Version}, entries[i].checksum(m.Data)))
+			_, _ = w.Write(m.Data) // Flush returns the first error
 		}
 		return w.Flush()
-	})
-	if err != nil {
+	}
+	segment, write := s.takeSpare(size), durable.Overwrite
+	if segment == 0 {
+		segment, write = first, durable.WriteFile
+	}
+	if err := write(s.disk, s.path(segment), fill); err != nil {
 		return nil, err
+	}
+	for i := range entries {
+		entries[i].Segment = segment
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unread[first] = len(entries)
+	s.unread[segment], s.sizes[segment] = len(entries), max(s.sizes[segment], size)
 	return entries, nil
+}
+
+// takeSpare returns a consumed segment of about that size, or 0.
+func (s *segments) takeSpare(size int64) (segment uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.spares, func(spare uint64) bool { return s.sizes[spare] <= 2*size && size <= 2*s.sizes[spare] }); i >= 0 {
+		segment = s.spares[i]
+		s.spares = slices.Delete(s.spares, i, i+1)
+	}
+	return segment
+}
+
+func (e *entry) checksum(data []byte) uint32 {
+	return crc32.Update(uint32(e.sequence), castagnoli, data)
 }
 
 func segmentFormat(path string) stored.Format {
@@ -96,13 +124,13 @@ func (s *segments) read(e entry, buf *[]byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if binary.BigEndian.Uint32(body) != crc32.Checksum(body[4:], castagnoli) {
+	if binary.BigEndian.Uint32(body) != e.checksum(body[4:]) {
 		return nil, segmentFormat(path).Damaged()
 	}
 	return body[4:], nil
 }
 
-// release deletes the segments that these entries were the last of.
+// release gives up the segments that these entries were the last of.
 func (s *segments) release(entries []entry) {
 	var empty []uint64
 	s.mu.Lock()
@@ -112,7 +140,14 @@ func (s *segments) release(entries []entry) {
 		}
 		if s.unread[e.Segment]--; s.unread[e.Segment] == 0 {
 			delete(s.unread, e.Segment)
-			empty = append(empty, e.Segment)
+			s.spares = append(s.spares, e.Segment)
+		}
+	}
+	var spareBytes int64
+	for i, spare := range slices.Backward(s.spares) {
+		if spareBytes += s.sizes[spare]; spareBytes > mostSpareBytes || len(s.unread) == 0 || s.sizes[spare] == 0 {
+			empty, s.spares = append(empty, spare), slices.Delete(s.spares, i, i+1)
+			delete(s.sizes, spare)
 		}
 	}
 	s.mu.Unlock()

@@ -32,8 +32,8 @@ type cache struct {
 	inUse map[slot]bool
 }
 
-func openCache(disk vfs.FS, dir string, logger *zap.Logger) (*cache, error) {
-	db, err := kv.Open(disk, dir, kv.Cache)
+func openCache(disk vfs.FS, dir string, memoryBytes int, logger *zap.Logger) (*cache, error) {
+	db, err := kv.Open(disk, dir, kv.Cache, memoryBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,7 @@ type Config struct {
 	CacheDir string
 	// CacheInMemory stands in for CacheDir where tables are tiny, and there is no View.
 	CacheInMemory bool
+	CacheBytes    int // of memory
 	// Patience is how long the brokers may stay out of reach. 0 is for ever.
 	Patience time.Duration
 	Security Security
@@ -104,9 +105,9 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 	l.sender.life, l.sender.stop = context.WithCancel(context.WithoutCancel(ctx))
 	l.trimmer = startTrimmer(l)
 	if config.CacheInMemory {
-		l.cache, err = openCache(vfs.NewMem(), "cache", config.Logger)
+		l.cache, err = openCache(vfs.NewMem(), "cache", config.CacheBytes, config.Logger)
 	} else if config.CacheDir != "" {
-		if l.cache, err = openCache(vfs.Default, config.CacheDir, config.Logger); err == nil {
+		if l.cache, err = openCache(vfs.Default, config.CacheDir, config.CacheBytes, config.Logger); err == nil {
 			err = errors.Join(os.RemoveAll(l.viewsDir()), os.Mkdir(l.viewsDir(), 0o777))
 		}
 	}

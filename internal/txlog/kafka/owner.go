@@ -122,6 +122,10 @@ func (o *owner) Next(ctx context.Context, name string, wait time.Duration) ([]by
 	return s.read(ctx, wait)
 }
 
+func (o *owner) Ready(name string) bool {
+	return o.streams[name] != nil && len(o.streams[name].fetched) > 0
+}
+
 func (o *owner) Watch(ctx context.Context, name string, wake func()) error {
 	s, err := o.stream(ctx, name)
 	if err == nil {

@@ -41,7 +41,7 @@ func (l *Log) View(ctx context.Context, table string, partition int) (txlog.View
 	if err != nil {
 		return nil, err
 	}
-	scratch, err := openCache(vfs.Default, dir, l.config.Logger)
+	scratch, err := openCache(vfs.Default, dir, l.config.CacheBytes/4, l.config.Logger)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}

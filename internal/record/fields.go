@@ -1,0 +1,92 @@
+package record
+
+import "encoding/binary"
+
+// These loops run for every record. They do the work of Pack and Unpack for the
+// usual values themselves, as a call for each would cost more than the work.
+
+// Text up to this long is copied as one block of fixed size.
+const shortText = 48
+
+// AppendFields packs the given fields of a row.
+func AppendFields(dst []byte, row []Value, fields []int) []byte {
+	return appendFields(dst, row, fields, false)
+}
+
+// AppendKey packs the given fields of a row so that two keys have the same bytes
+// exactly when their values are equal: 1.5 and 1.50 give one key, and
+// ("ab", "c") and ("a", "bc") give two.
+func AppendKey(dst []byte, row []Value, fields []int) []byte {
+	return appendFields(dst, row, fields, true)
+}
+
+func appendFields(dst []byte, row []Value, fields []int, trim bool) []byte {
+	for _, i := range fields {
+		v, at := &row[i], len(dst)
+		if cap(dst)-at > shortText {
+			to := (*[1 + shortText]byte)(dst[at : at+1+shortText])
+			switch length := len(v.Text); {
+			case v.Type == String && length <= shortText && cap(v.Text) >= shortText:
+				from := (*[shortText]byte)(v.Text[:shortText])
+				to[0] = tagString + byte(length)
+				*(*[16]byte)(to[1:]) = *(*[16]byte)(from[:])
+				if length > 16 {
+					*(*[16]byte)(to[17:]) = *(*[16]byte)(from[16:])
+					*(*[16]byte)(to[33:]) = *(*[16]byte)(from[32:])
+				}
+				dst = dst[:at+1+length]
+				continue
+			case v.Type == Int:
+				word, size := zigzag(v.N)
+				to[0] = tagInt + byte(size)
+				binary.LittleEndian.PutUint64(to[1:], word)
+				dst = dst[:at+1+size]
+				continue
+			case v.Type == Decimal && length == 0 && !trim:
+				word, size := zigzag(v.N)
+				to[0], to[1] = tagDecimal+byte(size), v.Scale
+				binary.LittleEndian.PutUint64(to[2:], word)
+				dst = dst[:at+2+size]
+				continue
+			}
+		}
+		dst = v.packField(dst, trim)
+	}
+	return dst
+}
+
+func (v *Value) packField(dst []byte, trim bool) []byte {
+	if v.Type == Decimal && trim {
+		trimmed := v.Trimmed()
+		return trimmed.Pack(dst)
+	}
+	return v.Pack(dst)
+}
+
+// UnpackFields reverses AppendFields, and returns the rest.
+func UnpackFields(src []byte, row []Value, fields []int) (rest []byte, err error) {
+	for _, i := range fields {
+		v := &row[i]
+		if len(src) > 256 { // which is more than any of these values
+			from := (*[257]byte)(src)
+			switch tag := uint(from[0]); {
+			case tag >= tagString:
+				v.SetText(from[1 : 1+tag-tagString : 257])
+				src = src[1+tag-tagString:]
+				continue
+			case tag-tagInt <= 8:
+				v.set(Int, unzigzag(from[1:], tag-tagInt), 0)
+				src = src[1+tag-tagInt:]
+				continue
+			case tag-tagDecimal <= 8 && from[1] <= maxPlaces:
+				v.set(Decimal, unzigzag(from[2:], tag-tagDecimal), from[1])
+				src = src[2+tag-tagDecimal:]
+				continue
+			}
+		}
+		if src, err = v.Unpack(src); err != nil {
+			return nil, err
+		}
+	}
+	return src, nil
+}

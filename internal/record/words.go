@@ -1,0 +1,60 @@
+package record
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// The usual numbers and timestamps are read eight bytes at a time. Whatever these
+// functions decline goes to the general parsers, which also word the errors.
+
+const ones = 0x0101010101010101
+
+// areDigits takes a word from which '0' was taken away by exclusive or.
+func areDigits(word uint64) bool { return (word|(word+6*ones))&(0xf0*ones) == 0 }
+
+// shortNumber reads an unsigned number of up to eight bytes. It looks beyond the cell, within its capacity.
+func shortNumber(cell []byte, mark byte) (n int64, places int, ok bool) {
+	size := len(cell)
+	if size > 8 || cap(cell) < 8 {
+		return 0, 0, false
+	}
+	word := binary.LittleEndian.Uint64(cell[:8])
+	marks := word ^ uint64(mark)*ones
+	if at := bits.TrailingZeros64((marks-ones)&^marks&(0x80*ones)) >> 3; at < size-1 {
+		before := uint64(1)<<(8*at&63) - 1
+		word, size = word&before|word>>8&^before, size-1
+		places = size - at
+	}
+	word = (word ^ '0'*ones) << ((64 - 8*size) & 63)
+	ok = areDigits(word)
+	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
+	word = (word*100 + word>>16) & 0x0000ffff0000ffff
+	return int64(uint32(word*10000 + word>>32)), places, ok
+}
+
+// February has 28, so that the general parser decides on leap days.
+var monthDays = [13]uint64{1: 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
+
+// plainTimestamp reads the first 19 bytes of a cell as 2006-01-02T15:04:05 in UTC, with a T or a space.
+func plainTimestamp(cell []byte) (seconds int64, ok bool) {
+	date := binary.LittleEndian.Uint64(cell) ^ 0x2d30302d30303030       // 0000-00-
+	clock := binary.LittleEndian.Uint64(cell[11:]) ^ 0x30303a30303a3030 // 00:00:00
+	days := uint64(binary.LittleEndian.Uint16(cell[8:]) ^ 0x3030)
+	if !areDigits(date) || !areDigits(clock) || !areDigits(days) ||
+		date&0xff0000ff00000000|clock&0x0000ff0000ff0000 != 0 || (cell[10] != 'T' && cell[10] != ' ') {
+		return 0, false
+	}
+	date, clock = date*10+date>>8, clock*10+clock>>8 // each byte now holds itself and the next as a number
+	year, month, day := date&0xff*100+date>>16&0xff, date>>40&0xff, days&0xff*10+days>>8
+	hour, minute, second := clock&0xff, clock>>24&0xff, clock>>48&0xff
+	if year == 0 || month > 12 || day-1 >= monthDays[month] || hour > 23 || minute > 59 || second > 59 {
+		return 0, false
+	}
+	if month < 3 { // years start in March here, which puts the leap day last
+		year, month = year-1, month+12
+	}
+	const daysTo1970 = 719469
+	days = 365*year + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day
+	return (int64(days)-daysTo1970)*86400 + int64(hour*3600+minute*60+second), true
+}
