@@ -48,8 +48,10 @@ func (r *reader) int() int64 {
 
 func (r *reader) bool() bool { return r.int() == 1 }
 
-func (r *reader) bytes() (b []byte) {
-	if size := r.int(); uint64(size) > uint64(len(r.rest)) {
+func (r *reader) bytes() []byte { return r.take(r.int()) }
+
+func (r *reader) take(size int64) (b []byte) {
+	if uint64(size) > uint64(len(r.rest)) {
 		r.fail()
 	} else {
 		b, r.rest = r.rest[:size], r.rest[size:]

@@ -21,8 +21,11 @@ func (r *Rules) prefix(dst []byte, kind byte) []byte {
 }
 
 func (r *Rules) entryKey(key []byte) []byte {
-	dst := r.prefix(make([]byte, 0, entryKeyStart+len(key)), entryPrefix)
-	return append(binary.BigEndian.AppendUint32(dst, hashKey(key)), key...)
+	return r.appendEntryKey(make([]byte, 0, entryKeyStart+len(key)), key)
+}
+
+func (r *Rules) appendEntryKey(dst, key []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(r.prefix(dst, entryPrefix), hashKey(key)), key...)
 }
 
 // entry is all that is known of one key.

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,22 +11,46 @@ import (
 
 var errUnmatched = errors.New("unmatched: no session is open for this record, and its kind cannot open one")
 
-// events is a column that keeps each group's records as they are.
+const chunkBytes = 64 << 10
+
+// events is a column that keeps each group's records as they are. They lie in chunks,
+// as they came, and each links to its group's one before.
 type events struct {
-	packed    [][]byte
+	chunks    [][]byte
 	heldBytes int
+	links     []link
+	last      []int32 // by group: an index in links, plus 1
+	joined    []byte
 }
 
-func (e *events) grow()                             { e.packed = append(e.packed, nil) }
+type link struct{ before, chunk, start, end int32 }
+
+func (e *events) grow()                             { e.last = grown(e.last) }
 func (e *events) empty()                            { *e = events{} }
-func (e *events) sizeBytes() int                    { return 24*cap(e.packed) + e.heldBytes }
-func (e *events) save(dst []byte, group int) []byte { return appendBytes(dst, e.packed[group]) }
+func (e *events) sizeBytes() int                    { return 4*cap(e.last) + 16*cap(e.links) + e.heldBytes }
+func (e *events) save(dst []byte, group int) []byte { return appendBytes(dst, e.of(group)) }
 func (e *events) result(int) (record.Value, error)  { return record.Value{}, nil }
 
 func (e *events) add(group int, v *record.Value, _ *stamp) {
-	e.heldBytes -= cap(e.packed[group])
-	e.packed[group] = append(e.packed[group], v.Text...)
-	e.heldBytes += cap(e.packed[group])
+	n := len(e.chunks) - 1
+	if n < 0 || cap(e.chunks[n])-len(e.chunks[n]) < len(v.Text) {
+		size := max(len(v.Text), min(e.heldBytes, chunkBytes))
+		e.chunks, e.heldBytes, n = append(e.chunks, make([]byte, 0, size)), e.heldBytes+size, n+1
+	}
+	start := len(e.chunks[n])
+	e.chunks[n] = append(e.chunks[n], v.Text...)
+	e.links = append(withRoom(e.links, 1), link{e.last[group], int32(n), int32(start), int32(len(e.chunks[n]))})
+	e.last[group] = int32(len(e.links))
+}
+
+// of returns a group's records, in any order. They are valid until the next call.
+func (e *events) of(group int) []byte {
+	e.joined = e.joined[:0]
+	for at := e.last[group]; at > 0; at = e.links[at-1].before {
+		l := e.links[at-1]
+		e.joined = append(e.joined, e.chunks[l.chunk][l.start:l.end]...)
+	}
+	return e.joined
 }
 
 func (e *events) merge(group int, src []byte) ([]byte, error) {
@@ -36,7 +61,7 @@ func (e *events) merge(group int, src []byte) ([]byte, error) {
 
 // gather keeps rows until the batch ends.
 func (s *sessions) gather(rows [][]record.Value, origins []record.Origin) {
-	t := s.table
+	t, held := s.table, s.table.columns[0].(*events)
 	for _, row := range rows {
 		t.keys = record.AppendKey(t.keys, row, s.By)
 		t.endKey()
@@ -44,14 +69,26 @@ func (s *sessions) gather(rows [][]record.Value, origins []record.Origin) {
 	for i, group := range t.locate() {
 		row := rows[i]
 		at := s.batch.stamp(row, s.Time, origins[i])
-		s.packed = s.packed[:0]
-		for _, field := range s.Rules.Kept {
-			s.packed = row[field].Pack(s.packed)
-		}
-		s.event = appendBool(appendBool(at.append(s.event[:0]), isSet(row, s.Rules.Ends)), !isSet(row, s.Rules.Joins))
-		s.event = appendBytes(appendBool(s.event, s.Rules.EmitLate || s.batch.Excused(row)), s.packed)
-		t.columns[0].add(group, &record.Value{Text: s.event}, nil)
+		flags := bit(isSet(row, s.Rules.Ends), stops) | bit(!isSet(row, s.Rules.Joins), opens) | bit(s.Rules.EmitLate || s.batch.Excused(row), excused)
+		event := append(at.append(s.event[:0]), flags, 0, 0, 0, 0)
+		s.event = record.AppendFields(event, row, s.Rules.Kept)
+		binary.LittleEndian.PutUint32(s.event[len(event)-4:], uint32(len(s.event)-len(event)))
+		held.add(group, &record.Value{Text: s.event}, nil)
 	}
+}
+
+// A gathered record is its stamp, a byte of these flags, four bytes of size, and its kept fields.
+const (
+	stops = 1 << iota
+	opens
+	excused
+)
+
+func bit(set bool, flag byte) byte {
+	if set {
+		return flag
+	}
+	return 0
 }
 
 func isSet(row []record.Value, field int) bool { return field >= 0 && row[field].N != 0 }
@@ -66,12 +103,12 @@ type part struct {
 }
 
 // weave joins a key's records and its open sessions into sessions, in order of time.
-func (s *sessions) weave(e *entry, packed []byte) error {
+func (s *sessions) weave(e *entry, arrivals int) error {
 	s.parts = s.parts[:0]
 	for _, open := range e.open {
 		s.parts = append(s.parts, part{session: open, opens: true, stored: true})
 	}
-	if err := s.readEvents(e, packed); err != nil {
+	if err := s.readEvents(e, s.table.columns[0].(*events).of(arrivals)); err != nil {
 		return err
 	}
 	slices.SortFunc(s.parts, func(a, b part) int {
@@ -103,15 +140,19 @@ func (s *sessions) readEvents(e *entry, packed []byte) error {
 	r := reader{rest: packed}
 	for len(r.rest) > 0 {
 		p := part{at: r.stamp()}
-		p.stopped, p.opens = r.bool(), r.bool()
-		excused, t := r.bool(), p.at.time
-		p.fields, p.first, p.last, p.window, p.since = r.bytes(), t, t, s.windowOf(t), s.end.Since
+		head := r.take(5)
+		if r.err != nil {
+			break
+		}
+		flags, t := head[0], p.at.time
+		p.stopped, p.opens, p.fields = flags&stops != 0, flags&opens != 0, r.take(int64(binary.LittleEndian.Uint32(head[1:])))
+		p.first, p.last, p.window, p.since = t, t, s.windowOf(t), s.end.Since
 		reason := s.lateForWindow(t, p.window)
 		if reason == nil && !e.closed.IsZero() && !t.After(e.closed) {
 			reason = fmt.Errorf("late: dated %s, and its session ended at %s and has closed; replay it as a further row, or see close.grace",
 				record.TimeValue(t), record.TimeValue(e.closed))
 		}
-		if p.late = reason != nil; !p.late || excused {
+		if p.late = reason != nil; !p.late || flags&excused != 0 {
 			s.parts = append(s.parts, p)
 		} else if err := s.reject(&p, reason); err != nil {
 			return err
@@ -149,9 +190,7 @@ func (s *sessions) join(e *entry, whole session, parts []part, opened bool) (err
 }
 
 func (s *sessions) unpack(fields []byte) (err error) {
-	for i := 0; err == nil && i < len(s.Rules.Kept); i++ {
-		fields, err = s.input[s.Rules.Kept[i]].Unpack(fields)
-	}
+	_, err = record.UnpackFields(fields, s.input, s.Rules.Kept)
 	return err
 }
 

@@ -83,6 +83,12 @@ func (g *groups) find(key []byte, hash uint32) (group int, added bool) {
 	return g.len() - 1, true
 }
 
+func (g *groups) compareKeys(a, b uint64) int {
+	_, first := splitEntry(a)
+	_, second := splitEntry(b)
+	return bytes.Compare(g.key(first), g.key(second))
+}
+
 func splitEntry(entry uint64) (hash uint32, group int) {
 	return uint32(entry >> 32), int(uint32(entry)) - 1
 }

@@ -11,11 +11,14 @@ import (
 	"example.com/weir/internal/stored"
 )
 
-// Closing a group writes more than the group held, so sessions take a part of the budget.
+// Closing a folded group writes more than the group held, so those take a part of the budget.
 const (
 	budgetShare    = 4
 	mostRoundBytes = 8 << 20
 	bytesPerKey    = 256
+	// Records that are closed straight from memory never go to state and back.
+	mostGatheredBytes = 32 << 20
+	keysAtOnce        = 1024
 )
 
 var markFormat = stored.Format{Name: "an aggregate's record time", Version: 1}
@@ -37,7 +40,7 @@ func (r *Rules) markKey() []byte { return []byte{'h', r.Number} }
 type sessions struct {
 	Spec
 	batch  Batch
-	store  state.Reader
+	store  state.Ranger
 	table  *table
 	folds  bool
 	before mark
@@ -54,7 +57,7 @@ type sessions struct {
 	work
 }
 
-func openSessions(spec Spec, store state.Reader, batch Batch) (_ *sessions, err error) {
+func openSessions(spec Spec, store state.Ranger, batch Batch) (_ *sessions, err error) {
 	s := &sessions{Spec: spec, batch: batch, store: store, folds: spec.Folds(), alarms: alarms{rules: spec.Rules}, work: newWork(spec)}
 	s.phase = s.takeArrivals
 	if _, err := state.Load(store, spec.Rules.markKey(), markFormat, &s.before); err != nil {
@@ -118,12 +121,14 @@ func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 
 func (s *sessions) Full(budgetBytes int) bool {
 	if !s.folds {
-		budgetBytes = roundBytes(budgetBytes)
+		budgetBytes = gatheredBytes(budgetBytes)
 	}
 	return s.table.SizeBytes() >= budgetBytes
 }
 
-func roundBytes(budgetBytes int) int { return min(budgetBytes/budgetShare, mostRoundBytes) }
+func gatheredBytes(budgetBytes int) int { return min(budgetBytes/2, mostGatheredBytes) }
+func keysPerRound(budgetBytes int) int  { return max(1, roundBytes(budgetBytes)/bytesPerKey) }
+func roundBytes(budgetBytes int) int    { return min(budgetBytes/budgetShare, mostRoundBytes) }
 
 func (s *sessions) Flush(w state.Writer) {
 	s.table.Flush(w)
@@ -140,16 +145,27 @@ func (s *sessions) Close(w state.Writer, budgetBytes int, end Ending) (done bool
 	if horizon := end.RecordTime.Add(-s.Rules.Grace); horizon.After(s.before.Horizon) {
 		s.now[recordAlarm] = horizon
 	}
-	return s.phase(w, roundBytes(budgetBytes))
+	return s.phase(w, budgetBytes)
 }
 
 func (s *sessions) takeArrivals(w state.Writer, budgetBytes int) (bool, error) {
+	if s.folds {
+		budgetBytes = roundBytes(budgetBytes)
+	} else {
+		budgetBytes = gatheredBytes(budgetBytes)
+	}
 	if s.table.SizeBytes() > 2*budgetBytes {
 		s.table.Flush(w) // to be read back a round at a time
 		return false, nil
 	}
-	done, err := s.table.drain(w, budgetBytes, true, func(group int) error {
-		return s.update(w, s.Rules.entryKey(s.table.groups.key(group)), group)
+	done, err := s.table.drain(w, budgetBytes, true, func(groups []int) error {
+		keys, room := make([][]byte, len(groups)), make([]byte, 0, 32*len(groups))
+		for i, group := range groups {
+			start := len(room)
+			room = s.Rules.appendEntryKey(room, s.table.groups.key(group))
+			keys[i] = slices.Clip(room[start:])
+		}
+		return s.update(w, keys, groups)
 	})
 	if done {
 		s.phase = s.ringAlarms
@@ -168,7 +184,7 @@ func (s *sessions) review(w state.Writer, budgetBytes int) (bool, error) {
 	if s.cursor == nil {
 		s.cursor = append(s.Rules.prefix(nil, entryPrefix), 0)
 	}
-	for left := max(1, budgetBytes/bytesPerKey); ; {
+	for left := keysPerRound(budgetBytes); ; {
 		prefix := slices.Clone(s.cursor[:entryPrefixBytes+1])
 		err := s.store.Scan(prefix, func(key, value []byte) error {
 			switch {
@@ -197,7 +213,7 @@ func (s *sessions) ringAlarms(w state.Writer, budgetBytes int) (done bool, err e
 		if s.end.Flush && kind != forgetAlarm {
 			until = time.Date(99999, 1, 1, 0, 0, 0, 0, time.UTC) // nothing is open, so these are all spent
 		}
-		if keys, err = s.alarms.ring(s.store, w, kind, until, keys, max(1, budgetBytes/bytesPerKey)); err != nil {
+		if keys, err = s.alarms.ring(s.store, w, kind, until, keys, keysPerRound(budgetBytes)); err != nil {
 			return false, err
 		}
 	}
@@ -205,8 +221,8 @@ func (s *sessions) ringAlarms(w state.Writer, budgetBytes int) (done bool, err e
 		return true, s.finish(w)
 	}
 	slices.SortFunc(keys, bytes.Compare)
-	for _, key := range slices.CompactFunc(keys, bytes.Equal) {
-		if err := s.update(w, key, noArrivals); err != nil {
+	for some := range slices.Chunk(slices.CompactFunc(keys, bytes.Equal), keysAtOnce) {
+		if err := s.update(w, some, nil); err != nil {
 			return false, err
 		}
 	}

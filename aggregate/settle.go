@@ -23,7 +23,8 @@ type work struct {
 	input    []record.Value
 	output   []record.Value
 
-	stored, packed []byte
+	packed []byte
+	kept   []byte // room for the values that a commit will keep
 }
 
 func newWork(spec Spec) work {
@@ -81,11 +82,28 @@ func (w *work) row(spec *Spec, key []byte, s *session, reason string) (row []rec
 	return w.output, flaw, unpackKey(key[entryKeyStart:], w.output[:by])
 }
 
-func (s *sessions) update(w state.Writer, key []byte, arrivals int) (err error) {
-	if s.stored, err = s.store.Get(s.stored[:0], key); err != nil {
-		return err
+// update settles some ascending keys, each with its group of arrivals if there are any.
+func (s *sessions) update(w state.Writer, keys [][]byte, groups []int) error {
+	next := 0
+	settle := func(stored []byte) error {
+		arrivals := noArrivals
+		if next++; groups != nil {
+			arrivals = groups[next-1]
+		}
+		return s.settle(w, keys[next-1], stored, arrivals)
 	}
-	return s.settle(w, key, s.stored, arrivals)
+	err := s.store.Pick(keys, func(key, stored []byte) error {
+		for !bytes.Equal(keys[next], key) {
+			if err := settle(nil); err != nil {
+				return err
+			}
+		}
+		return settle(stored)
+	})
+	for err == nil && next < len(keys) {
+		err = settle(nil)
+	}
+	return err
 }
 
 // settle brings one key to the end of the batch: it takes in the table's group of
@@ -102,7 +120,7 @@ func (s *sessions) settle(w state.Writer, key, stored []byte, arrivals int) erro
 	case s.folds:
 		err = s.fold(key, arrivals)
 	default:
-		err = s.weave(e, s.table.columns[0].(*events).packed[arrivals])
+		err = s.weave(e, arrivals)
 	}
 	if err == nil {
 		err = s.closeDue(key)
@@ -230,6 +248,11 @@ func (s *sessions) save(w state.Writer, key, stored []byte) {
 		}
 	}
 	if s.event = e.append(s.event[:0]); !bytes.Equal(s.event, stored) {
-		w.Put(key, slices.Clone(s.event))
+		if cap(s.kept) < len(s.event) {
+			s.kept = make([]byte, 0, max(len(s.event), 16<<10))
+		}
+		value := append(s.kept, s.event...)
+		w.Put(key, slices.Clip(value))
+		s.kept = value[len(value):]
 	}
 }

@@ -47,7 +47,7 @@ type Ending struct {
 }
 
 // Open returns a step that goes on from what was written back to store.
-func Open(spec Spec, store state.Reader, batch Batch) (Step, error) {
+func Open(spec Spec, store state.Ranger, batch Batch) (Step, error) {
 	if spec.Rules != nil {
 		return openSessions(spec, store, batch)
 	}
@@ -78,11 +78,13 @@ func (t *totals) Full(budgetBytes int) bool { return t.SizeBytes() >= budgetByte
 func (t *totals) Close(w state.Writer, budgetBytes int, _ Ending) (bool, error) {
 	by := len(t.spec.By)
 	row := make([]record.Value, by+len(t.spec.Values))
-	return t.drain(w, budgetBytes, false, func(group int) error {
-		if err := unpackKey(t.groups.key(group), row[:by]); err != nil {
-			return err
+	return t.drain(w, budgetBytes, false, func(groups []int) (err error) {
+		for i := 0; err == nil && i < len(groups); i++ {
+			if err = unpackKey(t.groups.key(groups[i]), row[:by]); err == nil {
+				err = t.batch.Emit(row, t.columns.results(t.spec.Values, groups[i], row[by:]))
+			}
 		}
-		return t.batch.Emit(row, t.columns.results(t.spec.Values, group, row[by:]))
+		return err
 	})
 }
 

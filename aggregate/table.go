@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"slices"
+	"sort"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/state"
@@ -98,27 +99,32 @@ func (t *table) SizeBytes() int {
 }
 
 // drain visits whole groups, as many as fit in about budgetBytes, and drops them.
-// Sorted, they come in the order of their hashes, which is that of sessions in state.
-func (t *table) drain(w state.Writer, budgetBytes int, sorted bool, visit func(group int) error) (done bool, err error) {
+// Sorted, they come in the order of their hashes and then their keys, which is that of sessions in state.
+func (t *table) drain(w state.Writer, budgetBytes int, sorted bool, visit func(groups []int) error) (done bool, err error) {
 	unread, err := t.readPacks(w, budgetBytes)
 	if err != nil {
 		return false, err
 	}
-	if !sorted && unread == noPack {
-		for group := 0; err == nil && group < t.groups.len(); group++ {
-			err = visit(group)
-		}
-		t.reset()
-		return true, err
+	var entries []uint64
+	whole := t.groups.len()
+	if sorted || unread != noPack {
+		entries = t.sortedEntries()
+		whole = sort.Search(len(entries), func(i int) bool { return entries[i]>>32 >= unread })
 	}
-	entries := t.sortedEntries()
-	for ; len(entries) > 0 && entries[0]>>32 < unread; entries = entries[1:] {
-		_, group := splitEntry(entries[0])
-		if err := visit(group); err != nil {
-			return false, err
+	groups := make([]int, 0, min(whole, keysAtOnce))
+	for i := range whole {
+		group := i
+		if entries != nil {
+			_, group = splitEntry(entries[i])
+		}
+		if groups = append(groups, group); len(groups) == keysAtOnce || i == whole-1 {
+			if err := visit(groups); err != nil {
+				return false, err
+			}
+			groups = groups[:0]
 		}
 	}
-	t.carriedBytes = t.writePacks(w, entries)
+	t.carriedBytes = t.writePacks(w, entries[min(whole, len(entries)):])
 	return unread == noPack, nil
 }
 
@@ -126,5 +132,14 @@ func (t *table) drain(w state.Writer, budgetBytes int, sorted bool, visit func(g
 func (t *table) sortedEntries() []uint64 {
 	entries := slices.DeleteFunc(t.groups.slots, func(entry uint64) bool { return entry == 0 })
 	slices.Sort(entries)
+	for start, end := 0, 1; end <= len(entries); end++ {
+		if end < len(entries) && entries[end]>>32 == entries[start]>>32 {
+			continue
+		}
+		if end-start > 1 {
+			slices.SortFunc(entries[start:end], t.groups.compareKeys)
+		}
+		start = end
+	}
 	return entries
 }

@@ -73,7 +73,7 @@ func (s *stage) closeAggregate(ctx context.Context) (frame.End, error) {
 	ending := aggregate.Ending{RecordTime: end.RecordTime, Flush: s.begin.Flush, Since: cmp.Or(end.Since, s.checkpoint.Batch)}
 	for {
 		s.turn.take()
-		done, err := s.aggregate.Close(&s.txn, s.Budget.tableBytes(), ending)
+		done, err := s.aggregate.Close(&s.txn, s.tableBytes(), ending)
 		if err != nil {
 			return end, err
 		}

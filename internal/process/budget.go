@@ -29,8 +29,15 @@ func (b *Budget) join() (leave func()) {
 
 func (b *Budget) share() int { return b.bytes / int(max(1, b.owners.Load())) }
 
-func (b *Budget) keyBytes() int   { return b.share() / 8 * 5 }
-func (b *Budget) tableBytes() int { return b.share() / 4 }
+func (b *Budget) keyBytes() int { return b.share() / 8 * 5 }
+
+// tableBytes is for open groups, which also get the share of the keys if there are none.
+func (t *task) tableBytes() int {
+	if t.dedup == nil {
+		return t.Budget.share()/4 + t.Budget.keyBytes()
+	}
+	return t.Budget.share() / 4
+}
 
 // A commit's bytes are copied on their way to the log, so they count double.
 func (b *Budget) commitBytes() int { return min(b.share()/16, maxCommitBytes) }

@@ -169,7 +169,7 @@ func (s *stage) full() bool {
 	if !s.committed { // partitions fill at one rate, and would otherwise all wait for the disk together
 		most = most * (s.partition%stagger + 1) / stagger
 	}
-	return pending >= most || (s.aggregate != nil && s.aggregate.Full(s.Budget.tableBytes()))
+	return pending >= most || (s.aggregate != nil && s.aggregate.Full(s.tableBytes()))
 }
 
 func (s *stage) handle(data []byte) error {

@@ -67,19 +67,18 @@ func (v *Value) packField(dst []byte, trim bool) []byte {
 func UnpackFields(src []byte, row []Value, fields []int) (rest []byte, err error) {
 	for _, i := range fields {
 		v := &row[i]
-		if len(src) > 256 { // which is more than any of these values
-			from := (*[257]byte)(src)
-			switch tag := uint(from[0]); {
-			case tag >= tagString:
-				v.SetText(from[1 : 1+tag-tagString : 257])
+		if len(src) > 9 {
+			switch tag := uint(src[0]); {
+			case tag >= tagString && tag-tagString < uint(len(src)):
+				v.SetText(src[1 : 1+tag-tagString])
 				src = src[1+tag-tagString:]
 				continue
 			case tag-tagInt <= 8:
-				v.set(Int, unzigzag(from[1:], tag-tagInt), 0)
+				v.set(Int, unzigzag(src[1:9], tag-tagInt), 0)
 				src = src[1+tag-tagInt:]
 				continue
-			case tag-tagDecimal <= 8 && from[1] <= maxPlaces:
-				v.set(Decimal, unzigzag(from[2:], tag-tagDecimal), from[1])
+			case tag-tagDecimal <= 8 && src[1] <= maxPlaces:
+				v.set(Decimal, unzigzag(src[2:10], tag-tagDecimal), src[1])
 				src = src[2+tag-tagDecimal:]
 				continue
 			}
