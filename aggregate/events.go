@@ -21,6 +21,8 @@ type events struct {
 	links     []link
 	last      []int32 // by group: an index in links, plus 1
 	joined    []byte
+	ahead     []int32
+	touched   byte // keeps prefetch from being optimised away
 }
 
 type link struct{ before, chunk, start, end int32 }
@@ -41,6 +43,29 @@ func (e *events) add(group int, v *record.Value, _ *stamp) {
 	e.chunks[n] = append(e.chunks[n], v.Text...)
 	e.links = append(withRoom(e.links, 1), link{e.last[group], int32(n), int32(start), int32(len(e.chunks[n]))})
 	e.last[group] = int32(len(e.links))
+}
+
+// prefetch brings in the records of some groups. No load waits for another of its pass.
+func (e *events) prefetch(groups []int) {
+	e.ahead = e.ahead[:0]
+	for _, group := range groups {
+		e.ahead = append(e.ahead, e.last[group])
+	}
+	for ahead := e.ahead; len(ahead) > 0; {
+		for _, at := range ahead {
+			e.touched += byte(e.links[at-1].end)
+		}
+		left := ahead[:0]
+		for _, at := range ahead {
+			l := &e.links[at-1]
+			chunk := e.chunks[l.chunk]
+			e.touched += chunk[l.start] + chunk[(l.start+l.end)/2] + chunk[l.end-1]
+			if l.before > 0 {
+				left = append(left, l.before)
+			}
+		}
+		ahead = left
+	}
 }
 
 // of returns a group's records, in any order. They are valid until the next call.
@@ -111,17 +136,21 @@ func (s *sessions) weave(e *entry, arrivals int) error {
 	if err := s.readEvents(e, s.table.columns[0].(*events).of(arrivals)); err != nil {
 		return err
 	}
-	slices.SortFunc(s.parts, func(a, b part) int {
+	s.order = s.order[:0]
+	for i := range s.parts {
+		s.order = append(s.order, &s.parts[i])
+	}
+	slices.SortFunc(s.order, func(a, b *part) int {
 		if a.late != b.late {
 			return map[bool]int{true: -1, false: 1}[a.late]
 		}
 		return a.first.Compare(b.first)
 	})
 	e.open = e.open[:0]
-	for parts := s.parts; len(parts) > 0; {
+	for parts := s.order; len(parts) > 0; {
 		whole, opens, n := parts[0].session, parts[0].opens, 1
 		for ; n < len(parts) && parts[n].late == whole.late && s.Rules.continues(&whole, &parts[n].session); n++ {
-			next := &parts[n]
+			next := parts[n]
 			if next.last.After(whole.last) {
 				whole.last = next.last
 			}
@@ -139,7 +168,9 @@ func (s *sessions) weave(e *entry, arrivals int) error {
 func (s *sessions) readEvents(e *entry, packed []byte) error {
 	r := reader{rest: packed}
 	for len(r.rest) > 0 {
-		p := part{at: r.stamp()}
+		s.parts = append(s.parts, part{})
+		p := &s.parts[len(s.parts)-1]
+		p.at = r.stamp()
 		head := r.take(5)
 		if r.err != nil {
 			break
@@ -152,27 +183,28 @@ func (s *sessions) readEvents(e *entry, packed []byte) error {
 			reason = fmt.Errorf("late: dated %s, and its session ended at %s and has closed; replay it as a further row, or see close.grace",
 				record.TimeValue(t), record.TimeValue(e.closed))
 		}
-		if p.late = reason != nil; !p.late || flags&excused != 0 {
-			s.parts = append(s.parts, p)
-		} else if err := s.reject(&p, reason); err != nil {
-			return err
+		if p.late = reason != nil; p.late && flags&excused == 0 {
+			if err := s.reject(p, reason); err != nil {
+				return err
+			}
+			s.parts = s.parts[:len(s.parts)-1]
 		}
 	}
 	return r.err
 }
 
 // join gives a session a group, and takes its parts into that.
-func (s *sessions) join(e *entry, whole session, parts []part, opened bool) (err error) {
+func (s *sessions) join(e *entry, whole session, parts []*part, opened bool) (err error) {
 	if !opened {
 		for i := 0; err == nil && i < len(parts); i++ {
-			err = s.reject(&parts[i], errUnmatched)
+			err = s.reject(parts[i], errUnmatched)
 		}
 		return err
 	}
 	whole.group = s.newGroup()
 	e.open = append(e.open, whole)
 	for i := 0; err == nil && i < len(parts); i++ {
-		p := &parts[i]
+		p := parts[i]
 		if p.stored {
 			_, err = s.columns.merge(whole.group, p.values)
 			continue

@@ -18,7 +18,7 @@ const (
 	bytesPerKey    = 256
 	// Records that are closed straight from memory never go to state and back.
 	mostGatheredBytes = 32 << 20
-	keysAtOnce        = 1024
+	keysAtOnce        = 512
 )
 
 var markFormat = stored.Format{Name: "an aggregate's record time", Version: 1}
@@ -164,6 +164,9 @@ func (s *sessions) takeArrivals(w state.Writer, budgetBytes int) (bool, error) {
 			start := len(room)
 			room = s.Rules.appendEntryKey(room, s.table.groups.key(group))
 			keys[i] = slices.Clip(room[start:])
+		}
+		if !s.folds {
+			s.table.columns[0].(*events).prefetch(groups)
 		}
 		return s.update(w, keys, groups)
 	})

@@ -17,6 +17,7 @@ const noArrivals = -1
 type work struct {
 	entry    entry
 	parts    []part
+	order    []*part
 	columns  columns
 	groups   int
 	counters []*counter

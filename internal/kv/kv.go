@@ -196,7 +196,7 @@ func (db *DB) Close() error {
 	var err error
 	if db.Err() == nil {
 		if db.purpose == Cache {
-			err = db.guard(db.pebble.Flush)
+			err = db.guard(db.startFlush)
 		}
 		if err = errors.Join(err, db.guard(db.pebble.Close)); err != nil {
 			return err
@@ -209,6 +209,16 @@ func (db *DB) Close() error {
 	if db.abandon(db.pebble.Close) {
 		err = errors.Join(err, db.lock.Close())
 	}
+	return err
+}
+
+// startFlush leaves the wait to Pebble's Close. After a whole flush, that would
+// also wait for the compaction that the flush sets off.
+func (db *DB) startFlush() error {
+	for db.pebble.Metrics().Flush.NumInProgress > 0 && db.broken.Err() == nil { // Close lets no second flush start
+		time.Sleep(5 * time.Millisecond)
+	}
+	_, err := db.pebble.AsyncFlush()
 	return err
 }
 

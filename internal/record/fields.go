@@ -36,6 +36,9 @@ func appendFields(dst []byte, row []Value, fields []int, trim bool) []byte {
 				}
 				dst = dst[:at+1+length]
 				continue
+			case v.Type == String && length < 256-tagString:
+				dst = append(append(dst, tagString+byte(length)), v.Text...)
+				continue
 			case v.Type == Int:
 				word, size := zigzag(v.N)
 				to[0] = tagInt + byte(size)

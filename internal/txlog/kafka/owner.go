@@ -211,9 +211,14 @@ func transact(ctx context.Context, client *kgo.Client, records []*kgo.Record) er
 	// A produce that is under way ignores its context, and ends only with the client.
 	defer context.AfterFunc(ctx, client.Close)()
 	err := client.BeginTransaction()
-	if err == nil {
+	for err == nil && len(records) > 0 {
+		// Larger requests make the client and the broker fill fresh memory, which costs more than a round trip.
+		n := 0
+		for size := 0; n < len(records) && size < pieceBytes; n++ {
+			size += len(records[n].Value)
+		}
 		// franz-go commits even after a failed produce, so every result is checked first.
-		err = client.ProduceSync(ctx, records...).FirstErr()
+		err, records = client.ProduceSync(ctx, records[:n]...).FirstErr(), records[n:]
 	}
 	if err == nil {
 		err = client.EndTransaction(ctx, kgo.TryCommit)
