@@ -102,7 +102,6 @@ func (l *limits) pinned(name string, cores []uint64) variant {
 	return variant{system: &system{name: name, commands: func(t *trial) ([]invocation, error) {
 		runs, err := weir.commands(t)
 		for i, run := range runs {
-			runs[i].env = append(runs[i].env, fmt.Sprint("GOMAXPROCS=", len(cores)))
 			runs[i].args = slices.Concat([]string{"taskset", "-c", strings.Join(list, ",")}, run.args)
 		}
 		return runs, err

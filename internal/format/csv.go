@@ -88,12 +88,13 @@ func findAll(text []byte, c byte) uint64 {
 // included. That is 0 if the row may go on and data is not final.
 //
 // A cell with broken quotes ends the row with the line that the cell began on.
-// One stray quote thus costs one row, and no text is scanned more than twice.
+// One stray quote thus costs one row, and no text is scanned more than three times.
 func (c *csvSplitter) quoted(data []byte, final bool) (size int, err error) {
 	c.reset()
 	for start := 0; ; {
 		var end int // of the cell, at its delimiter
 		if open := c.skipSpaces(data, start); open < len(data) && data[open] == '"' {
+			open = c.simpleCells(data, open)
 			var closed bool
 			if end, closed = c.quotedCell(data, open); !closed && (final || end < len(data)) {
 				return c.endOfLine(data, open, final), errOpenQuote
@@ -116,6 +117,24 @@ func (c *csvSplitter) quoted(data []byte, final bool) (size int, err error) {
 		}
 		start = end + 1
 	}
+}
+
+// simpleCells adds cells for as long as just a delimiter lies between one's second
+// quote and the next one's first. It returns where the last of those opens.
+func (c *csvSplitter) simpleCells(data []byte, open int) int {
+	for from := open + 1; from < len(data); from += 64 {
+		for found := findAll(data[from:], '"'); found != 0; found &= found - 1 {
+			switch quote := from + bits.TrailingZeros64(found); {
+			case quote == open:
+			case quote+2 < len(data) && data[quote+1] == c.delimiter && data[quote+2] == '"':
+				c.add(data[open+1 : quote])
+				open = quote + 2
+			default:
+				return open
+			}
+		}
+	}
+	return open
 }
 
 // quotedCell adds the cell whose opening quote is at open.

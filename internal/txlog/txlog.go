@@ -43,7 +43,7 @@ type Topic struct {
 
 // Log is a set of topics.
 type Log interface {
-	// Create makes the topics that are missing.
+	// Create makes the topics that are missing, the first before the others.
 	Create(ctx context.Context, partitions int, topics ...Topic) error
 	// Topics returns the partition count of each topic whose name has the prefix.
 	Topics(ctx context.Context, prefix string) (map[string]int, error)

@@ -86,7 +86,10 @@ func Open(disk vfs.FS, dir string, memoryBytes int) (*Log, error) {
 }
 
 // Close implements txlog.Log.
-func (l *Log) Close() error { return l.db.Close() }
+func (l *Log) Close() error {
+	l.segments.removing.Wait()
+	return l.db.Close()
+}
 
 // Create implements txlog.Log.
 func (l *Log) Create(_ context.Context, partitions int, topics ...txlog.Topic) error {

@@ -150,10 +150,10 @@ func TestConsumedSegmentsAreReusedAndThenDeleted(t *testing.T) {
 		f.Reads(o, message(19))
 		f.Must(f.Commit(o, nil))
 	})
+	f.Must(l.Close())
 	if names, _ := disk.List("data/segments"); len(names) != 0 {
 		t.Errorf("the segments are %v, want none", names)
 	}
-	f.Must(l.Close())
 }
 
 func TestBadSegmentsAreRefused(t *testing.T) {

@@ -29,8 +29,11 @@ const inlineBytes = 64 << 10
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Writing over a file takes half as long as filling a new one, so this much of
-// consumed segments is kept for as long as any message is unread.
-const mostSpareBytes = 128 << 20
+// consumed segments is kept while messages are unread and more keep coming.
+const mostSpareBytes, staleReleases = 128 << 20, 4
+
+// Removing a file takes a while, so no commit waits for it.
+const removers = 2
 
 // segments is the folder of segment files. Each is named by the sequence number
 // that it first started with, and does not change while it has unread messages.
@@ -42,6 +45,9 @@ type segments struct {
 	unread map[uint64]int   // messages left, by segment
 	sizes  map[uint64]int64 // of the files written since Open
 	spares []uint64
+	stale  int // releases since the last write
+
+	removing sync.WaitGroup
 }
 
 func (s *segments) path(segment uint64) string {
@@ -82,7 +88,7 @@ func (s *segments) write(first uint64, messages []txlog.Message) ([]entry, error
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unread[segment], s.sizes[segment] = len(entries), max(s.sizes[segment], size)
+	s.unread[segment], s.sizes[segment], s.stale = len(entries), max(s.sizes[segment], size), 0
 	return entries, nil
 }
 
@@ -143,16 +149,23 @@ func (s *segments) release(entries []entry) {
 			s.spares = append(s.spares, e.Segment)
 		}
 	}
-	var spareBytes int64
+	if len(entries) > 0 {
+		s.stale++
+	}
+	spareBytes, idle := int64(0), len(s.unread) == 0 || s.stale > staleReleases
 	for i, spare := range slices.Backward(s.spares) {
-		if spareBytes += s.sizes[spare]; spareBytes > mostSpareBytes || len(s.unread) == 0 || s.sizes[spare] == 0 {
+		if spareBytes += s.sizes[spare]; spareBytes > mostSpareBytes || idle || s.sizes[spare] == 0 {
 			empty, s.spares = append(empty, spare), slices.Delete(s.spares, i, i+1)
 			delete(s.sizes, spare)
 		}
 	}
 	s.mu.Unlock()
-	for _, segment := range empty {
-		_ = s.disk.Remove(s.path(segment)) // the next Open sweeps what stays
+	for some := range slices.Chunk(empty, len(empty)/removers+1) {
+		s.removing.Go(func() {
+			for _, segment := range some {
+				_ = s.disk.Remove(s.path(segment)) // the next Open sweeps what stays
+			}
+		})
 	}
 }
 

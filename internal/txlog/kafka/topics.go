@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 
 	"example.com/weir/internal/txlog"
 )
@@ -54,15 +55,24 @@ func topicConfig(t txlog.Topic, minInSync int) map[string]*string {
 
 // Create implements txlog.Log. It also refuses an existing topic that could drop data.
 func (l *Log) Create(ctx context.Context, partitions int, topics ...txlog.Topic) error {
-	for _, t := range topics {
-		if err := l.retry(ctx, func() error { return l.create(ctx, partitions, t) }); err != nil {
-			return fmt.Errorf("topic %s: %w", t.Name, err)
+	var rest errgroup.Group
+	for i, t := range topics {
+		if i > 0 {
+			rest.Go(func() error { return l.ensure(ctx, partitions, t) })
+		} else if err := l.ensure(ctx, partitions, t); err != nil {
+			return err
 		}
 	}
-	for _, t := range topics {
-		if err := l.retry(ctx, func() error { return l.checkConfig(ctx, t) }); err != nil {
-			return fmt.Errorf("topic %s: %w", t.Name, err)
-		}
+	return rest.Wait()
+}
+
+func (l *Log) ensure(ctx context.Context, partitions int, t txlog.Topic) error {
+	err := l.retry(ctx, func() error { return l.create(ctx, partitions, t) })
+	if err == nil {
+		err = l.retry(ctx, func() error { return l.checkConfig(ctx, t) })
+	}
+	if err != nil {
+		return fmt.Errorf("topic %s: %w", t.Name, err)
 	}
 	return nil
 }
