@@ -252,8 +252,8 @@ func (s *sessions) save(w state.Writer, key, stored []byte) {
 		if cap(s.kept) < len(s.event) {
 			s.kept = make([]byte, 0, max(len(s.event), 16<<10))
 		}
-		value := append(s.kept, s.event...)
-		w.Put(key, slices.Clip(value))
-		s.kept = value[len(value):]
+		s.kept = append(s.kept, s.event...)
+		w.Put(key, slices.Clip(s.kept))
+		s.kept = s.kept[len(s.kept):]
 	}
 }

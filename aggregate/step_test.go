@@ -130,3 +130,29 @@ func TestEachSessionClosesOnceAndLeavesNothingBehind(t *testing.T) {
 		t.Errorf("%d keys are left in state", len(store))
 	}
 }
+
+func TestSessionsWhoseKeysShareAHashStayApart(t *testing.T) {
+	var twins []int64
+	for n, seen := int64(0), map[uint32]int64{}; len(twins) < 8; n++ {
+		hash := hashKey(record.AppendKey(nil, []record.Value{integer(n)}, []int{0}))
+		if other, found := seen[hash]; found {
+			twins = append(twins, other, n)
+		}
+		seen[hash] = n
+	}
+	spec := Spec{By: []int{0}, Time: 1, Values: []Call{{Function: "count", Field: -1}}, Rules: &Rules{Ends: -1, Joins: -1, Idle: time.Hour}}
+	random, store, start := rand.New(rand.NewPCG(1, 0)), statetest.Map{}, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	want := map[int64][]string{}
+	for range 3 {
+		var rows [][]record.Value
+		for i, key := range twins {
+			want[key] = []string{fmt.Sprint(3 * (i + 1))}
+			rows = append(rows, slices.Repeat([][]record.Value{{integer(key), record.TimeValue(start)}}, i+1)...)
+		}
+		random.Shuffle(len(rows), func(a, b int) { rows[a], rows[b] = rows[b], rows[a] })
+		runBatch(t, random, spec, store, Ending{RecordTime: start}, rows)
+	}
+	if got, _ := runBatch(t, random, spec, store, Ending{RecordTime: start, Flush: true}, nil); !maps.EqualFunc(got, want, slices.Equal) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -21,7 +21,7 @@ func TestRunEqualsTheReference(t *testing.T) {
 				equal(s, "output files after it", len(u.outputFiles()), files)
 				u.checkExact()
 
-				u.addBatch(2, u.run, "--memory", "200kB") // too little for its groups
+				u.addBatch(2, u.run, "--memory", "200kB") // too little for its groups, or for the ids so far
 			})
 		})
 	}

@@ -82,7 +82,7 @@ func (h *headerFinder) mayHoldHeader(block []byte) bool {
 			line = block[:end]
 		}
 		block = block[min(len(line)+1, len(block)):]
-		if line = trimNewline(line); len(line) == 0 || !(mayEdge(&h.first, line[0]) || mayEdge(&h.last, line[len(line)-1])) {
+		if line = trimNewline(line); len(line) == 0 || (!mayEdge(&h.first, line[0]) && !mayEdge(&h.last, line[len(line)-1])) {
 			continue
 		}
 		if first := bytes.IndexByte(line, l.Delimiter); first >= 0 && (h.isName(line[:first]) || h.isName(line[bytes.LastIndexByte(line, l.Delimiter)+1:])) {

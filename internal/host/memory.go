@@ -1,7 +1,7 @@
 package host
 
 // The program itself, its stacks and its connections take about this much.
-const baseBytes = 48 << 20
+const baseBytes = 56 << 20
 
 // Memory is how Options.MemoryBytes is shared out. What is left is room for garbage.
 type Memory struct {

@@ -76,6 +76,23 @@ func TestAStoreSurvivesAPowerCut(t *testing.T) {
 	check(t, errors.Join(db.Close(), after.Close()))
 }
 
+func TestAClosedCacheKeepsItsLastCommits(t *testing.T) {
+	disk := vfs.NewMem()
+	for commits := range 12 { // some end as Pebble flushes a full memtable
+		db := open(t, disk, Cache)
+		for range commits {
+			b := db.NewBatch(0)
+			b.Set("filler", nil, make([]byte, 200<<10))
+			check(t, b.Commit())
+		}
+		space := Space(rune('A' + commits))
+		check(t, errors.Join(set(db, space, "last"), db.Close()))
+		db = open(t, disk, Cache)
+		holds(t, db.Reader(space), "", "last")
+		check(t, db.Close())
+	}
+}
+
 func TestASecondOpenIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	db, err := Open(vfs.Default, dir, Cache, 0)

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +12,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const (
-	fetchBytes   = 4 << 20
-	maxFetchWait = 500 * time.Millisecond
-)
+const maxFetchWait = 500 * time.Millisecond
+
+// fetchBytes shrinks with the cache, as every partition holds a fetch. A broker sends one batch of any size.
+func (c Config) fetchBytes() int32 { return int32(min(4<<20, cmp.Or(c.CacheBytes/32, 4<<20))) }
 
 var decompressor = kgo.DefaultDecompressor()
 
@@ -73,7 +74,7 @@ func recreated(s slot) error {
 }
 
 func (c *cursor) fetchOnce(ctx context.Context, wait time.Duration) ([]*kgo.Record, error) {
-	partition := kmsg.NewFetchRequestTopicPartition()
+	partition, fetchBytes := kmsg.NewFetchRequestTopicPartition(), c.log.config.fetchBytes()
 	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = c.slot.partition, c.next, fetchBytes
 	request := kmsg.NewPtrFetchRequest()
 	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes

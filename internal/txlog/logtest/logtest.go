@@ -142,6 +142,7 @@ func Run(t *testing.T, backend Backend) {
 		"ranges go both ways":                  rangesGoBothWays,
 		"anyone can send":                      anyoneCanSend,
 		"a watcher is woken":                   watcherIsWoken,
+		"what is ready needs no wait":          readyNeedsNoWait,
 		"waiting ends":                         waitingEnds,
 		"deleted topics come back empty":       deletedTopicsComeBackEmpty,
 	} {
@@ -169,6 +170,18 @@ func stateOutlivesOwner(f, other *Fixture) {
 	})
 	f.With(0, func(o txlog.Owner) { f.Holds(o, kv{"b": "two", "c": "4"}) })
 	f.With(1, func(o txlog.Owner) { f.Holds(o, kv{}) })
+}
+
+func readyNeedsNoWait(f, _ *Fixture) {
+	f.With(1, func(o txlog.Owner) { f.Must(f.Commit(o, nil, "one", "two")) })
+	f.With(0, func(o txlog.Owner) {
+		if f.Reads(o, "one"); !o.Ready(f.Stream) {
+			f.Fatal("the second message of a commit is not ready")
+		}
+		if message, err := o.Next(f.Context(), f.Stream, 0); string(message) != "two" || o.Ready(f.Stream) {
+			f.Fatalf("read %q, %v; ready for more: %t", message, err, o.Ready(f.Stream))
+		}
+	})
 }
 
 func onlyCommittedReadsAreConsumed(f, other *Fixture) {
