@@ -219,7 +219,7 @@ func (s *stopOnFetch) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _
 }
 
 func TestRebalanceDuringRestore(t *testing.T) {
-	n, want := newNode(t), table{"a": strings.Repeat("a", 3*fetchBytes), "b": "1"}
+	n, want := newNode(t), table{"a": strings.Repeat("a", 3*int(Config{}.fetchBytes())), "b": "1"}
 	n.other().With(0, func(o txlog.Owner) { n.Must(n.Commit(o, want)) })
 	ctx, revoke := context.WithCancel(t.Context())
 	n.log.options = append(n.log.options, kgo.WithHooks(&stopOnFetch{stop: revoke}))
