@@ -34,7 +34,11 @@ func chart(heats []*heat) string {
 		}
 		for _, e := range h.finished() {
 			y += rowHeight
-			class, whole, pale := "peer", int(longestBar*e.wall()/longest), int(longestBar*min(e.startUp(), e.wall())/longest)
+			startUp := e.startUp()
+			if h.input.repeats {
+				startUp *= float64(len(h.input.batches))
+			}
+			class, whole, pale := "peer", int(longestBar*e.wall()/longest), int(longestBar*min(startUp, e.wall())/longest)
 			if e.name == weirEmbedded || e.name == weirOnKafka {
 				class = "weir"
 			}

@@ -19,7 +19,7 @@ type limitsCommand struct {
 	ManyRows int      `default:"50000000" help:"Rows to compare with --rows."`
 	Runs     int      `default:"3" help:"Runs of each case, taken in turn."`
 	Keys     int      `default:"100000000" help:"Dedup keys to remember."`
-	Memory   []string `default:"64MB,128MB,256MB" help:"Values of --memory, to compare with its default."`
+	Memory   []string `default:"512MB,256MB,128MB" help:"Values of --memory, to compare with its default."`
 	Days     int      `default:"90" help:"Days to simulate."`
 	DayRows  int      `default:"500000" help:"Rows in each day's batch. With many fewer, Pebble's logs of fixed size are still filling after a month."`
 	Keep     string   `default:"7d" help:"How long the simulated workflow keeps ids, files, rejects, duplicates and its audit."`

@@ -29,7 +29,7 @@ type loadedRun struct {
 	hash   uint64
 }
 
-// More keys than this are not loaded until it is clear that many are coming.
+// More keys than this are sifted at first, and loaded only after siftsBeforeLoad.
 const quickKeys = 1 << 18
 
 // Open returns the Set of the keys in store. New keys are grouped for expiry to suit keep.
@@ -83,7 +83,7 @@ func (l *Loader) begin(store state.Reader, most, limitBytes int) error {
 		return nil
 	})
 	if *l = (Loader{}); total <= most {
-		l.set = &Set{LimitBytes: limitBytes, index: newIndex(withRoom(total, limitBytes)), whole: true}
+		l.set = &Set{LimitBytes: limitBytes, index: newIndex(keysWithRoom(total, limitBytes)), whole: true}
 	}
 	return err
 }

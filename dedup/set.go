@@ -64,7 +64,7 @@ func (s *Set) Prefetch(keys []*Key) {
 // Expect makes room for that many more keys, as one table is cheaper than several that double.
 func (s *Set) Expect(keys int) {
 	if wanted := s.tags.used + keys; s.whole && wanted >= s.tags.most() && fits(wanted, s.LimitBytes) {
-		s.tags.resize(max(wanted, withRoom(s.tags.used, s.LimitBytes)), nil)
+		s.tags.resize(max(wanted, keysWithRoom(s.tags.used, s.LimitBytes)), nil)
 	}
 }
 
@@ -197,8 +197,8 @@ func (s *Set) delete(r *run) {
 	s.deleted, s.dirtyBytes = append(s.deleted, r.appendStateKey(nil)), s.dirtyBytes+runKeyBytes
 }
 
-// withRoom allows for a quarter more keys, as far as the limit does.
-func withRoom(keys, limitBytes int) int { return max(keys, min(keys/4*5, mostKeys(limitBytes))) + 4 }
+// keysWithRoom allows for a quarter more keys, as far as the limit does.
+func keysWithRoom(keys, limitBytes int) int { return max(keys, min(keys/4*5, mostKeys(limitBytes))) + 4 }
 
 func (s *Set) dropExpiredTags() {
 	renumber, live := make([]uint32, len(s.runs)), s.runs[:1]
@@ -210,7 +210,7 @@ func (s *Set) dropExpiredTags() {
 	for stamp, number := range s.open {
 		s.open[stamp] = renumber[number]
 	}
-	s.tags.resize(withRoom(s.tags.used-s.expiredKeys, s.LimitBytes), renumber)
+	s.tags.resize(keysWithRoom(s.tags.used-s.expiredKeys, s.LimitBytes), renumber)
 	s.runs, s.expiredKeys, s.latest, s.read = live, 0, 0, 0
 }
 

@@ -15,7 +15,7 @@ func (s *Set) Whole() bool { return s.whole }
 // become Whole instead. All changes so far must be committed.
 func (s *Set) Sift(keys []Key) error {
 	if s.sifts++; s.sifts > siftsBeforeLoad && fits(s.storedKeys+len(keys), s.LimitBytes) {
-		s.index, s.whole = newIndex(withRoom(s.storedKeys+len(keys), s.LimitBytes)), true
+		s.index, s.whole = newIndex(keysWithRoom(s.storedKeys+len(keys), s.LimitBytes)), true
 		return (&Loader{set: s}).catchUp(s.store)
 	}
 	wanted := newSieve(keys)

@@ -39,6 +39,21 @@ func TestSignalStopsRunCleanly(t *testing.T) {
 	}
 }
 
+// With this many stored keys a partition sifts, and takes many frames between two commits.
+func TestASiftKeepsToTheCommitInterval(t *testing.T) {
+	u := newUsage(embedded(t), 1)
+	u.RowsPerFile = 300_000
+	u.addFiles(1)
+	u.run()
+	read := u.addFiles(1)
+	p := u.start("weir", "run", workflowFile, "--max-rate", "20", "--watch", "--listen", "127.0.0.1:0")
+	u.until(func() error { return says(p.Stderr.String(), "Console:") })
+	u.until(func() error { return expect(u.status().Backlog == read, "not all is collected") })
+	u.must(p.Stop())
+	left := u.status().Backlog
+	u.must(expect(left > read*9/10, "one commit took %d of %d records", read-left, read))
+}
+
 func TestWatchTakesFilesAsTheyCome(t *testing.T) {
 	onBoth(t, func(s *site) {
 		u := newUsage(s, 4)

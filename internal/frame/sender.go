@@ -24,7 +24,7 @@ type Sender struct {
 	open   [][]byte // by partition
 	full   []txlog.Message
 	sent   []txlog.Message
-	large  bool // the last frame was
+	large  bool // frames have been filling up, so new ones start at full size
 
 	// Counts is the records sent to each partition. The caller commits it, and
 	// gives it to the Sender that goes on with the batch.

@@ -42,7 +42,7 @@ func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (mes
 	}
 	var keys []dedup.Key
 	const bytesPerKey = 80 // in the sieve, the tag table and a run
-	for size := 0; size == 0 || size+bytesPerKey*len(keys) < s.Budget.keyBytes(); wait = 0 {
+	for size := 0; size == 0 || (size+bytesPerKey*len(keys) < s.Budget.keyBytes() && s.fitsInterval(len(keys))); wait = 0 {
 		data, err := s.nextMessage(ctx, topic, wait)
 		if err != nil {
 			return nil, err
@@ -66,4 +66,9 @@ func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (mes
 		return messages, nil
 	}
 	return messages, s.dedup.Sift(keys)
+}
+
+// fitsInterval reports whether the rate limit, which all partitions share, lets that many records through between two commits.
+func (s *stage) fitsInterval(records int) bool {
+	return s.Rate == nil || float64(records*s.Plan.Partition.MaxScaleFactor) < float64(s.Rate.Limit())*s.CommitInterval.Seconds()
 }

@@ -155,6 +155,7 @@ func (s *stage) account(ctx context.Context, records int64) {
 	}
 }
 
+// Partitions fill at one rate, and would all wait for the disk together. So their first commits come in this many sizes.
 const stagger = 6
 
 func (s *stage) full() bool {
@@ -166,7 +167,7 @@ func (s *stage) full() bool {
 		pending += s.dedup.PendingBytes()
 	}
 	most := s.Budget.commitBytes()
-	if !s.committed { // partitions fill at one rate, and would otherwise all wait for the disk together
+	if !s.committed {
 		most = most * (s.partition%stagger + 1) / stagger
 	}
 	return pending >= most || (s.aggregate != nil && s.aggregate.Full(s.tableBytes()))

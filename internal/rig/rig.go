@@ -17,10 +17,12 @@ import (
 )
 
 // Root returns the top of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
+func Root() string { return root() }
+
+var root = sync.OnceValue(func() string {
+	mod, _ := exec.Command("go", "env", "GOMOD").Output() // whatever needs the checkout fails without it
+	return filepath.Dir(strings.TrimSpace(string(mod)))
+})
 
 // Build builds weir, collector and worker into dir.
 func Build(dir string) error {

@@ -17,6 +17,7 @@ var ErrNewer = errors.New("upgrade Weir to read it")
 type Format struct {
 	Name    string
 	Version byte
+	Oldest  byte // that can be read, if not 1. No release wrote an older one
 }
 
 // Open checks the version byte and returns what follows it.
@@ -27,6 +28,9 @@ func (f Format) Open(data []byte) ([]byte, error) {
 	case data[0] > f.Version:
 		return nil, fmt.Errorf("%s has format version %d, and this Weir reads up to version %d; %w",
 			f.Name, data[0], f.Version, ErrNewer)
+	case data[0] < f.Oldest:
+		return nil, fmt.Errorf("%s has format version %d, which no release of Weir reads; finish with the build that wrote it, "+
+			"or start afresh under another workflow name", f.Name, data[0])
 	}
 	return data[1:], nil
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func TestOlderIsReadAndNewerRefusedByName(t *testing.T) {
-	old, current := Format{"a plan", 1}, Format{"a plan", 2}
+	old, current := Format{Name: "a plan", Version: 1}, Format{Name: "a plan", Version: 2}
 	if got := string(old.Marshal([]int{7})); got != "\x01[7]" {
 		t.Errorf("stored as %q", got)
 	}
@@ -22,9 +22,16 @@ func TestOlderIsReadAndNewerRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAVersionBeforeTheOldestIsRefused(t *testing.T) {
+	_, err := Format{Name: "a plan", Version: 3, Oldest: 2}.Open([]byte("\x01[7]"))
+	if err == nil || !strings.HasPrefix(err.Error(), "a plan has format version 1, which no release") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDamageIsNamed(t *testing.T) {
 	for _, data := range []string{"", "\x007", "\x01", "\x01[7", "\x01\"seven\""} {
-		if err := (Format{"a plan", 1}).Unmarshal([]byte(data), new(int)); err == nil || !strings.HasPrefix(err.Error(), "a plan is damaged") {
+		if err := (Format{Name: "a plan", Version: 1}).Unmarshal([]byte(data), new(int)); err == nil || !strings.HasPrefix(err.Error(), "a plan is damaged") {
 			t.Errorf("%q gives %v", data, err)
 		}
 	}

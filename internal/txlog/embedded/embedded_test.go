@@ -37,6 +37,46 @@ func TestConformance(t *testing.T) {
 	})
 }
 
+func TestANewSegmentNeverTakesTheNameOfAReusedOne(t *testing.T) {
+	disk, ctx := vfs.NewMem(), t.Context()
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	large := func(partition, n int) *txlog.Txn {
+		return &txlog.Txn{Messages: []txlog.Message{{Stream: "s", Partition: partition, Data: []byte(message(n))}}}
+	}
+	l := open(t, disk, "data")
+	must(l.Create(ctx, 3, txlog.Topic{Name: "s"}, txlog.Topic{Name: "t"}))
+	must(l.Send(ctx, large(2, 1))) // stays unread, so that spares are kept
+
+	// A commit gets its number, and stalls while a later one is written and consumed.
+	stalled, batch := large(0, 3), l.db.NewBatch(0)
+	first, _, err := (&owner{log: l}).prepare(stalled, batch)
+	must(errors.Join(err, l.Send(ctx, large(1, 5))))
+	o, err := l.Own(ctx, "t", 1)
+	must(err)
+	_, err = o.Next(ctx, "s", 0)
+	must(errors.Join(err, o.Commit(ctx, &txlog.Txn{})))
+	sent, err := l.segments.write(first, stalled.Messages)
+	if must(err); sent[0].Segment <= first {
+		t.Fatalf("message %d is in segment %d, which is not a later one's", first, sent[0].Segment)
+	}
+	batch.Set(slot{"s", 0}.in(messageSpace), sent[0].key(), sent[0].value())
+	must(errors.Join(batch.Commit(), l.Close()))
+
+	l = open(t, disk, "data")
+	must(l.Send(ctx, large(1, 7)))
+	o, err = l.Own(ctx, "t", 0)
+	must(err)
+	data, err := o.Next(ctx, "s", 0)
+	if must(errors.Join(err, l.Close())); string(data) != message(3) {
+		t.Errorf("read %.10q", data)
+	}
+}
+
 // message is in a segment for odd numbers, and inline for even ones.
 func message(n int) string { return fmt.Sprint(n, strings.Repeat(".", n%2*inlineBytes)) }
 

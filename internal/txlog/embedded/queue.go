@@ -67,7 +67,7 @@ func (l *Log) loadQueues() error {
 		}
 		e.sequence, e.inline = binary.BigEndian.Uint64(rest[2:]), slices.Clone(body[used:])
 		l.queue(slot{string(topic), int(binary.BigEndian.Uint16(rest))}).push(e)
-		l.sequence = max(l.sequence, e.sequence+1)
+		l.sequence = max(l.sequence, e.sequence+1, e.Segment+1) // a reused segment may be named after a later message
 		if e.Segment != 0 {
 			l.segments.unread[e.Segment]++
 		}
