@@ -1,5 +1,7 @@
 package host
 
+import "example.com/weir/internal/kv"
+
 // The program itself, its stacks and its connections take about this much.
 const baseBytes = 56 << 20
 
@@ -18,6 +20,9 @@ func Shares(o Options) Memory {
 	// Below twice the base the bound is out of reach, and the shares only keep shrinking.
 	free := max(o.MemoryBytes-baseBytes, o.MemoryBytes/2)
 	m := Memory{PartitionBytes: free / 2, CollectorCommitBytes: min(free/64, 16<<20), StoreBytes: free / 8}
-	m.RuntimeBytes = max(free-m.StoreBytes, baseBytes)
+	if kv.OffHeap {
+		free -= m.StoreBytes
+	}
+	m.RuntimeBytes = max(free, baseBytes)
 	return m
 }
