@@ -198,7 +198,9 @@ func (s *Set) delete(r *run) {
 }
 
 // keysWithRoom allows for a quarter more keys, as far as the limit does.
-func keysWithRoom(keys, limitBytes int) int { return max(keys, min(keys/4*5, mostKeys(limitBytes))) + 4 }
+func keysWithRoom(keys, limitBytes int) int {
+	return max(keys, min(keys/4*5, mostKeys(limitBytes))) + 4
+}
 
 func (s *Set) dropExpiredTags() {
 	renumber, live := make([]uint32, len(s.runs)), s.runs[:1]

@@ -111,6 +111,7 @@ func (n node) window() *aggregate.Window {
 }
 
 func (n node) value(name string) Value {
+	n.shape.describe("A function of a field: " + strings.Join(aggregate.Functions(), ", ") + ".")
 	m := call.FindStringSubmatch(n.text())
 	if m == nil {
 		n.failf("%q is not a function of a field, such as sum(charge) or count(); to compute with results, add a map step after this one", n.text())

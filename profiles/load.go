@@ -28,28 +28,38 @@ const (
 // The name is part of topic names, whose parts are joined with dots.
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
+var workflowProfiles = []string{"partition", "dedup", "aggregate", "format", "inter_workflow"}
+
 // Load reads a workflow file. Its error holds one *Error for each mistake.
 func Load(path string) (*Workflow, error) {
-	r := newReader(path, "partition", "dedup", "aggregate", "format", "inter_workflow")
+	r := newReader(path, workflowProfiles...)
 	top, err := r.readYAML(path)
 	if err != nil {
 		return nil, err
 	}
+	w := top.workflow()
+	if err := r.mistakes(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (n node) workflow() *Workflow {
 	w := &Workflow{
-		File:       path,
-		Dir:        filepath.Dir(path),
+		File:       n.at.File,
+		Dir:        n.dir,
 		Partition:  Partition{MaxScaleFactor: defaultScaleFactor},
 		Collect:    Collect{Remember: defaultKeep, Settle: defaultSettle, Format: Format{MaxRecordBytes: defaultMaxRecordBytes}},
 		Audit:      Audit{Keep: defaultAuditKeep},
 		Rejects:    Listing{Keep: defaultAuditKeep},
 		Duplicates: Listing{Keep: defaultKeep},
 	}
-	top.pairs(func(key string, value node) {
+	n.pairs(func(key string, value node) {
 		if key == "profiles" {
 			value.defineProfiles(w.Dir)
 		}
 	})
-	top.read(keys{
+	n.read(keys{
 		"profiles":   func(node) {},
 		"name":       func(n node) { w.Name = n.name() },
 		"partition":  func(n node) { n.orProfile("partition").readPartition(&w.Partition) },
@@ -63,10 +73,7 @@ func Load(path string) (*Workflow, error) {
 	if w.Audit.Manifests == "" {
 		w.Audit.Manifests, w.Audit.RemoteManifests = w.Forward.manifests()
 	}
-	if err := r.mistakes(); err != nil {
-		return nil, err
-	}
-	return w, nil
+	return w
 }
 
 // newReader takes the kinds of profile that a file can have, besides those for connections.
@@ -116,6 +123,7 @@ func (n node) defineProfiles(dir string) {
 
 // orProfile returns the profile that the node names, or else the node.
 func (n node) orProfile(kind string) node {
+	n.shape.noteText()
 	if !n.isText() || n.isEmpty() {
 		return n
 	}
@@ -139,6 +147,7 @@ func (n node) readPartition(p *Partition) {
 }
 
 func (n node) name() string {
+	n.shape.describe("Up to 64 letters, digits, - and _.")
 	if !validName.MatchString(n.text()) {
 		n.failf("%q is not a valid name; use up to 64 letters, digits, - and _", n.text())
 	}

@@ -36,6 +36,8 @@ type node struct {
 	yaml *yaml.Node
 	at   Position
 	path string // such as collect.fields.ts
+	// shape is nil but in a survey.
+	shape *shape
 }
 
 // failf notes a mistake, unless one is already known on that line.
@@ -51,7 +53,7 @@ func (n node) failf(format string, args ...any) {
 }
 
 func (n node) child(y *yaml.Node, line int, path string) node {
-	c := node{n.reader, y, Position{n.at.File, line}, path}
+	c := node{reader: n.reader, yaml: y, at: Position{n.at.File, line}, path: path}
 	if y.Kind == yaml.AliasNode {
 		c.yaml = y.Alias
 	}
@@ -72,6 +74,10 @@ func (n node) isEmpty() bool { return n.isText() && n.yaml.Value == "" }
 
 // pairs visits a mapping in the order written.
 func (n node) pairs(visit func(key string, value node)) {
+	if n.shape != nil {
+		n.surveyPairs(visit)
+		return
+	}
 	if n.yaml.Kind != yaml.MappingNode && !n.isEmpty() {
 		n.failf("expected keys and values, such as `key: value`")
 		return
@@ -93,6 +99,10 @@ func (n node) pairs(visit func(key string, value node)) {
 type keys map[string]func(node)
 
 func (n node) read(known keys, required ...string) {
+	if n.shape != nil {
+		n.surveyKeys(known, required)
+		return
+	}
 	before := len(n.errors)
 	missing := slices.Clone(required)
 	n.pairs(func(key string, value node) {
@@ -113,6 +123,9 @@ func (n node) read(known keys, required ...string) {
 
 // items returns the items of a list. A single value is a list of one.
 func (n node) items() []node {
+	if n.shape != nil {
+		return n.surveyItems()
+	}
 	if n.isEmpty() {
 		return nil
 	}
@@ -128,6 +141,7 @@ func (n node) items() []node {
 
 // rawText returns a value as written, whatever type YAML would give it.
 func (n node) rawText() string {
+	n.shape.noteText()
 	if !n.isText() {
 		n.failf("expected a single value")
 	}
@@ -158,6 +172,7 @@ func (n node) refs() []Ref {
 
 // oneOf returns the choice that the value spells, in any letter case.
 func (n node) oneOf(choices ...string) string {
+	n.shape.noteChoices(choices)
 	text := n.text()
 	if !slices.Contains(choices, strings.ToLower(text)) {
 		n.failf("%q is not one of %s", text, strings.Join(choices, ", "))
@@ -170,6 +185,7 @@ func (n node) bool() bool {
 }
 
 func (n node) int(least, most int) int {
+	n.shape.noteRange(least, most)
 	value, err := strconv.Atoi(n.text())
 	if err != nil || value < least || value > most {
 		n.failf("%q is not a whole number from %d to %d", n.text(), least, most)
@@ -178,6 +194,7 @@ func (n node) int(least, most int) int {
 }
 
 func (n node) size(least, most uint64) int64 {
+	n.shape.describe("A size, such as 500kB, 16MB or 1GiB.")
 	value, err := humanize.ParseBytes(n.text())
 	if err != nil || value < least || value > most || strings.Contains(n.text(), ",") {
 		n.failf("%q is not a size from %s to %s", n.text(), humanize.Bytes(least), humanize.Bytes(most))
@@ -188,6 +205,7 @@ func (n node) size(least, most uint64) int64 {
 var days = regexp.MustCompile(`^(\d{1,5})([dw])(.*)$`)
 
 func (n node) duration(least time.Duration) time.Duration {
+	n.shape.describe("A duration, such as 90s, 15m, 12h, 30d or 2w.")
 	value, err := ParseDuration(n.text(), least)
 	if err != nil {
 		n.failf("%v", err)

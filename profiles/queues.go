@@ -48,16 +48,22 @@ func IsQueueFile(path string) bool {
 	return queues && !workflow
 }
 
-// LoadQueues reads queue files. With none there is only the standard queue.
-func LoadQueues(paths ...string) (*Queues, error) {
-	all := &Queues{
+var queueProfiles = []string{"calendar"}
+
+func defaultQueues() *Queues {
+	return &Queues{
 		Dir: ".", Queues: map[string]*Queue{}, Handlers: map[string]*Handler{}, SpoolBytes: 1_000_000_000, calendars: map[string]node{},
 		Large: LargeMessages{Threshold: 256_000, Limit: 1_000_000_000, OrphanAge: time.Hour},
 	}
+}
+
+// LoadQueues reads queue files. With none there is only the standard queue.
+func LoadQueues(paths ...string) (*Queues, error) {
+	all := defaultQueues()
 	var readers []*reader
 	var schedules []node
 	for _, path := range paths {
-		r := newReader(path, "calendar")
+		r := newReader(path, queueProfiles...)
 		top, err := r.readYAML(path)
 		if err != nil {
 			return nil, err
@@ -69,12 +75,7 @@ func LoadQueues(paths ...string) (*Queues, error) {
 		all.Queues[StandardQueue] = NewQueue(StandardQueue)
 	}
 	for _, n := range schedules {
-		n.pairs(func(name string, n node) {
-			if slices.ContainsFunc(all.Schedules, func(s jobs.Schedule) bool { return s.Name == name }) {
-				n.failf("is in an earlier file too")
-			}
-			n.schedule(name, all)
-		})
+		n.readSchedules(all)
 	}
 	var err error
 	for _, r := range readers {

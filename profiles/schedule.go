@@ -3,6 +3,7 @@ package profiles
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -10,6 +11,15 @@ import (
 	"example.com/weir/internal/calendar"
 	"example.com/weir/internal/jobs"
 )
+
+func (n node) readSchedules(all *Queues) {
+	n.pairs(func(name string, n node) {
+		if slices.ContainsFunc(all.Schedules, func(s jobs.Schedule) bool { return s.Name == name }) {
+			n.failf("is in an earlier file too")
+		}
+		n.schedule(name, all)
+	})
+}
 
 // schedule adds a schedule to its queue, which must have been read.
 func (n node) schedule(name string, all *Queues) {
@@ -60,6 +70,9 @@ func (n node) schedule(name string, all *Queues) {
 
 // jsonValue keeps as text what only YAML would take for something else, such as 0046 or a date.
 func (n node) jsonValue() any {
+	if n.shape != nil {
+		return nil // any value will do, and a survey of that would never end
+	}
 	switch n.yaml.Kind {
 	case yaml.MappingNode:
 		object := map[string]any{}

@@ -110,6 +110,7 @@ func each[T any](n node, read func(node) T) (all []T) {
 }
 
 func (n node) expression() Ref {
+	n.shape.describe("An expression, such as duration_s / 60 or service != \"test\".")
 	// YAML takes `!billable` for a tag, and would drop it unseen.
 	if tag := n.yaml.Tag; (strings.HasPrefix(tag, "!") && !strings.HasPrefix(tag, "!!")) || !n.isText() {
 		n.failf("put this expression in single quotes, as YAML reads it as something else")

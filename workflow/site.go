@@ -61,8 +61,8 @@ func (s *site) onKafka() bool { return s.kafka != nil }
 
 // withSite is host.With. Only a run or a server makes an embedded log where there is none.
 func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*site) error) error {
-	if _, err := os.Stat(host.EmbeddedDir(o)); errors.Is(err, fs.ErrNotExist) && r != roleRun && r != roleServer && !host.OnKafka(o) {
-		return fmt.Errorf("%w: there is no %s", errNeverRan, host.EmbeddedDir(o))
+	if _, err := os.Stat(host.EmbeddedDir(o.Data)); errors.Is(err, fs.ErrNotExist) && r != roleRun && r != roleServer && !host.OnKafka(o) {
+		return fmt.Errorf("%w: there is no %s", errNeverRan, host.EmbeddedDir(o.Data))
 	}
 	return host.With(ctx, o, string(r), lasting, func(h *host.Host) error {
 		s := newSite(h)
@@ -80,11 +80,7 @@ type deployment struct {
 
 // find returns the workflow as it is deployed, or errNeverRan.
 func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
-	prefix := "weir"
-	if s.onKafka() {
-		prefix = s.Kafka.TopicPrefix
-	}
-	first := plan.TopicsOf(prefix, w.Name())
+	first := plan.TopicsOf(s.host.Prefix(), w.Name())
 	existing, err := s.log.Topics(ctx, first.Base)
 	if err != nil {
 		return nil, err

@@ -23,14 +23,10 @@ type Workflow struct {
 
 // Load reads and plans a workflow file.
 func Load(path string) (*Workflow, error) {
-	file, err := profiles.Load(path)
+	p, err := plan.Load(path)
 	if err != nil && profiles.IsQueueFile(path) {
 		return nil, mistake(fmt.Errorf("%s is a queue file, which is for `weir serve`, `worker` and `weir queue`", path))
 	}
-	if err != nil {
-		return nil, err
-	}
-	p, err := plan.New(file)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,8 @@ const (
 	mutualTLSPort  = 2
 	saslPort       = 3 // over TLS
 	bareSASLPort   = 4
-	closedPort     = 5  // nothing listens here
+	closedPort     = 5  // nothing listens here at first
+	sparePort      = 6  // or here, ever
 	controllerPort = 10 // where scripts/kafka puts it
 )
 
@@ -61,7 +62,7 @@ func freePorts(t *testing.T) int {
 	}
 	for try := range 40 {
 		port := 21000 + (os.Getpid()+try)%400*20
-		if !slices.ContainsFunc([]int{plaintextPort, tlsPort, mutualTLSPort, saslPort, bareSASLPort, closedPort, controllerPort},
+		if !slices.ContainsFunc([]int{plaintextPort, tlsPort, mutualTLSPort, saslPort, bareSASLPort, closedPort, sparePort, controllerPort},
 			func(listener int) bool { return taken(port + listener) }) {
 			return port
 		}

@@ -27,7 +27,7 @@ func TestSecureBroker(t *testing.T) {
 		each(t, map[string]func(*testing.T, *broker){
 			"logins": logins, "refused logins": refusedLogins, "bad settings": badSettings,
 			"documented ACLs suffice": documentedACLsSuffice, "each ACL is needed": eachACLIsNeeded, "observer ACLs": observerACLs,
-			"topic prefix": topicPrefix, "replication": replication, "unreachable broker": unreachableBroker,
+			"topic prefix": topicPrefix, "replication": replication, "unreachable broker": unreachableBroker, "doctor": doctor,
 		}, func(t *testing.T, test func(*testing.T, *broker)) { test(t, b) })
 	})
 	t.Run("old transactions", func(t *testing.T) { oldTransactions(t, b) })
@@ -174,6 +174,28 @@ func documentedACLsSuffice(t *testing.T, b *broker) {
 	}
 }
 
+func doctor(t *testing.T, b *broker) {
+	s := grantedSite(t, b, b.scram())
+	if said := s.doctor(0, "none yet"); strings.Contains(said, "may not") || len(b.topics(t, s.prefix)) > 0 {
+		t.Errorf("it missed a right or made a topic:\n%s", said)
+	}
+	s.doctor(1, "refuse a session timeout of 1s", "--session-timeout=1s")
+	s.doctor(1, "lower --replication-factor", "--replication-factor=3")
+	s.doctor(1, "check --sasl", "--sasl-user=nobody")
+	s.doctor(1, "check --brokers", "--brokers="+b.address(sparePort), "--broker-timeout=1ms")
+	s.succeeds("weir", "run", "w.yaml")
+	s.doctor(0, "8 have safe settings")
+	altered, err := b.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("1000000")}}, s.prefix+".usage.inbox")
+	must(t, errors.Join(err, altered[0].Err))
+	must(t, rig.Until(t.Context(), patience, func() error {
+		if s.start("weir", "doctor", "w.yaml").Wait() == 0 {
+			return errors.New("the broker has the old setting")
+		}
+		return nil
+	}))
+	s.doctor(1, ".usage.inbox: retention.ms is 1000000, so Kafka could drop data that is still needed; set it to -1")
+}
+
 func eachACLIsNeeded(t *testing.T, b *broker) {
 	all, _ := documented(t)
 	cases := map[string]acl{}
@@ -183,6 +205,9 @@ func eachACLIsNeeded(t *testing.T, b *broker) {
 	each(t, cases, func(t *testing.T, missing acl) {
 		s := newSite(t, b, b.mutualTLS(b.client))
 		b.grant(t, s.prefix, slices.DeleteFunc(slices.Clone(all), func(a acl) bool { return a == missing }))
+		s.doctor(map[bool]int{false: 1}[missing.operation == "Delete"], "may not "+missing.operation+map[string]string{
+			"Topic": " the topics", "Group": " the groups", "TransactionalId": " with the transactional ids",
+		}[missing.resource])
 		p := s.start("weir", "run", "w.yaml")
 		if missing.operation == "Delete" { // totals do not depend on it
 			must(t, p.Succeed())
@@ -286,5 +311,6 @@ func oldTransactions(t *testing.T, b *broker) {
 	must(t, errors.Join(err, updated.Error()))
 	s := grantedSite(t, b, b.scram())
 	s.says(s.succeeds("weir", "run", "w.yaml"), "transaction.version is below 2")
+	s.doctor(1, "transaction.version is below 2")
 	s.checkOutput()
 }

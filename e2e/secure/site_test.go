@@ -94,6 +94,15 @@ func (s *site) fails(p *rig.Process, status int, parts ...string) {
 	}
 }
 
+func (s *site) doctor(status int, finding string, flags ...string) string {
+	s.Helper()
+	p := s.start("weir", append([]string{"doctor", "w.yaml"}, flags...)...)
+	if got := p.Wait(); got != status || !strings.Contains(p.Stdout.String(), finding) {
+		s.Errorf("exit status %d, want %d and %q:\n%s%s", got, status, finding, p.Stdout.String(), p.Stderr.String())
+	}
+	return p.Stdout.String()
+}
+
 func (s *site) says(p *rig.Process, part string) {
 	s.Helper()
 	must(s.T, rig.Until(s.Context(), patience, func() error {

@@ -36,10 +36,10 @@ type header struct {
 	State             // with the messages before this one
 }
 
-func (h *header) name() string { return BatchName(h.Feeder, h.FeederID, h.Batch) }
+func (h *header) name() string { return batchName(h.Feeder, h.FeederID, h.Batch) }
 
-// BatchName is the name that the reader knows a feeder's batch by.
-func BatchName(feeder, id string, batch uint64) string {
+// batchName is the name that the reader knows a feeder's batch by.
+func batchName(feeder, id string, batch uint64) string {
 	return fmt.Sprintf("%s-%s-b%06d", feeder, id, batch)
 }
 
@@ -55,6 +55,11 @@ func parse(message []byte) (h header, text []byte, err error) {
 }
 
 func spool(topic string) string { return topic + ".spool" }
+
+// Topics returns an inter-workflow topic, and its reader's spool.
+func Topics(topic string) []txlog.Topic {
+	return []txlog.Topic{{Name: topic}, {Name: spool(topic), Table: true}}
+}
 
 // Create makes a topic, unless it is there, and returns its partition count.
 func Create(ctx context.Context, log txlog.Log, topic string, partitions int) (int, error) {
@@ -139,7 +144,7 @@ func (w *Writer) Publish(context.Context) ([]account.Output, error) {
 	if w.State.Rows == 0 {
 		return nil, nil
 	}
-	return []account.Output{{Name: w.Topic + ":" + BatchName(w.Feeder, w.FeederID, w.Batch), Rows: w.State.Rows, Bytes: w.State.Bytes}}, nil
+	return []account.Output{{Name: w.Topic + ":" + batchName(w.Feeder, w.FeederID, w.Batch), Rows: w.State.Rows, Bytes: w.State.Bytes}}, nil
 }
 
 // Sweep has nothing to delete.

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 
 	"example.com/weir/workflow"
 )
@@ -44,31 +45,44 @@ type weir struct {
 	Trace      traceCommand      `cmd:"" help:"Show what an input file became, or what an output file came from."`
 	Status     statusCommand     `cmd:"" help:"Show the backlog and the cluster."`
 	Rescale    rescaleCommand    `cmd:"" help:"Change Max Scale Factor, or move embedded state to Kafka."`
+	Doctor     doctorCommand     `cmd:"" help:"Check brokers, topics, permissions, sources and destinations, and say what to fix."`
+	Backup     backupCommand     `cmd:"" help:"Copy the embedded data folder to one file."`
+	Restore    restoreCommand    `cmd:"" help:"Make a data folder from a backup."`
+	Schema     schemaCommand     `cmd:"" help:"Print the JSON Schema of the workflow file, for editors."`
+	Completion completionCommand `cmd:"" help:"Print the lines that make a shell complete commands and flags."`
 
 	Collector collectorCommand `cmd:"" help:"The collecting half of run, over Kafka."`
 	Worker    workerCommand    `cmd:"" help:"The processing half of run, over Kafka, until stopped."`
 }
 
 // Weir runs the weir command and returns its exit status.
-func Weir() int {
-	return execute("weir", "Turns files of usage records into exactly-once totals.", &weir{})
-}
+func Weir() int { return execute("weir") }
 
 // Collector runs the collector command and returns its exit status.
-func Collector() int {
-	return execute("collector", "Collects a workflow's files into Kafka.", &collectorCommand{})
-}
+func Collector() int { return execute("collector") }
 
 // Worker runs the worker command and returns its exit status.
-func Worker() int {
-	return execute("worker", "Processes workflows and queues from Kafka until stopped.", &workerCommand{})
+func Worker() int { return execute("worker") }
+
+// Parser returns the command line of weir, collector or worker.
+func Parser(program string) *kong.Kong {
+	var grammar any = &weir{}
+	description := "Turns files of usage records into exactly-once totals."
+	switch program {
+	case "collector":
+		grammar, description = &collectorCommand{}, "Collects a workflow's files into Kafka."
+	case "worker":
+		grammar, description = &workerCommand{}, "Processes workflows and queues from Kafka until stopped."
+	}
+	return kong.Must(grammar, kong.Name(program), kong.Description(description), kong.DefaultEnvars("WEIR"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Embed(&versionFlag{}), kong.Vars{"version": version(program)}, kong.PostBuild(addExamples))
 }
 
-func execute(name, description string, grammar any) int {
-	parser := kong.Must(grammar, kong.Name(name), kong.Description(description), kong.DefaultEnvars("WEIR"),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
-	args := os.Args[1:]
-	command, err := parser.Parse(args)
+func execute(name string) int {
+	parser := Parser(name)
+	kongplete.Complete(parser)
+	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\nSee `%s --help`.\n", name, err, name)
 		return exitMistake

@@ -12,8 +12,8 @@ import (
 	"example.com/weir/internal/record"
 )
 
-// DetailTime is the column for the date line that starts a RADIUS detail record.
-const DetailTime = "Detail-Time"
+// detailTime is the column for the date line that starts a RADIUS detail record.
+const detailTime = "Detail-Time"
 
 var (
 	attributeLine = regexp.MustCompile(`(?m)(^|\r)[ \t]+\S+ *=`)
@@ -108,7 +108,7 @@ func eachAttribute(text []byte, visit func(name, value []byte)) error {
 	case isBlank(rest):
 		return errors.New("the record has no attributes, which are indented lines of Name = value")
 	}
-	visit([]byte(DetailTime), bytes.TrimSpace(date))
+	visit([]byte(detailTime), bytes.TrimSpace(date))
 	for line := range bytes.SplitSeq(rest, newline) {
 		name, value, found := bytes.Cut(line, []byte("="))
 		name, value = bytes.TrimSpace(bytes.TrimRight(name, ":+")), bytes.TrimSpace(value)

@@ -66,9 +66,12 @@ func (w *messages) relay(ctx context.Context) error {
 	return nil
 }
 
+// ProgressPrefix starts the names that a workflow uses on another cluster.
+func ProgressPrefix(workflow string) string { return "weir-progress." + workflow + "." }
+
 // progressTable has the partition count in it, as a rescale needs a table of another size.
 func (w *messages) progressTable() string {
-	return strings.TrimSuffix(fmt.Sprintf("weir-progress.%s.%s.%d.%s", w.Workflow, w.WorkflowID, w.Partitions, w.Label), ".")
+	return strings.TrimSuffix(fmt.Sprintf("%s%s.%d.%s", ProgressPrefix(w.Workflow), w.WorkflowID, w.Partitions, w.Label), ".")
 }
 
 func (w *messages) ownProgress(ctx context.Context) (txlog.Owner, error) {

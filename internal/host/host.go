@@ -26,8 +26,19 @@ type Host struct {
 	Name    string     // of the node
 }
 
-// EmbeddedDir is where the embedded log is.
-func EmbeddedDir(o Options) string { return filepath.Join(o.Data, "embedded") }
+// EmbeddedDir is where a data folder has the embedded log.
+func EmbeddedDir(data string) string { return filepath.Join(data, "embedded") }
+
+// LargeDir is where a data folder has large messages.
+func LargeDir(data string) string { return filepath.Join(data, "large") }
+
+// Prefix starts the name of every topic. Embedded, the flag for it is ignored.
+func (h *Host) Prefix() string {
+	if h.Cluster == nil {
+		return "weir"
+	}
+	return h.Kafka.TopicPrefix
+}
 
 func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, err error) {
 	if err := o.validate(); err != nil {
@@ -35,7 +46,7 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, 
 	}
 	h := &Host{Options: o, Name: fmt.Sprint(NamePrefix(), os.Getpid())}
 	if !OnKafka(o) {
-		h.Dir = EmbeddedDir(o)
+		h.Dir = EmbeddedDir(o.Data)
 		h.Log, err = embedded.Open(vfs.Default, h.Dir, Shares(o).StoreBytes)
 		return h, err
 	}

@@ -190,6 +190,11 @@ func (db *DB) Explain(err error) error {
 	return fmt.Errorf("data folder %s: %w", db.dir, err)
 }
 
+// CopyTo makes another database of this one, in a new folder on the same disk.
+func (db *DB) CopyTo(dir string) error {
+	return db.Explain(db.pebble.Checkpoint(db.disk.PathJoin(dir, "pebble"), pebble.WithFlushedWAL()))
+}
+
 // Close closes the database. If a broken one will not close, the folder stays
 // locked until the process ends, as Pebble may still touch it.
 func (db *DB) Close() error {

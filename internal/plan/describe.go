@@ -59,7 +59,7 @@ func (s *Segment) describeAggregate() []string {
 		length time.Duration
 	}{{"after %s idle", r.Idle}, {"after %s by the clock", r.Timeout}, {"with %s of grace", r.Grace}} {
 		if rule.length > 0 {
-			closes = append(closes, fmt.Sprintf(rule.text, Duration(rule.length)))
+			closes = append(closes, fmt.Sprintf(rule.text, spellDuration(rule.length)))
 		}
 	}
 	if s.Into.Time >= 0 {
@@ -90,8 +90,8 @@ func (s *Segment) list(slots []int, ifNone string) string {
 	return cmp.Or(strings.Join(labels, ", "), ifNone)
 }
 
-// Duration writes a duration as a workflow file would.
-func Duration(d time.Duration) string {
+// spellDuration writes a duration as a workflow file would.
+func spellDuration(d time.Duration) string {
 	for _, unit := range []struct {
 		length time.Duration
 		name   string

@@ -92,7 +92,7 @@ func (p *Plan) DedupIdentityBy(idFields []string) string {
 	for _, name := range idFields {
 		w.Partition.IDFields = append(w.Partition.IDFields, profiles.Ref{Name: name})
 	}
-	other, err := New(&w)
+	other, err := planOf(&w)
 	if err != nil {
 		return ""
 	}

@@ -21,8 +21,16 @@ type planner struct {
 	totalNames []profiles.Ref   // what each control total is called in this segment
 }
 
-// New plans a workflow. Its error is a *profiles.Error.
-func New(w *profiles.Workflow) (*Plan, error) {
+// Load reads a workflow file and plans it. Its errors are *profiles.Error.
+func Load(path string) (*Plan, error) {
+	w, err := profiles.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return planOf(w)
+}
+
+func planOf(w *profiles.Workflow) (*Plan, error) {
 	// A mention makes a column of the input a field. Fields come first in a row, so
 	// one pass finds them all, and a second lays out the rows.
 	first, err := pass(w, w.Collect.Fields)

@@ -44,16 +44,8 @@ type link struct {
 
 var errClosed = errors.New("the queues were closed")
 
-// No workflow's name starts with an underscore.
-func topicBase(h *host.Host) string {
-	if h.Cluster == nil {
-		return "weir._queues."
-	}
-	return h.Kafka.TopicPrefix + "._queues."
-}
-
 func (s *Service) openLink(ctx context.Context, h *host.Host) (_ *link, err error) {
-	l := &link{Service: s, Host: h, base: topicBase(h), asker: rand.Text(), finding: make(chan struct{}, 1)}
+	l := &link{Service: s, Host: h, base: TopicBase(h.Prefix()), asker: rand.Text(), finding: make(chan struct{}, 1)}
 	l.life, l.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err = l.openControls(ctx); err == nil && h.Cluster != nil {
 		err = l.openNotices(ctx)
@@ -158,7 +150,7 @@ func (l *link) queue(ctx context.Context, name string) (*queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	q.address = jobs.Address{Stream: l.base + name + ".commands", Partitions: q.Partitions, Lock: q.Lock}
+	q.address = jobs.Address{Stream: l.base + name + commandsEnding, Partitions: q.Partitions, Lock: q.Lock}
 	if n := existing[name]; n > 0 && n != q.Partitions {
 		if q.address.Partitions = n; !q.unlisted {
 			l.Logger.Warn("a queue keeps the partitions that it was created with; for another count, move its jobs to a new queue",

@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -62,11 +61,7 @@ type Service struct {
 // New returns a Service that has no log yet.
 func New(config *profiles.Queues, o host.Options) (_ *Service, err error) {
 	s := &Service{config: config, options: host.WithDefaults(o, config.Dir), changed: make(chan struct{})}
-	data := s.options.Data
-	if host.OnKafka(o) { // where every node has a data folder of its own
-		data = host.WithDefaults(host.Options{}, config.Dir).Data
-	}
-	if s.repository, err = repository.New(config.Large, filepath.Join(data, "large")); err != nil {
+	if s.repository, err = repository.New(config.Large, DefaultRepository(config, s.options)); err != nil {
 		return nil, host.Mistake{Err: err}
 	}
 	for key, code := range registered.all.Range {
@@ -78,6 +73,14 @@ func New(config *profiles.Queues, o host.Options) (_ *Service, err error) {
 		}
 	}
 	return s, nil
+}
+
+// DefaultRepository is the folder for large messages, unless the files name a place. The options must have their defaults.
+func DefaultRepository(config *profiles.Queues, o host.Options) string {
+	if host.OnKafka(o) { // where every node has a data folder of its own
+		o = host.WithDefaults(host.Options{}, config.Dir)
+	}
+	return host.LargeDir(o.Data)
 }
 
 // Options returns the options, with their defaults.

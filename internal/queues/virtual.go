@@ -16,7 +16,7 @@ import (
 const (
 	mostTaken = 1000
 	mostTerm  = 24 * time.Hour
-	MostWait  = time.Minute
+	mostWait  = time.Minute
 )
 
 // Leased is a job in the hands of an outside consumer.
@@ -39,8 +39,8 @@ func (s *Service) Take(ctx context.Context, name string, take jobs.Take, wait ti
 	if err = cmp.Or(err, checkText("consumer", take.Worker, maxNameBytes)); err != nil {
 		return nil, err
 	}
-	if take.Term = cmp.Or(take.Term, q.Lease); take.Most < 1 || take.Most > mostTaken || take.Term < time.Second || take.Term > mostTerm || wait > MostWait {
-		return nil, refuse(ErrInvalid, "ask for 1 to %d jobs, for a lease of 1s to %s, with a wait of up to %s", mostTaken, mostTerm, MostWait)
+	if take.Term = cmp.Or(take.Term, q.Lease); take.Most < 1 || take.Most > mostTaken || take.Term < time.Second || take.Term > mostTerm || wait > mostWait {
+		return nil, refuse(ErrInvalid, "ask for 1 to %d jobs, for a lease of 1s to %s, with a wait of up to %s", mostTaken, mostTerm, mostWait)
 	}
 	for began := time.Now(); ; {
 		leased, err := q.take(ctx, take)

@@ -26,7 +26,6 @@ import (
 	"example.com/weir/internal/process"
 	"example.com/weir/internal/rescale"
 	"example.com/weir/internal/txlog"
-	"example.com/weir/profiles"
 )
 
 // shapes are two stages, one stage, and rows that pass through to several files.
@@ -77,11 +76,7 @@ func newWorld(dir string, seed uint64) (*world, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := profiles.Load(path)
-	if err != nil {
-		return nil, err
-	}
-	if w.plan, err = plan.New(file); err != nil {
+	if w.plan, err = plan.Load(path); err != nil {
 		return nil, err
 	}
 	if err := w.direct().Create(context.Background(), w.plan.Partition.MaxScaleFactor, w.topics.All(len(w.plan.Stages))...); err != nil {

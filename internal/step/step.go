@@ -17,8 +17,8 @@ import (
 	"example.com/weir/internal/record"
 )
 
-// MaxFuture is how far ahead of its batch's clock a record may be dated.
-const MaxFuture = 24 * time.Hour
+// maxFuture is how far ahead of its batch's clock a record may be dated.
+const maxFuture = 24 * time.Hour
 
 // Env is what steps know of a batch.
 type Env struct {
@@ -109,7 +109,7 @@ func Route(condition *expression.Expression, output int, takesCopy bool) Step {
 // Dated rejects a row whose time is missing or in the future.
 func Dated(name string, slot int, user string) Step {
 	return func(env *Env) Func {
-		last := record.TimeValue(env.Clock.Add(MaxFuture))
+		last := record.TimeValue(env.Clock.Add(maxFuture))
 		return func(row []record.Value, o *Outcome) {
 			switch t := &row[slot]; {
 			case t.Type == record.Null:

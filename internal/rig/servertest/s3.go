@@ -41,7 +41,7 @@ var seaweed struct {
 // S3 returns an empty bucket. The first call starts SeaweedFS on loopback.
 func S3(t testing.TB) *Bucket {
 	t.Helper()
-	weed := program(t, "weed", "SeaweedFS")
+	weed := Program(t, "weed", "SeaweedFS")
 	seaweed.once.Do(func() { seaweed.err = server{8, prepareSeaweed, seaweedReady}.start(weed) })
 	must(t, seaweed.err)
 	b, err := newBucket(t.Context())

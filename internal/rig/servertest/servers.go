@@ -32,12 +32,12 @@ func StopServers() {
 	}
 }
 
-// program finds a server's program on the PATH or where scripts/servers puts it.
+// Program finds a program on the PATH or where scripts/servers puts it.
 // Without it the test is skipped, or fails if WEIR_TEST_NEED_SERVERS is set.
-func program(t testing.TB, name, product string) string {
+func Program(t testing.TB, name, product string) string {
 	t.Helper()
 	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
-	for _, candidate := range []string{name, filepath.Join("/usr/sbin", name), filepath.Join(cache, "weir", "seaweedfs", "bin", name)} {
+	for _, candidate := range []string{name, filepath.Join("/usr/sbin", name), filepath.Join(cache, "weir", name, "bin", name)} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}

@@ -42,7 +42,7 @@ var openSSH struct {
 // one key, made for this test binary, lets the present user in for SFTP alone.
 func SFTP(t testing.TB) *Folder {
 	t.Helper()
-	sshd := program(t, "sshd", "OpenSSH's server")
+	sshd := Program(t, "sshd", "OpenSSH's server")
 	openSSH.once.Do(func() { openSSH.err = server{1, prepareOpenSSH, openSSHReady}.start(sshd) })
 	must(t, openSSH.err)
 	f := openSSH.folder

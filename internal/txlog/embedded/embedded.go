@@ -91,6 +91,16 @@ func (l *Log) Close() error {
 	return l.db.Close()
 }
 
+// CopyTo makes another log of this one, in a new folder. No commit may be under way.
+func (l *Log) CopyTo(dir string) error {
+	disk := l.segments.disk
+	if err := l.db.CopyTo(dir); err != nil {
+		return err
+	}
+	_, err := vfs.Clone(disk, disk, l.segments.dir, disk.PathJoin(dir, "segments"), vfs.CloneTryLink)
+	return err
+}
+
 // Create implements txlog.Log.
 func (l *Log) Create(_ context.Context, partitions int, topics ...txlog.Topic) error {
 	l.mu.Lock()

@@ -48,7 +48,7 @@ func (m *Member) Watch(ctx context.Context) error {
 				return errors.New("another process has joined with a copy of this one's data folder; give each its own, empty --data")
 			}
 			if isPermanent(failed.Err) || errors.Is(failed.Err, kerr.InvalidSessionTimeout) {
-				return explainRefusal(failed.Err)
+				return Explain(failed.Err)
 			}
 		}
 	}

@@ -82,7 +82,8 @@ type Log struct {
 	trimmer *trimmer
 	sender  sender
 
-	exportLimits sync.Map // see batchLimit
+	oldTransactions bool
+	exportLimits    sync.Map // see batchLimit
 
 	mu         sync.Mutex
 	lastWarned time.Time
@@ -131,6 +132,9 @@ func (l *Log) Close() error {
 	return l.cache.close()
 }
 
+const oldTransactions = "this cluster's transaction.version is below 2, so a delayed commit can end the wrong " +
+	"transaction; exactly-once needs Kafka 4.0 or later with that feature enabled"
+
 func (l *Log) checkCluster(ctx context.Context) error {
 	request := kmsg.NewPtrApiVersionsRequest()
 	request.ClientSoftwareName, request.ClientSoftwareVersion = "weir", "1"
@@ -143,8 +147,8 @@ func (l *Log) checkCluster(ctx context.Context) error {
 			return nil
 		}
 	}
-	l.config.Logger.Warn("this cluster's transaction.version is below 2, so a delayed commit can end the wrong " +
-		"transaction; exactly-once needs Kafka 4.0 or later with that feature enabled")
+	l.oldTransactions = true
+	l.config.Logger.Warn(oldTransactions)
 	return nil
 }
 
@@ -177,7 +181,7 @@ func (l *Log) retry(ctx context.Context, request func() error) error {
 		err := request()
 		switch {
 		case err == nil || isPermanent(err):
-			return explainRefusal(err)
+			return Explain(err)
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case l.config.Patience > 0 && time.Since(began) > l.config.Patience:
@@ -210,7 +214,7 @@ func lost(s slot, err error) error {
 	case err == nil:
 		return nil
 	case isPermanent(err):
-		return fmt.Errorf("%s: %w", s, explainRefusal(err))
+		return fmt.Errorf("%s: %w", s, Explain(err))
 	case errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch):
 		return fmt.Errorf("%s: %w", s, txlog.ErrReplaced)
 	}

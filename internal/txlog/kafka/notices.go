@@ -8,9 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// MaxNoticeBytes is the size of the largest notice.
-const MaxNoticeBytes = batchBytes - 1024
-
 // Notices is a brief topic, where each notice goes to all who are listening at
 // the time. One may be lost, so nothing that matters may rest on it.
 type Notices struct {

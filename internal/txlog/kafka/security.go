@@ -116,11 +116,10 @@ func suspects(err error) string {
 	return "--brokers"
 }
 
-// Explain adds what to check to an error of a client that has the ClientOptions.
-func Explain(err error) error { return explainRefusal(err) }
+const grantACLs = "grant the ACLs listed in docs/kafka-security.md"
 
-// explainRefusal adds what to check to a refusal by the brokers.
-func explainRefusal(err error) error {
+// Explain adds what to check to a refusal by the brokers.
+func Explain(err error) error {
 	var advice string
 	switch is := func(target error) bool { return errors.Is(err, target) }; {
 	case err == nil || errors.As(err, &permanent{}):
@@ -130,7 +129,7 @@ func explainRefusal(err error) error {
 	case is(kerr.SaslAuthenticationFailed), is(kerr.UnsupportedSaslMechanism), is(kerr.IllegalSaslState):
 		advice = "check --sasl, --sasl-user and WEIR_SASL_PASSWORD"
 	case is(kerr.TopicAuthorizationFailed), is(kerr.GroupAuthorizationFailed), is(kerr.TransactionalIDAuthorizationFailed):
-		advice = "grant the ACLs listed in docs/kafka-security.md"
+		advice = grantACLs
 	case is(kerr.InvalidReplicationFactor):
 		advice = "add brokers, or lower --replication-factor"
 	default:

@@ -67,7 +67,7 @@ func (l *Log) Create(ctx context.Context, partitions int, topics ...txlog.Topic)
 }
 
 func (l *Log) ensure(ctx context.Context, partitions int, t txlog.Topic) error {
-	err := l.retry(ctx, func() error { return l.create(ctx, partitions, t) })
+	err := l.retry(ctx, func() error { return l.create(ctx, partitions, t, l.admin.CreateTopics) })
 	if err == nil {
 		err = l.retry(ctx, func() error { return l.checkConfig(ctx, t) })
 	}
@@ -77,7 +77,10 @@ func (l *Log) ensure(ctx context.Context, partitions int, t txlog.Topic) error {
 	return nil
 }
 
-func (l *Log) create(ctx context.Context, partitions int, t txlog.Topic) error {
+// creation is kadm's CreateTopics, or its ValidateCreateTopics.
+type creation func(context.Context, int32, int16, map[string]*string, ...string) (kadm.CreateTopicResponses, error)
+
+func (l *Log) create(ctx context.Context, partitions int, t txlog.Topic, call creation) error {
 	metadata, err := l.metadata(ctx, t.Name)
 	if err != nil {
 		return err
@@ -90,7 +93,10 @@ func (l *Log) create(ctx context.Context, partitions int, t txlog.Topic) error {
 	if err := checkInSync(minInSync, replicas); err != nil {
 		return err
 	}
-	_, err = l.admin.CreateTopic(ctx, int32(partitions), int16(replicas), topicConfig(t, minInSync), t.Name)
+	created, err := call(ctx, int32(partitions), int16(replicas), topicConfig(t, minInSync), t.Name)
+	if err == nil {
+		_, err = created.On(t.Name, func(r *kadm.CreateTopicResponse) error { return r.Err })
+	}
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
 	}
@@ -123,10 +129,14 @@ func (l *Log) checkConfig(ctx context.Context, t txlog.Topic) error {
 	}
 	for key, want := range requiredConfig(t) {
 		if actual[key] != want {
-			return permanentf("%s is %s, so Kafka could drop data that is still needed; set it to %s", key, actual[key], want)
+			return permanent{couldDrop(key, actual[key], want)}
 		}
 	}
 	return nil
+}
+
+func couldDrop(key, actual, want string) error {
+	return fmt.Errorf("%s is %s, so Kafka could drop data that is still needed; set it to %s", key, actual, want)
 }
 
 func (l *Log) describe(ctx context.Context, topic string) (map[string]string, error) {

@@ -87,7 +87,7 @@ func (t *trimmer) flush() {
 	defer t.mu.Unlock()
 	if isPermanent(err) && !t.warned {
 		t.warned = true
-		t.log.config.Logger.Warn("cannot delete consumed input, so topics will grow", zap.Error(explainRefusal(err)))
+		t.log.config.Logger.Warn("cannot delete consumed input, so topics will grow", zap.Error(Explain(err)))
 	}
 	if (err == nil || isPermanent(err)) && mirrored {
 		maps.DeleteFunc(t.pending, func(s slot, c cut) bool { return pending[s] == c })

@@ -1,0 +1,165 @@
+// Package backup copies an embedded data folder to one file, and back.
+//
+// A backup is a ZIP archive of the log and the large messages, as of one moment
+// between batches. In mid-batch the state would rest on staged output and half-read
+// input, which are not in the folder and are gone by the time that it is needed.
+package backup
+
+import (
+	"archive/zip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/klauspost/compress/flate"
+
+	"example.com/weir/internal/durable"
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/kv"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/txlog/embedded"
+)
+
+// label is the archive's comment. What is inside has versions of its own.
+const label = "Weir backup, version 1"
+
+// Standing is how far a workflow had come.
+type Standing struct {
+	Workflow, ID string
+	Batch        uint64
+	Began        time.Time
+}
+
+// Write copies a data folder to a new file.
+func Write(ctx context.Context, data, archive string) (_ []Standing, err error) {
+	if _, err := os.Lstat(archive); err == nil {
+		return nil, host.Mistake{Err: fmt.Errorf("%s is there already; give the backup a new name", archive)}
+	}
+	if _, err := os.Stat(host.EmbeddedDir(data)); err != nil {
+		return nil, fmt.Errorf("nothing has run with the data folder %s: %w; check --data", data, err)
+	}
+	log, err := embedded.Open(vfs.Default, host.EmbeddedDir(data), 0)
+	if errors.Is(err, kv.ErrInUse) {
+		return nil, fmt.Errorf("data folder %s %w; stop that for the time of the backup", data, kv.ErrInUse)
+	} else if err != nil {
+		return nil, err
+	}
+	// The copy is of hard links where it can be, so it takes no room.
+	stage := filepath.Join(data, "backing-up")
+	defer func() { err = errors.Join(err, os.RemoveAll(stage), log.Close()) }()
+	standings, err := betweenBatches(ctx, log)
+	if err == nil {
+		err = errors.Join(os.RemoveAll(stage), log.CopyTo(host.EmbeddedDir(stage)))
+	}
+	if err == nil {
+		_, err = vfs.Clone(vfs.Default, vfs.Default, host.LargeDir(data), host.LargeDir(stage), vfs.CloneTryLink)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return standings, pack(stage, archive)
+}
+
+func betweenBatches(ctx context.Context, log *embedded.Log) (standings []Standing, _ error) {
+	topics, err := log.Topics(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, topic := range slices.Sorted(maps.Keys(topics)) {
+		parts := strings.Split(topic, ".")
+		if parts[len(parts)-1] != "ledger" || strings.HasPrefix(parts[1], "_") { // no workflow's name starts so
+			continue
+		}
+		view, err := log.View(ctx, topic, 0)
+		if err != nil {
+			return nil, err
+		}
+		head, headErr := ledger.LoadHead(view)
+		settings, _, err := ledger.LoadSettings(view)
+		if view.Close(); headErr != nil || err != nil {
+			return nil, errors.Join(headErr, err)
+		}
+		if head.Published < head.Batch {
+			return nil, fmt.Errorf("batch %d of %s is not finished; finish it with `weir run`, and then back up", head.Published+1, parts[1])
+		}
+		standings = append(standings, Standing{parts[1], settings.WorkflowID, head.Batch, head.Clock})
+	}
+	return standings, nil
+}
+
+// pack gives the archive its name only when it is whole.
+func pack(dir, archive string) error {
+	file, err := os.CreateTemp(filepath.Dir(archive), ".weir-backup-*") // for the owner alone, as it holds records
+	if err != nil {
+		return err
+	}
+	w := zip.NewWriter(file)
+	w.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) { return flate.NewWriter(to, flate.BestSpeed) })
+	err = errors.Join(w.SetComment(label), w.AddFS(os.DirFS(dir)), w.Close(), file.Sync(), file.Close())
+	if err == nil {
+		err = os.Rename(file.Name(), archive)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return durable.SyncDir(vfs.Default, filepath.Dir(archive))
+}
+
+// Restore makes a data folder from an archive. The folder must hold no log.
+func Restore(ctx context.Context, archive, data string) (_ []Standing, err error) {
+	if _, err := os.Lstat(host.EmbeddedDir(data)); err == nil {
+		return nil, host.Mistake{Err: fmt.Errorf("data folder %s holds state, which a restore would lose; move it away, or give another --data", data)}
+	}
+	stage := filepath.Join(data, "restoring")
+	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()
+	if err := errors.Join(os.RemoveAll(stage), durable.MkdirAll(vfs.Default, stage)); err != nil {
+		return nil, err
+	}
+	if err := unpack(archive, stage); err != nil {
+		return nil, fmt.Errorf("%s: %w", archive, err)
+	}
+	log, err := embedded.Open(vfs.Default, host.EmbeddedDir(stage), 0)
+	if err != nil {
+		return nil, err
+	}
+	standings, err := betweenBatches(ctx, log)
+	if err = errors.Join(err, log.Close()); err != nil {
+		return nil, err
+	}
+	// The log comes last, so that a restore that is cut short can be run again.
+	if _, err := vfs.Clone(vfs.Default, vfs.Default, host.LargeDir(stage), host.LargeDir(data), vfs.CloneTryLink, vfs.CloneSync); err != nil {
+		return nil, err
+	}
+	return standings, errors.Join(os.Rename(host.EmbeddedDir(stage), host.EmbeddedDir(data)), durable.SyncDir(vfs.Default, data))
+}
+
+func unpack(archive, dir string) error {
+	r, err := zip.OpenReader(archive)
+	if errors.Is(err, zip.ErrFormat) {
+		return errors.New("this is no backup of Weir's, or it is cut short")
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = r.Close() }() // it was only read
+	if r.Comment != label {
+		return fmt.Errorf("this Weir reads a %q, and this archive is labelled %.40q", label, r.Comment)
+	}
+	if err := os.CopyFS(dir, r); err != nil {
+		return err
+	}
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return durable.SyncDir(vfs.Default, path) // which syncs a file as well
+	})
+}

@@ -1,0 +1,111 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"example.com/weir/internal/chain"
+	"example.com/weir/internal/forward"
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/kv"
+	"example.com/weir/internal/plan"
+	"example.com/weir/internal/source"
+	"example.com/weir/internal/txlog"
+	"example.com/weir/profiles"
+	"example.com/weir/workflow"
+)
+
+func (e *exam) workflow(ctx context.Context, file string) {
+	w, err := workflow.Load(file)
+	if err == nil {
+		err = w.CheckReferences()
+	}
+	var p *plan.Plan
+	if err == nil {
+		p, err = plan.Load(file)
+	}
+	if !e.note(file, "is a valid workflow", err) {
+		return
+	}
+	if e.cluster != nil {
+		e.workflowTopics(ctx, p)
+	}
+	if e.cluster != nil || !host.OnKafka(e.Options) {
+		if err := w.CheckState(ctx, e.Options); errors.Is(err, kv.ErrInUse) {
+			e.report(Finding{Warning, "state of " + p.Name, "was not checked, as another process has the data folder"})
+		} else {
+			e.note("state of "+p.Name, "suits the file", err)
+		}
+	}
+	e.source(ctx, p)
+	for _, to := range p.Destinations() {
+		e.destination(ctx, p, to)
+	}
+	if dir := p.Audit.Manifests; dir != "" {
+		e.folder(ctx, "manifests in "+dir, nil, profiles.Resolve(p.Dir, dir))
+	}
+}
+
+func (e *exam) workflowTopics(ctx context.Context, p *plan.Plan) {
+	first := plan.TopicsOf(e.Kafka.TopicPrefix, p.Name)
+	e.topics(ctx, first.Base, func(existing map[string]int) []txlog.Topic {
+		current, _ := first.Current(existing)
+		return append(current.All(len(p.Stages)), txlog.Topic{Name: first.Posted(), Table: true})
+	})
+	links := []*profiles.InterWorkflow{p.Collect.Topic}
+	for _, to := range p.Destinations() {
+		links = append(links, to.Topic)
+	}
+	for _, link := range links {
+		if link != nil {
+			name := first.Between(link.Topic)
+			e.topics(ctx, name, func(map[string]int) []txlog.Topic { return chain.Topics(name) })
+		}
+	}
+}
+
+func (e *exam) source(ctx context.Context, p *plan.Plan) {
+	subject := "source " + p.Collect.From
+	switch r := p.Collect.Remote; {
+	case p.Collect.Topic != nil:
+		return
+	case r != nil && r.Kafka != nil:
+		e.foreignTopic(ctx, subject, r, "")
+		return
+	}
+	files := source.NewFiles(p.Workflow, e.Data)
+	defer files.Close()
+	entries, err := files.List(ctx)
+	if err == nil && len(entries) == 0 {
+		e.report(Finding{Warning, subject, "has no files now; if it should have, check collect.from"})
+		return
+	}
+	// Opening a file on a server would download it.
+	for i := 0; err == nil && p.Collect.Remote == nil && i < len(entries); i++ {
+		var file *source.File
+		if file, err = files.Open(ctx, entries[i].Name); err == nil {
+			err = file.Close()
+		}
+		err = advise(err, "let this user read it")
+	}
+	e.note(subject, fmt.Sprintf("files found: %d", len(entries)), err)
+}
+
+func (e *exam) destination(ctx context.Context, p *plan.Plan, to *profiles.Forward) {
+	switch subject := "destination " + to.To; {
+	case to.Topic != nil || to.Jobs != nil: // in the log
+	case to.IsKafka():
+		e.foreignTopic(ctx, subject, to.Remote, forward.ProgressPrefix(p.Name))
+	default:
+		e.folder(ctx, subject, to.Remote, profiles.Resolve(p.Dir, to.To))
+	}
+}
+
+func (e *exam) folder(ctx context.Context, subject string, server *profiles.Remote, dir string) {
+	err := forward.Probe(ctx, server, dir)
+	if server == nil || server.SFTP != nil {
+		err = advise(err, "Weir must be able to write, rename and delete there")
+	}
+	e.note(subject, "can be written", err)
+}

@@ -1,0 +1,101 @@
+package profiles
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// profileReaders read a profile of each kind, as the place that names it would.
+var profileReaders = map[string]func(node){
+	"partition":      func(n node) { n.readPartition(&Partition{}) },
+	"dedup":          func(n node) { n.dedup() },
+	"aggregate":      func(n node) { n.aggregate() },
+	"format":         func(n node) { n.read(formatKeys(&Format{})) },
+	"inter_workflow": func(n node) { n.interWorkflow() },
+	"calendar":       func(n node) { n.calendar() },
+	"s3":             func(n node) { n.s3("") },
+	"sftp":           func(n node) { n.sftp("", "") },
+	"kafka":          func(n node) { n.kafka(nil) },
+}
+
+// WorkflowSchema returns the JSON Schema of a workflow file, with the steps that
+// the program has registered. It knows each key and its kind of value, but not which go together.
+func WorkflowSchema() *jsonschema.Schema {
+	return survey("Weir workflow", workflowProfiles, func(n node) { n.workflow() })
+}
+
+// QueueSchema is like WorkflowSchema, for a queue file.
+func QueueSchema() *jsonschema.Schema {
+	return survey("Weir queues", queueProfiles, func(n node) {
+		all := defaultQueues()
+		for _, schedules := range n.readQueueFile(all) {
+			schedules.readSchedules(all)
+		}
+	})
+}
+
+func survey(title string, kinds []string, read func(node)) *jsonschema.Schema {
+	top, r := &shape{}, newReader("", kinds...)
+	read(node{reader: r}.samples(top, "")[1])
+	inPlace := keys{}
+	for kind := range r.profiles {
+		inPlace[kind] = func(n node) { n.pairs(func(_ string, n node) { profileReaders[kind](n) }) }
+	}
+	for _, item := range (node{reader: r, shape: top.child("profiles")}).items() {
+		item.shape.noteText() // a file of them
+		item.read(inPlace)
+	}
+	s := top.schema()
+	s.Schema, s.Title = "http://json-schema.org/draft-07/schema#", title
+	return s
+}
+
+func (s *shape) schema() *jsonschema.Schema {
+	var forms []*jsonschema.Schema
+	if s.text {
+		forms = s.textForms()
+	}
+	if s.keys != nil {
+		object := &jsonschema.Schema{
+			Types: []string{"object", "null"}, Required: s.required, Properties: map[string]*jsonschema.Schema{},
+			AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+		}
+		for _, key := range s.keys {
+			object.Properties[key] = s.children[key].schema()
+		}
+		forms = append(forms, object)
+	} else if each := s.children[anyName]; each != nil {
+		forms = append(forms, &jsonschema.Schema{Types: []string{"object", "null"}, AdditionalProperties: each.schema()})
+	}
+	if s.item != nil { // one item needs no brackets
+		forms = append(forms, &jsonschema.Schema{Types: []string{"array", "null"}, Items: s.item.schema()}, s.item.schema())
+	}
+	if len(forms) == 1 {
+		forms[0].Description = s.about
+		return forms[0]
+	}
+	return &jsonschema.Schema{Description: s.about, AnyOf: forms}
+}
+
+func (s *shape) textForms() []*jsonschema.Schema {
+	const variable = `\$\{\w+\}`
+	switch {
+	case s.least != nil:
+		return []*jsonschema.Schema{{Type: "integer", Minimum: s.least, Maximum: s.most}, {Type: "string", Pattern: `^-?\d+$|` + variable}}
+	case s.choices == nil:
+		return []*jsonschema.Schema{{Types: []string{"string", "number", "boolean", "null"}}}
+	}
+	listed := &jsonschema.Schema{}
+	for _, choice := range s.choices {
+		if !strings.HasPrefix(choice, "{") { // which only tells of another form
+			listed.Enum = append(listed.Enum, choice)
+		}
+	}
+	if slices.Contains(s.choices, "true") {
+		listed.Enum = append([]any{true, false}, listed.Enum...)
+	}
+	// Any letter case will do, which a pattern cannot say briefly.
+	return []*jsonschema.Schema{listed, {Type: "string", Pattern: `[A-Z]|` + variable}}
+}
