@@ -1,0 +1,97 @@
+package upgrade
+
+import (
+	"flag"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/weir/internal/backup"
+	"example.com/weir/internal/rig"
+	"example.com/weir/workflow"
+)
+
+var record = flag.String("record", "", "add a fixture of this name")
+
+const firstHour, secondHour = 12, 18
+
+func TestRecord(t *testing.T) {
+	if *record == "" {
+		t.Skip("needs -record")
+	}
+	dir, cluster := filepath.Join("testdata", *record), connect(t)
+	s := newStory(t, workflow.Kafka{}, firstHour)
+	s.must(os.Mkdir(dir, 0o777))
+	s.must(os.WriteFile(filepath.Join(dir, "versions.txt"), []byte(versions(t)), 0o666))
+	s.firstHalf()
+	_, err := backup.Write(t.Context(), s.path(".weir"), filepath.Join(dir, "data.zip"))
+	s.must(err)
+
+	s = newStory(t, cluster.settings(), firstHour)
+	s.firstHalf()
+	cluster.dump(s, filepath.Join(dir, "topics.json.gz"))
+}
+
+func eachFixture(t *testing.T, test func(t *testing.T, dir string)) {
+	dirs, _ := filepath.Glob("testdata/*")
+	if len(dirs) == 0 {
+		t.Fatal("there is no fixture")
+	}
+	for _, dir := range dirs {
+		t.Run(filepath.Base(dir), func(t *testing.T) { test(t, dir) })
+	}
+}
+
+func TestDataFoldersOpenWhole(t *testing.T) {
+	eachFixture(t, func(t *testing.T, dir string) {
+		s := newStory(t, workflow.Kafka{}, secondHour)
+		_, err := backup.Restore(t.Context(), filepath.Join(dir, "data.zip"), s.path(".weir"))
+		s.must(err)
+		s.secondHalf()
+	})
+}
+
+func TestTopicsOpenWhole(t *testing.T) {
+	eachFixture(t, func(t *testing.T, dir string) {
+		cluster := connect(t)
+		s := newStory(t, cluster.settings(), secondHour)
+		cluster.load(s, filepath.Join(dir, "topics.json.gz"))
+		s.secondHalf()
+	})
+}
+
+func TestTodaysVersionsHaveAFixture(t *testing.T) {
+	now := versions(t)
+	lists, _ := filepath.Glob("testdata/*/versions.txt")
+	if !slices.ContainsFunc(lists, func(path string) bool {
+		text, _ := os.ReadFile(path)
+		return string(text) == now
+	}) {
+		t.Errorf("no fixture has these versions; doc.go says how to add one\n%s", now)
+	}
+}
+
+// versions lists every stored format in the source.
+func versions(t *testing.T) string {
+	var lines []string
+	declaration, source := regexp.MustCompile(`stored\.Format\{Name: "([^"]*?) ?"[^,]*, Version: (\d+)`), os.DirFS(rig.Root())
+	err := fs.WalkDir(source, ".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		text, err := fs.ReadFile(source, path)
+		for _, m := range declaration.FindAllStringSubmatch(string(text), -1) {
+			lines = append(lines, m[1]+": "+m[2]+"\n")
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "")
+}
