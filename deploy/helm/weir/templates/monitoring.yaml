@@ -1,0 +1,32 @@
+{{- if .Values.monitoring.enabled }}
+{{- $labels := merge (include "weir.labels" . | fromYaml) .Values.monitoring.labels }}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ .Release.Name }}
+  labels: {{ toJson $labels }}
+spec:
+  selector:
+    matchLabels: {{- include "weir.labels" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: http
+      path: /metrics
+      authorization:
+        credentials: {name: {{ .Values.secret | quote }}, key: WEIR_OBSERVER_TOKEN}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ .Release.Name }}
+  labels: {{ toJson $labels }}
+spec:
+  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-dashboard
+  labels: {{ merge (dict "grafana_dashboard" "1") $labels | toJson }}
+data:
+  weir.json: {{ .Files.Get "files/dashboard.json" | toJson }}
+{{- end }}

@@ -1,0 +1,61 @@
+# Required: the image that you built from the Dockerfile.
+image: ""
+imagePullSecrets: []
+serviceAccountName: ""
+
+# Required: Kafka's addresses, as HOST:PORT.
+brokers: []
+topicPrefix: weir
+
+# Workflow files, each under the name that it has inside: --set-file workflows.usage=usage.yaml
+workflows: {}
+# Queue files, under any name.
+queues: {}
+# Small files that those mention, such as profiles and lookups, by file name.
+files: {}
+
+# A Secret whose keys become variables. It needs WEIR_GOSSIP_KEY, WEIR_ADMIN_TOKEN and
+# WEIR_OBSERVER_TOKEN, and may have WEIR_SASL_PASSWORD and whatever the files read as ${NAME}.
+secret: weir
+# A Secret to mount at /etc/weir-secrets, for certificates and keys.
+secretFiles: ""
+# Further variables, such as WEIR_SASL or WEIR_TLS_CA. Every flag has one.
+env: {}
+# A ReadWriteMany claim to mount at /shared. Local folders for input and output must be on it.
+sharedClaim: ""
+
+worker:
+  replicas: 2 # unless autoscaling is on
+  memory: 2GB # --memory; keep the limit below a little above it
+  resources:
+    requests: {cpu: "1", memory: 2304Mi}
+    limits: {memory: 2304Mi}
+  cache:
+    size: 20Gi
+    storageClassName: ""
+  nodeSelector: {}
+  tolerations: []
+
+collector:
+  # With a cron schedule, each workflow gets a CronJob. Without, a Deployment that watches.
+  schedule: ""
+  replicas: 2 # of that Deployment: one is active, and the others stand by
+  memory: 1GB
+  resources:
+    requests: {cpu: "1", memory: 1280Mi}
+    limits: {memory: 1280Mi}
+  nodeSelector: {}
+  tolerations: []
+
+# Needs KEDA. It asks the workers how many the backlog calls for.
+autoscaling:
+  enabled: false
+  minReplicas: 1
+  # Your highest max_scale_factor. A workflow never asks for more workers than it has partitions.
+  maxScaleFactor: 12
+  backlogPerWorker: 1000000
+
+# Needs the Prometheus operator. It adds a PodMonitor, the alerts, and a dashboard for Grafana's sidecar.
+monitoring:
+  enabled: false
+  labels: {}

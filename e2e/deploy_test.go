@@ -1,0 +1,219 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"example.com/weir/internal/rig"
+	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/workflow"
+)
+
+var (
+	chart   = filepath.Join(rig.Root(), "deploy", "helm", "weir")
+	secrets = map[string]string{
+		"WEIR_GOSSIP_KEY": base64.StdEncoding.EncodeToString(make([]byte, 32)), "WEIR_ADMIN_TOKEN": "for-admins", "WEIR_OBSERVER_TOKEN": "for-observers",
+	}
+)
+
+// object has the parts of Kubernetes' objects that say what runs, and what is asked of it.
+type object struct {
+	Kind     string
+	Metadata struct{ Name string }
+	Data     map[string]string
+	Spec     struct {
+		Template    podTemplate
+		JobTemplate struct {
+			Spec struct{ Template podTemplate }
+		}
+		MaxReplicaCount     int
+		Triggers            []struct{ Metadata map[string]string }
+		SecretTargetRef     []struct{ Key string }
+		PodMetricsEndpoints []struct {
+			Port, Path    string
+			Authorization struct{ Credentials struct{ Key string } }
+		}
+	}
+}
+
+type podTemplate struct {
+	Spec struct{ Containers []container }
+}
+
+type container struct {
+	Args []string
+	Env  []struct {
+		Name, Value string
+		ValueFrom   struct{ FieldRef struct{ FieldPath string } }
+	}
+	Ports []struct {
+		Name          string
+		ContainerPort int
+	}
+	LivenessProbe, ReadinessProbe struct{ HTTPGet struct{ Path, Port string } }
+	VolumeMounts                  []struct{ Name, MountPath string }
+}
+
+func (c container) port(name string) int {
+	for _, p := range c.Ports {
+		if p.Name == name {
+			return p.ContainerPort
+		}
+	}
+	return 0
+}
+
+// render lints the chart, and returns its objects by kind.
+func (s *site) render(values ...string) map[string]object {
+	helm := servertest.Program(s, "helm", "Helm")
+	values = append(values, chart, "--kube-version=1.34.0", "--set=image=weir,sharedClaim=files,secretFiles=keys")
+	s.ends(s.startAt(helm, append([]string{"lint", "--strict"}, values...)...), 0)
+	objects := map[string]object{}
+	for text := range strings.SplitSeq(s.ends(s.startAt(helm, append([]string{"template", "billing"}, values...)...), 0), "\n---\n") {
+		var tree any
+		s.must(yaml.Unmarshal([]byte(text), &tree))
+		asJSON, err := json.Marshal(tree)
+		s.must(err)
+		o := decode[object](s, string(asJSON))
+		if _, isDashboard := o.Data["weir.json"]; isDashboard {
+			o.Kind = "dashboard"
+		}
+		objects[o.Kind] = o
+	}
+	return objects
+}
+
+// schedule does a kubelet's work, up to the probes.
+func (s *site) schedule(t podTemplate) *pod {
+	p, c, env := s.newPod(), t.Spec.Containers[0], maps.Clone(secrets)
+	for _, variable := range c.Env {
+		if env[variable.Name] = variable.Value; variable.ValueFrom.FieldRef.FieldPath == "status.podIP" {
+			env[variable.Name] = p.ip
+		}
+	}
+	var mounts []string
+	for _, m := range c.VolumeMounts {
+		if dir, used := map[string]string{"data": s.TempDir(), "files": s.path("config")}[m.Name]; used {
+			mounts = append(mounts, m.MountPath, dir)
+		}
+	}
+	if p.run(c.Args, env, mounts...); c.Ports != nil {
+		p.get(c.port(c.LivenessProbe.HTTPGet.Port), c.LivenessProbe.HTTPGet.Path, "")
+		p.get(c.port(c.ReadinessProbe.HTTPGet.Port), c.ReadinessProbe.HTTPGet.Path, "")
+	}
+	return p
+}
+
+// untilAllAreHeard waits until a node knows of that many by gossip.
+func (p *pod) untilAllAreHeard(nodes int) {
+	p.site.until(func() error {
+		all := decode[workflow.Status](p.site, p.get(9400, "/api/v1/workflows/usage", secrets["WEIR_ADMIN_TOKEN"])).Nodes
+		return expect(len(all) == nodes && !slices.ContainsFunc(all, func(n workflow.NodeStatus) bool { return !n.Heard }), "the nodes are %+v", all)
+	})
+}
+
+func TestTheChartRuns(t *testing.T) {
+	u := newUsage(onKafka(t), 4)
+	u.edit("from: in/", "from: /shared/in/")
+	u.edit("to: out", "to: /shared/out")
+	u.write(queueFile, "queues: {standard: {partitions: 1}}")
+	values := []string{
+		"--set-file=workflows.usage=" + workflowFile, "--set-file=queues.jobs=" + queueFile,
+		"--set=brokers={" + strings.Join(u.cluster.Brokers, ",") + "},topicPrefix=" + u.cluster.Prefix,
+		"--set=autoscaling.enabled=true,autoscaling.maxScaleFactor=4,autoscaling.backlogPerWorker=1000,monitoring.enabled=true,env.WEIR_STANDBYS=1",
+	}
+	objects := u.render(values...)
+	for name, text := range objects["ConfigMap"].Data {
+		u.write("config/"+name, strings.ReplaceAll(text, "/shared", u.dir))
+	}
+
+	u.addFiles(2)
+	job := u.render(append(values, "--set=collector.schedule=@hourly")...)["CronJob"].Spec.JobTemplate.Spec.Template
+	u.ends(u.schedule(job).Process, 0)
+	collector := u.schedule(objects["Deployment"].Spec.Template)
+
+	// What KEDA would ask. Any node answers, and with no worker yet the backlog stands still.
+	scaled := objects["ScaledObject"].Spec
+	trigger, token := scaled.Triggers[0].Metadata, secrets[objects["TriggerAuthentication"].Spec.SecretTargetRef[0].Key]
+	address, err := url.Parse(trigger["url"])
+	u.must(err)
+	equal(u.site, "the address", address.Host, objects["Service"].Metadata.Name+".default.svc:9400")
+	u.until(func() error {
+		asked := decode[map[string]any](u.site, collector.get(9400, address.Path, token))[trigger["valueLocation"]]
+		return expect(asked == float64(scaled.MaxReplicaCount), "it asks for %v workers", asked)
+	})
+
+	worker := objects["StatefulSet"].Spec.Template
+	first, second := u.schedule(worker), u.schedule(worker)
+	u.untilExact()
+	first.untilAllAreHeard(3)
+	u.must(second.Stop())
+	u.addFiles(1)
+	u.untilExact()
+
+	scrape := objects["PodMonitor"].Spec.PodMetricsEndpoints[0]
+	named := regexp.MustCompile(`weir_\w+`).FindAllString(u.read(filepath.Join(chart, "files", "alerts.yaml"))+objects["dashboard"].Data["weir.json"], -1)
+	u.must(expect(len(named) > 20, "only %d metrics are named", len(named)))
+	u.until(func() error {
+		metrics := first.get(worker.Spec.Containers[0].port(scrape.Port), scrape.Path, secrets[scrape.Authorization.Credentials.Key])
+		missing := slices.DeleteFunc(slices.Clone(named), func(name string) bool { return strings.Contains(metrics, "# TYPE "+name+" ") })
+		return expect(len(missing) == 0, "there is no %v", missing)
+	})
+	u.must(collector.Stop())
+	u.must(first.Stop())
+}
+
+func TestAlertsFireAndTheDashboardParses(t *testing.T) {
+	promtool := servertest.Program(t, "promtool", "promtool")
+	s := embedded(t)
+	s.ends(s.startAt(promtool, "test", "rules", filepath.Join(rig.Root(), "e2e", "testdata", "alerts_test.yaml")), 0)
+
+	type panel struct{ Targets []struct{ Expr string } }
+	rules := "groups:\n- name: dashboard\n  rules:\n"
+	for _, p := range decode[struct{ Panels []panel }](s, s.read(filepath.Join(chart, "files", "dashboard.json"))).Panels {
+		for i, target := range p.Targets {
+			rules += fmt.Sprintf("  - {record: r%d_%d, expr: %q}\n", len(rules), i, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
+		}
+	}
+	s.write("rules.yaml", rules)
+	s.must(says(s.ends(s.startAt(promtool, "check", "rules", "rules.yaml"), 0), fmt.Sprint(strings.Count(rules, "record:"), " rules found")))
+}
+
+func TestComposeRuns(t *testing.T) {
+	u := newUsage(onKafka(t), 4)
+	var compose struct {
+		Services map[string]struct {
+			Command     []string
+			Environment map[string]string
+		}
+	}
+	u.must(yaml.Unmarshal([]byte(u.read(filepath.Join(rig.Root(), "deploy", "compose.yaml"))), &compose))
+	var pods []*pod
+	for _, name := range []string{"collector", "worker", "worker"} {
+		service := compose.Services[name]
+		env := map[string]string{"WEIR_DATA": t.TempDir(), "WEIR_TOPIC_PREFIX": u.cluster.Prefix} // the image sets the first
+		for variable, value := range service.Environment {
+			if env[variable] = value; strings.HasPrefix(value, "${"+variable+":") {
+				env[variable] = secrets[variable]
+			}
+		}
+		broker := strings.TrimPrefix(compose.Services["kafka"].Environment["KAFKA_ADVERTISED_LISTENERS"], "PLAINTEXT://")
+		pods = append(pods, u.newPod().run(service.Command, env, "/work/", u.dir+"/", broker, strings.Join(u.cluster.Brokers, ",")))
+	}
+	u.addFiles(2)
+	u.untilExact()
+	pods[0].untilAllAreHeard(len(pods))
+	for _, p := range pods {
+		u.must(p.Stop())
+	}
+}
