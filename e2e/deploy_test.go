@@ -173,6 +173,20 @@ func TestTheChartRuns(t *testing.T) {
 	u.must(first.Stop())
 }
 
+func TestTheChartRefusesMistakes(t *testing.T) {
+	helm, s := servertest.Program(t, "helm", "Helm"), embedded(t)
+	s.write(queueFile, "queues: {standard: {}}")
+	s.write("latin.csv", "M\xfcller,1\n")
+	render := func(value string) *rig.Process {
+		return s.startAt(helm, "template", "billing", chart, "--kube-version=1.34.0", "--set=image=weir,brokers={kafka:9092}", "--set-file=queues.jobs="+queueFile, value)
+	}
+	s.must(says(s.ends(render("--set=monitoring.enabled=true"), 0), `absent(weir_max_scale_factor{job="default/billing"})`))
+	s.fails(render(`--set-file=files.rates\.csv=latin.csv`), 1, "rates.csv is not UTF-8")
+	s.fails(render("--set-file=files.rates.csv="+queueFile), 1, "/files/rates")
+	s.fails(render("--set=worker.replica=5"), 1, "replica")
+	s.fails(render("--set=imagePullSecrets={registry}"), 1, "imagePullSecrets")
+}
+
 func TestAlertsFireAndTheDashboardParses(t *testing.T) {
 	promtool := servertest.Program(t, "promtool", "promtool")
 	s := embedded(t)

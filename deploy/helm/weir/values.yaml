@@ -1,6 +1,6 @@
 # Required: the image that you built from the Dockerfile.
 image: ""
-imagePullSecrets: []
+imagePullSecrets: [] # each as {name: NAME}
 serviceAccountName: ""
 
 # Required: Kafka's addresses, as HOST:PORT.
@@ -11,7 +11,7 @@ topicPrefix: weir
 workflows: {}
 # Queue files, under any name.
 queues: {}
-# Small files that those mention, such as profiles and lookups, by file name.
+# Small UTF-8 files that those mention, such as profiles and lookups: --set-file 'files.rates\.csv=rates.csv'
 files: {}
 
 # A Secret whose keys become variables. It needs WEIR_GOSSIP_KEY, WEIR_ADMIN_TOKEN and

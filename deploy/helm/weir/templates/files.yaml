@@ -1,6 +1,13 @@
 {{- if not (or .Values.workflows .Values.queues) }}
 {{- fail "give a workflow or a queue file, as in --set-file workflows.usage=usage.yaml" }}
 {{- end }}
+{{- range list .Values.workflows .Values.queues .Values.files }}
+{{- range $name, $text := . }}
+{{- if regexMatch `\x{FFFD}` $text }}
+{{- fail (printf "%s is not UTF-8, and Helm would change it; convert it, or put it under /shared" $name) }}
+{{- end }}
+{{- end }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -20,7 +20,9 @@ metadata:
   name: {{ .Release.Name }}
   labels: {{ toJson $labels }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- /* Or another release would hide that this one is down. */}}
+  {{- $own := printf `absent(${1}{job="%s/%s"})` .Release.Namespace .Release.Name }}
+  {{- regexReplaceAll `absent\((\w+)\)` (.Files.Get "files/alerts.yaml") $own | nindent 2 }}
 ---
 apiVersion: v1
 kind: ConfigMap
