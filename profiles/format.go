@@ -10,7 +10,7 @@ func (n node) readCollect(c *Collect) {
 	n.readFormatProfile(&c.Format, extension.Formats.Names()...)
 	known := formatKeys(&c.Format)
 	maps.Copy(known, keys{
-		"format":         func(node) {},
+		"format":         func(n node) { n.shape.noteFormats(append(FormatNames(), extension.Formats.Names()...)) },
 		"inter_workflow": func(n node) { c.Topic = n.interWorkflow() },
 		"max_bad_rows":   func(n node) { c.MaxBadRows = n.threshold() },
 		"sequence":       func(n node) { c.Sequence = n.sequence() },

@@ -75,6 +75,8 @@ func (f *Forward) manifests() (folder string, remote *Remote) {
 	return "", remote
 }
 
+var outputFormats = []string{"csv", "jsonl", "ndjson", "parquet"}
+
 var fileKeys = []string{"delimiter", "spreadsheet", "compression", "name", "max_file_size", "max_file_rows", "max_file_age"}
 
 // forward reads a destination, among whose keys there may be more.
@@ -95,8 +97,8 @@ func (n node) forward(known keys) Forward {
 		format.readOutputFormat(&f)
 	}
 	maps.Copy(known, keys{
-		"format":         func(node) {},
-		"name":           func(node) {}, // read below, once the extension is known
+		"format":         func(n node) { n.shape.noteFormats(outputFormats) },
+		"name":           func(n node) { n.shape.noteText() }, // read below, once the extension is known
 		"inter_workflow": func(n node) { f.Topic = n.interWorkflow() },
 		"columns":        func(n node) { f.Columns = n.refs() },
 		"key":            func(n node) { f.Key = new(n.ref()) },
@@ -129,7 +131,7 @@ func (n node) forward(known keys) Forward {
 
 // readOutputFormat reads the name of a format, or of a profile that has one.
 func (n node) readOutputFormat(f *Forward) {
-	kinds := []string{"csv", "jsonl", "ndjson", "parquet"}
+	kinds := outputFormats
 	if f.IsKafka() {
 		kinds = []string{"json", "jsonl"}
 	}

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -87,15 +88,24 @@ func (s *shape) textForms() []*jsonschema.Schema {
 	case s.choices == nil:
 		return []*jsonschema.Schema{{Types: []string{"string", "number", "boolean", "null"}}}
 	}
-	listed := &jsonschema.Schema{}
+	listed, pattern := &jsonschema.Schema{}, variable
 	for _, choice := range s.choices {
 		if !strings.HasPrefix(choice, "{") { // which only tells of another form
-			listed.Enum = append(listed.Enum, choice)
+			listed.Enum, pattern = append(listed.Enum, choice), pattern+"|^"+inAnyCase(choice)+"$"
 		}
 	}
 	if slices.Contains(s.choices, "true") {
 		listed.Enum = append([]any{true, false}, listed.Enum...)
 	}
-	// Any letter case will do, which a pattern cannot say briefly.
-	return []*jsonschema.Schema{listed, {Type: "string", Pattern: `[A-Z]|` + variable}}
+	if s.anyOther {
+		pattern = ""
+	}
+	return []*jsonschema.Schema{listed, {Type: "string", Pattern: pattern}}
+}
+
+var letter = regexp.MustCompile(`[a-z]`)
+
+// inAnyCase spells out each letter, as a schema's patterns have no flags.
+func inAnyCase(word string) string {
+	return letter.ReplaceAllStringFunc(regexp.QuoteMeta(word), func(l string) string { return "[" + l + strings.ToUpper(l) + "]" })
 }

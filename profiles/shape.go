@@ -13,6 +13,7 @@ type shape struct {
 	text        bool
 	about       string
 	choices     []string
+	anyOther    bool // the choices are only suggestions
 	least, most *float64
 
 	keys     []string // nil unless it is a mapping with fixed keys
@@ -64,6 +65,13 @@ func (s *shape) describe(about string) {
 func (s *shape) noteChoices(choices []string) {
 	if s != nil {
 		s.choices = choices
+	}
+}
+
+// noteFormats is for a value that may also name a profile.
+func (s *shape) noteFormats(names []string) {
+	if s != nil {
+		s.text, s.choices, s.anyOther = true, names, true
 	}
 }
 

@@ -147,7 +147,7 @@ func (n node) lookup() *Lookup {
 	n.readFormatProfile(&l.Format)
 	known := formatKeys(&l.Format)
 	maps.Copy(known, keys{
-		"format":  func(node) {},
+		"format":  func(n node) { n.shape.noteFormats(FormatNames()) },
 		"file":    func(n node) { l.File = Ref{n.localPath(), n.at} },
 		"match":   func(n node) { l.Match = n.assignments() },
 		"missing": func(n node) { l.KeepMissing = n.oneOf("reject", "keep") == "keep" },

@@ -82,7 +82,11 @@ func Parser(program string) *kong.Kong {
 func execute(name string) int {
 	parser := Parser(name)
 	kongplete.Complete(parser)
-	command, err := parser.Parse(os.Args[1:])
+	args := os.Args[1:]
+	if len(args) > 0 && args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
+	command, err := parser.Parse(args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\nSee `%s --help`.\n", name, err, name)
 		return exitMistake

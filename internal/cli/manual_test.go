@@ -218,14 +218,14 @@ func TestTheSchemaFindsMistakes(t *testing.T) {
 name: a
 partition: {max_scale_factor: 4}
 profiles: {sftp: {p: {password: x}}}
-collect: {from: "s3://bucket/in", s3: {credentials: instance}, fields: {n: {type: int, required: true}}}
+collect: {from: "s3://bucket/in", format: csv, s3: {credentials: Instance}, fields: {n: {type: int, required: true}}}
 steps:
   - dedup: {fields: [id]}
   - aggregate: {by: [id], values: {n: sum(n)}, close: {idle: 1h}}
 forward: {to: "queue://mail", priority: 3}`
 	must(t, validate(file))
 	for right, wrong := range map[string]string{
-		"name: a": "", "factor: 4": "factor: 4000", "password": "pasword", "instance": "role", "type: int": "type: integer", "true": "maybe",
+		"name: a": "", "factor: 4": "factor: 4000", "password": "pasword", "Instance": "Role", "format: csv": "format: [csv]", "type: int": "type: integer", "true": "maybe",
 		"dedup": "dedupe", "{fields: [id]}": "{keep: 1d}", "idle": "idel", "priority: 3": "priority: high", "by: [id]": "by: {id: 1}",
 	} {
 		if validate(strings.Replace(file, right, wrong, 1)) == nil {

@@ -3,6 +3,7 @@ package promise
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -86,6 +87,9 @@ func (o offers) commands(n *kong.Node) {
 		if !f.Hidden && f.Name != "help" {
 			words = append(words, "--"+f.Name)
 		}
+	}
+	for i, argument := range n.Positional {
+		words = append(words, fmt.Sprintf("%d:%s", i+1, argument.Name))
 	}
 	o.addEach("command "+n.FullPath(), words)
 	for _, child := range n.Children {
