@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -34,6 +35,9 @@ func EachOpen(spec Spec, store state.Ranger, search Search, visit func(*OpenSess
 	w, prefix := newWork(spec), spec.Rules.prefix(nil, entryPrefix)
 	from, to := slices.Concat(prefix, search.From), state.End(prefix)
 	if search.By != nil {
+		if !spec.FindsByKey() {
+			return nil, errors.New("these sessions are stored by window, so a key alone does not find them")
+		}
 		var key []byte
 		for i := range search.By {
 			key = record.AppendKey(key, search.By, []int{i})

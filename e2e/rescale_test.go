@@ -202,6 +202,7 @@ func TestMoveFromEmbeddedToKafka(t *testing.T) {
 		h := newHistory(local, bySubscriberToo)
 		h.site = local.withKafka()
 		h.fails(h.start("weir", "rescale", workflowFile, "6"), 1, "--from-embedded")
+		h.must(says(h.ends(h.start("weir", "doctor", workflowFile), 1), "would count files again", "--from-embedded"))
 		if bySubscriberToo {
 			h.weir("rescale", workflowFile, "6", "--from-embedded")
 		} else {
@@ -214,6 +215,8 @@ func TestMoveFromEmbeddedToKafka(t *testing.T) {
 		h.addFiles(1)
 		local.fails(local.start("weir", "run", workflowFile), 1, "has moved to Kafka")
 		local.fails(local.start("weir", "audit", workflowFile), 0, "how it stood then")
+		local.must(says(local.ends(local.start("weir", "doctor", workflowFile), 1), "has moved to Kafka"))
+		local.fails(local.start("weir", "backup", workflowFile, "stale.zip"), 1, "has moved to Kafka")
 		h.weir("rescale", workflowFile, "6", "--from-embedded") // again, which must not bring back the old state
 		h.run()
 		h.check(6, h.run)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/inspect"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/txlog"
@@ -98,7 +99,7 @@ func (w *Workflow) inspect(ctx context.Context, o Options, look func(*deployment
 		}
 		return look(d, r)
 	})
-	if errors.Is(err, errNeverRan) {
+	if errors.Is(err, host.ErrNeverRan) {
 		w.options(o).Logger.Info(err.Error())
 		return nil
 	}

@@ -18,7 +18,7 @@ import (
 func (w *Workflow) Rescale(ctx context.Context, o Options, partitions int) error {
 	return withSite(ctx, w.options(o), roleRescale, false, func(s *site) error {
 		err := s.rescale(ctx, w, nil, partitions)
-		if errors.Is(err, errNeverRan) && s.onKafka() {
+		if errors.Is(err, host.ErrNeverRan) && s.onKafka() {
 			err = fmt.Errorf("%w; to bring embedded state here, pass --from-embedded", err)
 		}
 		return err

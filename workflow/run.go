@@ -47,7 +47,7 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 	c, n := &collection{Batches: b}, newNode(r, o, w)
 	use := func(s *site) error {
 		if _, err := os.Stat(host.EmbeddedDir(o.Data)); err == nil && s.onKafka() {
-			if _, err := s.find(ctx, w); errors.Is(err, errNeverRan) {
+			if _, err := s.find(ctx, w); errors.Is(err, host.ErrNeverRan) {
 				o.Logger.Warn("starting afresh on Kafka, though the data folder has embedded state; " +
 					"`weir rescale --from-embedded` would have carried that over")
 			}

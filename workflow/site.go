@@ -35,8 +35,6 @@ const (
 	roleObserver  role = ""         // has no cache
 )
 
-var errNeverRan = errors.New("the workflow has not run here")
-
 // site is a process's open log, and what its workflows share.
 type site struct {
 	Options
@@ -62,7 +60,7 @@ func (s *site) onKafka() bool { return s.kafka != nil }
 // withSite is host.With. Only a run or a server makes an embedded log where there is none.
 func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*site) error) error {
 	if _, err := os.Stat(host.EmbeddedDir(o.Data)); errors.Is(err, fs.ErrNotExist) && r != roleRun && r != roleServer && !host.OnKafka(o) {
-		return fmt.Errorf("%w: there is no %s", errNeverRan, host.EmbeddedDir(o.Data))
+		return fmt.Errorf("%w: there is no %s", host.ErrNeverRan, host.EmbeddedDir(o.Data))
 	}
 	return host.With(ctx, o, string(r), lasting, func(h *host.Host) error {
 		s := newSite(h)
@@ -78,7 +76,7 @@ type deployment struct {
 	topics plan.Topics
 }
 
-// find returns the workflow as it is deployed, or errNeverRan.
+// find returns the workflow as it is deployed, or host.ErrNeverRan.
 func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
 	first := plan.TopicsOf(s.host.Prefix(), w.Name())
 	existing, err := s.log.Topics(ctx, first.Base)
@@ -101,7 +99,7 @@ func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
 		}
 	}
 	if !found {
-		return d, fmt.Errorf("%w: there is no topic %s", errNeverRan, topics.Ledger())
+		return d, fmt.Errorf("%w: there is no topic %s", host.ErrNeverRan, topics.Ledger())
 	}
 	return d, nil
 }
@@ -109,7 +107,7 @@ func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
 // deploy finds the workflow, and creates the topics that it lacks.
 func (s *site) deploy(ctx context.Context, w *Workflow) (*deployment, error) {
 	d, err := s.find(ctx, w)
-	if err != nil && !errors.Is(err, errNeverRan) {
+	if err != nil && !errors.Is(err, host.ErrNeverRan) {
 		return nil, err
 	}
 	topics := d.topics.All(len(w.plan.Stages))

@@ -51,9 +51,12 @@ func (w *Workflow) CheckReferences() error {
 	return nil
 }
 
-// CheckState refuses the file, as a run would, if it would misread the stored state. It changes nothing.
+// CheckState refuses the file, as a run would, if it would misread the stored state, or that has moved. It changes nothing.
 func (w *Workflow) CheckState(ctx context.Context, o Options) error {
 	return w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
+		if move := r.Ledger.Settings.Move; move != nil {
+			return collect.Moving(move)
+		}
 		return errors.Join(d.checkScale(ctx, w), r.Ledger.CheckEdits(d.plan))
 	})
 }

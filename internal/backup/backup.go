@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"maps"
@@ -29,14 +30,25 @@ import (
 	"example.com/weir/internal/txlog/embedded"
 )
 
-// label is the archive's comment. What is inside has versions of its own.
+// label starts the archive's comment. What is inside has versions of its own.
 const label = "Weir backup, version 1"
+
+// comment ends in a checksum of the names, as ZIP has one only of each file's content.
+func comment(files fs.FS) (string, error) {
+	sum := crc32.NewIEEE()
+	err := fs.WalkDir(files, ".", func(name string, _ fs.DirEntry, err error) error {
+		_, _ = fmt.Fprintln(sum, name) // a hash takes all
+		return err
+	})
+	return fmt.Sprintf("%s, names %08x", label, sum.Sum32()), err
+}
 
 // Standing is how far a workflow had come.
 type Standing struct {
 	Workflow, ID string
 	Batch        uint64
 	Began        time.Time
+	Moved        bool // to Kafka, so this is how it stood then
 }
 
 // Write copies a data folder to a new file.
@@ -91,20 +103,25 @@ func betweenBatches(ctx context.Context, log *embedded.Log) (standings []Standin
 		if head.Published < head.Batch {
 			return nil, fmt.Errorf("batch %d of %s is not finished; finish it with `weir run`, and then back up", head.Published+1, parts[1])
 		}
-		standings = append(standings, Standing{parts[1], settings.WorkflowID, head.Batch, head.Clock})
+		moved := settings.Move != nil && settings.Move.ToKafka && settings.Move.Copied
+		standings = append(standings, Standing{parts[1], settings.WorkflowID, head.Batch, head.Clock, moved})
 	}
 	return standings, nil
 }
 
 // pack gives the archive its name only when it is whole.
 func pack(dir, archive string) error {
+	text, err := comment(os.DirFS(dir))
+	if err != nil {
+		return err
+	}
 	file, err := os.CreateTemp(filepath.Dir(archive), ".weir-backup-*") // for the owner alone, as it holds records
 	if err != nil {
 		return err
 	}
 	w := zip.NewWriter(file)
 	w.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) { return flate.NewWriter(to, flate.BestSpeed) })
-	err = errors.Join(w.SetComment(label), w.AddFS(os.DirFS(dir)), w.Close(), file.Sync(), file.Close())
+	err = errors.Join(w.SetComment(text), w.AddFS(os.DirFS(dir)), w.Close(), file.Sync(), file.Close())
 	if err == nil {
 		err = os.Rename(file.Name(), archive)
 	}
@@ -150,8 +167,11 @@ func unpack(archive, dir string) error {
 		return err
 	}
 	defer func() { _ = r.Close() }() // it was only read
-	if r.Comment != label {
+	if !strings.HasPrefix(r.Comment, label+",") {
 		return fmt.Errorf("this Weir reads a %q, and this archive is labelled %.40q", label, r.Comment)
+	}
+	if text, err := comment(r); err != nil || text != r.Comment {
+		return errors.Join(errors.New("its list of files is damaged"), err)
 	}
 	if err := os.CopyFS(dir, r); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"example.com/weir/internal/backup"
 	"example.com/weir/internal/host"
+	"example.com/weir/internal/plan"
 	"example.com/weir/internal/reject"
 	"example.com/weir/profiles"
 )
@@ -24,21 +25,31 @@ type archiveFlags struct {
 }
 
 // locate returns the data folder, and the workflow unless the file is of queues.
-func (f *archiveFlags) locate() (data string, w *profiles.Workflow, err error) {
+func (f *archiveFlags) locate() (data string, w *plan.Plan, err error) {
 	if len(f.Brokers) > 0 {
 		return "", nil, usageError{errors.New("on Kafka the state is in the topics, and a data folder is only a cache; for embedded data, unset WEIR_BROKERS")}
 	}
 	if !profiles.IsQueueFile(f.File) {
-		w, err = profiles.Load(f.File)
+		w, err = plan.Load(f.File)
 	}
 	return host.WithDefaults(host.Options{Data: f.Data}, filepath.Dir(f.File)).Data, w, err
 }
 
+func standingOf(w *plan.Plan, standings []backup.Standing) *backup.Standing {
+	if i := slices.IndexFunc(standings, func(s backup.Standing) bool { return w != nil && s.Workflow == w.Name }); i >= 0 {
+		return &standings[i]
+	}
+	return nil
+}
+
 func showStandings(b *strings.Builder, standings []backup.Standing) {
 	for _, s := range standings {
-		if s.Batch == 0 {
+		switch {
+		case s.Moved:
+			fmt.Fprintf(b, "  %s, only as it stood when it moved to Kafka\n", s.Workflow)
+		case s.Batch == 0:
 			fmt.Fprintf(b, "  %s, before its first batch\n", s.Workflow)
-		} else {
+		default:
 			fmt.Fprintf(b, "  %s, up to batch %d of %s\n", s.Workflow, s.Batch, s.Began.UTC().Format(time.RFC3339))
 		}
 	}
@@ -47,7 +58,7 @@ func showStandings(b *strings.Builder, standings []backup.Standing) {
 type backupCommand struct{ archiveFlags }
 
 func (c *backupCommand) Run(ctx context.Context, out io.Writer) error {
-	data, _, err := c.locate()
+	data, w, err := c.locate()
 	if err != nil {
 		return err
 	}
@@ -59,6 +70,9 @@ func (c *backupCommand) Run(ctx context.Context, out io.Writer) error {
 	fmt.Fprintf(&b, "backed up %s to %s\n", data, c.Archive)
 	showStandings(&b, standings)
 	_, err = io.WriteString(out, b.String())
+	if s := standingOf(w, standings); s != nil && s.Moved {
+		return fmt.Errorf("%s has moved to Kafka, so this backup does not protect it", w.Name)
+	}
 	return err
 }
 
@@ -78,8 +92,9 @@ func (c *restoreCommand) Run(ctx context.Context, out io.Writer) error {
 	showStandings(&b, standings)
 	b.WriteString("What was done after the backup will be done again. Before you run, withdraw the output of later batches, and put their input back.\n")
 	var later []backup.Later
-	if i := slices.IndexFunc(standings, func(s backup.Standing) bool { return w != nil && s.Workflow == w.Name }); i >= 0 {
-		later, err = backup.PublishedSince(w, standings[i])
+	var unlisted []string
+	if s := standingOf(w, standings); s != nil {
+		later, unlisted, err = backup.PublishedSince(w, *s)
 	} else if w != nil {
 		fmt.Fprintf(&b, "The backup has nothing of %s, which would start with no history.\n", w.Name)
 	}
@@ -91,6 +106,12 @@ func (c *restoreCommand) Run(ctx context.Context, out io.Writer) error {
 		for _, input := range l.Inputs {
 			fmt.Fprintf(&b, "  put back  %s\n", reject.Printable(input.Name))
 		}
+	}
+	if len(unlisted) > 0 {
+		b.WriteString("a batch with no manifest, so its input is not known: put back every file that was collected after those above\n")
+	}
+	for _, path := range unlisted {
+		fmt.Fprintf(&b, "  withdraw  %s\n", path)
 	}
 	_, printErr := io.WriteString(out, b.String())
 	return errors.Join(err, printErr)

@@ -158,7 +158,7 @@ func (c *Collector) finishOpenBatch(ctx context.Context) error {
 		return txlog.Confirm(ctx, c.owner, err)
 	}
 	if move := c.ledger.Settings.Move; move != nil {
-		return moving(move)
+		return Moving(move)
 	}
 	return c.Poll(ctx, 0)
 }
@@ -166,7 +166,8 @@ func (c *Collector) finishOpenBatch(ctx context.Context) error {
 // ErrMoving means that a rescale has begun, so no batch can.
 var ErrMoving = errors.New("no new batch can begin")
 
-func moving(m *ledger.Move) error {
+// Moving explains ErrMoving.
+func Moving(m *ledger.Move) error {
 	if m.ToKafka && m.Copied {
 		return fmt.Errorf("%w here: this workflow's state has moved to Kafka; pass --brokers", ErrMoving)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/forward"
@@ -64,15 +65,22 @@ func (c *Collector) publishManifest(ctx context.Context, b *ledger.Batch, server
 	return sweep, err
 }
 
-// warnOfEarlierState is for the first batch. Manifests that are already there are from
-// a state that this one knows nothing of, so what that counted is counted again.
-func (c *Collector) warnOfEarlierState() {
-	if c.Plan.Audit.Manifests == "" {
-		return
+// EarlierManifest returns the name of any manifest that the workflow has in a local folder. Before
+// the first batch, one is from a state that this one knows nothing of, so what that counted is counted again.
+func EarlierManifest(disk vfs.FS, w *profiles.Workflow) (name string, found bool) {
+	if w.Audit.Manifests == "" {
+		return "", false
 	}
-	names, _ := c.Disk.List(profiles.Resolve(c.Plan.Dir, c.Plan.Audit.Manifests)) // as a rule it is not there yet
-	if i := slices.IndexFunc(names, func(name string) bool { return forward.IsOutputOf(c.Plan.Name, name) }); i >= 0 {
+	names, _ := disk.List(profiles.Resolve(w.Dir, w.Audit.Manifests)) // as a rule it is not there yet
+	if i := slices.IndexFunc(names, func(name string) bool { return forward.IsOutputOf(w.Name, name) }); i >= 0 {
+		return names[i], true
+	}
+	return "", false
+}
+
+func (c *Collector) warnOfEarlierState() {
+	if name, found := EarlierManifest(c.Disk, c.Plan.Workflow); found {
 		c.Logger.Warn("starting with no history, though this workflow has published before, so files may be counted twice; "+
-			"if that is not meant, check --data, --brokers and --topic-prefix, and do not bill from this output", zap.String("earlier", names[i]))
+			"if that is not meant, check --data, --brokers and --topic-prefix, and do not bill from this output", zap.String("earlier", name))
 	}
 }

@@ -60,7 +60,7 @@ func (refusal) Is(target error) bool { return target == ErrRefused }
 func (c *Collector) each(ctx context.Context, r *Request, kind string, check func(*ledger.Listed) error, act func([]*ledger.Listed) error) error {
 	r.start(c.ledger, kind)
 	if move := c.ledger.Settings.Move; move != nil {
-		return moving(move)
+		return Moving(move)
 	}
 	table, err := c.Log.View(ctx, c.Topics.Rejects(), 0)
 	if err != nil {

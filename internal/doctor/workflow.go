@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/weir/internal/chain"
+	"example.com/weir/internal/collect"
 	"example.com/weir/internal/forward"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/kv"
@@ -32,11 +36,7 @@ func (e *exam) workflow(ctx context.Context, file string) {
 		e.workflowTopics(ctx, p)
 	}
 	if e.cluster != nil || !host.OnKafka(e.Options) {
-		if err := w.CheckState(ctx, e.Options); errors.Is(err, kv.ErrInUse) {
-			e.report(Finding{Warning, "state of " + p.Name, "was not checked, as another process has the data folder"})
-		} else {
-			e.note("state of "+p.Name, "suits the file", err)
-		}
+		e.state(ctx, w, p)
 	}
 	e.source(ctx, p)
 	for _, to := range p.Destinations() {
@@ -44,6 +44,35 @@ func (e *exam) workflow(ctx context.Context, file string) {
 	}
 	if dir := p.Audit.Manifests; dir != "" {
 		e.folder(ctx, "manifests in "+dir, nil, profiles.Resolve(p.Dir, dir))
+	}
+}
+
+func (e *exam) state(ctx context.Context, w *workflow.Workflow, p *plan.Plan) {
+	subject := "state of " + p.Name
+	switch _, err := w.Status(ctx, e.Options); {
+	case errors.Is(err, kv.ErrInUse):
+		e.report(Finding{Warning, subject, "was not checked, as another process has the data folder"})
+	case errors.Is(err, host.ErrNeverRan):
+		e.noState(subject, p)
+	default:
+		e.note(subject, "suits the file", w.CheckState(ctx, e.Options))
+	}
+}
+
+// noState looks for signs that the state is somewhere else.
+func (e *exam) noState(subject string, p *plan.Plan) {
+	advice := "check --data, --brokers and --topic-prefix"
+	_, err := os.Stat(host.EmbeddedDir(e.Data))
+	leftBehind := err == nil && e.cluster != nil
+	if leftBehind {
+		advice = "carry the data folder's over with `weir rescale --from-embedded`, or " + advice
+	}
+	if name, found := collect.EarlierManifest(vfs.Default, p.Workflow); found {
+		e.report(Finding{Problem, subject, "there is none here, though " + name + " was published, so a run would count files again; " + advice})
+	} else if leftBehind {
+		e.report(Finding{Warning, subject, "there is none on Kafka; if it has run embedded, " + advice})
+	} else {
+		e.report(Finding{OK, subject, "there is none yet"})
 	}
 }
 

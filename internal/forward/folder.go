@@ -133,7 +133,7 @@ func checkPublished(v volume, i *intent) error {
 }
 
 func errNameTaken(i *intent) error {
-	return fmt.Errorf("%s is there already, with other content; move it away", path.Base(i.Path))
+	return fmt.Errorf("%s is there already, with other content; move it away (after a restore, also put its input back)", path.Base(i.Path))
 }
 
 // tidy leaves the marker to sweep.

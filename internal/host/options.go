@@ -136,6 +136,9 @@ func (o Options) kafka() kafka.Config {
 	}
 }
 
+// ErrNeverRan means that the log has nothing of a workflow.
+var ErrNeverRan = errors.New("the workflow has not run here")
+
 // Mistake is an error that trying again would not help.
 type Mistake struct{ Err error }
 
