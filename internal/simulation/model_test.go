@@ -141,7 +141,13 @@ func (h handle) Own(_ context.Context, table string, p int) (txlog.Owner, error)
 func (r *reader) Token() int64 { return r.token }
 func (r *reader) Close()       {}
 
-func (*reader) Ready(string) bool { return false }
+// Ready is no step, since it cannot fail or wait.
+func (r *reader) Ready(stream string) bool {
+	r.handle.Lock()
+	defer r.handle.Unlock()
+	partitions := r.handle.topics[stream]
+	return r.slot.partition < len(partitions) && max(r.next[stream], -r.next[stream]) < len(partitions[r.slot.partition].messages)
+}
 
 func (r *reader) Next(ctx context.Context, stream string, _ time.Duration) (message []byte, err error) {
 	err = r.handle.at("next", slot{stream, r.slot.partition}, func(p *partition) error {
