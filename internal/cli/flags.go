@@ -72,10 +72,16 @@ type nodeFlags struct {
 	Access        string `group:"Console and API" help:"A file of named tokens and OIDC settings." placeholder:"FILE"`
 }
 
+// The heap is mostly tables and buffers without pointers, so collecting it twice as often as Go would costs little.
+const gcPercent = 50
+
 func (f *nodeFlags) options(t *terminal) workflow.Options {
 	o := f.siteFlags.options(t)
 	o.MemoryBytes, o.CommitInterval, o.MaxRate = int(f.Memory), f.CommitInterval, f.MaxRate
 	cores.AllowForSyncs()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(host.Shares(o).RuntimeBytes))) // GOMEMLIMIT may be lower
 	o.Node = workflow.Node{
 		Type: f.NodeType, Standbys: f.Standbys, SessionTimeout: f.SessionTimeout, BacklogPerWorker: f.BacklogPerWorker,
