@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -21,7 +22,7 @@ type queuePeers struct {
 
 func (b *bench) buildQueuePeers(ctx context.Context) (*queuePeers, error) {
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin")
-	if len(found) == 0 {
+	if _, err := exec.LookPath("redis-server"); err != nil || len(found) == 0 {
 		return nil, errors.New("this needs Debian's servers: apt-get install postgresql redis-server")
 	}
 	build := rig.Start(ctx, filepath.Join(rig.Root(), "benchmarks", "peers", "queues"), nil, "go", "build", "-o", b.path("bin", "peers"), ".")
