@@ -25,6 +25,9 @@ var packFormat = stored.Format{Name: "a pack of aggregate groups", Version: 1}
 // Flush writes the groups in memory back to state and empties the table.
 func (t *table) Flush(w state.Writer) { t.writePacks(w, t.sortedEntries()) }
 
+// split reports whether the batch has groups both in memory and in state.
+func (t *table) split() bool { return t.groups.len() > 0 && t.nextSerial > 0 }
+
 // writePacks writes the groups of some entries, and empties the table.
 func (t *table) writePacks(w state.Writer, entries []uint64) (writtenBytes int) {
 	for len(entries) > 0 {

@@ -11,14 +11,12 @@ import (
 	"example.com/weir/internal/stored"
 )
 
-// Closing a folded group writes more than the group held, so those take a part of the budget.
+// Closing a group writes several times what the group held, so a round takes a part of the budget.
 const (
 	budgetShare    = 4
 	mostRoundBytes = 8 << 20
 	bytesPerKey    = 256
-	// Records that are closed straight from memory never go to state and back.
-	mostGatheredBytes = 32 << 20
-	keysAtOnce        = 512
+	keysAtOnce     = 512
 )
 
 var markFormat = stored.Format{Name: "an aggregate's record time", Version: 1}
@@ -126,7 +124,8 @@ func (s *sessions) Full(budgetBytes int) bool {
 	return s.table.SizeBytes() >= budgetBytes
 }
 
-func gatheredBytes(budgetBytes int) int { return min(budgetBytes/2, mostGatheredBytes) }
+// gatheredBytes is the most that is closed straight from memory, and so never goes to state and back.
+func gatheredBytes(budgetBytes int) int { return 2 * roundBytes(budgetBytes) }
 func keysPerRound(budgetBytes int) int  { return max(1, roundBytes(budgetBytes)/bytesPerKey) }
 func roundBytes(budgetBytes int) int    { return min(budgetBytes/budgetShare, mostRoundBytes) }
 
@@ -149,16 +148,11 @@ func (s *sessions) Close(w state.Writer, budgetBytes int, end Ending) (done bool
 }
 
 func (s *sessions) takeArrivals(w state.Writer, budgetBytes int) (bool, error) {
-	if s.folds {
-		budgetBytes = roundBytes(budgetBytes)
-	} else {
-		budgetBytes = gatheredBytes(budgetBytes)
-	}
-	if s.table.SizeBytes() > 2*budgetBytes {
+	if s.table.SizeBytes() > gatheredBytes(budgetBytes) || s.table.split() {
 		s.table.Flush(w) // to be read back a round at a time
 		return false, nil
 	}
-	done, err := s.table.drain(w, budgetBytes, true, func(groups []int) error {
+	done, err := s.table.drain(w, roundBytes(budgetBytes), true, func(groups []int) error {
 		keys, room := make([][]byte, len(groups)), make([]byte, 0, 32*len(groups))
 		for i, group := range groups {
 			start := len(room)
