@@ -46,8 +46,8 @@ func TestASiftKeepsToTheCommitInterval(t *testing.T) {
 	u.addFiles(1)
 	u.run()
 	read := u.addFiles(1)
-	p := u.start("weir", "run", workflowFile, "--max-rate", "20", "--watch", "--listen", "127.0.0.1:0")
-	u.until(func() error { return says(p.Stderr.String(), "Console:") })
+	p := u.start("weir", "run", workflowFile, "--max-rate", "20", "--watch", "--listen", "127.0.0.1:0", "--log-level", "debug")
+	u.until(func() error { return says(p.Stderr.String(), "began a batch") })
 	u.until(func() error { return expect(u.status().Backlog == read, "not all is collected") })
 	u.must(p.Stop())
 	left := u.status().Backlog
@@ -72,6 +72,19 @@ func TestWatchTakesFilesAsTheyCome(t *testing.T) {
 		u.ends(p, 0)
 		equal(s, "a run after it", u.run(), workflow.Summary{})
 	})
+}
+
+// A server that is starting looks the same: it has the folder, and has not yet said where it listens.
+func TestACommandWaitsForABusyDataFolder(t *testing.T) {
+	u := newUsage(embedded(t), 4)
+	u.addFiles(4)
+	first := u.startCrawlingRun()
+	status := u.start("weir", "status", workflowFile)
+	for range 3 { // time for it to find the folder in use
+		u.fails(u.start("weir", "run", workflowFile), 1, "is in use by another process")
+	}
+	u.must(expect(first.Kill(), "the first process did not go on"))
+	u.ends(status, 0)
 }
 
 func TestSecondProcessOnADataFolderIsRefused(t *testing.T) {

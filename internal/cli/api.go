@@ -51,13 +51,21 @@ func (f serverFlags) named() *api {
 	return &api{Local: server.Local{URL: strings.TrimSuffix(f.Server, "/"), Token: cmp.Or(f.AdminToken, f.ObserverToken, f.EnqueueToken)}, client: &http.Client{}}
 }
 
-// holder returns the server that has the embedded data folder, if that is why a command failed, or else nil.
-func holder(failure error, o host.Options) *api {
-	local, err := server.FindLocal(o.Data)
-	if err != nil || !errors.Is(failure, kv.ErrInUse) || host.OnKafka(o) {
-		return nil
+// orHolder calls direct, and if a server turns out to have the embedded data folder, calls through instead.
+func orHolder(ctx context.Context, o host.Options, direct func() error, through func(*api) error) error {
+	// Another command may have the folder for a moment, or a server may be starting.
+	for began := time.Now(); ; {
+		err := direct()
+		if !errors.Is(err, kv.ErrInUse) || host.OnKafka(o) {
+			return err
+		}
+		if local, missing := server.FindLocal(o.Data); missing == nil {
+			return through(&api{Local: local, client: &http.Client{Transport: peer.Pinned(local.Pin)}})
+		}
+		if time.Since(began) > 10*time.Second || host.Sleep(ctx, 50*time.Millisecond) != nil {
+			return err
+		}
 	}
-	return &api{Local: local, client: &http.Client{Transport: peer.Pinned(local.Pin)}}
 }
 
 // withAPI calls use with the server that is named, or the one that has the data folder, or else with the log itself.
@@ -79,25 +87,16 @@ func withAPI(ctx context.Context, f serverFlags, o host.Options, queueFile strin
 	if err != nil {
 		return err
 	}
-	// Another command may have the folder for a moment, or a server may be starting.
-	for o, began := service.Options(), time.Now(); ; {
-		err := host.With(ctx, o, "operator", false, func(h *host.Host) error {
+	o = service.Options()
+	return orHolder(ctx, o, func() error {
+		return host.With(ctx, o, "operator", false, func(h *host.Host) error {
 			return service.With(ctx, h, func(ctx context.Context) error {
 				token := server.LocalToken()
 				handler := server.Handler(server.Config{Guard: &access.Guard{Tokens: []access.Token{token}}, Queues: service, Logger: zap.NewNop()})
 				return use(ctx, &api{server.Local{URL: "http://weir", Token: string(token.Secret)}, &http.Client{Transport: inProcess{handler}}, service})
 			})
 		})
-		if !errors.Is(err, kv.ErrInUse) {
-			return err
-		}
-		if a := holder(err, o); a != nil {
-			return use(ctx, a)
-		}
-		if time.Since(began) > 10*time.Second || host.Sleep(ctx, 50*time.Millisecond) != nil {
-			return err
-		}
-	}
+	}, func(a *api) error { return use(ctx, a) })
 }
 
 // open makes a call, and returns the body of a success. A body of bytes goes as it is.

@@ -23,7 +23,7 @@ type auditCommand struct {
 
 func (c *auditCommand) Run(ctx context.Context, out io.Writer) error {
 	var a *workflow.Audit
-	err := c.with(func(w operator, o workflow.Options) (err error) {
+	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
 		a, err = w.Audit(ctx, o, c.Batch)
 		return err
 	})

@@ -66,7 +66,7 @@ func (c *correctCommand) Validate() error {
 }
 
 func (c *correctCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.with(func(w operator, o workflow.Options) error { return c.correct(ctx, out, w, o) })
+	return c.with(ctx, func(w operator, o workflow.Options) error { return c.correct(ctx, out, w, o) })
 }
 
 func (c *correctCommand) correct(ctx context.Context, out io.Writer, w operator, o workflow.Options) (err error) {

@@ -24,7 +24,7 @@ type listDuplicatesCommand struct {
 
 func (c *listDuplicatesCommand) Run(ctx context.Context, out io.Writer) error {
 	b := bufio.NewWriter(out)
-	err := c.with(func(w operator, o workflow.Options) error {
+	err := c.with(ctx, func(w operator, o workflow.Options) error {
 		return w.Duplicates(ctx, o, workflow.Filter{File: c.File, Batch: c.Batch}, func(d workflow.Duplicate) error {
 			if c.JSON {
 				return errors.Join(printJSON(b, d), ctx.Err())

@@ -33,7 +33,7 @@ type workflowFlags struct {
 }
 
 // with calls use with the server that is named, or with the log, or else with the server that has the data folder.
-func (f *workflowFlags) with(use func(operator, workflow.Options) error) error {
+func (f *workflowFlags) with(ctx context.Context, use func(operator, workflow.Options) error) error {
 	o := f.options(&terminal{})
 	if _, err := os.Stat(f.Workflow); f.Server != "" && errors.Is(err, fs.ErrNotExist) {
 		return use(remoteWorkflow{f.named(), f.Workflow}, o)
@@ -45,9 +45,7 @@ func (f *workflowFlags) with(use func(operator, workflow.Options) error) error {
 	if f.Server != "" {
 		return use(remoteWorkflow{f.named(), w.Name()}, o)
 	}
-	err = use(w, o)
-	if a := holder(err, host.WithDefaults(o, filepath.Dir(f.Workflow))); a != nil {
-		return use(remoteWorkflow{a, w.Name()}, o)
-	}
-	return err
+	return orHolder(ctx, host.WithDefaults(o, filepath.Dir(f.Workflow)),
+		func() error { return use(w, o) },
+		func(a *api) error { return use(remoteWorkflow{a, w.Name()}, o) })
 }

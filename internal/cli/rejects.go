@@ -38,7 +38,7 @@ func (f *pickFlags) filter() workflow.Filter {
 
 // each visits the picked rejects that are not settled, or with settled, all.
 func (f *pickFlags) each(ctx context.Context, settled bool, visit func(workflow.Reject) error) error {
-	return f.with(func(w operator, o workflow.Options) error {
+	return f.with(ctx, func(w operator, o workflow.Options) error {
 		return w.Rejects(ctx, o, f.filter(), func(r workflow.Reject) error {
 			if r.Settled() && !settled {
 				return nil
@@ -113,7 +113,7 @@ type replayCommand struct {
 }
 
 func (c *replayCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.with(func(w operator, o workflow.Options) error {
+	return c.with(ctx, func(w operator, o workflow.Options) error {
 		n, summary, err := w.Replay(ctx, o, c.filter(), c.Note)
 		if err != nil {
 			return err
@@ -125,7 +125,7 @@ func (c *replayCommand) Run(ctx context.Context, out io.Writer) error {
 type writeOffCommand struct{ actFlags }
 
 func (c *writeOffCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.with(func(w operator, o workflow.Options) error {
+	return c.with(ctx, func(w operator, o workflow.Options) error {
 		n, err := w.WriteOff(ctx, o, c.filter(), c.Note)
 		if err == nil {
 			_, err = fmt.Fprintln(out, "wrote off", english.Plural(n, "reject", ""))

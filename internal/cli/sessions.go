@@ -28,7 +28,7 @@ type sessionFlags struct {
 // print prints the sessions whose keys start with some values, and counts them.
 func (f *sessionFlags) print(ctx context.Context, out io.Writer, key []string, show func(workflow.Session) string) (n int, err error) {
 	b := bufio.NewWriter(out)
-	err = f.with(func(w operator, o workflow.Options) error {
+	err = f.with(ctx, func(w operator, o workflow.Options) error {
 		return w.Sessions(ctx, o, func(s workflow.Session) error {
 			if n++; f.JSON {
 				return errors.Join(printJSON(b, sessionJSON(s)), ctx.Err())
@@ -113,7 +113,7 @@ type flushCommand struct {
 
 func (c *flushCommand) Run(ctx context.Context, out io.Writer) error {
 	var summary workflow.Summary
-	err := c.with(func(w operator, o workflow.Options) (err error) {
+	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
 		summary, err = w.Flush(ctx, o)
 		return err
 	})

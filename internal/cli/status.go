@@ -23,7 +23,7 @@ type statusCommand struct {
 
 func (c *statusCommand) Run(ctx context.Context, out io.Writer) error {
 	var status *workflow.Status
-	err := c.with(func(w operator, o workflow.Options) (err error) {
+	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
 		o.Node = workflow.Node{BacklogPerWorker: c.BacklogPerWorker, GossipKey: workflow.Secret(c.GossipKey)}
 		status, err = w.Status(ctx, o)
 		return err

@@ -19,7 +19,7 @@ type traceCommand struct {
 
 func (c *traceCommand) Run(ctx context.Context, out io.Writer) error {
 	var trace *workflow.Trace
-	err := c.with(func(w operator, o workflow.Options) (err error) {
+	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
 		trace, err = w.Trace(ctx, o, c.File)
 		return err
 	})
