@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -14,9 +15,9 @@ import (
 var crawl = []string{"--max-rate", "20"}
 
 // startCrawlingRun returns once `weir run` is in a batch that it will not finish.
-func (u *usage) startCrawlingRun() *rig.Process {
+func (u *usage) startCrawlingRun(flags ...string) *rig.Process {
 	u.Helper()
-	p := u.start("weir", append([]string{"run", workflowFile, "--log-level", "debug"}, crawl...)...)
+	p := u.start("weir", slices.Concat([]string{"run", workflowFile, "--log-level", "debug"}, crawl, flags)...)
 	u.until(func() error { return says(p.Stderr.String(), "began a batch") })
 	return p
 }
@@ -46,8 +47,7 @@ func TestASiftKeepsToTheCommitInterval(t *testing.T) {
 	u.addFiles(1)
 	u.run()
 	read := u.addFiles(1)
-	p := u.start("weir", "run", workflowFile, "--max-rate", "20", "--watch", "--listen", "127.0.0.1:0", "--log-level", "debug")
-	u.until(func() error { return says(p.Stderr.String(), "began a batch") })
+	p := u.startCrawlingRun("--watch", "--listen", "127.0.0.1:0")
 	u.until(func() error { return expect(u.status().Backlog == read, "not all is collected") })
 	u.must(p.Stop())
 	left := u.status().Backlog
