@@ -65,16 +65,18 @@ func (c *correctCommand) Validate() error {
 	return nil
 }
 
-func (c *correctCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.with(ctx, func(w operator, o workflow.Options) error { return c.correct(ctx, out, w, o) })
-}
-
-func (c *correctCommand) correct(ctx context.Context, out io.Writer, w operator, o workflow.Options) (err error) {
+func (c *correctCommand) Run(ctx context.Context, out io.Writer) (err error) {
 	texts := map[string][]byte{c.ID: []byte(c.Text)}
-	if c.From != "" {
+	if c.From != "" { // read once, as the rest is tried again while the data folder is busy
 		if texts, err = readExport(c.From); err != nil {
 			return usageError{err}
 		}
+	}
+	return c.with(ctx, func(w operator, o workflow.Options) error { return c.correct(ctx, out, w, o, texts) })
+}
+
+func (c *correctCommand) correct(ctx context.Context, out io.Writer, w operator, o workflow.Options, texts map[string][]byte) (err error) {
+	if c.From != "" {
 		if err := w.Rejects(ctx, o, workflow.Filter{}, func(r workflow.Reject) error {
 			if text, listed := texts[r.ID]; listed && string(text) == reject.FromText(reject.AsText(currentText(r))) {
 				delete(texts, r.ID)
