@@ -24,8 +24,9 @@ func TestTheTutorial(t *testing.T) {
 		}
 		const marker = "== next step\n"
 		steps := regexp.MustCompile("(?ms)^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?").FindAllStringSubmatch(page, -1)
+		// A job can end between being listed and being killed, which is no failure.
 		script := fmt.Sprintf("PATH=%q:$PATH; unset WEIR_BROKERS; exec 2>&1\n", programs) +
-			`trap 'status=$?; [ $status = 3 ] || exit $status' ERR; trap 'jobs -p | xargs -r kill' EXIT` + "\n"
+			`trap 'status=$?; [ $status = 3 ] || exit $status' ERR; trap 'jobs -p | xargs -r kill || true' EXIT` + "\n"
 		for _, step := range steps {
 			script += step[1] + "echo " + marker
 		}
