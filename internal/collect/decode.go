@@ -20,6 +20,7 @@ type binding struct {
 	*format.Binding
 	file  *ledger.File
 	index int
+	name  []byte // the file's, for file_name()
 }
 
 func bind(p *plan.Plan, f *ledger.File, index int) (*binding, error) {
@@ -32,7 +33,7 @@ func bind(p *plan.Plan, f *ledger.File, index int) (*binding, error) {
 			b.AddText(column, p.FirstExtra()+extra)
 		}
 	}
-	return &binding{b, f, index}, nil
+	return &binding{Binding: b, file: f, index: index, name: []byte(f.Name)}, nil
 }
 
 // decoded is a block, ready to send.
@@ -132,6 +133,9 @@ func (d *decoder) take(was *journal.Entry, out *decoded) {
 	if len(d.segment.Steps) > 0 {
 		clear(row[p.RawSlot():p.FirstExtra()])
 		*o = step.Outcome{}
+	}
+	p.Origin.Fill(row, d.binding.name, d.scanner.Line)
+	if len(d.beforeDedup) > 0 {
 		step.Run(d.beforeDedup, row, o)
 	}
 	var verdict frame.Verdict

@@ -23,6 +23,12 @@ const (
 	maxExponent    = 100
 )
 
+// The names under which a Scope is asked for a record's origin.
+const (
+	FileName   = "file_name()"
+	LineNumber = "line_number()"
+)
+
 // Scope resolves a field's name. Its error is returned by Compile as it is.
 type Scope func(name string) (slot int, t record.Type, err error)
 

@@ -105,6 +105,12 @@ func (c *compiler) call(name string, nodes []ast.Node) (*term, error) {
 		}
 		return nil, errors.New(`field takes one name in quotes; write it as in field("Acct-Session-Id")`)
 	}
+	if origin := name + "()"; origin == FileName || origin == LineNumber {
+		if len(nodes) > 0 {
+			return nil, fmt.Errorf("%s has too many arguments; write %s", name, origin)
+		}
+		return c.field(origin)
+	}
 	f, ok := functions[name]
 	if !ok {
 		return nil, unknownFunction(name)
@@ -179,7 +185,7 @@ func unknownFunction(name string) error {
 		nearest, ok := otherNames[lower]
 		if !ok {
 			// The longer name wins a tie, so that trimPrefix finds trim_prefix and not trim.
-			names := append(slices.Sorted(maps.Keys(functions)), "field")
+			names := append(slices.Sorted(maps.Keys(functions)), "field", "file_name", "line_number")
 			slices.SortStableFunc(names, func(a, b string) int { return len(b) - len(a) })
 			nearest = suggest.Nearest(name, names)
 		}

@@ -32,6 +32,7 @@ type Plan struct {
 	Stages     []Stage
 	Outputs    []*Output // the workflow's own, and then the routes'
 	References []Reference
+	Origin     Origin
 	KeepsRaw   bool     // every record takes its text along
 	Notes      []string // what the author might not expect
 }

@@ -46,6 +46,7 @@ func planOf(w *profiles.Workflow) (*Plan, error) {
 
 func pass(w *profiles.Workflow, fields []profiles.Field) (p *planner, err error) {
 	p = &planner{Plan: &Plan{Workflow: w, Fields: fields, Outputs: make([]*Output, 1)}, totalNames: slices.Clone(w.Audit.Totals)}
+	p.Origin = Origin{FileName: -1, LineNumber: -1}
 	var columns []Column
 	for _, f := range fields {
 		columns = append(columns, Column{Name: f.Name, Type: f.Type, Sensitive: f.Sensitive})
@@ -195,7 +196,7 @@ func names(columns []frame.Column) (all []string) {
 }
 
 func (p *planner) compile(label string, ref profiles.Ref) (*expression.Expression, error) {
-	e, err := expression.Compile(ref.Name, func(name string) (int, record.Type, error) { return p.field(profiles.Ref{Name: name, At: ref.At}) })
+	e, err := expression.Compile(ref.Name, p.scope(ref.At))
 	switch {
 	case errors.As(err, new(*profiles.Error)):
 		return nil, err
