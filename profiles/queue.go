@@ -37,15 +37,17 @@ type Queue struct {
 	Calendar   *calendar.Calendar
 	PauseAfter int
 
-	History, KeepBroken time.Duration
-	Logs                map[string]string // paths, by success, failure and debug
+	History    time.Duration
+	KeepBroken time.Duration     // 0 is for good
+	Logs       map[string]string // paths, by success, failure and debug
 }
 
 // Handler is a command or an HTTP endpoint.
 type Handler struct {
 	Exec   []string
 	Dir    string
-	URL    secret.Text // may hold a password or a token
+	Env    map[string]secret.Text // further variables for Exec
+	URL    secret.Text            // may hold a password or a token
 	Secret secret.Text
 }
 
@@ -54,7 +56,7 @@ func NewQueue(name string) *Queue {
 	const day = 24 * time.Hour
 	return &Queue{
 		Name: name, Partitions: 20, Threads: 10, MaxAttempts: 3, Backoff: time.Second, MostBackoff: time.Hour,
-		Timeout: time.Hour, Lease: 30 * time.Second, StopGrace: 10 * time.Second, History: 7 * day, KeepBroken: 180 * day,
+		Timeout: time.Hour, Lease: 30 * time.Second, StopGrace: 10 * time.Second, History: 7 * day,
 	}
 }
 
@@ -126,6 +128,7 @@ func (n node) defineHandler(name string, all *Queues) {
 				n.failf("no shell is used, so list the program and each argument, such as [./send-mail, --html]")
 			}
 		},
+		"env": func(n node) { h.Env = n.variables() },
 		"http": func(n node) {
 			if u, err := url.Parse(n.text()); err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
 				n.failf("expected a URL that starts with http:// or https://")
@@ -137,10 +140,24 @@ func (n node) defineHandler(name string, all *Queues) {
 	if len(n.errors) == 0 && ((h.Exec == nil) == (h.URL == "") || (h.Exec != nil && h.Secret != "")) {
 		n.failf("give either exec, or http and its secret")
 	}
+	if h.Env != nil && h.Exec == nil {
+		n.failf("env is for exec; an http handler has no environment")
+	}
 	if all.Handlers[name] != nil {
 		n.failf("there is already a handler named %s", name)
 	}
 	all.Handlers[name] = h
+}
+
+func (n node) variables() map[string]secret.Text {
+	variables := map[string]secret.Text{}
+	n.pairs(func(name string, n node) {
+		if strings.ContainsAny(name, "=\x00") {
+			n.failf("%q is not the name of a variable; write NAME: value", name)
+		}
+		variables[name] = secret.Text(n.rawText())
+	})
+	return variables
 }
 
 func (n node) lock() (l jobs.Lock) {

@@ -52,6 +52,7 @@ func (r *reader) readYAML(path string) (node, error) {
 	if !errors.Is(err, io.EOF) {
 		return node{}, explainSyntax(whole, text, err)
 	}
+	noteSecrets(&document)
 	return node{reader: r, yaml: document.Content[0], at: Position{path, document.Content[0].Line}}, nil
 }
 

@@ -20,6 +20,9 @@ import (
 // listen serves the API while use runs, so also while the log is out of reach.
 func (n *node) listen(ctx context.Context, use func(context.Context) error) error {
 	if n.Node.Listen == "" {
+		if n.Node.Access != "" {
+			_, _ = profiles.LoadAccess(n.Node.Access) // only so that its secrets are kept from commands
+		}
 		return use(ctx)
 	}
 	guard, err := n.guard()

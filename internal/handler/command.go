@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
 	"example.com/weir/internal/jobs"
@@ -18,7 +15,7 @@ import (
 
 const (
 	exitSnooze, exitBroken = 99, 100
-	// A command has this long after SIGTERM.
+	// A command has this long after SIGTERM, and its children to close its output after it has ended.
 	killDelay = 2 * time.Second
 	tailBytes = 1500
 )
@@ -29,23 +26,11 @@ func (c command) run(ctx context.Context, job *jobs.Job) error {
 	var stdout, stderr tail
 	cmd := exec.CommandContext(ctx, c.Exec[0], c.Exec[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, bytes.NewReader(job.Args), &stdout, &stderr
-	cmd.Env = append(cmd.Environ(), "WEIR_JOB_ID="+job.ID, fmt.Sprint("WEIR_ATTEMPT=", job.Attempts), "WEIR_JOB_QUEUE="+job.Queue,
-		"WEIR_JOB_KEY="+job.Key, "WEIR_JOB_LABEL="+job.Label, "WEIR_JOB_IDENTITY="+job.Identity(), "WEIR_JOB_ENQUEUED_BY="+job.By)
-	cmd.SysProcAttr, cmd.WaitDelay = ownGroup(), killDelay
-	cmd.Cancel = func() error {
-		if err := syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM); !errors.Is(err, syscall.ESRCH) {
-			return err
-		}
-		return os.ErrProcessDone
-	}
-	runtime.LockOSThread() // the command would end with the thread that started it
-	err := cmd.Run()
-	runtime.UnlockOSThread()
+	cmd.Env = c.environment(cmd.Environ(), job)
+	cmd.WaitDelay = killDelay
+	err := runInGroup(cmd)
 	if cmd.ProcessState == nil {
 		return err
-	}
-	if ctx.Err() != nil {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // there may be nothing left
 	}
 	status := cmd.ProcessState.ExitCode()
 	if status == 0 && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -124,10 +125,12 @@ func (t *Table) Advance() (next time.Time) {
 		}
 	}
 	if !t.Now.Before(t.purgeAt) {
-		t.purgeAt = t.Now.Add(min(t.rules.KeepHistory, t.rules.KeepBroken, time.Minute))
+		t.purgeAt = t.Now.Add(min(t.rules.KeepHistory, cmp.Or(t.rules.KeepBroken, time.Minute), time.Minute))
 		t.purge(done, t.rules.KeepHistory)
 		t.purge(cancelled, t.rules.KeepHistory)
-		t.purge(broken, t.rules.KeepBroken)
+		if t.rules.KeepBroken > 0 {
+			t.purge(broken, t.rules.KeepBroken)
+		}
 	}
 	soonest(t.purgeAt)
 	return next

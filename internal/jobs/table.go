@@ -14,11 +14,12 @@ import (
 
 // Rules are a queue's settings, as far as a Table needs them.
 type Rules struct {
-	Queue, Stream           string
-	MaxAttempts             int
-	Backoff, MostBackoff    time.Duration
-	KeepHistory, KeepBroken time.Duration
-	Schedules               []Schedule // this partition's
+	Queue, Stream        string
+	MaxAttempts          int
+	Backoff, MostBackoff time.Duration
+	KeepHistory          time.Duration
+	KeepBroken           time.Duration // 0 is for good
+	Schedules            []Schedule    // this partition's
 }
 
 // Round is what holds from one commit to the next.

@@ -145,7 +145,7 @@ func (l *link) queue(ctx context.Context, name string) (*queue, error) {
 	q := &queue{link: l, table: l.base + name + ".state", definition: m[defined+name]}
 	if q.Queue, err = l.settings(name, m); errors.Is(err, ErrNotFound) && existing[name] > 0 {
 		q.Queue, q.unlisted, err = profiles.NewQueue(name), true, nil
-		q.History, q.KeepBroken = forever, forever
+		q.History = forever
 	}
 	if err != nil {
 		return nil, err

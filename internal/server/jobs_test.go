@@ -111,3 +111,13 @@ func TestLogsAndTraces(t *testing.T) {
 		}
 	})
 }
+
+func TestABrokenJobIsKeptUntilSomeoneSettlesIt(t *testing.T) {
+	onBoth(t, func(s *site) {
+		s.add("touchy", `{"id": "bad", "args": "fail"}`, `{"id": "good"}`)
+		s.await("GET /queues/touchy", `200 .*"done":1,"broken":1`)
+		s.skipped.Add(int64(20 * 366 * 24 * time.Hour))
+		s.await("GET /queues/touchy", `200 .*"done":0`) // the same pass would have purged both
+		s.call("GET /queues/touchy/jobs/bad", `200 .*"state":"broken"`)
+	})
+}

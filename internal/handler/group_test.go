@@ -1,0 +1,72 @@
+package handler
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/weir/profiles"
+)
+
+// lifeline makes a named pipe in dir. awaitEnd waits until a process has opened that
+// for writing, and all who had it open have ended.
+func lifeline(t *testing.T, dir string) (awaitEnd func()) {
+	path := filepath.Join(dir, "lifeline")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	ended := make(chan []byte, 1)
+	go func() {
+		text, _ := os.ReadFile(path) // an error shows as the wrong text
+		ended <- text
+	}()
+	return func() {
+		t.Helper()
+		select {
+		case text := <-ended:
+			if string(text) != "started\n" {
+				t.Errorf("the command wrote %q", text)
+			}
+		case <-time.After(30 * time.Second):
+			t.Error("a child of the command is still running")
+		}
+	}
+}
+
+const leaveAChild = `exec 3>lifeline; sleep 64 >/dev/null 2>&1 & echo started >&3; `
+
+func TestChildrenEndWithTheAttempt(t *testing.T) {
+	for _, words := range [][]string{
+		{"sh", "-c", leaveAChild + "exit 1"},
+		{"sh", "-c", leaveAChild + "exit 0"},
+		{"timeout", "64", "sh", "-c", leaveAChild + "exit 1"},
+	} {
+		dir := t.TempDir()
+		awaitEnd := lifeline(t, dir)
+		err := New(&profiles.Handler{Dir: dir, Exec: words})(t.Context(), sample())
+		if succeeds := strings.HasSuffix(words[len(words)-1], "0"); (err == nil) != succeeds {
+			t.Errorf("%q: the result is %v", words, err)
+		}
+		awaitEnd()
+	}
+}
+
+// The test starts itself again as the worker, which the handler then kills.
+func TestChildrenEndWhenTheWorkerIsKilled(t *testing.T) {
+	if dir := os.Getenv("WORKER_IN"); dir != "" {
+		words := []string{"sh", "-c", leaveAChild + "kill -s KILL $PPID; wait"}
+		t.Fatal(New(&profiles.Handler{Dir: dir, Exec: words})(t.Context(), sample()))
+	}
+	dir := t.TempDir()
+	awaitEnd := lifeline(t, dir)
+	worker := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	worker.Env = append(os.Environ(), "WORKER_IN="+dir)
+	if err := worker.Run(); err == nil || err.Error() != "signal: killed" {
+		t.Fatal("the worker ended with", err)
+	}
+	awaitEnd()
+}
