@@ -45,9 +45,11 @@ func TestMain(m *testing.M) {
 //	manifests WORKFLOW DIR       DIR holds the batches of the audit, and their files have those checksums
 //	eventually GLOB              waits until a file matches
 //	certificate CERT KEY         makes a certificate that nobody has signed
-func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir:                "testdata",
+func TestScripts(t *testing.T) { testscript.Run(t, scripts("testdata")) }
+
+func scripts(dir string) testscript.Params {
+	return testscript.Params{
+		Dir:                dir,
 		RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0") // or each process waits a second
@@ -59,7 +61,7 @@ func TestScripts(t *testing.T) {
 			"capture": command(2, capture), "pick": command(2, pick), "masked": command(1, masked), "manifests": command(2, manifests),
 			"eventually": command(1, eventually), "certificate": command(2, certificate),
 		},
-	})
+	}
 }
 
 func command(leastArgs int, run func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
