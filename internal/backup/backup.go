@@ -28,6 +28,7 @@ import (
 	"example.com/weir/internal/kv"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/txlog/embedded"
+	"example.com/weir/internal/verify"
 )
 
 // label starts the archive's comment. What is inside has versions of its own.
@@ -59,7 +60,7 @@ func Write(ctx context.Context, data, archive string) (_ []Standing, err error) 
 	if _, err := os.Stat(host.EmbeddedDir(data)); err != nil {
 		return nil, fmt.Errorf("nothing has run with the data folder %s: %w; check --data", data, err)
 	}
-	log, err := embedded.Open(vfs.Default, host.EmbeddedDir(data), 0)
+	log, err := openWhole(ctx, data)
 	if errors.Is(err, kv.ErrInUse) {
 		return nil, fmt.Errorf("data folder %s %w; stop that for the time of the backup", data, kv.ErrInUse)
 	} else if err != nil {
@@ -79,6 +80,14 @@ func Write(ctx context.Context, data, archive string) (_ []Standing, err error) 
 		return nil, err
 	}
 	return standings, pack(stage, archive)
+}
+
+// openWhole opens the log of a data folder that has no damage anywhere.
+func openWhole(ctx context.Context, data string) (*embedded.Log, error) {
+	if err := verify.Folder(ctx, data, nil); err != nil {
+		return nil, err
+	}
+	return embedded.Open(vfs.Default, host.EmbeddedDir(data), 0)
 }
 
 func betweenBatches(ctx context.Context, log *embedded.Log) (standings []Standing, _ error) {
@@ -143,6 +152,16 @@ func Restore(ctx context.Context, archive, data string) (_ []Standing, err error
 	}
 	if err := unpack(archive, stage); err != nil {
 		return nil, fmt.Errorf("%s: %w", archive, err)
+	}
+	// A job whose large message is damaged says so itself, and is no reason to refuse the rest.
+	whole, err := embedded.Inspect(vfs.Default, host.EmbeddedDir(stage))
+	if errors.Is(err, kv.ErrDamaged) {
+		return nil, fmt.Errorf("%s is a copy of a data folder that was damaged already; restore an earlier backup", archive)
+	} else if err != nil {
+		return nil, err
+	}
+	if err := whole.Close(); err != nil {
+		return nil, err
 	}
 	log, err := embedded.Open(vfs.Default, host.EmbeddedDir(stage), 0)
 	if err != nil {

@@ -45,6 +45,7 @@ type exam struct {
 	host.Options
 	report  func(Finding)
 	cluster *kafka.Log // nil when embedded, or out of reach
+	damaged bool       // the embedded log is, so nothing may open it
 }
 
 // Examine checks workflow files and queue files, and reports each finding as it comes.
@@ -53,9 +54,11 @@ func Examine(ctx context.Context, o host.Options, files []string, report func(Fi
 	e.Logger, e.Kafka.Timeout = zap.NewNop(), cmp.Or(e.Kafka.Timeout, patience)
 	e.note("data folder "+e.Data, "can be written", advise(forward.Probe(ctx, nil, e.Data), "give this user the folder, or pass another --data"))
 	if !host.OnKafka(e.Options) {
+		e.embeddedData(ctx, files)
 		e.files(ctx, files)
 		return ctx.Err()
 	}
+	e.spools()
 	err := host.With(ctx, e.Options, "", false, func(h *host.Host) error {
 		e.cluster = h.Cluster
 		alive, ailments, err := e.cluster.ExamineBrokers(ctx)

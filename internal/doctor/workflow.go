@@ -35,7 +35,7 @@ func (e *exam) workflow(ctx context.Context, file string) {
 	if e.cluster != nil {
 		e.workflowTopics(ctx, p)
 	}
-	if e.cluster != nil || !host.OnKafka(e.Options) {
+	if e.cluster != nil || (!host.OnKafka(e.Options) && !e.damaged) {
 		e.state(ctx, w, p)
 	}
 	e.source(ctx, p)

@@ -2,6 +2,9 @@
 //
 // Pebble ends the process when it cannot write. Here that becomes an error from
 // the commit under way and from every later one.
+//
+// A database that is the only copy of its data opens with all its commits, or not
+// at all. Damage inside a table is found when that part of it is read.
 package kv
 
 import (
@@ -9,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"syscall"
 	"time"
 
@@ -29,6 +33,9 @@ const (
 // ErrInUse means that the folder is locked.
 var ErrInUse = errors.New("is in use by another process")
 
+// ErrEmpty means that there is no database to inspect.
+var ErrEmpty = errors.New("nothing has run with it")
+
 // Purpose is what a DB is for.
 type Purpose int
 
@@ -38,6 +45,8 @@ const (
 	// Cache can lose its latest commits, and starts empty if it is damaged. It
 	// has no write-ahead log, in which a missing file would leave an unseen gap.
 	Cache
+	// Spool is a Store of jobs on their way to Kafka, which no backup holds.
+	Spool
 )
 
 // DB is a Pebble database.
@@ -50,7 +59,9 @@ type DB struct {
 	dir     string
 	purpose Purpose
 	bytes   int
+	inspect bool
 	lock    io.Closer
+	watched *watchedDisk    // nil in a Cache, and when inspecting
 	broken  context.Context // done, with a cause, once Pebble cannot go on
 	fail    context.CancelCauseFunc
 }
@@ -61,6 +72,21 @@ func Open(disk vfs.FS, dir string, purpose Purpose, memoryBytes int) (*DB, error
 	if err := durable.MkdirAll(disk, dir); err != nil {
 		return nil, db.Explain(err)
 	}
+	return db.open()
+}
+
+// Inspect opens a Store or a Spool for reading only, after checking every byte that it needs.
+// It returns ErrEmpty if the folder has no database yet.
+func Inspect(disk vfs.FS, dir string, purpose Purpose) (*DB, error) {
+	db := &DB{disk: disk, dir: dir, purpose: purpose, bytes: leastBytes, inspect: true}
+	if _, err := disk.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil, db.Explain(ErrEmpty)
+	}
+	return db.open()
+}
+
+func (db *DB) open() (*DB, error) {
+	disk, dir, purpose := db.disk, db.dir, db.purpose
 	var err error
 	if db.lock, err = disk.Lock(disk.PathJoin(dir, "lock")); err != nil {
 		if errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EPERM) || isFull(err) {
@@ -80,26 +106,34 @@ func Open(disk vfs.FS, dir string, purpose Purpose, memoryBytes int) (*DB, error
 		}
 	}
 	if err != nil {
-		return nil, errors.Join(err, db.lock.Close())
+		return nil, errors.Join(err, db.unlock())
 	}
 	return db, nil
 }
 
-func (db *DB) pebbleDir() string  { return db.disk.PathJoin(db.dir, "pebble") }
-func (db *DB) damageFlag() string { return db.disk.PathJoin(db.dir, "damaged") }
+func (db *DB) pebbleDir() string     { return db.disk.PathJoin(db.dir, "pebble") }
+func (db *DB) damageFlag() string    { return db.disk.PathJoin(db.dir, "damaged") }
+func (db *DB) inventoryPath() string { return db.disk.PathJoin(db.dir, "inventory") }
 
-func (db *DB) openPebble() error {
-	db.broken, db.fail = context.WithCancelCause(context.Background())
+func (db *DB) unlock() error {
+	if db.watched == nil {
+		return db.lock.Close()
+	}
+	return errors.Join(db.watched.close(), db.lock.Close())
+}
+
+func (db *DB) options() *pebble.Options {
 	options := &pebble.Options{
 		FS:                 db.disk,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		CacheSize:          int64(db.bytes),
 		MemTableSize:       uint64(db.bytes / 4), // Pebble has up to three, and counts them against the cache
 		DisableWAL:         db.purpose == Cache,
+		ReadOnly:           db.inspect,
 		Logger:             fatalOnly{db},
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) { db.fail(err) },
-			DataCorruption:  func(info pebble.DataCorruptionInfo) { db.fail(info.Details) },
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { db.fail(Damage(info.Details)) },
 		},
 	}
 	// Jobs and sessions are soon rewritten, so compacting them early is work wasted.
@@ -109,10 +143,41 @@ func (db *DB) openPebble() error {
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// Most of the bytes are fingerprints, which do not compress.
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
-	opened := db.start(func() (err error) {
-		db.pebble, err = pebble.Open(db.pebbleDir(), options)
-		return err
-	})
+	return options
+}
+
+// load opens Pebble. It runs under start, as Pebble may panic or hang.
+func (db *DB) load() (err error) {
+	options := db.options()
+	if db.purpose != Cache {
+		checked, err := db.checkFiles()
+		if err != nil {
+			return err
+		}
+		if db.inspect {
+			if _, err := db.disk.Stat(db.pebbleDir()); errors.Is(err, fs.ErrNotExist) {
+				return ErrEmpty
+			}
+		} else {
+			if db.watched, err = watch(db.disk, db.pebbleDir(), db.inventoryPath(), checked); err != nil {
+				return err
+			}
+			options.FS = db.watched
+		}
+	}
+	db.pebble, err = pebble.Open(db.pebbleDir(), options)
+	switch {
+	case errors.Is(err, pebble.ErrDBDoesNotExist):
+		return ErrEmpty
+	case err == nil && db.inspect:
+		return db.checkTables(options)
+	}
+	return Damage(err)
+}
+
+func (db *DB) openPebble() error {
+	db.broken, db.fail = context.WithCancelCause(context.Background())
+	opened := db.start(db.load)
 	select {
 	case <-opened:
 	case <-db.broken.Done():
@@ -180,14 +245,28 @@ func isFull(err error) bool {
 // Explain adds the folder and the way out to an error from its disk.
 func (db *DB) Explain(err error) error {
 	switch {
-	case err == nil:
-		return nil
+	case err == nil || errors.As(err, &explained{}):
+		return err
 	case errors.Is(err, syscall.EFBIG):
 		return fmt.Errorf("data folder %s: %w; raise the limit on a file's size and run again", db.dir, err)
 	case isFull(err):
 		return fmt.Errorf("data folder %s: %w; free some space and run again", db.dir, err)
+	case db.purpose != Cache && (errors.Is(err, ErrDamaged) || pebble.IsCorruptionError(err)):
+		return explained{fmt.Errorf("data folder %s %w: %w; %s", db.dir, ErrDamaged, err, db.remedy())}
 	}
 	return fmt.Errorf("data folder %s: %w", db.dir, err)
+}
+
+// explained is an error that names its folder and remedy already.
+type explained struct{ error }
+
+func (e explained) Unwrap() error { return e.error }
+
+func (db *DB) remedy() string {
+	if db.purpose == Spool {
+		return "restore its files, or move it away and add again the jobs that this node took while the brokers were out of reach"
+	}
+	return "move the whole data folder away, and restore a backup with `weir restore`"
 }
 
 // CopyTo makes another database of this one, in a new folder on the same disk.
@@ -206,13 +285,13 @@ func (db *DB) Close() error {
 		if err = errors.Join(err, db.guard(db.pebble.Close)); err != nil {
 			return err
 		}
-		return db.lock.Close()
+		return db.unlock()
 	}
 	if db.purpose == Cache && db.Damaged() {
 		err = durable.WriteFile(db.disk, db.damageFlag(), func(io.Writer) error { return nil })
 	}
 	if db.abandon(db.pebble.Close) {
-		err = errors.Join(err, db.lock.Close())
+		err = errors.Join(err, db.unlock())
 	}
 	return err
 }

@@ -118,7 +118,7 @@ func TestDamageEmptiesACacheAndStopsAStore(t *testing.T) {
 			check(t, durable.WriteFile(disk, disk.PathJoin(db.pebbleDir(), name), func(io.Writer) error { return nil }))
 		}
 	}
-	if _, err := Open(disk, "/data", Store, 0); err == nil || !strings.HasPrefix(err.Error(), "data folder /data: ") {
+	if _, err := Open(disk, "/data", Store, 0); err == nil || !strings.HasPrefix(err.Error(), "data folder /data is damaged: ") {
 		t.Errorf("a damaged store gives %v", err)
 	}
 	if db = open(t, disk, Cache); db.Discarded == nil {

@@ -38,6 +38,7 @@ func (s Snapshot) Close() { _ = s.from.Close() } // closing a snapshot cannot fa
 
 // failed breaks the database if a read did not work.
 func (db *DB) failed(err error) error {
+	err = Damage(err)
 	if err != nil {
 		db.fail(err)
 	}
@@ -139,6 +140,6 @@ func (b Batch) Clear(s Space) { _ = b.batch.DeleteRange([]byte(s), state.End([]b
 // Commit applies the batch.
 func (b Batch) Commit() error {
 	return b.db.guard(func() error {
-		return errors.Join(b.batch.Commit(&pebble.WriteOptions{Sync: b.db.purpose == Store}), b.batch.Close())
+		return errors.Join(b.batch.Commit(&pebble.WriteOptions{Sync: b.db.purpose != Cache}), b.batch.Close())
 	})
 }

@@ -35,7 +35,7 @@ func (s *Service) Spooling(ctx context.Context, dir string, use func(context.Con
 	if !host.OnKafka(s.options) {
 		return use(ctx)
 	}
-	db, err := kv.Open(vfs.Default, dir, kv.Store, host.Shares(s.options).StoreBytes/4)
+	db, err := kv.Open(vfs.Default, dir, kv.Spool, host.Shares(s.options).StoreBytes/4)
 	if err != nil {
 		return err
 	}

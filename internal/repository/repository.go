@@ -6,7 +6,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"strconv"
@@ -56,8 +59,13 @@ func (r *Repository) Put(ctx context.Context, owner string, data []byte) (jobs.L
 func (r *Repository) Get(ctx context.Context, large jobs.Large) ([]byte, error) {
 	data := make([]byte, large.Bytes)
 	err := r.store.get(ctx, large.Name, data)
-	if err == nil && xxh3.Hash(data) != large.Hash {
-		err = fmt.Errorf("%s is not what was stored", large.Name)
+	const remedy = "restore that file from a backup, or cancel the job"
+	cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = fmt.Errorf("%w; %s", err, remedy)
+	case cut || (err == nil && xxh3.Hash(data) != large.Hash):
+		err = fmt.Errorf("%s is not what was stored; %s", large.Name, remedy)
 	}
 	return data, explain(err)
 }

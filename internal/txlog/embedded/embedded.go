@@ -66,6 +66,20 @@ func Open(disk vfs.FS, dir string, memoryBytes int) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
+	return load(db, disk, dir, (*Log).sweep)
+}
+
+// Inspect opens the log in dir for reading only, after checking all that it holds.
+// It changes nothing, and returns kv.ErrEmpty if there is no log.
+func Inspect(disk vfs.FS, dir string) (*Log, error) {
+	db, err := kv.Inspect(disk, dir, kv.Store)
+	if err != nil {
+		return nil, err
+	}
+	return load(db, disk, dir, (*Log).readSegments)
+}
+
+func load(db *kv.DB, disk vfs.FS, dir string, finish func(*Log) error) (_ *Log, err error) {
 	l := &Log{
 		db:       db,
 		segments: &segments{disk: disk, dir: disk.PathJoin(dir, "segments"), unread: map[uint64]int{}, sizes: map[uint64]int64{}},
@@ -77,12 +91,39 @@ func Open(disk vfs.FS, dir string, memoryBytes int) (*Log, error) {
 		err = l.loadQueues()
 	}
 	if err == nil {
-		err = l.segments.sweep()
+		err = finish(l)
 	}
 	if err != nil {
 		return nil, errors.Join(db.Explain(err), db.Close())
 	}
 	return l, nil
+}
+
+func (l *Log) sweep() error { return l.segments.sweep() }
+
+// readSegments reads every message that waits.
+func (l *Log) readSegments() error {
+	for s := range l.queues {
+		if err := l.Unread(s.topic, s.partition, func([]byte) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unread visits the messages that wait in a stream's partition. No commit may be under way.
+func (l *Log) Unread(stream string, partition int, visit func(message []byte) error) error {
+	var buf []byte
+	for _, e := range l.queue(slot{stream, partition}).entries {
+		message, err := l.segments.read(e, &buf)
+		if err != nil {
+			return l.db.Explain(err)
+		}
+		if err := visit(message); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close implements txlog.Log.

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/weir/internal/durable"
+	"example.com/weir/internal/kv"
 	"example.com/weir/internal/stored"
 	"example.com/weir/internal/txlog"
 )
@@ -116,6 +117,11 @@ func (s *segments) read(e entry, buf *[]byte) ([]byte, error) {
 	if e.Segment == 0 {
 		return e.inline, nil
 	}
+	data, err := s.readFile(e, buf)
+	return data, kv.Damage(err)
+}
+
+func (s *segments) readFile(e entry, buf *[]byte) ([]byte, error) {
 	path := s.path(e.Segment)
 	file, err := s.disk.Open(path)
 	if err != nil {

@@ -1,0 +1,68 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"example.com/weir/internal/kv"
+	"example.com/weir/internal/queues"
+	"example.com/weir/internal/repository"
+	"example.com/weir/internal/verify"
+	"example.com/weir/profiles"
+)
+
+// embeddedData reads the whole log, and the large messages of its jobs.
+func (e *exam) embeddedData(ctx context.Context, files []string) {
+	err := verify.Folder(ctx, e.Data, e.repository(files))
+	e.damaged = errors.Is(err, kv.ErrDamaged)
+	e.noteContents(e.Data, err)
+}
+
+// repository returns nil unless there are valid queue files. Their mistakes are reported with the queues.
+func (e *exam) repository(files []string) *repository.Repository {
+	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !profiles.IsQueueFile(file) })
+	if len(files) == 0 {
+		return nil
+	}
+	config, err := profiles.LoadQueues(files...)
+	if err != nil {
+		return nil
+	}
+	large, err := repository.New(config.Large, queues.DefaultRepository(config, e.Options))
+	if err != nil {
+		return nil
+	}
+	return large
+}
+
+// spools reads the parts of a Kafka node's data folder that are no cache.
+func (e *exam) spools() {
+	entries, _ := os.ReadDir(e.Data) // the folder has a finding of its own
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), "-spool") {
+			continue
+		}
+		dir := filepath.Join(e.Data, entry.Name())
+		db, err := kv.Inspect(vfs.Default, dir, kv.Spool)
+		if err == nil {
+			err = db.Close()
+		}
+		e.noteContents(dir, err)
+	}
+}
+
+func (e *exam) noteContents(dir string, err error) {
+	switch subject := "contents of " + dir; {
+	case errors.Is(err, kv.ErrEmpty):
+	case errors.Is(err, kv.ErrInUse):
+		e.report(Finding{Warning, subject, "were not checked, as another process has the folder"})
+	default:
+		e.note(subject, "are whole", err)
+	}
+}
