@@ -3,7 +3,8 @@
 // A key is remembered as a 128-bit fingerprint, for at least as long as asked.
 // Fingerprints are stored in runs of up to 256 that expire together. In memory a
 // tag table holds 40 bits of each and the number of its run, so a new key costs
-// no read and a duplicate costs one.
+// no read and a duplicate costs one. That read also gives the Digest that the key was
+// stored with, by which a true repeat is told from a conflict.
 //
 // A Set that is not Whole has no such table, as it would take too long to load or
 // too much memory. It is told which keys are coming, and sifts the runs for those.

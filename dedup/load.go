@@ -51,7 +51,7 @@ func (l *Loader) Open(store state.Reader, keep time.Duration, limitBytes int) (*
 	if s == nil {
 		s = &Set{index: newIndex(0)}
 	}
-	s.store, s.stampMillis, s.LimitBytes = store, max(1, keep.Milliseconds()/stampsPerKeep), limitBytes
+	s.store, s.stampMillis, s.LimitBytes = store, stampWidth(keep), limitBytes
 	return s, nil
 }
 
@@ -76,11 +76,13 @@ func (l *Loader) load(store state.Reader, most, limitBytes int) (err error) {
 // begin counts the keys, as two passes cost less than a table that keeps growing.
 func (l *Loader) begin(store state.Reader, most, limitBytes int) error {
 	total := 0
-	err := store.Scan([]byte{runPrefix}, func(_, value []byte) error {
-		if total += len(value) / keyBytes; total > most {
+	err := store.Scan([]byte{runPrefix}, func(key, value []byte) error {
+		r, _, err := readRun(key, value)
+		total += int(r.keys)
+		if err == nil && total > most {
 			return state.ErrStop
 		}
-		return nil
+		return err
 	})
 	if *l = (Loader{}); total <= most {
 		l.set = &Set{LimitBytes: limitBytes, index: newIndex(keysWithRoom(total, limitBytes)), whole: true}
@@ -91,7 +93,7 @@ func (l *Loader) begin(store state.Reader, most, limitBytes int) error {
 func (l *Loader) catchUp(store state.Reader) error {
 	s, before, total := l.set, l.loaded, 0
 	clear(s.runs) // those that are no longer stored count as expired
-	l.loaded, s.open = make(map[runID]loadedRun, len(before)), map[int64]uint32{}
+	l.loaded, s.open = make(map[runID]loadedRun, len(before)), map[group]uint32{}
 	err := store.Scan([]byte{runPrefix}, func(key, value []byte) error {
 		r, keys, err := readRun(key, value)
 		if err != nil {
@@ -99,17 +101,17 @@ func (l *Loader) catchUp(store state.Reader) error {
 		}
 		id := runID{r.stampMillis, r.serial}
 		was, known := before[id]
-		if !known || was.keys > r.keys || was.hash != xxh3.Hash(keys[:int(was.keys)*keyBytes]) {
+		if !known || was.keys > r.keys || was.hash != xxh3.Hash(keys[:int(was.keys)*r.entryBytes()]) {
 			if len(s.runs) > runMask {
 				return errFull
 			}
 			was, s.runs = loadedRun{number: uint32(len(s.runs))}, append(s.runs, run{})
 		}
 		if r.keys < keysPerRun { // filled up later, so small batches leave no small runs
-			r.value, s.open[r.stampMillis] = slices.Clone(value), was.number
+			r.value, s.open[r.group] = slices.Clone(value), was.number
 		}
 		if was.keys < r.keys {
-			s.addTags(keys[int(was.keys)*keyBytes:], was.number)
+			s.addTags(keys[int(was.keys)*r.entryBytes():], r.entryBytes(), was.number)
 			was.keys, was.hash = r.keys, xxh3.Hash(keys)
 		}
 		l.loaded[id], s.runs[was.number], s.nextSerial, total = was, r, max(s.nextSerial, r.serial+1), total+int(r.keys)
@@ -119,9 +121,9 @@ func (l *Loader) catchUp(store state.Reader) error {
 	return err
 }
 
-func (s *Set) addTags(keys []byte, number uint32) {
+func (s *Set) addTags(entries []byte, entryBytes int, number uint32) {
 	each := make([]*Key, 0, keysPerRun)
-	for k := range slices.Chunk(keys, keyBytes) {
+	for k := range slices.Chunk(entries, entryBytes) {
 		each = append(each, (*Key)(k))
 	}
 	s.Prefetch(each)

@@ -7,25 +7,83 @@ import (
 	"example.com/weir/internal/stored"
 )
 
-// A run is stored under 'd', its stamp and its serial number. Its value is the
-// version byte and then its keys, in arrival order: runs are short enough to
-// search unsorted, and a file that is sent again hits one run after another.
+// A run is stored under 'd', its stamp and its serial number. Its value is a header
+// and then its entries, in arrival order: runs are short enough to search unsorted,
+// and a file that is sent again hits one run after another.
+//
+//	without digests   1 |             key (18) | key (18) | ...
+//	with digests      2 | basis (4) | key (18) sum (4) | key (18) sum (4) | ...
+//
+// A key that was freed keeps its place and its tag, and the second half of its
+// fingerprint is zeros, which matches no key.
 const (
 	runPrefix   = 'd'
 	runKeyBytes = 1 + 8 + 8
 	keyBytes    = len(Key{})
+	basisBytes  = 4
+	sumBytes    = 4
 	keysPerRun  = 256
 	signBit     = 1 << 63 // flipped in a stamp, so that runs are in order of time
+
+	withoutDigests, withDigests = 1, 2
 )
 
-var runFormat = stored.Format{Name: "a run of dedup keys", Version: 1}
+var runFormat = stored.Format{Name: "a run of dedup keys", Version: withDigests}
+
+// group is what the keys of a run have in common.
+type group struct {
+	stampMillis int64  // no key in the run is younger
+	basis       uint32 // of their digests, or 0
+}
+
+func (g group) header() []byte {
+	if g.basis == 0 {
+		return []byte{withoutDigests}
+	}
+	return binary.LittleEndian.AppendUint32([]byte{withDigests}, g.basis)
+}
+
+// entries returns a run's value without its header.
+func (g group) entries(value []byte) []byte {
+	if g.basis == 0 {
+		return value[1:]
+	}
+	return value[1+basisBytes:]
+}
+
+func (g group) entryBytes() int {
+	if g.basis == 0 {
+		return keyBytes
+	}
+	return keyBytes + sumBytes
+}
+
+// digest returns that of the first of some entries.
+func (g group) digest(entries []byte) Digest {
+	if g.basis == 0 {
+		return Digest{}
+	}
+	return Digest{g.basis, binary.LittleEndian.Uint32(entries[keyBytes:])}
+}
+
+// find returns the entries from that of a key on, or nil.
+func (g group) find(value []byte, k *Key) []byte {
+	lo, hi := binary.LittleEndian.Uint64(k[0:]), binary.LittleEndian.Uint64(k[8:])
+	width := g.entryBytes()
+	for entries := g.entries(value); len(entries) >= keyBytes; entries = entries[width:] {
+		if binary.LittleEndian.Uint64(entries) == lo && binary.LittleEndian.Uint64(entries[8:]) == hi {
+			return entries
+		}
+	}
+	return nil
+}
 
 type run struct {
-	stampMillis int64 // no key in the run is younger
-	serial      uint64
-	value       []byte // held while the run is open or not yet committed
-	keys        uint16 // 0 once expired
-	dirty       bool
+	group
+	serial uint64
+	value  []byte // held while the run is open or not yet committed
+	keys   uint16 // 0 once expired
+	dirty  bool
 }
 
 func (r *run) appendStateKey(dst []byte) []byte {
@@ -33,39 +91,38 @@ func (r *run) appendStateKey(dst []byte) []byte {
 	return binary.BigEndian.AppendUint64(dst, r.serial)
 }
 
-// readRun returns a stored run and its keys.
-func readRun(key, value []byte) (run, []byte, error) {
-	keys, err := runFormat.Open(value)
-	if err != nil {
+// readRun returns a stored run and its entries.
+func readRun(key, value []byte) (r run, entries []byte, err error) {
+	if entries, err = runFormat.Open(value); err != nil {
 		return run{}, nil, err
 	}
-	if len(key) != runKeyBytes || len(keys)%keyBytes != 0 || len(keys) > keysPerRun*keyBytes {
+	if value[0] == withDigests && len(entries) >= basisBytes {
+		r.basis, entries = binary.LittleEndian.Uint32(entries), entries[basisBytes:]
+	}
+	keys, partial := len(entries)/r.entryBytes(), len(entries)%r.entryBytes()
+	if len(key) != runKeyBytes || partial != 0 || keys > keysPerRun || (value[0] == withDigests && r.basis == 0) {
 		return run{}, nil, runFormat.Damaged()
 	}
-	return run{
-		stampMillis: int64(binary.BigEndian.Uint64(key[1:]) ^ signBit),
-		serial:      binary.BigEndian.Uint64(key[9:]),
-		keys:        uint16(len(keys) / keyBytes),
-	}, keys, nil
+	r.stampMillis = int64(binary.BigEndian.Uint64(key[1:]) ^ signBit)
+	r.serial = binary.BigEndian.Uint64(key[9:])
+	r.keys = uint16(keys)
+	return r, entries, nil
 }
 
 // Each visits the keys in store, with a time that is no earlier than each was seen.
 func Each(store state.Reader, visit func(k *Key, atMillis int64) error) error {
+	return EachWithDigest(store, func(k *Key, _ Digest, atMillis int64) error { return visit(k, atMillis) })
+}
+
+// EachWithDigest is like Each, and also gives what was stored with each key.
+func EachWithDigest(store state.Reader, visit func(k *Key, d Digest, atMillis int64) error) error {
 	return store.Scan([]byte{runPrefix}, func(key, value []byte) error {
-		r, keys, err := readRun(key, value)
-		for ; err == nil && len(keys) > 0; keys = keys[keyBytes:] {
-			err = visit((*Key)(keys), r.stampMillis)
+		r, entries, err := readRun(key, value)
+		for ; err == nil && len(entries) > 0; entries = entries[r.entryBytes():] {
+			if freed := binary.LittleEndian.Uint64(entries[8:]) == 0; !freed {
+				err = visit((*Key)(entries), r.digest(entries), r.stampMillis)
+			}
 		}
 		return err
 	})
-}
-
-func holds(keys []byte, k *Key) bool {
-	lo, hi := binary.LittleEndian.Uint64(k[0:]), binary.LittleEndian.Uint64(k[8:])
-	for ; len(keys) >= keyBytes; keys = keys[keyBytes:] {
-		if binary.LittleEndian.Uint64(keys) == lo && binary.LittleEndian.Uint64(keys[8:]) == hi {
-			return true
-		}
-	}
-	return false
 }

@@ -2,8 +2,10 @@ package dedup
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"slices"
+	"time"
 
 	"example.com/weir/internal/state"
 )
@@ -41,13 +43,13 @@ type index struct {
 	runs        []run // by run number; 0 is unused
 	expiredKeys int   // still in tags
 
-	open   map[int64]uint32 // by stamp: the run that takes new keys
+	open   map[group]uint32 // the run that takes new keys
 	latest uint32           // the run that took the last key
 	read   uint32           // the run in readValue
 }
 
 func newIndex(keys int) index {
-	x := index{runs: make([]run, 1), open: map[int64]uint32{}}
+	x := index{runs: make([]run, 1), open: map[group]uint32{}}
 	x.tags.resize(keys, nil)
 	return x
 }
@@ -70,37 +72,91 @@ func (s *Set) Expect(keys int) {
 
 // Add remembers a key seen at the given Unix time and reports whether it is new.
 func (s *Set) Add(k *Key, atMillis int64) (fresh bool, err error) {
+	_, fresh, err = s.AddWithDigest(k, Digest{}, atMillis)
+	return fresh, err
+}
+
+// AddWithDigest is like Add. A new key is stored with d, and a known one gives the Digest that it was stored with.
+func (s *Set) AddWithDigest(k *Key, d Digest, atMillis int64) (first Digest, fresh bool, err error) {
 	s.makeRoom()
 	tag := k.tag()
 	slot := s.tags.home(tag)
 	for ; s.tags.slots[slot] != 0; slot = s.tags.next(slot) {
 		if entry := s.tags.slots[slot]; entry&^runMask == tag {
-			if seen, err := s.runHolds(uint32(entry&runMask), k); seen || err != nil {
-				return false, err
+			if first, held, err := s.Find(k); held || err != nil {
+				return first, false, err
 			}
 		}
 	}
-	if err := s.Keep(k, atMillis); err != nil {
-		return false, err
+	if err := s.KeepWithDigest(k, d, atMillis); err != nil {
+		return Digest{}, false, err
 	}
 	s.tags.slots[slot] = tag | uint64(s.latest)
 	s.tags.used++
-	return true, nil
+	return Digest{}, true, nil
+}
+
+// Find reports whether a key is known, and the Digest that it was stored with. It remembers nothing.
+func (s *Set) Find(k *Key) (first Digest, held bool, err error) {
+	number, entry, err := s.locate(k)
+	if entry == nil {
+		return Digest{}, false, err
+	}
+	return s.runs[number].digest(entry), true, nil
+}
+
+// Free forgets a key before its time.
+func (s *Set) Free(k *Key) error {
+	number, entry, err := s.locate(k)
+	if entry == nil {
+		return err
+	}
+	clear(entry[fingerprintBytes/2 : fingerprintBytes])
+	r := &s.runs[number]
+	if r.value == nil { // the entry lies in readValue
+		r.value = slices.Clone(s.readValue)
+		s.dirtyBytes += len(r.value)
+		s.read = 0
+	}
+	s.dirtyBytes += keyBytes
+	s.markDirty(number)
+	return nil
+}
+
+// locate returns the run that holds a key, and its entries from that key on. Those are nil if no run does.
+func (s *Set) locate(k *Key) (number uint32, entry []byte, err error) {
+	tag := k.tag()
+	for slot := s.tags.home(tag); s.tags.slots[slot] != 0; slot = s.tags.next(slot) {
+		if s.tags.slots[slot]&^runMask != tag {
+			continue
+		}
+		number = uint32(s.tags.slots[slot] & runMask)
+		if entry, err = s.findIn(number, k); entry != nil || err != nil {
+			return number, entry, err
+		}
+	}
+	return 0, nil, nil
 }
 
 // Keep stores a key that is known to be new, for a later Set to find.
-func (s *Set) Keep(k *Key, atMillis int64) (err error) {
+func (s *Set) Keep(k *Key, atMillis int64) error { return s.KeepWithDigest(k, Digest{}, atMillis) }
+
+// KeepWithDigest is like Keep, and stores d with the key.
+func (s *Set) KeepWithDigest(k *Key, d Digest, atMillis int64) (err error) {
 	r := &s.runs[s.latest]
-	if !r.dirty || r.keys == keysPerRun || atMillis > r.stampMillis || atMillis <= r.stampMillis-s.stampMillis {
-		if r, err = s.openRun(atMillis); err != nil {
+	if !r.dirty || r.keys == keysPerRun || r.basis != d.Basis || atMillis > r.stampMillis || atMillis <= r.stampMillis-s.stampMillis {
+		if r, err = s.openRun(group{stampOf(atMillis, s.stampMillis), d.Basis}); err != nil {
 			return err
 		}
 	}
-	at := len(r.value)
-	r.value = slices.Grow(r.value, keyBytes)[:at+keyBytes]
+	at, width := len(r.value), r.entryBytes()
+	r.value = slices.Grow(r.value, width)[:at+width]
 	*(*Key)(r.value[at:]) = *k
+	if d.Basis != 0 {
+		binary.LittleEndian.PutUint32(r.value[at+keyBytes:], d.Sum)
+	}
 	r.keys++
-	s.dirtyBytes += keyBytes
+	s.dirtyBytes += width
 	return nil
 }
 
@@ -116,50 +172,60 @@ func (s *Set) grow() {
 	s.tags.resize(max(min(2*used, mostKeys(s.LimitBytes)), used+used/8), nil)
 }
 
-// openRun makes the run for keys of the given time the latest.
-func (s *Set) openRun(atMillis int64) (*run, error) {
-	stamp := atMillis + ((-atMillis)%s.stampMillis+s.stampMillis)%s.stampMillis
-	number, ok := s.open[stamp]
+// Stamp returns the Unix time that a key seen at another is stored under. Expire goes by that.
+func Stamp(atMillis int64, keep time.Duration) int64 { return stampOf(atMillis, stampWidth(keep)) }
+
+func stampWidth(keep time.Duration) int64 { return max(1, keep.Milliseconds()/stampsPerKeep) }
+
+// stampOf rounds a time up to a multiple of width.
+func stampOf(atMillis, width int64) int64 { return atMillis + ((-atMillis)%width+width)%width }
+
+// openRun makes the run for keys of a group the latest.
+func (s *Set) openRun(g group) (*run, error) {
+	number, ok := s.open[g]
 	if !ok || s.runs[number].keys == keysPerRun {
 		if len(s.runs) > runMask {
 			return nil, errFull
 		}
-		size := 1
-		if ok { // a stamp that filled one run is likely to fill the next
-			size += keysPerRun * keyBytes
+		value := g.header()
+		if ok { // a group that filled one run is likely to fill the next
+			value = slices.Grow(value, keysPerRun*g.entryBytes())
 		}
-		value := append(make([]byte, 0, size), runFormat.Version)
 		number = uint32(len(s.runs))
-		s.runs = append(s.runs, run{stampMillis: stamp, serial: s.nextSerial, value: value})
-		s.open[stamp] = number
+		s.runs = append(s.runs, run{group: g, serial: s.nextSerial, value: value})
+		s.open[g] = number
 		s.nextSerial++
 	}
 	s.latest = number
-	r := &s.runs[number]
-	if !r.dirty {
-		r.dirty, s.dirty = true, append(s.dirty, number)
-	}
-	return r, nil
+	s.markDirty(number)
+	return &s.runs[number], nil
 }
 
-func (s *Set) runHolds(number uint32, k *Key) (bool, error) {
+func (s *Set) markDirty(number uint32) {
+	if r := &s.runs[number]; !r.dirty {
+		r.dirty, s.dirty = true, append(s.dirty, number)
+	}
+}
+
+// findIn returns a run's entries from that of a key on, or nil.
+func (s *Set) findIn(number uint32, k *Key) ([]byte, error) {
 	r := &s.runs[number]
 	switch {
 	case r.keys == 0:
-		return false, nil
+		return nil, nil
 	case r.value != nil:
-		return holds(r.value[1:], k), nil
+		return r.find(r.value, k), nil
 	case s.read != number:
 		value, err := s.store.Get(s.readValue[:0], r.appendStateKey(make([]byte, 0, runKeyBytes)))
 		if err != nil {
-			return false, err
+			return nil, err
 		}
-		if len(value) != 1+int(r.keys)*keyBytes {
-			return false, runFormat.Damaged()
+		if len(value) != len(r.header())+int(r.keys)*r.entryBytes() {
+			return nil, runFormat.Damaged()
 		}
 		s.read, s.readValue = number, value
 	}
-	return holds(s.readValue[1:], k), nil
+	return r.find(s.readValue, k), nil
 }
 
 // Expire forgets the runs whose keys are all older than the given Unix time.
@@ -172,7 +238,7 @@ func (s *Set) Expire(beforeMillis int64) error {
 		if r := &s.runs[i]; r.keys > 0 && r.stampMillis < beforeMillis {
 			s.delete(r)
 			s.expiredKeys += int(r.keys)
-			delete(s.open, r.stampMillis)
+			delete(s.open, r.group)
 			*r = run{}
 		}
 	}
@@ -209,8 +275,8 @@ func (s *Set) dropExpiredTags() {
 			renumber[number], live = uint32(len(live)), append(live, r)
 		}
 	}
-	for stamp, number := range s.open {
-		s.open[stamp] = renumber[number]
+	for g, number := range s.open {
+		s.open[g] = renumber[number]
 	}
 	s.tags.resize(keysWithRoom(s.tags.used-s.expiredKeys, s.LimitBytes), renumber)
 	s.runs, s.expiredKeys, s.latest, s.read = live, 0, 0, 0

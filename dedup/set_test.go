@@ -214,7 +214,7 @@ func TestRunsAreAStoredFormat(t *testing.T) {
 	if got := hex.EncodeToString(store[key]); got != "018cdb615bf97f8be1d141f66b39d9b4fdd141" {
 		t.Fatalf("the store holds %x", store)
 	}
-	store[key][0]++
+	store[key][0] = runFormat.Version + 1
 	if _, err := Open(store, time.Hour, ample); !errors.Is(err, stored.ErrNewer) {
 		t.Errorf("a newer run gives %v", err)
 	}

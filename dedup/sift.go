@@ -30,13 +30,14 @@ func (s *Set) Sift(keys []Key) error {
 		if number > runMask {
 			return errFull
 		}
-		for stored = wanted.skip(stored); len(stored) > 0; stored = wanted.skip(stored[keyBytes:]) {
+		width := r.entryBytes()
+		for stored = wanted.skip(stored, width); len(stored) > 0; stored = wanted.skip(stored[width:], width) {
 			s.makeRoom()
 			s.tags.insert((*Key)(stored).tag() | uint64(number))
 			needed = true
 		}
 		if r.keys < keysPerRun {
-			r.value, s.open[r.stampMillis] = slices.Clone(value), number
+			r.value, s.open[r.group] = slices.Clone(value), number
 		}
 		if needed {
 			s.runs = append(s.runs, r)
@@ -67,8 +68,8 @@ func newSieve(keys []Key) *sieve {
 }
 
 // skip passes over stored keys up to the first that has a wanted tag.
-func (s *sieve) skip(stored []byte) []byte {
-	for ; len(stored) >= keyBytes; stored = stored[keyBytes:] {
+func (s *sieve) skip(stored []byte, entryBytes int) []byte {
+	for ; len(stored) >= keyBytes; stored = stored[entryBytes:] {
 		tag := (*Key)(stored).tag()
 		if bit := tag >> (s.shift & 63); s.bits[bit/64]&(1<<(bit%64)) != 0 && s.tags.has(tag) {
 			break
