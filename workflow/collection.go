@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"example.com/weir/internal/collect"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/inspect"
@@ -30,13 +28,16 @@ type collection struct {
 }
 
 func (c *collection) run(ctx context.Context, p *part) error {
-	collectOnce := func(ctx context.Context) (err error) {
+	collectOnce := func(ctx context.Context) error {
 		p.collecting.Store(c.Watch)
 		defer p.collecting.Store(false)
-		for err = errSpoilt; errors.Is(err, errSpoilt); {
-			err = c.open(ctx, p)
-		}
-		return err
+		return p.keepTrying(ctx, collectorTask, func() error {
+			for {
+				if err := c.open(ctx, p); !errors.Is(err, errSpoilt) {
+					return err
+				}
+			}
+		}, p.awaitErrand)
 	}
 	if c.Watch && p.onKafka() {
 		return p.joinCollectors(ctx, collectOnce)
@@ -104,21 +105,15 @@ func (c *collection) since(l *ledger.Ledger) []*ledger.Batch {
 }
 
 func (c *collection) watch(ctx context.Context, p *part, collector *collect.Collector) error {
-	for warned := ""; ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		switch err := collector.Collect(ctx, c.from); {
 		case errors.Is(err, collect.ErrMoving) && p.onKafka():
 			return p.awaitMove(ctx)
-		case errors.Is(err, collect.ErrAfter) || errors.Is(err, collect.ErrSource):
-			if err.Error() != warned {
-				warned = err.Error()
-				p.Logger.Warn("will keep trying", zap.Error(err))
-			}
-		case err != nil:
-			return err
+		case err == nil || errors.Is(err, collect.ErrAfter) || errors.Is(err, collect.ErrSource):
+			p.failures.set(collectorTask, err) // these leave the collector fit to go on
 		default:
-			warned = ""
+			return err
 		}
-		p.trouble.Store(new(warned))
 		if err := collector.Poll(ctx, watchInterval); err != nil {
 			return err
 		}

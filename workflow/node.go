@@ -26,6 +26,7 @@ type node struct {
 	workflows []*Workflow
 	names     []string        // of those
 	queues    *queues.Service // may be nil
+	lasting   bool            // it runs until it is stopped
 
 	server *server.Server // nil unless it listens
 	local  server.Local
@@ -114,6 +115,7 @@ func (n *node) serveWorkflow(ctx context.Context, s *site, w *Workflow, run func
 			return err
 		}
 		p := &part{deployment: d, node: n, errands: make(chan errand)}
+		p.failures = &failures{logger: s.Logger.With(zap.String("workflow", w.Name())), byTask: map[int]error{}}
 		p.served = newServed(p, w)
 		n.mu.Lock()
 		n.parts[w.Name()] = p

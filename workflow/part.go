@@ -16,7 +16,6 @@ import (
 	"example.com/weir/internal/collect"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/monitor"
-	"example.com/weir/internal/process"
 	"example.com/weir/rebalance"
 )
 
@@ -31,7 +30,7 @@ type part struct {
 	node       *node
 	workers    atomic.Pointer[rebalance.Member]
 	collecting atomic.Bool
-	trouble    atomic.Pointer[string] // with collecting
+	failures   *failures
 	backlog    atomic.Pointer[backlog.Backlog]
 	served     *served
 	errands    chan errand // for its watching collector
@@ -49,7 +48,7 @@ func (p *part) member(config rebalance.Config) *rebalance.Member {
 func (p *part) joinWorkers(ctx context.Context) error {
 	config := rebalance.Config{
 		Group: p.topics.Workers(), Table: p.topics.State(), Partitions: p.partitions(), Standbys: p.Node.Standbys,
-		Partition: func(number int) rebalance.Work { return &process.Partition{Config: p.processConfig(), Number: number} },
+		Partition: func(number int) rebalance.Work { return p.partition(number) },
 	}
 	for stage := range p.plan.Stages {
 		config.Streams = append(config.Streams, p.topics.Stage(stage))
@@ -160,9 +159,7 @@ func reachable(peers []rebalance.Peer) (addresses []string) {
 
 func (p *part) sample() monitor.Sample {
 	s := monitor.Sample{Work: cluster.Work{Name: p.plan.Name, Collecting: p.collecting.Load()}, Backlog: p.backlog.Load()}
-	if trouble := p.trouble.Load(); trouble != nil && s.Collecting {
-		s.Trouble = *trouble
-	}
+	p.failures.addTo(&s)
 	if last := p.served.history.Last(); last != nil {
 		s.Totals = &last.Totals
 	}

@@ -45,6 +45,7 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 		return Summary{}, err
 	}
 	c, n := &collection{Batches: b}, newNode(r, o, w)
+	n.lasting = b.Watch
 	use := func(s *site) error {
 		if _, err := os.Stat(host.EmbeddedDir(o.Data)); err == nil && s.onKafka() {
 			if _, err := s.find(ctx, w); errors.Is(err, host.ErrNeverRan) {
@@ -109,14 +110,18 @@ func (p *part) runWorkers(ctx context.Context, pool *Workers) error {
 	case p.onKafka():
 		return p.joinWorkers(ctx)
 	}
-	return p.runPartitions(ctx)
+	return p.eachPartition(ctx, func(ctx context.Context, number int) error { return p.partition(number).Run(ctx) })
 }
 
 // runPartitions runs all partitions, in a process that has the log to itself.
 func (d *deployment) runPartitions(ctx context.Context) error {
+	return d.eachPartition(ctx, func(ctx context.Context, number int) error { return process.Run(ctx, d.processConfig(), number) })
+}
+
+func (d *deployment) eachPartition(ctx context.Context, run func(ctx context.Context, number int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for partition := range d.partitions() {
-		group.Go(func() error { return process.Run(ctx, d.processConfig(), partition) })
+		group.Go(func() error { return run(ctx, partition) })
 	}
 	return group.Wait()
 }

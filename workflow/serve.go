@@ -125,6 +125,7 @@ func (n *node) work(ctx context.Context) error {
 }
 
 func (n *node) runUntilStopped(ctx context.Context, run func(context.Context, *part) error) error {
+	n.lasting = true
 	err := n.listen(ctx, func(ctx context.Context) error {
 		return withSite(ctx, n.Options, n.role, true, func(s *site) error { return n.serve(ctx, s, run) })
 	})

@@ -3,11 +3,11 @@ package workflow
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"go.uber.org/zap"
 
 	"example.com/weir/internal/collect"
 	"example.com/weir/internal/forward"
@@ -31,9 +31,10 @@ func (p *part) tendLedger(ctx context.Context) error {
 		}
 		if owned, _ := member.Partitions(); !slices.Contains(owned, 0) || !b.NeedsLedger(p.Now()) || b.Standing.Published != seen {
 			since, wait, seen = time.Now(), shortestTendWait, b.Standing.Published
+			p.failures.set(ledgerTask, nil)
 		} else if time.Since(since) >= wait {
 			if err := p.tendOnce(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, txlog.ErrLost) {
-				p.Logger.Warn("cannot publish manifests or time out sessions", zap.Error(err))
+				p.failures.set(ledgerTask, fmt.Errorf("cannot publish manifests or time out sessions: %w", err))
 			}
 			since, wait = time.Now(), min(2*wait, longestTendWait)
 		}
@@ -49,7 +50,7 @@ func (p *part) tendOnce(ctx context.Context) error {
 	defer collector.Close()
 	if folder := p.plan.Audit.Manifests; folder != "" {
 		if err := forward.Prepare(vfs.Default, profiles.Resolve(p.plan.Dir, folder), collector.Ledger().Settings.WorkflowID); err != nil {
-			return err
+			return forward.Failure(err)
 		}
 	}
 	if err := collector.Poll(ctx, 0); err != nil {

@@ -46,7 +46,8 @@ func (c *runCommand) runWorkerProcess(ctx context.Context, data string) error {
 		"SASL": c.SASL, "SASL_USER": c.SASLUser, "SASL_PASSWORD": c.SASLPassword,
 		"MEMORY": int(c.Memory), "COMMIT_INTERVAL": c.CommitInterval, "MAX_RATE": c.MaxRate,
 		"BACKLOG_PER_WORKER": c.BacklogPerWorker, "STANDBYS": c.Standbys, "SESSION_TIMEOUT": c.SessionTimeout, "NODE_TYPE": c.NodeType,
-		"GOSSIP_KEY": c.GossipKey, "GOSSIP": "", "GOSSIP_ADVERTISE": "", "LISTEN": "", // addresses cannot be shared
+		"STOP_ON_FAILURE": !c.Watch,                                                        // or a single run would wait for ever
+		"GOSSIP_KEY":      c.GossipKey, "GOSSIP": "", "GOSSIP_ADVERTISE": "", "LISTEN": "", // addresses cannot be shared
 	} {
 		worker.Env = append(worker.Env, fmt.Sprintf("WEIR_%s=%v", name, value))
 	}

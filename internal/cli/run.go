@@ -81,6 +81,7 @@ type workerCommand struct {
 	Files []string `arg:"" help:"Workflow files and queue files."`
 	nodeFlags
 	UntilStdinCloses bool `hidden:""`
+	StopOnFailure    bool `hidden:""`
 }
 
 func (c *workerCommand) Run(ctx context.Context) error {
@@ -92,7 +93,9 @@ func (c *workerCommand) Run(ctx context.Context) error {
 			stop()
 		}()
 	}
-	return workflow.WorkOn(ctx, c.options(&terminal{}), c.Files...)
+	o := c.options(&terminal{})
+	o.Node.StopOnFailure = c.StopOnFailure
+	return workflow.WorkOn(ctx, o, c.Files...)
 }
 
 type serveCommand struct {

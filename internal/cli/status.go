@@ -47,6 +47,11 @@ func showStatus(s *workflow.Status) []byte {
 		fmt.Fprintf(&b, "; desired workers: %d\n\n", s.DesiredWorkers)
 		showNodes(&b, s.Nodes)
 	}
+	for _, n := range s.Nodes {
+		if n.Trouble != "" {
+			fmt.Fprintf(&b, "\nStuck: the %s on %s is failing, and keeps trying: %s\n", n.Role, n.Name, n.Trouble)
+		}
+	}
 	if hot := s.Hot; hot != nil {
 		fmt.Fprintf(&b, "\nPartition %d is hot: it has %s records, %.1f times the average of the others.\n"+
 			"Many records share a key there, and more workers will not help it. `weir check` shows the keys.\n",

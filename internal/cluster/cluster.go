@@ -43,6 +43,8 @@ type Work struct {
 	Standby    []int                 `json:"standby,omitempty"`
 	Lag        int64                 `json:"lag"`
 	Restores   map[int]kafka.Restore `json:"restores,omitempty"`
+	// WorkerTrouble is why a partition cannot go on.
+	WorkerTrouble string `json:"worker_trouble,omitempty"`
 }
 
 // Config says where to gossip.

@@ -13,6 +13,7 @@ package forward
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -25,6 +26,22 @@ import (
 	"example.com/weir/internal/txlog"
 	"example.com/weir/profiles"
 )
+
+// ErrOutput marks a failure at a destination, which an operator can put right there.
+var ErrOutput = errors.New("the output cannot be delivered")
+
+// Failure makes an error an ErrOutput, in the same words. It leaves nil alone.
+func Failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+type failure struct{ error }
+
+func (f failure) Unwrap() error      { return f.error }
+func (failure) Is(target error) bool { return target == ErrOutput }
 
 // Sink takes one partition's rows of one batch to one destination. After an error
 // it is good only for Close.

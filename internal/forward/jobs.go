@@ -33,7 +33,7 @@ type jobSink struct {
 
 func openJobs(ctx context.Context, b *Batch, o Output, state *account.Output) (Sink, error) {
 	feed, err := b.Feed(ctx, o.Jobs)
-	return &jobSink{Batch: b, Output: o, ctx: context.WithoutCancel(ctx), feed: feed, state: state}, err
+	return &jobSink{Batch: b, Output: o, ctx: context.WithoutCancel(ctx), feed: feed, state: state}, Failure(err)
 }
 
 func (s *jobSink) Write(row []record.Value) error {
@@ -57,7 +57,7 @@ func (s *jobSink) Write(row []record.Value) error {
 	}
 	s.state.Rows, s.state.Bytes, s.pending = s.state.Rows+1, s.state.Bytes+int64(len(job.Args)), s.pending+len(job.Args)+jobWeight
 	if err := s.feed.Add(s.ctx, s.Txn, job); err != nil {
-		return fmt.Errorf("%s: %w; nothing is lost, so put that right and run again", s.To, err)
+		return Failure(fmt.Errorf("%s: %w; nothing is lost, so put that right and run again", s.To, err))
 	}
 	return nil
 }

@@ -182,7 +182,7 @@ func (w *files) explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("%s: %w; free some space and run again", place, err)
+		return Failure(fmt.Errorf("%s: %w; free some space and run again", place, err))
 	}
-	return fmt.Errorf("%s: %w; nothing is lost, so put that right and run again", place, err)
+	return Failure(fmt.Errorf("%s: %w; nothing is lost, so put that right and run again", place, err))
 }

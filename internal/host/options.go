@@ -66,6 +66,8 @@ type Node struct {
 	SessionTimeout time.Duration
 	// BacklogPerWorker is how many waiting records call for one worker. The default is a million.
 	BacklogPerWorker int64
+	// StopOnFailure ends a worker whose output fails. By default it keeps trying, and the workflow shows as stuck.
+	StopOnFailure bool
 
 	// Gossip is the address to gossip on. Beyond loopback it needs GossipKey.
 	Gossip, GossipAdvertise string

@@ -92,7 +92,7 @@ func (s *Standing) addNodeProblems(workers bool) {
 	for _, n := range s.Nodes {
 		if n.Trouble != "" {
 			s.State = Stuck
-			s.problem("The collector on %s is failing: %s", n.Name, n.Trouble)
+			s.problem("The %s on %s is failing: %s", n.Role, n.Name, n.Trouble)
 		}
 		if !n.Heard {
 			s.problem("Node %s is missing: the brokers list it, and gossip does not reach it.", n.Name)

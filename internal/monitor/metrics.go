@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,7 +21,15 @@ type Sample struct {
 	Backlog        *backlog.Backlog // nil while it is not known
 	DesiredWorkers int
 	Totals         *inspect.Totals // likewise
+	Causes         []string        // of all that keeps the node from going on
 }
+
+// What a workflow can be stuck on. The words of an error would make too many series.
+const (
+	CauseInput  = "input"
+	CauseOutput = "output"
+	CauseOther  = "other"
+)
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("weir_"+name, help, append([]string{"workflow"}, labels...), nil)
@@ -40,6 +49,7 @@ var (
 	openSessions   = describe("sessions_open", "Open sessions and windows, as of the latest finished batch.")
 	unfinished     = describe("batches_unfinished", "Batches whose output is not all published.")
 	lastBatch      = describe("last_batch_timestamp_seconds", "When the latest batch began.")
+	stuck          = describe("stuck", "1 while this node keeps trying after a failure. `weir status` has the error.", "cause")
 	restoreRatio   = describe("restore_ratio", "How much of a partition's state this node has replayed, while it does.", "partition")
 )
 
@@ -55,6 +65,13 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge(owned, float64(len(s.Owned)))
 		gauge(standby, float64(len(s.Standby)))
+		for _, cause := range []string{CauseInput, CauseOutput, CauseOther} {
+			if slices.Contains(s.Causes, cause) {
+				gauge(stuck, 1, cause)
+			} else {
+				gauge(stuck, 0, cause)
+			}
+		}
 		for partition, restore := range s.Restores {
 			gauge(restoreRatio, float64(restore.Percent)/100, strconv.Itoa(partition))
 		}

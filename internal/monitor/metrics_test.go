@@ -18,7 +18,7 @@ func TestMetrics(t *testing.T) {
 			Backlog: &backlog.Backlog{Records: 70, Collected: 100, Processed: 40, Lag: []int64{10, 20, 30}}, DesiredWorkers: 2,
 		},
 		// A backlog that is not known must not read as 0, or an autoscaler would shrink.
-		{Work: cluster.Work{Name: "unknown", Owned: []int{0}}},
+		{Work: cluster.Work{Name: "unknown", Owned: []int{0}}, Causes: []string{CauseOutput, CauseOutput}},
 	}
 	response := httptest.NewRecorder()
 	Handler(func() []Sample { return samples }, nil).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
@@ -40,6 +40,12 @@ weir_partitions_standby{workflow="unknown"} 0
 weir_records_collected_total{workflow="calls"} 100
 weir_records_processed_total{workflow="calls"} 40
 weir_restore_ratio{partition="1",workflow="calls"} 0.25
+weir_stuck{cause="input",workflow="calls"} 0
+weir_stuck{cause="input",workflow="unknown"} 0
+weir_stuck{cause="other",workflow="calls"} 0
+weir_stuck{cause="other",workflow="unknown"} 0
+weir_stuck{cause="output",workflow="calls"} 0
+weir_stuck{cause="output",workflow="unknown"} 1
 `
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)

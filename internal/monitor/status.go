@@ -43,7 +43,7 @@ type NodeStatus struct {
 	API        string                `json:"api,omitempty"`
 	Standby    []int                 `json:"standby,omitempty"`
 	Restores   map[int]kafka.Restore `json:"restores,omitempty"`
-	Trouble    string                `json:"trouble,omitempty" jsonschema:"why a collector cannot collect"`
+	Trouble    string                `json:"trouble,omitempty" jsonschema:"why the node cannot go on, while it keeps trying"`
 }
 
 // The roles of a NodeStatus.
@@ -101,6 +101,7 @@ func (s *Status) addNode(role string, peer rebalance.Peer, heard []cluster.Node)
 	// The brokers show no assignment during a rebalance, so a node's own word comes first.
 	if role == Worker {
 		n.Active, n.Partitions, n.Standby, n.Restores = len(work.Owned) > 0, work.Owned, work.Standby, work.Restores
+		n.Trouble = work.WorkerTrouble
 	} else {
 		n.Active, n.Trouble = work.Collecting, work.Trouble
 	}

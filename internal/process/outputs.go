@@ -145,7 +145,7 @@ func (t *task) publishOutputs(ctx context.Context) (all []account.Output, err er
 func (t *task) prepareManifests() error {
 	if to := t.Plan.Audit.Manifests; t.partition == 0 && to != "" {
 		if err := forward.Prepare(t.Disk, profiles.Resolve(t.Plan.Dir, to), t.checkpoint.WorkflowID); err != nil {
-			return fmt.Errorf("audit.manifests: %w; nothing is lost, so put that right and run again", err)
+			return forward.Failure(fmt.Errorf("audit.manifests: %w; nothing is lost, so put that right and run again", err))
 		}
 	}
 	return nil

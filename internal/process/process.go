@@ -47,6 +47,8 @@ type Config struct {
 	CommitInterval time.Duration
 	// Rate, which may be nil, limits the records taken from the inbox.
 	Rate *rate.Limiter
+	// Delivered, which may be nil, is called when a partition has got on and owes its destinations nothing.
+	Delivered func()
 }
 
 var (
@@ -114,6 +116,9 @@ func (p *Partition) Warm(copied state.Reader) error {
 // Run is like the function Run.
 func (p *Partition) Run(ctx context.Context) error {
 	config, partition := p.Config, p.Number
+	if config.Delivered == nil {
+		config.Delivered = func() {}
+	}
 	owner, err := config.Log.Own(ctx, config.Topics.State(), partition)
 	if err != nil {
 		return err
@@ -174,6 +179,9 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 	for data == nil {
 		if data, err = t.owner.Next(ctx, t.Topics.Stage(0), time.Minute); err != nil {
 			return err
+		}
+		if data == nil {
+			t.Delivered() // another owner may have finished what failed here
 		}
 	}
 	message, err := frame.Parse(data)
@@ -251,6 +259,7 @@ func (t *task) publish(ctx context.Context) (err error) {
 	if err := t.commit(ctx); err != nil {
 		return err
 	}
+	t.Delivered()
 	t.sweep(ctx)
 	return nil
 }
@@ -267,6 +276,9 @@ func (t *task) commit(ctx context.Context) error {
 	t.checkpoint.Tally.Save(&t.txn, t.Topics.Backlog(), t.partition)
 	t.turn.give()
 	err := t.owner.Commit(ctx, &t.txn)
+	if len(t.txn.Exports) > 0 {
+		err = forward.Failure(err) // the output topic may have refused its rows
+	}
 	t.txn = txlog.Txn{}
 	return err
 }

@@ -243,6 +243,9 @@ func (s *stage) commit(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // the commit is made, and the next owner publishes
 	}
-	_, err := s.publishOutputs(ctx)
-	return err
+	if _, err := s.publishOutputs(ctx); err != nil {
+		return err
+	}
+	s.Delivered()
+	return nil
 }

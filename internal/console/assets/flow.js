@@ -48,7 +48,8 @@ function countsOf({ kind, index }, { totals: t, lag, backlog, plan }) {
 
 function drawBox(box, w, base) {
   const counts = countsOf(box, w);
-  const stuckHere = w.state === "stuck" && (box.kind === "topic" ? counts[0][1] > 0 : box.kind === "collect" && w.nodes.some((n) => n.trouble));
+  const role = { collect: "collector", forward: "worker" }[box.kind];
+  const stuckHere = w.state === "stuck" && (box.kind === "topic" ? counts[0][1] > 0 : w.nodes.some((n) => n.trouble && n.role === role));
   return h(`li.${box.kind}`, { class: stuckHere && "warn" }, h("h3", box.kind), h("p", box.text), box.steps?.map((step) => h("p.step", step)),
     h("div.counts", counts.map(([label, n, tab]) => h(tab && n ? "a" : "div", { href: tab && n > 0 && `#${base}/${tab}` }, h("span", label), h("b", number(n))))));
 }

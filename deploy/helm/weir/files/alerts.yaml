@@ -22,6 +22,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.workflow }} has an unfinished batch, and takes no records. Run `weir doctor`."
+      - alert: WeirFailing
+        expr: max by (namespace, workflow, cause) (weir_stuck) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.workflow }} is stuck ({{ $labels.cause }}). `weir status` shows the error."
       - alert: WeirFallingBehind
         expr: >-
           max by (namespace, workflow) (weir_desired_workers) >= max by (namespace, workflow) (weir_max_scale_factor)

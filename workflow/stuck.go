@@ -1,0 +1,152 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/collect"
+	"example.com/weir/internal/forward"
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/monitor"
+	"example.com/weir/internal/process"
+	"example.com/weir/internal/txlog"
+	"example.com/weir/profiles"
+)
+
+// A node that runs until it is stopped outlasts what an operator can put right
+// outside it. The collector or the partition that failed drops its memory, waits,
+// and starts again from its last commit. Until then the workflow shows as stuck.
+
+const shortestRetry, longestRetry = 500 * time.Millisecond, 10 * time.Second
+
+// The tasks of a part are its partitions, by number, and these.
+const (
+	collectorTask = -1
+	ledgerTask    = -2 // a worker that stands in for a collector
+)
+
+// failures holds the error of each task that is stuck.
+type failures struct {
+	logger *zap.Logger
+
+	mu       sync.Mutex
+	byTask   map[int]error
+	logged   string
+	loggedAt time.Time
+}
+
+// set notes a task's error, or with nil, that it works.
+func (f *failures) set(task int, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err == nil {
+		delete(f.byTask, task)
+		return
+	}
+	// Partitions fail alike, and each try words it a little differently.
+	news := err.Error() != f.logged && (task == collectorTask || time.Since(f.loggedAt) > time.Minute)
+	if len(f.byTask) == 0 || news {
+		f.logger.Warn("will keep trying", zap.Error(err))
+		f.logged, f.loggedAt = err.Error(), time.Now()
+	}
+	f.byTask[task] = err
+}
+
+// addTo enters the collector's error, the first of the worker's, and all causes.
+func (f *failures) addTo(s *monitor.Sample) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, task := range slices.Sorted(maps.Keys(f.byTask)) {
+		err := f.byTask[task]
+		s.Causes = append(s.Causes, causeOf(err))
+		if task == collectorTask {
+			s.Trouble = err.Error()
+		} else if s.WorkerTrouble == "" {
+			s.WorkerTrouble = err.Error()
+		}
+	}
+}
+
+func causeOf(err error) string {
+	switch {
+	case errors.Is(err, forward.ErrOutput):
+		return monitor.CauseOutput
+	case errors.Is(err, collect.ErrSource), errors.Is(err, collect.ErrAfter):
+		return monitor.CauseInput
+	}
+	return monitor.CauseOther
+}
+
+// keepTrying calls try until that ends in a way that waiting cannot help.
+func (p *part) keepTrying(ctx context.Context, task int, try func() error, pause func(context.Context, time.Duration) error) error {
+	defer p.failures.set(task, nil)
+	for wait := shortestRetry; ; wait = min(2*wait, longestRetry) {
+		err := try()
+		if !p.outlasts(ctx, task, err) {
+			return err
+		}
+		p.failures.set(task, err)
+		if err := pause(ctx, wait); err != nil {
+			return err
+		}
+	}
+}
+
+// outlasts reports whether the node stays up through a task's error.
+func (p *part) outlasts(ctx context.Context, task int, err error) bool {
+	switch {
+	case err == nil || ctx.Err() != nil || !p.node.lasting || p.Node.StopOnFailure:
+		return false
+	case p.onKafka() && (errors.Is(err, txlog.ErrLost) || p.kafka.CacheDamaged()):
+		return false // each has its own way of starting again
+	case task != collectorTask:
+		return errors.Is(err, forward.ErrOutput) // all else that a partition touches is the log
+	case errors.As(err, new(*profiles.Error)) || errors.Is(err, collect.ErrMoving) || errors.Is(err, txlog.ErrLost):
+		return false // the process needs another file, or other flags
+	}
+	// A log that fails does so for every workflow, and a rescale calls for other topics.
+	existing, err := p.log.Topics(ctx, p.topics.Base)
+	current, found := p.topics.Current(existing)
+	return err == nil && found && current == p.topics
+}
+
+// lastingPartition is a partition that outlasts a failure of its output.
+type lastingPartition struct {
+	*process.Partition
+	part *part
+}
+
+func (p *part) partition(number int) lastingPartition {
+	config := p.processConfig()
+	config.Delivered = func() { p.failures.set(number, nil) }
+	return lastingPartition{&process.Partition{Config: config, Number: number}, p}
+}
+
+// Run implements rebalance.Work.
+func (l lastingPartition) Run(ctx context.Context) error {
+	return l.part.keepTrying(ctx, l.Number, func() error { return l.Partition.Run(ctx) }, host.Sleep)
+}
+
+// awaitErrand is a stuck collector's pause. It takes an operator's work, which may be the remedy.
+func (p *part) awaitErrand(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(wait):
+	case e := <-p.errands:
+		collector, err := collect.Open(ctx, p.collectConfig())
+		if err != nil {
+			e.done <- fmt.Errorf("the collector is failing: %w", err)
+			break
+		}
+		defer collector.Close()
+		_ = e.run(ctx, collector) // whoever asked has the error
+	}
+	return ctx.Err()
+}
