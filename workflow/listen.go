@@ -10,6 +10,7 @@ import (
 
 	"example.com/weir/internal/access"
 	"example.com/weir/internal/cluster"
+	"example.com/weir/internal/host"
 	"example.com/weir/internal/monitor"
 	"example.com/weir/internal/peer"
 	"example.com/weir/internal/server"
@@ -19,6 +20,7 @@ import (
 
 // listen serves the API while use runs, so also while the log is out of reach.
 func (n *node) listen(ctx context.Context, use func(context.Context) error) error {
+	n.makeOutputInData()
 	if n.Node.Listen == "" {
 		if n.Node.Access != "" {
 			_, _ = profiles.LoadAccess(n.Node.Access) // only so that its secrets are kept from commands
@@ -33,7 +35,8 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 		local := server.LocalToken()
 		guard.Tokens = append(guard.Tokens, local)
 		n.server, err = server.Listen(n.Node.Listen, n.Node.ListenCert, n.Node.ListenKey, server.Config{
-			Guard: guard, Node: servedNode{n}, Peers: &n.peers, Queues: n.queues, Metrics: monitor.Handler(n.samples, n.queues), Logger: n.Logger,
+			Guard: guard, Logouts: n.logouts, Node: servedNode{n}, Peers: &n.peers,
+			Queues: n.queues, Metrics: monitor.Handler(n.samples, n.queues), Logger: n.Logger,
 		})
 		if err != nil {
 			return err
@@ -48,7 +51,11 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 	if n.queues == nil {
 		return listening(ctx)
 	}
-	return n.queues.Spooling(ctx, filepath.Join(n.Data, string(n.role)+"-spool"), listening)
+	spool := filepath.Join(n.Data, string(n.role)+"-spool")
+	if host.OnKafka(n.Options) {
+		host.Protect(n.Options, spool)
+	}
+	return n.queues.Spooling(ctx, spool, listening)
 }
 
 func (n *node) guard() (g *access.Guard, err error) {

@@ -13,6 +13,7 @@ import (
 
 	"example.com/weir/internal/cluster"
 	"example.com/weir/internal/host"
+	"example.com/weir/internal/logout"
 	"example.com/weir/internal/monitor"
 	"example.com/weir/internal/peer"
 	"example.com/weir/internal/queues"
@@ -28,11 +29,12 @@ type node struct {
 	queues    *queues.Service // may be nil
 	lasting   bool            // it runs until it is stopped
 
-	server *server.Server // nil unless it listens
-	local  server.Local
-	peers  peer.Directory
-	ready  atomic.Bool
-	gossip atomic.Pointer[cluster.Gossip] // nil when embedded
+	server  *server.Server // nil unless it listens
+	local   server.Local
+	peers   peer.Directory
+	logouts *logout.List
+	ready   atomic.Bool
+	gossip  atomic.Pointer[cluster.Gossip] // nil when embedded
 
 	mu      sync.Mutex
 	running cluster.Node // its name and address, once it is on the log
@@ -40,7 +42,7 @@ type node struct {
 }
 
 func newNode(r role, o Options, workflows ...*Workflow) *node {
-	n := &node{Options: o, role: r, workflows: workflows, parts: map[string]*part{}}
+	n := &node{Options: o, role: r, workflows: workflows, logouts: logout.NewList(), parts: map[string]*part{}}
 	for _, w := range workflows {
 		n.names = append(n.names, w.Name())
 	}
@@ -89,10 +91,15 @@ func (n *node) serve(ctx context.Context, s *site, run func(context.Context, *pa
 	n.ready.Store(true)
 	defer n.ready.Store(false)
 	return alongside(ctx, func(ctx context.Context) error {
+		var following sync.WaitGroup
+		if n.server != nil {
+			following.Go(func() { n.logouts.Follow(ctx, s.log, s.host.Prefix()+"._logouts", s.Logger) })
+		}
 		if s.onKafka() && n.server != nil {
 			n.joinPeers(ctx, s)
 		}
 		<-ctx.Done()
+		following.Wait()
 		return nil
 	}, func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)

@@ -2,6 +2,7 @@
 //
 // It keeps nothing. A login is a cookie that is signed with the secret behind it, so
 // it holds on every node that has that secret, and ends when the secret is changed.
+// Package logout ends one sooner.
 package access
 
 import (
@@ -10,6 +11,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -52,24 +54,36 @@ type Guard struct {
 	OIDC   *OIDC // may be nil
 }
 
-// Identify goes by the Authorization header if there is one, and otherwise by a login.
-func (g *Guard) Identify(r *http.Request) (_ Caller, known bool) {
+// Login stands for one login's cookie, which cannot be worked out from it.
+type Login struct {
+	ID    string    `json:"id"`
+	Until time.Time `json:"until"`
+}
+
+// Since is when the login began.
+func (l Login) Since() time.Time { return l.Until.Add(-loginCookie.life) }
+
+// Identify goes by the Authorization header if there is one, and otherwise by a login, which
+// it then returns too. It cannot tell whether a logout has ended that.
+func (g *Guard) Identify(r *http.Request) (_ Caller, _ *Login, known bool) {
 	if header := r.Header.Get("Authorization"); header != "" {
 		scheme, text, _ := strings.Cut(header, " ")
 		token, known := g.find(text)
-		return token.Caller, known && strings.EqualFold(scheme, "Bearer")
+		return token.Caller, nil, known && strings.EqualFold(scheme, "Bearer")
 	}
 	var c Caller
 	for _, token := range g.Tokens {
 		// The role is the token's, as its bearer could sign a cookie that claims any.
-		if token.Secret != "" && loginCookie.read(r, token.Secret, &c) {
-			return token.Caller, true
+		if login, valid := loginCookie.open(r, token.Secret, &c); valid && token.Secret != "" {
+			return token.Caller, &login, true
 		}
 	}
-	if g.OIDC != nil && loginCookie.read(r, g.OIDC.key(), &c) {
-		return c, true
+	if g.OIDC != nil {
+		if login, valid := loginCookie.open(r, g.OIDC.key(), &c); valid {
+			return c, &login, true
+		}
 	}
-	return Caller{}, false
+	return Caller{}, nil, false
 }
 
 func (g *Guard) find(text string) (_ Token, known bool) {

@@ -57,14 +57,21 @@ func (c cookie) clear(w http.ResponseWriter, r *http.Request) {
 }
 
 func (c cookie) read(r *http.Request, key secret.Text, into any) (valid bool) {
+	_, valid = c.open(r, key, into)
+	return valid
+}
+
+// open is read, and also tells which cookie it is.
+func (c cookie) open(r *http.Request, key secret.Text, into any) (_ Login, valid bool) {
 	got, err := r.Cookie(c.plain(r).Name)
 	if err != nil {
-		return false
+		return Login{}, false
 	}
 	data, err := base64.RawURLEncoding.DecodeString(got.Value)
 	if err != nil || len(data) < sha256.Size || !hmac.Equal(data[:sha256.Size], c.sign(key, data[sha256.Size:])) {
-		return false
+		return Login{}, false
 	}
 	held := contents{Value: into}
-	return json.Unmarshal(data[sha256.Size:], &held) == nil && time.Now().Before(held.Until)
+	valid = json.Unmarshal(data[sha256.Size:], &held) == nil && time.Now().Before(held.Until)
+	return Login{ID: fmt.Sprintf("%x", sha256.Sum256(data)), Until: held.Until}, valid
 }

@@ -27,6 +27,7 @@ import (
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/kv"
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/private"
 	"example.com/weir/internal/txlog/embedded"
 	"example.com/weir/internal/verify"
 )
@@ -71,7 +72,10 @@ func Write(ctx context.Context, data, archive string) (_ []Standing, err error) 
 	defer func() { err = errors.Join(err, os.RemoveAll(stage), log.Close()) }()
 	standings, err := betweenBatches(ctx, log)
 	if err == nil {
-		err = errors.Join(os.RemoveAll(stage), log.CopyTo(host.EmbeddedDir(stage)))
+		err = emptyStage(stage)
+	}
+	if err == nil {
+		err = log.CopyTo(host.EmbeddedDir(stage))
 	}
 	if err == nil {
 		_, err = vfs.Clone(vfs.Default, vfs.Default, host.LargeDir(data), host.LargeDir(stage), vfs.CloneTryLink)
@@ -147,7 +151,7 @@ func Restore(ctx context.Context, archive, data string) (_ []Standing, err error
 	}
 	stage := filepath.Join(data, "restoring")
 	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()
-	if err := errors.Join(os.RemoveAll(stage), durable.MkdirAll(vfs.Default, stage)); err != nil {
+	if err := emptyStage(stage); err != nil {
 		return nil, err
 	}
 	if err := unpack(archive, stage); err != nil {
@@ -175,7 +179,16 @@ func Restore(ctx context.Context, archive, data string) (_ []Standing, err error
 	if _, err := vfs.Clone(vfs.Default, vfs.Default, host.LargeDir(stage), host.LargeDir(data), vfs.CloneTryLink, vfs.CloneSync); err != nil {
 		return nil, err
 	}
-	return standings, errors.Join(os.Rename(host.EmbeddedDir(stage), host.EmbeddedDir(data)), durable.SyncDir(vfs.Default, data))
+	err = os.Rename(host.EmbeddedDir(stage), host.EmbeddedDir(data))
+	_ = host.Restrict(data) // the next run warns of a failure
+	return standings, errors.Join(err, durable.SyncDir(vfs.Default, data))
+}
+
+// emptyStage makes a folder in the data folder that only its owner can read.
+func emptyStage(stage string) error {
+	err := errors.Join(os.RemoveAll(stage), durable.MkdirAll(vfs.Default, stage))
+	_ = private.Restrict(stage) // some file systems have no modes
+	return err
 }
 
 func unpack(archive, dir string) error {

@@ -46,6 +46,7 @@ type queueCommand struct {
 	Purge     purgeCommand       `cmd:"" group:"Queues" help:"Delete all jobs that are waiting or broken."`
 	ClearLog  purgeCommand       `cmd:"" group:"Queues" help:"Delete the history of done and cancelled jobs."`
 	Create    createQueueCommand `cmd:"" group:"Queues" help:"Create a queue without a change to the file."`
+	Change    changeQueueCommand `cmd:"" group:"Queues" help:"Change some settings of a queue that is not in the file."`
 	Drop      dropQueueCommand   `cmd:"" group:"Queues" help:"Delete an empty queue."`
 	Hold      holdCommand        `cmd:"" group:"Queues" help:"For maintenance: park new jobs in all queues, and let none become due."`
 	Release   holdCommand        `cmd:"" group:"Queues" help:"End the hold. Parked jobs run in order."`
@@ -178,6 +179,15 @@ type createQueueCommand struct {
 
 func (c *createQueueCommand) Run(ctx context.Context, out io.Writer) error {
 	return c.tell(ctx, out, http.MethodPut, c.path(""), []byte(c.Settings), c.Queue+" is created")
+}
+
+type changeQueueCommand struct {
+	queueFlags
+	Settings string `arg:"" help:"Those to change, such as '{threads: 4}'. The rest stay, and null restores a default."`
+}
+
+func (c *changeQueueCommand) Run(ctx context.Context, out io.Writer) error {
+	return c.tell(ctx, out, http.MethodPatch, c.path(""), []byte(c.Settings), c.Queue+" is changed")
 }
 
 type dropQueueCommand struct{ queueFlags }

@@ -47,12 +47,14 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, 
 	h := &Host{Options: o, Name: fmt.Sprint(NamePrefix(), os.Getpid())}
 	if !OnKafka(o) {
 		h.Dir = EmbeddedDir(o.Data)
+		Protect(o, h.Dir)
 		h.Log, err = embedded.Open(vfs.Default, h.Dir, Shares(o).StoreBytes)
 		return h, err
 	}
 	config := o.kafka()
 	if cache != "" {
 		h.Dir = filepath.Join(o.Data, cache)
+		Protect(o, h.Dir)
 		config.CacheDir = h.Dir
 	}
 	if !lasting {

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/private"
 )
 
 // publish sends committed events to the queue's logs, and to those who trace.
@@ -52,7 +53,7 @@ func (s *sinks) write(path, kind string, events []jobs.Event) error {
 	err := os.MkdirAll(filepath.Dir(path), 0o777)
 	if err == nil {
 		var file *os.File
-		if file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err == nil {
+		if file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, private.FileMode); err == nil {
 			_, err = file.Write(lines)
 			err = errors.Join(err, file.Close())
 		}

@@ -14,6 +14,7 @@ import (
 
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/private"
 	"example.com/weir/internal/suggest"
 	"example.com/weir/internal/txlog"
 	"example.com/weir/internal/txlog/kafka"
@@ -37,9 +38,10 @@ type link struct {
 	asked   atomic.Uint64
 	waiting sync.Map // of answers, by Command.Asker
 
-	working sync.Mutex    // held by Work, whose jobs need the link to report
-	finding chan struct{} // held to add to queues
-	queues  sync.Map      // by name
+	working  sync.Mutex    // held by Work, whose jobs need the link to report
+	defining sync.Mutex    // held to create a queue or change its settings
+	finding  chan struct{} // held to add to queues
+	queues   sync.Map      // by name
 }
 
 var errClosed = errors.New("the queues were closed")
@@ -53,7 +55,24 @@ func (s *Service) openLink(ctx context.Context, h *host.Host) (_ *link, err erro
 	if err != nil {
 		return nil, errors.Join(err, l.close())
 	}
+	l.restrictFiles(ctx)
 	return l, nil
+}
+
+// restrictFiles keeps the job logs and large messages that are there already from other users.
+func (l *link) restrictFiles(ctx context.Context) {
+	var err error
+	if mark, found := l.marks()[owner]; found {
+		err = l.repository.Restrict(ctx, mark.Text)
+	}
+	for _, q := range l.config.Queues {
+		for _, path := range q.Logs {
+			err = errors.Join(err, private.Restrict(path))
+		}
+	}
+	if err != nil {
+		l.Logger.Warn("other users may be able to read job logs or large messages", zap.Error(err))
+	}
 }
 
 // spawn runs a goroutine that the link waits for, unless the link has ended.

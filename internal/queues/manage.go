@@ -8,7 +8,7 @@ import (
 	"example.com/weir/internal/jobs"
 )
 
-const maxReasonBytes, maxSettingsBytes = 1000, 16_000
+const maxReasonBytes = 1000
 
 // Switch pauses, resumes, disables or enables a queue. Enabling also resumes.
 func (s *Service) Switch(ctx context.Context, queue, verb, by, reason string) error {
@@ -39,32 +39,6 @@ func (s *Service) Hold(ctx context.Context, hold bool, by, reason string) error 
 		return l.set(ctx, nil, held)
 	}
 	return l.set(ctx, l.mark(by, reason), held)
-}
-
-// Create creates a queue from settings in JSON or YAML, or changes one that was created so.
-func (s *Service) Create(ctx context.Context, name, settings, by string) error {
-	l, err := s.connected(ctx)
-	if err != nil {
-		return err
-	}
-	if s.config.Queues[name] != nil {
-		return refuse(ErrConflict, "queue %s is in the queue file; change it there", name)
-	}
-	if len(settings) > maxSettingsBytes {
-		return refuse(ErrTooLarge, "a queue's settings can have %d bytes", maxSettingsBytes)
-	}
-	wanted, err := s.config.Define(name, settings)
-	if err != nil {
-		return refuse(ErrInvalid, "%w", err)
-	}
-	if q, err := l.queue(ctx, name); err == nil && len(q.parts) != wanted.Partitions {
-		return refuse(ErrConflict, "queue %s keeps the partitions that it began with; give it partitions: %d", name, len(q.parts))
-	}
-	if err := l.set(ctx, l.mark(by, settings), defined+name); err != nil {
-		return err
-	}
-	_, err = l.queue(ctx, name)
-	return err
 }
 
 // Delete deletes a queue that has only history. It is safe to interrupt and repeat.

@@ -2,6 +2,7 @@ package repository
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"example.com/weir/internal/durable"
+	"example.com/weir/internal/private"
 	"example.com/weir/internal/remote"
 )
 
@@ -26,6 +28,7 @@ func (f folder) put(_ context.Context, name string, data []byte) error {
 		return err
 	}
 	return durable.WriteFile(vfs.Default, f.path(name), func(w io.Writer) error {
+		_ = private.Restrict(f.path(name)) // some file systems have no modes
 		_, err := w.Write(data)
 		return err
 	})
@@ -58,6 +61,19 @@ func (f folder) list(_ context.Context, prefix string) (names []string, err erro
 		}
 	}
 	return names, err
+}
+
+// Restrict keeps an owner's files from other users. It leaves the folder, which may have other uses.
+func (r *Repository) Restrict(ctx context.Context, owner string) error {
+	f, isLocal := r.store.(folder)
+	if !isLocal {
+		return nil
+	}
+	names, err := f.list(ctx, owner+"-")
+	for _, name := range names {
+		err = cmp.Or(err, private.Restrict(f.path(name)))
+	}
+	return err
 }
 
 type bucket struct {

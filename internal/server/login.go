@@ -8,7 +8,32 @@ import (
 
 	"example.com/weir/internal/access"
 	"example.com/weir/internal/console"
+	"example.com/weir/internal/logout"
 )
+
+var errStranger = errors.New("send Authorization: Bearer with one of this server's tokens, such as WEIR_ADMIN_TOKEN")
+
+// identify returns who a request is from, and the login if it came by one.
+func (c Config) identify(r *http.Request) (access.Caller, *access.Login, error) {
+	caller, login, known := c.Guard.Identify(r)
+	if !known {
+		return access.Caller{}, nil, errStranger
+	}
+	if login != nil {
+		if err := c.Logouts.Check(r.Context(), *login); err != nil {
+			return access.Caller{}, nil, err
+		}
+	}
+	return caller, login, nil
+}
+
+// endLogin ends the login that a request came with, if any.
+func (c Config) endLogin(r *http.Request) error {
+	if _, login, _ := c.Guard.Identify(r); login != nil {
+		return c.Logouts.End(r.Context(), *login)
+	}
+	return nil
+}
 
 // addLogin adds the console's page, and the routes that a browser needs before it has a login.
 func (c Config) addLogin(mux *http.ServeMux) {
@@ -22,6 +47,8 @@ func (c Config) addLogin(mux *http.ServeMux) {
 			refuse(w, err)
 			return
 		}
+		// No logout could reach the cookie that this replaces. After an error the node goes on trying.
+		_ = c.endLogin(r)
 		c.Logger.Info("logged in", zap.String("by", caller.Name), zap.String("role", string(caller.Role)), zap.String("from", r.RemoteAddr))
 		http.Redirect(w, r, "/", http.StatusSeeOther)
 	}
@@ -42,10 +69,13 @@ func (c Config) addLogin(mux *http.ServeMux) {
 	}
 
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
-		if caller, known := c.Guard.Identify(r); known && caller.May(access.Observer) {
-			console.Page(w)
-		} else {
+		switch caller, _, err := c.identify(r); {
+		case errors.Is(err, logout.ErrUnknown):
+			refuse(w, err)
+		case err != nil || !caller.May(access.Observer):
 			refuse(w, nil)
+		default:
+			console.Page(w)
 		}
 	})
 	mux.HandleFunc("POST /{$}", withToken)
@@ -63,6 +93,10 @@ func (c Config) addLogin(mux *http.ServeMux) {
 	}))
 	mux.HandleFunc("POST /logout", func(w http.ResponseWriter, r *http.Request) {
 		access.LogOut(w, r)
+		if err := c.endLogin(r); err != nil {
+			refuse(w, err)
+			return
+		}
 		http.Redirect(w, r, "/", http.StatusSeeOther)
 	})
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -30,8 +31,10 @@ func (a queueAPI) routes() []route {
 	bulk, key := append(slices.Clone(filter), "all"), []string{"key"}
 	routes := []route{
 		{pattern: "GET " + queue, summary: "A queue's state, settings, counts and schedules", role: observer, out: queues.Status{}, serve: a.status},
-		{pattern: "PUT " + queue, summary: "Create a queue from settings as the queue file has them, or change one that was created so",
-			role: admin, in: map[string]any{}, out: done, serve: a.create},
+		{pattern: "PUT " + queue, summary: "Create a queue from settings as the queue file has them; a name in use is refused",
+			role: admin, in: map[string]any{}, out: done, serve: define(a.Create)},
+		{pattern: "PATCH " + queue, summary: "Change the given settings of a queue that is in no file; null restores a default",
+			role: admin, in: map[string]any{}, out: done, serve: define(a.Change)},
 		{pattern: "DELETE " + queue, summary: "Delete a queue that has only history", role: admin, out: done, serve: a.delete},
 		{pattern: "PUT /api/v1/hold", summary: "Hold all queues, for maintenance", role: admin, in: Reason{}, out: done, serve: a.hold},
 		{pattern: "DELETE /api/v1/hold", summary: "Release the hold", role: admin, out: done, serve: a.hold},
@@ -140,12 +143,15 @@ func (a queueAPI) status(r *request) (any, error) {
 	return s, err
 }
 
-func (a queueAPI) create(r *request) (any, error) {
-	settings, err := r.body()
-	if err != nil {
-		return nil, err
+// define serves a request whose body is a queue's settings.
+func define(do func(ctx context.Context, queue, settings, by string) error) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		settings, err := r.body()
+		if err != nil {
+			return nil, err
+		}
+		return struct{}{}, do(r.Context(), r.PathValue("queue"), string(settings), r.Name)
 	}
-	return struct{}{}, a.Create(r.Context(), r.PathValue("queue"), string(settings), r.Name)
 }
 
 func (a queueAPI) delete(r *request) (any, error) {

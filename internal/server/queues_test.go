@@ -60,3 +60,21 @@ func TestAQueueIsCreatedAndDroppedOnceEmpty(t *testing.T) {
 		s.call("DELETE /queues/standard", "409")
 	})
 }
+
+func TestCreatingAQueueNeverReplacesOne(t *testing.T) {
+	onBoth(t, func(s *site) {
+		s.call(`PUT /queues/r {"virtual": true, "partitions": 1, "threads": 2, "sensitive": ["card"]}`, "200")
+		s.add("r", `{"id": "a", "args": {"card": "4111"}}`)
+		s.call(`PUT /queues/r {"virtual": true, "partitions": 1}`, "409 .*already a queue r")
+		s.call(`PATCH /queues/r {"max_attempts": 7, "threads": null}`, "200")
+		s.call("GET /queues/r", `200 .*"threads":10,"max_attempts":7`)
+		s.as("observer").call("GET /queues/r/jobs/a", `200 .*"card":"\[hidden\]"`)
+
+		s.call(`PATCH /queues/r {"thread": 1}`, "400 .*nearest")
+		s.call(`PATCH /queues/r [1]`, "400 .*settings to change")
+		s.call(`PATCH /queues/none {"threads": 1}`, "404")
+		s.call(`PATCH /queues/q {"threads": 1}`, "409 .*queue file")
+		s.call(`PATCH /queues/r {"sensitive": null}`, "200")
+		s.as("observer").call("GET /queues/r/jobs/a", `200 .*"card":"4111"`)
+	})
+}

@@ -22,6 +22,7 @@ import (
 
 	"example.com/weir/internal/access"
 	"example.com/weir/internal/console"
+	"example.com/weir/internal/logout"
 	"example.com/weir/internal/peer"
 	"example.com/weir/internal/queues"
 )
@@ -37,6 +38,7 @@ const (
 // Config is what a server serves. All but Guard and Logger may be nil.
 type Config struct {
 	Guard   *access.Guard
+	Logouts *logout.List
 	Node    Node
 	Peers   *peer.Directory
 	Queues  *queues.Service
@@ -62,13 +64,15 @@ type request struct {
 	access.Caller
 	w      http.ResponseWriter
 	query  url.Values
-	via    string // the node that passed it on, if one did
-	status int    // of a success
+	login  *access.Login // nil unless the caller came by one
+	via    string        // the node that passed it on, if one did
+	status int           // of a success
 }
 
 // Handler returns the routes.
 func Handler(c Config) http.Handler {
 	c.Node, c.Peers = cmp.Or[Node](c.Node, noNode{}), cmp.Or(c.Peers, &peer.Directory{})
+	c.Logouts = cmp.Or(c.Logouts, logout.NewList())
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -137,6 +141,11 @@ func (c Config) handle(route route) http.HandlerFunc {
 		call := &request{Request: r.WithContext(ctx), w: w, status: http.StatusOK}
 		var value any
 		err := c.admit(call, route)
+		if err == nil && call.login != nil && route.limit == forever {
+			whileLoggedIn, stop := c.Logouts.While(ctx, *call.login)
+			defer stop()
+			call.Request = call.WithContext(whileLoggedIn)
+		}
 		if err == nil {
 			value, err = route.serve(call)
 		}
@@ -156,14 +165,16 @@ func (c Config) handle(route route) http.HandlerFunc {
 // admit checks the caller, the query and the size.
 func (c Config) admit(r *request, route route) (err error) {
 	var known bool
-	if r.Caller, r.via, known = c.Peers.Identify(r.Request); !known {
-		r.Caller, known = c.Guard.Identify(r.Request)
+	r.Caller, r.via, known = c.Peers.Identify(r.Request)
+	if !known {
+		r.Caller, r.login, err = c.identify(r.Request)
 	}
 	switch {
-	case !known:
-		r.Caller = access.Caller{}
+	case errors.Is(err, logout.ErrUnknown):
+		return failure{http.StatusServiceUnavailable, err}
+	case err != nil:
 		r.w.Header().Set("WWW-Authenticate", "Bearer")
-		return failure{http.StatusUnauthorized, errors.New("send Authorization: Bearer with one of this server's tokens, such as WEIR_ADMIN_TOKEN")}
+		return failure{http.StatusUnauthorized, err}
 	case !r.May(route.role):
 		return failure{http.StatusForbidden, fmt.Errorf("that needs the role %s, and %s has %s", route.role, r.Name, r.Role)}
 	case r.ContentLength > route.bodyBytes:

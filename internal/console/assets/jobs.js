@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { ago, bytes, durations, excerpt, moment, plural } from "./format.js";
 import { addJob, editJob, jobPath, nextButtons, operationButtons } from "./operations.js";
 import { banner, button, card, empty, facts, heading, link, pager, picker, pill, search, table, tile } from "./parts.js";
-import { describeMark, holdBanner, removers, switches } from "./queues.js";
+import { changer, describeMark, holdBanner, removers, switches } from "./queues.js";
 
 const states = { ready: "Waiting", delayed: "Delayed", running: "Running", retrying: "Retrying", broken: "Broken", done: "Done", cancelled: "Cancelled" };
 
@@ -36,7 +36,7 @@ export async function jobsPage(page) {
         ["Arguments", (job) => [h("div.code", argsOf(job, 0, 140)), job.error && h("div.toned.bad", excerpt(job.error, 200))], "wide"],
         ["Attempts", (job) => job.attempts, "number"], ["When", (job) => ago(timeOf(job))],
       ], next ? "None so far. The next page searches on." : "No job matches.", keyOf), pager(page, next)),
-    card({ title: "Settings", actions: isAdmin() && [nextButtons(q.name), removers(q)] }, facts({
+    card({ title: "Settings", actions: isAdmin() && [nextButtons(q.name), changer(q), removers(q)] }, facts({
       Topic: q.topic, Partitions: q.partitions, Handler: q.handler, "Threads a worker": q.threads, "Node type": q.node_type,
       "Retry policy": `${plural(q.max_attempts, "attempt")}, ${durations(q.backoff)}`, Timeout: durations(q.timeout), Throttle: q.rate ?? "none",
     })),

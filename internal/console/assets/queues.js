@@ -73,6 +73,13 @@ const create = () => ask({
   answers: { Create: ({ name, settings }) => call(path`PUT /queues/${name.trim()}`, settings).then(() => `${name} is created.`) },
 });
 
+/** The button that changes the settings of a queue that is in no file. */
+export const changer = (q) => q.created && button("Change settings…", () => ask({
+  title: `Change ${q.name}`, text: [h("div.code", q.created.reason), "Settings that you leave out stay as they are, and null restores a default."],
+  fields: [{ name: "settings", label: "Settings to change", rows: 4, required: true }],
+  answers: { Change: ({ settings }) => call(path`PATCH /queues/${q.name}`, settings).then(() => `${q.name} is changed.`) },
+}));
+
 const hold = () => ask({
   title: "Hold all queues?", text: "New jobs are parked and no delayed job becomes due. Jobs that are ready still run, so the queues drain.", fields: [reason],
   answers: { Hold: (values) => call("PUT /hold", values).then(() => "The queues are held.") },
