@@ -49,9 +49,9 @@ func (n node) workflow() *Workflow {
 		File:       n.at.File,
 		Dir:        n.dir,
 		Partition:  Partition{MaxScaleFactor: defaultScaleFactor},
-		Collect:    Collect{Remember: defaultKeep, Settle: defaultSettle, Format: Format{MaxRecordBytes: defaultMaxRecordBytes}},
+		Collect:    Collect{Remember: Forever, Settle: defaultSettle, Format: Format{MaxRecordBytes: defaultMaxRecordBytes}},
 		Audit:      Audit{Keep: defaultAuditKeep},
-		Rejects:    Listing{Keep: defaultAuditKeep},
+		Rejects:    Listing{Keep: Forever},
 		Duplicates: Listing{Keep: defaultKeep},
 	}
 	n.pairs(func(key string, value node) {

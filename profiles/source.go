@@ -29,6 +29,7 @@ func (n node) readSource(c *Collect, known keys) {
 			}
 		},
 		"after":    func(n node) { c.After = n.after(c.Remote) },
+		"changed":  func(n node) { c.Changed = n.oneOf("hold", "new") },
 		"remember": func(n node) { c.Remember = n.duration(0) },
 		"settle":   func(n node) { c.Settle = n.duration(0); c.SettleAlways = c.Settle > 0 },
 		"marker":   func(n node) { c.Marker = n.marker() },
@@ -37,7 +38,7 @@ func (n node) readSource(c *Collect, known keys) {
 	if c.Remote == nil || c.Remote.Kafka == nil {
 		return
 	}
-	for _, key := range []string{"after", "remember", "settle", "marker", "sequence", "max_bad_rows", "delimiter", "encoding", "columns"} {
+	for _, key := range []string{"after", "changed", "remember", "settle", "marker", "sequence", "max_bad_rows", "delimiter", "encoding", "columns"} {
 		known[key] = func(n node) { n.failf("is for files, and cannot go with kafka://") }
 	}
 	if kind := c.Kind; kind != "" && kind != "jsonl" && kind != "json" {

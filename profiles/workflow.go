@@ -2,9 +2,13 @@ package profiles
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"time"
 )
+
+// Forever is how long something is kept that never expires.
+const Forever time.Duration = math.MaxInt64
 
 // Workflow is a workflow file, with its profiles resolved and its defaults set.
 type Workflow struct {
@@ -58,6 +62,7 @@ type Collect struct {
 	Sequence     *Sequence
 	After        After
 	Remember     time.Duration // how long a file is known after it is gone
+	Changed      string        // "hold" or "new", or empty to go by whether dedup has the file's keys
 	Settle       time.Duration // how long a watched file must be unchanged
 	SettleAlways bool          // and one that a single run finds, too
 	Marker       Marker        // empty if files need none

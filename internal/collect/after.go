@@ -101,7 +101,7 @@ func (f *failures) note(err error, files int) {
 
 func (c *Collector) mustStay(f listedFile) bool {
 	known := c.ledger.Known.Named(f.name)
-	if known == nil || f.waiting || c.ledger.Rejected[f.name] != nil {
+	if known == nil || known.ResumeAt > 0 || f.waiting || c.ledger.Rejected[f.name] != nil {
 		return true
 	}
 	keep := known.Keep && c.Plan.Collect.After.Delete
@@ -113,6 +113,9 @@ func (c *Collector) mustStay(f listedFile) bool {
 
 // checkCollected reads a file again unless its stamps vouch for it.
 func (c *Collector) checkCollected(f listedFile) error {
+	if c.source.HasWriter(f.name) {
+		return errChanged // what it writes next would go with the file
+	}
 	known := c.ledger.Known.Named(f.name)
 	if f.stat == known.Stat {
 		return nil

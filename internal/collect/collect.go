@@ -67,6 +67,8 @@ type Collector struct {
 	posts    posts
 	// refused spares a watcher from reading an unchanged rejected file on every pass.
 	refused map[string]ledger.Stat
+	// stalled does so for a file whose writer has stopped in the middle of a record.
+	stalled map[string]ledger.Stat
 	// firstCollected is the first batch that this collector has sent any of.
 	firstCollected uint64
 }
@@ -80,7 +82,8 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Collector{Config: config, owner: owner, lifetime: ctx, source: newInput(config.Plan, config.Scratch), refused: map[string]ledger.Stat{}}
+	c := &Collector{Config: config, owner: owner, lifetime: ctx, source: newInput(config.Plan, config.Scratch)}
+	c.refused, c.stalled = map[string]ledger.Stat{}, map[string]ledger.Stat{}
 	if c.ledger, err = ledger.Load(owner); err == nil {
 		err = c.readReports(ctx, 0)
 	}

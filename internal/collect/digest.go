@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -13,6 +14,8 @@ import (
 // digest identifies the text written to it, and also some starts of that text.
 type digest struct {
 	cuts []int64 // the sizes of the starts that are still to come, rising
+	// limit, unless it is 0, is where the text is taken to end.
+	limit int64
 
 	hash   xxh3.Hasher
 	size   int64
@@ -24,6 +27,7 @@ type digest struct {
 type start struct {
 	ledger.Content
 	wholeLines bool // it ends at a line's end
+	next       byte // that follows it
 }
 
 func (d *digest) Write(p []byte) (int, error) {
@@ -34,8 +38,9 @@ func (d *digest) Write(p []byte) (int, error) {
 		d.firstLine += int64(end)
 	}
 	for rest := p; len(rest) > 0; {
-		if last := len(d.starts) - 1; last >= 0 && d.starts[last].Size == d.size && isNewline(rest[0]) {
-			d.starts[last].wholeLines = true
+		if last := len(d.starts) - 1; last >= 0 && d.starts[last].Size == d.size {
+			s := &d.starts[last]
+			s.next, s.wholeLines = rest[0], s.wholeLines || isNewline(rest[0])
 		}
 		n := len(rest)
 		if len(d.cuts) > 0 {
@@ -43,16 +48,16 @@ func (d *digest) Write(p []byte) (int, error) {
 		}
 		_, _ = d.hash.Write(rest[:n]) // never fails
 		if d.size += int64(n); len(d.cuts) > 0 && d.size == d.cuts[0] {
-			d.starts, d.cuts = append(d.starts, start{d.content(), n == 0 || isNewline(rest[n-1])}), d.cuts[1:]
+			d.starts, d.cuts = append(d.starts, start{Content: d.content(), wholeLines: n == 0 || isNewline(rest[n-1])}), d.cuts[1:]
 		}
 		rest = rest[n:]
 	}
 	return len(p), nil
 }
 
-// startsWith is for a digest with one cut.
+// startsWith needs a cut at the content's size.
 func (d *digest) startsWith(c ledger.Content) bool {
-	return len(d.starts) > 0 && d.starts[0].Content == c
+	return slices.ContainsFunc(d.starts, func(s start) bool { return s.Content == c })
 }
 
 func isNewline(c byte) bool { return c == '\n' || c == '\r' }
@@ -61,14 +66,14 @@ func (d *digest) content() ledger.Content {
 	return ledger.Content{Hash: fmt.Sprintf("%x", d.hash.Sum128().Bytes()), Size: d.size}
 }
 
-// identify returns the digest of a file's text, and of its first startSize bytes.
-func (c *Collector) identify(name string, startSize int64) (*digest, error) {
+// identify returns the digest of a file's text, and of its starts of some sizes, which must rise.
+func (c *Collector) identify(name string, startSizes ...int64) (*digest, error) {
 	t, err := c.open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer t.close()
-	d := &digest{cuts: []int64{startSize}}
+	d := &digest{cuts: startSizes}
 	_, err = io.Copy(d, t)
 	return d, err
 }

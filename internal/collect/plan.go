@@ -1,8 +1,10 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"go.uber.org/zap"
@@ -20,16 +22,18 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 	if err != nil {
 		return nil, fromSource(err)
 	}
-	present := map[string]bool{}
+	present := map[string]ledger.Stat{}
 	var unsure []listedFile
+	var unchanged []*ledger.KnownFile
 	var rejected []*ledger.RejectedFile
 	for _, f := range listed {
-		present[f.name] = true
+		present[f.name] = f.stat
 		switch known := c.ledger.Known.Named(f.name); {
 		case known != nil && known.Stat == f.stat:
+			unchanged = append(unchanged, known)
 		case c.refused[f.name] == f.stat && c.ledger.Rejected[f.name] != nil:
 			rejected = append(rejected, c.ledger.Rejected[f.name])
-		case f.waiting:
+		case f.waiting || (c.stalled[f.name] == f.stat && c.source.HasWriter(f.name)):
 		default:
 			unsure = append(unsure, f)
 		}
@@ -37,41 +41,32 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 	d := c.newDraft()
 	d.flush = c.Flush
 	due := c.isDue(d)
-	if due || len(unsure) > 0 {
+	results, moved, err := c.examine(ctx, unsure, present)
+	if err != nil {
+		return nil, fromSource(err)
+	}
+	if due || slices.ContainsFunc(results, c.isNew) {
 		if err := c.readReferences(d); err != nil {
 			return nil, err
 		}
 	}
-	var rotated []int64
-	if len(unsure) > 0 {
-		rotated = c.rotatedSizes(listed)
-	}
+
 	// The ledger is not touched until the source can no longer fail.
-	results, err := c.surveyAll(ctx, unsure, rotated)
-	if err != nil {
-		return nil, fromSource(err)
-	}
 	var txn txlog.Txn
+	for _, known := range unchanged {
+		c.ledger.Known.Confirm(&txn, known, known.Stat)
+	}
+	for _, known := range moved {
+		c.ledger.Known.NoteGone(&txn, known, d.clock)
+		delete(c.refused, known.Name) // a new log may have been held in its place
+	}
 	c.ledger.Known.Age(&txn, present, d.clock, c.Plan.Collect.Remember)
 	if open, err := c.ledger.Expire(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
 		return nil, err
 	} else if open > 0 && c.Plan.Rejects.Forward == nil {
 		c.Logger.Warn("rejects have expired without being replayed or written off; see rejects.keep", zap.Int64("rejects", open))
 	}
-	for i, result := range results {
-		if result.file == nil && result.err == nil && !c.Watching {
-			c.leave(unsure[i].name, errors.New("it changed or went while it was read"))
-		}
-		if result.file != nil {
-			result.err = c.add(&txn, d, result.file)
-		}
-		if result.err != nil {
-			rejected = append(rejected, c.rejectFile(unsure[i], result.err))
-			if result.file != nil && len(d.files) > 0 { // it may suit a batch of other files
-				delete(c.refused, unsure[i].name)
-			}
-		}
-	}
+	rejected = append(rejected, c.addAll(&txn, d, results)...)
 	c.warnOfAbsentColumns(d.files)
 	c.ledger.SetRejected(&txn, rejected)
 	if due || len(d.files) > 0 {
@@ -81,6 +76,55 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 		return listed, nil
 	}
 	return listed, c.commit(ctx, &txn)
+}
+
+// examine finds what is new in some files, and which known ones have moved to other names.
+func (c *Collector) examine(ctx context.Context, files []listedFile, present map[string]ledger.Stat) (results []*surveyed, moved []*ledger.KnownFile, err error) {
+	if results, err = c.surveyAll(ctx, files, present); err != nil {
+		return nil, nil, err
+	}
+	if c.keepsFiles() {
+		if results, moved, err = c.followRotations(ctx, results, present); err != nil {
+			return nil, nil, err
+		}
+	}
+	isMoved := map[*ledger.KnownFile]bool{}
+	for _, known := range moved {
+		isMoved[known] = true
+	}
+	for _, s := range results {
+		if s.replaces != nil && (!c.keepsFiles() || isMoved[s.replaces] || !s.replaces.GoneAt.IsZero()) {
+			s.replaces = nil // its name is free
+		}
+	}
+	return results, moved, c.findRepeats(results)
+}
+
+// addAll adds what was surveyed to the draft, and returns the files that are rejected.
+func (c *Collector) addAll(txn *txlog.Txn, d *draft, results []*surveyed) (rejected []*ledger.RejectedFile) {
+	for _, s := range results {
+		name := s.listed.name
+		delete(c.stalled, name)
+		switch {
+		case s.unfinished:
+			c.Logger.Info("left the end of a file for a later batch, as its writer has it open", zap.String("file", name))
+			c.stalled[name] = s.listed.stat
+		case s.file == nil && s.err == nil && !c.Watching:
+			c.leave(name, errors.New("it changed or went while it was read"))
+		}
+		if s.file != nil {
+			s.err = c.add(txn, d, s.file)
+		}
+		if s.err != nil {
+			rejected = append(rejected, c.rejectFile(s.listed, s.err))
+			if s.file != nil && len(d.files) > 0 { // it may suit a batch of other files
+				delete(c.refused, name)
+			}
+		}
+	}
+	// A part of another file is a duplicate only once that has been read.
+	slices.SortStableFunc(d.files, func(a, b *ledger.File) int { return cmp.Compare(min(a.PartOf.Size, 1), min(b.PartOf.Size, 1)) })
+	return rejected
 }
 
 func (c *Collector) list(ctx context.Context) ([]listedFile, error) {
@@ -139,12 +183,19 @@ func (c *Collector) Tick(ctx context.Context) (err error) {
 	return c.finishOpenBatch(ctx)
 }
 
+// unchanged returns the entry of a file that is as it was collected, or nil.
+func (c *Collector) unchanged(f *ledger.File) *ledger.KnownFile {
+	if known := c.ledger.Known.Named(f.Name); known != nil && known.Content == f.Content && known.ResumeAt == 0 {
+		return known
+	}
+	return nil
+}
+
+func (c *Collector) isNew(s *surveyed) bool { return s.file != nil && c.unchanged(s.file) == nil }
+
 func (c *Collector) add(txn *txlog.Txn, d *draft, f *ledger.File) error {
-	if known := c.ledger.Known.Named(f.Name); known != nil && known.Content == f.Content {
-		if known.Stat != f.Stat {
-			known.Stat = f.Stat
-			c.ledger.Known.Save(txn, known)
-		}
+	if known := c.unchanged(f); known != nil {
+		c.ledger.Known.Confirm(txn, known, f.Stat)
 		return nil
 	}
 	if f.Span != nil && len(f.Blocks) == 0 {
@@ -152,9 +203,11 @@ func (c *Collector) add(txn *txlog.Txn, d *draft, f *ledger.File) error {
 		return nil
 	}
 	// A feeder or a topic gives each stretch once, so two that are alike are both real.
-	if f.Feeder == "" && f.Span == nil {
+	// So are two files, where a name is part of what their records say.
+	distinct := f.Feeder != "" || f.Span != nil || (c.Plan.UsesFileName() && isFile(f.Name))
+	if !distinct && f.DuplicateOf == "" {
 		f.DuplicateOf = d.first[f.Content]
-		if same := c.ledger.Known.WithContent(f.Content); same != nil && f.DuplicateOf == "" {
+		if same := c.ledger.Known.WithContent(f.Content); same != nil && same.ResumeAt == 0 && f.DuplicateOf == "" {
 			f.DuplicateOf = same.Name
 		}
 	}

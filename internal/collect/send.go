@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -130,7 +131,7 @@ func (s *sending) take(p *piece) error {
 	if s.progress.Block++; s.progress.Block < len(f.Blocks) {
 		return nil
 	}
-	switch same := s.ledger.Known.WithContent(f.Content); {
+	switch same := s.ledger.Known.WithContent(cmp.Or(f.PartOf, f.Content)); {
 	case f.Replay != nil:
 		s.endFile(f)
 		return nil
@@ -139,7 +140,7 @@ func (s *sending) take(p *piece) error {
 		return nil
 	case f.DuplicateOf == "":
 		s.progress.Counts.Files = 1
-	case same == nil: // the first copy was left out, so the next batch reads this one
+	case same == nil || same.ResumeAt > 0: // the first copy was left out, so the next batch reads this one
 		s.endFile(f)
 		return nil
 	default:
@@ -149,13 +150,35 @@ func (s *sending) take(p *piece) error {
 	if sequence := s.Plan.Collect.Sequence; sequence != nil && !posted.Is(f.Name) && !s.ledger.NoteName(&s.txn, f.Name, sequence) {
 		s.Logger.Warn("collect.sequence finds no number in a file's name", zap.String("file", f.Name))
 	}
-	earlier := s.ledger.Known.Named(f.Name)
-	grew := earlier != nil && len(f.Blocks) > 0 && f.Blocks[0].Offset >= earlier.Size
-	s.ledger.Known.Save(&s.txn, &ledger.KnownFile{
-		Name: f.Name, Content: f.Content, Stat: f.Stat, Batch: s.batch.Number, Keep: s.progress.Keep || (grew && earlier.Keep),
-	})
+	s.remember(f, 0)
 	s.endFile(f)
 	return nil
+}
+
+// remember enters a file as collected, or with resumeAt, as collected up to there.
+func (s *sending) remember(f *ledger.File, resumeAt int64) {
+	known := &ledger.KnownFile{
+		Name: f.Name, Content: f.Content, Batch: s.batch.Number, Keep: s.progress.Keep,
+		Opening: f.Opening, ResumeAt: resumeAt, Keyless: s.Plan.Dedup == nil,
+	}
+	if resumeAt == 0 {
+		known.Stat = f.Stat
+	}
+	if dedup := s.Plan.Dedup; dedup != nil && dedup.TimeSlot < 0 {
+		known.KeysUntil = s.batch.Begin.Clock.Add(dedup.Keep)
+	}
+	// What it repeats was read earlier, so dedup has those keys no longer than it had them then.
+	if start := s.ledger.Known.WithContent(cmp.Or(f.PartOf, f.Follows, f.Content)); start != nil && isFile(f.Name) {
+		known.Keyless, known.KeysUntil = known.Keyless || start.Keyless, cmp.Or(start.KeysUntil, known.KeysUntil)
+	}
+	// A log is known by its latest text alone, or each batch would add an entry for good.
+	for _, start := range slices.Clone(s.ledger.Known.Copies(f.Follows)) {
+		if start.Name == f.Name || start.ResumeAt > 0 {
+			known.Keep = known.Keep || start.Keep
+			s.ledger.Known.Forget(&s.txn, start)
+		}
+	}
+	s.ledger.Known.Add(&s.txn, known)
 }
 
 func (s *sending) addBlock(file int, d *decoded) {
@@ -200,6 +223,7 @@ func (s *sending) leaveOut(f *ledger.File, cause error) error {
 	case s.GiveUp == f.Name:
 		s.progress.Counts.Files = 1
 		s.Logger.Warn("gave up the rest of a file", zap.String("file", f.Name), zap.Int64("from_line", f.Blocks[s.progress.Block].Line))
+		s.remember(f, f.Blocks[s.progress.Block].Offset)
 	default:
 		return fmt.Errorf("%s: %w, and part of it is already collected; put it back as it was and run again, "+
 			"or pass --give-up with its name to end the batch without the rest of it", f.Name, cause)

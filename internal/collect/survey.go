@@ -1,17 +1,16 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"slices"
 	"sync"
 	"time"
 	"unicode/utf8"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"example.com/weir/internal/format"
@@ -25,17 +24,24 @@ const stampTick = 2 * time.Second
 
 // surveyed is what one pass over a file found. With nothing set, the file went or changed meanwhile.
 type surveyed struct {
-	file *ledger.File
-	err  error // why it cannot be read
+	listed listedFile
+	file   *ledger.File
+	err    error // why it cannot be read
+
+	copies   []*ledger.KnownFile // whose text it has, or starts with
+	torn     *ledger.KnownFile   // that it starts with, and whose last record it goes on with
+	replaces *ledger.KnownFile   // whose name it has, and not its text
+	// unfinished means that the last record is left out, as the file's writer may go on with it.
+	unfinished bool
 }
 
 // surveyAll reads the files on all cores.
-func (c *Collector) surveyAll(ctx context.Context, files []listedFile, rotated []int64) ([]surveyed, error) {
+func (c *Collector) surveyAll(ctx context.Context, files []listedFile, present map[string]ledger.Stat) ([]*surveyed, error) {
 	var done, total int64
 	for _, f := range files {
 		total += f.stat.Size
 	}
-	results := make([]surveyed, len(files))
+	results := make([]*surveyed, len(files))
 	var progress sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(c.source.Parallel())
@@ -44,11 +50,11 @@ func (c *Collector) surveyAll(ctx context.Context, files []listedFile, rotated [
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			if results[i] = c.survey(ctx, f, rotated); errors.Is(results[i].err, ErrSource) {
+			if results[i] = c.survey(ctx, f, present); errors.Is(results[i].err, ErrSource) {
 				return results[i].err
 			}
 			if c.changedUnder(f, results[i].file) {
-				results[i] = surveyed{}
+				results[i] = &surveyed{listed: f}
 			}
 			progress.Lock()
 			defer progress.Unlock()
@@ -60,30 +66,34 @@ func (c *Collector) surveyAll(ctx context.Context, files []listedFile, rotated [
 	return results, group.Wait()
 }
 
-func (c *Collector) survey(ctx context.Context, listed listedFile, rotated []int64) surveyed {
+func (c *Collector) survey(ctx context.Context, listed listedFile, present map[string]ledger.Stat) *surveyed {
 	if !utf8.ValidString(listed.name) {
-		return surveyed{err: errors.New("the file's name is not UTF-8; rename it")}
+		return &surveyed{listed: listed, err: errors.New("the file's name is not UTF-8; rename it")}
 	}
 	f := &ledger.File{Name: listed.name, Feeder: listed.feeder, Span: listed.span}
 	if !listed.fresh {
 		f.Stat = listed.stat
 	}
+	s := &surveyed{listed: listed, file: f}
 	var err error
-	if f.Span != nil {
+	switch {
+	case f.Span != nil:
 		err = c.surveySpan(ctx, f)
-	} else {
-		err = c.cutNewText(ctx, f, listed.stat.Size, rotated)
+	case f.Feeder != "" || !isFile(f.Name): // which never change
+		err = c.cutIntoBlocks(ctx, f, &digest{}, 0, listed.stat.Size)
+	default:
+		err = (&cutting{Collector: c, surveyed: s, present: present}).cutNewText(ctx)
 	}
 	if err == nil && c.Plan.Collect.MaxBadRows != nil && len(f.Blocks) > 0 {
 		err = c.countBadRows(ctx, f)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged):
-		return surveyed{}
+		return &surveyed{listed: listed, unfinished: s.unfinished}
 	case err != nil:
-		return surveyed{err: err}
+		return &surveyed{listed: listed, err: err}
 	}
-	return surveyed{file: f}
+	return s
 }
 
 func (c *Collector) settings() format.Settings {
@@ -104,7 +114,11 @@ func (c *Collector) cutIntoBlocks(ctx context.Context, f *ledger.File, d *digest
 	}
 	settings := c.settings()
 	t.Settle(&settings)
-	layout, blocks, err := format.Survey(io.TeeReader(stoppable{ctx, t}, d), settings, from)
+	var text io.Reader = stoppable{ctx, t}
+	if d.limit > 0 {
+		text = io.LimitReader(text, d.limit)
+	}
+	layout, blocks, err := format.Survey(io.TeeReader(text, d), settings, from)
 	if err != nil {
 		return err
 	}
@@ -119,22 +133,13 @@ func (c *Collector) countBadRows(ctx context.Context, f *ledger.File) error {
 	if err != nil {
 		return err
 	}
-	t, err := c.open(f.Name)
-	if err != nil {
-		return err
-	}
-	defer t.close()
 	s, row := format.NewScanner(f.Layout, c.Plan.Collect.MaxRecordBytes), make([]record.Value, len(c.Plan.Fields))
 	var rows, bad float64
 	var first format.Error
-	var data []byte
-	for _, block := range f.Blocks {
-		data = slices.Grow(data[:0], block.Size)[:block.Size]
-		if t.readBlock(f, block, data) != nil || xxh3.Hash(data) != block.Hash || ctx.Err() != nil {
-			return errChanged
-		}
+	err = c.eachBlock(f, f.Blocks, func(block format.Block, data []byte) bool {
 		for s.Reset(block, data); s.Scan(); rows++ {
-			if err = s.Err; err == nil {
+			err := s.Err
+			if err == nil {
 				err = binding.Parse(s.Cells, row)
 			}
 			if err != nil {
@@ -143,6 +148,10 @@ func (c *Collector) countBadRows(ctx context.Context, f *ledger.File) error {
 				}
 			}
 		}
+		return ctx.Err() == nil
+	})
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
 	}
 	if limit := c.Plan.Collect.MaxBadRows; (limit.Percent && 100*bad <= limit.Value*rows) || (!limit.Percent && bad <= limit.Value) {
 		return nil

@@ -45,6 +45,9 @@ func (c *Collector) open(name string) (*text, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
+	if content.Kind == "" {
+		content.Kind = format.KindOf(rotationEnding.ReplaceAllString(withoutPacking(name), ""))
+	}
 	return &text{Text: content, file: file}, nil
 }
 

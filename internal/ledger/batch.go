@@ -36,7 +36,8 @@ type Batch struct {
 	// The pieces in the journals, by writer, until they expire.
 	Rejects    map[int]int `json:"rejects,omitempty"`
 	Duplicates map[int]int `json:"duplicates,omitempty"`
-	Resolved   int64       `json:"resolved,omitempty"` // rejects that were replayed or written off
+	Resolved   int64       `json:"resolved,omitempty"`   // rejects that were replayed or written off
+	ResolvedAt time.Time   `json:"resolved_at,omitzero"` // the last of them
 }
 
 // Held is what is open between two batches.
@@ -94,6 +95,11 @@ type File struct {
 	Blocks []text.Block    `json:"blocks,omitempty"`
 	Extras []int           `json:"extras,omitempty"` // by column: its index in the batch's, or -1
 	Replay []journal.Entry `json:"replay,omitempty"` // rejects of the file, which stand for its one block
+
+	// How it relates to other files. These are dropped too.
+	Opening Opening `json:"opening,omitzero"`
+	Follows Content `json:"follows,omitzero"` // its start, which was collected before
+	PartOf  Content `json:"part_of,omitzero"` // the longer text that makes it a duplicate
 }
 
 func numbered(prefix string, batch uint64) []byte {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,13 +9,14 @@ import (
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/state"
 	"example.com/weir/internal/txlog"
+	"example.com/weir/profiles"
 )
 
 // Expire deletes what has been kept long enough, but nothing of the batch keepFrom
 // or later. It returns how many of the rejects among that were still open.
 func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64) (open int64, err error) {
-	forgotten, expiry := 0, Action{At: now, Kind: Expired}
-	for i, b := range l.Batches {
+	forgotten, expiry := map[*Batch]bool{}, Action{At: now, Kind: Expired}
+	for _, b := range l.Batches {
 		age := now.Sub(b.Begin.Clock)
 		if b.Number >= keepFrom || b.Number > l.Head.Published || age <= min(p.Audit.Keep, p.Rejects.Keep, p.Duplicates.Keep) {
 			break
@@ -24,7 +26,7 @@ func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now ti
 			b.Duplicates = nil
 			l.SaveBatch(txn, b)
 		}
-		if b.Rejects != nil && age > p.Rejects.Keep {
+		if b.Rejects != nil && b.rejectsExpire(p, now) {
 			journal.Delete(txn, topics.Rejects(), b.Number, b.Rejects)
 			if n := b.OpenRejects(); n > 0 {
 				open, expiry.Of = open+n, append(expiry.Of, b.Number)
@@ -36,15 +38,17 @@ func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now ti
 			}
 		}
 		// The journals name files by their place in the batch, so it stays while they do.
-		if i == forgotten && b.Rejects == nil && b.Duplicates == nil && age > p.Audit.Keep {
-			forgotten++
+		if b.Rejects == nil && b.Duplicates == nil && age > p.Audit.Keep {
+			forgotten[b] = true
 			txn.Delete(numbered(batchPrefix, b.Number))
 			if err := l.deleteAll(txn, numbered(filePrefix, b.Number)); err != nil {
 				return 0, err
 			}
 		}
 	}
-	l.Batches = l.Batches[forgotten:]
+	if len(forgotten) > 0 {
+		l.Batches = slices.DeleteFunc(l.Batches, func(b *Batch) bool { return forgotten[b] })
+	}
 	if expiry.Rejects = int(open); open > 0 {
 		l.addAction(txn, expiry)
 	}
@@ -61,6 +65,15 @@ func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now ti
 		txn.Delete(numbered(actionPrefix, a.Number))
 		return nil
 	})
+}
+
+// rejectsExpire reports whether a batch's rejects have been kept long enough. Unless rejects.keep
+// is set, they stay until all are settled, and then as long as the action that settled the last.
+func (b *Batch) rejectsExpire(p *plan.Plan, now time.Time) bool {
+	if p.Rejects.Keep != profiles.Forever {
+		return now.Sub(b.Begin.Clock) > p.Rejects.Keep
+	}
+	return b.OpenRejects() == 0 && now.Sub(cmp.Or(b.ResolvedAt, b.Begin.Clock)) > p.Audit.Keep
 }
 
 func (l *Ledger) deleteAll(w state.Writer, prefix []byte) error {

@@ -2,11 +2,14 @@ package ledger
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
 	"example.com/weir/internal/posted"
 	"example.com/weir/internal/state"
+	"example.com/weir/profiles"
 )
 
 // Content identifies a file's text, after decompression and decoding.
@@ -32,50 +35,105 @@ func (s Stat) Same(other Stat) bool {
 type KnownFile struct {
 	Name string `json:"name"`
 	Content
-	Stat   Stat      `json:"stat,omitzero"`  // zero if it cannot vouch for the content
-	Batch  uint64    `json:"batch"`          // that collected it
-	Keep   bool      `json:"keep,omitempty"` // it has a record that is stored nowhere else
+	Stat  Stat   `json:"stat,omitzero"`  // zero if it cannot vouch for the content
+	Batch uint64 `json:"batch"`          // that collected it
+	Keep  bool   `json:"keep,omitempty"` // it has a record that is stored nowhere else
+	// GoneAt is when its name was found to be missing, or its text under another name.
 	GoneAt time.Time `json:"gone_at,omitzero"`
+	// Opening is empty if it has no records, and nil if they are not known, as after an adoption.
+	Opening Opening `json:"opening,omitzero"`
+	// ResumeAt is where the part starts that was given up, if one was.
+	ResumeAt int64 `json:"resume_at,omitempty"`
+	// Keyless means that its records left no dedup keys. Otherwise those last until KeysUntil, if that is set.
+	Keyless   bool      `json:"keyless,omitempty"`
+	KeysUntil time.Time `json:"keys_until,omitzero"`
 }
 
 func (f *KnownFile) key() []byte { return []byte(knownPrefix + f.Name + "\x00" + f.Hash) }
 
+// IsEmpty reports whether the file is known to have had no record.
+func (f *KnownFile) IsEmpty() bool { return f.Size == 0 || (f.Opening != nil && len(f.Opening) == 0) }
+
+// MostCompared is how many of the known files that are alike in one way a new file is compared with.
+const MostCompared = 256
+
+// index lists known files by a key, each list in the order of their batches.
+type index[K comparable] map[K][]*KnownFile
+
+func (x index[K]) add(key K, f *KnownFile) { x[key] = append(x[key], f) }
+
+func (x index[K]) remove(key K, f *KnownFile) {
+	x[key] = slices.DeleteFunc(x[key], func(other *KnownFile) bool { return other == f })
+	if len(x[key]) == 0 {
+		delete(x, key)
+	}
+}
+
+func (x index[K]) latest(key K) []*KnownFile {
+	files := x[key]
+	return files[max(0, len(files)-MostCompared):]
+}
+
+// unknownOpening stands for the first record of files whose opening is not known.
+const unknownOpening = 0
+
 // KnownFiles is the files that must not be collected again.
 type KnownFiles struct {
-	all       map[string]*KnownFile // by key
-	latest    map[string]*KnownFile // by name
-	byContent map[Content][]*KnownFile
+	byName    index[string]
+	byContent index[Content]
+	byOpening index[uint64] // by first record
+	inPlace   map[*KnownFile]bool
 }
 
 func loadKnown(table state.Reader) (*KnownFiles, error) {
-	k := &KnownFiles{all: map[string]*KnownFile{}, latest: map[string]*KnownFile{}, byContent: map[Content][]*KnownFile{}}
-	return k, state.LoadAll(table, []byte(knownPrefix), format, func(f *KnownFile) error {
-		k.index(f)
+	var all []*KnownFile
+	err := state.LoadAll(table, []byte(knownPrefix), format, func(f *KnownFile) error {
+		all = append(all, f)
 		return nil
 	})
+	slices.SortStableFunc(all, func(a, b *KnownFile) int { return cmp.Compare(a.Batch, b.Batch) })
+	k := &KnownFiles{index[string]{}, index[Content]{}, index[uint64]{}, map[*KnownFile]bool{}}
+	for _, f := range all {
+		k.add(f)
+	}
+	return k, err
 }
 
-func (k *KnownFiles) index(f *KnownFile) {
-	k.all[string(f.key())] = f
-	k.byContent[f.Content] = append(k.byContent[f.Content], f)
-	if latest := k.latest[f.Name]; latest == nil || latest.Batch < f.Batch {
-		k.latest[f.Name] = f
+// firstRecord returns the file's key in byOpening, if it belongs there.
+func (f *KnownFile) firstRecord() (key uint64, listed bool) {
+	if len(f.Opening) > 0 {
+		return f.Opening[0], true
+	}
+	return unknownOpening, !f.IsEmpty() && !posted.Is(f.Name)
+}
+
+func (k *KnownFiles) add(f *KnownFile) {
+	k.byName.add(f.Name, f)
+	k.byContent.add(f.Content, f)
+	if key, listed := f.firstRecord(); listed {
+		k.byOpening.add(key, f)
+	}
+	if f.GoneAt.IsZero() {
+		k.inPlace[f] = true
 	}
 }
 
-func (k *KnownFiles) unindex(f *KnownFile) {
-	delete(k.all, string(f.key()))
-	same := slices.DeleteFunc(k.byContent[f.Content], func(other *KnownFile) bool { return other == f })
-	if k.byContent[f.Content] = same; len(same) == 0 {
-		delete(k.byContent, f.Content)
+func (k *KnownFiles) remove(f *KnownFile) {
+	k.byName.remove(f.Name, f)
+	k.byContent.remove(f.Content, f)
+	if key, listed := f.firstRecord(); listed {
+		k.byOpening.remove(key, f)
 	}
-	if k.latest[f.Name] == f {
-		delete(k.latest, f.Name)
-	}
+	delete(k.inPlace, f)
 }
 
 // Named returns what was last collected under a name, or nil.
-func (k *KnownFiles) Named(name string) *KnownFile { return k.latest[name] }
+func (k *KnownFiles) Named(name string) *KnownFile {
+	if versions := k.byName[name]; len(versions) > 0 {
+		return versions[len(versions)-1]
+	}
+	return nil
+}
 
 // WithContent returns a file that had the content, or nil.
 func (k *KnownFiles) WithContent(c Content) *KnownFile {
@@ -85,48 +143,76 @@ func (k *KnownFiles) WithContent(c Content) *KnownFile {
 	return nil
 }
 
-// SizesOfChanged returns the sizes of the most recent files that are no longer among
-// those present as they were, rising.
-func (k *KnownFiles) SizesOfChanged(present map[string]Stat, most int) (sizes []int64) {
-	var changed []*KnownFile
-	for _, f := range k.all {
-		if stat, here := present[f.Name]; f.Size > 0 && !posted.Is(f.Name) && (!here || stat != f.Stat) {
-			changed = append(changed, f)
-		}
-	}
-	slices.SortFunc(changed, func(a, b *KnownFile) int { return cmp.Or(cmp.Compare(b.Batch, a.Batch), cmp.Compare(a.Size, b.Size)) })
-	for _, f := range changed[:min(most, len(changed))] {
-		sizes = append(sizes, f.Size)
-	}
-	slices.Sort(sizes)
-	return slices.Compact(sizes)
-}
+// Versions returns the latest files that had a name, oldest first.
+func (k *KnownFiles) Versions(name string) []*KnownFile { return k.byName.latest(name) }
 
-// Save adds a file, or writes one that has been changed.
-func (k *KnownFiles) Save(w state.Writer, f *KnownFile) {
-	if old := k.all[string(f.key())]; old != f {
-		if old != nil {
-			k.unindex(old)
-		}
-		k.index(f)
+// Copies returns the latest files that had the content, oldest first.
+func (k *KnownFiles) Copies(c Content) []*KnownFile { return k.byContent.latest(c) }
+
+// OpeningLike returns the latest files that had the same first record, oldest first.
+func (k *KnownFiles) OpeningLike(o Opening) []*KnownFile { return k.byOpening.latest(o[0]) }
+
+// OpeningUnknown returns the latest files that may have had any first record.
+func (k *KnownFiles) OpeningUnknown() []*KnownFile { return k.byOpening.latest(unknownOpening) }
+
+// InPlace yields the files that have not been found gone.
+func (k *KnownFiles) InPlace() iter.Seq[*KnownFile] { return maps.Keys(k.inPlace) }
+
+// Add enters a file as the latest of its name.
+func (k *KnownFiles) Add(w state.Writer, f *KnownFile) {
+	versions := k.byName[f.Name]
+	if i := slices.IndexFunc(versions, func(old *KnownFile) bool { return old.Content == f.Content }); i >= 0 {
+		k.remove(versions[i])
 	}
+	k.add(f)
 	w.Put(f.key(), format.Marshal(f))
 }
 
+// Forget drops a file.
+func (k *KnownFiles) Forget(w state.Writer, f *KnownFile) {
+	k.remove(f)
+	w.Delete(f.key())
+}
+
+// Confirm notes that a file is under its name as it was collected, with those stamps.
+func (k *KnownFiles) Confirm(w state.Writer, f *KnownFile, stat Stat) {
+	if f.Stat != stat || !f.GoneAt.IsZero() {
+		f.Stat, f.GoneAt, k.inPlace[f] = stat, time.Time{}, true
+		w.Put(f.key(), format.Marshal(f))
+	}
+}
+
+// NoteGone notes that a file is no longer under its name.
+func (k *KnownFiles) NoteGone(w state.Writer, f *KnownFile, now time.Time) {
+	if f.GoneAt.IsZero() {
+		f.GoneAt = now
+		delete(k.inPlace, f)
+		w.Put(f.key(), format.Marshal(f))
+	}
+}
+
 // Age notes which files are gone or replaced, and forgets those that have been so for long.
-func (k *KnownFiles) Age(w state.Writer, present map[string]bool, now time.Time, remember time.Duration) {
-	for _, f := range k.all {
-		switch here := present[f.Name] && k.latest[f.Name] == f; {
-		case here && !f.GoneAt.IsZero():
-			f.GoneAt = time.Time{}
-			k.Save(w, f)
-		case here:
-		case f.GoneAt.IsZero():
-			f.GoneAt = now
-			k.Save(w, f)
-		case now.Sub(f.GoneAt) > remember:
-			k.unindex(f)
-			w.Delete(f.key())
+func (k *KnownFiles) Age(w state.Writer, present map[string]Stat, now time.Time, remember time.Duration) {
+	mayBeHere := func(f *KnownFile) bool {
+		_, listed := present[f.Name]
+		return listed && k.Named(f.Name) == f
+	}
+	if remember != profiles.Forever {
+		var old []*KnownFile
+		for _, versions := range k.byName {
+			for _, f := range versions {
+				if !f.GoneAt.IsZero() && now.Sub(f.GoneAt) > remember && !mayBeHere(f) {
+					old = append(old, f)
+				}
+			}
+		}
+		for _, f := range old {
+			k.Forget(w, f)
+		}
+	}
+	for f := range k.inPlace {
+		if !mayBeHere(f) {
+			k.NoteGone(w, f, now)
 		}
 	}
 }

@@ -22,7 +22,7 @@ import (
 	"example.com/weir/internal/stored"
 )
 
-var format = stored.Format{Name: "the ledger", Version: 2, Oldest: 2}
+var format = stored.Format{Name: "the ledger", Version: 3, Oldest: 2}
 
 var (
 	settingsKey = []byte("settings")

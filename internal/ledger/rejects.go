@@ -70,6 +70,7 @@ func (l *Ledger) Resolve(w state.Writer, a Action, rejects []*Listed) {
 		r.Resolution.State, r.Resolution.Action, r.Resolution.Batch = a.Kind, l.Head.Actions+1, a.Batch
 		if w.Put(r.key(), format.Marshal(r.Resolution)); r.Resolution.Final() {
 			r.Batch.Resolved++
+			r.Batch.ResolvedAt = a.At
 		}
 		if i == len(rejects)-1 || rejects[i+1].Batch != r.Batch {
 			a.Of = append(a.Of, r.Batch.Number)

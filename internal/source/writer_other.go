@@ -1,0 +1,5 @@
+//go:build !linux
+
+package source
+
+func hasWriter(string) bool { return false }
