@@ -14,6 +14,7 @@ import (
 	"example.com/weir/internal/inspect"
 	"example.com/weir/internal/monitor"
 	"example.com/weir/internal/plan"
+	"example.com/weir/internal/posted"
 	"example.com/weir/internal/server"
 	"example.com/weir/internal/state"
 	"example.com/weir/internal/txlog"
@@ -25,6 +26,7 @@ type served struct {
 	workflow *Workflow
 	since    time.Time
 	history  monitor.History
+	inbox    *posted.Inbox
 	reader   chan *inspect.Reader // taken while in use
 	operator chan struct{}        // held to take the ledger
 
@@ -36,6 +38,10 @@ type served struct {
 func newServed(p *part, w *Workflow) *served {
 	s := &served{part: p, workflow: w, since: time.Now(), reader: make(chan *inspect.Reader, 1), operator: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancel(context.Background())
+	s.inbox = &posted.Inbox{
+		Log: p.log, Posts: p.topics.Posted(), Receipts: p.topics.Receipts(),
+		Shared: p.onKafka(), Remember: p.plan.Collect.Remember, Now: p.Now,
+	}
 	s.reader <- inspect.NewReader(p.log, p.plan, p.topics)
 	return s
 }
@@ -45,6 +51,7 @@ func (s *served) close() {
 	s.inUse.Lock()
 	defer s.inUse.Unlock()
 	(<-s.reader).Close()
+	s.inbox.Close()
 }
 
 func (s *served) while(ctx context.Context, do func(context.Context) error) error {
@@ -139,12 +146,15 @@ func (s *served) State(ctx context.Context, partition int, look func(state.Range
 	})
 }
 
-func (s *served) Post(ctx context.Context, extension string, content []byte) (name string, err error) {
-	err = s.while(ctx, func(ctx context.Context) (err error) {
-		name, err = collect.Post(ctx, s.part.deployment.collectConfig(), extension, content)
+func (s *served) Post(ctx context.Context, key, extension string, content []byte) (receipt posted.Receipt, err error) {
+	err = s.while(ctx, func(ctx context.Context) error {
+		post, err := collect.NewPost(ctx, s.part.deployment.collectConfig(), key, extension, content)
+		if err == nil {
+			receipt, err = s.inbox.Add(ctx, post)
+		}
 		return err
 	})
-	return name, err
+	return receipt, err
 }
 
 func (s *served) Flush(ctx context.Context) (Summary, error) { return s.issue(ctx, flushing()) }

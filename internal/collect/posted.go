@@ -21,7 +21,7 @@ type posts struct {
 	view     txlog.View // nil until the first post has made the table
 	soughtAt time.Time
 	listed   []posted.File
-	trial    []byte // stands for any post, while Post tries it
+	trial    []byte // stands for any post, while NewPost tries it
 }
 
 func (p *posts) close() {
@@ -31,14 +31,15 @@ func (p *posts) close() {
 	}
 }
 
-// Post commits a file for the next batch, and returns its name. It refuses one that a batch would reject whole.
-func Post(ctx context.Context, config Config, extension string, content []byte) (name string, err error) {
+// NewPost names and identifies a file for the next batch. It refuses one that a batch would reject whole.
+func NewPost(ctx context.Context, config Config, key, extension string, content []byte) (_ posted.Post, err error) {
 	if config.Plan.Collect.Topic != nil {
-		return "", refusal{errors.New("this workflow collects from other workflows, so post to one of those")}
+		return posted.Post{}, refusal{errors.New("this workflow collects from other workflows, so post to one of those")}
 	}
-	f := &ledger.File{Name: posted.NewName(config.Now(), extension)}
+	f := &ledger.File{Name: posted.NewName(config.Now(), key, extension)}
 	c := &Collector{Config: config, posts: posts{trial: content}}
-	err = c.cutIntoBlocks(ctx, f, &digest{}, 0, int64(len(content)))
+	d := &digest{}
+	err = c.cutIntoBlocks(ctx, f, d, 0, int64(len(content)))
 	if err == nil && len(f.Blocks) == 0 {
 		err = errors.New("there is no record in it")
 	}
@@ -50,17 +51,9 @@ func Post(ctx context.Context, config Config, extension string, content []byte) 
 	}
 	if at := (&format.Error{}); err != nil && ctx.Err() == nil {
 		errors.As(err, &at)
-		return "", refusal{errors.New(reject.Describe("the body", at.Line, err.Error()))}
+		return posted.Post{}, refusal{errors.New(reject.Describe("the body", at.Line, err.Error()))}
 	}
-	table, txn := txlog.Topic{Name: c.Topics.Posted(), Table: true}, txlog.Txn{}
-	if err == nil {
-		err = c.Log.Create(ctx, 1, table)
-	}
-	if err != nil {
-		return "", err
-	}
-	posted.Add(&txn, table.Name, f.Name, content)
-	return f.Name, c.Log.Send(ctx, &txn)
+	return posted.Post{Name: f.Name, Content: content, Hash: d.content().Hash}, err
 }
 
 func (c *Collector) listPosted(ctx context.Context) (files []listedFile, err error) {

@@ -80,7 +80,7 @@ func (e *exam) workflowTopics(ctx context.Context, p *plan.Plan) {
 	first := plan.TopicsOf(e.Kafka.TopicPrefix, p.Name)
 	e.topics(ctx, first.Base, func(existing map[string]int) []txlog.Topic {
 		current, _ := first.Current(existing)
-		return append(current.All(len(p.Stages)), txlog.Topic{Name: first.Posted(), Table: true})
+		return append(current.All(len(p.Stages)), txlog.Topic{Name: first.Posted(), Table: true}, txlog.Topic{Name: first.Receipts(), Table: true})
 	})
 	links := []*profiles.InterWorkflow{p.Collect.Topic}
 	for _, to := range p.Destinations() {

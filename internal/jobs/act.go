@@ -46,11 +46,12 @@ type Action struct {
 	Verb Verb `json:"verb"`
 	// To is where jobs are moved, or the queue that they are edited in.
 	To Address `json:"to,omitzero"`
-	// For Move: what the new queue asks of a job, and the argument that the old one locks by.
-	Handler      string   `json:"handler,omitempty"`
-	NeedsHandler bool     `json:"needs_handler,omitempty"`
-	Identities   []string `json:"identities,omitempty"`
-	LockedBy     string   `json:"locked_by,omitempty"`
+	// For Move: what the new queue asks of a job, the argument that the old one locks by, and what that hides.
+	Handler      string    `json:"handler,omitempty"`
+	NeedsHandler bool      `json:"needs_handler,omitempty"`
+	Identities   []string  `json:"identities,omitempty"`
+	LockedBy     string    `json:"locked_by,omitempty"`
+	Sensitive    Sensitive `json:"sensitive,omitzero"`
 	// For Edit; nil leaves a field as it is.
 	Args     json.RawMessage `json:"args,omitempty"`
 	Label    *string         `json:"label,omitempty"`
@@ -137,6 +138,7 @@ func (t *Table) hurry(j *Job, urgent bool) {
 func (t *Table) move(j *Job, action *Action) (next *Job, err error) {
 	moved, to := *j, action.To
 	moved.turn, moved.forgiven, moved.FinishedAt, moved.Urgent = 0, j.Attempts, time.Time{}, false
+	moved.Sensitive = j.Sensitive.With(action.Sensitive)
 	if moved.Handler = cmp.Or(action.Handler, j.Handler); j.State != Delayed || j.turn > 0 {
 		moved.RunAt = time.Time{} // or those behind it would overtake it
 	}

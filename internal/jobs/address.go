@@ -34,7 +34,7 @@ type Lock struct {
 	Argument string `json:"argument,omitempty"` // whose value is the key
 }
 
-// Apply sets a job's Key and Locks.
+// Apply sets a job's Key and Locks. A key that comes from a hidden argument is hidden.
 func (l Lock) Apply(j *Job) error {
 	if l.Argument != "" {
 		var args map[string]json.RawMessage
@@ -50,6 +50,7 @@ func (l Lock) Apply(j *Job) error {
 			return fmt.Errorf("the queue locks by the argument %q, so that must be a number, or text of 1 to %d bytes", l.Argument, MaxKeyBytes)
 		}
 		j.Key = text
+		j.Sensitive.Key = j.Sensitive.Has(l.Argument)
 	}
 	if l.Required && j.Key == "" {
 		return errors.New("the queue locks by key, and the job has none")

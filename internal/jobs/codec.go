@@ -8,12 +8,16 @@ import (
 	"example.com/weir/internal/stored"
 )
 
-var jobFormat = stored.Format{Name: "a job", Version: 1}
+// Every format that holds jobs has the same version. Jobs have Sensitive from version 2.
+const version = 2
+
+var jobFormat = stored.Format{Name: "a job", Version: version}
 
 // codec writes or reads fields, so that one list of them serves both ways.
 type codec struct {
 	data             []byte
 	reading, damaged bool
+	version          byte // of the jobs that it reads
 }
 
 func number[T ~int | ~int64 | ~uint64 | ~byte](c *codec, v *T) {
@@ -101,6 +105,9 @@ func (j *Job) code(c *codec) {
 	c.flag(&j.Locks)
 	c.flag(&j.Urgent)
 	list(c, &j.Failures, (*Failure).code)
+	if !c.reading || c.version >= 2 {
+		j.Sensitive.code(c)
+	}
 	if c.damaged = c.damaged || j.at.index >= indexes; c.reading && !c.damaged {
 		j.describe()
 	}
@@ -130,7 +137,7 @@ func (j *Job) unmarshal(data []byte) error {
 	if err != nil {
 		return err
 	}
-	c := codec{data: body, reading: true}
+	c := codec{data: body, reading: true, version: data[0]}
 	if j.code(&c); c.damaged {
 		return jobFormat.Damaged()
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 var (
-	commandFormat = stored.Format{Name: "a queue's command", Version: 1}
-	answerFormat  = stored.Format{Name: "a queue's answer", Version: 1}
+	commandFormat = stored.Format{Name: "a queue's command", Version: version}
+	answerFormat  = stored.Format{Name: "a queue's answer", Version: version}
 )
 
 // Command is a message to a partition.
@@ -150,7 +150,7 @@ func unmarshal(format stored.Format, data []byte, fields any, jobs *[]Job) error
 	if err != nil {
 		return err
 	}
-	c, header := codec{data: body, reading: true}, []byte(nil)
+	c, header := codec{data: body, reading: true, version: data[0]}, []byte(nil)
 	text(&c, &header)
 	if list(&c, jobs, (*Job).code); c.damaged || json.Unmarshal(header, fields) != nil {
 		return format.Damaged()
@@ -170,7 +170,7 @@ func (a *Answer) Marshal() []byte { return marshal(answerFormat, a, a.Jobs) }
 // Unmarshal reverses Marshal.
 func (a *Answer) Unmarshal(data []byte) error { return unmarshal(answerFormat, data, a, &a.Jobs) }
 
-var spoolFormat = stored.Format{Name: "spooled jobs", Version: 1}
+var spoolFormat = stored.Format{Name: "spooled jobs", Version: version}
 
 // MarshalWithQueues stores jobs away from their queues.
 func MarshalWithQueues(batch []Job) []byte {

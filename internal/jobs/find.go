@@ -33,6 +33,8 @@ type Filter struct {
 	Text    string    `json:"text,omitempty"`  // in the id, key, label, arguments or an error, in any letter case
 	Before  time.Time `json:"before,omitzero"` // enqueued no later
 	From    Position  `json:"from,omitzero"`
+	// Masked is for an observer: nothing matches what a job's own marks hide.
+	Masked bool `json:"masked,omitempty"`
 }
 
 // MarshalText makes a Position a cursor.
@@ -58,6 +60,14 @@ func (j *Job) Position() Position { return j.at }
 func (f *Filter) wants(s State) bool { return f.States == nil || slices.Contains(f.States, s) }
 
 func (f *Filter) matches(j *Job) bool {
+	if f.Masked && j.Sensitive.Any() {
+		open := *j
+		open.Args, open.Failures = nil, nil
+		if j.Sensitive.Key {
+			open.Key = ""
+		}
+		j = &open
+	}
 	has := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text)) }
 	return f.wants(j.State) && cmp.Or(f.Key, j.Key) == j.Key && (!f.NoKey || j.Key == "") &&
 		cmp.Or(f.Label, j.Label) == j.Label && cmp.Or(f.Handler, j.Handler) == j.Handler &&

@@ -37,6 +37,8 @@ type Job struct {
 	Large    Large           `json:"large,omitzero"` // in place of Args
 	By       string          `json:"enqueued_by,omitempty"`
 	As       string          `json:"as,omitempty"`
+	// Sensitive is what the job has brought from another queue or a workflow. Its queue may hide more.
+	Sensitive Sensitive `json:"sensitive,omitzero"`
 
 	State    State     `json:"state"`
 	Locks    bool      `json:"locks,omitempty"`   // it takes its turn among the jobs with its key
@@ -100,4 +102,7 @@ type Event struct {
 	Worker  string    `json:"worker,omitempty"`
 	Seconds float64   `json:"seconds,omitempty"` // that the attempt took
 	Error   string    `json:"error,omitempty"`
+	// Whether the job's own marks keep those from observers.
+	SensitiveKey   bool `json:"sensitive_key,omitempty"`
+	SensitiveError bool `json:"sensitive_error,omitempty"`
 }

@@ -271,7 +271,8 @@ func (t *Table) tell(what string, j *Job) {
 		e.Attempt, e.Worker, e.Seconds = j.Attempts, j.Worker, t.Now.Sub(j.StartedAt).Seconds()
 	}
 	if what == "failed" || what == "broken" {
-		e.Error = j.Error
+		e.Error, e.SensitiveError = j.Error, j.Sensitive.Any()
 	}
+	e.SensitiveKey = j.Sensitive.Key
 	t.effects.Events = append(t.effects.Events, e)
 }

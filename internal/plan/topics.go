@@ -82,6 +82,9 @@ func (t Topics) Between(name string) string {
 // Posted is the table of records that were posted. It is in no generation, so a rescale leaves it alone.
 func (t Topics) Posted() string { return t.Base + "api.posted" }
 
+// Receipts is the table by which a repeated post is known. It is in no generation either.
+func (t Topics) Receipts() string { return t.Base + "api.receipts" }
+
 // State is the workers' table.
 func (t Topics) State() string { return t.prefix() + "state" }
 

@@ -2,12 +2,14 @@
 //
 // A post is a file in a table that any node can add to. It is there whole or not at
 // all, and never changes. The collector treats it as any other file, so the ledger's
-// knowledge of files is what counts it once.
+// knowledge of files is what counts it once. An Inbox tells the sender whether it is a repeat.
 package posted
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"io/fs"
 	"slices"
 	"strings"
@@ -26,6 +28,9 @@ const (
 	namePrefix  = "n"      // then a name: its size
 	piecePrefix = "p"      // then a name and a number
 	pieceBytes  = 60 << 10 // see txlog.Txn.Insert
+
+	keyMark        = "-key-"
+	keyDigestBytes = 12
 )
 
 var format = stored.Format{Name: "posted records", Version: 1}
@@ -39,17 +44,31 @@ type File struct {
 	Size int    `json:"size"`
 }
 
-// NewName returns a name that sorts by time.
-func NewName(now time.Time, extension string) string {
-	return scheme + now.UTC().Format("20060102T150405.000000Z-") + strings.ToLower(rand.Text()[:10]) + extension
+// NewName returns a name that sorts by time. It holds a digest of the idempotency key, unless that is empty.
+func NewName(now time.Time, key, extension string) string {
+	name := scheme + now.UTC().Format("20060102T150405.000000Z-") + strings.ToLower(rand.Text()[:10])
+	if key != "" {
+		digest := sha256.Sum256([]byte(key))
+		name += keyMark + hex.EncodeToString(digest[:keyDigestBytes])
+	}
+	return name + extension
+}
+
+// KeyDigest returns what a post's name holds of its key. It is empty for any other name.
+func KeyDigest(name string) string {
+	if !Is(name) {
+		return ""
+	}
+	_, rest, _ := strings.Cut(name, keyMark)
+	digest, _, _ := strings.Cut(rest, ".")
+	return digest
 }
 
 func pieceKey(name string, number int) []byte {
 	return binary.BigEndian.AppendUint32([]byte(piecePrefix+name+"\x00"), uint32(number))
 }
 
-// Add adds a post with txn.
-func Add(txn *txlog.Txn, table, name string, content []byte) {
+func add(txn *txlog.Txn, table, name string, content []byte) {
 	for i, piece := range slices.Collect(slices.Chunk(content, pieceBytes)) {
 		txn.Insert(table, pieceKey(name, i), append([]byte{format.Version}, piece...))
 	}

@@ -148,7 +148,7 @@ func (w *worker) finish(a *attempt, err error) {
 		r = jobs.Result{Outcome: jobs.Returned}
 	}
 	r.Token = a.Token
-	w.count(r)
+	w.count(r, a.Sensitive)
 	w.report(a.partition, r)
 	w.pool.release(1)
 }

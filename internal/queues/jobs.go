@@ -63,11 +63,16 @@ func (q *queue) eachHolding(f jobs.Filter, do func(partition int) error) error {
 
 // Get returns a job. The key is needed only if jobs with other keys have the same id.
 func (s *Service) Get(ctx context.Context, queue, id, key string) (jobs.Job, error) {
+	return s.Find(ctx, queue, jobs.Filter{ID: id, Key: key})
+}
+
+// Find is Get for a filter that has an id.
+func (s *Service) Find(ctx context.Context, queue string, f jobs.Filter) (jobs.Job, error) {
+	id, key := f.ID, f.Key
 	q, err := s.queue(ctx, queue)
 	if err = cmp.Or(err, checkText("id", id, maxNameBytes+10)); err != nil {
 		return jobs.Job{}, err
 	}
-	f := jobs.Filter{ID: id, Key: key}
 	var page Page
 	if id != "" {
 		a, err := q.ask(ctx, q.address.Of(&jobs.Job{ID: id, Key: key}), jobs.Command{Filter: &f, Limit: 1})
@@ -162,7 +167,7 @@ func (q *queue) prepare(ctx context.Context, f jobs.Filter, action *jobs.Action,
 		}
 		target, err := q.link.accepting(ctx, to)
 		if err == nil {
-			action.To, action.LockedBy = target.address, q.Lock.Argument
+			action.To, action.LockedBy, action.Sensitive = target.address, q.Lock.Argument, q.sensitive()
 			action.Handler, action.Identities, action.NeedsHandler = target.Handler, target.Identities, to == profiles.StandardQueue
 		}
 		return err

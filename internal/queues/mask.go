@@ -9,35 +9,48 @@ import (
 	"strings"
 
 	"example.com/weir/internal/jobs"
-	"example.com/weir/internal/record"
 	"example.com/weir/internal/secret"
+	"example.com/weir/profiles"
 )
 
-// Mask takes out what observers must not see of a queue. The zero Mask takes out nothing.
-type Mask struct {
-	arguments []string // folded
-	key, all  bool
+// sensitiveOf returns what a queue's settings hide of all its jobs.
+func sensitiveOf(q *profiles.Queue) jobs.Sensitive {
+	s := jobs.Sensitive{Arguments: q.Sensitive}
+	s.Key = s.Has(q.Lock.Argument)
+	return s
 }
 
-// Mask returns a queue's. It hides all of one whose settings are not known here.
+// allSensitive stands for settings that are not known here.
+var allSensitive = jobs.Sensitive{All: true, Key: true}
+
+func (q *queue) sensitive() jobs.Sensitive {
+	if q.unlisted {
+		return allSensitive
+	}
+	return sensitiveOf(q.Queue)
+}
+
+// Mask takes out what observers must not see of a queue's jobs, by the
+// queue's marks and by each job's own. The zero Mask takes out nothing.
+type Mask struct {
+	active bool
+	queue  jobs.Sensitive
+}
+
+// Mask returns a queue's.
 func (s *Service) Mask(ctx context.Context, name string) Mask {
 	q, err := s.queue(ctx, name)
-	if err != nil || q.unlisted {
-		return Mask{key: true, all: true}
+	if err != nil {
+		return Mask{true, allSensitive}
 	}
-	var m Mask
-	for _, argument := range q.Sensitive {
-		m.arguments = append(m.arguments, record.Fold(argument))
-	}
-	m.key = slices.Contains(m.arguments, record.Fold(q.Lock.Argument))
-	return m
+	return Mask{true, q.sensitive()}
 }
 
-// Hides reports whether the mask takes out anything, which a search could then show.
-func (m Mask) Hides() bool { return m.all || m.arguments != nil }
-
-// HidesKeys is like Hides, for a search by key.
-func (m Mask) HidesKeys() bool { return m.key }
+// Filter keeps a search from testing a guess. It reports false for one that the queue's marks rule out.
+func (m Mask) Filter(f *jobs.Filter) (allowed bool) {
+	f.Masked = m.active
+	return (f.Text == "" || !m.queue.Any()) && (f.Key == "" || !m.queue.Key)
+}
 
 func hide(text *string, hidden bool) {
 	if hidden && *text != "" {
@@ -47,44 +60,50 @@ func hide(text *string, hidden bool) {
 
 // Job also hides the errors, since a handler may quote its arguments.
 func (m Mask) Job(j *jobs.Job) {
-	if !m.Hides() {
+	marks := m.queue.With(j.Sensitive)
+	if !m.active || !marks.Any() {
 		return
 	}
-	hide(&j.Key, m.key)
+	hide(&j.Key, marks.Key)
 	hide(&j.Error, true)
 	j.Failures = slices.Clone(j.Failures) // a running attempt shares them
 	for i := range j.Failures {
 		hide(&j.Failures[i].Error, true)
 	}
+	if len(j.Args) == 0 {
+		return
+	}
 	var args any
 	decoder := json.NewDecoder(bytes.NewReader(j.Args))
-	if decoder.UseNumber(); m.all || decoder.Decode(&args) != nil {
+	decoder.UseNumber()
+	if marks.All || decoder.Decode(&args) != nil {
 		args = secret.Hidden
 	}
-	if m.value(args); len(j.Args) > 0 {
-		j.Args, _ = json.Marshal(args) // it was JSON
-	}
+	hideArguments(args, marks)
+	j.Args, _ = json.Marshal(args) // it was JSON
 }
 
-func (m Mask) value(v any) {
+func hideArguments(v any, marks jobs.Sensitive) {
 	items, _ := v.([]any)
 	if object, ok := v.(map[string]any); ok {
 		for name := range object {
-			if slices.Contains(m.arguments, record.Fold(name)) {
+			if marks.Has(name) {
 				object[name] = secret.Hidden
 			}
 		}
 		items = slices.Collect(maps.Values(object))
 	}
 	for _, item := range items {
-		m.value(item)
+		hideArguments(item, marks)
 	}
 }
 
 // Event masks an event.
 func (m Mask) Event(e *jobs.Event) {
-	hide(&e.Key, m.key)
-	hide(&e.Error, m.Hides())
+	if m.active {
+		hide(&e.Key, m.queue.Key || e.SensitiveKey)
+		hide(&e.Error, m.queue.Any() || e.SensitiveError)
+	}
 }
 
 // beforeError precedes a handler's error in the reason for a pause.
@@ -92,7 +111,7 @@ const beforeError = ", the last with: "
 
 // Status masks a status.
 func (m Mask) Status(s *Status) {
-	if s.Because != nil && m.Hides() {
+	if s.Because != nil && m.queue.Any() {
 		s.Because.Text, _, _ = strings.Cut(s.Because.Text, beforeError)
 	}
 }

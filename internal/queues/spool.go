@@ -87,6 +87,7 @@ func (s *Service) admitToSpool(batch []jobs.Job) error {
 	for i := range batch {
 		q, err := s.settings(batch[i].Queue, m)
 		if err == nil {
+			batch[i].Sensitive = sensitiveOf(q) // it goes to the standard queue if its own is gone by then
 			err = s.admit(q, &batch[i])
 		}
 		if err != nil {

@@ -236,7 +236,7 @@ func (w *worker) keepRate(ctx context.Context) {
 }
 
 // count pauses the queue after enough failures in a row.
-func (w *worker) count(r jobs.Result) {
+func (w *worker) count(r jobs.Result, marks jobs.Sensitive) {
 	switch {
 	case w.PauseAfter == 0:
 	case r.Outcome == jobs.Succeeded:
@@ -244,7 +244,10 @@ func (w *worker) count(r jobs.Result) {
 	case r.Outcome != jobs.Failed && r.Outcome != jobs.Fatal:
 	case w.failures.Add(1) >= int64(w.PauseAfter) && w.pausing.CompareAndSwap(false, true):
 		w.steer()
-		l, reason := w.link, fmt.Sprintf("%d attempts in a row failed%s%.200s", w.PauseAfter, beforeError, r.Error)
+		l, reason := w.link, fmt.Sprintf("%d attempts in a row failed", w.PauseAfter)
+		if !marks.Any() { // a mask of the status knows only the queue's marks
+			reason += fmt.Sprintf("%s%.200s", beforeError, r.Error)
+		}
 		l.Logger.Warn("pausing a queue", zap.String("queue", w.Name), zap.String("reason", reason))
 		l.spawn(func() {
 			for err := ErrUnavailable; errors.Is(err, ErrUnavailable) && l.life.Err() == nil; {

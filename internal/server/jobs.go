@@ -126,7 +126,7 @@ func (a queueAPI) list(r *request) (any, error) {
 		}
 	}
 	mask := a.mask(r, r.PathValue("queue"))
-	if (mask.Hides() && f.Text != "") || (mask.HidesKeys() && f.Key != "") {
+	if !mask.Filter(&f) {
 		return nil, errSearch
 	}
 	page, err := a.List(r.Context(), r.PathValue("queue"), f, limit)
@@ -138,10 +138,11 @@ func (a queueAPI) list(r *request) (any, error) {
 
 func (a queueAPI) get(r *request) (any, error) {
 	mask := a.mask(r, r.PathValue("queue"))
-	if mask.HidesKeys() && r.query.Get("key") != "" {
+	f := jobs.Filter{ID: r.PathValue("id"), Key: r.query.Get("key")}
+	if !mask.Filter(&f) {
 		return nil, errSearch
 	}
-	j, err := a.Get(r.Context(), r.PathValue("queue"), r.PathValue("id"), r.query.Get("key"))
+	j, err := a.Find(r.Context(), r.PathValue("queue"), f)
 	mask.Job(&j)
 	return j, err
 }

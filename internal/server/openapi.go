@@ -28,6 +28,7 @@ type (
 var parameters = map[string]struct{ kind, description string }{
 	"workflow":     {"string", "A workflow's name"},
 	"queue":        {"string", "A queue's name"},
+	keyHeader:      {"string", "Names the post. Alike posts with different keys all count, and one key counts once"},
 	"id":           {"string", "An id. In a query it can be repeated"},
 	"lease":        {"string", "As it came with the job"},
 	"batch":        {"integer", "A batch's number"},
@@ -95,6 +96,9 @@ func (d *document) operation(r route, path string) object {
 	}
 	for _, match := range pathParameter.FindAllStringSubmatch(path, -1) {
 		add(match[1], "path")
+	}
+	for _, name := range r.headers {
+		add(name, "header")
 	}
 	for _, name := range r.query {
 		add(name, "query")

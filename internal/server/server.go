@@ -51,6 +51,7 @@ type route struct {
 	pattern, summary string
 	role             access.Role // empty for any
 	query            []string    // the names that it takes
+	headers          []string    // likewise, for the OpenAPI document
 	in, out          any         // values of its bodies' types
 	statuses         []int       // of a success, unless that is always 200
 	bodyBytes        int64       // this and the next: 0 for the default

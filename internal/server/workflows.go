@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"mime"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -36,7 +34,8 @@ type Workflow interface {
 	// State shows look a partition's state, which is quick only on its owner.
 	State(ctx context.Context, partition int, look func(state.Ranger) error) error
 
-	Post(ctx context.Context, extension string, content []byte) (name string, err error)
+	// Post takes an idempotency key, which may be empty.
+	Post(ctx context.Context, key, extension string, content []byte) (posted.Receipt, error)
 	Flush(ctx context.Context) (inspect.Summary, error)
 	Replay(ctx context.Context, r *collect.Request) (inspect.Summary, error)
 	Correct(ctx context.Context, r *collect.Request, texts map[string][]byte) error
@@ -72,8 +71,9 @@ func (c Config) workflowRoutes() []route {
 			query: append(page, "key", "partition"), out: Sessions{}, serve: c.on(c.sessions)},
 		{pattern: "POST " + workflowPath + "/flush", summary: "Close every open session and window, and wait for their rows", role: access.Admin,
 			out: Outcome{}, limit: longTime, serve: c.on(flush)},
-		{pattern: "POST " + workflowPath + "/records", summary: "Add a file of records to the next batch", role: access.Enqueuer,
-			in: records{}, out: receipt{}, statuses: []int{http.StatusCreated}, bodyBytes: posted.MaxBytes, serve: c.on(post)},
+		{pattern: "POST " + workflowPath + "/records", summary: "Add a file of records to the next batch, unless it is a repeat", role: access.Enqueuer,
+			in: records{}, out: posted.Receipt{}, statuses: []int{http.StatusOK, http.StatusCreated},
+			headers: []string{keyHeader}, bodyBytes: posted.MaxBytes, serve: c.on(post)},
 	}...)
 }
 
@@ -213,35 +213,4 @@ func trace(r *request, in *inspect.Reader) (any, error) {
 func flush(r *request, w Workflow) (any, error) {
 	summary, err := w.Flush(r.Context())
 	return Outcome{summary, summary.OutputFiles}, err
-}
-
-type receipt struct {
-	File string `json:"file" jsonschema:"the name that the audit will show"`
-}
-
-func post(r *request, w Workflow) (any, error) {
-	var extension string
-	switch kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
-	case w.Plan().Collect.Kind != "":
-	case kind == "text/csv" || kind == "text/tab-separated-values":
-		extension = ".csv"
-	case strings.HasSuffix(kind, "json") || kind == "application/jsonl":
-		extension = ".jsonl"
-	default:
-		return nil, failure{http.StatusUnsupportedMediaType, errors.New("the workflow has no collect.format, so send Content-Type: text/csv or application/json")}
-	}
-	if encoding := r.Header.Get("Content-Encoding"); strings.EqualFold(encoding, "gzip") {
-		extension += ".gz"
-	} else if encoding != "" {
-		return nil, failure{http.StatusUnsupportedMediaType, errors.New("the only Content-Encoding is gzip")}
-	}
-	content, err := r.bytes()
-	if err != nil {
-		return nil, err
-	}
-	name, err := w.Post(r.Context(), extension, content)
-	if r.status = http.StatusCreated; errors.Is(err, collect.ErrRefused) {
-		err = invalid("%w", err)
-	}
-	return receipt{name}, err
 }

@@ -65,8 +65,7 @@ func TestPostedRecordsCountOnceThroughARestartAndARescale(t *testing.T) {
 		const post = `POST /workflows/w/records [{"phone": "1", "kind": "end", "n": 5}, {"phone": "2", "kind": "end", "n": "x"}]`
 		s.as(enqueuer).call(post, `201 {"file":"posted://`)
 		s.awaitBatch("1")
-		s.call(post, "201")
-		s.await("GET /workflows/w/batches/2", `200 .*"finished":true.*"duplicate_of":"posted://`)
+		s.call(post, `200 {"file":"posted://[^"]+","repeat":true}`)
 		s.expectOutput("1,end,5,1")
 
 		// With its source out of reach the collector takes nothing, so this one is only acknowledged.
@@ -83,7 +82,7 @@ func TestPostedRecordsCountOnceThroughARestartAndARescale(t *testing.T) {
 		s.must(os.Remove(filepath.Join(s.dir, "in")))
 		s.must(os.Mkdir(filepath.Join(s.dir, "in"), 0o777))
 		s = s.serve(o)
-		s.await("GET /workflows/w/batches/3", `200 .*"finished":true.*"read":20001,"filtered":0,"rejected":0,"duplicates":20000,`)
+		s.await("GET /workflows/w/batches/2", `200 .*"finished":true.*"read":20001,"filtered":0,"rejected":0,"duplicates":20000,`)
 		id := s.call("GET /workflows/w/rejects", `200 .*"id":("[^"]+")`)
 		s.call(`POST /workflows/w/rejects/correct {"texts": {`+id+`: "{\"phone\": \"2\", \"kind\": \"end\", \"n\": 6}"}}`, "200")
 		s.call(`POST /workflows/w/rejects/replay {"all": true}`, `200 {"rejects":1`)
