@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/zone"
 )
 
 // Format is the settings that a format profile can hold.
@@ -24,6 +25,8 @@ type Format struct {
 	TotalRows      string // "skip" or "read"; otherwise they are rejected
 	SkipRows       int    // after the header
 	PadShortRows   bool
+	KeepSpaces     bool // around unquoted cells
+	Escape         byte
 	MaxRecordBytes int
 	MaxExpansion   int // 0 means the default
 	Fields         []Field
@@ -50,6 +53,7 @@ type Field struct {
 	ImpliedPlaces int
 	Layout        string
 	Zone          *time.Location
+	RepeatedHour  record.RepeatedHour
 }
 
 var (
@@ -114,6 +118,8 @@ func formatKeys(f *Format) keys {
 		"max_expansion":       func(n node) { f.MaxExpansion = n.int(1, 1_000_000) },
 		"skip_after_header":   func(n node) { f.SkipRows = n.int(0, 20) },
 		"short_rows":          func(n node) { f.PadShortRows = n.oneOf("reject", "pad") == "pad" },
+		"trim":                func(n node) { f.KeepSpaces = !n.bool() },
+		"escape":              func(n node) { f.Escape = n.escape() },
 		"records":             func(n node) { f.Records = n.text() },
 		"no_records":          func(n node) { f.AcceptNoRecords = n.oneOf("reject", "accept") == "accept" },
 		"record_length":       func(n node) { f.RecordLength = n.int(1, maxRecordLength) },
@@ -143,6 +149,10 @@ func (n node) finishFormat(f *Format) {
 		n.failf("records needs format: json or ber")
 	case f.SkipRows > 0 && f.Kind != "" && f.Kind != "csv":
 		n.failf("skip_after_header needs format: csv")
+	case f.Escape != 0 && f.Kind != "" && f.Kind != "csv":
+		n.failf("escape needs format: csv")
+	case f.Escape != 0 && f.Escape == f.Delimiter:
+		n.failf("escape and delimiter are both %q", f.Escape)
 	case f.Kind == "fixed":
 		n.finishFixed(f)
 	case f.Kind == "ber":
@@ -157,6 +167,15 @@ func (n node) delimiter() byte {
 	}
 	if len(text) != 1 || strings.ContainsAny(text, "\"\r\n\x00") {
 		n.failf(`%q is not a delimiter; write one ASCII character, such as ";", or tab`, text)
+		return 0
+	}
+	return text[0]
+}
+
+func (n node) escape() byte {
+	text := n.text()
+	if len(text) != 1 || text[0] <= '"' || strings.ContainsAny(text, ",;|") {
+		n.failf(`%q is not an escape; write one ASCII character, such as "\\". A doubled quote needs no setting`, text)
 		return 0
 	}
 	return text[0]
@@ -183,7 +202,13 @@ func (n node) field(name string) Field {
 			}
 		},
 		"zone": func(n node) { f.Zone = n.zone() },
+		"repeated_hour": func(n node) {
+			f.RepeatedHour = record.RepeatedHours[n.oneOf("reject", "first", "last")]
+		},
 	})
+	if f.RepeatedHour != 0 && f.Zone == nil {
+		n.failf("repeated_hour needs a zone")
+	}
 	if f.Type != record.Timestamp && (f.Layout != "" || f.Zone != nil) {
 		n.failf("layout and zone need type: timestamp")
 	}
@@ -194,9 +219,9 @@ func (n node) field(name string) Field {
 }
 
 func (n node) zone() *time.Location {
-	zone, err := time.LoadLocation(n.text())
-	if err != nil || zone == time.Local {
+	location, err := zone.Load(n.text())
+	if err != nil {
 		n.failf("%q is not a time zone; write a name such as UTC or Europe/Berlin", n.text())
 	}
-	return zone
+	return location
 }

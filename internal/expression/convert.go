@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"example.com/weir/internal/record"
 )
@@ -29,15 +30,22 @@ func parsing(p *record.Parser) operation {
 			cell = *buf
 		}
 		// The parser's own advice is about settings that apply to collected fields only.
+		err = p.Parse(cell, &v)
 		switch {
-		case p.Parse(cell, &v) == nil:
+		case err == nil:
 			return v, nil
+		case errors.As(err, new(*record.UnitError)):
+			return null, err
+		case errors.As(err, new(*record.RepeatedError)):
+			return null, fmt.Errorf(`that time came twice in %s, where the clocks went back; add "first" or "last" after the zone`, p.Zone)
 		case p.Type == record.Int:
 			return null, errors.New("it is not a whole number of 64 bits; clean it with replace(), or use decimal()")
 		case p.Type != record.Timestamp:
 			return null, fmt.Errorf("it is not a number that a %s can hold; clean it with replace(), or test it with matches", p.Type)
 		case p.Zone != nil && (&record.Parser{Type: p.Type, Layout: p.Layout}).Parse(cell, &v) == nil:
 			return null, fmt.Errorf("there is no such time in %s; check the zone", p.Zone)
+		case strings.Contains(p.Layout, "%Z"):
+			return null, fmt.Errorf("it is not a time in the layout %q with an abbreviation of the zone; check the layout, and give the zone", p.Layout)
 		case p.Layout == "":
 			return null, errors.New(`it is not an ISO 8601 timestamp; give a layout, such as "%d/%m/%Y %H:%M" or "unix"`)
 		}
@@ -102,6 +110,16 @@ func buildTimestamp(name string, args []*term) (*term, error) {
 	if len(args) > 2 {
 		if p.Zone, err = zoneArgument(name, args[2:]); err != nil {
 			return nil, err
+		}
+	}
+	if len(args) > 3 {
+		choice, err := literal(name, "repeated hour", args[3])
+		if err != nil {
+			return nil, err
+		}
+		p.RepeatedHour = record.RepeatedHours[choice]
+		if p.RepeatedHour == 0 {
+			return nil, fmt.Errorf(`%s is not a choice for an hour that the clocks repeat; write "first" or "last"`, record.Quote([]byte(choice)))
 		}
 	}
 	switch t := args[0].typ; {

@@ -65,7 +65,7 @@ var functions = map[string]function{
 	"decimal":   {"text_or_number", conversion(record.Decimal, toDecimal)},
 	"float":     {"text_or_number", conversion(record.Float, toFloat)},
 	"string":    {"value", returns(record.String, toString)},
-	"timestamp": {"text_number_or_time, [layout], [zone]", buildTimestamp},
+	"timestamp": {"text_number_or_time, [layout], [zone], [repeated_hour]", buildTimestamp},
 	"coalesce":  {"value, ...", firstValue},
 
 	"year":        {"time, [zone]", timePart(time.Time.Year)},

@@ -10,13 +10,14 @@ import (
 	"github.com/itchyny/timefmt-go"
 
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/zone"
 )
 
 const minUnix, maxUnix = -62135596800, 253402300799 // the years 1 to 9999
 
 var errYears = errors.New("the result is outside the years 1 to 9999; filter out such values first")
 
-// zoneArgument reads the zone, if one is given. The machine's own has several names.
+// zoneArgument reads the zone, if one is given.
 func zoneArgument(name string, rest []*term) (*time.Location, error) {
 	if len(rest) == 0 {
 		return time.UTC, nil
@@ -25,22 +26,20 @@ func zoneArgument(name string, rest []*term) (*time.Location, error) {
 	if err != nil {
 		return nil, err
 	}
-	if text != "Local" && !strings.Contains(strings.ToLower(text), "localtime") {
-		if zone, err := time.LoadLocation(text); err == nil {
-			return zone, nil
-		}
+	if location, err := zone.Load(text); err == nil {
+		return location, nil
 	}
 	return nil, fmt.Errorf(`%s is not a time zone; write a name such as "Europe/Berlin" or "UTC"`, record.Quote([]byte(text)))
 }
 
 // inZone builds a function of the first argument's time in the zone of rest.
 func inZone(name string, t record.Type, args, rest []*term, f func(time.Time, *[]byte) (record.Value, error)) (*term, error) {
-	zone, err := zoneArgument(name, rest)
+	location, err := zoneArgument(name, rest)
 	if err != nil {
 		return nil, err
 	}
 	return strict(name, t, args, func(a []record.Value, buf *[]byte) (record.Value, error) {
-		local := a[0].Time().In(zone)
+		local := a[0].Time().In(location)
 		if year := local.Year(); year < 1 || year > 9999 {
 			return null, errYears
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/profiles"
@@ -16,7 +17,7 @@ func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
 	s := Settings{
 		Kind: f.Kind, Delimiter: f.Delimiter, Columns: f.Columns, TotalRows: f.TotalRows, MaxRecordBytes: f.MaxRecordBytes,
 		SkipRows: f.SkipRows, PadShortRows: f.PadShortRows, Decoded: f.Encoding != nil, Records: f.Records, AcceptNoRecords: f.AcceptNoRecords,
-		DecimalComma: f.DecimalComma, Thousands: f.Thousands,
+		DecimalComma: f.DecimalComma, Thousands: f.Thousands, Trim: !f.KeepSpaces, Escape: f.Escape,
 		RecordLength: f.RecordLength, RecordTypes: f.RecordTypes, RecordTags: f.RecordTags, Tags: f.Tags,
 	}
 	for _, field := range fields {
@@ -42,6 +43,8 @@ type boundCell struct {
 	required      bool
 	impliedPlaces uint8
 	parser        record.Parser
+	path          *cellPath // into the cell, if it holds JSON
+	json          bool      // the value comes from JSON
 }
 
 // Bind reads each field into the slot of its index.
@@ -50,9 +53,14 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 	for slot, field := range fields {
 		cell := boundCell{
 			column: Find(layout.Columns, field.From), slot: slot, name: field.Name, required: field.Required, impliedPlaces: uint8(field.ImpliedPlaces),
-			parser: record.Parser{Type: field.Type, Layout: field.Layout, Zone: field.Zone},
+			parser: record.Parser{Type: field.Type, Layout: field.Layout, Zone: field.Zone, RepeatedHour: field.RepeatedHour},
+			json:   layout.Kind == "jsonl",
 		}
-		if layout.Kind == "csv" || layout.Kind == "fixed" { // the others have one way to write a number
+		if column, path := findHolder(layout.Columns, field.From); layout.Kind == "csv" && path != "" {
+			cell.column, cell.json = column, true
+			cell.path = newCellPath(layout.Columns[column], path, field.Optional)
+		}
+		if !cell.json && (layout.Kind == "csv" || layout.Kind == "fixed") { // the others have one way to write a number
 			cell.parser.DecimalComma, cell.parser.Thousands = f.DecimalComma, f.Thousands
 		}
 		switch {
@@ -75,6 +83,12 @@ func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
 	for i := range b.cells {
 		bound := &b.cells[i]
 		cell, v := cells[bound.column], &row[bound.slot]
+		if bound.path != nil {
+			var err error
+			if cell, err = b.inside(bound.path, cell); err != nil {
+				return fmt.Errorf("%s: %w", bound.name, err)
+			}
+		}
 		if bound.parser.Type == record.String && len(cell) > 0 && len(b.nulls) == 0 {
 			v.SetText(cell)
 			continue
@@ -85,6 +99,11 @@ func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
 			}
 		}
 		err := bound.parser.Parse(cell, v)
+		if err != nil && bound.json && isJSONNumber(cell) {
+			literal := bound.parser
+			literal.Literal = true
+			err = literal.Parse(cell, v)
+		}
 		if bound.impliedPlaces > 0 && err == nil && v.Type != record.Null {
 			err = bound.movePoint(cell, v)
 		}
@@ -99,6 +118,14 @@ func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
 		}
 	}
 	return nil
+}
+
+// inside follows a path into a cell, unless that is a spelling of null.
+func (b *Binding) inside(path *cellPath, cell []byte) ([]byte, error) {
+	if slices.Contains(b.nulls, string(cell)) {
+		cell = nil
+	}
+	return path.in(cell)
 }
 
 // looksLikeUnits reports a row that has words in several columns of numbers or times, and digits in none.

@@ -16,17 +16,24 @@ var (
 // it also takes spaces around a quoted cell and quotes inside an unquoted one.
 type csvSplitter struct {
 	delimiter, newline byte
-	padded             bool
+	escape             byte // 0 for none
+	padded, trim       bool
 	maxCells           int
 
 	cells     [][]byte // the first maxCells
 	count     int
 	surplus   bool   // a cell beyond maxCells has text
-	unescaped []byte // holds cells that had doubled quotes
+	spaced    bool   // an unquoted cell has spaces around it
+	unescaped []byte // holds cells that had doubled quotes or escapes
+}
+
+func newCSVSplitter(l *Layout) csvSplitter {
+	return csvSplitter{delimiter: l.Delimiter, newline: l.Newline, escape: l.Escape, padded: l.Padded, trim: l.Trim, maxCells: len(l.Columns)}
 }
 
 func (c *csvSplitter) reset() {
-	c.cells, c.count, c.surplus, c.unescaped = c.cells[:0], 0, false, c.unescaped[:0]
+	c.cells, c.unescaped = c.cells[:0], c.unescaped[:0]
+	c.count, c.surplus, c.spaced = 0, false, false
 }
 
 func (c *csvSplitter) add(cell []byte) {
@@ -91,6 +98,9 @@ func findAll(text []byte, c byte) uint64 {
 // One stray quote thus costs one row, and no text is scanned more than three times.
 func (c *csvSplitter) quoted(data []byte, final bool) (size int, err error) {
 	c.reset()
+	if c.escape != 0 {
+		return c.escaped(data, final)
+	}
 	for start := 0; ; {
 		var end int // of the cell, at its delimiter
 		if open := c.skipSpaces(data, start); open < len(data) && data[open] == '"' {
@@ -107,9 +117,9 @@ func (c *csvSplitter) quoted(data []byte, final bool) (size int, err error) {
 				end++
 			}
 			if end < len(data) && data[end] == c.delimiter {
-				c.add(data[start:end])
+				c.addUnquoted(data[start:end])
 			} else {
-				c.add(trimNewline(data[start:end]))
+				c.addUnquoted(trimNewline(data[start:end]))
 			}
 		}
 		if end == len(data) || data[end] == c.newline {
@@ -155,7 +165,12 @@ func (c *csvSplitter) quotedCell(data []byte, open int) (end int, closed bool) {
 		cell = c.unescape(cell)
 	}
 	c.add(cell)
-	for end = c.skipSpaces(data, end); end < len(data) && data[end] == '\r' && c.newline == '\n'; {
+	return c.afterQuote(data, end)
+}
+
+// afterQuote returns where a quoted cell ends, and whether nothing but spaces lies before that.
+func (c *csvSplitter) afterQuote(data []byte, from int) (end int, closed bool) {
+	for end = c.skipSpaces(data, from); end < len(data) && data[end] == '\r' && c.newline == '\n'; {
 		end++
 	}
 	return end, end == len(data) || data[end] == c.newline || (data[end] == c.delimiter && data[end-1] != '\r')

@@ -32,6 +32,8 @@ type Settings struct {
 	WantAll        bool     // other columns matter too
 	SkipRows       int
 	PadShortRows   bool
+	Trim           bool // spaces around unquoted cells
+	Escape         byte
 	DecimalComma   bool
 	Thousands      string
 	// Generated marks JSON Lines that a program of ours wrote, or that came as messages.
@@ -60,6 +62,8 @@ type Layout struct {
 	HeaderCells  int    `json:"header_cells,omitempty"`
 	TotalRows    string `json:"total_rows,omitempty"`
 	PadShortRows bool   `json:"pad_short_rows,omitempty"`
+	Trim         bool   `json:"trim,omitempty"`
+	Escape       byte   `json:"escape,omitempty"`
 
 	Stream  bool     `json:"stream,omitempty"` // JSON that is not one object a line
 	Records []string `json:"records,omitempty"`

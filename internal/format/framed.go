@@ -197,6 +197,10 @@ func (l *Layout) ForReplay(s Settings, raws [][]byte) (*Layout, error) {
 	if l.Kind == "csv" {
 		again := *l
 		again.TotalRows, again.PadShortRows = s.TotalRows, s.PadShortRows
+		again.Trim, again.Escape = s.Trim, s.Escape
+		if l.HeaderCells == 1 {
+			again.Header = nil // whoever replays a row takes it for a value
+		}
 		return &again, nil
 	}
 	if (l.Kind == "fixed" || l.Kind == "ber") && s.Kind != l.Kind {

@@ -53,7 +53,7 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 	}
 	var readings []reading
 	for _, delimiter := range delimiters {
-		rows := sample(top, start, eof, &csvSplitter{delimiter: delimiter, newline: l.Newline, maxCells: MaxColumns})
+		rows := sample(top, start, eof, &csvSplitter{delimiter: delimiter, newline: l.Newline, escape: s.Escape, maxCells: MaxColumns})
 		if len(rows) == 0 && eof && len(bytes.Trim(top[start:], " \t\r\n\""+string(delimiter))) == 0 {
 			l.Delimiter = delimiter
 			return len(top), nil
@@ -79,6 +79,7 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 			"columns under collect.fields, and if not set collect.columns")
 	}
 	l.Delimiter, l.Padded, l.TotalRows = best.delimiter, best.header.padded, s.TotalRows
+	l.Trim, l.Escape = s.Trim, s.Escape
 	l.Header, l.HeaderCells = slices.Clone(best.header.raw), best.header.count
 	l.Columns, err = best.columns(s)
 	if len(best.skipped) > 0 {
@@ -140,9 +141,9 @@ func findHeader(rows []sampleRow, s Settings) reading {
 		return reading{err: errorf(1, "there is no header in the first 1 MiB")}
 	}
 	// Under a wrong delimiter every row is one cell, and searching those is most of a small file's cost.
-	several := len(s.Wanted) > 1 && record.Fold(s.Wanted[0]) != record.Fold(s.Wanted[1])
+	several := len(s.Wanted) > 1 && record.Fold(s.Wanted[0]) != record.Fold(s.Wanted[1]) && !strings.Contains(s.Wanted[0]+s.Wanted[1], ".")
 	at := slices.IndexFunc(rows, func(row sampleRow) bool {
-		return (len(row.cells) > 1 || !several) && missing(row.cells, s.Wanted) == ""
+		return (len(row.cells) > 1 || !several) && unheld(row.cells, s.Wanted) == ""
 	})
 	if len(s.Wanted) == 0 || at < 0 {
 		at = titleRows(rows)
@@ -151,7 +152,7 @@ func findHeader(rows []sampleRow, s Settings) reading {
 			"on line %d; move the header to the top, or if this is a title remove it", rows[at].line)}
 	}
 	r := reading{above: rows[:at], header: rows[at], rows: rows[at+1:]}
-	switch name := missing(r.header.cells, s.Wanted); {
+	switch name := unheld(r.header.cells, s.Wanted); {
 	case !utf8.Valid(r.header.raw):
 		r.err = errorf(r.header.line, "%v", errNotUTF8)
 	case name == "":
@@ -169,8 +170,12 @@ func (row *sampleRow) isRecord(header *sampleRow, wanted []string) bool {
 	if row.filled < 2 || row.filled >= header.filled {
 		return row.filled > 1
 	}
+	isEmpty := func(name string) bool {
+		column, _ := findHolder(header.cells, name)
+		return row.cells[column] == ""
+	}
 	return row.count == header.count && slices.ContainsFunc(row.cells, numeric.MatchString) && (2*row.filled > header.filled ||
-		len(wanted) > 1 && !slices.ContainsFunc(wanted, func(name string) bool { return row.cells[Find(header.cells, name)] == "" }))
+		len(wanted) > 1 && !slices.ContainsFunc(wanted, isEmpty))
 }
 
 // isPlainlyHeader is for a workflow that names no column to know the header by.
@@ -256,7 +261,7 @@ func (r *reading) columns(s Settings) ([]string, error) {
 	if usual > 0 && usual < len(columns) && !alike && r.header.endsEmpty(usual) { // and others only the header
 		columns = columns[:usual]
 	}
-	if name := missing(columns, s.Wanted); name != "" {
+	if name := unheld(columns, s.Wanted); name != "" {
 		return nil, errorf(r.header.line, "%q is not in collect.columns", name)
 	}
 	return columns, nil

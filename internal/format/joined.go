@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"example.com/weir/internal/record"
@@ -40,6 +41,15 @@ func (s *Scanner) repeatsHeader() bool {
 	return slices.EqualFunc(s.Cells, l.Columns[:len(s.Cells)], func(cell []byte, name string) bool {
 		return record.Fold(string(bareName(cell))) == record.Fold(name)
 	})
+}
+
+var errLoneHeader = errors.New("the row is the same as the header, and with one column nothing tells whether it is a value; " +
+	"if it is, replay it, and if files were joined here, write it off")
+
+// mayRepeatLoneHeader reports a row that has the name of a file's only column.
+func (s *Scanner) mayRepeatLoneHeader() bool {
+	l := s.layout
+	return l.HeaderCells == 1 && len(l.Header) > 0 && string(bareName(s.Cells[0])) == l.Columns[0]
 }
 
 // headerFinder refuses files that were joined though their columns differ.

@@ -145,13 +145,38 @@ func (j *jsonSplitter) read(parent *jsonKey, object []byte) error {
 			}
 			key, value = key.encodes, bytes.TrimSpace(value)
 		}
-		if key.children != nil && len(value) > 0 && value[0] == '{' {
-			if err := j.read(key, value); err != nil {
-				return err
-			}
+		if key.children == nil {
+			continue
+		}
+		if err := j.readInside(key, m.name, value); err != nil {
+			return err
 		}
 	}
 	return m.err
+}
+
+// readInside follows paths into an object, or into a string that holds one.
+func (j *jsonSplitter) readInside(key *jsonKey, name, value []byte) error {
+	if isAt(value, 0, '{') {
+		return j.read(key, value)
+	}
+	if len(value) < 2 || value[0] != '"' {
+		return nil
+	}
+	text := bytes.TrimSpace(j.text(value))
+	if !isAt(text, 0, '{') {
+		return nil
+	}
+	if err := j.read(key, text); err != nil {
+		return fmt.Errorf("in the text of %s: %w", record.Quote(name), err)
+	}
+	return nil
+}
+
+// isJSONNumber tells a number from a string that spells one, by the byte after a
+// jsonSplitter's cell. After a string that is a quote.
+func isJSONNumber(cell []byte) bool {
+	return cap(cell) > len(cell) && cell[:len(cell)+1][len(cell)] != '"'
 }
 
 func (j *jsonSplitter) text(value []byte) []byte {
@@ -165,5 +190,6 @@ func (j *jsonSplitter) text(value []byte) []byte {
 	}
 	start := len(j.unescaped)
 	j.unescaped, _ = jsontext.AppendUnquote(j.unescaped, value) // the decoder has checked it
-	return j.unescaped[start:]
+	j.unescaped = append(j.unescaped, '"')                      // for isJSONNumber
+	return j.unescaped[start : len(j.unescaped)-1]
 }

@@ -30,9 +30,9 @@ type Scanner struct {
 	Record
 	layout         *Layout
 	maxRecordBytes int
-	csv            csvSplitter
-	framer         framer   // nil for CSV and JSON Lines
-	splitter       splitter // nil for CSV
+	csv, other     csvSplitter // other is for CellsWithTrim
+	framer         framer      // nil for CSV and JSON Lines
+	splitter       splitter    // nil for CSV
 	at             cursor
 	shown          []byte // a binary record in hex
 
@@ -40,7 +40,8 @@ type Scanner struct {
 	nextLine  int64
 	oversize  bool
 	valid     bool // all of data is UTF-8
-	untilOpen int  // bytes of data before the first quote
+	hasSpaces bool
+	untilOpen int // bytes of data before the first quote
 	unnamed   []int
 	// A full row that starts with such a byte is not blank, a header or a total.
 	startsRecord [256]bool
@@ -52,7 +53,7 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 	if s.splitter != nil {
 		return s
 	}
-	s.csv = csvSplitter{delimiter: layout.Delimiter, newline: layout.Newline, padded: layout.Padded, maxCells: len(layout.Columns)}
+	s.csv, s.other = newCSVSplitter(layout), newCSVSplitter(layout)
 	for i, name := range layout.Columns {
 		if name == "" {
 			s.unnamed = append(s.unnamed, i)
@@ -69,6 +70,7 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 func (s *Scanner) Reset(block Block, data []byte) {
 	s.data, s.nextLine, s.oversize, s.untilOpen = data, block.Line, block.Oversize, -1
 	s.valid = s.layout.Kind == "ber" || (s.layout.Unbroken == 0 && utf8.Valid(data)) // an unbroken record can end inside a character
+	s.hasSpaces = s.splitter == nil && hasSpaces(data, s.layout.Delimiter)
 	s.at = cursor{offset: block.Offset, line: block.Line, last: block.Last, open: append(s.at.open[:0], block.Open...)}
 }
 
@@ -95,6 +97,9 @@ func (s *Scanner) Scan() bool {
 			}
 		default:
 			blank = s.scanCSV(size)
+			if s.Err != nil {
+				s.suggestEscape()
+			}
 		}
 		switch {
 		case blank:
@@ -133,9 +138,12 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 			s.untilOpen = len(s.data)
 		}
 	}
-	if s.untilOpen >= lineBytes {
+	if s.untilOpen >= lineBytes && s.csv.escape == 0 {
 		s.take(lineBytes)
 		s.csv.plain(s.Raw)
+		if s.hasSpaces {
+			s.csv.trimPlain()
+		}
 	} else {
 		var size int
 		if size, s.Err = s.csv.quoted(s.data, true); size > lineBytes {
@@ -152,6 +160,10 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 	}
 	if s.csv.blank() || s.repeatsHeader() {
 		return true
+	}
+	if s.mayRepeatLoneHeader() {
+		s.Err = errLoneHeader
+		return false
 	}
 	if s.layout.TotalRows != "read" && isTotal(s.Cells) {
 		s.Err = errTotal

@@ -148,10 +148,12 @@ func (w *window) limitLines(layout *Layout, size int) int {
 
 // lastBoundary returns where the last complete record of data ends.
 func lastBoundary(layout *Layout, data []byte) int {
-	split := csvSplitter{delimiter: layout.Delimiter, newline: layout.Newline}
+	split := csvSplitter{delimiter: layout.Delimiter, newline: layout.Newline, escape: layout.Escape}
 	for start := 0; ; {
 		quote := -1
-		if layout.Kind == "csv" {
+		if layout.Escape != 0 {
+			quote = bytes.IndexAny(data[start:], string([]byte{'"', layout.Escape}))
+		} else if layout.Kind == "csv" {
 			quote = bytes.IndexByte(data[start:], '"')
 		}
 		if quote < 0 {
@@ -170,6 +172,9 @@ func lastBoundary(layout *Layout, data []byte) int {
 // ends, the lines that follow may be records or one cell's text, and nothing tells which.
 func (w *window) skipOversize(layout *Layout, maxRecordBytes int) error {
 	line, quotes := w.line, 0
+	if layout.Escape != 0 { // which may stand before any quote or line end
+		return errorf(line, "%v", tooLarge(maxRecordBytes))
+	}
 	for len(w.data) > 0 {
 		end := bytes.IndexByte(w.data, w.newline) + 1
 		size := end

@@ -89,10 +89,7 @@ func (p *Parser) parseUnusual(cell []byte, v *Value) error {
 	}
 	whole, fraction := num.shifted()
 	if len(fraction) > maxPlaces {
-		if strings.Trim(fraction[maxPlaces:], "0") != "" {
-			return fmt.Errorf("%s has more than %d decimal places; round it, or make the field a float", Quote(cell), maxPlaces)
-		}
-		fraction = fraction[:maxPlaces]
+		whole, fraction = rounded(whole, fraction)
 	}
 	if whole = strings.TrimLeft(whole, "0"); len(whole) > maxWholeDigits {
 		return fmt.Errorf("%s overflows a decimal, which has %d digits before the point", Quote(cell), maxWholeDigits)
@@ -116,12 +113,40 @@ func (n number) shifted() (whole, fraction string) {
 	return digits[:point], digits[point:]
 }
 
+// rounded leaves maxPlaces of a longer fraction. A half goes away from zero, as in round().
+func rounded(whole, fraction string) (roundedWhole, roundedFraction string) {
+	digits := []byte("0" + whole + fraction[:maxPlaces])
+	if fraction[maxPlaces] >= '5' {
+		i := len(digits) - 1
+		for ; digits[i] == '9'; i-- {
+			digits[i] = '0'
+		}
+		digits[i]++
+	}
+	point := len(digits) - maxPlaces
+	return string(digits[:point]), string(digits[point:])
+}
+
+const exponentAdvice = "an exponent often means that a spreadsheet dropped digits; export it in full"
+
+// dropsDigits reports a number such as 1.2E+11, whose exponent stands for digits that it does not show.
+func dropsDigits(cell []byte) bool {
+	if bytes.IndexByte(cell, 'E') < 0 && bytes.IndexByte(cell, 'e') < 0 {
+		return false
+	}
+	num, _ := (&Parser{}).split(cell)
+	shift, _ := strconv.Atoi(num.exponent) // an empty exponent is 0
+	return shift > len(num.fraction)
+}
+
 func (p *Parser) parseInt(cell []byte, num number, v *Value) error {
+	if p.Literal {
+		num.whole, num.fraction = num.shifted()
+	}
 	switch {
-	case num.exponent != "":
-		return fmt.Errorf("%s is not an int: an exponent often means that a spreadsheet dropped digits; "+
-			"export it in full, or make the field a decimal", Quote(cell))
-	case len(num.fraction) == 3 && p.Thousands == "":
+	case num.exponent != "" && !p.Literal:
+		return fmt.Errorf("%s is not an int: %s, or make the field a decimal", Quote(cell), exponentAdvice)
+	case len(num.fraction) == 3 && p.Thousands == "" && !p.Literal:
 		// 12.000 is twelve in one country and twelve thousand in the next.
 		return fmt.Errorf("%s is not an int; if that is a thousands separator set collect.thousands_separator, "+
 			"otherwise make the field a decimal", Quote(cell))

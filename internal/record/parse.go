@@ -12,8 +12,12 @@ type Parser struct {
 	Type         Type
 	DecimalComma bool
 	Thousands    string         // the separator between groups of digits, if any
-	Layout       string         // "", "unix", "unix_ms" or a strftime layout
+	Layout       string         // "", a strftime layout, or "unix" and the like
 	Zone         *time.Location // of timestamps that name none; nil is UTC
+	RepeatedHour RepeatedHour
+	// Literal means that cells are JSON numbers. No spreadsheet has shortened
+	// them to 1.2E+11, and 12.000 is twelve.
+	Literal bool
 }
 
 // Parse reads a cell into v. An empty cell is null, and so is a blank one of any

@@ -45,6 +45,10 @@ func TestInts(t *testing.T) {
 		"0x10": "!not an int", "1_000": "!not an int", "--1": "!not an int",
 	})
 	checkCells(t, Parser{Type: Int, DecimalComma: true, Thousands: "."}, map[string]string{"12.000": "12000", "12,00": "12", "12.5": "!not an int"})
+	checkCells(t, Parser{Type: Int, Literal: true}, map[string]string{
+		"3.40227072E9": "3402270720", "1e+06": "1000000", "-1500e-2": "-15", "12.000": "12",
+		"1.5e0": "!for fractions", "1e-3": "!for fractions", "1e19": "!overflows an int",
+	})
 }
 
 func TestDecimals(t *testing.T) {
@@ -52,8 +56,10 @@ func TestDecimals(t *testing.T) {
 	checkCells(t, Parser{Type: Decimal}, map[string]string{
 		"1.50": "1.50", ".5": "0.5", "5.": "5", "-0.00": "0.00", "+0.00": "0.00", "1e3": "1000", "-1.25E-3": "-0.00125",
 		nines: nines, "-" + nines: "-" + nines, "1" + nines: "!overflows a decimal", "1e999": "!overflows a decimal",
-		"0.00000000000000000001": "!more than 19 decimal places", "0.100000000000000000000000": "0.1000000000000000000",
-		"12,50": `!collect.decimal_mark: ","`, "1.2.3": "!not a decimal", ".": "!not a decimal", "NaN": "!not a decimal",
+		"1.2345678901234567E-05": "0.0000123456789012346", "-0.00000000000000000001": "0.0000000000000000000",
+		"-9.99999999999999999995": "-10.0000000000000000000", nines + "5": "!overflows a decimal",
+		"0.100000000000000000000000": "0.1000000000000000000",
+		"12,50":                      `!collect.decimal_mark: ","`, "1.2.3": "!not a decimal", ".": "!not a decimal", "NaN": "!not a decimal",
 	})
 	checkCells(t, Parser{Type: Decimal, DecimalComma: true}, map[string]string{"12,50": "12.50", "12.50": `!collect.decimal_mark: "."`})
 	checkCells(t, Parser{Type: Decimal, Thousands: ","}, map[string]string{
@@ -120,10 +126,10 @@ func TestDecimalsMatchBigRationals(t *testing.T) {
 			t.Fatalf("%s gives %s, with a comma %s, and converted %s; want %s", text, v, comma, again, want)
 		}
 
-		// With an exponent it is exact or refused, and refused only if it does not fit.
+		// With an exponent it is rounded at the 19th place, and refused only if it does not fit.
 		text += fmt.Sprint("e", r.IntN(41)-20)
-		exact := rational(t, text)
-		fits := new(big.Rat).Mul(exact, rational(t, "1e19")).IsInt() && new(big.Rat).Abs(exact).Cmp(rational(t, "1e38")) < 0
+		exact := rational(t, rational(t, text).FloatString(maxPlaces))
+		fits := new(big.Rat).Abs(exact).Cmp(rational(t, "1e38")) < 0
 		if err := (&Parser{Type: Decimal}).Parse([]byte(text), &v); (err == nil) != fits || (fits && rational(t, v.String()).Cmp(exact) != 0) {
 			t.Fatalf("%s gives %s, %v", text, v, err)
 		}

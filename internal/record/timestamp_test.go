@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	zones "example.com/weir/internal/zone"
 )
 
 func randomTime(r *rand.Rand) time.Time {
@@ -15,7 +17,7 @@ func randomTime(r *rand.Rand) time.Time {
 
 func zone(t *testing.T, name string) *time.Location {
 	t.Helper()
-	z, err := time.LoadLocation(name)
+	z, err := zones.Load(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +66,7 @@ func TestLayoutsRefuseWhatTheyWouldMisread(t *testing.T) {
 		"%Y%j":           {"2024366": "2024-12-31T00:00:00Z", "2026001": "2026-01-01T00:00:00Z", "2026366": refused},
 		"%Y%m%d%H%M%S":   {"20261111015000": "2026-11-11T01:50:00Z", "2026111101500": refused, "20261111015060": refused},
 		"%Y%m%d %H:%M%z": {"20261101 1:05+0200": "2026-10-31T23:05:00Z", "2026111 01:05+0200": refused},
-		"unix":           {"-1.5": "1969-12-31T23:59:58.5Z", "1772356500000": "!outside the years", "1e30": refused, "soon": refused},
+		"unix":           {"-1.5": "1969-12-31T23:59:58.5Z", "999999999999999999": "!nanoseconds", "300000000000": "!outside the years", "1e30": refused, "soon": refused},
 		"unix_ms":        {"1772356500123": "2026-03-01T09:15:00.123Z"},
 	} {
 		if err := CheckLayout(layout); err != nil {
@@ -76,7 +78,7 @@ func TestLayoutsRefuseWhatTheyWouldMisread(t *testing.T) {
 
 func TestUnusableLayouts(t *testing.T) {
 	for layout, want := range map[string]string{
-		"%H:%M": "needs a year", "yyyy-MM-dd": "needs a year", "%Y-%M-%d": "needs a year", "%F %T %Z": "ambiguous", "%+": "ambiguous",
+		"%H:%M": "needs a year", "yyyy-MM-dd": "needs a year", "%Y-%M-%d": "needs a year",
 		"%F %H:%m": "%M the minute", "%F %H:%M:%s": "write %S", "%F %I:%M": "needs %p", "%-d/%-m/%Y": "leave out the -",
 	} {
 		if err := CheckLayout(layout); err == nil || !strings.Contains(err.Error(), want) {
@@ -89,15 +91,21 @@ func TestZones(t *testing.T) {
 	berlin := zone(t, "Europe/Berlin")
 	checkCells(t, Parser{Type: Timestamp, Zone: berlin}, map[string]string{
 		"2026-01-01 12:00": "2026-01-01T11:00:00Z", "2026-07-01 12:00": "2026-07-01T10:00:00Z", "2026-07-01T12:00Z": "2026-07-01T12:00:00Z",
-		"2026-10-25 02:30": "2026-10-25T00:30:00Z", "2026-03-29 02:30": "!the clocks skipped it",
+		"2026-10-25 02:30": "!repeated_hour", "2026-03-29 02:30": "!the clocks skipped it",
+		"2026-10-25 01:59": "2026-10-24T23:59:00Z", "2026-10-25 03:00": "2026-10-25T02:00:00Z",
 	})
+	// These change their clocks at midnight.
+	checkCells(t, Parser{Type: Timestamp, Zone: zone(t, "America/Havana")}, map[string]string{
+		"2026-11-01": "2026-11-01T04:00:00Z", "2026-03-08": "2026-03-08T05:00:00Z", "2026-03-08 00:00": "!skipped",
+	})
+	checkCells(t, Parser{Type: Timestamp, Zone: zone(t, "America/Santiago"), Layout: "%d/%m/%Y"}, map[string]string{"06/09/2026": "2026-09-06T04:00:00Z"})
 	checkCells(t, Parser{Type: Timestamp, Zone: berlin, Layout: "unix"}, map[string]string{"0": "1970-01-01T00:00:00Z"})
 	checkCells(t, Parser{Type: Timestamp, Zone: berlin, Layout: "%F %R%:z"}, map[string]string{"2026-07-01 12:00+05:00": "2026-07-01T07:00:00Z"})
 }
 
 func TestEveryWallClockOfAYearIsRead(t *testing.T) {
 	for _, name := range []string{"Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Pacific/Apia", "Asia/Kathmandu"} {
-		p, first := Parser{Type: Timestamp, Zone: zone(t, name)}, map[string]time.Time{}
+		p, first := Parser{Type: Timestamp, Zone: zone(t, name), RepeatedHour: FirstHour}, map[string]time.Time{}
 		for at := time.Date(2011, 1, 2, 0, 0, 0, 0, time.UTC); at.Before(time.Date(2012, 1, 3, 0, 0, 0, 0, time.UTC)); at = at.Add(30 * time.Minute) {
 			wall := at.In(p.Zone).Format(time.DateTime)
 			if first[wall].IsZero() {
@@ -106,6 +114,41 @@ func TestEveryWallClockOfAYearIsRead(t *testing.T) {
 			if v := mustParse(t, p, wall); !v.Time().Equal(first[wall]) {
 				t.Fatalf("%s in %s gives %s, want %s", wall, name, v, first[wall])
 			}
+			if !first[wall].Equal(at) {
+				checkCells(t, Parser{Type: Timestamp, Zone: p.Zone}, map[string]string{wall: "!came twice"})
+				checkCells(t, Parser{Type: Timestamp, Zone: p.Zone, RepeatedHour: LastHour}, map[string]string{wall: at.Format(time.RFC3339)})
+			}
+			named := at.In(p.Zone).Format(time.DateTime + " MST")
+			checkCells(t, Parser{Type: Timestamp, Zone: p.Zone, Layout: "%F %T %Z"}, map[string]string{named: at.Format(time.RFC3339)})
 		}
 	}
+}
+
+func TestAbbreviations(t *testing.T) {
+	const layout = "%b %e %Y %H:%M:%S %Z"
+	checkCells(t, Parser{Type: Timestamp, Layout: layout, Zone: zone(t, "Europe/Berlin")}, map[string]string{
+		"Oct 25 2026 02:10:00 CET": "2026-10-25T01:10:00Z", "Oct 25 2026 02:10:00 CEST": "2026-10-25T00:10:00Z",
+		"Oct 25 2026 02:10:00 UTC": "2026-10-25T02:10:00Z", "Oct  5 2026 02:10:00 +0545": "2026-10-04T20:25:00Z",
+		"Jul  1 2026 12:00:00 CET": "!Europe/Berlin was in CEST", "Jul  1 2026 12:00:00 EDT": "!check the field's zone",
+		"Mar 29 2026 02:30:00 CET": "!skipped", "Feb 30 2026 12:00:00 CET": "!layout", "Feb 30 2026 12:00:00 +03": "!layout",
+	})
+	checkCells(t, Parser{Type: Timestamp, Layout: "%+"}, map[string]string{
+		"Sun Mar  1 09:15:00 GMT 2026": "2026-03-01T09:15:00Z", "Sun Mar  1 09:15:00 CST 2026": "!set the field's zone",
+	})
+	checkCells(t, Parser{Type: Timestamp, Layout: "%F %R %z (%Z)"}, map[string]string{"2026-03-01 10:15 +0100 (CET)": "2026-03-01T09:15:00Z"})
+}
+
+func TestACountInAnotherUnitIsRefused(t *testing.T) {
+	counts := map[string]string{"unix": "1772356500", "unix_ms": "1772356500000", "unix_us": "1772356500000000", "unix_ns": "1772356500000000000"}
+	for layout := range counts {
+		cells := map[string]string{"0": "1970-01-01T00:00:00Z"}
+		for unit, count := range counts {
+			cells[count] = "!the layout is " + unit
+		}
+		cells[counts[layout]] = "2026-03-01T09:15:00Z"
+		checkCells(t, Parser{Type: Timestamp, Layout: layout}, cells)
+	}
+	checkCells(t, Parser{Type: Timestamp, Layout: "%s"}, map[string]string{"1772356500": "2026-03-01T09:15:00Z", "1772356500000": "!unix_ms"})
+	checkCells(t, Parser{Type: Timestamp, Layout: "unix"}, map[string]string{"1.77236E+09": "!spreadsheet", "1.772356500E9": "2026-03-01T09:15:00Z"})
+	checkCells(t, Parser{Type: Timestamp, Layout: "unix", Literal: true}, map[string]string{"1.7723565E9": "2026-03-01T09:15:00Z"})
 }

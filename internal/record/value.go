@@ -1,7 +1,8 @@
 // Package record holds typed values: how they are read from text, written as
 // text, compared, and packed into bytes.
 //
-// Nothing here rounds or wraps. Text that does not fit its type is an error.
+// Nothing here wraps, and only a decimal's places beyond the 19th are rounded. Other
+// text that does not fit its type is an error.
 package record
 
 import (
