@@ -16,7 +16,7 @@ import (
 func conversion(to record.Type, op operation) builder {
 	return func(name string, args []*term) (*term, error) {
 		if args[0].typ == record.String {
-			return strict(name, to, args, parsing(&record.Parser{Type: to}))
+			return strict(name, to, args, parsing(&record.Parser{Type: to, Rounds: true}))
 		}
 		return strict(name, to, args, op)
 	}

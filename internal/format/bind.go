@@ -53,7 +53,7 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 	for slot, field := range fields {
 		cell := boundCell{
 			column: Find(layout.Columns, field.From), slot: slot, name: field.Name, required: field.Required, impliedPlaces: uint8(field.ImpliedPlaces),
-			parser: record.Parser{Type: field.Type, Layout: field.Layout, Zone: field.Zone, RepeatedHour: field.RepeatedHour},
+			parser: record.Parser{Type: field.Type, Rounds: true, Layout: field.Layout, Zone: field.Zone, RepeatedHour: field.RepeatedHour},
 			json:   layout.Kind == "jsonl",
 		}
 		if column, path := findHolder(layout.Columns, field.From); layout.Kind == "csv" && path != "" {

@@ -89,6 +89,9 @@ func (p *Parser) parseUnusual(cell []byte, v *Value) error {
 	}
 	whole, fraction := num.shifted()
 	if len(fraction) > maxPlaces {
+		if !p.Rounds && strings.Trim(fraction[maxPlaces:], "0") != "" {
+			return fmt.Errorf("%s has more than %d decimal places; round it", Quote(cell), maxPlaces)
+		}
 		whole, fraction = rounded(whole, fraction)
 	}
 	if whole = strings.TrimLeft(whole, "0"); len(whole) > maxWholeDigits {

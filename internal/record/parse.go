@@ -10,6 +10,7 @@ import (
 // Parser reads the cells of one field.
 type Parser struct {
 	Type         Type
+	Rounds       bool // a decimal's places beyond the 19th, which are otherwise refused
 	DecimalComma bool
 	Thousands    string         // the separator between groups of digits, if any
 	Layout       string         // "", a strftime layout, or "unix" and the like

@@ -53,7 +53,8 @@ func TestInts(t *testing.T) {
 
 func TestDecimals(t *testing.T) {
 	nines := strings.Repeat("9", 38) + "." + strings.Repeat("9", 19)
-	checkCells(t, Parser{Type: Decimal}, map[string]string{
+	checkCells(t, Parser{Type: Decimal}, map[string]string{"0.00000000000000000001": "!more than 19 decimal places"})
+	checkCells(t, Parser{Type: Decimal, Rounds: true}, map[string]string{
 		"1.50": "1.50", ".5": "0.5", "5.": "5", "-0.00": "0.00", "+0.00": "0.00", "1e3": "1000", "-1.25E-3": "-0.00125",
 		nines: nines, "-" + nines: "-" + nines, "1" + nines: "!overflows a decimal", "1e999": "!overflows a decimal",
 		"1.2345678901234567E-05": "0.0000123456789012346", "-0.00000000000000000001": "0.0000000000000000000",
@@ -130,7 +131,7 @@ func TestDecimalsMatchBigRationals(t *testing.T) {
 		text += fmt.Sprint("e", r.IntN(41)-20)
 		exact := rational(t, rational(t, text).FloatString(maxPlaces))
 		fits := new(big.Rat).Abs(exact).Cmp(rational(t, "1e38")) < 0
-		if err := (&Parser{Type: Decimal}).Parse([]byte(text), &v); (err == nil) != fits || (fits && rational(t, v.String()).Cmp(exact) != 0) {
+		if err := (&Parser{Type: Decimal, Rounds: true}).Parse([]byte(text), &v); (err == nil) != fits || (fits && rational(t, v.String()).Cmp(exact) != 0) {
 			t.Fatalf("%s gives %s, %v", text, v, err)
 		}
 	}

@@ -1,7 +1,7 @@
 // Package record holds typed values: how they are read from text, written as
 // text, compared, and packed into bytes.
 //
-// Nothing here wraps, and only a decimal's places beyond the 19th are rounded. Other
+// Nothing here wraps, and only a decimal's places beyond the 19th can be rounded. Other
 // text that does not fit its type is an error.
 package record
 

@@ -2,24 +2,21 @@ package unpack
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 
-	"github.com/dustin/go-humanize"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
-	stored "github.com/parquet-go/parquet-go/format"
 
 	"example.com/weir/internal/format"
 )
 
-// Reading holds one page and the dictionary of every column at a time.
-const maxPageBytes = 512 << 20
-
 // writeParquet writes a line for each row.
 func writeParquet(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes int) error {
-	f, err := parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	paged := &pagedFile{}
+	paged.add(file, 0, size)
+	f, err := parquet.OpenFile(paged, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return fmt.Errorf("the Parquet file is truncated, or is not Parquet; it is tried again in every batch: %w", err)
 	}
@@ -32,8 +29,10 @@ func writeParquet(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes 
 		return fmt.Errorf("the file has more than %d columns", format.MaxColumns)
 	}
 	out, written := bufio.NewWriterSize(lines, 64<<10), int64(0)
+	var inGroups int64
 	for i, group := range f.RowGroups() {
-		if err := checkPages(file, &f.Metadata().RowGroups[i]); err != nil {
+		inGroups += group.NumRows()
+		if err := paged.prepare(&f.Metadata().RowGroups[i]); err != nil {
 			return err
 		}
 		err := eachRow(group, func(row parquet.Row) error {
@@ -48,8 +47,9 @@ func writeParquet(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes 
 			return fmt.Errorf("the Parquet file cannot be read, near row %d: %w", max(written, 1), err)
 		}
 	}
-	if written != f.NumRows() {
-		return fmt.Errorf("the Parquet file says that it has %d rows, and has %d", f.NumRows(), written)
+	// Some writers leave the file's count at 0, and give only those of its row groups.
+	if stated := cmp.Or(f.NumRows(), inGroups); written != stated {
+		return fmt.Errorf("the Parquet file says that it has %d rows, and has %d", stated, written)
 	}
 	return out.Flush()
 }
@@ -73,40 +73,4 @@ func eachRow(group parquet.RowGroup, visit func(parquet.Row) error) error {
 			return io.ErrNoProgress
 		}
 	}
-}
-
-// checkPages reads the headers of a row group's pages, since the library allocates whatever they ask for.
-func checkPages(file io.ReaderAt, group *stored.RowGroup) error {
-	const bytesPerValue = 8 // once decoded, however well it was packed
-	var needed int64
-	buffered := bufio.NewReaderSize(nil, 256)
-	for i := range group.Columns {
-		chunk := &group.Columns[i].MetaData
-		start := chunk.DataPageOffset
-		if chunk.DictionaryPageOffset > 0 {
-			start = chunk.DictionaryPageOffset
-		}
-		var largest int64
-		for at, end := start, start+chunk.TotalCompressedSize; at < end; {
-			var h stored.PageHeader
-			section := io.NewSectionReader(file, at, end-at)
-			buffered.Reset(section)
-			if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(buffered)).Decode(&h); err != nil || h.CompressedPageSize < 0 {
-				return fmt.Errorf("the Parquet file is damaged or encrypted at byte %d", at)
-			}
-			read, _ := section.Seek(0, io.SeekCurrent) // never fails
-			at += read - int64(buffered.Buffered()) + int64(h.CompressedPageSize)
-			values := max(h.DataPageHeader.V.NumValues, h.DataPageHeaderV2.V.NumValues, h.DictionaryPageHeader.V.NumValues)
-			size := max(int64(h.CompressedPageSize), int64(h.UncompressedPageSize), bytesPerValue*int64(values))
-			if h.DictionaryPageHeader.Valid {
-				needed += size
-			} else {
-				largest = max(largest, size)
-			}
-		}
-		if needed += largest; needed > maxPageBytes {
-			return fmt.Errorf("one page of each column takes over %s; write the Parquet file with smaller pages or row groups", humanize.IBytes(maxPageBytes))
-		}
-	}
-	return nil
 }

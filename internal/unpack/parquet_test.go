@@ -2,6 +2,7 @@ package unpack
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"math"
 	"math/rand/v2"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	stored "github.com/parquet-go/parquet-go/format"
 
 	"example.com/weir/profiles"
 )
@@ -99,4 +102,88 @@ func TestALargeParquetRowIsRefused(t *testing.T) {
 	if _, _, err := read("a.parquet", file, profiles.Format{}); err == nil || !strings.Contains(err.Error(), "collect.max_record_size") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func thriftOf(t *testing.T, v any) []byte {
+	packed, err := thrift.Marshal(new(thrift.CompactProtocol), v)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return packed
+}
+
+// withFooter returns a file whose metadata has been edited.
+func withFooter(t *testing.T, file []byte, edit func(body []byte, m *stored.FileMetaData) []byte) []byte {
+	end := len(file) - 8
+	start := end - int(binary.LittleEndian.Uint32(file[end:]))
+	var m stored.FileMetaData
+	if err := thrift.Unmarshal(new(thrift.CompactProtocol), file[start:end], &m); err != nil {
+		t.Fatal(err)
+	}
+	body := edit(bytes.Clone(file[:start]), &m)
+	footer := thriftOf(t, &m)
+	return append(binary.LittleEndian.AppendUint32(append(body, footer...), uint32(len(footer))), "PAR1"...)
+}
+
+func checkParquet(t *testing.T, file []byte, want string) {
+	t.Helper()
+	if _, got, err := read("a.parquet", file, profiles.Format{}); got != want || err != nil {
+		t.Errorf("got %v:\n%s\nwant\n%s", err, got, want)
+	}
+}
+
+func TestParquetWithEmptyPages(t *testing.T) {
+	type row struct {
+		N  *int32 `parquet:"n,optional"`
+		ID int32  `parquet:"id"`
+	}
+	page := func(nulls int32, content ...byte) []byte {
+		h := stored.PageHeader{Type: stored.DataPageV2, CompressedPageSize: int32(len(content)), UncompressedPageSize: 6 - 4*nulls}
+		h.DataPageHeaderV2.Valid = true
+		h.DataPageHeaderV2.V = stored.DataPageHeaderV2{NumValues: 1, NumRows: 1, NumNulls: nulls, DefinitionLevelsByteLength: 2}
+		return append(thriftOf(t, &h), content...)
+	}
+	null, seven := page(1, 2, 0), page(0, 2, 1, 4, 3<<2, 7, 0, 0, 0) // a run of one level, and then Snappy
+	pages := bytes.Join([][]byte{null, seven, null}, nil)
+	file := parquetOf(t, []row{{ID: 1}, {ID: 2}, {ID: 3}}, parquet.Compression(&parquet.Snappy))
+	checkParquet(t, withFooter(t, file, func(body []byte, m *stored.FileMetaData) []byte {
+		chunk := &m.RowGroups[0].Columns[0].MetaData
+		chunk.DataPageOffset, chunk.TotalCompressedSize = int64(len(body)), int64(len(pages))
+		return append(body, pages...)
+	}), `{"n":null,"id":1}`+"\n"+`{"n":7,"id":2}`+"\n"+`{"n":null,"id":3}`+"\n")
+}
+
+func TestParquetWithBareRepeatedFieldsAndNoRowCount(t *testing.T) {
+	type phone struct {
+		Number int64 `parquet:"number"`
+	}
+	file := parquetOf(t, []struct {
+		Phones []phone `parquet:"phone"`
+	}{{[]phone{{5}, {6}}}, {}})
+	counted := func(rows int64) []byte {
+		return withFooter(t, file, func(body []byte, m *stored.FileMetaData) []byte {
+			m.NumRows = rows
+			return body
+		})
+	}
+	checkParquet(t, counted(0), `{"phone":[{"number":5},{"number":6}]}`+"\n"+`{"phone":[]}`+"\n")
+	if _, _, err := read("a.parquet", counted(3), profiles.Format{}); err == nil {
+		t.Error("a file that lacks a row is read")
+	}
+}
+
+func TestParquetFloat16(t *testing.T) {
+	type row struct {
+		H [2]byte `parquet:"h"`
+	}
+	file := parquetOf(t, []row{{[2]byte{0, 0x3e}}, {[2]byte{0xff, 0xfb}}, {[2]byte{1, 0}}, {[2]byte{0, 0x7c}}, {[2]byte{0, 0x7e}}})
+	checkParquet(t, withFooter(t, file, func(body []byte, m *stored.FileMetaData) []byte {
+		m.Schema[1].LogicalType.Value = &stored.Float16Type{}
+		return body
+	}), `{"h":1.5}
+{"h":-65504}
+{"h":0.00000005960464477539063}
+{"h":"+Inf"}
+{"h":"NaN"}
+`)
 }

@@ -122,3 +122,15 @@ func TestInvalidBytesStayInvalid(t *testing.T) {
 		}
 	}
 }
+
+func TestZeroBytesBeforeTheTextAreDropped(t *testing.T) {
+	hole := strings.Repeat("\x00", 200_000)
+	for _, kind := range []string{"csv", "jsonl", "fixed", "radius"} {
+		if _, got, err := read("a", []byte(hole+"a\x00b\n"), profiles.Format{Kind: kind}); got != "a\x00b\n" || err != nil {
+			t.Errorf("%s gives %.20q, %v", kind, got, err)
+		}
+	}
+	if _, _, err := read("a.csv", []byte(hole), profiles.Format{}); err == nil || !strings.Contains(err.Error(), "nothing but zero bytes") {
+		t.Errorf("a file of zero bytes gives %v", err)
+	}
+}

@@ -1,6 +1,7 @@
 package unpack
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -46,6 +47,10 @@ func leafWriter(c *parquet.Column) appendValue {
 		return func(dst []byte, v parquet.Value) []byte {
 			b := v.ByteArray()
 			return fmt.Appendf(dst, `"%x-%x-%x-%x-%x"`, b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+		}
+	case *stored.Float16Type:
+		return func(dst []byte, v parquet.Value) []byte {
+			return appendFloat(dst, float16(binary.LittleEndian.Uint16(v.ByteArray())), 64)
 		}
 	case *stored.IntType:
 		if !t.IsSigned {
@@ -101,6 +106,26 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 		return fmt.Appendf(dst, `"%v"`, f)
 	}
 	return strconv.AppendFloat(dst, f, 'f', -1, bits)
+}
+
+// float16 reads a sign, 5 bits of exponent and 10 of fraction.
+func float16(bits uint16) float64 {
+	exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
+	var f float64
+	switch {
+	case exponent == 0:
+		f = math.Ldexp(fraction, -24)
+	case exponent < 0x1f:
+		f = math.Ldexp(1<<10+fraction, exponent-25)
+	case fraction == 0:
+		f = math.Inf(1)
+	default:
+		return math.NaN()
+	}
+	if bits>>15 == 1 {
+		return -f
+	}
+	return f
 }
 
 func appendDecimal(dst []byte, v parquet.Value, places int) []byte {
