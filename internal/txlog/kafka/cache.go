@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -140,6 +141,13 @@ func (r *replica) advance(ctx context.Context, c *cursor, wait time.Duration) er
 
 // Get implements state.Reader.
 func (r *replica) Get(dst, key []byte) ([]byte, error) {
+	if isLong(key) {
+		return r.getLong(dst, key)
+	}
+	return r.getStored(dst, key)
+}
+
+func (r *replica) getStored(dst, key []byte) ([]byte, error) {
 	start := len(dst)
 	dst, err := r.reader.Get(dst, append([]byte{kindValue}, key...))
 	if err != nil || len(dst)-start < pieceBytes {
@@ -150,16 +158,20 @@ func (r *replica) Get(dst, key []byte) ([]byte, error) {
 
 // Scan implements state.Reader.
 func (r *replica) Scan(prefix []byte, visit func(key, value []byte) error) error {
-	return r.reader.Scan(append([]byte{kindValue}, prefix...), r.whole(visit))
+	from := append([]byte{kindValue}, prefix...)
+	return r.scan(from, state.End(from), false, visit)
 }
 
 // Range implements state.Ranger.
 func (r *replica) Range(from, to []byte, backwards bool, visit func(key, value []byte) error) error {
-	return r.reader.Range(append([]byte{kindValue}, from...), append([]byte{kindValue}, to...), backwards, r.whole(visit))
+	return r.scan(append([]byte{kindValue}, from...), append([]byte{kindValue}, to...), backwards, visit)
 }
 
 // Pick implements state.Ranger.
 func (r *replica) Pick(keys [][]byte, visit func(key, value []byte) error) error {
+	if slices.ContainsFunc(keys, isLong) {
+		return r.pickLong(keys, visit)
+	}
 	stored := make([][]byte, len(keys))
 	for i, key := range keys {
 		stored[i] = append([]byte{kindValue}, key...)

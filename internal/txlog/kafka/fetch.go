@@ -14,6 +14,10 @@ import (
 
 const maxFetchWait = 500 * time.Millisecond
 
+// A broker that has not heard that it is leader no more answers as if nothing had
+// been written. So a cursor that has got nothing for this long asks who leads.
+const quietTime = 5 * time.Second
+
 // fetchBytes shrinks with the cache, as every partition holds a fetch. A broker sends one batch of any size.
 func (c Config) fetchBytes() int32 { return int32(min(4<<20, cmp.Or(c.CacheBytes/32, 4<<20))) }
 
@@ -31,15 +35,19 @@ type cursor struct {
 	next int64 // the offset to fetch from
 	// As of the last fetch: the end of the decided transactions, and of the log.
 	stableEnd, end int64
+	heard          time.Time // when it last moved on, or asked who leads
 }
 
 func (l *Log) newCursor(ctx context.Context, client *kgo.Client, s slot) (*cursor, error) {
 	at, err := l.locate(ctx, s)
-	return &cursor{log: l, client: client, slot: s, at: at}, err
+	return &cursor{log: l, client: client, slot: s, at: at, heard: time.Now()}, err
 }
 
 // fetch returns the next records, if any come in time.
 func (c *cursor) fetch(ctx context.Context, wait time.Duration) (records []*kgo.Record, err error) {
+	if time.Since(c.heard) > quietTime {
+		c.followLeader(ctx)
+	}
 	failed := false
 	err = c.log.retry(ctx, func() error {
 		if failed {
@@ -52,6 +60,17 @@ func (c *cursor) fetch(ctx context.Context, wait time.Duration) (records []*kgo.
 		return err
 	})
 	return records, err
+}
+
+// followLeader leaves any trouble for the fetch to find.
+func (c *cursor) followLeader(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, maxFetchWait)
+	defer cancel()
+	at, err := c.log.locate(ctx, c.slot)
+	if err == nil && at.topicID == c.at.topicID && at.epoch > c.at.epoch {
+		c.at = at
+	}
+	c.heard = time.Now()
 }
 
 func (c *cursor) relocate(ctx context.Context) error {
@@ -76,6 +95,8 @@ func recreated(s slot) error {
 func (c *cursor) fetchOnce(ctx context.Context, wait time.Duration) ([]*kgo.Record, error) {
 	partition, fetchBytes := kmsg.NewFetchRequestTopicPartition(), c.log.config.fetchBytes()
 	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = c.slot.partition, c.next, fetchBytes
+	// Without the epoch a former leader would go on answering, as a follower that may lag.
+	partition.CurrentLeaderEpoch = c.at.epoch
 	request := kmsg.NewPtrFetchRequest()
 	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
 	request.IsolationLevel = 1 // read committed
@@ -102,6 +123,9 @@ func (c *cursor) fetchOnce(ctx context.Context, wait time.Duration) ([]*kgo.Reco
 	}
 	if fetched.Err != nil {
 		return nil, fmt.Errorf("%s: %w", c.slot, fetched.Err)
+	}
+	if next > c.next {
+		c.heard = time.Now()
 	}
 	c.next, c.stableEnd, c.end = next, fetched.LastStableOffset, fetched.HighWatermark
 	return fetched.Records, nil

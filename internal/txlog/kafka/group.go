@@ -47,7 +47,7 @@ func (m *Member) Watch(ctx context.Context) error {
 			if errors.Is(failed.Err, kerr.FencedInstanceID) {
 				return errors.New("another process has joined with a copy of this one's data folder; give each its own, empty --data")
 			}
-			if isPermanent(failed.Err) || errors.Is(failed.Err, kerr.InvalidSessionTimeout) {
+			if isPermanent(failed.Err) {
 				return Explain(failed.Err)
 			}
 		}

@@ -22,12 +22,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
-
-	"example.com/weir/internal/txlog"
 )
 
 // Config says how to reach a cluster.
@@ -152,28 +149,6 @@ func (l *Log) checkCluster(ctx context.Context) error {
 	return nil
 }
 
-// permanent marks an error that trying again cannot mend.
-type permanent struct{ error }
-
-func (p permanent) Unwrap() error { return p.error }
-
-func permanentf(format string, args ...any) error { return permanent{fmt.Errorf(format, args...)} }
-
-func isPermanent(err error) bool {
-	for _, refusal := range []error{
-		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
-		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
-		kerr.TransactionalIDAuthorizationFailed, kerr.MessageTooLarge, kerr.RecordListTooLarge,
-		kerr.InvalidTopicException, kerr.InvalidReplicationFactor, kerr.InvalidPartitions, kerr.InvalidConfig,
-		kerr.PolicyViolation, kerr.InvalidTransactionTimeout, kerr.TopicDeletionDisabled,
-	} {
-		if errors.Is(err, refusal) {
-			return true
-		}
-	}
-	return errors.As(err, &permanent{}) || refusedByTLS(err)
-}
-
 // retry repeats a request until it works, is refused, or patience runs out.
 func (l *Log) retry(ctx context.Context, request func() error) error {
 	began := time.Now()
@@ -206,19 +181,6 @@ func (l *Log) warnUnreachable(err error) {
 		l.lastWarned = time.Now()
 		l.config.Logger.Warn("cannot reach Kafka; retrying", zap.Strings("brokers", l.config.Brokers), zap.Error(err))
 	}
-}
-
-// lost turns what went wrong for an owner into what txlog promises.
-func lost(s slot, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case isPermanent(err):
-		return fmt.Errorf("%s: %w", s, Explain(err))
-	case errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch):
-		return fmt.Errorf("%s: %w", s, txlog.ErrReplaced)
-	}
-	return fmt.Errorf("%s: %w: %w", s, txlog.ErrLost, err)
 }
 
 // slot is one partition of one topic.

@@ -394,11 +394,37 @@ func TestCommitThatReportsFailureMayHaveHappened(t *testing.T) {
 func TestNewerRecordIsRefused(t *testing.T) {
 	n := newNode(t)
 	n.With(1, func(o txlog.Owner) {
-		n.Must(o.(*owner).transact(t.Context(), []*kgo.Record{{Topic: n.Table, Key: []byte("\x02sa"), Value: []byte("1")}}))
+		n.Must(o.(*owner).transact(t.Context(), []*kgo.Record{{Topic: n.Table, Key: []byte("\x03sa"), Value: []byte("1")}}))
 	})
 	if _, err := n.log.Own(t.Context(), n.Table, 0); !errors.Is(err, stored.ErrNewer) {
 		t.Errorf("got %v", err)
 	}
+}
+
+// The first release stored a long key as it is, if that fitted in a message.
+func TestALongKeyOfVersion1IsReadAndReplaced(t *testing.T) {
+	n := newNode(t)
+	kept, changed, gone := strings.Repeat("k", 2*longKeyBytes), strings.Repeat("k", 3*longKeyBytes), strings.Repeat("k", longKeyBytes+32)
+	n.With(1, func(o txlog.Owner) {
+		var records []*kgo.Record
+		for _, key := range []string{kept, changed, gone} {
+			records, _ = appendValue(records, slot{n.Table, 0}, []byte(key), []byte("\x01old"), 0)
+		}
+		n.Must(o.(*owner).transact(t.Context(), records))
+	})
+	n.With(0, func(o txlog.Owner) {
+		n.Holds(o, table{kept: "\x01old", changed: "\x01old", gone: "\x01old"})
+		n.Must(n.Commit(o, table{changed: "new", gone: ""}))
+		n.Holds(o, table{kept: "\x01old", changed: "new"})
+		n.Must(n.Commit(o, table{changed: ""}))
+	})
+	n.other().With(0, func(o txlog.Owner) { n.Holds(o, table{kept: "\x01old"}) })
+}
+
+func TestARefusalKeepsTheBrokersWords(t *testing.T) {
+	n := newNode(t)
+	n.log.config.Replicas = 20
+	n.wantError(n.log.Create(t.Context(), 2, txlog.Topic{Name: n.Prefix + "more"}), "the broker says: ", "replication factor of 20")
 }
 
 func TestFollowerLeavesNothingToRestore(t *testing.T) {

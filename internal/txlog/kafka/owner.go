@@ -161,12 +161,16 @@ func (o *owner) Commit(ctx context.Context, txn *txlog.Txn) error {
 		if w.Table != "" {
 			continue
 		}
-		var pieces int
-		if own, pieces = appendValue(own, o.slot, w.Key, w.Value, o.pieces[string(w.Key)]); pieces > 0 {
-			o.pieces[string(w.Key)] = pieces
-		} else {
-			delete(o.pieces, string(w.Key))
+		if isLong(w.Key) { // which a record of version 1 may hold
+			old, err := o.getStored(nil, w.Key)
+			if err != nil {
+				return err
+			}
+			if len(old) > 0 {
+				own, _ = appendValue(own, o.slot, w.Key, nil, o.pieces[string(w.Key)])
+			}
 		}
+		own = appendWrite(own, o.slot, w, o.pieces)
 	}
 	for name, s := range o.streams {
 		if s.position() != s.committed {
@@ -218,7 +222,8 @@ func transact(ctx context.Context, client *kgo.Client, records []*kgo.Record) er
 			size += len(records[n].Value)
 		}
 		// franz-go commits even after a failed produce, so every result is checked first.
-		err, records = client.ProduceSync(ctx, records[:n]...).FirstErr(), records[n:]
+		err = produceError(client.ProduceSync(ctx, records[:n]...))
+		records = records[n:]
 	}
 	if err == nil {
 		err = client.EndTransaction(ctx, kgo.TryCommit)

@@ -132,6 +132,10 @@ func Explain(err error) error {
 		advice = grantACLs
 	case is(kerr.InvalidReplicationFactor):
 		advice = "add brokers, or lower --replication-factor"
+	case is(kerr.MessageTooLarge), is(kerr.RecordListTooLarge):
+		advice = "raise the topic's max.message.bytes"
+	case is(kerr.InvalidTimestamp):
+		advice = "check this machine's clock against the brokers'"
 	default:
 		return err
 	}

@@ -3,9 +3,11 @@ package kafka
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/weir/internal/txlog"
@@ -76,7 +78,20 @@ func (l *Log) sendWaiting() {
 	}
 }
 
-func (l *Log) sendRecords(records []*kgo.Record) (err error) {
+func (l *Log) sendRecords(records []*kgo.Record) error {
+	err := l.trySending(records)
+	// The brokers forget a transactional id that has been idle for a week, and then take nothing
+	// from its producer. So nothing is in doubt, and a new producer can send it all.
+	if errors.Is(err, kerr.InvalidProducerIDMapping) {
+		for i, r := range records { // a client keeps notes of its own in a record
+			records[i] = &kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value}
+		}
+		err = l.trySending(records)
+	}
+	return err
+}
+
+func (l *Log) trySending(records []*kgo.Record) (err error) {
 	s := &l.sender
 	if s.id == "" {
 		s.id = records[0].Topic + ".sender-" + rand.Text()

@@ -95,7 +95,7 @@ func (l *Log) create(ctx context.Context, partitions int, t txlog.Topic, call cr
 	}
 	created, err := call(ctx, int32(partitions), int16(replicas), topicConfig(t, minInSync), t.Name)
 	if err == nil {
-		_, err = created.On(t.Name, func(r *kadm.CreateTopicResponse) error { return r.Err })
+		_, err = created.On(t.Name, func(r *kadm.CreateTopicResponse) error { return withReason(r.Err, r.ErrMessage) })
 	}
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
@@ -144,7 +144,7 @@ func (l *Log) describe(ctx context.Context, topic string) (map[string]string, er
 	if err != nil {
 		return nil, err
 	}
-	resource, err := described.On(topic, func(r *kadm.ResourceConfig) error { return r.Err })
+	resource, err := described.On(topic, func(r *kadm.ResourceConfig) error { return withReason(r.Err, r.ErrMessage) })
 	config := map[string]string{}
 	for _, c := range resource.Configs {
 		config[c.Key] = c.MaybeValue()
@@ -207,8 +207,8 @@ func (l *Log) Topics(ctx context.Context, prefix string) (map[string]int, error)
 func (l *Log) Delete(ctx context.Context, names ...string) error {
 	for _, name := range names {
 		err := l.retry(ctx, func() error {
-			if _, err := l.admin.DeleteTopic(ctx, name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-				return err
+			if deleted, err := l.admin.DeleteTopic(ctx, name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+				return withReason(err, deleted.ErrMessage)
 			}
 			metadata, err := l.metadata(ctx, name)
 			if err == nil && metadata.Topics[0].ErrorCode == 0 {
@@ -227,6 +227,7 @@ func (l *Log) Delete(ctx context.Context, names ...string) error {
 type location struct {
 	topicID [16]byte
 	leader  int32
+	epoch   int32 // goes up with each change of leader
 }
 
 func (l *Log) locate(ctx context.Context, s slot) (at location, err error) {
@@ -239,7 +240,8 @@ func (l *Log) locate(ctx context.Context, s slot) (at location, err error) {
 		topic := metadata.Topics[0]
 		for _, p := range topic.Partitions {
 			if p.Partition == s.partition {
-				if at = (location{topic.TopicID, p.Leader}); p.Leader < 0 {
+				at = location{topic.TopicID, p.Leader, p.LeaderEpoch}
+				if p.Leader < 0 {
 					return fmt.Errorf("%s: %w", s, kerr.LeaderNotAvailable)
 				}
 				return nil

@@ -27,8 +27,12 @@ const (
 	kindFence        = 'f' // nothing
 )
 
+// Only a record with a shortened key has version 2. The version is part of the key
+// that Kafka compacts by, so it can never change for any other.
+const plainVersion = 1
+
 var (
-	recordFormat   = stored.Format{Name: "a Kafka record", Version: 1}
+	recordFormat   = stored.Format{Name: "a Kafka record", Version: 2}
 	positionFormat = stored.Format{Name: "an input position", Version: 1}
 )
 
@@ -39,7 +43,7 @@ type position struct {
 }
 
 func newRecord(s slot, kind byte, key, value []byte) *kgo.Record {
-	return &kgo.Record{Topic: s.topic, Partition: s.partition, Key: append([]byte{recordFormat.Version, kind}, key...), Value: value}
+	return &kgo.Record{Topic: s.topic, Partition: s.partition, Key: append([]byte{plainVersion, kind}, key...), Value: value}
 }
 
 // keyOf returns a record's key from its kind on.
@@ -67,7 +71,7 @@ func appendSent(records []*kgo.Record, txn *txlog.Txn) []*kgo.Record {
 	}
 	for _, w := range txn.Writes {
 		if w.Table != "" {
-			records, _ = appendValue(records, slot{w.Table, 0}, w.Key, w.Value, 0)
+			records = appendWrite(records, slot{w.Table, 0}, w, map[string]int{})
 		}
 	}
 	for _, e := range txn.Exports {
@@ -78,6 +82,24 @@ func appendSent(records []*kgo.Record, txn *txlog.Txn) []*kgo.Record {
 
 func pieceKey(key []byte, number int) []byte {
 	return binary.BigEndian.AppendUint32(slices.Clip(key), uint32(number))
+}
+
+// appendWrite writes a key of any length, and keeps count of the pieces. See countPieces.
+func appendWrite(records []*kgo.Record, s slot, w txlog.Write, pieces map[string]int) []*kgo.Record {
+	key, value := shorten(w.Key, w.Value)
+	before := len(records)
+	records, count := appendValue(records, s, key, value, pieces[string(key)])
+	if count > 0 {
+		pieces[string(key)] = count
+	} else {
+		delete(pieces, string(key))
+	}
+	if isLong(key) {
+		for _, r := range records[before:] {
+			r.Key[0] = recordFormat.Version
+		}
+	}
+	return records
 }
 
 // appendValue writes a value, or a tombstone for nil, over one that had

@@ -136,6 +136,7 @@ func Run(t *testing.T, backend Backend) {
 		"only committed reads are consumed":    onlyCommittedReadsAreConsumed,
 		"a replaced owner commits nothing":     replacedOwnerCommitsNothing,
 		"large messages and values":            largeMessagesAndValues,
+		"long keys keep their order":           longKeysKeepTheirOrder,
 		"senders interleave but keep order":    sendersKeepOrder,
 		"views see commits and fence no owner": viewsSeeCommits,
 		"scans keep to their prefix":           scansKeepToPrefix,
