@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/weir/internal/rig"
+	"example.com/weir/internal/rig/rigtest"
 )
 
 // The broker's listeners, as offsets from its first port.
@@ -54,23 +53,6 @@ func must(t *testing.T, err error) {
 
 func (b *broker) address(listener int) string { return fmt.Sprint("127.0.0.1:", b.port+listener) }
 
-// freePorts returns the first of a range, below those that the system hands out.
-func freePorts(t *testing.T) int {
-	taken := func(port int) bool {
-		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
-		return err != nil || listener.Close() != nil
-	}
-	for try := range 40 {
-		port := 21000 + (os.Getpid()+try)%400*20
-		if !slices.ContainsFunc([]int{plaintextPort, tlsPort, mutualTLSPort, saslPort, bareSASLPort, closedPort, sparePort, controllerPort},
-			func(listener int) bool { return taken(port + listener) }) {
-			return port
-		}
-	}
-	t.Fatal("no ports are free")
-	return 0
-}
-
 func (b *broker) properties(server *identity) string {
 	return fmt.Sprintf(`listeners=PLAINTEXT://%s,TLS://%s,MUTUAL://%s,SASL://%s,BARE://%s,CONTROLLER://%s
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,TLS:SSL,MUTUAL:SSL,SASL:SASL_SSL,BARE:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
@@ -95,7 +77,7 @@ super.users=User:ANONYMOUS
 }
 
 func startBroker(t *testing.T) *broker {
-	b := &broker{port: freePorts(t), authority: issue(t, "authority", nil), programs: t.TempDir()}
+	b := &broker{port: rigtest.FreePorts(t), authority: issue(t, "authority", nil), programs: t.TempDir()}
 	b.client = issue(t, user, b.authority)
 	dir := t.TempDir()
 	properties := filepath.Join(dir, "secure.properties")

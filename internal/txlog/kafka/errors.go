@@ -63,9 +63,12 @@ func (r refusedRecord) Unwrap() error { return permanent(r) }
 // produceError prefers a refusal to the failures that follow from it, and names the topic that refused.
 func produceError(results kgo.ProduceResults) error {
 	for _, r := range results {
+		keyless := func(other kgo.ProduceResult) bool { // one record fails all of its batch
+			return other.Err != nil && other.Record.Topic == r.Record.Topic && other.Record.Key == nil
+		}
 		switch {
 		case r.Err == nil || !isPermanent(r.Err):
-		case errors.Is(r.Err, kerr.InvalidRecord) && r.Record.Key == nil:
+		case errors.Is(r.Err, kerr.InvalidRecord) && slices.ContainsFunc(results, keyless):
 			return refusedRecord{fmt.Errorf("topic %s refuses a message with no key, as a compacted topic does: %w; finish the batch "+
 				"with `to` naming a topic that is not compacted, and then give every row a `key` that is not null", r.Record.Topic, r.Err)}
 		default:

@@ -64,7 +64,7 @@ func (c *cursor) fetch(ctx context.Context, wait time.Duration) (records []*kgo.
 
 // followLeader leaves any trouble for the fetch to find.
 func (c *cursor) followLeader(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, maxFetchWait)
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	at, err := c.log.locate(ctx, c.slot)
 	if err == nil && at.topicID == c.at.topicID && at.epoch > c.at.epoch {
