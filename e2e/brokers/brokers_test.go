@@ -47,6 +47,7 @@ func start(t *testing.T) *cluster {
 	must(t, os.WriteFile(filepath.Join(dir, "properties"), []byte(properties), 0o600))
 	env := []string{
 		fmt.Sprint("WEIR_KAFKA_PORT=", rigtest.FreePorts(t)), "WEIR_KAFKA_DIR=" + dir, "WEIR_KAFKA_PROPERTIES=" + filepath.Join(dir, "properties"),
+		"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1", // starts sooner
 	}
 	script := func(args ...string) *rig.Process {
 		return rig.Start(context.WithoutCancel(t.Context()), dir, env, filepath.Join(rig.Root(), "scripts", "kafka"), args...)
