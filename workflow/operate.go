@@ -21,7 +21,12 @@ func (w *Workflow) Flush(ctx context.Context, o Options) (Summary, error) {
 }
 
 func flushing() *collection {
-	return &collection{Batches: Batches{Flush: true}, issue: func(ctx context.Context, c *collect.Collector) error { return c.Tick(ctx) }}
+	return &collection{Batches: Batches{Flush: true}, issue: func(ctx context.Context, c *collect.Collector) error {
+		if err := c.CollectPosts(ctx); err != nil {
+			return err
+		}
+		return c.Tick(ctx)
+	}}
 }
 
 func replaying(r *collect.Request) *collection {

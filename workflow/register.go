@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -89,9 +90,14 @@ type Aggregator[S any] struct {
 }
 
 // RegisterAggregator makes a function available to an aggregate's values.
+// It also panics if S has a field that JSON would not store.
 func RegisterAggregator[S any](name string, a Aggregator[S]) {
 	if a.Result == record.Null || a.Start == nil || a.Merge == nil || a.Finish == nil {
 		panic("workflow: the aggregator " + name + " needs all of its fields")
+	}
+	if field := unstoredField(reflect.TypeFor[S](), map[reflect.Type]bool{}); field != "" {
+		panic(fmt.Sprintf("workflow: the aggregator %s would lose the field %s, as its state is stored as JSON; "+
+			"export the field, or tag it `json:\"-\"` if it need not last", name, field))
 	}
 	register(&extension.Functions, name, aggregate.Functions(), &extension.Function{
 		Type: a.Result,
@@ -104,7 +110,7 @@ func RegisterAggregator[S any](name string, a Aggregator[S]) {
 		},
 		Decode: func(encoded []byte) (any, error) {
 			var state S
-			err := json.Unmarshal(encoded, &state)
+			err := json.Unmarshal(encoded, &state, json.RejectUnknownMembers(true)) // or a renamed field would start again at zero
 			return state, err
 		},
 		Merge:  func(x, y any) any { return a.Merge(x.(S), y.(S)) },

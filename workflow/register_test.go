@@ -3,6 +3,7 @@ package workflow_test
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/quagmt/udecimal"
 
+	"example.com/weir/internal/extension"
 	"example.com/weir/workflow"
 )
 
@@ -196,5 +198,40 @@ func TestANameCanBeRegisteredOnce(t *testing.T) {
 			}()
 			register()
 		}()
+	}
+}
+
+// refusalOf returns why an aggregator whose state is an S is not registered. Its name is taken in any case.
+func refusalOf[S any]() (reason string) {
+	defer func() { reason = fmt.Sprint(recover()) }()
+	workflow.RegisterAggregator("sum", workflow.Aggregator[S]{
+		Result: workflow.Int,
+		Start:  func(any) (state S, _ error) { return state, nil },
+		Merge:  func(a, _ S) S { return a },
+		Finish: func(S) any { return 0 },
+	})
+	return ""
+}
+
+func TestNoPartOfAnAggregatorsStateIsLostInSilence(t *testing.T) {
+	type mean struct {
+		Count int64
+		total int64 //nolint:unused // it is there to be refused
+	}
+	if got := refusalOf[map[string][]*mean](); !strings.Contains(got, "would lose the field total") {
+		t.Errorf("an unexported field: %s", got)
+	}
+	type whole struct {
+		span
+		Total udecimal.Decimal
+		At    time.Time
+		Next  *whole
+	}
+	if got := refusalOf[whole](); !strings.Contains(got, "is taken") {
+		t.Errorf("a state that JSON holds whole: %s", got)
+	}
+	spread := extension.Functions.Get("spread")
+	if _, err := spread.Decode([]byte(`{"Low": 1, "Highest": 9}`)); err == nil {
+		t.Error("a state with a renamed field was read")
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/weir/internal/format"
@@ -54,6 +56,80 @@ func NewPost(ctx context.Context, config Config, key, extension string, content 
 		return posted.Post{}, refusal{errors.New(reject.Describe("the body", at.Line, err.Error()))}
 	}
 	return posted.Post{Name: f.Name, Content: content, Hash: d.content().Hash}, err
+}
+
+// surveyPost makes an idempotency key part of a post's identity, so that only a post with the same key is its duplicate.
+func (c *Collector) surveyPost(ctx context.Context, f *ledger.File, size int64) error {
+	if err := c.cutIntoBlocks(ctx, f, &digest{}, 0, size); err != nil {
+		return fmt.Errorf("%w; if the workflow is not to read this post, drop it with `weir rejects write-off --file`", err)
+	}
+	if key := posted.KeyDigest(f.Name); key != "" {
+		f.Hash += "-" + key
+	}
+	return nil
+}
+
+// CollectPosts makes a batch of the posts that wait, and does not touch collect.from.
+// A flush does this first, as a sender has been told that those records are in.
+func (c *Collector) CollectPosts(ctx context.Context) error {
+	if err := c.finishOpenBatch(ctx); err != nil {
+		return err
+	}
+	c.posts.soughtAt = time.Time{}
+	listed, err := c.listPosted(ctx)
+	listed = slices.DeleteFunc(listed, func(f listedFile) bool {
+		return c.ledger.Known.Named(f.name) != nil || c.ledger.Rejected[f.name] != nil
+	})
+	if err != nil || len(listed) == 0 {
+		return err
+	}
+	d := c.newDraft()
+	results, err := c.surveyAll(ctx, listed, nil)
+	if err == nil {
+		err = c.readReferences(d)
+	}
+	if err != nil {
+		return err
+	}
+	var txn txlog.Txn
+	rejected := c.addAll(&txn, d, results)
+	c.ledger.SetRejected(&txn, slices.AppendSeq(rejected, maps.Values(c.ledger.Rejected)))
+	if len(d.files) > 0 {
+		c.begin(&txn, d)
+	}
+	if err := c.commit(ctx, &txn); err != nil {
+		return err
+	}
+	return c.finishOpenBatch(ctx)
+}
+
+// dropPosts deletes the rejected posts that a request names by file. Nobody can take
+// those away as they would a file. Each is an action in the audit, and can be posted again.
+func (c *Collector) dropPosts(ctx context.Context, r *Request) (dropped bool, err error) {
+	if r.File == nil || r.IDs != nil || r.Batch != 0 {
+		return false, nil
+	}
+	c.posts.soughtAt = time.Time{}
+	if _, err := c.listPosted(ctx); err != nil {
+		return false, err
+	}
+	var txn txlog.Txn
+	left := maps.Clone(c.ledger.Rejected)
+	for _, f := range c.posts.listed {
+		if rejected := left[f.Name]; rejected != nil && r.Picks(f.Name, rejected.Reason) {
+			delete(left, f.Name)
+			posted.Drop(&txn, c.Topics.Posted(), c.Topics.Receipts(), f)
+			note := strings.TrimSuffix("dropped "+f.Name+": "+r.Note, ": ")
+			c.ledger.Resolve(&txn, ledger.Action{At: c.Now().UTC(), Kind: ledger.WrittenOff, By: r.By, Note: note}, nil)
+		}
+	}
+	count := len(c.ledger.Rejected) - len(left)
+	if count == 0 {
+		return false, nil
+	}
+	r.Done = count
+	c.ledger.SetRejected(&txn, slices.Collect(maps.Values(left)))
+	return true, c.commit(ctx, &txn)
 }
 
 func (c *Collector) listPosted(ctx context.Context) (files []listedFile, err error) {

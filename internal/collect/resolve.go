@@ -142,8 +142,11 @@ func (c *Collector) record(ctx context.Context, r *Request, rejects []*ledger.Li
 	return c.commit(ctx, &txn)
 }
 
-// WriteOff closes rejects for good, uncounted.
+// WriteOff closes rejects for good, uncounted. It drops a post that cannot be read, if the request names that.
 func (c *Collector) WriteOff(ctx context.Context, r *Request) error {
+	if dropped, err := c.dropPosts(ctx, r); dropped || err != nil {
+		return err
+	}
 	return c.each(ctx, r, ledger.WrittenOff, func(*ledger.Listed) error { return nil },
 		func(rejects []*ledger.Listed) error { return c.record(ctx, r, rejects) })
 }

@@ -79,7 +79,9 @@ func (c *Collector) survey(ctx context.Context, listed listedFile, present map[s
 	switch {
 	case f.Span != nil:
 		err = c.surveySpan(ctx, f)
-	case f.Feeder != "" || !isFile(f.Name): // which never change
+	case !isFile(f.Name):
+		err = c.surveyPost(ctx, f, listed.stat.Size)
+	case f.Feeder != "": // which never changes
 		err = c.cutIntoBlocks(ctx, f, &digest{}, 0, listed.stat.Size)
 	default:
 		err = (&cutting{Collector: c, surveyed: s, present: present}).cutNewText(ctx)

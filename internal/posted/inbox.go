@@ -13,6 +13,7 @@ import (
 	"example.com/weir/internal/state"
 	"example.com/weir/internal/stored"
 	"example.com/weir/internal/txlog"
+	"example.com/weir/profiles"
 )
 
 // The table of receipts has these keys. A post's identity is its key's digest, or else its content's hash.
@@ -74,7 +75,7 @@ type Inbox struct {
 	Log             txlog.Log
 	Posts, Receipts string        // the tables
 	Shared          bool          // other processes may take posts too
-	Remember        time.Duration // how long a receipt counts; 0 is for good
+	Remember        time.Duration // how long a receipt counts
 	Now             func() time.Time
 
 	turns [256]sync.Mutex // by identity
@@ -146,7 +147,7 @@ func (in *Inbox) setClaim(ctx context.Context, p Post, value []byte) error {
 
 func (in *Inbox) commit(ctx context.Context, p Post) error {
 	var txn txlog.Txn
-	add(&txn, in.Posts, p.Name, p.Content)
+	add(&txn, in.Posts, p)
 	receipt := receiptFormat.Marshal(entry{p.Name, p.Hash, in.Now()})
 	txn.Insert(in.Receipts, []byte(receiptPrefix+p.identity()), receipt)
 	if p.identity() != p.contentIdentity() {
@@ -156,6 +157,16 @@ func (in *Inbox) commit(ctx context.Context, p Post) error {
 		txn.Insert(in.Receipts, p.claimKey(), nil)
 	}
 	return in.Log.Send(ctx, &txn)
+}
+
+// Drop deletes a post that was never counted. Its receipts go too, so that it is no repeat if it comes again.
+func Drop(txn *txlog.Txn, posts, receipts string, f File) {
+	Delete(txn, posts, f)
+	if f.Hash != "" {
+		p := Post{Name: f.Name, Hash: f.Hash}
+		txn.Insert(receipts, []byte(receiptPrefix+p.identity()), nil)
+		txn.Insert(receipts, []byte(receiptPrefix+p.contentIdentity()), nil)
+	}
 }
 
 // standing is what the table has on one identity.
@@ -187,9 +198,7 @@ func (in *Inbox) look(ctx context.Context, p Post) (s standing, err error) {
 	return s, err
 }
 
-func (in *Inbox) isForgotten(receipt entry) bool {
-	return in.Remember > 0 && in.Now().Sub(receipt.At) > in.Remember
-}
+func (in *Inbox) isForgotten(receipt entry) bool { return in.Now().Sub(receipt.At) > in.Remember }
 
 // read calls use with a view that is no older than the call. Calls that wait together share one refresh.
 func (in *Inbox) read(ctx context.Context, use func() error) error {
@@ -239,7 +248,7 @@ func (in *Inbox) sweep(ctx context.Context) error {
 		return nil
 	}
 	prefix := claimPrefix
-	if in.Remember > 0 {
+	if in.Remember != profiles.Forever {
 		prefix = ""
 	}
 	return in.read(ctx, func() error {

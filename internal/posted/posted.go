@@ -33,7 +33,7 @@ const (
 	keyDigestBytes = 12
 )
 
-var format = stored.Format{Name: "posted records", Version: 1}
+var format = stored.Format{Name: "posted records", Version: 2}
 
 // Is reports whether a file's name is that of a post.
 func Is(name string) bool { return strings.HasPrefix(name, scheme) }
@@ -42,6 +42,7 @@ func Is(name string) bool { return strings.HasPrefix(name, scheme) }
 type File struct {
 	Name string `json:"name"`
 	Size int    `json:"size"`
+	Hash string `json:"hash,omitempty"` // that its receipt has; a post of version 1 has neither
 }
 
 // NewName returns a name that sorts by time. It holds a digest of the idempotency key, unless that is empty.
@@ -68,11 +69,12 @@ func pieceKey(name string, number int) []byte {
 	return binary.BigEndian.AppendUint32([]byte(piecePrefix+name+"\x00"), uint32(number))
 }
 
-func add(txn *txlog.Txn, table, name string, content []byte) {
+func add(txn *txlog.Txn, table string, p Post) {
+	name, content := p.Name, p.Content
 	for i, piece := range slices.Collect(slices.Chunk(content, pieceBytes)) {
 		txn.Insert(table, pieceKey(name, i), append([]byte{format.Version}, piece...))
 	}
-	txn.Insert(table, []byte(namePrefix+name), format.Marshal(File{name, len(content)}))
+	txn.Insert(table, []byte(namePrefix+name), format.Marshal(File{name, len(content), p.Hash}))
 }
 
 // Delete deletes a post with txn.
