@@ -48,6 +48,7 @@ type Field struct {
 	From          string
 	Type          record.Type
 	Required      bool
+	MayBeEmpty    bool // it says required: false, which a lookup asks of a field that is not text
 	Optional      bool // a file may lack the column
 	Sensitive     bool // observers do not see it
 	ImpliedPlaces int
@@ -191,7 +192,7 @@ func (n node) field(name string) Field {
 	n.read(keys{
 		"type":           readType,
 		"from":           func(n node) { f.From = n.text() },
-		"required":       func(n node) { f.Required = n.bool() },
+		"required":       func(n node) { f.Required, f.MayBeEmpty = n.bool(), !n.bool() },
 		"optional":       func(n node) { f.Optional = n.bool() },
 		"sensitive":      func(n node) { f.Sensitive = n.bool() },
 		"implied_places": func(n node) { f.ImpliedPlaces = n.int(1, 18) },

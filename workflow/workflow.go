@@ -44,9 +44,11 @@ func (w *Workflow) Describe(o Options) string {
 // CheckReferences reads the reference files of the workflow's lookups.
 func (w *Workflow) CheckReferences() error {
 	for _, r := range w.plan.References {
-		if _, err := r.Read(); err != nil {
+		file, err := r.Open()
+		if err != nil {
 			return mistake(fmt.Errorf("lookup: %w", err))
 		}
+		file.Close()
 	}
 	return nil
 }

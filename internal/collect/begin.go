@@ -2,7 +2,6 @@ package collect
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"go.uber.org/zap"
@@ -11,8 +10,6 @@ import (
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/ledger"
-	"example.com/weir/internal/lookup"
-	"example.com/weir/internal/step"
 	"example.com/weir/internal/txlog"
 )
 
@@ -31,37 +28,6 @@ type draft struct {
 
 func (c *Collector) newDraft() *draft {
 	return &draft{clock: latest(c.Now().UTC(), c.ledger.Head.Clock), columns: newColumns(c.Plan), first: map[ledger.Content]string{}}
-}
-
-// referenceError is an ErrSource, as no batch can begin until the file is put right.
-type referenceError struct{ error }
-
-func (referenceError) Is(target error) bool { return target == ErrSource }
-
-// readReferences takes the lookups' files as they are now, for the whole batch.
-func (c *Collector) readReferences(d *draft) error {
-	for _, r := range c.Plan.References {
-		content, err := r.Read()
-		if err != nil {
-			return referenceError{fmt.Errorf("lookup: %w", err)}
-		}
-		d.references = append(d.references, content)
-	}
-	return nil
-}
-
-// env returns what the first segment's steps need for the open batch.
-func (c *Collector) env(b *ledger.Batch) (_ *step.Env, err error) {
-	env := &step.Env{Clock: b.Begin.Clock, References: make([]*lookup.Table, len(c.Plan.References))}
-	for i, r := range c.Plan.References {
-		if err == nil && r.Segment == 0 {
-			env.References[i], err = r.Table(b.Begin.References[i].Hash, func() ([]byte, error) {
-				content, err := c.ledger.Reference(i)
-				return content.Text, err
-			})
-		}
-	}
-	return env, err
 }
 
 // begin adds the plan to the ledger, and announces the batch to every partition.
@@ -93,7 +59,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	}
 	for i, r := range d.references {
 		b.Lookups = append(b.Lookups, p.References[i].Name)
-		b.Begin.References = append(b.Begin.References, frame.Reference{Hash: r.Hash})
+		b.Begin.References = append(b.Begin.References, frame.Reference{Hash: r.Hash, Size: r.Size})
 	}
 	l.Batches = append(l.Batches, b)
 	l.SaveBatch(txn, b)
@@ -126,25 +92,6 @@ func (c *Collector) ageDedupKeys() {
 	if !now.IsZero() {
 		l.Head.ForgetBefore = latest(l.Head.ForgetBefore, now.Add(-dedup.Keep))
 	}
-}
-
-// storeReferences saves those that have changed, and returns what partitions need of them.
-func (c *Collector) storeReferences(txn *txlog.Txn, references []frame.Reference) (announced []frame.Reference) {
-	sent := make([]string, len(references))
-	copy(sent, c.ledger.Head.References)
-	for i, r := range references {
-		segment := c.Plan.References[i].Segment
-		tag := fmt.Sprint(segment, " ", r.Hash)
-		if tag != sent[i] {
-			c.ledger.SaveReference(txn, i, r)
-		}
-		if tag == sent[i] || segment == 0 {
-			r.Text = nil
-		}
-		sent[i], announced = tag, append(announced, r)
-	}
-	c.ledger.Head.References = sent
-	return announced
 }
 
 func latest(a, b time.Time) time.Time {

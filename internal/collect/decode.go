@@ -21,6 +21,8 @@ type binding struct {
 	file  *ledger.File
 	index int
 	name  []byte // the file's, for file_name()
+	// absences is nil if records cannot lack a key.
+	absences *format.Absences
 }
 
 func bind(p *plan.Plan, f *ledger.File, index int) (*binding, error) {
@@ -33,7 +35,26 @@ func bind(p *plan.Plan, f *ledger.File, index int) (*binding, error) {
 			b.AddText(column, p.FirstExtra()+extra)
 		}
 	}
-	return &binding{Binding: b, file: f, index: index, name: []byte(f.Name)}, nil
+	return &binding{Binding: b, file: f, index: index, name: []byte(f.Name), absences: watchAbsences(p, f)}, nil
+}
+
+// watchAbsences picks the columns that leave an unknown when a record lacks them.
+func watchAbsences(p *plan.Plan, f *ledger.File) *format.Absences {
+	absences := format.NewAbsences(f.Layout)
+	if absences == nil {
+		return nil
+	}
+	for slot, field := range p.Fields {
+		if !field.Optional {
+			absences.Watch(format.Find(f.Layout.Columns, field.From), slot, p.AbsenceOf(slot))
+		}
+	}
+	for column, extra := range f.Extras {
+		if extra >= 0 && p.Feeds() {
+			absences.Watch(column, p.FirstExtra()+extra, record.Unexplained)
+		}
+	}
+	return absences
 }
 
 // decoded is a block, ready to send.
@@ -69,6 +90,7 @@ type decoder struct {
 	parcel  frame.Parcel
 
 	beforeDedup, afterDedup []step.Func
+	known                   step.Func // nil if no figure needs the check
 	outcome                 step.Outcome
 	excused                 bool         // every record that is late makes a further row
 	copies                  uint64       // the routes that take copies
@@ -87,6 +109,9 @@ func newDecoder(p *plan.Plan, b *ledger.Batch, env *step.Env, seed uint64) *deco
 		parcel:      make(frame.Parcel, 0, 256),
 		beforeDedup: step.Start(p.Segments[0].Steps, env),
 	}
+	if p.Known != nil {
+		d.known = p.Known(env)
+	}
 	d.excused = b.Begin.Replay && p.ExcusesReplays()
 	if p.Dedup != nil {
 		d.beforeDedup, d.afterDedup = d.beforeDedup[:p.Dedup.After], d.beforeDedup[p.Dedup.After:]
@@ -102,7 +127,7 @@ func newDecoder(p *plan.Plan, b *ledger.Batch, env *step.Env, seed uint64) *deco
 func (d *decoder) decode(b *binding, block format.Block, data []byte, out *decoded) {
 	if d.binding != b {
 		d.binding, d.scanner = b, format.NewScanner(b.file.Layout, d.plan.Collect.MaxRecordBytes)
-		clear(d.row) // the last file may have had columns that this one lacks
+		d.clearRow()
 	}
 	out.reset(d.plan.Partition.MaxScaleFactor, len(d.segment.Totals), len(data)*3/4)
 	for _, was := range b.file.Replay {
@@ -117,6 +142,17 @@ func (d *decoder) decode(b *binding, block format.Block, data []byte, out *decod
 	}
 }
 
+// clearRow readies the row for another file, which may lack columns that the last had.
+func (d *decoder) clearRow() {
+	clear(d.row)
+	if !d.plan.Feeds() {
+		return
+	}
+	for slot := d.plan.FirstExtra(); slot < len(d.row); slot++ {
+		d.row[slot] = record.Unknown(record.Unexplained)
+	}
+}
+
 // take deals with the scanner's record. If that is replayed, was is its reject.
 func (d *decoder) take(was *journal.Entry, out *decoded) {
 	p, row, o := d.plan, d.row, &d.outcome
@@ -128,6 +164,9 @@ func (d *decoder) take(was *journal.Entry, out *decoded) {
 	if err != nil {
 		d.reject(was, err, out)
 		return
+	}
+	if d.binding.absences != nil {
+		d.binding.absences.Mark(&d.scanner.Record, row)
 	}
 	o.Fate, o.Routes = account.Accepted, 0
 	if len(d.segment.Steps) > 0 {
@@ -146,6 +185,11 @@ func (d *decoder) take(was *journal.Entry, out *decoded) {
 	settled := o.Fate != account.Accepted && o.Routes == 0
 	if len(d.afterDedup) > 0 {
 		step.Run(d.afterDedup, row, o)
+	}
+	mayHoldUnknown := d.binding.absences != nil || len(d.segment.Steps) > 0
+	if mayHoldUnknown && d.known != nil && o.Fate == account.Accepted {
+		d.known(row, o)
+		settled = o.Fate == account.Rejected
 	}
 	for i, flow := range d.segment.Totals {
 		if out.totals[i].Read.Take(&row[flow.In]); settled {

@@ -28,6 +28,7 @@ type Column struct {
 type Encoder struct {
 	json, parquet bool
 	spreadsheet   bool
+	chained       bool // the rows go to another workflow, which must see that a record lacked a key
 	compression   string
 	delimiter     byte
 	columns       []Column
@@ -40,7 +41,7 @@ type Encoder struct {
 // New returns an encoder for a destination's format.
 func New(to profiles.Forward, columns []Column) *Encoder {
 	e := &Encoder{
-		json: to.Kind == "jsonl", parquet: to.Kind == "parquet", spreadsheet: to.Spreadsheet,
+		json: to.Kind == "jsonl", parquet: to.Kind == "parquet", spreadsheet: to.Spreadsheet, chained: to.Topic != nil,
 		compression: to.Compression, delimiter: to.Delimiter, columns: columns,
 	}
 	e.plainTypes = strings.IndexByte(",;\t|", e.delimiter) >= 0
@@ -50,9 +51,9 @@ func New(to profiles.Forward, columns []Column) *Encoder {
 	if e.spreadsheet { // which may take any of these for the delimiter
 		e.special[','], e.special[';'], e.special['\t'] = true, true, true
 	}
-	for i, c := range columns {
+	for _, c := range columns {
 		e.slots = append(e.slots, c.Slot)
-		e.keys = append(e.keys, append(appendJSONString([]byte(","[:min(i, 1)]), []byte(c.Name)), ':'))
+		e.keys = append(e.keys, append(appendJSONString(nil, []byte(c.Name)), ':'))
 	}
 	return e
 }
@@ -117,7 +118,14 @@ func (e *Encoder) appendCell(dst, text []byte) []byte {
 
 func (e *Encoder) appendObject(dst []byte, row []record.Value) []byte {
 	dst = append(dst, '{')
+	start := len(dst)
 	for i, slot := range e.slots {
+		if e.chained && row[slot].Cause() != 0 {
+			continue
+		}
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
 		dst = append(dst, e.keys[i]...)
 		switch v := &row[slot]; v.Type {
 		case record.Null:

@@ -36,9 +36,9 @@ func calculation(op string, operands []*term) (*term, error) {
 	case t == record.String && op == "+":
 		return strict(op, t, operands, concat)
 	case t == record.Int && ops.ints != nil:
-		return strict(op, t, operands, ops.ints)
+		return calculate(op, t, operands, ops.ints)
 	case t == record.Int || t == record.Decimal:
-		return strict(op, record.Decimal, operands, ops.decimals)
+		return calculate(op, record.Decimal, operands, ops.decimals)
 	case t != record.Float && (t != record.Timestamp || op != "-"):
 		return nil, mismatch(op, operands...)
 	}
@@ -48,7 +48,7 @@ func calculation(op string, operands []*term) (*term, error) {
 	if t == record.Timestamp {
 		return strict(op, record.Decimal, operands, secondsBetween)
 	}
-	return strict(op, t, operands, ops.floats)
+	return calculate(op, t, operands, ops.floats)
 }
 
 func onInts(f func(x, y int64) (int64, bool)) operation {

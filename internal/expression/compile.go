@@ -18,6 +18,7 @@ type compiler struct {
 	numbers map[int]string
 	slots   []int
 	terms   int
+	doubts  bool // see CompileDoubting
 }
 
 func (c *compiler) compile(node ast.Node) (*term, error) {
@@ -173,10 +174,10 @@ func (c *compiler) binary(n *ast.BinaryNode) (*term, error) {
 		return connective(op, true, operands)
 	case "??":
 		return firstValue(op, operands)
-	case "==", "!=", "<", "<=", ">", ">=":
+	case "<", "<=", ">", ">=":
 		return comparison(op, operands)
-	case "in":
-		return membership(operands)
+	case "==", "!=", "in":
+		return c.equality(op, operands)
 	case "contains", "startsWith", "endsWith", "matches":
 		return search(op, operands)
 	case "**":

@@ -46,11 +46,15 @@ type Expression struct {
 
 // Compile parses an expression and checks its types.
 func Compile(text string, scope Scope) (*Expression, error) {
+	return compileWith(text, compiler{scope: scope})
+}
+
+func compileWith(text string, c compiler) (*Expression, error) {
 	src, err := parse(text)
 	if err != nil {
 		return nil, err
 	}
-	c := compiler{scope: scope, numbers: src.numbers}
+	c.numbers = src.numbers
 	root, err := c.compile(src.tree)
 	if err != nil {
 		return nil, err

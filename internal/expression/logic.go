@@ -1,6 +1,7 @@
 package expression
 
 import (
+	"cmp"
 	"fmt"
 
 	"example.com/weir/internal/record"
@@ -39,8 +40,8 @@ func connective(name string, decisive bool, operands []*term) (*term, error) {
 				return a, err
 			}
 			b, err := right(row)
-			if a.Type == record.Null && b.N != decides {
-				return null, err
+			if a.Type == record.Null && (b.Type == record.Null || b.N != decides) {
+				return record.Unknown(cmp.Or(a.Cause(), b.Cause())), err
 			}
 			return b, err
 		}
@@ -62,6 +63,8 @@ func conditional(parts []*term) (*term, error) {
 			switch v, err := condition(row); {
 			case err != nil:
 				return null, err
+			case v.Cause() != 0:
+				return null, UndecidedError{v.Cause()}
 			case v.Type != record.Null && v.N != 0:
 				return then(row)
 			}
@@ -71,6 +74,7 @@ func conditional(parts []*term) (*term, error) {
 }
 
 // firstValue gives the first choice that is not null, and computes none after it.
+// The result is unknown only if every choice is.
 func firstValue(name string, choices []*term) (*term, error) {
 	t, err := unifyResult(name, choices)
 	if err != nil {
@@ -79,12 +83,17 @@ func firstValue(name string, choices []*term) (*term, error) {
 	return derive(t, choices, func() Evaluator {
 		all := evaluators(choices)
 		return func(row []record.Value) (record.Value, error) {
-			for _, evaluate := range all {
-				if v, err := evaluate(row); err != nil || v.Type != record.Null {
+			var result record.Value
+			for i, evaluate := range all {
+				v, err := evaluate(row)
+				if err != nil || v.Type != record.Null {
 					return v, err
 				}
+				if i == 0 || v.Cause() == 0 {
+					result = v
+				}
 			}
-			return null, nil
+			return result, nil
 		}
 	})
 }

@@ -93,7 +93,7 @@ func apply(name string, t record.Type, args []*term, few int, op operation) (*te
 					return null, err
 				}
 				if values[i].Type == record.Null && i < few {
-					return null, nil
+					return values[i], nil // which keeps the cause of an unknown
 				}
 			}
 			v, err := op(values, &buf)

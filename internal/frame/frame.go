@@ -18,7 +18,7 @@ import (
 	"example.com/weir/internal/stored"
 )
 
-var format = stored.Format{Name: "a frame", Version: 1}
+var format = stored.Format{Name: "a frame", Version: 2}
 
 // Kind is what a message holds.
 type Kind byte
@@ -59,6 +59,8 @@ type Begin struct {
 type Reference struct {
 	Hash string `json:"hash"`
 	Text []byte `json:"text,omitempty"` // unless the reader has it already
+	// Size is set instead for a large file, which the ledger holds in pieces.
+	Size int64 `json:"size,omitempty"`
 }
 
 // Row is an aggregate's row that is replayed.
@@ -132,7 +134,7 @@ func (m Message) Marker(kind Kind, body any) error {
 
 // AppendRecord appends the given fields of a row.
 func AppendRecord(dst []byte, origin record.Origin, row []record.Value, fields []int) []byte {
-	return record.AppendFields(appendOrigin(dst, origin), row, fields)
+	return record.AppendInTransit(appendOrigin(dst, origin), row, fields)
 }
 
 func appendOrigin(dst []byte, origin record.Origin) []byte {

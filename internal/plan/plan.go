@@ -33,8 +33,9 @@ type Plan struct {
 	Outputs    []*Output // the workflow's own, and then the routes'
 	References []Reference
 	Origin     Origin
-	KeepsRaw   bool     // every record takes its text along
-	Notes      []string // what the author might not expect
+	Known      step.Step // the first segment's last check, if it needs one
+	KeepsRaw   bool      // every record takes its text along
+	Notes      []string  // what the author might not expect
 }
 
 // Segment is the steps over rows of one shape.

@@ -9,6 +9,7 @@ import (
 	"example.com/weir/internal/expression"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/step"
 	"example.com/weir/internal/suggest"
 	"example.com/weir/profiles"
 )
@@ -17,6 +18,7 @@ import (
 type planner struct {
 	*Plan
 	now        *Segment
+	causes     *step.Causes
 	unlisted   []profiles.Field // mentioned, and not among Fields
 	totalNames []profiles.Ref   // what each control total is called in this segment
 }
@@ -46,6 +48,7 @@ func planOf(w *profiles.Workflow) (*Plan, error) {
 
 func pass(w *profiles.Workflow, fields []profiles.Field) (p *planner, err error) {
 	p = &planner{Plan: &Plan{Workflow: w, Fields: fields, Outputs: make([]*Output, 1)}, totalNames: slices.Clone(w.Audit.Totals)}
+	p.causes = absences(fields)
 	p.Origin = Origin{FileName: -1, LineNumber: -1}
 	var columns []Column
 	for _, f := range fields {
@@ -64,6 +67,7 @@ func pass(w *profiles.Workflow, fields []profiles.Field) (p *planner, err error)
 		return nil, err
 	}
 	p.planStages()
+	p.protectFigures()
 	return p, p.CheckDestinations()
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/weir/internal/expression"
 	"example.com/weir/internal/extension"
 	"example.com/weir/internal/lookup"
 	"example.com/weir/internal/record"
@@ -44,17 +45,25 @@ func (p *planner) add(s step.Step) { p.now.Steps = append(p.now.Steps, s) }
 
 func (p *planner) filter(ref profiles.Ref) error {
 	e, err := p.condition("filter", ref)
-	if err == nil {
-		p.add(step.Filter(e))
-		p.sayf("filter %s", e)
+	if err != nil {
+		return err
 	}
-	return err
+	f := step.Filter{Condition: e, Causes: p.causes}
+	if f.Doubting, err = expression.CompileDoubting(ref.Name, p.scope(ref.At)); err != nil {
+		return err
+	}
+	for _, slot := range e.Slots() {
+		f.Names = append(f.Names, p.now.label(slot))
+	}
+	p.add(f.Start)
+	p.sayf("filter %s", e)
+	return nil
 }
 
 func (p *planner) validate(c profiles.Check) error {
 	e, err := p.condition("validate", c.Condition)
 	if err == nil {
-		p.add(step.Validate(e, c.Reason))
+		p.add(step.Validate(e, c.Reason, p.causes))
 		p.sayf("validate %s", e)
 	}
 	return err
@@ -63,7 +72,7 @@ func (p *planner) validate(c profiles.Check) error {
 func (p *planner) assign(a profiles.Assignment) error {
 	e, err := p.compile(a.Name, a.Value)
 	if err == nil {
-		p.add(step.Assign(a.Name, p.define(a.Name, e.Type(), p.formula(e.String(), e.Slots()), e.Slots()...), e))
+		p.add(step.Assign(a.Name, p.define(a.Name, e.Type(), p.formula(e.String(), e.Slots()), e.Slots()...), e, p.causes))
 		p.sayf("map %s = %s (%s)", a.Name, e, e.Type())
 	}
 	return err
@@ -81,7 +90,7 @@ func (p *planner) value(label string, ref profiles.Ref) (int, record.Type, error
 	slot, isField := e.Field()
 	if !isField {
 		slot = p.hidden(e.Type(), p.formula(e.String(), e.Slots()), e.Slots()...)
-		p.add(step.Assign(label, slot, e))
+		p.add(step.Assign(label, slot, e, p.causes))
 	}
 	return slot, e.Type(), nil
 }
@@ -96,7 +105,7 @@ func (p *planner) route(r profiles.Route, at profiles.Position) error {
 		return err
 	}
 	o.Copy = r.Copy
-	p.add(step.Route(e, len(p.Outputs), r.Copy))
+	p.add(step.Route(e, len(p.Outputs), r.Copy, p.causes))
 	p.Outputs = append(p.Outputs, o)
 	rows := strings.Replace("rows where "+e.String(), "rows where true", "every row", 1)
 	p.sayf("route %s%s to %s, as %s", map[bool]string{true: "a copy of "}[r.Copy], rows, o.Place(), o.Extension())
@@ -105,7 +114,7 @@ func (p *planner) route(r profiles.Route, at profiles.Position) error {
 
 func (p *planner) lookup(l *profiles.Lookup) error {
 	reference := &lookup.Reference{Name: l.File.Name, Path: profiles.Resolve(p.Dir, l.File.Name), Format: l.Format}
-	s := step.Lookup{Reference: reference, Index: len(p.References), Text: -1, KeepMissing: l.KeepMissing}
+	s := step.Lookup{Reference: reference, Index: len(p.References), Text: -1, KeepMissing: l.KeepMissing, Causes: p.causes}
 	var by, added []string
 	for _, m := range l.Match {
 		slot, t, err := p.value("lookup.match", m.Value)

@@ -25,7 +25,6 @@ import (
 	"example.com/weir/internal/backlog"
 	"example.com/weir/internal/forward"
 	"example.com/weir/internal/frame"
-	"example.com/weir/internal/lookup"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/state"
 	"example.com/weir/internal/step"
@@ -159,7 +158,7 @@ func (t *task) runBatch(ctx context.Context) error {
 		return profiles.Position{File: t.Plan.File}.Errorf("batch %d was begun with other fields, steps or output format; "+
 			"finish it with the file as it was, and then make the change, for collectors and workers alike", cp.Batch)
 	}
-	if err := t.loadReferences(); err != nil {
+	if err := t.loadReferences(ctx); err != nil {
 		return err
 	}
 	defer t.closeOutputs()
@@ -213,27 +212,6 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 		return t.dedup.Expire(begin.ForgetBefore.UnixMilli())
 	}
 	return nil
-}
-
-// loadReferences finds the reference files of the lookups that workers run, as
-// they were when the batch began.
-func (t *task) loadReferences() (err error) {
-	t.env = step.Env{Clock: t.begin.Clock, References: make([]*lookup.Table, len(t.Plan.References))}
-	for i, r := range t.Plan.References {
-		if content := t.begin.References[i]; err == nil && r.Segment > 0 {
-			t.env.References[i], err = r.Table(content.Hash, func() ([]byte, error) {
-				if content.Text != nil {
-					return content.Text, nil
-				}
-				value, err := t.owner.Get(nil, referenceKey(i))
-				if err != nil {
-					return nil, err
-				}
-				return checkpointFormat.Open(value)
-			})
-		}
-	}
-	return err
 }
 
 func (t *task) outOfStep(m frame.Message) error {

@@ -8,19 +8,33 @@ import "encoding/binary"
 // Text up to this long is copied as one block of fixed size.
 const shortText = 48
 
+// packing is how much of a value's form is kept.
+type packing uint8
+
+const (
+	asKey     packing = iota // equal values have equal bytes
+	asField                  // a decimal keeps its places
+	inTransit                // and an unknown stays one
+)
+
 // AppendFields packs the given fields of a row.
 func AppendFields(dst []byte, row []Value, fields []int) []byte {
-	return appendFields(dst, row, fields, false)
+	return appendFields(dst, row, fields, asField)
+}
+
+// AppendInTransit is AppendFields, but an unknown is unpacked as one.
+func AppendInTransit(dst []byte, row []Value, fields []int) []byte {
+	return appendFields(dst, row, fields, inTransit)
 }
 
 // AppendKey packs the given fields of a row so that two keys have the same bytes
 // exactly when their values are equal: 1.5 and 1.50 give one key, and
 // ("ab", "c") and ("a", "bc") give two.
 func AppendKey(dst []byte, row []Value, fields []int) []byte {
-	return appendFields(dst, row, fields, true)
+	return appendFields(dst, row, fields, asKey)
 }
 
-func appendFields(dst []byte, row []Value, fields []int, trim bool) []byte {
+func appendFields(dst []byte, row []Value, fields []int, as packing) []byte {
 	for _, i := range fields {
 		v, at := &row[i], len(dst)
 		if cap(dst)-at > shortText {
@@ -45,7 +59,7 @@ func appendFields(dst []byte, row []Value, fields []int, trim bool) []byte {
 				binary.LittleEndian.PutUint64(to[1:], word)
 				dst = dst[:at+1+size]
 				continue
-			case v.Type == Decimal && length == 0 && !trim:
+			case v.Type == Decimal && length == 0 && as != asKey:
 				word, size := zigzag(v.N)
 				to[0], to[1] = tagDecimal+byte(size), v.Scale
 				binary.LittleEndian.PutUint64(to[2:], word)
@@ -53,13 +67,16 @@ func appendFields(dst []byte, row []Value, fields []int, trim bool) []byte {
 				continue
 			}
 		}
-		dst = v.packField(dst, trim)
+		dst = v.packField(dst, as)
 	}
 	return dst
 }
 
-func (v *Value) packField(dst []byte, trim bool) []byte {
-	if v.Type == Decimal && trim {
+func (v *Value) packField(dst []byte, as packing) []byte {
+	if v.Cause() != 0 && as == inTransit {
+		return append(dst, tagUnknown)
+	}
+	if v.Type == Decimal && as == asKey {
 		trimmed := v.Trimmed()
 		return trimmed.Pack(dst)
 	}

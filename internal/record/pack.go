@@ -19,6 +19,7 @@ const (
 	tagTimestamp   = 4  // 8 bytes of Unix seconds, 4 of nanoseconds
 	tagLongString  = 5  // uvarint length, bytes
 	tagLongDecimal = 6  // uvarint length, plain notation, places
+	tagUnknown     = 7  // only in frames
 	tagInt         = 8  // plus the size, from 0 to 8; zigzag
 	tagDecimal     = 20 // plus the size; places, zigzag digits
 	tagString      = 32 // plus the length; bytes
@@ -85,6 +86,9 @@ func (v *Value) Unpack(src []byte) ([]byte, error) {
 		return src[tag-tagInt:], nil
 	case tag == tagNull:
 		v.set(Null, 0, 0)
+		return src, nil
+	case tag == tagUnknown:
+		*v = Unknown(Unexplained)
 		return src, nil
 	case tag == tagSecond && len(src) >= 5:
 		v.set(Timestamp, minUnix+int64(binary.LittleEndian.Uint32(src))+int64(src[4])<<32, 0)

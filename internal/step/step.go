@@ -57,12 +57,12 @@ func Run(funcs []Func, row []record.Value, o *Outcome) {
 }
 
 // evaluate is a step that acts on an expression's value. An error rejects the row.
-func evaluate(label string, e *expression.Expression, use func(v record.Value, row []record.Value, o *Outcome)) Step {
+func evaluate(label string, e *expression.Expression, causes *Causes, use func(v record.Value, row []record.Value, o *Outcome)) Step {
 	return func(*Env) Func {
 		eval := e.Evaluator()
 		return func(row []record.Value, o *Outcome) {
 			if v, err := eval(row); err != nil {
-				o.reject(fmt.Errorf("%s: %w", label, err))
+				o.reject(causes.failure(label, err))
 			} else {
 				use(v, row, o)
 			}
@@ -70,19 +70,10 @@ func evaluate(label string, e *expression.Expression, use func(v record.Value, r
 	}
 }
 
-// Filter drops a row unless the condition is true.
-func Filter(condition *expression.Expression) Step {
-	return evaluate("filter", condition, func(v record.Value, _ []record.Value, o *Outcome) {
-		if v.N == 0 {
-			o.Fate = account.Filtered
-		}
-	})
-}
-
 // Validate rejects a row unless the condition is true.
-func Validate(condition *expression.Expression, reason string) Step {
+func Validate(condition *expression.Expression, reason string, causes *Causes) Step {
 	err := errors.New(reason)
-	return evaluate("validate", condition, func(v record.Value, _ []record.Value, o *Outcome) {
+	return evaluate("validate", condition, causes, func(v record.Value, _ []record.Value, o *Outcome) {
 		if v.N == 0 {
 			o.reject(err)
 		}
@@ -90,14 +81,17 @@ func Validate(condition *expression.Expression, reason string) Step {
 }
 
 // Assign fills a slot.
-func Assign(name string, slot int, e *expression.Expression) Step {
-	return evaluate(name, e, func(v record.Value, row []record.Value, _ *Outcome) { row[slot] = v })
+func Assign(name string, slot int, e *expression.Expression, causes *Causes) Step {
+	return evaluate(name, e, causes, func(v record.Value, row []record.Value, _ *Outcome) { row[slot] = v })
 }
 
 // Route marks a row for an output if the condition is true. Unless that takes a
-// copy, the row goes no further.
-func Route(condition *expression.Expression, output int, takesCopy bool) Step {
-	return evaluate("route", condition, func(v record.Value, _ []record.Value, o *Outcome) {
+// copy, the row goes no further. A row is rejected if the condition is unknown.
+func Route(condition *expression.Expression, output int, takesCopy bool, causes *Causes) Step {
+	return evaluate("route", condition, causes, func(v record.Value, _ []record.Value, o *Outcome) {
+		if v.Cause() != 0 {
+			o.reject(causes.reason("route", v.Cause()))
+		}
 		if v.N != 0 {
 			if o.Routes |= 1 << output; !takesCopy {
 				o.Fate = account.Routed
@@ -178,6 +172,7 @@ func Registered(name string, s *extension.Step, reads []int, first int) Step {
 			} else if !keep {
 				o.Fate = account.Filtered
 			}
+			passOnUnknown(in, row[first:first+len(s.Writes)])
 		}
 	}
 }
