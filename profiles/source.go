@@ -21,6 +21,8 @@ func (n node) readSource(c *Collect, known keys) {
 		if glob, c.Poll = r.Path, defaultRemotePoll; r.S3 != nil {
 			c.Settle = 0 // an object appears whole
 		}
+		// Many clients upload under the final name, and a server does not tell that a file is open.
+		c.SettleAlways = r.SFTP != nil && !n.has("marker")
 	}
 	maps.Copy(known, keys{
 		"from": func(n node) {

@@ -80,8 +80,11 @@ func (kinds feeds) on(t *testing.T, log func(*testing.T) *site, test func(*feed)
 	}
 }
 
-// collect writes the workflow, with further keys for collect.
+// collect writes the workflow, with further keys for collect. Unless they say so, no file waits to settle.
 func (f *feed) collect(path string, keys ...string) {
+	if !strings.Contains(fmt.Sprint(keys), "settle:") {
+		keys = append(keys, "settle: 0s")
+	}
 	f.collectFrom(f.URL(path), append(keys, f.yaml)...)
 }
 

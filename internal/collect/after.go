@@ -14,6 +14,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/txlog"
 	"example.com/weir/profiles"
 )
 
@@ -37,7 +39,7 @@ func (c *Collector) disposeOf(ctx context.Context, listed []listedFile) error {
 		groups[name] = append(groups[name], f)
 	}
 	var failed failures
-	work, ctx := errgroup.WithContext(ctx)
+	work, within := errgroup.WithContext(ctx)
 	work.SetLimit(c.source.Parallel())
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		all := len(groups[name])
@@ -45,14 +47,30 @@ func (c *Collector) disposeOf(ctx context.Context, listed []listedFile) error {
 			if collect.Marker == "" || len(files) < all {
 				name = ""
 			}
-			work.Go(func() error { return c.disposeOfGroup(ctx, files, name, &failed) })
+			work.Go(func() error { return c.disposeOfGroup(within, files, name, &failed) })
 		}
 	}
-	if _ = work.Wait(); failed.first != nil {
+	_ = work.Wait() // failed has its error
+	if err := c.distrust(ctx, failed.replaced); err != nil {
+		return err
+	}
+	if failed.first != nil {
 		return fmt.Errorf("%w: %w; files left in place: %d. Their records are collected, and the next run removes them "+
 			"without counting them again", ErrAfter, failed.first, failed.count)
 	}
 	return nil
+}
+
+// distrust has the next batch read some files, whatever their stamps say.
+func (c *Collector) distrust(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	var txn txlog.Txn
+	for _, name := range names {
+		c.ledger.Known.Confirm(&txn, c.ledger.Known.Named(name), ledger.Stat{})
+	}
+	return c.commit(ctx, &txn)
 }
 
 // disposeOfGroup returns an error only if the whole source has failed, as other files would wait for it in turn.
@@ -67,6 +85,9 @@ func (c *Collector) disposeOfGroup(ctx context.Context, files []listedFile, mark
 		err := ctx.Err()
 		if err == nil {
 			err = c.checkCollected(f)
+		}
+		if errors.Is(err, errChanged) && !showsReplacement(f.stat) {
+			failed.noteReplaced(f.name)
 		}
 		if err == nil {
 			err = c.dispose(ctx, f)
@@ -86,8 +107,15 @@ func (c *Collector) disposeOfGroup(ctx context.Context, files []listedFile, mark
 // failures counts the files that could not be moved or deleted.
 type failures struct {
 	sync.Mutex
-	first error
-	count int
+	first    error
+	count    int
+	replaced []string // files that are not what their stamps say
+}
+
+func (f *failures) noteReplaced(name string) {
+	f.Lock()
+	defer f.Unlock()
+	f.replaced = append(f.replaced, name)
 }
 
 // note passes over a file that has gone, or has changed and so is for the next batch.
@@ -111,13 +139,16 @@ func (c *Collector) mustStay(f listedFile) bool {
 	return keep
 }
 
+// showsReplacement is false for SFTP, which tells only a size and a second that the sender can choose.
+func showsReplacement(stat ledger.Stat) bool { return stat.Tag != "" || stat.ChangedNanos != 0 }
+
 // checkCollected reads a file again unless its stamps vouch for it.
 func (c *Collector) checkCollected(f listedFile) error {
 	if c.source.HasWriter(f.name) {
 		return errChanged // what it writes next would go with the file
 	}
 	known := c.ledger.Known.Named(f.name)
-	if f.stat == known.Stat {
+	if f.stat == known.Stat && showsReplacement(f.stat) {
 		return nil
 	}
 	d, err := c.identify(f.name, 0)

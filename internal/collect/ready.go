@@ -38,6 +38,9 @@ func (c *Collector) listFiles(ctx context.Context) ([]listedFile, error) {
 		settle = collect.Settle
 	}
 	files, err := c.observe(ctx, settle)
+	if err == nil && len(files) == 0 && c.ledger.Head.Batch == 0 {
+		err = c.source.CheckPrefix(ctx)
+	}
 	if err == nil && !c.Watching && slices.ContainsFunc(files, func(f listedFile) bool { return f.waiting }) {
 		c.Logger.Info("waiting for new files to settle", zap.Duration("settle", settle))
 		select {

@@ -70,16 +70,41 @@ func statOf(object minio.ObjectInfo) ledger.Stat {
 	return ledger.Stat{Size: object.Size, ModifiedNanos: object.LastModified.Truncate(time.Second).UnixNano(), Tag: object.ETag}
 }
 
-func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
-	folder, pattern, prefix := strings.TrimSuffix(b.from, "/")+"/", "*", ""
-	isGlob := strings.ContainsAny(b.from, globSigns)
-	if isGlob {
+func (b *bucket) isGlob() bool { return strings.ContainsAny(b.from, globSigns) }
+
+// split returns the folder that collect.from starts at, the pattern below it, and the pattern's plain start.
+func (b *bucket) split() (folder, pattern, prefix string) {
+	folder, pattern = strings.TrimSuffix(b.from, "/")+"/", "*"
+	if b.isGlob() {
 		folder, pattern = doublestar.SplitPattern("/" + b.from)
 		folder, prefix = strings.TrimSuffix(folder[1:], "/")+"/", pattern[:max(0, strings.IndexAny(pattern, globSigns))]
 	}
 	if folder == "/" {
 		folder = ""
 	}
+	return folder, pattern, prefix
+}
+
+// checkFolder fails if the folder has no object at all, not even one that stands for the folder.
+func (b *bucket) checkFolder(ctx context.Context) error {
+	folder, _, _ := b.split()
+	if !b.isGlob() && path.Ext(b.from) != "" {
+		folder, _ = path.Split(b.from) // one file, which may be yet to come
+	}
+	if folder == "" {
+		return nil
+	}
+	return b.do(b.root, func(s3 *remote.S3, _ string) error {
+		for object := range s3.ListObjectsIter(ctx, s3.Bucket, minio.ListObjectsOptions{Prefix: folder, MaxKeys: 1}) {
+			return object.Err
+		}
+		return cmp.Or(ctx.Err(), fmt.Errorf("no object starts with %s, and this workflow has never collected any; "+
+			"correct the path, or if it is right, create that folder or wait for its first file", b.root+folder))
+	})
+}
+
+func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
+	folder, pattern, prefix := b.split()
 	err = b.do(b.root, func(s3 *remote.S3, _ string) error {
 		options := minio.ListObjectsOptions{Prefix: folder + prefix, Recursive: strings.Contains(pattern, "/") || strings.Contains(pattern, "**")}
 		for object := range s3.ListObjectsIter(ctx, s3.Bucket, options) {
@@ -93,7 +118,7 @@ func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
 		}
 		return ctx.Err() // which ends a listing without a word
 	})
-	if err != nil || len(entries) > 0 || isGlob || folder == "" || folder == b.from {
+	if err != nil || len(entries) > 0 || b.isGlob() || folder == "" || folder == b.from {
 		return entries, err
 	}
 	stat, err := b.stat(ctx, b.root+b.from)

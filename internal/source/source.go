@@ -103,6 +103,17 @@ func (f *Files) List(ctx context.Context) ([]Entry, error) {
 	return entries, nil
 }
 
+// CheckPrefix returns an ErrUnavailable for a prefix on S3 that has no object. List takes
+// that for an empty folder, which it is once the files that it had are gone.
+func (f *Files) CheckPrefix(ctx context.Context) error {
+	if b, onS3 := f.store.(*bucket); onS3 {
+		if err := b.checkFolder(ctx); err != nil {
+			return Unavailable(err)
+		}
+	}
+	return nil
+}
+
 // Stat returns what the source says of a file now.
 func (f *Files) Stat(ctx context.Context, name string) (ledger.Stat, error) {
 	return f.store.stat(ctx, name)
