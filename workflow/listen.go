@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/url"
+	"os"
 	"path/filepath"
 
 	"go.uber.org/zap"
@@ -24,6 +25,9 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 	if n.Node.Listen == "" {
 		if n.Node.Access != "" {
 			_, _ = profiles.LoadAccess(n.Node.Access) // only so that its secrets are kept from commands
+		}
+		if _, err := os.Stat(n.spoolDir()); err == nil { // it may hold jobs from when this node listened
+			return n.spooling(ctx, use)
 		}
 		return use(ctx)
 	}
@@ -48,14 +52,19 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 		}
 		return use(ctx)
 	}
+	return n.spooling(ctx, listening)
+}
+
+func (n *node) spoolDir() string { return filepath.Join(n.Data, string(n.role)+"-spool") }
+
+func (n *node) spooling(ctx context.Context, use func(context.Context) error) error {
 	if n.queues == nil {
-		return listening(ctx)
+		return use(ctx)
 	}
-	spool := filepath.Join(n.Data, string(n.role)+"-spool")
 	if host.OnKafka(n.Options) {
-		host.Protect(n.Options, spool)
+		host.Protect(n.Options, n.spoolDir())
 	}
-	return n.queues.Spooling(ctx, spool, listening)
+	return n.queues.Spooling(ctx, n.spoolDir(), use)
 }
 
 func (n *node) guard() (g *access.Guard, err error) {

@@ -79,7 +79,7 @@ func logins(t *testing.T, b *broker) {
 		s := grantedSite(t, b, login)
 		said := s.succeeds("weir", "run", "w.yaml").Stderr.String()
 		s.checkOutput()
-		if strings.Contains(said, "in the clear") != strings.HasSuffix(t.Name(), "no_TLS") || strings.Contains(said, "transaction.version") {
+		if strings.Contains(said, "in the clear") != strings.HasSuffix(t.Name(), "no_TLS") {
 			t.Errorf("the warnings do not fit:\n%s", said)
 		}
 	})
@@ -310,7 +310,7 @@ func oldTransactions(t *testing.T, b *broker) {
 	updated, err := b.admin.UpdateFeatures(t.Context(), false, kadm.FeatureUpdate{Feature: "transaction.version", MaxVersionLevel: 1, UpgradeType: safeDowngrade})
 	must(t, errors.Join(err, updated.Error()))
 	s := grantedSite(t, b, b.scram())
-	s.says(s.succeeds("weir", "run", "w.yaml"), "transaction.version is below 2")
-	s.doctor(1, "transaction.version is below 2")
+	s.succeeds("weir", "run", "w.yaml")
+	s.doctor(0, "transaction.version is below 2")
 	s.checkOutput()
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"example.com/weir/internal/kv"
 	"example.com/weir/internal/queues"
 	"example.com/weir/internal/repository"
@@ -49,11 +47,11 @@ func (e *exam) spools() {
 			continue
 		}
 		dir := filepath.Join(e.Data, entry.Name())
-		db, err := kv.Inspect(vfs.Default, dir, kv.Spool)
-		if err == nil {
-			err = db.Close()
-		}
+		waiting, err := queues.InspectSpool(dir)
 		e.noteContents(dir, err)
+		if waiting {
+			e.report(Finding{Warning, "spool " + dir, "has jobs that are nowhere else; start the node that took them on this data folder"})
+		}
 	}
 }
 

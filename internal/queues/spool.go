@@ -55,7 +55,23 @@ func (s *Service) Spooling(ctx context.Context, dir string, use func(context.Con
 		stop()
 		running.Wait()
 	}
+	if !s.spool.empty() {
+		s.options.Logger.Warn("jobs wait in the spool, and are nowhere else; start this node again on the same data folder", zap.String("spool", dir))
+	}
 	return errors.Join(err, db.Close())
+}
+
+// InspectSpool checks the spool of a node that is stopped, and reports whether jobs wait in it.
+func InspectSpool(dir string) (waiting bool, _ error) {
+	db, err := kv.Inspect(vfs.Default, dir, kv.Spool)
+	if err != nil {
+		return false, err
+	}
+	err = db.Reader(spoolSpace).Scan(nil, func(_, _ []byte) error {
+		waiting = true
+		return state.ErrStop
+	})
+	return waiting, errors.Join(err, db.Close())
 }
 
 func (p *spool) empty() bool {

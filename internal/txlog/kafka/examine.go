@@ -40,7 +40,8 @@ func (l *Log) ExamineBrokers(ctx context.Context) (alive int, a Ailments, _ erro
 		return 0, a, Explain(err)
 	}
 	if l.oldTransactions {
-		a.problemf("%s", oldTransactions)
+		a.warnf("this cluster's transaction.version is below 2, so a partition starts again whenever a commit's answer is lost; " +
+			"use Kafka 4.0 or later with that feature, which is what Weir is tested on")
 	}
 	alive = len(metadata.Brokers)
 	if size := l.clusterSize(ctx, alive); size > alive {

@@ -79,7 +79,7 @@ type Log struct {
 	trimmer *trimmer
 	sender  sender
 
-	oldTransactions bool
+	oldTransactions bool     // transaction.version is below 2; see producer
 	exportLimits    sync.Map // see batchLimit
 
 	mu         sync.Mutex
@@ -129,9 +129,6 @@ func (l *Log) Close() error {
 	return l.cache.close()
 }
 
-const oldTransactions = "this cluster's transaction.version is below 2, so a delayed commit can end the wrong " +
-	"transaction; exactly-once needs Kafka 4.0 or later with that feature enabled"
-
 func (l *Log) checkCluster(ctx context.Context) error {
 	request := kmsg.NewPtrApiVersionsRequest()
 	request.ClientSoftwareName, request.ClientSoftwareVersion = "weir", "1"
@@ -145,7 +142,6 @@ func (l *Log) checkCluster(ctx context.Context) error {
 		}
 	}
 	l.oldTransactions = true
-	l.config.Logger.Warn(oldTransactions)
 	return nil
 }
 

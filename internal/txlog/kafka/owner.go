@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -26,7 +25,7 @@ const (
 type owner struct {
 	*replica
 	log     *Log
-	client  *kgo.Client
+	client  *producer
 	token   int64
 	pieces  map[string]int // see countPieces
 	streams map[string]*stream
@@ -48,19 +47,8 @@ func (l *Log) Own(ctx context.Context, table string, partition int) (txlog.Owner
 	return o, nil
 }
 
-func (l *Log) newProducer(id string, timeout time.Duration) (*kgo.Client, error) {
-	return kgo.NewClient(slices.Concat(l.options, []kgo.Opt{
-		kgo.TransactionalID(id),
-		kgo.TransactionTimeout(timeout),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerBatchMaxBytesFn(l.batchLimit),
-		kgo.ConcurrentTransactionsBackoff(5 * time.Millisecond),
-	})...)
-}
-
 func (o *owner) takeOver(ctx context.Context, s slot) error {
-	replica, c, err := o.log.openReplica(ctx, o.client, s)
+	replica, c, err := o.log.openReplica(ctx, o.client.Client, s)
 	if err != nil {
 		return err
 	}
@@ -136,7 +124,7 @@ func (o *owner) Watch(ctx context.Context, name string, wake func()) error {
 
 func (o *owner) stream(ctx context.Context, name string) (*stream, error) {
 	if o.streams[name] == nil {
-		c, err := o.log.newCursor(ctx, o.client, slot{name, o.slot.partition})
+		c, err := o.log.newCursor(ctx, o.client.Client, slot{name, o.slot.partition})
 		if err != nil {
 			return nil, err
 		}
@@ -211,10 +199,10 @@ func (o *owner) transact(stop context.Context, records []*kgo.Record) error {
 	return o.failure
 }
 
-func transact(ctx context.Context, client *kgo.Client, records []*kgo.Record) error {
+func transact(ctx context.Context, client *producer, records []*kgo.Record) error {
 	// A produce that is under way ignores its context, and ends only with the client.
 	defer context.AfterFunc(ctx, client.Close)()
-	err := client.BeginTransaction()
+	err := client.begin()
 	for err == nil && len(records) > 0 {
 		// Larger requests make the client and the broker fill fresh memory, which costs more than a round trip.
 		n := 0

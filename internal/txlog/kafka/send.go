@@ -26,7 +26,7 @@ type sender struct {
 
 	turn   sync.Mutex // held for a transaction
 	id     string     // kept after a failure, so that the next client settles what is in doubt
-	client *kgo.Client
+	client *producer
 }
 
 type send struct {
@@ -81,8 +81,8 @@ func (l *Log) sendWaiting() {
 func (l *Log) sendRecords(records []*kgo.Record) error {
 	err := l.trySending(records)
 	// The brokers forget a transactional id that has been idle for a week, and then take nothing
-	// from its producer. So nothing is in doubt, and a new producer can send it all.
-	if errors.Is(err, kerr.InvalidProducerIDMapping) {
+	// from its producer. Neither error leaves anything in doubt, so a new producer can send it all.
+	if errors.Is(err, kerr.InvalidProducerIDMapping) || errors.Is(err, errStrayCommit) {
 		for i, r := range records { // a client keeps notes of its own in a record
 			records[i] = &kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value}
 		}

@@ -1,0 +1,60 @@
+package kafka
+
+import (
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+var errStrayCommit = errors.New("a commit had to be sent twice, and its first copy may yet arrive")
+
+// producer is a transactional client.
+//
+// franz-go repeats a commit that gets no answer. With transaction.version 2 each
+// transaction has an epoch of its own, so a late first copy does nothing. Below
+// that it would commit half of the next transaction, so there a producer with a
+// commit unanswered begins no other. Its successor's epoch makes the copy harmless.
+type producer struct {
+	*kgo.Client
+	oneEpoch   bool
+	unanswered atomic.Int32 // requests to end a transaction
+}
+
+func (l *Log) newProducer(id string, timeout time.Duration) (_ *producer, err error) {
+	p := &producer{oneEpoch: l.oldTransactions}
+	p.Client, err = kgo.NewClient(slices.Concat(l.options, []kgo.Opt{
+		kgo.TransactionalID(id),
+		kgo.TransactionTimeout(timeout),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchMaxBytesFn(l.batchLimit),
+		kgo.ConcurrentTransactionsBackoff(5 * time.Millisecond),
+		kgo.WithHooks(p),
+	})...)
+	return p, err
+}
+
+// OnBrokerWrite implements kgo.HookBrokerWrite.
+func (p *producer) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
+	if key == kmsg.EndTxn.Int16() {
+		p.unanswered.Add(1)
+	}
+}
+
+// OnBrokerRead implements kgo.HookBrokerRead.
+func (p *producer) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
+	if key == kmsg.EndTxn.Int16() && err == nil {
+		p.unanswered.Add(-1)
+	}
+}
+
+func (p *producer) begin() error {
+	if p.oneEpoch && p.unanswered.Load() > 0 {
+		return errStrayCommit
+	}
+	return p.BeginTransaction()
+}
