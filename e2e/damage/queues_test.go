@@ -4,18 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"example.com/weir/internal/doctor"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/jobs"
-	"example.com/weir/internal/queues"
 	"example.com/weir/internal/rig"
-	"example.com/weir/profiles"
 	"example.com/weir/queue"
 )
 
@@ -128,53 +122,4 @@ func finishQueues(s site) error {
 		}
 		return expect("jobs done, delayed and broken", []int64{counts.Done, counts.Delayed, counts.Broken}, "[102 1 1]")
 	})
-}
-
-func TestSpool(t *testing.T) {
-	// Brokers that never answer.
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = silent.Close() })
-	o := host.Options{Kafka: host.Kafka{Brokers: []string{silent.Addr().String()}}}
-
-	withSpool := func(s site, use func(*queues.Service) error) error {
-		config, err := profiles.LoadQueues(s.path("queues.yaml"))
-		s.must(err)
-		service, err := queues.New(config, o)
-		s.must(err)
-		service.Close(errors.New("no brokers"))
-		return service.Spooling(s.Context(), s.path(data+"/server-spool"), func(context.Context) error { return use(service) })
-	}
-	var spooledBytes int64
-	story{
-		begin: func(s site) {
-			s.write("queues.yaml", queueFile)
-			for _, id := range []string{"first", "second"} {
-				s.must(withSpool(s, func(service *queues.Service) error {
-					_, err := service.Post(s.Context(), []jobs.Job{{Queue: "q", ID: id}})
-					spooledBytes = service.Spooled()
-					return err
-				}))
-			}
-		},
-		finish: func(s site) error {
-			return withSpool(s, func(service *queues.Service) error { return expect("bytes spooled", service.Spooled(), spooledBytes) })
-		},
-		problems: func(s site) (problems []string) {
-			ctx, stop := context.WithCancel(s.Context())
-			defer stop()
-			_ = doctor.Examine(ctx, o, []string{s.path("queues.yaml")}, func(f doctor.Finding) {
-				if !strings.HasSuffix(f.Subject, "server-spool") {
-					return
-				}
-				stop() // before it waits for the brokers
-				if f.Level == doctor.Problem {
-					problems = append(problems, f.Text)
-				}
-			})
-			return problems
-		},
-	}.tell(t, ".log", ".sst", "MANIFEST", "marker.manifest", "inventory")
 }

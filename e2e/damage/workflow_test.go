@@ -15,6 +15,7 @@ import (
 	"example.com/weir/internal/collect"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/plan"
+	"example.com/weir/internal/posted"
 	"example.com/weir/workflow"
 )
 
@@ -77,7 +78,11 @@ func beginWorkflows(s site) {
 	o := host.WithDefaults(host.Options{}, s.dir)
 	s.must(host.With(s.Context(), o, "", false, func(h *host.Host) error {
 		config := collect.Config{Plan: p, Topics: plan.TopicsOf(h.Prefix(), p.Name), Log: h.Log, Disk: vfs.Default, Logger: o.Logger, Now: time.Now}
-		_, err := collect.Post(s.Context(), config, ".csv", []byte(header+"5,b,Interim,4000\n"))
+		post, err := collect.NewPost(s.Context(), config, "", ".csv", []byte(header+"5,b,Interim,4000\n"))
+		s.must(err)
+		inbox := posted.Inbox{Log: h.Log, Posts: config.Topics.Posted(), Receipts: config.Topics.Receipts(), Remember: time.Hour, Now: time.Now}
+		defer inbox.Close()
+		_, err = inbox.Add(s.Context(), post)
 		return err
 	}))
 }
