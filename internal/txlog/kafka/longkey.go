@@ -105,7 +105,7 @@ func (r *replica) scan(from, to []byte, backwards bool, visit func(key, value []
 		return r.pickLong(keys, visit)
 	}
 	err := r.reader.Range(wideFrom, wideTo, backwards, r.whole(func(key, value []byte) error {
-		if len(run) > 0 && !(isLong(key) && bytes.HasPrefix(key, run[0][:longKeyBytes])) {
+		if len(run) > 0 && (!isLong(key) || !bytes.HasPrefix(key, run[0][:longKeyBytes])) {
 			if err := endRun(); err != nil {
 				return err
 			}
