@@ -33,13 +33,15 @@ func (t *Template) Has(kind string) bool {
 	return t != nil && slices.ContainsFunc(t.Parts, func(p NamePart) bool { return p.Kind == kind })
 }
 
-// Pattern matches the paths that the template can give, below a folder.
+// Pattern matches the paths that the template can give, below a folder. Its first group is the {seq}.
 func (t *Template) Pattern(folder, extension string) *regexp.Regexp {
 	pattern := "^" + regexp.QuoteMeta(strings.TrimSuffix(folder, "/")) + "/"
 	for _, part := range t.Parts {
 		switch {
 		case part.Kind == "":
 			pattern += regexp.QuoteMeta(part.Text)
+		case part.Kind == "seq":
+			pattern += `(\d+)`
 		case part.Width > 0:
 			pattern += `\d+`
 		case strings.Contains(part.Layout, "/"):

@@ -53,6 +53,9 @@ func (c *collection) open(ctx context.Context, p *part) error {
 		return err
 	}
 	defer collector.Close()
+	if err := p.checkHistory(ctx, collector); err != nil {
+		return err
+	}
 	if c.Watch {
 		c.from = firstUnfinished(collector.Ledger())
 		return c.watch(ctx, p, collector)

@@ -41,7 +41,7 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 	if err != nil {
 		return Summary{}, err
 	}
-	p.Partition.MaxScaleFactor, p.Collect.After, p.Audit.Manifests = 1, profiles.After{}, ""
+	p.Partition.MaxScaleFactor, p.Collect.After, p.Audit.Manifests = 1, profiles.After{}, filepath.Join(scratch, "manifests")
 	p.Rejects, p.Duplicates.Forward = profiles.Listing{Keep: p.Rejects.Keep}, nil
 	p.Audit.RemoteManifests = nil
 	var places []string

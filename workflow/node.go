@@ -121,7 +121,7 @@ func (n *node) serveWorkflow(ctx context.Context, s *site, w *Workflow, run func
 		if err != nil {
 			return err
 		}
-		p := &part{deployment: d, node: n, errands: make(chan errand)}
+		p := &part{deployment: d, node: n, errands: make(chan errand), checked: newGate()}
 		p.failures = &failures{logger: s.Logger.With(zap.String("workflow", w.Name())), byTask: map[int]error{}}
 		p.served = newServed(p, w)
 		n.mu.Lock()

@@ -33,6 +33,7 @@ type part struct {
 	failures   *failures
 	backlog    atomic.Pointer[backlog.Backlog]
 	served     *served
+	checked    gate        // opens once the collector has checked the state against the destination
 	errands    chan errand // for its watching collector
 }
 

@@ -44,13 +44,18 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 	if err := w.checkBrokers(o); err != nil {
 		return Summary{}, err
 	}
+	if !b.Watch {
+		if err := w.checkNoState(ctx, o); err != nil {
+			return Summary{}, err
+		}
+	}
 	c, n := &collection{Batches: b}, newNode(r, o, w)
 	n.lasting = b.Watch
 	use := func(s *site) error {
 		if _, err := os.Stat(host.EmbeddedDir(o.Data)); err == nil && s.onKafka() {
 			if _, err := s.find(ctx, w); errors.Is(err, host.ErrNeverRan) {
-				o.Logger.Warn("starting afresh on Kafka, though the data folder has embedded state; " +
-					"`weir rescale --from-embedded` would have carried that over")
+				o.Logger.Warn("this workflow has no state on Kafka, and the data folder has embedded state; " +
+					"`weir rescale --from-embedded` carries that over")
 			}
 		}
 		return n.serve(ctx, s, func(ctx context.Context, p *part) error {
@@ -98,6 +103,9 @@ func alongside(ctx context.Context, background, main func(context.Context) error
 
 // runWorkers processes the workflow until ctx ends.
 func (p *part) runWorkers(ctx context.Context, pool *Workers) error {
+	if err := p.awaitHistory(ctx); err != nil {
+		return err
+	}
 	switch {
 	case pool != nil:
 		return scale.Pool{

@@ -120,6 +120,9 @@ func (n *node) work(ctx context.Context) error {
 		return errNeedsBrokers
 	}
 	return n.runUntilStopped(ctx, func(ctx context.Context, p *part) error {
+		if err := p.awaitHistory(ctx); err != nil {
+			return err
+		}
 		return alongside(ctx, p.tendLedger, p.joinWorkers)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/weir/internal/collect"
+	"example.com/weir/internal/history"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
@@ -32,8 +33,11 @@ const (
 	roleWorker    role = "worker"
 	roleRescale   role = "rescale"
 	roleOperator  role = "operator" // flushes, and acts on rejects
-	roleObserver  role = ""         // has no cache
+	roleAdopter   role = "adopter"
+	roleObserver  role = "" // has no cache
 )
+
+func (r role) makesLog() bool { return r == roleRun || r == roleServer || r == roleAdopter }
 
 // site is a process's open log, and what its workflows share.
 type site struct {
@@ -57,9 +61,9 @@ func newSite(h *host.Host) *site {
 
 func (s *site) onKafka() bool { return s.kafka != nil }
 
-// withSite is host.With. Only a run or a server makes an embedded log where there is none.
+// withSite is host.With. Only some roles make an embedded log where there is none.
 func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*site) error) error {
-	if _, err := os.Stat(host.EmbeddedDir(o.Data)); errors.Is(err, fs.ErrNotExist) && r != roleRun && r != roleServer && !host.OnKafka(o) {
+	if _, err := os.Stat(host.EmbeddedDir(o.Data)); errors.Is(err, fs.ErrNotExist) && !r.makesLog() && !host.OnKafka(o) {
 		return fmt.Errorf("%w: there is no %s", host.ErrNeverRan, host.EmbeddedDir(o.Data))
 	}
 	return host.With(ctx, o, string(r), lasting, func(h *host.Host) error {
@@ -87,6 +91,9 @@ func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
 	d := &deployment{s, w.plan, topics}
 	if found {
 		d.plan = w.plan.WithPartitions(existing[topics.Ledger()])
+	}
+	if !s.onKafka() {
+		d.plan = history.WithManifests(d.plan)
 	}
 	for _, t := range topics.All(len(w.plan.Stages)) {
 		switch n := existing[t.Name]; {

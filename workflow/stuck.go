@@ -30,6 +30,7 @@ const shortestRetry, longestRetry = 500 * time.Millisecond, 10 * time.Second
 const (
 	collectorTask = -1
 	ledgerTask    = -2 // a worker that stands in for a collector
+	historyTask   = -3 // a worker's check against the destination
 )
 
 // failures holds the error of each task that is stuck.
@@ -106,6 +107,8 @@ func (p *part) outlasts(ctx context.Context, task int, err error) bool {
 		return false
 	case p.onKafka() && (errors.Is(err, txlog.ErrLost) || p.kafka.CacheDamaged()):
 		return false // each has its own way of starting again
+	case task == historyTask:
+		return true
 	case task != collectorTask:
 		return errors.Is(err, forward.ErrOutput) // all else that a partition touches is the log
 	case errors.As(err, new(*profiles.Error)) || errors.Is(err, collect.ErrMoving) || errors.Is(err, txlog.ErrLost):

@@ -9,10 +9,14 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"example.com/weir/internal/collect"
+	"example.com/weir/internal/history"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/inspect"
 	"example.com/weir/internal/plan"
+	"example.com/weir/internal/txlog"
 	"example.com/weir/profiles"
 )
 
@@ -53,14 +57,22 @@ func (w *Workflow) CheckReferences() error {
 	return nil
 }
 
-// CheckState refuses the file, as a run would, if it would misread the stored state, or that has moved. It changes nothing.
+// CheckState refuses the file, as a run would, if it would misread the stored state,
+// or that has moved or is behind the destination. It changes nothing.
 func (w *Workflow) CheckState(ctx context.Context, o Options) error {
-	return w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
+	found := false
+	err := w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
+		found = true
 		if move := r.Ledger.Settings.Move; move != nil {
 			return collect.Moving(move)
 		}
-		return errors.Join(d.checkScale(ctx, w), r.Ledger.CheckEdits(d.plan))
+		return errors.Join(d.checkScale(ctx, w), r.Ledger.CheckEdits(d.plan),
+			d.view(ctx, d.topics.Ledger(), 0, func(table txlog.View) error { return d.checkView(ctx, table) }))
 	})
+	if err != nil || found {
+		return err
+	}
+	return history.Check(ctx, w.plan, vfs.Default, history.State{})
 }
 
 // IsMistake reports whether an error is in a workflow file or in the options, so

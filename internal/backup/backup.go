@@ -18,12 +18,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/klauspost/compress/flate"
 
 	"example.com/weir/internal/durable"
+	"example.com/weir/internal/history"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/kv"
 	"example.com/weir/internal/ledger"
@@ -47,10 +47,14 @@ func comment(files fs.FS) (string, error) {
 
 // Standing is how far a workflow had come.
 type Standing struct {
-	Workflow, ID string
-	Batch        uint64
-	Began        time.Time
-	Moved        bool // to Kafka, so this is how it stood then
+	Workflow string
+	history.State
+}
+
+// Moved reports whether it had moved to Kafka, so that this is how it stood then.
+func (s Standing) Moved() bool {
+	move := s.Settings.Move
+	return move != nil && move.ToKafka && move.Copied
 }
 
 // Write copies a data folder to a new file.
@@ -116,8 +120,7 @@ func betweenBatches(ctx context.Context, log *embedded.Log) (standings []Standin
 		if head.Published < head.Batch {
 			return nil, fmt.Errorf("batch %d of %s is not finished; finish it with `weir run`, and then back up", head.Published+1, parts[1])
 		}
-		moved := settings.Move != nil && settings.Move.ToKafka && settings.Move.Copied
-		standings = append(standings, Standing{parts[1], settings.WorkflowID, head.Batch, head.Clock, moved})
+		standings = append(standings, Standing{parts[1], history.State{Settings: settings, Head: head}})
 	}
 	return standings, nil
 }

@@ -112,12 +112,23 @@ func showBatch(out io.Writer, m *workflow.Manifest) {
 	fmt.Fprint(out, &t)
 }
 
+// objectOf says what an action was done to, if anything, with a space after it.
+func objectOf(action *workflow.Action) string {
+	if action.Kind == ledger.Adopted {
+		return english.Plural(action.Files, "file", "") + " "
+	}
+	if len(action.Of) == 0 {
+		return ""
+	}
+	batches := strings.ReplaceAll(strings.Trim(fmt.Sprint(action.Of), "[]"), " ", ", ")
+	return fmt.Sprintf("%s of %s %s ", english.Plural(action.Rejects, "reject", ""), english.PluralWord(len(action.Of), "batch", ""), batches)
+}
+
 // showLoose shows what belongs to no batch.
 func showLoose(out io.Writer, a *workflow.Audit) {
 	var lines []string
 	for _, action := range a.Actions {
-		line := fmt.Sprintf("action %d, %s: %s of %s %s %s", action.Number, action.At.Format(time.RFC3339), english.Plural(action.Rejects, "reject", ""),
-			english.PluralWord(len(action.Of), "batch", ""), strings.ReplaceAll(strings.Trim(fmt.Sprint(action.Of), "[]"), " ", ", "), strings.ReplaceAll(action.Kind, "_", " "))
+		line := fmt.Sprintf("action %d, %s: %s%s", action.Number, action.At.Format(time.RFC3339), objectOf(action), strings.ReplaceAll(action.Kind, "_", " "))
 		if action.Batch > 0 {
 			line += fmt.Sprint(" in batch ", action.Batch)
 		}

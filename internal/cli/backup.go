@@ -10,7 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"example.com/weir/internal/backup"
+	"example.com/weir/internal/history"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/reject"
@@ -45,12 +48,12 @@ func standingOf(w *plan.Plan, standings []backup.Standing) *backup.Standing {
 func showStandings(b *strings.Builder, standings []backup.Standing) {
 	for _, s := range standings {
 		switch {
-		case s.Moved:
+		case s.Moved():
 			fmt.Fprintf(b, "  %s, only as it stood when it moved to Kafka\n", s.Workflow)
-		case s.Batch == 0:
+		case s.Head.Batch == 0:
 			fmt.Fprintf(b, "  %s, before its first batch\n", s.Workflow)
 		default:
-			fmt.Fprintf(b, "  %s, up to batch %d of %s\n", s.Workflow, s.Batch, s.Began.UTC().Format(time.RFC3339))
+			fmt.Fprintf(b, "  %s, up to batch %d of %s\n", s.Workflow, s.Head.Batch, s.Head.Clock.UTC().Format(time.RFC3339))
 		}
 	}
 }
@@ -70,7 +73,7 @@ func (c *backupCommand) Run(ctx context.Context, out io.Writer) error {
 	fmt.Fprintf(&b, "backed up %s to %s\n", data, c.Archive)
 	showStandings(&b, standings)
 	_, err = io.WriteString(out, b.String())
-	if s := standingOf(w, standings); s != nil && s.Moved {
+	if s := standingOf(w, standings); s != nil && s.Moved() {
 		return fmt.Errorf("%s has moved to Kafka, so this backup does not protect it", w.Name)
 	}
 	return err
@@ -90,29 +93,64 @@ func (c *restoreCommand) Run(ctx context.Context, out io.Writer) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "restored %s from %s\n", data, c.Archive)
 	showStandings(&b, standings)
-	b.WriteString("What was done after the backup will be done again. Before you run, withdraw the output of later batches, and put their input back.\n")
-	var later []backup.Later
-	var unlisted []string
-	if s := standingOf(w, standings); s != nil {
-		later, unlisted, err = backup.PublishedSince(w, *s)
-	} else if w != nil {
-		fmt.Fprintf(&b, "The backup has nothing of %s, which would start with no history.\n", w.Name)
+	b.WriteString("Corrections, write-offs, posts and jobs from after the backup are gone, and jobs that have run since will run again.\n")
+	if w != nil && standingOf(w, standings) == nil {
+		fmt.Fprintf(&b, "The backup has nothing of %s.\n", w.Name)
+		standings = append(standings, backup.Standing{Workflow: w.Name})
 	}
-	for _, l := range later {
-		fmt.Fprintf(&b, "batch %d\n  withdraw  %s\n", l.Batch, l.Path)
-		for _, output := range l.Outputs {
-			fmt.Fprintf(&b, "  withdraw  %s\n", reject.Printable(output.Name))
+	for _, s := range standings {
+		if !s.Moved() {
+			err = errors.Join(err, showLater(ctx, &b, c.planOf(w, s), s))
 		}
-		for _, input := range l.Inputs {
-			fmt.Fprintf(&b, "  put back  %s\n", reject.Printable(input.Name))
-		}
-	}
-	if len(unlisted) > 0 {
-		b.WriteString("a batch with no manifest, so its input is not known: put back every file that was collected after those above\n")
-	}
-	for _, path := range unlisted {
-		fmt.Fprintf(&b, "  withdraw  %s\n", path)
 	}
 	_, printErr := io.WriteString(out, b.String())
 	return errors.Join(err, printErr)
+}
+
+// planOf finds a workflow's file beside the one that was named, or beside the one that it last ran from.
+func (c *restoreCommand) planOf(named *plan.Plan, s backup.Standing) *plan.Plan {
+	if named != nil && named.Name == s.Workflow {
+		return named
+	}
+	for _, file := range []string{c.File, s.Settings.File} {
+		if plans := history.Beside(file, s.Workflow); file != "" && len(plans) > 0 {
+			return plans[0]
+		}
+	}
+	return nil
+}
+
+// showLater lists what a workflow has published since the backup.
+func showLater(ctx context.Context, b *strings.Builder, w *plan.Plan, s backup.Standing) error {
+	if w == nil {
+		fmt.Fprintf(b, "\nThe file of %s was not found. Its next run refuses if it has published since.\n", s.Workflow)
+		return nil
+	}
+	unknown, err := history.Compare(ctx, w, vfs.Default, s.State)
+	if err != nil {
+		return err
+	}
+	defer unknown.Close()
+	if unknown.Refusal() == nil {
+		fmt.Fprintf(b, "\nThe destination of %s shows nothing later.\n", s.Workflow)
+		return nil
+	}
+	fmt.Fprintf(b, "\n%s has published since, and will not run until you do the following, or `weir adopt %s`.\n", s.Workflow, w.File)
+	batches, err := unknown.Batches(ctx)
+	for _, later := range batches {
+		fmt.Fprintf(b, "batch %d\n  withdraw  %s\n", later.Batch, later.Path)
+		for _, output := range later.Outputs {
+			fmt.Fprintf(b, "  withdraw  %s\n", reject.Printable(output.Name))
+		}
+		for _, input := range later.Inputs {
+			fmt.Fprintf(b, "  put back  %s\n", reject.Printable(input.Name))
+		}
+	}
+	for i, path := range unknown.Unlisted() {
+		if i == 0 {
+			b.WriteString("a batch with no manifest, so its input is not known: put back every file that was collected after those above\n")
+		}
+		fmt.Fprintf(b, "  withdraw  %s\n", path)
+	}
+	return err
 }

@@ -48,6 +48,7 @@ type weir struct {
 	Doctor     doctorCommand     `cmd:"" help:"Check brokers, topics, permissions, sources and destinations, and say what to fix."`
 	Backup     backupCommand     `cmd:"" help:"Copy the embedded data folder to one file."`
 	Restore    restoreCommand    `cmd:"" help:"Make a data folder from a backup."`
+	Adopt      adoptCommand      `cmd:"" help:"Take the files in the destination's manifests as collected, after the state was lost."`
 	Schema     schemaCommand     `cmd:"" help:"Print the JSON Schema of the workflow file, for editors."`
 	Completion completionCommand `cmd:"" help:"Print the lines that make a shell complete commands and flags."`
 

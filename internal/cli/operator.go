@@ -20,6 +20,7 @@ type operator interface {
 	Duplicates(context.Context, workflow.Options, workflow.Filter, func(workflow.Duplicate) error) error
 	Sessions(context.Context, workflow.Options, func(workflow.Session) error, ...string) error
 	Flush(context.Context, workflow.Options) (workflow.Summary, error)
+	Adopt(context.Context, workflow.Options, string) (workflow.Adoption, error)
 	Replay(context.Context, workflow.Options, workflow.Filter, string) (int, workflow.Summary, error)
 	Correct(context.Context, workflow.Options, map[string][]byte, string) error
 	WriteOff(context.Context, workflow.Options, workflow.Filter, string) (int, error)

@@ -17,7 +17,8 @@ type batchFlags struct {
 	JSON     bool   `help:"Print the summary as one JSON object."`
 	Watch    bool   `help:"Keep collecting until stopped, with a summary for each batch."`
 	Flush    bool   `help:"Close every open session and window at the end of the batch."`
-	GiveUp   string `help:"End the open batch without the rest of this half-read file." placeholder:"FILE"`
+	afreshFlag
+	GiveUp string `help:"End the open batch without the rest of this half-read file." placeholder:"FILE"`
 	nodeFlags
 }
 
@@ -33,6 +34,7 @@ func (f *batchFlags) collect(ctx context.Context, out io.Writer, collect collect
 	if !f.Watch {
 		o.Progress = t.progress()
 	}
+	o.StartAfresh = f.StartAfresh
 	b.Watch, b.Flush, b.GiveUp = f.Watch, f.Flush, f.GiveUp
 	b.Done = func(s workflow.Summary) { // the work goes on with nobody to read of it
 		if f.JSON {
@@ -100,12 +102,15 @@ func (c *workerCommand) Run(ctx context.Context) error {
 
 type serveCommand struct {
 	Files []string `arg:"" help:"Workflow files and queue files."`
+	afreshFlag
 	nodeFlags
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
 	c.Listen = cmp.Or(c.Listen, workflow.DefaultListen)
-	return workflow.Serve(ctx, c.options(&terminal{}), c.Files...)
+	o := c.options(&terminal{})
+	o.StartAfresh = c.StartAfresh
+	return workflow.Serve(ctx, o, c.Files...)
 }
 
 type checkCommand struct {

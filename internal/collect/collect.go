@@ -69,6 +69,8 @@ type Collector struct {
 	refused map[string]ledger.Stat
 	// stalled does so for a file whose writer has stopped in the middle of a record.
 	stalled map[string]ledger.Stat
+	// checked means that the ledger is not behind the destination.
+	checked bool
 	// firstCollected is the first batch that this collector has sent any of.
 	firstCollected uint64
 }
@@ -157,6 +159,9 @@ func (c *Collector) collect(ctx context.Context, keepFrom uint64) error {
 
 // finishOpenBatch makes way for a new batch.
 func (c *Collector) finishOpenBatch(ctx context.Context) error {
+	if err := c.CheckHistory(ctx, false, ""); err != nil {
+		return err
+	}
 	if err := c.readOpenBatch(ctx); err != nil {
 		return txlog.Confirm(ctx, c.owner, err)
 	}

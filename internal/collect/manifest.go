@@ -3,9 +3,7 @@ package collect
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/forward"
@@ -65,22 +63,4 @@ func (c *Collector) publishManifest(ctx context.Context, b *ledger.Batch, server
 	return sweep, err
 }
 
-// EarlierManifest returns the name of any manifest that the workflow has in a local folder. Before
-// the first batch, one is from a state that this one knows nothing of, so what that counted is counted again.
-func EarlierManifest(disk vfs.FS, w *profiles.Workflow) (name string, found bool) {
-	if w.Audit.Manifests == "" {
-		return "", false
-	}
-	names, _ := disk.List(profiles.Resolve(w.Dir, w.Audit.Manifests)) // as a rule it is not there yet
-	if i := slices.IndexFunc(names, func(name string) bool { return forward.IsOutputOf(w.Name, name) }); i >= 0 {
-		return names[i], true
-	}
-	return "", false
-}
-
-func (c *Collector) warnOfEarlierState() {
-	if name, found := EarlierManifest(c.Disk, c.Plan.Workflow); found {
-		c.Logger.Warn("starting with no history, though this workflow has published before, so files may be counted twice; "+
-			"if that is not meant, check --data, --brokers and --topic-prefix, and do not bill from this output", zap.String("earlier", name))
-	}
-}
+func (c *Collector) warnOfEarlierState() {}

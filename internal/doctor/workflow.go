@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"example.com/weir/internal/chain"
-	"example.com/weir/internal/collect"
 	"example.com/weir/internal/forward"
 	"example.com/weir/internal/host"
 	"example.com/weir/internal/kv"
@@ -53,27 +50,21 @@ func (e *exam) state(ctx context.Context, w *workflow.Workflow, p *plan.Plan) {
 	case errors.Is(err, kv.ErrInUse):
 		e.report(Finding{Warning, subject, "was not checked, as another process has the data folder"})
 	case errors.Is(err, host.ErrNeverRan):
-		e.noState(subject, p)
+		e.noState(ctx, subject, w)
 	default:
 		e.note(subject, "suits the file", w.CheckState(ctx, e.Options))
 	}
 }
 
 // noState looks for signs that the state is somewhere else.
-func (e *exam) noState(subject string, p *plan.Plan) {
-	advice := "check --data, --brokers and --topic-prefix"
-	_, err := os.Stat(host.EmbeddedDir(e.Data))
-	leftBehind := err == nil && e.cluster != nil
-	if leftBehind {
-		advice = "carry the data folder's over with `weir rescale --from-embedded`, or " + advice
+func (e *exam) noState(ctx context.Context, subject string, w *workflow.Workflow) {
+	refusal := w.CheckState(ctx, e.Options)
+	if _, err := os.Stat(host.EmbeddedDir(e.Data)); err == nil && e.cluster != nil && refusal == nil {
+		e.report(Finding{Warning, subject, "there is none on Kafka; if it has run embedded, carry the data folder's over " +
+			"with `weir rescale --from-embedded`, or check --data, --brokers and --topic-prefix"})
+		return
 	}
-	if name, found := collect.EarlierManifest(vfs.Default, p.Workflow); found {
-		e.report(Finding{Problem, subject, "there is none here, though " + name + " was published, so a run would count files again; " + advice})
-	} else if leftBehind {
-		e.report(Finding{Warning, subject, "there is none on Kafka; if it has run embedded, " + advice})
-	} else {
-		e.report(Finding{OK, subject, "there is none yet"})
-	}
+	e.note(subject, "there is none yet", refusal)
 }
 
 func (e *exam) workflowTopics(ctx context.Context, p *plan.Plan) {

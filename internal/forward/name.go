@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -23,17 +24,43 @@ func IsOutputOf(workflow, name string) bool {
 	return found && outputName.MatchString(rest)
 }
 
+// seriesOf is the same for outputs that are named alike, which count their {seq} together.
+// The server is left out, as its address may change.
+func seriesOf(to *profiles.Forward) string {
+	folder := to.To
+	if to.Remote != nil {
+		folder = to.Remote.Path
+	}
+	return path.Clean(folder) + "/" + strings.TrimSuffix(to.Name.Name, "."+to.Extension())
+}
+
+// RaiseSequence raises an output's last {seq} to the highest among some files, spelled as in a manifest.
+func RaiseSequence(sequences map[string]int64, to *profiles.Forward, files []string) {
+	if to.Name == nil {
+		return
+	}
+	folder := path.Clean(to.To)
+	if to.Remote != nil {
+		folder = to.Remote.Root + path.Join(to.Remote.Path)
+	}
+	pattern, series := to.Name.Pattern(folder, to.Extension()), seriesOf(to)
+	for _, name := range files {
+		if folder == "." {
+			name = "./" + name
+		}
+		if parts := pattern.FindStringSubmatch(name); parts != nil {
+			seq, _ := strconv.ParseInt(parts[1], 10, 64) // it is all digits
+			sequences[series] = max(sequences[series], seq)
+		}
+	}
+}
+
 // name returns a file's path within the destination. It uses up a {seq}.
 func (w *files) name(f *file) string {
 	if w.Name == nil {
 		return w.defaultName(f) + "." + w.Extension()
 	}
-	// Outputs that are named alike count together. The server is left out, as its address may change.
-	series := path.Clean(w.To)
-	if w.Remote != nil {
-		series = path.Clean(w.Remote.Path)
-	}
-	series += "/" + strings.TrimSuffix(w.Name.Name, "."+w.Extension())
+	series := seriesOf(&w.Forward)
 	w.Sequences[series]++
 	var name []byte
 	values, numbers := f.Values, map[string]any{"seq": w.Sequences[series], "batch": w.Number, "partition": w.Partition}

@@ -27,7 +27,9 @@ type Options struct {
 	CommitInterval time.Duration
 	// MaxRate limits the records that this process takes in a second. 0 is no limit.
 	MaxRate int
-	Logger  *zap.Logger
+	// StartAfresh counts input again although the destination shows that it was counted.
+	StartAfresh bool
+	Logger      *zap.Logger
 	// Progress is told how much of a named phase of a batch is done.
 	Progress func(phase string, done, total int64)
 	// Now gives each batch its clock, and says when jobs are due.

@@ -57,6 +57,10 @@ type Settings struct {
 	LastGeneration int `json:"last_generation,omitempty"`
 	// Move, while set, allows no new batch.
 	Move *Move `json:"move,omitempty"`
+	// File is where the workflow file was at the latest batch.
+	File string `json:"file,omitempty"`
+	// Lineage relates the state to others that have published to its destination.
+	Lineage Lineage `json:"lineage,omitzero"`
 }
 
 // Move is a rescale that has begun.
@@ -88,6 +92,7 @@ type Head struct {
 	// References tells what the partitions have been sent of each lookup's file.
 	References []string `json:"references,omitempty"`
 	Actions    uint64   `json:"actions,omitempty"` // so far
+	Skipped    Skipped  `json:"skipped,omitzero"`  // since the last batch that began here
 
 	// As of the latest finished batch:
 	Held      Held      `json:"held,omitzero"`

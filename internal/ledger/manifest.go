@@ -26,6 +26,8 @@ type Manifest struct {
 	Outputs    []account.Output `json:"outputs"`
 	// SinceBatch is the earliest batch whose records may be in the outputs.
 	SinceBatch uint64 `json:"since_batch"`
+	// Adopted is the states whose work this one carries on, as their files' names start.
+	Adopted []string `json:"adopted,omitempty"`
 }
 
 // Records is the balance of a file or a batch.
@@ -73,7 +75,9 @@ type ControlTotal struct {
 // Manifest returns a batch's manifest.
 func (l *Ledger) Manifest(workflow string, b *Batch) (*Manifest, error) {
 	files, err := l.Files(b.Number)
-	return b.ManifestWith(workflow, files), err
+	m := b.ManifestWith(workflow, files)
+	m.Adopted = l.Settings.Lineage.Adopted
+	return m, err
 }
 
 // ManifestWith returns the manifest with some of the batch's files, and at least one if it has any.

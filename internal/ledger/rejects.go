@@ -30,13 +30,14 @@ type Resolution struct {
 // Final reports whether nothing more can be done.
 func (r Resolution) Final() bool { return r.State == Replayed || r.State == WrittenOff }
 
-// Action is an operator's act on some rejects, or their expiry.
+// Action is an operator's act on some rejects, their expiry, or an adoption.
 type Action struct {
 	Number  uint64    `json:"number"`
 	At      time.Time `json:"at"`
 	Kind    string    `json:"kind"`
 	Rejects int       `json:"rejects"`
-	Of      []uint64  `json:"of_batches"` // that rejected them
+	Files   int       `json:"files,omitempty"` // that were adopted
+	Of      []uint64  `json:"of_batches"`      // that rejected them
 	By      string    `json:"by,omitempty"`
 	Note    string    `json:"note,omitempty"`
 	Batch   uint64    `json:"batch,omitempty"` // that replayed them

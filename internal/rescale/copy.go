@@ -54,7 +54,7 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 		if err != nil {
 			return err
 		}
-		heir, err := process.NewHeir(c.From.Plan, owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Batch, sequences)
+		heir, err := process.NewHeir(c.From.Plan, owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Processed(), sequences)
 		first, last := partition.Range(p, c.Partitions)
 		for from := first.Of(oldCount); err == nil && from <= last.Of(oldCount); from++ {
 			err = inherit(heir, from)

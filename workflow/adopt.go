@@ -1,0 +1,147 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"example.com/weir/internal/backlog"
+	"example.com/weir/internal/collect"
+	"example.com/weir/internal/history"
+	"example.com/weir/internal/host"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/queues"
+	"example.com/weir/internal/txlog"
+)
+
+// Adoption is what Adopt has taken from the manifests, and what they cannot bring back.
+type Adoption = history.Adoption
+
+// ErrBehind marks the refusal to run with a state that lacks batches which the destination
+// shows were published. Adopt and Options.StartAfresh get past it.
+var ErrBehind = history.ErrBehind
+
+// Adopt takes the files in the destination's manifests as collected, for a state that
+// has been lost, restored, or left behind under another name.
+func (w *Workflow) Adopt(ctx context.Context, o Options, note string) (adoption Adoption, err error) {
+	err = w.withAnyLedger(ctx, o, func(ctx context.Context, c *collect.Collector) (err error) {
+		adoption, err = c.Adopt(ctx, queues.LocalUser(), note)
+		return err
+	})
+	return adoption, err
+}
+
+// withAnyLedger is withLedger for a workflow that may have no state yet.
+func (w *Workflow) withAnyLedger(ctx context.Context, o Options, use func(context.Context, *collect.Collector) error) error {
+	return withSite(ctx, w.options(o), roleAdopter, false, func(s *site) error {
+		d, err := s.deployAsWritten(ctx, w)
+		if err != nil {
+			return err
+		}
+		return d.withCollector(ctx, func(c *collect.Collector) error { return use(ctx, c) })
+	})
+}
+
+func (s *served) Adopt(ctx context.Context, by, note string) (adoption Adoption, err error) {
+	err = s.withLedger(ctx, func(ctx context.Context, c *collect.Collector) (err error) {
+		adoption, err = c.Adopt(ctx, by, note)
+		return err
+	})
+	return adoption, err
+}
+
+// checkNoState refuses before a data folder is made, as one would stand in the way of a restore.
+func (w *Workflow) checkNoState(ctx context.Context, o Options) error {
+	if _, err := os.Stat(host.EmbeddedDir(o.Data)); !errors.Is(err, fs.ErrNotExist) || host.OnKafka(o) || o.StartAfresh {
+		return nil
+	}
+	return history.Check(ctx, w.plan, vfs.Default, history.State{})
+}
+
+// checkHistory comes before the collector's first batch, and lets the node's partitions start.
+func (p *part) checkHistory(ctx context.Context, collector *collect.Collector) error {
+	// The operator has decided on what was there at the start, and not on what appears later.
+	afresh := p.StartAfresh && !p.checked.isOpen()
+	if err := collector.CheckHistory(ctx, afresh, queues.LocalUser()); err != nil {
+		return err
+	}
+	p.checked.open()
+	return nil
+}
+
+// awaitHistory keeps partitions from finishing a batch that the destination shows was published.
+func (p *part) awaitHistory(ctx context.Context) error {
+	if !p.onKafka() {
+		return p.checked.wait(ctx)
+	}
+	if p.node.role != roleWorker || p.plan.Audit.Manifests == "" {
+		return nil
+	}
+	// A collector may not see the output folder, so before the first manifest workers look too.
+	return p.keepTrying(ctx, historyTask, func() error {
+		var standing backlog.Standing
+		err := p.view(ctx, p.topics.Backlog(), 0, func(table txlog.View) error {
+			b, err := backlog.Read(table, p.partitions())
+			standing = b.Standing
+			return err
+		})
+		if err != nil || standing.Published > 0 {
+			return err
+		}
+		return p.view(ctx, p.topics.Ledger(), 0, func(table txlog.View) error { return p.checkView(ctx, table) })
+	}, host.Sleep)
+}
+
+// checkView is the check of history for one who does not own the ledger.
+func (d *deployment) checkView(ctx context.Context, table txlog.View) error {
+	for {
+		before, err := stateIn(table)
+		if err != nil || before.Settings.Move != nil {
+			return err
+		}
+		refusal := history.Check(ctx, d.plan, vfs.Default, before)
+		if !errors.Is(refusal, history.ErrBehind) {
+			return refusal
+		}
+		// A collector may have published meanwhile.
+		if err := table.Refresh(ctx); err != nil {
+			return err
+		}
+		if after, err := stateIn(table); err != nil {
+			return err
+		} else if before.Same(after) {
+			return refusal
+		}
+	}
+}
+
+func stateIn(table txlog.View) (s history.State, err error) {
+	if s.Settings, _, err = ledger.LoadSettings(table); err == nil {
+		s.Head, err = ledger.LoadHead(table)
+	}
+	return s, err
+}
+
+// gate is closed until it is opened, once.
+type gate struct {
+	opened context.Context
+	open   context.CancelFunc
+}
+
+func newGate() (g gate) {
+	g.opened, g.open = context.WithCancel(context.Background())
+	return g
+}
+
+func (g gate) isOpen() bool { return g.opened.Err() != nil }
+
+func (g gate) wait(ctx context.Context) error {
+	select {
+	case <-g.opened.Done():
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
