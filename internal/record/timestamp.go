@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"regexp"
 	"time"
 )
 
@@ -27,7 +28,12 @@ func (p *Parser) parseTime(cell []byte) (time.Time, error) {
 		}
 		return p.parseInLayout(cell)
 	}
-	t, zoned, ok := parseISO(cell)
+	full := cell
+	t, zoned, ok := parseISO(full)
+	if !ok {
+		full = withLeadingZeros(cell)
+		t, zoned, ok = parseISO(full)
+	}
 	switch {
 	case !ok:
 		return t, fmt.Errorf("%s is not an ISO 8601 timestamp; for another spelling set the field's layout, "+
@@ -35,7 +41,18 @@ func (p *Parser) parseTime(cell []byte) (time.Time, error) {
 	case zoned:
 		return t, nil
 	}
-	return p.inZone(cell, t, len(cell) == len(time.DateOnly))
+	return p.inZone(cell, t, len(full) == len(time.DateOnly))
+}
+
+var shortDate = regexp.MustCompile(`^(\d{4}[-/])(\d\d?)([-/])(\d\d?)(.*)$`)
+
+// withLeadingZeros mends 2026/2/1, as spreadsheets in China and Japan save a date.
+func withLeadingZeros(cell []byte) []byte {
+	m := shortDate.FindSubmatch(cell)
+	if m == nil {
+		return cell
+	}
+	return fmt.Appendf(nil, "%s%02s%s%02s%s", m[1], m[2], m[3], m[4], m[5])
 }
 
 // parseISO reads a year-first date, then optionally a time, a fraction and an

@@ -97,6 +97,7 @@ func (s *sample) readColumns() error {
 	byPath := map[string]*column{}
 	scanner, records := format.NewScanner(&layout, maxRecordBytes), 0
 	var firstErr error
+	escapes := false
 	err := s.read(func(text *unpack.Text) error {
 		top, err := io.ReadAll(io.LimitReader(text, maxSampleBytes+maxRecordBytes))
 		for _, b := range blocks {
@@ -105,6 +106,7 @@ func (s *sample) readColumns() error {
 			}
 			for scanner.Reset(b, top[b.Offset:][:b.Size]); scanner.Scan(); {
 				if scanner.Err != nil {
+					escapes = escapes || (layout.Kind == "csv" && format.ShowsEscape(scanner.Raw, layout.Delimiter))
 					firstErr = cmp.Or[error](firstErr, &format.Error{Line: scanner.Line, Reason: scanner.Err.Error()})
 					continue
 				}
@@ -116,6 +118,11 @@ func (s *sample) readColumns() error {
 		}
 		return err
 	})
+	if escapes && s.settings.Escape == 0 {
+		s.settings.Escape, s.columns = '\\', nil
+		s.guess("escape", `"\\"`, "some rows have a backslash before a delimiter or a quote")
+		return s.readColumns()
+	}
 	for _, c := range s.columns {
 		c.optional = layout.Kind != "csv" && c.present < records
 	}

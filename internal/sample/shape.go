@@ -3,7 +3,6 @@ package sample
 import (
 	"bytes"
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,11 +14,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 )
 
-var (
-	detailStart = regexp.MustCompile(`^\s*\w.*[\r\n]+[ \t]+[\w-]+ = `)
-	figure      = regexp.MustCompile(`^[-+]?\d[\d.,:/ TZ+-]*$`)
-	sqlType     = regexp.MustCompile(`(?i)^(\w*int|integer|n?(var)?char|text|uniqueidentifier|decimal|numeric|float|double|date(time)?|timestamp|boolean)(\([\d, ]+\))?$`)
-)
+var detailStart = regexp.MustCompile(`^\s*\w.*[\r\n]+[ \t]+[\w-]+ = `)
 
 func (s *sample) findFormat() error {
 	top, err := s.top()
@@ -49,7 +44,7 @@ func (s *sample) findFormat() error {
 	case "fixed":
 		s.keys = append(s.keys, line{fmt.Sprintf("positions: {line: 1-%d}", lineLength(top)), "the file does not show its columns; list them, such as {id: 1-10, amount: 11-20}"})
 	case "ber":
-		s.keys = append(s.keys, line{`records: "*"`, "the tags that lead to the records, such as a1/a3/* in TAP3"},
+		s.keys = append(s.keys, line{`records: "*"`, "the tags that lead to the records, such as a1/a3/*; for TAP3 start from examples/tap3"},
 			line{"tags: {kind: {path: ., as: tag}, content: {path: ., as: hex}}", `list the columns, such as {imsi: {path: "**/a129", as: bcd}}`})
 	}
 	return nil
@@ -80,48 +75,6 @@ func lineLength(top []byte) (length int) {
 		}
 	}
 	return length
-}
-
-// findHeader takes the first row of the usual width as the header, unless it holds figures.
-func (s *sample) findHeader(top []byte) {
-	var table [][]string
-	for _, delimiter := range ",;\t|" {
-		reader := csv.NewReader(strings.NewReader(strings.ReplaceAll(string(top), "\r", "\n")))
-		reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = delimiter, -1, true
-		byWidth := map[int][][]string{}
-		for range 50 {
-			row, err := reader.Read()
-			if err != nil {
-				break
-			}
-			if filled := slices.DeleteFunc(slices.Clone(row), func(cell string) bool { return strings.TrimSpace(cell) == "" }); len(filled) > 1 {
-				if byWidth[len(row)] = append(byWidth[len(row)], row); table == nil || len(byWidth[len(row)])*len(row) > len(table)*len(table[0]) {
-					table = byWidth[len(row)]
-				}
-			}
-		}
-	}
-	switch {
-	case table == nil:
-	case hasFigure(table[0]):
-		for i := range table[0] {
-			s.settings.Columns = append(s.settings.Columns, fmt.Sprintf("column_%d", i+1))
-		}
-		s.guess("columns", "["+strings.Join(s.settings.Columns, ", ")+"]", "the first row is a record, not a header; name the columns")
-	default:
-		s.settings.Wanted = []string{strings.TrimSpace(slices.MaxFunc(table[0], func(a, b string) int { return len(a) - len(b) }))}
-		if !slices.ContainsFunc(table, hasFigure) {
-			s.keys = append(s.keys, line{"# columns: [a, b]", "guess: the first row is the header; if it is a record, name the columns here"})
-		}
-		if len(table) > 1 && !slices.ContainsFunc(table[1], func(cell string) bool { return !sqlType.MatchString(cell) }) {
-			s.settings.SkipRows = 1
-			s.guess("skip_after_header", "1", "the row below the header holds types")
-		}
-	}
-}
-
-func hasFigure(row []string) bool {
-	return slices.ContainsFunc(row, func(cell string) bool { return figure.MatchString(strings.TrimSpace(cell)) })
 }
 
 // findRecords looks for an array of objects in a file that is a single object.

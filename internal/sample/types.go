@@ -28,12 +28,20 @@ var (
 		`prefix|mcc|mnc|extension|diall?ed|customer|subscriber|user|caller|callee|calling|called|src|dst|from|to|port|type|status|\w*version)$`)
 	notID      = regexp.MustCompile(`(paid|valid|void)$`)
 	amountName = regexp.MustCompile(`bytes|octets|amount|total|count$|volume|size|tokens|charge|cost|price|duration|packets`)
+	// These get fractions sooner or later, whatever the sample has.
+	moneyName = regexp.MustCompile(`amount|charge|cost|price|(^|_)(fees?|rate|tax|vat|revenue|balance|credits?|discount|spend|paid|quantity|usd|eur|gbp)($|_)`)
+	// Other ids are those of a customer, a meter or a port, however seldom a sample repeats one.
+	recordID   = regexp.MustCompile(`^((record|event|call|cdr|request|message|transaction|txn|usage)_?)?(id|uuid|guid)$`)
 	timeName   = regexp.MustCompile(`time|date|(^|_)(ts|at|start|end|created|updated)$`)
 	idValue    = regexp.MustCompile(`^(\+\d+|0\d+|\d{7,}[eE]\d+)$`)
 	longDigits = regexp.MustCompile(`^\d{7,}(\.\d+)?$`)
 	grouped    = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
-	epochs     = map[string]*regexp.Regexp{"unix": regexp.MustCompile(`^(0|[12]\d{9}(\.\d+)?)$`), "unix_ms": regexp.MustCompile(`^(0|[12]\d{12})$`)}
-	nullWords  = []string{"NULL", "null", "N/A", "n/a", "NA", `\N`, "#N/A", "-"}
+	epochs     = map[string]*regexp.Regexp{
+		"unix": regexp.MustCompile(`^(0|[12]\d{9}(\.\d+)?)$`), "unix_ms": regexp.MustCompile(`^(0|[12]\d{12})$`),
+		"unix_us": regexp.MustCompile(`^(0|[12]\d{15})$`), "unix_ns": regexp.MustCompile(`^(0|[12]\d{18})$`),
+	}
+	abbreviated = regexp.MustCompile(`^[A-Z][a-z]{2} +\d+ \d{4} [\d:]{8} [A-Z]{3,5}$`)
+	nullWords   = []string{"NULL", "null", "N/A", "n/a", "NA", `\N`, "#N/A", "-"}
 )
 
 // identifier spells a column's name so that an expression can use it.
@@ -49,6 +57,7 @@ func (c *column) all(holds func(string) bool) bool {
 
 func (c *column) readsAs(p record.Parser) bool {
 	var v record.Value
+	p.Rounds = true
 	return c.all(func(text string) bool { return p.Parse([]byte(text), &v) == nil })
 }
 
@@ -97,10 +106,13 @@ func (c *column) guessType(comma bool) {
 		} else if !namesID(name) && c.readsAs(record.Parser{Type: record.Float}) {
 			c.kind = record.Float
 		}
-	case namesID(name) || slices.ContainsFunc(c.values, idValue.MatchString) || (c.all(longDigits.MatchString) && !amountName.MatchString(name)):
+	case namesID(name) || slices.ContainsFunc(c.values, idValue.MatchString) || (c.all(longDigits.MatchString) && !amountName.MatchString(name) && !moneyName.MatchString(name)):
 		c.note = "guess: an id or a phone number, so it stays text"
 	case c.all(func(v string) bool { return !strings.ContainsAny(v, ".,") }) && c.readsAs(record.Parser{Type: record.Int}):
 		c.kind = record.Int
+		if moneyName.MatchString(name) {
+			c.kind = record.Decimal
+		}
 	default:
 		if c.kind = record.Decimal; c.all(func(v string) bool { return grouped.MatchString(v) || !strings.ContainsAny(v, ".,") }) {
 			c.note = "guess: three decimal places; if they are thousands set thousands_separator and decimal_mark"
@@ -115,7 +127,8 @@ func (c *column) guessTime(name string) bool {
 			return true
 		}
 	}
-	layouts := []string{"", "%c", "%b %e %Y %H:%M:%S UTC"}
+	const radiusTime = "%b %e %Y %H:%M:%S %Z"
+	layouts := []string{"", "%c", radiusTime}
 	for _, date := range []string{"%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d %b %Y"} {
 		for _, clock := range []string{"", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"} {
 			layouts = append(layouts, date+clock)
@@ -124,7 +137,10 @@ func (c *column) guessTime(name string) bool {
 	layouts = slices.DeleteFunc(layouts, func(layout string) bool { return !c.readsAs(record.Parser{Type: record.Timestamp, Layout: layout}) })
 	switch len(layouts) {
 	case 0:
-		return false
+		if !c.all(abbreviated.MatchString) {
+			return false
+		}
+		c.note = fmt.Sprintf("text, as zones share abbreviations; make it a timestamp with the layout %q and its zone", radiusTime)
 	case 1:
 		c.kind, c.layout = record.Timestamp, layouts[0]
 	default:

@@ -107,7 +107,7 @@ func (s *sample) steps(names []string) []line {
 		return len(slices.Compact(slices.Sorted(slices.Values(c.values)))) == len(c.values)
 	}
 	id := pick("ID", func(c *column) bool {
-		return c.kind == record.String && unique(c) && idName.MatchString(identifier(c.path))
+		return c.kind == record.String && unique(c) && !c.optional && recordID.MatchString(identifier(c.path))
 	})
 	key := pick("KEY", func(c *column) bool { return c.kind == record.String && !unique(c) })
 	amount := pick("AMOUNT", func(c *column) bool { return c.kind == record.Int || c.kind == record.Decimal })
