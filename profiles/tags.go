@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -38,6 +39,16 @@ type Tagged struct {
 	OfFile   bool   `json:"of_file,omitempty"` // the path starts at the top of the file, not in the record
 	As       string `json:"as"`
 	Repeated string `json:"repeated,omitempty"`
+	Where    *Where `json:"where,omitempty"`
+}
+
+// Where picks among the values at a path, by the value with a tag beside each.
+type Where struct {
+	Tag Tag    `json:"tag"`
+	As  string `json:"as"`
+	// That value must be this text, or the same as this column of the record.
+	Is     string `json:"is,omitempty"`
+	Column string `json:"column,omitempty"`
 }
 
 var tagPattern = regexp.MustCompile(`^([uacp]?)(\d{1,8})$`)
@@ -69,7 +80,8 @@ func (n node) tags() (columns []Tagged) {
 		c := Tagged{Name: name}
 		value.read(keys{
 			"path":     func(n node) { c.Path, c.OfFile = n.tagPath(n.text()), strings.HasPrefix(n.text(), "/") },
-			"as":       func(n node) { c.As = n.oneOf("text", "integer", "unsigned", "bool", "bcd", "tbcd", "ip", "hex", "tag") },
+			"as":       func(n node) { c.As = n.berType() },
+			"where":    func(n node) { c.Where = n.where() },
 			"repeated": func(n node) { c.Repeated = n.oneOf("reject", "first", "last", "sum") },
 		}, "path", "as")
 		switch {
@@ -77,13 +89,56 @@ func (n node) tags() (columns []Tagged) {
 			value.failf("repeated: sum needs as: integer or unsigned")
 		case c.OfFile && c.Repeated != "":
 			value.failf("a path from the top of the file has one value, and takes no repeated")
+		case !c.OfFile && c.Where != nil && c.Where.Column != "":
+			value.failf("where with a column reads a table outside the records, so the path must start with /")
 		}
 		columns = append(columns, c)
 	})
 	return columns
 }
 
+func (n node) berType() string {
+	return n.oneOf("text", "integer", "unsigned", "bool", "bcd", "tbcd", "ip", "hex", "tag")
+}
+
+func (n node) where() *Where {
+	w := &Where{}
+	n.read(keys{
+		"tag": func(n node) {
+			path := n.tagPath(n.text())
+			if len(path) != 1 || path[0] < 0 {
+				n.failf("takes one tag, such as a71")
+				return
+			}
+			w.Tag = path[0]
+		},
+		"as":     func(n node) { w.As = n.berType() },
+		"is":     func(n node) { w.Is = n.text() },
+		"column": func(n node) { w.Column = n.text() },
+	}, "tag", "as")
+	if (w.Is == "") == (w.Column == "") {
+		n.failf("takes either is or column")
+	}
+	if number, err := strconv.ParseInt(w.Is, 10, 64); err == nil && (w.As == "integer" || w.As == "unsigned") {
+		w.Is = strconv.FormatInt(number, 10) // as such a value is read
+	} else if w.Is != "" && (w.As == "integer" || w.As == "unsigned") {
+		n.failf("%q is not a whole number", w.Is)
+	}
+	if w.As == "hex" {
+		w.Is = strings.ToLower(w.Is)
+	}
+	return w
+}
+
 func (n node) finishBER(f *Format) {
+	for _, c := range f.Tags {
+		if c.Where == nil || c.Where.Column == "" {
+			continue
+		}
+		if !slices.ContainsFunc(f.Tags, func(key Tagged) bool { return key.Name == c.Where.Column && !key.OfFile }) {
+			n.failf("the where of %s names %q, which is not among the tags that are inside a record", c.Name, c.Where.Column)
+		}
+	}
 	if len(f.Tags) == 0 {
 		n.failf(`format: ber needs tags, such as {imsi: {path: "**/a129", as: bcd}}`)
 	}

@@ -21,6 +21,9 @@ func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
 		RecordLength: f.RecordLength, RecordTypes: f.RecordTypes, RecordTags: f.RecordTags, Tags: f.Tags,
 	}
 	for _, field := range fields {
+		if field.Type == record.Int || field.Type == record.Decimal || field.Type == record.Float {
+			s.Numbers = append(s.Numbers, field.From)
+		}
 		if field.Optional {
 			s.Optional = append(s.Optional, field.From)
 		} else {
@@ -58,7 +61,7 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 		}
 		if column, path := findHolder(layout.Columns, field.From); layout.Kind == "csv" && path != "" {
 			cell.column, cell.json = column, true
-			cell.path = newCellPath(layout.Columns[column], path, field.Optional)
+			cell.path = newCellPath(layout.Columns[column], path, field)
 		}
 		if !cell.json && (layout.Kind == "csv" || layout.Kind == "fixed") { // the others have one way to write a number
 			cell.parser.DecimalComma, cell.parser.Thousands = f.DecimalComma, f.Thousands

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
 )
 
 // A CSV cell may hold JSON, and a field's path may lead into it.
@@ -40,12 +41,12 @@ func unheld(columns, wanted []string) string {
 // cellPath reads a path in the cells of a column. It is safe for concurrent use.
 type cellPath struct {
 	column    string
-	optional  bool
+	field     profiles.Field
 	splitters sync.Pool
 }
 
-func newCellPath(column, path string, optional bool) *cellPath {
-	p := &cellPath{column: column, optional: optional}
+func newCellPath(column, path string, field profiles.Field) *cellPath {
+	p := &cellPath{column: column, field: field}
 	p.splitters.New = func() any { return newJSONSplitter(&Layout{Columns: []string{path}}) }
 	return p
 }
@@ -56,7 +57,7 @@ func (p *cellPath) in(cell []byte) ([]byte, error) {
 	switch {
 	case len(cell) == 0 || string(cell) == "null":
 		return []byte{}, nil
-	case cell[0] != '{' && p.optional:
+	case cell[0] != '{' && p.field.Optional:
 		return nil, nil
 	case cell[0] != '{':
 		return nil, fmt.Errorf("its path leads into the column %s, and %s is not a JSON object; "+
@@ -67,6 +68,11 @@ func (p *cellPath) in(cell []byte) ([]byte, error) {
 	found, err := splitter.split(cell)
 	if err != nil {
 		return nil, fmt.Errorf("in the column %s: %w", p.column, err)
+	}
+	// A number that is missing would drop out of a sum unnoticed.
+	isNumber := p.field.Type == record.Int || p.field.Type == record.Decimal || p.field.Type == record.Float
+	if found[0] == nil && isNumber && !p.field.Optional {
+		return nil, fmt.Errorf("the record has no %s; check its spelling, or if records may lack it give the field optional: true", p.field.From)
 	}
 	return cloneValue(found[0]), nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"example.com/weir/internal/record"
 	"example.com/weir/profiles"
 )
 
@@ -134,6 +135,17 @@ func (r *fixedRecord) at(s profiles.Span) []byte {
 	return bytes.Trim(r.text[start:end], " ")
 }
 
+// cutsNumber reports a line that ends inside a span, where a number that is padded on
+// the left would reach the span's end.
+func (r *fixedRecord) cutsNumber(s profiles.Span) bool {
+	if r.length() >= s.End || r.length() <= s.Start {
+		return false
+	}
+	digits := bytes.TrimLeft(r.at(s), "+-")
+	indented := len(r.at(profiles.Span{Start: s.Start, End: s.Start + 1})) == 0
+	return len(digits) > 0 && (indented || (digits[0] == '0' && skipDigits(digits, 0) > 1))
+}
+
 func (r *fixedRecord) checkLength(l *Layout) error {
 	switch got, want := r.length(), l.RecordTypes[r.kind].Length; {
 	case got == want:
@@ -202,6 +214,9 @@ func (f *fixedSplitter) split(text []byte) ([][]byte, error) {
 		cell := r.at(p.Span)
 		if f.cells[f.columns[r.kind][i]] = cell; !utf8.Valid(cell) {
 			return nil, fmt.Errorf("%s starts or ends inside a character; check its position, and collect.encoding", p.Name)
+		}
+		if r.cutsNumber(p.Span) && slices.Contains(f.layout.Numbers, p.Name) {
+			return nil, fmt.Errorf("the line ends inside %s, after %s, so it is cut short; correct it, or check the position", p.Name, record.Quote(cell))
 		}
 	}
 	return f.cells, nil

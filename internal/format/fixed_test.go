@@ -76,3 +76,11 @@ func FuzzFixed(f *testing.F) {
 		settingsOf(f, plainFixed+", record_length: 7"),
 	}, []string{"Zoë 001\r\nAnn 007\r\n", "H25\nCAnn 007\nNote\nT0100007\n", "H25     CZoë 007T0100007", "0000000⊠000000"}, nil)
 }
+
+func TestAPaddedLineMustNotEndInsideANumber(t *testing.T) {
+	padded := settingsOf(t, "format: fixed, short_rows: pad, positions: {id: 1-4, n: 5-10}, fields: {n: decimal}")
+	checkExamples(t, []example{
+		{"whole", "0046001250\n0046  1250\n00460.5\n00461250\n004\n", "id|n 1:0046|001250 2:0046|1250 3:0046|0.5 4:0046|1250 5:004|", padded},
+		{"cut", "00460012\n0046  12\n", "id|n 1!the line ends inside n* 2!the line ends inside n*", padded},
+	})
+}

@@ -29,6 +29,7 @@ type Settings struct {
 	MaxRecordBytes int
 	Wanted         []string // the columns or paths that fields are read from
 	Optional       []string // likewise, but a file need not have them
+	Numbers        []string // those of both that are read as numbers
 	WantAll        bool     // other columns matter too
 	SkipRows       int
 	PadShortRows   bool
@@ -73,6 +74,7 @@ type Layout struct {
 	RecordTypes []profiles.FixedType `json:"record_types,omitempty"`
 	Unbroken    int                  `json:"unbroken,omitempty"` // the length of records that have no line ends
 	Decoded     bool                 `json:"decoded,omitempty"`
+	Numbers     []string             `json:"numbers,omitempty"` // the columns that a short line must not end inside
 
 	RecordTags []profiles.Tag    `json:"record_tags,omitempty"`
 	Tags       []profiles.Tagged `json:"tags,omitempty"`

@@ -235,6 +235,11 @@ func (l *Layout) describe(s Settings) error {
 	switch l.Kind {
 	case "fixed":
 		key, l.RecordTypes, l.Decoded, l.Columns = "positions", s.RecordTypes, s.Decoded, fixedColumns(s.RecordTypes)
+		for _, name := range s.Numbers {
+			if i := Find(l.Columns, name); i >= 0 && s.PadShortRows {
+				l.Numbers = append(l.Numbers, l.Columns[i])
+			}
+		}
 	case "ber":
 		l.RecordTags, l.Tags = s.RecordTags, s.Tags
 		for _, t := range s.Tags {

@@ -17,17 +17,20 @@ import (
 
 // berSplitter picks the values at tag paths out of a record, in one walk that also checks all of it.
 type berSplitter struct {
+	layout  *Layout
 	columns []profiles.Tagged
 	ofFile  bool // it reads the columns from outside the records instead
 	start   [][]byte
 	cells   [][]byte
 	text    []byte // that cells point into
+	key     []byte // the value beside one, for a where
+	entries []tableEntry
 	// By depth and column, a bit for each step of the column's path that the walk may be at.
 	steps [maxBERDepth + 2][]uint64
 }
 
 func newBERSplitter(l *Layout) *berSplitter {
-	b := &berSplitter{columns: l.Tags, start: l.fileCells(), text: make([]byte, 0, 256)}
+	b := &berSplitter{layout: l, columns: l.Tags, start: l.fileCells(), text: make([]byte, 0, 256)}
 	for depth := range b.steps {
 		b.steps[depth] = make([]uint64, len(l.Tags))
 	}
@@ -36,6 +39,7 @@ func newBERSplitter(l *Layout) *berSplitter {
 
 func (b *berSplitter) reset() {
 	b.cells, b.text = append(b.cells[:0], b.start...), b.text[:0]
+	b.entries = b.entries[:0]
 	for i := range b.columns {
 		if b.steps[0][i] = 0; b.columns[i].OfFile == b.ofFile {
 			b.steps[0][i] = 1
@@ -69,20 +73,23 @@ func (b *berSplitter) split(value []byte) ([][]byte, error) {
 	case size < len(value):
 		return b.cells, errors.New("the record goes on after its BER value")
 	}
-	err = b.walk(0, h, content)
-	return b.cells, err
+	if err := b.walk(0, h, content, nil); err != nil {
+		return b.cells, err
+	}
+	return b.cells, b.lookUp()
 }
 
-func (b *berSplitter) walk(depth int, h berHeader, content []byte) error {
+// walk goes through a value. siblings is the content of the one that holds it.
+func (b *berSplitter) walk(depth int, h berHeader, content, siblings []byte) error {
 	for i, steps := range b.steps[depth] {
 		if c := &b.columns[i]; steps>>len(c.Path) != 0 {
-			if err := b.take(i, h, content); err != nil {
+			if err := b.take(i, h, content, siblings); err != nil {
 				return fmt.Errorf("%s: %w", c.Name, err)
 			}
 		}
 	}
-	for h.constructed && len(content) > 0 {
-		inner, innerContent, size, err := readBER(content)
+	for rest := content; h.constructed && len(rest) > 0; {
+		inner, innerContent, size, err := readBER(rest)
 		if depth >= maxBERDepth {
 			err = errTooDeep
 		}
@@ -90,18 +97,25 @@ func (b *berSplitter) walk(depth int, h berHeader, content []byte) error {
 			return fmt.Errorf("not valid BER inside %s: %w", h.tag, err)
 		}
 		b.descend(depth, inner.tag)
-		if err := b.walk(depth+1, inner, innerContent); err != nil {
+		if err := b.walk(depth+1, inner, innerContent, content); err != nil {
 			return err
 		}
-		content = content[size:]
+		rest = rest[size:]
 	}
 	return nil
 }
 
-func (b *berSplitter) take(column int, h berHeader, content []byte) (err error) {
+func (b *berSplitter) take(column int, h berHeader, content, siblings []byte) (err error) {
 	c, cell := &b.columns[column], &b.cells[column]
 	if *cell != nil && c.Repeated == "first" {
 		return nil
+	}
+	var key []byte
+	if c.Where != nil {
+		key, err = b.beside(c.Where, siblings)
+		if err != nil || (!isTable(c) && string(key) != c.Where.Is) {
+			return err
+		}
 	}
 	start := len(b.text)
 	if b.text, err = appendBER(b.text, c.As, h, content); err != nil {
@@ -109,6 +123,8 @@ func (b *berSplitter) take(column int, h berHeader, content []byte) (err error) 
 	}
 	value := b.text[start:]
 	switch {
+	case isTable(c):
+		*cell, b.entries = value, append(b.entries, tableEntry{entryName(c.Name, key), value})
 	case *cell == nil || c.Repeated == "last" || (c.OfFile && bytes.Equal(*cell, value)):
 		*cell = value
 	case c.Repeated == "sum":
@@ -118,7 +134,8 @@ func (b *berSplitter) take(column int, h berHeader, content []byte) (err error) 
 		b.text = sum.Add(&sum, &more).Append(b.text[:start], 10)
 		*cell = b.text[start:]
 	default:
-		return fmt.Errorf("more than one value is at %s; make the path exact, or set repeated to first, last or sum", showTags(c.Path))
+		return fmt.Errorf("more than one value is at %s; make the path exact, pick by a value beside it with where, "+
+			"or set repeated to first, last or, if none is a total of others, sum", showTags(c.Path))
 	}
 	return nil
 }
@@ -236,16 +253,19 @@ func (b *berInspector) visitOutside(value []byte, before *cursor) error {
 		b.outside.descend(i, profiles.Tag(before.open[2*i]))
 	}
 	b.outside.descend(depth, h.tag)
-	if err := b.outside.walk(depth+1, h, content); err != nil {
+	if err := b.outside.walk(depth+1, h, content, nil); err != nil {
 		return errorf(0, "in the value at byte %d: %v", before.offset, err)
 	}
 	for i, cell := range b.outside.cells {
-		if cell != nil && err == nil {
+		if cell != nil && err == nil && !isTable(&b.layout.Tags[i]) {
 			err = b.values.set(b.layout.Columns[i], cell, 0)
 		}
 	}
 	b.found(b.outside.cells)
-	return err
+	if err != nil {
+		return err
+	}
+	return b.keepEntries()
 }
 
 func (b *berInspector) finish() error {
