@@ -14,11 +14,11 @@ import (
 
 // compiler turns a syntax tree into terms.
 type compiler struct {
+	Options
 	scope   Scope
 	numbers map[int]string
 	slots   []int
 	terms   int
-	doubts  bool // see CompileDoubting
 }
 
 func (c *compiler) compile(node ast.Node) (*term, error) {
@@ -54,7 +54,11 @@ func (c *compiler) compile(node ast.Node) (*term, error) {
 		if err != nil {
 			return nil, err
 		}
-		return conditional(parts)
+		t, err := conditional(parts)
+		if err != nil {
+			return nil, err
+		}
+		return noteFraction(t, "?:", parts[1:]), nil
 	case *ast.BuiltinNode:
 		return c.call(n.Name, n.Arguments)
 	case *ast.CallNode:
@@ -119,7 +123,14 @@ func (c *compiler) field(name string) (*term, error) {
 		return nil, err
 	}
 	c.slots = append(c.slots, slot)
-	return fieldTerm(name, slot, t), nil
+	field := fieldTerm(name, slot, t)
+	if c.Formula == nil {
+		return field, nil
+	}
+	if formula := c.Formula(slot); formula != nil { // what it reads stays in the row
+		field.fraction = formula.root.fraction
+	}
+	return field, nil
 }
 
 // dottedName reads a.b.c as the name of one field.
@@ -151,7 +162,11 @@ func (c *compiler) unary(n *ast.UnaryNode) (*term, error) {
 	case n.Operator == "+":
 		return operand, nil
 	}
-	return strict("-", operand.typ, []*term{operand}, negate)
+	t, err := strict("-", operand.typ, []*term{operand}, negate)
+	if err != nil {
+		return nil, err
+	}
+	return noteFraction(t, "-", []*term{operand}), nil
 }
 
 func (c *compiler) binary(n *ast.BinaryNode) (*term, error) {
@@ -167,7 +182,28 @@ func (c *compiler) binary(n *ast.BinaryNode) (*term, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch op := n.Operator; op {
+	t, err := c.operator(n.Operator, operands)
+	if err != nil {
+		return nil, err
+	}
+	return c.refine(t, n.Operator, operands)
+}
+
+// refine adds to the term of an operator or a function what depends on where its operands come from.
+func (c *compiler) refine(t *term, op string, operands []*term) (*term, error) {
+	switch op {
+	case "-", "*", "/", "??", "coalesce", "abs":
+		return noteFraction(t, op, operands), nil
+	case "+", "min", "max":
+		return c.guardUndeclared(noteFraction(t, op, operands), op, operands)
+	case "<", "<=", ">", ">=":
+		return c.guardUndeclared(t, op, operands)
+	}
+	return t, nil
+}
+
+func (c *compiler) operator(op string, operands []*term) (*term, error) {
+	switch op {
 	case "and", "&&":
 		return connective(op, false, operands)
 	case "or", "||":
@@ -185,5 +221,5 @@ func (c *compiler) binary(n *ast.BinaryNode) (*term, error) {
 	case "+", "-", "*", "/", "%":
 		return calculation(op, operands)
 	}
-	return nil, fmt.Errorf("%s is not supported; use another operator", n.Operator)
+	return nil, fmt.Errorf("%s is not supported; use another operator", op)
 }

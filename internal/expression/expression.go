@@ -46,15 +46,26 @@ type Expression struct {
 
 // Compile parses an expression and checks its types.
 func Compile(text string, scope Scope) (*Expression, error) {
-	return compileWith(text, compiler{scope: scope})
+	return Options{}.Compile(text, scope)
 }
 
-func compileWith(text string, c compiler) (*Expression, error) {
+// Options are what else a workflow knows of an expression. Any may be left out.
+type Options struct {
+	// Formula returns what a slot is computed by, or nil.
+	Formula func(slot int) *Expression
+	// Undeclared reports a slot that is text only because it was given no type.
+	Undeclared func(slot int) bool
+	// Doubting has ==, != and in give an unknown if a side is one. They still answer a test for null.
+	Doubting bool
+}
+
+// Compile is the function Compile, with options.
+func (o Options) Compile(text string, scope Scope) (*Expression, error) {
 	src, err := parse(text)
 	if err != nil {
 		return nil, err
 	}
-	c.numbers = src.numbers
+	c := compiler{Options: o, scope: scope, numbers: src.numbers}
 	root, err := c.compile(src.tree)
 	if err != nil {
 		return nil, err

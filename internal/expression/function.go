@@ -122,7 +122,11 @@ func (c *compiler) call(name string, nodes []ast.Node) (*term, error) {
 	if err := f.check(name, args); err != nil {
 		return nil, err
 	}
-	return f.build(name, args)
+	t, err := f.build(name, args)
+	if err != nil {
+		return nil, err
+	}
+	return c.refine(t, name, args)
 }
 
 // check compares the arguments with the parameters, and reads string literals as times.

@@ -24,6 +24,11 @@ var errPlaces = fmt.Errorf("the places must be 0 to %d; for hundreds write round
 
 // build gives an int or, with places, a decimal of exactly that many.
 func (r rounding) build(name string, args []*term) (*term, error) {
+	number, err := uncut(args[0])
+	if err != nil {
+		return nil, err
+	}
+	args = append([]*term{number}, args[1:]...)
 	if len(args) == 1 {
 		return strict(name, record.Int, args, func(a []record.Value, buf *[]byte) (record.Value, error) {
 			return r.toInt(&a[0], buf)

@@ -15,6 +15,7 @@ type term struct {
 	constant  *record.Value    // if it reads no field
 	field     string           // if it is just a field
 	slot      int
+	fraction  *fraction // if it rests on a quotient
 }
 
 var null record.Value

@@ -16,12 +16,6 @@ func (UndecidedError) Error() string {
 	return "the condition of a ?: reads a key that the record lacks; mark its field optional: true"
 }
 
-// CompileDoubting is Compile, but ==, != and in give an unknown if a side is one.
-// They still answer a test for null.
-func CompileDoubting(text string, scope Scope) (*Expression, error) {
-	return compileWith(text, compiler{scope: scope, doubts: true})
-}
-
 // equality builds ==, != or in.
 func (c *compiler) equality(op string, operands []*term) (*term, error) {
 	var test *term
@@ -32,7 +26,7 @@ func (c *compiler) equality(op string, operands []*term) (*term, error) {
 		test, err = comparison(op, operands)
 	}
 	isNull := func(t *term) bool { return t.constant != nil && t.constant.Type == record.Null }
-	if err != nil || !c.doubts || slices.ContainsFunc(operands, isNull) {
+	if err != nil || !c.Doubting || slices.ContainsFunc(operands, isNull) {
 		return test, err
 	}
 	return derive(record.Bool, operands, func() Evaluator {
@@ -76,4 +70,9 @@ func calculate(name string, t record.Type, operands []*term, op operation) (*ter
 		}
 		return op(a, buf)
 	})
+}
+
+// CompileDoubting is Compile with Options.Doubting.
+func CompileDoubting(text string, scope Scope) (*Expression, error) {
+	return Options{Doubting: true}.Compile(text, scope)
 }
