@@ -166,6 +166,7 @@ steps:
 			}},
 		}},
 		{"all calls", "asterisk", calls + byCaller, []batch{{"cdr.csv", 218, 0, sums{"calls": "218", "seconds": "38947"}}}},
+		{"few calls", "asterisk", calls + byCaller, []batch{{"smallcdr.csv", 45, 0, sums{"calls": "45", "seconds": "7408"}}}},
 		{"calls that differ", "asterisk", calls + "\n  - dedup: {fields: all}" + byCaller, []batch{{"cdr.csv", 218, 8, sums{"calls": "210"}}}},
 		{"calls by id", "asterisk", calls + "\n  - dedup: {fields: [uniqueid]}" + byCaller, []batch{{"cdr.csv", 218, 218 - 174, sums{"calls": "174"}}}},
 		{"Cisco calls", "cucm", cisco, []batch{{"cdr_*", 3, 0, sums{"calls": "3"}}, {"cmr_*", 6, 0, sums{"calls": "3", "all": "9"}}}},

@@ -10,7 +10,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -82,7 +81,7 @@ func TestTheRecipeForACalendar(t *testing.T) {
 	s.write("queues.yaml", rigtest.Recipe(t, "docs/queues.md#calendars")+"  standard: {partitions: 1}")
 	config, err := profiles.LoadQueues(s.file())
 	s.must(err)
-	calls := config.Queues[slices.IndexFunc(config.Queues, func(q *profiles.Queue) bool { return q.Name == "calls" })]
+	calls := config.Queues["calls"]
 	for text, active := range map[string]bool{
 		"2026-12-24T07:59:00Z": false, "2026-12-24T08:00:00Z": true, "2026-12-24T16:00:00Z": false, "2026-12-25T10:00:00Z": false,
 		"2026-12-26T20:59:00Z": false, "2026-12-27T00:59:00Z": true, "2026-12-27T01:00:00Z": false,

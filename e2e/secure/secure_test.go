@@ -27,7 +27,7 @@ func TestSecureBroker(t *testing.T) {
 		each(t, map[string]func(*testing.T, *broker){
 			"logins": logins, "refused logins": refusedLogins, "bad settings": badSettings,
 			"documented ACLs suffice": documentedACLsSuffice, "each ACL is needed": eachACLIsNeeded, "observer ACLs": observerACLs,
-			"topic prefix": topicPrefix, "replication": replication, "unreachable broker": unreachableBroker, "doctor": doctor,
+			"topic prefix": topicPrefix, "replication": replication, "unreachable broker": unreachableBroker, "the recipe for a topic": topicRecipe, "doctor": doctor,
 		}, func(t *testing.T, test func(*testing.T, *broker)) { test(t, b) })
 	})
 	t.Run("old transactions", func(t *testing.T) { oldTransactions(t, b) })

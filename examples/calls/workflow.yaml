@@ -10,19 +10,23 @@ collect:
   fields:
     answered: timestamp
     seconds: int
+    caller: {required: true}
+    result: {required: true}   # or the filter would drop a call that has none
 steps:
   - filter: result == "ANSWERED"
   - dedup:
       fields: [call_id]
   - validate:
-      condition: seconds >= 0 and seconds <= 86400
-      reason: the duration is not that of a call
+      - condition: seconds >= 0 and seconds <= 86400
+        reason: the duration is not that of a call
+      - condition: called startsWith "+"   # or 112 would be rated as North America
+        reason: the called number is not in international form
   - lookup:
       file: rates.csv
       prefix: {prefix: 'trim_prefix(called, "+")'}
       fields:
         destination: string
-        per_minute: {type: decimal, required: true}
+        per_minute: decimal
         increment: int
   - map:
       billed_seconds: ceil(seconds / increment) * increment

@@ -22,6 +22,7 @@ func TestEachTierWaitsItsTime(t *testing.T) {
 	}{
 		{0, 0, ""}, {4*time.Hour - time.Second, 0, ""}, {4 * time.Hour, 1, cleo}, {6*time.Hour - time.Second, 1, ""},
 		{6 * time.Hour, 2, ben}, {8*time.Hour - time.Second, 2, ""}, {8 * time.Hour, 3, ana}, {24 * time.Hour, 3, ""},
+		{30 * 24 * time.Hour, 3, ""}, {31 * 24 * time.Hour, 3, ""},
 	} {
 		client, err := queue.Open(t.Context(), queue.Options{Data: data, Now: func() time.Time { return received.Add(step.after) }}, "queues.yaml")
 		if err != nil {

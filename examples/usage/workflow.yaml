@@ -8,7 +8,7 @@ collect:
     ts: timestamp
     duration_s: int
     bytes: int
-    charge: decimal
+    charge: {type: decimal, required: true}   # a record with none is rejected, not free
 steps:
   - dedup:
       fields: [record_id]

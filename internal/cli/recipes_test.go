@@ -19,7 +19,7 @@ import (
 
 var (
 	recipeLine  = regexp.MustCompile(`(?m)^( *)<<(.+)>>\n`)
-	pagesToCome = regexp.MustCompile(`^docs/(access|ber|go-api|output|queues|sessions|sources)\.md`)
+	pagesToCome = regexp.MustCompile(`^docs/(ber|sessions)\.md`)
 	recipeCall  = regexp.MustCompile(`rigtest\.Recipe\([\w.]+, "([^"]+)"`)
 )
 
