@@ -37,8 +37,9 @@ type site struct {
 func (b *bench) withSite(ctx context.Context, c *cluster, name string, partitions int, use func(context.Context, *site) error) error {
 	s := &site{cluster: c, dir: b.path(name), bin: b.path("bin"), address: c.brokers, topics: plan.TopicsOf("weir", name), partitions: partitions}
 	s.file, s.group = "workflow.yaml", s.topics.Workers()
+	text := workload.FirstWins(workload.Workflow(name, partitions, "record_id"))
 	if err := errors.Join(os.RemoveAll(s.dir), os.MkdirAll(s.path("in"), 0o777), os.Mkdir(s.path("out"), 0o777), os.Mkdir(s.path("logs"), 0o777),
-		os.WriteFile(s.path(s.file), []byte(workload.Workflow(name, partitions, "record_id")), 0o666)); err != nil {
+		os.WriteFile(s.path(s.file), []byte(text), 0o666)); err != nil {
 		return err
 	}
 	s.life, s.fail = context.WithCancelCause(ctx)

@@ -33,7 +33,7 @@ func (u *usage) setPartitions(partitions int) {
 	if u.bySubscriberToo {
 		fields += ", subscriber"
 	}
-	u.write(workflowFile, workload.Workflow("usage", partitions, fields))
+	u.write(workflowFile, workload.FirstWins(workload.Workflow("usage", partitions, fields)))
 }
 
 // addFiles adds that many input files, and returns the number of records in them.

@@ -54,7 +54,14 @@ type Route struct {
 type Dedup struct {
 	Fields    []Ref // empty means all
 	Keep      time.Duration
+	KeepIsSet bool
 	TimeField Ref // no name means by arrival
+	// DatedBy names the timestamp that tells a record too old to check. With no
+	// name the plan picks one, unless Undated says to use none.
+	DatedBy Ref
+	Undated bool
+	// AcceptConflicts takes a duplicate that differs from the first record for any other.
+	AcceptConflicts bool
 }
 
 // Registered is a step that the program has registered.
@@ -177,8 +184,17 @@ func (n node) dedup() *Dedup {
 				n.failf("list at least one field, or write all")
 			}
 		},
-		"keep":       func(n node) { d.Keep = n.duration(time.Millisecond) },
+		"keep":       func(n node) { d.Keep, d.KeepIsSet = n.duration(time.Millisecond), true },
 		"time_field": func(n node) { d.TimeField = n.ref() },
+		"conflicts":  func(n node) { d.AcceptConflicts = n.oneOf("report", "first") == "first" },
+		"dated_by": func(n node) {
+			if d.DatedBy = n.ref(); d.DatedBy.Name == "none" {
+				d.DatedBy, d.Undated = Ref{}, true
+			}
+		},
 	}, "fields")
+	if d.TimeField.Name != "" && (d.DatedBy.Name != "" || d.Undated) {
+		n.failf("time_field dates the records already, so leave out dated_by")
+	}
 	return d
 }

@@ -22,6 +22,7 @@ type Counts struct {
 	Filtered       int64 `json:"filtered,omitempty"`
 	Rejected       int64 `json:"rejected,omitempty"`
 	Duplicates     int64 `json:"duplicates,omitempty"`
+	Conflicts      int64 `json:"conflicts,omitempty"` // among the duplicates
 	Accepted       int64 `json:"accepted,omitempty"`
 	Written        int64 `json:"written,omitempty"`
 }
@@ -34,6 +35,7 @@ func (c *Counts) Add(other Counts) {
 	c.Filtered += other.Filtered
 	c.Rejected += other.Rejected
 	c.Duplicates += other.Duplicates
+	c.Conflicts += other.Conflicts
 	c.Accepted += other.Accepted
 	c.Written += other.Written
 }
@@ -45,20 +47,22 @@ func (c Counts) Pending() int64 { return c.Read - c.Filtered - c.Rejected - c.Du
 type Fate uint8
 
 // The fates. A routed record is an accepted one that takes no further step.
+// A conflict is a duplicate that differs from the record kept, and is counted as both.
 const (
 	Accepted Fate = iota
 	Filtered
 	Rejected
 	Duplicate
 	Routed
+	Conflict
 )
 
-// Fates counts one file's records by their fate, short of Routed.
-type Fates [Routed]int64
+// Fates counts one file's records by their fate. Routed ones count as Accepted.
+type Fates [Conflict + 1]int64
 
 // Counts returns the same figures by name.
 func (f Fates) Counts() Counts {
-	return Counts{Accepted: f[Accepted], Filtered: f[Filtered], Rejected: f[Rejected], Duplicates: f[Duplicate]}
+	return Counts{Accepted: f[Accepted], Filtered: f[Filtered], Rejected: f[Rejected], Duplicates: f[Duplicate], Conflicts: f[Conflict]}
 }
 
 // Rows is the account of one aggregate's rows, through the steps that follow it.

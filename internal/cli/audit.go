@@ -78,6 +78,11 @@ func showBatch(out io.Writer, m *workflow.Manifest) {
 		t.row(append([]any{"  all"}, recordCells(m.Records)...)...)
 	}
 	fmt.Fprint(out, &t)
+	for _, in := range m.Inputs {
+		if in.Conflicts > 0 {
+			fmt.Fprintf(out, "  %s among the duplicates of %s\n", english.Plural(int(in.Conflicts), "conflict", ""), reject.Printable(in.Name))
+		}
+	}
 	t = table{}
 	for i, l := range m.Lookups {
 		if i == 0 {

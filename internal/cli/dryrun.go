@@ -57,7 +57,7 @@ func (c *runCommand) dryRun(ctx context.Context, out io.Writer) error {
 	if fmt.Fprint(shown, "\n"[:min(rejects, 1)], "a dry run, with no earlier state and a flush at the end; nothing was stored\n", summary); c.JSON {
 		err = printJSON(b, summary)
 	}
-	if err = errors.Join(err, b.Flush()); err == nil && summary.HasRejects() {
+	if err = errors.Join(err, b.Flush()); err == nil && summary.NeedsAttention() {
 		return errRejects
 	}
 	return err

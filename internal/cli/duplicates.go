@@ -17,19 +17,26 @@ type duplicatesCommand struct {
 
 type listDuplicatesCommand struct {
 	workflowFlags
-	File  string `help:"Only those from this input file." placeholder:"NAME"`
-	Batch uint64 `help:"Only those of this batch." placeholder:"N"`
-	JSON  bool   `help:"Print one JSON object a line."`
+	File      string `help:"Only those from this input file." placeholder:"NAME"`
+	Batch     uint64 `help:"Only those of this batch." placeholder:"N"`
+	Conflicts bool   `help:"Only those that differ from the record kept, each with its whole text."`
+	JSON      bool   `help:"Print one JSON object a line."`
 }
 
 func (c *listDuplicatesCommand) Run(ctx context.Context, out io.Writer) error {
 	b := bufio.NewWriter(out)
 	err := c.with(ctx, func(w operator, o workflow.Options) error {
-		return w.Duplicates(ctx, o, workflow.Filter{File: c.File, Batch: c.Batch}, func(d workflow.Duplicate) error {
+		return w.Duplicates(ctx, o, workflow.Filter{File: c.File, Batch: c.Batch, Conflicts: c.Conflicts}, func(d workflow.Duplicate) error {
 			if c.JSON {
 				return errors.Join(printJSON(b, d), ctx.Err())
 			}
-			_, err := fmt.Fprintln(b, reject.Describe(d.File, d.Line, excerpt([]byte(d.Raw))))
+			text := d.Raw
+			if d.Partial {
+				text += " (only these fields, as its file has not been read again)"
+			} else if !c.Conflicts {
+				text = excerpt([]byte(text))
+			}
+			_, err := fmt.Fprintln(b, reject.Describe(d.File, d.Line, text))
 			return errors.Join(err, ctx.Err())
 		})
 	})

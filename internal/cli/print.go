@@ -33,10 +33,16 @@ func conclude(out io.Writer, file string, asJSON bool, headline string, s workfl
 	default:
 		_, err = fmt.Fprint(out, headline, "\n", s)
 	}
-	if err != nil || !s.HasRejects() {
+	if err != nil || !s.NeedsAttention() {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "To see what was rejected: weir rejects list %s\n", file)
+	if s.HasRejects() {
+		fmt.Fprintf(os.Stderr, "To see what was rejected: weir rejects list %s\n", file)
+	}
+	if s.Conflicts > 0 {
+		fmt.Fprintf(os.Stderr, "To see the duplicates that differ: weir duplicates --conflicts %s\n"+
+			"They are not counted. Send what should count under a new key, or set dedup.conflicts: first to accept the first of each.\n", file)
+	}
 	return errRejects
 }
 

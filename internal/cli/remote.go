@@ -51,6 +51,9 @@ func fromAnywhere(file string) string {
 
 func queryOf(f workflow.Filter) url.Values {
 	query := url.Values{"id": f.IDs}
+	if f.Conflicts {
+		query.Set("conflicts", "true")
+	}
 	for name, value := range map[string]string{"reason": f.Reason, "file": fromAnywhere(f.File), "batch": strings.TrimPrefix(fmt.Sprint(f.Batch), "0")} {
 		if value != "" {
 			query.Set(name, value)

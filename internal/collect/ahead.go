@@ -43,7 +43,7 @@ func (c *Collector) readAhead(b *ledger.Batch, env *step.Env, files []*ledger.Fi
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for range cores.Count {
-		d := newDecoder(c.Plan, b, env, c.ledger.Settings.Seed)
+		d := newDecoder(c.Plan, c.ledger, b, env)
 		running.Go(func() {
 			for p := range work {
 				if p.err == nil && p.binding != nil {

@@ -22,6 +22,7 @@ type draft struct {
 	references []frame.Reference
 	rows       []frame.Row
 	since      uint64 // the earliest batch behind those rows
+	freeing    freeing
 
 	flush, replay bool
 }
@@ -38,8 +39,11 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 		c.warnOfEarlierState()
 	}
 	head.Clock, head.Digest, head.Open = d.clock, p.Digest(), &ledger.Progress{Sent: make([]int64, partitions)}
+	l.AgeKeys(p)
+	if len(d.files) > 0 {
+		l.NoteDates(p, nil) // the arrival, even if no record has a date
+	}
 	l.NoteIdentities(p)
-	c.ageDedupKeys()
 	if topic := p.Collect.Topic; topic != nil {
 		for _, feeder := range topic.Feeders {
 			if _, heard := head.Feeders[feeder]; !heard {
@@ -50,6 +54,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	b := &ledger.Batch{Number: head.Batch, Since: cmp.Or(d.since, head.Batch), Extras: d.columns.extras, Waiting: partitions, Begin: frame.Begin{
 		WorkflowID: l.Settings.WorkflowID, Digest: head.Digest, Clock: d.clock, ForgetBefore: head.ForgetBefore, Flush: d.flush, Replay: d.replay,
 	}}
+	c.planDedup(b, d)
 	b.Totals = make([]account.Total, len(p.Audit.Totals))
 	for _, total := range p.Audit.Totals {
 		b.TotalNames = append(b.TotalNames, total.Name)
@@ -76,22 +81,23 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	for partition := range partitions {
 		txn.Send(c.Topics.Stage(0), partition, marker)
 	}
+	c.freeKeys(txn, d.freeing)
 	c.Logger.Debug("began a batch", zap.Uint64("batch", b.Number), zap.Int("files", len(d.files)))
 }
 
-func (c *Collector) ageDedupKeys() {
-	l, dedup := c.ledger, c.Plan.Dedup
-	if dedup == nil {
+// planDedup settles what a batch's records take along for dedup.
+func (c *Collector) planDedup(b *ledger.Batch, d *draft) {
+	p, head := c.Plan, &c.ledger.Head
+	if p.Dedup == nil || (!p.KeepsRaw && !d.replay) { // as it would if an aggregate could reject a record
+		b.Claims = ledger.NoClaims
+	}
+	if p.Dedup == nil {
 		return
 	}
-	now := l.Head.Clock
-	if dedup.TimeSlot >= 0 {
-		now = l.Head.Times.Dedup
-	}
-	// Never back, even if keep is raised: what is forgotten cannot be checked.
-	if !now.IsZero() {
-		l.Head.ForgetBefore = latest(l.Head.ForgetBefore, now.Add(-dedup.Keep))
-	}
+	b.Begin.Bases = head.NoteBasis(p)
+	b.Begin.Texts = len(b.Begin.Bases) > 0 && !c.canReread(d)
+	b.Begin.Dated = p.Dating.Slot >= 0
+	b.Begin.Unchecked = b.Begin.Dated && len(head.Unchecked()) > 0
 }
 
 func latest(a, b time.Time) time.Time {

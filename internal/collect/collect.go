@@ -73,6 +73,8 @@ type Collector struct {
 	checked bool
 	// firstCollected is the first batch that this collector has sent any of.
 	firstCollected uint64
+	// rereadFailedAt is the look at the source after which conflicts last could not be read again.
+	rereadFailedAt time.Time
 }
 
 // Open takes the ledger from any earlier collector.
@@ -224,6 +226,9 @@ func (c *Collector) Poll(ctx context.Context, wait time.Duration) error {
 	err := c.readReports(ctx, wait)
 	if err == nil {
 		err = c.publishManifests(ctx)
+	}
+	if err == nil {
+		err = c.rereadConflicts(ctx)
 	}
 	if err != nil {
 		return txlog.Confirm(ctx, c.owner, err)

@@ -67,6 +67,7 @@ type decoded struct {
 	cut     bool // a reject does not hold all of its record
 	// The latest of the time fields, among records that the steps let through.
 	recordTime, dedupTime record.Value
+	dated                 ledger.Periods // how those records are dated
 }
 
 func (d *decoded) reset(partitions, totals, textBytes int) {
@@ -96,15 +97,23 @@ type decoder struct {
 	copies                  uint64       // the routes that take copies
 	earliest                record.Value // that dedup's time field may be
 
+	digester  digester
+	sumsSlot  int
+	sendsText bool
+	dated     bool           // records are judged and noted by the plan's Dating
+	unchecked ledger.Periods // the dates of records that are too old
+	numerals  numerals
+
 	binding *binding
 	scanner *format.Scanner
 }
 
-func newDecoder(p *plan.Plan, b *ledger.Batch, env *step.Env, seed uint64) *decoder {
+func newDecoder(p *plan.Plan, l *ledger.Ledger, b *ledger.Batch, env *step.Env) *decoder {
+	seed := l.Settings.Seed
 	d := &decoder{
 		plan: p, segment: p.Segments[0], router: newRouter(p, b.Extras, seed),
 		carry:       p.Carried(0, &b.Begin),
-		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
+		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)+1), // the last is for sums
 		earliest:    record.TimeValue(b.Begin.ForgetBefore),
 		parcel:      make(frame.Parcel, 0, 256),
 		beforeDedup: step.Start(p.Segments[0].Steps, env),
@@ -112,6 +121,13 @@ func newDecoder(p *plan.Plan, b *ledger.Batch, env *step.Env, seed uint64) *deco
 	if p.Known != nil {
 		d.known = p.Known(env)
 	}
+	d.digester, d.sumsSlot = newDigester(l.Head.Compared(p, b), seed), p.SumsSlot(&b.Begin)
+	d.sendsText = p.KeepsRaw || b.Begin.Texts
+	d.dated = b.Begin.Dated || (p.Dedup == nil && p.Dating.Slot >= 0)
+	if b.Begin.Unchecked {
+		d.unchecked = slices.Clone(l.Head.Unchecked())
+	}
+	d.numerals.shortened = l.Settings.ShortNumerals
 	d.excused = b.Begin.Replay && p.ExcusesReplays()
 	if p.Dedup != nil {
 		d.beforeDedup, d.afterDedup = d.beforeDedup[:p.Dedup.After], d.beforeDedup[p.Dedup.After:]
@@ -128,6 +144,7 @@ func (d *decoder) decode(b *binding, block format.Block, data []byte, out *decod
 	if d.binding != b {
 		d.binding, d.scanner = b, format.NewScanner(b.file.Layout, d.plan.Collect.MaxRecordBytes)
 		d.clearRow()
+		d.numerals.bind(d.plan, b.file, d.router.fields)
 	}
 	out.reset(d.plan.Partition.MaxScaleFactor, len(d.segment.Totals), len(data)*3/4)
 	for _, was := range b.file.Replay {
@@ -191,6 +208,9 @@ func (d *decoder) take(was *journal.Entry, out *decoded) {
 		d.known(row, o)
 		settled = o.Fate == account.Rejected
 	}
+	if d.dated && (o.Fate == account.Accepted || o.Routes != 0) {
+		verdict |= d.checkDate(was, out)
+	}
 	for i, flow := range d.segment.Totals {
 		if out.totals[i].Read.Take(&row[flow.In]); settled {
 			out.totals[i].Of(o.Fate).Take(&row[flow.In])
@@ -208,13 +228,12 @@ func (d *decoder) take(was *journal.Entry, out *decoded) {
 
 // checkKey gives the row its dedup key, or rejects it.
 func (d *decoder) checkKey(was *journal.Entry) frame.Verdict {
-	dedup, err := d.plan.Dedup, d.router.fillKey(d.row)
+	err := d.router.fillKey(d.row, d.numerals.find(d.scanner, d.row))
 	if err == nil && was.Claimed != nil && bytes.HasPrefix(was.Claimed, d.router.key.Fingerprint()) {
 		return frame.Claimed
 	}
-	if err == nil && dedup.TimeSlot >= 0 && record.Compare(&d.row[dedup.TimeSlot], &d.earliest) < 0 {
-		err = fmt.Errorf("too_old: %s is %s, and duplicates can only be found back to %s; "+
-			"a longer dedup.keep helps only later records, so correct its time or write it off", dedup.TimeField.Name, d.row[dedup.TimeSlot], d.earliest)
+	if err == nil {
+		err = d.checkKeyAge(was)
 	}
 	if err != nil {
 		d.outcome = step.Outcome{Fate: account.Rejected, Reason: err}
@@ -231,8 +250,11 @@ func (d *decoder) send(verdict frame.Verdict, was *journal.Entry, out *decoded) 
 		verdict, o.Routes = verdict|frame.Copied, o.Routes&^d.copies
 	}
 	row[p.VerdictSlot()] = (verdict | frame.NewVerdict(o.Fate, o.Routes)).Value()
-	if p.KeepsRaw || o.Fate == account.Rejected {
+	if d.sendsText || o.Fate == account.Rejected {
 		row[p.RawSlot()].SetText(d.scanner.Raw)
+	}
+	if len(d.digester.bases) > 0 {
+		row[d.sumsSlot].SetText(d.digester.digest(row))
 	}
 	switch {
 	case o.Fate == account.Rejected:
@@ -254,6 +276,9 @@ func (d *decoder) send(verdict frame.Verdict, was *journal.Entry, out *decoded) 
 	}
 	out.records[partition] = frame.AppendRecord(out.records[partition], origin, row, d.carry)
 	out.sent[partition]++
+	if o.Fate == account.Rejected { // or the next records would take these along
+		row[p.RawSlot()], row[p.ReasonSlot()] = record.Value{}, record.Value{}
+	}
 }
 
 func noteLatest(latest, t *record.Value) {
@@ -266,7 +291,7 @@ func noteLatest(latest, t *record.Value) {
 func (d *decoder) reject(was *journal.Entry, reason error, out *decoded) {
 	e := journal.Entry{
 		Origin: record.Origin{File: d.binding.index, Line: d.scanner.Line},
-		Reason: reason.Error(), Raw: slices.Clone(d.scanner.Raw), Claimed: was.Claimed, Flags: was.Flags &^ journal.Cut,
+		Reason: reason.Error(), Raw: slices.Clone(d.scanner.Raw), Claimed: was.Claimed, Flags: was.Flags &^ (journal.Cut | journal.Vouched),
 	}
 	if d.scanner.Cut {
 		e.Flags, out.cut = e.Flags|journal.Cut, true

@@ -51,6 +51,12 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 		}
 	}
 
+	if len(results) > 0 {
+		if d.freeing, err = c.findKeysToFree(ctx); err != nil {
+			return nil, err
+		}
+	}
+
 	// The ledger is not touched until the source can no longer fail.
 	var txn txlog.Txn
 	for _, known := range unchanged {
@@ -61,6 +67,11 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 		delete(c.refused, known.Name) // a new log may have been held in its place
 	}
 	c.ledger.Known.Age(&txn, present, d.clock, c.Plan.Collect.Remember)
+	if unaccepted, err := c.ledger.ExpireConflicts(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
+		return nil, err
+	} else if unaccepted > 0 {
+		c.Logger.Warn("conflicts have expired; see rejects.keep", zap.Int64("conflicts", unaccepted))
+	}
 	if open, err := c.ledger.Expire(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
 		return nil, err
 	} else if open > 0 && c.Plan.Rejects.Forward == nil {

@@ -224,7 +224,11 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 	return c.each(ctx, r, ledger.Replayed, check, func(rejects []*ledger.Listed) error {
 		d := c.newDraft()
 		d.replay = true
-		if err := cmp.Or(c.readReferences(d), c.addRejects(d, rejects)); err != nil {
+		var err error
+		if d.freeing, err = c.findKeysToFree(ctx); err != nil {
+			return err
+		}
+		if err := cmp.Or(c.readReferences(d), c.addRejects(d, r, rejects)); err != nil {
 			return err
 		}
 		var txn txlog.Txn
@@ -238,7 +242,7 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 }
 
 // addRejects makes a file of the rejects from each file.
-func (c *Collector) addRejects(d *draft, rejects []*ledger.Listed) (err error) {
+func (c *Collector) addRejects(d *draft, r *Request, rejects []*ledger.Listed) (err error) {
 	for len(rejects) > 0 && err == nil {
 		source := rejects[0].Source
 		if source == nil {
@@ -251,6 +255,10 @@ func (c *Collector) addRejects(d *draft, rejects []*ledger.Listed) (err error) {
 		for ; len(rejects) > 0 && rejects[0].Source == source; rejects = rejects[1:] {
 			e := rejects[0].Entry
 			e.Raw, e.Reason = c.recoded(rejects[0].Text()), ""
+			e.Claimed = d.freeing.claimOf(rejects[0])
+			if r.vouchesFor(rejects[0]) {
+				e.Flags |= journal.Vouched
+			}
 			f.Replay, texts = append(f.Replay, e), append(texts, e.Raw)
 		}
 		if f.Layout, err = source.Layout.ForReplay(c.settings(), texts); err == nil {

@@ -27,6 +27,7 @@ type router struct {
 	errEmpty error
 	key      dedup.Key
 	packed   []byte
+	respelt  []record.Value // a row with its numbers spelt shortly
 }
 
 func newRouter(p *plan.Plan, extras []string, seed uint64) router {
@@ -65,15 +66,33 @@ func newRouter(p *plan.Plan, extras []string, seed uint64) router {
 }
 
 // fillKey puts the row's dedup key in it, or refuses a row that has none. Spaces are no key either.
-func (r *router) fillKey(row []record.Value) error {
+// In the slots numbers, the row has text that its file gave as a number.
+func (r *router) fillKey(row []record.Value, numbers []int) error {
 	for _, slot := range r.fields {
 		if v := &row[slot]; v.Type > record.String || (len(v.Text) > 0 && v.Text[0]-'!' <= '~'-'!') || len(bytes.TrimSpace(v.Text)) > 0 {
-			r.fingerprint(row)
+			r.fingerprint(r.respell(row, numbers))
 			row[r.plan.KeySlot()].SetText(r.key[:])
 			return nil
 		}
 	}
 	return r.errEmpty
+}
+
+// respell returns the row with one spelling for each number, so that 1 and 1.00 are one key.
+// The fields that a key is listed or partitioned by are changed in the row itself, as
+// workers go by those too. A key of all fields leaves the others as they came.
+func (r *router) respell(row []record.Value, numbers []int) []record.Value {
+	if len(numbers) == 0 {
+		return row
+	}
+	r.respelt = append(r.respelt[:0], row...)
+	for _, slot := range numbers {
+		r.respelt[slot].Text = shortNumeral(row[slot].Text)
+		if r.names == nil || slices.Contains(r.plan.Stages[0].Key, slot) {
+			row[slot] = r.respelt[slot]
+		}
+	}
+	return r.respelt
 }
 
 // route returns the row's bucket, which also completes its dedup key. A row that

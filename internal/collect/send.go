@@ -198,6 +198,9 @@ func (s *sending) addBlock(file int, d *decoded) {
 	s.progress.Counts.Add(d.counts)
 	s.batch.Add(account.Account{Totals: d.totals})
 	s.progress.Keep = s.progress.Keep || d.cut
+	if len(d.dated) > 0 {
+		s.ledger.NoteDates(s.Plan, d.dated)
+	}
 	var times ledger.Times
 	if d.recordTime.Type != record.Null {
 		times.Record = d.recordTime.Time()
@@ -235,6 +238,9 @@ func (s *sending) leaveOut(f *ledger.File, cause error) error {
 func (s *sending) endFile(f *ledger.File) {
 	s.batch.Counts.Add(s.progress.Counts)
 	read := &ledger.File{Name: f.Name, Content: f.Content, DuplicateOf: f.DuplicateOf, Feeder: f.Feeder, Span: f.Span, Layout: f.Layout, Counts: s.progress.Counts}
+	if s.batch.Begin.Rereads() {
+		read.Reread, read.Direct = f.Blocks, f.Direct
+	}
 	s.ledger.SaveFile(&s.txn, s.batch.Number, s.progress.File, read)
 	s.txnBytes += 2 * (len(f.Name) + 400)
 	*s.progress = ledger.Progress{File: s.progress.File + 1, Sent: s.progress.Sent}

@@ -30,6 +30,7 @@ const (
 	KindEnd     Kind = 'e'
 	KindReport  Kind = 'd'
 	KindRejects Kind = 'x' // the collector's, for a partition to forward
+	KindFree    Kind = 'f' // dedup keys that rejects give up
 )
 
 // Begin is all that workers know of a batch besides its records.
@@ -47,6 +48,12 @@ type Begin struct {
 	Flush  bool `json:"flush,omitempty"`  // everything open closes with this batch
 	Replay bool `json:"replay,omitempty"` // its records were rejects
 
+	// What records take along for dedup, besides what the plan needs.
+	Bases     []uint32 `json:"bases,omitempty"`     // a sum for each; keys are stored with the first
+	Texts     bool     `json:"texts,omitempty"`     // their text, in case they are conflicts
+	Dated     bool     `json:"dated,omitempty"`     // a verdict, in case they are Undated
+	Unchecked bool     `json:"unchecked,omitempty"` // a reason and a text, if they are too old
+
 	// The ledger keeps none of the rest.
 	Seed       uint64      `json:"seed,omitempty"`  // of dedup keys
 	Lines      int64       `json:"lines,omitempty"` // roughly, to size tables by
@@ -54,6 +61,9 @@ type Begin struct {
 	References []Reference `json:"references,omitempty"`
 	Rows       []Row       `json:"rows,omitempty"`
 }
+
+// Rereads reports whether the text of conflicts has to be read again from their files.
+func (b *Begin) Rereads() bool { return len(b.Bases) > 0 && !b.Texts }
 
 // Reference is the content of a lookup's file in a batch.
 type Reference struct {
@@ -92,6 +102,7 @@ type Report struct {
 	// The pieces that it wrote to the journals.
 	Rejects    int `json:"rejects,omitempty"`
 	Duplicates int `json:"duplicates,omitempty"`
+	Conflicts  int `json:"conflicts,omitempty"`
 }
 
 // Message is a message with its header read.

@@ -158,13 +158,14 @@ func (r *Reader) Actions(from uint64, limit int) (Actions, error) {
 // Totals is what the batches that are still kept come to.
 type Totals struct {
 	Summary
-	Batches     int                    `json:"batches"`
-	Unfinished  int                    `json:"unfinished_batches"`
-	LastBatch   uint64                 `json:"last_batch"`
-	LastBatchAt time.Time              `json:"last_batch_at,omitzero"`
-	OpenRejects int64                  `json:"open_rejects"`
-	Aggregates  []ledger.AggregateRows `json:"aggregates"`
-	Gaps        []Gap                  `json:"gaps" jsonschema:"the first 100"`
+	Batches       int                    `json:"batches"`
+	Unfinished    int                    `json:"unfinished_batches"`
+	LastBatch     uint64                 `json:"last_batch"`
+	LastBatchAt   time.Time              `json:"last_batch_at,omitzero"`
+	OpenRejects   int64                  `json:"open_rejects"`
+	KeptConflicts int64                  `json:"kept_conflicts"`
+	Aggregates    []ledger.AggregateRows `json:"aggregates"`
+	Gaps          []Gap                  `json:"gaps" jsonschema:"the first 100"`
 }
 
 // Totals includes the file that is being read.
@@ -180,6 +181,7 @@ func (r *Reader) Totals() Totals {
 	}
 	for _, b := range l.Batches {
 		t.OpenRejects += b.OpenRejects()
+		t.KeptConflicts += b.KeptConflicts()
 		for i := range min(len(b.Rows), len(t.Aggregates)) {
 			t.Aggregates[i].Add(b.Rows[i])
 		}

@@ -18,11 +18,13 @@ type Filter struct {
 	Group  string   `json:"group,omitempty" jsonschema:"a reason without its values, as the groups of rejects have it"`
 	File   string   `json:"file,omitempty" jsonschema:"an input file's path or name"`
 	Batch  uint64   `json:"batch,omitempty"`
+	// Conflicts picks, of the duplicates, those that differ from the record kept.
+	Conflicts bool `json:"-"`
 }
 
 // Compile gives a filter the form that the ledger takes.
 func Compile(p *plan.Plan, f Filter) ledger.Filter {
-	filter := ledger.Filter{IDs: f.IDs, Batch: f.Batch}
+	filter := ledger.Filter{IDs: f.IDs, Batch: f.Batch, Conflicts: f.Conflicts}
 	if f.Reason != "" || f.Group != "" {
 		const edge = `[^\pL\pN_]` // so that writing off the late ones spares those with a bad "plate"
 		words := regexp.MustCompile(`(?i)(^|` + edge + `)` + regexp.QuoteMeta(strings.ToValidUTF8(f.Reason, "\uFFFD")) + `($|` + edge + `)`)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"example.com/weir/internal/journal"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/reject"
 )
@@ -83,14 +84,15 @@ func rejectOf(e *ledger.Listed) Reject {
 
 // Duplicate is a record that dedup dropped.
 type Duplicate struct {
-	Batch uint64 `json:"batch"`
-	File  string `json:"file"`
-	Line  int64  `json:"line"`
-	Raw   string `json:"raw" jsonschema:"its text if that travelled with it, and otherwise its dedup fields"`
+	Batch   uint64 `json:"batch"`
+	File    string `json:"file"`
+	Line    int64  `json:"line"`
+	Raw     string `json:"raw" jsonschema:"its text if that travelled with it, and otherwise its dedup fields; among the conflicts, its text"`
+	Partial bool   `json:"partial,omitempty" jsonschema:"raw has only a conflict's fields, as its file has not been read again"`
 }
 
 func duplicateOf(e *ledger.Listed) Duplicate {
-	return Duplicate{e.Batch.Number, e.Source.Name, e.Line, string(e.Raw)}
+	return Duplicate{e.Batch.Number, e.Source.Name, e.Line, string(e.Raw), e.Flags&journal.Cut != 0}
 }
 
 // EachReject visits rejected records in the order collected, settled ones too, and then rejected files.

@@ -20,6 +20,7 @@ type Summary struct {
 	Filtered       int64 `json:"filtered"`
 	Rejected       int64 `json:"rejected"`
 	Duplicates     int64 `json:"duplicates"`
+	Conflicts      int64 `json:"conflicts" jsonschema:"duplicates that differ from the record kept"`
 	Accepted       int64 `json:"accepted"`
 	Written        int64 `json:"written"`
 	OpenSessions   int64 `json:"open_sessions"`
@@ -41,13 +42,17 @@ func Summarise(l *ledger.Ledger, batches []*ledger.Batch) Summary {
 	}
 	return Summary{
 		Files: c.Files, DuplicateFiles: c.DuplicateFiles, RejectedFiles: int64(len(l.Rejected)),
-		Read: c.Read, Filtered: c.Filtered, Rejected: c.Rejected, Duplicates: c.Duplicates, Accepted: c.Accepted, Written: c.Written,
+		Read: c.Read, Filtered: c.Filtered, Rejected: c.Rejected, Duplicates: c.Duplicates, Conflicts: c.Conflicts,
+		Accepted: c.Accepted, Written: c.Written,
 		OpenSessions: l.Head.Held.Count(), RejectedRows: rejectedRows, Pending: c.Pending(), OutputFiles: outputFiles,
 	}
 }
 
 // HasRejects reports whether any record, row or file was rejected.
 func (s Summary) HasRejects() bool { return s.Rejected+s.RejectedRows+s.RejectedFiles > 0 }
+
+// NeedsAttention reports whether anything was rejected, or a duplicate differs from the record kept.
+func (s Summary) NeedsAttention() bool { return s.HasRejects() || s.Conflicts > 0 }
 
 // String shows the summary as a small table.
 func (s Summary) String() string {
@@ -70,6 +75,7 @@ func (s Summary) String() string {
 	line("  filtered", s.Filtered, false, "")
 	line("  rejected", s.Rejected, read, "")
 	line("  duplicates", s.Duplicates, read && s.Pending == 0, "")
+	line("    conflicts", s.Conflicts, false, "differ from the record kept")
 	line("  accepted", s.Accepted, read && s.Pending == 0, "")
 	line("  pending", s.Pending, false, "waiting for workers")
 	line("rows rejected", s.RejectedRows, false, "")

@@ -26,7 +26,7 @@ const (
 // Collector is the writer that is no partition.
 const Collector = -1
 
-var format = stored.Format{Name: "a journal of rejects or duplicates", Version: 1}
+var format = stored.Format{Name: "a journal of rejects or duplicates", Version: 2}
 
 // Entry is a record, or an aggregate's row.
 type Entry struct {
@@ -38,15 +38,16 @@ type Entry struct {
 	Flags         Flags  `json:",omitempty"`
 }
 
-// Flags say more of a reject.
+// Flags say more of an entry.
 type Flags byte
 
 // The flags.
 const (
-	Late   Flags = 1 << iota
-	Copied       // routes that take copies have had it
-	Cut          // Raw is only its start
-	Flawed       // Raw is a row with a null in place of a value
+	Late    Flags = 1 << iota
+	Copied        // routes that take copies have had it
+	Cut           // Raw is only its start, or of a conflict, only some fields
+	Flawed        // Raw is a row with a null in place of a value
+	Vouched       // it was too old to check, and is being replayed as new
 )
 
 // ID names the entry within its workflow, in a way that no spreadsheet takes for a date.
@@ -56,6 +57,10 @@ func (e *Entry) ID(batch uint64) string {
 	}
 	return fmt.Sprintf("b%df%d-%d", batch, e.File+1, e.Line)
 }
+
+// ConflictsOf returns the number that stands for a batch's conflicts in the table of duplicates.
+// They have streams of their own, as they are kept for longer.
+func ConflictsOf(batch uint64) uint64 { return batch | 1<<63 }
 
 // Writer appends to one stream.
 type Writer struct {

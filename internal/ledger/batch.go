@@ -36,6 +36,9 @@ type Batch struct {
 	// The pieces in the journals, by writer, until they expire.
 	Rejects    map[int]int `json:"rejects,omitempty"`
 	Duplicates map[int]int `json:"duplicates,omitempty"`
+	Conflicts  map[int]int `json:"conflicts,omitempty"`
+	Reread     bool        `json:"reread,omitempty"` // the files, for the text of conflicts
+	Claims     Claims      `json:"claims,omitempty"`
 	Resolved   int64       `json:"resolved,omitempty"`   // rejects that were replayed or written off
 	ResolvedAt time.Time   `json:"resolved_at,omitzero"` // the last of them
 }
@@ -88,6 +91,9 @@ type File struct {
 	Span        *Span          `json:"span,omitempty"`   // the messages that this is, in a source topic
 	Layout      *text.Layout   `json:"layout,omitempty"`
 	Counts      account.Counts `json:"counts,omitzero"`
+
+	// Reread is its Blocks, kept with Direct while conflicts may need their text.
+	Reread []text.Block `json:"reread,omitempty"`
 
 	// How to read it. These are dropped once it has been read.
 	Stat   Stat            `json:"stat,omitzero"`
@@ -170,6 +176,7 @@ func (l *Ledger) AddReport(w state.Writer, batch uint64, r frame.Report) (*Batch
 	}
 	NotePieces(&b.Rejects, r.Partition, r.Rejects)
 	NotePieces(&b.Duplicates, r.Partition, r.Duplicates)
+	NotePieces(&b.Conflicts, r.Partition, r.Conflicts)
 	if b.Waiting--; b.Waiting > 0 {
 		return b, nil
 	}
@@ -186,6 +193,9 @@ func (l *Ledger) finish(w state.Writer, b *Batch) error {
 	for i, f := range files {
 		if i < len(b.ByFile) {
 			f.Counts.Add(b.ByFile[i].Counts())
+			if f.Counts.Conflicts == 0 {
+				f.Reread = nil
+			}
 			l.SaveFile(w, b.Number, i, f)
 		}
 		if wrong == nil && f.Counts.Pending() != 0 {

@@ -77,6 +77,7 @@ func (l *Ledger) NoteRescale(p *plan.Plan) {
 func (l *Ledger) NoteIdentities(p *plan.Plan) {
 	s := &l.Settings
 	if p.Dedup != nil {
+		s.ShortNumerals = s.ShortNumerals || s.Dedup == ""
 		s.Dedup, s.DedupBy = p.DedupIdentity(), p.DedupPlace()
 	}
 	// A step or a counter that is left out for a while finds its state again.

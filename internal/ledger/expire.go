@@ -38,7 +38,7 @@ func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now ti
 			}
 		}
 		// The journals name files by their place in the batch, so it stays while they do.
-		if b.Rejects == nil && b.Duplicates == nil && age > p.Audit.Keep {
+		if b.Rejects == nil && b.Duplicates == nil && b.Conflicts == nil && age > p.Audit.Keep {
 			forgotten[b] = true
 			txn.Delete(numbered(batchPrefix, b.Number))
 			if err := l.deleteAll(txn, numbered(filePrefix, b.Number)); err != nil {

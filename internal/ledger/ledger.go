@@ -38,6 +38,7 @@ const (
 	seriesPrefix    = "q/" // then a name
 	referencePrefix = "l/" // then a lookup's index
 	rejectedPrefix  = "x/" // then a name
+	textPrefix      = "t/" // then a batch's number, and a conflict's file and line
 )
 
 // Settings are what a workflow keeps for life.
@@ -48,6 +49,9 @@ type Settings struct {
 	Dedup string `json:"dedup,omitempty"`
 	// DedupBy is the plan's DedupPlace at that time.
 	DedupBy []string `json:"dedup_by,omitempty"`
+	// ShortNumerals means that numbers go into dedup keys in one spelling. Keys of
+	// ledger version 2 have them as written, and later keys must match those.
+	ShortNumerals bool `json:"short_numerals,omitempty"`
 	// Aggregates is the plan's Identities, from the latest batch.
 	Aggregates []plan.Identity `json:"aggregates,omitempty"`
 	// FileScale is the max_scale_factor that the workflow file had at the last
@@ -85,6 +89,8 @@ type Head struct {
 	Times        Times             `json:"times,omitzero"`
 	Feeders      map[string]Feeder `json:"feeders,omitempty"` // files are one, with no name
 	ForgetBefore time.Time         `json:"forget_before,omitzero"`
+	Ages         *Ages             `json:"ages,omitempty"`
+	Bases        []UsedBasis       `json:"bases,omitempty"` // the latest first
 	// Sent is the records in all earlier batches, by partition.
 	Sent []int64 `json:"sent,omitempty"`
 	// Open is set while the latest batch is being collected.

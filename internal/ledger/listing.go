@@ -21,6 +21,8 @@ type Filter struct {
 	Batch  uint64
 	// Unsettled leaves out the rejects that were replayed or written off.
 	Unsettled bool
+	// Conflicts picks, of the duplicates, those that differ from the record kept.
+	Conflicts bool
 }
 
 // Picks reports whether the filter lets a file's name and a reason through.
@@ -119,7 +121,11 @@ func (s Listing) Walk(f Filter, w Walk, visit func(*Listed) error) (next Cursor,
 		if err != nil {
 			return next, err
 		}
-		err = journal.Read(s.table, b.Number, from, func(e journal.Entry, at journal.Place) error {
+		streams := b.Number
+		if f.Conflicts && !s.rejects {
+			streams = journal.ConflictsOf(b.Number)
+		}
+		err = journal.Read(s.table, streams, from, func(e journal.Entry, at journal.Place) error {
 			if w.Room != nil && !w.Room() {
 				next = Cursor{b.Number, at}
 				return errNoRoom
@@ -147,6 +153,8 @@ func (s Listing) lacks(b *Batch, f Filter) bool {
 	empty := b.Duplicates == nil
 	if s.rejects {
 		empty = b.Rejects == nil || (f.Unsettled && b.OpenRejects() == 0)
+	} else if f.Conflicts {
+		empty = b.Conflicts == nil
 	}
 	return (empty && b.Waiting == 0) || (f.Batch != 0 && f.Batch != b.Number)
 }
@@ -178,6 +186,9 @@ func (s Listing) describer(b *Batch, f Filter) (func(journal.Entry) (*Listed, er
 		}
 		if !f.Picks(name, e.Reason) {
 			return nil, nil
+		}
+		if !s.rejects && e.Flags&journal.Cut != 0 {
+			return r, s.ledger.loadText(r)
 		}
 		if len(acted) == few || (len(acted) > 0 && acted[string(r.key())]) {
 			if _, err := state.Load(table, r.key(), format, &r.Resolution); err != nil || (f.Unsettled && r.Resolution.Final()) {

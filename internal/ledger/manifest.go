@@ -36,11 +36,12 @@ type Records struct {
 	Filtered   int64 `json:"filtered"`
 	Rejected   int64 `json:"rejected"`
 	Duplicates int64 `json:"duplicates"`
+	Conflicts  int64 `json:"conflicts"` // among the duplicates
 	Accepted   int64 `json:"accepted"`
 }
 
 func recordsOf(c account.Counts) Records {
-	return Records{c.Read, c.Filtered, c.Rejected, c.Duplicates, c.Accepted}
+	return Records{c.Read, c.Filtered, c.Rejected, c.Duplicates, c.Conflicts, c.Accepted}
 }
 
 // Input is an input file. Its size and checksum are of its text.

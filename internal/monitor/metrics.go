@@ -45,6 +45,7 @@ var (
 	collected      = describe("records_collected_total", "Records sent to the inbox, over the whole cluster.")
 	processed      = describe("records_processed_total", "Records taken from the inbox, over the whole cluster.")
 	openRejects    = describe("rejects_open", "Rejects that are neither replayed nor written off.")
+	keptConflicts  = describe("conflicts_kept", "Duplicates that differ from the record kept, and are still listed.")
 	rejectedFiles  = describe("files_rejected", "Files that could not be read when they were last tried.")
 	openSessions   = describe("sessions_open", "Open sessions and windows, as of the latest finished batch.")
 	unfinished     = describe("batches_unfinished", "Batches whose output is not all published.")
@@ -77,6 +78,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		}
 		if t := s.Totals; t != nil {
 			gauge(openRejects, float64(t.OpenRejects))
+			gauge(keptConflicts, float64(t.KeptConflicts))
 			gauge(rejectedFiles, float64(t.RejectedFiles))
 			gauge(openSessions, float64(t.OpenSessions))
 			if gauge(unfinished, float64(t.Unfinished)); t.LastBatch > 0 {

@@ -33,6 +33,7 @@ type Plan struct {
 	Outputs    []*Output // the workflow's own, and then the routes'
 	References []Reference
 	Origin     Origin
+	Dating     Dating
 	Known      step.Step // the first segment's last check, if it needs one
 	KeepsRaw   bool      // every record takes its text along
 	Notes      []string  // what the author might not expect
@@ -49,6 +50,9 @@ type Segment struct {
 	named   []frame.Column // the slot that each name now stands for
 	lines   []string       // the steps in words
 	dedupAt int            // in lines
+
+	sources  map[int][]int // by slot: those that it is computed from, or -1
+	deciding []int         // the slots that decide whether or where a row goes
 }
 
 // Flow is the slots of a control total, where it enters a segment and where it leaves.
@@ -62,6 +66,8 @@ type Dedup struct {
 	After    int   // this many of the segment's steps
 	// Rehashed means that the key does not travel, as its fields do and a hash costs less than its bytes.
 	Rehashed bool
+
+	datedBy int // the slot of DatedBy, or -1
 }
 
 // Reference is a lookup's file.
@@ -129,6 +135,14 @@ func (p *Plan) Relays() bool { return len(p.Stages) > 1 && p.Stages[0].Aggregate
 // FirstExtra is where the columns that pass through begin in an input row.
 func (p *Plan) FirstExtra() int { return len(p.Segments[0].Columns) }
 
+// SumsSlot is where an input row holds the sums of its values, one for each of the batch's Bases. It is the last.
+func (p *Plan) SumsSlot(batch *frame.Begin) int { return p.FirstExtra() + batch.Extras }
+
+// CopiesRecords reports whether a route takes copies of input records.
+func (p *Plan) CopiesRecords() bool {
+	return slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Copy && o.Segment == 0 })
+}
+
 // PassesThrough reports whether some output has the input's columns, whatever they are.
 func (p *Plan) PassesThrough() bool { return slices.ContainsFunc(p.Outputs, (*Output).passesThrough) }
 
@@ -167,11 +181,20 @@ func (p *Plan) Carried(stage int, batch *frame.Begin) []int {
 	if stage > 0 {
 		return carry
 	}
-	if batch.Replay {
+	if batch.Replay || batch.Dated {
 		carry = union(carry, p.VerdictSlot())
+	}
+	if batch.Unchecked {
+		carry = union(carry, p.ReasonSlot())
+	}
+	if (batch.Unchecked || batch.Texts) && !p.KeepsRaw {
+		carry = union(carry, p.RawSlot())
 	}
 	for i := range batch.Extras {
 		carry = append(carry, p.FirstExtra()+i)
+	}
+	if len(batch.Bases) > 0 {
+		carry = append(carry, p.SumsSlot(batch))
 	}
 	return carry
 }

@@ -67,12 +67,13 @@ func pass(w *profiles.Workflow, fields []profiles.Field) (p *planner, err error)
 		return nil, err
 	}
 	p.planStages()
+	p.findDating()
 	p.protectFigures()
 	return p, p.CheckDestinations()
 }
 
 func (p *planner) beginSegment(columns []Column, unnamed int) {
-	p.now = &Segment{Columns: columns, Given: len(columns)}
+	p.now = &Segment{Columns: columns, Given: len(columns), sources: map[int][]int{}}
 	p.now.named = p.now.givenColumns()
 	p.now.Columns = append(p.now.Columns, make([]Column, unnamed)...)
 	p.now.Given += unnamed
@@ -166,6 +167,7 @@ func (p *planner) sensitive(slots ...int) bool {
 
 // hidden adds a slot that no name stands for, whose value comes from some others.
 func (p *planner) hidden(t record.Type, formula string, from ...int) int {
+	p.now.sources[len(p.now.Columns)] = from
 	p.now.Columns = append(p.now.Columns, Column{Type: t, Sensitive: p.sensitive(from...), formula: formula})
 	return len(p.now.Columns) - 1
 }
@@ -216,6 +218,9 @@ func (p *planner) condition(label string, ref profiles.Ref) (*expression.Express
 	e, err := p.compile(label, ref)
 	if err == nil && e.Type() != record.Bool {
 		err = ref.At.Errorf("%s: %s is %s, not a condition; compare it with something, or declare it a bool under collect.fields", label, e, e.Type().A())
+	}
+	if err == nil && label != "validate" { // which can only reject
+		p.decide(e.Slots())
 	}
 	return e, err
 }

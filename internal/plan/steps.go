@@ -169,6 +169,7 @@ func (p *planner) registered(r *profiles.Registered, at profiles.Position) error
 		reads = append(reads, slot)
 	}
 	text := strings.TrimSuffix(r.Name+" "+strings.TrimPrefix(fmt.Sprint(r.Settings), "map"), " []")
+	p.decide(reads) // it may filter
 	p.add(step.Registered(r.Name, s, reads, len(p.now.Columns)))
 	for _, f := range s.Writes {
 		p.define(f.Name, f.Type, p.formula(text, reads), reads...)
@@ -194,6 +195,9 @@ func (p *planner) dedup(d *profiles.Dedup, at profiles.Position) (err error) {
 		p.Dedup.Slots = append(p.Dedup.Slots, slot)
 	}
 	p.now.sortByName(p.Dedup.Slots)
+	if p.Dedup.datedBy, err = p.datedBy(d.DatedBy); err != nil {
+		return err
+	}
 	if p.Dedup.TimeSlot, err = p.timeField(d.TimeField); p.Dedup.TimeSlot >= 0 {
 		p.add(step.Dated(d.TimeField.Name, p.Dedup.TimeSlot, "dedup"))
 	}

@@ -54,11 +54,11 @@ func (h *Heir) Inherit(ctx context.Context, old state.Reader) error {
 		return fmt.Errorf("the ledger has finished batch %d, and a partition's state is still at batch %d; run again",
 			h.checkpoint.Batch, cp.Batch)
 	}
-	err := dedup.Each(old, func(k *dedup.Key, atMillis int64) error {
+	err := dedup.EachWithDigest(old, func(k *dedup.Key, d dedup.Digest, atMillis int64) error {
 		if !h.holds(k.Bucket()) {
 			return nil
 		}
-		if err := h.keys.Keep(k, atMillis); err != nil || h.keys.PendingBytes() < maxCommitBytes {
+		if err := h.keys.KeepWithDigest(k, d, atMillis); err != nil || h.keys.PendingBytes() < maxCommitBytes {
 			return err
 		}
 		return h.commit(ctx)

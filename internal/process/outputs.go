@@ -28,8 +28,8 @@ type outputs struct {
 	sinks  []forward.Sink // the plan's outputs, and then the two below
 	origin record.Origin  // of the row that is being written
 
-	rejects, duplicates         journal.Writer
-	rejectsFile, duplicatesFile forward.Sink // either may be nil
+	rejects, duplicates, conflicts journal.Writer
+	rejectsFile, duplicatesFile    forward.Sink // either may be nil
 }
 
 func (t *task) findTopics(ctx context.Context) (err error) {
@@ -51,6 +51,7 @@ func (t *task) openOutputs(ctx context.Context) (err error) {
 	t.outputs = outputs{
 		rejects:    journal.Writer{Table: t.Topics.Rejects(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Rejects},
 		duplicates: journal.Writer{Table: t.Topics.Duplicates(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Duplicates},
+		conflicts:  journal.Writer{Table: t.Topics.Duplicates(), Batch: journal.ConflictsOf(cp.Batch), Writer: t.partition, Pieces: &cp.Report.Conflicts},
 	}
 	if cp.Sequences == nil {
 		cp.Sequences = map[string]int64{}
@@ -96,7 +97,7 @@ func (t *task) openSink(ctx context.Context, b *forward.Batch, to forward.Output
 }
 
 func (o *outputs) pendingBytes() int {
-	pending := o.rejects.PendingBytes() + o.duplicates.PendingBytes()
+	pending := o.rejects.PendingBytes() + o.duplicates.PendingBytes() + o.conflicts.PendingBytes()
 	for _, s := range o.sinks {
 		pending += s.PendingBytes()
 	}
@@ -125,6 +126,7 @@ func (o *outputs) eachSink(do func(forward.Sink) error) (err error) {
 func (t *task) syncOutputs() error {
 	t.rejects.Flush(&t.txn)
 	t.duplicates.Flush(&t.txn)
+	t.conflicts.Flush(&t.txn)
 	return t.eachSink(forward.Sink.Sync)
 }
 

@@ -53,7 +53,7 @@ type Config struct {
 var (
 	checkpointKey    = []byte("checkpoint")
 	beginKey         = []byte("begin") // there while a batch is under way
-	checkpointFormat = stored.Format{Name: "a partition's checkpoint", Version: 2, Oldest: 2}
+	checkpointFormat = stored.Format{Name: "a partition's checkpoint", Version: 3, Oldest: 2}
 )
 
 func referenceKey(index int) []byte { return fmt.Append(nil, "reference ", index) }

@@ -55,6 +55,13 @@ func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (mes
 		if err != nil || message.Kind == frame.KindEnd {
 			break // handle reports the error
 		}
+		if message.Kind == frame.KindFree {
+			freed, err := freedKeys(message)
+			if err != nil {
+				return nil, err
+			}
+			keys = append(keys, freed...)
+		}
 		for records := message.Body; message.Kind == frame.KindRecords && len(records) > 0; {
 			if _, records, err = frame.ReadRecord(records, s.rows[0], s.carry); err != nil {
 				return nil, err

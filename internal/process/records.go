@@ -1,10 +1,8 @@
 package process
 
 import (
-	"fmt"
 	"math/bits"
 
-	"example.com/weir/dedup"
 	"example.com/weir/internal/account"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/journal"
@@ -27,13 +25,15 @@ func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 	for i, row := range rows {
 		verdict, origin := frame.VerdictOf(&row[verdictSlot]), s.origins[i]
 		if s.dedup != nil {
-			if p.Dedup.TimeSlot >= 0 {
-				atMillis = row[p.Dedup.TimeSlot].Time().UnixMilli()
-			}
-			if fresh, err := s.dedup.Add(s.keys[i], atMillis); err != nil {
+			first, repeats, err := s.takeKey(s.keys[i], verdict, row, atMillis)
+			if err != nil {
 				return 0, err
-			} else if !fresh && verdict&frame.Claimed == 0 {
-				verdict = frame.NewVerdict(account.Duplicate, 0)
+			}
+			if repeats && verdict&frame.Claimed == 0 {
+				if err := s.dropDuplicate(verdict, origin, row, first); err != nil {
+					return 0, err
+				}
+				continue
 			}
 		}
 		if verdict == 0 && plain {
@@ -51,17 +51,6 @@ func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 	return kept, nil
 }
 
-// keyOf returns a row's dedup key. One that did not travel is worked out in room.
-func (s *stage) keyOf(row []record.Value, room *dedup.Key) *dedup.Key {
-	slot := &row[s.Plan.KeySlot()]
-	if !s.Plan.Dedup.Rehashed {
-		return (*dedup.Key)(slot.Text)
-	}
-	s.text = room.FillFrom(row, s.Plan.Dedup.Slots, s.begin.Seed, s.text)
-	slot.SetText(room[:])
-	return room
-}
-
 func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []record.Value) (err error) {
 	if p := s.Plan; p.Relays() {
 		if err := frame.Parcel(row[p.ParcelSlot()].Text).Open(row, s.next.Carry); err != nil {
@@ -70,9 +59,10 @@ func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []reco
 	}
 	fate := verdict.Fate()
 	switch fate {
-	case account.Duplicate:
-		err = s.noteDuplicate(origin, row)
 	case account.Rejected:
+		if verdict&frame.Claimed == 0 {
+			row[s.Plan.KeySlot()] = record.Value{} // it has left its key free
+		}
 		err = s.rejectRecord(origin, row, string(row[s.Plan.ReasonSlot()].Text), 0)
 	case account.Routed:
 		fate = account.Accepted
@@ -132,26 +122,7 @@ func (s *stage) passOn(origin record.Origin, row []record.Value) error {
 	return nil
 }
 
-func (s *stage) noteDuplicate(origin record.Origin, row []record.Value) error {
-	p := s.Plan
-	if !p.ListsDuplicates() {
-		return nil
-	}
-	e := journal.Entry{Origin: origin, Raw: row[p.RawSlot()].Text}
-	if !p.KeepsRaw {
-		s.text = s.text[:0]
-		for _, slot := range p.Dedup.Slots {
-			s.text = row[slot].AppendText(fmt.Appendf(s.text, " %s=", p.Segments[0].Columns[slot].Name))
-		}
-		e.Raw = s.text[1:]
-	}
-	if p.Duplicates.Keep > 0 {
-		s.duplicates.Add(&e)
-	}
-	return s.forwardEntry(s.duplicatesFile, p.Duplicates, &e)
-}
-
-// rejectRecord keeps a record that has got past dedup, and so holds its key.
+// rejectRecord keeps a record that has got past dedup, with a claim on any key in its row.
 func (s *stage) rejectRecord(origin record.Origin, row []record.Value, reason string, flags journal.Flags) error {
 	p := s.Plan
 	if frame.VerdictOf(&row[p.VerdictSlot()])&frame.Copied != 0 {

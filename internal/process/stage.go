@@ -61,6 +61,9 @@ func (t *task) runStage(ctx context.Context) (err error) {
 	progress := &t.checkpoint.Stage
 	s := &stage{task: t, Stage: &t.Plan.Stages[progress.Index], progress: progress, carry: t.Plan.Carried(progress.Index, &t.begin)}
 	width := len(t.Plan.Segments[s.Segment].Columns) + t.begin.Extras
+	if len(t.begin.Bases) > 0 {
+		width++ // for the sums
+	}
 	s.rows = slices.Collect(slices.Chunk(make([]record.Value, width*min(rowsAtOnce, 1+valuesAtOnce/width)), width))
 	if next := progress.Index + 1; next < len(t.Plan.Stages) {
 		if progress.Sent == nil {
@@ -182,6 +185,8 @@ func (s *stage) handle(data []byte) error {
 		return s.outOfStep(message)
 	case message.Kind == frame.KindRecords:
 		return s.handleRecords(message.Body)
+	case message.Kind == frame.KindFree:
+		return s.freeKeys(message)
 	case message.Kind == frame.KindRejects:
 		var entries []*journal.Entry
 		for err = message.Marker(frame.KindRejects, &entries); err == nil && len(entries) > 0; entries = entries[1:] {

@@ -30,7 +30,7 @@ func (c Config) rejectRoutes() []route {
 			})},
 		{pattern: "GET " + rejects + "/groups", summary: "Unsettled rejects, counted by reason", role: observer, out: inspect.Groups{}, serve: c.reading(groups)},
 		{pattern: "GET " + workflowPath + "/duplicates", summary: "A page of the records that dedup dropped", role: observer,
-			query: page, out: inspect.Duplicates{}, serve: c.listing(duplicates)},
+			query: append([]string{"conflicts"}, page...), out: inspect.Duplicates{}, serve: c.listing(duplicates)},
 		{pattern: "POST " + rejects + "/correct", summary: "Give rejects the text that a replay will read: all of them, or none", role: admin,
 			in: Corrections{}, out: Resolved{}, bodyBytes: maxCorrectionBytes, limit: longTime, serve: c.on(correct)},
 		{pattern: "POST " + rejects + "/replay", summary: "Take rejects through the workflow again, and wait for their output", role: admin,
@@ -43,11 +43,12 @@ func (c Config) rejectRoutes() []route {
 func (c Config) listing(serve func(*request, *inspect.Reader, inspect.Page) (any, error)) func(*request) (any, error) {
 	return c.reading(func(r *request, in *inspect.Reader) (any, error) {
 		q := r.query
-		p, errs := inspect.Page{Filter: inspect.Filter{IDs: q["id"], Reason: q.Get("reason"), Group: q.Get("group"), File: q.Get("file")}, From: q.Get("from")}, [4]error{}
+		p, errs := inspect.Page{Filter: inspect.Filter{IDs: q["id"], Reason: q.Get("reason"), Group: q.Get("group"), File: q.Get("file")}, From: q.Get("from")}, [5]error{}
 		p.Batch, errs[0] = r.batch()
 		p.Limit, errs[1] = r.limit()
 		p.Settled, errs[2] = r.flag("settled")
 		p.LatestFirst, errs[3] = r.flag("latest_first")
+		p.Conflicts, errs[4] = r.flag("conflicts")
 		if err := cmp.Or(errs[:]...); err != nil {
 			return nil, err
 		}

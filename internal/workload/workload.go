@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -206,4 +207,9 @@ steps:
 forward:
   to: out
 `, name, partitions, dedupFields)
+}
+
+// FirstWins has a Workflow accept the duplicates of a Usage with Conflicts, so that its runs end with status 0.
+func FirstWins(workflow string) string {
+	return strings.Replace(workflow, "  - dedup:\n", "  - dedup:\n      conflicts: first\n", 1)
 }

@@ -18,6 +18,7 @@ const balance = (base, filterOf) => [
   ["Filtered", (r) => count(r.filtered), "number"],
   ["Rejected", (r) => count(r.rejected, withQuery(`#${base}/rejects`, { ...filterOf(r), settled: true })), "number"],
   ["Duplicates", (r) => count(r.duplicates, withQuery(`#${base}/duplicates`, filterOf(r))), "number"],
+  ["Conflicts", (r) => count(r.conflicts, withQuery(`#${base}/duplicates`, { ...filterOf(r), conflicts: true })), "number"],
   ["Accepted", (r) => count(r.accepted), "number"],
 ];
 

@@ -38,7 +38,7 @@ function countsOf({ kind, index }, { totals: t, lag, backlog, plan }) {
     case "topic": // the later topics have one count between them
       return [[index && plan.filter((box) => box.kind === "topic").length > 2 ? "Waiting, all later" : "Waiting", index ? backlog - inbox : inbox, "partitions"]];
     case "dedup":
-      return [["Duplicates", t.duplicates, "duplicates"], ["Accepted", t.accepted]];
+      return [["Duplicates", t.duplicates, "duplicates"], ...(t.conflicts ? [["Conflicts", t.conflicts, "duplicates?conflicts=true"]] : []), ["Accepted", t.accepted]];
     case "aggregate":
       return [["Open", rows.open, "sessions"], ["Rows made", rows.made], ...(rows.rejected ? [["Rejected", rows.rejected, "rejects"]] : [])];
     default:

@@ -9,11 +9,17 @@ import { workflowPage } from "./workflow.js";
 const searchOn = "None so far. The next page searches on.";
 
 export const duplicatesPage = workflowPage("Duplicates", async (page, base) => {
-  const { file, batch, from } = page.query;
-  const { duplicates, next } = await getPage(`${base}/duplicates`, { file, batch, from, latest_first: true }, "duplicates");
-  return card({ title: "Dropped as duplicates", actions: search(page, { file: "File", batch: "Batch" }) }, table(duplicates, [
-    ["Batch", (d) => link(`#${base}/batches/${d.batch}`, d.batch)], ["Where", (d) => code(`${d.file}:${d.line}`), "wide"], ["Record", (d) => code(excerpt(d.raw)), "wide"],
-  ], next ? searchOn : file || batch ? "No duplicate matches." : "No duplicate has been dropped."), pager(page, next));
+  const { file, batch, from, conflicts } = page.query;
+  const { duplicates, next } = await getPage(`${base}/duplicates`, { file, batch, from, conflicts, latest_first: true }, "duplicates");
+  const title = conflicts ? "Duplicates that differ from the record kept" : "Dropped as duplicates";
+  const other = link(page.href({ conflicts: conflicts ? "" : true, from: "" }), conflicts ? "All duplicates" : "Only conflicts");
+  const record = (d) => [
+    code(conflicts ? d.raw : excerpt(d.raw)),
+    d.partial && h("div.muted", "only these fields, as its file has not been read again"),
+  ];
+  return card({ title, beside: other, actions: search(page, { file: "File", batch: "Batch" }) }, table(duplicates, [
+    ["Batch", (d) => link(`#${base}/batches/${d.batch}`, d.batch)], ["Where", (d) => code(`${d.file}:${d.line}`), "wide"], ["Record", record, "wide"],
+  ], next ? searchOn : file || batch || conflicts ? "No duplicate matches." : "No duplicate has been dropped."), pager(page, next));
 });
 
 export const sessionsPage = workflowPage("Sessions", async (page, base) => {

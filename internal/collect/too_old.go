@@ -1,0 +1,52 @@
+package collect
+
+import (
+	"fmt"
+	"strings"
+
+	"example.com/weir/internal/account"
+	"example.com/weir/internal/frame"
+	"example.com/weir/internal/journal"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/step"
+)
+
+const tooOld = "too_old: "
+
+const tooOldWayOn = "if it was counted, write it off; if it is new, replay it by its id or with --reason too_old"
+
+// vouchesFor reports whether a request says that a reject which was too old to check is new.
+// One for all rejects, or all of a file or a batch, does not.
+func (r *Request) vouchesFor(l *ledger.Listed) bool {
+	return strings.HasPrefix(l.Reason, tooOld) && (r.IDs != nil || r.Reason != nil)
+}
+
+// checkKeyAge returns why a record is too old for keys that are aged by record time, if it is.
+func (d *decoder) checkKeyAge(was *journal.Entry) error {
+	dedup := d.plan.Dedup
+	if dedup.TimeSlot < 0 || was.Flags&journal.Vouched != 0 || record.Compare(&d.row[dedup.TimeSlot], &d.earliest) >= 0 {
+		return nil
+	}
+	return fmt.Errorf(tooOld+"%s is %s, and duplicates can only be found back to %s; a longer dedup.keep helps only later records; "+tooOldWayOn,
+		dedup.TimeField.Name, d.row[dedup.TimeSlot], d.earliest)
+}
+
+// checkDate takes a record that is about to count. It rejects one that may repeat a
+// record whose key is forgotten, which still leaves it a duplicate if its key is known.
+// Otherwise it notes the date, for when this record's key is forgotten in turn.
+func (d *decoder) checkDate(was *journal.Entry, out *decoded) frame.Verdict {
+	dating := &d.plan.Dating
+	switch date := &d.row[dating.Slot]; {
+	case date.Type == record.Null && d.plan.Dedup != nil:
+		return frame.Undated
+	case date.Type == record.Null:
+	case d.unchecked.Cover(date.N) && was.Flags&journal.Vouched == 0:
+		reason := fmt.Errorf(tooOld+"%s is %s, and dedup has no keys for records of that time; "+tooOldWayOn+
+			"; to judge age by another field set dedup.dated_by", dating.Name, date)
+		d.outcome = step.Outcome{Fate: account.Rejected, Reason: reason}
+	default:
+		out.dated.Note(date.N)
+	}
+	return 0
+}
