@@ -168,7 +168,7 @@ func (p *planner) sensitive(slots ...int) bool {
 // hidden adds a slot that no name stands for, whose value comes from some others.
 func (p *planner) hidden(t record.Type, formula string, from ...int) int {
 	p.now.sources[len(p.now.Columns)] = from
-	p.now.Columns = append(p.now.Columns, Column{Type: t, Sensitive: p.sensitive(from...), formula: formula})
+	p.now.Columns = append(p.now.Columns, Column{Type: t, Sensitive: p.sensitive(from...), from: from, formula: formula})
 	return len(p.now.Columns) - 1
 }
 
