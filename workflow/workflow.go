@@ -49,10 +49,13 @@ func (w *Workflow) Describe(o Options) string {
 func (w *Workflow) CheckReferences() error {
 	for _, r := range w.plan.References {
 		file, err := r.Open()
+		if err == nil {
+			err = file.Check()
+			file.Close()
+		}
 		if err != nil {
 			return mistake(fmt.Errorf("lookup: %w", err))
 		}
-		file.Close()
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/lookup"
+	"example.com/weir/internal/source"
 	"example.com/weir/internal/step"
 	"example.com/weir/internal/txlog"
 )
@@ -31,18 +32,34 @@ func (c *Collector) readReferences(d *draft) error {
 		return err
 	}
 	for _, r := range c.Plan.References {
-		file, err := r.Open()
-		if err != nil {
-			return badReference(err)
-		}
-		content, err := c.takeReference(file, stored)
-		file.Close()
+		content, err := c.readReference(r.Reference, stored)
 		if err != nil {
 			return err
 		}
 		d.references = append(d.references, content)
 	}
 	return c.dropOldReferences(stored, d.references)
+}
+
+func (c *Collector) readReference(r *lookup.Reference, stored ledger.LookupFiles) (frame.Reference, error) {
+	file, err := r.Open()
+	if err != nil {
+		return frame.Reference{}, badReference(err)
+	}
+	defer file.Close()
+	// Half a rate plan can look whole. If its writer has left since, the hash no longer fits.
+	if source.HasWriter(r.Path) {
+		return frame.Reference{}, badReference(fmt.Errorf("%s is still being written; run again when its writer has closed it", r.Name))
+	}
+	// Storing makes garbage, which would pile up higher beside the table.
+	content, err := c.takeReference(file, stored)
+	if err != nil {
+		return content, err
+	}
+	if err := file.Check(); err != nil {
+		return content, badReference(err)
+	}
+	return content, nil
 }
 
 // takeReference returns a small file with its text. A large one it stores in pieces.

@@ -33,12 +33,12 @@ type Reference struct {
 	last *Table // so that all of a process's partitions share one
 }
 
-// File is a reference file that is open, and makes a table.
+// File is a reference file that is open.
 type File struct {
-	Hash string // its SHA-256
-	Size int64
-	name string
-	file *os.File
+	Hash      string // its SHA-256
+	Size      int64
+	reference *Reference
+	file      *os.File
 }
 
 // Open returns the file as it is now.
@@ -47,40 +47,38 @@ func (r *Reference) Open() (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{name: r.Name, file: file}
-	if err := r.check(f); err != nil {
+	f := &File{reference: r, file: file}
+	f.Hash, f.Size, err = digest(io.LimitReader(file, maxFileBytes+1))
+	if err == nil && f.Size > maxFileBytes {
+		err = fmt.Errorf("%s: a reference file can be at most %d MB", r.Name, maxFileBytes/1_000_000)
+	}
+	if err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
 }
 
-func (r *Reference) check(f *File) (err error) {
-	f.Hash, f.Size, err = digest(io.LimitReader(f.file, maxFileBytes+1))
-	if err != nil {
-		return err
-	}
-	if f.Size > maxFileBytes {
-		return fmt.Errorf("%s: a reference file can be at most %d MB", r.Name, maxFileBytes/1_000_000)
-	}
-	t, err := r.Table(f.Hash, func() (*io.SectionReader, error) { return io.NewSectionReader(f.file, 0, f.Size), nil })
+// Check makes the file's table, or says why no batch may begin with it.
+func (f *File) Check() error {
+	t, err := f.reference.Table(f.Hash, func() (*io.SectionReader, error) { return io.NewSectionReader(f.file, 0, f.Size), nil })
 	if err != nil {
 		return err
 	}
 	// Table does not ask this, as a batch that has begun must be able to end.
 	if line, err := t.altered.check(); err != nil {
-		return errors.New(reject.Describe(r.Name, line, err.Error()))
+		return errors.New(reject.Describe(f.reference.Name, line, err.Error()))
 	}
 	return nil
 }
 
-// Pieces visits the content in order. It fails at the end if that is no longer what was checked.
+// Pieces visits the content in order. It fails at the end if that is no longer what Open saw.
 func (f *File) Pieces(size int64, visit func(offset int64, text []byte) error) error {
 	sum, buf := sha256.New(), make([]byte, min(size, f.Size))
 	for offset := int64(0); offset < f.Size; offset += size {
 		text := buf[:min(size, f.Size-offset)]
 		if _, err := f.file.ReadAt(text, offset); errors.Is(err, io.EOF) {
-			return changed(f.name)
+			return changed(f.reference.Name)
 		} else if err != nil {
 			return err
 		}
@@ -90,7 +88,7 @@ func (f *File) Pieces(size int64, visit func(offset int64, text []byte) error) e
 		}
 	}
 	if hex.EncodeToString(sum.Sum(nil)) != f.Hash {
-		return changed(f.name)
+		return changed(f.reference.Name)
 	}
 	return nil
 }

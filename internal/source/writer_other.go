@@ -2,4 +2,5 @@
 
 package source
 
-func hasWriter(string) bool { return false }
+// HasWriter cannot tell on this system.
+func HasWriter(string) bool { return false }
