@@ -28,7 +28,7 @@ const (
 	withoutDigests, withDigests = 1, 2
 )
 
-var runFormat = stored.Format{Name: "a run of dedup keys", Version: withDigests}
+var runFormat = stored.Format{Name: "a run of dedup keys", Version: 2}
 
 // group is what the keys of a run have in common.
 type group struct {

@@ -168,12 +168,12 @@ steps:
 		{"all calls", "asterisk", calls + byCaller, []batch{{"cdr.csv", 218, 0, sums{"calls": "218", "seconds": "38947"}}}},
 		{"few calls", "asterisk", calls + byCaller, []batch{{"smallcdr.csv", 45, 0, sums{"calls": "45", "seconds": "7408"}}}},
 		{"calls that differ", "asterisk", calls + "\n  - dedup: {fields: all}" + byCaller, []batch{{"cdr.csv", 218, 8, sums{"calls": "210"}}}},
-		{"calls by id", "asterisk", calls + "\n  - dedup: {fields: [uniqueid]}" + byCaller, []batch{{"cdr.csv", 218, 218 - 174, sums{"calls": "174"}}}},
+		{"calls by id", "asterisk", calls + "\n  - dedup: {fields: [uniqueid], conflicts: first}" + byCaller, []batch{{"cdr.csv", 218, 218 - 174, sums{"calls": "174"}}}},
 		{"Cisco calls", "cucm", cisco, []batch{{"cdr_*", 3, 0, sums{"calls": "3"}}, {"cmr_*", 6, 0, sums{"calls": "3", "all": "9"}}}},
 		{"RADIUS as CSV", "radius-wba", accounting, []batch{{"accounting.csv", 395, 0, both}}},
 		{"RADIUS detail", "radius-wba", detail, []batch{{"detail-dl", 179, 0, download}, {"detail-ul", 395 - 179, 0, both}}},
 		{"CloudEvents", "cloudevents", events + countEvents, []batch{{"*.json", 8, 0, sums{"ids": "8", "times": "5", "subjects": "5"}}}},
-		{"CloudEvents by id", "cloudevents", events + "\n  - dedup: {fields: [source, id]}" + countEvents, []batch{{"*.json", 8, 7, sums{"ids": "1"}}}},
+		{"CloudEvents by id", "cloudevents", events + "\n  - dedup: {fields: [source, id], conflicts: first}" + countEvents, []batch{{"*.json", 8, 7, sums{"ids": "1"}}}},
 		{"NACHA records", "fixed-width-nacha", achLines, []batch{{"ppd-mixed*", 10, 0, nil}, {"2011*", 93, 0, nil}, {"ppd-debit*", 5, 0, sums{"records": "108"}}}},
 		{"NACHA payments", "fixed-width-nacha", ach, []batch{
 			{"ppd-*", 4, 0, sums{"amount": "4000105.00"}}, {"2011*", 48, 0, sums{"amount": "4051117.00"}}, // 51,010 of debits and 2 of credits more

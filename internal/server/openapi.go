@@ -40,6 +40,7 @@ var parameters = map[string]struct{ kind, description string }{
 	"reason":       {"string", "Whole words of the reason, in any letter case"},
 	"group":        {"string", "A reason without its values, as the groups of rejects have it"},
 	"settled":      {"boolean", "Also those that were replayed or written off"},
+	"conflicts":    {"boolean", "Only the duplicates that differ from the record kept, each with its whole text"},
 	"latest_first": {"boolean", "Start with the latest batch"},
 	"key":          {"string", "A job's key. For sessions, a value of the key; repeat it for the next"},
 	"state":        {"string", "One or more of delayed, ready, running, retrying, done, broken and cancelled, with commas"},
