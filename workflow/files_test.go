@@ -52,7 +52,7 @@ func TestAFileIsRememberedForGood(t *testing.T) {
 }
 
 func TestAResendIsSkippedOnceDedupHasForgottenIt(t *testing.T) {
-	s := newSite(t, "{name: w, collect: {from: in}, steps: [dedup: {fields: [id]}], forward: {to: out}}")
+	s := newSite(t, "{name: w, collect: {from: in}, steps: [dedup: {fields: [id], keep: 30d}], forward: {to: out}}")
 	s.write("in/a.csv", "id\n1\n")
 	s.run()
 	s.now = s.now.Add(40 * day)

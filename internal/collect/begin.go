@@ -10,6 +10,7 @@ import (
 	"example.com/weir/internal/format"
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/source"
 	"example.com/weir/internal/txlog"
 )
 
@@ -35,9 +36,8 @@ func (c *Collector) newDraft() *draft {
 func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	p, l := c.Plan, c.ledger
 	head, partitions := &l.Head, p.Partition.MaxScaleFactor
-	if head.Batch++; head.Batch == 1 {
-		c.warnOfEarlierState()
-	}
+	head.Batch++
+	l.Settings.File = source.Absolute(p.File)
 	head.Clock, head.Digest, head.Open = d.clock, p.Digest(), &ledger.Progress{Sent: make([]int64, partitions)}
 	l.AgeKeys(p)
 	if len(d.files) > 0 {
@@ -71,6 +71,8 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 
 	announced := b.Begin
 	announced.Seed, announced.Rows, announced.References = l.Settings.Seed, d.rows, c.storeReferences(txn, d.references)
+	announced.Skipped, announced.Sequences = head.Skipped.Batches, head.Skipped.Sequences
+	head.Skipped = ledger.Skipped{}
 	for i, f := range d.files {
 		announced.Lines += format.Lines(f.Blocks)
 		if l.SaveFile(txn, b.Number, i, f); p.Rejects.Forward != nil || p.Duplicates.Forward != nil {

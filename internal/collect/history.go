@@ -49,6 +49,24 @@ func (c *Collector) Adopt(ctx context.Context, by, note string) (adoption histor
 	return adoption, err
 }
 
+// restoreRecordTime issues a batch with no input after an adoption. Partitions learn record
+// time from the end of a batch, and must have it before a record comes that is late by it.
+func (c *Collector) restoreRecordTime(ctx context.Context) error {
+	if head := &c.ledger.Head; head.Skipped.Batches == 0 || head.Times.Record.IsZero() {
+		return nil
+	}
+	d := c.newDraft()
+	if err := c.readReferences(d); err != nil {
+		return err
+	}
+	var txn txlog.Txn
+	c.begin(&txn, d)
+	if err := c.commit(ctx, &txn); err != nil {
+		return err
+	}
+	return c.finishOpenBatch(ctx)
+}
+
 func (c *Collector) withUnknown(ctx context.Context, use func(*history.Unknown, *txlog.Txn) error) error {
 	u, err := history.Compare(ctx, c.Plan, c.Disk, history.State{Settings: c.ledger.Settings, Head: c.ledger.Head})
 	if err == nil {

@@ -62,5 +62,3 @@ func (c *Collector) publishManifest(ctx context.Context, b *ledger.Batch, server
 	})
 	return sweep, err
 }
-
-func (c *Collector) warnOfEarlierState() {}

@@ -18,6 +18,9 @@ import (
 
 // planBatch looks at the source, and begins a batch if anything there is new.
 func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFile, error) {
+	if err := c.restoreRecordTime(ctx); err != nil {
+		return nil, err
+	}
 	listed, err := c.list(ctx)
 	if err != nil {
 		return nil, fromSource(err)
@@ -184,6 +187,9 @@ func (c *Collector) Tick(ctx context.Context) (err error) {
 		d.references[i], err = c.ledger.Reference(i) // a worker need not have the files
 	}
 	if err != nil {
+		return err
+	}
+	if err := c.CheckHistory(ctx, false, ""); err != nil {
 		return err
 	}
 	var txn txlog.Txn

@@ -60,6 +60,10 @@ type Begin struct {
 	Files      []string    `json:"files,omitempty"` // their names, if workers write them anywhere
 	References []Reference `json:"references,omitempty"`
 	Rows       []Row       `json:"rows,omitempty"`
+	// Skipped is how many batches before this one were published without this state,
+	// and Sequences the last {seq} that they gave each name.
+	Skipped   uint64           `json:"skipped,omitempty"`
+	Sequences map[string]int64 `json:"sequences,omitempty"`
 }
 
 // Rereads reports whether the text of conflicts has to be read again from their files.

@@ -188,14 +188,20 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 		return err
 	}
 	cp, begin := &t.checkpoint, frame.Begin{}
-	if message.Kind != frame.KindBegin || message.Batch != cp.Batch+1 {
+	if message.Kind != frame.KindBegin {
 		return t.outOfStep(message)
 	}
 	if err := message.Marker(frame.KindBegin, &begin); err != nil {
 		return err
 	}
-	if cp.Batch > 0 && cp.WorkflowID != begin.WorkflowID {
+	if message.Batch != cp.Batch+begin.Skipped+1 || (cp.Batch > 0 && cp.WorkflowID != begin.WorkflowID) {
 		return t.outOfStep(message)
+	}
+	for name, last := range begin.Sequences {
+		if cp.Sequences == nil {
+			cp.Sequences = map[string]int64{}
+		}
+		cp.Sequences[name] = max(cp.Sequences[name], last)
 	}
 	t.begin, *cp = begin, checkpoint{WorkflowID: begin.WorkflowID, Batch: message.Batch, Busy: true, Tally: cp.Tally, Sequences: cp.Sequences}
 	cp.Tally.InBatch, cp.Report = 0, frame.Report{Partition: t.partition, Account: account.Account{
