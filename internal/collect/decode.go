@@ -104,6 +104,7 @@ type decoder struct {
 	unchecked ledger.Periods // the dates of records that are too old
 	numerals  numerals
 
+	stored  storedKeys
 	binding *binding
 	scanner *format.Scanner
 }
@@ -128,6 +129,7 @@ func newDecoder(p *plan.Plan, l *ledger.Ledger, b *ledger.Batch, env *step.Env) 
 		d.unchecked = slices.Clone(l.Head.Unchecked())
 	}
 	d.numerals.shortened = l.Settings.ShortNumerals
+	d.stored = newStoredKeys(p, env, l.Settings.TrimmedKeys)
 	d.excused = b.Begin.Replay && p.ExcusesReplays()
 	if p.Dedup != nil {
 		d.beforeDedup, d.afterDedup = d.beforeDedup[:p.Dedup.After], d.beforeDedup[p.Dedup.After:]
@@ -195,13 +197,21 @@ func (d *decoder) take(was *journal.Entry, out *decoded) {
 		step.Run(d.beforeDedup, row, o)
 	}
 	var verdict frame.Verdict
-	if o.Fate == account.Accepted && p.Dedup != nil {
+	keysDiffer := d.scanner.Spaced() && d.keysMayDiffer()
+	switch {
+	case o.Fate != account.Accepted || p.Dedup == nil:
+	case keysDiffer:
+		verdict = d.checkStoredKey(was)
+	default:
 		verdict = d.checkKey(was)
 	}
 	// Past dedup, a record's fate counts only if it is no duplicate, which workers know.
 	settled := o.Fate != account.Accepted && o.Routes == 0
 	if len(d.afterDedup) > 0 {
 		step.Run(d.afterDedup, row, o)
+	}
+	if keysDiffer {
+		d.takeStoredKeys()
 	}
 	mayHoldUnknown := d.binding.absences != nil || len(d.segment.Steps) > 0
 	if mayHoldUnknown && d.known != nil && o.Fate == account.Accepted {

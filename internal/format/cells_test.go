@@ -12,6 +12,7 @@ func TestTrim(t *testing.T) {
 	checkExamples(t, []example{
 		{"plain", "a,b\n acme ,ANSWERED \r\n\tx y\u00a0,  \nà,\u00a0é\n", "a|b 2:acme|ANSWERED 3:x y| 4:à|é", trim},
 		{"beside quotes", "a,b\n \" x \" , y \n z ,\" \"\n", "a|b 2: x |y 3:z| ", trim},
+		{"zero bytes", "a,b\nx\x00\x00,y\n", "a|b 2:x|y", trim},
 		{"tabs between cells", "a\tb\n x\ty \n", "a|b 2:x|y", trim},
 		{"turned off", "a,b\n x ,y \n", "a|b 2: x |y ", Settings{}},
 	})

@@ -149,6 +149,9 @@ func (r *fixedRecord) cutsNumber(s profiles.Span) bool {
 func (r *fixedRecord) checkLength(l *Layout) error {
 	switch got, want := r.length(), l.RecordTypes[r.kind].Length; {
 	case got == want:
+	case got > want && len(r.at(profiles.Span{Start: want, End: got})) == 0:
+		return fmt.Errorf("the record has %d characters, not %d, and ends in spaces; a value that is too long may have moved the others. "+
+			"Correct it, or if all are that long set collect.record_length", got, want)
 	case len(r.starts) > 0 && !l.Decoded:
 		return fmt.Errorf("the record has %d characters in %d bytes, and neither is its length of %d; check collect.encoding", got, len(r.text), want)
 	case got > want:

@@ -2,21 +2,23 @@ package format
 
 import "bytes"
 
-// The spaces that are trimmed. Text pasted from a web page brings the last.
+// The spaces that are trimmed. Exports of fixed-size fields pad with zero bytes, and
+// text from a web page brings no-break spaces.
 const (
-	spaces       = " \t" + noBreakSpace
+	spaces       = " \t\x00" + noBreakSpace
 	noBreakSpace = "\u00a0"
 )
 
 // hasSpaces spares the cells of most blocks a look at their ends.
 func hasSpaces(block []byte, delimiter byte) bool {
 	return bytes.IndexByte(block, ' ') >= 0 ||
+		bytes.IndexByte(block, 0) >= 0 ||
 		bytes.IndexByte(block, noBreakSpace[1]) >= 0 ||
 		(delimiter != '\t' && bytes.IndexByte(block, '\t') >= 0)
 }
 
 // mayEndInSpace marks each byte that starts or ends a space.
-var mayEndInSpace = [256]bool{' ': true, '\t': true, 0xc2: true, 0xa0: true}
+var mayEndInSpace = [256]bool{0: true, ' ': true, '\t': true, 0xc2: true, 0xa0: true}
 
 func mayHaveSpaces(cell []byte) bool {
 	return len(cell) > 0 && (mayEndInSpace[cell[0]] || mayEndInSpace[cell[len(cell)-1]])

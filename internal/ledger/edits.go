@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"example.com/weir/internal/plan"
@@ -73,9 +74,18 @@ func (l *Ledger) NoteRescale(p *plan.Plan) {
 	}
 }
 
+// mayHoldKeys reports whether later records may have to match dedup keys, open sessions or counters.
+func (l *Ledger) mayHoldKeys() bool {
+	hasCounters := slices.ContainsFunc(l.Settings.Aggregates, func(id plan.Identity) bool { return id.Counters != "" })
+	return l.Settings.Dedup != "" || hasCounters || l.Head.Held.Count() > 0 || len(l.Unfinished()) > 0
+}
+
 // NoteIdentities records what the steps of a batch are about to store.
 func (l *Ledger) NoteIdentities(p *plan.Plan) {
 	s := &l.Settings
+	if !l.mayHoldKeys() {
+		s.TrimmedKeys = !p.Collect.KeepSpaces
+	}
 	if p.Dedup != nil {
 		s.ShortNumerals = s.ShortNumerals || s.Dedup == ""
 		s.Dedup, s.DedupBy = p.DedupIdentity(), p.DedupPlace()

@@ -52,6 +52,8 @@ type Settings struct {
 	// ShortNumerals means that numbers go into dedup keys in one spelling. Keys of
 	// ledger version 2 have them as written, and later keys must match those.
 	ShortNumerals bool `json:"short_numerals,omitempty"`
+	// TrimmedKeys means that the stored keys of dedup, sessions and counters are made of trimmed cells.
+	TrimmedKeys bool `json:"trimmed_keys,omitempty"`
 	// Aggregates is the plan's Identities, from the latest batch.
 	Aggregates []plan.Identity `json:"aggregates,omitempty"`
 	// FileScale is the max_scale_factor that the workflow file had at the last

@@ -35,6 +35,8 @@ func (p *Parser) parseTime(cell []byte) (time.Time, error) {
 		t, zoned, ok = parseISO(full)
 	}
 	switch {
+	case !ok && dayNumber.Match(cell):
+		return t, fmt.Errorf("%s looks like a spreadsheet's number for a date; format its column as dates, and export it again", Quote(cell))
 	case !ok:
 		return t, fmt.Errorf("%s is not an ISO 8601 timestamp; for another spelling set the field's layout, "+
 			`such as "%%d/%%m/%%Y %%H:%%M" or unix`, Quote(cell))
@@ -44,7 +46,10 @@ func (p *Parser) parseTime(cell []byte) (time.Time, error) {
 	return p.inZone(cell, t, len(full) == len(time.DateOnly))
 }
 
-var shortDate = regexp.MustCompile(`^(\d{4}[-/])(\d\d?)([-/])(\d\d?)(.*)$`)
+var (
+	dayNumber = regexp.MustCompile(`^[3-6]\d{4}([.,]\d+)?$`)
+	shortDate = regexp.MustCompile(`^(\d{4}[-/])(\d\d?)([-/])(\d\d?)(.*)$`)
+)
 
 // withLeadingZeros mends 2026/2/1, as spreadsheets in China and Japan save a date.
 func withLeadingZeros(cell []byte) []byte {
