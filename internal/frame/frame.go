@@ -44,6 +44,8 @@ type Begin struct {
 	// that is the input rows.
 	Extras  int      `json:"extras,omitempty"`
 	Columns []Column `json:"columns,omitempty"`
+	// Sensitive is the input columns that feeders have marked so.
+	Sensitive []string `json:"sensitive,omitempty"`
 
 	Flush  bool `json:"flush,omitempty"`  // everything open closes with this batch
 	Replay bool `json:"replay,omitempty"` // its records were rejects
