@@ -9,12 +9,6 @@ import (
 
 const passThrough = "name: w\npartition: {max_scale_factor: 2}\ncollect: {from: in}\nforward: {to: out}\n"
 
-func (s *site) outputFiles() int {
-	paths, err := filepath.Glob(s.path("out/*.csv"))
-	s.must(err)
-	return len(paths)
-}
-
 func TestAddingBrokersDoesNotBillAgain(t *testing.T) {
 	local := embedded(t)
 	s := local.withKafka()
@@ -27,7 +21,7 @@ func TestAddingBrokersDoesNotBillAgain(t *testing.T) {
 	s.write("in/b.csv", "n\n20\n")
 	equal(s, "records read", s.run().Read, 1)
 	local.fails(local.start("weir", "run", workflowFile), 1, "another state has carried on")
-	equal(s, "output files", s.outputFiles(), 2)
+	equal(s, "output files", len(s.outputFiles()), 2)
 }
 
 func TestAWorkerChecksWhatItsCollectorCannotSee(t *testing.T) {
@@ -42,10 +36,10 @@ func TestAWorkerChecksWhatItsCollectorCannotSee(t *testing.T) {
 	s.ends(s.start("collector", "apart/"+workflowFile), 0)
 	worker := s.start("worker", workflowFile)
 	s.until(func() error { return says(worker.Stderr.String(), "has no state here") })
-	equal(s, "output files", s.outputFiles(), 1)
+	equal(s, "output files", len(s.outputFiles()), 1)
 
 	s.ends(s.start("collector", "apart/"+workflowFile, "--start-afresh", "--wait"), 0)
-	equal(s, "output files", s.outputFiles(), 2)
+	equal(s, "output files", len(s.outputFiles()), 2)
 	worker.Signal(syscall.SIGTERM)
 	s.ends(worker, 0)
 }
@@ -66,5 +60,5 @@ func TestARolledBackStateDoesNotPublishItsBatchAgain(t *testing.T) {
 	s.must(os.Remove(taken[0]))
 	s.fails(s.start("weir", "run", workflowFile, "--data", "earlier"), 1, "older than its output")
 	s.fails(s.start("weir", "adopt", workflowFile, "--data", "earlier"), 2, "in the middle of batch 1")
-	equal(s, "output files", s.outputFiles(), 0)
+	equal(s, "output files", len(s.outputFiles()), 0)
 }
