@@ -25,12 +25,22 @@ type Forward struct {
 	Delimiter   byte
 	Spreadsheet bool
 	Compression string // gzip, zstd, none, or empty for the format's default
+	Precision   Precision
 
 	Name         *Template // nil for the default
 	MaxFileBytes int64
 	MaxFileRows  int64         // 0 for no limit
 	MaxFileAge   time.Duration // 0 for no limit
 }
+
+// Precision is what the columns of Parquet output hold.
+type Precision struct {
+	Places uint8 // of a decimal
+	Nanos  bool  // timestamps are in nanoseconds, and not microseconds
+}
+
+// A reader that multiplies two decimals of 38 digits adds their places, which leaves 14 digits before the point.
+const defaultPlaces = 12
 
 // IsKafka reports whether each row becomes a Kafka message.
 func (f *Forward) IsKafka() bool { return f.Remote != nil && f.Remote.Kafka != nil }
@@ -77,14 +87,14 @@ func (f *Forward) manifests() (folder string, remote *Remote) {
 
 var outputFormats = []string{"csv", "jsonl", "ndjson", "parquet"}
 
-var fileKeys = []string{"delimiter", "spreadsheet", "compression", "name", "max_file_size", "max_file_rows", "max_file_age"}
+var fileKeys = []string{"delimiter", "spreadsheet", "compression", "decimal_places", "timestamp_unit", "name", "max_file_size", "max_file_rows", "max_file_age"}
 
 // forward reads a destination, among whose keys there may be more.
 func (n node) forward(known keys) Forward {
 	if name, found := n.queueName(); found {
 		return n.forwardToQueue(name, known)
 	}
-	f := Forward{Kind: "csv", Delimiter: ',', MaxFileBytes: defaultMaxFileBytes}
+	f := Forward{Kind: "csv", Delimiter: ',', MaxFileBytes: defaultMaxFileBytes, Precision: Precision{Places: defaultPlaces}}
 	if !n.has("inter_workflow") {
 		f.To, f.Remote = n.place(known, "to")
 	}
@@ -105,6 +115,8 @@ func (n node) forward(known keys) Forward {
 		"delimiter":      func(n node) { f.Delimiter = n.delimiter() },
 		"spreadsheet":    func(n node) { f.Spreadsheet = n.bool() },
 		"compression":    func(n node) { f.Compression = n.oneOf("gzip", "zstd", "none") },
+		"decimal_places": func(n node) { f.Precision.Places = uint8(n.int(0, 19)) },
+		"timestamp_unit": func(n node) { f.Precision.Nanos = n.oneOf("us", "ns") == "ns" },
 		"max_file_size":  func(n node) { f.MaxFileBytes = n.size(1000, 1e15) },
 		"max_file_rows":  func(n node) { f.MaxFileRows = int64(n.int(1, math.MaxInt)) },
 		"max_file_age":   func(n node) { f.MaxFileAge = n.duration(time.Millisecond) },
@@ -122,6 +134,11 @@ func (n node) forward(known keys) Forward {
 	}
 	if f.Spreadsheet && f.Kind != "csv" {
 		given["spreadsheet"].failf("is for CSV")
+	}
+	for _, key := range []string{"decimal_places", "timestamp_unit"} {
+		if value, found := given[key]; found && f.Kind != "parquet" {
+			value.failf("is for Parquet")
+		}
 	}
 	if r := f.Remote; r != nil && r.S3 != nil && r.Path != "" && path.Clean("/"+r.Path) != "/"+strings.TrimSuffix(r.Path, "/") {
 		given["to"].failf("no part of the prefix can be empty, . or ..")

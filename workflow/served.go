@@ -29,6 +29,7 @@ type served struct {
 	inbox    *posted.Inbox
 	reader   chan *inspect.Reader // taken while in use
 	operator chan struct{}        // held to take the ledger
+	redoing  sync.Mutex
 
 	life  context.Context
 	end   context.CancelFunc

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/time/rate"
@@ -48,6 +49,8 @@ type site struct {
 	feeders feeders
 	budget  *process.Budget
 	rate    *rate.Limiter
+	// seesOutput means that the process runs partitions, or could, so it has their volume.
+	seesOutput bool
 }
 
 func newSite(h *host.Host) *site {
@@ -68,6 +71,7 @@ func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*si
 	}
 	return host.With(ctx, o, string(r), lasting, func(h *host.Host) error {
 		s := newSite(h)
+		s.seesOutput = !s.onKafka() || r == roleRun || r == roleServer || r == roleWorker
 		err := use(s)
 		return errors.Join(err, s.feeders.close())
 	})
@@ -167,15 +171,23 @@ func (d *deployment) superseded(ctx context.Context) bool {
 }
 
 func (d *deployment) processConfig() process.Config {
+	spares := ""
+	if !d.onKafka() {
+		spares = filepath.Join(d.Data, "spares")
+	}
 	return process.Config{
-		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Logger: d.Logger,
+		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Spares: spares, Logger: d.Logger,
 		Feed: d.feeders.feed, Budget: d.budget, CommitInterval: d.CommitInterval, Rate: d.rate,
 	}
 }
 
 func (d *deployment) collectConfig() collect.Config {
+	var output collect.Output
+	if d.seesOutput {
+		output = d.processConfig()
+	}
 	return collect.Config{
-		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Scratch: d.Data, Logger: d.Logger, Now: d.Now, Progress: d.Progress,
+		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Output: output, Scratch: d.Data, Logger: d.Logger, Now: d.Now, Progress: d.Progress,
 		CommitBytes: host.Shares(d.Options).CollectorCommitBytes,
 	}
 }

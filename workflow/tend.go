@@ -48,6 +48,10 @@ func (p *part) tendOnce(ctx context.Context) error {
 		return err
 	}
 	defer collector.Close()
+	// Once the manifests' folder is back, a collector elsewhere would settle the batch.
+	if err := p.processConfig().CheckFolders(ctx, collector.Ledger().Settings.WorkflowID); err != nil {
+		return err
+	}
 	if folder := p.plan.Audit.Manifests; folder != "" {
 		if err := forward.Prepare(vfs.Default, profiles.Resolve(p.plan.Dir, folder), collector.Ledger().Settings.WorkflowID); err != nil {
 			return forward.Failure(err)

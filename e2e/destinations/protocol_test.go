@@ -71,8 +71,11 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 	p.token++
 	ctx, commits, table := p.Context(), 0, maps.Clone(p.table)
 	b := &forward.Batch{
-		Workflow: p.name, WorkflowID: "0123456789ab", Number: p.batch, Partitions: 1, Sequences: cp.Sequences,
+		Workflow: p.name, WorkflowID: "0123456789ab", Number: p.batch, Partitions: 1, Sequences: cp.Sequences, Promised: map[string]uint64{},
 		Disk: vfs.Default, Servers: &servers, Logger: zap.NewNop(), Token: p.token, Table: table, Txn: &txlog.Txn{},
+	}
+	if p.batch%2 == 0 { // as when embedded, so that drafts for a folder are on its disk
+		b.Spares = filepath.Join(p.dir, "spares")
 	}
 	b.Commit = func(context.Context) error {
 		if err := sink.Sync(); err != nil {
@@ -129,6 +132,7 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 	if cp.Done = true; rows != protocolRows {
 		p.Errorf("the account has %d rows: %v", rows, published)
 	}
+	must(p, forward.Release(table, b.Txn, p.batch)) // with one partition, its end settles the batch
 	if err := b.Commit(ctx); err != nil {
 		return err
 	}

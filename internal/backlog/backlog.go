@@ -2,7 +2,7 @@
 //
 // Offsets cannot say, as a message holds any number of records. Instead the
 // collector and each partition commit running totals to one small table, along
-// with their work. No result depends on the table.
+// with their work. No figure depends on the table.
 package backlog
 
 import (
@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	format       = stored.Format{Name: "a backlog tally", Version: 1}
+	format       = stored.Format{Name: "a backlog tally", Version: 2}
 	collectedKey = []byte("c")
 	standingKey  = []byte("s")
 )
@@ -31,6 +31,8 @@ type Tally struct {
 	Later     int64  `json:"later"`     // taken in later stages
 	InBatch   int64  `json:"in_batch"`  // taken in all stages of the latest batch
 	Finished  uint64 `json:"finished"`  // the latest batch that it has reported on
+	// Promised has, for each output folder, the latest batch in which it promised a file there.
+	Promised map[string]uint64 `json:"promised,omitempty"`
 }
 
 // Standing is what the ledger waits for, so that a worker can tell when to step in.
@@ -66,14 +68,23 @@ type Backlog struct {
 	Collected, Processed, Later int64
 
 	Standing Standing
-	finished int // partitions that have finished the latest batch
+	Finished []uint64 // by partition: the latest batch that it has reported on
+	promised map[string]uint64
+}
+
+// Unsettled returns the latest batch that has promised a file in a folder, or 0 if that has its manifest.
+func (b Backlog) Unsettled(folder string) uint64 {
+	if batch := b.promised[folder]; batch > b.Standing.Published {
+		return batch
+	}
+	return 0
 }
 
 // NeedsLedger reports whether there is a manifest to publish or a timeout to issue.
 func (b Backlog) NeedsLedger(now time.Time) bool {
 	s := b.Standing
 	if s.Published < s.Batch {
-		return !s.Moving && b.finished == len(b.Lag)
+		return !s.Moving && slices.Min(b.Finished) == s.Batch
 	}
 	return !s.Moving && !s.TimeoutAt.IsZero() && now.After(s.TimeoutAt)
 }
@@ -85,6 +96,7 @@ func Read(table state.Reader, partitions int) (Backlog, error) {
 		return Backlog{}, err
 	}
 	b := Backlog{Lag: make([]int64, partitions), Load: make([]int64, partitions)}
+	b.Finished, b.promised = make([]uint64, partitions), map[string]uint64{}
 	copy(b.Lag, sent)
 	if _, err := state.Load(table, standingKey, format, &b.Standing); err != nil {
 		return Backlog{}, err
@@ -93,8 +105,9 @@ func Read(table state.Reader, partitions int) (Backlog, error) {
 		if t.Partition < 0 || t.Partition >= partitions {
 			return format.Damaged()
 		}
-		if t.Finished == b.Standing.Batch {
-			b.finished++
+		b.Finished[t.Partition] = t.Finished
+		for folder, batch := range t.Promised {
+			b.promised[folder] = max(b.promised[folder], batch)
 		}
 		b.Lag[t.Partition] -= t.Inbox
 		b.Load[t.Partition] = t.InBatch

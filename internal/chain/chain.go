@@ -24,7 +24,7 @@ const messageBytes = 256 << 10
 
 // A message is the version, its header's length, its header and its rows.
 // A row is its origin's file and line, as varints, and then a line of text.
-var messageFormat = stored.Format{Name: "an inter-workflow message", Version: 1}
+var messageFormat = stored.Format{Name: "an inter-workflow message", Version: 2}
 
 type header struct {
 	Feeder     string `json:"feeder"`
@@ -34,6 +34,24 @@ type header struct {
 	Partitions int    `json:"partitions"`
 	End        bool   `json:"end,omitempty"`
 	State             // with the messages before this one
+	Shape      Shape  `json:"shape,omitzero"` // in an End
+}
+
+// Shape is what a feeder knows of its rows that their text does not show.
+type Shape struct {
+	Unordered bool `json:"unordered,omitempty"` // they are an aggregate's
+	// Types has the columns that do not sort as their text does, by folded name.
+	Types map[string]record.Type `json:"types,omitempty"`
+}
+
+func (w *Writer) shape() Shape {
+	s := Shape{Unordered: w.Unordered, Types: map[string]record.Type{}}
+	for _, c := range w.Encoder.Columns() {
+		if c.Type != record.String && c.Type != record.Bool {
+			s.Types[record.Fold(c.Name)] = c.Type
+		}
+	}
+	return s
 }
 
 func (h *header) name() string { return batchName(h.Feeder, h.FeederID, h.Batch) }
@@ -92,6 +110,7 @@ type Writer struct {
 	Partition       int
 	Partitions      int
 	Encoder         *encode.Encoder
+	Unordered       bool
 	State           *State
 	Txn             *txlog.Txn     // the next commit
 	Origin          *record.Origin // of the row being written; zero for an aggregate's
@@ -114,7 +133,11 @@ func (w *Writer) Write(row []record.Value) error {
 }
 
 func (w *Writer) send(end bool) {
-	h := messageFormat.Marshal(header{w.Feeder, w.FeederID, w.Batch, w.Partition, w.Partitions, end, *w.State})[1:]
+	var shape Shape
+	if end {
+		shape = w.shape()
+	}
+	h := messageFormat.Marshal(header{w.Feeder, w.FeederID, w.Batch, w.Partition, w.Partitions, end, *w.State, shape})[1:]
 	message := binary.AppendUvarint([]byte{messageFormat.Version}, uint64(len(h)))
 	w.Txn.Send(w.Topic, w.Partition%w.TopicPartitions, append(append(message, h...), w.buf...))
 	w.State.Messages++

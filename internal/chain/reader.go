@@ -157,6 +157,9 @@ type Batch struct {
 	ends         []header // by partition, once whole
 }
 
+// Shape is that of the batch's rows.
+func (b *Batch) Shape() Shape { return b.ends[0].Shape }
+
 // Follows reports whether two batches have one feeder.
 func (b *Batch) Follows(other *Batch) bool { return b.ends[0].FeederID == other.ends[0].FeederID }
 

@@ -41,6 +41,7 @@ type weir struct {
 	Duplicates duplicatesCommand `cmd:"" help:"List the records that dedup dropped."`
 	Sessions   sessionsCommand   `cmd:"" help:"Look at open sessions and windows."`
 	Flush      flushCommand      `cmd:"" help:"Close every open session and window."`
+	Redo       redoCommand       `cmd:"" help:"Finish a batch whose output folder was removed, and publish its missing files again."`
 	Audit      auditCommand      `cmd:"" help:"Show the balance of each batch and file."`
 	Trace      traceCommand      `cmd:"" help:"Show what an input file became, or what an output file came from."`
 	Status     statusCommand     `cmd:"" help:"Show the backlog and the cluster."`

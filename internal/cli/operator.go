@@ -21,6 +21,7 @@ type operator interface {
 	Sessions(context.Context, workflow.Options, func(workflow.Session) error, ...string) error
 	Flush(context.Context, workflow.Options) (workflow.Summary, error)
 	Adopt(context.Context, workflow.Options, string) (workflow.Adoption, error)
+	Redo(context.Context, workflow.Options, ...string) (workflow.Summary, error)
 	Replay(context.Context, workflow.Options, workflow.Filter, string) (int, workflow.Summary, error)
 	Correct(context.Context, workflow.Options, map[string][]byte, string) error
 	WriteOff(context.Context, workflow.Options, workflow.Filter, string) (int, error)

@@ -70,6 +70,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	l.SaveBatch(txn, b)
 
 	announced := b.Begin
+	announced.Settled = head.Published
 	announced.Seed, announced.Rows, announced.References = l.Settings.Seed, d.rows, c.storeReferences(txn, d.references)
 	announced.Skipped, announced.Sequences = head.Skipped.Batches, head.Skipped.Sequences
 	head.Skipped = ledger.Skipped{}

@@ -29,6 +29,8 @@ type Config struct {
 	Topics plan.Topics
 	Log    txlog.Log
 	Disk   vfs.FS // for manifests
+	// Output is nil in a process that may not see the workers' volume.
+	Output Output
 	// Scratch is a folder for copies of the files that are on a server.
 	Scratch string
 	Logger  *zap.Logger

@@ -41,6 +41,9 @@ func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error
 		case !b.Whole && b.Bytes > 0:
 			unfinished = b
 		case b.Whole && b.Bytes > 0:
+			if err := checkFeed(c.Plan, b); err != nil {
+				return nil, err
+			}
 			files = append(files, listedFile{name: b.Name, feeder: b.Feeder, stat: ledger.Stat{Size: b.Bytes}})
 		}
 	}

@@ -13,6 +13,14 @@ import (
 	"example.com/weir/profiles"
 )
 
+// Output is the workers' output, as the end of a batch concerns it.
+type Output interface {
+	// CheckFolders fails if a folder has gone with the files of a batch that has no manifest yet.
+	CheckFolders(ctx context.Context, workflowID string) error
+	// DropSpares deletes the copies of a batch's files.
+	DropSpares(workflowID string, batch uint64) error
+}
+
 // publishManifests publishes those of the finished batches, in order and exactly
 // once. A collector that cannot see the workers' volume leaves that to a worker.
 func (c *Collector) publishManifests(ctx context.Context) error {
@@ -20,6 +28,11 @@ func (c *Collector) publishManifests(ctx context.Context) error {
 	var servers forward.Servers
 	defer servers.Close()
 	for b := l.Batch(l.Head.Published + 1); b != nil && b.Waiting == 0; b = l.Batch(b.Number + 1) {
+		if c.Output != nil && len(b.Outputs) > 0 {
+			if err := c.Output.CheckFolders(ctx, l.Settings.WorkflowID); err != nil {
+				return err
+			}
+		}
 		if audit.Manifests != "" && !forward.IsPrepared(c.Disk, source.Absolute(profiles.Resolve(c.Plan.Dir, audit.Manifests)), l.Settings.WorkflowID) {
 			return nil
 		}
@@ -27,6 +40,11 @@ func (c *Collector) publishManifests(ctx context.Context) error {
 		sweep, err := c.publishManifest(ctx, b, &servers, &txn)
 		if err != nil {
 			return err
+		}
+		if c.Output != nil {
+			if err := c.Output.DropSpares(l.Settings.WorkflowID, b.Number); err != nil {
+				return err
+			}
 		}
 		l.Head.Published = b.Number
 		l.SaveBatch(&txn, b)

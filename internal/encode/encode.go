@@ -30,6 +30,7 @@ type Encoder struct {
 	spreadsheet   bool
 	chained       bool // the rows go to another workflow, which must see that a record lacked a key
 	compression   string
+	precision     precision
 	delimiter     byte
 	columns       []Column
 	slots         []int    // of each column
@@ -42,7 +43,7 @@ type Encoder struct {
 func New(to profiles.Forward, columns []Column) *Encoder {
 	e := &Encoder{
 		json: to.Kind == "jsonl", parquet: to.Kind == "parquet", spreadsheet: to.Spreadsheet, chained: to.Topic != nil,
-		compression: to.Compression, delimiter: to.Delimiter, columns: columns,
+		compression: to.Compression, delimiter: to.Delimiter, columns: columns, precision: precision(to.Precision),
 	}
 	e.plainTypes = strings.IndexByte(",;\t|", e.delimiter) >= 0
 	for _, c := range []byte{e.delimiter, '"', '\r', '\n'} {
@@ -57,6 +58,9 @@ func New(to profiles.Forward, columns []Column) *Encoder {
 	}
 	return e
 }
+
+// Columns returns what the encoder writes.
+func (e *Encoder) Columns() []Column { return e.columns }
 
 // AppendHeader appends what a draft starts with.
 func (e *Encoder) AppendHeader(dst []byte) []byte {

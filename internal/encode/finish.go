@@ -7,7 +7,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// Draft writes a whole draft to w, as often as it is called.
+// Draft writes a whole draft to w.
 type Draft func(w io.Writer) error
 
 // IsFinal reports whether a draft is already the file.
@@ -15,26 +15,22 @@ func (e *Encoder) IsFinal() bool {
 	return !e.parquet && e.compression != "gzip" && e.compression != "zstd"
 }
 
-// Finish returns what writes the file for a draft. Any long work that writes
-// nothing is done first, so that a connection does not fall idle meanwhile.
-func (e *Encoder) Finish(draft Draft) (write func(file io.Writer) error, _ error) {
+// Finish writes the file for a draft.
+func (e *Encoder) Finish(file io.Writer, draft Draft) error {
 	switch {
 	case e.IsFinal():
-		return draft, nil
+		return draft(file)
 	case e.parquet:
-		columns, schema, err := e.surveyColumns(draft)
-		return func(file io.Writer) error { return e.writeParquet(file, draft, columns, schema) }, err
+		return e.writeParquet(file, draft)
 	}
-	return func(file io.Writer) error {
-		packer, err := e.compressor(file)
-		if err == nil {
-			err = draft(packer)
-		}
-		if err != nil {
-			return err
-		}
-		return packer.Close()
-	}, nil
+	packer, err := e.compressor(file)
+	if err == nil {
+		err = draft(packer)
+	}
+	if err != nil {
+		return err
+	}
+	return packer.Close()
 }
 
 func (e *Encoder) compressor(file io.Writer) (io.WriteCloser, error) {

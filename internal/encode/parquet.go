@@ -3,10 +3,9 @@ package encode
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"math"
-	"math/bits"
-	"slices"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
@@ -15,9 +14,11 @@ import (
 )
 
 const (
-	// 38 digits are the most that common readers take as a decimal.
-	decimalDigits, decimalPlaces = 38, 19
-	rowGroupBytes                = 16 << 20 // of the draft; a group is held in memory
+	rowGroupBytes = 16 << 20 // of the draft; a group is held in memory
+	// The footer is held until a file ends, and has an entry for each column of each group.
+	maxFooterEntries = 1 << 13
+	// What a writer takes for a column, and for an entry of the footer.
+	columnBytes, footerEntryBytes = 16 << 10, 2000
 )
 
 // A Parquet draft has each row as its length and its packed values.
@@ -69,86 +70,6 @@ func (e *Encoder) eachRow(draft Draft, visit func(row []record.Value, bytes int)
 	return err
 }
 
-// parquetColumn is a column's type in one file. It is the usual one unless that
-// would change a value.
-type parquetColumn struct {
-	record.Type
-	nanos, far bool // some timestamp needs nanoseconds, or is beyond their range
-	long       bool // some decimal has too many digits
-	scratch    []byte
-}
-
-func (c *parquetColumn) admit(v *record.Value) {
-	switch {
-	case v.Type == record.Timestamp:
-		c.nanos = c.nanos || v.Nanos%1000 != 0
-		c.far = c.far || max(v.N, -v.N) >= math.MaxInt64/1_000_000_000
-	case v.Type == record.Decimal && len(v.Text) > 0:
-		whole := len(v.Text) - int(v.Scale) - min(int(v.Scale), 1)
-		if v.Text[0] == '-' {
-			whole--
-		}
-		c.long = c.long || whole > decimalDigits-decimalPlaces
-	}
-}
-
-func (c *parquetColumn) node() parquet.Node {
-	if c.long || (c.nanos && c.far) {
-		c.Type = record.String
-	}
-	switch {
-	case c.Type == record.Int:
-		return parquet.Int(64)
-	case c.Type == record.Decimal:
-		return parquet.Decimal(decimalPlaces, decimalDigits, parquet.FixedLenByteArrayType(16))
-	case c.Type == record.Float:
-		return parquet.Leaf(parquet.DoubleType)
-	case c.Type == record.Bool:
-		return parquet.Leaf(parquet.BooleanType)
-	case c.Type == record.Timestamp && c.nanos:
-		return parquet.Timestamp(parquet.Nanosecond)
-	case c.Type == record.Timestamp:
-		return parquet.Timestamp(parquet.Microsecond)
-	}
-	return parquet.String()
-}
-
-// value is valid until the next call.
-func (c *parquetColumn) value(v *record.Value) parquet.Value {
-	switch {
-	case c.Type == record.Int:
-		return parquet.Int64Value(v.N)
-	case c.Type == record.Decimal:
-		c.scratch = appendUnscaled(c.scratch[:0], v)
-		return parquet.FixedLenByteArrayValue(c.scratch)
-	case c.Type == record.Float:
-		return parquet.DoubleValue(v.Float())
-	case c.Type == record.Bool:
-		return parquet.BooleanValue(v.N != 0)
-	case c.Type == record.Timestamp && c.nanos:
-		return parquet.Int64Value(v.Time().UnixNano())
-	case c.Type == record.Timestamp:
-		return parquet.Int64Value(v.Time().UnixMicro())
-	}
-	c.scratch = v.AppendText(c.scratch[:0])
-	return parquet.ByteArrayValue(c.scratch)
-}
-
-// appendUnscaled appends a decimal times 10^decimalPlaces, as a 128-bit integer.
-func appendUnscaled(dst []byte, v *record.Value) []byte {
-	negative, hi, lo, places, _ := v.Decimal().ToHiLo() // admit has seen that it fits
-	factor := uint64(1)
-	for range decimalPlaces - places {
-		factor *= 10
-	}
-	carry, lo := bits.Mul64(lo, factor)
-	if hi = hi*factor + carry; negative {
-		lo, carry = bits.Sub64(0, lo, 0)
-		hi, _ = bits.Sub64(0, hi, carry)
-	}
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, hi), lo)
-}
-
 // inOrder is a group whose fields are not sorted by name.
 type inOrder struct {
 	parquet.Group
@@ -157,38 +78,55 @@ type inOrder struct {
 
 func (g inOrder) Fields() []parquet.Field { return g.fields }
 
-func (e *Encoder) surveyColumns(draft Draft) (columns []parquetColumn, _ *parquet.Schema, err error) {
-	for _, c := range e.columns {
-		columns = append(columns, parquetColumn{Type: c.Type})
-	}
-	if slices.ContainsFunc(e.columns, func(c Column) bool { return c.Type == record.Decimal || c.Type == record.Timestamp }) {
-		err = e.eachRow(draft, func(row []record.Value, _ int) error {
-			for i := range row {
-				columns[i].admit(&row[i])
-			}
-			return nil
-		})
-	}
+func (e *Encoder) parquetSchema() *parquet.Schema {
 	root := inOrder{Group: parquet.Group{}}
-	for i, c := range e.columns {
-		root.Group[c.Name] = parquet.Optional(columns[i].node())
+	for _, c := range e.columns {
+		root.Group[c.Name] = parquet.Optional(e.precision.node(c.Type))
 		root.fields = append(root.fields, parquet.Group{c.Name: root.Group[c.Name]}.Fields()...)
 	}
-	return columns, parquet.NewSchema("row", root), err
+	return parquet.NewSchema("row", root)
 }
 
-func (e *Encoder) writeParquet(file io.Writer, draft Draft, columns []parquetColumn, schema *parquet.Schema) error {
+// MaxDraftBytes is the size at which a file must end, to keep its footer within bounds.
+func (e *Encoder) MaxDraftBytes() int64 {
+	if !e.parquet {
+		return math.MaxInt64
+	}
+	return rowGroupBytes * int64(max(1, maxFooterEntries/max(1, len(e.columns))))
+}
+
+// MemoryToFinish is about how much Finish takes for a draft of some size. It is 0 if that is little.
+func (e *Encoder) MemoryToFinish(draftBytes int64) int64 {
+	if !e.parquet {
+		return 0
+	}
+	groups := 1 + draftBytes/rowGroupBytes
+	return 4*min(draftBytes, rowGroupBytes) + int64(len(e.columns))*(columnBytes+groups*footerEntryBytes)
+}
+
+func (e *Encoder) writeParquet(file io.Writer, draft Draft) error {
 	codec := map[string]compress.Codec{"": &parquet.Snappy, "gzip": &parquet.Gzip, "zstd": &parquet.Zstd, "none": &parquet.Uncompressed}[e.compression]
-	w := parquet.NewWriter(file, schema, parquet.Compression(codec))
-	rows, held := []parquet.Row{make(parquet.Row, len(columns))}, 0
+	// Each column has buffers of its own, so the more columns, the smaller they must be.
+	pageBytes := min(max(rowGroupBytes/4/max(1, len(e.columns)), 1<<10), parquet.DefaultPageBufferSize)
+	w := parquet.NewWriter(file, e.parquetSchema(), parquet.Compression(codec),
+		parquet.PageBufferSize(pageBytes), parquet.ColumnPageBuffers(parquet.NewChunkBufferPool(pageBytes)))
+	rows, held := []parquet.Row{make(parquet.Row, len(e.columns))}, 0
+	scratch := make([][]byte, len(e.columns))
 	err := e.eachRow(draft, func(row []record.Value, bytes int) error {
 		for i := range row {
-			if rows[0][i] = parquet.NullValue().Level(0, 0, i); row[i].Type != record.Null {
-				rows[0][i] = columns[i].value(&row[i]).Level(0, 1, i)
+			// Steps have checked the row, but the settings may have changed since.
+			if err := e.precision.check(&row[i]); err != nil {
+				return fmt.Errorf("%s: %w", e.columns[i].Name, err)
+			}
+			if row[i].Type == record.Null {
+				rows[0][i] = parquet.NullValue().Level(0, 0, i)
+			} else {
+				rows[0][i] = e.precision.value(e.columns[i].Type, &row[i], &scratch[i]).Level(0, 1, i)
 			}
 		}
 		_, err := w.WriteRows(rows)
-		if held += bytes; err == nil && held >= rowGroupBytes {
+		held += bytes
+		if err == nil && held >= rowGroupBytes {
 			held, err = 0, w.Flush()
 		}
 		return err

@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -16,6 +17,12 @@ import (
 )
 
 func TestParquetKeepsDecimalsExact(t *testing.T) {
+	for _, places := range []int{0, 12, 19} {
+		keepsDecimalsExact(t, places)
+	}
+}
+
+func keepsDecimalsExact(t *testing.T, places int) {
 	r := rand.New(rand.NewPCG(6, 6))
 	digits := func(n int) (text string) {
 		for range n {
@@ -23,10 +30,13 @@ func TestParquetKeepsDecimalsExact(t *testing.T) {
 		}
 		return text
 	}
-	e := New(profiles.Forward{Kind: "parquet"}, []Column{{Name: "d", Type: record.Decimal}})
-	texts := []string{"0", "-0.0000000000000000001", "9999999999999999999.9999999999999999999", "-9999999999999999999.9999999999999999999"}
-	for range 3000 {
-		texts = append(texts, "-"[:r.IntN(2)]+digits(1+r.IntN(19))+"."+digits(1+r.IntN(19)))
+	e := New(profiles.Forward{Kind: "parquet", Precision: profiles.Precision{Places: uint8(places)}}, []Column{{Name: "d", Type: record.Decimal}})
+	largest := strings.TrimSuffix(strings.Repeat("9", 38-places)+"."+strings.Repeat("9", places), ".")
+	texts := []string{"0", largest, "-" + largest}
+	for range 1000 {
+		fraction := digits(r.IntN(places + 1))
+		fraction += strings.Repeat("0", r.IntN(20-len(fraction))) // which may go past the column's places
+		texts = append(texts, strings.TrimSuffix("-"[:r.IntN(2)]+digits(1+r.IntN(19))+"."+fraction, "."))
 	}
 	var draft []byte
 	row := make([]record.Value, 1)
@@ -36,15 +46,15 @@ func TestParquetKeepsDecimalsExact(t *testing.T) {
 		}
 		draft = e.AppendRow(draft, row)
 	}
-	write, err := e.Finish(func(w io.Writer) (err error) {
+	var file bytes.Buffer
+	err := e.Finish(&file, func(w io.Writer) (err error) {
 		for piece := range slices.Chunk(draft, 7) { // so that rows are cut anywhere
 			_, pieceErr := w.Write(piece)
 			err = errors.Join(err, pieceErr)
 		}
 		return err
 	})
-	var file bytes.Buffer
-	if err = errors.Join(err, write(&file)); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
 	reader, got := parquet.NewReader(bytes.NewReader(file.Bytes())), make([]parquet.Row, 1)
@@ -58,7 +68,7 @@ func TestParquetKeepsDecimalsExact(t *testing.T) {
 			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), 128))
 		}
 		want, _ := new(big.Rat).SetString(text)
-		if value := new(big.Rat).SetFrac(unscaled, new(big.Int).SetUint64(1e19)); value.Cmp(want) != 0 {
+		if value := new(big.Rat).SetFrac(unscaled, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(places)), nil)); value.Cmp(want) != 0 {
 			t.Fatalf("%s became %s", text, value.FloatString(19))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"path"
 
@@ -12,11 +13,12 @@ import (
 
 	"example.com/weir/internal/durable"
 	"example.com/weir/internal/stored"
+	"example.com/weir/internal/txlog"
 )
 
-// A draft for a local folder is kept there, where it may become the file with no
-// copy. Any other is kept in the partition's table, which the next owner has
-// whatever disk it runs on, and which takes any number of drafts in one commit.
+// Embedded, a draft for a local folder is written there, where it may become the file
+// with no copy, and to a spare. Any other is kept in the partition's table, which the
+// next owner has whatever disk it runs on, and which takes any number of drafts in one commit.
 
 var chunkFormat = stored.Format{Name: "output that is yet to be published", Version: 1}
 
@@ -25,9 +27,15 @@ type chunks struct {
 	*Batch
 	label  string
 	series int
+	batch  uint64 // 0 for a series that does not outlast its batch
 }
 
-func (c chunks) key(n int) []byte { return fmt.Appendf(nil, "o/%s/%d/%d", c.label, c.series, n) }
+func (c chunks) key(n int) []byte {
+	if c.batch == 0 {
+		return fmt.Appendf(nil, "o/%s/%d/%d", c.label, c.series, n)
+	}
+	return fmt.Appendf(nil, "o/b%d/%s/%d/%d", c.batch, c.label, c.series, n)
+}
 
 func (c chunks) put(n int, data []byte) {
 	c.Txn.Put(c.key(n), append([]byte{chunkFormat.Version}, s2.Encode(nil, data)...))
@@ -51,6 +59,7 @@ func (c chunks) get(n int) ([]byte, error) {
 type piece struct {
 	Path string `json:"path"`
 	Size int64  `json:"size"`
+	Sum  uint32 `json:"crc32c,omitempty"`
 }
 
 // localDrafts writes one draft at a time.
@@ -58,23 +67,27 @@ type localDrafts struct {
 	*folder
 	disk  vfs.FS
 	file  vfs.File // the last piece, if that is this owner's
+	spare vfs.File // of that piece, if there are spares
 	dirty bool
 }
 
 func (l *localDrafts) close() error {
-	file := l.file
-	if l.file = nil; file == nil {
-		return nil
+	var err error
+	for _, file := range []vfs.File{l.file, l.spare} {
+		if file != nil {
+			err = errors.Join(err, file.Close())
+		}
 	}
-	return file.Close()
+	l.file, l.spare = nil, nil
+	return err
 }
 
 // onDisk says where more of a draft goes. The destination may have been changed since it was begun.
 func (w *files) onDisk(f *file) bool { return w.local != nil && f.Chunks == 0 }
 
-func (w *files) chunksOf(f *file) chunks { return chunks{w.Batch, w.Label, f.Number} }
+func (w *files) chunksOf(f *file) chunks { return chunks{w.Batch, w.Label, f.Number, f.Batch} }
 
-func (w *files) flush(f *file) (err error) {
+func (w *files) flush(f *file) error {
 	if len(f.buf) == 0 {
 		return nil
 	}
@@ -85,18 +98,34 @@ func (w *files) flush(f *file) (err error) {
 	}
 	l := w.local
 	if l.file == nil {
-		staged, err := l.mark(localVolume{l.disk}, w.stagedName())
-		if err != nil {
+		if err := w.beginPiece(f); err != nil {
 			return err
 		}
-		if l.file, err = l.disk.Create(staged, vfs.WriteCategoryUnspecified); err != nil {
-			return err
-		}
-		f.Pieces = append(f.Pieces, piece{Path: staged})
 	}
-	_, err = l.file.Write(f.buf)
-	f.Pieces[len(f.Pieces)-1].Size += int64(len(f.buf))
+	_, err := l.file.Write(f.buf)
+	if err == nil && l.spare != nil {
+		_, err = l.spare.Write(f.buf)
+	}
+	last := &f.Pieces[len(f.Pieces)-1]
+	last.Size += int64(len(f.buf))
+	last.Sum = crc32.Update(last.Sum, castagnoli, f.buf)
 	f.buf, l.dirty = f.buf[:0], true
+	return err
+}
+
+func (w *files) beginPiece(f *file) error {
+	l := w.local
+	staged, err := l.mark(context.Background(), localVolume{l.disk}, w.stagedName()) // a disk cannot be interrupted
+	if err != nil {
+		return err
+	}
+	if l.file, err = l.disk.Create(staged, vfs.WriteCategoryUnspecified); err != nil {
+		return err
+	}
+	f.Pieces = append(f.Pieces, piece{Path: staged})
+	if w.Spares != "" {
+		l.spare, err = w.createSpare(staged)
+	}
 	return err
 }
 
@@ -119,19 +148,14 @@ func (w *files) stageLocal(f *file) error {
 		return w.stage(context.Background(), f) // a disk cannot be interrupted
 	}
 	entry, err := w.measure(f, io.Discard, func(to io.Writer) error { return w.copyDraft(to, f) })
-	f.Intent, f.Pieces = &intent{Staged: f.Pieces[0].Path, Path: path.Join(w.local.dir, f.Name), File: entry}, nil
+	w.promise(f, &intent{Staged: f.Pieces[0].Path, Path: path.Join(w.local.dir, f.Name), File: entry})
 	return err
 }
 
 func (w *files) copyDraft(to io.Writer, f *file) error {
 	for _, p := range f.Pieces {
-		file, err := w.Disk.Open(p.Path)
-		if err == nil {
-			_, err = io.CopyN(to, file, p.Size)
-			err = errors.Join(err, file.Close())
-		}
-		if err != nil {
-			return fmt.Errorf("copying committed rows from %s: %w; %s", p.Path, err, sharedVolume)
+		if err := w.copyPiece(to, p); err != nil {
+			return err
 		}
 	}
 	for n := range f.Chunks {
@@ -150,7 +174,13 @@ func (w *files) dropDraft(f *file) {
 	for i := 0; i < len(f.Pieces) && !w.Encoder.IsFinal(); i++ {
 		_ = w.Disk.Remove(f.Pieces[i].Path) // only frees space sooner than Sweep
 	}
+	if !w.keeps(f) {
+		f.deleteChunks(w.Txn, w.Label)
+	}
+}
+
+func (f *file) deleteChunks(txn *txlog.Txn, label string) {
 	for n := range f.Chunks {
-		w.Txn.Delete(w.chunksOf(f).key(n))
+		txn.Delete(chunks{label: label, series: f.Number, batch: f.Batch}.key(n))
 	}
 }

@@ -28,6 +28,7 @@ type filesState struct {
 
 // file is an output file that is yet to be published.
 type file struct {
+	Batch  uint64    `json:"batch,omitempty"`  // 0 if its draft is not to be kept
 	Number int       `json:"number"`           // within the batch, from 1
 	Values []string  `json:"values,omitempty"` // of the fields in its name
 	Rows   int64     `json:"rows"`
@@ -58,6 +59,7 @@ type files struct {
 }
 
 func openFiles(b *Batch, o Output, state *filesState) (w *files, err error) {
+	o.MaxFileBytes = min(o.MaxFileBytes, o.Encoder.MaxDraftBytes())
 	w = &files{Batch: b, Output: o, state: state, byGroup: map[string]*file{}}
 	for _, f := range state.Open {
 		w.byGroup[f.group()] = f
@@ -112,7 +114,7 @@ func (w *files) fileFor(row []record.Value) (*file, error) {
 		}
 	}
 	w.state.Begun++
-	f := &file{Number: w.state.Begun}
+	f := &file{Batch: w.Number, Number: w.state.Begun}
 	if len(w.Slots) > 0 {
 		f.Values = strings.Split(string(w.group), "\x00")
 	}

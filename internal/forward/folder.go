@@ -24,8 +24,11 @@ const sharedVolume = "all workers must see the same volume at the same path, wit
 
 // folder is the store that publishes by a rename, here or on an SFTP server.
 type folder struct {
-	dir        string
-	workflowID string
+	dir          string
+	server       string // empty for a local folder
+	workflowID   string
+	workflowFile string
+	unsettled    func(ctx context.Context, address string) (batch uint64, _ error) // may be nil
 	// reach may call use again after a failure.
 	reach func(ctx context.Context, use func(volume) error) error
 }
@@ -43,8 +46,14 @@ func IsPrepared(disk vfs.FS, dir, workflowID string) bool {
 
 func (f *folder) stagingDir() string { return path.Join(f.dir, hiddenFolder, f.workflowID) }
 
+// address tells the folder from the workflow's others.
+func (f *folder) address() string { return f.server + f.dir }
+
 // mark makes a marker and returns the path for its file. Syncing the file's folder covers both.
-func (f *folder) mark(v volume, name string) (string, error) {
+func (f *folder) mark(ctx context.Context, v volume, name string) (string, error) {
+	if err := f.checkNotRemoved(ctx, v); err != nil {
+		return "", err
+	}
 	if err := v.mkdirAll(f.stagingDir()); err != nil {
 		return "", err
 	}
@@ -56,7 +65,7 @@ func (f *folder) stage(ctx context.Context, name string, unique func() string, f
 	i := &intent{Path: path.Join(f.dir, name)}
 	return i, f.reach(ctx, func(v volume) (err error) {
 		// A new name for each try, as a server may still be writing the last one.
-		if i.Staged, err = f.mark(v, unique()); err != nil {
+		if i.Staged, err = f.mark(ctx, v, unique()); err != nil {
 			return err
 		}
 		return v.writeFile(i.Staged, fill)
@@ -64,22 +73,24 @@ func (f *folder) stage(ctx context.Context, name string, unique func() string, f
 }
 
 func (f *folder) publish(ctx context.Context, i *intent) error {
-	return f.reach(ctx, func(v volume) error {
-		err := v.stat(i.Path)
-		switch {
-		case err == nil:
-			err = checkPublished(v, i)
-		case errors.Is(err, fs.ErrNotExist):
-			err = f.rename(v, i)
-		}
-		if err != nil {
-			return err
-		}
-		if err = v.syncDir(path.Dir(i.Path)); errors.Is(err, fs.ErrNotExist) {
-			return v.syncDir(path.Dir(i.Staged)) // a reader has taken the whole subfolder
-		}
+	return f.reach(ctx, func(v volume) error { return f.publishOn(v, i) })
+}
+
+func (f *folder) publishOn(v volume, i *intent) error {
+	err := v.stat(i.Path)
+	switch {
+	case err == nil:
+		err = checkPublished(v, i)
+	case errors.Is(err, fs.ErrNotExist):
+		err = f.rename(v, i)
+	}
+	if err != nil {
 		return err
-	})
+	}
+	if err = v.syncDir(path.Dir(i.Path)); errors.Is(err, fs.ErrNotExist) {
+		return v.syncDir(path.Dir(i.Staged)) // a reader has taken the whole subfolder
+	}
+	return err
 }
 
 func (f *folder) rename(v volume, i *intent) error {
@@ -100,8 +111,8 @@ func (f *folder) rename(v volume, i *intent) error {
 			return err
 		}
 		// An earlier owner published it, and a reader has taken it since.
-		if err = v.stat(i.Staged + markerEnding); err != nil {
-			err = fmt.Errorf("cannot tell whether %s was published: %w; %s", path.Base(i.Path), err, sharedVolume)
+		if err = v.stat(i.Staged + markerEnding); errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%w %s was published: %w; %s", errVanished, path.Base(i.Path), err, sharedVolume)
 		}
 		return err
 	}

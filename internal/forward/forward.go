@@ -76,20 +76,28 @@ const WholeBatch = -1
 
 // Batch is one owner's part in a batch, which all its sinks share.
 type Batch struct {
-	Workflow   string
-	WorkflowID string
-	Dir        string // that local paths are relative to
-	Number     uint64
-	Clock      time.Time
-	Partition  int // or WholeBatch
-	Partitions int
+	Workflow     string
+	WorkflowID   string
+	WorkflowFile string // for messages
+	Dir          string // that local paths are relative to
+	Number       uint64
+	Clock        time.Time
+	Partition    int // or WholeBatch
+	Partitions   int
 	// Sequences has the last {seq} of each name. It is committed, and outlives the batch.
 	Sequences map[string]int64
+	// Promised has, for each folder, the latest batch that promised a file there. It is committed likewise.
+	Promised map[string]uint64
+	// Unsettled returns the latest such batch of any partition, or 0 if that is settled. It may be nil.
+	Unsettled func(ctx context.Context, folder string) (uint64, error)
 
 	Disk    vfs.FS
+	Spares  string // a folder that every later owner has, if there is one
 	Servers *Servers
 	Feed    func(context.Context, *profiles.Jobs) (Feed, error)
 	Logger  *zap.Logger
+	// Reserve, which may be nil, waits until there is that much memory to make a file in.
+	Reserve func(ctx context.Context, bytes int64) (release func(), _ error)
 
 	Log   txlog.Log
 	Token int64

@@ -17,6 +17,7 @@ import (
 	"example.com/weir/internal/durable"
 	"example.com/weir/internal/encode"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/txlog"
 	"example.com/weir/profiles"
 )
 
@@ -41,7 +42,8 @@ func clone(s *filesState) (copied *filesState) {
 
 func newWriter(disk vfs.FS, token int64, committed *filesState) *files {
 	to := profiles.Forward{To: "/out", Kind: "csv", Delimiter: ',', MaxFileBytes: maxFileBytes}
-	w, _ := openFiles(&Batch{Disk: disk, Workflow: "w", WorkflowID: workflowID, Number: 7, Partition: 3, Token: token},
+	w, _ := openFiles(&Batch{Disk: disk, Spares: "/data", Txn: &txlog.Txn{}, Promised: map[string]uint64{},
+		Workflow: "w", WorkflowID: workflowID, Number: 7, Partition: 3, Token: token},
 		Output{Forward: to, Encoder: encode.New(to, []encode.Column{{Name: "n"}})}, clone(committed)) // an absolute path cannot fail
 	return w
 }
@@ -160,7 +162,7 @@ func TestAReplacedOwnerAddsNothing(t *testing.T) {
 
 func TestAnotherVolumeIsNotTakenForPublished(t *testing.T) {
 	_, committed := sealed(t)
-	if _, err := newWriter(vfs.NewMem(), 2, committed).Publish(t.Context()); err == nil || !strings.Contains(err.Error(), sharedVolume) {
+	if _, err := newWriter(vfs.NewMem(), 2, committed).Publish(t.Context()); err == nil || !strings.Contains(err.Error(), "cannot tell whether "+firstName+" was published") {
 		t.Errorf("got %v", err)
 	}
 }

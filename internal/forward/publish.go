@@ -47,19 +47,25 @@ func (w *files) openStore() error {
 	switch r := w.Remote; {
 	case r == nil:
 		dir, err := filepath.Abs(profiles.Resolve(w.Dir, w.To))
-		f := &folder{dir: dir, workflowID: w.WorkflowID, reach: localVolume{w.Disk}.reach}
-		if w.store = f; len(w.Slots) == 0 {
+		f := w.folder("", dir, localVolume{w.Disk}.reach)
+		w.store = f
+		// A manifest needs no spare, as the ledger can make it again.
+		if len(w.Slots) == 0 && (w.Spares != "" || w.Partition == WholeBatch) {
 			w.local = &localDrafts{folder: f, disk: w.Disk}
 		}
 		return err
 	case r.SFTP != nil:
-		w.store = &folder{dir: remote.SFTPPath(r.Path), workflowID: w.WorkflowID, reach: reachSFTP(w.Servers.sftp(r.SFTP))}
+		w.store = w.folder(r.Root, remote.SFTPPath(r.Path), reachSFTP(w.Servers.sftp(r.SFTP)))
 		return nil
 	default:
 		client, err := w.Servers.s3(r.S3)
 		w.store = &bucket{client, r.Path, w.WorkflowID}
 		return w.explain(err)
 	}
+}
+
+func (b *Batch) folder(server, dir string, reach func(context.Context, func(volume) error) error) *folder {
+	return &folder{server: server, dir: dir, workflowID: b.WorkflowID, workflowFile: b.WorkflowFile, unsettled: b.Unsettled, reach: reach}
 }
 
 func (w *files) scheme() string {
@@ -93,18 +99,29 @@ func (c *counter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// writeFile writes the file that a draft makes.
+func (w *files) writeFile(to io.Writer, f *file) (account.Output, error) {
+	return w.measure(f, to, func(file io.Writer) error {
+		return w.Encoder.Finish(file, func(draft io.Writer) error { return w.copyDraft(draft, f) })
+	})
+}
+
 func (w *files) stage(ctx context.Context, f *file) error {
-	write, err := w.Encoder.Finish(func(to io.Writer) error { return w.copyDraft(to, f) })
-	if err != nil {
-		return err
+	if bytes := w.Encoder.MemoryToFinish(f.Size); bytes > 0 && w.Reserve != nil {
+		release, err := w.Reserve(ctx, bytes)
+		if err != nil {
+			return err
+		}
+		defer release()
 	}
 	var entry account.Output
 	staged, err := w.store.stage(ctx, f.Name, w.stagedName, func(to io.Writer) (err error) {
-		entry, err = w.measure(f, to, write)
+		entry, err = w.writeFile(to, f)
 		return err
 	})
 	if err == nil {
-		staged.Scheme, staged.File, f.Intent = w.scheme(), entry, staged
+		staged.Scheme, staged.File = w.scheme(), entry
+		w.promise(f, staged)
 	}
 	return err
 }
@@ -133,6 +150,11 @@ func (w *files) publishSealed(ctx context.Context) error {
 		if errors.Is(err, errRestage) {
 			f.Intent = nil
 			break
+		}
+		if errors.Is(err, errVanished) && w.keeps(f) {
+			if here := w.store.(*folder); path.Dir(f.Intent.Staged) == here.stagingDir() {
+				err = here.errRemoved(path.Base(f.Name) + " was published")
+			}
 		}
 		if err != nil {
 			return w.explain(err)
@@ -181,6 +203,8 @@ func (w *files) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case errors.Is(err, errVanished) || errors.Is(err, errDraftLost):
+		return Failure(fmt.Errorf("%s: %w", place, err))
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
 		return Failure(fmt.Errorf("%s: %w; free some space and run again", place, err))
 	}

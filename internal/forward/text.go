@@ -2,6 +2,7 @@ package forward
 
 import (
 	"context"
+	"errors"
 
 	"example.com/weir/internal/encode"
 )
@@ -16,7 +17,8 @@ func PublishText(ctx context.Context, b *Batch, o Output, state *State, text fun
 		return "", nil, err
 	}
 	defer w.Close()
-	if w.state.Begun == 0 {
+	resumed := w.state.Begun > 0
+	if !resumed {
 		f := &file{Number: 1}
 		if f.buf, err = text(); err != nil {
 			return "", nil, err
@@ -30,6 +32,10 @@ func PublishText(ctx context.Context, b *Batch, o Output, state *State, text fun
 		}
 	}
 	published, err := w.Publish(ctx)
+	if resumed && errors.Is(err, errVanished) { // its folder was removed
+		*state = State{}
+		return PublishText(ctx, b, o, state, text)
+	}
 	if err != nil {
 		return "", nil, err
 	}

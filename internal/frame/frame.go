@@ -57,9 +57,10 @@ type Begin struct {
 	Unchecked bool     `json:"unchecked,omitempty"` // a reason and a text, if they are too old
 
 	// The ledger keeps none of the rest.
-	Seed       uint64      `json:"seed,omitempty"`  // of dedup keys
-	Lines      int64       `json:"lines,omitempty"` // roughly, to size tables by
-	Files      []string    `json:"files,omitempty"` // their names, if workers write them anywhere
+	Settled    uint64      `json:"settled,omitempty"` // the latest batch that has its manifest
+	Seed       uint64      `json:"seed,omitempty"`    // of dedup keys
+	Lines      int64       `json:"lines,omitempty"`   // roughly, to size tables by
+	Files      []string    `json:"files,omitempty"`   // their names, if workers write them anywhere
 	References []Reference `json:"references,omitempty"`
 	Rows       []Row       `json:"rows,omitempty"`
 	// Skipped is how many batches before this one were published without this state,

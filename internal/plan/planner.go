@@ -66,6 +66,7 @@ func pass(w *profiles.Workflow, fields []profiles.Field) (p *planner, err error)
 	if p.Outputs[0], err = p.output(w.Forward, profiles.Position{File: w.File}); err != nil {
 		return nil, err
 	}
+	p.fitLast(p.Outputs[0])
 	p.planStages()
 	p.findDating()
 	p.protectFigures()

@@ -105,7 +105,7 @@ func (p *planner) route(r profiles.Route, at profiles.Position) error {
 		return err
 	}
 	o.Copy = r.Copy
-	p.add(step.Route(e, len(p.Outputs), r.Copy, p.causes))
+	p.add(fitRoute(step.Route(e, len(p.Outputs), r.Copy, p.causes), o, len(p.Outputs)))
 	p.Outputs = append(p.Outputs, o)
 	rows := strings.Replace("rows where "+e.String(), "rows where true", "every row", 1)
 	p.sayf("route %s%s to %s, as %s", map[bool]string{true: "a copy of "}[r.Copy], rows, o.Place(), o.Extension())

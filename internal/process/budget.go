@@ -1,7 +1,10 @@
 package process
 
 import (
+	"context"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"example.com/weir/internal/cores"
 )
@@ -14,11 +17,24 @@ type Budget struct {
 	bytes  int
 	owners atomic.Int64
 	cores  chan struct{}
+	files  *semaphore.Weighted // memory for making files
 }
 
 // NewBudget takes the memory for dedup's tag tables, open groups and uncommitted changes.
 func NewBudget(bytes int) *Budget {
-	return &Budget{bytes: bytes, cores: make(chan struct{}, cores.Count)}
+	return &Budget{bytes: bytes, cores: make(chan struct{}, cores.Count), files: semaphore.NewWeighted(int64(bytes / 2))}
+}
+
+// holdsFile reports whether a file that takes that much to make, even with no rows, can be made.
+func (b *Budget) holdsFile(bytes int64) bool {
+	const always = 16 << 20 // however small the budget, as the program itself takes more
+	return bytes <= int64(max(b.bytes, always))
+}
+
+// reserve keeps partitions from making large files all at once. One that needs more than there is goes alone.
+func (b *Budget) reserve(ctx context.Context, bytes int64) (release func(), _ error) {
+	bytes = min(bytes, int64(b.bytes/2))
+	return func() { b.files.Release(bytes) }, b.files.Acquire(ctx, bytes)
 }
 
 func (b *Budget) join() (leave func()) {

@@ -12,6 +12,7 @@ import (
 	"example.com/weir/internal/chain"
 	"example.com/weir/internal/encode"
 	"example.com/weir/internal/forward"
+	"example.com/weir/internal/frame"
 	"example.com/weir/internal/journal"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/reject"
@@ -43,7 +44,7 @@ func (t *task) findTopics(ctx context.Context) (err error) {
 	return err
 }
 
-func (t *task) openOutputs(ctx context.Context) (err error) {
+func (t *task) openOutputs(ctx context.Context) error {
 	cp := &t.checkpoint
 	if cp.Outputs == nil {
 		cp.Outputs = make([]outputState, len(t.Plan.Outputs)+2)
@@ -56,28 +57,48 @@ func (t *task) openOutputs(ctx context.Context) (err error) {
 	if cp.Sequences == nil {
 		cp.Sequences = map[string]int64{}
 	}
-	batch := &forward.Batch{
-		Workflow: t.Plan.Name, WorkflowID: cp.WorkflowID, Dir: t.Plan.Dir, Number: cp.Batch, Clock: t.begin.Clock,
-		Partition: t.partition, Partitions: t.Plan.Partition.MaxScaleFactor, Sequences: cp.Sequences,
-		Disk: t.Disk, Servers: &t.servers, Feed: t.Feed, Logger: t.Logger, Log: t.Log, Token: t.owner.Token(), Table: t.owner, Txn: &t.txn, Commit: t.commit,
+	if cp.Tally.Promised == nil {
+		cp.Tally.Promised = map[string]uint64{}
 	}
-	for i, o := range t.Plan.Outputs {
-		to := forward.Output{Forward: o.Forward, Slots: o.Slots, Encoder: o.Encoder(t.begin.Columns)}
+	batch := t.outputBatch(cp.WorkflowID, cp.Batch, &t.servers)
+	batch.Clock, batch.Partition, batch.Partitions = t.begin.Clock, t.partition, t.Plan.Partition.MaxScaleFactor
+	batch.Sequences, batch.Promised = cp.Sequences, cp.Tally.Promised
+	batch.Feed, batch.Log, batch.Token, batch.Table = t.Feed, t.Log, t.owner.Token(), t.owner
+	batch.Txn, batch.Commit = &t.txn, t.commit
+	for _, to := range t.outputsOf(t.begin.Columns) {
+		sink, err := t.openSink(ctx, batch, to)
+		if err != nil {
+			return err
+		}
+		switch to.Label {
+		case rejectsLabel:
+			t.rejectsFile = sink
+		case duplicatesLabel:
+			t.duplicatesFile = sink
+		}
+	}
+	return nil
+}
+
+const rejectsLabel, duplicatesLabel = "rejects", "duplicates"
+
+// outputsOf returns the outputs of a batch whose files have the input columns.
+func (c Config) outputsOf(input []frame.Column) (all []forward.Output) {
+	for i, o := range c.Plan.Outputs {
+		to := forward.Output{Forward: o.Forward, Slots: o.Slots, Encoder: o.Encoder(input)}
 		if i > 0 {
 			to.Label = fmt.Sprint("route", i)
 		}
-		if _, err := t.openSink(ctx, batch, to); err != nil {
-			return err
-		}
+		all = append(all, to)
 	}
-	if to := t.Plan.Rejects.Forward; to != nil {
-		t.rejectsFile, err = t.openSink(ctx, batch, forward.Output{Forward: *to, Label: "rejects", Encoder: encode.New(*to, entryColumns)})
+	if to := c.Plan.Rejects.Forward; to != nil {
+		all = append(all, forward.Output{Forward: *to, Label: rejectsLabel, Encoder: encode.New(*to, entryColumns)})
 	}
-	if to := t.Plan.Duplicates.Forward; to != nil && err == nil {
+	if to := c.Plan.Duplicates.Forward; to != nil {
 		columns := []encode.Column{entryColumns[1], entryColumns[2], entryColumns[4]}
-		t.duplicatesFile, err = t.openSink(ctx, batch, forward.Output{Forward: *to, Label: "duplicates", Encoder: encode.New(*to, columns)})
+		all = append(all, forward.Output{Forward: *to, Label: duplicatesLabel, Encoder: encode.New(*to, columns)})
 	}
-	return err
+	return all
 }
 
 func (t *task) openSink(ctx context.Context, b *forward.Batch, to forward.Output) (s forward.Sink, err error) {
@@ -86,7 +107,11 @@ func (t *task) openSink(ctx context.Context, b *forward.Batch, to forward.Output
 		s = &chain.Writer{
 			Topic: t.Topics.Between(to.Topic.Topic), TopicPartitions: t.topicPartitions[to.Topic.Topic], Feeder: b.Workflow, FeederID: b.WorkflowID,
 			Batch: b.Number, Partition: b.Partition, Partitions: b.Partitions, Encoder: to.Encoder, State: &state.Topic, Txn: b.Txn, Origin: &t.origin,
+			Unordered: t.Plan.Outputs[len(t.sinks)].Segment > 0,
 		}
+	case !t.Budget.holdsFile(to.Encoder.MemoryToFinish(0)):
+		err = forward.Failure(fmt.Errorf("output to %s: a Parquet file of %d columns does not fit in --memory; nothing is lost, so raise that and run again",
+			to.To, len(to.Encoder.Columns())))
 	default:
 		s, err = forward.Open(ctx, b, to, &state.State)
 	}
@@ -144,9 +169,9 @@ func (t *task) publishOutputs(ctx context.Context) (all []account.Output, err er
 }
 
 // prepareManifests shows a collector that it has the workers' volume, and can publish the manifest.
-func (t *task) prepareManifests() error {
-	if to := t.Plan.Audit.Manifests; t.partition == 0 && to != "" {
-		if err := forward.Prepare(t.Disk, profiles.Resolve(t.Plan.Dir, to), t.checkpoint.WorkflowID); err != nil {
+func (c Config) prepareManifests(workflowID string) error {
+	if to := c.Plan.Audit.Manifests; to != "" {
+		if err := forward.Prepare(c.Disk, profiles.Resolve(c.Plan.Dir, to), workflowID); err != nil {
 			return forward.Failure(fmt.Errorf("audit.manifests: %w; nothing is lost, so put that right and run again", err))
 		}
 	}

@@ -39,6 +39,8 @@ type Config struct {
 	Topics plan.Topics
 	Log    txlog.Log
 	Disk   vfs.FS // for output
+	// Spares is where an embedded process copies what it writes to a local folder.
+	Spares string
 	Logger *zap.Logger
 	Budget *Budget
 	Feed   func(context.Context, *profiles.Jobs) (forward.Feed, error)
@@ -214,6 +216,9 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 		}
 	}
 	t.txn.Put(beginKey, checkpointFormat.Marshal(begin))
+	if err := forward.Release(t.owner, &t.txn, begin.Settled); err != nil {
+		return err
+	}
 	if t.dedup != nil && !begin.ForgetBefore.IsZero() {
 		return t.dedup.Expire(begin.ForgetBefore.UnixMilli())
 	}
@@ -229,8 +234,8 @@ func (t *task) outOfStep(m frame.Message) error {
 // publish ends the batch. The last stage has committed what there is to publish.
 func (t *task) publish(ctx context.Context) (err error) {
 	cp := &t.checkpoint
-	if cp.Report.Outputs, err = t.publishOutputs(ctx); err == nil {
-		err = t.prepareManifests()
+	if cp.Report.Outputs, err = t.publishOutputs(ctx); err == nil && t.partition == 0 {
+		err = t.prepareManifests(cp.WorkflowID)
 	}
 	if err != nil {
 		return err

@@ -38,6 +38,7 @@ type Workflow interface {
 	Post(ctx context.Context, key, extension string, content []byte) (posted.Receipt, error)
 	Flush(ctx context.Context) (inspect.Summary, error)
 	Adopt(ctx context.Context, by, note string) (Adoption, error)
+	Redo(ctx context.Context, received []string) (inspect.Summary, error)
 	Replay(ctx context.Context, r *collect.Request) (inspect.Summary, error)
 	Correct(ctx context.Context, r *collect.Request, texts map[string][]byte) error
 	WriteOff(ctx context.Context, r *collect.Request) error
@@ -72,6 +73,8 @@ func (c Config) workflowRoutes() []route {
 			query: append(page, "key", "partition"), out: Sessions{}, serve: c.on(c.sessions)},
 		{pattern: "POST " + workflowPath + "/flush", summary: "Close every open session and window, and wait for their rows", role: access.Admin,
 			out: Outcome{}, limit: longTime, serve: c.on(flush)},
+		{pattern: "POST " + workflowPath + "/redo", summary: "Finish the batches whose output folder was removed, and publish their missing files again", role: access.Admin,
+			in: Redo{}, out: Outcome{}, limit: longTime, serve: c.on(redo)},
 		{pattern: "POST " + workflowPath + "/adopt", summary: "Take the files in the destination's manifests as collected", role: access.Admin,
 			in: Adopt{}, out: Adoption{}, limit: longTime, serve: c.on(adopt)},
 		{pattern: "POST " + workflowPath + "/records", summary: "Add a file of records to the next batch, unless it is a repeat", role: access.Enqueuer,

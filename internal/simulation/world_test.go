@@ -184,9 +184,10 @@ func (w *world) spawnWorkers() {
 	for partition := range p.Partition.MaxScaleFactor {
 		if role := workerRole(topics, partition); !w.has(role) {
 			budget := process.NewBudget([]int{1000, 10_000, 1 << 20}[w.random.IntN(3)])
+			spares := []string{"", "/spares"}[partition%2] // so that drafts are in the table, and on the disk
 			w.spawn(role, func(ctx context.Context, log txlog.Log, disk vfs.FS) error {
 				return process.Run(ctx, process.Config{
-					Plan: p, Topics: topics, Log: log, Disk: disk, Logger: zap.NewNop(), Budget: budget, CommitInterval: time.Hour,
+					Plan: p, Topics: topics, Log: log, Disk: disk, Spares: spares, Logger: zap.NewNop(), Budget: budget, CommitInterval: time.Hour,
 				}, partition)
 			})
 		}

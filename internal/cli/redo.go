@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"example.com/weir/internal/server"
+	"example.com/weir/workflow"
+)
+
+type redoCommand struct {
+	workflowFlags
+	Received []string `help:"A file of the batch that your reader has taken, and must not get again. Repeat for each." placeholder:"FILE" sep:"none"`
+	JSON     bool     `help:"Print the summary as one JSON object."`
+}
+
+func (c *redoCommand) Run(ctx context.Context, out io.Writer) error {
+	var summary workflow.Summary
+	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
+		summary, err = w.Redo(ctx, o, c.Received...)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return conclude(out, c.Workflow, c.JSON, "no batch is unfinished", summary)
+}
+
+func (w remoteWorkflow) Redo(ctx context.Context, _ workflow.Options, received ...string) (workflow.Summary, error) {
+	var done server.Outcome
+	err := w.call(ctx, http.MethodPost, "/redo", server.Redo{Received: received}, &done)
+	return summaryOf(done), err
+}

@@ -1,0 +1,77 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/collect"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/process"
+	"example.com/weir/internal/txlog"
+)
+
+// Redo finishes the batches whose output folder was removed while they were under way.
+// It first publishes their missing files again, except those named as received,
+// which a reader has taken. It must see the folder as the workers do.
+func (w *Workflow) Redo(ctx context.Context, o Options, received ...string) (Summary, error) {
+	c := finishing()
+	err := withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
+		d, err := s.find(ctx, w)
+		if err != nil {
+			return err
+		}
+		c.from, err = d.restoreFiles(ctx, received)
+		return err
+	})
+	if err != nil {
+		return Summary{}, err
+	}
+	return w.issue(ctx, o, c)
+}
+
+func (s *served) Redo(ctx context.Context, received []string) (Summary, error) {
+	if s.part.node.role == roleCollector {
+		return Summary{}, fmt.Errorf("%w: a collector may not see the output folder, so ask a worker", collect.ErrRefused)
+	}
+	c := finishing()
+	err := s.while(ctx, func(ctx context.Context) (err error) {
+		s.redoing.Lock()
+		defer s.redoing.Unlock()
+		c.from, err = s.part.restoreFiles(ctx, received)
+		return err
+	})
+	if err != nil {
+		return Summary{}, err
+	}
+	return s.issue(ctx, c)
+}
+
+func finishing() *collection {
+	return &collection{issue: func(ctx context.Context, c *collect.Collector) error { return c.Drain(ctx) }}
+}
+
+// restoreFiles returns the first batch that is not settled.
+func (d *deployment) restoreFiles(ctx context.Context, received []string) (first uint64, err error) {
+	err = d.view(ctx, d.topics.Ledger(), 0, func(table txlog.View) error {
+		l, err := ledger.Read(table, nil)
+		if err != nil {
+			return err
+		}
+		if err := l.CheckEdits(d.plan); err != nil {
+			return err
+		}
+		first = l.Head.Published + 1
+		written, err := d.processConfig().Redo(ctx, l, received)
+		if written > 0 {
+			d.Logger.Info("published files again", zap.Int("files", written))
+		}
+		return err
+	})
+	if errors.Is(err, process.ErrUnknownFile) {
+		err = fmt.Errorf("%w: %w", collect.ErrRefused, err)
+	}
+	return first, err
+}
