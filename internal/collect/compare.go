@@ -22,16 +22,20 @@ type digester struct {
 }
 
 type summand struct {
-	slot int
-	seed uint64 // of the workflow and the field's name
+	slot  int
+	seeds seeds
 }
+
+// seeds are drawn from the workflow's seed and a field's name.
+type seeds struct{ low, high uint64 }
 
 func newDigester(bases [][]plan.Compared, seed uint64) digester {
 	d := digester{sums: make([]byte, 0, 64)}
 	for _, basis := range bases {
 		var summands []summand
 		for _, field := range basis {
-			summands = append(summands, summand{field.Slot, xxh3.HashStringSeed(field.Name, seed)})
+			drawn := xxh3.HashString128Seed(field.Name, seed)
+			summands = append(summands, summand{field.Slot, seeds{drawn.Lo, drawn.Hi}})
 		}
 		d.bases = append(d.bases, summands)
 	}
@@ -39,46 +43,95 @@ func newDigester(bases [][]plan.Compared, seed uint64) digester {
 }
 
 // digest returns four bytes for each basis. They are valid until the next call.
+//
+// It runs for every record, so the usual values become 128 bits here, with no call
+// and no branch that the processor would have to guess.
 func (d *digester) digest(row []record.Value) []byte {
-	d.sums = d.sums[:0]
+	sums := d.sums
 	for _, summands := range d.bases {
 		var sum uint64
-		for _, s := range summands {
-			switch v := &row[s.slot]; v.Type {
-			case record.Null:
-			case record.String:
-				sum += xxh3.HashSeed(shortNumeral(v.Text), s.seed)
-			case record.Decimal:
-				sum += hashDecimal(v, s.seed)
-			default:
-				sum += hashNumber(v.N, uint64(v.Nanos), s.seed)
+		for i := range summands {
+			s := &summands[i]
+			switch v := &row[s.slot]; {
+			case v.Type == record.String && len(v.Text) <= wordsBytes && cap(v.Text) >= wordsBytes:
+				low, high := words(v.Text)
+				if mayBeLongNumeral(low, high, len(v.Text)) {
+					sum += s.seeds.hashValue(v)
+				} else {
+					sum += s.seeds.hash(low, high)
+				}
+			case (v.Type == record.Int || v.Type == record.Decimal) && len(v.Text) == 0:
+				sum += s.seeds.hashExact(v)
+			case v.Type != record.Null:
+				sum += s.seeds.hashValue(v)
 			}
 		}
-		d.sums = binary.LittleEndian.AppendUint32(d.sums, uint32(sum))
+		sums = binary.LittleEndian.AppendUint32(sums, uint32(seeds{}.hash(sum, oddBits)))
 	}
-	return d.sums
+	return sums
 }
 
-// hashDecimal gives 1.5 and 1.50 one hash, and 2.0 that of the int 2.
-func hashDecimal(v *record.Value, seed uint64) uint64 {
-	if len(v.Text) > 0 {
+const (
+	wordsBytes = 16
+	oddBits    = 0x9e3779b97f4a7c15
+)
+
+// masks keep the first n bytes of two words, and toPlaces gives a number of n places 19.
+var masks, toPlaces = func() (masks [wordsBytes + 1][2]uint64, toPlaces [20]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{1<<(8*n) - 1, 1<<(8*max(0, n-8)) - 1}
+	}
+	for n, power := len(toPlaces)-1, uint64(1); n >= 0; n, power = n-1, power*10 {
+		toPlaces[n] = power
+	}
+	return masks, toPlaces
+}()
+
+// words reads short text, padded with zeros. It looks beyond the text, within its capacity.
+func words(text []byte) (low, high uint64) {
+	all, mask := text[:wordsBytes], &masks[len(text)]
+	return binary.LittleEndian.Uint64(all) & mask[0], binary.LittleEndian.Uint64(all[8:]) & mask[1]
+}
+
+// mayBeLongNumeral rules out text that starts with a letter, or that has only digits.
+func mayBeLongNumeral(low, high uint64, length int) bool {
+	const zeros, tops = 0x3030303030303030, 0xf0f0f0f0f0f0f0f0
+	mask := &masks[length]
+	return byte(low) <= '9' && ((low^zeros)&mask[0]|(high^zeros)&mask[1])&tops != 0
+}
+
+func (s seeds) hash(low, high uint64) uint64 {
+	high, low = bits.Mul64(low^s.low, high^s.high)
+	return high ^ low
+}
+
+// hashExact gives 1.5 and 1.50 one hash, and 2.0 that of the int 2.
+func (s seeds) hashExact(v *record.Value) uint64 {
+	sign := v.N >> 63
+	high, low := bits.Mul64(uint64((v.N^sign)-sign), toPlaces[v.Scale])
+	return s.hash(low, high^uint64(sign))
+}
+
+// hashValue takes any value but a null.
+func (s seeds) hashValue(v *record.Value) uint64 {
+	switch v.Type {
+	case record.String:
+		return s.hashText(shortNumeral(v.Text))
+	case record.Int, record.Decimal:
 		trimmed := v.Trimmed()
 		if len(trimmed.Text) > 0 {
-			return xxh3.HashSeed(trimmed.Text, seed)
+			return s.hashText(trimmed.Text)
 		}
-		return hashNumber(trimmed.N, uint64(trimmed.Scale), seed)
+		return s.hashExact(&trimmed)
+	default:
+		return s.hash(uint64(v.N), uint64(v.Nanos))
 	}
-	n, places := v.N, uint64(v.Scale)
-	for places > 0 && n%10 == 0 {
-		n /= 10
-		places--
-	}
-	return hashNumber(n, places, seed)
 }
 
-func hashNumber(n int64, fraction, seed uint64) uint64 {
-	const odd, alsoOdd = 0x9e3779b97f4a7c15, 0xd6e8feb86659fd93
-	hi, lo := bits.Mul64(uint64(n)^seed, odd)
-	hi, lo = bits.Mul64(hi^lo^fraction, alsoOdd)
-	return hi ^ lo
+func (s seeds) hashText(text []byte) uint64 {
+	if len(text) > wordsBytes {
+		return xxh3.HashSeed(text, s.low)
+	}
+	var padded [wordsBytes]byte
+	return s.hash(words(append(padded[:0], text...)))
 }

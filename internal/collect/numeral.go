@@ -104,6 +104,13 @@ func (n *numerals) bind(p *plan.Plan, f *ledger.File, key []int) {
 
 // find returns the slots in which the scanner's record has a number that has a shorter spelling.
 func (n *numerals) find(s *format.Scanner, row []record.Value) []int {
+	if len(n.slots) == 0 {
+		return nil // small enough to be inlined, so CSV pays for no call
+	}
+	return n.search(s, row)
+}
+
+func (n *numerals) search(s *format.Scanner, row []record.Value) []int {
 	n.found = n.found[:0]
 	for i, slot := range n.slots {
 		if v := &row[slot]; v.Type == record.String && s.IsNumber(n.columns[i]) && !bytes.Equal(shortNumeral(v.Text), v.Text) {

@@ -19,6 +19,47 @@ func TestShortNumeral(t *testing.T) {
 	}
 }
 
+func TestSumsAreAlikeExactlyWhenValuesAre(t *testing.T) {
+	text := func(s string) record.Value { return record.Value{Type: record.String, Text: []byte(s)[:len(s):len(s)]} }
+	inBlock := func(s string) record.Value {
+		return record.Value{Type: record.String, Text: []byte(s + ",and the cells after it")[:len(s)]}
+	}
+	decimal := func(n int64, places uint8) record.Value {
+		return record.Value{Type: record.Decimal, N: n, Scale: places}
+	}
+	alike := [][]record.Value{
+		{text("ann"), inBlock("ann")}, {text("46700000001"), inBlock("46700000001")}, {inBlock("46700000002")},
+		{text("1.5"), inBlock("1.50"), inBlock("15e-1"), inBlock("1.500000000000000000")}, {text("1.05")},
+		{decimal(2, 0), decimal(200, 2), {Type: record.Int, N: 2}, {Type: record.Decimal, Text: []byte("2.0000000000000000000"), Scale: 19}},
+		{decimal(-2, 0), decimal(-20, 1)}, {decimal(2, 1)}, {decimal(0, 0), decimal(0, 3)}, {{}},
+	}
+	d := newDigester([][]plan.Compared{{{Name: "a"}}}, 7)
+	seen := map[string]bool{}
+	for _, values := range alike {
+		want := string(d.digest(values))
+		if seen[want] {
+			t.Errorf("%v has the sum of another value", values[0])
+		}
+		seen[want] = true
+		for i := range values {
+			if string(d.digest(values[i:])) != want {
+				t.Errorf("%v and %v have different sums", values[0], values[i])
+			}
+		}
+	}
+}
+
+func TestUnitsMovedBetweenFieldsChangeTheSum(t *testing.T) {
+	d := newDigester([][]plan.Compared{{{Name: "a"}, {Name: "b", Slot: 1}}}, 7)
+	seen := map[string]bool{}
+	for n := range int64(100 * 50) {
+		seen[string(d.digest([]record.Value{{Type: record.Int, N: n / 50}, {Type: record.Int, N: n % 50}}))] = true
+	}
+	if len(seen) != 100*50 {
+		t.Errorf("5,000 pairs have %d sums", len(seen))
+	}
+}
+
 // If this changes, every duplicate of a stored key becomes a conflict.
 func TestSumsAreAStoredFormat(t *testing.T) {
 	row := []record.Value{
@@ -30,7 +71,7 @@ func TestSumsAreAStoredFormat(t *testing.T) {
 		basis = append(basis, plan.Compared{Name: name, Slot: slot})
 	}
 	d := newDigester([][]plan.Compared{basis}, 7)
-	if got := string(d.digest(row)); got != "\xb0\xe1{q" {
+	if got := string(d.digest(row)); got != "K\xe3\xfd;" {
 		t.Errorf("the sum is %q", got)
 	}
 }

@@ -70,7 +70,11 @@ func newRouter(p *plan.Plan, extras []string, seed uint64) router {
 func (r *router) fillKey(row []record.Value, numbers []int) error {
 	for _, slot := range r.fields {
 		if v := &row[slot]; v.Type > record.String || (len(v.Text) > 0 && v.Text[0]-'!' <= '~'-'!') || len(bytes.TrimSpace(v.Text)) > 0 {
-			r.fingerprint(r.respell(row, numbers))
+			keyRow := row
+			if len(numbers) > 0 {
+				keyRow = r.respell(row, numbers)
+			}
+			r.fingerprint(keyRow)
 			row[r.plan.KeySlot()].SetText(r.key[:])
 			return nil
 		}
@@ -82,9 +86,6 @@ func (r *router) fillKey(row []record.Value, numbers []int) error {
 // The fields that a key is listed or partitioned by are changed in the row itself, as
 // workers go by those too. A key of all fields leaves the others as they came.
 func (r *router) respell(row []record.Value, numbers []int) []record.Value {
-	if len(numbers) == 0 {
-		return row
-	}
 	r.respelt = append(r.respelt[:0], row...)
 	for _, slot := range numbers {
 		r.respelt[slot].Text = shortNumeral(row[slot].Text)

@@ -24,8 +24,15 @@ func (r *Request) vouchesFor(l *ledger.Listed) bool {
 
 // checkKeyAge returns why a record is too old for keys that are aged by record time, if it is.
 func (d *decoder) checkKeyAge(was *journal.Entry) error {
+	if d.plan.Dedup.TimeSlot < 0 {
+		return nil // small enough to be inlined
+	}
+	return d.checkTimeField(was)
+}
+
+func (d *decoder) checkTimeField(was *journal.Entry) error {
 	dedup := d.plan.Dedup
-	if dedup.TimeSlot < 0 || was.Flags&journal.Vouched != 0 || record.Compare(&d.row[dedup.TimeSlot], &d.earliest) >= 0 {
+	if was.Flags&journal.Vouched != 0 || record.Compare(&d.row[dedup.TimeSlot], &d.earliest) >= 0 {
 		return nil
 	}
 	return fmt.Errorf(tooOld+"%s is %s, and duplicates can only be found back to %s; a longer dedup.keep helps only later records; "+tooOldWayOn,

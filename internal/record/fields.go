@@ -65,6 +65,9 @@ func appendFields(dst []byte, row []Value, fields []int, as packing) []byte {
 				binary.LittleEndian.PutUint64(to[2:], word)
 				dst = dst[:at+2+size]
 				continue
+			case v.Type == Null && v.Cause() == 0:
+				dst = append(dst, tagNull)
+				continue
 			}
 		}
 		dst = v.packField(dst, as)
@@ -100,6 +103,10 @@ func UnpackFields(src []byte, row []Value, fields []int) (rest []byte, err error
 			case tag-tagDecimal <= 8 && src[1] <= maxPlaces:
 				v.set(Decimal, unzigzag(src[2:10], tag-tagDecimal), src[1])
 				src = src[2+tag-tagDecimal:]
+				continue
+			case tag == tagNull:
+				v.set(Null, 0, 0)
+				src = src[1:]
 				continue
 			}
 		}
