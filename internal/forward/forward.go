@@ -21,6 +21,7 @@ import (
 
 	"example.com/weir/internal/account"
 	"example.com/weir/internal/encode"
+	"example.com/weir/internal/jobs"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/state"
 	"example.com/weir/internal/txlog"
@@ -110,9 +111,10 @@ type Batch struct {
 // Output is one of a workflow's destinations.
 type Output struct {
 	profiles.Forward
-	Label   string // tells it from the others
-	Slots   []int  // of Forward.Fields in a row
-	Encoder *encode.Encoder
+	Label     string // tells it from the others
+	Slots     []int  // of Forward.Fields in a row
+	Encoder   *encode.Encoder
+	Sensitive jobs.Sensitive // goes with the rows into jobs and other workflows
 }
 
 // State is what must be committed for a sink of this package to survive a crash.

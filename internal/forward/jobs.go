@@ -41,7 +41,7 @@ func (s *jobSink) Write(row []record.Value) error {
 	to, slots := s.Jobs, s.Slots
 	job := jobs.Job{
 		Handler: to.Handler, Priority: to.Priority, Args: bytes.Clone(s.line[:len(s.line)-1]),
-		Label: fmt.Sprintf("%s batch %d", s.Workflow, s.Number), By: "workflow:" + s.Workflow,
+		Label: fmt.Sprintf("%s batch %d", s.Workflow, s.Number), By: "workflow:" + s.Workflow, Sensitive: s.Sensitive,
 	}
 	if s.Key != nil {
 		key := row[slots[0]]
