@@ -18,7 +18,7 @@ func digest(parts ...any) string { return fmt.Sprintf("%016x", xxh3.HashString(f
 func (p *Plan) Digest() string {
 	parts := []any{p.DedupIdentity(), p.KeepsRaw, p.ListsDuplicates(), p.Rejects.Forward != nil, p.Duplicates.Forward != nil}
 	for _, s := range p.Segments {
-		if parts = append(parts, s.Columns, s.lines, s.dedupAt, s.Totals); s.Into != nil {
+		if parts = append(parts, s.layout(), s.lines, s.dedupAt, s.Totals); s.Into != nil {
 			parts = append(parts, s.describeAggregate())
 		}
 	}
@@ -34,6 +34,16 @@ func (p *Plan) Digest() string {
 		parts = append(parts, to.Extension(), to.Delimiter, to.Spreadsheet, to.IsKafka(), to.Jobs != nil)
 	}
 	return digest(parts...)
+}
+
+// layout is what the digest takes from the columns. A field that Column gains must not
+// change it, or the batches that an earlier release left unfinished could not be finished.
+func (s *Segment) layout() []string {
+	var columns []string
+	for _, c := range s.Columns {
+		columns = append(columns, fmt.Sprintf("{%s %v %t %s}", c.Name, c.Type, c.Sensitive, c.formula))
+	}
+	return columns
 }
 
 // typed spells out what some slots mean.
