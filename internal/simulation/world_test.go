@@ -59,7 +59,7 @@ type world struct {
 	dir    string
 
 	written  int // batches of input
-	seen     map[string]bool
+	seen     map[string]string // the first row with each key
 	want     map[string]int // rows, each with its batch
 	counts   account.Counts
 	received map[string]bool // output files
@@ -69,7 +69,7 @@ type world struct {
 
 func newWorld(dir string, seed uint64) (*world, error) {
 	w := &world{scheduler: newScheduler(seed), dir: dir, shape: int(seed % 3), topics: plan.TopicsOf("weir", "sim"),
-		seen: map[string]bool{}, want: map[string]int{}, received: map[string]bool{}, got: map[string]int{}, met: map[string]int{}}
+		seen: map[string]string{}, want: map[string]int{}, received: map[string]bool{}, got: map[string]int{}, met: map[string]int{}}
 	path := filepath.Join(dir, "workflow.yaml")
 	err := os.WriteFile(path, fmt.Appendf(nil, "name: sim\npartition: {max_scale_factor: %d}\ncollect: {from: '*.csv', fields: {amount: int}}\n"+
 		"steps: %s\nforward: {to: /out, max_file_size: 1000}", 1+w.random.IntN(3), shapes[w.shape]), 0o666)
@@ -98,15 +98,21 @@ func (w *world) writeBatch() error {
 		text := "id,user,amount\n"
 		for range 1 + w.random.IntN(60) {
 			id, user, amount := w.random.IntN(300), fmt.Sprint("user-with-a-long-name-", w.random.IntN(3)*w.random.IntN(40)), w.random.IntN(1000)
+			if id%2 == 0 { // so that some duplicates are true repeats
+				user, amount = fmt.Sprint("user-with-a-long-name-", id%7), id
+			}
 			row, key := fmt.Sprint(id, ",", user, ",", amount), fmt.Sprint(id, map[int]string{1: user}[w.shape])
 			switch w.counts.Read++; {
 			case amount < 20:
 				row += "x"
 				w.counts.Rejected++
-			case w.seen[key]:
+			case w.seen[key] != "":
 				w.counts.Duplicates++
+				if w.seen[key] != row {
+					w.counts.Conflicts++
+				}
 			default:
-				w.seen[key] = true
+				w.seen[key] = row
 				w.counts.Accepted++
 				if totals[user] += amount; w.shape == 2 {
 					w.want[fmt.Sprint(w.written, ": ", row)]++
