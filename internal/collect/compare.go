@@ -43,32 +43,41 @@ func newDigester(bases [][]plan.Compared, seed uint64) digester {
 }
 
 // digest returns four bytes for each basis. They are valid until the next call.
-//
-// It runs for every record, so the usual values become 128 bits here, with no call
-// and no branch that the processor would have to guess.
 func (d *digester) digest(row []record.Value) []byte {
 	sums := d.sums
 	for _, summands := range d.bases {
-		var sum uint64
-		for i := range summands {
-			s := &summands[i]
-			switch v := &row[s.slot]; {
-			case v.Type == record.String && len(v.Text) <= wordsBytes && cap(v.Text) >= wordsBytes:
-				low, high := words(v.Text)
-				if mayBeLongNumeral(low, high, len(v.Text)) {
-					sum += s.seeds.hashValue(v)
-				} else {
-					sum += s.seeds.hash(low, high)
-				}
-			case (v.Type == record.Int || v.Type == record.Decimal) && len(v.Text) == 0:
-				sum += s.seeds.hashExact(v)
-			case v.Type != record.Null:
-				sum += s.seeds.hashValue(v)
-			}
+		sum, rest := sumUsual(summands, row)
+		for len(rest) > 0 {
+			sum += rest[0].seeds.hashValue(&row[rest[0].slot])
+			var more uint64
+			more, rest = sumUsual(rest[1:], row)
+			sum += more
 		}
 		sums = binary.LittleEndian.AppendUint32(sums, uint32(seeds{}.hash(sum, oddBits)))
 	}
 	return sums
+}
+
+// sumUsual adds up short texts and exact numbers, and stops at any other value.
+// It runs for every record, so it makes no call, which would cost more than the work.
+func sumUsual(summands []summand, row []record.Value) (sum uint64, rest []summand) {
+	for i := range summands {
+		s := &summands[i]
+		v := &row[s.slot]
+		switch length := len(v.Text); {
+		case length == 0 && (v.Type == record.Int || v.Type == record.Decimal):
+			sum += s.seeds.hashExact(v)
+		case v.Type == record.String && length <= wordsBytes && cap(v.Text) >= wordsBytes:
+			low, high := words(v.Text)
+			if mayBeLongNumeral(low, high, length) {
+				return sum, summands[i:]
+			}
+			sum += s.seeds.hash(low, high)
+		case v.Type != record.Null:
+			return sum, summands[i:]
+		}
+	}
+	return sum, nil
 }
 
 const (

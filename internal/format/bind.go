@@ -35,10 +35,14 @@ func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
 
 // Binding says how one file's cells become a row. It is safe for concurrent use.
 type Binding struct {
+	texts  []boundText // most cells are such, and cost least in a loop of their own
 	cells  []boundCell
 	nulls  []string
 	headed bool // the file has a header row
 }
+
+// boundText is a cell that is taken as it is.
+type boundText struct{ column, slot int }
 
 type boundCell struct {
 	column, slot  int
@@ -48,6 +52,7 @@ type boundCell struct {
 	parser        record.Parser
 	path          *cellPath // into the cell, if it holds JSON
 	json          bool      // the value comes from JSON
+	plain         bool      // no setting but its parser's applies to it
 }
 
 // Bind reads each field into the slot of its index.
@@ -68,7 +73,7 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 		}
 		switch {
 		case cell.column >= 0:
-			b.cells = append(b.cells, cell)
+			b.add(cell)
 		case !field.Optional:
 			return nil, fmt.Errorf("the field %s is now read from %q, which is not among the file's columns", field.Name, field.From)
 		}
@@ -78,49 +83,68 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 
 // AddText also reads a column into a slot, as it is.
 func (b *Binding) AddText(column, slot int) {
-	b.cells = append(b.cells, boundCell{column: column, slot: slot, parser: record.Parser{Type: record.String}})
+	b.add(boundCell{column: column, slot: slot, parser: record.Parser{Type: record.String}})
+}
+
+func (b *Binding) add(cell boundCell) {
+	cell.plain = len(b.nulls) == 0 && cell.path == nil && !cell.required && cell.impliedPlaces == 0
+	if cell.plain && cell.parser.Type == record.String {
+		b.texts = append(b.texts, boundText{cell.column, cell.slot})
+	} else {
+		b.cells = append(b.cells, cell)
+	}
 }
 
 // Parse fills the bound slots of a row. Its text points into the cells.
 func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
+	for _, text := range b.texts {
+		if cell := cells[text.column]; len(cell) > 0 {
+			row[text.slot].SetText(cell)
+		} else {
+			row[text.slot] = record.Value{}
+		}
+	}
 	for i := range b.cells {
 		bound := &b.cells[i]
-		cell, v := cells[bound.column], &row[bound.slot]
-		if bound.path != nil {
-			var err error
-			if cell, err = b.inside(bound.path, cell); err != nil {
-				return fmt.Errorf("%s: %w", bound.name, err)
-			}
-		}
-		if bound.parser.Type == record.String && len(cell) > 0 && len(b.nulls) == 0 {
-			v.SetText(cell)
+		if bound.plain && bound.parser.Parse(cells[bound.column], &row[bound.slot]) == nil {
 			continue
 		}
-		for _, null := range b.nulls {
-			if string(cell) == null || (bound.parser.Type != record.String && string(bytes.TrimSpace(cell)) == null) {
-				cell = nil
-			}
-		}
-		err := bound.parser.Parse(cell, v)
-		if err != nil && bound.json && isJSONNumber(cell) {
-			literal := bound.parser
-			literal.Literal = true
-			err = literal.Parse(cell, v)
-		}
-		if bound.impliedPlaces > 0 && err == nil && v.Type != record.Null {
-			err = bound.movePoint(cell, v)
-		}
-		if err == nil && bound.required && v.Type == record.Null {
-			err = errRequired
-		}
-		if err != nil && b.looksLikeUnits(cells) {
-			return fmt.Errorf("%s: %w; if the row holds units or types, set collect.skip_after_header", bound.name, err)
-		}
-		if err != nil {
+		if err := b.parseCell(bound, cells, &row[bound.slot]); err != nil {
 			return fmt.Errorf("%s: %w", bound.name, err)
 		}
 	}
 	return nil
+}
+
+// parseCell reads a cell with all of its field's settings.
+func (b *Binding) parseCell(bound *boundCell, cells [][]byte, v *record.Value) (err error) {
+	cell := cells[bound.column]
+	if bound.path != nil {
+		if cell, err = b.inside(bound.path, cell); err != nil {
+			return err
+		}
+	}
+	for _, null := range b.nulls {
+		if string(cell) == null || (bound.parser.Type != record.String && string(bytes.TrimSpace(cell)) == null) {
+			cell = nil
+		}
+	}
+	err = bound.parser.Parse(cell, v)
+	if err != nil && bound.json && isJSONNumber(cell) {
+		literal := bound.parser
+		literal.Literal = true
+		err = literal.Parse(cell, v)
+	}
+	if bound.impliedPlaces > 0 && err == nil && v.Type != record.Null {
+		err = bound.movePoint(cell, v)
+	}
+	if err == nil && bound.required && v.Type == record.Null {
+		err = errRequired
+	}
+	if err != nil && b.looksLikeUnits(cells) {
+		return fmt.Errorf("%w; if the row holds units or types, set collect.skip_after_header", err)
+	}
+	return err
 }
 
 // inside follows a path into a cell, unless that is a spelling of null.
