@@ -58,9 +58,9 @@ type world struct {
 	shape  int
 	dir    string
 
-	written  int // batches of input
+	written  int               // batches of input
 	seen     map[string]string // the first row with each key
-	want     map[string]int // rows, each with its batch
+	want     map[string]int    // rows, each with its batch
 	counts   account.Counts
 	received map[string]bool // output files
 	got      map[string]int  // their rows, as in want
