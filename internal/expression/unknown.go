@@ -71,8 +71,3 @@ func calculate(name string, t record.Type, operands []*term, op operation) (*ter
 		return op(a, buf)
 	})
 }
-
-// CompileDoubting is Compile with Options.Doubting.
-func CompileDoubting(text string, scope Scope) (*Expression, error) {
-	return Options{Doubting: true}.Compile(text, scope)
-}

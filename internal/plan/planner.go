@@ -18,6 +18,7 @@ import (
 type planner struct {
 	*Plan
 	now        *Segment
+	formulas   map[int]*expression.Expression // of the slots that map fills in this segment
 	causes     *step.Causes
 	unlisted   []profiles.Field // mentioned, and not among Fields
 	totalNames []profiles.Ref   // what each control total is called in this segment
@@ -70,11 +71,13 @@ func pass(w *profiles.Workflow, fields []profiles.Field) (p *planner, err error)
 	p.planStages()
 	p.findDating()
 	p.protectFigures()
+	p.protectExtremes()
 	return p, p.CheckDestinations()
 }
 
 func (p *planner) beginSegment(columns []Column, unnamed int) {
 	p.now = &Segment{Columns: columns, Given: len(columns), sources: map[int][]int{}}
+	p.formulas = map[int]*expression.Expression{}
 	p.now.named = p.now.givenColumns()
 	p.now.Columns = append(p.now.Columns, make([]Column, unnamed)...)
 	p.now.Given += unnamed
@@ -202,8 +205,16 @@ func names(columns []frame.Column) (all []string) {
 	return all
 }
 
+// options tells the compiler what is known of the current segment's slots.
+func (p *planner) options() expression.Options {
+	return expression.Options{
+		Formula:    func(slot int) *expression.Expression { return p.formulas[slot] },
+		Undeclared: func(slot int) bool { return p.inFirstSegment() && p.undeclared(slot) },
+	}
+}
+
 func (p *planner) compile(label string, ref profiles.Ref) (*expression.Expression, error) {
-	e, err := expression.Compile(ref.Name, p.scope(ref.At))
+	e, err := p.options().Compile(ref.Name, p.scope(ref.At))
 	switch {
 	case errors.As(err, new(*profiles.Error)):
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/weir/internal/expression"
 	"example.com/weir/internal/extension"
 	"example.com/weir/internal/lookup"
 	"example.com/weir/internal/record"
@@ -49,7 +48,9 @@ func (p *planner) filter(ref profiles.Ref) error {
 		return err
 	}
 	f := step.Filter{Condition: e, Causes: p.causes}
-	if f.Doubting, err = expression.CompileDoubting(ref.Name, p.scope(ref.At)); err != nil {
+	doubting := p.options()
+	doubting.Doubting = true
+	if f.Doubting, err = doubting.Compile(ref.Name, p.scope(ref.At)); err != nil {
 		return err
 	}
 	for _, slot := range e.Slots() {
@@ -73,6 +74,7 @@ func (p *planner) assign(a profiles.Assignment) error {
 	e, err := p.compile(a.Name, a.Value)
 	if err == nil {
 		p.add(step.Assign(a.Name, p.define(a.Name, e.Type(), p.formula(e.String(), e.Slots()), e.Slots()...), e, p.causes))
+		p.formulas[p.bound(a.Name)] = e
 		p.sayf("map %s = %s (%s)", a.Name, e, e.Type())
 	}
 	return err

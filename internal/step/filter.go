@@ -14,7 +14,7 @@ import (
 // so one of which the condition cannot tell is rejected instead.
 type Filter struct {
 	Condition *expression.Expression
-	Doubting  *expression.Expression // the same, from expression.CompileDoubting
+	Doubting  *expression.Expression // the same, compiled with Options.Doubting
 	Names     []string               // of the Condition's slots
 	Causes    *Causes
 }
