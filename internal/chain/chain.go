@@ -27,14 +27,15 @@ const messageBytes = 256 << 10
 var messageFormat = stored.Format{Name: "an inter-workflow message", Version: 2}
 
 type header struct {
-	Feeder     string `json:"feeder"`
-	FeederID   string `json:"feeder_id"`
-	Batch      uint64 `json:"batch"`
-	Partition  int    `json:"partition"`
-	Partitions int    `json:"partitions"`
-	End        bool   `json:"end,omitempty"`
-	State             // with the messages before this one
-	Shape      Shape  `json:"shape,omitzero"` // in an End
+	Feeder     string   `json:"feeder"`
+	FeederID   string   `json:"feeder_id"`
+	Batch      uint64   `json:"batch"`
+	Partition  int      `json:"partition"`
+	Partitions int      `json:"partitions"`
+	End        bool     `json:"end,omitempty"`
+	Sensitive  []string `json:"sensitive,omitempty"` // columns
+	State               // with the messages before this one
+	Shape      Shape    `json:"shape,omitzero"` // in an End
 }
 
 // Shape is what a feeder knows of its rows that their text does not show.
@@ -111,6 +112,7 @@ type Writer struct {
 	Partitions      int
 	Encoder         *encode.Encoder
 	Unordered       bool
+	Sensitive       []string // the columns that observers must not see
 	State           *State
 	Txn             *txlog.Txn     // the next commit
 	Origin          *record.Origin // of the row being written; zero for an aggregate's
@@ -137,7 +139,7 @@ func (w *Writer) send(end bool) {
 	if end {
 		shape = w.shape()
 	}
-	h := messageFormat.Marshal(header{w.Feeder, w.FeederID, w.Batch, w.Partition, w.Partitions, end, *w.State, shape})[1:]
+	h := messageFormat.Marshal(header{w.Feeder, w.FeederID, w.Batch, w.Partition, w.Partitions, end, w.Sensitive, *w.State, shape})[1:]
 	message := binary.AppendUvarint([]byte{messageFormat.Version}, uint64(len(h)))
 	w.Txn.Send(w.Topic, w.Partition%w.TopicPartitions, append(append(message, h...), w.buf...))
 	w.State.Messages++

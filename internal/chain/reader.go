@@ -163,6 +163,14 @@ func (b *Batch) Shape() Shape { return b.ends[0].Shape }
 // Follows reports whether two batches have one feeder.
 func (b *Batch) Follows(other *Batch) bool { return b.ends[0].FeederID == other.ends[0].FeederID }
 
+// Sensitive returns the columns that the feeder keeps from observers.
+func (b *Batch) Sensitive() (columns []string) {
+	for _, end := range b.ends {
+		columns = append(columns, end.Sensitive...)
+	}
+	return columns
+}
+
 // List returns the batches of which some End has come, by feeder and in order.
 func (r *Reader) List() ([]*Batch, error) {
 	byName := map[string]*Batch{}

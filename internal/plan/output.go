@@ -50,6 +50,10 @@ func (o *Output) ShowIn(dir string) {
 
 // Encoder writes the output's rows, in a batch whose files have the input columns.
 func (o *Output) Encoder(input []frame.Column) *encode.Encoder {
+	return o.segment.encoder(o.Forward, o.columnsWith(input))
+}
+
+func (o *Output) columnsWith(input []frame.Column) []frame.Column {
 	columns := o.columns
 	if o.passesThrough() {
 		columns = slices.Clone(input)
@@ -59,7 +63,7 @@ func (o *Output) Encoder(input []frame.Column) *encode.Encoder {
 			}
 		}
 	}
-	return o.segment.encoder(o.Forward, columns)
+	return columns
 }
 
 func (s *Segment) encoder(to profiles.Forward, columns []frame.Column) *encode.Encoder {

@@ -102,11 +102,15 @@ func (c Config) outputsOf(input []frame.Column) (all []forward.Output) {
 }
 
 func (t *task) openSink(ctx context.Context, b *forward.Batch, to forward.Output) (s forward.Sink, err error) {
+	if i := len(t.sinks); i < len(t.Plan.Outputs) {
+		to.Sensitive = t.Plan.SensitiveIn(t.Plan.Outputs[i], &t.begin)
+	}
 	switch state := &t.checkpoint.Outputs[len(t.sinks)]; {
 	case to.Topic != nil:
 		s = &chain.Writer{
 			Topic: t.Topics.Between(to.Topic.Topic), TopicPartitions: t.topicPartitions[to.Topic.Topic], Feeder: b.Workflow, FeederID: b.WorkflowID,
 			Batch: b.Number, Partition: b.Partition, Partitions: b.Partitions, Encoder: to.Encoder, State: &state.Topic, Txn: b.Txn, Origin: &t.origin,
+			Sensitive: to.Sensitive.Arguments,
 			Unordered: t.Plan.Outputs[len(t.sinks)].Segment > 0,
 		}
 	case !t.Budget.holdsFile(to.Encoder.MemoryToFinish(0)):

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -112,7 +113,11 @@ func (r *request) newRequest(w Workflow, f inspect.Filter, note string) (*collec
 	if len(note) > maxNoteBytes {
 		return nil, invalid("the note is over the limit of %d bytes", maxNoteBytes)
 	}
-	return &collect.Request{Filter: inspect.Compile(w.Plan(), f), By: r.Name, Note: note}, nil
+	wish := &collect.Request{By: r.Name, Note: note}
+	return wish, w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
+		wish.Filter = inspect.Compile(in.Plan, f) // by the plan that the groups were listed by
+		return nil
+	})
 }
 
 func (r *request) resolution(w Workflow) (*collect.Request, error) {

@@ -20,6 +20,7 @@ type Sessions struct {
 	Missing  []string          `json:"missing,omitempty" jsonschema:"the partitions that are left out, and why"`
 
 	cursors inspect.Cursors
+	mask    inspect.Mask
 }
 
 // sessions goes through the partitions in order, and asks each one's owner.
@@ -30,6 +31,7 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	var started bool
 	if err := w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
 		page.cursors, started = in.Cursors(), in.Ledger.Head.Batch > 0
+		page.mask = r.mask(in.Plan)
 		return in.Ledger.CheckEdits(p)
 	}); err != nil {
 		return nil, err
@@ -40,7 +42,7 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	if err := cmp.Or(err, limitErr, partitionErr); err != nil || !p.HasSessions() || !started {
 		return page, err
 	}
-	if r.query.Has("key") && r.mask(p).HidesKeys() {
+	if r.query.Has("key") && page.mask.HidesKeys() {
 		return nil, errSearch
 	}
 	if only >= 0 {
@@ -74,7 +76,6 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 }
 
 func (page *Sessions) addOwn(r *request, w Workflow, search inspect.SessionSearch) (next inspect.SessionCursor, err error) {
-	mask := r.mask(w.Plan())
 	err = w.State(r.Context(), search.From.Partition, func(table state.Ranger) (err error) {
 		next, err = inspect.EachSession(w.Plan(), table, search, func(s inspect.Session) error {
 			for _, cells := range [][]inspect.Cell{s.Key, s.Values} {
@@ -82,7 +83,7 @@ func (page *Sessions) addOwn(r *request, w Workflow, search inspect.SessionSearc
 					cells[i].Value = inspect.JSONValue(cells[i])
 				}
 			}
-			mask.Session(&s)
+			page.mask.Session(&s)
 			page.Sessions = append(page.Sessions, s)
 			return nil
 		})
