@@ -14,7 +14,8 @@ const (
 	entryKeyStart    = entryPrefixBytes + 4
 )
 
-var entryFormat = stored.Format{Name: "a session", Version: 1}
+// Version 1 ends after the open sessions.
+var entryFormat = stored.Format{Name: "a session", Version: 2}
 
 func (r *Rules) prefix(dst []byte, kind byte) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, kind), r.Space)
@@ -30,11 +31,12 @@ func (r *Rules) appendEntryKey(dst, key []byte) []byte {
 
 // entry is all that is known of one key.
 type entry struct {
+	version byte      // that it was stored in
 	arrived time.Time // the clock of its last record's batch
 	closed  time.Time // the last record of its last session that when or idle closed
 	touched time.Time // the clock when it last closed a session
 	alarms  [alarmKinds]time.Time
-	billed  []reading // for each delta
+	billing billing
 	open    []session // in order
 }
 
@@ -56,9 +58,9 @@ func (e *entry) append(dst []byte) []byte {
 	for _, at := range e.alarms {
 		dst = appendTime(dst, at)
 	}
-	dst = appendInt(dst, len(e.billed))
-	for i := range e.billed {
-		dst = e.billed[i].append(dst)
+	dst = appendInt(dst, len(e.billing.billed))
+	for i := range e.billing.billed {
+		dst = e.billing.billed[i].append(dst)
 	}
 	dst = appendInt(dst, len(e.open))
 	for i := range e.open {
@@ -66,14 +68,21 @@ func (e *entry) append(dst []byte) []byte {
 		dst = appendTime(appendTime(appendTime(appendTime(dst, s.window.start), s.window.end), s.first), s.last)
 		dst = appendBytes(appendInt(appendBool(dst, s.stopped), s.since), s.values)
 	}
+	dst = appendInt(appendTime(dst, e.billing.ended), len(e.billing.shown))
+	for i := range e.billing.shown {
+		shown := &e.billing.shown[i]
+		dst = shown.append(appendInt(dst, int64(shown.field)))
+	}
 	return dst
 }
 
 // read points into data. With none, the entry is a new one.
 func (e *entry) read(data []byte) error {
-	if *e = (entry{billed: e.billed[:0], open: e.open[:0]}); len(data) == 0 {
+	*e = entry{billing: billing{billed: e.billing.billed[:0], shown: e.billing.shown[:0]}, open: e.open[:0]}
+	if len(data) == 0 {
 		return nil
 	}
+	e.version = data[0]
 	data, err := entryFormat.Open(data)
 	if err != nil {
 		return err
@@ -84,15 +93,33 @@ func (e *entry) read(data []byte) error {
 		e.alarms[kind] = r.time()
 	}
 	for n := r.int(); n > 0 && r.err == nil; n-- {
-		e.billed = append(e.billed, r.reading())
+		e.billing.billed = append(e.billing.billed, r.reading())
 	}
 	for n := r.int(); n > 0 && r.err == nil; n-- {
 		e.open = append(e.open, session{
 			window: span{r.time(), r.time()}, first: r.time(), last: r.time(), stopped: r.bool(), since: uint64(r.int()), values: r.bytes(),
 		})
 	}
+	if e.version == 1 {
+		return r.err
+	}
+	e.billing.ended = r.time()
+	for n := r.int(); n > 0 && r.err == nil; n-- {
+		e.billing.shown = append(e.billing.shown, shownValue{uint32(r.int()), r.reading()})
+	}
 	return r.err
 }
 
+// upgrade works out whether `when` closed the last session, which version 1 does not
+// say. Where idle may have, the counters go on: that bills nothing twice.
+func (e *entry) upgrade(rules *Rules, horizon time.Time) {
+	mayBeIdle := rules.Idle > 0 && horizon.After(e.closed.Add(rules.Idle))
+	if e.version == 1 && rules.Ends >= 0 && !mayBeIdle {
+		e.billing.ended = e.closed
+	}
+}
+
 // remembers reports whether the entry matters even with nothing open.
-func (e *entry) remembers() bool { return !e.closed.IsZero() || len(e.billed) > 0 }
+func (e *entry) remembers() bool {
+	return !e.closed.IsZero() || len(e.billing.billed) > 0 || len(e.billing.shown) > 0
+}

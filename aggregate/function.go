@@ -22,6 +22,9 @@ type Call struct {
 	Function string
 	Field    int // -1 for a function that takes none
 	Type     record.Type
+	Argument string       // as the workflow writes it
+	Wrap     record.Value // at which delta's counter goes back to 0; null if it does not
+	Gauge    bool         // the field of last or max is no counter
 }
 
 // Functions lists the built-in names that a Call may use.
@@ -103,7 +106,7 @@ func newColumn(c Call) column {
 	case "count_distinct":
 		return &distinct{}
 	case "delta":
-		return &counter{ints: c.Type == record.Int}
+		return &counter{Call: c, field: fieldID(&c)}
 	case "close_reason":
 		return &closeReason{reason: closedByBatch}
 	}

@@ -2,17 +2,37 @@ package aggregate
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"example.com/weir/internal/record"
 )
 
 // stamp is a record's place in the order: by time, then batch, file and line.
+// Of the records at one time, one that ends a session is last.
 type stamp struct {
 	time   time.Time
-	batch  uint64
+	rank   uint64 // the batch's number, and perhaps endsSession
 	origin record.Origin
+}
+
+const endsSession = 1 << 61 // above any batch's number
+
+func (s *stamp) ends() bool { return s.rank&endsSession != 0 }
+
+func compareStamps(a, b *stamp) int {
+	if order := a.time.Compare(b.time); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.origin.File, b.origin.File), cmp.Compare(a.origin.Line, b.origin.Line))
+}
+
+// compareMoments orders records as a counter sees them. With a time field, those
+// of one time are read at once. With none, only their places tell them apart.
+func compareMoments(a, b *stamp, timed bool) int {
+	if timed {
+		return a.time.Compare(b.time)
+	}
+	return compareStamps(a, b)
 }
 
 func (b *Batch) stamp(row []record.Value, timeField int, origin record.Origin) stamp {
@@ -23,7 +43,7 @@ func (b *Batch) stamp(row []record.Value, timeField int, origin record.Origin) s
 }
 
 func (s *stamp) append(dst []byte) []byte {
-	return appendInt(appendInt(appendInt(appendTime(dst, s.time), s.batch), s.origin.File), s.origin.Line)
+	return appendInt(appendInt(appendInt(appendTime(dst, s.time), s.rank), s.origin.File), s.origin.Line)
 }
 
 func (r *reader) stamp() stamp {
@@ -40,8 +60,7 @@ const readingBytes = 96
 
 // compareReadings lets the values decide between an aggregate's rows, which have no origin.
 func compareReadings(a, b *reading) int {
-	if order := cmp.Or(a.time.Compare(b.time), cmp.Compare(a.batch, b.batch),
-		cmp.Compare(a.origin.File, b.origin.File), cmp.Compare(a.origin.Line, b.origin.Line)); order != 0 {
+	if order := compareStamps(&a.stamp, &b.stamp); order != 0 {
 		return order
 	}
 	return cmp.Or(record.Compare(&a.value, &b.value), cmp.Compare(a.value.Scale, b.value.Scale))
@@ -64,8 +83,18 @@ func (r *reader) reading() (got reading) {
 // edge is first or last.
 type edge struct {
 	sign      int
+	rising    bool // the field is a counter, so at one time the greater value is the later
 	best      []reading
 	textBytes int
+}
+
+func (e *edge) compare(a, b *reading) int {
+	if e.rising && a.time.Equal(b.time) && a.ends() == b.ends() {
+		if order := record.Compare(&a.value, &b.value); order != 0 {
+			return order
+		}
+	}
+	return compareReadings(a, b)
 }
 
 func (e *edge) grow()          { e.best = grown(e.best) }
@@ -74,7 +103,7 @@ func (e *edge) sizeBytes() int { return readingBytes*cap(e.best) + e.textBytes }
 
 func (e *edge) add(group int, v *record.Value, at *stamp) {
 	best, next := &e.best[group], reading{*at, *v}
-	if best.value.Type != record.Null && compareReadings(&next, best)*e.sign <= 0 {
+	if best.value.Type != record.Null && e.compare(&next, best)*e.sign <= 0 {
 		return
 	}
 	next.value.Text = best.value.Text[:0]
@@ -92,66 +121,4 @@ func (e *edge) merge(group int, src []byte) ([]byte, error) {
 		e.add(group, &got.value, &got.stamp)
 	}
 	return r.rest, r.err
-}
-
-// counter is delta. It keeps every reading of an open group, since a straggler
-// between any two of them can show that the counter was reset.
-type counter struct {
-	ints     bool
-	readings [][]reading
-	// billed is the latest reading in any of the key's earlier rows. result moves it on.
-	billed *reading
-}
-
-func (c *counter) empty()         { c.readings = c.readings[:0] }
-func (c *counter) sizeBytes() int { return 0 } // it holds one key at a time
-
-func (c *counter) grow() {
-	n := len(c.readings)
-	c.readings = slices.Grow(c.readings, 1)[:n+1]
-	c.readings[n] = c.readings[n][:0]
-}
-
-func (c *counter) add(group int, v *record.Value, at *stamp) {
-	c.readings[group] = append(c.readings[group], reading{*at, *v})
-}
-
-func (c *counter) save(dst []byte, group int) []byte {
-	dst = appendInt(dst, len(c.readings[group]))
-	for i := range c.readings[group] {
-		dst = c.readings[group][i].append(dst)
-	}
-	return dst
-}
-
-func (c *counter) merge(group int, src []byte) ([]byte, error) {
-	r := reader{rest: src}
-	for n := r.int(); n > 0 && r.err == nil; n-- {
-		c.readings[group] = append(c.readings[group], r.reading())
-	}
-	return r.rest, r.err
-}
-
-func (c *counter) result(group int) (record.Value, error) {
-	readings := c.readings[group]
-	if len(readings) == 0 {
-		return record.Value{}, nil
-	}
-	slices.SortFunc(readings, func(a, b reading) int { return compareReadings(&a, &b) })
-	growth := exactSum{ints: c.ints, cells: []sumCell{{set: true}}}
-	before, last := *c.billed, c.billed
-	for _, next := range readings {
-		dropped := last.value.Type == record.Null || record.Compare(&next.value, &last.value) < 0
-		// A lower reading of the very time that was billed is a straggler, not a reset.
-		if order := next.time.Compare(before.time); before.value.Type != record.Null && (order < 0 || (order == 0 && dropped)) {
-			continue
-		}
-		step := next.value
-		if !dropped {
-			step = record.DecimalValue(next.value.Decimal().Sub(last.value.Decimal()))
-		}
-		growth.add(0, &step, nil)
-		*last = next
-	}
-	return growth.result(0)
 }

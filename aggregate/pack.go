@@ -20,7 +20,8 @@ const (
 	noPack       = 1 << 32 // above every hash
 )
 
-var packFormat = stored.Format{Name: "a pack of aggregate groups", Version: 1}
+// Version 1 has no spilled records.
+var packFormat = stored.Format{Name: "a pack of aggregate groups", Version: 2}
 
 // Flush writes the groups in memory back to state and empties the table.
 func (t *table) Flush(w state.Writer) { t.writePacks(w, t.sortedEntries()) }

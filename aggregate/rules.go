@@ -65,6 +65,11 @@ func (r *Rules) due(s *session) (at time.Time, reason string) {
 
 // continues reports whether next, which starts no earlier, is part of s.
 func (r *Rules) continues(s, next *session) bool {
-	return s.window.start.Equal(next.window.start) &&
-		(s.late || !next.first.After(s.last) || (!s.stopped && (r.Idle == 0 || next.first.Sub(s.last) <= r.Idle)))
+	switch {
+	case s.late != next.late || !s.window.start.Equal(next.window.start):
+		return false
+	case !next.first.After(s.last):
+		return true
+	}
+	return !s.stopped && (s.late || r.Idle == 0 || next.first.Sub(s.last) <= r.Idle)
 }

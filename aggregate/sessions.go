@@ -8,7 +8,6 @@ import (
 
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/state"
-	"example.com/weir/internal/stored"
 )
 
 // Closing a group writes several times what the group held, so a round takes a part of the budget.
@@ -18,17 +17,6 @@ const (
 	bytesPerKey    = 256
 	keysAtOnce     = 512
 )
-
-var markFormat = stored.Format{Name: "an aggregate's record time", Version: 1}
-
-// mark is where an aggregate stood at the end of the last batch.
-type mark struct {
-	// Horizon is record time less grace. It never goes back, even if grace is raised.
-	Horizon time.Time `json:"horizon,omitzero"`
-	Rules   string    `json:"rules"` // that the alarms were set by
-}
-
-func (r *Rules) markKey() []byte { return []byte{'h', r.Number} }
 
 // sessions is an aggregate with Rules.
 //
@@ -53,11 +41,16 @@ type sessions struct {
 	alarms alarms
 	cursor []byte // the last key that the review has seen
 	work
+	weaving weaving
+	vetting vetting
 }
 
 func openSessions(spec Spec, store state.Ranger, batch Batch) (_ *sessions, err error) {
 	s := &sessions{Spec: spec, batch: batch, store: store, folds: spec.Folds(), alarms: alarms{rules: spec.Rules}, work: newWork(spec)}
 	s.phase = s.takeArrivals
+	if batch.Vets {
+		s.weaving.counters, s.weaving.other = spec.Counters(), make([]record.Value, len(s.input))
+	}
 	if _, err := state.Load(store, spec.Rules.markKey(), markFormat, &s.before); err != nil {
 		return nil, err
 	}
@@ -93,6 +86,9 @@ func (s *sessions) lateForWindow(t time.Time, window span) error {
 		record.TimeValue(t), record.TimeValue(window.end))
 }
 
+// takesLate reports whether any record that is late makes a further row.
+func (s *sessions) takesLate() bool { return s.Rules.EmitLate || s.batch.ExcusesAll }
+
 func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 	if !s.folds {
 		s.gather(rows, origins)
@@ -103,7 +99,7 @@ func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 	for i, row := range rows {
 		at := s.batch.stamp(row, s.Time, origins[i])
 		window := s.windowOf(at.time)
-		if s.Rules.Window != nil && !s.before.Horizon.Before(window.end) && !s.Rules.EmitLate && !s.batch.Excused(row) {
+		if s.Rules.Window != nil && !s.before.Horizon.Before(window.end) && !s.takesLate() && !s.batch.Excused(row) {
 			if err := s.batch.Reject(origins[i], row, s.lateForWindow(at.time, window), true); err != nil {
 				return err
 			}
@@ -130,8 +126,15 @@ func keysPerRound(budgetBytes int) int  { return max(1, roundBytes(budgetBytes)/
 func roundBytes(budgetBytes int) int    { return min(budgetBytes/budgetShare, mostRoundBytes) }
 
 func (s *sessions) Flush(w state.Writer) {
-	s.table.Flush(w)
+	s.flushTable(w)
 	s.alarms.flush(w)
+}
+
+func (s *sessions) flushTable(w state.Writer) {
+	if !s.folds {
+		s.spill(w)
+	}
+	s.table.Flush(w)
 }
 
 // Close can be begun again at any commit, as it leaves the mark for last and does
@@ -149,7 +152,7 @@ func (s *sessions) Close(w state.Writer, budgetBytes int, end Ending) (done bool
 
 func (s *sessions) takeArrivals(w state.Writer, budgetBytes int) (bool, error) {
 	if s.table.SizeBytes() > gatheredBytes(budgetBytes) || s.table.split() {
-		s.table.Flush(w) // to be read back a round at a time
+		s.flushTable(w) // to be read back a round at a time
 		return false, nil
 	}
 	done, err := s.table.drain(w, roundBytes(budgetBytes), true, func(groups []int) error {
@@ -227,7 +230,10 @@ func (s *sessions) ringAlarms(w state.Writer, budgetBytes int) (done bool, err e
 }
 
 func (s *sessions) finish(w state.Writer) error {
-	w.Put(s.Rules.markKey(), markFormat.Marshal(mark{s.now[recordAlarm], s.alarmRules()}))
+	after := s.before
+	after.Horizon, after.Rules = s.now[recordAlarm], s.alarmRules()
+	after.age(s.batch.Clock, s.end.RecordTime, s.Rules.Remember)
+	w.Put(s.Rules.markKey(), markFormat.Marshal(after))
 	arrived, err := s.alarms.earliest(s.store, timeoutAlarm)
 	if !arrived.IsZero() {
 		s.batch.Outcome.TimeoutAt = arrived.Add(s.Rules.Timeout)

@@ -15,12 +15,12 @@ const noArrivals = -1
 
 // work is the memory that one key after another is settled in.
 type work struct {
+	spec     Spec
 	entry    entry
-	parts    []part
-	order    []*part
-	columns  columns
+	columns  columns // for the values, and then those of the repeaters
 	groups   int
 	counters []*counter
+	repeats  []repeater
 	input    []record.Value
 	output   []record.Value
 
@@ -29,12 +29,14 @@ type work struct {
 }
 
 func newWork(spec Spec) work {
-	w := work{columns: newColumns(spec.Values), input: make([]record.Value, slices.Max(append([]int{0}, spec.Rules.Kept...))+1)}
+	w := work{spec: spec, columns: newColumns(spec.Values), input: make([]record.Value, slices.Max(append([]int{0}, spec.Rules.Kept...))+1)}
 	for _, c := range w.columns {
 		if c, ok := c.(*counter); ok {
+			c.timed = spec.Time >= 0
 			w.counters = append(w.counters, c)
 		}
 	}
+	w.addRepeaters()
 	width := len(spec.By) + len(spec.Values)
 	if spec.Rules.Window != nil {
 		width += 2
@@ -49,27 +51,40 @@ func (w *work) newGroup() int {
 	return w.groups - 1
 }
 
-// load reads an entry, and gives each of its sessions a group.
-func (w *work) load(stored []byte) error {
+func (w *work) dropGroups() {
 	for _, c := range w.columns {
 		c.empty()
 	}
 	w.groups = 0
+}
+
+// merge takes a stored session's values into a group.
+func (w *work) merge(group int, values []byte) error {
+	own := len(w.spec.Values)
+	rest, err := w.columns[:own].merge(group, values)
+	if err == nil && len(rest) > 0 { // a session stored in version 1 has no more
+		_, err = w.columns[own:].merge(group, rest)
+	}
+	return err
+}
+
+// load reads an entry, and gives each of its sessions a group.
+func (w *work) load(stored []byte, horizon time.Time) error {
+	w.dropGroups()
 	e := &w.entry
 	err := e.read(stored)
-	e.billed = append(e.billed, make([]reading, max(0, len(w.counters)-len(e.billed)))...)
-	for i, c := range w.counters {
-		c.billed = &e.billed[i]
-	}
+	e.upgrade(w.spec.Rules, horizon)
+	e.billing.fit(w.counters)
 	for i := 0; err == nil && i < len(e.open); i++ {
 		e.open[i].group = w.newGroup()
-		_, err = w.columns.merge(e.open[i].group, e.open[i].values)
+		err = w.merge(e.open[i].group, e.open[i].values)
 	}
 	return err
 }
 
 // row returns a session's row, which is valid until the next. It bills the counters.
-func (w *work) row(spec *Spec, key []byte, s *session, reason string) (row []record.Value, flaw, err error) {
+func (w *work) row(key []byte, s *session, reason string) (row []record.Value, flaw, err error) {
+	spec, billing := &w.spec, &w.entry.billing
 	by := len(spec.By)
 	if spec.Rules.Window != nil {
 		w.output[by], w.output[by+1] = record.TimeValue(s.window.start), record.TimeValue(s.window.end)
@@ -79,7 +94,10 @@ func (w *work) row(spec *Spec, key []byte, s *session, reason string) (row []rec
 			c.reason = reason
 		}
 	}
-	flaw = w.columns.results(spec.Values, s.group, w.output[len(w.output)-len(spec.Values):])
+	values := w.output[len(w.output)-len(spec.Values):]
+	flaw = w.columns[:len(values)].results(spec.Values, s.group, values)
+	flaw = cmp.Or(w.withholdRepeats(s, values), flaw)
+	w.noteRow(billing, s)
 	return w.output, flaw, unpackKey(key[entryKeyStart:], w.output[:by])
 }
 
@@ -110,10 +128,9 @@ func (s *sessions) update(w state.Writer, keys [][]byte, groups []int) error {
 // settle brings one key to the end of the batch: it takes in the table's group of
 // arrivals, closes what is due, and writes back the rest. It keeps the key.
 func (s *sessions) settle(w state.Writer, key, stored []byte, arrivals int) error {
-	if err := s.load(stored); err != nil {
+	if err := s.load(stored, s.before.Horizon); err != nil {
 		return err
 	}
-	e := &s.entry
 	s.account(-1)
 	var err error
 	switch {
@@ -121,7 +138,7 @@ func (s *sessions) settle(w state.Writer, key, stored []byte, arrivals int) erro
 	case s.folds:
 		err = s.fold(key, arrivals)
 	default:
-		err = s.weave(e, arrivals)
+		err = s.weave(w, key, arrivals)
 	}
 	if err == nil {
 		err = s.closeDue(key)
@@ -170,15 +187,23 @@ func (s *sessions) fold(key []byte, arrivals int) error {
 	return err
 }
 
+// isDue reports whether a session closes in this batch by its own records.
+func (s *sessions) isDue(open *session) bool {
+	// With no grace an end is final at once, even one dated ahead of the clock.
+	if open.late || (open.stopped && s.Rules.Grace == 0) {
+		return true
+	}
+	at, reason := s.Rules.due(open)
+	return reason != "" && !at.After(s.now[recordAlarm])
+}
+
 // closeDue emits sessions in order. One that is due takes all earlier ones with
 // it, so that counters are billed in order and nothing open is behind entry.closed.
 func (s *sessions) closeDue(key []byte) error {
 	e, rules := &s.entry, s.Rules
 	due := 0
 	for i := range e.open {
-		at, reason := rules.due(&e.open[i])
-		// With no grace an end is final at once, even one dated ahead of the clock.
-		if e.open[i].late || (reason != "" && !at.After(s.now[recordAlarm])) || (e.open[i].stopped && rules.Grace == 0) {
+		if s.isDue(&e.open[i]) {
 			due = i + 1
 		}
 	}
@@ -191,6 +216,12 @@ func (s *sessions) closeDue(key []byte) error {
 	case s.end.Flush:
 		rest = closedByFlush
 	}
+	return s.closeFirst(key, due, rest)
+}
+
+// closeFirst emits the sessions that are due, and then the rest if there is a reason for those.
+func (s *sessions) closeFirst(key []byte, due int, rest string) error {
+	e, rules := &s.entry, s.Rules
 	closed := 0
 	for ; closed < due || (rest != "" && closed < len(e.open)); closed++ {
 		session, reason := &e.open[closed], rest
@@ -203,7 +234,7 @@ func (s *sessions) closeDue(key []byte) error {
 			e.closed = session.last
 		}
 		e.touched, s.batch.Outcome.Since = s.batch.Clock, min(cmp.Or(s.batch.Outcome.Since, session.since), session.since)
-		row, flaw, err := s.row(&s.Spec, key, session, reason)
+		row, flaw, err := s.row(key, session, reason)
 		if err == nil {
 			err = s.batch.Emit(row, flaw)
 		}
@@ -217,7 +248,8 @@ func (s *sessions) closeDue(key []byte) error {
 
 func (s *sessions) save(w state.Writer, key, stored []byte) {
 	e := &s.entry
-	if len(e.open) == 0 && (!e.remembers() || !e.touched.After(s.now[forgetAlarm])) {
+	running := e.billing.running(s.Rules)
+	if len(e.open) == 0 && !running && (!e.remembers() || !e.touched.After(s.now[forgetAlarm])) {
 		if len(stored) > 0 {
 			w.Delete(key)
 		}
@@ -233,9 +265,12 @@ func (s *sessions) save(w state.Writer, key, stored []byte) {
 			wanted[recordAlarm] = at
 		}
 	}
-	if len(e.open) == 0 {
+	switch {
+	case len(e.open) == 0 && running:
+		e.arrived = time.Time{}
+	case len(e.open) == 0:
 		wanted[forgetAlarm], e.arrived = e.touched, time.Time{}
-	} else if s.Rules.Timeout > 0 {
+	case s.Rules.Timeout > 0:
 		wanted[timeoutAlarm] = e.arrived
 	}
 	for kind, at := range wanted {

@@ -110,52 +110,6 @@ func (a *average) result(group int) (record.Value, error) {
 	return a.sum.mean(group, a.count.n[group]), nil
 }
 
-// distinct counts different values exactly, by keeping them all.
-type distinct struct {
-	sets      []map[string]struct{}
-	heldBytes int
-	key       []byte
-}
-
-func (d *distinct) grow()          { d.sets = append(d.sets, nil) }
-func (d *distinct) empty()         { d.sets, d.heldBytes = d.sets[:0], 0 }
-func (d *distinct) sizeBytes() int { return 256*len(d.sets) + d.heldBytes }
-
-func (d *distinct) add(group int, v *record.Value, _ *stamp) {
-	d.key = record.AppendKey(d.key[:0], []record.Value{*v}, []int{0})
-	d.insert(group, d.key)
-}
-
-func (d *distinct) insert(group int, key []byte) {
-	if d.sets[group] == nil {
-		d.sets[group] = map[string]struct{}{}
-	}
-	if _, seen := d.sets[group][string(key)]; !seen {
-		d.sets[group][string(key)] = struct{}{}
-		d.heldBytes += len(key) + 40
-	}
-}
-
-func (d *distinct) save(dst []byte, group int) []byte {
-	dst = appendInt(dst, len(d.sets[group]))
-	for key := range d.sets[group] {
-		dst = append(appendInt(dst, len(key)), key...)
-	}
-	return dst
-}
-
-func (d *distinct) merge(group int, src []byte) ([]byte, error) {
-	r := reader{rest: src}
-	for n := r.int(); n > 0 && r.err == nil; n-- {
-		d.insert(group, r.bytes())
-	}
-	return r.rest, r.err
-}
-
-func (d *distinct) result(group int) (record.Value, error) {
-	return record.Value{Type: record.Int, N: int64(len(d.sets[group]))}, nil
-}
-
 // closeReason is no function of records. Whoever closes a group sets the reason.
 type closeReason struct{ reason string }
 

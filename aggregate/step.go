@@ -31,10 +31,15 @@ type Batch struct {
 
 	// The rest is for an aggregate with Rules.
 
-	// Reject receives a record that is late or unmatched, with its Rules.Kept fields.
+	// Reject receives a record that does not count, with its Rules.Kept fields.
 	Reject func(origin record.Origin, row []record.Value, reason error, late bool) error
-	// Excused reports a record that makes a further row if it is late, whatever the rules say.
+	// Excused reports a record that was rejected as late. It makes a further row, whatever the rules say.
 	Excused func(row []record.Value) bool
+	// Replay means that the records were rejects, and ExcusesAll that Excused holds for every one.
+	Replay, ExcusesAll bool
+	// Vets means that Reject can also take a record that a counter cannot follow.
+	// Otherwise such a record counts, and its row has a flaw.
+	Vets bool
 	// Outcome is kept up to date. Commit it with the step's changes.
 	Outcome *Outcome
 }
@@ -42,8 +47,10 @@ type Batch struct {
 // Ending is how a batch ends.
 type Ending struct {
 	RecordTime time.Time
-	Flush      bool   // closes everything
-	Since      uint64 // the earliest batch behind the rows that were added
+	// Records after Outliers are too far beyond all others to have moved record time. It is zero if that is not known.
+	Outliers time.Time
+	Flush    bool   // closes everything
+	Since    uint64 // the earliest batch behind the rows that were added
 }
 
 // Open returns a step that goes on from what was written back to store.

@@ -33,6 +33,10 @@ func (s Spec) FindsByKey() bool { return s.Rules.Window == nil || !s.Folds() }
 // EachOpen visits the open sessions in a partition's state. If there was no room for all, it returns where to go on from.
 func EachOpen(spec Spec, store state.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
 	w, prefix := newWork(spec), spec.Rules.prefix(nil, entryPrefix)
+	var stands mark
+	if _, err := state.Load(store, spec.Rules.markKey(), markFormat, &stands); err != nil {
+		return nil, err
+	}
 	from, to := slices.Concat(prefix, search.From), state.End(prefix)
 	if search.By != nil {
 		if !spec.FindsByKey() {
@@ -53,7 +57,7 @@ func EachOpen(spec Spec, store state.Ranger, search Search, visit func(*OpenSess
 			next = slices.Clone(key[entryPrefixBytes:])
 			return state.ErrStop
 		}
-		err := w.load(value)
+		err := w.load(value, stands.Horizon)
 		for i := 0; err == nil && i < len(w.entry.open); i++ {
 			s := &w.entry.open[i]
 			open := OpenSession{Arrived: w.entry.arrived, Since: s.since}
@@ -63,7 +67,7 @@ func EachOpen(spec Spec, store state.Ranger, search Search, visit func(*OpenSess
 			if at, reason := spec.Rules.due(s); reason != "" {
 				open.ClosesAt, open.ClosesBy = at.Add(spec.Rules.Grace).Truncate(time.Microsecond), reason
 			}
-			if open.Row, _, err = w.row(&spec, key, s, "open"); err == nil {
+			if open.Row, _, err = w.row(key, s, "open"); err == nil {
 				err = visit(&open)
 			}
 		}

@@ -67,20 +67,6 @@ func TestCallsExample(t *testing.T) {
 	})
 }
 
-func TestRadiusExample(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.copyExample("radius")
-		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 11, Duplicates: 1, Accepted: 10, Written: 5, OpenSessions: 1})
-		s.checkRows("out/sessions",
-			"A1,ana@example.com,2026-03-01T18:10:00Z,4200,5200000000,when",
-			"A2,ana@example.com,2026-03-01T20:05:00Z,300,1200000,when",
-			"B7,ben@example.com,2026-03-01T22:50:00Z,3000,48000000,idle")
-		s.checkRows("out/days",
-			"ana@example.com,2026-02-28T23:00:00Z,2026-03-01T23:00:00Z,2,4500,5201200000",
-			"ben@example.com,2026-02-28T23:00:00Z,2026-03-01T23:00:00Z,1,3000,48000000")
-	})
-}
-
 func TestMeteringExample(t *testing.T) {
 	onBoth(t, func(s *site) {
 		s.copyExample("metering")

@@ -17,7 +17,8 @@ type Aggregate struct {
 	By        []Ref
 	Records   []RecordType
 	Values    []Value
-	TimeField Ref // no name means none
+	Gauges    []Ref // the values whose last or max is not of a counter
+	TimeField Ref   // no name means none
 	Window    *aggregate.Window
 	Close     Close
 	EmitLate  bool
@@ -41,12 +42,15 @@ type Close struct {
 type Value struct {
 	Name     string
 	Function string
-	Argument Ref // no name for none
+	Argument Ref    // no name for none
+	Wrap     string // delta's second argument, if it has one
 }
 
 var (
-	call   = regexp.MustCompile(`(?s)^\s*(\w+)\s*\(\s*(.*?)\s*\)\s*$`)
-	months = regexp.MustCompile(`^(\d{1,2}) ?(mo|y)$`)
+	call = regexp.MustCompile(`(?s)^\s*(\w+)\s*\(\s*(.*?)\s*\)\s*$`)
+	// The last comma, unless a bracket or a quote closes after it.
+	twoArguments = regexp.MustCompile(`(?s)^(.*?)\s*,\s*([^,()\[\]"']+)$`)
+	months       = regexp.MustCompile(`^(\d{1,2}) ?(mo|y)$`)
 )
 
 func (n node) aggregate() *Aggregate {
@@ -54,6 +58,7 @@ func (n node) aggregate() *Aggregate {
 	n.read(keys{
 		"by":         func(n node) { a.By = n.refs() },
 		"records":    func(n node) { a.Records = each(n, node.recordType) },
+		"gauges":     func(n node) { a.Gauges = n.refs() },
 		"time_field": func(n node) { a.TimeField = n.ref() },
 		"window":     func(n node) { a.Window = n.window() },
 		"close":      func(n node) { a.Close = n.close() },
@@ -118,6 +123,9 @@ func (n node) value(name string) Value {
 		return Value{}
 	}
 	v := Value{Name: name, Function: strings.ToLower(m[1]), Argument: Ref{m[2], n.at}}
+	if both := twoArguments.FindStringSubmatch(m[2]); both != nil && v.Function == "delta" {
+		v.Argument.Name, v.Wrap = both[1], both[2]
+	}
 	switch functions := append(aggregate.Functions(), extension.Functions.Names()...); {
 	case !slices.Contains(functions, v.Function):
 		n.failf("%q is not one of the functions %s", m[1], strings.Join(functions, ", "))

@@ -56,7 +56,10 @@ func TestDefaultSeedsMeetEveryEnding(t *testing.T) {
 			met = append(met, o.met...)
 		}
 	}
-	for _, ending := range []string{"window", "when", "idle", "timeout", "flush", "late", "rejected as late", "rejected as unmatched"} {
+	for _, ending := range []string{
+		"window", "when", "idle", "timeout", "flush", "late", "an outlier", "rejected as late", "rejected as unmatched",
+		"rejected as a dip", "rejected as going on", "rejected as an early end", "rejected as resent", "rejected as too old",
+	} {
 		if !slices.Contains(met, ending) {
 			t.Errorf("in no scenario: %s", ending)
 		}

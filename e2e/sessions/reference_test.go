@@ -27,7 +27,9 @@ func (r rules) windowOf(t time.Time) (start, end time.Time) {
 // numbered is an event and its place in all the input.
 type numbered struct {
 	event
-	place int
+	place    int
+	dedupKey string
+	ends     int // 1 if it ends its session
 }
 
 // session is its records, in order. Its values are worked out when it closes.
@@ -40,7 +42,9 @@ func (s session) has(status string) bool {
 }
 
 func merged(a, b session) session {
-	return slices.SortedFunc(slices.Values(slices.Concat(a, b)), func(a, b numbered) int { return cmp.Or(a.time.Compare(b.time), a.place-b.place) })
+	return slices.SortedFunc(slices.Values(slices.Concat(a, b)), func(a, b numbered) int {
+		return cmp.Or(a.time.Compare(b.time), a.ends-b.ends, a.place-b.place)
+	})
 }
 
 func (s session) sums() (cents int64, weight float64) {
@@ -58,7 +62,7 @@ type history struct {
 	open, late       []session
 	arrived, touched time.Time
 	ended            time.Time // the last record that when or idle closed
-	billed           *numbered
+	meter            meter
 }
 
 // aggregator follows docs/sessions.md, with everything in memory.
@@ -66,38 +70,53 @@ type aggregator struct {
 	rules
 	keys    map[string]*history
 	horizon time.Time
+	memory  memory
+	// recordTime is as of the end of the batch in hand.
+	recordTime time.Time
 }
 
 // take returns the records that it rejects, by reason.
 func (a *aggregator) take(events []numbered, clock time.Time) map[string]session {
-	rejected, fresh := map[string]session{}, map[*history][]session{}
+	rejected, fresh := map[string]session{}, map[*history]session{}
 	for _, e := range events {
-		start, end := a.windowOf(e.time)
+		start, _ := a.windowOf(e.time)
 		key := e.key
 		if !a.when && a.idle == 0 && !a.delta {
 			key += timeText(start) // such windows time out one by one
 		}
 		h := cmp.Or(a.keys[key], &history{})
 		a.keys[key] = h
-		switch late := (a.window != "" && !end.After(a.horizon)) || !e.time.After(h.ended); {
-		case !late:
-			fresh[h] = append(fresh[h], session{e})
-		case a.emit:
-			h.late = append(h.late, session{e})
-		default:
+		if a.when && e.status == "Stop" {
+			e.ends = 1
+		}
+		if a.isLate(h, e) && !a.emit {
 			rejected["late"] = append(rejected["late"], e)
+		} else {
+			fresh[h] = append(fresh[h], e)
 		}
 	}
-	for _, h := range a.keys {
-		h.late = a.join(h.late, func(session, session) bool { return false })
+	for h, arrivals := range fresh {
 		was := len(slices.Concat(h.open...))
-		h.open = slices.DeleteFunc(a.join(append(h.open, fresh[h]...), a.apart), func(s session) bool {
-			unmatched := a.startsOnly && !s.has("Start")
-			if unmatched {
-				rejected["unmatched"] = append(rejected["unmatched"], s...)
+		known := was > 0 || !h.touched.IsZero()
+		parts := slices.Clone(h.open)
+		for _, e := range greatestFirst(arrivals) {
+			if reason := a.objection(h, known, parts, e); reason != "" {
+				rejected[reason] = append(rejected[reason], e)
+			} else {
+				parts = append(parts, session{e})
 			}
-			return unmatched
-		})
+		}
+		h.open = nil
+		for _, s := range a.join(h, parts) {
+			switch {
+			case a.isLate(h, s[0]):
+				h.late = append(h.late, s)
+			case a.isUnmatched(h, s):
+				rejected["unmatched"] = append(rejected["unmatched"], s...)
+			default:
+				h.open = append(h.open, s)
+			}
+		}
 		if len(slices.Concat(h.open...)) > was || len(h.late) > 0 {
 			h.arrived = clock
 		}
@@ -105,16 +124,27 @@ func (a *aggregator) take(events []numbered, clock time.Time) map[string]session
 	return rejected
 }
 
-func (a *aggregator) apart(s, next session) bool {
-	gap := next[0].time.Sub(s.last())
-	return (gap > 0 && a.when && s.has("Stop")) || (a.idle > 0 && gap > a.idle)
+func (a *aggregator) isLate(h *history, e numbered) bool {
+	_, end := a.windowOf(e.time)
+	return (a.window != "" && !end.After(a.horizon)) || !e.time.After(h.ended)
 }
 
-// join joins neighbours that share a window and are not apart.
-func (a *aggregator) join(parts []session, apart func(s, next session) bool) (whole []session) {
-	slices.SortFunc(parts, func(a, b session) int { return a[0].time.Compare(b[0].time) })
-	for _, part := range parts {
-		if n := len(whole) - 1; n >= 0 && a.windowText(whole[n]) == a.windowText(part) && !apart(whole[n], part) {
+func (a *aggregator) isUnmatched(h *history, s session) bool {
+	return a.startsOnly && !s.has("Start") && !a.isLate(h, s[0])
+}
+
+func (a *aggregator) apart(h *history, s, next session) bool {
+	late, gap := a.isLate(h, s[0]), next[0].time.Sub(s.last())
+	if late != a.isLate(h, next[0]) || a.windowText(s) != a.windowText(next) {
+		return true
+	}
+	return (gap > 0 && a.when && s.has("Stop")) || (!late && a.idle > 0 && gap > a.idle)
+}
+
+// join joins neighbours that are not apart.
+func (a *aggregator) join(h *history, parts []session) (whole []session) {
+	for _, part := range slices.SortedFunc(slices.Values(parts), func(a, b session) int { return a[0].time.Compare(b[0].time) }) {
+		if n := len(whole) - 1; n >= 0 && !a.apart(h, whole[n], part) {
 			whole[n] = merged(whole[n], part)
 		} else {
 			whole = append(whole, part)
@@ -179,41 +209,26 @@ func (a *aggregator) close(b batch, recordTime time.Time, emit func(h *history, 
 		}
 	}
 	a.forget(b.clock)
+	a.memory.pass(b.clock, recordTime, a.remember)
 }
 
 func (a *aggregator) forget(clock time.Time) {
 	for key, h := range a.keys {
-		if len(h.open) == 0 && clock.Sub(h.touched) >= a.remember {
+		if len(h.open) == 0 && !h.meter.runs(a.rules) && clock.Sub(h.touched) >= a.remember {
 			delete(a.keys, key)
 		}
 	}
 }
 
-// counter returns the value of counterFunction, or -1 for none.
-func (a *aggregator) counter(h *history, s session) int64 {
-	result, before := int64(-1), h.billed
-	for _, e := range s {
-		if e.counter < 0 {
-			continue
+// reachOf returns the latest of a batch's times, but for under 1% that are more than a day beyond the rest.
+func reachOf(times []time.Time) (reach time.Time) {
+	for i, t := range slices.SortedFunc(slices.Values(times), time.Time.Compare) {
+		if 100*(len(times)-i) < len(times) && t.Sub(reach) > 24*time.Hour {
+			break
 		}
-		switch a.counterFunction() {
-		case "max":
-			result = max(result, e.counter)
-		case "last":
-			result = e.counter
-		case "delta":
-			result = max(result, 0)
-			grew := h.billed != nil && e.counter >= h.billed.counter
-			if before != nil && (e.time.Before(before.time) || (e.time.Equal(before.time) && !grew)) {
-				continue
-			}
-			if result += e.counter; grew {
-				result -= h.billed.counter
-			}
-			h.billed = &e
-		}
+		reach = t
 	}
-	return result
+	return reach
 }
 
 // outcome is what a batch should do.
@@ -232,6 +247,7 @@ func (s *scenario) expect() (outcomes []outcome) {
 		o := outcome{summary: workflow.Summary{Files: int64(len(b.files))}, cents: map[string]int64{}}
 		count := func(figure *int64, name string, e event) { *figure, o.cents[name] = *figure+1, o.cents[name]+e.cents }
 		var events, rows []numbered
+		var times []time.Time
 		for _, e := range slices.Concat(b.files...) {
 			if count(&o.summary.Read, "read", e); e.status == "test" {
 				count(&o.summary.Filtered, "filtered", e)
@@ -239,24 +255,32 @@ func (s *scenario) expect() (outcomes []outcome) {
 			}
 			future := e.time.Sub(b.clock) > 24*time.Hour
 			if !future {
-				recordTime = slices.MaxFunc([]time.Time{recordTime, slices.MinFunc([]time.Time{e.time, b.clock}, time.Time.Compare)}, time.Time.Compare)
+				times = append(times, e.time)
 			}
 			place++
 			key := map[string]string{"": fmt.Sprint(place), "id": fmt.Sprint(e.id), "id, key": fmt.Sprint(e.id, e.key)}[s.dedup]
 			switch {
 			case seen[key]:
 				count(&o.summary.Duplicates, "duplicates", e)
+				o.summary.Conflicts++ // no two records have the same weight
 			case future:
 				count(&o.summary.Rejected, "rejected", e)
 			default:
-				events = append(events, numbered{e, place})
+				events, seen[key] = append(events, numbered{event: e, place: place, dedupKey: key}), true
 			}
-			seen[key] = true
 		}
+		if reach := slices.MinFunc([]time.Time{reachOf(times), b.clock}, time.Time.Compare); reach.After(recordTime) {
+			recordTime = reach
+		}
+		if len(times) > 0 && reachOf(times).Before(slices.MaxFunc(times, time.Time.Compare)) {
+			o.met = append(o.met, "an outlier")
+		}
+		first.recordTime = recordTime
 		o.summary.Accepted = int64(len(events))
 		for reason, rejected := range first.take(events, b.clock) {
 			for _, e := range rejected {
 				count(&o.summary.Rejected, "rejected", e.event)
+				delete(seen, e.dedupKey) // for later batches
 				o.summary.Accepted, o.met = o.summary.Accepted-1, append(o.met, "rejected as "+reason)
 			}
 		}
@@ -266,9 +290,14 @@ func (s *scenario) expect() (outcomes []outcome) {
 				statuses[e.status] = true
 			}
 			cents, weight := s.sums()
+			counter, sound := h.meter.bill(first.rules, s)
+			if !sound {
+				count(&o.summary.RejectedRows, "rejected", event{cents: cents})
+				return
+			}
 			o.met, o.rows = append(o.met, reason), append(o.rows, "sessions: "+s[0].key+","+first.windowText(s)+strings.Join([]string{
 				fmt.Sprint(len(s)), centsText(cents), floatText(weight), timeText(s.last()), fmt.Sprint(s[0].id), fmt.Sprint(len(statuses)),
-				counterText(first.counter(h, s)), reason,
+				counterText(counter), reason,
 			}, ","))
 			rows = append(rows, numbered{event: event{key: fmt.Sprint(len(statuses)), time: s.last(), cents: cents, weight: weight}})
 		})

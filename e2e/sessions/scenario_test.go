@@ -9,10 +9,14 @@ import (
 	"time"
 )
 
+// wrapAt is above every counter.
+const wrapAt = 100
+
 // rules are an aggregate's settings.
 type rules struct {
 	window                         string // none, 1h or 1d, in Berlin
 	when, emit, delta, startsOnly  bool
+	wraps, gauge                   bool
 	idle, timeout, grace, remember time.Duration
 }
 
@@ -48,6 +52,7 @@ func newScenario(random *rand.Rand) *scenario {
 		window: pick(random, "", "", "1h", "1d"), when: oneIn(2), emit: oneIn(3), delta: oneIn(2), idle: pick(random, 0, 0, 20*time.Minute, time.Hour),
 		timeout: pick(random, 0, 0, time.Hour, 3*time.Hour), remember: pick(random, 0, 3*time.Hour, 720*time.Hour, 720*time.Hour),
 	}
+	r.wraps, r.gauge = r.delta && oneIn(2), !r.delta && oneIn(3)
 	if r.startsOnly = r.window == "" && oneIn(2); r.window != "" || r.when || r.idle > 0 {
 		r.grace = pick(random, 0, 0, 30*time.Minute)
 	}
@@ -57,23 +62,35 @@ func newScenario(random *rand.Rand) *scenario {
 
 	// The evening before Berlin's day of 23 hours, or of 25, or that day's own.
 	clock := pick(random, time.Date(2026, 3, 28, 20, 0, 0, 0, time.UTC), time.Date(2026, 10, 24, 20, 0, 0, 0, time.UTC)).Add(pick(random, 0, 24*time.Hour))
-	id, keys, lag := 0, pick(random, 3, 12, 40), pick(random, 0, 2*time.Hour)
+	id, keys, lag := 0, pick(random, 3, 12, 40), pick(random, 0, 2*time.Hour, 72*time.Hour)
+	// A steady counter rises with time, but for a few readings. The others jump about.
+	steady, start := oneIn(2), clock.Add(-lag-4*time.Hour)
 	for range 4 + random.IntN(3) {
 		clock = clock.Add(pick(random, 10*time.Minute, time.Hour, time.Hour, 3*time.Hour))
 		b := batch{clock: clock, flush: oneIn(12), files: make([][]event, pick(random, 0, 1, 2, 2, 3))}
-		if len(b.files) == 0 && r.remember == 3*time.Hour {
+		if len(b.files) == 0 && r.remember <= 3*time.Hour {
 			b.files = append(b.files, nil) // forgetting waits for a batch, and a run with no file need not make one
 		}
 		for file := range b.files {
-			for range 1 + random.IntN(30) {
+			records := 1 + random.IntN(30)
+			if lag > 24*time.Hour && oneIn(3) {
+				records += 120 // so that one outlier is under 1%
+			}
+			for i := range records {
 				// On a coarse grid, so that times often tie and fall on edges.
 				age := 10 * time.Minute * time.Duration(random.IntN(pick(random, 6, 6, 6, 24))-1)
 				e := event{
 					key: fmt.Sprint("k", random.IntN(keys)), time: clock.Add(-lag - age), status: pick(random, "Start", "Start", "Interim", "Interim", "Interim", "Stop", "test"),
 					cents: random.Int64N(2000) - 500, weight: math.Ldexp(random.NormFloat64(), random.IntN(60)-20), counter: max(-1, random.Int64N(100)-20),
 				}
-				if id++; oneIn(40) {
+				if steady && !oneIn(6) {
+					e.counter = int64(e.time.Sub(start)/(10*time.Minute)) * 3 % wrapAt
+				}
+				id++
+				if oneIn(40) {
 					e.time = clock.Add(25 * time.Hour)
+				} else if i == 119 && file == 0 {
+					e.time = clock
 				}
 				if e.id = id; oneIn(6) {
 					e.id = 1 + random.IntN(id)
@@ -94,7 +111,7 @@ func (r rules) yaml() string {
 		text   string
 	}{
 		{r.when, `  when: status == "Stop"`}, {r.idle > 0, fmt.Sprint("  idle: ", r.idle)}, {r.timeout > 0, fmt.Sprint("  timeout: ", r.timeout)},
-		{r.window != "", "window: {zone: Europe/Berlin, size: " + r.window + "}"}, {r.emit, "late: emit"},
+		{r.window != "", "window: {zone: Europe/Berlin, size: " + r.window + "}"}, {r.emit, "late: emit"}, {r.gauge, "gauges: [counter]"},
 		{r.startsOnly, `records: [{when: status == "Start"}, {when: status != "Start", opens: false}]`},
 	} {
 		if line.wanted {
@@ -113,6 +130,13 @@ func (r rules) counterFunction() string {
 		return "max"
 	}
 	return "last"
+}
+
+func (r rules) counterArguments() string {
+	if r.wraps {
+		return fmt.Sprint("counter, ", wrapAt)
+	}
+	return "counter"
 }
 
 func (s *scenario) yaml(partitions int) string {
@@ -137,14 +161,14 @@ steps:
         ended: max(ts)
         first_id: first(id)
         statuses: count_distinct(status)
-        counter: %s(counter)
+        counter: %s(%s)
         why: close_reason()
   - route: {copy: true, to: sessions}
   - aggregate:
       by: [statuses]
       time_field: ended
 %s      values: {n: count(), amount: sum(amount), weight: sum(weight), why: close_reason()}
-`, partitions, dedup, s.first.yaml(), s.first.counterFunction(), s.second.yaml())
+`, partitions, dedup, s.first.yaml(), s.first.counterFunction(), s.first.counterArguments(), s.second.yaml())
 }
 
 func csvText(events []event) string {

@@ -19,7 +19,7 @@ import (
 
 var (
 	recipeLine  = regexp.MustCompile(`(?m)^( *)<<(.+)>>\n`)
-	pagesToCome = regexp.MustCompile(`^docs/(ber|sessions)\.md`)
+	pagesToCome = regexp.MustCompile(`^docs/ber\.md`)
 	recipeCall  = regexp.MustCompile(`rigtest\.Recipe\([\w.]+, "([^"]+)"`)
 )
 

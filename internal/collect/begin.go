@@ -47,7 +47,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	if topic := p.Collect.Topic; topic != nil {
 		for _, feeder := range topic.Feeders {
 			if _, heard := head.Feeders[feeder]; !heard {
-				head.Hear(feeder, ledger.Times{}, false)
+				head.Hear(feeder, ledger.Dates{}, false)
 			}
 		}
 	}
@@ -55,6 +55,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 		WorkflowID: l.Settings.WorkflowID, Digest: head.Digest, Clock: d.clock, ForgetBefore: head.ForgetBefore, Flush: d.flush, Replay: d.replay,
 	}}
 	c.planDedup(b, d)
+	b.Begin.Vets = p.Vets()
 	b.Totals = make([]account.Total, len(p.Audit.Totals))
 	for _, total := range p.Audit.Totals {
 		b.TotalNames = append(b.TotalNames, total.Name)
@@ -91,7 +92,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 // planDedup settles what a batch's records take along for dedup.
 func (c *Collector) planDedup(b *ledger.Batch, d *draft) {
 	p, head := c.Plan, &c.ledger.Head
-	if p.Dedup == nil || (!p.KeepsRaw && !d.replay) { // as it would if an aggregate could reject a record
+	if p.Dedup == nil || (!p.KeepsRaw && !p.Vets() && !d.replay) { // as it would if an aggregate could reject a record
 		b.Claims = ledger.NoClaims
 	}
 	if p.Dedup == nil {

@@ -12,6 +12,7 @@ import (
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/recordtime"
 	"example.com/weir/internal/step"
 )
 
@@ -65,9 +66,9 @@ type decoded struct {
 	totals  []account.Total
 	rejects []journal.Entry
 	cut     bool // a reject does not hold all of its record
-	// The latest of the time fields, among records that the steps let through.
-	recordTime, dedupTime record.Value
-	dated                 ledger.Periods // how those records are dated
+	// The time fields, among records that the steps let through.
+	recordTimes, dedupTimes recordtime.Tally
+	dated                   ledger.Periods // how those records are dated
 }
 
 func (d *decoded) reset(partitions, totals, textBytes int) {
@@ -93,7 +94,8 @@ type decoder struct {
 	beforeDedup, afterDedup []step.Func
 	known                   step.Func // nil if no figure needs the check
 	outcome                 step.Outcome
-	excused                 bool         // every record that is late makes a further row
+	timeSlot                int          // that moves record time, or -1
+	parcelled               []int        // the fields for the second stage, if the plan Relays
 	copies                  uint64       // the routes that take copies
 	earliest                record.Value // that dedup's time field may be
 
@@ -123,14 +125,17 @@ func newDecoder(p *plan.Plan, l *ledger.Ledger, b *ledger.Batch, env *step.Env) 
 		d.known = p.Known(env)
 	}
 	d.digester, d.sumsSlot = newDigester(l.Head.Compared(p, b), seed), p.SumsSlot(&b.Begin)
-	d.sendsText = p.KeepsRaw || b.Begin.Texts
+	d.sendsText = p.KeepsRaw || b.Begin.Texts || b.Begin.Vets
 	d.dated = b.Begin.Dated || (p.Dedup == nil && p.Dating.Slot >= 0)
 	if b.Begin.Unchecked {
 		d.unchecked = slices.Clone(l.Head.Unchecked())
 	}
 	d.numerals.shortened = l.Settings.ShortNumerals
 	d.stored = newStoredKeys(p, env, l.Settings.TrimmedKeys)
-	d.excused = b.Begin.Replay && p.ExcusesReplays()
+	d.timeSlot = p.TimeSlot()
+	if p.Relays() {
+		d.parcelled = p.Carried(1, &b.Begin)
+	}
 	if p.Dedup != nil {
 		d.beforeDedup, d.afterDedup = d.beforeDedup[:p.Dedup.After], d.beforeDedup[p.Dedup.After:]
 	}
@@ -253,7 +258,7 @@ func (d *decoder) checkKey(was *journal.Entry) frame.Verdict {
 
 func (d *decoder) send(verdict frame.Verdict, was *journal.Entry, out *decoded) {
 	p, row, o := d.plan, d.row, &d.outcome
-	if was.Flags&journal.Late != 0 || d.excused {
+	if was.Flags&journal.Late != 0 {
 		verdict |= frame.Excused
 	}
 	if was.Flags&journal.Copied != 0 {
@@ -270,30 +275,24 @@ func (d *decoder) send(verdict frame.Verdict, was *journal.Entry, out *decoded) 
 	case o.Fate == account.Rejected:
 		row[p.ReasonSlot()] = record.Value{Type: record.String, Text: []byte(o.Reason.Error())}
 	case o.Fate == account.Filtered:
-	case o.Fate == account.Accepted && d.segment.Into != nil && d.segment.Into.Time >= 0:
-		noteLatest(&out.recordTime, &row[d.segment.Into.Time])
+	case o.Fate == account.Accepted && d.timeSlot >= 0 && row[d.timeSlot].Type != record.Null:
+		out.recordTimes.Add(row[d.timeSlot].Time())
 		fallthrough
 	default:
 		if p.Dedup != nil && p.Dedup.TimeSlot >= 0 {
-			noteLatest(&out.dedupTime, &row[p.Dedup.TimeSlot])
+			out.dedupTimes.Add(row[p.Dedup.TimeSlot].Time())
 		}
 	}
 	origin := record.Origin{File: d.binding.index, Line: d.scanner.Line}
 	partition := d.router.route(row, origin, o.Fate == account.Accepted).Of(len(out.sent))
 	if p.Relays() {
-		d.parcel = d.parcel.Fill(row, len(p.Stages[1].Key), p.Stages[1].Carry)
+		d.parcel = d.parcel.Fill(row, len(p.Stages[1].Key), d.parcelled)
 		row[p.ParcelSlot()].SetText(d.parcel)
 	}
 	out.records[partition] = frame.AppendRecord(out.records[partition], origin, row, d.carry)
 	out.sent[partition]++
 	if o.Fate == account.Rejected { // or the next records would take these along
 		row[p.RawSlot()], row[p.ReasonSlot()] = record.Value{}, record.Value{}
-	}
-}
-
-func noteLatest(latest, t *record.Value) {
-	if latest.Type == record.Null || record.Compare(t, latest) > 0 {
-		*latest = *t
 	}
 }
 

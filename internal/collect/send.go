@@ -15,7 +15,6 @@ import (
 	"example.com/weir/internal/journal"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/posted"
-	"example.com/weir/internal/record"
 	"example.com/weir/internal/reject"
 	"example.com/weir/internal/txlog"
 )
@@ -64,9 +63,10 @@ func (c *Collector) readOpenBatch(ctx context.Context) error {
 		return err
 	}
 	head := &c.ledger.Head
-	head.Sent, head.Open, head.Times = head.TotalSent(), nil, head.TimesAt(head.Clock, c.Plan.Collect.Topic)
+	head.Sent, head.Open = head.TotalSent(), nil
+	head.MoveTimes(c.Plan.Collect.Topic)
 	s.batch.RecordTime = head.Times.Record
-	s.sender.End(&s.txn, frame.End{RecordTime: head.Times.Record})
+	s.sender.End(&s.txn, frame.End{RecordTime: head.Times.Record, Outliers: head.Outliers()})
 	s.reportGaps()
 	return s.commit(ctx)
 }
@@ -201,14 +201,8 @@ func (s *sending) addBlock(file int, d *decoded) {
 	if len(d.dated) > 0 {
 		s.ledger.NoteDates(s.Plan, d.dated)
 	}
-	var times ledger.Times
-	if d.recordTime.Type != record.Null {
-		times.Record = d.recordTime.Time()
-	}
-	if d.dedupTime.Type != record.Null {
-		times.Dedup = d.dedupTime.Time()
-	}
-	s.ledger.Head.Hear(s.files[file].Feeder, times, s.batch.Begin.Replay)
+	dates := ledger.Dates{Record: d.recordTimes.Days(), Dedup: d.dedupTimes.Days()}
+	s.ledger.Head.Hear(s.files[file].Feeder, dates, s.batch.Begin.Replay)
 }
 
 // leaveOut deals with a file that cannot be read as planned. One that has not

@@ -15,6 +15,7 @@ import (
 
 	"example.com/weir/internal/account"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/recordtime"
 	"example.com/weir/internal/stored"
 )
 
@@ -49,6 +50,8 @@ type Begin struct {
 
 	Flush  bool `json:"flush,omitempty"`  // everything open closes with this batch
 	Replay bool `json:"replay,omitempty"` // its records were rejects
+	// Vets means that records take their text to the first aggregate, which rejects those that its counters cannot follow.
+	Vets bool `json:"vets,omitempty"`
 
 	// What records take along for dedup, besides what the plan needs.
 	Bases     []uint32 `json:"bases,omitempty"`     // a sum for each; keys are stored with the first
@@ -97,6 +100,10 @@ type End struct {
 	Records    int64     `json:"records"` // that the sender sent to this partition
 	RecordTime time.Time `json:"record_time,omitzero"`
 	Since      uint64    `json:"since,omitempty"` // the earliest batch behind them, if not their own
+	// Outliers is the time after which a record is one. It is for the first aggregate.
+	Outliers time.Time `json:"outliers,omitzero"`
+	// Days is set by a stage whose rows give record time. That goes no further than all senders' Days reach.
+	Days recordtime.Days `json:"days,omitempty"`
 }
 
 // Report is a partition's account of a batch.

@@ -17,7 +17,7 @@ const (
 // The flags. All but the last are for a replayed record.
 const (
 	Claimed Verdict = 1 << (3 + iota) // its dedup key is known from its own first pass
-	Excused                           // it makes a further row if it is late
+	Excused                           // it was rejected as late, and so makes a further row
 	Copied                            // routes that take copies have had it
 	Undated                           // it lacks the timestamp that records are dated by
 )

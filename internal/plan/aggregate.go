@@ -52,6 +52,9 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 		if err != nil {
 			return err
 		}
+		if err := describeCounter(&call, a, v); err != nil {
+			return err
+		}
 		if slices.ContainsFunc(columns, func(c Column) bool { return c.Name == v.Name }) {
 			return v.Argument.At.Errorf("%s is already a `by` field or a column of the window; give the value another name", v.Name)
 		}
@@ -95,7 +98,7 @@ func (p *planner) checkRules(a *profiles.Aggregate) error {
 	case closed && !p.inFirstSegment():
 		return a.At.Errorf("`opens: false` is for the first aggregate only")
 	}
-	return nil
+	return checkGauges(a)
 }
 
 // key returns the slots of the key, and the one that marks records that cannot open a session.

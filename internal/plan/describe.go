@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"example.com/weir/internal/record"
 )
 
 // Describe shows the plan to its author.
@@ -41,7 +43,14 @@ func (s *Segment) describeAggregate() []string {
 		if call.Field >= 0 {
 			argument = s.label(call.Field)
 		}
-		values = append(values, fmt.Sprintf("%s = %s(%s)", call.Name, call.Function, argument))
+		if call.Wrap.Type != record.Null {
+			argument += ", " + call.Wrap.String()
+		}
+		value := fmt.Sprintf("%s = %s(%s)", call.Name, call.Function, argument)
+		if call.Gauge {
+			value += " as a gauge"
+		}
+		values = append(values, value)
 	}
 	lines := []string{fmt.Sprintf("by %s: %s", s.list(s.Into.By, "nothing"), strings.Join(values, ", "))}
 	r := s.Into.Rules

@@ -179,6 +179,9 @@ func (p *Plan) ListsDuplicates() bool {
 // Carried returns the fields that travel to a stage in a batch.
 func (p *Plan) Carried(stage int, batch *frame.Begin) []int {
 	carry := slices.Clone(p.Stages[stage].Carry)
+	if batch.Vets && p.Stages[stage].Segment == 0 && p.Stages[stage].Aggregate != nil {
+		carry = p.withText(carry)
+	}
 	if stage > 0 {
 		return carry
 	}

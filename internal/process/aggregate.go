@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"example.com/weir/aggregate"
 	"example.com/weir/internal/account"
@@ -37,9 +38,12 @@ func (s *stage) openAggregate() (err error) {
 		setsTime: segment.Into != nil && segment.Into.Time >= 0 &&
 			!slices.ContainsFunc(s.Plan.Segments[:s.Segment+1], func(earlier *plan.Segment) bool { return earlier.Into.Time >= 0 }),
 	}
-	s.aggregate, err = aggregate.Open(*s.Aggregate, s.owner, aggregate.Batch{
+	s.aggregate, err = aggregate.Open(s.Plan.AggregateIn(s.Stage, &s.begin), s.owner, aggregate.Batch{
+		Replay: s.begin.Replay, ExcusesAll: s.begin.Replay && s.Plan.ExcusesReplays(), Vets: s.begin.Vets && s.Segment == 0,
 		Number: s.checkpoint.Batch, Clock: s.begin.Clock, Outcome: &s.progress.Outcome, Reject: s.turnAway,
-		Excused: func(row []record.Value) bool { return frame.VerdictOf(&row[s.Plan.VerdictSlot()])&frame.Excused != 0 },
+		Excused: func(row []record.Value) bool {
+			return s.Segment == 0 && frame.VerdictOf(&row[s.Plan.VerdictSlot()])&frame.Excused != 0
+		},
 		Emit: func(row []record.Value, flaw error) error {
 			s.made.counts.Made++
 			copy(s.made.row, row)
@@ -70,7 +74,11 @@ func (s *stage) closeAggregate(ctx context.Context) (frame.End, error) {
 	if err := s.replayRows(); err != nil {
 		return end, err
 	}
-	ending := aggregate.Ending{RecordTime: end.RecordTime, Flush: s.begin.Flush, Since: cmp.Or(end.Since, s.checkpoint.Batch)}
+	if reach := end.Days.Reach(); end.Days != nil && reach.Before(end.RecordTime) {
+		end.RecordTime = reach
+	}
+	end.Days = nil
+	ending := aggregate.Ending{RecordTime: end.RecordTime, Outliers: end.Outliers, Flush: s.begin.Flush, Since: cmp.Or(end.Since, s.checkpoint.Batch)}
 	for {
 		s.turn.take()
 		done, err := s.aggregate.Close(&s.txn, s.tableBytes(), ending)
@@ -91,7 +99,7 @@ func (s *stage) closeAggregate(ctx context.Context) (frame.End, error) {
 		end.Since = outcome.Since
 	}
 	if s.made.setsTime {
-		end.RecordTime = s.progress.Latest
+		end.RecordTime, end.Days = s.rowsTime(end.RecordTime), s.progress.Days
 	}
 	s.made.counts.Opened, report.Since = outcome.Opened, earliest(report.Since, outcome.Since)
 	for i, amount := range outcome.Amounts {
@@ -101,6 +109,15 @@ func (s *stage) closeAggregate(ctx context.Context) (frame.End, error) {
 		report.TimeoutAt = at
 	}
 	return end, nil
+}
+
+// rowsTime returns the latest time among the rows that were passed on. An outlier can be
+// one row of a few, so that goes no further than the records' own time, if it is known.
+func (s *stage) rowsTime(records time.Time) time.Time {
+	if s.Plan.TimeSlot() >= 0 && !records.IsZero() && records.Before(s.progress.Latest) {
+		return records
+	}
+	return s.progress.Latest
 }
 
 // replayRows takes this partition's share of the batch's replayed rows.
@@ -149,8 +166,11 @@ func (s *stage) takeRow(flaw error) error {
 		m.counts.Passed++
 		return nil
 	}
-	if m.counts.Passed++; m.setsTime {
-		if t := m.row[m.Into.Time].Time(); t.After(s.begin.Clock) {
+	m.counts.Passed++
+	if m.setsTime {
+		t := m.row[m.Into.Time].Time()
+		s.progress.Days.Add(t)
+		if t.After(s.begin.Clock) {
 			s.progress.Latest = s.begin.Clock
 		} else if t.After(s.progress.Latest) {
 			s.progress.Latest = t

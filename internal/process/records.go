@@ -53,7 +53,7 @@ func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 
 func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []record.Value) (err error) {
 	if p := s.Plan; p.Relays() {
-		if err := frame.Parcel(row[p.ParcelSlot()].Text).Open(row, s.next.Carry); err != nil {
+		if err := frame.Parcel(row[p.ParcelSlot()].Text).Open(row, s.parcelled); err != nil {
 			return err
 		}
 	}

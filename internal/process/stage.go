@@ -14,6 +14,7 @@ import (
 	"example.com/weir/internal/journal"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/recordtime"
 )
 
 // Steps take rows in groups small enough to stay in the processor's nearest cache.
@@ -31,6 +32,7 @@ type stageProgress struct {
 	Outcome  aggregate.Outcome `json:"outcome,omitzero"`
 	Sent     []int64           `json:"sent,omitempty"`  // to the next stage, by partition
 	Latest   time.Time         `json:"latest,omitzero"` // time among those
+	Days     recordtime.Days   `json:"days,omitempty"`  // and all their times
 }
 
 // stage is one stage of one batch: dedup, an aggregate, or both, and a way out.
@@ -39,6 +41,7 @@ type stage struct {
 	*plan.Stage
 	progress  *stageProgress
 	carry     []int
+	parcelled []int // the fields for the second stage, if the plan Relays
 	rows      [][]record.Value
 	origins   [rowsAtOnce]record.Origin
 	keys      [rowsAtOnce]*dedup.Key
@@ -70,6 +73,9 @@ func (t *task) runStage(ctx context.Context) (err error) {
 			progress.Sent = make([]int64, t.Plan.Partition.MaxScaleFactor)
 		}
 		s.next, s.sender = &t.Plan.Stages[next], frame.NewSender(t.Topics.Stage(next), t.checkpoint.Batch, progress.Sent)
+	}
+	if t.Plan.Relays() {
+		s.parcelled = t.Plan.Carried(1, &t.begin)
 	}
 	if s.Aggregate != nil {
 		if err := s.openAggregate(); err != nil {
@@ -199,6 +205,8 @@ func (s *stage) handle(data []byte) error {
 	all := &s.progress.End
 	s.progress.Ends++
 	all.Records, all.Since = all.Records+end.Records, earliest(all.Since, end.Since)
+	all.Outliers = end.Outliers // every sender has it from the collector
+	all.Days.Merge(end.Days)
 	if end.RecordTime.After(all.RecordTime) {
 		all.RecordTime = end.RecordTime
 	}

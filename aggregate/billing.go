@@ -1,0 +1,102 @@
+package aggregate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"example.com/weir/internal/record"
+)
+
+// billing is what a key's closed rows have made of its counters.
+type billing struct {
+	billed []reading    // for each delta, the latest reading in any row
+	shown  []shownValue // for each field of a repeater
+	// ended is the time of the latest record that ended a session. Counters start from 0 after it.
+	ended time.Time
+}
+
+// shownValue is what the latest row gave for last or max of a field.
+type shownValue struct {
+	field uint32 // see fieldID
+	reading
+}
+
+// fieldID stands for a call's field, whatever its function and its place among the values.
+func fieldID(c *Call) uint32 {
+	return uint32(xxh3.HashString(c.Type.String() + " " + record.Fold(c.Argument)))
+}
+
+func (b *billing) copy(from *billing) {
+	b.billed = append(b.billed[:0], from.billed...)
+	b.shown = append(b.shown[:0], from.shown...)
+	b.ended = from.ended
+}
+
+// shownOf returns nil if no row has shown the field.
+func (b *billing) shownOf(field uint32) *reading {
+	for i := range b.shown {
+		if b.shown[i].field == field {
+			return &b.shown[i].reading
+		}
+	}
+	return nil
+}
+
+// fit gives each counter its reading. A delta that has taken the place of
+// last or max goes on from what that had shown.
+func (b *billing) fit(counters []*counter) {
+	for i, c := range counters {
+		if i == len(b.billed) {
+			b.billed = append(b.billed, reading{})
+		}
+		if shown := b.shownOf(c.field); shown != nil && shown.time.After(b.billed[i].time) {
+			b.billed[i] = *shown
+		}
+		c.billing, c.index = b, i
+	}
+}
+
+// endsBetween reports whether a session ended at or after a reading, and before a time.
+func (b *billing) endsBetween(last *reading, t time.Time) bool {
+	return !b.ended.IsZero() && !last.time.After(b.ended) && t.After(b.ended)
+}
+
+// end notes a session that a record has ended.
+func (b *billing) end(at time.Time, timed bool) {
+	if !timed { // every later record belongs to a later session
+		clear(b.billed)
+		b.shown = b.shown[:0]
+		return
+	}
+	for i := range b.billed {
+		// A straggler of a session that had no readings must not be set against the session before.
+		if last := &b.billed[i]; last.value.Type != record.Null && b.endsBetween(last, at) {
+			*last = reading{stamp{time: b.ended.Add(1)}, record.Value{Type: last.value.Type}}
+		}
+	}
+	if at.After(b.ended) {
+		b.ended = at
+	}
+}
+
+// running reports whether a counter may yet go on, after a silence of any length.
+func (b *billing) running(rules *Rules) bool {
+	runs := func(r reading) bool { return r.value.Type != record.Null && r.time.After(b.ended) }
+	if slices.ContainsFunc(b.billed, runs) {
+		return true
+	}
+	return rules.Ends >= 0 && slices.ContainsFunc(b.shown, func(s shownValue) bool { return runs(s.reading) })
+}
+
+func isZero(v *record.Value) bool { return record.Compare(v, &record.Value{Type: v.Type}) == 0 }
+
+// belowHalf reports whether a counter has dropped so far that it must have begun again.
+func belowHalf(v, last *record.Value) bool {
+	if v.Type == record.Float {
+		return v.Float() >= 0 && v.Float() < last.Float()/2
+	}
+	d := v.Decimal()
+	return !d.IsNeg() && d.Add(d).Cmp(last.Decimal()) < 0
+}

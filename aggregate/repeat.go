@@ -1,0 +1,127 @@
+package aggregate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/weir/internal/record"
+)
+
+// repeater is last or max of a number, in a session. The number may be a counter.
+// If the session were cut into two rows, the second would repeat what the first billed.
+type repeater struct {
+	*Call
+	field uint32 // see fieldID
+	value int    // its place among the values
+	first *edge  // a further column: a row's first reading shows whether the counter began again
+}
+
+// mayRepeat reports whether a call is a repeater. A gauge is one too, so that
+// calling it one changes nothing that is stored.
+func (s Spec) mayRepeat(c Call) bool {
+	isNumber := c.Type == record.Int || c.Type == record.Decimal || c.Type == record.Float
+	return isNumber && (c.Function == "last" || c.Function == "max") && (s.Rules.Ends >= 0 || s.Rules.Idle > 0)
+}
+
+// Counters returns the fields that are taken for cumulative counters.
+func (s Spec) Counters() (fields []int) {
+	for _, c := range s.Values {
+		if s.Rules != nil && (c.Function == "delta" || (s.mayRepeat(c) && !c.Gauge)) && !slices.Contains(fields, c.Field) {
+			fields = append(fields, c.Field)
+		}
+	}
+	return fields
+}
+
+func (w *work) addRepeaters() {
+	for i := range w.spec.Values {
+		call := &w.spec.Values[i]
+		if !w.spec.mayRepeat(*call) {
+			continue
+		}
+		rising := w.spec.Time >= 0 && !call.Gauge
+		if last, ok := w.columns[i].(*edge); ok {
+			last.rising = rising
+		}
+		first := &edge{sign: -1, rising: rising}
+		w.columns = append(w.columns, first)
+		w.repeats = append(w.repeats, repeater{Call: call, field: fieldID(call), value: i, first: first})
+	}
+}
+
+// parted reports whether a session that starts at a time is another than the one that showed a value.
+// With `when`, only that ends a session, and an idle gap merely cuts it.
+func (w *work) parted(b *billing, shown *reading, start time.Time) bool {
+	if rules := w.spec.Rules; rules.Ends < 0 {
+		return start.Sub(shown.time) > rules.Idle
+	}
+	return b.endsBetween(shown, start)
+}
+
+// repeated returns what a row would repeat, given its start and its first reading, or nil.
+func (w *work) repeated(b *billing, r *repeater, start time.Time, first *reading) *reading {
+	shown := b.shownOf(r.field)
+	if r.Gauge || shown == nil || isZero(&shown.value) || w.parted(b, shown, start) {
+		return nil
+	}
+	if compareMoments(&first.stamp, &shown.stamp, w.spec.Time >= 0) > 0 && belowHalf(&first.value, &shown.value) {
+		return nil
+	}
+	return shown
+}
+
+func (r *repeater) wayOn() string {
+	return fmt.Sprintf("write delta(%s), which bills only the growth, or list %s under gauges if it is no counter", r.Argument, r.Name)
+}
+
+// withholdRepeats takes a value that would bill a counter again out of its row, and returns that as a flaw.
+func (w *work) withholdRepeats(s *session, values []record.Value) (flaw error) {
+	for i := range w.repeats {
+		r := &w.repeats[i]
+		first := &r.first.best[s.group]
+		if first.value.Type == record.Null {
+			continue
+		}
+		if shown := w.repeated(&w.entry.billing, r, s.first, first); shown != nil {
+			flaw = fmt.Errorf("counter: %s is %s, in a session whose earlier row gave %s; correct this row to the growth, and for later ones %s",
+				r.Name, values[r.value], shown.value, r.wayOn())
+			values[r.value] = record.Value{}
+		}
+	}
+	return flaw
+}
+
+// noteRow enters what a session's row shows, and its end if it has one.
+func (w *work) noteRow(b *billing, s *session) {
+	for i := range w.repeats {
+		w.noteShown(b, &w.repeats[i], s)
+	}
+	if s.stopped {
+		b.end(s.last, w.spec.Time >= 0)
+	}
+}
+
+func (w *work) noteShown(b *billing, r *repeater, s *session) {
+	now := reading{stamp: stamp{time: s.last}}
+	switch c := w.columns[r.value].(type) {
+	case *edge:
+		now = c.best[s.group]
+	case *extreme:
+		now.value = c.best[s.group]
+	}
+	shown := b.shownOf(r.field)
+	if w.spec.Rules.Ends < 0 { // an idle gap is measured from the last record, with a reading or without
+		now.time = s.last
+		if now.value.Type == record.Null && shown != nil && !w.parted(b, shown, s.first) {
+			now.value = shown.value
+		}
+	}
+	switch {
+	case now.value.Type == record.Null:
+	case shown == nil:
+		b.shown = append(b.shown, shownValue{r.field, now})
+	case !now.time.Before(shown.time):
+		*shown = now
+	}
+}

@@ -1,0 +1,189 @@
+package aggregate
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/weir/internal/record"
+)
+
+// A device that sends its last record again, with a new time, does so within this.
+const resentWithin = time.Hour
+
+var errEndsEarly = errors.New("counter: this record ends a session, but later records of its key have been counted, " +
+	"so there is no telling which session they belong to; correct its time, or its key if the session is another, or write it off")
+
+// vetting follows a key's counters as its records are woven in, so that a record that
+// would spoil a figure is rejected while its text is at hand.
+type vetting struct {
+	billing billing     // as it will be once all that has been woven so far is billed
+	stored  [][]reading // for each delta, the readings of the stored sessions
+	passed  []int       // how many of those billing has followed
+	unknown bool        // nothing is stored of the key
+	// settled is billing before the session under way, to go back to if that is unmatched.
+	settled billing
+}
+
+// beginVetting needs the entry's sessions in their groups.
+func (s *sessions) beginVetting() {
+	v, e := &s.vetting, &s.entry
+	v.billing.copy(&e.billing)
+	v.settled.copy(&e.billing)
+	v.unknown = e.version == 0
+	if v.stored == nil {
+		v.stored, v.passed = make([][]reading, len(s.counters)), make([]int, len(s.counters))
+	}
+	for i, c := range s.counters {
+		v.stored[i], v.passed[i] = v.stored[i][:0], 0
+		for _, open := range e.open {
+			v.stored[i] = append(v.stored[i], c.sorted(open.group)...)
+		}
+	}
+}
+
+// passStored follows a counter's stored readings for as long as they come before something.
+func (s *sessions) passStored(c *counter, before func(*reading) bool) {
+	v := &s.vetting
+	for passed := &v.passed[c.index]; *passed < len(v.stored[c.index]); *passed++ {
+		r := &v.stored[c.index][*passed]
+		if !before(r) {
+			return
+		}
+		_, _ = c.follow(&v.billing, r) // a flaw shows in its row
+	}
+}
+
+// passSession follows the counters to the end of a session.
+func (s *sessions) passSession(whole *session) {
+	v := &s.vetting
+	for _, c := range s.counters {
+		s.passStored(c, func(r *reading) bool { return !r.time.After(whole.last) })
+	}
+	s.noteRow(&v.billing, whole)
+	v.settled.copy(&v.billing)
+}
+
+// vet returns why the record in s.input cannot count, or else moves the counters on.
+// into is the session that it would join, or nil if it would begin one.
+func (s *sessions) vet(ev *event, into *session) error {
+	v := &s.vetting
+	if from := s.end.Outliers; s.Time >= 0 && !from.IsZero() && ev.at.time.After(from) && !s.batch.Replay {
+		// Were its date mistyped, its reading would pass for a reset or a new session.
+		return fmt.Errorf("future: dated %s, more than a day after the rest of its batch, so its counters may be out of place; "+
+			"correct its time, or replay it if that is right", record.TimeValue(ev.at.time))
+	}
+	among := into != nil && ev.at.time.Before(into.last) // the records of a stored session
+	if among && ev.at.ends() {
+		return errEndsEarly
+	}
+	if err := s.vetNewSession(ev, into); err != nil {
+		return err
+	}
+	for i := range s.repeats {
+		if err := s.vetRepeater(&s.repeats[i], ev, into); err != nil {
+			return err
+		}
+	}
+	for _, c := range s.counters {
+		if r := (reading{ev.at, s.input[c.Field]}); r.value.Type != record.Null {
+			if err := s.vetReading(c, &r, among); err != nil {
+				return err
+			}
+		}
+	}
+	for _, c := range s.counters {
+		if r := (reading{ev.at, s.input[c.Field]}); r.value.Type != record.Null {
+			_, _ = c.follow(&v.billing, &r) // it has just been vetted
+		}
+	}
+	return nil
+}
+
+// vetNewSession rejects what would count from 0, and may belong to a session that has been billed.
+// A replay says that it does not, unless the record was late before.
+func (s *sessions) vetNewSession(ev *event, into *session) error {
+	if s.Rules.Ends < 0 || s.Time < 0 || (s.batch.Replay && ev.flags&excused == 0) {
+		return nil
+	}
+	b, t := &s.vetting.billing, ev.at.time
+	if s.vetting.unknown && !s.before.Forgotten.IsZero() && !t.After(s.before.Forgotten) {
+		return fmt.Errorf("too_old: dated %s, and sessions that ended by %s are no longer remembered; "+
+			"if this one has not been billed, replay it, or else write it off", record.TimeValue(t), record.TimeValue(s.before.Forgotten))
+	}
+	if into != nil || b.ended.IsZero() || t.Sub(b.ended) > resentWithin {
+		return nil
+	}
+	same, other := false, false
+	compare := func(v *record.Value, last *reading) {
+		switch {
+		case v.Type == record.Null:
+		case last == nil || last.value.Type == record.Null || !b.endsBetween(last, t) || record.Compare(v, &last.value) != 0:
+			other = true
+		case !isZero(v):
+			same = true
+		}
+	}
+	for _, c := range s.counters {
+		compare(&s.input[c.Field], &b.billed[c.index])
+	}
+	for _, r := range s.repeats {
+		if !r.Gauge {
+			compare(&s.input[r.Field], b.shownOf(r.field))
+		}
+	}
+	if same && !other {
+		return fmt.Errorf("counter: this record repeats the last readings of the session that ended at %s; "+
+			"if it is a session of its own, replay it, or else write it off", record.TimeValue(b.ended))
+	}
+	return nil
+}
+
+func (s *sessions) vetRepeater(r *repeater, ev *event, into *session) error {
+	first, start := reading{ev.at, s.input[r.Field]}, ev.at.time
+	if r.Gauge || first.value.Type == record.Null {
+		return nil
+	}
+	if into != nil {
+		start = into.first
+		if earlier := &r.first.best[into.group]; earlier.value.Type != record.Null && !earlier.time.After(first.time) {
+			return nil
+		}
+	}
+	if s.repeated(&s.vetting.billing, r, start, &first) == nil && !s.behindClosed(first.time) {
+		return nil
+	}
+	return fmt.Errorf("counter: this record goes on with a session that has a row already, and %s(%s) would bill its counter again; %s",
+		r.Function, r.Argument, r.wayOn())
+}
+
+// vetReading checks a reading against the one before it, and against the stored one after it.
+func (s *sessions) vetReading(c *counter, r *reading, among bool) error {
+	v := &s.vetting
+	s.passStored(c, func(stored *reading) bool { return c.compare(stored, r) <= 0 })
+	last, ahead := &v.billing.billed[c.index], v.stored[c.index][v.passed[c.index]:]
+	if r.ends() && last.value.Type != record.Null && r.time.Before(last.time) {
+		return errEndsEarly
+	}
+	growth, err := c.growth(&v.billing, last, r)
+	for len(ahead) > 0 && !ahead[0].ends() && compareMoments(&ahead[0].stamp, &r.stamp, c.timed) == 0 {
+		ahead = ahead[1:] // r covers it
+	}
+	if growth.Type == record.Null || r.ends() || len(ahead) == 0 {
+		return err
+	}
+	next := &ahead[0]
+	falls := record.Compare(&next.value, &r.value) < 0
+	if among && len(ahead) >= wholeReadings && last.value.Type != record.Null && record.Compare(&last.value, &next.value) <= 0 {
+		// Readings between these two may have been thinned out, so a drop there cannot be measured.
+		if falls || record.Compare(&r.value, &last.value) < 0 {
+			return fmt.Errorf("counter: %s is %s, on a stretch where it rose from %s to %s; correct it or write it off",
+				c.Argument, r.value, last.value, next.value)
+		}
+	}
+	if falls && !belowHalf(&next.value, &r.value) && !s.weaving.stopsBefore(next.time) && !v.billing.endsBetween(r, next.time) {
+		return fmt.Errorf("counter: %s is %s, and its next reading, of %s, is only %s; correct it or write it off",
+			c.Argument, r.value, record.TimeValue(next.time), next.value)
+	}
+	return nil
+}

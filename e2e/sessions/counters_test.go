@@ -1,0 +1,188 @@
+package sessions
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// The rules of "Counters" in docs/sessions.md. A record is judged by billing
+// the key's sessions as they would be with it, from the start and in full.
+
+// meter is what a key's rows have made of its counter.
+type meter struct {
+	read    bool // there is a reading
+	value   int64
+	at      time.Time
+	final   bool      // the reading is that of a Stop
+	stopped time.Time // the latest Stop
+}
+
+func greatestFirst(s session) session {
+	return slices.SortedFunc(slices.Values(s), func(a, b numbered) int {
+		return cmp.Or(a.time.Compare(b.time), cmp.Compare(b.counter, a.counter), a.ends-b.ends)
+	})
+}
+
+func readingsOf(s session) session {
+	return slices.DeleteFunc(greatestFirst(s), func(e numbered) bool { return e.counter < 0 })
+}
+
+// hasCounter reports whether the aggregate takes the field for one.
+func (r rules) hasCounter() bool { return r.delta || (!r.gauge && (r.when || r.idle > 0)) }
+
+// restartsBy reports whether a Stop lies between the reading and a time.
+func (m *meter) restartsBy(t time.Time) bool { return !m.at.After(m.stopped) && t.After(m.stopped) }
+
+// runs reports whether the reading must never be forgotten.
+func (m *meter) runs(r rules) bool { return m.read && (r.delta || r.when) && m.at.After(m.stopped) }
+
+// bill returns a row's value of counterFunction, or -1 for none, and whether that can be trusted.
+func (m *meter) bill(r rules, s session) (value int64, sound bool) {
+	if r.delta {
+		value, sound = m.grow(r, readingsOf(s))
+	} else {
+		value, sound = m.show(r, s)
+	}
+	if r.when && s.has("Stop") && s.last().After(m.stopped) {
+		if r.delta && m.read && m.restartsBy(s.last()) { // the session had no reading, so its counter stands at 0
+			*m = meter{read: true, at: m.stopped.Add(time.Nanosecond)}
+		}
+		m.stopped = s.last()
+	}
+	return value, sound
+}
+
+func (m *meter) grow(r rules, readings session) (total int64, sound bool) {
+	if len(readings) == 0 {
+		return -1, true
+	}
+	sound = true
+	for _, e := range readings {
+		stop, tie := e.ends == 1, e.time.Equal(m.at)
+		switch {
+		case !m.read || m.restartsBy(e.time):
+			total += e.counter
+		case e.time.Before(m.at) || (tie && m.final && !stop):
+			continue
+		case e.counter >= m.value:
+			total += e.counter - m.value
+		case tie && (m.final || !stop):
+			continue
+		case 2*e.counter >= m.value:
+			sound = false
+			continue
+		case r.wraps && 2*m.value >= wrapAt:
+			total += wrapAt - m.value + e.counter
+		default:
+			total += e.counter
+		}
+		m.read, m.value, m.at, m.final = true, e.counter, e.time, stop
+	}
+	return total, sound
+}
+
+// goesOn reports whether a row is a further one of the session that gave the reading.
+func (m *meter) goesOn(r rules, s session) bool {
+	if r.when {
+		return m.read && !m.restartsBy(s[0].time)
+	}
+	return m.read && s[0].time.Sub(m.at) <= r.idle
+}
+
+// show is last or max.
+func (m *meter) show(r rules, s session) (value int64, sound bool) {
+	readings := slices.DeleteFunc(slices.Clone(s), func(e numbered) bool { return e.counter < 0 })
+	if len(readings) == 0 {
+		if !r.when && m.goesOn(r, s) && s.last().After(m.at) {
+			m.at = s.last()
+		}
+		return -1, true
+	}
+	if r.hasCounter() {
+		slices.SortStableFunc(readings, func(a, b numbered) int {
+			return cmp.Or(a.time.Compare(b.time), a.ends-b.ends, cmp.Compare(a.counter, b.counter))
+		})
+	}
+	first, last := readings[0], readings[len(readings)-1]
+	value, at := last.counter, s.last()
+	if r.counterFunction() == "max" {
+		value = slices.MaxFunc(readings, func(a, b numbered) int { return cmp.Compare(a.counter, b.counter) }).counter
+	} else if r.when {
+		at = last.time
+	}
+	beginsAgain := first.time.After(m.at) && 2*first.counter < m.value
+	sound = !r.hasCounter() || !m.goesOn(r, s) || m.value == 0 || beginsAgain
+	if !at.Before(m.at) {
+		m.read, m.value, m.at = true, value, at
+	}
+	return value, sound
+}
+
+// objection returns why a record cannot be added to the parts of a key's sessions, or "".
+func (a *aggregator) objection(h *history, known bool, parts []session, e numbered) string {
+	if !a.hasCounter() {
+		return ""
+	}
+	// The sessions that have begun by its time are billed, but for one that it joins.
+	begun := a.join(h, slices.DeleteFunc(slices.Clone(parts), func(s session) bool { return s[0].time.After(e.time) }))
+	var joins session
+	if n := len(begun) - 1; n >= 0 && !a.apart(h, begun[n], session{e}) {
+		joins, begun = begun[n], begun[:n]
+	}
+	m := h.meter
+	for _, s := range begun {
+		if !a.isUnmatched(h, s) {
+			m.bill(a.rules, s)
+		}
+	}
+	with := merged(joins, session{e})
+	switch {
+	case e.time.Sub(a.recordTime) > 24*time.Hour:
+		return "an outlier"
+	case e.ends == 1 && joins != nil && e.time.Before(joins.last()):
+		return "an early end"
+	case a.when && !known && !e.time.After(a.memory.forgotten):
+		return "too old"
+	case e.counter < 0:
+		return ""
+	case a.when && joins == nil && m.read && m.restartsBy(e.time) && e.time.Sub(m.stopped) <= time.Hour && e.counter == m.value && m.value > 0:
+		return "resent"
+	case !a.delta:
+		if earlier := readingsOf(joins); len(earlier) > 0 && !earlier[0].time.After(e.time) {
+			return ""
+		}
+		if _, sound := m.show(a.rules, with); !sound || !e.time.After(h.ended) {
+			return "going on"
+		}
+		return ""
+	case e.ends == 1 && m.read && e.time.Before(m.at):
+		return "an early end"
+	}
+	later := slices.DeleteFunc(slices.Clone(parts), func(s session) bool { return !s[0].time.After(e.time) })
+	for _, s := range append([]session{with}, a.join(h, later)...) {
+		if _, sound := m.bill(a.rules, s); !sound {
+			return "a dip"
+		}
+	}
+	return ""
+}
+
+// memory follows how far back closed sessions are remembered.
+type memory struct {
+	clocks, recordTimes []time.Time // of each period: the clock at its start, and record time at its end
+	forgotten           time.Time
+}
+
+// pass notes a batch. A period is a thirtieth of remember.
+func (m *memory) pass(clock, recordTime time.Time, remember time.Duration) {
+	if n := len(m.clocks); n == 0 || clock.Sub(m.clocks[n-1]) >= remember/30 {
+		m.clocks, m.recordTimes = append(m.clocks, clock), append(m.recordTimes, recordTime)
+	}
+	m.recordTimes[len(m.clocks)-1] = recordTime
+	for i, began := range m.clocks {
+		if clock.Sub(began) >= remember {
+			m.forgotten = m.recordTimes[i]
+		}
+	}
+}
