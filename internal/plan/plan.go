@@ -102,7 +102,7 @@ type Column struct {
 	Type record.Type
 	// Sensitive means that it is marked so, or comes from a column that is.
 	Sensitive bool
-	from      []int  // the slots that it comes from; for what an aggregate gives, in the segment before
+	from      []int  // the slots that it comes from, if a step computes it
 	formula   string // empty unless a step computes it
 }
 
