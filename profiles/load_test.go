@@ -46,8 +46,8 @@ func TestDefaults(t *testing.T) {
 	t.Chdir(t.TempDir())
 	w := mustLoad(t, smallest)
 	equal(t, w.Partition, Partition{MaxScaleFactor: 12})
-	equal(t, w.Collect, Collect{From: "in", Remember: 720 * time.Hour, Settle: 2 * time.Second, Format: Format{MaxRecordBytes: 16e6}})
-	equal(t, w.Forward, Forward{To: "out", Kind: "csv", Delimiter: ',', MaxFileBytes: 1e9})
+	equal(t, w.Collect, Collect{From: "in", Remember: Forever, Settle: 2 * time.Second, Format: Format{MaxRecordBytes: 16e6}})
+	equal(t, w.Forward, Forward{To: "out", Kind: "csv", Delimiter: ',', Precision: Precision{Places: 12}, MaxFileBytes: 1e9})
 }
 
 const everything = smallest + `  after: {move: ${DONE}/x}
