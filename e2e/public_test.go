@@ -128,7 +128,11 @@ steps:
     seconds: {path: "*/a223", as: integer}
     charge: {path: "**/a62", as: integer, repeated: sum}
     stated: {path: /a1/a15/a415, as: integer}
-  fields: {start: {type: timestamp, layout: "%Y%m%d%H%M%S"}, seconds: int, charge: int, stated: int}
+  fields:
+    start: {type: timestamp, layout: "%Y%m%d%H%M%S"}
+    seconds: {type: int, optional: true}
+    charge: {type: int, optional: true}
+    stated: {type: int, optional: true}
 steps:
   - aggregate: {values: {events: count(), seconds: sum(seconds), charge: sum(charge), stated: max(stated), first: min(imsi)}}`
 		nrtrde = `format: ber

@@ -18,9 +18,8 @@ import (
 )
 
 var (
-	recipeLine  = regexp.MustCompile(`(?m)^( *)<<(.+)>>\n`)
-	pagesToCome = regexp.MustCompile(`^docs/ber\.md`)
-	recipeCall  = regexp.MustCompile(`rigtest\.Recipe\([\w.]+, "([^"]+)"`)
+	recipeLine = regexp.MustCompile(`(?m)^( *)<<(.+)>>\n`)
+	recipeCall = regexp.MustCompile(`rigtest\.Recipe\([\w.]+, "([^"]+)"`)
 )
 
 // TestRecipes runs the manual's YAML on small input. There is a script for each page, with
@@ -88,9 +87,6 @@ func TestEveryRecipeHasACase(t *testing.T) {
 		}
 	}, filepath.Join(rig.Root(), "*", "*_test.go"), filepath.Join(rig.Root(), "*", "*", "*_test.go"))
 	for _, name := range slices.Sorted(maps.Keys(untested)) {
-		if pagesToCome.MatchString(name) {
-			continue
-		}
 		t.Errorf("no test runs %s; add a case to its page's script in testdata/recipes", name)
 	}
 }
