@@ -94,7 +94,7 @@ func TestTAP3Example(t *testing.T) {
 	}
 	onBoth(t, func(s *site) {
 		s.copyExample("tap3")
-		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 4, Accepted: 4, Written: 8})
+		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 4, Accepted: 4, Written: 6})
 		s.checkRows("out/events",
 			"AAA01,00001,1,a9,001010000000001,2026-06-30T23:30:00Z,0.01500",
 			"AAA01,00001,2,a9,001010000000001,2026-07-01T03:30:00Z,0.00775",

@@ -13,13 +13,16 @@ import (
 )
 
 // The program of formats-1 did not trim cells. It made spaces.zip by running these
-// workflows on spacedFile, so they must stay as they are.
+// workflows on spacedFile and spacedSites, so they must stay as they are.
 var spacedSteps = map[string]string{
 	"keyed": `
   - filter: result == "OK"
   - dedup: {fields: [id]}`,
 	"whole": `
   - dedup: {fields: all}`,
+	"looked-up": `
+  - lookup: {file: sites.csv, match: {nas: nas}, fields: {site: string}}
+  - dedup: {fields: [site, ts]}`,
 	"counted": `
   - map: {login: 'user + "@" + nas'}
   - dedup: {fields: [login, id]}
@@ -34,6 +37,8 @@ const spacedFile = `id,user,nas,result,status,ts,octets
  1 , acme ,n1,OK,Interim,2026-12-29T10:00:00Z,100
 `
 
+const spacedSites = "nas,site\nn1,north \n"
+
 func spacedWorkflow(name string) string {
 	return "name: " + name + "\npartition: {max_scale_factor: 4}\ncollect: {from: in, fields: {ts: timestamp, octets: int}}\n" +
 		"forward: {to: out/" + name + "}\nsteps:" + spacedSteps[name] + "\n"
@@ -45,14 +50,16 @@ func TestKeysStoredWithSpacesStillMatch(t *testing.T) {
 	_, err := backup.Restore(t.Context(), filepath.Join("testdata", "formats-1", "spaces.zip"), s.path(".weir"))
 	s.must(err)
 	s.must(os.Remove(s.path("in/1.csv"))) // the other story's
+	s.write("sites.csv", spacedSites)
 	header, first, _ := strings.Cut(spacedFile, "\n")
 	s.write("in/2.csv", header+"\n2, acme ,n1,OK ,Stop ,2026-12-29T10:05:00Z,150\n"+first)
 
 	// The first record is a duplicate, its session goes on, and all but the keys are trimmed.
 	for name, want := range map[string]string{
-		"keyed":   "2,acme,n1,OK,Stop,2026-12-29T10:05:00Z,150",
-		"whole":   "2,acme,n1,OK,Stop,2026-12-29T10:05:00Z,150",
-		"counted": " acme @n1,2,150",
+		"keyed":     "2,acme,n1,OK,Stop,2026-12-29T10:05:00Z,150",
+		"whole":     "2,acme,n1,OK,Stop,2026-12-29T10:05:00Z,150",
+		"looked-up": "2,acme,n1,OK,Stop,2026-12-29T10:05:00Z,150,north ",
+		"counted":   " acme @n1,2,150",
 	} {
 		s.write(name+".yaml", spacedWorkflow(name))
 		got := s.run(name, workflow.Batches{})

@@ -159,5 +159,8 @@ func (c *Collector) env(b *ledger.Batch) (_ *step.Env, err error) {
 			env.References[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) { return c.ledger.OpenReference(i) })
 		}
 	}
+	if err == nil && !c.ledger.Settings.TrimmedLookups {
+		env.AsStored, err = c.untrimmedTables(b, env.References)
+	}
 	return env, err
 }

@@ -1,10 +1,13 @@
 package collect
 
 import (
+	"io"
 	"slices"
 
 	"example.com/weir/internal/frame"
 	"example.com/weir/internal/journal"
+	"example.com/weir/internal/ledger"
+	"example.com/weir/internal/lookup"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/step"
@@ -15,10 +18,11 @@ import (
 // Fingerprints cannot be made again, so otherwise the record would miss its duplicate,
 // its session and its counter.
 type storedKeys struct {
-	trimmed bool
-	slots   []int // that stored state goes by
-	steps   []step.Func
-	row     []record.Value
+	trimmed     bool
+	otherTables bool  // a lookup gave other values then
+	slots       []int // that stored state goes by
+	steps       []step.Func
+	row         []record.Value
 }
 
 func newStoredKeys(p *plan.Plan, env *step.Env, trimmed bool) storedKeys {
@@ -32,14 +36,40 @@ func newStoredKeys(p *plan.Plan, env *step.Env, trimmed bool) storedKeys {
 		k.slots = append(k.slots, p.Segments[0].Into.By...)
 	}
 	if p.Dedup != nil || hasSessions {
-		k.steps, k.row = step.Start(p.Segments[0].Steps, env), []record.Value{}
+		then := *env
+		if env.AsStored != nil {
+			then.References, k.otherTables = env.AsStored, true
+		}
+		k.steps, k.row = step.Start(p.Segments[0].Steps, &then), []record.Value{}
 	}
 	return k
 }
 
-// keysMayDiffer reports whether stored keys were trimmed otherwise than the file is.
+// untrimmedTables returns a batch's tables with their spaces, or nil if none had any.
+func (c *Collector) untrimmedTables(b *ledger.Batch, tables []*lookup.Table) (untrimmed []*lookup.Table, err error) {
+	for i, table := range tables {
+		if table == nil { // it is the workers'
+			continue
+		}
+		r := c.Plan.References[i].Untrimmed(table)
+		if r == nil {
+			continue
+		}
+		if untrimmed == nil {
+			untrimmed = slices.Clone(tables)
+		}
+		untrimmed[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) { return c.ledger.OpenReference(i) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return untrimmed, nil
+}
+
+// keysMayDiffer reports whether the record that was just scanned may have had other keys.
 func (d *decoder) keysMayDiffer() bool {
-	return d.stored.row != nil && d.stored.trimmed != d.binding.file.Layout.Trim
+	k := &d.stored
+	return k.otherTables || (d.scanner.Spaced() && k.row != nil && k.trimmed != d.binding.file.Layout.Trim)
 }
 
 // rowAsStored reads the record again, trimmed as the stored keys were. Its fate is not
@@ -47,7 +77,9 @@ func (d *decoder) keysMayDiffer() bool {
 func (d *decoder) rowAsStored() []record.Value {
 	k := &d.stored
 	k.row = append(k.row[:0], d.row...)
-	_ = d.binding.Parse(d.scanner.CellsWithTrim(k.trimmed), k.row)
+	if d.scanner.Spaced() {
+		_ = d.binding.Parse(d.scanner.CellsWithTrim(k.trimmed), k.row)
+	}
 	for _, run := range k.steps {
 		run(k.row, &step.Outcome{})
 	}

@@ -84,7 +84,7 @@ func (l *Ledger) mayHoldKeys() bool {
 func (l *Ledger) NoteIdentities(p *plan.Plan) {
 	s := &l.Settings
 	if !l.mayHoldKeys() {
-		s.TrimmedKeys = !p.Collect.KeepSpaces
+		s.TrimmedKeys, s.TrimmedLookups = !p.Collect.KeepSpaces, true
 	}
 	if p.Dedup != nil {
 		s.ShortNumerals = s.ShortNumerals || s.Dedup == ""

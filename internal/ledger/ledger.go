@@ -54,6 +54,8 @@ type Settings struct {
 	ShortNumerals bool `json:"short_numerals,omitempty"`
 	// TrimmedKeys means that the stored keys of dedup, sessions and counters are made of trimmed cells.
 	TrimmedKeys bool `json:"trimmed_keys,omitempty"`
+	// TrimmedLookups means that lookups followed their trim for those keys. In ledger version 2 they kept spaces.
+	TrimmedLookups bool `json:"trimmed_lookups,omitempty"`
 	// Aggregates is the plan's Identities, from the latest batch.
 	Aggregates []plan.Identity `json:"aggregates,omitempty"`
 	// FileScale is the max_scale_factor that the workflow file had at the last

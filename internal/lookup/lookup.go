@@ -29,8 +29,9 @@ type Reference struct {
 	Keys       []profiles.Field // the columns that must match exactly
 	Prefix     string           // the column of prefixes, if any
 
-	mu   sync.Mutex
-	last *Table // so that all of a process's partitions share one
+	mu        sync.Mutex
+	last      *Table // so that all of a process's partitions share one
+	untrimmed *Reference
 }
 
 // File is a reference file that is open.
@@ -128,6 +129,21 @@ func (r *Reference) Table(hash string, open func() (*io.SectionReader, error)) (
 	}
 	r.last = t
 	return t, nil
+}
+
+// Untrimmed returns the reference that keeps the spaces which were trimmed from one
+// of its tables, or nil if there were none.
+func (r *Reference) Untrimmed(t *Table) *Reference {
+	if !t.spaced || r.Format.KeepSpaces {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.untrimmed == nil {
+		r.untrimmed = &Reference{Name: r.Name, Path: r.Path, Format: r.Format, Keys: r.Keys, Prefix: r.Prefix}
+		r.untrimmed.Format.KeepSpaces = true
+	}
+	return r.untrimmed
 }
 
 func digest(content io.Reader) (hash string, size int64, err error) {

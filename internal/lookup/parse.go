@@ -22,6 +22,7 @@ type parser struct {
 	fields []profiles.Field // the values, the exact keys, and perhaps the prefix
 	layout format.Layout
 	blocks []format.Block
+	spaced bool // in the records so far
 }
 
 // row is a row of the file. It is valid until the next is read.
@@ -43,6 +44,7 @@ func (r *Reference) parse(hash string, file *io.SectionReader) (*Table, error) {
 	t := newTable(hash, len(r.Format.Fields), p.expectedRows())
 	var packed []byte
 	return t, p.eachRow(func(row *row) error {
+		t.spaced = p.spaced
 		t.altered.seePrefix(row.line, row.prefix)
 		for i := range row.keys {
 			t.altered.seeKey(row.line, &row.keys[i])
@@ -143,6 +145,7 @@ func (p *parser) eachRecord(visit func(*format.Record) error) error {
 		}
 		offset = block.Offset + int64(block.Size)
 		for scanner.Reset(block, data); scanner.Scan(); {
+			p.spaced = p.spaced || scanner.Spaced()
 			if err := visit(&scanner.Record); err != nil {
 				return atLine(scanner.Line, err)
 			}

@@ -36,6 +36,7 @@ type Table struct {
 	lengths []int // that prefixes have, ascending
 
 	altered altered
+	spaced  bool // trimming makes a difference to its file
 }
 
 func newTable(hash string, values, expectedRows int) *Table {

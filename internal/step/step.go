@@ -24,6 +24,8 @@ const maxFuture = 24 * time.Hour
 type Env struct {
 	Clock      time.Time
 	References []*lookup.Table
+	// AsStored is set if stored keys were made with other tables: those of the same files, untrimmed.
+	AsStored []*lookup.Table
 }
 
 // Outcome is what steps have made of a row. The zero value lets it go on.
