@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"example.com/weir/internal/chain"
 	"example.com/weir/internal/ledger"
@@ -34,6 +35,7 @@ func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error
 	var unfinished *chain.Batch
 	for _, b := range batches {
 		c.feed.batches[b.Name] = b
+		c.inherit(b.Sensitive())
 		switch known := c.ledger.Known.Named(b.Name); {
 		case known != nil: // and so it stays, until it has left the spool
 			files = append(files, listedFile{name: b.Name, feeder: b.Feeder, stat: known.Stat})
@@ -48,6 +50,12 @@ func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error
 		}
 	}
 	return files, err
+}
+
+// inherit notes the columns that a feeder has marked sensitive. That is committed no later than any of its rows.
+func (c *Collector) inherit(marked []string) {
+	head := &c.ledger.Head
+	head.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(head.Sensitive, marked))))
 }
 
 // CheckAllTaken refuses to leave the log while records wait in a topic that does not move with the workflow.

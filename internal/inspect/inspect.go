@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/weir/internal/host"
@@ -31,14 +32,15 @@ func notFound(format string, args ...any) error {
 
 // Reader reads one workflow, for one goroutine at a time.
 type Reader struct {
-	Plan   *plan.Plan
+	Plan   *plan.Plan // with what feeders have marked sensitive
 	Topics plan.Topics
 	Ledger *ledger.Ledger // as of the last Refresh
 
-	log     txlog.Log
-	views   map[string]txlog.View // kept open, since on Kafka a new one replays its topic
-	wholeAt time.Time             // when the ledger was last read whole
-	groups  map[uint64]batchGroups
+	inherited []string // those marks
+	log       txlog.Log
+	views     map[string]txlog.View // kept open, since on Kafka a new one replays its topic
+	wholeAt   time.Time             // when the ledger was last read whole
+	groups    map[uint64]batchGroups
 }
 
 // NewReader returns a Reader that needs a Refresh.
@@ -58,8 +60,12 @@ func (r *Reader) Refresh(ctx context.Context) error {
 	}
 	if r.Ledger, err = ledger.Read(table, r.Ledger); err != nil {
 		r.Ledger = nil
+		return err
 	}
-	return err
+	if marked := r.Ledger.Head.Sensitive; !slices.Equal(marked, r.inherited) {
+		r.Plan, r.inherited, r.groups = r.Plan.Inheriting(marked), slices.Clone(marked), nil
+	}
+	return nil
 }
 
 // view returns a table as it is now.

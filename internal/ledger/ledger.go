@@ -95,6 +95,8 @@ type Head struct {
 	ForgetBefore time.Time         `json:"forget_before,omitzero"`
 	Ages         *Ages             `json:"ages,omitempty"`
 	Bases        []UsedBasis       `json:"bases,omitempty"` // the latest first
+	// Sensitive is the input columns that any feeder has ever marked so.
+	Sensitive []string `json:"sensitive,omitempty"`
 	// Sent is the records in all earlier batches, by partition.
 	Sent []int64 `json:"sent,omitempty"`
 	// Open is set while the latest batch is being collected.
