@@ -18,7 +18,6 @@ import (
 // Sums are stored, so how they are worked out must not change.
 type digester struct {
 	bases [][]summand
-	sums  []byte
 }
 
 type summand struct {
@@ -30,7 +29,7 @@ type summand struct {
 type seeds struct{ low, high uint64 }
 
 func newDigester(bases [][]plan.Compared, seed uint64) digester {
-	d := digester{sums: make([]byte, 0, 64)}
+	var d digester
 	for _, basis := range bases {
 		var summands []summand
 		for _, field := range basis {
@@ -42,9 +41,8 @@ func newDigester(bases [][]plan.Compared, seed uint64) digester {
 	return d
 }
 
-// digest returns four bytes for each basis. They are valid until the next call.
-func (d *digester) digest(row []record.Value) []byte {
-	sums := d.sums
+// appendSums appends four bytes for each basis, as a frame.Trailer has them.
+func (d *digester) appendSums(sums []byte, row []record.Value) []byte {
 	for _, summands := range d.bases {
 		sum, rest := sumUsual(summands, row)
 		for len(rest) > 0 {

@@ -99,12 +99,12 @@ type decoder struct {
 	copies                  uint64       // the routes that take copies
 	earliest                record.Value // that dedup's time field may be
 
-	digester  digester
-	sumsSlot  int
-	sendsText bool
-	dated     bool           // records are judged and noted by the plan's Dating
-	unchecked ledger.Periods // the dates of records that are too old
-	numerals  numerals
+	digester     digester
+	marksUndated bool
+	sendsText    bool
+	dated        bool           // records are judged and noted by the plan's Dating
+	unchecked    ledger.Periods // the dates of records that are too old
+	numerals     numerals
 
 	stored  storedKeys
 	binding *binding
@@ -116,7 +116,7 @@ func newDecoder(p *plan.Plan, l *ledger.Ledger, b *ledger.Batch, env *step.Env) 
 	d := &decoder{
 		plan: p, segment: p.Segments[0], router: newRouter(p, b.Extras, seed),
 		carry:       p.Carried(0, &b.Begin),
-		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)+1), // the last is for sums
+		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
 		earliest:    record.TimeValue(b.Begin.ForgetBefore),
 		parcel:      make(frame.Parcel, 0, 256),
 		beforeDedup: step.Start(p.Segments[0].Steps, env),
@@ -124,9 +124,9 @@ func newDecoder(p *plan.Plan, l *ledger.Ledger, b *ledger.Batch, env *step.Env) 
 	if p.Known != nil {
 		d.known = p.Known(env)
 	}
-	d.digester, d.sumsSlot = newDigester(l.Head.Compared(p, b), seed), p.SumsSlot(&b.Begin)
+	d.digester, d.marksUndated = newDigester(l.Head.Compared(p, b), seed), b.Begin.Dated
 	d.sendsText = p.KeepsRaw || b.Begin.Texts || b.Begin.Vets
-	d.dated = b.Begin.Dated || (p.Dedup == nil && p.Dating.Slot >= 0)
+	d.dated = p.Dating.Slot >= 0 && (b.Begin.Dated || p.Dedup == nil)
 	if b.Begin.Unchecked {
 		d.unchecked = slices.Clone(l.Head.Unchecked())
 	}
@@ -224,7 +224,7 @@ func (d *decoder) take(was *journal.Entry, out *decoded) {
 		settled = o.Fate == account.Rejected
 	}
 	if d.dated && (o.Fate == account.Accepted || o.Routes != 0) {
-		verdict |= d.checkDate(was, out)
+		d.checkDate(was, out)
 	}
 	for i, flow := range d.segment.Totals {
 		if out.totals[i].Read.Take(&row[flow.In]); settled {
@@ -268,9 +268,6 @@ func (d *decoder) send(verdict frame.Verdict, was *journal.Entry, out *decoded) 
 	if d.sendsText || o.Fate == account.Rejected {
 		row[p.RawSlot()].SetText(d.scanner.Raw)
 	}
-	if len(d.digester.bases) > 0 {
-		row[d.sumsSlot].SetText(d.digester.digest(row))
-	}
 	switch {
 	case o.Fate == account.Rejected:
 		row[p.ReasonSlot()] = record.Value{Type: record.String, Text: []byte(o.Reason.Error())}
@@ -289,7 +286,11 @@ func (d *decoder) send(verdict frame.Verdict, was *journal.Entry, out *decoded) 
 		d.parcel = d.parcel.Fill(row, len(p.Stages[1].Key), d.parcelled)
 		row[p.ParcelSlot()].SetText(d.parcel)
 	}
-	out.records[partition] = frame.AppendRecord(out.records[partition], origin, row, d.carry)
+	records := frame.AppendRecord(out.records[partition], origin, row, d.carry)
+	if d.marksUndated {
+		records = frame.AppendUndated(records, d.dated && row[p.Dating.Slot].Type == record.Null)
+	}
+	out.records[partition] = d.digester.appendSums(records, row)
 	out.sent[partition]++
 	if o.Fate == account.Rejected { // or the next records would take these along
 		row[p.RawSlot()], row[p.ReasonSlot()] = record.Value{}, record.Value{}

@@ -36,13 +36,13 @@ func TestSumsAreAlikeExactlyWhenValuesAre(t *testing.T) {
 	d := newDigester([][]plan.Compared{{{Name: "a"}}}, 7)
 	seen := map[string]bool{}
 	for _, values := range alike {
-		want := string(d.digest(values))
+		want := string(d.appendSums(nil, values))
 		if seen[want] {
 			t.Errorf("%v has the sum of another value", values[0])
 		}
 		seen[want] = true
 		for i := range values {
-			if string(d.digest(values[i:])) != want {
+			if string(d.appendSums(nil, values[i:])) != want {
 				t.Errorf("%v and %v have different sums", values[0], values[i])
 			}
 		}
@@ -53,7 +53,7 @@ func TestUnitsMovedBetweenFieldsChangeTheSum(t *testing.T) {
 	d := newDigester([][]plan.Compared{{{Name: "a"}, {Name: "b", Slot: 1}}}, 7)
 	seen := map[string]bool{}
 	for n := range int64(100 * 50) {
-		seen[string(d.digest([]record.Value{{Type: record.Int, N: n / 50}, {Type: record.Int, N: n % 50}}))] = true
+		seen[string(d.appendSums(nil, []record.Value{{Type: record.Int, N: n / 50}, {Type: record.Int, N: n % 50}}))] = true
 	}
 	if len(seen) != 100*50 {
 		t.Errorf("5,000 pairs have %d sums", len(seen))
@@ -71,7 +71,7 @@ func TestSumsAreAStoredFormat(t *testing.T) {
 		basis = append(basis, plan.Compared{Name: name, Slot: slot})
 	}
 	d := newDigester([][]plan.Compared{basis}, 7)
-	if got := string(d.digest(row)); got != "K\xe3\xfd;" {
+	if got := string(d.appendSums(nil, row)); got != "K\xe3\xfd;" {
 		t.Errorf("the sum is %q", got)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"example.com/weir/internal/account"
-	"example.com/weir/internal/frame"
 	"example.com/weir/internal/journal"
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/record"
@@ -42,12 +41,10 @@ func (d *decoder) checkTimeField(was *journal.Entry) error {
 // checkDate takes a record that is about to count. It rejects one that may repeat a
 // record whose key is forgotten, which still leaves it a duplicate if its key is known.
 // Otherwise it notes the date, for when this record's key is forgotten in turn.
-func (d *decoder) checkDate(was *journal.Entry, out *decoded) frame.Verdict {
+func (d *decoder) checkDate(was *journal.Entry, out *decoded) {
 	dating := &d.plan.Dating
 	switch date := &d.row[dating.Slot]; {
-	case date.Type == record.Null && d.plan.Dedup != nil:
-		return frame.Undated
-	case date.Type == record.Null:
+	case date.Type == record.Null: // its key is kept for good
 	case d.unchecked.Cover(date.N) && was.Flags&journal.Vouched == 0:
 		reason := fmt.Errorf(tooOld+"%s is %s, and dedup has no keys for records of that time; "+tooOldWayOn+
 			"; to judge age by another field set dedup.dated_by", dating.Name, date)
@@ -55,5 +52,4 @@ func (d *decoder) checkDate(was *journal.Entry, out *decoded) frame.Verdict {
 	default:
 		out.dated.Note(date.N)
 	}
-	return 0
 }

@@ -56,8 +56,8 @@ type Begin struct {
 	// What records take along for dedup, besides what the plan needs.
 	Bases     []uint32 `json:"bases,omitempty"`     // a sum for each; keys are stored with the first
 	Texts     bool     `json:"texts,omitempty"`     // their text, in case they are conflicts
-	Dated     bool     `json:"dated,omitempty"`     // a verdict, in case they are Undated
-	Unchecked bool     `json:"unchecked,omitempty"` // a reason and a text, if they are too old
+	Dated     bool     `json:"dated,omitempty"`     // whether they lack their timestamp
+	Unchecked bool     `json:"unchecked,omitempty"` // a verdict, a reason and a text, if they are too old
 
 	// The ledger keeps none of the rest.
 	Settled    uint64      `json:"settled,omitempty"` // the latest batch that has its manifest

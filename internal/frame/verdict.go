@@ -14,12 +14,11 @@ const (
 	routesShift = 8
 )
 
-// The flags. All but the last are for a replayed record.
+// The flags. They are for a replayed record.
 const (
 	Claimed Verdict = 1 << (3 + iota) // its dedup key is known from its own first pass
 	Excused                           // it was rejected as late, and so makes a further row
 	Copied                            // routes that take copies have had it
-	Undated                           // it lacks the timestamp that records are dated by
 )
 
 // NewVerdict returns a verdict with no flags.

@@ -136,9 +136,6 @@ func (p *Plan) Relays() bool { return len(p.Stages) > 1 && p.Stages[0].Aggregate
 // FirstExtra is where the columns that pass through begin in an input row.
 func (p *Plan) FirstExtra() int { return len(p.Segments[0].Columns) }
 
-// SumsSlot is where an input row holds the sums of its values, one for each of the batch's Bases. It is the last.
-func (p *Plan) SumsSlot(batch *frame.Begin) int { return p.FirstExtra() + batch.Extras }
-
 // CopiesRecords reports whether a route takes copies of input records.
 func (p *Plan) CopiesRecords() bool {
 	return slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Copy && o.Segment == 0 })
@@ -185,20 +182,17 @@ func (p *Plan) Carried(stage int, batch *frame.Begin) []int {
 	if stage > 0 {
 		return carry
 	}
-	if batch.Replay || batch.Dated {
+	if batch.Replay {
 		carry = union(carry, p.VerdictSlot())
 	}
 	if batch.Unchecked {
-		carry = union(carry, p.ReasonSlot())
+		carry = union(carry, p.VerdictSlot(), p.ReasonSlot())
 	}
 	if (batch.Unchecked || batch.Texts) && !p.KeepsRaw {
 		carry = union(carry, p.RawSlot())
 	}
 	for i := range batch.Extras {
 		carry = append(carry, p.FirstExtra()+i)
-	}
-	if len(batch.Bases) > 0 {
-		carry = append(carry, p.SumsSlot(batch))
 	}
 	return carry
 }

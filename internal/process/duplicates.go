@@ -1,7 +1,6 @@
 package process
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -12,11 +11,8 @@ import (
 	"example.com/weir/internal/record"
 )
 
-const (
-	sumBytes = 4
-	// The key of a record with no date is stored as of the year 9999, as nothing could tell its repeat from a new record.
-	forGoodMillis = 253402300799_000
-)
+// The key of a record with no date is stored as of the year 9999, as nothing could tell its repeat from a new record.
+const forGoodMillis = 253402300799_000
 
 // keyOf returns a row's dedup key. One that did not travel is worked out in room.
 func (s *stage) keyOf(row []record.Value, room *dedup.Key) *dedup.Key {
@@ -29,42 +25,42 @@ func (s *stage) keyOf(row []record.Value, room *dedup.Key) *dedup.Key {
 	return room
 }
 
-// takeKey gives a record its key, unless an earlier one has it. A record that is
-// to be rejected leaves the key free, for its correction to take.
-func (s *stage) takeKey(key *dedup.Key, verdict frame.Verdict, row []record.Value, atMillis int64) (first dedup.Digest, repeats bool, err error) {
+// takeKey gives a record its key, unless an earlier one has it: then it returns that one's
+// digest, and true. A record that is to be rejected leaves the key free, for its correction to take.
+func (s *stage) takeKey(key *dedup.Key, verdict frame.Verdict, row []record.Value, t frame.Trailer, atMillis int64) (dedup.Digest, bool, error) {
 	if verdict.Fate() == account.Rejected {
 		return s.dedup.Find(key)
 	}
 	var own dedup.Digest
 	if bases := s.begin.Bases; len(bases) > 0 {
-		own = dedup.Digest{Basis: bases[0], Sum: binary.LittleEndian.Uint32(row[len(row)-1].Text)}
+		own = dedup.Digest{Basis: bases[0], Sum: t.Sum(0)}
 	}
 	if slot := s.Plan.Dedup.TimeSlot; slot >= 0 {
 		atMillis = row[slot].Time().UnixMilli()
-	} else if verdict&frame.Undated != 0 {
+	} else if t.Undated() {
 		atMillis = forGoodMillis
 	}
 	first, fresh, err := s.dedup.AddWithDigest(key, own, atMillis)
 	return first, !fresh, err
 }
 
-// dropDuplicate settles a record whose key was stored with the digest first.
-func (s *stage) dropDuplicate(verdict frame.Verdict, origin record.Origin, row []record.Value, first dedup.Digest) error {
+// dropDuplicate settles a record whose key an earlier one has.
+func (s *stage) dropDuplicate(verdict frame.Verdict, origin record.Origin, row []record.Value, differs bool) error {
 	if err := s.carryOut(frame.NewVerdict(account.Duplicate, 0), origin, row); err != nil {
 		return err
 	}
 	// A replay that fails again has been overtaken by its correction, and is kept among the rejects.
 	overtaken := s.begin.Replay && verdict.Fate() == account.Rejected
-	if !overtaken && s.differs(row, first) {
+	if !overtaken && differs {
 		s.noteConflict(origin, row)
 	}
 	return s.noteDuplicate(origin, row)
 }
 
-// differs reports whether a row is known to differ from the record that was kept.
-func (s *stage) differs(row []record.Value, first dedup.Digest) bool {
+// differs reports whether a record is known to differ from the record that was kept.
+func (s *stage) differs(t frame.Trailer, first dedup.Digest) bool {
 	i := slices.Index(s.begin.Bases, first.Basis)
-	return i >= 0 && binary.LittleEndian.Uint32(row[len(row)-1].Text[i*sumBytes:]) != first.Sum
+	return i >= 0 && t.Sum(i) != first.Sum
 }
 
 func (s *stage) noteConflict(origin record.Origin, row []record.Value) {

@@ -66,6 +66,9 @@ func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (mes
 			if _, records, err = frame.ReadRecord(records, s.rows[0], s.carry); err != nil {
 				return nil, err
 			}
+			if _, records, err = frame.CutTrailer(records, s.trailerBytes); err != nil {
+				return nil, err
+			}
 			keys = append(keys, *s.keyOf(s.rows[0], &s.rehashed[0]))
 		}
 	}

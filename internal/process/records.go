@@ -25,12 +25,12 @@ func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 	for i, row := range rows {
 		verdict, origin := frame.VerdictOf(&row[verdictSlot]), s.origins[i]
 		if s.dedup != nil {
-			first, repeats, err := s.takeKey(s.keys[i], verdict, row, atMillis)
+			first, repeats, err := s.takeKey(s.keys[i], verdict, row, s.trailers[i], atMillis)
 			if err != nil {
 				return 0, err
 			}
 			if repeats && verdict&frame.Claimed == 0 {
-				if err := s.dropDuplicate(verdict, origin, row, first); err != nil {
+				if err := s.dropDuplicate(verdict, origin, row, s.differs(s.trailers[i], first)); err != nil {
 					return 0, err
 				}
 				continue

@@ -39,16 +39,18 @@ type stageProgress struct {
 type stage struct {
 	*task
 	*plan.Stage
-	progress  *stageProgress
-	carry     []int
-	parcelled []int // the fields for the second stage, if the plan Relays
-	rows      [][]record.Value
-	origins   [rowsAtOnce]record.Origin
-	keys      [rowsAtOnce]*dedup.Key
-	rehashed  [rowsAtOnce]dedup.Key
-	text      []byte
-	messages  [][]byte
-	committed bool
+	progress     *stageProgress
+	carry        []int
+	parcelled    []int // the fields for the second stage, if the plan Relays
+	rows         [][]record.Value
+	origins      [rowsAtOnce]record.Origin
+	keys         [rowsAtOnce]*dedup.Key
+	trailers     [rowsAtOnce]frame.Trailer
+	trailerBytes int
+	rehashed     [rowsAtOnce]dedup.Key
+	text         []byte
+	messages     [][]byte
+	committed    bool
 
 	// With an aggregate:
 	aggregate aggregate.Step
@@ -64,8 +66,8 @@ func (t *task) runStage(ctx context.Context) (err error) {
 	progress := &t.checkpoint.Stage
 	s := &stage{task: t, Stage: &t.Plan.Stages[progress.Index], progress: progress, carry: t.Plan.Carried(progress.Index, &t.begin)}
 	width := len(t.Plan.Segments[s.Segment].Columns) + t.begin.Extras
-	if len(t.begin.Bases) > 0 {
-		width++ // for the sums
+	if progress.Index == 0 {
+		s.trailerBytes = t.begin.TrailerBytes()
 	}
 	s.rows = slices.Collect(slices.Chunk(make([]record.Value, width*min(rowsAtOnce, 1+valuesAtOnce/width)), width))
 	if next := progress.Index + 1; next < len(t.Plan.Stages) {
@@ -221,6 +223,9 @@ func (s *stage) handleRecords(records []byte) (err error) {
 		n := 0
 		for ; n < len(s.rows) && len(records) > 0; n++ {
 			if s.origins[n], records, err = frame.ReadRecord(records, s.rows[n], s.carry); err != nil {
+				return err
+			}
+			if s.trailers[n], records, err = frame.CutTrailer(records, s.trailerBytes); err != nil {
 				return err
 			}
 		}
