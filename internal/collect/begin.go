@@ -56,6 +56,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	}}
 	c.planDedup(b, d)
 	b.Begin.Vets = p.Vets()
+	b.Begin.Sensitive = head.Sensitive
 	b.Totals = make([]account.Total, len(p.Audit.Totals))
 	for _, total := range p.Audit.Totals {
 		b.TotalNames = append(b.TotalNames, total.Name)
