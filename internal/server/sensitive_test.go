@@ -4,6 +4,8 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"example.com/weir/workflow"
 )
 
 const card = "4111222233"
@@ -53,4 +55,44 @@ func TestMarksGoWithAMovedJob(t *testing.T) {
 		s.await("GET /queues/keyed/jobs/a", `200 .*"key":"c`+card)
 		s.expectHidden("observer", "GET /queues/keyed/jobs/a")
 	})
+}
+
+func TestMarksGoWithRowsIntoJobsAndOtherWorkflows(t *testing.T) {
+	t.Parallel()
+	test := func(t *testing.T, o workflow.Options) {
+		t.Parallel()
+		s := newFolder(t)
+		s.write("queues.yaml", "queues: {standard: {partitions: 1}, near: {virtual: true, partitions: 1}, far: {virtual: true, partitions: 1}}")
+		s.write("w.yaml", `
+name: w
+partition: {max_scale_factor: 1}
+collect: {from: in/*, format: jsonl, fields: {card: {from: pay.card, sensitive: true}}}
+steps:
+  - map: {ref: lower(card)}
+  - route: {when: kind == "near", to: "queue://near", queues: queues.yaml, key: card}
+forward: {inter_workflow: {topic: rows, partitions: 1}}`)
+		s.write("next.yaml", `
+name: next
+partition: {max_scale_factor: 1}
+collect: {inter_workflow: {topic: rows, partitions: 1}, fields: {n: int}}
+steps:
+  - map: {account: upper(ref)}
+  - route: {when: kind == "far", to: "queue://far", queues: queues.yaml}
+  - aggregate: {by: [account], close: {timeout: 1h}, values: {total: sum(n), latest: last(ref)}}
+forward: {to: out}`)
+		s = s.node(workflow.Serve, o, "w.yaml", "next.yaml", "queues.yaml")
+		row := func(kind, n string) string {
+			return `{"pay": {"card": "` + card + `"}, "kind": "` + kind + `", "n": "` + n + `"}` + "\n"
+		}
+		s.await("POST /workflows/w/records "+row("near", "1")+row("far", "2")+row("stays", "7")+row("stays", "x"), "20[01]")
+
+		s.expectHidden(watcher, "GET /queues/near/jobs", "GET /queues/far/jobs", "GET /workflows/next/sessions", "GET /workflows/next/rejects")
+		observer := s.as(watcher)
+		observer.call("GET /queues/near/jobs", `200 .*"key":"\[hidden\]".*"kind":"near"`)
+		observer.call("GET /queues/far/jobs", `200 .*"kind":"far"`)
+		observer.call("GET /workflows/next/sessions", `200 .*"name":"total","value":7,`)
+		observer.call("GET /workflows/next/sessions?key="+card, "403")
+	}
+	t.Run("embedded", func(t *testing.T) { test(t, workflow.Options{}) })
+	t.Run("kafka", func(t *testing.T) { test(t, onKafka(t)) })
 }
