@@ -70,4 +70,7 @@ func TestKeysStoredWithSpacesStillMatch(t *testing.T) {
 			return strings.HasSuffix(string(text), "\n"+want+"\n")
 		}), true)
 	}
+
+	s.write("in/3.csv", header+"\n3,acme,n1,OK,Interim,2026-12-29T10:00:00Z,100\n")
+	s.equal("duplicates by the spaces of the lookup alone", s.run("looked-up", workflow.Batches{}).Duplicates, 1)
 }

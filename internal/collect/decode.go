@@ -202,7 +202,7 @@ func (d *decoder) take(was *journal.Entry, out *decoded) {
 		step.Run(d.beforeDedup, row, o)
 	}
 	var verdict frame.Verdict
-	keysDiffer := d.scanner.Spaced() && d.keysMayDiffer()
+	keysDiffer := d.keysMayDiffer()
 	switch {
 	case o.Fate != account.Accepted || p.Dedup == nil:
 	case keysDiffer:
