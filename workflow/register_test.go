@@ -103,11 +103,11 @@ forward: {to: out}
 func TestAStepRejectsOnlyTheRecordThatItFailsOn(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, typedWorkflow)
-	const extremes = " 0046 ,-9223372036854775808,-1234567890123456789.1234567890123456780,1e-300,true,2024-03-01T10:00:00.123456789Z"
+	const extremes = ",-9223372036854775808,-1234567890123456789.1234567890123456780,1e-300,true,2024-03-01T10:00:00.123456789Z"
 	s.write("in/a.csv", "s,i,d,f,b,t\nerror,,,,,\nnil map,,,,,\nfloat for decimal,,,,,\nnan,,,,,\nbytes,,,,,\n,,,,,2024-03-01\n"+
-		"compute,1,0.15,0.5,true,2024-03-01\n"+extremes+"\n")
+		"compute,1,0.15,0.5,true,2024-03-01\n"+`" 0046 "`+extremes+"\n")
 	s.run()
-	s.wantRows(",,,,,2024-03-01T00:00:00Z", "compute,7,0.45,0.5,,2024-03-01T01:00:00Z", extremes)
+	s.wantRows(",,,,,2024-03-01T00:00:00Z", "compute,7,0.45,0.5,,2024-03-01T01:00:00Z", " 0046 "+extremes)
 	s.wantRejects(
 		"in/a.csv:2: misbehave: no tariff",
 		"in/a.csv:3: misbehave: panic: assignment to entry in nil map",

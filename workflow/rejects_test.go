@@ -60,18 +60,25 @@ forward: {to: out}
 	s.write("in/a.csv", "n\n1\n1\nx\n")
 	s.run()
 	began := s.now
+	const settled = 1000 * day
 	for _, want := range []struct {
 		after               time.Duration
 		duplicates, rejects int64
-	}{{30 * day, 1, 1}, {31 * day, 0, 1}, {90 * day, 0, 1}, {91 * day, 0, 0}} {
+		open                int64
+	}{{30 * day, 1, 1, 1}, {31 * day, 0, 1, 1}, {91 * day, 0, 1, 1}, {settled, 0, 1, 0}, {settled + 90*day, 0, 1, 0}, {settled + 91*day, 0, 0, 0}} {
 		s.now = began.Add(want.after)
 		s.run()
+		if want.after == settled {
+			s.wantRejects(`in/a.csv:4: n: "x" is not an int; if it means no value, list it in collect.null_values`)
+			_, err := s.WriteOff(t.Context(), s.options(), workflow.Filter{}, "")
+			s.must(err)
+		}
 		got := want
 		got.duplicates, got.rejects = 0, 0
 		s.must(s.Duplicates(t.Context(), s.options(), workflow.Filter{}, func(workflow.Duplicate) error { got.duplicates++; return nil }))
 		s.must(s.Rejects(t.Context(), s.options(), workflow.Filter{}, func(workflow.Reject) error { got.rejects++; return nil }))
 		audit, err := s.Audit(t.Context(), s.options(), 0)
-		if s.must(err); got != want || audit.OpenRejects != want.rejects || int64(len(audit.Batches)) != want.rejects {
+		if s.must(err); got != want || audit.OpenRejects != want.open || int64(len(audit.Batches)) != want.rejects {
 			t.Fatalf("got %+v and the audit %+v, want %+v", got, audit, want)
 		}
 	}

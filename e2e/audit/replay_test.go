@@ -68,7 +68,9 @@ func (r *rated) addFile(name string, calls int) (repair func()) {
 		r.calls, r.charge = append(r.calls, fmt.Sprintf("%s-%d,%d", name, i, charge)), r.charge+charge
 	}
 	r.write("in/"+name+".csv", text.String())
-	r.rejects += calls*3/4 + 1
+	// A quarter have a bad number and half have no price. So have the repeats, as a reject gives
+	// up its key: they are duplicates only when replayed. The customer's row has no account.
+	r.rejects += calls/4 + calls/2 + calls/4 + 1
 	return func() {
 		r.prices, r.accounts = r.prices+name+",2\n", r.accounts+name+"\n"
 		r.writeReferences()

@@ -112,8 +112,12 @@ func TestMoreValuesThanOpenFiles(t *testing.T) {
 func TestABatchGoesOnOnceItsDestinationIsCorrected(t *testing.T) {
 	s, bucket, server := newSite(t), onS3(t), onSFTP(t)
 	s.addRows(10)
-	s.workflow(2, "forward: {"+strings.Replace(bucket.yaml(), servertest.S3SecretKey, "wrong", 1)+"}")
-	s.weir(1, "run", "check s3.secret_key", "nothing is lost")
+	wrongKey := "forward: {" + strings.Replace(bucket.yaml(), servertest.S3SecretKey, "wrong", 1) + "}"
+	s.workflow(2, wrongKey)
+	s.weir(1, "run", "cannot see what has been published", "check s3.secret_key")
+	// With the manifests elsewhere, the batch begins before the key is tried.
+	s.workflow(2, wrongKey, "audit: {manifests: manifests}")
+	s.weir(1, "run", "output to s3://", "check s3.secret_key", "nothing is lost")
 	server.server.Write("out", "a file in the folder's place")
 	s.workflow(2, "forward: {"+server.yaml()+"}")
 	s.weir(1, "run", "output to sftp://", "nothing is lost")

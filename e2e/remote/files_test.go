@@ -41,7 +41,11 @@ func TestEachFileIsCollectedOnce(t *testing.T) {
 		f.Write("in/copy.csv", ids(5, 6))
 		f.Write("in/a.csv", ids(1, 2)+moreIDs(7, 9))
 		f.Write("in/2026/12/a b+c%20é&#?.csv", ids(10, 11))
-		f.collects(counts{Files: 2, DuplicateFiles: 1, Read: 5})
+		f.collects(counts{Files: 1, DuplicateFiles: 1, RejectedFiles: 1, Read: 3})
+		must(f, f.hasIDs(9))
+
+		f.collect("in/**/*.csv*", "changed: new")
+		f.collects(counts{Files: 1, Read: 2})
 		f.collects(counts{})
 		must(f, f.hasIDs(11))
 	})
