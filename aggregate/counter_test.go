@@ -82,10 +82,10 @@ func TestHotCounterIsSpilledAndThinnedWithNoChangeToItsRows(t *testing.T) {
 		hours, total, counter := make([]int64, readings/perHour+1), int64(0), int64(0)
 		for second := range readings {
 			growth := 10 + random.Int64N(100)
-			switch {
-			case second%1777 == 1776:
+			switch second % 1777 {
+			case 1776:
 				counter = 0
-			case second%1777 == 1000:
+			case 1000:
 				rows, dips = append(rows, readingAt(second, counter-1)), append(dips, counter-1)
 				continue
 			}

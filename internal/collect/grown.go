@@ -209,5 +209,8 @@ func (c *cutting) isSameFile(earlier *ledger.KnownFile, exactly bool) (bool, err
 	if errors.Is(err, ErrSource) {
 		return false, err
 	}
-	return err != nil || !now.startsWith(earlier.Content), nil
+	if err != nil {
+		return true, nil //nolint:nilerr // what cannot be read is not the text that was collected under that name
+	}
+	return !now.startsWith(earlier.Content), nil
 }

@@ -34,7 +34,7 @@ func (c *Collector) eachBlock(f *ledger.File, blocks []format.Block, visit func(
 // readOpening hashes the first records of a file whose blocks cover all of it.
 func (c *Collector) readOpening(f *ledger.File) error {
 	// A record means something else under another header.
-	seed := xxh3.HashString(fmt.Sprint(bytes.TrimRight(f.Layout.Header, "\r\n"), f.Layout.OfFile))
+	seed := xxh3.HashString(fmt.Sprint(string(bytes.TrimRight(f.Layout.Header, "\r\n")), f.Layout.OfFile))
 	s := format.NewScanner(f.Layout, c.Plan.Collect.MaxRecordBytes)
 	f.Opening = ledger.Opening{}
 	return c.eachBlock(f, f.Blocks, func(block format.Block, data []byte) bool {

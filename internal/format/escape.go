@@ -22,15 +22,16 @@ func (c *csvSplitter) escaped(data []byte, final bool) (size int, err error) {
 	for start := 0; ; {
 		open := c.skipSpaces(data, start)
 		var end int // of the cell, at its delimiter
-		if isAt(data, open, '"') {
+		switch {
+		case isAt(data, open, '"'):
 			var closed bool
 			end, closed = c.escapedInQuotes(data, open)
 			if !closed && (final || end < len(data)) {
 				return c.endOfLine(data, open, final), errOpenQuote
 			}
-		} else if c.padded && start > 0 {
+		case c.padded && start > 0:
 			end = c.escapedCell(data, open)
-		} else {
+		default:
 			end = c.escapedCell(data, start)
 		}
 		if end == len(data) || data[end] == c.newline {

@@ -34,7 +34,6 @@ func (s *site) at(other *site) *site {
 // awaitEnd fails at the client's timeout if the server does not hang up.
 func (s *site) awaitEnd(trace *http.Response) {
 	s.Helper()
-	defer func() { _ = trace.Body.Close() }()
 	_, err := io.ReadAll(trace.Body)
 	if trace.StatusCode != http.StatusOK || (err != nil && !errors.Is(err, io.ErrUnexpectedEOF)) {
 		s.Fatalf("the trace has status %d, and ended with %v", trace.StatusCode, err)
@@ -47,6 +46,7 @@ func TestALogoutEndsTheCookieAndItsTracesForGood(t *testing.T) {
 	s := folder.serve(workflow.Options{})
 	ended, kept := s.logIn(watcher), s.logIn(watcher)
 	trace := ended.open("GET /events")
+	defer func() { _ = trace.Body.Close() }()
 	ended.call("POST /logout", "401")
 	ended.call("GET /me", "401 .*login has ended")
 	ended.call("GET /", "(?s)401 .*Log in to Weir")
@@ -75,6 +75,7 @@ func TestALogoutHoldsOnEveryNode(t *testing.T) {
 	there := here.at(second)
 	there.await("GET /queues/q", "200")
 	trace := there.open("GET /events") // which is passed on to the first node
+	defer func() { _ = trace.Body.Close() }()
 	here.call("POST /logout", "401")
 	there.call("GET /me", "401")
 	first.awaitEnd(trace)
