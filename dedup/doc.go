@@ -3,7 +3,7 @@
 // A key is remembered as a 128-bit fingerprint, for at least as long as asked.
 // Fingerprints are stored in runs of up to 256 that expire together. In memory a
 // tag table holds 40 bits of each and the number of its run, so a new key costs
-// no read and a duplicate costs one. That read also gives the Digest that the key was
+// no read and a duplicate at most one. Its run also gives the Digest that the key was
 // stored with, by which a true repeat is told from a conflict.
 //
 // A Set that is not Whole has no such table, as it would take too long to load or

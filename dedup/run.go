@@ -81,7 +81,7 @@ func (g group) find(value []byte, k *Key) []byte {
 type run struct {
 	group
 	serial uint64
-	value  []byte // held while the run is open or not yet committed
+	value  []byte // held while the run is open, recent or not yet committed
 	keys   uint16 // 0 once expired
 	dirty  bool
 }

@@ -46,6 +46,8 @@ type index struct {
 	open   map[group]uint32 // the run that takes new keys
 	latest uint32           // the run that took the last key
 	read   uint32           // the run in readValue
+	// firstRecent is where the runs start that may stay in memory once they are full and committed.
+	firstRecent int
 }
 
 func newIndex(keys int) index {
@@ -279,7 +281,7 @@ func (s *Set) dropExpiredTags() {
 		s.open[g] = renumber[number]
 	}
 	s.tags.resize(keysWithRoom(s.tags.used-s.expiredKeys, s.LimitBytes), renumber)
-	s.runs, s.expiredKeys, s.latest, s.read = live, 0, 0, 0
+	s.runs, s.expiredKeys, s.latest, s.read, s.firstRecent = live, 0, 0, 0, 0
 }
 
 // PendingBytes is about how much Flush would write.
@@ -293,15 +295,29 @@ func (s *Set) Flush(w state.Writer) {
 	for _, number := range s.dirty {
 		r := &s.runs[number]
 		w.Put(r.appendStateKey(nil), r.value)
-		if r.dirty = false; r.keys == keysPerRun {
+		r.dirty = false
+		if r.keys == keysPerRun && int(number) < s.firstRecent {
 			r.value = nil
 		}
 	}
+	s.evict()
 	s.dirty, s.deleted, s.dirtyBytes = s.dirty[:0], nil, 0
 	if s.whole && !fits(s.tags.used-s.expiredKeys, s.LimitBytes) {
 		s.whole, s.storedKeys = false, s.tags.used-s.expiredKeys
 	}
 	if !s.whole {
 		s.index = newIndex(0)
+	}
+}
+
+// evict leaves the latest runs in memory, in a part of the room that the tags do not
+// need. Most duplicates come soon after their originals, and then cost no read.
+func (s *Set) evict() {
+	const runBytes = keysPerRun * (keyBytes + sumBytes)
+	room := min(s.LimitBytes/4, (s.LimitBytes-8*len(s.tags.slots))/2)
+	for ; s.firstRecent < len(s.runs)-max(0, room/runBytes); s.firstRecent++ {
+		if r := &s.runs[s.firstRecent]; r.keys == keysPerRun {
+			r.value = nil
+		}
 	}
 }

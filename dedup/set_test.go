@@ -231,8 +231,30 @@ func TestALostRunIsAnError(t *testing.T) {
 		add(t, s, keyOf(n), 0)
 	}
 	s.Flush(store)
+	s = open(t, store, time.Hour) // which has no run in memory
 	clear(store)
 	if fresh, err := s.Add(keyOf(0), 0); err == nil {
 		t.Errorf("fresh is %v, with no error", fresh)
+	}
+}
+
+func TestRecentRunsStayInMemoryWithinTheLimit(t *testing.T) {
+	store := statetest.Map{}
+	s, err := Open(store, time.Hour, 400_000)
+	must(t, err)
+	const keys = 40 * keysPerRun
+	for n := range keys {
+		add(t, s, keyOf(n), 0)
+	}
+	s.Flush(store)
+	if add(t, s, keyOf(0), 0) {
+		t.Error("a key whose run has left memory is not found in the store")
+	}
+	clear(store)
+	if add(t, s, keyOf(keys-1), 0) {
+		t.Error("the latest key is not found")
+	}
+	if _, err := s.Add(keyOf(keysPerRun), 0); err == nil {
+		t.Error("an early run is still in memory")
 	}
 }

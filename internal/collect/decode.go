@@ -223,7 +223,7 @@ func (d *decoder) take(was *journal.Entry, out *decoded) {
 		d.known(row, o)
 		settled = o.Fate == account.Rejected
 	}
-	if d.dated && (o.Fate == account.Accepted || o.Routes != 0) {
+	if d.dated && (o.Fate == account.Accepted || o.Routes != 0) && !d.isNoted(out) {
 		d.checkDate(was, out)
 	}
 	for i, flow := range d.segment.Totals {

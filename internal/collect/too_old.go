@@ -38,6 +38,12 @@ func (d *decoder) checkTimeField(was *journal.Entry) error {
 		dedup.TimeField.Name, d.row[dedup.TimeSlot], d.earliest)
 }
 
+// isNoted reports that checkDate has nothing to do, as for nearly every record.
+func (d *decoder) isNoted(out *decoded) bool {
+	date := &d.row[d.plan.Dating.Slot]
+	return len(d.unchecked) == 0 && len(out.dated) > 0 && out.dated[0].From <= date.N && date.N <= out.dated[0].To
+}
+
 // checkDate takes a record that is about to count. It rejects one that may repeat a
 // record whose key is forgotten, which still leaves it a duplicate if its key is known.
 // Otherwise it notes the date, for when this record's key is forgotten in turn.

@@ -1,6 +1,9 @@
 package format
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // The spaces that are trimmed. Exports of fixed-size fields pad with zero bytes, and
 // text from a web page brings no-break spaces.
@@ -11,10 +14,14 @@ const (
 
 // hasSpaces spares the cells of most blocks a look at their ends.
 func hasSpaces(block []byte, delimiter byte) bool {
-	return bytes.IndexByte(block, ' ') >= 0 ||
-		bytes.IndexByte(block, 0) >= 0 ||
-		bytes.IndexByte(block, noBreakSpace[1]) >= 0 ||
-		(delimiter != '\t' && bytes.IndexByte(block, '\t') >= 0)
+	const cached = 16 << 10 // so that only the first search waits for memory
+	for part := range slices.Chunk(block, cached) {
+		if bytes.IndexByte(part, ' ') >= 0 || bytes.IndexByte(part, 0) >= 0 || bytes.IndexByte(part, noBreakSpace[1]) >= 0 ||
+			(delimiter != '\t' && bytes.IndexByte(part, '\t') >= 0) {
+			return true
+		}
+	}
+	return false
 }
 
 // mayEndInSpace marks each byte that starts or ends a space.
