@@ -18,7 +18,9 @@ func (c *Collector) eachBlock(f *ledger.File, blocks []format.Block, visit func(
 		return err
 	}
 	defer t.close()
-	var data []byte
+	buffer := texts.Get().(*[format.BlockBytes]byte)
+	defer texts.Put(buffer)
+	data := buffer[:0]
 	for _, block := range blocks {
 		data = slices.Grow(data[:0], block.Size)[:block.Size]
 		if t.readBlock(f, block, data) != nil || xxh3.Hash(data) != block.Hash {

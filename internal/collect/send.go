@@ -164,7 +164,8 @@ func (s *sending) remember(f *ledger.File, resumeAt int64) {
 	if resumeAt == 0 {
 		known.Stat = f.Stat
 	}
-	if dedup := s.Plan.Dedup; dedup != nil && dedup.TimeSlot < 0 {
+	// Where records are dated, dedup rejects those that it can no longer check.
+	if dedup := s.Plan.Dedup; dedup != nil && s.Plan.ForgetsKeys() && s.Plan.Dating.Slot < 0 {
 		known.KeysUntil = s.batch.Begin.Clock.Add(dedup.Keep)
 	}
 	// What it repeats was read earlier, so dedup has those keys no longer than it had them then.
