@@ -202,7 +202,7 @@ func TestMoveFromEmbeddedToKafka(t *testing.T) {
 		h := newHistory(local, bySubscriberToo)
 		h.site = local.withKafka()
 		h.fails(h.start("weir", "rescale", workflowFile, "6"), 1, "--from-embedded")
-		h.must(says(h.ends(h.start("weir", "doctor", workflowFile), 1), "would count files again", "--from-embedded"))
+		h.must(says(h.ends(h.start("weir", "doctor", workflowFile), 1), "could bill input again", "--from-embedded"))
 		if bySubscriberToo {
 			h.weir("rescale", workflowFile, "6", "--from-embedded")
 		} else {
