@@ -42,11 +42,11 @@ func (c *Collector) keepsFiles() bool {
 
 // followRotations finds the kept files whose text has moved to another name, which frees their
 // own for a new log. Where collect.from does not match that name, it adds what the log gained
-// before it was rotated to the results.
+// before it was rotated to the results, and any logs that came and were rotated after it.
 func (c *Collector) followRotations(ctx context.Context, results []*surveyed, present map[string]ledger.Stat) (_ []*surveyed, moved []*ledger.KnownFile, _ error) {
-	found, successors := map[*ledger.KnownFile]bool{}, map[*ledger.KnownFile]*surveyed{}
+	found, byName := map[*ledger.KnownFile]bool{}, map[string]*surveyed{}
 	for _, s := range results {
-		successors[s.replaces] = s
+		byName[s.listed.name] = s
 		for _, earlier := range s.copies {
 			if earlier.Name != s.listed.name && present[earlier.Name] != earlier.Stat {
 				found[earlier], moved = true, append(moved, earlier)
@@ -56,57 +56,99 @@ func (c *Collector) followRotations(ctx context.Context, results []*surveyed, pr
 	folders := map[string][]source.Entry{}
 	for log := range c.ledger.Known.InPlace() {
 		_, listed := present[log.Name]
-		successor := successors[log]
-		if (listed && successor == nil) || found[log] || !isFile(log.Name) || log.IsEmpty() || c.ledger.Known.Named(log.Name) != log {
+		successor := byName[log.Name]
+		// Any text goes on from an empty log, so that may have been replaced whenever it has changed.
+		replaced := successor != nil && (successor.replaces == log || log.IsEmpty())
+		if (listed && !replaced) || found[log] || !isFile(log.Name) || c.ledger.Known.Named(log.Name) != log {
 			continue
 		}
-		to, longer, err := c.findRotation(ctx, log, folders)
+		rotated, unread, err := c.findRotations(ctx, log, folders)
 		if err != nil {
 			return nil, nil, err
 		}
-		writing := to.Name != "" && c.source.HasWriter(to.Name)
-		if _, taken := present[to.Name]; !taken && (longer || writing) {
-			rest := c.survey(ctx, listedFile{name: to.Name, stat: to.Stat}, present)
-			if errors.Is(rest.err, ErrSource) {
-				return nil, nil, rest.err
-			}
-			results = append(results, rest)
-			if rest.file == nil || writing {
-				// Only the log's place in the ledger leads here again, so nothing may take it yet.
-				rest.file, rest.unfinished, present[log.Name] = nil, writing, ledger.Stat{}
-				if successor != nil {
-					successor.file = nil
-				}
-				continue
-			}
+		rests, whole, err := c.surveyRotations(ctx, unread, present)
+		if err != nil {
+			return nil, nil, err
 		}
-		if to.Name != "" || (listed && c.wasTruncated(log.Name)) {
+		results = append(results, rests...)
+		switch {
+		case !whole:
+			// Only the log's place in the ledger leads here again, so nothing may take it yet.
+			present[log.Name] = ledger.Stat{}
+			if successor != nil {
+				successor.file = nil
+			}
+		case rotated || (listed && !log.IsEmpty() && c.wasTruncated(log.Name)):
 			moved = append(moved, log)
 		}
 	}
 	return results, moved, nil
 }
 
-// findRotation looks beside a log for a file with its text. The name is empty if there is none.
-func (c *Collector) findRotation(ctx context.Context, log *ledger.KnownFile, folders map[string][]source.Entry) (to source.Entry, longer bool, err error) {
+// surveyRotations surveys those that collect.from does not match, and reports whether all can be read to their ends.
+func (c *Collector) surveyRotations(ctx context.Context, rotations []source.Entry, present map[string]ledger.Stat) (results []*surveyed, whole bool, _ error) {
+	whole = true
+	for _, e := range rotations {
+		if _, listed := present[e.Name]; listed {
+			continue
+		}
+		writing := c.source.HasWriter(e.Name)
+		s := c.survey(ctx, listedFile{name: e.Name, stat: e.Stat}, present)
+		if errors.Is(s.err, ErrSource) {
+			return nil, false, s.err
+		}
+		s.replaces = nil // each rotation takes the name of the one before
+		if s.file == nil || writing {
+			s.file, s.unfinished, whole = nil, writing, false
+		}
+		results = append(results, s)
+	}
+	return results, whole, nil
+}
+
+// findRotations looks beside a log for a file with its text, and for rotations with text that has not been collected.
+func (c *Collector) findRotations(ctx context.Context, log *ledger.KnownFile, folders map[string][]source.Entry) (rotated bool, unread []source.Entry, err error) {
 	folder, _ := path.Split(log.Name)
 	entries, listed := folders[folder]
 	if !listed {
 		if entries, err = c.listBeside(ctx, folder); err != nil {
-			return to, false, err
+			return false, nil, err
 		}
 		folders[folder] = entries
 	}
 	for _, e := range rotationsOf(log.Name, entries) {
+		if log.IsEmpty() && e.Stat.ModifiedNanos <= c.seenAt(log) {
+			break
+		}
 		d, err := c.identify(e.Name, log.Size)
 		if errors.Is(err, ErrSource) {
-			return to, false, err
+			return false, nil, err
 		}
-		if err == nil && d.startsWith(log.Content) {
-			return e, d.size > log.Size, nil
+		if err == nil && !log.IsEmpty() && d.startsWith(log.Content) {
+			// One with the same time stamp may be older, and from before the workflow began.
+			unread = slices.DeleteFunc(unread, func(other source.Entry) bool { return other.Stat.ModifiedNanos == e.Stat.ModifiedNanos })
+			if d.size > log.Size || c.source.HasWriter(e.Name) {
+				unread = slices.Insert(unread, 0, e)
+			}
+			return true, unread, nil
+		}
+		if err != nil || c.ledger.Known.WithContent(d.content()) == nil {
+			unread = slices.Insert(unread, 0, e)
 		}
 	}
-	return to, false, nil
+	if !log.IsEmpty() {
+		return false, nil, nil // nothing shows that these are its rotations
+	}
+	return false, unread, nil
+}
+
+// seenAt is the latest time, in nanoseconds, at which a file is known to have been as it was collected.
+func (c *Collector) seenAt(f *ledger.KnownFile) int64 {
+	collected := c.ledger.Head.Clock // if its batch has left the audit
+	if i := slices.IndexFunc(c.ledger.Batches, func(b *ledger.Batch) bool { return b.Number == f.Batch }); i >= 0 {
+		collected = c.ledger.Batches[i].Begin.Clock
+	}
+	return max(collected.UnixNano(), f.Stat.ModifiedNanos)
 }
 
 func (c *Collector) listBeside(ctx context.Context, folder string) ([]source.Entry, error) {
