@@ -52,6 +52,9 @@ func (c *Collector) findRepeats(results []*surveyed) error {
 		if err == nil && !c.Plan.UsesFileName() {
 			err = c.checkOthers(f, others)
 		}
+		if err == nil && !c.Plan.UsesFileName() {
+			err = c.checkCorrections(f, slices.Concat(c.ledger.Known.OpeningNear(f.Opening), others))
+		}
 		switch {
 		case errors.Is(err, ErrSource):
 			return err
@@ -110,4 +113,18 @@ func (c *Collector) checkOthers(f *ledger.File, others []*ledger.KnownFile) (dou
 		}
 	}
 	return doubt
+}
+
+// checkCorrections holds a file that is another but for a few of its first records.
+func (c *Collector) checkCorrections(f *ledger.File, others []*ledger.KnownFile) error {
+	isCopy := slices.ContainsFunc(others, func(other *ledger.KnownFile) bool { return other.Content == f.Content })
+	if isCopy || f.DuplicateOf != "" || f.Follows != (ledger.Content{}) {
+		return nil
+	}
+	for _, other := range others {
+		if f.Opening.Corrects(other.Opening) && c.holds(c.dedupCovers(other)) {
+			return held("it starts with nearly the same records as %s", other.Name)
+		}
+	}
+	return nil
 }

@@ -82,6 +82,7 @@ type KnownFiles struct {
 	byName    index[string]
 	byContent index[Content]
 	byOpening index[uint64] // by first record
+	bySecond  index[uint64] // by second record
 	inPlace   map[*KnownFile]bool
 }
 
@@ -92,7 +93,7 @@ func loadKnown(table state.Reader) (*KnownFiles, error) {
 		return nil
 	})
 	slices.SortStableFunc(all, func(a, b *KnownFile) int { return cmp.Compare(a.Batch, b.Batch) })
-	k := &KnownFiles{index[string]{}, index[Content]{}, index[uint64]{}, map[*KnownFile]bool{}}
+	k := &KnownFiles{index[string]{}, index[Content]{}, index[uint64]{}, index[uint64]{}, map[*KnownFile]bool{}}
 	for _, f := range all {
 		k.add(f)
 	}
@@ -113,6 +114,9 @@ func (k *KnownFiles) add(f *KnownFile) {
 	if key, listed := f.firstRecord(); listed {
 		k.byOpening.add(key, f)
 	}
+	if len(f.Opening) > 1 {
+		k.bySecond.add(f.Opening[1], f)
+	}
 	if f.GoneAt.IsZero() {
 		k.inPlace[f] = true
 	}
@@ -123,6 +127,9 @@ func (k *KnownFiles) remove(f *KnownFile) {
 	k.byContent.remove(f.Content, f)
 	if key, listed := f.firstRecord(); listed {
 		k.byOpening.remove(key, f)
+	}
+	if len(f.Opening) > 1 {
+		k.bySecond.remove(f.Opening[1], f)
 	}
 	delete(k.inPlace, f)
 }
@@ -151,6 +158,14 @@ func (k *KnownFiles) Copies(c Content) []*KnownFile { return k.byContent.latest(
 
 // OpeningLike returns the latest files that had the same first record, oldest first.
 func (k *KnownFiles) OpeningLike(o Opening) []*KnownFile { return k.byOpening.latest(o[0]) }
+
+// OpeningNear returns the latest files whose first or second record is one of the first two of these.
+func (k *KnownFiles) OpeningNear(o Opening) (files []*KnownFile) {
+	for _, hash := range o[:min(2, len(o))] {
+		files = slices.Concat(files, k.byOpening.latest(hash), k.bySecond.latest(hash))
+	}
+	return files
+}
 
 // OpeningUnknown returns the latest files that may have had any first record.
 func (k *KnownFiles) OpeningUnknown() []*KnownFile { return k.byOpening.latest(unknownOpening) }

@@ -17,6 +17,19 @@ func (o Opening) StartsWith(other Opening) bool {
 	return len(other) > 0 && len(other) <= len(o) && slices.Equal(o[:len(other)], other)
 }
 
+// Corrects reports whether the two have nearly the same records. It takes several that
+// differ from each other, as files that have nothing in common can share a few by chance.
+func (o Opening) Corrects(other Opening) bool {
+	const fewest = 3
+	shared := 0
+	for i, hash := range o {
+		if slices.Contains(other, hash) && !slices.Contains(o[:i], hash) {
+			shared++
+		}
+	}
+	return shared >= fewest && 4*shared >= 3*min(len(o), len(other))
+}
+
 // Resembles reports whether at least half of the shorter one's records are in the other.
 func (o Opening) Resembles(other Opening) bool {
 	if len(other) < len(o) {
