@@ -55,7 +55,7 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 		if _, err := os.Stat(host.EmbeddedDir(o.Data)); err == nil && s.onKafka() {
 			if _, err := s.find(ctx, w); errors.Is(err, host.ErrNeverRan) {
 				o.Logger.Warn("this workflow has no state on Kafka, and the data folder has embedded state; " +
-					"`weir rescale --from-embedded` carries that over")
+					"`weir rescale WORKFLOW PARTITIONS --from-embedded` carries that over")
 			}
 		}
 		return n.serve(ctx, s, func(ctx context.Context, p *part) error {

@@ -61,7 +61,7 @@ func (e *exam) noState(ctx context.Context, subject string, w *workflow.Workflow
 	refusal := w.CheckState(ctx, e.Options)
 	if _, err := os.Stat(host.EmbeddedDir(e.Data)); err == nil && e.cluster != nil && refusal == nil {
 		e.report(Finding{Warning, subject, "there is none on Kafka; if it has run embedded, carry the data folder's over " +
-			"with `weir rescale --from-embedded`, or check --data, --brokers and --topic-prefix"})
+			"with `weir rescale WORKFLOW PARTITIONS --from-embedded`, or check --data, --brokers and --topic-prefix"})
 		return
 	}
 	e.note(subject, "there is none yet", refusal)

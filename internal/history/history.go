@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sys/unix"
@@ -118,6 +119,13 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 		default:
 			matters, err = carriesOn(ctx, last, u.own)
 		}
+		if err == nil && !matters && !s.isNew() && o.workflow == u.own.workflow {
+			since := s.Head.Clock
+			if len(all[u.own]) == 0 {
+				since = time.Time{} // this state has published elsewhere, as in a trial
+			}
+			matters, err = hasBilledInput(ctx, u.plan, manifests, known, since)
+		}
 		if err != nil {
 			return err
 		}
@@ -146,6 +154,20 @@ func carriesOn(ctx context.Context, manifest file, other origin) (bool, error) {
 	return err == nil && slices.Contains(m.Adopted, other.String()), err
 }
 
+// hasBilledInput reports whether another state has billed input that is still there, after some batch and time.
+func hasBilledInput(ctx context.Context, p *plan.Plan, manifests []file, known uint64, since time.Time) (bool, error) {
+	for _, f := range slices.Backward(manifests) {
+		m, err := f.read(ctx)
+		if err != nil || f.batch <= known || !m.Clock.After(since) {
+			return false, err
+		}
+		if slices.ContainsFunc(m.Inputs, func(in ledger.Input) bool { return wouldRead(p, in) }) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // Refusal returns nil if nothing is unknown, and otherwise an ErrBehind that names the ways on.
 func (u *Unknown) Refusal() error {
 	files := slices.Concat(u.manifests, u.unlisted)
@@ -169,11 +191,13 @@ func (u *Unknown) Refusal() error {
 		best = "give the workflow its old name back"
 	default:
 		cause = fmt.Sprintf("%s has published before, and has no state here", u.plan.Name)
-		best = "find the state: check --data, --brokers and --topic-prefix, carry it to Kafka with `weir rescale --from-embedded`, or restore a backup"
+		best = fmt.Sprintf("find the state: check --data, --brokers and --topic-prefix, "+
+			"carry it to Kafka with `weir rescale %s %d --from-embedded` and those flags, or restore a backup",
+			u.plan.File, u.plan.Partition.MaxScaleFactor)
 	}
 	return behind{fmt.Errorf("%s, so a run could bill input again; %s shows it. Nothing has been published. Either\n"+
 		"  - %s\n"+
-		"  - take the files in the manifests as collected, with `weir adopt %s`\n"+
+		"  - take the files in the manifests as collected, with `weir adopt %s` and the same --data or --brokers\n"+
 		"  - count all input again, with --start-afresh", cause, proof, best, u.plan.File)}
 }
 

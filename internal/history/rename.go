@@ -30,7 +30,7 @@ func wasRenamed(ctx context.Context, p *plan.Plan, manifests []file) (bool, erro
 		}
 		inputs := slices.DeleteFunc(m.Inputs, func(in ledger.Input) bool { return posted.Is(in.Name) })
 		if len(inputs) > 0 {
-			return slices.ContainsFunc(inputs, func(in ledger.Input) bool { return collects(p, in.Name) }), nil
+			return slices.ContainsFunc(inputs, func(in ledger.Input) bool { return collects(p, in.Name) || wouldRead(p, in) }), nil
 		}
 	}
 	return false, nil
