@@ -132,7 +132,7 @@ func (c *Collector) findRotations(ctx context.Context, log *ledger.KnownFile, fo
 			}
 			return true, unread, nil
 		}
-		if err != nil || c.ledger.Known.WithContent(d.content()) == nil {
+		if err != nil || !c.isCopy(d.content(), log) {
 			unread = slices.Insert(unread, 0, e)
 		}
 	}
@@ -140,6 +140,15 @@ func (c *Collector) findRotations(ctx context.Context, log *ledger.KnownFile, fo
 		return false, nil, nil // nothing shows that these are its rotations
 	}
 	return false, unread, nil
+}
+
+// isCopy reports whether a text has been collected, or is still at the start of a log.
+func (c *Collector) isCopy(text ledger.Content, log *ledger.KnownFile) bool {
+	if c.ledger.Known.WithContent(text) != nil {
+		return true
+	}
+	now, err := c.identify(log.Name, text.Size)
+	return err == nil && now.startsWith(text)
 }
 
 // seenAt is the latest time, in nanoseconds, at which a file is known to have been as it was collected.
