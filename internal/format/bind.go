@@ -70,6 +70,7 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 		}
 		if !cell.json && (layout.Kind == "csv" || layout.Kind == "fixed") { // the others have one way to write a number
 			cell.parser.DecimalComma, cell.parser.Thousands = f.DecimalComma, f.Thousands
+			cell.parser.Sheet = layout.Kind == "csv"
 		}
 		switch {
 		case cell.column >= 0:

@@ -169,6 +169,10 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 		s.Err = errTotal
 		return s.layout.TotalRows == "skip"
 	}
+	if s.layout.TotalRows != "read" && s.isFooter() {
+		s.Err = errFooter
+		return s.layout.TotalRows == "skip"
+	}
 	s.Err = s.checkCells()
 	return false
 }

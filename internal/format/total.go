@@ -11,8 +11,11 @@ import (
 var (
 	errTotal = errors.New("this looks like a total of other rows, which would count them twice; " +
 		"set collect.total_rows to skip, or to read if it is a record")
-	totalLabel = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum):? *$`)
-	figure     = regexp.MustCompile(`^[-+(\p{Sc}\pZ]*[\d.,][\d.,'’\pZ]*[)\p{Sc}]?$`)
+	totalLabel  = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum):? *$`)
+	errFooter   = errors.New("this short row looks like a footer; set collect.total_rows to skip, or to read if it is a record")
+	footerLabel = regexp.MustCompile(`(?i)^\W*(\d+ (rows?|records?|lines?)( \w+)?|trailer|footer|eof|end of .*|(generated|exported) (on|at|by) .*|` +
+		`(total (rows|records|lines)|(row|record|line)[ _]?count)[\s:=\d]*|(total|rows|records|lines|count) ?[:=][\s\d.,]*)\W*$`)
+	figure = regexp.MustCompile(`^[-+(\p{Sc}\pZ]*[\d.,][\d.,'’\pZ]*[)\p{Sc}]?$`)
 )
 
 // isTotal reports a row such as a spreadsheet adds: a label, and then only numbers and currencies.
@@ -36,6 +39,17 @@ func isTotal(cells [][]byte) bool {
 	}
 	return figures
 }
+
+// isFooter reports a row that padding would make a record of, and whose first cell names a file's end.
+func (s *Scanner) isFooter() bool {
+	if !s.layout.PadShortRows || s.csv.count >= s.layout.HeaderCells || s.csv.count > footerCells {
+		return false
+	}
+	return footerLabel.Match(s.Cells[0])
+}
+
+// A footer has a label, and at most a count and a sum.
+const footerCells = 3
 
 func startsTotal(c byte) bool { return c|0x20 == 't' || c|0x20 == 'g' || c|0x20 == 's' }
 

@@ -5,7 +5,10 @@ import "bytes"
 // IsAmount reports whether text reads like a quantity. A code, such as a phone
 // number, has a zero or a + at its start, or ten digits or more.
 func IsAmount(text []byte) bool {
-	whole, fraction, _ := bytes.Cut(bytes.TrimPrefix(text, []byte("-")), []byte("."))
+	whole, fraction := bytes.TrimPrefix(text, []byte("-")), []byte(nil)
+	if mark := bytes.IndexAny(whole, ".,"); mark >= 0 {
+		whole, fraction = whole[:mark], whole[mark+1:]
+	}
 	if len(whole) == 0 || len(whole) >= 10 || (whole[0] == '0' && len(whole) > 1) {
 		return false
 	}

@@ -86,6 +86,8 @@ func (p *Parser) parseUnusual(cell []byte, v *Value) error {
 		return p.notANumber(cell)
 	case p.Type == Int:
 		return p.parseInt(cell, num, v)
+	case p.isShortened(cell, num):
+		return errShortened(cell)
 	}
 	whole, fraction := num.shifted()
 	if len(fraction) > maxPlaces {
@@ -142,12 +144,27 @@ func dropsDigits(cell []byte) bool {
 	return shift > len(num.fraction)
 }
 
+// isShortened reports a number that drops digits, in a spreadsheet's spelling: E, a plus and two digits.
+// Programs write exact ones otherwise, as in 1.0E7, 1e+06 and 1E+3.
+func (p *Parser) isShortened(cell []byte, num number) bool {
+	shift, _ := strconv.Atoi(num.exponent) // an empty exponent is 0
+	return p.Sheet && shift > len(num.fraction) && len(num.exponent) > len("+3") && bytes.Contains(cell, []byte("E+"))
+}
+
+func errShortened(cell []byte) error {
+	return fmt.Errorf("%s may not be the whole figure: %s, or if it is exact read the field as a string and convert it with decimal()",
+		Quote(cell), exponentAdvice)
+}
+
 func (p *Parser) parseInt(cell []byte, num number, v *Value) error {
 	if p.Literal {
 		num.whole, num.fraction = num.shifted()
 	}
 	switch {
 	case num.exponent != "" && !p.Literal:
+		if p.isShortened(cell, num) {
+			return fmt.Errorf("%s is not an int: %s", Quote(cell), exponentAdvice)
+		}
 		return fmt.Errorf("%s is not an int: %s, or make the field a decimal", Quote(cell), exponentAdvice)
 	case len(num.fraction) == 3 && p.Thousands == "" && !p.Literal:
 		// 12.000 is twelve in one country and twelve thousand in the next.
@@ -171,6 +188,9 @@ func (p *Parser) parseFloat(cell []byte, v *Value) error {
 		num, ok := p.split(cell)
 		if !ok {
 			return p.notANumber(cell)
+		}
+		if p.isShortened(cell, num) {
+			return errShortened(cell)
 		}
 		whole, fraction := num.shifted()
 		text = num.sign + "0" + whole + "." + fraction

@@ -19,6 +19,8 @@ type Parser struct {
 	// Literal means that cells are JSON numbers. No spreadsheet has shortened
 	// them to 1.2E+11, and 12.000 is twelve.
 	Literal bool
+	// Sheet means that a spreadsheet may have saved the cells, so that 1.2E+11 is no exact figure.
+	Sheet bool
 }
 
 // Parse reads a cell into v. An empty cell is null, and so is a blank one of any
