@@ -157,7 +157,8 @@ func (c *counter) growth(b *billing, last, r *reading) (none record.Value, _ err
 		return none, nil
 	case !belowHalf(&r.value, &last.value):
 		return none, fmt.Errorf("counter: %s falls from %s to %s, and only a drop below half is a reset; "+
-			"if the counter did begin again, correct this reading to 0, or else write it off", c.Argument, last.value, r.value)
+			"write it off, or if the counter did begin again, send a reading of 0 dated just before it and then replay it; "+
+			"once a later reading has been billed that adds nothing, and the %[2]s must be billed by hand", c.Argument, last.value, r.value)
 	case c.wraps(&last.value, &r.value):
 		return record.DecimalValue(rise.Add(c.Wrap.Decimal())), nil
 	}

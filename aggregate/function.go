@@ -25,6 +25,7 @@ type Call struct {
 	Argument string       // as the workflow writes it
 	Wrap     record.Value // at which delta's counter goes back to 0; null if it does not
 	Gauge    bool         // the field of last or max is no counter
+	Untyped  bool         // the field of last is text for want of a type, and may be a counter
 }
 
 // Functions lists the built-in names that a Call may use.

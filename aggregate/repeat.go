@@ -15,6 +15,7 @@ type repeater struct {
 	field uint32 // see fieldID
 	value int    // its place among the values
 	first *edge  // a further column: a row's first reading shows whether the counter began again
+	inert bool   // the field is text that is no counter
 }
 
 // mayRepeat reports whether a call is a repeater. A gauge is one too, so that
@@ -24,10 +25,17 @@ func (s Spec) mayRepeat(c Call) bool {
 	return isNumber && (c.Function == "last" || c.Function == "max") && (s.Rules.Ends >= 0 || s.Rules.Idle > 0)
 }
 
+// isCounter reports a call that takes a number for a counter.
+func (s Spec) isCounter(c Call) bool {
+	return s.Rules != nil && (c.Function == "delta" || (s.mayRepeat(c) && !c.Gauge))
+}
+
+func (s Spec) hasTypedCounter() bool { return slices.ContainsFunc(s.Values, s.isCounter) }
+
 // Counters returns the fields that are taken for cumulative counters.
 func (s Spec) Counters() (fields []int) {
 	for _, c := range s.Values {
-		if s.Rules != nil && (c.Function == "delta" || (s.mayRepeat(c) && !c.Gauge)) && !slices.Contains(fields, c.Field) {
+		if (s.isCounter(c) || s.isTextCounter(c)) && !slices.Contains(fields, c.Field) {
 			fields = append(fields, c.Field)
 		}
 	}
@@ -48,6 +56,7 @@ func (w *work) addRepeaters() {
 		w.columns = append(w.columns, first)
 		w.repeats = append(w.repeats, repeater{Call: call, field: fieldID(call), value: i, first: first})
 	}
+	w.addTextRepeaters()
 }
 
 // parted reports whether a session that starts at a time is another than the one that showed a value.
@@ -72,7 +81,11 @@ func (w *work) repeated(b *billing, r *repeater, start time.Time, first *reading
 }
 
 func (r *repeater) wayOn() string {
-	return fmt.Sprintf("write delta(%s), which bills only the growth, or list %s under gauges if it is no counter", r.Argument, r.Name)
+	declare := ""
+	if r.Type == record.String {
+		declare = fmt.Sprintf("make %s an int or a decimal under collect.fields and ", r.Argument)
+	}
+	return fmt.Sprintf("%swrite delta(%s), which bills only the growth, or list %s under gauges if it is no counter", declare, r.Argument, r.Name)
 }
 
 // withholdRepeats takes a value that would bill a counter again out of its row, and returns that as a flaw.
@@ -107,6 +120,7 @@ func (w *work) noteShown(b *billing, r *repeater, s *session) {
 	switch c := w.columns[r.value].(type) {
 	case *edge:
 		now = c.best[s.group]
+		now.value = r.number(&now.value)
 	case *extreme:
 		now.value = c.best[s.group]
 	}

@@ -21,6 +21,8 @@ type work struct {
 	groups   int
 	counters []*counter
 	repeats  []repeater
+	numbered bool              // see hasTypedCounter
+	typed    map[uint32]uint32 // see typedFields
 	input    []record.Value
 	output   []record.Value
 
@@ -37,6 +39,7 @@ func newWork(spec Spec) work {
 		}
 	}
 	w.addRepeaters()
+	w.numbered, w.typed = spec.hasTypedCounter(), typedFields(spec)
 	width := len(spec.By) + len(spec.Values)
 	if spec.Rules.Window != nil {
 		width += 2
@@ -62,8 +65,8 @@ func (w *work) dropGroups() {
 func (w *work) merge(group int, values []byte) error {
 	own := len(w.spec.Values)
 	rest, err := w.columns[:own].merge(group, values)
-	if err == nil && len(rest) > 0 { // a session stored in version 1 has no more
-		_, err = w.columns[own:].merge(group, rest)
+	for i := own; err == nil && len(rest) > 0 && i < len(w.columns); i++ { // a session stored in version 1 has no more
+		rest, err = w.columns[i].merge(group, rest)
 	}
 	return err
 }
@@ -74,6 +77,7 @@ func (w *work) load(stored []byte, horizon time.Time) error {
 	e := &w.entry
 	err := e.read(stored)
 	e.upgrade(w.spec.Rules, horizon)
+	e.billing.retype(w.typed)
 	e.billing.fit(w.counters)
 	for i := 0; err == nil && i < len(e.open); i++ {
 		e.open[i].group = w.newGroup()

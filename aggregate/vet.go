@@ -11,6 +11,9 @@ import (
 // A device that sends its last record again, with a new time, does so within this.
 const resentWithin = time.Hour
 
+// An update that crosses its session's last record is dated no more than this after it.
+const crossedWithin = time.Minute
+
 var errEndsEarly = errors.New("counter: this record ends a session, but later records of its key have been counted, " +
 	"so there is no telling which session they belong to; correct its time, or its key if the session is another, or write it off")
 
@@ -68,6 +71,9 @@ func (s *sessions) passSession(whole *session) {
 // into is the session that it would join, or nil if it would begin one.
 func (s *sessions) vet(ev *event, into *session) error {
 	v := &s.vetting
+	if !s.numbered { // text may be no counter at all, so only a sure repeat is rejected
+		return s.vetRepeaters(ev, into)
+	}
 	if from := s.end.Outliers; s.Time >= 0 && !from.IsZero() && ev.at.time.After(from) && !s.batch.Replay {
 		// Were its date mistyped, its reading would pass for a reset or a new session.
 		return fmt.Errorf("future: dated %s, more than a day after the rest of its batch, so its counters may be out of place; "+
@@ -80,10 +86,8 @@ func (s *sessions) vet(ev *event, into *session) error {
 	if err := s.vetNewSession(ev, into); err != nil {
 		return err
 	}
-	for i := range s.repeats {
-		if err := s.vetRepeater(&s.repeats[i], ev, into); err != nil {
-			return err
-		}
+	if err := s.vetRepeaters(ev, into); err != nil {
+		return err
 	}
 	for _, c := range s.counters {
 		if r := (reading{ev.at, s.input[c.Field]}); r.value.Type != record.Null {
@@ -115,10 +119,14 @@ func (s *sessions) vetNewSession(ev *event, into *session) error {
 		return nil
 	}
 	same, other := false, false
+	mayHaveCrossed := !ev.at.ends() && t.Sub(b.ended) <= crossedWithin
+	agrees := func(v, last *record.Value) bool {
+		return record.Compare(v, last) == 0 || (mayHaveCrossed && !isZero(last) && !belowHalf(v, last))
+	}
 	compare := func(v *record.Value, last *reading) {
 		switch {
 		case v.Type == record.Null:
-		case last == nil || last.value.Type == record.Null || !b.endsBetween(last, t) || record.Compare(v, &last.value) != 0:
+		case last == nil || last.value.Type == record.Null || !b.endsBetween(last, t) || !agrees(v, &last.value):
 			other = true
 		case !isZero(v):
 			same = true
@@ -128,19 +136,28 @@ func (s *sessions) vetNewSession(ev *event, into *session) error {
 		compare(&s.input[c.Field], &b.billed[c.index])
 	}
 	for _, r := range s.repeats {
-		if !r.Gauge {
+		if !r.Gauge && !r.inert {
 			compare(&s.input[r.Field], b.shownOf(r.field))
 		}
 	}
 	if same && !other {
-		return fmt.Errorf("counter: this record repeats the last readings of the session that ended at %s; "+
+		return fmt.Errorf("counter: this record repeats the last readings of the session that ended at %s, or goes on from them; "+
 			"if it is a session of its own, replay it, or else write it off", record.TimeValue(b.ended))
 	}
 	return nil
 }
 
+func (s *sessions) vetRepeaters(ev *event, into *session) error {
+	for i := range s.repeats {
+		if err := s.vetRepeater(&s.repeats[i], ev, into); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *sessions) vetRepeater(r *repeater, ev *event, into *session) error {
-	first, start := reading{ev.at, s.input[r.Field]}, ev.at.time
+	first, start := reading{ev.at, r.number(&s.input[r.Field])}, ev.at.time
 	if r.Gauge || first.value.Type == record.Null {
 		return nil
 	}

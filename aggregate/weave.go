@@ -170,7 +170,7 @@ func (s *sessions) lateness(part *session) error {
 		return err
 	}
 	wayOn := "replay it as a further row"
-	if s.weaving.counters != nil && len(s.counters) == 0 {
+	if s.weaving.counters != nil && len(s.counters) == 0 && s.numbered {
 		wayOn = "write it off if that row has its counters"
 	}
 	return fmt.Errorf("late: dated %s, and its session ended at %s and has closed; %s, or see close.grace",
@@ -255,8 +255,8 @@ func (s *sessions) count(ev *event) error {
 		}
 	}
 	for _, r := range s.repeats {
-		if v := &s.input[r.Field]; v.Type != record.Null {
-			r.first.add(group, v, &ev.at)
+		if v := r.number(&s.input[r.Field]); v.Type != record.Null {
+			r.first.add(group, &v, &ev.at)
 		}
 	}
 	return nil

@@ -68,6 +68,7 @@ func pass(w *profiles.Workflow, fields []profiles.Field) (p *planner, err error)
 		return nil, err
 	}
 	p.fitLast(p.Outputs[0])
+	p.markUntyped()
 	p.planStages()
 	p.findDating()
 	p.protectFigures()

@@ -28,3 +28,11 @@ func (p *planner) protectExtremes() {
 		}
 	}
 }
+
+// markUntyped tells the first aggregate which of its texts may be numbers.
+func (p *planner) markUntyped() {
+	into := p.Segments[0].Into
+	for i := 0; into != nil && i < len(into.Values); i++ {
+		into.Values[i].Untyped = p.undeclared(into.Values[i].Field)
+	}
+}
