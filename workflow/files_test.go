@@ -88,6 +88,17 @@ func TestARecordIsNotReadWhileItsWriterIsInTheMiddleOfIt(t *testing.T) {
 	}
 }
 
+func TestARecordWaitsForAHeaderThatIsHalfWritten(t *testing.T) {
+	s := newSite(t, "{name: w, collect: {from: in, fields: {amount: int}}, forward: {to: out}}")
+	write, closeIt := s.writer("in/a.csv")
+	defer closeIt()
+	write("id,amo")
+	s.runQuietly()
+	write("unt\n1,5\n")
+	s.runQuietly()
+	s.wantRows("1,5")
+}
+
 func TestARADIUSRecordThatGoesOnAfterItWasReadHoldsItsFile(t *testing.T) {
 	s := newSite(t, "{name: w, collect: {from: in, format: radius}, forward: {to: out, columns: [id]}}")
 	s.write("in/detail", "Sun Mar 10\n\tid = 1\n")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -32,7 +33,7 @@ func isRotationOf(name, log string) bool {
 		found = found && strings.HasSuffix(mark, extension)
 		mark = strings.TrimSuffix(mark, extension)
 	}
-	return found && rotationMark.MatchString(mark)
+	return found && name != log && (mark == "" || rotationMark.MatchString(mark)) // it may be only compressed
 }
 
 // keepsFiles reports whether collected files stay where they are. Others are no logs.
@@ -62,7 +63,10 @@ func (c *Collector) followRotations(ctx context.Context, results []*surveyed, pr
 		if (listed && !replaced) || found[log] || !isFile(log.Name) || c.ledger.Known.Named(log.Name) != log {
 			continue
 		}
-		rotated, unread, err := c.findRotations(ctx, log, folders)
+		rotated, unread, err := c.findRotations(ctx, log, log.Name, folders)
+		if err == nil && listed && !rotated && !log.IsEmpty() {
+			rotated, unread, err = c.findArchived(ctx, log, folders)
+		}
 		if err != nil {
 			return nil, nil, err
 		}
@@ -106,9 +110,30 @@ func (c *Collector) surveyRotations(ctx context.Context, rotations []source.Entr
 	return results, whole, nil
 }
 
-// findRotations looks beside a log for a file with its text, and for rotations with text that has not been collected.
-func (c *Collector) findRotations(ctx context.Context, log *ledger.KnownFile, folders map[string][]source.Entry) (rotated bool, unread []source.Entry, err error) {
-	folder, _ := path.Split(log.Name)
+// findArchived is findRotations for a local log that is rotated into a folder within its own, or beside it.
+func (c *Collector) findArchived(ctx context.Context, log *ledger.KnownFile, folders map[string][]source.Entry) (rotated bool, unread []source.Entry, err error) {
+	if c.Plan.Collect.Remote != nil {
+		return false, nil, nil
+	}
+	own, base := path.Dir(log.Name), path.Base(log.Name)
+	for _, parent := range []string{own, path.Join(own, "..")} {
+		entries, _ := os.ReadDir(c.source.Place(parent)) // what cannot be listed shows no rotation
+		for _, e := range entries {
+			if folder := path.Join(parent, e.Name()); e.IsDir() && folder != own && !strings.HasPrefix(e.Name(), ".") {
+				rotated, unread, err = c.findRotations(ctx, log, path.Join(folder, base), folders)
+			}
+			if rotated || err != nil {
+				return rotated, unread, err
+			}
+		}
+	}
+	return false, nil, nil
+}
+
+// findRotations looks among the rotations of a name for a file with a log's text, and for
+// those with text that has not been collected.
+func (c *Collector) findRotations(ctx context.Context, log *ledger.KnownFile, name string, folders map[string][]source.Entry) (rotated bool, unread []source.Entry, err error) {
+	folder, _ := path.Split(name)
 	entries, listed := folders[folder]
 	if !listed {
 		if entries, err = c.listBeside(ctx, folder); err != nil {
@@ -116,7 +141,7 @@ func (c *Collector) findRotations(ctx context.Context, log *ledger.KnownFile, fo
 		}
 		folders[folder] = entries
 	}
-	for _, e := range rotationsOf(log.Name, entries) {
+	for _, e := range rotationsOf(name, entries) {
 		if log.IsEmpty() && e.Stat.ModifiedNanos <= c.seenAt(log) {
 			break
 		}

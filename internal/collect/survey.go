@@ -92,10 +92,21 @@ func (c *Collector) survey(ctx context.Context, listed listedFile, present map[s
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged):
 		return &surveyed{listed: listed, unfinished: s.unfinished}
+	case err != nil && !errors.Is(err, ErrSource) && c.isBeingBegun(listed):
+		return &surveyed{listed: listed, unfinished: true}
 	case err != nil:
 		return &surveyed{listed: listed, err: err}
 	}
 	return s
+}
+
+// isBeingBegun reports a file whose writer has yet to finish its first line.
+func (c *Collector) isBeingBegun(listed listedFile) bool {
+	if !c.source.HasWriter(listed.name) {
+		return false
+	}
+	d, err := c.identify(listed.name)
+	return err == nil && d.firstLine == d.size
 }
 
 func (c *Collector) settings() format.Settings {

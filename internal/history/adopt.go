@@ -13,6 +13,7 @@ import (
 	"example.com/weir/internal/ledger"
 	"example.com/weir/internal/plan"
 	"example.com/weir/internal/state"
+	"example.com/weir/profiles"
 )
 
 // ErrUnsafe marks a way on that would bill something twice.
@@ -133,6 +134,7 @@ func (u *Unknown) lost(l *ledger.Ledger, batches []Batch) (lost []string) {
 		}
 	}
 	add(p.Dedup != nil, "dedup keys: a record of those batches that comes again in another file is counted again")
+	add(p.Collect.After != profiles.After{}, "the first records of files that were moved or deleted: a corrected copy of one is taken for a new file")
 	add(open > 0, "open sessions and windows (%d): what those batches added to them is not billed", open)
 	add(slices.ContainsFunc(p.Identities(), func(id plan.Identity) bool { return id.Counters != "" }),
 		"what delta has billed in those batches: a counter that goes on is billed for that again")
