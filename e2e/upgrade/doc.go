@@ -4,5 +4,5 @@
 // a dump of topics, made by the first half of a story. The tests tell the second half.
 // The folders never change. With new versions, add one:
 //
-//	WEIR_TEST_BROKERS=$(scripts/kafka start) go test ./e2e/upgrade -record formats-2
+//	WEIR_TEST_BROKERS=$(scripts/kafka start) go test ./e2e/upgrade -record formats-3
 package upgrade
