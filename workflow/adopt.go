@@ -118,11 +118,12 @@ func (d *deployment) checkView(ctx context.Context, table txlog.View) error {
 	}
 }
 
-func stateIn(table txlog.View) (s history.State, err error) {
-	if s.Settings, _, err = ledger.LoadSettings(table); err == nil {
-		s.Head, err = ledger.LoadHead(table)
+func stateIn(table txlog.View) (history.State, error) {
+	l, err := ledger.Load(table)
+	if err != nil {
+		return history.State{}, err
 	}
-	return s, err
+	return history.State{Settings: l.Settings, Head: l.Head, Known: l.Known}, nil
 }
 
 // gate is closed until it is opened, once.

@@ -68,7 +68,7 @@ func (c *Collector) restoreRecordTime(ctx context.Context) error {
 }
 
 func (c *Collector) withUnknown(ctx context.Context, use func(*history.Unknown, *txlog.Txn) error) error {
-	u, err := history.Compare(ctx, c.Plan, c.Disk, history.State{Settings: c.ledger.Settings, Head: c.ledger.Head})
+	u, err := history.Compare(ctx, c.Plan, c.Disk, history.State{Settings: c.ledger.Settings, Head: c.ledger.Head, Known: c.ledger.Known})
 	if err == nil {
 		defer u.Close()
 		err = use(u, &txlog.Txn{})

@@ -41,6 +41,11 @@ var ErrBehind = errors.New("the state is behind the destination")
 type State struct {
 	Settings ledger.Settings
 	Head     ledger.Head
+	Known    *ledger.KnownFiles // may be nil
+}
+
+func (s State) hasCollected(in ledger.Input) bool {
+	return s.Known != nil && s.Known.WithContent(ledger.Content{Hash: in.XXH128, Size: in.Bytes}) != nil
 }
 
 // Same reports whether two have published the same.
@@ -124,7 +129,7 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 			if len(all[u.own]) == 0 {
 				since = time.Time{} // this state has published elsewhere, as in a trial
 			}
-			matters, err = hasBilledInput(ctx, u.plan, manifests, known, since)
+			matters, err = s.wouldBillAgain(ctx, u.plan, manifests, known, since)
 		}
 		if err != nil {
 			return err
@@ -154,14 +159,14 @@ func carriesOn(ctx context.Context, manifest file, other origin) (bool, error) {
 	return err == nil && slices.Contains(m.Adopted, other.String()), err
 }
 
-// hasBilledInput reports whether another state has billed input that is still there, after some batch and time.
-func hasBilledInput(ctx context.Context, p *plan.Plan, manifests []file, known uint64, since time.Time) (bool, error) {
+// wouldBillAgain reports whether another state has billed input that is new to this one, after some batch and time.
+func (s State) wouldBillAgain(ctx context.Context, p *plan.Plan, manifests []file, known uint64, since time.Time) (bool, error) {
 	for _, f := range slices.Backward(manifests) {
 		m, err := f.read(ctx)
 		if err != nil || f.batch <= known || !m.Clock.After(since) {
 			return false, err
 		}
-		if slices.ContainsFunc(m.Inputs, func(in ledger.Input) bool { return wouldRead(p, in) }) {
+		if slices.ContainsFunc(m.Inputs, func(in ledger.Input) bool { return !s.hasCollected(in) && wouldRead(p, in) }) {
 			return true, nil
 		}
 	}
