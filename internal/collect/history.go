@@ -59,12 +59,7 @@ func (c *Collector) restoreRecordTime(ctx context.Context) error {
 	if err := c.readReferences(d); err != nil {
 		return err
 	}
-	var txn txlog.Txn
-	c.begin(&txn, d)
-	if err := c.commit(ctx, &txn); err != nil {
-		return err
-	}
-	return c.finishOpenBatch(ctx)
+	return c.issue(ctx, d)
 }
 
 func (c *Collector) withUnknown(ctx context.Context, use func(*history.Unknown, *txlog.Txn) error) error {

@@ -192,6 +192,11 @@ func (c *Collector) Tick(ctx context.Context) (err error) {
 	if err := c.CheckHistory(ctx, false, ""); err != nil {
 		return err
 	}
+	return c.issue(ctx, d)
+}
+
+// issue begins and ends a batch that has no input.
+func (c *Collector) issue(ctx context.Context, d *draft) error {
 	var txn txlog.Txn
 	c.begin(&txn, d)
 	if err := c.commit(ctx, &txn); err != nil {

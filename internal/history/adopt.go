@@ -163,7 +163,7 @@ func (u *Unknown) missingManifests(l *ledger.Ledger, batches []Batch) int {
 // account notes that an operator has decided on the unknown batches, and keeps the names of their files from coming again.
 func (u *Unknown) account(l *ledger.Ledger, batches []Batch) {
 	lineage, skipped := &l.Settings.Lineage, &l.Head.Skipped
-	for _, f := range slices.Concat(u.manifests, u.unlisted) {
+	for _, f := range u.files() {
 		if f.origin == u.own {
 			l.Head.SkipTo(f.batch)
 			continue
@@ -195,7 +195,7 @@ func (u *Unknown) StartAfresh(ctx context.Context, l *ledger.Ledger, w state.Wri
 	if u.Refusal() == nil {
 		return nil
 	}
-	ownBatches := slices.ContainsFunc(slices.Concat(u.manifests, u.unlisted), func(f file) bool { return f.origin == u.own })
+	ownBatches := slices.ContainsFunc(u.files(), func(f file) bool { return f.origin == u.own })
 	if ownBatches && l.Head.Published < l.Head.Batch {
 		return unsafe{fmt.Errorf("the state stops in the middle of batch %d, which has been published; restore a backup, "+
 			"or start afresh with no state at all, as under another --data or --topic-prefix", l.Head.Published+1)}

@@ -96,7 +96,7 @@ func Compare(ctx context.Context, p *plan.Plan, disk vfs.FS, s State) (*Unknown,
 }
 
 // Close lets go of the destination.
-func (u *Unknown) Close() { u.close() }
+func (u *Unknown) Close() { u.servers.Close() }
 
 func (u *Unknown) find(ctx context.Context, s State) error {
 	all, err := u.listManifests(ctx)
@@ -173,9 +173,11 @@ func (s State) wouldBillAgain(ctx context.Context, p *plan.Plan, manifests []fil
 	return false, nil
 }
 
+func (u *Unknown) files() []file { return slices.Concat(u.manifests, u.unlisted) }
+
 // Refusal returns nil if nothing is unknown, and otherwise an ErrBehind that names the ways on.
 func (u *Unknown) Refusal() error {
-	files := slices.Concat(u.manifests, u.unlisted)
+	files := u.files()
 	if len(files) == 0 {
 		return nil
 	}

@@ -74,8 +74,6 @@ func newDestination(p *plan.Plan, disk vfs.FS) *destination {
 	return d
 }
 
-func (d *destination) close() { d.servers.Close() }
-
 // list returns the files that have a prefix and a default name, in the order of their batches.
 func (f *folder) list(ctx context.Context, prefix string) (files []file, _ error) {
 	names, err := f.List(ctx, prefix)
