@@ -1,4 +1,4 @@
-// Command benchmarks measures Weir, and puts it through faults. docs/performance.md
+// Command benchmarks measures Weir, and puts it through faults. docs/design/performance.md
 // has the method and the figures.
 package main
 

@@ -1,4 +1,4 @@
-# One Kafka broker, a collector and any number of workers. docs/deploy.md has the steps.
+# One Kafka broker, a collector and any number of workers. docs/guide/deploy.md has the steps.
 name: weir
 
 x-weir: &weir

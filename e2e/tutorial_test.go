@@ -15,7 +15,7 @@ import (
 // them must be in what they print, where ... stands for any text.
 func TestTheTutorial(t *testing.T) {
 	onBoth(t, func(s *site) {
-		page := s.read(filepath.Join(rig.Root(), "docs", "tutorial.md"))
+		page := s.read(filepath.Join(rig.Root(), "docs", "guide", "tutorial.md"))
 		if s.cluster == nil {
 			page, _, _ = strings.Cut(page, "## A cluster")
 		} else { // the tests' cluster stands for a new one

@@ -18,7 +18,7 @@ import (
 	"example.com/weir/internal/rig/rigtest"
 )
 
-const manual = "docs/kafka-security.md"
+const manual = "docs/reference/kafka-security.md"
 
 func TestSecureBroker(t *testing.T) {
 	rigtest.Brokers(t) // where there is one, Kafka can be started

@@ -25,7 +25,7 @@ var (
 // TestRecipes runs the manual's YAML on small input. There is a script for each page, with
 // the commands of TestScripts. In its YAML files a line such as
 //
-//	<<docs/steps.md#filter>>
+//	<<docs/reference/steps.md#filter>>
 //
 // stands for that block of the manual, indented as the line is. See rigtest.Recipes for
 // the names. Work each answer out from the input, and never copy it from a run.

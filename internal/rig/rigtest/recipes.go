@@ -18,10 +18,10 @@ var (
 )
 
 // Recipes returns the manual's YAML blocks. Each is named as a link to its section is,
-// such as docs/chains.md#chains. A section's second block is docs/chains.md#chains/2.
+// such as docs/guide/chains.md#chains. A section's second block is docs/guide/chains.md#chains/2.
 func Recipes(t testing.TB) map[string]string {
 	t.Helper()
-	pages, err := filepath.Glob(filepath.Join(rig.Root(), "docs", "*.md"))
+	pages, err := filepath.Glob(filepath.Join(rig.Root(), "docs", "*", "*.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

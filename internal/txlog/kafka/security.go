@@ -116,7 +116,7 @@ func suspects(err error) string {
 	return "--brokers"
 }
 
-const grantACLs = "grant the ACLs listed in docs/kafka-security.md"
+const grantACLs = "grant the ACLs listed in docs/reference/kafka-security.md"
 
 // Explain adds what to check to a refusal by the brokers.
 func Explain(err error) error {
