@@ -23,7 +23,7 @@ func topicRecipe(t *testing.T, b *broker) {
 	defer producer.Close()
 	must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(`{"data":{"tokens":120}}`), kgo.StringRecord(`{"data":{"tokens":3}}`)).FirstErr())
 
-	recipe := rigtest.Recipe(t, "docs/reference/sources.md#a-kafka-topic", "broker-1:9092,broker-2:9092/usage", b.address(saslPort)+"/"+topic)
+	recipe := rigtest.Recipe(t, "docs/guide/read-files.md#a-kafka-topic", "broker-1:9092,broker-2:9092/usage", b.address(saslPort)+"/"+topic)
 	const rest = "name: w\nsteps: [aggregate: {values: {tokens: sum(tokens)}}]\nforward: {to: out}\n"
 	must(t, os.WriteFile(filepath.Join(s.dir, "w.yaml"), []byte(recipe+rest), 0o666))
 	s.succeeds("weir", "run", "w.yaml")

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// The rules of "Counters" in docs/reference/sessions.md. A record is judged by billing
+// The rules of "Counters" in docs/reference/aggregates.md. A record is judged by billing
 // the key's sessions as they would be with it, from the start and in full.
 
 // meter is what a key's rows have made of its counter.

@@ -65,7 +65,7 @@ type history struct {
 	meter            meter
 }
 
-// aggregator follows docs/reference/sessions.md, with everything in memory.
+// aggregator follows docs/reference/aggregates.md, with everything in memory.
 type aggregator struct {
 	rules
 	keys    map[string]*history

@@ -48,7 +48,7 @@ func eachBlock(t *testing.T, language string, visit func(page, block string)) {
 			visit(page, m[1])
 			found++
 		}
-	}, "../../*.md", "../../docs/*.md", "../../docs/*/*.md")
+	}, "../../*.md", "../../docs/*.md", "../../docs/*/*.md", "../../examples/*.md")
 	if found == 0 {
 		t.Fatalf("the manual has no %s", language)
 	}
@@ -120,7 +120,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 				t.Errorf("%s: %s leads nowhere", page, m[0])
 			}
 		}
-	}, "../../*.md", "../../docs/*.md", "../../docs/*/*.md")
+	}, "../../*.md", "../../docs/*.md", "../../docs/*/*.md", "../../examples/*.md")
 }
 
 var variable = regexp.MustCompile(`\$\{\w+\}`)

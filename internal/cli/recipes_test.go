@@ -22,10 +22,10 @@ var (
 	recipeCall = regexp.MustCompile(`rigtest\.Recipe\([\w.]+, "([^"]+)"`)
 )
 
-// TestRecipes runs the manual's YAML on small input. There is a script for each page, with
+// TestRecipes runs the manual's YAML on small input. There is a script for each topic, with
 // the commands of TestScripts. In its YAML files a line such as
 //
-//	<<docs/reference/steps.md#filter>>
+//	<<docs/guide/prices.md#leave-out-what-you-do-not-bill>>
 //
 // stands for that block of the manual, indented as the line is. See rigtest.Recipes for
 // the names. Work each answer out from the input, and never copy it from a run.
@@ -87,6 +87,6 @@ func TestEveryRecipeHasACase(t *testing.T) {
 		}
 	}, filepath.Join(rig.Root(), "*", "*_test.go"), filepath.Join(rig.Root(), "*", "*", "*_test.go"))
 	for _, name := range slices.Sorted(maps.Keys(untested)) {
-		t.Errorf("no test runs %s; add a case to its page's script in testdata/recipes", name)
+		t.Errorf("no test runs %s; add a case to a script in testdata/recipes", name)
 	}
 }

@@ -26,7 +26,7 @@ func TestTheRecipeForTokensAndSingleSignOn(t *testing.T) {
 	defer listening.Close()
 	p.url = listening.URL
 	p.SetIssuer(p.url)
-	s.write("access.yaml", rigtest.Recipe(t, "docs/guide/access.md#named-tokens-and-single-sign-on",
+	s.write("access.yaml", rigtest.Recipe(t, "docs/guide/secure.md#give-out-tokens",
 		"https://login.example.com", p.url, "https://weir.example.com", "http://127.0.0.1"))
 	s = s.serve(workflow.Options{})
 	p.console = s.url
@@ -48,14 +48,14 @@ func TestTheRecipeForTokensAndSingleSignOn(t *testing.T) {
 func TestTheRecipesForSensitiveFields(t *testing.T) {
 	t.Parallel()
 	s := newFolder(t)
-	s.write("w.yaml", rigtest.Recipe(t, "docs/guide/access.md#sensitive-fields")+`  from: in/*.csv
+	s.write("w.yaml", rigtest.Recipe(t, "docs/guide/secure.md#hide-sensitive-fields")+`  from: in/*.csv
   settle: 0s
 name: w
 partition: {max_scale_factor: 1}
 steps:
   - aggregate: {by: [msisdn], close: {timeout: 1h}, values: {calls: count()}}
 forward: {to: out}`)
-	s.write("queues.yaml", rigtest.Recipe(t, "docs/guide/access.md#sensitive-fields/2")+"  standard: {partitions: 1}\nhandlers: {charge: {exec: ['true']}}")
+	s.write("queues.yaml", rigtest.Recipe(t, "docs/guide/secure.md#hide-sensitive-fields/2")+"  standard: {partitions: 1}\nhandlers: {charge: {exec: ['true']}}")
 	s.write("in/a.csv", "msisdn\n"+card+"\n")
 	s = s.serve(workflow.Options{})
 	s.add("charges", `{"id": "a", "delay": "1h", "args": {"card": "`+card+`", "payer": {"email": "`+card+`@example.com"}, "sum": 12}}`)

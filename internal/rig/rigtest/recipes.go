@@ -18,7 +18,7 @@ var (
 )
 
 // Recipes returns the manual's YAML blocks. Each is named as a link to its section is,
-// such as docs/guide/chains.md#chains. A section's second block is docs/guide/chains.md#chains/2.
+// such as docs/guide/chains.md#chain-workflows. A section's second block is docs/guide/chains.md#chain-workflows/2.
 func Recipes(t testing.TB) map[string]string {
 	t.Helper()
 	pages, err := filepath.Glob(filepath.Join(rig.Root(), "docs", "*", "*.md"))
