@@ -7,8 +7,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"example.com/weir/internal/state"
-	"example.com/weir/internal/stored"
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/table"
 )
 
 // Alarms find the keys that a batch must look at though it has no record for them,
@@ -30,7 +30,7 @@ const (
 	alarmKinds
 )
 
-var alarmFormat = stored.Format{Name: "a pack of session alarms", Version: 1}
+var alarmFormat = codec.Format{Name: "a pack of session alarms", Version: 1}
 
 type alarm struct {
 	at  time.Time
@@ -50,7 +50,7 @@ func (a *alarms) add(kind int, at time.Time, key []byte) {
 
 func (a *alarms) prefix(kind int) []byte { return append(a.rules.prefix(nil, alarmPrefix), byte(kind)) }
 
-func (a *alarms) flush(w state.Writer) {
+func (a *alarms) flush(w table.Writer) {
 	for kind, set := range a.set {
 		slices.SortFunc(set, func(a, b alarm) int { return a.at.Compare(b.at) })
 		for chunk := range slices.Chunk(set, alarmsPerPack) {
@@ -67,7 +67,7 @@ func (a *alarms) flush(w state.Writer) {
 }
 
 // scan visits the stored packs of a kind, earliest first.
-func (a *alarms) scan(store state.Reader, kind int, visit func(key []byte, first time.Time, pack []byte) error) error {
+func (a *alarms) scan(store table.Reader, kind int, visit func(key []byte, first time.Time, pack []byte) error) error {
 	return store.Scan(a.prefix(kind), func(key, value []byte) error {
 		pack, err := alarmFormat.Open(value)
 		if err != nil {
@@ -78,10 +78,10 @@ func (a *alarms) scan(store state.Reader, kind int, visit func(key []byte, first
 }
 
 // ring takes stored alarms up to a time, until it has about limit keys.
-func (a *alarms) ring(store state.Reader, w state.Writer, kind int, until time.Time, keys [][]byte, limit int) (_ [][]byte, err error) {
+func (a *alarms) ring(store table.Reader, w table.Writer, kind int, until time.Time, keys [][]byte, limit int) (_ [][]byte, err error) {
 	err = a.scan(store, kind, func(key []byte, first time.Time, pack []byte) error {
 		if first.After(until) || len(keys) >= limit {
-			return state.ErrStop
+			return table.ErrStop
 		}
 		w.Delete(slices.Clone(key))
 		r := reader{rest: slices.Clone(pack)}
@@ -98,10 +98,10 @@ func (a *alarms) ring(store state.Reader, w state.Writer, kind int, until time.T
 }
 
 // earliest returns the time of the first stored alarm of a kind, or the zero time.
-func (a *alarms) earliest(store state.Reader, kind int) (at time.Time, err error) {
+func (a *alarms) earliest(store table.Reader, kind int) (at time.Time, err error) {
 	err = a.scan(store, kind, func(_ []byte, first time.Time, _ []byte) error {
 		at = first
-		return state.ErrStop
+		return table.ErrStop
 	})
 	return at, err
 }

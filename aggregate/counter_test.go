@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state/statetest"
+	"example.com/weir/internal/testkit/tabletest"
 )
 
 var march = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
@@ -16,7 +16,7 @@ var march = time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 type meterRun struct {
 	*testing.T
 	spec     Spec
-	store    statetest.Map
+	store    tabletest.Map
 	batches  uint64
 	spilled  bool
 	billed   []int64
@@ -27,7 +27,7 @@ type meterRun struct {
 func newMeterRun(t *testing.T, rules Rules) *meterRun {
 	rules.Ends, rules.Joins, rules.Kept, rules.Remember = 3, -1, []int{0, 1, 2, 3}, 30*24*time.Hour
 	values := []Call{{Function: "delta", Field: 2, Type: record.Int}}
-	return &meterRun{T: t, store: statetest.Map{}, spec: Spec{By: []int{0}, Time: 1, Values: values, Rules: &rules}}
+	return &meterRun{T: t, store: tabletest.Map{}, spec: Spec{By: []int{0}, Time: 1, Values: values, Rules: &rules}}
 }
 
 func readingAt(second int, n int64) []record.Value {

@@ -3,14 +3,14 @@ package aggregate
 import (
 	"errors"
 
-	"example.com/weir/internal/extension"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/registry"
 )
 
 // custom is a registered function. Its field holds each record's encoded state.
 // A failure in the user's code spoils one group, whose row is then rejected.
 type custom struct {
-	*extension.Function
+	*registry.Function
 	states    []customState
 	heldBytes int
 }
@@ -31,7 +31,7 @@ func (c *custom) add(group int, v *record.Value, _ *stamp) {
 		return
 	}
 	c.heldBytes += len(v.Text) // a state may keep all that it is given
-	s.err = extension.Guard(func() error {
+	s.err = registry.Guard(func() error {
 		next, err := c.Decode(v.Text)
 		if err == nil && s.set {
 			next = c.Merge(s.value, next)
@@ -45,7 +45,7 @@ func (c *custom) save(dst []byte, group int) []byte {
 	s := &c.states[group]
 	var encoded []byte
 	if s.set && s.err == nil {
-		s.err = extension.Guard(func() (err error) {
+		s.err = registry.Guard(func() (err error) {
 			encoded, err = c.Encode(s.value)
 			return err
 		})
@@ -71,7 +71,7 @@ func (c *custom) result(group int) (v record.Value, err error) {
 	if !s.set || s.err != nil {
 		return v, s.err
 	}
-	err = extension.Guard(func() (err error) {
+	err = registry.Guard(func() (err error) {
 		v, err = c.Result(s.value)
 		return err
 	})

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"time"
 
-	"example.com/weir/internal/stored"
+	"example.com/weir/internal/base/codec"
 )
 
 // An entry is stored under 's', the aggregate's space, its key's hash and its key.
@@ -15,7 +15,7 @@ const (
 )
 
 // Version 1 ends after the open sessions.
-var entryFormat = stored.Format{Name: "a session", Version: 2}
+var entryFormat = codec.Format{Name: "a session", Version: 2}
 
 func (r *Rules) prefix(dst []byte, kind byte) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, kind), r.Space)

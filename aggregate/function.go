@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/weir/internal/extension"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/registry"
 )
 
 // Spec describes an aggregate over rows whose fields are known by index.
@@ -57,7 +57,7 @@ func (c Call) Result() (record.Type, error) {
 		}
 		return c.Type, nil
 	}
-	return extension.Functions.Get(c.Function).Type, nil
+	return registry.Functions.Get(c.Function).Type, nil
 }
 
 // A column holds one function's running value for every group.
@@ -111,7 +111,7 @@ func newColumn(c Call) column {
 	case "close_reason":
 		return &closeReason{reason: closedByBatch}
 	}
-	return &custom{Function: extension.Functions.Get(c.Function)}
+	return &custom{Function: registry.Functions.Get(c.Function)}
 }
 
 // grown adds a zero. It doubles, where append would copy a large slice for every quarter more.

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"example.com/weir/internal/stored"
+	"example.com/weir/internal/base/codec"
 )
 
 // Version 1 has only Horizon and Rules.
-var markFormat = stored.Format{Name: "an aggregate's record time", Version: 2}
+var markFormat = codec.Format{Name: "an aggregate's record time", Version: 2}
 
 // mark is where an aggregate stood at the end of the last batch. It is the same in every partition.
 type mark struct {

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state"
-	"example.com/weir/internal/stored"
+	"example.com/weir/internal/storage/table"
 )
 
 // Groups are written back unmerged, so a commit reads nothing. They are sorted
@@ -21,16 +21,16 @@ const (
 )
 
 // Version 1 has no spilled records.
-var packFormat = stored.Format{Name: "a pack of aggregate groups", Version: 2}
+var packFormat = codec.Format{Name: "a pack of aggregate groups", Version: 2}
 
 // Flush writes the groups in memory back to state and empties the table.
-func (t *table) Flush(w state.Writer) { t.writePacks(w, t.sortedEntries()) }
+func (t *entries) Flush(w table.Writer) { t.writePacks(w, t.sortedEntries()) }
 
 // split reports whether the batch has groups both in memory and in state.
-func (t *table) split() bool { return t.groups.len() > 0 && t.nextSerial > 0 }
+func (t *entries) split() bool { return t.groups.len() > 0 && t.nextSerial > 0 }
 
 // writePacks writes the groups of some entries, and empties the table.
-func (t *table) writePacks(w state.Writer, entries []uint64) (writtenBytes int) {
+func (t *entries) writePacks(w table.Writer, entries []uint64) (writtenBytes int) {
 	for len(entries) > 0 {
 		first, _ := splitEntry(entries[0])
 		pack := []byte{packFormat.Version}
@@ -49,7 +49,7 @@ func (t *table) writePacks(w state.Writer, entries []uint64) (writtenBytes int) 
 
 // readPacks moves packs from state to memory, and returns the first hash of
 // the first one that it left, or noPack.
-func (t *table) readPacks(w state.Writer, budgetBytes int) (unread uint64, err error) {
+func (t *entries) readPacks(w table.Writer, budgetBytes int) (unread uint64, err error) {
 	unread = noPack
 	lowest, readBytes := uint64(noPack), 0
 	err = t.store.Scan([]byte{packPrefix}, func(key, pack []byte) error {
@@ -57,7 +57,7 @@ func (t *table) readPacks(w state.Writer, budgetBytes int) (unread uint64, err e
 		// Each round must finish a group, and read well beyond what it reads again.
 		if first > lowest && t.SizeBytes() >= budgetBytes && readBytes >= 2*t.carriedBytes {
 			unread = first
-			return state.ErrStop
+			return table.ErrStop
 		}
 		lowest, readBytes = min(lowest, first), readBytes+len(pack)
 		w.Delete(slices.Clone(key))
@@ -66,7 +66,7 @@ func (t *table) readPacks(w state.Writer, budgetBytes int) (unread uint64, err e
 	return unread, err
 }
 
-func (t *table) merge(pack []byte) error {
+func (t *entries) merge(pack []byte) error {
 	pack, err := packFormat.Open(pack)
 	for err == nil && len(pack) > 0 {
 		var key record.Value
@@ -77,7 +77,7 @@ func (t *table) merge(pack []byte) error {
 	return err
 }
 
-func (t *table) findNextSerial() error {
+func (t *entries) findNextSerial() error {
 	return t.store.Scan([]byte{packPrefix}, func(key, _ []byte) error {
 		if len(key) != packKeyBytes {
 			return packFormat.Damaged()

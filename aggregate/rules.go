@@ -3,7 +3,7 @@ package aggregate
 import (
 	"time"
 
-	"example.com/weir/internal/account"
+	"example.com/weir/internal/record/tally"
 )
 
 // Rules say when the groups of an aggregate close, if they can outlive a batch.
@@ -37,10 +37,10 @@ const (
 
 // Outcome is what a batch has done to a partition's open sessions.
 type Outcome struct {
-	Opened    int64            `json:"opened,omitempty"`    // less those closed
-	Amounts   []account.Amount `json:"amounts,omitempty"`   // likewise, by Rules.Totals
-	Since     uint64           `json:"since,omitempty"`     // the earliest batch behind a row
-	TimeoutAt time.Time        `json:"timeout_at,omitzero"` // no session times out before
+	Opened    int64          `json:"opened,omitempty"`    // less those closed
+	Amounts   []tally.Amount `json:"amounts,omitempty"`   // likewise, by Rules.Totals
+	Since     uint64         `json:"since,omitempty"`     // the earliest batch behind a row
+	TimeoutAt time.Time      `json:"timeout_at,omitzero"` // no session times out before
 }
 
 // StaysOpen reports whether a group can be open at the end of a batch.

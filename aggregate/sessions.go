@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state"
+	"example.com/weir/internal/storage/table"
 )
 
 // Closing a group writes several times what the group held, so a round takes a part of the budget.
@@ -26,8 +26,8 @@ const (
 type sessions struct {
 	Spec
 	batch  Batch
-	store  state.Ranger
-	table  *table
+	store  table.Ranger
+	table  *entries
 	folds  bool
 	before mark
 	window span // the last one that was worked out
@@ -35,7 +35,7 @@ type sessions struct {
 	event  []byte
 
 	// From here on, for Close:
-	phase  func(w state.Writer, budgetBytes int) (done bool, err error)
+	phase  func(w table.Writer, budgetBytes int) (done bool, err error)
 	end    Ending
 	now    [alarmKinds]time.Time // alarms ring up to these
 	alarms alarms
@@ -45,13 +45,13 @@ type sessions struct {
 	vetting vetting
 }
 
-func openSessions(spec Spec, store state.Ranger, batch Batch) (_ *sessions, err error) {
+func openSessions(spec Spec, store table.Ranger, batch Batch) (_ *sessions, err error) {
 	s := &sessions{Spec: spec, batch: batch, store: store, folds: spec.Folds(), alarms: alarms{rules: spec.Rules}, work: newWork(spec)}
 	s.phase = s.takeArrivals
 	if batch.Vets {
 		s.weaving.counters, s.weaving.other = spec.Counters(), make([]record.Value, len(s.input))
 	}
-	if _, err := state.Load(store, spec.Rules.markKey(), markFormat, &s.before); err != nil {
+	if _, err := table.Load(store, spec.Rules.markKey(), markFormat, &s.before); err != nil {
 		return nil, err
 	}
 	s.table, err = openTable(store, spec.Values, func() columns {
@@ -125,12 +125,12 @@ func gatheredBytes(budgetBytes int) int { return 2 * roundBytes(budgetBytes) }
 func keysPerRound(budgetBytes int) int  { return max(1, roundBytes(budgetBytes)/bytesPerKey) }
 func roundBytes(budgetBytes int) int    { return min(budgetBytes/budgetShare, mostRoundBytes) }
 
-func (s *sessions) Flush(w state.Writer) {
+func (s *sessions) Flush(w table.Writer) {
 	s.flushTable(w)
 	s.alarms.flush(w)
 }
 
-func (s *sessions) flushTable(w state.Writer) {
+func (s *sessions) flushTable(w table.Writer) {
 	if !s.folds {
 		s.spill(w)
 	}
@@ -139,7 +139,7 @@ func (s *sessions) flushTable(w state.Writer) {
 
 // Close can be begun again at any commit, as it leaves the mark for last and does
 // nothing to a key that it has seen before.
-func (s *sessions) Close(w state.Writer, budgetBytes int, end Ending) (done bool, err error) {
+func (s *sessions) Close(w table.Writer, budgetBytes int, end Ending) (done bool, err error) {
 	s.end = end
 	s.now = [alarmKinds]time.Time{
 		recordAlarm: s.before.Horizon, timeoutAlarm: s.batch.Clock.Add(-s.Rules.Timeout), forgetAlarm: s.batch.Clock.Add(-s.Rules.Remember),
@@ -150,7 +150,7 @@ func (s *sessions) Close(w state.Writer, budgetBytes int, end Ending) (done bool
 	return s.phase(w, budgetBytes)
 }
 
-func (s *sessions) takeArrivals(w state.Writer, budgetBytes int) (bool, error) {
+func (s *sessions) takeArrivals(w table.Writer, budgetBytes int) (bool, error) {
 	if s.table.SizeBytes() > gatheredBytes(budgetBytes) || s.table.split() {
 		s.flushTable(w) // to be read back a round at a time
 		return false, nil
@@ -180,7 +180,7 @@ func (s *sessions) alarmRules() string { return fmt.Sprint(s.Rules.Idle, s.Rules
 
 // review looks at every key, for a flush or after a change to the rules. A scan
 // cannot start in the middle, so it goes by the first byte of the hash.
-func (s *sessions) review(w state.Writer, budgetBytes int) (bool, error) {
+func (s *sessions) review(w table.Writer, budgetBytes int) (bool, error) {
 	if s.cursor == nil {
 		s.cursor = append(s.Rules.prefix(nil, entryPrefix), 0)
 	}
@@ -191,7 +191,7 @@ func (s *sessions) review(w state.Writer, budgetBytes int) (bool, error) {
 			case bytes.Compare(key, s.cursor) <= 0:
 				return nil
 			case left == 0:
-				return state.ErrStop
+				return table.ErrStop
 			}
 			left, s.cursor = left-1, slices.Clone(key)
 			return s.settle(w, s.cursor, value, noArrivals)
@@ -207,7 +207,7 @@ func (s *sessions) review(w state.Writer, budgetBytes int) (bool, error) {
 	}
 }
 
-func (s *sessions) ringAlarms(w state.Writer, budgetBytes int) (done bool, err error) {
+func (s *sessions) ringAlarms(w table.Writer, budgetBytes int) (done bool, err error) {
 	var keys [][]byte
 	for kind, until := range s.now {
 		if s.end.Flush && kind != forgetAlarm {
@@ -229,7 +229,7 @@ func (s *sessions) ringAlarms(w state.Writer, budgetBytes int) (done bool, err e
 	return false, nil
 }
 
-func (s *sessions) finish(w state.Writer) error {
+func (s *sessions) finish(w table.Writer) error {
 	after := s.before
 	after.Horizon, after.Rules = s.now[recordAlarm], s.alarmRules()
 	after.age(s.batch.Clock, s.end.RecordTime, s.Rules.Remember)

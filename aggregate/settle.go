@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/weir/internal/account"
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/storage/table"
 )
 
 const noArrivals = -1
@@ -106,7 +106,7 @@ func (w *work) row(key []byte, s *session, reason string) (row []record.Value, f
 }
 
 // update settles some ascending keys, each with its group of arrivals if there are any.
-func (s *sessions) update(w state.Writer, keys [][]byte, groups []int) error {
+func (s *sessions) update(w table.Writer, keys [][]byte, groups []int) error {
 	next := 0
 	settle := func(stored []byte) error {
 		arrivals := noArrivals
@@ -131,7 +131,7 @@ func (s *sessions) update(w state.Writer, keys [][]byte, groups []int) error {
 
 // settle brings one key to the end of the batch: it takes in the table's group of
 // arrivals, closes what is due, and writes back the rest. It keeps the key.
-func (s *sessions) settle(w state.Writer, key, stored []byte, arrivals int) error {
+func (s *sessions) settle(w table.Writer, key, stored []byte, arrivals int) error {
 	if err := s.load(stored, s.before.Horizon); err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (s *sessions) account(sign int64) {
 	o := s.batch.Outcome
 	o.Opened += sign * int64(len(s.entry.open))
 	if o.Amounts == nil {
-		o.Amounts = make([]account.Amount, len(s.Rules.Totals))
+		o.Amounts = make([]tally.Amount, len(s.Rules.Totals))
 	}
 	for i, value := range s.Rules.Totals {
 		for _, open := range s.entry.open {
@@ -250,7 +250,7 @@ func (s *sessions) closeFirst(key []byte, due int, rest string) error {
 	return nil
 }
 
-func (s *sessions) save(w state.Writer, key, stored []byte) {
+func (s *sessions) save(w table.Writer, key, stored []byte) {
 	e := &s.entry
 	running := e.billing.running(s.Rules)
 	if len(e.open) == 0 && !running && (!e.remembers() || !e.touched.After(s.now[forgetAlarm])) {

@@ -7,7 +7,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state"
+	"example.com/weir/internal/storage/table"
 )
 
 // A key can have more records in a batch than fit in memory. When the table is written
@@ -35,7 +35,7 @@ func appendMoment(dst []byte, at *stamp, timed bool) []byte {
 }
 
 // spill writes out the records of the table's large groups, and leaves a note of that in each.
-func (s *sessions) spill(w state.Writer) {
+func (s *sessions) spill(w table.Writer) {
 	t, held := s.table, s.table.columns[0].(*events)
 	for group := range t.groups.len() {
 		if held.bytesOf(group) < packBytes {
@@ -58,7 +58,7 @@ func (s *sessions) spill(w state.Writer) {
 }
 
 // weaveSpilled merges a key's spilled records with some others. It returns the last of them, which it has not woven in.
-func (s *sessions) weaveSpilled(w state.Writer, key []byte, events []event) ([]event, error) {
+func (s *sessions) weaveSpilled(w table.Writer, key []byte, events []event) ([]event, error) {
 	carried := len(events)
 	err := s.store.Scan(spillKey(key), func(key, value []byte) error {
 		w.Delete(slices.Clone(key))

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state"
+	"example.com/weir/internal/storage/table"
 )
 
 // Step is an aggregate at work on one batch of one partition.
@@ -15,10 +15,10 @@ type Step interface {
 	// Full reports whether the step holds more than its budget.
 	Full(budgetBytes int) bool
 	// Flush writes back what the step holds.
-	Flush(w state.Writer)
+	Flush(w table.Writer)
 	// Close ends the batch, in rounds that each fit the budget. Until it reports
 	// done, commit its changes and call it again.
-	Close(w state.Writer, budgetBytes int, end Ending) (done bool, err error)
+	Close(w table.Writer, budgetBytes int, end Ending) (done bool, err error)
 }
 
 // Batch is what a step knows of its batch, and where its results go.
@@ -54,17 +54,17 @@ type Ending struct {
 }
 
 // Open returns a step that goes on from what was written back to store.
-func Open(spec Spec, store state.Ranger, batch Batch) (Step, error) {
+func Open(spec Spec, store table.Ranger, batch Batch) (Step, error) {
 	if spec.Rules != nil {
 		return openSessions(spec, store, batch)
 	}
 	t, err := openTable(store, spec.Values, func() columns { return newColumns(spec.Values) })
-	return &totals{table: t, spec: spec, batch: batch}, err
+	return &totals{entries: t, spec: spec, batch: batch}, err
 }
 
 // totals is an aggregate whose groups all close at the end of the batch.
 type totals struct {
-	*table
+	*entries
 	spec  Spec
 	batch Batch
 }
@@ -82,7 +82,7 @@ func (t *totals) Add(rows [][]record.Value, origins []record.Origin) error {
 
 func (t *totals) Full(budgetBytes int) bool { return t.SizeBytes() >= budgetBytes }
 
-func (t *totals) Close(w state.Writer, budgetBytes int, _ Ending) (bool, error) {
+func (t *totals) Close(w table.Writer, budgetBytes int, _ Ending) (bool, error) {
 	by := len(t.spec.By)
 	row := make([]record.Value, by+len(t.spec.Values))
 	return t.drain(w, budgetBytes, false, func(groups []int) (err error) {

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state/statetest"
+	"example.com/weir/internal/testkit/tabletest"
 )
 
 func integer(n int64) record.Value { return record.Value{Type: record.Int, N: n} }
 
 // runBatch takes rows through a step, which it opens anew at random commits, as a restart would.
-func runBatch(t *testing.T, random *rand.Rand, spec Spec, store statetest.Map, end Ending, rows [][]record.Value) (made map[int64][]string, flaws []error) {
+func runBatch(t *testing.T, random *rand.Rand, spec Spec, store tabletest.Map, end Ending, rows [][]record.Value) (made map[int64][]string, flaws []error) {
 	t.Helper()
 	made = map[int64][]string{}
 	batch := Batch{Number: 1, Clock: end.RecordTime, Outcome: &Outcome{}, Excused: func([]record.Value) bool { return false }}
@@ -78,7 +78,7 @@ func TestSumsAreExactInAnyOrderAndAcrossRestarts(t *testing.T) {
 			sum := record.FloatValue(f)
 			want[key] = []string{fmt.Sprint(g.n), g.decimal.FloatString(2), sum.String()}
 		}
-		store := statetest.Map{}
+		store := tabletest.Map{}
 		if got, _ := runBatch(t, random, spec, store, Ending{}, rows); !maps.EqualFunc(got, want, slices.Equal) || len(store) > 0 {
 			t.Errorf("seed %d: %d keys are left in state, and the rows are\n%v, want\n%v", seed, len(store), got, want)
 		}
@@ -100,7 +100,7 @@ func TestOnlyAFinalIntSumCanOverflow(t *testing.T) {
 		for _, term := range c.terms {
 			rows = append(rows, []record.Value{integer(0), integer(term)})
 		}
-		got, flaws := runBatch(t, rand.New(rand.NewPCG(1, 0)), spec, statetest.Map{}, Ending{}, rows)
+		got, flaws := runBatch(t, rand.New(rand.NewPCG(1, 0)), spec, tabletest.Map{}, Ending{}, rows)
 		if got[0][0] != c.sum || !errors.Is(flaws[0], c.flaw) {
 			t.Errorf("%v: %s and %v, want %s and %v", c.terms, got[0][0], flaws[0], c.sum, c.flaw)
 		}
@@ -110,7 +110,7 @@ func TestOnlyAFinalIntSumCanOverflow(t *testing.T) {
 func TestEachSessionClosesOnceAndLeavesNothingBehind(t *testing.T) {
 	const open = 2000
 	spec := Spec{By: []int{0}, Time: 1, Values: []Call{{Function: "count", Field: -1}}, Rules: &Rules{Ends: -1, Joins: -1, Idle: time.Hour}}
-	random, store, start := rand.New(rand.NewPCG(1, 0)), statetest.Map{}, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	random, store, start := rand.New(rand.NewPCG(1, 0)), tabletest.Map{}, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	var rows [][]record.Value
 	for i := range int64(open) {
 		rows = append(rows, []record.Value{integer(i), record.TimeValue(start.Add(time.Duration(i) * time.Second))})
@@ -141,7 +141,7 @@ func TestSessionsWhoseKeysShareAHashStayApart(t *testing.T) {
 		seen[hash] = n
 	}
 	spec := Spec{By: []int{0}, Time: 1, Values: []Call{{Function: "count", Field: -1}}, Rules: &Rules{Ends: -1, Joins: -1, Idle: time.Hour}}
-	random, store, start := rand.New(rand.NewPCG(1, 0)), statetest.Map{}, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	random, store, start := rand.New(rand.NewPCG(1, 0)), tabletest.Map{}, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	want := map[int64][]string{}
 	for range 3 {
 		var rows [][]record.Value

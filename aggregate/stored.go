@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state"
+	"example.com/weir/internal/storage/table"
 )
 
 // OpenSession is an open session as it stands.
@@ -31,13 +31,13 @@ type Search struct {
 func (s Spec) FindsByKey() bool { return s.Rules.Window == nil || !s.Folds() }
 
 // EachOpen visits the open sessions in a partition's state. If there was no room for all, it returns where to go on from.
-func EachOpen(spec Spec, store state.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
+func EachOpen(spec Spec, store table.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
 	w, prefix := newWork(spec), spec.Rules.prefix(nil, entryPrefix)
 	var stands mark
-	if _, err := state.Load(store, spec.Rules.markKey(), markFormat, &stands); err != nil {
+	if _, err := table.Load(store, spec.Rules.markKey(), markFormat, &stands); err != nil {
 		return nil, err
 	}
-	from, to := slices.Concat(prefix, search.From), state.End(prefix)
+	from, to := slices.Concat(prefix, search.From), table.End(prefix)
 	if search.By != nil {
 		if !spec.FindsByKey() {
 			return nil, errors.New("these sessions are stored by window, so a key alone does not find them")
@@ -55,7 +55,7 @@ func EachOpen(spec Spec, store state.Ranger, search Search, visit func(*OpenSess
 	err = store.Range(from, to, false, func(key, value []byte) error {
 		if search.Room != nil && !search.Room() {
 			next = slices.Clone(key[entryPrefixBytes:])
-			return state.ErrStop
+			return table.ErrStop
 		}
 		err := w.load(value, stands.Horizon)
 		for i := 0; err == nil && i < len(w.entry.open); i++ {
@@ -78,7 +78,7 @@ func EachOpen(spec Spec, store state.Ranger, search Search, visit func(*OpenSess
 
 // Inherit copies the keys that wanted picks, by their By fields, from an old
 // partition's state. It calls commit whenever it has written about commitBytes.
-func Inherit(spec Spec, old state.Reader, w state.Writer, wanted func(by []record.Value) bool, commitBytes int, commit func() error) error {
+func Inherit(spec Spec, old table.Reader, w table.Writer, wanted func(by []record.Value) bool, commitBytes int, commit func() error) error {
 	mark, err := old.Get(nil, spec.Rules.markKey())
 	if err != nil || len(mark) == 0 {
 		return err

@@ -5,12 +5,12 @@ import (
 	"sort"
 
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state"
+	"example.com/weir/internal/storage/table"
 )
 
-// table holds one batch's groups: in memory, and in state once written back.
-type table struct {
-	store      state.Reader
+// entries holds one batch's groups: in memory, and in state once written back.
+type entries struct {
+	store      table.Reader
 	calls      []Call
 	ordered    bool // some column needs stamps
 	newColumns func() columns
@@ -29,20 +29,20 @@ type table struct {
 	carriedBytes int    // what the last drain wrote back unfinished
 }
 
-func openTable(store state.Reader, calls []Call, newColumns func() columns) (*table, error) {
-	t := &table{store: store, calls: calls, newColumns: newColumns}
+func openTable(store table.Reader, calls []Call, newColumns func() columns) (*entries, error) {
+	t := &entries{store: store, calls: calls, newColumns: newColumns}
 	t.ordered = slices.ContainsFunc(calls, func(c Call) bool { return c.Function == "first" || c.Function == "last" })
 	t.reset()
 	return t, t.findNextSerial()
 }
 
-func (t *table) reset() { t.groups, t.columns = groups{}, t.newColumns() }
+func (t *entries) reset() { t.groups, t.columns = groups{}, t.newColumns() }
 
 // endKey ends the key that has been appended to keys.
-func (t *table) endKey() { t.keyEnds = append(t.keyEnds, len(t.keys)) }
+func (t *entries) endKey() { t.keyEnds = append(t.keyEnds, len(t.keys)) }
 
 // locate returns the group of each key that has been ended.
-func (t *table) locate() []int {
+func (t *entries) locate() []int {
 	start := 0
 	for _, end := range t.keyEnds {
 		t.hashes, start = append(t.hashes, hashKey(t.keys[start:end])), end
@@ -58,7 +58,7 @@ func (t *table) locate() []int {
 }
 
 // add takes rows into the groups of their keys.
-func (t *table) add(rows [][]record.Value) {
+func (t *entries) add(rows [][]record.Value) {
 	found := t.locate()
 	for i, c := range t.columns {
 		field := t.calls[i].Field
@@ -81,7 +81,7 @@ func (t *table) add(rows [][]record.Value) {
 	t.stamps = t.stamps[:0]
 }
 
-func (t *table) find(key []byte, hash uint32) int {
+func (t *entries) find(key []byte, hash uint32) int {
 	group, added := t.groups.find(key, hash)
 	if added {
 		t.columns.grow()
@@ -90,7 +90,7 @@ func (t *table) find(key []byte, hash uint32) int {
 }
 
 // SizeBytes is about how much memory the table holds.
-func (t *table) SizeBytes() int {
+func (t *entries) SizeBytes() int {
 	size := t.groups.sizeBytes()
 	for _, c := range t.columns {
 		size += c.sizeBytes()
@@ -100,7 +100,7 @@ func (t *table) SizeBytes() int {
 
 // drain visits whole groups, as many as fit in about budgetBytes, and drops them.
 // Sorted, they come in the order of their hashes and then their keys, which is that of sessions in state.
-func (t *table) drain(w state.Writer, budgetBytes int, sorted bool, visit func(groups []int) error) (done bool, err error) {
+func (t *entries) drain(w table.Writer, budgetBytes int, sorted bool, visit func(groups []int) error) (done bool, err error) {
 	unread, err := t.readPacks(w, budgetBytes)
 	if err != nil {
 		return false, err
@@ -129,7 +129,7 @@ func (t *table) drain(w state.Writer, budgetBytes int, sorted bool, visit func(g
 }
 
 // sortedEntries spoils the table for any use but reading groups by number.
-func (t *table) sortedEntries() []uint64 {
+func (t *entries) sortedEntries() []uint64 {
 	entries := slices.DeleteFunc(t.groups.slots, func(entry uint64) bool { return entry == 0 })
 	slices.Sort(entries)
 	for start, end := 0, 1; end <= len(entries); end++ {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state"
+	"example.com/weir/internal/storage/table"
 )
 
 var errUnmatched = errors.New("unmatched: no session is open for this record, and its kind cannot open one")
@@ -44,7 +44,7 @@ func (v *weaving) stopsBefore(t time.Time) bool {
 	return false
 }
 
-func (s *sessions) weave(w state.Writer, key []byte, arrivals int) error {
+func (s *sessions) weave(w table.Writer, key []byte, arrivals int) error {
 	v, e := &s.weaving, &s.entry
 	if v.counters != nil {
 		s.beginVetting()

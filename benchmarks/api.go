@@ -10,8 +10,8 @@ import (
 	"net/http"
 	"time"
 
-	"example.com/weir/internal/jobs"
-	"example.com/weir/internal/queues"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/jobs/service"
 )
 
 const apiToken = "benchmark"
@@ -48,11 +48,11 @@ func (a api) call(ctx context.Context, method, path string, body, into any) erro
 	return json.Unmarshal(text, into)
 }
 
-func (a api) count(ctx context.Context, queue string) (jobs.Counts, error) {
-	var status queues.Status
+func (a api) count(ctx context.Context, queue string) (machine.Counts, error) {
+	var status service.Status
 	err := a.call(ctx, http.MethodGet, queue, nil, &status)
 	if status.Missing != "" {
-		err = fmt.Errorf("%w: %s", queues.ErrUnavailable, status.Missing)
+		err = fmt.Errorf("%w: %s", service.ErrUnavailable, status.Missing)
 	}
 	return status.Counts, err
 }

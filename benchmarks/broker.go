@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 // broker is a cluster of one, whose CPU and disk can be charged to a trial.

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"example.com/weir/internal/jobs"
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/server"
+	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/testkit/rig"
 )
 
 type queueChaosCommand struct {
@@ -76,7 +76,7 @@ func (c *queueChaosCommand) run(ctx context.Context, x *chaos, w *witness) error
 	done := int64(posted+longJobs+1) - broken
 	err := rig.Until(ctx, patience, func() error {
 		got, err := freeAPI().count(ctx, "q")
-		if got.Failed = 0; got != (jobs.Counts{Done: done, Succeeded: done, Broken: broken}) {
+		if got.Failed = 0; got != (machine.Counts{Done: done, Succeeded: done, Broken: broken}) {
 			return errors.Join(err, fmt.Errorf("the counts are %+v, want %d done and %d broken", got, done, broken))
 		}
 		return err
@@ -96,22 +96,22 @@ func (c *queueChaosCommand) run(ctx context.Context, x *chaos, w *witness) error
 }
 
 // post tries until the jobs are acknowledged, which their ids make safe.
-func post(ctx context.Context, batch ...server.NewJob) error {
+func post(ctx context.Context, batch ...httpapi.NewJob) error {
 	return rig.Until(ctx, patience, func() error { return freeAPI().call(ctx, http.MethodPost, "q/jobs", batch, nil) })
 }
 
-func (t task) job(id, key string) server.NewJob {
+func (t task) job(id, key string) httpapi.NewJob {
 	args, _ := json.Marshal(t) // of plain fields
-	return server.NewJob{ID: id, Key: key, Args: args}
+	return httpapi.NewJob{ID: id, Key: key, Args: args}
 }
 
 // rebalance starts long jobs on the one worker that stays, and moves their partitions about.
 func (c *queueChaosCommand) rebalance(ctx context.Context, x *chaos, w *witness) error {
-	batch := []server.NewJob{task{Payload: largePayload()}.job("large", "")}
+	batch := []httpapi.NewJob{task{Payload: largePayload()}.job("large", "")}
 	for i := range longJobs {
 		batch = append(batch, task{Takes: c.Long}.job(fmt.Sprint("long-", i), ""))
 	}
-	await := func(patience time.Duration, want jobs.Counts) error {
+	await := func(patience time.Duration, want machine.Counts) error {
 		return rig.Until(ctx, patience, func() error {
 			got, err := freeAPI().count(ctx, "q")
 			if got != want {
@@ -120,7 +120,7 @@ func (c *queueChaosCommand) rebalance(ctx context.Context, x *chaos, w *witness)
 			return err
 		})
 	}
-	running := jobs.Counts{Running: longJobs, Done: 1, Succeeded: 1}
+	running := machine.Counts{Running: longJobs, Done: 1, Succeeded: 1}
 	err := errors.Join(post(ctx, batch...), await(patience, running))
 	for i := 0; err == nil && i < len(scaleSteps); i++ {
 		if _, err = x.scale(ctx, nil); err == nil {
@@ -128,7 +128,7 @@ func (c *queueChaosCommand) rebalance(ctx context.Context, x *chaos, w *witness)
 		}
 	}
 	if err == nil {
-		err = await(c.Long+patience, jobs.Counts{Done: longJobs + 1, Succeeded: longJobs + 1})
+		err = await(c.Long+patience, machine.Counts{Done: longJobs + 1, Succeeded: longJobs + 1})
 	}
 	if others := w.others.Load(); err == nil && others != longJobs+1 {
 		err = fmt.Errorf("%d jobs were started %d times", longJobs+1, others)
@@ -142,7 +142,7 @@ func (c *queueChaosCommand) rebalance(ctx context.Context, x *chaos, w *witness)
 }
 
 func (c *queueChaosCommand) load(ctx context.Context, w *witness, over <-chan struct{}) (posted int, err error) {
-	for batch := []server.NewJob{}; err == nil; err = errors.Join(err, sleep(ctx, 100*time.Millisecond)) {
+	for batch := []httpapi.NewJob{}; err == nil; err = errors.Join(err, sleep(ctx, 100*time.Millisecond)) {
 		select {
 		case <-over:
 			if posted >= c.Jobs {

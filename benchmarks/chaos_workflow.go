@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/workload"
 )
 
 // A file comes every second, unless this many wait for their output.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/workload"
 )
 
 type compareCommand struct {

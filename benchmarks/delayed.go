@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"example.com/weir/internal/queues"
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/server"
+	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/testkit/rig"
 )
 
 type delayedCommand struct {
@@ -52,9 +52,9 @@ func spread(times []time.Duration) string {
 	return fmt.Sprintf("least %.1f ms, median %.1f ms, 99th percentile %.1f ms, most %.1f ms, of %d", at(0), at(50), at(99), at(100), len(times))
 }
 
-func dueAt(t time.Time) server.NewJob {
+func dueAt(t time.Time) httpapi.NewJob {
 	text := t.UTC().Truncate(time.Millisecond).Format(time.RFC3339Nano)
-	return server.NewJob{Args: []byte(`"` + text + `"`), When: server.When{RunAt: text}}
+	return httpapi.NewJob{Args: []byte(`"` + text + `"`), When: httpapi.When{RunAt: text}}
 }
 
 func (c *delayedCommand) Run(ctx context.Context, b *bench) error {
@@ -85,7 +85,7 @@ func (c *delayedCommand) measure(ctx context.Context, a api, late *lateness) err
 	began := time.Now()
 	// Each post has jobs from all over the span, so that they do not arrive in order of time.
 	for posts, i := (c.Jobs+perPost-1)/perPost, 0; i < posts; i++ {
-		var batch []server.NewJob
+		var batch []httpapi.NewJob
 		for n := i; n < c.Jobs; n += posts {
 			batch = append(batch, dueAt(began.Add(c.Lead+time.Duration(n)*time.Second/time.Duration(c.Rate))))
 		}
@@ -106,7 +106,7 @@ func (c *delayedCommand) measure(ctx context.Context, a api, late *lateness) err
 	}
 	fmt.Printf("Late by, at %d a second: %s\n", c.Rate, spread(starts))
 
-	var purged queues.Acted
+	var purged service.Acted
 	ended := make(chan error, 1)
 	began = time.Now()
 	go func() { ended <- a.call(ctx, http.MethodDelete, "q/jobs?state=delayed", nil, &purged) }()

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/workload"
 )
 
 type filesCommand struct {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/workload"
 )
 
 type handoverCommand struct {

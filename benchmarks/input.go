@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/workload"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/workload"
 )
 
 type limitsCommand struct {

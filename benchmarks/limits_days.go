@@ -17,7 +17,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/workload"
 	"example.com/weir/workflow"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 var commands struct {

@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/weir/internal/plan"
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/workload"
 )
 
 // site is a folder of its own on Kafka, with the usage workflow unless it is given another file.

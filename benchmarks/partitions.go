@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/workload"
 )
 
 type partitionsCommand struct {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 // queuePeers runs River and Asynq, each time on a new server.

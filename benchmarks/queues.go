@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/queue"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/zeebo/xxh3"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 // reader takes each output file away the moment it appears, as a billing system

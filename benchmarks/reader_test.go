@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 // The chaos run is worth only as much as its checks, so each is shown to fail.

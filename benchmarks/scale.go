@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/workload"
 )
 
 type scaleCommand struct {

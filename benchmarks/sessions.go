@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/workflow"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/workload"
 )
 
 const (

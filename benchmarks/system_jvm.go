@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"slices"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 // The parallel collector has the most throughput, and a heap that starts large is not collected while it grows.

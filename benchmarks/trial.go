@@ -13,7 +13,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 // A peer that loses a marker would wait for ever.

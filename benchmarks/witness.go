@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 const (

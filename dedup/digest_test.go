@@ -7,14 +7,14 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/state/statetest"
+	"example.com/weir/internal/testkit/tabletest"
 )
 
 // The model is a map from each key that is held to its first digest.
 func TestDigestsAndFreedKeysMatchAMap(t *testing.T) {
 	for seed, limit := range []int{ample, 0, 20_000} {
 		r := rand.New(rand.NewPCG(uint64(seed), 2))
-		store, model := statetest.Map{}, map[Key]Digest{}
+		store, model := tabletest.Map{}, map[Key]Digest{}
 		var standby Loader
 		s, err := Open(store, time.Hour, limit)
 		must(t, err)
@@ -68,7 +68,7 @@ func TestDigestsAndFreedKeysMatchAMap(t *testing.T) {
 }
 
 func TestRunsWithDigestsAreAStoredFormat(t *testing.T) {
-	store := statetest.Map{}
+	store := tabletest.Map{}
 	s := open(t, store, 32*time.Second)
 	must(t, s.KeepWithDigest(keyOf(1), Digest{Basis: 7, Sum: 9}, 1))
 	s.Flush(store)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"example.com/weir/internal/state"
+	"example.com/weir/internal/storage/table"
 )
 
 // Loader does most of the work of opening a Set ahead of time, from a copy of its
@@ -33,12 +33,12 @@ type loadedRun struct {
 const quickKeys = 1 << 18
 
 // Open returns the Set of the keys in store. New keys are grouped for expiry to suit keep.
-func Open(store state.Reader, keep time.Duration, limitBytes int) (*Set, error) {
+func Open(store table.Reader, keep time.Duration, limitBytes int) (*Set, error) {
 	return new(Loader).Open(store, keep, limitBytes)
 }
 
 // Open is like the function Open, and leaves the Loader empty.
-func (l *Loader) Open(store state.Reader, keep time.Duration, limitBytes int) (*Set, error) {
+func (l *Loader) Open(store table.Reader, keep time.Duration, limitBytes int) (*Set, error) {
 	most := mostKeys(limitBytes)
 	if l.set == nil {
 		most = min(most, quickKeys)
@@ -56,11 +56,11 @@ func (l *Loader) Open(store state.Reader, keep time.Duration, limitBytes int) (*
 }
 
 // Load catches up with store, which it does not keep. It holds nothing if the keys are past the limit.
-func (l *Loader) Load(store state.Reader, limitBytes int) error {
+func (l *Loader) Load(store table.Reader, limitBytes int) error {
 	return l.load(store, mostKeys(limitBytes), limitBytes)
 }
 
-func (l *Loader) load(store state.Reader, most, limitBytes int) (err error) {
+func (l *Loader) load(store table.Reader, most, limitBytes int) (err error) {
 	if l.set == nil || l.set.expiredKeys > l.set.tags.used/8 || l.set.tags.used > most {
 		err = l.begin(store, most, limitBytes)
 	}
@@ -74,13 +74,13 @@ func (l *Loader) load(store state.Reader, most, limitBytes int) (err error) {
 }
 
 // begin counts the keys, as two passes cost less than a table that keeps growing.
-func (l *Loader) begin(store state.Reader, most, limitBytes int) error {
+func (l *Loader) begin(store table.Reader, most, limitBytes int) error {
 	total := 0
 	err := store.Scan([]byte{runPrefix}, func(key, value []byte) error {
 		r, _, err := readRun(key, value)
 		total += int(r.keys)
 		if err == nil && total > most {
-			return state.ErrStop
+			return table.ErrStop
 		}
 		return err
 	})
@@ -90,7 +90,7 @@ func (l *Loader) begin(store state.Reader, most, limitBytes int) error {
 	return err
 }
 
-func (l *Loader) catchUp(store state.Reader) error {
+func (l *Loader) catchUp(store table.Reader) error {
 	s, before, total := l.set, l.loaded, 0
 	clear(s.runs) // those that are no longer stored count as expired
 	l.loaded, s.open = make(map[runID]loadedRun, len(before)), map[group]uint32{}

@@ -3,8 +3,8 @@ package dedup
 import (
 	"encoding/binary"
 
-	"example.com/weir/internal/state"
-	"example.com/weir/internal/stored"
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/table"
 )
 
 // A run is stored under 'd', its stamp and its serial number. Its value is a header
@@ -28,7 +28,7 @@ const (
 	withoutDigests, withDigests = 1, 2
 )
 
-var runFormat = stored.Format{Name: "a run of dedup keys", Version: 2}
+var runFormat = codec.Format{Name: "a run of dedup keys", Version: 2}
 
 // group is what the keys of a run have in common.
 type group struct {
@@ -110,12 +110,12 @@ func readRun(key, value []byte) (r run, entries []byte, err error) {
 }
 
 // Each visits the keys in store, with a time that is no earlier than each was seen.
-func Each(store state.Reader, visit func(k *Key, atMillis int64) error) error {
+func Each(store table.Reader, visit func(k *Key, atMillis int64) error) error {
 	return EachWithDigest(store, func(k *Key, _ Digest, atMillis int64) error { return visit(k, atMillis) })
 }
 
 // EachWithDigest is like Each, and also gives what was stored with each key.
-func EachWithDigest(store state.Reader, visit func(k *Key, d Digest, atMillis int64) error) error {
+func EachWithDigest(store table.Reader, visit func(k *Key, d Digest, atMillis int64) error) error {
 	return store.Scan([]byte{runPrefix}, func(key, value []byte) error {
 		r, entries, err := readRun(key, value)
 		for ; err == nil && len(entries) > 0; entries = entries[r.entryBytes():] {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/weir/internal/state"
+	"example.com/weir/internal/storage/table"
 )
 
 // stampsPerKeep is how finely keys expire: one may outlive keep by keep/32.
@@ -20,7 +20,7 @@ type Set struct {
 	// LimitBytes is the most that the tag table should take. A Set that outgrows it is not Whole after the next Flush.
 	LimitBytes int
 
-	store       state.Reader
+	store       table.Reader
 	stampMillis int64 // the width of one expiry group
 	nextSerial  uint64
 
@@ -254,7 +254,7 @@ func (s *Set) expireStored(beforeMillis int64) error {
 	return s.store.Scan([]byte{runPrefix}, func(key, value []byte) error {
 		r, _, err := readRun(key, value)
 		if err != nil || r.stampMillis >= beforeMillis {
-			return cmp.Or(err, state.ErrStop)
+			return cmp.Or(err, table.ErrStop)
 		}
 		s.delete(&r)
 		return nil
@@ -288,7 +288,7 @@ func (s *Set) dropExpiredTags() {
 func (s *Set) PendingBytes() int { return s.dirtyBytes }
 
 // Flush hands over the changes. They must be committed before the next Add.
-func (s *Set) Flush(w state.Writer) {
+func (s *Set) Flush(w table.Writer) {
 	for _, key := range s.deleted {
 		w.Delete(key)
 	}

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/state"
-	"example.com/weir/internal/state/statetest"
-	"example.com/weir/internal/stored"
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/testkit/tabletest"
 )
 
 const ample = 1 << 30
@@ -29,7 +29,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T, store state.Reader, keep time.Duration) *Set {
+func open(t *testing.T, store table.Reader, keep time.Duration) *Set {
 	t.Helper()
 	s, err := Open(store, keep, ample)
 	must(t, err)
@@ -53,7 +53,7 @@ func TestSetMatchesAMap(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		keepMillis := []int64{1, 100, 3200}[seed%3]
 		keep, slack := time.Duration(keepMillis)*time.Millisecond, max(1, keepMillis/stampsPerKeep)
-		store, committed := statetest.Map{}, map[Key]int64{}
+		store, committed := tabletest.Map{}, map[Key]int64{}
 		limit := []int{ample, 0, 30_000}[seed/3] // the last is crossed in both directions
 		var standby Loader
 		reopen := func(l *Loader) *Set {
@@ -118,7 +118,7 @@ func TestSetMatchesAMap(t *testing.T) {
 }
 
 func TestManyKeysAreLoadedOnlyOnceThatPays(t *testing.T) {
-	store := statetest.Map{}
+	store := tabletest.Map{}
 	s := open(t, store, time.Hour)
 	for n := range quickKeys + 1 {
 		must(t, s.Keep(keyOf(n), 0))
@@ -145,7 +145,7 @@ func TestManyKeysAreLoadedOnlyOnceThatPays(t *testing.T) {
 
 func TestTheTagTableKeepsToItsLimit(t *testing.T) {
 	const limit = 100_000
-	store := statetest.Map{}
+	store := tabletest.Map{}
 	s, err := Open(store, time.Hour, limit)
 	must(t, err)
 	n := 0
@@ -162,7 +162,7 @@ func TestTheTagTableKeepsToItsLimit(t *testing.T) {
 
 func TestLoaderNoticesThatARunWasReplaced(t *testing.T) {
 	var standby Loader
-	stores := []statetest.Map{{}, {}}
+	stores := []tabletest.Map{{}, {}}
 	for i, store := range stores {
 		s := open(t, store, time.Hour)
 		add(t, s, keyOf(i), 0)
@@ -179,7 +179,7 @@ func TestLoaderNoticesThatARunWasReplaced(t *testing.T) {
 }
 
 func TestKeysWithOneTagAreToldApart(t *testing.T) {
-	store := statetest.Map{}
+	store := tabletest.Map{}
 	s := open(t, store, time.Hour)
 	for _, want := range []bool{true, false} {
 		for n := range keysPerRun + 10 {
@@ -194,7 +194,7 @@ func TestKeysWithOneTagAreToldApart(t *testing.T) {
 }
 
 func TestSmallCommitsShareARun(t *testing.T) {
-	store := statetest.Map{}
+	store := tabletest.Map{}
 	for n := range keysPerRun + 1 {
 		s := open(t, store, time.Hour)
 		add(t, s, keyOf(n), 1)
@@ -206,7 +206,7 @@ func TestSmallCommitsShareARun(t *testing.T) {
 }
 
 func TestRunsAreAStoredFormat(t *testing.T) {
-	store := statetest.Map{}
+	store := tabletest.Map{}
 	s := open(t, store, 32*time.Second)
 	add(t, s, keyOf(1), 1)
 	s.Flush(store)
@@ -215,7 +215,7 @@ func TestRunsAreAStoredFormat(t *testing.T) {
 		t.Fatalf("the store holds %x", store)
 	}
 	store[key][0] = runFormat.Version + 1
-	if _, err := Open(store, time.Hour, ample); !errors.Is(err, stored.ErrNewer) {
+	if _, err := Open(store, time.Hour, ample); !errors.Is(err, codec.ErrNewer) {
 		t.Errorf("a newer run gives %v", err)
 	}
 	store[key] = []byte{1, 2, 3}
@@ -225,7 +225,7 @@ func TestRunsAreAStoredFormat(t *testing.T) {
 }
 
 func TestALostRunIsAnError(t *testing.T) {
-	store := statetest.Map{}
+	store := tabletest.Map{}
 	s := open(t, store, time.Hour)
 	for n := range keysPerRun {
 		add(t, s, keyOf(n), 0)
@@ -239,7 +239,7 @@ func TestALostRunIsAnError(t *testing.T) {
 }
 
 func TestRecentRunsStayInMemoryWithinTheLimit(t *testing.T) {
-	store := statetest.Map{}
+	store := tabletest.Map{}
 	s, err := Open(store, time.Hour, 400_000)
 	must(t, err)
 	const keys = 40 * keysPerRun

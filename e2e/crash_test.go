@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/workload"
 )
 
 var kafkaKills = flag.Int("kills", 10, "how often to kill -9 each kind of process on Kafka")

@@ -14,8 +14,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
 )
 

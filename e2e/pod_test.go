@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 // pod stands in for a container: the real program, with a loopback address for

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rigtest"
 )
 
 // sum adds up a column of all output files, exactly.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/jobs"
-	"example.com/weir/internal/queues"
-	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/testkit/servertest"
 )
 
 const queueFile = "queues.yaml"
@@ -61,9 +61,9 @@ func (v server) awaitDone(want int64) {
 		if err := p.Succeed(); err != nil {
 			return err
 		}
-		got := decode[queues.Status](v.site, p.Stdout.String()).Counts
+		got := decode[service.Status](v.site, p.Stdout.String()).Counts
 		got.Failed = 0
-		return expect(got == jobs.Counts{Done: want, Succeeded: want}, "the counts are %+v, want %d done", got, want)
+		return expect(got == machine.Counts{Done: want, Succeeded: want}, "the counts are %+v, want %d done", got, want)
 	})
 }
 

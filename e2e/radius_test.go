@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/workflow"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/workflow"
 )
 

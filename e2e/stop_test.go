@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/workflow"
 )
 

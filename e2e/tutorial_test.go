@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 // One shell runs the tutorial's commands. Each line of the output shown under

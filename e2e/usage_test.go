@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"example.com/weir/internal/workload"
+	"example.com/weir/internal/testkit/workload"
 	"example.com/weir/workflow"
 )
 

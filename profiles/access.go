@@ -6,15 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/weir/internal/access"
-	"example.com/weir/internal/secret"
+	"example.com/weir/internal/admin/auth"
+	"example.com/weir/internal/base/secret"
 )
 
 const leastSecretBytes = 16
 
 // LoadAccess reads an access file, which says who may use a server.
-func LoadAccess(path string) (*access.Guard, error) {
-	r, g := newReader(path), &access.Guard{}
+func LoadAccess(path string) (*auth.Guard, error) {
+	r, g := newReader(path), &auth.Guard{}
 	top, err := r.readYAML(path)
 	if err != nil {
 		return nil, err
@@ -31,18 +31,18 @@ func LoadAccess(path string) (*access.Guard, error) {
 	return g, r.mistakes()
 }
 
-func (n node) token(name string, earlier []access.Token) access.Token {
-	t := access.Token{Caller: access.Caller{Name: name}}
-	if !access.ValidName(name) {
+func (n node) token(name string, earlier []auth.Token) auth.Token {
+	t := auth.Token{Caller: auth.Caller{Name: name}}
+	if !auth.ValidName(name) {
 		n.failf("a name can have up to 200 bytes, and no control characters")
 	}
 	n.read(keys{
 		"role": func(n node) {
-			t.Role = access.Role(n.oneOf(string(access.Admin), string(access.Observer), string(access.Enqueuer)))
+			t.Role = auth.Role(n.oneOf(string(auth.Admin), string(auth.Observer), string(auth.Enqueuer)))
 		},
 		"secret": func(n node) {
 			t.Secret = secret.Text(strings.TrimSpace(n.text()))
-			if i := slices.IndexFunc(earlier, func(e access.Token) bool { return e.Secret == t.Secret }); i >= 0 {
+			if i := slices.IndexFunc(earlier, func(e auth.Token) bool { return e.Secret == t.Secret }); i >= 0 {
 				n.failf("is the same as that of %s, so their changes could not be told apart", earlier[i].Name)
 			} else if len(t.Secret) < leastSecretBytes {
 				n.failf("needs at least %d characters; `openssl rand -hex 24` makes one", leastSecretBytes)
@@ -52,15 +52,15 @@ func (n node) token(name string, earlier []access.Token) access.Token {
 	return t
 }
 
-func (n node) oidc() *access.OIDC {
-	o := &access.OIDC{Claim: "groups", Scopes: []string{"email", "profile"}}
+func (n node) oidc() *auth.OIDC {
+	o := &auth.OIDC{Claim: "groups", Scopes: []string{"email", "profile"}}
 	n.read(keys{
 		"issuer":        func(n node) { o.Issuer = n.secureURL() },
 		"client_id":     func(n node) { o.ClientID = n.text() },
 		"client_secret": func(n node) { o.ClientSecret = secret.Text(n.text()) },
 		"redirect_url": func(n node) {
-			if o.RedirectURL = n.secureURL(); !strings.HasSuffix(o.RedirectURL, access.CallbackPath) {
-				n.failf("must be the console's address, followed by %s", access.CallbackPath)
+			if o.RedirectURL = n.secureURL(); !strings.HasSuffix(o.RedirectURL, auth.CallbackPath) {
+				n.failf("must be the console's address, followed by %s", auth.CallbackPath)
 			}
 		},
 		"scopes":   func(n node) { o.Scopes = each(n, node.text) },

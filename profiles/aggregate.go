@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"example.com/weir/aggregate"
-	"example.com/weir/internal/extension"
+	"example.com/weir/internal/record/registry"
 )
 
 // Aggregate makes one row for each group of records.
@@ -126,7 +126,7 @@ func (n node) value(name string) Value {
 	if both := twoArguments.FindStringSubmatch(m[2]); both != nil && v.Function == "delta" {
 		v.Argument.Name, v.Wrap = both[1], both[2]
 	}
-	switch functions := append(aggregate.Functions(), extension.Functions.Names()...); {
+	switch functions := append(aggregate.Functions(), registry.Functions.Names()...); {
 	case !slices.Contains(functions, v.Function):
 		n.failf("%q is not one of the functions %s", m[1], strings.Join(functions, ", "))
 	case v.Function == "count" && m[2] == "*":

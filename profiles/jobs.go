@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/jobs/machine"
 )
 
 // Jobs says how a workflow's rows become jobs.
@@ -38,7 +38,7 @@ func (n node) forwardToQueue(name string, known keys) Forward {
 		"columns":  func(n node) { f.Columns = n.refs() },
 		"key":      func(n node) { f.Key = new(n.ref()) },
 		"handler":  func(n node) { j.Handler = n.name() },
-		"priority": func(n node) { j.Priority = n.int(-jobs.MaxPriority, jobs.MaxPriority) },
+		"priority": func(n node) { j.Priority = n.int(-machine.MaxPriority, machine.MaxPriority) },
 		"run_at":   func(n node) { j.RunAt = new(n.ref()) },
 		"delay":    func(n node) { j.Delay = n.duration(0) },
 	})

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/weir/internal/suggest"
+	"example.com/weir/internal/base/suggest"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
 
-	"example.com/weir/internal/suggest"
+	"example.com/weir/internal/base/suggest"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"example.com/weir/internal/calendar"
-	"example.com/weir/internal/jobs"
-	"example.com/weir/internal/secret"
+	"example.com/weir/internal/base/calendar"
+	"example.com/weir/internal/base/secret"
+	"example.com/weir/internal/jobs/machine"
 )
 
 // StandardQueue always exists, and each of its jobs names a handler.
@@ -23,7 +23,7 @@ type Queue struct {
 
 	Partitions, Threads int
 	NodeType            string
-	Lock                jobs.Lock
+	Lock                machine.Lock
 	Identities          []string // that a job may ask to run as
 	Sensitive           []string // arguments that observers do not see
 
@@ -160,10 +160,10 @@ func (n node) variables() map[string]secret.Text {
 	return variables
 }
 
-func (n node) lock() (l jobs.Lock) {
+func (n node) lock() (l machine.Lock) {
 	if n.isText() {
 		kind := n.oneOf("key", "none")
-		return jobs.Lock{None: kind == "none", Required: kind == "key"}
+		return machine.Lock{None: kind == "none", Required: kind == "key"}
 	}
 	n.read(keys{"argument": func(n node) { l.Argument = n.text() }}, "argument")
 	return l

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/jobs/machine"
 )
 
 // Queues is what queue files say.
@@ -16,7 +16,7 @@ type Queues struct {
 	Dir        string // of the first
 	Queues     map[string]*Queue
 	Handlers   map[string]*Handler
-	Schedules  []jobs.Schedule
+	Schedules  []machine.Schedule
 	Large      LargeMessages
 	SpoolBytes int64
 

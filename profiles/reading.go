@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
+	"example.com/weir/internal/base/zone"
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/zone"
 )
 
 // Format is the settings that a format profile can hold.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/weir/internal/secret"
+	"example.com/weir/internal/base/secret"
 )
 
 const defaultTimeout = 30 * time.Second

@@ -8,13 +8,13 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"example.com/weir/internal/calendar"
-	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/base/calendar"
+	"example.com/weir/internal/jobs/machine"
 )
 
 func (n node) readSchedules(all *Queues) {
 	n.pairs(func(name string, n node) {
-		if slices.ContainsFunc(all.Schedules, func(s jobs.Schedule) bool { return s.Name == name }) {
+		if slices.ContainsFunc(all.Schedules, func(s machine.Schedule) bool { return s.Name == name }) {
 			n.failf("is in an earlier file too")
 		}
 		n.schedule(name, all)
@@ -23,7 +23,7 @@ func (n node) readSchedules(all *Queues) {
 
 // schedule adds a schedule to its queue, which must have been read.
 func (n node) schedule(name string, all *Queues) {
-	s := jobs.Schedule{Name: name, Overlap: "skip", Missed: "once", Job: jobs.Job{Queue: StandardQueue, Key: "schedule:" + name, By: "schedule:" + name}}
+	s := machine.Schedule{Name: name, Overlap: "skip", Missed: "once", Job: machine.Job{Queue: StandardQueue, Key: "schedule:" + name, By: "schedule:" + name}}
 	zone, spec, before := time.UTC, n, len(n.errors)
 	n.read(keys{
 		"cron":     func(n node) { spec = n },
@@ -32,7 +32,7 @@ func (n node) schedule(name string, all *Queues) {
 		"handler":  func(n node) { s.Job.Handler = n.name() },
 		"args":     func(n node) { s.Job.Args, _ = json.Marshal(n.jsonValue()) }, // of types that JSON has
 		"label":    func(n node) { s.Job.Label = n.text() },
-		"priority": func(n node) { s.Job.Priority = n.int(-jobs.MaxPriority, jobs.MaxPriority) },
+		"priority": func(n node) { s.Job.Priority = n.int(-machine.MaxPriority, machine.MaxPriority) },
 		"overlap":  func(n node) { s.Overlap = n.oneOf("skip", "queue", "allow") },
 		"missed":   func(n node) { s.Missed = n.oneOf("once", "skip", "all") },
 	}, "cron")

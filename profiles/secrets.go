@@ -6,7 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"example.com/weir/internal/secret"
+	"example.com/weir/internal/base/secret"
 )
 
 // secretKeys are the keys whose values are credentials, or can hold one, in any kind of file.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/weir/internal/extension"
+	"example.com/weir/internal/record/registry"
 )
 
 // Step is one step. Exactly one of the fields after At is set.
@@ -91,7 +91,7 @@ func (n node) steps() []Step {
 			"dedup":     func(n node) { step.Dedup = n.orProfile("dedup").dedup() },
 			"aggregate": func(n node) { step.Aggregate = n.orProfile("aggregate").aggregate() },
 		}
-		for _, name := range extension.Steps.Names() {
+		for _, name := range registry.Steps.Names() {
 			known[name] = func(n node) {
 				step.Registered = &Registered{name, map[string]string{}}
 				n.pairs(func(key string, value node) { step.Registered.Settings[key] = value.rawText() })

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/jobs/machine"
 )
 
 // New is a job to add. Every field is optional, but for Handler in the standard queue.
@@ -31,9 +31,9 @@ type New struct {
 	By, As string
 }
 
-func (c *Client) convert(n New) (j jobs.Job, err error) {
-	j = jobs.Job{
-		Queue: cmp.Or(n.Queue, Standard), Handler: n.Handler, Loader: n.Loader, ID: cmp.Or(n.ID, jobs.NewID()), Key: n.Key, Label: n.Label,
+func (c *Client) convert(n New) (j machine.Job, err error) {
+	j = machine.Job{
+		Queue: cmp.Or(n.Queue, Standard), Handler: n.Handler, Loader: n.Loader, ID: cmp.Or(n.ID, machine.NewID()), Key: n.Key, Label: n.Label,
 		Priority: n.Priority, RunAt: n.RunAt, By: cmp.Or(n.By, c.by), As: n.As,
 	}
 	if n.Delay != 0 && !n.RunAt.IsZero() {
@@ -64,7 +64,7 @@ func (c *Client) Add(ctx context.Context, job New) (id string, err error) {
 // Batch gathers jobs, for any queues, to add them all or none. It is for one goroutine.
 type Batch struct {
 	client *Client
-	jobs   []jobs.Job
+	jobs   []machine.Job
 	err    error
 }
 

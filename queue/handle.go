@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/weir/internal/handler"
-	"example.com/weir/internal/jobs"
-	"example.com/weir/internal/queues"
+	"example.com/weir/internal/jobs/handler"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/jobs/service"
 )
 
 // Job is one attempt at a job, with arguments of type T.
@@ -22,13 +22,13 @@ type Job[T any] struct {
 }
 
 // Code is a handler or a loader, and its name.
-type Code struct{ code queues.Code }
+type Code struct{ code service.Code }
 
 // Handler names a function that runs jobs. It succeeds by returning nil. An error
 // or a panic costs an attempt, and arguments that do not fit T break the job. It must
 // return soon after ctx ends: at the timeout, or when the job may start elsewhere.
 func Handler[T any](name string, run func(ctx context.Context, job Job[T]) error) Code {
-	return Code{queues.Code{Name: name, Handler: func(ctx context.Context, j *jobs.Job) error {
+	return Code{service.Code{Name: name, Handler: func(ctx context.Context, j *machine.Job) error {
 		job := Job[T]{ID: j.ID, Queue: j.Queue, Key: j.Key, Label: j.Label, Attempt: j.Attempts, EnqueuedBy: j.By, Identity: j.Identity(), EnqueuedAt: j.EnqueuedAt}
 		if err := json.Unmarshal(j.Args, &job.Args); err != nil {
 			return Fail(fmt.Errorf("the arguments do not fit the handler: %w", err))
@@ -40,7 +40,7 @@ func Handler[T any](name string, run func(ctx context.Context, job Job[T]) error
 // Loader names a function that reads a job's arguments fresh, from the reference
 // that the job holds. Its errors count as the handler's.
 func Loader[Reference, T any](name string, load func(ctx context.Context, reference Reference) (T, error)) Code {
-	return Code{queues.Code{Name: name, Loader: func(ctx context.Context, stored []byte) ([]byte, error) {
+	return Code{service.Code{Name: name, Loader: func(ctx context.Context, stored []byte) ([]byte, error) {
 		var reference Reference
 		if err := json.Unmarshal(stored, &reference); err != nil {
 			return nil, Fail(fmt.Errorf("the reference does not fit the loader: %w", err))
@@ -57,7 +57,7 @@ func Loader[Reference, T any](name string, load func(ctx context.Context, refere
 // package workflow/command. It panics if a name is taken.
 func Register(code ...Code) {
 	for _, c := range code {
-		queues.Register(c.code)
+		service.Register(c.code)
 	}
 }
 
@@ -79,5 +79,5 @@ func Fail(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &handler.Ending{Outcome: jobs.Fatal, Err: err}
+	return &handler.Ending{Outcome: machine.Fatal, Err: err}
 }

@@ -6,27 +6,27 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/weir/internal/jobs"
+	"example.com/weir/internal/jobs/machine"
 )
 
 type (
 	// Info is a job as it stands.
-	Info = jobs.Job
+	Info = machine.Job
 	// State is where a job stands.
-	State = jobs.State
+	State = machine.State
 	// Counts are a queue's jobs by state.
-	Counts = jobs.Counts
+	Counts = machine.Counts
 )
 
 // The states of a job.
 const (
-	Delayed   = jobs.Delayed
-	Ready     = jobs.Ready
-	Running   = jobs.Running
-	Retrying  = jobs.Retrying
-	Done      = jobs.Done
-	Broken    = jobs.Broken
-	Cancelled = jobs.Cancelled
+	Delayed   = machine.Delayed
+	Ready     = machine.Ready
+	Running   = machine.Running
+	Retrying  = machine.Retrying
+	Done      = machine.Done
+	Broken    = machine.Broken
+	Cancelled = machine.Cancelled
 )
 
 // Ref names a job, by default in the standard queue. Key is needed only if jobs with other keys have the same ID, but saves asking every partition.
@@ -56,7 +56,7 @@ type Change struct {
 
 // Update changes a job that is not running, done or cancelled.
 func (c *Client) Update(ctx context.Context, job Ref, change Change) (err error) {
-	action := jobs.Action{Verb: jobs.Edit, Label: change.Label, Priority: change.Priority}
+	action := machine.Action{Verb: machine.Edit, Label: change.Label, Priority: change.Priority}
 	if !change.RunAt.IsZero() {
 		action.RunAt = &change.RunAt
 	}
@@ -68,18 +68,18 @@ func (c *Client) Update(ctx context.Context, job Ref, change Change) (err error)
 
 // Cancel cancels a job that is waiting.
 func (c *Client) Cancel(ctx context.Context, job Ref) error {
-	return c.act(ctx, job, jobs.Action{Verb: jobs.Cancel})
+	return c.act(ctx, job, machine.Action{Verb: machine.Cancel})
 }
 
 // Retry gives a broken job its attempts again, or ends a job's backoff.
 func (c *Client) Retry(ctx context.Context, job Ref) error {
-	return c.act(ctx, job, jobs.Action{Verb: jobs.Retry})
+	return c.act(ctx, job, machine.Action{Verb: machine.Retry})
 }
 
-func (c *Client) act(ctx context.Context, job Ref, action jobs.Action) error {
+func (c *Client) act(ctx context.Context, job Ref, action machine.Action) error {
 	if job.ID == "" { // or it would apply to all
 		return fmt.Errorf("%w: the Ref has no ID", ErrInvalid)
 	}
-	_, err := c.service.Act(ctx, cmp.Or(job.Queue, Standard), jobs.Filter{ID: job.ID, Key: job.Key}, action, "")
+	_, err := c.service.Act(ctx, cmp.Or(job.Queue, Standard), machine.Filter{ID: job.ID, Key: job.Key}, action, "")
 	return err
 }

@@ -8,8 +8,8 @@ import (
 	"context"
 	"errors"
 
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/queues"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
 
@@ -19,26 +19,26 @@ const Standard = profiles.StandardQueue
 // These are the same for queues and for workflows.
 type (
 	// Options say where queues run. The zero value runs them embedded.
-	Options = host.Options
+	Options = backend.Options
 	// Kafka selects and reaches a cluster.
-	Kafka = host.Kafka
+	Kafka = backend.Kafka
 	// Node is how a worker takes part in a cluster.
-	Node = host.Node
+	Node = backend.Node
 )
 
 // What a Client's error can be, by errors.Is.
 var (
-	ErrInvalid  = queues.ErrInvalid
-	ErrNotFound = queues.ErrNotFound
-	ErrConflict = queues.ErrConflict // the job is in a state that does not allow it
-	ErrTooLarge = queues.ErrTooLarge
+	ErrInvalid  = service.ErrInvalid
+	ErrNotFound = service.ErrNotFound
+	ErrConflict = service.ErrConflict // the job is in a state that does not allow it
+	ErrTooLarge = service.ErrTooLarge
 	// ErrUnavailable means that what was asked may or may not have happened.
-	ErrUnavailable = queues.ErrUnavailable
+	ErrUnavailable = service.ErrUnavailable
 )
 
 // Client is the queues of some files, on an open log. It is safe for concurrent use.
 type Client struct {
-	service *queues.Service
+	service *service.Service
 	by      string
 	canWork bool
 
@@ -57,7 +57,7 @@ func Open(ctx context.Context, o Options, files ...string) (*Client, error) {
 // Connect is like Open, for a client that only adds and looks at jobs, on Kafka.
 // It has no data folder, so any number can run side by side.
 func Connect(ctx context.Context, o Options, files ...string) (*Client, error) {
-	if !host.OnKafka(o) {
+	if !backend.OnKafka(o) {
 		return nil, errors.New("an embedded log has one process, so Connect needs brokers; use Open, or the HTTP API of `weir serve`")
 	}
 	return open(ctx, o, "", files)
@@ -68,8 +68,8 @@ func open(ctx context.Context, o Options, cache string, files []string) (*Client
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{by: queues.LocalUser(), canWork: cache != "", done: make(chan struct{})}
-	if c.service, err = queues.New(config, o); err != nil {
+	c := &Client{by: service.LocalUser(), canWork: cache != "", done: make(chan struct{})}
+	if c.service, err = service.New(config, o); err != nil {
 		return nil, err
 	}
 	c.life, c.close = context.WithCancel(context.WithoutCancel(ctx))
@@ -78,7 +78,7 @@ func open(ctx context.Context, o Options, cache string, files []string) (*Client
 	go func() {
 		defer close(c.done)
 		defer c.close()
-		c.err = host.With(c.life, c.service.Options(), cache, c.canWork, func(h *host.Host) error {
+		c.err = backend.With(c.life, c.service.Options(), cache, c.canWork, func(h *backend.Host) error {
 			return c.service.With(c.life, h, func(ctx context.Context) error {
 				select {
 				case opened <- struct{}{}:

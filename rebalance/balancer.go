@@ -6,13 +6,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/weir/internal/stored"
-	"example.com/weir/internal/txlog/kafka"
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/txlog/kafka"
 )
 
 var (
-	claimFormat = stored.Format{Name: "a group member's claim", Version: 1}
-	shareFormat = stored.Format{Name: "a group member's share", Version: 1}
+	claimFormat = codec.Format{Name: "a group member's claim", Version: 1}
+	shareFormat = codec.Format{Name: "a group member's share", Version: 1}
 )
 
 // balancer carries claims and shares as the user data of Kafka's consumer

@@ -10,9 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/state"
-	"example.com/weir/internal/txlog"
-	"example.com/weir/internal/txlog/kafka"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/storage/txlog/kafka"
 )
 
 const (
@@ -42,7 +42,7 @@ type Config struct {
 // Work is one partition's work. An error stops the member.
 type Work interface {
 	// Warm prepares to Run, from the state of a partition that another member owns.
-	Warm(copied state.Reader) error
+	Warm(copied table.Reader) error
 	// Run runs the partition until ctx ends. After txlog.ErrLost it is called again.
 	Run(ctx context.Context) error
 }
@@ -51,7 +51,7 @@ type Work interface {
 type WorkFunc func(ctx context.Context) error
 
 // Warm implements Work.
-func (WorkFunc) Warm(state.Reader) error { return nil }
+func (WorkFunc) Warm(table.Reader) error { return nil }
 
 // Run implements Work.
 func (f WorkFunc) Run(ctx context.Context) error { return f(ctx) }
@@ -251,7 +251,7 @@ func (m *Member) start(p int32, owns bool, earlier *task) *task {
 		if owns {
 			err = txlog.Persist(ctx, m.config.Logger, func() error { return t.work.Run(ctx) })
 		} else {
-			err = m.config.Log.Follow(ctx, m.config.Table, int(p), func(copied state.Reader) error {
+			err = m.config.Log.Follow(ctx, m.config.Table, int(p), func(copied table.Reader) error {
 				err := t.work.Warm(copied)
 				m.mu.Lock()
 				defer m.mu.Unlock()

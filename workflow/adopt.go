@@ -8,13 +8,13 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"example.com/weir/internal/backlog"
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/history"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/ledger"
-	"example.com/weir/internal/queues"
-	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/engine/backlog"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // Adoption is what Adopt has taken from the manifests, and what they cannot bring back.
@@ -27,26 +27,26 @@ var ErrBehind = history.ErrBehind
 // Adopt takes the files in the destination's manifests as collected, for a state that
 // has been lost, restored, or left behind under another name.
 func (w *Workflow) Adopt(ctx context.Context, o Options, note string) (adoption Adoption, err error) {
-	err = w.withAnyLedger(ctx, o, func(ctx context.Context, c *collect.Collector) (err error) {
-		adoption, err = c.Adopt(ctx, queues.LocalUser(), note)
+	err = w.withAnyLedger(ctx, o, func(ctx context.Context, c *collector.Collector) (err error) {
+		adoption, err = c.Adopt(ctx, service.LocalUser(), note)
 		return err
 	})
 	return adoption, err
 }
 
 // withAnyLedger is withLedger for a workflow that may have no state yet.
-func (w *Workflow) withAnyLedger(ctx context.Context, o Options, use func(context.Context, *collect.Collector) error) error {
+func (w *Workflow) withAnyLedger(ctx context.Context, o Options, use func(context.Context, *collector.Collector) error) error {
 	return withSite(ctx, w.options(o), roleAdopter, false, func(s *site) error {
 		d, err := s.deployAsWritten(ctx, w)
 		if err != nil {
 			return err
 		}
-		return d.withCollector(ctx, func(c *collect.Collector) error { return use(ctx, c) })
+		return d.withCollector(ctx, func(c *collector.Collector) error { return use(ctx, c) })
 	})
 }
 
 func (s *served) Adopt(ctx context.Context, by, note string) (adoption Adoption, err error) {
-	err = s.withLedger(ctx, func(ctx context.Context, c *collect.Collector) (err error) {
+	err = s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) (err error) {
 		adoption, err = c.Adopt(ctx, by, note)
 		return err
 	})
@@ -55,17 +55,17 @@ func (s *served) Adopt(ctx context.Context, by, note string) (adoption Adoption,
 
 // checkNoState refuses before a data folder is made, as one would stand in the way of a restore.
 func (w *Workflow) checkNoState(ctx context.Context, o Options) error {
-	if _, err := os.Stat(host.EmbeddedDir(o.Data)); !errors.Is(err, fs.ErrNotExist) || host.OnKafka(o) || o.StartAfresh {
+	if _, err := os.Stat(backend.EmbeddedDir(o.Data)); !errors.Is(err, fs.ErrNotExist) || backend.OnKafka(o) || o.StartAfresh {
 		return nil
 	}
 	return history.Check(ctx, w.plan, vfs.Default, history.State{})
 }
 
 // checkHistory comes before the collector's first batch, and lets the node's partitions start.
-func (p *part) checkHistory(ctx context.Context, collector *collect.Collector) error {
+func (p *part) checkHistory(ctx context.Context, collector *collector.Collector) error {
 	// The operator has decided on what was there at the start, and not on what appears later.
 	afresh := p.StartAfresh && !p.checked.isOpen()
-	if err := collector.CheckHistory(ctx, afresh, queues.LocalUser()); err != nil {
+	if err := collector.CheckHistory(ctx, afresh, service.LocalUser()); err != nil {
 		return err
 	}
 	p.checked.open()
@@ -92,7 +92,7 @@ func (p *part) awaitHistory(ctx context.Context) error {
 			return err
 		}
 		return p.view(ctx, p.topics.Ledger(), 0, func(table txlog.View) error { return p.checkView(ctx, table) })
-	}, host.Sleep)
+	}, backend.Sleep)
 }
 
 // checkView is the check of history for one who does not own the ledger.
@@ -119,7 +119,7 @@ func (d *deployment) checkView(ctx context.Context, table txlog.View) error {
 }
 
 func stateIn(table txlog.View) (history.State, error) {
-	l, err := ledger.Load(table)
+	l, err := catalog.Load(table)
 	if err != nil {
 		return history.State{}, err
 	}

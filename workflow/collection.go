@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/inspect"
-	"example.com/weir/internal/ledger"
-	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
 )
 
 const watchInterval = 500 * time.Millisecond
@@ -20,9 +20,9 @@ const watchInterval = 500 * time.Millisecond
 type collection struct {
 	Batches
 	// issue makes the batches, if they are not of the source's files.
-	issue func(context.Context, *collect.Collector) error
+	issue func(context.Context, *collector.Collector) error
 	// foreign, if set, tells the batches that the summary leaves out.
-	foreign func(*ledger.Batch) bool
+	foreign func(*catalog.Batch) bool
 	from    uint64 // the first batch that is not yet summed up; 0 until known
 	summary Summary
 }
@@ -48,7 +48,7 @@ func (c *collection) run(ctx context.Context, p *part) error {
 func (c *collection) open(ctx context.Context, p *part) error {
 	config := p.collectConfig()
 	config.Watching, config.GiveUp = c.Watch, c.GiveUp
-	collector, err := collect.Open(ctx, config)
+	collector, err := collector.Open(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -63,31 +63,31 @@ func (c *collection) open(ctx context.Context, p *part) error {
 	return c.runWith(ctx, collector)
 }
 
-func firstUnfinished(l *ledger.Ledger) uint64 { return l.Head.Batch + 1 - uint64(len(l.Unfinished())) }
+func firstUnfinished(l *catalog.Ledger) uint64 { return l.Head.Batch + 1 - uint64(len(l.Unfinished())) }
 
 // runWith makes the batches of a collection that does not watch.
-func (c *collection) runWith(ctx context.Context, collector *collect.Collector) error {
-	c.from, collector.Flush = cmp.Or(c.from, firstUnfinished(collector.Ledger())), c.Flush
-	defer func() { collector.Flush = false }()
+func (c *collection) runWith(ctx context.Context, active *collector.Collector) error {
+	c.from, active.Flush = cmp.Or(c.from, firstUnfinished(active.Ledger())), c.Flush
+	defer func() { active.Flush = false }()
 	// Input that cannot be removed is no reason to hold back the output.
 	var err error
 	if c.issue != nil {
-		err = c.issue(ctx, collector)
+		err = c.issue(ctx, active)
 	} else {
-		err = collector.Collect(ctx, c.from)
+		err = active.Collect(ctx, c.from)
 	}
-	if err != nil && !errors.Is(err, collect.ErrAfter) {
+	if err != nil && !errors.Is(err, collector.ErrAfter) {
 		return err
 	}
 	if !c.NoWait {
-		if err := collector.Wait(ctx); err != nil {
+		if err := active.Wait(ctx); err != nil {
 			return err
 		}
 	}
-	l := collector.Ledger()
+	l := active.Ledger()
 	batches := c.since(l)
 	if c.NoWait { // workers' reports on earlier batches would make the figures a matter of timing
-		batches = slices.DeleteFunc(batches, func(b *ledger.Batch) bool { return !collector.Collected(b.Number) })
+		batches = slices.DeleteFunc(batches, func(b *catalog.Batch) bool { return !active.Collected(b.Number) })
 	}
 	if c.foreign != nil {
 		batches = slices.DeleteFunc(batches, c.foreign)
@@ -99,7 +99,7 @@ func (c *collection) runWith(ctx context.Context, collector *collect.Collector) 
 	return err
 }
 
-func (c *collection) since(l *ledger.Ledger) []*ledger.Batch {
+func (c *collection) since(l *catalog.Ledger) []*catalog.Batch {
 	first := len(l.Batches)
 	for first > 0 && l.Batches[first-1].Number >= c.from {
 		first--
@@ -107,33 +107,33 @@ func (c *collection) since(l *ledger.Ledger) []*ledger.Batch {
 	return slices.Clone(l.Batches[first:])
 }
 
-func (c *collection) watch(ctx context.Context, p *part, collector *collect.Collector) error {
+func (c *collection) watch(ctx context.Context, p *part, active *collector.Collector) error {
 	for ctx.Err() == nil {
-		switch err := collector.Collect(ctx, c.from); {
-		case errors.Is(err, collect.ErrMoving) && p.onKafka():
+		switch err := active.Collect(ctx, c.from); {
+		case errors.Is(err, collector.ErrMoving) && p.onKafka():
 			return p.awaitMove(ctx)
-		case err == nil || errors.Is(err, collect.ErrAfter) || errors.Is(err, collect.ErrSource):
+		case err == nil || errors.Is(err, collector.ErrAfter) || errors.Is(err, collector.ErrSource):
 			p.failures.set(collectorTask, err) // these leave the collector fit to go on
 		default:
 			return err
 		}
-		if err := collector.Poll(ctx, watchInterval); err != nil {
+		if err := active.Poll(ctx, watchInterval); err != nil {
 			return err
 		}
 		select {
 		case e := <-p.errands:
-			if err := e.run(ctx, collector); err != nil {
+			if err := e.run(ctx, active); err != nil {
 				return err
 			}
 		default:
 		}
-		l := collector.Ledger()
+		l := active.Ledger()
 		for _, b := range c.since(l) {
 			if b.Waiting > 0 {
 				break
 			}
 			if c.from = b.Number + 1; c.Done != nil {
-				c.Done(inspect.Summarise(l, []*ledger.Batch{b}))
+				c.Done(inspect.Summarise(l, []*catalog.Batch{b}))
 			}
 		}
 	}
@@ -143,20 +143,20 @@ func (c *collection) watch(ctx context.Context, p *part, collector *collect.Coll
 // errand is an operator's work for a watching collector, between two of its batches.
 type errand struct {
 	ctx  context.Context
-	do   func(context.Context, *collect.Collector) error
+	do   func(context.Context, *collector.Collector) error
 	done chan error
 }
 
 var errSpoilt = errors.New("the collector must be opened again")
 
 // run gives the work's error to whoever asked for it, as the watcher must outlive that.
-func (e errand) run(ctx context.Context, collector *collect.Collector) error {
+func (e errand) run(ctx context.Context, active *collector.Collector) error {
 	within, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(e.ctx, stop)()
-	err := e.do(within, collector)
+	err := e.do(within, active)
 	switch e.done <- err; {
-	case err == nil || errors.Is(err, collect.ErrRefused):
+	case err == nil || errors.Is(err, collector.ErrRefused):
 		return nil
 	case errors.Is(err, txlog.ErrLost):
 		return err
@@ -173,11 +173,11 @@ func (d *deployment) awaitMove(ctx context.Context) error {
 	}
 	defer view.Close()
 	for err == nil {
-		var settings ledger.Settings
-		if settings, _, err = ledger.LoadSettings(view); err == nil && settings.Move == nil {
+		var settings catalog.Settings
+		if settings, _, err = catalog.LoadSettings(view); err == nil && settings.Move == nil {
 			return txlog.ErrReplaced
 		}
-		err = errors.Join(err, host.Sleep(ctx, watchInterval), view.Refresh(ctx))
+		err = errors.Join(err, backend.Sleep(ctx, watchInterval), view.Refresh(ctx))
 	}
 	return err
 }

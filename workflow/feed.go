@@ -5,26 +5,26 @@ import (
 	"errors"
 	"sync"
 
-	"example.com/weir/internal/forward"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/queues"
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
 
 // feeders are the queues that a site's workflows forward to. They only send, and own nothing.
 type feeders struct {
-	host *host.Host
+	host *backend.Host
 
 	mu       sync.Mutex
-	services map[*profiles.Queues]*queues.Service
+	services map[*profiles.Queues]*service.Service
 	detach   []func() error
 }
 
-func (f *feeders) feed(ctx context.Context, to *profiles.Jobs) (forward.Feed, error) {
+func (f *feeders) feed(ctx context.Context, to *profiles.Jobs) (sink.Feed, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.services[to.Queues] == nil {
-		service, err := queues.New(to.Queues, f.host.Options)
+		service, err := service.New(to.Queues, f.host.Options)
 		if err != nil {
 			return nil, err
 		}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/inspect"
-	"example.com/weir/internal/ledger"
-	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // What can be asked about a workflow. The HTTP API gives the same.
@@ -17,9 +17,9 @@ type (
 	// Audit is the account of the batches that are still kept.
 	Audit = inspect.Audit
 	// Manifest is a batch's files, counts and checksums.
-	Manifest = ledger.Manifest
+	Manifest = catalog.Manifest
 	// Action is an operator's correction, replay or write-off of some rejects, or their expiry.
-	Action = ledger.Action
+	Action = catalog.Action
 	// Gap is a run of sequence numbers that no file has had.
 	Gap = inspect.Gap
 	// Trace is what an input file became, or what an output file came from.
@@ -99,7 +99,7 @@ func (w *Workflow) inspect(ctx context.Context, o Options, look func(*deployment
 		}
 		return look(d, r)
 	})
-	if errors.Is(err, host.ErrNeverRan) {
+	if errors.Is(err, backend.ErrNeverRan) {
 		w.options(o).Logger.Info(err.Error())
 		return nil
 	}

@@ -9,12 +9,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/access"
-	"example.com/weir/internal/cluster"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/monitor"
-	"example.com/weir/internal/peer"
-	"example.com/weir/internal/server"
+	"example.com/weir/internal/admin/auth"
+	"example.com/weir/internal/admin/gossip"
+	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/admin/rpc"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 	"example.com/weir/rebalance"
 )
@@ -36,9 +36,9 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 		return err
 	}
 	listening := func(ctx context.Context) error {
-		local := server.LocalToken()
+		local := httpapi.LocalToken()
 		guard.Tokens = append(guard.Tokens, local)
-		n.server, err = server.Listen(n.Node.Listen, n.Node.ListenCert, n.Node.ListenKey, server.Config{
+		n.server, err = httpapi.Listen(n.Node.Listen, n.Node.ListenCert, n.Node.ListenKey, httpapi.Config{
 			Guard: guard, Logouts: n.logouts, Node: servedNode{n}, Peers: &n.peers,
 			Queues: n.queues, Metrics: monitor.Handler(n.samples, n.queues), Logger: n.Logger,
 		})
@@ -46,7 +46,7 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 			return err
 		}
 		defer n.server.Close()
-		n.local = server.Local{URL: n.server.URL, Token: string(local.Secret), Pin: n.server.Pin}
+		n.local = httpapi.Local{URL: n.server.URL, Token: string(local.Secret), Pin: n.server.Pin}
 		if n.Logger.Info("listening", zap.String("url", n.server.URL)); n.Node.Listening != nil {
 			n.Node.Listening(n.server.URL)
 		}
@@ -61,30 +61,30 @@ func (n *node) spooling(ctx context.Context, use func(context.Context) error) er
 	if n.queues == nil {
 		return use(ctx)
 	}
-	if host.OnKafka(n.Options) {
-		host.Protect(n.Options, n.spoolDir())
+	if backend.OnKafka(n.Options) {
+		backend.Protect(n.Options, n.spoolDir())
 	}
 	return n.queues.Spooling(ctx, n.spoolDir(), use)
 }
 
-func (n *node) guard() (g *access.Guard, err error) {
-	if g = (&access.Guard{}); n.Node.Access != "" {
+func (n *node) guard() (g *auth.Guard, err error) {
+	if g = (&auth.Guard{}); n.Node.Access != "" {
 		if g, err = profiles.LoadAccess(n.Node.Access); err != nil {
 			return nil, err
 		}
 	}
 	// Of two that are given the same secret, the one that can do less counts.
 	for _, token := range []struct {
-		role   access.Role
+		role   auth.Role
 		secret Secret
-	}{{access.Enqueuer, n.Node.EnqueueToken}, {access.Observer, n.Node.ObserverToken}, {access.Admin, n.Node.AdminToken}} {
-		g.Tokens = append(g.Tokens, access.Token{Caller: access.Caller{Name: string(token.role), Role: token.role}, Secret: token.secret})
+	}{{auth.Enqueuer, n.Node.EnqueueToken}, {auth.Observer, n.Node.ObserverToken}, {auth.Admin, n.Node.AdminToken}} {
+		g.Tokens = append(g.Tokens, auth.Token{Caller: auth.Caller{Name: string(token.role), Role: token.role}, Secret: token.secret})
 	}
 	return g, nil
 }
 
 // advertised is the server's URL as other nodes should call it.
-func (n *node) advertised(gossip *cluster.Gossip) string {
+func (n *node) advertised(gossip *gossip.Gossip) string {
 	u, err := url.Parse(n.local.URL)
 	if err != nil || n.server == nil || !n.server.Everywhere || gossip == nil {
 		return n.local.URL
@@ -97,7 +97,7 @@ func (n *node) advertised(gossip *cluster.Gossip) string {
 // joinPeers lists this node's API on the brokers. That also brings together in gossip the nodes that share no workflow.
 func (n *node) joinPeers(ctx context.Context, s *site) {
 	gossip := n.gossip.Load()
-	self := peer.Node{Name: s.host.Name, Role: string(n.role), URL: n.advertised(gossip), Pin: n.local.Pin, Workflows: n.names}
+	self := rpc.Node{Name: s.host.Name, Role: string(n.role), URL: n.advertised(gossip), Pin: n.local.Pin, Workflows: n.names}
 	if gossip != nil {
 		self.Gossip = gossip.Address()
 	}
@@ -122,9 +122,9 @@ func (n servedNode) Name() string        { return n.self().Name }
 func (n servedNode) Ready() bool         { return n.ready.Load() }
 func (n servedNode) Workflows() []string { return n.names }
 
-func (n servedNode) Heard() []cluster.Node { return n.heard() }
+func (n servedNode) Heard() []gossip.Node { return n.heard() }
 
-func (n servedNode) Workflow(name string) server.Workflow {
+func (n servedNode) Workflow(name string) httpapi.Workflow {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if p := n.parts[name]; p != nil {

@@ -11,13 +11,13 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"example.com/weir/internal/cluster"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/logout"
-	"example.com/weir/internal/monitor"
-	"example.com/weir/internal/peer"
-	"example.com/weir/internal/queues"
-	"example.com/weir/internal/server"
+	"example.com/weir/internal/admin/gossip"
+	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/admin/logout"
+	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/admin/rpc"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
 )
 
 // node is a process as the rest of a cluster, and its users, see it.
@@ -25,19 +25,19 @@ type node struct {
 	Options
 	role      role
 	workflows []*Workflow
-	names     []string        // of those
-	queues    *queues.Service // may be nil
-	lasting   bool            // it runs until it is stopped
+	names     []string         // of those
+	queues    *service.Service // may be nil
+	lasting   bool             // it runs until it is stopped
 
-	server  *server.Server // nil unless it listens
-	local   server.Local
-	peers   peer.Directory
+	server  *httpapi.Server // nil unless it listens
+	local   httpapi.Local
+	peers   rpc.Directory
 	logouts *logout.List
 	ready   atomic.Bool
-	gossip  atomic.Pointer[cluster.Gossip] // nil when embedded
+	gossip  atomic.Pointer[gossip.Gossip] // nil when embedded
 
 	mu      sync.Mutex
-	running cluster.Node // its name and address, once it is on the log
+	running gossip.Node // its name and address, once it is on the log
 	parts   map[string]*part
 }
 
@@ -50,7 +50,7 @@ func newNode(r role, o Options, workflows ...*Workflow) *node {
 }
 
 // self is what the node says of itself.
-func (n *node) self() cluster.Node {
+func (n *node) self() gossip.Node {
 	n.mu.Lock()
 	self := n.running
 	n.mu.Unlock()
@@ -61,17 +61,17 @@ func (n *node) self() cluster.Node {
 	return self
 }
 
-func (n *node) heard() []cluster.Node {
+func (n *node) heard() []gossip.Node {
 	if gossip := n.gossip.Load(); gossip != nil {
 		return gossip.Nodes()
 	}
-	return []cluster.Node{n.self()}
+	return []gossip.Node{n.self()}
 }
 
 // serve runs the queues and each workflow, until one fails or all have returned.
 func (n *node) serve(ctx context.Context, s *site, run func(context.Context, *part) error) error {
 	if s.onKafka() {
-		if gossip, err := cluster.Start(host.Gossip(s.Options), s.host.Name, n.self); err != nil {
+		if gossip, err := gossip.Start(backend.Gossip(s.Options), s.host.Name, n.self); err != nil {
 			s.Logger.Warn("going on without gossip, so `weir status` will show less of this node", zap.Error(err))
 		} else {
 			n.gossip.Store(gossip)
@@ -86,7 +86,7 @@ func (n *node) serve(ctx context.Context, s *site, run func(context.Context, *pa
 		defer withdraw()
 	}
 	n.mu.Lock()
-	n.running = cluster.Node{Name: s.host.Name, API: n.advertised(n.gossip.Load())}
+	n.running = gossip.Node{Name: s.host.Name, API: n.advertised(n.gossip.Load())}
 	n.mu.Unlock()
 	n.ready.Store(true)
 	defer n.ready.Store(false)

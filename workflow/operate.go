@@ -6,12 +6,12 @@ import (
 	"maps"
 	"slices"
 
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/inspect"
-	"example.com/weir/internal/ledger"
-	"example.com/weir/internal/queues"
-	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/rebalance"
 )
 
@@ -21,7 +21,7 @@ func (w *Workflow) Flush(ctx context.Context, o Options) (Summary, error) {
 }
 
 func flushing() *collection {
-	return &collection{Batches: Batches{Flush: true}, issue: func(ctx context.Context, c *collect.Collector) error {
+	return &collection{Batches: Batches{Flush: true}, issue: func(ctx context.Context, c *collector.Collector) error {
 		if err := c.CollectPosts(ctx); err != nil {
 			return err
 		}
@@ -29,10 +29,10 @@ func flushing() *collection {
 	}}
 }
 
-func replaying(r *collect.Request) *collection {
+func replaying(r *collector.Request) *collection {
 	return &collection{
-		issue:   func(ctx context.Context, c *collect.Collector) error { return c.Replay(ctx, r) },
-		foreign: func(b *ledger.Batch) bool { return !b.Begin.Replay },
+		issue:   func(ctx context.Context, c *collector.Collector) error { return c.Replay(ctx, r) },
+		foreign: func(b *catalog.Batch) bool { return !b.Begin.Replay },
 	}
 }
 
@@ -48,18 +48,18 @@ func (w *Workflow) Replay(ctx context.Context, o Options, f Filter, note string)
 // of them unless every text can be read.
 func (w *Workflow) Correct(ctx context.Context, o Options, texts map[string][]byte, note string) error {
 	r := w.request(Filter{IDs: slices.AppendSeq([]string{}, maps.Keys(texts))}, note)
-	return w.withLedger(ctx, o, func(ctx context.Context, c *collect.Collector) error { return c.Correct(ctx, r, texts) })
+	return w.withLedger(ctx, o, func(ctx context.Context, c *collector.Collector) error { return c.Correct(ctx, r, texts) })
 }
 
 // WriteOff closes the rejects that a filter picks without counting them, and returns how many that was.
 func (w *Workflow) WriteOff(ctx context.Context, o Options, f Filter, note string) (int, error) {
 	r := w.request(f, note)
-	err := w.withLedger(ctx, o, func(ctx context.Context, c *collect.Collector) error { return c.WriteOff(ctx, r) })
+	err := w.withLedger(ctx, o, func(ctx context.Context, c *collector.Collector) error { return c.WriteOff(ctx, r) })
 	return r.Done, err
 }
 
-func (w *Workflow) request(f Filter, note string) *collect.Request {
-	return &collect.Request{Filter: inspect.Compile(w.plan, f), Note: note, By: queues.LocalUser()}
+func (w *Workflow) request(f Filter, note string) *collector.Request {
+	return &collector.Request{Filter: inspect.Compile(w.plan, f), Note: note, By: service.LocalUser()}
 }
 
 // issue makes batches that are not of files, and waits for their output. On Kafka
@@ -91,33 +91,33 @@ func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (Summary
 func (d *deployment) awaitCollector(ctx context.Context) error {
 	return d.view(ctx, d.topics.Ledger(), 0, func(table txlog.View) error {
 		for {
-			if head, err := ledger.LoadHead(table); err != nil || head.Open == nil {
+			if head, err := catalog.LoadHead(table); err != nil || head.Open == nil {
 				return err
 			}
 			if collectors, err := rebalance.Peers(ctx, d.kafka, d.topics.Collectors()); err != nil || len(collectors) == 0 {
 				return err
 			}
-			if err := errors.Join(host.Sleep(ctx, watchInterval/5), table.Refresh(ctx)); err != nil {
+			if err := errors.Join(backend.Sleep(ctx, watchInterval/5), table.Refresh(ctx)); err != nil {
 				return err
 			}
 		}
 	})
 }
 
-func (w *Workflow) withLedger(ctx context.Context, o Options, use func(context.Context, *collect.Collector) error) error {
+func (w *Workflow) withLedger(ctx context.Context, o Options, use func(context.Context, *collector.Collector) error) error {
 	return withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
 		d, err := s.find(ctx, w)
 		if err != nil {
 			return err
 		}
-		return d.withCollector(ctx, func(c *collect.Collector) error { return use(ctx, c) })
+		return d.withCollector(ctx, func(c *collector.Collector) error { return use(ctx, c) })
 	})
 }
 
 // withCollector calls use again whenever another process has taken the ledger from it.
-func (d *deployment) withCollector(ctx context.Context, use func(*collect.Collector) error) error {
+func (d *deployment) withCollector(ctx context.Context, use func(*collector.Collector) error) error {
 	return txlog.Persist(ctx, d.Logger, func() error {
-		collector, err := collect.Open(ctx, d.collectConfig())
+		collector, err := collector.Open(ctx, d.collectConfig())
 		if err != nil {
 			return err
 		}

@@ -3,19 +3,19 @@ package workflow
 import (
 	"context"
 
-	"example.com/weir/internal/host"
+	"example.com/weir/internal/storage/backend"
 )
 
 // These are the same for workflows and for queues.
 type (
 	// Options say where and how a workflow runs. The zero value runs it embedded.
-	Options = host.Options
+	Options = backend.Options
 	// Kafka selects and reaches a cluster.
-	Kafka = host.Kafka
+	Kafka = backend.Kafka
 	// Node is how a worker or a watching collector takes part in a cluster.
-	Node = host.Node
+	Node = backend.Node
 	// Secret is text that is never printed or logged.
-	Secret = host.Secret
+	Secret = backend.Secret
 )
 
 // Batches say what to collect and what to wait for.
@@ -41,4 +41,4 @@ type Workers struct {
 	Run func(ctx context.Context, data string) error
 }
 
-func (w *Workflow) options(o Options) Options { return host.WithDefaults(o, w.plan.Dir) }
+func (w *Workflow) options(o Options) Options { return backend.WithDefaults(o, w.plan.Dir) }

@@ -11,11 +11,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/backlog"
-	"example.com/weir/internal/cluster"
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/monitor"
+	"example.com/weir/internal/admin/gossip"
+	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/engine/backlog"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/rebalance"
 )
 
@@ -70,7 +70,7 @@ func (p *part) joinCollectors(ctx context.Context, work func(context.Context) er
 
 // collectConfig shows the wait for output by the backlog. The collector counts
 // finished partitions, which all come at the very end.
-func (p *part) collectConfig() collect.Config {
+func (p *part) collectConfig() collector.Config {
 	config := p.deployment.collectConfig()
 	if p.Progress == nil {
 		return config
@@ -104,11 +104,11 @@ func (p *part) observe(ctx context.Context) error {
 		for ctx.Err() == nil {
 			p.Logger.Debug("the backlog is not known", zap.Error(p.followBacklog(ctx)))
 			p.backlog.Store(nil)
-			_ = host.Sleep(ctx, meetInterval)
+			_ = backend.Sleep(ctx, meetInterval)
 		}
 		return nil
 	}, func(ctx context.Context) error {
-		for host.Sleep(ctx, meetInterval) == nil {
+		for backend.Sleep(ctx, meetInterval) == nil {
 			if p.superseded(ctx) {
 				return errSuperseded
 			}
@@ -133,7 +133,7 @@ func (p *part) followBacklog(ctx context.Context) error {
 			return err
 		}
 		p.backlog.Store(&b)
-		if err := errors.Join(host.Sleep(ctx, backlogInterval), view.Refresh(ctx)); err != nil {
+		if err := errors.Join(backend.Sleep(ctx, backlogInterval), view.Refresh(ctx)); err != nil {
 			return err
 		}
 	}
@@ -150,7 +150,7 @@ func (d *deployment) peers(ctx context.Context) (workers, collectors []rebalance
 func reachable(peers []rebalance.Peer) (addresses []string) {
 	for _, peer := range peers {
 		address, err := netip.ParseAddrPort(peer.Address)
-		tag, here := strings.CutPrefix(peer.Instance, host.NamePrefix())
+		tag, here := strings.CutPrefix(peer.Instance, backend.NamePrefix())
 		if err == nil && (!address.Addr().IsLoopback() || (here && !strings.Contains(tag, "-"))) {
 			addresses = append(addresses, peer.Address)
 		}
@@ -159,7 +159,7 @@ func reachable(peers []rebalance.Peer) (addresses []string) {
 }
 
 func (p *part) sample() monitor.Sample {
-	s := monitor.Sample{Work: cluster.Work{Name: p.plan.Name, Collecting: p.collecting.Load()}, Backlog: p.backlog.Load()}
+	s := monitor.Sample{Work: gossip.Work{Name: p.plan.Name, Collecting: p.collecting.Load()}, Backlog: p.backlog.Load()}
 	p.failures.addTo(&s)
 	if last := p.served.history.Last(); last != nil {
 		s.Totals = &last.Totals

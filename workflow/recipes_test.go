@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rigtest"
 )
 
 // ExampleRegisterStep runs this file, and checks its rows.

@@ -7,10 +7,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/ledger"
-	"example.com/weir/internal/process"
-	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/worker"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // Redo finishes the batches whose output folder was removed while they were under way.
@@ -34,7 +34,7 @@ func (w *Workflow) Redo(ctx context.Context, o Options, received ...string) (Sum
 
 func (s *served) Redo(ctx context.Context, received []string) (Summary, error) {
 	if s.part.node.role == roleCollector {
-		return Summary{}, fmt.Errorf("%w: a collector may not see the output folder, so ask a worker", collect.ErrRefused)
+		return Summary{}, fmt.Errorf("%w: a collector may not see the output folder, so ask a worker", collector.ErrRefused)
 	}
 	c := finishing()
 	err := s.while(ctx, func(ctx context.Context) (err error) {
@@ -50,13 +50,13 @@ func (s *served) Redo(ctx context.Context, received []string) (Summary, error) {
 }
 
 func finishing() *collection {
-	return &collection{issue: func(ctx context.Context, c *collect.Collector) error { return c.Drain(ctx) }}
+	return &collection{issue: func(ctx context.Context, c *collector.Collector) error { return c.Drain(ctx) }}
 }
 
 // restoreFiles returns the first batch that is not settled.
 func (d *deployment) restoreFiles(ctx context.Context, received []string) (first uint64, err error) {
 	err = d.view(ctx, d.topics.Ledger(), 0, func(table txlog.View) error {
-		l, err := ledger.Read(table, nil)
+		l, err := catalog.Read(table, nil)
 		if err != nil {
 			return err
 		}
@@ -70,8 +70,8 @@ func (d *deployment) restoreFiles(ctx context.Context, received []string) (first
 		}
 		return err
 	})
-	if errors.Is(err, process.ErrUnknownFile) {
-		err = fmt.Errorf("%w: %w", collect.ErrRefused, err)
+	if errors.Is(err, worker.ErrUnknownFile) {
+		err = fmt.Errorf("%w: %w", collector.ErrRefused, err)
 	}
 	return first, err
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"example.com/weir/aggregate"
-	"example.com/weir/internal/extension"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/registry"
 	"example.com/weir/profiles"
 )
 
@@ -42,14 +42,14 @@ var ErrFiltered = errors.New("filtered")
 // Register before Load, and alike in every collector and worker. Like the other
 // Register functions, it panics if the name is taken or is not in snake_case.
 func RegisterStep(name string, configure func(settings map[string]string) (Step, error)) {
-	register(&extension.Steps, name, profiles.StepNames(), func(settings map[string]string) (*extension.Step, error) {
+	register(&registry.Steps, name, profiles.StepNames(), func(settings map[string]string) (*registry.Step, error) {
 		s, err := configure(settings)
-		step := &extension.Step{Run: s.run}
+		step := &registry.Step{Run: s.run}
 		for _, f := range s.Reads {
-			step.Reads = append(step.Reads, extension.Field(f))
+			step.Reads = append(step.Reads, registry.Field(f))
 		}
 		for _, f := range s.Writes {
-			step.Writes = append(step.Writes, extension.Field(f))
+			step.Writes = append(step.Writes, registry.Field(f))
 		}
 		if err == nil && (s.Run == nil || slices.ContainsFunc(slices.Concat(s.Reads, s.Writes), func(f Field) bool { return f.Type == record.Null })) {
 			err = errors.New("the step needs a Run function, and a Type for each field")
@@ -99,7 +99,7 @@ func RegisterAggregator[S any](name string, a Aggregator[S]) {
 		panic(fmt.Sprintf("workflow: the aggregator %s would lose the field %s, as its state is stored as JSON; "+
 			"export the field, or tag it `json:\"-\"` if it need not last", name, field))
 	}
-	register(&extension.Functions, name, aggregate.Functions(), &extension.Function{
+	register(&registry.Functions, name, aggregate.Functions(), &registry.Function{
 		Type: a.Result,
 		Start: func(v record.Value) ([]byte, error) {
 			state, err := a.Start(v.Any())
@@ -126,7 +126,7 @@ func RegisterAggregator[S any](name string, a Aggregator[S]) {
 // error or a panic rejects the whole file. Records are typed by collect.fields, and
 // a reject's line is its number in the file.
 func RegisterFormat(name string, read func(file io.Reader, emit func(Record) error) error) {
-	register(&extension.Formats, name, profiles.FormatNames(), func(file io.Reader, lines io.Writer) error {
+	register(&registry.Formats, name, profiles.FormatNames(), func(file io.Reader, lines io.Writer) error {
 		return read(file, func(r Record) error {
 			line, err := json.Marshal(r, json.Deterministic(true))
 			if err == nil {
@@ -139,7 +139,7 @@ func RegisterFormat(name string, read func(file io.Reader, emit func(Record) err
 
 var validName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 
-func register[T any](registry *extension.Registry[T], name string, builtIn []string, thing T) {
+func register[T any](registry *registry.Registry[T], name string, builtIn []string, thing T) {
 	if !validName.MatchString(name) || slices.Contains(builtIn, name) || !registry.Add(name, thing) {
 		panic(fmt.Sprintf("workflow: the name %q is taken, or is not in snake_case", name))
 	}

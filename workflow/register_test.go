@@ -12,7 +12,7 @@ import (
 
 	"github.com/quagmt/udecimal"
 
-	"example.com/weir/internal/extension"
+	"example.com/weir/internal/record/registry"
 	"example.com/weir/workflow"
 )
 
@@ -230,7 +230,7 @@ func TestNoPartOfAnAggregatorsStateIsLostInSilence(t *testing.T) {
 	if got := refusalOf[whole](); !strings.Contains(got, "is taken") {
 		t.Errorf("a state that JSON holds whole: %s", got)
 	}
-	spread := extension.Functions.Get("spread")
+	spread := registry.Functions.Get("spread")
 	if _, err := spread.Decode([]byte(`{"Low": 1, "Highest": 9}`)); err == nil {
 		t.Error("a state with a renamed field was read")
 	}

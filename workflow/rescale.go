@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/rescale"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/rescale"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
 
@@ -18,7 +18,7 @@ import (
 func (w *Workflow) Rescale(ctx context.Context, o Options, partitions int) error {
 	return withSite(ctx, w.options(o), roleRescale, false, func(s *site) error {
 		err := s.rescale(ctx, w, nil, partitions)
-		if errors.Is(err, host.ErrNeverRan) && s.onKafka() {
+		if errors.Is(err, backend.ErrNeverRan) && s.onKafka() {
 			err = fmt.Errorf("%w; to bring embedded state here, pass --from-embedded", err)
 		}
 		return err
@@ -28,7 +28,7 @@ func (w *Workflow) Rescale(ctx context.Context, o Options, partitions int) error
 // MoveToKafka is Rescale from the embedded log in the data folder to the brokers.
 // The embedded state stays, but takes no more batches.
 func (w *Workflow) MoveToKafka(ctx context.Context, o Options, partitions int) error {
-	if o = w.options(o); !host.OnKafka(o) {
+	if o = w.options(o); !backend.OnKafka(o) {
 		return mistake(errors.New("--from-embedded needs the --brokers to move to"))
 	}
 	local := o
@@ -54,7 +54,7 @@ func (s *site) rescale(ctx context.Context, w *Workflow, into *site, partitions 
 	}
 	config := rescale.Config{From: from.collectConfig(), Partitions: partitions, FileScale: w.plan.Partition.MaxScaleFactor}
 	if into != nil {
-		if err := from.withCollector(ctx, func(c *collect.Collector) error { return c.CheckAllTaken(ctx) }); err != nil {
+		if err := from.withCollector(ctx, func(c *collector.Collector) error { return c.CheckAllTaken(ctx) }); err != nil {
 			return err
 		}
 		d, err := into.deploy(ctx, w)

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"example.com/weir/internal/forward"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/process"
-	"example.com/weir/internal/scale"
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/engine/worker"
+	"example.com/weir/internal/node/pool"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
 
@@ -21,7 +21,7 @@ import (
 // publishes its output. When watching, it returns an empty summary once ctx ends.
 func (w *Workflow) Run(ctx context.Context, o Options, b Batches) (Summary, error) {
 	o = w.options(o)
-	if b.Workers != nil && !host.OnKafka(o) {
+	if b.Workers != nil && !backend.OnKafka(o) {
 		return Summary{}, mistake(errors.New("--workers needs --brokers; an embedded run already uses every core"))
 	}
 	return w.collect(ctx, o, b, roleRun)
@@ -29,7 +29,7 @@ func (w *Workflow) Run(ctx context.Context, o Options, b Batches) (Summary, erro
 
 // Collect is the collecting half of Run, on Kafka.
 func (w *Workflow) Collect(ctx context.Context, o Options, b Batches) (Summary, error) {
-	if !host.OnKafka(o) {
+	if !backend.OnKafka(o) {
 		return Summary{}, errNeedsBrokers
 	}
 	return w.collect(ctx, w.options(o), b, roleCollector)
@@ -52,8 +52,8 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 	c, n := &collection{Batches: b}, newNode(r, o, w)
 	n.lasting = b.Watch
 	use := func(s *site) error {
-		if _, err := os.Stat(host.EmbeddedDir(o.Data)); err == nil && s.onKafka() {
-			if _, err := s.find(ctx, w); errors.Is(err, host.ErrNeverRan) {
+		if _, err := os.Stat(backend.EmbeddedDir(o.Data)); err == nil && s.onKafka() {
+			if _, err := s.find(ctx, w); errors.Is(err, backend.ErrNeverRan) {
 				o.Logger.Warn("this workflow has no state on Kafka, and the data folder has embedded state; " +
 					"`weir rescale WORKFLOW PARTITIONS --from-embedded` carries that over")
 			}
@@ -74,8 +74,8 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 }
 
 func (w *Workflow) checkBrokers(o Options) error {
-	if !host.OnKafka(o) && slices.ContainsFunc(w.plan.Destinations(), (*profiles.Forward).IsOwnKafka) {
-		return mistake(forward.ErrNeedsBrokers)
+	if !backend.OnKafka(o) && slices.ContainsFunc(w.plan.Destinations(), (*profiles.Forward).IsOwnKafka) {
+		return mistake(sink.ErrNeedsBrokers)
 	}
 	return nil
 }
@@ -102,17 +102,17 @@ func alongside(ctx context.Context, background, main func(context.Context) error
 }
 
 // runWorkers processes the workflow until ctx ends.
-func (p *part) runWorkers(ctx context.Context, pool *Workers) error {
+func (p *part) runWorkers(ctx context.Context, workers *Workers) error {
 	if err := p.awaitHistory(ctx); err != nil {
 		return err
 	}
 	switch {
-	case pool != nil:
-		return scale.Pool{
-			Min: pool.Min, Max: pool.Max, Logger: p.Logger,
+	case workers != nil:
+		return pool.Pool{
+			Min: workers.Min, Max: workers.Max, Logger: p.Logger,
 			Desired: func() int { return p.sample().DesiredWorkers },
 			Work: func(ctx context.Context, number int) error {
-				return pool.Run(ctx, filepath.Join(p.host.Dir, fmt.Sprint("pool-", number+1)))
+				return workers.Run(ctx, filepath.Join(p.host.Dir, fmt.Sprint("pool-", number+1)))
 			},
 		}.Run(ctx)
 	case p.onKafka():
@@ -123,7 +123,7 @@ func (p *part) runWorkers(ctx context.Context, pool *Workers) error {
 
 // runPartitions runs all partitions, in a process that has the log to itself.
 func (d *deployment) runPartitions(ctx context.Context) error {
-	return d.eachPartition(ctx, func(ctx context.Context, number int) error { return process.Run(ctx, d.processConfig(), number) })
+	return d.eachPartition(ctx, func(ctx context.Context, number int) error { return worker.Run(ctx, d.processConfig(), number) })
 }
 
 func (d *deployment) eachPartition(ctx context.Context, run func(ctx context.Context, number int) error) error {

@@ -9,8 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/queues"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
 
@@ -55,7 +55,7 @@ func nodeFor(r role, o Options, files []string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := newNode(r, host.WithDefaults(o, filepath.Dir(files[0])), workflows...)
+	n := newNode(r, backend.WithDefaults(o, filepath.Dir(files[0])), workflows...)
 	if r == roleWorker && queueFiles == nil {
 		return n, nil
 	}
@@ -66,7 +66,7 @@ func nodeFor(r role, o Options, files []string) (*node, error) {
 	if queueFiles == nil {
 		config.Dir = filepath.Dir(files[0])
 	}
-	n.queues, err = queues.New(config, n.Options)
+	n.queues, err = service.New(config, n.Options)
 	return n, err
 }
 
@@ -114,9 +114,9 @@ func WorkOn(ctx context.Context, o Options, files ...string) error {
 }
 
 func (n *node) work(ctx context.Context) error {
-	if !host.OnKafka(n.Options) && n.queues != nil {
+	if !backend.OnKafka(n.Options) && n.queues != nil {
 		return mistake(errors.New("workers meet on Kafka, so pass --brokers; with no Kafka use `weir serve`"))
-	} else if !host.OnKafka(n.Options) {
+	} else if !backend.OnKafka(n.Options) {
 		return errNeedsBrokers
 	}
 	return n.runUntilStopped(ctx, func(ctx context.Context, p *part) error {

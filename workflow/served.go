@@ -9,15 +9,15 @@ import (
 	"sync"
 	"time"
 
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/inspect"
-	"example.com/weir/internal/monitor"
-	"example.com/weir/internal/plan"
-	"example.com/weir/internal/posted"
-	"example.com/weir/internal/server"
-	"example.com/weir/internal/state"
-	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/connect/source/upload"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // served is a part as its node's server sees it. No request touches the log once it is closed.
@@ -26,7 +26,7 @@ type served struct {
 	workflow *Workflow
 	since    time.Time
 	history  monitor.History
-	inbox    *posted.Inbox
+	inbox    *upload.Inbox
 	reader   chan *inspect.Reader // taken while in use
 	operator chan struct{}        // held to take the ledger
 	redoing  sync.Mutex
@@ -39,7 +39,7 @@ type served struct {
 func newServed(p *part, w *Workflow) *served {
 	s := &served{part: p, workflow: w, since: time.Now(), reader: make(chan *inspect.Reader, 1), operator: make(chan struct{}, 1)}
 	s.life, s.end = context.WithCancel(context.Background())
-	s.inbox = &posted.Inbox{
+	s.inbox = &upload.Inbox{
 		Log: p.log, Posts: p.topics.Posted(), Receipts: p.topics.Receipts(),
 		Shared: p.onKafka(), Remember: p.plan.Collect.Remember, Now: p.Now,
 	}
@@ -59,7 +59,7 @@ func (s *served) while(ctx context.Context, do func(context.Context) error) erro
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	if s.life.Err() != nil {
-		return server.ErrStopped
+		return httpapi.ErrStopped
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -67,7 +67,7 @@ func (s *served) while(ctx context.Context, do func(context.Context) error) erro
 	if err := do(ctx); err == nil || s.life.Err() == nil {
 		return err
 	}
-	return server.ErrStopped
+	return httpapi.ErrStopped
 }
 
 func (s *served) Plan() *plan.Plan                          { return s.part.plan }
@@ -85,7 +85,7 @@ func (s *served) Standing() monitor.Standing {
 
 // watch looks at the workflow again and again, until ctx ends.
 func (s *served) watch(ctx context.Context) {
-	for pause := monitor.Interval / 20; host.Sleep(ctx, pause) == nil; {
+	for pause := monitor.Interval / 20; backend.Sleep(ctx, pause) == nil; {
 		if err := s.look(ctx); err != nil {
 			s.history.Fail(err)
 			pause = min(2*pause, monitor.Interval)
@@ -136,7 +136,7 @@ func (s *served) Inspect(ctx context.Context, look func(context.Context, *inspec
 	})
 }
 
-func (s *served) State(ctx context.Context, partition int, look func(state.Ranger) error) error {
+func (s *served) State(ctx context.Context, partition int, look func(table.Ranger) error) error {
 	p := s.part
 	return s.while(ctx, func(ctx context.Context) error {
 		work := p.sample().Work
@@ -147,9 +147,9 @@ func (s *served) State(ctx context.Context, partition int, look func(state.Range
 	})
 }
 
-func (s *served) Post(ctx context.Context, key, extension string, content []byte) (receipt posted.Receipt, err error) {
+func (s *served) Post(ctx context.Context, key, extension string, content []byte) (receipt upload.Receipt, err error) {
 	err = s.while(ctx, func(ctx context.Context) error {
-		post, err := collect.NewPost(ctx, s.part.deployment.collectConfig(), key, extension, content)
+		post, err := collector.NewPost(ctx, s.part.deployment.collectConfig(), key, extension, content)
 		if err == nil {
 			receipt, err = s.inbox.Add(ctx, post)
 		}
@@ -160,16 +160,16 @@ func (s *served) Post(ctx context.Context, key, extension string, content []byte
 
 func (s *served) Flush(ctx context.Context) (Summary, error) { return s.issue(ctx, flushing()) }
 
-func (s *served) Replay(ctx context.Context, r *collect.Request) (Summary, error) {
+func (s *served) Replay(ctx context.Context, r *collector.Request) (Summary, error) {
 	return s.issue(ctx, replaying(r))
 }
 
-func (s *served) Correct(ctx context.Context, r *collect.Request, texts map[string][]byte) error {
-	return s.withLedger(ctx, func(ctx context.Context, c *collect.Collector) error { return c.Correct(ctx, r, texts) })
+func (s *served) Correct(ctx context.Context, r *collector.Request, texts map[string][]byte) error {
+	return s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) error { return c.Correct(ctx, r, texts) })
 }
 
-func (s *served) WriteOff(ctx context.Context, r *collect.Request) error {
-	return s.withLedger(ctx, func(ctx context.Context, c *collect.Collector) error { return c.WriteOff(ctx, r) })
+func (s *served) WriteOff(ctx context.Context, r *collector.Request) error {
+	return s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) error { return c.WriteOff(ctx, r) })
 }
 
 func (s *served) issue(ctx context.Context, c *collection) (Summary, error) {
@@ -180,13 +180,13 @@ func (s *served) issue(ctx context.Context, c *collection) (Summary, error) {
 	return c.summary, err
 }
 
-func (s *served) withLedger(ctx context.Context, use func(context.Context, *collect.Collector) error) error {
+func (s *served) withLedger(ctx context.Context, use func(context.Context, *collector.Collector) error) error {
 	return s.operate(ctx, use, func(ctx context.Context, o Options) error { return s.workflow.withLedger(ctx, o, use) })
 }
 
 // operate hands work to this node's watching collector. On Kafka a node that has
 // none takes the ledger for a while, as a command does.
-func (s *served) operate(ctx context.Context, here func(context.Context, *collect.Collector) error, apart func(context.Context, Options) error) error {
+func (s *served) operate(ctx context.Context, here func(context.Context, *collector.Collector) error, apart func(context.Context, Options) error) error {
 	p := s.part
 	return s.while(ctx, func(ctx context.Context) error {
 		select {

@@ -11,15 +11,15 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/time/rate"
 
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/history"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/ledger"
-	"example.com/weir/internal/plan"
-	"example.com/weir/internal/process"
-	"example.com/weir/internal/queues"
-	"example.com/weir/internal/txlog"
-	"example.com/weir/internal/txlog/kafka"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/engine/worker"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/storage/txlog/kafka"
 	"example.com/weir/profiles"
 )
 
@@ -45,17 +45,17 @@ type site struct {
 	Options
 	log     txlog.Log
 	kafka   *kafka.Log // the same as log, or nil if that is embedded
-	host    *host.Host
+	host    *backend.Host
 	feeders feeders
-	budget  *process.Budget
+	budget  *worker.Budget
 	rate    *rate.Limiter
 	// seesOutput means that the process runs partitions, or could, so it has their volume.
 	seesOutput bool
 }
 
-func newSite(h *host.Host) *site {
-	s := &site{Options: h.Options, host: h, log: h.Log, kafka: h.Cluster, budget: process.NewBudget(host.Shares(h.Options).PartitionBytes)}
-	s.feeders.host, s.feeders.services = h, map[*profiles.Queues]*queues.Service{}
+func newSite(h *backend.Host) *site {
+	s := &site{Options: h.Options, host: h, log: h.Log, kafka: h.Cluster, budget: worker.NewBudget(backend.Shares(h.Options).PartitionBytes)}
+	s.feeders.host, s.feeders.services = h, map[*profiles.Queues]*service.Service{}
 	if h.MaxRate > 0 {
 		s.rate = rate.NewLimiter(rate.Limit(h.MaxRate), max(1, h.MaxRate/20))
 	}
@@ -66,10 +66,10 @@ func (s *site) onKafka() bool { return s.kafka != nil }
 
 // withSite is host.With. Only some roles make an embedded log where there is none.
 func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*site) error) error {
-	if _, err := os.Stat(host.EmbeddedDir(o.Data)); errors.Is(err, fs.ErrNotExist) && !r.makesLog() && !host.OnKafka(o) {
-		return fmt.Errorf("%w: there is no %s", host.ErrNeverRan, host.EmbeddedDir(o.Data))
+	if _, err := os.Stat(backend.EmbeddedDir(o.Data)); errors.Is(err, fs.ErrNotExist) && !r.makesLog() && !backend.OnKafka(o) {
+		return fmt.Errorf("%w: there is no %s", backend.ErrNeverRan, backend.EmbeddedDir(o.Data))
 	}
-	return host.With(ctx, o, string(r), lasting, func(h *host.Host) error {
+	return backend.With(ctx, o, string(r), lasting, func(h *backend.Host) error {
 		s := newSite(h)
 		s.seesOutput = !s.onKafka() || r == roleRun || r == roleServer || r == roleWorker
 		err := use(s)
@@ -110,7 +110,7 @@ func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
 		}
 	}
 	if !found {
-		return d, fmt.Errorf("%w: there is no topic %s", host.ErrNeverRan, topics.Ledger())
+		return d, fmt.Errorf("%w: there is no topic %s", backend.ErrNeverRan, topics.Ledger())
 	}
 	return d, nil
 }
@@ -118,7 +118,7 @@ func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
 // deploy finds the workflow, and creates the topics that it lacks.
 func (s *site) deploy(ctx context.Context, w *Workflow) (*deployment, error) {
 	d, err := s.find(ctx, w)
-	if err != nil && !errors.Is(err, host.ErrNeverRan) {
+	if err != nil && !errors.Is(err, backend.ErrNeverRan) {
 		return nil, err
 	}
 	topics := d.topics.All(len(w.plan.Stages))
@@ -153,13 +153,13 @@ func (d *deployment) checkScale(ctx context.Context, w *Workflow) error {
 
 func (d *deployment) partitions() int { return d.plan.Partition.MaxScaleFactor }
 
-func (d *deployment) settings(ctx context.Context) (ledger.Settings, error) {
+func (d *deployment) settings(ctx context.Context) (catalog.Settings, error) {
 	view, err := d.log.View(ctx, d.topics.Ledger(), 0)
 	if err != nil {
-		return ledger.Settings{}, err
+		return catalog.Settings{}, err
 	}
 	defer view.Close()
-	settings, _, err := ledger.LoadSettings(view)
+	settings, _, err := catalog.LoadSettings(view)
 	return settings, err
 }
 
@@ -170,24 +170,24 @@ func (d *deployment) superseded(ctx context.Context) bool {
 	return err == nil && found && current != d.topics
 }
 
-func (d *deployment) processConfig() process.Config {
+func (d *deployment) processConfig() worker.Config {
 	spares := ""
 	if !d.onKafka() {
 		spares = filepath.Join(d.Data, "spares")
 	}
-	return process.Config{
+	return worker.Config{
 		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Spares: spares, Logger: d.Logger,
 		Feed: d.feeders.feed, Budget: d.budget, CommitInterval: d.CommitInterval, Rate: d.rate,
 	}
 }
 
-func (d *deployment) collectConfig() collect.Config {
-	var output collect.Output
+func (d *deployment) collectConfig() collector.Config {
+	var output collector.Output
 	if d.seesOutput {
 		output = d.processConfig()
 	}
-	return collect.Config{
+	return collector.Config{
 		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Output: output, Scratch: d.Data, Logger: d.Logger, Now: d.Now, Progress: d.Progress,
-		CommitBytes: host.Shares(d.Options).CollectorCommitBytes,
+		CommitBytes: backend.Shares(d.Options).CollectorCommitBytes,
 	}
 }

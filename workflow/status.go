@@ -6,12 +6,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/backlog"
-	"example.com/weir/internal/cluster"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/monitor"
-	"example.com/weir/internal/txlog"
-	"example.com/weir/internal/txlog/kafka"
+	"example.com/weir/internal/admin/gossip"
+	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/engine/backlog"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/storage/txlog/kafka"
 )
 
 // What Status gives.
@@ -54,8 +54,8 @@ func (d *deployment) addNodes(ctx context.Context, s *Status) error {
 	if err != nil {
 		return err
 	}
-	var heard []cluster.Node
-	if gossip, err := cluster.Start(host.Gossip(d.Options), host.NamePrefix()+"status", func() cluster.Node { return cluster.Node{} }); err != nil {
+	var heard []gossip.Node
+	if gossip, err := gossip.Start(backend.Gossip(d.Options), backend.NamePrefix()+"status", func() gossip.Node { return gossip.Node{} }); err != nil {
 		d.Logger.Warn("going on without gossip", zap.Error(err))
 	} else {
 		gossip.Meet(reachable(slices.Concat(workers, collectors)), false)

@@ -11,12 +11,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/forward"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/monitor"
-	"example.com/weir/internal/process"
-	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/worker"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
 
@@ -77,9 +77,9 @@ func (f *failures) addTo(s *monitor.Sample) {
 
 func causeOf(err error) string {
 	switch {
-	case errors.Is(err, forward.ErrOutput):
+	case errors.Is(err, sink.ErrOutput):
 		return monitor.CauseOutput
-	case errors.Is(err, collect.ErrSource), errors.Is(err, collect.ErrAfter):
+	case errors.Is(err, collector.ErrSource), errors.Is(err, collector.ErrAfter):
 		return monitor.CauseInput
 	}
 	return monitor.CauseOther
@@ -110,8 +110,8 @@ func (p *part) outlasts(ctx context.Context, task int, err error) bool {
 	case task == historyTask:
 		return true
 	case task != collectorTask:
-		return errors.Is(err, forward.ErrOutput) // all else that a partition touches is the log
-	case errors.As(err, new(*profiles.Error)) || errors.Is(err, collect.ErrMoving) || errors.Is(err, txlog.ErrLost):
+		return errors.Is(err, sink.ErrOutput) // all else that a partition touches is the log
+	case errors.As(err, new(*profiles.Error)) || errors.Is(err, collector.ErrMoving) || errors.Is(err, txlog.ErrLost):
 		return false // the process needs another file, or other flags
 	}
 	// A log that fails does so for every workflow, and a rescale calls for other topics.
@@ -122,19 +122,19 @@ func (p *part) outlasts(ctx context.Context, task int, err error) bool {
 
 // lastingPartition is a partition that outlasts a failure of its output.
 type lastingPartition struct {
-	*process.Partition
+	*worker.Partition
 	part *part
 }
 
 func (p *part) partition(number int) lastingPartition {
 	config := p.processConfig()
 	config.Delivered = func() { p.failures.set(number, nil) }
-	return lastingPartition{&process.Partition{Config: config, Number: number}, p}
+	return lastingPartition{&worker.Partition{Config: config, Number: number}, p}
 }
 
 // Run implements rebalance.Work.
 func (l lastingPartition) Run(ctx context.Context) error {
-	return l.part.keepTrying(ctx, l.Number, func() error { return l.Partition.Run(ctx) }, host.Sleep)
+	return l.part.keepTrying(ctx, l.Number, func() error { return l.Partition.Run(ctx) }, backend.Sleep)
 }
 
 // awaitErrand is a stuck collector's pause. It takes an operator's work, which may be the remedy.
@@ -143,7 +143,7 @@ func (p *part) awaitErrand(ctx context.Context, wait time.Duration) error {
 	case <-ctx.Done():
 	case <-time.After(wait):
 	case e := <-p.errands:
-		collector, err := collect.Open(ctx, p.collectConfig())
+		collector, err := collector.Open(ctx, p.collectConfig())
 		if err != nil {
 			e.done <- fmt.Errorf("the collector is failing: %w", err)
 			break

@@ -9,10 +9,10 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/forward"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
 
@@ -24,7 +24,7 @@ const shortestTendWait, longestTendWait = 2 * time.Second, time.Minute
 // does: take in reports, publish manifests, and issue the batches for timeouts.
 func (p *part) tendLedger(ctx context.Context) error {
 	since, wait := time.Now(), shortestTendWait
-	for seen := uint64(0); host.Sleep(ctx, backlogInterval) == nil; {
+	for seen := uint64(0); backend.Sleep(ctx, backlogInterval) == nil; {
 		b, member := p.backlog.Load(), p.workers.Load()
 		if b == nil || member == nil {
 			continue
@@ -43,7 +43,7 @@ func (p *part) tendLedger(ctx context.Context) error {
 }
 
 func (p *part) tendOnce(ctx context.Context) error {
-	collector, err := collect.Open(ctx, p.deployment.collectConfig())
+	collector, err := collector.Open(ctx, p.deployment.collectConfig())
 	if err != nil {
 		return err
 	}
@@ -53,8 +53,8 @@ func (p *part) tendOnce(ctx context.Context) error {
 		return err
 	}
 	if folder := p.plan.Audit.Manifests; folder != "" {
-		if err := forward.Prepare(vfs.Default, profiles.Resolve(p.plan.Dir, folder), collector.Ledger().Settings.WorkflowID); err != nil {
-			return forward.Failure(err)
+		if err := sink.Prepare(vfs.Default, profiles.Resolve(p.plan.Dir, folder), collector.Ledger().Settings.WorkflowID); err != nil {
+			return sink.Failure(err)
 		}
 	}
 	if err := collector.Poll(ctx, 0); err != nil {

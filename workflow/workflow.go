@@ -11,12 +11,12 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/history"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/inspect"
-	"example.com/weir/internal/plan"
-	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
 
@@ -67,7 +67,7 @@ func (w *Workflow) CheckState(ctx context.Context, o Options) error {
 	err := w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
 		found = true
 		if move := r.Ledger.Settings.Move; move != nil {
-			return collect.Moving(move)
+			return collector.Moving(move)
 		}
 		return errors.Join(d.checkScale(ctx, w), r.Ledger.CheckEdits(d.plan),
 			d.view(ctx, d.topics.Ledger(), 0, func(table txlog.View) error { return d.checkView(ctx, table) }))
@@ -81,7 +81,7 @@ func (w *Workflow) CheckState(ctx context.Context, o Options) error {
 // IsMistake reports whether an error is in a workflow file or in the options, so
 // that trying again would not help.
 func IsMistake(err error) bool {
-	return errors.As(err, new(*profiles.Error)) || errors.As(err, new(host.Mistake)) || errors.Is(err, collect.ErrRefused)
+	return errors.As(err, new(*profiles.Error)) || errors.As(err, new(backend.Mistake)) || errors.Is(err, collector.ErrRefused)
 }
 
-func mistake(err error) error { return host.Mistake{Err: err} }
+func mistake(err error) error { return backend.Mistake{Err: err} }

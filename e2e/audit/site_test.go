@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/workflow"
 	"example.com/weir/workflow/command"
 )

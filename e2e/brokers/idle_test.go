@@ -14,7 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/workflow"
 )
 

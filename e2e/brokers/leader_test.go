@@ -10,10 +10,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/txlog"
-	"example.com/weir/internal/txlog/kafka"
-	"example.com/weir/internal/txlog/logtest"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/storage/txlog/kafka"
+	"example.com/weir/internal/testkit/logtest"
+	"example.com/weir/internal/testkit/rig"
 )
 
 // The former leader stays up, and answers for as much as it has copied.

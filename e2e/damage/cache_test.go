@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/workflow"
 )
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/backup"
-	"example.com/weir/internal/doctor"
-	"example.com/weir/internal/host"
+	"example.com/weir/internal/cli/backup"
+	"example.com/weir/internal/cli/doctor"
+	"example.com/weir/internal/storage/backend"
 )
 
 const data = ".weir"
@@ -102,7 +102,7 @@ func (s site) harm(name string, harm func([]byte) []byte) {
 
 // examine runs doctor, embedded.
 func (s site) examine(file string) (problems []string) {
-	s.must(doctor.Examine(s.Context(), host.Options{}, []string{s.path(file)}, func(f doctor.Finding) {
+	s.must(doctor.Examine(s.Context(), backend.Options{}, []string{s.path(file)}, func(f doctor.Finding) {
 		if f.Level == doctor.Problem {
 			problems = append(problems, f.Text)
 		}

@@ -10,12 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/doctor"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/jobs"
-	"example.com/weir/internal/queues"
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/cli/doctor"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/profiles"
 	"example.com/weir/workflow"
 )
@@ -23,19 +23,19 @@ import (
 const spoolDir = data + "/worker-spool"
 
 // withSpool calls use as on a node whose brokers are out of reach.
-func (s site) withSpool(o host.Options, use func(*queues.Service) error) error {
+func (s site) withSpool(o backend.Options, use func(*service.Service) error) error {
 	config, err := profiles.LoadQueues(s.path("queues.yaml"))
 	s.must(err)
-	service, err := queues.New(config, o)
+	service, err := service.New(config, o)
 	s.must(err)
 	service.Close(errors.New("no brokers"))
 	return service.Spooling(s.Context(), s.path(spoolDir), func(context.Context) error { return use(service) })
 }
 
 // spool adds a job, and returns the spool's size.
-func (s site) spool(o host.Options, id string) (sizeBytes int64) {
-	s.must(s.withSpool(o, func(service *queues.Service) error {
-		_, err := service.Post(s.Context(), []jobs.Job{{Queue: "q", ID: id}})
+func (s site) spool(o backend.Options, id string) (sizeBytes int64) {
+	s.must(s.withSpool(o, func(service *service.Service) error {
+		_, err := service.Post(s.Context(), []machine.Job{{Queue: "q", ID: id}})
 		sizeBytes = service.Spooled()
 		return err
 	}))
@@ -43,7 +43,7 @@ func (s site) spool(o host.Options, id string) (sizeBytes int64) {
 }
 
 // examineSpool stops doctor before it waits for the brokers.
-func (s site) examineSpool(o host.Options, level doctor.Level) (texts []string) {
+func (s site) examineSpool(o backend.Options, level doctor.Level) (texts []string) {
 	ctx, stop := context.WithCancel(s.Context())
 	defer stop()
 	_ = doctor.Examine(ctx, o, []string{s.path("queues.yaml")}, func(f doctor.Finding) {
@@ -64,7 +64,7 @@ func TestSpool(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = silent.Close() })
-	o := host.Options{Kafka: host.Kafka{Brokers: []string{silent.Addr().String()}}}
+	o := backend.Options{Kafka: backend.Kafka{Brokers: []string{silent.Addr().String()}}}
 
 	var sizeBytes int64
 	story{
@@ -74,7 +74,7 @@ func TestSpool(t *testing.T) {
 			sizeBytes = s.spool(o, "second")
 		},
 		finish: func(s site) error {
-			return s.withSpool(o, func(service *queues.Service) error { return expect("bytes spooled", service.Spooled(), sizeBytes) })
+			return s.withSpool(o, func(service *service.Service) error { return expect("bytes spooled", service.Spooled(), sizeBytes) })
 		},
 		problems: func(s site) []string { return s.examineSpool(o, doctor.Problem) },
 	}.tell(t, ".log", ".sst", "MANIFEST", "marker.manifest", "inventory")
@@ -83,7 +83,7 @@ func TestSpool(t *testing.T) {
 func TestANodeThatDoesNotListenForwardsItsSpool(t *testing.T) {
 	cluster := rigtest.Connect(t)
 	t.Parallel()
-	s, o := site{t, t.TempDir()}, host.Options{Kafka: host.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}}
+	s, o := site{t, t.TempDir()}, backend.Options{Kafka: backend.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}}
 	s.write("queues.yaml", "queues:\n  standard: {partitions: 1}\n  q: {partitions: 1, handler: {exec: [touch, ran]}}\n")
 	s.spool(o, "left")
 	s.must(expect("doctor's warnings", len(s.examineSpool(o, doctor.Warning)), 1))

@@ -12,10 +12,10 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"example.com/weir/internal/collect"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/plan"
-	"example.com/weir/internal/posted"
+	"example.com/weir/internal/connect/source/upload"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/workflow"
 )
 
@@ -75,12 +75,12 @@ func beginWorkflows(s site) {
 
 	p, err := plan.Load(s.path("calls.yaml"))
 	s.must(err)
-	o := host.WithDefaults(host.Options{}, s.dir)
-	s.must(host.With(s.Context(), o, "", false, func(h *host.Host) error {
-		config := collect.Config{Plan: p, Topics: plan.TopicsOf(h.Prefix(), p.Name), Log: h.Log, Disk: vfs.Default, Logger: o.Logger, Now: time.Now}
-		post, err := collect.NewPost(s.Context(), config, "", ".csv", []byte(header+"5,b,Interim,4000\n"))
+	o := backend.WithDefaults(backend.Options{}, s.dir)
+	s.must(backend.With(s.Context(), o, "", false, func(h *backend.Host) error {
+		config := collector.Config{Plan: p, Topics: plan.TopicsOf(h.Prefix(), p.Name), Log: h.Log, Disk: vfs.Default, Logger: o.Logger, Now: time.Now}
+		post, err := collector.NewPost(s.Context(), config, "", ".csv", []byte(header+"5,b,Interim,4000\n"))
 		s.must(err)
-		inbox := posted.Inbox{Log: h.Log, Posts: config.Topics.Posted(), Receipts: config.Topics.Receipts(), Remember: time.Hour, Now: time.Now}
+		inbox := upload.Inbox{Log: h.Log, Posts: config.Topics.Posted(), Receipts: config.Topics.Receipts(), Remember: time.Hour, Now: time.Now}
 		defer inbox.Close()
 		_, err = inbox.Add(s.Context(), post)
 		return err

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 )
 
 var kills = flag.Int("kills", 6, "how often to kill -9 in each test")

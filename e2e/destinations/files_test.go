@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/account"
-	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/testkit/servertest"
 )
 
 var loopback = regexp.MustCompile(`127\.0\.0\.1:\d+`)
@@ -46,7 +46,7 @@ func TestNamesListingsAndManifests(t *testing.T) {
 
 			listed := 0
 			for _, name := range slices.DeleteFunc(to.server.Names(), func(name string) bool { return !strings.HasSuffix(name, ".manifest") }) {
-				var manifest struct{ Outputs []account.Output }
+				var manifest struct{ Outputs []tally.Output }
 				must(t, json.Unmarshal([]byte(to.server.Read(name)), &manifest))
 				for _, o := range manifest.Outputs {
 					text := to.server.Read(o.Name[strings.LastIndex(o.Name, "/out/")+1:])

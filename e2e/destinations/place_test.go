@@ -20,8 +20,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/weir/internal/rig/rigtest"
-	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit/servertest"
 )
 
 // place is a destination, and a reader of it. Rows have their id in the first column.

@@ -15,11 +15,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/encode"
-	"example.com/weir/internal/forward"
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/formats/encode"
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/state/statetest"
-	"example.com/weir/internal/txlog"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/testkit/tabletest"
 	"example.com/weir/profiles"
 )
 
@@ -34,7 +34,7 @@ type partition struct {
 	to        profiles.Forward
 	batch     uint64
 	token     int64
-	table     statetest.Map
+	table     tabletest.Map
 	committed []byte
 	got       []string
 }
@@ -43,7 +43,7 @@ type checkpoint struct {
 	Next      int
 	Sealed    bool
 	Done      bool
-	State     forward.State
+	State     sink.State
 	Sequences map[string]int64
 }
 
@@ -51,7 +51,7 @@ func newPartition(s *site, p place, settings string) *partition {
 	s.workflow(1, "forward: {"+p.yaml()+settings+"}")
 	w, err := profiles.Load(filepath.Join(s.dir, "w.yaml"))
 	must(s, err)
-	return &partition{site: s, place: p, to: w.Forward, table: statetest.Map{}}
+	return &partition{site: s, place: p, to: w.Forward, table: tabletest.Map{}}
 }
 
 func (p *partition) nextBatch() {
@@ -62,15 +62,15 @@ func (p *partition) nextBatch() {
 // own runs the batch from its last commit. around is called for each commit, from 1, with what makes it.
 func (p *partition) own(around func(n int, commit func()) error) error {
 	var cp checkpoint
-	var servers forward.Servers
-	var sink forward.Sink
+	var servers sink.Servers
+	var destination sink.Sink
 	defer servers.Close()
 	if must(p, json.Unmarshal(p.committed, &cp)); cp.Done {
 		return nil
 	}
 	p.token++
 	ctx, commits, table := p.Context(), 0, maps.Clone(p.table)
-	b := &forward.Batch{
+	b := &sink.Batch{
 		Workflow: p.name, WorkflowID: "0123456789ab", Number: p.batch, Partitions: 1, Sequences: cp.Sequences, Promised: map[string]uint64{},
 		Disk: vfs.Default, Servers: &servers, Logger: zap.NewNop(), Token: p.token, Table: table, Txn: &txlog.Txn{},
 	}
@@ -78,7 +78,7 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 		b.Spares = filepath.Join(p.dir, "spares")
 	}
 	b.Commit = func(context.Context) error {
-		if err := sink.Sync(); err != nil {
+		if err := destination.Sync(); err != nil {
 			return err
 		}
 		if p.got = append(p.got, p.place.take()...); b.Token != p.token {
@@ -95,33 +95,33 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 			p.committed, _ = json.Marshal(cp) // JSON can hold all of it
 		})
 	}
-	output := forward.Output{Forward: p.to, Encoder: encode.New(p.to, []encode.Column{{Name: "id", Type: record.String}})}
+	output := sink.Output{Forward: p.to, Encoder: encode.New(p.to, []encode.Column{{Name: "id", Type: record.String}})}
 	if p.to.IsKafka() { // settings of its own give it a connection of its own, as another process has
 		output.Remote = &profiles.Remote{Path: p.to.Remote.Path, Kafka: new(*p.to.Remote.Kafka)}
 	}
-	sink, err := forward.Open(ctx, b, output, &cp.State)
+	destination, err := sink.Open(ctx, b, output, &cp.State)
 	must(p, err)
-	defer sink.Close()
+	defer destination.Close()
 	for !cp.Sealed {
 		for end := min(cp.Next+2, protocolRows); cp.Next < end; cp.Next++ {
-			if err := sink.Write([]record.Value{{Type: record.String, Text: []byte(strconv.Itoa(cp.Next))}}); err != nil {
+			if err := destination.Write([]record.Value{{Type: record.String, Text: []byte(strconv.Itoa(cp.Next))}}); err != nil {
 				return err
 			}
 		}
 		if cp.Sealed = cp.Next == protocolRows; cp.Sealed {
-			err = sink.Seal()
+			err = destination.Seal()
 		}
 		if err == nil {
 			err = b.Commit(ctx)
 		}
 		if err == nil {
-			_, err = sink.Publish(ctx)
+			_, err = destination.Publish(ctx)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	published, err := sink.Publish(ctx)
+	published, err := destination.Publish(ctx)
 	if err != nil {
 		return err
 	}
@@ -132,11 +132,11 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 	if cp.Done = true; rows != protocolRows {
 		p.Errorf("the account has %d rows: %v", rows, published)
 	}
-	must(p, forward.Release(table, b.Txn, p.batch)) // with one partition, its end settles the batch
+	must(p, sink.Release(table, b.Txn, p.batch)) // with one partition, its end settles the batch
 	if err := b.Commit(ctx); err != nil {
 		return err
 	}
-	return sink.Sweep(ctx)
+	return destination.Sweep(ctx)
 }
 
 func undisturbed(_ int, commit func()) error {

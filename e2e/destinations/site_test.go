@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/rig/rigtest"
-	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit/servertest"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"example.com/weir/internal/remote"
-	"example.com/weir/internal/rig/servertest"
-	"example.com/weir/internal/secret"
+	"example.com/weir/internal/base/secret"
+	"example.com/weir/internal/connect/client"
+	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/profiles"
 )
 
@@ -56,7 +56,7 @@ func TestS3RefusalsNameTheirSetting(t *testing.T) {
 		settings := bucket.Settings
 		settings.Endpoint = new(*settings.Endpoint)
 		change(&settings)
-		client, err := remote.NewS3(&settings)
+		client, err := client.NewS3(&settings)
 		must(t, err)
 		_, err = client.ListObjectsV2(client.Bucket, "", "", "", "", 1)
 		refused(t, cause, client.Explain(err), cause)
@@ -101,7 +101,7 @@ func TestSFTPKnowsTheServerAndTheUser(t *testing.T) {
 	} {
 		settings := folder.Settings
 		c.change(&settings)
-		conn := remote.NewSFTP(&settings)
+		conn := client.NewSFTP(&settings)
 		refused(t, name, conn.Do(t.Context(), func(*sftp.Client) error { return nil }), c.cause)
 		conn.Close()
 	}
@@ -112,7 +112,7 @@ func TestSFTPConnectsAgainOnlyIfItWasCut(t *testing.T) {
 	folder := servertest.SFTP(t)
 	proxy := servertest.NewProxy(t, folder.Settings.Address)
 	folder.Settings.Address = proxy.Address
-	conn := remote.NewSFTP(&folder.Settings)
+	conn := client.NewSFTP(&folder.Settings)
 	defer conn.Close()
 	calls := 0
 	err := conn.Do(t.Context(), func(c *sftp.Client) error {

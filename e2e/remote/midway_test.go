@@ -12,9 +12,9 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"example.com/weir/internal/remote"
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/internal/connect/client"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
 )
 
@@ -78,8 +78,8 @@ func TestAnS3DeletionIsConditional(t *testing.T) {
 	t.Parallel()
 	bucket := servertest.S3(t)
 	bucket.Write("a", "text")
-	err := bucket.RemoveObject(remote.IfMatch(t.Context(), "0123"), bucket.Bucket, "a", minio.RemoveObjectOptions{})
-	if remote.S3Code(err) != "PreconditionFailed" || len(bucket.Names()) != 1 {
+	err := bucket.RemoveObject(client.IfMatch(t.Context(), "0123"), bucket.Bucket, "a", minio.RemoveObjectOptions{})
+	if client.S3Code(err) != "PreconditionFailed" || len(bucket.Names()) != 1 {
 		t.Errorf("got %v, and the bucket holds %q", err, bucket.Names())
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"example.com/weir/internal/rig/rigtest"
-	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
 )
 

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/rig/rigtest"
-	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
 )
 

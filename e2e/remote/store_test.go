@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/rig/servertest"
+	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/rigtest"
 )
 
 // inbound is a site whose workflow passes the records of a topic through to the folder out.

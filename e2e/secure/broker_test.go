@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/rigtest"
 )
 
 // The broker's listeners, as offsets from its first port.

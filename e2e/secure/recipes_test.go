@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rigtest"
 )
 
 // topicRecipe runs the manual's recipe to collect from a topic, with the ACLs that it names.

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/rigtest"
 )
 
 const manual = "docs/reference/kafka-security.md"

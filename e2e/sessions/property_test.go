@@ -17,8 +17,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"example.com/weir/internal/account"
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/workflow"
 )
 
@@ -187,7 +187,7 @@ func (t *trial) checkAudit(want map[string]int64) error {
 	}
 	t.audited = len(audit.Batches)
 	total := audit.Batches[t.audited-1].Totals[0]
-	for name, got := range map[string]account.Amount{
+	for name, got := range map[string]tally.Amount{
 		"read": total.Read, "filtered": total.Filtered, "rejected": total.Rejected, "duplicates": total.Duplicates, "written": total.Written, "open": total.Open,
 	} {
 		if got.StringFixed(2) != centsText(want[name]) {

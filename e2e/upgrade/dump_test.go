@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/workflow"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/backup"
+	"example.com/weir/internal/cli/backup"
 	"example.com/weir/workflow"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/queue"
 	"example.com/weir/workflow"
 )

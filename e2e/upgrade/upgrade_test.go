@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/backup"
-	"example.com/weir/internal/rig"
+	"example.com/weir/internal/cli/backup"
+	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/workflow"
 )
 
@@ -78,7 +78,7 @@ func TestTodaysVersionsHaveAFixture(t *testing.T) {
 // versions lists every stored format in the source.
 func versions(t *testing.T) string {
 	var lines []string
-	declaration, source := regexp.MustCompile(`stored\.Format\{Name: "([^"]*?) ?"[^,]*, Version: (\d+)`), os.DirFS(rig.Root())
+	declaration, source := regexp.MustCompile(`codec\.Format\{Name: "([^"]*?) ?"[^,]*, Version: (\d+)`), os.DirFS(rig.Root())
 	err := fs.WalkDir(source, ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"example.com/weir/internal/server"
+	"example.com/weir/internal/admin/httpapi"
 	"example.com/weir/workflow"
 )
 
@@ -49,6 +49,6 @@ func (c *adoptCommand) Run(ctx context.Context, out io.Writer) error {
 }
 
 func (w remoteWorkflow) Adopt(ctx context.Context, _ workflow.Options, note string) (adoption workflow.Adoption, err error) {
-	err = w.call(ctx, http.MethodPost, "/adopt", server.Adopt{Note: note}, &adoption)
+	err = w.call(ctx, http.MethodPost, "/adopt", httpapi.Adopt{Note: note}, &adoption)
 	return adoption, err
 }

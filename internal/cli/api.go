@@ -15,12 +15,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/access"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/kv"
-	"example.com/weir/internal/peer"
-	"example.com/weir/internal/queues"
-	"example.com/weir/internal/server"
+	"example.com/weir/internal/admin/auth"
+	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/admin/rpc"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/pebbledb"
 	"example.com/weir/profiles"
 )
 
@@ -34,9 +34,9 @@ type serverFlags struct {
 
 // api calls a server, or the same routes within this process.
 type api struct {
-	server.Local
+	httpapi.Local
 	client *http.Client
-	queues *queues.Service // nil unless it is within this process
+	queues *service.Service // nil unless it is within this process
 }
 
 type inProcess struct{ http.Handler }
@@ -48,28 +48,28 @@ func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (f serverFlags) named() *api {
-	return &api{Local: server.Local{URL: strings.TrimSuffix(f.Server, "/"), Token: cmp.Or(f.AdminToken, f.ObserverToken, f.EnqueueToken)}, client: &http.Client{}}
+	return &api{Local: httpapi.Local{URL: strings.TrimSuffix(f.Server, "/"), Token: cmp.Or(f.AdminToken, f.ObserverToken, f.EnqueueToken)}, client: &http.Client{}}
 }
 
 // orHolder calls direct, and if a server turns out to have the embedded data folder, calls through instead.
-func orHolder(ctx context.Context, o host.Options, direct func() error, through func(*api) error) error {
+func orHolder(ctx context.Context, o backend.Options, direct func() error, through func(*api) error) error {
 	// Another command may have the folder for a moment, or a server may be starting.
 	for began := time.Now(); ; {
 		err := direct()
-		if !errors.Is(err, kv.ErrInUse) || host.OnKafka(o) {
+		if !errors.Is(err, pebbledb.ErrInUse) || backend.OnKafka(o) {
 			return err
 		}
-		if local, missing := server.FindLocal(o.Data); missing == nil {
-			return through(&api{Local: local, client: &http.Client{Transport: peer.Pinned(local.Pin)}})
+		if local, missing := httpapi.FindLocal(o.Data); missing == nil {
+			return through(&api{Local: local, client: &http.Client{Transport: rpc.Pinned(local.Pin)}})
 		}
-		if time.Since(began) > 10*time.Second || host.Sleep(ctx, 50*time.Millisecond) != nil {
+		if time.Since(began) > 10*time.Second || backend.Sleep(ctx, 50*time.Millisecond) != nil {
 			return err
 		}
 	}
 }
 
 // withAPI calls use with the server that is named, or the one that has the data folder, or else with the log itself.
-func withAPI(ctx context.Context, f serverFlags, o host.Options, queueFile string, use func(context.Context, *api) error) error {
+func withAPI(ctx context.Context, f serverFlags, o backend.Options, queueFile string, use func(context.Context, *api) error) error {
 	if f.Server != "" {
 		return use(ctx, f.named())
 	}
@@ -77,23 +77,23 @@ func withAPI(ctx context.Context, f serverFlags, o host.Options, queueFile strin
 	if err != nil {
 		return err
 	}
-	if host.OnKafka(o) { // a cache of its own, for when it must stand in for workers
+	if backend.OnKafka(o) { // a cache of its own, for when it must stand in for workers
 		if o.Data, err = os.MkdirTemp("", "weir-"); err != nil {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(o.Data) }()
 	}
-	service, err := queues.New(config, o)
+	service, err := service.New(config, o)
 	if err != nil {
 		return err
 	}
 	o = service.Options()
 	return orHolder(ctx, o, func() error {
-		return host.With(ctx, o, "operator", false, func(h *host.Host) error {
+		return backend.With(ctx, o, "operator", false, func(h *backend.Host) error {
 			return service.With(ctx, h, func(ctx context.Context) error {
-				token := server.LocalToken()
-				handler := server.Handler(server.Config{Guard: &access.Guard{Tokens: []access.Token{token}}, Queues: service, Logger: zap.NewNop()})
-				return use(ctx, &api{server.Local{URL: "http://weir", Token: string(token.Secret)}, &http.Client{Transport: inProcess{handler}}, service})
+				token := httpapi.LocalToken()
+				handler := httpapi.Handler(httpapi.Config{Guard: &auth.Guard{Tokens: []auth.Token{token}}, Queues: service, Logger: zap.NewNop()})
+				return use(ctx, &api{httpapi.Local{URL: "http://weir", Token: string(token.Secret)}, &http.Client{Transport: inProcess{handler}}, service})
 			})
 		})
 	}, func(a *api) error { return use(ctx, a) })
@@ -120,7 +120,7 @@ func (a *api) open(ctx context.Context, method, path string, body any) (_ *http.
 		return response, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if err = server.RefusalOf(response); response.StatusCode/100 == 4 {
+	if err = httpapi.RefusalOf(response); response.StatusCode/100 == 4 {
 		return nil, usageError{err}
 	}
 	return nil, err

@@ -10,8 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"example.com/weir/internal/ledger"
-	"example.com/weir/internal/reject"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/record/reject"
 	"example.com/weir/workflow"
 )
 
@@ -47,11 +47,11 @@ func (c *auditCommand) Run(ctx context.Context, out io.Writer) error {
 
 var recordsHeader = []any{"READ", "FILTERED", "REJECTED", "DUPLICATES", "ACCEPTED"}
 
-func recordCells(r ledger.Records) []any {
+func recordCells(r catalog.Records) []any {
 	return []any{r.Read, r.Filtered, r.Rejected, r.Duplicates, r.Accepted}
 }
 
-func inputCells(in ledger.Input) []any {
+func inputCells(in catalog.Input) []any {
 	if in.DuplicateOf != "" {
 		return append(recordCells(in.Records), "duplicate of "+in.DuplicateOf)
 	}
@@ -119,7 +119,7 @@ func showBatch(out io.Writer, m *workflow.Manifest) {
 
 // objectOf says what an action was done to, if anything, with a space after it.
 func objectOf(action *workflow.Action) string {
-	if action.Kind == ledger.Adopted {
+	if action.Kind == catalog.Adopted {
 		return english.Plural(action.Files, "file", "") + " "
 	}
 	if len(action.Of) == 0 {

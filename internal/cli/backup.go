@@ -12,11 +12,11 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"example.com/weir/internal/backup"
-	"example.com/weir/internal/history"
-	"example.com/weir/internal/host"
-	"example.com/weir/internal/plan"
-	"example.com/weir/internal/reject"
+	"example.com/weir/internal/cli/backup"
+	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record/reject"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
 
@@ -35,7 +35,7 @@ func (f *archiveFlags) locate() (data string, w *plan.Plan, err error) {
 	if !profiles.IsQueueFile(f.File) {
 		w, err = plan.Load(f.File)
 	}
-	return host.WithDefaults(host.Options{Data: f.Data}, filepath.Dir(f.File)).Data, w, err
+	return backend.WithDefaults(backend.Options{Data: f.Data}, filepath.Dir(f.File)).Data, w, err
 }
 
 func standingOf(w *plan.Plan, standings []backup.Standing) *backup.Standing {

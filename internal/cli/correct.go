@@ -15,8 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"example.com/weir/internal/format"
-	"example.com/weir/internal/reject"
+	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record/reject"
 	"example.com/weir/workflow"
 )
 
@@ -109,21 +109,21 @@ func readExport(path string) (map[string][]byte, error) {
 	if !utf8.Valid(text) {
 		return nil, fmt.Errorf("%s: the text is not UTF-8; save it as CSV UTF-8", path)
 	}
-	layout, blocks, err := format.Survey(bytes.NewReader(text), format.Settings{Kind: "csv", MaxRecordBytes: mostRecordBytes, Wanted: []string{"id", "raw"}}, 0)
+	layout, blocks, err := parse.Survey(bytes.NewReader(text), parse.Settings{Kind: "csv", MaxRecordBytes: mostRecordBytes, Wanted: []string{"id", "raw"}}, 0)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	texts, s := map[string][]byte{}, format.NewScanner(&layout, mostRecordBytes)
+	texts, s := map[string][]byte{}, parse.NewScanner(&layout, mostRecordBytes)
 	for _, block := range blocks {
 		for s.Reset(block, text[block.Offset:][:block.Size]); s.Scan(); {
 			if s.Err != nil {
 				return nil, errors.New(reject.Describe(path, s.Line, s.Err.Error()))
 			}
-			id := string(bytes.TrimSpace(s.Cells[format.Find(layout.Columns, "id")]))
+			id := string(bytes.TrimSpace(s.Cells[parse.Find(layout.Columns, "id")]))
 			if texts[id] != nil {
 				return nil, errors.New(reject.Describe(path, s.Line, "the id "+id+" is listed twice"))
 			}
-			texts[id] = []byte(reject.FromText(string(s.Cells[format.Find(layout.Columns, "raw")])))
+			texts[id] = []byte(reject.FromText(string(s.Cells[parse.Find(layout.Columns, "raw")])))
 		}
 	}
 	return texts, nil

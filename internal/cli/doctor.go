@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/weir/internal/doctor"
+	"example.com/weir/internal/cli/doctor"
 )
 
 type doctorCommand struct {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"example.com/weir/internal/reject"
+	"example.com/weir/internal/record/reject"
 	"example.com/weir/workflow"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/weir/internal/cores"
-	"example.com/weir/internal/host"
+	"example.com/weir/internal/base/cpu"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/workflow"
 )
 
@@ -78,11 +78,11 @@ const gcPercent = 50
 func (f *nodeFlags) options(t *terminal) workflow.Options {
 	o := f.siteFlags.options(t)
 	o.MemoryBytes, o.CommitInterval, o.MaxRate = int(f.Memory), f.CommitInterval, f.MaxRate
-	cores.AllowForSyncs()
+	cpu.AllowForSyncs()
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(host.Shares(o).RuntimeBytes))) // GOMEMLIMIT may be lower
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(backend.Shares(o).RuntimeBytes))) // GOMEMLIMIT may be lower
 	o.Node = workflow.Node{
 		Type: f.NodeType, Standbys: f.Standbys, SessionTimeout: f.SessionTimeout, BacklogPerWorker: f.BacklogPerWorker,
 		Gossip: f.Gossip, GossipAdvertise: f.GossipAdvertise, GossipKey: workflow.Secret(f.GossipKey),

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"io"
 
-	"example.com/weir/internal/format"
-	"example.com/weir/internal/reject"
-	"example.com/weir/internal/sample"
+	"example.com/weir/internal/cli/scaffold"
+	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record/reject"
 )
 
 type initCommand struct {
@@ -14,9 +14,9 @@ type initCommand struct {
 }
 
 func (c *initCommand) Run(out io.Writer) error {
-	text, err := sample.Workflow(c.Sample)
+	text, err := scaffold.Workflow(c.Sample)
 	if err != nil {
-		at := &format.Error{}
+		at := &parse.Error{}
 		errors.As(err, &at)
 		return usageError{errors.New(reject.Describe(c.Sample, at.Line, err.Error()))}
 	}

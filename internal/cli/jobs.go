@@ -20,9 +20,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"example.com/weir/internal/jobs"
-	"example.com/weir/internal/queues"
-	"example.com/weir/internal/server"
+	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/jobs/service"
 )
 
 type whenFlags struct {
@@ -66,15 +66,15 @@ func (c *addJobCommand) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	job := server.NewJob{
-		Args: args, ID: c.ID, Key: c.Key, Label: c.Label, Priority: c.Priority, Handler: c.Handler, Loader: c.Loader, As: c.As, When: server.When(c.whenFlags),
+	job := httpapi.NewJob{
+		Args: args, ID: c.ID, Key: c.Key, Label: c.Label, Priority: c.Priority, Handler: c.Handler, Loader: c.Loader, As: c.As, When: httpapi.When(c.whenFlags),
 	}
 	return c.with(ctx, func(ctx context.Context, a *api) error {
 		response, err := a.open(ctx, http.MethodPost, c.path("/jobs"), job)
 		if err != nil {
 			return err
 		}
-		var added server.Added
+		var added httpapi.Added
 		if err := errors.Join(json.NewDecoder(response.Body).Decode(&added), response.Body.Close()); err != nil {
 			return err
 		}
@@ -118,13 +118,13 @@ func (c *listJobsCommand) Run(ctx context.Context, out io.Writer) error {
 	return c.with(ctx, func(ctx context.Context, a *api) (err error) {
 		query := c.query()
 		for listed := 0; ; {
-			var page queues.Page
-			query.Set("limit", fmt.Sprint(min(cmp.Or(c.Limit, listed+queues.MaxListed)-listed, queues.MaxListed)))
+			var page service.Page
+			query.Set("limit", fmt.Sprint(min(cmp.Or(c.Limit, listed+service.MaxListed)-listed, service.MaxListed)))
 			if err := a.call(ctx, http.MethodGet, c.path("/jobs?"+query.Encode()), nil, &page); err != nil {
 				return err
 			}
 			err = c.print(out, page.Jobs, listed == 0)
-			if listed += len(page.Jobs); err != nil || page.Next == (jobs.Position{}) {
+			if listed += len(page.Jobs); err != nil || page.Next == (machine.Position{}) {
 				return err
 			}
 			if listed == c.Limit && c.Limit > 0 {
@@ -137,7 +137,7 @@ func (c *listJobsCommand) Run(ctx context.Context, out io.Writer) error {
 	})
 }
 
-func (c *listJobsCommand) print(out io.Writer, page []jobs.Job, first bool) (err error) {
+func (c *listJobsCommand) print(out io.Writer, page []machine.Job, first bool) (err error) {
 	var t table
 	if first && len(page) > 0 {
 		t.row("ID", "STATE", "KEY", "LABEL", "ATTEMPTS", "RUN AT", "ERROR")
@@ -170,7 +170,7 @@ type showJobCommand struct {
 }
 
 func (c *showJobCommand) Run(ctx context.Context, out io.Writer) error {
-	var j jobs.Job
+	var j machine.Job
 	if err := c.call(ctx, http.MethodGet, c.jobPath(), nil, &j); err != nil {
 		return err
 	}
@@ -214,7 +214,7 @@ func (c *editJobCommand) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return c.tell(ctx, out, http.MethodPatch, c.jobPath(), server.Change{Args: args, Label: c.Label, Priority: c.Priority, When: server.When(c.whenFlags)}, "edited 1 job")
+	return c.tell(ctx, out, http.MethodPatch, c.jobPath(), httpapi.Change{Args: args, Label: c.Label, Priority: c.Priority, When: httpapi.When(c.whenFlags)}, "edited 1 job")
 }
 
 type actCommand struct {
@@ -233,31 +233,31 @@ type moveCommand struct {
 type purgeCommand struct{ queueFlags }
 
 func (c *actCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
-	return c.act(ctx, out, jobs.Verb(command.Selected().Name), "")
+	return c.act(ctx, out, machine.Verb(command.Selected().Name), "")
 }
 
 func (c *moveCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.act(ctx, out, jobs.Move, c.To)
+	return c.act(ctx, out, machine.Move, c.To)
 }
 
 func (c *purgeCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
 	states := map[string][]string{"purge": {"delayed", "ready", "retrying", "broken"}, "clear-log": {"done", "cancelled"}}[command.Selected().Name]
-	return (&actCommand{queueFlags: c.queueFlags, pickJobFlags: pickJobFlags{State: states}}).act(ctx, out, jobs.Delete, "")
+	return (&actCommand{queueFlags: c.queueFlags, pickJobFlags: pickJobFlags{State: states}}).act(ctx, out, machine.Delete, "")
 }
 
-func (c *actCommand) act(ctx context.Context, out io.Writer, verb jobs.Verb, to string) error {
+func (c *actCommand) act(ctx context.Context, out io.Writer, verb machine.Verb, to string) error {
 	query := c.query()
 	if picked := len(query) > 0 || len(c.IDs) > 0; (c.Next && (picked || c.All)) || (c.All && picked) || (!c.Next && !c.All && !picked) || slices.Contains(c.IDs, "") {
 		return usageError{errors.New("give ids, or pick jobs with --state, --key, --label, --handler or --text, or else give --next or --all")}
 	}
 	method, suffix := http.MethodPost, "/"+string(verb)
-	if verb == jobs.Delete {
+	if verb == machine.Delete {
 		method, suffix = http.MethodDelete, ""
 	}
-	var total queues.Acted
+	var total service.Acted
 	err := c.with(ctx, func(ctx context.Context, a *api) (err error) {
 		if c.Next {
-			var j jobs.Job
+			var j machine.Job
 			err = a.call(ctx, http.MethodGet, c.path("/next"), nil, &j)
 			c.IDs, query = []string{j.ID}, (&pickJobFlags{Key: j.Key}).query()
 		} else if c.IDs == nil {
@@ -265,9 +265,9 @@ func (c *actCommand) act(ctx context.Context, out io.Writer, verb jobs.Verb, to 
 			query.Set("all", "true")
 		}
 		for i := 0; err == nil && i < len(c.IDs); i++ {
-			var acted queues.Acted
-			err = a.call(ctx, method, c.path(strings.TrimSuffix("/jobs/"+url.PathEscape(c.IDs[i]), "/")+suffix+"?"+query.Encode()), server.Change{To: to}, &acted)
-			total = queues.Acted{Changed: total.Changed + acted.Changed, Refused: acted.Refused, Reason: acted.Reason}
+			var acted service.Acted
+			err = a.call(ctx, method, c.path(strings.TrimSuffix("/jobs/"+url.PathEscape(c.IDs[i]), "/")+suffix+"?"+query.Encode()), httpapi.Change{To: to}, &acted)
+			total = service.Acted{Changed: total.Changed + acted.Changed, Refused: acted.Refused, Reason: acted.Reason}
 		}
 		return err
 	})

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"example.com/weir/internal/host"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/workflow"
 )
 
@@ -47,7 +47,7 @@ func (f *workflowFlags) with(ctx context.Context, use func(operator, workflow.Op
 	if f.Server != "" {
 		return use(remoteWorkflow{f.named(), w.Name()}, o)
 	}
-	return orHolder(ctx, host.WithDefaults(o, filepath.Dir(f.Workflow)),
+	return orHolder(ctx, backend.WithDefaults(o, filepath.Dir(f.Workflow)),
 		func() error { return use(w, o) },
 		func(a *api) error { return use(remoteWorkflow{a, w.Name()}, o) })
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/weir/internal/reject"
+	"example.com/weir/internal/record/reject"
 	"example.com/weir/workflow"
 )
 

@@ -17,10 +17,10 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"example.com/weir/internal/jobs"
-	"example.com/weir/internal/queues"
-	"example.com/weir/internal/reject"
-	"example.com/weir/internal/server"
+	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/record/reject"
 	"example.com/weir/profiles"
 )
 
@@ -89,11 +89,11 @@ type queueStatusCommand struct {
 }
 
 func (c *queueStatusCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) (err error) {
-	var all server.Statuses
+	var all httpapi.Statuses
 	if c.Queue == "" {
 		err = c.call(ctx, http.MethodGet, "/queues", nil, &all)
 	} else {
-		all.Queues = make([]queues.Status, 1)
+		all.Queues = make([]service.Status, 1)
 		err = c.call(ctx, http.MethodGet, "/queues/"+url.PathEscape(c.Queue), nil, &all.Queues[0])
 	}
 	if err != nil {
@@ -124,7 +124,7 @@ func (c *queueStatusCommand) Run(ctx context.Context, out io.Writer, command *ko
 	return err
 }
 
-func describeMark(what string, m *queues.Mark) string {
+func describeMark(what string, m *service.Mark) string {
 	if m == nil {
 		return ""
 	}
@@ -134,7 +134,7 @@ func describeMark(what string, m *queues.Mark) string {
 	return strings.TrimSuffix(what+": "+m.Text, ": ")
 }
 
-func (c *queueStatusCommand) printSchedules(out io.Writer, all []queues.Status) (err error) {
+func (c *queueStatusCommand) printSchedules(out io.Writer, all []service.Status) (err error) {
 	var t table
 	t.row("SCHEDULE", "QUEUE", "CRON", "NEXT", "LAST JOB")
 	for _, q := range all {
@@ -157,7 +157,7 @@ type switchCommand struct {
 
 func (c *switchCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
 	verb := command.Selected().Name
-	return c.tell(ctx, out, http.MethodPost, c.path("/"+verb), server.Reason{Reason: c.Reason}, fmt.Sprintf("%s is %sd", c.Queue, verb))
+	return c.tell(ctx, out, http.MethodPost, c.path("/"+verb), httpapi.Reason{Reason: c.Reason}, fmt.Sprintf("%s is %sd", c.Queue, verb))
 }
 
 type holdCommand struct {
@@ -169,7 +169,7 @@ func (c *holdCommand) Run(ctx context.Context, out io.Writer, command *kong.Cont
 	if command.Selected().Name == "release" {
 		return c.tell(ctx, out, http.MethodDelete, "/hold", nil, "the queues are released")
 	}
-	return c.tell(ctx, out, http.MethodPut, "/hold", server.Reason{Reason: c.Reason}, "the queues are held")
+	return c.tell(ctx, out, http.MethodPut, "/hold", httpapi.Reason{Reason: c.Reason}, "the queues are held")
 }
 
 type createQueueCommand struct {
@@ -205,7 +205,7 @@ type traceJobsCommand struct {
 
 func (c *traceJobsCommand) Run(ctx context.Context, out io.Writer) error {
 	began := func() { fmt.Fprintln(os.Stderr, "tracing until stopped") }
-	show := func(e jobs.Event) error {
+	show := func(e machine.Event) error {
 		if c.JSON {
 			return printJSON(out, e)
 		}
@@ -229,7 +229,7 @@ func (c *traceJobsCommand) Run(ctx context.Context, out io.Writer) error {
 		defer func() { _ = response.Body.Close() }()
 		began()
 		for decoder := json.NewDecoder(response.Body); err == nil; {
-			var e jobs.Event
+			var e machine.Event
 			if err = decoder.Decode(&e); err != nil {
 				return fmt.Errorf("the server ended the trace: %w", err)
 			}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"example.com/weir/internal/rig"
-	"example.com/weir/internal/rig/rigtest"
+	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/rigtest"
 )
 
 var (

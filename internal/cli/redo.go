@@ -5,7 +5,7 @@ import (
 	"io"
 	"net/http"
 
-	"example.com/weir/internal/server"
+	"example.com/weir/internal/admin/httpapi"
 	"example.com/weir/workflow"
 )
 
@@ -28,7 +28,7 @@ func (c *redoCommand) Run(ctx context.Context, out io.Writer) error {
 }
 
 func (w remoteWorkflow) Redo(ctx context.Context, _ workflow.Options, received ...string) (workflow.Summary, error) {
-	var done server.Outcome
-	err := w.call(ctx, http.MethodPost, "/redo", server.Redo{Received: received}, &done)
+	var done httpapi.Outcome
+	err := w.call(ctx, http.MethodPost, "/redo", httpapi.Redo{Received: received}, &done)
 	return summaryOf(done), err
 }

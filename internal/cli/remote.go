@@ -11,9 +11,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"example.com/weir/internal/inspect"
-	"example.com/weir/internal/monitor"
-	"example.com/weir/internal/server"
+	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/admin/monitor"
 	"example.com/weir/workflow"
 )
 
@@ -98,7 +98,7 @@ func (w remoteWorkflow) Duplicates(ctx context.Context, _ workflow.Options, f wo
 }
 
 func (w remoteWorkflow) Sessions(ctx context.Context, _ workflow.Options, visit func(workflow.Session) error, key ...string) error {
-	return eachPage(ctx, w, "/sessions", url.Values{"key": key}, func(page *server.Sessions) (string, error) {
+	return eachPage(ctx, w, "/sessions", url.Values{"key": key}, func(page *httpapi.Sessions) (string, error) {
 		if len(page.Missing) > 0 {
 			return "", errors.New(page.Missing[0])
 		}
@@ -114,20 +114,20 @@ func each[T any](items []T, visit func(T) error) (err error) {
 }
 
 func (w remoteWorkflow) Flush(ctx context.Context, _ workflow.Options) (workflow.Summary, error) {
-	var done server.Outcome
+	var done httpapi.Outcome
 	err := w.call(ctx, http.MethodPost, "/flush", nil, &done)
 	return summaryOf(done), err
 }
 
-func summaryOf(o server.Outcome) workflow.Summary {
+func summaryOf(o httpapi.Outcome) workflow.Summary {
 	o.OutputFiles = o.Outputs
 	return o.Summary
 }
 
-func (w remoteWorkflow) resolve(ctx context.Context, verb string, f workflow.Filter, note string) (server.Resolved, error) {
-	done := server.Resolved{Summary: &server.Outcome{}}
+func (w remoteWorkflow) resolve(ctx context.Context, verb string, f workflow.Filter, note string) (httpapi.Resolved, error) {
+	done := httpapi.Resolved{Summary: &httpapi.Outcome{}}
 	f.File = fromAnywhere(f.File)
-	err := w.call(ctx, http.MethodPost, "/rejects/"+verb, server.Resolution{Filter: f, All: true, Note: note}, &done)
+	err := w.call(ctx, http.MethodPost, "/rejects/"+verb, httpapi.Resolution{Filter: f, All: true, Note: note}, &done)
 	return done, err
 }
 
@@ -142,7 +142,7 @@ func (w remoteWorkflow) WriteOff(ctx context.Context, _ workflow.Options, f work
 }
 
 func (w remoteWorkflow) Correct(ctx context.Context, _ workflow.Options, texts map[string][]byte, note string) error {
-	asked := server.Corrections{Texts: map[string]string{}, Note: note}
+	asked := httpapi.Corrections{Texts: map[string]string{}, Note: note}
 	for id, text := range texts {
 		if asked.Texts[id] = string(text); !utf8.Valid(text) { // JSON would change it
 			return usageError{fmt.Errorf("the text for %s is not UTF-8", id)}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/weir/internal/inspect"
-	"example.com/weir/internal/reject"
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/record/reject"
 	"example.com/weir/workflow"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	zones "example.com/weir/internal/zone"
+	zones "example.com/weir/internal/base/zone"
 )
 
 func randomTime(r *rand.Rand) time.Time {

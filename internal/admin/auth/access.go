@@ -1,0 +1,113 @@
+// Package auth tells who a request is from.
+//
+// It keeps nothing. A login is a cookie that is signed with the secret behind it, so
+// it holds on every node that has that secret, and ends when the secret is changed.
+// Package logout ends one sooner.
+package auth
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"example.com/weir/internal/base/secret"
+)
+
+// Role is what a caller may do.
+type Role string
+
+// The roles.
+const (
+	Admin    Role = "admin"
+	Observer Role = "observer" // only reads, and sees nothing sensitive
+	Enqueuer Role = "enqueue"  // only adds jobs and records
+)
+
+// Caller is who makes a request.
+type Caller struct {
+	Name string `json:"name"`
+	Role Role   `json:"role"`
+}
+
+// May reports whether the caller can do what needs a role. Every caller has the empty one.
+func (c Caller) May(need Role) bool { return need == "" || c.Role == need || c.Role == Admin }
+
+// ValidName reports whether a job and a log can record the name.
+func ValidName(name string) bool {
+	return name != "" && len(name) <= 200 && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
+}
+
+// Token lets its bearer in.
+type Token struct {
+	Caller
+	Secret secret.Text // empty lets nobody in
+}
+
+// Guard is all the ways in.
+type Guard struct {
+	Tokens []Token
+	OIDC   *OIDC // may be nil
+}
+
+// Login stands for one login's cookie, which cannot be worked out from it.
+type Login struct {
+	ID    string    `json:"id"`
+	Until time.Time `json:"until"`
+}
+
+// Since is when the login began.
+func (l Login) Since() time.Time { return l.Until.Add(-loginCookie.life) }
+
+// Identify goes by the Authorization header if there is one, and otherwise by a login, which
+// it then returns too. It cannot tell whether a logout has ended that.
+func (g *Guard) Identify(r *http.Request) (_ Caller, _ *Login, known bool) {
+	if header := r.Header.Get("Authorization"); header != "" {
+		scheme, text, _ := strings.Cut(header, " ")
+		token, known := g.find(text)
+		return token.Caller, nil, known && strings.EqualFold(scheme, "Bearer")
+	}
+	var c Caller
+	for _, token := range g.Tokens {
+		// The role is the token's, as its bearer could sign a cookie that claims any.
+		if login, valid := loginCookie.open(r, token.Secret, &c); valid && token.Secret != "" {
+			return token.Caller, &login, true
+		}
+	}
+	if g.OIDC != nil {
+		if login, valid := loginCookie.open(r, g.OIDC.key(), &c); valid {
+			return c, &login, true
+		}
+	}
+	return Caller{}, nil, false
+}
+
+func (g *Guard) find(text string) (_ Token, known bool) {
+	given := sha256.Sum256([]byte(strings.TrimSpace(text)))
+	for _, token := range g.Tokens {
+		if want := sha256.Sum256([]byte(strings.TrimSpace(string(token.Secret)))); subtle.ConstantTimeCompare(given[:], want[:]) == 1 && strings.TrimSpace(text) != "" {
+			return token, true
+		}
+	}
+	return Token{}, false
+}
+
+// LogIn gives a browser a login for a token.
+func (g *Guard) LogIn(w http.ResponseWriter, r *http.Request, text string) (Caller, error) {
+	token, known := g.find(text)
+	if !known {
+		return Caller{}, errors.New("that is not one of this server's tokens")
+	}
+	if !token.May(Observer) {
+		return token.Caller, errors.New("that token can only add jobs and records, so the console has nothing to show it")
+	}
+	loginCookie.set(w, r, token.Secret, token.Caller)
+	return token.Caller, nil
+}
+
+// LogOut has a browser forget its login.
+func LogOut(w http.ResponseWriter, r *http.Request) { loginCookie.clear(w, r) }

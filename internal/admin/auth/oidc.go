@@ -1,0 +1,135 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"example.com/weir/internal/base/secret"
+)
+
+// CallbackPath is where a provider sends the browser back to.
+const CallbackPath = "/login/callback"
+
+var providerClient = &http.Client{Timeout: 10 * time.Second}
+
+// OIDC logs people in through an OpenID Connect provider, by the code flow with PKCE.
+type OIDC struct {
+	Issuer, ClientID, RedirectURL string
+	ClientSecret                  secret.Text
+	Scopes                        []string
+	// A person has a role if the ID token's Claim has one of its values.
+	Claim             string
+	Admins, Observers []string
+
+	provider atomic.Pointer[oidc.Provider]
+}
+
+// key changes with the rules for roles, which ends the logins that they gave.
+func (o *OIDC) key() secret.Text {
+	return secret.Text(fmt.Sprintf("%q %q %q %q %q", string(o.ClientSecret), o.Issuer, o.Claim, o.Admins, o.Observers))
+}
+
+// connect finds the provider at the first login, so that its outage cannot keep a node from starting.
+func (o *OIDC) connect(ctx context.Context) (*oauth2.Config, error) {
+	if o.provider.Load() == nil {
+		provider, err := oidc.NewProvider(oidc.ClientContext(ctx, providerClient), o.Issuer)
+		if err != nil {
+			return nil, fmt.Errorf("the login provider cannot be used: %w", err)
+		}
+		o.provider.Store(provider)
+	}
+	return &oauth2.Config{
+		ClientID: o.ClientID, ClientSecret: string(o.ClientSecret), RedirectURL: o.RedirectURL, Endpoint: o.provider.Load().Endpoint(),
+		Scopes: slices.Compact(slices.Sorted(slices.Values(append([]string{oidc.ScopeOpenID}, o.Scopes...)))),
+	}, nil
+}
+
+// pending ties the provider's answer to the browser that asked.
+type pending struct{ State, Nonce, Verifier string }
+
+// Begin returns where to send a browser to log in.
+func (o *OIDC) Begin(w http.ResponseWriter, r *http.Request) (url string, err error) {
+	config, err := o.connect(r.Context())
+	if err != nil {
+		return "", err
+	}
+	p := pending{rand.Text(), rand.Text(), oauth2.GenerateVerifier()}
+	pendingCookie.set(w, r, o.key(), p)
+	return config.AuthCodeURL(p.State, oidc.Nonce(p.Nonce), oauth2.S256ChallengeOption(p.Verifier)), nil
+}
+
+// Finish gives a login to a browser that has come back.
+func (o *OIDC) Finish(w http.ResponseWriter, r *http.Request) (Caller, error) {
+	var p pending
+	query, ctx := r.URL.Query(), oidc.ClientContext(r.Context(), providerClient)
+	if !pendingCookie.read(r, o.key(), &p) || query.Get("state") != p.State {
+		return Caller{}, errors.New("that login began too long ago, in another browser, or at another address than redirect_url; try again")
+	}
+	if pendingCookie.clear(w, r); query.Has("error") {
+		return Caller{}, fmt.Errorf("the login provider refused: %.200s", cmp.Or(query.Get("error_description"), query.Get("error")))
+	}
+	config, err := o.connect(ctx)
+	if err != nil {
+		return Caller{}, err
+	}
+	granted, err := config.Exchange(ctx, query.Get("code"), oauth2.VerifierOption(p.Verifier))
+	if err != nil {
+		return Caller{}, fmt.Errorf("the login provider gave no token: %w", err)
+	}
+	text, _ := granted.Extra("id_token").(string)
+	token, err := o.provider.Load().Verifier(&oidc.Config{ClientID: o.ClientID}).Verify(ctx, text)
+	var claims map[string]any
+	if err == nil && token.Nonce != p.Nonce {
+		err = errors.New("it is for another login")
+	}
+	if err == nil {
+		err = token.Claims(&claims)
+	}
+	if err != nil {
+		return Caller{}, fmt.Errorf("the login provider's token is not valid: %w", err)
+	}
+	c, err := o.caller(claims)
+	if err == nil {
+		loginCookie.set(w, r, o.key(), c)
+	}
+	return c, err
+}
+
+func (o *OIDC) caller(claims map[string]any) (c Caller, err error) {
+	if claims["email_verified"] != true { // anyone could have typed it
+		delete(claims, "email")
+	}
+	for _, claim := range []string{"sub", "preferred_username", "email"} {
+		if name, _ := claims[claim].(string); ValidName(name) {
+			c.Name = name
+		}
+	}
+	values, isList := claims[o.Claim].([]any)
+	if !isList {
+		values = []any{claims[o.Claim]}
+	}
+	has := func(value string) bool {
+		return slices.ContainsFunc(values, func(v any) bool { text, _ := v.(string); return text == value })
+	}
+	switch {
+	case c.Name == "":
+		err = errors.New("the login provider's token names nobody")
+	case slices.ContainsFunc(o.Admins, has):
+		c.Role = Admin
+	case slices.ContainsFunc(o.Observers, has):
+		c.Role = Observer
+	default:
+		err = fmt.Errorf("%s has no role here: the claim %s has none of the values in the access file", c.Name, o.Claim)
+	}
+	return c, err
+}

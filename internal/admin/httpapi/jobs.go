@@ -1,0 +1,186 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/jobs/service"
+)
+
+// NewJob is a job to add.
+type NewJob struct {
+	Args     json.RawMessage `json:"args,omitempty"`
+	Key      string          `json:"key,omitempty"`
+	ID       string          `json:"id,omitempty"`
+	Label    string          `json:"label,omitempty"`
+	Priority int             `json:"priority,omitempty"`
+	Handler  string          `json:"handler,omitempty"`
+	Loader   string          `json:"loader,omitempty"`
+	As       string          `json:"as,omitempty"`
+	When
+}
+
+// Added is the id of a job, or those of an array of jobs.
+type Added struct {
+	ID  string   `json:"id,omitempty"`
+	IDs []string `json:"ids,omitzero"`
+}
+
+func (a queueAPI) enqueue(r *request) (any, error) {
+	body, err := r.body()
+	posted, many := make([]NewJob, 1), bytes.HasPrefix(body, []byte("["))
+	if err == nil && many {
+		posted, err = decodeJobs(body)
+	} else if err == nil {
+		err = decodeJob(body, &posted[0])
+	}
+	batch := make([]machine.Job, len(posted))
+	for i := 0; err == nil && i < len(batch); i++ {
+		p := posted[i]
+		if string(p.Args) == "null" {
+			p.Args = nil
+		}
+		batch[i] = machine.Job{
+			Queue: r.PathValue("queue"), ID: p.ID, Key: p.Key, Label: p.Label, Priority: p.Priority, Handler: p.Handler, Loader: p.Loader, Args: p.Args, By: r.Name, As: p.As,
+		}
+		if batch[i].RunAt, err = p.time(a.Options().Now()); err != nil && many {
+			err = fmt.Errorf("job %d: %w", i+1, err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	receipt, err := a.Post(r.Context(), batch)
+	r.status = map[service.Receipt]int{service.Added: http.StatusCreated, service.Existed: http.StatusOK, service.Accepted: http.StatusAccepted}[receipt]
+	if !many {
+		return Added{ID: batch[0].ID}, err
+	}
+	added := Added{IDs: []string{}}
+	for i := range batch {
+		added.IDs = append(added.IDs, batch[i].ID)
+	}
+	return added, err
+}
+
+func decodeJob(text []byte, into *NewJob) error {
+	if string(text) == "null" {
+		return invalid("a job is an object, not null")
+	}
+	return decode(text, into)
+}
+
+// decodeJobs stops at the limit, as a small body can stand for very many jobs.
+func decodeJobs(array []byte) (posted []NewJob, err error) {
+	if !json.Valid(array) {
+		return nil, decode(array, &struct{}{})
+	}
+	decoder := json.NewDecoder(bytes.NewReader(array))
+	for _, err = decoder.Token(); err == nil && decoder.More(); {
+		if len(posted) == service.MaxJobsAtOnce {
+			return nil, failure{http.StatusRequestEntityTooLarge, invalid("at most %d jobs can be added at once", service.MaxJobsAtOnce)}
+		}
+		var one json.RawMessage
+		if posted, err = append(posted, NewJob{}), decoder.Decode(&one); err == nil {
+			err = decodeJob(one, &posted[len(posted)-1])
+		}
+		if err != nil {
+			err = fmt.Errorf("job %d: %w", len(posted), err)
+		}
+	}
+	return posted, err
+}
+
+// filter refuses an empty value, or a slip could widen a deletion.
+func (r *request) filter() (f machine.Filter, err error) {
+	f.ID = r.PathValue("id")
+	for name, text := range map[string]*string{"key": &f.Key, "label": &f.Label, "handler": &f.Handler, "text": &f.Text} {
+		if *text = r.query.Get(name); r.query.Has(name) && (*text == "" || len(r.query[name]) > 1) {
+			return f, invalid("%s needs exactly one value", name)
+		}
+	}
+	for _, states := range r.query["state"] {
+		for state := range strings.SplitSeq(strings.ToLower(states), ",") {
+			if f.States = append(f.States, machine.State(state)); !slices.Contains(machine.States(), machine.State(state)) {
+				return f, invalid("state: %.100q is not one of %v", state, machine.States())
+			}
+		}
+	}
+	return f, nil
+}
+
+func (a queueAPI) list(r *request) (any, error) {
+	f, err := r.filter()
+	limit, limitErr := r.limit()
+	if err := cmp.Or(err, limitErr); err != nil {
+		return nil, err
+	}
+	if from := r.query.Get("from"); from != "" {
+		if err := f.From.UnmarshalText([]byte(from)); err != nil {
+			return nil, invalid("from: %w", err)
+		}
+	}
+	mask := a.mask(r, r.PathValue("queue"))
+	if !mask.Filter(&f) {
+		return nil, errSearch
+	}
+	page, err := a.List(r.Context(), r.PathValue("queue"), f, limit)
+	for i := range page.Jobs {
+		mask.Job(&page.Jobs[i])
+	}
+	return page, err
+}
+
+func (a queueAPI) get(r *request) (any, error) {
+	mask := a.mask(r, r.PathValue("queue"))
+	f := machine.Filter{ID: r.PathValue("id"), Key: r.query.Get("key")}
+	if !mask.Filter(&f) {
+		return nil, errSearch
+	}
+	j, err := a.Find(r.Context(), r.PathValue("queue"), f)
+	mask.Job(&j)
+	return j, err
+}
+
+func (a queueAPI) next(r *request) (any, error) {
+	j, err := a.Next(r.Context(), r.PathValue("queue"))
+	a.mask(r, r.PathValue("queue")).Job(&j)
+	return j, err
+}
+
+// Change is where to move jobs, or what to edit in one.
+type Change struct {
+	To       string          `json:"to,omitempty"`
+	Args     json.RawMessage `json:"args,omitempty"`
+	Label    *string         `json:"label,omitempty"`
+	Priority *int            `json:"priority,omitempty"`
+	When
+}
+
+func (a queueAPI) act(verb machine.Verb) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		var c Change
+		f, err := r.filter()
+		err = cmp.Or(err, r.decode(&c))
+		at, timeErr := c.time(a.Options().Now())
+		if err := cmp.Or(err, timeErr); err != nil {
+			return nil, err
+		}
+		if f.ID+f.Key+f.Label+f.Handler+f.Text == "" && f.States == nil && r.URL.Query().Get("all") != "true" {
+			return nil, invalid("pick jobs by state, key, label, handler or text, or ask for all with all=true")
+		}
+		action := machine.Action{Verb: verb, Args: c.Args, Label: c.Label, Priority: c.Priority}
+		if !at.IsZero() {
+			action.RunAt = &at
+		}
+		if edits := c.Args != nil || c.Label != nil || c.Priority != nil || action.RunAt != nil; edits != (verb == machine.Edit) {
+			return nil, invalid("an edit, and nothing else, takes one or more of args, label, priority, run_at and delay")
+		}
+		return a.Act(r.Context(), r.PathValue("queue"), f, action, c.To)
+	}
+}

@@ -1,0 +1,121 @@
+package httpapi_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/workflow"
+)
+
+var nodeFiles = map[string]string{
+	"w.yaml": `
+name: w
+partition: {max_scale_factor: 3}
+collect:
+  from: in/*.csv
+  settle: 0s
+  fields: {n: int, phone: {sensitive: true}}
+steps:
+  - dedup: {fields: all}
+  - map: {prefix: lower(phone)}
+  - aggregate:
+      by: [prefix, kind]
+      close: {when: kind == "end"}
+      values: {total: sum(n), last: last(phone)}
+forward: {to: out}`,
+	"queues.yaml": `
+queues:
+  standard: {partitions: 1}
+  q: {virtual: true, partitions: 2, max_attempts: 1, lock: {argument: card}, sensitive: [card]}`,
+	"access.yaml": `
+tokens:
+  ana: {role: admin, secret: admin-0123456789}
+  ben: {role: observer, secret: observer-0123456789}
+  shop: {role: enqueue, secret: enqueue-0123456789}`,
+}
+
+const admin, watcher, enqueuer = "admin-0123456789", "observer-0123456789", "enqueue-0123456789"
+
+// newFolder returns a site that has nodeFiles, and no server yet.
+func newFolder(t *testing.T) *site {
+	s := &site{T: t, dir: t.TempDir(), token: admin}
+	s.must(os.Mkdir(filepath.Join(s.dir, "in"), 0o777))
+	for name, text := range nodeFiles {
+		s.write(name, text)
+	}
+	return s
+}
+
+func (s *site) write(name, text string) {
+	s.Helper()
+	s.must(os.WriteFile(filepath.Join(s.dir, ".new"), []byte(text), 0o666))
+	s.must(os.Rename(filepath.Join(s.dir, ".new"), filepath.Join(s.dir, name)))
+}
+
+// node runs workflow.Serve or workflow.WorkOn on the site's files, and returns a site for its API.
+func (s *site) node(run func(context.Context, workflow.Options, ...string) error, o workflow.Options, files ...string) *site {
+	core, log := observer.New(zap.InfoLevel)
+	n, urls, ended := &site{T: s.T, dir: s.dir, token: admin, log: log}, make(chan string, 1), make(chan error, 1)
+	o.Logger, o.Node.Listen, o.Node.Access = zap.New(core), ":0", filepath.Join(s.dir, "access.yaml")
+	if o.Node.Listening = func(url string) { urls <- url }; o.Kafka.Brokers != nil {
+		o.Data = s.TempDir()
+	}
+	for i := range files {
+		files[i] = filepath.Join(s.dir, files[i])
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	go func() { ended <- run(ctx, o, files...) }()
+	select {
+	case n.url = <-urls:
+	case err := <-ended:
+		s.Fatal(err)
+	}
+	n.stop = sync.OnceFunc(func() {
+		if stop(); <-ended != nil {
+			s.Error("the node failed")
+		}
+	})
+	s.Cleanup(n.stop)
+	return n
+}
+
+func (s *site) serve(o workflow.Options) *site {
+	n := s.node(workflow.Serve, o, "w.yaml", "queues.yaml")
+	n.await("GET /workflows/w", `200 .*"state":"(idle|flowing)"`)
+	return n
+}
+
+func served(t *testing.T) *site {
+	t.Parallel()
+	return newFolder(t).serve(workflow.Options{})
+}
+
+func onKafka(t *testing.T) workflow.Options {
+	cluster := rigtest.Connect(t)
+	return workflow.Options{Kafka: workflow.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}}
+}
+
+func servedOnBoth(t *testing.T, test func(*site, workflow.Options)) {
+	t.Parallel()
+	t.Run("embedded", func(t *testing.T) { test(served(t), workflow.Options{}) })
+	t.Run("kafka", func(t *testing.T) {
+		o := onKafka(t)
+		t.Parallel()
+		test(newFolder(t).serve(o), o)
+	})
+}
+
+// as returns the same server, for another token.
+func (s *site) as(token string) *site { return &site{T: s.T, dir: s.dir, url: s.url, token: token} }
+
+func (s *site) awaitBatch(number string) {
+	s.Helper()
+	s.await("GET /workflows/w/batches/"+number, `200 .*"finished":true`)
+}

@@ -1,0 +1,169 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"example.com/weir/internal/admin/auth"
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/engine/collector"
+)
+
+// Room for the largest record by default, with escapes.
+const maxCorrectionBytes = 32_000_000
+
+func (c Config) rejectRoutes() []route {
+	const rejects, admin, observer = workflowPath + "/rejects", auth.Admin, auth.Observer
+	page := []string{"file", "batch", "latest_first", "from", "limit"}
+	return []route{
+		{pattern: "GET " + rejects, summary: "A page of rejected records", role: observer,
+			query: append([]string{"id", "reason", "group", "settled"}, page...), out: inspect.Rejects{},
+			serve: c.listing(func(r *request, in *inspect.Reader, p inspect.Page) (any, error) {
+				page, err := in.Rejects(r.Context(), p)
+				return maskRejects(r.mask(in.Plan), page), err
+			})},
+		{pattern: "GET " + rejects + "/files", summary: "A page of the files that could not be read", role: observer,
+			query: []string{"file", "reason", "from", "limit"}, out: inspect.Rejects{},
+			serve: c.listing(func(r *request, in *inspect.Reader, p inspect.Page) (any, error) {
+				return maskRejects(r.mask(in.Plan), in.RejectedFiles(p)), nil
+			})},
+		{pattern: "GET " + rejects + "/groups", summary: "Unsettled rejects, counted by reason", role: observer, out: inspect.Groups{}, serve: c.reading(groups)},
+		{pattern: "GET " + workflowPath + "/duplicates", summary: "A page of the records that dedup dropped", role: observer,
+			query: append([]string{"conflicts"}, page...), out: inspect.Duplicates{}, serve: c.listing(duplicates)},
+		{pattern: "POST " + rejects + "/correct", summary: "Give rejects the text that a replay will read: all of them, or none", role: admin,
+			in: Corrections{}, out: Resolved{}, bodyBytes: maxCorrectionBytes, limit: longTime, serve: c.on(correct)},
+		{pattern: "POST " + rejects + "/replay", summary: "Take rejects through the workflow again, and wait for their output", role: admin,
+			in: Resolution{}, out: Resolved{}, limit: longTime, serve: c.on(replay)},
+		{pattern: "POST " + rejects + "/write-off", summary: "Close rejects for good, without counting them", role: admin,
+			in: Resolution{}, out: Resolved{}, limit: longTime, serve: c.on(writeOff)},
+	}
+}
+
+func (c Config) listing(serve func(*request, *inspect.Reader, inspect.Page) (any, error)) func(*request) (any, error) {
+	return c.reading(func(r *request, in *inspect.Reader) (any, error) {
+		q := r.query
+		p, errs := inspect.Page{Filter: inspect.Filter{IDs: q["id"], Reason: q.Get("reason"), Group: q.Get("group"), File: q.Get("file")}, From: q.Get("from")}, [5]error{}
+		p.Batch, errs[0] = r.batch()
+		p.Limit, errs[1] = r.limit()
+		p.Settled, errs[2] = r.flag("settled")
+		p.LatestFirst, errs[3] = r.flag("latest_first")
+		p.Conflicts, errs[4] = r.flag("conflicts")
+		if err := cmp.Or(errs[:]...); err != nil {
+			return nil, err
+		}
+		if p.Reason != "" && r.mask(in.Plan).Hides() {
+			return nil, errSearch
+		}
+		return serve(r, in, p)
+	})
+}
+
+func maskRejects(mask inspect.Mask, page inspect.Rejects) inspect.Rejects {
+	for i := range page.Rejects {
+		mask.Reject(&page.Rejects[i])
+	}
+	return page
+}
+
+func groups(r *request, in *inspect.Reader) (any, error) {
+	all, err := in.Groups(r.Context())
+	for i, mask := 0, r.mask(in.Plan); i < len(all.Groups); i++ {
+		all.Groups[i].Example = mask.Reason(all.Groups[i].Example)
+	}
+	return all, err
+}
+
+func duplicates(r *request, in *inspect.Reader, p inspect.Page) (any, error) {
+	page, err := in.Duplicates(r.Context(), p)
+	for i, mask := 0, r.mask(in.Plan); i < len(page.Duplicates); i++ {
+		page.Duplicates[i].Raw = mask.Record(page.Duplicates[i].Raw)
+	}
+	return page, err
+}
+
+// Corrections are new texts for rejects.
+type Corrections struct {
+	Texts map[string]string `json:"texts" jsonschema:"by id"`
+	Note  string            `json:"note,omitempty" jsonschema:"why, for the audit"`
+}
+
+// Resolution picks rejects for what cannot be undone.
+type Resolution struct {
+	inspect.Filter
+	All  bool   `json:"all,omitempty" jsonschema:"needed if there is no filter"`
+	Note string `json:"note,omitempty" jsonschema:"why, for the audit"`
+}
+
+// Resolved is how many rejects were acted on.
+type Resolved struct {
+	Rejects int      `json:"rejects"`
+	Summary *Outcome `json:"summary,omitempty" jsonschema:"of a replay"`
+}
+
+// Outcome is what a replay or a flush came to.
+type Outcome struct {
+	inspect.Summary
+	Outputs int `json:"output_files"`
+}
+
+func (r *request) newRequest(w Workflow, f inspect.Filter, note string) (*collector.Request, error) {
+	const maxNoteBytes = 2000
+	if len(note) > maxNoteBytes {
+		return nil, invalid("the note is over the limit of %d bytes", maxNoteBytes)
+	}
+	wish := &collector.Request{By: r.Name, Note: note}
+	return wish, w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
+		wish.Filter = inspect.Compile(in.Plan, f) // by the plan that the groups were listed by
+		return nil
+	})
+}
+
+func (r *request) resolution(w Workflow) (*collector.Request, error) {
+	var asked Resolution
+	if err := r.decode(&asked); err != nil {
+		return nil, err
+	}
+	if !asked.All && len(asked.IDs) == 0 && asked.Reason+asked.Group+asked.File == "" && asked.Batch == 0 {
+		return nil, invalid("pick rejects by ids, reason, group, file or batch, or ask for all with \"all\": true")
+	}
+	return r.newRequest(w, asked.Filter, asked.Note)
+}
+
+func correct(r *request, w Workflow) (any, error) {
+	var asked Corrections
+	if err := r.decode(&asked); err != nil {
+		return nil, err
+	}
+	if len(asked.Texts) == 0 {
+		return nil, invalid("texts must have a new text for at least one id")
+	}
+	texts := map[string][]byte{}
+	for id, text := range asked.Texts {
+		texts[id] = []byte(text)
+	}
+	wish, err := r.newRequest(w, inspect.Filter{IDs: slices.Collect(maps.Keys(texts))}, asked.Note)
+	if err != nil {
+		return nil, err
+	}
+	return Resolved{Rejects: len(texts)}, w.Correct(r.Context(), wish, texts)
+}
+
+func replay(r *request, w Workflow) (any, error) {
+	wish, err := r.resolution(w)
+	if err != nil {
+		return nil, err
+	}
+	summary, err := w.Replay(r.Context(), wish)
+	return Resolved{wish.Done, &Outcome{summary, summary.OutputFiles}}, err
+}
+
+func writeOff(r *request, w Workflow) (any, error) {
+	wish, err := r.resolution(w)
+	if err != nil {
+		return nil, err
+	}
+	err = w.WriteOff(r.Context(), wish)
+	return Resolved{Rejects: wish.Done}, err
+}

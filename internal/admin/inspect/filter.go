@@ -1,0 +1,59 @@
+package inspect
+
+import (
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/profiles"
+)
+
+// Filter picks rejects or duplicates. The zero value picks all.
+type Filter struct {
+	IDs    []string `json:"ids,omitempty"`
+	Reason string   `json:"reason,omitempty" jsonschema:"whole words of the reason, in any letter case"`
+	Group  string   `json:"group,omitempty" jsonschema:"a reason without its values, as the groups of rejects have it"`
+	File   string   `json:"file,omitempty" jsonschema:"an input file's path or name"`
+	Batch  uint64   `json:"batch,omitempty"`
+	// Conflicts picks, of the duplicates, those that differ from the record kept.
+	Conflicts bool `json:"-"`
+}
+
+// Compile gives a filter the form that the ledger takes.
+func Compile(p *plan.Plan, f Filter) catalog.Filter {
+	filter := catalog.Filter{IDs: f.IDs, Batch: f.Batch, Conflicts: f.Conflicts}
+	if f.Reason != "" || f.Group != "" {
+		const edge = `[^\pL\pN_]` // so that writing off the late ones spares those with a bad "plate"
+		words := regexp.MustCompile(`(?i)(^|` + edge + `)` + regexp.QuoteMeta(strings.ToValidUTF8(f.Reason, "\uFFFD")) + `($|` + edge + `)`)
+		strict := p.HasSensitive()
+		filter.Reason = func(reason string) bool {
+			return (f.Group == "" || groupOf(reason, strict) == f.Group) && (f.Reason == "" || words.MatchString(reason))
+		}
+	}
+	if f.File != "" {
+		filter.File = namesFile(p, f.File)
+	}
+	return filter
+}
+
+// namesFile tells which input files a user means: by a path from the working directory
+// or from the workflow file, by where collect.after has put one, or by a name alone.
+func namesFile(p *plan.Plan, file string) func(name string) bool {
+	absolute, _ := filepath.Abs(file) // without it, names still match
+	dir, _ := filepath.Abs(p.Dir)
+	ending := file
+	if moveTo := p.Collect.After.MoveTo; p.Collect.Topic != nil {
+		ending = baseName(file) // as the feeder's audit has it
+	} else if within, moved := strings.CutPrefix(absolute, profiles.Resolve(dir, moveTo)+"/"); moved && moveTo != "" {
+		ending = within
+	}
+	return func(name string) bool {
+		return name == path.Clean(file) || profiles.Resolve(dir, name) == absolute || strings.HasSuffix("/"+name, "/"+ending)
+	}
+}
+
+// baseName cuts a folder or a topic from a name.
+func baseName(name string) string { return name[strings.LastIndexAny(name, "/:")+1:] }

@@ -1,0 +1,109 @@
+// Package inspect reads a workflow as it is committed: its audit, rejects, duplicates and open sessions.
+//
+// It changes nothing and disturbs no owner. A page costs the same however long its listing is.
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
+)
+
+// A page takes no more than this, so it can be short and not the last.
+const timePerPage, bytesPerPage = 250 * time.Millisecond, 4 << 20
+
+// ErrNotFound marks a question about something that is not there.
+var ErrNotFound = errors.New("not found")
+
+type absent struct{ error }
+
+func (absent) Is(target error) bool { return target == ErrNotFound }
+
+func notFound(format string, args ...any) error {
+	return backend.Mistake{Err: absent{fmt.Errorf(format, args...)}}
+}
+
+// Reader reads one workflow, for one goroutine at a time.
+type Reader struct {
+	Plan   *plan.Plan // with what feeders have marked sensitive
+	Topics plan.Topics
+	Ledger *catalog.Ledger // as of the last Refresh
+
+	inherited []string // those marks
+	log       txlog.Log
+	views     map[string]txlog.View // kept open, since on Kafka a new one replays its topic
+	wholeAt   time.Time             // when the ledger was last read whole
+	groups    map[uint64]batchGroups
+}
+
+// NewReader returns a Reader that needs a Refresh.
+func NewReader(log txlog.Log, p *plan.Plan, topics plan.Topics) *Reader {
+	return &Reader{Plan: p, Topics: topics, log: log, views: map[string]txlog.View{}}
+}
+
+// Refresh reads the ledger as it is now.
+func (r *Reader) Refresh(ctx context.Context) error {
+	const expiryLag = 10 * time.Minute
+	table, err := r.view(ctx, r.Topics.Ledger())
+	if err != nil {
+		return err
+	}
+	if time.Since(r.wholeAt) > expiryLag {
+		r.Ledger, r.wholeAt = nil, time.Now()
+	}
+	if r.Ledger, err = catalog.Read(table, r.Ledger); err != nil {
+		r.Ledger = nil
+		return err
+	}
+	if marked := r.Ledger.Head.Sensitive; !slices.Equal(marked, r.inherited) {
+		r.Plan, r.inherited, r.groups = r.Plan.Inheriting(marked), slices.Clone(marked), nil
+	}
+	return nil
+}
+
+// view returns a table as it is now.
+func (r *Reader) view(ctx context.Context, table string) (_ txlog.View, err error) {
+	view := r.views[table]
+	if view == nil {
+		if view, err = r.log.View(ctx, table, 0); err == nil {
+			r.views[table] = view
+		}
+	} else if err = view.Refresh(ctx); err != nil && ctx.Err() == nil {
+		view.Close()
+		delete(r.views, table)
+	}
+	return view, err
+}
+
+// Close lets go of the tables.
+func (r *Reader) Close() {
+	for _, view := range r.views {
+		view.Close()
+	}
+	clear(r.views)
+}
+
+// room limits a page to some items, and in size and time.
+type room struct {
+	items, entries, bytes int
+	began                 time.Time
+}
+
+func (r *room) take(bytes int) { r.items, r.bytes = r.items-1, r.bytes+bytes }
+
+func (r *room) left() bool {
+	const entriesPerLook = 1024 // at the clock
+	if r.entries++; r.entries == 1 {
+		r.began = time.Now()
+	} else if r.entries%entriesPerLook == 0 && time.Since(r.began) > timePerPage {
+		r.items = 0
+	}
+	return r.items > 0 && r.bytes < bytesPerPage
+}

@@ -1,0 +1,212 @@
+package inspect
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+	"unicode/utf8"
+
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/record/reject"
+)
+
+// Reject is a record, a whole file or an aggregate's row that was not counted.
+type Reject struct {
+	ID     string // empty for a file, which every batch tries again
+	Batch  uint64
+	File   string // empty for a row
+	Line   int64
+	Reason string
+	Raw    []byte
+	// State is open, corrected, replayed or written_off.
+	State      string
+	Corrected  []byte
+	ReplayedIn uint64 // a batch
+	Action     uint64 // the number of the latest, in the audit
+}
+
+// String says where and why, on one line.
+func (r Reject) String() string { return reject.Describe(r.File, r.Line, r.Reason) }
+
+// Settled reports whether the reject has been replayed or written off.
+func (r Reject) Settled() bool { return catalog.Resolution{State: r.State}.Final() }
+
+// RejectJSON is a Reject as programs are given it.
+type RejectJSON struct {
+	File       string `json:"file"`
+	Line       int64  `json:"line"`
+	Reason     string `json:"reason"`
+	Raw        string `json:"raw"`
+	RawBytes   []byte `json:"raw_base64,omitempty" jsonschema:"if the record is not UTF-8"`
+	Batch      uint64 `json:"batch,omitempty"`
+	ID         string `json:"id,omitempty"`
+	State      string `json:"state" jsonschema:"open, corrected, replayed or written_off"`
+	Corrected  string `json:"corrected,omitempty"`
+	ReplayedIn uint64 `json:"replayed_in,omitempty"`
+	Action     uint64 `json:"action,omitempty"`
+}
+
+// ToJSON converts a reject.
+func ToJSON(r Reject) RejectJSON {
+	j := RejectJSON{r.File, r.Line, r.Reason, string(r.Raw), nil, r.Batch, r.ID, r.State, string(r.Corrected), r.ReplayedIn, r.Action}
+	if !utf8.Valid(r.Raw) {
+		j.RawBytes = r.Raw
+	}
+	return j
+}
+
+// Reject reverses ToJSON.
+func (j RejectJSON) Reject() Reject {
+	r := Reject{j.ID, j.Batch, j.File, j.Line, j.Reason, j.RawBytes, j.State, nil, j.ReplayedIn, j.Action}
+	if r.Raw == nil {
+		r.Raw = []byte(j.Raw)
+	}
+	if j.Corrected != "" {
+		r.Corrected = []byte(j.Corrected)
+	}
+	return r
+}
+
+func rejectOf(e *catalog.Listed) Reject {
+	r := Reject{
+		ID: e.ID(), Batch: e.Batch.Number, Reason: e.Reason, Raw: e.Raw,
+		State: e.Resolution.State, Corrected: e.Resolution.Corrected, ReplayedIn: e.Resolution.Batch, Action: e.Resolution.Action,
+	}
+	if e.Source != nil {
+		r.File, r.Line = e.Source.Name, e.Line
+	}
+	return r
+}
+
+// Duplicate is a record that dedup dropped.
+type Duplicate struct {
+	Batch   uint64 `json:"batch"`
+	File    string `json:"file"`
+	Line    int64  `json:"line"`
+	Raw     string `json:"raw" jsonschema:"its text if that travelled with it, and otherwise its dedup fields; among the conflicts, its text"`
+	Partial bool   `json:"partial,omitempty" jsonschema:"raw has only a conflict's fields, as its file has not been read again"`
+}
+
+func duplicateOf(e *catalog.Listed) Duplicate {
+	return Duplicate{e.Batch.Number, e.Source.Name, e.Line, string(e.Raw), e.Flags&rejectlog.Cut != 0}
+}
+
+// EachReject visits rejected records in the order collected, settled ones too, and then rejected files.
+func (r *Reader) EachReject(ctx context.Context, f Filter, visit func(Reject) error) error {
+	table, err := r.view(ctx, r.Topics.Rejects())
+	if err == nil {
+		err = r.Ledger.Rejects(table).Each(Compile(r.Plan, f), func(e *catalog.Listed) error { return visit(rejectOf(e)) })
+	}
+	for files := r.rejectedFiles(f); err == nil && len(files) > 0; files = files[1:] {
+		err = visit(files[0])
+	}
+	return err
+}
+
+func (r *Reader) rejectedFiles(f Filter) (files []Reject) {
+	filter := Compile(r.Plan, f)
+	for _, name := range slices.Sorted(maps.Keys(r.Ledger.Rejected)) {
+		if file := r.Ledger.Rejected[name]; f.IDs == nil && f.Batch == 0 && filter.Picks(name, file.Reason) {
+			files = append(files, Reject{File: name, Line: file.Line, Reason: file.Reason, State: catalog.Open})
+		}
+	}
+	return files
+}
+
+// EachDuplicate visits the dropped records in the order collected.
+func (r *Reader) EachDuplicate(ctx context.Context, f Filter, visit func(Duplicate) error) error {
+	table, err := r.view(ctx, r.Topics.Duplicates())
+	if err != nil {
+		return err
+	}
+	return r.Ledger.Duplicates(table).Each(Compile(r.Plan, f), func(e *catalog.Listed) error { return visit(duplicateOf(e)) })
+}
+
+// Page asks for a part of a listing.
+type Page struct {
+	Filter
+	Settled     bool // rejects too
+	LatestFirst bool // of the batches
+	From        string
+	Limit       int
+}
+
+// Rejects is a page of rejected records or files.
+type Rejects struct {
+	Rejects []RejectJSON `json:"rejects"`
+	Next    string       `json:"next,omitempty"`
+}
+
+// Duplicates is a page of duplicates.
+type Duplicates struct {
+	Duplicates []Duplicate `json:"duplicates"`
+	Next       string      `json:"next,omitempty"`
+}
+
+// Rejects returns a page of rejected records.
+func (r *Reader) Rejects(ctx context.Context, p Page) (page Rejects, err error) {
+	table, err := r.view(ctx, r.Topics.Rejects())
+	if err == nil {
+		page.Rejects, page.Next, err = walk(r, r.Ledger.Rejects(table), p, func(e *catalog.Listed) RejectJSON { return ToJSON(rejectOf(e)) })
+	}
+	return page, err
+}
+
+// RejectedFiles returns a page of the files that could not be read.
+func (r *Reader) RejectedFiles(p Page) Rejects {
+	page := Rejects{Rejects: []RejectJSON{}}
+	for _, file := range r.rejectedFiles(p.Filter) {
+		if len(page.Rejects) == p.Limit {
+			page.Next = file.File
+			break
+		}
+		if file.File >= p.From {
+			page.Rejects = append(page.Rejects, ToJSON(file))
+		}
+	}
+	return page
+}
+
+// Duplicates returns a page of duplicates.
+func (r *Reader) Duplicates(ctx context.Context, p Page) (page Duplicates, err error) {
+	table, err := r.view(ctx, r.Topics.Duplicates())
+	if err == nil {
+		page.Duplicates, page.Next, err = walk(r, r.Ledger.Duplicates(table), p, duplicateOf)
+	}
+	return page, err
+}
+
+// ErrCursor is the error for a From that no page gave.
+var ErrCursor = errors.New("from: that is not the next of a page of this listing")
+
+func walk[T any](r *Reader, listing catalog.Listing, p Page, convert func(*catalog.Listed) T) (items []T, next string, err error) {
+	space, filter := room{items: p.Limit}, Compile(r.Plan, p.Filter)
+	w := catalog.Walk{LatestFirst: p.LatestFirst, Room: space.left}
+	if p.From != "" {
+		data, err := base64.RawURLEncoding.DecodeString(p.From)
+		if used, _ := binary.Decode(data, binary.BigEndian, &w.From); err != nil || used != len(data) {
+			return nil, "", ErrCursor
+		}
+	}
+	var entries []*catalog.Listed
+	filter.Unsettled = !p.Settled
+	end, err := listing.Walk(filter, w, func(e *catalog.Listed) error {
+		space.take(len(e.Text()) + len(e.Raw))
+		entries = append(entries, e)
+		return nil
+	})
+	catalog.Sort(entries)
+	items = make([]T, len(entries))
+	for i, e := range entries {
+		items[i] = convert(e)
+	}
+	if end != (catalog.Cursor{}) {
+		data, _ := binary.Append(nil, binary.BigEndian, end) // of a fixed size
+		next = base64.RawURLEncoding.EncodeToString(data)
+	}
+	return items, next, err
+}

@@ -1,0 +1,159 @@
+package inspect
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/quagmt/udecimal"
+
+	"example.com/weir/aggregate"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/storage/table"
+)
+
+// Session is an open session or window.
+type Session struct {
+	Aggregate int `json:"aggregate" jsonschema:"from 1"`
+	Partition int `json:"partition"`
+	// Key is its `by` fields. Values is the rest of the row that it would make now.
+	Key    []Cell `json:"key"`
+	Values []Cell `json:"values"`
+	// First and Last are of its records, and zero where they do not bear on its closing.
+	First      time.Time `json:"first,omitzero"`
+	Last       time.Time `json:"last,omitzero"`
+	Arrived    time.Time `json:"arrived" jsonschema:"the clock of the batch with its last record"`
+	SinceBatch uint64    `json:"since_batch"`
+	ClosesAt   time.Time `json:"closes_at,omitzero" jsonschema:"the record time that closes it if no record comes"`
+	ClosesBy   string    `json:"closes_by,omitempty" jsonschema:"the rule for that"`
+	TimesOutAt time.Time `json:"times_out_at,omitzero"`
+}
+
+// Cell is a named value, of one of the Go types that a Record holds.
+type Cell struct {
+	Name  string `json:"name"`
+	Value any    `json:"value"`
+	Text  string `json:"text" jsonschema:"as an output file would have it"`
+}
+
+// JSONValue is Value, with a decimal as a number.
+func JSONValue(c Cell) any {
+	if _, isDecimal := c.Value.(udecimal.Decimal); isDecimal {
+		return json.Number(c.Text)
+	}
+	return c.Value
+}
+
+// SessionCursor is a place among a workflow's sessions.
+type SessionCursor struct {
+	Partition, segment int
+	key                []byte
+}
+
+// Cursors turns a SessionCursor into text and back. It encrypts, since a cursor holds a key, which may be sensitive.
+type Cursors struct{ aead cipher.AEAD }
+
+// Cursors are the same on every node.
+func (r *Reader) Cursors() Cursors {
+	s := r.Ledger.Settings
+	key := sha256.Sum256(fmt.Append(nil, "cursors ", s.WorkflowID, " ", s.Seed))
+	block, _ := aes.NewCipher(key[:])              // of a valid size
+	aead, _ := cipher.NewGCMWithRandomNonce(block) // for AES
+	return Cursors{aead}
+}
+
+// Text is what Parse reads.
+func (c Cursors) Text(at SessionCursor) string {
+	data := append(append(binary.BigEndian.AppendUint16(nil, uint16(at.Partition)), byte(at.segment)), at.key...)
+	return base64.RawURLEncoding.EncodeToString(c.aead.Seal(nil, nil, data, nil))
+}
+
+// Parse takes no text for the start.
+func (c Cursors) Parse(text string) (SessionCursor, error) {
+	if text == "" {
+		return SessionCursor{}, nil
+	}
+	data, err := base64.RawURLEncoding.DecodeString(text)
+	if err == nil {
+		data, err = c.aead.Open(nil, nil, data, nil)
+	}
+	if err != nil {
+		return SessionCursor{}, ErrCursor
+	}
+	return SessionCursor{int(binary.BigEndian.Uint16(data)), int(data[2]), data[3:]}, nil
+}
+
+// SessionSearch picks sessions in one partition.
+type SessionSearch struct {
+	Key   []string // the first few values of their keys
+	From  SessionCursor
+	Limit int // 0 for no limit. One key's sessions are never split
+}
+
+// EachSession visits those in the state of the partition that s.From names. It returns where to go on from.
+func EachSession(p *plan.Plan, table table.Ranger, s SessionSearch, visit func(Session) error) (next SessionCursor, err error) {
+	space := room{items: s.Limit}
+	for next = s.From; next.segment < len(p.Segments); next.segment++ {
+		spec := p.Segments[next.segment].Into
+		if spec == nil || spec.Rules == nil || len(s.Key) > len(spec.By) {
+			continue
+		}
+		columns := p.Segments[next.segment+1].Columns
+		search := aggregate.Search{From: next.key}
+		if spec.FindsByKey() {
+			search.By = wholeKey(s.Key, columns[:len(spec.By)])
+		}
+		if s.Limit > 0 && search.By == nil {
+			search.Room = space.left
+		}
+		next.key, err = aggregate.EachOpen(*spec, table, search, func(open *aggregate.OpenSession) error {
+			if search.By == nil && !slices.EqualFunc(s.Key, open.Row[:len(s.Key)], func(text string, v record.Value) bool { return v.String() == text }) {
+				return nil
+			}
+			space.take(0)
+			session := sessionOf(open, spec, columns)
+			session.Aggregate, session.Partition = next.segment+1, next.Partition
+			return visit(session)
+		})
+		if err != nil || next.key != nil {
+			return next, err
+		}
+	}
+	return SessionCursor{Partition: next.Partition + 1}, nil
+}
+
+// wholeKey returns nil unless the texts are all of a key, which can then be looked up.
+func wholeKey(texts []string, by []plan.Column) []record.Value {
+	if len(texts) < len(by) || len(texts) == 0 || slices.Contains(texts, "") {
+		return nil
+	}
+	key := make([]record.Value, len(by))
+	for i, text := range texts {
+		if (&record.Parser{Type: by[i].Type}).Parse([]byte(text), &key[i]) != nil {
+			return nil
+		}
+	}
+	return key
+}
+
+func sessionOf(open *aggregate.OpenSession, spec *aggregate.Spec, columns []plan.Column) Session {
+	cells := make([]Cell, len(open.Row))
+	for slot := range open.Row {
+		cells[slot] = Cell{columns[slot].Name, open.Row[slot].Any(), open.Row[slot].String()}
+	}
+	s := Session{
+		Key: cells[:len(spec.By)], Values: cells[len(spec.By):], First: open.First, Last: open.Last,
+		Arrived: open.Arrived, SinceBatch: open.Since, ClosesAt: open.ClosesAt, ClosesBy: open.ClosesBy,
+	}
+	if spec.Rules.Timeout > 0 {
+		s.TimesOutAt = open.Arrived.Add(spec.Rules.Timeout)
+	}
+	return s
+}

@@ -1,0 +1,86 @@
+package inspect
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/record/tally"
+)
+
+// Summary is the account of one or more batches.
+// Read = Filtered + Rejected + Duplicates + Accepted + Pending.
+type Summary struct {
+	Files          int64 `json:"files"`
+	DuplicateFiles int64 `json:"duplicate_files"`
+	RejectedFiles  int64 `json:"rejected_files"`
+	Read           int64 `json:"read"`
+	Filtered       int64 `json:"filtered"`
+	Rejected       int64 `json:"rejected"`
+	Duplicates     int64 `json:"duplicates"`
+	Conflicts      int64 `json:"conflicts" jsonschema:"duplicates that differ from the record kept"`
+	Accepted       int64 `json:"accepted"`
+	Written        int64 `json:"written"`
+	OpenSessions   int64 `json:"open_sessions"`
+	// RejectedRows are rows of an aggregate that could not be written.
+	RejectedRows int64 `json:"rejected_rows,omitempty"`
+	// Pending records are collected, and wait for workers.
+	Pending int64 `json:"pending,omitempty"`
+
+	OutputFiles int `json:"-"`
+}
+
+// Summarise adds up some batches.
+func Summarise(l *catalog.Ledger, batches []*catalog.Batch) Summary {
+	var c tally.Counts
+	outputFiles, rejectedRows := 0, int64(0)
+	for _, b := range batches {
+		c.Add(b.Counts)
+		outputFiles, rejectedRows = outputFiles+len(b.Outputs), rejectedRows+b.RejectedRows()
+	}
+	return Summary{
+		Files: c.Files, DuplicateFiles: c.DuplicateFiles, RejectedFiles: int64(len(l.Rejected)),
+		Read: c.Read, Filtered: c.Filtered, Rejected: c.Rejected, Duplicates: c.Duplicates, Conflicts: c.Conflicts,
+		Accepted: c.Accepted, Written: c.Written,
+		OpenSessions: l.Head.Held.Count(), RejectedRows: rejectedRows, Pending: c.Pending(), OutputFiles: outputFiles,
+	}
+}
+
+// HasRejects reports whether any record, row or file was rejected.
+func (s Summary) HasRejects() bool { return s.Rejected+s.RejectedRows+s.RejectedFiles > 0 }
+
+// NeedsAttention reports whether anything was rejected, or a duplicate differs from the record kept.
+func (s Summary) NeedsAttention() bool { return s.HasRejects() || s.Conflicts > 0 }
+
+// String shows the summary as a small table.
+func (s Summary) String() string {
+	var b strings.Builder
+	line := func(label string, n int64, always bool, note string) {
+		if n > 0 || always {
+			fmt.Fprintln(&b, strings.TrimRight(fmt.Sprintf("%-16s%13s  %s", label, humanize.Comma(n), note), " "))
+		}
+	}
+	if s == (Summary{OpenSessions: s.OpenSessions}) {
+		b.WriteString("no new files\n")
+		line("open sessions", s.OpenSessions, false, "")
+		return b.String()
+	}
+	read := s.Files+s.Read > 0 // a flush reads nothing, and a replay no file
+	line("files read", s.Files, false, "")
+	line("duplicate files", s.DuplicateFiles, false, "")
+	line("rejected files", s.RejectedFiles, false, "")
+	line("records read", s.Read, read, "")
+	line("  filtered", s.Filtered, false, "")
+	line("  rejected", s.Rejected, read, "")
+	line("  duplicates", s.Duplicates, read && s.Pending == 0, "")
+	line("    conflicts", s.Conflicts, false, "differ from the record kept")
+	line("  accepted", s.Accepted, read && s.Pending == 0, "")
+	line("  pending", s.Pending, false, "waiting for workers")
+	line("rows rejected", s.RejectedRows, false, "")
+	files := map[bool]string{true: "in %d file", false: "in %d files"}[s.OutputFiles == 1]
+	line("rows written", s.Written, s.Pending == 0, fmt.Sprintf(files, s.OutputFiles))
+	line("open sessions", s.OpenSessions, false, "")
+	return b.String()
+}

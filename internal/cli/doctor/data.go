@@ -1,0 +1,66 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/cli/verify"
+	"example.com/weir/internal/jobs/payload"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/pebbledb"
+	"example.com/weir/profiles"
+)
+
+// embeddedData reads the whole log, and the large messages of its jobs.
+func (e *exam) embeddedData(ctx context.Context, files []string) {
+	err := verify.Folder(ctx, e.Data, e.repository(files))
+	e.damaged = errors.Is(err, pebbledb.ErrDamaged)
+	e.noteContents(e.Data, err)
+}
+
+// repository returns nil unless there are valid queue files. Their mistakes are reported with the queues.
+func (e *exam) repository(files []string) *payload.Repository {
+	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !profiles.IsQueueFile(file) })
+	if len(files) == 0 {
+		return nil
+	}
+	config, err := profiles.LoadQueues(files...)
+	if err != nil {
+		return nil
+	}
+	large, err := payload.New(config.Large, service.DefaultRepository(config, e.Options))
+	if err != nil {
+		return nil
+	}
+	return large
+}
+
+// spools reads the parts of a Kafka node's data folder that are no cache.
+func (e *exam) spools() {
+	entries, _ := os.ReadDir(e.Data) // the folder has a finding of its own
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), "-spool") {
+			continue
+		}
+		dir := filepath.Join(e.Data, entry.Name())
+		waiting, err := service.InspectSpool(dir)
+		e.noteContents(dir, err)
+		if waiting {
+			e.report(Finding{Warning, "spool " + dir, "has jobs that are nowhere else; start the node that took them on this data folder"})
+		}
+	}
+}
+
+func (e *exam) noteContents(dir string, err error) {
+	switch subject := "contents of " + dir; {
+	case errors.Is(err, pebbledb.ErrEmpty):
+	case errors.Is(err, pebbledb.ErrInUse):
+		e.report(Finding{Warning, subject, "were not checked, as another process has the folder"})
+	default:
+		e.note(subject, "are whole", err)
+	}
+}

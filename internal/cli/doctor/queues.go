@@ -1,0 +1,48 @@
+package doctor
+
+import (
+	"context"
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
+)
+
+// queues reads the files together, as a schedule may name another file's queue. It calls no handler.
+func (e *exam) queues(ctx context.Context, files []string) {
+	config, err := profiles.LoadQueues(files...)
+	if !e.note(strings.Join(files, ", "), "has valid queues", err) {
+		return
+	}
+	if e.cluster != nil {
+		e.topics(ctx, service.TopicBase(e.Kafka.TopicPrefix), func(existing map[string]int) []txlog.Topic {
+			return service.Lasting(slices.Sorted(maps.Keys(existing)))
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.Handlers)) {
+		h := config.Handlers[name]
+		if h.Exec == nil {
+			continue
+		}
+		program := h.Exec[0]
+		if strings.Contains(program, "/") {
+			program = source.Absolute(profiles.Resolve(h.Dir, program))
+		}
+		_, err := exec.LookPath(program)
+		e.note("handler "+name, "can be run", advise(err, "install it, or make it executable"))
+	}
+	if !config.Large.Off {
+		place := config.Large.Folder
+		if r := config.Large.Remote; r != nil {
+			place = r.Root + r.Path
+		} else if place == "" {
+			place = service.DefaultRepository(config, e.Options)
+		}
+		e.folder(ctx, "large messages in "+place, config.Large.Remote, place)
+	}
+}

@@ -1,0 +1,131 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"example.com/weir/internal/connect/chain"
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/pebbledb"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
+	"example.com/weir/workflow"
+)
+
+func (e *exam) workflow(ctx context.Context, file string) {
+	w, err := workflow.Load(file)
+	if err == nil {
+		err = w.CheckReferences()
+	}
+	var p *plan.Plan
+	if err == nil {
+		p, err = plan.Load(file)
+	}
+	if !e.note(file, "is a valid workflow", err) {
+		return
+	}
+	if e.cluster != nil {
+		e.workflowTopics(ctx, p)
+	}
+	if e.cluster != nil || (!backend.OnKafka(e.Options) && !e.damaged) {
+		e.state(ctx, w, p)
+	}
+	e.source(ctx, p)
+	for _, to := range p.Destinations() {
+		e.destination(ctx, p, to)
+	}
+	if dir := p.Audit.Manifests; dir != "" {
+		e.folder(ctx, "manifests in "+dir, nil, profiles.Resolve(p.Dir, dir))
+	}
+}
+
+func (e *exam) state(ctx context.Context, w *workflow.Workflow, p *plan.Plan) {
+	subject := "state of " + p.Name
+	switch _, err := w.Status(ctx, e.Options); {
+	case errors.Is(err, pebbledb.ErrInUse):
+		e.report(Finding{Warning, subject, "was not checked, as another process has the data folder"})
+	case errors.Is(err, backend.ErrNeverRan):
+		e.noState(ctx, subject, w)
+	default:
+		e.note(subject, "suits the file", w.CheckState(ctx, e.Options))
+	}
+}
+
+// noState looks for signs that the state is somewhere else.
+func (e *exam) noState(ctx context.Context, subject string, w *workflow.Workflow) {
+	refusal := w.CheckState(ctx, e.Options)
+	if _, err := os.Stat(backend.EmbeddedDir(e.Data)); err == nil && e.cluster != nil && refusal == nil {
+		e.report(Finding{Warning, subject, "there is none on Kafka; if it has run embedded, carry the data folder's over " +
+			"with `weir rescale WORKFLOW PARTITIONS --from-embedded`, or check --data, --brokers and --topic-prefix"})
+		return
+	}
+	e.note(subject, "there is none yet", refusal)
+}
+
+func (e *exam) workflowTopics(ctx context.Context, p *plan.Plan) {
+	first := plan.TopicsOf(e.Kafka.TopicPrefix, p.Name)
+	e.topics(ctx, first.Base, func(existing map[string]int) []txlog.Topic {
+		current, _ := first.Current(existing)
+		return append(current.All(len(p.Stages)), txlog.Topic{Name: first.Posted(), Table: true}, txlog.Topic{Name: first.Receipts(), Table: true})
+	})
+	links := []*profiles.InterWorkflow{p.Collect.Topic}
+	for _, to := range p.Destinations() {
+		links = append(links, to.Topic)
+	}
+	for _, link := range links {
+		if link != nil {
+			name := first.Between(link.Topic)
+			e.topics(ctx, name, func(map[string]int) []txlog.Topic { return chain.Topics(name) })
+		}
+	}
+}
+
+func (e *exam) source(ctx context.Context, p *plan.Plan) {
+	subject := "source " + p.Collect.From
+	switch r := p.Collect.Remote; {
+	case p.Collect.Topic != nil:
+		return
+	case r != nil && r.Kafka != nil:
+		e.foreignTopic(ctx, subject, r, "")
+		return
+	}
+	files := source.NewFiles(p.Workflow, e.Data)
+	defer files.Close()
+	entries, err := files.List(ctx)
+	if err == nil && len(entries) == 0 {
+		e.report(Finding{Warning, subject, "has no files now; if it should have, check collect.from"})
+		return
+	}
+	// Opening a file on a server would download it.
+	for i := 0; err == nil && p.Collect.Remote == nil && i < len(entries); i++ {
+		var file *source.File
+		if file, err = files.Open(ctx, entries[i].Name); err == nil {
+			err = file.Close()
+		}
+		err = advise(err, "let this user read it")
+	}
+	e.note(subject, fmt.Sprintf("files found: %d", len(entries)), err)
+}
+
+func (e *exam) destination(ctx context.Context, p *plan.Plan, to *profiles.Forward) {
+	switch subject := "destination " + to.To; {
+	case to.Topic != nil || to.Jobs != nil: // in the log
+	case to.IsKafka():
+		e.foreignTopic(ctx, subject, to.Remote, sink.ProgressPrefix(p.Name))
+	default:
+		e.folder(ctx, subject, to.Remote, profiles.Resolve(p.Dir, to.To))
+	}
+}
+
+func (e *exam) folder(ctx context.Context, subject string, server *profiles.Remote, dir string) {
+	err := sink.Probe(ctx, server, dir)
+	if server == nil || server.SFTP != nil {
+		err = advise(err, "Weir must be able to write, rename and delete there")
+	}
+	e.note(subject, "can be written", err)
+}

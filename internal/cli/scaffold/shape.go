@@ -1,0 +1,100 @@
+package scaffold
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/charmap"
+)
+
+var detailStart = regexp.MustCompile(`^\s*\w.*[\r\n]+[ \t]+[\w-]+ = `)
+
+func (s *sample) findFormat() error {
+	top, err := s.top()
+	if err == nil && len(bytes.TrimSpace(top)) == 0 {
+		err = errors.New("the file is empty")
+	}
+	if err != nil {
+		return err
+	}
+	if s.settings.Kind == "" {
+		s.format.Kind = kindOf(top)
+		s.guess("format", strings.TrimSuffix(s.format.Kind, "l"), "from the content")
+	}
+	if kind := s.format.Kind; kind != "ber" && kind != "parquet" && !s.settings.Generated && !utf8.Valid(top[:max(0, len(top)-len(top)/topBytes*utf8.UTFMax)]) &&
+		bytes.IndexByte(top, 0) < 0 {
+		s.format.Encoding = charmap.Windows1252
+		s.guess("encoding", "windows-1252", "the file is not UTF-8")
+	}
+	if top, err = s.top(); err != nil {
+		return err
+	}
+	switch s.settings.Kind {
+	case "csv":
+		s.findHeader(top)
+	case "jsonl":
+		s.findRecords(top)
+	case "fixed":
+		s.keys = append(s.keys, line{fmt.Sprintf("positions: {line: 1-%d}", lineLength(top)), "the file does not show its columns; list them, such as {id: 1-10, amount: 11-20}"})
+	case "ber":
+		s.keys = append(s.keys, line{`records: "*"`, "the tags that lead to the records, such as a1/a3/*; for TAP3 start from examples/tap3"},
+			line{"tags: {kind: {path: ., as: tag}, content: {path: ., as: hex}}", `list the columns, such as {imsi: {path: "**/a129", as: bcd}}`})
+	}
+	return nil
+}
+
+func kindOf(top []byte) string {
+	switch start := bytes.TrimSpace(top)[0]; {
+	case bytes.HasPrefix(top, []byte("PAR1")):
+		return "parquet"
+	case top[0]&0x20 != 0 && bytes.ContainsFunc(top[:min(len(top), 200)], func(r rune) bool { return r > 0 && r < '\t' }):
+		return "ber"
+	case start == '{' || start == '[':
+		return "jsonl"
+	case detailStart.Match(top):
+		return "radius"
+	case lineLength(top) > 0 && !bytes.ContainsAny(top[:lineLength(top)], ",;\t|"):
+		return "fixed"
+	}
+	return "csv"
+}
+
+// lineLength returns the length that all lines have, or 0.
+func lineLength(top []byte) (length int) {
+	for line := range bytes.FieldsFuncSeq(top, func(r rune) bool { return r == '\r' || r == '\n' }) {
+		n := utf8.RuneCount(line)
+		if length = cmp.Or(length, n); n != length || n > 1<<16 {
+			return 0
+		}
+	}
+	return length
+}
+
+// findRecords looks for an array of objects in a file that is a single object.
+func (s *sample) findRecords(top []byte) {
+	d := jsontext.NewDecoder(bytes.NewReader(top))
+	if token, err := d.ReadToken(); err != nil || token.Kind() != '{' || s.settings.Generated {
+		return
+	}
+	found := ""
+	for d.StackDepth() > 0 {
+		token, err := d.ReadToken()
+		if err != nil {
+			break
+		}
+		if token.Kind() == '[' && d.PeekKind() == '{' && found == "" {
+			found = strings.Join(slices.Collect(d.StackPointer().Tokens()), ".")
+		}
+	}
+	if found != "" && d.PeekKind() != '{' {
+		s.settings.Records = found
+		s.guess("records", quote(found), "the file is one object, and this array in it holds the records")
+	}
+}

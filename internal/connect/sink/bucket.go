@@ -1,0 +1,174 @@
+package sink
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/url"
+	"path"
+	"slices"
+
+	"github.com/minio/minio-go/v7"
+
+	"example.com/weir/internal/connect/client"
+)
+
+const (
+	// A part is held in memory. Parts grow by this much every thousand, as S3 takes only 10,000.
+	partBytes = 5 << 20
+	stagedKey = "Weir-Staged" // in an object's metadata
+)
+
+// bucket is the store that publishes by completing a multipart upload.
+//
+// An upload that is gone and left no object was either completed, and its object
+// taken by a reader, or aborted by a rule or a script that clears unfinished
+// uploads. A witness tells which: an empty upload for the same key, begun just
+// before the real one, which any such clearing takes too. Without it, only a
+// person can say.
+type bucket struct {
+	client     *client.S3
+	prefix     string
+	workflowID string
+}
+
+type upload struct {
+	ID      string   `json:"id"`
+	Witness string   `json:"witness"`
+	ETags   []string `json:"etags"`
+}
+
+func (b *bucket) stage(ctx context.Context, name string, unique func() string, fill func(io.Writer) error) (_ *intent, err error) {
+	c, u := b.client, &upload{}
+	i := &intent{Staged: path.Join(b.prefix, hiddenFolder, b.workflowID, unique()), Path: path.Join(b.prefix, name), Upload: u}
+	if u.Witness, err = c.NewMultipartUpload(ctx, c.Bucket, i.Path, minio.PutObjectOptions{}); err == nil {
+		u.ID, err = c.NewMultipartUpload(ctx, c.Bucket, i.Path, minio.PutObjectOptions{UserMetadata: map[string]string{stagedKey: b.stamp(i)}})
+	}
+	if err != nil {
+		return nil, c.Explain(err)
+	}
+	parts := &partWriter{send: func(part []byte) error {
+		sum := md5.Sum(part)
+		sent, err := c.PutObjectPart(ctx, c.Bucket, i.Path, u.ID, len(u.ETags)+1, bytes.NewReader(part), int64(len(part)),
+			minio.PutObjectPartOptions{Md5Base64: base64.StdEncoding.EncodeToString(sum[:])})
+		u.ETags = append(u.ETags, sent.ETag)
+		return c.Explain(err)
+	}}
+	if err := fill(parts); err != nil {
+		return nil, err
+	}
+	return i, parts.send(parts.held)
+}
+
+func (b *bucket) stamp(i *intent) string { return b.workflowID + "-" + path.Base(i.Staged) }
+
+// partWriter sends all but the last part.
+type partWriter struct {
+	send func(part []byte) error
+	held []byte
+	sent int
+}
+
+func (w *partWriter) Write(p []byte) (int, error) {
+	if len(p) > 0 && len(w.held) >= partBytes*(1+w.sent/1000) {
+		if err := w.send(w.held); err != nil {
+			return 0, err
+		}
+		w.held, w.sent = w.held[:0], w.sent+1
+	}
+	w.held = append(w.held, p...)
+	return len(p), nil
+}
+
+// find returns an object's stamp, if the object is there.
+func (b *bucket) find(ctx context.Context, key string) (stamp string, found bool, _ error) {
+	info, err := b.client.StatObject(ctx, b.client.Bucket, key, minio.StatObjectOptions{})
+	if client.S3Code(err) == minio.NoSuchKey {
+		return "", false, nil
+	}
+	return info.UserMetadata[stagedKey], err == nil, b.client.Explain(err)
+}
+
+// arrived reports whether the intent's object is there, and refuses any other under its name.
+func (b *bucket) arrived(ctx context.Context, i *intent) (bool, error) {
+	stamp, found, err := b.find(ctx, i.Path)
+	if found && stamp != b.stamp(i) {
+		return false, errNameTaken(i)
+	}
+	return found, err
+}
+
+func (b *bucket) publish(ctx context.Context, i *intent) error {
+	if done, err := b.arrived(ctx, i); done || err != nil {
+		return err
+	}
+	var parts []minio.CompletePart
+	for n, etag := range i.Upload.ETags {
+		parts = append(parts, minio.CompletePart{PartNumber: n + 1, ETag: etag})
+	}
+	_, err := b.client.CompleteMultipartUpload(ctx, b.client.Bucket, i.Path, i.Upload.ID, parts, minio.PutObjectOptions{})
+	if client.S3Code(err) != minio.NoSuchUpload {
+		return b.client.Explain(err)
+	}
+	if done, err := b.arrived(ctx, i); done || err != nil {
+		return err
+	}
+	uploads, err := b.uploads(ctx, i.Path)
+	if err != nil || (slices.Contains(uploads, i.Upload.Witness) && !slices.Contains(uploads, i.Upload.ID)) {
+		return err
+	}
+	return b.ask(ctx, i)
+}
+
+// ask looks for a person's word on an upload that has vanished.
+func (b *bucket) ask(ctx context.Context, i *intent) error {
+	received, resend := i.Staged+".received", i.Staged+".resend"
+	if _, found, err := b.find(ctx, received); found || err != nil {
+		return err
+	}
+	if _, found, err := b.find(ctx, resend); err != nil {
+		return err
+	} else if found {
+		return errRestage
+	}
+	return fmt.Errorf("cannot tell whether %s was published, as it is not there and its unfinished uploads were cleared; "+
+		"if your reader has had it, create the empty object %s, and if not, %s", i.Path, received, resend)
+}
+
+// uploads returns the ids of a key's unfinished uploads.
+func (b *bucket) uploads(ctx context.Context, key string) (ids []string, _ error) {
+	// SeaweedFS says that it has encoded the keys and has not, so the client decodes them once too often.
+	decoded, _ := url.QueryUnescape(key)
+	for page := (minio.ListMultipartUploadsResult{IsTruncated: true}); page.IsTruncated; {
+		var err error
+		if page, err = b.client.ListMultipartUploads(ctx, b.client.Bucket, key, page.NextKeyMarker, page.NextUploadIDMarker, "", 1000); err != nil {
+			return nil, b.client.Explain(err)
+		}
+		for _, u := range page.Uploads {
+			if u.Key == key || u.Key == decoded {
+				ids = append(ids, u.UploadID)
+			}
+		}
+	}
+	return ids, nil
+}
+
+// tidy aborts the witness, and what earlier owners began for the key.
+func (b *bucket) tidy(ctx context.Context, i *intent) error {
+	uploads, err := b.uploads(ctx, i.Path)
+	for _, id := range uploads {
+		if id == i.Upload.ID {
+			continue // the server has yet to forget it, and its parts are the object's
+		}
+		if err := b.client.AbortMultipartUpload(ctx, b.client.Bucket, i.Path, id); err != nil && client.S3Code(err) != minio.NoSuchUpload {
+			return b.client.Explain(err)
+		}
+	}
+	return err
+}
+
+// sweep finds nothing that tidy has left.
+func (b *bucket) sweep(context.Context, int, uint64) error { return nil }

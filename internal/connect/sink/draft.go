@@ -1,0 +1,186 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"path"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/klauspost/compress/s2"
+
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/base/fsutil"
+	"example.com/weir/internal/storage/txlog"
+)
+
+// Embedded, a draft for a local folder is written there, where it may become the file
+// with no copy, and to a spare. Any other is kept in the partition's table, which the
+// next owner has whatever disk it runs on, and which takes any number of drafts in one commit.
+
+var chunkFormat = codec.Format{Name: "output that is yet to be published", Version: 1}
+
+// chunks is a series of values in the partition's table.
+type chunks struct {
+	*Batch
+	label  string
+	series int
+	batch  uint64 // 0 for a series that does not outlast its batch
+}
+
+func (c chunks) key(n int) []byte {
+	if c.batch == 0 {
+		return fmt.Appendf(nil, "o/%s/%d/%d", c.label, c.series, n)
+	}
+	return fmt.Appendf(nil, "o/b%d/%s/%d/%d", c.batch, c.label, c.series, n)
+}
+
+func (c chunks) put(n int, data []byte) {
+	c.Txn.Put(c.key(n), append([]byte{chunkFormat.Version}, s2.Encode(nil, data)...))
+}
+
+func (c chunks) get(n int) ([]byte, error) {
+	value, err := c.Table.Get(nil, c.key(n))
+	if err == nil {
+		value, err = chunkFormat.Open(value)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if value, err = s2.Decode(nil, value); err != nil {
+		return nil, chunkFormat.Damaged()
+	}
+	return value, nil
+}
+
+// piece is the committed start of a local file. A draft has one for each owner it has had.
+type piece struct {
+	Path string `json:"path"`
+	Size int64  `json:"size"`
+	Sum  uint32 `json:"crc32c,omitempty"`
+}
+
+// localDrafts writes one draft at a time.
+type localDrafts struct {
+	*folder
+	disk  vfs.FS
+	file  vfs.File // the last piece, if that is this owner's
+	spare vfs.File // of that piece, if there are spares
+	dirty bool
+}
+
+func (l *localDrafts) close() error {
+	var err error
+	for _, file := range []vfs.File{l.file, l.spare} {
+		if file != nil {
+			err = errors.Join(err, file.Close())
+		}
+	}
+	l.file, l.spare = nil, nil
+	return err
+}
+
+// onDisk says where more of a draft goes. The destination may have been changed since it was begun.
+func (w *files) onDisk(f *file) bool { return w.local != nil && f.Chunks == 0 }
+
+func (w *files) chunksOf(f *file) chunks { return chunks{w.Batch, w.Label, f.Number, f.Batch} }
+
+func (w *files) flush(f *file) error {
+	if len(f.buf) == 0 {
+		return nil
+	}
+	if !w.onDisk(f) {
+		w.chunksOf(f).put(f.Chunks, f.buf)
+		f.Chunks, f.buf = f.Chunks+1, nil
+		return nil
+	}
+	l := w.local
+	if l.file == nil {
+		if err := w.beginPiece(f); err != nil {
+			return err
+		}
+	}
+	_, err := l.file.Write(f.buf)
+	if err == nil && l.spare != nil {
+		_, err = l.spare.Write(f.buf)
+	}
+	last := &f.Pieces[len(f.Pieces)-1]
+	last.Size += int64(len(f.buf))
+	last.Sum = crc32.Update(last.Sum, castagnoli, f.buf)
+	f.buf, l.dirty = f.buf[:0], true
+	return err
+}
+
+func (w *files) beginPiece(f *file) error {
+	l := w.local
+	staged, err := l.mark(context.Background(), localVolume{l.disk}, w.stagedName()) // a disk cannot be interrupted
+	if err != nil {
+		return err
+	}
+	if l.file, err = l.disk.Create(staged, vfs.WriteCategoryUnspecified); err != nil {
+		return err
+	}
+	f.Pieces = append(f.Pieces, piece{Path: staged})
+	if w.Spares != "" {
+		l.spare, err = w.createSpare(staged)
+	}
+	return err
+}
+
+func (w *files) sync(f *file) error {
+	err := w.flush(f)
+	if l := w.local; err == nil && l != nil && l.dirty {
+		err, l.dirty = errors.Join(l.file.SyncData(), fsutil.SyncDir(l.disk, l.stagingDir())), false
+	}
+	return err
+}
+
+// stageLocal stages a draft that is synced, so that the commit that seals it is also the promise.
+func (w *files) stageLocal(f *file) error {
+	// A piece that an earlier owner wrote to may be longer than was committed.
+	own := w.local.file != nil && len(f.Pieces) == 1
+	if err := w.local.close(); err != nil {
+		return err
+	}
+	if !own || !w.Encoder.IsFinal() {
+		return w.stage(context.Background(), f) // a disk cannot be interrupted
+	}
+	entry, err := w.measure(f, io.Discard, func(to io.Writer) error { return w.copyDraft(to, f) })
+	w.promise(f, &intent{Staged: f.Pieces[0].Path, Path: path.Join(w.local.dir, f.Name), File: entry})
+	return err
+}
+
+func (w *files) copyDraft(to io.Writer, f *file) error {
+	for _, p := range f.Pieces {
+		if err := w.copyPiece(to, p); err != nil {
+			return err
+		}
+	}
+	for n := range f.Chunks {
+		data, err := w.chunksOf(f).get(n)
+		if err == nil {
+			_, err = to.Write(data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *files) dropDraft(f *file) {
+	for i := 0; i < len(f.Pieces) && !w.Encoder.IsFinal(); i++ {
+		_ = w.Disk.Remove(f.Pieces[i].Path) // only frees space sooner than Sweep
+	}
+	if !w.keeps(f) {
+		f.deleteChunks(w.Txn, w.Label)
+	}
+}
+
+func (f *file) deleteChunks(txn *txlog.Txn, label string) {
+	for n := range f.Chunks {
+		txn.Delete(chunks{label: label, series: f.Number, batch: f.Batch}.key(n))
+	}
+}

@@ -1,0 +1,136 @@
+// Package sink publishes one partition's output for one batch, exactly once.
+//
+// Every kind of destination is a Sink. A sink never decides alone that a row is
+// delivered: what it has done is in a state that the caller commits along with its
+// own progress, so whoever owns the partition next goes on from there.
+//
+// A file is a draft until it is sealed. It is then staged at its destination,
+// where no reader sees it, and a commit makes that a promise to publish it.
+// Publishing is one step that uses the staged file up, so any owner can keep the
+// promise and nobody can keep it twice. What is staged is named after its owner's
+// token, so an owner who has been replaced may write on and do no harm.
+package sink
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/formats/encode"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
+)
+
+// ErrOutput marks a failure at a destination, which an operator can put right there.
+var ErrOutput = errors.New("the output cannot be delivered")
+
+// Failure makes an error an ErrOutput, in the same words. It leaves nil alone.
+func Failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+type failure struct{ error }
+
+func (f failure) Unwrap() error      { return f.error }
+func (failure) Is(target error) bool { return target == ErrOutput }
+
+// Sink takes one partition's rows of one batch to one destination. After an error
+// it is good only for Close.
+//
+// One that turns rows into messages of the engine's own commit adds them to the
+// Txn by the time Sync returns, and has only its account to give in Publish.
+type Sink interface {
+	// Write adds a row, and keeps no part of it.
+	Write(row []record.Value) error
+	// PendingBytes is the memory that the next commit would free.
+	PendingBytes() int
+	// Sync comes before each commit. It makes all rows durable, or adds them to the commit.
+	Sync() error
+	// Seal follows the last row. A commit follows it.
+	Seal() error
+	// Publish comes after a commit, with no Write between them. It delivers what is
+	// ready, and returns all that the batch has delivered so far. It may commit.
+	Publish(ctx context.Context) ([]tally.Output, error)
+	// Sweep deletes leftovers, once the end of the batch is committed.
+	Sweep(ctx context.Context) error
+	Close()
+}
+
+// Timed is a Sink that may want a commit even though no row comes.
+type Timed interface {
+	// Due is when, or else zero.
+	Due() time.Time
+}
+
+// WholeBatch is the partition of a file that is about all of them.
+const WholeBatch = -1
+
+// Batch is one owner's part in a batch, which all its sinks share.
+type Batch struct {
+	Workflow     string
+	WorkflowID   string
+	WorkflowFile string // for messages
+	Dir          string // that local paths are relative to
+	Number       uint64
+	Clock        time.Time
+	Partition    int // or WholeBatch
+	Partitions   int
+	// Sequences has the last {seq} of each name. It is committed, and outlives the batch.
+	Sequences map[string]int64
+	// Promised has, for each folder, the latest batch that promised a file there. It is committed likewise.
+	Promised map[string]uint64
+	// Unsettled returns the latest such batch of any partition, or 0 if that is settled. It may be nil.
+	Unsettled func(ctx context.Context, folder string) (uint64, error)
+
+	Disk    vfs.FS
+	Spares  string // a folder that every later owner has, if there is one
+	Servers *Servers
+	Feed    func(context.Context, *profiles.Jobs) (Feed, error)
+	Logger  *zap.Logger
+	// Reserve, which may be nil, waits until there is that much memory to make a file in.
+	Reserve func(ctx context.Context, bytes int64) (release func(), _ error)
+
+	Log   txlog.Log
+	Token int64
+	Table table.Reader // the owner's, in which sinks have the keys that start with "o/"
+	Txn   *txlog.Txn   // the next commit
+	// Commit syncs every sink, and commits Txn with their states.
+	Commit func(context.Context) error
+}
+
+// Output is one of a workflow's destinations.
+type Output struct {
+	profiles.Forward
+	Label     string // tells it from the others
+	Slots     []int  // of Forward.Fields in a row
+	Encoder   *encode.Encoder
+	Sensitive machine.Sensitive // goes with the rows into jobs and other workflows
+}
+
+// State is what must be committed for a sink of this package to survive a crash.
+type State struct {
+	Jobs     tally.Output  `json:"jobs,omitzero"`
+	Files    filesState    `json:"files,omitzero"`
+	Messages messagesState `json:"messages,omitzero"`
+}
+
+// Open goes on from a committed state, which the sink keeps up to date.
+func Open(ctx context.Context, b *Batch, o Output, state *State) (Sink, error) {
+	if o.Jobs != nil {
+		return openJobs(ctx, b, o, &state.Jobs)
+	}
+	if o.IsKafka() {
+		return openMessages(ctx, b, o, &state.Messages)
+	}
+	return openFiles(b, o, &state.Files)
+}

@@ -1,0 +1,212 @@
+package sink
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/connect/client"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/profiles"
+)
+
+// store is a place in which a file can be staged, and then published at most once.
+type store interface {
+	// stage stores what fill writes, for publishing under a name within the destination.
+	// It may call fill again from the start. unique gives names that nobody else uses.
+	stage(ctx context.Context, name string, unique func() string, fill func(io.Writer) error) (*intent, error)
+	// publish keeps a committed intent, unless that has been done.
+	publish(ctx context.Context, i *intent) error
+	// tidy deletes what is left of an intent, once it is committed that it was kept.
+	tidy(ctx context.Context, i *intent) error
+	// sweep deletes what was staged for the partition, up to a batch whose end is committed.
+	sweep(ctx context.Context, partition int, batch uint64) error
+}
+
+// errRestage means that an intent is void, and its file was never published.
+var errRestage = errors.New("the file must be staged again")
+
+// intent is a whole staged file and the path that it is to have.
+type intent struct {
+	Scheme string       `json:"scheme,omitempty"`
+	Staged string       `json:"staged"`
+	Path   string       `json:"path"`
+	Upload *upload      `json:"upload,omitempty"`
+	File   tally.Output `json:"file"`
+}
+
+func (w *files) openStore() error {
+	switch r := w.Remote; {
+	case r == nil:
+		dir, err := filepath.Abs(profiles.Resolve(w.Dir, w.To))
+		f := w.folder("", dir, localVolume{w.Disk}.reach)
+		w.store = f
+		// A manifest needs no spare, as the ledger can make it again.
+		if len(w.Slots) == 0 && (w.Spares != "" || w.Partition == WholeBatch) {
+			w.local = &localDrafts{folder: f, disk: w.Disk}
+		}
+		return err
+	case r.SFTP != nil:
+		w.store = w.folder(r.Root, client.SFTPPath(r.Path), reachSFTP(w.Servers.sftp(r.SFTP)))
+		return nil
+	default:
+		client, err := w.Servers.s3(r.S3)
+		w.store = &bucket{client, r.Path, w.WorkflowID}
+		return w.explain(err)
+	}
+}
+
+func (b *Batch) folder(server, dir string, reach func(context.Context, func(volume) error) error) *folder {
+	return &folder{server: server, dir: dir, workflowID: b.WorkflowID, workflowFile: b.WorkflowFile, unsettled: b.Unsettled, reach: reach}
+}
+
+func (w *files) scheme() string {
+	if w.Remote == nil {
+		return ""
+	}
+	scheme, _, _ := strings.Cut(w.Remote.Root, ":")
+	return scheme
+}
+
+func (w *files) stagedName() string {
+	w.staged++
+	return fmt.Sprintf("p%d-t%d-b%d-%d%s", w.Partition, w.Token, w.Number, w.staged, w.Label)
+}
+
+// measure calls write, and returns the file's entry for the audit.
+func (w *files) measure(f *file, to io.Writer, write func(io.Writer) error) (tally.Output, error) {
+	hash, size := sha256.New(), counter(0)
+	err := write(io.MultiWriter(to, hash, &size))
+	shown := path.Join(w.To, f.Name)
+	if w.Remote != nil {
+		shown = w.Remote.Root + path.Join(w.Remote.Path, f.Name)
+	}
+	return tally.Output{Name: shown, Rows: f.Rows, Bytes: int64(size), SHA256: fmt.Sprintf("%x", hash.Sum(nil))}, err
+}
+
+type counter int64
+
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
+}
+
+// writeFile writes the file that a draft makes.
+func (w *files) writeFile(to io.Writer, f *file) (tally.Output, error) {
+	return w.measure(f, to, func(file io.Writer) error {
+		return w.Encoder.Finish(file, func(draft io.Writer) error { return w.copyDraft(draft, f) })
+	})
+}
+
+func (w *files) stage(ctx context.Context, f *file) error {
+	if bytes := w.Encoder.MemoryToFinish(f.Size); bytes > 0 && w.Reserve != nil {
+		release, err := w.Reserve(ctx, bytes)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	var entry tally.Output
+	staged, err := w.store.stage(ctx, f.Name, w.stagedName, func(to io.Writer) (err error) {
+		entry, err = w.writeFile(to, f)
+		return err
+	})
+	if err == nil {
+		staged.Scheme, staged.File = w.scheme(), entry
+		w.promise(f, staged)
+	}
+	return err
+}
+
+// publishSealed takes the files that are sealed now as far as it can.
+func (w *files) publishSealed(ctx context.Context) error {
+	sealed, promised := w.state.Sealed, true
+	for _, f := range sealed {
+		if f.Intent == nil {
+			if err := w.stage(ctx, f); err != nil {
+				return w.explain(err)
+			}
+			promised = false
+		}
+	}
+	if !promised {
+		if err := w.Commit(ctx); err != nil {
+			return err
+		}
+	}
+	for _, f := range sealed {
+		if f.Intent.Scheme != w.scheme() {
+			return fmt.Errorf("%s is half published; finish the batch with that destination, and then change it", f.Intent.File.Name)
+		}
+		err := w.store.publish(ctx, f.Intent)
+		if errors.Is(err, errRestage) {
+			f.Intent = nil
+			break
+		}
+		if errors.Is(err, errVanished) && w.keeps(f) {
+			if here := w.store.(*folder); path.Dir(f.Intent.Staged) == here.stagingDir() {
+				err = here.errRemoved(path.Base(f.Name) + " was published")
+			}
+		}
+		if err != nil {
+			return w.explain(err)
+		}
+		w.dropDraft(f)
+		if w.state.Sealed, w.state.Published = w.state.Sealed[1:], append(w.state.Published, f.Intent.File); f.Intent.Upload != nil {
+			w.state.Spent = append(w.state.Spent, f.Intent)
+		}
+	}
+	if len(w.state.Sealed) == 0 {
+		w.state.Sealed = nil
+	}
+	return w.tidy(ctx)
+}
+
+func (w *files) tidy(ctx context.Context) error {
+	if len(w.state.Spent) == 0 {
+		return nil
+	}
+	if err := w.Commit(ctx); err != nil {
+		return err
+	}
+	for _, spent := range w.state.Spent {
+		if err := w.store.tidy(ctx, spent); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			w.Logger.Warn("cannot tidy the destination", zap.String("file", spent.File.Name), zap.Error(err))
+		}
+	}
+	w.state.Spent = nil
+	return nil
+}
+
+func (w *files) Sweep(ctx context.Context) error {
+	if w.Remote != nil && w.state.Begun == 0 {
+		return nil // not worth a connection
+	}
+	return w.store.sweep(ctx, w.Partition, w.Number)
+}
+
+func (w *files) explain(err error) error {
+	place := "output to " + w.To
+	if f, ok := w.store.(*folder); ok && w.Remote == nil {
+		place = "output folder " + f.dir
+	}
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errVanished) || errors.Is(err, errDraftLost):
+		return Failure(fmt.Errorf("%s: %w", place, err))
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+		return Failure(fmt.Errorf("%s: %w; free some space and run again", place, err))
+	}
+	return Failure(fmt.Errorf("%s: %w; nothing is lost, so put that right and run again", place, err))
+}

@@ -1,0 +1,94 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/connect/client"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
+)
+
+var (
+	progressKey    = []byte("progress")
+	progressFormat = codec.Format{Name: "the record of what was sent to a cluster", Version: 1}
+)
+
+// progress is how far a partition has written. It is kept on the other cluster,
+// and commits with the messages.
+type progress struct {
+	Batch  uint64    `json:"batch"`
+	Clock  time.Time `json:"clock"`
+	Chunks int       `json:"chunks"`
+}
+
+func (w *messages) chunks() chunks { return chunks{Batch: w.Batch, label: w.Label} }
+
+// relay sends the committed chunks that the other cluster lacks. An owner who has
+// been replaced may get to do this too: it has the same chunks and reads the same
+// progress, and of two who try at once the cluster fences one.
+func (w *messages) relay(ctx context.Context) error {
+	owner, err := w.ownProgress(ctx)
+	if err != nil {
+		return client.ExplainKafka(err)
+	}
+	var there progress
+	if _, err := table.Load(owner, progressKey, progressFormat, &there); err != nil {
+		return err
+	}
+	if there.Batch < w.Number {
+		there = progress{Batch: w.Number, Clock: w.Clock}
+	}
+	if there.Batch > w.Number || !there.Clock.Equal(w.Clock) || there.Chunks > w.state.Chunks {
+		return fmt.Errorf("the cluster has rows of batch %d that this workflow's state knows nothing of, as after a restore from a backup; "+
+			"to send the rows anyway, delete the topic %s", there.Batch, w.progressTable())
+	}
+	for ; w.state.Sent < w.state.Chunks; w.state.Sent++ {
+		if n := w.state.Sent; n >= there.Chunks {
+			var txn txlog.Txn
+			packed, err := w.chunks().get(n)
+			if err == nil {
+				err = w.export(&txn, packed)
+			}
+			if err != nil {
+				return err
+			}
+			txn.Put(progressKey, progressFormat.Marshal(progress{w.Number, w.Clock, n + 1}))
+			if err := owner.Commit(ctx, &txn); err != nil {
+				return client.ExplainKafka(err)
+			}
+		}
+		w.Txn.Delete(w.chunks().key(w.state.Sent))
+	}
+	return nil
+}
+
+// ProgressPrefix starts the names that a workflow uses on another cluster.
+func ProgressPrefix(workflow string) string { return "weir-progress." + workflow + "." }
+
+// progressTable has the partition count in it, as a rescale needs a table of another size.
+func (w *messages) progressTable() string {
+	return strings.TrimSuffix(fmt.Sprintf("%s%s.%d.%s", ProgressPrefix(w.Workflow), w.WorkflowID, w.Partitions, w.Label), ".")
+}
+
+func (w *messages) ownProgress(ctx context.Context) (txlog.Owner, error) {
+	log, err := w.Servers.kafka(ctx, w.Remote.Kafka, w.Logger)
+	if err == nil && w.outlet.Partitions == 0 {
+		w.outlet, err = log.Outlet(ctx, w.Remote.Path)
+	}
+	table := w.progressTable()
+	if owner := w.Servers.relays[table]; owner != nil || err != nil {
+		return owner, err
+	}
+	if err := log.Create(ctx, w.Partitions, txlog.Topic{Name: table, Table: true}); err != nil {
+		return nil, err
+	}
+	owner, err := log.Own(ctx, table, w.Partition)
+	if err == nil {
+		w.Servers.relays[table] = owner
+	}
+	return owner, err
+}

@@ -1,0 +1,148 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/weir/internal/engine/catalog"
+)
+
+const (
+	downloads  = 8       // at once
+	chunkBytes = 8 << 20 // the most that a lost connection costs
+)
+
+// server is a store that is reached over the network.
+type server interface {
+	store
+	// readAt fills p from the version of a file that stat describes, or returns ErrChanged.
+	readAt(ctx context.Context, name string, stat catalog.Stat, p []byte, offset int64) error
+	close()
+}
+
+// copies keeps a server's files on the local disk, since a batch reads each twice
+// and must find the same both times. They share one file that has no name, so a
+// crash leaves nothing behind. What does not fit is fetched whenever it is opened.
+type copies struct {
+	server server
+	dir    string
+	room   func(*os.File) int64 // that the shared file may take
+
+	mu         sync.Mutex
+	listed     map[string]catalog.Stat
+	shared     *os.File
+	used, most int64
+	held       map[string]*io.SectionReader
+}
+
+func newCopies(s server, dir string) *copies {
+	return &copies{server: s, dir: dir, room: halfOfFreeSpace, held: map[string]*io.SectionReader{}}
+}
+
+func halfOfFreeSpace(file *os.File) int64 {
+	var volume unix.Statfs_t
+	_ = unix.Fstatfs(int(file.Fd()), &volume)                      // then there is none
+	return int64(uint64(volume.Bavail) * uint64(volume.Bsize) / 2) //nolint:unconvert // the types differ by system
+}
+
+// expect pins each file to the version in a listing.
+func (c *copies) expect(entries []Entry) {
+	c.forget()
+	c.listed = make(map[string]catalog.Stat, len(entries))
+	for _, e := range entries {
+		c.listed[e.Name] = e.Stat
+	}
+}
+
+func (c *copies) forget() {
+	if c.shared != nil {
+		_ = c.shared.Close() // nothing in it is needed
+	}
+	c.shared, c.used, c.listed = nil, 0, nil
+	clear(c.held)
+}
+
+func (c *copies) open(ctx context.Context, name string) (_ *File, err error) {
+	c.mu.Lock()
+	held := c.held[name]
+	stat, listed := c.listed[name]
+	c.mu.Unlock()
+	if held != nil {
+		return &File{io.NewSectionReader(held.Outer()), func() error { return nil }}, nil
+	}
+	if !listed {
+		if stat, err = c.server.stat(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	file, start, shared, err := c.reserve(stat.Size)
+	if err != nil {
+		return nil, c.noRoom(err)
+	}
+	f := &File{io.NewSectionReader(file, start, stat.Size), file.Close}
+	if shared {
+		f.close = func() error { return nil }
+	}
+	if err := c.fetch(ctx, name, stat, io.NewOffsetWriter(file, start)); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	if shared {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.held[name] = f.SectionReader
+	}
+	return f, nil
+}
+
+// reserve returns a stretch of the shared file, or else a file of its own.
+func (c *copies) reserve(size int64) (file *os.File, start int64, shared bool, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.shared == nil {
+		if c.shared, err = c.create(); err != nil {
+			return nil, 0, false, err
+		}
+		c.most = c.room(c.shared)
+	}
+	if size > c.most-c.used {
+		file, err = c.create()
+		return file, 0, false, err
+	}
+	c.used += size
+	return c.shared, c.used - size, true, nil
+}
+
+func (c *copies) create() (*os.File, error) {
+	if err := os.MkdirAll(c.dir, 0o777); err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(c.dir, ".copy-")
+	if err != nil {
+		return nil, err
+	}
+	return file, os.Remove(file.Name())
+}
+
+func (c *copies) fetch(ctx context.Context, name string, stat catalog.Stat, to io.Writer) error {
+	chunk := make([]byte, min(stat.Size, chunkBytes))
+	for offset := int64(0); offset < stat.Size; offset += chunkBytes {
+		chunk = chunk[:min(stat.Size-offset, chunkBytes)]
+		if err := c.server.readAt(ctx, name, stat, chunk, offset); err != nil {
+			return err
+		}
+		if _, err := to.Write(chunk); err != nil {
+			return c.noRoom(err)
+		}
+	}
+	return nil
+}
+
+func (c *copies) noRoom(err error) error {
+	return Unavailable(fmt.Errorf("cannot keep a copy of the input in %s: %w; make room there, or choose another --data", c.dir, err))
+}

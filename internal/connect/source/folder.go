@@ -1,0 +1,115 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sys/unix"
+
+	"example.com/weir/internal/base/fsutil"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/profiles"
+)
+
+// folder is the local file system.
+type folder struct {
+	dir  string // the workflow file's
+	from glob
+}
+
+// Absolute spells a path from the working directory as Place would.
+func Absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
+
+func (f folder) path(name string) string { return profiles.Resolve(f.dir, name) }
+
+func (f folder) Stat(name string) (fs.FileInfo, error) { return os.Stat(f.path(name)) }
+
+func (f folder) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(f.path(name)) }
+
+func (f folder) list(context.Context) (entries []Entry, _ error) {
+	err := f.from.walk(f, func(e Entry, _ fs.DirEntry) (err error) {
+		var regular bool
+		if e.Stat, regular, err = statFile(f.path(e.Name)); regular {
+			entries = append(entries, e)
+		} else if errors.Is(err, fs.ErrNotExist) { // a link that leads nowhere is no file
+			return nil
+		}
+		return err
+	})
+	return entries, err
+}
+
+func (f folder) stat(_ context.Context, name string) (catalog.Stat, error) {
+	stat, _, err := statFile(f.path(name))
+	return stat, err
+}
+
+// statFile includes the change time, which a program that sets the modification time cannot hide.
+func statFile(path string) (stat catalog.Stat, regular bool, err error) {
+	var st unix.Stat_t
+	if err := unix.Stat(path, &st); err != nil {
+		return stat, false, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	return catalog.Stat{Size: st.Size, ModifiedNanos: st.Mtim.Nano(), ChangedNanos: st.Ctim.Nano()}, st.Mode&unix.S_IFMT == unix.S_IFREG, nil
+}
+
+func (f folder) open(name string) (*File, error) {
+	file, err := os.Open(f.path(name))
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &File{io.NewSectionReader(file, 0, info.Size()), file.Close}, nil
+}
+
+func (f folder) remove(_ context.Context, name string, _ catalog.Stat) error {
+	return os.Remove(f.path(name))
+}
+
+func (f folder) rename(ctx context.Context, name string, stat catalog.Stat, to string) error {
+	to = f.path(to)
+	dir, base := filepath.Split(to)
+	if _, err := os.Lstat(to); err == nil {
+		return fs.ErrExist
+	}
+	if err := fsutil.MkdirAll(vfs.Default, filepath.Clean(dir)); err != nil {
+		return fmt.Errorf("%v", err) //nolint:errorlint // a file in the folder's place is no name that is taken
+	}
+	if err := os.Rename(f.path(name), to); !errors.Is(err, syscall.EXDEV) {
+		return err
+	}
+	source, err := f.open(name)
+	if err != nil {
+		return err
+	}
+	hidden := filepath.Join(dir, "."+base+".part")
+	err = fsutil.WriteFile(vfs.Default, hidden, func(w io.Writer) error {
+		_, err := io.Copy(w, source)
+		return err
+	})
+	if err = errors.Join(err, source.Close()); err != nil {
+		return err
+	}
+	if now, _ := f.stat(ctx, name); now != stat {
+		return errors.Join(ErrChanged, os.Remove(hidden))
+	}
+	if err := errors.Join(os.Rename(hidden, to), fsutil.SyncDir(vfs.Default, dir)); err != nil {
+		return err
+	}
+	return f.remove(ctx, name, stat)
+}

@@ -1,0 +1,204 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/minio/minio-go/v7"
+
+	"example.com/weir/internal/connect/client"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/profiles"
+)
+
+const (
+	bodyTries    = 4
+	maxCopyBytes = 5 << 30 // that one request can copy
+)
+
+// bucket is a store on S3.
+type bucket struct {
+	root, from string
+	client     func() (*client.S3, error)
+}
+
+func newBucket(r *profiles.Remote) *bucket {
+	return &bucket{r.Root, r.Path, sync.OnceValues(func() (*client.S3, error) { return client.NewS3(r.S3) })}
+}
+
+func (b *bucket) close() {
+	if s3, err := b.client(); err == nil {
+		s3.Close()
+	}
+}
+
+// do calls use with a name's key, and tells what is wrong with the object from what is wrong with the server.
+func (b *bucket) do(name string, use func(s3 *client.S3, key string) error) error {
+	key, here := strings.CutPrefix(name, b.root)
+	if !here {
+		return fmt.Errorf("%w in %s", fs.ErrNotExist, b.root)
+	}
+	s3, err := b.client()
+	if err != nil {
+		return Unavailable(err)
+	}
+	switch err = use(s3, key); client.S3Code(err) {
+	case "NoSuchKey":
+		return fs.ErrNotExist
+	case "PreconditionFailed", "InvalidRange":
+		return ErrChanged
+	case "AccessDenied", "InvalidObjectState":
+		return s3.Explain(err)
+	}
+	if err == nil || errors.Is(err, ErrChanged) {
+		return err
+	}
+	return Unavailable(s3.Explain(err))
+}
+
+// statOf drops fractions of a second, which only listings have.
+func statOf(object minio.ObjectInfo) catalog.Stat {
+	return catalog.Stat{Size: object.Size, ModifiedNanos: object.LastModified.Truncate(time.Second).UnixNano(), Tag: object.ETag}
+}
+
+func (b *bucket) isGlob() bool { return strings.ContainsAny(b.from, globSigns) }
+
+// split returns the folder that collect.from starts at, the pattern below it, and the pattern's plain start.
+func (b *bucket) split() (folder, pattern, prefix string) {
+	folder, pattern = strings.TrimSuffix(b.from, "/")+"/", "*"
+	if b.isGlob() {
+		folder, pattern = doublestar.SplitPattern("/" + b.from)
+		folder, prefix = strings.TrimSuffix(folder[1:], "/")+"/", pattern[:max(0, strings.IndexAny(pattern, globSigns))]
+	}
+	if folder == "/" {
+		folder = ""
+	}
+	return folder, pattern, prefix
+}
+
+// checkFolder fails if the folder has no object at all, not even one that stands for the folder.
+func (b *bucket) checkFolder(ctx context.Context) error {
+	folder, _, _ := b.split()
+	if !b.isGlob() && path.Ext(b.from) != "" {
+		folder, _ = path.Split(b.from) // one file, which may be yet to come
+	}
+	if folder == "" {
+		return nil
+	}
+	return b.do(b.root, func(s3 *client.S3, _ string) error {
+		for object := range s3.ListObjectsIter(ctx, s3.Bucket, minio.ListObjectsOptions{Prefix: folder, MaxKeys: 1}) {
+			return object.Err
+		}
+		return cmp.Or(ctx.Err(), fmt.Errorf("no object starts with %s, and this workflow has never collected any; "+
+			"correct the path, or if it is right, create that folder or wait for its first file", b.root+folder))
+	})
+}
+
+func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
+	folder, pattern, prefix := b.split()
+	err = b.do(b.root, func(s3 *client.S3, _ string) error {
+		options := minio.ListObjectsOptions{Prefix: folder + prefix, Recursive: strings.Contains(pattern, "/") || strings.Contains(pattern, "**")}
+		for object := range s3.ListObjectsIter(ctx, s3.Bucket, options) {
+			if object.Err != nil {
+				return object.Err
+			}
+			within := strings.TrimPrefix(object.Key, folder)
+			if !strings.HasSuffix(object.Key, "/") && !unfinished(within) && doublestar.MatchUnvalidated(pattern, within) {
+				entries = append(entries, Entry{Name: b.root + object.Key, Within: within, Stat: statOf(object)})
+			}
+		}
+		return ctx.Err() // which ends a listing without a word
+	})
+	if err != nil || len(entries) > 0 || b.isGlob() || folder == "" || folder == b.from {
+		return entries, err
+	}
+	stat, err := b.stat(ctx, b.root+b.from)
+	if errors.Is(err, fs.ErrNotExist) { // S3 has no empty folders
+		return nil, nil
+	}
+	return []Entry{{Name: b.root + b.from, Within: path.Base(b.from), Stat: stat, Named: true}}, err
+}
+
+func (b *bucket) stat(ctx context.Context, name string) (stat catalog.Stat, err error) {
+	err = b.do(name, func(s3 *client.S3, key string) error {
+		object, err := s3.StatObject(ctx, s3.Bucket, key, minio.StatObjectOptions{})
+		stat = statOf(object)
+		return err
+	})
+	return stat, err
+}
+
+func (b *bucket) readAt(ctx context.Context, name string, stat catalog.Stat, p []byte, offset int64) error {
+	var options minio.GetObjectOptions
+	_ = options.SetMatchETag(stat.Tag) // a server that has none is held to the size alone
+	return b.do(name, func(s3 *client.S3, key string) error {
+		// The client tries a request again, but not a body that breaks off.
+		for fails := 0; ; {
+			_ = options.SetRange(offset, offset+int64(len(p))-1) // it is never empty
+			body, object, _, err := s3.GetObject(ctx, s3.Bucket, key, options)
+			if err != nil {
+				return err
+			}
+			n, err := io.ReadFull(body, p)
+			_ = body.Close() // nothing was written
+			switch {
+			case object.ETag != stat.Tag || object.Size != int64(len(p)):
+				return ErrChanged
+			case err == nil:
+				return nil
+			case n == 0:
+				if fails++; fails == bodyTries {
+					return fmt.Errorf("the connection broke off in %s: %w", key, err)
+				}
+			}
+			p, offset = p[n:], offset+int64(n)
+		}
+	})
+}
+
+func (b *bucket) remove(ctx context.Context, name string, stat catalog.Stat) error {
+	return b.do(name, func(s3 *client.S3, key string) error {
+		err := s3.RemoveObject(client.IfMatch(ctx, stat.Tag), s3.Bucket, key, minio.RemoveObjectOptions{})
+		if client.S3Code(err) == "NotImplemented" {
+			err = s3.RemoveObject(ctx, s3.Bucket, key, minio.RemoveObjectOptions{})
+		}
+		return err
+	})
+}
+
+// rename copies and then deletes. A copy that is there already is left from a move that was cut short.
+func (b *bucket) rename(ctx context.Context, name string, stat catalog.Stat, to string) error {
+	there, err := b.stat(ctx, to)
+	if err == nil && (stat.Tag == "" || !there.Same(stat)) {
+		return fs.ErrExist
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = b.do(name, func(s3 *client.S3, key string) (err error) {
+			from := minio.CopySrcOptions{Bucket: s3.Bucket, Object: key, MatchETag: stat.Tag}
+			into := minio.CopyDestOptions{Bucket: s3.Bucket, Object: strings.TrimPrefix(to, b.root)}
+			if stat.Size > maxCopyBytes {
+				_, err = s3.ComposeObject(ctx, into, from)
+			} else {
+				_, err = s3.Client.CopyObject(ctx, into, from)
+			}
+			return err
+		})
+		// S3 can answer a copy with 200 and then fail it.
+		if there, missing := b.stat(ctx, to); err == nil && (missing != nil || there.Size != stat.Size) {
+			err = fmt.Errorf("the copy of %s did not arrive whole (%v)", name, cmp.Or(missing, io.ErrShortWrite)) //nolint:errorlint // it is not the file that is missing
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return b.remove(ctx, name, stat)
+}

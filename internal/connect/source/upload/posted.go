@@ -1,0 +1,115 @@
+// Package upload keeps the records that were posted to a workflow, until its collector has taken them.
+//
+// A post is a file in a table that any node can add to. It is there whole or not at
+// all, and never changes. The collector treats it as any other file, so the ledger's
+// knowledge of files is what counts it once. An Inbox tells the sender whether it is a repeat.
+package upload
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
+)
+
+// MaxBytes is the size of the largest post.
+const MaxBytes = 16_000_000
+
+const (
+	scheme      = "posted://"
+	namePrefix  = "n"      // then a name: its size
+	piecePrefix = "p"      // then a name and a number
+	pieceBytes  = 60 << 10 // see txlog.Txn.Insert
+
+	keyMark        = "-key-"
+	keyDigestBytes = 12
+)
+
+var format = codec.Format{Name: "posted records", Version: 2}
+
+// Is reports whether a file's name is that of a post.
+func Is(name string) bool { return strings.HasPrefix(name, scheme) }
+
+// File is a post.
+type File struct {
+	Name string `json:"name"`
+	Size int    `json:"size"`
+	Hash string `json:"hash,omitempty"` // that its receipt has; a post of version 1 has neither
+}
+
+// NewName returns a name that sorts by time. It holds a digest of the idempotency key, unless that is empty.
+func NewName(now time.Time, key, extension string) string {
+	name := scheme + now.UTC().Format("20060102T150405.000000Z-") + strings.ToLower(rand.Text()[:10])
+	if key != "" {
+		digest := sha256.Sum256([]byte(key))
+		name += keyMark + hex.EncodeToString(digest[:keyDigestBytes])
+	}
+	return name + extension
+}
+
+// KeyDigest returns what a post's name holds of its key. It is empty for any other name.
+func KeyDigest(name string) string {
+	if !Is(name) {
+		return ""
+	}
+	_, rest, _ := strings.Cut(name, keyMark)
+	digest, _, _ := strings.Cut(rest, ".")
+	return digest
+}
+
+func pieceKey(name string, number int) []byte {
+	return binary.BigEndian.AppendUint32([]byte(piecePrefix+name+"\x00"), uint32(number))
+}
+
+func add(txn *txlog.Txn, table string, p Post) {
+	name, content := p.Name, p.Content
+	for i, piece := range slices.Collect(slices.Chunk(content, pieceBytes)) {
+		txn.Insert(table, pieceKey(name, i), append([]byte{format.Version}, piece...))
+	}
+	txn.Insert(table, []byte(namePrefix+name), format.Marshal(File{name, len(content), p.Hash}))
+}
+
+// Delete deletes a post with txn.
+func Delete(txn *txlog.Txn, table string, f File) {
+	txn.Insert(table, []byte(namePrefix+f.Name), nil)
+	for i := 0; i*pieceBytes < f.Size; i++ {
+		txn.Insert(table, pieceKey(f.Name, i), nil)
+	}
+}
+
+// List returns the posts in name order.
+func List(view table.Reader) (files []File, err error) {
+	err = table.LoadAll(view, []byte(namePrefix), format, func(f *File) error {
+		files = append(files, *f)
+		return nil
+	})
+	return files, err
+}
+
+// Read returns a post's content, or fs.ErrNotExist.
+func Read(view table.Reader, name string) ([]byte, error) {
+	var f File
+	if found, err := table.Load(view, []byte(namePrefix+name), format, &f); err != nil {
+		return nil, err
+	} else if !found {
+		return nil, fs.ErrNotExist
+	}
+	content := make([]byte, 0, min(f.Size, MaxBytes))
+	err := view.Scan([]byte(piecePrefix+name+"\x00"), func(_, value []byte) error {
+		piece, err := format.Open(value)
+		content = append(content, piece...)
+		return err
+	})
+	if err == nil && len(content) != f.Size {
+		err = format.Damaged()
+	}
+	return content, err
+}

@@ -1,0 +1,226 @@
+package catalog
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/rejectlog"
+	text "example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/storage/table"
+)
+
+// Batch is one collection pass, or a timeout, a flush or a replay.
+type Batch struct {
+	Number  uint64      `json:"number"`
+	Begin   frame.Begin `json:"begin"`
+	Extras  []string    `json:"extras,omitempty"` // the columns that no field reads
+	Waiting int         `json:"waiting"`          // partitions that have yet to report
+
+	tally.Account
+	TotalNames []string       `json:"total_names,omitempty"`
+	Lookups    []string       `json:"lookups,omitempty"` // the files of Begin.References
+	RecordTime time.Time      `json:"record_time,omitzero"`
+	Outputs    []tally.Output `json:"outputs,omitempty"`
+	Since      uint64         `json:"since"` // the earliest batch behind its output
+	TimeoutAt  time.Time      `json:"timeout_at,omitzero"`
+	After      Held           `json:"after,omitzero"` // set once it is finished
+	Manifest   string         `json:"manifest,omitempty"`
+
+	// The pieces in the journals, by writer, until they expire.
+	Rejects    map[int]int `json:"rejects,omitempty"`
+	Duplicates map[int]int `json:"duplicates,omitempty"`
+	Conflicts  map[int]int `json:"conflicts,omitempty"`
+	Reread     bool        `json:"reread,omitempty"` // the files, for the text of conflicts
+	Claims     Claims      `json:"claims,omitempty"`
+	Resolved   int64       `json:"resolved,omitempty"`   // rejects that were replayed or written off
+	ResolvedAt time.Time   `json:"resolved_at,omitzero"` // the last of them
+}
+
+// Held is what is open between two batches.
+type Held struct {
+	Sessions []int64        `json:"sessions,omitempty"` // by aggregate
+	Amounts  []tally.Amount `json:"amounts,omitempty"`  // by control total
+}
+
+// Count returns the open sessions of all aggregates.
+func (h Held) Count() (n int64) {
+	for _, sessions := range h.Sessions {
+		n += sessions
+	}
+	return n
+}
+
+// after returns what is open after a batch. An edit that renumbers aggregates or
+// control totals is allowed only while nothing is open.
+func (h Held) after(b *Batch) Held {
+	next := Held{make([]int64, len(b.Rows)), make([]tally.Amount, len(b.Totals))}
+	copy(next.Sessions, h.Sessions)
+	copy(next.Amounts, h.Amounts)
+	for i, rows := range b.Rows {
+		next.Sessions[i] += rows.Opened
+	}
+	for i, total := range b.Totals {
+		next.Amounts[i].Decimal = next.Amounts[i].Add(total.Opened.Decimal)
+	}
+	return next
+}
+
+// NotePieces enters how many pieces a writer has in a journal.
+func NotePieces(journal *map[int]int, writer, pieces int) {
+	if pieces > 0 && *journal == nil {
+		*journal = map[int]int{}
+	}
+	if pieces > 0 {
+		(*journal)[writer] = pieces
+	}
+}
+
+// File is a file in a batch's plan. A record's origin is its index and a line.
+type File struct {
+	Name string `json:"name"`
+	Content
+	DuplicateOf string       `json:"duplicate_of,omitempty"`
+	Feeder      string       `json:"feeder,omitempty"` // whose batch this is, in an inter-workflow topic
+	Span        *Span        `json:"span,omitempty"`   // the messages that this is, in a source topic
+	Layout      *text.Layout `json:"layout,omitempty"`
+	Counts      tally.Counts `json:"counts,omitzero"`
+
+	// Reread is its Blocks, kept with Direct while conflicts may need their text.
+	Reread []text.Block `json:"reread,omitempty"`
+
+	// How to read it. These are dropped once it has been read.
+	Stat   Stat              `json:"stat,omitzero"`
+	Direct bool              `json:"direct,omitempty"` // the file's bytes are its text
+	Blocks []text.Block      `json:"blocks,omitempty"`
+	Extras []int             `json:"extras,omitempty"` // by column: its index in the batch's, or -1
+	Replay []rejectlog.Entry `json:"replay,omitempty"` // rejects of the file, which stand for its one block
+
+	// How it relates to other files. These are dropped too.
+	Opening Opening `json:"opening,omitzero"`
+	Follows Content `json:"follows,omitzero"` // its start, which was collected before
+	PartOf  Content `json:"part_of,omitzero"` // the longer text that makes it a duplicate
+}
+
+func numbered(prefix string, batch uint64) []byte {
+	return binary.BigEndian.AppendUint64([]byte(prefix), batch)
+}
+
+// SaveBatch writes a batch.
+func (l *Ledger) SaveBatch(w table.Writer, b *Batch) {
+	w.Put(numbered(batchPrefix, b.Number), format.Marshal(b))
+}
+
+// SaveFile writes a file of a batch's plan.
+func (l *Ledger) SaveFile(w table.Writer, batch uint64, index int, f *File) {
+	w.Put(fileKey(batch, index), format.Marshal(f))
+}
+
+func fileKey(batch uint64, index int) []byte {
+	return binary.BigEndian.AppendUint32(numbered(filePrefix, batch), uint32(index))
+}
+
+// FilesFrom returns up to limit files of a batch's plan, from an index on.
+func (l *Ledger) FilesFrom(batch uint64, index, limit int) ([]*File, error) {
+	return loadRange[File](l.table, fileKey(batch, index), fileKey(batch+1, 0), false, limit)
+}
+
+// Files returns a batch's plan, as committed.
+func (l *Ledger) Files(batch uint64) (files []*File, err error) {
+	err = table.LoadAll(l.table, numbered(filePrefix, batch), format, func(f *File) error {
+		// A layout is most of a small file's memory, and neighbours seldom differ in it.
+		if n := len(files); n > 0 && reflect.DeepEqual(files[n-1].Layout, f.Layout) {
+			f.Layout = files[n-1].Layout
+		}
+		files = append(files, f)
+		return nil
+	})
+	return files, err
+}
+
+// Unfinished returns the batches whose output is not all published.
+func (l *Ledger) Unfinished() []*Batch {
+	// Every partition finishes batches in order.
+	first := len(l.Batches)
+	for first > 0 && l.Batches[first-1].Waiting > 0 {
+		first--
+	}
+	return l.Batches[first:]
+}
+
+// Batch returns a batch by its number, or nil.
+func (l *Ledger) Batch(number uint64) *Batch {
+	if i, found := slices.BinarySearchFunc(l.Batches, number, func(b *Batch, n uint64) int { return cmp.Compare(b.Number, n) }); found {
+		return l.Batches[i]
+	}
+	return nil
+}
+
+// AddReport enters a partition's report, and returns its batch for saving.
+func (l *Ledger) AddReport(w table.Writer, batch uint64, r frame.Report) (*Batch, error) {
+	b := l.Batch(batch)
+	if b == nil || b.Waiting == 0 {
+		return nil, fmt.Errorf("partition %d reports on batch %d, which the ledger is not waiting for; "+
+			"the ledger was deleted, or restored without the other topics", r.Partition, batch)
+	}
+	b.Add(r.Account)
+	b.Outputs, b.Since = append(b.Outputs, r.Outputs...), min(b.Since, cmp.Or(r.Since, b.Since))
+	if !r.TimeoutAt.IsZero() && (b.TimeoutAt.IsZero() || r.TimeoutAt.Before(b.TimeoutAt)) {
+		b.TimeoutAt = r.TimeoutAt
+	}
+	NotePieces(&b.Rejects, r.Partition, r.Rejects)
+	NotePieces(&b.Duplicates, r.Partition, r.Duplicates)
+	NotePieces(&b.Conflicts, r.Partition, r.Conflicts)
+	if b.Waiting--; b.Waiting > 0 {
+		return b, nil
+	}
+	return b, l.finish(w, b)
+}
+
+// finish gives each file its counts, and checks the balance.
+func (l *Ledger) finish(w table.Writer, b *Batch) error {
+	files, err := l.Files(b.Number)
+	if err != nil {
+		return err
+	}
+	wrong := b.Check()
+	for i, f := range files {
+		if i < len(b.ByFile) {
+			f.Counts.Add(b.ByFile[i].Counts())
+			if f.Counts.Conflicts == 0 {
+				f.Reread = nil
+			}
+			l.SaveFile(w, b.Number, i, f)
+		}
+		if wrong == nil && f.Counts.Pending() != 0 {
+			wrong = fmt.Errorf("the records of %s are %+v", f.Name, f.Counts)
+		}
+	}
+	if wrong != nil {
+		return fmt.Errorf("batch %d does not balance, so do not bill from its output: %w", b.Number, wrong)
+	}
+	b.ByFile, b.After, b.Outputs = nil, l.Head.Held.after(b), joinOutputs(b.Outputs)
+	if l.Head.Held, l.Head.TimeoutAt = b.After, b.TimeoutAt; b.After.Count() == 0 {
+		l.Head.TimeoutAt = time.Time{}
+	}
+	return nil
+}
+
+// joinOutputs sorts outputs, and adds up the partitions' shares of a topic.
+func joinOutputs(outputs []tally.Output) (joined []tally.Output) {
+	slices.SortFunc(outputs, func(a, b tally.Output) int { return strings.Compare(a.Name, b.Name) })
+	for _, o := range outputs {
+		if n := len(joined) - 1; n >= 0 && joined[n].Name == o.Name {
+			joined[n].Rows, joined[n].Bytes = joined[n].Rows+o.Rows, joined[n].Bytes+o.Bytes
+		} else {
+			joined = append(joined, o)
+		}
+	}
+	return joined
+}

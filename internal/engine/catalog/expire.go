@@ -1,0 +1,84 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
+)
+
+// Expire deletes what has been kept long enough, but nothing of the batch keepFrom
+// or later. It returns how many of the rejects among that were still open.
+func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64) (open int64, err error) {
+	forgotten, expiry := map[*Batch]bool{}, Action{At: now, Kind: Expired}
+	for _, b := range l.Batches {
+		age := now.Sub(b.Begin.Clock)
+		if b.Number >= keepFrom || b.Number > l.Head.Published || age <= min(p.Audit.Keep, p.Rejects.Keep, p.Duplicates.Keep) {
+			break
+		}
+		if b.Duplicates != nil && age > p.Duplicates.Keep {
+			rejectlog.Delete(txn, topics.Duplicates(), b.Number, b.Duplicates)
+			b.Duplicates = nil
+			l.SaveBatch(txn, b)
+		}
+		if b.Rejects != nil && b.rejectsExpire(p, now) {
+			rejectlog.Delete(txn, topics.Rejects(), b.Number, b.Rejects)
+			if n := b.OpenRejects(); n > 0 {
+				open, expiry.Of = open+n, append(expiry.Of, b.Number)
+			}
+			b.Rejects = nil
+			l.SaveBatch(txn, b)
+			if err := l.deleteAll(txn, numbered(resolvedPrefix, b.Number)); err != nil {
+				return 0, err
+			}
+		}
+		// The journals name files by their place in the batch, so it stays while they do.
+		if b.Rejects == nil && b.Duplicates == nil && b.Conflicts == nil && age > p.Audit.Keep {
+			forgotten[b] = true
+			txn.Delete(numbered(batchPrefix, b.Number))
+			if err := l.deleteAll(txn, numbered(filePrefix, b.Number)); err != nil {
+				return 0, err
+			}
+		}
+	}
+	if len(forgotten) > 0 {
+		l.Batches = slices.DeleteFunc(l.Batches, func(b *Batch) bool { return forgotten[b] })
+	}
+	if expiry.Rejects = int(open); open > 0 {
+		l.addAction(txn, expiry)
+	}
+	for _, s := range l.Series {
+		before := len(s.Gaps)
+		if s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return now.Sub(g.At) > p.Audit.Keep }); len(s.Gaps) < before {
+			txn.Put([]byte(seriesPrefix+s.Name), format.Marshal(s))
+		}
+	}
+	return open, l.EachAction(func(a *Action) error {
+		if now.Sub(a.At) <= p.Audit.Keep {
+			return table.ErrStop
+		}
+		txn.Delete(numbered(actionPrefix, a.Number))
+		return nil
+	})
+}
+
+// rejectsExpire reports whether a batch's rejects have been kept long enough. Unless rejects.keep
+// is set, they stay until all are settled, and then as long as the action that settled the last.
+func (b *Batch) rejectsExpire(p *plan.Plan, now time.Time) bool {
+	if p.Rejects.Keep != profiles.Forever {
+		return now.Sub(b.Begin.Clock) > p.Rejects.Keep
+	}
+	return b.OpenRejects() == 0 && now.Sub(cmp.Or(b.ResolvedAt, b.Begin.Clock)) > p.Audit.Keep
+}
+
+func (l *Ledger) deleteAll(w table.Writer, prefix []byte) error {
+	return l.table.Scan(prefix, func(key, _ []byte) error {
+		w.Delete(slices.Clone(key))
+		return nil
+	})
+}

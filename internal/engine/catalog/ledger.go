@@ -1,0 +1,264 @@
+// Package catalog is the collector's table: a workflow's settings, its batches,
+// and the files that it has seen.
+//
+// A Ledger is the committed table plus the changes added to the current
+// transaction. If that transaction fails, load it again.
+package catalog
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+	"math"
+	"slices"
+	"time"
+
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/engine/backlog"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/storage/table"
+)
+
+var format = codec.Format{Name: "the ledger", Version: 3, Oldest: 2}
+
+var (
+	settingsKey = []byte("settings")
+	headKey     = []byte("head")
+)
+
+const (
+	batchPrefix     = "b/" // then the batch's number
+	filePrefix      = "f/" // then the batch's number and the file's index
+	knownPrefix     = "k/" // then a name and a hash
+	resolvedPrefix  = "r/" // then a batch's number and a reject's id
+	actionPrefix    = "a/" // then a number
+	seriesPrefix    = "q/" // then a name
+	referencePrefix = "l/" // then a lookup's index
+	rejectedPrefix  = "x/" // then a name
+	textPrefix      = "t/" // then a batch's number, and a conflict's file and line
+)
+
+// Settings are what a workflow keeps for life.
+type Settings struct {
+	WorkflowID string `json:"workflow_id"`
+	Seed       uint64 `json:"seed"` // of dedup fingerprints
+	// Dedup is the plan's DedupIdentity, from the first batch that had one.
+	Dedup string `json:"dedup,omitempty"`
+	// DedupBy is the plan's DedupPlace at that time.
+	DedupBy []string `json:"dedup_by,omitempty"`
+	// ShortNumerals means that numbers go into dedup keys in one spelling. Keys of
+	// ledger version 2 have them as written, and later keys must match those.
+	ShortNumerals bool `json:"short_numerals,omitempty"`
+	// TrimmedKeys means that the stored keys of dedup, sessions and counters are made of trimmed cells.
+	TrimmedKeys bool `json:"trimmed_keys,omitempty"`
+	// TrimmedLookups means that lookups followed their trim for those keys. In ledger version 2 they kept spaces.
+	TrimmedLookups bool `json:"trimmed_lookups,omitempty"`
+	// Aggregates is the plan's Identities, from the latest batch.
+	Aggregates []plan.Identity `json:"aggregates,omitempty"`
+	// FileScale is the max_scale_factor that the workflow file had at the last
+	// rescale. A file that still says so is behind, not wrong.
+	FileScale int `json:"file_scale,omitempty"`
+	// LastGeneration is the highest that a rescale has claimed, even one called off.
+	LastGeneration int `json:"last_generation,omitempty"`
+	// Move, while set, allows no new batch.
+	Move *Move `json:"move,omitempty"`
+	// File is where the workflow file was at the latest batch.
+	File string `json:"file,omitempty"`
+	// Lineage relates the state to others that have published to its destination.
+	Lineage Lineage `json:"lineage,omitzero"`
+}
+
+// Move is a rescale that has begun.
+type Move struct {
+	Generation int  `json:"generation"` // that it copies to
+	ToKafka    bool `json:"to_kafka,omitempty"`
+	// Copied means that there is no way back: that generation takes over.
+	Copied bool `json:"copied,omitempty"`
+}
+
+// LoadSettings reads only a ledger's settings.
+func LoadSettings(view table.Reader) (s Settings, found bool, err error) {
+	found, err = table.Load(view, settingsKey, format, &s)
+	return s, found, err
+}
+
+// Head is where the workflow stands.
+type Head struct {
+	Batch        uint64            `json:"batch"` // the latest
+	Clock        time.Time         `json:"clock,omitzero"`
+	Digest       string            `json:"digest,omitempty"` // of the latest batch's plan
+	Times        Times             `json:"times,omitzero"`
+	Feeders      map[string]Feeder `json:"feeders,omitempty"` // files are one, with no name
+	ForgetBefore time.Time         `json:"forget_before,omitzero"`
+	Ages         *Ages             `json:"ages,omitempty"`
+	Bases        []UsedBasis       `json:"bases,omitempty"` // the latest first
+	// Sensitive is the input columns that any feeder has ever marked so.
+	Sensitive []string `json:"sensitive,omitempty"`
+	// Sent is the records in all earlier batches, by partition.
+	Sent []int64 `json:"sent,omitempty"`
+	// Open is set while the latest batch is being collected.
+	Open *Progress `json:"open,omitempty"`
+	// References tells what the partitions have been sent of each lookup's file.
+	References []string `json:"references,omitempty"`
+	Actions    uint64   `json:"actions,omitempty"` // so far
+	Skipped    Skipped  `json:"skipped,omitzero"`  // since the last batch that began here
+
+	// As of the latest finished batch:
+	Held      Held      `json:"held,omitzero"`
+	TimeoutAt time.Time `json:"timeout_at,omitzero"`
+	// Published is the latest batch that has its manifest, and Manifest the next on its way out.
+	Published uint64     `json:"published,omitempty"`
+	Manifest  sink.State `json:"manifest,omitzero"`
+}
+
+// LoadHead reads only a ledger's head.
+func LoadHead(view table.Reader) (h Head, err error) {
+	_, err = table.Load(view, headKey, format, &h)
+	return h, err
+}
+
+// TotalSent returns the records ever sent to each partition.
+func (h *Head) TotalSent() []int64 {
+	if h.Open == nil {
+		return h.Sent
+	}
+	total := slices.Clone(h.Open.Sent)
+	for partition, earlier := range h.Sent {
+		total[partition] += earlier
+	}
+	return total
+}
+
+// Progress is how far a batch has been collected.
+type Progress struct {
+	File   int          `json:"file"`
+	Block  int          `json:"block"`
+	Counts tally.Counts `json:"counts"` // of that file so far
+	Keep   bool         `json:"keep,omitempty"`
+	Sent   []int64      `json:"sent"` // records, by partition
+}
+
+// Ledger is a workflow's ledger, in memory but for the files of its batches.
+type Ledger struct {
+	table    table.Ranger
+	Settings Settings
+	Head     Head
+	Batches  []*Batch    // in order
+	Known    *KnownFiles // nil after Read
+	Series   map[string]*Series
+	Rejected map[string]*RejectedFile
+}
+
+// Load reads a ledger. An empty one gets new settings, which Save commits.
+func Load(table table.Ranger) (*Ledger, error) {
+	l, err := Read(table, nil)
+	if err == nil {
+		l.Known, err = loadKnown(table)
+	}
+	return l, err
+}
+
+// Read is Load for one who only looks. From an earlier reading, which may be nil, it
+// takes the batches that only their expiry can have changed since.
+func Read(view table.Ranger, earlier *Ledger) (*Ledger, error) {
+	settings, found, err := LoadSettings(view)
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{table: view, Settings: settings, Rejected: map[string]*RejectedFile{}, Series: map[string]*Series{}}
+	if !found {
+		var random [16]byte
+		_, _ = rand.Read(random[:]) // never fails
+		l.Settings = Settings{WorkflowID: hex.EncodeToString(random[:6]), Seed: binary.BigEndian.Uint64(random[8:])}
+	}
+	if l.Head, err = LoadHead(view); err != nil {
+		return nil, err
+	}
+	var from uint64
+	if earlier != nil && earlier.Head.Actions == l.Head.Actions {
+		l.Batches, from = slices.Clone(earlier.Batches), earlier.Head.Published+1
+		l.Batches = slices.DeleteFunc(l.Batches, func(b *Batch) bool { return b.Number >= from })
+	}
+	later, err := loadRange[Batch](view, numbered(batchPrefix, from), numbered(batchPrefix, math.MaxUint64), false, math.MaxInt)
+	if l.Batches = append(l.Batches, later...); err != nil {
+		return nil, err
+	}
+	if err := RejectedFiles(view, func(r *RejectedFile) error {
+		l.Rejected[r.Name] = r
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	return l, table.LoadAll(view, []byte(seriesPrefix), format, func(s *Series) error {
+		l.Series[s.Name] = s
+		return nil
+	})
+}
+
+func loadRange[T any](view table.Ranger, from, to []byte, backwards bool, limit int) (all []*T, err error) {
+	err = view.Range(from, to, backwards, func(_, data []byte) error {
+		if len(all) == limit {
+			return table.ErrStop
+		}
+		all = append(all, new(T))
+		return format.Unmarshal(data, all[len(all)-1])
+	})
+	return all, err
+}
+
+// Save writes the settings and the head.
+func (l *Ledger) Save(w table.Writer) {
+	w.Put(settingsKey, format.Marshal(l.Settings))
+	w.Put(headKey, format.Marshal(l.Head))
+}
+
+// Standing returns what workers need to know of the ledger.
+func (l *Ledger) Standing() backlog.Standing {
+	return backlog.Standing{Batch: l.Head.Batch, Published: l.Head.Published, TimeoutAt: l.Head.TimeoutAt, Moving: l.Settings.Move != nil}
+}
+
+// SaveReference keeps a lookup's file, so that a batch that is resumed has the same.
+func (l *Ledger) SaveReference(w table.Writer, index int, r frame.Reference) {
+	w.Put(numbered(referencePrefix, uint64(index)), format.Marshal(r))
+}
+
+// Reference returns a lookup's file as the latest batch had it.
+func (l *Ledger) Reference(index int) (r frame.Reference, err error) {
+	found, err := table.Load(l.table, numbered(referencePrefix, uint64(index)), format, &r)
+	if err == nil && !found {
+		err = format.Damaged()
+	}
+	return r, err
+}
+
+// RejectedFile is a file that could not be read when it was last tried.
+type RejectedFile struct {
+	Name   string `json:"name"`
+	Line   int64  `json:"line"`
+	Reason string `json:"reason"`
+}
+
+// RejectedFiles visits the rejected files in name order.
+func RejectedFiles(view table.Reader, visit func(*RejectedFile) error) error {
+	return table.LoadAll(view, []byte(rejectedPrefix), format, visit)
+}
+
+// SetRejected replaces the set of rejected files.
+func (l *Ledger) SetRejected(w table.Writer, files []*RejectedFile) {
+	now := map[string]*RejectedFile{}
+	for _, f := range files {
+		if old := l.Rejected[f.Name]; old == nil || *old != *f {
+			w.Put([]byte(rejectedPrefix+f.Name), format.Marshal(f))
+		}
+		now[f.Name] = f
+	}
+	for name := range l.Rejected {
+		if now[name] == nil {
+			w.Delete([]byte(rejectedPrefix + name))
+		}
+	}
+	l.Rejected = now
+}

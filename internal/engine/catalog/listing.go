@@ -1,0 +1,200 @@
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/storage/table"
+)
+
+// A batch's entries are put in order this many bytes at a time.
+const sortBytes = 64 << 20
+
+// Filter picks entries. Its zero value picks all.
+type Filter struct {
+	IDs    []string
+	Reason func(string) bool
+	File   func(name string) bool
+	Batch  uint64
+	// Unsettled leaves out the rejects that were replayed or written off.
+	Unsettled bool
+	// Conflicts picks, of the duplicates, those that differ from the record kept.
+	Conflicts bool
+}
+
+// Picks reports whether the filter lets a file's name and a reason through.
+func (f Filter) Picks(file, reason string) bool {
+	return (f.File == nil || (file != "" && f.File(file))) && (f.Reason == nil || f.Reason(reason))
+}
+
+// Listing is one of the two journals, seen through the ledger.
+type Listing struct {
+	ledger  *Ledger
+	table   table.Ranger
+	rejects bool
+}
+
+// Rejects lists the rejects in a table.
+func (l *Ledger) Rejects(table table.Ranger) Listing { return Listing{l, table, true} }
+
+// Duplicates lists the duplicates in a table.
+func (l *Ledger) Duplicates(table table.Ranger) Listing { return Listing{l, table, false} }
+
+// Cursor is a place in a Listing. The zero Cursor is its start.
+type Cursor struct {
+	Batch uint64
+	rejectlog.Place
+}
+
+// Walk says how to go through a Listing.
+type Walk struct {
+	From        Cursor
+	LatestFirst bool        // of the batches
+	Room        func() bool // if set, is asked before each entry, even one that the filter drops
+}
+
+// Sort orders the entries of each batch by file and line.
+func Sort(entries []*Listed) {
+	for len(entries) > 0 {
+		n := 1
+		for n < len(entries) && entries[n].Batch == entries[0].Batch {
+			n++
+		}
+		slices.SortFunc(entries[:n], func(a, b *Listed) int {
+			return cmp.Or(cmp.Compare(a.Segment, b.Segment), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+		})
+		entries = entries[n:]
+	}
+}
+
+// Each visits entries by batch, file and line.
+func (s Listing) Each(f Filter, visit func(*Listed) error) error {
+	var held []*Listed
+	heldBytes := 0
+	release := func() (err error) {
+		Sort(held)
+		for i := 0; err == nil && i < len(held); i++ {
+			err = visit(held[i])
+		}
+		held, heldBytes = nil, 0
+		return err
+	}
+	_, err := s.Walk(f, Walk{}, func(r *Listed) (err error) {
+		if heldBytes >= sortBytes || (len(held) > 0 && held[0].Batch != r.Batch) {
+			err = release()
+		}
+		held, heldBytes = append(held, r), heldBytes+len(r.Raw)+len(r.Reason)+200
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return release()
+}
+
+var errNoRoom = errors.New("no room")
+
+// Walk visits entries in the order that they are stored. It returns where it ran out of room, or else the zero Cursor.
+func (s Listing) Walk(f Filter, w Walk, visit func(*Listed) error) (next Cursor, err error) {
+	ids, batches := map[string]bool{}, map[uint64]bool{}
+	for _, id := range f.IDs {
+		var batch uint64
+		_, _ = fmt.Sscanf(id, "b%d", &batch) // an id of another form matches nothing
+		ids[id], batches[batch] = true, true
+	}
+	all, direction := slices.All(s.ledger.Batches), 1
+	if w.LatestFirst {
+		all, direction = slices.Backward(s.ledger.Batches), -1
+	}
+	for _, b := range all {
+		if s.lacks(b, f) || (f.IDs != nil && !batches[b.Number]) || (w.From.Batch != 0 && cmp.Compare(b.Number, w.From.Batch) == -direction) {
+			continue
+		}
+		var from rejectlog.Place
+		if b.Number == w.From.Batch {
+			from = w.From.Place
+		}
+		describe, err := s.describer(b, f)
+		if err != nil {
+			return next, err
+		}
+		streams := b.Number
+		if f.Conflicts && !s.rejects {
+			streams = rejectlog.ConflictsOf(b.Number)
+		}
+		err = rejectlog.Read(s.table, streams, from, func(e rejectlog.Entry, at rejectlog.Place) error {
+			if w.Room != nil && !w.Room() {
+				next = Cursor{b.Number, at}
+				return errNoRoom
+			}
+			if f.IDs != nil && !ids[e.ID(b.Number)] {
+				return nil
+			}
+			r, err := describe(e)
+			if r == nil || err != nil {
+				return err
+			}
+			return visit(r)
+		})
+		if errors.Is(err, errNoRoom) {
+			return next, nil
+		} else if err != nil {
+			return next, err
+		}
+	}
+	return next, nil
+}
+
+// lacks reports a batch that is known to have nothing for the filter.
+func (s Listing) lacks(b *Batch, f Filter) bool {
+	empty := b.Duplicates == nil
+	if s.rejects {
+		empty = b.Rejects == nil || (f.Unsettled && b.OpenRejects() == 0)
+	} else if f.Conflicts {
+		empty = b.Conflicts == nil
+	}
+	return (empty && b.Waiting == 0) || (f.Batch != 0 && f.Batch != b.Number)
+}
+
+// describer returns what adds the ledger's knowledge to a batch's entries. That returns nil for one that the filter drops.
+func (s Listing) describer(b *Batch, f Filter) (func(rejectlog.Entry) (*Listed, error), error) {
+	// Knowing which few were acted on spares a read for each of the others.
+	const few = 20_000
+	view, files, acted := s.ledger.table, map[int]*File{}, map[string]bool{}
+	err := view.Scan(numbered(resolvedPrefix, b.Number), func(key, _ []byte) error {
+		if !s.rejects || len(acted) == few {
+			return table.ErrStop
+		}
+		acted[string(key)] = true
+		return nil
+	})
+	return func(e rejectlog.Entry) (*Listed, error) {
+		r, name := &Listed{Entry: e, Batch: b, Resolution: Resolution{State: Open}}, ""
+		if e.Segment == 0 || !s.rejects {
+			if files[e.File] == nil {
+				files[e.File] = &File{}
+				if found, err := table.Load(view, fileKey(b.Number, e.File), format, files[e.File]); !found {
+					return nil, cmp.Or(err, format.Damaged())
+				} else if err != nil {
+					return nil, err
+				}
+			}
+			r.Source, name = files[e.File], files[e.File].Name
+		}
+		if !f.Picks(name, e.Reason) {
+			return nil, nil
+		}
+		if !s.rejects && e.Flags&rejectlog.Cut != 0 {
+			return r, s.ledger.loadText(r)
+		}
+		if len(acted) == few || (len(acted) > 0 && acted[string(r.key())]) {
+			if _, err := table.Load(view, r.key(), format, &r.Resolution); err != nil || (f.Unsettled && r.Resolution.Final()) {
+				return nil, err
+			}
+		}
+		return r, nil
+	}, err
+}

@@ -1,0 +1,106 @@
+package catalog
+
+import (
+	"time"
+
+	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/storage/table"
+)
+
+// The states of a reject, which are also the kinds of action. The last two are final.
+const (
+	Open       = "open"
+	Corrected  = "corrected"
+	Replayed   = "replayed"
+	WrittenOff = "written_off"
+)
+
+// Expired is the kind of action that deletes rejects which were never settled.
+const Expired = "expired"
+
+// Resolution is what has been done about a reject. It is in the ledger, so it
+// commits with the plan of the batch that replays it.
+type Resolution struct {
+	State     string `json:"state"`
+	Corrected []byte `json:"corrected,omitempty"`
+	Action    uint64 `json:"action"`          // the latest
+	Batch     uint64 `json:"batch,omitempty"` // that replayed it
+}
+
+// Final reports whether nothing more can be done.
+func (r Resolution) Final() bool { return r.State == Replayed || r.State == WrittenOff }
+
+// Action is an operator's act on some rejects, their expiry, or an adoption.
+type Action struct {
+	Number  uint64    `json:"number"`
+	At      time.Time `json:"at"`
+	Kind    string    `json:"kind"`
+	Rejects int       `json:"rejects"`
+	Files   int       `json:"files,omitempty"` // that were adopted
+	Of      []uint64  `json:"of_batches"`      // that rejected them
+	By      string    `json:"by,omitempty"`
+	Note    string    `json:"note,omitempty"`
+	Batch   uint64    `json:"batch,omitempty"` // that replayed them
+}
+
+// Listed is an entry of a journal, with what the ledger knows of it.
+type Listed struct {
+	rejectlog.Entry
+	Resolution Resolution
+	Batch      *Batch
+	Source     *File // nil for a row
+}
+
+// ID names it within its workflow.
+func (r *Listed) ID() string { return r.Entry.ID(r.Batch.Number) }
+
+// Text is the record as it now stands.
+func (r *Listed) Text() []byte {
+	if r.Resolution.Corrected != nil {
+		return r.Resolution.Corrected
+	}
+	return r.Raw
+}
+
+func (r *Listed) key() []byte { return append(numbered(resolvedPrefix, r.Batch.Number), r.ID()...) }
+
+// Resolve records an action, and gives each reject its kind as a state.
+func (l *Ledger) Resolve(w table.Writer, a Action, rejects []*Listed) {
+	a.Rejects = len(rejects)
+	for i, r := range rejects {
+		r.Resolution.State, r.Resolution.Action, r.Resolution.Batch = a.Kind, l.Head.Actions+1, a.Batch
+		if w.Put(r.key(), format.Marshal(r.Resolution)); r.Resolution.Final() {
+			r.Batch.Resolved++
+			r.Batch.ResolvedAt = a.At
+		}
+		if i == len(rejects)-1 || rejects[i+1].Batch != r.Batch {
+			a.Of = append(a.Of, r.Batch.Number)
+			l.SaveBatch(w, r.Batch)
+		}
+	}
+	l.addAction(w, a)
+}
+
+func (l *Ledger) addAction(w table.Writer, a Action) {
+	l.Head.Actions++
+	a.Number = l.Head.Actions
+	w.Put(numbered(actionPrefix, a.Number), format.Marshal(a))
+}
+
+// OpenRejects is how many of a batch's rejects are kept, and neither replayed nor written off.
+func (b *Batch) OpenRejects() int64 {
+	if b.Rejects == nil {
+		return 0
+	}
+	return b.Counts.Rejected + b.RejectedRows() - b.Resolved
+}
+
+// EachAction visits the actions, oldest first.
+func (l *Ledger) EachAction(visit func(*Action) error) error {
+	return table.LoadAll(l.table, []byte(actionPrefix), format, visit)
+}
+
+// ActionsBefore returns up to limit actions with lower numbers, the latest first.
+func (l *Ledger) ActionsBefore(number uint64, limit int) ([]*Action, error) {
+	return loadRange[Action](l.table, numbered(actionPrefix, 0), numbered(actionPrefix, number), true, limit)
+}

@@ -1,0 +1,130 @@
+package collector
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/weir/internal/connect/source/upload"
+	"example.com/weir/internal/engine/catalog"
+)
+
+// isFile tells a file of collect.from from a post.
+func isFile(name string) bool { return !upload.Is(name) }
+
+// held is the error for a file that may repeat records which are counted already.
+func held(cause string, args ...any) error {
+	return fmt.Errorf("%s, so its records could be billed twice. If they are all new, set collect.changed: new. "+
+		"If not, take this file away or put the old one back, and send only what is to be added, as a file of its own. "+
+		"A dedup step lets later files repeat records", fmt.Sprintf(cause, args...))
+}
+
+// dedupCovers reports whether dedup would catch an earlier file's records if they came again.
+func (c *Collector) dedupCovers(earlier *catalog.KnownFile) bool {
+	if c.Plan.Dedup == nil || earlier.Keyless {
+		return false
+	}
+	return earlier.KeysUntil.IsZero() || c.Now().Before(earlier.KeysUntil)
+}
+
+// holds reports whether a file is held. That is the default where dedup cannot take care of it.
+func (c *Collector) holds(covered bool) bool {
+	if changed := c.Plan.Collect.Changed; changed != "" {
+		return changed == "hold"
+	}
+	return !covered
+}
+
+// findRepeats holds the files that may repeat earlier ones, and marks those that are only a part of another.
+// It goes from the longest down, so that neither names nor batches decide which of two is read.
+func (c *Collector) findRepeats(results []*surveyed) error {
+	results = slices.DeleteFunc(slices.Clone(results), func(s *surveyed) bool {
+		return s.file == nil || s.file.DuplicateOf != "" || len(s.file.Opening) == 0 || len(s.file.Blocks) == 0
+	})
+	slices.SortStableFunc(results, func(a, b *surveyed) int { return cmp.Compare(b.file.Size, a.file.Size) })
+	batch := map[uint64][]*catalog.KnownFile{} // by first record
+	for _, s := range results {
+		f := s.file
+		first := f.Opening[0]
+		others := slices.Concat(c.ledger.Known.OpeningLike(f.Opening), batch[first][max(0, len(batch[first])-catalog.MostCompared):])
+		err := c.checkVersions(s, others)
+		if err == nil && !c.Plan.UsesFileName() {
+			err = c.checkOthers(f, others)
+		}
+		if err == nil && !c.Plan.UsesFileName() {
+			err = c.checkCorrections(f, slices.Concat(c.ledger.Known.OpeningNear(f.Opening), others))
+		}
+		switch {
+		case errors.Is(err, ErrSource):
+			return err
+		case err != nil:
+			s.file, s.err = nil, err
+		case f.DuplicateOf == "":
+			batch[first] = append(batch[first], &catalog.KnownFile{Name: f.Name, Content: f.Content, Opening: f.Opening})
+		}
+	}
+	return nil
+}
+
+// checkVersions compares a file with those that have had its name.
+func (c *Collector) checkVersions(s *surveyed, others []*catalog.KnownFile) error {
+	f := s.file
+	if s.torn != nil && c.holds(c.dedupCovers(s.torn)) {
+		return held("%s was collected in batch %d, and ended in the middle of a record that goes on in this file", s.torn.Name, s.torn.Batch)
+	}
+	isCopy := slices.ContainsFunc(others, func(other *catalog.KnownFile) bool { return other.Content == f.Content && other.ResumeAt == 0 })
+	if f.Follows != (catalog.Content{}) || (isCopy && !c.Plan.UsesFileName()) {
+		return nil
+	}
+	if s.replaces != nil && c.holds(c.Plan.Dedup != nil && !s.replaces.Keyless) {
+		return held("it was collected in batch %d, and has since changed other than by growing", s.replaces.Batch)
+	}
+	for _, earlier := range slices.Backward(c.ledger.Known.Versions(f.Name)) {
+		if earlier.Opening.Resembles(f.Opening) && c.holds(c.dedupCovers(earlier)) {
+			return held("it starts with records that a file of its name had in batch %d", earlier.Batch)
+		}
+	}
+	return nil
+}
+
+// checkOthers compares a file with those that have its first record.
+func (c *Collector) checkOthers(f *catalog.File, others []*catalog.KnownFile) (doubt error) {
+	for _, other := range slices.Backward(others) {
+		if other.Content == f.Content && other.ResumeAt == 0 {
+			return nil // a plain duplicate
+		}
+		if !other.Opening.StartsWith(f.Opening) && !f.Opening.StartsWith(other.Opening) {
+			continue
+		}
+		covered := c.dedupCovers(other)
+		if !covered && other.Size > f.Size && other.ResumeAt == 0 {
+			d, err := c.identify(other.Name, f.Size, other.Size)
+			if errors.Is(err, ErrSource) {
+				return err
+			}
+			if err == nil && len(d.starts) == 2 && d.starts[0].Content == f.Content && d.starts[1].Content == other.Content {
+				f.DuplicateOf, f.PartOf = other.Name, other.Content
+				return nil
+			}
+		}
+		if f.Follows == (catalog.Content{}) && c.holds(covered) {
+			doubt = held("it starts with the same records as %s, and is not a copy of it", other.Name)
+		}
+	}
+	return doubt
+}
+
+// checkCorrections holds a file that is another but for a few of its first records.
+func (c *Collector) checkCorrections(f *catalog.File, others []*catalog.KnownFile) error {
+	isCopy := slices.ContainsFunc(others, func(other *catalog.KnownFile) bool { return other.Content == f.Content })
+	if isCopy || f.DuplicateOf != "" || f.Follows != (catalog.Content{}) {
+		return nil
+	}
+	for _, other := range others {
+		if f.Opening.Corrects(other.Opening) && c.holds(c.dedupCovers(other)) {
+			return held("it starts with nearly the same records as %s", other.Name)
+		}
+	}
+	return nil
+}

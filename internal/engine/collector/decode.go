@@ -1,0 +1,311 @@
+package collector
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/recordtime"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/steps"
+)
+
+// binding says how one file's cells become a row.
+type binding struct {
+	*parse.Binding
+	file  *catalog.File
+	index int
+	name  []byte // the file's, for file_name()
+	// absences is nil if records cannot lack a key.
+	absences *parse.Absences
+}
+
+func bind(p *plan.Plan, f *catalog.File, index int) (*binding, error) {
+	b, err := parse.Bind(f.Layout, &p.Collect.Format, p.Fields)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; finish the batch with the workflow file as it was", f.Name, err)
+	}
+	for column, extra := range f.Extras {
+		if extra >= 0 {
+			b.AddText(column, p.FirstExtra()+extra)
+		}
+	}
+	return &binding{Binding: b, file: f, index: index, name: []byte(f.Name), absences: watchAbsences(p, f)}, nil
+}
+
+// watchAbsences picks the columns that leave an unknown when a record lacks them.
+func watchAbsences(p *plan.Plan, f *catalog.File) *parse.Absences {
+	absences := parse.NewAbsences(f.Layout)
+	if absences == nil {
+		return nil
+	}
+	for slot, field := range p.Fields {
+		if !field.Optional {
+			absences.Watch(parse.Find(f.Layout.Columns, field.From), slot, p.AbsenceOf(slot))
+		}
+	}
+	for column, extra := range f.Extras {
+		if extra >= 0 && p.Feeds() {
+			absences.Watch(column, p.FirstExtra()+extra, record.Unexplained)
+		}
+	}
+	return absences
+}
+
+// decoded is a block, ready to send.
+type decoded struct {
+	records [][]byte // by partition
+	sent    []int64
+	counts  tally.Counts
+	totals  []tally.Total
+	rejects []rejectlog.Entry
+	cut     bool // a reject does not hold all of its record
+	// The time fields, among records that the steps let through.
+	recordTimes, dedupTimes recordtime.Tally
+	dated                   catalog.Periods // how those records are dated
+}
+
+func (d *decoded) reset(partitions, totals, textBytes int) {
+	if len(d.records) != partitions { // the pool serves every workflow in the process
+		d.records, d.sent = make([][]byte, partitions), make([]int64, partitions)
+	}
+	for i := range d.records {
+		d.records[i], d.sent[i] = slices.Grow(d.records[i][:0], textBytes/partitions), 0
+	}
+	*d = decoded{records: d.records, sent: d.sent, totals: make([]tally.Total, totals)}
+}
+
+// decoder turns blocks into records, and takes them through the first segment's
+// steps. Each core has its own.
+type decoder struct {
+	plan    *plan.Plan
+	segment *plan.Segment
+	router  router
+	carry   []int
+	row     []record.Value
+	parcel  frame.Parcel
+
+	beforeDedup, afterDedup []steps.Func
+	known                   steps.Func // nil if no figure needs the check
+	outcome                 steps.Outcome
+	timeSlot                int          // that moves record time, or -1
+	parcelled               []int        // the fields for the second stage, if the plan Relays
+	copies                  uint64       // the routes that take copies
+	earliest                record.Value // that dedup's time field may be
+
+	digester     digester
+	marksUndated bool
+	sendsText    bool
+	dated        bool            // records are judged and noted by the plan's Dating
+	unchecked    catalog.Periods // the dates of records that are too old
+	numerals     numerals
+
+	stored  storedKeys
+	binding *binding
+	scanner *parse.Scanner
+}
+
+func newDecoder(p *plan.Plan, l *catalog.Ledger, b *catalog.Batch, env *steps.Env) *decoder {
+	seed := l.Settings.Seed
+	d := &decoder{
+		plan: p, segment: p.Segments[0], router: newRouter(p, b.Extras, seed),
+		carry:       p.Carried(0, &b.Begin),
+		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
+		earliest:    record.TimeValue(b.Begin.ForgetBefore),
+		parcel:      make(frame.Parcel, 0, 256),
+		beforeDedup: steps.Start(p.Segments[0].Steps, env),
+	}
+	if p.Known != nil {
+		d.known = p.Known(env)
+	}
+	d.digester, d.marksUndated = newDigester(l.Head.Compared(p, b), seed), b.Begin.Dated
+	d.sendsText = p.KeepsRaw || b.Begin.Texts || b.Begin.Vets
+	d.dated = p.Dating.Slot >= 0 && (b.Begin.Dated || p.Dedup == nil)
+	if b.Begin.Unchecked {
+		d.unchecked = slices.Clone(l.Head.Unchecked())
+	}
+	d.numerals.shortened = l.Settings.ShortNumerals
+	d.stored = newStoredKeys(p, env, l.Settings.TrimmedKeys)
+	d.timeSlot = p.TimeSlot()
+	if p.Relays() {
+		d.parcelled = p.Carried(1, &b.Begin)
+	}
+	if p.Dedup != nil {
+		d.beforeDedup, d.afterDedup = d.beforeDedup[:p.Dedup.After], d.beforeDedup[p.Dedup.After:]
+	}
+	for i, o := range p.Outputs {
+		if o.Copy {
+			d.copies |= 1 << i
+		}
+	}
+	return d
+}
+
+func (d *decoder) decode(b *binding, block parse.Block, data []byte, out *decoded) {
+	if d.binding != b {
+		d.binding, d.scanner = b, parse.NewScanner(b.file.Layout, d.plan.Collect.MaxRecordBytes)
+		d.clearRow()
+		d.numerals.bind(d.plan, b.file, d.router.fields)
+	}
+	out.reset(d.plan.Partition.MaxScaleFactor, len(d.segment.Totals), len(data)*3/4)
+	for _, was := range b.file.Replay {
+		d.scanner.Reset(parse.Block{Line: was.Line}, was.Raw)
+		for d.scanner.Scan() {
+			d.take(&was, out)
+		}
+	}
+	var fresh rejectlog.Entry
+	for d.scanner.Reset(block, data); d.scanner.Scan(); {
+		d.take(&fresh, out)
+	}
+}
+
+// clearRow readies the row for another file, which may lack columns that the last had.
+func (d *decoder) clearRow() {
+	clear(d.row)
+	if !d.plan.Feeds() {
+		return
+	}
+	for slot := d.plan.FirstExtra(); slot < len(d.row); slot++ {
+		d.row[slot] = record.Unknown(record.Unexplained)
+	}
+}
+
+// take deals with the scanner's record. If that is replayed, was is its reject.
+func (d *decoder) take(was *rejectlog.Entry, out *decoded) {
+	p, row, o := d.plan, d.row, &d.outcome
+	out.counts.Read++
+	err := d.scanner.Err
+	if err == nil {
+		err = d.binding.Parse(d.scanner.Cells, row)
+	}
+	if err != nil {
+		d.reject(was, err, out)
+		return
+	}
+	if d.binding.absences != nil {
+		d.binding.absences.Mark(&d.scanner.Record, row)
+	}
+	o.Fate, o.Routes = tally.Accepted, 0
+	if len(d.segment.Steps) > 0 {
+		clear(row[p.RawSlot():p.FirstExtra()])
+		*o = steps.Outcome{}
+	}
+	p.Origin.Fill(row, d.binding.name, d.scanner.Line)
+	if len(d.beforeDedup) > 0 {
+		steps.Run(d.beforeDedup, row, o)
+	}
+	var verdict frame.Verdict
+	keysDiffer := d.keysMayDiffer()
+	switch {
+	case o.Fate != tally.Accepted || p.Dedup == nil:
+	case keysDiffer:
+		verdict = d.checkStoredKey(was)
+	default:
+		verdict = d.checkKey(was)
+	}
+	// Past dedup, a record's fate counts only if it is no duplicate, which workers know.
+	settled := o.Fate != tally.Accepted && o.Routes == 0
+	if len(d.afterDedup) > 0 {
+		steps.Run(d.afterDedup, row, o)
+	}
+	if keysDiffer {
+		d.takeStoredKeys()
+	}
+	mayHoldUnknown := d.binding.absences != nil || len(d.segment.Steps) > 0
+	if mayHoldUnknown && d.known != nil && o.Fate == tally.Accepted {
+		d.known(row, o)
+		settled = o.Fate == tally.Rejected
+	}
+	if d.dated && (o.Fate == tally.Accepted || o.Routes != 0) && !d.isNoted(out) {
+		d.checkDate(was, out)
+	}
+	for i, flow := range d.segment.Totals {
+		if out.totals[i].Read.Take(&row[flow.In]); settled {
+			out.totals[i].Of(o.Fate).Take(&row[flow.In])
+		}
+	}
+	switch {
+	case !settled:
+		d.send(verdict, was, out)
+	case o.Fate == tally.Filtered:
+		out.counts.Filtered++
+	default:
+		d.reject(was, o.Reason, out)
+	}
+}
+
+// checkKey gives the row its dedup key, or rejects it.
+func (d *decoder) checkKey(was *rejectlog.Entry) frame.Verdict {
+	err := d.router.fillKey(d.row, d.numerals.find(d.scanner, d.row))
+	if err == nil && was.Claimed != nil && bytes.HasPrefix(was.Claimed, d.router.key.Fingerprint()) {
+		return frame.Claimed
+	}
+	if err == nil {
+		err = d.checkKeyAge(was)
+	}
+	if err != nil {
+		d.outcome = steps.Outcome{Fate: tally.Rejected, Reason: err}
+	}
+	return 0
+}
+
+func (d *decoder) send(verdict frame.Verdict, was *rejectlog.Entry, out *decoded) {
+	p, row, o := d.plan, d.row, &d.outcome
+	if was.Flags&rejectlog.Late != 0 {
+		verdict |= frame.Excused
+	}
+	if was.Flags&rejectlog.Copied != 0 {
+		verdict, o.Routes = verdict|frame.Copied, o.Routes&^d.copies
+	}
+	row[p.VerdictSlot()] = (verdict | frame.NewVerdict(o.Fate, o.Routes)).Value()
+	if d.sendsText || o.Fate == tally.Rejected {
+		row[p.RawSlot()].SetText(d.scanner.Raw)
+	}
+	switch {
+	case o.Fate == tally.Rejected:
+		row[p.ReasonSlot()] = record.Value{Type: record.String, Text: []byte(o.Reason.Error())}
+	case o.Fate == tally.Filtered:
+	case o.Fate == tally.Accepted && d.timeSlot >= 0 && row[d.timeSlot].Type != record.Null:
+		out.recordTimes.Add(row[d.timeSlot].Time())
+		fallthrough
+	default:
+		if p.Dedup != nil && p.Dedup.TimeSlot >= 0 {
+			out.dedupTimes.Add(row[p.Dedup.TimeSlot].Time())
+		}
+	}
+	origin := record.Origin{File: d.binding.index, Line: d.scanner.Line}
+	partition := d.router.route(row, origin, o.Fate == tally.Accepted).Of(len(out.sent))
+	if p.Relays() {
+		d.parcel = d.parcel.Fill(row, len(p.Stages[1].Key), d.parcelled)
+		row[p.ParcelSlot()].SetText(d.parcel)
+	}
+	records := frame.AppendRecord(out.records[partition], origin, row, d.carry)
+	if d.marksUndated {
+		records = frame.AppendUndated(records, d.dated && row[p.Dating.Slot].Type == record.Null)
+	}
+	out.records[partition] = d.digester.appendSums(records, row)
+	out.sent[partition]++
+	if o.Fate == tally.Rejected { // or the next records would take these along
+		row[p.RawSlot()], row[p.ReasonSlot()] = record.Value{}, record.Value{}
+	}
+}
+
+// reject keeps what an earlier pass of the record has claimed and done.
+func (d *decoder) reject(was *rejectlog.Entry, reason error, out *decoded) {
+	e := rejectlog.Entry{
+		Origin: record.Origin{File: d.binding.index, Line: d.scanner.Line},
+		Reason: reason.Error(), Raw: slices.Clone(d.scanner.Raw), Claimed: was.Claimed, Flags: was.Flags &^ (rejectlog.Cut | rejectlog.Vouched),
+	}
+	if d.scanner.Cut {
+		e.Flags, out.cut = e.Flags|rejectlog.Cut, true
+	}
+	out.counts.Rejected++
+	out.rejects = append(out.rejects, e)
+}

@@ -1,0 +1,80 @@
+package collector
+
+import (
+	"context"
+	"slices"
+
+	"example.com/weir/dedup"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/storage/txlog"
+)
+
+const keysPerMessage = 8192
+
+// freeing is the dedup keys that rejects give up as a batch begins.
+//
+// A record that an aggregate rejects has already taken its key, perhaps in another
+// partition. Until the key is freed the reject has a claim on it, which lets its replay
+// past dedup. One commit frees the key and ends the claim, so of the replay and a
+// corrected resend, only the first counts.
+type freeing struct {
+	batches []*catalog.Batch
+	claims  catalog.Claims // that remain to their rejects
+	keys    [][]byte       // by partition
+}
+
+// findKeysToFree looks through the rejects of batches that have finished since the last began.
+func (c *Collector) findKeysToFree(ctx context.Context) (f freeing, err error) {
+	if f.batches = c.ledger.BatchesWithClaims(c.Plan); len(f.batches) == 0 {
+		return f, nil
+	}
+	f.claims, f.keys = catalog.NoClaims, make([][]byte, c.Plan.Partition.MaxScaleFactor)
+	if c.Plan.CopiesRecords() {
+		f.claims = catalog.ClaimsOfCopied
+	}
+	table, err := c.Log.View(ctx, c.Topics.Rejects(), 0)
+	if err != nil {
+		return f, err
+	}
+	defer table.Close()
+	note := func(r *catalog.Listed) error {
+		// A replay has used the claim, or handed it on to a new reject.
+		if len(r.Claimed) > 0 && r.Resolution.State != catalog.Replayed && !f.claims.Cover(&r.Entry) {
+			partition := (*dedup.Key)(r.Claimed).Bucket().Of(len(f.keys))
+			f.keys[partition] = append(f.keys[partition], r.Claimed...)
+		}
+		return ctx.Err()
+	}
+	for _, b := range f.batches {
+		if _, err := c.ledger.Rejects(table).Walk(catalog.Filter{Batch: b.Number}, catalog.Walk{}, note); err != nil {
+			return f, err
+		}
+	}
+	return f, nil
+}
+
+// claimOf returns the key that a reject still holds once the keys are freed, or nil.
+func (f *freeing) claimOf(r *catalog.Listed) []byte {
+	claims := r.Batch.Claims
+	if slices.Contains(f.batches, r.Batch) {
+		claims = f.claims
+	}
+	if !claims.Cover(&r.Entry) {
+		return nil
+	}
+	return r.Claimed
+}
+
+// freeKeys must follow the batch's Begin, and come before its records.
+func (c *Collector) freeKeys(txn *txlog.Txn, f freeing) {
+	for _, b := range f.batches {
+		b.Claims = f.claims
+		c.ledger.SaveBatch(txn, b)
+	}
+	for partition, keys := range f.keys {
+		for some := range slices.Chunk(keys, keysPerMessage*len(dedup.Key{})) {
+			txn.Send(c.Topics.Stage(0), partition, frame.Marker(frame.KindFree, c.ledger.Head.Batch, some))
+		}
+	}
+}

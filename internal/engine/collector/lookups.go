@@ -1,0 +1,166 @@
+package collector
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/steps"
+	"example.com/weir/internal/steps/lookup"
+	"example.com/weir/internal/storage/txlog"
+)
+
+// A commit holds this many pieces of a large reference file.
+const piecesPerCommit = 16
+
+// referenceError is an ErrSource, as no batch can begin until the file is put right.
+type referenceError struct{ error }
+
+func (referenceError) Is(target error) bool { return target == ErrSource }
+
+func badReference(err error) error { return referenceError{fmt.Errorf("lookup: %w", err)} }
+
+// readReferences takes the lookups' files as they are now, for the whole batch.
+// It may commit, so call it before the ledger is changed.
+func (c *Collector) readReferences(d *draft) error {
+	stored, err := c.ledger.LookupFiles()
+	if err != nil {
+		return err
+	}
+	for _, r := range c.Plan.References {
+		content, err := c.readReference(r.Reference, stored)
+		if err != nil {
+			return err
+		}
+		d.references = append(d.references, content)
+	}
+	return c.dropOldReferences(stored, d.references)
+}
+
+func (c *Collector) readReference(r *lookup.Reference, stored catalog.LookupFiles) (frame.Reference, error) {
+	file, err := r.Open()
+	if err != nil {
+		return frame.Reference{}, badReference(err)
+	}
+	defer file.Close()
+	// Half a rate plan can look whole. If its writer has left since, the hash no longer fits.
+	if source.HasWriter(r.Path) {
+		return frame.Reference{}, badReference(fmt.Errorf("%s is still being written; run again when its writer has closed it", r.Name))
+	}
+	// Storing makes garbage, which would pile up higher beside the table.
+	content, err := c.takeReference(file, stored)
+	if err != nil {
+		return content, err
+	}
+	if err := file.Check(); err != nil {
+		return content, badReference(err)
+	}
+	return content, nil
+}
+
+// takeReference returns a small file with its text. A large one it stores in pieces.
+func (c *Collector) takeReference(file *lookup.File, stored catalog.LookupFiles) (frame.Reference, error) {
+	content := frame.Reference{Hash: file.Hash}
+	if file.Size <= catalog.LookupPieceBytes {
+		err := file.Pieces(catalog.LookupPieceBytes, func(_ int64, text []byte) error {
+			content.Text = slices.Clone(text)
+			return nil
+		})
+		if err != nil {
+			return content, badReference(err)
+		}
+		return content, nil
+	}
+	content.Size = file.Size
+	if stored[file.Hash].Whole {
+		return content, nil
+	}
+	return content, c.storePieces(file, stored)
+}
+
+func (c *Collector) storePieces(file *lookup.File, stored catalog.LookupFiles) error {
+	var txn txlog.Txn
+	var failed error
+	commit := func(whole bool) error {
+		stored[file.Hash] = catalog.LookupFile{Size: file.Size, Whole: whole}
+		stored.Save(&txn)
+		failed = c.commit(c.lifetime, &txn)
+		txn = txlog.Txn{}
+		return failed
+	}
+	err := file.Pieces(catalog.LookupPieceBytes, func(offset int64, text []byte) error {
+		catalog.SaveLookupPiece(&txn, file.Hash, offset, text)
+		if len(txn.Writes) < piecesPerCommit {
+			return nil
+		}
+		return commit(false)
+	})
+	switch {
+	case failed != nil:
+		return failed
+	case err != nil:
+		return badReference(err)
+	}
+	return commit(true)
+}
+
+// dropOldReferences deletes the pieces that nothing will read again.
+func (c *Collector) dropOldReferences(stored catalog.LookupFiles, current []frame.Reference) error {
+	var txn txlog.Txn
+	for _, hash := range slices.Sorted(maps.Keys(stored)) {
+		if slices.ContainsFunc(current, func(r frame.Reference) bool { return r.Hash == hash }) {
+			continue
+		}
+		needed, err := c.ledger.NeedsLookupFile(hash, len(current))
+		if err != nil {
+			return err
+		}
+		if !needed {
+			stored.Delete(&txn, hash)
+		}
+	}
+	if len(txn.Writes) == 0 {
+		return nil
+	}
+	return c.commit(c.lifetime, &txn)
+}
+
+// storeReferences saves those that have changed, and returns what partitions need of them.
+func (c *Collector) storeReferences(txn *txlog.Txn, references []frame.Reference) (announced []frame.Reference) {
+	sent := make([]string, len(references))
+	copy(sent, c.ledger.Head.References)
+	for i, r := range references {
+		segment := c.Plan.References[i].Segment
+		tag := fmt.Sprint(segment, " ", r.Hash)
+		if r.Size > 0 {
+			tag += " in pieces"
+		}
+		if tag != sent[i] {
+			c.ledger.SaveReference(txn, i, r)
+		}
+		if tag == sent[i] || segment == 0 {
+			r.Text = nil
+		}
+		sent[i], announced = tag, append(announced, r)
+	}
+	c.ledger.Head.References = sent
+	return announced
+}
+
+// env returns what the first segment's steps need for the open batch.
+func (c *Collector) env(b *catalog.Batch) (_ *steps.Env, err error) {
+	env := &steps.Env{Clock: b.Begin.Clock, References: make([]*lookup.Table, len(c.Plan.References))}
+	for i, r := range c.Plan.References {
+		if err == nil && r.Segment == 0 {
+			env.References[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) { return c.ledger.OpenReference(i) })
+		}
+	}
+	if err == nil && !c.ledger.Settings.TrimmedLookups {
+		env.AsStored, err = c.untrimmedTables(b, env.References)
+	}
+	return env, err
+}

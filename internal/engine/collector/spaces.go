@@ -1,0 +1,105 @@
+package collector
+
+import (
+	"io"
+	"slices"
+
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/steps"
+	"example.com/weir/internal/steps/lookup"
+)
+
+// storedKeys gives a record the keys that it would have had when its workflow first
+// stored some, if cells were trimmed then and are not now, or the other way round.
+// Fingerprints cannot be made again, so otherwise the record would miss its duplicate,
+// its session and its counter.
+type storedKeys struct {
+	trimmed     bool
+	otherTables bool  // a lookup gave other values then
+	slots       []int // that stored state goes by
+	steps       []steps.Func
+	row         []record.Value
+}
+
+func newStoredKeys(p *plan.Plan, env *steps.Env, trimmed bool) storedKeys {
+	k := storedKeys{trimmed: trimmed}
+	if p.Dedup != nil {
+		k.slots = slices.Concat(p.Dedup.Slots, p.Stages[0].Key)
+	}
+	// A later aggregate's key is made from the rows of the first.
+	hasSessions := slices.ContainsFunc(p.Identities(), func(id plan.Identity) bool { return id.Key != "" })
+	if hasSessions {
+		k.slots = append(k.slots, p.Segments[0].Into.By...)
+	}
+	if p.Dedup != nil || hasSessions {
+		then := *env
+		if env.AsStored != nil {
+			then.References, k.otherTables = env.AsStored, true
+		}
+		k.steps, k.row = steps.Start(p.Segments[0].Steps, &then), []record.Value{}
+	}
+	return k
+}
+
+// untrimmedTables returns a batch's tables with their spaces, or nil if none had any.
+func (c *Collector) untrimmedTables(b *catalog.Batch, tables []*lookup.Table) (untrimmed []*lookup.Table, err error) {
+	for i, table := range tables {
+		if table == nil { // it is the workers'
+			continue
+		}
+		r := c.Plan.References[i].Untrimmed(table)
+		if r == nil {
+			continue
+		}
+		if untrimmed == nil {
+			untrimmed = slices.Clone(tables)
+		}
+		untrimmed[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) { return c.ledger.OpenReference(i) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return untrimmed, nil
+}
+
+// keysMayDiffer reports whether the record that was just scanned may have had other keys.
+func (d *decoder) keysMayDiffer() bool {
+	k := &d.stored
+	return k.otherTables || (d.scanner.Spaced() && k.row != nil && k.trimmed != d.binding.file.Layout.Trim)
+}
+
+// rowAsStored reads the record again, trimmed as the stored keys were. Its fate is not
+// decided here, so every step runs, and one that fails leaves the value that the row has.
+func (d *decoder) rowAsStored() []record.Value {
+	k := &d.stored
+	k.row = append(k.row[:0], d.row...)
+	if d.scanner.Spaced() {
+		_ = d.binding.Parse(d.scanner.CellsWithTrim(k.trimmed), k.row)
+	}
+	for _, run := range k.steps {
+		run(k.row, &steps.Outcome{})
+	}
+	return k.row
+}
+
+// checkStoredKey is checkKey for a record whose keys differ.
+func (d *decoder) checkStoredKey(was *rejectlog.Entry) frame.Verdict {
+	row, stored := d.row, d.rowAsStored()
+	d.row = stored
+	verdict := d.checkKey(was)
+	d.row = row
+	row[d.plan.KeySlot()] = stored[d.plan.KeySlot()]
+	return verdict
+}
+
+// takeStoredKeys follows the steps, which should see the cells as they are read today.
+func (d *decoder) takeStoredKeys() {
+	stored := d.rowAsStored()
+	for _, slot := range d.stored.slots {
+		d.row[slot] = stored[slot]
+	}
+}

@@ -1,0 +1,135 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/profiles"
+)
+
+// defaultName matches a manifest's name, and the default one of an output file.
+var defaultName = regexp.MustCompile(`^(.+)-([0-9a-f]{12})-b(\d{6,})(-p\d+.*|\.manifest)$`)
+
+// origin is a state that has published. Its id is new whenever a workflow starts with no state.
+type origin struct{ workflow, id string }
+
+func (o origin) String() string { return o.workflow + "-" + o.id }
+
+// file is a manifest or an output file.
+type file struct {
+	origin
+	batch  uint64
+	folder *folder
+	name   string
+}
+
+// String spells its path as the workflow file would.
+func (f file) String() string { return f.folder.shown + "/" + f.name }
+
+type folder struct {
+	sink.Folder
+	shown string
+}
+
+// destination is what a workflow can see of what has been published.
+type destination struct {
+	servers   sink.Servers
+	manifests *folder
+	outputs   []*folder
+}
+
+func newDestination(p *plan.Plan, disk vfs.FS) *destination {
+	d := &destination{}
+	at := func(server *profiles.Remote, local string) *folder {
+		f := &folder{sink.Folder{Disk: disk, Servers: &d.servers, Server: server, Path: profiles.Resolve(p.Dir, local)}, path.Clean(local)}
+		if server != nil {
+			f.Path, f.shown = server.Path, server.Root+path.Clean(server.Path)
+		}
+		return f
+	}
+	d.manifests = at(p.Audit.RemoteManifests, cmp.Or(p.Audit.Manifests, ownFolder))
+	for _, to := range p.Destinations() {
+		// Of the servers, a collector need only be able to reach the one that it writes manifests to.
+		reachable := to.Remote == nil || (p.Audit.RemoteManifests != nil && to.To == p.Forward.To)
+		if to.Topic != nil || to.Jobs != nil || to.IsKafka() || !reachable {
+			continue
+		}
+		f := at(to.Remote, to.To)
+		if !slices.ContainsFunc(d.outputs, func(other *folder) bool { return other.shown == f.shown }) {
+			d.outputs = append(d.outputs, f)
+		}
+	}
+	return d
+}
+
+// list returns the files that have a prefix and a default name, in the order of their batches.
+func (f *folder) list(ctx context.Context, prefix string) (files []file, _ error) {
+	names, err := f.List(ctx, prefix)
+	if err != nil {
+		return nil, fmt.Errorf("cannot see what has been published in %s: %w; put that right and run again", f.shown, err)
+	}
+	for _, name := range names {
+		if parts := defaultName.FindStringSubmatch(name); parts != nil {
+			batch, _ := strconv.ParseUint(parts[3], 10, 64) // too many digits give the highest
+			files = append(files, file{origin{parts[1], parts[2]}, batch, f, name})
+		}
+	}
+	slices.SortFunc(files, func(a, b file) int { return cmp.Or(cmp.Compare(a.batch, b.batch), cmp.Compare(a.name, b.name)) })
+	return files, nil
+}
+
+// listManifests returns those of each state.
+func (d *destination) listManifests(ctx context.Context) (map[origin][]file, error) {
+	files, err := d.manifests.list(ctx, "")
+	all := map[origin][]file{}
+	for _, f := range files {
+		if !isOutput(f) {
+			all[f.origin] = append(all[f.origin], f)
+		}
+	}
+	return all, err
+}
+
+func (d *destination) listOutputs(ctx context.Context, prefix string) (outputs []file, _ error) {
+	for _, folder := range d.outputs {
+		files, err := folder.list(ctx, prefix)
+		if err != nil && folder.Server != nil {
+			return nil, err
+		}
+		// A local folder that cannot be listed may be for the workers alone.
+		outputs = append(outputs, slices.DeleteFunc(files, func(f file) bool { return !isOutput(f) })...)
+	}
+	return outputs, nil
+}
+
+var partitionInName = regexp.MustCompile(`-b\d+-p\d+[^/]*$`)
+
+func isOutput(f file) bool { return partitionInName.MatchString(f.name) }
+
+func sortedOrigins(all map[origin][]file) []origin {
+	return slices.SortedFunc(maps.Keys(all), func(a, b origin) int { return cmp.Compare(a.String(), b.String()) })
+}
+
+func (f file) read(ctx context.Context) (*catalog.Manifest, error) {
+	m := &catalog.Manifest{}
+	text, err := f.folder.Read(ctx, f.name)
+	if err == nil {
+		err = json.Unmarshal(text, m)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the manifest %s: %w; put it back as it was published, or take it away", f, err)
+	}
+	return m, nil
+}

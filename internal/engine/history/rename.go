@@ -1,0 +1,64 @@
+package history
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"example.com/weir/internal/connect/source/upload"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/plan"
+)
+
+// wasRenamed reports whether the manifests of another name are the workflow's own. They
+// are if they list its input, unless a workflow of that name still does other work beside it.
+func wasRenamed(ctx context.Context, p *plan.Plan, manifests []file) (bool, error) {
+	for _, other := range Beside(p.File, manifests[0].workflow) {
+		if other.Digest() != p.Digest() || other.Forward.To != p.Forward.To || other.Collect.From != p.Collect.From {
+			return false, nil
+		}
+	}
+	for _, f := range slices.Backward(manifests) {
+		m, err := f.read(ctx)
+		if err != nil {
+			return false, err
+		}
+		inputs := slices.DeleteFunc(m.Inputs, func(in catalog.Input) bool { return upload.Is(in.Name) })
+		if len(inputs) > 0 {
+			return slices.ContainsFunc(inputs, func(in catalog.Input) bool { return collects(p, in.Name) || wouldRead(p, in) }), nil
+		}
+	}
+	return false, nil
+}
+
+// collects reports whether collect.from covers the name of an input.
+func collects(p *plan.Plan, name string) bool {
+	if r := p.Collect.Remote; r != nil && r.Kafka != nil {
+		return strings.HasPrefix(name, "kafka:///"+r.Path+"/")
+	}
+	if p.Collect.From == "" {
+		return false // an inter-workflow topic keeps to its reader's name by itself
+	}
+	from, name := path.Clean(p.Collect.From), path.Clean(name)
+	return from == name || from == path.Dir(name) || doublestar.MatchUnvalidated(from, name)
+}
+
+// Beside returns the workflows of a name whose files are in the folder of some file.
+func Beside(file, workflow string) (plans []*plan.Plan) {
+	dir := filepath.Dir(file)
+	entries, _ := os.ReadDir(dir) // what cannot be listed shows none
+	for _, entry := range entries {
+		if ending := filepath.Ext(entry.Name()); ending != ".yaml" && ending != ".yml" {
+			continue
+		}
+		if p, err := plan.Load(filepath.Join(dir, entry.Name())); err == nil && p.Name == workflow {
+			plans = append(plans, p)
+		}
+	}
+	return plans
+}

@@ -1,0 +1,88 @@
+package plan
+
+import (
+	"fmt"
+
+	"example.com/weir/aggregate"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/steps"
+	"example.com/weir/profiles"
+)
+
+// AbsenceOf returns the cause of an unknown in the slot of one of the Fields.
+func (p *Plan) AbsenceOf(slot int) record.Cause { return record.FirstPlanned + record.Cause(slot) }
+
+// Feeds reports whether records go to another workflow without being aggregated.
+// It is then for that workflow to judge the keys that they lack.
+func (p *Plan) Feeds() bool {
+	for _, o := range p.Outputs {
+		if o.Segment == 0 && o.Topic != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// absences returns the first causes, as AbsenceOf numbers them.
+func absences(fields []profiles.Field) *steps.Causes {
+	causes := &steps.Causes{}
+	for _, f := range fields {
+		causes.Add(fmt.Sprintf("the record has no %s; check its spelling, or if records may lack it give the field %s "+
+			"optional: true under collect.fields, and replay", f.From, f.Name))
+	}
+	return causes
+}
+
+// protectFigures gives each segment the check that no figure rests on an unknown.
+//
+// The first segment's check is not among its Steps. It runs last, and settles a record
+// in the collector, so that workers need no verdict or text that they would not otherwise.
+func (p *planner) protectFigures() {
+	for i, segment := range p.Segments {
+		needs := segment.needs()
+		switch {
+		case len(needs) == 0:
+		case i == 0:
+			p.Known = steps.Known(needs, p.causes)
+		default:
+			segment.Steps = append(segment.Steps, steps.Known(needs, p.causes))
+		}
+	}
+}
+
+func (s *Segment) needs() (needs []steps.Need) {
+	if s.Into == nil { // an aggregate has a sum of each
+		for _, flow := range s.Totals {
+			needs = append(needs, steps.Need{User: "the control total " + s.label(flow.Out), Slot: flow.Out, If: -1})
+		}
+		return needs
+	}
+	ends := -1
+	if s.Into.Rules != nil {
+		ends = s.Into.Rules.Ends
+	}
+	for _, call := range s.Into.Values {
+		if needed, condition := needOf(call, ends); needed {
+			needs = append(needs, steps.Need{User: fmt.Sprintf("%s(%s)", call.Function, s.label(call.Field)), Slot: call.Field, If: condition})
+		}
+	}
+	for _, slot := range s.Into.By {
+		needs = append(needs, steps.Need{User: "by " + s.label(slot), Slot: slot, If: -1})
+	}
+	return needs
+}
+
+// needOf tells which records must have a function's argument: none, all, or those that
+// meet the condition in a slot. The slot ends is that of close.when, or -1.
+func needOf(call aggregate.Call, ends int) (needed bool, condition int) {
+	isNumber := isExact(call.Type) || call.Type == record.Float
+	switch call.Function {
+	case "count": // which asks whether it is there
+		return false, -1
+	case "first", "min": // of a session, any of its records may be the one to state it
+		return isNumber && ends < 0, -1
+	case "last", "max", "delta": // a session's last reading covers the earlier ones
+		return isNumber, ends
+	}
+	return call.Field >= 0, -1
+}

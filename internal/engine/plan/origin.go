@@ -1,0 +1,51 @@
+package plan
+
+import (
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/steps/expr"
+	"example.com/weir/profiles"
+)
+
+// Origin is the slots of an input row that file_name() and line_number() read.
+// Each is -1 unless the workflow calls its function.
+type Origin struct{ FileName, LineNumber int }
+
+// Fill puts a record's origin in its row.
+func (o Origin) Fill(row []record.Value, file []byte, line int64) {
+	if o.FileName >= 0 {
+		row[o.FileName].SetText(file)
+	}
+	if o.LineNumber >= 0 {
+		row[o.LineNumber] = record.Value{Type: record.Int, N: line}
+	}
+}
+
+// UsesFileName reports whether a file's name can change what its records mean.
+func (p *Plan) UsesFileName() bool { return p.Origin.FileName >= 0 }
+
+// scope resolves the names in the expression at a place in the workflow file.
+func (p *planner) scope(at profiles.Position) expr.Scope {
+	return func(name string) (int, record.Type, error) {
+		ref := profiles.Ref{Name: name, At: at}
+		switch name {
+		case expr.FileName:
+			return p.originSlot(ref, &p.Origin.FileName, record.String)
+		case expr.LineNumber:
+			return p.originSlot(ref, &p.Origin.LineNumber, record.Int)
+		}
+		return p.field(ref)
+	}
+}
+
+// originSlot adds the slot when it is first asked for.
+func (p *planner) originSlot(ref profiles.Ref, slot *int, t record.Type) (int, record.Type, error) {
+	if !p.inFirstSegment() {
+		return 0, 0, ref.At.Errorf("an aggregate's row comes from many records, so it has no %s; "+
+			"map that to a field before the aggregate, and keep it under by or values", ref.Name)
+	}
+	if *slot < 0 {
+		*slot = p.hidden(t, "")
+		p.now.Columns[*slot].Name = ref.Name
+	}
+	return *slot, t, nil
+}

@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/formats/encode"
+	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
+)
+
+// A row's routes are bits beside its verdict.
+const maxOutputs = 50
+
+// Output is a place that rows go to.
+type Output struct {
+	profiles.Forward
+	Segment int
+	Copy    bool
+	Totals  []int // the slot of each control total, as this output sees it
+	Slots   []int // of Forward.Fields
+
+	columns []frame.Column
+	segment *Segment
+	given   int // slots below this are fields of the input
+}
+
+func (o *Output) passesThrough() bool { return o.Segment == 0 && o.Columns == nil }
+
+// Place names the destination.
+func (o *Output) Place() string {
+	if o.Topic != nil {
+		return "the topic " + o.Topic.Topic
+	}
+	return o.To
+}
+
+// ShowIn sends the output to one text file for each partition in a local folder.
+func (o *Output) ShowIn(dir string) {
+	shown := profiles.Forward{To: dir, Columns: o.Columns, Kind: o.Kind, Delimiter: o.Delimiter, Spreadsheet: o.Spreadsheet, MaxFileBytes: math.MaxInt64}
+	if o.Kind == "parquet" {
+		shown.Kind = "csv"
+	}
+	o.Forward, o.Slots = shown, nil
+}
+
+// Encoder writes the output's rows, in a batch whose files have the input columns.
+func (o *Output) Encoder(input []frame.Column) *encode.Encoder {
+	return o.segment.encoder(o.Forward, o.columnsWith(input))
+}
+
+func (o *Output) columnsWith(input []frame.Column) []frame.Column {
+	columns := o.columns
+	if o.passesThrough() {
+		columns = slices.Clone(input)
+		for _, c := range o.columns {
+			if c.Slot >= o.given {
+				columns = rebind(columns, c)
+			}
+		}
+	}
+	return columns
+}
+
+func (s *Segment) encoder(to profiles.Forward, columns []frame.Column) *encode.Encoder {
+	typed := make([]encode.Column, len(columns))
+	for i, c := range columns {
+		if typed[i] = (encode.Column{Name: c.Name, Slot: c.Slot, Type: record.String}); c.Slot < len(s.Columns) {
+			typed[i].Type = s.Columns[c.Slot].Type
+		}
+	}
+	return encode.New(to, typed)
+}
+
+func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, error) {
+	o := &Output{Forward: to, Segment: len(p.Segments) - 1, segment: p.now, columns: slices.Clone(p.now.named), given: p.now.Given, Totals: p.totalSlots()}
+	if to.Columns != nil {
+		o.columns = nil
+	}
+	for _, ref := range to.Columns {
+		slot, _, err := p.field(ref)
+		if err != nil {
+			return nil, err
+		}
+		o.columns = append(o.columns, frame.Column{Name: ref.Name, Slot: slot})
+	}
+	if err := p.findNameFields(o); err != nil {
+		return nil, err
+	}
+	if from := p.Collect.Topic; to.Topic != nil && from != nil && to.Topic.Topic == from.Topic {
+		return nil, at.Errorf("a workflow cannot forward to the topic that it collects from")
+	}
+	if slices.ContainsFunc(p.Outputs[1:], func(o *Output) bool { return to.Topic != nil && o.Topic != nil && o.Topic.Topic == to.Topic.Topic }) {
+		return nil, at.Errorf("two outputs forward to the topic %s; join their conditions in one", to.Topic.Topic)
+	}
+	if len(p.Outputs) > maxOutputs {
+		return nil, at.Errorf("a workflow can have at most %d routes", maxOutputs)
+	}
+	return o, nil
+}
+
+func (p *planner) findNameFields(o *Output) error {
+	for _, ref := range o.Fields() {
+		slot, t, err := p.field(ref)
+		if err != nil {
+			return err
+		}
+		if o.Jobs != nil && o.Jobs.RunAt != nil && ref == *o.Jobs.RunAt && t != record.Timestamp {
+			return ref.At.Errorf("run_at: %s is a %s; give it the type timestamp", ref.Name, t)
+		}
+		if o.Slots = append(o.Slots, slot); t != record.Timestamp && o.Name != nil &&
+			slices.ContainsFunc(o.Name.Parts, func(part profiles.NamePart) bool {
+				return part.Kind == "field" && part.Text == ref.Name && part.Layout != ""
+			}) {
+			return ref.At.Errorf("name: a layout is for a timestamp, and %s is a %s", ref.Name, t)
+		}
+	}
+	return nil
+}
+
+// Destinations returns the settings of all that rows, rejects and duplicates go to.
+func (p *Plan) Destinations() (all []*profiles.Forward) {
+	for _, o := range p.Outputs {
+		all = append(all, &o.Forward)
+	}
+	return slices.DeleteFunc(append(all, p.Rejects.Forward, p.Duplicates.Forward), func(to *profiles.Forward) bool { return to == nil })
+}
+
+// CheckDestinations refuses what would lead to a name being used twice, or to messages going round.
+func (p *Plan) CheckDestinations() error {
+	for _, to := range p.Destinations() {
+		if to.Name != nil && !to.Name.Has("partition") && p.Partition.MaxScaleFactor > 1 {
+			return to.Name.At.Errorf("name: each partition counts its own {seq}, so add {partition}, or set partition.max_scale_factor to 1")
+		}
+		if from := p.Collect.Remote; to.IsKafka() && from != nil && from.Root == to.Remote.Root && from.Path == to.Remote.Path {
+			return profiles.Position{File: p.File}.Errorf("a workflow cannot forward to the topic that it collects from")
+		}
+	}
+	return nil
+}
+
+func (s *Segment) givenColumns() (columns []frame.Column) {
+	for slot, c := range s.Columns[:s.Given] {
+		columns = append(columns, frame.Column{Name: c.Name, Slot: slot})
+	}
+	return columns
+}
+
+// RowEncoder writes an aggregate's row as a reject keeps it.
+func (s *Segment) RowEncoder() *encode.Encoder {
+	return s.encoder(profiles.Forward{Kind: "jsonl"}, s.givenColumns())
+}
+
+// ParseRow reverses RowEncoder.
+func (s *Segment) ParseRow(raw []byte, row []record.Value) error {
+	layout := parse.Layout{Kind: "jsonl", Newline: '\n', Columns: names(s.givenColumns())}
+	scanner := parse.NewScanner(&layout, len(raw))
+	if scanner.Reset(parse.Block{}, raw); !scanner.Scan() {
+		return errors.New("the row is empty")
+	}
+	if scanner.Err != nil {
+		return scanner.Err
+	}
+	for slot, cell := range scanner.Cells {
+		column := s.Columns[slot]
+		if cell == nil {
+			return fmt.Errorf("the row has no %s, which the aggregate now makes", column.Name)
+		}
+		if err := (&record.Parser{Type: column.Type}).Parse(cell, &row[slot]); err != nil {
+			return fmt.Errorf("%s: %w", column.Name, err)
+		}
+	}
+	return nil
+}
+
+// Folders returns each place that the workflow writes to, as its file spells it.
+func (p *Plan) Folders() []string {
+	folders := []string{p.Audit.Manifests}
+	for _, to := range p.Destinations() {
+		folders = append(folders, to.To)
+	}
+	return slices.DeleteFunc(folders, func(folder string) bool { return folder == "" })
+}

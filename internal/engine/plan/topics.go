@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"example.com/weir/internal/storage/txlog"
+)
+
+// Topics names one generation of a workflow's topics. A rescale makes a new
+// generation. The one in use is the highest that is ready, or else the lowest
+// that has a ledger.
+type Topics struct {
+	Base       string // common to all generations; ends in a dot
+	Generation int    // from 1
+}
+
+// TopicsOf returns the first generation of the workflow with that name.
+func TopicsOf(prefix, workflow string) Topics { return Topics{prefix + "." + workflow + ".", 1} }
+
+// Of returns the generation that a topic with the same Base belongs to.
+func (t Topics) Of(topic string) Topics {
+	if _, err := fmt.Sscanf(strings.TrimPrefix(topic, t.Base), "g%d.", &t.Generation); err != nil {
+		t.Generation = 1
+	}
+	return t
+}
+
+// Has reports whether a topic with the same Base is this workflow's, in any
+// generation, and not that of one under a longer topic prefix.
+func (t Topics) Has(topic string) bool {
+	rest, found := strings.CutPrefix(topic, t.Of(topic).prefix())
+	return found && !strings.Contains(rest, ".")
+}
+
+// Current returns the generation in use among the topics that exist.
+func (t Topics) Current(existing map[string]int) (current Topics, found bool) {
+	rank := func(g Topics) int {
+		if existing[g.Ready()] > 0 {
+			return g.Generation
+		}
+		return -g.Generation
+	}
+	current = t
+	for name := range existing {
+		if g := t.Of(name); name == g.Ledger() && (!found || rank(g) > rank(current)) {
+			current, found = g, true
+		}
+	}
+	return current, found
+}
+
+func (t Topics) prefix() string {
+	if t.Generation == 1 {
+		return t.Base
+	}
+	return fmt.Sprintf("%sg%d.", t.Base, t.Generation)
+}
+
+// Ledger is the collector's table: settings, known files and batches.
+func (t Topics) Ledger() string { return t.prefix() + "ledger" }
+
+// Ready is an empty topic that a rescale creates once its copy is whole. Creating
+// topics cannot be fenced, so a ledger alone may be the work of an abandoned rescale.
+func (t Topics) Ready() string { return t.prefix() + "ready" }
+
+// Reports is the stream on which partitions tell the ledger that a batch is done.
+func (t Topics) Reports() string { return t.prefix() + "reports" }
+
+// Rejects is the table of rejected records.
+func (t Topics) Rejects() string { return t.prefix() + "rejects" }
+
+// Duplicates is the table of records that dedup dropped.
+func (t Topics) Duplicates() string { return t.prefix() + "duplicates" }
+
+// Between is an inter-workflow topic. No workflow's name can start as its own does.
+func (t Topics) Between(name string) string {
+	prefix := t.Base[:strings.LastIndexByte(t.Base[:len(t.Base)-1], '.')]
+	return prefix + "._between." + name
+}
+
+// Posted is the table of records that were posted. It is in no generation, so a rescale leaves it alone.
+func (t Topics) Posted() string { return t.Base + "api.posted" }
+
+// Receipts is the table by which a repeated post is known. It is in no generation either.
+func (t Topics) Receipts() string { return t.Base + "api.receipts" }
+
+// State is the workers' table.
+func (t Topics) State() string { return t.prefix() + "state" }
+
+// Backlog is the table in which the collector and the partitions keep their tallies.
+func (t Topics) Backlog() string { return t.prefix() + "backlog" }
+
+// Stage is the stream that a stage reads, counting from 0.
+func (t Topics) Stage(i int) string {
+	if i == 0 {
+		return t.prefix() + "inbox"
+	}
+	return fmt.Sprintf("%sstage-%d", t.prefix(), i+1)
+}
+
+// Workers is the workers' consumer group.
+func (t Topics) Workers() string { return t.prefix() + "workers" }
+
+// Collectors is the consumer group in which watching collectors elect the active one.
+func (t Topics) Collectors() string { return t.prefix() + "collectors" }
+
+// All lists the topics of a plan with that many stages, the ledger first.
+func (t Topics) All(stages int) []txlog.Topic {
+	all := []txlog.Topic{
+		{Name: t.Ledger(), Table: true}, {Name: t.State(), Table: true}, {Name: t.Rejects(), Table: true},
+		{Name: t.Duplicates(), Table: true}, {Name: t.Backlog(), Table: true}, {Name: t.Reports()},
+	}
+	for i := range stages {
+		all = append(all, txlog.Topic{Name: t.Stage(i)})
+	}
+	return all
+}

@@ -1,0 +1,38 @@
+package plan
+
+import (
+	"slices"
+
+	"example.com/weir/internal/steps"
+)
+
+// undeclared reports a slot of the first segment that is text only because it was given no type.
+func (p *Plan) undeclared(slot int) bool {
+	return slot >= len(p.Collect.Fields) && slot < len(p.Fields)
+}
+
+// protectExtremes keeps min and max from ordering numbers as text, which puts 9 above 10.
+// The check comes before all steps, so that workers need no verdict for it.
+func (p *planner) protectExtremes() {
+	input := p.Segments[0]
+	if input.Into == nil {
+		return
+	}
+	for _, call := range input.Into.Values {
+		if (call.Function != "min" && call.Function != "max") || !p.undeclared(call.Field) {
+			continue
+		}
+		input.Steps = slices.Insert(input.Steps, 0, steps.NoAmount(call.Function, input.label(call.Field), call.Field))
+		if p.Dedup != nil {
+			p.Dedup.After++
+		}
+	}
+}
+
+// markUntyped tells the first aggregate which of its texts may be numbers.
+func (p *planner) markUntyped() {
+	into := p.Segments[0].Into
+	for i := 0; into != nil && i < len(into.Values); i++ {
+		into.Values[i].Untyped = p.undeclared(into.Values[i].Field)
+	}
+}

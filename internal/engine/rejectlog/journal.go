@@ -1,0 +1,164 @@
+// Package rejectlog keeps the records that were not counted: rejects in one table,
+// and duplicates in another.
+//
+// In each batch the collector and each partition append entries to a stream of
+// their own, which is stored in numbered pieces. The ledger learns how many there
+// are, so it can delete them when they expire without reading the table.
+package rejectlog
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
+)
+
+const (
+	pieceBytes = 60 << 10 // see txlog.Txn.Insert
+	keyBytes   = 8 + 2 + 4
+)
+
+// Collector is the writer that is no partition.
+const Collector = -1
+
+var format = codec.Format{Name: "a journal of rejects or duplicates", Version: 2}
+
+// Entry is a record, or an aggregate's row.
+type Entry struct {
+	record.Origin        // of a row: its partition, and a count
+	Segment       int    `json:",omitempty"` // the aggregate that made the row, from 1
+	Reason        string `json:",omitempty"`
+	Raw           []byte
+	Claimed       []byte `json:",omitempty"` // the dedup key that it holds
+	Flags         Flags  `json:",omitempty"`
+}
+
+// Flags say more of an entry.
+type Flags byte
+
+// The flags.
+const (
+	Late    Flags = 1 << iota
+	Copied        // routes that take copies have had it
+	Cut           // Raw is only its start, or of a conflict, only some fields
+	Flawed        // Raw is a row with a null in place of a value
+	Vouched       // it was too old to check, and is being replayed as new
+)
+
+// ID names the entry within its workflow, in a way that no spreadsheet takes for a date.
+func (e *Entry) ID(batch uint64) string {
+	if e.Segment > 0 {
+		return fmt.Sprintf("b%dp%d-%d", batch, e.File, e.Line)
+	}
+	return fmt.Sprintf("b%df%d-%d", batch, e.File+1, e.Line)
+}
+
+// ConflictsOf returns the number that stands for a batch's conflicts in the table of duplicates.
+// They have streams of their own, as they are kept for longer.
+func ConflictsOf(batch uint64) uint64 { return batch | 1<<63 }
+
+// Writer appends to one stream.
+type Writer struct {
+	Table  string
+	Batch  uint64
+	Writer int  // a partition, or Collector
+	Pieces *int // written so far; commit it with them
+	buf    []byte
+}
+
+// Add keeps nothing of the entry.
+func (w *Writer) Add(e *Entry) {
+	for _, n := range [...]int64{int64(e.File), e.Line, int64(e.Segment), int64(e.Flags), int64(len(e.Reason)), int64(len(e.Raw)), int64(len(e.Claimed))} {
+		w.buf = binary.AppendUvarint(w.buf, uint64(n))
+	}
+	w.buf = append(append(append(w.buf, e.Reason...), e.Raw...), e.Claimed...)
+}
+
+// PendingBytes is how much Flush would write.
+func (w *Writer) PendingBytes() int { return len(w.buf) }
+
+// Flush moves the entries to txn.
+func (w *Writer) Flush(txn *txlog.Txn) {
+	for piece := range slices.Chunk(w.buf, pieceBytes) {
+		txn.Insert(w.Table, key(w.Batch, w.Writer, *w.Pieces), append([]byte{format.Version}, piece...))
+		*w.Pieces++
+	}
+	w.buf = nil
+}
+
+func key(batch uint64, writer, piece int) []byte {
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(nil, batch), uint16(writer+1)), uint32(piece))
+}
+
+// Delete deletes a batch's pieces, given how many each writer wrote.
+func Delete(txn *txlog.Txn, table string, batch uint64, pieces map[int]int) {
+	for writer, n := range pieces {
+		for piece := range n {
+			txn.Insert(table, key(batch, writer, piece), nil)
+		}
+	}
+}
+
+// Place is where an entry starts among those of its batch. The zero Place is before all.
+type Place struct {
+	Writer uint16 // from 1, after the collector
+	Piece  uint32
+	Offset uint32
+}
+
+// Read visits a batch's entries from a place on. Each writer's come in the order written.
+func Read(table table.Ranger, batch uint64, from Place, visit func(Entry, Place) error) error {
+	var buf []byte
+	at, skip := from, int(from.Offset)
+	err := table.Range(key(batch, int(from.Writer)-1, int(from.Piece)), key(batch+1, Collector, 0), false, func(key, value []byte) error {
+		piece, err := format.Open(value)
+		if err != nil || len(key) != keyBytes || skip > len(piece) {
+			return cmp.Or(err, format.Damaged())
+		}
+		here := Place{binary.BigEndian.Uint16(key[8:]), binary.BigEndian.Uint32(key[10:]), uint32(skip)}
+		if len(buf) == 0 {
+			at = here
+		}
+		for buf, skip = append(buf, piece[skip:]...), 0; ; at = here {
+			e, size := next(buf)
+			if size == 0 {
+				return nil
+			}
+			if err := visit(e, at); err != nil {
+				buf = nil
+				return err
+			}
+			buf = buf[size:]
+			here.Offset = uint32(len(piece) - len(buf))
+		}
+	})
+	if err == nil && len(buf) > 0 {
+		return format.Damaged()
+	}
+	return err
+}
+
+// next returns the entry that data starts with, and a size of 0 if it is not whole.
+func next(data []byte) (e Entry, size int) {
+	var n [7]uint64
+	for i := range n {
+		value, used := binary.Uvarint(data[size:])
+		if used <= 0 {
+			return e, 0
+		}
+		n[i], size = value, size+used
+	}
+	var texts [3][]byte
+	for i, length := range n[4:] {
+		if length > uint64(len(data)-size) {
+			return e, 0
+		}
+		texts[i], size = data[size:][:length:length], size+int(length)
+	}
+	return Entry{record.Origin{File: int(n[0]), Line: int64(n[1])}, int(n[2]), string(texts[0]), texts[1], texts[2], Flags(n[3])}, size
+}

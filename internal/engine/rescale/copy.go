@@ -1,0 +1,141 @@
+package rescale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/engine/worker"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/partition"
+	"example.com/weir/profiles"
+)
+
+// copyTo is step 2.
+func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) error {
+	if err := log.Create(ctx, c.Partitions, next.All(len(c.From.Plan.Stages))...); err != nil {
+		return err
+	}
+	l, err := c.copyLedger(ctx, log, next)
+	if err != nil {
+		return err
+	}
+	sequences, err := c.lastSequences(ctx)
+	if err != nil {
+		return err
+	}
+	var old txlog.View // neighbouring heirs share an old partition
+	oldNumber, oldCount := -1, c.From.Plan.Partition.MaxScaleFactor
+	defer func() {
+		if old != nil {
+			old.Close()
+		}
+	}()
+	inherit := func(heir *worker.Heir, from int) (err error) {
+		if from != oldNumber {
+			if old != nil {
+				old.Close()
+			}
+			if old, err = c.From.Log.View(ctx, c.From.Topics.State(), from); err != nil {
+				return err
+			}
+			oldNumber = from
+		}
+		return heir.Inherit(ctx, old)
+	}
+	for p := range c.Partitions {
+		owner, err := log.Own(ctx, next.State(), p)
+		if err != nil {
+			return err
+		}
+		heir, err := worker.NewHeir(c.From.Plan, owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Processed(), sequences)
+		first, last := partition.Range(p, c.Partitions)
+		for from := first.Of(oldCount); err == nil && from <= last.Of(oldCount); from++ {
+			err = inherit(heir, from)
+		}
+		if owner.Close(); err != nil {
+			return fmt.Errorf("copying to partition %d: %w", p, err)
+		}
+		c.From.Logger.Info("copied", zap.Int("partitions", p+1), zap.Int("of", c.Partitions))
+	}
+	return nil
+}
+
+// lastSequences returns the highest {seq} of any old partition. All new ones go on
+// from there, so that no name comes twice.
+func (c Config) lastSequences(ctx context.Context) (map[string]int64, error) {
+	sequences, from := map[string]int64{}, c.From.Plan
+	if !slices.ContainsFunc(from.Destinations(), func(to *profiles.Forward) bool { return to.Name != nil }) {
+		return nil, nil
+	}
+	for p := range from.Partition.MaxScaleFactor {
+		old, err := c.From.Log.View(ctx, c.From.Topics.State(), p)
+		if err != nil {
+			return nil, err
+		}
+		err = worker.RaiseSequences(sequences, old)
+		if old.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return sequences, nil
+}
+
+// copyLedger copies the ledger and the journals.
+func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics) (*catalog.Ledger, error) {
+	owner, err := log.Own(ctx, next.Ledger(), 0)
+	if err != nil {
+		return nil, err
+	}
+	defer owner.Close()
+	for _, table := range []struct{ from, into string }{
+		{c.From.Topics.Ledger(), ""}, {c.From.Topics.Rejects(), next.Rejects()}, {c.From.Topics.Duplicates(), next.Duplicates()},
+	} {
+		view, err := c.From.Log.View(ctx, table.from, 0)
+		if err != nil {
+			return nil, err
+		}
+		err = c.copyTable(ctx, view, owner, table.into)
+		if view.Close(); err != nil {
+			return nil, err
+		}
+	}
+	l, err := catalog.Load(owner)
+	if err != nil {
+		return nil, err
+	}
+	if move := l.Settings.Move; move == nil || move.Generation != next.Generation || len(l.Unfinished()) > 0 {
+		return nil, errors.New("the ledger has changed since this rescale began; run `weir rescale` again")
+	}
+	l.Settings.Move, l.Settings.FileScale, l.Head.Sent, l.Head.References = nil, c.FileScale, nil, nil
+	l.NoteRescale(c.From.Plan)
+	var txn txlog.Txn
+	l.Save(&txn)
+	l.Standing().Save(&txn, next.Backlog())
+	return l, owner.Commit(ctx, &txn)
+}
+
+// copyTable copies to the owner's table, or to the one named.
+func (c Config) copyTable(ctx context.Context, from table.Reader, owner txlog.Owner, table string) error {
+	var txn txlog.Txn
+	size := 0
+	err := from.Scan(nil, func(key, value []byte) error {
+		txn.Writes = append(txn.Writes, txlog.Write{Table: table, Key: slices.Clone(key), Value: slices.Clone(value)})
+		if size += len(key) + len(value); size < c.From.CommitBytes {
+			return nil
+		}
+		err := owner.Commit(ctx, &txn)
+		txn, size = txlog.Txn{}, 0
+		return errors.Join(err, ctx.Err())
+	})
+	if err != nil {
+		return err
+	}
+	return owner.Commit(ctx, &txn)
+}

@@ -1,0 +1,58 @@
+package worker
+
+import (
+	"context"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"example.com/weir/internal/base/cpu"
+)
+
+// Larger commits are no faster, and hold more memory.
+const maxCommitBytes = 4 << 20
+
+// Budget shares memory and cores among the partitions that a process owns.
+type Budget struct {
+	bytes  int
+	owners atomic.Int64
+	cores  chan struct{}
+	files  *semaphore.Weighted // memory for making files
+}
+
+// NewBudget takes the memory for dedup's tag tables, open groups and uncommitted changes.
+func NewBudget(bytes int) *Budget {
+	return &Budget{bytes: bytes, cores: make(chan struct{}, cpu.Count), files: semaphore.NewWeighted(int64(bytes / 2))}
+}
+
+// holdsFile reports whether a file that takes that much to make, even with no rows, can be made.
+func (b *Budget) holdsFile(bytes int64) bool {
+	const always = 16 << 20 // however small the budget, as the program itself takes more
+	return bytes <= int64(max(b.bytes, always))
+}
+
+// reserve keeps partitions from making large files all at once. One that needs more than there is goes alone.
+func (b *Budget) reserve(ctx context.Context, bytes int64) (release func(), _ error) {
+	bytes = min(bytes, int64(b.bytes/2))
+	return func() { b.files.Release(bytes) }, b.files.Acquire(ctx, bytes)
+}
+
+func (b *Budget) join() (leave func()) {
+	b.owners.Add(1)
+	return func() { b.owners.Add(-1) }
+}
+
+func (b *Budget) share() int { return b.bytes / int(max(1, b.owners.Load())) }
+
+func (b *Budget) keyBytes() int { return b.share() / 8 * 5 }
+
+// tableBytes is for open groups, which also get the share of the keys if there are none.
+func (t *task) tableBytes() int {
+	if t.dedup == nil {
+		return t.Budget.share()/4 + t.Budget.keyBytes()
+	}
+	return t.Budget.share() / 4
+}
+
+// A commit's bytes are copied on their way to the log, so they count double.
+func (b *Budget) commitBytes() int { return min(b.share()/16, maxCommitBytes) }

@@ -1,0 +1,220 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/connect/chain"
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/formats/encode"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/reject"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/profiles"
+)
+
+type outputState struct {
+	sink.State
+	Topic chain.State `json:"topic,omitzero"`
+}
+
+// outputs is everywhere that a batch's rows and records can end up.
+type outputs struct {
+	sinks  []sink.Sink   // the plan's outputs, and then the two below
+	origin record.Origin // of the row that is being written
+
+	rejects, duplicates, conflicts rejectlog.Writer
+	rejectsFile, duplicatesFile    sink.Sink // either may be nil
+}
+
+func (t *task) findTopics(ctx context.Context) (err error) {
+	t.topicPartitions = map[string]int{}
+	err = t.Plan.CheckDestinations() // with the partitions that there are, and not those in the file
+	for _, o := range t.Plan.Outputs {
+		if o.Topic != nil && err == nil {
+			t.topicPartitions[o.Topic.Topic], err = chain.Create(ctx, t.Log, t.Topics.Between(o.Topic.Topic), o.Topic.Partitions)
+		}
+	}
+	return err
+}
+
+func (t *task) openOutputs(ctx context.Context) error {
+	cp := &t.checkpoint
+	if cp.Outputs == nil {
+		cp.Outputs = make([]outputState, len(t.Plan.Outputs)+2)
+	}
+	t.outputs = outputs{
+		rejects:    rejectlog.Writer{Table: t.Topics.Rejects(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Rejects},
+		duplicates: rejectlog.Writer{Table: t.Topics.Duplicates(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Duplicates},
+		conflicts:  rejectlog.Writer{Table: t.Topics.Duplicates(), Batch: rejectlog.ConflictsOf(cp.Batch), Writer: t.partition, Pieces: &cp.Report.Conflicts},
+	}
+	if cp.Sequences == nil {
+		cp.Sequences = map[string]int64{}
+	}
+	if cp.Tally.Promised == nil {
+		cp.Tally.Promised = map[string]uint64{}
+	}
+	batch := t.outputBatch(cp.WorkflowID, cp.Batch, &t.servers)
+	batch.Clock, batch.Partition, batch.Partitions = t.begin.Clock, t.partition, t.Plan.Partition.MaxScaleFactor
+	batch.Sequences, batch.Promised = cp.Sequences, cp.Tally.Promised
+	batch.Feed, batch.Log, batch.Token, batch.Table = t.Feed, t.Log, t.owner.Token(), t.owner
+	batch.Txn, batch.Commit = &t.txn, t.commit
+	for _, to := range t.outputsOf(t.begin.Columns) {
+		sink, err := t.openSink(ctx, batch, to)
+		if err != nil {
+			return err
+		}
+		switch to.Label {
+		case rejectsLabel:
+			t.rejectsFile = sink
+		case duplicatesLabel:
+			t.duplicatesFile = sink
+		}
+	}
+	return nil
+}
+
+const rejectsLabel, duplicatesLabel = "rejects", "duplicates"
+
+// outputsOf returns the outputs of a batch whose files have the input columns.
+func (c Config) outputsOf(input []frame.Column) (all []sink.Output) {
+	for i, o := range c.Plan.Outputs {
+		to := sink.Output{Forward: o.Forward, Slots: o.Slots, Encoder: o.Encoder(input)}
+		if i > 0 {
+			to.Label = fmt.Sprint("route", i)
+		}
+		all = append(all, to)
+	}
+	if to := c.Plan.Rejects.Forward; to != nil {
+		all = append(all, sink.Output{Forward: *to, Label: rejectsLabel, Encoder: encode.New(*to, entryColumns)})
+	}
+	if to := c.Plan.Duplicates.Forward; to != nil {
+		columns := []encode.Column{entryColumns[1], entryColumns[2], entryColumns[4]}
+		all = append(all, sink.Output{Forward: *to, Label: duplicatesLabel, Encoder: encode.New(*to, columns)})
+	}
+	return all
+}
+
+func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) (s sink.Sink, err error) {
+	if i := len(t.sinks); i < len(t.Plan.Outputs) {
+		to.Sensitive = t.Plan.SensitiveIn(t.Plan.Outputs[i], &t.begin)
+	}
+	switch state := &t.checkpoint.Outputs[len(t.sinks)]; {
+	case to.Topic != nil:
+		s = &chain.Writer{
+			Topic: t.Topics.Between(to.Topic.Topic), TopicPartitions: t.topicPartitions[to.Topic.Topic], Feeder: b.Workflow, FeederID: b.WorkflowID,
+			Batch: b.Number, Partition: b.Partition, Partitions: b.Partitions, Encoder: to.Encoder, State: &state.Topic, Txn: b.Txn, Origin: &t.origin,
+			Sensitive: to.Sensitive.Arguments,
+			Unordered: t.Plan.Outputs[len(t.sinks)].Segment > 0,
+		}
+	case !t.Budget.holdsFile(to.Encoder.MemoryToFinish(0)):
+		err = sink.Failure(fmt.Errorf("output to %s: a Parquet file of %d columns does not fit in --memory; nothing is lost, so raise that and run again",
+			to.To, len(to.Encoder.Columns())))
+	default:
+		s, err = sink.Open(ctx, b, to, &state.State)
+	}
+	if err == nil {
+		t.sinks = append(t.sinks, s)
+	}
+	return s, err
+}
+
+func (o *outputs) pendingBytes() int {
+	pending := o.rejects.PendingBytes() + o.duplicates.PendingBytes() + o.conflicts.PendingBytes()
+	for _, s := range o.sinks {
+		pending += s.PendingBytes()
+	}
+	return pending
+}
+
+// outputsDue returns the earliest of a time and those at which sinks want a commit. Zero is never.
+func (o *outputs) outputsDue(at time.Time) time.Time {
+	for _, s := range o.sinks {
+		if timed, ok := s.(sink.Timed); ok {
+			if due := timed.Due(); at.IsZero() || (!due.IsZero() && due.Before(at)) {
+				at = due
+			}
+		}
+	}
+	return at
+}
+
+func (o *outputs) eachSink(do func(sink.Sink) error) (err error) {
+	for i := 0; err == nil && i < len(o.sinks); i++ {
+		err = do(o.sinks[i])
+	}
+	return err
+}
+
+func (t *task) syncOutputs() error {
+	t.rejects.Flush(&t.txn)
+	t.duplicates.Flush(&t.txn)
+	t.conflicts.Flush(&t.txn)
+	return t.eachSink(sink.Sink.Sync)
+}
+
+// publishOutputs delivers what the last commit made ready, and returns all that the batch has delivered.
+func (t *task) publishOutputs(ctx context.Context) (all []tally.Output, err error) {
+	err = t.eachSink(func(s sink.Sink) error {
+		published, err := s.Publish(ctx)
+		all = append(all, published...)
+		return err
+	})
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return all, err
+}
+
+// prepareManifests shows a collector that it has the workers' volume, and can publish the manifest.
+func (c Config) prepareManifests(workflowID string) error {
+	if to := c.Plan.Audit.Manifests; to != "" {
+		if err := sink.Prepare(c.Disk, profiles.Resolve(c.Plan.Dir, to), workflowID); err != nil {
+			return sink.Failure(fmt.Errorf("audit.manifests: %w; nothing is lost, so put that right and run again", err))
+		}
+	}
+	return nil
+}
+
+func (t *task) sweep(ctx context.Context) {
+	for _, s := range t.sinks {
+		if err := s.Sweep(ctx); err != nil && ctx.Err() == nil {
+			t.Logger.Warn("cannot tidy the output folder", zap.Error(err))
+		}
+	}
+}
+
+func (o *outputs) closeOutputs() {
+	for _, s := range o.sinks {
+		s.Close()
+	}
+}
+
+var entryColumns = []encode.Column{
+	{Name: "id", Slot: 0, Type: record.String}, {Name: "file", Slot: 1, Type: record.String}, {Name: "line", Slot: 2, Type: record.Int},
+	{Name: "reason", Slot: 3, Type: record.String}, {Name: "raw", Slot: 4, Type: record.String},
+}
+
+// forwardEntry writes a reject or a duplicate to its file, if the workflow asks for one.
+func (t *task) forwardEntry(to sink.Sink, as profiles.Listing, e *rejectlog.Entry) error {
+	if to == nil {
+		return nil
+	}
+	text := func(s string) record.Value {
+		if as.Forward.Kind == "csv" {
+			s = reject.AsText(s)
+		}
+		return record.Value{Type: record.String, Text: []byte(strings.ToValidUTF8(s, "\uFFFD"))}
+	}
+	row := []record.Value{text(e.ID(t.checkpoint.Batch)), {}, {}, text(e.Reason), text(string(e.Raw))}
+	if e.Segment == 0 {
+		row[1], row[2] = text(t.begin.Files[e.File]), record.Value{Type: record.Int, N: e.Line}
+	}
+	return to.Write(row)
+}

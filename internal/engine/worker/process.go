@@ -1,0 +1,273 @@
+// Package worker runs one partition of a workflow.
+//
+// A partition takes one batch at a time through all its stages, in order. Steps
+// work in memory. A commit holds their changes, the frames for the next stage, the
+// state of the output files, the checkpoint and the input position, so that all of
+// it happened or none. After any error everything in memory is dropped.
+//
+// No frame of a later batch can come before a batch's last End. A partition sends
+// nothing of batch n+1 until it has finished n, so by then it has had every other
+// partition's End for n, and the log's ordering puts all of those first.
+package worker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+
+	"example.com/weir/dedup"
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/engine/backlog"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/steps"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
+)
+
+// Config is what all partitions of a workflow share.
+type Config struct {
+	Plan   *plan.Plan
+	Topics plan.Topics
+	Log    txlog.Log
+	Disk   vfs.FS // for output
+	// Spares is where an embedded process copies what it writes to a local folder.
+	Spares string
+	Logger *zap.Logger
+	Budget *Budget
+	Feed   func(context.Context, *profiles.Jobs) (sink.Feed, error)
+	// CommitInterval is the most work that a crash can undo.
+	CommitInterval time.Duration
+	// Rate, which may be nil, limits the records taken from the inbox.
+	Rate *rate.Limiter
+	// Delivered, which may be nil, is called when a partition has got on and owes its destinations nothing.
+	Delivered func()
+}
+
+var (
+	checkpointKey    = []byte("checkpoint")
+	beginKey         = []byte("begin") // there while a batch is under way
+	checkpointFormat = codec.Format{Name: "a partition's checkpoint", Version: 3, Oldest: 2}
+)
+
+func referenceKey(index int) []byte { return fmt.Append(nil, "reference ", index) }
+
+// checkpoint is where a partition stands.
+type checkpoint struct {
+	WorkflowID string `json:"workflow_id"`
+	Batch      uint64 `json:"batch"` // under way, or else the last finished
+	Busy       bool   `json:"busy,omitempty"`
+
+	Stage   stageProgress `json:"stage,omitzero"`
+	Report  frame.Report  `json:"report,omitzero"`
+	Outputs []outputState `json:"outputs,omitempty"`
+	Tally   backlog.Tally `json:"tally,omitzero"`
+	// Sequences numbers the output files, from batch to batch.
+	Sequences map[string]int64 `json:"sequences,omitempty"`
+}
+
+// task is a partition in the hands of one owner.
+type task struct {
+	Config
+	partition  int
+	owner      txlog.Owner
+	checkpoint checkpoint
+	dedup      *dedup.Set
+	txn        txlog.Txn
+	servers    sink.Servers
+	turn       turn
+
+	topicPartitions map[string]int // of inter-workflow topics
+
+	// For the batch under way:
+	begin frame.Begin
+	env   steps.Env
+	outputs
+}
+
+// Run owns a partition and processes it until ctx ends or something fails. When
+// ctx ends it commits what it has done, and returns the context's error.
+func Run(ctx context.Context, config Config, partition int) error {
+	return (&Partition{Config: config, Number: partition}).Run(ctx)
+}
+
+// Partition is one that can be warmed before it runs.
+type Partition struct {
+	Config
+	Number int
+	keys   dedup.Loader
+}
+
+// Warm loads from a copy of the state what Run would otherwise keep the partition waiting for.
+func (p *Partition) Warm(copied table.Reader) error {
+	if p.Plan.Dedup == nil {
+		return nil
+	}
+	return p.keys.Load(copied, p.Budget.keyBytes())
+}
+
+// Run is like the function Run.
+func (p *Partition) Run(ctx context.Context) error {
+	config, partition := p.Config, p.Number
+	if config.Delivered == nil {
+		config.Delivered = func() {}
+	}
+	owner, err := config.Log.Own(ctx, config.Topics.State(), partition)
+	if err != nil {
+		return err
+	}
+	defer owner.Close()
+	defer config.Budget.join()()
+
+	t := &task{Config: config, partition: partition, owner: owner, turn: turn{cores: config.Budget.cores}}
+	defer t.turn.give()
+	defer t.servers.Close()
+	for err = t.load(ctx, &p.keys); err == nil; {
+		err = t.runBatch(ctx)
+	}
+	return txlog.Confirm(ctx, owner, err)
+}
+
+func (t *task) load(ctx context.Context, keys *dedup.Loader) (err error) {
+	if _, err = table.Load(t.owner, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
+		return err
+	}
+	if _, err = table.Load(t.owner, beginKey, checkpointFormat, &t.begin); err == nil && t.Plan.Dedup != nil {
+		t.dedup, err = keys.Open(t.owner, t.Plan.Dedup.Keep, t.Budget.keyBytes())
+	}
+	if err != nil {
+		return err
+	}
+	return t.findTopics(ctx)
+}
+
+func (t *task) runBatch(ctx context.Context) error {
+	cp := &t.checkpoint
+	if !cp.Busy {
+		if err := t.awaitBegin(ctx); err != nil {
+			return err
+		}
+	}
+	if t.begin.Digest != t.Plan.Digest() {
+		return profiles.Position{File: t.Plan.File}.Errorf("batch %d was begun with other fields, steps or output format; "+
+			"finish it with the file as it was, and then make the change, for collectors and workers alike", cp.Batch)
+	}
+	if err := t.loadReferences(ctx); err != nil {
+		return err
+	}
+	defer t.closeOutputs()
+	if err := t.openOutputs(ctx); err != nil {
+		return err
+	}
+	for cp.Stage.Index < len(t.Plan.Stages) {
+		if err := t.runStage(ctx); err != nil {
+			return err
+		}
+	}
+	return t.publish(ctx)
+}
+
+func (t *task) awaitBegin(ctx context.Context) (err error) {
+	var data []byte
+	for data == nil {
+		if data, err = t.owner.Next(ctx, t.Topics.Stage(0), time.Minute); err != nil {
+			return err
+		}
+		if data == nil {
+			t.Delivered() // another owner may have finished what failed here
+		}
+	}
+	message, err := frame.Parse(data)
+	if err != nil {
+		return err
+	}
+	cp, begin := &t.checkpoint, frame.Begin{}
+	if message.Kind != frame.KindBegin {
+		return t.outOfStep(message)
+	}
+	if err := message.Marker(frame.KindBegin, &begin); err != nil {
+		return err
+	}
+	if message.Batch != cp.Batch+begin.Skipped+1 || (cp.Batch > 0 && cp.WorkflowID != begin.WorkflowID) {
+		return t.outOfStep(message)
+	}
+	for name, last := range begin.Sequences {
+		if cp.Sequences == nil {
+			cp.Sequences = map[string]int64{}
+		}
+		cp.Sequences[name] = max(cp.Sequences[name], last)
+	}
+	t.begin, *cp = begin, checkpoint{WorkflowID: begin.WorkflowID, Batch: message.Batch, Busy: true, Tally: cp.Tally, Sequences: cp.Sequences}
+	cp.Tally.InBatch, cp.Report = 0, frame.Report{Partition: t.partition, Account: tally.Account{
+		Rows: make([]tally.Rows, len(t.Plan.Segments)-1), Totals: make([]tally.Total, len(t.Plan.Audit.Totals)),
+	}}
+	begin.References = slices.Clone(begin.References)
+	for i, r := range begin.References {
+		if begin.References[i].Text = nil; r.Text != nil {
+			t.txn.Put(referenceKey(i), append([]byte{checkpointFormat.Version}, r.Text...))
+		}
+	}
+	t.txn.Put(beginKey, checkpointFormat.Marshal(begin))
+	if err := sink.Release(t.owner, &t.txn, begin.Settled); err != nil {
+		return err
+	}
+	if t.dedup != nil && !begin.ForgetBefore.IsZero() {
+		return t.dedup.Expire(begin.ForgetBefore.UnixMilli())
+	}
+	return nil
+}
+
+func (t *task) outOfStep(m frame.Message) error {
+	return fmt.Errorf("partition %d is at batch %d and got a message of batch %d that does not follow; some of the workflow's "+
+		"topics were deleted or restored without the others. Restore them all, or delete them all to start afresh",
+		t.partition, t.checkpoint.Batch, m.Batch)
+}
+
+// publish ends the batch. The last stage has committed what there is to publish.
+func (t *task) publish(ctx context.Context) (err error) {
+	cp := &t.checkpoint
+	if cp.Report.Outputs, err = t.publishOutputs(ctx); err == nil && t.partition == 0 {
+		err = t.prepareManifests(cp.WorkflowID)
+	}
+	if err != nil {
+		return err
+	}
+	t.txn.Send(t.Topics.Reports(), 0, frame.Marker(frame.KindReport, cp.Batch, cp.Report))
+	t.txn.Delete(beginKey)
+	t.Logger.Debug("finished a batch", zap.Uint64("batch", cp.Batch), zap.Int("partition", t.partition), zap.Int64("written", cp.Report.Counts.Written))
+	cp.Tally.Finished = cp.Batch
+	*cp = checkpoint{WorkflowID: cp.WorkflowID, Batch: cp.Batch, Tally: cp.Tally, Sequences: cp.Sequences}
+	if err := t.commit(ctx); err != nil {
+		return err
+	}
+	t.Delivered()
+	t.sweep(ctx)
+	return nil
+}
+
+func (t *task) commit(ctx context.Context) error {
+	if err := t.syncOutputs(); err != nil {
+		return err
+	}
+	if t.dedup != nil {
+		t.dedup.LimitBytes = t.Budget.keyBytes()
+		t.dedup.Flush(&t.txn)
+	}
+	t.txn.Put(checkpointKey, checkpointFormat.Marshal(t.checkpoint))
+	t.checkpoint.Tally.Save(&t.txn, t.Topics.Backlog(), t.partition)
+	t.turn.give()
+	err := t.owner.Commit(ctx, &t.txn)
+	if len(t.txn.Exports) > 0 {
+		err = sink.Failure(err) // the output topic may have refused its rows
+	}
+	t.txn = txlog.Txn{}
+	return err
+}

@@ -1,0 +1,84 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"example.com/weir/dedup"
+	"example.com/weir/internal/engine/frame"
+)
+
+// receive returns the messages to handle next, if any come in time. No commit may
+// come between them, as it would cover them all.
+func (s *stage) receive(ctx context.Context, topic string, wait time.Duration) ([][]byte, error) {
+	if s.progress.Index == 0 && s.dedup != nil && !s.dedup.Whole() {
+		return s.sift(ctx, topic, wait)
+	}
+	data, err := s.nextMessage(ctx, topic, wait)
+	if data == nil {
+		return nil, err
+	}
+	return append(s.messages[:0], data), nil
+}
+
+// nextMessage keeps the turn only if there is nothing to wait for. It takes the end of ctx for no message.
+func (s *stage) nextMessage(ctx context.Context, topic string, wait time.Duration) ([]byte, error) {
+	if !s.owner.Ready(topic) {
+		s.turn.give()
+	}
+	data, err := s.owner.Next(ctx, topic, wait)
+	if errors.Is(err, ctx.Err()) {
+		err = nil
+	}
+	return data, err
+}
+
+// sift takes all the frames that are there and fit, so that they share one pass over the stored keys.
+func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (messages [][]byte, err error) {
+	if s.dedup.PendingBytes() > 0 {
+		return nil, s.commit(ctx)
+	}
+	var keys []dedup.Key
+	const bytesPerKey = 80 // in the sieve, the tag table and a run
+	for size := 0; size == 0 || (size+bytesPerKey*len(keys) < s.Budget.keyBytes() && s.fitsInterval(len(keys))); wait = 0 {
+		data, err := s.nextMessage(ctx, topic, wait)
+		if err != nil {
+			return nil, err
+		}
+		if data == nil {
+			break
+		}
+		messages, size = append(messages, slices.Clone(data)), size+len(data)
+		message, err := frame.Parse(data)
+		if err != nil || message.Kind == frame.KindEnd {
+			break // handle reports the error
+		}
+		if message.Kind == frame.KindFree {
+			freed, err := freedKeys(message)
+			if err != nil {
+				return nil, err
+			}
+			keys = append(keys, freed...)
+		}
+		for records := message.Body; message.Kind == frame.KindRecords && len(records) > 0; {
+			if _, records, err = frame.ReadRecord(records, s.rows[0], s.carry); err != nil {
+				return nil, err
+			}
+			if _, records, err = frame.CutTrailer(records, s.trailerBytes); err != nil {
+				return nil, err
+			}
+			keys = append(keys, *s.keyOf(s.rows[0], &s.rehashed[0]))
+		}
+	}
+	if len(keys) == 0 {
+		return messages, nil
+	}
+	return messages, s.dedup.Sift(keys)
+}
+
+// fitsInterval reports whether the rate limit, which all partitions share, lets that many records through between two commits.
+func (s *stage) fitsInterval(records int) bool {
+	return s.Rate == nil || float64(records*s.Plan.Partition.MaxScaleFactor) < float64(s.Rate.Limit())*s.CommitInterval.Seconds()
+}

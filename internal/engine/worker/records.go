@@ -1,0 +1,137 @@
+package worker
+
+import (
+	"math/bits"
+
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/partition"
+)
+
+// admit settles the fate of records from the inbox. It moves those that go on to
+// the front, and counts them.
+func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
+	p, report := s.Plan, &s.checkpoint.Report
+	verdictSlot := p.VerdictSlot()
+	atMillis, plain := s.begin.Clock.UnixMilli(), len(report.Totals) == 0
+	if s.dedup != nil {
+		for i, row := range rows {
+			s.keys[i] = s.keyOf(row, &s.rehashed[i])
+		}
+		s.dedup.Prefetch(s.keys[:len(rows)])
+	}
+	for i, row := range rows {
+		verdict, origin := frame.VerdictOf(&row[verdictSlot]), s.origins[i]
+		if s.dedup != nil {
+			first, repeats, err := s.takeKey(s.keys[i], verdict, row, s.trailers[i], atMillis)
+			if err != nil {
+				return 0, err
+			}
+			if repeats && verdict&frame.Claimed == 0 {
+				if err := s.dropDuplicate(verdict, origin, row, s.differs(s.trailers[i], first)); err != nil {
+					return 0, err
+				}
+				continue
+			}
+		}
+		if verdict == 0 && plain {
+			report.Settle(origin.File, tally.Accepted, 1)
+		} else if err := s.carryOut(verdict, origin, row); err != nil {
+			return 0, err
+		}
+		if verdict.Fate() == tally.Accepted {
+			if kept < i {
+				rows[kept], rows[i], s.origins[kept] = row, rows[kept], origin
+			}
+			kept++
+		}
+	}
+	return kept, nil
+}
+
+func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []record.Value) (err error) {
+	if p := s.Plan; p.Relays() {
+		if err := frame.Parcel(row[p.ParcelSlot()].Text).Open(row, s.parcelled); err != nil {
+			return err
+		}
+	}
+	fate := verdict.Fate()
+	switch fate {
+	case tally.Rejected:
+		if verdict&frame.Claimed == 0 {
+			row[s.Plan.KeySlot()] = record.Value{} // it has left its key free
+		}
+		err = s.rejectRecord(origin, row, string(row[s.Plan.ReasonSlot()].Text), 0)
+	case tally.Routed:
+		fate = tally.Accepted
+	}
+	if s.checkpoint.Report.Settle(origin.File, fate, 1); err != nil {
+		return err
+	}
+	return s.dispatch(0, origin, row, verdict.Fate(), verdict.Routes())
+}
+
+// dispatch writes a row to its routes, and enters its fate in the control totals.
+func (s *stage) dispatch(segment int, origin record.Origin, row []record.Value, fate tally.Fate, routes uint64) error {
+	for i, flow := range s.Plan.Segments[segment].Totals {
+		total := &s.checkpoint.Report.Totals[i]
+		if fate == tally.Routed {
+			flow.Out = s.Plan.Outputs[bits.Len64(routes)-1].Totals[i]
+		} else if fate != tally.Accepted {
+			total.Of(fate).Take(&row[flow.In])
+			continue
+		}
+		if flow.Out != flow.In {
+			total.Adjusted.Take(&row[flow.Out])
+			total.Adjusted.GiveBack(&row[flow.In])
+		}
+	}
+	for ; routes != 0; routes &= routes - 1 {
+		if err := s.write(bits.TrailingZeros64(routes), origin, row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stage) write(output int, origin record.Origin, row []record.Value) error {
+	report := &s.checkpoint.Report
+	report.Counts.Written++
+	if o := s.Plan.Outputs[output]; !o.Copy {
+		for i, slot := range o.Totals {
+			report.Totals[i].Written.Take(&row[slot])
+		}
+	}
+	s.origin = origin
+	return s.sinks[output].Write(row)
+}
+
+// passOn sends a row to the next stage, or writes it if there is none.
+func (s *stage) passOn(origin record.Origin, row []record.Value) error {
+	if s.next == nil {
+		return s.write(0, origin, row)
+	}
+	if s.checkpoint.Tally.Forwarded++; s.aggregate == nil {
+		s.sender.AddParcel(origin, row[s.Plan.ParcelSlot()].Text)
+		return nil
+	}
+	s.key = record.AppendKey(s.key[:0], row, s.next.Key)
+	s.sender.Add(partition.BucketOf(s.key).Of(len(s.progress.Sent)), origin, row, s.next.Carry)
+	return nil
+}
+
+// rejectRecord keeps a record that has got past dedup, with a claim on any key in its row.
+func (s *stage) rejectRecord(origin record.Origin, row []record.Value, reason string, flags rejectlog.Flags) error {
+	p := s.Plan
+	if frame.VerdictOf(&row[p.VerdictSlot()])&frame.Copied != 0 {
+		flags |= rejectlog.Copied
+	}
+	return s.reject(&rejectlog.Entry{Origin: origin, Reason: reason, Raw: row[p.RawSlot()].Text, Claimed: row[p.KeySlot()].Text, Flags: flags})
+}
+
+func (s *stage) reject(e *rejectlog.Entry) error {
+	s.rejects.Add(e)
+	return s.forwardEntry(s.rejectsFile, s.Plan.Rejects, e)
+}

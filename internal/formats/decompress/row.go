@@ -1,0 +1,147 @@
+package decompress
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/parquet-go/parquet-go"
+	stored "github.com/parquet-go/parquet-go/format"
+)
+
+// field is a node of a Parquet schema.
+type field struct {
+	key                 []byte // quoted, with its colon
+	repeated            bool
+	defined, repetition int // its levels
+	first, end          int // the leaf columns under it
+
+	children []*field
+	leaf     appendValue
+	wrapper  bool // it is written as its only child
+	entry    bool // of a map: a key and a value
+}
+
+// rowWriter writes a Parquet row as a JSON object.
+type rowWriter struct {
+	values   [][]parquet.Value // by leaf column: those of the row that are not yet written
+	text     []byte
+	maxBytes int
+	err      error
+}
+
+func logicalType(c *parquet.Column) stored.LogicalTypeValue {
+	if logical := c.Type().LogicalType(); logical != nil {
+		return logical.Value
+	}
+	return nil
+}
+
+func (w *rowWriter) describe(c *parquet.Column) (f *field, err error) {
+	f = &field{
+		key: append(appendString(nil, []byte(c.Name())), ':'), repeated: c.Repeated() && c.Depth() > 0,
+		defined: c.MaxDefinitionLevel(), repetition: c.MaxRepetitionLevel(), first: len(w.values),
+	}
+	if c.Leaf() {
+		w.values = append(w.values, nil)
+		f.leaf = leafWriter(c)
+	}
+	for _, column := range c.Columns() {
+		child, err := w.describe(column)
+		if err != nil {
+			return nil, err
+		}
+		f.children = append(f.children, child)
+	}
+	if f.end = len(w.values); f.end == f.first {
+		return nil, fmt.Errorf("the group %q has no columns", c.Name())
+	}
+	if len(f.children) == 1 && f.children[0].repeated {
+		items := f.children[0]
+		switch logicalType(c).(type) {
+		case *stored.ListType:
+			f.wrapper, items.wrapper = true, len(items.children) == 1 && c.Columns()[0].Name() != "array"
+		case *stored.MapType:
+			items.entry = len(items.children) == 2 && items.children[0].leaf != nil
+			f.wrapper = true
+		}
+	}
+	return f, nil
+}
+
+func (w *rowWriter) line(root *field, row parquet.Row) ([]byte, error) {
+	clear(w.values)
+	row.Range(func(column int, values []parquet.Value) bool {
+		w.values[column] = values
+		return true
+	})
+	w.text = w.text[:0]
+	w.content(root)
+	w.text = append(w.text, '\n')
+	return w.text, w.err
+}
+
+func (w *rowWriter) take(column int) (v parquet.Value) {
+	switch {
+	case len(w.values[column]) == 0:
+		w.err = errors.New("its columns do not agree")
+	case len(w.text) > w.maxBytes:
+		w.err = fmt.Errorf("the row is larger than the limit of %s; to read it raise collect.max_record_size", humanize.Bytes(uint64(w.maxBytes)))
+	default:
+		v, w.values[column] = w.values[column][0], w.values[column][1:]
+	}
+	return v
+}
+
+func (w *rowWriter) field(f *field) {
+	brackets := "[]"
+	if f.entry {
+		brackets = "{}"
+	}
+	switch next := w.values[f.first]; {
+	case w.err != nil:
+	case len(next) == 0 || next[0].DefinitionLevel() < f.defined:
+		for column := f.first; column < f.end; column++ {
+			w.take(column)
+		}
+		if !f.repeated {
+			brackets = "null"
+		}
+		w.text = append(w.text, brackets...)
+	case f.repeated:
+		for before := brackets[0]; w.err == nil && len(next) > 0 && (before != ',' || next[0].RepetitionLevel() == f.repetition); before = ',' {
+			w.text = append(w.text, before)
+			w.content(f)
+			next = w.values[f.first]
+		}
+		w.text = append(w.text, brackets[1])
+	default:
+		w.content(f)
+	}
+}
+
+func (w *rowWriter) content(f *field) {
+	switch {
+	case f.leaf != nil:
+		if v := w.take(f.first); w.err == nil {
+			w.text = f.leaf(w.text, v)
+		}
+	case f.wrapper:
+		w.field(f.children[0])
+	case f.entry:
+		start := len(w.text)
+		if w.field(f.children[0]); !bytes.HasPrefix(w.text[start:], []byte(`"`)) {
+			w.text = appendString(w.text[:start], bytes.Clone(w.text[start:]))
+		}
+		w.text = append(w.text, ':')
+		w.field(f.children[1])
+	default:
+		before := byte('{')
+		for _, child := range f.children {
+			w.text, before = append(append(w.text, before), child.key...), ','
+			w.field(child)
+		}
+		w.text = append(w.text, '}')
+	}
+}

@@ -1,0 +1,187 @@
+// Package decompress turns a file's bytes into the text that package format reads: it
+// undoes compression and encodings, and writes Parquet as JSON Lines.
+//
+// The text does not depend on the fields that a workflow reads, since files are known
+// by their text. Damage is an error, never an early end.
+package decompress
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zip"
+	"github.com/klauspost/compress/zstd"
+
+	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record/registry"
+	"example.com/weir/profiles"
+)
+
+const (
+	defaultMaxExpansion = 500
+	freeBytes           = 64 << 20 // that any file may expand to
+	maxWindowBytes      = 128 << 20
+)
+
+// Text is a file's content: UTF-8, or for BER its bytes.
+type Text struct {
+	io.Reader
+	// Kind is the format to read it in. It is empty if neither the settings nor the name say.
+	Kind      string
+	Generated bool // it is JSON Lines made from another format
+	Tabular   bool // from one with fixed columns
+	Decoded   bool // it was in another encoding
+	AsIs      bool // it is the file's bytes, less any byte order mark
+	closers   []func()
+}
+
+// Settle tells settings what opening the file has shown.
+func (t *Text) Settle(s *parse.Settings) {
+	s.Kind, s.Generated, s.Tabular, s.Decoded = t.Kind, t.Generated, t.Tabular, t.Decoded
+}
+
+// Close frees what reading needed. It leaves the file open.
+func (t *Text) Close() {
+	for _, closer := range t.closers {
+		closer()
+	}
+}
+
+// Open starts to read a file.
+func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text, error) {
+	t := &Text{Reader: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), int(min(size, 64<<10))), Kind: f.Kind}
+	inner, packing, err := t.decompress(name, file, size)
+	if err != nil {
+		return nil, describe(packing, err)
+	}
+	if t.Kind = cmp.Or(t.Kind, parse.KindOf(inner)); t.Kind == "parquet" {
+		if packing != "" {
+			t.Close()
+			return nil, fmt.Errorf("a Parquet file cannot be read inside %s; unpack it", packing)
+		}
+		t.Tabular = true
+		t.generate(func(lines io.Writer) error { return writeParquet(lines, file, size, f.MaxRecordBytes) })
+	}
+	if t.AsIs = packing == "" && !t.Generated; !t.AsIs {
+		times := cmp.Or(f.MaxExpansion, defaultMaxExpansion)
+		t.Reader = &expanding{Reader: t.Reader, packing: packing, times: times, left: max(freeBytes, size*int64(times))}
+	}
+	if convert := registry.Formats.Get(t.Kind); convert != nil {
+		content := t.Reader
+		t.generate(func(lines io.Writer) error { return convert(content, lines) })
+	} else if t.Kind != "ber" && !t.Generated {
+		if err := t.decode(f.Encoding); err != nil {
+			t.Close()
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// decompress returns the name of what is inside, and what it was packed with.
+func (t *Text) decompress(name string, file io.ReaderAt, size int64) (inner, packing string, err error) {
+	inner = strings.TrimSuffix(name, path.Ext(name))
+	switch strings.ToLower(path.Ext(name)) {
+	case ".gz":
+		t.Reader, err = gzip.NewReader(t.Reader)
+		return inner, "gzip", err
+	case ".zst", ".zstd":
+		d, err := zstd.NewReader(t.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindowBytes))
+		if err == nil && size == 0 {
+			err = io.ErrUnexpectedEOF
+		}
+		t.Reader, t.closers = d, append(t.closers, d.Close)
+		return inner, "zstd", err
+	case ".zip":
+		member, err := onlyMember(file, size)
+		if err != nil {
+			return "", "zip", err
+		}
+		t.Reader, err = member.Open() // its Close only hands a buffer back
+		return member.Name, "zip", err
+	}
+	return name, "", nil
+}
+
+func onlyMember(file io.ReaderAt, size int64) (member *zip.File, err error) {
+	archive, err := zip.NewReader(file, size)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range archive.File {
+		switch {
+		case f.FileInfo().IsDir() || strings.HasPrefix(path.Base(f.Name), "."): // such as those that a Mac adds
+		case member != nil:
+			return nil, fmt.Errorf("the zip holds more than one file, such as %q and %q; unpack it, so that each is collected and audited by itself", member.Name, f.Name)
+		case f.Flags&1 != 0:
+			return nil, errors.New("the zip is encrypted; unpack it")
+		default:
+			member = f
+		}
+	}
+	if member == nil {
+		return nil, errors.New("the zip holds no file")
+	}
+	return member, nil
+}
+
+// generate makes the text whatever a function writes.
+func (t *Text) generate(write func(lines io.Writer) error) {
+	lines, w := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err := registry.Guard(func() error { return write(w) })
+		if err != nil { // in words, so that an EOF is not taken for the end
+			err = errors.New(err.Error())
+		}
+		_ = w.CloseWithError(err) // never fails
+	}()
+	t.Reader, t.Kind, t.Generated, t.AsIs = lines, "jsonl", true, false
+	t.closers = slices.Insert(t.closers, 0, func() {
+		_ = lines.Close() // never fails
+		<-done
+	})
+}
+
+// expanding words the errors of unpacking, and stops a file that expands without bound.
+type expanding struct {
+	io.Reader
+	packing string
+	times   int
+	left    int64
+}
+
+func (e *expanding) Read(p []byte) (int, error) {
+	n, err := e.Reader.Read(p)
+	if e.left -= int64(n); e.left < 0 {
+		return 0, fmt.Errorf("the file expands to over %d times its size; if that is right, raise collect.max_expansion", e.times)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = describe(e.packing, err)
+	}
+	return n, err
+}
+
+func describe(packing string, err error) error {
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
+		return fmt.Errorf("the %s file is truncated; it is tried again in every batch until it is whole", packing)
+	case errors.Is(err, gzip.ErrHeader):
+		return errors.New("the name ends in .gz, but this is not gzip, or other data follows the gzip")
+	case errors.Is(err, zstd.ErrMagicMismatch):
+		return errors.New("the name ends in .zst, but this is not zstd, or other data follows the zstd")
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return errors.New("the zstd file needs a window of over 128 MiB; compress it again without --long")
+	case errors.Is(err, zip.ErrFormat):
+		return errors.New("the zip file is truncated, or is no zip; it is tried again in every batch")
+	}
+	return err
+}

@@ -1,0 +1,183 @@
+package parse
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
+)
+
+var errRequired = errors.New("is required, and is empty")
+
+// SettingsFor returns the settings that read some fields.
+func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
+	s := Settings{
+		Kind: f.Kind, Delimiter: f.Delimiter, Columns: f.Columns, TotalRows: f.TotalRows, MaxRecordBytes: f.MaxRecordBytes,
+		SkipRows: f.SkipRows, PadShortRows: f.PadShortRows, Decoded: f.Encoding != nil, Records: f.Records, AcceptNoRecords: f.AcceptNoRecords,
+		DecimalComma: f.DecimalComma, Thousands: f.Thousands, Trim: !f.KeepSpaces, Escape: f.Escape,
+		RecordLength: f.RecordLength, RecordTypes: f.RecordTypes, RecordTags: f.RecordTags, Tags: f.Tags,
+	}
+	for _, field := range fields {
+		if field.Type == record.Int || field.Type == record.Decimal || field.Type == record.Float {
+			s.Numbers = append(s.Numbers, field.From)
+		}
+		if field.Optional {
+			s.Optional = append(s.Optional, field.From)
+		} else {
+			s.Wanted = append(s.Wanted, field.From)
+		}
+	}
+	return s
+}
+
+// Binding says how one file's cells become a row. It is safe for concurrent use.
+type Binding struct {
+	texts  []boundText // most cells are such, and cost least in a loop of their own
+	cells  []boundCell
+	nulls  []string
+	headed bool // the file has a header row
+}
+
+// boundText is a cell that is taken as it is.
+type boundText struct{ column, slot int }
+
+type boundCell struct {
+	column, slot  int
+	name          string
+	required      bool
+	impliedPlaces uint8
+	parser        record.Parser
+	path          *cellPath // into the cell, if it holds JSON
+	json          bool      // the value comes from JSON
+	plain         bool      // no setting but its parser's applies to it
+}
+
+// Bind reads each field into the slot of its index.
+func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding, error) {
+	b := &Binding{nulls: f.NullValues, headed: len(layout.Header) > 0}
+	for slot, field := range fields {
+		cell := boundCell{
+			column: Find(layout.Columns, field.From), slot: slot, name: field.Name, required: field.Required, impliedPlaces: uint8(field.ImpliedPlaces),
+			parser: record.Parser{Type: field.Type, Rounds: true, Layout: field.Layout, Zone: field.Zone, RepeatedHour: field.RepeatedHour},
+			json:   layout.Kind == "jsonl",
+		}
+		if column, path := findHolder(layout.Columns, field.From); layout.Kind == "csv" && path != "" {
+			cell.column, cell.json = column, true
+			cell.path = newCellPath(layout.Columns[column], path, field)
+		}
+		if !cell.json && (layout.Kind == "csv" || layout.Kind == "fixed") { // the others have one way to write a number
+			cell.parser.DecimalComma, cell.parser.Thousands = f.DecimalComma, f.Thousands
+			cell.parser.Sheet = layout.Kind == "csv"
+		}
+		switch {
+		case cell.column >= 0:
+			b.add(cell)
+		case !field.Optional:
+			return nil, fmt.Errorf("the field %s is now read from %q, which is not among the file's columns", field.Name, field.From)
+		}
+	}
+	return b, nil
+}
+
+// AddText also reads a column into a slot, as it is.
+func (b *Binding) AddText(column, slot int) {
+	b.add(boundCell{column: column, slot: slot, parser: record.Parser{Type: record.String}})
+}
+
+func (b *Binding) add(cell boundCell) {
+	cell.plain = len(b.nulls) == 0 && cell.path == nil && !cell.required && cell.impliedPlaces == 0
+	if cell.plain && cell.parser.Type == record.String {
+		b.texts = append(b.texts, boundText{cell.column, cell.slot})
+	} else {
+		b.cells = append(b.cells, cell)
+	}
+}
+
+// Parse fills the bound slots of a row. Its text points into the cells.
+func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
+	for _, text := range b.texts {
+		if cell := cells[text.column]; len(cell) > 0 {
+			row[text.slot].SetText(cell)
+		} else {
+			row[text.slot] = record.Value{}
+		}
+	}
+	for i := range b.cells {
+		bound := &b.cells[i]
+		if bound.plain && bound.parser.Parse(cells[bound.column], &row[bound.slot]) == nil {
+			continue
+		}
+		if err := b.parseCell(bound, cells, &row[bound.slot]); err != nil {
+			return fmt.Errorf("%s: %w", bound.name, err)
+		}
+	}
+	return nil
+}
+
+// parseCell reads a cell with all of its field's settings.
+func (b *Binding) parseCell(bound *boundCell, cells [][]byte, v *record.Value) (err error) {
+	cell := cells[bound.column]
+	if bound.path != nil {
+		if cell, err = b.inside(bound.path, cell); err != nil {
+			return err
+		}
+	}
+	for _, null := range b.nulls {
+		if string(cell) == null || (bound.parser.Type != record.String && string(bytes.TrimSpace(cell)) == null) {
+			cell = nil
+		}
+	}
+	err = bound.parser.Parse(cell, v)
+	if err != nil && bound.json && isJSONNumber(cell) {
+		literal := bound.parser
+		literal.Literal = true
+		err = literal.Parse(cell, v)
+	}
+	if bound.impliedPlaces > 0 && err == nil && v.Type != record.Null {
+		err = bound.movePoint(cell, v)
+	}
+	if err == nil && bound.required && v.Type == record.Null {
+		err = errRequired
+	}
+	if err != nil && b.looksLikeUnits(cells) {
+		return fmt.Errorf("%w; if the row holds units or types, set collect.skip_after_header", err)
+	}
+	return err
+}
+
+// inside follows a path into a cell, unless that is a spelling of null.
+func (b *Binding) inside(path *cellPath, cell []byte) ([]byte, error) {
+	if slices.Contains(b.nulls, string(cell)) {
+		cell = nil
+	}
+	return path.in(cell)
+}
+
+// looksLikeUnits reports a row that has words in several columns of numbers or times, and digits in none.
+func (b *Binding) looksLikeUnits(cells [][]byte) bool {
+	words := 0
+	for _, bound := range b.cells {
+		switch cell := cells[bound.column]; {
+		case bound.parser.Type == record.String || bound.parser.Type == record.Bool || isBlank(cell):
+		case bytes.ContainsAny(cell, "0123456789"):
+			return false
+		default:
+			words++
+		}
+	}
+	return b.headed && words > 1
+}
+
+func (b *boundCell) movePoint(cell []byte, v *record.Value) error {
+	if v.Scale > 0 || bytes.ContainsAny(cell, "eE") {
+		return fmt.Errorf("%s shows its own decimal places, and the field has implied_places", record.Quote(cell))
+	}
+	if len(v.Text) == 0 {
+		v.Scale = b.impliedPlaces
+		return nil
+	}
+	return b.parser.Parse(fmt.Appendf(nil, "%se-%d", v.Text, b.impliedPlaces), v)
+}

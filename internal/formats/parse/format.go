@@ -1,0 +1,154 @@
+// Package parse finds the records in CSV, JSON, fixed-width, RADIUS detail and
+// ASN.1 BER files, and their cells.
+//
+// A file is read twice. Survey goes through it once, settles whatever could
+// reject it whole, and cuts it into blocks of whole records. A Scanner then
+// reads any block by itself, so blocks can be read in parallel and a batch can
+// resume at any of them.
+package parse
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
+)
+
+// MaxColumns is the most columns that a file, or a batch's output, can have.
+const MaxColumns = 4096
+
+// Settings say how to read a file.
+type Settings struct {
+	Kind           string // "csv", "jsonl" for any JSON, "fixed", "radius" or "ber"
+	Delimiter      byte   // 0 means by the header
+	Columns        []string
+	TotalRows      string // "skip" or "read"; otherwise they are rejected
+	MaxRecordBytes int
+	Wanted         []string // the columns or paths that fields are read from
+	Optional       []string // likewise, but a file need not have them
+	Numbers        []string // those of both that are read as numbers
+	WantAll        bool     // other columns matter too
+	SkipRows       int
+	PadShortRows   bool
+	Trim           bool // spaces around unquoted cells
+	Escape         byte
+	DecimalComma   bool
+	Thousands      string
+	// Generated marks JSON Lines that a program of ours wrote, or that came as messages.
+	Generated bool
+	Tabular   bool // every record has all the top-level keys that the file can have
+	Decoded   bool // the text was in another encoding, so its bytes are not the file's
+
+	Records         string // the path to the records in JSON
+	AcceptNoRecords bool
+	RecordLength    int
+	RecordTypes     []profiles.FixedType
+	RecordTags      []profiles.Tag
+	Tags            []profiles.Tagged
+}
+
+// Layout is what Survey found out about a file.
+type Layout struct {
+	Kind    string `json:"kind"`
+	Newline byte   `json:"newline"`
+	// Columns names a record's cells. A cell with no name must be empty.
+	Columns []string `json:"columns"`
+
+	Delimiter    byte   `json:"delimiter,omitempty"`
+	Padded       bool   `json:"padded,omitempty"` // a space follows each delimiter
+	Header       []byte `json:"header,omitempty"`
+	HeaderCells  int    `json:"header_cells,omitempty"`
+	TotalRows    string `json:"total_rows,omitempty"`
+	PadShortRows bool   `json:"pad_short_rows,omitempty"`
+	Trim         bool   `json:"trim,omitempty"`
+	Escape       byte   `json:"escape,omitempty"`
+
+	Stream  bool     `json:"stream,omitempty"` // JSON that is not one object a line
+	Records []string `json:"records,omitempty"`
+	// Surplus means that some keys could not become columns. A record that has one is rejected.
+	Surplus bool `json:"surplus,omitempty"`
+
+	RecordTypes []profiles.FixedType `json:"record_types,omitempty"`
+	Unbroken    int                  `json:"unbroken,omitempty"` // the length of records that have no line ends
+	Decoded     bool                 `json:"decoded,omitempty"`
+	Numbers     []string             `json:"numbers,omitempty"` // the columns that a short line must not end inside
+
+	RecordTags []profiles.Tag    `json:"record_tags,omitempty"`
+	Tags       []profiles.Tagged `json:"tags,omitempty"`
+
+	// OfFile holds the columns that come from outside the records, and are the same for all.
+	OfFile map[string]string `json:"of_file,omitempty"`
+	// Absent lists the wanted columns that no record has.
+	Absent []string `json:"-"`
+	// Single means that a block is the Raw of one record.
+	Single bool `json:"single,omitempty"`
+}
+
+// Block is a stretch of a file's text that holds whole records.
+type Block struct {
+	Offset int64  `json:"offset"`
+	Size   int    `json:"size"`
+	Line   int64  `json:"line"`
+	Hash   uint64 `json:"hash"`
+	// Oversize marks the first bytes of a record that is over the limit. The
+	// rest of that record is in no block.
+	Oversize bool `json:"oversize,omitempty"`
+	// Last and Open are those of the cursor at its start.
+	Last int64   `json:"last,omitempty"`
+	Open []int64 `json:"open,omitempty"`
+}
+
+// Lines estimates how many lines a file's blocks have. With fewer than two, that is 0.
+func Lines(blocks []Block) int64 {
+	if len(blocks) < 2 {
+		return 0
+	}
+	first, last := blocks[0], blocks[len(blocks)-1]
+	lines := last.Line - first.Line
+	return lines + lines*int64(last.Size)/max(1, last.Offset-first.Offset)
+}
+
+// Error is why a file cannot be read at all.
+type Error struct {
+	Line   int64
+	Reason string
+}
+
+func (e *Error) Error() string { return e.Reason }
+
+func errorf(line int64, format string, args ...any) error {
+	return &Error{line, fmt.Sprintf(format, args...)}
+}
+
+// KindOf returns the format that a file's extension stands for, if any.
+func KindOf(name string) string {
+	switch path.Ext(strings.ToLower(name)) {
+	case ".csv", ".tsv":
+		return "csv"
+	case ".jsonl", ".ndjson", ".json":
+		return "jsonl"
+	case ".parquet":
+		return "parquet"
+	}
+	return ""
+}
+
+// Find returns the column with that name, or else the one column whose name
+// folds alike. It returns -1 if there is none, or more than one.
+func Find(columns []string, name string) int {
+	matches := func(same func(string) bool) (first, count int) {
+		if first = slices.IndexFunc(columns, same); first >= 0 && slices.ContainsFunc(columns[first+1:], same) {
+			return -1, 2
+		}
+		return first, min(1, first+1)
+	}
+	if i, count := matches(func(c string) bool { return c == name }); count > 0 {
+		return i
+	}
+	folded := record.Fold(name)
+	i, _ := matches(func(c string) bool { return c != "" && record.Fold(c) == folded })
+	return i
+}

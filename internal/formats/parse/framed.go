@@ -1,0 +1,235 @@
+package parse
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+)
+
+// framer cuts a file into pieces, some of which hold a record. The survey and the
+// scanner use the same one, so they agree on where records are.
+type framer interface {
+	// next returns the piece at the start of data. Its size is 0 if data is not
+	// final and the piece may go on; the cursor is then unchanged. An error rejects the file.
+	next(data []byte, final bool, at *cursor) (piece, error)
+}
+
+type piece struct {
+	size   int
+	record []byte // nil if it holds none
+	err    error  // rejects the record
+}
+
+// splitter picks the cells out of a record.
+type splitter interface {
+	split(record []byte) ([][]byte, error)
+}
+
+// errNoRecord is a splitter's word for a header, a trailer or the like.
+var errNoRecord = errors.New("this is no record")
+
+// cursor is a place between two pieces.
+type cursor struct {
+	offset, line int64
+	last         int64   // the position of the record before
+	open         []int64 // what the framer has entered
+}
+
+// position is where the next record is reported. No two may share one, so records
+// that share a line, or that are in a file with no lines, are numbered on.
+func (c *cursor) position() int64 { return max(c.line, c.last+1) }
+
+func (c *cursor) pass(p piece, data []byte, newline byte) {
+	if p.record != nil {
+		c.last = c.position()
+	}
+	if c.offset += int64(p.size); newline != 0 {
+		c.line += int64(bytes.Count(data[:p.size], []byte{newline}))
+	}
+}
+
+func newFramer(l *Layout) framer {
+	switch {
+	case l.Single:
+		return wholeFramer{}
+	case l.Kind == "ber":
+		return berFramer{l.RecordTags}
+	case l.Kind == "fixed":
+		return fixedFramer{l}
+	case l.Kind == "radius":
+		return detailFramer{l.Newline}
+	case l.Stream:
+		return jsonFramer{l.Records}
+	}
+	return nil
+}
+
+func newSplitter(l *Layout) splitter {
+	switch l.Kind {
+	case "ber":
+		return newBERSplitter(l)
+	case "fixed":
+		return newFixedSplitter(l)
+	case "radius":
+		return newDetailSplitter(l)
+	case "jsonl":
+		return newJSONSplitter(l)
+	}
+	return nil
+}
+
+type wholeFramer struct{}
+
+func (wholeFramer) next(data []byte, _ bool, _ *cursor) (piece, error) {
+	if isBlank(data) {
+		return piece{size: len(data)}, nil
+	}
+	return piece{size: len(data), record: trimNewline(data)}, nil
+}
+
+// cutFramed goes through the whole file, as a framer needs to, and returns the blocks after from.
+func (w *window) cutFramed(f framer, inspect inspector, from int64, blockBytes, maxRecordBytes int) (blocks []Block, err error) {
+	const lookahead = 16 // that a framer may need, to see that a record has ended
+	limit := max(maxRecordBytes, BlockBytes) + lookahead
+	at, before := cursor{line: 1}, cursor{}
+	for want := blockBytes; len(w.data) > 0; {
+		data, final := w.data[:min(want, len(w.data))], w.eof && len(w.data) <= want
+		if old := from - at.offset; old > 0 && old <= int64(len(data)) {
+			data, final = data[:old], true // it is cut as it was when the file ended there
+		}
+		start, size, records := at, 0, 0
+		start.open = slices.Clone(at.open)
+		for size < len(data) && size < blockBytes && records < maxBlockLines {
+			before.offset, before.line, before.open = at.offset, at.line, append(before.open[:0], at.open...)
+			p, err := f.next(data[size:], final, &at)
+			if err == nil && (len(p.record) > maxRecordBytes || (p.size == 0 && len(data)-size > limit)) {
+				err = tooLarge(maxRecordBytes)
+			}
+			if err != nil {
+				return nil, errorf(at.position(), "%v", err)
+			}
+			if p.size == 0 {
+				break
+			}
+			if p.record != nil {
+				records, err = records+1, inspect.visit(p.record, at.position())
+			} else if outside, ok := inspect.(outsideInspector); ok {
+				err = outside.visitOutside(data[size:][:p.size], &before)
+			}
+			if err != nil {
+				return nil, err
+			}
+			at.pass(p, data[size:], w.newline)
+			size += p.size
+		}
+		if records > 0 && start.offset >= from {
+			block := w.block(size)
+			block.Line, block.Last, block.Open = start.line, start.last, start.open
+			blocks = append(blocks, block)
+		}
+		if w.pass(size); size > 0 {
+			want = blockBytes
+		} else {
+			want = min(2*want, limit+1)
+		}
+		if want > len(w.data) {
+			if err := w.fill(max(want, BlockBytes)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(at.open) > 0 {
+		return nil, errorf(at.position(), "%v", errTruncated)
+	}
+	return blocks, nil
+}
+
+var errTruncated = errors.New("the file ends inside a value, so it is cut short or damaged; it is tried again in every batch")
+
+func (s *Scanner) scanFramed() bool {
+	for len(s.data) > 0 {
+		p, err := s.framer.next(s.data, true, &s.at)
+		if err != nil { // the survey would have met it, so this is not the block that it saw
+			p = piece{size: len(s.data), record: s.data, err: err}
+		}
+		s.Line, s.Raw, s.Err, s.Cut = s.at.position(), p.record, p.err, false
+		s.at.pass(p, s.data, s.layout.Newline)
+		if s.data = s.data[p.size:]; p.record == nil {
+			continue
+		}
+		if s.layout.Kind == "ber" {
+			p.record = s.showInHex()
+		}
+		if s.Err == nil {
+			s.Cells, s.Err = s.splitter.split(p.record)
+		}
+		switch {
+		case errors.Is(s.Err, errNoRecord):
+			continue
+		case !s.valid && !utf8.Valid(s.Raw):
+			s.Err = errNotUTF8
+		}
+		return true
+	}
+	return false
+}
+
+// showInHex leaves Raw as text that can be listed and corrected, and returns the bytes.
+func (s *Scanner) showInHex() (binary []byte) {
+	if !s.layout.Single {
+		s.shown = hex.AppendEncode(s.shown[:0], s.Raw)
+		binary, s.Raw = s.Raw, s.shown
+		return binary
+	}
+	binary, err := hex.AppendDecode(nil, bytes.Join(bytes.Fields(s.Raw), nil))
+	if err != nil {
+		s.Err = fmt.Errorf("a BER record is written in hex: %w", err)
+	}
+	return binary
+}
+
+// ForReplay returns the layout that reads the Raw of a file's records, one in each
+// block, with the settings as they are now.
+func (l *Layout) ForReplay(s Settings, raws [][]byte) (*Layout, error) {
+	if l.Kind == "csv" {
+		again := *l
+		again.TotalRows, again.PadShortRows = s.TotalRows, s.PadShortRows
+		again.Trim, again.Escape = s.Trim, s.Escape
+		if l.HeaderCells == 1 {
+			again.Header = nil // whoever replays a row takes it for a value
+		}
+		return &again, nil
+	}
+	if (l.Kind == "fixed" || l.Kind == "ber") && s.Kind != l.Kind {
+		return nil, fmt.Errorf("the record was read as format: %s, which the workflow no longer describes", l.Kind)
+	}
+	again := &Layout{Kind: l.Kind, Newline: l.Newline, PadShortRows: s.PadShortRows, OfFile: l.OfFile, Single: true}
+	if err := again.describe(s); err != nil {
+		return nil, err
+	}
+	for _, name := range again.fileColumns() {
+		if _, kept := l.OfFile[name]; !kept {
+			return nil, fmt.Errorf("%s comes from outside the record, and was not kept when the file was read", name)
+		}
+	}
+	if l.Kind == "fixed" || l.Kind == "ber" {
+		return again, nil
+	}
+	s.Generated = true
+	keys := newKeyFinder(again, s)
+	for _, raw := range raws {
+		if err := keys.visit(raw, 0); err != nil {
+			return nil, err
+		}
+	}
+	return again, keys.finish()
+}
+
+// EndedWithRecord reports whether a file that was read whole at this size must have
+// ended with a record, though not with a line. unbroken means that it still has no line ends.
+func (s Settings) EndedWithRecord(size int64, unbroken bool) bool {
+	return s.Kind == "ber" || (unbroken && s.RecordLength > 0 && size >= int64(s.RecordLength))
+}

@@ -1,0 +1,121 @@
+package parse
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"example.com/weir/internal/record"
+)
+
+// Where CSV files were joined, a header comes again.
+
+func bareName(cell []byte) []byte {
+	if len(cell) > 0 && cell[0] > '"' && cell[0] != byteOrderMark[0] && cell[len(cell)-1] > '"' {
+		return cell
+	}
+	return bytes.Trim(bytes.TrimPrefix(cell, byteOrderMark), "\" \t\r")
+}
+
+// ends is the same for all spellings of a name, and spares nearly every row a closer look.
+func ends[Text string | []byte](name Text) (both uint16) {
+	if len(name) == 0 {
+		return 0
+	}
+	const lower = 0x20
+	return uint16(min(name[0], 0x80)|lower)<<8 | uint16(min(name[len(name)-1], 0x80)|lower)
+}
+
+// repeatsHeader reports whether the row names the same columns as the header.
+func (s *Scanner) repeatsHeader() bool {
+	l := s.layout
+	if l.HeaderCells < 2 { // a lone cell could be a value
+		return false
+	}
+	if bytes.Equal(bytes.TrimPrefix(s.Raw, byteOrderMark), l.Header) {
+		return true
+	}
+	if ends(bareName(s.Cells[0])) != ends(l.Columns[0]) || s.csv.surplus || s.csv.count < l.HeaderCells {
+		return false
+	}
+	return slices.EqualFunc(s.Cells, l.Columns[:len(s.Cells)], func(cell []byte, name string) bool {
+		return record.Fold(string(bareName(cell))) == record.Fold(name)
+	})
+}
+
+var errLoneHeader = errors.New("the row is the same as the header, and with one column nothing tells whether it is a value; " +
+	"if it is, replay it, and if files were joined here, write it off")
+
+// mayRepeatLoneHeader reports a row that has the name of a file's only column.
+func (s *Scanner) mayRepeatLoneHeader() bool {
+	l := s.layout
+	return l.HeaderCells == 1 && len(l.Header) > 0 && string(bareName(s.Cells[0])) == l.Columns[0]
+}
+
+// headerFinder refuses files that were joined though their columns differ.
+type headerFinder struct {
+	layout *Layout
+	names  map[string]bool // folded
+	ends   [1 << 16 / 8]byte
+	// The halves of those, which spare most lines the search for their cells.
+	first, last [256]bool
+}
+
+func newHeaderFinder(l *Layout) *headerFinder {
+	h := &headerFinder{layout: l, names: map[string]bool{}}
+	for _, name := range l.Columns {
+		if both := ends(name); name != "" {
+			h.names[record.Fold(name)] = true
+			h.ends[both/8] |= 1 << (both % 8)
+			h.first[both>>8], h.last[byte(both)] = true, true
+		}
+	}
+	return h
+}
+
+func (*headerFinder) finish() error { return nil }
+
+func (h *headerFinder) isName(cell []byte) bool {
+	cell = bareName(cell)
+	both := ends(cell)
+	return h.ends[both/8]&(1<<(both%8)) != 0 && h.names[record.Fold(string(cell))]
+}
+
+// mayEdge reports whether c can be at the edge of a name, or is something that bareName drops.
+func mayEdge(edges *[256]bool, c byte) bool { return c <= '"' || c >= 0x80 || edges[c|0x20] }
+
+// mayHoldHeader looks only at the first and the last cell of each line.
+func (h *headerFinder) mayHoldHeader(block []byte) bool {
+	for l := h.layout; len(block) > 0; {
+		line := block
+		if end := bytes.IndexByte(block, l.Newline); end >= 0 {
+			line = block[:end]
+		}
+		block = block[min(len(line)+1, len(block)):]
+		if line = trimNewline(line); len(line) == 0 || (!mayEdge(&h.first, line[0]) && !mayEdge(&h.last, line[len(line)-1])) {
+			continue
+		}
+		if first := bytes.IndexByte(line, l.Delimiter); first >= 0 && (h.isName(line[:first]) || h.isName(line[bytes.LastIndexByte(line, l.Delimiter)+1:])) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *headerFinder) visit(block []byte, line int64) error {
+	if len(h.layout.Header) == 0 || len(h.names) < 2 || !h.mayHoldHeader(block) {
+		return nil
+	}
+	s, found := NewScanner(h.layout, len(block)), map[string]bool{}
+	for s.Reset(Block{Line: line}, block); s.Scan(); clear(found) {
+		for _, cell := range s.Cells {
+			if h.isName(cell) {
+				found[record.Fold(string(bareName(cell)))] = true
+			}
+		}
+		if 2*len(found) > len(h.names) {
+			return errorf(s.Line, "the header comes again here with other columns, or in another order; split the file at this line")
+		}
+	}
+	return nil
+}

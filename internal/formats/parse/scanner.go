@@ -1,0 +1,202 @@
+package parse
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+)
+
+var errNotUTF8 = errors.New("the text is not UTF-8, or not valid in the encoding that was given; " +
+	"if the file is in another encoding set collect.encoding, such as windows-1252")
+
+var byteOrderMark = []byte("\uFEFF")
+
+// Record is one record's text. It is valid until the next is read.
+type Record struct {
+	Line  int64
+	Raw   []byte
+	Cells [][]byte // one for each of the layout's columns, or fewer if the rest have no name
+	// Err is why the record cannot be read, and Cut that Raw is only its start.
+	Err error
+	Cut bool
+}
+
+// Scanner reads the records of blocks of one file. It passes over blank rows.
+type Scanner struct {
+	Record
+	layout         *Layout
+	maxRecordBytes int
+	csv, other     csvSplitter // other is for CellsWithTrim
+	framer         framer      // nil for CSV and JSON Lines
+	splitter       splitter    // nil for CSV
+	at             cursor
+	shown          []byte // a binary record in hex
+
+	data      []byte
+	nextLine  int64
+	oversize  bool
+	valid     bool // all of data is UTF-8
+	hasSpaces bool
+	untilOpen int // bytes of data before the first quote
+	unnamed   []int
+	// A full row that starts with such a byte is not blank, a header or a total.
+	startsRecord [256]bool
+}
+
+// NewScanner returns a scanner for a file that Survey has read.
+func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
+	s := &Scanner{layout: layout, maxRecordBytes: maxRecordBytes, framer: newFramer(layout), splitter: newSplitter(layout)}
+	if s.splitter != nil {
+		return s
+	}
+	s.csv, s.other = newCSVSplitter(layout), newCSVSplitter(layout)
+	for i, name := range layout.Columns {
+		if name == "" {
+			s.unnamed = append(s.unnamed, i)
+		}
+	}
+	for c := byte('"' + 1); c < utf8.RuneSelf && len(s.unnamed) == 0 && len(layout.Columns) > 0; c++ {
+		s.startsRecord[c] = c != layout.Delimiter && !startsTotal(c) &&
+			c|0x20 != layout.Columns[0][0]|0x20 && (len(layout.Header) == 0 || c != layout.Header[0])
+	}
+	return s
+}
+
+// Reset starts on a block, whose text is data.
+func (s *Scanner) Reset(block Block, data []byte) {
+	s.data, s.nextLine, s.oversize, s.untilOpen = data, block.Line, block.Oversize, -1
+	s.valid = s.layout.Kind == "ber" || (s.layout.Unbroken == 0 && utf8.Valid(data)) // an unbroken record can end inside a character
+	s.hasSpaces = s.splitter == nil && hasSpaces(data, s.layout.Delimiter)
+	s.at = cursor{offset: block.Offset, line: block.Line, last: block.Last, open: append(s.at.open[:0], block.Open...)}
+}
+
+// Scan reads the next record, and reports whether there was one.
+func (s *Scanner) Scan() bool {
+	if s.framer != nil {
+		return s.scanFramed()
+	}
+	for len(s.data) > 0 {
+		s.Line, s.Err, s.Cut = s.nextLine, nil, false
+		size := len(s.data)
+		if end := bytes.IndexByte(s.data, s.layout.Newline); end >= 0 && !s.oversize {
+			size = end + 1
+		}
+		var blank bool
+		switch {
+		case s.oversize:
+			s.take(size)
+		case s.splitter != nil:
+			s.take(size)
+			s.Raw = bytes.TrimPrefix(s.Raw, byteOrderMark) // where files were joined
+			if blank = len(bytes.TrimSpace(s.Raw)) == 0; !blank && len(s.Raw) <= s.maxRecordBytes {
+				s.Cells, s.Err = s.splitter.split(s.Raw)
+			}
+		default:
+			blank = s.scanCSV(size)
+			if s.Err != nil {
+				s.suggestEscape()
+			}
+		}
+		switch {
+		case blank:
+			continue
+		case s.oversize || len(s.Raw) > s.maxRecordBytes:
+			s.Raw, s.Cut = s.Raw[:min(len(s.Raw), excerptBytes)], s.oversize || len(s.Raw) > excerptBytes
+			s.Err = tooLarge(s.maxRecordBytes)
+		case !s.valid && !utf8.Valid(s.Raw):
+			s.Err = errNotUTF8
+		}
+		return true
+	}
+	return false
+}
+
+func tooLarge(maxRecordBytes int) error {
+	return fmt.Errorf("the record is larger than the limit of %s; to read it raise collect.max_record_size", humanize.Bytes(uint64(maxRecordBytes)))
+}
+
+func (s *Scanner) take(size int) {
+	s.Raw, s.data = trimNewline(s.data[:size]), s.data[size:]
+	s.nextLine++
+	s.untilOpen -= size
+}
+
+func trimNewline(line []byte) []byte {
+	for n := len(line); n > 0 && (line[n-1] == '\n' || line[n-1] == '\r'); n-- {
+		line = line[:n-1]
+	}
+	return line
+}
+
+func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
+	if s.untilOpen < 0 {
+		if s.untilOpen = bytes.IndexByte(s.data, '"'); s.untilOpen < 0 {
+			s.untilOpen = len(s.data)
+		}
+	}
+	if s.untilOpen >= lineBytes && s.csv.escape == 0 {
+		s.take(lineBytes)
+		s.csv.plain(s.Raw)
+		if s.hasSpaces {
+			s.csv.trimPlain()
+		}
+	} else {
+		var size int
+		if size, s.Err = s.csv.quoted(s.data, true); size > lineBytes {
+			s.nextLine += int64(bytes.Count(s.data[lineBytes-1:size-1], []byte{s.layout.Newline}))
+		}
+		s.take(size)
+	}
+	s.Cells = s.csv.cells
+	if s.Err != nil {
+		return false
+	}
+	if len(s.Raw) > 0 && s.startsRecord[s.Raw[0]] && s.csv.count == s.csv.maxCells {
+		return false
+	}
+	if s.csv.blank() || s.repeatsHeader() {
+		return true
+	}
+	if s.mayRepeatLoneHeader() {
+		s.Err = errLoneHeader
+		return false
+	}
+	if s.layout.TotalRows != "read" && isTotal(s.Cells) {
+		s.Err = errTotal
+		return s.layout.TotalRows == "skip"
+	}
+	if s.layout.TotalRows != "read" && s.isFooter() {
+		s.Err = errFooter
+		return s.layout.TotalRows == "skip"
+	}
+	s.Err = s.checkCells()
+	return false
+}
+
+func (s *Scanner) checkCells() error {
+	switch count := s.csv.count; {
+	case count == len(s.layout.Columns) || (count == s.layout.HeaderCells && !s.csv.surplus):
+	case count == s.layout.HeaderCells:
+		return errors.New("a cell at the end has a value, but its column has no name")
+	case count < len(s.layout.Columns) && s.layout.PadShortRows:
+		s.csv.cells = append(s.csv.cells, make([][]byte, len(s.layout.Columns)-count)...)
+		s.Cells = s.csv.cells
+	default:
+		hint := ""
+		if count < s.layout.HeaderCells {
+			hint = "; if rows leave out empty cells at their end set collect.short_rows: pad"
+		}
+		return fmt.Errorf("the row has %s, and the file has %s%s",
+			english.Plural(count, "cell", ""), english.Plural(s.layout.HeaderCells, "column", ""), hint)
+	}
+	for _, i := range s.unnamed {
+		if i < len(s.Cells) && !isBlank(s.Cells[i]) {
+			return fmt.Errorf("cell %d has a value, but its column has no name", i+1)
+		}
+	}
+	return nil
+}

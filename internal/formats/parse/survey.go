@@ -1,0 +1,268 @@
+package parse
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/dustin/go-humanize"
+	"github.com/zeebo/xxh3"
+
+	"example.com/weir/internal/base/suggest"
+)
+
+const (
+	// BlockBytes is the usual size of a block.
+	BlockBytes = 1 << 20
+	// This much of an oversize record is kept, to tell which it was.
+	excerptBytes = 1024
+	// Every line of a block may become a reject, which takes far more memory than the line.
+	maxBlockLines = 1 << 15
+)
+
+var surveyBuffers = sync.Pool{New: func() any { return new([BlockBytes]byte) }}
+
+// window is the part of a file that Survey has read and not yet passed.
+type window struct {
+	reader  io.Reader
+	buf     []byte
+	data    []byte
+	eof     bool
+	offset  int64
+	line    int64
+	newline byte
+}
+
+// fill reads until the window holds size bytes or the file ends.
+func (w *window) fill(size int) error {
+	if size > len(w.buf) {
+		w.buf = make([]byte, size)
+	}
+	n := copy(w.buf, w.data)
+	// Not io.ReadFull, which could not tell a truncated archive from a short file.
+	for n < size && !w.eof {
+		read, err := w.reader.Read(w.buf[n:size])
+		if n, w.eof = n+read, errors.Is(err, io.EOF); err != nil && !w.eof {
+			return err
+		}
+	}
+	w.data = w.buf[:n]
+	return nil
+}
+
+func (w *window) pass(n int) {
+	w.line += int64(bytes.Count(w.data[:n], []byte{w.newline}))
+	w.data, w.offset = w.data[n:], w.offset+int64(n)
+}
+
+func (w *window) block(size int) Block {
+	return Block{Offset: w.offset, Size: size, Line: w.line, Hash: xxh3.Hash(w.data[:size])}
+}
+
+// Survey reads a file's text to its end. The blocks cover the records from the
+// offset from, which must be the end of a line. An *Error rejects the file.
+func Survey(text io.Reader, s Settings, from int64) (Layout, []Block, error) {
+	buf := surveyBuffers.Get().(*[BlockBytes]byte)
+	defer surveyBuffers.Put(buf)
+	return survey(&window{reader: text, buf: buf[:], line: 1}, s, from, BlockBytes)
+}
+
+func survey(w *window, s Settings, from int64, blockBytes int) (Layout, []Block, error) {
+	if err := w.fill(BlockBytes); err != nil {
+		return Layout{}, nil, err
+	}
+	layout, start, err := readLayout(w.data, w.eof, s)
+	if err != nil {
+		return Layout{}, nil, err
+	}
+	w.newline = layout.Newline
+	inspect := newInspector(&layout, s)
+	var blocks []Block
+	if f := newFramer(&layout); f != nil {
+		blocks, err = w.cutFramed(f, inspect, from, blockBytes, s.MaxRecordBytes)
+	} else {
+		blocks, err = w.cutLines(&layout, inspect, max(from, int64(start)), blockBytes, s.MaxRecordBytes)
+	}
+	if err == nil {
+		err = inspect.finish()
+	}
+	return layout, blocks, err
+}
+
+func (w *window) cutLines(layout *Layout, inspect inspector, from int64, blockBytes, maxRecordBytes int) (blocks []Block, err error) {
+	for w.offset < from && len(w.data) > 0 && err == nil {
+		w.pass(int(min(from-w.offset, int64(len(w.data)))))
+		err = w.fill(BlockBytes)
+	}
+	for err == nil && len(w.data) > 0 {
+		var size int
+		if size, err = w.wholeRecords(layout, blockBytes, maxRecordBytes); err != nil {
+			break
+		}
+		if size > 0 {
+			size = w.limitLines(layout, size)
+			blocks, err = append(blocks, w.block(size)), inspect.visit(w.data[:size], w.line)
+			w.pass(size)
+		} else {
+			excerpt := w.block(min(len(w.data), excerptBytes))
+			excerpt.Oversize = true
+			blocks, err = append(blocks, excerpt), w.skipOversize(layout, maxRecordBytes)
+		}
+		err = errors.Join(err, w.fill(max(BlockBytes, len(w.data))))
+	}
+	return blocks, err
+}
+
+// wholeRecords returns the size of the next block, or 0 if its first record is
+// still not complete beyond the limit.
+func (w *window) wholeRecords(layout *Layout, blockBytes, maxRecordBytes int) (int, error) {
+	limit := max(blockBytes, maxRecordBytes+len("\r\n"))
+	for size := blockBytes; ; size = min(2*size, limit) {
+		if size > len(w.data) {
+			if err := w.fill(size); err != nil {
+				return 0, err
+			}
+		}
+		if w.eof && len(w.data) <= size {
+			return len(w.data), nil
+		}
+		if end := lastBoundary(layout, w.data[:size]); end > 0 || size == limit {
+			return end, nil
+		}
+	}
+}
+
+func (w *window) limitLines(layout *Layout, size int) int {
+	for bytes.Count(w.data[:size], []byte{w.newline}) > maxBlockLines {
+		half := lastBoundary(layout, w.data[:size/2])
+		if half == 0 {
+			break
+		}
+		size = half
+	}
+	return size
+}
+
+// lastBoundary returns where the last complete record of data ends.
+func lastBoundary(layout *Layout, data []byte) int {
+	split := csvSplitter{delimiter: layout.Delimiter, newline: layout.Newline, escape: layout.Escape}
+	for start := 0; ; {
+		quote := -1
+		if layout.Escape != 0 {
+			quote = bytes.IndexAny(data[start:], string([]byte{'"', layout.Escape}))
+		} else if layout.Kind == "csv" {
+			quote = bytes.IndexByte(data[start:], '"')
+		}
+		if quote < 0 {
+			return start + bytes.LastIndexByte(data[start:], layout.Newline) + 1
+		}
+		start += bytes.LastIndexByte(data[start:start+quote], layout.Newline) + 1
+		size, _ := split.quoted(data[start:], false)
+		if size == 0 {
+			return start
+		}
+		start += size
+	}
+}
+
+// skipOversize passes a line without holding it. If a quote is open where the line
+// ends, the lines that follow may be records or one cell's text, and nothing tells which.
+func (w *window) skipOversize(layout *Layout, maxRecordBytes int) error {
+	line, quotes := w.line, 0
+	if layout.Escape != 0 { // which may stand before any quote or line end
+		return errorf(line, "%v", tooLarge(maxRecordBytes))
+	}
+	for len(w.data) > 0 {
+		end := bytes.IndexByte(w.data, w.newline) + 1
+		size := end
+		if end == 0 {
+			size = len(w.data)
+		}
+		quotes += bytes.Count(w.data[:size], []byte{'"'})
+		if w.pass(size); end > 0 {
+			break
+		}
+		if err := w.fill(BlockBytes); err != nil {
+			return err
+		}
+	}
+	if layout.Kind == "csv" && quotes%2 == 1 {
+		return errorf(line, "a quote that opens here is still open after %s, the most that a record can be; "+
+			"close it, or raise collect.max_record_size", humanize.Bytes(uint64(maxRecordBytes)))
+	}
+	return nil
+}
+
+// readLayout reads the top of a file, and returns where its records start.
+func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
+	layout := Layout{Kind: s.Kind, Newline: '\n', PadShortRows: s.PadShortRows}
+	if s.Kind == "ber" {
+		layout.Newline = 0
+		return layout, 0, layout.describe(s)
+	}
+	first := top
+	if end := firstLineEnd(top, s.Kind); end >= 0 {
+		if first = top[:end]; !bytes.HasPrefix(bytes.TrimLeft(top[end:], "\r"), []byte{'\n'}) {
+			layout.Newline = '\r'
+		}
+	}
+	if bytes.IndexByte(first, 0) >= 0 {
+		return layout, 0, errorf(1, "this is not %s text: it holds zero bytes; if it is compressed, end its name in .gz, .zst or .zip, "+
+			"and if it is UTF-16, set collect.encoding", s.Kind)
+	}
+	if s.Kind == "csv" {
+		start, err := layout.readHeader(top, eof, s)
+		return layout, start, err
+	}
+	var err error
+	switch {
+	case s.Kind == "jsonl" && !s.Generated:
+		err = layout.readArrangement(top, eof, s)
+	case s.Kind == "radius":
+		err = checkDetail(top)
+	case s.Kind == "fixed" && !bytes.ContainsAny(bytes.TrimRight(top, "\r\n"), "\r\n") && len(bytes.TrimRight(top, "\r\n")) > s.RecordLength:
+		layout.Unbroken = s.RecordLength
+	}
+	return layout, 0, cmp.Or(err, layout.describe(s))
+}
+
+// describe fills in what the workflow says of any format but CSV.
+func (l *Layout) describe(s Settings) error {
+	key := "tags"
+	switch l.Kind {
+	case "fixed":
+		key, l.RecordTypes, l.Decoded, l.Columns = "positions", s.RecordTypes, s.Decoded, fixedColumns(s.RecordTypes)
+		for _, name := range s.Numbers {
+			if i := Find(l.Columns, name); i >= 0 && s.PadShortRows {
+				l.Numbers = append(l.Numbers, l.Columns[i])
+			}
+		}
+	case "ber":
+		l.RecordTags, l.Tags = s.RecordTags, s.Tags
+		for _, t := range s.Tags {
+			l.Columns = append(l.Columns, t.Name)
+		}
+	default:
+		l.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Wanted, s.Optional))))
+		return nil
+	}
+	if name := missing(l.Columns, s.Wanted); name != "" {
+		return errorf(0, "%q is not among the %s; the nearest is %q", name, key, suggest.Nearest(name, l.Columns))
+	}
+	return nil
+}
+
+// firstLineEnd passes over a line break in a quoted name, which may be of another
+// kind than those between rows.
+func firstLineEnd(top []byte, kind string) int {
+	quoted := false
+	for i, c := range top {
+		if quoted = quoted != (c == '"' && kind == "csv"); !quoted && (c == '\r' || c == '\n') {
+			return i
+		}
+	}
+	return bytes.IndexAny(top, "\r\n")
+}

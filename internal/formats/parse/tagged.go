@@ -1,0 +1,279 @@
+package parse
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math/big"
+	"net/netip"
+	"slices"
+	"strconv"
+	"unicode"
+	"unicode/utf8"
+
+	"example.com/weir/profiles"
+)
+
+// berSplitter picks the values at tag paths out of a record, in one walk that also checks all of it.
+type berSplitter struct {
+	layout  *Layout
+	columns []profiles.Tagged
+	ofFile  bool // it reads the columns from outside the records instead
+	start   [][]byte
+	cells   [][]byte
+	text    []byte // that cells point into
+	key     []byte // the value beside one, for a where
+	entries []tableEntry
+	// By depth and column, a bit for each step of the column's path that the walk may be at.
+	steps [maxBERDepth + 2][]uint64
+}
+
+func newBERSplitter(l *Layout) *berSplitter {
+	b := &berSplitter{layout: l, columns: l.Tags, start: l.fileCells(), text: make([]byte, 0, 256)}
+	for depth := range b.steps {
+		b.steps[depth] = make([]uint64, len(l.Tags))
+	}
+	return b
+}
+
+func (b *berSplitter) reset() {
+	b.cells, b.text = append(b.cells[:0], b.start...), b.text[:0]
+	b.entries = b.entries[:0]
+	for i := range b.columns {
+		if b.steps[0][i] = 0; b.columns[i].OfFile == b.ofFile {
+			b.steps[0][i] = 1
+		}
+	}
+}
+
+// descend moves every column's steps past a tag.
+func (b *berSplitter) descend(depth int, tag profiles.Tag) {
+	for i, before := range b.steps[depth] {
+		var after uint64
+		for step, path := 0, b.columns[i].Path; before>>step != 0 && step < len(path); step++ {
+			switch {
+			case before&(1<<step) == 0:
+			case path[step] == profiles.AnyDepth:
+				before, after = before|2<<step, after|1<<step
+			case path[step] == tag || path[step] == profiles.AnyTag:
+				after |= 2 << step
+			}
+		}
+		b.steps[depth+1][i] = after
+	}
+}
+
+func (b *berSplitter) split(value []byte) ([][]byte, error) {
+	b.reset()
+	h, content, size, err := readBER(value)
+	switch {
+	case err != nil:
+		return b.cells, fmt.Errorf("not valid BER: %w", err)
+	case size < len(value):
+		return b.cells, errors.New("the record goes on after its BER value")
+	}
+	if err := b.walk(0, h, content, nil); err != nil {
+		return b.cells, err
+	}
+	return b.cells, b.lookUp()
+}
+
+// walk goes through a value. siblings is the content of the one that holds it.
+func (b *berSplitter) walk(depth int, h berHeader, content, siblings []byte) error {
+	for i, steps := range b.steps[depth] {
+		if c := &b.columns[i]; steps>>len(c.Path) != 0 {
+			if err := b.take(i, h, content, siblings); err != nil {
+				return fmt.Errorf("%s: %w", c.Name, err)
+			}
+		}
+	}
+	for rest := content; h.constructed && len(rest) > 0; {
+		inner, innerContent, size, err := readBER(rest)
+		if depth >= maxBERDepth {
+			err = errTooDeep
+		}
+		if err != nil {
+			return fmt.Errorf("not valid BER inside %s: %w", h.tag, err)
+		}
+		b.descend(depth, inner.tag)
+		if err := b.walk(depth+1, inner, innerContent, content); err != nil {
+			return err
+		}
+		rest = rest[size:]
+	}
+	return nil
+}
+
+func (b *berSplitter) take(column int, h berHeader, content, siblings []byte) (err error) {
+	c, cell := &b.columns[column], &b.cells[column]
+	if *cell != nil && c.Repeated == "first" {
+		return nil
+	}
+	var key []byte
+	if c.Where != nil {
+		key, err = b.beside(c.Where, siblings)
+		if err != nil || (!isTable(c) && string(key) != c.Where.Is) {
+			return err
+		}
+	}
+	start := len(b.text)
+	if b.text, err = appendBER(b.text, c.As, h, content); err != nil {
+		return err
+	}
+	value := b.text[start:]
+	switch {
+	case isTable(c):
+		*cell, b.entries = value, append(b.entries, tableEntry{entryName(c.Name, key), value})
+	case *cell == nil || c.Repeated == "last" || (c.OfFile && bytes.Equal(*cell, value)):
+		*cell = value
+	case c.Repeated == "sum":
+		var sum, more big.Int
+		sum.SetString(string(*cell), 10) // both were written here
+		more.SetString(string(value), 10)
+		b.text = sum.Add(&sum, &more).Append(b.text[:start], 10)
+		*cell = b.text[start:]
+	default:
+		return fmt.Errorf("more than one value is at %s; make the path exact, pick by a value beside it with where, "+
+			"or set repeated to first, last or, if none is a total of others, sum", showTags(c.Path))
+	}
+	return nil
+}
+
+func appendBER(dst []byte, as string, h berHeader, content []byte) ([]byte, error) {
+	const maxIntegerBytes = 16
+	switch {
+	case as == "tag":
+		return append(dst, h.tag.String()...), nil
+	case as == "hex":
+		return hex.AppendEncode(dst, content), nil
+	case h.constructed:
+		return dst, fmt.Errorf("%s holds other values; lead the path on to one of them", h.tag)
+	case as == "bcd" || as == "tbcd":
+		return appendDigits(dst, content, as == "tbcd")
+	case as == "text" && utf8.Valid(content) && !bytes.ContainsFunc(content, unicode.IsControl):
+		return append(dst, content...), nil
+	case as == "bool" && len(content) == 1:
+		return strconv.AppendBool(dst, content[0] != 0), nil
+	case as == "ip":
+		if address, ok := netip.AddrFromSlice(content); ok {
+			return address.AppendTo(dst), nil
+		}
+	case (as == "integer" || as == "unsigned") && len(content) > 0 && len(content) <= maxIntegerBytes:
+		return appendInteger(dst, content, as == "integer" && content[0] >= 0x80), nil
+	}
+	return dst, fmt.Errorf("the bytes \"%.20x\" cannot be read as %s", content, as)
+}
+
+func appendInteger(dst, content []byte, negative bool) []byte {
+	if len(content) < 8 {
+		var n int64
+		if negative {
+			n = -1
+		}
+		for _, c := range content {
+			n = n<<8 | int64(c)
+		}
+		return strconv.AppendInt(dst, n, 10)
+	}
+	n := new(big.Int).SetBytes(content)
+	if negative {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(content))))
+	}
+	return n.Append(dst, 10)
+}
+
+// appendDigits reads two digits from each byte: in TBCD the low half first. Halves of 15 fill the end.
+func appendDigits(dst, content []byte, telephony bool) ([]byte, error) {
+	const filler = 15
+	digits, name := "0123456789", "BCD"
+	if telephony {
+		digits, name = "0123456789*#abc", "TBCD"
+	}
+	ended := false
+	for _, c := range content {
+		if telephony {
+			c = c<<4 | c>>4
+		}
+		for _, half := range [...]byte{c >> 4, c & 15} {
+			switch {
+			case half == filler:
+				ended = true
+			case ended || int(half) >= len(digits):
+				return dst, fmt.Errorf("the bytes \"%.20x\" are not %s digits; check the column's as", content, name)
+			default:
+				dst = append(dst, digits[half])
+			}
+		}
+	}
+	return dst, nil
+}
+
+// berInspector reads the columns from outside the records, and finds those that no record has.
+type berInspector struct {
+	layout          *Layout
+	settings        Settings
+	inside, outside *berSplitter
+	values          fileValues
+	absent          []int
+	records, pieces int
+}
+
+func newBERInspector(l *Layout, s Settings) *berInspector {
+	b := &berInspector{layout: l, settings: s, values: newFileValues(l), inside: newBERSplitter(l), outside: newBERSplitter(l)}
+	b.outside.ofFile = true
+	for i := range l.Tags {
+		if !slices.ContainsFunc(s.Optional, func(name string) bool { return Find(l.Columns, name) == i }) {
+			b.absent = append(b.absent, i)
+		}
+	}
+	return b
+}
+
+func (b *berInspector) found(cells [][]byte) {
+	b.absent = slices.DeleteFunc(b.absent, func(i int) bool { return cells[i] != nil })
+}
+
+func (b *berInspector) visit(value []byte, _ int64) error {
+	if b.records++; slices.ContainsFunc(b.absent, func(i int) bool { return !b.layout.Tags[i].OfFile }) {
+		cells, _ := b.inside.split(value) // a broken record is rejected by itself
+		b.found(cells)
+	}
+	return nil
+}
+
+func (b *berInspector) visitOutside(value []byte, before *cursor) error {
+	h, content, size, err := readBER(value)
+	if b.pieces++; len(b.layout.OfFile) == 0 || err != nil || size != len(value) {
+		return nil //nolint:nilerr // it is filler, or only the start or the end of a value
+	}
+	b.outside.reset()
+	depth := len(before.open) / 2
+	for i := range depth {
+		b.outside.descend(i, profiles.Tag(before.open[2*i]))
+	}
+	b.outside.descend(depth, h.tag)
+	if err := b.outside.walk(depth+1, h, content, nil); err != nil {
+		return errorf(0, "in the value at byte %d: %v", before.offset, err)
+	}
+	for i, cell := range b.outside.cells {
+		if cell != nil && err == nil && !isTable(&b.layout.Tags[i]) {
+			err = b.values.set(b.layout.Columns[i], cell, 0)
+		}
+	}
+	b.found(b.outside.cells)
+	if err != nil {
+		return err
+	}
+	return b.keepEntries()
+}
+
+func (b *berInspector) finish() error {
+	if b.records == 0 && b.pieces > 0 && !b.settings.AcceptNoRecords {
+		return noRecords(showTags(b.layout.RecordTags))
+	}
+	for i := 0; b.records > 0 && i < len(b.absent); i++ {
+		b.layout.Absent = append(b.layout.Absent, b.layout.Columns[b.absent[i]])
+	}
+	return nil
+}

@@ -1,0 +1,22 @@
+package parse
+
+// WholeRecords returns how much of a file's last block is whole records, whatever its writer may add.
+func (l *Layout) WholeRecords(block Block, data []byte) int {
+	if l.Kind == "ber" || l.Stream || block.Oversize {
+		return len(data) // Survey rejects such a file if it ends inside a record
+	}
+	f := newFramer(l)
+	if f == nil {
+		return lastBoundary(l, data)
+	}
+	at, size := cursor{offset: block.Offset, line: block.Line, last: block.Last}, 0
+	for size < len(data) {
+		p, err := f.next(data[size:], false, &at)
+		if err != nil || p.size == 0 {
+			break
+		}
+		at.pass(p, data[size:], l.Newline)
+		size += p.size
+	}
+	return size
+}

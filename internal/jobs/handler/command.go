@@ -1,0 +1,62 @@
+package handler
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/profiles"
+)
+
+const (
+	exitSnooze, exitBroken = 99, 100
+	// A command has this long after SIGTERM, and its children to close its output after it has ended.
+	killDelay = 2 * time.Second
+	tailBytes = 1500
+)
+
+type command struct{ *profiles.Handler }
+
+func (c command) run(ctx context.Context, job *machine.Job) error {
+	var stdout, stderr tail
+	cmd := exec.CommandContext(ctx, c.Exec[0], c.Exec[1:]...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, bytes.NewReader(job.Args), &stdout, &stderr
+	cmd.Env = c.environment(cmd.Environ(), job)
+	cmd.WaitDelay = killDelay
+	err := runInGroup(cmd)
+	if cmd.ProcessState == nil {
+		return err
+	}
+	status := cmd.ProcessState.ExitCode()
+	if status == 0 && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	}
+	if text := strings.TrimSpace(string(stderr)); text != "" {
+		err = fmt.Errorf("%w: %s", err, text)
+	}
+	switch status {
+	case exitBroken:
+		return &Ending{Outcome: machine.Fatal, Err: err}
+	case exitSnooze:
+		words := append([]string{""}, strings.Fields(string(stdout))...)
+		if after, notOne := profiles.ParseDuration(words[len(words)-1], 0); notOne == nil {
+			return Snooze(after)
+		}
+		return fmt.Errorf("%w; to snooze, end the output with a duration such as 15m", err)
+	}
+	return err
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	*t = append(*t, p[max(0, len(p)-tailBytes):]...)
+	*t = (*t)[max(0, len(*t)-tailBytes):]
+	return len(p), nil
+}

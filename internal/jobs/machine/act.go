@@ -1,0 +1,198 @@
+package machine
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/weir/internal/storage/txlog"
+)
+
+// Verb is what a person does to jobs.
+type Verb string
+
+// The verbs.
+const (
+	Cancel Verb = "cancel"
+	Delete Verb = "delete"
+	Retry  Verb = "retry"
+	Run    Verb = "run"
+	Move   Verb = "move"
+	Edit   Verb = "edit"
+)
+
+// AppliesTo returns the states that the verb can act on, which is none for an unknown one.
+func (v Verb) AppliesTo() []State {
+	return map[Verb][]State{
+		Cancel: {Delayed, Ready, Retrying},
+		Delete: {Delayed, Ready, Retrying, Done, Broken, Cancelled},
+		Retry:  {Retrying, Broken},
+		Run:    {Delayed, Ready, Retrying, Broken},
+		Move:   {Delayed, Ready, Retrying, Broken},
+		Edit:   {Delayed, Ready, Retrying, Broken},
+	}[v]
+}
+
+// Past says that the verb was done.
+func (v Verb) Past() string {
+	return map[Verb]string{Cancel: "cancelled", Delete: "deleted", Retry: "retried", Run: "hurried", Move: "moved", Edit: "edited"}[v]
+}
+
+// Action is a verb and what it needs.
+type Action struct {
+	Verb Verb `json:"verb"`
+	// To is where jobs are moved, or the queue that they are edited in.
+	To Address `json:"to,omitzero"`
+	// For Move: what the new queue asks of a job, the argument that the old one locks by, and what that hides.
+	Handler      string    `json:"handler,omitempty"`
+	NeedsHandler bool      `json:"needs_handler,omitempty"`
+	Identities   []string  `json:"identities,omitempty"`
+	LockedBy     string    `json:"locked_by,omitempty"`
+	Sensitive    Sensitive `json:"sensitive,omitzero"`
+	// For Edit; nil leaves a field as it is.
+	Args     json.RawMessage `json:"args,omitempty"`
+	Label    *string         `json:"label,omitempty"`
+	Priority *int            `json:"priority,omitempty"`
+	RunAt    *time.Time      `json:"run_at,omitempty"`
+}
+
+// act applies an action to the jobs that match, as far as one round can.
+func (t *Table) act(f Filter, action *Action) (a Answer) {
+	applies := action.Verb.AppliesTo()
+	if f.ID == "" {
+		f.States = slices.DeleteFunc(slices.Clone(applies), func(s State) bool { return !f.wants(s) })
+	}
+	var again *Job
+	size := 0
+	room := func() bool { return a.Changed < jobsPerRound && size < bytesPerRequest }
+	a.Next = t.each(&f, entriesPerRequest, func(j *Job) bool {
+		// A job that this makes ready is taken next, as the scan may be past its new place.
+		for j != nil && (f.ID == "" || j.ID == f.ID) && f.matches(j) {
+			if !room() {
+				again = j
+				break
+			}
+			err := fmt.Errorf("job %s is %s, and %s is for jobs that are %s", j.ID, j.State, action.Verb, either(applies))
+			if slices.Contains(applies, j.State) {
+				size += len(j.Args)
+				j, err = t.apply(j, action)
+			}
+			if err != nil {
+				a.Refused, a.Reason = a.Refused+1, err.Error()
+				break
+			}
+			a.Changed++
+		}
+		return room()
+	})
+	if again != nil && (a.Next.index == nowhere || again.at.Compare(a.Next) < 0) {
+		a.Next = again.at
+	}
+	return a
+}
+
+func either(states []State) (text string) {
+	for i, s := range states {
+		text += map[bool]string{false: ", ", true: " or "}[i == len(states)-1] + string(s)
+	}
+	return text[2:]
+}
+
+// apply returns the job that it thereby makes ready, if any.
+func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
+	switch action.Verb {
+	case Cancel:
+		next = t.finish(j, cancelled)
+	case Delete:
+		t.dropLarge(j)
+		t.place(j, nowhere)
+		next = t.leaveLine(j)
+	case Retry, Run:
+		t.hurry(j, action.Verb == Run)
+	case Move:
+		next, err = t.move(j, action)
+	case Edit:
+		err = t.edit(j, action)
+	}
+	if err == nil {
+		t.tell(action.Verb.Past(), j)
+	}
+	return next, err
+}
+
+func (t *Table) hurry(j *Job, urgent bool) {
+	t.touch(j)
+	if j.Urgent = j.Urgent || urgent; j.State == Broken {
+		j.forgiven, j.FinishedAt = j.Attempts, time.Time{}
+	}
+	if j.RunAt = t.Now; j.turn == 0 {
+		t.schedule(j)
+	} else if !j.Blocked {
+		t.place(j, ready)
+	}
+}
+
+func (t *Table) move(j *Job, action *Action) (next *Job, err error) {
+	moved, to := *j, action.To
+	moved.turn, moved.forgiven, moved.FinishedAt, moved.Urgent = 0, j.Attempts, time.Time{}, false
+	moved.Sensitive = j.Sensitive.With(action.Sensitive)
+	if moved.Handler = cmp.Or(action.Handler, j.Handler); j.State != Delayed || j.turn > 0 {
+		moved.RunAt = time.Time{} // or those behind it would overtake it
+	}
+	if err := action.admit(&moved); err != nil {
+		return nil, fmt.Errorf("job %s: %w", j.ID, err)
+	}
+	t.place(j, nowhere)
+	command := Command{Jobs: []Job{moved}, Moved: true}
+	t.sent = append(t.sent, txlog.Message{Stream: to.Stream, Partition: to.Of(&moved), Data: command.Marshal()})
+	return t.leaveLine(j), nil
+}
+
+// admit holds a job that is moved to what its new queue asks of one that is added.
+func (a *Action) admit(j *Job) error {
+	lock := a.To.Lock
+	switch {
+	case a.NeedsHandler && j.Handler == "":
+		return errors.New("it names no handler, which a job in the standard queue must")
+	case j.As != "" && !slices.Contains(a.Identities, j.As):
+		return fmt.Errorf("%q is not among the identities of that queue", j.As)
+	case lock.Argument == "" || j.Large.Name == "":
+	case lock.Argument == a.LockedBy:
+		lock = Lock{Required: true} // its key is that argument already
+	default:
+		return fmt.Errorf("that queue locks by the argument %q, which a move cannot read from a large message; add the job there anew", lock.Argument)
+	}
+	return lock.Apply(j)
+}
+
+func (t *Table) edit(j *Job, action *Action) error {
+	if action.RunAt != nil && j.State == Broken {
+		return fmt.Errorf("job %s is broken, so it has no time to change; retry it", j.ID)
+	}
+	if action.Args != nil {
+		if edited := (Job{Key: j.Key, Args: action.Args}); action.To.Lock.Argument != "" && j.Key != "" && (action.To.Lock.Apply(&edited) != nil || edited.Key != j.Key) {
+			return fmt.Errorf("job %s is locked by %s, which must stay %q; cancel it and add another", j.ID, action.To.Lock.Argument, j.Key)
+		}
+		t.dropLarge(j)
+		j.Args = action.Args
+	}
+	if action.Label != nil {
+		j.Label = *action.Label
+	}
+	if action.Priority != nil {
+		j.Priority = *action.Priority
+	}
+	if t.place(j, j.at.index); action.RunAt == nil {
+		return nil
+	}
+	if j.RunAt, j.Urgent = action.RunAt.UTC().Truncate(time.Microsecond), false; j.State == Retrying || j.State == Delayed && j.turn > 0 {
+		t.place(j, j.at.index) // it keeps its turn, as when it backs off or snoozes
+	} else {
+		t.leaveLine(j)
+		t.schedule(j)
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/storage/table"
+)
+
+// A round purges, releases or changes at most this many jobs, so that others are not kept waiting.
+const jobsPerRound = 2000
+
+// lookAhead spares Enqueue a read for each job whose id is from NewID. Those lie close
+// together, where little else is stored, so one scan shows which of them are new.
+func (t *Table) lookAhead(batch []Job) {
+	const idBytes, minuteBytes = 36, 8
+	if len(batch) < 8 {
+		return
+	}
+	first, last := batch[0].ID, batch[0].ID
+	for i := range batch {
+		first, last = min(first, batch[i].ID), max(last, batch[i].ID)
+	}
+	if len(first) != idBytes || !strings.HasPrefix(last, first[:minuteBytes]) {
+		return
+	}
+	stored := map[string]bool{}
+	t.fail(t.store.Range(prefixed(jobPrefix, first), prefixed(jobPrefix, last+"\x01"), false, func(key, _ []byte) error {
+		if stored[string(key[1:])] = true; len(stored) > len(batch) {
+			return table.ErrStop
+		}
+		return nil
+	}))
+	for i := 0; i < len(batch) && len(stored) <= len(batch); i++ {
+		if ref := batch[i].ref(); !stored[ref] {
+			t.ahead[ref] = nil
+		}
+	}
+}
+
+// Enqueue adds a job, which it keeps, unless it has one with that id and key. One
+// that has finished already was refused on its way, and is kept as broken.
+func (t *Table) Enqueue(j *Job) (added bool) {
+	if same := t.find(j.ref()); same != nil {
+		if j.Large.Name != "" && j.Large.Name != same.Large.Name {
+			t.effects.Unneeded, t.dirty = append(t.effects.Unneeded, j.Large.Name), true
+		}
+		return false
+	}
+	if j.Queue = t.rules.Queue; j.EnqueuedAt.IsZero() {
+		j.EnqueuedAt = t.Now
+	}
+	large := j.Large
+	j.at, j.Large = Position{}, Large{} // as the store has it
+	t.touch(j)
+	if j.Large = large; !j.FinishedAt.IsZero() {
+		j.at.serial = t.nextSerial()
+		t.finish(j, broken)
+		t.tell("broken", j)
+		return true
+	}
+	t.schedule(j)
+	t.tell("enqueued", j)
+	return true
+}
+
+// Adopt adds a job that was moved here. If its id is taken, it gets a suffix.
+func (t *Table) Adopt(j *Job) {
+	for id, n := j.ID, 2; t.find(j.ref()) != nil; n++ {
+		j.ID = fmt.Sprint(id, "~", n)
+	}
+	t.Enqueue(j)
+}
+
+// schedule makes a job that is in no line due at RunAt, but not ahead of any that is due by now.
+func (t *Table) schedule(j *Job) {
+	if j.at.index != nowhere {
+		t.place(j, nowhere) // its serial is about to change
+	}
+	if j.at.serial = t.nextSerial(); !j.RunAt.After(t.Now) {
+		if j.Urgent || (!t.round.Held && !t.overdue(delayed)) {
+			t.becomeDue(j)
+			return
+		}
+		j.RunAt = t.Now
+	}
+	t.place(j, delayed)
+}
+
+// overdue reports whether an index of times may have a job that is due.
+func (t *Table) overdue(i index) bool {
+	at, some := t.firstTime(i)
+	return some && !at.After(t.Now)
+}
+
+func (t *Table) firstTime(i index) (at time.Time, some bool) {
+	f := t.fronts[i]
+	if len(f.entries) > 0 {
+		return time.UnixMicro(f.entries[0].at.order), true
+	}
+	return t.Now, !f.whole()
+}
+
+// Advance does what time has brought: ticks, due jobs, ended leases and purges. It
+// returns when a job may next be due.
+func (t *Table) Advance() (next time.Time) {
+	soonest := func(at time.Time) {
+		if next.IsZero() || at.Before(next) {
+			next = at
+		}
+	}
+	t.watchLeases()
+	for i := 0; i < len(t.rules.Schedules) && !t.round.Idle; i++ {
+		soonest(t.tick(&t.rules.Schedules[i]))
+	}
+	for _, i := range []index{retrying, delayed} {
+		if t.round.Held {
+			break
+		}
+		t.release(i)
+		if at, some := t.firstTime(i); some {
+			soonest(at)
+		}
+	}
+	if !t.Now.Before(t.purgeAt) {
+		t.purgeAt = t.Now.Add(min(t.rules.KeepHistory, cmp.Or(t.rules.KeepBroken, time.Minute), time.Minute))
+		t.purge(done, t.rules.KeepHistory)
+		t.purge(cancelled, t.rules.KeepHistory)
+		if t.rules.KeepBroken > 0 {
+			t.purge(broken, t.rules.KeepBroken)
+		}
+	}
+	soonest(t.purgeAt)
+	return next
+}
+
+func (t *Table) release(i index) {
+	f := t.fronts[i]
+	for n := 0; n < jobsPerRound && len(f.entries) > 0 && t.overdue(i) && t.err == nil; n++ {
+		j := t.indexed(f.entries[0])
+		t.place(j, nowhere)
+		j.at.serial = t.nextSerial()
+		t.becomeDue(j)
+	}
+}
+
+// purge deletes the jobs that finished long enough ago, oldest first.
+func (t *Table) purge(i index, keep time.Duration) {
+	from, to, n := t.purged[i], Position{index: i, order: finishOrder(i, t.Now.Add(-keep))}, 0
+	backwards := i != broken
+	if backwards {
+		from, to = to, from
+	}
+	if t.Counts[i] == 0 || from.Compare(to) >= 0 {
+		return
+	}
+	t.fail(scan(t.store, from, to, backwards, func(e entry) error {
+		if n++; n > jobsPerRound {
+			t.purgeAt = t.Now
+			return table.ErrStop
+		}
+		if j := t.find(e.ref); j != nil && j.at == e.at {
+			t.dropLarge(j)
+			t.place(j, nowhere)
+		}
+		t.purged[i] = e.at
+		return t.err
+	}))
+}

@@ -1,0 +1,177 @@
+package machine
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/weir/internal/storage/table"
+)
+
+// One request looks at no more than this, so that the partition's work goes on.
+const (
+	entriesPerRequest = 20_000
+	entriesPerListing = 2_000 // as someone waits for all partitions
+	bytesPerRequest   = 32 << 20
+	// A listing leaves out longer arguments, and all failures but the last.
+	listedArgsBytes = 1000
+	// An answer is full at this size, which leaves room for one more job of any size.
+	answerBytes = 200_000
+)
+
+// Filter picks jobs. The zero Filter picks all.
+type Filter struct {
+	ID      string    `json:"id,omitempty"`
+	Key     string    `json:"key,omitempty"`
+	NoKey   bool      `json:"no_key,omitempty"` // as an empty Key picks any
+	States  []State   `json:"states,omitempty"`
+	Label   string    `json:"label,omitempty"`
+	Handler string    `json:"handler,omitempty"`
+	Text    string    `json:"text,omitempty"`  // in the id, key, label, arguments or an error, in any letter case
+	Before  time.Time `json:"before,omitzero"` // enqueued no later
+	From    Position  `json:"from,omitzero"`
+	// Masked is for an observer: nothing matches what a job's own marks hide.
+	Masked bool `json:"masked,omitempty"`
+}
+
+// MarshalText makes a Position a cursor.
+func (p Position) MarshalText() ([]byte, error) {
+	return base64.RawURLEncoding.AppendEncode(nil, p.key()), nil
+}
+
+// UnmarshalText reverses MarshalText.
+func (p *Position) UnmarshalText(text []byte) error {
+	key, err := base64.RawURLEncoding.AppendDecode(nil, text)
+	if err == nil {
+		*p, err = parsePosition(key)
+	}
+	if err != nil {
+		return errors.New("that is not the cursor of a listing")
+	}
+	return nil
+}
+
+// Position is where the job is in a listing.
+func (j *Job) Position() Position { return j.at }
+
+func (f *Filter) wants(s State) bool { return f.States == nil || slices.Contains(f.States, s) }
+
+func (f *Filter) matches(j *Job) bool {
+	if f.Masked && j.Sensitive.Any() {
+		open := *j
+		open.Args, open.Failures = nil, nil
+		if j.Sensitive.Key {
+			open.Key = ""
+		}
+		j = &open
+	}
+	has := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text)) }
+	return f.wants(j.State) && cmp.Or(f.Key, j.Key) == j.Key && (!f.NoKey || j.Key == "") &&
+		cmp.Or(f.Label, j.Label) == j.Label && cmp.Or(f.Handler, j.Handler) == j.Handler &&
+		(f.Before.IsZero() || !j.EnqueuedAt.After(f.Before)) &&
+		(f.Text == "" || has(j.ID) || has(j.Key) || has(j.Label) || has(string(j.Args)) ||
+			slices.ContainsFunc(j.Failures, func(failure Failure) bool { return has(failure.Error) }))
+}
+
+// each visits the committed jobs that match, for as long as visit has room. It
+// returns where to go on from, which is zero at the end.
+func (t *Table) each(f *Filter, mostEntries int, visit func(*Job) (room bool)) (next Position) {
+	room, entries, size := true, 0, 0
+	look := func(ref string) {
+		if j := t.find(ref); j != nil {
+			if entries, size = entries+1, size+len(j.Args); f.matches(j) {
+				room = visit(j)
+			}
+		}
+	}
+	if f.ID != "" {
+		t.fail(t.store.Scan(prefixed(jobPrefix, f.ID+"\x00"+f.Key), func(key, _ []byte) error {
+			if look(string(key[1:])); !room {
+				return table.ErrStop
+			}
+			return t.err
+		}))
+		return next
+	}
+	for i := max(f.From.index, running); i < indexes && next.index == nowhere; i++ {
+		if !f.wants(stateOf[i]) || t.Counts[i] == 0 {
+			continue
+		}
+		from := startOf(i)
+		if front := t.fronts[i]; front != nil && len(front.entries) > 0 {
+			from = front.entries[0].at
+		}
+		from = slices.MaxFunc([]Position{from, f.From}, Position.Compare)
+		step := func(e entry) error {
+			if !room || entries >= mostEntries || size >= bytesPerRequest {
+				next = e.at
+				return table.ErrStop
+			}
+			if i == running || t.leases.byRef[e.ref] == nil {
+				look(e.ref)
+			}
+			return t.err
+		}
+		if i == running {
+			t.leases.scan(from, step)
+		} else {
+			t.fail(scan(t.store, from, startOf(i+1), false, step))
+		}
+	}
+	return next
+}
+
+// list answers with up to limit jobs. Only one that is asked for by id comes whole.
+func (t *Table) list(f *Filter, limit int) (a Answer) {
+	size := 0
+	a.Next = t.each(f, entriesPerListing, func(found *Job) bool {
+		j := *found
+		if f.ID == "" {
+			if j.Failures = j.Failures[max(0, len(j.Failures)-1):]; len(j.Args) > listedArgsBytes {
+				j.Args, j.Large.Bytes = nil, int64(len(j.Args))
+			}
+		}
+		a.Jobs, size = append(a.Jobs, j), size+len(j.marshal())
+		return len(a.Jobs) < limit && size < answerBytes
+	})
+	return a
+}
+
+// Counts are a queue's jobs by state, and its attempts so far.
+type Counts struct {
+	Delayed   int64 `json:"delayed"`
+	Ready     int64 `json:"ready"`
+	Running   int64 `json:"running"`
+	Retrying  int64 `json:"retrying"`
+	Done      int64 `json:"done"`
+	Broken    int64 `json:"broken"`
+	Cancelled int64 `json:"cancelled"`
+	Succeeded int64 `json:"attempts_succeeded"`
+	Failed    int64 `json:"attempts_failed"`
+}
+
+// Add adds another partition's counts.
+func (c *Counts) Add(o Counts) {
+	*c = Counts{
+		c.Delayed + o.Delayed, c.Ready + o.Ready, c.Running + o.Running, c.Retrying + o.Retrying, c.Done + o.Done,
+		c.Broken + o.Broken, c.Cancelled + o.Cancelled, c.Succeeded + o.Succeeded, c.Failed + o.Failed,
+	}
+}
+
+// Count returns the partition's counts.
+func (t *Table) Count() Counts {
+	n := &t.Counts
+	return Counts{n[delayed], n[ready] + n[blocked], n[running], n[retrying], n[done], n[broken], n[cancelled], t.Succeeded, t.Failed}
+}
+
+// needed returns those of some names in the repository that a job refers to.
+func (t *Table) needed(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		value, err := t.store.Get(nil, prefixed(largePrefix, name))
+		t.fail(err)
+		return len(value) == 0
+	})
+}

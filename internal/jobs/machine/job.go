@@ -1,0 +1,108 @@
+package machine
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// State is where a job stands.
+type State string
+
+// The states. A job that is done, broken or cancelled is finished.
+const (
+	Delayed   State = "delayed"
+	Ready     State = "ready"
+	Running   State = "running"
+	Retrying  State = "retrying"
+	Done      State = "done"
+	Broken    State = "broken"
+	Cancelled State = "cancelled"
+)
+
+// States lists them all.
+func States() []State { return []State{Delayed, Ready, Running, Retrying, Done, Broken, Cancelled} }
+
+// Job is a job as it stands.
+type Job struct {
+	ID       string          `json:"id"`
+	Queue    string          `json:"queue"`
+	Key      string          `json:"key,omitempty"`
+	Label    string          `json:"label,omitempty"`
+	Handler  string          `json:"handler,omitempty"`
+	Loader   string          `json:"loader,omitempty"` // turns Args into the handler's, at each attempt
+	Priority int             `json:"priority"`         // the highest runs first
+	Args     json.RawMessage `json:"args,omitempty"`
+	Large    Large           `json:"large,omitzero"` // in place of Args
+	By       string          `json:"enqueued_by,omitempty"`
+	As       string          `json:"as,omitempty"`
+	// Sensitive is what the job has brought from another queue or a workflow. Its queue may hide more.
+	Sensitive Sensitive `json:"sensitive,omitzero"`
+
+	State    State     `json:"state"`
+	Locks    bool      `json:"locks,omitempty"`   // it takes its turn among the jobs with its key
+	Blocked  bool      `json:"blocked,omitempty"` // it is ready, but that turn has not come
+	Urgent   bool      `json:"urgent,omitempty"`  // it starts whatever holds its queue back
+	Attempts int       `json:"attempts"`
+	Error    string    `json:"error"` // of the last attempt
+	Failures []Failure `json:"failures,omitempty"`
+	Worker   string    `json:"worker,omitempty"` // of the last attempt
+
+	EnqueuedAt time.Time `json:"enqueued_at"`
+	RunAt      time.Time `json:"run_at,omitzero"`
+	StartedAt  time.Time `json:"started_at,omitzero"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+
+	at       Position
+	turn     uint64 // in its key's line, from 1, while it is in that
+	forgiven int    // attempts from before a person last retried it
+	leased   bool
+}
+
+// Large stands for arguments that are in the repository.
+type Large struct {
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
+	Hash  uint64 `json:"-"`
+}
+
+// Failure is an attempt that failed.
+type Failure struct {
+	Attempt int       `json:"attempt"`
+	At      time.Time `json:"at"`
+	Worker  string    `json:"worker,omitempty"`
+	Error   string    `json:"error"`
+}
+
+// NewID returns an id. Ids are in order of time, which keeps new jobs together on disk.
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// Identity is whom the job runs for.
+func (j *Job) Identity() string {
+	if j.As != "" {
+		return j.As
+	}
+	return j.By
+}
+
+// ref is what makes a job the same job. An id holds no control character.
+func (j *Job) ref() string { return j.ID + "\x00" + j.Key }
+
+// Event is something that happened to a job.
+type Event struct {
+	At      time.Time `json:"at"`
+	Event   string    `json:"event"`
+	Queue   string    `json:"queue"`
+	ID      string    `json:"id"`
+	Key     string    `json:"key,omitempty"`
+	Label   string    `json:"label,omitempty"`
+	Handler string    `json:"handler,omitempty"`
+	Attempt int       `json:"attempt,omitempty"`
+	Worker  string    `json:"worker,omitempty"`
+	Seconds float64   `json:"seconds,omitempty"` // that the attempt took
+	Error   string    `json:"error,omitempty"`
+	// Whether the job's own marks keep those from observers.
+	SensitiveKey   bool `json:"sensitive_key,omitempty"`
+	SensitiveError bool `json:"sensitive_error,omitempty"`
+}

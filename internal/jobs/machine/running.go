@@ -1,0 +1,115 @@
+package machine
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+	"time"
+
+	"example.com/weir/internal/storage/txlog"
+)
+
+// A running job stays stored as it was when ready. Its lease is noted on a page with
+// others, so that starting many jobs takes few writes. Pages are used again and again.
+const leasesPerPage = 32
+
+// lease is a running job. When it ends is not stored: a new owner gives it a whole
+// term, so renewing it writes nothing, and no two clocks are compared.
+type lease struct {
+	from    Position // among the ready jobs
+	token   uint64
+	worker  string
+	started time.Time
+	term    time.Duration
+
+	job   *Job // as it runs
+	page  int
+	until time.Time // zero until watchLeases first sees it
+}
+
+func (l *lease) code(c *coder) {
+	l.from.index = ready
+	number(c, &l.from.order)
+	number(c, &l.from.serial)
+	number(c, &l.token)
+	text(c, &l.worker)
+	c.time(&l.started)
+	number(c, &l.term)
+}
+
+// leases are a partition's running jobs.
+type leases struct {
+	byToken map[uint64]*lease
+	byRef   map[string]*lease
+	pages   map[int][]*lease
+	changed map[int]bool // pages
+	roomy   int          // the pages before it are full
+}
+
+func newLeases() leases {
+	return leases{byToken: map[uint64]*lease{}, byRef: map[string]*lease{}, pages: map[int][]*lease{}, changed: map[int]bool{}}
+}
+
+// hold gives a lease a running copy of its job.
+func (s *leases) hold(l *lease, ref string, j Job) {
+	j.at, j.Attempts = Position{index: running, serial: l.from.serial}, j.Attempts+1
+	j.Worker, j.StartedAt, j.Urgent, j.leased = l.worker, l.started, false, true
+	j.describe()
+	l.job, s.byToken[l.token], s.byRef[ref] = &j, l, l
+	s.pages[l.page] = append(s.pages[l.page], l)
+}
+
+func (s *leases) add(l *lease, ref string, j *Job) {
+	for len(s.pages[s.roomy]) >= leasesPerPage {
+		s.roomy++
+	}
+	l.page, s.changed[s.roomy] = s.roomy, true
+	s.hold(l, ref, *j)
+}
+
+func (s *leases) remove(l *lease) {
+	delete(s.byToken, l.token)
+	delete(s.byRef, l.job.ref())
+	s.pages[l.page] = slices.DeleteFunc(s.pages[l.page], func(other *lease) bool { return other == l })
+	s.changed[l.page], s.roomy = true, min(s.roomy, l.page)
+}
+
+// scan is like that of a stored index.
+func (s *leases) scan(from Position, visit func(entry) error) {
+	for _, l := range slices.SortedFunc(maps.Values(s.byToken), func(a, b *lease) int { return a.job.at.Compare(b.job.at) }) {
+		if l.job.at.Compare(from) >= 0 && visit(entry{l.job.at, l.job.ref()}) != nil {
+			return
+		}
+	}
+}
+
+func (s *leases) flush(txn *txlog.Txn) {
+	for number := range s.changed {
+		key, page := binary.BigEndian.AppendUint32([]byte{leasePrefix}, uint32(number)), s.pages[number]
+		if len(page) == 0 {
+			txn.Delete(key)
+			continue
+		}
+		c := coder{data: append(make([]byte, 0, len(page)*(64+len(page[0].worker))), jobFormat.Version)}
+		for _, l := range page {
+			l.code(&c)
+		}
+		txn.Put(key, c.data)
+	}
+	clear(s.changed)
+}
+
+func (t *Table) loadLeases(key, page []byte) error {
+	body, err := jobFormat.Open(page)
+	for c := (coder{data: body, reading: true}); err == nil && len(c.data) > 0; {
+		l := &lease{}
+		if l.code(&c); c.damaged || len(key) != 5 {
+			return jobFormat.Damaged()
+		}
+		l.page = int(binary.BigEndian.Uint32(key[1:]))
+		ref := string(t.get(string(l.from.key())))
+		t.leases.hold(l, ref, *t.indexed(entry{l.from, ref}))
+		err = t.err
+	}
+	return err
+}

@@ -1,0 +1,69 @@
+package machine
+
+import "time"
+
+// Schedule makes a job at each tick. Its partition is that of its job's key.
+type Schedule struct {
+	Name    string
+	Spec    string // a change to it starts the schedule afresh
+	Next    func(after time.Time) time.Time
+	Job     Job
+	Overlap string // skip, queue or allow
+	Missed  string // once, skip or all
+}
+
+// A tick counts as missed once it is this old.
+const missedAfter = time.Minute
+
+// ticks is how far a schedule has come.
+type ticks struct {
+	Spec    string    `json:"spec"`
+	Through time.Time `json:"through"`
+	LastID  string    `json:"last_id,omitempty"`
+	next    time.Time
+}
+
+// ScheduleState is a schedule as it stands.
+type ScheduleState struct {
+	Name    string    `json:"name"`
+	Queue   string    `json:"queue"`
+	Cron    string    `json:"cron"`
+	Next    time.Time `json:"next"`
+	LastJob string    `json:"last_job,omitempty"`
+}
+
+func (t *Table) ticksOf(s *Schedule) *ticks {
+	k := t.Ticks[s.Name]
+	if k == nil || k.Spec != s.Spec {
+		if k, t.dirty = (&ticks{Spec: s.Spec, Through: t.Now}), true; t.Ticks == nil {
+			t.Ticks = map[string]*ticks{}
+		}
+		t.Ticks[s.Name] = k
+	}
+	if k.next.IsZero() {
+		k.next = s.Next(k.Through)
+	}
+	return k
+}
+
+// tick makes a schedule's jobs up to now, and returns its next tick.
+func (t *Table) tick(s *Schedule) time.Time {
+	k := t.ticksOf(s)
+	for n := 0; n < jobsPerRound && !k.next.After(t.Now); n++ {
+		k.Through, k.next, t.dirty = k.next, s.Next(k.next), true
+		if missed := t.Now.Sub(k.Through) > missedAfter; t.round.Disabled ||
+			(missed && s.Missed == "skip") || (missed && s.Missed == "once" && !k.next.After(t.Now)) {
+			continue
+		}
+		j := s.Job
+		if j.ID = k.LastID; s.Overlap == "skip" && k.LastID != "" {
+			if last := t.find(j.ref()); last != nil && last.at.index < broken {
+				continue
+			}
+		}
+		j.ID, j.RunAt = s.Name+"@"+k.Through.UTC().Format(time.RFC3339), k.Through
+		k.LastID = j.ID
+		t.Enqueue(&j)
+	}
+	return k.next
+}

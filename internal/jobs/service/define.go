@@ -1,0 +1,86 @@
+package service
+
+import (
+	"context"
+
+	"example.com/weir/profiles"
+)
+
+const maxSettingsBytes = 16_000
+
+// Create creates a queue from settings in JSON or YAML. It refuses a name that is in use.
+func (s *Service) Create(ctx context.Context, name, settings, by string) error {
+	return s.define(ctx, name, by, func(_ *link, existing bool) (string, error) {
+		if existing {
+			return "", refuse(ErrConflict, "there is already a queue %s; choose another name, "+
+				"or change its settings with `weir queue change` or PATCH", name)
+		}
+		return settings, nil
+	})
+}
+
+// Change changes some settings of a queue that is in no file. The rest stay as they are.
+func (s *Service) Change(ctx context.Context, name, changes, by string) error {
+	return s.define(ctx, name, by, func(l *link, _ bool) (string, error) {
+		q, err := l.queue(ctx, name)
+		if err != nil {
+			return "", err
+		}
+		settings, err := profiles.MergeSettings(name, q.definition.Text, changes)
+		if err != nil {
+			return "", refuse(ErrInvalid, "%w", err)
+		}
+		return settings, nil
+	})
+}
+
+// define stores the settings that decide returns. A queue exists once it has settings or topics.
+func (s *Service) define(ctx context.Context, name, by string, decide func(l *link, existing bool) (string, error)) error {
+	l, err := s.connected(ctx)
+	if err != nil {
+		return err
+	}
+	if s.config.Queues[name] != nil {
+		return refuse(ErrConflict, "queue %s is in the queue file; change it there", name)
+	}
+	l.defining.Lock()
+	defer l.defining.Unlock()
+	deployed, err := l.deployed(ctx)
+	if err == nil {
+		err = l.refresh(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	before, wasDefined := l.marks()[defined+name]
+	settings, err := decide(l, wasDefined || deployed[name] > 0)
+	if err == nil {
+		err = s.checkSettings(name, settings, deployed[name])
+	}
+	if err == nil {
+		err = l.set(ctx, l.mark(by, settings), defined+name)
+	}
+	if err != nil {
+		return err
+	}
+	if after := l.marks()[defined+name]; after.Text != settings && after != before {
+		return refuse(ErrConflict, "%s gave queue %s other settings at the same moment; look at those before you change them", after.By, name)
+	}
+	_, err = l.queue(ctx, name)
+	return err
+}
+
+// checkSettings takes the queue's partition count, or 0 if it has no topics yet.
+func (s *Service) checkSettings(name, settings string, partitions int) error {
+	if len(settings) > maxSettingsBytes {
+		return refuse(ErrTooLarge, "a queue's settings can have %d bytes", maxSettingsBytes)
+	}
+	wanted, err := s.config.Define(name, settings)
+	if err != nil {
+		return refuse(ErrInvalid, "%w", err)
+	}
+	if partitions > 0 && partitions != wanted.Partitions {
+		return refuse(ErrConflict, "queue %s keeps the partitions that it began with; give it partitions: %d", name, partitions)
+	}
+	return nil
+}

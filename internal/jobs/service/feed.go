@@ -1,0 +1,83 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/storage/txlog"
+)
+
+// Feed adds jobs to a queue in the commits of someone who owns a partition.
+type Feed struct {
+	queue *queue
+	gathering
+}
+
+// Feed returns one for a queue, for one goroutine.
+func (s *Service) Feed(ctx context.Context, name string) (*Feed, error) {
+	l, err := s.connected(ctx)
+	if err != nil {
+		return nil, err
+	}
+	q, err := l.accepting(ctx, name)
+	return &Feed{queue: q}, err
+}
+
+// Add adds a job by the next Flush. There is nobody to refuse a bad one to, so it arrives broken.
+func (f *Feed) Add(ctx context.Context, txn *txlog.Txn, j machine.Job) error {
+	l := f.queue.link
+	err := l.admit(f.queue.Queue, &j)
+	if errors.Is(err, ErrInvalid) {
+		j.ID, j.Key, j.Locks, j.RunAt, j.FinishedAt = machine.NewID(), "", false, time.Time{}, l.Now()
+		j.Failures, err = []machine.Failure{{At: j.FinishedAt, Error: err.Error()}}, nil
+	}
+	if err == nil {
+		err = l.offload(ctx, &j)
+	}
+	if err == nil {
+		f.add(txn, f.queue, j)
+	}
+	return err
+}
+
+const messageBytes = 256 << 10
+
+// gathering puts jobs into few messages.
+type gathering struct{ open map[destination]*gathered }
+
+type destination struct {
+	queue     *queue
+	partition int
+}
+
+type gathered struct {
+	machine.Command
+	size int
+}
+
+func (g *gathering) add(txn *txlog.Txn, q *queue, j machine.Job) {
+	to := destination{q, q.address.Of(&j)}
+	if g.open == nil {
+		g.open = map[destination]*gathered{}
+	}
+	if g.open[to] == nil {
+		g.open[to] = &gathered{}
+	}
+	m := g.open[to]
+	if m.Jobs, m.size = append(m.Jobs, j), m.size+200+len(j.Args); m.size >= messageBytes {
+		txn.Messages = append(txn.Messages, q.message(to.partition, &m.Command))
+		m.Jobs, m.size = m.Jobs[:0], 0
+	}
+}
+
+// Flush adds the messages that are not yet full.
+func (g *gathering) Flush(txn *txlog.Txn) {
+	for to, m := range g.open {
+		if len(m.Jobs) > 0 {
+			txn.Messages = append(txn.Messages, to.queue.message(to.partition, &m.Command))
+		}
+	}
+	clear(g.open)
+}

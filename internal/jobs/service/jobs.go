@@ -1,0 +1,195 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/profiles"
+)
+
+// MaxListed is the most jobs in one page.
+const MaxListed = 1000
+
+// Page is a part of a listing.
+type Page struct {
+	Jobs []machine.Job    `json:"jobs"`
+	Next machine.Position `json:"next,omitzero"` // the next page's Filter.From; zero after the last
+}
+
+// List returns up to limit jobs: first those that run or are next to, then the
+// broken, and last the history, the latest first. A page may be short and not the last.
+func (s *Service) List(ctx context.Context, queue string, f machine.Filter, limit int) (Page, error) {
+	q, err := s.queue(ctx, queue)
+	if err != nil {
+		return Page{}, err
+	}
+	if limit < 1 || limit > MaxListed {
+		return Page{}, refuse(ErrInvalid, "the limit must be from 1 to %d", MaxListed)
+	}
+	page, mu := Page{Jobs: []machine.Job{}}, sync.Mutex{}
+	earliest := func(at machine.Position) {
+		if at != (machine.Position{}) && (page.Next == machine.Position{} || at.Compare(page.Next) < 0) {
+			page.Next = at
+		}
+	}
+	err = q.eachHolding(f, func(partition int) error {
+		a, err := q.ask(ctx, partition, machine.Command{Filter: &f, Limit: limit})
+		mu.Lock()
+		defer mu.Unlock()
+		page.Jobs = append(page.Jobs, a.Jobs...)
+		earliest(a.Next)
+		return err
+	})
+	slices.SortFunc(page.Jobs, func(a, b machine.Job) int { return a.Position().Compare(b.Position()) })
+	if len(page.Jobs) > limit {
+		earliest(page.Jobs[limit].Position())
+	}
+	if page.Next != (machine.Position{}) { // past that, some partition has not looked
+		page.Jobs = slices.DeleteFunc(page.Jobs, func(j machine.Job) bool { return j.Position().Compare(page.Next) >= 0 })
+	}
+	return page, err
+}
+
+// eachHolding is eachPartition, for those that can have jobs that match.
+func (q *queue) eachHolding(f machine.Filter, do func(partition int) error) error {
+	if f.Key != "" {
+		return do(q.address.Of(&machine.Job{Key: f.Key}))
+	}
+	return q.eachPartition(do)
+}
+
+// Get returns a job. The key is needed only if jobs with other keys have the same id.
+func (s *Service) Get(ctx context.Context, queue, id, key string) (machine.Job, error) {
+	return s.Find(ctx, queue, machine.Filter{ID: id, Key: key})
+}
+
+// Find is Get for a filter that has an id.
+func (s *Service) Find(ctx context.Context, queue string, f machine.Filter) (machine.Job, error) {
+	id, key := f.ID, f.Key
+	q, err := s.queue(ctx, queue)
+	if err = cmp.Or(err, checkText("id", id, maxNameBytes+10)); err != nil {
+		return machine.Job{}, err
+	}
+	var page Page
+	if id != "" {
+		a, err := q.ask(ctx, q.address.Of(&machine.Job{ID: id, Key: key}), machine.Command{Filter: &f, Limit: 1})
+		if page.Jobs = a.Jobs; err == nil && key == "" && (len(a.Jobs) == 0 || a.Jobs[0].Key != "") {
+			page, err = s.List(ctx, queue, f, 2)
+		}
+		if err != nil && len(page.Jobs) == 0 {
+			return machine.Job{}, err
+		}
+	}
+	switch {
+	case len(page.Jobs) == 0:
+		return machine.Job{}, refuse(ErrNotFound, "queue %s has no job %q", queue, id)
+	case len(page.Jobs) > 1 || page.Next != machine.Position{}:
+		return machine.Job{}, refuse(ErrConflict, "several jobs in queue %s have the id %q; give the key too", queue, id)
+	}
+	return page.Jobs[0], nil
+}
+
+// Next returns the job that would run next: the first that is ready, or else the first to be due.
+func (s *Service) Next(ctx context.Context, queue string) (next machine.Job, err error) {
+	for _, state := range []machine.State{machine.Ready, machine.Retrying, machine.Delayed} {
+		page, err := s.List(ctx, queue, machine.Filter{States: []machine.State{state}}, 1)
+		if err != nil {
+			return next, err
+		}
+		if len(page.Jobs) == 0 || page.Jobs[0].Blocked {
+			continue
+		}
+		if j := page.Jobs[0]; state == machine.Ready {
+			return j, nil
+		} else if next.ID == "" || j.RunAt.Before(next.RunAt) {
+			next = j
+		}
+	}
+	if next.ID == "" {
+		return next, refuse(ErrNotFound, "queue %s has no job that could run next", queue)
+	}
+	return next, nil
+}
+
+// Acted is what an action came to.
+type Acted struct {
+	Changed int    `json:"changed"`
+	Refused int    `json:"refused,omitempty"`
+	Reason  string `json:"reason,omitempty"` // for one of those
+}
+
+// Act applies an action to the job with the filter's id, or else to all that match and
+// that it can apply to. to names the queue for a move.
+func (s *Service) Act(ctx context.Context, queue string, f machine.Filter, action machine.Action, to string) (total Acted, err error) {
+	q, err := s.queue(ctx, queue)
+	if err == nil {
+		err = q.prepare(ctx, f, &action, to)
+	}
+	if err != nil {
+		return total, err
+	}
+	var mu sync.Mutex
+	act := func(partition int) error {
+		for f := f; ; {
+			a, err := q.ask(ctx, partition, machine.Command{Filter: &f, Action: &action})
+			mu.Lock()
+			total = Acted{total.Changed + a.Changed, total.Refused + a.Refused, cmp.Or(total.Reason, a.Reason)}
+			mu.Unlock()
+			if f.From = a.Next; err != nil || a.Next == (machine.Position{}) {
+				return err
+			}
+		}
+	}
+	if f.ID == "" {
+		f.Before = s.options.Now() // or it might never end
+		err = q.eachHolding(f, act)
+		return total, err
+	}
+	j, err := s.Get(ctx, queue, f.ID, f.Key)
+	if f.Key, f.NoKey = j.Key, j.Key == ""; err == nil {
+		err = act(q.address.Of(&j))
+	}
+	if err == nil && total.Changed == 0 {
+		err = refuse(ErrConflict, "%s", cmp.Or(total.Reason, "the job is gone, or does not match"))
+	}
+	return total, err
+}
+
+func (q *queue) prepare(ctx context.Context, f machine.Filter, action *machine.Action, to string) error {
+	s := q.link.Service
+	switch action.Verb {
+	case machine.Move:
+		if to == "" || to == q.Name {
+			return refuse(ErrInvalid, "name another queue to move to")
+		}
+		target, err := q.link.accepting(ctx, to)
+		if err == nil {
+			action.To, action.LockedBy, action.Sensitive = target.address, q.Lock.Argument, q.sensitive()
+			action.Handler, action.Identities, action.NeedsHandler = target.Handler, target.Identities, to == profiles.StandardQueue
+		}
+		return err
+	case machine.Edit:
+		if action.To = q.address; f.ID == "" {
+			return refuse(ErrInvalid, "jobs are edited one at a time, by id")
+		}
+		if int64(len(action.Args)) > s.config.Large.Threshold {
+			return refuse(ErrTooLarge, "edited arguments cannot be over large_messages.threshold; cancel the job and add another")
+		}
+		return cmp.Or(s.checkArgs(action.Args), checkText("label", valueOf(action.Label), maxNameBytes),
+			checkOrder(valueOf(action.Priority), valueOf(action.RunAt), s.options.Now()))
+	}
+	if action.Verb.AppliesTo() == nil {
+		return refuse(ErrInvalid, "%q is not one of cancel, delete, retry, run, move and edit", action.Verb)
+	}
+	return nil
+}
+
+func valueOf[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}

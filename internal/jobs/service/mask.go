@@ -1,0 +1,117 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/base/secret"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/profiles"
+)
+
+// sensitiveOf returns what a queue's settings hide of all its jobs.
+func sensitiveOf(q *profiles.Queue) machine.Sensitive {
+	s := machine.Sensitive{Arguments: q.Sensitive}
+	s.Key = s.Has(q.Lock.Argument)
+	return s
+}
+
+// allSensitive stands for settings that are not known here.
+var allSensitive = machine.Sensitive{All: true, Key: true}
+
+func (q *queue) sensitive() machine.Sensitive {
+	if q.unlisted {
+		return allSensitive
+	}
+	return sensitiveOf(q.Queue)
+}
+
+// Mask takes out what observers must not see of a queue's jobs, by the
+// queue's marks and by each job's own. The zero Mask takes out nothing.
+type Mask struct {
+	active bool
+	queue  machine.Sensitive
+}
+
+// Mask returns a queue's.
+func (s *Service) Mask(ctx context.Context, name string) Mask {
+	q, err := s.queue(ctx, name)
+	if err != nil {
+		return Mask{true, allSensitive}
+	}
+	return Mask{true, q.sensitive()}
+}
+
+// Filter keeps a search from testing a guess. It reports false for one that the queue's marks rule out.
+func (m Mask) Filter(f *machine.Filter) (allowed bool) {
+	f.Masked = m.active
+	return (f.Text == "" || !m.queue.Any()) && (f.Key == "" || !m.queue.Key)
+}
+
+func hide(text *string, hidden bool) {
+	if hidden && *text != "" {
+		*text = secret.Hidden
+	}
+}
+
+// Job also hides the errors, since a handler may quote its arguments.
+func (m Mask) Job(j *machine.Job) {
+	marks := m.queue.With(j.Sensitive)
+	if !m.active || !marks.Any() {
+		return
+	}
+	hide(&j.Key, marks.Key)
+	hide(&j.Error, true)
+	j.Failures = slices.Clone(j.Failures) // a running attempt shares them
+	for i := range j.Failures {
+		hide(&j.Failures[i].Error, true)
+	}
+	if len(j.Args) == 0 {
+		return
+	}
+	var args any
+	decoder := json.NewDecoder(bytes.NewReader(j.Args))
+	decoder.UseNumber()
+	if marks.All || decoder.Decode(&args) != nil {
+		args = secret.Hidden
+	}
+	hideArguments(args, marks)
+	j.Args, _ = json.Marshal(args) // it was JSON
+}
+
+func hideArguments(v any, marks machine.Sensitive) {
+	items, _ := v.([]any)
+	if object, ok := v.(map[string]any); ok {
+		for name := range object {
+			if marks.Has(name) {
+				object[name] = secret.Hidden
+			}
+		}
+		items = slices.Collect(maps.Values(object))
+	}
+	for _, item := range items {
+		hideArguments(item, marks)
+	}
+}
+
+// Event masks an event.
+func (m Mask) Event(e *machine.Event) {
+	if m.active {
+		hide(&e.Key, m.queue.Key || e.SensitiveKey)
+		hide(&e.Error, m.queue.Any() || e.SensitiveError)
+	}
+}
+
+// beforeError precedes a handler's error in the reason for a pause.
+const beforeError = ", the last with: "
+
+// Status masks a status.
+func (m Mask) Status(s *Status) {
+	if s.Because != nil && m.queue.Any() {
+		s.Because.Text, _, _ = strings.Cut(s.Because.Text, beforeError)
+	}
+}

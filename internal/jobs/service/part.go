@@ -1,0 +1,234 @@
+package service
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/storage/txlog"
+)
+
+const (
+	// A partition looks at the clock at least this often, in case that was set.
+	longestSleep = 250 * time.Millisecond
+	// A round takes in about this much, so that results and starts are not kept waiting.
+	jobsPerRound, bytesPerRound = 4096, 4 << 20
+	// After many starts a partition waits a moment, so that quick jobs share the next commit.
+	manyStarts, longestGather = 8, 10 * time.Millisecond
+	// Commands that change nothing are committed only to get past them.
+	uncommittedCommands = 1000
+)
+
+// part runs one partition, in rounds: it takes in commands and results, leases
+// jobs, commits, and only then answers and starts the jobs.
+type part struct {
+	queue  *queue
+	number int
+	woken  chan struct{}
+	closed chan struct{}
+	counts atomic.Pointer[machine.Counts]
+	offer  offer // belongs to the pool
+
+	mu      sync.Mutex
+	calls   []call
+	results []machine.Result
+	ended   bool
+
+	// The rest is for the partition's goroutine.
+	owner       txlog.Owner
+	table       *machine.Table
+	postponed   *call // from the stream
+	uncommitted int
+}
+
+// call is a command, and where its answer goes if the asker is in this process.
+type call struct {
+	machine.Command
+	answer chan<- machine.Answer
+	given  machine.Answer
+}
+
+func (p *part) wake() {
+	select {
+	case p.woken <- struct{}{}:
+	default:
+	}
+}
+
+func (p *part) call(c machine.Command, answer chan<- machine.Answer) {
+	p.mu.Lock()
+	p.calls = append(p.calls, call{Command: c, answer: answer})
+	p.mu.Unlock()
+	p.wake()
+}
+
+// report takes a result, unless the partition has stopped.
+func (p *part) report(r machine.Result) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.ended {
+		p.results = append(p.results, r)
+		p.wake()
+	}
+	return !p.ended
+}
+
+// runPart owns a partition until ctx ends.
+func (q *queue) runPart(ctx context.Context, number int, opened func()) error {
+	owner, err := q.link.Log.Own(ctx, q.table, number)
+	if err != nil {
+		return err
+	}
+	defer owner.Close()
+	p := &part{queue: q, number: number, woken: make(chan struct{}, 1), closed: make(chan struct{}), owner: owner}
+	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	if p.table, err = machine.Open(owner, number, q.rules(number), rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))); err == nil {
+		err = owner.Watch(watching, q.address.Stream, p.wake)
+	}
+	if err != nil {
+		return txlog.Confirm(ctx, owner, err)
+	}
+	q.parts[number].Store(p)
+	defer p.end()
+	opened()
+	for timer := time.NewTimer(0); ; {
+		select {
+		case <-p.woken:
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+		last := ctx.Err() != nil
+		wait, err := p.round(ctx, last)
+		if err != nil {
+			return txlog.Confirm(ctx, owner, err)
+		}
+		if last {
+			return ctx.Err()
+		}
+		timer.Reset(wait)
+	}
+}
+
+// end passes the results that were not committed on to the next owner.
+func (p *part) end() {
+	p.queue.parts[p.number].Store(nil)
+	p.mu.Lock()
+	p.ended = true
+	p.mu.Unlock()
+	if w := p.queue.worker.Load(); w != nil {
+		w.pool.withdraw(p)
+		w.post(p.number, p.results...)
+	}
+	close(p.closed)
+}
+
+func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err error) {
+	q, l := p.queue, p.queue.link
+	w, m, began := q.worker.Load(), l.marks(), time.Now()
+	tracing := began.Before(m[traced].At)
+	p.table.Begin(machine.Round{Now: l.Now(), Held: m.has(held), Disabled: m.has(disabled + q.Name), Idle: w == nil, Observed: tracing || q.Logs != nil})
+
+	p.mu.Lock()
+	results := p.results
+	p.results = nil
+	p.mu.Unlock()
+	var attempts []*machine.Attempt
+	defer func() {
+		if err != nil && w != nil { // the commit may have happened, and then these are ignored or needed
+			w.post(p.number, results...)
+			w.giveBack(p.number, attempts)
+		}
+	}()
+	calls, more, err := p.takeCommands(ctx, last)
+	if err != nil {
+		return 0, err
+	}
+	for _, r := range results {
+		p.table.Settle(r)
+	}
+	next := p.table.Advance()
+	if w != nil && !last {
+		attempts = w.lease(p)
+	}
+	var effects machine.Effects
+	if p.table.Dirty() || p.uncommitted >= uncommittedCommands {
+		var txn txlog.Txn
+		if effects, err = p.table.Flush(&txn); err == nil {
+			err = p.owner.Commit(ctx, &txn)
+		}
+		if p.uncommitted = 0; err != nil {
+			return 0, err
+		}
+	}
+
+	if len(attempts) > 0 {
+		w.start(p.number, attempts, began)
+	}
+	p.counts.Store(new(p.table.Count()))
+	l.discard(effects.Unneeded)
+	q.publish(effects.Events, tracing)
+	for _, c := range calls {
+		if c.answer != nil {
+			c.answer <- c.given
+		} else if l.notices != nil {
+			l.notices.Post(c.given.Marshal())
+		}
+	}
+	if more || p.table.Behind() {
+		return 0, nil
+	}
+	if len(attempts) >= manyStarts {
+		time.Sleep(min(time.Since(began)/4, longestGather))
+	}
+	return min(next.Sub(l.Now()), longestSleep), nil
+}
+
+// takeCommands returns those that want an answer. Calls come after all that is in
+// the stream, as whoever makes one may have sent some of that.
+func (p *part) takeCommands(ctx context.Context, last bool) (answered []call, more bool, err error) {
+	taken, size := 0, 0
+	apply := func(c call) bool {
+		if c.Looks() && p.table.Dirty() {
+			return false
+		}
+		if c.given, taken = p.table.Apply(&c.Command), taken+1+len(c.Jobs); c.answer != nil || c.Asker != "" {
+			answered = append(answered, c)
+		}
+		return true
+	}
+	p.mu.Lock()
+	calls := p.calls
+	p.mu.Unlock()
+	for {
+		if p.postponed != nil && !apply(*p.postponed) {
+			return answered, true, nil
+		}
+		if p.postponed = nil; last || taken >= jobsPerRound || size >= bytesPerRound {
+			return answered, true, nil
+		}
+		data, err := p.owner.Next(ctx, p.queue.address.Stream, 0)
+		if err != nil {
+			return nil, false, err
+		}
+		if data == nil {
+			break
+		}
+		p.postponed, p.uncommitted, size = &call{}, p.uncommitted+1, size+len(data)
+		if err := p.postponed.Unmarshal(data); err != nil {
+			return nil, false, err
+		}
+	}
+	n := 0
+	for n < len(calls) && taken < jobsPerRound && apply(calls[n]) {
+		n++
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clear(p.calls[:n])
+	p.calls = p.calls[n:]
+	return answered, len(p.calls) > 0, nil
+}

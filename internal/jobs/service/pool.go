@@ -1,0 +1,115 @@
+package service
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"example.com/weir/internal/jobs/machine"
+)
+
+// offer is the jobs of one priority that a partition could start.
+type offer struct {
+	waiting, granted int
+	first            machine.Position
+}
+
+// pool shares a worker's threads for one queue among its partitions: by priority,
+// then evenly, then by age.
+type pool struct {
+	mu      sync.Mutex
+	free    int
+	open    bool
+	stopped bool // even for urgent jobs
+	limited bool // each start needs a permit
+	parts   []*part
+	// wanted is signalled when a permit could be used.
+	wanted chan struct{}
+}
+
+func (p *pool) allows(o *offer) bool { return !p.stopped && (p.open || o.first.Urgent()) }
+
+// grant gives a free thread to the best offer, and reports whether there was one.
+func (p *pool) grant(permit bool) bool {
+	var best *part
+	for i := 0; i < len(p.parts) && p.free > 0; i++ {
+		o := &p.parts[i].offer
+		if o.waiting <= o.granted || !p.allows(o) {
+			continue
+		}
+		if p.limited && !permit && !o.first.Urgent() {
+			select {
+			case p.wanted <- struct{}{}:
+			default:
+			}
+		} else if best == nil || cmp.Or(cmp.Compare(o.first.Rank(), best.offer.first.Rank()), cmp.Compare(o.granted, best.offer.granted), o.first.Compare(best.offer.first)) < 0 {
+			best = p.parts[i]
+		}
+	}
+	if best != nil {
+		p.free--
+		best.offer.granted++
+		best.wake()
+	}
+	return best != nil
+}
+
+// change makes a change, and then grants what it can.
+func (p *pool) change(do func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for do(); p.grant(false); {
+		continue
+	}
+}
+
+// claim updates a partition's offer, and returns how many jobs it may start.
+func (p *pool) claim(from *part, waiting int, first machine.Position) (granted int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	o := &from.offer
+	if !slices.Contains(p.parts, from) {
+		p.parts, *o = append(p.parts, from), offer{}
+	}
+	if o.waiting, o.first = waiting, first; !p.allows(o) {
+		waiting = 0
+	}
+	spare := max(0, o.granted-waiting)
+	for p.free, o.granted = p.free+spare, o.granted-spare; p.grant(false); {
+		continue
+	}
+	granted = o.granted
+	o.waiting, o.granted = o.waiting-granted, 0
+	return granted
+}
+
+func (p *pool) withdraw(from *part) {
+	p.change(func() {
+		if i := slices.Index(p.parts, from); i >= 0 {
+			p.free, p.parts = p.free+from.offer.granted, slices.Delete(p.parts, i, i+1)
+		}
+	})
+}
+
+func (p *pool) release(threads int) { p.change(func() { p.free += threads }) }
+
+// permit starts one job under the rate limit, if one can start now.
+func (p *pool) permit() { p.change(func() { p.grant(true) }) }
+
+// demand is how many jobs could start now but for the rate limit.
+func (p *pool) demand() (n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, from := range p.parts {
+		if p.allows(&from.offer) {
+			n += max(0, from.offer.waiting-from.offer.granted)
+		}
+	}
+	return min(n, p.free)
+}
+
+func (p *pool) busy(threads int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.free < threads
+}

@@ -1,0 +1,156 @@
+// Package service runs job queues on a log, and operates them.
+//
+// Every change to a job is a command to its partition, whose owner applies it with
+// package jobs and commits. A job starts only after its lease is committed. Its
+// result goes to whoever owns the partition by then, so a job outlives a rebalance.
+//
+// On Kafka, commands go through the queue's topic and answers come back as notices,
+// so any process that reaches the brokers can do anything. Embedded, both are calls.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"example.com/weir/internal/jobs/handler"
+	"example.com/weir/internal/jobs/payload"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/profiles"
+)
+
+// What an error of the Service can be, besides a failure of the log.
+var (
+	ErrInvalid     = errors.New("invalid")
+	ErrNotFound    = errors.New("not found")
+	ErrConflict    = errors.New("conflict")
+	ErrTooLarge    = errors.New("too large")
+	ErrUnavailable = errors.New("unavailable")
+)
+
+type refusal struct{ kind, cause error }
+
+func (r refusal) Error() string   { return r.cause.Error() }
+func (r refusal) Unwrap() []error { return []error{r.kind, r.cause} }
+
+func refuse(kind error, format string, args ...any) error {
+	return refusal{kind, fmt.Errorf(format, args...)}
+}
+
+// Service is the queues of some queue files. It outlives any one opening of the log.
+type Service struct {
+	config     *profiles.Queues
+	options    backend.Options
+	repository *payload.Repository
+	spool      *spool // nil but in a server on Kafka
+	sinks      sinks
+	tracers    tracers
+
+	registry
+
+	mu      sync.Mutex
+	link    *link // the latest
+	closed  error
+	changed chan struct{}
+}
+
+// New returns a Service that has no log yet.
+func New(config *profiles.Queues, o backend.Options) (_ *Service, err error) {
+	s := &Service{config: config, options: backend.WithDefaults(o, config.Dir), changed: make(chan struct{})}
+	if s.repository, err = payload.New(config.Large, DefaultRepository(config, s.options)); err != nil {
+		return nil, backend.Mistake{Err: err}
+	}
+	for key, code := range registered.all.Range {
+		s.all.Store(key, code)
+	}
+	for name, h := range config.Handlers {
+		if s.Register(Code{Name: name, Handler: handler.New(h)}) != nil {
+			return nil, backend.Mistake{Err: fmt.Errorf("the handler %s is both in the queue file and in this program", name)}
+		}
+	}
+	return s, nil
+}
+
+// DefaultRepository is the folder for large messages, unless the files name a place. The options must have their defaults.
+func DefaultRepository(config *profiles.Queues, o backend.Options) string {
+	if backend.OnKafka(o) { // where every node has a data folder of its own
+		o = backend.WithDefaults(backend.Options{}, config.Dir)
+	}
+	return backend.LargeDir(o.Data)
+}
+
+// Options returns the options, with their defaults.
+func (s *Service) Options() backend.Options { return s.options }
+
+// InFiles returns the names of the queues in the queue files, in order.
+func (s *Service) InFiles() []string { return slices.Sorted(maps.Keys(s.config.Queues)) }
+
+// With calls use while the Service is on a log. The context of use also ends if the log fails.
+func (s *Service) With(ctx context.Context, h *backend.Host, use func(context.Context) error) error {
+	l, err := s.attach(ctx, h)
+	if err != nil {
+		return err
+	}
+	ctx, stop := l.within(ctx)
+	defer stop()
+	err = use(ctx)
+	return cmp.Or(l.close(), err)
+}
+
+// Attach puts the Service on a log until detach is called.
+func (s *Service) Attach(ctx context.Context, h *backend.Host) (detach func() error, err error) {
+	l, err := s.attach(ctx, h)
+	return l.close, err
+}
+
+func (s *Service) attach(ctx context.Context, h *backend.Host) (*link, error) {
+	l, err := s.openLink(ctx, h)
+	if err == nil {
+		s.change(func() { s.link = l })
+	}
+	return l, err
+}
+
+// Close says that the Service will have no log again, so that no call waits for one.
+func (s *Service) Close(cause error) { s.change(func() { s.closed = cmp.Or(cause, errClosed) }) }
+
+func (s *Service) change(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// connected waits for a log.
+func (s *Service) connected(ctx context.Context) (*link, error) {
+	for {
+		s.mu.Lock()
+		l, closed, changed := s.link, s.closed, s.changed
+		s.mu.Unlock()
+		if l != nil && l.life.Err() == nil {
+			return l, nil
+		}
+		if closed != nil {
+			return nil, refuse(ErrUnavailable, "%w", closed)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, refuse(ErrUnavailable, "not connected to the log: %w", context.Cause(ctx))
+		}
+	}
+}
+
+// queue returns a queue that is ready for commands.
+func (s *Service) queue(ctx context.Context, name string) (*queue, error) {
+	l, err := s.connected(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.queue(ctx, name)
+}

@@ -1,0 +1,182 @@
+package service
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/dustin/go-humanize"
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/pebbledb"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/profiles"
+)
+
+// Under a serial number, the jobs that were posted together.
+const spoolSpace pebbledb.Space = "s"
+
+// spool keeps jobs on the local disk while the brokers are down.
+type spool struct {
+	db *pebbledb.DB
+
+	mu          sync.Mutex
+	first, next uint64
+	size        int64
+}
+
+// Spooling calls use while jobs that the brokers cannot take are spooled, and forwarded later.
+func (s *Service) Spooling(ctx context.Context, dir string, use func(context.Context) error) error {
+	if !backend.OnKafka(s.options) {
+		return use(ctx)
+	}
+	db, err := pebbledb.Open(vfs.Default, dir, pebbledb.Spool, backend.Shares(s.options).StoreBytes/4)
+	if err != nil {
+		return err
+	}
+	s.spool = &spool{db: db}
+	err = db.Reader(spoolSpace).Scan(nil, func(key, value []byte) error {
+		if s.spool.empty() {
+			s.spool.first = binary.BigEndian.Uint64(key)
+		}
+		s.spool.next, s.spool.size = binary.BigEndian.Uint64(key)+1, s.spool.size+int64(len(value))
+		return nil
+	})
+	if err == nil {
+		forwarding, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { s.forward(forwarding) })
+		err = use(ctx)
+		stop()
+		running.Wait()
+	}
+	if !s.spool.empty() {
+		s.options.Logger.Warn("jobs wait in the spool, and are nowhere else; start this node again on the same data folder", zap.String("spool", dir))
+	}
+	return errors.Join(err, db.Close())
+}
+
+// InspectSpool checks the spool of a node that is stopped, and reports whether jobs wait in it.
+func InspectSpool(dir string) (waiting bool, _ error) {
+	db, err := pebbledb.Inspect(vfs.Default, dir, pebbledb.Spool)
+	if err != nil {
+		return false, err
+	}
+	err = db.Reader(spoolSpace).Scan(nil, func(_, _ []byte) error {
+		waiting = true
+		return table.ErrStop
+	})
+	return waiting, errors.Join(err, db.Close())
+}
+
+func (p *spool) empty() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.first == p.next
+}
+
+// Spooled returns the size of the jobs that wait for the brokers.
+func (s *Service) Spooled() (sizeBytes int64) {
+	if s.spool == nil {
+		return 0
+	}
+	s.spool.mu.Lock()
+	defer s.spool.mu.Unlock()
+	return s.spool.size
+}
+
+func serialKey(serial uint64) []byte { return binary.BigEndian.AppendUint64(nil, serial) }
+
+// admitToSpool goes by the queues as they were last known.
+func (s *Service) admitToSpool(batch []machine.Job) error {
+	var m marks
+	s.mu.Lock()
+	if s.link != nil {
+		m = s.link.marks()
+	}
+	s.mu.Unlock()
+	for i := range batch {
+		q, err := s.settings(batch[i].Queue, m)
+		if err == nil {
+			batch[i].Sensitive = sensitiveOf(q) // it goes to the standard queue if its own is gone by then
+			err = s.admit(q, &batch[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	p, value := s.spool, machine.MarshalWithQueues(batch)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.size+int64(len(value)) > s.config.SpoolBytes {
+		return refuse(ErrUnavailable, "the brokers are out of reach, and the spool has reached its limit of %s; see spool.max_size",
+			humanize.Bytes(uint64(s.config.SpoolBytes)))
+	}
+	write := p.db.NewBatch(len(value) + 64)
+	write.Set(spoolSpace, serialKey(p.next), value)
+	if err := write.Commit(); err != nil {
+		return err
+	}
+	if p.first == p.next {
+		s.options.Logger.Warn("spooling jobs until the brokers take them")
+	}
+	p.next, p.size = p.next+1, p.size+int64(len(value))
+	return nil
+}
+
+func (s *Service) forward(ctx context.Context) {
+	for backend.Sleep(ctx, controlInterval) == nil {
+		for !s.spool.empty() && ctx.Err() == nil {
+			if err := s.forwardSome(ctx); err != nil && ctx.Err() == nil {
+				s.options.Logger.Warn("cannot forward spooled jobs yet", zap.Error(err))
+				_ = backend.Sleep(ctx, 5*time.Second)
+			}
+		}
+	}
+}
+
+// forwardSome may send jobs that were sent before, which their ids make harmless.
+func (s *Service) forwardSome(ctx context.Context) error {
+	l, err := s.connected(ctx)
+	if err != nil {
+		return err
+	}
+	p := s.spool
+	p.mu.Lock()
+	first, next := p.first, p.next
+	p.mu.Unlock()
+	var batch []machine.Job
+	taken, size, sent := uint64(0), 0, p.db.NewBatch(0)
+	err = p.db.Reader(spoolSpace).Range(serialKey(first), serialKey(next), false, func(key, value []byte) error {
+		if size >= bytesPerRound {
+			return table.ErrStop
+		}
+		some, err := machine.UnmarshalWithQueues(value)
+		batch, taken, size = append(batch, some...), taken+1, size+len(value)
+		sent.Set(spoolSpace, key, nil)
+		return err
+	})
+	for i := 0; err == nil && i < len(batch); i++ {
+		if _, err = l.queue(ctx, batch[i].Queue); errors.Is(err, ErrNotFound) {
+			l.Logger.Warn("a spooled job's queue is gone, so it goes to the standard queue", zap.String("queue", batch[i].Queue), zap.String("id", batch[i].ID))
+			batch[i].Queue, err = profiles.StandardQueue, nil
+		}
+	}
+	if err == nil {
+		err = l.deliver(ctx, batch)
+	}
+	if err == nil {
+		err = sent.Commit()
+	}
+	if err == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.first, p.size = first+taken, p.size-int64(size)
+	}
+	return err
+}

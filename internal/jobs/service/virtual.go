@@ -1,0 +1,126 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/weir/internal/jobs/handler"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/storage/backend"
+)
+
+// Limits on what an outside consumer asks for.
+const (
+	mostTaken = 1000
+	mostTerm  = 24 * time.Hour
+	mostWait  = time.Minute
+)
+
+// Leased is a job in the hands of an outside consumer.
+type Leased struct {
+	machine.Job
+	Lease string `json:"lease"`
+}
+
+func (s *Service) virtual(ctx context.Context, name string) (*queue, error) {
+	q, err := s.queue(ctx, name)
+	if err == nil && !q.Virtual {
+		return nil, refuse(ErrConflict, "queue %s is not virtual, so its own workers run its jobs", name)
+	}
+	return q, err
+}
+
+// Take leases some of a virtual queue's jobs, and waits a while for one if there is none.
+func (s *Service) Take(ctx context.Context, name string, take machine.Take, wait time.Duration) ([]Leased, error) {
+	q, err := s.virtual(ctx, name)
+	if err = cmp.Or(err, checkText("consumer", take.Worker, maxNameBytes)); err != nil {
+		return nil, err
+	}
+	if take.Term = cmp.Or(take.Term, q.Lease); take.Most < 1 || take.Most > mostTaken || take.Term < time.Second || take.Term > mostTerm || wait > mostWait {
+		return nil, refuse(ErrInvalid, "ask for 1 to %d jobs, for a lease of 1s to %s, with a wait of up to %s", mostTaken, mostTerm, mostWait)
+	}
+	for began := time.Now(); ; {
+		leased, err := q.take(ctx, take)
+		if len(leased) > 0 {
+			return leased, nil
+		}
+		if err != nil || time.Since(began) >= wait || backend.Sleep(ctx, min(wait, controlInterval)) != nil {
+			return []Leased{}, err
+		}
+	}
+}
+
+// take goes to the partitions in the order of their first jobs.
+func (q *queue) take(ctx context.Context, take machine.Take) (leased []Leased, err error) {
+	offers, err := q.askAll(ctx, machine.Command{})
+	open := q.state(q.link.marks()) == Virtual
+	for size := int64(0); len(leased) < take.Most && size < q.link.config.Large.Limit; {
+		best := -1
+		for i, o := range offers {
+			if o.First != (machine.Position{}) && (open || o.First.Urgent()) && (best < 0 || o.First.Compare(offers[best].First) < 0) {
+				best = i
+			}
+		}
+		if best < 0 {
+			break
+		}
+		some := take
+		if some.Most = 1; open && take.Most > len(offers) {
+			some.Most = min(take.Most-len(leased), 1+take.Most/len(offers))
+		}
+		if offers[best], err = q.ask(ctx, best, machine.Command{Take: &some}); err != nil {
+			break
+		}
+		for i, j := range offers[best].Jobs {
+			token := offers[best].Tokens[i]
+			if size += j.Large.Bytes; q.resolve(ctx, best, token, &j) {
+				leased = append(leased, Leased{j, fmt.Sprintf("%d-%x", best, token)})
+			}
+		}
+	}
+	return leased, err
+}
+
+// resolve fetches a job's large arguments, or fails the attempt.
+func (q *queue) resolve(ctx context.Context, partition int, token uint64, j *machine.Job) bool {
+	var err error
+	if j.Large.Name != "" {
+		j.Args, err = q.link.repository.Get(ctx, j.Large)
+	}
+	if j.Large = (machine.Large{}); err != nil { // if this is lost too, the lease ends by itself
+		_, _ = q.ask(ctx, partition, machine.Command{Results: []machine.Result{{Token: token, Outcome: machine.Failed, Error: err.Error()}}})
+	}
+	return err == nil
+}
+
+// Finish gives the result of a leased job. The outcome renew gives the lease another term.
+func (s *Service) Finish(ctx context.Context, name, lease string, r machine.Result) error {
+	q, err := s.virtual(ctx, name)
+	if err != nil {
+		return err
+	}
+	var partition int
+	if _, err := fmt.Sscanf(lease, "%d-%x", &partition, &r.Token); err != nil || partition < 0 || partition >= len(q.parts) {
+		return refuse(ErrNotFound, "that is not a lease of queue %s", name)
+	}
+	if r.Outcome == machine.Failed || r.Outcome == machine.Fatal {
+		r.Error = cmp.Or(r.Error, "the consumer gave no reason")
+	}
+	c := machine.Command{Results: []machine.Result{r}}
+	switch {
+	case r.Outcome == "renew":
+		c = machine.Command{Renew: []uint64{r.Token}}
+	case !slices.Contains([]machine.Outcome{machine.Succeeded, machine.Failed, machine.Fatal, machine.Snoozed, machine.Returned}, r.Outcome):
+		return refuse(ErrInvalid, "the outcome must be done, failed, broken, snoozed, returned or renew")
+	case r.After < 0 || r.After > handler.MostWait:
+		return refuse(ErrInvalid, "a job can be put off by up to a year")
+	}
+	a, err := q.ask(ctx, partition, c)
+	if err == nil && a.Changed == 0 {
+		return refuse(ErrConflict, "the lease has ended, so the job has its outcome already or will run again")
+	}
+	return err
+}

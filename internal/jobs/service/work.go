@@ -1,0 +1,261 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/rebalance"
+)
+
+// Work runs jobs until ctx ends. It then gives them time to finish, and hands back
+// the rest. It also returns if the log is lost, and must have been told to before that is closed.
+func (s *Service) Work(ctx context.Context) error {
+	l, err := s.connected(ctx)
+	if ctx.Err() != nil {
+		return nil // it was stopped before it began
+	} else if err != nil {
+		return err
+	}
+	if err := s.checkHandlers(); err != nil {
+		return err
+	}
+	l.working.Lock()
+	defer l.working.Unlock()
+	ctx, stop := l.within(ctx)
+	var working sync.WaitGroup
+	defer working.Wait()
+	defer stop()
+	working.Go(func() { l.sweep(ctx) })
+	for started := map[*queue]bool{}; ; {
+		if err := l.startQueues(ctx, started, &working); err != nil && ctx.Err() == nil {
+			return err
+		}
+		if backend.Sleep(ctx, controlInterval) != nil {
+			return nil // a worker runs until it is stopped
+		}
+	}
+}
+
+func (s *Service) runsHere(nodeType string) bool {
+	return nodeType == "" || nodeType == s.options.Node.Type
+}
+
+func (s *Service) hasHandler(name string) bool {
+	return name == "" || s.find(name, false).Handler != nil
+}
+
+func (s *Service) checkHandlers() error {
+	for _, name := range slices.Sorted(maps.Keys(s.config.Queues)) {
+		if q := s.config.Queues[name]; s.runsHere(q.NodeType) && !s.hasHandler(q.Handler) {
+			return backend.Mistake{Err: fmt.Errorf("queue %s has the handler %q, which is neither under handlers nor a Go handler of this program; "+
+				"if other workers have it, give the queue their node_type", name, q.Handler)}
+		}
+	}
+	return nil
+}
+
+// startQueues follows the queues that are created and deleted.
+func (l *link) startQueues(ctx context.Context, started map[*queue]bool, working *sync.WaitGroup) error {
+	maps.DeleteFunc(started, func(q *queue, _ bool) bool {
+		gone := l.known(q.Name) != q
+		if gone {
+			q.retire()
+		}
+		return gone
+	})
+	for _, name := range l.names(l.marks()) {
+		q, err := l.queue(ctx, name)
+		if err != nil && l.config.Queues[name] != nil {
+			return err
+		}
+		// A created queue that this node cannot read or has no handler for is left to others.
+		if err != nil || started[q] || q.unlisted || !l.runsHere(q.NodeType) {
+			continue
+		}
+		if !l.hasHandler(q.Handler) {
+			q.unhandled.Do(func() {
+				l.Logger.Warn("a queue's handler is not known here, so its jobs wait for a worker that has it", zap.String("queue", name), zap.String("handler", q.Handler))
+			})
+			continue
+		}
+		started[q] = true
+		working.Go(func() {
+			if err := q.work(ctx); err != nil && ctx.Err() == nil && !l.marks().has(deleting+name) && l.known(name) == q {
+				l.fail(fmt.Errorf("queue %s: %w", name, err))
+			}
+		})
+	}
+	return nil
+}
+
+// worker runs one queue's jobs in this process.
+type worker struct {
+	*queue
+	pool     pool
+	term     time.Duration // of its leases; embedded, they last as long as the process
+	ready    atomic.Bool
+	failures atomic.Int64 // in a row
+	pausing  atomic.Bool
+	attempts
+	outbox
+}
+
+func (q *queue) work(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	ended := make(chan struct{})
+	defer close(ended)
+	defer stop()
+	l, w := q.link, &worker{queue: q, pool: pool{free: q.Threads, limited: q.Spacing > 0, stopped: q.Virtual, wanted: make(chan struct{}, 1)}}
+	w.running, w.unsent, w.posted = map[uint64]*attempt{}, map[int][]machine.Result{}, make(chan struct{}, 1)
+	q.mu.Lock()
+	retired := q.retired
+	q.stopWork = func() {
+		stop()
+		<-ended
+	}
+	if l.Cluster != nil {
+		q.stopTasks()
+		q.joined, w.term = true, q.Lease
+	}
+	q.mu.Unlock()
+	if retired {
+		return nil
+	}
+	q.worker.Store(w)
+
+	// These go on until the last job has ended.
+	lasting, end := context.WithCancel(l.life)
+	var helping, draining sync.WaitGroup
+	helping.Go(func() { w.watchAttempts(lasting) })
+	helping.Go(func() { w.renewLeases(lasting) })
+	helping.Go(func() { w.sendResults(lasting) })
+	draining.Go(func() { w.keepRate(ctx) })
+	draining.Go(func() {
+		<-ctx.Done()
+		w.drain()
+	})
+	err := w.runPartitions(ctx)
+	stop()
+	draining.Wait()
+	w.awaitSent(lasting)
+	end()
+	helping.Wait()
+	q.worker.Store(nil)
+	q.mu.Lock()
+	q.joined = false
+	q.mu.Unlock()
+	return err
+}
+
+func (w *worker) runPartitions(ctx context.Context) error {
+	l := w.link
+	if l.Cluster == nil {
+		// Every partition makes its offer first, so that the first job to start is the right one.
+		if _, err := w.askAll(ctx, machine.Command{}); err != nil {
+			return err
+		}
+		w.ready.Store(true)
+		w.steer()
+		<-ctx.Done()
+		return nil
+	}
+	w.ready.Store(true)
+	w.steer()
+	return rebalance.NewMember(rebalance.Config{
+		Log: l.Cluster, Group: w.group(), Instance: l.Name, Table: w.table, Streams: []string{w.address.Stream}, Partitions: len(w.parts),
+		Standbys: l.Node.Standbys, SessionTimeout: l.Node.SessionTimeout, Logger: l.Logger,
+		Partition: func(number int) rebalance.Work {
+			return rebalance.WorkFunc(func(ctx context.Context) error { return w.runPart(ctx, number, func() {}) })
+		},
+	}).Run(ctx)
+}
+
+func (w *worker) steer() {
+	w.pool.change(func() { w.pool.open = w.ready.Load() && !w.pausing.Load() && w.state(w.link.marks()) == Running })
+}
+
+// lease leases as many of a partition's jobs as the pool has threads for.
+func (w *worker) lease(p *part) (leased []*machine.Attempt) {
+	for {
+		waiting, first := p.table.Waiting()
+		granted := w.pool.claim(p, waiting, first)
+		if granted == 0 {
+			return leased
+		}
+		for p.table.ReadAhead(granted); granted > 0; granted-- {
+			a := p.table.Lease(w.link.Name, w.term)
+			if a == nil { // the table has failed
+				w.pool.release(granted)
+				return leased
+			}
+			leased = append(leased, a)
+		}
+	}
+}
+
+// keepRate gets starts from the owner of partition 0, a little ahead of their time.
+func (w *worker) keepRate(ctx context.Context) {
+	const ahead = 250 * time.Millisecond
+	var coming atomic.Int64
+	for w.Spacing > 0 {
+		select {
+		case <-w.pool.wanted:
+		case <-ctx.Done():
+			return
+		}
+		n := min(w.pool.demand(), max(1, int(ahead/w.Spacing))) - int(coming.Load())
+		if n <= 0 {
+			continue
+		}
+		a, err := w.askWithin(ctx, 2*time.Second, 0, machine.Command{Starts: n, Spacing: w.Spacing})
+		for i := range a.Changed {
+			coming.Add(1)
+			time.AfterFunc(a.StartsIn+time.Duration(i)*w.Spacing, func() {
+				coming.Add(-1)
+				w.pool.permit()
+			})
+		}
+		if err != nil {
+			_ = backend.Sleep(ctx, controlInterval)
+		} else if a.Changed == 0 { // chance decides which worker asks first, so none starves
+			_ = backend.Sleep(ctx, a.StartsIn-rand.N(machine.GrantHorizon))
+		}
+		w.pool.release(0) // signals again if there is more
+	}
+}
+
+// count pauses the queue after enough failures in a row.
+func (w *worker) count(r machine.Result, marks machine.Sensitive) {
+	switch {
+	case w.PauseAfter == 0:
+	case r.Outcome == machine.Succeeded:
+		w.failures.Store(0)
+	case r.Outcome != machine.Failed && r.Outcome != machine.Fatal:
+	case w.failures.Add(1) >= int64(w.PauseAfter) && w.pausing.CompareAndSwap(false, true):
+		w.steer()
+		l, reason := w.link, fmt.Sprintf("%d attempts in a row failed", w.PauseAfter)
+		if !marks.Any() { // a mask of the status knows only the queue's marks
+			reason += fmt.Sprintf("%s%.200s", beforeError, r.Error)
+		}
+		l.Logger.Warn("pausing a queue", zap.String("queue", w.Name), zap.String("reason", reason))
+		l.spawn(func() {
+			for err := ErrUnavailable; errors.Is(err, ErrUnavailable) && l.life.Err() == nil; {
+				err = l.set(l.life, l.mark(l.Name, reason), paused+w.Name)
+			}
+			w.failures.Store(0)
+			w.pausing.Store(false)
+			w.steer()
+		})
+	}
+}

@@ -1,0 +1,57 @@
+package steps
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/steps/expr"
+)
+
+// Filter drops the rows for which a condition is false. A dropped row is not kept,
+// so one of which the condition cannot tell is rejected instead.
+type Filter struct {
+	Condition *expr.Expression
+	Doubting  *expr.Expression // the same, compiled with Options.Doubting
+	Names     []string         // of the Condition's slots
+	Causes    *Causes
+}
+
+// Start is the Step.
+func (f Filter) Start(*Env) Func {
+	condition, doubting, slots := f.Condition.Evaluator(), f.Doubting.Evaluator(), f.Condition.Slots()
+	return func(row []record.Value, o *Outcome) {
+		v, err := condition(row)
+		if err == nil && v.N != 0 {
+			return
+		}
+		if err == nil && slices.ContainsFunc(slots, func(slot int) bool { return row[slot].Cause() != 0 }) {
+			v, err = doubting(row)
+		}
+		switch {
+		case err != nil:
+			o.reject(f.Causes.failure("filter", err))
+		case v.Type == record.Null:
+			o.reject(f.undecided(row))
+		default:
+			o.Fate = tally.Filtered
+		}
+	}
+}
+
+func (f Filter) undecided(row []record.Value) error {
+	var nulls []string
+	for i, slot := range f.Condition.Slots() {
+		if row[slot].Type == record.Null {
+			nulls = append(nulls, f.Names[i])
+		}
+	}
+	why := ""
+	if len(nulls) > 0 {
+		why = ", as it has no value for " + strings.Join(nulls, " or ")
+	}
+	return fmt.Errorf("filter: the condition is neither true nor false%s; to drop such records write (%s) ?? false, or to keep them ?? true",
+		why, f.Condition)
+}

@@ -1,0 +1,108 @@
+package steps
+
+import (
+	"fmt"
+	"strings"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/steps/lookup"
+)
+
+// Lookup is a lookup step, over slots.
+type Lookup struct {
+	*lookup.Reference
+	Index       int   // in Env.References
+	Match       []int // for Reference.Keys
+	Text        int   // to find a prefix of, or -1
+	First       int   // of the slots that it fills
+	KeepMissing bool
+	Causes      *Causes
+}
+
+// Start is the Step.
+func (l Lookup) Start(env *Env) Func {
+	table := env.References[l.Index]
+	var needed []int // the fields that a row must not leave empty
+	for i, f := range l.Format.Fields {
+		if f.Type != record.String && !f.MayBeEmpty && !f.Optional {
+			needed = append(needed, i)
+		}
+	}
+	var key []byte
+	return func(row []record.Value, o *Outcome) {
+		values := row[l.First:][:len(l.Format.Fields)]
+		if cause := l.unknownKey(row); cause != 0 { // or the default row would match
+			l.withoutKey(cause, values, o)
+			return
+		}
+		text := l.text(row)
+		key = append(record.AppendKey(key[:0], row, l.Match), text...)
+		if !table.Find(key, len(text), values) {
+			l.withoutRow(table, row, o)
+			return
+		}
+		for _, i := range needed {
+			if values[i].Type == record.Null {
+				o.reject(fmt.Errorf("lookup: %s has no %s in the row with %s; fill it in and replay, or if it may be empty give the field required: false",
+					l.Name, l.Format.Fields[i].From, l.wanted(row)))
+				return
+			}
+		}
+	}
+}
+
+func (l *Lookup) text(row []record.Value) []byte {
+	if l.Text < 0 {
+		return nil
+	}
+	return row[l.Text].Text
+}
+
+func (l *Lookup) unknownKey(row []record.Value) record.Cause {
+	for _, slot := range l.Match {
+		if cause := row[slot].Cause(); cause != 0 {
+			return cause
+		}
+	}
+	if l.Text < 0 {
+		return 0
+	}
+	return row[l.Text].Cause()
+}
+
+func (l *Lookup) withoutKey(cause record.Cause, values []record.Value, o *Outcome) {
+	if !l.KeepMissing {
+		o.reject(l.Causes.reason("lookup", cause))
+		return
+	}
+	for i := range values {
+		values[i] = record.Unknown(cause)
+	}
+}
+
+func (l *Lookup) withoutRow(table *lookup.Table, row []record.Value, o *Outcome) {
+	if l.KeepMissing && !table.HasPointZero() {
+		return
+	}
+	var keys []record.Value
+	for _, slot := range l.Match {
+		keys = append(keys, row[slot])
+	}
+	switch nearly := table.Nearly(keys, l.text(row)); {
+	case nearly != "":
+		o.reject(fmt.Errorf("lookup: %s has no row with %s; %s", l.Name, l.wanted(row), nearly))
+	case !l.KeepMissing:
+		o.reject(fmt.Errorf("lookup: %s has no row with %s", l.Name, l.wanted(row)))
+	}
+}
+
+func (l *Lookup) wanted(row []record.Value) string {
+	var wanted []string
+	for i, slot := range l.Match {
+		wanted = append(wanted, l.Keys[i].Name+" "+record.Quote(row[slot].AppendText(nil)))
+	}
+	if l.Text >= 0 {
+		wanted = append(wanted, "a prefix of "+record.Quote(l.text(row)))
+	}
+	return strings.Join(wanted, " and ")
+}

@@ -1,0 +1,174 @@
+package lookup
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"example.com/weir/internal/formats/decompress"
+	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
+)
+
+// parser reads a reference file a block at a time, so that only its table stays in memory.
+// An error that is a *format.Error has a line.
+type parser struct {
+	*Reference
+	file   *io.SectionReader
+	fields []profiles.Field // the values, the exact keys, and perhaps the prefix
+	layout parse.Layout
+	blocks []parse.Block
+	spaced bool // in the records so far
+}
+
+// row is a row of the file. It is valid until the next is read.
+type row struct {
+	line         int64
+	values, keys []record.Value
+	prefix       []byte
+	key          []byte // the packed exact keys, and then the prefix
+}
+
+func (r *Reference) parse(hash string, file *io.SectionReader) (*Table, error) {
+	p := &parser{Reference: r, file: file, fields: slices.Concat(r.Format.Fields, r.Keys)}
+	if r.Prefix != "" {
+		p.fields = append(p.fields, profiles.Field{Name: r.Prefix, From: r.Prefix, Type: record.String})
+	}
+	if err := p.survey(); err != nil {
+		return nil, err
+	}
+	t := newTable(hash, len(r.Format.Fields), p.expectedRows())
+	var packed []byte
+	return t, p.eachRow(func(row *row) error {
+		t.spaced = p.spaced
+		t.altered.seePrefix(row.line, row.prefix)
+		for i := range row.keys {
+			t.altered.seeKey(row.line, &row.keys[i])
+		}
+		if t.full() {
+			return errors.New("the rows take more than 4 GB of memory; look up fewer fields")
+		}
+		packed = record.AppendFields(packed[:0], row.values, t.columns)
+		taken, isNew := t.insert(row.key, len(row.prefix), packed)
+		if isNew || slices.EqualFunc(taken, row.values, func(a, b record.Value) bool { return a.String() == b.String() }) {
+			return nil
+		}
+		if line, err := t.altered.check(); err != nil { // rounding makes keys alike
+			return &parse.Error{Line: line, Reason: err.Error()}
+		}
+		return fmt.Errorf("line %d has the same key and other values; keep one of them", p.firstLineOf(row.key))
+	})
+}
+
+func (p *parser) open() (*decompress.Text, error) {
+	return decompress.Open(p.Name, p.file, p.file.Size(), &p.Format)
+}
+
+func (p *parser) survey() error {
+	text, err := p.open()
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	settings := parse.SettingsFor(&p.Format, p.fields)
+	text.Settle(&settings)
+	settings.Kind = cmp.Or(settings.Kind, "csv")
+	limited := &io.LimitedReader{R: text, N: maxFileBytes + 1}
+	p.layout, p.blocks, err = parse.Survey(limited, settings, 0)
+	switch {
+	case limited.N == 0:
+		return fmt.Errorf("a reference file can unpack to at most %d MB", maxFileBytes/1_000_000)
+	case err != nil:
+		return err
+	case len(p.blocks) == 0:
+		return &parse.Error{Line: 1, Reason: "the reference file has no rows"}
+	case len(p.layout.Absent) > 0:
+		return fmt.Errorf("no row has %q; check its spelling, or mark the field optional: true", p.layout.Absent[0])
+	}
+	return nil
+}
+
+// expectedRows errs low where a row can have many lines. The table then grows.
+func (p *parser) expectedRows() int {
+	if p.layout.Stream || p.layout.Kind == "radius" {
+		return 0
+	}
+	return int(parse.Lines(p.blocks))
+}
+
+func (p *parser) eachRow(visit func(*row) error) error {
+	binding, err := parse.Bind(&p.layout, &p.Format, p.fields)
+	if err != nil {
+		return err
+	}
+	cells, width := make([]record.Value, len(p.fields)), len(p.Format.Fields)
+	r := row{values: cells[:width], keys: cells[width:][:len(p.Keys)]}
+	var keySlots []int
+	for i := range r.keys {
+		keySlots = append(keySlots, i)
+	}
+	return p.eachRecord(func(read *parse.Record) error {
+		if read.Err != nil {
+			return read.Err
+		}
+		if err := binding.Parse(read.Cells, cells); err != nil {
+			return err
+		}
+		if p.Prefix != "" {
+			r.prefix = bytes.TrimSpace(cells[len(cells)-1].Text)
+		}
+		r.line, r.key = read.Line, append(record.AppendKey(r.key[:0], r.keys, keySlots), r.prefix...)
+		return visit(&r)
+	})
+}
+
+func (p *parser) eachRecord(visit func(*parse.Record) error) error {
+	text, err := p.open()
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	scanner := parse.NewScanner(&p.layout, p.Format.MaxRecordBytes)
+	var data []byte
+	var offset int64
+	for _, block := range p.blocks {
+		if _, err := io.CopyN(io.Discard, text, block.Offset-offset); err != nil {
+			return err
+		}
+		data = slices.Grow(data[:0], block.Size)[:block.Size]
+		if _, err := io.ReadFull(text, data); err != nil {
+			return err
+		}
+		offset = block.Offset + int64(block.Size)
+		for scanner.Reset(block, data); scanner.Scan(); {
+			p.spaced = p.spaced || scanner.Spaced()
+			if err := visit(&scanner.Record); err != nil {
+				return atLine(scanner.Line, err)
+			}
+		}
+	}
+	return nil
+}
+
+func atLine(line int64, err error) error {
+	if errors.As(err, new(*parse.Error)) {
+		return err
+	}
+	return &parse.Error{Line: line, Reason: err.Error()}
+}
+
+// firstLineOf reads the file again, which spares the table a line number in every row.
+func (p *parser) firstLineOf(key []byte) (line int64) {
+	_ = p.eachRow(func(r *row) error { // an error only ends the search
+		if !bytes.Equal(r.key, key) {
+			return nil
+		}
+		line = r.line
+		return io.EOF
+	})
+	return line
+}

@@ -1,0 +1,103 @@
+// Package backend opens the log that a process's workflows and queues share.
+package backend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/storage/txlog/embedded"
+	"example.com/weir/internal/storage/txlog/kafka"
+)
+
+// Host is an open log.
+type Host struct {
+	Options
+	Log     txlog.Log
+	Cluster *kafka.Log // the same as Log, or nil if that is embedded
+	Dir     string     // empty on Kafka with no cache
+	Name    string     // of the node
+}
+
+// EmbeddedDir is where a data folder has the embedded log.
+func EmbeddedDir(data string) string { return filepath.Join(data, "embedded") }
+
+// LargeDir is where a data folder has large messages.
+func LargeDir(data string) string { return filepath.Join(data, "large") }
+
+// Prefix starts the name of every topic. Embedded, the flag for it is ignored.
+func (h *Host) Prefix() string {
+	if h.Cluster == nil {
+		return "weir"
+	}
+	return h.Kafka.TopicPrefix
+}
+
+func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, err error) {
+	if err := o.validate(); err != nil {
+		return nil, err
+	}
+	h := &Host{Options: o, Name: fmt.Sprint(NamePrefix(), os.Getpid())}
+	if !OnKafka(o) {
+		h.Dir = EmbeddedDir(o.Data)
+		Protect(o, h.Dir)
+		h.Log, err = embedded.Open(vfs.Default, h.Dir, Shares(o).StoreBytes)
+		return h, err
+	}
+	config := o.kafka()
+	if cache != "" {
+		h.Dir = filepath.Join(o.Data, cache)
+		Protect(o, h.Dir)
+		config.CacheDir = h.Dir
+	}
+	if !lasting {
+		config.Patience = cmp.Or(config.Patience, time.Minute)
+	}
+	if h.Cluster, err = kafka.Open(ctx, config); err != nil {
+		return nil, err
+	}
+	if h.Log = h.Cluster; cache != "" {
+		if h.Name, err = nodeName(h.Dir); err != nil {
+			return nil, errors.Join(err, h.Log.Close())
+		}
+	}
+	return h, nil
+}
+
+// With calls use with an open log, and again with an empty cache if that gets
+// damaged. The options must have their defaults. On Kafka the cache, if one is
+// named, is in that part of the data folder. A lasting process waits for brokers for ever.
+func With(ctx context.Context, o Options, cache string, lasting bool, use func(*Host) error) error {
+	for {
+		h, err := open(ctx, o, cache, lasting)
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		err = use(h)
+		damaged := h.Cluster != nil && h.Cluster.CacheDamaged()
+		if err = errors.Join(err, h.Log.Close()); err == nil || !damaged || ctx.Err() != nil {
+			return err
+		}
+		o.Logger.Warn("starting again with an empty cache: " + err.Error())
+		if Sleep(ctx, time.Second-time.Since(began)) != nil {
+			return err
+		}
+	}
+}
+
+// Sleep waits, and returns an error if ctx has ended.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

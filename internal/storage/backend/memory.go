@@ -1,0 +1,28 @@
+package backend
+
+import "example.com/weir/internal/storage/pebbledb"
+
+// The program itself, its stacks and its connections take about this much.
+const baseBytes = 56 << 20
+
+// Memory is how Options.MemoryBytes is shared out. What is left is room for garbage.
+type Memory struct {
+	PartitionBytes int
+	// A collector holds about five times this: read ahead, decoded, and on its way to the log.
+	CollectorCommitBytes int
+	StoreBytes           int
+	// RuntimeBytes is the limit for Go's garbage collector, in a process that is Weir's alone.
+	RuntimeBytes int
+}
+
+// Shares takes options with their defaults.
+func Shares(o Options) Memory {
+	// Below twice the base the bound is out of reach, and the shares only keep shrinking.
+	free := max(o.MemoryBytes-baseBytes, o.MemoryBytes/2)
+	m := Memory{PartitionBytes: free / 2, CollectorCommitBytes: min(free/64, 16<<20), StoreBytes: free / 8}
+	if pebbledb.OffHeap {
+		free -= m.StoreBytes
+	}
+	m.RuntimeBytes = max(free, baseBytes)
+	return m
+}

@@ -1,0 +1,201 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/weir/internal/storage/txlog"
+)
+
+// Ailments are what is wrong with a part of a cluster, each with its remedy.
+// Looking for them changes no topic and joins no group.
+type Ailments struct {
+	Problems []string // that stop a run, or put exactly-once at risk
+	Warnings []string
+}
+
+func (a *Ailments) problemf(format string, args ...any) {
+	a.Problems = append(a.Problems, fmt.Sprintf(format, args...))
+}
+
+func (a *Ailments) warnf(format string, args ...any) {
+	a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...))
+}
+
+// ExamineBrokers also returns how many are running.
+func (l *Log) ExamineBrokers(ctx context.Context) (alive int, a Ailments, _ error) {
+	metadata, err := l.metadata(ctx)
+	if err != nil {
+		return 0, a, Explain(err)
+	}
+	if l.oldTransactions {
+		a.warnf("this cluster's transaction.version is below 2, so a partition starts again whenever a commit's answer is lost; " +
+			"use Kafka 4.0 or later with that feature, which is what Weir is tested on")
+	}
+	alive = len(metadata.Brokers)
+	if size := l.clusterSize(ctx, alive); size > alive {
+		a.warnf("only %d of %d brokers are running; start the others", alive, size)
+	} else if size < 3 {
+		a.warnf("with fewer than 3 brokers, the loss of one stops the work, and may lose state; add brokers before you bill from this")
+	}
+	for _, b := range metadata.Brokers {
+		if _, err := l.client.Broker(int(b.NodeID)).Request(ctx, kmsg.NewPtrApiVersionsRequest()); err != nil {
+			a.problemf("broker %d does not answer at %s:%d: %v; check its advertised.listeners, and the network", b.NodeID, b.Host, b.Port, err)
+			continue
+		}
+		described, _ := l.admin.DescribeBrokerConfigs(ctx, b.NodeID) // that takes a cluster ACL, which a run does not need
+		for _, resource := range described {
+			for _, c := range resource.Configs {
+				switch setting := c.Key + "=" + c.MaybeValue(); setting {
+				case "log.cleaner.enable=false", "log.cleaner.threads=0":
+					a.problemf("broker %d has %s, so state topics grow for ever; turn the log cleaner on", b.NodeID, setting)
+				case "delete.topic.enable=false":
+					a.warnf("broker %d has %s, so `weir rescale` cannot finish; set it to true", b.NodeID, setting)
+				}
+			}
+		}
+	}
+	return alive, a, nil
+}
+
+// ExamineRights tries what a node does under names that start with base. With no session timeout it needs no group.
+func (l *Log) ExamineRights(ctx context.Context, base string, session time.Duration) (a Ailments, err error) {
+	name := base + "doctor"
+	grant := func(right string) string { return fmt.Sprintf("may not %s %s*; %s", right, base, grantACLs) }
+	lacks, err := l.Lacks(ctx, name, kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationDelete)
+	if err != nil && !errors.Is(err, txlog.ErrNoTopic) {
+		return a, err
+	}
+	for _, right := range lacks {
+		if right != "Delete" {
+			a.problemf("%s", grant(right+" the topics"))
+		} else if session > 0 {
+			a.warnf("%s; without that, topics grow for ever", grant("Delete the topics"))
+		}
+	}
+	if err := l.create(ctx, 1, txlog.Topic{Name: name}, l.admin.ValidateCreateTopics); errors.Is(err, kerr.TopicAuthorizationFailed) {
+		a.problemf("%s", grant("Create the topics"))
+	} else if err != nil {
+		a.problemf("cannot create topics: %v", Explain(err))
+	}
+
+	switch err := l.retry(ctx, func() error { return l.tryProducer(ctx, name) }); {
+	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
+		a.problemf("%s", grant("Write with the transactional ids"))
+	case errors.Is(err, kerr.InvalidTransactionTimeout):
+		a.problemf("the brokers refuse a transaction timeout of %s; raise transaction.max.timeout.ms to %d", transactionTimeout, transactionTimeout.Milliseconds())
+	case err != nil:
+		return a, err
+	}
+	if session == 0 {
+		return a, nil
+	}
+	switch err := l.retry(ctx, func() error { return l.tryGroup(ctx, name, session) }); {
+	case errors.Is(err, kerr.GroupAuthorizationFailed):
+		a.problemf("%s", grant("Read the groups"))
+	case errors.Is(err, kerr.InvalidSessionTimeout):
+		a.problemf("the brokers refuse a session timeout of %s; set --session-timeout between their "+
+			"group.min.session.timeout.ms and group.max.session.timeout.ms", session)
+	case err != nil:
+		return a, err
+	}
+	return a, nil
+}
+
+func (l *Log) tryProducer(ctx context.Context, id string) error {
+	request := kmsg.NewPtrInitProducerIDRequest()
+	request.TransactionalID, request.TransactionTimeoutMillis = &id, int32(transactionTimeout.Milliseconds())
+	response, err := request.RequestWith(ctx, l.client)
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(response.ErrorCode)
+}
+
+// tryGroup stops at the first half of joining, by when the broker has checked the ACL and the timeout.
+func (l *Log) tryGroup(ctx context.Context, group string, session time.Duration) error {
+	request := kmsg.NewPtrJoinGroupRequest()
+	request.Group, request.ProtocolType, request.Protocols = group, "weir", []kmsg.JoinGroupRequestProtocol{{Name: "doctor"}}
+	request.SessionTimeoutMillis, request.RebalanceTimeoutMillis = int32(session.Milliseconds()), int32(session.Milliseconds())
+	response, err := request.RequestWith(ctx, l.client)
+	if err != nil || response.ErrorCode == kerr.MemberIDRequired.Code {
+		return err
+	}
+	return kerr.ErrorForCode(response.ErrorCode)
+}
+
+// Lacks names the operations that this user may not do to a topic. For one that is not there it also returns ErrNoTopic.
+func (l *Log) Lacks(ctx context.Context, topic string, needed ...kmsg.ACLOperation) (lacks []string, _ error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics, request.IncludeTopicAuthorizedOperations = []kmsg.MetadataRequestTopic{{Topic: &topic}}, true
+	response, err := request.RequestWith(ctx, l.client)
+	if err != nil || len(response.Topics) == 0 {
+		return nil, cmp.Or(err, txlog.ErrNoTopic)
+	}
+	t := response.Topics[0]
+	for _, operation := range needed {
+		if t.ErrorCode == kerr.TopicAuthorizationFailed.Code || !slices.Contains(kadm.DecodeACLOperations(t.AuthorizedOperations), operation) {
+			// As kafka-acls.sh spells it.
+			name := strings.ToLower(operation.String())
+			lacks = append(lacks, strings.ToUpper(name[:1])+strings.Replace(name[1:], "_c", "C", 1))
+		}
+	}
+	if t.ErrorCode == kerr.UnknownTopicOrPartition.Code {
+		return lacks, txlog.ErrNoTopic
+	}
+	return lacks, nil
+}
+
+// ExamineTopic looks at the settings and the replicas of a topic that exists.
+func (l *Log) ExamineTopic(ctx context.Context, t txlog.Topic) (a Ailments, _ error) {
+	config, err := l.describe(ctx, t.Name)
+	if err != nil {
+		return a, Explain(err)
+	}
+	required := requiredConfig(t)
+	required["unclean.leader.election.enable"] = "false"
+	for _, key := range slices.Sorted(maps.Keys(required)) {
+		if config[key] != required[key] {
+			a.problemf("%s", couldDrop(key, config[key], required[key]))
+		}
+	}
+	if most, _ := strconv.Atoi(config["max.message.bytes"]); most < batchBytes { // Kafka has checked that it is a number
+		a.problemf("max.message.bytes is %d, so large commits fail; set it to %d", most, 2*batchBytes)
+	}
+	metadata, err := l.metadata(ctx, t.Name)
+	if err != nil {
+		return a, err
+	}
+	minInSync, _ := strconv.Atoi(config["min.insync.replicas"])
+	var stopped, behind, replicas int
+	for _, p := range metadata.Topics[0].Partitions {
+		if replicas = len(p.Replicas); p.Leader < 0 || len(p.ISR) < min(minInSync, replicas) {
+			stopped++
+		} else if len(p.ISR) < replicas {
+			behind++
+		}
+	}
+	switch {
+	case stopped > 0:
+		a.problemf("%d partitions have no leader, or fewer than %d replicas in sync, and take no writes; bring their brokers back", stopped, minInSync)
+	case behind > 0:
+		a.warnf("%d partitions have a replica that is out of sync; look at their brokers", behind)
+	}
+	if replicas < min(3, len(metadata.Brokers)) {
+		a.warnf("it has %d replicas on %d brokers; add more with kafka-reassign-partitions.sh", replicas, len(metadata.Brokers))
+	} else if replicas > 1 && minInSync < 2 {
+		a.warnf("min.insync.replicas is 1, so a commit can rest on one disk; set it to 2")
+	}
+	return a, nil
+}

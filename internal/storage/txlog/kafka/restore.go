@@ -1,0 +1,146 @@
+package kafka
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/storage/table"
+)
+
+const restoreLogInterval, caughtUpInterval = 2 * time.Second, time.Minute
+
+func (l *Log) openReplica(ctx context.Context, client *kgo.Client, s slot) (*replica, *cursor, error) {
+	c, err := l.newCursor(ctx, client, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	life, err := l.tombstoneLife(ctx, s.topic)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, err := l.cache.openReplica(s, c.at, life)
+	return r, c, err
+}
+
+// Follow keeps the cache of a table's partition up to date until ctx ends, so that
+// owning it later takes no time. It shows the cache to caughtUp when it first is,
+// and now and then after it has changed.
+func (l *Log) Follow(ctx context.Context, table string, partition int, caughtUp func(table.Reader) error) error {
+	// A connection serves one fetch at a time, and a follower's fetch waits.
+	client, err := kgo.NewClient(l.options...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	r, c, err := l.openReplica(ctx, client, slot{table, int32(partition)})
+	if err != nil {
+		return err
+	}
+	defer r.release()
+	progress := l.beginRestore(r.slot, r.mark.Next)
+	defer progress.end()
+	var shownAt time.Time
+	for wait, shown := time.Duration(0), int64(-1); ; {
+		if err := r.advance(ctx, c, wait); isOutOfRange(err) && r.mark.Next > 0 {
+			if err := r.discard(c.at, "it is outside the topic"); err != nil {
+				return err
+			}
+			continue
+		} else if err != nil {
+			return err
+		}
+		if wait == 0 {
+			if progress.update(c.next, c.stableEnd); c.next >= c.stableEnd {
+				wait = maxFetchWait
+				progress.end()
+			}
+		}
+		if wait > 0 && c.next != shown && time.Since(shownAt) >= caughtUpInterval {
+			if err := caughtUp(r); err != nil {
+				return err
+			}
+			shown, shownAt = c.next, time.Now()
+		}
+	}
+}
+
+// Cached reports whether the cache has anything of a table's partition.
+func (l *Log) Cached(topic string, partition int) bool {
+	var m mark
+	found, err := table.Load(l.cache.db.Reader(spaceOf(slot{topic, int32(partition)})), markKey, markFormat, &m)
+	return found && err == nil
+}
+
+// Peek shows look the cache of a table's partition at one moment. It is current if this process is the owner.
+func (l *Log) Peek(table string, partition int, look func(table.Ranger) error) error {
+	snapshot := l.cache.db.Snapshot(spaceOf(slot{table, int32(partition)}))
+	defer snapshot.Close()
+	return look(&replica{reader: snapshot.Reader})
+}
+
+// CacheDamaged reports whether the cache has failed in a way that reopening the log mends.
+func (l *Log) CacheDamaged() bool { return l.cache != nil && l.cache.db.Damaged() }
+
+// Restore is how far the replay of a table's partition has come.
+type Restore struct {
+	Percent     int `json:"percent"`
+	SecondsLeft int `json:"seconds_left"`
+}
+
+// Restores returns the replays of a table that are under way, by partition.
+func (l *Log) Restores(table string) map[int]Restore {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	restores := map[int]Restore{}
+	for s, r := range l.restores {
+		if s.topic == table {
+			restores[int(s.partition)] = r.Restore
+		}
+	}
+	return restores
+}
+
+type restore struct {
+	Restore
+	log           *Log
+	slot          slot
+	from, next    int64
+	began, logged time.Time
+}
+
+func (l *Log) beginRestore(s slot, from int64) *restore {
+	r := &restore{log: l, slot: s, from: from, next: from, began: time.Now(), logged: time.Now()}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.restores[s] = r
+	return r
+}
+
+// update estimates by offsets, which compaction makes uneven.
+func (r *restore) update(next, end int64) {
+	r.log.mu.Lock()
+	defer r.log.mu.Unlock()
+	if r.next = next; next <= r.from || next >= end {
+		return
+	}
+	done := float64(next-r.from) / float64(end-r.from)
+	r.Percent, r.SecondsLeft = int(100*done), int(time.Since(r.began).Seconds()*(1-done)/done)
+	if time.Since(r.logged) >= restoreLogInterval {
+		r.logged = time.Now()
+		r.log.config.Logger.Info("restoring", zap.Stringer("state", r.slot), zap.Int("percent", r.Percent),
+			zap.Duration("left", time.Duration(r.SecondsLeft)*time.Second))
+	}
+}
+
+func (r *restore) end() {
+	r.log.mu.Lock()
+	defer r.log.mu.Unlock()
+	if r.log.restores[r.slot] == r {
+		delete(r.log.restores, r.slot)
+		r.log.config.Logger.Debug("restored", zap.Stringer("state", r.slot), zap.Int64("from", r.from), zap.Int64("to", r.next),
+			zap.Duration("took", time.Since(r.began)))
+	}
+}

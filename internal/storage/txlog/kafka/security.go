@@ -1,0 +1,143 @@
+package kafka
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"example.com/weir/internal/base/secret"
+)
+
+// Security is how connections are encrypted and who they are from.
+type Security struct {
+	TLS               bool   // implied by any of the files
+	CAFile            string // instead of the system's authorities
+	CertFile, KeyFile string // for mutual TLS
+	SASL              string // "", plain, scram-sha-256 or scram-sha-512
+	User              string
+	Password          Secret
+}
+
+// Secret is text that no log, message or dump of a struct shows.
+type Secret = secret.Text
+
+func (s Security) encrypted() bool {
+	return s.TLS || s.CAFile != "" || s.CertFile != "" || s.KeyFile != ""
+}
+
+func (s Security) options() (options []kgo.Opt, err error) {
+	if s.encrypted() {
+		config, err := s.tlsConfig()
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, kgo.DialTLSConfig(config))
+	}
+	if (s.SASL == "") != (s.User == "") || (s.SASL == "") != (s.Password == "") {
+		return nil, errors.New("SASL needs all of --sasl, --sasl-user and WEIR_SASL_PASSWORD")
+	}
+	switch user := (scram.Auth{User: s.User, Pass: string(s.Password)}); strings.ToLower(s.SASL) {
+	case "":
+	case "plain":
+		options = append(options, kgo.SASL(plain.Auth{User: user.User, Pass: user.Pass}.AsMechanism()))
+	case "scram-sha-256":
+		options = append(options, kgo.SASL(user.AsSha256Mechanism()))
+	case "scram-sha-512":
+		options = append(options, kgo.SASL(user.AsSha512Mechanism()))
+	default:
+		return nil, errors.New("--sasl is one of plain, scram-sha-256 and scram-sha-512")
+	}
+	return options, nil
+}
+
+func (s Security) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if s.CAFile != "" {
+		pem, err := readPEM("--tls-ca", s.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", s.CAFile)
+		}
+	}
+	if s.CertFile == "" && s.KeyFile == "" {
+		return config, nil
+	}
+	if s.CertFile == "" || s.KeyFile == "" {
+		return nil, errors.New("--tls-cert and --tls-key go together; give both")
+	}
+	cert, certErr := readPEM("--tls-cert", s.CertFile)
+	key, keyErr := readPEM("--tls-key", s.KeyFile)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	config.Certificates = []tls.Certificate{pair}
+	return config, nil
+}
+
+// readPEM leaves the path out of its error, in case a key was given in its place.
+func readPEM(flag, path string) ([]byte, error) {
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s must be the path of a PEM file: %w", flag, errors.Unwrap(err))
+	}
+	return pem, nil
+}
+
+func refusedByTLS(err error) bool {
+	var unverified *tls.CertificateVerificationError
+	var alert *net.OpError
+	return errors.As(err, &unverified) || errors.As(err, &tls.RecordHeaderError{}) ||
+		(errors.As(err, &alert) && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate"))
+}
+
+// suspects names the flags that can cause a failure to connect. A broker that expects
+// another protocol just hangs up, as one does that is going down, so that is no refusal.
+func suspects(err error) string {
+	var hungUp *kgo.ErrFirstReadEOF
+	if errors.As(err, &hungUp) || errors.Is(err, syscall.ECONNRESET) || strings.Contains(err.Error(), "tls") {
+		return "that --tls and --sasl fit the port in --brokers"
+	}
+	return "--brokers"
+}
+
+const grantACLs = "grant the ACLs listed in docs/reference/kafka-security.md"
+
+// Explain adds what to check to a refusal by the brokers.
+func Explain(err error) error {
+	var advice string
+	switch is := func(target error) bool { return errors.Is(err, target) }; {
+	case err == nil || errors.As(err, &permanent{}):
+		return err
+	case refusedByTLS(err):
+		advice = "check --tls-ca, --tls-cert and --tls-key, and that the port speaks TLS"
+	case is(kerr.SaslAuthenticationFailed), is(kerr.UnsupportedSaslMechanism), is(kerr.IllegalSaslState):
+		advice = "check --sasl, --sasl-user and WEIR_SASL_PASSWORD"
+	case is(kerr.TopicAuthorizationFailed), is(kerr.GroupAuthorizationFailed), is(kerr.TransactionalIDAuthorizationFailed):
+		advice = grantACLs
+	case is(kerr.InvalidReplicationFactor):
+		advice = "add brokers, or lower --replication-factor"
+	case is(kerr.MessageTooLarge), is(kerr.RecordListTooLarge):
+		advice = "raise the topic's max.message.bytes"
+	case is(kerr.InvalidTimestamp):
+		advice = "check this machine's clock against the brokers'"
+	default:
+		return err
+	}
+	return permanentf("%w; %s", err, advice)
+}

@@ -1,0 +1,118 @@
+package kafka
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/txlog"
+)
+
+// A message or a value is cut into pieces that fit Kafka's default message size.
+// Only one that is at least pieceBytes long has more than one.
+const (
+	pieceBytes = 768 << 10
+	batchBytes = 1000 << 10
+)
+
+// Every record's key is the version byte, a kind, and what that kind calls for.
+const (
+	kindMessage      = 'm' // the size of the whole message; the value is its first piece
+	kindMessagePiece = 'n' // nothing; the value is the next piece from the same producer
+	kindValue        = 's' // the key; the value is its first piece
+	kindValuePiece   = 'p' // the key and a 4-byte piece number from 1
+	kindPosition     = 'o' // a stream's name
+	kindFence        = 'f' // nothing
+)
+
+// Only a record with a shortened key has version 2. The version is part of the key
+// that Kafka compacts by, so it can never change for any other.
+const plainVersion = 1
+
+var (
+	recordFormat   = codec.Format{Name: "a Kafka record", Version: 2}
+	positionFormat = codec.Format{Name: "an input position", Version: 1}
+)
+
+// position is how far an owner has consumed a stream's partition.
+type position struct {
+	TopicID []byte `json:"topic_id"`
+	Next    int64  `json:"next"`
+}
+
+func newRecord(s slot, kind byte, key, value []byte) *kgo.Record {
+	return &kgo.Record{Topic: s.topic, Partition: s.partition, Key: append([]byte{plainVersion, kind}, key...), Value: value}
+}
+
+// keyOf returns a record's key from its kind on.
+func keyOf(r *kgo.Record) ([]byte, error) {
+	key, err := recordFormat.Open(r.Key)
+	if err == nil && len(key) == 0 {
+		err = recordFormat.Damaged()
+	}
+	return key, err
+}
+
+func appendMessage(records []*kgo.Record, s slot, data []byte) []*kgo.Record {
+	kind, key := byte(kindMessage), binary.AppendUvarint(nil, uint64(len(data)))
+	for piece := range slices.Chunk(data, pieceBytes) {
+		records = append(records, newRecord(s, kind, key, piece))
+		kind, key = kindMessagePiece, nil
+	}
+	return records
+}
+
+// appendSent writes what a Txn has for others: its messages and its Inserts.
+func appendSent(records []*kgo.Record, txn *txlog.Txn) []*kgo.Record {
+	for _, m := range txn.Messages {
+		records = appendMessage(records, slot{m.Stream, int32(m.Partition)}, m.Data)
+	}
+	for _, w := range txn.Writes {
+		if w.Table != "" {
+			records = appendWrite(records, slot{w.Table, 0}, w, map[string]int{})
+		}
+	}
+	for _, e := range txn.Exports {
+		records = append(records, &kgo.Record{Topic: e.Topic, Partition: int32(e.Partition), Key: e.Key, Value: e.Value})
+	}
+	return records
+}
+
+func pieceKey(key []byte, number int) []byte {
+	return binary.BigEndian.AppendUint32(slices.Clip(key), uint32(number))
+}
+
+// appendWrite writes a key of any length, and keeps count of the pieces. See countPieces.
+func appendWrite(records []*kgo.Record, s slot, w txlog.Write, pieces map[string]int) []*kgo.Record {
+	key, value := shorten(w.Key, w.Value)
+	before := len(records)
+	records, count := appendValue(records, s, key, value, pieces[string(key)])
+	if count > 0 {
+		pieces[string(key)] = count
+	} else {
+		delete(pieces, string(key))
+	}
+	if isLong(key) {
+		for _, r := range records[before:] {
+			r.Key[0] = recordFormat.Version
+		}
+	}
+	return records
+}
+
+// appendValue writes a value, or a tombstone for nil, over one that had
+// oldPieces pieces after its first. The first piece goes last, so whoever has it
+// has them all.
+func appendValue(records []*kgo.Record, s slot, key, value []byte, oldPieces int) (_ []*kgo.Record, pieces int) {
+	first := value[:min(len(value), pieceBytes)]
+	for piece := range slices.Chunk(value[len(first):], pieceBytes) {
+		pieces++
+		records = append(records, newRecord(s, kindValuePiece, pieceKey(key, pieces), piece))
+	}
+	for number := pieces + 1; number <= oldPieces; number++ {
+		records = append(records, newRecord(s, kindValuePiece, pieceKey(key, number), nil))
+	}
+	return append(records, newRecord(s, kindValue, key, first)), pieces
+}

@@ -1,0 +1,127 @@
+// Package txlog is the transactional log that the engine runs on.
+//
+// A log has partitioned topics of two kinds. A stream is a sequence of messages,
+// read once, by the owner of that partition number. A table maps keys to values.
+// To own a table's partition is to be the only one who can commit to it.
+//
+// A commit is atomic and durable. It covers the messages sent, the table changes,
+// and everything that the owner has read so far. A message that a commit has
+// covered is never delivered again, and its space is given back.
+//
+// One ordering holds beyond a single sender: once any message of a commit has been
+// delivered, all of that commit's messages precede whatever is committed afterwards.
+//
+// The back ends are the packages embedded and kafka. Both pass the suite in logtest.
+package txlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/weir/internal/storage/table"
+)
+
+var (
+	// ErrLost means that an owner was replaced, or cannot tell what became of
+	// its last commit. It must drop all that it holds. The log is the judge:
+	// whoever owns the partition next sees what was committed.
+	ErrLost = errors.New("lost the partition")
+	// ErrReplaced is the ErrLost of an owner who is known to have a successor.
+	ErrReplaced = fmt.Errorf("%w to a later owner", ErrLost)
+	// ErrNoTopic means that a topic does not exist.
+	ErrNoTopic = errors.New("no such topic")
+)
+
+// Topic names a stream or a table.
+type Topic struct {
+	Name  string
+	Table bool
+	Brief bool // on Kafka: neither, but for notices that are soon dropped
+}
+
+// Log is a set of topics.
+type Log interface {
+	// Create makes the topics that are missing, the first before the others.
+	Create(ctx context.Context, partitions int, topics ...Topic) error
+	// Topics returns the partition count of each topic whose name has the prefix.
+	Topics(ctx context.Context, prefix string) (map[string]int, error)
+	// Delete removes topics and all that they hold.
+	Delete(ctx context.Context, names ...string) error
+	// Own takes a table's partition from its last owner, whose commits then fail.
+	Own(ctx context.Context, table string, partition int) (Owner, error)
+	// View reads a table's partition as committed, without disturbing its owner.
+	View(ctx context.Context, table string, partition int) (View, error)
+	// Send commits messages and Inserts for one who owns nothing. After ErrLost,
+	// or when ctx ends, that may have happened, but not later than the next Send.
+	Send(ctx context.Context, txn *Txn) error
+	Close() error
+}
+
+// View is a table's partition at one moment.
+type View interface {
+	table.Ranger
+	// Refresh moves the view to the present.
+	Refresh(ctx context.Context) error
+	Close()
+}
+
+// Owner holds a table's partition. It is for one goroutine.
+type Owner interface {
+	table.Ranger
+	// Token is higher than that of every earlier owner of the partition.
+	Token() int64
+	// Next returns the next message in this partition of a stream, or nil if
+	// none comes in time. The message is valid until the next call.
+	Next(ctx context.Context, stream string, wait time.Duration) ([]byte, error)
+	// Ready reports whether Next is sure to have a message without waiting, even for the network.
+	Ready(stream string) bool
+	// Watch calls wake, from any goroutine, whenever Next may have something new
+	// from a stream, until ctx ends. Next must then be called with no wait.
+	Watch(ctx context.Context, stream string, wake func()) error
+	// Commit commits txn and all that Next has returned. It goes on for a
+	// while after ctx ends, so that a stop can be clean. After any error the
+	// owner is good only for Check and Close.
+	Commit(ctx context.Context, txn *Txn) error
+	// Check returns ErrLost if the owner has been replaced. It commits nothing.
+	Check(ctx context.Context) error
+	Close()
+}
+
+// Txn is the content of one commit. It keeps the slices that it is given.
+type Txn struct {
+	Messages []Message
+	Writes   []Write
+	Exports  []Export // only on a log that is an Exporter
+}
+
+// Message is one non-empty message, of any size, for a stream's partition.
+type Message struct {
+	Stream    string
+	Partition int
+	Data      []byte
+}
+
+// Write sets a key to a non-empty value of any size, or deletes it if Value is nil.
+type Write struct {
+	Table      string // empty for the owner's partition; see Insert
+	Key, Value []byte
+}
+
+// Send adds a message.
+func (t *Txn) Send(stream string, partition int, data []byte) {
+	t.Messages = append(t.Messages, Message{stream, partition, data})
+}
+
+// Put sets a key in the owner's partition.
+func (t *Txn) Put(key, value []byte) { t.Writes = append(t.Writes, Write{Key: key, Value: value}) }
+
+// Delete removes a key from the owner's partition.
+func (t *Txn) Delete(key []byte) { t.Writes = append(t.Writes, Write{Key: key}) }
+
+// Insert sets a key in partition 0 of a table that has no owner. It can replace
+// only a value of less than 64 KiB.
+func (t *Txn) Insert(table string, key, value []byte) {
+	t.Writes = append(t.Writes, Write{table, key, value})
+}

@@ -1,0 +1,125 @@
+// Package servertest starts SeaweedFS and OpenSSH on loopback, for tests.
+package servertest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"example.com/weir/internal/testkit/rig"
+)
+
+// servers is those that this test binary has started.
+var servers struct {
+	sync.Mutex
+	stop []func()
+}
+
+// StopServers stops the servers and deletes their data. TestMain calls it last.
+func StopServers() {
+	servers.Lock()
+	defer servers.Unlock()
+	for _, stop := range servers.stop {
+		stop()
+	}
+}
+
+// Program finds a program on the PATH or where scripts/servers puts it.
+// Without it the test is skipped, or fails if WEIR_TEST_NEED_SERVERS is set.
+func Program(t testing.TB, name, product string) string {
+	t.Helper()
+	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
+	for _, candidate := range []string{name, filepath.Join("/usr/sbin", name), filepath.Join(cache, "weir", name, "bin", name)} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	how := "needs " + product + ": run scripts/servers install"
+	if os.Getenv("WEIR_TEST_NEED_SERVERS") != "" {
+		t.Fatal(how)
+	}
+	t.Skip(how)
+	return ""
+}
+
+// server is how to start one.
+type server struct {
+	ports int // that it needs
+	// prepare fills the server's folder, and returns the program's arguments.
+	prepare func(dir string, ports []int) ([]string, error)
+	ready   func() error
+}
+
+// start tries again if the server ends, as another process may take a port first.
+func (s server) start(program string) (err error) {
+	for range 3 {
+		if err = s.startOnce(program); !errors.Is(err, errEnded) {
+			break
+		}
+	}
+	return err
+}
+
+var errEnded = errors.New("the server ended")
+
+func (s server) startOnce(program string) error {
+	dir, err := os.MkdirTemp("", "weir-"+filepath.Base(program)+"-")
+	if err != nil {
+		return err
+	}
+	ports, err := freePorts(s.ports)
+	if err != nil {
+		return err
+	}
+	args, err := s.prepare(dir, ports)
+	if err != nil {
+		return err
+	}
+	p := rig.Start(context.Background(), dir, nil, program, args...)
+	servers.Lock()
+	servers.stop = append(servers.stop, func() {
+		p.Kill()
+		_ = os.RemoveAll(dir) // it is temporary anyway
+	})
+	servers.Unlock()
+	err = rig.Until(context.Background(), 2*time.Minute, func() error {
+		if !p.Running() {
+			return nil
+		}
+		return s.ready()
+	})
+	if !p.Running() {
+		err = errEnded
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, p.Stderr.String())
+	}
+	return nil
+}
+
+func freePorts(count int) (ports []int, _ error) {
+	for range count {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = listener.Close() }() // held until all are chosen, so that they differ
+		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
+	}
+	return ports, nil
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
