@@ -72,13 +72,16 @@ func (c *counter) sorted(group int) []reading {
 
 // thin drops those of a group's first sorted readings that lie on a steady rise. That changes no result.
 func (c *counter) thin(group, first int) {
-	readings, billed := c.readings[group], &c.billing.billed[c.index]
+	readings := c.readings[group]
+	billed := &c.billing.billed[c.index]
 	if first <= wholeReadings {
 		return
 	}
 	kept := readings[:1]
 	for i := 1; i < first-wholeReadings; i++ {
-		before, r, next := &kept[len(kept)-1], &readings[i], &readings[i+1]
+		before := &kept[len(kept)-1]
+		r := &readings[i]
+		next := &readings[i+1]
 		rises := record.Compare(&before.value, &r.value) <= 0 && record.Compare(&r.value, &next.value) <= 0
 		followsBilled := compareMoments(&before.stamp, &billed.stamp, c.timed) <= 0 && compareMoments(&r.stamp, &billed.stamp, c.timed) >= 0
 		if !rises || followsBilled {
@@ -143,7 +146,8 @@ func (c *counter) growth(b *billing, last, r *reading) (none record.Value, _ err
 	case last.value.Type == record.Null || b.endsBetween(last, r.time):
 		return r.value, nil
 	}
-	was, order := last.value.Decimal(), compareMoments(&r.stamp, &last.stamp, c.timed)
+	was := last.value.Decimal()
+	order := compareMoments(&r.stamp, &last.stamp, c.timed)
 	rise := v.Sub(was)
 	switch {
 	case order < 0 || (order == 0 && last.ends() && !r.ends()):

@@ -25,7 +25,10 @@ type meterRun struct {
 
 // A row is the key, the time, the reading, and whether it ends the session.
 func newMeterRun(t *testing.T, rules Rules) *meterRun {
-	rules.Ends, rules.Joins, rules.Kept, rules.Remember = 3, -1, []int{0, 1, 2, 3}, 30*24*time.Hour
+	rules.Ends = 3
+	rules.Joins = -1
+	rules.Kept = []int{0, 1, 2, 3}
+	rules.Remember = 30 * 24 * time.Hour
 	values := []Call{{Function: "delta", Field: 2, Type: record.Int}}
 	return &meterRun{T: t, store: tabletest.Map{}, spec: Spec{By: []int{0}, Time: 1, Values: values, Rules: &rules}}
 }
@@ -79,14 +82,17 @@ func TestHotCounterIsSpilledAndThinnedWithNoChangeToItsRows(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 0))
 		var rows [][]record.Value
 		var dips []int64
-		hours, total, counter := make([]int64, readings/perHour+1), int64(0), int64(0)
+		hours := make([]int64, readings/perHour+1)
+		total := int64(0)
+		counter := int64(0)
 		for second := range readings {
 			growth := 10 + random.Int64N(100)
 			switch second % 1777 {
 			case 1776:
 				counter = 0
 			case 1000:
-				rows, dips = append(rows, readingAt(second, counter-1)), append(dips, counter-1)
+				rows = append(rows, readingAt(second, counter-1))
+				dips = append(dips, counter-1)
 				continue
 			}
 			counter, total = counter+growth, total+growth
@@ -94,9 +100,11 @@ func TestHotCounterIsSpilledAndThinnedWithNoChangeToItsRows(t *testing.T) {
 			rows = append(rows, readingAt(second, counter))
 		}
 
-		m, want := newMeterRun(t, Rules{}), []int64{total}
+		m := newMeterRun(t, Rules{})
+		want := []int64{total}
 		if timed {
-			m.spec.Rules.Window, want = &Window{Length: time.Hour, Zone: time.UTC}, hours
+			m.spec.Rules.Window = &Window{Length: time.Hour, Zone: time.UTC}
+			want = hours
 			random.Shuffle(len(rows), func(a, b int) { rows[a], rows[b] = rows[b], rows[a] })
 		} else {
 			m.spec.Time = -1
@@ -142,7 +150,8 @@ func (m *meterRun) storeReleased(closed time.Time) {
 
 func TestCountersOfVersion1(t *testing.T) {
 	t.Run("one that a timeout cut outlasts its alarm", func(t *testing.T) {
-		m, later := newMeterRun(t, Rules{}), march.AddDate(0, 0, 32)
+		m := newMeterRun(t, Rules{})
+		later := march.AddDate(0, 0, 32)
 		m.storeReleased(time.Time{})
 		m.run(later, Ending{})
 		m.run(later, Ending{Flush: true}, readingAt(32*86400, 1010))

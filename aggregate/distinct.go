@@ -54,7 +54,8 @@ func (d *distinct) insert(group int, key []byte) {
 
 // pack merges a set's fresh values into its packed ones.
 func (d *distinct) pack(set *valueSet) {
-	fresh, freshBytes := slices.Sorted(maps.Keys(set.fresh)), 0
+	fresh := slices.Sorted(maps.Keys(set.fresh))
+	freshBytes := 0
 	for _, key := range fresh {
 		freshBytes += len(key)
 	}
@@ -68,7 +69,9 @@ func (d *distinct) pack(set *valueSet) {
 			if string(value) > key {
 				break
 			}
-			merged, old, known = appendBytes(merged, value), next, string(value) == key
+			merged = appendBytes(merged, value)
+			old = next
+			known = string(value) == key
 		}
 		if !known {
 			merged = append(appendInt(merged, len(key)), key...)

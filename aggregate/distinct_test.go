@@ -6,7 +6,8 @@ import (
 )
 
 func TestLargeSetsCountEachValueOnce(t *testing.T) {
-	random, seen := rand.New(rand.NewPCG(1, 0)), map[int64]bool{}
+	random := rand.New(rand.NewPCG(1, 0))
+	seen := map[int64]bool{}
 	var d distinct
 	d.grow()
 	d.grow()

@@ -32,7 +32,9 @@ func (e *events) add(group int, v *record.Value, _ *stamp) {
 	n := len(e.chunks) - 1
 	if n < 0 || cap(e.chunks[n])-len(e.chunks[n]) < len(v.Text) {
 		size := max(len(v.Text), min(e.heldBytes, chunkBytes))
-		e.chunks, e.heldBytes, n = append(e.chunks, make([]byte, 0, size)), e.heldBytes+size, n+1
+		e.chunks = append(e.chunks, make([]byte, 0, size))
+		e.heldBytes = e.heldBytes + size
+		n = n + 1
 	}
 	start := len(e.chunks[n])
 	e.chunks[n] = append(e.chunks[n], v.Text...)
@@ -88,7 +90,8 @@ func (e *events) merge(group int, src []byte) ([]byte, error) {
 
 // gather keeps rows until the batch ends.
 func (s *sessions) gather(rows [][]record.Value, origins []record.Origin) {
-	t, held := s.table, s.table.columns[0].(*events)
+	t := s.table
+	held := s.table.columns[0].(*events)
 	for _, row := range rows {
 		t.keys = record.AppendKey(t.keys, row, s.By)
 		t.endKey()

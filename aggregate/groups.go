@@ -76,7 +76,8 @@ func (g *groups) find(key []byte, hash uint32) (group int, added bool) {
 		h[sizeAt] = byte(copy(h[:], key))
 	} else {
 		binary.LittleEndian.PutUint64(h[:], uint64(len(g.long)))
-		g.long, h[sizeAt] = append(withRoom(g.long, len(key)), key...), isLong
+		g.long = append(withRoom(g.long, len(key)), key...)
+		h[sizeAt] = isLong
 		binary.LittleEndian.PutUint64(h[8:], uint64(len(g.long)))
 	}
 	g.slots[slot] = uint64(hash)<<32 | uint64(g.len())

@@ -67,14 +67,16 @@ func compareReadings(a, b *reading) int {
 }
 
 func (r *reading) append(dst []byte) []byte {
-	if dst = r.value.Pack(dst); r.value.Type == record.Null {
+	dst = r.value.Pack(dst)
+	if r.value.Type == record.Null {
 		return dst
 	}
 	return r.stamp.append(dst)
 }
 
 func (r *reader) reading() (got reading) {
-	if got.value = r.value(); got.value.Type != record.Null {
+	got.value = r.value()
+	if got.value.Type != record.Null {
 		got.stamp = r.stamp()
 	}
 	return got
@@ -102,7 +104,8 @@ func (e *edge) empty()         { e.best, e.textBytes = e.best[:0], 0 }
 func (e *edge) sizeBytes() int { return readingBytes*cap(e.best) + e.textBytes }
 
 func (e *edge) add(group int, v *record.Value, at *stamp) {
-	best, next := &e.best[group], reading{*at, *v}
+	best := &e.best[group]
+	next := reading{*at, *v}
 	if best.value.Type != record.Null && e.compare(&next, best)*e.sign <= 0 {
 		return
 	}

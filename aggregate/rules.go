@@ -55,7 +55,8 @@ func (r *Rules) due(s *session) (at time.Time, reason string) {
 	case s.stopped:
 		return s.last, closedByWhen
 	case r.Idle > 0:
-		at, reason = s.last.Add(r.Idle+1), closedByIdle
+		at = s.last.Add(r.Idle + 1)
+		reason = closedByIdle
 	}
 	if r.Window != nil && (reason == "" || !s.window.end.After(at)) {
 		return s.window.end, closedByWindow

@@ -49,7 +49,8 @@ func openSessions(spec Spec, store table.Ranger, batch Batch) (_ *sessions, err 
 	s := &sessions{Spec: spec, batch: batch, store: store, folds: spec.Folds(), alarms: alarms{rules: spec.Rules}, work: newWork(spec)}
 	s.phase = s.takeArrivals
 	if batch.Vets {
-		s.weaving.counters, s.weaving.other = spec.Counters(), make([]record.Value, len(s.input))
+		s.weaving.counters = spec.Counters()
+		s.weaving.other = make([]record.Value, len(s.input))
 	}
 	if _, err := table.Load(store, spec.Rules.markKey(), markFormat, &s.before); err != nil {
 		return nil, err
@@ -156,7 +157,8 @@ func (s *sessions) takeArrivals(w table.Writer, budgetBytes int) (bool, error) {
 		return false, nil
 	}
 	done, err := s.table.drain(w, roundBytes(budgetBytes), true, func(groups []int) error {
-		keys, room := make([][]byte, len(groups)), make([]byte, 0, 32*len(groups))
+		keys := make([][]byte, len(groups))
+		room := make([]byte, 0, 32*len(groups))
 		for i, group := range groups {
 			start := len(room)
 			room = s.Rules.appendEntryKey(room, s.table.groups.key(group))
@@ -199,7 +201,8 @@ func (s *sessions) review(w table.Writer, budgetBytes int) (bool, error) {
 		if err != nil || left == 0 {
 			return false, err
 		}
-		if prefix[entryPrefixBytes]++; prefix[entryPrefixBytes] == 0 {
+		prefix[entryPrefixBytes]++
+		if prefix[entryPrefixBytes] == 0 {
 			s.phase = s.ringAlarms
 			return false, nil
 		}

@@ -110,7 +110,8 @@ func (s *sessions) update(w table.Writer, keys [][]byte, groups []int) error {
 	next := 0
 	settle := func(stored []byte) error {
 		arrivals := noArrivals
-		if next++; groups != nil {
+		next++
+		if groups != nil {
 			arrivals = groups[next-1]
 		}
 		return s.settle(w, keys[next-1], stored, arrivals)
@@ -185,7 +186,8 @@ func (s *sessions) fold(key []byte, arrivals int) error {
 		late := s.Rules.Window != nil && !s.before.Horizon.Before(window.end)
 		e.open = append(e.open, session{window: window, since: s.end.Since, late: late, group: s.newGroup()})
 	}
-	e.arrived, e.open[0].since = s.batch.Clock, min(e.open[0].since, s.end.Since)
+	e.arrived = s.batch.Clock
+	e.open[0].since = min(e.open[0].since, s.end.Since)
 	s.packed = s.table.columns.save(s.packed[:0], arrivals)
 	_, err := s.columns.merge(e.open[0].group, s.packed)
 	return err
@@ -287,7 +289,8 @@ func (s *sessions) save(w table.Writer, key, stored []byte) {
 			s.alarms.add(kind, at, key[entryKeyStart:])
 		}
 	}
-	if s.event = e.append(s.event[:0]); !bytes.Equal(s.event, stored) {
+	s.event = e.append(s.event[:0])
+	if !bytes.Equal(s.event, stored) {
 		if cap(s.kept) < len(s.event) {
 			s.kept = make([]byte, 0, max(len(s.event), 16<<10))
 		}

@@ -36,7 +36,8 @@ func appendMoment(dst []byte, at *stamp, timed bool) []byte {
 
 // spill writes out the records of the table's large groups, and leaves a note of that in each.
 func (s *sessions) spill(w table.Writer) {
-	t, held := s.table, s.table.columns[0].(*events)
+	t := s.table
+	held := s.table.columns[0].(*events)
 	for group := range t.groups.len() {
 		if held.bytesOf(group) < packBytes {
 			continue

@@ -72,7 +72,8 @@ type totals struct {
 func (t *totals) Add(rows [][]record.Value, origins []record.Origin) error {
 	for i, row := range rows {
 		t.keys = record.AppendKey(t.keys, row, t.spec.By)
-		if t.endKey(); t.ordered {
+		t.endKey()
+		if t.ordered {
 			t.stamps = append(t.stamps, t.batch.stamp(row, t.spec.Time, origins[i]))
 		}
 	}

@@ -31,12 +31,14 @@ func runBatch(t *testing.T, random *rand.Rand, spec Spec, store tabletest.Map, e
 	}
 	step, err := Open(spec, store, batch)
 	commit := func() {
-		if step.Flush(store); err == nil && random.IntN(2) == 0 {
+		step.Flush(store)
+		if err == nil && random.IntN(2) == 0 {
 			step, err = Open(spec, store, batch)
 		}
 	}
 	for i := 0; err == nil && i < len(rows); i++ {
-		if err = step.Add(rows[i:i+1], []record.Origin{{Line: int64(i)}}); random.IntN(200) == 0 {
+		err = step.Add(rows[i:i+1], []record.Origin{{Line: int64(i)}})
+		if random.IntN(200) == 0 {
 			commit()
 		}
 	}
@@ -62,7 +64,9 @@ func TestSumsAreExactInAnyOrderAndAcrossRestarts(t *testing.T) {
 		var rows [][]record.Value
 		groups := map[int64]*sums{}
 		for range 3000 {
-			key, cents, f := random.Int64N(700), random.Int64()-math.MaxInt64/2, math.Ldexp(random.NormFloat64(), random.IntN(200)-100)
+			key := random.Int64N(700)
+			cents := random.Int64() - math.MaxInt64/2
+			f := math.Ldexp(random.NormFloat64(), random.IntN(200)-100)
 			rows = append(rows, []record.Value{integer(key), {Type: record.Decimal, N: 2 * cents, Scale: 2}, record.FloatValue(f)})
 			if groups[key] == nil {
 				groups[key] = &sums{}
@@ -110,7 +114,9 @@ func TestOnlyAFinalIntSumCanOverflow(t *testing.T) {
 func TestEachSessionClosesOnceAndLeavesNothingBehind(t *testing.T) {
 	const open = 2000
 	spec := Spec{By: []int{0}, Time: 1, Values: []Call{{Function: "count", Field: -1}}, Rules: &Rules{Ends: -1, Joins: -1, Idle: time.Hour}}
-	random, store, start := rand.New(rand.NewPCG(1, 0)), tabletest.Map{}, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	random := rand.New(rand.NewPCG(1, 0))
+	store := tabletest.Map{}
+	start := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	var rows [][]record.Value
 	for i := range int64(open) {
 		rows = append(rows, []record.Value{integer(i), record.TimeValue(start.Add(time.Duration(i) * time.Second))})
@@ -126,7 +132,8 @@ func TestEachSessionClosesOnceAndLeavesNothingBehind(t *testing.T) {
 			t.Fatalf("with %d due: %v, want %v", due, got, want)
 		}
 	}
-	if delete(store, string(spec.Rules.markKey())); len(store) > 0 {
+	delete(store, string(spec.Rules.markKey()))
+	if len(store) > 0 {
 		t.Errorf("%d keys are left in state", len(store))
 	}
 }
@@ -141,7 +148,9 @@ func TestSessionsWhoseKeysShareAHashStayApart(t *testing.T) {
 		seen[hash] = n
 	}
 	spec := Spec{By: []int{0}, Time: 1, Values: []Call{{Function: "count", Field: -1}}, Rules: &Rules{Ends: -1, Joins: -1, Idle: time.Hour}}
-	random, store, start := rand.New(rand.NewPCG(1, 0)), tabletest.Map{}, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	random := rand.New(rand.NewPCG(1, 0))
+	store := tabletest.Map{}
+	start := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	want := map[int64][]string{}
 	for range 3 {
 		var rows [][]record.Value

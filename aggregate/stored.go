@@ -32,12 +32,14 @@ func (s Spec) FindsByKey() bool { return s.Rules.Window == nil || !s.Folds() }
 
 // EachOpen visits the open sessions in a partition's state. If there was no room for all, it returns where to go on from.
 func EachOpen(spec Spec, store table.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
-	w, prefix := newWork(spec), spec.Rules.prefix(nil, entryPrefix)
+	w := newWork(spec)
+	prefix := spec.Rules.prefix(nil, entryPrefix)
 	var stands mark
 	if _, err := table.Load(store, spec.Rules.markKey(), markFormat, &stands); err != nil {
 		return nil, err
 	}
-	from, to := slices.Concat(prefix, search.From), table.End(prefix)
+	from := slices.Concat(prefix, search.From)
+	to := table.End(prefix)
 	if search.By != nil {
 		if !spec.FindsByKey() {
 			return nil, errors.New("these sessions are stored by window, so a key alone does not find them")
@@ -65,7 +67,8 @@ func EachOpen(spec Spec, store table.Ranger, search Search, visit func(*OpenSess
 				open.First, open.Last = s.first, s.last
 			}
 			if at, reason := spec.Rules.due(s); reason != "" {
-				open.ClosesAt, open.ClosesBy = at.Add(spec.Rules.Grace).Truncate(time.Microsecond), reason
+				open.ClosesAt = at.Add(spec.Rules.Grace).Truncate(time.Microsecond)
+				open.ClosesBy = reason
 			}
 			if open.Row, _, err = w.row(key, s, "open"); err == nil {
 				err = visit(&open)
@@ -86,7 +89,9 @@ func Inherit(spec Spec, old table.Reader, w table.Writer, wanted func(by []recor
 	w.Put(spec.Rules.markKey(), mark) // the same in every partition
 
 	var e entry
-	by, set, written := make([]record.Value, len(spec.By)), alarms{rules: spec.Rules}, 0
+	by := make([]record.Value, len(spec.By))
+	set := alarms{rules: spec.Rules}
+	written := 0
 	err = old.Scan(spec.Rules.prefix(nil, entryPrefix), func(key, value []byte) error {
 		if err := unpackKey(key[entryKeyStart:], by); err != nil || !wanted(by) {
 			return err
@@ -101,7 +106,8 @@ func Inherit(spec Spec, old table.Reader, w table.Writer, wanted func(by []recor
 				set.add(kind, at, key[entryKeyStart:])
 			}
 		}
-		if written += len(key) + len(value); written < commitBytes {
+		written += len(key) + len(value)
+		if written < commitBytes {
 			return nil
 		}
 		set.flush(w)

@@ -49,7 +49,9 @@ func (s *exactSum) addAll(groups []int, rows [][]record.Value, field int) {
 func (s *exactSum) add(group int, v *record.Value, _ *stamp) {
 	c := &s.cells[group]
 	if !c.set {
-		c.set, c.scale, c.places = true, v.Scale, v.Scale
+		c.set = true
+		c.scale = v.Scale
+		c.places = v.Scale
 	}
 	if sum := c.n + v.N; c.scale == v.Scale && len(v.Text) == 0 && (sum > c.n) == (v.N > 0) {
 		c.n = sum

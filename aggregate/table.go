@@ -45,15 +45,19 @@ func (t *entries) endKey() { t.keyEnds = append(t.keyEnds, len(t.keys)) }
 func (t *entries) locate() []int {
 	start := 0
 	for _, end := range t.keyEnds {
-		t.hashes, start = append(t.hashes, hashKey(t.keys[start:end])), end
+		t.hashes = append(t.hashes, hashKey(t.keys[start:end]))
+		start = end
 	}
 	t.found = slices.Grow(t.found[:0], len(t.hashes))[:len(t.hashes)]
 	t.groups.prefetch(t.hashes)
 	start = 0
 	for i, end := range t.keyEnds {
-		t.found[i], start = t.find(t.keys[start:end], t.hashes[i]), end
+		t.found[i] = t.find(t.keys[start:end], t.hashes[i])
+		start = end
 	}
-	t.keys, t.keyEnds, t.hashes = t.keys[:0], t.keyEnds[:0], t.hashes[:0]
+	t.keys = t.keys[:0]
+	t.keyEnds = t.keyEnds[:0]
+	t.hashes = t.hashes[:0]
 	return t.found
 }
 
@@ -117,7 +121,8 @@ func (t *entries) drain(w table.Writer, budgetBytes int, sorted bool, visit func
 		if entries != nil {
 			_, group = splitEntry(entries[i])
 		}
-		if groups = append(groups, group); len(groups) == keysAtOnce || i == whole-1 {
+		groups = append(groups, group)
+		if len(groups) == keysAtOnce || i == whole-1 {
 			if err := visit(groups); err != nil {
 				return false, err
 			}

@@ -35,7 +35,8 @@ func (s *sessions) beginVetting() {
 	v.settled.copy(&e.billing)
 	v.unknown = e.version == 0
 	if v.stored == nil {
-		v.stored, v.passed = make([][]reading, len(s.counters)), make([]int, len(s.counters))
+		v.stored = make([][]reading, len(s.counters))
+		v.passed = make([]int, len(s.counters))
 	}
 	for i, c := range s.counters {
 		v.stored[i], v.passed[i] = v.stored[i][:0], 0
@@ -157,7 +158,8 @@ func (s *sessions) vetRepeaters(ev *event, into *session) error {
 }
 
 func (s *sessions) vetRepeater(r *repeater, ev *event, into *session) error {
-	first, start := reading{ev.at, r.number(&s.input[r.Field])}, ev.at.time
+	first := reading{ev.at, r.number(&s.input[r.Field])}
+	start := ev.at.time
 	if r.Gauge || first.value.Type == record.Null {
 		return nil
 	}
@@ -178,7 +180,8 @@ func (s *sessions) vetRepeater(r *repeater, ev *event, into *session) error {
 func (s *sessions) vetReading(c *counter, r *reading, among bool) error {
 	v := &s.vetting
 	s.passStored(c, func(stored *reading) bool { return c.compare(stored, r) <= 0 })
-	last, ahead := &v.billing.billed[c.index], v.stored[c.index][v.passed[c.index]:]
+	last := &v.billing.billed[c.index]
+	ahead := v.stored[c.index][v.passed[c.index]:]
 	if r.ends() && last.value.Type != record.Null && r.time.Before(last.time) {
 		return errEndsEarly
 	}

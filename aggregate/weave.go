@@ -49,7 +49,9 @@ func (s *sessions) weave(w table.Writer, key []byte, arrivals int) error {
 	if v.counters != nil {
 		s.beginVetting()
 	}
-	v.key, v.stored, v.taken = key, append(v.stored[:0], e.open...), 0
+	v.key = key
+	v.stored = append(v.stored[:0], e.open...)
+	v.taken = 0
 	e.open = e.open[:0]
 	s.dropGroups()
 
@@ -185,7 +187,9 @@ func (s *sessions) behindClosed(t time.Time) bool {
 func (s *sessions) extend(part *session, opens bool) error {
 	v := &s.weaving
 	if !v.underWay {
-		v.current, v.underWay, v.opened = *part, true, false
+		v.current = *part
+		v.underWay = true
+		v.opened = false
 		v.current.group = s.newGroup()
 	}
 	if part.last.After(v.current.last) {

@@ -35,10 +35,12 @@ func (w *Window) around(t time.Time) (s span) {
 	for at := t; ; {
 		period, offset := w.period(at)
 		changed, _ := at.In(w.Zone).ZoneBounds()
-		if s.start = period.start.Add(-offset); changed.IsZero() || s.start.After(changed) {
+		s.start = period.start.Add(-offset)
+		if changed.IsZero() || s.start.After(changed) {
 			break
 		}
-		if s.start, at = changed.UTC(), changed.Add(-1); w.breaksAt(changed) {
+		s.start, at = changed.UTC(), changed.Add(-1)
+		if w.breaksAt(changed) {
 			break
 		}
 	}
@@ -46,10 +48,13 @@ func (w *Window) around(t time.Time) (s span) {
 		period, offset := w.period(at)
 		_, changes := at.In(w.Zone).ZoneBounds()
 		// On the last day of a leap year, ZoneBounds can give an end that has passed.
-		if s.end = period.end.Add(-offset); !changes.After(at) || s.end.Before(changes) {
+		s.end = period.end.Add(-offset)
+		if !changes.After(at) || s.end.Before(changes) {
 			break
 		}
-		if s.end, at = changes.UTC(), changes; w.breaksAt(changes) {
+		s.end = changes.UTC()
+		at = changes
+		if w.breaksAt(changes) {
 			break
 		}
 	}

@@ -73,7 +73,8 @@ func (c *faultFlags) withChaos(ctx context.Context, b *bench, use func(context.C
 				if err != nil {
 					return err
 				}
-				x.proxies, addresses = append(x.proxies, p), append(addresses, p.address)
+				x.proxies = append(x.proxies, p)
+				addresses = append(addresses, p.address)
 			}
 			x.address = strings.Join(addresses, ",")
 			for i := range slices.Max(scaleSteps) {
@@ -157,7 +158,8 @@ func (x *chaos) print(outcomes []outcome) {
 				times, evidence = append(times, o.recovery), evidence+o.evidence
 			}
 		}
-		if slices.Sort(times); len(times) > 0 {
+		slices.Sort(times)
+		if len(times) > 0 {
 			fmt.Printf("| %s | %d | %d %s | %.1f s | %.1f s |\n", kind.name, len(times), evidence, kind.evidence,
 				times[len(times)/2].Seconds(), slices.Max(times).Seconds())
 		}

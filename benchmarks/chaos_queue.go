@@ -41,7 +41,9 @@ func (c *queueChaosCommand) Run(ctx context.Context, b *bench) error {
 		if err != nil {
 			return err
 		}
-		x.file, x.group, x.compacted = "queues.yaml", "weir._queues.q.workers", []string{"weir._queues.q.state"}
+		x.file = "queues.yaml"
+		x.group = "weir._queues.q.workers"
+		x.compacted = []string{"weir._queues.q.state"}
 		x.kinds, x.recovered, x.server = queueFaults, w.awaitAll, x.node("worker", "server", freeAPI().flags()...)
 		if err := errors.Join(os.WriteFile(x.path(x.file), fmt.Appendf(nil, chaosQueues, url, chaosPartitions), 0o666), bringUp(ctx, x.server, x.workers[0])); err != nil {
 			return err
@@ -51,7 +53,8 @@ func (c *queueChaosCommand) Run(ctx context.Context, b *bench) error {
 }
 
 func (c *queueChaosCommand) run(ctx context.Context, x *chaos, w *witness) error {
-	began, posted := time.Now(), 0
+	began := time.Now()
+	posted := 0
 	var outcomes []outcome
 	if err := c.rebalance(ctx, x, w); err != nil {
 		return err
@@ -76,7 +79,8 @@ func (c *queueChaosCommand) run(ctx context.Context, x *chaos, w *witness) error
 	done := int64(posted+longJobs+1) - broken
 	err := rig.Until(ctx, patience, func() error {
 		got, err := freeAPI().count(ctx, "q")
-		if got.Failed = 0; got != (machine.Counts{Done: done, Succeeded: done, Broken: broken}) {
+		got.Failed = 0
+		if got != (machine.Counts{Done: done, Succeeded: done, Broken: broken}) {
 			return errors.Join(err, fmt.Errorf("the counts are %+v, want %d done and %d broken", got, done, broken))
 		}
 		return err

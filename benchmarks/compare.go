@@ -105,7 +105,8 @@ func (c *compareCommand) Run(ctx context.Context, b *bench) error {
 func (c *compareCommand) choose() (chosen []contest) {
 	for _, w := range contests {
 		w.systems = slices.DeleteFunc(slices.Clone(w.systems), func(key string) bool { return !slices.Contains(c.Systems, key) })
-		if w.rows = cmp.Or(c.Rows, w.rows); len(w.systems) > 0 && slices.Contains(c.Workloads, w.name) {
+		w.rows = cmp.Or(c.Rows, w.rows)
+		if len(w.systems) > 0 && slices.Contains(c.Workloads, w.name) {
 			chosen = append(chosen, w)
 		}
 	}
@@ -200,7 +201,8 @@ func (x *comparison) turn(ctx context.Context, e *entry, tiny, full *input) erro
 	if err != nil {
 		return err
 	}
-	e.startUps, e.runs = append(e.startUps, startUp), append(e.runs, run)
+	e.startUps = append(e.startUps, startUp)
+	e.runs = append(e.runs, run)
 	if !e.onKafka {
 		return nil
 	}

@@ -38,7 +38,9 @@ func chart(heats []*heat) string {
 			if h.input.repeats {
 				startUp *= float64(len(h.input.batches))
 			}
-			class, whole, pale := "peer", int(longestBar*e.wall()/longest), int(longestBar*min(startUp, e.wall())/longest)
+			class := "peer"
+			whole := int(longestBar * e.wall() / longest)
+			pale := int(longestBar * min(startUp, e.wall()) / longest)
 			if e.name == weirEmbedded || e.name == weirOnKafka {
 				class = "weir"
 			}

@@ -118,13 +118,15 @@ func (r ratio) of(e *entry) string {
 }
 
 func (h *heat) table(text *strings.Builder, first *heat) {
-	titles, ratios := []string{"System", "Runs", "Wall", "Start-up", "CPU", "The broker's share", "Peak memory", "Stored"}, h.ratios(first)
+	titles := []string{"System", "Runs", "Wall", "Start-up", "CPU", "The broker's share", "Peak memory", "Stored"}
+	ratios := h.ratios(first)
 	for _, r := range ratios {
 		titles = append(titles, r.title)
 	}
 	text.WriteString(tableHead(titles...))
 	for _, e := range h.finished() {
-		m, share := medianFigures(e.runs), ""
+		m := medianFigures(e.runs)
+		share := ""
 		if e.onKafka {
 			share = seconds(m.brokerCPU.Seconds())
 		}

@@ -60,7 +60,8 @@ func dueAt(t time.Time) httpapi.NewJob {
 func (c *delayedCommand) Run(ctx context.Context, b *bench) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	late, a := &lateness{all: map[string][]time.Duration{}}, freeAPI()
+	late := &lateness{all: map[string][]time.Duration{}}
+	a := freeAPI()
 	url, err := serveHandler(ctx, late)
 	if err != nil {
 		return err

@@ -72,7 +72,8 @@ func strike(ctx context.Context, r *rand.Rand, nodes []*node, hurt func(n *node,
 	order := r.Perm(len(nodes))
 	err := rig.Until(ctx, patience, func() (err error) {
 		for _, i := range order {
-			if victim = nodes[i]; !victim.TryLock() {
+			victim = nodes[i]
+			if !victim.TryLock() {
 				continue
 			}
 			if victim.process != nil {
@@ -308,7 +309,8 @@ func (x *chaos) awaitCompaction(ctx context.Context, topic string, partition int
 func (x *chaos) scale(ctx context.Context, _ *rand.Rand) (changed int64, err error) {
 	x.scaleTurn.Lock()
 	defer x.scaleTurn.Unlock()
-	from, to := scaleSteps[(x.scaled+len(scaleSteps)-1)%len(scaleSteps)], scaleSteps[x.scaled%len(scaleSteps)]
+	from := scaleSteps[(x.scaled+len(scaleSteps)-1)%len(scaleSteps)]
+	to := scaleSteps[x.scaled%len(scaleSteps)]
 	x.scaled++
 	var group errgroup.Group
 	for _, n := range x.workers[min(from, to):max(from, to)] {

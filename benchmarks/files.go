@@ -39,7 +39,8 @@ func (c *filesCommand) Run(ctx context.Context, b *bench) error {
 		return err
 	}
 	// The input, its records on their way, and the state.
-	need, free := 3*max(c.Bytes, int64(c.Files)*smallFileBytes), int64(volume.Bavail)*int64(volume.Bsize) //nolint:unconvert // the types differ by system
+	need := 3 * max(c.Bytes, int64(c.Files)*smallFileBytes)
+	free := int64(volume.Bavail) * int64(volume.Bsize) //nolint:unconvert // the types differ by system
 	if free < need {
 		return fmt.Errorf("this needs %d MB of disk, and %s has %d MB; see --dir", need/1e6, b.dir, free/1e6)
 	}
@@ -59,9 +60,11 @@ func collectFiles(ctx context.Context, b *bench, files, rowsPerFile int, dedup b
 	dir := b.path("files")
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	usage := workload.Usage{Seed: 1, RowsPerFile: rowsPerFile, Subscribers: 200_000}
-	text, steps := workload.Workflow("usage", 12, "record_id"), "dedup and aggregate"
+	text := workload.Workflow("usage", 12, "record_id")
+	steps := "dedup and aggregate"
 	if !dedup {
-		text, steps = strings.Replace(text, "  - dedup:\n      fields: [record_id]\n", "", 1), "aggregate"
+		text = strings.Replace(text, "  - dedup:\n      fields: [record_id]\n", "", 1)
+		steps = "aggregate"
 	}
 	if err := errors.Join(usage.WriteFiles(filepath.Join(dir, "in"), 0, files),
 		os.WriteFile(filepath.Join(dir, "workflow.yaml"), []byte(text), 0o666)); err != nil {

@@ -76,7 +76,8 @@ func (h *handover) prepare(ctx context.Context, leastKeys, runs int) (keys int64
 		return 0, err
 	}
 	totals, err := workload.Output(h.path("out"))
-	usage.RowsPerFile, files = backlogFileRows, files*(handoverFileRows/backlogFileRows)
+	usage.RowsPerFile = backlogFileRows
+	files = files * (handoverFileRows / backlogFileRows)
 	if err = errors.Join(err, usage.WriteFiles(h.path("in"), files, files+runs*backlogFilesPerRun), h.collect(ctx, "--memory", "1MB")); err != nil {
 		return 0, err
 	}
@@ -107,7 +108,8 @@ func (h *handover) measure(ctx context.Context) error {
 		{&h.crashed, nil, (*node).kill},
 		{&h.standby, []string{"--standbys", "1"}, (*node).stop},
 	} {
-		began, next := time.Now(), h.newWorker(step.flags...)
+		began := time.Now()
+		next := h.newWorker(step.flags...)
 		moved, err := next.awaitShare(ctx, h.partitions/2)
 		if err = errors.Join(err, h.settle(ctx)); err != nil {
 			return err

@@ -43,8 +43,11 @@ func usageInput(shape workload.Usage) generator {
 	// The reference holds every id in memory.
 	const mostRowsToRead = 10_000_000
 	return func(ctx context.Context, dir string, rows int) (*input, error) {
-		u, batch := shape, filepath.Join(dir, "batch")
-		u.Seed, u.Subscribers, u.RowsPerFile = 1, usageSubscribers, max(1, rows/usageFiles)
+		u := shape
+		batch := filepath.Join(dir, "batch")
+		u.Seed = 1
+		u.Subscribers = usageSubscribers
+		u.RowsPerFile = max(1, rows/usageFiles)
 		in := &input{dir: dir, batches: []string{batch}, rows: usageFiles * u.RowsPerFile, job: "usage", spelling: u.Spelling}
 		if err := writeUsage(ctx, u, usageFiles, func(int) string { return batch }); err != nil {
 			return nil, err
@@ -58,7 +61,8 @@ func usageInput(shape workload.Usage) generator {
 }
 
 func smallBatchesInput(ctx context.Context, dir string, rows int) (*input, error) {
-	u, count := workload.Usage{Seed: 1, Subscribers: usageSubscribers, RowsPerFile: smallBatchRows}, max(1, rows/smallBatchRows)
+	u := workload.Usage{Seed: 1, Subscribers: usageSubscribers, RowsPerFile: smallBatchRows}
+	count := max(1, rows/smallBatchRows)
 	in := &input{dir: dir, batches: batchFolders(dir, count), rows: count * smallBatchRows, job: "usage", repeats: true}
 	if err := writeUsage(ctx, u, count, func(n int) string { return in.batches[n] }); err != nil {
 		return nil, err

@@ -92,8 +92,12 @@ func (s *site) node(role, name string, flags ...string) *node {
 func (n *node) cacheDir() string { return n.site.path(n.name, n.role) }
 
 func (n *node) start() *node {
-	s, p, ending := n.site, n.site.start(n.site.life, n.role, n.name, n.flags...), &atomic.Bool{}
-	n.process, n.ending, n.lives = p, ending, append(n.lives, p)
+	s := n.site
+	p := n.site.start(n.site.life, n.role, n.name, n.flags...)
+	ending := &atomic.Bool{}
+	n.process = p
+	n.ending = ending
+	n.lives = append(n.lives, p)
 	log := s.path("logs", time.Now().Format("150405.000-")+n.name)
 	s.running.Go(func() {
 		if status := p.Wait(); !ending.Load() {

@@ -88,7 +88,8 @@ func (s *site) startOwner(ctx context.Context, name string) (*node, time.Duratio
 		before, err = s.admin.ListEndOffsets(ctx, s.topics.State())
 		return errors.Join(err, before.Error())
 	})
-	began, worker := time.Now(), s.node("worker", name).start()
+	began := time.Now()
+	worker := s.node("worker", name).start()
 	err = errors.Join(err, rig.Until(ctx, patience, func() error {
 		now, err := s.admin.ListCommittedOffsets(ctx, s.topics.State())
 		before.Each(func(was kadm.ListedOffset) {

@@ -104,9 +104,11 @@ func (c *queuesCommand) weir(ctx context.Context, b *bench, kafka queue.Kafka) (
 		if _, err := client.Count(ctx, "q"); err != nil {
 			return err
 		}
-		began, batch := time.Now(), client.Batch()
+		began := time.Now()
+		batch := client.Batch()
 		for n := 1; n <= c.Jobs; n++ {
-			if batch.Add(queue.New{Queue: "q", Args: struct{ N int }{n}}); n%jobsPerBatch == 0 || n == c.Jobs {
+			batch.Add(queue.New{Queue: "q", Args: struct{ N int }{n}})
+			if n%jobsPerBatch == 0 || n == c.Jobs {
 				if err := batch.Commit(ctx); err != nil {
 					return err
 				}

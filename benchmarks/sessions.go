@@ -178,7 +178,8 @@ func (s *openSessions) takeOutput() (map[string]closed, error) {
 			return nil, err
 		}
 		lines := bufio.NewScanner(file)
-		for lines.Scan(); err == nil && lines.Scan(); {
+		lines.Scan()
+		for err == nil && lines.Scan() {
 			cells := strings.Split(lines.Text(), ",")
 			var octets int
 			octets, err = strconv.Atoi(cells[2])

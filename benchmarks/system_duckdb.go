@@ -59,7 +59,8 @@ func duckDBSystem(ctx context.Context, program string) (*system, error) {
 }
 
 func duckDBReader(spelling workload.Spelling, folder string) string {
-	files, columns := strings.ReplaceAll(folder, "'", "''")+"/*", duckDBColumns
+	files := strings.ReplaceAll(folder, "'", "''") + "/*"
+	columns := duckDBColumns
 	if spelling == workload.JSONLines {
 		return fmt.Sprintf("read_json('%s', format = 'newline_delimited', columns = {%s})", files, columns)
 	}

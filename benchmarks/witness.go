@@ -58,7 +58,8 @@ func (w *witness) ServeHTTP(answer http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if t.Takes > 0 || t.Payload != nil {
-		if w.others.Add(1); t.Payload != nil && !bytes.Equal(t.Payload, largePayload()) {
+		w.others.Add(1)
+		if t.Payload != nil && !bytes.Equal(t.Payload, largePayload()) {
 			w.fail(errors.New("the large payload has changed"))
 		}
 		_ = sleep(r.Context(), t.Takes) // a request that is given up shows as a second attempt

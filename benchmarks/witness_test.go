@@ -13,7 +13,8 @@ func TestTheWitnessNoticesJobsOutOfOrder(t *testing.T) {
 		"a job that overtakes":   {[][2]int{{second, 1}}, true},
 		"a repeat past its turn": {[][2]int{{first, 1}, {second, 1}, {first, 2}}, true},
 	} {
-		w, wrong := newWitness(nil), false
+		w := newWitness(nil)
+		wrong := false
 		for _, a := range c.attempts {
 			wrong = w.see(a[0], a[1]) != nil || wrong
 		}

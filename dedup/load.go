@@ -45,7 +45,8 @@ func (l *Loader) Open(store table.Reader, keep time.Duration, limitBytes int) (*
 	}
 	err := l.load(store, most, limitBytes)
 	s := l.set
-	if *l = (Loader{}); err != nil {
+	*l = (Loader{})
+	if err != nil {
 		return nil, err
 	}
 	if s == nil {
@@ -84,7 +85,8 @@ func (l *Loader) begin(store table.Reader, most, limitBytes int) error {
 		}
 		return err
 	})
-	if *l = (Loader{}); total <= most {
+	*l = (Loader{})
+	if total <= most {
 		l.set = &Set{LimitBytes: limitBytes, index: newIndex(keysWithRoom(total, limitBytes)), whole: true}
 	}
 	return err
@@ -93,7 +95,8 @@ func (l *Loader) begin(store table.Reader, most, limitBytes int) error {
 func (l *Loader) catchUp(store table.Reader) error {
 	s, before, total := l.set, l.loaded, 0
 	clear(s.runs) // those that are no longer stored count as expired
-	l.loaded, s.open = make(map[runID]loadedRun, len(before)), map[group]uint32{}
+	l.loaded = make(map[runID]loadedRun, len(before))
+	s.open = map[group]uint32{}
 	err := store.Scan([]byte{runPrefix}, func(key, value []byte) error {
 		r, keys, err := readRun(key, value)
 		if err != nil {
@@ -105,16 +108,21 @@ func (l *Loader) catchUp(store table.Reader) error {
 			if len(s.runs) > runMask {
 				return errFull
 			}
-			was, s.runs = loadedRun{number: uint32(len(s.runs))}, append(s.runs, run{})
+			was = loadedRun{number: uint32(len(s.runs))}
+			s.runs = append(s.runs, run{})
 		}
 		if r.keys < keysPerRun { // filled up later, so small batches leave no small runs
-			r.value, s.open[r.group] = slices.Clone(value), was.number
+			r.value = slices.Clone(value)
+			s.open[r.group] = was.number
 		}
 		if was.keys < r.keys {
 			s.addTags(keys[int(was.keys)*r.entryBytes():], r.entryBytes(), was.number)
 			was.keys, was.hash = r.keys, xxh3.Hash(keys)
 		}
-		l.loaded[id], s.runs[was.number], s.nextSerial, total = was, r, max(s.nextSerial, r.serial+1), total+int(r.keys)
+		l.loaded[id] = was
+		s.runs[was.number] = r
+		s.nextSerial = max(s.nextSerial, r.serial+1)
+		total = total + int(r.keys)
 		return nil
 	})
 	s.expiredKeys = s.tags.used - total

@@ -68,7 +68,8 @@ func (g group) digest(entries []byte) Digest {
 
 // find returns the entries from that of a key on, or nil.
 func (g group) find(value []byte, k *Key) []byte {
-	lo, hi := binary.LittleEndian.Uint64(k[0:]), binary.LittleEndian.Uint64(k[8:])
+	lo := binary.LittleEndian.Uint64(k[0:])
+	hi := binary.LittleEndian.Uint64(k[8:])
 	width := g.entryBytes()
 	for entries := g.entries(value); len(entries) >= keyBytes; entries = entries[width:] {
 		if binary.LittleEndian.Uint64(entries) == lo && binary.LittleEndian.Uint64(entries[8:]) == hi {
@@ -97,9 +98,11 @@ func readRun(key, value []byte) (r run, entries []byte, err error) {
 		return run{}, nil, err
 	}
 	if value[0] == withDigests && len(entries) >= basisBytes {
-		r.basis, entries = binary.LittleEndian.Uint32(entries), entries[basisBytes:]
+		r.basis = binary.LittleEndian.Uint32(entries)
+		entries = entries[basisBytes:]
 	}
-	keys, partial := len(entries)/r.entryBytes(), len(entries)%r.entryBytes()
+	keys := len(entries) / r.entryBytes()
+	partial := len(entries) % r.entryBytes()
 	if len(key) != runKeyBytes || partial != 0 || keys > keysPerRun || (value[0] == withDigests && r.basis == 0) {
 		return run{}, nil, runFormat.Damaged()
 	}

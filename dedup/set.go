@@ -151,7 +151,8 @@ func (s *Set) KeepWithDigest(k *Key, d Digest, atMillis int64) (err error) {
 			return err
 		}
 	}
-	at, width := len(r.value), r.entryBytes()
+	at := len(r.value)
+	width := r.entryBytes()
 	r.value = slices.Grow(r.value, width)[:at+width]
 	*(*Key)(r.value[at:]) = *k
 	if d.Basis != 0 {
@@ -262,7 +263,8 @@ func (s *Set) expireStored(beforeMillis int64) error {
 }
 
 func (s *Set) delete(r *run) {
-	s.deleted, s.dirtyBytes = append(s.deleted, r.appendStateKey(nil)), s.dirtyBytes+runKeyBytes
+	s.deleted = append(s.deleted, r.appendStateKey(nil))
+	s.dirtyBytes = s.dirtyBytes + runKeyBytes
 }
 
 // keysWithRoom allows for a quarter more keys, as far as the limit does.
@@ -271,7 +273,8 @@ func keysWithRoom(keys, limitBytes int) int {
 }
 
 func (s *Set) dropExpiredTags() {
-	renumber, live := make([]uint32, len(s.runs)), s.runs[:1]
+	renumber := make([]uint32, len(s.runs))
+	live := s.runs[:1]
 	for number, r := range s.runs {
 		if r.keys > 0 {
 			renumber[number], live = uint32(len(live)), append(live, r)
@@ -281,7 +284,11 @@ func (s *Set) dropExpiredTags() {
 		s.open[g] = renumber[number]
 	}
 	s.tags.resize(keysWithRoom(s.tags.used-s.expiredKeys, s.LimitBytes), renumber)
-	s.runs, s.expiredKeys, s.latest, s.read, s.firstRecent = live, 0, 0, 0, 0
+	s.runs = live
+	s.expiredKeys = 0
+	s.latest = 0
+	s.read = 0
+	s.firstRecent = 0
 }
 
 // PendingBytes is about how much Flush would write.
@@ -301,7 +308,9 @@ func (s *Set) Flush(w table.Writer) {
 		}
 	}
 	s.evict()
-	s.dirty, s.deleted, s.dirtyBytes = s.dirty[:0], nil, 0
+	s.dirty = s.dirty[:0]
+	s.deleted = nil
+	s.dirtyBytes = 0
 	if s.whole && !fits(s.tags.used-s.expiredKeys, s.LimitBytes) {
 		s.whole, s.storedKeys = false, s.tags.used-s.expiredKeys
 	}

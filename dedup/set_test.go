@@ -52,7 +52,8 @@ func TestSetMatchesAMap(t *testing.T) {
 	for seed := range uint64(9) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		keepMillis := []int64{1, 100, 3200}[seed%3]
-		keep, slack := time.Duration(keepMillis)*time.Millisecond, max(1, keepMillis/stampsPerKeep)
+		keep := time.Duration(keepMillis) * time.Millisecond
+		slack := max(1, keepMillis/stampsPerKeep)
 		store, committed := tabletest.Map{}, map[Key]int64{}
 		limit := []int{ample, 0, 30_000}[seed/3] // the last is crossed in both directions
 		var standby Loader
@@ -61,19 +62,23 @@ func TestSetMatchesAMap(t *testing.T) {
 			must(t, err)
 			return s
 		}
-		s, now := reopen(new(Loader)), -2*keepMillis // times cross 1970
+		s := reopen(new(Loader))
+		now := -2 * keepMillis // times cross 1970
 		for step := range 30 {
 			now += r.Int64N(keepMillis/4 + 2)
-			added, spread := map[Key]int64{}, 1+r.Int64N(2)*keepMillis
+			added := map[Key]int64{}
+			spread := 1 + r.Int64N(2)*keepMillis
 			keys := make([]Key, r.IntN(1500))
 			for i := range keys {
 				keys[i] = *keyOf(r.IntN(10_000))
 			}
-			if s.Expect(r.IntN(3000)); !s.Whole() {
+			s.Expect(r.IntN(3000))
+			if !s.Whole() {
 				must(t, s.Sift(keys))
 			}
 			for i := range keys {
-				k, at := &keys[i], now-r.Int64N(spread)
+				k := &keys[i]
+				at := now - r.Int64N(spread)
 				_, old := committed[*k]
 				_, recent := added[*k]
 				if fresh := add(t, s, k, at); fresh == (old || recent) {
@@ -108,7 +113,8 @@ func TestSetMatchesAMap(t *testing.T) {
 					t.Fatalf("seed %d, step %d: %x of %d is gone, after expiry to %d", seed, step, k, at, before)
 				}
 			}
-			if committed = left; r.IntN(3) == 0 {
+			committed = left
+			if r.IntN(3) == 0 {
 				s = reopen(&standby)
 			} else if r.IntN(2) == 0 {
 				must(t, standby.Load(store, limit))
@@ -151,7 +157,8 @@ func TestTheTagTableKeepsToItsLimit(t *testing.T) {
 	n := 0
 	for ; s.Whole(); n++ {
 		add(t, s, keyOf(n), 0)
-		if s.Flush(store); 8*len(s.tags.slots) > limit*9/8 {
+		s.Flush(store)
+		if 8*len(s.tags.slots) > limit*9/8 {
 			t.Fatalf("%d keys have %d slots", n, len(s.tags.slots))
 		}
 	}

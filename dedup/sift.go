@@ -14,7 +14,8 @@ func (s *Set) Whole() bool { return s.whole }
 // Sift makes the Set ready for some keys, in one pass over the store. It may
 // become Whole instead. All changes so far must be committed.
 func (s *Set) Sift(keys []Key) error {
-	if s.sifts++; s.sifts > siftsBeforeLoad && fits(s.storedKeys+len(keys), s.LimitBytes) {
+	s.sifts++
+	if s.sifts > siftsBeforeLoad && fits(s.storedKeys+len(keys), s.LimitBytes) {
 		s.index, s.whole = newIndex(keysWithRoom(s.storedKeys+len(keys), s.LimitBytes)), true
 		return (&Loader{set: s}).catchUp(s.store)
 	}
@@ -25,7 +26,8 @@ func (s *Set) Sift(keys []Key) error {
 		if err != nil {
 			return err
 		}
-		s.storedKeys, s.nextSerial = s.storedKeys+int(r.keys), max(s.nextSerial, r.serial+1)
+		s.storedKeys = s.storedKeys + int(r.keys)
+		s.nextSerial = max(s.nextSerial, r.serial+1)
 		number, needed := uint32(len(s.runs)), r.keys < keysPerRun
 		if number > runMask {
 			return errFull
@@ -37,7 +39,8 @@ func (s *Set) Sift(keys []Key) error {
 			needed = true
 		}
 		if r.keys < keysPerRun {
-			r.value, s.open[r.group] = slices.Clone(value), number
+			r.value = slices.Clone(value)
+			s.open[r.group] = number
 		}
 		if needed {
 			s.runs = append(s.runs, r)

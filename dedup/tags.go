@@ -22,7 +22,8 @@ func (t *tags) home(entry uint64) int {
 }
 
 func (t *tags) next(slot int) int {
-	if slot++; slot == len(t.slots) {
+	slot++
+	if slot == len(t.slots) {
 		return 0
 	}
 	return slot

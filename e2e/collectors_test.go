@@ -48,7 +48,8 @@ func (u *usage) freezeInMidBatch(active *node) {
 		before := u.inboxEnd()
 		u.deliver(files)
 		u.until(func() error { return expect(u.inboxEnd() > before+10, "no batch has begun") })
-		if active.Signal(syscall.SIGSTOP); u.inboxEnd() < before+files {
+		active.Signal(syscall.SIGSTOP)
+		if u.inboxEnd() < before+files {
 			return
 		}
 		active.Signal(syscall.SIGCONT)
@@ -84,7 +85,8 @@ func TestStandbyCollectorFinishesTheBatch(t *testing.T) {
 			u.worker("w")
 			u.untilActive(first, second)
 
-			if u.freezeInMidBatch(first); !resume {
+			u.freezeInMidBatch(first)
+			if !resume {
 				first.Kill()
 			}
 			u.untilExact()
@@ -96,7 +98,8 @@ func TestStandbyCollectorFinishesTheBatch(t *testing.T) {
 			}
 			u.deliver(5)
 			u.untilSummedUp(first, second)
-			if second.stop(); resume {
+			second.stop()
+			if resume {
 				u.deliver(5)
 				u.untilSummedUp(first, second)
 				first.stop()

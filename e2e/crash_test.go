@@ -28,7 +28,9 @@ type crashes struct {
 
 func newCrashes(s *site, seed uint64) *crashes {
 	c := &crashes{usage: newUsage(s, 4), random: rand.New(rand.NewPCG(seed, 0)), span: 200 * time.Millisecond, published: map[string]string{}}
-	c.Seed, c.RowsPerFile, c.Subscribers = seed, 2000, 200
+	c.Seed = seed
+	c.RowsPerFile = 2000
+	c.Subscribers = 200
 	if seed%2 == 0 {
 		c.edit("settle: 0s", "after: delete")
 	}
@@ -45,7 +47,8 @@ func (c *crashes) strike(victim, batch *rig.Process) bool {
 	case <-batch.Done():
 	}
 	// The span settles where one moment in eight comes too late, so that the last steps are struck too.
-	if c.span += c.span / 24; !struck {
+	c.span += c.span / 24
+	if !struck {
 		c.span -= c.span * 7 / 24
 		c.ends(batch, 0)
 	}
@@ -123,9 +126,11 @@ func TestWorkersSurviveKills(t *testing.T) {
 	c.untilEven(4, workers...)
 	for kills := 0; kills < *kafkaKills; {
 		c.addFiles(3)
-		batch, i := c.start("collector", append([]string{workflowFile, "--wait"}, commitOften...)...), c.random.IntN(2)
+		batch := c.start("collector", append([]string{workflowFile, "--wait"}, commitOften...)...)
+		i := c.random.IntN(2)
 		if c.strike(workers[i].Process, batch) {
-			if kills++; kills%10 == 0 {
+			kills++
+			if kills%10 == 0 {
 				workers[i].emptyFolder() // it is then a stranger, and the group waits out the old session
 			}
 			workers[i] = c.worker(workers[i].name, commitOften...)

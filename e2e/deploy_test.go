@@ -95,9 +95,12 @@ func (s *site) render(values ...string) map[string]object {
 
 // schedule does a kubelet's work, up to the probes.
 func (s *site) schedule(t podTemplate) *pod {
-	p, c, env := s.newPod(), t.Spec.Containers[0], maps.Clone(secrets)
+	p := s.newPod()
+	c := t.Spec.Containers[0]
+	env := maps.Clone(secrets)
 	for _, variable := range c.Env {
-		if env[variable.Name] = variable.Value; variable.ValueFrom.FieldRef.FieldPath == "status.podIP" {
+		env[variable.Name] = variable.Value
+		if variable.ValueFrom.FieldRef.FieldPath == "status.podIP" {
 			env[variable.Name] = p.ip
 		}
 	}
@@ -107,7 +110,8 @@ func (s *site) schedule(t podTemplate) *pod {
 			mounts = append(mounts, m.MountPath, dir)
 		}
 	}
-	if p.run(c.Args, env, mounts...); c.Ports != nil {
+	p.run(c.Args, env, mounts...)
+	if c.Ports != nil {
 		p.get(c.port(c.LivenessProbe.HTTPGet.Port), c.LivenessProbe.HTTPGet.Path, "")
 		p.get(c.port(c.ReadinessProbe.HTTPGet.Port), c.ReadinessProbe.HTTPGet.Path, "")
 	}
@@ -144,7 +148,8 @@ func TestTheChartRuns(t *testing.T) {
 
 	// What KEDA would ask. Any node answers, and with no worker yet the backlog stands still.
 	scaled := objects["ScaledObject"].Spec
-	trigger, token := scaled.Triggers[0].Metadata, secrets[objects["TriggerAuthentication"].Spec.SecretTargetRef[0].Key]
+	trigger := scaled.Triggers[0].Metadata
+	token := secrets[objects["TriggerAuthentication"].Spec.SecretTargetRef[0].Key]
 	address, err := url.Parse(trigger["url"])
 	u.must(err)
 	equal(u.site, "the address", address.Host, objects["Service"].Metadata.Name+".default.svc:9400")
@@ -154,7 +159,8 @@ func TestTheChartRuns(t *testing.T) {
 	})
 
 	worker := objects["StatefulSet"].Spec.Template
-	first, second := u.schedule(worker), u.schedule(worker)
+	first := u.schedule(worker)
+	second := u.schedule(worker)
 	u.untilExact()
 	first.untilAllAreHeard(3)
 	u.must(second.Stop())
@@ -174,7 +180,8 @@ func TestTheChartRuns(t *testing.T) {
 }
 
 func TestTheChartRefusesMistakes(t *testing.T) {
-	helm, s := servertest.Program(t, "helm", "Helm"), embedded(t)
+	helm := servertest.Program(t, "helm", "Helm")
+	s := embedded(t)
 	s.write(queueFile, "queues: {standard: {}}")
 	s.write("latin.csv", "M\xfcller,1\n")
 	render := func(value string) *rig.Process {
@@ -217,7 +224,8 @@ func TestComposeRuns(t *testing.T) {
 		service := compose.Services[name]
 		env := map[string]string{"WEIR_DATA": t.TempDir(), "WEIR_TOPIC_PREFIX": u.cluster.Prefix} // the image sets the first
 		for variable, value := range service.Environment {
-			if env[variable] = value; strings.HasPrefix(value, "${"+variable+":") {
+			env[variable] = value
+			if strings.HasPrefix(value, "${"+variable+":") {
 				env[variable] = secrets[variable]
 			}
 		}

@@ -32,7 +32,8 @@ func (s *site) newPod() *pod {
 
 // run starts the image's entry point. Mounts are pairs of a path in the container and one here.
 func (p *pod) run(args []string, env map[string]string, mounts ...string) *pod {
-	local, own := strings.NewReplacer(append(mounts, "0.0.0.0", p.ip)...), *p.site
+	local := strings.NewReplacer(append(mounts, "0.0.0.0", p.ip)...)
+	own := *p.site
 	own.env = nil
 	for name, value := range env {
 		own.env = append(own.env, name+"="+local.Replace(value))
@@ -56,7 +57,8 @@ func (p *pod) get(port int, path, token string) string {
 			p.site.Fatalf("the pod has ended:\n%s", p.Stderr.String())
 		}
 		request, err := http.NewRequestWithContext(p.site.Context(), http.MethodGet, fmt.Sprintf("http://%s:%d%s", p.ip, port, path), nil)
-		if p.site.must(err); token != "" {
+		p.site.must(err)
+		if token != "" {
 			request.Header.Set("Authorization", "Bearer "+token)
 		}
 		response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request) // with no proxy

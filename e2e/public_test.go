@@ -229,7 +229,8 @@ func TestCSVSpectrum(t *testing.T) {
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			s := embedded(t)
-			name, text := strings.TrimSuffix(filepath.Base(path), ".csv"), s.contentOf(path)
+			name := strings.TrimSuffix(filepath.Base(path), ".csv")
+			text := s.contentOf(path)
 			if strings.HasSuffix(name, "_crlf") {
 				text = strings.ReplaceAll(text, "\n", "\r\n")
 			}

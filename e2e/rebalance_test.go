@@ -155,7 +155,8 @@ func TestRestartReplaysOnlyTheTail(t *testing.T) {
 
 func TestRestartAfterACrashDoesNotWaitForTheSession(t *testing.T) {
 	u := newUsage(onKafka(t), 4)
-	a, b := u.worker("a", lasting...), u.worker("b", lasting...)
+	a := u.worker("a", lasting...)
+	b := u.worker("b", lasting...)
 	u.untilEven(4, a, b)
 	u.addBatch(2, u.collect, "--wait")
 	had := fmt.Sprint(a.owned())
@@ -167,12 +168,14 @@ func TestRestartAfterACrashDoesNotWaitForTheSession(t *testing.T) {
 
 func TestStandbyTakesOverWarm(t *testing.T) {
 	u := newUsage(onKafka(t), 4)
-	a, b := u.worker("a", "--standbys", "1"), u.worker("b", "--standbys", "1")
+	a := u.worker("a", "--standbys", "1")
+	b := u.worker("b", "--standbys", "1")
 	u.untilEven(4, a, b)
 	u.addBatch(4, u.collect, "--wait")
 	u.until(func() error {
 		status := u.status()
-		a, b := a.in(status), b.in(status)
+		a := a.in(status)
+		b := b.in(status)
 		mirrored := len(a.Standby) == 2 && slices.Equal(a.Standby, b.Partitions) && slices.Equal(b.Standby, a.Partitions)
 		return expect(mirrored, "a is %+v and b is %+v", a, b)
 	})
@@ -186,7 +189,8 @@ func TestStandbyTakesOverWarm(t *testing.T) {
 
 func TestWorkerBeyondThePartitionsStandsBy(t *testing.T) {
 	u := newUsage(onKafka(t), 2)
-	a, b := u.worker("a"), u.worker("b")
+	a := u.worker("a")
+	b := u.worker("b")
 	u.untilEven(2, a, b)
 	u.addBatch(2, u.collect, "--wait")
 	spare := u.worker("spare")
@@ -253,7 +257,8 @@ func TestConsumedInputIsDeletedAndShownToLagTools(t *testing.T) {
 	for _, topic := range topics {
 		equal(u.site, "partitions of "+topic.Topic, len(topic.Partitions), 3)
 	}
-	base, admin := u.cluster.Prefix+".usage.", u.cluster.Admin
+	base := u.cluster.Prefix + ".usage."
+	admin := u.cluster.Admin
 	u.until(func() error {
 		lags, err := admin.Lag(t.Context(), base+"workers")
 		if err != nil {

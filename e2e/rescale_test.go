@@ -152,9 +152,11 @@ func (h *history) interrupt(run *site, flags ...string) {
 			h.must(expect(kills > 0, "no rescale was interrupted"))
 			return
 		}
-		if kills++; kills%2 == 0 {
+		kills++
+		if kills%2 == 0 {
 			h.addFiles(1)
-			if p = run.start("weir", "run", workflowFile); h.wait(p) == 0 {
+			p = run.start("weir", "run", workflowFile)
+			if h.wait(p) == 0 {
 				h.checkExact()
 			} else {
 				h.fails(p, 1, "no new batch can begin")

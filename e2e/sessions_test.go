@@ -74,7 +74,8 @@ var radiusSessions = []string{"19D5CB93E3909CFB,2148,5682070141,185398696", "7CC
 func radiusFiles(s *site) (files []string) {
 	text, err := os.ReadFile(filepath.Join(rigtest.PublicData(s, "radius-wba"), "accounting.csv"))
 	s.must(err)
-	lines, random := slices.Collect(strings.Lines(string(text))), rand.New(rand.NewPCG(1, 0))
+	lines := slices.Collect(strings.Lines(string(text)))
+	random := rand.New(rand.NewPCG(1, 0))
 	header, records := lines[0], lines[1:]
 	for range radiusRepeats {
 		records = append(records, records[random.IntN(len(records))])
@@ -145,7 +146,8 @@ func TestRadiusSessionsSurviveAKilledWorker(t *testing.T) {
 	files := radiusFiles(s)
 	s.write(workflowFile, fmt.Sprintf(radiusWorkflow, "", radiusGrace, "last"))
 	// Only one worker is slow, so that the batch waits for it.
-	slow, other := s.worker("slow", "--max-rate", "20", "--commit-interval", "5ms"), s.worker("other")
+	slow := s.worker("slow", "--max-rate", "20", "--commit-interval", "5ms")
+	other := s.worker("other")
 	s.untilEven(4, slow, other)
 	s.writeFiles(0, files[:1])
 	equal(s, "open sessions", s.collect("--wait").OpenSessions, 2)

@@ -127,7 +127,8 @@ func (s *site) start(program string, args ...string) *rig.Process {
 func (s *site) startAt(path string, args ...string) *rig.Process {
 	p := rig.Start(s.Context(), s.dir, s.env, path, args...)
 	s.Cleanup(func() {
-		status, log := p.Wait(), p.Stderr.String()
+		status := p.Wait()
+		log := p.Stderr.String()
 		if strings.Contains(log, "\ngoroutine ") || strings.Contains(log, "DATA RACE") {
 			s.Error("a program crashed")
 		}

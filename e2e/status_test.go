@@ -23,7 +23,9 @@ func TestStatusShowsTheCluster(t *testing.T) {
 	equal(u.site, "hot partition", status.Hot, nil)
 	u.must(says(u.weir("status", workflowFile), "20,000 records", "No worker is running."))
 
-	a, b, c := u.worker("a", "--listen", ":0"), u.worker("b"), u.watcher("c")
+	a := u.worker("a", "--listen", ":0")
+	b := u.worker("b")
+	c := u.watcher("c")
 	u.untilEven(4, a, b)
 	u.untilExact()
 	u.until(func() error {
@@ -49,7 +51,8 @@ func gossipKey(letter string) string {
 
 func TestLosingGossipChangesNoResult(t *testing.T) {
 	u := newUsage(onKafka(t), 4)
-	a, b := u.worker("a", "--gossip-key", gossipKey("a")), u.worker("b", "--gossip-key", gossipKey("b"))
+	a := u.worker("a", "--gossip-key", gossipKey("a"))
+	b := u.worker("b", "--gossip-key", gossipKey("b"))
 	u.untilEven(4, a, b)
 	u.addBatch(2, u.collect, "--wait")
 	u.until(func() error {

@@ -55,7 +55,8 @@ func (u *usage) addBatch(files int, run func(...string) workflow.Summary, flags 
 	u.Helper()
 	before := u.reference().Records()
 	read := u.addFiles(files)
-	got, accepted := run(flags...), u.reference().Records()-before
+	got := run(flags...)
+	accepted := u.reference().Records() - before
 	if accepted == read {
 		u.Fatal("the batch has no duplicate to catch")
 	}

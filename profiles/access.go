@@ -14,7 +14,8 @@ const leastSecretBytes = 16
 
 // LoadAccess reads an access file, which says who may use a server.
 func LoadAccess(path string) (*auth.Guard, error) {
-	r, g := newReader(path), &auth.Guard{}
+	r := newReader(path)
+	g := &auth.Guard{}
 	top, err := r.readYAML(path)
 	if err != nil {
 		return nil, err
@@ -59,7 +60,8 @@ func (n node) oidc() *auth.OIDC {
 		"client_id":     func(n node) { o.ClientID = n.text() },
 		"client_secret": func(n node) { o.ClientSecret = secret.Text(n.text()) },
 		"redirect_url": func(n node) {
-			if o.RedirectURL = n.secureURL(); !strings.HasSuffix(o.RedirectURL, auth.CallbackPath) {
+			o.RedirectURL = n.secureURL()
+			if !strings.HasSuffix(o.RedirectURL, auth.CallbackPath) {
 				n.failf("must be the console's address, followed by %s", auth.CallbackPath)
 			}
 		},

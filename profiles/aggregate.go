@@ -100,7 +100,8 @@ func (n node) window() *aggregate.Window {
 		const day = 24 * time.Hour
 		if m := months.FindStringSubmatch(strings.ToLower(n.text())); m != nil {
 			w.Months, _ = strconv.Atoi(m[1]) // at most 2 digits
-			if w.Months *= map[string]int{"mo": 1, "y": 12}[m[2]]; w.Months == 0 || 12%w.Months != 0 {
+			w.Months *= map[string]int{"mo": 1, "y": 12}[m[2]]
+			if w.Months == 0 || 12%w.Months != 0 {
 				n.failf("%s does not divide a year", n.text())
 			}
 		} else if w.Length = n.duration(time.Second); w.Length > 0 && day%w.Length != 0 && w.Length%day != 0 {

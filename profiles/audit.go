@@ -19,7 +19,8 @@ func (n node) readListing(l *Listing) {
 	n.read(keys{
 		"keep": func(n node) { l.Keep = n.duration(0) },
 		"forward": func(n node) {
-			if l.Forward = new(n.forward(keys{})); l.Forward.Topic != nil || l.Forward.Columns != nil {
+			l.Forward = new(n.forward(keys{}))
+			if l.Forward.Topic != nil || l.Forward.Columns != nil {
 				n.failf("has fixed columns, and cannot go to an inter-workflow topic")
 			} else if l.Forward.Fields() != nil {
 				n.failf("cannot use a field in a name or as a key")

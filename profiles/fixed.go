@@ -84,7 +84,8 @@ func (n node) span(text string) Span {
 
 func (n node) positions() (columns []Placed) {
 	n.pairs(func(name string, value node) {
-		if columns = append(columns, Placed{name, value.span(value.text())}); name == TypeColumn || name == "" {
+		columns = append(columns, Placed{name, value.span(value.text())})
+		if name == TypeColumn || name == "" {
 			value.failf("give this column another name")
 		}
 	})

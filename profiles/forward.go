@@ -154,14 +154,16 @@ func (n node) readOutputFormat(f *Forward) {
 	}
 	profile, found := n.profiles["format"][n.text()]
 	if !found {
-		if f.Kind = n.oneOf(kinds...); strings.Contains(f.Kind, "json") {
+		f.Kind = n.oneOf(kinds...)
+		if strings.Contains(f.Kind, "json") {
 			f.Kind = "jsonl"
 		}
 		return
 	}
 	format := Format{Kind: f.Kind, Delimiter: f.Delimiter}
 	profile.read(formatKeys(&format))
-	if f.Kind, f.Delimiter = format.Kind, format.Delimiter; !slices.Contains(kinds, f.Kind) {
+	f.Kind, f.Delimiter = format.Kind, format.Delimiter
+	if !slices.Contains(kinds, f.Kind) {
 		n.failf("the profile is for %s, and this takes one of %s", f.Kind, strings.Join(kinds, ", "))
 	}
 }

@@ -22,7 +22,8 @@ type Jobs struct {
 func (n node) queueName() (name string, found bool) {
 	n.pairs(func(key string, value node) {
 		if scheme, rest, _ := strings.Cut(value.yaml.Value, "://"); key == "to" && strings.EqualFold(scheme, "queue") {
-			name, found = n.expand(rest), true
+			name = n.expand(rest)
+			found = true
 		}
 	})
 	return name, found
@@ -42,7 +43,8 @@ func (n node) forwardToQueue(name string, known keys) Forward {
 		"run_at":   func(n node) { j.RunAt = new(n.ref()) },
 		"delay":    func(n node) { j.Delay = n.duration(0) },
 	})
-	if n.read(known); len(n.errors) > before {
+	n.read(known)
+	if len(n.errors) > before {
 		return f
 	}
 	var err error

@@ -127,7 +127,8 @@ func (n node) orProfile(kind string) node {
 	if !n.isText() || n.isEmpty() {
 		return n
 	}
-	name, named := n.text(), n.profiles[kind]
+	name := n.text()
+	named := n.profiles[kind]
 	if profile, ok := named[name]; ok {
 		return profile
 	}

@@ -62,7 +62,8 @@ func (n node) template(extension string) *Template {
 	if !n.isText() {
 		n.failf(`put the name in quotes, such as "{workflow}-{partition}-{seq}"`)
 	}
-	t, longest := &Template{Ref: n.ref()}, ""
+	t := &Template{Ref: n.ref()}
+	longest := ""
 	for _, text := range placeholder.FindAllString(strings.TrimSuffix(t.Name, "."+extension), -1) {
 		part := NamePart{Text: text}
 		if len(text) > 1 && text[0] == '{' {
@@ -104,18 +105,23 @@ func (n node) namePart(text string) (part NamePart, longest string) {
 			n.failf("%s: write {%s}", text, part.Kind)
 		}
 	case "seq", "batch", "partition":
-		if size, part.Width = 12, map[string]int{"seq": 6, "batch": 6, "partition": 3}[part.Kind]; detailed {
-			if part.Width, _ = strconv.Atoi(detail); part.Width < 1 || part.Width > size {
+		size = 12
+		part.Width = map[string]int{"seq": 6, "batch": 6, "partition": 3}[part.Kind]
+		if detailed {
+			part.Width, _ = strconv.Atoi(detail)
+			if part.Width < 1 || part.Width > size {
 				n.failf("%s: after the colon write a number of digits, from 1 to %d", text, size)
 			}
 		}
 	case "time":
-		if part.Layout = detail; !detailed {
+		part.Layout = detail
+		if !detailed {
 			part.Layout = "%Y%m%dT%H%M%SZ"
 		}
 	case "field":
 		part.Text, part.Layout, detailed = strings.Cut(detail, ":%")
-		if part.Text = strings.TrimSpace(part.Text); part.Text == "" {
+		part.Text = strings.TrimSpace(part.Text)
+		if part.Text == "" {
 			n.failf("%s: write {field:NAME}", text)
 		} else if detailed {
 			part.Layout = "%" + part.Layout

@@ -57,7 +57,8 @@ func (n node) child(y *yaml.Node, line int, path string) node {
 	if y.Kind == yaml.AliasNode {
 		c.yaml = y.Alias
 	}
-	if n.visited++; n.visited > maxNodes {
+	n.visited++
+	if n.visited > maxNodes {
 		c.failf("the file expands to more than %d values", maxNodes)
 		c.yaml = &yaml.Node{Kind: yaml.ScalarNode}
 	}
@@ -216,10 +217,12 @@ func (n node) duration(least time.Duration) time.Duration {
 // ParseDuration adds days and weeks to Go's units.
 func ParseDuration(written string, least time.Duration) (time.Duration, error) {
 	const most = 100 * 366 * 24 * time.Hour
-	text, hours := strings.ReplaceAll(written, " ", ""), ""
+	text := strings.ReplaceAll(written, " ", "")
+	hours := ""
 	if m := days.FindStringSubmatch(text); m != nil {
 		count, _ := strconv.Atoi(m[1]) // at most 5 digits
-		hours, text = strconv.Itoa(count*map[string]int{"d": 24, "w": 7 * 24}[m[2]])+"h", m[3]
+		hours = strconv.Itoa(count*map[string]int{"d": 24, "w": 7 * 24}[m[2]]) + "h"
+		text = m[3]
 	}
 	value, err := time.ParseDuration(hours + text)
 	if err != nil || value < least || value > most {

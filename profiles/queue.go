@@ -124,7 +124,8 @@ func (n node) defineHandler(name string, all *Queues) {
 	h := &Handler{Dir: n.dir}
 	n.read(keys{
 		"exec": func(n node) {
-			if h.Exec = each(n, node.rawText); len(h.Exec) == 0 || h.Exec[0] == "" || (n.isText() && strings.Contains(h.Exec[0], " ")) {
+			h.Exec = each(n, node.rawText)
+			if len(h.Exec) == 0 || h.Exec[0] == "" || (n.isText() && strings.Contains(h.Exec[0], " ")) {
 				n.failf("no shell is used, so list the program and each argument, such as [./send-mail, --html]")
 			}
 		},

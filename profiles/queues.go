@@ -43,7 +43,8 @@ func IsQueueFile(path string) bool {
 	}
 	queues, workflow := false, false
 	top.pairs(func(key string, _ node) {
-		queues, workflow = queues || slices.Contains(queueFileKeys, key), workflow || key == "collect"
+		queues = queues || slices.Contains(queueFileKeys, key)
+		workflow = workflow || key == "collect"
 	})
 	return queues && !workflow
 }
@@ -116,16 +117,19 @@ func (n node) readLargeMessages(l *LargeMessages) {
 		"limit":      func(n node) { l.Limit = n.size(1000, 1_000_000_000) },
 		"orphan_age": func(n node) { l.OrphanAge = n.duration(time.Second) },
 		"base_path": func(n node) {
-			if l.BasePath = n.text(); !filepath.IsLocal(l.BasePath) {
+			l.BasePath = n.text()
+			if !filepath.IsLocal(l.BasePath) {
 				n.failf("must be a relative path that stays inside the repository")
 			}
 		},
 	}
 	path, remote := n.place(known, "repository")
-	if l.Remote = remote; remote == nil && path != "" {
+	l.Remote = remote
+	if remote == nil && path != "" {
 		l.Folder = Resolve(n.dir, path)
 	}
-	if n.read(known); remote != nil && remote.S3 == nil {
+	n.read(known)
+	if remote != nil && remote.S3 == nil {
 		n.failf("the repository can be a folder or s3://")
 	}
 }

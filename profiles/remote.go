@@ -146,7 +146,8 @@ func (n node) endpoint() *url.URL {
 	if !found {
 		scheme, host = "https", text
 	}
-	if scheme = strings.ToLower(scheme); !validHost.MatchString(host) || (scheme != "http" && scheme != "https") {
+	scheme = strings.ToLower(scheme)
+	if !validHost.MatchString(host) || (scheme != "http" && scheme != "https") {
 		n.failf("write https://HOST or http://HOST:PORT, with no user, bucket or path")
 	}
 	return &url.URL{Scheme: scheme, Host: host}
@@ -175,7 +176,8 @@ func (n node) sftp(user, address string) *SFTP {
 		"host_key": func(n node) {
 			for _, item := range n.items() {
 				key := strings.TrimSpace(item.text())
-				if s.HostKeys = append(s.HostKeys, key); !validHostKey.MatchString(key) {
+				s.HostKeys = append(s.HostKeys, key)
+				if !validHostKey.MatchString(key) {
 					item.failf("write the server's public key, such as ssh-ed25519 AAAA..., or its fingerprint, such as SHA256:...")
 				}
 			}

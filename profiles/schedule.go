@@ -24,7 +24,9 @@ func (n node) readSchedules(all *Queues) {
 // schedule adds a schedule to its queue, which must have been read.
 func (n node) schedule(name string, all *Queues) {
 	s := machine.Schedule{Name: name, Overlap: "skip", Missed: "once", Job: machine.Job{Queue: StandardQueue, Key: "schedule:" + name, By: "schedule:" + name}}
-	zone, spec, before := time.UTC, n, len(n.errors)
+	zone := time.UTC
+	spec := n
+	before := len(n.errors)
 	n.read(keys{
 		"cron":     func(n node) { spec = n },
 		"zone":     func(n node) { zone = n.zone() },
@@ -61,7 +63,8 @@ func (n node) schedule(name string, all *Queues) {
 		if q.Lock.Argument != "" {
 			err = q.Lock.Apply(&s.Job)
 		}
-		if s.Job.Locks = s.Job.Locks || s.Overlap != "allow"; err != nil {
+		s.Job.Locks = s.Job.Locks || s.Overlap != "allow"
+		if err != nil {
 			n.failf("%v", err)
 		}
 		all.Schedules = append(all.Schedules, s)

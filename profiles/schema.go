@@ -38,7 +38,8 @@ func QueueSchema() *jsonschema.Schema {
 }
 
 func survey(title string, kinds []string, read func(node)) *jsonschema.Schema {
-	top, r := &shape{}, newReader("", kinds...)
+	top := &shape{}
+	r := newReader("", kinds...)
 	read(node{reader: r}.samples(top, "")[1])
 	inPlace := keys{}
 	for kind := range r.profiles {

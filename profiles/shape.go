@@ -71,7 +71,9 @@ func (s *shape) noteChoices(choices []string) {
 // noteFormats is for a value that may also name a profile.
 func (s *shape) noteFormats(names []string) {
 	if s != nil {
-		s.text, s.choices, s.anyOther = true, names, true
+		s.text = true
+		s.choices = names
+		s.anyOther = true
 	}
 }
 

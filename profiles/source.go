@@ -18,7 +18,8 @@ func (n node) readSource(c *Collect, known keys) {
 	c.From, c.Remote = n.place(known, "from")
 	glob := c.From
 	if r := c.Remote; r != nil {
-		if glob, c.Poll = r.Path, defaultRemotePoll; r.S3 != nil {
+		glob, c.Poll = r.Path, defaultRemotePoll
+		if r.S3 != nil {
 			c.Settle = 0 // an object appears whole
 		}
 		// Many clients upload under the final name, and a server does not tell that a file is open.

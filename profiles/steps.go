@@ -98,7 +98,8 @@ func (n node) steps() []Step {
 			}
 		}
 		item.path = ""
-		if item.read(known); len(item.yaml.Content) != 2 {
+		item.read(known)
+		if len(item.yaml.Content) != 2 {
 			item.failf("a step has one key, such as dedup or aggregate, with its settings indented below it; start each step with `- `")
 		}
 		steps = append(steps, step)
@@ -167,7 +168,8 @@ func (n node) lookup() *Lookup {
 		},
 	})
 	n.read(known, "file")
-	if n.finishFormat(&l.Format); l.Match == nil && l.Prefix == nil {
+	n.finishFormat(&l.Format)
+	if l.Match == nil && l.Prefix == nil {
 		n.failf("needs match or prefix, such as `match: {column: field}`")
 	}
 	return l
@@ -180,15 +182,20 @@ func (n node) dedup() *Dedup {
 			if n.isText() && strings.EqualFold(n.rawText(), "all") {
 				return
 			}
-			if d.Fields = n.refs(); len(d.Fields) == 0 {
+			d.Fields = n.refs()
+			if len(d.Fields) == 0 {
 				n.failf("list at least one field, or write all")
 			}
 		},
-		"keep":       func(n node) { d.Keep, d.KeepIsSet = n.duration(time.Millisecond), true },
+		"keep": func(n node) {
+			d.Keep = n.duration(time.Millisecond)
+			d.KeepIsSet = true
+		},
 		"time_field": func(n node) { d.TimeField = n.ref() },
 		"conflicts":  func(n node) { d.AcceptConflicts = n.oneOf("report", "first") == "first" },
 		"dated_by": func(n node) {
-			if d.DatedBy = n.ref(); d.DatedBy.Name == "none" {
+			d.DatedBy = n.ref()
+			if d.DatedBy.Name == "none" {
 				d.DatedBy, d.Undated = Ref{}, true
 			}
 		},

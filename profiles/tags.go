@@ -142,7 +142,8 @@ func (n node) finishBER(f *Format) {
 	if len(f.Tags) == 0 {
 		n.failf(`format: ber needs tags, such as {imsi: {path: "**/a129", as: bcd}}`)
 	}
-	if f.RecordTags = []Tag{AnyTag}; f.Records != "" {
+	f.RecordTags = []Tag{AnyTag}
+	if f.Records != "" {
 		f.RecordTags = n.tagPath(f.Records)
 	}
 	if len(f.RecordTags) == 0 || strings.Contains(f.Records, "**") {

@@ -13,7 +13,8 @@ import (
 func TestBadJobsAreRefusedWithTheirWholeBatch(t *testing.T) {
 	onBoth(t, func(s *site) {
 		s.define("lock: {argument: customer}", "large_messages: {threshold: 1kB, limit: 2kB}")
-		n, good := s.open("a"), map[string]any{"customer": 7}
+		n := s.open("a")
+		good := map[string]any{"customer": 7}
 		for _, c := range []struct {
 			job  queue.New
 			kind error

@@ -85,13 +85,15 @@ func TestTwoWorkersMakeOneJobForEachTick(t *testing.T) {
 	s := onKafka(t)
 	s.define("", "schedules:\n  s: {cron: '@hourly', queue: q, overlap: queue, missed: all, label: tick}")
 	s.skip(time.Until(time.Date(2100, 1, 1, 0, 1, 0, 0, time.UTC)))
-	a, b := s.open("a", s.named("a", func(context.Context, job) {})), s.open("b", s.named("b", func(context.Context, job) {}))
+	a := s.open("a", s.named("a", func(context.Context, job) {}))
+	b := s.open("b", s.named("b", func(context.Context, job) {}))
 	stopA := a.work()
 	b.work()
 	b.awaitWorker("a")
 	b.awaitWorker("b")
 	for hour := 1; hour <= 4; hour++ {
-		if s.skip(time.Hour); hour == 3 {
+		s.skip(time.Hour)
+		if hour == 3 {
 			stopA()
 		}
 		b.await(fmt.Sprintf("s@2100-01-01T%02d:00:00Z", hour), queue.Done)

@@ -23,7 +23,8 @@ func Example() {
 
 	type Mail struct{ To, Subject string }
 	err = client.Register(queue.Handler("mail", func(_ context.Context, job queue.Job[Mail]) error {
-		if fmt.Println(job.Args.Subject, "to", job.Args.To); job.Label == "last" {
+		fmt.Println(job.Args.Subject, "to", job.Args.To)
+		if job.Label == "last" {
 			stop()
 		}
 		return nil

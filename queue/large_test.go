@@ -27,7 +27,8 @@ func comparing(want string) queue.Code {
 
 func TestFiftyMegabytesArriveWholeAndLeaveNothing(t *testing.T) {
 	onBoth(t, func(s *site) {
-		folder, text := servertest.Local(s), payload(50_000_000)
+		folder := servertest.Local(s)
+		text := payload(50_000_000)
 		s.define("", "large_messages: {repository: "+folder.Dir+", base_path: weir/jobs}")
 		n := s.open("a", comparing(text))
 		n.add(queue.New{ID: "a", Args: text})
@@ -40,7 +41,8 @@ func TestFiftyMegabytesArriveWholeAndLeaveNothing(t *testing.T) {
 
 func TestLargeMessagesInS3(t *testing.T) {
 	s := embedded(t)
-	bucket, text := servertest.S3(s), payload(1_000_000)
+	bucket := servertest.S3(s)
+	text := payload(1_000_000)
 	s.define("", "large_messages:\n  repository: "+bucket.URL("large")+"\n  "+bucket.YAML())
 	n := s.open("a", comparing(text))
 	n.add(queue.New{ID: "a", Args: text}, queue.New{ID: "b", Args: text})
@@ -53,7 +55,8 @@ func TestLargeMessagesInS3(t *testing.T) {
 
 func TestAnUnavailableRepositoryBreaksTheJobAndOrphansAreSwept(t *testing.T) {
 	onBoth(t, func(s *site) {
-		folder, text := servertest.Local(s), payload(300_000)
+		folder := servertest.Local(s)
+		text := payload(300_000)
 		s.define("backoff: {initial: 1ms}", "large_messages: {repository: "+folder.Dir+", orphan_age: 3s}")
 		n := s.open("a", comparing(text))
 		n.add(queue.New{ID: "a", Args: text})

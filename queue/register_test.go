@@ -11,7 +11,8 @@ import (
 )
 
 func TestRegisteredCodeReachesLaterClients(t *testing.T) {
-	s, name := embedded(t), rand.Text() // the registry outlives the test
+	s := embedded(t)
+	name := rand.Text() // the registry outlives the test
 	var got atomic.Int64
 	queue.Register(queue.Handler(name, func(_ context.Context, job queue.Job[int64]) error {
 		got.Add(job.Args)

@@ -25,7 +25,8 @@ func TestJobsOfOneKeyRunOneAtATimeInOrder(t *testing.T) {
 			if running[key].Add(1) > 1 || next[key].Load() != serial {
 				s.Errorf("job %v ran out of turn", j.Args)
 			}
-			if runtime.Gosched(); serial%5 == 0 && j.Attempt == 1 {
+			runtime.Gosched()
+			if serial%5 == 0 && j.Attempt == 1 {
 				return errors.New("once")
 			}
 			next[key].Add(1)
@@ -117,7 +118,8 @@ func TestHowAnAttemptCanEnd(t *testing.T) {
 			"snoozes": {queue.Done, 1, ""}, "panics": {queue.Done, 2, "panic: oh"}, "exits": {queue.Done, 2, "ended its goroutine"},
 			"slow": {queue.Done, 2, "timed out after 500ms"}, "hangs": {queue.Done, 2, "did not return"},
 		} {
-			j, reasons := n.await(id, want.state), ""
+			j := n.await(id, want.state)
+			reasons := ""
 			for _, f := range j.Failures {
 				reasons += f.Error + " "
 			}

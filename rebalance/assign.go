@@ -51,7 +51,8 @@ func assign(claims []claim, partitions int32) []share {
 		ready := claims[target].Warmth[p] == warm
 		if owner == nobody {
 			// Whoever is warm bridges the time that the target needs.
-			if owner = slices.IndexFunc(claims, func(c claim) bool { return c.Warmth[p] == warm }); ready || owner == nobody {
+			owner = slices.IndexFunc(claims, func(c claim) bool { return c.Warmth[p] == warm })
+			if ready || owner == nobody {
 				owner = target
 			}
 		} else if owner != target && ready {
@@ -61,7 +62,8 @@ func assign(claims []claim, partitions int32) []share {
 			shares[owner].Own = append(shares[owner].Own, p)
 		}
 		if owner != target {
-			shares[target].Follow, shares[target].Next = append(shares[target].Follow, p), append(shares[target].Next, p)
+			shares[target].Follow = append(shares[target].Follow, p)
+			shares[target].Next = append(shares[target].Next, p)
 		}
 	}
 	addStandbys(claims, targets, shares)
@@ -139,7 +141,8 @@ func evenTargets(claims []claim, owners []int) []int {
 
 // quotas gives the partitions that do not divide evenly to those who need no move for them.
 func quotas(claims []claim, owners, held []int) []int {
-	ready, order := make([]warmth, len(claims)), make([]int, len(claims))
+	ready := make([]warmth, len(claims))
+	order := make([]int, len(claims))
 	for m, c := range claims {
 		order[m] = m
 		for p, owner := range owners {
@@ -162,7 +165,8 @@ func quotas(claims []claim, owners, held []int) []int {
 // addStandbys has other members follow each partition. Members who are left with
 // no partition follow some even if no standbys are asked for.
 func addStandbys(claims []claim, targets []int, shares []share) {
-	wanted, spare := 0, len(claims) > len(targets)
+	wanted := 0
+	spare := len(claims) > len(targets)
 	for _, c := range claims {
 		wanted = max(wanted, c.Standbys)
 	}

@@ -28,7 +28,8 @@ func (g *group) join() {
 func (g *group) round(warms func() bool) {
 	g.t.Helper()
 	g.shares = assign(g.claims, g.partitions)
-	before, owners := currentOwners(g.claims, g.partitions), map[int32]int{}
+	before := currentOwners(g.claims, g.partitions)
+	owners := map[int32]int{}
 	for m, s := range g.shares {
 		for _, p := range s.Own {
 			if _, twice := owners[p]; twice || (before[p] != nobody && before[p] != m) {
@@ -53,7 +54,9 @@ func (g *group) round(warms func() bool) {
 	for m, s := range g.shares {
 		c := &g.claims[m]
 		was := c.Warmth
-		c.owned, c.Next, c.Warmth = s.Own, s.Next, map[int32]warmth{}
+		c.owned = s.Own
+		c.Next = s.Next
+		c.Warmth = map[int32]warmth{}
 		for p := range was {
 			c.Warmth[p] = cached
 		}
@@ -61,7 +64,8 @@ func (g *group) round(warms func() bool) {
 			c.Warmth[p] = warming
 		}
 		for _, p := range s.Follow {
-			if c.Warmth[p] = warming; was[p] == warm || warms() {
+			c.Warmth[p] = warming
+			if was[p] == warm || warms() {
 				c.Warmth[p] = warm
 			}
 		}
@@ -72,7 +76,8 @@ func (g *group) round(warms func() bool) {
 func (g *group) settle() {
 	g.t.Helper()
 	for rounds := 1; ; rounds++ {
-		if g.round(func() bool { return true }); !slices.ContainsFunc(g.shares, func(s share) bool { return len(s.Next) > 0 }) {
+		g.round(func() bool { return true })
+		if !slices.ContainsFunc(g.shares, func(s share) bool { return len(s.Next) > 0 }) {
 			break
 		}
 		if rounds == 3 { // warm up, let go, take
@@ -98,7 +103,8 @@ func (g *group) settle() {
 		g.t.Fatalf("want %d standbys for each partition: %+v", want, g.shares)
 	}
 	settled := g.shares
-	if g.round(func() bool { return true }); !reflect.DeepEqual(g.shares, settled) {
+	g.round(func() bool { return true })
+	if !reflect.DeepEqual(g.shares, settled) {
 		g.t.Fatalf("a round with no news changed %+v to %+v", settled, g.shares)
 	}
 }
@@ -128,7 +134,8 @@ func TestAJoinMovesOnlyTheJoinersShare(t *testing.T) {
 		for range 8 {
 			g.join()
 			g.moves = 0
-			if g.settle(); g.moves != int(g.partitions)/len(g.claims) {
+			g.settle()
+			if g.moves != int(g.partitions)/len(g.claims) {
 				g.t.Fatalf("%d moves to get to %+v", g.moves, g.shares)
 			}
 		}
@@ -140,7 +147,8 @@ func TestALeaveMovesNothingElse(t *testing.T) {
 		for range 8 {
 			g.join()
 		}
-		for g.settle(); len(g.claims) > 1; {
+		g.settle()
+		for len(g.claims) > 1 {
 			g.leave(random)
 			before := slices.Clone(g.claims)
 			g.settle()

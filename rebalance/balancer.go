@@ -24,7 +24,9 @@ func (balancer) IsCooperative() bool  { return true }
 
 func (b balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
 	metadata := kmsg.NewConsumerMemberMetadata()
-	metadata.Version, metadata.Topics, metadata.Generation = 3, topics, generation
+	metadata.Version = 3
+	metadata.Topics = topics
+	metadata.Generation = generation
 	metadata.UserData = claimFormat.Marshal(b.member.claim())
 	for topic, partitions := range owned {
 		metadata.OwnedPartitions = append(metadata.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic, Partitions: partitions})

@@ -127,7 +127,8 @@ func (m *Member) follow(askForRound func()) {
 		case <-m.ctx.Done():
 			return
 		case <-m.changed:
-			if m.reconcile(); !joined {
+			m.reconcile()
+			if !joined {
 				joined = true
 				askForRound()
 			}
@@ -213,7 +214,8 @@ func (m *Member) reconcile() {
 
 	var released, taken []int32
 	for p, t := range stopping {
-		if <-t.done; t.owns {
+		<-t.done
+		if t.owns {
 			released = append(released, p)
 		}
 	}
@@ -225,13 +227,15 @@ func (m *Member) reconcile() {
 	}
 	for p, owns := range want {
 		if m.tasks[p] == nil {
-			if m.tasks[p] = m.start(p, owns, stopping[p]); owns {
+			m.tasks[p] = m.start(p, owns, stopping[p])
+			if owns {
 				taken = append(taken, p)
 			}
 		}
 	}
 	for verb, partitions := range map[string][]int32{"released": released, "took": taken} {
-		if slices.Sort(partitions); len(partitions) > 0 {
+		slices.Sort(partitions)
+		if len(partitions) > 0 {
 			m.config.Logger.Info(verb+" partitions", zap.String("group", m.config.Group), zap.Int32s("partitions", partitions))
 		}
 	}

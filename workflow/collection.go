@@ -67,7 +67,8 @@ func firstUnfinished(l *catalog.Ledger) uint64 { return l.Head.Batch + 1 - uint6
 
 // runWith makes the batches of a collection that does not watch.
 func (c *collection) runWith(ctx context.Context, active *collector.Collector) error {
-	c.from, active.Flush = cmp.Or(c.from, firstUnfinished(active.Ledger())), c.Flush
+	c.from = cmp.Or(c.from, firstUnfinished(active.Ledger()))
+	active.Flush = c.Flush
 	defer func() { active.Flush = false }()
 	// Input that cannot be removed is no reason to hold back the output.
 	var err error
@@ -132,7 +133,8 @@ func (c *collection) watch(ctx context.Context, p *part, active *collector.Colle
 			if b.Waiting > 0 {
 				break
 			}
-			if c.from = b.Number + 1; c.Done != nil {
+			c.from = b.Number + 1
+			if c.Done != nil {
 				c.Done(inspect.Summarise(l, []*catalog.Batch{b}))
 			}
 		}
@@ -155,7 +157,8 @@ func (e errand) run(ctx context.Context, active *collector.Collector) error {
 	defer stop()
 	defer context.AfterFunc(e.ctx, stop)()
 	err := e.do(within, active)
-	switch e.done <- err; {
+	e.done <- err
+	switch {
 	case err == nil || errors.Is(err, collector.ErrRefused):
 		return nil
 	case errors.Is(err, txlog.ErrLost):

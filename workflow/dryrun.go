@@ -31,7 +31,9 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 			return Summary{}, mistake(err)
 		}
 		p.Collect.From, err = filepath.Abs(file)
-		p.Collect.Remote, p.Collect.Marker, p.Collect.SettleAlways = nil, "", false
+		p.Collect.Remote = nil
+		p.Collect.Marker = ""
+		p.Collect.SettleAlways = false
 		if p.Collect.Topic != nil {
 			p.Collect.Topic, p.Collect.Kind = nil, "jsonl"
 		}
@@ -42,7 +44,8 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 		return Summary{}, err
 	}
 	p.Partition.MaxScaleFactor, p.Collect.After, p.Audit.Manifests = 1, profiles.After{}, filepath.Join(scratch, "manifests")
-	p.Rejects, p.Duplicates.Forward = profiles.Listing{Keep: p.Rejects.Keep}, nil
+	p.Rejects = profiles.Listing{Keep: p.Rejects.Keep}
+	p.Duplicates.Forward = nil
 	p.Audit.RemoteManifests = nil
 	var places []string
 	for i, to := range p.Outputs {

@@ -21,7 +21,8 @@ func Example() {
 	defer func() { check(os.RemoveAll(dir)) }()
 	check(os.CopyFS(dir, os.DirFS("testdata/run")))
 
-	ctx, embedded := context.Background(), workflow.Options{}
+	ctx := context.Background()
+	embedded := workflow.Options{}
 	w, err := workflow.Load(filepath.Join(dir, "workflow.yaml"))
 	check(err)
 	summary, err := w.Run(ctx, embedded, workflow.Batches{})

@@ -47,7 +47,8 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 		}
 		defer n.server.Close()
 		n.local = httpapi.Local{URL: n.server.URL, Token: string(local.Secret), Pin: n.server.Pin}
-		if n.Logger.Info("listening", zap.String("url", n.server.URL)); n.Node.Listening != nil {
+		n.Logger.Info("listening", zap.String("url", n.server.URL))
+		if n.Node.Listening != nil {
 			n.Node.Listening(n.server.URL)
 		}
 		return use(ctx)
@@ -68,7 +69,8 @@ func (n *node) spooling(ctx context.Context, use func(context.Context) error) er
 }
 
 func (n *node) guard() (g *auth.Guard, err error) {
-	if g = (&auth.Guard{}); n.Node.Access != "" {
+	g = (&auth.Guard{})
+	if n.Node.Access != "" {
 		if g, err = profiles.LoadAccess(n.Node.Access); err != nil {
 			return nil, err
 		}

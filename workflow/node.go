@@ -128,7 +128,8 @@ func (n *node) serveWorkflow(ctx context.Context, s *site, w *Workflow, run func
 		n.parts[w.Name()] = p
 		n.mu.Unlock()
 		err = alongside(ctx, p.observe, func(ctx context.Context) error { return run(ctx, p) })
-		if p.served.close(); err == nil || ctx.Err() != nil || !d.superseded(ctx) {
+		p.served.close()
+		if err == nil || ctx.Err() != nil || !d.superseded(ctx) {
 			return err
 		}
 		s.Logger.Info("moving to the rescaled topics", zap.String("workflow", w.Name()))

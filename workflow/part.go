@@ -38,7 +38,10 @@ type part struct {
 }
 
 func (p *part) member(config rebalance.Config) *rebalance.Member {
-	config.Log, config.Instance, config.Logger, config.SessionTimeout = p.kafka, p.host.Name, p.Logger, p.Node.SessionTimeout
+	config.Log = p.kafka
+	config.Instance = p.host.Name
+	config.Logger = p.Logger
+	config.SessionTimeout = p.Node.SessionTimeout
 	if gossip := p.node.gossip.Load(); gossip != nil {
 		config.Address = gossip.Address()
 	}

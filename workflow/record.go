@@ -29,24 +29,28 @@ type Record map[string]any
 
 // engineValue goes by way of text, so that a value has the same limits as one in a file.
 func engineValue(value any, t Type) (v record.Value, err error) {
-	text, fits := fmt.Sprint(value), false
+	text := fmt.Sprint(value)
+	fits := false
 	switch value := value.(type) {
 	case nil:
 		return v, nil
 	case string:
-		if fits = t == String; !utf8.ValidString(value) {
+		fits = t == String
+		if !utf8.ValidString(value) {
 			return v, errors.New("the text is not UTF-8")
 		}
 	case int, int64:
 		fits = t == Int || t == Decimal
 	case udecimal.Decimal:
-		text, fits = value.StringFixed(value.PrecUint()), t == Decimal
+		text = value.StringFixed(value.PrecUint())
+		fits = t == Decimal
 	case float64:
 		fits = t == Float
 	case bool:
 		fits = t == Bool
 	case time.Time:
-		text, fits = value.UTC().Format(time.RFC3339Nano), t == Timestamp
+		text = value.UTC().Format(time.RFC3339Nano)
+		fits = t == Timestamp
 	}
 	if !fits {
 		return v, fmt.Errorf("a Go %T does not stand for the type %s", value, t)

@@ -79,7 +79,8 @@ func init() {
 	})
 	workflow.RegisterFormat("words", func(file io.Reader, emit func(workflow.Record) error) error {
 		words := bufio.NewScanner(file)
-		for words.Split(bufio.ScanWords); words.Scan(); {
+		words.Split(bufio.ScanWords)
+		for words.Scan() {
 			if words.Text() == "panic" {
 				panic("in Read")
 			}

@@ -78,14 +78,16 @@ forward: {to: out}
 		s.must(s.Duplicates(t.Context(), s.options(), workflow.Filter{}, func(workflow.Duplicate) error { got.duplicates++; return nil }))
 		s.must(s.Rejects(t.Context(), s.options(), workflow.Filter{}, func(workflow.Reject) error { got.rejects++; return nil }))
 		audit, err := s.Audit(t.Context(), s.options(), 0)
-		if s.must(err); got != want || audit.OpenRejects != want.open || int64(len(audit.Batches)) != want.rejects {
+		s.must(err)
+		if got != want || audit.OpenRejects != want.open || int64(len(audit.Batches)) != want.rejects {
 			t.Fatalf("got %+v and the audit %+v, want %+v", got, audit, want)
 		}
 	}
 }
 
 func TestADryRunLeavesNoScratchFiles(t *testing.T) {
-	s, scratch := newSite(t, "{name: w, collect: {from: in}, forward: {to: out}}"), t.TempDir()
+	s := newSite(t, "{name: w, collect: {from: in}, forward: {to: out}}")
+	scratch := t.TempDir()
 	s.write("in/a.csv", "n\n1\n")
 	t.Setenv("TMPDIR", scratch)
 	var shown strings.Builder

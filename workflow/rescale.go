@@ -28,7 +28,8 @@ func (w *Workflow) Rescale(ctx context.Context, o Options, partitions int) error
 // MoveToKafka is Rescale from the embedded log in the data folder to the brokers.
 // The embedded state stays, but takes no more batches.
 func (w *Workflow) MoveToKafka(ctx context.Context, o Options, partitions int) error {
-	if o = w.options(o); !backend.OnKafka(o) {
+	o = w.options(o)
+	if !backend.OnKafka(o) {
 		return mistake(errors.New("--from-embedded needs the --brokers to move to"))
 	}
 	local := o

@@ -49,7 +49,8 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 			return Summary{}, err
 		}
 	}
-	c, n := &collection{Batches: b}, newNode(r, o, w)
+	c := &collection{Batches: b}
+	n := newNode(r, o, w)
 	n.lasting = b.Watch
 	use := func(s *site) error {
 		if _, err := os.Stat(backend.EmbeddedDir(o.Data)); err == nil && s.onKafka() {

@@ -102,7 +102,8 @@ func (s *served) look(ctx context.Context) error {
 		return errors.New("the backlog is not known")
 	}
 	o.At, o.Backlog, o.Status = time.Now(), *b, monitor.NewStatus(p.plan.Name, *b, p.Node.BacklogPerWorker)
-	if o.Status.Embedded = !p.onKafka(); o.Status.Embedded {
+	o.Status.Embedded = !p.onKafka()
+	if o.Status.Embedded {
 		o.Status.AddEmbedded(p.node.self())
 	} else if workers, collectors, err := p.peers(ctx); err != nil {
 		return err
@@ -207,8 +208,11 @@ func (s *served) operate(ctx context.Context, here func(context.Context, *collec
 			}
 		}
 		o := p.Options
-		o.Data, o.Progress = filepath.Join(p.host.Dir, "for-"+p.plan.Name), nil
-		o.Node.Listen, o.Node.Gossip, o.Node.GossipAdvertise = "", "", ""
+		o.Data = filepath.Join(p.host.Dir, "for-"+p.plan.Name)
+		o.Progress = nil
+		o.Node.Listen = ""
+		o.Node.Gossip = ""
+		o.Node.GossipAdvertise = ""
 		return apart(ctx, o)
 	})
 }

@@ -87,7 +87,8 @@ func (s *site) wantRejects(want ...string) {
 func (s *site) same(what string, got, want []string) {
 	s.Helper()
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		s.Fatalf("the %s are\n%s\nwant\n%s", what, strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }

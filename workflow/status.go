@@ -42,7 +42,8 @@ func (w *Workflow) Status(ctx context.Context, o Options) (*Status, error) {
 			}
 			return err
 		})
-		if s.Rescaling, s.Embedded = settings.Move != nil, !d.onKafka(); err != nil || s.Embedded {
+		s.Rescaling, s.Embedded = settings.Move != nil, !d.onKafka()
+		if err != nil || s.Embedded {
 			return err
 		}
 		return d.addNodes(ctx, s)

@@ -23,20 +23,25 @@ const shortestTendWait, longestTendWait = 2 * time.Second, time.Minute
 // tendLedger lets the worker with partition 0 do what a collector would, when none
 // does: take in reports, publish manifests, and issue the batches for timeouts.
 func (p *part) tendLedger(ctx context.Context) error {
-	since, wait := time.Now(), shortestTendWait
+	since := time.Now()
+	wait := shortestTendWait
 	for seen := uint64(0); backend.Sleep(ctx, backlogInterval) == nil; {
-		b, member := p.backlog.Load(), p.workers.Load()
+		b := p.backlog.Load()
+		member := p.workers.Load()
 		if b == nil || member == nil {
 			continue
 		}
 		if owned, _ := member.Partitions(); !slices.Contains(owned, 0) || !b.NeedsLedger(p.Now()) || b.Standing.Published != seen {
-			since, wait, seen = time.Now(), shortestTendWait, b.Standing.Published
+			since = time.Now()
+			wait = shortestTendWait
+			seen = b.Standing.Published
 			p.failures.set(ledgerTask, nil)
 		} else if time.Since(since) >= wait {
 			if err := p.tendOnce(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, txlog.ErrLost) {
 				p.failures.set(ledgerTask, fmt.Errorf("cannot publish manifests or time out sessions: %w", err))
 			}
-			since, wait = time.Now(), min(2*wait, longestTendWait)
+			since = time.Now()
+			wait = min(2*wait, longestTendWait)
 		}
 	}
 	return nil

@@ -80,7 +80,8 @@ func TestFeedersAndTheirReaderRunAtOnce(t *testing.T) {
 	addDay(s, "north", 1, calls)
 	addDay(s, "south", 1, calls)
 	const work, read = "worker north.yaml south.yaml bill.yaml", "collector bill.yaml --watch --data reader"
-	worker, reader := s.start(work), s.start(read)
+	worker := s.start(work)
+	reader := s.start(read)
 	s.start("collector north.yaml --watch --data n")
 	s.start("collector south.yaml --watch --data s")
 	var want []string

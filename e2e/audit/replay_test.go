@@ -55,17 +55,20 @@ func (r *rated) addFile(name string, calls int) (repair func()) {
 	var text strings.Builder
 	text.WriteString("id,customer,plan,units\n")
 	for i := range calls {
-		line, charge := fmt.Sprintf("%s-%d,old,%[1]s,%[2]d\n", name, i), 2*i
+		line := fmt.Sprintf("%s-%d,old,%[1]s,%[2]d\n", name, i)
+		charge := 2 * i
 		switch i % 4 {
 		case 0:
-			line, charge = fmt.Sprintf("%s-%d,%[1]s,old,%[2]d\n", name, i), i
+			line = fmt.Sprintf("%s-%d,%[1]s,old,%[2]d\n", name, i)
+			charge = i
 		case 1:
 			line = strings.Replace(line, "\n", " units\n", 1)
 		case 2:
 			line += line
 		}
 		text.WriteString(line)
-		r.calls, r.charge = append(r.calls, fmt.Sprintf("%s-%d,%d", name, i, charge)), r.charge+charge
+		r.calls = append(r.calls, fmt.Sprintf("%s-%d,%d", name, i, charge))
+		r.charge = r.charge + charge
 	}
 	r.write("in/"+name+".csv", text.String())
 	// A quarter have a bad number and half have no price. So have the repeats, as a reject gives
@@ -92,7 +95,9 @@ func (r *rated) check() {
 	equal(r.site, "billed", billed, r.charge)
 	equal(r.site, "forwarded rejects", len(r.rows("rejected")), r.rejects)
 
-	audit, replayed, written := r.audit("w.yaml"), 0, int64(0)
+	audit := r.audit("w.yaml")
+	replayed := 0
+	written := int64(0)
 	for _, action := range audit.Actions {
 		if action.Kind == "replayed" {
 			replayed += action.Rejects
@@ -111,7 +116,8 @@ func (r *rated) check() {
 
 func TestRepairSurvivesKills(t *testing.T) {
 	onBoth(t, func(s *site) {
-		r, kills := newRated(s), 0
+		r := newRated(s)
+		kills := 0
 		for round := range map[bool]int{false: 2, true: 1}[s.kafka] {
 			repair := r.addFile(fmt.Sprint("f", round), 4000)
 			kills += s.killUntilDone("run w.yaml --memory 1MB --commit-interval 5ms")
@@ -127,7 +133,8 @@ func TestRepairSurvivesKills(t *testing.T) {
 func TestOperatorsShareTheLedgerWithAWatchingCollector(t *testing.T) {
 	s := embedded(t).withKafka()
 	r := newRated(s)
-	worker, collector := s.start("worker w.yaml"), s.start("collector w.yaml --watch --json")
+	worker := s.start("worker w.yaml")
+	collector := s.start("collector w.yaml --watch --json")
 	repair := r.addFile("first", 400)
 	s.must(rig.Until(s.Context(), patience, func() error {
 		if !strings.Contains(collector.Stdout.String(), `"files":1`) {
@@ -139,10 +146,12 @@ func TestOperatorsShareTheLedgerWithAWatchingCollector(t *testing.T) {
 	s.weir(0, "rejects correct w.yaml --from export.csv")
 
 	// Two operators replay the same rejects while files keep coming and the worker is killed.
-	a, b := s.start("rejects replay w.yaml --all --data a"), s.start("rejects replay w.yaml --all --data b")
+	a := s.start("rejects replay w.yaml --all --data a")
+	b := s.start("rejects replay w.yaml --all --data b")
 	for i := range 5 {
 		s.write(fmt.Sprint("in/more", i, ".csv"), fmt.Sprintf("id,customer,plan,units\nmore-%d,old,old,7\n", i))
-		r.calls, r.charge = append(r.calls, fmt.Sprintf("more-%d,7", i)), r.charge+7
+		r.calls = append(r.calls, fmt.Sprintf("more-%d,7", i))
+		r.charge = r.charge + 7
 	}
 	worker.Kill()
 	s.start("worker w.yaml")

@@ -50,7 +50,8 @@ func embedded(t *testing.T) *site {
 func (s site) withKafka() *site {
 	s.Helper()
 	c := rigtest.Connect(s.T)
-	s.env, s.kafka = slices.Concat(s.env, []string{"WEIR_BROKERS=" + strings.Join(c.Brokers, ","), "WEIR_TOPIC_PREFIX=" + c.Prefix}), true
+	s.env = slices.Concat(s.env, []string{"WEIR_BROKERS=" + strings.Join(c.Brokers, ","), "WEIR_TOPIC_PREFIX=" + c.Prefix})
+	s.kafka = true
 	return &s
 }
 
@@ -82,7 +83,8 @@ func (s *site) start(line string) *rig.Process {
 	s.must(err)
 	p := rig.Start(s.Context(), s.dir, s.env, self, strings.Fields(line)...)
 	s.Cleanup(func() {
-		status, log := p.Wait(), p.Stderr.String()
+		status := p.Wait()
+		log := p.Stderr.String()
 		if strings.Contains(log, "\ngoroutine ") {
 			s.Error("a program crashed")
 		}
@@ -168,7 +170,8 @@ func (s *site) awaitRows(folder string, want ...string) {
 
 func (s *site) wantRows(folder string, want ...string) {
 	s.Helper()
-	got, want := s.rows(folder), slices.Sorted(slices.Values(want))
+	got := s.rows(folder)
+	want = slices.Sorted(slices.Values(want))
 	for i := range min(len(got), len(want)) {
 		equal(s, fmt.Sprint("row ", i, " of ", folder), got[i], want[i])
 	}

@@ -78,7 +78,8 @@ func (s site) copyFor(t *testing.T) site {
 
 // contents returns the files under a folder, by their names in the site.
 func (s site) contents(folder string) map[string]string {
-	files, root := map[string]string{}, os.DirFS(s.dir)
+	files := map[string]string{}
+	root := os.DirFS(s.dir)
 	s.must(fs.WalkDir(root, folder, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -93,7 +94,8 @@ func (s site) contents(folder string) map[string]string {
 func (s site) harm(name string, harm func([]byte) []byte) {
 	content, err := os.ReadFile(s.path(name))
 	s.must(err)
-	if content = harm(content); content == nil {
+	content = harm(content)
+	if content == nil {
 		s.must(os.Remove(s.path(name)))
 	} else {
 		s.write(name, string(content))

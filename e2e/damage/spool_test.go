@@ -83,7 +83,8 @@ func TestSpool(t *testing.T) {
 func TestANodeThatDoesNotListenForwardsItsSpool(t *testing.T) {
 	cluster := rigtest.Connect(t)
 	t.Parallel()
-	s, o := site{t, t.TempDir()}, backend.Options{Kafka: backend.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}}
+	s := site{t, t.TempDir()}
+	o := backend.Options{Kafka: backend.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}}
 	s.write("queues.yaml", "queues:\n  standard: {partitions: 1}\n  q: {partitions: 1, handler: {exec: [touch, ran]}}\n")
 	s.spool(o, "left")
 	s.must(expect("doctor's warnings", len(s.examineSpool(o, doctor.Warning)), 1))

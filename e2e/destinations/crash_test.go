@@ -64,7 +64,8 @@ func (e *everywhere) check(batches int) {
 	e.Helper()
 	for name := range e.places {
 		e.until(func() error {
-			if e.take(); eachOnce(e.got[name], e.rows) != nil {
+			e.take()
+			if eachOnce(e.got[name], e.rows) != nil {
 				return fmt.Errorf("%s: %w", name, eachOnce(e.got[name], e.rows))
 			}
 			return nil
@@ -85,7 +86,8 @@ func (e *everywhere) killAndRerun() {
 		for again := true; again && left > 0; {
 			p := e.start("weir", append([]string{"run"}, commitOften...)...)
 			e.untilMidway(p)
-			if again = p.Kill(); again {
+			again = p.Kill()
+			if again {
 				left--
 			} else {
 				e.ends(p, 0)
@@ -123,7 +125,8 @@ func TestWorkersWithNoSharedDiskSurviveKillsAndAFreeze(t *testing.T) {
 	s := newSite(t).onKafka()
 	e := newEverywhere(s, map[string]place{"own cluster": onOwnCluster(t), "other cluster": onOtherCluster(t, s.name)})
 	dirs := []local{{t, t.TempDir()}, {t, t.TempDir()}}
-	workers, batches := []*rig.Process{e.worker(dirs[0]), e.worker(dirs[1])}, 0
+	workers := []*rig.Process{e.worker(dirs[0]), e.worker(dirs[1])}
+	batches := 0
 	midway := func() *rig.Process {
 		e.addRows(8000)
 		batches++
@@ -132,12 +135,14 @@ func TestWorkersWithNoSharedDiskSurviveKillsAndAFreeze(t *testing.T) {
 		return batch
 	}
 	for left := *kills / 2; left > 0 && batches < 3**kills; {
-		batch, i := midway(), left%2
+		batch := midway()
+		i := left % 2
 		if batch.Running() {
 			if !workers[i].Kill() {
 				e.ends(workers[i], -1)
 			}
-			workers[i], left = e.worker(dirs[i]), left-1
+			workers[i] = e.worker(dirs[i])
+			left = left - 1
 		}
 		e.ends(batch, 0)
 	}

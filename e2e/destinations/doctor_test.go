@@ -9,14 +9,16 @@ func TestDoctorTriesFilePlacesAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	for name, open := range filePlaces {
 		t.Run(name, func(t *testing.T) {
-			s, to := newSite(t), open(t)
+			s := newSite(t)
+			to := open(t)
 			s.addRows(1)
 			s.workflow(1, "forward: {"+to.yaml()+"}")
 			s.weir(0, "doctor", "out: can be written")
 			if left := append(to.server.Names(), to.leftovers()...); len(left) > 0 {
 				t.Errorf("it left %v", left)
 			}
-			wrong, advice := regexp.MustCompile(`secret_key: "?`).ReplaceAllString(to.yaml(), "${0}x"), "check s3.secret_key"
+			wrong := regexp.MustCompile(`secret_key: "?`).ReplaceAllString(to.yaml(), "${0}x")
+			advice := "check s3.secret_key"
 			if to.bucket == nil {
 				to.server.Write("out", "a file in the folder's place")
 				advice = "must be able to write"

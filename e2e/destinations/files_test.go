@@ -23,7 +23,8 @@ var loopback = regexp.MustCompile(`127\.0\.0\.1:\d+`)
 func hasNames(t *testing.T, to *files, want ...string) {
 	t.Helper()
 	got := to.names()
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Fatalf("got %q, want %q", got, want)
 	}
 }
@@ -31,7 +32,8 @@ func hasNames(t *testing.T, to *files, want ...string) {
 func TestNamesListingsAndManifests(t *testing.T) {
 	for name, open := range filePlaces {
 		t.Run(name, func(t *testing.T) {
-			s, to := newSite(t), open(t)
+			s := newSite(t)
+			to := open(t)
 			s.workflow(1, "steps: [dedup: {fields: [id]}]",
 				`forward: {`+to.yaml()+`, name: "{field:region}/cdr-{seq:3}.csv.gz", compression: gzip, max_file_rows: 2}`,
 				`rejects: {forward: {`+to.yaml()+`, name: "bad-{seq:1}", format: parquet}}`,
@@ -50,7 +52,8 @@ func TestNamesListingsAndManifests(t *testing.T) {
 				must(t, json.Unmarshal([]byte(to.server.Read(name)), &manifest))
 				for _, o := range manifest.Outputs {
 					text := to.server.Read(o.Name[strings.LastIndex(o.Name, "/out/")+1:])
-					if listed++; o.Bytes != int64(len(text)) || o.SHA256 != fmt.Sprintf("%x", sha256.Sum256([]byte(text))) {
+					listed++
+					if o.Bytes != int64(len(text)) || o.SHA256 != fmt.Sprintf("%x", sha256.Sum256([]byte(text))) {
 						t.Errorf("%+v is not of the file", o)
 					}
 				}
@@ -66,7 +69,8 @@ func TestNamesListingsAndManifests(t *testing.T) {
 }
 
 func TestNoNumberIsUsedAgainAfterARescale(t *testing.T) {
-	s, to := newSite(t), inFolder(t)
+	s := newSite(t)
+	to := inFolder(t)
 	s.workflow(1, "steps: [dedup: {fields: [id]}]", `forward: {`+to.yaml()+`, name: "{seq}"}`)
 	s.addRows(10)
 	s.weir(0, "run")
@@ -83,13 +87,15 @@ func TestNoNumberIsUsedAgainAfterARescale(t *testing.T) {
 }
 
 func TestAFileIsPublishedAtItsAgeWhileTheBatchGoesOn(t *testing.T) {
-	s, to := newSite(t), inFolder(t)
+	s := newSite(t)
+	to := inFolder(t)
 	s.workflow(1, "forward: {"+to.yaml()+", max_file_age: 10ms}")
 	s.addRows(100_000)
 	run := s.start("weir", "run", "w.yaml", "--max-rate", "10000", "--commit-interval", "1h")
 	var ids []string
 	s.until(func() error {
-		if ids = to.take(); len(ids) == 0 {
+		ids = to.take()
+		if len(ids) == 0 {
 			return os.ErrNotExist
 		}
 		return nil
@@ -102,7 +108,8 @@ func TestAFileIsPublishedAtItsAgeWhileTheBatchGoesOn(t *testing.T) {
 }
 
 func TestMoreValuesThanOpenFiles(t *testing.T) {
-	s, to := newSite(t), inFolder(t)
+	s := newSite(t)
+	to := inFolder(t)
 	s.workflow(1, `forward: {`+to.yaml()+`, name: "{field:id}-{seq}"}`)
 	s.addRows(1010)
 	s.weir(0, "run")
@@ -110,7 +117,9 @@ func TestMoreValuesThanOpenFiles(t *testing.T) {
 }
 
 func TestABatchGoesOnOnceItsDestinationIsCorrected(t *testing.T) {
-	s, bucket, server := newSite(t), onS3(t), onSFTP(t)
+	s := newSite(t)
+	bucket := onS3(t)
+	server := onSFTP(t)
 	s.addRows(10)
 	wrongKey := "forward: {" + strings.Replace(bucket.yaml(), servertest.S3SecretKey, "wrong", 1) + "}"
 	s.workflow(2, wrongKey)
@@ -131,16 +140,19 @@ func TestABatchGoesOnOnceItsDestinationIsCorrected(t *testing.T) {
 func TestALargeFileOutlastsADroppedConnection(t *testing.T) {
 	for name, open := range map[string]func(*testing.T) *files{"s3": onS3, "sftp": onSFTP} {
 		t.Run(name, func(t *testing.T) {
-			s, to := newSite(t), open(t)
+			s := newSite(t)
+			to := open(t)
 			server := loopback.FindString(to.yaml())
-			proxy, cut := servertest.NewProxy(t, server), false
+			proxy := servertest.NewProxy(t, server)
+			cut := false
 			proxy.CutIf(func(passed int64) bool {
 				now := !cut && passed > 6<<20
 				cut = cut || now
 				return now
 			})
 			s.workflow(1, "forward: {"+strings.Replace(to.yaml(), server, proxy.Address, 1)+"}")
-			text, r := []byte("id,amount,noise\n"), rand.New(rand.NewPCG(8, 8))
+			text := []byte("id,amount,noise\n")
+			r := rand.New(rand.NewPCG(8, 8))
 			for ; len(text) < 11<<20; s.rows++ {
 				text = fmt.Appendf(text, "%d,1,%s\n", s.rows, strings.Repeat(fmt.Sprint(r.Uint64()), 50))
 			}

@@ -9,7 +9,8 @@ import (
 func TestALostStateIsFoundOutAtEveryDestination(t *testing.T) {
 	for name, open := range filePlaces {
 		t.Run(name, func(t *testing.T) {
-			s, to := newSite(t), open(t)
+			s := newSite(t)
+			to := open(t)
 			s.workflow(2, `forward: {`+to.yaml()+`, name: "cdr-{partition}-{seq}"}`)
 			s.addRows(5)
 			s.weir(0, "run")

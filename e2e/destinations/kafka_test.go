@@ -33,7 +33,8 @@ func TestMessagesHaveKeysAndJSON(t *testing.T) {
 			}
 			// Kafka's own murmur2 gives -790332482 for foobar, and -985981536 for the other key.
 			want := []string{"-1  a reject", `0 foobar {"id":"0046","amount":1.50}`, `2 a-little-bit-long-string {"id":"=2","amount":null}`}
-			if slices.Sort(got); !slices.Equal(got, want) {
+			slices.Sort(got)
+			if !slices.Equal(got, want) {
 				return fmt.Errorf("got %q, want %q", got, want)
 			}
 			return nil

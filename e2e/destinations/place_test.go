@@ -77,7 +77,8 @@ func (f *files) take() (ids []string) {
 		if slices.Contains(f.taken, name) {
 			f.Errorf("the name %s is used again", name)
 		}
-		ids, f.taken = append(ids, firstColumn(f, name, []byte(f.server.Read(name)))...), append(f.taken, name)
+		ids = append(ids, firstColumn(f, name, []byte(f.server.Read(name)))...)
+		f.taken = append(f.taken, name)
 		f.server.Remove(name)
 	}
 	return ids
@@ -117,7 +118,8 @@ func firstColumn(t testing.TB, name string, data []byte) (ids []string) {
 	}
 	must(t, err)
 	rows, err := csv.NewReader(text).ReadAll()
-	if must(t, err); len(rows) < 2 {
+	must(t, err)
+	if len(rows) < 2 {
 		t.Fatalf("%s has no rows", name)
 	}
 	for _, row := range rows[1:] {
@@ -203,7 +205,8 @@ func (k *topic) messages() (messages []*kgo.Record) {
 	for p, end := range ends[k.name] {
 		for p >= 0 && k.next[p] < end.Offset {
 			for _, r := range k.reader.PollFetches(ctx).Records() {
-				if k.next[r.Partition] = r.Offset + 1; !r.Attrs.IsControl() {
+				k.next[r.Partition] = r.Offset + 1
+				if !r.Attrs.IsControl() {
 					messages = append(messages, r)
 				}
 			}

@@ -56,7 +56,8 @@ func newPartition(s *site, p place, settings string) *partition {
 
 func (p *partition) nextBatch() {
 	p.batch++
-	p.committed, p.got = []byte(`{"Sequences": {}}`), nil
+	p.committed = []byte(`{"Sequences": {}}`)
+	p.got = nil
 }
 
 // own runs the batch from its last commit. around is called for each commit, from 1, with what makes it.
@@ -65,11 +66,14 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 	var servers sink.Servers
 	var destination sink.Sink
 	defer servers.Close()
-	if must(p, json.Unmarshal(p.committed, &cp)); cp.Done {
+	must(p, json.Unmarshal(p.committed, &cp))
+	if cp.Done {
 		return nil
 	}
 	p.token++
-	ctx, commits, table := p.Context(), 0, maps.Clone(p.table)
+	ctx := p.Context()
+	commits := 0
+	table := maps.Clone(p.table)
 	b := &sink.Batch{
 		Workflow: p.name, WorkflowID: "0123456789ab", Number: p.batch, Partitions: 1, Sequences: cp.Sequences, Promised: map[string]uint64{},
 		Disk: vfs.Default, Servers: &servers, Logger: zap.NewNop(), Token: p.token, Table: table, Txn: &txlog.Txn{},
@@ -81,13 +85,15 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 		if err := destination.Sync(); err != nil {
 			return err
 		}
-		if p.got = append(p.got, p.place.take()...); b.Token != p.token {
+		p.got = append(p.got, p.place.take()...)
+		if b.Token != p.token {
 			return errStopped
 		}
 		commits++
 		return around(commits, func() {
 			for _, w := range b.Txn.Writes {
-				if table.Put(w.Key, w.Value); w.Value == nil {
+				table.Put(w.Key, w.Value)
+				if w.Value == nil {
 					table.Delete(w.Key)
 				}
 			}
@@ -108,7 +114,8 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 				return err
 			}
 		}
-		if cp.Sealed = cp.Next == protocolRows; cp.Sealed {
+		cp.Sealed = cp.Next == protocolRows
+		if cp.Sealed {
 			err = destination.Seal()
 		}
 		if err == nil {
@@ -129,7 +136,8 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 	for _, o := range published {
 		rows += o.Rows
 	}
-	if cp.Done = true; rows != protocolRows {
+	cp.Done = true
+	if rows != protocolRows {
 		p.Errorf("the account has %d rows: %v", rows, published)
 	}
 	must(p, sink.Release(table, b.Txn, p.batch)) // with one partition, its end settles the batch
@@ -216,7 +224,8 @@ func promise(t *testing.T, to *files) *partition {
 	p := newPartition(newSite(t), to, `, name: "rows-{seq}"`)
 	p.nextBatch()
 	err := p.own(func(_ int, commit func()) error {
-		if commit(); strings.Contains(string(p.committed), `"intent"`) {
+		commit()
+		if strings.Contains(string(p.committed), `"intent"`) {
 			return errStopped
 		}
 		return nil
@@ -239,7 +248,8 @@ func TestClearedUploadsAreNotTakenForPublished(t *testing.T) {
 		says(t, message, "cannot tell whether out/rows-000001.csv was published")
 		to.server.Write(regexp.MustCompile(`\S+\.`+answer).FindString(message), "")
 		must(t, p.own(undisturbed))
-		if must(t, eachOnce(append(p.got, to.take()...), rows)); len(to.leftovers()) > 0 {
+		must(t, eachOnce(append(p.got, to.take()...), rows))
+		if len(to.leftovers()) > 0 {
 			t.Errorf("%q are left", to.leftovers())
 		}
 	}

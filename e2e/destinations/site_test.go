@@ -98,7 +98,8 @@ func says(t testing.TB, text string, phrases ...string) {
 }
 
 func must(t testing.TB, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }

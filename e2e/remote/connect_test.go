@@ -45,13 +45,20 @@ func TestS3RefusalsNameTheirSetting(t *testing.T) {
 	bucket := servertest.S3(t)
 	bucket.Write("a", "text")
 	for cause, change := range map[string]func(*profiles.S3){
-		"":                      func(*profiles.S3) {},
-		"check s3.secret_key":   func(s *profiles.S3) { s.SecretKey = wrongSecret },
-		"check s3.access_key":   func(s *profiles.S3) { s.AccessKey = "nobody" },
-		"bucket's policy":       func(s *profiles.S3) { s.AccessKey, s.SecretKey, s.Credentials = "", "", "anonymous" },
+		"":                    func(*profiles.S3) {},
+		"check s3.secret_key": func(s *profiles.S3) { s.SecretKey = wrongSecret },
+		"check s3.access_key": func(s *profiles.S3) { s.AccessKey = "nobody" },
+		"bucket's policy": func(s *profiles.S3) {
+			s.AccessKey = ""
+			s.SecretKey = ""
+			s.Credentials = "anonymous"
+		},
 		"create the bucket abc": func(s *profiles.S3) { s.Bucket = "abc" },
 		"with http://":          func(s *profiles.S3) { s.Endpoint.Scheme = "https" },
-		"raise s3.timeout":      func(s *profiles.S3) { s.Endpoint.Host, s.Timeout = silentPort(t), 50*time.Millisecond },
+		"raise s3.timeout": func(s *profiles.S3) {
+			s.Endpoint.Host = silentPort(t)
+			s.Timeout = 50 * time.Millisecond
+		},
 	} {
 		settings := bucket.Settings
 		settings.Endpoint = new(*settings.Endpoint)
@@ -90,14 +97,25 @@ func TestSFTPKnowsTheServerAndTheUser(t *testing.T) {
 	}{
 		"second fingerprint": {func(s *profiles.SFTP) { s.HostKeys = []string{ssh.FingerprintSHA256(second)} }, ""},
 		"known host":         {knownHosts("", folder.SecondHostKey), ""},
-		"locked key":         {func(s *profiles.SFTP) { s.KeyFile, s.Key, s.Passphrase = "", locked, "open" }, ""},
-		"other host key":     {func(s *profiles.SFTP) { s.HostKeys = []string{string(other)} }, "is not in sftp.host_key"},
-		"other known host":   {knownHosts("", string(other)), "is not in sftp.known_hosts"},
-		"revoked":            {knownHosts("@revoked ", folder.Settings.HostKeys[0]), "is revoked"},
-		"wrong passphrase":   {func(s *profiles.SFTP) { s.KeyFile, s.Key, s.Passphrase = "", locked, wrongSecret }, "sftp.passphrase does not open it"},
-		"public key file":    {func(s *profiles.SFTP) { s.KeyFile += ".pub" }, "must not be the .pub"},
-		"wrong password":     {func(s *profiles.SFTP) { s.KeyFile, s.Password = "", wrongSecret }, "refused the login"},
-		"silence":            {func(s *profiles.SFTP) { s.Address, s.Timeout = silentPort(t), 50*time.Millisecond }, "silent for sftp.timeout"},
+		"locked key": {func(s *profiles.SFTP) {
+			s.KeyFile = ""
+			s.Key = locked
+			s.Passphrase = "open"
+		}, ""},
+		"other host key":   {func(s *profiles.SFTP) { s.HostKeys = []string{string(other)} }, "is not in sftp.host_key"},
+		"other known host": {knownHosts("", string(other)), "is not in sftp.known_hosts"},
+		"revoked":          {knownHosts("@revoked ", folder.Settings.HostKeys[0]), "is revoked"},
+		"wrong passphrase": {func(s *profiles.SFTP) {
+			s.KeyFile = ""
+			s.Key = locked
+			s.Passphrase = wrongSecret
+		}, "sftp.passphrase does not open it"},
+		"public key file": {func(s *profiles.SFTP) { s.KeyFile += ".pub" }, "must not be the .pub"},
+		"wrong password":  {func(s *profiles.SFTP) { s.KeyFile, s.Password = "", wrongSecret }, "refused the login"},
+		"silence": {func(s *profiles.SFTP) {
+			s.Address = silentPort(t)
+			s.Timeout = 50 * time.Millisecond
+		}, "silent for sftp.timeout"},
 	} {
 		settings := folder.Settings
 		c.change(&settings)
@@ -116,14 +134,16 @@ func TestSFTPConnectsAgainOnlyIfItWasCut(t *testing.T) {
 	defer conn.Close()
 	calls := 0
 	err := conn.Do(t.Context(), func(c *sftp.Client) error {
-		if calls++; calls == 1 {
+		calls++
+		if calls == 1 {
 			proxy.CutIf(func(int64) bool { return true })
 			defer proxy.CutIf(nil)
 		}
 		_, err := c.Stat(folder.Dir + "/absent")
 		return err
 	})
-	if refused(t, "stat", err, fs.ErrNotExist.Error()); calls != 2 {
+	refused(t, "stat", err, fs.ErrNotExist.Error())
+	if calls != 2 {
 		t.Errorf("%d calls, want 2", calls)
 	}
 }

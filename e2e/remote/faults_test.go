@@ -32,7 +32,8 @@ func TestADownloadOutlastsLostConnections(t *testing.T) {
 			return due
 		})
 		f.collects(counts{Files: 1, Read: records})
-		if f.proxy.CutIf(nil); len(cuts) > 0 {
+		f.proxy.CutIf(nil)
+		if len(cuts) > 0 {
 			f.Errorf("no connection was cut at %v", cuts)
 		}
 		must(f, f.hasIDs(records))
@@ -111,13 +112,15 @@ func (s *site) killUntilDone(random *rand.Rand) (kills int) {
 func TestFilesAreExactUnderKills(t *testing.T) {
 	fromServers.eachOnBoth(t, func(f *feed) {
 		const perFile, leastKills = threeBlocks, 8
-		random, last := rand.New(rand.NewPCG(1, 1)), 0
+		random := rand.New(rand.NewPCG(1, 1))
+		last := 0
 		var moved []string
 		for round, kills := 0, 0; round < 2 || kills < leastKills; round++ {
 			for i := range 2 {
 				name := fmt.Sprintf("%d-%d.csv", round, i)
 				f.Write("in/"+name, ids(last+1, last+perFile))
-				if last += perFile; round%2 == 0 {
+				last += perFile
+				if round%2 == 0 {
 					moved = append(moved, "done/"+name)
 				}
 			}

@@ -193,7 +193,8 @@ func TestInstanceCredentialsAreLookedUpOnlyIfAskedFor(t *testing.T) {
 	f.collect("")
 	plan, _ := f.weir(0, "check", "workflow.yaml")
 	_, log := f.weir(1, "run", "workflow.yaml")
-	if refused(t, "a wrong key", errors.New(plan+log), "check s3.secret_key"); asked.Load() != 0 {
+	refused(t, "a wrong key", errors.New(plan+log), "check s3.secret_key")
+	if asked.Load() != 0 {
 		t.Error("the role was asked")
 	}
 	endpoint, _, _ := strings.Cut(f.yaml, "access_key")

@@ -91,7 +91,8 @@ func TestOnlyWholeLinesAreTakenOfAFileThatGrowsWhileItIsChecked(t *testing.T) {
 	for id := 1; id <= others; id++ {
 		f.Write(fmt.Sprintf("in/%d.csv", id), ids(id, id))
 	}
-	whole, cut := ids(others+1, others+2), ids(others+3, others+4)
+	whole := ids(others+1, others+2)
+	cut := ids(others+3, others+4)
 	f.Write("in/whole.csv", whole[:10])
 	f.Write("in/cut.csv", cut[:10])
 	f.collect("in", "after: delete")

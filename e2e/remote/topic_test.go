@@ -108,7 +108,8 @@ func TestEachMessageIsOneRecordOrOneReject(t *testing.T) {
 
 func TestOnlyCommittedMessagesAreRead(t *testing.T) {
 	in := fromTopic(t, embedded)
-	aborted, open := in.newProducer(kgo.TransactionalID(in.topic+".a")), in.newProducer(kgo.TransactionalID(in.topic+".b"))
+	aborted := in.newProducer(kgo.TransactionalID(in.topic + ".a"))
+	open := in.newProducer(kgo.TransactionalID(in.topic + ".b"))
 	in.send(in.producer, 0, messages(1, 1)...)
 	must(t, aborted.BeginTransaction())
 	in.send(aborted, 0, messages(900, 901)...)
@@ -161,7 +162,8 @@ func TestLostMessagesAreNeverSkippedInSilence(t *testing.T) {
 func TestATopicIsExactUnderKills(t *testing.T) {
 	onBothLogs(t, func(in *inbound) {
 		const perPartition, leastKills = threeBlocks, 8
-		random, last := rand.New(rand.NewPCG(1, 1)), 0
+		random := rand.New(rand.NewPCG(1, 1))
+		last := 0
 		for kills := 0; kills < leastKills; kills += in.killUntilDone(random) {
 			for partition := range int32(2) {
 				in.send(in.producer, partition, messages(last+1, last+perPartition)...)

@@ -237,7 +237,8 @@ func observerACLs(t *testing.T, b *broker) {
 
 // Two workflows of one name get the same records, and neither takes them for duplicates.
 func topicPrefix(t *testing.T, b *broker) {
-	first, second := newSite(t, b, b.plaintext()), newSite(t, b, b.plaintext())
+	first := newSite(t, b, b.plaintext())
+	second := newSite(t, b, b.plaintext())
 	second.prefix = first.prefix + ".usage" // so its topics start as the first's do
 	first.succeeds("weir", "run", "w.yaml")
 	second.succeeds("weir", "run", "w.yaml", "--topic-prefix", second.prefix)
@@ -260,7 +261,8 @@ func replication(t *testing.T, b *broker) {
 	s.succeeds("collector", "w.yaml")
 	topics := b.topics(t, s.prefix)
 	configs, err := b.admin.DescribeTopicConfigs(t.Context(), topics.Names()...)
-	if must(t, err); len(configs) == 0 {
+	must(t, err)
+	if len(configs) == 0 {
 		t.Fatal("no topics")
 	}
 	for _, topic := range configs {

@@ -89,7 +89,8 @@ func (s *site) fails(p *rig.Process, status int, parts ...string) {
 	got := p.Wait()
 	lines := strings.Split(strings.TrimSpace(p.Stderr.String()), "\n")
 	last := lines[len(lines)-1]
-	if s.Log(last); got != status || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(last, part) }) {
+	s.Log(last)
+	if got != status || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(last, part) }) {
 		s.Errorf("exit status %d, want %d and an error with %q:\n%s", got, status, parts, p.Stderr.String())
 	}
 }

@@ -59,7 +59,8 @@ func (m *meter) grow(r rules, readings session) (total int64, sound bool) {
 	}
 	sound = true
 	for _, e := range readings {
-		stop, tie := e.ends == 1, e.time.Equal(m.at)
+		stop := e.ends == 1
+		tie := e.time.Equal(m.at)
 		switch {
 		case !m.read || m.restartsBy(e.time):
 			total += e.counter
@@ -77,7 +78,10 @@ func (m *meter) grow(r rules, readings session) (total int64, sound bool) {
 		default:
 			total += e.counter
 		}
-		m.read, m.value, m.at, m.final = true, e.counter, e.time, stop
+		m.read = true
+		m.value = e.counter
+		m.at = e.time
+		m.final = stop
 	}
 	return total, sound
 }
@@ -177,7 +181,8 @@ type memory struct {
 // pass notes a batch. A period is a thirtieth of remember.
 func (m *memory) pass(clock, recordTime time.Time, remember time.Duration) {
 	if n := len(m.clocks); n == 0 || clock.Sub(m.clocks[n-1]) >= remember/30 {
-		m.clocks, m.recordTimes = append(m.clocks, clock), append(m.recordTimes, recordTime)
+		m.clocks = append(m.clocks, clock)
+		m.recordTimes = append(m.recordTimes, recordTime)
 	}
 	m.recordTimes[len(m.clocks)-1] = recordTime
 	for i, began := range m.clocks {

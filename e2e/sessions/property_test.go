@@ -87,7 +87,8 @@ func newTrial(t *testing.T, seed uint64, kafka workflow.Kafka) *trial {
 }
 
 func (t *trial) must(err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatalf("%v\n%s", err, t.yaml(t.partitions))
 	}
 }
@@ -119,7 +120,8 @@ func (t *trial) run() {
 			t.setWorkers(1 + t.random.IntN(3))
 		}
 		if open > 0 && (!rescaled || (t.kafka.Brokers == nil && t.random.IntN(3) == 0)) {
-			t.partitions, rescaled = 1+(t.partitions+t.random.IntN(4))%5, true
+			t.partitions = 1 + (t.partitions+t.random.IntN(4))%5
+			rescaled = true
 			t.must(t.workflow.Rescale(t.Context(), t.options("data"), t.partitions))
 		}
 		b := t.batches[i]
@@ -129,7 +131,8 @@ func (t *trial) run() {
 		t.clock.Store(b.clock.Unix())
 		got, err := run(t.Context(), t.options("data"), workflow.Batches{Flush: b.flush})
 		got.OutputFiles, open = 0, got.OpenSessions
-		if err = errors.Join(err, t.checkRows(want.rows), t.checkAudit(want.cents)); got != want.summary {
+		err = errors.Join(err, t.checkRows(want.rows), t.checkAudit(want.cents))
+		if got != want.summary {
 			err = errors.Join(err, fmt.Errorf("the summary is %#v, want %#v", got, want.summary))
 		}
 		if err != nil {
@@ -144,7 +147,9 @@ func (t *trial) setWorkers(n int) {
 	}
 	for len(t.workers) < n {
 		ctx, stop := context.WithCancel(t.Context())
-		o, w, done := t.options(fmt.Sprint("worker-", t.random.Uint32())), t.workflow, make(chan error, 1)
+		o := t.options(fmt.Sprint("worker-", t.random.Uint32()))
+		w := t.workflow
+		done := make(chan error, 1)
 		o.Now = func() time.Time { return time.Time{} } // so that it issues no timeout ahead of the files
 		go func() { done <- workflow.Work(ctx, o, w) }()
 		t.workers = append(t.workers, func() error {
@@ -173,7 +178,8 @@ func (t *trial) checkRows(want []string) error {
 			}
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		return errors.New(string(diff.Diff("want", []byte(strings.Join(want, "\n")+"\n"), "got", []byte(strings.Join(got, "\n")+"\n"))))
 	}
 	return nil

@@ -77,7 +77,8 @@ type aggregator struct {
 
 // take returns the records that it rejects, by reason.
 func (a *aggregator) take(events []numbered, clock time.Time) map[string]session {
-	rejected, fresh := map[string]session{}, map[*history]session{}
+	rejected := map[string]session{}
+	fresh := map[*history]session{}
 	for _, e := range events {
 		start, _ := a.windowOf(e.time)
 		key := e.key
@@ -134,7 +135,8 @@ func (a *aggregator) isUnmatched(h *history, s session) bool {
 }
 
 func (a *aggregator) apart(h *history, s, next session) bool {
-	late, gap := a.isLate(h, s[0]), next[0].time.Sub(s.last())
+	late := a.isLate(h, s[0])
+	gap := next[0].time.Sub(s.last())
 	if late != a.isLate(h, next[0]) || a.windowText(s) != a.windowText(next) {
 		return true
 	}
@@ -181,7 +183,8 @@ func (a *aggregator) close(b batch, recordTime time.Time, emit func(h *history, 
 	}
 	for _, h := range a.keys {
 		closeOne := func(s session, reason string) {
-			if h.touched = b.clock; reason == "when" || reason == "idle" {
+			h.touched = b.clock
+			if reason == "when" || reason == "idle" {
 				h.ended = s.last()
 			}
 			emit(h, s, reason)
@@ -241,15 +244,19 @@ type outcome struct {
 
 // expect works out each batch's outcome.
 func (s *scenario) expect() (outcomes []outcome) {
-	first, second := &aggregator{rules: s.first, keys: map[string]*history{}}, &aggregator{rules: s.second, keys: map[string]*history{}}
-	seen, place, recordTime := map[string]bool{}, 0, time.Time{}
+	first := &aggregator{rules: s.first, keys: map[string]*history{}}
+	second := &aggregator{rules: s.second, keys: map[string]*history{}}
+	seen := map[string]bool{}
+	place := 0
+	recordTime := time.Time{}
 	for _, b := range s.batches {
 		o := outcome{summary: workflow.Summary{Files: int64(len(b.files))}, cents: map[string]int64{}}
 		count := func(figure *int64, name string, e event) { *figure, o.cents[name] = *figure+1, o.cents[name]+e.cents }
 		var events, rows []numbered
 		var times []time.Time
 		for _, e := range slices.Concat(b.files...) {
-			if count(&o.summary.Read, "read", e); e.status == "test" {
+			count(&o.summary.Read, "read", e)
+			if e.status == "test" {
 				count(&o.summary.Filtered, "filtered", e)
 				continue
 			}
@@ -266,7 +273,8 @@ func (s *scenario) expect() (outcomes []outcome) {
 			case future:
 				count(&o.summary.Rejected, "rejected", e)
 			default:
-				events, seen[key] = append(events, numbered{event: e, place: place, dedupKey: key}), true
+				events = append(events, numbered{event: e, place: place, dedupKey: key})
+				seen[key] = true
 			}
 		}
 		if reach := slices.MinFunc([]time.Time{reachOf(times), b.clock}, time.Time.Compare); reach.After(recordTime) {
@@ -281,7 +289,8 @@ func (s *scenario) expect() (outcomes []outcome) {
 			for _, e := range rejected {
 				count(&o.summary.Rejected, "rejected", e.event)
 				delete(seen, e.dedupKey) // for later batches
-				o.summary.Accepted, o.met = o.summary.Accepted-1, append(o.met, "rejected as "+reason)
+				o.summary.Accepted = o.summary.Accepted - 1
+				o.met = append(o.met, "rejected as "+reason)
 			}
 		}
 		first.close(b, recordTime, func(h *history, s session, reason string) {
@@ -310,7 +319,8 @@ func (s *scenario) expect() (outcomes []outcome) {
 		for _, a := range []*aggregator{first, second} {
 			for _, h := range a.keys {
 				cents, _ := slices.Concat(h.open...).sums()
-				o.summary.OpenSessions, o.cents["open"] = o.summary.OpenSessions+int64(len(h.open)), o.cents["open"]+cents
+				o.summary.OpenSessions = o.summary.OpenSessions + int64(len(h.open))
+				o.cents["open"] = o.cents["open"] + cents
 			}
 		}
 		slices.Sort(o.rows)

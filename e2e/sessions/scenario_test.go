@@ -53,7 +53,8 @@ func newScenario(random *rand.Rand) *scenario {
 		timeout: pick(random, 0, 0, time.Hour, 3*time.Hour), remember: pick(random, 0, 3*time.Hour, 720*time.Hour, 720*time.Hour),
 	}
 	r.wraps, r.gauge = r.delta && oneIn(2), !r.delta && oneIn(3)
-	if r.startsOnly = r.window == "" && oneIn(2); r.window != "" || r.when || r.idle > 0 {
+	r.startsOnly = r.window == "" && oneIn(2)
+	if r.window != "" || r.when || r.idle > 0 {
 		r.grace = pick(random, 0, 0, 30*time.Minute)
 	}
 	s := &scenario{dedup: pick(random, "", "id", "id, key"), first: r, second: rules{
@@ -62,9 +63,12 @@ func newScenario(random *rand.Rand) *scenario {
 
 	// The evening before Berlin's day of 23 hours, or of 25, or that day's own.
 	clock := pick(random, time.Date(2026, 3, 28, 20, 0, 0, 0, time.UTC), time.Date(2026, 10, 24, 20, 0, 0, 0, time.UTC)).Add(pick(random, 0, 24*time.Hour))
-	id, keys, lag := 0, pick(random, 3, 12, 40), pick(random, 0, 2*time.Hour, 72*time.Hour)
+	id := 0
+	keys := pick(random, 3, 12, 40)
+	lag := pick(random, 0, 2*time.Hour, 72*time.Hour)
 	// A steady counter rises with time, but for a few readings. The others jump about.
-	steady, start := oneIn(2), clock.Add(-lag-4*time.Hour)
+	steady := oneIn(2)
+	start := clock.Add(-lag - 4*time.Hour)
 	for range 4 + random.IntN(3) {
 		clock = clock.Add(pick(random, 10*time.Minute, time.Hour, time.Hour, 3*time.Hour))
 		b := batch{clock: clock, flush: oneIn(12), files: make([][]event, pick(random, 0, 1, 2, 2, 3))}
@@ -92,7 +96,8 @@ func newScenario(random *rand.Rand) *scenario {
 				} else if i == 119 && file == 0 {
 					e.time = clock
 				}
-				if e.id = id; oneIn(6) {
+				e.id = id
+				if oneIn(6) {
 					e.id = 1 + random.IntN(id)
 				}
 				b.files[file] = append(b.files[file], e)

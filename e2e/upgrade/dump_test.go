@@ -58,7 +58,8 @@ func (c cluster) client(s *story, options ...kgo.Opt) *kgo.Client {
 }
 
 func (c cluster) dump(s *story, path string) {
-	ctx, d := s.Context(), dump{map[string]*topic{}, map[string][]byte{}}
+	ctx := s.Context()
+	d := dump{map[string]*topic{}, map[string][]byte{}}
 	details, err := c.Topics(ctx)
 	s.must(err)
 	configs, configErr := c.Admin.DescribeTopicConfigs(ctx, details.Names()...)
@@ -98,7 +99,8 @@ func (c cluster) dump(s *story, path string) {
 // load makes the topics as if they had always been there. Each starts at its old offset,
 // and as Kafka chooses the ids, the new ones replace the old in what is stored.
 func (c cluster) load(s *story, path string) {
-	ctx, d := s.Context(), dump{}
+	ctx := s.Context()
+	d := dump{}
 	packed, err := os.ReadFile(path)
 	s.must(err)
 	text, err := gzip.NewReader(bytes.NewReader(packed))
@@ -114,7 +116,8 @@ func (c cluster) load(s *story, path string) {
 		ids = append(ids, base64.StdEncoding.EncodeToString(t.ID), base64.StdEncoding.EncodeToString(created.ID[:]))
 	}
 	var records []*kgo.Record
-	newIDs, cut := strings.NewReplacer(ids...), kadm.Offsets{}
+	newIDs := strings.NewReplacer(ids...)
+	cut := kadm.Offsets{}
 	for name, t := range d.Topics {
 		for number, p := range t.Partitions {
 			for range p.Start {

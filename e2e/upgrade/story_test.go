@@ -137,7 +137,8 @@ func (s *story) work(c *queue.Client, done, broken int64) (ran []string) {
 	s.must(c.Register(queue.Handler("h", func(_ context.Context, job queue.Job[string]) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if ran = append(ran, job.Args); job.Args == "fail" {
+		ran = append(ran, job.Args)
+		if job.Args == "fail" {
 			return errors.New("it failed")
 		}
 		return nil
@@ -171,7 +172,8 @@ func (s *story) queue(jobs ...queue.New) *queue.Client {
 // firstHalf leaves some of everything that Weir stores. On Kafka that includes a batch that no worker has seen.
 func (s *story) firstHalf() {
 	s.run("calls", workflow.Batches{})
-	if s.write("in/2.csv", secondFile); s.options.Kafka.Brokers == nil {
+	s.write("in/2.csv", secondFile)
+	if s.options.Kafka.Brokers == nil {
 		s.run("calls", workflow.Batches{})
 	} else {
 		_, err := s.load("calls").Collect(s.Context(), s.options, workflow.Batches{NoWait: true})
@@ -184,7 +186,9 @@ func (s *story) firstHalf() {
 }
 
 func (s *story) secondHalf() {
-	ctx, o, calls := s.Context(), s.options, s.load("calls")
+	ctx := s.Context()
+	o := s.options
+	calls := s.load("calls")
 	s.write("in/2.csv", secondFile)
 	s.run("calls", workflow.Batches{})
 	audit, err := calls.Audit(ctx, o, 0)

@@ -23,7 +23,8 @@ func TestRecord(t *testing.T) {
 	if *record == "" {
 		t.Skip("needs -record")
 	}
-	dir, cluster := filepath.Join("testdata", *record), connect(t)
+	dir := filepath.Join("testdata", *record)
+	cluster := connect(t)
 	s := newStory(t, workflow.Kafka{}, firstHour)
 	s.must(os.Mkdir(dir, 0o777))
 	s.must(os.WriteFile(filepath.Join(dir, "versions.txt"), []byte(versions(t)), 0o666))
@@ -78,7 +79,8 @@ func TestTodaysVersionsHaveAFixture(t *testing.T) {
 // versions lists every stored format in the source.
 func versions(t *testing.T) string {
 	var lines []string
-	declaration, source := regexp.MustCompile(`codec\.Format\{Name: "([^"]*?) ?"[^,]*, Version: (\d+)`), os.DirFS(rig.Root())
+	declaration := regexp.MustCompile(`codec\.Format\{Name: "([^"]*?) ?"[^,]*, Version: (\d+)`)
+	source := os.DirFS(rig.Root())
 	err := fs.WalkDir(source, ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err

@@ -75,7 +75,8 @@ func main() {
 	if err == nil {
 		err = errors.Join(serve(ctx, client, os.Args[2], os.Stdout), client.Close())
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

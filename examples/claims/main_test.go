@@ -14,7 +14,8 @@ import (
 // The program is started once for each time, on a clock that stands still.
 func TestEachTierWaitsItsTime(t *testing.T) {
 	const cleo, ben, ana = "Dear Cleo, we have your claim C-103.\n", "Dear Ben, we have your claim C-102.\n", "Dear Ana, we have your claim C-101.\n"
-	data, received := t.TempDir(), time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
+	data := t.TempDir()
+	received := time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 	for _, step := range []struct {
 		after time.Duration
 		done  int64

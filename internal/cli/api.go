@@ -120,7 +120,8 @@ func (a *api) open(ctx context.Context, method, path string, body any) (_ *http.
 		return response, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if err = httpapi.RefusalOf(response); response.StatusCode/100 == 4 {
+	err = httpapi.RefusalOf(response)
+	if response.StatusCode/100 == 4 {
 		return nil, usageError{err}
 	}
 	return nil, err

@@ -72,9 +72,11 @@ func Parser(program string) *kong.Kong {
 	description := "Turns files of usage records into exactly-once totals."
 	switch program {
 	case "collector":
-		grammar, description = &collectorCommand{}, "Collects a workflow's files into Kafka."
+		grammar = &collectorCommand{}
+		description = "Collects a workflow's files into Kafka."
 	case "worker":
-		grammar, description = &workerCommand{}, "Processes workflows and queues from Kafka until stopped."
+		grammar = &workerCommand{}
+		description = "Processes workflows and queues from Kafka until stopped."
 	}
 	return kong.Must(grammar, kong.Name(program), kong.Description(description), kong.DefaultEnvars("WEIR"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
@@ -99,7 +101,8 @@ func execute(name string) int {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	command.BindTo(ctx, (*context.Context)(nil))
 	command.BindTo(os.Stdout, (*io.Writer)(nil))
-	switch err = command.Run(); {
+	err = command.Run()
+	switch {
 	case err == nil:
 		return exitDone
 	case errors.Is(err, errRejects):

@@ -39,7 +39,8 @@ func (c *exportCommand) Run(ctx context.Context, out io.Writer) error {
 		}
 		return w.Write([]string{r.ID, reject.AsText(r.File), strconv.FormatInt(r.Line, 10), reject.AsText(r.Reason), reject.AsText(currentText(r))})
 	})
-	if w.Flush(); err != nil {
+	w.Flush()
+	if err != nil {
 		return err
 	}
 	// Without the mark a spreadsheet garbles such letters, and they would come back as corrections.
@@ -113,9 +114,11 @@ func readExport(path string) (map[string][]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	texts, s := map[string][]byte{}, parse.NewScanner(&layout, mostRecordBytes)
+	texts := map[string][]byte{}
+	s := parse.NewScanner(&layout, mostRecordBytes)
 	for _, block := range blocks {
-		for s.Reset(block, text[block.Offset:][:block.Size]); s.Scan(); {
+		s.Reset(block, text[block.Offset:][:block.Size])
+		for s.Scan() {
 			if s.Err != nil {
 				return nil, errors.New(reject.Describe(path, s.Line, s.Err.Error()))
 			}

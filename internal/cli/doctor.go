@@ -18,7 +18,8 @@ type doctorCommand struct {
 }
 
 func (c *doctorCommand) Run(ctx context.Context, out io.Writer) error {
-	o, problems := c.options(&terminal{}), 0
+	o := c.options(&terminal{})
+	problems := 0
 	o.Node.SessionTimeout = c.SessionTimeout
 	err := doctor.Examine(ctx, o, c.Files, func(f doctor.Finding) {
 		if f.Level == doctor.Problem {

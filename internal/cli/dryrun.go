@@ -30,8 +30,10 @@ func (c *runCommand) dryRun(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	b, t := bufio.NewWriter(out), &terminal{}
-	shown, rejects := io.Writer(b), 0
+	b := bufio.NewWriter(out)
+	t := &terminal{}
+	shown := io.Writer(b)
+	rejects := 0
 	if c.JSON {
 		shown = io.Discard
 	}
@@ -43,7 +45,8 @@ func (c *runCommand) dryRun(ctx context.Context, out io.Writer) error {
 			return showLines(shown, text, c.Lines)
 		},
 		func(r workflow.Reject) error {
-			if rejects++; rejects == 1 {
+			rejects++
+			if rejects == 1 {
 				fmt.Fprintln(shown, "would reject:")
 			}
 			if rejects > c.Lines && c.Lines > 0 {
@@ -54,7 +57,8 @@ func (c *runCommand) dryRun(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if fmt.Fprint(shown, "\n"[:min(rejects, 1)], "a dry run, with no earlier state and a flush at the end; nothing was stored\n", summary); c.JSON {
+	fmt.Fprint(shown, "\n"[:min(rejects, 1)], "a dry run, with no earlier state and a flush at the end; nothing was stored\n", summary)
+	if c.JSON {
 		err = printJSON(b, summary)
 	}
 	if err = errors.Join(err, b.Flush()); err == nil && summary.NeedsAttention() {
@@ -64,7 +68,8 @@ func (c *runCommand) dryRun(ctx context.Context, out io.Writer) error {
 }
 
 func showLines(out io.Writer, text io.Reader, most int) error {
-	lines, r := 0, bufio.NewReader(text)
+	lines := 0
+	r := bufio.NewReader(text)
 	for {
 		line, err := r.ReadString('\n')
 		if errors.Is(err, io.EOF) {
@@ -72,7 +77,8 @@ func showLines(out io.Writer, text io.Reader, most int) error {
 		} else if err != nil {
 			return err
 		}
-		if lines++; lines <= most || most == 0 {
+		lines++
+		if lines <= most || most == 0 {
 			fmt.Fprintln(out, reject.Printable(strings.TrimSuffix(line, "\n")))
 		}
 	}

@@ -77,7 +77,9 @@ const gcPercent = 50
 
 func (f *nodeFlags) options(t *terminal) workflow.Options {
 	o := f.siteFlags.options(t)
-	o.MemoryBytes, o.CommitInterval, o.MaxRate = int(f.Memory), f.CommitInterval, f.MaxRate
+	o.MemoryBytes = int(f.Memory)
+	o.CommitInterval = f.CommitInterval
+	o.MaxRate = f.MaxRate
 	cpu.AllowForSyncs()
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
@@ -103,7 +105,8 @@ type byteSize int
 
 func (s *byteSize) UnmarshalText(text []byte) error {
 	size, err := humanize.ParseBytes(string(text))
-	if *s = byteSize(size); err != nil || size < 100_000 || size > math.MaxInt {
+	*s = byteSize(size)
+	if err != nil || size < 100_000 || size > math.MaxInt {
 		return errors.New("expected a size of at least 100kB, such as 512MB or 2GB")
 	}
 	return nil

@@ -33,7 +33,8 @@ type whenFlags struct {
 // readArgs takes JSON, or - for standard input.
 func readArgs(text string) (args json.RawMessage, err error) {
 	const most = 1_000_000_000
-	if args = []byte(text); text == "-" {
+	args = []byte(text)
+	if text == "-" {
 		args, err = io.ReadAll(io.LimitReader(transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop)), most+1))
 	}
 	switch {
@@ -124,7 +125,8 @@ func (c *listJobsCommand) Run(ctx context.Context, out io.Writer) error {
 				return err
 			}
 			err = c.print(out, page.Jobs, listed == 0)
-			if listed += len(page.Jobs); err != nil || page.Next == (machine.Position{}) {
+			listed += len(page.Jobs)
+			if err != nil || page.Next == (machine.Position{}) {
 				return err
 			}
 			if listed == c.Limit && c.Limit > 0 {
@@ -144,7 +146,8 @@ func (c *listJobsCommand) print(out io.Writer, page []machine.Job, first bool) (
 	}
 	for _, j := range page {
 		line, _, _ := strings.Cut(j.Error, "\n")
-		if t.row(j.ID, j.State, cmp.Or(j.Key, "-"), cmp.Or(j.Label, "-"), j.Attempts, cmp.Or(j.RunAt, j.EnqueuedAt), fmt.Sprintf("%.80s", line)); c.JSON {
+		t.row(j.ID, j.State, cmp.Or(j.Key, "-"), cmp.Or(j.Label, "-"), j.Attempts, cmp.Or(j.RunAt, j.EnqueuedAt), fmt.Sprintf("%.80s", line))
+		if c.JSON {
 			err = cmp.Or(err, printJSON(out, j))
 		}
 	}

@@ -42,7 +42,8 @@ func eachFile(t *testing.T, visit func(path, text string), patterns ...string) {
 }
 
 func eachBlock(t *testing.T, language string, visit func(page, block string)) {
-	fenced, found := regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```"), 0
+	fenced := regexp.MustCompile("(?ms)^```" + language + "\n(.*?)^```")
+	found := 0
 	eachFile(t, func(page, text string) {
 		for _, m := range fenced.FindAllStringSubmatch(text, -1) {
 			visit(page, m[1])
@@ -69,7 +70,8 @@ func parse(t *testing.T, where, line string) {
 		words[i] = strings.Trim(words[i], `'"`)
 	}
 	parser := cli.Parser(words[0])
-	parser.Exit, parser.Stdout = func(int) { panic(parser) }, &strings.Builder{} // as --version would
+	parser.Exit = func(int) { panic(parser) }
+	parser.Stdout = &strings.Builder{} // as --version would
 	defer func() {
 		if r := recover(); r != nil && r != any(parser) {
 			panic(r)
@@ -105,7 +107,8 @@ func TestTheManualsCommandsParse(t *testing.T) {
 }
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
-	link, heading := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
+	link := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`)
+	heading := regexp.MustCompile(`(?m)^#+ (.*)`)
 	eachFile(t, func(page, text string) {
 		for _, m := range link.FindAllStringSubmatch(text, -1) {
 			target := page
@@ -128,7 +131,8 @@ var variable = regexp.MustCompile(`\$\{\w+\}`)
 // validator checks YAML as an editor would. For a part of a file, no key is required.
 func validator(t *testing.T, schema *jsonschema.Schema, part bool) func(text string) error {
 	text, err := json.Marshal(schema)
-	if must(t, err); part {
+	must(t, err)
+	if part {
 		text = regexp.MustCompile(`"required":\[[^\]]*\]`).ReplaceAll(text, []byte(`"required":[]`))
 	}
 	schema = &jsonschema.Schema{}
@@ -158,7 +162,8 @@ func asJSON(n *yaml.Node) {
 }
 
 func TestTheManualsFilesAreValid(t *testing.T) {
-	inWorkflow, inQueues := validator(t, profiles.WorkflowSchema(), true), validator(t, profiles.QueueSchema(), true)
+	inWorkflow := validator(t, profiles.WorkflowSchema(), true)
+	inQueues := validator(t, profiles.QueueSchema(), true)
 	indented := func(key, block string) string { return key + ":\n  " + strings.ReplaceAll(block, "\n", "\n  ") }
 	eachBlock(t, "yaml", func(page, block string) {
 		path := filepath.Join(t.TempDir(), "file.yaml")
@@ -172,7 +177,8 @@ func TestTheManualsFilesAreValid(t *testing.T) {
 			_, err = workflow.Load(path)
 		case inQueues(block) == nil:
 		default:
-			if err = inWorkflow(block); slices.ContainsFunc([]string{"steps", "profiles", "collect"}, func(key string) bool { return inWorkflow(indented(key, block)) == nil }) {
+			err = inWorkflow(block)
+			if slices.ContainsFunc([]string{"steps", "profiles", "collect"}, func(key string) bool { return inWorkflow(indented(key, block)) == nil }) {
 				err = nil
 			}
 		}
@@ -183,7 +189,9 @@ func TestTheManualsFilesAreValid(t *testing.T) {
 }
 
 func TestTheSchemaTakesWhatWeirTakes(t *testing.T) {
-	asWorkflow, asQueues, taken := validator(t, profiles.WorkflowSchema(), false), validator(t, profiles.QueueSchema(), false), 0
+	asWorkflow := validator(t, profiles.WorkflowSchema(), false)
+	asQueues := validator(t, profiles.QueueSchema(), false)
+	taken := 0
 	check := func(where, text string) {
 		path := filepath.Join(t.TempDir(), "file.yaml")
 		must(t, os.WriteFile(path, []byte(text), 0o666))
@@ -194,7 +202,8 @@ func TestTheSchemaTakesWhatWeirTakes(t *testing.T) {
 			_, err = profiles.LoadQueues(path)
 		}
 		if err == nil {
-			if taken++; validate(text) != nil {
+			taken++
+			if validate(text) != nil {
 				t.Errorf("%s: %.300v", where, validate(text))
 			}
 		}

@@ -55,6 +55,8 @@ func (c *runCommand) runWorkerProcess(ctx context.Context, data string) error {
 	if err != nil {
 		return err
 	}
-	worker.Stderr, worker.Cancel, worker.WaitDelay = os.Stderr, stdin.Close, 30*time.Second
+	worker.Stderr = os.Stderr
+	worker.Cancel = stdin.Close
+	worker.WaitDelay = 30 * time.Second
 	return worker.Run()
 }

@@ -55,7 +55,8 @@ func (t *table) row(cells ...any) {
 		case int64:
 			cell = humanize.Comma(v)
 		case time.Time:
-			if cell = v.UTC().Format(time.RFC3339); v.IsZero() {
+			cell = v.UTC().Format(time.RFC3339)
+			if v.IsZero() {
 				cell = "-"
 			}
 		}

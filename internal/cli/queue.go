@@ -139,7 +139,8 @@ func (c *queueStatusCommand) printSchedules(out io.Writer, all []service.Status)
 	t.row("SCHEDULE", "QUEUE", "CRON", "NEXT", "LAST JOB")
 	for _, q := range all {
 		for _, s := range q.Schedules {
-			if t.row(s.Name, s.Queue, s.Cron, s.Next, cmp.Or(s.LastJob, "-")); c.JSON {
+			t.row(s.Name, s.Queue, s.Cron, s.Next, cmp.Or(s.LastJob, "-"))
+			if c.JSON {
 				err = cmp.Or(err, printJSON(out, s))
 			}
 		}

@@ -55,7 +55,8 @@ type listRejectsCommand struct {
 }
 
 func (c *listRejectsCommand) Run(ctx context.Context, out io.Writer) error {
-	buffered, write := bufio.NewWriter(out), writeReject
+	buffered := bufio.NewWriter(out)
+	write := writeReject
 	if c.JSON {
 		write = writeRejectJSON
 	}

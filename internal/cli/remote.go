@@ -29,13 +29,15 @@ func (w remoteWorkflow) call(ctx context.Context, method, path string, body, int
 
 // eachPage calls visit until that returns no cursor.
 func eachPage[T any](ctx context.Context, w remoteWorkflow, path string, query url.Values, visit func(*T) (next string, err error)) error {
-	for query.Set("limit", "1000"); ; {
+	query.Set("limit", "1000")
+	for {
 		var page T
 		if err := w.call(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &page); err != nil {
 			return err
 		}
 		next, err := visit(&page)
-		if query.Set("from", next); err != nil || next == "" {
+		query.Set("from", next)
+		if err != nil || next == "" {
 			return err
 		}
 	}
@@ -144,7 +146,8 @@ func (w remoteWorkflow) WriteOff(ctx context.Context, _ workflow.Options, f work
 func (w remoteWorkflow) Correct(ctx context.Context, _ workflow.Options, texts map[string][]byte, note string) error {
 	asked := httpapi.Corrections{Texts: map[string]string{}, Note: note}
 	for id, text := range texts {
-		if asked.Texts[id] = string(text); !utf8.Valid(text) { // JSON would change it
+		asked.Texts[id] = string(text)
+		if !utf8.Valid(text) { // JSON would change it
 			return usageError{fmt.Errorf("the text for %s is not UTF-8", id)}
 		}
 	}

@@ -35,7 +35,9 @@ func (f *batchFlags) collect(ctx context.Context, out io.Writer, collect collect
 		o.Progress = t.progress()
 	}
 	o.StartAfresh = f.StartAfresh
-	b.Watch, b.Flush, b.GiveUp = f.Watch, f.Flush, f.GiveUp
+	b.Watch = f.Watch
+	b.Flush = f.Flush
+	b.GiveUp = f.GiveUp
 	b.Done = func(s workflow.Summary) { // the work goes on with nobody to read of it
 		if f.JSON {
 			_ = printJSON(out, s)

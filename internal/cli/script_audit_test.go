@@ -25,7 +25,8 @@ func capture(ts *testscript.TestScript, args []string) {
 
 func pick(ts *testscript.TestScript, args []string) {
 	paths, err := fs.Glob(os.DirFS(ts.MkAbs(".")), args[1])
-	if ts.Check(err); len(paths) != 1 {
+	ts.Check(err)
+	if len(paths) != 1 {
 		ts.Fatalf("%s matches %v, want one file", args[1], paths)
 	}
 	ts.Setenv(args[0], paths[0])

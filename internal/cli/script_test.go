@@ -80,11 +80,14 @@ func number(ts *testscript.TestScript, text string) int {
 }
 
 func exits(ts *testscript.TestScript, args []string) {
-	status, err := 0, ts.Exec(args[1], args[2:]...)
+	status := 0
+	err := ts.Exec(args[1], args[2:]...)
 	if exit := (*exec.ExitError)(nil); errors.As(err, &exit) {
-		status, err = exit.ExitCode(), nil
+		status = exit.ExitCode()
+		err = nil
 	}
-	if ts.Check(err); status != number(ts, args[0]) {
+	ts.Check(err)
+	if status != number(ts, args[0]) {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
 	}
 }
@@ -101,7 +104,8 @@ func summary(ts *testscript.TestScript, args []string) {
 	}
 	isZero := func(_ string, count int) bool { return count == 0 }
 	maps.DeleteFunc(got, isZero)
-	if maps.DeleteFunc(want, isZero); !maps.Equal(got, want) {
+	maps.DeleteFunc(want, isZero)
+	if !maps.Equal(got, want) {
 		ts.Fatalf("the summary is %v, want %v", got, want)
 	}
 }
@@ -127,7 +131,8 @@ func files(ts *testscript.TestScript, args []string) {
 }
 
 func rows(ts *testscript.TestScript, args []string) {
-	got, want := sortedRows(ts, visible(ts, args[0])...), sortedRows(ts, args[1])
+	got := sortedRows(ts, visible(ts, args[0])...)
+	want := sortedRows(ts, args[1])
 	if got != want {
 		ts.Fatalf("%s", diff.Diff(args[1], []byte(want), args[0], []byte(got)))
 	}
@@ -139,10 +144,12 @@ func sortedRows(ts *testscript.TestScript, paths ...string) string {
 	var all []string
 	for _, path := range paths {
 		text := ts.ReadFile(path)
-		isCSV, row := !strings.HasPrefix(text, "{"), ""
+		isCSV := !strings.HasPrefix(text, "{")
+		row := ""
 		var rows []string
 		for line := range strings.Lines(text) {
-			if row += line; !isCSV || strings.Count(row, `"`)%2 == 0 {
+			row += line
+			if !isCSV || strings.Count(row, `"`)%2 == 0 {
 				rows, row = append(rows, row), ""
 			}
 		}
@@ -163,7 +170,8 @@ func sortedRows(ts *testscript.TestScript, paths ...string) string {
 
 func appendText(ts *testscript.TestScript, args []string) {
 	text, err := strconv.Unquote(`"` + strings.ReplaceAll(args[1], `"`, `\"`) + `"`)
-	if ts.Check(err); len(args) > 2 {
+	ts.Check(err)
+	if len(args) > 2 {
 		text = strings.Repeat(text, number(ts, args[2]))
 	}
 	ts.Check(os.MkdirAll(filepath.Dir(ts.MkAbs(args[0])), 0o777))

@@ -30,7 +30,8 @@ func (f *sessionFlags) print(ctx context.Context, out io.Writer, key []string, s
 	b := bufio.NewWriter(out)
 	err = f.with(ctx, func(w operator, o workflow.Options) error {
 		return w.Sessions(ctx, o, func(s workflow.Session) error {
-			if n++; f.JSON {
+			n++
+			if f.JSON {
 				return errors.Join(printJSON(b, sessionJSON(s)), ctx.Err())
 			}
 			_, err := fmt.Fprintln(b, show(s))

@@ -45,7 +45,8 @@ type completionCommand struct {
 
 // The shell asks the program itself, with the line so far in COMP_LINE. Where that offers nothing, it offers files.
 func (c *completionCommand) Run(out io.Writer) (err error) {
-	text, line := "", "complete -o default -C %[1]s %[1]s\n"
+	text := ""
+	line := "complete -o default -C %[1]s %[1]s\n"
 	switch c.Shell {
 	case "zsh":
 		text = "autoload -U +X bashcompinit && bashcompinit\n"

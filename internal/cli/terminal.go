@@ -20,10 +20,12 @@ type terminal struct {
 
 func (t *terminal) logger(level, format string) *zap.Logger {
 	config := zap.NewProductionEncoderConfig()
-	config.EncodeTime, config.EncodeDuration = zapcore.RFC3339NanoTimeEncoder, zapcore.StringDurationEncoder
+	config.EncodeTime = zapcore.RFC3339NanoTimeEncoder
+	config.EncodeDuration = zapcore.StringDurationEncoder
 	encoder := zapcore.NewJSONEncoder(config)
 	if format == "text" {
-		config.EncodeTime, config.ConsoleSeparator = zapcore.TimeEncoderOfLayout("15:04:05.000"), " "
+		config.EncodeTime = zapcore.TimeEncoderOfLayout("15:04:05.000")
+		config.ConsoleSeparator = " "
 		encoder = zapcore.NewConsoleEncoder(config)
 	}
 	least, _ := zapcore.ParseLevel(level) // the flag allows only valid levels

@@ -5,7 +5,8 @@ import "bytes"
 // IsAmount reports whether text reads like a quantity. A code, such as a phone
 // number, has a zero or a + at its start, or ten digits or more.
 func IsAmount(text []byte) bool {
-	whole, fraction := bytes.TrimPrefix(text, []byte("-")), []byte(nil)
+	whole := bytes.TrimPrefix(text, []byte("-"))
+	fraction := []byte(nil)
 	if mark := bytes.IndexAny(whole, ".,"); mark >= 0 {
 		whole, fraction = whole[:mark], whole[mark+1:]
 	}

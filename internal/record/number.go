@@ -26,7 +26,8 @@ var (
 
 // parseExact reads an int or a decimal. Short plain numbers take one pass.
 func (p *Parser) parseExact(cell []byte, v *Value) error {
-	digits, mark := cell, p.mark()
+	digits := cell
+	mark := p.mark()
 	if cell[0] == '-' {
 		digits = cell[1:]
 	}
@@ -96,14 +97,16 @@ func (p *Parser) parseUnusual(cell []byte, v *Value) error {
 		}
 		whole, fraction = rounded(whole, fraction)
 	}
-	if whole = strings.TrimLeft(whole, "0"); len(whole) > maxWholeDigits {
+	whole = strings.TrimLeft(whole, "0")
+	if len(whole) > maxWholeDigits {
 		return fmt.Errorf("%s overflows a decimal, which has %d digits before the point", Quote(cell), maxWholeDigits)
 	}
 	d, err := udecimal.Parse(strings.TrimSuffix(num.sign+"0"+whole+"."+fraction, "."))
 	if err != nil {
 		return fmt.Errorf("%s is not a decimal: %w", Quote(cell), err)
 	}
-	if *v = DecimalValue(d); d.IsZero() {
+	*v = DecimalValue(d)
+	if d.IsZero() {
 		v.Scale = uint8(len(fraction)) // udecimal's zero has no places
 	}
 	return nil

@@ -112,7 +112,8 @@ func (v *Value) Unpack(src []byte) ([]byte, error) {
 		if length, used = binary.Uvarint(src); used <= 0 {
 			break
 		}
-		if src = src[used:]; tag == tagLongString && length <= uint64(len(src)) {
+		src = src[used:]
+		if tag == tagLongString && length <= uint64(len(src)) {
 			*v = Value{Type: String, Text: src[:length]}
 			return src[length:], nil
 		}

@@ -65,7 +65,8 @@ func TestUnpackReversesPack(t *testing.T) {
 func TestDecimalsCompareAndKeyByValue(t *testing.T) {
 	r := rand.New(rand.NewPCG(6, 6))
 	for range 5000 {
-		a, b := randomDecimal(r), randomDecimal(r)
+		a := randomDecimal(r)
+		b := randomDecimal(r)
 		if r.IntN(2) == 0 { // the same value, with all the places
 			b = rational(t, a).FloatString(maxPlaces)
 		}
@@ -87,7 +88,8 @@ func TestCompare(t *testing.T) {
 		Timestamp: {"1969-12-31T23:59:59.5Z", "1970-01-01", "1970-01-01T00:00:00.1Z", "1969-12-31T23:30-01:00"},
 	} {
 		for i := 1; i < len(ascending); i++ {
-			a, b := mustParse(t, Parser{Type: typ}, ascending[i-1]), mustParse(t, Parser{Type: typ}, ascending[i])
+			a := mustParse(t, Parser{Type: typ}, ascending[i-1])
+			b := mustParse(t, Parser{Type: typ}, ascending[i])
 			if Compare(&a, &b) != -1 || Compare(&b, &a) != 1 || Compare(&a, &a) != 0 {
 				t.Errorf("%s does not come before %s", a, b)
 			}

@@ -90,7 +90,8 @@ func TestEmptyIsNull(t *testing.T) {
 }
 
 func randomDigits(r *rand.Rand, most int) string {
-	digits, alphabet := make([]byte, 1+r.IntN(most)), []string{"0123456789", "09", "0001"}[r.IntN(3)]
+	digits := make([]byte, 1+r.IntN(most))
+	alphabet := []string{"0123456789", "09", "0001"}[r.IntN(3)]
 	for i := range digits {
 		digits[i] = alphabet[r.IntN(len(alphabet))]
 	}

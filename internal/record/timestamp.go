@@ -66,9 +66,13 @@ func parseISO(b []byte) (t time.Time, zoned, ok bool) {
 	if len(b) < 10 || b[4] != b[7] || (b[4] != '-' && b[4] != '/') {
 		return t, false, false
 	}
-	century, year, month, day := twoDigits(b, 0), twoDigits(b, 2), twoDigits(b, 5), twoDigits(b, 8)
+	century := twoDigits(b, 0)
+	year := twoDigits(b, 2)
+	month := twoDigits(b, 5)
+	day := twoDigits(b, 8)
 	var hour, minute, second, nanos, offset int
-	if b = b[10:]; len(b) > 0 {
+	b = b[10:]
+	if len(b) > 0 {
 		if len(b) > 2 && b[0] == ' ' && b[2] == ':' { // spreadsheets drop the hour's zero
 			b = append([]byte(" 0"), b[1:]...)
 		}
@@ -80,7 +84,8 @@ func parseISO(b []byte) (t time.Time, zoned, ok bool) {
 			second = twoDigits(b, 1)
 			nanos, b = fraction(b[3:])
 		}
-		if zoned = len(b) > 0; zoned {
+		zoned = len(b) > 0
+		if zoned {
 			if offset, ok = parseOffset(b); !ok {
 				return t, false, false
 			}
@@ -131,14 +136,16 @@ func parseOffset(b []byte) (seconds int, ok bool) {
 	if len(b) < 3 || (b[0] != '+' && b[0] != '-') {
 		return 0, false
 	}
-	hours, minutes := twoDigits(b, 1), 0
+	hours := twoDigits(b, 1)
+	minutes := 0
 	switch {
 	case len(b) == 5, len(b) == 6 && b[3] == ':':
 		minutes = twoDigits(b, len(b)-2)
 	case len(b) != 3:
 		return 0, false
 	}
-	if seconds = hours*3600 + minutes*60; b[0] == '-' {
+	seconds = hours*3600 + minutes*60
+	if b[0] == '-' {
 		seconds = -seconds
 	}
 	return seconds, hours < 24 && minutes < 60

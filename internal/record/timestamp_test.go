@@ -106,7 +106,8 @@ func TestZones(t *testing.T) {
 
 func TestEveryWallClockOfAYearIsRead(t *testing.T) {
 	for _, name := range []string{"Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Pacific/Apia", "Asia/Kathmandu"} {
-		p, first := Parser{Type: Timestamp, Zone: zone(t, name), RepeatedHour: FirstHour}, map[string]time.Time{}
+		p := Parser{Type: Timestamp, Zone: zone(t, name), RepeatedHour: FirstHour}
+		first := map[string]time.Time{}
 		for at := time.Date(2011, 1, 2, 0, 0, 0, 0, time.UTC); at.Before(time.Date(2012, 1, 3, 0, 0, 0, 0, time.UTC)); at = at.Add(30 * time.Minute) {
 			wall := at.In(p.Zone).Format(time.DateTime)
 			if first[wall].IsZero() {

@@ -84,10 +84,20 @@ func DecimalValue(d udecimal.Decimal) Value {
 
 // SetText makes v a string. Like set, it is quicker than assigning a whole Value,
 // which the compiler first builds on the stack.
-func (v *Value) SetText(text []byte) { v.Text, v.N, v.Nanos, v.Scale, v.Type = text, 0, 0, 0, String }
+func (v *Value) SetText(text []byte) {
+	v.Text = text
+	v.N = 0
+	v.Nanos = 0
+	v.Scale = 0
+	v.Type = String
+}
 
 func (v *Value) set(t Type, n int64, scale uint8) {
-	v.Text, v.N, v.Nanos, v.Scale, v.Type = nil, n, 0, scale, t
+	v.Text = nil
+	v.N = n
+	v.Nanos = 0
+	v.Scale = scale
+	v.Type = t
 }
 
 // Float returns a float's value.

@@ -36,7 +36,8 @@ func instants(wall time.Time, zone *time.Location) (first, last time.Time, ok bo
 		_, seconds := t.In(zone).Zone()
 		return time.Duration(seconds) * time.Second
 	}
-	before, after := offsetAt(wall.Add(-day)), offsetAt(wall.Add(day))
+	before := offsetAt(wall.Add(-day))
+	after := offsetAt(wall.Add(day))
 	first, last = wall.Add(-before), wall.Add(-after)
 	if before == after {
 		return first, last, true

@@ -23,7 +23,8 @@ func shortNumber(cell []byte, mark byte) (n int64, places int, ok bool) {
 	marks := word ^ uint64(mark)*ones
 	if at := bits.TrailingZeros64((marks-ones)&^marks&(0x80*ones)) >> 3; at < size-1 {
 		before := uint64(1)<<(8*at&63) - 1
-		word, size = word&before|word>>8&^before, size-1
+		word = word&before | word>>8&^before
+		size = size - 1
 		places = size - at
 	}
 	word = (word ^ '0'*ones) << ((64 - 8*size) & 63)
@@ -46,8 +47,12 @@ func plainTimestamp(cell []byte) (seconds int64, ok bool) {
 		return 0, false
 	}
 	date, clock = date*10+date>>8, clock*10+clock>>8 // each byte now holds itself and the next as a number
-	year, month, day := date&0xff*100+date>>16&0xff, date>>40&0xff, days&0xff*10+days>>8
-	hour, minute, second := clock&0xff, clock>>24&0xff, clock>>48&0xff
+	year := date&0xff*100 + date>>16&0xff
+	month := date >> 40 & 0xff
+	day := days&0xff*10 + days>>8
+	hour := clock & 0xff
+	minute := clock >> 24 & 0xff
+	second := clock >> 48 & 0xff
 	if year == 0 || month > 12 || day-1 >= monthDays[month] || hour > 23 || minute > 59 || second > 59 {
 		return 0, false
 	}

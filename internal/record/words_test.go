@@ -16,9 +16,11 @@ func spoil(r *rand.Rand, cell []byte) []byte {
 }
 
 func TestShortNumbersMatchTheGeneralParser(t *testing.T) {
-	r, taken := rand.New(rand.NewPCG(1, 1)), 0
+	r := rand.New(rand.NewPCG(1, 1))
+	taken := 0
 	for range 100_000 {
-		p, line := Parser{Type: Decimal, DecimalComma: r.IntN(2) == 0}, make([]byte, 10)
+		p := Parser{Type: Decimal, DecimalComma: r.IntN(2) == 0}
+		line := make([]byte, 10)
 		for i := range line {
 			line[i] = '0' + byte(r.IntN(10))
 		}
@@ -38,7 +40,8 @@ func TestShortNumbersMatchTheGeneralParser(t *testing.T) {
 }
 
 func TestPlainTimestampsMatchTheGeneralParser(t *testing.T) {
-	r, taken := rand.New(rand.NewPCG(2, 2)), 0
+	r := rand.New(rand.NewPCG(2, 2))
+	taken := 0
 	for range 100_000 {
 		cell := spoil(r, time.Unix(minUnix+r.Int64N(maxUnix-minUnix), 0).UTC().AppendFormat(nil, time.DateTime))
 		if seconds, ok := plainTimestamp(cell); ok {

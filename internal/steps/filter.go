@@ -21,7 +21,9 @@ type Filter struct {
 
 // Start is the Step.
 func (f Filter) Start(*Env) Func {
-	condition, doubting, slots := f.Condition.Evaluator(), f.Doubting.Evaluator(), f.Condition.Slots()
+	condition := f.Condition.Evaluator()
+	doubting := f.Doubting.Evaluator()
+	slots := f.Condition.Slots()
 	return func(row []record.Value, o *Outcome) {
 		v, err := condition(row)
 		if err == nil && v.N != 0 {

@@ -95,7 +95,8 @@ func Route(condition *expr.Expression, output int, takesCopy bool, causes *Cause
 			o.reject(causes.reason("route", v.Cause()))
 		}
 		if v.N != 0 {
-			if o.Routes |= 1 << output; !takesCopy {
+			o.Routes |= 1 << output
+			if !takesCopy {
 				o.Fate = tally.Routed
 			}
 		}

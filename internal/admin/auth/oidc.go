@@ -71,11 +71,13 @@ func (o *OIDC) Begin(w http.ResponseWriter, r *http.Request) (url string, err er
 // Finish gives a login to a browser that has come back.
 func (o *OIDC) Finish(w http.ResponseWriter, r *http.Request) (Caller, error) {
 	var p pending
-	query, ctx := r.URL.Query(), oidc.ClientContext(r.Context(), providerClient)
+	query := r.URL.Query()
+	ctx := oidc.ClientContext(r.Context(), providerClient)
 	if !pendingCookie.read(r, o.key(), &p) || query.Get("state") != p.State {
 		return Caller{}, errors.New("that login began too long ago, in another browser, or at another address than redirect_url; try again")
 	}
-	if pendingCookie.clear(w, r); query.Has("error") {
+	pendingCookie.clear(w, r)
+	if query.Has("error") {
 		return Caller{}, fmt.Errorf("the login provider refused: %.200s", cmp.Or(query.Get("error_description"), query.Get("error")))
 	}
 	config, err := o.connect(ctx)

@@ -64,12 +64,16 @@ func (c Config) memberlist() (*memberlist.Config, error) {
 	config := memberlist.DefaultLANConfig()
 	config.Label, config.LogOutput = "weir", io.Discard
 	// Nodes' states travel with the full exchange, as they outgrow a node's 512 bytes of metadata.
-	config.PushPullInterval, config.TCPTimeout, config.DeadNodeReclaimTime = time.Second, 2*time.Second, time.Nanosecond
+	config.PushPullInterval = time.Second
+	config.TCPTimeout = 2 * time.Second
+	config.DeadNodeReclaimTime = time.Nanosecond
 	bind, err := net.ResolveTCPAddr("tcp", cmp.Or(c.Bind, "127.0.0.1:0"))
 	if err != nil {
 		return nil, fmt.Errorf("--gossip: %w", err)
 	}
-	config.BindAddr, config.BindPort, config.AdvertisePort = "0.0.0.0", bind.Port, bind.Port
+	config.BindAddr = "0.0.0.0"
+	config.BindPort = bind.Port
+	config.AdvertisePort = bind.Port
 	if bind.IP != nil {
 		config.BindAddr = bind.IP.String()
 	}
@@ -119,7 +123,9 @@ func Start(c Config, name string, self func() Node) (*Gossip, error) {
 		return node
 	}}
 	// A restarted node is a new member, so that nobody has to agree first that the old one is dead.
-	config.Name, config.Delegate, config.Events = fmt.Sprintf("%s/%x", name, time.Now().UnixNano()), delegate{g}, delegate{g}
+	config.Name = fmt.Sprintf("%s/%x", name, time.Now().UnixNano())
+	config.Delegate = delegate{g}
+	config.Events = delegate{g}
 	if g.list, err = memberlist.Create(config); err != nil {
 		return nil, fmt.Errorf("--gossip: %w", err)
 	}
@@ -196,7 +202,8 @@ func (d delegate) MergeRemoteState(data []byte, _ bool) {
 	defer d.mu.Unlock()
 	for _, r := range rumours {
 		// Each hop adds a little, so that a rumour going round cannot stay young.
-		if r.AsOf = time.Now().Add(-r.Age - 50*time.Millisecond); r.AsOf.After(d.heard[r.Name].AsOf) {
+		r.AsOf = time.Now().Add(-r.Age - 50*time.Millisecond)
+		if r.AsOf.After(d.heard[r.Name].AsOf) {
 			d.heard[r.Name] = r.Node
 		}
 	}

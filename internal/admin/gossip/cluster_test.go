@@ -61,13 +61,16 @@ func view(g *Gossip) (text string) {
 func TestNewsSpreadsAmongThoseWithTheKey(t *testing.T) {
 	var lag atomic.Int64
 	shared := Config{Key: key("k", 32)}
-	a, b, c := start(t, shared, "a", &lag), start(t, shared, "b", new(atomic.Int64)), start(t, shared, "c", new(atomic.Int64))
+	a := start(t, shared, "a", &lag)
+	b := start(t, shared, "b", new(atomic.Int64))
+	c := start(t, shared, "c", new(atomic.Int64))
 	if !strings.HasPrefix(a.Address(), "127.0.0.1:") {
 		t.Fatalf("gossips on %s by default", a.Address())
 	}
 	strangers := []*Gossip{start(t, Config{}, "x", &lag), start(t, Config{Key: key("y", 32)}, "x", &lag)}
 	for _, stranger := range strangers {
-		if stranger.Meet([]string{a.Address()}, false); view(stranger) != "x0" {
+		stranger.Meet([]string{a.Address()}, false)
+		if view(stranger) != "x0" {
 			t.Errorf("a stranger sees %s", view(stranger))
 		}
 	}
@@ -75,7 +78,8 @@ func TestNewsSpreadsAmongThoseWithTheKey(t *testing.T) {
 		lag.Store(news)
 		err := rig.Until(t.Context(), time.Minute, func() error {
 			a.Meet([]string{b.Address()}, true)
-			if c.Meet([]string{b.Address()}, true); view(c) != fmt.Sprintf("a%db0c0", news) {
+			c.Meet([]string{b.Address()}, true)
+			if view(c) != fmt.Sprintf("a%db0c0", news) {
 				return fmt.Errorf("c sees %s", view(c))
 			}
 			return nil
@@ -94,7 +98,9 @@ func TestRumoursAgeAndAreForgotten(t *testing.T) {
 				return Node{Name: name, Role: "worker", Workflows: []Work{{Lag: lag}}, AsOf: time.Now()}
 			}}}
 		}
-		a, b, gone := node("a"), node("b"), node("gone")
+		a := node("a")
+		b := node("b")
+		gone := node("gone")
 		stale := gone.LocalState(false)
 		b.MergeRemoteState(stale, false)
 		time.Sleep(time.Second)

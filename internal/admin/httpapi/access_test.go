@@ -19,7 +19,8 @@ func everyRoute() (requests []string) {
 	api, others := httpapi.Patterns()
 	fill := strings.NewReplacer("/api/v1", "", "{workflow}", "w", "{queue}", "q", "{id}", "a", "{batch}", "1", "{lease}", "1", "{file}", "app.js")
 	for _, pattern := range slices.Concat(api, others) {
-		if requests = append(requests, fill.Replace(pattern)); pattern == "/" {
+		requests = append(requests, fill.Replace(pattern))
+		if pattern == "/" {
 			requests[len(requests)-1] = "GET /nothing"
 		}
 	}
@@ -154,7 +155,8 @@ func TestObserversSeeNoSensitiveValue(t *testing.T) {
 	s.call(`POST /queues/q/jobs {"args": {"card": "`+card+`"}}`, "201")
 	event := make([]byte, 4096)
 	n, _ := trace.Body.Read(event)
-	if s.must(trace.Body.Close()); !strings.Contains(string(event[:n]), `"error":"[hidden]"`) || strings.Contains(string(event[:n]), card) {
+	s.must(trace.Body.Close())
+	if !strings.Contains(string(event[:n]), `"error":"[hidden]"`) || strings.Contains(string(event[:n]), card) {
 		t.Errorf("the trace has %s", event[:n])
 	}
 

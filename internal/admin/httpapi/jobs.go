@@ -34,7 +34,8 @@ type Added struct {
 
 func (a queueAPI) enqueue(r *request) (any, error) {
 	body, err := r.body()
-	posted, many := make([]NewJob, 1), bytes.HasPrefix(body, []byte("["))
+	posted := make([]NewJob, 1)
+	many := bytes.HasPrefix(body, []byte("["))
 	if err == nil && many {
 		posted, err = decodeJobs(body)
 	} else if err == nil {
@@ -81,12 +82,14 @@ func decodeJobs(array []byte) (posted []NewJob, err error) {
 		return nil, decode(array, &struct{}{})
 	}
 	decoder := json.NewDecoder(bytes.NewReader(array))
-	for _, err = decoder.Token(); err == nil && decoder.More(); {
+	_, err = decoder.Token()
+	for err == nil && decoder.More() {
 		if len(posted) == service.MaxJobsAtOnce {
 			return nil, failure{http.StatusRequestEntityTooLarge, invalid("at most %d jobs can be added at once", service.MaxJobsAtOnce)}
 		}
 		var one json.RawMessage
-		if posted, err = append(posted, NewJob{}), decoder.Decode(&one); err == nil {
+		posted, err = append(posted, NewJob{}), decoder.Decode(&one)
+		if err == nil {
 			err = decodeJob(one, &posted[len(posted)-1])
 		}
 		if err != nil {
@@ -100,13 +103,15 @@ func decodeJobs(array []byte) (posted []NewJob, err error) {
 func (r *request) filter() (f machine.Filter, err error) {
 	f.ID = r.PathValue("id")
 	for name, text := range map[string]*string{"key": &f.Key, "label": &f.Label, "handler": &f.Handler, "text": &f.Text} {
-		if *text = r.query.Get(name); r.query.Has(name) && (*text == "" || len(r.query[name]) > 1) {
+		*text = r.query.Get(name)
+		if r.query.Has(name) && (*text == "" || len(r.query[name]) > 1) {
 			return f, invalid("%s needs exactly one value", name)
 		}
 	}
 	for _, states := range r.query["state"] {
 		for state := range strings.SplitSeq(strings.ToLower(states), ",") {
-			if f.States = append(f.States, machine.State(state)); !slices.Contains(machine.States(), machine.State(state)) {
+			f.States = append(f.States, machine.State(state))
+			if !slices.Contains(machine.States(), machine.State(state)) {
 				return f, invalid("state: %.100q is not one of %v", state, machine.States())
 			}
 		}

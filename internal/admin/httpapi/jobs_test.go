@@ -53,7 +53,8 @@ func TestPagesHoldEachJobOnce(t *testing.T) {
 			got = append(got, id[1])
 		}
 		_, next, more := strings.Cut(page, `"next":"`)
-		if from = "&from=" + strings.TrimSuffix(next, `"}`); !more {
+		from = "&from=" + strings.TrimSuffix(next, `"}`)
+		if !more {
 			break
 		}
 	}

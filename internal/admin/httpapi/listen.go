@@ -42,7 +42,8 @@ func Listen(address, certFile, keyFile string, c Config) (*Server, error) {
 		if err != nil {
 			return nil, backend.Mistake{Err: fmt.Errorf("--listen-cert and --listen-key: %w", err)}
 		}
-		s.Pin, scheme = rpc.Pin(certificate.Certificate[0]), "https"
+		s.Pin = rpc.Pin(certificate.Certificate[0])
+		scheme = "https"
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
@@ -54,7 +55,8 @@ func Listen(address, certFile, keyFile string, c Config) (*Server, error) {
 	} else if !at.IP.IsLoopback() {
 		c.Logger.Warn("tokens reach this server in the clear; give it --listen-cert and --listen-key, or a TLS proxy")
 	}
-	if s.Everywhere = at.IP.IsUnspecified(); s.Everywhere {
+	s.Everywhere = at.IP.IsUnspecified()
+	if s.Everywhere {
 		at.IP = net.IPv4(127, 0, 0, 1)
 	}
 	ctx, stop := context.WithCancel(context.Background())

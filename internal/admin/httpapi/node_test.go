@@ -62,9 +62,12 @@ func (s *site) write(name, text string) {
 // node runs workflow.Serve or workflow.WorkOn on the site's files, and returns a site for its API.
 func (s *site) node(run func(context.Context, workflow.Options, ...string) error, o workflow.Options, files ...string) *site {
 	core, log := observer.New(zap.InfoLevel)
-	n, urls, ended := &site{T: s.T, dir: s.dir, token: admin, log: log}, make(chan string, 1), make(chan error, 1)
+	n := &site{T: s.T, dir: s.dir, token: admin, log: log}
+	urls := make(chan string, 1)
+	ended := make(chan error, 1)
 	o.Logger, o.Node.Listen, o.Node.Access = zap.New(core), ":0", filepath.Join(s.dir, "access.yaml")
-	if o.Node.Listening = func(url string) { urls <- url }; o.Kafka.Brokers != nil {
+	o.Node.Listening = func(url string) { urls <- url }
+	if o.Kafka.Brokers != nil {
 		o.Data = s.TempDir()
 	}
 	for i := range files {
@@ -78,7 +81,8 @@ func (s *site) node(run func(context.Context, workflow.Options, ...string) error
 		s.Fatal(err)
 	}
 	n.stop = sync.OnceFunc(func() {
-		if stop(); <-ended != nil {
+		stop()
+		if <-ended != nil {
 			s.Error("the node failed")
 		}
 	})

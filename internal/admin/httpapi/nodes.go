@@ -59,7 +59,8 @@ func (c Config) nodes(*request) (any, error) {
 	const silence = 10 * time.Second
 	all := []node{}
 	for _, n := range c.Node.Heard() {
-		if all = append(all, node{Node: n, Missing: time.Since(n.AsOf) > silence}); n.Name == c.Node.Name() && c.Queues != nil {
+		all = append(all, node{Node: n, Missing: time.Since(n.AsOf) > silence})
+		if n.Name == c.Node.Name() && c.Queues != nil {
 			all[len(all)-1].Queues = c.Queues.InFiles()
 		}
 	}

@@ -94,7 +94,8 @@ func TestTheOpenAPIDocumentHasExactlyTheRoutes(t *testing.T) {
 	s.must(err)
 	s.must(response.Body.Close())
 	var want bytes.Buffer
-	if s.must(json.Indent(&want, text, "", " ")); *update {
+	s.must(json.Indent(&want, text, "", " "))
+	if *update {
 		s.must(os.WriteFile(documentFile, want.Bytes(), 0o666))
 		return
 	}

@@ -110,8 +110,10 @@ func TestOfRepeatsThatComeAtOnceOneIsAdded(t *testing.T) {
 	}
 	t.Run("embedded", func(t *testing.T) { test(t, forPosts(t).serve(workflow.Options{})) })
 	t.Run("kafka", func(t *testing.T) {
-		o, folder := onKafka(t), forPosts(t)
-		first, second := folder.serve(o), folder.node(workflow.WorkOn, o, "w.yaml")
+		o := onKafka(t)
+		folder := forPosts(t)
+		first := folder.serve(o)
+		second := folder.node(workflow.WorkOn, o, "w.yaml")
 		second.await("GET /workflows/w", "200")
 		test(t, first, second)
 	})

@@ -24,11 +24,14 @@ type queueAPI struct {
 
 func (a queueAPI) routes() []route {
 	const queue, job, admin, observer = "/api/v1/queues/{queue}", "/api/v1/queues/{queue}/jobs/{id}", auth.Admin, auth.Observer
-	filter, done, mostBytes := []string{"state", "key", "label", "handler", "text"}, struct{}{}, int64(1e9)
+	filter := []string{"state", "key", "label", "handler", "text"}
+	done := struct{}{}
+	mostBytes := int64(1e9)
 	if a.Service != nil {
 		mostBytes = max(a.MaxArgsBytes(), service.MaxBytesAtOnce)
 	}
-	bulk, key := append(slices.Clone(filter), "all"), []string{"key"}
+	bulk := append(slices.Clone(filter), "all")
+	key := []string{"key"}
 	routes := []route{
 		{pattern: "GET " + queue, summary: "A queue's state, settings, counts and schedules", role: observer, out: service.Status{}, serve: a.status},
 		{pattern: "PUT " + queue, summary: "Create a queue from settings as the queue file has them; a name in use is refused",
@@ -183,7 +186,8 @@ func (a queueAPI) hold(r *request) (any, error) {
 
 // trace sends a line for each event, until the caller hangs up.
 func (a queueAPI) trace(r *request) (any, error) {
-	began, control := false, http.NewResponseController(r.w)
+	began := false
+	control := http.NewResponseController(r.w)
 	err := a.Trace(r.Context(), r.URL.Query().Get("queue"), r.URL.Query().Get("handler"), func() {
 		began = true
 		r.w.Header().Set("Content-Type", "application/x-ndjson")

@@ -44,7 +44,8 @@ func (c Config) rejectRoutes() []route {
 func (c Config) listing(serve func(*request, *inspect.Reader, inspect.Page) (any, error)) func(*request) (any, error) {
 	return c.reading(func(r *request, in *inspect.Reader) (any, error) {
 		q := r.query
-		p, errs := inspect.Page{Filter: inspect.Filter{IDs: q["id"], Reason: q.Get("reason"), Group: q.Get("group"), File: q.Get("file")}, From: q.Get("from")}, [5]error{}
+		p := inspect.Page{Filter: inspect.Filter{IDs: q["id"], Reason: q.Get("reason"), Group: q.Get("group"), File: q.Get("file")}, From: q.Get("from")}
+		errs := [5]error{}
 		p.Batch, errs[0] = r.batch()
 		p.Limit, errs[1] = r.limit()
 		p.Settled, errs[2] = r.flag("settled")

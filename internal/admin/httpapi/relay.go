@@ -59,7 +59,8 @@ func (c Config) relay(r *request, to rpc.Node) (err error) {
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
-			if err = cause; !errors.As(cause, new(*http.MaxBytesError)) {
+			err = cause
+			if !errors.As(cause, new(*http.MaxBytesError)) {
 				err = missing(to, cause)
 			}
 		},
@@ -81,7 +82,8 @@ func (c Config) ask(r *request, to rpc.Node, path string, into any) error {
 	}
 	defer func() { _ = response.Body.Close() }()
 	decoder := json.NewDecoder(response.Body)
-	if decoder.UseNumber(); response.StatusCode != http.StatusOK {
+	decoder.UseNumber()
+	if response.StatusCode != http.StatusOK {
 		err = RefusalOf(response)
 	} else {
 		err = decoder.Decode(into)

@@ -189,7 +189,8 @@ func (c Config) admit(r *request, route route) (err error) {
 			return invalid("this route takes %s in its query, and not %.100q", cmp.Or(strings.Join(route.query, ", "), "nothing"), name)
 		}
 	}
-	if r.Body = http.MaxBytesReader(r.w, r.Body, route.bodyBytes); r.ContentLength != 0 {
+	r.Body = http.MaxBytesReader(r.w, r.Body, route.bodyBytes)
+	if r.ContentLength != 0 {
 		_ = http.NewResponseController(r.w).SetReadDeadline(deadline(route.bodyBytes)) // a call within the process has none
 	}
 	return nil

@@ -26,11 +26,14 @@ type Sessions struct {
 // sessions goes through the partitions in order, and asks each one's owner.
 func (c Config) sessions(r *request, w Workflow) (any, error) {
 	const pageTime = time.Second
-	p, page, began := w.Plan(), Sessions{Sessions: []inspect.Session{}}, time.Now()
+	p := w.Plan()
+	page := Sessions{Sessions: []inspect.Session{}}
+	began := time.Now()
 	last := p.Partition.MaxScaleFactor - 1
 	var started bool
 	if err := w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
-		page.cursors, started = in.Cursors(), in.Ledger.Head.Batch > 0
+		page.cursors = in.Cursors()
+		started = in.Ledger.Head.Batch > 0
 		page.mask = r.mask(in.Plan)
 		return in.Ledger.CheckEdits(p)
 	}); err != nil {
@@ -46,11 +49,13 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 		return nil, errSearch
 	}
 	if only >= 0 {
-		if last = only; at.Partition < only {
+		last = only
+		if at.Partition < only {
 			at = inspect.SessionCursor{Partition: only}
 		}
 	}
-	standing, silent := w.Standing(), map[string]error{}
+	standing := w.Standing()
+	silent := map[string]error{}
 	for owners := standing.Owners(); at.Partition <= last; {
 		if len(page.Sessions) >= limit || time.Since(began) > pageTime {
 			page.Next = page.cursors.Text(at)
@@ -96,7 +101,8 @@ func (page *Sessions) addOwners(r *request, c Config, owner rpc.Node, search ins
 	var theirs Sessions
 	query := url.Values{"key": search.Key, "from": {page.cursors.Text(search.From)}, "partition": {strconv.Itoa(search.From.Partition)}, "limit": {strconv.Itoa(search.Limit)}}
 	err := c.ask(r, owner, r.URL.EscapedPath()+"?"+query.Encode(), &theirs)
-	if page.Sessions = append(page.Sessions, theirs.Sessions...); err != nil || theirs.Next == "" {
+	page.Sessions = append(page.Sessions, theirs.Sessions...)
+	if err != nil || theirs.Next == "" {
 		return inspect.SessionCursor{Partition: search.From.Partition + 1}, err
 	}
 	return page.cursors.Parse(theirs.Next)

@@ -95,7 +95,8 @@ func start(t *testing.T, kafka backend.Kafka) *site {
 func (s *site) handle(_ context.Context, j *machine.Job) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ran = append(s.ran, j.ID); strings.Contains(string(j.Args), "fail") {
+	s.ran = append(s.ran, j.ID)
+	if strings.Contains(string(j.Args), "fail") {
 		return fmt.Errorf("attempt %d failed", j.Attempts)
 	}
 	return nil
@@ -118,7 +119,8 @@ func (s *site) open(request string) *http.Response {
 	}
 	r, err := http.NewRequestWithContext(s.Context(), method, s.url+path, strings.NewReader(body))
 	s.must(err)
-	if r.Header = s.header.Clone(); r.Header == nil {
+	r.Header = s.header.Clone()
+	if r.Header == nil {
 		r.Header = http.Header{"Content-Type": {"application/json"}}
 	}
 	if s.token != "" {

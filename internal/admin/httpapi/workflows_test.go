@@ -175,7 +175,8 @@ func TestAnyNodeAnswersForTheCluster(t *testing.T) {
 	t.Parallel()
 	s := newFolder(t)
 	a := s.serve(o)
-	b, c := s.node(workflow.WorkOn, o, "w.yaml"), s.node(workflow.WorkOn, o, "queues.yaml")
+	b := s.node(workflow.WorkOn, o, "w.yaml")
+	c := s.node(workflow.WorkOn, o, "queues.yaml")
 	nameOfB := b.await("GET /me", `200 .*"node":"([^"]+)"`)
 	c.await("GET /workflows", `200 .*"name":"`+nameOfB+`","role":"worker","active":true.*"problems":\[\]`)
 	text := header + "0,call,x\n"

@@ -36,7 +36,8 @@ func EmptyAudit(workflow string) *Audit {
 
 // Audit returns the audit of one batch, or with 0, of all.
 func (r *Reader) Audit(batch uint64) (*Audit, error) {
-	a, l := EmptyAudit(r.Plan.Name), r.Ledger
+	a := EmptyAudit(r.Plan.Name)
+	l := r.Ledger
 	picks := func(number uint64) bool { return batch == 0 || number == batch }
 	if batch != 0 && l.Batch(batch) == nil {
 		return nil, r.noBatch(batch)
@@ -45,7 +46,8 @@ func (r *Reader) Audit(batch uint64) (*Audit, error) {
 		if picks(b.Number) {
 			a.OpenRejects += b.OpenRejects()
 			m, err := l.Manifest(a.Workflow, b)
-			if a.Batches = append(a.Batches, m); err != nil {
+			a.Batches = append(a.Batches, m)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -170,7 +172,8 @@ type Totals struct {
 
 // Totals includes the file that is being read.
 func (r *Reader) Totals() Totals {
-	l, gaps := r.Ledger, r.gaps()
+	l := r.Ledger
+	gaps := r.gaps()
 	t := Totals{
 		Summary: Summarise(l, l.Batches), Batches: len(l.Batches), Unfinished: len(l.Unfinished()), LastBatch: l.Head.Batch, LastBatchAt: l.Head.Clock,
 		Aggregates: make([]catalog.AggregateRows, len(r.Plan.Segments)-1), Gaps: gaps[:min(len(gaps), 100)],

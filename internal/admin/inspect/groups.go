@@ -54,7 +54,9 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 	if err != nil {
 		return Groups{}, err
 	}
-	all, kept, strict := batchGroups{groups: map[string]Group{}}, map[uint64]batchGroups{}, r.Plan.HasSensitive()
+	all := batchGroups{groups: map[string]Group{}}
+	kept := map[uint64]batchGroups{}
+	strict := r.Plan.HasSensitive()
 	space, counting := room{items: 1}, false
 	for _, b := range r.Ledger.Batches {
 		if b.OpenRejects() == 0 && b.Waiting == 0 {
@@ -65,7 +67,8 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 			these = batchGroups{open: b.OpenRejects(), groups: map[string]Group{}, next: catalog.Cursor{Batch: b.Number}}
 		}
 		if these.next != (catalog.Cursor{}) && space.items > 0 {
-			filter, walk := catalog.Filter{Batch: b.Number, Unsettled: true}, catalog.Walk{From: these.next, Room: space.left}
+			filter := catalog.Filter{Batch: b.Number, Unsettled: true}
+			walk := catalog.Walk{From: these.next, Room: space.left}
 			if these.next, err = r.Ledger.Rejects(table).Walk(filter, walk, func(e *catalog.Listed) error {
 				these.add(Group{groupOf(e.Reason, strict), 1, e.Reason, b.Number})
 				return nil
@@ -74,7 +77,9 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 				return Groups{}, err
 			}
 		}
-		if all.others, counting = all.others+these.others, counting || these.next != (catalog.Cursor{}); b.Waiting == 0 {
+		all.others = all.others + these.others
+		counting = counting || these.next != (catalog.Cursor{})
+		if b.Waiting == 0 {
 			kept[b.Number] = these
 		}
 		for _, g := range these.groups {
@@ -98,7 +103,8 @@ func groupOf(reason string, strict bool) string {
 		n, isValue := 1, false
 		if c := rest[0]; c == '"' {
 			quoted, err := strconv.QuotedPrefix(rest)
-			if n = len(quoted); err != nil {
+			n = len(quoted)
+			if err != nil {
 				n = len(rest)
 			} else if strings.HasPrefix(rest[n:], "...") {
 				n += len("...")
@@ -115,7 +121,8 @@ func groupOf(reason string, strict bool) string {
 		} else {
 			b.WriteString(rest[:n])
 		}
-		inWord, rest = isWord(rune(rest[n-1])), rest[n:]
+		inWord = isWord(rune(rest[n-1]))
+		rest = rest[n:]
 	}
 	return strings.ToValidUTF8(b.String(), "\uFFFD")
 }

@@ -100,7 +100,8 @@ func (r *room) take(bytes int) { r.items, r.bytes = r.items-1, r.bytes+bytes }
 
 func (r *room) left() bool {
 	const entriesPerLook = 1024 // at the clock
-	if r.entries++; r.entries == 1 {
+	r.entries++
+	if r.entries == 1 {
 		r.began = time.Now()
 	} else if r.entries%entriesPerLook == 0 && time.Since(r.began) > timePerPage {
 		r.items = 0

@@ -73,10 +73,13 @@ func (m Mask) Session(s *Session) {
 	if !m.Hides() {
 		return
 	}
-	before, columns := m.plan.Segments[s.Aggregate-1], m.plan.Segments[s.Aggregate].Columns
+	before := m.plan.Segments[s.Aggregate-1]
+	columns := m.plan.Segments[s.Aggregate].Columns
 	timeHidden := before.Into.Time >= 0 && before.Columns[before.Into.Time].Sensitive
 	if timeHidden {
-		s.First, s.Last, s.ClosesAt = time.Time{}, time.Time{}, time.Time{}
+		s.First = time.Time{}
+		s.Last = time.Time{}
+		s.ClosesAt = time.Time{}
 	}
 	for _, cells := range [][]Cell{s.Key, s.Values} {
 		for i := range cells {

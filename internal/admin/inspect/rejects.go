@@ -184,7 +184,8 @@ func (r *Reader) Duplicates(ctx context.Context, p Page) (page Duplicates, err e
 var ErrCursor = errors.New("from: that is not the next of a page of this listing")
 
 func walk[T any](r *Reader, listing catalog.Listing, p Page, convert func(*catalog.Listed) T) (items []T, next string, err error) {
-	space, filter := room{items: p.Limit}, Compile(r.Plan, p.Filter)
+	space := room{items: p.Limit}
+	filter := Compile(r.Plan, p.Filter)
 	w := catalog.Walk{LatestFirst: p.LatestFirst, Room: space.left}
 	if p.From != "" {
 		data, err := base64.RawURLEncoding.DecodeString(p.From)

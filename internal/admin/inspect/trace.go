@@ -87,7 +87,9 @@ func findOutput(l *catalog.Ledger, file string) (found *TracedOutput, err error)
 	most := 1
 	consider := func(name string, output *TracedOutput) {
 		if n := sharedEnding(name, file); n > most || (n == most && closest == nil) {
-			most, closest, found = n, []string{name}, output
+			most = n
+			closest = []string{name}
+			found = output
 		} else if n == most && !slices.Contains(closest, name) {
 			closest = append(closest, name)
 		}

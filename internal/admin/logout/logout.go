@@ -156,7 +156,8 @@ func (l *List) follow(ctx context.Context, log txlog.Log, table string) error {
 // sync is one round: it reads the table, adds this node's logouts, and deletes those whose cookies have expired.
 func (l *List) sync(ctx context.Context, log txlog.Log, topic string, view txlog.View) error {
 	l.mu.Lock()
-	synced, sending := l.synced, maps.Clone(l.unsent)
+	synced := l.synced
+	sending := maps.Clone(l.unsent)
 	l.synced = make(chan struct{})
 	l.mu.Unlock()
 

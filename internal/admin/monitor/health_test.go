@@ -17,7 +17,9 @@ func TestTheStateFollowsWhatMoves(t *testing.T) {
 	b := backlog.Backlog{Lag: make([]int64, 2), Load: make([]int64, 2)}
 	pass := func(seconds int, collected, processed int64) {
 		for range seconds / 2 {
-			now, b.Collected, b.Processed = now.Add(Interval), b.Collected+2*collected, b.Processed+2*processed
+			now = now.Add(Interval)
+			b.Collected = b.Collected + 2*collected
+			b.Processed = b.Processed + 2*processed
 			b.Records = b.Collected - b.Processed
 			o := Observation{At: now, Status: NewStatus("w", b, 1), Backlog: b}
 			o.Status.Nodes, o.Totals.LastBatch = nodes, 7

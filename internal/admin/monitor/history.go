@@ -90,12 +90,14 @@ func (h *History) noteMoves(at time.Time, owners []string) {
 		if to == "" || to == from {
 			continue
 		}
-		if h.owners[partition] = to; from == "" {
+		h.owners[partition] = to
+		if from == "" {
 			continue
 		}
 		i := slices.IndexFunc(h.moves, func(m Move) bool { return m.From == from && m.To == to && at.Sub(m.At) < sameRebalance })
 		if i < 0 {
-			h.moves, i = append([]Move{{At: at, From: from, To: to}}, h.moves[:min(len(h.moves), keptMoves-1)]...), 0
+			h.moves = append([]Move{{At: at, From: from, To: to}}, h.moves[:min(len(h.moves), keptMoves-1)]...)
+			i = 0
 		}
 		h.moves[i].Partitions = slices.Sorted(slices.Values(append(slices.Clip(h.moves[i].Partitions), partition)))
 	}
@@ -137,7 +139,8 @@ func (h *History) stretch(end int, length time.Duration) (p Point, start int) {
 	}
 	if first := h.samples[start]; start < end {
 		seconds := last.at.Sub(first.at).Seconds()
-		p.Collected, p.Processed = float64(last.collected-first.collected)/seconds, float64(last.processed-first.processed)/seconds
+		p.Collected = float64(last.collected-first.collected) / seconds
+		p.Processed = float64(last.processed-first.processed) / seconds
 	}
 	return p, start
 }

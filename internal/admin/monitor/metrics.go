@@ -81,7 +81,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			gauge(keptConflicts, float64(t.KeptConflicts))
 			gauge(rejectedFiles, float64(t.RejectedFiles))
 			gauge(openSessions, float64(t.OpenSessions))
-			if gauge(unfinished, float64(t.Unfinished)); t.LastBatch > 0 {
+			gauge(unfinished, float64(t.Unfinished))
+			if t.LastBatch > 0 {
 				gauge(lastBatch, float64(t.LastBatchAt.Unix()))
 			}
 		}

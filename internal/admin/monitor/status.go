@@ -80,7 +80,9 @@ func (s *Status) AddEmbedded(self gossip.Node) {
 	s.AddNodes(only, only, []gossip.Node{self})
 	worker := &s.Nodes[len(s.Nodes)-1]
 	for partition, lag := range s.Lag {
-		worker.Active, worker.Partitions, worker.Lag = true, append(worker.Partitions, partition), worker.Lag+lag
+		worker.Active = true
+		worker.Partitions = append(worker.Partitions, partition)
+		worker.Lag = worker.Lag + lag
 	}
 }
 
@@ -88,7 +90,9 @@ func (s *Status) addNode(role string, peer rebalance.Peer, heard []gossip.Node) 
 	n := NodeStatus{Name: peer.Instance, Role: role, Active: len(peer.Owned) > 0}
 	var work gossip.Work
 	if i := slices.IndexFunc(heard, func(node gossip.Node) bool { return node.Name == n.Name }); i >= 0 {
-		n.Heard, n.Type, n.API = true, heard[i].Type, heard[i].API
+		n.Heard = true
+		n.Type = heard[i].Type
+		n.API = heard[i].API
 		if j := slices.IndexFunc(heard[i].Workflows, func(w gossip.Work) bool { return w.Name == s.Workflow }); j >= 0 {
 			work = heard[i].Workflows[j]
 		}
@@ -100,7 +104,10 @@ func (s *Status) addNode(role string, peer rebalance.Peer, heard []gossip.Node) 
 	}
 	// The brokers show no assignment during a rebalance, so a node's own word comes first.
 	if role == Worker {
-		n.Active, n.Partitions, n.Standby, n.Restores = len(work.Owned) > 0, work.Owned, work.Standby, work.Restores
+		n.Active = len(work.Owned) > 0
+		n.Partitions = work.Owned
+		n.Standby = work.Standby
+		n.Restores = work.Restores
 		n.Trouble = work.WorkerTrouble
 	} else {
 		n.Active, n.Trouble = work.Collecting, work.Trouble
@@ -115,13 +122,15 @@ func (s *Status) addNode(role string, peer rebalance.Peer, heard []gossip.Node) 
 
 // Owners returns each partition's worker: empty for none, and also if two claim it for a moment.
 func (s *Status) Owners() []string {
-	owners, claims := make([]string, s.Partitions), make([]int, s.Partitions)
+	owners := make([]string, s.Partitions)
+	claims := make([]int, s.Partitions)
 	for _, n := range s.Nodes {
 		for _, partition := range n.Partitions {
 			if partition < 0 || partition >= len(owners) {
 				continue
 			}
-			if claims[partition]++; claims[partition] == 1 {
+			claims[partition]++
+			if claims[partition] == 1 {
 				owners[partition] = n.Name
 			} else {
 				owners[partition] = ""

@@ -13,14 +13,17 @@ import (
 )
 
 func joined(name string) *Directory {
-	d, me := &Directory{}, &identity{Node: Node{Name: name}}
+	d := &Directory{}
+	me := &identity{Node: Node{Name: name}}
 	me.Key, me.private, _ = ed25519.GenerateKey(nil)
 	d.joined.Store(me)
 	return d
 }
 
 func TestACallCountsOnlyFromAListedNodeAndAsItWasSigned(t *testing.T) {
-	a, b, impostor := joined("a"), joined("b"), joined("a")
+	a := joined("a")
+	b := joined("b")
+	impostor := joined("a")
 	b.others.Store(&[]Node{a.joined.Load().Node})
 	var signature string
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

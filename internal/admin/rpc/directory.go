@@ -124,9 +124,11 @@ func (d *Directory) follow(ctx context.Context, log txlog.Log, topic string, sel
 		}); err != nil {
 			return err
 		}
-		if d.others.Store(&others); time.Since(self.At) >= renewInterval {
+		d.others.Store(&others)
+		if time.Since(self.At) >= renewInterval {
 			self.At = time.Now()
-			if txn.Insert(topic, []byte(self.Name), format.Marshal(self)); log.Send(ctx, &txn) != nil {
+			txn.Insert(topic, []byte(self.Name), format.Marshal(self))
+			if log.Send(ctx, &txn) != nil {
 				self.At = time.Time{}
 			}
 		}

@@ -77,7 +77,8 @@ func nextTick(nextWall func(time.Time) time.Time, zone *time.Location, realTime 
 		case end.After(at):
 			at = end.UTC()
 		default: // on the last day of a leap year, ZoneBounds can give an end that has passed
-			if at = at.Add(time.Hour); tick.Before(at) {
+			at = at.Add(time.Hour)
+			if tick.Before(at) {
 				return tick
 			}
 		}

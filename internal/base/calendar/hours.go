@@ -42,7 +42,8 @@ func ParseHours(text string) (h Hours, err error) {
 		m, _ := strconv.Atoi(minute)
 		return h*60 + m
 	}
-	if h.from, h.to = minutes(m[2], m[3]), minutes(m[4], m[5]); h.from >= minutesInDay || h.to > minutesInDay {
+	h.from, h.to = minutes(m[2], m[3]), minutes(m[4], m[5])
+	if h.from >= minutesInDay || h.to > minutesInDay {
 		return h, wrong
 	}
 	if h.to <= h.from {
@@ -53,7 +54,8 @@ func ParseHours(text string) (h Hours, err error) {
 	}
 	for days := range strings.SplitSeq(strings.ReplaceAll(m[1], " ", ""), ",") {
 		names := strings.Split(days, "-")
-		first, last := weekday(names[0]), weekday(names[len(names)-1])
+		first := weekday(names[0])
+		last := weekday(names[len(names)-1])
 		if first < 0 || last < 0 || len(names) > 2 {
 			return h, wrong
 		}
@@ -74,7 +76,8 @@ func (c *Calendar) Active(t time.Time) bool {
 		return true
 	}
 	t = t.In(c.Zone)
-	day, minute := int(t.Weekday()), t.Hour()*60+t.Minute()
+	day := int(t.Weekday())
+	minute := t.Hour()*60 + t.Minute()
 	return !slices.Contains(c.Except, t.Format(time.DateOnly)) && slices.ContainsFunc(c.Hours, func(h Hours) bool {
 		return (h.days[day] && h.from <= minute && minute < h.to) || (h.days[(day+6)%7] && minute+minutesInDay < h.to)
 	})

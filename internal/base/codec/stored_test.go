@@ -7,7 +7,8 @@ import (
 )
 
 func TestOlderIsReadAndNewerRefusedByName(t *testing.T) {
-	old, current := Format{Name: "a plan", Version: 1}, Format{Name: "a plan", Version: 2}
+	old := Format{Name: "a plan", Version: 1}
+	current := Format{Name: "a plan", Version: 2}
 	if got := string(old.Marshal([]int{7})); got != "\x01[7]" {
 		t.Errorf("stored as %q", got)
 	}

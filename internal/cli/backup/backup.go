@@ -113,7 +113,8 @@ func betweenBatches(ctx context.Context, log *embedded.Log) (standings []Standin
 		}
 		head, headErr := catalog.LoadHead(view)
 		settings, _, err := catalog.LoadSettings(view)
-		if view.Close(); headErr != nil || err != nil {
+		view.Close()
+		if headErr != nil || err != nil {
 			return nil, errors.Join(headErr, err)
 		}
 		if head.Published < head.Batch {

@@ -30,7 +30,8 @@ func (e *exam) topics(ctx context.Context, base string, expected func(existing m
 			continue
 		}
 		ailments, err := e.cluster.ExamineTopic(ctx, t)
-		if e.noteAilments("topic "+t.Name, "", ailments, err); err == nil && ailments.Problems == nil {
+		e.noteAilments("topic "+t.Name, "", ailments, err)
+		if err == nil && ailments.Problems == nil {
 			sound++
 		}
 	}
@@ -43,11 +44,14 @@ func (e *exam) topics(ctx context.Context, base string, expected func(existing m
 
 // foreignTopic checks a topic to read, or with the start of the names that keep the progress, one to write.
 func (e *exam) foreignTopic(ctx context.Context, subject string, r *profiles.Remote, progress string) {
-	cluster, explain := e.cluster, func(err error) error { return err }
+	cluster := e.cluster
+	explain := func(err error) error { return err }
 	switch {
 	case r.Kafka.Brokers != nil:
 		config := client.KafkaConfig(r.Kafka)
-		config.Logger, config.Patience, explain = e.Logger, min(config.Patience, patience), client.ExplainKafka
+		config.Logger = e.Logger
+		config.Patience = min(config.Patience, patience)
+		explain = client.ExplainKafka
 		var err error
 		if cluster, err = kafka.Open(ctx, config); err != nil {
 			e.note(subject, "", explain(err))
@@ -64,9 +68,11 @@ func (e *exam) foreignTopic(ctx context.Context, subject string, r *profiles.Rem
 	case cluster == nil:
 		return
 	}
-	needed, well := []kmsg.ACLOperation{kmsg.ACLOperationRead}, "can be read"
+	needed := []kmsg.ACLOperation{kmsg.ACLOperationRead}
+	well := "can be read"
 	if progress != "" {
-		needed, well = []kmsg.ACLOperation{kmsg.ACLOperationWrite, kmsg.ACLOperationDescribeConfigs}, "can be written"
+		needed = []kmsg.ACLOperation{kmsg.ACLOperationWrite, kmsg.ACLOperationDescribeConfigs}
+		well = "can be written"
 	}
 	lacks, err := cluster.Lacks(ctx, r.Path, needed...)
 	if errors.Is(err, txlog.ErrNoTopic) {

@@ -68,7 +68,9 @@ func findTable(top []byte) (table [][]string) {
 // splitRows returns the first rows that have more than one value.
 func splitRows(top []byte, delimiter rune) (rows [][]string) {
 	reader := csv.NewReader(strings.NewReader(strings.ReplaceAll(string(top), "\r", "\n")))
-	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = delimiter, -1, true
+	reader.Comma = delimiter
+	reader.FieldsPerRecord = -1
+	reader.LazyQuotes = true
 	for range 50 {
 		row, err := reader.Read()
 		if err != nil {

@@ -95,7 +95,8 @@ func (s *sample) readColumns() error {
 		return err
 	}
 	byPath := map[string]*column{}
-	scanner, records := parse.NewScanner(&layout, maxRecordBytes), 0
+	scanner := parse.NewScanner(&layout, maxRecordBytes)
+	records := 0
 	var firstErr error
 	escapes := false
 	err := s.read(func(text *decompress.Text) error {
@@ -104,7 +105,8 @@ func (s *sample) readColumns() error {
 			if err != nil || b.Offset > maxSampleBytes || int(b.Offset)+b.Size > len(top) {
 				break
 			}
-			for scanner.Reset(b, top[b.Offset:][:b.Size]); scanner.Scan(); {
+			scanner.Reset(b, top[b.Offset:][:b.Size])
+			for scanner.Scan() {
 				if scanner.Err != nil {
 					escapes = escapes || (layout.Kind == "csv" && parse.ShowsEscape(scanner.Raw, layout.Delimiter))
 					firstErr = cmp.Or[error](firstErr, &parse.Error{Line: scanner.Line, Reason: scanner.Err.Error()})
@@ -145,7 +147,8 @@ func (s *sample) note(byPath map[string]*column, path string, cell []byte, depth
 		s.columns = append(s.columns, byPath[path])
 	}
 	c := byPath[path]
-	if c.present++; len(bytes.TrimSpace(cell)) > 0 {
+	c.present++
+	if len(bytes.TrimSpace(cell)) > 0 {
 		c.values = append(c.values, string(bytes.TrimSpace(cell)))
 	}
 }
@@ -161,7 +164,8 @@ func (s *sample) noteObject(byPath map[string]*column, path string, object []byt
 			return
 		}
 		inner := path + "." + key.String()
-		switch value, err = d.ReadValue(); {
+		value, err = d.ReadValue()
+		switch {
 		case err != nil:
 			return
 		case value[0] == '"':

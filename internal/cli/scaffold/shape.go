@@ -70,7 +70,8 @@ func kindOf(top []byte) string {
 func lineLength(top []byte) (length int) {
 	for line := range bytes.FieldsFuncSeq(top, func(r rune) bool { return r == '\r' || r == '\n' }) {
 		n := utf8.RuneCount(line)
-		if length = cmp.Or(length, n); n != length || n > 1<<16 {
+		length = cmp.Or(length, n)
+		if n != length || n > 1<<16 {
 			return 0
 		}
 	}

@@ -80,11 +80,13 @@ func (s *sample) guessTypes() {
 			}
 			return null
 		})
-		if c.guessType(comma); c.kind != record.String {
+		c.guessType(comma)
+		if c.kind != record.String {
 			nulls = append(nulls, found...)
 		}
 	}
-	if slices.Sort(nulls); len(nulls) > 0 {
+	slices.Sort(nulls)
+	if len(nulls) > 0 {
 		s.guess("null_values", "["+strings.Join(slices.Compact(nulls), ", ")+"]", "these stand among numbers or times; they count as empty in every column")
 	}
 }
@@ -114,7 +116,8 @@ func (c *column) guessType(comma bool) {
 			c.kind = record.Decimal
 		}
 	default:
-		if c.kind = record.Decimal; c.all(func(v string) bool { return grouped.MatchString(v) || !strings.ContainsAny(v, ".,") }) {
+		c.kind = record.Decimal
+		if c.all(func(v string) bool { return grouped.MatchString(v) || !strings.ContainsAny(v, ".,") }) {
 			c.note = "guess: three decimal places; if they are thousands set thousands_separator and decimal_mark"
 		}
 	}

@@ -65,14 +65,17 @@ func (s *sample) fields() (names []string, lines []line) {
 		taken[record.Fold(c.path)] = true
 	}
 	for _, c := range s.columns {
-		name, keys := c.path, []string{"type: " + c.kind.String()}
+		name := c.path
+		keys := []string{"type: " + c.kind.String()}
 		if c.nested {
-			for name = cmp.Or(identifier(c.path), "value"); taken[record.Fold(name)]; {
+			name = cmp.Or(identifier(c.path), "value")
+			for taken[record.Fold(name)] {
 				name += "_2"
 			}
 			taken[record.Fold(name)], keys = true, append(keys, "from: "+quote(c.path))
 		}
-		if names = append(names, name); strings.Contains(c.path, "${") {
+		names = append(names, name)
+		if strings.Contains(c.path, "${") {
 			continue // a workflow file cannot spell it
 		}
 		if c.layout != "" {

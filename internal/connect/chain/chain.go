@@ -128,7 +128,8 @@ func (w *Writer) Write(row []record.Value) error {
 	w.buf = w.Encoder.AppendRow(w.buf, row)
 	w.State.Rows++
 	w.State.Bytes += int64(len(w.buf) - before)
-	if w.pendingBytes += len(w.buf) - before; len(w.buf) >= messageBytes {
+	w.pendingBytes += len(w.buf) - before
+	if len(w.buf) >= messageBytes {
 		w.send(false)
 	}
 	return nil
@@ -151,7 +152,8 @@ func (w *Writer) PendingBytes() int { return w.pendingBytes }
 
 // Sync moves all rows to the commit.
 func (w *Writer) Sync() error {
-	if w.pendingBytes = 0; len(w.buf) > 0 {
+	w.pendingBytes = 0
+	if len(w.buf) > 0 {
 		w.send(false)
 	}
 	return nil

@@ -42,7 +42,8 @@ func (c *cursor) advance(r *Reader) error {
 		c.rest = c.rest[used:]
 	}
 	size := bytes.IndexByte(c.rest, '\n') + 1
-	if c.row, c.rest = c.rest[:size], c.rest[size:]; size == 0 {
+	c.row, c.rest = c.rest[:size], c.rest[size:]
+	if size == 0 {
 		return messageFormat.Damaged()
 	}
 	return nil
@@ -87,10 +88,12 @@ func (m *merge) Read(p []byte) (n int, err error) {
 		}
 		c := m.open[0]
 		copied := copy(p[n:], c.row)
-		if n, c.row = n+copied, c.row[copied:]; len(c.row) > 0 {
+		n, c.row = n+copied, c.row[copied:]
+		if len(c.row) > 0 {
 			break
 		}
-		if err = c.advance(m.r); len(c.row) == 0 {
+		err = c.advance(m.r)
+		if len(c.row) == 0 {
 			heap.Pop(&m.open)
 		} else {
 			heap.Fix(&m.open, 0)

@@ -137,7 +137,8 @@ func (r *Reader) spoolSome(ctx context.Context, owner txlog.Owner) (more bool, e
 		if err != nil {
 			return false, fmt.Errorf("%s: %w", r.topic, err)
 		}
-		if size += len(message); h.End {
+		size += len(message)
+		if h.End {
 			txn.Put(spoolKey(endPrefix, h.name(), h.Partition), messageFormat.Marshal(h))
 		} else {
 			txn.Put(textKey(h.name(), h.Partition, h.Messages), append([]byte{messageFormat.Version}, text...))

@@ -44,7 +44,8 @@ func NewS3(settings *profiles.S3) (*S3, error) {
 		if err != nil {
 			return nil, err
 		}
-		if transport.TLSClientConfig.RootCAs = x509.NewCertPool(); !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
+		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, errors.New("s3.ca_file holds no PEM certificate")
 		}
 	}

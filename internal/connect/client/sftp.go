@@ -118,7 +118,8 @@ func (s *SFTP) connect(ctx context.Context) (_ *session, err error) {
 	}
 	// A server has keys of several types, and the user may know any one of them.
 	var first error
-	for config.HostKeyAlgorithms = slices.Clone(hostKeyAlgorithms); len(config.HostKeyAlgorithms) > 0; {
+	config.HostKeyAlgorithms = slices.Clone(hostKeyAlgorithms)
+	for len(config.HostKeyAlgorithms) > 0 {
 		s.current, err = s.logIn(ctx, config)
 		var unknown *unknownKey
 		if !errors.As(err, &unknown) {

@@ -72,7 +72,8 @@ func checkHostKey(settings *profiles.SFTP) (ssh.HostKeyCallback, error) {
 }
 
 func authMethods(settings *profiles.SFTP) (methods []ssh.AuthMethod, err error) {
-	key, setting := []byte(settings.Key), "sftp.key"
+	key := []byte(settings.Key)
+	setting := "sftp.key"
 	if settings.KeyFile != "" {
 		setting = "sftp.key_file"
 		if key, err = readFile(setting, settings.KeyFile); err != nil {

@@ -132,7 +132,8 @@ func (w *files) beginPiece(f *file) error {
 func (w *files) sync(f *file) error {
 	err := w.flush(f)
 	if l := w.local; err == nil && l != nil && l.dirty {
-		err, l.dirty = errors.Join(l.file.SyncData(), fsutil.SyncDir(l.disk, l.stagingDir())), false
+		err = errors.Join(l.file.SyncData(), fsutil.SyncDir(l.disk, l.stagingDir()))
+		l.dirty = false
 	}
 	return err
 }

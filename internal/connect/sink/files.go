@@ -88,7 +88,8 @@ func (w *files) Write(row []record.Value) error {
 		}
 		return w.Write(row)
 	}
-	if f.Rows, f.Size = f.Rows+1, f.Size+int64(added); !w.onDisk(f) {
+	f.Rows, f.Size = f.Rows+1, f.Size+int64(added)
+	if !w.onDisk(f) {
 		w.pending += added
 	}
 	switch {
@@ -159,7 +160,9 @@ func (w *files) Seal() (err error) {
 // seal names a file. One whose draft is in the log is staged after that is committed.
 func (w *files) seal(f *file) error {
 	err := w.sync(f)
-	if f.Name, f.buf = w.name(f), nil; err == nil && w.onDisk(f) {
+	f.Name = w.name(f)
+	f.buf = nil
+	if err == nil && w.onDisk(f) {
 		err = w.stageLocal(f)
 	}
 	delete(w.byGroup, f.group())

@@ -82,7 +82,9 @@ func TestEveryRowIsPublishedOnce(t *testing.T) {
 	const total = 60
 	for seed := range uint64(300) {
 		r := rand.New(rand.NewPCG(seed, 1))
-		disk, committed, next := vfs.NewCrashableMem(), &filesState{}, 0
+		disk := vfs.NewCrashableMem()
+		committed := &filesState{}
+		next := 0
 		own := func(w *files) error {
 			for n := next; n < total; n++ {
 				if err := write(w, n); err != nil {
@@ -95,13 +97,15 @@ func TestEveryRowIsPublishedOnce(t *testing.T) {
 					if r.IntN(10) == 0 {
 						return syscall.ENOSPC // the commit fails, with its rows on disk
 					}
-					committed, next = clone(w.state), n+1
+					committed = clone(w.state)
+					next = n + 1
 				}
 			}
 			if err := w.Seal(); err != nil {
 				return err
 			}
-			committed, next = clone(w.state), total
+			committed = clone(w.state)
+			next = total
 			_, err := w.Publish(t.Context())
 			return err
 		}

@@ -45,7 +45,8 @@ func (s *jobSink) Write(row []record.Value) error {
 	}
 	if s.Key != nil {
 		key := row[slots[0]]
-		if slots = slots[1:]; key.Type == record.Decimal {
+		slots = slots[1:]
+		if key.Type == record.Decimal {
 			key = key.Trimmed() // equal values must share a lock
 		}
 		job.Key = string(key.AppendText(nil))

@@ -104,7 +104,8 @@ func (w *messages) PendingBytes() int { return w.pending }
 
 func (w *messages) Sync() error {
 	packed := w.buf
-	if w.buf, w.pending = nil, 0; !w.isRelayed() {
+	w.buf, w.pending = nil, 0
+	if !w.isRelayed() {
 		return w.explain(w.export(w.Txn, packed))
 	}
 	if len(packed) > 0 {

@@ -43,7 +43,8 @@ func RaiseSequence(sequences map[string]int64, to *profiles.Forward, files []str
 	if to.Remote != nil {
 		folder = to.Remote.Root + path.Join(to.Remote.Path)
 	}
-	pattern, series := to.Name.Pattern(folder, to.Extension()), seriesOf(to)
+	pattern := to.Name.Pattern(folder, to.Extension())
+	series := seriesOf(to)
 	for _, name := range files {
 		if folder == "." {
 			name = "./" + name
@@ -63,7 +64,8 @@ func (w *files) name(f *file) string {
 	series := seriesOf(&w.Forward)
 	w.Sequences[series]++
 	var name []byte
-	values, numbers := f.Values, map[string]any{"seq": w.Sequences[series], "batch": w.Number, "partition": w.Partition}
+	values := f.Values
+	numbers := map[string]any{"seq": w.Sequences[series], "batch": w.Number, "partition": w.Partition}
 	for _, part := range w.Name.Parts {
 		switch part.Kind {
 		case "":
@@ -75,7 +77,8 @@ func (w *files) name(f *file) string {
 		case "time":
 			name = timefmt.AppendFormat(name, w.Clock.UTC(), part.Layout)
 		case "field":
-			name, values = append(name, values[0]...), values[1:]
+			name = append(name, values[0]...)
+			values = values[1:]
 		default:
 			name = fmt.Appendf(name, "%0*d", part.Width, numbers[part.Kind])
 		}
@@ -115,7 +118,8 @@ func (w *files) appendValues(dst []byte, row []record.Value) []byte {
 		default:
 			dst = appendEscaped(dst, v.AppendText(scratch[:0]))
 		}
-		if slots = slots[1:]; len(slots) > 0 {
+		slots = slots[1:]
+		if len(slots) > 0 {
 			dst = append(dst, 0)
 		}
 	}
@@ -139,7 +143,8 @@ func appendEscaped(dst, value []byte) []byte {
 				dst = fmt.Appendf(dst, "%%%02X", c)
 			}
 		}
-		switch rest = rest[size:]; {
+		rest = rest[size:]
+		switch {
 		case len(dst)-start <= profiles.MaxNameValueBytes-hashBytes:
 			cut = len(dst)
 		case len(dst)-start > profiles.MaxNameValueBytes:

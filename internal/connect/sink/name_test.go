@@ -22,7 +22,8 @@ func TestValuesInNames(t *testing.T) {
 }
 
 func TestNoValueLeavesTheFolderOrSharesAName(t *testing.T) {
-	r, values := rand.New(rand.NewPCG(7, 7)), map[string]string{}
+	r := rand.New(rand.NewPCG(7, 7))
+	values := map[string]string{}
 	pieces := []string{".", "..", "/", `\`, "\x00", "a", "é", "語", "%2F", "~", ":", " ", "\xc3"}
 	for range 5000 {
 		value := "."[:r.IntN(2)]

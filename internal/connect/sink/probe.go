@@ -31,7 +31,8 @@ func Probe(ctx context.Context, server *profiles.Remote, dir string) error {
 	if err != nil {
 		return err
 	}
-	b, key := &bucket{client: client}, path.Join(server.Path, name)
+	b := &bucket{client: client}
+	key := path.Join(server.Path, name)
 	id, err := client.NewMultipartUpload(ctx, client.Bucket, key, minio.PutObjectOptions{})
 	if err != nil {
 		return client.Explain(err)

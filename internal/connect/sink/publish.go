@@ -83,7 +83,8 @@ func (w *files) stagedName() string {
 
 // measure calls write, and returns the file's entry for the audit.
 func (w *files) measure(f *file, to io.Writer, write func(io.Writer) error) (tally.Output, error) {
-	hash, size := sha256.New(), counter(0)
+	hash := sha256.New()
+	size := counter(0)
 	err := write(io.MultiWriter(to, hash, &size))
 	shown := path.Join(w.To, f.Name)
 	if w.Remote != nil {
@@ -120,7 +121,8 @@ func (w *files) stage(ctx context.Context, f *file) error {
 		return err
 	})
 	if err == nil {
-		staged.Scheme, staged.File = w.scheme(), entry
+		staged.Scheme = w.scheme()
+		staged.File = entry
 		w.promise(f, staged)
 	}
 	return err
@@ -160,7 +162,8 @@ func (w *files) publishSealed(ctx context.Context) error {
 			return w.explain(err)
 		}
 		w.dropDraft(f)
-		if w.state.Sealed, w.state.Published = w.state.Sealed[1:], append(w.state.Published, f.Intent.File); f.Intent.Upload != nil {
+		w.state.Sealed, w.state.Published = w.state.Sealed[1:], append(w.state.Published, f.Intent.File)
+		if f.Intent.Upload != nil {
 			w.state.Spent = append(w.state.Spent, f.Intent)
 		}
 	}

@@ -39,14 +39,16 @@ func connect[T any](s *Servers, settings any, open func() (T, func(), error)) (c
 	c := s.held[settings]
 	if c == nil {
 		connections.Lock()
-		if c = connections.all[settings]; c == nil {
+		c = connections.all[settings]
+		if c == nil {
 			c = &connection{close: func() {}}
 			connections.all[settings] = c
 		}
 		c.holders++
 		connections.Unlock()
 		if s.held == nil {
-			s.held, s.relays = map[any]*connection{}, map[string]txlog.Owner{}
+			s.held = map[any]*connection{}
+			s.relays = map[string]txlog.Owner{}
 		}
 		s.held[settings] = c
 	}
@@ -98,7 +100,8 @@ func (s *Servers) Close() {
 		if last {
 			delete(connections.all, settings)
 		}
-		if connections.Unlock(); last {
+		connections.Unlock()
+		if last {
 			c.close()
 		}
 	}

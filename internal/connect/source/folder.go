@@ -41,7 +41,8 @@ func (f folder) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(
 func (f folder) list(context.Context) (entries []Entry, _ error) {
 	err := f.from.walk(f, func(e Entry, _ fs.DirEntry) (err error) {
 		var regular bool
-		if e.Stat, regular, err = statFile(f.path(e.Name)); regular {
+		e.Stat, regular, err = statFile(f.path(e.Name))
+		if regular {
 			entries = append(entries, e)
 		} else if errors.Is(err, fs.ErrNotExist) { // a link that leads nowhere is no file
 			return nil

@@ -51,7 +51,8 @@ func (b *bucket) do(name string, use func(s3 *client.S3, key string) error) erro
 	if err != nil {
 		return Unavailable(err)
 	}
-	switch err = use(s3, key); client.S3Code(err) {
+	err = use(s3, key)
+	switch client.S3Code(err) {
 	case "NoSuchKey":
 		return fs.ErrNotExist
 	case "PreconditionFailed", "InvalidRange":
@@ -74,7 +75,8 @@ func (b *bucket) isGlob() bool { return strings.ContainsAny(b.from, globSigns) }
 
 // split returns the folder that collect.from starts at, the pattern below it, and the pattern's plain start.
 func (b *bucket) split() (folder, pattern, prefix string) {
-	folder, pattern = strings.TrimSuffix(b.from, "/")+"/", "*"
+	folder = strings.TrimSuffix(b.from, "/") + "/"
+	pattern = "*"
 	if b.isGlob() {
 		folder, pattern = doublestar.SplitPattern("/" + b.from)
 		folder, prefix = strings.TrimSuffix(folder[1:], "/")+"/", pattern[:max(0, strings.IndexAny(pattern, globSigns))]
@@ -156,7 +158,8 @@ func (b *bucket) readAt(ctx context.Context, name string, stat catalog.Stat, p [
 			case err == nil:
 				return nil
 			case n == 0:
-				if fails++; fails == bodyTries {
+				fails++
+				if fails == bodyTries {
 					return fmt.Errorf("the connection broke off in %s: %w", key, err)
 				}
 			}

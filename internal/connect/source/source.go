@@ -159,7 +159,8 @@ func (f *Files) Forget() {
 
 // Close drops the copies and the connections.
 func (f *Files) Close() {
-	if f.Forget(); f.copies != nil {
+	f.Forget()
+	if f.copies != nil {
 		f.copies.server.close()
 	}
 }
@@ -185,7 +186,8 @@ func (f *Files) Move(ctx context.Context, name string, stat catalog.Stat, to str
 			if err == nil {
 				err = f.store.rename(ctx, name, stat, to)
 			}
-			if f.taking.Delete(to); !errors.Is(err, fs.ErrExist) {
+			f.taking.Delete(to)
+			if !errors.Is(err, fs.ErrExist) {
 				return err
 			}
 		}

@@ -27,7 +27,8 @@ type Topic struct {
 
 // OpenTopic returns a topic of the address's cluster, or else of the log's.
 func OpenTopic(r *profiles.Remote, log txlog.Log, logger *zap.Logger) (*Topic, error) {
-	config, explain := client.KafkaConfig(r.Kafka), client.ExplainKafka
+	config := client.KafkaConfig(r.Kafka)
+	explain := client.ExplainKafka
 	if r.Kafka.Brokers == nil {
 		own, onKafka := log.(*kafka.Log)
 		if !onKafka {

@@ -96,7 +96,8 @@ func Read(view table.Reader, partitions int) (Backlog, error) {
 		return Backlog{}, err
 	}
 	b := Backlog{Lag: make([]int64, partitions), Load: make([]int64, partitions)}
-	b.Finished, b.promised = make([]uint64, partitions), map[string]uint64{}
+	b.Finished = make([]uint64, partitions)
+	b.promised = map[string]uint64{}
 	copy(b.Lag, sent)
 	if _, err := table.Load(view, standingKey, format, &b.Standing); err != nil {
 		return Backlog{}, err
@@ -143,7 +144,8 @@ func (b Backlog) DesiredWorkers(perWorker int64) int {
 // average that is, if the difference is large enough to hold up a batch.
 func (b Backlog) Hot() (partition int, times float64, hot bool) {
 	const leastRecords, leastTimes = 10_000, 2
-	most, others := slices.Max(b.Load), int64(0)
+	most := slices.Max(b.Load)
+	others := int64(0)
 	for _, load := range b.Load {
 		others += load
 	}

@@ -21,21 +21,28 @@ func commit(table tabletest.Map, save func(*txlog.Txn)) {
 // Records move at random through two stages of real queues, and the table must say how long those are.
 func TestBacklogIsWhatWaits(t *testing.T) {
 	for seed := range uint64(5) {
-		random, table := rand.New(rand.NewPCG(seed, 0)), tabletest.Map{}
+		random := rand.New(rand.NewPCG(seed, 0))
+		table := tabletest.Map{}
 		n := 1 + random.IntN(300)
-		sent, inbox, later, tallies := make([]int64, n), make([]int64, n), make([]int64, n), make([]Tally, n)
+		sent := make([]int64, n)
+		inbox := make([]int64, n)
+		later := make([]int64, n)
+		tallies := make([]Tally, n)
 		for range 100 {
 			p := random.IntN(n)
 			if records := random.Int64N(1000); random.IntN(2) == 0 {
 				sent[p], inbox[p] = sent[p]+records, inbox[p]+records
 				commit(table, func(txn *txlog.Txn) { SaveCollected(txn, "backlog", sent) })
 			}
-			taken, takenLater := random.Int64N(inbox[p]+1), random.Int64N(later[p]+1)
+			taken := random.Int64N(inbox[p] + 1)
+			takenLater := random.Int64N(later[p] + 1)
 			kept := random.Int64N(taken + 1)
 			inbox[p], later[p] = inbox[p]-taken, later[p]-takenLater
 			later[random.IntN(n)] += kept
 			tally := &tallies[p]
-			tally.Inbox, tally.Forwarded, tally.Later = tally.Inbox+taken, tally.Forwarded+kept, tally.Later+takenLater
+			tally.Inbox = tally.Inbox + taken
+			tally.Forwarded = tally.Forwarded + kept
+			tally.Later = tally.Later + takenLater
 			commit(table, func(txn *txlog.Txn) { tally.Save(txn, "backlog", p) })
 
 			var want int64
@@ -71,7 +78,8 @@ func TestDesiredWorkers(t *testing.T) {
 }
 
 func TestStepsFallAsRecordsMoveOn(t *testing.T) {
-	inbox, forwarded := Backlog{Records: 10, Lag: []int64{4, 6}}, Backlog{Records: 10, Lag: []int64{0, 6}}
+	inbox := Backlog{Records: 10, Lag: []int64{4, 6}}
+	forwarded := Backlog{Records: 10, Lag: []int64{0, 6}}
 	if got := [3]int64{inbox.Steps(1), inbox.Steps(2), forwarded.Steps(2)}; got != [3]int64{10, 20, 16} {
 		t.Errorf("got %v", got)
 	}

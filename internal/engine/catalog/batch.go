@@ -177,7 +177,8 @@ func (l *Ledger) AddReport(w table.Writer, batch uint64, r frame.Report) (*Batch
 	NotePieces(&b.Rejects, r.Partition, r.Rejects)
 	NotePieces(&b.Duplicates, r.Partition, r.Duplicates)
 	NotePieces(&b.Conflicts, r.Partition, r.Conflicts)
-	if b.Waiting--; b.Waiting > 0 {
+	b.Waiting--
+	if b.Waiting > 0 {
 		return b, nil
 	}
 	return b, l.finish(w, b)
@@ -206,7 +207,8 @@ func (l *Ledger) finish(w table.Writer, b *Batch) error {
 		return fmt.Errorf("batch %d does not balance, so do not bill from its output: %w", b.Number, wrong)
 	}
 	b.ByFile, b.After, b.Outputs = nil, l.Head.Held.after(b), joinOutputs(b.Outputs)
-	if l.Head.Held, l.Head.TimeoutAt = b.After, b.TimeoutAt; b.After.Count() == 0 {
+	l.Head.Held, l.Head.TimeoutAt = b.After, b.TimeoutAt
+	if b.After.Count() == 0 {
 		l.Head.TimeoutAt = time.Time{}
 	}
 	return nil

@@ -34,7 +34,8 @@ func (l *Ledger) CheckEdits(p *plan.Plan) error {
 				"again from 0; undo the change, or give the workflow a new name to start afresh", i+1, was.Counters, j+1, identities[j].Counters)
 		}
 		if held := l.Head.Held.Sessions; i < len(held) && held[i] > 0 && (was.Key != now.Key || was.Values != now.Values) {
-			before, after := "holding "+cmp.Or(was.Values, "nothing"), "holding "+cmp.Or(now.Values, "nothing")
+			before := "holding " + cmp.Or(was.Values, "nothing")
+			after := "holding " + cmp.Or(now.Values, "nothing")
 			if was.Key != now.Key {
 				before, after = was.Key, cmp.Or(now.Key, "gone, or closing with each batch")
 			}

@@ -15,7 +15,8 @@ import (
 // Expire deletes what has been kept long enough, but nothing of the batch keepFrom
 // or later. It returns how many of the rejects among that were still open.
 func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64) (open int64, err error) {
-	forgotten, expiry := map[*Batch]bool{}, Action{At: now, Kind: Expired}
+	forgotten := map[*Batch]bool{}
+	expiry := Action{At: now, Kind: Expired}
 	for _, b := range l.Batches {
 		age := now.Sub(b.Begin.Clock)
 		if b.Number >= keepFrom || b.Number > l.Head.Published || age <= min(p.Audit.Keep, p.Rejects.Keep, p.Duplicates.Keep) {
@@ -29,7 +30,8 @@ func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now ti
 		if b.Rejects != nil && b.rejectsExpire(p, now) {
 			rejectlog.Delete(txn, topics.Rejects(), b.Number, b.Rejects)
 			if n := b.OpenRejects(); n > 0 {
-				open, expiry.Of = open+n, append(expiry.Of, b.Number)
+				open = open + n
+				expiry.Of = append(expiry.Of, b.Number)
 			}
 			b.Rejects = nil
 			l.SaveBatch(txn, b)
@@ -49,12 +51,14 @@ func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now ti
 	if len(forgotten) > 0 {
 		l.Batches = slices.DeleteFunc(l.Batches, func(b *Batch) bool { return forgotten[b] })
 	}
-	if expiry.Rejects = int(open); open > 0 {
+	expiry.Rejects = int(open)
+	if open > 0 {
 		l.addAction(txn, expiry)
 	}
 	for _, s := range l.Series {
 		before := len(s.Gaps)
-		if s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return now.Sub(g.At) > p.Audit.Keep }); len(s.Gaps) < before {
+		s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return now.Sub(g.At) > p.Audit.Keep })
+		if len(s.Gaps) < before {
 			txn.Put([]byte(seriesPrefix+s.Name), format.Marshal(s))
 		}
 	}

@@ -192,7 +192,9 @@ func (k *KnownFiles) Forget(w table.Writer, f *KnownFile) {
 // Confirm notes that a file is under its name as it was collected, with those stamps.
 func (k *KnownFiles) Confirm(w table.Writer, f *KnownFile, stat Stat) {
 	if f.Stat != stat || !f.GoneAt.IsZero() {
-		f.Stat, f.GoneAt, k.inPlace[f] = stat, time.Time{}, true
+		f.Stat = stat
+		f.GoneAt = time.Time{}
+		k.inPlace[f] = true
 		w.Put(f.key(), format.Marshal(f))
 	}
 }

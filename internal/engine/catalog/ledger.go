@@ -179,11 +179,13 @@ func Read(view table.Ranger, earlier *Ledger) (*Ledger, error) {
 	}
 	var from uint64
 	if earlier != nil && earlier.Head.Actions == l.Head.Actions {
-		l.Batches, from = slices.Clone(earlier.Batches), earlier.Head.Published+1
+		l.Batches = slices.Clone(earlier.Batches)
+		from = earlier.Head.Published + 1
 		l.Batches = slices.DeleteFunc(l.Batches, func(b *Batch) bool { return b.Number >= from })
 	}
 	later, err := loadRange[Batch](view, numbered(batchPrefix, from), numbered(batchPrefix, math.MaxUint64), false, math.MaxInt)
-	if l.Batches = append(l.Batches, later...); err != nil {
+	l.Batches = append(l.Batches, later...)
+	if err != nil {
 		return nil, err
 	}
 	if err := RejectedFiles(view, func(r *RejectedFile) error {

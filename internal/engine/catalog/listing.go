@@ -86,7 +86,8 @@ func (s Listing) Each(f Filter, visit func(*Listed) error) error {
 		if heldBytes >= sortBytes || (len(held) > 0 && held[0].Batch != r.Batch) {
 			err = release()
 		}
-		held, heldBytes = append(held, r), heldBytes+len(r.Raw)+len(r.Reason)+200
+		held = append(held, r)
+		heldBytes = heldBytes + len(r.Raw) + len(r.Reason) + 200
 		return err
 	})
 	if err != nil {
@@ -105,9 +106,11 @@ func (s Listing) Walk(f Filter, w Walk, visit func(*Listed) error) (next Cursor,
 		_, _ = fmt.Sscanf(id, "b%d", &batch) // an id of another form matches nothing
 		ids[id], batches[batch] = true, true
 	}
-	all, direction := slices.All(s.ledger.Batches), 1
+	all := slices.All(s.ledger.Batches)
+	direction := 1
 	if w.LatestFirst {
-		all, direction = slices.Backward(s.ledger.Batches), -1
+		all = slices.Backward(s.ledger.Batches)
+		direction = -1
 	}
 	for _, b := range all {
 		if s.lacks(b, f) || (f.IDs != nil && !batches[b.Number]) || (w.From.Batch != 0 && cmp.Compare(b.Number, w.From.Batch) == -direction) {
@@ -163,7 +166,9 @@ func (s Listing) lacks(b *Batch, f Filter) bool {
 func (s Listing) describer(b *Batch, f Filter) (func(rejectlog.Entry) (*Listed, error), error) {
 	// Knowing which few were acted on spares a read for each of the others.
 	const few = 20_000
-	view, files, acted := s.ledger.table, map[int]*File{}, map[string]bool{}
+	view := s.ledger.table
+	files := map[int]*File{}
+	acted := map[string]bool{}
 	err := view.Scan(numbered(resolvedPrefix, b.Number), func(key, _ []byte) error {
 		if !s.rejects || len(acted) == few {
 			return table.ErrStop
@@ -172,7 +177,8 @@ func (s Listing) describer(b *Batch, f Filter) (func(rejectlog.Entry) (*Listed, 
 		return nil
 	})
 	return func(e rejectlog.Entry) (*Listed, error) {
-		r, name := &Listed{Entry: e, Batch: b, Resolution: Resolution{State: Open}}, ""
+		r := &Listed{Entry: e, Batch: b, Resolution: Resolution{State: Open}}
+		name := ""
 		if e.Segment == 0 || !s.rejects {
 			if files[e.File] == nil {
 				files[e.File] = &File{}

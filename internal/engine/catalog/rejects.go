@@ -68,8 +68,11 @@ func (r *Listed) key() []byte { return append(numbered(resolvedPrefix, r.Batch.N
 func (l *Ledger) Resolve(w table.Writer, a Action, rejects []*Listed) {
 	a.Rejects = len(rejects)
 	for i, r := range rejects {
-		r.Resolution.State, r.Resolution.Action, r.Resolution.Batch = a.Kind, l.Head.Actions+1, a.Batch
-		if w.Put(r.key(), format.Marshal(r.Resolution)); r.Resolution.Final() {
+		r.Resolution.State = a.Kind
+		r.Resolution.Action = l.Head.Actions + 1
+		r.Resolution.Batch = a.Batch
+		w.Put(r.key(), format.Marshal(r.Resolution))
+		if r.Resolution.Final() {
 			r.Batch.Resolved++
 			r.Batch.ResolvedAt = a.At
 		}

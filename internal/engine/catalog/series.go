@@ -79,10 +79,14 @@ func (l *Ledger) NoteName(w table.Writer, name string, sequence *profiles.Sequen
 func (s *Series) add(n int64, fresh Gap) {
 	switch i := slices.IndexFunc(s.Gaps, func(g Gap) bool { return g.First <= n && n <= g.Last }); {
 	case n > s.High:
-		fresh.First, fresh.Last, s.High = s.High+1, n-1, n
+		fresh.First = s.High + 1
+		fresh.Last = n - 1
+		s.High = n
 		s.Gaps = append(s.Gaps, fresh)
 	case n < s.Low:
-		fresh.First, fresh.Last, s.Low = n+1, s.Low-1, n
+		fresh.First = n + 1
+		fresh.Last = s.Low - 1
+		s.Low = n
 		s.Gaps = slices.Insert(s.Gaps, 0, fresh)
 	case i >= 0:
 		below, above := s.Gaps[i], s.Gaps[i]

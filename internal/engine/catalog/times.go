@@ -75,10 +75,14 @@ func (h *Head) Outliers() (after time.Time) {
 // TimesAt returns record time as it would be at the end of a batch with that clock:
 // that of the slowest active feeder, or with none active, of the fastest.
 func (h *Head) TimesAt(clock time.Time, topic *profiles.InterWorkflow) Times {
-	slowest, fastest, active := Times{clock, clock}, Times{}, false
+	slowest := Times{clock, clock}
+	fastest := Times{}
+	active := false
 	for _, f := range h.Feeders {
-		if fastest = fastest.pick(f.Latest, time.Time.After); topic != nil && clock.Sub(f.Heard) <= topic.Idle {
-			slowest, active = slowest.pick(f.Latest, time.Time.Before), true
+		fastest = fastest.pick(f.Latest, time.Time.After)
+		if topic != nil && clock.Sub(f.Heard) <= topic.Idle {
+			slowest = slowest.pick(f.Latest, time.Time.Before)
+			active = true
 		}
 	}
 	if !active {

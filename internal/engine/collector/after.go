@@ -92,7 +92,8 @@ func (c *Collector) disposeOfGroup(ctx context.Context, files []listedFile, mark
 		if err == nil {
 			err = c.dispose(ctx, f)
 		}
-		if holdUp = cmp.Or(holdUp, err); errors.Is(err, ErrSource) {
+		holdUp = cmp.Or(holdUp, err)
+		if errors.Is(err, ErrSource) {
 			failed.note(err, len(files)-i)
 			return err
 		}
@@ -123,7 +124,8 @@ func (f *failures) note(err error, files int) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errChanged) {
 		f.Lock()
 		defer f.Unlock()
-		f.first, f.count = cmp.Or(f.first, err), f.count+files
+		f.first = cmp.Or(f.first, err)
+		f.count = f.count + files
 	}
 }
 

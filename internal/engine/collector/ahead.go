@@ -39,7 +39,8 @@ var (
 func (c *Collector) readAhead(b *catalog.Batch, env *steps.Env, files []*catalog.File, from catalog.Progress) (_ <-chan *piece, stop func()) {
 	// Enough to keep every core busy for the length of a commit.
 	depth := max(2*cpu.Count, 2*c.CommitBytes/parse.BlockBytes)
-	ordered, work := make(chan *piece, depth), make(chan *piece, cpu.Count)
+	ordered := make(chan *piece, depth)
+	work := make(chan *piece, cpu.Count)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for range cpu.Count {
@@ -49,7 +50,8 @@ func (c *Collector) readAhead(b *catalog.Batch, env *steps.Env, files []*catalog
 				if p.err == nil && p.binding != nil {
 					p.decode(d)
 				}
-				if p.size = len(p.data); cap(p.data) == parse.BlockBytes {
+				p.size = len(p.data)
+				if cap(p.data) == parse.BlockBytes {
 					texts.Put((*[parse.BlockBytes]byte)(p.data[:parse.BlockBytes]))
 				}
 				p.data = nil
@@ -91,7 +93,11 @@ func (p *piece) decode(d *decoder) {
 func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*piece) bool) {
 	newPiece := func(block int, b *binding, err error) *piece {
 		p := pieces.Get().(*piece)
-		p.file, p.block, p.binding, p.err, p.ready = index, block, b, err, make(chan struct{})
+		p.file = index
+		p.block = block
+		p.binding = b
+		p.err = err
+		p.ready = make(chan struct{})
 		return p
 	}
 	if len(f.Blocks) == 0 {

@@ -35,7 +35,8 @@ func (c *Collector) newDraft() *draft {
 // begin adds the plan to the ledger, and announces the batch to every partition.
 func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	p, l := c.Plan, c.ledger
-	head, partitions := &l.Head, p.Partition.MaxScaleFactor
+	head := &l.Head
+	partitions := p.Partition.MaxScaleFactor
 	head.Batch++
 	l.Settings.File = source.Absolute(p.File)
 	head.Clock, head.Digest, head.Open = d.clock, p.Digest(), &catalog.Progress{Sent: make([]int64, partitions)}
@@ -78,7 +79,8 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	head.Skipped = catalog.Skipped{}
 	for i, f := range d.files {
 		announced.Lines += parse.Lines(f.Blocks)
-		if l.SaveFile(txn, b.Number, i, f); p.Rejects.Forward != nil || p.Duplicates.Forward != nil {
+		l.SaveFile(txn, b.Number, i, f)
+		if p.Rejects.Forward != nil || p.Duplicates.Forward != nil {
 			announced.Files = append(announced.Files, f.Name)
 		}
 	}

@@ -105,10 +105,12 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 
 // Close lets go of the ledger.
 func (c *Collector) Close() {
-	if c.owner.Close(); c.feed.reader != nil {
+	c.owner.Close()
+	if c.feed.reader != nil {
 		c.feed.reader.Close()
 	}
-	if c.source.Close(); c.topic.Topic != nil {
+	c.source.Close()
+	if c.topic.Topic != nil {
 		c.topic.Close()
 	}
 	c.posts.close()
@@ -130,7 +132,8 @@ func (c *Collector) Collect(ctx context.Context, keepFrom uint64) error {
 	}
 	c.watch.listedAt = time.Now()
 	err := c.collect(ctx, keepFrom)
-	if c.watch.failure = err; errors.Is(err, ErrSource) || errors.Is(err, ErrAfter) {
+	c.watch.failure = err
+	if errors.Is(err, ErrSource) || errors.Is(err, ErrAfter) {
 		return cmp.Or(ctx.Err(), err) // a stop is no fault of the source
 	}
 	return err

@@ -89,7 +89,8 @@ func (c *columns) extra(name string, taken map[int]bool) int {
 
 func (c *columns) place(name string, slot int) {
 	if !c.placed[slot] {
-		c.placed[slot], c.order = true, append(c.order, frame.Column{Name: name, Slot: slot})
+		c.placed[slot] = true
+		c.order = append(c.order, frame.Column{Name: name, Slot: slot})
 	}
 }
 
@@ -111,7 +112,8 @@ func (c *Collector) warnOfAbsentColumns(files []*catalog.File) {
 			continue
 		}
 		if first {
-			absent, first = slices.Clone(f.Layout.Absent), false
+			absent = slices.Clone(f.Layout.Absent)
+			first = false
 		}
 		absent = slices.DeleteFunc(absent, func(name string) bool { return !slices.Contains(f.Layout.Absent, name) })
 	}

@@ -73,10 +73,12 @@ type decoded struct {
 
 func (d *decoded) reset(partitions, totals, textBytes int) {
 	if len(d.records) != partitions { // the pool serves every workflow in the process
-		d.records, d.sent = make([][]byte, partitions), make([]int64, partitions)
+		d.records = make([][]byte, partitions)
+		d.sent = make([]int64, partitions)
 	}
 	for i := range d.records {
-		d.records[i], d.sent[i] = slices.Grow(d.records[i][:0], textBytes/partitions), 0
+		d.records[i] = slices.Grow(d.records[i][:0], textBytes/partitions)
+		d.sent[i] = 0
 	}
 	*d = decoded{records: d.records, sent: d.sent, totals: make([]tally.Total, totals)}
 }
@@ -124,7 +126,8 @@ func newDecoder(p *plan.Plan, l *catalog.Ledger, b *catalog.Batch, env *steps.En
 	if p.Known != nil {
 		d.known = p.Known(env)
 	}
-	d.digester, d.marksUndated = newDigester(l.Head.Compared(p, b), seed), b.Begin.Dated
+	d.digester = newDigester(l.Head.Compared(p, b), seed)
+	d.marksUndated = b.Begin.Dated
 	d.sendsText = p.KeepsRaw || b.Begin.Texts || b.Begin.Vets
 	d.dated = p.Dating.Slot >= 0 && (b.Begin.Dated || p.Dedup == nil)
 	if b.Begin.Unchecked {
@@ -161,7 +164,8 @@ func (d *decoder) decode(b *binding, block parse.Block, data []byte, out *decode
 		}
 	}
 	var fresh rejectlog.Entry
-	for d.scanner.Reset(block, data); d.scanner.Scan(); {
+	d.scanner.Reset(block, data)
+	for d.scanner.Scan() {
 		d.take(&fresh, out)
 	}
 }
@@ -227,7 +231,8 @@ func (d *decoder) take(was *rejectlog.Entry, out *decoded) {
 		d.checkDate(was, out)
 	}
 	for i, flow := range d.segment.Totals {
-		if out.totals[i].Read.Take(&row[flow.In]); settled {
+		out.totals[i].Read.Take(&row[flow.In])
+		if settled {
 			out.totals[i].Of(o.Fate).Take(&row[flow.In])
 		}
 	}

@@ -47,8 +47,10 @@ func (d *digest) Write(p []byte) (int, error) {
 			n = int(min(int64(n), d.cuts[0]-d.size))
 		}
 		_, _ = d.hash.Write(rest[:n]) // never fails
-		if d.size += int64(n); len(d.cuts) > 0 && d.size == d.cuts[0] {
-			d.starts, d.cuts = append(d.starts, start{Content: d.content(), wholeLines: n == 0 || isNewline(rest[n-1])}), d.cuts[1:]
+		d.size += int64(n)
+		if len(d.cuts) > 0 && d.size == d.cuts[0] {
+			d.starts = append(d.starts, start{Content: d.content(), wholeLines: n == 0 || isNewline(rest[n-1])})
+			d.cuts = d.cuts[1:]
 		}
 		rest = rest[n:]
 	}

@@ -26,10 +26,12 @@ type freeing struct {
 
 // findKeysToFree looks through the rejects of batches that have finished since the last began.
 func (c *Collector) findKeysToFree(ctx context.Context) (f freeing, err error) {
-	if f.batches = c.ledger.BatchesWithClaims(c.Plan); len(f.batches) == 0 {
+	f.batches = c.ledger.BatchesWithClaims(c.Plan)
+	if len(f.batches) == 0 {
 		return f, nil
 	}
-	f.claims, f.keys = catalog.NoClaims, make([][]byte, c.Plan.Partition.MaxScaleFactor)
+	f.claims = catalog.NoClaims
+	f.keys = make([][]byte, c.Plan.Partition.MaxScaleFactor)
 	if c.Plan.CopiesRecords() {
 		f.claims = catalog.ClaimsOfCopied
 	}

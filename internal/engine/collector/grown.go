@@ -187,7 +187,8 @@ func (c *cutting) endsRecord(whole *digest, s start) bool {
 
 // isSameFile reports whether the file, which has all of an earlier one's text, is that one come again.
 func (c *cutting) isSameFile(earlier *catalog.KnownFile, exactly bool) (bool, error) {
-	name, named := c.file.Name, c.Plan.UsesFileName()
+	name := c.file.Name
+	named := c.Plan.UsesFileName()
 	if withoutPacking(earlier.Name) == withoutPacking(name) {
 		return true, nil
 	}

@@ -59,7 +59,8 @@ func (c *Collector) publishManifests(ctx context.Context) error {
 }
 
 func (c *Collector) publishManifest(ctx context.Context, b *catalog.Batch, servers *sink.Servers, txn *txlog.Txn) (sweep func(context.Context) error, err error) {
-	l, to := c.ledger, profiles.Forward{To: c.Plan.Audit.Manifests, Remote: c.Plan.Audit.RemoteManifests, Kind: "manifest"}
+	l := c.ledger
+	to := profiles.Forward{To: c.Plan.Audit.Manifests, Remote: c.Plan.Audit.RemoteManifests, Kind: "manifest"}
 	if to.Remote != nil {
 		to.To = to.Remote.Root + to.Remote.Path
 	} else if to.To == "" {

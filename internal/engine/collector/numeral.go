@@ -67,7 +67,9 @@ func writeOut(text []byte) []byte {
 	if parts == nil {
 		return text
 	}
-	sign, whole, fraction := parts[1], parts[2], parts[3]
+	sign := parts[1]
+	whole := parts[2]
+	fraction := parts[3]
 	exponent, _ := strconv.Atoi(string(parts[4])) // the pattern has checked it
 	zeros := bytes.Repeat([]byte("0"), 1+max(exponent, -exponent))
 	digits := bytes.Join([][]byte{zeros, whole, fraction, zeros}, nil)

@@ -40,7 +40,8 @@ func (c *Collector) readOpening(f *catalog.File) error {
 	s := parse.NewScanner(f.Layout, c.Plan.Collect.MaxRecordBytes)
 	f.Opening = catalog.Opening{}
 	return c.eachBlock(f, f.Blocks, func(block parse.Block, data []byte) bool {
-		for s.Reset(block, data); f.Opening.Whole() && s.Scan(); {
+		s.Reset(block, data)
+		for f.Opening.Whole() && s.Scan() {
 			f.Opening = append(f.Opening, xxh3.HashSeed(bytes.TrimRight(s.Raw, "\r\n"), seed))
 		}
 		return f.Opening.Whole()

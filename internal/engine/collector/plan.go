@@ -176,7 +176,8 @@ func (c *Collector) Tick(ctx context.Context) (err error) {
 		err = c.finishOpenBatch(ctx)
 	}
 	d := c.newDraft()
-	if d.flush = c.Flush; err != nil || head.Open != nil || c.ledger.Settings.Move != nil || !c.isDue(d) {
+	d.flush = c.Flush
+	if err != nil || head.Open != nil || c.ledger.Settings.Move != nil || !c.isDue(d) {
 		return err
 	}
 	if c.Flush || head.Digest != c.Plan.Digest() {

@@ -135,11 +135,13 @@ func (c *Collector) dropPosts(ctx context.Context, r *Request) (dropped bool, er
 func (c *Collector) listPosted(ctx context.Context) (files []listedFile, err error) {
 	const seekInterval = 2 * time.Second
 	p := &c.posts
-	if p.listed = nil; p.view != nil {
+	p.listed = nil
+	if p.view != nil {
 		err = p.view.Refresh(ctx)
 	} else if time.Since(p.soughtAt) >= seekInterval {
 		var found map[string]int
-		if found, err = c.Log.Topics(ctx, c.Topics.Posted()); found[c.Topics.Posted()] > 0 {
+		found, err = c.Log.Topics(ctx, c.Topics.Posted())
+		if found[c.Topics.Posted()] > 0 {
 			p.view, err = c.Log.View(ctx, c.Topics.Posted(), 0)
 		} else if err == nil {
 			p.soughtAt = time.Now()

@@ -33,7 +33,8 @@ type sighting struct {
 
 // listFiles lists the source, and tells which files are ready to be read.
 func (c *Collector) listFiles(ctx context.Context) ([]listedFile, error) {
-	collect, settle := &c.Plan.Collect, time.Duration(0)
+	collect := &c.Plan.Collect
+	settle := time.Duration(0)
 	if c.Watching || collect.SettleAlways {
 		settle = collect.Settle
 	}
@@ -67,7 +68,8 @@ func (c *Collector) observe(ctx context.Context, settle time.Duration) ([]listed
 	if err != nil {
 		return nil, err
 	}
-	seen, ended := map[string]sighting{}, time.Now()
+	seen := map[string]sighting{}
+	ended := time.Now()
 	for i := range files {
 		f := &files[i]
 		if known := c.ledger.Known.Named(f.name); known != nil && known.Stat == f.stat {
@@ -77,7 +79,8 @@ func (c *Collector) observe(ctx context.Context, settle time.Duration) ([]listed
 		if !found || s.stat != f.stat {
 			s = sighting{f.stat, ended}
 		}
-		steady, stamp := max(0, began.Sub(s.since)), f.stat.ChangedNanos
+		steady := max(0, began.Sub(s.since))
+		stamp := f.stat.ChangedNanos
 		if stamp == 0 {
 			stamp = f.stat.ModifiedNanos
 		}
@@ -90,7 +93,9 @@ func (c *Collector) observe(ctx context.Context, settle time.Duration) ([]listed
 
 // awaitMarkers holds back each new file whose marker is missing, or is left from an earlier file.
 func (c *Collector) awaitMarkers(ctx context.Context, files []listedFile) error {
-	markers, first, count := map[string]*catalog.Stat{}, "", 0
+	markers := map[string]*catalog.Stat{}
+	first := ""
+	count := 0
 	for i := range files {
 		f := &files[i]
 		if _, isNew := c.watch.seen[f.name]; !isNew || f.waiting {
@@ -113,7 +118,8 @@ func (c *Collector) awaitMarkers(ctx context.Context, files []listedFile) error 
 		} else if marker != nil {
 			cause = "is older than " + f.name + "; write it again once that is whole"
 		}
-		if f.waiting, count = true, count+1; count == 1 {
+		f.waiting, count = true, count+1
+		if count == 1 {
 			first = fmt.Sprint(name, " ", cause)
 		}
 	}

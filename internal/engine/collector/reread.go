@@ -79,7 +79,8 @@ func (c *Collector) rereadBatch(ctx context.Context, b *catalog.Batch) error {
 	for _, index := range slices.Sorted(maps.Keys(lines)) {
 		err := c.rereadFile(files[index], lines[index], func(line int64, text []byte) error {
 			c.ledger.SaveText(&txn, b.Number, record.Origin{File: index, Line: line}, text)
-			if txnBytes += len(text); txnBytes < c.CommitBytes {
+			txnBytes += len(text)
+			if txnBytes < c.CommitBytes {
 				return nil
 			}
 			err := c.commit(ctx, &txn)
@@ -134,7 +135,8 @@ func (c *Collector) rereadFile(f *catalog.File, lines []int64, visit func(line i
 		if xxh3.Hash(data) != block.Hash {
 			return errChanged
 		}
-		for scanner.Reset(block, data); len(lines) > 0 && scanner.Scan(); {
+		scanner.Reset(block, data)
+		for len(lines) > 0 && scanner.Scan() {
 			if scanner.Line != lines[0] {
 				continue
 			}

@@ -92,10 +92,12 @@ func (c *Collector) each(ctx context.Context, r *Request, kind string, check fun
 		if l.Resolution.Final() && !r.did(l) {
 			return nil
 		}
-		if r.Done++; r.did(l) {
+		r.Done++
+		if r.did(l) {
 			return nil
 		}
-		if held, heldBytes = append(held, l), heldBytes+2*len(l.Text())+300; l.Segment > 0 {
+		held, heldBytes = append(held, l), heldBytes+2*len(l.Text())+300
+		if l.Segment > 0 {
 			rowBytes += len(l.Text())
 		}
 		if heldBytes < actionBytes && rowBytes < replayedRowBytes {
@@ -119,7 +121,8 @@ func (c *Collector) checkRequest(r *Request, pick func(func(*catalog.Listed) err
 		missing[id] = true
 	}
 	err := pick(func(l *catalog.Listed) error {
-		switch delete(missing, l.ID()); {
+		delete(missing, l.ID())
+		switch {
 		case r.did(l) || (l.Resolution.Final() && r.IDs == nil):
 			return nil
 		case l.Resolution.Final():
@@ -176,7 +179,8 @@ func (c *Collector) checkText(l *catalog.Listed, text []byte) error {
 		return err
 	}
 	s := parse.NewScanner(layout, c.Plan.Collect.MaxRecordBytes)
-	if s.Reset(parse.Block{}, text); !s.Scan() {
+	s.Reset(parse.Block{}, text)
+	if !s.Scan() {
 		return errors.New("the text holds no record; to drop the reject, write it off")
 	}
 	if err = s.Err; err == nil {
@@ -247,14 +251,16 @@ func (c *Collector) addRejects(d *draft, r *Request, rejects []*catalog.Listed) 
 		source := rejects[0].Source
 		if source == nil {
 			d.since = min(cmp.Or(d.since, rejects[0].Batch.Since), rejects[0].Batch.Since)
-			d.rows, rejects = append(d.rows, frame.Row{Segment: rejects[0].Segment, Raw: rejects[0].Text()}), rejects[1:]
+			d.rows = append(d.rows, frame.Row{Segment: rejects[0].Segment, Raw: rejects[0].Text()})
+			rejects = rejects[1:]
 			continue
 		}
 		f := &catalog.File{Name: source.Name, Feeder: source.Feeder, Blocks: make([]parse.Block, 1)}
 		var texts [][]byte
 		for ; len(rejects) > 0 && rejects[0].Source == source; rejects = rejects[1:] {
 			e := rejects[0].Entry
-			e.Raw, e.Reason = c.recoded(rejects[0].Text()), ""
+			e.Raw = c.recoded(rejects[0].Text())
+			e.Reason = ""
 			e.Claimed = d.freeing.claimOf(rejects[0])
 			if r.vouchesFor(rejects[0]) {
 				e.Flags |= rejectlog.Vouched

@@ -45,7 +45,8 @@ func (c *Collector) keepsFiles() bool {
 // own for a new log. Where collect.from does not match that name, it adds what the log gained
 // before it was rotated to the results, and any logs that came and were rotated after it.
 func (c *Collector) followRotations(ctx context.Context, results []*surveyed, present map[string]catalog.Stat) (_ []*surveyed, moved []*catalog.KnownFile, _ error) {
-	found, byName := map[*catalog.KnownFile]bool{}, map[string]*surveyed{}
+	found := map[*catalog.KnownFile]bool{}
+	byName := map[string]*surveyed{}
 	for _, s := range results {
 		byName[s.listed.name] = s
 		for _, earlier := range s.copies {
@@ -103,7 +104,9 @@ func (c *Collector) surveyRotations(ctx context.Context, rotations []source.Entr
 		}
 		s.replaces = nil // each rotation takes the name of the one before
 		if s.file == nil || writing {
-			s.file, s.unfinished, whole = nil, writing, false
+			s.file = nil
+			s.unfinished = writing
+			whole = false
 		}
 		results = append(results, s)
 	}
@@ -115,7 +118,8 @@ func (c *Collector) findArchived(ctx context.Context, log *catalog.KnownFile, fo
 	if c.Plan.Collect.Remote != nil {
 		return false, nil, nil
 	}
-	own, base := path.Dir(log.Name), path.Base(log.Name)
+	own := path.Dir(log.Name)
+	base := path.Base(log.Name)
 	for _, parent := range []string{own, path.Join(own, "..")} {
 		entries, _ := os.ReadDir(c.source.Place(parent)) // what cannot be listed shows no rotation
 		for _, e := range entries {

@@ -39,7 +39,8 @@ func newRouter(p *plan.Plan, extras []string, seed uint64) router {
 	for _, column := range p.Segments[0].Columns {
 		names = append(names, column.Name)
 	}
-	if r.fields = p.Dedup.Slots; len(r.fields) > 0 {
+	r.fields = p.Dedup.Slots
+	if len(r.fields) > 0 {
 		var listed []string
 		for _, slot := range r.fields {
 			listed = append(listed, names[slot])

@@ -63,7 +63,8 @@ func (c *Collector) readOpenBatch(ctx context.Context) error {
 		return err
 	}
 	head := &c.ledger.Head
-	head.Sent, head.Open = head.TotalSent(), nil
+	head.Sent = head.TotalSent()
+	head.Open = nil
 	head.MoveTimes(c.Plan.Collect.Topic)
 	s.batch.RecordTime = head.Times.Record
 	s.sender.End(&s.txn, frame.End{RecordTime: head.Times.Record, Outliers: head.Outliers()})
@@ -128,7 +129,8 @@ func (s *sending) take(p *piece) error {
 	if p.binding != nil {
 		s.addBlock(p.file, &p.decoded)
 	}
-	if s.progress.Block++; s.progress.Block < len(f.Blocks) {
+	s.progress.Block++
+	if s.progress.Block < len(f.Blocks) {
 		return nil
 	}
 	switch same := s.ledger.Known.WithContent(cmp.Or(f.PartOf, f.Content)); {
@@ -188,7 +190,8 @@ func (s *sending) addBlock(file int, d *decoded) {
 	}
 	for i := range d.rejects {
 		e := &d.rejects[i]
-		if s.logged++; s.logged <= rejectsLogged {
+		s.logged++
+		if s.logged <= rejectsLogged {
 			s.Logger.Warn("rejected " + reject.Describe(s.files[file].Name, e.Line, e.Reason))
 		}
 		s.rejects.Add(e)

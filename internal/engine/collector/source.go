@@ -89,7 +89,8 @@ func (in input) checkNotOutput(files []listedFile) error {
 
 // passesOver reports a file that a glob matches but that is not input.
 func (in input) passesOver(e source.Entry) bool {
-	collect, file := &in.plan.Collect, in.Place(e.Name)
+	collect := &in.plan.Collect
+	file := in.Place(e.Name)
 	if moved := collect.After.MoveTo; moved != "" && strings.Contains(e.Within, "/") {
 		// A folder above the one that collect.from starts at holds the input too.
 		if below, ok := strings.CutPrefix(file, in.Place(moved)+"/"); ok && len(below) <= len(e.Within) {

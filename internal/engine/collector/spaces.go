@@ -40,7 +40,8 @@ func newStoredKeys(p *plan.Plan, env *steps.Env, trimmed bool) storedKeys {
 		if env.AsStored != nil {
 			then.References, k.otherTables = env.AsStored, true
 		}
-		k.steps, k.row = steps.Start(p.Segments[0].Steps, &then), []record.Value{}
+		k.steps = steps.Start(p.Segments[0].Steps, &then)
+		k.row = []record.Value{}
 	}
 	return k
 }
@@ -88,7 +89,8 @@ func (d *decoder) rowAsStored() []record.Value {
 
 // checkStoredKey is checkKey for a record whose keys differ.
 func (d *decoder) checkStoredKey(was *rejectlog.Entry) frame.Verdict {
-	row, stored := d.row, d.rowAsStored()
+	row := d.row
+	stored := d.rowAsStored()
 	d.row = stored
 	verdict := d.checkKey(was)
 	d.row = row

@@ -50,7 +50,8 @@ func (c *Collector) surveyAll(ctx context.Context, files []listedFile, present m
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			if results[i] = c.survey(ctx, f, present); errors.Is(results[i].err, ErrSource) {
+			results[i] = c.survey(ctx, f, present)
+			if errors.Is(results[i].err, ErrSource) {
 				return results[i].err
 			}
 			if c.changedUnder(f, results[i].file) {
@@ -146,7 +147,8 @@ func (c *Collector) countBadRows(ctx context.Context, f *catalog.File) error {
 	if err != nil {
 		return err
 	}
-	s, row := parse.NewScanner(f.Layout, c.Plan.Collect.MaxRecordBytes), make([]record.Value, len(c.Plan.Fields))
+	s := parse.NewScanner(f.Layout, c.Plan.Collect.MaxRecordBytes)
+	row := make([]record.Value, len(c.Plan.Fields))
 	var rows, bad float64
 	var first parse.Error
 	err = c.eachBlock(f, f.Blocks, func(block parse.Block, data []byte) bool {
@@ -156,7 +158,8 @@ func (c *Collector) countBadRows(ctx context.Context, f *catalog.File) error {
 				err = binding.Parse(s.Cells, row)
 			}
 			if err != nil {
-				if bad++; bad == 1 {
+				bad++
+				if bad == 1 {
 					first = parse.Error{Line: s.Line, Reason: err.Error()}
 				}
 			}

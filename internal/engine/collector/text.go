@@ -52,7 +52,8 @@ func (c *Collector) open(name string) (*text, error) {
 }
 
 func (t *text) close() {
-	if t.Close(); t.file != nil {
+	t.Close()
+	if t.file != nil {
 		_ = t.file.Close() // nothing was written
 	}
 }

@@ -59,8 +59,10 @@ func (c *Collector) listTopic(ctx context.Context) (files []listedFile, _ error)
 		if err != nil {
 			return nil, err
 		}
-		if begun = begun || found; !found {
-			if last = (catalog.Span{TopicID: held.TopicID, To: held.From}); begun { // the partition was added since
+		begun = begun || found
+		if !found {
+			last = (catalog.Span{TopicID: held.TopicID, To: held.From})
+			if begun { // the partition was added since
 				last.To = 0
 			}
 		}
@@ -73,7 +75,8 @@ func (c *Collector) listTopic(ctx context.Context) (files []listedFile, _ error)
 			c.Logger.Warn("gave up messages: the partition "+lost, zap.String("file", name))
 		}
 		// Noted even with nothing to read, so that what expires before the next run is missed.
-		if held.From = next; !found || lost != "" {
+		held.From = next
+		if !found || lost != "" {
 			c.ledger.SaveCollected(&txn, name, catalog.Span{TopicID: held.TopicID, Partition: held.Partition, From: next, To: next})
 		}
 		if held.From < held.To {
@@ -81,7 +84,8 @@ func (c *Collector) listTopic(ctx context.Context) (files []listedFile, _ error)
 			files = append(files, listedFile{name: name, stat: catalog.Stat{Size: held.To - held.From}, span: &held})
 		}
 	}
-	if c.GiveUp = ""; len(txn.Writes) > 0 {
+	c.GiveUp = ""
+	if len(txn.Writes) > 0 {
 		err = c.commit(ctx, &txn)
 	}
 	return files, err

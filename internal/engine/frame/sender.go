@@ -97,7 +97,9 @@ func (s *Sender) Flush(txn *txlog.Txn) {
 		s.close(partition)
 	}
 	txn.Messages = append(txn.Messages, s.full...)
-	s.sent, s.full, s.PendingBytes = append(s.sent, s.full...), nil, 0
+	s.sent = append(s.sent, s.full...)
+	s.full = nil
+	s.PendingBytes = 0
 }
 
 // End flushes, and tells every partition that this sender is done.

@@ -108,7 +108,8 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 	// The last batch of each state that matters whose output is known, to this state or by a manifest.
 	listed := map[origin]uint64{u.own: s.Head.Batch}
 	for _, o := range sortedOrigins(all) {
-		manifests, known := all[o], lineage.Accounted[o.String()]
+		manifests := all[o]
+		known := lineage.Accounted[o.String()]
 		if o == u.own {
 			known = s.lastManifest()
 		}

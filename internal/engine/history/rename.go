@@ -44,7 +44,8 @@ func collects(p *plan.Plan, name string) bool {
 	if p.Collect.From == "" {
 		return false // an inter-workflow topic keeps to its reader's name by itself
 	}
-	from, name := path.Clean(p.Collect.From), path.Clean(name)
+	from := path.Clean(p.Collect.From)
+	name = path.Clean(name)
 	return from == name || from == path.Dir(name) || doublestar.MatchUnvalidated(from, name)
 }
 

@@ -58,7 +58,8 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 		if slices.ContainsFunc(columns, func(c Column) bool { return c.Name == v.Name }) {
 			return v.Argument.At.Errorf("%s is already a `by` field or a column of the window; give the value another name", v.Name)
 		}
-		if spec.Values, columns = append(spec.Values, call), append(columns, Column{Name: v.Name, Type: t, Sensitive: p.sensitive(call.Field)}); v.Function == "delta" {
+		spec.Values, columns = append(spec.Values, call), append(columns, Column{Name: v.Name, Type: t, Sensitive: p.sensitive(call.Field)})
+		if v.Function == "delta" {
 			spec.Rules = rules
 		}
 	}

@@ -31,7 +31,8 @@ func (p *planner) datedBy(ref profiles.Ref) (int, error) {
 // findDating takes the timestamp that a record and its repeat are surest to share.
 // A workflow with no dedup has one too, as dedup may be added.
 func (p *planner) findDating() {
-	input, reaches := p.Segments[0], p.reaching()
+	input := p.Segments[0]
+	reaches := p.reaching()
 	var ofAggregate, key, reaching, read []int
 	if input.Into != nil {
 		ofAggregate = union(nil, input.Into.Time)

@@ -20,7 +20,8 @@ func (p *Plan) Describe(topics Topics) string {
 		label, text := box.Kind, box.Text
 		switch box.Kind {
 		case "topic":
-			label, text = fmt.Sprint("stage ", box.Index+1), "topic "+text
+			label = fmt.Sprint("stage ", box.Index+1)
+			text = "topic " + text
 		case "dedup", "aggregate":
 			label, text = "", box.Kind+" "+strings.ReplaceAll(text, "\n", "\n           ")
 		}

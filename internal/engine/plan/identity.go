@@ -18,7 +18,8 @@ func digest(parts ...any) string { return fmt.Sprintf("%016x", xxh3.HashString(f
 func (p *Plan) Digest() string {
 	parts := []any{p.DedupIdentity(), p.KeepsRaw, p.ListsDuplicates(), p.Rejects.Forward != nil, p.Duplicates.Forward != nil}
 	for _, s := range p.Segments {
-		if parts = append(parts, s.layout(), s.lines, s.dedupAt, s.Totals); s.Into != nil {
+		parts = append(parts, s.layout(), s.lines, s.dedupAt, s.Totals)
+		if s.Into != nil {
 			parts = append(parts, s.describeAggregate())
 		}
 	}
@@ -26,7 +27,8 @@ func (p *Plan) Digest() string {
 		parts = append(parts, s.Route, s.Key, s.Carry)
 	}
 	for _, o := range p.Outputs {
-		if parts = append(parts, o.columns, o.Slots); o.Topic != nil {
+		parts = append(parts, o.columns, o.Slots)
+		if o.Topic != nil {
 			parts = append(parts, o.Topic.Topic)
 		}
 	}
@@ -132,7 +134,8 @@ func (p *Plan) identity(stage Stage) (id Identity) {
 	if spec.Rules == nil {
 		return id
 	}
-	if id.Key = "by " + segment.typed(spec.By); len(stage.Key) < len(spec.By) {
+	id.Key = "by " + segment.typed(spec.By)
+	if len(stage.Key) < len(spec.By) {
 		id.Key += ", partitioned by " + segment.typed(stage.Key)
 	}
 	if spec.Folds() {
@@ -151,7 +154,8 @@ func (p *Plan) identity(stage Stage) (id Identity) {
 			counters = append(counters, segment.typed([]int{call.Field}))
 		}
 	}
-	if id.Values = strings.Join(values, ", "); counters != nil {
+	id.Values = strings.Join(values, ", ")
+	if counters != nil {
 		id.Counters = strings.Join(counters, ", ") + ", " + id.Key
 	}
 	if spec.Time >= 0 {

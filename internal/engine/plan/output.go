@@ -69,7 +69,8 @@ func (o *Output) columnsWith(input []frame.Column) []frame.Column {
 func (s *Segment) encoder(to profiles.Forward, columns []frame.Column) *encode.Encoder {
 	typed := make([]encode.Column, len(columns))
 	for i, c := range columns {
-		if typed[i] = (encode.Column{Name: c.Name, Slot: c.Slot, Type: record.String}); c.Slot < len(s.Columns) {
+		typed[i] = (encode.Column{Name: c.Name, Slot: c.Slot, Type: record.String})
+		if c.Slot < len(s.Columns) {
 			typed[i].Type = s.Columns[c.Slot].Type
 		}
 	}
@@ -112,7 +113,8 @@ func (p *planner) findNameFields(o *Output) error {
 		if o.Jobs != nil && o.Jobs.RunAt != nil && ref == *o.Jobs.RunAt && t != record.Timestamp {
 			return ref.At.Errorf("run_at: %s is a %s; give it the type timestamp", ref.Name, t)
 		}
-		if o.Slots = append(o.Slots, slot); t != record.Timestamp && o.Name != nil &&
+		o.Slots = append(o.Slots, slot)
+		if t != record.Timestamp && o.Name != nil &&
 			slices.ContainsFunc(o.Name.Parts, func(part profiles.NamePart) bool {
 				return part.Kind == "field" && part.Text == ref.Name && part.Layout != ""
 			}) {
@@ -159,7 +161,8 @@ func (s *Segment) RowEncoder() *encode.Encoder {
 func (s *Segment) ParseRow(raw []byte, row []record.Value) error {
 	layout := parse.Layout{Kind: "jsonl", Newline: '\n', Columns: names(s.givenColumns())}
 	scanner := parse.NewScanner(&layout, len(raw))
-	if scanner.Reset(parse.Block{}, raw); !scanner.Scan() {
+	scanner.Reset(parse.Block{}, raw)
+	if !scanner.Scan() {
 		return errors.New("the row is empty")
 	}
 	if scanner.Err != nil {

@@ -108,7 +108,8 @@ type Column struct {
 
 // WithPartitions returns the plan for another number of partitions.
 func (p *Plan) WithPartitions(n int) *Plan {
-	plan, workflow := *p, *p.Workflow
+	plan := *p
+	workflow := *p.Workflow
 	workflow.Partition.MaxScaleFactor, plan.Workflow = n, &workflow
 	return &plan
 }

@@ -24,7 +24,8 @@ func (p *Plan) Inheriting(marked []string) *Plan {
 			c := &s.Columns[slot]
 			from, sources := c.from, s.Columns
 			if i > 0 && slot < s.Given {
-				from, sources = p.Segments[i-1].sourcesOf(slot, s.Given), heir.Segments[i-1].Columns
+				from = p.Segments[i-1].sourcesOf(slot, s.Given)
+				sources = heir.Segments[i-1].Columns
 			}
 			isMarked := i == 0 && slot < len(p.Fields) && reads(p.Fields[slot].From, marked...)
 			isDerived := slices.ContainsFunc(from, func(source int) bool { return source >= 0 && sources[source].Sensitive })

@@ -22,7 +22,8 @@ func (p *planner) planStages() {
 		if i == 0 && first.Aggregate != nil {
 			stage = first
 		}
-		if p.Stages = append(p.Stages, stage); spec.Rules != nil {
+		p.Stages = append(p.Stages, stage)
+		if spec.Rules != nil {
 			spec.Rules.Kept = p.usedBy(i)
 			spec.Rules.Space = uint32(xxh3.HashString(fmt.Sprint(i, p.identity(stage).Key)))
 		}
@@ -140,7 +141,8 @@ func (p *planner) usedBy(segment int) []int {
 	if spec.Rules == nil {
 		return used
 	}
-	if used = union(used, spec.Rules.Ends, spec.Rules.Joins); canReject(spec) {
+	used = union(used, spec.Rules.Ends, spec.Rules.Joins)
+	if canReject(spec) {
 		p.KeepsRaw, used = true, union(used, p.RawSlot(), p.KeySlot(), p.VerdictSlot())
 	}
 	return used

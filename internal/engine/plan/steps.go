@@ -123,7 +123,8 @@ func (p *planner) lookup(l *profiles.Lookup) error {
 		if err != nil {
 			return err
 		}
-		s.Match, reference.Keys = append(s.Match, slot), append(reference.Keys, profiles.Field{Name: m.Name, From: m.Name, Type: t})
+		s.Match = append(s.Match, slot)
+		reference.Keys = append(reference.Keys, profiles.Field{Name: m.Name, From: m.Name, Type: t})
 		by = append(by, m.Name+" = "+p.now.label(slot))
 	}
 	if l.Prefix != nil {
@@ -200,7 +201,8 @@ func (p *planner) dedup(d *profiles.Dedup, at profiles.Position) (err error) {
 	if p.Dedup.datedBy, err = p.datedBy(d.DatedBy); err != nil {
 		return err
 	}
-	if p.Dedup.TimeSlot, err = p.timeField(d.TimeField); p.Dedup.TimeSlot >= 0 {
+	p.Dedup.TimeSlot, err = p.timeField(d.TimeField)
+	if p.Dedup.TimeSlot >= 0 {
 		p.add(steps.Dated(d.TimeField.Name, p.Dedup.TimeSlot, "dedup"))
 	}
 	p.Dedup.After, p.now.dedupAt = len(p.now.Steps), len(p.now.lines)

@@ -158,7 +158,8 @@ func next(data []byte) (e Entry, size int) {
 		if length > uint64(len(data)-size) {
 			return e, 0
 		}
-		texts[i], size = data[size:][:length:length], size+int(length)
+		texts[i] = data[size:][:length:length]
+		size = size + int(length)
 	}
 	return Entry{record.Origin{File: int(n[0]), Line: int64(n[1])}, int(n[2]), string(texts[0]), texts[1], texts[2], Flags(n[3])}, size
 }

@@ -31,7 +31,8 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 		return err
 	}
 	var old txlog.View // neighbouring heirs share an old partition
-	oldNumber, oldCount := -1, c.From.Plan.Partition.MaxScaleFactor
+	oldNumber := -1
+	oldCount := c.From.Plan.Partition.MaxScaleFactor
 	defer func() {
 		if old != nil {
 			old.Close()
@@ -59,7 +60,8 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 		for from := first.Of(oldCount); err == nil && from <= last.Of(oldCount); from++ {
 			err = inherit(heir, from)
 		}
-		if owner.Close(); err != nil {
+		owner.Close()
+		if err != nil {
 			return fmt.Errorf("copying to partition %d: %w", p, err)
 		}
 		c.From.Logger.Info("copied", zap.Int("partitions", p+1), zap.Int("of", c.Partitions))
@@ -80,7 +82,8 @@ func (c Config) lastSequences(ctx context.Context) (map[string]int64, error) {
 			return nil, err
 		}
 		err = worker.RaiseSequences(sequences, old)
-		if old.Close(); err != nil {
+		old.Close()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +105,8 @@ func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics)
 			return nil, err
 		}
 		err = c.copyTable(ctx, view, owner, table.into)
-		if view.Close(); err != nil {
+		view.Close()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -113,7 +117,10 @@ func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics)
 	if move := l.Settings.Move; move == nil || move.Generation != next.Generation || len(l.Unfinished()) > 0 {
 		return nil, errors.New("the ledger has changed since this rescale began; run `weir rescale` again")
 	}
-	l.Settings.Move, l.Settings.FileScale, l.Head.Sent, l.Head.References = nil, c.FileScale, nil, nil
+	l.Settings.Move = nil
+	l.Settings.FileScale = c.FileScale
+	l.Head.Sent = nil
+	l.Head.References = nil
 	l.NoteRescale(c.From.Plan)
 	var txn txlog.Txn
 	l.Save(&txn)
@@ -127,7 +134,8 @@ func (c Config) copyTable(ctx context.Context, from table.Reader, owner txlog.Ow
 	size := 0
 	err := from.Scan(nil, func(key, value []byte) error {
 		txn.Writes = append(txn.Writes, txlog.Write{Table: table, Key: slices.Clone(key), Value: slices.Clone(value)})
-		if size += len(key) + len(value); size < c.From.CommitBytes {
+		size += len(key) + len(value)
+		if size < c.From.CommitBytes {
 			return nil
 		}
 		err := owner.Commit(ctx, &txn)

@@ -70,7 +70,9 @@ func (s *stage) turnAway(origin record.Origin, row []record.Value, reason error,
 
 // closeAggregate ends the batch for the aggregate, and returns the End for the next stage.
 func (s *stage) closeAggregate(ctx context.Context) (frame.End, error) {
-	end, report, outcome := s.progress.End, &s.checkpoint.Report, &s.progress.Outcome
+	end := s.progress.End
+	report := &s.checkpoint.Report
+	outcome := &s.progress.Outcome
 	if err := s.replayRows(); err != nil {
 		return end, err
 	}
@@ -99,7 +101,8 @@ func (s *stage) closeAggregate(ctx context.Context) (frame.End, error) {
 		end.Since = outcome.Since
 	}
 	if s.made.setsTime {
-		end.RecordTime, end.Days = s.rowsTime(end.RecordTime), s.progress.Days
+		end.RecordTime = s.rowsTime(end.RecordTime)
+		end.Days = s.progress.Days
 	}
 	s.made.counts.Opened, report.Since = outcome.Opened, earliest(report.Since, outcome.Since)
 	for i, amount := range outcome.Amounts {
@@ -145,7 +148,8 @@ func (s *stage) replayRows() error {
 func (s *stage) takeRow(flaw error) error {
 	m, outcome := &s.made, &s.made.outcome
 	clear(m.row[m.Given:])
-	if *outcome = (steps.Outcome{}); flaw != nil {
+	*outcome = (steps.Outcome{})
+	if flaw != nil {
 		*outcome = steps.Outcome{Fate: tally.Rejected, Reason: flaw}
 	}
 	steps.Run(m.steps, m.row, outcome)

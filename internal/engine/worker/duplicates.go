@@ -73,7 +73,8 @@ func (s *stage) noteConflict(origin record.Origin, row []record.Value) {
 				slots = append(slots, slot)
 			}
 		}
-		e.Raw, e.Flags = s.spell(row, slots), rejectlog.Cut
+		e.Raw = s.spell(row, slots)
+		e.Flags = rejectlog.Cut
 	}
 	s.conflicts.Add(&e)
 }

@@ -89,7 +89,8 @@ func (h *Heir) commit(ctx context.Context) error {
 	h.keys.Flush(&h.txn)
 	h.txn.Put(checkpointKey, checkpointFormat.Marshal(h.checkpoint))
 	err := h.owner.Commit(ctx, &h.txn)
-	if h.txn = (txlog.Txn{}); err != nil {
+	h.txn = (txlog.Txn{})
+	if err != nil {
 		return err
 	}
 	return ctx.Err()

@@ -130,7 +130,8 @@ func (p *Partition) Run(ctx context.Context) error {
 	t := &task{Config: config, partition: partition, owner: owner, turn: turn{cores: config.Budget.cores}}
 	defer t.turn.give()
 	defer t.servers.Close()
-	for err = t.load(ctx, &p.keys); err == nil; {
+	err = t.load(ctx, &p.keys)
+	for err == nil {
 		err = t.runBatch(ctx)
 	}
 	return txlog.Confirm(ctx, owner, err)
@@ -206,12 +207,14 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 		cp.Sequences[name] = max(cp.Sequences[name], last)
 	}
 	t.begin, *cp = begin, checkpoint{WorkflowID: begin.WorkflowID, Batch: message.Batch, Busy: true, Tally: cp.Tally, Sequences: cp.Sequences}
-	cp.Tally.InBatch, cp.Report = 0, frame.Report{Partition: t.partition, Account: tally.Account{
+	cp.Tally.InBatch = 0
+	cp.Report = frame.Report{Partition: t.partition, Account: tally.Account{
 		Rows: make([]tally.Rows, len(t.Plan.Segments)-1), Totals: make([]tally.Total, len(t.Plan.Audit.Totals)),
 	}}
 	begin.References = slices.Clone(begin.References)
 	for i, r := range begin.References {
-		if begin.References[i].Text = nil; r.Text != nil {
+		begin.References[i].Text = nil
+		if r.Text != nil {
 			t.txn.Put(referenceKey(i), append([]byte{checkpointFormat.Version}, r.Text...))
 		}
 	}

@@ -50,7 +50,8 @@ func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (mes
 		if data == nil {
 			break
 		}
-		messages, size = append(messages, slices.Clone(data)), size+len(data)
+		messages = append(messages, slices.Clone(data))
+		size = size + len(data)
 		message, err := frame.Parse(data)
 		if err != nil || message.Kind == frame.KindEnd {
 			break // handle reports the error

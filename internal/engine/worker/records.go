@@ -15,7 +15,8 @@ import (
 func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 	p, report := s.Plan, &s.checkpoint.Report
 	verdictSlot := p.VerdictSlot()
-	atMillis, plain := s.begin.Clock.UnixMilli(), len(report.Totals) == 0
+	atMillis := s.begin.Clock.UnixMilli()
+	plain := len(report.Totals) == 0
 	if s.dedup != nil {
 		for i, row := range rows {
 			s.keys[i] = s.keyOf(row, &s.rehashed[i])
@@ -23,7 +24,8 @@ func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 		s.dedup.Prefetch(s.keys[:len(rows)])
 	}
 	for i, row := range rows {
-		verdict, origin := frame.VerdictOf(&row[verdictSlot]), s.origins[i]
+		verdict := frame.VerdictOf(&row[verdictSlot])
+		origin := s.origins[i]
 		if s.dedup != nil {
 			first, repeats, err := s.takeKey(s.keys[i], verdict, row, s.trailers[i], atMillis)
 			if err != nil {
@@ -67,7 +69,8 @@ func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []reco
 	case tally.Routed:
 		fate = tally.Accepted
 	}
-	if s.checkpoint.Report.Settle(origin.File, fate, 1); err != nil {
+	s.checkpoint.Report.Settle(origin.File, fate, 1)
+	if err != nil {
 		return err
 	}
 	return s.dispatch(0, origin, row, verdict.Fate(), verdict.Routes())
@@ -113,7 +116,8 @@ func (s *stage) passOn(origin record.Origin, row []record.Value) error {
 	if s.next == nil {
 		return s.write(0, origin, row)
 	}
-	if s.checkpoint.Tally.Forwarded++; s.aggregate == nil {
+	s.checkpoint.Tally.Forwarded++
+	if s.aggregate == nil {
 		s.sender.AddParcel(origin, row[s.Plan.ParcelSlot()].Text)
 		return nil
 	}

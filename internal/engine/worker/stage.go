@@ -108,7 +108,8 @@ func (t *task) runStage(ctx context.Context) (err error) {
 
 // consume reads the stage's topic until every sender has ended the batch.
 func (s *stage) consume(ctx context.Context) error {
-	topic, senders := s.Topics.Stage(s.progress.Index), s.Plan.Partition.MaxScaleFactor
+	topic := s.Topics.Stage(s.progress.Index)
+	senders := s.Plan.Partition.MaxScaleFactor
 	if s.progress.Index == 0 {
 		senders = 1
 	}
@@ -229,7 +230,8 @@ func (s *stage) handleRecords(records []byte) (err error) {
 				return err
 			}
 		}
-		if s.progress.Received += int64(n); s.progress.Index == 0 {
+		s.progress.Received += int64(n)
+		if s.progress.Index == 0 {
 			if n, err = s.admit(s.rows[:n]); err != nil {
 				return err
 			}
@@ -246,7 +248,8 @@ func (s *stage) handleRecords(records []byte) (err error) {
 }
 
 func (s *stage) commit(ctx context.Context) error {
-	if s.committed = true; s.aggregate != nil {
+	s.committed = true
+	if s.aggregate != nil {
 		s.aggregate.Flush(&s.txn)
 	}
 	if s.sender != nil {

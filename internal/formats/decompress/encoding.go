@@ -35,7 +35,8 @@ func (t *Text) decode(given encoding.Encoding) error {
 type strict struct{ transform.Transformer }
 
 func (s strict) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	if written, read, err = s.Transformer.Transform(dst, src, atEOF); bytes.Contains(dst[:written], replacement) {
+	written, read, err = s.Transformer.Transform(dst, src, atEOF)
+	if bytes.Contains(dst[:written], replacement) {
 		written = copy(dst, bytes.ReplaceAll(dst[:written], replacement, []byte{0xff}))
 	}
 	return written, read, err

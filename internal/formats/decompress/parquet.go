@@ -28,7 +28,8 @@ func writeParquet(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes 
 	if len(w.values) > parse.MaxColumns {
 		return fmt.Errorf("the file has more than %d columns", parse.MaxColumns)
 	}
-	out, written := bufio.NewWriterSize(lines, 64<<10), int64(0)
+	out := bufio.NewWriterSize(lines, 64<<10)
+	written := int64(0)
 	var inGroups int64
 	for i, group := range f.RowGroups() {
 		inGroups += group.NumRows()
@@ -55,7 +56,8 @@ func writeParquet(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes 
 }
 
 func eachRow(group parquet.RowGroup, visit func(parquet.Row) error) error {
-	rows, some := group.Rows(), make([]parquet.Row, 16)
+	rows := group.Rows()
+	some := make([]parquet.Row, 16)
 	defer func() { _ = rows.Close() }() // nothing was written
 	for {
 		n, err := rows.ReadRows(some)

@@ -79,7 +79,8 @@ func TestNestedParquetMatchesEncodingJSON(t *testing.T) {
 			if r.IntN(2) == 0 {
 				one.One, one.Tags[r.Int32()] = new(newItem()), "x"
 			}
-			if rows = append(rows, one); json.NewEncoder(&want).Encode(one) != nil {
+			rows = append(rows, one)
+			if json.NewEncoder(&want).Encode(one) != nil {
 				t.Fatal(one)
 			}
 		}
@@ -143,7 +144,8 @@ func TestParquetWithEmptyPages(t *testing.T) {
 		h.DataPageHeaderV2.V = stored.DataPageHeaderV2{NumValues: 1, NumRows: 1, NumNulls: nulls, DefinitionLevelsByteLength: 2}
 		return append(thriftOf(t, &h), content...)
 	}
-	null, seven := page(1, 2, 0), page(0, 2, 1, 4, 3<<2, 7, 0, 0, 0) // a run of one level, and then Snappy
+	null := page(1, 2, 0)
+	seven := page(0, 2, 1, 4, 3<<2, 7, 0, 0, 0) // a run of one level, and then Snappy
 	pages := bytes.Join([][]byte{null, seven, null}, nil)
 	file := parquetOf(t, []row{{ID: 1}, {ID: 2}, {ID: 3}}, parquet.Compression(&parquet.Snappy))
 	checkParquet(t, withFooter(t, file, func(body []byte, m *stored.FileMetaData) []byte {

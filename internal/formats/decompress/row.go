@@ -54,7 +54,8 @@ func (w *rowWriter) describe(c *parquet.Column) (f *field, err error) {
 		}
 		f.children = append(f.children, child)
 	}
-	if f.end = len(w.values); f.end == f.first {
+	f.end = len(w.values)
+	if f.end == f.first {
 		return nil, fmt.Errorf("the group %q has no columns", c.Name())
 	}
 	if len(f.children) == 1 && f.children[0].repeated {
@@ -131,7 +132,8 @@ func (w *rowWriter) content(f *field) {
 		w.field(f.children[0])
 	case f.entry:
 		start := len(w.text)
-		if w.field(f.children[0]); !bytes.HasPrefix(w.text[start:], []byte(`"`)) {
+		w.field(f.children[0])
+		if !bytes.HasPrefix(w.text[start:], []byte(`"`)) {
 			w.text = appendString(w.text[:start], bytes.Clone(w.text[start:]))
 		}
 		w.text = append(w.text, ':')
@@ -139,7 +141,8 @@ func (w *rowWriter) content(f *field) {
 	default:
 		before := byte('{')
 		for _, child := range f.children {
-			w.text, before = append(append(w.text, before), child.key...), ','
+			w.text = append(append(w.text, before), child.key...)
+			before = ','
 			w.field(child)
 		}
 		w.text = append(w.text, '}')

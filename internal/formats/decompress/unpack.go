@@ -44,7 +44,10 @@ type Text struct {
 
 // Settle tells settings what opening the file has shown.
 func (t *Text) Settle(s *parse.Settings) {
-	s.Kind, s.Generated, s.Tabular, s.Decoded = t.Kind, t.Generated, t.Tabular, t.Decoded
+	s.Kind = t.Kind
+	s.Generated = t.Generated
+	s.Tabular = t.Tabular
+	s.Decoded = t.Decoded
 }
 
 // Close frees what reading needed. It leaves the file open.
@@ -61,7 +64,8 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 	if err != nil {
 		return nil, describe(packing, err)
 	}
-	if t.Kind = cmp.Or(t.Kind, parse.KindOf(inner)); t.Kind == "parquet" {
+	t.Kind = cmp.Or(t.Kind, parse.KindOf(inner))
+	if t.Kind == "parquet" {
 		if packing != "" {
 			t.Close()
 			return nil, fmt.Errorf("a Parquet file cannot be read inside %s; unpack it", packing)
@@ -69,7 +73,8 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 		t.Tabular = true
 		t.generate(func(lines io.Writer) error { return writeParquet(lines, file, size, f.MaxRecordBytes) })
 	}
-	if t.AsIs = packing == "" && !t.Generated; !t.AsIs {
+	t.AsIs = packing == "" && !t.Generated
+	if !t.AsIs {
 		times := cmp.Or(f.MaxExpansion, defaultMaxExpansion)
 		t.Reader = &expanding{Reader: t.Reader, packing: packing, times: times, left: max(freeBytes, size*int64(times))}
 	}
@@ -161,7 +166,8 @@ type expanding struct {
 
 func (e *expanding) Read(p []byte) (int, error) {
 	n, err := e.Reader.Read(p)
-	if e.left -= int64(n); e.left < 0 {
+	e.left -= int64(n)
+	if e.left < 0 {
 		return 0, fmt.Errorf("the file expands to over %d times its size; if that is right, raise collect.max_expansion", e.times)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -137,7 +137,8 @@ func appendDecimal(dst []byte, v parquet.Value, places int) []byte {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(b))))
 	}
 	if places <= 0 || places > mostPlaces {
-		if dst = n.Append(dst, 10); places != 0 {
+		dst = n.Append(dst, 10)
+		if places != 0 {
 			dst = fmt.Appendf(dst, "e%d", -places)
 		}
 		return dst

@@ -19,7 +19,8 @@ func TestOutputOfEachType(t *testing.T) {
 		{}, {Type: record.String, Text: []byte("0046")}, {Type: record.Int, N: -7}, {Type: record.Decimal, N: 50, Scale: 3},
 		record.FloatValue(0.5), {Type: record.Bool, N: 1}, record.TimeValue(time.Unix(0, 5e8)),
 	}
-	columns, slots := []string{"t", "b", "f", "d", "i", "s", "null"}, []int{6, 5, 4, 3, 2, 1, 0}
+	columns := []string{"t", "b", "f", "d", "i", "s", "null"}
+	slots := []int{6, 5, 4, 3, 2, 1, 0}
 	for want, e := range map[string]*Encoder{
 		"t,b,f,d,i,s,null\n1970-01-01T00:00:00.5Z,true,0.5,0.050,-7,0046,\n": textEncoder("csv", ',', columns, slots),
 		"t:b\n\"1970-01-01T00:00:00.5Z\":true\n":                             textEncoder("csv", ':', columns[:2], slots[:2]),
@@ -35,7 +36,8 @@ func TestOutputOfEachType(t *testing.T) {
 func TestTheStandardLibraryReadsOutput(t *testing.T) {
 	r := rand.New(rand.NewPCG(4, 4))
 	for range 2000 {
-		columns, cells := []string{"a" + randomCell(r), "b" + randomCell(r)}, []string{randomCell(r), randomCell(r)}
+		columns := []string{"a" + randomCell(r), "b" + randomCell(r)}
+		cells := []string{randomCell(r), randomCell(r)}
 		row := []record.Value{{Type: record.String, Text: []byte(cells[0])}, {Type: record.String, Text: []byte(cells[1])}}
 		delimiter := ",;\t| "[r.IntN(5)]
 		e := textEncoder("csv", delimiter, columns, []int{0, 1})

@@ -110,7 +110,8 @@ func (e *Encoder) writeParquet(file io.Writer, draft Draft) error {
 	pageBytes := min(max(rowGroupBytes/4/max(1, len(e.columns)), 1<<10), parquet.DefaultPageBufferSize)
 	w := parquet.NewWriter(file, e.parquetSchema(), parquet.Compression(codec),
 		parquet.PageBufferSize(pageBytes), parquet.ColumnPageBuffers(parquet.NewChunkBufferPool(pageBytes)))
-	rows, held := []parquet.Row{make(parquet.Row, len(e.columns))}, 0
+	rows := []parquet.Row{make(parquet.Row, len(e.columns))}
+	held := 0
 	scratch := make([][]byte, len(e.columns))
 	err := e.eachRow(draft, func(row []record.Value, bytes int) error {
 		for i := range row {

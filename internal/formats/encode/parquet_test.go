@@ -57,7 +57,8 @@ func keepsDecimalsExact(t *testing.T, places int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	reader, got := parquet.NewReader(bytes.NewReader(file.Bytes())), make([]parquet.Row, 1)
+	reader := parquet.NewReader(bytes.NewReader(file.Bytes()))
+	got := make([]parquet.Row, 1)
 	for _, text := range texts {
 		if n, err := reader.ReadRows(got); n != 1 {
 			t.Fatal(err)

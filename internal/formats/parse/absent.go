@@ -81,7 +81,8 @@ func leadsThroughNull(object []byte, path string) bool {
 func memberValue(object []byte, name string) []byte {
 	var m jsonMembers
 	folded := record.Fold(name)
-	for m.reset(object); m.next(); {
+	m.reset(object)
+	for m.next() {
 		if string(m.name) == name || record.Fold(string(m.name)) == folded {
 			return m.value
 		}

@@ -56,7 +56,8 @@ func readBERHeader(b []byte) (h berHeader, err error) {
 	default:
 		h.length = 0
 		for _, c := range b[h.size:][:count] {
-			if h.length = h.length<<8 | int64(c); h.length >= 1<<48 {
+			h.length = h.length<<8 | int64(c)
+			if h.length >= 1<<48 {
 				return h, errors.New("a length is larger than any file")
 			}
 		}
@@ -73,7 +74,8 @@ func readBER(b []byte) (h berHeader, content []byte, size int, err error) {
 		return h, nil, 0, err
 	}
 	for depth, inner := 0, h; ; {
-		switch size += inner.size; {
+		size += inner.size
+		switch {
 		case inner.length == indefinite && depth == maxBERDepth:
 			return h, nil, 0, errTooDeep
 		case inner.length == indefinite:
@@ -86,7 +88,8 @@ func readBER(b []byte) (h berHeader, content []byte, size int, err error) {
 			size += int(inner.length)
 		}
 		for isEndOfContents(b[size:]) {
-			if size, depth = size+2, depth-1; depth == 0 {
+			size, depth = size+2, depth-1
+			if depth == 0 {
 				return h, b[h.size : size-2], size, nil
 			}
 		}
@@ -109,7 +112,8 @@ func (f berFramer) next(data []byte, final bool, at *cursor) (p piece, err error
 			p.size++
 		}
 		if data[0] == 0xff && p.size == len(data) && !final {
-			if p.size -= 2; p.size < 2 { // a lone one would be taken for the start of a tag
+			p.size -= 2
+			if p.size < 2 { // a lone one would be taken for the start of a tag
 				return piece{}, nil
 			}
 		}

@@ -74,13 +74,17 @@ func encodeBER(t *testing.T, r *rand.Rand, class, tag int, constructed bool, con
 }
 
 func TestGeneratedBER(t *testing.T) {
-	r, s := rand.New(rand.NewPCG(7, 7)), settingsOf(t, callTags)
+	r := rand.New(rand.NewPCG(7, 7))
+	s := settingsOf(t, callTags)
 	const application, context = asn1.ClassApplication, asn1.ClassContextSpecific
 	for range 500 {
 		var want []row
 		calls := ""
 		for i := range 1 + r.IntN(8) {
-			digits, kind, sum, numbers := randomText(r, 15, "0", "1", "7", "9"), r.IntN(20_000), int64(0), ""
+			digits := randomText(r, 15, "0", "1", "7", "9")
+			kind := r.IntN(20_000)
+			sum := int64(0)
+			numbers := ""
 			var swapped []byte
 			for rest := digits + "f"; len(rest) > 1; rest = rest[2:] {
 				swapped = append(swapped, rest[1], rest[0])

@@ -45,7 +45,8 @@ func TestEscapedCellsReadBack(t *testing.T) {
 				quote := `"`[:r.IntN(2)]
 				written[i] = quote + escaper.Replace(cells[i]) + quote
 			}
-			text, want = text+strings.Join(written, ",")+"\n", append(want, cells)
+			text = text + strings.Join(written, ",") + "\n"
+			want = append(want, cells)
 		}
 		_, rows, err := read(t, text, Settings{Escape: '\\', Wanted: []string{"a"}}, 0, 1+r.IntN(40))
 		if err != nil || !slices.EqualFunc(rows, want, func(got row, cells []string) bool { return slices.Equal(got.cells, cells) }) {

@@ -50,7 +50,8 @@ func (c *controls) visit(text []byte, line int64) (err error) {
 		return nil // it is rejected by itself
 	}
 	t := &types[r.kind]
-	if c.line = line; t.Role != profiles.RoleSkip {
+	c.line = line
+	if t.Role != profiles.RoleSkip {
 		c.role = t.Role
 	}
 	for i := range types {

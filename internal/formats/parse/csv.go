@@ -33,11 +33,14 @@ func newCSVSplitter(l *Layout) csvSplitter {
 
 func (c *csvSplitter) reset() {
 	c.cells, c.unescaped = c.cells[:0], c.unescaped[:0]
-	c.count, c.surplus, c.spaced = 0, false, false
+	c.count = 0
+	c.surplus = false
+	c.spaced = false
 }
 
 func (c *csvSplitter) add(cell []byte) {
-	if c.count++; c.count <= c.maxCells {
+	c.count++
+	if c.count <= c.maxCells {
 		c.cells = append(c.cells, cell)
 	} else if len(cell) > 0 {
 		c.surplus = true
@@ -50,7 +53,9 @@ func (c *csvSplitter) plain(line []byte) {
 	if cap(c.cells) < c.maxCells {
 		c.cells = make([][]byte, 0, c.maxCells)
 	}
-	cells, count, start := c.cells[:c.maxCells], 0, 0
+	cells := c.cells[:c.maxCells]
+	count := 0
+	start := 0
 	for from := 0; from < len(line); from += 64 {
 		for found := findAll(line[from:], c.delimiter); found != 0; found &= found - 1 {
 			end := from + bits.TrailingZeros64(found)
@@ -62,7 +67,8 @@ func (c *csvSplitter) plain(line []byte) {
 			count, start = count+1, end+1
 		}
 	}
-	c.cells, c.count = cells[:min(count, len(cells))], count
+	c.cells = cells[:min(count, len(cells))]
+	c.count = count
 	c.add(line[start:])
 	for i := 1; c.padded && i < len(c.cells); i++ {
 		c.cells[i] = bytes.TrimLeft(c.cells[i], " ")
@@ -113,7 +119,8 @@ func (c *csvSplitter) quoted(data []byte, final bool) (size int, err error) {
 			if c.padded && start > 0 {
 				start = open
 			}
-			for end = start; end < len(data) && data[end] != c.delimiter && data[end] != c.newline; {
+			end = start
+			for end < len(data) && data[end] != c.delimiter && data[end] != c.newline {
 				end++
 			}
 			if end < len(data) && data[end] == c.delimiter {
@@ -155,7 +162,8 @@ func (c *csvSplitter) quotedCell(data []byte, open int) (end int, closed bool) {
 		if quote < 0 {
 			return len(data), false
 		}
-		if end += quote + 1; end == len(data) || data[end] != '"' {
+		end += quote + 1
+		if end == len(data) || data[end] != '"' {
 			break
 		}
 		escaped = true
@@ -170,7 +178,8 @@ func (c *csvSplitter) quotedCell(data []byte, open int) (end int, closed bool) {
 
 // afterQuote returns where a quoted cell ends, and whether nothing but spaces lies before that.
 func (c *csvSplitter) afterQuote(data []byte, from int) (end int, closed bool) {
-	for end = c.skipSpaces(data, from); end < len(data) && data[end] == '\r' && c.newline == '\n'; {
+	end = c.skipSpaces(data, from)
+	for end < len(data) && data[end] == '\r' && c.newline == '\n' {
 		end++
 	}
 	return end, end == len(data) || data[end] == c.newline || (data[end] == c.delimiter && data[end-1] != '\r')
@@ -184,7 +193,8 @@ func (c *csvSplitter) unescape(cell []byte) []byte {
 			c.unescaped = append(c.unescaped, cell...)
 			return c.unescaped[start:]
 		}
-		c.unescaped, cell = append(c.unescaped, cell[:pair+1]...), cell[pair+2:]
+		c.unescaped = append(c.unescaped, cell[:pair+1]...)
+		cell = cell[pair+2:]
 	}
 }
 

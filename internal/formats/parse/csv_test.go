@@ -18,7 +18,8 @@ import (
 
 func TestHeaders(t *testing.T) {
 	const plain = "id|n 2:a|1"
-	wanted, named := Settings{Wanted: []string{"id", "n"}}, Settings{Columns: []string{"id", "n"}}
+	wanted := Settings{Wanted: []string{"id", "n"}}
+	named := Settings{Columns: []string{"id", "n"}}
 	checkExamples(t, []example{
 		{"semicolons", "id;n\na;1,5\n", "id|n 2:a|1,5", Settings{}},
 		{"tabs", "id\tn\na\t1\n", plain, Settings{}},
@@ -113,7 +114,8 @@ func TestCSVMatchesEncodingCSV(t *testing.T) {
 		}
 		var want []row
 		reader := csv.NewReader(strings.NewReader(file))
-		for reader.Comma = w.Comma; ; {
+		reader.Comma = w.Comma
+		for {
 			cells, err := reader.Read()
 			if errors.Is(err, io.EOF) {
 				break
@@ -127,7 +129,8 @@ func TestCSVMatchesEncodingCSV(t *testing.T) {
 		layout, rows, err := read(t, file, Settings{Wanted: []string{"b"}}, 0, 1+r.IntN(100))
 		got := show(layout, rows, err)
 		// encoding/csv drops the \r of a line break inside a cell.
-		if got = strings.ReplaceAll(got, "\r\n", "\n"); got != show(Layout{Columns: table[0]}, want[1:], nil) {
+		got = strings.ReplaceAll(got, "\r\n", "\n")
+		if got != show(Layout{Columns: table[0]}, want[1:], nil) {
 			t.Fatalf("%q gives\n%q, want\n%v", file, got, want[1:])
 		}
 	}
@@ -137,7 +140,8 @@ func TestBlockSizeNeverChangesBrokenCSV(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for range 5000 {
 		file := "a,b" + []string{"\n", "\r\n", "\r"}[r.IntN(3)] + randomText(r, 40, "x", "x", ",", ",", `"`, `"`, " ", "\n", "\n", "\r", "\r\n")
-		want, blockBytes := show(read(t, file, Settings{}, 0, BlockBytes)), 1+r.IntN(20)
+		want := show(read(t, file, Settings{}, 0, BlockBytes))
+		blockBytes := 1 + r.IntN(20)
 		if got := show(read(t, file, Settings{}, 0, blockBytes)); got != want {
 			t.Fatalf("%q in blocks of %d gives\n%q, and whole\n%q", file, blockBytes, got, want)
 		}
@@ -202,7 +206,8 @@ func FuzzCSV(f *testing.F) {
 			for _, cell := range split.cells {
 				cells = append(cells, strings.ReplaceAll(string(cell), "\r\n", "\n"))
 			}
-			if data = data[size:]; len(line) > 0 {
+			data = data[size:]
+			if len(line) > 0 {
 				got = append(got, cells)
 			}
 		}

@@ -14,14 +14,16 @@ import (
 // findHolder returns the column that has a name, or else the one that the name is a
 // path into, and the rest of that path. The column is -1 if there is neither.
 func findHolder(columns []string, name string) (column int, path string) {
-	if column = Find(columns, name); column >= 0 {
+	column = Find(columns, name)
+	if column >= 0 {
 		return column, ""
 	}
 	for i := len(name) - 2; i > 0; i-- {
 		if name[i] != '.' {
 			continue
 		}
-		if column = Find(columns, name[:i]); column >= 0 {
+		column = Find(columns, name[:i])
+		if column >= 0 {
 			return column, name[i+1:]
 		}
 	}

@@ -91,7 +91,8 @@ func (r *fixedRecord) read(text []byte, l *Layout) error {
 	starts := r.starts
 	for r.kind = range l.RecordTypes {
 		t := &l.RecordTypes[r.kind]
-		if r.starts = starts; len(text) == t.Length && !l.Decoded {
+		r.starts = starts
+		if len(text) == t.Length && !l.Decoded {
 			r.starts = starts[:0]
 		}
 		if r.matches(t) {
@@ -128,7 +129,8 @@ func (r *fixedRecord) length() int {
 
 // at returns a span without its padding.
 func (r *fixedRecord) at(s profiles.Span) []byte {
-	start, end := min(s.Start, r.length()), min(s.End, r.length())
+	start := min(s.Start, r.length())
+	end := min(s.End, r.length())
 	if len(r.starts) > 0 {
 		start, end = r.starts[start], r.starts[end]
 	}
@@ -181,7 +183,8 @@ func newFixedSplitter(l *Layout) *fixedSplitter {
 		if t.Name != "" {
 			cells[0] = []byte(t.Name)
 		}
-		f.columns, f.start = append(f.columns, columns), append(f.start, cells)
+		f.columns = append(f.columns, columns)
+		f.start = append(f.start, cells)
 	}
 	return f
 }
@@ -215,7 +218,8 @@ func (f *fixedSplitter) split(text []byte) ([][]byte, error) {
 	f.cells = append(f.cells[:0], f.start[r.kind]...)
 	for i, p := range t.Positions {
 		cell := r.at(p.Span)
-		if f.cells[f.columns[r.kind][i]] = cell; !utf8.Valid(cell) {
+		f.cells[f.columns[r.kind][i]] = cell
+		if !utf8.Valid(cell) {
 			return nil, fmt.Errorf("%s starts or ends inside a character; check its position, and collect.encoding", p.Name)
 		}
 		if r.cutsNumber(p.Span) && slices.Contains(f.layout.Numbers, p.Name) {

@@ -17,7 +17,8 @@ const (
 )
 
 func TestFixedWidth(t *testing.T) {
-	plain, typed := settingsOf(t, plainFixed), settingsOf(t, typedFixed)
+	plain := settingsOf(t, plainFixed)
+	typed := settingsOf(t, typedFixed)
 	counted := settingsOf(t, "format: fixed, record_types: {head: {when: {1: H}, role: header, checks: {at: 2, count: call}}, call: {positions: {n: 1}}}")
 	const columns, head, calls = "record_type|day|name|n", "H25\n", "CAnn 007\nNote\nDBo   10\n"
 	checkExamples(t, []example{
@@ -45,16 +46,20 @@ func TestFixedWidth(t *testing.T) {
 }
 
 func TestGeneratedFixedWidth(t *testing.T) {
-	r, s := rand.New(rand.NewPCG(6, 6)), settingsOf(t, typedFixed)
+	r := rand.New(rand.NewPCG(6, 6))
+	s := settingsOf(t, typedFixed)
 	for range 500 {
 		var lines []string
 		var want []row
 		for range 1 + r.IntN(3) {
-			count, sum := 1+r.IntN(6), 0
+			count := 1 + r.IntN(6)
+			sum := 0
 			lines = append(lines, "H25     ")
 			for range count {
-				name, n := randomText(r, 4, "x", "é", "日", ","), r.IntN(1000)
-				lines, sum = append(lines, fmt.Sprintf("C%-4s%03d", name, n)), sum+n
+				name := randomText(r, 4, "x", "é", "日", ",")
+				n := r.IntN(1000)
+				lines = append(lines, fmt.Sprintf("C%-4s%03d", name, n))
+				sum = sum + n
 				want = append(want, row{line: int64(len(lines)), cells: []string{"call", "25", name, fmt.Sprintf("%03d", n)}})
 			}
 			lines = append(lines, fmt.Sprintf("T%02d%05d", count, sum))

@@ -140,7 +140,8 @@ func KindOf(name string) string {
 // folds alike. It returns -1 if there is none, or more than one.
 func Find(columns []string, name string) int {
 	matches := func(same func(string) bool) (first, count int) {
-		if first = slices.IndexFunc(columns, same); first >= 0 && slices.ContainsFunc(columns[first+1:], same) {
+		first = slices.IndexFunc(columns, same)
+		if first >= 0 && slices.ContainsFunc(columns[first+1:], same) {
 			return -1, 2
 		}
 		return first, min(1, first+1)

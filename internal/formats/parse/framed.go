@@ -46,7 +46,8 @@ func (c *cursor) pass(p piece, data []byte, newline byte) {
 	if p.record != nil {
 		c.last = c.position()
 	}
-	if c.offset += int64(p.size); newline != 0 {
+	c.offset += int64(p.size)
+	if newline != 0 {
 		c.line += int64(bytes.Count(data[:p.size], []byte{newline}))
 	}
 }
@@ -103,7 +104,9 @@ func (w *window) cutFramed(f framer, inspect inspector, from int64, blockBytes, 
 		start, size, records := at, 0, 0
 		start.open = slices.Clone(at.open)
 		for size < len(data) && size < blockBytes && records < maxBlockLines {
-			before.offset, before.line, before.open = at.offset, at.line, append(before.open[:0], at.open...)
+			before.offset = at.offset
+			before.line = at.line
+			before.open = append(before.open[:0], at.open...)
 			p, err := f.next(data[size:], final, &at)
 			if err == nil && (len(p.record) > maxRecordBytes || (p.size == 0 && len(data)-size > limit)) {
 				err = tooLarge(maxRecordBytes)
@@ -127,10 +130,13 @@ func (w *window) cutFramed(f framer, inspect inspector, from int64, blockBytes, 
 		}
 		if records > 0 && start.offset >= from {
 			block := w.block(size)
-			block.Line, block.Last, block.Open = start.line, start.last, start.open
+			block.Line = start.line
+			block.Last = start.last
+			block.Open = start.open
 			blocks = append(blocks, block)
 		}
-		if w.pass(size); size > 0 {
+		w.pass(size)
+		if size > 0 {
 			want = blockBytes
 		} else {
 			want = min(2*want, limit+1)
@@ -155,9 +161,13 @@ func (s *Scanner) scanFramed() bool {
 		if err != nil { // the survey would have met it, so this is not the block that it saw
 			p = piece{size: len(s.data), record: s.data, err: err}
 		}
-		s.Line, s.Raw, s.Err, s.Cut = s.at.position(), p.record, p.err, false
+		s.Line = s.at.position()
+		s.Raw = p.record
+		s.Err = p.err
+		s.Cut = false
 		s.at.pass(p, s.data, s.layout.Newline)
-		if s.data = s.data[p.size:]; p.record == nil {
+		s.data = s.data[p.size:]
+		if p.record == nil {
 			continue
 		}
 		if s.layout.Kind == "ber" {

@@ -49,7 +49,8 @@ func checkAnyInput(t *testing.T, text string, s Settings, blockBytes int) (Layou
 	}
 	var raws [][]byte
 	for i, r := range rows {
-		if raws = append(raws, []byte(r.raw)); r.line < 1 || (i > 0 && r.line <= rows[i-1].line) {
+		raws = append(raws, []byte(r.raw))
+		if r.line < 1 || (i > 0 && r.line <= rows[i-1].line) {
 			t.Fatalf("%q gives positions out of order: %q", text, show(layout, rows, err))
 		}
 	}
@@ -62,7 +63,8 @@ func checkAnyInput(t *testing.T, text string, s Settings, blockBytes int) (Layou
 	}
 	scanner := NewScanner(again, s.MaxRecordBytes)
 	for i, r := range rows {
-		if scanner.Reset(Block{Line: r.line}, raws[i]); r.err == nil && (!scanner.Scan() || scanner.Err != nil || scanner.Line != r.line ||
+		scanner.Reset(Block{Line: r.line}, raws[i])
+		if r.err == nil && (!scanner.Scan() || scanner.Err != nil || scanner.Line != r.line ||
 			!slices.EqualFunc(scanner.Cells, r.cells, func(a []byte, b string) bool { return string(a) == b })) {
 			t.Fatalf("%q of %q is replayed as %q, %v; it was %q", r.raw, text, scanner.Cells, scanner.Err, r.cells)
 		}
@@ -91,7 +93,8 @@ func fuzz(f *testing.F, settings []Settings, seeds []string, more func(t *testin
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string, choice, blockBytes uint8) {
-		if _, _, _ = checkAnyInput(t, text, settings[int(choice)%len(settings)], 1+int(blockBytes)); more != nil {
+		_, _, _ = checkAnyInput(t, text, settings[int(choice)%len(settings)], 1+int(blockBytes))
+		if more != nil {
 			more(t, text)
 		}
 	})

@@ -60,7 +60,9 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 		}
 		r := findHeader(rows, s)
 		skip := min(s.SkipRows, len(r.rows))
-		r.delimiter, r.skipped, r.rows = delimiter, r.rows[:skip], r.rows[skip:]
+		r.delimiter = delimiter
+		r.skipped = r.rows[:skip]
+		r.rows = r.rows[skip:]
 		readings = append(readings, r)
 	}
 	slices.SortStableFunc(readings, func(a, b reading) int { return b.compare(&a) })
@@ -78,9 +80,12 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 		return 0, errorf(best.header.line, "this line could be the header or a record; if the file has a header name one of its "+
 			"columns under collect.fields, and if not set collect.columns")
 	}
-	l.Delimiter, l.Padded, l.TotalRows = best.delimiter, best.header.padded, s.TotalRows
+	l.Delimiter = best.delimiter
+	l.Padded = best.header.padded
+	l.TotalRows = s.TotalRows
 	l.Trim, l.Escape = s.Trim, s.Escape
-	l.Header, l.HeaderCells = slices.Clone(best.header.raw), best.header.count
+	l.Header = slices.Clone(best.header.raw)
+	l.HeaderCells = best.header.count
 	l.Columns, err = best.columns(s)
 	if len(best.skipped) > 0 {
 		start = best.skipped[len(best.skipped)-1].end
@@ -96,9 +101,12 @@ func sample(top []byte, start int, eof bool, split *csvSplitter) (rows []sampleR
 			break
 		}
 		row := sampleRow{line: line, raw: trimNewline(top[start : start+size]), end: start + size, count: split.count, padded: split.count > 1}
-		line, start = line+int64(bytes.Count(top[start:row.end], []byte{split.newline})), row.end
+		line = line + int64(bytes.Count(top[start:row.end], []byte{split.newline}))
+		start = row.end
 		if err != nil {
-			row.cells, row.count, row.filled = []string{string(row.raw)}, 1, 1
+			row.cells = []string{string(row.raw)}
+			row.count = 1
+			row.filled = 1
 			rows = append(rows, row)
 			continue
 		}
@@ -209,7 +217,8 @@ func titleRows(rows []sampleRow) int {
 func usualCount(rows []sampleRow) (usual int) {
 	seen := map[int]int{}
 	for _, row := range rows {
-		if seen[row.count]++; cmp.Or(seen[row.count]-seen[usual], row.count-usual) > 0 {
+		seen[row.count]++
+		if cmp.Or(seen[row.count]-seen[usual], row.count-usual) > 0 {
 			usual = row.count
 		}
 	}

@@ -92,7 +92,8 @@ func (h *headerFinder) mayHoldHeader(block []byte) bool {
 			line = block[:end]
 		}
 		block = block[min(len(line)+1, len(block)):]
-		if line = trimNewline(line); len(line) == 0 || (!mayEdge(&h.first, line[0]) && !mayEdge(&h.last, line[len(line)-1])) {
+		line = trimNewline(line)
+		if len(line) == 0 || (!mayEdge(&h.first, line[0]) && !mayEdge(&h.last, line[len(line)-1])) {
 			continue
 		}
 		if first := bytes.IndexByte(line, l.Delimiter); first >= 0 && (h.isName(line[:first]) || h.isName(line[bytes.LastIndexByte(line, l.Delimiter)+1:])) {
@@ -106,7 +107,8 @@ func (h *headerFinder) visit(block []byte, line int64) error {
 	if len(h.layout.Header) == 0 || len(h.names) < 2 || !h.mayHoldHeader(block) {
 		return nil
 	}
-	s, found := NewScanner(h.layout, len(block)), map[string]bool{}
+	s := NewScanner(h.layout, len(block))
+	found := map[string]bool{}
 	for s.Reset(Block{Line: line}, block); s.Scan(); clear(found) {
 		for _, cell := range s.Cells {
 			if h.isName(cell) {

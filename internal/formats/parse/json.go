@@ -115,7 +115,8 @@ func (j *jsonSplitter) split(line []byte) ([][]byte, error) {
 
 func (j *jsonSplitter) names(object []byte, visit func(name []byte)) error {
 	m := &j.root.members
-	for m.reset(object); m.next(); {
+	m.reset(object)
+	for m.next() {
 		visit(m.name)
 	}
 	return m.err
@@ -125,7 +126,8 @@ func (j *jsonSplitter) read(parent *jsonKey, object []byte) error {
 	m := &parent.members
 	m.reset(object)
 	for i := 0; m.next(); i++ {
-		key, value := parent.findAt(i, m.name), m.value
+		key := parent.findAt(i, m.name)
+		value := m.value
 		if key == nil && j.surplus && parent == &j.root {
 			return errSurplusKey
 		} else if key == nil {

@@ -56,7 +56,8 @@ func TestJSONLinesMatchEncodingJSON(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			lines, want = append(lines, string(line)), append(want, row{line: int64(i + 1), cells: cells})
+			lines = append(lines, string(line))
+			want = append(want, row{line: int64(i + 1), cells: cells})
 		}
 		s := Settings{Kind: "jsonl", Wanted: []string{"a", "b.c", "n"}}
 		got := show(read(t, strings.Join(lines, "\n"), s, 0, 1+r.IntN(200)))
@@ -75,7 +76,8 @@ func TestJSONLinesMatchEncodingJSON(t *testing.T) {
 }
 
 func TestJSONArrangements(t *testing.T) {
-	n, under := Settings{Kind: "jsonl", Wanted: []string{"n"}}, Settings{Kind: "jsonl", Wanted: []string{"n"}, Records: "data.items"}
+	n := Settings{Kind: "jsonl", Wanted: []string{"n"}}
+	under := Settings{Kind: "jsonl", Wanted: []string{"n"}, Records: "data.items"}
 	small := Settings{Kind: "jsonl", MaxRecordBytes: 20}
 	checkExamples(t, []example{
 		{"an array on a line", `[{"n":1},{"n":"}]"},{"n":3}]`, "n 1:1 2:}] 3:3", n},
@@ -108,14 +110,23 @@ func TestEveryArrangementGivesTheSameRecords(t *testing.T) {
 	r := rand.New(rand.NewPCG(4, 4))
 	for range 500 {
 		s := Settings{Kind: "jsonl", Wanted: []string{"a", "b.c"}}
-		open, between, end := "", randomText(r, 2, " ", "\n"), ""
+		open := ""
+		between := randomText(r, 2, " ", "\n")
+		end := ""
 		switch r.IntN(3) {
 		case 0:
-			open, between, end = "[", ","+between, "]"
+			open = "["
+			between = "," + between
+			end = "]"
 		case 1:
-			open, between, end, s.Records = `{"x":["]"],"in":[`, ","+between, `],"y":{}}`, "in"
+			open = `{"x":["]"],"in":[`
+			between = "," + between
+			end = `],"y":{}}`
+			s.Records = "in"
 		}
-		text, indent, last := open, r.IntN(2) == 0 || open == "", int64(0)
+		text := open
+		indent := r.IntN(2) == 0 || open == ""
+		last := int64(0)
 		var want []row
 		for i := range 1 + r.IntN(8) {
 			cells := []string{randomCell(r), randomCell(r) + "]}"}
@@ -129,7 +140,8 @@ func TestEveryArrangementGivesTheSameRecords(t *testing.T) {
 			}
 			text += strings.Repeat(between, min(i, 1))
 			last = max(last+1, int64(1+strings.Count(text, "\n")))
-			text, want = text+string(one), append(want, row{line: last, cells: cells})
+			text = text + string(one)
+			want = append(want, row{line: last, cells: cells})
 		}
 		checkGenerated(t, r, text+end, s, want)
 	}
@@ -145,9 +157,11 @@ func FuzzJSON(f *testing.F) {
 	fuzz(f, settings, seeds, func(t *testing.T, text string) {
 		// The members are those that the JSON library finds, and what it refuses is refused.
 		object := strings.TrimSpace(text)
-		got, want := map[string]jsontext.Value{}, map[string]jsontext.Value{}
+		got := map[string]jsontext.Value{}
+		want := map[string]jsontext.Value{}
 		var m jsonMembers
-		for m.reset([]byte(object)); m.next(); {
+		m.reset([]byte(object))
+		for m.next() {
 			got[string(m.name)] = m.value
 		}
 		valid := strings.HasPrefix(object, "{") && jsonv2.Unmarshal([]byte(object), &want, jsontext.AllowDuplicateNames(true)) == nil

@@ -50,7 +50,8 @@ func newKeyFinder(l *Layout, s Settings) *keyFinder {
 func (f *keyFinder) done() bool { return len(f.absent) == 0 && !f.settings.WantAll }
 
 func (f *keyFinder) visit(text []byte, line int64) error {
-	if f.visited, f.reached = true, true; f.layout.Kind != "jsonl" || f.layout.Stream || f.layout.Single {
+	f.visited, f.reached = true, true
+	if f.layout.Kind != "jsonl" || f.layout.Stream || f.layout.Single {
 		return f.visitRecord(text, line)
 	}
 	for one := range bytes.SplitSeq(text, []byte{f.layout.Newline}) {
@@ -91,7 +92,8 @@ func (f *keyFinder) visitRecord(text []byte, line int64) error {
 	// A message cannot be mended where it is, so it must not hold up those behind it.
 	crowds := f.settings.Generated && !f.settings.Tabular && len(f.wanted)+len(f.layout.Columns)+len(f.unseen) > MaxColumns
 	if crowds || slices.ContainsFunc(f.unseen, func(key string) bool { return len(key) > excerptBytes }) {
-		if f.layout.Surplus = true; f.layout.Kind != "jsonl" {
+		f.layout.Surplus = true
+		if f.layout.Kind != "jsonl" {
 			return errorf(line, "%v", errSurplusKey)
 		}
 		return nil
@@ -107,7 +109,8 @@ func (f *keyFinder) visitRecord(text []byte, line int64) error {
 
 // visitOutside holds each of several objects to the path, or a page of another shape would count as empty.
 func (f *keyFinder) visitOutside(piece []byte, before *cursor) error {
-	path, depth := f.layout.Records, before.openObjects()
+	path := f.layout.Records
+	depth := before.openObjects()
 	switch {
 	case len(path) == 0 || f.settings.AcceptNoRecords:
 	case piece[0] == '{' && depth == 0:

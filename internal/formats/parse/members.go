@@ -30,13 +30,15 @@ type jsonMembers struct {
 func (m *jsonMembers) reset(object []byte) { m.object, m.at, m.err = object, 0, nil }
 
 func (m *jsonMembers) next() bool {
-	b, i := m.object, skipJSONSpace(m.object, m.at)
+	b := m.object
+	i := skipJSONSpace(m.object, m.at)
 	switch {
 	case m.at == 0 && !isAt(b, i, '{'):
 		m.err = errNotObject
 		return false
 	case m.at == 0:
-		if i = skipJSONSpace(b, i+1); isAt(b, i, '}') {
+		i = skipJSONSpace(b, i+1)
+		if isAt(b, i, '}') {
 			return m.end(i)
 		}
 	case isAt(b, i, ','):
@@ -54,16 +56,19 @@ func (m *jsonMembers) next() bool {
 		m.unescaped, _ = jsontext.AppendUnquote(m.unescaped[:0], b[i:end]) // the decoder has checked it
 		m.name = m.unescaped
 	}
-	if i = skipJSONSpace(b, end); end == 0 || !isAt(b, i, ':') {
+	i = skipJSONSpace(b, end)
+	if end == 0 || !isAt(b, i, ':') {
 		return m.fail()
 	}
-	if i = skipJSONSpace(b, i+1); isAt(b, i, '"') {
+	i = skipJSONSpace(b, i+1)
+	if isAt(b, i, '"') {
 		end = plainStringEnd(b, i)
 	} else {
 		end = plainNumberEnd(b, i)
 	}
 	if end == 0 {
-		if end = m.decodedEnd(i); end == 0 {
+		end = m.decodedEnd(i)
+		if end == 0 {
 			return m.fail()
 		}
 	}
@@ -147,7 +152,8 @@ func plainNumberEnd(b []byte, i int) int {
 		return 0
 	}
 	if isAt(b, end, '.') {
-		if i, end = end+1, skipDigits(b, end+1); end == i {
+		i, end = end+1, skipDigits(b, end+1)
+		if end == i {
 			return 0
 		}
 	}

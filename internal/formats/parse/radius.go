@@ -81,7 +81,8 @@ func (d *detailSplitter) split(text []byte) ([][]byte, error) {
 	place := 0
 	return d.cells, eachAttribute(text, func(name, value []byte) {
 		key := d.root.findAt(place, name)
-		if place++; key == nil {
+		place++
+		if key == nil {
 			return
 		}
 		switch cell := &d.cells[key.column]; {
@@ -144,7 +145,8 @@ func unquoteAttribute(quoted []byte) (text []byte, ok bool) {
 			return nil, false
 		case c != '\\':
 		case bytes.IndexByte([]byte(`\"nrt`), rest[1]) >= 0:
-			c, size = "\\\"\n\r\t"[bytes.IndexByte([]byte(`\"nrt`), rest[1])], 2
+			c = "\\\"\n\r\t"[bytes.IndexByte([]byte(`\"nrt`), rest[1])]
+			size = 2
 		case len(rest) >= 4:
 			if octal, err := strconv.ParseUint(string(rest[1:4]), 8, 8); err == nil {
 				c, size = byte(octal), 4

@@ -10,7 +10,8 @@ import (
 var detailSettings = Settings{Kind: "radius", Optional: []string{"octets", "user_name"}}
 
 func TestDetailFiles(t *testing.T) {
-	s, all := detailSettings, Settings{Kind: "radius", WantAll: true}
+	s := detailSettings
+	all := Settings{Kind: "radius", WantAll: true}
 	checkExamples(t, []example{
 		{"all attributes", "Sat May 11\n\tA = 1\n\nSun May 12\n\tB = \"x = y\"\n\n", "Detail-Time|A|B 1:Sat May 11|1| 4:Sun May 12||x = y", all},
 		{"no blank line between", "date\n  Octets = 1\ndate\n  Octets = 2\n", "octets|user_name 1:1| 3:2|", s},

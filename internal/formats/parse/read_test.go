@@ -38,7 +38,8 @@ func read(t *testing.T, text string, s Settings, from int64, blockBytes int) (La
 		if xxh3.Hash(data) != block.Hash {
 			t.Fatalf("%+v has the hash of other text", block)
 		}
-		for scanner.Reset(block, data); scanner.Scan(); {
+		scanner.Reset(block, data)
+		for scanner.Scan() {
 			r := row{line: scanner.Line, raw: string(scanner.Raw), err: scanner.Err}
 			for i := 0; r.err == nil && i < len(scanner.Cells); i++ {
 				r.cells = append(r.cells, string(scanner.Cells[i]))
@@ -86,8 +87,10 @@ func checkExamples(t *testing.T, examples []example) {
 
 func TestOversizeRecords(t *testing.T) {
 	const refused = "!the record is larger than the limit of 20 B; to read it raise collect.max_record_size"
-	csv, jsonl := Settings{MaxRecordBytes: 20}, Settings{Kind: "jsonl", MaxRecordBytes: 20, WantAll: true}
-	fits, vast := strings.Repeat("x", 18), strings.Repeat("x", 3*BlockBytes)
+	csv := Settings{MaxRecordBytes: 20}
+	jsonl := Settings{Kind: "jsonl", MaxRecordBytes: 20, WantAll: true}
+	fits := strings.Repeat("x", 18)
+	vast := strings.Repeat("x", 3*BlockBytes)
 	checkExamples(t, []example{
 		{"at the limit", "a,b\r\n1," + fits + "\r\n2," + fits + "x\r\n3,y", "a|b 2:1|" + fits + " 3" + refused + " 4:3|y", csv},
 		{"over many blocks", "a,b\n1," + vast + "\n2,\"" + vast + "\"\n3,y\n4," + vast, "a|b 2" + refused + " 3" + refused + " 4:3|y 5" + refused, csv},
@@ -110,7 +113,8 @@ func TestBlocksHaveBoundedLines(t *testing.T) {
 	_, blocks, err := Survey(strings.NewReader("a\n"+strings.Repeat("1\n", lines)), Settings{Kind: "csv", MaxRecordBytes: 100}, 0)
 	total := 0
 	for _, block := range blocks {
-		if total += block.Size / 2; block.Size/2 > maxBlockLines {
+		total += block.Size / 2
+		if block.Size/2 > maxBlockLines {
 			t.Errorf("%+v has too many lines", block)
 		}
 	}

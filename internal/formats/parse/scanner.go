@@ -68,7 +68,10 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 
 // Reset starts on a block, whose text is data.
 func (s *Scanner) Reset(block Block, data []byte) {
-	s.data, s.nextLine, s.oversize, s.untilOpen = data, block.Line, block.Oversize, -1
+	s.data = data
+	s.nextLine = block.Line
+	s.oversize = block.Oversize
+	s.untilOpen = -1
 	s.valid = s.layout.Kind == "ber" || (s.layout.Unbroken == 0 && utf8.Valid(data)) // an unbroken record can end inside a character
 	s.hasSpaces = s.splitter == nil && hasSpaces(data, s.layout.Delimiter)
 	s.at = cursor{offset: block.Offset, line: block.Line, last: block.Last, open: append(s.at.open[:0], block.Open...)}
@@ -80,7 +83,9 @@ func (s *Scanner) Scan() bool {
 		return s.scanFramed()
 	}
 	for len(s.data) > 0 {
-		s.Line, s.Err, s.Cut = s.nextLine, nil, false
+		s.Line = s.nextLine
+		s.Err = nil
+		s.Cut = false
 		size := len(s.data)
 		if end := bytes.IndexByte(s.data, s.layout.Newline); end >= 0 && !s.oversize {
 			size = end + 1
@@ -92,7 +97,8 @@ func (s *Scanner) Scan() bool {
 		case s.splitter != nil:
 			s.take(size)
 			s.Raw = bytes.TrimPrefix(s.Raw, byteOrderMark) // where files were joined
-			if blank = len(bytes.TrimSpace(s.Raw)) == 0; !blank && len(s.Raw) <= s.maxRecordBytes {
+			blank = len(bytes.TrimSpace(s.Raw)) == 0
+			if !blank && len(s.Raw) <= s.maxRecordBytes {
 				s.Cells, s.Err = s.splitter.split(s.Raw)
 			}
 		default:
@@ -120,7 +126,8 @@ func tooLarge(maxRecordBytes int) error {
 }
 
 func (s *Scanner) take(size int) {
-	s.Raw, s.data = trimNewline(s.data[:size]), s.data[size:]
+	s.Raw = trimNewline(s.data[:size])
+	s.data = s.data[size:]
 	s.nextLine++
 	s.untilOpen -= size
 }
@@ -134,7 +141,8 @@ func trimNewline(line []byte) []byte {
 
 func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 	if s.untilOpen < 0 {
-		if s.untilOpen = bytes.IndexByte(s.data, '"'); s.untilOpen < 0 {
+		s.untilOpen = bytes.IndexByte(s.data, '"')
+		if s.untilOpen < 0 {
 			s.untilOpen = len(s.data)
 		}
 	}
@@ -146,7 +154,8 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 		}
 	} else {
 		var size int
-		if size, s.Err = s.csv.quoted(s.data, true); size > lineBytes {
+		size, s.Err = s.csv.quoted(s.data, true)
+		if size > lineBytes {
 			s.nextLine += int64(bytes.Count(s.data[lineBytes-1:size-1], []byte{s.layout.Newline}))
 		}
 		s.take(size)

@@ -105,7 +105,8 @@ func (f jsonFramer) member(data []byte, final bool, at *cursor, step int) (piece
 		return piece{}, unexpectedJSON(data)
 	}
 	name, _ := jsontext.AppendUnquote(nil, data[:nameSize]) // a broken name is not the path's
-	onPath, last := record.Fold(string(name)) == record.Fold(f.path[step]), step == len(f.path)-1
+	onPath := record.Fold(string(name)) == record.Fold(f.path[step])
+	last := step == len(f.path)-1
 	if c := data[start]; onPath && ((c == '[' && last) || (c == '{' && !last)) {
 		at.open = append(at.open, int64(c))
 		return piece{size: start + 1}, nil

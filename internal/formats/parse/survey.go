@@ -45,7 +45,8 @@ func (w *window) fill(size int) error {
 	// Not io.ReadFull, which could not tell a truncated archive from a short file.
 	for n < size && !w.eof {
 		read, err := w.reader.Read(w.buf[n:size])
-		if n, w.eof = n+read, errors.Is(err, io.EOF); err != nil && !w.eof {
+		n, w.eof = n+read, errors.Is(err, io.EOF)
+		if err != nil && !w.eof {
 			return err
 		}
 	}
@@ -182,7 +183,8 @@ func (w *window) skipOversize(layout *Layout, maxRecordBytes int) error {
 			size = len(w.data)
 		}
 		quotes += bytes.Count(w.data[:size], []byte{'"'})
-		if w.pass(size); end > 0 {
+		w.pass(size)
+		if end > 0 {
 			break
 		}
 		if err := w.fill(BlockBytes); err != nil {
@@ -205,7 +207,8 @@ func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
 	}
 	first := top
 	if end := firstLineEnd(top, s.Kind); end >= 0 {
-		if first = top[:end]; !bytes.HasPrefix(bytes.TrimLeft(top[end:], "\r"), []byte{'\n'}) {
+		first = top[:end]
+		if !bytes.HasPrefix(bytes.TrimLeft(top[end:], "\r"), []byte{'\n'}) {
 			layout.Newline = '\r'
 		}
 	}
@@ -260,7 +263,8 @@ func (l *Layout) describe(s Settings) error {
 func firstLineEnd(top []byte, kind string) int {
 	quoted := false
 	for i, c := range top {
-		if quoted = quoted != (c == '"' && kind == "csv"); !quoted && (c == '\r' || c == '\n') {
+		quoted = quoted != (c == '"' && kind == "csv")
+		if !quoted && (c == '\r' || c == '\n') {
 			return i
 		}
 	}

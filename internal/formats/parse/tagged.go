@@ -38,10 +38,12 @@ func newBERSplitter(l *Layout) *berSplitter {
 }
 
 func (b *berSplitter) reset() {
-	b.cells, b.text = append(b.cells[:0], b.start...), b.text[:0]
+	b.cells = append(b.cells[:0], b.start...)
+	b.text = b.text[:0]
 	b.entries = b.entries[:0]
 	for i := range b.columns {
-		if b.steps[0][i] = 0; b.columns[i].OfFile == b.ofFile {
+		b.steps[0][i] = 0
+		if b.columns[i].OfFile == b.ofFile {
 			b.steps[0][i] = 1
 		}
 	}
@@ -235,7 +237,8 @@ func (b *berInspector) found(cells [][]byte) {
 }
 
 func (b *berInspector) visit(value []byte, _ int64) error {
-	if b.records++; slices.ContainsFunc(b.absent, func(i int) bool { return !b.layout.Tags[i].OfFile }) {
+	b.records++
+	if slices.ContainsFunc(b.absent, func(i int) bool { return !b.layout.Tags[i].OfFile }) {
 		cells, _ := b.inside.split(value) // a broken record is rejected by itself
 		b.found(cells)
 	}
@@ -244,7 +247,8 @@ func (b *berInspector) visit(value []byte, _ int64) error {
 
 func (b *berInspector) visitOutside(value []byte, before *cursor) error {
 	h, content, size, err := readBER(value)
-	if b.pieces++; len(b.layout.OfFile) == 0 || err != nil || size != len(value) {
+	b.pieces++
+	if len(b.layout.OfFile) == 0 || err != nil || size != len(value) {
 		return nil //nolint:nilerr // it is filler, or only the start or the end of a value
 	}
 	b.outside.reset()

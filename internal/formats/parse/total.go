@@ -31,7 +31,8 @@ func isTotal(cells [][]byte) bool {
 	}
 	figures := false
 	for _, cell := range cells[1:] {
-		if cell = bytes.TrimSpace(cell); figure.Match(cell) {
+		cell = bytes.TrimSpace(cell)
+		if figure.Match(cell) {
 			figures = true
 		} else if _, err := currency.ParseISO(string(cell)); len(cell) > 0 && err != nil {
 			return false

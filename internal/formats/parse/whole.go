@@ -9,7 +9,8 @@ func (l *Layout) WholeRecords(block Block, data []byte) int {
 	if f == nil {
 		return lastBoundary(l, data)
 	}
-	at, size := cursor{offset: block.Offset, line: block.Line, last: block.Last}, 0
+	at := cursor{offset: block.Offset, line: block.Line, last: block.Last}
+	size := 0
 	for size < len(data) {
 		p, err := f.next(data[size:], false, &at)
 		if err != nil || p.size == 0 {

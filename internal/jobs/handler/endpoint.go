@@ -69,7 +69,8 @@ func (e endpoint) describe(header http.Header, job *machine.Job) {
 		header.Set("Weir-"+h[0], url.PathEscape(h[1]))
 		fmt.Fprintln(signature, url.PathEscape(h[1]))
 	}
-	if header.Set("Content-Type", "application/json"); e.Secret != "" {
+	header.Set("Content-Type", "application/json")
+	if e.Secret != "" {
 		signature.Write(job.Args)
 		header.Set("Weir-Signature", fmt.Sprintf("sha256=%x", signature.Sum(nil)))
 	}

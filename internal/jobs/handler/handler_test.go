@@ -58,7 +58,8 @@ func TestATimeoutEndsTheWholeProcessGroup(t *testing.T) {
 		pid, err = os.ReadFile(filepath.Join(dir, "pid"))
 		return err
 	})
-	if cancel(); <-ended == nil || err != nil {
+	cancel()
+	if <-ended == nil || err != nil {
 		t.Fatal("the command succeeded, or never started:", err)
 	}
 	if err := rig.Until(t.Context(), time.Minute, func() error {

@@ -125,10 +125,12 @@ func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
 
 func (t *Table) hurry(j *Job, urgent bool) {
 	t.touch(j)
-	if j.Urgent = j.Urgent || urgent; j.State == Broken {
+	j.Urgent = j.Urgent || urgent
+	if j.State == Broken {
 		j.forgiven, j.FinishedAt = j.Attempts, time.Time{}
 	}
-	if j.RunAt = t.Now; j.turn == 0 {
+	j.RunAt = t.Now
+	if j.turn == 0 {
 		t.schedule(j)
 	} else if !j.Blocked {
 		t.place(j, ready)
@@ -136,10 +138,15 @@ func (t *Table) hurry(j *Job, urgent bool) {
 }
 
 func (t *Table) move(j *Job, action *Action) (next *Job, err error) {
-	moved, to := *j, action.To
-	moved.turn, moved.forgiven, moved.FinishedAt, moved.Urgent = 0, j.Attempts, time.Time{}, false
+	moved := *j
+	to := action.To
+	moved.turn = 0
+	moved.forgiven = j.Attempts
+	moved.FinishedAt = time.Time{}
+	moved.Urgent = false
 	moved.Sensitive = j.Sensitive.With(action.Sensitive)
-	if moved.Handler = cmp.Or(action.Handler, j.Handler); j.State != Delayed || j.turn > 0 {
+	moved.Handler = cmp.Or(action.Handler, j.Handler)
+	if j.State != Delayed || j.turn > 0 {
 		moved.RunAt = time.Time{} // or those behind it would overtake it
 	}
 	if err := action.admit(&moved); err != nil {
@@ -185,10 +192,13 @@ func (t *Table) edit(j *Job, action *Action) error {
 	if action.Priority != nil {
 		j.Priority = *action.Priority
 	}
-	if t.place(j, j.at.index); action.RunAt == nil {
+	t.place(j, j.at.index)
+	if action.RunAt == nil {
 		return nil
 	}
-	if j.RunAt, j.Urgent = action.RunAt.UTC().Truncate(time.Microsecond), false; j.State == Retrying || j.State == Delayed && j.turn > 0 {
+	j.RunAt = action.RunAt.UTC().Truncate(time.Microsecond)
+	j.Urgent = false
+	if j.State == Retrying || j.State == Delayed && j.turn > 0 {
 		t.place(j, j.at.index) // it keeps its turn, as when it backs off or snoozes
 	} else {
 		t.leaveLine(j)

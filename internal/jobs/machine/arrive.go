@@ -28,7 +28,8 @@ func (t *Table) lookAhead(batch []Job) {
 	}
 	stored := map[string]bool{}
 	t.fail(t.store.Range(prefixed(jobPrefix, first), prefixed(jobPrefix, last+"\x01"), false, func(key, _ []byte) error {
-		if stored[string(key[1:])] = true; len(stored) > len(batch) {
+		stored[string(key[1:])] = true
+		if len(stored) > len(batch) {
 			return table.ErrStop
 		}
 		return nil
@@ -45,17 +46,20 @@ func (t *Table) lookAhead(batch []Job) {
 func (t *Table) Enqueue(j *Job) (added bool) {
 	if same := t.find(j.ref()); same != nil {
 		if j.Large.Name != "" && j.Large.Name != same.Large.Name {
-			t.effects.Unneeded, t.dirty = append(t.effects.Unneeded, j.Large.Name), true
+			t.effects.Unneeded = append(t.effects.Unneeded, j.Large.Name)
+			t.dirty = true
 		}
 		return false
 	}
-	if j.Queue = t.rules.Queue; j.EnqueuedAt.IsZero() {
+	j.Queue = t.rules.Queue
+	if j.EnqueuedAt.IsZero() {
 		j.EnqueuedAt = t.Now
 	}
 	large := j.Large
 	j.at, j.Large = Position{}, Large{} // as the store has it
 	t.touch(j)
-	if j.Large = large; !j.FinishedAt.IsZero() {
+	j.Large = large
+	if !j.FinishedAt.IsZero() {
 		j.at.serial = t.nextSerial()
 		t.finish(j, broken)
 		t.tell("broken", j)
@@ -79,7 +83,8 @@ func (t *Table) schedule(j *Job) {
 	if j.at.index != nowhere {
 		t.place(j, nowhere) // its serial is about to change
 	}
-	if j.at.serial = t.nextSerial(); !j.RunAt.After(t.Now) {
+	j.at.serial = t.nextSerial()
+	if !j.RunAt.After(t.Now) {
 		if j.Urgent || (!t.round.Held && !t.overdue(delayed)) {
 			t.becomeDue(j)
 			return
@@ -148,7 +153,9 @@ func (t *Table) release(i index) {
 
 // purge deletes the jobs that finished long enough ago, oldest first.
 func (t *Table) purge(i index, keep time.Duration) {
-	from, to, n := t.purged[i], Position{index: i, order: finishOrder(i, t.Now.Add(-keep))}, 0
+	from := t.purged[i]
+	to := Position{index: i, order: finishOrder(i, t.Now.Add(-keep))}
+	n := 0
 	backwards := i != broken
 	if backwards {
 		from, to = to, from
@@ -157,7 +164,8 @@ func (t *Table) purge(i index, keep time.Duration) {
 		return
 	}
 	t.fail(scan(t.store, from, to, backwards, func(e entry) error {
-		if n++; n > jobsPerRound {
+		n++
+		if n > jobsPerRound {
 			t.purgeAt = t.Now
 			return table.ErrStop
 		}

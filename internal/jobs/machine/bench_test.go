@@ -64,13 +64,15 @@ func (b *bench) commit() {
 	effects, err := b.table.Flush(&txn)
 	b.must(err)
 	for _, w := range txn.Writes {
-		if b.store.Put(w.Key, w.Value); w.Value == nil {
+		b.store.Put(w.Key, w.Value)
+		if w.Value == nil {
 			b.store.Delete(w.Key)
 		}
 	}
 	for _, m := range txn.Messages {
 		var c Command
-		if b.must(c.Unmarshal(m.Data)); m.Stream == b.rules.Stream {
+		b.must(c.Unmarshal(m.Data))
+		if m.Stream == b.rules.Stream {
 			b.stream = append(b.stream, c)
 		} else {
 			b.moved = append(b.moved, c.Jobs...)
@@ -117,7 +119,8 @@ func (b *bench) add(batch ...Job) {
 func (b *bench) act(f Filter, action Action) (changed int) {
 	for {
 		a := b.ask(Command{Filter: &f, Action: &action})
-		if changed, f.From = changed+a.Changed, a.Next; a.Next == (Position{}) {
+		changed, f.From = changed+a.Changed, a.Next
+		if a.Next == (Position{}) {
 			return changed
 		}
 	}
@@ -126,7 +129,8 @@ func (b *bench) act(f Filter, action Action) (changed int) {
 func (b *bench) list(f Filter, page int) (all []Job) {
 	for {
 		a := b.ask(Command{Filter: &f, Limit: page})
-		if all, f.From = append(all, a.Jobs...), a.Next; a.Next == (Position{}) {
+		all, f.From = append(all, a.Jobs...), a.Next
+		if a.Next == (Position{}) {
 			return all
 		}
 	}

@@ -24,7 +24,8 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	jitter := false
 	for attempt := range 99 {
 		b.settle(b.lease(0), Failed)
-		most, wait := min(time.Second<<min(attempt, 10), time.Minute), b.jobA().RunAt.Sub(b.round.Now)
+		most := min(time.Second<<min(attempt, 10), time.Minute)
+		wait := b.jobA().RunAt.Sub(b.round.Now)
 		equal(b, fmt.Sprint("whether ", wait, " is within a quarter of ", most), wait <= most && wait >= most*3/4, true)
 		jitter = jitter || wait < most
 		b.pass(wait - time.Microsecond)
@@ -56,7 +57,8 @@ func TestAJobFinishesJustAsItsLeaseIsReclaimed(t *testing.T) {
 		if resultFirst { // in the stream, and not yet read
 			b.stream = append(b.stream, result)
 		}
-		if b.pass(time.Second); !resultFirst {
+		b.pass(time.Second)
+		if !resultFirst {
 			b.stream = append(b.stream, result)
 		}
 		b.readStream()
@@ -70,7 +72,8 @@ func TestALeaseLastsWhileItIsRenewedAndAcrossOwners(t *testing.T) {
 	a := b.lease(10 * time.Second)
 	for i := range 10 {
 		b.pass(9 * time.Second)
-		if b.readStream(); i%2 == 0 {
+		b.readStream()
+		if i%2 == 0 {
 			b.table.Renew(a.Token)
 		} else {
 			b.crash()

@@ -34,7 +34,8 @@ func number[T ~int | ~int64 | ~uint64 | ~byte](c *coder, v *T) {
 
 // length guards against one that cannot be, as each item takes at least a byte.
 func (c *coder) length(n int) int {
-	if number(c, &n); c.reading && (n < 0 || n > len(c.data)) {
+	number(c, &n)
+	if c.reading && (n < 0 || n > len(c.data)) {
 		c.damaged, n = true, 0
 	}
 	return n
@@ -54,16 +55,19 @@ func (c *coder) flag(v *bool) {
 	if *v {
 		n = 1
 	}
-	if number(c, &n); c.reading {
+	number(c, &n)
+	if c.reading {
 		*v = n != 0
 	}
 }
 
 func (c *coder) time(t *time.Time) {
 	set := !t.IsZero()
-	if c.flag(&set); set {
+	c.flag(&set)
+	if set {
 		micros := t.UnixMicro()
-		if number(c, &micros); c.reading {
+		number(c, &micros)
+		if c.reading {
 			*t = time.UnixMicro(micros).UTC()
 		}
 	}
@@ -108,14 +112,17 @@ func (j *Job) code(c *coder) {
 	if !c.reading || c.version >= 2 {
 		j.Sensitive.code(c)
 	}
-	if c.damaged = c.damaged || j.at.index >= indexes; c.reading && !c.damaged {
+	c.damaged = c.damaged || j.at.index >= indexes
+	if c.reading && !c.damaged {
 		j.describe()
 	}
 }
 
 // describe sets the fields that follow from others.
 func (j *Job) describe() {
-	j.State, j.Blocked, j.Error = stateOf[j.at.index], j.at.index == blocked, ""
+	j.State = stateOf[j.at.index]
+	j.Blocked = j.at.index == blocked
+	j.Error = ""
 	if n := len(j.Failures); n > 0 && j.State != Done {
 		j.Error = j.Failures[n-1].Error
 	}
@@ -138,7 +145,8 @@ func (j *Job) unmarshal(data []byte) error {
 		return err
 	}
 	c := coder{data: body, reading: true, version: data[0]}
-	if j.code(&c); c.damaged {
+	j.code(&c)
+	if c.damaged {
 		return jobFormat.Damaged()
 	}
 	return nil

@@ -116,7 +116,8 @@ func (t *Table) Apply(c *Command) (a Answer) {
 const GrantHorizon = 5 * time.Second
 
 func (t *Table) grantStarts(n int, spacing time.Duration) (a Answer) {
-	if a.StartsIn = max(0, t.LastStart.Add(spacing).Sub(t.Now)); a.StartsIn <= GrantHorizon {
+	a.StartsIn = max(0, t.LastStart.Add(spacing).Sub(t.Now))
+	if a.StartsIn <= GrantHorizon {
 		a.Changed, t.LastStart, t.dirty = n, t.Now.Add(a.StartsIn+time.Duration(n-1)*spacing), true
 	}
 	return a
@@ -135,7 +136,8 @@ func (t *Table) take(take *Take) (a Answer) {
 
 // A message is its version, its other fields as JSON, and its jobs as they are stored.
 func marshal(format codec.Format, fields any, jobs []Job) []byte {
-	header, size := format.Marshal(fields)[1:], 16
+	header := format.Marshal(fields)[1:]
+	size := 16
 	for i := range jobs {
 		size += jobs[i].storedBytes()
 	}
@@ -150,9 +152,11 @@ func unmarshal(format codec.Format, data []byte, fields any, jobs *[]Job) error 
 	if err != nil {
 		return err
 	}
-	c, header := coder{data: body, reading: true, version: data[0]}, []byte(nil)
+	c := coder{data: body, reading: true, version: data[0]}
+	header := []byte(nil)
 	text(&c, &header)
-	if list(&c, jobs, (*Job).code); c.damaged || json.Unmarshal(header, fields) != nil {
+	list(&c, jobs, (*Job).code)
+	if c.damaged || json.Unmarshal(header, fields) != nil {
 		return format.Damaged()
 	}
 	return nil

@@ -82,14 +82,16 @@ func (t *Table) each(f *Filter, mostEntries int, visit func(*Job) (room bool)) (
 	room, entries, size := true, 0, 0
 	look := func(ref string) {
 		if j := t.find(ref); j != nil {
-			if entries, size = entries+1, size+len(j.Args); f.matches(j) {
+			entries, size = entries+1, size+len(j.Args)
+			if f.matches(j) {
 				room = visit(j)
 			}
 		}
 	}
 	if f.ID != "" {
 		t.fail(t.store.Scan(prefixed(jobPrefix, f.ID+"\x00"+f.Key), func(key, _ []byte) error {
-			if look(string(key[1:])); !room {
+			look(string(key[1:]))
+			if !room {
 				return table.ErrStop
 			}
 			return t.err
@@ -130,7 +132,8 @@ func (t *Table) list(f *Filter, limit int) (a Answer) {
 	a.Next = t.each(f, entriesPerListing, func(found *Job) bool {
 		j := *found
 		if f.ID == "" {
-			if j.Failures = j.Failures[max(0, len(j.Failures)-1):]; len(j.Args) > listedArgsBytes {
+			j.Failures = j.Failures[max(0, len(j.Failures)-1):]
+			if len(j.Args) > listedArgsBytes {
 				j.Args, j.Large.Bytes = nil, int64(len(j.Args))
 			}
 		}

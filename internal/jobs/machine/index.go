@@ -127,7 +127,8 @@ func (f *front) add(e entry) {
 		return
 	}
 	i, _ := f.find(e.at)
-	if f.entries = slices.Insert(f.entries, i, e); len(f.entries) > 2*frontEntries {
+	f.entries = slices.Insert(f.entries, i, e)
+	if len(f.entries) > 2*frontEntries {
 		f.limit = f.entries[frontEntries].at
 		f.entries = slices.Delete(f.entries, frontEntries, len(f.entries))
 	}

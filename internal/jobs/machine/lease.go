@@ -91,7 +91,8 @@ func (t *Table) Lease(worker string, term time.Duration) *Attempt {
 	t.Counts[ready]--
 	t.Counts[running]++
 	t.dirty = true
-	if t.Renew(l.token); term == 0 {
+	t.Renew(l.token)
+	if term == 0 {
 		l.until = never
 	}
 	t.tell("started", l.job)
@@ -104,7 +105,8 @@ var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 func (t *Table) Renew(token uint64) bool {
 	l := t.leases.byToken[token]
 	if l != nil && l.term > 0 {
-		if l.until = t.Now.Add(l.term); l.until.Before(t.reclaimAt) {
+		l.until = t.Now.Add(l.term)
+		if l.until.Before(t.reclaimAt) {
 			t.reclaimAt = l.until
 		}
 	}
@@ -177,7 +179,8 @@ func (t *Table) Settle(r Result) bool {
 		j.RunAt = t.Now.Add(max(r.After, t.backoff(j.Attempts-j.forgiven)))
 		t.place(j, retrying)
 	}
-	if t.tell(string(r.Outcome), j); r.Outcome == Snoozed || r.Outcome == Returned {
+	t.tell(string(r.Outcome), j)
+	if r.Outcome == Snoozed || r.Outcome == Returned {
 		j.Attempts--
 	}
 	j.leased = false
@@ -208,7 +211,8 @@ func (t *Table) noteFailure(j *Job, reason string) {
 // finish returns the job that it thereby makes ready, if any.
 func (t *Table) finish(j *Job, to index) (next *Job) {
 	t.touch(j)
-	if j.FinishedAt, j.Urgent = t.Now, false; to != broken {
+	j.FinishedAt, j.Urgent = t.Now, false
+	if to != broken {
 		t.dropLarge(j)
 	}
 	t.place(j, to)

@@ -48,8 +48,10 @@ func (t *Table) becomeDue(j *Job) {
 		ref := t.touch(j)
 		first, last := t.line(j.Key)
 		j.turn = last + 1
-		if t.setLine(j.Key, max(first, 1), j.turn); first > 0 {
-			t.writes[turnKey(j.Key, j.turn)], to = []byte(ref), blocked
+		t.setLine(j.Key, max(first, 1), j.turn)
+		if first > 0 {
+			t.writes[turnKey(j.Key, j.turn)] = []byte(ref)
+			to = blocked
 		}
 	}
 	t.place(j, to)

@@ -33,7 +33,10 @@ func (r *reference) sorted() []plain {
 
 func (r *reference) schedule(j plain, now time.Time) {
 	r.order++
-	if j.order, j.state, j.inLine = r.order, Ready, true; j.runAt.After(now) {
+	j.order = r.order
+	j.state = Ready
+	j.inLine = true
+	if j.runAt.After(now) {
 		j.state, j.inLine = Delayed, false
 	}
 	r.jobs[j.id] = j
@@ -74,7 +77,8 @@ type duel struct {
 }
 
 func (d *duel) step() {
-	id, now := fmt.Sprint("j", d.random.IntN(40)), d.round.Now
+	id := fmt.Sprint("j", d.random.IntN(40))
+	now := d.round.Now
 	j, known := d.jobs[id]
 	switch d.random.IntN(10) {
 	case 0, 1, 2:
@@ -83,7 +87,8 @@ func (d *duel) step() {
 			j.runAt = now.Add(time.Duration(d.random.IntN(20)) * time.Second)
 		}
 		added := d.table.Enqueue(&Job{ID: id, Key: j.key, Locks: j.key != "", Priority: j.priority, RunAt: j.runAt})
-		if equal(d.bench, "added", added, !known); added {
+		equal(d.bench, "added", added, !known)
+		if added {
 			d.schedule(j, now)
 		}
 	case 3, 4, 5:
@@ -116,14 +121,18 @@ func (d *duel) step() {
 
 func (d *duel) start() {
 	d.table.ReadAhead(d.random.IntN(4))
-	could, a := d.startable(), d.table.Lease("w", 0)
-	if equal(d.bench, "whether a job started", a != nil, could != nil); a == nil {
+	could := d.startable()
+	a := d.table.Lease("w", 0)
+	equal(d.bench, "whether a job started", a != nil, could != nil)
+	if a == nil {
 		return
 	}
 	j := d.jobs[a.ID]
 	equal(d.bench, "whether it was the turn of "+a.ID, slices.Contains(could, j), true)
 	equal(d.bench, "its priority", j.priority, slices.MaxFunc(could, func(a, b plain) int { return cmp.Compare(a.priority, b.priority) }).priority)
-	j.state, j.attempts, j.token = Running, j.attempts+1, a.Token
+	j.state = Running
+	j.attempts = j.attempts + 1
+	j.token = a.Token
 	d.jobs[a.ID], d.tokens = j, append(d.tokens, a.Token)
 }
 
@@ -132,15 +141,19 @@ func (d *duel) end(token uint64) {
 	r := Result{Token: token, Outcome: []Outcome{Succeeded, Succeeded, Failed, Failed, Failed, Fatal, Snoozed, Returned}[d.random.IntN(8)], After: 5 * time.Second}
 	all := d.sorted()
 	i := slices.IndexFunc(all, func(j plain) bool { return j.state == Running && j.token == token })
-	if equal(d.bench, "whether the lease was live", d.table.Settle(r), i >= 0); i < 0 {
+	equal(d.bench, "whether the lease was live", d.table.Settle(r), i >= 0)
+	if i < 0 {
 		return
 	}
 	j := all[i]
-	switch j.runAt = d.round.Now.Add(r.After); {
+	j.runAt = d.round.Now.Add(r.After)
+	switch {
 	case r.Outcome == Succeeded:
 		j.state, j.inLine = Done, false
 	case r.Outcome == Snoozed:
-		j.state, j.attempts, j.inLine = Delayed, j.attempts-1, j.key != ""
+		j.state = Delayed
+		j.attempts = j.attempts - 1
+		j.inLine = j.key != ""
 	case r.Outcome == Returned:
 		j.state, j.attempts = Ready, j.attempts-1
 	case r.Outcome == Fatal || j.attempts-j.forgiven == 3:
@@ -152,7 +165,8 @@ func (d *duel) end(token uint64) {
 }
 
 func (d *duel) compare() {
-	listed, counts := d.list(Filter{}, 7), map[State]int64{}
+	listed := d.list(Filter{}, 7)
+	counts := map[State]int64{}
 	equal(d.bench, "jobs", len(listed), len(d.jobs))
 	for _, j := range listed {
 		want := d.jobs[j.ID]
@@ -173,7 +187,8 @@ func TestATableAgreesWithTheReference(t *testing.T) {
 				for range d.random.IntN(12) {
 					d.step()
 				}
-				if d.commit(); d.random.IntN(4) == 0 {
+				d.commit()
+				if d.random.IntN(4) == 0 {
 					d.table.Lease("lost", 0)
 					d.table.Enqueue(&Job{ID: "lost"})
 					d.crash()

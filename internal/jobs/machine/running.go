@@ -52,8 +52,12 @@ func newLeases() leases {
 
 // hold gives a lease a running copy of its job.
 func (s *leases) hold(l *lease, ref string, j Job) {
-	j.at, j.Attempts = Position{index: running, serial: l.from.serial}, j.Attempts+1
-	j.Worker, j.StartedAt, j.Urgent, j.leased = l.worker, l.started, false, true
+	j.at = Position{index: running, serial: l.from.serial}
+	j.Attempts = j.Attempts + 1
+	j.Worker = l.worker
+	j.StartedAt = l.started
+	j.Urgent = false
+	j.leased = true
 	j.describe()
 	l.job, s.byToken[l.token], s.byRef[ref] = &j, l, l
 	s.pages[l.page] = append(s.pages[l.page], l)
@@ -85,7 +89,8 @@ func (s *leases) scan(from Position, visit func(entry) error) {
 
 func (s *leases) flush(txn *txlog.Txn) {
 	for number := range s.changed {
-		key, page := binary.BigEndian.AppendUint32([]byte{leasePrefix}, uint32(number)), s.pages[number]
+		key := binary.BigEndian.AppendUint32([]byte{leasePrefix}, uint32(number))
+		page := s.pages[number]
 		if len(page) == 0 {
 			txn.Delete(key)
 			continue
@@ -103,7 +108,8 @@ func (t *Table) loadLeases(key, page []byte) error {
 	body, err := jobFormat.Open(page)
 	for c := (coder{data: body, reading: true}); err == nil && len(c.data) > 0; {
 		l := &lease{}
-		if l.code(&c); c.damaged || len(key) != 5 {
+		l.code(&c)
+		if c.damaged || len(key) != 5 {
 			return jobFormat.Damaged()
 		}
 		l.page = int(binary.BigEndian.Uint32(key[1:]))

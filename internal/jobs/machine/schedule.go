@@ -35,7 +35,9 @@ type ScheduleState struct {
 func (t *Table) ticksOf(s *Schedule) *ticks {
 	k := t.Ticks[s.Name]
 	if k == nil || k.Spec != s.Spec {
-		if k, t.dirty = (&ticks{Spec: s.Spec, Through: t.Now}), true; t.Ticks == nil {
+		k = (&ticks{Spec: s.Spec, Through: t.Now})
+		t.dirty = true
+		if t.Ticks == nil {
 			t.Ticks = map[string]*ticks{}
 		}
 		t.Ticks[s.Name] = k
@@ -56,12 +58,14 @@ func (t *Table) tick(s *Schedule) time.Time {
 			continue
 		}
 		j := s.Job
-		if j.ID = k.LastID; s.Overlap == "skip" && k.LastID != "" {
+		j.ID = k.LastID
+		if s.Overlap == "skip" && k.LastID != "" {
 			if last := t.find(j.ref()); last != nil && last.at.index < broken {
 				continue
 			}
 		}
-		j.ID, j.RunAt = s.Name+"@"+k.Through.UTC().Format(time.RFC3339), k.Through
+		j.ID = s.Name + "@" + k.Through.UTC().Format(time.RFC3339)
+		j.RunAt = k.Through
 		k.LastID = j.ID
 		t.Enqueue(&j)
 	}

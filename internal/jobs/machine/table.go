@@ -157,7 +157,9 @@ func (t *Table) Flush(txn *txlog.Txn) (Effects, error) {
 	clear(t.ahead)
 	clear(t.changes)
 	clear(t.writes)
-	t.sent, t.effects, t.dirty = nil, Effects{}, false
+	t.sent = nil
+	t.effects = Effects{}
+	t.dirty = false
 	return effects, t.err
 }
 
@@ -179,7 +181,8 @@ func (t *Table) find(ref string) *Job {
 		return j
 	}
 	data, err := t.store.Get(t.buffer[:0], prefixed(jobPrefix, ref))
-	if t.fail(err); len(data) == 0 {
+	t.fail(err)
+	if len(data) == 0 {
 		return nil
 	}
 	t.buffer = data
@@ -213,7 +216,8 @@ func (t *Table) indexed(e entry) *Job {
 
 // touch must come before any change to a job.
 func (t *Table) touch(j *Job) (ref string) {
-	ref, t.dirty = j.ref(), true
+	ref = j.ref()
+	t.dirty = true
 	if c := t.changes[ref]; c != nil {
 		c.job = j
 	} else {
@@ -233,7 +237,8 @@ func (t *Table) place(j *Job, i index) {
 	j.at.index, j.at.order = i, 0
 	switch i {
 	case ready:
-		if j.at.order = -int64(j.Priority); j.Urgent {
+		j.at.order = -int64(j.Priority)
+		if j.Urgent {
 			j.at.order = urgentOrder
 		}
 	case delayed, retrying:
@@ -241,7 +246,8 @@ func (t *Table) place(j *Job, i index) {
 	case broken, done, cancelled:
 		j.at.order = finishOrder(i, j.FinishedAt)
 	}
-	if j.describe(); t.fronts[i] != nil {
+	j.describe()
+	if t.fronts[i] != nil {
 		t.fronts[i].add(entry{j.at, ref})
 	}
 }
@@ -258,7 +264,8 @@ func (t *Table) nextSerial() uint64 {
 func (t *Table) dropLarge(j *Job) {
 	if j.Large.Name != "" {
 		t.touch(j)
-		t.effects.Unneeded, j.Large = append(t.effects.Unneeded, j.Large.Name), Large{}
+		t.effects.Unneeded = append(t.effects.Unneeded, j.Large.Name)
+		j.Large = Large{}
 	}
 }
 

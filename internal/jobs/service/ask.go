@@ -74,7 +74,8 @@ func (q *queue) ask(ctx context.Context, partition int, c machine.Command) (mach
 }
 
 func (q *queue) askWithin(ctx context.Context, patience time.Duration, partition int, c machine.Command) (a machine.Answer, err error) {
-	l, answer := q.link, make(chan machine.Answer, 1)
+	l := q.link
+	answer := make(chan machine.Answer, 1)
 	var late <-chan time.Time
 	gone := l.life.Done()
 	if l.Cluster == nil {

@@ -95,7 +95,8 @@ func (l *link) refresh(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	m, err := marks{}, view.Refresh(ctx)
+	m := marks{}
+	err := view.Refresh(ctx)
 	if err == nil {
 		err = view.Scan(nil, func(key, value []byte) error {
 			var mark Mark
@@ -126,7 +127,8 @@ func (l *link) within(ctx context.Context) (context.Context, func()) {
 func (l *link) set(ctx context.Context, mark *Mark, keys ...string) error {
 	var txn txlog.Txn
 	for _, key := range keys {
-		if txn.Insert(l.controlTable(), []byte(key), nil); mark != nil {
+		txn.Insert(l.controlTable(), []byte(key), nil)
+		if mark != nil {
 			txn.Writes[len(txn.Writes)-1].Value = markFormat.Marshal(mark)
 		}
 	}

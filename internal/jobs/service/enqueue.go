@@ -150,7 +150,8 @@ func (l *link) deliver(ctx context.Context, batch []machine.Job) error {
 		}
 		g.add(&txn, q, j)
 	}
-	if g.Flush(&txn); len(batch) == 0 {
+	g.Flush(&txn)
+	if len(batch) == 0 {
 		return nil
 	}
 	return l.send(ctx, &txn)

@@ -31,7 +31,8 @@ func (f *Feed) Add(ctx context.Context, txn *txlog.Txn, j machine.Job) error {
 	err := l.admit(f.queue.Queue, &j)
 	if errors.Is(err, ErrInvalid) {
 		j.ID, j.Key, j.Locks, j.RunAt, j.FinishedAt = machine.NewID(), "", false, time.Time{}, l.Now()
-		j.Failures, err = []machine.Failure{{At: j.FinishedAt, Error: err.Error()}}, nil
+		j.Failures = []machine.Failure{{At: j.FinishedAt, Error: err.Error()}}
+		err = nil
 	}
 	if err == nil {
 		err = l.offload(ctx, &j)
@@ -66,7 +67,8 @@ func (g *gathering) add(txn *txlog.Txn, q *queue, j machine.Job) {
 		g.open[to] = &gathered{}
 	}
 	m := g.open[to]
-	if m.Jobs, m.size = append(m.Jobs, j), m.size+200+len(j.Args); m.size >= messageBytes {
+	m.Jobs, m.size = append(m.Jobs, j), m.size+200+len(j.Args)
+	if m.size >= messageBytes {
 		txn.Messages = append(txn.Messages, q.message(to.partition, &m.Command))
 		m.Jobs, m.size = m.Jobs[:0], 0
 	}

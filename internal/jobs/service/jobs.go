@@ -29,7 +29,8 @@ func (s *Service) List(ctx context.Context, queue string, f machine.Filter, limi
 	if limit < 1 || limit > MaxListed {
 		return Page{}, refuse(ErrInvalid, "the limit must be from 1 to %d", MaxListed)
 	}
-	page, mu := Page{Jobs: []machine.Job{}}, sync.Mutex{}
+	page := Page{Jobs: []machine.Job{}}
+	mu := sync.Mutex{}
 	earliest := func(at machine.Position) {
 		if at != (machine.Position{}) && (page.Next == machine.Position{} || at.Compare(page.Next) < 0) {
 			page.Next = at
@@ -76,7 +77,8 @@ func (s *Service) Find(ctx context.Context, queue string, f machine.Filter) (mac
 	var page Page
 	if id != "" {
 		a, err := q.ask(ctx, q.address.Of(&machine.Job{ID: id, Key: key}), machine.Command{Filter: &f, Limit: 1})
-		if page.Jobs = a.Jobs; err == nil && key == "" && (len(a.Jobs) == 0 || a.Jobs[0].Key != "") {
+		page.Jobs = a.Jobs
+		if err == nil && key == "" && (len(a.Jobs) == 0 || a.Jobs[0].Key != "") {
 			page, err = s.List(ctx, queue, f, 2)
 		}
 		if err != nil && len(page.Jobs) == 0 {
@@ -138,7 +140,8 @@ func (s *Service) Act(ctx context.Context, queue string, f machine.Filter, actio
 			mu.Lock()
 			total = Acted{total.Changed + a.Changed, total.Refused + a.Refused, cmp.Or(total.Reason, a.Reason)}
 			mu.Unlock()
-			if f.From = a.Next; err != nil || a.Next == (machine.Position{}) {
+			f.From = a.Next
+			if err != nil || a.Next == (machine.Position{}) {
 				return err
 			}
 		}
@@ -149,7 +152,8 @@ func (s *Service) Act(ctx context.Context, queue string, f machine.Filter, actio
 		return total, err
 	}
 	j, err := s.Get(ctx, queue, f.ID, f.Key)
-	if f.Key, f.NoKey = j.Key, j.Key == ""; err == nil {
+	f.Key, f.NoKey = j.Key, j.Key == ""
+	if err == nil {
 		err = act(q.address.Of(&j))
 	}
 	if err == nil && total.Changed == 0 {
@@ -168,11 +172,14 @@ func (q *queue) prepare(ctx context.Context, f machine.Filter, action *machine.A
 		target, err := q.link.accepting(ctx, to)
 		if err == nil {
 			action.To, action.LockedBy, action.Sensitive = target.address, q.Lock.Argument, q.sensitive()
-			action.Handler, action.Identities, action.NeedsHandler = target.Handler, target.Identities, to == profiles.StandardQueue
+			action.Handler = target.Handler
+			action.Identities = target.Identities
+			action.NeedsHandler = to == profiles.StandardQueue
 		}
 		return err
 	case machine.Edit:
-		if action.To = q.address; f.ID == "" {
+		action.To = q.address
+		if f.ID == "" {
 			return refuse(ErrInvalid, "jobs are edited one at a time, by id")
 		}
 		if int64(len(action.Args)) > s.config.Large.Threshold {

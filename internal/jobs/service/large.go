@@ -52,7 +52,8 @@ func (l *link) sweep(ctx context.Context) {
 		if q := l.known(profiles.StandardQueue); q == nil || q.parts[0].Load() == nil || !l.marks().has(owner) {
 			continue
 		}
-		if wait = min(age, time.Hour); l.sweepOnce(ctx, age) != nil {
+		wait = min(age, time.Hour)
+		if l.sweepOnce(ctx, age) != nil {
 			wait = min(wait, time.Minute)
 		}
 	}

@@ -93,7 +93,8 @@ func (l *link) close() error {
 	l.fail(errClosed)
 	l.ending.Unlock()
 	l.running.Wait()
-	if l.closeControls(); l.notices != nil {
+	l.closeControls()
+	if l.notices != nil {
 		l.notices.Close()
 	}
 	if cause := context.Cause(l.life); !errors.Is(cause, errClosed) {
@@ -171,7 +172,8 @@ func (l *link) queue(ctx context.Context, name string) (*queue, error) {
 	}
 	q.address = machine.Address{Stream: l.base + name + commandsEnding, Partitions: q.Partitions, Lock: q.Lock}
 	if n := existing[name]; n > 0 && n != q.Partitions {
-		if q.address.Partitions = n; !q.unlisted {
+		q.address.Partitions = n
+		if !q.unlisted {
 			l.Logger.Warn("a queue keeps the partitions that it was created with; for another count, move its jobs to a new queue",
 				zap.String("queue", name), zap.Int("partitions", n))
 		}

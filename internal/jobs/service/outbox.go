@@ -47,7 +47,8 @@ func (w *worker) sendResults(ctx context.Context) {
 		counts := map[int]int{}
 		o.mu.Lock()
 		for partition, results := range o.unsent {
-			txn.Messages, counts[partition] = append(txn.Messages, w.message(partition, &machine.Command{Results: results})), len(results)
+			txn.Messages = append(txn.Messages, w.message(partition, &machine.Command{Results: results}))
+			counts[partition] = len(results)
 		}
 		o.mu.Unlock()
 		for len(counts) > 0 && w.link.send(ctx, &txn) != nil && backend.Sleep(ctx, time.Second) == nil {
@@ -55,7 +56,8 @@ func (w *worker) sendResults(ctx context.Context) {
 		}
 		o.mu.Lock()
 		for partition, n := range counts {
-			if o.unsent[partition] = o.unsent[partition][n:]; len(o.unsent[partition]) == 0 {
+			o.unsent[partition] = o.unsent[partition][n:]
+			if len(o.unsent[partition]) == 0 {
 				delete(o.unsent, partition)
 			}
 		}
@@ -80,11 +82,13 @@ func (o *outbox) awaitSent(ctx context.Context) {
 func (w *worker) renewLeases(ctx context.Context) {
 	for w.term > 0 && backend.Sleep(ctx, w.term/8) == nil {
 		var due []*attempt
-		began, tokens := time.Now(), map[int][]uint64{}
+		began := time.Now()
+		tokens := map[int][]uint64{}
 		w.attempts.mu.Lock()
 		for _, a := range w.running {
 			if began.Sub(a.renewed) >= w.term/8 {
-				due, tokens[a.partition] = append(due, a), append(tokens[a.partition], a.Token)
+				due = append(due, a)
+				tokens[a.partition] = append(tokens[a.partition], a.Token)
 			}
 		}
 		w.attempts.mu.Unlock()

@@ -128,7 +128,9 @@ func (p *part) end() {
 
 func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err error) {
 	q, l := p.queue, p.queue.link
-	w, m, began := q.worker.Load(), l.marks(), time.Now()
+	w := q.worker.Load()
+	m := l.marks()
+	began := time.Now()
 	tracing := began.Before(m[traced].At)
 	p.table.Begin(machine.Round{Now: l.Now(), Held: m.has(held), Disabled: m.has(disabled + q.Name), Idle: w == nil, Observed: tracing || q.Logs != nil})
 
@@ -160,7 +162,8 @@ func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err er
 		if effects, err = p.table.Flush(&txn); err == nil {
 			err = p.owner.Commit(ctx, &txn)
 		}
-		if p.uncommitted = 0; err != nil {
+		p.uncommitted = 0
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -195,7 +198,9 @@ func (p *part) takeCommands(ctx context.Context, last bool) (answered []call, mo
 		if c.Looks() && p.table.Dirty() {
 			return false
 		}
-		if c.given, taken = p.table.Apply(&c.Command), taken+1+len(c.Jobs); c.answer != nil || c.Asker != "" {
+		c.given = p.table.Apply(&c.Command)
+		taken = taken + 1 + len(c.Jobs)
+		if c.answer != nil || c.Asker != "" {
 			answered = append(answered, c)
 		}
 		return true
@@ -207,7 +212,8 @@ func (p *part) takeCommands(ctx context.Context, last bool) (answered []call, mo
 		if p.postponed != nil && !apply(*p.postponed) {
 			return answered, true, nil
 		}
-		if p.postponed = nil; last || taken >= jobsPerRound || size >= bytesPerRound {
+		p.postponed = nil
+		if last || taken >= jobsPerRound || size >= bytesPerRound {
 			return answered, true, nil
 		}
 		data, err := p.owner.Next(ctx, p.queue.address.Stream, 0)
@@ -217,7 +223,9 @@ func (p *part) takeCommands(ctx context.Context, last bool) (answered []call, mo
 		if data == nil {
 			break
 		}
-		p.postponed, p.uncommitted, size = &call{}, p.uncommitted+1, size+len(data)
+		p.postponed = &call{}
+		p.uncommitted = p.uncommitted + 1
+		size = size + len(data)
 		if err := p.postponed.Unmarshal(data); err != nil {
 			return nil, false, err
 		}

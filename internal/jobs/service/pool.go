@@ -58,7 +58,8 @@ func (p *pool) grant(permit bool) bool {
 func (p *pool) change(do func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for do(); p.grant(false); {
+	do()
+	for p.grant(false) {
 		continue
 	}
 }
@@ -71,11 +72,13 @@ func (p *pool) claim(from *part, waiting int, first machine.Position) (granted i
 	if !slices.Contains(p.parts, from) {
 		p.parts, *o = append(p.parts, from), offer{}
 	}
-	if o.waiting, o.first = waiting, first; !p.allows(o) {
+	o.waiting, o.first = waiting, first
+	if !p.allows(o) {
 		waiting = 0
 	}
 	spare := max(0, o.granted-waiting)
-	for p.free, o.granted = p.free+spare, o.granted-spare; p.grant(false); {
+	p.free, o.granted = p.free+spare, o.granted-spare
+	for p.grant(false) {
 		continue
 	}
 	granted = o.granted

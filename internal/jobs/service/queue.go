@@ -83,7 +83,8 @@ func (q *queue) run(partition int) *task {
 	if q.tasks == nil {
 		q.tasks = map[int]*task{}
 	}
-	if q.tasks[partition] = t; q.link.Cluster != nil {
+	q.tasks[partition] = t
+	if q.link.Cluster != nil {
 		t.idle = time.AfterFunc(forever, stop)
 	}
 	if q.retired || !q.link.spawn(func() {

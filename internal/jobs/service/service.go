@@ -130,7 +130,9 @@ func (s *Service) change(do func()) {
 func (s *Service) connected(ctx context.Context) (*link, error) {
 	for {
 		s.mu.Lock()
-		l, closed, changed := s.link, s.closed, s.changed
+		l := s.link
+		closed := s.closed
+		changed := s.changed
 		s.mu.Unlock()
 		if l != nil && l.life.Err() == nil {
 			return l, nil

@@ -110,7 +110,8 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 			return err
 		}
 	}
-	p, value := s.spool, machine.MarshalWithQueues(batch)
+	p := s.spool
+	value := machine.MarshalWithQueues(batch)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.size+int64(len(value)) > s.config.SpoolBytes {
@@ -151,13 +152,17 @@ func (s *Service) forwardSome(ctx context.Context) error {
 	first, next := p.first, p.next
 	p.mu.Unlock()
 	var batch []machine.Job
-	taken, size, sent := uint64(0), 0, p.db.NewBatch(0)
+	taken := uint64(0)
+	size := 0
+	sent := p.db.NewBatch(0)
 	err = p.db.Reader(spoolSpace).Range(serialKey(first), serialKey(next), false, func(key, value []byte) error {
 		if size >= bytesPerRound {
 			return table.ErrStop
 		}
 		some, err := machine.UnmarshalWithQueues(value)
-		batch, taken, size = append(batch, some...), taken+1, size+len(value)
+		batch = append(batch, some...)
+		taken = taken + 1
+		size = size + len(value)
 		sent.Set(spoolSpace, key, nil)
 		return err
 	})

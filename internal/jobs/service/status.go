@@ -77,7 +77,8 @@ func (s *Service) Status(ctx context.Context, queue string) (Status, error) {
 		Topic: q.address.Stream, Partitions: len(q.parts), Handler: q.Handler, Threads: q.Threads, NodeType: q.NodeType,
 		MaxAttempts: q.MaxAttempts, Backoff: q.Backoff.String() + " to " + q.MostBackoff.String(), Timeout: q.Timeout.String(), Rate: q.Rate,
 	}
-	if status.Created = find(defined + q.Name); status.Created != nil {
+	status.Created = find(defined + q.Name)
+	if status.Created != nil {
 		status.Created.Text = ""
 	}
 	if q.unlisted {
@@ -106,7 +107,8 @@ func (s *Service) Statuses(ctx context.Context) ([]Status, error) {
 		return nil, err
 	}
 	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(s.names(l.marks()), maps.Keys(deployed)))))
-	all, errs := make([]Status, len(names)), make([]error, len(names))
+	all := make([]Status, len(names))
+	errs := make([]error, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {
 		asking.Go(func() { all[i], errs[i] = s.Status(ctx, name) })

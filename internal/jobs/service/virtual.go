@@ -39,7 +39,8 @@ func (s *Service) Take(ctx context.Context, name string, take machine.Take, wait
 	if err = cmp.Or(err, checkText("consumer", take.Worker, maxNameBytes)); err != nil {
 		return nil, err
 	}
-	if take.Term = cmp.Or(take.Term, q.Lease); take.Most < 1 || take.Most > mostTaken || take.Term < time.Second || take.Term > mostTerm || wait > mostWait {
+	take.Term = cmp.Or(take.Term, q.Lease)
+	if take.Most < 1 || take.Most > mostTaken || take.Term < time.Second || take.Term > mostTerm || wait > mostWait {
 		return nil, refuse(ErrInvalid, "ask for 1 to %d jobs, for a lease of 1s to %s, with a wait of up to %s", mostTaken, mostTerm, mostWait)
 	}
 	for began := time.Now(); ; {
@@ -68,7 +69,8 @@ func (q *queue) take(ctx context.Context, take machine.Take) (leased []Leased, e
 			break
 		}
 		some := take
-		if some.Most = 1; open && take.Most > len(offers) {
+		some.Most = 1
+		if open && take.Most > len(offers) {
 			some.Most = min(take.Most-len(leased), 1+take.Most/len(offers))
 		}
 		if offers[best], err = q.ask(ctx, best, machine.Command{Take: &some}); err != nil {
@@ -76,7 +78,8 @@ func (q *queue) take(ctx context.Context, take machine.Take) (leased []Leased, e
 		}
 		for i, j := range offers[best].Jobs {
 			token := offers[best].Tokens[i]
-			if size += j.Large.Bytes; q.resolve(ctx, best, token, &j) {
+			size += j.Large.Bytes
+			if q.resolve(ctx, best, token, &j) {
 				leased = append(leased, Leased{j, fmt.Sprintf("%d-%x", best, token)})
 			}
 		}
@@ -90,7 +93,8 @@ func (q *queue) resolve(ctx context.Context, partition int, token uint64, j *mac
 	if j.Large.Name != "" {
 		j.Args, err = q.link.repository.Get(ctx, j.Large)
 	}
-	if j.Large = (machine.Large{}); err != nil { // if this is lost too, the lease ends by itself
+	j.Large = (machine.Large{})
+	if err != nil { // if this is lost too, the lease ends by itself
 		_, _ = q.ask(ctx, partition, machine.Command{Results: []machine.Result{{Token: token, Outcome: machine.Failed, Error: err.Error()}}})
 	}
 	return err == nil

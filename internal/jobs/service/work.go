@@ -116,8 +116,11 @@ func (q *queue) work(ctx context.Context) error {
 	ended := make(chan struct{})
 	defer close(ended)
 	defer stop()
-	l, w := q.link, &worker{queue: q, pool: pool{free: q.Threads, limited: q.Spacing > 0, stopped: q.Virtual, wanted: make(chan struct{}, 1)}}
-	w.running, w.unsent, w.posted = map[uint64]*attempt{}, map[int][]machine.Result{}, make(chan struct{}, 1)
+	l := q.link
+	w := &worker{queue: q, pool: pool{free: q.Threads, limited: q.Spacing > 0, stopped: q.Virtual, wanted: make(chan struct{}, 1)}}
+	w.running = map[uint64]*attempt{}
+	w.unsent = map[int][]machine.Result{}
+	w.posted = make(chan struct{}, 1)
 	q.mu.Lock()
 	retired := q.retired
 	q.stopWork = func() {
@@ -244,7 +247,8 @@ func (w *worker) count(r machine.Result, marks machine.Sensitive) {
 	case r.Outcome != machine.Failed && r.Outcome != machine.Fatal:
 	case w.failures.Add(1) >= int64(w.PauseAfter) && w.pausing.CompareAndSwap(false, true):
 		w.steer()
-		l, reason := w.link, fmt.Sprintf("%d attempts in a row failed", w.PauseAfter)
+		l := w.link
+		reason := fmt.Sprintf("%d attempts in a row failed", w.PauseAfter)
 		if !marks.Any() { // a mask of the status knows only the queue's marks
 			reason += fmt.Sprintf("%s%.200s", beforeError, r.Error)
 		}

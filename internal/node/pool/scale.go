@@ -38,7 +38,8 @@ type exit struct {
 // Run keeps the pool until ctx ends, and then waits for the workers to stop. The
 // highest numbers go first and come back last, so the warm caches are reused.
 func (p Pool) Run(ctx context.Context) error {
-	running, exits := map[int]context.CancelFunc{}, make(chan exit)
+	running := map[int]context.CancelFunc{}
+	exits := make(chan exit)
 	defer func() {
 		for _, stop := range running {
 			stop()
@@ -75,7 +76,8 @@ func (p Pool) Run(ctx context.Context) error {
 			return nil
 		case <-ticker.C:
 		case e := <-exits:
-			if delete(running, e.number); e.err != nil {
+			delete(running, e.number)
+			if e.err != nil {
 				return e.err
 			}
 		}

@@ -91,12 +91,15 @@ func TestGrowsAtOnceAndShrinksAfterACoolDown(t *testing.T) {
 
 func TestFollowsAnyFigure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		random, c := rand.New(rand.NewPCG(1, 2)), startCrew(t, 1, 6, untilStopped)
+		random := rand.New(rand.NewPCG(1, 2))
+		c := startCrew(t, 1, 6, untilStopped)
 		defer c.finish(t)
 		for range 1000 {
-			desired, wait := random.IntN(9), time.Duration(random.Int64N(int64(2*coolDown)))
+			desired := random.IntN(9)
+			wait := time.Duration(random.Int64N(int64(2 * coolDown)))
 			c.desired.Store(int64(desired))
-			got, want := len(c.after(wait)), min(max(desired, 1), 6)
+			got := len(c.after(wait))
+			want := min(max(desired, 1), 6)
 			if got > 6 || (wait > 2*time.Second && got < want) || (wait > coolDown+2*time.Second && got != want) {
 				t.Fatalf("%d are running %s after %d were called for", got, wait, desired)
 			}

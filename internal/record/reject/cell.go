@@ -8,7 +8,8 @@ const formulaStarts = "=+-@\t\r'"
 
 // AsText marks a CSV cell as text if it has to.
 func AsText(cell string) string {
-	if cell = strings.ToValidUTF8(cell, "\uFFFD"); cell != "" && strings.IndexByte(formulaStarts, cell[0]) >= 0 {
+	cell = strings.ToValidUTF8(cell, "\uFFFD")
+	if cell != "" && strings.IndexByte(formulaStarts, cell[0]) >= 0 {
 		return "'" + cell
 	}
 	return cell

@@ -42,7 +42,8 @@ func randomOperand(r *rand.Rand, name string) operand {
 			o.typ, o.places = record.Decimal, r.IntN([]int{4, 20}[r.IntN(2)])
 		}
 		o.exact = new(big.Rat).SetFrac(n, ten(o.places))
-		if o.cell = written(o.exact, o.typ, o.places); o.cell != "overflow" {
+		o.cell = written(o.exact, o.typ, o.places)
+		if o.cell != "overflow" {
 			return o
 		}
 	}
@@ -96,10 +97,15 @@ func (c checker) check(text, want string, given ...field) {
 }
 
 func TestArithmeticAgreesWithBig(t *testing.T) {
-	r, c := rand.New(rand.NewPCG(1, 2)), checker{t, map[string]expr.Evaluator{}}
+	r := rand.New(rand.NewPCG(1, 2))
+	c := checker{t, map[string]expr.Evaluator{}}
 	for range 4000 {
-		a, b := randomOperand(r, "a"), randomOperand(r, "b")
-		x, y, typ, places := a.exact, b.exact, max(a.typ, b.typ), max(a.places, b.places)
+		a := randomOperand(r, "a")
+		b := randomOperand(r, "b")
+		x := a.exact
+		y := b.exact
+		typ := max(a.typ, b.typ)
+		places := max(a.places, b.places)
 		remainder := "division by zero"
 		if y.Sign() != 0 {
 			taken := new(big.Rat).Mul(cut(new(big.Rat).Quo(x, y), 0), y)
@@ -120,7 +126,8 @@ func TestArithmeticAgreesWithBig(t *testing.T) {
 		} {
 			c.check(want[0], want[1], a.field, b.field)
 		}
-		e, power := r.IntN(6), big.NewRat(1, 1)
+		e := r.IntN(6)
+		power := big.NewRat(1, 1)
 		for range e {
 			power.Mul(power, x)
 		}
@@ -146,7 +153,8 @@ func rounded(function string, x *big.Rat, places int) *big.Rat {
 }
 
 func TestRoundingAgreesWithBig(t *testing.T) {
-	r, c := rand.New(rand.NewPCG(3, 4)), checker{t, map[string]expr.Evaluator{}}
+	r := rand.New(rand.NewPCG(3, 4))
+	c := checker{t, map[string]expr.Evaluator{}}
 	for range 2000 {
 		a := randomOperand(r, "a")
 		if r.IntN(5) == 0 {

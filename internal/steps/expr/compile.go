@@ -23,7 +23,8 @@ type compiler struct {
 
 func (c *compiler) compile(node ast.Node) (*term, error) {
 	// The parser repeats the b of a < b < c, so a short text can be a vast tree.
-	if c.terms++; c.terms > maxTerms {
+	c.terms++
+	if c.terms > maxTerms {
 		return nil, errors.New("the expression is too complex; split it over several fields of a map step")
 	}
 	switch n := node.(type) {
@@ -91,7 +92,8 @@ func (c *compiler) compileAll(nodes ...ast.Node) ([]*term, error) {
 
 // numberLiteral reads an int or, if it has a point or is too long for one, a decimal.
 func numberLiteral(written string) (*term, error) {
-	digits, base := strings.ReplaceAll(written, "_", ""), 10
+	digits := strings.ReplaceAll(written, "_", "")
+	base := 10
 	if strings.ContainsAny(digits, "xXoObB") {
 		base = 0
 	}

@@ -54,7 +54,8 @@ func fromPlain(buf *[]byte, places uint8) (record.Value, error) {
 	if point < 0 {
 		point, text = len(text), append(text, '.')
 	}
-	if text = append(text, zeros[:places]...)[:point+1+int(places)]; places == 0 {
+	text = append(text, zeros[:places]...)[:point+1+int(places)]
+	if places == 0 {
 		text = text[:point]
 	}
 	*buf = text

@@ -61,7 +61,8 @@ func uncut(t *term) (*term, error) {
 		return t, nil
 	}
 	return derive(t.typ, []*term{t}, func() Evaluator {
-		evaluate, ratio := t.evaluator(), t.ratio()
+		evaluate := t.evaluator()
+		ratio := t.ratio()
 		var digits, remainder big.Int
 		var buf []byte
 		return func(row []record.Value) (record.Value, error) {
@@ -143,7 +144,8 @@ func (t *term) ratioAsIs() ratio {
 
 // ratioOfChoice is for a term whose value is that of one of its parts, such as max.
 func (t *term) ratioOfChoice(parts []ratio) ratio {
-	evaluate, choices := t.evaluator(), evaluators(t.fraction.parts)
+	evaluate := t.evaluator()
+	choices := evaluators(t.fraction.parts)
 	return func(row []record.Value) *exact {
 		chosen, _ := evaluate(row) // the whole has been computed without an error
 		for i, choice := range choices {

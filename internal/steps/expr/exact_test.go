@@ -10,9 +10,11 @@ import (
 
 // The answer is worked out in whole numbers: seconds * cents / 60, rounded half up.
 func TestRoundingIsExactWhereverTheDivisionStands(t *testing.T) {
-	random, ties := rand.New(rand.NewPCG(1, 2)), 0
+	random := rand.New(rand.NewPCG(1, 2))
+	ties := 0
 	for range 500 {
-		seconds, cents := 10*random.IntN(100), random.IntN(100)
+		seconds := 10 * random.IntN(100)
+		cents := random.IntN(100)
 		if seconds%60 != 0 && seconds*cents%60 == 30 {
 			ties++
 		}

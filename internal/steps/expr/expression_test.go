@@ -477,7 +477,8 @@ func TestEvaluatorsShareNoBuffer(t *testing.T) {
 	e := compile(t, `concat(upper(service), n / 3)`, fields)
 	var group sync.WaitGroup
 	for i := range 4 {
-		row, evaluate := rowOf(t, fields), e.Evaluator()
+		row := rowOf(t, fields)
+		evaluate := e.Evaluator()
 		row[3].N = int64(3*i + 1)
 		group.Go(func() {
 			want := fmt.Sprintf("VOICE%d.3333333333333333333", i)

@@ -33,7 +33,8 @@ func connective(name string, decisive bool, operands []*term) (*term, error) {
 	}
 	decides := boolValue(decisive).N
 	return derive(record.Bool, operands, func() Evaluator {
-		left, right := operands[0].evaluator(), operands[1].evaluator()
+		left := operands[0].evaluator()
+		right := operands[1].evaluator()
 		return func(row []record.Value) (record.Value, error) {
 			a, err := left(row)
 			if err != nil || a.Type != record.Null && a.N == decides {
@@ -58,7 +59,9 @@ func conditional(parts []*term) (*term, error) {
 		return nil, err
 	}
 	return derive(t, parts, func() Evaluator {
-		condition, then, otherwise := parts[0].evaluator(), parts[1].evaluator(), parts[2].evaluator()
+		condition := parts[0].evaluator()
+		then := parts[1].evaluator()
+		otherwise := parts[2].evaluator()
 		return func(row []record.Value) (record.Value, error) {
 			switch v, err := condition(row); {
 			case err != nil:

@@ -92,8 +92,10 @@ func (r rounding) roundPlain(text []byte, places int) []byte {
 	if point < 0 || end >= len(text) {
 		return text
 	}
-	lost, negative := bytes.TrimRight(text[end:], "0"), text[0] == '-'
-	if text = text[:end]; places == 0 {
+	lost := bytes.TrimRight(text[end:], "0")
+	negative := text[0] == '-'
+	text = text[:end]
+	if places == 0 {
 		text = text[:point]
 	}
 	if len(lost) == 0 || !r(negative, text[len(text)-1]%2 != 0, bytes.Compare(lost, []byte("5"))) {

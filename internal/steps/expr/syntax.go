@@ -85,7 +85,8 @@ func checkTokens(tokens []lexer.Token, text []rune) error {
 		end = t.To
 		switch {
 		case t.Is(lexer.Bracket, "(", "[", "{"):
-			if depth++; depth > maxNesting {
+			depth++
+			if depth > maxNesting {
 				return fmt.Errorf("brackets are nested more than %d deep; split the expression over several fields of a map step", maxNesting)
 			}
 		case t.Kind == lexer.Bracket:
@@ -135,14 +136,17 @@ func syntaxError(err error, tokens []lexer.Token) error {
 			return fmt.Errorf("%s is not supported; %s", t.Value, advice)
 		}
 	}
-	problem, advice := at.Message, "check the operators, commas and brackets"
+	problem := at.Message
+	advice := "check the operators, commas and brackets"
 	switch {
 	case strings.Contains(problem, "EOF"):
 		return errors.New("the expression ends too soon; look for a missing value, bracket, : or else")
 	case strings.Contains(problem, "(??)"):
-		problem, advice = "?? is mixed with another operator", "add brackets, as in (a ?? 0) + 1"
+		problem = "?? is mixed with another operator"
+		advice = "add brackets, as in (a ?? 0) + 1"
 	case strings.Contains(problem, "escape"):
-		problem, advice = "unknown escape in a string", "double the backslash, or put the string in `backticks`"
+		problem = "unknown escape in a string"
+		advice = "double the backslash, or put the string in `backticks`"
 	case strings.Contains(problem, "not terminated"):
 		problem, advice = "a string does not end", "add its closing quote"
 	case tokens == nil:

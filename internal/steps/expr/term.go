@@ -83,7 +83,8 @@ func strict(name string, t record.Type, args []*term, op operation) (*term, erro
 // apply applies an operation, but gives null if one of the first few arguments is null.
 func apply(name string, t record.Type, args []*term, few int, op operation) (*term, error) {
 	return derive(t, args, func() Evaluator {
-		evaluate, values := evaluators(args), make([]record.Value, len(args))
+		evaluate := evaluators(args)
+		values := make([]record.Value, len(args))
 		var buf []byte
 		return func(row []record.Value) (record.Value, error) {
 			for i, arg := range args {

@@ -100,7 +100,8 @@ func changeCase(to int) operation {
 				continue
 			}
 			r, size := utf8.DecodeRune(rest)
-			text, rest = utf8.AppendRune(text, unicode.To(to, r)), rest[size:]
+			text = utf8.AppendRune(text, unicode.To(to, r))
+			rest = rest[size:]
 		}
 		return built(buf, text)
 	}
@@ -122,13 +123,16 @@ func trimSuffix(a []record.Value, _ *[]byte) (record.Value, error) {
 }
 
 func replace(a []record.Value, buf *[]byte) (record.Value, error) {
-	text, rest := (*buf)[:0], a[0].Text
+	text := (*buf)[:0]
+	rest := a[0].Text
 	for len(text) <= maxStringBytes {
 		before, after, found := bytes.Cut(rest, a[1].Text)
-		if text = append(text, before...); !found {
+		text = append(text, before...)
+		if !found {
 			break
 		}
-		text, rest = append(text, a[2].Text...), after
+		text = append(text, a[2].Text...)
+		rest = after
 	}
 	return built(buf, text)
 }
@@ -175,7 +179,9 @@ func substring(a []record.Value, _ *[]byte) (record.Value, error) {
 }
 
 func splitPart(a []record.Value, _ *[]byte) (record.Value, error) {
-	rest, separator, n := a[0].Text, a[1].Text, a[2].N
+	rest := a[0].Text
+	separator := a[1].Text
+	n := a[2].N
 	switch {
 	case n == 0:
 		return null, errPosition
@@ -184,7 +190,8 @@ func splitPart(a []record.Value, _ *[]byte) (record.Value, error) {
 	}
 	for ; n > 0 && len(rest) > 0; n-- {
 		var part []byte
-		if part, rest, _ = bytes.Cut(rest, separator); n == 1 {
+		part, rest, _ = bytes.Cut(rest, separator)
+		if n == 1 {
 			return stringValue(part), nil
 		}
 	}

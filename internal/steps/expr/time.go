@@ -121,7 +121,8 @@ func startOfHour(t time.Time) time.Time {
 // time.Date, it is right where the clocks skip or repeat midnight.
 func startOfDay(t time.Time, day int) time.Time {
 	wall := time.Date(t.Year(), t.Month(), day, 0, 0, 0, 0, time.UTC).In(t.Location())
-	before, after := offset(wall.Add(-24*time.Hour)), offset(wall.Add(24*time.Hour))
+	before := offset(wall.Add(-24 * time.Hour))
+	after := offset(wall.Add(24 * time.Hour))
 	for _, shift := range [...]time.Duration{before, after} {
 		if start := wall.Add(-shift); offset(start) == shift {
 			return start

@@ -30,7 +30,8 @@ func (c *compiler) equality(op string, operands []*term) (*term, error) {
 		return test, err
 	}
 	return derive(record.Bool, operands, func() Evaluator {
-		sides, compare := evaluators(operands), test.evaluator()
+		sides := evaluators(operands)
+		compare := test.evaluator()
 		return func(row []record.Value) (record.Value, error) {
 			for _, side := range sides {
 				if v, err := side(row); err != nil || v.Cause() != 0 {

@@ -75,7 +75,8 @@ func (f *File) Check() error {
 
 // Pieces visits the content in order. It fails at the end if that is no longer what Open saw.
 func (f *File) Pieces(size int64, visit func(offset int64, text []byte) error) error {
-	sum, buf := sha256.New(), make([]byte, min(size, f.Size))
+	sum := sha256.New()
+	buf := make([]byte, min(size, f.Size))
 	for offset := int64(0); offset < f.Size; offset += size {
 		text := buf[:min(size, f.Size-offset)]
 		if _, err := f.file.ReadAt(text, offset); errors.Is(err, io.EOF) {

@@ -105,7 +105,8 @@ func (p *parser) eachRow(visit func(*row) error) error {
 	if err != nil {
 		return err
 	}
-	cells, width := make([]record.Value, len(p.fields)), len(p.Format.Fields)
+	cells := make([]record.Value, len(p.fields))
+	width := len(p.Format.Fields)
 	r := row{values: cells[:width], keys: cells[width:][:len(p.Keys)]}
 	var keySlots []int
 	for i := range r.keys {
@@ -144,7 +145,8 @@ func (p *parser) eachRecord(visit func(*parse.Record) error) error {
 			return err
 		}
 		offset = block.Offset + int64(block.Size)
-		for scanner.Reset(block, data); scanner.Scan(); {
+		scanner.Reset(block, data)
+		for scanner.Scan() {
 			p.spaced = p.spaced || scanner.Spaced()
 			if err := visit(&scanner.Record); err != nil {
 				return atLine(scanner.Line, err)

@@ -63,7 +63,8 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, 
 	if h.Cluster, err = kafka.Open(ctx, config); err != nil {
 		return nil, err
 	}
-	if h.Log = h.Cluster; cache != "" {
+	h.Log = h.Cluster
+	if cache != "" {
 		if h.Name, err = nodeName(h.Dir); err != nil {
 			return nil, errors.Join(err, h.Log.Close())
 		}

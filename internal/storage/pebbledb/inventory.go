@@ -67,7 +67,8 @@ func loadInventory(disk vfs.FS, path string) (inventory, error) {
 	if err != nil || len(data) < inventoryHeaderBytes {
 		return nil, err
 	}
-	sum, length := binary.BigEndian.Uint32(data), binary.BigEndian.Uint32(data[4:])
+	sum := binary.BigEndian.Uint32(data)
+	length := binary.BigEndian.Uint32(data[4:])
 	body := data[inventoryHeaderBytes:]
 	body = body[:min(int64(length), int64(len(body)))]
 	if len(body) == 0 || crc32.Checksum(body, castagnoli) != sum {

@@ -86,7 +86,9 @@ func Inspect(disk vfs.FS, dir string, purpose Purpose) (*DB, error) {
 }
 
 func (db *DB) open() (*DB, error) {
-	disk, dir, purpose := db.disk, db.dir, db.purpose
+	disk := db.disk
+	dir := db.dir
+	purpose := db.purpose
 	var err error
 	if db.lock, err = disk.Lock(disk.PathJoin(dir, "lock")); err != nil {
 		if errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EPERM) || isFull(err) {
@@ -186,7 +188,8 @@ func (db *DB) openPebble() error {
 	if err != nil {
 		// Pebble may have opened all the same, and found the damage in the background.
 		db.abandon(func() error {
-			if <-opened; db.pebble == nil {
+			<-opened
+			if db.pebble == nil {
 				return nil
 			}
 			return db.pebble.Close()

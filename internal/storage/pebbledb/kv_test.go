@@ -42,7 +42,8 @@ func holds(t *testing.T, r Reader, prefix, want string) {
 	var got []string
 	check(t, r.Scan([]byte(prefix), func(key, value []byte) error {
 		again, err := r.Get(nil, key)
-		if got = append(got, string(key)); string(again) != string(value) {
+		got = append(got, string(key))
+		if string(again) != string(value) {
 			t.Errorf("%q is %q, and in a scan %q", key, again, value)
 		}
 		return err
@@ -56,7 +57,8 @@ func TestSpacesAndSnapshotsAreApart(t *testing.T) {
 	db := open(t, vfs.NewMem(), Store)
 	check(t, errors.Join(set(db, "a", "x", "\xff", "\xff\xff"), set(db, "b", "y", "z")))
 	holds(t, db.Reader("a"), "\xff", "\xff \xff\xff")
-	before, b := db.Snapshot("a"), db.NewBatch(0)
+	before := db.Snapshot("a")
+	b := db.NewBatch(0)
 	b.Clear("a")
 	b.Set("b", []byte("z"), nil)
 	check(t, b.Commit())
@@ -121,7 +123,8 @@ func TestDamageEmptiesACacheAndStopsAStore(t *testing.T) {
 	if _, err := Open(disk, "/data", Store, 0); err == nil || !strings.HasPrefix(err.Error(), "data folder /data is damaged: ") {
 		t.Errorf("a damaged store gives %v", err)
 	}
-	if db = open(t, disk, Cache); db.Discarded == nil {
+	db = open(t, disk, Cache)
+	if db.Discarded == nil {
 		t.Error("a damaged cache was kept")
 	}
 	holds(t, db.Reader("a"), "", "")

@@ -78,7 +78,8 @@ func (r Reader) Pick(keys [][]byte, visit func(key, value []byte) error) error {
 		return r.db.failed(err)
 	}
 	for i, full := 0, []byte(r.space); i < len(keys) && err == nil; i++ {
-		if full = append(full[:len(r.space)], keys[i]...); it.SeekGE(full) && bytes.Equal(it.Key(), full) {
+		full = append(full[:len(r.space)], keys[i]...)
+		if it.SeekGE(full) && bytes.Equal(it.Key(), full) {
 			var value []byte
 			if value, err = it.ValueAndErr(); r.db.failed(err) == nil {
 				err = visit(keys[i], value)

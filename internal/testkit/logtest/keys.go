@@ -28,7 +28,8 @@ func longKeysKeepTheirOrder(f, other *Fixture) {
 			f.Helper()
 			var got []string
 			f.Must(read(func(_, value []byte) error {
-				if got = append(got, string(value)); len(got) == most {
+				got = append(got, string(value))
+				if len(got) == most {
 					return table.ErrStop
 				}
 				return nil

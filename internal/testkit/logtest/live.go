@@ -55,7 +55,8 @@ func anyoneCanSend(f, other *Fixture) {
 		for range senders * each {
 			var sender, n int
 			_, err := fmt.Sscan(f.next(o), &sender, &n)
-			if f.Must(err); n != next[sender] {
+			f.Must(err)
+			if n != next[sender] {
 				f.Fatalf("sender %d's message %d came in place of %d", sender, n, next[sender])
 			}
 			next[sender]++

@@ -57,7 +57,8 @@ func (f *Fixture) On(log txlog.Log) *Fixture {
 
 // Must ends the test on an error.
 func (f *Fixture) Must(err error) {
-	if f.Helper(); err != nil {
+	f.Helper()
+	if err != nil {
 		f.Fatal(err)
 	}
 }
@@ -111,7 +112,8 @@ func (f *Fixture) next(o txlog.Owner) string {
 	var message []byte
 	f.Must(rig.Until(f.Context(), time.Minute, func() (err error) {
 		message, err = o.Next(f.Context(), f.Stream, time.Second)
-		if f.Must(err); message == nil {
+		f.Must(err)
+		if message == nil {
 			return errors.New("no message")
 		}
 		return nil
@@ -176,7 +178,8 @@ func stateOutlivesOwner(f, other *Fixture) {
 func readyNeedsNoWait(f, _ *Fixture) {
 	f.With(1, func(o txlog.Owner) { f.Must(f.Commit(o, nil, "one", "two")) })
 	f.With(0, func(o txlog.Owner) {
-		if f.Reads(o, "one"); !o.Ready(f.Stream) {
+		f.Reads(o, "one")
+		if !o.Ready(f.Stream) {
 			f.Fatal("the second message of a commit is not ready")
 		}
 		if message, err := o.Next(f.Context(), f.Stream, 0); string(message) != "two" || o.Ready(f.Stream) {
@@ -232,7 +235,8 @@ func large(name string, size int) string {
 func largeMessagesAndValues(f, other *Fixture) {
 	// 768 KiB is where Kafka's pieces end.
 	for _, size := range []int{5 << 20, 2 * 768 << 10, 768 << 10, 3 << 20, 10, 0} {
-		want, messages := kv{"k": large("v", size), "k\x00": "neighbour"}, []string{large("m", size+1), "next"}
+		want := kv{"k": large("v", size), "k\x00": "neighbour"}
+		messages := []string{large("m", size+1), "next"}
 		f.With(0, func(o txlog.Owner) { f.Must(f.Commit(o, want, messages...)) })
 		if size == 0 {
 			delete(want, "k")
@@ -302,7 +306,8 @@ func scansKeepToPrefix(f, _ *Fixture) {
 		f.Must(f.Commit(o, kv{"a": "1", "b\xff": "1", "b\xff\xff": "1", "b\xff1": "1", "b\xff2": "1", "c": "1"}))
 		var keys []string
 		f.Must(o.Scan([]byte("b\xff"), func(key, _ []byte) error {
-			if keys = append(keys, string(key)); bytes.HasSuffix(key, []byte("2")) {
+			keys = append(keys, string(key))
+			if bytes.HasSuffix(key, []byte("2")) {
 				return table.ErrStop
 			}
 			return nil

@@ -27,7 +27,8 @@ func (o offers) goAPI(t *testing.T) {
 		paths[i] = module + paths[i]
 	}
 	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes}, paths...)
-	if must(t, err); packages.PrintErrors(loaded) > 0 {
+	must(t, err)
+	if packages.PrintErrors(loaded) > 0 {
 		t.FailNow()
 	}
 	for _, p := range loaded {

@@ -44,7 +44,8 @@ func TestNothingOfferedIsTakenAway(t *testing.T) {
 	// The words after "has" count one by one, so such a line may grow.
 	text, err := os.ReadFile(list)
 	must(t, err)
-	have, promised := now.expanded(), offers{}
+	have := now.expanded()
+	promised := offers{}
 	for line := range strings.Lines(string(text)) {
 		promised[strings.TrimSpace(line)] = true
 	}

@@ -65,7 +65,9 @@ func (o *Output) String() string {
 // of this process's WEIR_ variables. One that cannot start counts as having failed.
 func Start(ctx context.Context, dir string, env []string, program string, args ...string) *Process {
 	p := &Process{cmd: exec.CommandContext(ctx, program, args...), began: time.Now(), done: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = dir, &p.Stdout, &p.Stderr
+	p.cmd.Dir = dir
+	p.cmd.Stdout = &p.Stdout
+	p.cmd.Stderr = &p.Stderr
 	endWithParent(p.cmd)
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "WEIR_") {

@@ -39,7 +39,9 @@ func Recipes(t testing.TB) map[string]string {
 func addRecipes(recipes map[string]string, page, text string) {
 	section, counts := page, map[string]int{}
 	for _, match := range headingOrBlock.FindAllStringSubmatch(text, -1) {
-		heading, language, block := match[1], match[2], match[3]
+		heading := match[1]
+		language := match[2]
+		block := match[3]
 		if heading != "" {
 			section = page + "#" + notInAnchor.ReplaceAllString(strings.ReplaceAll(strings.ToLower(heading), " ", "-"), "")
 		}

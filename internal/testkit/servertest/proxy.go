@@ -73,7 +73,8 @@ func (g gate) Write(data []byte) (int, error) {
 	if !cut {
 		g.passed += int64(len(data))
 	}
-	if g.mu.Unlock(); cut {
+	g.mu.Unlock()
+	if cut {
 		return 0, net.ErrClosed
 	}
 	return g.to.Write(data)

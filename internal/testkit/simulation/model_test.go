@@ -191,7 +191,8 @@ func (m *model) apply(txn *txlog.Txn, own ...tabletest.Map) error {
 			tables = []tabletest.Map{m.topics[w.Table][0].table}
 		}
 		for _, table := range tables {
-			if table.Put(w.Key, w.Value); w.Value == nil {
+			table.Put(w.Key, w.Value)
+			if w.Value == nil {
 				table.Delete(w.Key)
 			}
 		}

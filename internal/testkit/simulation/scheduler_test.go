@@ -132,7 +132,8 @@ func (s *scheduler) spawn(role int, run func(context.Context, txlog.Log, vfs.FS)
 		},
 	}
 	go func() {
-		a.err, a.call = run(ctx, log, disk), ""
+		a.err = run(ctx, log, disk)
+		a.call = ""
 		s.yield <- struct{}{}
 	}()
 	<-s.yield
@@ -171,7 +172,8 @@ func (s *scheduler) step(faultRate float64) *actor {
 	s.trace = append(s.trace, event{a.role, a.born, strike{a.call, f}})
 	switch f {
 	case pause: // for a step, a batch, or past a rescale
-		a.wakeAt, a.retired = s.now+s.random.IntN([]int{50, 500, 5000}[s.random.IntN(3)]), true
+		a.wakeAt = s.now + s.random.IntN([]int{50, 500, 5000}[s.random.IntN(3)])
+		a.retired = true
 		return nil
 	case usurp:
 		a.retired = true
@@ -182,7 +184,9 @@ func (s *scheduler) step(faultRate float64) *actor {
 	case powerCut:
 		s.disk = s.disk.afterPowerCut()
 		for _, other := range s.actors {
-			other.dead, other.harmed, other.wakeAt = true, true, 0
+			other.dead = true
+			other.harmed = true
+			other.wakeAt = 0
 		}
 	}
 	if a.call != "" {

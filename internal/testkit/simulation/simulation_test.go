@@ -36,11 +36,14 @@ func simulate(t *testing.T, seed uint64, script func(*world) error) (w *world, e
 }
 
 func TestFaults(t *testing.T) {
-	first, last := uint64(1), *seeds
+	first := uint64(1)
+	last := *seeds
 	if *oneSeed != 0 {
 		first, last = *oneSeed, *oneSeed
 	}
-	struck, met, total := map[strike]int{}, map[string]int{}, 0
+	struck := map[strike]int{}
+	met := map[string]int{}
+	total := 0
 	for seed := first; seed <= last; seed++ {
 		w, err := simulate(t, seed, (*world).run)
 		if *oneSeed != 0 {
@@ -52,7 +55,8 @@ func TestFaults(t *testing.T) {
 			t.Errorf("-seed %d: %v", seed, err)
 		}
 		for s, n := range w.struck {
-			if struck[s], total = struck[s]+n, total+n; !slices.Contains(calls, s.call) {
+			struck[s], total = struck[s]+n, total+n
+			if !slices.Contains(calls, s.call) {
 				t.Fatalf("add %q to the calls", s.call)
 			}
 		}
@@ -93,17 +97,20 @@ func TestFailsWithoutFencing(t *testing.T) {
 	failed, wrong := 0, 0
 	for seed := range uint64(tries) {
 		_, err := simulate(t, seed, func(w *world) error {
-			w.log.noFencing, w.favourite = true, strike{[]string{"own", "write", "sync file", "commit"}[seed%4], usurp}
+			w.log.noFencing = true
+			w.favourite = strike{[]string{"own", "write", "sync file", "commit"}[seed%4], usurp}
 			return w.run()
 		})
-		if t.Logf("seed %d: %v", seed, err); err != nil {
+		t.Logf("seed %d: %v", seed, err)
+		if err != nil {
 			failed++
 		}
 		if errors.Is(err, errWrongOutput) {
 			wrong++
 		}
 	}
-	if t.Logf("of %d runs %d failed, %d with wrong output", tries, failed, wrong); failed < tries*2/3 || wrong < 2 {
+	t.Logf("of %d runs %d failed, %d with wrong output", tries, failed, wrong)
+	if failed < tries*2/3 || wrong < 2 {
 		t.Error("too few runs noticed")
 	}
 }

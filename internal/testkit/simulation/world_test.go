@@ -97,12 +97,17 @@ func (w *world) writeBatch() error {
 	for file := range 4 {
 		text := "id,user,amount\n"
 		for range 1 + w.random.IntN(60) {
-			id, user, amount := w.random.IntN(300), fmt.Sprint("user-with-a-long-name-", w.random.IntN(3)*w.random.IntN(40)), w.random.IntN(1000)
+			id := w.random.IntN(300)
+			user := fmt.Sprint("user-with-a-long-name-", w.random.IntN(3)*w.random.IntN(40))
+			amount := w.random.IntN(1000)
 			if id%2 == 0 { // so that some duplicates are true repeats
-				user, amount = fmt.Sprint("user-with-a-long-name-", id%7), id
+				user = fmt.Sprint("user-with-a-long-name-", id%7)
+				amount = id
 			}
-			row, key := fmt.Sprint(id, ",", user, ",", amount), fmt.Sprint(id, map[int]string{1: user}[w.shape])
-			switch w.counts.Read++; {
+			row := fmt.Sprint(id, ",", user, ",", amount)
+			key := fmt.Sprint(id, map[int]string{1: user}[w.shape])
+			w.counts.Read++
+			switch {
 			case amount < 20:
 				row += "x"
 				w.counts.Rejected++
@@ -114,7 +119,8 @@ func (w *world) writeBatch() error {
 			default:
 				w.seen[key] = row
 				w.counts.Accepted++
-				if totals[user] += amount; w.shape == 2 {
+				totals[user] += amount
+				if w.shape == 2 {
 					w.want[fmt.Sprint(w.written, ": ", row)]++
 				}
 			}
@@ -228,7 +234,8 @@ func (w *world) receive(name, text string) error {
 	}
 	for _, row := range rows[1 : len(rows)-1] {
 		row = fmt.Sprint(batch, ": ", row)
-		if w.got[row]++; w.got[row] > w.want[row] {
+		w.got[row]++
+		if w.got[row] > w.want[row] {
 			return fmt.Errorf("%w: %q has come %d times, and the reference has it %d times", errWrongOutput, row, w.got[row], w.want[row])
 		}
 	}
@@ -263,7 +270,8 @@ func (w *world) drive(faultRate float64, start func() *actor) error {
 		a.retired = a.retired || a.role == collectorRole
 	}
 	for began := w.now; w.now < began+15_000; {
-		if w.spawnWorkers(); !w.has(collectorRole) {
+		w.spawnWorkers()
+		if !w.has(collectorRole) {
 			awaited = start()
 		}
 		if w.now > began+5000 {
@@ -278,7 +286,8 @@ func (w *world) drive(faultRate float64, start func() *actor) error {
 		if a == nil {
 			continue
 		}
-		switch w.notice(a); {
+		w.notice(a)
+		switch {
 		case a == awaited && a.err == nil && !a.retired:
 			return w.takeOutput()
 		case w.log.noFencing: // the question is then what comes out in the end

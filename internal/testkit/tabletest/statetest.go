@@ -44,7 +44,8 @@ func (m Map) Pick(keys [][]byte, visit func(key, value []byte) error) (err error
 
 func (m Map) scan(wanted func(key string) bool, backwards bool, visit func(key, value []byte) error) error {
 	keys := slices.DeleteFunc(slices.Collect(maps.Keys(m)), func(key string) bool { return !wanted(key) })
-	if slices.Sort(keys); backwards {
+	slices.Sort(keys)
+	if backwards {
 		slices.Reverse(keys)
 	}
 	for _, key := range keys {

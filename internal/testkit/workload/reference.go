@@ -57,7 +57,8 @@ func (t Totals) add(subscriber, service string, cells ...string) error {
 // parseFigures reads records, seconds, bytes and charge.
 func parseFigures(cells ...string) (figures [4]int64, err error) {
 	whole, fraction, _ := strings.Cut(cells[3], ".")
-	if cells[3] = whole + fraction; len(fraction) != 4 {
+	cells[3] = whole + fraction
+	if len(fraction) != 4 {
 		return figures, fmt.Errorf("the charge %s.%s does not have four places", whole, fraction)
 	}
 	for i := 0; err == nil && i < len(cells); i++ {

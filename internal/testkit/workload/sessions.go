@@ -55,10 +55,13 @@ func (s Sessions) Write(batches []string) error {
 func (s Sessions) deal(r *rand.Rand, batches int) [][]partial {
 	dealt := make([][]partial, batches)
 	for session, left := int32(0), s.Rows; left > 0; session++ {
-		records, first := min(2+r.IntN(7), left), r.IntN(batches)
-		last, stops := min(first+r.IntN(3), batches-1), records > 1 && r.IntN(100) >= neverStoppedPercent
+		records := min(2+r.IntN(7), left)
+		first := r.IntN(batches)
+		last := min(first+r.IntN(3), batches-1)
+		stops := records > 1 && r.IntN(100) >= neverStoppedPercent
 		for index := range records {
-			p, batch := partial{session, int8(index), stops && index == records-1}, last
+			p := partial{session, int8(index), stops && index == records-1}
+			batch := last
 			if !p.stop {
 				batch = first + r.IntN(last-first+1)
 			}
@@ -71,8 +74,12 @@ func (s Sessions) deal(r *rand.Rand, batches int) [][]partial {
 
 func (s Sessions) appendRow(dst []byte, p partial, charge int) []byte {
 	r := Usage{Seed: s.Seed}.random(int(p.session), 0)
-	start, number, bytesPerSecond := r.IntN(86400), r.IntN(200_000), r.IntN(100_000)
-	status, subscriber, seconds := "Interim", "", int(p.index)*interimSeconds
+	start := r.IntN(86400)
+	number := r.IntN(200_000)
+	bytesPerSecond := r.IntN(100_000)
+	status := "Interim"
+	subscriber := ""
+	seconds := int(p.index) * interimSeconds
 	if p.stop {
 		status = "Stop"
 	} else if p.index == 0 {
@@ -99,7 +106,8 @@ func SessionsReference(batches []string) (Totals, error) {
 			s.figures[1] = max(s.figures[1], figures[1])
 			s.figures[3] += figures[3]
 			if row[3] >= s.latest { // times in UTC sort as text
-				s.latest, s.figures[2] = strings.Clone(row[3]), figures[2]
+				s.latest = strings.Clone(row[3])
+				s.figures[2] = figures[2]
 			}
 			if row[1] != "" {
 				s.subscriber = strings.Clone(row[1])

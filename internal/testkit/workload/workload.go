@@ -148,7 +148,8 @@ func (u Usage) AppendRow(dst []byte, row int) []byte {
 	if !u.Conflicts {
 		row = original
 	}
-	id, v := u.random(original, 1), u.values(row)
+	id := u.random(original, 1)
+	v := u.values(row)
 	dst = fmt.Appendf(dst, spellings[u.Spelling].row,
 		id.Uint64(), id.Uint64(), v.subscriber, v.session, time.Date(2026, 3, 1, 0, 0, v.second, 0, time.UTC).Format(time.RFC3339),
 		services[v.service], v.seconds, v.bytes, v.charge/10_000, v.charge%10_000)

@@ -18,7 +18,9 @@ func folderWith(t *testing.T, rows string) string {
 
 func TestExpectedEqualsTheReference(t *testing.T) {
 	for _, u := range []Usage{{}, {Spelling: QuotedCSV}, {Spelling: WideCSV}, {Skewed: true}} {
-		u.Seed, u.RowsPerFile, u.Subscribers = 1, 1000, 100
+		u.Seed = 1
+		u.RowsPerFile = 1000
+		u.Subscribers = 100
 		dir := t.TempDir()
 		if err := u.WriteFiles(dir, 0, 2); err != nil {
 			t.Fatal(err)

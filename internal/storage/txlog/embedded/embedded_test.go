@@ -38,7 +38,8 @@ func TestConformance(t *testing.T) {
 }
 
 func TestANewSegmentNeverTakesTheNameOfAReusedOne(t *testing.T) {
-	disk, ctx := vfs.NewMem(), t.Context()
+	disk := vfs.NewMem()
+	ctx := t.Context()
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -53,7 +54,8 @@ func TestANewSegmentNeverTakesTheNameOfAReusedOne(t *testing.T) {
 	must(l.Send(ctx, large(2, 1))) // stays unread, so that spares are kept
 
 	// A commit gets its number, and stalls while a later one is written and consumed.
-	stalled, batch := large(0, 3), l.db.NewBatch(0)
+	stalled := large(0, 3)
+	batch := l.db.NewBatch(0)
 	first, _, err := (&owner{log: l}).prepare(stalled, batch)
 	must(errors.Join(err, l.Send(ctx, large(1, 5))))
 	o, err := l.Own(ctx, "t", 1)
@@ -61,7 +63,8 @@ func TestANewSegmentNeverTakesTheNameOfAReusedOne(t *testing.T) {
 	_, err = o.Next(ctx, "s", 0)
 	must(errors.Join(err, o.Commit(ctx, &txlog.Txn{})))
 	sent, err := l.segments.write(first, stalled.Messages)
-	if must(err); sent[0].Segment <= first {
+	must(err)
+	if sent[0].Segment <= first {
 		t.Fatalf("message %d is in segment %d, which is not a later one's", first, sent[0].Segment)
 	}
 	batch.Set(slot{"s", 0}.in(messageSpace), sent[0].key(), sent[0].value())
@@ -72,7 +75,8 @@ func TestANewSegmentNeverTakesTheNameOfAReusedOne(t *testing.T) {
 	o, err = l.Own(ctx, "t", 0)
 	must(err)
 	data, err := o.Next(ctx, "s", 0)
-	if must(errors.Join(err, l.Close())); string(data) != message(3) {
+	must(errors.Join(err, l.Close()))
+	if string(data) != message(3) {
 		t.Errorf("read %.10q", data)
 	}
 }
@@ -128,7 +132,8 @@ func TestPowerCutAtEveryWrite(t *testing.T) {
 		disk         *vfs.MemFS
 		acknowledged int64
 	}
-	memory, cuts := vfs.NewCrashableMem(), make(chan cut, 1000)
+	memory := vfs.NewCrashableMem()
+	cuts := make(chan cut, 1000)
 	var armed atomic.Bool
 	var acknowledged atomic.Int64
 	l := open(t, errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
@@ -146,7 +151,8 @@ func TestPowerCutAtEveryWrite(t *testing.T) {
 	armed.Store(false)
 	cuts <- cut{memory.CrashClone(vfs.CrashCloneCfg{}), 8}
 	f.Must(l.Close())
-	if close(cuts); len(cuts) < 50 {
+	close(cuts)
+	if len(cuts) < 50 {
 		t.Fatalf("only %d cuts", len(cuts))
 	}
 	for c := range cuts {

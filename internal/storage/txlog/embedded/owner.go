@@ -37,7 +37,8 @@ func (l *Log) Own(_ context.Context, topic string, partition int) (txlog.Owner, 
 	if l.seats[s] == nil {
 		l.seats[s] = &seat{}
 	}
-	seat, err := l.seats[s], l.exists(s)
+	seat := l.seats[s]
+	err := l.exists(s)
 	l.mu.Unlock()
 	if err != nil {
 		return nil, err
@@ -126,7 +127,8 @@ func (o *owner) take(s slot) (entry, <-chan struct{}, error) {
 	if err := o.log.exists(s); err != nil {
 		return entry{}, nil, err
 	}
-	q, taken := o.log.queue(s), o.taken[s.topic]
+	q := o.log.queue(s)
+	taken := o.taken[s.topic]
 	if taken >= len(q.entries) {
 		return entry{}, q.changed, nil
 	}

@@ -77,7 +77,8 @@ func (s *segments) write(first uint64, messages []txlog.Message) ([]entry, error
 		}
 		return w.Flush()
 	}
-	segment, write := s.takeSpare(size), fsutil.Overwrite
+	segment := s.takeSpare(size)
+	write := fsutil.Overwrite
 	if segment == 0 {
 		segment, write = first, fsutil.WriteFile
 	}
@@ -89,7 +90,9 @@ func (s *segments) write(first uint64, messages []txlog.Message) ([]entry, error
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unread[segment], s.sizes[segment], s.stale = len(entries), max(s.sizes[segment], size), 0
+	s.unread[segment] = len(entries)
+	s.sizes[segment] = max(s.sizes[segment], size)
+	s.stale = 0
 	return entries, nil
 }
 
@@ -150,7 +153,8 @@ func (s *segments) release(entries []entry) {
 		if e.Segment == 0 {
 			continue
 		}
-		if s.unread[e.Segment]--; s.unread[e.Segment] == 0 {
+		s.unread[e.Segment]--
+		if s.unread[e.Segment] == 0 {
 			delete(s.unread, e.Segment)
 			s.spares = append(s.spares, e.Segment)
 		}
@@ -158,9 +162,11 @@ func (s *segments) release(entries []entry) {
 	if len(entries) > 0 {
 		s.stale++
 	}
-	spareBytes, idle := int64(0), len(s.unread) == 0 || s.stale > staleReleases
+	spareBytes := int64(0)
+	idle := len(s.unread) == 0 || s.stale > staleReleases
 	for i, spare := range slices.Backward(s.spares) {
-		if spareBytes += s.sizes[spare]; spareBytes > mostSpareBytes || idle || s.sizes[spare] == 0 {
+		spareBytes += s.sizes[spare]
+		if spareBytes > mostSpareBytes || idle || s.sizes[spare] == 0 {
 			empty, s.spares = append(empty, spare), slices.Delete(s.spares, i, i+1)
 			delete(s.sizes, spare)
 		}

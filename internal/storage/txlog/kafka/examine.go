@@ -126,7 +126,9 @@ func (l *Log) tryProducer(ctx context.Context, id string) error {
 // tryGroup stops at the first half of joining, by when the broker has checked the ACL and the timeout.
 func (l *Log) tryGroup(ctx context.Context, group string, session time.Duration) error {
 	request := kmsg.NewPtrJoinGroupRequest()
-	request.Group, request.ProtocolType, request.Protocols = group, "weir", []kmsg.JoinGroupRequestProtocol{{Name: "doctor"}}
+	request.Group = group
+	request.ProtocolType = "weir"
+	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: "doctor"}}
 	request.SessionTimeoutMillis, request.RebalanceTimeoutMillis = int32(session.Milliseconds()), int32(session.Milliseconds())
 	response, err := request.RequestWith(ctx, l.client)
 	if err != nil || response.ErrorCode == kerr.MemberIDRequired.Code {
@@ -138,7 +140,8 @@ func (l *Log) tryGroup(ctx context.Context, group string, session time.Duration)
 // Lacks names the operations that this user may not do to a topic. For one that is not there it also returns ErrNoTopic.
 func (l *Log) Lacks(ctx context.Context, topic string, needed ...kmsg.ACLOperation) (lacks []string, _ error) {
 	request := kmsg.NewPtrMetadataRequest()
-	request.Topics, request.IncludeTopicAuthorizedOperations = []kmsg.MetadataRequestTopic{{Topic: &topic}}, true
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	request.IncludeTopicAuthorizedOperations = true
 	response, err := request.RequestWith(ctx, l.client)
 	if err != nil || len(response.Topics) == 0 {
 		return nil, cmp.Or(err, txlog.ErrNoTopic)
@@ -180,7 +183,8 @@ func (l *Log) ExamineTopic(ctx context.Context, t txlog.Topic) (a Ailments, _ er
 	minInSync, _ := strconv.Atoi(config["min.insync.replicas"])
 	var stopped, behind, replicas int
 	for _, p := range metadata.Topics[0].Partitions {
-		if replicas = len(p.Replicas); p.Leader < 0 || len(p.ISR) < min(minInSync, replicas) {
+		replicas = len(p.Replicas)
+		if p.Leader < 0 || len(p.ISR) < min(minInSync, replicas) {
 			stopped++
 		} else if len(p.ISR) < replicas {
 			behind++

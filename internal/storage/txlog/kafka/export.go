@@ -22,7 +22,8 @@ func (l *Log) Outlet(ctx context.Context, topic string) (outlet txlog.Outlet, er
 		if err != nil {
 			return err
 		}
-		if outlet.Partitions = len(metadata.Topics[0].Partitions); outlet.Partitions == 0 {
+		outlet.Partitions = len(metadata.Topics[0].Partitions)
+		if outlet.Partitions == 0 {
 			return txlog.ErrNoTopic // this broker has yet to hear of it
 		}
 		config, err := l.describe(ctx, topic)

@@ -93,12 +93,17 @@ func recreated(s slot) error {
 }
 
 func (c *cursor) fetchOnce(ctx context.Context, wait time.Duration) ([]*kgo.Record, error) {
-	partition, fetchBytes := kmsg.NewFetchRequestTopicPartition(), c.log.config.fetchBytes()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = c.slot.partition, c.next, fetchBytes
+	partition := kmsg.NewFetchRequestTopicPartition()
+	fetchBytes := c.log.config.fetchBytes()
+	partition.Partition = c.slot.partition
+	partition.FetchOffset = c.next
+	partition.PartitionMaxBytes = fetchBytes
 	// Without the epoch a former leader would go on answering, as a follower that may lag.
 	partition.CurrentLeaderEpoch = c.at.epoch
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
+	request.MaxWaitMillis = int32(wait.Milliseconds())
+	request.MinBytes = 1
+	request.MaxBytes = fetchBytes
 	request.IsolationLevel = 1 // read committed
 	request.Topics = []kmsg.FetchRequestTopic{{
 		Topic: c.slot.topic, TopicID: c.at.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition},
@@ -127,6 +132,8 @@ func (c *cursor) fetchOnce(ctx context.Context, wait time.Duration) ([]*kgo.Reco
 	if next > c.next {
 		c.heard = time.Now()
 	}
-	c.next, c.stableEnd, c.end = next, fetched.LastStableOffset, fetched.HighWatermark
+	c.next = next
+	c.stableEnd = fetched.LastStableOffset
+	c.end = fetched.HighWatermark
 	return fetched.Records, nil
 }

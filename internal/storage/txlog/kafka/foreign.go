@@ -83,13 +83,15 @@ func (f *Foreign) Read(ctx context.Context, partition int, e Extent) (func() ([]
 	if err != nil {
 		return nil, err
 	}
-	if c.next = e.Start; c.at.id() != e.TopicID {
+	c.next = e.Start
+	if c.at.id() != e.TopicID {
 		return nil, ErrGone
 	}
 	return func() (records []*kgo.Record, err error) {
 		for moved := time.Now(); len(records) == 0 && c.next < e.End; {
 			before := c.next
-			switch records, err = c.fetch(ctx, maxFetchWait); {
+			records, err = c.fetch(ctx, maxFetchWait)
+			switch {
 			case isOutOfRange(err):
 				return nil, ErrGone
 			case err != nil:

@@ -79,7 +79,8 @@ func (m *Member) Leave() {
 func (l *Log) Members(ctx context.Context, group string) (members []kadm.DescribedGroupMember, err error) {
 	err = l.retry(ctx, func() error {
 		groups, err := l.admin.DescribeGroups(ctx, group)
-		if members = groups[group].Members; err == nil && !errors.Is(groups[group].Err, kerr.GroupIDNotFound) {
+		members = groups[group].Members
+		if err == nil && !errors.Is(groups[group].Err, kerr.GroupIDNotFound) {
 			err = groups[group].Err
 		}
 		return err

@@ -213,13 +213,15 @@ func (s *stopOnFetch) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _
 	if key != kmsg.Fetch.Int16() {
 		return
 	}
-	if s.fetches++; s.fetches == 2 {
+	s.fetches++
+	if s.fetches == 2 {
 		s.stop()
 	}
 }
 
 func TestRebalanceDuringRestore(t *testing.T) {
-	n, want := newNode(t), contents{"a": strings.Repeat("a", 3*int(Config{}.fetchBytes())), "b": "1"}
+	n := newNode(t)
+	want := contents{"a": strings.Repeat("a", 3*int(Config{}.fetchBytes())), "b": "1"}
 	n.other().With(0, func(o txlog.Owner) { n.Must(n.Commit(o, want)) })
 	ctx, revoke := context.WithCancel(t.Context())
 	n.log.options = append(n.log.options, kgo.WithHooks(&stopOnFetch{stop: revoke}))
@@ -296,7 +298,8 @@ func TestRestoreAfterCompaction(t *testing.T) {
 func TestDamagedCacheIsRebuilt(t *testing.T) {
 	for _, pattern := range []string{"*.sst", "MANIFEST-*"} {
 		t.Run(pattern, func(t *testing.T) {
-			n, want := newNode(t), contents{"a": strings.Repeat("x", 100_000)}
+			n := newNode(t)
+			want := contents{"a": strings.Repeat("x", 100_000)}
 			n.With(0, func(o txlog.Owner) { n.Must(n.Commit(o, want)) })
 			n.restart(func() {
 				paths, _ := filepath.Glob(filepath.Join(n.dir, "pebble", pattern))
@@ -404,7 +407,9 @@ func TestNewerRecordIsRefused(t *testing.T) {
 // The first release stored a long key as it is, if that fitted in a message.
 func TestALongKeyOfVersion1IsReadAndReplaced(t *testing.T) {
 	n := newNode(t)
-	kept, changed, gone := strings.Repeat("k", 2*longKeyBytes), strings.Repeat("k", 3*longKeyBytes), strings.Repeat("k", longKeyBytes+32)
+	kept := strings.Repeat("k", 2*longKeyBytes)
+	changed := strings.Repeat("k", 3*longKeyBytes)
+	gone := strings.Repeat("k", longKeyBytes+32)
 	n.With(1, func(o txlog.Owner) {
 		var records []*kgo.Record
 		for _, key := range []string{kept, changed, gone} {
@@ -460,7 +465,8 @@ func TestLongRestoreShowsProgress(t *testing.T) {
 	if got := l.Restores("state")[3]; got.Percent != 25 || got.SecondsLeft/600 != 18 || logs.FilterMessage("restoring").Len() != 1 {
 		t.Errorf("got %+v and %v, want 25%% with 3 hours left", got, logs.All())
 	}
-	if r.end(); len(l.Restores("state")) != 0 {
+	r.end()
+	if len(l.Restores("state")) != 0 {
 		t.Error("the restore is still listed")
 	}
 }

@@ -43,8 +43,10 @@ func shorten(key, value []byte) (storedKey, storedValue []byte) {
 func lengthen(storedKey, storedValue []byte) (key, value []byte) {
 	length, used := binary.Uvarint(storedValue)
 	if used > 0 && length <= uint64(len(storedValue)-used) {
-		rest, value := storedValue[used:][:length], storedValue[used:][length:]
-		if key = slices.Concat(storedKey[:longKeyBytes], rest); bytes.Equal(shortKey(key), storedKey) {
+		rest := storedValue[used:][:length]
+		value := storedValue[used:][length:]
+		key = slices.Concat(storedKey[:longKeyBytes], rest)
+		if bytes.Equal(shortKey(key), storedKey) {
 			return key, value
 		}
 	}
@@ -111,7 +113,8 @@ func (r *replica) scan(from, to []byte, backwards bool, visit func(key, value []
 			}
 		}
 		if isLong(key) {
-			if key, _ = lengthen(key, value); wanted(key) {
+			key, _ = lengthen(key, value)
+			if wanted(key) {
 				run = append(run, key)
 			}
 			return nil

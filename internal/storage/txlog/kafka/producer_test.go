@@ -52,7 +52,9 @@ func (r delayedRequest) deliver() error {
 // A client that speaks only Kafka 3.9's requests gets the transactions of that version.
 func TestALateCommitEndsNoLaterTransaction(t *testing.T) {
 	n := newNode(t)
-	old, armed, delayed := connect(t), new(atomic.Bool), make(chan delayedRequest, 1)
+	old := connect(t)
+	armed := new(atomic.Bool)
+	delayed := make(chan delayedRequest, 1)
 	old.oldTransactions = true
 	old.options = append(old.options, kgo.MaxVersions(kversion.V3_9_0()),
 		kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {

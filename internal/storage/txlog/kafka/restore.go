@@ -53,7 +53,8 @@ func (l *Log) Follow(ctx context.Context, table string, partition int, caughtUp 
 			return err
 		}
 		if wait == 0 {
-			if progress.update(c.next, c.stableEnd); c.next >= c.stableEnd {
+			progress.update(c.next, c.stableEnd)
+			if c.next >= c.stableEnd {
 				wait = maxFetchWait
 				progress.end()
 			}
@@ -123,7 +124,8 @@ func (l *Log) beginRestore(s slot, from int64) *restore {
 func (r *restore) update(next, end int64) {
 	r.log.mu.Lock()
 	defer r.log.mu.Unlock()
-	if r.next = next; next <= r.from || next >= end {
+	r.next = next
+	if next <= r.from || next >= end {
 		return
 	}
 	done := float64(next-r.from) / float64(end-r.from)

@@ -39,7 +39,8 @@ type send struct {
 func (l *Log) Send(ctx context.Context, txn *txlog.Txn) error {
 	s, done := &l.sender, make(chan error, 1)
 	s.mu.Lock()
-	if s.waiting = append(s.waiting, send{ctx, txn, done}); len(s.waiting) == 1 {
+	s.waiting = append(s.waiting, send{ctx, txn, done})
+	if len(s.waiting) == 1 {
 		go l.sendWaiting()
 	}
 	s.mu.Unlock()

@@ -30,7 +30,8 @@ func (s *stream) watch(ctx context.Context, wake func()) {
 	s.arrivals = make(chan arrival, 1)
 	go func(a arrival) {
 		for a.err == nil {
-			if a.records, a.err = a.fetch(ctx, maxFetchWait); a.err == nil && len(a.records) == 0 {
+			a.records, a.err = a.fetch(ctx, maxFetchWait)
+			if a.err == nil && len(a.records) == 0 {
 				continue
 			}
 			select {
@@ -52,14 +53,16 @@ func (s *stream) position() int64 {
 }
 
 func (s *stream) read(ctx context.Context, wait time.Duration) ([]byte, error) {
-	deadline, asked := time.Now().Add(wait), false
+	deadline := time.Now().Add(wait)
+	asked := false
 	for {
 		for len(s.fetched) > 0 {
 			message, err := s.assemble(ctx)
 			if err != nil {
 				return nil, err
 			}
-			if s.fetched = s.fetched[1:]; len(s.fetched) == 0 {
+			s.fetched = s.fetched[1:]
+			if len(s.fetched) == 0 {
 				s.fetched = nil // frees the response
 			}
 			if message != nil {
@@ -105,7 +108,9 @@ func (s *stream) assemble(ctx context.Context) ([]byte, error) {
 		return nil, nil
 	}
 	size, _ := binary.Uvarint(key[1:])
-	message, ahead, records := slices.Clip(first.Value), *s.cursor, s.fetched[1:]
+	message := slices.Clip(first.Value)
+	ahead := *s.cursor
+	records := s.fetched[1:]
 	for uint64(len(message)) < size {
 		if len(records) == 0 {
 			if records, err = ahead.fetch(ctx, maxFetchWait); err != nil {

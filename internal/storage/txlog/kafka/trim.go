@@ -63,7 +63,8 @@ func (t *trimmer) consumed(s *stream) {
 
 func (t *trimmer) flush() {
 	t.mu.Lock()
-	pending, groups := maps.Clone(t.pending), maps.Clone(t.groups)
+	pending := maps.Clone(t.pending)
+	groups := maps.Clone(t.groups)
 	t.mu.Unlock()
 	if len(pending) == 0 {
 		return

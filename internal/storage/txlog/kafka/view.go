@@ -61,7 +61,8 @@ func (l *Log) View(ctx context.Context, table string, partition int) (txlog.View
 func (v *view) Refresh(ctx context.Context) error {
 	c := v.cursor
 	err := v.advance(ctx, c, 0)
-	written, deadline := c.end, time.Now().Add(viewSettle)
+	written := c.end
+	deadline := time.Now().Add(viewSettle)
 	for err == nil && (c.next < c.stableEnd || (c.next < written && time.Now().Before(deadline))) {
 		err = v.advance(ctx, c, 100*time.Millisecond)
 	}

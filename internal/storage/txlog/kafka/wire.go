@@ -56,7 +56,8 @@ func keyOf(r *kgo.Record) ([]byte, error) {
 }
 
 func appendMessage(records []*kgo.Record, s slot, data []byte) []*kgo.Record {
-	kind, key := byte(kindMessage), binary.AppendUvarint(nil, uint64(len(data)))
+	kind := byte(kindMessage)
+	key := binary.AppendUvarint(nil, uint64(len(data)))
 	for piece := range slices.Chunk(data, pieceBytes) {
 		records = append(records, newRecord(s, kind, key, piece))
 		kind, key = kindMessagePiece, nil
