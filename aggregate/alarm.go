@@ -78,7 +78,9 @@ func (a *alarms) scan(store table.Reader, kind int, visit func(key []byte, first
 }
 
 // ring takes stored alarms up to a time, until it has about limit keys.
-func (a *alarms) ring(store table.Reader, w table.Writer, kind int, until time.Time, keys [][]byte, limit int) (_ [][]byte, err error) {
+func (a *alarms) ring(
+	store table.Reader, w table.Writer, kind int, until time.Time, keys [][]byte, limit int,
+) (_ [][]byte, err error) {
 	err = a.scan(store, kind, func(key []byte, first time.Time, pack []byte) error {
 		if first.After(until) || len(keys) >= limit {
 			return table.ErrStop

@@ -142,7 +142,8 @@ func (c *counter) growth(b *billing, last, r *reading) (none record.Value, _ err
 	v := r.value.Decimal()
 	switch {
 	case v.IsNeg():
-		return none, fmt.Errorf("counter: %s is %s, and a counter cannot be below 0; correct it or write it off", c.Argument, r.value)
+		return none, fmt.Errorf("counter: %s is %s, and a counter cannot be below 0; correct it or write it off",
+			c.Argument, r.value)
 	case last.value.Type == record.Null || b.endsBetween(last, r.time):
 		return r.value, nil
 	}

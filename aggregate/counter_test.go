@@ -41,7 +41,13 @@ func readingAt(second int, n int64) []record.Value {
 func (m *meterRun) run(clock time.Time, end Ending, rows ...[]record.Value) {
 	m.Helper()
 	m.batches++
-	batch := Batch{Number: m.batches, Clock: clock, Vets: true, Outcome: &Outcome{}, Excused: func([]record.Value) bool { return false }}
+	batch := Batch{
+		Number:  m.batches,
+		Clock:   clock,
+		Vets:    true,
+		Outcome: &Outcome{},
+		Excused: func([]record.Value) bool { return false },
+	}
 	batch.Emit = func(row []record.Value, flaw error) error {
 		m.billed = append(m.billed, row[len(row)-1].N)
 		return flaw
@@ -115,7 +121,8 @@ func TestHotCounterIsSpilledAndThinnedWithNoChangeToItsRows(t *testing.T) {
 			stored += len(value)
 		}
 		if !m.spilled || stored > 30_000 {
-			t.Errorf("spilled is %v, and %d bytes are stored; want a spill, and far less than the readings", m.spilled, stored)
+			t.Errorf("spilled is %v, and %d bytes are stored; want a spill, and far less than the readings",
+				m.spilled, stored)
 		}
 		m.run(march, Ending{Flush: true})
 		m.check(want, dips)

@@ -97,7 +97,12 @@ func (e *entry) read(data []byte) error {
 	}
 	for n := r.int(); n > 0 && r.err == nil; n-- {
 		e.open = append(e.open, session{
-			window: span{r.time(), r.time()}, first: r.time(), last: r.time(), stopped: r.bool(), since: uint64(r.int()), values: r.bytes(),
+			window:  span{r.time(), r.time()},
+			first:   r.time(),
+			last:    r.time(),
+			stopped: r.bool(),
+			since:   uint64(r.int()),
+			values:  r.bytes(),
 		})
 	}
 	if e.version == 1 {

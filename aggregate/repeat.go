@@ -85,7 +85,8 @@ func (r *repeater) wayOn() string {
 	if r.Type == record.String {
 		declare = fmt.Sprintf("make %s an int or a decimal under collect.fields and ", r.Argument)
 	}
-	return fmt.Sprintf("%swrite delta(%s), which bills only the growth, or list %s under gauges if it is no counter", declare, r.Argument, r.Name)
+	return fmt.Sprintf("%swrite delta(%s), which bills only the growth, or list %s under gauges if it is no counter",
+		declare, r.Argument, r.Name)
 }
 
 // withholdRepeats takes a value that would bill a counter again out of its row, and returns that as a flaw.
@@ -97,7 +98,8 @@ func (w *work) withholdRepeats(s *session, values []record.Value) (flaw error) {
 			continue
 		}
 		if shown := w.repeated(&w.entry.billing, r, s.first, first); shown != nil {
-			flaw = fmt.Errorf("counter: %s is %s, in a session whose earlier row gave %s; correct this row to the growth, and for later ones %s",
+			flaw = fmt.Errorf("counter: %s is %s, in a session whose earlier row gave %s; "+
+				"correct this row to the growth, and for later ones %s",
 				r.Name, values[r.value], shown.value, r.wayOn())
 			values[r.value] = record.Value{}
 		}

@@ -46,7 +46,14 @@ type sessions struct {
 }
 
 func openSessions(spec Spec, store table.Ranger, batch Batch) (_ *sessions, err error) {
-	s := &sessions{Spec: spec, batch: batch, store: store, folds: spec.Folds(), alarms: alarms{rules: spec.Rules}, work: newWork(spec)}
+	s := &sessions{
+		Spec:   spec,
+		batch:  batch,
+		store:  store,
+		folds:  spec.Folds(),
+		alarms: alarms{rules: spec.Rules},
+		work:   newWork(spec),
+	}
 	s.phase = s.takeArrivals
 	if batch.Vets {
 		s.weaving.counters = spec.Counters()
@@ -83,7 +90,8 @@ func (s *sessions) lateForWindow(t time.Time, window span) error {
 	if s.Rules.Window == nil || s.before.Horizon.Before(window.end) {
 		return nil
 	}
-	return fmt.Errorf("late: dated %s, in a window that ended at %s and has closed; replay it as a further row, or see close.grace",
+	return fmt.Errorf(
+		"late: dated %s, in a window that ended at %s and has closed; replay it as a further row, or see close.grace",
 		record.TimeValue(t), record.TimeValue(window.end))
 }
 
@@ -143,7 +151,9 @@ func (s *sessions) flushTable(w table.Writer) {
 func (s *sessions) Close(w table.Writer, budgetBytes int, end Ending) (done bool, err error) {
 	s.end = end
 	s.now = [alarmKinds]time.Time{
-		recordAlarm: s.before.Horizon, timeoutAlarm: s.batch.Clock.Add(-s.Rules.Timeout), forgetAlarm: s.batch.Clock.Add(-s.Rules.Remember),
+		recordAlarm:  s.before.Horizon,
+		timeoutAlarm: s.batch.Clock.Add(-s.Rules.Timeout),
+		forgetAlarm:  s.batch.Clock.Add(-s.Rules.Remember),
 	}
 	if horizon := end.RecordTime.Add(-s.Rules.Grace); horizon.After(s.before.Horizon) {
 		s.now[recordAlarm] = horizon

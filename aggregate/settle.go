@@ -31,7 +31,11 @@ type work struct {
 }
 
 func newWork(spec Spec) work {
-	w := work{spec: spec, columns: newColumns(spec.Values), input: make([]record.Value, slices.Max(append([]int{0}, spec.Rules.Kept...))+1)}
+	w := work{
+		spec:    spec,
+		columns: newColumns(spec.Values),
+		input:   make([]record.Value, slices.Max(append([]int{0}, spec.Rules.Kept...))+1),
+	}
 	for _, c := range w.columns {
 		if c, ok := c.(*counter); ok {
 			c.timed = spec.Time >= 0

@@ -18,10 +18,14 @@ import (
 func integer(n int64) record.Value { return record.Value{Type: record.Int, N: n} }
 
 // runBatch takes rows through a step, which it opens anew at random commits, as a restart would.
-func runBatch(t *testing.T, random *rand.Rand, spec Spec, store tabletest.Map, end Ending, rows [][]record.Value) (made map[int64][]string, flaws []error) {
+func runBatch(
+	t *testing.T, random *rand.Rand, spec Spec, store tabletest.Map, end Ending, rows [][]record.Value,
+) (made map[int64][]string, flaws []error) {
 	t.Helper()
 	made = map[int64][]string{}
-	batch := Batch{Number: 1, Clock: end.RecordTime, Outcome: &Outcome{}, Excused: func([]record.Value) bool { return false }}
+	batch := Batch{
+		Number: 1, Clock: end.RecordTime, Outcome: &Outcome{}, Excused: func([]record.Value) bool { return false },
+	}
 	batch.Emit = func(row []record.Value, flaw error) error {
 		for _, v := range row[1:] {
 			made[row[0].N] = append(made[row[0].N], v.String())
@@ -52,9 +56,13 @@ func runBatch(t *testing.T, random *rand.Rand, spec Spec, store tabletest.Map, e
 }
 
 func TestSumsAreExactInAnyOrderAndAcrossRestarts(t *testing.T) {
-	spec := Spec{By: []int{0}, Time: -1, Values: []Call{
-		{Function: "count", Field: -1}, {Function: "sum", Field: 1, Type: record.Decimal}, {Function: "sum", Field: 2, Type: record.Float},
-	}}
+	spec := Spec{
+		By:   []int{0},
+		Time: -1,
+		Values: []Call{
+			{Function: "count", Field: -1}, {Function: "sum", Field: 1, Type: record.Decimal},
+			{Function: "sum", Field: 2, Type: record.Float},
+		}}
 	for seed := range uint64(5) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		type sums struct {
@@ -67,7 +75,9 @@ func TestSumsAreExactInAnyOrderAndAcrossRestarts(t *testing.T) {
 			key := random.Int64N(700)
 			cents := random.Int64() - math.MaxInt64/2
 			f := math.Ldexp(random.NormFloat64(), random.IntN(200)-100)
-			rows = append(rows, []record.Value{integer(key), {Type: record.Decimal, N: 2 * cents, Scale: 2}, record.FloatValue(f)})
+			rows = append(rows, []record.Value{
+				integer(key), {Type: record.Decimal, N: 2 * cents, Scale: 2}, record.FloatValue(f),
+			})
 			if groups[key] == nil {
 				groups[key] = &sums{}
 			}
@@ -113,7 +123,12 @@ func TestOnlyAFinalIntSumCanOverflow(t *testing.T) {
 
 func TestEachSessionClosesOnceAndLeavesNothingBehind(t *testing.T) {
 	const open = 2000
-	spec := Spec{By: []int{0}, Time: 1, Values: []Call{{Function: "count", Field: -1}}, Rules: &Rules{Ends: -1, Joins: -1, Idle: time.Hour}}
+	spec := Spec{
+		By:     []int{0},
+		Time:   1,
+		Values: []Call{{Function: "count", Field: -1}},
+		Rules:  &Rules{Ends: -1, Joins: -1, Idle: time.Hour},
+	}
 	random := rand.New(rand.NewPCG(1, 0))
 	store := tabletest.Map{}
 	start := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
@@ -147,7 +162,12 @@ func TestSessionsWhoseKeysShareAHashStayApart(t *testing.T) {
 		}
 		seen[hash] = n
 	}
-	spec := Spec{By: []int{0}, Time: 1, Values: []Call{{Function: "count", Field: -1}}, Rules: &Rules{Ends: -1, Joins: -1, Idle: time.Hour}}
+	spec := Spec{
+		By:     []int{0},
+		Time:   1,
+		Values: []Call{{Function: "count", Field: -1}},
+		Rules:  &Rules{Ends: -1, Joins: -1, Idle: time.Hour},
+	}
 	random := rand.New(rand.NewPCG(1, 0))
 	store := tabletest.Map{}
 	start := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)

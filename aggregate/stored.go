@@ -30,7 +30,8 @@ type Search struct {
 // FindsByKey reports whether the By fields alone tell where a key is stored.
 func (s Spec) FindsByKey() bool { return s.Rules.Window == nil || !s.Folds() }
 
-// EachOpen visits the open sessions in a partition's state. If there was no room for all, it returns where to go on from.
+// EachOpen visits the open sessions in a partition's state. If there was no room for all, it returns where to
+// go on from.
 func EachOpen(spec Spec, store table.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
 	w := newWork(spec)
 	prefix := spec.Rules.prefix(nil, entryPrefix)
@@ -81,7 +82,9 @@ func EachOpen(spec Spec, store table.Ranger, search Search, visit func(*OpenSess
 
 // Inherit copies the keys that wanted picks, by their By fields, from an old
 // partition's state. It calls commit whenever it has written about commitBytes.
-func Inherit(spec Spec, old table.Reader, w table.Writer, wanted func(by []record.Value) bool, commitBytes int, commit func() error) error {
+func Inherit(
+	spec Spec, old table.Reader, w table.Writer, wanted func(by []record.Value) bool, commitBytes int, commit func() error,
+) error {
 	mark, err := old.Get(nil, spec.Rules.markKey())
 	if err != nil || len(mark) == 0 {
 		return err

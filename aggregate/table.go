@@ -104,7 +104,9 @@ func (t *entries) SizeBytes() int {
 
 // drain visits whole groups, as many as fit in about budgetBytes, and drops them.
 // Sorted, they come in the order of their hashes and then their keys, which is that of sessions in state.
-func (t *entries) drain(w table.Writer, budgetBytes int, sorted bool, visit func(groups []int) error) (done bool, err error) {
+func (t *entries) drain(
+	w table.Writer, budgetBytes int, sorted bool, visit func(groups []int) error,
+) (done bool, err error) {
 	unread, err := t.readPacks(w, budgetBytes)
 	if err != nil {
 		return false, err

@@ -25,7 +25,9 @@ func (w *work) addTextRepeaters() {
 		}
 		first := &edge{sign: -1}
 		w.columns = append(w.columns, first)
-		w.repeats = append(w.repeats, repeater{Call: call, field: fieldID(call), value: i, first: first, inert: !w.spec.isTextCounter(*call)})
+		w.repeats = append(w.repeats, repeater{
+			Call: call, field: fieldID(call), value: i, first: first, inert: !w.spec.isTextCounter(*call),
+		})
 	}
 }
 

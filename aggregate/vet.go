@@ -15,7 +15,8 @@ const resentWithin = time.Hour
 const crossedWithin = time.Minute
 
 var errEndsEarly = errors.New("counter: this record ends a session, but later records of its key have been counted, " +
-	"so there is no telling which session they belong to; correct its time, or its key if the session is another, or write it off")
+	"so there is no telling which session they belong to; " +
+	"correct its time, or its key if the session is another, or write it off")
 
 // vetting follows a key's counters as its records are woven in, so that a record that
 // would spoil a figure is rejected while its text is at hand.

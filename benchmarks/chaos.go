@@ -36,7 +36,8 @@ replica.lag.time.max.ms=10000
 // Little memory, frequent commits and a rate limit keep every node in mid-batch
 // for most of the time, with part of its work committed.
 var chaosFlags = []string{
-	"--session-timeout", "3s", "--memory", "2MB", "--commit-interval", "200ms", "--max-rate", "4000", "--listen", "127.0.0.1:0",
+	"--session-timeout", "3s", "--memory", "2MB", "--commit-interval", "200ms", "--max-rate", "4000", "--listen",
+	"127.0.0.1:0",
 }
 
 // chaos is a cluster under load.
@@ -149,7 +150,8 @@ func (x *chaos) print(outcomes []outcome) {
 	nodes := slices.Concat(x.workers, x.collectors)
 	fmt.Printf("By their logs, nodes were fenced off %d times and discarded %d damaged caches.\n\n",
 		logged("to a later owner", nodes), logged("discarded a damaged cache", nodes))
-	fmt.Print("| Fault | Count | Seen to take effect | Until all partitions worked, median | Longest |\n|---|---|---|---|---|\n")
+	fmt.Print("| Fault | Count | Seen to take effect | Until all partitions worked, median | Longest |\n" +
+		"|---|---|---|---|---|\n")
 	for _, kind := range x.kinds {
 		var times []time.Duration
 		var evidence int64

@@ -92,7 +92,8 @@ func (c *queueChaosCommand) run(ctx context.Context, x *chaos, w *witness) error
 		return fmt.Errorf("%d of %d jobs ran", w.ran(), posted)
 	}
 	fmt.Printf("%d jobs of %s ran once through 1→4→2→6→1 workers. A payload of %d MB arrived whole and left nothing behind.\n", longJobs, c.Long, largeBytes/1_000_000)
-	fmt.Printf("%d faults in %s, seed %d, up to %d at once; %d acknowledged jobs on %d keys, all done but the %d that were meant to break, each key in order.\n",
+	fmt.Printf("%d faults in %s, seed %d, up to %d at once; "+
+		"%d acknowledged jobs on %d keys, all done but the %d that were meant to break, each key in order.\n",
 		len(outcomes), time.Since(began).Round(time.Second), c.Seed, c.AtOnce, posted, witnessKeys, broken)
 	fmt.Printf("%d attempts were repeats that no failure had asked for. %d requests came late, after a newer attempt at their job.\n", w.repeats, w.stale)
 	x.print(outcomes)

@@ -26,7 +26,9 @@ type cluster struct {
 }
 
 // withCluster runs use on a new cluster. env and properties are for scripts/kafka and the brokers.
-func (b *bench) withCluster(ctx context.Context, brokers int, env []string, properties string, use func(*cluster) error) (err error) {
+func (b *bench) withCluster(
+	ctx context.Context, brokers int, env []string, properties string, use func(*cluster) error,
+) (err error) {
 	c := &cluster{env: append(env, fmt.Sprint("WEIR_KAFKA_PORT=", commands.Port),
 		"WEIR_KAFKA_DIR="+b.path("kafka"), "WEIR_KAFKA_PROPERTIES="+b.path("kafka.properties"))}
 	if err := os.WriteFile(b.path("kafka.properties"), []byte(properties), 0o666); err != nil {
@@ -71,7 +73,9 @@ func (c *cluster) members(ctx context.Context, group string) (map[string][]int32
 }
 
 // await reads one partition from an offset, uncommitted records too, and returns the first that is wanted.
-func (c *cluster) await(ctx context.Context, topic string, partition int32, from kgo.Offset, wanted func(*kgo.Record) bool) (*kgo.Record, error) {
+func (c *cluster) await(
+	ctx context.Context, topic string, partition int32, from kgo.Offset, wanted func(*kgo.Record) bool,
+) (*kgo.Record, error) {
 	client, err := c.connect(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: from}}))
 	if err != nil {
 		return nil, err

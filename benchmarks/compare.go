@@ -61,8 +61,12 @@ var contests = []contest{
 		systems: []string{"weir", "duckdb"}, generate: usageInput(workload.Usage{Spelling: workload.JSONLines}),
 	},
 	{
-		name: "batches", about: "usage, with a process for each batch and the ids kept on disk", rows: 1000 * smallBatchRows, once: true,
-		systems: []string{"weir", "duckdb"}, generate: smallBatchesInput,
+		name:     "batches",
+		about:    "usage, with a process for each batch and the ids kept on disk",
+		rows:     1000 * smallBatchRows,
+		once:     true,
+		systems:  []string{"weir", "duckdb"},
+		generate: smallBatchesInput,
 	},
 }
 
@@ -104,7 +108,9 @@ func (c *compareCommand) Run(ctx context.Context, b *bench) error {
 
 func (c *compareCommand) choose() (chosen []contest) {
 	for _, w := range contests {
-		w.systems = slices.DeleteFunc(slices.Clone(w.systems), func(key string) bool { return !slices.Contains(c.Systems, key) })
+		w.systems = slices.DeleteFunc(slices.Clone(w.systems), func(key string) bool {
+			return !slices.Contains(c.Systems, key)
+		})
 		w.rows = cmp.Or(c.Rows, w.rows)
 		if len(w.systems) > 0 && slices.Contains(c.Workloads, w.name) {
 			chosen = append(chosen, w)
@@ -167,7 +173,8 @@ func (x *comparison) run(ctx context.Context, w contest) error {
 			if err := x.turn(ctx, e, tiny, full); err != nil {
 				return err
 			}
-			fmt.Fprintf(os.Stderr, "%s, %s, run %d: %s; start-up %.2f s\n", w.name, e.name, round+1, e.runs[round], e.startUps[round].Wall.Seconds())
+			fmt.Fprintf(os.Stderr, "%s, %s, run %d: %s; start-up %.2f s\n",
+				w.name, e.name, round+1, e.runs[round], e.startUps[round].Wall.Seconds())
 			if err := x.report.write(x.Out); err != nil {
 				return err
 			}

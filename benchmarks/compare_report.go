@@ -104,7 +104,9 @@ func (h *heat) ratios(first *heat) (ratios []ratio) {
 			ratio{"The same, less start-up", base, func(e *entry) float64 { return e.wall() - e.startUp() }})
 	}
 	if h != first && first.name == "usage" && h.input.job == "usage" && !h.input.repeats && h.input.rows == first.input.rows {
-		ratios = append(ratios, ratio{"÷ its own on usage", func(e *entry) *entry { return first.find(e.name) }, (*entry).wall})
+		ratios = append(ratios, ratio{
+			"÷ its own on usage", func(e *entry) *entry { return first.find(e.name) }, (*entry).wall,
+		})
 	}
 	return ratios
 }
@@ -130,7 +132,10 @@ func (h *heat) table(text *strings.Builder, first *heat) {
 		if e.onKafka {
 			share = seconds(m.brokerCPU.Seconds())
 		}
-		cells := []string{e.label(), fmt.Sprint(len(e.runs)), seconds(e.wall()), seconds(e.startUp()), seconds(m.CPU.Seconds()), share, m.peak(), megabytes(m.storedBytes)}
+		cells := []string{
+			e.label(), fmt.Sprint(len(e.runs)), seconds(e.wall()), seconds(e.startUp()), seconds(m.CPU.Seconds()),
+			share, m.peak(), megabytes(m.storedBytes),
+		}
 		for _, r := range ratios {
 			cells = append(cells, r.of(e))
 		}

@@ -49,7 +49,8 @@ func (l *lateness) of(queue string) []time.Duration {
 func spread(times []time.Duration) string {
 	slices.Sort(times)
 	at := func(percent int) float64 { return times[(len(times)-1)*percent/100].Seconds() * 1000 }
-	return fmt.Sprintf("least %.1f ms, median %.1f ms, 99th percentile %.1f ms, most %.1f ms, of %d", at(0), at(50), at(99), at(100), len(times))
+	return fmt.Sprintf("least %.1f ms, median %.1f ms, 99th percentile %.1f ms, most %.1f ms, of %d",
+		at(0), at(50), at(99), at(100), len(times))
 }
 
 func dueAt(t time.Time) httpapi.NewJob {
@@ -119,6 +120,7 @@ func (c *delayedCommand) measure(ctx context.Context, a api, late *lateness) err
 	if err := <-ended; err != nil {
 		return err
 	}
-	fmt.Printf("Purged %d in %.1f s. Meanwhile another queue started jobs in: %s\n", purged.Changed, time.Since(began).Seconds(), spread(late.of("other")))
+	fmt.Printf("Purged %d in %.1f s. Meanwhile another queue started jobs in: %s\n",
+		purged.Changed, time.Since(began).Seconds(), spread(late.of("other")))
 	return nil
 }

@@ -66,7 +66,9 @@ func deal(kinds []*faultKind, faults int, seed uint64) (dealt []*faultKind) {
 }
 
 // strike waits for one of the nodes to own partitions and be free of other faults, and hurts it.
-func strike(ctx context.Context, r *rand.Rand, nodes []*node, hurt func(n *node, partitions int64) (int64, error)) (int64, error) {
+func strike(
+	ctx context.Context, r *rand.Rand, nodes []*node, hurt func(n *node, partitions int64) (int64, error),
+) (int64, error) {
 	var victim *node
 	var owned []int32
 	order := r.Perm(len(nodes))
@@ -121,7 +123,9 @@ func (x *chaos) awaitSending(ctx context.Context) error {
 }
 
 func (x *chaos) killWorker(ctx context.Context, r *rand.Rand) (int64, error) {
-	return strike(ctx, r, x.workers, func(n *node, partitions int64) (int64, error) { return partitions, crash(ctx, r, n) })
+	return strike(ctx, r, x.workers, func(n *node, partitions int64) (int64, error) {
+		return partitions, crash(ctx, r, n)
+	})
 }
 
 func (x *chaos) freezeWorker(ctx context.Context, r *rand.Rand) (int64, error) {
@@ -129,11 +133,15 @@ func (x *chaos) freezeWorker(ctx context.Context, r *rand.Rand) (int64, error) {
 }
 
 func (x *chaos) killCollector(ctx context.Context, r *rand.Rand) (int64, error) {
-	return strike(ctx, r, x.collectors, func(n *node, _ int64) (int64, error) { return 1, errors.Join(x.awaitSending(ctx), crash(ctx, r, n)) })
+	return strike(ctx, r, x.collectors, func(n *node, _ int64) (int64, error) {
+		return 1, errors.Join(x.awaitSending(ctx), crash(ctx, r, n))
+	})
 }
 
 func (x *chaos) freezeCollector(ctx context.Context, r *rand.Rand) (int64, error) {
-	return strike(ctx, r, x.collectors, func(n *node, _ int64) (int64, error) { return 1, errors.Join(x.awaitSending(ctx), freeze(ctx, r, n)) })
+	return strike(ctx, r, x.collectors, func(n *node, _ int64) (int64, error) {
+		return 1, errors.Join(x.awaitSending(ctx), freeze(ctx, r, n))
+	})
 }
 
 func (x *chaos) killServer(ctx context.Context, r *rand.Rand) (int64, error) {

@@ -44,7 +44,8 @@ func (c *filesCommand) Run(ctx context.Context, b *bench) error {
 	if free < need {
 		return fmt.Errorf("this needs %d MB of disk, and %s has %d MB; see --dir", need/1e6, b.dir, free/1e6)
 	}
-	fmt.Printf("The usage workflow, embedded, on %d cores. The peer is cksum, or for the rerun find.\n\n", runtime.NumCPU())
+	fmt.Printf("The usage workflow, embedded, on %d cores. The peer is cksum, or for the rerun find.\n\n",
+		runtime.NumCPU())
 	fmt.Print("| Input | Steps | Wall | CPU | Peak memory | Wall, to the peer's |\n|---|---|---|---|---|---|\n")
 	var small, large error
 	if c.Files > 0 {
@@ -83,7 +84,8 @@ func collectFiles(ctx context.Context, b *bench, files, rowsPerFile int, dedup b
 			return err
 		}
 		cost := weir.Usage()
-		fmt.Printf("| %s | %s | %.1f s | %.1f s | %d MB | %.1f |\n", input, steps, cost.Wall.Seconds(), cost.CPU.Seconds(), cost.PeakBytes/1e6,
+		fmt.Printf("| %s | %s | %.1f s | %.1f s | %d MB | %.1f |\n",
+			input, steps, cost.Wall.Seconds(), cost.CPU.Seconds(), cost.PeakBytes/1e6,
 			cost.Wall.Seconds()/other.Usage().Wall.Seconds())
 		if cost.PeakBytes >= mostPeakBytes {
 			return fmt.Errorf("%s took more than 1 GB", input)

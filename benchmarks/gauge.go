@@ -50,7 +50,9 @@ func (all gauges) checkLevel() (err error) {
 
 func (all gauges) table() string {
 	count := len(all[0].bytes)
-	days := slices.Compact([]int{1, max(1, count/9), max(1, count/6), count / 3, count / 2, 2 * count / 3, 5 * count / 6, count})
+	days := slices.Compact([]int{
+		1, max(1, count/9), max(1, count/6), count / 3, count / 2, 2 * count / 3, 5 * count / 6, count,
+	})
 	titles := []string{"After a batch"}
 	for _, day := range days {
 		titles = append(titles, fmt.Sprint("Day ", day))

@@ -145,11 +145,13 @@ func (m *move) record(moved, stayed time.Duration) {
 
 func (h *handover) print(keys, finalKeys int64) {
 	seconds := time.Duration.Seconds
-	fmt.Printf("%d dedup keys in %d partitions, and %d at the end; the output equals the reference\n\n", keys, h.partitions, finalKeys)
+	fmt.Printf("%d dedup keys in %d partitions, and %d at the end; the output equals the reference\n\n",
+		keys, h.partitions, finalKeys)
 	fmt.Printf("Cold restore: median %.2f s, %.1f million keys a second; slowest of %d, %.2f s\n\n",
 		median(h.restores, seconds), float64(keys)/median(h.restores, seconds)/1e6, len(h.restores), slices.Max(h.restores).Seconds())
 	fmt.Print("| Half of the partitions move because | Runs | Longest pause of a moved partition, median | Worst run | Of the others, median |\n|---|---|---|---|---|\n")
 	for _, m := range []move{h.join, h.standby, h.stop, h.crashed} {
-		fmt.Printf("| %s | %d | %.2f s | %.2f s | %.2f s |\n", m.name, len(m.moved), median(m.moved, seconds), slices.Max(m.moved).Seconds(), median(m.stayed, seconds))
+		fmt.Printf("| %s | %d | %.2f s | %.2f s | %.2f s |\n",
+			m.name, len(m.moved), median(m.moved, seconds), slices.Max(m.moved).Seconds(), median(m.stayed, seconds))
 	}
 }

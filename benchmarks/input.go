@@ -48,7 +48,9 @@ func usageInput(shape workload.Usage) generator {
 		u.Seed = 1
 		u.Subscribers = usageSubscribers
 		u.RowsPerFile = max(1, rows/usageFiles)
-		in := &input{dir: dir, batches: []string{batch}, rows: usageFiles * u.RowsPerFile, job: "usage", spelling: u.Spelling}
+		in := &input{
+			dir: dir, batches: []string{batch}, rows: usageFiles * u.RowsPerFile, job: "usage", spelling: u.Spelling,
+		}
 		if err := writeUsage(ctx, u, usageFiles, func(int) string { return batch }); err != nil {
 			return nil, err
 		}

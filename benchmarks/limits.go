@@ -31,7 +31,12 @@ func (c *limitsCommand) Run(ctx context.Context, b *bench) error {
 	}
 	l := &limits{limitsCommand: c, bench: b}
 	parts := map[string]func(context.Context) error{
-		"rows": l.rows, "keys": l.keys, "memory": l.memory, "cores": l.cores, "days": l.daysEmbedded, "kafka-days": l.daysOnKafka,
+		"rows":       l.rows,
+		"keys":       l.keys,
+		"memory":     l.memory,
+		"cores":      l.cores,
+		"days":       l.daysEmbedded,
+		"kafka-days": l.daysOnKafka,
 	}
 	var failures error
 	for _, part := range c.Parts {

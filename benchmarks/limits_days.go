@@ -58,13 +58,18 @@ func (l *limits) daysOnKafka(ctx context.Context) error {
 }
 
 func (l *limits) simulate(ctx context.Context, title string, kafka *broker) error {
-	s := &simulation{limitsCommand: l.limitsCommand, dir: l.path("days"), kafka: kafka, done: make(chan workflow.Summary)}
+	s := &simulation{
+		limitsCommand: l.limitsCommand, dir: l.path("days"), kafka: kafka, done: make(chan workflow.Summary),
+	}
 	w, err := s.load()
 	if err != nil {
 		return err
 	}
 	began := time.Now()
-	options := workflow.Options{Data: s.path("state"), Now: func() time.Time { return time.Now().Add(time.Duration(s.day.Load()) * 24 * time.Hour) }}
+	options := workflow.Options{
+		Data: s.path("state"),
+		Now:  func() time.Time { return time.Now().Add(time.Duration(s.day.Load()) * 24 * time.Hour) },
+	}
 	if kafka != nil {
 		options.Kafka.Brokers = []string{kafka.brokers}
 	}
@@ -91,7 +96,8 @@ func (l *limits) simulate(ctx context.Context, title string, kafka *broker) erro
 	if err = cmp.Or(err, <-ended); err != nil {
 		return err
 	}
-	fmt.Printf("\n### %d days: %s\n\nA batch of %d rows a day, with `keep: %s`; every day's output equals the reference\n\n%s", l.Days, title, l.DayRows, l.Keep, s.gauges.table())
+	fmt.Printf("\n### %d days: %s\n\nA batch of %d rows a day, with `keep: %s`; "+
+		"every day's output equals the reference\n\n%s", l.Days, title, l.DayRows, l.Keep, s.gauges.table())
 	return s.gauges.checkLevel()
 }
 

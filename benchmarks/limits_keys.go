@@ -62,7 +62,8 @@ func (l *limits) keys(ctx context.Context) error {
 		m := medianFigures(probes)
 		table += tableRow(humanize.Comma(int64(remembered)), seconds(m.Wall.Seconds()), seconds(m.CPU.Seconds()), m.peak(), megabytes(m.storedBytes))
 	}
-	fmt.Printf("\n### More keys\n\nA whole `weir run` of %d rows, embedded; medians of %d; exactly the half that were duplicates were dropped\n\n%s", probeRows, l.Runs, table)
+	fmt.Printf("\n### More keys\n\nA whole `weir run` of %d rows, embedded; medians of %d; "+
+		"exactly the half that were duplicates were dropped\n\n%s", probeRows, l.Runs, table)
 	return os.RemoveAll(h.dir)
 }
 
@@ -99,7 +100,8 @@ func (h *history) write(fresh, old int) error {
 		fmt.Fprintln(w, i*h.keys/old)
 	}
 	for id := h.keys; id < h.keys+fresh; id++ {
-		_, _ = w.Write(append(strconv.AppendInt(w.AvailableBuffer(), int64(id), 10), '\n')) // Flush returns the first error
+		// Flush returns the first error
+		_, _ = w.Write(append(strconv.AppendInt(w.AvailableBuffer(), int64(id), 10), '\n'))
 	}
 	return errors.Join(w.Flush(), file.Close())
 }

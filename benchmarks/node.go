@@ -34,8 +34,17 @@ type site struct {
 }
 
 // withSite runs use, and then kills the nodes that are left. A node that ends by itself stops it.
-func (b *bench) withSite(ctx context.Context, c *cluster, name string, partitions int, use func(context.Context, *site) error) error {
-	s := &site{cluster: c, dir: b.path(name), bin: b.path("bin"), address: c.brokers, topics: plan.TopicsOf("weir", name), partitions: partitions}
+func (b *bench) withSite(
+	ctx context.Context, c *cluster, name string, partitions int, use func(context.Context, *site) error,
+) error {
+	s := &site{
+		cluster:    c,
+		dir:        b.path(name),
+		bin:        b.path("bin"),
+		address:    c.brokers,
+		topics:     plan.TopicsOf("weir", name),
+		partitions: partitions,
+	}
 	s.file, s.group = "workflow.yaml", s.topics.Workers()
 	text := workload.FirstWins(workload.Workflow(name, partitions, "record_id"))
 	if err := errors.Join(os.RemoveAll(s.dir), os.MkdirAll(s.path("in"), 0o777), os.Mkdir(s.path("out"), 0o777), os.Mkdir(s.path("logs"), 0o777),

@@ -38,9 +38,11 @@ func (c *partitionsCommand) Run(ctx context.Context, b *bench) error {
 			}
 		}
 		fmt.Printf("One worker, and a batch of %d rows; every output equals the reference\n\n", c.Rows)
-		fmt.Print("| Partitions | Start-up | Idle memory | Idle CPU | Connections | Batch | Peak memory |\n|---|---|---|---|---|---|---|\n")
+		fmt.Print("| Partitions | Start-up | Idle memory | Idle CPU | Connections | Batch | Peak memory |\n" +
+			"|---|---|---|---|---|---|---|\n")
 		for i, cost := range costs {
-			fmt.Printf("| %d | %.2f s | %d MB | %.1f%% of a core | %d | %.1f s | %d MB |\n", c.Counts[i], cost.startUp.Seconds(),
+			fmt.Printf("| %d | %.2f s | %d MB | %.1f%% of a core | %d | %.1f s | %d MB |\n",
+				c.Counts[i], cost.startUp.Seconds(),
 				cost.idleBytes/1e6, 100*cost.idleCores, cost.connections, cost.batch.Seconds(), cost.peakBytes/1e6)
 		}
 		return nil

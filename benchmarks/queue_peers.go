@@ -57,7 +57,9 @@ func (p *queuePeers) asynq(ctx context.Context, jobs int) (jobTimes, error) {
 	return p.drive(ctx, server, "asynq", "127.0.0.1:"+p.port, jobs)
 }
 
-func (p *queuePeers) drive(ctx context.Context, server *rig.Process, system, address string, jobs int) (times jobTimes, err error) {
+func (p *queuePeers) drive(
+	ctx context.Context, server *rig.Process, system, address string, jobs int,
+) (times jobTimes, err error) {
 	defer func() {
 		server.Signal(syscall.SIGINT)
 		err = errors.Join(err, server.Succeed())

@@ -46,9 +46,13 @@ func (c *queuesCommand) Run(ctx context.Context, b *bench) error {
 			{name: "River", run: func(int) (jobTimes, error) { return peers.river(ctx, c.Jobs) }},
 			{name: "Asynq", run: func(int) (jobTimes, error) { return peers.asynq(ctx, c.Jobs) }},
 			{name: "Weir, embedded", run: func(int) (jobTimes, error) { return c.weir(ctx, b, queue.Kafka{}) }},
-			{name: "Weir, on Kafka", run: func(run int) (jobTimes, error) {
-				return c.weir(ctx, b, queue.Kafka{Brokers: []string{kafka.brokers}, TopicPrefix: fmt.Sprint("run-", run)})
-			}},
+			{
+				name: "Weir, on Kafka",
+				run: func(run int) (jobTimes, error) {
+					return c.weir(ctx, b, queue.Kafka{
+						Brokers: []string{kafka.brokers}, TopicPrefix: fmt.Sprint("run-", run),
+					})
+				}},
 		}
 		for run := range c.Runs {
 			for i := range systems {
@@ -67,7 +71,8 @@ func (c *queuesCommand) Run(ctx context.Context, b *bench) error {
 		}
 		work, both := func(t jobTimes) time.Duration { return t.work }, func(t jobTimes) time.Duration { return t.add + t.work }
 		for i, s := range systems {
-			fmt.Printf("| %s | %.0f | %.0f | %.0f | %.1f | %.1f |\n", s.name, rate(i, func(t jobTimes) time.Duration { return t.add }), rate(i, work), rate(i, both),
+			fmt.Printf("| %s | %.0f | %.0f | %.0f | %.1f | %.1f |\n",
+				s.name, rate(i, func(t jobTimes) time.Duration { return t.add }), rate(i, work), rate(i, both),
 				rate(i, work)/max(rate(0, work), rate(1, work)), rate(i, both)/max(rate(0, both), rate(1, both)))
 		}
 		fmt.Printf("\nFrom adding a job to its start, in an idle embedded queue: %s\n", spread(idle))
@@ -76,7 +81,9 @@ func (c *queuesCommand) Run(ctx context.Context, b *bench) error {
 }
 
 // withQueue opens an empty queue q. use may call work, which starts its handler.
-func (b *bench) withQueue(ctx context.Context, kafka queue.Kafka, handle func(), use func(client *queue.Client, work func()) error) error {
+func (b *bench) withQueue(
+	ctx context.Context, kafka queue.Kafka, handle func(), use func(client *queue.Client, work func()) error,
+) error {
 	file := b.path("queues", "queues.yaml")
 	if err := errors.Join(os.RemoveAll(filepath.Dir(file)), os.Mkdir(filepath.Dir(file), 0o777),
 		os.WriteFile(file, fmt.Appendf(nil, "queues: {q: {handler: h, threads: %d}}\n", jobThreads), 0o666)); err != nil {
@@ -134,7 +141,9 @@ func (c *queuesCommand) weir(ctx context.Context, b *bench, kafka queue.Kafka) (
 
 func (b *bench) timeIdleQueue(ctx context.Context) (waits []time.Duration, err error) {
 	started := make(chan time.Time, 1)
-	err = b.withQueue(ctx, queue.Kafka{}, func() { started <- time.Now() }, func(client *queue.Client, work func()) error {
+	err = b.withQueue(ctx, queue.Kafka{}, func() { started <- time.Now() }, func(
+		client *queue.Client, work func(),
+	) error {
 		work()
 		for err := sleep(ctx, time.Second); len(waits) < 500; err = sleep(ctx, 20*time.Millisecond) {
 			began := time.Now()

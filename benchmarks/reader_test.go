@@ -32,7 +32,9 @@ func TestReaderFindsBadPublishing(t *testing.T) {
 		act  func(dir string, r *reader) error
 		want []string // any of these
 	}{
-		"cut in a row": {func(dir string, _ *reader) error { return publish(dir, header+row[:5]) }, []string{"cut short"}},
+		"cut in a row": {
+			func(dir string, _ *reader) error { return publish(dir, header+row[:5]) }, []string{"cut short"},
+		},
 		"written in place": {func(dir string, _ *reader) error {
 			return os.WriteFile(filepath.Join(dir, name), []byte(header+row), 0o666)
 		}, []string{"cut short", "while it was visible"}},

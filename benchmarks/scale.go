@@ -28,10 +28,12 @@ func (c *scaleCommand) Run(ctx context.Context, b *bench) error {
 				return err
 			}
 		}
-		fmt.Printf("%d rows on %d partitions, each worker held to %d a second; every output equals the reference\n\n", c.Rows, 2*c.Workers, c.Rate)
+		fmt.Printf("%d rows on %d partitions, each worker held to %d a second; every output equals the reference\n\n",
+			c.Rows, 2*c.Workers, c.Rate)
 		fmt.Print("| Workers | Wall | Rows a second | To one worker |\n|---|---|---|---|\n")
 		for i, workers := range counts {
-			fmt.Printf("| %d | %.1f s | %.0f | %.2f |\n", workers, took[i].Seconds(), float64(c.Rows)/took[i].Seconds(), took[0].Seconds()/took[i].Seconds())
+			fmt.Printf("| %d | %.1f s | %.0f | %.2f |\n",
+				workers, took[i].Seconds(), float64(c.Rows)/took[i].Seconds(), took[0].Seconds()/took[i].Seconds())
 		}
 		return nil
 	})

@@ -83,7 +83,8 @@ func (c *sessionsCommand) Run(ctx context.Context, b *bench) error {
 }
 
 func (c *sessionsCommand) report(few, many *openSessions) error {
-	fmt.Printf("Embedded, on %d cores; small batches are medians of %d; every session came out once, with its value\n\n", runtime.NumCPU(), c.Runs)
+	fmt.Printf("Embedded, on %d cores; small batches are medians of %d; "+
+		"every session came out once, with its value\n\n", runtime.NumCPU(), c.Runs)
 	fmt.Print("| Batch | Wall | CPU | Peak memory |\n|---|---|---|---|\n")
 	var peak int64
 	row := func(label string, costs ...rig.Usage) (u rig.Usage) {
@@ -122,7 +123,9 @@ func (s *openSessions) closeSome(ctx context.Context, run int) error {
 	if err := s.write("Stop", last-closedEachWay, last, func(int) int { return idleMillis + first + closedEachWay }); err != nil {
 		return err
 	}
-	want := map[string]closed{"1,idle": sessionsFrom(first, first+closedEachWay), "2,when": sessionsFrom(last-closedEachWay, last)}
+	want := map[string]closed{
+		"1,idle": sessionsFrom(first, first+closedEachWay), "2,when": sessionsFrom(last-closedEachWay, last),
+	}
 	cost, err := s.batch(ctx, last-first-2*closedEachWay, want, "run")
 	s.small = append(s.small, cost)
 	return err

@@ -46,16 +46,21 @@ func duckDBSystem(ctx context.Context, program string) (*system, error) {
 	about := rig.Start(ctx, "", nil, program, "--version")
 	err = about.Succeed()
 	version, _, _ := strings.Cut(strings.TrimPrefix(about.Stdout.String(), "v"), " ")
-	return &system{name: "DuckDB", version: version, commands: func(t *trial) (runs []invocation, err error) {
-		database, query := ":memory:", duckDBInMemory
-		if t.repeats {
-			database, query = "state/ids.duckdb", duckDBWithState
-		}
-		for n, batch := range t.batches {
-			runs = append(runs, invocation{args: []string{program, database, "-c", fmt.Sprintf(query, duckDBReader(t.spelling, batch), n)}})
-		}
-		return runs, nil
-	}}, err
+	return &system{
+		name:    "DuckDB",
+		version: version,
+		commands: func(t *trial) (runs []invocation, err error) {
+			database, query := ":memory:", duckDBInMemory
+			if t.repeats {
+				database, query = "state/ids.duckdb", duckDBWithState
+			}
+			for n, batch := range t.batches {
+				runs = append(runs, invocation{
+					args: []string{program, database, "-c", fmt.Sprintf(query, duckDBReader(t.spelling, batch), n)},
+				})
+			}
+			return runs, nil
+		}}, err
 }
 
 func duckDBReader(spelling workload.Spelling, folder string) string {
@@ -69,7 +74,8 @@ func duckDBReader(spelling workload.Spelling, folder string) string {
 			columns += fmt.Sprintf(", note_%d: 'VARCHAR'", i+1)
 		}
 	}
-	return fmt.Sprintf(`read_csv('%s', header = true, auto_detect = false, quote = '"', escape = '"', columns = {%s})`, files, columns)
+	return fmt.Sprintf(`read_csv('%s', header = true, auto_detect = false, quote = '"', escape = '"', columns = {%s})`,
+		files, columns)
 }
 
 // findDuckDB installs it, unless a program is given.

@@ -19,25 +19,29 @@ var javaFlags = []string{
 
 func streamsSystem(ctx context.Context) (*system, error) {
 	java, version, err := buildJavaPeer(ctx, "streams", "kafka-streams")
-	return &system{name: "Kafka Streams", version: version, slow: true, onKafka: true, commands: func(t *trial) ([]invocation, error) {
-		return []invocation{{args: slices.Concat(java, []string{t.job, t.brokers, t.id}, t.batches)}}, nil
-	}}, err
+	return &system{name: "Kafka Streams", version: version, slow: true, onKafka: true,
+		commands: func(t *trial) ([]invocation, error) {
+			return []invocation{{args: slices.Concat(java, []string{t.job, t.brokers, t.id}, t.batches)}}, nil
+		}}, err
 }
 
 // flinkSystem runs the usage job in a mode, which is batch or streaming.
 func flinkSystem(ctx context.Context, mode string) (*system, error) {
 	java, version, err := buildJavaPeer(ctx, "flink", "flink-runtime")
-	return &system{name: "Flink, " + mode, version: version, slow: true, transient: mode == "streaming", commands: func(t *trial) ([]invocation, error) {
-		return []invocation{{args: slices.Concat(java, []string{mode}, t.batches)}}, nil
-	}}, err
+	return &system{name: "Flink, " + mode, version: version, slow: true, transient: mode == "streaming",
+		commands: func(t *trial) ([]invocation, error) {
+			return []invocation{{args: slices.Concat(java, []string{mode}, t.batches)}}, nil
+		}}, err
 }
 
 // buildJavaPeer builds a Maven module. It returns the command that runs it, and the version of one of its libraries.
 func buildJavaPeer(ctx context.Context, module, library string) (command []string, version string, err error) {
 	dir := filepath.Join(rig.Root(), "benchmarks", "peers")
-	maven := rig.Start(ctx, dir, nil, "mvn", "-q", "-B", "-pl", module, "-am", "compile", "dependency:build-classpath", "-Dmdep.outputFile=target/classpath")
+	maven := rig.Start(ctx, dir, nil, "mvn", "-q", "-B", "-pl", module, "-am", "compile", "dependency:build-classpath",
+		"-Dmdep.outputFile=target/classpath")
 	if err := maven.Succeed(); err != nil {
-		return nil, "", fmt.Errorf("building the %s peer, which needs a JDK 17 and Maven: %w%s", module, err, maven.Stdout.String())
+		return nil, "", fmt.Errorf("building the %s peer, which needs a JDK 17 and Maven: %w%s",
+			module, err, maven.Stdout.String())
 	}
 	libraries, err := os.ReadFile(filepath.Join(dir, module, "target", "classpath"))
 	if match := regexp.MustCompile(library + `-([\d.]+)\.jar`).FindSubmatch(libraries); match != nil {

@@ -56,7 +56,8 @@ func (f figures) peak() string {
 }
 
 func (f figures) String() string {
-	return fmt.Sprintf("%.2f s, %.2f s of CPU, %s at peak, %s stored", f.Wall.Seconds(), f.CPU.Seconds(), f.peak(), megabytes(f.storedBytes))
+	return fmt.Sprintf("%.2f s, %.2f s of CPU, %s at peak, %s stored",
+		f.Wall.Seconds(), f.CPU.Seconds(), f.peak(), megabytes(f.storedBytes))
 }
 
 func medianFigures(runs []figures) (m figures) {

@@ -42,7 +42,8 @@ func TestDigestsAndFreedKeysMatchAMap(t *testing.T) {
 					d = Digest{basis, r.Uint32()}
 				}
 				if got, fresh, err := s.AddWithDigest(k, d, 0); err != nil || fresh == known || got != want {
-					t.Fatalf("seed %d, step %d: adding gave %v, %v, %v; want %v, %v", seed, step, got, fresh, err, want, !known)
+					t.Fatalf("seed %d, step %d: adding gave %v, %v, %v; want %v, %v",
+						seed, step, got, fresh, err, want, !known)
 				}
 				if !known {
 					model[*k] = d
@@ -55,7 +56,8 @@ func TestDigestsAndFreedKeysMatchAMap(t *testing.T) {
 				return nil
 			}))
 			if !maps.Equal(stored, model) {
-				t.Fatalf("seed %d, step %d: the store's %d keys are not the model's %d", seed, step, len(stored), len(model))
+				t.Fatalf("seed %d, step %d: the store's %d keys are not the model's %d",
+					seed, step, len(stored), len(model))
 			}
 			if r.IntN(3) == 0 {
 				s, err = standby.Open(store, time.Hour, limit)

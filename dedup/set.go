@@ -13,7 +13,8 @@ import (
 // stampsPerKeep is how finely keys expire: one may outlive keep by keep/32.
 const stampsPerKeep = 32
 
-var errFull = errors.New("one partition holds too many dedup keys; raise partition.max_scale_factor or shorten dedup.keep")
+var errFull = errors.New(
+	"one partition holds too many dedup keys; raise partition.max_scale_factor or shorten dedup.keep")
 
 // Set is the remembered keys of one partition.
 type Set struct {

@@ -101,7 +101,8 @@ func TestSetMatchesAMap(t *testing.T) {
 			if err := Each(store, func(k *Key, stamp int64) error {
 				at, known := committed[*k]
 				if _, twice := left[*k]; twice || !known || stamp < at || at <= before-slack {
-					t.Fatalf("seed %d, step %d: %x of %d is stored at %d, after expiry to %d", seed, step, k, at, stamp, before)
+					t.Fatalf("seed %d, step %d: %x of %d is stored at %d, after expiry to %d",
+						seed, step, k, at, stamp, before)
 				}
 				left[*k] = at
 				return nil

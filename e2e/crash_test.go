@@ -27,7 +27,12 @@ type crashes struct {
 }
 
 func newCrashes(s *site, seed uint64) *crashes {
-	c := &crashes{usage: newUsage(s, 4), random: rand.New(rand.NewPCG(seed, 0)), span: 200 * time.Millisecond, published: map[string]string{}}
+	c := &crashes{
+		usage:     newUsage(s, 4),
+		random:    rand.New(rand.NewPCG(seed, 0)),
+		span:      200 * time.Millisecond,
+		published: map[string]string{},
+	}
 	c.Seed = seed
 	c.RowsPerFile = 2000
 	c.Subscribers = 200

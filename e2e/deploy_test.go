@@ -22,7 +22,9 @@ import (
 var (
 	chart   = filepath.Join(rig.Root(), "deploy", "helm", "weir")
 	secrets = map[string]string{
-		"WEIR_GOSSIP_KEY": base64.StdEncoding.EncodeToString(make([]byte, 32)), "WEIR_ADMIN_TOKEN": "for-admins", "WEIR_OBSERVER_TOKEN": "for-observers",
+		"WEIR_GOSSIP_KEY":     base64.StdEncoding.EncodeToString(make([]byte, 32)),
+		"WEIR_ADMIN_TOKEN":    "for-admins",
+		"WEIR_OBSERVER_TOKEN": "for-observers",
 	}
 )
 
@@ -172,7 +174,9 @@ func TestTheChartRuns(t *testing.T) {
 	u.must(expect(len(named) > 20, "only %d metrics are named", len(named)))
 	u.until(func() error {
 		metrics := first.get(worker.Spec.Containers[0].port(scrape.Port), scrape.Path, secrets[scrape.Authorization.Credentials.Key])
-		missing := slices.DeleteFunc(slices.Clone(named), func(name string) bool { return strings.Contains(metrics, "# TYPE "+name+" ") })
+		missing := slices.DeleteFunc(slices.Clone(named), func(name string) bool {
+			return strings.Contains(metrics, "# TYPE "+name+" ")
+		})
 		return expect(len(missing) == 0, "there is no %v", missing)
 	})
 	u.must(collector.Stop())
@@ -185,7 +189,8 @@ func TestTheChartRefusesMistakes(t *testing.T) {
 	s.write(queueFile, "queues: {standard: {}}")
 	s.write("latin.csv", "M\xfcller,1\n")
 	render := func(value string) *rig.Process {
-		return s.startAt(helm, "template", "billing", chart, "--kube-version=1.34.0", "--set=image=weir,brokers={kafka:9092}", "--set-file=queues.jobs="+queueFile, value)
+		return s.startAt(helm, "template", "billing", chart, "--kube-version=1.34.0",
+			"--set=image=weir,brokers={kafka:9092}", "--set-file=queues.jobs="+queueFile, value)
 	}
 	s.must(says(s.ends(render("--set=monitoring.enabled=true"), 0), `absent(weir_max_scale_factor{job="default/billing"})`))
 	s.fails(render(`--set-file=files.rates\.csv=latin.csv`), 1, "rates.csv is not UTF-8")
@@ -203,7 +208,8 @@ func TestAlertsFireAndTheDashboardParses(t *testing.T) {
 	rules := "groups:\n- name: dashboard\n  rules:\n"
 	for _, p := range decode[struct{ Panels []panel }](s, s.read(filepath.Join(chart, "files", "dashboard.json"))).Panels {
 		for i, target := range p.Targets {
-			rules += fmt.Sprintf("  - {record: r%d_%d, expr: %q}\n", len(rules), i, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
+			rules += fmt.Sprintf("  - {record: r%d_%d, expr: %q}\n",
+				len(rules), i, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
 		}
 	}
 	s.write("rules.yaml", rules)
@@ -222,7 +228,8 @@ func TestComposeRuns(t *testing.T) {
 	var pods []*pod
 	for _, name := range []string{"collector", "worker", "worker"} {
 		service := compose.Services[name]
-		env := map[string]string{"WEIR_DATA": t.TempDir(), "WEIR_TOPIC_PREFIX": u.cluster.Prefix} // the image sets the first
+		// the image sets the first
+		env := map[string]string{"WEIR_DATA": t.TempDir(), "WEIR_TOPIC_PREFIX": u.cluster.Prefix}
 		for variable, value := range service.Environment {
 			env[variable] = value
 			if strings.HasPrefix(value, "${"+variable+":") {

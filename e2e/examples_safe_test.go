@@ -23,7 +23,8 @@ c-1009,+46701740605,112,2026-03-02 08:00:00,60,ANSWERED
 c-1010,+46701740605,+4930901820,2026-03-02 08:05:00,60,ANSWERED
 c-1011,+46701740605,+46701740611,2026-03-02 08:10:00,,ANSWERED
 `, []string{"not in international form", "rates.csv has no row", "not that of a call"}},
-		"metering": {"in/events-03.jsonl", event + `"id":"7","time":"2026-01-30T10:00:00Z","data":{"api_key":"k1","tokens":300,"status":200}}
+		"metering": {"in/events-03.jsonl",
+			event + `"id":"7","time":"2026-01-30T10:00:00Z","data":{"api_key":"k1","tokens":300,"status":200}}
 ` + event + `"id":"8","time":"2026-02-03T10:00:00Z","data":{"api_key":"k1","total_tokens":300,"status":200}}
 ` + event + `"id":"9","time":"2026-02-03T10:00:00Z","data":{"api_key":"k1","tokens":300}}
 `, []string{"late", "tokens: is required", "?? false"}},
@@ -36,7 +37,8 @@ c-1011,+46701740605,+46701740611,2026-03-02 08:10:00,,ANSWERED
 			p := s.start("weir", "run", workflowFile, "--json")
 			s.ends(p, 3)
 			summary := decodeLines[workflow.Summary](s, p.Stdout.String())[0]
-			equal(s, "rejected and written", [2]int64{summary.Rejected, summary.Written}, [2]int64{int64(len(c.reasons)), 0})
+			equal(s, "rejected and written",
+				[2]int64{summary.Rejected, summary.Written}, [2]int64{int64(len(c.reasons)), 0})
 			rejects := s.weir("rejects", "list", workflowFile)
 			for _, reason := range c.reasons {
 				s.must(expect(strings.Contains(rejects, reason), "%q is not in:\n%s", reason, rejects))

@@ -22,7 +22,9 @@ func (s *site) copyExample(name string) {
 func TestEveryExampleRuns(t *testing.T) {
 	t.Parallel()
 	found := 0
-	err := fs.WalkDir(os.DirFS(filepath.Join(rig.Root(), "examples")), ".", func(path string, _ fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(filepath.Join(rig.Root(), "examples")), ".", func(
+		path string, _ fs.DirEntry, err error,
+	) error {
 		if filepath.Base(path) == workflowFile {
 			found++
 			t.Run(filepath.Dir(path), func(t *testing.T) {
@@ -56,7 +58,9 @@ func TestUsageExample(t *testing.T) {
 func TestCallsExample(t *testing.T) {
 	onBoth(t, func(s *site) {
 		s.copyExample("calls")
-		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 9, Filtered: 1, Duplicates: 1, Accepted: 7, Written: 12})
+		equal(s, "summary", s.run(), workflow.Summary{
+			Files: 2, Read: 9, Filtered: 1, Duplicates: 1, Accepted: 7, Written: 12,
+		})
 		equal(s, "rated calls", len(s.rows("out/calls")), 7)
 		s.checkRows("out/totals",
 			"+46701740605,Sweden mobile,2,169,0.1409",
@@ -70,7 +74,9 @@ func TestCallsExample(t *testing.T) {
 func TestMeteringExample(t *testing.T) {
 	onBoth(t, func(s *site) {
 		s.copyExample("metering")
-		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 9, Filtered: 1, Duplicates: 1, Accepted: 7, Written: 3, OpenSessions: 2})
+		equal(s, "summary", s.run(), workflow.Summary{
+			Files: 2, Read: 9, Filtered: 1, Duplicates: 1, Accepted: 7, Written: 3, OpenSessions: 2,
+		})
 		s.checkRows("out/internal", "2026-01-25T12:00:00Z,internal-qa,5000")
 		const january = `"window_start":"2026-01-01T05:00:00Z","window_end":"2026-02-01T05:00:00Z"`
 		s.checkRows("out/months",

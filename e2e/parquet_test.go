@@ -26,7 +26,8 @@ partition: {max_scale_factor: 1}
 collect: {from: in, fields: {charge: decimal, tokens: {type: int, from: usage.tokens}}}
 forward: {to: out}
 `)
-	s.fails(s.start("weir", "run", workflowFile), 3, `in/a.parquet:3: tokens: "many"`, `in/b.parquet: the file has no column "charge"; the nearest is "Charges"`)
+	s.fails(s.start("weir", "run", workflowFile), 3, `in/a.parquet:3: tokens: "many"`,
+		`in/b.parquet: the file has no column "charge"; the nearest is "Charges"`)
 	s.checkSums(map[string]string{"charge": "10.51", "tokens": "7"})
 	s.weir("rejects", "correct", workflowFile, "b1f1-3", `{"Charge":2.00,"usage":{"tokens":"3"}}`)
 	s.weir("rejects", "replay", workflowFile, "b1f1-3")

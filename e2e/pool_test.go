@@ -12,7 +12,9 @@ func (s *site) untilWorkers(n int) {
 	s.Helper()
 	s.until(func() error {
 		nodes := s.status().Nodes
-		workers := slices.DeleteFunc(slices.Clone(nodes), func(n workflow.NodeStatus) bool { return n.Role != "worker" })
+		workers := slices.DeleteFunc(slices.Clone(nodes), func(n workflow.NodeStatus) bool {
+			return n.Role != "worker"
+		})
 		idle := slices.ContainsFunc(workers, func(n workflow.NodeStatus) bool { return !n.Active })
 		return expect(len(workers) == n && !idle, "want %d active workers; the nodes are %+v", n, nodes)
 	})
@@ -20,7 +22,8 @@ func (s *site) untilWorkers(n int) {
 
 func TestPoolGrowsAndShrinksWithTheBacklog(t *testing.T) {
 	u := newUsage(onKafka(t), 6)
-	pool := u.startNode("weir run", "pool", "--watch", "--workers", "1..3", "--backlog-per-worker", "1000", "--max-rate", "4000")
+	pool := u.startNode("weir run", "pool", "--watch", "--workers", "1..3", "--backlog-per-worker",
+		"1000", "--max-rate", "4000")
 	u.until(func() error { return says(pool.Stderr.String(), "took partitions") })
 	u.untilWorkers(1)
 	u.addFiles(8)

@@ -151,9 +151,19 @@ steps:
 	}
 	type sums = map[string]string
 	download := sums{"seconds": "1773", "sent": "147699750", "received": "5682218308"}
-	both := sums{"seconds": fmt.Sprint(1773 + 2148), "sent": fmt.Sprint(147699750 + 5682070141), "received": fmt.Sprint(5682218308 + 185398696)}
+	both := sums{
+		"seconds":  fmt.Sprint(1773 + 2148),
+		"sent":     fmt.Sprint(147699750 + 5682070141),
+		"received": fmt.Sprint(5682218308 + 185398696),
+	}
 	// The file states a total of 2300, and the charges in its XML twin add up to more.
-	roaming := sums{"events": "4", "seconds": fmt.Sprint(153 + 213 + 500), "charge": fmt.Sprint(2300 + 2300 + 66600), "stated": "2300", "first": "133713371337133"}
+	roaming := sums{
+		"events":  "4",
+		"seconds": fmt.Sprint(153 + 213 + 500),
+		"charge":  fmt.Sprint(2300 + 2300 + 66600),
+		"stated":  "2300",
+		"first":   "133713371337133",
+	}
 	for _, c := range []struct {
 		name, folder, settings string
 		batches                []batch
@@ -162,35 +172,73 @@ steps:
 			{"yellow_tripdata_sample_2019-01.csv", 10_000, 0, sums{"trips": "10000", "total": "157242.31"}},
 			{"yellow_tripdata_sample_2019-02.csv", 10_000, 0, sums{"total": "342169.01"}}, // 184926.70 more
 		}},
-		{"cloud bills", "focus", focus, []batch{{"focus_sample.csv", 1000, 0, sums{"rows": "1000", "cost": "20.52022672899"}}}},
+		{
+			"cloud bills", "focus", focus,
+			[]batch{{"focus_sample.csv", 1000, 0, sums{"rows": "1000", "cost": "20.52022672899"}}},
+		},
 		{"tokens", "azure-llm", tokens, []batch{
 			{"AzureLLMInferenceTrace_code.csv", 8819, 0, sums{"context": "18059974", "generated": "245896"}},
 			{"AzureLLMInferenceTrace_conv.csv", 28_185 - 8819, 0, sums{
 				"context": fmt.Sprint(18059974 + 22361870), "generated": fmt.Sprint(245896 + 4088665),
 			}},
 		}},
-		{"all calls", "asterisk", calls + byCaller, []batch{{"cdr.csv", 218, 0, sums{"calls": "218", "seconds": "38947"}}}},
-		{"few calls", "asterisk", calls + byCaller, []batch{{"smallcdr.csv", 45, 0, sums{"calls": "45", "seconds": "7408"}}}},
-		{"calls that differ", "asterisk", calls + "\n  - dedup: {fields: all}" + byCaller, []batch{{"cdr.csv", 218, 8, sums{"calls": "210"}}}},
-		{"calls by id", "asterisk", calls + "\n  - dedup: {fields: [uniqueid], conflicts: first}" + byCaller, []batch{{"cdr.csv", 218, 218 - 174, sums{"calls": "174"}}}},
-		{"Cisco calls", "cucm", cisco, []batch{{"cdr_*", 3, 0, sums{"calls": "3"}}, {"cmr_*", 6, 0, sums{"calls": "3", "all": "9"}}}},
+		{
+			"all calls", "asterisk", calls + byCaller,
+			[]batch{{"cdr.csv", 218, 0, sums{"calls": "218", "seconds": "38947"}}},
+		},
+		{
+			"few calls", "asterisk", calls + byCaller,
+			[]batch{{"smallcdr.csv", 45, 0, sums{"calls": "45", "seconds": "7408"}}},
+		},
+		{
+			"calls that differ", "asterisk", calls + "\n  - dedup: {fields: all}" + byCaller,
+			[]batch{{"cdr.csv", 218, 8, sums{"calls": "210"}}},
+		},
+		{
+			"calls by id", "asterisk", calls + "\n  - dedup: {fields: [uniqueid], conflicts: first}" + byCaller,
+			[]batch{{"cdr.csv", 218, 218 - 174, sums{"calls": "174"}}},
+		},
+		{
+			"Cisco calls", "cucm", cisco,
+			[]batch{{"cdr_*", 3, 0, sums{"calls": "3"}}, {"cmr_*", 6, 0, sums{"calls": "3", "all": "9"}}},
+		},
 		{"RADIUS as CSV", "radius-wba", accounting, []batch{{"accounting.csv", 395, 0, both}}},
-		{"RADIUS detail", "radius-wba", detail, []batch{{"detail-dl", 179, 0, download}, {"detail-ul", 395 - 179, 0, both}}},
-		{"CloudEvents", "cloudevents", events + countEvents, []batch{{"*.json", 8, 0, sums{"ids": "8", "times": "5", "subjects": "5"}}}},
-		{"CloudEvents by id", "cloudevents", events + "\n  - dedup: {fields: [source, id], conflicts: first}" + countEvents, []batch{{"*.json", 8, 7, sums{"ids": "1"}}}},
-		{"NACHA records", "fixed-width-nacha", achLines, []batch{{"ppd-mixed*", 10, 0, nil}, {"2011*", 93, 0, nil}, {"ppd-debit*", 5, 0, sums{"records": "108"}}}},
+		{
+			"RADIUS detail", "radius-wba", detail,
+			[]batch{{"detail-dl", 179, 0, download}, {"detail-ul", 395 - 179, 0, both}},
+		},
+		{
+			"CloudEvents", "cloudevents", events + countEvents,
+			[]batch{{"*.json", 8, 0, sums{"ids": "8", "times": "5", "subjects": "5"}}},
+		},
+		{
+			"CloudEvents by id", "cloudevents",
+			events + "\n  - dedup: {fields: [source, id], conflicts: first}" + countEvents,
+			[]batch{{"*.json", 8, 7, sums{"ids": "1"}}},
+		},
+		{
+			"NACHA records", "fixed-width-nacha", achLines, []batch{
+				{"ppd-mixed*", 10, 0, nil}, {"2011*", 93, 0, nil}, {"ppd-debit*", 5, 0, sums{"records": "108"}},
+			},
+		},
 		{"NACHA payments", "fixed-width-nacha", ach, []batch{
-			{"ppd-*", 4, 0, sums{"amount": "4000105.00"}}, {"2011*", 48, 0, sums{"amount": "4051117.00"}}, // 51,010 of debits and 2 of credits more
+			// 51,010 of debits and 2 of credits more
+			{"ppd-*", 4, 0, sums{"amount": "4000105.00"}}, {"2011*", 48, 0, sums{"amount": "4051117.00"}},
 		}},
-		{"TAP3", "tap3-libxfsx", tap, []batch{{"tap_3_12_valid.ber", 4, 0, roaming}, {"tap_notification.ber", 0, 0, roaming}}},
+		{
+			"TAP3", "tap3-libxfsx", tap,
+			[]batch{{"tap_3_12_valid.ber", 4, 0, roaming}, {"tap_notification.ber", 0, 0, roaming}},
+		},
 		{"TAP3 of indefinite length", "tap3-libxfsx", tap, []batch{{"*_indef.ber", 4, 0, roaming}}},
 		{"TAP3 with empty events", "tap3-asn1c", tap, []batch{{"*.ber", 5, 0, sums{"events": "5"}}}},
-		{"NRTRDE", "tap3-libxfsx", nrtrde, []batch{{"nrt_2_1.ber", 7, 0, sums{"events": "7", "stated": "10"}}}}, // the file miscounts
+		// the file miscounts
+		{"NRTRDE", "tap3-libxfsx", nrtrde, []batch{{"nrt_2_1.ber", 7, 0, sums{"events": "7", "stated": "10"}}}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			folder := rigtest.PublicData(t, c.folder)
 			check := func(s *site) {
-				s.write(workflowFile, "name: public\npartition: {max_scale_factor: 3}\nforward: {to: out}\ncollect:\n  from: in\n  "+c.settings+"\n")
+				s.write(workflowFile, "name: public\npartition: {max_scale_factor: 3}\nforward: {to: out}\n"+
+					"collect:\n  from: in\n  "+c.settings+"\n")
 				for _, b := range c.batches {
 					paths, err := filepath.Glob(filepath.Join(folder, b.file))
 					s.must(errors.Join(err, expect(len(paths) > 0, "there is no %s", b.file)))
@@ -198,7 +246,8 @@ steps:
 						s.write("in/"+filepath.Base(path), s.contentOf(path))
 					}
 					got := s.run()
-					equal(s, "read, duplicates and accepted", [3]int64{got.Read, got.Duplicates, got.Accepted}, [3]int64{b.read, b.duplicates, b.read - b.duplicates})
+					equal(s, "read, duplicates and accepted",
+						[3]int64{got.Read, got.Duplicates, got.Accepted}, [3]int64{b.read, b.duplicates, b.read - b.duplicates})
 					s.checkSums(b.sums)
 				}
 			}
@@ -235,7 +284,8 @@ func TestCSVSpectrum(t *testing.T) {
 				text = strings.ReplaceAll(text, "\n", "\r\n")
 			}
 			s.write("in/a.csv", text)
-			s.write(workflowFile, "name: spectrum\npartition: {max_scale_factor: 1}\ncollect: {from: in}\nforward: {to: out, format: jsonl}\n")
+			s.write(workflowFile, "name: spectrum\npartition: {max_scale_factor: 1}\ncollect: {from: in}\n"+
+				"forward: {to: out, format: jsonl}\n")
 			s.run()
 			outputs, _ := filepath.Glob(s.path("out/*.jsonl"))
 			equal(s, "output files", len(outputs), 1)

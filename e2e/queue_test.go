@@ -37,7 +37,9 @@ type server struct {
 
 func (s *site) serve(args ...string) server {
 	s.Helper()
-	n := &node{s.start("weir", slices.Concat([]string{"serve", queueFile}, args, []string{"--listen", ":0", "--admin-token", "t", "--log-format", "json"})...), s, "server"}
+	n := &node{
+		s.start("weir", slices.Concat([]string{"serve", queueFile}, args, []string{"--listen", ":0", "--admin-token", "t", "--log-format", "json"})...), s, "server",
+	}
 	s.until(func() error { return says(n.Stderr.String(), "listening") })
 	return server{n, n.events("listening")[0].URL}
 }
@@ -115,7 +117,8 @@ func TestASpoolKeepsJobsInOrderUntilTheBrokersAreBack(t *testing.T) {
 	}
 	v := s.serve("--brokers", proxy.Address)
 	equal(s, "status of a bad job", v.post(`{"as": "root"}`), http.StatusBadRequest)
-	equal(s, "status when it is full", v.post(`{"args": "`+strings.Repeat("x", 1e6)+`"}`), http.StatusServiceUnavailable)
+	equal(s, "status when it is full",
+		v.post(`{"args": "`+strings.Repeat("x", 1e6)+`"}`), http.StatusServiceUnavailable)
 	proxy.CutIf(nil)
 	equal(s, "whether it was taken", v.post(`{"key": "k", "args": 2}`)/100, 2)
 	v.awaitDone(3)

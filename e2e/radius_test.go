@@ -15,7 +15,9 @@ import (
 func TestRadiusExample(t *testing.T) {
 	onBoth(t, func(s *site) {
 		s.copyExample("radius")
-		equal(s, "summary", s.run(), workflow.Summary{Files: 3, Read: 14, Duplicates: 1, Accepted: 13, Written: 8, OpenSessions: 1})
+		equal(s, "summary", s.run(), workflow.Summary{
+			Files: 3, Read: 14, Duplicates: 1, Accepted: 13, Written: 8, OpenSessions: 1,
+		})
 		s.checkRows("out/sessions",
 			"192.0.2.1,,A1,ana@example.com,2026-03-01T18:10:00Z,4200,80000,5200000000,when",
 			"192.0.2.1,,A2,ana@example.com,2026-03-01T20:05:00Z,300,500,1200000,when",

@@ -269,7 +269,8 @@ func TestConsumedInputIsDeletedAndShownToLagTools(t *testing.T) {
 				// A transaction's marker takes an offset.
 				l, _ := lags[base+"workers"].Lag.Lookup(base+topic, p)
 				if l.Commit.At <= 0 || l.Lag > 3 || l.Start.Offset != l.Commit.At {
-					return fmt.Errorf("%s, partition %d is from %d to %d, and the group at %d", topic, p, l.Start.Offset, l.End.Offset, l.Commit.At)
+					return fmt.Errorf("%s, partition %d is from %d to %d, and the group at %d",
+						topic, p, l.Start.Offset, l.End.Offset, l.Commit.At)
 				}
 			}
 		}

@@ -68,7 +68,8 @@ func TestRedoPublishesWhatWasRemovedAndNotWhatWasTaken(t *testing.T) {
 		ids := s.take(taken)
 		s.must(os.RemoveAll(s.path("out")))
 		for range 2 { // the first refusal must leave the second its reason
-			s.fails(s.start("weir", "run", workflowFile), 1, "cannot tell whether", "`weir redo "+workflowFile+"`", "--received FILE")
+			s.fails(s.start("weir", "run", workflowFile), 1, "cannot tell whether",
+				"`weir redo "+workflowFile+"`", "--received FILE")
 		}
 		s.fails(s.start("weir", "redo", workflowFile, "--received", "mistyped.csv"), 2, "mistyped.csv")
 		equal(s, "files before the redo", len(s.outputFiles()), 0)

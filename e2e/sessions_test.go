@@ -68,7 +68,9 @@ forward: {to: out}
 
 const radiusRecords, radiusRepeats = 395, 100
 
-var radiusSessions = []string{"19D5CB93E3909CFB,2148,5682070141,185398696", "7CC4627F0DAC536E,1773,147699750,5682218308"}
+var radiusSessions = []string{
+	"19D5CB93E3909CFB,2148,5682070141,185398696", "7CC4627F0DAC536E,1773,147699750,5682218308",
+}
 
 // radiusFiles returns the public accounting records, shuffled, with repeats, as ten files.
 func radiusFiles(s *site) (files []string) {
@@ -120,7 +122,11 @@ func TestRadiusSessionsInOneBatch(t *testing.T) {
 		s.writeFiles(0, radiusFiles(s))
 		s.write(workflowFile, fmt.Sprintf(radiusWorkflow, "", "0s", "last"))
 		equal(s, "summary", s.run(), workflow.Summary{
-			Files: 10, Read: radiusRecords + radiusRepeats, Duplicates: radiusRepeats, Accepted: radiusRecords, Written: 2,
+			Files:      10,
+			Read:       radiusRecords + radiusRepeats,
+			Duplicates: radiusRepeats,
+			Accepted:   radiusRecords,
+			Written:    2,
 		})
 		s.checkRows("out", radiusSessions...)
 	})

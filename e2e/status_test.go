@@ -120,7 +120,8 @@ func TestMetricsFollowTheBacklog(t *testing.T) {
 			u.until(func() error {
 				_, body := u.get(n.metricsURL(), "look")
 				return says(body, fmt.Sprintf("weir_backlog_records{workflow=\"usage\"} %d\n", backlog),
-					fmt.Sprintf("weir_desired_workers{workflow=\"usage\"} %d\n", desired), "weir_max_scale_factor{workflow=\"usage\"} 4\n")
+					fmt.Sprintf("weir_desired_workers{workflow=\"usage\"} %d\n",
+						desired), "weir_max_scale_factor{workflow=\"usage\"} 4\n")
 			})
 		}
 		u.addFiles(4)

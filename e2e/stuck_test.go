@@ -7,7 +7,8 @@ import (
 	"testing"
 )
 
-const neighbour = "name: neighbour\npartition: {max_scale_factor: 1}\ncollect: {from: other, settle: 0s}\nforward: {to: other-out}\n"
+const neighbour = "name: neighbour\npartition: {max_scale_factor: 1}\ncollect: {from: other, settle: 0s}\n" +
+	"forward: {to: other-out}\n"
 
 // untilShown waits for the API's account of the workflow, and the node's metrics, to have some phrases.
 func (u *usage) untilShown(n *node, metric string, phrases ...string) {
@@ -30,7 +31,8 @@ func TestAServerOutlastsAWorkflowThatCannotWrite(t *testing.T) {
 			u.write("neighbour.yaml", neighbour)
 			u.write("other/.keep", "")
 			server := u.startNode("weir serve neighbour.yaml", "n")
-			u.untilShown(server, `weir_stuck{cause="output",workflow="usage"} 1`, `"state":"stuck"`, "is failing: "+problem)
+			u.untilShown(server, `weir_stuck{cause="output",workflow="usage"} 1`,
+				`"state":"stuck"`, "is failing: "+problem)
 			u.must(says(u.weir("status", workflowFile, "--data", "n"), "Stuck", problem))
 
 			u.write("other/a.csv", "n\n1\n")
@@ -53,7 +55,8 @@ func TestAWorkerOutlastsAnOutputThatCannotBeWritten(t *testing.T) {
 	u.write("out", "a file is in the way")
 	u.collect()
 	worker := u.worker("a", "--listen", ":0", "--observer-token", "look")
-	u.untilShown(worker, `weir_stuck{cause="output",workflow="usage"} 1`, `"state":"stuck"`, "is failing: output folder")
+	u.untilShown(worker, `weir_stuck{cause="output",workflow="usage"} 1`,
+		`"state":"stuck"`, "is failing: output folder")
 	u.must(says(worker.in(u.status()).Trouble, "output folder"))
 	u.must(os.Remove(u.path("out")))
 	u.untilExact()

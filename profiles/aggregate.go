@@ -105,7 +105,8 @@ func (n node) window() *aggregate.Window {
 				n.failf("%s does not divide a year", n.text())
 			}
 		} else if w.Length = n.duration(time.Second); w.Length > 0 && day%w.Length != 0 && w.Length%day != 0 {
-			n.failf("%s neither divides a day nor is a number of days; write a size such as 15m, 1h, 1d, 1w or 1mo", n.text())
+			n.failf("%s neither divides a day nor is a number of days; write a size such as 15m, 1h, 1d, 1w or 1mo",
+				n.text())
 		}
 	}
 	if n.isText() {
@@ -120,7 +121,8 @@ func (n node) value(name string) Value {
 	n.shape.describe("A function of a field: " + strings.Join(aggregate.Functions(), ", ") + ".")
 	m := call.FindStringSubmatch(n.text())
 	if m == nil {
-		n.failf("%q is not a function of a field, such as sum(charge) or count(); to compute with results, add a map step after this one", n.text())
+		n.failf("%q is not a function of a field, such as sum(charge) or count(); "+
+			"to compute with results, add a map step after this one", n.text())
 		return Value{}
 	}
 	v := Value{Name: name, Function: strings.ToLower(m[1]), Argument: Ref{m[2], n.at}}

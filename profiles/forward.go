@@ -87,14 +87,19 @@ func (f *Forward) manifests() (folder string, remote *Remote) {
 
 var outputFormats = []string{"csv", "jsonl", "ndjson", "parquet"}
 
-var fileKeys = []string{"delimiter", "spreadsheet", "compression", "decimal_places", "timestamp_unit", "name", "max_file_size", "max_file_rows", "max_file_age"}
+var fileKeys = []string{
+	"delimiter", "spreadsheet", "compression", "decimal_places", "timestamp_unit", "name", "max_file_size",
+	"max_file_rows", "max_file_age",
+}
 
 // forward reads a destination, among whose keys there may be more.
 func (n node) forward(known keys) Forward {
 	if name, found := n.queueName(); found {
 		return n.forwardToQueue(name, known)
 	}
-	f := Forward{Kind: "csv", Delimiter: ',', MaxFileBytes: defaultMaxFileBytes, Precision: Precision{Places: defaultPlaces}}
+	f := Forward{
+		Kind: "csv", Delimiter: ',', MaxFileBytes: defaultMaxFileBytes, Precision: Precision{Places: defaultPlaces},
+	}
 	if !n.has("inter_workflow") {
 		f.To, f.Remote = n.place(known, "to")
 	}

@@ -46,10 +46,12 @@ func Load(path string) (*Workflow, error) {
 
 func (n node) workflow() *Workflow {
 	w := &Workflow{
-		File:       n.at.File,
-		Dir:        n.dir,
-		Partition:  Partition{MaxScaleFactor: defaultScaleFactor},
-		Collect:    Collect{Remember: Forever, Settle: defaultSettle, Format: Format{MaxRecordBytes: defaultMaxRecordBytes}},
+		File:      n.at.File,
+		Dir:       n.dir,
+		Partition: Partition{MaxScaleFactor: defaultScaleFactor},
+		Collect: Collect{
+			Remember: Forever, Settle: defaultSettle, Format: Format{MaxRecordBytes: defaultMaxRecordBytes},
+		},
 		Audit:      Audit{Keep: defaultAuditKeep},
 		Rejects:    Listing{Keep: Forever},
 		Duplicates: Listing{Keep: defaultKeep},
@@ -135,7 +137,8 @@ func (n node) orProfile(kind string) node {
 	if len(named) == 0 {
 		n.failf("expected settings or the name of a profile, and there is no %q under profiles.%s", name, kind)
 	} else {
-		n.failf("there is no %s profile %q; the nearest is %q", kind, name, suggest.Nearest(name, slices.Sorted(maps.Keys(named))))
+		n.failf("there is no %s profile %q; the nearest is %q",
+			kind, name, suggest.Nearest(name, slices.Sorted(maps.Keys(named))))
 	}
 	return n
 }

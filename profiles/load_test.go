@@ -46,8 +46,12 @@ func TestDefaults(t *testing.T) {
 	t.Chdir(t.TempDir())
 	w := mustLoad(t, smallest)
 	equal(t, w.Partition, Partition{MaxScaleFactor: 12})
-	equal(t, w.Collect, Collect{From: "in", Remember: Forever, Settle: 2 * time.Second, Format: Format{MaxRecordBytes: 16e6}})
-	equal(t, w.Forward, Forward{To: "out", Kind: "csv", Delimiter: ',', Precision: Precision{Places: 12}, MaxFileBytes: 1e9})
+	equal(t, w.Collect, Collect{
+		From: "in", Remember: Forever, Settle: 2 * time.Second, Format: Format{MaxRecordBytes: 16e6},
+	})
+	equal(t, w.Forward, Forward{
+		To: "out", Kind: "csv", Delimiter: ',', Precision: Precision{Places: 12}, MaxFileBytes: 1e9,
+	})
 }
 
 const everything = smallest + `  after: {move: ${DONE}/x}
@@ -76,10 +80,21 @@ func TestEverySetting(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("DONE", "a: {b} #c ${d}") // never taken for YAML, or expanded again
 	want := Collect{
-		From: "in", After: After{MoveTo: "a: {b} #c ${d}/x"}, Remember: 180 * time.Hour, Settle: 90 * time.Second, SettleAlways: true,
+		From:         "in",
+		After:        After{MoveTo: "a: {b} #c ${d}/x"},
+		Remember:     180 * time.Hour,
+		Settle:       90 * time.Second,
+		SettleAlways: true,
 		Format: Format{
-			Kind: "csv", Delimiter: '\t', Encoding: charmap.Windows1252, Columns: []string{"no", "007", "Acct-Octets"},
-			NullValues: []string{"NULL", "~"}, DecimalComma: true, Thousands: ".", TotalRows: "skip", MaxRecordBytes: 1024,
+			Kind:           "csv",
+			Delimiter:      '\t',
+			Encoding:       charmap.Windows1252,
+			Columns:        []string{"no", "007", "Acct-Octets"},
+			NullValues:     []string{"NULL", "~"},
+			DecimalComma:   true,
+			Thousands:      ".",
+			TotalRows:      "skip",
+			MaxRecordBytes: 1024,
 			Fields: []Field{
 				{Name: "no", From: "no", Type: record.Timestamp, Layout: "unix", Zone: time.UTC},
 				{Name: "n", From: "Acct-Octets", Type: record.Decimal, Required: true},
@@ -154,7 +169,8 @@ func TestMistakes(t *testing.T) {
 func TestAnyEditLoadsOrIsAMistake(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("DONE", "done")
-	const steps = "steps:\n  - dedup: {fields: [n], keep: 1d}\n  - aggregate:\n      by: [no]\n      values: {n: sum(n)}\n"
+	const steps = "steps:\n  - dedup: {fields: [n], keep: 1d}\n  - aggregate:\n      by: [no]\n" +
+		"      values: {n: sum(n)}\n"
 	r := rand.New(rand.NewPCG(1, 1))
 	parts := []string{"", "", "\n", " ", "[]", "{}", "- ", ": ", "&a ", "*a", "~", "\n---\n", `""`, "\n#"}
 	for range 1500 {

@@ -80,12 +80,14 @@ func (n node) template(extension string) *Template {
 		case folder == "" || folder[0] == '.':
 			n.failf("must stay within the destination, so no part of it can be empty or start with a dot")
 		case len(folder) > maxNameBytes:
-			n.failf("can come to more than %d bytes, at %d for each field; shorten it, or part it into folders", maxNameBytes, MaxNameValueBytes)
+			n.failf("can come to more than %d bytes, at %d for each field; shorten it, or part it into folders",
+				maxNameBytes, MaxNameValueBytes)
 		}
 	}
 	for _, other := range []string{".csv", ".jsonl", ".parquet", ".gz", ".zst"} {
 		if strings.HasSuffix(longest, other) {
-			n.failf("ends in %s, and these files end in .%s; leave the extension out, and set format and compression", other, extension)
+			n.failf("ends in %s, and these files end in .%s; leave the extension out, and set format and compression",
+				other, extension)
 		}
 	}
 	if !t.Has("seq") {
@@ -127,7 +129,8 @@ func (n node) namePart(text string) (part NamePart, longest string) {
 			part.Layout = "%" + part.Layout
 		}
 	default:
-		n.failf("%s is not one of {seq}, {partition}, {batch}, {time}, {workflow}, {id}; for a field's value write {field:%s}", text, kind)
+		n.failf("%s is not one of {seq}, {partition}, {batch}, {time}, {workflow}, {id}; "+
+			"for a field's value write {field:%s}", text, kind)
 	}
 	if part.Layout == "" && part.Kind != "time" {
 		return part, strings.Repeat("x", size)

@@ -226,7 +226,8 @@ func ParseDuration(written string, least time.Duration) (time.Duration, error) {
 	}
 	value, err := time.ParseDuration(hours + text)
 	if err != nil || value < least || value > most {
-		return 0, fmt.Errorf("%.100q is not a duration from %s to 100 years; write it like 90s, 15m, 12h, 30d or 2w", written, least)
+		return 0, fmt.Errorf("%.100q is not a duration from %s to 100 years; write it like 90s, 15m, 12h, 30d or 2w",
+			written, least)
 	}
 	return value, nil
 }

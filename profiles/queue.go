@@ -84,7 +84,9 @@ func (n node) queue(name string, all *Queues) *Queue {
 		"sensitive":    func(n node) { q.Sensitive = each(n, node.text) },
 		"max_attempts": func(n node) { q.MaxAttempts = n.int(1, 100) },
 		"backoff": func(n node) {
-			n.read(keys{"initial": func(n node) { q.Backoff = n.duration(0) }, "max": func(n node) { q.MostBackoff = n.duration(0) }})
+			n.read(keys{"initial": func(n node) { q.Backoff = n.duration(0) }, "max": func(n node) {
+				q.MostBackoff = n.duration(0)
+			}})
 		},
 		"timeout":     func(n node) { q.Timeout = n.duration(time.Millisecond) },
 		"lease":       func(n node) { q.Lease = n.duration(time.Second) },
@@ -96,7 +98,9 @@ func (n node) queue(name string, all *Queues) *Queue {
 		"keep_broken": func(n node) { q.KeepBroken = n.duration(time.Second) },
 		"logs": func(n node) {
 			q.Logs = map[string]string{}
-			sink := func(kind string) func(node) { return func(n node) { q.Logs[kind] = Resolve(n.dir, n.localPath()) } }
+			sink := func(kind string) func(node) {
+				return func(n node) { q.Logs[kind] = Resolve(n.dir, n.localPath()) }
+			}
 			if n.inFile() {
 				n.read(keys{"success": sink("success"), "failure": sink("failure"), "debug": sink("debug")})
 			}

@@ -53,8 +53,12 @@ var queueProfiles = []string{"calendar"}
 
 func defaultQueues() *Queues {
 	return &Queues{
-		Dir: ".", Queues: map[string]*Queue{}, Handlers: map[string]*Handler{}, SpoolBytes: 1_000_000_000, calendars: map[string]node{},
-		Large: LargeMessages{Threshold: 256_000, Limit: 1_000_000_000, OrphanAge: time.Hour},
+		Dir:        ".",
+		Queues:     map[string]*Queue{},
+		Handlers:   map[string]*Handler{},
+		SpoolBytes: 1_000_000_000,
+		calendars:  map[string]node{},
+		Large:      LargeMessages{Threshold: 256_000, Limit: 1_000_000_000, OrphanAge: time.Hour},
 	}
 }
 

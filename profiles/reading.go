@@ -95,7 +95,8 @@ func formatKeys(f *Format) keys {
 			var err error
 			name := strings.NewReplacer("latin-", "latin", "utf16", "utf-16", "-sig", "").Replace(strings.ToLower(n.text()))
 			if f.Encoding, err = htmlindex.Get(name); err != nil || f.Encoding == encoding.Replacement {
-				n.failf("%q is not a known encoding; write a name such as utf-8, utf-16le, windows-1252 or shift_jis", n.text())
+				n.failf("%q is not a known encoding; write a name such as utf-8, utf-16le, windows-1252 or shift_jis",
+					n.text())
 			} else if canonical, _ := htmlindex.Name(f.Encoding); canonical == "utf-8" {
 				f.Encoding = nil // its decoder would replace the bad bytes that must be rejected
 			}

@@ -77,7 +77,9 @@ func (n node) place(known keys, key string) (text string, r *Remote) {
 	n.pairs(func(k string, value node) { values[k] = value })
 	known[key] = func(node) {}
 	for _, scheme := range schemes {
-		known[scheme] = func(n node) { n.failf("is for an address that starts with %s://, and %s does not", scheme, key) }
+		known[scheme] = func(n node) {
+			n.failf("is for an address that starts with %s://, and %s does not", scheme, key)
+		}
 	}
 	at, found := values[key]
 	if !found {
@@ -108,7 +110,8 @@ func (n node) place(known keys, key string) (text string, r *Remote) {
 	case "kafka":
 		brokers := at.brokers(server, path)
 		if brokers == nil && given {
-			values[scheme].failf("needs brokers in the address; kafka:///TOPIC is reached as --brokers and the other flags say")
+			values[scheme].failf(
+				"needs brokers in the address; kafka:///TOPIC is reached as --brokers and the other flags say")
 		}
 		r.Kafka = settings.kafka(brokers)
 	default:

@@ -18,16 +18,33 @@ func TestAddresses(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for text, want := range map[string]Remote{
 		"S3://bills/a b/*.csv\n  s3: store\nprofiles: {s3: {store: {endpoint: 'store:9000/', access_key: a, secret_key: hunter2}}}": {
-			Root: "s3://bills/", Path: "a b/*.csv",
-			S3: &S3{Bucket: "bills", Endpoint: &url.URL{Scheme: "https", Host: "store:9000"}, AccessKey: "a", SecretKey: "hunter2", Timeout: defaultTimeout},
+			Root: "s3://bills/",
+			Path: "a b/*.csv",
+			S3: &S3{
+				Bucket:    "bills",
+				Endpoint:  &url.URL{Scheme: "https", Host: "store:9000"},
+				AccessKey: "a",
+				SecretKey: "hunter2",
+				Timeout:   defaultTimeout,
+			},
 		},
 		"sftp://a@b@host/~/in?.csv\n  sftp: {password: hunter2, timeout: 5s, host_key: " + fingerprint + "}": {
-			Root: "sftp://a@b@host/", Path: "~/in?.csv",
-			SFTP: &SFTP{Address: "host:22", User: "a@b", Password: "hunter2", HostKeys: []string{fingerprint}, Timeout: 5 * time.Second},
+			Root: "sftp://a@b@host/",
+			Path: "~/in?.csv",
+			SFTP: &SFTP{
+				Address:  "host:22",
+				User:     "a@b",
+				Password: "hunter2",
+				HostKeys: []string{fingerprint},
+				Timeout:  5 * time.Second,
+			},
 		},
 		"kafka://a:1,b:2/usage\n  kafka: {sasl: PLAIN, user: u, password: hunter2}": {
-			Root: "kafka://a:1,b:2/", Path: "usage",
-			Kafka: &Kafka{Brokers: []string{"a:1", "b:2"}, SASL: "plain", User: "u", Password: "hunter2", Timeout: defaultTimeout},
+			Root: "kafka://a:1,b:2/",
+			Path: "usage",
+			Kafka: &Kafka{
+				Brokers: []string{"a:1", "b:2"}, SASL: "plain", User: "u", Password: "hunter2", Timeout: defaultTimeout,
+			},
 		},
 	} {
 		got := mustLoad(t, fromAddress+text+"\n").Collect.Remote

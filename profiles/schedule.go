@@ -23,7 +23,12 @@ func (n node) readSchedules(all *Queues) {
 
 // schedule adds a schedule to its queue, which must have been read.
 func (n node) schedule(name string, all *Queues) {
-	s := machine.Schedule{Name: name, Overlap: "skip", Missed: "once", Job: machine.Job{Queue: StandardQueue, Key: "schedule:" + name, By: "schedule:" + name}}
+	s := machine.Schedule{
+		Name:    name,
+		Overlap: "skip",
+		Missed:  "once",
+		Job:     machine.Job{Queue: StandardQueue, Key: "schedule:" + name, By: "schedule:" + name},
+	}
 	zone := time.UTC
 	spec := n
 	before := len(n.errors)

@@ -69,7 +69,9 @@ func (s *shape) schema() *jsonschema.Schema {
 		}
 		forms = append(forms, object)
 	} else if each := s.children[anyName]; each != nil {
-		forms = append(forms, &jsonschema.Schema{Types: []string{"object", "null"}, AdditionalProperties: each.schema()})
+		forms = append(forms, &jsonschema.Schema{
+			Types: []string{"object", "null"}, AdditionalProperties: each.schema(),
+		})
 	}
 	if s.item != nil { // one item needs no brackets
 		forms = append(forms, &jsonschema.Schema{Types: []string{"array", "null"}, Items: s.item.schema()}, s.item.schema())
@@ -85,7 +87,9 @@ func (s *shape) textForms() []*jsonschema.Schema {
 	const variable = `\$\{\w+\}`
 	switch {
 	case s.least != nil:
-		return []*jsonschema.Schema{{Type: "integer", Minimum: s.least, Maximum: s.most}, {Type: "string", Pattern: `^-?\d+$|` + variable}}
+		return []*jsonschema.Schema{
+			{Type: "integer", Minimum: s.least, Maximum: s.most}, {Type: "string", Pattern: `^-?\d+$|` + variable},
+		}
 	case s.choices == nil:
 		return []*jsonschema.Schema{{Types: []string{"string", "number", "boolean", "null"}}}
 	}
@@ -108,5 +112,7 @@ var letter = regexp.MustCompile(`[a-z]`)
 
 // inAnyCase spells out each letter, as a schema's patterns have no flags.
 func inAnyCase(word string) string {
-	return letter.ReplaceAllStringFunc(regexp.QuoteMeta(word), func(l string) string { return "[" + l + strings.ToUpper(l) + "]" })
+	return letter.ReplaceAllStringFunc(regexp.QuoteMeta(word), func(l string) string {
+		return "[" + l + strings.ToUpper(l) + "]"
+	})
 }

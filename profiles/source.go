@@ -45,7 +45,9 @@ func (n node) readSource(c *Collect, known keys) {
 		known[key] = func(n node) { n.failf("is for files, and cannot go with kafka://") }
 	}
 	if kind := c.Kind; kind != "" && kind != "jsonl" && kind != "json" {
-		known["format"] = func(n node) { n.failf("each message of a topic is one JSON object, so it cannot be read as %s", kind) }
+		known["format"] = func(n node) {
+			n.failf("each message of a topic is one JSON object, so it cannot be read as %s", kind)
+		}
 	}
 	c.Kind = "jsonl"
 }

@@ -100,7 +100,8 @@ func (n node) steps() []Step {
 		item.path = ""
 		item.read(known)
 		if len(item.yaml.Content) != 2 {
-			item.failf("a step has one key, such as dedup or aggregate, with its settings indented below it; start each step with `- `")
+			item.failf("a step has one key, such as dedup or aggregate, with its settings indented below it; " +
+				"start each step with `- `")
 		}
 		steps = append(steps, step)
 	}

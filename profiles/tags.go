@@ -136,7 +136,8 @@ func (n node) finishBER(f *Format) {
 			continue
 		}
 		if !slices.ContainsFunc(f.Tags, func(key Tagged) bool { return key.Name == c.Where.Column && !key.OfFile }) {
-			n.failf("the where of %s names %q, which is not among the tags that are inside a record", c.Name, c.Where.Column)
+			n.failf("the where of %s names %q, which is not among the tags that are inside a record",
+				c.Name, c.Where.Column)
 		}
 	}
 	if len(f.Tags) == 0 {

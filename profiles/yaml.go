@@ -46,7 +46,8 @@ func (r *reader) readYAML(path string) (node, error) {
 	}
 	for err == nil {
 		if err = decoder.Decode(&second); err == nil && second.Content[0].ShortTag() != "!!null" {
-			return node{}, Position{path, second.Line}.Errorf("a second YAML document starts here; use one file for each workflow")
+			return node{}, Position{path, second.Line}.Errorf(
+				"a second YAML document starts here; use one file for each workflow")
 		}
 	}
 	if !errors.Is(err, io.EOF) {

@@ -33,8 +33,16 @@ type New struct {
 
 func (c *Client) convert(n New) (j machine.Job, err error) {
 	j = machine.Job{
-		Queue: cmp.Or(n.Queue, Standard), Handler: n.Handler, Loader: n.Loader, ID: cmp.Or(n.ID, machine.NewID()), Key: n.Key, Label: n.Label,
-		Priority: n.Priority, RunAt: n.RunAt, By: cmp.Or(n.By, c.by), As: n.As,
+		Queue:    cmp.Or(n.Queue, Standard),
+		Handler:  n.Handler,
+		Loader:   n.Loader,
+		ID:       cmp.Or(n.ID, machine.NewID()),
+		Key:      n.Key,
+		Label:    n.Label,
+		Priority: n.Priority,
+		RunAt:    n.RunAt,
+		By:       cmp.Or(n.By, c.by),
+		As:       n.As,
 	}
 	if n.Delay != 0 && !n.RunAt.IsZero() {
 		return j, fmt.Errorf("%w: give either RunAt or Delay", ErrInvalid)

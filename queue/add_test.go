@@ -73,8 +73,10 @@ func TestADelayedJobCanBeChangedUntilItStarts(t *testing.T) {
 		s.skip(time.Hour)
 		n.await("a", queue.Done)
 		s.awaitNotes("kept new")
-		equal(s, "whether it is too late", errors.Is(n.Cancel(s.Context(), queue.Ref{Queue: "q", ID: "a"}), queue.ErrConflict), true)
-		equal(s, "whether an unknown id is told", errors.Is(n.Cancel(s.Context(), queue.Ref{Queue: "q", ID: "z"}), queue.ErrNotFound), true)
+		equal(s, "whether it is too late",
+			errors.Is(n.Cancel(s.Context(), queue.Ref{Queue: "q", ID: "a"}), queue.ErrConflict), true)
+		equal(s, "whether an unknown id is told",
+			errors.Is(n.Cancel(s.Context(), queue.Ref{Queue: "q", ID: "z"}), queue.ErrNotFound), true)
 	})
 }
 

@@ -78,7 +78,8 @@ func TestTwoWorkersShareOneRate(t *testing.T) {
 	}
 	// Load can only make it take longer. With a limit each, the two would take about 2 s.
 	equal(s, "whether 13 starts took 4 s", time.Since(began) >= 4*time.Second, true)
-	equal(s, "whether both had some", slices.Contains(s.noted(), "a:counted") && slices.Contains(s.noted(), "b:counted"), true)
+	equal(s, "whether both had some",
+		slices.Contains(s.noted(), "a:counted") && slices.Contains(s.noted(), "b:counted"), true)
 }
 
 func TestTwoWorkersMakeOneJobForEachTick(t *testing.T) {

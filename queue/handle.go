@@ -28,13 +28,24 @@ type Code struct{ code service.Code }
 // or a panic costs an attempt, and arguments that do not fit T break the job. It must
 // return soon after ctx ends: at the timeout, or when the job may start elsewhere.
 func Handler[T any](name string, run func(ctx context.Context, job Job[T]) error) Code {
-	return Code{service.Code{Name: name, Handler: func(ctx context.Context, j *machine.Job) error {
-		job := Job[T]{ID: j.ID, Queue: j.Queue, Key: j.Key, Label: j.Label, Attempt: j.Attempts, EnqueuedBy: j.By, Identity: j.Identity(), EnqueuedAt: j.EnqueuedAt}
-		if err := json.Unmarshal(j.Args, &job.Args); err != nil {
-			return Fail(fmt.Errorf("the arguments do not fit the handler: %w", err))
-		}
-		return run(ctx, job)
-	}}}
+	return Code{service.Code{
+		Name: name,
+		Handler: func(ctx context.Context, j *machine.Job) error {
+			job := Job[T]{
+				ID:         j.ID,
+				Queue:      j.Queue,
+				Key:        j.Key,
+				Label:      j.Label,
+				Attempt:    j.Attempts,
+				EnqueuedBy: j.By,
+				Identity:   j.Identity(),
+				EnqueuedAt: j.EnqueuedAt,
+			}
+			if err := json.Unmarshal(j.Args, &job.Args); err != nil {
+				return Fail(fmt.Errorf("the arguments do not fit the handler: %w", err))
+			}
+			return run(ctx, job)
+		}}}
 }
 
 // Loader names a function that reads a job's arguments fresh, from the reference

@@ -29,7 +29,8 @@ const (
 	Cancelled = machine.Cancelled
 )
 
-// Ref names a job, by default in the standard queue. Key is needed only if jobs with other keys have the same ID, but saves asking every partition.
+// Ref names a job, by default in the standard queue. Key is needed only if jobs with other keys have the same
+// ID, but saves asking every partition.
 type Ref struct{ Queue, ID, Key string }
 
 // Get returns a job.

@@ -58,7 +58,8 @@ func Open(ctx context.Context, o Options, files ...string) (*Client, error) {
 // It has no data folder, so any number can run side by side.
 func Connect(ctx context.Context, o Options, files ...string) (*Client, error) {
 	if !backend.OnKafka(o) {
-		return nil, errors.New("an embedded log has one process, so Connect needs brokers; use Open, or the HTTP API of `weir serve`")
+		return nil, errors.New(
+			"an embedded log has one process, so Connect needs brokers; use Open, or the HTTP API of `weir serve`")
 	}
 	return open(ctx, o, "", files)
 }

@@ -83,8 +83,13 @@ func TestTheRecipeForACalendar(t *testing.T) {
 	s.must(err)
 	calls := config.Queues["calls"]
 	for text, active := range map[string]bool{
-		"2026-12-24T07:59:00Z": false, "2026-12-24T08:00:00Z": true, "2026-12-24T16:00:00Z": false, "2026-12-25T10:00:00Z": false,
-		"2026-12-26T20:59:00Z": false, "2026-12-27T00:59:00Z": true, "2026-12-27T01:00:00Z": false,
+		"2026-12-24T07:59:00Z": false,
+		"2026-12-24T08:00:00Z": true,
+		"2026-12-24T16:00:00Z": false,
+		"2026-12-25T10:00:00Z": false,
+		"2026-12-26T20:59:00Z": false,
+		"2026-12-27T00:59:00Z": true,
+		"2026-12-27T01:00:00Z": false,
 	} {
 		s.setClock(text)
 		equal(s, "active at "+text, calls.Calendar.Active(s.now().Add(time.Second)), active)

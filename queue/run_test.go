@@ -114,9 +114,14 @@ func TestHowAnAttemptCanEnd(t *testing.T) {
 			attempts int
 			reason   string
 		}{
-			"fails": {queue.Broken, 2, "attempt 1 attempt 2"}, "fatal": {queue.Broken, 1, "no such customer"}, "misfit": {queue.Broken, 1, "do not fit"},
-			"snoozes": {queue.Done, 1, ""}, "panics": {queue.Done, 2, "panic: oh"}, "exits": {queue.Done, 2, "ended its goroutine"},
-			"slow": {queue.Done, 2, "timed out after 500ms"}, "hangs": {queue.Done, 2, "did not return"},
+			"fails":   {queue.Broken, 2, "attempt 1 attempt 2"},
+			"fatal":   {queue.Broken, 1, "no such customer"},
+			"misfit":  {queue.Broken, 1, "do not fit"},
+			"snoozes": {queue.Done, 1, ""},
+			"panics":  {queue.Done, 2, "panic: oh"},
+			"exits":   {queue.Done, 2, "ended its goroutine"},
+			"slow":    {queue.Done, 2, "timed out after 500ms"},
+			"hangs":   {queue.Done, 2, "did not return"},
 		} {
 			j := n.await(id, want.state)
 			reasons := ""

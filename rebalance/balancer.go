@@ -93,7 +93,9 @@ func (r round) IntoSyncAssignment() (assignments []kmsg.SyncGroupRequestGroupAss
 		if len(s.Own) > 0 {
 			assignment.Topics = []kmsg.ConsumerMemberAssignmentTopic{{Topic: r.anchor, Partitions: s.Own}}
 		}
-		assignments = append(assignments, kmsg.SyncGroupRequestGroupAssignment{MemberID: r.claims[m].id, MemberAssignment: assignment.AppendTo(nil)})
+		assignments = append(assignments, kmsg.SyncGroupRequestGroupAssignment{
+			MemberID: r.claims[m].id, MemberAssignment: assignment.AppendTo(nil),
+		})
 	}
 	return assignments
 }

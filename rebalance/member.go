@@ -267,7 +267,8 @@ func (m *Member) start(p int32, owns bool, earlier *task) *task {
 		if ctx.Err() == nil {
 			m.fail(err)
 		} else if err != nil && !errors.Is(err, context.Canceled) {
-			m.config.Logger.Warn("stopped without a last commit; the next owner redoes that work", zap.Int32("partition", p), zap.Error(err))
+			m.config.Logger.Warn("stopped without a last commit; the next owner redoes that work",
+				zap.Int32("partition", p), zap.Error(err))
 		}
 	}()
 	return t

@@ -35,7 +35,9 @@ func (w *Workflow) Adopt(ctx context.Context, o Options, note string) (adoption 
 }
 
 // withAnyLedger is withLedger for a workflow that may have no state yet.
-func (w *Workflow) withAnyLedger(ctx context.Context, o Options, use func(context.Context, *collector.Collector) error) error {
+func (w *Workflow) withAnyLedger(
+	ctx context.Context, o Options, use func(context.Context, *collector.Collector) error,
+) error {
 	return withSite(ctx, w.options(o), roleAdopter, false, func(s *site) error {
 		d, err := s.deployAsWritten(ctx, w)
 		if err != nil {

@@ -18,7 +18,8 @@ func dedupFlow(fields, steps, columns string) string {
 	if columns != "" {
 		columns = ", columns: [" + columns + "]"
 	}
-	return fmt.Sprintf("name: w\npartition: {max_scale_factor: 3}\ncollect: {from: in, fields: {%s}}\nsteps: [%s]\nforward: {to: out%s}\n", fields, steps, columns)
+	return fmt.Sprintf("name: w\npartition: {max_scale_factor: 3}\ncollect: {from: in, fields: {%s}}\nsteps: [%s]\n"+
+		"forward: {to: out%s}\n", fields, steps, columns)
 }
 
 // fates is what became of a batch's records.
@@ -55,11 +56,17 @@ func TestADuplicateIsComparedInTheFieldsThatReachAnOutput(t *testing.T) {
 		"passed through": {dedup, "", "n plan kind tries note"},
 		"listed columns": {dedup, "id, n", "n"},
 		"computed":       {dedup + ", {map: {twice: n * 2, unused: tries + 1}}", "twice", "n"},
-		"looked up":      {dedup + ", {lookup: {file: prices.csv, match: {plan: plan}, fields: {price: int}}}", "price", "plan"},
-		"checked":        {`{filter: kind != "z"}, ` + dedup + ", {validate: [{condition: tries < 9, reason: r}]}", "n", "n"},
-		"filtered":       {dedup + `, {filter: kind != "z"}`, "n", "n kind"},
-		"origin":         {dedup + ", {map: {file: file_name(), line: line_number()}}", "n, file, line", "n"},
-		"aggregated":     {dedup + ", {aggregate: {by: plan, values: {n: sum(n), tries: max(tries)}}}", "plan, n", "n plan"},
+		"looked up": {
+			dedup + ", {lookup: {file: prices.csv, match: {plan: plan}, fields: {price: int}}}", "price", "plan",
+		},
+		"checked": {
+			`{filter: kind != "z"}, ` + dedup + ", {validate: [{condition: tries < 9, reason: r}]}", "n", "n",
+		},
+		"filtered": {dedup + `, {filter: kind != "z"}`, "n", "n kind"},
+		"origin":   {dedup + ", {map: {file: file_name(), line: line_number()}}", "n, file, line", "n"},
+		"aggregated": {
+			dedup + ", {aggregate: {by: plan, values: {n: sum(n), tries: max(tries)}}}", "plan, n", "n plan",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -74,7 +81,9 @@ func TestADuplicateIsComparedInTheFieldsThatReachAnOutput(t *testing.T) {
 					want = append(want, fmt.Sprintf("in/2.csv:%d: %s", i+4, rows[i+1]))
 				}
 			}
-			s.send("2.csv", header+"\n"+strings.Join(rows, "\n")+"\n", fates{duplicates: 6, conflicts: int64(len(want))})
+			s.send("2.csv", header+"\n"+strings.Join(rows, "\n")+"\n", fates{
+				duplicates: 6, conflicts: int64(len(want)),
+			})
 			s.wantConflicts(want...)
 		})
 	}
@@ -128,7 +137,9 @@ func TestConflictsOfALargeBatchAreReadAgain(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, text)
 			s.write("in/1.csv", csv+rows.String()+"0,2,last\n")
-			s.send("2.json", "["+strings.Join(objects, ",")+"]", fates{accepted: records, duplicates: records + 1, conflicts: 2})
+			s.send("2.json", "["+strings.Join(objects, ",")+"]", fates{
+				accepted: records, duplicates: records + 1, conflicts: 2,
+			})
 			s.must(os.RemoveAll(filepath.Join(s.dir, "in")))
 			s.wantConflicts("in/1.csv:3002: 0,2,last", "in/2.json:1501: "+objects[1500])
 			s.wantRows(fmt.Sprint(records))

@@ -16,7 +16,9 @@ import (
 // everything flushed at the end. With no file it reads collect.from. It calls output
 // for each place that would get rows, and then rejected for each reject. All that
 // it stores is in a temporary folder, which is gone when it returns.
-func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output func(place string, text io.Reader) error, rejected func(Reject) error) (_ Summary, err error) {
+func (w *Workflow) DryRun(
+	ctx context.Context, o Options, file string, output func(place string, text io.Reader) error, rejected func(Reject) error,
+) (_ Summary, err error) {
 	scratch, err := os.MkdirTemp("", "weir-dry-run-")
 	if err != nil {
 		return Summary{}, err
@@ -38,7 +40,8 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 			p.Collect.Topic, p.Collect.Kind = nil, "jsonl"
 		}
 	} else if p.Collect.Topic != nil {
-		err = mistake(errors.New("a dry run does not read an inter-workflow topic; name a JSON Lines file to stand for it"))
+		err = mistake(errors.New("a dry run does not read an inter-workflow topic; " +
+			"name a JSON Lines file to stand for it"))
 	}
 	if err != nil {
 		return Summary{}, err
@@ -53,7 +56,13 @@ func (w *Workflow) DryRun(ctx context.Context, o Options, file string, output fu
 		to.ShowIn(filepath.Join(scratch, fmt.Sprint(i)))
 	}
 
-	o = Options{Data: filepath.Join(scratch, "data"), MemoryBytes: o.MemoryBytes, Logger: o.Logger, Progress: o.Progress, Now: o.Now}
+	o = Options{
+		Data:        filepath.Join(scratch, "data"),
+		MemoryBytes: o.MemoryBytes,
+		Logger:      o.Logger,
+		Progress:    o.Progress,
+		Now:         o.Now,
+	}
 	summary, err := w.Run(ctx, o, Batches{Flush: true})
 	for i := 0; err == nil && i < len(places); i++ {
 		err = showFiles(p.Outputs[i].To, func(text io.Reader) error { return output(places[i], text) })

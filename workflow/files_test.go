@@ -70,7 +70,10 @@ func TestARecordIsNotReadWhileItsWriterIsInTheMiddleOfIt(t *testing.T) {
 		"no end":  {"", "", "a.csv", "id,n\n1,5\n2,1234", ""},
 		"jsonl":   {"", "", "a.jsonl", "{\"id\":1,\"n\":5}\n{\"id\":2,\"n\":12", "34}\n"},
 		"fixed":   {"format: fixed, short_rows: pad, positions: {id: 1, n: 2-5},", "", "a", "15\n212", "34\n"},
-		"radius":  {"format: radius,", "", "detail", "Sun Mar 10\n\tid = 1\n\tn = 5\n\nSun Mar 10\n\tid = 2\n", "\tn = 1234\n\n"},
+		"radius": {
+			"format: radius,", "", "detail", "Sun Mar 10\n\tid = 1\n\tn = 5\n\nSun Mar 10\n\tid = 2\n",
+			"\tn = 1234\n\n",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, "{name: w, partition: {max_scale_factor: 1}, collect: {from: in, "+c.collect+" fields: {n: int}}, "+

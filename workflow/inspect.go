@@ -95,7 +95,8 @@ func (w *Workflow) inspect(ctx context.Context, o Options, look func(*deployment
 			return err
 		}
 		if move := r.Ledger.Settings.Move; move != nil && move.ToKafka && move.Copied {
-			d.Logger.Warn("this workflow has moved to Kafka, and this is how it stood then; pass --brokers to see it now")
+			d.Logger.Warn(
+				"this workflow has moved to Kafka, and this is how it stood then; pass --brokers to see it now")
 		}
 		return look(d, r)
 	})

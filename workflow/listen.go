@@ -80,7 +80,9 @@ func (n *node) guard() (g *auth.Guard, err error) {
 		role   auth.Role
 		secret Secret
 	}{{auth.Enqueuer, n.Node.EnqueueToken}, {auth.Observer, n.Node.ObserverToken}, {auth.Admin, n.Node.AdminToken}} {
-		g.Tokens = append(g.Tokens, auth.Token{Caller: auth.Caller{Name: string(token.role), Role: token.role}, Secret: token.secret})
+		g.Tokens = append(g.Tokens, auth.Token{
+			Caller: auth.Caller{Name: string(token.role), Role: token.role}, Secret: token.secret,
+		})
 	}
 	return g, nil
 }
@@ -99,7 +101,9 @@ func (n *node) advertised(gossip *gossip.Gossip) string {
 // joinPeers lists this node's API on the brokers. That also brings together in gossip the nodes that share no workflow.
 func (n *node) joinPeers(ctx context.Context, s *site) {
 	gossip := n.gossip.Load()
-	self := rpc.Node{Name: s.host.Name, Role: string(n.role), URL: n.advertised(gossip), Pin: n.local.Pin, Workflows: n.names}
+	self := rpc.Node{
+		Name: s.host.Name, Role: string(n.role), URL: n.advertised(gossip), Pin: n.local.Pin, Workflows: n.names,
+	}
 	if gossip != nil {
 		self.Gossip = gossip.Address()
 	}

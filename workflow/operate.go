@@ -48,7 +48,9 @@ func (w *Workflow) Replay(ctx context.Context, o Options, f Filter, note string)
 // of them unless every text can be read.
 func (w *Workflow) Correct(ctx context.Context, o Options, texts map[string][]byte, note string) error {
 	r := w.request(Filter{IDs: slices.AppendSeq([]string{}, maps.Keys(texts))}, note)
-	return w.withLedger(ctx, o, func(ctx context.Context, c *collector.Collector) error { return c.Correct(ctx, r, texts) })
+	return w.withLedger(ctx, o, func(ctx context.Context, c *collector.Collector) error {
+		return c.Correct(ctx, r, texts)
+	})
 }
 
 // WriteOff closes the rejects that a filter picks without counting them, and returns how many that was.
@@ -104,7 +106,9 @@ func (d *deployment) awaitCollector(ctx context.Context) error {
 	})
 }
 
-func (w *Workflow) withLedger(ctx context.Context, o Options, use func(context.Context, *collector.Collector) error) error {
+func (w *Workflow) withLedger(
+	ctx context.Context, o Options, use func(context.Context, *collector.Collector) error,
+) error {
 	return withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
 		d, err := s.find(ctx, w)
 		if err != nil {

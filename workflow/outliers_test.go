@@ -30,7 +30,8 @@ func TestOutlierDoesNotMoveRecordTime(t *testing.T) {
 		"dedup": {`
   - dedup: {fields: [status], time_field: ts, keep: 10d}` + months, october},
 		"after sessions": {`
-  - aggregate: {by: [id, status], time_field: ts, close: {when: n > 0}, values: {ts: max(ts), n: sum(n)}}` + months, october},
+  - aggregate: {by: [id, status], time_field: ts, close: {when: n > 0}, values: {ts: max(ts), n: sum(n)}}` + months,
+			october},
 		"as one row of two": {`
   - aggregate: {by: [id], values: {ts: max(ts), n: sum(n)}}` + months, october},
 		"in a time that is computed from rows": {`

@@ -162,7 +162,9 @@ func reachable(peers []rebalance.Peer) (addresses []string) {
 }
 
 func (p *part) sample() monitor.Sample {
-	s := monitor.Sample{Work: gossip.Work{Name: p.plan.Name, Collecting: p.collecting.Load()}, Backlog: p.backlog.Load()}
+	s := monitor.Sample{
+		Work: gossip.Work{Name: p.plan.Name, Collecting: p.collecting.Load()}, Backlog: p.backlog.Load(),
+	}
 	p.failures.addTo(&s)
 	if last := p.served.history.Last(); last != nil {
 		s.Totals = &last.Totals

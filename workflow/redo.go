@@ -34,7 +34,8 @@ func (w *Workflow) Redo(ctx context.Context, o Options, received ...string) (Sum
 
 func (s *served) Redo(ctx context.Context, received []string) (Summary, error) {
 	if s.part.node.role == roleCollector {
-		return Summary{}, fmt.Errorf("%w: a collector may not see the output folder, so ask a worker", collector.ErrRefused)
+		return Summary{}, fmt.Errorf("%w: a collector may not see the output folder, so ask a worker",
+			collector.ErrRefused)
 	}
 	c := finishing()
 	err := s.while(ctx, func(ctx context.Context) (err error) {

@@ -110,7 +110,8 @@ func RegisterAggregator[S any](name string, a Aggregator[S]) {
 		},
 		Decode: func(encoded []byte) (any, error) {
 			var state S
-			err := json.Unmarshal(encoded, &state, json.RejectUnknownMembers(true)) // or a renamed field would start again at zero
+			// or a renamed field would start again at zero
+			err := json.Unmarshal(encoded, &state, json.RejectUnknownMembers(true))
 			return state, err
 		},
 		Merge:  func(x, y any) any { return a.Merge(x.(S), y.(S)) },

@@ -105,7 +105,8 @@ func TestAStepRejectsOnlyTheRecordThatItFailsOn(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, typedWorkflow)
 	const extremes = ",-9223372036854775808,-1234567890123456789.1234567890123456780,1e-300,true,2024-03-01T10:00:00.123456789Z"
-	s.write("in/a.csv", "s,i,d,f,b,t\nerror,,,,,\nnil map,,,,,\nfloat for decimal,,,,,\nnan,,,,,\nbytes,,,,,\n,,,,,2024-03-01\n"+
+	s.write("in/a.csv", "s,i,d,f,b,t\nerror,,,,,\nnil map,,,,,\nfloat for decimal,,,,,\nnan,,,,,\nbytes,,,,,\n"+
+		",,,,,2024-03-01\n"+
 		"compute,1,0.15,0.5,true,2024-03-01\n"+`" 0046 "`+extremes+"\n")
 	s.run()
 	s.wantRows(",,,,,2024-03-01T00:00:00Z", "compute,7,0.45,0.5,,2024-03-01T01:00:00Z", " 0046 "+extremes)
@@ -148,7 +149,8 @@ steps:
   - aggregate: {by: key, time_field: ts, `+closing+`, values: {records: count(), spread: spread(n)}}
 forward: {to: out, columns: [key, records, spread]}
 `)
-			s.write("in/a.csv", "key,ts,n\na,2024-03-02,10\na,2024-03-02,-1\nmerge,2024-03-02,-2\nfinish,2024-03-02,-3\nnone,2024-03-02,\n")
+			s.write("in/a.csv", "key,ts,n\na,2024-03-02,10\na,2024-03-02,-1\nmerge,2024-03-02,-2\n"+
+				"finish,2024-03-02,-3\nnone,2024-03-02,\n")
 			s.run()
 			s.must(s.Rescale(t.Context(), s.options(), 3))
 			s.write("in/b.csv", "key,ts,n\na,2024-03-03,3\na,2024-03-01,\nmerge,2024-03-03,1\n")

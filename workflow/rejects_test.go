@@ -75,8 +75,14 @@ forward: {to: out}
 		}
 		got := want
 		got.duplicates, got.rejects = 0, 0
-		s.must(s.Duplicates(t.Context(), s.options(), workflow.Filter{}, func(workflow.Duplicate) error { got.duplicates++; return nil }))
-		s.must(s.Rejects(t.Context(), s.options(), workflow.Filter{}, func(workflow.Reject) error { got.rejects++; return nil }))
+		s.must(s.Duplicates(t.Context(), s.options(), workflow.Filter{}, func(workflow.Duplicate) error {
+			got.duplicates++
+			return nil
+		}))
+		s.must(s.Rejects(t.Context(), s.options(), workflow.Filter{}, func(workflow.Reject) error {
+			got.rejects++
+			return nil
+		}))
 		audit, err := s.Audit(t.Context(), s.options(), 0)
 		s.must(err)
 		if got != want || audit.OpenRejects != want.open || int64(len(audit.Batches)) != want.rejects {

@@ -35,7 +35,9 @@ func (w *Workflow) MoveToKafka(ctx context.Context, o Options, partitions int) e
 	local := o
 	local.Kafka.Brokers = nil
 	return withSite(ctx, local, roleRescale, false, func(from *site) error {
-		return withSite(ctx, o, roleRescale, false, func(into *site) error { return from.rescale(ctx, w, into, partitions) })
+		return withSite(ctx, o, roleRescale, false, func(into *site) error {
+			return from.rescale(ctx, w, into, partitions)
+		})
 	})
 }
 
@@ -53,7 +55,9 @@ func (s *site) rescale(ctx context.Context, w *Workflow, into *site, partitions 
 	if err != nil {
 		return err
 	}
-	config := rescale.Config{From: from.collectConfig(), Partitions: partitions, FileScale: w.plan.Partition.MaxScaleFactor}
+	config := rescale.Config{
+		From: from.collectConfig(), Partitions: partitions, FileScale: w.plan.Partition.MaxScaleFactor,
+	}
 	if into != nil {
 		if err := from.withCollector(ctx, func(c *collector.Collector) error { return c.CheckAllTaken(ctx) }); err != nil {
 			return err

@@ -9,12 +9,14 @@ import (
 
 // Id 9 is rejected after dedup, each time by another step.
 var rejectedAfterDedup = map[string]struct{ steps, bad string }{
-	"validate":  {"{validate: [{condition: n > 0, reason: negative}]}, " + daily, "9,a,2024-03-09,Start,-5"},
-	"lookup":    {"{lookup: {file: plans.csv, match: {plan: plan}}}, " + daily, "9,z,2024-03-09,Start,5"},
-	"map":       {"{map: {share: 10 / n}}, " + daily, "9,a,2024-03-09,Start,0"},
-	"future":    {daily, "9,a,2042-03-09,Start,5"},
-	"late":      {daily, "9,a,2024-03-01,Start,5"},
-	"unmatched": {`{aggregate: {by: plan, time_field: ts, close: {timeout: 1d}, records: [{when: kind == "Start"}, {when: kind != "Start", opens: false}], values: {n: sum(n)}}}`, "9,z,2024-03-09,Stop,5"},
+	"validate": {"{validate: [{condition: n > 0, reason: negative}]}, " + daily, "9,a,2024-03-09,Start,-5"},
+	"lookup":   {"{lookup: {file: plans.csv, match: {plan: plan}}}, " + daily, "9,z,2024-03-09,Start,5"},
+	"map":      {"{map: {share: 10 / n}}, " + daily, "9,a,2024-03-09,Start,0"},
+	"future":   {daily, "9,a,2042-03-09,Start,5"},
+	"late":     {daily, "9,a,2024-03-01,Start,5"},
+	"unmatched": {
+		`{aggregate: {by: plan, time_field: ts, close: {timeout: 1d}, records: [{when: kind == "Start"}, {when: kind != "Start", opens: false}], values: {n: sum(n)}}}`, "9,z,2024-03-09,Stop,5",
+	},
 }
 
 const (

@@ -35,11 +35,13 @@ func (w *Workflow) Collect(ctx context.Context, o Options, b Batches) (Summary, 
 	return w.collect(ctx, w.options(o), b, roleCollector)
 }
 
-var errNeedsBrokers = mistake(errors.New("collectors and workers meet on Kafka, so pass --brokers; with no Kafka use `weir run`"))
+var errNeedsBrokers = mistake(errors.New("collectors and workers meet on Kafka, so pass --brokers; " +
+	"with no Kafka use `weir run`"))
 
 func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (Summary, error) {
 	if b.Watch && b.Flush {
-		return Summary{}, mistake(errors.New("--flush would close every session with every batch of --watch; use `weir flush` when you need one"))
+		return Summary{}, mistake(errors.New("--flush would close every session with every batch of --watch; " +
+			"use `weir flush` when you need one"))
 	}
 	if err := w.checkBrokers(o); err != nil {
 		return Summary{}, err
@@ -124,7 +126,9 @@ func (p *part) runWorkers(ctx context.Context, workers *Workers) error {
 
 // runPartitions runs all partitions, in a process that has the log to itself.
 func (d *deployment) runPartitions(ctx context.Context) error {
-	return d.eachPartition(ctx, func(ctx context.Context, number int) error { return worker.Run(ctx, d.processConfig(), number) })
+	return d.eachPartition(ctx, func(ctx context.Context, number int) error {
+		return worker.Run(ctx, d.processConfig(), number)
+	})
 }
 
 func (d *deployment) eachPartition(ctx context.Context, run func(ctx context.Context, number int) error) error {

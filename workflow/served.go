@@ -37,7 +37,13 @@ type served struct {
 }
 
 func newServed(p *part, w *Workflow) *served {
-	s := &served{part: p, workflow: w, since: time.Now(), reader: make(chan *inspect.Reader, 1), operator: make(chan struct{}, 1)}
+	s := &served{
+		part:     p,
+		workflow: w,
+		since:    time.Now(),
+		reader:   make(chan *inspect.Reader, 1),
+		operator: make(chan struct{}, 1),
+	}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.inbox = &upload.Inbox{
 		Log: p.log, Posts: p.topics.Posted(), Receipts: p.topics.Receipts(),
@@ -166,7 +172,9 @@ func (s *served) Replay(ctx context.Context, r *collector.Request) (Summary, err
 }
 
 func (s *served) Correct(ctx context.Context, r *collector.Request, texts map[string][]byte) error {
-	return s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) error { return c.Correct(ctx, r, texts) })
+	return s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) error {
+		return c.Correct(ctx, r, texts)
+	})
 }
 
 func (s *served) WriteOff(ctx context.Context, r *collector.Request) error {
@@ -187,7 +195,9 @@ func (s *served) withLedger(ctx context.Context, use func(context.Context, *coll
 
 // operate hands work to this node's watching collector. On Kafka a node that has
 // none takes the ledger for a while, as a command does.
-func (s *served) operate(ctx context.Context, here func(context.Context, *collector.Collector) error, apart func(context.Context, Options) error) error {
+func (s *served) operate(
+	ctx context.Context, here func(context.Context, *collector.Collector) error, apart func(context.Context, Options) error,
+) error {
 	p := s.part
 	return s.while(ctx, func(ctx context.Context) error {
 		select {

@@ -54,7 +54,13 @@ type site struct {
 }
 
 func newSite(h *backend.Host) *site {
-	s := &site{Options: h.Options, host: h, log: h.Log, kafka: h.Cluster, budget: worker.NewBudget(backend.Shares(h.Options).PartitionBytes)}
+	s := &site{
+		Options: h.Options,
+		host:    h,
+		log:     h.Log,
+		kafka:   h.Cluster,
+		budget:  worker.NewBudget(backend.Shares(h.Options).PartitionBytes),
+	}
 	s.feeders.host, s.feeders.services = h, map[*profiles.Queues]*service.Service{}
 	if h.MaxRate > 0 {
 		s.rate = rate.NewLimiter(rate.Limit(h.MaxRate), max(1, h.MaxRate/20))
@@ -187,7 +193,15 @@ func (d *deployment) collectConfig() collector.Config {
 		output = d.processConfig()
 	}
 	return collector.Config{
-		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Output: output, Scratch: d.Data, Logger: d.Logger, Now: d.Now, Progress: d.Progress,
+		Plan:        d.plan,
+		Topics:      d.topics,
+		Log:         d.log,
+		Disk:        vfs.Default,
+		Output:      output,
+		Scratch:     d.Data,
+		Logger:      d.Logger,
+		Now:         d.Now,
+		Progress:    d.Progress,
 		CommitBytes: backend.Shares(d.Options).CollectorCommitBytes,
 	}
 }

@@ -86,7 +86,9 @@ func causeOf(err error) string {
 }
 
 // keepTrying calls try until that ends in a way that waiting cannot help.
-func (p *part) keepTrying(ctx context.Context, task int, try func() error, pause func(context.Context, time.Duration) error) error {
+func (p *part) keepTrying(
+	ctx context.Context, task int, try func() error, pause func(context.Context, time.Duration) error,
+) error {
 	defer p.failures.set(task, nil)
 	for wait := shortestRetry; ; wait = min(2*wait, longestRetry) {
 		err := try()

@@ -12,14 +12,16 @@ import (
 func TestARecordThatComesAgainAfterItsKeyIsForgottenIsTooOld(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, dedupFlow("ts: timestamp", "{dedup: {fields: id}}", "id"))
-	s.send("1.csv", "id,ts\nold,2020-01-01\na,2024-03-09T10:00:00Z\nb,2024-03-09T10:30:00Z\nstray,2024-12-01\nundated,\n", fates{accepted: 5})
+	s.send("1.csv", "id,ts\nold,2020-01-01\na,2024-03-09T10:00:00Z\nb,2024-03-09T10:30:00Z\nstray,2024-12-01\n"+
+		"undated,\n", fates{accepted: 5})
 	s.now = s.now.Add(29 * day)
 	s.send("2.csv", "id,ts\na,2024-03-09T10:00:00Z\nc,2024-03-09T10:10:00Z\n", fates{accepted: 1, duplicates: 1})
 
 	s.now = s.now.Add(4 * day)
 	s.send("3.csv", "id,ts\nold,2020-01-01\na,2024-03-09T10:00:00Z\nnew,2024-03-09T10:20:00Z\n", fates{rejected: 3})
 	// Keys that are still known are duplicates, and no forgotten record had the other dates.
-	s.send("4.csv", "id,ts\nc,2024-03-09T10:10:00Z\nundated,\nd,2022-01-01\ne,2024-04-12\n", fates{accepted: 2, duplicates: 2})
+	s.send("4.csv", "id,ts\nc,2024-03-09T10:10:00Z\nundated,\nd,2022-01-01\ne,2024-04-12\n",
+		fates{accepted: 2, duplicates: 2})
 
 	// Only one who asks for it by name has it counted.
 	s.wantFates(s.replay(workflow.Filter{}), fates{rejected: 3})
@@ -57,7 +59,10 @@ func TestWhichTimestampTellsARecordsAge(t *testing.T) {
 		fields, steps, columns string
 		want                   fates
 	}{
-		"the aggregate's":     {fields, "{dedup: {fields: id}}, {aggregate: {by: joined, time_field: ts, values: {n: count()}}}", "", fates{accepted: 1, rejected: 1}},
+		"the aggregate's": {
+			fields, "{dedup: {fields: id}}, {aggregate: {by: joined, time_field: ts, values: {n: count()}}}", "",
+			fates{accepted: 1, rejected: 1},
+		},
 		"the key's":           {fields, "{dedup: {fields: [id, ts]}}", "", fates{accepted: 1, rejected: 1}},
 		"the output's":        {fields, "{dedup: {fields: id}}", "id, ts", fates{accepted: 1, rejected: 1}},
 		"the first":           {fields, "{dedup: {fields: id}}", "", fates{rejected: 2}},

@@ -10,7 +10,8 @@ import (
 func register() {
 	workflow.RegisterStep("share", func(map[string]string) (workflow.Step, error) {
 		return workflow.Step{
-			Reads: []workflow.Field{{Name: "product", Type: workflow.Int}}, Writes: []workflow.Field{{Name: "share", Type: workflow.Int}},
+			Reads:  []workflow.Field{{Name: "product", Type: workflow.Int}},
+			Writes: []workflow.Field{{Name: "share", Type: workflow.Int}},
 			Run: func(r workflow.Record) error {
 				r["share"] = 600 / r["product"].(int64)
 				return nil

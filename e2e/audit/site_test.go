@@ -50,7 +50,9 @@ func embedded(t *testing.T) *site {
 func (s site) withKafka() *site {
 	s.Helper()
 	c := rigtest.Connect(s.T)
-	s.env = slices.Concat(s.env, []string{"WEIR_BROKERS=" + strings.Join(c.Brokers, ","), "WEIR_TOPIC_PREFIX=" + c.Prefix})
+	s.env = slices.Concat(s.env, []string{
+		"WEIR_BROKERS=" + strings.Join(c.Brokers, ","), "WEIR_TOPIC_PREFIX=" + c.Prefix,
+	})
 	s.kafka = true
 	return &s
 }

@@ -46,7 +46,8 @@ func start(t *testing.T) *cluster {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "properties"), []byte(properties), 0o600))
 	env := []string{
-		fmt.Sprint("WEIR_KAFKA_PORT=", rigtest.FreePorts(t)), "WEIR_KAFKA_DIR=" + dir, "WEIR_KAFKA_PROPERTIES=" + filepath.Join(dir, "properties"),
+		fmt.Sprint("WEIR_KAFKA_PORT=", rigtest.FreePorts(t)), "WEIR_KAFKA_DIR=" + dir,
+		"WEIR_KAFKA_PROPERTIES=" + filepath.Join(dir, "properties"),
 		"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1", // starts sooner
 	}
 	script := func(args ...string) *rig.Process {

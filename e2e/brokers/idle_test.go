@@ -21,8 +21,9 @@ import (
 const token = "an-admin-token-for-this-test"
 
 var files = map[string]string{
-	"w.yaml":      "name: w\npartition: {max_scale_factor: 1}\ncollect: {from: in, poll: 100ms}\nforward: {to: out}\n",
-	"queues.yaml": "queues:\n  standard: {partitions: 1}\n  q: {partitions: 1, handler: {exec: [sh, -c, 'cat >>ran']}}\n",
+	"w.yaml": "name: w\npartition: {max_scale_factor: 1}\ncollect: {from: in, poll: 100ms}\nforward: {to: out}\n",
+	"queues.yaml": "queues:\n  standard: {partitions: 1}\n" +
+		"  q: {partitions: 1, handler: {exec: [sh, -c, 'cat >>ran']}}\n",
 }
 
 // By default ids expire after a week with no commit.
@@ -69,7 +70,9 @@ func (c *cluster) serve(t *testing.T, dir string) string {
 	listening, ended := make(chan string, 1), make(chan error, 1)
 	o := workflow.Options{
 		Kafka: workflow.Kafka{Brokers: c.brokers, TopicPrefix: "idle", MinInSync: 1},
-		Node:  workflow.Node{Listen: "127.0.0.1:0", AdminToken: token, Listening: func(url string) { listening <- url }},
+		Node: workflow.Node{
+			Listen: "127.0.0.1:0", AdminToken: token, Listening: func(url string) { listening <- url },
+		},
 	}
 	go func() {
 		ended <- workflow.Serve(t.Context(), o, paths...)

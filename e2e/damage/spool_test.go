@@ -74,7 +74,9 @@ func TestSpool(t *testing.T) {
 			sizeBytes = s.spool(o, "second")
 		},
 		finish: func(s site) error {
-			return s.withSpool(o, func(service *service.Service) error { return expect("bytes spooled", service.Spooled(), sizeBytes) })
+			return s.withSpool(o, func(service *service.Service) error {
+				return expect("bytes spooled", service.Spooled(), sizeBytes)
+			})
 		},
 		problems: func(s site) []string { return s.examineSpool(o, doctor.Problem) },
 	}.tell(t, ".log", ".sst", "MANIFEST", "marker.manifest", "inventory")
@@ -85,7 +87,8 @@ func TestANodeThatDoesNotListenForwardsItsSpool(t *testing.T) {
 	t.Parallel()
 	s := site{t, t.TempDir()}
 	o := backend.Options{Kafka: backend.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}}
-	s.write("queues.yaml", "queues:\n  standard: {partitions: 1}\n  q: {partitions: 1, handler: {exec: [touch, ran]}}\n")
+	s.write("queues.yaml", "queues:\n  standard: {partitions: 1}\n"+
+		"  q: {partitions: 1, handler: {exec: [touch, ran]}}\n")
 	s.spool(o, "left")
 	s.must(expect("doctor's warnings", len(s.examineSpool(o, doctor.Warning)), 1))
 

@@ -77,10 +77,23 @@ func beginWorkflows(s site) {
 	s.must(err)
 	o := backend.WithDefaults(backend.Options{}, s.dir)
 	s.must(backend.With(s.Context(), o, "", false, func(h *backend.Host) error {
-		config := collector.Config{Plan: p, Topics: plan.TopicsOf(h.Prefix(), p.Name), Log: h.Log, Disk: vfs.Default, Logger: o.Logger, Now: time.Now}
+		config := collector.Config{
+			Plan:   p,
+			Topics: plan.TopicsOf(h.Prefix(), p.Name),
+			Log:    h.Log,
+			Disk:   vfs.Default,
+			Logger: o.Logger,
+			Now:    time.Now,
+		}
 		post, err := collector.NewPost(s.Context(), config, "", ".csv", []byte(header+"5,b,Interim,4000\n"))
 		s.must(err)
-		inbox := upload.Inbox{Log: h.Log, Posts: config.Topics.Posted(), Receipts: config.Topics.Receipts(), Remember: time.Hour, Now: time.Now}
+		inbox := upload.Inbox{
+			Log:      h.Log,
+			Posts:    config.Topics.Posted(),
+			Receipts: config.Topics.Receipts(),
+			Remember: time.Hour,
+			Now:      time.Now,
+		}
 		defer inbox.Close()
 		_, err = inbox.Add(s.Context(), post)
 		return err

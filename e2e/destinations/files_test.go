@@ -77,7 +77,8 @@ func TestNoNumberIsUsedAgainAfterARescale(t *testing.T) {
 	s.weir(2, "rescale 2", "add {partition}")
 	ids := to.take()
 	for _, partitions := range []int{3, 1, 4} {
-		s.workflow(partitions, "steps: [dedup: {fields: [id]}]", `forward: {`+to.yaml()+`, name: "{partition}-{seq}", max_file_rows: 10}`)
+		s.workflow(partitions, "steps: [dedup: {fields: [id]}]",
+			`forward: {`+to.yaml()+`, name: "{partition}-{seq}", max_file_rows: 10}`)
 		s.weir(0, fmt.Sprint("rescale ", partitions))
 		s.addRows(100)
 		s.weir(0, "run")
@@ -174,19 +175,25 @@ func TestDuckDBReadsParquet(t *testing.T) {
 	const usual = "0046,-9223372036854775808,-99999999999999999999999999.999999999999,0.1,true,0001-01-01T00:00:00.000001Z\n" +
 		"=å,7,0.000000000001,-2.5,false,9999-12-31T23:59:59Z\n,,1.50,,,\n"
 	for _, c := range []struct{ settings, rows, query, want string }{
-		{"compression: none, max_file_rows: 1", usual, "SELECT column_name, column_type FROM (DESCRIBE FROM read_parquet(%s, union_by_name = true))",
+		{"compression: none, max_file_rows: 1", usual,
+			"SELECT column_name, column_type FROM (DESCRIBE FROM read_parquet(%s, union_by_name = true))",
 			"z|VARCHAR\ni|BIGINT\nd|DECIMAL(38,12)\nf|DOUBLE\nb|BOOLEAN\nt|TIMESTAMP WITH TIME ZONE\n"},
 		{"compression: zstd", usual, "SELECT z, i, d, f, b, epoch_us(t) FROM %s",
 			"0046|-9223372036854775808|-99999999999999999999999999.999999999999|0.1|true|-62135596799999999\n" +
 				"=å|7|0.000000000001|-2.5|false|253402300799000000\nNULL|NULL|1.500000000000|NULL|NULL|NULL\n"},
 		{"compression: gzip", usual, "SELECT count(*) FROM %s WHERE d < 0", "1\n"},
-		{"max_file_rows: 1", "a,,1.5,,,\nb,,10000000000000000000,,,\n", "SELECT sum(d) FROM %s", "10000000000000000001.500000000000\n"},
+		{
+			"max_file_rows: 1", "a,,1.5,,,\nb,,10000000000000000000,,,\n", "SELECT sum(d) FROM %s",
+			"10000000000000000001.500000000000\n",
+		},
 		{"max_file_rows: 1", "a,,1234567.25,,,\n", "SELECT d * d = 1524156294772.5625 FROM %s", "true\n"},
-		{"decimal_places: 19, timestamp_unit: ns", "a,1,0.0000000000000000001,1,t,2026-03-01T00:00:00.123456789Z\n", "SELECT d, epoch_ms(t) FROM %s",
+		{"decimal_places: 19, timestamp_unit: ns", "a,1,0.0000000000000000001,1,t,2026-03-01T00:00:00.123456789Z\n",
+			"SELECT d, epoch_ms(t) FROM %s",
 			"0.0000000000000000001|1772323200123\n"},
 	} {
 		s := newSite(t)
-		s.Write("w.yaml", "name: w\npartition: {max_scale_factor: 1}\ncollect: {from: in, fields: {i: int, d: decimal, f: float, b: bool, t: timestamp}}\n"+
+		s.Write("w.yaml", "name: w\npartition: {max_scale_factor: 1}\n"+
+			"collect: {from: in, fields: {i: int, d: decimal, f: float, b: bool, t: timestamp}}\n"+
 			"forward: {to: out, format: parquet, "+c.settings+"}\n")
 		s.Write("in/a.csv", "z,i,d,f,b,t\n"+c.rows)
 		s.weir(0, "run")

@@ -32,7 +32,10 @@ func TestMessagesHaveKeysAndJSON(t *testing.T) {
 				got = append(got, fmt.Sprintf("%d %s %s", m.Partition, m.Key, m.Value))
 			}
 			// Kafka's own murmur2 gives -790332482 for foobar, and -985981536 for the other key.
-			want := []string{"-1  a reject", `0 foobar {"id":"0046","amount":1.50}`, `2 a-little-bit-long-string {"id":"=2","amount":null}`}
+			want := []string{
+				"-1  a reject", `0 foobar {"id":"0046","amount":1.50}`,
+				`2 a-little-bit-long-string {"id":"=2","amount":null}`,
+			}
 			slices.Sort(got)
 			if !slices.Equal(got, want) {
 				return fmt.Errorf("got %q, want %q", got, want)
@@ -53,7 +56,8 @@ func TestAMissingTopicAndALargeRowLoseNothing(t *testing.T) {
 		s.weir(1, "run", "raise its max.message.bytes")
 		_, err := to.Admin.AlterTopicConfigs(s.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("4000000")}}, to.name)
 		must(s, err)
-		s.until(func() error { return s.start("weir", "run", "w.yaml").Succeed() }) // the brokers take a moment to hear of it
+		// the brokers take a moment to hear of it
+		s.until(func() error { return s.start("weir", "run", "w.yaml").Succeed() })
 		var ids []string
 		s.until(func() error {
 			ids = append(ids, to.take()...)

@@ -69,7 +69,9 @@ func (f *files) yaml() string { return f.keys }
 
 // names returns the files that a reader sees.
 func (f *files) names() []string {
-	return slices.DeleteFunc(f.server.Names(), func(name string) bool { return strings.Contains(name, "/.") || strings.HasSuffix(name, "/") })
+	return slices.DeleteFunc(f.server.Names(), func(name string) bool {
+		return strings.Contains(name, "/.") || strings.HasSuffix(name, "/")
+	})
 }
 
 func (f *files) take() (ids []string) {

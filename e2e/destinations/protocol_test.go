@@ -75,8 +75,18 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 	commits := 0
 	table := maps.Clone(p.table)
 	b := &sink.Batch{
-		Workflow: p.name, WorkflowID: "0123456789ab", Number: p.batch, Partitions: 1, Sequences: cp.Sequences, Promised: map[string]uint64{},
-		Disk: vfs.Default, Servers: &servers, Logger: zap.NewNop(), Token: p.token, Table: table, Txn: &txlog.Txn{},
+		Workflow:   p.name,
+		WorkflowID: "0123456789ab",
+		Number:     p.batch,
+		Partitions: 1,
+		Sequences:  cp.Sequences,
+		Promised:   map[string]uint64{},
+		Disk:       vfs.Default,
+		Servers:    &servers,
+		Logger:     zap.NewNop(),
+		Token:      p.token,
+		Table:      table,
+		Txn:        &txlog.Txn{},
 	}
 	if p.batch%2 == 0 { // as when embedded, so that drafts for a folder are on its disk
 		b.Spares = filepath.Join(p.dir, "spares")

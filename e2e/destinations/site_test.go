@@ -53,7 +53,8 @@ func (s *site) onKafka() *site {
 
 // workflow writes one that reads in/, with further lines.
 func (s *site) workflow(partitions int, lines ...string) {
-	s.Write("w.yaml", fmt.Sprintf("name: %s\npartition: {max_scale_factor: %d}\ncollect: {from: in, settle: 0s, fields: {amount: decimal}}\n%s\n",
+	s.Write("w.yaml", fmt.Sprintf("name: %s\npartition: {max_scale_factor: %d}\n"+
+		"collect: {from: in, settle: 0s, fields: {amount: decimal}}\n%s\n",
 		s.name, partitions, strings.Join(lines, "\n")))
 }
 

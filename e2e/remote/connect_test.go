@@ -102,7 +102,9 @@ func TestSFTPKnowsTheServerAndTheUser(t *testing.T) {
 			s.Key = locked
 			s.Passphrase = "open"
 		}, ""},
-		"other host key":   {func(s *profiles.SFTP) { s.HostKeys = []string{string(other)} }, "is not in sftp.host_key"},
+		"other host key": {
+			func(s *profiles.SFTP) { s.HostKeys = []string{string(other)} }, "is not in sftp.host_key",
+		},
 		"other known host": {knownHosts("", string(other)), "is not in sftp.known_hosts"},
 		"revoked":          {knownHosts("@revoked ", folder.Settings.HostKeys[0]), "is revoked"},
 		"wrong passphrase": {func(s *profiles.SFTP) {

@@ -185,7 +185,8 @@ func TestInstanceCredentialsAreLookedUpOnlyIfAskedFor(t *testing.T) {
 	}))
 	defer role.Close()
 	f.env = []string{
-		"AWS_CONTAINER_CREDENTIALS_FULL_URI=" + role.URL, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=", "AWS_WEB_IDENTITY_TOKEN_FILE=",
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI=" + role.URL, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=",
+		"AWS_WEB_IDENTITY_TOKEN_FILE=",
 		"AWS_CONTAINER_AUTHORIZATION_TOKEN=", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=",
 	}
 	f.Write("a.csv", ids(1, 1))
@@ -206,7 +207,8 @@ func TestInstanceCredentialsAreLookedUpOnlyIfAskedFor(t *testing.T) {
 func TestOutputIsNotTakenForInput(t *testing.T) {
 	fromAnywhere.each(t, func(f *feed) {
 		f.Write("in/a.csv", ids(1, 2))
-		f.write("workflow.yaml", fmt.Sprintf("name: w\npartition: {max_scale_factor: 1}\ncollect:\n  from: %q\n  fields: {id: int}\n  %s\n"+
+		f.write("workflow.yaml", fmt.Sprintf("name: w\npartition: {max_scale_factor: 1}\ncollect:\n  from: %q\n"+
+			"  fields: {id: int}\n  %s\n"+
 			"forward:\n  to: %q\n  columns: [id]\n  %[2]s\n", f.URL("in/**"), f.yaml, f.URL("in/out/")))
 		f.collects(counts{Files: 1, Read: 2})
 		f.collects(counts{})

@@ -89,7 +89,8 @@ func (f *feed) collect(path string, keys ...string) {
 }
 
 func (s *site) collectFrom(from string, keys ...string) {
-	s.write("workflow.yaml", fmt.Sprintf("name: w\npartition: {max_scale_factor: 2}\nforward: {to: out, columns: [id]}\n"+
+	s.write("workflow.yaml", fmt.Sprintf("name: w\npartition: {max_scale_factor: 2}\n"+
+		"forward: {to: out, columns: [id]}\n"+
 		"collect:\n  from: %q\n  fields: {id: int}\n  %s\n", from, strings.Join(keys, "\n  ")))
 }
 

@@ -75,7 +75,10 @@ func onBothLogs(t *testing.T, test func(*inbound)) {
 
 func TestEachMessageIsOneRecordOrOneReject(t *testing.T) {
 	onBothLogs(t, func(in *inbound) {
-		bad := []string{`[{"id": 90}]`, "\x00\x01\xff", `{"id":`, `91}`, `{"id": 92} {"id": 93}`, "{\"id\": 94, \"note\": \"a\nb\"}", `{"id": "x"}`}
+		bad := []string{
+			`[{"id": 90}]`, "\x00\x01\xff", `{"id":`, `91}`, `{"id": 92} {"id": 93}`,
+			"{\"id\": 94, \"note\": \"a\nb\"}", `{"id": "x"}`,
+		}
 		in.send(in.producer, 0, "{\r\n  \"id\": 1\r\n}\n", "")
 		in.send(in.producer, 1, append(bad, messages(2, 3)...)...)
 		in.collects(counts{Files: 2, Read: 10, Rejected: 7})
@@ -97,7 +100,8 @@ func TestEachMessageIsOneRecordOrOneReject(t *testing.T) {
 			in.Fatal(list)
 		}
 		audit, _ := in.weir(0, "audit", "workflow.yaml", "--json")
-		says(in, strings.Join(strings.Fields(audit), ""), `"partition":1,"from":0,"to":9`, `"partition":1,"from":9,"to":11`)
+		says(in, strings.Join(strings.Fields(audit), ""), `"partition":1,"from":0,"to":9`,
+			`"partition":1,"from":9,"to":11`)
 
 		in.weir(0, "rejects", "correct", "workflow.yaml", last.ID, `{"id": 5}`)
 		in.weir(0, "rejects", "replay", "workflow.yaml", last.ID)

@@ -84,7 +84,9 @@ func startBroker(t *testing.T) *broker {
 	properties := filepath.Join(dir, "secure.properties")
 	must(t, os.WriteFile(properties, []byte(b.properties(issue(t, "broker", b.authority))), 0o600))
 	script := func(command string) *rig.Process {
-		env := []string{fmt.Sprint("WEIR_KAFKA_PORT=", b.port), "WEIR_KAFKA_DIR=" + dir, "WEIR_KAFKA_PROPERTIES=" + properties}
+		env := []string{
+			fmt.Sprint("WEIR_KAFKA_PORT=", b.port), "WEIR_KAFKA_DIR=" + dir, "WEIR_KAFKA_PROPERTIES=" + properties,
+		}
 		return rig.Start(context.WithoutCancel(t.Context()), dir, env, filepath.Join(rig.Root(), "scripts", "kafka"), command)
 	}
 	t.Cleanup(func() { must(t, script("stop").Succeed()) })

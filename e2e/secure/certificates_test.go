@@ -50,5 +50,8 @@ func issue(t *testing.T, name string, authority *identity) *identity {
 		must(t, os.WriteFile(path, text, 0o600))
 		return path
 	}
-	return &identity{cert, key, write("cert.pem", certPEM), write("key.pem", keyPEM), write("both.pem", slices.Concat(keyPEM, certPEM)), string(keyPEM)}
+	return &identity{
+		cert, key, write("cert.pem", certPEM), write("key.pem", keyPEM),
+		write("both.pem", slices.Concat(keyPEM, certPEM)), string(keyPEM),
+	}
 }

@@ -25,9 +25,17 @@ func TestSecureBroker(t *testing.T) {
 	b := startBroker(t)
 	t.Run("shared", func(t *testing.T) {
 		each(t, map[string]func(*testing.T, *broker){
-			"logins": logins, "refused logins": refusedLogins, "bad settings": badSettings,
-			"documented ACLs suffice": documentedACLsSuffice, "each ACL is needed": eachACLIsNeeded, "observer ACLs": observerACLs,
-			"topic prefix": topicPrefix, "replication": replication, "unreachable broker": unreachableBroker, "the recipe for a topic": topicRecipe, "doctor": doctor,
+			"logins":                  logins,
+			"refused logins":          refusedLogins,
+			"bad settings":            badSettings,
+			"documented ACLs suffice": documentedACLsSuffice,
+			"each ACL is needed":      eachACLIsNeeded,
+			"observer ACLs":           observerACLs,
+			"topic prefix":            topicPrefix,
+			"replication":             replication,
+			"unreachable broker":      unreachableBroker,
+			"the recipe for a topic":  topicRecipe,
+			"doctor":                  doctor,
 		}, func(t *testing.T, test func(*testing.T, *broker)) { test(t, b) })
 	})
 	t.Run("old transactions", func(t *testing.T) { oldTransactions(t, b) })
@@ -92,11 +100,16 @@ func refusedLogins(t *testing.T, b *broker) {
 	each(t, map[string]refusal{
 		"wrong PLAIN password": {b.tls(saslPort, sasl("plain", wrongPassword)...), checkPassword},
 		"wrong SCRAM password": {b.tls(saslPort, sasl("scram-sha-256", wrongPassword)...), checkPassword},
-		"mechanism is not on":  {append(sasl("scram-sha-256", password), "WEIR_BROKERS="+b.address(bareSASLPort)), []string{"UNSUPPORTED_SASL_MECHANISM", "--sasl"}},
-		"untrusted broker":     {b.tls(tlsPort, "WEIR_TLS_CA="+stranger.certFile), []string{"unknown authority", "--tls-ca"}},
-		"untrusted client":     {b.mutualTLS(issue(t, user, stranger)), []string{"certificate", "--tls-cert"}},
-		"no certificate":       {b.tls(mutualTLSPort), []string{"certificate", "--tls-cert"}},
-		"SASL is not wanted":   {b.tls(tlsPort, sasl("plain", password)...), []string{"--sasl"}},
+		"mechanism is not on": {
+			append(sasl("scram-sha-256", password), "WEIR_BROKERS="+b.address(bareSASLPort)),
+			[]string{"UNSUPPORTED_SASL_MECHANISM", "--sasl"},
+		},
+		"untrusted broker": {
+			b.tls(tlsPort, "WEIR_TLS_CA="+stranger.certFile), []string{"unknown authority", "--tls-ca"},
+		},
+		"untrusted client":   {b.mutualTLS(issue(t, user, stranger)), []string{"certificate", "--tls-cert"}},
+		"no certificate":     {b.tls(mutualTLSPort), []string{"certificate", "--tls-cert"}},
+		"SASL is not wanted": {b.tls(tlsPort, sasl("plain", password)...), []string{"--sasl"}},
 	}, func(t *testing.T, r refusal) {
 		s := newSite(t, b, r.login)
 		s.fails(s.start("worker", "w.yaml"), 1, r.want...) // a worker would wait for ever for a broker that is down
@@ -115,10 +128,12 @@ func refusedLogins(t *testing.T, b *broker) {
 // Several of these put a secret where it does not belong.
 func badSettings(t *testing.T, b *broker) {
 	for want, settings := range map[string][]string{
-		"--brokers takes host:port":         {"WEIR_BROKERS=" + user + ":" + password + "@" + b.address(saslPort)},
-		"--tls-key must be the path":        {"WEIR_TLS_CERT=" + b.client.certFile, "WEIR_TLS_KEY=" + b.client.keyPEM},
-		"holds no PEM certificate":          {"WEIR_TLS_CA=" + b.client.keyFile},
-		"does not match":                    {"WEIR_TLS_CERT=" + b.authority.certFile, "WEIR_TLS_KEY=" + b.client.keyFile},
+		"--brokers takes host:port":  {"WEIR_BROKERS=" + user + ":" + password + "@" + b.address(saslPort)},
+		"--tls-key must be the path": {"WEIR_TLS_CERT=" + b.client.certFile, "WEIR_TLS_KEY=" + b.client.keyPEM},
+		"holds no PEM certificate":   {"WEIR_TLS_CA=" + b.client.keyFile},
+		"does not match": {
+			"WEIR_TLS_CERT=" + b.authority.certFile, "WEIR_TLS_KEY=" + b.client.keyFile,
+		},
 		"--tls-cert and --tls-key go":       {"WEIR_TLS_CERT=" + b.client.certFile},
 		"SASL needs all of":                 {"WEIR_SASL_PASSWORD=" + password},
 		"--sasl is one of":                  sasl(password, password),
@@ -164,7 +179,8 @@ func documentedACLsSuffice(t *testing.T, b *broker) {
 	pool := s.succeeds("weir", "run", "w.yaml", "--workers=1")
 	s.checkOutput()
 
-	must(t, os.WriteFile(filepath.Join(s.dir, "q.yaml"), []byte("queues: {standard: {partitions: 1}}\nhandlers: {h: {exec: [touch, ran]}}"), 0o666))
+	must(t, os.WriteFile(filepath.Join(s.dir, "q.yaml"), []byte("queues: {standard: {partitions: 1}}\n"+
+		"handlers: {h: {exec: [touch, ran]}}"), 0o666))
 	s.succeeds("weir", "queue", "add", "q.yaml", "standard", "--handler=h")
 	runner := s.start("worker", "q.yaml")
 	must(t, rig.Until(t.Context(), patience, func() error { return os.Remove(filepath.Join(s.dir, "ran")) }))
@@ -253,7 +269,8 @@ func topicPrefix(t *testing.T, b *broker) {
 
 func replication(t *testing.T, b *broker) {
 	s := newSite(t, b, b.plaintext())
-	s.fails(s.start("collector", "w.yaml", "--replication-factor=3"), 1, "INVALID_REPLICATION_FACTOR", "lower --replication-factor")
+	s.fails(s.start("collector", "w.yaml", "--replication-factor=3"), 1, "INVALID_REPLICATION_FACTOR",
+		"lower --replication-factor")
 	s.fails(s.start("collector", "w.yaml", "--min-insync-replicas=2"), 1, "--min-insync-replicas is 2")
 	if topics := b.topics(t, s.prefix); len(topics) > 0 {
 		t.Fatalf("the refusals left %v", topics.Names())

@@ -33,7 +33,8 @@ type site struct {
 func newSite(t *testing.T, b *broker, login []string) *site {
 	s := &site{T: t, broker: b, dir: t.TempDir(), prefix: rigtest.Name()}
 	s.env = append([]string{
-		"WEIR_TOPIC_PREFIX=" + s.prefix, "WEIR_LOG_LEVEL=debug", "WEIR_GOSSIP_KEY=" + gossipKey, "WEIR_OBSERVER_TOKEN=" + observerToken,
+		"WEIR_TOPIC_PREFIX=" + s.prefix, "WEIR_LOG_LEVEL=debug", "WEIR_GOSSIP_KEY=" + gossipKey,
+		"WEIR_OBSERVER_TOKEN=" + observerToken,
 	}, login...)
 	must(t, os.WriteFile(filepath.Join(s.dir, "w.yaml"), []byte(workload.Workflow("usage", 2, "record_id")), 0o666))
 	s.addFile()

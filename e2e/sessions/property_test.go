@@ -58,7 +58,8 @@ func TestDefaultSeedsMeetEveryEnding(t *testing.T) {
 	}
 	for _, ending := range []string{
 		"window", "when", "idle", "timeout", "flush", "late", "an outlier", "rejected as late", "rejected as unmatched",
-		"rejected as a dip", "rejected as going on", "rejected as an early end", "rejected as resent", "rejected as too old",
+		"rejected as a dip", "rejected as going on", "rejected as an early end", "rejected as resent",
+		"rejected as too old",
 	} {
 		if !slices.Contains(met, ending) {
 			t.Errorf("in no scenario: %s", ending)
@@ -83,7 +84,14 @@ type trial struct {
 
 func newTrial(t *testing.T, seed uint64, kafka workflow.Kafka) *trial {
 	random := rand.New(rand.NewPCG(seed, 0))
-	return &trial{T: t, scenario: newScenario(random), random: random, dir: t.TempDir(), kafka: kafka, partitions: 1 + random.IntN(4)}
+	return &trial{
+		T:          t,
+		scenario:   newScenario(random),
+		random:     random,
+		dir:        t.TempDir(),
+		kafka:      kafka,
+		partitions: 1 + random.IntN(4),
+	}
 }
 
 func (t *trial) must(err error) {
@@ -194,7 +202,12 @@ func (t *trial) checkAudit(want map[string]int64) error {
 	t.audited = len(audit.Batches)
 	total := audit.Batches[t.audited-1].Totals[0]
 	for name, got := range map[string]tally.Amount{
-		"read": total.Read, "filtered": total.Filtered, "rejected": total.Rejected, "duplicates": total.Duplicates, "written": total.Written, "open": total.Open,
+		"read":       total.Read,
+		"filtered":   total.Filtered,
+		"rejected":   total.Rejected,
+		"duplicates": total.Duplicates,
+		"written":    total.Written,
+		"open":       total.Open,
 	} {
 		if got.StringFixed(2) != centsText(want[name]) {
 			err = errors.Join(err, fmt.Errorf("the audit has %s as %s, want %s", got, name, centsText(want[name])))

@@ -305,10 +305,13 @@ func (s *scenario) expect() (outcomes []outcome) {
 				return
 			}
 			o.met, o.rows = append(o.met, reason), append(o.rows, "sessions: "+s[0].key+","+first.windowText(s)+strings.Join([]string{
-				fmt.Sprint(len(s)), centsText(cents), floatText(weight), timeText(s.last()), fmt.Sprint(s[0].id), fmt.Sprint(len(statuses)),
+				fmt.Sprint(len(s)), centsText(cents), floatText(weight), timeText(s.last()), fmt.Sprint(s[0].id),
+				fmt.Sprint(len(statuses)),
 				counterText(counter), reason,
 			}, ","))
-			rows = append(rows, numbered{event: event{key: fmt.Sprint(len(statuses)), time: s.last(), cents: cents, weight: weight}})
+			rows = append(rows, numbered{
+				event: event{key: fmt.Sprint(len(statuses)), time: s.last(), cents: cents, weight: weight},
+			})
 		})
 		second.take(rows, b.clock)
 		second.close(b, recordTime, func(_ *history, s session, reason string) {

@@ -49,17 +49,28 @@ func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(f
 func newScenario(random *rand.Rand) *scenario {
 	oneIn := func(n int) bool { return random.IntN(n) == 0 }
 	r := rules{
-		window: pick(random, "", "", "1h", "1d"), when: oneIn(2), emit: oneIn(3), delta: oneIn(2), idle: pick(random, 0, 0, 20*time.Minute, time.Hour),
-		timeout: pick(random, 0, 0, time.Hour, 3*time.Hour), remember: pick(random, 0, 3*time.Hour, 720*time.Hour, 720*time.Hour),
+		window:   pick(random, "", "", "1h", "1d"),
+		when:     oneIn(2),
+		emit:     oneIn(3),
+		delta:    oneIn(2),
+		idle:     pick(random, 0, 0, 20*time.Minute, time.Hour),
+		timeout:  pick(random, 0, 0, time.Hour, 3*time.Hour),
+		remember: pick(random, 0, 3*time.Hour, 720*time.Hour, 720*time.Hour),
 	}
 	r.wraps, r.gauge = r.delta && oneIn(2), !r.delta && oneIn(3)
 	r.startsOnly = r.window == "" && oneIn(2)
 	if r.window != "" || r.when || r.idle > 0 {
 		r.grace = pick(random, 0, 0, 30*time.Minute)
 	}
-	s := &scenario{dedup: pick(random, "", "id", "id, key"), first: r, second: rules{
-		window: pick(random, "1h", "1d"), emit: true, grace: pick(random, 0, time.Hour), timeout: pick(random, 0, 0, 2*time.Hour),
-	}}
+	s := &scenario{
+		dedup: pick(random, "", "id", "id, key"),
+		first: r,
+		second: rules{
+			window:  pick(random, "1h", "1d"),
+			emit:    true,
+			grace:   pick(random, 0, time.Hour),
+			timeout: pick(random, 0, 0, 2*time.Hour),
+		}}
 
 	// The evening before Berlin's day of 23 hours, or of 25, or that day's own.
 	clock := pick(random, time.Date(2026, 3, 28, 20, 0, 0, 0, time.UTC), time.Date(2026, 10, 24, 20, 0, 0, 0, time.UTC)).Add(pick(random, 0, 24*time.Hour))
@@ -84,8 +95,12 @@ func newScenario(random *rand.Rand) *scenario {
 				// On a coarse grid, so that times often tie and fall on edges.
 				age := 10 * time.Minute * time.Duration(random.IntN(pick(random, 6, 6, 6, 24))-1)
 				e := event{
-					key: fmt.Sprint("k", random.IntN(keys)), time: clock.Add(-lag - age), status: pick(random, "Start", "Start", "Interim", "Interim", "Interim", "Stop", "test"),
-					cents: random.Int64N(2000) - 500, weight: math.Ldexp(random.NormFloat64(), random.IntN(60)-20), counter: max(-1, random.Int64N(100)-20),
+					key:     fmt.Sprint("k", random.IntN(keys)),
+					time:    clock.Add(-lag - age),
+					status:  pick(random, "Start", "Start", "Interim", "Interim", "Interim", "Stop", "test"),
+					cents:   random.Int64N(2000) - 500,
+					weight:  math.Ldexp(random.NormFloat64(), random.IntN(60)-20),
+					counter: max(-1, random.Int64N(100)-20),
 				}
 				if steady && !oneIn(6) {
 					e.counter = int64(e.time.Sub(start)/(10*time.Minute)) * 3 % wrapAt
@@ -115,8 +130,10 @@ func (r rules) yaml() string {
 		wanted bool
 		text   string
 	}{
-		{r.when, `  when: status == "Stop"`}, {r.idle > 0, fmt.Sprint("  idle: ", r.idle)}, {r.timeout > 0, fmt.Sprint("  timeout: ", r.timeout)},
-		{r.window != "", "window: {zone: Europe/Berlin, size: " + r.window + "}"}, {r.emit, "late: emit"}, {r.gauge, "gauges: [counter]"},
+		{r.when, `  when: status == "Stop"`}, {r.idle > 0, fmt.Sprint("  idle: ", r.idle)},
+		{r.timeout > 0, fmt.Sprint("  timeout: ", r.timeout)},
+		{r.window != "", "window: {zone: Europe/Berlin, size: " + r.window + "}"}, {r.emit, "late: emit"},
+		{r.gauge, "gauges: [counter]"},
 		{r.startsOnly, `records: [{when: status == "Start"}, {when: status != "Start", opens: false}]`},
 	} {
 		if line.wanted {
@@ -180,7 +197,8 @@ func csvText(events []event) string {
 	var b strings.Builder
 	b.WriteString("id,key,ts,status,amount,weight,counter\n")
 	for _, e := range events {
-		fmt.Fprintf(&b, "%d,%s,%s,%s,%s,%s,%s\n", e.id, e.key, timeText(e.time), e.status, centsText(e.cents), floatText(e.weight), counterText(e.counter))
+		fmt.Fprintf(&b, "%d,%s,%s,%s,%s,%s,%s\n",
+			e.id, e.key, timeText(e.time), e.status, centsText(e.cents), floatText(e.weight), counterText(e.counter))
 	}
 	return b.String()
 }

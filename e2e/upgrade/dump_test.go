@@ -130,7 +130,9 @@ func (c cluster) load(s *story, path string) {
 				if r.Value != nil {
 					r.Value = []byte(newIDs.Replace(string(r.Value)))
 				}
-				records = append(records, &kgo.Record{Topic: name, Partition: int32(number), Key: r.Key, Value: r.Value})
+				records = append(records, &kgo.Record{
+					Topic: name, Partition: int32(number), Key: r.Key, Value: r.Value,
+				})
 			}
 		}
 	}

@@ -40,7 +40,8 @@ const spacedFile = `id,user,nas,result,status,ts,octets
 const spacedSites = "nas,site\nn1,north \n"
 
 func spacedWorkflow(name string) string {
-	return "name: " + name + "\npartition: {max_scale_factor: 4}\ncollect: {from: in, fields: {ts: timestamp, octets: int}}\n" +
+	return "name: " + name + "\npartition: {max_scale_factor: 4}\n" +
+		"collect: {from: in, fields: {ts: timestamp, octets: int}}\n" +
 		"forward: {to: out/" + name + "}\nsteps:" + spacedSteps[name] + "\n"
 }
 

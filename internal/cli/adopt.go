@@ -39,7 +39,8 @@ func (c *adoptCommand) Run(ctx context.Context, out io.Writer) error {
 	if adoption.Batches == 0 {
 		b.WriteString("nothing to adopt: the destination has no manifest that the state does not know of\n")
 	} else {
-		fmt.Fprintf(&b, "took %s of %s as collected\n", english.Plural(adoption.Files, "file", ""), english.Plural(adoption.Batches, "batch", ""))
+		fmt.Fprintf(&b, "took %s of %s as collected\n",
+			english.Plural(adoption.Files, "file", ""), english.Plural(adoption.Batches, "batch", ""))
 	}
 	if len(adoption.Lost) > 0 {
 		fmt.Fprintf(&b, "The manifests cannot bring back:\n  - %s\n", strings.Join(adoption.Lost, "\n  - "))
@@ -48,7 +49,9 @@ func (c *adoptCommand) Run(ctx context.Context, out io.Writer) error {
 	return err
 }
 
-func (w remoteWorkflow) Adopt(ctx context.Context, _ workflow.Options, note string) (adoption workflow.Adoption, err error) {
+func (w remoteWorkflow) Adopt(
+	ctx context.Context, _ workflow.Options, note string,
+) (adoption workflow.Adoption, err error) {
 	err = w.call(ctx, http.MethodPost, "/adopt", httpapi.Adopt{Note: note}, &adoption)
 	return adoption, err
 }

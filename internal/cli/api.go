@@ -48,7 +48,12 @@ func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (f serverFlags) named() *api {
-	return &api{Local: httpapi.Local{URL: strings.TrimSuffix(f.Server, "/"), Token: cmp.Or(f.AdminToken, f.ObserverToken, f.EnqueueToken)}, client: &http.Client{}}
+	return &api{
+		Local: httpapi.Local{
+			URL: strings.TrimSuffix(f.Server, "/"), Token: cmp.Or(f.AdminToken, f.ObserverToken, f.EnqueueToken),
+		},
+		client: &http.Client{},
+	}
 }
 
 // orHolder calls direct, and if a server turns out to have the embedded data folder, calls through instead.
@@ -69,7 +74,9 @@ func orHolder(ctx context.Context, o backend.Options, direct func() error, throu
 }
 
 // withAPI calls use with the server that is named, or the one that has the data folder, or else with the log itself.
-func withAPI(ctx context.Context, f serverFlags, o backend.Options, queueFile string, use func(context.Context, *api) error) error {
+func withAPI(
+	ctx context.Context, f serverFlags, o backend.Options, queueFile string, use func(context.Context, *api) error,
+) error {
 	if f.Server != "" {
 		return use(ctx, f.named())
 	}
@@ -92,8 +99,13 @@ func withAPI(ctx context.Context, f serverFlags, o backend.Options, queueFile st
 		return backend.With(ctx, o, "operator", false, func(h *backend.Host) error {
 			return service.With(ctx, h, func(ctx context.Context) error {
 				token := httpapi.LocalToken()
-				handler := httpapi.Handler(httpapi.Config{Guard: &auth.Guard{Tokens: []auth.Token{token}}, Queues: service, Logger: zap.NewNop()})
-				return use(ctx, &api{httpapi.Local{URL: "http://weir", Token: string(token.Secret)}, &http.Client{Transport: inProcess{handler}}, service})
+				handler := httpapi.Handler(httpapi.Config{
+					Guard: &auth.Guard{Tokens: []auth.Token{token}}, Queues: service, Logger: zap.NewNop(),
+				})
+				return use(ctx, &api{
+					httpapi.Local{URL: "http://weir", Token: string(token.Secret)},
+					&http.Client{Transport: inProcess{handler}}, service,
+				})
 			})
 		})
 	}, func(a *api) error { return use(ctx, a) })

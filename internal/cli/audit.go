@@ -80,7 +80,8 @@ func showBatch(out io.Writer, m *workflow.Manifest) {
 	fmt.Fprint(out, &t)
 	for _, in := range m.Inputs {
 		if in.Conflicts > 0 {
-			fmt.Fprintf(out, "  %s among the duplicates of %s\n", english.Plural(int(in.Conflicts), "conflict", ""), reject.Printable(in.Name))
+			fmt.Fprintf(out, "  %s among the duplicates of %s\n",
+				english.Plural(int(in.Conflicts), "conflict", ""), reject.Printable(in.Name))
 		}
 	}
 	t = table{}
@@ -133,7 +134,8 @@ func objectOf(action *workflow.Action) string {
 func showLoose(out io.Writer, a *workflow.Audit) {
 	var lines []string
 	for _, action := range a.Actions {
-		line := fmt.Sprintf("action %d, %s: %s%s", action.Number, action.At.Format(time.RFC3339), objectOf(action), strings.ReplaceAll(action.Kind, "_", " "))
+		line := fmt.Sprintf("action %d, %s: %s%s",
+			action.Number, action.At.Format(time.RFC3339), objectOf(action), strings.ReplaceAll(action.Kind, "_", " "))
 		if action.Batch > 0 {
 			line += fmt.Sprint(" in batch ", action.Batch)
 		}

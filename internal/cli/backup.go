@@ -30,7 +30,10 @@ type archiveFlags struct {
 // locate returns the data folder, and the workflow unless the file is of queues.
 func (f *archiveFlags) locate() (data string, w *plan.Plan, err error) {
 	if len(f.Brokers) > 0 {
-		return "", nil, usageError{errors.New("on Kafka the state is in the topics, and a data folder is only a cache; for embedded data, unset WEIR_BROKERS")}
+		return "", nil, usageError{
+			errors.New("on Kafka the state is in the topics, and a data folder is only a cache; " +
+				"for embedded data, unset WEIR_BROKERS"),
+		}
 	}
 	if !profiles.IsQueueFile(f.File) {
 		w, err = plan.Load(f.File)
@@ -53,7 +56,8 @@ func showStandings(b *strings.Builder, standings []backup.Standing) {
 		case s.Head.Batch == 0:
 			fmt.Fprintf(b, "  %s, before its first batch\n", s.Workflow)
 		default:
-			fmt.Fprintf(b, "  %s, up to batch %d of %s\n", s.Workflow, s.Head.Batch, s.Head.Clock.UTC().Format(time.RFC3339))
+			fmt.Fprintf(b, "  %s, up to batch %d of %s\n",
+				s.Workflow, s.Head.Batch, s.Head.Clock.UTC().Format(time.RFC3339))
 		}
 	}
 }
@@ -135,7 +139,8 @@ func showLater(ctx context.Context, b *strings.Builder, w *plan.Plan, s backup.S
 		fmt.Fprintf(b, "\nThe destination of %s shows nothing later.\n", s.Workflow)
 		return nil
 	}
-	fmt.Fprintf(b, "\n%s has published since, and will not run until you do the following, or `weir adopt %s`.\n", s.Workflow, w.File)
+	fmt.Fprintf(b, "\n%s has published since, and will not run until you do the following, or `weir adopt %s`.\n",
+		s.Workflow, w.File)
 	batches, err := unknown.Batches(ctx)
 	for _, later := range batches {
 		fmt.Fprintf(b, "batch %d\n  withdraw  %s\n", later.Batch, later.Path)

@@ -37,7 +37,10 @@ func (c *exportCommand) Run(ctx context.Context, out io.Writer) error {
 		if r.ID == "" {
 			return nil
 		}
-		return w.Write([]string{r.ID, reject.AsText(r.File), strconv.FormatInt(r.Line, 10), reject.AsText(r.Reason), reject.AsText(currentText(r))})
+		return w.Write([]string{
+			r.ID, reject.AsText(r.File), strconv.FormatInt(r.Line, 10), reject.AsText(r.Reason),
+			reject.AsText(currentText(r)),
+		})
 	})
 	w.Flush()
 	if err != nil {
@@ -76,7 +79,9 @@ func (c *correctCommand) Run(ctx context.Context, out io.Writer) (err error) {
 	return c.with(ctx, func(w operator, o workflow.Options) error { return c.correct(ctx, out, w, o, texts) })
 }
 
-func (c *correctCommand) correct(ctx context.Context, out io.Writer, w operator, o workflow.Options, texts map[string][]byte) (err error) {
+func (c *correctCommand) correct(
+	ctx context.Context, out io.Writer, w operator, o workflow.Options, texts map[string][]byte,
+) (err error) {
 	if c.From != "" {
 		if err := w.Rejects(ctx, o, workflow.Filter{}, func(r workflow.Reject) error {
 			if text, listed := texts[r.ID]; listed && string(text) == reject.FromText(reject.AsText(currentText(r))) {

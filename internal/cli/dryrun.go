@@ -57,7 +57,8 @@ func (c *runCommand) dryRun(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(shown, "\n"[:min(rejects, 1)], "a dry run, with no earlier state and a flush at the end; nothing was stored\n", summary)
+	fmt.Fprint(shown, "\n"[:min(rejects, 1)], "a dry run, with no earlier state and a flush at the end; "+
+		"nothing was stored\n", summary)
 	if c.JSON {
 		err = printJSON(b, summary)
 	}
@@ -83,7 +84,8 @@ func showLines(out io.Writer, text io.Reader, most int) error {
 		}
 	}
 	if most > 0 && lines > most {
-		fmt.Fprintf(out, "... and %s more %s\n", humanize.Comma(int64(lines-most)), english.PluralWord(lines-most, "line", ""))
+		fmt.Fprintf(out, "... and %s more %s\n",
+			humanize.Comma(int64(lines-most)), english.PluralWord(lines-most, "line", ""))
 	}
 	_, err := fmt.Fprintln(out)
 	return err

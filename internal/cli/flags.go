@@ -37,10 +37,23 @@ type siteFlags struct {
 }
 
 func (f *siteFlags) options(t *terminal) workflow.Options {
-	return workflow.Options{Data: f.Data, Logger: t.logger(f.LogLevel, f.LogFormat), Kafka: workflow.Kafka{
-		Brokers: f.Brokers, TopicPrefix: f.TopicPrefix, Timeout: f.BrokerTimeout, Replicas: f.ReplicationFactor, MinInSync: f.MinInsyncReplicas,
-		TLS: f.TLS, CAFile: f.TLSCa, CertFile: f.TLSCert, KeyFile: f.TLSKey, SASL: f.SASL, User: f.SASLUser, Password: workflow.Secret(f.SASLPassword),
-	}}
+	return workflow.Options{
+		Data:   f.Data,
+		Logger: t.logger(f.LogLevel, f.LogFormat),
+		Kafka: workflow.Kafka{
+			Brokers:     f.Brokers,
+			TopicPrefix: f.TopicPrefix,
+			Timeout:     f.BrokerTimeout,
+			Replicas:    f.ReplicationFactor,
+			MinInSync:   f.MinInsyncReplicas,
+			TLS:         f.TLS,
+			CAFile:      f.TLSCa,
+			CertFile:    f.TLSCert,
+			KeyFile:     f.TLSKey,
+			SASL:        f.SASL,
+			User:        f.SASLUser,
+			Password:    workflow.Secret(f.SASLPassword),
+		}}
 }
 
 // viewFlags are for commands that show the cluster or are part of it.
@@ -84,12 +97,23 @@ func (f *nodeFlags) options(t *terminal) workflow.Options {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(backend.Shares(o).RuntimeBytes))) // GOMEMLIMIT may be lower
+	// GOMEMLIMIT may be lower
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(backend.Shares(o).RuntimeBytes)))
 	o.Node = workflow.Node{
-		Type: f.NodeType, Standbys: f.Standbys, SessionTimeout: f.SessionTimeout, BacklogPerWorker: f.BacklogPerWorker,
-		Gossip: f.Gossip, GossipAdvertise: f.GossipAdvertise, GossipKey: workflow.Secret(f.GossipKey),
-		Listen: f.Listen, ListenCert: f.ListenCert, ListenKey: f.ListenKey, Access: f.Access,
-		AdminToken: workflow.Secret(f.AdminToken), ObserverToken: workflow.Secret(f.ObserverToken), EnqueueToken: workflow.Secret(f.EnqueueToken),
+		Type:             f.NodeType,
+		Standbys:         f.Standbys,
+		SessionTimeout:   f.SessionTimeout,
+		BacklogPerWorker: f.BacklogPerWorker,
+		Gossip:           f.Gossip,
+		GossipAdvertise:  f.GossipAdvertise,
+		GossipKey:        workflow.Secret(f.GossipKey),
+		Listen:           f.Listen,
+		ListenCert:       f.ListenCert,
+		ListenKey:        f.ListenKey,
+		Access:           f.Access,
+		AdminToken:       workflow.Secret(f.AdminToken),
+		ObserverToken:    workflow.Secret(f.ObserverToken),
+		EnqueueToken:     workflow.Secret(f.EnqueueToken),
 	}
 	if f.AdminToken+f.ObserverToken+f.EnqueueToken+f.Access == "" {
 		token := rand.Text()

@@ -68,7 +68,15 @@ func (c *addJobCommand) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	job := httpapi.NewJob{
-		Args: args, ID: c.ID, Key: c.Key, Label: c.Label, Priority: c.Priority, Handler: c.Handler, Loader: c.Loader, As: c.As, When: httpapi.When(c.whenFlags),
+		Args:     args,
+		ID:       c.ID,
+		Key:      c.Key,
+		Label:    c.Label,
+		Priority: c.Priority,
+		Handler:  c.Handler,
+		Loader:   c.Loader,
+		As:       c.As,
+		When:     httpapi.When(c.whenFlags),
 	}
 	return c.with(ctx, func(ctx context.Context, a *api) error {
 		response, err := a.open(ctx, http.MethodPost, c.path("/jobs"), job)
@@ -189,8 +197,10 @@ func (c *showJobCommand) Run(ctx context.Context, out io.Writer) error {
 	}
 	var t table
 	for _, row := range [][2]any{
-		{"id", j.ID}, {"state", state}, {"key", j.Key}, {"label", j.Label}, {"priority", j.Priority}, {"handler", j.Handler}, {"loader", j.Loader}, {"args", args},
-		{"enqueued by", j.By}, {"as", j.As}, {"enqueued", j.EnqueuedAt}, {"run at", j.RunAt}, {"started", j.StartedAt}, {"finished", j.FinishedAt},
+		{"id", j.ID}, {"state", state}, {"key", j.Key}, {"label", j.Label}, {"priority", j.Priority},
+		{"handler", j.Handler}, {"loader", j.Loader}, {"args", args},
+		{"enqueued by", j.By}, {"as", j.As}, {"enqueued", j.EnqueuedAt}, {"run at", j.RunAt}, {"started", j.StartedAt},
+		{"finished", j.FinishedAt},
 		{"attempts", j.Attempts}, {"worker", j.Worker},
 	} {
 		if row[1] != "" {
@@ -251,7 +261,9 @@ func (c *purgeCommand) Run(ctx context.Context, out io.Writer, command *kong.Con
 func (c *actCommand) act(ctx context.Context, out io.Writer, verb machine.Verb, to string) error {
 	query := c.query()
 	if picked := len(query) > 0 || len(c.IDs) > 0; (c.Next && (picked || c.All)) || (c.All && picked) || (!c.Next && !c.All && !picked) || slices.Contains(c.IDs, "") {
-		return usageError{errors.New("give ids, or pick jobs with --state, --key, --label, --handler or --text, or else give --next or --all")}
+		return usageError{
+			errors.New("give ids, or pick jobs with --state, --key, --label, --handler or --text, or else give --next or --all"),
+		}
 	}
 	method, suffix := http.MethodPost, "/"+string(verb)
 	if verb == machine.Delete {

@@ -234,8 +234,18 @@ steps:
 forward: {to: "queue://mail", priority: 3}`
 	must(t, validate(file))
 	for right, wrong := range map[string]string{
-		"name: a": "", "factor: 4": "factor: 4000", "password": "pasword", "Instance": "Role", "format: csv": "format: [csv]", "type: int": "type: integer", "true": "maybe",
-		"dedup": "dedupe", "{fields: [id]}": "{keep: 1d}", "idle": "idel", "priority: 3": "priority: high", "by: [id]": "by: {id: 1}",
+		"name: a":        "",
+		"factor: 4":      "factor: 4000",
+		"password":       "pasword",
+		"Instance":       "Role",
+		"format: csv":    "format: [csv]",
+		"type: int":      "type: integer",
+		"true":           "maybe",
+		"dedup":          "dedupe",
+		"{fields: [id]}": "{keep: 1d}",
+		"idle":           "idel",
+		"priority: 3":    "priority: high",
+		"by: [id]":       "by: {id: 1}",
 	} {
 		if validate(strings.Replace(file, right, wrong, 1)) == nil {
 			t.Errorf("%q passes in place of %q", wrong, right)

@@ -39,15 +39,33 @@ func (c *runCommand) runWorkerProcess(ctx context.Context, data string) error {
 	worker := exec.CommandContext(ctx, self, "worker", "--until-stdin-closes", "--", c.Workflow)
 	worker.Env = os.Environ()
 	for name, value := range map[string]any{
-		"DATA": data, "LOG_LEVEL": c.LogLevel, "LOG_FORMAT": c.LogFormat,
-		"BROKERS": strings.Join(c.Brokers, ","), "TOPIC_PREFIX": c.TopicPrefix, "BROKER_TIMEOUT": c.BrokerTimeout,
-		"REPLICATION_FACTOR": c.ReplicationFactor, "MIN_INSYNC_REPLICAS": c.MinInsyncReplicas,
-		"TLS": c.TLS, "TLS_CA": c.TLSCa, "TLS_CERT": c.TLSCert, "TLS_KEY": c.TLSKey,
-		"SASL": c.SASL, "SASL_USER": c.SASLUser, "SASL_PASSWORD": c.SASLPassword,
-		"MEMORY": int(c.Memory), "COMMIT_INTERVAL": c.CommitInterval, "MAX_RATE": c.MaxRate,
-		"BACKLOG_PER_WORKER": c.BacklogPerWorker, "STANDBYS": c.Standbys, "SESSION_TIMEOUT": c.SessionTimeout, "NODE_TYPE": c.NodeType,
-		"STOP_ON_FAILURE": !c.Watch,                                                        // or a single run would wait for ever
-		"GOSSIP_KEY":      c.GossipKey, "GOSSIP": "", "GOSSIP_ADVERTISE": "", "LISTEN": "", // addresses cannot be shared
+		"DATA":                data,
+		"LOG_LEVEL":           c.LogLevel,
+		"LOG_FORMAT":          c.LogFormat,
+		"BROKERS":             strings.Join(c.Brokers, ","),
+		"TOPIC_PREFIX":        c.TopicPrefix,
+		"BROKER_TIMEOUT":      c.BrokerTimeout,
+		"REPLICATION_FACTOR":  c.ReplicationFactor,
+		"MIN_INSYNC_REPLICAS": c.MinInsyncReplicas,
+		"TLS":                 c.TLS,
+		"TLS_CA":              c.TLSCa,
+		"TLS_CERT":            c.TLSCert,
+		"TLS_KEY":             c.TLSKey,
+		"SASL":                c.SASL,
+		"SASL_USER":           c.SASLUser,
+		"SASL_PASSWORD":       c.SASLPassword,
+		"MEMORY":              int(c.Memory),
+		"COMMIT_INTERVAL":     c.CommitInterval,
+		"MAX_RATE":            c.MaxRate,
+		"BACKLOG_PER_WORKER":  c.BacklogPerWorker,
+		"STANDBYS":            c.Standbys,
+		"SESSION_TIMEOUT":     c.SessionTimeout,
+		"NODE_TYPE":           c.NodeType,
+		"STOP_ON_FAILURE":     !c.Watch, // or a single run would wait for ever
+		"GOSSIP_KEY":          c.GossipKey,
+		"GOSSIP":              "",
+		"GOSSIP_ADVERTISE":    "",
+		"LISTEN":              "", // addresses cannot be shared
 	} {
 		worker.Env = append(worker.Env, fmt.Sprintf("WEIR_%s=%v", name, value))
 	}

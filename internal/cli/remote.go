@@ -28,7 +28,9 @@ func (w remoteWorkflow) call(ctx context.Context, method, path string, body, int
 }
 
 // eachPage calls visit until that returns no cursor.
-func eachPage[T any](ctx context.Context, w remoteWorkflow, path string, query url.Values, visit func(*T) (next string, err error)) error {
+func eachPage[T any](
+	ctx context.Context, w remoteWorkflow, path string, query url.Values, visit func(*T) (next string, err error),
+) error {
 	query.Set("limit", "1000")
 	for {
 		var page T
@@ -83,7 +85,9 @@ func (w remoteWorkflow) Trace(ctx context.Context, _ workflow.Options, file stri
 	return t, w.call(ctx, http.MethodGet, "/trace?"+queryOf(workflow.Filter{File: file}).Encode(), nil, t)
 }
 
-func (w remoteWorkflow) Rejects(ctx context.Context, _ workflow.Options, f workflow.Filter, visit func(workflow.Reject) error) error {
+func (w remoteWorkflow) Rejects(
+	ctx context.Context, _ workflow.Options, f workflow.Filter, visit func(workflow.Reject) error,
+) error {
 	visitPage := func(page *inspect.Rejects) (string, error) {
 		return page.Next, each(page.Rejects, func(r inspect.RejectJSON) error { return visit(r.Reject()) })
 	}
@@ -95,11 +99,17 @@ func (w remoteWorkflow) Rejects(ctx context.Context, _ workflow.Options, f workf
 	return eachPage(ctx, w, "/rejects/files", queryOf(f), visitPage)
 }
 
-func (w remoteWorkflow) Duplicates(ctx context.Context, _ workflow.Options, f workflow.Filter, visit func(workflow.Duplicate) error) error {
-	return eachPage(ctx, w, "/duplicates", queryOf(f), func(page *inspect.Duplicates) (string, error) { return page.Next, each(page.Duplicates, visit) })
+func (w remoteWorkflow) Duplicates(
+	ctx context.Context, _ workflow.Options, f workflow.Filter, visit func(workflow.Duplicate) error,
+) error {
+	return eachPage(ctx, w, "/duplicates", queryOf(f), func(page *inspect.Duplicates) (string, error) {
+		return page.Next, each(page.Duplicates, visit)
+	})
 }
 
-func (w remoteWorkflow) Sessions(ctx context.Context, _ workflow.Options, visit func(workflow.Session) error, key ...string) error {
+func (w remoteWorkflow) Sessions(
+	ctx context.Context, _ workflow.Options, visit func(workflow.Session) error, key ...string,
+) error {
 	return eachPage(ctx, w, "/sessions", url.Values{"key": key}, func(page *httpapi.Sessions) (string, error) {
 		if len(page.Missing) > 0 {
 			return "", errors.New(page.Missing[0])
@@ -126,14 +136,18 @@ func summaryOf(o httpapi.Outcome) workflow.Summary {
 	return o.Summary
 }
 
-func (w remoteWorkflow) resolve(ctx context.Context, verb string, f workflow.Filter, note string) (httpapi.Resolved, error) {
+func (w remoteWorkflow) resolve(
+	ctx context.Context, verb string, f workflow.Filter, note string,
+) (httpapi.Resolved, error) {
 	done := httpapi.Resolved{Summary: &httpapi.Outcome{}}
 	f.File = fromAnywhere(f.File)
 	err := w.call(ctx, http.MethodPost, "/rejects/"+verb, httpapi.Resolution{Filter: f, All: true, Note: note}, &done)
 	return done, err
 }
 
-func (w remoteWorkflow) Replay(ctx context.Context, _ workflow.Options, f workflow.Filter, note string) (int, workflow.Summary, error) {
+func (w remoteWorkflow) Replay(
+	ctx context.Context, _ workflow.Options, f workflow.Filter, note string,
+) (int, workflow.Summary, error) {
 	done, err := w.resolve(ctx, "replay", f, note)
 	return done.Rejects, summaryOf(*done.Summary), err
 }

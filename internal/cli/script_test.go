@@ -56,10 +56,20 @@ func scripts(dir string) testscript.Params {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": command(2, exits), "summary": command(0, summary), "rows": command(2, rows), "files": command(2, files),
-			"append": command(2, appendText), "gzip": command(2, compress), "chop": command(2, chop), "clock": command(2, clock),
-			"capture": command(2, capture), "pick": command(2, pick), "masked": command(1, masked), "manifests": command(2, manifests),
-			"eventually": command(1, eventually), "certificate": command(2, certificate),
+			"exits":       command(2, exits),
+			"summary":     command(0, summary),
+			"rows":        command(2, rows),
+			"files":       command(2, files),
+			"append":      command(2, appendText),
+			"gzip":        command(2, compress),
+			"chop":        command(2, chop),
+			"clock":       command(2, clock),
+			"capture":     command(2, capture),
+			"pick":        command(2, pick),
+			"masked":      command(1, masked),
+			"manifests":   command(2, manifests),
+			"eventually":  command(1, eventually),
+			"certificate": command(2, certificate),
 		},
 	}
 }

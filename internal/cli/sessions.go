@@ -26,7 +26,9 @@ type sessionFlags struct {
 }
 
 // print prints the sessions whose keys start with some values, and counts them.
-func (f *sessionFlags) print(ctx context.Context, out io.Writer, key []string, show func(workflow.Session) string) (n int, err error) {
+func (f *sessionFlags) print(
+	ctx context.Context, out io.Writer, key []string, show func(workflow.Session) string,
+) (n int, err error) {
 	b := bufio.NewWriter(out)
 	err = f.with(ctx, func(w operator, o workflow.Options) error {
 		return w.Sessions(ctx, o, func(s workflow.Session) error {
@@ -61,7 +63,10 @@ func sessionJSON(s workflow.Session) any {
 		ClosesBy   string         `json:"closes_by,omitempty"`
 		TimesOutAt time.Time      `json:"times_out_at,omitzero"`
 		Partition  int            `json:"partition"`
-	}{s.Aggregate, object(s.Key), object(s.Values), s.First, s.Last, s.Arrived, s.SinceBatch, s.ClosesAt, s.ClosesBy, s.TimesOutAt, s.Partition}
+	}{
+		s.Aggregate, object(s.Key), object(s.Values), s.First, s.Last, s.Arrived, s.SinceBatch, s.ClosesAt, s.ClosesBy,
+		s.TimesOutAt, s.Partition,
+	}
 }
 
 type listSessionsCommand struct{ sessionFlags }

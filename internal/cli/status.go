@@ -40,7 +40,8 @@ func (c *statusCommand) Run(ctx context.Context, out io.Writer) error {
 
 func showStatus(s *workflow.Status) []byte {
 	var b bytes.Buffer
-	fmt.Fprintf(&b, "workflow %s, in %d partitions\nbacklog  %s records", s.Workflow, s.Partitions, humanize.Comma(s.Backlog))
+	fmt.Fprintf(&b, "workflow %s, in %d partitions\nbacklog  %s records",
+		s.Workflow, s.Partitions, humanize.Comma(s.Backlog))
 	if s.Embedded {
 		b.WriteString(", embedded\n")
 	} else {
@@ -88,8 +89,11 @@ func nodeState(n workflow.NodeStatus) string {
 	if len(n.Restores) == 0 {
 		return state
 	}
-	slowest := slices.MinFunc(slices.Collect(maps.Values(n.Restores)), func(a, b workflow.Restore) int { return a.Percent - b.Percent })
-	return fmt.Sprintf("restoring %s: %d%%, %ds left", ranges(slices.Sorted(maps.Keys(n.Restores))), slowest.Percent, slowest.SecondsLeft)
+	slowest := slices.MinFunc(slices.Collect(maps.Values(n.Restores)), func(a, b workflow.Restore) int {
+		return a.Percent - b.Percent
+	})
+	return fmt.Sprintf("restoring %s: %d%%, %ds left",
+		ranges(slices.Sorted(maps.Keys(n.Restores))), slowest.Percent, slowest.SecondsLeft)
 }
 
 // ranges writes sorted numbers as 0-3,7.

@@ -8,11 +8,23 @@ import (
 
 func TestShowStatus(t *testing.T) {
 	got := string(showStatus(&workflow.Status{
-		Workflow: "usage", Partitions: 8, Backlog: 2_500_000, DesiredWorkers: 3, Rescaling: true,
-		Hot: &workflow.HotPartition{Partition: 7, Records: 900_000, Times: 3.94},
+		Workflow:       "usage",
+		Partitions:     8,
+		Backlog:        2_500_000,
+		DesiredWorkers: 3,
+		Rescaling:      true,
+		Hot:            &workflow.HotPartition{Partition: 7, Records: 900_000, Times: 3.94},
 		Nodes: []workflow.NodeStatus{
 			{Name: "a", Role: "collector", Active: true, Heard: true, API: "http://a:9"},
-			{Name: "b", Role: "worker", Type: "big\x1b[2J", Active: true, Heard: true, Partitions: []int{0, 1, 2, 5, 7}, Lag: 1_500_000},
+			{
+				Name:       "b",
+				Role:       "worker",
+				Type:       "big\x1b[2J",
+				Active:     true,
+				Heard:      true,
+				Partitions: []int{0, 1, 2, 5, 7},
+				Lag:        1_500_000,
+			},
 			{Name: "c", Role: "worker", Active: true, Partitions: []int{3, 4, 6}},
 			{Name: "d", Role: "worker", Heard: true, Standby: []int{0, 1}, Restores: map[int]workflow.Restore{
 				0: {Percent: 80, SecondsLeft: 2}, 1: {Percent: 40, SecondsLeft: 9},

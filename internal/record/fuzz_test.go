@@ -10,7 +10,8 @@ func FuzzCells(f *testing.F) {
 	parsers := []Parser{
 		{Type: Int}, {Type: Decimal}, {Type: Float}, {Type: Bool}, {Type: Timestamp},
 		{Type: Int, Thousands: ","}, {Type: Decimal, DecimalComma: true, Thousands: "."},
-		{Type: Timestamp, Layout: "unix"}, {Type: Timestamp, Layout: "unix_ms"}, {Type: Timestamp, Layout: "%d/%m/%Y %H:%M"},
+		{Type: Timestamp, Layout: "unix"}, {Type: Timestamp, Layout: "unix_ms"},
+		{Type: Timestamp, Layout: "%d/%m/%Y %H:%M"},
 	}
 	for _, seed := range []string{"-12.50", "1.234,5", "1,234", "15e-1", "yes", "1772355600.25", "2026-03-01T09:30:00.5+01:00", "28/02/2026 23:59"} {
 		f.Add(seed)

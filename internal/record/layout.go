@@ -15,7 +15,8 @@ import (
 
 // spelledOut replaces the directives that stand for several.
 var spelledOut = strings.NewReplacer("%%", "%%", "%F", "%Y-%m-%d", "%D", "%m/%d/%y", "%x", "%m/%d/%y", "%v", "%e-%b-%Y",
-	"%T", "%H:%M:%S", "%X", "%H:%M:%S", "%R", "%H:%M", "%r", "%I:%M:%S %p", "%c", "%a %b %e %H:%M:%S %Y", "%+", "%a %b %e %H:%M:%S %Z %Y")
+	"%T", "%H:%M:%S", "%X", "%H:%M:%S", "%R", "%H:%M", "%r", "%I:%M:%S %p", "%c", "%a %b %e %H:%M:%S %Y",
+	"%+", "%a %b %e %H:%M:%S %Z %Y")
 
 // CheckLayout reports a layout that could not read a date, or would misread one.
 func CheckLayout(layout string) error {
@@ -36,7 +37,8 @@ func CheckLayout(layout string) error {
 	}
 	sample := time.Date(2021, time.November, 23, 0, 0, 0, 0, time.UTC)
 	if got, err := strptime(timefmt.AppendFormat(nil, sample, layout), layout); err != nil || !got.Equal(sample) {
-		return errors.New(`it needs a year, a month and a day; write unix, unix_ms or strftime such as "%d/%m/%Y %H:%M"`)
+		return errors.New(
+			`it needs a year, a month and a day; write unix, unix_ms or strftime such as "%d/%m/%Y %H:%M"`)
 	}
 	return nil
 }

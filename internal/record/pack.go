@@ -100,7 +100,11 @@ func (v *Value) Unpack(src []byte) ([]byte, error) {
 		v.set(Float, int64(binary.LittleEndian.Uint64(src)), 0)
 		return src[8:], nil
 	case tag == tagTimestamp && len(src) >= 12:
-		*v = Value{Type: Timestamp, N: int64(binary.LittleEndian.Uint64(src)), Nanos: int32(binary.LittleEndian.Uint32(src[8:]))}
+		*v = Value{
+			Type:  Timestamp,
+			N:     int64(binary.LittleEndian.Uint64(src)),
+			Nanos: int32(binary.LittleEndian.Uint32(src[8:])),
+		}
 		return src[12:], nil
 	case tag-tagInt <= 8 && tag-tagInt <= uint(copy(padded[:], src)):
 		v.set(Int, unzigzag(padded[:], tag-tagInt), 0)

@@ -38,9 +38,11 @@ func TestUnpackReversesPack(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 5))
 	for range 2000 {
 		for _, v := range []Value{
-			{}, {Type: Int, N: int64(r.Uint64()) >> r.IntN(64)}, {Type: Bool, N: r.Int64N(2)}, FloatValue(r.NormFloat64()),
+			{}, {Type: Int, N: int64(r.Uint64()) >> r.IntN(64)}, {Type: Bool, N: r.Int64N(2)},
+			FloatValue(r.NormFloat64()),
 			{Type: String, Text: bytes.Repeat([]byte{byte(r.Uint32())}, r.IntN(300))},
-			mustParse(t, Parser{Type: Decimal}, randomDecimal(r)), TimeValue(randomTime(r)), {Type: Timestamp, N: int64(r.Uint64()) >> r.IntN(40)},
+			mustParse(t, Parser{Type: Decimal}, randomDecimal(r)), TimeValue(randomTime(r)),
+			{Type: Timestamp, N: int64(r.Uint64()) >> r.IntN(40)},
 		} {
 			var got Value
 			packed := v.Pack(nil)

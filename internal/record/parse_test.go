@@ -55,16 +55,34 @@ func TestDecimals(t *testing.T) {
 	nines := strings.Repeat("9", 38) + "." + strings.Repeat("9", 19)
 	checkCells(t, Parser{Type: Decimal}, map[string]string{"0.00000000000000000001": "!more than 19 decimal places"})
 	checkCells(t, Parser{Type: Decimal, Rounds: true}, map[string]string{
-		"1.50": "1.50", ".5": "0.5", "5.": "5", "-0.00": "0.00", "+0.00": "0.00", "1e3": "1000", "-1.25E-3": "-0.00125",
-		nines: nines, "-" + nines: "-" + nines, "1" + nines: "!overflows a decimal", "1e999": "!overflows a decimal",
-		"1.2345678901234567E-05": "0.0000123456789012346", "-0.00000000000000000001": "0.0000000000000000000",
-		"-9.99999999999999999995": "-10.0000000000000000000", nines + "5": "!overflows a decimal",
+		"1.50":                       "1.50",
+		".5":                         "0.5",
+		"5.":                         "5",
+		"-0.00":                      "0.00",
+		"+0.00":                      "0.00",
+		"1e3":                        "1000",
+		"-1.25E-3":                   "-0.00125",
+		nines:                        nines,
+		"-" + nines:                  "-" + nines,
+		"1" + nines:                  "!overflows a decimal",
+		"1e999":                      "!overflows a decimal",
+		"1.2345678901234567E-05":     "0.0000123456789012346",
+		"-0.00000000000000000001":    "0.0000000000000000000",
+		"-9.99999999999999999995":    "-10.0000000000000000000",
+		nines + "5":                  "!overflows a decimal",
 		"0.100000000000000000000000": "0.1000000000000000000",
-		"12,50":                      `!collect.decimal_mark: ","`, "1.2.3": "!not a decimal", ".": "!not a decimal", "NaN": "!not a decimal",
+		"12,50":                      `!collect.decimal_mark: ","`,
+		"1.2.3":                      "!not a decimal",
+		".":                          "!not a decimal",
+		"NaN":                        "!not a decimal",
 	})
 	checkCells(t, Parser{Type: Decimal, DecimalComma: true}, map[string]string{"12,50": "12.50", "12.50": `!collect.decimal_mark: "."`})
 	checkCells(t, Parser{Type: Decimal, Thousands: ","}, map[string]string{
-		"1,234.5": "1234.5", "12,34,567": "1234567", "1234.5": "1234.5", "12,50": "!not a decimal", "0,125": "!not a decimal",
+		"1,234.5":   "1234.5",
+		"12,34,567": "1234567",
+		"1234.5":    "1234.5",
+		"12,50":     "!not a decimal",
+		"0,125":     "!not a decimal",
 	})
 	checkCells(t, Parser{Type: Decimal, DecimalComma: true, Thousands: " "}, map[string]string{"1\u202f234,5": "1234.5", "1 23": "!not a decimal"})
 }
@@ -163,13 +181,20 @@ func TestFloatsReadBackAsWritten(t *testing.T) {
 
 func TestAnyTextIsReadOrRefused(t *testing.T) {
 	r := rand.New(rand.NewPCG(4, 4))
-	parts := []string{"0", "1", "99", "-", "+", ".", ",", "e", " ", ":", "T", "Z", "2026-03-01", "10:15", "\u00a0", "\xff"}
+	parts := []string{
+		"0", "1", "99", "-", "+", ".", ",", "e", " ", ":", "T", "Z", "2026-03-01", "10:15", "\u00a0", "\xff",
+	}
 	for range 15_000 {
 		var cell []byte
 		for range r.IntN(7) {
 			cell = append(cell, parts[r.IntN(len(parts))]...)
 		}
-		p := Parser{Type: Int + Type(r.IntN(5)), DecimalComma: r.IntN(2) == 0, Thousands: []string{"", " "}[r.IntN(2)], Layout: []string{"", "unix"}[r.IntN(2)]}
+		p := Parser{
+			Type:         Int + Type(r.IntN(5)),
+			DecimalComma: r.IntN(2) == 0,
+			Thousands:    []string{"", " "}[r.IntN(2)],
+			Layout:       []string{"", "unix"}[r.IntN(2)],
+		}
 		var v Value
 		if p.Parse(cell, &v) == nil {
 			if again := mustParse(t, Parser{Type: p.Type}, v.String()); again.String() != v.String() {
@@ -181,7 +206,11 @@ func TestAnyTextIsReadOrRefused(t *testing.T) {
 
 func TestFold(t *testing.T) {
 	for name, want := range map[string]string{
-		"Record ID": "record_id", " record-id ": "record_id", "RECORD__ID": "record_id", "recordid": "recordid", "_id": "_id",
+		"Record ID":   "record_id",
+		" record-id ": "record_id",
+		"RECORD__ID":  "record_id",
+		"recordid":    "recordid",
+		"_id":         "_id",
 	} {
 		if got := Fold(name); got != want {
 			t.Errorf("%q folds to %q, want %q", name, got, want)

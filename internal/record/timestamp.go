@@ -36,7 +36,9 @@ func (p *Parser) parseTime(cell []byte) (time.Time, error) {
 	}
 	switch {
 	case !ok && dayNumber.Match(cell):
-		return t, fmt.Errorf("%s looks like a spreadsheet's number for a date; format its column as dates, and export it again", Quote(cell))
+		return t, fmt.Errorf(
+			"%s looks like a spreadsheet's number for a date; format its column as dates, and export it again",
+			Quote(cell))
 	case !ok:
 		return t, fmt.Errorf("%s is not an ISO 8601 timestamp; for another spelling set the field's layout, "+
 			`such as "%%d/%%m/%%Y %%H:%%M" or unix`, Quote(cell))

@@ -27,13 +27,30 @@ func zone(t *testing.T, name string) *time.Location {
 func TestISOTimestamps(t *testing.T) {
 	const at, refused = "2026-03-01T09:15:00Z", "!set the field's layout"
 	checkCells(t, Parser{Type: Timestamp}, map[string]string{
-		at: at, "2026-03-01 09:15": at, "2026/03/01 9:15:00": at, "2026-03-01 09:15:00 UTC": at,
-		"2026-03-01T14:45:00+05:30": at, "2026-03-01T04:15:00-0500": at, "2026-03-01 10:15:00+01": at,
-		"2026/3/1 9:15": at, "2026-3-01T09:15Z": at, "2026/2/30": refused, "2026/3/123": refused,
-		"2024-02-29": "2024-02-29T00:00:00Z", "2026-03-01 09:15:00,1234567": "2026-03-01T09:15:00.1234567Z",
-		"2026-02-29": refused, "2026-04-31": refused, "2026-13-01": refused, "2026-03-01T24:00": refused, "2026-03-01T": refused,
-		"01/02/2026": refused, "1772356500": refused, "2026-03-01 09:15:00 CET": refused, "2026-03-01T09:15+24:00": refused,
-		"0000-01-01": "!outside the years", "9999-12-31T23:59:59-01:00": "!outside the years",
+		at:                            at,
+		"2026-03-01 09:15":            at,
+		"2026/03/01 9:15:00":          at,
+		"2026-03-01 09:15:00 UTC":     at,
+		"2026-03-01T14:45:00+05:30":   at,
+		"2026-03-01T04:15:00-0500":    at,
+		"2026-03-01 10:15:00+01":      at,
+		"2026/3/1 9:15":               at,
+		"2026-3-01T09:15Z":            at,
+		"2026/2/30":                   refused,
+		"2026/3/123":                  refused,
+		"2024-02-29":                  "2024-02-29T00:00:00Z",
+		"2026-03-01 09:15:00,1234567": "2026-03-01T09:15:00.1234567Z",
+		"2026-02-29":                  refused,
+		"2026-04-31":                  refused,
+		"2026-13-01":                  refused,
+		"2026-03-01T24:00":            refused,
+		"2026-03-01T":                 refused,
+		"01/02/2026":                  refused,
+		"1772356500":                  refused,
+		"2026-03-01 09:15:00 CET":     refused,
+		"2026-03-01T09:15+24:00":      refused,
+		"0000-01-01":                  "!outside the years",
+		"9999-12-31T23:59:59-01:00":   "!outside the years",
 	})
 }
 
@@ -59,16 +76,30 @@ func TestLayoutsRefuseWhatTheyWouldMisread(t *testing.T) {
 	const refused = "!in the field's layout"
 	for layout, cells := range map[string]map[string]string{
 		"%d/%m/%Y": {
-			"1/2/2026": "2026-02-01T00:00:00Z", "29/02/2024": "2024-02-29T00:00:00Z", "01/01/2026": "2026-01-01T00:00:00Z",
-			"29/02/2026": refused, "31/04/2026": refused, "01/02/26": refused, "01/13/2026": refused, "01/02/2026 10:00": refused,
+			"1/2/2026":         "2026-02-01T00:00:00Z",
+			"29/02/2024":       "2024-02-29T00:00:00Z",
+			"01/01/2026":       "2026-01-01T00:00:00Z",
+			"29/02/2026":       refused,
+			"31/04/2026":       refused,
+			"01/02/26":         refused,
+			"01/13/2026":       refused,
+			"01/02/2026 10:00": refused,
 		},
-		"%D":             {"02/01/26": "2026-02-01T00:00:00Z", "02/30/26": refused},
-		"%v":             {"1-Feb-2026": "2026-02-01T00:00:00Z", "30-Feb-2026": refused},
-		"%Y%j":           {"2024366": "2024-12-31T00:00:00Z", "2026001": "2026-01-01T00:00:00Z", "2026366": refused},
-		"%Y%m%d%H%M%S":   {"20261111015000": "2026-11-11T01:50:00Z", "2026111101500": refused, "20261111015060": refused},
+		"%D":   {"02/01/26": "2026-02-01T00:00:00Z", "02/30/26": refused},
+		"%v":   {"1-Feb-2026": "2026-02-01T00:00:00Z", "30-Feb-2026": refused},
+		"%Y%j": {"2024366": "2024-12-31T00:00:00Z", "2026001": "2026-01-01T00:00:00Z", "2026366": refused},
+		"%Y%m%d%H%M%S": {
+			"20261111015000": "2026-11-11T01:50:00Z", "2026111101500": refused, "20261111015060": refused,
+		},
 		"%Y%m%d %H:%M%z": {"20261101 1:05+0200": "2026-10-31T23:05:00Z", "2026111 01:05+0200": refused},
-		"unix":           {"-1.5": "1969-12-31T23:59:58.5Z", "999999999999999999": "!nanoseconds", "300000000000": "!outside the years", "1e30": refused, "soon": refused},
-		"unix_ms":        {"1772356500123": "2026-03-01T09:15:00.123Z"},
+		"unix": {
+			"-1.5":               "1969-12-31T23:59:58.5Z",
+			"999999999999999999": "!nanoseconds",
+			"300000000000":       "!outside the years",
+			"1e30":               refused,
+			"soon":               refused,
+		},
+		"unix_ms": {"1772356500123": "2026-03-01T09:15:00.123Z"},
 	} {
 		if err := CheckLayout(layout); err != nil {
 			t.Errorf("%q: %v", layout, err)
@@ -91,9 +122,13 @@ func TestUnusableLayouts(t *testing.T) {
 func TestZones(t *testing.T) {
 	berlin := zone(t, "Europe/Berlin")
 	checkCells(t, Parser{Type: Timestamp, Zone: berlin}, map[string]string{
-		"2026-01-01 12:00": "2026-01-01T11:00:00Z", "2026-07-01 12:00": "2026-07-01T10:00:00Z", "2026-07-01T12:00Z": "2026-07-01T12:00:00Z",
-		"2026-10-25 02:30": "!repeated_hour", "2026-03-29 02:30": "!the clocks skipped it",
-		"2026-10-25 01:59": "2026-10-24T23:59:00Z", "2026-10-25 03:00": "2026-10-25T02:00:00Z",
+		"2026-01-01 12:00":  "2026-01-01T11:00:00Z",
+		"2026-07-01 12:00":  "2026-07-01T10:00:00Z",
+		"2026-07-01T12:00Z": "2026-07-01T12:00:00Z",
+		"2026-10-25 02:30":  "!repeated_hour",
+		"2026-03-29 02:30":  "!the clocks skipped it",
+		"2026-10-25 01:59":  "2026-10-24T23:59:00Z",
+		"2026-10-25 03:00":  "2026-10-25T02:00:00Z",
 	})
 	// These change their clocks at midnight.
 	checkCells(t, Parser{Type: Timestamp, Zone: zone(t, "America/Havana")}, map[string]string{
@@ -129,10 +164,15 @@ func TestEveryWallClockOfAYearIsRead(t *testing.T) {
 func TestAbbreviations(t *testing.T) {
 	const layout = "%b %e %Y %H:%M:%S %Z"
 	checkCells(t, Parser{Type: Timestamp, Layout: layout, Zone: zone(t, "Europe/Berlin")}, map[string]string{
-		"Oct 25 2026 02:10:00 CET": "2026-10-25T01:10:00Z", "Oct 25 2026 02:10:00 CEST": "2026-10-25T00:10:00Z",
-		"Oct 25 2026 02:10:00 UTC": "2026-10-25T02:10:00Z", "Oct  5 2026 02:10:00 +0545": "2026-10-04T20:25:00Z",
-		"Jul  1 2026 12:00:00 CET": "!Europe/Berlin was in CEST", "Jul  1 2026 12:00:00 EDT": "!check the field's zone",
-		"Mar 29 2026 02:30:00 CET": "!skipped", "Feb 30 2026 12:00:00 CET": "!layout", "Feb 30 2026 12:00:00 +03": "!layout",
+		"Oct 25 2026 02:10:00 CET":   "2026-10-25T01:10:00Z",
+		"Oct 25 2026 02:10:00 CEST":  "2026-10-25T00:10:00Z",
+		"Oct 25 2026 02:10:00 UTC":   "2026-10-25T02:10:00Z",
+		"Oct  5 2026 02:10:00 +0545": "2026-10-04T20:25:00Z",
+		"Jul  1 2026 12:00:00 CET":   "!Europe/Berlin was in CEST",
+		"Jul  1 2026 12:00:00 EDT":   "!check the field's zone",
+		"Mar 29 2026 02:30:00 CET":   "!skipped",
+		"Feb 30 2026 12:00:00 CET":   "!layout",
+		"Feb 30 2026 12:00:00 +03":   "!layout",
 	})
 	checkCells(t, Parser{Type: Timestamp, Layout: "%+"}, map[string]string{
 		"Sun Mar  1 09:15:00 GMT 2026": "2026-03-01T09:15:00Z", "Sun Mar  1 09:15:00 CST 2026": "!set the field's zone",
@@ -141,7 +181,12 @@ func TestAbbreviations(t *testing.T) {
 }
 
 func TestACountInAnotherUnitIsRefused(t *testing.T) {
-	counts := map[string]string{"unix": "1772356500", "unix_ms": "1772356500000", "unix_us": "1772356500000000", "unix_ns": "1772356500000000000"}
+	counts := map[string]string{
+		"unix":    "1772356500",
+		"unix_ms": "1772356500000",
+		"unix_us": "1772356500000000",
+		"unix_ns": "1772356500000000000",
+	}
 	for layout := range counts {
 		cells := map[string]string{"0": "1970-01-01T00:00:00Z"}
 		for unit, count := range counts {

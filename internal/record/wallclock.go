@@ -24,7 +24,8 @@ type RepeatedError struct {
 }
 
 func (e *RepeatedError) Error() string {
-	return fmt.Sprintf("%s came twice in %s, where the clocks went back; set the field's repeated_hour to first or last, "+
+	return fmt.Sprintf("%s came twice in %s, where the clocks went back; "+
+		"set the field's repeated_hour to first or last, "+
 		"or read its offset with %%z or its abbreviation with %%Z", e.cell, e.zone)
 }
 
@@ -65,7 +66,8 @@ func (p *Parser) inZone(cell []byte, wall time.Time, dateOnly bool) (time.Time, 
 	case dateOnly:
 		return first, nil
 	case !ok:
-		return wall, fmt.Errorf("%s does not exist in %s, where the clocks skipped it; check the field's zone", Quote(cell), p.Zone)
+		return wall, fmt.Errorf("%s does not exist in %s, where the clocks skipped it; check the field's zone",
+			Quote(cell), p.Zone)
 	case first.Equal(last) || p.RepeatedHour == FirstHour:
 		return first, nil
 	case p.RepeatedHour == LastHour:
@@ -81,7 +83,9 @@ func (p *Parser) underAbbreviation(cell []byte, wall time.Time, abbreviation str
 		return wall, nil
 	}
 	if p.Zone == nil {
-		return wall, fmt.Errorf("%s is in %s, and zones share abbreviations; set the field's zone, such as Europe/Berlin", Quote(cell), abbreviation)
+		return wall, fmt.Errorf(
+			"%s is in %s, and zones share abbreviations; set the field's zone, such as Europe/Berlin",
+			Quote(cell), abbreviation)
 	}
 	first, last, ok := instants(wall, p.Zone)
 	firstName, _ := first.In(p.Zone).Zone()
@@ -94,5 +98,6 @@ func (p *Parser) underAbbreviation(cell []byte, wall time.Time, abbreviation str
 	case lastName == abbreviation:
 		return last, nil
 	}
-	return wall, fmt.Errorf("%s is in %s, and %s was in %s at that time; check the field's zone", Quote(cell), abbreviation, p.Zone, firstName)
+	return wall, fmt.Errorf("%s is in %s, and %s was in %s at that time; check the field's zone",
+		Quote(cell), abbreviation, p.Zone, firstName)
 }

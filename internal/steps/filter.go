@@ -54,6 +54,7 @@ func (f Filter) undecided(row []record.Value) error {
 	if len(nulls) > 0 {
 		why = ", as it has no value for " + strings.Join(nulls, " or ")
 	}
-	return fmt.Errorf("filter: the condition is neither true nor false%s; to drop such records write (%s) ?? false, or to keep them ?? true",
+	return fmt.Errorf("filter: the condition is neither true nor false%s; "+
+		"to drop such records write (%s) ?? false, or to keep them ?? true",
 		why, f.Condition)
 }

@@ -43,7 +43,8 @@ func (l Lookup) Start(env *Env) Func {
 		}
 		for _, i := range needed {
 			if values[i].Type == record.Null {
-				o.reject(fmt.Errorf("lookup: %s has no %s in the row with %s; fill it in and replay, or if it may be empty give the field required: false",
+				o.reject(fmt.Errorf("lookup: %s has no %s in the row with %s; "+
+					"fill it in and replay, or if it may be empty give the field required: false",
 					l.Name, l.Format.Fields[i].From, l.wanted(row)))
 				return
 			}

@@ -59,7 +59,9 @@ func Run(funcs []Func, row []record.Value, o *Outcome) {
 }
 
 // evaluate is a step that acts on an expression's value. An error rejects the row.
-func evaluate(label string, e *expr.Expression, causes *Causes, use func(v record.Value, row []record.Value, o *Outcome)) Step {
+func evaluate(
+	label string, e *expr.Expression, causes *Causes, use func(v record.Value, row []record.Value, o *Outcome),
+) Step {
 	return func(*Env) Func {
 		eval := e.Evaluator()
 		return func(row []record.Value, o *Outcome) {
@@ -112,7 +114,8 @@ func Dated(name string, slot int, user string) Step {
 			case t.Type == record.Null:
 				o.reject(fmt.Errorf("%s: is empty, and %s needs it as its time_field", name, user))
 			case record.Compare(t, &last) > 0:
-				o.reject(fmt.Errorf("future: %s is %s, more than a day after the batch began; check the field's layout and zone", name, t))
+				o.reject(fmt.Errorf("future: %s is %s, more than a day after the batch began; "+
+					"check the field's layout and zone", name, t))
 			}
 		}
 	}

@@ -8,7 +8,8 @@ import (
 
 // NoAmount rejects a row that has an amount in a field which a function would take as text.
 func NoAmount(function, name string, slot int) Step {
-	reason := fmt.Errorf("%s(%s) would order numbers as text; give %[2]s a type under collect.fields, such as decimal or string, and replay",
+	reason := fmt.Errorf("%s(%s) would order numbers as text; "+
+		"give %[2]s a type under collect.fields, such as decimal or string, and replay",
 		function, name)
 	return func(*Env) Func {
 		return func(row []record.Value, o *Outcome) {

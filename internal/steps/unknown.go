@@ -22,7 +22,8 @@ func (c *Causes) reason(user string, cause record.Cause) error {
 	text := "a value is missing"
 	switch {
 	case cause == record.HalfSum:
-		text = "one side of a + or - is null, so the amount on the other would be lost; if null means nought there, write it as in a + (b ?? 0)"
+		text = "one side of a + or - is null, so the amount on the other would be lost; " +
+			"if null means nought there, write it as in a + (b ?? 0)"
 	case cause >= record.FirstPlanned:
 		text = c.texts[cause-record.FirstPlanned]
 	}

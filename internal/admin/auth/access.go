@@ -103,7 +103,8 @@ func (g *Guard) LogIn(w http.ResponseWriter, r *http.Request, text string) (Call
 		return Caller{}, errors.New("that is not one of this server's tokens")
 	}
 	if !token.May(Observer) {
-		return token.Caller, errors.New("that token can only add jobs and records, so the console has nothing to show it")
+		return token.Caller, errors.New(
+			"that token can only add jobs and records, so the console has nothing to show it")
 	}
 	loginCookie.set(w, r, token.Secret, token.Caller)
 	return token.Caller, nil

@@ -49,8 +49,11 @@ func (o *OIDC) connect(ctx context.Context) (*oauth2.Config, error) {
 		o.provider.Store(provider)
 	}
 	return &oauth2.Config{
-		ClientID: o.ClientID, ClientSecret: string(o.ClientSecret), RedirectURL: o.RedirectURL, Endpoint: o.provider.Load().Endpoint(),
-		Scopes: slices.Compact(slices.Sorted(slices.Values(append([]string{oidc.ScopeOpenID}, o.Scopes...)))),
+		ClientID:     o.ClientID,
+		ClientSecret: string(o.ClientSecret),
+		RedirectURL:  o.RedirectURL,
+		Endpoint:     o.provider.Load().Endpoint(),
+		Scopes:       slices.Compact(slices.Sorted(slices.Values(append([]string{oidc.ScopeOpenID}, o.Scopes...)))),
 	}, nil
 }
 
@@ -74,11 +77,13 @@ func (o *OIDC) Finish(w http.ResponseWriter, r *http.Request) (Caller, error) {
 	query := r.URL.Query()
 	ctx := oidc.ClientContext(r.Context(), providerClient)
 	if !pendingCookie.read(r, o.key(), &p) || query.Get("state") != p.State {
-		return Caller{}, errors.New("that login began too long ago, in another browser, or at another address than redirect_url; try again")
+		return Caller{}, errors.New(
+			"that login began too long ago, in another browser, or at another address than redirect_url; try again")
 	}
 	pendingCookie.clear(w, r)
 	if query.Has("error") {
-		return Caller{}, fmt.Errorf("the login provider refused: %.200s", cmp.Or(query.Get("error_description"), query.Get("error")))
+		return Caller{}, fmt.Errorf("the login provider refused: %.200s",
+			cmp.Or(query.Get("error_description"), query.Get("error")))
 	}
 	config, err := o.connect(ctx)
 	if err != nil {

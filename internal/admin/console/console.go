@@ -29,7 +29,8 @@ var (
 
 // Policy is the content security policy.
 var Policy = "default-src 'none'; script-src 'self'; style-src 'self' 'sha256-" + base64.StdEncoding.EncodeToString(styleHash[:]) + "'; " +
-	"img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
 // Assets serves the paths under /assets.
 func Assets() http.Handler { return http.FileServerFS(assets) }
@@ -44,5 +45,6 @@ func Page(w http.ResponseWriter) {
 func LoginPage(w http.ResponseWriter, hasProvider bool, problem error) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(http.StatusUnauthorized)
-	_ = login.Execute(w, map[string]any{"Style": template.CSS(baseStyle), "Provider": hasProvider, "Problem": problem}) // the caller has gone
+	// the caller has gone
+	_ = login.Execute(w, map[string]any{"Style": template.CSS(baseStyle), "Provider": hasProvider, "Problem": problem})
 }

@@ -144,7 +144,8 @@ func (g *Gossip) Meet(addresses []string, onlyNew bool) {
 	g.mu.Unlock()
 	for _, address := range addresses {
 		if !onlyNew || !slices.Contains(members, address) {
-			meetings.Go(func() { _, _ = g.list.Join([]string{address}) }) // one that does not answer stays out of the view
+			// one that does not answer stays out of the view
+			meetings.Go(func() { _, _ = g.list.Join([]string{address}) })
 		}
 	}
 	meetings.Wait()

@@ -135,7 +135,10 @@ func TestChangesAreLoggedWithWhoMadeThem(t *testing.T) {
 		fields := entry.ContextMap()
 		got = append(got, fmt.Sprint(fields["by"], " ", fields["request"], " ", fields["status"]))
 	}
-	want := []string{"ana POST /api/v1/queues/q/pause 200", "shop POST /api/v1/queues/q/jobs 201", "ben DELETE /api/v1/queues/q/jobs?key=hidden 403"}
+	want := []string{
+		"ana POST /api/v1/queues/q/pause 200", "shop POST /api/v1/queues/q/jobs 201",
+		"ben DELETE /api/v1/queues/q/jobs?key=hidden 403",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the log has %q, want %q", got, want)
 	}

@@ -25,7 +25,9 @@ func (r *request) body() ([]byte, error) {
 func (r *request) bytes() ([]byte, error) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil && !errors.As(err, new(*http.MaxBytesError)) {
-		return nil, invalid("the request did not arrive whole within the limit of %s and a second for each megabyte: %w", transferTime, err)
+		return nil, invalid(
+			"the request did not arrive whole within the limit of %s and a second for each megabyte: %w",
+			transferTime, err)
 	}
 	_ = http.NewResponseController(r.w).SetReadDeadline(time.Time{}) // or it would end a long call
 	return body, err
@@ -75,7 +77,8 @@ func decode(body []byte, into any) error {
 		err = errors.New("more follows the first value")
 	}
 	if err != nil {
-		return invalid("the request is not the JSON that this route takes: %s", strings.TrimPrefix(err.Error(), "json: "))
+		return invalid("the request is not the JSON that this route takes: %s",
+			strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
 }

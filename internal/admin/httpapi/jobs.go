@@ -48,7 +48,16 @@ func (a queueAPI) enqueue(r *request) (any, error) {
 			p.Args = nil
 		}
 		batch[i] = machine.Job{
-			Queue: r.PathValue("queue"), ID: p.ID, Key: p.Key, Label: p.Label, Priority: p.Priority, Handler: p.Handler, Loader: p.Loader, Args: p.Args, By: r.Name, As: p.As,
+			Queue:    r.PathValue("queue"),
+			ID:       p.ID,
+			Key:      p.Key,
+			Label:    p.Label,
+			Priority: p.Priority,
+			Handler:  p.Handler,
+			Loader:   p.Loader,
+			Args:     p.Args,
+			By:       r.Name,
+			As:       p.As,
 		}
 		if batch[i].RunAt, err = p.time(a.Options().Now()); err != nil && many {
 			err = fmt.Errorf("job %d: %w", i+1, err)
@@ -85,7 +94,10 @@ func decodeJobs(array []byte) (posted []NewJob, err error) {
 	_, err = decoder.Token()
 	for err == nil && decoder.More() {
 		if len(posted) == service.MaxJobsAtOnce {
-			return nil, failure{http.StatusRequestEntityTooLarge, invalid("at most %d jobs can be added at once", service.MaxJobsAtOnce)}
+			return nil, failure{
+				http.StatusRequestEntityTooLarge,
+				invalid("at most %d jobs can be added at once", service.MaxJobsAtOnce),
+			}
 		}
 		var one json.RawMessage
 		posted, err = append(posted, NewJob{}), decoder.Decode(&one)
@@ -184,7 +196,8 @@ func (a queueAPI) act(verb machine.Verb) func(*request) (any, error) {
 			action.RunAt = &at
 		}
 		if edits := c.Args != nil || c.Label != nil || c.Priority != nil || action.RunAt != nil; edits != (verb == machine.Edit) {
-			return nil, invalid("an edit, and nothing else, takes one or more of args, label, priority, run_at and delay")
+			return nil, invalid(
+				"an edit, and nothing else, takes one or more of args, label, priority, run_at and delay")
 		}
 		return a.Act(r.Context(), r.PathValue("queue"), f, action, c.To)
 	}

@@ -17,14 +17,16 @@ func TestARepeatedIDAddsNothing(t *testing.T) {
 		s.awaitRan("first")
 		s.call(`POST /queues/q/jobs {"id": "a/b c", "args": {"n": 12345678901234567890.10}}`, `20[12] {"id":"a/b c"}`)
 		s.await(`POST /queues/q/jobs {"id": "a/b c", "args": 2}`, `200 {"id":"a/b c"}`)
-		s.await("GET /queues/q/jobs/a%2Fb%20c", `200 .*"args":{"n":12345678901234567890.10},"enqueued_by":"ana","state":"done"`)
+		s.await("GET /queues/q/jobs/a%2Fb%20c",
+			`200 .*"args":{"n":12345678901234567890.10},"enqueued_by":"ana","state":"done"`)
 		s.awaitRan("first a/b c")
 	})
 }
 
 func TestABrokenJobCanBeEditedRetriedAndMoved(t *testing.T) {
 	onBoth(t, func(s *site) {
-		s.add("q", `{"id": "a", "args": "fail"}`, `{"id": "b", "args": "fail", "label": "partner"}`, `{"id": "c", "args": "fail"}`)
+		s.add("q", `{"id": "a", "args": "fail"}`, `{"id": "b", "args": "fail", "label": "partner"}`,
+			`{"id": "c", "args": "fail"}`)
 		s.await("GET /queues/q", `200 .*"broken":3`)
 		s.call("GET /queues/q/jobs/a", `200 .*"attempts":2.*attempt 1 failed.*attempt 2 failed`)
 		s.call(`PATCH /queues/q/jobs/a {"args": "mended"}`, `200 {"changed":1}`)
@@ -67,7 +69,8 @@ func TestOutsideConsumersLeaseAndFinishJobs(t *testing.T) {
 	onBoth(t, func(s *site) {
 		take := func(id string) string {
 			s.Helper()
-			return "POST /queues/outside/leases/" + s.await(`POST /queues/outside/leases {"max": 5, "wait": "1s", "lease": "1h", "consumer": "crm"}`,
+			return "POST /queues/outside/leases/" + s.await(
+				`POST /queues/outside/leases {"max": 5, "wait": "1s", "lease": "1h", "consumer": "crm"}`,
 				`200 {"jobs":\[{"id":"`+id+`".*"worker":"crm".*"lease":"([^"]+)"}\]}`)
 		}
 		s.add("outside", `{"id": "a", "key": "k"}`, `{"id": "b", "key": "k"}`)

@@ -61,8 +61,12 @@ func Listen(address, certFile, keyFile string, c Config) (*Server, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.URL, s.stop, s.server = scheme+"://"+at.String(), stop, &http.Server{
-		Handler: Handler(c), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: zap.NewStdLog(c.Logger),
+		Handler:           Handler(c),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          zap.NewStdLog(c.Logger),
 	}
 	go func() { _ = s.server.Serve(listener) }() // ends with Close
 	return s, nil

@@ -23,7 +23,9 @@ func localPath(data string) string { return filepath.Join(data, "server.json") }
 
 // LocalToken returns a new token in the name of this process's user.
 func LocalToken() auth.Token {
-	return auth.Token{Caller: auth.Caller{Name: service.LocalUser(), Role: auth.Admin}, Secret: secret.Text(rand.Text())}
+	return auth.Token{
+		Caller: auth.Caller{Name: service.LocalUser(), Role: auth.Admin}, Secret: secret.Text(rand.Text()),
+	}
 }
 
 // Announce writes the Local of a server that has the data folder, and returns what takes it away.

@@ -60,7 +60,9 @@ func (s *site) write(name, text string) {
 }
 
 // node runs workflow.Serve or workflow.WorkOn on the site's files, and returns a site for its API.
-func (s *site) node(run func(context.Context, workflow.Options, ...string) error, o workflow.Options, files ...string) *site {
+func (s *site) node(
+	run func(context.Context, workflow.Options, ...string) error, o workflow.Options, files ...string,
+) *site {
 	core, log := observer.New(zap.InfoLevel)
 	n := &site{T: s.T, dir: s.dir, token: admin, log: log}
 	urls := make(chan string, 1)

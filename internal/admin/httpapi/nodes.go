@@ -35,8 +35,19 @@ func (c Config) nodeRoutes() []route {
 	return []route{
 		{pattern: "GET /api/v1/me", summary: "Who the caller is, and which node answers", out: me{},
 			serve: func(r *request) (any, error) { return me{r.Caller, c.Node.Name()}, nil }},
-		{pattern: "GET /api/v1/nodes", summary: "The nodes of the cluster", role: auth.Observer, out: nodes{}, serve: c.nodes},
-		{pattern: "GET /api/v1/openapi.json", summary: "This document", out: map[string]any{}, serve: func(*request) (any, error) { return document() }},
+		{
+			pattern: "GET /api/v1/nodes",
+			summary: "The nodes of the cluster",
+			role:    auth.Observer,
+			out:     nodes{},
+			serve:   c.nodes,
+		},
+		{
+			pattern: "GET /api/v1/openapi.json",
+			summary: "This document",
+			out:     map[string]any{},
+			serve:   func(*request) (any, error) { return document() },
+		},
 	}
 }
 

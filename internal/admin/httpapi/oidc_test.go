@@ -37,11 +37,19 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, "wrong secret or verifier", http.StatusBadRequest)
 			return
 		}
-		claims := map[string]any{"iss": p.url, "aud": "weir", "sub": "u1", "exp": time.Now().Add(time.Hour).Unix(), "nonce": p.asked.Get("nonce")}
+		claims := map[string]any{
+			"iss":   p.url,
+			"aud":   "weir",
+			"sub":   "u1",
+			"exp":   time.Now().Add(time.Hour).Unix(),
+			"nonce": p.asked.Get("nonce"),
+		}
 		maps.Copy(claims, p.claims)
 		text, _ := json.Marshal(claims)
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(map[string]string{"access_token": "a", "id_token": oidctest.SignIDToken(p.key, "k", oidc.RS256, string(text))})
+		_ = json.NewEncoder(w).Encode(map[string]string{
+			"access_token": "a", "id_token": oidctest.SignIDToken(p.key, "k", oidc.RS256, string(text)),
+		})
 	default:
 		p.Server.ServeHTTP(w, r)
 	}
@@ -52,7 +60,12 @@ func TestLoggingInThroughAProvider(t *testing.T) {
 	s := newFolder(t)
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	s.must(err)
-	p := &provider{key: key, Server: oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.RS256}}}}
+	p := &provider{
+		key: key,
+		Server: oidctest.Server{
+			PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.RS256}},
+		},
+	}
 	listening := httptest.NewServer(p)
 	defer listening.Close()
 	p.url = listening.URL
@@ -67,7 +80,10 @@ func TestLoggingInThroughAProvider(t *testing.T) {
 		claims    map[string]any
 		login, me string
 	}{
-		{map[string]any{"groups": ops, "email": "ana@example.com", "email_verified": true}, "200", `200 "name":"ana@example.com","role":"admin"`},
+		{
+			map[string]any{"groups": ops, "email": "ana@example.com", "email_verified": true}, "200",
+			`200 "name":"ana@example.com","role":"admin"`,
+		},
 		{map[string]any{"groups": "support", "email": "ana@example.com"}, "200", `200 "name":"u1","role":"observer"`},
 		{map[string]any{"groups": []string{"staff"}, "preferred_username": "<b>"}, "401 &lt;b&gt; has no role", "401"},
 		{map[string]any{"groups": ops, "aud": "another"}, "401 audience", "401"},

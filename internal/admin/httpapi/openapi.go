@@ -43,11 +43,13 @@ var parameters = map[string]struct{ kind, description string }{
 	"conflicts":    {"boolean", "Only the duplicates that differ from the record kept, each with its whole text"},
 	"latest_first": {"boolean", "Start with the latest batch"},
 	"key":          {"string", "A job's key. For sessions, a value of the key; repeat it for the next"},
-	"state":        {"string", "One or more of delayed, ready, running, retrying, done, broken and cancelled, with commas"},
-	"label":        {"string", "A job's label"},
-	"handler":      {"string", "A handler's name"},
-	"text":         {"string", "In the id, key, label, arguments or an error, in any letter case"},
-	"all":          {"boolean", "Needed to act on many jobs with no filter"},
+	"state": {
+		"string", "One or more of delayed, ready, running, retrying, done, broken and cancelled, with commas",
+	},
+	"label":   {"string", "A job's label"},
+	"handler": {"string", "A handler's name"},
+	"text":    {"string", "In the id, key, label, arguments or an error, in any letter case"},
+	"all":     {"boolean", "Needed to act on many jobs with no filter"},
 }
 
 type object = map[string]any
@@ -62,14 +64,15 @@ type document struct {
 // openAPI describes routes, in version 3.1.
 func openAPI(routes []route) (any, error) {
 	restore, err := jsonschema.For[kafka.Restore](nil)
-	d := &document{schemas: object{}, err: err, options: jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[time.Time]():             {Type: "string", Format: "date-time"},
-		reflect.TypeFor[[]byte]():                {Type: "string", ContentEncoding: "base64"},
-		reflect.TypeFor[json.RawMessage]():       {Description: "any JSON value"},
-		reflect.TypeFor[tally.Amount]():          {Type: "string", Description: "an exact decimal"},
-		reflect.TypeFor[machine.Position]():      {Type: "string"},
-		reflect.TypeFor[map[int]kafka.Restore](): {Type: "object", AdditionalProperties: restore},
-	}}}
+	d := &document{schemas: object{}, err: err,
+		options: jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+			reflect.TypeFor[time.Time]():             {Type: "string", Format: "date-time"},
+			reflect.TypeFor[[]byte]():                {Type: "string", ContentEncoding: "base64"},
+			reflect.TypeFor[json.RawMessage]():       {Description: "any JSON value"},
+			reflect.TypeFor[tally.Amount]():          {Type: "string", Description: "an exact decimal"},
+			reflect.TypeFor[machine.Position]():      {Type: "string"},
+			reflect.TypeFor[map[int]kafka.Restore](): {Type: "object", AdditionalProperties: restore},
+		}}}
 	paths := map[string]object{}
 	for _, r := range routes {
 		method, path, _ := strings.Cut(r.pattern, " ")
@@ -79,8 +82,13 @@ func openAPI(routes []route) (any, error) {
 		paths[path][strings.ToLower(method)] = d.operation(r, path)
 	}
 	return object{
-		"openapi": "3.1.0", "info": object{"title": "Weir", "version": "1"}, "paths": paths, "security": []object{{"token": []string{}}},
-		"components": object{"schemas": d.schemas, "securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}}},
+		"openapi":  "3.1.0",
+		"info":     object{"title": "Weir", "version": "1"},
+		"paths":    paths,
+		"security": []object{{"token": []string{}}},
+		"components": object{
+			"schemas": d.schemas, "securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
+		},
 	}, d.err
 }
 
@@ -93,7 +101,13 @@ func (d *document) operation(r route, path string) object {
 		if !known {
 			d.err = fmt.Errorf("%s: the parameter %s is not described", r.pattern, name)
 		}
-		all = append(all, object{"name": name, "in": in, "required": in == "path", "description": p.description, "schema": object{"type": p.kind}})
+		all = append(all, object{
+			"name":        name,
+			"in":          in,
+			"required":    in == "path",
+			"description": p.description,
+			"schema":      object{"type": p.kind},
+		})
 	}
 	for _, match := range pathParameter.FindAllStringSubmatch(path, -1) {
 		add(match[1], "path")
@@ -128,7 +142,11 @@ func (d *document) content(body any) object {
 	case lines:
 		return object{"application/x-ndjson": object{"schema": d.schema(b.of)}}
 	case oneOrMany:
-		return object{"application/json": object{"schema": object{"oneOf": []any{d.schema(b.of), object{"type": "array", "items": d.schema(b.of)}}}}}
+		return object{
+			"application/json": object{
+				"schema": object{"oneOf": []any{d.schema(b.of), object{"type": "array", "items": d.schema(b.of)}}},
+			},
+		}
 	}
 	return object{"application/json": object{"schema": d.schema(body)}}
 }

@@ -95,8 +95,14 @@ func TestOfRepeatsThatComeAtOnceOneIsAdded(t *testing.T) {
 				post func(*site, int) int
 				want string
 			}{
-				{func(n *site, _ int) int { return n.withKey("same" + key).statusOf(postTen) }, "[200 200 200 200 200 200 200 201]"},
-				{func(n *site, _ int) int { return n.statusOf("POST /workflows/w/records who,n\nana," + key) }, "[200 200 200 200 200 200 200 201]"},
+				{
+					func(n *site, _ int) int { return n.withKey("same" + key).statusOf(postTen) },
+					"[200 200 200 200 200 200 200 201]",
+				},
+				{
+					func(n *site, _ int) int { return n.statusOf("POST /workflows/w/records who,n\nana," + key) },
+					"[200 200 200 200 200 200 200 201]",
+				},
 				{func(n *site, i int) int {
 					return n.withKey("reused" + key).statusOf(fmt.Sprint("POST /workflows/w/records who,n\nana,", 100+i))
 				}, "[201 409 409 409 409 409 409 409]"},

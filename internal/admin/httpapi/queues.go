@@ -33,32 +33,124 @@ func (a queueAPI) routes() []route {
 	bulk := append(slices.Clone(filter), "all")
 	key := []string{"key"}
 	routes := []route{
-		{pattern: "GET " + queue, summary: "A queue's state, settings, counts and schedules", role: observer, out: service.Status{}, serve: a.status},
-		{pattern: "PUT " + queue, summary: "Create a queue from settings as the queue file has them; a name in use is refused",
-			role: admin, in: map[string]any{}, out: done, serve: define(a.Create)},
-		{pattern: "PATCH " + queue, summary: "Change the given settings of a queue that is in no file; null restores a default",
-			role: admin, in: map[string]any{}, out: done, serve: define(a.Change)},
-		{pattern: "DELETE " + queue, summary: "Delete a queue that has only history", role: admin, out: done, serve: a.delete},
-		{pattern: "PUT /api/v1/hold", summary: "Hold all queues, for maintenance", role: admin, in: Reason{}, out: done, serve: a.hold},
+		{
+			pattern: "GET " + queue,
+			summary: "A queue's state, settings, counts and schedules",
+			role:    observer,
+			out:     service.Status{},
+			serve:   a.status,
+		},
+		{pattern: "PUT " + queue,
+			summary: "Create a queue from settings as the queue file has them; a name in use is refused",
+			role:    admin, in: map[string]any{}, out: done, serve: define(a.Create)},
+		{pattern: "PATCH " + queue,
+			summary: "Change the given settings of a queue that is in no file; null restores a default",
+			role:    admin, in: map[string]any{}, out: done, serve: define(a.Change)},
+		{
+			pattern: "DELETE " + queue,
+			summary: "Delete a queue that has only history",
+			role:    admin,
+			out:     done,
+			serve:   a.delete,
+		},
+		{
+			pattern: "PUT /api/v1/hold",
+			summary: "Hold all queues, for maintenance",
+			role:    admin,
+			in:      Reason{},
+			out:     done,
+			serve:   a.hold,
+		},
 		{pattern: "DELETE /api/v1/hold", summary: "Release the hold", role: admin, out: done, serve: a.hold},
-		{pattern: "GET /api/v1/events", summary: "A line of JSON for each thing that happens to a job, until the caller hangs up",
-			role: observer, query: []string{"queue", "handler"}, out: lines{machine.Event{}}, limit: forever, serve: a.trace},
+		{
+			pattern: "GET /api/v1/events",
+			summary: "A line of JSON for each thing that happens to a job, until the caller hangs up",
+			role:    observer,
+			query:   []string{"queue", "handler"},
+			out:     lines{machine.Event{}},
+			limit:   forever,
+			serve:   a.trace},
 
-		{pattern: "POST " + queue + "/jobs", summary: "Add a job, or an array of jobs whole or not at all", role: auth.Enqueuer,
-			in: oneOrMany{NewJob{}}, out: Added{}, statuses: []int{http.StatusOK, http.StatusCreated, http.StatusAccepted},
-			bodyBytes: mostBytes + maxBodyBytes, limit: longTime, serve: a.enqueue},
+		{
+			pattern:   "POST " + queue + "/jobs",
+			summary:   "Add a job, or an array of jobs whole or not at all",
+			role:      auth.Enqueuer,
+			in:        oneOrMany{NewJob{}},
+			out:       Added{},
+			statuses:  []int{http.StatusOK, http.StatusCreated, http.StatusAccepted},
+			bodyBytes: mostBytes + maxBodyBytes,
+			limit:     longTime,
+			serve:     a.enqueue},
 		{pattern: "GET " + queue + "/jobs", summary: "A page of jobs, without long arguments and earlier failures",
 			role: observer, query: append(filter, "limit", "from"), out: service.Page{}, serve: a.list},
-		{pattern: "GET " + job, summary: "A job, with its arguments and failures", role: observer, query: key, out: machine.Job{}, serve: a.get},
-		{pattern: "GET " + queue + "/next", summary: "The job that would run next", role: observer, out: machine.Job{}, serve: a.next},
-		{pattern: "PATCH " + job, summary: "Edit a job that is waiting or broken", role: admin, query: bulk, in: Change{}, out: service.Acted{}, serve: a.act(machine.Edit)},
-		{pattern: "DELETE " + job, summary: "Delete a job that is not running", role: admin, query: bulk, out: service.Acted{}, serve: a.act(machine.Delete)},
-		{pattern: "DELETE " + queue + "/jobs", summary: "Delete the jobs that match", role: admin, query: bulk, out: service.Acted{}, limit: longTime, serve: a.act(machine.Delete)},
-		{pattern: "POST " + queue + "/leases", summary: "Lease a virtual queue's jobs", role: admin, in: Leasing{}, out: leases{}, limit: 2 * usualTime, serve: a.take},
-		{pattern: "POST " + queue + "/leases/{lease}", summary: "End or renew a lease", role: admin, in: Finishing{}, out: done, serve: a.finish},
+		{
+			pattern: "GET " + job,
+			summary: "A job, with its arguments and failures",
+			role:    observer,
+			query:   key,
+			out:     machine.Job{},
+			serve:   a.get,
+		},
+		{
+			pattern: "GET " + queue + "/next",
+			summary: "The job that would run next",
+			role:    observer,
+			out:     machine.Job{},
+			serve:   a.next,
+		},
+		{
+			pattern: "PATCH " + job,
+			summary: "Edit a job that is waiting or broken",
+			role:    admin,
+			query:   bulk,
+			in:      Change{},
+			out:     service.Acted{},
+			serve:   a.act(machine.Edit),
+		},
+		{
+			pattern: "DELETE " + job,
+			summary: "Delete a job that is not running",
+			role:    admin,
+			query:   bulk,
+			out:     service.Acted{},
+			serve:   a.act(machine.Delete),
+		},
+		{
+			pattern: "DELETE " + queue + "/jobs",
+			summary: "Delete the jobs that match",
+			role:    admin,
+			query:   bulk,
+			out:     service.Acted{},
+			limit:   longTime,
+			serve:   a.act(machine.Delete),
+		},
+		{
+			pattern: "POST " + queue + "/leases",
+			summary: "Lease a virtual queue's jobs",
+			role:    admin,
+			in:      Leasing{},
+			out:     leases{},
+			limit:   2 * usualTime,
+			serve:   a.take,
+		},
+		{
+			pattern: "POST " + queue + "/leases/{lease}",
+			summary: "End or renew a lease",
+			role:    admin,
+			in:      Finishing{},
+			out:     done,
+			serve:   a.finish,
+		},
 	}
 	for verb, summary := range map[machine.Verb]string{machine.Cancel: "Cancel %s", machine.Retry: "Retry %s", machine.Run: "Start %s now", machine.Move: "Move %s to another queue"} {
-		one := route{pattern: "POST " + job + "/" + string(verb), summary: fmt.Sprintf(summary, "a job"), role: admin, query: bulk, out: service.Acted{}, serve: a.act(verb)}
+		one := route{
+			pattern: "POST " + job + "/" + string(verb),
+			summary: fmt.Sprintf(summary, "a job"),
+			role:    admin,
+			query:   bulk,
+			out:     service.Acted{},
+			serve:   a.act(verb),
+		}
 		if verb == machine.Move {
 			one.in = Change{}
 		}
@@ -68,12 +160,21 @@ func (a queueAPI) routes() []route {
 	}
 	for _, verb := range []string{"Pause", "Resume", "Disable", "Enable"} {
 		name := strings.ToLower(verb)
-		routes = append(routes, route{pattern: "POST " + queue + "/" + name, summary: verb + " a queue", role: admin, in: Reason{}, out: done, serve: a.toggle(name)})
+		routes = append(routes, route{
+			pattern: "POST " + queue + "/" + name,
+			summary: verb + " a queue",
+			role:    admin,
+			in:      Reason{},
+			out:     done,
+			serve:   a.toggle(name),
+		})
 	}
 	for i := range routes {
 		routes[i].serve = a.wherever(routes[i].serve)
 	}
-	return append(routes, route{pattern: "GET /api/v1/queues", summary: "All queues", role: observer, out: Statuses{}, serve: a.statuses})
+	return append(routes, route{
+		pattern: "GET /api/v1/queues", summary: "All queues", role: observer, out: Statuses{}, serve: a.statuses,
+	})
 }
 
 // wherever serves a request here, unless another node knows more of its queue.
@@ -82,7 +183,9 @@ func (a queueAPI) wherever(serve func(*request) (any, error)) func(*request) (an
 		if to, found := a.betterFor(r, r.PathValue("queue")); found {
 			return nil, a.relay(r, to)
 		} else if a.Service == nil {
-			return nil, failure{http.StatusNotFound, errors.New("this node runs no queues, and knows of none that does")}
+			return nil, failure{
+				http.StatusNotFound, errors.New("this node runs no queues, and knows of none that does"),
+			}
 		}
 		return serve(r)
 	}

@@ -23,7 +23,8 @@ func TestAPausedQueueRunsOnlyWhatItIsToldTo(t *testing.T) {
 
 func TestFailuresInARowPauseAQueue(t *testing.T) {
 	onBoth(t, func(s *site) {
-		s.add("touchy", `{"id": "a", "args": "fail"}`, `{"id": "b"}`, `{"id": "c", "args": "fail"}`, `{"id": "d", "args": "fail"}`, `{"id": "e"}`)
+		s.add("touchy", `{"id": "a", "args": "fail"}`, `{"id": "b"}`, `{"id": "c", "args": "fail"}`,
+			`{"id": "d", "args": "fail"}`, `{"id": "e"}`)
 		s.await("GET /queues/touchy", `200 .*"state":"Paused".*in a row.*"ready":1,"running":0`)
 		s.awaitRan("a b c d")
 		s.call("POST /queues/touchy/resume", "200")

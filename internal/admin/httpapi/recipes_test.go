@@ -21,7 +21,12 @@ func TestTheRecipeForTokensAndSingleSignOn(t *testing.T) {
 	s := newFolder(t)
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	s.must(err)
-	p := &provider{key: key, Server: oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.RS256}}}}
+	p := &provider{
+		key: key,
+		Server: oidctest.Server{
+			PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.RS256}},
+		},
+	}
 	listening := httptest.NewServer(p)
 	defer listening.Close()
 	p.url = listening.URL

@@ -39,7 +39,9 @@ func invalid(format string, args ...any) error {
 	return failure{http.StatusBadRequest, fmt.Errorf(format, args...)}
 }
 
-var errSearch = failure{http.StatusForbidden, errors.New("that search could show sensitive values, so it needs the role admin")}
+var errSearch = failure{
+	http.StatusForbidden, errors.New("that search could show sensitive values, so it needs the role admin"),
+}
 
 var statuses = map[int][]error{
 	http.StatusBadRequest:            {service.ErrInvalid, inspect.ErrCursor},
@@ -51,7 +53,9 @@ var statuses = map[int][]error{
 
 func explain(err error) (int, Refusal) {
 	if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
-		return http.StatusRequestEntityTooLarge, Refusal{"the request is over the limit of " + humanize.Bytes(uint64(tooLarge.Limit))}
+		return http.StatusRequestEntityTooLarge, Refusal{
+			"the request is over the limit of " + humanize.Bytes(uint64(tooLarge.Limit)),
+		}
 	}
 	f := failure{status: http.StatusInternalServerError}
 	if errors.As(err, new(backend.Mistake)) || errors.As(err, new(*profiles.Error)) {

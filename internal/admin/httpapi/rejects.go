@@ -29,22 +29,35 @@ func (c Config) rejectRoutes() []route {
 			serve: c.listing(func(r *request, in *inspect.Reader, p inspect.Page) (any, error) {
 				return maskRejects(r.mask(in.Plan), in.RejectedFiles(p)), nil
 			})},
-		{pattern: "GET " + rejects + "/groups", summary: "Unsettled rejects, counted by reason", role: observer, out: inspect.Groups{}, serve: c.reading(groups)},
-		{pattern: "GET " + workflowPath + "/duplicates", summary: "A page of the records that dedup dropped", role: observer,
+		{
+			pattern: "GET " + rejects + "/groups",
+			summary: "Unsettled rejects, counted by reason",
+			role:    observer,
+			out:     inspect.Groups{},
+			serve:   c.reading(groups),
+		},
+		{pattern: "GET " + workflowPath + "/duplicates", summary: "A page of the records that dedup dropped",
+			role:  observer,
 			query: append([]string{"conflicts"}, page...), out: inspect.Duplicates{}, serve: c.listing(duplicates)},
-		{pattern: "POST " + rejects + "/correct", summary: "Give rejects the text that a replay will read: all of them, or none", role: admin,
+		{pattern: "POST " + rejects + "/correct",
+			summary: "Give rejects the text that a replay will read: all of them, or none", role: admin,
 			in: Corrections{}, out: Resolved{}, bodyBytes: maxCorrectionBytes, limit: longTime, serve: c.on(correct)},
-		{pattern: "POST " + rejects + "/replay", summary: "Take rejects through the workflow again, and wait for their output", role: admin,
+		{pattern: "POST " + rejects + "/replay",
+			summary: "Take rejects through the workflow again, and wait for their output", role: admin,
 			in: Resolution{}, out: Resolved{}, limit: longTime, serve: c.on(replay)},
-		{pattern: "POST " + rejects + "/write-off", summary: "Close rejects for good, without counting them", role: admin,
-			in: Resolution{}, out: Resolved{}, limit: longTime, serve: c.on(writeOff)},
+		{pattern: "POST " + rejects + "/write-off", summary: "Close rejects for good, without counting them",
+			role: admin,
+			in:   Resolution{}, out: Resolved{}, limit: longTime, serve: c.on(writeOff)},
 	}
 }
 
 func (c Config) listing(serve func(*request, *inspect.Reader, inspect.Page) (any, error)) func(*request) (any, error) {
 	return c.reading(func(r *request, in *inspect.Reader) (any, error) {
 		q := r.query
-		p := inspect.Page{Filter: inspect.Filter{IDs: q["id"], Reason: q.Get("reason"), Group: q.Get("group"), File: q.Get("file")}, From: q.Get("from")}
+		p := inspect.Page{
+			Filter: inspect.Filter{IDs: q["id"], Reason: q.Get("reason"), Group: q.Get("group"), File: q.Get("file")},
+			From:   q.Get("from"),
+		}
 		errs := [5]error{}
 		p.Batch, errs[0] = r.batch()
 		p.Limit, errs[1] = r.limit()

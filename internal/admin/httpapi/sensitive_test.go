@@ -86,7 +86,8 @@ forward: {to: out}`)
 		}
 		s.await("POST /workflows/w/records "+row("near", "1")+row("far", "2")+row("stays", "7")+row("stays", "x"), "20[01]")
 
-		s.expectHidden(watcher, "GET /queues/near/jobs", "GET /queues/far/jobs", "GET /workflows/next/sessions", "GET /workflows/next/rejects")
+		s.expectHidden(watcher, "GET /queues/near/jobs", "GET /queues/far/jobs", "GET /workflows/next/sessions",
+			"GET /workflows/next/rejects")
 		observer := s.as(watcher)
 		observer.call("GET /queues/near/jobs", `200 .*"key":"\[hidden\]".*"kind":"near"`)
 		observer.call("GET /queues/far/jobs", `200 .*"kind":"far"`)

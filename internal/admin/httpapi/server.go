@@ -105,9 +105,13 @@ func (c Config) otherRoutes() []route {
 	return []route{
 		{pattern: "GET /metrics", role: auth.Observer, serve: plain(cmp.Or(c.Metrics, http.NotFoundHandler()))},
 		{pattern: "GET /assets/{file}", role: auth.Observer, serve: plain(console.Assets())},
-		{pattern: "/", serve: func(r *request) (any, error) {
-			return nil, failure{http.StatusNotFound, fmt.Errorf("there is no route %s %s", r.Method, r.URL.EscapedPath())}
-		}},
+		{
+			pattern: "/",
+			serve: func(r *request) (any, error) {
+				return nil, failure{
+					http.StatusNotFound, fmt.Errorf("there is no route %s %s", r.Method, r.URL.EscapedPath()),
+				}
+			}},
 	}
 }
 
@@ -116,8 +120,12 @@ func protect(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range map[string]string{
-			"Content-Security-Policy": console.Policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin",
-			"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin", "Cache-Control": "no-store",
+			"Content-Security-Policy":      console.Policy,
+			"X-Content-Type-Options":       "nosniff",
+			"Referrer-Policy":              "same-origin",
+			"Cross-Origin-Opener-Policy":   "same-origin",
+			"Cross-Origin-Resource-Policy": "same-origin",
+			"Cache-Control":                "no-store",
 		} {
 			w.Header().Set(name, value)
 		}
@@ -151,7 +159,9 @@ func (c Config) handle(route route) http.HandlerFunc {
 			value, err = route.serve(call)
 		}
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			err = failure{http.StatusServiceUnavailable, fmt.Errorf("the request is over the limit of %s: %w", route.limit, err)}
+			err = failure{
+				http.StatusServiceUnavailable, fmt.Errorf("the request is over the limit of %s: %w", route.limit, err),
+			}
 		}
 		if err != nil {
 			call.status, value = explain(err)
@@ -177,7 +187,9 @@ func (c Config) admit(r *request, route route) (err error) {
 		r.w.Header().Set("WWW-Authenticate", "Bearer")
 		return failure{http.StatusUnauthorized, err}
 	case !r.May(route.role):
-		return failure{http.StatusForbidden, fmt.Errorf("that needs the role %s, and %s has %s", route.role, r.Name, r.Role)}
+		return failure{
+			http.StatusForbidden, fmt.Errorf("that needs the role %s, and %s has %s", route.role, r.Name, r.Role),
+		}
 	case r.ContentLength > route.bodyBytes:
 		return &http.MaxBytesError{Limit: route.bodyBytes}
 	}
@@ -186,12 +198,14 @@ func (c Config) admit(r *request, route route) (err error) {
 	}
 	for name := range r.query { // a slip could otherwise widen a deletion
 		if route.out != nil && !slices.Contains(route.query, name) {
-			return invalid("this route takes %s in its query, and not %.100q", cmp.Or(strings.Join(route.query, ", "), "nothing"), name)
+			return invalid("this route takes %s in its query, and not %.100q",
+				cmp.Or(strings.Join(route.query, ", "), "nothing"), name)
 		}
 	}
 	r.Body = http.MaxBytesReader(r.w, r.Body, route.bodyBytes)
 	if r.ContentLength != 0 {
-		_ = http.NewResponseController(r.w).SetReadDeadline(deadline(route.bodyBytes)) // a call within the process has none
+		// a call within the process has none
+		_ = http.NewResponseController(r.w).SetReadDeadline(deadline(route.bodyBytes))
 	}
 	return nil
 }
@@ -206,7 +220,8 @@ func (c Config) logChange(r *request) {
 	}
 	fields := []zap.Field{
 		zap.String("by", r.Name), zap.String("role", string(r.Role)), zap.String("from", r.RemoteAddr),
-		zap.String("request", strings.TrimSuffix(r.Method+" "+r.URL.EscapedPath()+"?"+query.Encode(), "?")), zap.Int("status", r.status),
+		zap.String("request", strings.TrimSuffix(r.Method+" "+r.URL.EscapedPath()+"?"+query.Encode(), "?")),
+		zap.Int("status", r.status),
 	}
 	if r.via != "" {
 		fields = append(fields, zap.String("via", r.via))
@@ -231,7 +246,8 @@ func (r *request) answer(value any) {
 func (r *request) send(value any) error {
 	line, err := json.Marshal(value)
 	if err == nil {
-		_ = http.NewResponseController(r.w).SetWriteDeadline(deadline(int64(len(line)))) // a call within the process has none
+		// a call within the process has none
+		_ = http.NewResponseController(r.w).SetWriteDeadline(deadline(int64(len(line))))
 		_, err = r.w.Write(append(line, '\n'))
 	}
 	return err

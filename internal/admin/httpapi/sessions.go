@@ -80,7 +80,9 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	return page, nil
 }
 
-func (page *Sessions) addOwn(r *request, w Workflow, search inspect.SessionSearch) (next inspect.SessionCursor, err error) {
+func (page *Sessions) addOwn(
+	r *request, w Workflow, search inspect.SessionSearch,
+) (next inspect.SessionCursor, err error) {
 	err = w.State(r.Context(), search.From.Partition, func(table table.Ranger) (err error) {
 		next, err = inspect.EachSession(w.Plan(), table, search, func(s inspect.Session) error {
 			for _, cells := range [][]inspect.Cell{s.Key, s.Values} {
@@ -97,9 +99,16 @@ func (page *Sessions) addOwn(r *request, w Workflow, search inspect.SessionSearc
 	return next, err
 }
 
-func (page *Sessions) addOwners(r *request, c Config, owner rpc.Node, search inspect.SessionSearch) (inspect.SessionCursor, error) {
+func (page *Sessions) addOwners(
+	r *request, c Config, owner rpc.Node, search inspect.SessionSearch,
+) (inspect.SessionCursor, error) {
 	var theirs Sessions
-	query := url.Values{"key": search.Key, "from": {page.cursors.Text(search.From)}, "partition": {strconv.Itoa(search.From.Partition)}, "limit": {strconv.Itoa(search.Limit)}}
+	query := url.Values{
+		"key":       search.Key,
+		"from":      {page.cursors.Text(search.From)},
+		"partition": {strconv.Itoa(search.From.Partition)},
+		"limit":     {strconv.Itoa(search.Limit)},
+	}
 	err := c.ask(r, owner, r.URL.EscapedPath()+"?"+query.Encode(), &theirs)
 	page.Sessions = append(page.Sessions, theirs.Sessions...)
 	if err != nil || theirs.Next == "" {

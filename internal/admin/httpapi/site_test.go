@@ -74,7 +74,9 @@ func start(t *testing.T, kafka backend.Kafka) *site {
 	s.must(queues.Register(service.Code{Name: "h", Handler: s.handle}))
 	ended := make(chan error)
 	go func() {
-		ended <- backend.With(t.Context(), queues.Options(), "cache", true, func(h *backend.Host) error { return queues.With(t.Context(), h, queues.Work) })
+		ended <- backend.With(t.Context(), queues.Options(), "cache", true, func(h *backend.Host) error {
+			return queues.With(t.Context(), h, queues.Work)
+		})
 	}()
 	listening, err := httpapi.Listen(":0", "", "", httpapi.Config{Queues: queues, Logger: zap.NewNop(), Guard: &auth.Guard{Tokens: []auth.Token{
 		{Caller: auth.Caller{Name: "ana", Role: auth.Admin}, Secret: "admin"},

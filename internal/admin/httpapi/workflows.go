@@ -50,34 +50,62 @@ func (c Config) workflowRoutes() []route {
 	const observer = auth.Observer
 	page := []string{"from", "limit"}
 	return append(c.rejectRoutes(), []route{
-		{pattern: "GET /api/v1/workflows", summary: "How all workflows stand", role: observer, out: standings{}, serve: c.standings},
-		{pattern: "GET " + workflowPath, summary: "How a workflow stands: its state, backlog, nodes, totals and plan", role: observer,
-			out: monitor.Standing{}, serve: c.on(func(_ *request, w Workflow) (any, error) { return w.Standing(), nil })},
-		{pattern: "GET " + workflowPath + "/history", summary: "Throughput and backlog, as the answering node has seen them", role: observer,
+		{
+			pattern: "GET /api/v1/workflows",
+			summary: "How all workflows stand",
+			role:    observer,
+			out:     standings{},
+			serve:   c.standings,
+		},
+		{
+			pattern: "GET " + workflowPath,
+			summary: "How a workflow stands: its state, backlog, nodes, totals and plan",
+			role:    observer,
+			out:     monitor.Standing{},
+			serve:   c.on(func(_ *request, w Workflow) (any, error) { return w.Standing(), nil })},
+		{pattern: "GET " + workflowPath + "/history",
+			summary: "Throughput and backlog, as the answering node has seen them", role: observer,
 			query: []string{"minutes"}, out: history{}, serve: c.on(points)},
-		{pattern: "GET " + workflowPath + "/batches", summary: "A page of batches, the latest first", role: observer, query: page, out: inspect.Batches{},
+		{pattern: "GET " + workflowPath + "/batches", summary: "A page of batches, the latest first", role: observer,
+			query: page, out: inspect.Batches{},
 			serve: c.paged(func(_ *request, in *inspect.Reader, from, limit int) (any, error) {
 				return in.Batches(uint64(from), limit)
 			})},
-		{pattern: "GET " + workflowPath + "/batches/{batch}", summary: "A batch's manifest, with a page of its input files", role: observer,
+		{pattern: "GET " + workflowPath + "/batches/{batch}",
+			summary: "A batch's manifest, with a page of its input files", role: observer,
 			query: page, out: inspect.BatchPage{}, serve: c.paged(batch)},
-		{pattern: "GET " + workflowPath + "/actions", summary: "A page of what was done about rejects, the latest first", role: observer, query: page, out: inspect.Actions{},
+		{
+			pattern: "GET " + workflowPath + "/actions",
+			summary: "A page of what was done about rejects, the latest first",
+			role:    observer,
+			query:   page,
+			out:     inspect.Actions{},
 			serve: c.paged(func(_ *request, in *inspect.Reader, from, limit int) (any, error) {
 				return in.Actions(uint64(from), limit)
 			})},
 		{pattern: "GET " + workflowPath + "/audit", summary: "The whole audit, or that of one batch", role: observer,
 			query: []string{"batch"}, out: inspect.Audit{}, serve: c.reading(audit)},
-		{pattern: "GET " + workflowPath + "/trace", summary: "What an input file became, or what an output file came from", role: observer,
+		{pattern: "GET " + workflowPath + "/trace",
+			summary: "What an input file became, or what an output file came from", role: observer,
 			query: []string{"file"}, out: inspect.Trace{}, serve: c.reading(trace)},
 		{pattern: "GET " + workflowPath + "/sessions", summary: "A page of open sessions and windows", role: observer,
 			query: append(page, "key", "partition"), out: Sessions{}, serve: c.on(c.sessions)},
-		{pattern: "POST " + workflowPath + "/flush", summary: "Close every open session and window, and wait for their rows", role: auth.Admin,
+		{pattern: "POST " + workflowPath + "/flush",
+			summary: "Close every open session and window, and wait for their rows", role: auth.Admin,
 			out: Outcome{}, limit: longTime, serve: c.on(flush)},
-		{pattern: "POST " + workflowPath + "/redo", summary: "Finish the batches whose output folder was removed, and publish their missing files again", role: auth.Admin,
-			in: Redo{}, out: Outcome{}, limit: longTime, serve: c.on(redo)},
-		{pattern: "POST " + workflowPath + "/adopt", summary: "Take the files in the destination's manifests as collected", role: auth.Admin,
+		{
+			pattern: "POST " + workflowPath + "/redo",
+			summary: "Finish the batches whose output folder was removed, and publish their missing files again",
+			role:    auth.Admin,
+			in:      Redo{},
+			out:     Outcome{},
+			limit:   longTime,
+			serve:   c.on(redo)},
+		{pattern: "POST " + workflowPath + "/adopt",
+			summary: "Take the files in the destination's manifests as collected", role: auth.Admin,
 			in: Adopt{}, out: Adoption{}, limit: longTime, serve: c.on(adopt)},
-		{pattern: "POST " + workflowPath + "/records", summary: "Add a file of records to the next batch, unless it is a repeat", role: auth.Enqueuer,
+		{pattern: "POST " + workflowPath + "/records",
+			summary: "Add a file of records to the next batch, unless it is a repeat", role: auth.Enqueuer,
 			in: records{}, out: upload.Receipt{}, statuses: []int{http.StatusOK, http.StatusCreated},
 			headers: []string{keyHeader}, bodyBytes: upload.MaxBytes, serve: c.on(post)},
 	}...)
@@ -95,7 +123,9 @@ func (c Config) on(serve func(*request, Workflow) (any, error)) func(*request) (
 		if to, found := c.pick(r, having(name)); found {
 			return nil, c.relay(r, to)
 		}
-		return nil, failure{http.StatusNotFound, fmt.Errorf("there is no workflow %.100q on any node with --listen", name)}
+		return nil, failure{
+			http.StatusNotFound, fmt.Errorf("there is no workflow %.100q on any node with --listen", name),
+		}
 	}
 }
 

@@ -82,7 +82,8 @@ func TestPostedRecordsCountOnceThroughARestartAndARescale(t *testing.T) {
 		s.must(os.Remove(filepath.Join(s.dir, "in")))
 		s.must(os.Mkdir(filepath.Join(s.dir, "in"), 0o777))
 		s = s.serve(o)
-		s.await("GET /workflows/w/batches/2", `200 .*"finished":true.*"read":20001,"filtered":0,"rejected":0,"duplicates":20000,`)
+		s.await("GET /workflows/w/batches/2",
+			`200 .*"finished":true.*"read":20001,"filtered":0,"rejected":0,"duplicates":20000,`)
 		id := s.call("GET /workflows/w/rejects", `200 .*"id":("[^"]+")`)
 		s.call(`POST /workflows/w/rejects/correct {"texts": {`+id+`: "{\"phone\": \"2\", \"kind\": \"end\", \"n\": 6}"}}`, "200")
 		s.call(`POST /workflows/w/rejects/replay {"all": true}`, `200 {"rejects":1`)
@@ -94,15 +95,18 @@ func TestRepairingAndFlushing(t *testing.T) {
 	servedOnBoth(t, func(s *site, _ workflow.Options) {
 		s.write("in/a.csv", header+"1,call,1\n1,call,1\n1,call,two\n2,call,three\n3,call\n")
 		s.awaitBatch("1")
-		group := s.call("GET /workflows/w/rejects/groups", `200 {"groups":\[{"group":("n: … is not an int[^"]*"),"rejects":2,.*"rejects":1`)
-		s.call(`POST /workflows/w/rejects/correct {"texts": {"b1f1-4": "1,call,2", "b1f1-5": "2,call,x"}}`, `409 .*b1f1-5.*not an int`)
+		group := s.call("GET /workflows/w/rejects/groups",
+			`200 {"groups":\[{"group":("n: … is not an int[^"]*"),"rejects":2,.*"rejects":1`)
+		s.call(`POST /workflows/w/rejects/correct {"texts": {"b1f1-4": "1,call,2", "b1f1-5": "2,call,x"}}`,
+			`409 .*b1f1-5.*not an int`)
 		s.call(`POST /workflows/w/rejects/correct {"texts": {"b1f1-4": "1,call,2"}, "note": "by phone"}`, "200")
 		s.call(`POST /workflows/w/rejects/replay {"ids": ["b1f1-4"]}`, `200 {"rejects":1,.*"accepted":1,`)
 		s.call(`POST /workflows/w/rejects/replay {"ids": ["b1f1-4"]}`, `409 .*already replayed`)
 		s.call(`POST /workflows/w/rejects/write-off {"group": `+group+`}`, `200 {"rejects":1}`)
 		s.call("GET /workflows/w/rejects/groups", `200 {"groups":\[{"group":"the row has[^}]*}\]`)
 		s.call("GET /workflows/w/rejects", `200 {"rejects":\[{[^}]*"id":"b1f1-6"[^}]*}\]`)
-		s.call("GET /workflows/w/actions", `200 .*"written_off".*"replayed".*"corrected","rejects":1,"of_batches":\[1\],"by":"ana","note":"by phone"`)
+		s.call("GET /workflows/w/actions",
+			`200 .*"written_off".*"replayed".*"corrected","rejects":1,"of_batches":\[1\],"by":"ana","note":"by phone"`)
 		s.call("GET /workflows/w/duplicates", `200 .*"line":3,"raw":"1,call,1"`)
 		s.call("GET /workflows/w/sessions?key=1&key=call", `200 .*"name":"total","value":3,`)
 		s.call("GET /workflows/w/sessions?key=2", `200 {"sessions":\[\]}`)
@@ -122,7 +126,8 @@ func TestPagesListEverythingOnce(t *testing.T) {
 	for batch := range 3 {
 		text := header
 		for i := range 70 { // some of the rejects span the pieces that they are stored in
-			text += fmt.Sprintf("%d-%d,call,1\n%[1]d-%[2]d,call,1\n%s,call,x\n", batch, i, strings.Repeat("9", i%7*i*200))
+			text += fmt.Sprintf("%d-%d,call,1\n%[1]d-%[2]d,call,1\n%s,call,x\n",
+				batch, i, strings.Repeat("9", i%7*i*200))
 		}
 		s.write(fmt.Sprint("in/", batch, ".csv"), text)
 		s.awaitBatch(fmt.Sprint(batch + 1))

@@ -111,7 +111,9 @@ func (r *Reader) Batches(from uint64, limit int) (Batches, error) {
 		}
 		s := Summarise(r.Ledger, []*catalog.Batch{b})
 		s.RejectedFiles, s.OpenSessions = 0, b.After.Count()
-		page.Batches = append(page.Batches, Batch{b.Number, b.ManifestWith("", files).Kind, b.Begin.Flush, b.Begin.Clock, b.Waiting == 0, s, b.OpenRejects()})
+		page.Batches = append(page.Batches, Batch{
+			b.Number, b.ManifestWith("", files).Kind, b.Begin.Flush, b.Begin.Clock, b.Waiting == 0, s, b.OpenRejects(),
+		})
 	}
 	return page, nil
 }
@@ -175,8 +177,13 @@ func (r *Reader) Totals() Totals {
 	l := r.Ledger
 	gaps := r.gaps()
 	t := Totals{
-		Summary: Summarise(l, l.Batches), Batches: len(l.Batches), Unfinished: len(l.Unfinished()), LastBatch: l.Head.Batch, LastBatchAt: l.Head.Clock,
-		Aggregates: make([]catalog.AggregateRows, len(r.Plan.Segments)-1), Gaps: gaps[:min(len(gaps), 100)],
+		Summary:     Summarise(l, l.Batches),
+		Batches:     len(l.Batches),
+		Unfinished:  len(l.Unfinished()),
+		LastBatch:   l.Head.Batch,
+		LastBatchAt: l.Head.Clock,
+		Aggregates:  make([]catalog.AggregateRows, len(r.Plan.Segments)-1),
+		Gaps:        gaps[:min(len(gaps), 100)],
 	}
 	if open := l.Head.Open; open != nil {
 		c := open.Counts

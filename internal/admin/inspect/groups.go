@@ -48,7 +48,8 @@ func (b *batchGroups) add(g Group) {
 	b.groups[g.Group] = g
 }
 
-// Groups counts for as long as a page may take. It goes on from its last call, in the batches that have not changed since.
+// Groups counts for as long as a page may take. It goes on from its last call, in the batches that have not
+// changed since.
 func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 	table, err := r.view(ctx, r.Topics.Rejects())
 	if err != nil {
@@ -64,7 +65,9 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 		}
 		these, found := r.groups[b.Number]
 		if !found || these.open != b.OpenRejects() {
-			these = batchGroups{open: b.OpenRejects(), groups: map[string]Group{}, next: catalog.Cursor{Batch: b.Number}}
+			these = batchGroups{
+				open: b.OpenRejects(), groups: map[string]Group{}, next: catalog.Cursor{Batch: b.Number},
+			}
 		}
 		if these.next != (catalog.Cursor{}) && space.items > 0 {
 			filter := catalog.Filter{Batch: b.Number, Unsettled: true}
@@ -88,7 +91,9 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 	}
 	r.groups = kept
 	groups := slices.AppendSeq([]Group{}, maps.Values(all.groups))
-	slices.SortFunc(groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Rejects, a.Rejects), cmp.Compare(a.Group, b.Group)) })
+	slices.SortFunc(groups, func(a, b Group) int {
+		return cmp.Or(cmp.Compare(b.Rejects, a.Rejects), cmp.Compare(a.Group, b.Group))
+	})
 	return Groups{groups, all.others, counting}, nil
 }
 

@@ -52,7 +52,10 @@ type RejectJSON struct {
 
 // ToJSON converts a reject.
 func ToJSON(r Reject) RejectJSON {
-	j := RejectJSON{r.File, r.Line, r.Reason, string(r.Raw), nil, r.Batch, r.ID, r.State, string(r.Corrected), r.ReplayedIn, r.Action}
+	j := RejectJSON{
+		r.File, r.Line, r.Reason, string(r.Raw), nil, r.Batch, r.ID, r.State, string(r.Corrected), r.ReplayedIn,
+		r.Action,
+	}
 	if !utf8.Valid(r.Raw) {
 		j.RawBytes = r.Raw
 	}
@@ -73,8 +76,14 @@ func (j RejectJSON) Reject() Reject {
 
 func rejectOf(e *catalog.Listed) Reject {
 	r := Reject{
-		ID: e.ID(), Batch: e.Batch.Number, Reason: e.Reason, Raw: e.Raw,
-		State: e.Resolution.State, Corrected: e.Resolution.Corrected, ReplayedIn: e.Resolution.Batch, Action: e.Resolution.Action,
+		ID:         e.ID(),
+		Batch:      e.Batch.Number,
+		Reason:     e.Reason,
+		Raw:        e.Raw,
+		State:      e.Resolution.State,
+		Corrected:  e.Resolution.Corrected,
+		ReplayedIn: e.Resolution.Batch,
+		Action:     e.Resolution.Action,
 	}
 	if e.Source != nil {
 		r.File, r.Line = e.Source.Name, e.Line
@@ -99,7 +108,9 @@ func duplicateOf(e *catalog.Listed) Duplicate {
 func (r *Reader) EachReject(ctx context.Context, f Filter, visit func(Reject) error) error {
 	table, err := r.view(ctx, r.Topics.Rejects())
 	if err == nil {
-		err = r.Ledger.Rejects(table).Each(Compile(r.Plan, f), func(e *catalog.Listed) error { return visit(rejectOf(e)) })
+		err = r.Ledger.Rejects(table).Each(Compile(r.Plan, f), func(e *catalog.Listed) error {
+			return visit(rejectOf(e))
+		})
 	}
 	for files := r.rejectedFiles(f); err == nil && len(files) > 0; files = files[1:] {
 		err = visit(files[0])
@@ -123,7 +134,9 @@ func (r *Reader) EachDuplicate(ctx context.Context, f Filter, visit func(Duplica
 	if err != nil {
 		return err
 	}
-	return r.Ledger.Duplicates(table).Each(Compile(r.Plan, f), func(e *catalog.Listed) error { return visit(duplicateOf(e)) })
+	return r.Ledger.Duplicates(table).Each(Compile(r.Plan, f), func(e *catalog.Listed) error {
+		return visit(duplicateOf(e))
+	})
 }
 
 // Page asks for a part of a listing.
@@ -183,7 +196,9 @@ func (r *Reader) Duplicates(ctx context.Context, p Page) (page Duplicates, err e
 // ErrCursor is the error for a From that no page gave.
 var ErrCursor = errors.New("from: that is not the next of a page of this listing")
 
-func walk[T any](r *Reader, listing catalog.Listing, p Page, convert func(*catalog.Listed) T) (items []T, next string, err error) {
+func walk[T any](
+	r *Reader, listing catalog.Listing, p Page, convert func(*catalog.Listed) T,
+) (items []T, next string, err error) {
 	space := room{items: p.Limit}
 	filter := Compile(r.Plan, p.Filter)
 	w := catalog.Walk{LatestFirst: p.LatestFirst, Room: space.left}

@@ -98,7 +98,9 @@ type SessionSearch struct {
 }
 
 // EachSession visits those in the state of the partition that s.From names. It returns where to go on from.
-func EachSession(p *plan.Plan, table table.Ranger, s SessionSearch, visit func(Session) error) (next SessionCursor, err error) {
+func EachSession(
+	p *plan.Plan, table table.Ranger, s SessionSearch, visit func(Session) error,
+) (next SessionCursor, err error) {
 	space := room{items: s.Limit}
 	for next = s.From; next.segment < len(p.Segments); next.segment++ {
 		spec := p.Segments[next.segment].Into

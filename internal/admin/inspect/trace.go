@@ -107,7 +107,9 @@ func findOutput(l *catalog.Ledger, file string) (found *TracedOutput, err error)
 		}
 	}
 	if err == nil && found != nil && len(closest) > 1 {
-		err = backend.Mistake{Err: fmt.Errorf("%s could be %s or %s; give its folder too", baseName(file), closest[0], closest[1])}
+		err = backend.Mistake{
+			Err: fmt.Errorf("%s could be %s or %s; give its folder too", baseName(file), closest[0], closest[1]),
+		}
 	}
 	return found, err
 }

@@ -29,7 +29,8 @@ const (
 var format = codec.Format{Name: "a logout", Version: 1}
 
 // ErrUnknown means that a login may have been ended while this node was not running.
-var ErrUnknown = errors.New("this node has not reached its log, so it cannot tell whether this login has ended; wait, or log in again")
+var ErrUnknown = errors.New(
+	"this node has not reached its log, so it cannot tell whether this login has ended; wait, or log in again")
 
 var (
 	errEnded  = errors.New("this login has ended; log in again")

@@ -49,10 +49,19 @@ func (h *History) Standing(workflow string, now time.Time, commitInterval time.D
 	}
 	o := h.last
 	recent, _ := h.stretch(len(h.samples)-1, 5*Interval)
-	s := Standing{Status: o.Status, State: Idle, Problems: []string{}, AsOf: o.At, Rate: recent.Processed, Totals: o.Totals, Moves: append([]Move{}, h.moves...)}
+	s := Standing{
+		Status:   o.Status,
+		State:    Idle,
+		Problems: []string{},
+		AsOf:     o.At,
+		Rate:     recent.Processed,
+		Totals:   o.Totals,
+		Moves:    append([]Move{}, h.moves...),
+	}
 	if age := now.Sub(o.At); age > staleAfter {
 		s.State, s.Rate = Unknown, 0
-		s.problem("These figures are %s old, as the log cannot be read: %v.", age.Round(time.Second), cmp.Or[any](h.failure, "it does not answer"))
+		s.problem("These figures are %s old, as the log cannot be read: %v.",
+			age.Round(time.Second), cmp.Or[any](h.failure, "it does not answer"))
 		return s
 	}
 	if h.flowing && o.At.Sub(h.movedAt) <= max(3*commitInterval, 15*time.Second) || !h.waitedAt.IsZero() {
@@ -64,11 +73,13 @@ func (h *History) Standing(workflow string, now time.Time, commitInterval time.D
 	}
 	if still := min(o.At.Sub(h.movedAt), o.At.Sub(h.waitedAt)); !h.waitedAt.IsZero() && (!workers || still > max(6*commitInterval, 30*time.Second)) {
 		s.State = Stuck
-		s.problem("Batch %d has not moved for %s, with %s records waiting.", s.Totals.LastBatch+1-uint64(max(1, s.Totals.Unfinished)), still.Round(time.Second), humanize.Comma(s.Backlog))
+		s.problem("Batch %d has not moved for %s, with %s records waiting.",
+			s.Totals.LastBatch+1-uint64(max(1, s.Totals.Unfinished)), still.Round(time.Second), humanize.Comma(s.Backlog))
 	}
 	s.addNodeProblems(workers)
 	if s.Hot != nil && s.Lag[s.Hot.Partition] > 0 {
-		s.problem("Partition %d is hot, with %.1f times the average of the others. More workers will not help it.", s.Hot.Partition, s.Hot.Times)
+		s.problem("Partition %d is hot, with %.1f times the average of the others. More workers will not help it.",
+			s.Hot.Partition, s.Hot.Times)
 	}
 	if s.Rescaling {
 		s.problem("A rescale has begun, so no new batch can.")

@@ -94,7 +94,9 @@ func (h *History) noteMoves(at time.Time, owners []string) {
 		if from == "" {
 			continue
 		}
-		i := slices.IndexFunc(h.moves, func(m Move) bool { return m.From == from && m.To == to && at.Sub(m.At) < sameRebalance })
+		i := slices.IndexFunc(h.moves, func(m Move) bool {
+			return m.From == from && m.To == to && at.Sub(m.At) < sameRebalance
+		})
 		if i < 0 {
 			h.moves = append([]Move{{At: at, From: from, To: to}}, h.moves[:min(len(h.moves), keptMoves-1)]...)
 			i = 0

@@ -14,8 +14,11 @@ import (
 func TestMetrics(t *testing.T) {
 	samples := []Sample{
 		{
-			Work:    gossip.Work{Name: "calls", Owned: []int{0, 2}, Standby: []int{1}, Restores: map[int]kafka.Restore{1: {Percent: 25}}},
-			Backlog: &backlog.Backlog{Records: 70, Collected: 100, Processed: 40, Lag: []int64{10, 20, 30}}, DesiredWorkers: 2,
+			Work: gossip.Work{
+				Name: "calls", Owned: []int{0, 2}, Standby: []int{1}, Restores: map[int]kafka.Restore{1: {Percent: 25}},
+			},
+			Backlog:        &backlog.Backlog{Records: 70, Collected: 100, Processed: 40, Lag: []int64{10, 20, 30}},
+			DesiredWorkers: 2,
 		},
 		// A backlog that is not known must not read as 0, or an autoscaler would shrink.
 		{Work: gossip.Work{Name: "unknown", Owned: []int{0}}, Causes: []string{CauseOutput, CauseOutput}},

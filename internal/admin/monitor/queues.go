@@ -8,9 +8,11 @@ import (
 )
 
 var (
-	queueJobs     = prometheus.NewDesc("weir_queue_jobs", "Jobs in the partitions that this node owns.", []string{"queue", "state"}, nil)
-	queueAttempts = prometheus.NewDesc("weir_queue_attempts", "Attempts so far in the partitions that this node owns.", []string{"queue", "outcome"}, nil)
-	spoolBytes    = prometheus.NewDesc("weir_spool_bytes", "Jobs on this node's disk that wait for the brokers.", nil, nil)
+	queueJobs = prometheus.NewDesc("weir_queue_jobs", "Jobs in the partitions that this node owns.",
+		[]string{"queue", "state"}, nil)
+	queueAttempts = prometheus.NewDesc("weir_queue_attempts", "Attempts so far in the partitions that this node owns.",
+		[]string{"queue", "outcome"}, nil)
+	spoolBytes = prometheus.NewDesc("weir_spool_bytes", "Jobs on this node's disk that wait for the brokers.", nil, nil)
 )
 
 type queueCollector struct{ *service.Service }
@@ -25,8 +27,13 @@ func (c queueCollector) Collect(out chan<- prometheus.Metric) {
 	gauge(spoolBytes, c.Spooled())
 	for queue, n := range c.Local() {
 		for state, count := range map[machine.State]int64{
-			machine.Delayed: n.Delayed, machine.Ready: n.Ready, machine.Running: n.Running, machine.Retrying: n.Retrying,
-			machine.Done: n.Done, machine.Broken: n.Broken, machine.Cancelled: n.Cancelled,
+			machine.Delayed:   n.Delayed,
+			machine.Ready:     n.Ready,
+			machine.Running:   n.Running,
+			machine.Retrying:  n.Retrying,
+			machine.Done:      n.Done,
+			machine.Broken:    n.Broken,
+			machine.Cancelled: n.Cancelled,
 		} {
 			gauge(queueJobs, count, queue, string(state))
 		}

@@ -55,8 +55,14 @@ const (
 // NewStatus returns one with no nodes.
 func NewStatus(workflow string, b backlog.Backlog, backlogPerWorker int64) Status {
 	s := Status{
-		Workflow: workflow, Partitions: len(b.Lag), Backlog: b.Records, DesiredWorkers: b.DesiredWorkers(backlogPerWorker),
-		Lag: b.Lag, Load: b.Load, Rescaling: b.Standing.Moving, Nodes: []NodeStatus{},
+		Workflow:       workflow,
+		Partitions:     len(b.Lag),
+		Backlog:        b.Records,
+		DesiredWorkers: b.DesiredWorkers(backlogPerWorker),
+		Lag:            b.Lag,
+		Load:           b.Load,
+		Rescaling:      b.Standing.Moving,
+		Nodes:          []NodeStatus{},
 	}
 	if partition, times, hot := b.Hot(); hot {
 		s.Hot = &HotPartition{partition, b.Load[partition], times}

@@ -84,7 +84,9 @@ func Pin(certificate []byte) string { return fmt.Sprintf("%x", sha256.Sum256(cer
 // Pinned trusts one certificate alone, whatever names it has, and uses no proxy.
 func Pinned(pin string) *http.Transport {
 	return &http.Transport{
-		DialContext: (&net.Dialer{Timeout: 3 * time.Second}).DialContext, TLSHandshakeTimeout: 5 * time.Second, IdleConnTimeout: time.Minute,
+		DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 5 * time.Second,
+		IdleConnTimeout:     time.Minute,
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
 			if Pin(s.PeerCertificates[0].Raw) != pin {
 				return errors.New("its certificate is not the one that it announced")

@@ -55,6 +55,8 @@ func TestACallCountsOnlyFromAListedNodeAndAsItWasSigned(t *testing.T) {
 	expect("another query", Pinned(toB.Pin), "GET /x?key=2", genuine, "false")
 	expect("another method", Pinned(toB.Pin), "DELETE /x?key=1", genuine, "false")
 	expect("a node that is not listed", impostor.Transport(toB, ben), "GET /x", "", "false")
-	expect("a call for another node", a.Transport(Node{Key: impostor.joined.Load().Key, Pin: toB.Pin}, ben), "GET /x", "", "false")
-	expect("another certificate", a.Transport(Node{Key: toB.Key, Pin: Pin(nil)}, ben), "GET /x", "", "not the one that it announced")
+	expect("a call for another node",
+		a.Transport(Node{Key: impostor.joined.Load().Key, Pin: toB.Pin}, ben), "GET /x", "", "false")
+	expect("another certificate",
+		a.Transport(Node{Key: toB.Key, Pin: Pin(nil)}, ben), "GET /x", "", "not the one that it announced")
 }

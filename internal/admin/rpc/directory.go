@@ -79,7 +79,9 @@ func (d *Directory) Others() []Node {
 
 // Join lists this node until ctx ends, and calls changed after each reading. No
 // result depends on the table, so a failure is only logged.
-func (d *Directory) Join(ctx context.Context, log txlog.Log, table string, self Node, logger *zap.Logger, changed func()) {
+func (d *Directory) Join(
+	ctx context.Context, log txlog.Log, table string, self Node, logger *zap.Logger, changed func(),
+) {
 	me := &identity{Node: self}
 	me.Key, me.private, _ = ed25519.GenerateKey(nil) // never fails
 	me.Host, _ = os.Hostname()                       // the name alone is unique

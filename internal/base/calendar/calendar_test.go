@@ -75,8 +75,14 @@ func TestActiveHours(t *testing.T) {
 		c.Hours = append(c.Hours, hours)
 	}
 	for text, want := range map[string]bool{
-		"2026-07-06T07:59:59Z": false, "2026-07-06T08:00:00Z": true, "2026-07-06T16:29:59Z": true, "2026-07-06T16:30:00Z": false,
-		"2026-07-07T12:00:00Z": false, "2026-07-11T12:00:00Z": false, "2026-07-12T00:59:00Z": true, "2026-07-12T01:00:00Z": false,
+		"2026-07-06T07:59:59Z": false,
+		"2026-07-06T08:00:00Z": true,
+		"2026-07-06T16:29:59Z": true,
+		"2026-07-06T16:30:00Z": false,
+		"2026-07-07T12:00:00Z": false,
+		"2026-07-11T12:00:00Z": false,
+		"2026-07-12T00:59:00Z": true,
+		"2026-07-12T01:00:00Z": false,
 	} {
 		if c.Active(at(t, text)) != want {
 			t.Errorf("at %s: want %v", text, want)

@@ -29,7 +29,8 @@ func (f Format) Open(data []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%s has format version %d, and this Weir reads up to version %d; %w",
 			f.Name, data[0], f.Version, ErrNewer)
 	case data[0] < f.Oldest:
-		return nil, fmt.Errorf("%s has format version %d, which no release of Weir reads; finish with the build that wrote it, "+
+		return nil, fmt.Errorf("%s has format version %d, which no release of Weir reads; "+
+			"finish with the build that wrote it, "+
 			"or start afresh under another workflow name", f.Name, data[0])
 	}
 	return data[1:], nil

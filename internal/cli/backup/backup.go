@@ -118,7 +118,8 @@ func betweenBatches(ctx context.Context, log *embedded.Log) (standings []Standin
 			return nil, errors.Join(headErr, err)
 		}
 		if head.Published < head.Batch {
-			return nil, fmt.Errorf("batch %d of %s is not finished; finish it with `weir run`, and then back up", head.Published+1, parts[1])
+			return nil, fmt.Errorf("batch %d of %s is not finished; finish it with `weir run`, and then back up",
+				head.Published+1, parts[1])
 		}
 		standings = append(standings, Standing{parts[1], history.State{Settings: settings, Head: head}})
 	}
@@ -136,7 +137,9 @@ func pack(dir, archive string) error {
 		return err
 	}
 	w := zip.NewWriter(file)
-	w.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) { return flate.NewWriter(to, flate.BestSpeed) })
+	w.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) {
+		return flate.NewWriter(to, flate.BestSpeed)
+	})
 	err = errors.Join(w.SetComment(text), w.AddFS(os.DirFS(dir)), w.Close(), file.Sync(), file.Close())
 	if err == nil {
 		err = os.Rename(file.Name(), archive)
@@ -150,7 +153,10 @@ func pack(dir, archive string) error {
 // Restore makes a data folder from an archive. The folder must hold no log.
 func Restore(ctx context.Context, archive, data string) (_ []Standing, err error) {
 	if _, err := os.Lstat(backend.EmbeddedDir(data)); err == nil {
-		return nil, backend.Mistake{Err: fmt.Errorf("data folder %s holds state, which a restore would lose; move it away, or give another --data", data)}
+		return nil, backend.Mistake{
+			Err: fmt.Errorf(
+				"data folder %s holds state, which a restore would lose; move it away, or give another --data", data),
+		}
 	}
 	stage := filepath.Join(data, "restoring")
 	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()
@@ -163,7 +169,8 @@ func Restore(ctx context.Context, archive, data string) (_ []Standing, err error
 	// A job whose large message is damaged says so itself, and is no reason to refuse the rest.
 	whole, err := embedded.Inspect(vfs.Default, backend.EmbeddedDir(stage))
 	if errors.Is(err, pebbledb.ErrDamaged) {
-		return nil, fmt.Errorf("%s is a copy of a data folder that was damaged already; restore an earlier backup", archive)
+		return nil, fmt.Errorf("%s is a copy of a data folder that was damaged already; restore an earlier backup",
+			archive)
 	} else if err != nil {
 		return nil, err
 	}

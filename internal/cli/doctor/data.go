@@ -50,7 +50,10 @@ func (e *exam) spools() {
 		waiting, err := service.InspectSpool(dir)
 		e.noteContents(dir, err)
 		if waiting {
-			e.report(Finding{Warning, "spool " + dir, "has jobs that are nowhere else; start the node that took them on this data folder"})
+			e.report(Finding{
+				Warning, "spool " + dir,
+				"has jobs that are nowhere else; start the node that took them on this data folder",
+			})
 		}
 	}
 }

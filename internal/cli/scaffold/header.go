@@ -27,9 +27,13 @@ func (s *sample) findHeader(top []byte) {
 		s.guess("columns", "["+strings.Join(s.settings.Columns, ", ")+"]", "the first row is a record, not a header; name the columns")
 		return
 	}
-	s.settings.Wanted = []string{strings.TrimSpace(slices.MaxFunc(header, func(a, b string) int { return len(a) - len(b) }))}
+	s.settings.Wanted = []string{
+		strings.TrimSpace(slices.MaxFunc(header, func(a, b string) int { return len(a) - len(b) })),
+	}
 	if !slices.ContainsFunc(rows, hasFigure) {
-		s.keys = append(s.keys, line{"# columns: [a, b]", "guess: the first row is the header; if it is a record, name the columns here"})
+		s.keys = append(s.keys, line{
+			"# columns: [a, b]", "guess: the first row is the header; if it is a record, name the columns here",
+		})
 	}
 	if len(rows) > 0 && !slices.ContainsFunc(rows[0], func(cell string) bool { return !sqlType.MatchString(cell) }) {
 		s.settings.SkipRows = 1

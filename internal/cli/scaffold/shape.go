@@ -42,10 +42,18 @@ func (s *sample) findFormat() error {
 	case "jsonl":
 		s.findRecords(top)
 	case "fixed":
-		s.keys = append(s.keys, line{fmt.Sprintf("positions: {line: 1-%d}", lineLength(top)), "the file does not show its columns; list them, such as {id: 1-10, amount: 11-20}"})
+		s.keys = append(s.keys, line{
+			fmt.Sprintf("positions: {line: 1-%d}", lineLength(top)),
+			"the file does not show its columns; list them, such as {id: 1-10, amount: 11-20}",
+		})
 	case "ber":
-		s.keys = append(s.keys, line{`records: "*"`, "the tags that lead to the records, such as a1/a3/*; for TAP3 start from examples/tap3"},
-			line{"tags: {kind: {path: ., as: tag}, content: {path: ., as: hex}}", `list the columns, such as {imsi: {path: "**/a129", as: bcd}}`})
+		s.keys = append(s.keys, line{
+			`records: "*"`, "the tags that lead to the records, such as a1/a3/*; for TAP3 start from examples/tap3",
+		},
+			line{
+				"tags: {kind: {path: ., as: tag}, content: {path: ., as: hex}}",
+				`list the columns, such as {imsi: {path: "**/a129", as: bcd}}`,
+			})
 	}
 	return nil
 }

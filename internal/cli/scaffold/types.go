@@ -27,11 +27,13 @@ var (
 	idName    = regexp.MustCompile(`(^|_)(\w*id|ids|identifier|key|ref|no|nr|num|number|code|\w*phone|tel|mobile|msisdn|imsi|imei|iccid|zip|postcode|account|` +
 		`prefix|mcc|mnc|extension|diall?ed|customer|subscriber|user|caller|callee|calling|called|src|dst|from|to|port|type|status|\w*version)$`)
 	notID      = regexp.MustCompile(`(paid|valid|void)$`)
-	amountName = regexp.MustCompile(`bytes|octets|amount|total|count$|volume|size|tokens|charge|cost|price|duration|packets`)
+	amountName = regexp.MustCompile(
+		`bytes|octets|amount|total|count$|volume|size|tokens|charge|cost|price|duration|packets`)
 	// These get fractions sooner or later, whatever the sample has.
 	moneyName = regexp.MustCompile(`amount|charge|cost|price|(^|_)(fees?|rate|tax|vat|revenue|balance|credits?|discount|spend|paid|quantity|usd|eur|gbp)($|_)`)
 	// Other ids are those of a customer, a meter or a port, however seldom a sample repeats one.
-	recordID   = regexp.MustCompile(`^((record|event|call|cdr|request|message|transaction|txn|usage)_?)?(id|uuid|guid)$`)
+	recordID = regexp.MustCompile(
+		`^((record|event|call|cdr|request|message|transaction|txn|usage)_?)?(id|uuid|guid)$`)
 	timeName   = regexp.MustCompile(`time|date|(^|_)(ts|at|start|end|created|updated)$`)
 	idValue    = regexp.MustCompile(`^(\+\d+|0\d+|\d{7,}[eE]\d+)$`)
 	longDigits = regexp.MustCompile(`^\d{7,}(\.\d+)?$`)
@@ -103,7 +105,8 @@ func (c *column) guessType(comma bool) {
 		c.kind = record.Bool
 	case !c.readsAs(number):
 		if c.readsAs(record.Parser{Type: record.Decimal, Thousands: ","}) || c.readsAs(record.Parser{Type: record.Decimal, DecimalComma: true, Thousands: "."}) {
-			c.note = fmt.Sprintf("text, as the marks in %s need a setting; set thousands_separator or decimal_mark, and make it a decimal",
+			c.note = fmt.Sprintf("text, as the marks in %s need a setting; "+
+				"set thousands_separator or decimal_mark, and make it a decimal",
 				record.Quote([]byte(slices.MaxFunc(c.values, func(a, b string) int { return len(a) - len(b) }))))
 		} else if !namesID(name) && c.readsAs(record.Parser{Type: record.Float}) {
 			c.kind = record.Float
@@ -137,17 +140,21 @@ func (c *column) guessTime(name string) bool {
 			layouts = append(layouts, date+clock)
 		}
 	}
-	layouts = slices.DeleteFunc(layouts, func(layout string) bool { return !c.readsAs(record.Parser{Type: record.Timestamp, Layout: layout}) })
+	layouts = slices.DeleteFunc(layouts, func(layout string) bool {
+		return !c.readsAs(record.Parser{Type: record.Timestamp, Layout: layout})
+	})
 	switch len(layouts) {
 	case 0:
 		if !c.all(abbreviated.MatchString) {
 			return false
 		}
-		c.note = fmt.Sprintf("text, as zones share abbreviations; make it a timestamp with the layout %q and its zone", radiusTime)
+		c.note = fmt.Sprintf("text, as zones share abbreviations; make it a timestamp with the layout %q and its zone",
+			radiusTime)
 	case 1:
 		c.kind, c.layout = record.Timestamp, layouts[0]
 	default:
-		c.note = fmt.Sprintf("text, as %s has two readings; make it a timestamp with the layout %q or %q", record.Quote([]byte(c.values[0])), layouts[0], layouts[1])
+		c.note = fmt.Sprintf("text, as %s has two readings; make it a timestamp with the layout %q or %q",
+			record.Quote([]byte(c.values[0])), layouts[0], layouts[1])
 	}
 	return true
 }

@@ -61,7 +61,8 @@ func localReader(ctx context.Context, root string) (read func(machine.Large) err
 	return func(message machine.Large) error {
 		folder, found := folders[message.Name]
 		if !found {
-			return fmt.Errorf("its arguments, %s, are missing from %s; restore that file from a backup, or cancel the job. "+
+			return fmt.Errorf("its arguments, %s, are missing from %s; "+
+				"restore that file from a backup, or cancel the job. "+
 				"If large_messages.repository names another place, delete that folder", message.Name, root)
 		}
 		local, err := payload.New(profiles.LargeMessages{}, folder)

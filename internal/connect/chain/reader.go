@@ -82,7 +82,8 @@ func (r *Reader) claim(ctx context.Context, workflow string) error {
 	case err != nil || reader == workflow:
 		return err
 	case found:
-		return fmt.Errorf("%s: %w, and that is %s; have the feeders forward, or route a copy, to another topic", r.topic, ErrTaken, reader)
+		return fmt.Errorf("%s: %w, and that is %s; have the feeders forward, or route a copy, to another topic",
+			r.topic, ErrTaken, reader)
 	}
 	var txn txlog.Txn
 	txn.Put(readerKey, messageFormat.Marshal(workflow))

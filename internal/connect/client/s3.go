@@ -52,10 +52,16 @@ func NewS3(settings *profiles.S3) (*S3, error) {
 	// With no keys, requests go unsigned.
 	keys := credentials.NewStaticV4(settings.AccessKey, string(settings.SecretKey), string(settings.SessionToken))
 	if settings.Credentials == "instance" {
-		keys = credentials.New(instance{&credentials.IAM{Region: settings.Region, Client: &http.Client{Timeout: settings.Timeout}}})
+		keys = credentials.New(instance{
+			&credentials.IAM{Region: settings.Region, Client: &http.Client{Timeout: settings.Timeout}},
+		})
 	}
 	core, err := minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: keys, Secure: endpoint.Scheme == "https", Region: settings.Region, Transport: conditional{transport}, MaxRetries: 4,
+		Creds:      keys,
+		Secure:     endpoint.Scheme == "https",
+		Region:     settings.Region,
+		Transport:  conditional{transport},
+		MaxRetries: 4,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("s3.endpoint: %w", err)

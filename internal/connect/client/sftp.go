@@ -162,7 +162,9 @@ func (s *SFTP) logIn(ctx context.Context, config *ssh.ClientConfig) (*session, e
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.As(err, &network):
 		return nil, fmt.Errorf("%w; check that the port speaks SSH", errHungUp)
 	case strings.Contains(err.Error(), "unable to authenticate"):
-		return nil, fmt.Errorf("the server refused the login of %s; check the user, and sftp.key_file, sftp.key or sftp.password", config.User)
+		return nil, fmt.Errorf(
+			"the server refused the login of %s; check the user, and sftp.key_file, sftp.key or sftp.password",
+			config.User)
 	case secured != nil:
 		return nil, fmt.Errorf("the server offers %s no SFTP: %w", config.User, err)
 	}

@@ -27,7 +27,8 @@ type unknownKey struct {
 }
 
 func (u *unknownKey) Error() string {
-	return fmt.Sprintf("the server's host key, %s %s, is not in %s; ask the server's owner whether it is theirs before you add it",
+	return fmt.Sprintf(
+		"the server's host key, %s %s, is not in %s; ask the server's owner whether it is theirs before you add it",
 		u.key.Type(), ssh.FingerprintSHA256(u.key), u.setting)
 }
 
@@ -45,7 +46,8 @@ func checkHostKey(settings *profiles.SFTP) (ssh.HostKeyCallback, error) {
 			var revoked *knownhosts.RevokedError
 			switch err := check(host, address, key); {
 			case errors.As(err, &revoked):
-				return fmt.Errorf("the server's host key, %s, is revoked in sftp.known_hosts", ssh.FingerprintSHA256(key))
+				return fmt.Errorf("the server's host key, %s, is revoked in sftp.known_hosts",
+					ssh.FingerprintSHA256(key))
 			case err != nil:
 				return &unknownKey{key, "sftp.known_hosts"}
 			}
@@ -88,13 +90,16 @@ func authMethods(settings *profiles.SFTP) (methods []ssh.AuthMethod, err error) 
 			}
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s holds no private key in OpenSSH or PEM form; it must not be the .pub or a .ppk file", setting)
+			return nil, fmt.Errorf(
+				"%s holds no private key in OpenSSH or PEM form; it must not be the .pub or a .ppk file", setting)
 		}
 		methods = append(methods, ssh.PublicKeys(signer))
 	}
 	if password := string(settings.Password); password != "" {
 		// Many servers take a password only as the answer to a prompt.
-		methods = append(methods, ssh.Password(password), ssh.KeyboardInteractive(func(_, _ string, prompts []string, _ []bool) ([]string, error) {
+		methods = append(methods, ssh.Password(password), ssh.KeyboardInteractive(func(
+			_, _ string, prompts []string, _ []bool,
+		) ([]string, error) {
 			return slices.Repeat([]string{password}, len(prompts)), nil
 		}))
 	}

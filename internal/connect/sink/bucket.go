@@ -41,9 +41,13 @@ type upload struct {
 	ETags   []string `json:"etags"`
 }
 
-func (b *bucket) stage(ctx context.Context, name string, unique func() string, fill func(io.Writer) error) (_ *intent, err error) {
+func (b *bucket) stage(
+	ctx context.Context, name string, unique func() string, fill func(io.Writer) error,
+) (_ *intent, err error) {
 	c, u := b.client, &upload{}
-	i := &intent{Staged: path.Join(b.prefix, hiddenFolder, b.workflowID, unique()), Path: path.Join(b.prefix, name), Upload: u}
+	i := &intent{
+		Staged: path.Join(b.prefix, hiddenFolder, b.workflowID, unique()), Path: path.Join(b.prefix, name), Upload: u,
+	}
 	if u.Witness, err = c.NewMultipartUpload(ctx, c.Bucket, i.Path, minio.PutObjectOptions{}); err == nil {
 		u.ID, err = c.NewMultipartUpload(ctx, c.Bucket, i.Path, minio.PutObjectOptions{UserMetadata: map[string]string{stagedKey: b.stamp(i)}})
 	}

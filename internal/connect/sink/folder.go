@@ -61,7 +61,9 @@ func (f *folder) mark(ctx context.Context, v volume, name string) (string, error
 	return staged, v.touch(staged + markerEnding)
 }
 
-func (f *folder) stage(ctx context.Context, name string, unique func() string, fill func(io.Writer) error) (*intent, error) {
+func (f *folder) stage(
+	ctx context.Context, name string, unique func() string, fill func(io.Writer) error,
+) (*intent, error) {
 	i := &intent{Path: path.Join(f.dir, name)}
 	return i, f.reach(ctx, func(v volume) (err error) {
 		// A new name for each try, as a server may still be writing the last one.
@@ -144,7 +146,9 @@ func checkPublished(v volume, i *intent) error {
 }
 
 func errNameTaken(i *intent) error {
-	return fmt.Errorf("%s is there already, with other content; move it away (after a restore, also put its input back)", path.Base(i.Path))
+	return fmt.Errorf(
+		"%s is there already, with other content; move it away (after a restore, also put its input back)",
+		path.Base(i.Path))
 }
 
 // tidy leaves the marker to sweep.

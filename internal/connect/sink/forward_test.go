@@ -44,7 +44,8 @@ func newWriter(disk vfs.FS, token int64, committed *filesState) *files {
 	to := profiles.Forward{To: "/out", Kind: "csv", Delimiter: ',', MaxFileBytes: maxFileBytes}
 	w, _ := openFiles(&Batch{Disk: disk, Spares: "/data", Txn: &txlog.Txn{}, Promised: map[string]uint64{},
 		Workflow: "w", WorkflowID: workflowID, Number: 7, Partition: 3, Token: token},
-		Output{Forward: to, Encoder: encode.New(to, []encode.Column{{Name: "n"}})}, clone(committed)) // an absolute path cannot fail
+		// an absolute path cannot fail
+		Output{Forward: to, Encoder: encode.New(to, []encode.Column{{Name: "n"}})}, clone(committed))
 	return w
 }
 

@@ -16,7 +16,8 @@ import (
 const messageWeight = 256
 
 // ErrNeedsBrokers means that a destination is on the engine's cluster, and there is none.
-var ErrNeedsBrokers = errors.New("kafka:///TOPIC is on the cluster of --brokers, so pass that, or write kafka://HOST:PORT/TOPIC")
+var ErrNeedsBrokers = errors.New(
+	"kafka:///TOPIC is on the cluster of --brokers, so pass that, or write kafka://HOST:PORT/TOPIC")
 
 type messagesState struct {
 	Rows  int64 `json:"rows,omitempty"`
@@ -50,7 +51,8 @@ func openMessages(ctx context.Context, b *Batch, o Output, state *messagesState)
 		return nil, w.explain(ErrNeedsBrokers)
 	}
 	if state.Sent < state.Chunks {
-		return nil, w.explain(errors.New("the batch has rows for the cluster that was named before; finish it with that address"))
+		return nil, w.explain(errors.New("the batch has rows for the cluster that was named before; " +
+			"finish it with that address"))
 	}
 	w.outlet, err = exporter.Outlet(ctx, o.Remote.Path)
 	return w, w.explain(err)
@@ -89,9 +91,12 @@ func (w *messages) export(txn *txlog.Txn, packed []byte) (err error) {
 			return err
 		}
 		if size := len(key.Text) + len(value.Text); size > w.outlet.MaxBytes {
-			return fmt.Errorf("a row makes a message of %d bytes, and the topic takes %d; raise its max.message.bytes", size, w.outlet.MaxBytes)
+			return fmt.Errorf("a row makes a message of %d bytes, and the topic takes %d; raise its max.message.bytes",
+				size, w.outlet.MaxBytes)
 		}
-		e := txlog.Export{Topic: w.Remote.Path, Partition: w.Partition % w.outlet.Partitions, Key: key.Text, Value: value.Text}
+		e := txlog.Export{
+			Topic: w.Remote.Path, Partition: w.Partition % w.outlet.Partitions, Key: key.Text, Value: value.Text,
+		}
 		if e.Key != nil {
 			e.Partition = w.byKey.Partition(&kgo.Record{Key: e.Key}, w.outlet.Partitions)
 		}

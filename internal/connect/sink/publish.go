@@ -65,7 +65,14 @@ func (w *files) openStore() error {
 }
 
 func (b *Batch) folder(server, dir string, reach func(context.Context, func(volume) error) error) *folder {
-	return &folder{server: server, dir: dir, workflowID: b.WorkflowID, workflowFile: b.WorkflowFile, unsettled: b.Unsettled, reach: reach}
+	return &folder{
+		server:       server,
+		dir:          dir,
+		workflowID:   b.WorkflowID,
+		workflowFile: b.WorkflowFile,
+		unsettled:    b.Unsettled,
+		reach:        reach,
+	}
 }
 
 func (w *files) scheme() string {
@@ -146,7 +153,8 @@ func (w *files) publishSealed(ctx context.Context) error {
 	}
 	for _, f := range sealed {
 		if f.Intent.Scheme != w.scheme() {
-			return fmt.Errorf("%s is half published; finish the batch with that destination, and then change it", f.Intent.File.Name)
+			return fmt.Errorf("%s is half published; finish the batch with that destination, and then change it",
+				f.Intent.File.Name)
 		}
 		err := w.store.publish(ctx, f.Intent)
 		if errors.Is(err, errRestage) {

@@ -83,5 +83,7 @@ func (f Folder) reach(ctx context.Context, use func(v volume, dir string) error)
 	if f.Server == nil {
 		return use(localVolume{f.Disk}, f.Path)
 	}
-	return reachSFTP(f.Servers.sftp(f.Server.SFTP))(ctx, func(v volume) error { return use(v, client.SFTPPath(f.Path)) })
+	return reachSFTP(f.Servers.sftp(f.Server.SFTP))(ctx, func(v volume) error {
+		return use(v, client.SFTPPath(f.Path))
+	})
 }

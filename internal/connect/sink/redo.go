@@ -73,7 +73,9 @@ const rebuiltEnding = ".redo"
 
 // Restore publishes a kept file again if it was lost, unless a reader has received it.
 // swept reports whether its partition has ended the batch, and so removes its markers.
-func (r *Redo) Restore(ctx context.Context, b *Batch, o Output, k *Kept, received bool, swept func() (bool, error)) error {
+func (r *Redo) Restore(
+	ctx context.Context, b *Batch, o Output, k *Kept, received bool, swept func() (bool, error),
+) error {
 	w, f := folderOf(b, o)
 	i := *k.File.Intent
 	if f == nil || i.Scheme != w.scheme() || path.Dir(i.Staged) != f.stagingDir() {

@@ -50,7 +50,9 @@ func (b *Batch) copyPiece(to io.Writer, p piece) error {
 	sum := crc32.New(castagnoli)
 	spareErr := copyStart(io.MultiWriter(to, sum), b.Disk, b.sparePath(p.Path), p.Size)
 	if errors.Is(spareErr, fs.ErrNotExist) || errors.Is(spareErr, io.EOF) || (spareErr == nil && sum.Sum32() != p.Sum) {
-		return fmt.Errorf("%w: %s is gone, and the data folder has no whole copy of it; put the folder back, or restore a backup", errDraftLost, p.Path)
+		return fmt.Errorf(
+			"%w: %s is gone, and the data folder has no whole copy of it; put the folder back, or restore a backup",
+			errDraftLost, p.Path)
 	}
 	return spareErr
 }

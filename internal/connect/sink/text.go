@@ -10,7 +10,9 @@ import (
 // PublishText publishes one file with what text returns, which is not called if
 // an earlier owner has committed that. Commit the state afterwards, and then call
 // sweep. The state is then ready for the next file.
-func PublishText(ctx context.Context, b *Batch, o Output, state *State, text func() ([]byte, error)) (name string, sweep func(context.Context) error, err error) {
+func PublishText(
+	ctx context.Context, b *Batch, o Output, state *State, text func() ([]byte, error),
+) (name string, sweep func(context.Context) error, err error) {
 	o.Encoder = encode.New(o.Forward, nil)
 	w, err := openFiles(b, o, &state.Files)
 	if err != nil {

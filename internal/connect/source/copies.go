@@ -144,5 +144,6 @@ func (c *copies) fetch(ctx context.Context, name string, stat catalog.Stat, to i
 }
 
 func (c *copies) noRoom(err error) error {
-	return Unavailable(fmt.Errorf("cannot keep a copy of the input in %s: %w; make room there, or choose another --data", c.dir, err))
+	return Unavailable(fmt.Errorf("cannot keep a copy of the input in %s: %w; "+
+		"make room there, or choose another --data", c.dir, err))
 }

@@ -13,7 +13,9 @@ import (
 const globSigns = `*?[{\`
 
 // Uploads in progress go by these endings.
-var temporaryEndings = []string{".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "._copying_", "_temporary", "~"}
+var temporaryEndings = []string{
+	".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "._copying_", "_temporary", "~",
+}
 
 // unfinished reports a path that is hidden or temporary, or is in a folder that is.
 func unfinished(within string) bool {

@@ -68,7 +68,9 @@ func (b *bucket) do(name string, use func(s3 *client.S3, key string) error) erro
 
 // statOf drops fractions of a second, which only listings have.
 func statOf(object minio.ObjectInfo) catalog.Stat {
-	return catalog.Stat{Size: object.Size, ModifiedNanos: object.LastModified.Truncate(time.Second).UnixNano(), Tag: object.ETag}
+	return catalog.Stat{
+		Size: object.Size, ModifiedNanos: object.LastModified.Truncate(time.Second).UnixNano(), Tag: object.ETag,
+	}
 }
 
 func (b *bucket) isGlob() bool { return strings.ContainsAny(b.from, globSigns) }
@@ -108,7 +110,9 @@ func (b *bucket) checkFolder(ctx context.Context) error {
 func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
 	folder, pattern, prefix := b.split()
 	err = b.do(b.root, func(s3 *client.S3, _ string) error {
-		options := minio.ListObjectsOptions{Prefix: folder + prefix, Recursive: strings.Contains(pattern, "/") || strings.Contains(pattern, "**")}
+		options := minio.ListObjectsOptions{
+			Prefix: folder + prefix, Recursive: strings.Contains(pattern, "/") || strings.Contains(pattern, "**"),
+		}
 		for object := range s3.ListObjectsIter(ctx, s3.Bucket, options) {
 			if object.Err != nil {
 				return object.Err

@@ -134,7 +134,9 @@ func (s *sftpServer) readAt(ctx context.Context, name string, stat catalog.Stat,
 }
 
 // checked makes sure of the file on every try: while the connection was down, it may have been replaced.
-func (s *sftpServer) checked(ctx context.Context, name string, stat catalog.Stat, act func(c *sftp.Client, path string) error) error {
+func (s *sftpServer) checked(
+	ctx context.Context, name string, stat catalog.Stat, act func(c *sftp.Client, path string) error,
+) error {
 	again := false
 	return s.do(ctx, name, func(c *sftp.Client, path string) error {
 		if again {
@@ -150,7 +152,9 @@ func (s *sftpServer) checked(ctx context.Context, name string, stat catalog.Stat
 }
 
 func (s *sftpServer) remove(ctx context.Context, name string, stat catalog.Stat) error {
-	return s.checked(ctx, name, stat, func(c *sftp.Client, path string) error { return about("remove", path, c.Remove(path)) })
+	return s.checked(ctx, name, stat, func(c *sftp.Client, path string) error {
+		return about("remove", path, c.Remove(path))
+	})
 }
 
 func (s *sftpServer) rename(ctx context.Context, name string, stat catalog.Stat, to string) error {

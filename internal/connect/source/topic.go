@@ -32,7 +32,8 @@ func OpenTopic(r *profiles.Remote, log txlog.Log, logger *zap.Logger) (*Topic, e
 	if r.Kafka.Brokers == nil {
 		own, onKafka := log.(*kafka.Log)
 		if !onKafka {
-			return nil, Unavailable(fmt.Errorf("the address names no brokers; write kafka://HOST:PORT/%s, or pass --brokers", r.Path))
+			return nil, Unavailable(fmt.Errorf("the address names no brokers; "+
+				"write kafka://HOST:PORT/%s, or pass --brokers", r.Path))
 		}
 		config, explain = own.Config(), func(err error) error { return err }
 	}

@@ -8,7 +8,9 @@ import (
 )
 
 // These refuse a lease whenever their server has granted none, so a refusal shows no writer.
-var networkFileSystems = []uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.V9FS_MAGIC, unix.CEPH_SUPER_MAGIC}
+var networkFileSystems = []uint32{
+	unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.V9FS_MAGIC, unix.CEPH_SUPER_MAGIC,
+}
 
 // HasWriter asks for a read lease, which Linux refuses with EAGAIN while any process has the file open for writing.
 func HasWriter(path string) bool {

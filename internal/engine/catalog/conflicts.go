@@ -89,7 +89,9 @@ func (l *Ledger) loadText(r *Listed) error {
 // ExpireConflicts deletes the conflicts that the workflow no longer asks for, in the
 // batches before keepFrom. They go with the duplicates once it accepts conflicts, and
 // otherwise with the rejects. It returns how many went unaccepted.
-func (l *Ledger) ExpireConflicts(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64) (unaccepted int64, err error) {
+func (l *Ledger) ExpireConflicts(
+	txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64,
+) (unaccepted int64, err error) {
 	accepted := p.Dedup != nil && p.Dedup.AcceptConflicts
 	keep := p.Rejects.Keep
 	if accepted {

@@ -16,9 +16,12 @@ func (l *Ledger) CheckEdits(p *plan.Plan) error {
 	if was, now := l.Settings.Dedup, p.DedupIdentity(); was != "" && now != "" && was != now {
 		wayOut := "undo the change, or give the workflow a new name to start afresh"
 		if by := l.Settings.DedupBy; p.DedupIdentityBy(by) == was {
-			wayOut = fmt.Sprintf("to keep them where they are, set `partition: {id_fields: [%s]}`", strings.Join(by, ", "))
+			wayOut = fmt.Sprintf("to keep them where they are, set `partition: {id_fields: [%s]}`",
+				strings.Join(by, ", "))
 		}
-		return at.Errorf("the stored dedup keys are %s, and this file asks for dedup %s, so old duplicates would pass; %s", was, now, wayOut)
+		return at.Errorf(
+			"the stored dedup keys are %s, and this file asks for dedup %s, so old duplicates would pass; %s",
+			was, now, wayOut)
 	}
 	for _, b := range l.Unfinished() {
 		if b.Begin.Digest != p.Digest() {

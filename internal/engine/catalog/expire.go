@@ -14,7 +14,9 @@ import (
 
 // Expire deletes what has been kept long enough, but nothing of the batch keepFrom
 // or later. It returns how many of the rejects among that were still open.
-func (l *Ledger) Expire(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64) (open int64, err error) {
+func (l *Ledger) Expire(
+	txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64,
+) (open int64, err error) {
 	forgotten := map[*Batch]bool{}
 	expiry := Action{At: now, Kind: Expired}
 	for _, b := range l.Batches {

@@ -219,7 +219,9 @@ func (l *Ledger) Save(w table.Writer) {
 
 // Standing returns what workers need to know of the ledger.
 func (l *Ledger) Standing() backlog.Standing {
-	return backlog.Standing{Batch: l.Head.Batch, Published: l.Head.Published, TimeoutAt: l.Head.TimeoutAt, Moving: l.Settings.Move != nil}
+	return backlog.Standing{
+		Batch: l.Head.Batch, Published: l.Head.Published, TimeoutAt: l.Head.TimeoutAt, Moving: l.Settings.Move != nil,
+	}
 }
 
 // SaveReference keeps a lookup's file, so that a batch that is resumed has the same.

@@ -162,7 +162,8 @@ func (s Listing) lacks(b *Batch, f Filter) bool {
 	return (empty && b.Waiting == 0) || (f.Batch != 0 && f.Batch != b.Number)
 }
 
-// describer returns what adds the ledger's knowledge to a batch's entries. That returns nil for one that the filter drops.
+// describer returns what adds the ledger's knowledge to a batch's entries.
+// That returns nil for one that the filter drops.
 func (s Listing) describer(b *Batch, f Filter) (func(rejectlog.Entry) (*Listed, error), error) {
 	// Knowing which few were acted on spares a read for each of the others.
 	const few = 20_000

@@ -84,9 +84,22 @@ func (l *Ledger) Manifest(workflow string, b *Batch) (*Manifest, error) {
 // ManifestWith returns the manifest with some of the batch's files, and at least one if it has any.
 func (b *Batch) ManifestWith(workflow string, files []*File) *Manifest {
 	m := &Manifest{
-		Version: 1, Workflow: workflow, Batch: b.Number, Kind: "files", Flush: b.Begin.Flush, Clock: b.Begin.Clock, Finished: b.Waiting == 0,
-		RecordTime: b.RecordTime, Records: recordsOf(b.Counts), Written: b.Counts.Written, SinceBatch: b.Since,
-		Inputs: []Input{}, Lookups: []Lookup{}, Aggregates: []AggregateRows{}, Totals: []ControlTotal{}, Outputs: append([]tally.Output{}, b.Outputs...),
+		Version:    1,
+		Workflow:   workflow,
+		Batch:      b.Number,
+		Kind:       "files",
+		Flush:      b.Begin.Flush,
+		Clock:      b.Begin.Clock,
+		Finished:   b.Waiting == 0,
+		RecordTime: b.RecordTime,
+		Records:    recordsOf(b.Counts),
+		Written:    b.Counts.Written,
+		SinceBatch: b.Since,
+		Inputs:     []Input{},
+		Lookups:    []Lookup{},
+		Aggregates: []AggregateRows{},
+		Totals:     []ControlTotal{},
+		Outputs:    append([]tally.Output{}, b.Outputs...),
 	}
 	if b.Begin.Replay {
 		m.Kind = "replay"

@@ -61,7 +61,9 @@ func (c *Collector) findRepeats(results []*surveyed) error {
 		case err != nil:
 			s.file, s.err = nil, err
 		case f.DuplicateOf == "":
-			batch[first] = append(batch[first], &catalog.KnownFile{Name: f.Name, Content: f.Content, Opening: f.Opening})
+			batch[first] = append(batch[first], &catalog.KnownFile{
+				Name: f.Name, Content: f.Content, Opening: f.Opening,
+			})
 		}
 	}
 	return nil
@@ -71,9 +73,12 @@ func (c *Collector) findRepeats(results []*surveyed) error {
 func (c *Collector) checkVersions(s *surveyed, others []*catalog.KnownFile) error {
 	f := s.file
 	if s.torn != nil && c.holds(c.dedupCovers(s.torn)) {
-		return held("%s was collected in batch %d, and ended in the middle of a record that goes on in this file", s.torn.Name, s.torn.Batch)
+		return held("%s was collected in batch %d, and ended in the middle of a record that goes on in this file",
+			s.torn.Name, s.torn.Batch)
 	}
-	isCopy := slices.ContainsFunc(others, func(other *catalog.KnownFile) bool { return other.Content == f.Content && other.ResumeAt == 0 })
+	isCopy := slices.ContainsFunc(others, func(other *catalog.KnownFile) bool {
+		return other.Content == f.Content && other.ResumeAt == 0
+	})
 	if f.Follows != (catalog.Content{}) || (isCopy && !c.Plan.UsesFileName()) {
 		return nil
 	}

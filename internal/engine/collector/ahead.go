@@ -36,7 +36,9 @@ var (
 
 // readAhead reads and decodes the rest of a batch on all cores, and delivers it in
 // order. A piece can be used once its ready channel is closed.
-func (c *Collector) readAhead(b *catalog.Batch, env *steps.Env, files []*catalog.File, from catalog.Progress) (_ <-chan *piece, stop func()) {
+func (c *Collector) readAhead(
+	b *catalog.Batch, env *steps.Env, files []*catalog.File, from catalog.Progress,
+) (_ <-chan *piece, stop func()) {
 	// Enough to keep every core busy for the length of a commit.
 	depth := max(2*cpu.Count, 2*c.CommitBytes/parse.BlockBytes)
 	ordered := make(chan *piece, depth)

@@ -29,7 +29,11 @@ type draft struct {
 }
 
 func (c *Collector) newDraft() *draft {
-	return &draft{clock: latest(c.Now().UTC(), c.ledger.Head.Clock), columns: newColumns(c.Plan), first: map[catalog.Content]string{}}
+	return &draft{
+		clock:   latest(c.Now().UTC(), c.ledger.Head.Clock),
+		columns: newColumns(c.Plan),
+		first:   map[catalog.Content]string{},
+	}
 }
 
 // begin adds the plan to the ledger, and announces the batch to every partition.
@@ -52,9 +56,19 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 			}
 		}
 	}
-	b := &catalog.Batch{Number: head.Batch, Since: cmp.Or(d.since, head.Batch), Extras: d.columns.extras, Waiting: partitions, Begin: frame.Begin{
-		WorkflowID: l.Settings.WorkflowID, Digest: head.Digest, Clock: d.clock, ForgetBefore: head.ForgetBefore, Flush: d.flush, Replay: d.replay,
-	}}
+	b := &catalog.Batch{
+		Number:  head.Batch,
+		Since:   cmp.Or(d.since, head.Batch),
+		Extras:  d.columns.extras,
+		Waiting: partitions,
+		Begin: frame.Begin{
+			WorkflowID:   l.Settings.WorkflowID,
+			Digest:       head.Digest,
+			Clock:        d.clock,
+			ForgetBefore: head.ForgetBefore,
+			Flush:        d.flush,
+			Replay:       d.replay,
+		}}
 	c.planDedup(b, d)
 	b.Begin.Vets = p.Vets()
 	b.Begin.Sensitive = head.Sensitive

@@ -218,7 +218,8 @@ func (c *Collector) Wait(ctx context.Context) error {
 		if waiting() < left {
 			heard = time.Now()
 		} else if time.Since(heard) > 30*time.Second {
-			c.Logger.Info("waiting for workers", zap.Uint64("batch", c.ledger.Unfinished()[0].Number), zap.Int64("partitions", left))
+			c.Logger.Info("waiting for workers",
+				zap.Uint64("batch", c.ledger.Unfinished()[0].Number), zap.Int64("partitions", left))
 			heard = time.Now()
 		}
 	}

@@ -47,7 +47,9 @@ func (c *columns) add(f *catalog.File) error {
 		}
 		for _, field := range c.plan.Fields {
 			if field.Name == name {
-				return fmt.Errorf("the column %q has the name of the field that is read from %q; give the field another name", name, field.From)
+				return fmt.Errorf(
+					"the column %q has the name of the field that is read from %q; give the field another name",
+					name, field.From)
 			}
 		}
 		if i, seen := c.exact[name]; seen {
@@ -57,7 +59,8 @@ func (c *columns) add(f *catalog.File) error {
 		}
 	}
 	if len(c.extras)+unseen > parse.MaxColumns {
-		return fmt.Errorf("with this file the batch would have more than %d columns; the next batch tries it again", parse.MaxColumns)
+		return fmt.Errorf("with this file the batch would have more than %d columns; the next batch tries it again",
+			parse.MaxColumns)
 	}
 
 	f.Extras = slices.Repeat([]int{-1}, len(f.Layout.Columns))

@@ -305,8 +305,11 @@ func (d *decoder) send(verdict frame.Verdict, was *rejectlog.Entry, out *decoded
 // reject keeps what an earlier pass of the record has claimed and done.
 func (d *decoder) reject(was *rejectlog.Entry, reason error, out *decoded) {
 	e := rejectlog.Entry{
-		Origin: record.Origin{File: d.binding.index, Line: d.scanner.Line},
-		Reason: reason.Error(), Raw: slices.Clone(d.scanner.Raw), Claimed: was.Claimed, Flags: was.Flags &^ (rejectlog.Cut | rejectlog.Vouched),
+		Origin:  record.Origin{File: d.binding.index, Line: d.scanner.Line},
+		Reason:  reason.Error(),
+		Raw:     slices.Clone(d.scanner.Raw),
+		Claimed: was.Claimed,
+		Flags:   was.Flags &^ (rejectlog.Cut | rejectlog.Vouched),
 	}
 	if d.scanner.Cut {
 		e.Flags, out.cut = e.Flags|rejectlog.Cut, true

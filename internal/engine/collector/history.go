@@ -23,7 +23,8 @@ func (c *Collector) CheckHistory(ctx context.Context, afresh bool, by string) er
 			return u.Refusal()
 		}
 		if u.Refusal() != nil {
-			c.Logger.Warn("starting afresh, so input that has been billed is counted again", zap.String("workflow", c.Plan.Name))
+			c.Logger.Warn("starting afresh, so input that has been billed is counted again",
+				zap.String("workflow", c.Plan.Name))
 		}
 		if err := u.StartAfresh(ctx, c.ledger, txn, catalog.Action{At: c.Now().UTC(), By: by}); err != nil {
 			return err

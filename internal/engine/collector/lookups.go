@@ -49,7 +49,8 @@ func (c *Collector) readReference(r *lookup.Reference, stored catalog.LookupFile
 	defer file.Close()
 	// Half a rate plan can look whole. If its writer has left since, the hash no longer fits.
 	if source.HasWriter(r.Path) {
-		return frame.Reference{}, badReference(fmt.Errorf("%s is still being written; run again when its writer has closed it", r.Name))
+		return frame.Reference{}, badReference(fmt.Errorf("%s is still being written; "+
+			"run again when its writer has closed it", r.Name))
 	}
 	// Storing makes garbage, which would pile up higher beside the table.
 	content, err := c.takeReference(file, stored)
@@ -156,7 +157,9 @@ func (c *Collector) env(b *catalog.Batch) (_ *steps.Env, err error) {
 	env := &steps.Env{Clock: b.Begin.Clock, References: make([]*lookup.Table, len(c.Plan.References))}
 	for i, r := range c.Plan.References {
 		if err == nil && r.Segment == 0 {
-			env.References[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) { return c.ledger.OpenReference(i) })
+			env.References[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) {
+				return c.ledger.OpenReference(i)
+			})
 		}
 	}
 	if err == nil && !c.ledger.Settings.TrimmedLookups {

@@ -58,7 +58,9 @@ func (c *Collector) publishManifests(ctx context.Context) error {
 	return nil
 }
 
-func (c *Collector) publishManifest(ctx context.Context, b *catalog.Batch, servers *sink.Servers, txn *txlog.Txn) (sweep func(context.Context) error, err error) {
+func (c *Collector) publishManifest(
+	ctx context.Context, b *catalog.Batch, servers *sink.Servers, txn *txlog.Txn,
+) (sweep func(context.Context) error, err error) {
 	l := c.ledger
 	to := profiles.Forward{To: c.Plan.Audit.Manifests, Remote: c.Plan.Audit.RemoteManifests, Kind: "manifest"}
 	if to.Remote != nil {
@@ -67,8 +69,17 @@ func (c *Collector) publishManifest(ctx context.Context, b *catalog.Batch, serve
 		return func(context.Context) error { return nil }, nil
 	}
 	batch := &sink.Batch{
-		Workflow: c.Plan.Name, WorkflowID: l.Settings.WorkflowID, Dir: c.Plan.Dir, Number: b.Number, Partition: sink.WholeBatch,
-		Disk: c.Disk, Servers: servers, Logger: c.Logger, Token: c.owner.Token(), Table: c.owner, Txn: txn,
+		Workflow:   c.Plan.Name,
+		WorkflowID: l.Settings.WorkflowID,
+		Dir:        c.Plan.Dir,
+		Number:     b.Number,
+		Partition:  sink.WholeBatch,
+		Disk:       c.Disk,
+		Servers:    servers,
+		Logger:     c.Logger,
+		Token:      c.owner.Token(),
+		Table:      c.owner,
+		Txn:        txn,
 		Commit: func(ctx context.Context) error {
 			defer func() { *txn = txlog.Txn{} }()
 			return c.commit(ctx, txn)

@@ -9,9 +9,27 @@ import (
 
 func TestShortNumeral(t *testing.T) {
 	for text, want := range map[string]string{
-		"1": "1", "100": "100", "1.00": "1", "1.50": "1.5", "10.0": "10", "0.0": "0", "-0.00": "0", "-2.50": "-2.5",
-		"1e0": "1", "1E+2": "100", "1.5e1": "15", "25e-1": "2.5", "1e-03": "0.001", "-12.30e-2": "-0.123", "0e5": "0",
-		"007": "007", "10.0.0.10": "10.0.0.10", "12e4f0": "12e4f0", "2026-03-10": "2026-03-10", "v1.0": "v1.0", "1e": "1e",
+		"1":          "1",
+		"100":        "100",
+		"1.00":       "1",
+		"1.50":       "1.5",
+		"10.0":       "10",
+		"0.0":        "0",
+		"-0.00":      "0",
+		"-2.50":      "-2.5",
+		"1e0":        "1",
+		"1E+2":       "100",
+		"1.5e1":      "15",
+		"25e-1":      "2.5",
+		"1e-03":      "0.001",
+		"-12.30e-2":  "-0.123",
+		"0e5":        "0",
+		"007":        "007",
+		"10.0.0.10":  "10.0.0.10",
+		"12e4f0":     "12e4f0",
+		"2026-03-10": "2026-03-10",
+		"v1.0":       "v1.0",
+		"1e":         "1e",
 	} {
 		if got := string(shortNumeral([]byte(text))); got != want {
 			t.Errorf("%s gives %s, want %s", text, got, want)
@@ -30,7 +48,10 @@ func TestSumsAreAlikeExactlyWhenValuesAre(t *testing.T) {
 	alike := [][]record.Value{
 		{text("ann"), inBlock("ann")}, {text("46700000001"), inBlock("46700000001")}, {inBlock("46700000002")},
 		{text("1.5"), inBlock("1.50"), inBlock("15e-1"), inBlock("1.500000000000000000")}, {text("1.05")},
-		{decimal(2, 0), decimal(200, 2), {Type: record.Int, N: 2}, {Type: record.Decimal, Text: []byte("2.0000000000000000000"), Scale: 19}},
+		{
+			decimal(2, 0), decimal(200, 2), {Type: record.Int, N: 2},
+			{Type: record.Decimal, Text: []byte("2.0000000000000000000"), Scale: 19},
+		},
 		{decimal(-2, 0), decimal(-20, 1)}, {decimal(2, 1)}, {decimal(0, 0), decimal(0, 3)}, {{}},
 	}
 	d := newDigester([][]plan.Compared{{{Name: "a"}}}, 7)

@@ -78,7 +78,8 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 	if open, err := c.ledger.Expire(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
 		return nil, err
 	} else if open > 0 && c.Plan.Rejects.Forward == nil {
-		c.Logger.Warn("rejects have expired without being replayed or written off; see rejects.keep", zap.Int64("rejects", open))
+		c.Logger.Warn("rejects have expired without being replayed or written off; see rejects.keep",
+			zap.Int64("rejects", open))
 	}
 	rejected = append(rejected, c.addAll(&txn, d, results)...)
 	c.warnOfAbsentColumns(d.files)
@@ -93,7 +94,9 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 }
 
 // examine finds what is new in some files, and which known ones have moved to other names.
-func (c *Collector) examine(ctx context.Context, files []listedFile, present map[string]catalog.Stat) (results []*surveyed, moved []*catalog.KnownFile, err error) {
+func (c *Collector) examine(
+	ctx context.Context, files []listedFile, present map[string]catalog.Stat,
+) (results []*surveyed, moved []*catalog.KnownFile, err error) {
 	if results, err = c.surveyAll(ctx, files, present); err != nil {
 		return nil, nil, err
 	}
@@ -121,7 +124,8 @@ func (c *Collector) addAll(txn *txlog.Txn, d *draft, results []*surveyed) (rejec
 		delete(c.stalled, name)
 		switch {
 		case s.unfinished:
-			c.Logger.Info("left the end of a file for a later batch, as its writer has it open", zap.String("file", name))
+			c.Logger.Info("left the end of a file for a later batch, as its writer has it open",
+				zap.String("file", name))
 			c.stalled[name] = s.listed.stat
 		case s.file == nil && s.err == nil && !c.Watching:
 			c.leave(name, errors.New("it changed or went while it was read"))
@@ -137,7 +141,9 @@ func (c *Collector) addAll(txn *txlog.Txn, d *draft, results []*surveyed) (rejec
 		}
 	}
 	// A part of another file is a duplicate only once that has been read.
-	slices.SortStableFunc(d.files, func(a, b *catalog.File) int { return cmp.Compare(min(a.PartOf.Size, 1), min(b.PartOf.Size, 1)) })
+	slices.SortStableFunc(d.files, func(a, b *catalog.File) int {
+		return cmp.Compare(min(a.PartOf.Size, 1), min(b.PartOf.Size, 1))
+	})
 	return rejected
 }
 

@@ -58,10 +58,12 @@ func NewPost(ctx context.Context, config Config, key, extension string, content 
 	return upload.Post{Name: f.Name, Content: content, Hash: d.content().Hash}, err
 }
 
-// surveyPost makes an idempotency key part of a post's identity, so that only a post with the same key is its duplicate.
+// surveyPost makes an idempotency key part of a post's identity, so that only a post with the same key is its
+// duplicate.
 func (c *Collector) surveyPost(ctx context.Context, f *catalog.File, size int64) error {
 	if err := c.cutIntoBlocks(ctx, f, &digest{}, 0, size); err != nil {
-		return fmt.Errorf("%w; if the workflow is not to read this post, drop it with `weir rejects write-off --file`", err)
+		return fmt.Errorf("%w; if the workflow is not to read this post, drop it with `weir rejects write-off --file`",
+			err)
 	}
 	if key := upload.KeyDigest(f.Name); key != "" {
 		f.Hash += "-" + key
@@ -196,7 +198,10 @@ func (c *Collector) checkPostedTaken(ctx context.Context) error {
 	files, err := c.listPosted(ctx)
 	for _, f := range files {
 		if c.ledger.Known.Named(f.name) == nil {
-			return refusal{fmt.Errorf("the records of %s are waiting, and would be left behind; run this workflow embedded once more, and then move it", f.name)}
+			return refusal{
+				fmt.Errorf("the records of %s are waiting, and would be left behind; "+
+					"run this workflow embedded once more, and then move it", f.name),
+			}
 		}
 	}
 	return err

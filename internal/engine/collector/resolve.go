@@ -57,7 +57,9 @@ type refusal struct{ error }
 func (refusal) Is(target error) bool { return target == ErrRefused }
 
 // each gives act the request's unresolved rejects, as many at a time as an action can hold.
-func (c *Collector) each(ctx context.Context, r *Request, kind string, check func(*catalog.Listed) error, act func([]*catalog.Listed) error) error {
+func (c *Collector) each(
+	ctx context.Context, r *Request, kind string, check func(*catalog.Listed) error, act func([]*catalog.Listed) error,
+) error {
 	r.start(c.ledger, kind)
 	if move := c.ledger.Settings.Move; move != nil {
 		return Moving(move)
@@ -115,7 +117,9 @@ func (c *Collector) each(ctx context.Context, r *Request, kind string, check fun
 }
 
 // checkRequest refuses a request whole, before anything is done.
-func (c *Collector) checkRequest(r *Request, pick func(func(*catalog.Listed) error) error, check func(*catalog.Listed) error) error {
+func (c *Collector) checkRequest(
+	r *Request, pick func(func(*catalog.Listed) error) error, check func(*catalog.Listed) error,
+) error {
 	missing := map[string]bool{}
 	for _, id := range r.IDs {
 		missing[id] = true
@@ -126,7 +130,9 @@ func (c *Collector) checkRequest(r *Request, pick func(func(*catalog.Listed) err
 		case r.did(l) || (l.Resolution.Final() && r.IDs == nil):
 			return nil
 		case l.Resolution.Final():
-			return refusal{fmt.Errorf("reject %s is already %s", l.ID(), strings.ReplaceAll(l.Resolution.State, "_", " "))}
+			return refusal{
+				fmt.Errorf("reject %s is already %s", l.ID(), strings.ReplaceAll(l.Resolution.State, "_", " ")),
+			}
 		}
 		if err := check(l); err != nil {
 			return refusal{fmt.Errorf("reject %s: %w", l.ID(), err)}
@@ -134,7 +140,10 @@ func (c *Collector) checkRequest(r *Request, pick func(func(*catalog.Listed) err
 		return nil
 	})
 	if err == nil && len(missing) > 0 {
-		err = refusal{fmt.Errorf("there is no reject %q; `weir rejects list` shows the ids", slices.Min(slices.Collect(maps.Keys(missing))))}
+		err = refusal{
+			fmt.Errorf("there is no reject %q; `weir rejects list` shows the ids",
+				slices.Min(slices.Collect(maps.Keys(missing)))),
+		}
 	}
 	return err
 }

@@ -44,7 +44,9 @@ func (c *Collector) keepsFiles() bool {
 // followRotations finds the kept files whose text has moved to another name, which frees their
 // own for a new log. Where collect.from does not match that name, it adds what the log gained
 // before it was rotated to the results, and any logs that came and were rotated after it.
-func (c *Collector) followRotations(ctx context.Context, results []*surveyed, present map[string]catalog.Stat) (_ []*surveyed, moved []*catalog.KnownFile, _ error) {
+func (c *Collector) followRotations(
+	ctx context.Context, results []*surveyed, present map[string]catalog.Stat,
+) (_ []*surveyed, moved []*catalog.KnownFile, _ error) {
 	found := map[*catalog.KnownFile]bool{}
 	byName := map[string]*surveyed{}
 	for _, s := range results {
@@ -91,7 +93,9 @@ func (c *Collector) followRotations(ctx context.Context, results []*surveyed, pr
 }
 
 // surveyRotations surveys those that collect.from does not match, and reports whether all can be read to their ends.
-func (c *Collector) surveyRotations(ctx context.Context, rotations []source.Entry, present map[string]catalog.Stat) (results []*surveyed, whole bool, _ error) {
+func (c *Collector) surveyRotations(
+	ctx context.Context, rotations []source.Entry, present map[string]catalog.Stat,
+) (results []*surveyed, whole bool, _ error) {
 	whole = true
 	for _, e := range rotations {
 		if _, listed := present[e.Name]; listed {
@@ -114,7 +118,9 @@ func (c *Collector) surveyRotations(ctx context.Context, rotations []source.Entr
 }
 
 // findArchived is findRotations for a local log that is rotated into a folder within its own, or beside it.
-func (c *Collector) findArchived(ctx context.Context, log *catalog.KnownFile, folders map[string][]source.Entry) (rotated bool, unread []source.Entry, err error) {
+func (c *Collector) findArchived(
+	ctx context.Context, log *catalog.KnownFile, folders map[string][]source.Entry,
+) (rotated bool, unread []source.Entry, err error) {
 	if c.Plan.Collect.Remote != nil {
 		return false, nil, nil
 	}
@@ -136,7 +142,9 @@ func (c *Collector) findArchived(ctx context.Context, log *catalog.KnownFile, fo
 
 // findRotations looks among the rotations of a name for a file with a log's text, and for
 // those with text that has not been collected.
-func (c *Collector) findRotations(ctx context.Context, log *catalog.KnownFile, name string, folders map[string][]source.Entry) (rotated bool, unread []source.Entry, err error) {
+func (c *Collector) findRotations(
+	ctx context.Context, log *catalog.KnownFile, name string, folders map[string][]source.Entry,
+) (rotated bool, unread []source.Entry, err error) {
 	folder, _ := path.Split(name)
 	entries, listed := folders[folder]
 	if !listed {
@@ -155,7 +163,9 @@ func (c *Collector) findRotations(ctx context.Context, log *catalog.KnownFile, n
 		}
 		if err == nil && !log.IsEmpty() && d.startsWith(log.Content) {
 			// One with the same time stamp may be older, and from before the workflow began.
-			unread = slices.DeleteFunc(unread, func(other source.Entry) bool { return other.Stat.ModifiedNanos == e.Stat.ModifiedNanos })
+			unread = slices.DeleteFunc(unread, func(other source.Entry) bool {
+				return other.Stat.ModifiedNanos == e.Stat.ModifiedNanos
+			})
 			if d.size > log.Size || c.source.HasWriter(e.Name) {
 				unread = slices.Insert(unread, 0, e)
 			}
@@ -216,7 +226,9 @@ func rotationsOf(log string, entries []source.Entry) (rotations []source.Entry) 
 			rotations = append(rotations, e)
 		}
 	}
-	slices.SortStableFunc(rotations, func(a, b source.Entry) int { return cmp.Compare(b.Stat.ModifiedNanos, a.Stat.ModifiedNanos) })
+	slices.SortStableFunc(rotations, func(a, b source.Entry) int {
+		return cmp.Compare(b.Stat.ModifiedNanos, a.Stat.ModifiedNanos)
+	})
 	return rotations[:min(most, len(rotations))]
 }
 

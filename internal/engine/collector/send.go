@@ -44,7 +44,12 @@ func (c *Collector) readOpenBatch(ctx context.Context) error {
 	s := &sending{Collector: c, batch: c.ledger.Batches[len(c.ledger.Batches)-1], progress: c.ledger.Head.Open}
 	c.firstCollected = cmp.Or(c.firstCollected, s.batch.Number)
 	s.sender = frame.NewSender(c.Topics.Stage(0), s.batch.Number, s.progress.Sent)
-	s.rejects = rejectlog.Writer{Table: c.Topics.Rejects(), Batch: s.batch.Number, Writer: rejectlog.Collector, Pieces: new(s.batch.Rejects[rejectlog.Collector])}
+	s.rejects = rejectlog.Writer{
+		Table:  c.Topics.Rejects(),
+		Batch:  s.batch.Number,
+		Writer: rejectlog.Collector,
+		Pieces: new(s.batch.Rejects[rejectlog.Collector]),
+	}
 	var err error
 	if s.files, err = c.ledger.Files(s.batch.Number); err != nil {
 		return err
@@ -223,7 +228,8 @@ func (s *sending) leaveOut(f *catalog.File, cause error) error {
 		s.leave(f.Name, cause)
 	case s.GiveUp == f.Name:
 		s.progress.Counts.Files = 1
-		s.Logger.Warn("gave up the rest of a file", zap.String("file", f.Name), zap.Int64("from_line", f.Blocks[s.progress.Block].Line))
+		s.Logger.Warn("gave up the rest of a file",
+			zap.String("file", f.Name), zap.Int64("from_line", f.Blocks[s.progress.Block].Line))
 		s.remember(f, f.Blocks[s.progress.Block].Offset)
 	default:
 		return fmt.Errorf("%s: %w, and part of it is already collected; put it back as it was and run again, "+
@@ -235,7 +241,15 @@ func (s *sending) leaveOut(f *catalog.File, cause error) error {
 
 func (s *sending) endFile(f *catalog.File) {
 	s.batch.Counts.Add(s.progress.Counts)
-	read := &catalog.File{Name: f.Name, Content: f.Content, DuplicateOf: f.DuplicateOf, Feeder: f.Feeder, Span: f.Span, Layout: f.Layout, Counts: s.progress.Counts}
+	read := &catalog.File{
+		Name:        f.Name,
+		Content:     f.Content,
+		DuplicateOf: f.DuplicateOf,
+		Feeder:      f.Feeder,
+		Span:        f.Span,
+		Layout:      f.Layout,
+		Counts:      s.progress.Counts,
+	}
 	if s.batch.Begin.Rereads() {
 		read.Reread, read.Direct = f.Blocks, f.Direct
 	}

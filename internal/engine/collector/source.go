@@ -81,7 +81,9 @@ func (in input) checkNotOutput(files []listedFile) error {
 		}
 		own := to.Name.Pattern(in.Place(to.To), to.Extension())
 		if i := slices.IndexFunc(files, func(f listedFile) bool { return own.MatchString(in.Place(f.name)) }); i >= 0 {
-			return to.Name.At.Errorf("name: collect.from matches %s, which may be this workflow's output; narrow it, or forward elsewhere", files[i].name)
+			return to.Name.At.Errorf(
+				"name: collect.from matches %s, which may be this workflow's output; narrow it, or forward elsewhere",
+				files[i].name)
 		}
 	}
 	return nil

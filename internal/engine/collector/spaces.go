@@ -59,7 +59,9 @@ func (c *Collector) untrimmedTables(b *catalog.Batch, tables []*lookup.Table) (u
 		if untrimmed == nil {
 			untrimmed = slices.Clone(tables)
 		}
-		untrimmed[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) { return c.ledger.OpenReference(i) })
+		untrimmed[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) {
+			return c.ledger.OpenReference(i)
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -36,7 +36,9 @@ type surveyed struct {
 }
 
 // surveyAll reads the files on all cores.
-func (c *Collector) surveyAll(ctx context.Context, files []listedFile, present map[string]catalog.Stat) ([]*surveyed, error) {
+func (c *Collector) surveyAll(
+	ctx context.Context, files []listedFile, present map[string]catalog.Stat,
+) ([]*surveyed, error) {
 	var done, total int64
 	for _, f := range files {
 		total += f.stat.Size
@@ -124,7 +126,8 @@ func (c *Collector) cutIntoBlocks(ctx context.Context, f *catalog.File, d *diges
 	}
 	defer t.close()
 	if t.Kind == "" {
-		return errors.New("the name does not say what format this is; set collect.format, or leave the file out of collect.from")
+		return errors.New(
+			"the name does not say what format this is; set collect.format, or leave the file out of collect.from")
 	}
 	settings := c.settings()
 	t.Settle(&settings)
@@ -172,7 +175,8 @@ func (c *Collector) countBadRows(ctx context.Context, f *catalog.File) error {
 	if limit := c.Plan.Collect.MaxBadRows; (limit.Percent && 100*bad <= limit.Value*rows) || (!limit.Percent && bad <= limit.Value) {
 		return nil
 	}
-	first.Reason = fmt.Sprintf("%.0f of %.0f rows cannot be read, which is over collect.max_bad_rows. The first: %s", bad, rows, first.Reason)
+	first.Reason = fmt.Sprintf("%.0f of %.0f rows cannot be read, which is over collect.max_bad_rows. The first: %s",
+		bad, rows, first.Reason)
 	return &first
 }
 

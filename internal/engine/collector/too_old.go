@@ -34,7 +34,8 @@ func (d *decoder) checkTimeField(was *rejectlog.Entry) error {
 	if was.Flags&rejectlog.Vouched != 0 || record.Compare(&d.row[dedup.TimeSlot], &d.earliest) >= 0 {
 		return nil
 	}
-	return fmt.Errorf(tooOld+"%s is %s, and duplicates can only be found back to %s; a longer dedup.keep helps only later records; "+tooOldWayOn,
+	return fmt.Errorf(tooOld+"%s is %s, and duplicates can only be found back to %s; "+
+		"a longer dedup.keep helps only later records; "+tooOldWayOn,
 		dedup.TimeField.Name, d.row[dedup.TimeSlot], d.earliest)
 }
 

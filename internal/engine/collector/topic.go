@@ -77,7 +77,9 @@ func (c *Collector) listTopic(ctx context.Context) (files []listedFile, _ error)
 		// Noted even with nothing to read, so that what expires before the next run is missed.
 		held.From = next
 		if !found || lost != "" {
-			c.ledger.SaveCollected(&txn, name, catalog.Span{TopicID: held.TopicID, Partition: held.Partition, From: next, To: next})
+			c.ledger.SaveCollected(&txn, name, catalog.Span{
+				TopicID: held.TopicID, Partition: held.Partition, From: next, To: next,
+			})
 		}
 		if held.From < held.To {
 			c.topic.spans[name] = held
@@ -97,7 +99,8 @@ func goOnFrom(last, held catalog.Span) (next int64, lost string) {
 	case last.TopicID != held.TopicID:
 		return held.From, "is not the one that was collected before: the topic was deleted and created again, or is on another cluster"
 	case last.To < held.From:
-		return held.From, fmt.Sprintf("lost offsets %d to %d to retention or a deletion before they were collected", last.To, held.From-1)
+		return held.From, fmt.Sprintf("lost offsets %d to %d to retention or a deletion before they were collected",
+			last.To, held.From-1)
 	case last.To > held.To:
 		return held.To, fmt.Sprintf("ends before offset %d, up to which it was collected", last.To)
 	}

@@ -50,7 +50,8 @@ type Begin struct {
 
 	Flush  bool `json:"flush,omitempty"`  // everything open closes with this batch
 	Replay bool `json:"replay,omitempty"` // its records were rejects
-	// Vets means that records take their text to the first aggregate, which rejects those that its counters cannot follow.
+	// Vets means that records take their text to the first aggregate, which rejects those that its counters
+	// cannot follow.
 	Vets bool `json:"vets,omitempty"`
 
 	// What records take along for dedup, besides what the plan needs.

@@ -81,7 +81,9 @@ func adoptInput(p *plan.Plan, l *catalog.Ledger, w table.Writer, b Batch, in cat
 	case in.Read == 0:
 		return false // it may have been left for a later batch
 	}
-	known := &catalog.KnownFile{Name: in.Name, Content: catalog.Content{Hash: in.XXH128, Size: in.Bytes}, Batch: b.Batch, Keyless: true}
+	known := &catalog.KnownFile{
+		Name: in.Name, Content: catalog.Content{Hash: in.XXH128, Size: in.Bytes}, Batch: b.Batch, Keyless: true,
+	}
 	l.Known.Add(w, known)
 	if p.Collect.Sequence != nil {
 		l.NoteName(w, in.Name, p.Collect.Sequence)
@@ -94,21 +96,27 @@ func (u *Unknown) checkAdoptable(l *catalog.Ledger, batches []Batch) error {
 	const wayOn = "withdraw the later output and its manifests, put their input back, and run; " +
 		"or adopt with no state at all, as under another --data or --topic-prefix"
 	if len(u.unlisted) > 0 {
-		return unsafe{fmt.Errorf("no manifest lists %s, so the input behind it is not known; withdraw %s of that kind, and adopt again",
+		return unsafe{fmt.Errorf("no manifest lists %s, so the input behind it is not known; "+
+			"withdraw %s of that kind, and adopt again",
 			u.unlisted[0], english.Plural(len(u.unlisted), "file", ""))}
 	}
 	if l.Head.Published < l.Head.Batch {
-		return unsafe{fmt.Errorf("the state stops in the middle of batch %d; restore a backup, or adopt with no state at all, "+
+		return unsafe{fmt.Errorf("the state stops in the middle of batch %d; "+
+			"restore a backup, or adopt with no state at all, "+
 			"as under another --data or --topic-prefix", l.Head.Published+1)}
 	}
 	hasRejects := slices.ContainsFunc(l.Batches, func(b *catalog.Batch) bool { return b.OpenRejects() > 0 })
 	for _, b := range batches {
 		if b.Kind == "replay" && hasRejects {
-			return unsafe{fmt.Errorf("batch %d may have billed rejects that this state still has open; %s", b.Batch, wayOn)}
+			return unsafe{
+				fmt.Errorf("batch %d may have billed rejects that this state still has open; %s", b.Batch, wayOn),
+			}
 		}
 		for i, open := range l.Head.Held.Sessions {
 			if open > 0 && (i >= len(b.Aggregates) || b.Aggregates[i].Made > 0) {
-				return unsafe{fmt.Errorf("batch %d may have billed sessions that this state still has open; %s", b.Batch, wayOn)}
+				return unsafe{
+					fmt.Errorf("batch %d may have billed sessions that this state still has open; %s", b.Batch, wayOn),
+				}
 			}
 		}
 	}
@@ -160,7 +168,8 @@ func (u *Unknown) missingManifests(l *catalog.Ledger, batches []Batch) int {
 	return int(last-l.Head.Batch) - len(numbers)
 }
 
-// account notes that an operator has decided on the unknown batches, and keeps the names of their files from coming again.
+// account notes that an operator has decided on the unknown batches, and keeps the names of their files from
+// coming again.
 func (u *Unknown) account(l *catalog.Ledger, batches []Batch) {
 	lineage, skipped := &l.Settings.Lineage, &l.Head.Skipped
 	for _, f := range u.files() {
@@ -197,7 +206,8 @@ func (u *Unknown) StartAfresh(ctx context.Context, l *catalog.Ledger, w table.Wr
 	}
 	ownBatches := slices.ContainsFunc(u.files(), func(f file) bool { return f.origin == u.own })
 	if ownBatches && l.Head.Published < l.Head.Batch {
-		return unsafe{fmt.Errorf("the state stops in the middle of batch %d, which has been published; restore a backup, "+
+		return unsafe{fmt.Errorf("the state stops in the middle of batch %d, which has been published; "+
+			"restore a backup, "+
 			"or start afresh with no state at all, as under another --data or --topic-prefix", l.Head.Published+1)}
 	}
 	batches, err := u.Batches(ctx)

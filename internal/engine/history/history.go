@@ -87,7 +87,9 @@ func Check(ctx context.Context, p *plan.Plan, disk vfs.FS, s State) error {
 
 // Compare finds what the state does not know of.
 func Compare(ctx context.Context, p *plan.Plan, disk vfs.FS, s State) (*Unknown, error) {
-	u := &Unknown{plan: p, own: origin{p.Name, s.Settings.WorkflowID}, destination: newDestination(p, disk), isNew: s.isNew()}
+	u := &Unknown{
+		plan: p, own: origin{p.Name, s.Settings.WorkflowID}, destination: newDestination(p, disk), isNew: s.isNew(),
+	}
 	if err := u.find(ctx, s); err != nil {
 		u.Close()
 		return nil, err
@@ -161,7 +163,9 @@ func carriesOn(ctx context.Context, manifest file, other origin) (bool, error) {
 }
 
 // wouldBillAgain reports whether another state has billed input that is new to this one, after some batch and time.
-func (s State) wouldBillAgain(ctx context.Context, p *plan.Plan, manifests []file, known uint64, since time.Time) (bool, error) {
+func (s State) wouldBillAgain(
+	ctx context.Context, p *plan.Plan, manifests []file, known uint64, since time.Time,
+) (bool, error) {
 	for _, f := range slices.Backward(manifests) {
 		m, err := f.read(ctx)
 		if err != nil || f.batch <= known || !m.Clock.After(since) {
@@ -195,7 +199,8 @@ func (u *Unknown) Refusal() error {
 		cause = fmt.Sprintf("another state has carried on from this one of %s", u.plan.Name)
 		best = "use that one: check the workflow's name, --data, --brokers and --topic-prefix"
 	case proof.workflow != u.plan.Name:
-		cause = fmt.Sprintf("%s has no state, and its input has been billed here under the name %s", u.plan.Name, proof.workflow)
+		cause = fmt.Sprintf("%s has no state, and its input has been billed here under the name %s",
+			u.plan.Name, proof.workflow)
 		best = "give the workflow its old name back"
 	default:
 		cause = fmt.Sprintf("%s has published before, and has no state here", u.plan.Name)

@@ -53,7 +53,10 @@ type destination struct {
 func newDestination(p *plan.Plan, disk vfs.FS) *destination {
 	d := &destination{}
 	at := func(server *profiles.Remote, local string) *folder {
-		f := &folder{sink.Folder{Disk: disk, Servers: &d.servers, Server: server, Path: profiles.Resolve(p.Dir, local)}, path.Clean(local)}
+		f := &folder{
+			sink.Folder{Disk: disk, Servers: &d.servers, Server: server, Path: profiles.Resolve(p.Dir, local)},
+			path.Clean(local),
+		}
 		if server != nil {
 			f.Path, f.shown = server.Path, server.Root+path.Clean(server.Path)
 		}
@@ -78,7 +81,8 @@ func newDestination(p *plan.Plan, disk vfs.FS) *destination {
 func (f *folder) list(ctx context.Context, prefix string) (files []file, _ error) {
 	names, err := f.List(ctx, prefix)
 	if err != nil {
-		return nil, fmt.Errorf("cannot see what has been published in %s: %w; put that right and run again", f.shown, err)
+		return nil, fmt.Errorf("cannot see what has been published in %s: %w; put that right and run again",
+			f.shown, err)
 	}
 	for _, name := range names {
 		if parts := defaultName.FindStringSubmatch(name); parts != nil {
@@ -86,7 +90,9 @@ func (f *folder) list(ctx context.Context, prefix string) (files []file, _ error
 			files = append(files, file{origin{parts[1], parts[2]}, batch, f, name})
 		}
 	}
-	slices.SortFunc(files, func(a, b file) int { return cmp.Or(cmp.Compare(a.batch, b.batch), cmp.Compare(a.name, b.name)) })
+	slices.SortFunc(files, func(a, b file) int {
+		return cmp.Or(cmp.Compare(a.batch, b.batch), cmp.Compare(a.name, b.name))
+	})
 	return files, nil
 }
 
@@ -129,7 +135,8 @@ func (f file) read(ctx context.Context) (*catalog.Manifest, error) {
 		err = json.Unmarshal(text, m)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the manifest %s: %w; put it back as it was published, or take it away", f, err)
+		return nil, fmt.Errorf("cannot read the manifest %s: %w; put it back as it was published, or take it away",
+			f, err)
 	}
 	return m, nil
 }

@@ -20,19 +20,30 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 	}
 	spec := &aggregate.Spec{}
 	rules := &aggregate.Rules{
-		Number: uint8(len(p.Segments)), Window: a.Window, Ends: -1, Joins: -1, Idle: a.Close.Idle, Timeout: a.Close.Timeout,
-		Grace: a.Close.Grace, Remember: a.Remember, EmitLate: a.EmitLate || !p.inFirstSegment(),
+		Number:   uint8(len(p.Segments)),
+		Window:   a.Window,
+		Ends:     -1,
+		Joins:    -1,
+		Idle:     a.Close.Idle,
+		Timeout:  a.Close.Timeout,
+		Grace:    a.Close.Grace,
+		Remember: a.Remember,
+		EmitLate: a.EmitLate || !p.inFirstSegment(),
 	}
 	if spec.By, rules.Joins, err = p.key(a); err != nil {
 		return err
 	}
 	var columns []Column
 	for i, slot := range spec.By {
-		columns = append(columns, Column{Name: a.By[i].Name, Type: p.now.Columns[slot].Type, Sensitive: p.sensitive(slot)})
+		columns = append(columns, Column{
+			Name: a.By[i].Name, Type: p.now.Columns[slot].Type, Sensitive: p.sensitive(slot),
+		})
 	}
 	if a.Window != nil {
 		if i := slices.IndexFunc(a.By, func(r profiles.Ref) bool { return r.Name == "window_start" || r.Name == "window_end" }); i >= 0 {
-			return a.By[i].At.Errorf("this aggregate's own window makes %s; leave it out of `by`, or map it to another name first", a.By[i].Name)
+			return a.By[i].At.Errorf(
+				"this aggregate's own window makes %s; leave it out of `by`, or map it to another name first",
+				a.By[i].Name)
 		}
 		columns = append(columns, Column{Name: "window_start", Type: record.Timestamp}, Column{Name: "window_end", Type: record.Timestamp})
 	}
@@ -56,7 +67,8 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 			return err
 		}
 		if slices.ContainsFunc(columns, func(c Column) bool { return c.Name == v.Name }) {
-			return v.Argument.At.Errorf("%s is already a `by` field or a column of the window; give the value another name", v.Name)
+			return v.Argument.At.Errorf(
+				"%s is already a `by` field or a column of the window; give the value another name", v.Name)
 		}
 		spec.Values, columns = append(spec.Values, call), append(columns, Column{Name: v.Name, Type: t, Sensitive: p.sensitive(call.Field)})
 		if v.Function == "delta" {
@@ -70,9 +82,12 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 		return err
 	}
 	for i, flow := range p.now.Totals {
-		sum := slices.IndexFunc(spec.Values, func(c aggregate.Call) bool { return c.Function == "sum" && c.Field == flow.Out })
+		sum := slices.IndexFunc(spec.Values, func(c aggregate.Call) bool {
+			return c.Function == "sum" && c.Field == flow.Out
+		})
 		if sum < 0 {
-			return a.At.Errorf("this aggregate needs sum(%s) among its values, to carry that control total on", p.totalNames[i].Name)
+			return a.At.Errorf("this aggregate needs sum(%s) among its values, to carry that control total on",
+				p.totalNames[i].Name)
 		}
 		rules.Totals, p.totalNames[i].Name = append(rules.Totals, sum), spec.Values[sum].Name
 	}
@@ -95,7 +110,8 @@ func (p *planner) checkRules(a *profiles.Aggregate) error {
 		return a.Values[last].Argument.At.Errorf("%s: last with `late: emit` would bill a counter twice, in its row and in the late one; "+
 			"use delta, or `late: reject`", a.Values[last].Name)
 	case closed && a.Window != nil:
-		return a.At.Errorf("`opens: false` cannot go with a window; make the sessions first, and window them in a second aggregate")
+		return a.At.Errorf(
+			"`opens: false` cannot go with a window; make the sessions first, and window them in a second aggregate")
 	case closed && !p.inFirstSegment():
 		return a.At.Errorf("`opens: false` is for the first aggregate only")
 	}
@@ -131,12 +147,14 @@ func (p *planner) key(a *profiles.Aggregate) (by []int, joins int, err error) {
 		kinds = append(kinds, kind)
 		sameType := func(a, b int) bool { return p.now.Columns[a].Type == p.now.Columns[b].Type }
 		if len(kind.By) != len(a.By) || !slices.EqualFunc(kind.By, kinds[0].By, sameType) {
-			return nil, 0, t.When.At.Errorf("each kind of record needs as many `by` fields as the aggregate has, and all kinds the same types")
+			return nil, 0, t.When.At.Errorf(
+				"each kind of record needs as many `by` fields as the aggregate has, and all kinds the same types")
 		}
 		if !t.Opens && joins < 0 {
 			joins = p.hidden(record.Bool, "")
 		}
-		p.sayf("take records where %s by %s%s", kind.When, p.now.list(kind.By, "nothing"), map[bool]string{false: ", into open sessions only"}[t.Opens])
+		p.sayf("take records where %s by %s%s",
+			kind.When, p.now.list(kind.By, "nothing"), map[bool]string{false: ", into open sessions only"}[t.Opens])
 	}
 	for i, ref := range a.By {
 		var from []int
@@ -158,18 +176,20 @@ func (p *planner) call(v profiles.Value) (call aggregate.Call, result record.Typ
 		}
 	}
 	if result, err = call.Result(); err != nil {
-		return call, 0, v.Argument.At.Errorf("%s: %v, and %s is %s; give its type under collect.fields, such as `%s: decimal`",
+		return call, 0, v.Argument.At.Errorf(
+			"%s: %v, and %s is %s; give its type under collect.fields, such as `%s: decimal`",
 			v.Name, err, v.Argument.Name, call.Type.A(), v.Argument.Name)
 	}
 	// A record's state is made by a step, so that a failure rejects only that record.
 	if f := registry.Functions.Get(v.Function); f != nil {
-		start := &registry.Step{Writes: make([]registry.Field, 1), Run: func(in, out []record.Value) (_ bool, err error) {
-			if in[0].Type != record.Null {
-				out[0].Type = record.String
-				out[0].Text, err = f.Start(in[0])
-			}
-			return true, err
-		}}
+		start := &registry.Step{Writes: make([]registry.Field, 1),
+			Run: func(in, out []record.Value) (_ bool, err error) {
+				if in[0].Type != record.Null {
+					out[0].Type = record.String
+					out[0].Text, err = f.Start(in[0])
+				}
+				return true, err
+			}}
 		argument := call.Field
 		call.Field = p.hidden(record.String, p.now.label(argument), argument)
 		p.add(steps.Registered(v.Name, start, []int{argument}, call.Field))

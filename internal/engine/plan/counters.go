@@ -35,9 +35,12 @@ func (p *Plan) AggregateIn(stage *Stage, batch *frame.Begin) aggregate.Spec {
 // checkGauges makes sure that each names a value for which it matters.
 func checkGauges(a *profiles.Aggregate) error {
 	for _, gauge := range a.Gauges {
-		i := slices.IndexFunc(a.Values, func(v profiles.Value) bool { return record.Fold(v.Name) == record.Fold(gauge.Name) })
+		i := slices.IndexFunc(a.Values, func(v profiles.Value) bool {
+			return record.Fold(v.Name) == record.Fold(gauge.Name)
+		})
 		if i < 0 || (a.Values[i].Function != "last" && a.Values[i].Function != "max") {
-			return gauge.At.Errorf("gauges: %s is not the name of one of this aggregate's values that uses last or max", gauge.Name)
+			return gauge.At.Errorf("gauges: %s is not the name of one of this aggregate's values that uses last or max",
+				gauge.Name)
 		}
 	}
 	return nil
@@ -46,14 +49,18 @@ func checkGauges(a *profiles.Aggregate) error {
 // describeCounter fills in what a call needs to follow a counter.
 func describeCounter(call *aggregate.Call, a *profiles.Aggregate, v profiles.Value) error {
 	call.Argument = v.Argument.Name
-	call.Gauge = slices.ContainsFunc(a.Gauges, func(r profiles.Ref) bool { return record.Fold(r.Name) == record.Fold(v.Name) })
+	call.Gauge = slices.ContainsFunc(a.Gauges, func(r profiles.Ref) bool {
+		return record.Fold(r.Name) == record.Fold(v.Name)
+	})
 	if v.Wrap == "" {
 		return nil
 	}
 	var wrap record.Value
 	parser := record.Parser{Type: record.Decimal}
 	if err := parser.Parse([]byte(v.Wrap), &wrap); err != nil || !wrap.Decimal().IsPos() {
-		return v.Argument.At.Errorf("%s: %q is not the value at which a counter wraps; write a number above 0, such as 4294967296 for 32 bits", v.Name, v.Wrap)
+		return v.Argument.At.Errorf(
+			"%s: %q is not the value at which a counter wraps; write a number above 0, such as 4294967296 for 32 bits",
+			v.Name, v.Wrap)
 	}
 	call.Wrap = wrap.Trimmed()
 	if call.Type == record.Int && call.Wrap.Scale > 0 {

@@ -23,7 +23,8 @@ func (p *planner) datedBy(ref profiles.Ref) (int, error) {
 	}
 	slot, t, err := p.field(ref)
 	if err == nil && t != record.Timestamp {
-		err = ref.At.Errorf("dated_by: %s is %s; declare `%s: timestamp` under collect.fields, or write none", ref.Name, t.A(), ref.Name)
+		err = ref.At.Errorf("dated_by: %s is %s; declare `%s: timestamp` under collect.fields, or write none",
+			ref.Name, t.A(), ref.Name)
 	}
 	return slot, err
 }

@@ -30,12 +30,18 @@ func (p *Plan) Diagram(topics Topics) []Box {
 	for i, s := range p.Stages {
 		boxes = append(boxes, Box{"topic", i, topics.Stage(i) + ", " + p.describeRoute(s), nil})
 		if i == 0 && p.Dedup != nil {
-			text := fmt.Sprintf("on %s, kept %s from %s", input.list(p.Dedup.Slots, "all fields"), spellDuration(p.Dedup.Keep), cmp.Or(p.Dedup.TimeField.Name, "arrival"))
+			text := fmt.Sprintf("on %s, kept %s from %s",
+				input.list(p.Dedup.Slots, "all fields"), spellDuration(p.Dedup.Keep), cmp.Or(p.Dedup.TimeField.Name, "arrival"))
 			boxes = append(boxes, Box{"dedup", 0, text, input.lines[early:]})
 		}
 		if s.Aggregate != nil {
-			boxes = append(boxes, Box{"aggregate", s.Segment, strings.Join(p.Segments[s.Segment].describeAggregate(), "\n"), p.Segments[s.Segment+1].lines})
+			boxes = append(boxes, Box{
+				"aggregate", s.Segment, strings.Join(p.Segments[s.Segment].describeAggregate(), "\n"),
+				p.Segments[s.Segment+1].lines,
+			})
 		}
 	}
-	return append(boxes, Box{"forward", 0, fmt.Sprintf("to %s, as %s", p.Outputs[0].Place(), p.Forward.Extension()), nil})
+	return append(boxes, Box{
+		"forward", 0, fmt.Sprintf("to %s, as %s", p.Outputs[0].Place(), p.Forward.Extension()), nil,
+	})
 }

@@ -16,7 +16,9 @@ func digest(parts ...any) string { return fmt.Sprintf("%016x", xxh3.HashString(f
 // what the steps do with it, and how the output is written. Collector and
 // workers must agree on it from the start of a batch to its end.
 func (p *Plan) Digest() string {
-	parts := []any{p.DedupIdentity(), p.KeepsRaw, p.ListsDuplicates(), p.Rejects.Forward != nil, p.Duplicates.Forward != nil}
+	parts := []any{
+		p.DedupIdentity(), p.KeepsRaw, p.ListsDuplicates(), p.Rejects.Forward != nil, p.Duplicates.Forward != nil,
+	}
 	for _, s := range p.Segments {
 		parts = append(parts, s.layout(), s.lines, s.dedupAt, s.Totals)
 		if s.Into != nil {

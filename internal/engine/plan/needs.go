@@ -63,7 +63,9 @@ func (s *Segment) needs() (needs []steps.Need) {
 	}
 	for _, call := range s.Into.Values {
 		if needed, condition := needOf(call, ends); needed {
-			needs = append(needs, steps.Need{User: fmt.Sprintf("%s(%s)", call.Function, s.label(call.Field)), Slot: call.Field, If: condition})
+			needs = append(needs, steps.Need{
+				User: fmt.Sprintf("%s(%s)", call.Function, s.label(call.Field)), Slot: call.Field, If: condition,
+			})
 		}
 	}
 	for _, slot := range s.Into.By {

@@ -41,7 +41,14 @@ func (o *Output) Place() string {
 
 // ShowIn sends the output to one text file for each partition in a local folder.
 func (o *Output) ShowIn(dir string) {
-	shown := profiles.Forward{To: dir, Columns: o.Columns, Kind: o.Kind, Delimiter: o.Delimiter, Spreadsheet: o.Spreadsheet, MaxFileBytes: math.MaxInt64}
+	shown := profiles.Forward{
+		To:           dir,
+		Columns:      o.Columns,
+		Kind:         o.Kind,
+		Delimiter:    o.Delimiter,
+		Spreadsheet:  o.Spreadsheet,
+		MaxFileBytes: math.MaxInt64,
+	}
 	if o.Kind == "parquet" {
 		shown.Kind = "csv"
 	}
@@ -78,7 +85,14 @@ func (s *Segment) encoder(to profiles.Forward, columns []frame.Column) *encode.E
 }
 
 func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, error) {
-	o := &Output{Forward: to, Segment: len(p.Segments) - 1, segment: p.now, columns: slices.Clone(p.now.named), given: p.now.Given, Totals: p.totalSlots()}
+	o := &Output{
+		Forward: to,
+		Segment: len(p.Segments) - 1,
+		segment: p.now,
+		columns: slices.Clone(p.now.named),
+		given:   p.now.Given,
+		Totals:  p.totalSlots(),
+	}
 	if to.Columns != nil {
 		o.columns = nil
 	}
@@ -136,10 +150,12 @@ func (p *Plan) Destinations() (all []*profiles.Forward) {
 func (p *Plan) CheckDestinations() error {
 	for _, to := range p.Destinations() {
 		if to.Name != nil && !to.Name.Has("partition") && p.Partition.MaxScaleFactor > 1 {
-			return to.Name.At.Errorf("name: each partition counts its own {seq}, so add {partition}, or set partition.max_scale_factor to 1")
+			return to.Name.At.Errorf(
+				"name: each partition counts its own {seq}, so add {partition}, or set partition.max_scale_factor to 1")
 		}
 		if from := p.Collect.Remote; to.IsKafka() && from != nil && from.Root == to.Remote.Root && from.Path == to.Remote.Path {
-			return profiles.Position{File: p.File}.Errorf("a workflow cannot forward to the topic that it collects from")
+			return profiles.Position{File: p.File}.Errorf(
+				"a workflow cannot forward to the topic that it collects from")
 		}
 	}
 	return nil

@@ -152,7 +152,9 @@ func (p *Plan) ReadsAllColumns() bool {
 
 // HasSessions reports whether anything can be open between batches.
 func (p *Plan) HasSessions() bool {
-	return slices.ContainsFunc(p.Segments, func(s *Segment) bool { return s.Into != nil && s.Into.Rules != nil && s.Into.Rules.StaysOpen() })
+	return slices.ContainsFunc(p.Segments, func(s *Segment) bool {
+		return s.Into != nil && s.Into.Rules != nil && s.Into.Rules.StaysOpen()
+	})
 }
 
 // HasSensitive reports whether anything must be kept from observers.

@@ -48,7 +48,9 @@ func planOf(w *profiles.Workflow) (*Plan, error) {
 }
 
 func pass(w *profiles.Workflow, fields []profiles.Field) (p *planner, err error) {
-	p = &planner{Plan: &Plan{Workflow: w, Fields: fields, Outputs: make([]*Output, 1)}, totalNames: slices.Clone(w.Audit.Totals)}
+	p = &planner{
+		Plan: &Plan{Workflow: w, Fields: fields, Outputs: make([]*Output, 1)}, totalNames: slices.Clone(w.Audit.Totals),
+	}
 	p.causes = absences(fields)
 	p.Origin = Origin{FileName: -1, LineNumber: -1}
 	var columns []Column
@@ -94,12 +96,15 @@ func (p *planner) endSegment(last bool) error {
 		if err != nil {
 			return err
 		}
-		in := slices.IndexFunc(p.now.Columns, func(c Column) bool { return record.Fold(c.Name) == record.Fold(ref.Name) })
+		in := slices.IndexFunc(p.now.Columns, func(c Column) bool {
+			return record.Fold(c.Name) == record.Fold(ref.Name)
+		})
 		if !isExact(p.now.Columns[in].Type) {
 			in = out // it was text until a step made it a number
 		}
 		if !isExact(t) {
-			return ref.At.Errorf("audit.totals: %s is %s, and a control total must be an int or a decimal; give its type under collect.fields", ref.Name, t.A())
+			return ref.At.Errorf("audit.totals: %s is %s, and a control total must be an int or a decimal; "+
+				"give its type under collect.fields", ref.Name, t.A())
 		}
 		p.now.Totals = append(p.now.Totals, Flow{in, out})
 	}
@@ -148,7 +153,8 @@ func (p *planner) field(ref profiles.Ref) (int, record.Type, error) {
 	}
 	if given := p.Collect.Columns; len(given) > 0 &&
 		!slices.ContainsFunc(given, func(c string) bool { return record.Fold(c) == record.Fold(ref.Name) }) {
-		return 0, 0, ref.At.Errorf("%q is not in collect.columns; the nearest is %q", ref.Name, suggest.Nearest(ref.Name, given))
+		return 0, 0, ref.At.Errorf("%q is not in collect.columns; the nearest is %q",
+			ref.Name, suggest.Nearest(ref.Name, given))
 	}
 	p.unlisted = append(p.unlisted, profiles.Field{Name: ref.Name, From: ref.Name, Type: record.String})
 	return p.define(ref.Name, record.String, ""), record.String, nil
@@ -160,7 +166,8 @@ func (p *planner) timeField(ref profiles.Ref) (int, error) {
 	}
 	slot, t, err := p.field(ref)
 	if err == nil && t != record.Timestamp {
-		err = ref.At.Errorf("time_field: %s is %s; declare `%s: timestamp` under collect.fields", ref.Name, t.A(), ref.Name)
+		err = ref.At.Errorf("time_field: %s is %s; declare `%s: timestamp` under collect.fields",
+			ref.Name, t.A(), ref.Name)
 	}
 	return slot, err
 }
@@ -173,7 +180,9 @@ func (p *planner) sensitive(slots ...int) bool {
 // hidden adds a slot that no name stands for, whose value comes from some others.
 func (p *planner) hidden(t record.Type, formula string, from ...int) int {
 	p.now.sources[len(p.now.Columns)] = from
-	p.now.Columns = append(p.now.Columns, Column{Type: t, Sensitive: p.sensitive(from...), from: from, formula: formula})
+	p.now.Columns = append(p.now.Columns, Column{
+		Type: t, Sensitive: p.sensitive(from...), from: from, formula: formula,
+	})
 	return len(p.now.Columns) - 1
 }
 
@@ -230,7 +239,9 @@ func (p *planner) compile(label string, ref profiles.Ref) (*expr.Expression, err
 func (p *planner) condition(label string, ref profiles.Ref) (*expr.Expression, error) {
 	e, err := p.compile(label, ref)
 	if err == nil && e.Type() != record.Bool {
-		err = ref.At.Errorf("%s: %s is %s, not a condition; compare it with something, or declare it a bool under collect.fields", label, e, e.Type().A())
+		err = ref.At.Errorf(
+			"%s: %s is %s, not a condition; compare it with something, or declare it a bool under collect.fields",
+			label, e, e.Type().A())
 	}
 	if err == nil && label != "validate" { // which can only reject
 		p.decide(e.Slots())

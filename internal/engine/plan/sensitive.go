@@ -28,7 +28,9 @@ func (p *Plan) Inheriting(marked []string) *Plan {
 				sources = heir.Segments[i-1].Columns
 			}
 			isMarked := i == 0 && slot < len(p.Fields) && reads(p.Fields[slot].From, marked...)
-			isDerived := slices.ContainsFunc(from, func(source int) bool { return source >= 0 && sources[source].Sensitive })
+			isDerived := slices.ContainsFunc(from, func(source int) bool {
+				return source >= 0 && sources[source].Sensitive
+			})
 			c.Sensitive = c.Sensitive || isMarked || isDerived
 		}
 		heir.Segments = append(heir.Segments, &s)

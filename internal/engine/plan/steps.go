@@ -116,7 +116,9 @@ func (p *planner) route(r profiles.Route, at profiles.Position) error {
 
 func (p *planner) lookup(l *profiles.Lookup) error {
 	reference := &lookup.Reference{Name: l.File.Name, Path: profiles.Resolve(p.Dir, l.File.Name), Format: l.Format}
-	s := steps.Lookup{Reference: reference, Index: len(p.References), Text: -1, KeepMissing: l.KeepMissing, Causes: p.causes}
+	s := steps.Lookup{
+		Reference: reference, Index: len(p.References), Text: -1, KeepMissing: l.KeepMissing, Causes: p.causes,
+	}
 	var by, added []string
 	for _, m := range l.Match {
 		slot, t, err := p.value("lookup.match", m.Value)
@@ -133,7 +135,8 @@ func (p *planner) lookup(l *profiles.Lookup) error {
 			return err
 		}
 		if t != record.String {
-			return l.Prefix.Value.At.Errorf("lookup.prefix: %s is %s, and only text has prefixes; leave it undeclared, which also keeps its leading zeros", l.Prefix.Value.Name, t.A())
+			return l.Prefix.Value.At.Errorf("lookup.prefix: %s is %s, and only text has prefixes; "+
+				"leave it undeclared, which also keeps its leading zeros", l.Prefix.Value.Name, t.A())
 		}
 		s.Text, reference.Prefix = slot, l.Prefix.Name
 		by = append(by, "the longest "+l.Prefix.Name+" of "+p.now.label(slot))
@@ -148,7 +151,8 @@ func (p *planner) lookup(l *profiles.Lookup) error {
 	}
 	p.References = append(p.References, Reference{reference, len(p.Segments) - 1})
 	p.add(s.Start)
-	p.sayf("lookup %s in %s, or else %s", cmp.Or(strings.Join(added, ", "), "a row"), where, map[bool]string{true: "go on", false: "reject"}[l.KeepMissing])
+	p.sayf("lookup %s in %s, or else %s",
+		cmp.Or(strings.Join(added, ", "), "a row"), where, map[bool]string{true: "go on", false: "reject"}[l.KeepMissing])
 	return nil
 }
 
@@ -167,7 +171,8 @@ func (p *planner) registered(r *profiles.Registered, at profiles.Position) error
 			return err
 		}
 		if t != f.Type {
-			return at.Errorf("%s reads %s as %s, and it is %s; give its type under collect.fields", r.Name, f.Name, f.Type.A(), t.A())
+			return at.Errorf("%s reads %s as %s, and it is %s; give its type under collect.fields",
+				r.Name, f.Name, f.Type.A(), t.A())
 		}
 		reads = append(reads, slot)
 	}

@@ -98,7 +98,8 @@ func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics)
 	}
 	defer owner.Close()
 	for _, table := range []struct{ from, into string }{
-		{c.From.Topics.Ledger(), ""}, {c.From.Topics.Rejects(), next.Rejects()}, {c.From.Topics.Duplicates(), next.Duplicates()},
+		{c.From.Topics.Ledger(), ""}, {c.From.Topics.Rejects(), next.Rejects()},
+		{c.From.Topics.Duplicates(), next.Duplicates()},
 	} {
 		view, err := c.From.Log.View(ctx, table.from, 0)
 		if err != nil {

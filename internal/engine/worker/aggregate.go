@@ -33,14 +33,24 @@ type madeRows struct {
 func (s *stage) openAggregate() (err error) {
 	segment := s.Plan.Segments[s.Segment+1]
 	s.made = madeRows{
-		Segment: segment, steps: steps.Start(segment.Steps, &s.env), row: make([]record.Value, len(segment.Columns)),
-		encoder: segment.RowEncoder(), counts: &s.checkpoint.Report.Rows[s.Segment],
+		Segment: segment,
+		steps:   steps.Start(segment.Steps, &s.env),
+		row:     make([]record.Value, len(segment.Columns)),
+		encoder: segment.RowEncoder(),
+		counts:  &s.checkpoint.Report.Rows[s.Segment],
 		setsTime: segment.Into != nil && segment.Into.Time >= 0 &&
-			!slices.ContainsFunc(s.Plan.Segments[:s.Segment+1], func(earlier *plan.Segment) bool { return earlier.Into.Time >= 0 }),
+			!slices.ContainsFunc(s.Plan.Segments[:s.Segment+1], func(earlier *plan.Segment) bool {
+				return earlier.Into.Time >= 0
+			}),
 	}
 	s.aggregate, err = aggregate.Open(s.Plan.AggregateIn(s.Stage, &s.begin), s.owner, aggregate.Batch{
-		Replay: s.begin.Replay, ExcusesAll: s.begin.Replay && s.Plan.ExcusesReplays(), Vets: s.begin.Vets && s.Segment == 0,
-		Number: s.checkpoint.Batch, Clock: s.begin.Clock, Outcome: &s.progress.Outcome, Reject: s.turnAway,
+		Replay:     s.begin.Replay,
+		ExcusesAll: s.begin.Replay && s.Plan.ExcusesReplays(),
+		Vets:       s.begin.Vets && s.Segment == 0,
+		Number:     s.checkpoint.Batch,
+		Clock:      s.begin.Clock,
+		Outcome:    &s.progress.Outcome,
+		Reject:     s.turnAway,
 		Excused: func(row []record.Value) bool {
 			return s.Segment == 0 && frame.VerdictOf(&row[s.Plan.VerdictSlot()])&frame.Excused != 0
 		},
@@ -80,7 +90,12 @@ func (s *stage) closeAggregate(ctx context.Context) (frame.End, error) {
 		end.RecordTime = reach
 	}
 	end.Days = nil
-	ending := aggregate.Ending{RecordTime: end.RecordTime, Outliers: end.Outliers, Flush: s.begin.Flush, Since: cmp.Or(end.Since, s.checkpoint.Batch)}
+	ending := aggregate.Ending{
+		RecordTime: end.RecordTime,
+		Outliers:   end.Outliers,
+		Flush:      s.begin.Flush,
+		Since:      cmp.Or(end.Since, s.checkpoint.Batch),
+	}
 	for {
 		s.turn.take()
 		done, err := s.aggregate.Close(&s.txn, s.tableBytes(), ending)
@@ -163,8 +178,11 @@ func (s *stage) takeRow(flaw error) error {
 	case tally.Rejected:
 		m.counts.Rejected++
 		return s.reject(&rejectlog.Entry{
-			Origin: record.Origin{File: s.partition, Line: s.checkpoint.Report.RejectedRows()}, Segment: s.Segment + 1,
-			Flags: map[bool]rejectlog.Flags{true: rejectlog.Flawed}[flaw != nil], Reason: outcome.Reason.Error(), Raw: bytes.TrimSpace(m.encoder.AppendRow(nil, m.row)),
+			Origin:  record.Origin{File: s.partition, Line: s.checkpoint.Report.RejectedRows()},
+			Segment: s.Segment + 1,
+			Flags:   map[bool]rejectlog.Flags{true: rejectlog.Flawed}[flaw != nil],
+			Reason:  outcome.Reason.Error(),
+			Raw:     bytes.TrimSpace(m.encoder.AppendRow(nil, m.row)),
 		})
 	case tally.Routed:
 		m.counts.Passed++

@@ -27,7 +27,9 @@ func (s *stage) keyOf(row []record.Value, room *dedup.Key) *dedup.Key {
 
 // takeKey gives a record its key, unless an earlier one has it: then it returns that one's
 // digest, and true. A record that is to be rejected leaves the key free, for its correction to take.
-func (s *stage) takeKey(key *dedup.Key, verdict frame.Verdict, row []record.Value, t frame.Trailer, atMillis int64) (dedup.Digest, bool, error) {
+func (s *stage) takeKey(
+	key *dedup.Key, verdict frame.Verdict, row []record.Value, t frame.Trailer, atMillis int64,
+) (dedup.Digest, bool, error) {
 	if verdict.Fate() == tally.Rejected {
 		return s.dedup.Find(key)
 	}

@@ -26,8 +26,14 @@ type Heir struct {
 }
 
 // NewHeir starts on the empty partition p of n, as of the end of a batch.
-func NewHeir(workflow *plan.Plan, owner txlog.Owner, p, n int, workflowID string, batch uint64, sequences map[string]int64) (*Heir, error) {
-	h := &Heir{plan: workflow, owner: owner, checkpoint: checkpoint{WorkflowID: workflowID, Batch: batch, Sequences: sequences}}
+func NewHeir(
+	workflow *plan.Plan, owner txlog.Owner, p, n int, workflowID string, batch uint64, sequences map[string]int64,
+) (*Heir, error) {
+	h := &Heir{
+		plan:       workflow,
+		owner:      owner,
+		checkpoint: checkpoint{WorkflowID: workflowID, Batch: batch, Sequences: sequences},
+	}
 	h.first, h.last = partition.Range(p, n)
 	var err error
 	h.keys, err = dedup.Open(owner, 0, 0) // keeps each key's expiry as it is
@@ -82,7 +88,9 @@ func (h *Heir) inheritSessions(ctx context.Context, stage plan.Stage, old table.
 		fields = append(fields, slices.Index(stage.Aggregate.By, slot))
 	}
 	wanted := func(by []record.Value) bool { return h.holds(partition.BucketOf(record.AppendKey(nil, by, fields))) }
-	return aggregate.Inherit(*stage.Aggregate, old, &h.txn, wanted, maxCommitBytes, func() error { return h.commit(ctx) })
+	return aggregate.Inherit(*stage.Aggregate, old, &h.txn, wanted, maxCommitBytes, func() error {
+		return h.commit(ctx)
+	})
 }
 
 func (h *Heir) commit(ctx context.Context) error {

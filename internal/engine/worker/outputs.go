@@ -50,9 +50,18 @@ func (t *task) openOutputs(ctx context.Context) error {
 		cp.Outputs = make([]outputState, len(t.Plan.Outputs)+2)
 	}
 	t.outputs = outputs{
-		rejects:    rejectlog.Writer{Table: t.Topics.Rejects(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Rejects},
-		duplicates: rejectlog.Writer{Table: t.Topics.Duplicates(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Duplicates},
-		conflicts:  rejectlog.Writer{Table: t.Topics.Duplicates(), Batch: rejectlog.ConflictsOf(cp.Batch), Writer: t.partition, Pieces: &cp.Report.Conflicts},
+		rejects: rejectlog.Writer{
+			Table: t.Topics.Rejects(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Rejects,
+		},
+		duplicates: rejectlog.Writer{
+			Table: t.Topics.Duplicates(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Duplicates,
+		},
+		conflicts: rejectlog.Writer{
+			Table:  t.Topics.Duplicates(),
+			Batch:  rejectlog.ConflictsOf(cp.Batch),
+			Writer: t.partition,
+			Pieces: &cp.Report.Conflicts,
+		},
 	}
 	if cp.Sequences == nil {
 		cp.Sequences = map[string]int64{}
@@ -108,13 +117,23 @@ func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) (s s
 	switch state := &t.checkpoint.Outputs[len(t.sinks)]; {
 	case to.Topic != nil:
 		s = &chain.Writer{
-			Topic: t.Topics.Between(to.Topic.Topic), TopicPartitions: t.topicPartitions[to.Topic.Topic], Feeder: b.Workflow, FeederID: b.WorkflowID,
-			Batch: b.Number, Partition: b.Partition, Partitions: b.Partitions, Encoder: to.Encoder, State: &state.Topic, Txn: b.Txn, Origin: &t.origin,
-			Sensitive: to.Sensitive.Arguments,
-			Unordered: t.Plan.Outputs[len(t.sinks)].Segment > 0,
+			Topic:           t.Topics.Between(to.Topic.Topic),
+			TopicPartitions: t.topicPartitions[to.Topic.Topic],
+			Feeder:          b.Workflow,
+			FeederID:        b.WorkflowID,
+			Batch:           b.Number,
+			Partition:       b.Partition,
+			Partitions:      b.Partitions,
+			Encoder:         to.Encoder,
+			State:           &state.Topic,
+			Txn:             b.Txn,
+			Origin:          &t.origin,
+			Sensitive:       to.Sensitive.Arguments,
+			Unordered:       t.Plan.Outputs[len(t.sinks)].Segment > 0,
 		}
 	case !t.Budget.holdsFile(to.Encoder.MemoryToFinish(0)):
-		err = sink.Failure(fmt.Errorf("output to %s: a Parquet file of %d columns does not fit in --memory; nothing is lost, so raise that and run again",
+		err = sink.Failure(fmt.Errorf("output to %s: a Parquet file of %d columns does not fit in --memory; "+
+			"nothing is lost, so raise that and run again",
 			to.To, len(to.Encoder.Columns())))
 	default:
 		s, err = sink.Open(ctx, b, to, &state.State)
@@ -197,7 +216,8 @@ func (o *outputs) closeOutputs() {
 }
 
 var entryColumns = []encode.Column{
-	{Name: "id", Slot: 0, Type: record.String}, {Name: "file", Slot: 1, Type: record.String}, {Name: "line", Slot: 2, Type: record.Int},
+	{Name: "id", Slot: 0, Type: record.String}, {Name: "file", Slot: 1, Type: record.String},
+	{Name: "line", Slot: 2, Type: record.Int},
 	{Name: "reason", Slot: 3, Type: record.String}, {Name: "raw", Slot: 4, Type: record.String},
 }
 

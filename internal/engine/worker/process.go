@@ -206,7 +206,9 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 		}
 		cp.Sequences[name] = max(cp.Sequences[name], last)
 	}
-	t.begin, *cp = begin, checkpoint{WorkflowID: begin.WorkflowID, Batch: message.Batch, Busy: true, Tally: cp.Tally, Sequences: cp.Sequences}
+	t.begin, *cp = begin, checkpoint{
+		WorkflowID: begin.WorkflowID, Batch: message.Batch, Busy: true, Tally: cp.Tally, Sequences: cp.Sequences,
+	}
 	cp.Tally.InBatch = 0
 	cp.Report = frame.Report{Partition: t.partition, Account: tally.Account{
 		Rows: make([]tally.Rows, len(t.Plan.Segments)-1), Totals: make([]tally.Total, len(t.Plan.Audit.Totals)),
@@ -229,7 +231,8 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 }
 
 func (t *task) outOfStep(m frame.Message) error {
-	return fmt.Errorf("partition %d is at batch %d and got a message of batch %d that does not follow; some of the workflow's "+
+	return fmt.Errorf("partition %d is at batch %d and got a message of batch %d that does not follow; "+
+		"some of the workflow's "+
 		"topics were deleted or restored without the others. Restore them all, or delete them all to start afresh",
 		t.partition, t.checkpoint.Batch, m.Batch)
 }

@@ -79,7 +79,8 @@ func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (mes
 	return messages, s.dedup.Sift(keys)
 }
 
-// fitsInterval reports whether the rate limit, which all partitions share, lets that many records through between two commits.
+// fitsInterval reports whether the rate limit, which all partitions share, lets that many records through
+// between two commits.
 func (s *stage) fitsInterval(records int) bool {
 	return s.Rate == nil || float64(records*s.Plan.Partition.MaxScaleFactor) < float64(s.Rate.Limit())*s.CommitInterval.Seconds()
 }

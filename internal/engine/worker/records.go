@@ -132,7 +132,9 @@ func (s *stage) rejectRecord(origin record.Origin, row []record.Value, reason st
 	if frame.VerdictOf(&row[p.VerdictSlot()])&frame.Copied != 0 {
 		flags |= rejectlog.Copied
 	}
-	return s.reject(&rejectlog.Entry{Origin: origin, Reason: reason, Raw: row[p.RawSlot()].Text, Claimed: row[p.KeySlot()].Text, Flags: flags})
+	return s.reject(&rejectlog.Entry{
+		Origin: origin, Reason: reason, Raw: row[p.RawSlot()].Text, Claimed: row[p.KeySlot()].Text, Flags: flags,
+	})
 }
 
 func (s *stage) reject(e *rejectlog.Entry) error {

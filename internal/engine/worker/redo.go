@@ -20,8 +20,17 @@ var ErrUnknownFile = errors.New("no unfinished batch has published such a file")
 // outputBatch returns the part of a forward.Batch that needs no owner.
 func (c Config) outputBatch(workflowID string, number uint64, servers *sink.Servers) *sink.Batch {
 	return &sink.Batch{
-		Workflow: c.Plan.Name, WorkflowID: workflowID, WorkflowFile: c.Plan.File, Dir: c.Plan.Dir, Number: number,
-		Disk: c.Disk, Spares: c.Spares, Servers: servers, Logger: c.Logger, Unsettled: c.unsettled, Reserve: c.Budget.reserve,
+		Workflow:     c.Plan.Name,
+		WorkflowID:   workflowID,
+		WorkflowFile: c.Plan.File,
+		Dir:          c.Plan.Dir,
+		Number:       number,
+		Disk:         c.Disk,
+		Spares:       c.Spares,
+		Servers:      servers,
+		Logger:       c.Logger,
+		Unsettled:    c.unsettled,
+		Reserve:      c.Budget.reserve,
 	}
 }
 
@@ -92,7 +101,8 @@ func (c Config) Redo(ctx context.Context, l *catalog.Ledger, received []string) 
 	return redo.Written, err
 }
 
-// findReceived returns the audit's names for some files. One that is misspelt would be published twice, so each must match one file.
+// findReceived returns the audit's names for some files. One that is misspelt would be published twice, so
+// each must match one file.
 func (c Config) findReceived(ctx context.Context, l *catalog.Ledger, received []string) (map[string]bool, error) {
 	if len(received) == 0 {
 		return nil, nil
@@ -119,7 +129,9 @@ func (c Config) findReceived(ctx context.Context, l *catalog.Ledger, received []
 	return taken, nil
 }
 
-func (c Config) eachUnsettled(ctx context.Context, l *catalog.Ledger, visit func(partition int, table table.Reader, k *sink.Kept) error) error {
+func (c Config) eachUnsettled(
+	ctx context.Context, l *catalog.Ledger, visit func(partition int, table table.Reader, k *sink.Kept) error,
+) error {
 	for partition := range c.Plan.Partition.MaxScaleFactor {
 		table, err := c.Log.View(ctx, c.Topics.State(), partition)
 		if err != nil {

@@ -64,7 +64,12 @@ type stage struct {
 
 func (t *task) runStage(ctx context.Context) (err error) {
 	progress := &t.checkpoint.Stage
-	s := &stage{task: t, Stage: &t.Plan.Stages[progress.Index], progress: progress, carry: t.Plan.Carried(progress.Index, &t.begin)}
+	s := &stage{
+		task:     t,
+		Stage:    &t.Plan.Stages[progress.Index],
+		progress: progress,
+		carry:    t.Plan.Carried(progress.Index, &t.begin),
+	}
 	width := len(t.Plan.Segments[s.Segment].Columns) + t.begin.Extras
 	if progress.Index == 0 {
 		s.trailerBytes = t.begin.TrailerBytes()
@@ -146,7 +151,8 @@ func (s *stage) consume(ctx context.Context) error {
 		}
 	}
 	if p := s.progress; p.Received != p.End.Records {
-		return fmt.Errorf("%s, partition %d: batch %d was sent %d records and has %d; the topic has lost or gained messages",
+		return fmt.Errorf(
+			"%s, partition %d: batch %d was sent %d records and has %d; the topic has lost or gained messages",
 			topic, s.partition, s.checkpoint.Batch, p.End.Records, p.Received)
 	}
 	return nil
@@ -167,7 +173,8 @@ func (s *stage) account(ctx context.Context, records int64) {
 	}
 }
 
-// Partitions fill at one rate, and would all wait for the disk together. So their first commits come in this many sizes.
+// Partitions fill at one rate, and would all wait for the disk together.
+// So their first commits come in this many sizes.
 const stagger = 6
 
 func (s *stage) full() bool {

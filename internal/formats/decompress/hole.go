@@ -26,7 +26,8 @@ func (h *afterHole) Read(p []byte) (int, error) {
 			h.passed = true
 			return copy(p, text), err
 		case h.inHole && errors.Is(err, io.EOF):
-			return 0, errors.New("the file holds nothing but zero bytes, so it is damaged or not yet written; it is tried again in every batch")
+			return 0, errors.New("the file holds nothing but zero bytes, so it is damaged or not yet written; " +
+				"it is tried again in every batch")
 		case err != nil:
 			return 0, err
 		}

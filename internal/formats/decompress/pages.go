@@ -61,7 +61,9 @@ func (f *pagedFile) prepare(group *stored.RowGroup) error {
 		}
 		needed += size
 		if needed > maxPageBytes {
-			return fmt.Errorf("one page of each column takes over %s; write the Parquet file with smaller pages or row groups", humanize.IBytes(maxPageBytes))
+			return fmt.Errorf(
+				"one page of each column takes over %s; write the Parquet file with smaller pages or row groups",
+				humanize.IBytes(maxPageBytes))
 		}
 	}
 	return nil

@@ -41,7 +41,8 @@ func TestParquetTypes(t *testing.T) {
 		Text   string           `parquet:"text"`
 	}
 	file := parquetOf(t, []row{{
-		-5, [9]byte{0: 0xff}, math.MaxUint64, 0.1, math.NaN(), 20_513, -1, 1_772_360_100_500, deprecated.Int96{1e9, 0, 2440589},
+		-5, [9]byte{0: 0xff}, math.MaxUint64, 0.1, math.NaN(), 20_513, -1, 1_772_360_100_500,
+		deprecated.Int96{1e9, 0, 2440589},
 		[16]byte{15: 1}, []byte{0xff, 0}, "Zo\xeb",
 	}})
 	const want = `{"cents":-0.05,"wide":-1844674407370955.1616,"count":18446744073709551615,"ratio":0.1,"odd":"NaN","day":"2026-03-01",` +
@@ -75,7 +76,11 @@ func TestNestedParquetMatchesEncodingJSON(t *testing.T) {
 		var rows []row
 		var want bytes.Buffer
 		for range 1 + r.IntN(100) {
-			one := row{Name: strings.Repeat("é\"\n", r.IntN(3)), Items: []item{newItem(), newItem()}[:r.IntN(3)], Tags: map[int32]string{}}
+			one := row{
+				Name:  strings.Repeat("é\"\n", r.IntN(3)),
+				Items: []item{newItem(), newItem()}[:r.IntN(3)],
+				Tags:  map[int32]string{},
+			}
 			if r.IntN(2) == 0 {
 				one.One, one.Tags[r.Int32()] = new(newItem()), "x"
 			}
@@ -139,9 +144,13 @@ func TestParquetWithEmptyPages(t *testing.T) {
 		ID int32  `parquet:"id"`
 	}
 	page := func(nulls int32, content ...byte) []byte {
-		h := stored.PageHeader{Type: stored.DataPageV2, CompressedPageSize: int32(len(content)), UncompressedPageSize: 6 - 4*nulls}
+		h := stored.PageHeader{
+			Type: stored.DataPageV2, CompressedPageSize: int32(len(content)), UncompressedPageSize: 6 - 4*nulls,
+		}
 		h.DataPageHeaderV2.Valid = true
-		h.DataPageHeaderV2.V = stored.DataPageHeaderV2{NumValues: 1, NumRows: 1, NumNulls: nulls, DefinitionLevelsByteLength: 2}
+		h.DataPageHeaderV2.V = stored.DataPageHeaderV2{
+			NumValues: 1, NumRows: 1, NumNulls: nulls, DefinitionLevelsByteLength: 2,
+		}
 		return append(thriftOf(t, &h), content...)
 	}
 	null := page(1, 2, 0)
@@ -178,7 +187,9 @@ func TestParquetFloat16(t *testing.T) {
 	type row struct {
 		H [2]byte `parquet:"h"`
 	}
-	file := parquetOf(t, []row{{[2]byte{0, 0x3e}}, {[2]byte{0xff, 0xfb}}, {[2]byte{1, 0}}, {[2]byte{0, 0x7c}}, {[2]byte{0, 0x7e}}})
+	file := parquetOf(t, []row{
+		{[2]byte{0, 0x3e}}, {[2]byte{0xff, 0xfb}}, {[2]byte{1, 0}}, {[2]byte{0, 0x7c}}, {[2]byte{0, 0x7e}},
+	})
 	checkParquet(t, withFooter(t, file, func(body []byte, m *stored.FileMetaData) []byte {
 		m.Schema[1].LogicalType.Value = &stored.Float16Type{}
 		return body

@@ -88,7 +88,8 @@ func (w *rowWriter) take(column int) (v parquet.Value) {
 	case len(w.values[column]) == 0:
 		w.err = errors.New("its columns do not agree")
 	case len(w.text) > w.maxBytes:
-		w.err = fmt.Errorf("the row is larger than the limit of %s; to read it raise collect.max_record_size", humanize.Bytes(uint64(w.maxBytes)))
+		w.err = fmt.Errorf("the row is larger than the limit of %s; to read it raise collect.max_record_size",
+			humanize.Bytes(uint64(w.maxBytes)))
 	default:
 		v, w.values[column] = w.values[column][0], w.values[column][1:]
 	}

@@ -124,7 +124,8 @@ func onlyMember(file io.ReaderAt, size int64) (member *zip.File, err error) {
 		switch {
 		case f.FileInfo().IsDir() || strings.HasPrefix(path.Base(f.Name), "."): // such as those that a Mac adds
 		case member != nil:
-			return nil, fmt.Errorf("the zip holds more than one file, such as %q and %q; unpack it, so that each is collected and audited by itself", member.Name, f.Name)
+			return nil, fmt.Errorf("the zip holds more than one file, such as %q and %q; "+
+				"unpack it, so that each is collected and audited by itself", member.Name, f.Name)
 		case f.Flags&1 != 0:
 			return nil, errors.New("the zip is encrypted; unpack it")
 		default:
@@ -168,7 +169,8 @@ func (e *expanding) Read(p []byte) (int, error) {
 	n, err := e.Reader.Read(p)
 	e.left -= int64(n)
 	if e.left < 0 {
-		return 0, fmt.Errorf("the file expands to over %d times its size; if that is right, raise collect.max_expansion", e.times)
+		return 0, fmt.Errorf(
+			"the file expands to over %d times its size; if that is right, raise collect.max_expansion", e.times)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = describe(e.packing, err)

@@ -63,7 +63,9 @@ func TestPackedFilesAreWholeOrRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, file := range map[string][]byte{
-		"a.csv.gz": gzipped.Bytes(), "a.CSV.ZST": zstdOf(t, text), "a.zip": zipped(t, text, "d/", "d/a.csv", "__MACOSX/d/._a.csv"),
+		"a.csv.gz":  gzipped.Bytes(),
+		"a.CSV.ZST": zstdOf(t, text),
+		"a.zip":     zipped(t, text, "d/", "d/a.csv", "__MACOSX/d/._a.csv"),
 	} {
 		if kind, got, err := read(name, file, profiles.Format{}); kind != "csv" || got != text || err != nil {
 			t.Errorf("%s gives %s, %q, %v", name, kind, got, err)

@@ -16,7 +16,8 @@ import (
 
 func TestOutputOfEachType(t *testing.T) {
 	row := []record.Value{
-		{}, {Type: record.String, Text: []byte("0046")}, {Type: record.Int, N: -7}, {Type: record.Decimal, N: 50, Scale: 3},
+		{}, {Type: record.String, Text: []byte("0046")}, {Type: record.Int, N: -7},
+		{Type: record.Decimal, N: 50, Scale: 3},
 		record.FloatValue(0.5), {Type: record.Bool, N: 1}, record.TimeValue(time.Unix(0, 5e8)),
 	}
 	columns := []string{"t", "b", "f", "d", "i", "s", "null"}
@@ -25,7 +26,8 @@ func TestOutputOfEachType(t *testing.T) {
 		"t,b,f,d,i,s,null\n1970-01-01T00:00:00.5Z,true,0.5,0.050,-7,0046,\n": textEncoder("csv", ',', columns, slots),
 		"t:b\n\"1970-01-01T00:00:00.5Z\":true\n":                             textEncoder("csv", ':', columns[:2], slots[:2]),
 		"null\n\"\"\n":                                                       textEncoder("csv", ',', columns[6:], slots[6:]),
-		`{"t":"1970-01-01T00:00:00.5Z","b":true,"f":0.5,"d":0.050,"i":-7,"s":"0046","null":null}` + "\n": textEncoder("jsonl", 0, columns, slots),
+		`{"t":"1970-01-01T00:00:00.5Z","b":true,"f":0.5,"d":0.050,"i":-7,"s":"0046","null":null}` + "\n": textEncoder(
+			"jsonl", 0, columns, slots),
 	} {
 		if got := e.AppendRow(e.AppendHeader(nil), row); string(got) != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -38,7 +40,9 @@ func TestTheStandardLibraryReadsOutput(t *testing.T) {
 	for range 2000 {
 		columns := []string{"a" + randomCell(r), "b" + randomCell(r)}
 		cells := []string{randomCell(r), randomCell(r)}
-		row := []record.Value{{Type: record.String, Text: []byte(cells[0])}, {Type: record.String, Text: []byte(cells[1])}}
+		row := []record.Value{
+			{Type: record.String, Text: []byte(cells[0])}, {Type: record.String, Text: []byte(cells[1])},
+		}
 		delimiter := ",;\t| "[r.IntN(5)]
 		e := textEncoder("csv", delimiter, columns, []int{0, 1})
 		text := e.AppendRow(e.AppendHeader(nil), row)
@@ -74,8 +78,16 @@ func textEncoder(kind string, delimiter byte, names []string, slots []int) *Enco
 
 func TestFormulasAreMarkedOnlyForASpreadsheet(t *testing.T) {
 	for text, want := range map[string]string{
-		"=1+1": "'=1+1", "+4670": "'+4670", "-x": "'-x", "@SUM(A1)": "'@SUM(A1)", "\t=1": "\"'\t=1\"", "\r=1": "\"'\r=1\"",
-		`=A("b")`: `"'=A(""b"")"`, "a;=1": `"a;=1"`, "a=1": "a=1", "'a": "'a",
+		"=1+1":     "'=1+1",
+		"+4670":    "'+4670",
+		"-x":       "'-x",
+		"@SUM(A1)": "'@SUM(A1)",
+		"\t=1":     "\"'\t=1\"",
+		"\r=1":     "\"'\r=1\"",
+		`=A("b")`:  `"'=A(""b"")"`,
+		"a;=1":     `"a;=1"`,
+		"a=1":      "a=1",
+		"'a":       "'a",
 	} {
 		columns := []Column{{Name: text, Slot: 0}, {Name: "n", Slot: 1}}
 		row := []record.Value{{Type: record.String, Text: []byte(text)}, {Type: record.Int, N: -7}}

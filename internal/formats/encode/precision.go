@@ -44,17 +44,21 @@ func (p precision) check(v *record.Value) error {
 	switch v.Type {
 	case record.Decimal:
 		if v.Scale > p.Places && v.Trimmed().Scale > p.Places {
-			return fmt.Errorf("%s has more than the %d decimal places of the Parquet output; round it, or raise the output's decimal_places", v, p.Places)
+			return fmt.Errorf("%s has more than the %d decimal places of the Parquet output; "+
+				"round it, or raise the output's decimal_places", v, p.Places)
 		}
 		if most := decimalDigits - int(p.Places); len(v.Text) > 0 && wholeDigits(v) > most {
-			return fmt.Errorf("%s has more than the %d digits before the point of the Parquet output; correct it, or lower the output's decimal_places", v, most)
+			return fmt.Errorf("%s has more than the %d digits before the point of the Parquet output; "+
+				"correct it, or lower the output's decimal_places", v, most)
 		}
 	case record.Timestamp:
 		if !p.Nanos && v.Nanos%1000 != 0 {
-			return fmt.Errorf("%s is finer than the microseconds of the Parquet output; set the output's `timestamp_unit: ns`", v)
+			return fmt.Errorf(
+				"%s is finer than the microseconds of the Parquet output; set the output's `timestamp_unit: ns`", v)
 		}
 		if p.Nanos && max(v.N, -v.N) >= math.MaxInt64/1_000_000_000 {
-			return fmt.Errorf("%s is outside the years 1678 to 2261, which Parquet holds in nanoseconds; correct it, or set the output's `timestamp_unit: us`", v)
+			return fmt.Errorf("%s is outside the years 1678 to 2261, which Parquet holds in nanoseconds; "+
+				"correct it, or set the output's `timestamp_unit: us`", v)
 		}
 	}
 	return nil

@@ -26,19 +26,32 @@ func TestBER(t *testing.T) {
 	calls := settingsOf(t, callTags)
 	table := settingsOf(t, "format: ber, records: u16, tags: {k: {path: 0, as: integer}, v: {path: /a1/1, as: text, where: {tag: 0, as: integer, column: k}}}")
 	examples := []example{
-		{"integers", "3003 8001ff 3004 800200ff 300b 8009 010000000000000000 3002 8000", "v 1:-1 2:255 3:18446744073709551616 4!v: the bytes \"\" cannot*", as("integer")},
+		{
+			"integers", "3003 8001ff 3004 800200ff 300b 8009 010000000000000000 3002 8000",
+			"v 1:-1 2:255 3:18446744073709551616 4!v: the bytes \"\" cannot*", as("integer"),
+		},
 		{"unsigned", "3003 8001ff", "v 1:255", as("unsigned")},
 		{"BCD", "3004 8002 012f 3004 8002 1f23 3003 8001 1a", "v 1:012 2!*not BCD* 3!*not BCD*", as("bcd")},
 		{"TBCD", "3005 8003 ba21f3", "v 1:*#123", as("tbcd")},
-		{"text", "3004 8002 6869 3003 8001 05 3002 a000", "v 1:hi 2!*cannot be read as text 3!v: c0 holds other values*", as("text")},
+		{
+			"text", "3004 8002 6869 3003 8001 05 3002 a000",
+			"v 1:hi 2!*cannot be read as text 3!v: c0 holds other values*", as("text"),
+		},
 		{"an address", "3006 8004 0a000001", "v 1:10.0.0.1", as("ip")},
 		{"a repeat", "3006 800101 800102", "v 1!v: more than one value is at c0*", as("hex")},
 		{"the first", "3006 800101 800102", "v 1:01", as("hex, repeated: first")},
 		{"the last", "3006 800101 800100", "v 1:false", as("bool, repeated: last")},
-		{"picked by a neighbour", "3018 a006 810100 800105 a006 800103 810101 a006 800102 810100  3005 a003 800105", "v 1:7 2!v: a value has no c1 beside it*",
+		{"picked by a neighbour", "3018 a006 810100 800105 a006 800103 810101 a006 800102 810100  3005 a003 800105",
+			"v 1:7 2!v: a value has no c1 beside it*",
 			settingsOf(t, "format: ber, tags: {v: {path: 0/0, as: integer, repeated: sum, where: {tag: 1, as: integer, is: 00}}}")},
-		{"a table, after the records", "3003 800102 3003 800103 3000  6106 800101 810141 6106 800102 810142", "k|v 1:2|B 2!v: k is \"3\", which the file does not list* 3:|", table},
-		{"a table that has a key twice", "3003 800101 6106 800101 810141 6106 800101 810142", `file:0!v[1] is "B" here and "A" before*`, table},
+		{
+			"a table, after the records", "3003 800102 3003 800103 3000  6106 800101 810141 6106 800102 810142",
+			"k|v 1:2|B 2!v: k is \"3\", which the file does not list* 3:|", table,
+		},
+		{
+			"a table that has a key twice", "3003 800101 6106 800101 810141 6106 800101 810142",
+			`file:0!v[1] is "B" here and "A" before*`, table,
+		},
 		{"filler", "3003 800101 000000 3003 800102 ffffff", "v 1:1 2:2", as("integer")},
 		{"a broken record", "3003 800501 3003 800102", "v 1!not valid BER inside u16* 2:2", as("integer")},
 		{"cut short", "3003 800101 3003 8001", "file:2!the file ends inside*", as("integer")},
@@ -99,7 +112,9 @@ func TestGeneratedBER(t *testing.T) {
 				numbers, sum = numbers+string(data), sum+n
 			}
 			calls += encodeBER(t, r, application, kind, true, imsi+encodeBER(t, r, context, 9, true, numbers))
-			want = append(want, row{line: int64(i + 1), cells: []string{"SWE", fmt.Sprint("a", kind), digits, fmt.Sprint(sum)}})
+			want = append(want, row{
+				line: int64(i + 1), cells: []string{"SWE", fmt.Sprint("a", kind), digits, fmt.Sprint(sum)},
+			})
 		}
 		batch := encodeBER(t, r, application, 196, false, "SWE") + encodeBER(t, r, application, 3, true, calls)
 		file := encodeBER(t, r, application, 1, true, batch)

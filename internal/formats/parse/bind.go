@@ -15,10 +15,24 @@ var errRequired = errors.New("is required, and is empty")
 // SettingsFor returns the settings that read some fields.
 func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
 	s := Settings{
-		Kind: f.Kind, Delimiter: f.Delimiter, Columns: f.Columns, TotalRows: f.TotalRows, MaxRecordBytes: f.MaxRecordBytes,
-		SkipRows: f.SkipRows, PadShortRows: f.PadShortRows, Decoded: f.Encoding != nil, Records: f.Records, AcceptNoRecords: f.AcceptNoRecords,
-		DecimalComma: f.DecimalComma, Thousands: f.Thousands, Trim: !f.KeepSpaces, Escape: f.Escape,
-		RecordLength: f.RecordLength, RecordTypes: f.RecordTypes, RecordTags: f.RecordTags, Tags: f.Tags,
+		Kind:            f.Kind,
+		Delimiter:       f.Delimiter,
+		Columns:         f.Columns,
+		TotalRows:       f.TotalRows,
+		MaxRecordBytes:  f.MaxRecordBytes,
+		SkipRows:        f.SkipRows,
+		PadShortRows:    f.PadShortRows,
+		Decoded:         f.Encoding != nil,
+		Records:         f.Records,
+		AcceptNoRecords: f.AcceptNoRecords,
+		DecimalComma:    f.DecimalComma,
+		Thousands:       f.Thousands,
+		Trim:            !f.KeepSpaces,
+		Escape:          f.Escape,
+		RecordLength:    f.RecordLength,
+		RecordTypes:     f.RecordTypes,
+		RecordTags:      f.RecordTags,
+		Tags:            f.Tags,
 	}
 	for _, field := range fields {
 		if field.Type == record.Int || field.Type == record.Decimal || field.Type == record.Float {
@@ -60,9 +74,19 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 	b := &Binding{nulls: f.NullValues, headed: len(layout.Header) > 0}
 	for slot, field := range fields {
 		cell := boundCell{
-			column: Find(layout.Columns, field.From), slot: slot, name: field.Name, required: field.Required, impliedPlaces: uint8(field.ImpliedPlaces),
-			parser: record.Parser{Type: field.Type, Rounds: true, Layout: field.Layout, Zone: field.Zone, RepeatedHour: field.RepeatedHour},
-			json:   layout.Kind == "jsonl",
+			column:        Find(layout.Columns, field.From),
+			slot:          slot,
+			name:          field.Name,
+			required:      field.Required,
+			impliedPlaces: uint8(field.ImpliedPlaces),
+			parser: record.Parser{
+				Type:         field.Type,
+				Rounds:       true,
+				Layout:       field.Layout,
+				Zone:         field.Zone,
+				RepeatedHour: field.RepeatedHour,
+			},
+			json: layout.Kind == "jsonl",
 		}
 		if column, path := findHolder(layout.Columns, field.From); layout.Kind == "csv" && path != "" {
 			cell.column, cell.json = column, true
@@ -76,7 +100,8 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 		case cell.column >= 0:
 			b.add(cell)
 		case !field.Optional:
-			return nil, fmt.Errorf("the field %s is now read from %q, which is not among the file's columns", field.Name, field.From)
+			return nil, fmt.Errorf("the field %s is now read from %q, which is not among the file's columns",
+				field.Name, field.From)
 		}
 	}
 	return b, nil

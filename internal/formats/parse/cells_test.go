@@ -22,8 +22,14 @@ func TestEscape(t *testing.T) {
 	const hint = `set collect.escape: "\\"`
 	escape := Settings{Escape: '\\', Trim: true}
 	checkExamples(t, []example{
-		{"named by the reason", "a,b\n1,hello\\, you\n2,\"say \\\"hi\\\"\"\n3,x\n", "a|b 2!*" + hint + " 3!*" + hint + " 4:3|x", Settings{}},
-		{"read", "a,b\n1,hello\\, you \n2,\"say \\\"hi\\\"\"\n3,\\\"hi\\\"\n4,\"x\"\"y\"\n", `a|b 2:1|hello, you 3:2|say "hi" 4:3|"hi" 5:4|x"y`, escape},
+		{
+			"named by the reason", "a,b\n1,hello\\, you\n2,\"say \\\"hi\\\"\"\n3,x\n",
+			"a|b 2!*" + hint + " 3!*" + hint + " 4:3|x", Settings{},
+		},
+		{
+			"read", "a,b\n1,hello\\, you \n2,\"say \\\"hi\\\"\"\n3,\\\"hi\\\"\n4,\"x\"\"y\"\n",
+			`a|b 2:1|hello, you 3:2|say "hi" 4:3|"hi" 5:4|x"y`, escape,
+		},
 		{"itself, and before others", "a,b\nC:\\\\,\\N\nDOMAIN\\user,\"\"\r\n", `a|b 2:C:\|\N 3:DOMAIN\user|`, escape},
 		{"a line end", "a,b\n1,x\\\ny\n2,z", "a|b 2:1|x\ny 4:2|z", escape},
 		{"a quote that stays open", "a,b\n1,\"x\\\"\n2,z\n", "a|b 2!a quoted cell is not closed* 3:2|z", escape},
@@ -58,8 +64,14 @@ func TestEscapedCellsReadBack(t *testing.T) {
 func TestPathsLeadIntoJSONText(t *testing.T) {
 	paths := Settings{Kind: "jsonl", Wanted: []string{"tags.env", "tags.use.n"}}
 	checkExamples(t, []example{
-		{"a string", `{"tags":" {\"env\":\"caf\\u00e9\",\"use\":\"{\\\"n\\\":2}\"}"}`, "tags.env|tags.use.n 1:café|2", paths},
-		{"broken", `{"tags":{"env":"a"}}` + "\n" + `{"tags":"{\"env\":"}`, `* 1:a| 2!in the text of "tags": not valid JSON*`, paths},
+		{
+			"a string", `{"tags":" {\"env\":\"caf\\u00e9\",\"use\":\"{\\\"n\\\":2}\"}"}`,
+			"tags.env|tags.use.n 1:café|2", paths,
+		},
+		{
+			"broken", `{"tags":{"env":"a"}}` + "\n" + `{"tags":"{\"env\":"}`,
+			`* 1:a| 2!in the text of "tags": not valid JSON*`, paths,
+		},
 		{"other text", `{"tags":{"env":"a"}}` + "\n" + `{"tags":"none"}`, "* 1:a| 2:|", paths},
 	})
 }

@@ -34,7 +34,12 @@ type tally struct {
 }
 
 func newControls(l *Layout, s Settings) *controls {
-	c := &controls{layout: l, values: newFileValues(l), seen: make([]bool, len(l.RecordTypes)), uncovered: make([]bool, len(l.RecordTypes))}
+	c := &controls{
+		layout:    l,
+		values:    newFileValues(l),
+		seen:      make([]bool, len(l.RecordTypes)),
+		uncovered: make([]bool, len(l.RecordTypes)),
+	}
 	c.parser = record.Parser{Type: record.Decimal, DecimalComma: s.DecimalComma, Thousands: s.Thousands}
 	for owner, t := range l.RecordTypes {
 		for _, check := range t.Checks {
@@ -96,7 +101,8 @@ func (c *controls) take(y *tally, t *profiles.FixedType) (err error) {
 	return c.compare(y)
 }
 
-// number reads a blank as 0. A figure and its parts are written alike, so with no thousands separator either mark is the decimal one.
+// number reads a blank as 0. A figure and its parts are written alike, so with no thousands separator either
+// mark is the decimal one.
 func (c *controls) number(at profiles.Span) (udecimal.Decimal, error) {
 	var v record.Value
 	cell := c.record.at(at)
@@ -104,7 +110,8 @@ func (c *controls) number(at profiles.Span) (udecimal.Decimal, error) {
 		c.parser.DecimalComma = slices.Contains(cell, ',')
 	}
 	if c.parser.Parse(cell, &v) != nil {
-		return udecimal.Zero, errorf(c.line, "%s at %d-%d is not a number, so the file's totals cannot be checked", record.Quote(cell), at.Start+1, at.End)
+		return udecimal.Zero, errorf(c.line, "%s at %d-%d is not a number, so the file's totals cannot be checked",
+			record.Quote(cell), at.Start+1, at.End)
 	}
 	return v.Decimal(), nil
 }
@@ -118,13 +125,15 @@ func (c *controls) compare(y *tally) error {
 	if y.Sum != "" {
 		what = fmt.Sprintf("the sum of %s in %s", y.Sum, strings.Join(y.Of, " and "))
 	}
-	return errorf(y.line, "%s gives %s as %s, and in the file it is %s", c.layout.RecordTypes[y.owner].Name, what, y.stated, y.found)
+	return errorf(y.line, "%s gives %s as %s, and in the file it is %s",
+		c.layout.RecordTypes[y.owner].Name, what, y.stated, y.found)
 }
 
 func (c *controls) finish() error {
 	for i, t := range slices.Backward(c.layout.RecordTypes) {
 		if t.Role == profiles.RoleTrailer && (c.uncovered[i] || c.role == profiles.RoleHeader) {
-			return errorf(c.line, "the file ends with no %s, so it may be cut short; it is tried again in every batch", t.Name)
+			return errorf(c.line, "the file ends with no %s, so it may be cut short; it is tried again in every batch",
+				t.Name)
 		}
 	}
 	for i := range c.tallies {

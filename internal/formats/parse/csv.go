@@ -8,8 +8,9 @@ import (
 )
 
 var (
-	errOpenQuote = errors.New("a quoted cell is not closed, or has text after its closing quote; inside quotes write \"\" for a quote")
-	quotePair    = []byte(`""`)
+	errOpenQuote = errors.New(
+		"a quoted cell is not closed, or has text after its closing quote; inside quotes write \"\" for a quote")
+	quotePair = []byte(`""`)
 )
 
 // csvSplitter cuts a row into cells. It follows RFC 4180, and like a spreadsheet
@@ -28,7 +29,14 @@ type csvSplitter struct {
 }
 
 func newCSVSplitter(l *Layout) csvSplitter {
-	return csvSplitter{delimiter: l.Delimiter, newline: l.Newline, escape: l.Escape, padded: l.Padded, trim: l.Trim, maxCells: len(l.Columns)}
+	return csvSplitter{
+		delimiter: l.Delimiter,
+		newline:   l.Newline,
+		escape:    l.Escape,
+		padded:    l.Padded,
+		trim:      l.Trim,
+		maxCells:  len(l.Columns),
+	}
 }
 
 func (c *csvSplitter) reset() {

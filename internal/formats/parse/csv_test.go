@@ -31,13 +31,22 @@ func TestHeaders(t *testing.T) {
 		{"a space after each delimiter", "id, n\na, 1\n", plain, wanted},
 		{"titles", "Usage report\n\nMarch,,\nid,n,x\na,1,\n", "id|n|x 5:a|1|", wanted},
 		{"titles, with nothing wanted", "Usage report\nid,n,x\na,1,y\n", "id|n|x 3:a|1|y", Settings{}},
-		{"nothing wanted, and no header", "a,1\nb,2\n", "file:1!this line could be the header or a record*collect.columns", Settings{}},
-		{"nothing wanted, and a short header", "a,b\nv,w,x,y,z\nv,w,x,y,z\n", "file:2!this line could be the header*", Settings{}},
+		{
+			"nothing wanted, and no header", "a,1\nb,2\n",
+			"file:1!this line could be the header or a record*collect.columns", Settings{},
+		},
+		{
+			"nothing wanted, and a short header", "a,b\nv,w,x,y,z\nv,w,x,y,z\n",
+			"file:2!this line could be the header*", Settings{},
+		},
 		{"numbers as names", "id,2026\na,1\n", "id|2026 2:a|1", Settings{Wanted: []string{"id"}}},
 		{"a carriage return in a name", "\"a\rb\",n\nx,1\n", "a\rb|n 2:x|1", Settings{}},
 		{"a line feed in a name", "\"a\nb\",n\rx,1\r", "a\nb|n 2:x|1", Settings{}},
 		{"a stray quote in a name", "size\",n\rx,1\r", "size\"|n 2:x|1", Settings{}},
-		{"data above a header is no title", "b,2\nid,n\na,1\n", "file:1!this line looks like a record*on line 2*", wanted},
+		{
+			"data above a header is no title", "b,2\nid,n\na,1\n", "file:1!this line looks like a record*on line 2*",
+			wanted,
+		},
 		{"nor is data with an empty cell", "b,2,\nid,n,x\na,1,\n", "file:1!this line looks like a record*", wanted},
 		{"nor data with many", "b,2,,,\nid,n,x,y,z\n", "file:1!this line looks like a record*", wanted},
 		{"a title with a number", "Year,2026,,\nx,y,id,n\n,,a,1\n", "x|y|id|n 3:||a|1", wanted},
@@ -54,7 +63,10 @@ func TestHeaders(t *testing.T) {
 		{"only a header", "id,n", "id|n", wanted},
 		{"nothing", "\n\n", "", wanted},
 		{"UTF-16 with no mark", "i\x00d\x00\n\x00", "file:1!*collect.encoding", wanted},
-		{"too wide", strings.Repeat("a,", MaxColumns) + "a\n", "file:1!the header has more than 4096 columns", Settings{}},
+		{
+			"too wide", strings.Repeat("a,", MaxColumns) + "a\n", "file:1!the header has more than 4096 columns",
+			Settings{},
+		},
 	})
 }
 
@@ -62,20 +74,39 @@ func TestRows(t *testing.T) {
 	const total = "id,n,x\na,1,\nTotal,1,\n,Grand total:,1\nTotal,1,France\nTotality,1,\n"
 	const others = " 5:Total|1|France 6:Totality|1|"
 	checkExamples(t, []example{
-		{"too few and too many cells", "a,b\n1\n1,2\n1,2,3\n", "a|b 2!the row has 1 cell, and the file has 2 columns*collect.short_rows: pad 3:1|2 4!the row has 3 cells*", Settings{}},
-		{"short rows, padded", "a,b,c\n1\n1,2,3\n1,2,3,4\n", "a|b|c 2:1|| 3:1|2|3 4!the row has 4 cells*", Settings{PadShortRows: true}},
+		{
+			"too few and too many cells", "a,b\n1\n1,2\n1,2,3\n",
+			"a|b 2!the row has 1 cell, and the file has 2 columns*collect.short_rows: pad 3:1|2 4!the row has 3 cells*",
+			Settings{},
+		},
+		{
+			"short rows, padded", "a,b,c\n1\n1,2,3\n1,2,3,4\n", "a|b|c 2:1|| 3:1|2|3 4!the row has 4 cells*",
+			Settings{PadShortRows: true},
+		},
 		{"rows after the header", "a,b\nINT,TEXT\n\nkm,\n1,2\n", "a|b 5:1|2", Settings{SkipRows: 2}},
 		{"only the header ends in delimiters", "a,b,,\n1,2\n3,4\n", "a|b 2:1|2 3:3|4", Settings{}},
 		{"empty columns at the end", "a,b,,\n1,2,,\n3,4,\n", "a|b|| 2:1|2|| 3!the row has 3 cells*", Settings{}},
 		{"joined, in another order", "a,b\n1,2\nb,b\n\uFEFFb,a\n3,4\n", "file:4!the header comes again*", Settings{}},
-		{"joined, in another order and spelling", "id,call secs\na,2\n\"Call_Secs\",\"ID\"\r\n3,b\n", "file:3!the header comes again*", Settings{}},
-		{"joined, with another column", "note,a,b\nx,1,2\nmemo,b,a\ny,3,4\n", "file:3!the header comes again*", Settings{}},
+		{
+			"joined, in another order and spelling", "id,call secs\na,2\n\"Call_Secs\",\"ID\"\r\n3,b\n",
+			"file:3!the header comes again*", Settings{},
+		},
+		{
+			"joined, with another column", "note,a,b\nx,1,2\nmemo,b,a\ny,3,4\n", "file:3!the header comes again*",
+			Settings{},
+		},
 		{"joined, in another spelling", "id,who\na,x\n\"ID\", Who\nid,y\n", "id|who 2:a|x 4:id|y", Settings{}},
-		{"totals as people write them", "id;n;x\n Total;1 300,00;\nSum;1'300.00;EUR\nTotal;€ 13;(2)\n", "id|n|x", Settings{TotalRows: "skip"}},
+		{
+			"totals as people write them", "id;n;x\n Total;1 300,00;\nSum;1'300.00;EUR\nTotal;€ 13;(2)\n", "id|n|x",
+			Settings{TotalRows: "skip"},
+		},
 		{"blank rows", "a,b\n\n,\n \t\n1,2\n", "a|b 5:1|2", Settings{}},
 		{"joined files", "a,b\n1,2\na,b\n3,4\r\n\uFEFFa,b\r\n5,6", "a|b 2:1|2 4:3|4 6:5|6", Settings{}},
 		{"a quote inside a cell", "a,b\n5\" disk, \"x\" \n", `a|b 2:5" disk|x`, Settings{}},
-		{"a stray quote costs one row", "a,b\n1,\"x\n2,y\n3,\"z\"\n4,\"", "a|b 2!a quoted cell is not closed* 3:2|y 4:3|z 5!a quoted*", Settings{}},
+		{
+			"a stray quote costs one row", "a,b\n1,\"x\n2,y\n3,\"z\"\n4,\"",
+			"a|b 2!a quoted cell is not closed* 3:2|y 4:3|z 5!a quoted*", Settings{},
+		},
 		{"another encoding", "a,b\n1,Zo\xeb\n2,Zoë\n", "a|b 2!*collect.encoding* 3:2|Zoë", Settings{}},
 		{"totals", total, "id|n|x 2:a|1| 3!*collect.total_rows* 4!*collect.total_rows*" + others, Settings{}},
 		{"totals skipped", total, "id|n|x 2:a|1|" + others, Settings{TotalRows: "skip"}},
@@ -181,8 +212,12 @@ func TestCSVSpectrum(t *testing.T) {
 }
 
 func FuzzCSV(f *testing.F) {
-	settings := []Settings{{WantAll: true}, {Wanted: []string{"a"}, PadShortRows: true}, {Columns: []string{"a", "b"}, SkipRows: 1}}
-	seeds := []string{"a,b\r\n1,\"x\"\"\ny\"\r\n", "sep=;\ntitle\na;b\n1; 2\nTotal;3\n", "a\tb\r\"1\" \t\r", "x,1,\"2,\n3\"\n"}
+	settings := []Settings{
+		{WantAll: true}, {Wanted: []string{"a"}, PadShortRows: true}, {Columns: []string{"a", "b"}, SkipRows: 1},
+	}
+	seeds := []string{
+		"a,b\r\n1,\"x\"\"\ny\"\r\n", "sep=;\ntitle\na;b\n1; 2\nTotal;3\n", "a\tb\r\"1\" \t\r", "x,1,\"2,\n3\"\n",
+	}
 	fuzz(f, settings, seeds, func(t *testing.T, text string) {
 		// encoding/csv knows no file whose lines end in a carriage return alone.
 		reader := csv.NewReader(strings.NewReader(text))

@@ -74,7 +74,9 @@ func (p *cellPath) in(cell []byte) ([]byte, error) {
 	// A number that is missing would drop out of a sum unnoticed.
 	isNumber := p.field.Type == record.Int || p.field.Type == record.Decimal || p.field.Type == record.Float
 	if found[0] == nil && isNumber && !p.field.Optional {
-		return nil, fmt.Errorf("the record has no %s; check its spelling, or if records may lack it give the field optional: true", p.field.From)
+		return nil, fmt.Errorf(
+			"the record has no %s; check its spelling, or if records may lack it give the field optional: true",
+			p.field.From)
 	}
 	return cloneValue(found[0]), nil
 }

@@ -99,7 +99,8 @@ func (r *fixedRecord) read(text []byte, l *Layout) error {
 			return nil
 		}
 	}
-	return errors.New("the record matches none of collect.record_types; for a type that does not matter, list it with role: skip")
+	return errors.New(
+		"the record matches none of collect.record_types; for a type that does not matter, list it with role: skip")
 }
 
 func isASCII(text []byte) bool {
@@ -152,14 +153,20 @@ func (r *fixedRecord) checkLength(l *Layout) error {
 	switch got, want := r.length(), l.RecordTypes[r.kind].Length; {
 	case got == want:
 	case got > want && len(r.at(profiles.Span{Start: want, End: got})) == 0:
-		return fmt.Errorf("the record has %d characters, not %d, and ends in spaces; a value that is too long may have moved the others. "+
+		return fmt.Errorf("the record has %d characters, not %d, and ends in spaces; "+
+			"a value that is too long may have moved the others. "+
 			"Correct it, or if all are that long set collect.record_length", got, want)
 	case len(r.starts) > 0 && !l.Decoded:
-		return fmt.Errorf("the record has %d characters in %d bytes, and neither is its length of %d; check collect.encoding", got, len(r.text), want)
+		return fmt.Errorf(
+			"the record has %d characters in %d bytes, and neither is its length of %d; check collect.encoding",
+			got, len(r.text), want)
 	case got > want:
-		return fmt.Errorf("the record has %d characters, not %d; if all are that long set collect.record_length", got, want)
+		return fmt.Errorf("the record has %d characters, not %d; if all are that long set collect.record_length",
+			got, want)
 	case !l.PadShortRows:
-		return fmt.Errorf("the record has %d characters, not %d; if spaces at the end are left out set collect.short_rows: pad", got, want)
+		return fmt.Errorf(
+			"the record has %d characters, not %d; if spaces at the end are left out set collect.short_rows: pad",
+			got, want)
 	}
 	return nil
 }
@@ -220,10 +227,13 @@ func (f *fixedSplitter) split(text []byte) ([][]byte, error) {
 		cell := r.at(p.Span)
 		f.cells[f.columns[r.kind][i]] = cell
 		if !utf8.Valid(cell) {
-			return nil, fmt.Errorf("%s starts or ends inside a character; check its position, and collect.encoding", p.Name)
+			return nil, fmt.Errorf("%s starts or ends inside a character; check its position, and collect.encoding",
+				p.Name)
 		}
 		if r.cutsNumber(p.Span) && slices.Contains(f.layout.Numbers, p.Name) {
-			return nil, fmt.Errorf("the line ends inside %s, after %s, so it is cut short; correct it, or check the position", p.Name, record.Quote(cell))
+			return nil, fmt.Errorf(
+				"the line ends inside %s, after %s, so it is cut short; correct it, or check the position",
+				p.Name, record.Quote(cell))
 		}
 	}
 	return f.cells, nil

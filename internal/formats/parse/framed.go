@@ -92,7 +92,9 @@ func (wholeFramer) next(data []byte, _ bool, _ *cursor) (piece, error) {
 }
 
 // cutFramed goes through the whole file, as a framer needs to, and returns the blocks after from.
-func (w *window) cutFramed(f framer, inspect inspector, from int64, blockBytes, maxRecordBytes int) (blocks []Block, err error) {
+func (w *window) cutFramed(
+	f framer, inspect inspector, from int64, blockBytes, maxRecordBytes int,
+) (blocks []Block, err error) {
 	const lookahead = 16 // that a framer may need, to see that a record has ended
 	limit := max(maxRecordBytes, BlockBytes) + lookahead
 	at, before := cursor{line: 1}, cursor{}
@@ -153,7 +155,8 @@ func (w *window) cutFramed(f framer, inspect inspector, from int64, blockBytes, 
 	return blocks, nil
 }
 
-var errTruncated = errors.New("the file ends inside a value, so it is cut short or damaged; it is tried again in every batch")
+var errTruncated = errors.New(
+	"the file ends inside a value, so it is cut short or damaged; it is tried again in every batch")
 
 func (s *Scanner) scanFramed() bool {
 	for len(s.data) > 0 {

@@ -45,7 +45,8 @@ func checkAnyInput(t *testing.T, text string, s Settings, blockBytes int) (Layou
 	}
 	inBlocks, rowsInBlocks, errInBlocks := read(t, text, s, 0, blockBytes)
 	if (err == nil) != (errInBlocks == nil) || (err == nil && show(layout, rows, nil) != show(inBlocks, rowsInBlocks, nil)) {
-		t.Fatalf("%q in blocks of %d gives\n%q, and whole\n%q", text, blockBytes, show(inBlocks, rowsInBlocks, errInBlocks), show(layout, rows, err))
+		t.Fatalf("%q in blocks of %d gives\n%q, and whole\n%q",
+			text, blockBytes, show(inBlocks, rowsInBlocks, errInBlocks), show(layout, rows, err))
 	}
 	var raws [][]byte
 	for i, r := range rows {
@@ -107,7 +108,10 @@ func TestFramedFilesThatGrow(t *testing.T) {
 	}{
 		{"{\n\"n\":1\n}", "\n{\n\"n\":2\n}", "n 4:2", Settings{Kind: "jsonl", Wanted: []string{"n"}}},
 		{"date\n\tn = 1\n\n", "date\n\tn = 2\n\n", "n 4:2", Settings{Kind: "radius", Wanted: []string{"n"}}},
-		{"date\n\tn = 1\n", "\tm = 2\n\n", "n 3!" + errNoDateLine.Error(), Settings{Kind: "radius", Wanted: []string{"n"}}},
+		{
+			"date\n\tn = 1\n", "\tm = 2\n\n", "n 3!" + errNoDateLine.Error(),
+			Settings{Kind: "radius", Wanted: []string{"n"}},
+		},
 		{"1122", "33", "n 3:33", settingsOf(t, "format: fixed, record_length: 2, positions: {n: 1-2}")},
 		{"\x02\x01\x05", "\x02\x01\x06", "n 2:6", settingsOf(t, "format: ber, tags: {n: {path: ., as: integer}}")},
 	} {

@@ -53,7 +53,9 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 	}
 	var readings []reading
 	for _, delimiter := range delimiters {
-		rows := sample(top, start, eof, &csvSplitter{delimiter: delimiter, newline: l.Newline, escape: s.Escape, maxCells: MaxColumns})
+		rows := sample(top, start, eof, &csvSplitter{
+			delimiter: delimiter, newline: l.Newline, escape: s.Escape, maxCells: MaxColumns,
+		})
 		if len(rows) == 0 && eof && len(bytes.Trim(top[start:], " \t\r\n\""+string(delimiter))) == 0 {
 			l.Delimiter = delimiter
 			return len(top), nil
@@ -74,10 +76,12 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 		return 0, best.err
 	}
 	if len(readings) > 1 && best.header.count > 1 && best.compare(&readings[1]) == 0 {
-		return 0, errorf(best.header.line, "the delimiter could be %q or %q; set collect.delimiter", best.delimiter, readings[1].delimiter)
+		return 0, errorf(best.header.line, "the delimiter could be %q or %q; set collect.delimiter",
+			best.delimiter, readings[1].delimiter)
 	}
 	if len(s.Wanted)+len(s.Columns) == 0 && !best.isPlainlyHeader() {
-		return 0, errorf(best.header.line, "this line could be the header or a record; if the file has a header name one of its "+
+		return 0, errorf(best.header.line, "this line could be the header or a record; "+
+			"if the file has a header name one of its "+
 			"columns under collect.fields, and if not set collect.columns")
 	}
 	l.Delimiter = best.delimiter
@@ -100,7 +104,13 @@ func sample(top []byte, start int, eof bool, split *csvSplitter) (rows []sampleR
 		if size == 0 {
 			break
 		}
-		row := sampleRow{line: line, raw: trimNewline(top[start : start+size]), end: start + size, count: split.count, padded: split.count > 1}
+		row := sampleRow{
+			line:   line,
+			raw:    trimNewline(top[start : start+size]),
+			end:    start + size,
+			count:  split.count,
+			padded: split.count > 1,
+		}
 		line = line + int64(bytes.Count(top[start:row.end], []byte{split.newline}))
 		start = row.end
 		if err != nil {
@@ -156,8 +166,9 @@ func findHeader(rows []sampleRow, s Settings) reading {
 	if len(s.Wanted) == 0 || at < 0 {
 		at = titleRows(rows)
 	} else if i := slices.IndexFunc(rows[:at], func(above sampleRow) bool { return above.isRecord(&rows[at], s.Wanted) }); i >= 0 {
-		return reading{header: rows[at], rows: rows, err: errorf(rows[i].line, "this line looks like a record, and the header is below it, "+
-			"on line %d; move the header to the top, or if this is a title remove it", rows[at].line)}
+		return reading{header: rows[at], rows: rows,
+			err: errorf(rows[i].line, "this line looks like a record, and the header is below it, "+
+				"on line %d; move the header to the top, or if this is a title remove it", rows[at].line)}
 	}
 	r := reading{above: rows[:at], header: rows[at], rows: rows[at+1:]}
 	switch name := unheld(r.header.cells, s.Wanted); {

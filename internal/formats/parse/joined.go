@@ -116,7 +116,8 @@ func (h *headerFinder) visit(block []byte, line int64) error {
 			}
 		}
 		if 2*len(found) > len(h.names) {
-			return errorf(s.Line, "the header comes again here with other columns, or in another order; split the file at this line")
+			return errorf(s.Line, "the header comes again here with other columns, or in another order; "+
+				"split the file at this line")
 		}
 	}
 	return nil

@@ -19,18 +19,33 @@ func TestJSONLines(t *testing.T) {
 	checkExamples(t, []example{
 		{"values as written", `{"a":"x\u00e9\"","b":12345678901234567890.10,"c":null,"d":[1, {}],"e":true}`,
 			`a|b|c|d|e|f 1:xé"|12345678901234567890.10||[1, {}]|true|`, wants("a", "b", "c", "d", "e", "f")},
-		{"paths", `{"data":{"n":1}}` + "\n" + `{"data.n":2}` + "\n" + `{"data":3}`, "data.n 1:1 2:2 3:", wants("data.n")},
+		{
+			"paths", `{"data":{"n":1}}` + "\n" + `{"data.n":2}` + "\n" + `{"data":3}`, "data.n 1:1 2:2 3:",
+			wants("data.n"),
+		},
 		{"another spelling", `{"Record ID":1,"_record_id":2}`, "record_id 1:1", wants("record_id")},
-		{"a key twice", `{"id":1,"ID":2}` + "\n" + `{"id":1,"x":2,"x":3}`, `id 1!*"id" twice, the second time as "ID"*collect.fields 2:1`, wants("id")},
+		{
+			"a key twice", `{"id":1,"ID":2}` + "\n" + `{"id":1,"x":2,"x":3}`,
+			`id 1!*"id" twice, the second time as "ID"*collect.fields 2:1`, wants("id"),
+		},
 		{"two spellings, both wanted", `{"id":1,"ID":2}`, "ID|id 1:2|1", wants("id", "ID")},
-		{"all keys, as met", `{"b":1,"ID":2}` + "\n\n" + `{"bad":` + "\n" + `{"a":3}`, "b|id|a 1:1|2| 3!*ends inside its object 4:||3", all},
+		{
+			"all keys, as met", `{"b":1,"ID":2}` + "\n\n" + `{"bad":` + "\n" + `{"a":3}`,
+			"b|id|a 1:1|2| 3!*ends inside its object 4:||3", all,
+		},
 		{"joined files", `{"id":1}` + "\r\n\uFEFF" + `{"id":2,"n":3}`, "id|n 1:1| 2:2|3", all},
 		{"bad lines", `{"id":1} x` + "\n7\n" + `{"id":NaN}` + "\n{\"id\":\"\xff\"}\n" + `{"id":5}`,
 			"id 1!the line goes on* 2!the record is not a JSON object 3!not valid JSON at byte 7* 4!*collect.encoding* 5:5", all},
 		{"deep nesting", `{"id":` + strings.Repeat("[", 100_000), "id 1!not valid JSON*", all},
 		{"a broken first line", `{"id":` + "\n" + `{"id":2}` + "\n" + `{"id":3}`, "id 1!* 2:2 3:3", all},
-		{"a CloudEvent in base64", `{"data_base64":"eyJuIjo3fQ=="}` + "\n" + `{"data_base64":"?"}`, "data.n 1:7 2!data_base64 is not base64*", wants("data.n")},
-		{"no field in any record", `{"Records":[{"n":1}]}`, `file:0!no record has "n"*"Records"*collect.records*optional: true`, wants("n")},
+		{
+			"a CloudEvent in base64", `{"data_base64":"eyJuIjo3fQ=="}` + "\n" + `{"data_base64":"?"}`,
+			"data.n 1:7 2!data_base64 is not base64*", wants("data.n"),
+		},
+		{
+			"no field in any record", `{"Records":[{"n":1}]}`,
+			`file:0!no record has "n"*"Records"*collect.records*optional: true`, wants("n"),
+		},
 		{"CSV", "id,n\n1,2\n", "file:1!*collect.format", all},
 	})
 }
@@ -40,7 +55,9 @@ func TestTooManyKeys(t *testing.T) {
 	for i := range MaxColumns + 1 {
 		fmt.Fprintf(&file, "{\"k%d\":1}\n", i)
 	}
-	checkExamples(t, []example{{"a key a line", file.String(), "file:4097!*4096 different keys", Settings{Kind: "jsonl", WantAll: true}}})
+	checkExamples(t, []example{
+		{"a key a line", file.String(), "file:4097!*4096 different keys", Settings{Kind: "jsonl", WantAll: true}},
+	})
 }
 
 func TestJSONLinesMatchEncodingJSON(t *testing.T) {
@@ -51,7 +68,10 @@ func TestJSONLinesMatchEncodingJSON(t *testing.T) {
 		for i := range 1 + r.IntN(10) {
 			cells := []string{randomCell(r), randomCell(r) + "<\u2028😀", fmt.Sprint(r.Int64())}
 			line, err := json.Marshal(map[string]any{
-				"a": cells[0], "b": map[string]any{"a": 1, "c": cells[1]}, "n": json.Number(cells[2]), "x" + randomCell(r): []any{nil, "}"},
+				"a":                 cells[0],
+				"b":                 map[string]any{"a": 1, "c": cells[1]},
+				"n":                 json.Number(cells[2]),
+				"x" + randomCell(r): []any{nil, "}"},
 			})
 			if err != nil {
 				t.Fatal(err)
@@ -85,15 +105,27 @@ func TestJSONArrangements(t *testing.T) {
 		{"one after another", `{"n":1}{"n":2} {"n":3}`, "n 1:1 2:2 3:3", n},
 		{"indented, and joined", "{\r\n\"n\": 1\r\n}\r\n\uFEFF{\r\n\"n\": 2}", "n 1:1 4:2", n},
 		{"a line, then indented", "{\"n\":1}\n{\n \"x\": [\n  {\"n\":9}\n ], \"n\":2\n}", "n 1:1 2:2", n},
-		{"a comment above an array", "// usage\n[\n{\"n\":1},\n{\"n\":2}\n]", `file:1!not valid JSON at "// usage"*`, n},
+		{
+			"a comment above an array", "// usage\n[\n{\"n\":1},\n{\"n\":2}\n]", `file:1!not valid JSON at "// usage"*`,
+			n,
+		},
 		{"an empty array", "[]", "n", n},
-		{"bad records", `[{"n":1},7,{"n":01},{"n":4}]`, "n 1:1 2!the record is not a JSON object 3!not valid JSON at byte* 4:4", n},
+		{
+			"bad records", `[{"n":1},7,{"n":01},{"n":4}]`,
+			"n 1:1 2!the record is not a JSON object 3!not valid JSON at byte* 4:4", n,
+		},
 		{"cut after a record", "[\n{\"n\":1},\n", "file:3!the file ends inside*", n},
 		{"cut in a record", "{\n\"n\":1}\n{\n\"n\":2", "file:3!the file ends inside*", n},
 		{"text between records", "{\n\"n\":1}\noops\n{\"n\":2}", "file:3!not valid JSON at \"oops*", n},
 		{"a lost quote", "[{\"n\":\"1},\n{\"n\":\"2}]", "file:1!*not closed on its line", n},
-		{"under keys", `{"n":0,"data":{"x":[{"n":9}],"Items":[{"n":1},{"n":2}]},"next":null}` + "\n" + `{"data":{"items":{"n":3}}}`, "n 1:1 2:2 3:3", under},
-		{"nothing under the keys", `{"data":{"item":[{"n":1}]}}`, "file:1!*has no record at data.items*collect.no_records: accept", under},
+		{
+			"under keys",
+			`{"n":0,"data":{"x":[{"n":9}],"Items":[{"n":1},{"n":2}]},"next":null}` + "\n" + `{"data":{"items":{"n":3}}}`, "n 1:1 2:2 3:3", under,
+		},
+		{
+			"nothing under the keys", `{"data":{"item":[{"n":1}]}}`,
+			"file:1!*has no record at data.items*collect.no_records: accept", under,
+		},
 		{"too large", `[{"n":1},{"n":"` + strings.Repeat("x", 2*BlockBytes), "file:2!*collect.max_record_size", small},
 	})
 }
@@ -130,7 +162,9 @@ func TestEveryArrangementGivesTheSameRecords(t *testing.T) {
 		var want []row
 		for i := range 1 + r.IntN(8) {
 			cells := []string{randomCell(r), randomCell(r) + "]}"}
-			object := map[string]any{"a": cells[0], "b": map[string]any{"c": cells[1]}, "d": []any{1e30, map[string]any{}}}
+			object := map[string]any{
+				"a": cells[0], "b": map[string]any{"c": cells[1]}, "d": []any{1e30, map[string]any{}},
+			}
 			one, err := json.Marshal(object)
 			if indent {
 				one, err = json.MarshalIndent(object, "", "\t")
@@ -149,7 +183,9 @@ func TestEveryArrangementGivesTheSameRecords(t *testing.T) {
 
 func FuzzJSON(f *testing.F) {
 	paths := []string{"a", "data.b"}
-	settings := []Settings{{Kind: "jsonl", Optional: paths, WantAll: true}, {Kind: "jsonl", Optional: paths, Records: "x.y"}}
+	settings := []Settings{
+		{Kind: "jsonl", Optional: paths, WantAll: true}, {Kind: "jsonl", Optional: paths, Records: "x.y"},
+	}
 	seeds := []string{
 		`{"a":-1.5e3,"data":{"b":"plain text, longer\u00e9"}}` + "\n{}", "[{\n\"a\":[true,null]},0.25]",
 		`{"z":1,"x":{"y":[{"a":"é"},{"data_base64":"e30="}]}}`,

@@ -10,7 +10,8 @@ import (
 	"example.com/weir/internal/record"
 )
 
-var errSurplusKey = fmt.Errorf("a key cannot become a column, as it is over %d bytes or there are %d already", excerptBytes, MaxColumns)
+var errSurplusKey = fmt.Errorf("a key cannot become a column, as it is over %d bytes or there are %d already",
+	excerptBytes, MaxColumns)
 
 // keyed is the splitter of a format whose records name their own cells.
 type keyed interface {
@@ -35,7 +36,9 @@ type keyFinder struct {
 }
 
 func newKeyFinder(l *Layout, s Settings) *keyFinder {
-	f := &keyFinder{layout: l, settings: s, splitter: newSplitter(l).(keyed), wanted: l.Columns, seen: map[string]bool{}}
+	f := &keyFinder{
+		layout: l, settings: s, splitter: newSplitter(l).(keyed), wanted: l.Columns, seen: map[string]bool{},
+	}
 	for i, name := range f.wanted {
 		if slices.Contains(s.Wanted, name) {
 			f.absent = append(f.absent, i)
@@ -147,7 +150,8 @@ func (f *keyFinder) finish() error {
 	for i := 0; f.records > 0 && i < len(f.absent); i++ {
 		name := f.wanted[f.absent[i]]
 		if top, _, _ := strings.Cut(name, "."); s.Tabular && Find(f.first, top) < 0 {
-			return errorf(0, "the file has no column %q; the nearest is %s", name, record.Quote([]byte(suggest.Nearest(top, f.first))))
+			return errorf(0, "the file has no column %q; the nearest is %s",
+				name, record.Quote([]byte(suggest.Nearest(top, f.first))))
 		}
 		f.layout.Absent = append(f.layout.Absent, name)
 	}

@@ -17,12 +17,14 @@ const detailTime = "Detail-Time"
 
 var (
 	attributeLine = regexp.MustCompile(`(?m)(^|\r)[ \t]+\S+ *=`)
-	errNoDateLine = errors.New("the record does not start with a date line; it may be the rest of one that was collected while it was written")
+	errNoDateLine = errors.New(
+		"the record does not start with a date line; it may be the rest of one that was collected while it was written")
 )
 
 func checkDetail(top []byte) error {
 	if !isBlank(top) && !attributeLine.Match(top) {
-		return errorf(1, "this is not a RADIUS detail file, which has indented lines of Name = value; check collect.format")
+		return errorf(1, "this is not a RADIUS detail file, which has indented lines of Name = value; "+
+			"check collect.format")
 	}
 	return nil
 }
@@ -44,8 +46,9 @@ func (f detailFramer) next(data []byte, final bool, _ *cursor) (piece, error) {
 		case blank:
 			return piece{size: size, record: trimNewline(data[:size])}, nil
 		case !ended:
-			return piece{size: len(data), record: data, err: errors.New("the file ends in the middle of a line, so this record may be cut short; " +
-				"if it is whole, replay it")}, nil
+			return piece{size: len(data), record: data,
+				err: errors.New("the file ends in the middle of a line, so this record may be cut short; " +
+					"if it is whole, replay it")}, nil
 		}
 		size += len(line) + 1
 	}
@@ -121,7 +124,8 @@ func eachAttribute(text []byte, visit func(name, value []byte)) error {
 		} else if value[0] == '"' {
 			var ok bool
 			if value, ok = unquoteAttribute(value); !ok {
-				return fmt.Errorf("%s has a broken quote, or an escape that is not UTF-8", record.Quote(bytes.TrimSpace(line)))
+				return fmt.Errorf("%s has a broken quote, or an escape that is not UTF-8",
+					record.Quote(bytes.TrimSpace(line)))
 			}
 		}
 		visit(name, value)

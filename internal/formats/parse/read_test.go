@@ -92,9 +92,18 @@ func TestOversizeRecords(t *testing.T) {
 	fits := strings.Repeat("x", 18)
 	vast := strings.Repeat("x", 3*BlockBytes)
 	checkExamples(t, []example{
-		{"at the limit", "a,b\r\n1," + fits + "\r\n2," + fits + "x\r\n3,y", "a|b 2:1|" + fits + " 3" + refused + " 4:3|y", csv},
-		{"over many blocks", "a,b\n1," + vast + "\n2,\"" + vast + "\"\n3,y\n4," + vast, "a|b 2" + refused + " 3" + refused + " 4:3|y 5" + refused, csv},
-		{"a quote that stays open", "a,b\n1,2\n3,\"x\n" + vast, "file:3!a quote that opens here*collect.max_record_size", csv},
+		{
+			"at the limit", "a,b\r\n1," + fits + "\r\n2," + fits + "x\r\n3,y",
+			"a|b 2:1|" + fits + " 3" + refused + " 4:3|y", csv,
+		},
+		{
+			"over many blocks", "a,b\n1," + vast + "\n2,\"" + vast + "\"\n3,y\n4," + vast,
+			"a|b 2" + refused + " 3" + refused + " 4:3|y 5" + refused, csv,
+		},
+		{
+			"a quote that stays open", "a,b\n1,2\n3,\"x\n" + vast,
+			"file:3!a quote that opens here*collect.max_record_size", csv,
+		},
 		{"JSON", `{"a":1}` + "\n" + `{"b":"` + vast + `"}` + "\n" + `{"a":2}`, "a 1:1 2" + refused + " 3:2", jsonl},
 		{"larger than a block, and allowed", "a,b\n1," + vast + "\n2,y\n", "a|b 2:1|x*x 3:2|y", Settings{}},
 	})

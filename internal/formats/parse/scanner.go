@@ -49,7 +49,9 @@ type Scanner struct {
 
 // NewScanner returns a scanner for a file that Survey has read.
 func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
-	s := &Scanner{layout: layout, maxRecordBytes: maxRecordBytes, framer: newFramer(layout), splitter: newSplitter(layout)}
+	s := &Scanner{
+		layout: layout, maxRecordBytes: maxRecordBytes, framer: newFramer(layout), splitter: newSplitter(layout),
+	}
 	if s.splitter != nil {
 		return s
 	}
@@ -72,7 +74,8 @@ func (s *Scanner) Reset(block Block, data []byte) {
 	s.nextLine = block.Line
 	s.oversize = block.Oversize
 	s.untilOpen = -1
-	s.valid = s.layout.Kind == "ber" || (s.layout.Unbroken == 0 && utf8.Valid(data)) // an unbroken record can end inside a character
+	// an unbroken record can end inside a character
+	s.valid = s.layout.Kind == "ber" || (s.layout.Unbroken == 0 && utf8.Valid(data))
 	s.hasSpaces = s.splitter == nil && hasSpaces(data, s.layout.Delimiter)
 	s.at = cursor{offset: block.Offset, line: block.Line, last: block.Last, open: append(s.at.open[:0], block.Open...)}
 }
@@ -122,7 +125,8 @@ func (s *Scanner) Scan() bool {
 }
 
 func tooLarge(maxRecordBytes int) error {
-	return fmt.Errorf("the record is larger than the limit of %s; to read it raise collect.max_record_size", humanize.Bytes(uint64(maxRecordBytes)))
+	return fmt.Errorf("the record is larger than the limit of %s; to read it raise collect.max_record_size",
+		humanize.Bytes(uint64(maxRecordBytes)))
 }
 
 func (s *Scanner) take(size int) {

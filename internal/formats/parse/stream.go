@@ -45,7 +45,9 @@ func (l *Layout) readArrangement(top []byte, eof bool, s Settings) error {
 // hasIndentedObject catches files that were joined from both kinds. Read by lines, an
 // object nested in an indented one could pass for a record.
 func hasIndentedObject(top []byte) bool {
-	return slices.ContainsFunc([]string{"{\n ", "{\n\t", "{\r\n ", "{\r\n\t"}, func(start string) bool { return bytes.Contains(top, []byte(start)) })
+	return slices.ContainsFunc([]string{"{\n ", "{\n\t", "{\r\n ", "{\r\n\t"}, func(start string) bool {
+		return bytes.Contains(top, []byte(start))
+	})
 }
 
 // jsonFramer finds objects that stand one after another or in arrays, at the top of

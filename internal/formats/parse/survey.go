@@ -93,7 +93,9 @@ func survey(w *window, s Settings, from int64, blockBytes int) (Layout, []Block,
 	return layout, blocks, err
 }
 
-func (w *window) cutLines(layout *Layout, inspect inspector, from int64, blockBytes, maxRecordBytes int) (blocks []Block, err error) {
+func (w *window) cutLines(
+	layout *Layout, inspect inspector, from int64, blockBytes, maxRecordBytes int,
+) (blocks []Block, err error) {
 	for w.offset < from && len(w.data) > 0 && err == nil {
 		w.pass(int(min(from-w.offset, int64(len(w.data)))))
 		err = w.fill(BlockBytes)
@@ -213,7 +215,8 @@ func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
 		}
 	}
 	if bytes.IndexByte(first, 0) >= 0 {
-		return layout, 0, errorf(1, "this is not %s text: it holds zero bytes; if it is compressed, end its name in .gz, .zst or .zip, "+
+		return layout, 0, errorf(1, "this is not %s text: it holds zero bytes; "+
+			"if it is compressed, end its name in .gz, .zst or .zip, "+
 			"and if it is UTF-16, set collect.encoding", s.Kind)
 	}
 	if s.Kind == "csv" {

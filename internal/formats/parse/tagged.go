@@ -222,7 +222,9 @@ type berInspector struct {
 }
 
 func newBERInspector(l *Layout, s Settings) *berInspector {
-	b := &berInspector{layout: l, settings: s, values: newFileValues(l), inside: newBERSplitter(l), outside: newBERSplitter(l)}
+	b := &berInspector{
+		layout: l, settings: s, values: newFileValues(l), inside: newBERSplitter(l), outside: newBERSplitter(l),
+	}
 	b.outside.ofFile = true
 	for i := range l.Tags {
 		if !slices.ContainsFunc(s.Optional, func(name string) bool { return Find(l.Columns, name) == i }) {

@@ -52,7 +52,8 @@ func (b *berSplitter) lookUp() error {
 		}
 		value, listed := b.layout.OfFile[entryName(c.Name, key)]
 		if !listed {
-			return fmt.Errorf("%s: %s is %s, which the file does not list at /%s", c.Name, c.Where.Column, record.Quote(key), showTags(c.Path))
+			return fmt.Errorf("%s: %s is %s, which the file does not list at /%s",
+				c.Name, c.Where.Column, record.Quote(key), showTags(c.Path))
 		}
 		b.cells[i] = []byte(value)
 	}

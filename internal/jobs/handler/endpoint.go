@@ -27,7 +27,12 @@ func newEndpoint(h *profiles.Handler) endpoint {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
 	// A redirect would send the job to a URL that is not in the queue file.
-	return endpoint{h, &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+	return endpoint{
+		h, &http.Client{
+			Transport:     transport,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
 }
 
 func (e endpoint) run(ctx context.Context, job *machine.Job) error {
@@ -43,8 +48,9 @@ func (e endpoint) run(ctx context.Context, job *machine.Job) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, tailBytes)) // the status is what counts
 	_ = response.Body.Close()
 	ending := &Ending{
-		Outcome: machine.Failed, After: retryAfter(response.Header.Get("Retry-After")),
-		Err: errors.New(strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", response.StatusCode, bytes.TrimSpace(body)), ": ")),
+		Outcome: machine.Failed,
+		After:   retryAfter(response.Header.Get("Retry-After")),
+		Err:     errors.New(strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", response.StatusCode, bytes.TrimSpace(body)), ": ")),
 	}
 	switch outcome := strings.ToLower(response.Header.Get("Weir-Outcome")); {
 	case outcome == "snooze" && ending.After > 0:
@@ -63,7 +69,8 @@ func (e endpoint) run(ctx context.Context, job *machine.Job) error {
 func (e endpoint) describe(header http.Header, job *machine.Job) {
 	signature := hmac.New(sha256.New, []byte(e.Secret))
 	for _, h := range [][2]string{
-		{"Timestamp", fmt.Sprint(time.Now().Unix())}, {"Queue", job.Queue}, {"Job-Id", job.ID}, {"Attempt", fmt.Sprint(job.Attempts)},
+		{"Timestamp", fmt.Sprint(time.Now().Unix())}, {"Queue", job.Queue}, {"Job-Id", job.ID},
+		{"Attempt", fmt.Sprint(job.Attempts)},
 		{"Key", job.Key}, {"Label", job.Label}, {"Identity", job.Identity()}, {"Enqueued-By", job.By},
 	} {
 		header.Set("Weir-"+h[0], url.PathEscape(h[1]))

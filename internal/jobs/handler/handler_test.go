@@ -22,19 +22,31 @@ import (
 )
 
 func sample() *machine.Job {
-	return &machine.Job{ID: "$(id) 1", Queue: "mail", Key: "é; *", Attempts: 2, By: "ana", As: "billing", Args: []byte(`{"to": "` + "`x`" + `"}`)}
+	return &machine.Job{
+		ID:       "$(id) 1",
+		Queue:    "mail",
+		Key:      "é; *",
+		Attempts: 2,
+		By:       "ana",
+		As:       "billing",
+		Args:     []byte(`{"to": "` + "`x`" + `"}`),
+	}
 }
 
 func TestCommandOutcomes(t *testing.T) {
 	for script, want := range map[string]machine.Result{
-		`exit 0`:                     {Outcome: machine.Succeeded},
-		`echo full >&2; exit 3`:      {Outcome: machine.Failed, Error: "exit status 3: full"},
-		`kill -9 $$`:                 {Outcome: machine.Failed, Error: "signal: killed"},
-		`exit 100`:                   {Outcome: machine.Fatal, Error: "exit status 100"},
-		`echo wait 15m; exit 99`:     {Outcome: machine.Snoozed, Error: "snoozed", After: 15 * time.Minute},
-		`echo 1d; exit 99`:           {Outcome: machine.Snoozed, Error: "snoozed", After: 24 * time.Hour},
-		`exit 99`:                    {Outcome: machine.Failed, Error: "exit status 99; to snooze, end the output with a duration such as 15m"},
-		`printf %09999d >&2; exit 1`: {Outcome: machine.Failed, Error: "exit status 1: " + strings.Repeat("0", tailBytes)},
+		`exit 0`:                 {Outcome: machine.Succeeded},
+		`echo full >&2; exit 3`:  {Outcome: machine.Failed, Error: "exit status 3: full"},
+		`kill -9 $$`:             {Outcome: machine.Failed, Error: "signal: killed"},
+		`exit 100`:               {Outcome: machine.Fatal, Error: "exit status 100"},
+		`echo wait 15m; exit 99`: {Outcome: machine.Snoozed, Error: "snoozed", After: 15 * time.Minute},
+		`echo 1d; exit 99`:       {Outcome: machine.Snoozed, Error: "snoozed", After: 24 * time.Hour},
+		`exit 99`: {
+			Outcome: machine.Failed, Error: "exit status 99; to snooze, end the output with a duration such as 15m",
+		},
+		`printf %09999d >&2; exit 1`: {
+			Outcome: machine.Failed, Error: "exit status 1: " + strings.Repeat("0", tailBytes),
+		},
 		`echo "$WEIR_JOB_ID|$WEIR_ATTEMPT|$WEIR_JOB_KEY|$WEIR_JOB_IDENTITY|$WEIR_JOB_ENQUEUED_BY|$(cat)" >&2; exit 1`: {
 			Outcome: machine.Failed, Error: "exit status 1: $(id) 1|2|é; *|billing|ana|" + string(sample().Args),
 		},
@@ -85,10 +97,19 @@ func TestEndpointOutcomes(t *testing.T) {
 		want   machine.Result
 	}{
 		{204, nil, machine.Result{Outcome: machine.Succeeded}},
-		{429, http.Header{"Retry-After": {"120"}}, machine.Result{Outcome: machine.Failed, Error: "HTTP 429: why", After: 2 * time.Minute}},
-		{503, http.Header{"Retry-After": {"Fri, 01 Jan 2500 00:00:00 GMT"}}, machine.Result{Outcome: machine.Failed, Error: "HTTP 503: why", After: MostWait}},
+		{
+			429, http.Header{"Retry-After": {"120"}},
+			machine.Result{Outcome: machine.Failed, Error: "HTTP 429: why", After: 2 * time.Minute},
+		},
+		{
+			503, http.Header{"Retry-After": {"Fri, 01 Jan 2500 00:00:00 GMT"}},
+			machine.Result{Outcome: machine.Failed, Error: "HTTP 503: why", After: MostWait},
+		},
 		{307, http.Header{"Location": {"/elsewhere"}}, machine.Result{Outcome: machine.Failed, Error: "HTTP 307: why"}},
-		{200, http.Header{"Weir-Outcome": {"Snooze"}, "Retry-After": {"5"}}, machine.Result{Outcome: machine.Snoozed, Error: "HTTP 200: why", After: 5 * time.Second}},
+		{
+			200, http.Header{"Weir-Outcome": {"Snooze"}, "Retry-After": {"5"}},
+			machine.Result{Outcome: machine.Snoozed, Error: "HTTP 200: why", After: 5 * time.Second},
+		},
 		{422, http.Header{"Weir-Outcome": {"broken"}}, machine.Result{Outcome: machine.Fatal, Error: "HTTP 422: why"}},
 	} {
 		got := callEndpoint(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -122,7 +143,9 @@ func TestTheSignatureIsAsTheManualSays(t *testing.T) {
 }
 
 func TestAnErrorDoesNotShowTheURL(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		panic(http.ErrAbortHandler)
+	}))
 	defer server.Close()
 	if err := New(&profiles.Handler{URL: secret.Text(server.URL + "/?token=hunter2")})(t.Context(), sample()); err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Error(err)

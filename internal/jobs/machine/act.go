@@ -75,7 +75,8 @@ func (t *Table) act(f Filter, action *Action) (a Answer) {
 				again = j
 				break
 			}
-			err := fmt.Errorf("job %s is %s, and %s is for jobs that are %s", j.ID, j.State, action.Verb, either(applies))
+			err := fmt.Errorf("job %s is %s, and %s is for jobs that are %s",
+				j.ID, j.State, action.Verb, either(applies))
 			if slices.Contains(applies, j.State) {
 				size += len(j.Args)
 				j, err = t.apply(j, action)
@@ -170,7 +171,8 @@ func (a *Action) admit(j *Job) error {
 	case lock.Argument == a.LockedBy:
 		lock = Lock{Required: true} // its key is that argument already
 	default:
-		return fmt.Errorf("that queue locks by the argument %q, which a move cannot read from a large message; add the job there anew", lock.Argument)
+		return fmt.Errorf("that queue locks by the argument %q, which a move cannot read from a large message; "+
+			"add the job there anew", lock.Argument)
 	}
 	return lock.Apply(j)
 }
@@ -181,7 +183,8 @@ func (t *Table) edit(j *Job, action *Action) error {
 	}
 	if action.Args != nil {
 		if edited := (Job{Key: j.Key, Args: action.Args}); action.To.Lock.Argument != "" && j.Key != "" && (action.To.Lock.Apply(&edited) != nil || edited.Key != j.Key) {
-			return fmt.Errorf("job %s is locked by %s, which must stay %q; cancel it and add another", j.ID, action.To.Lock.Argument, j.Key)
+			return fmt.Errorf("job %s is locked by %s, which must stay %q; cancel it and add another",
+				j.ID, action.To.Lock.Argument, j.Key)
 		}
 		t.dropLarge(j)
 		j.Args = action.Args

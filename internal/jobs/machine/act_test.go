@@ -38,7 +38,8 @@ func TestABrokenJobHasNoTimeToEdit(t *testing.T) {
 	b.add(Job{ID: "a"})
 	b.settle(b.lease(0), Fatal)
 	a := b.ask(Command{Filter: &Filter{ID: "a"}, Action: &Action{Verb: Edit, Label: new("new"), RunAt: &b.round.Now}})
-	equal(b, "the reason and the label", a.Reason+b.jobA().Label, "job a is broken, so it has no time to change; retry it")
+	equal(b, "the reason and the label",
+		a.Reason+b.jobA().Label, "job a is broken, so it has no time to change; retry it")
 }
 
 func TestStartsAreGrantedOnlyWhenTheyAreNear(t *testing.T) {

@@ -47,7 +47,8 @@ func (l Lock) Apply(j *Job) error {
 			text = string(args[l.Argument])
 		}
 		if text == "" || len(text) > MaxKeyBytes {
-			return fmt.Errorf("the queue locks by the argument %q, so that must be a number, or text of 1 to %d bytes", l.Argument, MaxKeyBytes)
+			return fmt.Errorf("the queue locks by the argument %q, so that must be a number, or text of 1 to %d bytes",
+				l.Argument, MaxKeyBytes)
 		}
 		j.Key = text
 		j.Sensitive.Key = j.Sensitive.Has(l.Argument)

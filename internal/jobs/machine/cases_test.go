@@ -149,7 +149,8 @@ func TestSchedulePolicies(t *testing.T) {
 		want            string
 	}{
 		{"skip", "once", time.Hour, "13"}, {"allow", "once", time.Hour, "13 14 15"},
-		{"allow", "once", 200 * time.Minute, "15"}, {"allow", "skip", 200 * time.Minute, ""}, {"allow", "all", 200 * time.Minute, "13 14 15"},
+		{"allow", "once", 200 * time.Minute, "15"}, {"allow", "skip", 200 * time.Minute, ""},
+		{"allow", "all", 200 * time.Minute, "13 14 15"},
 	} {
 		b := newBench(t, Schedule{Name: "s", Spec: "hourly", Overlap: c.overlap, Missed: c.missed, Next: func(after time.Time) time.Time {
 			return after.Truncate(time.Hour).Add(time.Hour)

@@ -167,7 +167,10 @@ func (c *Counts) Add(o Counts) {
 // Count returns the partition's counts.
 func (t *Table) Count() Counts {
 	n := &t.Counts
-	return Counts{n[delayed], n[ready] + n[blocked], n[running], n[retrying], n[done], n[broken], n[cancelled], t.Succeeded, t.Failed}
+	return Counts{
+		n[delayed], n[ready] + n[blocked], n[running], n[retrying], n[done], n[broken], n[cancelled], t.Succeeded,
+		t.Failed,
+	}
 }
 
 // needed returns those of some names in the repository that a job refers to.

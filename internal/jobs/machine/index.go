@@ -27,7 +27,14 @@ const (
 )
 
 var stateOf = [indexes]State{
-	running: Running, retrying: Retrying, ready: Ready, delayed: Delayed, blocked: Ready, broken: Broken, done: Done, cancelled: Cancelled,
+	running:   Running,
+	retrying:  Retrying,
+	ready:     Ready,
+	delayed:   Delayed,
+	blocked:   Ready,
+	broken:    Broken,
+	done:      Done,
+	cancelled: Cancelled,
 }
 
 // What a partition stores, by the first byte of the key.

@@ -130,7 +130,9 @@ func (t *Table) watchLeases() {
 	}
 	if !t.Now.Before(t.reclaimAt) {
 		t.marked, t.dirty = t.Now, true
-		t.sent = append(t.sent, txlog.Message{Stream: t.rules.Stream, Partition: t.partition, Data: (&Command{Marker: t.Now}).Marshal()})
+		t.sent = append(t.sent, txlog.Message{
+			Stream: t.rules.Stream, Partition: t.partition, Data: (&Command{Marker: t.Now}).Marshal(),
+		})
 	}
 }
 
@@ -142,7 +144,11 @@ func (t *Table) reclaim(marker time.Time) {
 	t.marked = time.Time{}
 	for _, token := range slices.Sorted(maps.Keys(t.leases.byToken)) {
 		if l := t.leases.byToken[token]; !marker.Before(l.until) {
-			t.Settle(Result{Token: token, Outcome: Failed, Error: fmt.Sprintf("%s ended or fell silent while it ran the job", l.job.Worker)})
+			t.Settle(Result{
+				Token:   token,
+				Outcome: Failed,
+				Error:   fmt.Sprintf("%s ended or fell silent while it ran the job", l.job.Worker),
+			})
 		}
 	}
 }

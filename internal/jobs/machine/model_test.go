@@ -138,7 +138,11 @@ func (d *duel) start() {
 
 func (d *duel) end(token uint64) {
 	// The waits are longer than any backoff, which has jitter.
-	r := Result{Token: token, Outcome: []Outcome{Succeeded, Succeeded, Failed, Failed, Failed, Fatal, Snoozed, Returned}[d.random.IntN(8)], After: 5 * time.Second}
+	r := Result{
+		Token:   token,
+		Outcome: []Outcome{Succeeded, Succeeded, Failed, Failed, Failed, Fatal, Snoozed, Returned}[d.random.IntN(8)],
+		After:   5 * time.Second,
+	}
 	all := d.sorted()
 	i := slices.IndexFunc(all, func(j plain) bool { return j.state == Running && j.token == token })
 	equal(d.bench, "whether the lease was live", d.table.Settle(r), i >= 0)
@@ -175,7 +179,10 @@ func (d *duel) compare() {
 		counts[j.State]++
 	}
 	c := d.table.Count()
-	equal(d.bench, "counts", c, Counts{counts[Delayed], counts[Ready], counts[Running], counts[Retrying], counts[Done], counts[Broken], counts[Cancelled], c.Succeeded, c.Failed})
+	equal(d.bench, "counts", c, Counts{
+		counts[Delayed], counts[Ready], counts[Running], counts[Retrying], counts[Done], counts[Broken],
+		counts[Cancelled], c.Succeeded, c.Failed,
+	})
 }
 
 func TestATableAgreesWithTheReference(t *testing.T) {

@@ -47,7 +47,9 @@ type leases struct {
 }
 
 func newLeases() leases {
-	return leases{byToken: map[uint64]*lease{}, byRef: map[string]*lease{}, pages: map[int][]*lease{}, changed: map[int]bool{}}
+	return leases{
+		byToken: map[uint64]*lease{}, byRef: map[string]*lease{}, pages: map[int][]*lease{}, changed: map[int]bool{},
+	}
 }
 
 // hold gives a lease a running copy of its job.

@@ -73,7 +73,9 @@ func (q *queue) ask(ctx context.Context, partition int, c machine.Command) (mach
 	return q.askWithin(ctx, askPatience, partition, c)
 }
 
-func (q *queue) askWithin(ctx context.Context, patience time.Duration, partition int, c machine.Command) (a machine.Answer, err error) {
+func (q *queue) askWithin(
+	ctx context.Context, patience time.Duration, partition int, c machine.Command,
+) (a machine.Answer, err error) {
 	l := q.link
 	answer := make(chan machine.Answer, 1)
 	var late <-chan time.Time

@@ -35,7 +35,9 @@ func (s *Service) Change(ctx context.Context, name, changes, by string) error {
 }
 
 // define stores the settings that decide returns. A queue exists once it has settings or topics.
-func (s *Service) define(ctx context.Context, name, by string, decide func(l *link, existing bool) (string, error)) error {
+func (s *Service) define(
+	ctx context.Context, name, by string, decide func(l *link, existing bool) (string, error),
+) error {
 	l, err := s.connected(ctx)
 	if err != nil {
 		return err
@@ -64,7 +66,8 @@ func (s *Service) define(ctx context.Context, name, by string, decide func(l *li
 		return err
 	}
 	if after := l.marks()[defined+name]; after.Text != settings && after != before {
-		return refuse(ErrConflict, "%s gave queue %s other settings at the same moment; look at those before you change them", after.By, name)
+		return refuse(ErrConflict, "%s gave queue %s other settings at the same moment; "+
+			"look at those before you change them", after.By, name)
 	}
 	_, err = l.queue(ctx, name)
 	return err
@@ -80,7 +83,8 @@ func (s *Service) checkSettings(name, settings string, partitions int) error {
 		return refuse(ErrInvalid, "%w", err)
 	}
 	if partitions > 0 && partitions != wanted.Partitions {
-		return refuse(ErrConflict, "queue %s keeps the partitions that it began with; give it partitions: %d", name, partitions)
+		return refuse(ErrConflict, "queue %s keeps the partitions that it began with; give it partitions: %d",
+			name, partitions)
 	}
 	return nil
 }

@@ -36,7 +36,8 @@ func (s *Service) MaxArgsBytes() int64 {
 
 func (s *Service) checkArgs(args []byte) error {
 	if most := s.MaxArgsBytes(); int64(len(args)) > most {
-		return refuse(ErrTooLarge, "the arguments are over the limit of %s; see large_messages", humanize.Bytes(uint64(most)))
+		return refuse(ErrTooLarge, "the arguments are over the limit of %s; see large_messages",
+			humanize.Bytes(uint64(most)))
 	}
 	if len(args) > 0 && !json.Valid(args) {
 		return refuse(ErrInvalid, "the arguments are not JSON: %w", json.Unmarshal(args, &struct{}{}))
@@ -49,7 +50,8 @@ func (s *Service) checkArgs(args []byte) error {
 
 func checkText(what, text string, mostBytes int) error {
 	if len(text) > mostBytes || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-		return refuse(ErrInvalid, "the %s must be UTF-8 text of up to %d bytes, with no control characters", what, mostBytes)
+		return refuse(ErrInvalid, "the %s must be UTF-8 text of up to %d bytes, with no control characters",
+			what, mostBytes)
 	}
 	return nil
 }
@@ -88,7 +90,8 @@ func (s *Service) admit(q *profiles.Queue, j *machine.Job) error {
 	}
 	j.Handler, j.EnqueuedAt = cmp.Or(q.Handler, j.Handler), s.options.Now()
 	return cmp.Or(checkText("id", j.ID, maxNameBytes), checkText("key", j.Key, machine.MaxKeyBytes), checkText("label", j.Label, maxNameBytes),
-		checkText("handler", j.Handler, maxNameBytes), checkText("loader", j.Loader, maxNameBytes), checkText("name of who enqueues", j.By, maxNameBytes))
+		checkText("handler", j.Handler, maxNameBytes), checkText("loader", j.Loader, maxNameBytes), checkText(
+			"name of who enqueues", j.By, maxNameBytes))
 }
 
 // accepting returns a queue that takes new jobs.
@@ -127,7 +130,8 @@ func (s *Service) Enqueue(ctx context.Context, batch []machine.Job) error {
 		}
 	}
 	if size > MaxBytesAtOnce {
-		return refuse(ErrTooLarge, "jobs that are added at once can have %s of arguments, besides large messages", humanize.Bytes(MaxBytesAtOnce))
+		return refuse(ErrTooLarge, "jobs that are added at once can have %s of arguments, besides large messages",
+			humanize.Bytes(MaxBytesAtOnce))
 	}
 	return l.deliver(ctx, batch)
 }

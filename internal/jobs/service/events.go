@@ -89,7 +89,9 @@ func (t *tracers) show(events []machine.Event) {
 
 // Trace shows what happens to the jobs of a queue or a handler, or to all, over the
 // whole cluster, until ctx ends. It calls began once nothing more can be missed.
-func (s *Service) Trace(ctx context.Context, queue, handler string, began func(), show func(machine.Event) error) error {
+func (s *Service) Trace(
+	ctx context.Context, queue, handler string, began func(), show func(machine.Event) error,
+) error {
 	const term = 10 * time.Second
 	l, err := s.connected(ctx)
 	if err == nil && queue != "" {

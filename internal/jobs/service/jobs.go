@@ -49,7 +49,9 @@ func (s *Service) List(ctx context.Context, queue string, f machine.Filter, limi
 		earliest(page.Jobs[limit].Position())
 	}
 	if page.Next != (machine.Position{}) { // past that, some partition has not looked
-		page.Jobs = slices.DeleteFunc(page.Jobs, func(j machine.Job) bool { return j.Position().Compare(page.Next) >= 0 })
+		page.Jobs = slices.DeleteFunc(page.Jobs, func(j machine.Job) bool {
+			return j.Position().Compare(page.Next) >= 0
+		})
 	}
 	return page, err
 }
@@ -89,7 +91,8 @@ func (s *Service) Find(ctx context.Context, queue string, f machine.Filter) (mac
 	case len(page.Jobs) == 0:
 		return machine.Job{}, refuse(ErrNotFound, "queue %s has no job %q", queue, id)
 	case len(page.Jobs) > 1 || page.Next != machine.Position{}:
-		return machine.Job{}, refuse(ErrConflict, "several jobs in queue %s have the id %q; give the key too", queue, id)
+		return machine.Job{}, refuse(ErrConflict, "several jobs in queue %s have the id %q; give the key too",
+			queue, id)
 	}
 	return page.Jobs[0], nil
 }
@@ -125,7 +128,9 @@ type Acted struct {
 
 // Act applies an action to the job with the filter's id, or else to all that match and
 // that it can apply to. to names the queue for a move.
-func (s *Service) Act(ctx context.Context, queue string, f machine.Filter, action machine.Action, to string) (total Acted, err error) {
+func (s *Service) Act(
+	ctx context.Context, queue string, f machine.Filter, action machine.Action, to string,
+) (total Acted, err error) {
 	q, err := s.queue(ctx, queue)
 	if err == nil {
 		err = q.prepare(ctx, f, &action, to)
@@ -183,7 +188,8 @@ func (q *queue) prepare(ctx context.Context, f machine.Filter, action *machine.A
 			return refuse(ErrInvalid, "jobs are edited one at a time, by id")
 		}
 		if int64(len(action.Args)) > s.config.Large.Threshold {
-			return refuse(ErrTooLarge, "edited arguments cannot be over large_messages.threshold; cancel the job and add another")
+			return refuse(ErrTooLarge, "edited arguments cannot be over large_messages.threshold; "+
+				"cancel the job and add another")
 		}
 		return cmp.Or(s.checkArgs(action.Args), checkText("label", valueOf(action.Label), maxNameBytes),
 			checkOrder(valueOf(action.Priority), valueOf(action.RunAt), s.options.Now()))

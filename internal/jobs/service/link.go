@@ -174,7 +174,8 @@ func (l *link) queue(ctx context.Context, name string) (*queue, error) {
 	if n := existing[name]; n > 0 && n != q.Partitions {
 		q.address.Partitions = n
 		if !q.unlisted {
-			l.Logger.Warn("a queue keeps the partitions that it was created with; for another count, move its jobs to a new queue",
+			l.Logger.Warn("a queue keeps the partitions that it was created with; "+
+				"for another count, move its jobs to a new queue",
 				zap.String("queue", name), zap.Int("partitions", n))
 		}
 	}

@@ -78,7 +78,8 @@ func (q *queue) checkEmpty(ctx context.Context) error {
 		c.Add(a.Counts)
 	}
 	if n := c.Delayed + c.Ready + c.Running + c.Retrying + c.Broken; err == nil && n > 0 {
-		return refuse(ErrConflict, "queue %s still has jobs (%d waiting or running, %d broken); move or purge them first", q.Name, n-c.Broken, c.Broken)
+		return refuse(ErrConflict, "queue %s still has jobs (%d waiting or running, %d broken); "+
+			"move or purge them first", q.Name, n-c.Broken, c.Broken)
 	}
 	return err
 }

@@ -36,7 +36,9 @@ func EachLarge(ctx context.Context, log *embedded.Log, visit func(*machine.Job) 
 	return nil
 }
 
-func eachLargeStored(ctx context.Context, log *embedded.Log, table string, partition int, visit func(*machine.Job) error) error {
+func eachLargeStored(
+	ctx context.Context, log *embedded.Log, table string, partition int, visit func(*machine.Job) error,
+) error {
 	view, err := log.View(ctx, table, partition)
 	if err != nil {
 		return err

@@ -132,7 +132,13 @@ func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err er
 	m := l.marks()
 	began := time.Now()
 	tracing := began.Before(m[traced].At)
-	p.table.Begin(machine.Round{Now: l.Now(), Held: m.has(held), Disabled: m.has(disabled + q.Name), Idle: w == nil, Observed: tracing || q.Logs != nil})
+	p.table.Begin(machine.Round{
+		Now:      l.Now(),
+		Held:     m.has(held),
+		Disabled: m.has(disabled + q.Name),
+		Idle:     w == nil,
+		Observed: tracing || q.Logs != nil,
+	})
 
 	p.mu.Lock()
 	results := p.results

@@ -52,8 +52,13 @@ func (q *queue) group() string { return q.link.base + q.Name + ".workers" }
 
 func (q *queue) rules(partition int) machine.Rules {
 	r := machine.Rules{
-		Queue: q.Name, Stream: q.address.Stream, MaxAttempts: q.MaxAttempts, Backoff: q.Backoff, MostBackoff: q.MostBackoff,
-		KeepHistory: q.History, KeepBroken: q.KeepBroken,
+		Queue:       q.Name,
+		Stream:      q.address.Stream,
+		MaxAttempts: q.MaxAttempts,
+		Backoff:     q.Backoff,
+		MostBackoff: q.MostBackoff,
+		KeepHistory: q.History,
+		KeepBroken:  q.KeepBroken,
 	}
 	for _, s := range q.link.config.Schedules {
 		if s.Job.Queue == q.Name && q.address.Of(&s.Job) == partition {
@@ -130,7 +135,8 @@ func (q *queue) local(partition int) (*part, error) {
 }
 
 func (q *queue) stopped() error {
-	return refuse(ErrUnavailable, "queue %s has stopped: %w", q.Name, errors.Join(context.Cause(q.link.life), errClosed))
+	return refuse(ErrUnavailable, "queue %s has stopped: %w",
+		q.Name, errors.Join(context.Cause(q.link.life), errClosed))
 }
 
 // standIn runs a partition on Kafka for a while if the queue has no worker, so that it can answer.

@@ -69,13 +69,16 @@ func New(config *profiles.Queues, o backend.Options) (_ *Service, err error) {
 	}
 	for name, h := range config.Handlers {
 		if s.Register(Code{Name: name, Handler: handler.New(h)}) != nil {
-			return nil, backend.Mistake{Err: fmt.Errorf("the handler %s is both in the queue file and in this program", name)}
+			return nil, backend.Mistake{
+				Err: fmt.Errorf("the handler %s is both in the queue file and in this program", name),
+			}
 		}
 	}
 	return s, nil
 }
 
-// DefaultRepository is the folder for large messages, unless the files name a place. The options must have their defaults.
+// DefaultRepository is the folder for large messages, unless the files name a place.
+// The options must have their defaults.
 func DefaultRepository(config *profiles.Queues, o backend.Options) string {
 	if backend.OnKafka(o) { // where every node has a data folder of its own
 		o = backend.WithDefaults(backend.Options{}, config.Dir)

@@ -56,7 +56,9 @@ func (s *Service) Spooling(ctx context.Context, dir string, use func(context.Con
 		running.Wait()
 	}
 	if !s.spool.empty() {
-		s.options.Logger.Warn("jobs wait in the spool, and are nowhere else; start this node again on the same data folder", zap.String("spool", dir))
+		s.options.Logger.Warn(
+			"jobs wait in the spool, and are nowhere else; start this node again on the same data folder",
+			zap.String("spool", dir))
 	}
 	return errors.Join(err, db.Close())
 }
@@ -115,7 +117,8 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.size+int64(len(value)) > s.config.SpoolBytes {
-		return refuse(ErrUnavailable, "the brokers are out of reach, and the spool has reached its limit of %s; see spool.max_size",
+		return refuse(ErrUnavailable, "the brokers are out of reach, and the spool has reached its limit of %s; "+
+			"see spool.max_size",
 			humanize.Bytes(uint64(s.config.SpoolBytes)))
 	}
 	write := p.db.NewBatch(len(value) + 64)
@@ -168,7 +171,8 @@ func (s *Service) forwardSome(ctx context.Context) error {
 	})
 	for i := 0; err == nil && i < len(batch); i++ {
 		if _, err = l.queue(ctx, batch[i].Queue); errors.Is(err, ErrNotFound) {
-			l.Logger.Warn("a spooled job's queue is gone, so it goes to the standard queue", zap.String("queue", batch[i].Queue), zap.String("id", batch[i].ID))
+			l.Logger.Warn("a spooled job's queue is gone, so it goes to the standard queue",
+				zap.String("queue", batch[i].Queue), zap.String("id", batch[i].ID))
 			batch[i].Queue, err = profiles.StandardQueue, nil
 		}
 	}

@@ -73,9 +73,19 @@ func (s *Service) Status(ctx context.Context, queue string) (Status, error) {
 		return nil
 	}
 	status := Status{
-		Name: q.Name, State: q.state(m), Because: cmp.Or(find(deleting+q.Name), find(disabled+q.Name), find(paused+q.Name)), Held: find(held),
-		Topic: q.address.Stream, Partitions: len(q.parts), Handler: q.Handler, Threads: q.Threads, NodeType: q.NodeType,
-		MaxAttempts: q.MaxAttempts, Backoff: q.Backoff.String() + " to " + q.MostBackoff.String(), Timeout: q.Timeout.String(), Rate: q.Rate,
+		Name:        q.Name,
+		State:       q.state(m),
+		Because:     cmp.Or(find(deleting+q.Name), find(disabled+q.Name), find(paused+q.Name)),
+		Held:        find(held),
+		Topic:       q.address.Stream,
+		Partitions:  len(q.parts),
+		Handler:     q.Handler,
+		Threads:     q.Threads,
+		NodeType:    q.NodeType,
+		MaxAttempts: q.MaxAttempts,
+		Backoff:     q.Backoff.String() + " to " + q.MostBackoff.String(),
+		Timeout:     q.Timeout.String(),
+		Rate:        q.Rate,
 	}
 	status.Created = find(defined + q.Name)
 	if status.Created != nil {

@@ -41,7 +41,8 @@ func (s *Service) Take(ctx context.Context, name string, take machine.Take, wait
 	}
 	take.Term = cmp.Or(take.Term, q.Lease)
 	if take.Most < 1 || take.Most > mostTaken || take.Term < time.Second || take.Term > mostTerm || wait > mostWait {
-		return nil, refuse(ErrInvalid, "ask for 1 to %d jobs, for a lease of 1s to %s, with a wait of up to %s", mostTaken, mostTerm, mostWait)
+		return nil, refuse(ErrInvalid, "ask for 1 to %d jobs, for a lease of 1s to %s, with a wait of up to %s",
+			mostTaken, mostTerm, mostWait)
 	}
 	for began := time.Now(); ; {
 		leased, err := q.take(ctx, take)

@@ -85,7 +85,8 @@ func (l *link) startQueues(ctx context.Context, started map[*queue]bool, working
 		}
 		if !l.hasHandler(q.Handler) {
 			q.unhandled.Do(func() {
-				l.Logger.Warn("a queue's handler is not known here, so its jobs wait for a worker that has it", zap.String("queue", name), zap.String("handler", q.Handler))
+				l.Logger.Warn("a queue's handler is not known here, so its jobs wait for a worker that has it",
+					zap.String("queue", name), zap.String("handler", q.Handler))
 			})
 			continue
 		}
@@ -117,7 +118,10 @@ func (q *queue) work(ctx context.Context) error {
 	defer close(ended)
 	defer stop()
 	l := q.link
-	w := &worker{queue: q, pool: pool{free: q.Threads, limited: q.Spacing > 0, stopped: q.Virtual, wanted: make(chan struct{}, 1)}}
+	w := &worker{
+		queue: q,
+		pool:  pool{free: q.Threads, limited: q.Spacing > 0, stopped: q.Virtual, wanted: make(chan struct{}, 1)},
+	}
 	w.running = map[uint64]*attempt{}
 	w.unsent = map[int][]machine.Result{}
 	w.posted = make(chan struct{}, 1)
@@ -176,8 +180,15 @@ func (w *worker) runPartitions(ctx context.Context) error {
 	w.ready.Store(true)
 	w.steer()
 	return rebalance.NewMember(rebalance.Config{
-		Log: l.Cluster, Group: w.group(), Instance: l.Name, Table: w.table, Streams: []string{w.address.Stream}, Partitions: len(w.parts),
-		Standbys: l.Node.Standbys, SessionTimeout: l.Node.SessionTimeout, Logger: l.Logger,
+		Log:            l.Cluster,
+		Group:          w.group(),
+		Instance:       l.Name,
+		Table:          w.table,
+		Streams:        []string{w.address.Stream},
+		Partitions:     len(w.parts),
+		Standbys:       l.Node.Standbys,
+		SessionTimeout: l.Node.SessionTimeout,
+		Logger:         l.Logger,
 		Partition: func(number int) rebalance.Work {
 			return rebalance.WorkFunc(func(ctx context.Context) error { return w.runPart(ctx, number, func() {}) })
 		},

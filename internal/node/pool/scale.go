@@ -93,7 +93,9 @@ func (p Pool) keep(ctx context.Context, number int) error {
 			return nil //nolint:nilerr // it was told to stop
 		}
 		if err != nil {
-			failures = slices.DeleteFunc(append(failures, time.Now()), func(at time.Time) bool { return time.Since(at) > time.Minute })
+			failures = slices.DeleteFunc(append(failures, time.Now()), func(at time.Time) bool {
+				return time.Since(at) > time.Minute
+			})
 		}
 		if len(failures) == maxFailures {
 			return fmt.Errorf("worker %d keeps failing, for the reason that it gives above: %w", number+1, err)

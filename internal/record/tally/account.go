@@ -62,7 +62,13 @@ type Fates [Conflict + 1]int64
 
 // Counts returns the same figures by name.
 func (f Fates) Counts() Counts {
-	return Counts{Accepted: f[Accepted], Filtered: f[Filtered], Rejected: f[Rejected], Duplicates: f[Duplicate], Conflicts: f[Conflict]}
+	return Counts{
+		Accepted:   f[Accepted],
+		Filtered:   f[Filtered],
+		Rejected:   f[Rejected],
+		Duplicates: f[Duplicate],
+		Conflicts:  f[Conflict],
+	}
 }
 
 // Rows is the account of one aggregate's rows, through the steps that follow it.

@@ -9,8 +9,9 @@ import (
 )
 
 var (
-	errZeroDivisor   = errors.New("division by zero; guard it, as in n == 0 ? null : total / n")
-	errIntOverflow   = errors.New("the result overflows an int, which has 64 bits; work in decimals, as in decimal(n) * 2 or round(n, 0)")
+	errZeroDivisor = errors.New("division by zero; guard it, as in n == 0 ? null : total / n")
+	errIntOverflow = errors.New(
+		"the result overflows an int, which has 64 bits; work in decimals, as in decimal(n) * 2 or round(n, 0)")
 	errFloatOverflow = errors.New("the result is not a finite float; filter out such values first")
 )
 

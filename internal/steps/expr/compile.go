@@ -36,7 +36,8 @@ func (c *compiler) compile(node ast.Node) (*term, error) {
 		return numberLiteral(c.numbers[n.Location().To])
 	case *ast.StringNode:
 		if !utf8.ValidString(n.Value) {
-			return nil, fmt.Errorf(`%s is not valid UTF-8; write the character itself, or as \u00e9`, record.Quote([]byte(n.Value)))
+			return nil, fmt.Errorf(`%s is not valid UTF-8; write the character itself, or as \u00e9`,
+				record.Quote([]byte(n.Value)))
 		}
 		return constantTerm(record.String, stringValue([]byte(n.Value))), nil
 	case *ast.IdentifierNode:
@@ -45,7 +46,8 @@ func (c *compiler) compile(node ast.Node) (*term, error) {
 		if name, ok := dottedName(n); ok {
 			return c.field(name)
 		}
-		return nil, errors.New(`indexing is not supported; use substring() or split_part() on a string, or field("name") for a field`)
+		return nil, errors.New(
+			`indexing is not supported; use substring() or split_part() on a string, or field("name") for a field`)
 	case *ast.UnaryNode:
 		return c.unary(n)
 	case *ast.BinaryNode:
@@ -102,7 +104,8 @@ func numberLiteral(written string) (*term, error) {
 	}
 	var v record.Value
 	if (&record.Parser{Type: record.Decimal}).Parse([]byte(digits), &v) != nil {
-		return nil, fmt.Errorf(`%s is not a number of at most %d digits and %d places; shorten it, or write it as in float("1e-30")`,
+		return nil, fmt.Errorf(
+			`%s is not a number of at most %d digits and %d places; shorten it, or write it as in float("1e-30")`,
 			record.Quote([]byte(written)), maxWholeDigits, maxPlaces)
 	}
 	return constantTerm(record.Decimal, v), nil
@@ -114,7 +117,8 @@ func (c *compiler) identifier(name string) (*term, error) {
 		return constantTerm(record.Null, null), nil
 	case "NULL", "Null", "TRUE", "True", "FALSE", "False":
 		// A scope may take any name for a column that it has yet to see.
-		return nil, fmt.Errorf("%s is not supported; write %s in lower case, or field(%q) for a field", name, strings.ToLower(name), name)
+		return nil, fmt.Errorf("%s is not supported; write %s in lower case, or field(%q) for a field",
+			name, strings.ToLower(name), name)
 	}
 	return c.field(name)
 }
@@ -176,7 +180,8 @@ func (c *compiler) binary(n *ast.BinaryNode) (*term, error) {
 	if n.Operator == "in" {
 		list, ok := n.Right.(*ast.ArrayNode)
 		if !ok {
-			return nil, errors.New("in is not supported without a list; write n in [1, 2], or use contains to search a string")
+			return nil, errors.New(
+				"in is not supported without a list; write n in [1, 2], or use contains to search a string")
 		}
 		nodes = append(nodes[:1], list.Nodes...)
 	}

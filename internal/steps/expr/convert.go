@@ -37,17 +37,21 @@ func parsing(p *record.Parser) operation {
 		case errors.As(err, new(*record.UnitError)):
 			return null, err
 		case errors.As(err, new(*record.RepeatedError)):
-			return null, fmt.Errorf(`that time came twice in %s, where the clocks went back; add "first" or "last" after the zone`, p.Zone)
+			return null, fmt.Errorf(
+				`that time came twice in %s, where the clocks went back; add "first" or "last" after the zone`, p.Zone)
 		case p.Type == record.Int:
 			return null, errors.New("it is not a whole number of 64 bits; clean it with replace(), or use decimal()")
 		case p.Type != record.Timestamp:
-			return null, fmt.Errorf("it is not a number that a %s can hold; clean it with replace(), or test it with matches", p.Type)
+			return null, fmt.Errorf(
+				"it is not a number that a %s can hold; clean it with replace(), or test it with matches", p.Type)
 		case p.Zone != nil && (&record.Parser{Type: p.Type, Layout: p.Layout}).Parse(cell, &v) == nil:
 			return null, fmt.Errorf("there is no such time in %s; check the zone", p.Zone)
 		case strings.Contains(p.Layout, "%Z"):
-			return null, fmt.Errorf("it is not a time in the layout %q with an abbreviation of the zone; check the layout, and give the zone", p.Layout)
+			return null, fmt.Errorf("it is not a time in the layout %q with an abbreviation of the zone; "+
+				"check the layout, and give the zone", p.Layout)
 		case p.Layout == "":
-			return null, errors.New(`it is not an ISO 8601 timestamp; give a layout, such as "%d/%m/%Y %H:%M" or "unix"`)
+			return null, errors.New(
+				`it is not an ISO 8601 timestamp; give a layout, such as "%d/%m/%Y %H:%M" or "unix"`)
 		}
 		return null, fmt.Errorf("it is not a time of the years 1 to 9999 in the layout %q; check the layout", p.Layout)
 	}
@@ -119,7 +123,8 @@ func buildTimestamp(name string, args []*term) (*term, error) {
 		}
 		p.RepeatedHour = record.RepeatedHours[choice]
 		if p.RepeatedHour == 0 {
-			return nil, fmt.Errorf(`%s is not a choice for an hour that the clocks repeat; write "first" or "last"`, record.Quote([]byte(choice)))
+			return nil, fmt.Errorf(`%s is not a choice for an hour that the clocks repeat; write "first" or "last"`,
+				record.Quote([]byte(choice)))
 		}
 	}
 	switch t := args[0].typ; {
@@ -128,7 +133,8 @@ func buildTimestamp(name string, args []*term) (*term, error) {
 	case t == record.Timestamp:
 		return nil, fmt.Errorf("%s is a timestamp already; use format_time() to show it in a layout or a zone", args[0])
 	case isNumber(t) && p.Layout == "":
-		return nil, errors.New(`timestamp needs a layout to read a number; write timestamp(n, "unix") or timestamp(n, "unix_ms")`)
+		return nil, errors.New(
+			`timestamp needs a layout to read a number; write timestamp(n, "unix") or timestamp(n, "unix_ms")`)
 	}
 	return strict(name, record.Timestamp, args[:1], parsing(p))
 }

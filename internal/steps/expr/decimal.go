@@ -22,7 +22,9 @@ const (
 var errDecimalOverflow = fmt.Errorf("the result overflows a decimal, which has %d digits before the point; "+
 	"scale it down, or use float()", maxWholeDigits)
 
-var powersOfTen = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
+var powersOfTen = [...]int64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
+}
 
 // isShort reports whether a number is held in N.
 func isShort(v *record.Value) bool { return len(v.Text) == 0 }

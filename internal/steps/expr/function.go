@@ -150,7 +150,8 @@ func (f function) check(name string, args []*term) (err error) {
 				return fmt.Errorf("%s: %w", usage, err)
 			}
 		case types[0] == record.String && len(types) == 1:
-			return fmt.Errorf("%s cannot take %s as its %s; put text in quotes, or convert with string()", usage, arg, parameter)
+			return fmt.Errorf("%s cannot take %s as its %s; put text in quotes, or convert with string()",
+				usage, arg, parameter)
 		default:
 			return fmt.Errorf("%s cannot take %s as its %s; %s", usage, arg, parameter, typeAdvice(arg))
 		}

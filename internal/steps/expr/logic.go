@@ -11,12 +11,15 @@ func checkCondition(name string, t *term) error {
 	if t.is(record.Bool) {
 		return nil
 	}
-	return fmt.Errorf("%s needs a condition, not %s; compare it with something, or declare the field a bool under collect.fields", name, t)
+	return fmt.Errorf(
+		"%s needs a condition, not %s; compare it with something, or declare the field a bool under collect.fields",
+		name, t)
 }
 
 func negation(operand *term) (*term, error) {
 	if !operand.is(record.Bool) {
-		return nil, fmt.Errorf("not needs a condition, not %s; put a comparison in brackets, as in not (a == b)", operand)
+		return nil, fmt.Errorf("not needs a condition, not %s; put a comparison in brackets, as in not (a == b)",
+			operand)
 	}
 	return strict("not", record.Bool, []*term{operand}, func(a []record.Value, _ *[]byte) (record.Value, error) {
 		return boolValue(a[0].N == 0), nil

@@ -25,7 +25,8 @@ type source struct {
 func parse(text string) (*source, error) {
 	switch {
 	case len(text) > utf8.UTFMax*maxCharacters || utf8.RuneCountInString(text) > maxCharacters:
-		return nil, fmt.Errorf("the expression is longer than %d characters; split it over several fields of a map step", maxCharacters)
+		return nil, fmt.Errorf(
+			"the expression is longer than %d characters; split it over several fields of a map step", maxCharacters)
 	case !utf8.ValidString(text):
 		return nil, errors.New("the expression is not valid UTF-8; save the file as UTF-8")
 	case strings.TrimSpace(text) == "":
@@ -87,7 +88,9 @@ func checkTokens(tokens []lexer.Token, text []rune) error {
 		case t.Is(lexer.Bracket, "(", "[", "{"):
 			depth++
 			if depth > maxNesting {
-				return fmt.Errorf("brackets are nested more than %d deep; split the expression over several fields of a map step", maxNesting)
+				return fmt.Errorf(
+					"brackets are nested more than %d deep; split the expression over several fields of a map step",
+					maxNesting)
 			}
 		case t.Kind == lexer.Bracket:
 			depth--
@@ -114,15 +117,23 @@ func checkGap(between []rune) error {
 
 // foreignWords are operators of other languages, in lower case.
 var foreignWords = map[string]string{
-	"and": "write and in lower case", "or": "write or in lower case", "not": "write not in lower case",
-	"in": "write in in lower case", "contains": "write contains in lower case", "matches": "write matches in lower case",
-	"startswith": `write a startsWith "b"`, "starts_with": `write a startsWith "b"`,
-	"endswith": `write a endsWith "b"`, "ends_with": `write a endsWith "b"`,
-	"is":      "write == null or != null",
-	"like":    "write contains, startsWith, endsWith or matches",
-	"between": "compare with both ends, as in 1 <= n <= 9",
-	"case":    "write condition ? a : b", "then": "write condition ? a : b", "if": "write condition ? a : b",
-	"mod": "write a % b",
+	"and":         "write and in lower case",
+	"or":          "write or in lower case",
+	"not":         "write not in lower case",
+	"in":          "write in in lower case",
+	"contains":    "write contains in lower case",
+	"matches":     "write matches in lower case",
+	"startswith":  `write a startsWith "b"`,
+	"starts_with": `write a startsWith "b"`,
+	"endswith":    `write a endsWith "b"`,
+	"ends_with":   `write a endsWith "b"`,
+	"is":          "write == null or != null",
+	"like":        "write contains, startsWith, endsWith or matches",
+	"between":     "compare with both ends, as in 1 <= n <= 9",
+	"case":        "write condition ? a : b",
+	"then":        "write condition ? a : b",
+	"if":          "write condition ? a : b",
+	"mod":         "write a % b",
 }
 
 // syntaxError rewords an error of the lexer, which gave no tokens, or of the parser.

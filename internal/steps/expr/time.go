@@ -29,11 +29,14 @@ func zoneArgument(name string, rest []*term) (*time.Location, error) {
 	if location, err := zone.Load(text); err == nil {
 		return location, nil
 	}
-	return nil, fmt.Errorf(`%s is not a time zone; write a name such as "Europe/Berlin" or "UTC"`, record.Quote([]byte(text)))
+	return nil, fmt.Errorf(`%s is not a time zone; write a name such as "Europe/Berlin" or "UTC"`,
+		record.Quote([]byte(text)))
 }
 
 // inZone builds a function of the first argument's time in the zone of rest.
-func inZone(name string, t record.Type, args, rest []*term, f func(time.Time, *[]byte) (record.Value, error)) (*term, error) {
+func inZone(
+	name string, t record.Type, args, rest []*term, f func(time.Time, *[]byte) (record.Value, error),
+) (*term, error) {
 	location, err := zoneArgument(name, rest)
 	if err != nil {
 		return nil, err
@@ -68,7 +71,8 @@ func buildFormatTime(name string, args []*term) (*term, error) {
 		return nil, err
 	}
 	if plain := directive.ReplaceAllString(layout, ""); plain == layout || strings.Contains(plain, "%") {
-		return nil, fmt.Errorf(`%s is not a strftime layout; write one such as "%%Y-%%m-%%d %%H:%%M"`, record.Quote([]byte(layout)))
+		return nil, fmt.Errorf(`%s is not a strftime layout; write one such as "%%Y-%%m-%%d %%H:%%M"`,
+			record.Quote([]byte(layout)))
 	}
 	return inZone(name, record.String, args, args[2:], func(t time.Time, buf *[]byte) (record.Value, error) {
 		return built(buf, timefmt.AppendFormat((*buf)[:0], t, layout))
@@ -89,7 +93,8 @@ func buildStartOf(name string, args []*term) (*term, error) {
 	}
 	start := periodStarts[period]
 	if start == nil {
-		return nil, fmt.Errorf(`%s is not a period; write "hour", "day", "week" or "month"`, record.Quote([]byte(period)))
+		return nil, fmt.Errorf(`%s is not a period; write "hour", "day", "week" or "month"`,
+			record.Quote([]byte(period)))
 	}
 	return inZone(name, record.Timestamp, args, args[2:], func(t time.Time, _ *[]byte) (record.Value, error) {
 		return timeValue(start(t))

@@ -122,7 +122,9 @@ func widen(t *term, to record.Type) (*term, error) {
 	case to == record.Timestamp:
 		var v record.Value
 		if (&record.Parser{Type: to}).Parse(t.constant.Text, &v) != nil || v.Type == record.Null {
-			return nil, fmt.Errorf(`%s is not an ISO 8601 timestamp; write it as "2025-01-31" or "2025-01-31T08:00:00+01:00"`, show(*t.constant))
+			return nil, fmt.Errorf(
+				`%s is not an ISO 8601 timestamp; write it as "2025-01-31" or "2025-01-31T08:00:00+01:00"`,
+				show(*t.constant))
 		}
 		return constantTerm(to, v), nil
 	case to == record.Float:

@@ -29,7 +29,8 @@ func (c *compiler) guardUndeclared(t *term, op string, operands []*term) (*term,
 			for i, first := range operands {
 				for _, second := range operands[i+1:] {
 					if misleads(row[first.slot].Text, row[second.slot].Text) {
-						return null, fmt.Errorf("%s would take the numbers in %s and %s as text; give them a type under collect.fields, "+
+						return null, fmt.Errorf("%s would take the numbers in %s and %s as text; "+
+							"give them a type under collect.fields, "+
 							"such as decimal or string, and replay", op, first.field, second.field)
 					}
 				}

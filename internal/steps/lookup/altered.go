@@ -74,7 +74,8 @@ func (a *altered) seeKey(line int64, key *record.Value) {
 func (a *altered) check() (line int64, err error) {
 	switch {
 	case a.rounded.text != "":
-		return a.rounded.line, fmt.Errorf("the key %s looks like a number that a spreadsheet has rounded; %s", a.rounded.text, retype)
+		return a.rounded.line, fmt.Errorf("the key %s looks like a number that a spreadsheet has rounded; %s",
+			a.rounded.text, retype)
 	case a.reformatted.text != "" && !a.otherPrefixes:
 		return a.reformatted.line, fmt.Errorf("the prefix %s looks like digits that a spreadsheet or a script has saved as a number, "+
 			"and would match nothing; %s", a.reformatted.text, retype)
@@ -96,7 +97,10 @@ func (t *Table) Nearly(keys []record.Value, text []byte) string {
 	}{
 		{func(code []byte) []byte { return append(slices.Clone(code), ".0"...) }, asIs, "with .0 at the end"},
 		{bare, bare, "without the + or zeros at the start"},
-		{func(code []byte) []byte { return append(slices.Clone(bare(code)), ".0"...) }, bare, "with .0 at the end, and no + or zeros at the start"},
+		{
+			func(code []byte) []byte { return append(slices.Clone(bare(code)), ".0"...) }, bare,
+			"with .0 at the end, and no + or zeros at the start",
+		},
 	} {
 		var packed []byte
 		for _, key := range keys {

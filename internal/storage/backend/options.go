@@ -133,9 +133,20 @@ func Gossip(o Options) gossip.Config {
 func (o Options) kafka() kafka.Config {
 	k := o.Kafka
 	return kafka.Config{
-		Brokers: k.Brokers, CacheBytes: Shares(o).StoreBytes, Patience: k.Timeout, Replicas: k.Replicas, MinInSync: k.MinInSync, Logger: o.Logger,
+		Brokers:    k.Brokers,
+		CacheBytes: Shares(o).StoreBytes,
+		Patience:   k.Timeout,
+		Replicas:   k.Replicas,
+		MinInSync:  k.MinInSync,
+		Logger:     o.Logger,
 		Security: kafka.Security{
-			TLS: k.TLS, CAFile: k.CAFile, CertFile: k.CertFile, KeyFile: k.KeyFile, SASL: k.SASL, User: k.User, Password: k.Password,
+			TLS:      k.TLS,
+			CAFile:   k.CAFile,
+			CertFile: k.CertFile,
+			KeyFile:  k.KeyFile,
+			SASL:     k.SASL,
+			User:     k.User,
+			Password: k.Password,
 		},
 	}
 }

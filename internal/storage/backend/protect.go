@@ -25,7 +25,9 @@ func Protect(o Options, part string) {
 		return // whoever opens the folder reports that, with advice
 	}
 	if err := Restrict(o.Data); err != nil {
-		o.Logger.Warn("other users may be able to read the data folder; give it to this user, on a disk that has file modes", zap.Error(err))
+		o.Logger.Warn(
+			"other users may be able to read the data folder; give it to this user, on a disk that has file modes",
+			zap.Error(err))
 	}
 }
 

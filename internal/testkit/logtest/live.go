@@ -70,7 +70,9 @@ func anyoneCanSend(f, other *Fixture) {
 
 func watcherIsWoken(f, other *Fixture) {
 	send := func(message string) {
-		f.Must(other.Log.Send(f.Context(), &txlog.Txn{Messages: []txlog.Message{{Stream: f.Stream, Data: []byte(message)}}}))
+		f.Must(other.Log.Send(f.Context(), &txlog.Txn{
+			Messages: []txlog.Message{{Stream: f.Stream, Data: []byte(message)}},
+		}))
 	}
 	f.With(0, func(o txlog.Owner) {
 		woken := make(chan struct{}, 100)

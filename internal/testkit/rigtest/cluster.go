@@ -45,6 +45,8 @@ func Connect(t testing.TB) *Cluster {
 // Topics returns the topics under the prefix.
 func (c *Cluster) Topics(ctx context.Context) (kadm.TopicDetails, error) {
 	topics, err := c.Admin.ListTopics(ctx)
-	maps.DeleteFunc(topics, func(name string, _ kadm.TopicDetail) bool { return !strings.HasPrefix(name, c.Prefix+".") })
+	maps.DeleteFunc(topics, func(name string, _ kadm.TopicDetail) bool {
+		return !strings.HasPrefix(name, c.Prefix+".")
+	})
 	return topics, err
 }

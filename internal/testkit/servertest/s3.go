@@ -92,7 +92,8 @@ func (b *Bucket) URL(path string) string { return "s3://" + b.Bucket + "/" + pat
 
 // YAML returns the key that goes beside the address in a workflow file, on one line.
 func (b *Bucket) YAML() string {
-	return fmt.Sprintf("s3: {endpoint: %q, region: %s, access_key: %s, secret_key: %s}", b.Settings.Endpoint, b.Settings.Region, S3AccessKey, S3SecretKey)
+	return fmt.Sprintf("s3: {endpoint: %q, region: %s, access_key: %s, secret_key: %s}",
+		b.Settings.Endpoint, b.Settings.Region, S3AccessKey, S3SecretKey)
 }
 
 func (b *Bucket) put(ctx context.Context, key, text string) error {

@@ -71,9 +71,15 @@ func prepareOpenSSH(dir string, ports []int) ([]string, error) {
 		}
 	}
 	address := fmt.Sprint("127.0.0.1:", ports[0])
-	openSSH.folder = Folder{SecondHostKey: public["second"], Settings: profiles.SFTP{
-		Address: address, User: me.Username, KeyFile: filepath.Join(dir, "user"), HostKeys: []string{public["host"]}, Timeout: time.Minute,
-	}}
+	openSSH.folder = Folder{
+		SecondHostKey: public["second"],
+		Settings: profiles.SFTP{
+			Address:  address,
+			User:     me.Username,
+			KeyFile:  filepath.Join(dir, "user"),
+			HostKeys: []string{public["host"]},
+			Timeout:  time.Minute,
+		}}
 	config := fmt.Sprintf(`ListenAddress %s
 HostKey %[2]s/host
 HostKey %[2]s/second

@@ -32,9 +32,17 @@ const (
 var faults = []fault{crash, pause, usurp, stop, refuse, loseReply, powerCut}
 
 var diskCalls = map[errorfs.OpKind]string{
-	errorfs.OpCreate: "create file", errorfs.OpOpen: "open", errorfs.OpOpenDir: "open folder", errorfs.OpRemove: "remove",
-	errorfs.OpMkdirAll: "make folder", errorfs.OpList: "list", errorfs.OpStat: "stat", errorfs.OpFileRead: "read",
-	errorfs.OpFileWrite: "write", errorfs.OpFileSync: "sync folder", errorfs.OpFileSyncData: "sync file",
+	errorfs.OpCreate:       "create file",
+	errorfs.OpOpen:         "open",
+	errorfs.OpOpenDir:      "open folder",
+	errorfs.OpRemove:       "remove",
+	errorfs.OpMkdirAll:     "make folder",
+	errorfs.OpList:         "list",
+	errorfs.OpStat:         "stat",
+	errorfs.OpFileRead:     "read",
+	errorfs.OpFileWrite:    "write",
+	errorfs.OpFileSync:     "sync folder",
+	errorfs.OpFileSyncData: "sync file",
 }
 
 // calls is every step of the protocols.

@@ -68,10 +68,19 @@ type world struct {
 }
 
 func newWorld(dir string, seed uint64) (*world, error) {
-	w := &world{scheduler: newScheduler(seed), dir: dir, shape: int(seed % 3), topics: plan.TopicsOf("weir", "sim"),
-		seen: map[string]string{}, want: map[string]int{}, received: map[string]bool{}, got: map[string]int{}, met: map[string]int{}}
+	w := &world{
+		scheduler: newScheduler(seed),
+		dir:       dir,
+		shape:     int(seed % 3),
+		topics:    plan.TopicsOf("weir", "sim"),
+		seen:      map[string]string{},
+		want:      map[string]int{},
+		received:  map[string]bool{},
+		got:       map[string]int{},
+		met:       map[string]int{}}
 	path := filepath.Join(dir, "workflow.yaml")
-	err := os.WriteFile(path, fmt.Appendf(nil, "name: sim\npartition: {max_scale_factor: %d}\ncollect: {from: '*.csv', fields: {amount: int}}\n"+
+	err := os.WriteFile(path, fmt.Appendf(nil, "name: sim\npartition: {max_scale_factor: %d}\n"+
+		"collect: {from: '*.csv', fields: {amount: int}}\n"+
 		"steps: %s\nforward: {to: /out, max_file_size: 1000}", 1+w.random.IntN(3), shapes[w.shape]), 0o666)
 	if err != nil {
 		return nil, err
@@ -199,7 +208,14 @@ func (w *world) spawnWorkers() {
 			spares := []string{"", "/spares"}[partition%2] // so that drafts are in the table, and on the disk
 			w.spawn(role, func(ctx context.Context, log txlog.Log, disk vfs.FS) error {
 				return worker.Run(ctx, worker.Config{
-					Plan: p, Topics: topics, Log: log, Disk: disk, Spares: spares, Logger: zap.NewNop(), Budget: budget, CommitInterval: time.Hour,
+					Plan:           p,
+					Topics:         topics,
+					Log:            log,
+					Disk:           disk,
+					Spares:         spares,
+					Logger:         zap.NewNop(),
+					Budget:         budget,
+					CommitInterval: time.Hour,
 				}, partition)
 			})
 		}
@@ -236,7 +252,8 @@ func (w *world) receive(name, text string) error {
 		row = fmt.Sprint(batch, ": ", row)
 		w.got[row]++
 		if w.got[row] > w.want[row] {
-			return fmt.Errorf("%w: %q has come %d times, and the reference has it %d times", errWrongOutput, row, w.got[row], w.want[row])
+			return fmt.Errorf("%w: %q has come %d times, and the reference has it %d times",
+				errWrongOutput, row, w.got[row], w.want[row])
 		}
 	}
 	return nil

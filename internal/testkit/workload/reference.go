@@ -83,7 +83,8 @@ func (t Totals) Check(dir string) error {
 	}
 	for key, want := range t {
 		if got[key] != want {
-			return fmt.Errorf("%v: got %v, want %v; in all, got %d records, want %d", key, got[key], want, got.Records(), t.Records())
+			return fmt.Errorf("%v: got %v, want %v; in all, got %d records, want %d",
+				key, got[key], want, got.Records(), t.Records())
 		}
 	}
 	if len(got) != len(t) {

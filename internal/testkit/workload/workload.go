@@ -46,10 +46,16 @@ const (
 )
 
 // A reader cannot split these at commas, nor end them at the next quote.
-var notes = [...]string{`""`, `"0"`, `"roaming"`, `"Malmö, Skåne"`, `"cell 24007-1182"`, `"the ""Max"" plan"`, `"10.24.7.113"`, `"NORMAL_CLEARING"`}
+var notes = [...]string{
+	`""`, `"0"`, `"roaming"`, `"Malmö, Skåne"`, `"cell 24007-1182"`, `"the ""Max"" plan"`, `"10.24.7.113"`,
+	`"NORMAL_CLEARING"`,
+}
 
 var spellings = [...]struct{ extension, header, row string }{
-	PlainCSV:  {"csv", "record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\n", "%016x%016x,467%08d,%012x,%s,%s,%d,%d,%d.%04d\n"},
+	PlainCSV: {
+		"csv", "record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\n",
+		"%016x%016x,467%08d,%012x,%s,%s,%d,%d,%d.%04d\n",
+	},
 	QuotedCSV: {"csv", quotedHeader + "\n", quotedRow + "\n"},
 	WideCSV:   {"csv", quotedHeader, quotedRow},
 	JSONLines: {

@@ -56,7 +56,8 @@ func TestCheckOnceFindsWrongOutput(t *testing.T) {
 func TestSessionsCloseWithTheBatchOfTheirStop(t *testing.T) {
 	const header = "session_id,subscriber,status,ts,duration_s,bytes,charge\n"
 	got, err := SessionsReference([]string{
-		folderWith(t, header+"a,,Interim,2025-03-01T00:05:00Z,300,10,0.0001\nb,2,Start,2025-03-01T00:00:00Z,0,0,0.0001\n"),
+		folderWith(t, header+"a,,Interim,2025-03-01T00:05:00Z,300,10,0.0001\n"+
+			"b,2,Start,2025-03-01T00:00:00Z,0,0,0.0001\n"),
 		folderWith(t, header+"a,,Stop,2025-03-01T00:10:00Z,600,20,0.0002\na,1,Start,2025-03-01T00:00:00Z,0,0,0.0004\n"),
 	})
 	if want := (Totals{{"a", "1"}: {3, 600, 20, 7}}); err != nil || !maps.Equal(got, want) {

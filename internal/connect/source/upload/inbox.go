@@ -108,7 +108,8 @@ func (in *Inbox) Add(ctx context.Context, p Post) (Receipt, error) {
 	case earlier == nil:
 		return Receipt{File: p.Name}, in.commit(ctx, p)
 	case earlier.Hash != p.Hash:
-		return Receipt{}, fmt.Errorf("%w, as %s; nothing was added, so send these with a new key", ErrKeyReused, earlier.File)
+		return Receipt{}, fmt.Errorf("%w, as %s; nothing was added, so send these with a new key",
+			ErrKeyReused, earlier.File)
 	}
 	return Receipt{File: earlier.File, Repeat: true}, nil
 }

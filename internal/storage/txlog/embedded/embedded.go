@@ -83,11 +83,13 @@ func Inspect(disk vfs.FS, dir string) (*Log, error) {
 
 func load(db *pebbledb.DB, disk vfs.FS, dir string, finish func(*Log) error) (_ *Log, err error) {
 	l := &Log{
-		db:       db,
-		segments: &segments{disk: disk, dir: disk.PathJoin(dir, "segments"), unread: map[uint64]int{}, sizes: map[uint64]int64{}},
-		topics:   map[string]int{},
-		queues:   map[slot]*queue{},
-		seats:    map[slot]*seat{},
+		db: db,
+		segments: &segments{
+			disk: disk, dir: disk.PathJoin(dir, "segments"), unread: map[uint64]int{}, sizes: map[uint64]int64{},
+		},
+		topics: map[string]int{},
+		queues: map[slot]*queue{},
+		seats:  map[slot]*seat{},
 	}
 	if _, err = table.Load(db.Reader(metaSpace), catalogKey, catalogFormat, &l.topics); err == nil {
 		err = l.loadQueues()

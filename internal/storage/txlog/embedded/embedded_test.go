@@ -140,7 +140,9 @@ func TestPowerCutAtEveryWrite(t *testing.T) {
 		if armed.Load() && op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
 			for _, survives := range []int{0, 50} {
 				before := acknowledged.Load()
-				cuts <- cut{memory.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: survives, RNG: rand.New(rand.NewPCG(1, uint64(len(cuts))))}), before}
+				cuts <- cut{
+					memory.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: survives, RNG: rand.New(rand.NewPCG(1, uint64(len(cuts))))}), before,
+				}
 			}
 		}
 		return nil

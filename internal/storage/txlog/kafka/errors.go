@@ -23,7 +23,8 @@ func permanentf(format string, args ...any) error { return permanent{fmt.Errorf(
 var mendable = []*kerr.Error{
 	kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidProducerIDMapping, kerr.UnknownProducerID,
 	kerr.OutOfOrderSequenceNumber, kerr.DuplicateSequenceNumber, kerr.InvalidTxnState, kerr.TransactionAbortable,
-	kerr.ConcurrentTransactions, kerr.TransactionCoordinatorFenced, kerr.TransactionalIDNotFound, kerr.OperationNotAttempted,
+	kerr.ConcurrentTransactions, kerr.TransactionCoordinatorFenced, kerr.TransactionalIDNotFound,
+	kerr.OperationNotAttempted,
 
 	kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.RebalanceInProgress, kerr.MemberIDRequired, kerr.GroupIDNotFound,
 	kerr.FencedMemberEpoch, kerr.StaleMemberEpoch, kerr.UnreleasedInstanceID,
@@ -69,7 +70,8 @@ func produceError(results kgo.ProduceResults) error {
 		switch {
 		case r.Err == nil || !isPermanent(r.Err):
 		case errors.Is(r.Err, kerr.InvalidRecord) && slices.ContainsFunc(results, keyless):
-			return refusedRecord{fmt.Errorf("topic %s refuses a message with no key, as a compacted topic does: %w; finish the batch "+
+			return refusedRecord{fmt.Errorf("topic %s refuses a message with no key, as a compacted topic does: %w; "+
+				"finish the batch "+
 				"with `to` naming a topic that is not compacted, and then give every row a `key` that is not null", r.Record.Topic, r.Err)}
 		default:
 			return refusedRecord{fmt.Errorf("%s: %w", slot{r.Record.Topic, r.Record.Partition}, Explain(r.Err))}

@@ -47,19 +47,23 @@ func (l *Log) ExamineBrokers(ctx context.Context) (alive int, a Ailments, _ erro
 	if size := l.clusterSize(ctx, alive); size > alive {
 		a.warnf("only %d of %d brokers are running; start the others", alive, size)
 	} else if size < 3 {
-		a.warnf("with fewer than 3 brokers, the loss of one stops the work, and may lose state; add brokers before you bill from this")
+		a.warnf("with fewer than 3 brokers, the loss of one stops the work, and may lose state; " +
+			"add brokers before you bill from this")
 	}
 	for _, b := range metadata.Brokers {
 		if _, err := l.client.Broker(int(b.NodeID)).Request(ctx, kmsg.NewPtrApiVersionsRequest()); err != nil {
-			a.problemf("broker %d does not answer at %s:%d: %v; check its advertised.listeners, and the network", b.NodeID, b.Host, b.Port, err)
+			a.problemf("broker %d does not answer at %s:%d: %v; check its advertised.listeners, and the network",
+				b.NodeID, b.Host, b.Port, err)
 			continue
 		}
-		described, _ := l.admin.DescribeBrokerConfigs(ctx, b.NodeID) // that takes a cluster ACL, which a run does not need
+		// that takes a cluster ACL, which a run does not need
+		described, _ := l.admin.DescribeBrokerConfigs(ctx, b.NodeID)
 		for _, resource := range described {
 			for _, c := range resource.Configs {
 				switch setting := c.Key + "=" + c.MaybeValue(); setting {
 				case "log.cleaner.enable=false", "log.cleaner.threads=0":
-					a.problemf("broker %d has %s, so state topics grow for ever; turn the log cleaner on", b.NodeID, setting)
+					a.problemf("broker %d has %s, so state topics grow for ever; turn the log cleaner on",
+						b.NodeID, setting)
 				case "delete.topic.enable=false":
 					a.warnf("broker %d has %s, so `weir rescale` cannot finish; set it to true", b.NodeID, setting)
 				}
@@ -94,7 +98,8 @@ func (l *Log) ExamineRights(ctx context.Context, base string, session time.Durat
 	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
 		a.problemf("%s", grant("Write with the transactional ids"))
 	case errors.Is(err, kerr.InvalidTransactionTimeout):
-		a.problemf("the brokers refuse a transaction timeout of %s; raise transaction.max.timeout.ms to %d", transactionTimeout, transactionTimeout.Milliseconds())
+		a.problemf("the brokers refuse a transaction timeout of %s; raise transaction.max.timeout.ms to %d",
+			transactionTimeout, transactionTimeout.Milliseconds())
 	case err != nil:
 		return a, err
 	}
@@ -137,7 +142,8 @@ func (l *Log) tryGroup(ctx context.Context, group string, session time.Duration)
 	return kerr.ErrorForCode(response.ErrorCode)
 }
 
-// Lacks names the operations that this user may not do to a topic. For one that is not there it also returns ErrNoTopic.
+// Lacks names the operations that this user may not do to a topic.
+// For one that is not there it also returns ErrNoTopic.
 func (l *Log) Lacks(ctx context.Context, topic string, needed ...kmsg.ACLOperation) (lacks []string, _ error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
@@ -173,7 +179,8 @@ func (l *Log) ExamineTopic(ctx context.Context, t txlog.Topic) (a Ailments, _ er
 			a.problemf("%s", couldDrop(key, config[key], required[key]))
 		}
 	}
-	if most, _ := strconv.Atoi(config["max.message.bytes"]); most < batchBytes { // Kafka has checked that it is a number
+	// Kafka has checked that it is a number
+	if most, _ := strconv.Atoi(config["max.message.bytes"]); most < batchBytes {
 		a.problemf("max.message.bytes is %d, so large commits fail; set it to %d", most, 2*batchBytes)
 	}
 	metadata, err := l.metadata(ctx, t.Name)
@@ -192,12 +199,14 @@ func (l *Log) ExamineTopic(ctx context.Context, t txlog.Topic) (a Ailments, _ er
 	}
 	switch {
 	case stopped > 0:
-		a.problemf("%d partitions have no leader, or fewer than %d replicas in sync, and take no writes; bring their brokers back", stopped, minInSync)
+		a.problemf("%d partitions have no leader, or fewer than %d replicas in sync, and take no writes; "+
+			"bring their brokers back", stopped, minInSync)
 	case behind > 0:
 		a.warnf("%d partitions have a replica that is out of sync; look at their brokers", behind)
 	}
 	if replicas < min(3, len(metadata.Brokers)) {
-		a.warnf("it has %d replicas on %d brokers; add more with kafka-reassign-partitions.sh", replicas, len(metadata.Brokers))
+		a.warnf("it has %d replicas on %d brokers; add more with kafka-reassign-partitions.sh",
+			replicas, len(metadata.Brokers))
 	} else if replicas > 1 && minInSync < 2 {
 		a.warnf("min.insync.replicas is 1, so a commit can rest on one disk; set it to 2")
 	}

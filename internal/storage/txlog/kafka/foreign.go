@@ -99,7 +99,8 @@ func (f *Foreign) Read(ctx context.Context, partition int, e Extent) (func() ([]
 			case c.next > before:
 				moved = time.Now()
 			case time.Since(moved) > f.log.config.Patience:
-				return nil, fmt.Errorf("%s gives nothing from offset %d on, though it reached %d", c.slot, c.next, e.End)
+				return nil, fmt.Errorf("%s gives nothing from offset %d on, though it reached %d",
+					c.slot, c.next, e.End)
 			}
 			for len(records) > 0 && records[len(records)-1].Offset >= e.End {
 				records = records[:len(records)-1]

@@ -45,7 +45,8 @@ func (m *Member) Watch(ctx context.Context) error {
 	for ctx.Err() == nil {
 		for _, failed := range m.PollFetches(ctx).Errors() {
 			if errors.Is(failed.Err, kerr.FencedInstanceID) {
-				return errors.New("another process has joined with a copy of this one's data folder; give each its own, empty --data")
+				return errors.New(
+					"another process has joined with a copy of this one's data folder; give each its own, empty --data")
 			}
 			if isPermanent(failed.Err) {
 				return Explain(failed.Err)
@@ -71,7 +72,8 @@ func (m *Member) Leave() {
 	_ = m.LeaveGroupContext(ctx)
 	ctx, cancel = context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	_, _ = m.log.admin.LeaveGroup(ctx, kadm.LeaveGroup(m.group).InstanceIDs(m.instance)) // or else the session times out
+	// or else the session times out
+	_, _ = m.log.admin.LeaveGroup(ctx, kadm.LeaveGroup(m.group).InstanceIDs(m.instance))
 	go m.Close()
 }
 

@@ -46,7 +46,8 @@ type Config struct {
 // Validate reports a mistake in the Config, without connecting.
 func (c Config) Validate() error {
 	if slices.ContainsFunc(c.Brokers, func(broker string) bool { return broker == "" || strings.ContainsAny(broker, "@/") }) {
-		return errors.New("--brokers takes host:port, separated by commas; give credentials with --sasl-user and WEIR_SASL_PASSWORD")
+		return errors.New(
+			"--brokers takes host:port, separated by commas; give credentials with --sasl-user and WEIR_SASL_PASSWORD")
 	}
 	_, err := c.Security.options()
 	return errors.Join(err, checkInSync(c.MinInSync, cmp.Or(c.Replicas, c.MinInSync)))
@@ -65,7 +66,9 @@ func (c Config) ClientOptions() ([]kgo.Opt, error) {
 		kgo.DialTimeout(5 * time.Second),
 		kgo.MetadataMinAge(100 * time.Millisecond),
 		kgo.RetryTimeout(5 * time.Second),
-		kgo.RetryBackoffFn(func(fails int) time.Duration { return min(time.Second, 10*time.Millisecond<<min(fails, 7)) }),
+		kgo.RetryBackoffFn(func(fails int) time.Duration {
+			return min(time.Second, 10*time.Millisecond<<min(fails, 7))
+		}),
 	}), nil
 }
 

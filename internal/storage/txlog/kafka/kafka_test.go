@@ -72,7 +72,9 @@ func (n *node) configure(topic string, settings contents) {
 	responses, err := n.log.admin.AlterTopicConfigs(n.Context(), changes, topic)
 	n.Must(errors.Join(err, responses[0].Err))
 	request := kmsg.NewPtrDescribeConfigsRequest()
-	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}}
+	request.Resources = []kmsg.DescribeConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic},
+	}
 	for _, broker := range n.log.client.DiscoveredBrokers() { // each hears of it in its own time
 		n.Must(rig.Until(n.Context(), time.Minute, func() error {
 			response, err := request.RequestWith(n.Context(), broker)
@@ -248,7 +250,8 @@ func TestReplicationDefaultsAndLimits(t *testing.T) {
 	n.Must(err)
 	replicas := len(metadata.Topics[0].Partitions[0].Replicas)
 	if want := map[int]string{1: "1", 2: "2", 3: "2"}[replicas]; replicas != min(3, len(metadata.Brokers)) || config["min.insync.replicas"] != want {
-		t.Errorf("%d brokers gave %d replicas, %s in sync", len(metadata.Brokers), replicas, config["min.insync.replicas"])
+		t.Errorf("%d brokers gave %d replicas, %s in sync",
+			len(metadata.Brokers), replicas, config["min.insync.replicas"])
 	}
 	n.log.config.Replicas = 20
 	n.wantError(n.log.Create(t.Context(), 2, txlog.Topic{Name: n.Prefix + "more"}), "--replication-factor")
@@ -377,7 +380,9 @@ func TestCommitThatReportsFailureMayHaveHappened(t *testing.T) {
 	armed, arm := context.WithCancel(t.Context())
 	defer arm()
 	unlucky := connect(t)
-	unlucky.options = append(unlucky.options, kgo.RequestRetries(1), kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
+	unlucky.options = append(unlucky.options, kgo.RequestRetries(1), kgo.Dialer(func(
+		ctx context.Context, network, host string,
+	) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, host)
 		return &replyDropper{Conn: conn, armed: armed}, err
 	}))
@@ -397,7 +402,9 @@ func TestCommitThatReportsFailureMayHaveHappened(t *testing.T) {
 func TestNewerRecordIsRefused(t *testing.T) {
 	n := newNode(t)
 	n.With(1, func(o txlog.Owner) {
-		n.Must(o.(*owner).transact(t.Context(), []*kgo.Record{{Topic: n.Table, Key: []byte("\x03sa"), Value: []byte("1")}}))
+		n.Must(o.(*owner).transact(t.Context(), []*kgo.Record{
+			{Topic: n.Table, Key: []byte("\x03sa"), Value: []byte("1")},
+		}))
 	})
 	if _, err := n.log.Own(t.Context(), n.Table, 0); !errors.Is(err, codec.ErrNewer) {
 		t.Errorf("got %v", err)

@@ -19,7 +19,8 @@ type Notices struct {
 // OpenNotices connects to a topic that exists.
 func (l *Log) OpenNotices(topic string) (*Notices, error) {
 	client, err := kgo.NewClient(slices.Concat(l.options, []kgo.Opt{
-		kgo.DefaultProduceTopic(topic), kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(batchBytes),
+		kgo.DefaultProduceTopic(topic), kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0),
+		kgo.ProducerBatchMaxBytes(batchBytes),
 		kgo.RecordDeliveryTimeout(10 * time.Second), kgo.MaxBufferedBytes(64 << 20), kgo.FetchMaxWait(maxFetchWait),
 	})...)
 	return &Notices{l, topic, client}, err

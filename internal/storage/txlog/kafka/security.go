@@ -129,7 +129,8 @@ func Explain(err error) error {
 		advice = "check --tls-ca, --tls-cert and --tls-key, and that the port speaks TLS"
 	case is(kerr.SaslAuthenticationFailed), is(kerr.UnsupportedSaslMechanism), is(kerr.IllegalSaslState):
 		advice = "check --sasl, --sasl-user and WEIR_SASL_PASSWORD"
-	case is(kerr.TopicAuthorizationFailed), is(kerr.GroupAuthorizationFailed), is(kerr.TransactionalIDAuthorizationFailed):
+	case is(kerr.TopicAuthorizationFailed), is(kerr.GroupAuthorizationFailed),
+		is(kerr.TransactionalIDAuthorizationFailed):
 		advice = grantACLs
 	case is(kerr.InvalidReplicationFactor):
 		advice = "add brokers, or lower --replication-factor"

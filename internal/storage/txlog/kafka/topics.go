@@ -105,7 +105,8 @@ func (l *Log) create(ctx context.Context, partitions int, t txlog.Topic, call cr
 
 func checkInSync(minInSync, replicas int) error {
 	if minInSync > replicas {
-		return permanentf("--min-insync-replicas is %d, which is more than the replication factor of %d; lower it", minInSync, replicas)
+		return permanentf("--min-insync-replicas is %d, which is more than the replication factor of %d; lower it",
+			minInSync, replicas)
 	}
 	return nil
 }

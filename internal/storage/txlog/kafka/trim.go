@@ -121,7 +121,9 @@ func mirror(ctx context.Context, group *kgo.Client, stream string, partitions ma
 	group.CommitOffsetsSync(ctx, map[string]map[int32]kgo.EpochOffset{stream: offsets},
 		func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
 			ok = err == nil && !slices.ContainsFunc(response.Topics, func(t kmsg.OffsetCommitResponseTopic) bool {
-				return slices.ContainsFunc(t.Partitions, func(p kmsg.OffsetCommitResponseTopicPartition) bool { return p.ErrorCode != 0 })
+				return slices.ContainsFunc(t.Partitions, func(p kmsg.OffsetCommitResponseTopicPartition) bool {
+					return p.ErrorCode != 0
+				})
 			})
 		})
 	return ok

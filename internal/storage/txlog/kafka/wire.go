@@ -43,7 +43,9 @@ type position struct {
 }
 
 func newRecord(s slot, kind byte, key, value []byte) *kgo.Record {
-	return &kgo.Record{Topic: s.topic, Partition: s.partition, Key: append([]byte{plainVersion, kind}, key...), Value: value}
+	return &kgo.Record{
+		Topic: s.topic, Partition: s.partition, Key: append([]byte{plainVersion, kind}, key...), Value: value,
+	}
 }
 
 // keyOf returns a record's key from its kind on.
@@ -76,7 +78,9 @@ func appendSent(records []*kgo.Record, txn *txlog.Txn) []*kgo.Record {
 		}
 	}
 	for _, e := range txn.Exports {
-		records = append(records, &kgo.Record{Topic: e.Topic, Partition: int32(e.Partition), Key: e.Key, Value: e.Value})
+		records = append(records, &kgo.Record{
+			Topic: e.Topic, Partition: int32(e.Partition), Key: e.Key, Value: e.Value,
+		})
 	}
 	return records
 }
