@@ -28,11 +28,6 @@ type Call struct {
 	Untyped  bool         // the field of last is text for want of a type, and may be a counter
 }
 
-// Functions lists the built-in names that a Call may use.
-func Functions() []string {
-	return []string{"count", "sum", "min", "max", "avg", "first", "last", "count_distinct", "delta", "close_reason"}
-}
-
 // Result returns the type of the call's result, or why it cannot have one.
 func (c Call) Result() (record.Type, error) {
 	exact := c.Type == record.Int || c.Type == record.Decimal

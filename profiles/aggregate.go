@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"example.com/weir/aggregate"
 	"example.com/weir/internal/record/registry"
 )
 
@@ -19,7 +18,7 @@ type Aggregate struct {
 	Values    []Value
 	Gauges    []Ref // the values whose last or max is not of a counter
 	TimeField Ref   // no name means none
-	Window    *aggregate.Window
+	Window    *Window
 	Close     Close
 	EmitLate  bool
 	Remember  time.Duration
@@ -44,6 +43,18 @@ type Value struct {
 	Function string
 	Argument Ref    // no name for none
 	Wrap     string // delta's second argument, if it has one
+}
+
+// Window cuts time into the calendar periods of a zone. Either Length or Months is set.
+type Window struct {
+	Length time.Duration // on the wall clock: a divisor of a day, or whole days
+	Months int           // a divisor of 12
+	Zone   *time.Location
+}
+
+// Functions lists the built-in names that a Call may use.
+func Functions() []string {
+	return []string{"count", "sum", "min", "max", "avg", "first", "last", "count_distinct", "delta", "close_reason"}
 }
 
 var (
@@ -94,8 +105,8 @@ func (n node) close() (c Close) {
 	return c
 }
 
-func (n node) window() *aggregate.Window {
-	w := &aggregate.Window{Zone: time.UTC}
+func (n node) window() *Window {
+	w := &Window{Zone: time.UTC}
 	readSize := func(n node) {
 		const day = 24 * time.Hour
 		if m := months.FindStringSubmatch(strings.ToLower(n.text())); m != nil {
@@ -118,7 +129,7 @@ func (n node) window() *aggregate.Window {
 }
 
 func (n node) value(name string) Value {
-	n.shape.describe("A function of a field: " + strings.Join(aggregate.Functions(), ", ") + ".")
+	n.shape.describe("A function of a field: " + strings.Join(Functions(), ", ") + ".")
 	m := call.FindStringSubmatch(n.text())
 	if m == nil {
 		n.failf("%q is not a function of a field, such as sum(charge) or count(); "+
@@ -129,7 +140,7 @@ func (n node) value(name string) Value {
 	if both := twoArguments.FindStringSubmatch(m[2]); both != nil && v.Function == "delta" {
 		v.Argument.Name, v.Wrap = both[1], both[2]
 	}
-	switch functions := append(aggregate.Functions(), registry.Functions.Names()...); {
+	switch functions := append(Functions(), registry.Functions.Names()...); {
 	case !slices.Contains(functions, v.Function):
 		n.failf("%q is not one of the functions %s", m[1], strings.Join(functions, ", "))
 	case v.Function == "count" && m[2] == "*":

@@ -4,8 +4,12 @@ import (
 	"maps"
 	"strings"
 	"time"
+)
 
-	"example.com/weir/internal/jobs/machine"
+// Limits on a job.
+const (
+	MaxKeyBytes = 1000
+	MaxPriority = 1_000_000
 )
 
 // Jobs says how a workflow's rows become jobs.
@@ -39,7 +43,7 @@ func (n node) forwardToQueue(name string, known keys) Forward {
 		"columns":  func(n node) { f.Columns = n.refs() },
 		"key":      func(n node) { f.Key = new(n.ref()) },
 		"handler":  func(n node) { j.Handler = n.name() },
-		"priority": func(n node) { j.Priority = n.int(-machine.MaxPriority, machine.MaxPriority) },
+		"priority": func(n node) { j.Priority = n.int(-MaxPriority, MaxPriority) },
 		"run_at":   func(n node) { j.RunAt = new(n.ref()) },
 		"delay":    func(n node) { j.Delay = n.duration(0) },
 	})

@@ -9,7 +9,6 @@ import (
 
 	"example.com/weir/internal/base/calendar"
 	"example.com/weir/internal/base/secret"
-	"example.com/weir/internal/jobs/machine"
 )
 
 // StandardQueue always exists, and each of its jobs names a handler.
@@ -23,7 +22,7 @@ type Queue struct {
 
 	Partitions, Threads int
 	NodeType            string
-	Lock                machine.Lock
+	Lock                Lock
 	Identities          []string // that a job may ask to run as
 	Sensitive           []string // arguments that observers do not see
 
@@ -163,15 +162,6 @@ func (n node) variables() map[string]secret.Text {
 		variables[name] = secret.Text(n.rawText())
 	})
 	return variables
-}
-
-func (n node) lock() (l machine.Lock) {
-	if n.isText() {
-		kind := n.oneOf("key", "none")
-		return machine.Lock{None: kind == "none", Required: kind == "key"}
-	}
-	n.read(keys{"argument": func(n node) { l.Argument = n.text() }}, "argument")
-	return l
 }
 
 var rateText = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:/|per ) *(s|sec|second|m|min|minute|h|hour|d|day)$`)

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
-
-	"example.com/weir/internal/jobs/machine"
 )
 
 // Queues is what queue files say.
@@ -16,7 +14,7 @@ type Queues struct {
 	Dir        string // of the first
 	Queues     map[string]*Queue
 	Handlers   map[string]*Handler
-	Schedules  []machine.Schedule
+	Schedules  []Schedule
 	Large      LargeMessages
 	SpoolBytes int64
 

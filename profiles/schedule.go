@@ -9,12 +9,25 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"example.com/weir/internal/base/calendar"
-	"example.com/weir/internal/jobs/machine"
 )
+
+// Schedule makes a job at each tick of a cron expression.
+type Schedule struct {
+	Name    string
+	Spec    string // the expression and its zone
+	Next    func(after time.Time) time.Time
+	Overlap string // skip, queue or allow
+	Missed  string // once, skip or all
+
+	// These are the job's.
+	Queue, Handler, Label string
+	Args                  json.RawMessage
+	Priority              int
+}
 
 func (n node) readSchedules(all *Queues) {
 	n.pairs(func(name string, n node) {
-		if slices.ContainsFunc(all.Schedules, func(s machine.Schedule) bool { return s.Name == name }) {
+		if slices.ContainsFunc(all.Schedules, func(s Schedule) bool { return s.Name == name }) {
 			n.failf("is in an earlier file too")
 		}
 		n.schedule(name, all)
@@ -23,23 +36,18 @@ func (n node) readSchedules(all *Queues) {
 
 // schedule adds a schedule to its queue, which must have been read.
 func (n node) schedule(name string, all *Queues) {
-	s := machine.Schedule{
-		Name:    name,
-		Overlap: "skip",
-		Missed:  "once",
-		Job:     machine.Job{Queue: StandardQueue, Key: "schedule:" + name, By: "schedule:" + name},
-	}
+	s := Schedule{Name: name, Overlap: "skip", Missed: "once", Queue: StandardQueue}
 	zone := time.UTC
 	spec := n
 	before := len(n.errors)
 	n.read(keys{
 		"cron":     func(n node) { spec = n },
 		"zone":     func(n node) { zone = n.zone() },
-		"queue":    func(n node) { s.Job.Queue = n.text() },
-		"handler":  func(n node) { s.Job.Handler = n.name() },
-		"args":     func(n node) { s.Job.Args, _ = json.Marshal(n.jsonValue()) }, // of types that JSON has
-		"label":    func(n node) { s.Job.Label = n.text() },
-		"priority": func(n node) { s.Job.Priority = n.int(-machine.MaxPriority, machine.MaxPriority) },
+		"queue":    func(n node) { s.Queue = n.text() },
+		"handler":  func(n node) { s.Handler = n.name() },
+		"args":     func(n node) { s.Args, _ = json.Marshal(n.jsonValue()) }, // of types that JSON has
+		"label":    func(n node) { s.Label = n.text() },
+		"priority": func(n node) { s.Priority = n.int(-MaxPriority, MaxPriority) },
 		"overlap":  func(n node) { s.Overlap = n.oneOf("skip", "queue", "allow") },
 		"missed":   func(n node) { s.Missed = n.oneOf("once", "skip", "all") },
 	}, "cron")
@@ -51,26 +59,24 @@ func (n node) schedule(name string, all *Queues) {
 		spec.failf("%q: %v", spec.text(), err)
 	}
 	s.Spec = fmt.Sprintf("%s in %s", spec.text(), zone)
-	q := all.Queues[s.Job.Queue]
+	q := all.Queues[s.Queue]
 	switch {
 	case !validName.MatchString(name):
 		n.failf("%q is not a valid name; use up to 64 letters, digits, - and _", name)
 	case q == nil:
-		n.failf("there is no queue %q", s.Job.Queue)
-	case (q.Name == StandardQueue) != (s.Job.Handler != "") && !q.Virtual:
+		n.failf("there is no queue %q", s.Queue)
+	case (q.Name == StandardQueue) != (s.Handler != "") && !q.Virtual:
 		n.failf("give either a queue of your own, or a handler for the standard queue")
-	case len(s.Job.Args) > int(all.Large.Threshold):
+	case len(s.Args) > int(all.Large.Threshold):
 		n.failf("its args are over large_messages.threshold")
 	default:
 		if q.Handler != "" {
-			s.Job.Handler = q.Handler
+			s.Handler = q.Handler
 		}
 		if q.Lock.Argument != "" {
-			err = q.Lock.Apply(&s.Job)
-		}
-		s.Job.Locks = s.Job.Locks || s.Overlap != "allow"
-		if err != nil {
-			n.failf("%v", err)
+			if _, err := q.Lock.KeyIn(s.Args); err != nil {
+				n.failf("%v", err)
+			}
 		}
 		all.Schedules = append(all.Schedules, s)
 	}

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"sync"
 
-	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/jobs/sink"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )

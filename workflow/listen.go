@@ -68,12 +68,14 @@ func (n *node) spooling(ctx context.Context, use func(context.Context) error) er
 	return n.queues.Spooling(ctx, n.spoolDir(), use)
 }
 
-func (n *node) guard() (g *auth.Guard, err error) {
-	g = (&auth.Guard{})
+func (n *node) guard() (*auth.Guard, error) {
+	g := &auth.Guard{}
 	if n.Node.Access != "" {
-		if g, err = profiles.LoadAccess(n.Node.Access); err != nil {
+		access, err := profiles.LoadAccess(n.Node.Access)
+		if err != nil {
 			return nil, err
 		}
+		g = auth.NewGuard(access)
 	}
 	// Of two that are given the same secret, the one that can do less counts.
 	for _, token := range []struct {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"example.com/weir/aggregate"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/registry"
 	"example.com/weir/profiles"
@@ -99,7 +98,7 @@ func RegisterAggregator[S any](name string, a Aggregator[S]) {
 		panic(fmt.Sprintf("workflow: the aggregator %s would lose the field %s, as its state is stored as JSON; "+
 			"export the field, or tag it `json:\"-\"` if it need not last", name, field))
 	}
-	register(&registry.Functions, name, aggregate.Functions(), &registry.Function{
+	register(&registry.Functions, name, profiles.Functions(), &registry.Function{
 		Type: a.Result,
 		Start: func(v record.Value) ([]byte, error) {
 			state, err := a.Start(v.Any())

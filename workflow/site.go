@@ -17,6 +17,7 @@ import (
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/worker"
 	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/jobs/sink"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/storage/txlog/kafka"
@@ -183,7 +184,7 @@ func (d *deployment) processConfig() worker.Config {
 	}
 	return worker.Config{
 		Plan: d.plan, Topics: d.topics, Log: d.log, Disk: vfs.Default, Spares: spares, Logger: d.Logger,
-		Feed: d.feeders.feed, Budget: d.budget, CommitInterval: d.CommitInterval, Rate: d.rate,
+		OpenQueue: sink.Opener(d.feeders.feed), Budget: d.budget, CommitInterval: d.CommitInterval, Rate: d.rate,
 	}
 }
 

@@ -269,7 +269,7 @@ func describeQueues(out io.Writer, file string) error {
 	_, err = io.WriteString(out, t.String())
 	for _, s := range all.Schedules {
 		fmt.Fprintf(out, "schedule %s: %s, to %s, next at %s\n",
-			s.Name, s.Spec, s.Job.Queue, s.Next(time.Now()).Format(time.RFC3339))
+			s.Name, s.Spec, s.Queue, s.Next(time.Now()).Format(time.RFC3339))
 	}
 	return err
 }

@@ -12,10 +12,9 @@ import (
 	"net/http"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"example.com/weir/internal/base/secret"
+	"example.com/weir/profiles"
 )
 
 // Role is what a caller may do.
@@ -37,11 +36,6 @@ type Caller struct {
 // May reports whether the caller can do what needs a role. Every caller has the empty one.
 func (c Caller) May(need Role) bool { return need == "" || c.Role == need || c.Role == Admin }
 
-// ValidName reports whether a job and a log can record the name.
-func ValidName(name string) bool {
-	return name != "" && len(name) <= 200 && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
-}
-
 // Token lets its bearer in.
 type Token struct {
 	Caller
@@ -52,6 +46,18 @@ type Token struct {
 type Guard struct {
 	Tokens []Token
 	OIDC   *OIDC // may be nil
+}
+
+// NewGuard lets in those whom an access file names.
+func NewGuard(access *profiles.Access) *Guard {
+	g := &Guard{}
+	for _, t := range access.Tokens {
+		g.Tokens = append(g.Tokens, Token{Caller: Caller{Name: t.Name, Role: Role(t.Role)}, Secret: t.Secret})
+	}
+	if access.OIDC != nil {
+		g.OIDC = &OIDC{OIDC: *access.OIDC}
+	}
+	return g
 }
 
 // Login stands for one login's cookie, which cannot be worked out from it.

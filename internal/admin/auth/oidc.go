@@ -15,21 +15,14 @@ import (
 	"golang.org/x/oauth2"
 
 	"example.com/weir/internal/base/secret"
+	"example.com/weir/profiles"
 )
-
-// CallbackPath is where a provider sends the browser back to.
-const CallbackPath = "/login/callback"
 
 var providerClient = &http.Client{Timeout: 10 * time.Second}
 
 // OIDC logs people in through an OpenID Connect provider, by the code flow with PKCE.
 type OIDC struct {
-	Issuer, ClientID, RedirectURL string
-	ClientSecret                  secret.Text
-	Scopes                        []string
-	// A person has a role if the ID token's Claim has one of its values.
-	Claim             string
-	Admins, Observers []string
+	profiles.OIDC
 
 	provider atomic.Pointer[oidc.Provider]
 }
@@ -117,7 +110,7 @@ func (o *OIDC) caller(claims map[string]any) (c Caller, err error) {
 		delete(claims, "email")
 	}
 	for _, claim := range []string{"sub", "preferred_username", "email"} {
-		if name, _ := claims[claim].(string); ValidName(name) {
+		if name, _ := claims[claim].(string); profiles.ValidCaller(name) {
 			c.Name = name
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"example.com/weir/internal/admin/auth"
 	"example.com/weir/internal/admin/console"
 	"example.com/weir/internal/admin/logout"
+	"example.com/weir/profiles"
 )
 
 var errStranger = errors.New("send Authorization: Bearer with one of this server's tokens, such as WEIR_ADMIN_TOKEN")
@@ -87,7 +88,7 @@ func (c Config) addLogin(mux *http.ServeMux) {
 			http.Redirect(w, r, url, http.StatusSeeOther)
 		}
 	}))
-	mux.HandleFunc("GET "+auth.CallbackPath, withProvider(func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("GET "+profiles.CallbackPath, withProvider(func(w http.ResponseWriter, r *http.Request) {
 		caller, err := c.Guard.OIDC.Finish(w, r)
 		conclude(w, r, caller, err)
 	}))

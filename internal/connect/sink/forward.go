@@ -20,7 +20,6 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/formats/encode"
-	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/table"
@@ -95,8 +94,9 @@ type Batch struct {
 	Disk    vfs.FS
 	Spares  string // a folder that every later owner has, if there is one
 	Servers *Servers
-	Feed    func(context.Context, *profiles.Jobs) (Feed, error)
-	Logger  *zap.Logger
+	// OpenQueue opens the sink of an output to a queue. It is handed in, as queues are on a higher layer.
+	OpenQueue QueueOpener
+	Logger    *zap.Logger
 	// Reserve, which may be nil, waits until there is that much memory to make a file in.
 	Reserve func(ctx context.Context, bytes int64) (release func(), _ error)
 
@@ -114,7 +114,7 @@ type Output struct {
 	Label     string // tells it from the others
 	Slots     []int  // of Forward.Fields in a row
 	Encoder   *encode.Encoder
-	Sensitive machine.Sensitive // goes with the rows into jobs and other workflows
+	Sensitive record.Sensitive // goes with the rows into jobs and other workflows
 }
 
 // State is what must be committed for a sink of this package to survive a crash.
@@ -124,10 +124,13 @@ type State struct {
 	Messages messagesState `json:"messages,omitzero"`
 }
 
+// QueueOpener opens a sink that makes a job of each row. Its committed state is the count of what it has sent.
+type QueueOpener func(ctx context.Context, b *Batch, o Output, sent *tally.Output) (Sink, error)
+
 // Open goes on from a committed state, which the sink keeps up to date.
 func Open(ctx context.Context, b *Batch, o Output, state *State) (Sink, error) {
 	if o.Jobs != nil {
-		return openJobs(ctx, b, o, &state.Jobs)
+		return b.OpenQueue(ctx, b, o, &state.Jobs)
 	}
 	if o.IsKafka() {
 		return openMessages(ctx, b, o, &state.Messages)

@@ -9,8 +9,6 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/weir/internal/engine/catalog"
 )
 
 const (
@@ -22,7 +20,7 @@ const (
 type server interface {
 	store
 	// readAt fills p from the version of a file that stat describes, or returns ErrChanged.
-	readAt(ctx context.Context, name string, stat catalog.Stat, p []byte, offset int64) error
+	readAt(ctx context.Context, name string, stat Stat, p []byte, offset int64) error
 	close()
 }
 
@@ -35,7 +33,7 @@ type copies struct {
 	room   func(*os.File) int64 // that the shared file may take
 
 	mu         sync.Mutex
-	listed     map[string]catalog.Stat
+	listed     map[string]Stat
 	shared     *os.File
 	used, most int64
 	held       map[string]*io.SectionReader
@@ -54,7 +52,7 @@ func halfOfFreeSpace(file *os.File) int64 {
 // expect pins each file to the version in a listing.
 func (c *copies) expect(entries []Entry) {
 	c.forget()
-	c.listed = make(map[string]catalog.Stat, len(entries))
+	c.listed = make(map[string]Stat, len(entries))
 	for _, e := range entries {
 		c.listed[e.Name] = e.Stat
 	}
@@ -129,7 +127,7 @@ func (c *copies) create() (*os.File, error) {
 	return file, os.Remove(file.Name())
 }
 
-func (c *copies) fetch(ctx context.Context, name string, stat catalog.Stat, to io.Writer) error {
+func (c *copies) fetch(ctx context.Context, name string, stat Stat, to io.Writer) error {
 	chunk := make([]byte, min(stat.Size, chunkBytes))
 	for offset := int64(0); offset < stat.Size; offset += chunkBytes {
 		chunk = chunk[:min(stat.Size-offset, chunkBytes)]

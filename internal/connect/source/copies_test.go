@@ -8,8 +8,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-
-	"example.com/weir/internal/engine/catalog"
 )
 
 // repeater serves a hundred of each name.
@@ -18,11 +16,11 @@ type repeater struct {
 	fetches map[string]int
 }
 
-func (r repeater) stat(context.Context, string) (catalog.Stat, error) {
-	return catalog.Stat{Size: 100}, nil
+func (r repeater) stat(context.Context, string) (Stat, error) {
+	return Stat{Size: 100}, nil
 }
 
-func (r repeater) readAt(_ context.Context, name string, _ catalog.Stat, p []byte, _ int64) error {
+func (r repeater) readAt(_ context.Context, name string, _ Stat, p []byte, _ int64) error {
 	r.fetches[name]++
 	copy(p, strings.Repeat(name, 100))
 	return nil

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/weir/internal/base/fsutil"
-	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/profiles"
 )
 
@@ -52,18 +51,18 @@ func (f folder) list(context.Context) (entries []Entry, _ error) {
 	return entries, err
 }
 
-func (f folder) stat(_ context.Context, name string) (catalog.Stat, error) {
+func (f folder) stat(_ context.Context, name string) (Stat, error) {
 	stat, _, err := statFile(f.path(name))
 	return stat, err
 }
 
 // statFile includes the change time, which a program that sets the modification time cannot hide.
-func statFile(path string) (stat catalog.Stat, regular bool, err error) {
+func statFile(path string) (stat Stat, regular bool, err error) {
 	var st unix.Stat_t
 	if err := unix.Stat(path, &st); err != nil {
 		return stat, false, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	return catalog.Stat{Size: st.Size, ModifiedNanos: st.Mtim.Nano(), ChangedNanos: st.Ctim.Nano()}, st.Mode&unix.S_IFMT == unix.S_IFREG, nil
+	return Stat{Size: st.Size, ModifiedNanos: st.Mtim.Nano(), ChangedNanos: st.Ctim.Nano()}, st.Mode&unix.S_IFMT == unix.S_IFREG, nil
 }
 
 func (f folder) open(name string) (*File, error) {
@@ -78,11 +77,11 @@ func (f folder) open(name string) (*File, error) {
 	return &File{io.NewSectionReader(file, 0, info.Size()), file.Close}, nil
 }
 
-func (f folder) remove(_ context.Context, name string, _ catalog.Stat) error {
+func (f folder) remove(_ context.Context, name string, _ Stat) error {
 	return os.Remove(f.path(name))
 }
 
-func (f folder) rename(ctx context.Context, name string, stat catalog.Stat, to string) error {
+func (f folder) rename(ctx context.Context, name string, stat Stat, to string) error {
 	to = f.path(to)
 	dir, base := filepath.Split(to)
 	if _, err := os.Lstat(to); err == nil {

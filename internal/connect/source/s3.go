@@ -16,7 +16,6 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"example.com/weir/internal/connect/client"
-	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/profiles"
 )
 
@@ -67,8 +66,8 @@ func (b *bucket) do(name string, use func(s3 *client.S3, key string) error) erro
 }
 
 // statOf drops fractions of a second, which only listings have.
-func statOf(object minio.ObjectInfo) catalog.Stat {
-	return catalog.Stat{
+func statOf(object minio.ObjectInfo) Stat {
+	return Stat{
 		Size: object.Size, ModifiedNanos: object.LastModified.Truncate(time.Second).UnixNano(), Tag: object.ETag,
 	}
 }
@@ -134,7 +133,7 @@ func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
 	return []Entry{{Name: b.root + b.from, Within: path.Base(b.from), Stat: stat, Named: true}}, err
 }
 
-func (b *bucket) stat(ctx context.Context, name string) (stat catalog.Stat, err error) {
+func (b *bucket) stat(ctx context.Context, name string) (stat Stat, err error) {
 	err = b.do(name, func(s3 *client.S3, key string) error {
 		object, err := s3.StatObject(ctx, s3.Bucket, key, minio.StatObjectOptions{})
 		stat = statOf(object)
@@ -143,7 +142,7 @@ func (b *bucket) stat(ctx context.Context, name string) (stat catalog.Stat, err 
 	return stat, err
 }
 
-func (b *bucket) readAt(ctx context.Context, name string, stat catalog.Stat, p []byte, offset int64) error {
+func (b *bucket) readAt(ctx context.Context, name string, stat Stat, p []byte, offset int64) error {
 	var options minio.GetObjectOptions
 	_ = options.SetMatchETag(stat.Tag) // a server that has none is held to the size alone
 	return b.do(name, func(s3 *client.S3, key string) error {
@@ -172,7 +171,7 @@ func (b *bucket) readAt(ctx context.Context, name string, stat catalog.Stat, p [
 	})
 }
 
-func (b *bucket) remove(ctx context.Context, name string, stat catalog.Stat) error {
+func (b *bucket) remove(ctx context.Context, name string, stat Stat) error {
 	return b.do(name, func(s3 *client.S3, key string) error {
 		err := s3.RemoveObject(client.IfMatch(ctx, stat.Tag), s3.Bucket, key, minio.RemoveObjectOptions{})
 		if client.S3Code(err) == "NotImplemented" {
@@ -183,7 +182,7 @@ func (b *bucket) remove(ctx context.Context, name string, stat catalog.Stat) err
 }
 
 // rename copies and then deletes. A copy that is there already is left from a move that was cut short.
-func (b *bucket) rename(ctx context.Context, name string, stat catalog.Stat, to string) error {
+func (b *bucket) rename(ctx context.Context, name string, stat Stat, to string) error {
 	there, err := b.stat(ctx, to)
 	if err == nil && (stat.Tag == "" || !there.Same(stat)) {
 		return fs.ErrExist

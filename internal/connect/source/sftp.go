@@ -12,7 +12,6 @@ import (
 	"github.com/pkg/sftp"
 
 	"example.com/weir/internal/connect/client"
-	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/profiles"
 )
 
@@ -52,8 +51,8 @@ func (s *sftpServer) do(ctx context.Context, name string, use func(c *sftp.Clien
 	return err
 }
 
-func stamps(info fs.FileInfo) catalog.Stat {
-	return catalog.Stat{Size: info.Size(), ModifiedNanos: info.ModTime().UnixNano()}
+func stamps(info fs.FileInfo) Stat {
+	return Stat{Size: info.Size(), ModifiedNanos: info.ModTime().UnixNano()}
 }
 
 // sftpTree adds the path to errors, as the server leaves it out.
@@ -103,7 +102,7 @@ func (s *sftpServer) list(ctx context.Context) (entries []Entry, err error) {
 	return entries, err
 }
 
-func (s *sftpServer) stat(ctx context.Context, name string) (stat catalog.Stat, err error) {
+func (s *sftpServer) stat(ctx context.Context, name string) (stat Stat, err error) {
 	err = s.do(ctx, name, func(c *sftp.Client, path string) error {
 		info, err := sftpTree{c}.Stat(path)
 		if err == nil {
@@ -114,7 +113,7 @@ func (s *sftpServer) stat(ctx context.Context, name string) (stat catalog.Stat, 
 	return stat, err
 }
 
-func (s *sftpServer) readAt(ctx context.Context, name string, stat catalog.Stat, p []byte, offset int64) error {
+func (s *sftpServer) readAt(ctx context.Context, name string, stat Stat, p []byte, offset int64) error {
 	return s.do(ctx, name, func(c *sftp.Client, path string) error {
 		file, err := c.Open(path)
 		if err != nil {
@@ -135,7 +134,7 @@ func (s *sftpServer) readAt(ctx context.Context, name string, stat catalog.Stat,
 
 // checked makes sure of the file on every try: while the connection was down, it may have been replaced.
 func (s *sftpServer) checked(
-	ctx context.Context, name string, stat catalog.Stat, act func(c *sftp.Client, path string) error,
+	ctx context.Context, name string, stat Stat, act func(c *sftp.Client, path string) error,
 ) error {
 	again := false
 	return s.do(ctx, name, func(c *sftp.Client, path string) error {
@@ -151,13 +150,13 @@ func (s *sftpServer) checked(
 	})
 }
 
-func (s *sftpServer) remove(ctx context.Context, name string, stat catalog.Stat) error {
+func (s *sftpServer) remove(ctx context.Context, name string, stat Stat) error {
 	return s.checked(ctx, name, stat, func(c *sftp.Client, path string) error {
 		return about("remove", path, c.Remove(path))
 	})
 }
 
-func (s *sftpServer) rename(ctx context.Context, name string, stat catalog.Stat, to string) error {
+func (s *sftpServer) rename(ctx context.Context, name string, stat Stat, to string) error {
 	to = s.path(to)
 	return s.checked(ctx, name, stat, func(c *sftp.Client, from string) error {
 		if _, err := c.Lstat(to); err == nil {

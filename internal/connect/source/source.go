@@ -19,7 +19,6 @@ import (
 	"sync"
 
 	"example.com/weir/internal/base/cpu"
-	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/profiles"
 )
 
@@ -41,7 +40,7 @@ func (unavailable) Is(target error) bool { return target == ErrUnavailable }
 type Entry struct {
 	Name   string // as the workflow file would spell it
 	Within string // below the folder that collect.from starts at
-	Stat   catalog.Stat
+	Stat   Stat
 	// Named means that collect.from is this very file, and no folder or glob.
 	Named bool
 }
@@ -49,11 +48,11 @@ type Entry struct {
 // store is where files are. Its methods take names, and are safe for concurrent use.
 type store interface {
 	list(ctx context.Context) ([]Entry, error)
-	stat(ctx context.Context, name string) (catalog.Stat, error)
+	stat(ctx context.Context, name string) (Stat, error)
 	// remove and rename are called just after stat has vouched for the file.
-	remove(ctx context.Context, name string, stat catalog.Stat) error
+	remove(ctx context.Context, name string, stat Stat) error
 	// rename returns fs.ErrExist if the new name is taken.
-	rename(ctx context.Context, name string, stat catalog.Stat, to string) error
+	rename(ctx context.Context, name string, stat Stat, to string) error
 }
 
 // Files is a source of files. It connects when it is first used.
@@ -115,7 +114,7 @@ func (f *Files) CheckPrefix(ctx context.Context) error {
 }
 
 // Stat returns what the source says of a file now.
-func (f *Files) Stat(ctx context.Context, name string) (catalog.Stat, error) {
+func (f *Files) Stat(ctx context.Context, name string) (Stat, error) {
 	return f.store.stat(ctx, name)
 }
 
@@ -142,7 +141,7 @@ func (f *Files) Open(ctx context.Context, name string) (*File, error) {
 }
 
 // Changed reports whether what Open gave may be of a later version than was listed.
-func (f *Files) Changed(name string, listed catalog.Stat) bool {
+func (f *Files) Changed(name string, listed Stat) bool {
 	if f.copies != nil {
 		return false
 	}
@@ -166,7 +165,7 @@ func (f *Files) Close() {
 }
 
 // Remove deletes a file, unless it has changed.
-func (f *Files) Remove(ctx context.Context, name string, stat catalog.Stat) error {
+func (f *Files) Remove(ctx context.Context, name string, stat Stat) error {
 	if err := f.check(ctx, name, stat); err != nil {
 		return err
 	}
@@ -174,7 +173,7 @@ func (f *Files) Remove(ctx context.Context, name string, stat catalog.Stat) erro
 }
 
 // Move moves a file, unless it has changed. It replaces none: a name that is taken gets a number.
-func (f *Files) Move(ctx context.Context, name string, stat catalog.Stat, to string) error {
+func (f *Files) Move(ctx context.Context, name string, stat Stat, to string) error {
 	if f.Place(name) == f.Place(to) {
 		return fmt.Errorf("%s is already in the folder that it would be moved to", name)
 	}
@@ -195,7 +194,7 @@ func (f *Files) Move(ctx context.Context, name string, stat catalog.Stat, to str
 	}
 }
 
-func (f *Files) check(ctx context.Context, name string, stat catalog.Stat) error {
+func (f *Files) check(ctx context.Context, name string, stat Stat) error {
 	now, err := f.store.stat(ctx, name)
 	if err == nil && !now.Same(stat) {
 		return ErrChanged

@@ -13,7 +13,6 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/connect/client"
-	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/storage/txlog/kafka"
 	"example.com/weir/profiles"
@@ -60,17 +59,17 @@ func (t *Topic) fault(err error) error {
 }
 
 // Spans returns what each partition holds now.
-func (t *Topic) Spans(ctx context.Context) (spans []catalog.Span, _ error) {
+func (t *Topic) Spans(ctx context.Context) (spans []Span, _ error) {
 	extents, err := t.reader.Extents(ctx)
 	for partition, e := range extents {
-		spans = append(spans, catalog.Span{TopicID: e.TopicID, Partition: partition, From: e.Start, To: e.End})
+		spans = append(spans, Span{TopicID: e.TopicID, Partition: partition, From: e.Start, To: e.End})
 	}
 	return spans, t.fault(err)
 }
 
 // Lines returns a line for each offset of a span, up to its last message. The line
 // is empty where the offset holds no committed value.
-func (t *Topic) Lines(ctx context.Context, s catalog.Span) (io.Reader, error) {
+func (t *Topic) Lines(ctx context.Context, s Span) (io.Reader, error) {
 	next, err := t.reader.Read(ctx, s.Partition, kafka.Extent{TopicID: s.TopicID, Start: s.From, End: s.To})
 	return &lines{topic: t, fetch: next, offset: s.From}, t.fault(err)
 }
@@ -107,4 +106,12 @@ func oneLine(value []byte) []byte {
 		}
 	}
 	return value
+}
+
+// Span is the offsets from From to just before To, in one partition of a source topic.
+type Span struct {
+	TopicID   string `json:"topic_id"`
+	Partition int    `json:"partition"`
+	From      int64  `json:"from"`
+	To        int64  `json:"to"`
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/rejectlog"
 	text "example.com/weir/internal/formats/parse"
@@ -88,7 +89,7 @@ type File struct {
 	Content
 	DuplicateOf string       `json:"duplicate_of,omitempty"`
 	Feeder      string       `json:"feeder,omitempty"` // whose batch this is, in an inter-workflow topic
-	Span        *Span        `json:"span,omitempty"`   // the messages that this is, in a source topic
+	Span        *source.Span `json:"span,omitempty"`   // the messages that this is, in a source topic
 	Layout      *text.Layout `json:"layout,omitempty"`
 	Counts      tally.Counts `json:"counts,omitzero"`
 
@@ -96,7 +97,7 @@ type File struct {
 	Reread []text.Block `json:"reread,omitempty"`
 
 	// How to read it. These are dropped once it has been read.
-	Stat   Stat              `json:"stat,omitzero"`
+	Stat   source.Stat       `json:"stat,omitzero"`
 	Direct bool              `json:"direct,omitempty"` // the file's bytes are its text
 	Blocks []text.Block      `json:"blocks,omitempty"`
 	Extras []int             `json:"extras,omitempty"` // by column: its index in the batch's, or -1

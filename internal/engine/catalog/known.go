@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/profiles"
@@ -18,26 +19,13 @@ type Content struct {
 	Size int64  `json:"size"`
 }
 
-// Stat is what the source says of a file. While it stays the same, so does the file.
-type Stat struct {
-	Size          int64  `json:"size"`
-	ModifiedNanos int64  `json:"modified"`
-	ChangedNanos  int64  `json:"changed,omitempty"` // only in a local folder
-	Tag           string `json:"tag,omitempty"`     // an object's ETag
-}
-
-// Same reports whether two are of one version of a file. A tag outranks the times.
-func (s Stat) Same(other Stat) bool {
-	return s == other || (s.Tag != "" && s.Tag == other.Tag && s.Size == other.Size)
-}
-
 // KnownFile is one content that was collected under one name.
 type KnownFile struct {
 	Name string `json:"name"`
 	Content
-	Stat  Stat   `json:"stat,omitzero"`  // zero if it cannot vouch for the content
-	Batch uint64 `json:"batch"`          // that collected it
-	Keep  bool   `json:"keep,omitempty"` // it has a record that is stored nowhere else
+	Stat  source.Stat `json:"stat,omitzero"`  // zero if it cannot vouch for the content
+	Batch uint64      `json:"batch"`          // that collected it
+	Keep  bool        `json:"keep,omitempty"` // it has a record that is stored nowhere else
 	// GoneAt is when its name was found to be missing, or its text under another name.
 	GoneAt time.Time `json:"gone_at,omitzero"`
 	// Opening is empty if it has no records, and nil if they are not known, as after an adoption.
@@ -190,7 +178,7 @@ func (k *KnownFiles) Forget(w table.Writer, f *KnownFile) {
 }
 
 // Confirm notes that a file is under its name as it was collected, with those stamps.
-func (k *KnownFiles) Confirm(w table.Writer, f *KnownFile, stat Stat) {
+func (k *KnownFiles) Confirm(w table.Writer, f *KnownFile, stat source.Stat) {
 	if f.Stat != stat || !f.GoneAt.IsZero() {
 		f.Stat = stat
 		f.GoneAt = time.Time{}
@@ -209,7 +197,7 @@ func (k *KnownFiles) NoteGone(w table.Writer, f *KnownFile, now time.Time) {
 }
 
 // Age notes which files are gone or replaced, and forgets those that have been so for long.
-func (k *KnownFiles) Age(w table.Writer, present map[string]Stat, now time.Time, remember time.Duration) {
+func (k *KnownFiles) Age(w table.Writer, present map[string]source.Stat, now time.Time, remember time.Duration) {
 	mayBeHere := func(f *KnownFile) bool {
 		_, listed := present[f.Name]
 		return listed && k.Named(f.Name) == f

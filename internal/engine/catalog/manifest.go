@@ -3,6 +3,7 @@ package catalog
 import (
 	"time"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/record/tally"
 )
 
@@ -46,11 +47,11 @@ func recordsOf(c tally.Counts) Records {
 
 // Input is an input file. Its size and checksum are of its text.
 type Input struct {
-	Name        string `json:"name"`
-	Bytes       int64  `json:"bytes"`
-	XXH128      string `json:"xxh128,omitempty"`
-	DuplicateOf string `json:"duplicate_of,omitempty"`
-	Offsets     *Span  `json:"offsets,omitempty"`
+	Name        string       `json:"name"`
+	Bytes       int64        `json:"bytes"`
+	XXH128      string       `json:"xxh128,omitempty"`
+	DuplicateOf string       `json:"duplicate_of,omitempty"`
+	Offsets     *source.Span `json:"offsets,omitempty"`
 	Records
 }
 

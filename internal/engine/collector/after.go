@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
@@ -68,7 +68,7 @@ func (c *Collector) distrust(ctx context.Context, names []string) error {
 	}
 	var txn txlog.Txn
 	for _, name := range names {
-		c.ledger.Known.Confirm(&txn, c.ledger.Known.Named(name), catalog.Stat{})
+		c.ledger.Known.Confirm(&txn, c.ledger.Known.Named(name), source.Stat{})
 	}
 	return c.commit(ctx, &txn)
 }
@@ -142,7 +142,7 @@ func (c *Collector) mustStay(f listedFile) bool {
 }
 
 // showsReplacement is false for SFTP, which tells only a size and a second that the sender can choose.
-func showsReplacement(stat catalog.Stat) bool { return stat.Tag != "" || stat.ChangedNanos != 0 }
+func showsReplacement(stat source.Stat) bool { return stat.Tag != "" || stat.ChangedNanos != 0 }
 
 // checkCollected reads a file again unless its stamps vouch for it.
 func (c *Collector) checkCollected(f listedFile) error {

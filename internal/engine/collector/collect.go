@@ -17,6 +17,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/plan"
@@ -68,9 +69,9 @@ type Collector struct {
 	feed     feed
 	posts    posts
 	// refused spares a watcher from reading an unchanged rejected file on every pass.
-	refused map[string]catalog.Stat
+	refused map[string]source.Stat
 	// stalled does so for a file whose writer has stopped in the middle of a record.
-	stalled map[string]catalog.Stat
+	stalled map[string]source.Stat
 	// checked means that the ledger is not behind the destination.
 	checked bool
 	// firstCollected is the first batch that this collector has sent any of.
@@ -89,7 +90,7 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 		return nil, err
 	}
 	c := &Collector{Config: config, owner: owner, lifetime: ctx, source: newInput(config.Plan, config.Scratch)}
-	c.refused, c.stalled = map[string]catalog.Stat{}, map[string]catalog.Stat{}
+	c.refused, c.stalled = map[string]source.Stat{}, map[string]source.Stat{}
 	if c.ledger, err = catalog.Load(owner); err == nil {
 		err = c.readReports(ctx, 0)
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"example.com/weir/internal/connect/chain"
-	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/connect/source"
 )
 
 // feed is an inter-workflow topic as a source. Each whole batch of a feeder is one file.
@@ -46,7 +46,7 @@ func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error
 			if err := checkFeed(c.Plan, b); err != nil {
 				return nil, err
 			}
-			files = append(files, listedFile{name: b.Name, feeder: b.Feeder, stat: catalog.Stat{Size: b.Bytes}})
+			files = append(files, listedFile{name: b.Name, feeder: b.Feeder, stat: source.Stat{Size: b.Bytes}})
 		}
 	}
 	return files, err

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/formats/parse"
 )
@@ -16,7 +17,7 @@ import (
 type cutting struct {
 	*Collector
 	*surveyed
-	present map[string]catalog.Stat // the listing
+	present map[string]source.Stat // the listing
 
 	// limit is where the whole records end, in a file whose writer is in the middle of one.
 	limit int64
@@ -89,7 +90,7 @@ func (c *cutting) cutFrom(ctx context.Context, from int64, sizes []int64, writin
 	if err != nil || !c.unfinished {
 		return err
 	}
-	f.Stat = catalog.Stat{} // closing the file changes no stamp
+	f.Stat = source.Stat{} // closing the file changes no stamp
 	if c.limit == 0 {
 		return errChanged // so there is nothing to collect yet
 	}

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/formats/parse"
@@ -25,7 +26,7 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 	if err != nil {
 		return nil, fromSource(err)
 	}
-	present := map[string]catalog.Stat{}
+	present := map[string]source.Stat{}
 	var unsure []listedFile
 	var unchanged []*catalog.KnownFile
 	var rejected []*catalog.RejectedFile
@@ -95,7 +96,7 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 
 // examine finds what is new in some files, and which known ones have moved to other names.
 func (c *Collector) examine(
-	ctx context.Context, files []listedFile, present map[string]catalog.Stat,
+	ctx context.Context, files []listedFile, present map[string]source.Stat,
 ) (results []*surveyed, moved []*catalog.KnownFile, err error) {
 	if results, err = c.surveyAll(ctx, files, present); err != nil {
 		return nil, nil, err

@@ -157,7 +157,7 @@ func (c *Collector) listPosted(ctx context.Context) (files []listedFile, err err
 		return nil, txlog.Confirm(ctx, c.owner, err)
 	}
 	for _, f := range p.listed {
-		files = append(files, listedFile{name: f.Name, stat: catalog.Stat{Size: int64(f.Size)}})
+		files = append(files, listedFile{name: f.Name, stat: source.Stat{Size: int64(f.Size)}})
 	}
 	return files, nil
 }

@@ -27,7 +27,7 @@ type watch struct {
 }
 
 type sighting struct {
-	stat  catalog.Stat
+	stat  source.Stat
 	since time.Time
 }
 
@@ -93,7 +93,7 @@ func (c *Collector) observe(ctx context.Context, settle time.Duration) ([]listed
 
 // awaitMarkers holds back each new file whose marker is missing, or is left from an earlier file.
 func (c *Collector) awaitMarkers(ctx context.Context, files []listedFile) error {
-	markers := map[string]*catalog.Stat{}
+	markers := map[string]*source.Stat{}
 	first := ""
 	count := 0
 	for i := range files {

@@ -45,7 +45,7 @@ func (c *Collector) keepsFiles() bool {
 // own for a new log. Where collect.from does not match that name, it adds what the log gained
 // before it was rotated to the results, and any logs that came and were rotated after it.
 func (c *Collector) followRotations(
-	ctx context.Context, results []*surveyed, present map[string]catalog.Stat,
+	ctx context.Context, results []*surveyed, present map[string]source.Stat,
 ) (_ []*surveyed, moved []*catalog.KnownFile, _ error) {
 	found := map[*catalog.KnownFile]bool{}
 	byName := map[string]*surveyed{}
@@ -81,7 +81,7 @@ func (c *Collector) followRotations(
 		switch {
 		case !whole:
 			// Only the log's place in the ledger leads here again, so nothing may take it yet.
-			present[log.Name] = catalog.Stat{}
+			present[log.Name] = source.Stat{}
 			if successor != nil {
 				successor.file = nil
 			}
@@ -94,7 +94,7 @@ func (c *Collector) followRotations(
 
 // surveyRotations surveys those that collect.from does not match, and reports whether all can be read to their ends.
 func (c *Collector) surveyRotations(
-	ctx context.Context, rotations []source.Entry, present map[string]catalog.Stat,
+	ctx context.Context, rotations []source.Entry, present map[string]source.Stat,
 ) (results []*surveyed, whole bool, _ error) {
 	whole = true
 	for _, e := range rotations {

@@ -11,7 +11,6 @@ import (
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/upload"
-	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 )
 
@@ -39,8 +38,8 @@ type listedFile struct {
 	name   string // as the workflow file would spell it
 	within string // below the folder that collect.from starts at
 	feeder string
-	span   *catalog.Span
-	stat   catalog.Stat
+	span   *source.Span
+	stat   source.Stat
 	// waiting means that it may still be being written, and fresh that stat cannot vouch for its content.
 	waiting, fresh bool
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record"
@@ -37,7 +38,7 @@ type surveyed struct {
 
 // surveyAll reads the files on all cores.
 func (c *Collector) surveyAll(
-	ctx context.Context, files []listedFile, present map[string]catalog.Stat,
+	ctx context.Context, files []listedFile, present map[string]source.Stat,
 ) ([]*surveyed, error) {
 	var done, total int64
 	for _, f := range files {
@@ -69,7 +70,7 @@ func (c *Collector) surveyAll(
 	return results, group.Wait()
 }
 
-func (c *Collector) survey(ctx context.Context, listed listedFile, present map[string]catalog.Stat) *surveyed {
+func (c *Collector) survey(ctx context.Context, listed listedFile, present map[string]source.Stat) *surveyed {
 	if !utf8.ValidString(listed.name) {
 		return &surveyed{listed: listed, err: errors.New("the file's name is not UTF-8; rename it")}
 	}

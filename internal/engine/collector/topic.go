@@ -21,7 +21,7 @@ const firstLine = "{}\n"
 // line numbers are offsets. The next offset is committed with the last of its records.
 type topic struct {
 	*source.Topic
-	spans map[string]catalog.Span // that the batch reads, by name
+	spans map[string]source.Span // that the batch reads, by name
 }
 
 func (c *Collector) readsTopic() bool {
@@ -51,7 +51,7 @@ func (c *Collector) listTopic(ctx context.Context) (files []listedFile, _ error)
 		return nil, err
 	}
 	var txn txlog.Txn
-	c.topic.spans = map[string]catalog.Span{}
+	c.topic.spans = map[string]source.Span{}
 	begun := false
 	for _, held := range spans {
 		name := fmt.Sprint(c.topicName(), "/", held.Partition)
@@ -61,7 +61,7 @@ func (c *Collector) listTopic(ctx context.Context) (files []listedFile, _ error)
 		}
 		begun = begun || found
 		if !found {
-			last = (catalog.Span{TopicID: held.TopicID, To: held.From})
+			last = (source.Span{TopicID: held.TopicID, To: held.From})
 			if begun { // the partition was added since
 				last.To = 0
 			}
@@ -77,13 +77,13 @@ func (c *Collector) listTopic(ctx context.Context) (files []listedFile, _ error)
 		// Noted even with nothing to read, so that what expires before the next run is missed.
 		held.From = next
 		if !found || lost != "" {
-			c.ledger.SaveCollected(&txn, name, catalog.Span{
+			c.ledger.SaveCollected(&txn, name, source.Span{
 				TopicID: held.TopicID, Partition: held.Partition, From: next, To: next,
 			})
 		}
 		if held.From < held.To {
 			c.topic.spans[name] = held
-			files = append(files, listedFile{name: name, stat: catalog.Stat{Size: held.To - held.From}, span: &held})
+			files = append(files, listedFile{name: name, stat: source.Stat{Size: held.To - held.From}, span: &held})
 		}
 	}
 	c.GiveUp = ""
@@ -94,7 +94,7 @@ func (c *Collector) listTopic(ctx context.Context) (files []listedFile, _ error)
 }
 
 // goOnFrom returns the offset to read from, and what is wrong if that does not follow the last.
-func goOnFrom(last, held catalog.Span) (next int64, lost string) {
+func goOnFrom(last, held source.Span) (next int64, lost string) {
 	switch {
 	case last.TopicID != held.TopicID:
 		return held.From, "is not the one that was collected before: the topic was deleted and created again, or is on another cluster"
@@ -112,7 +112,7 @@ func (c *Collector) recallSpans(files []*catalog.File) error {
 	if !c.readsTopic() {
 		return nil
 	}
-	c.topic.spans = map[string]catalog.Span{}
+	c.topic.spans = map[string]source.Span{}
 	for _, f := range files {
 		if f.Span != nil {
 			c.topic.spans[f.Name] = *f.Span

@@ -21,7 +21,7 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 	spec := &aggregate.Spec{}
 	rules := &aggregate.Rules{
 		Number:   uint8(len(p.Segments)),
-		Window:   a.Window,
+		Window:   (*aggregate.Window)(a.Window),
 		Ends:     -1,
 		Joins:    -1,
 		Idle:     a.Close.Idle,

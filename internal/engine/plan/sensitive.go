@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"example.com/weir/internal/engine/frame"
-	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/record"
 )
 
@@ -60,7 +59,7 @@ func reads(from string, columns ...string) bool {
 }
 
 // SensitiveIn returns what observers must not see of an output's rows, wherever those go in a batch.
-func (p *Plan) SensitiveIn(o *Output, batch *frame.Begin) (marks machine.Sensitive) {
+func (p *Plan) SensitiveIn(o *Output, batch *frame.Begin) (marks record.Sensitive) {
 	columns := p.Inheriting(batch.Sensitive).Segments[o.Segment].Columns
 	for _, c := range o.columnsWith(batch.Columns) {
 		passesThrough := c.Slot >= len(columns)

@@ -72,7 +72,7 @@ func (t *task) openOutputs(ctx context.Context) error {
 	batch := t.outputBatch(cp.WorkflowID, cp.Batch, &t.servers)
 	batch.Clock, batch.Partition, batch.Partitions = t.begin.Clock, t.partition, t.Plan.Partition.MaxScaleFactor
 	batch.Sequences, batch.Promised = cp.Sequences, cp.Tally.Promised
-	batch.Feed, batch.Log, batch.Token, batch.Table = t.Feed, t.Log, t.owner.Token(), t.owner
+	batch.OpenQueue, batch.Log, batch.Token, batch.Table = t.OpenQueue, t.Log, t.owner.Token(), t.owner
 	batch.Txn, batch.Commit = &t.txn, t.commit
 	for _, to := range t.outputsOf(t.begin.Columns) {
 		sink, err := t.openSink(ctx, batch, to)

@@ -40,10 +40,10 @@ type Config struct {
 	Log    txlog.Log
 	Disk   vfs.FS // for output
 	// Spares is where an embedded process copies what it writes to a local folder.
-	Spares string
-	Logger *zap.Logger
-	Budget *Budget
-	Feed   func(context.Context, *profiles.Jobs) (sink.Feed, error)
+	Spares    string
+	Logger    *zap.Logger
+	Budget    *Budget
+	OpenQueue sink.QueueOpener
 	// CommitInterval is the most work that a crash can undo.
 	CommitInterval time.Duration
 	// Rate, which may be nil, limits the records taken from the inbox.

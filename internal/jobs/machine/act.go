@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -47,11 +48,11 @@ type Action struct {
 	// To is where jobs are moved, or the queue that they are edited in.
 	To Address `json:"to,omitzero"`
 	// For Move: what the new queue asks of a job, the argument that the old one locks by, and what that hides.
-	Handler      string    `json:"handler,omitempty"`
-	NeedsHandler bool      `json:"needs_handler,omitempty"`
-	Identities   []string  `json:"identities,omitempty"`
-	LockedBy     string    `json:"locked_by,omitempty"`
-	Sensitive    Sensitive `json:"sensitive,omitzero"`
+	Handler      string           `json:"handler,omitempty"`
+	NeedsHandler bool             `json:"needs_handler,omitempty"`
+	Identities   []string         `json:"identities,omitempty"`
+	LockedBy     string           `json:"locked_by,omitempty"`
+	Sensitive    record.Sensitive `json:"sensitive,omitzero"`
 	// For Edit; nil leaves a field as it is.
 	Args     json.RawMessage `json:"args,omitempty"`
 	Label    *string         `json:"label,omitempty"`

@@ -2,17 +2,10 @@ package machine
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
 
 	"example.com/weir/partition"
-)
-
-// Limits on a job.
-const (
-	MaxKeyBytes = 1000
-	MaxPriority = 1_000_000
+	"example.com/weir/profiles"
 )
 
 // Address is where a queue takes jobs.
@@ -37,20 +30,11 @@ type Lock struct {
 // Apply sets a job's Key and Locks. A key that comes from a hidden argument is hidden.
 func (l Lock) Apply(j *Job) error {
 	if l.Argument != "" {
-		var args map[string]json.RawMessage
-		var value any
-		if json.Unmarshal(j.Args, &args) == nil {
-			_ = json.Unmarshal(args[l.Argument], &value) // a missing one leaves nil
+		key, err := profiles.Lock(l).KeyIn(j.Args)
+		if err != nil {
+			return err
 		}
-		text, _ := value.(string)
-		if _, isNumber := value.(float64); isNumber {
-			text = string(args[l.Argument])
-		}
-		if text == "" || len(text) > MaxKeyBytes {
-			return fmt.Errorf("the queue locks by the argument %q, so that must be a number, or text of 1 to %d bytes",
-				l.Argument, MaxKeyBytes)
-		}
-		j.Key = text
+		j.Key = key
 		j.Sensitive.Key = j.Sensitive.Has(l.Argument)
 	}
 	if l.Required && j.Key == "" {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/record"
 )
 
 // Every format that holds jobs has the same version. Jobs have Sensitive from version 2.
@@ -110,7 +111,7 @@ func (j *Job) code(c *coder) {
 	c.flag(&j.Urgent)
 	list(c, &j.Failures, (*Failure).code)
 	if !c.reading || c.version >= 2 {
-		j.Sensitive.code(c)
+		c.sensitive(&j.Sensitive)
 	}
 	c.damaged = c.damaged || j.at.index >= indexes
 	if c.reading && !c.damaged {
@@ -150,4 +151,10 @@ func (j *Job) unmarshal(data []byte) error {
 		return jobFormat.Damaged()
 	}
 	return nil
+}
+
+func (c *coder) sensitive(s *record.Sensitive) {
+	list(c, &s.Arguments, func(name *string, c *coder) { text(c, name) })
+	c.flag(&s.All)
+	c.flag(&s.Key)
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"example.com/weir/internal/record"
 )
 
 // State is where a job stands.
@@ -38,7 +40,7 @@ type Job struct {
 	By       string          `json:"enqueued_by,omitempty"`
 	As       string          `json:"as,omitempty"`
 	// Sensitive is what the job has brought from another queue or a workflow. Its queue may hide more.
-	Sensitive Sensitive `json:"sensitive,omitzero"`
+	Sensitive record.Sensitive `json:"sensitive,omitzero"`
 
 	State    State     `json:"state"`
 	Locks    bool      `json:"locks,omitempty"`   // it takes its turn among the jobs with its key

@@ -57,8 +57,8 @@ func checkText(what, text string, mostBytes int) error {
 }
 
 func checkOrder(priority int, runAt, now time.Time) error {
-	if priority < -machine.MaxPriority || priority > machine.MaxPriority {
-		return refuse(ErrInvalid, "the priority must be from -%d to %[1]d", machine.MaxPriority)
+	if priority < -profiles.MaxPriority || priority > profiles.MaxPriority {
+		return refuse(ErrInvalid, "the priority must be from -%d to %[1]d", profiles.MaxPriority)
 	}
 	if runAt.Sub(now) > forever {
 		return refuse(ErrInvalid, "the time to run at is more than 100 years ahead")
@@ -82,14 +82,14 @@ func (s *Service) admit(q *profiles.Queue, j *machine.Job) error {
 	if j.ID == "." || j.ID == ".." {
 		return refuse(ErrInvalid, "the id cannot be . or .., which no URL can name")
 	}
-	if err := q.Lock.Apply(j); err != nil {
+	if err := machine.Lock(q.Lock).Apply(j); err != nil {
 		return refuse(ErrInvalid, "%w", err)
 	}
 	if j.ID == "" {
 		j.ID = machine.NewID()
 	}
 	j.Handler, j.EnqueuedAt = cmp.Or(q.Handler, j.Handler), s.options.Now()
-	return cmp.Or(checkText("id", j.ID, maxNameBytes), checkText("key", j.Key, machine.MaxKeyBytes), checkText("label", j.Label, maxNameBytes),
+	return cmp.Or(checkText("id", j.ID, maxNameBytes), checkText("key", j.Key, profiles.MaxKeyBytes), checkText("label", j.Label, maxNameBytes),
 		checkText("handler", j.Handler, maxNameBytes), checkText("loader", j.Loader, maxNameBytes), checkText(
 			"name of who enqueues", j.By, maxNameBytes))
 }

@@ -170,7 +170,7 @@ func (l *link) queue(ctx context.Context, name string) (*queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	q.address = machine.Address{Stream: l.base + name + commandsEnding, Partitions: q.Partitions, Lock: q.Lock}
+	q.address = machine.Address{Stream: l.base + name + commandsEnding, Partitions: q.Partitions, Lock: machine.Lock(q.Lock)}
 	if n := existing[name]; n > 0 && n != q.Partitions {
 		q.address.Partitions = n
 		if !q.unlisted {

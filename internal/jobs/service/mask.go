@@ -10,20 +10,21 @@ import (
 
 	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/record"
 	"example.com/weir/profiles"
 )
 
 // sensitiveOf returns what a queue's settings hide of all its jobs.
-func sensitiveOf(q *profiles.Queue) machine.Sensitive {
-	s := machine.Sensitive{Arguments: q.Sensitive}
+func sensitiveOf(q *profiles.Queue) record.Sensitive {
+	s := record.Sensitive{Arguments: q.Sensitive}
 	s.Key = s.Has(q.Lock.Argument)
 	return s
 }
 
 // allSensitive stands for settings that are not known here.
-var allSensitive = machine.Sensitive{All: true, Key: true}
+var allSensitive = record.Sensitive{All: true, Key: true}
 
-func (q *queue) sensitive() machine.Sensitive {
+func (q *queue) sensitive() record.Sensitive {
 	if q.unlisted {
 		return allSensitive
 	}
@@ -34,7 +35,7 @@ func (q *queue) sensitive() machine.Sensitive {
 // queue's marks and by each job's own. The zero Mask takes out nothing.
 type Mask struct {
 	active bool
-	queue  machine.Sensitive
+	queue  record.Sensitive
 }
 
 // Mask returns a queue's.
@@ -83,7 +84,7 @@ func (m Mask) Job(j *machine.Job) {
 	j.Args, _ = json.Marshal(args) // it was JSON
 }
 
-func hideArguments(v any, marks machine.Sensitive) {
+func hideArguments(v any, marks record.Sensitive) {
 	items, _ := v.([]any)
 	if object, ok := v.(map[string]any); ok {
 		for name := range object {

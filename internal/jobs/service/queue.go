@@ -60,12 +60,28 @@ func (q *queue) rules(partition int) machine.Rules {
 		KeepHistory: q.History,
 		KeepBroken:  q.KeepBroken,
 	}
-	for _, s := range q.link.config.Schedules {
-		if s.Job.Queue == q.Name && q.address.Of(&s.Job) == partition {
+	for _, settings := range q.link.config.Schedules {
+		if settings.Queue != q.Name {
+			continue
+		}
+		if s := q.schedule(settings); q.address.Of(&s.Job) == partition {
 			r.Schedules = append(r.Schedules, s)
 		}
 	}
 	return r
+}
+
+// schedule turns the settings of one of the queue's schedules into the rule and the job that it repeats.
+func (q *queue) schedule(s profiles.Schedule) machine.Schedule {
+	job := machine.Job{
+		Queue: s.Queue, Handler: s.Handler, Args: s.Args, Label: s.Label, Priority: s.Priority,
+		Key: "schedule:" + s.Name, By: "schedule:" + s.Name,
+	}
+	if q.Lock.Argument != "" {
+		_ = q.address.Lock.Apply(&job) // loading the queue file has checked the argument
+	}
+	job.Locks = job.Locks || s.Overlap != "allow"
+	return machine.Schedule{Name: s.Name, Spec: s.Spec, Next: s.Next, Job: job, Overlap: s.Overlap, Missed: s.Missed}
 }
 
 // steer applies the controls and the calendar.

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/rebalance"
 )
@@ -250,7 +251,7 @@ func (w *worker) keepRate(ctx context.Context) {
 }
 
 // count pauses the queue after enough failures in a row.
-func (w *worker) count(r machine.Result, marks machine.Sensitive) {
+func (w *worker) count(r machine.Result, marks record.Sensitive) {
 	switch {
 	case w.PauseAfter == 0:
 	case r.Outcome == machine.Succeeded:

@@ -1,3 +1,6 @@
+// Package sink is the destination that makes a job of each row of a workflow.
+//
+// The jobs are messages in the commit that covers their rows, so each is added exactly once.
 package sink
 
 import (
@@ -5,10 +8,12 @@ import (
 	"context"
 	"fmt"
 
+	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
 )
 
 // Feed adds jobs to a queue, in a commit of the engine's.
@@ -22,8 +27,8 @@ const jobWeight = 300
 
 // jobSink makes a job of each row.
 type jobSink struct {
-	*Batch
-	Output
+	*sink.Batch
+	sink.Output
 	ctx     context.Context // for large messages; Write has none
 	feed    Feed
 	state   *tally.Output
@@ -31,9 +36,15 @@ type jobSink struct {
 	pending int
 }
 
-func openJobs(ctx context.Context, b *Batch, o Output, state *tally.Output) (Sink, error) {
-	feed, err := b.Feed(ctx, o.Jobs)
-	return &jobSink{Batch: b, Output: o, ctx: context.WithoutCancel(ctx), feed: feed, state: state}, Failure(err)
+// Opener returns what opens a sink for each output to a queue, on the Feed that feedFor gives for that queue.
+func Opener(feedFor func(context.Context, *profiles.Jobs) (Feed, error)) sink.QueueOpener {
+	return func(ctx context.Context, b *sink.Batch, o sink.Output, sent *tally.Output) (sink.Sink, error) {
+		feed, err := feedFor(ctx, o.Jobs)
+		if err != nil {
+			return nil, sink.Failure(err)
+		}
+		return &jobSink{Batch: b, Output: o, ctx: context.WithoutCancel(ctx), feed: feed, state: sent}, nil
+	}
 }
 
 func (s *jobSink) Write(row []record.Value) error {
@@ -58,7 +69,7 @@ func (s *jobSink) Write(row []record.Value) error {
 	}
 	s.state.Rows, s.state.Bytes, s.pending = s.state.Rows+1, s.state.Bytes+int64(len(job.Args)), s.pending+len(job.Args)+jobWeight
 	if err := s.feed.Add(s.ctx, s.Txn, job); err != nil {
-		return Failure(fmt.Errorf("%s: %w; nothing is lost, so put that right and run again", s.To, err))
+		return sink.Failure(fmt.Errorf("%s: %w; nothing is lost, so put that right and run again", s.To, err))
 	}
 	return nil
 }
