@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
 )
@@ -52,7 +53,7 @@ func (a api) count(ctx context.Context, queue string) (machine.Counts, error) {
 	var status service.Status
 	err := a.call(ctx, http.MethodGet, queue, nil, &status)
 	if status.Missing != "" {
-		err = fmt.Errorf("%w: %s", service.ErrUnavailable, status.Missing)
+		err = fmt.Errorf("%w: %s", errs.ErrUnavailable, status.Missing)
 	}
 	return status.Counts, err
 }

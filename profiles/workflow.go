@@ -5,6 +5,8 @@ import (
 	"math"
 	"regexp"
 	"time"
+
+	"example.com/weir/internal/base/errs"
 )
 
 // Forever is how long something is kept that never expires.
@@ -112,6 +114,9 @@ type Error struct {
 	At      Position
 	Message string
 }
+
+// Unwrap puts the error in its class.
+func (*Error) Unwrap() error { return errs.ErrMistake }
 
 func (e *Error) Error() string {
 	if e.At.Line == 0 {

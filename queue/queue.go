@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
@@ -28,12 +29,12 @@ type (
 
 // What a Client's error can be, by errors.Is.
 var (
-	ErrInvalid  = service.ErrInvalid
-	ErrNotFound = service.ErrNotFound
-	ErrConflict = service.ErrConflict // the job is in a state that does not allow it
-	ErrTooLarge = service.ErrTooLarge
+	ErrInvalid  = errs.ErrInvalid
+	ErrNotFound = errs.ErrNotFound
+	ErrConflict = errs.ErrConflict // the job is in a state that does not allow it
+	ErrTooLarge = errs.ErrTooLarge
 	// ErrUnavailable means that what was asked may or may not have happened.
-	ErrUnavailable = service.ErrUnavailable
+	ErrUnavailable = errs.ErrUnavailable
 )
 
 // Client is the queues of some files, on an open log. It is safe for concurrent use.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
@@ -94,7 +95,7 @@ func (p *part) awaitHistory(ctx context.Context) error {
 			return err
 		}
 		return p.view(ctx, p.topics.Ledger(), 0, func(table txlog.View) error { return p.checkView(ctx, table) })
-	}, backend.Sleep)
+	}, retry.Sleep)
 }
 
 // checkView is the check of history for one who does not own the ledger.

@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/base/retry"
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -113,7 +114,7 @@ func (c *collection) watch(ctx context.Context, p *part, active *collector.Colle
 		switch err := active.Collect(ctx, c.from); {
 		case errors.Is(err, collector.ErrMoving) && p.onKafka():
 			return p.awaitMove(ctx)
-		case err == nil || errors.Is(err, collector.ErrAfter) || errors.Is(err, collector.ErrSource):
+		case err == nil || errors.Is(err, collector.ErrAfter) || errors.Is(err, source.ErrUnavailable):
 			p.failures.set(collectorTask, err) // these leave the collector fit to go on
 		default:
 			return err
@@ -180,7 +181,7 @@ func (d *deployment) awaitMove(ctx context.Context) error {
 		if settings, _, err = catalog.LoadSettings(view); err == nil && settings.Move == nil {
 			return txlog.ErrReplaced
 		}
-		err = errors.Join(err, backend.Sleep(ctx, watchInterval), view.Refresh(ctx))
+		err = errors.Join(err, retry.Sleep(ctx, watchInterval), view.Refresh(ctx))
 	}
 	return err
 }

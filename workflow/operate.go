@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/jobs/service"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/rebalance"
 )
@@ -99,7 +99,7 @@ func (d *deployment) awaitCollector(ctx context.Context) error {
 			if collectors, err := rebalance.Peers(ctx, d.kafka, d.topics.Collectors()); err != nil || len(collectors) == 0 {
 				return err
 			}
-			if err := errors.Join(backend.Sleep(ctx, watchInterval/5), table.Refresh(ctx)); err != nil {
+			if err := errors.Join(retry.Sleep(ctx, watchInterval/5), table.Refresh(ctx)); err != nil {
 				return err
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"example.com/weir/internal/admin/gossip"
 	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/storage/backend"
@@ -107,11 +108,11 @@ func (p *part) observe(ctx context.Context) error {
 		for ctx.Err() == nil {
 			p.Logger.Debug("the backlog is not known", zap.Error(p.followBacklog(ctx)))
 			p.backlog.Store(nil)
-			_ = backend.Sleep(ctx, meetInterval)
+			_ = retry.Sleep(ctx, meetInterval)
 		}
 		return nil
 	}, func(ctx context.Context) error {
-		for backend.Sleep(ctx, meetInterval) == nil {
+		for retry.Sleep(ctx, meetInterval) == nil {
 			if p.superseded(ctx) {
 				return errSuperseded
 			}
@@ -136,7 +137,7 @@ func (p *part) followBacklog(ctx context.Context) error {
 			return err
 		}
 		p.backlog.Store(&b)
-		if err := errors.Join(backend.Sleep(ctx, backlogInterval), view.Refresh(ctx)); err != nil {
+		if err := errors.Join(retry.Sleep(ctx, backlogInterval), view.Refresh(ctx)); err != nil {
 			return err
 		}
 	}

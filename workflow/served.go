@@ -12,10 +12,10 @@ import (
 	"example.com/weir/internal/admin/httpapi"
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/plan"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -91,12 +91,13 @@ func (s *served) Standing() monitor.Standing {
 
 // watch looks at the workflow again and again, until ctx ends.
 func (s *served) watch(ctx context.Context) {
-	for pause := monitor.Interval / 20; backend.Sleep(ctx, pause) == nil; {
+	// The first looks come sooner, as the workflow's topics may be just about to appear.
+	backoff := retry.Backoff{Shortest: monitor.Interval / 20, Longest: monitor.Interval}
+	for retry.Sleep(ctx, backoff.Next()) == nil {
 		if err := s.look(ctx); err != nil {
 			s.history.Fail(err)
-			pause = min(2*pause, monitor.Interval)
 		} else {
-			pause = monitor.Interval
+			backoff.Shortest = monitor.Interval
 		}
 	}
 }

@@ -12,10 +12,11 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/worker"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
@@ -79,7 +80,7 @@ func causeOf(err error) string {
 	switch {
 	case errors.Is(err, sink.ErrOutput):
 		return monitor.CauseOutput
-	case errors.Is(err, collector.ErrSource), errors.Is(err, collector.ErrAfter):
+	case errors.Is(err, source.ErrUnavailable), errors.Is(err, collector.ErrAfter):
 		return monitor.CauseInput
 	}
 	return monitor.CauseOther
@@ -90,13 +91,14 @@ func (p *part) keepTrying(
 	ctx context.Context, task int, try func() error, pause func(context.Context, time.Duration) error,
 ) error {
 	defer p.failures.set(task, nil)
-	for wait := shortestRetry; ; wait = min(2*wait, longestRetry) {
+	backoff := retry.Backoff{Shortest: shortestRetry, Longest: longestRetry}
+	for {
 		err := try()
 		if !p.outlasts(ctx, task, err) {
 			return err
 		}
 		p.failures.set(task, err)
-		if err := pause(ctx, wait); err != nil {
+		if err := pause(ctx, backoff.Next()); err != nil {
 			return err
 		}
 	}
@@ -136,7 +138,7 @@ func (p *part) partition(number int) lastingPartition {
 
 // Run implements rebalance.Work.
 func (l lastingPartition) Run(ctx context.Context) error {
-	return l.part.keepTrying(ctx, l.Number, func() error { return l.Partition.Run(ctx) }, backend.Sleep)
+	return l.part.keepTrying(ctx, l.Number, func() error { return l.Partition.Run(ctx) }, retry.Sleep)
 }
 
 // awaitErrand is a stuck collector's pause. It takes an operator's work, which may be the remedy.

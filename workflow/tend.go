@@ -9,9 +9,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/engine/collector"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
@@ -24,8 +24,8 @@ const shortestTendWait, longestTendWait = 2 * time.Second, time.Minute
 // does: take in reports, publish manifests, and issue the batches for timeouts.
 func (p *part) tendLedger(ctx context.Context) error {
 	since := time.Now()
-	wait := shortestTendWait
-	for seen := uint64(0); backend.Sleep(ctx, backlogInterval) == nil; {
+	backoff := retry.Backoff{Shortest: shortestTendWait, Longest: longestTendWait}
+	for seen := uint64(0); retry.Sleep(ctx, backlogInterval) == nil; {
 		b := p.backlog.Load()
 		member := p.workers.Load()
 		if b == nil || member == nil {
@@ -33,15 +33,15 @@ func (p *part) tendLedger(ctx context.Context) error {
 		}
 		if owned, _ := member.Partitions(); !slices.Contains(owned, 0) || !b.NeedsLedger(p.Now()) || b.Standing.Published != seen {
 			since = time.Now()
-			wait = shortestTendWait
+			backoff.Failures = 0
 			seen = b.Standing.Published
 			p.failures.set(ledgerTask, nil)
-		} else if time.Since(since) >= wait {
+		} else if time.Since(since) >= backoff.Pause() {
 			if err := p.tendOnce(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, txlog.ErrLost) {
 				p.failures.set(ledgerTask, fmt.Errorf("cannot publish manifests or time out sessions: %w", err))
 			}
 			since = time.Now()
-			wait = min(2*wait, longestTendWait)
+			backoff.Failures++
 		}
 	}
 	return nil

@@ -12,10 +12,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/engine/plan"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
@@ -80,8 +80,6 @@ func (w *Workflow) CheckState(ctx context.Context, o Options) error {
 
 // IsMistake reports whether an error is in a workflow file or in the options, so
 // that trying again would not help.
-func IsMistake(err error) bool {
-	return errors.As(err, new(*profiles.Error)) || errors.As(err, new(backend.Mistake)) || errors.Is(err, collector.ErrRefused)
-}
+func IsMistake(err error) bool { return errors.Is(err, errs.ErrMistake) }
 
-func mistake(err error) error { return backend.Mistake{Err: err} }
+func mistake(err error) error { return errs.Mark(err, errs.ErrMistake) }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,6 +17,8 @@ import (
 	"example.com/weir/internal/admin/auth"
 	"example.com/weir/internal/admin/httpapi"
 	"example.com/weir/internal/admin/rpc"
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/pebbledb"
@@ -67,7 +68,7 @@ func orHolder(ctx context.Context, o backend.Options, direct func() error, throu
 		if local, missing := httpapi.FindLocal(o.Data); missing == nil {
 			return through(&api{Local: local, client: &http.Client{Transport: rpc.Pinned(local.Pin)}})
 		}
-		if time.Since(began) > 10*time.Second || backend.Sleep(ctx, 50*time.Millisecond) != nil {
+		if time.Since(began) > 10*time.Second || retry.Sleep(ctx, 50*time.Millisecond) != nil {
 			return err
 		}
 	}
@@ -123,7 +124,7 @@ func (a *api) open(ctx context.Context, method, path string, body any) (_ *http.
 	}
 	request, err := http.NewRequestWithContext(ctx, method, a.URL+"/api/v1"+path, bytes.NewReader(text))
 	if err != nil {
-		return nil, usageError{fmt.Errorf("--server: %w", errors.Unwrap(err))}
+		return nil, errs.Newf(errs.ErrMistake, "--server: %w", errors.Unwrap(err))
 	}
 	request.Header.Set("Authorization", "Bearer "+a.Token)
 	request.Header.Set("Content-Type", "application/json")
@@ -134,7 +135,7 @@ func (a *api) open(ctx context.Context, method, path string, body any) (_ *http.
 	defer func() { _ = response.Body.Close() }()
 	err = httpapi.RefusalOf(response)
 	if response.StatusCode/100 == 4 {
-		return nil, usageError{err}
+		return nil, errs.Mark(err, errs.ErrMistake)
 	}
 	return nil, err
 }

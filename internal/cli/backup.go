@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/cli/backup"
 	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/engine/plan"
@@ -30,10 +31,8 @@ type archiveFlags struct {
 // locate returns the data folder, and the workflow unless the file is of queues.
 func (f *archiveFlags) locate() (data string, w *plan.Plan, err error) {
 	if len(f.Brokers) > 0 {
-		return "", nil, usageError{
-			errors.New("on Kafka the state is in the topics, and a data folder is only a cache; " +
-				"for embedded data, unset WEIR_BROKERS"),
-		}
+		return "", nil, errs.Newf(errs.ErrMistake, "on Kafka the state is in the topics, and a data folder is only a cache; "+
+			"for embedded data, unset WEIR_BROKERS")
 	}
 	if !profiles.IsQueueFile(f.File) {
 		w, err = plan.Load(f.File)

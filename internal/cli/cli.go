@@ -28,9 +28,6 @@ const (
 
 var errRejects = errors.New("there are rejects")
 
-// usageError is a mistake in the command line that only running it can show.
-type usageError struct{ error }
-
 type weir struct {
 	Init       initCommand       `cmd:"" help:"Print a first workflow for a sample file."`
 	Run        runCommand        `cmd:"" help:"Collect one batch, process it, publish the output and print the summary."`
@@ -107,7 +104,7 @@ func execute(name string) int {
 		return exitDone
 	case errors.Is(err, errRejects):
 		return exitRejects
-	case workflow.IsMistake(err) || errors.As(err, new(usageError)):
+	case workflow.IsMistake(err):
 		fmt.Fprintln(os.Stderr, err)
 		return exitMistake
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record/reject"
 	"example.com/weir/workflow"
@@ -73,7 +74,7 @@ func (c *correctCommand) Run(ctx context.Context, out io.Writer) (err error) {
 	texts := map[string][]byte{c.ID: []byte(c.Text)}
 	if c.From != "" { // read once, as the rest is tried again while the data folder is busy
 		if texts, err = readExport(c.From); err != nil {
-			return usageError{err}
+			return errs.Mark(err, errs.ErrMistake)
 		}
 	}
 	return c.with(ctx, func(w operator, o workflow.Options) error { return c.correct(ctx, out, w, o, texts) })

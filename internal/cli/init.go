@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/cli/scaffold"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record/reject"
@@ -18,7 +19,7 @@ func (c *initCommand) Run(out io.Writer) error {
 	if err != nil {
 		at := &parse.Error{}
 		errors.As(err, &at)
-		return usageError{errors.New(reject.Describe(c.Sample, at.Line, err.Error()))}
+		return errs.Mark(errors.New(reject.Describe(c.Sample, at.Line, err.Error())), errs.ErrMistake)
 	}
 	_, err = io.WriteString(out, text)
 	return err

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
 )
@@ -41,9 +42,9 @@ func readArgs(text string) (args json.RawMessage, err error) {
 	case err != nil || text == "":
 		return nil, err
 	case len(args) > most:
-		return nil, usageError{errors.New("the arguments are over the limit of 1 GB")}
+		return nil, errs.Newf(errs.ErrMistake, "the arguments are over the limit of 1 GB")
 	case !json.Valid(args):
-		return nil, usageError{fmt.Errorf("the arguments are not JSON: %w", json.Unmarshal(args, &struct{}{}))}
+		return nil, errs.Newf(errs.ErrMistake, "the arguments are not JSON: %w", json.Unmarshal(args, &struct{}{}))
 	}
 	return args, nil
 }
@@ -261,9 +262,7 @@ func (c *purgeCommand) Run(ctx context.Context, out io.Writer, command *kong.Con
 func (c *actCommand) act(ctx context.Context, out io.Writer, verb machine.Verb, to string) error {
 	query := c.query()
 	if picked := len(query) > 0 || len(c.IDs) > 0; (c.Next && (picked || c.All)) || (c.All && picked) || (!c.Next && !c.All && !picked) || slices.Contains(c.IDs, "") {
-		return usageError{
-			errors.New("give ids, or pick jobs with --state, --key, --label, --handler or --text, or else give --next or --all"),
-		}
+		return errs.Newf(errs.ErrMistake, "give ids, or pick jobs with --state, --key, --label, --handler or --text, or else give --next or --all")
 	}
 	method, suffix := http.MethodPost, "/"+string(verb)
 	if verb == machine.Delete {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -18,6 +17,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/record/reject"
@@ -219,7 +219,7 @@ func (c *traceJobsCommand) Run(ctx context.Context, out io.Writer) error {
 	}
 	err := c.with(ctx, func(ctx context.Context, a *api) error {
 		if a.queues != nil && len(c.Brokers) == 0 {
-			return usageError{errors.New("nothing is running to trace; start `weir serve` first")}
+			return errs.Newf(errs.ErrMistake, "nothing is running to trace; start `weir serve` first")
 		} else if a.queues != nil {
 			return a.queues.Trace(ctx, c.Queue, c.Handler, began, show)
 		}

@@ -14,6 +14,7 @@ import (
 	"example.com/weir/internal/admin/httpapi"
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/workflow"
 )
 
@@ -162,7 +163,7 @@ func (w remoteWorkflow) Correct(ctx context.Context, _ workflow.Options, texts m
 	for id, text := range texts {
 		asked.Texts[id] = string(text)
 		if !utf8.Valid(text) { // JSON would change it
-			return usageError{fmt.Errorf("the text for %s is not UTF-8", id)}
+			return errs.Newf(errs.ErrMistake, "the text for %s is not UTF-8", id)
 		}
 	}
 	return w.call(ctx, http.MethodPost, "/rejects/correct", asked, nil)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/record/reject"
 	"example.com/weir/workflow"
 )
@@ -107,7 +108,7 @@ func (c *showSessionCommand) Run(ctx context.Context, out io.Writer) error {
 		return t.String()
 	})
 	if err == nil && n == 0 {
-		err = usageError{fmt.Errorf("nothing is open for %q; `weir sessions list` shows the keys", c.Key)}
+		err = errs.Newf(errs.ErrMistake, "nothing is open for %q; `weir sessions list` shows the keys", c.Key)
 	}
 	return err
 }

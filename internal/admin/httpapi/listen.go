@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/admin/rpc"
-	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/base/errs"
 )
 
 // Server is a Handler that listens.
@@ -40,7 +40,7 @@ func Listen(address, certFile, keyFile string, c Config) (*Server, error) {
 			certificate, err = tls.LoadX509KeyPair(certFile, keyFile)
 		}
 		if err != nil {
-			return nil, backend.Mistake{Err: fmt.Errorf("--listen-cert and --listen-key: %w", err)}
+			return nil, errs.Newf(errs.ErrMistake, "--listen-cert and --listen-key: %w", err)
 		}
 		s.Pin = rpc.Pin(certificate.Certificate[0])
 		scheme = "https"

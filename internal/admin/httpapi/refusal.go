@@ -9,12 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/weir/internal/admin/inspect"
-	"example.com/weir/internal/engine/collector"
-	"example.com/weir/internal/jobs/service"
-	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/storage/txlog"
-	"example.com/weir/profiles"
 )
 
 // Refusal is the body of every response that is not a success.
@@ -43,14 +39,21 @@ var errSearch = failure{
 	http.StatusForbidden, errors.New("that search could show sensitive values, so it needs the role admin"),
 }
 
-var statuses = map[int][]error{
-	http.StatusBadRequest:            {service.ErrInvalid, inspect.ErrCursor},
-	http.StatusNotFound:              {service.ErrNotFound, inspect.ErrNotFound},
-	http.StatusConflict:              {service.ErrConflict, collector.ErrRefused, collector.ErrMoving},
-	http.StatusRequestEntityTooLarge: {service.ErrTooLarge},
-	http.StatusServiceUnavailable:    {service.ErrUnavailable, collector.ErrSource, txlog.ErrLost, ErrStopped},
+// statuses gives each class of error its status. Of an error's classes, the last in the list counts.
+var statuses = []struct {
+	class  error
+	status int
+}{
+	{errs.ErrMistake, http.StatusBadRequest},
+	{errs.ErrInvalid, http.StatusBadRequest},
+	{errs.ErrNotFound, http.StatusNotFound},
+	{errs.ErrConflict, http.StatusConflict},
+	{errs.ErrTooLarge, http.StatusRequestEntityTooLarge},
+	{errs.ErrUnavailable, http.StatusServiceUnavailable},
+	{txlog.ErrLost, http.StatusServiceUnavailable},
 }
 
+// explain returns the status and the body of the response to a request that failed.
 func explain(err error) (int, Refusal) {
 	if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
 		return http.StatusRequestEntityTooLarge, Refusal{
@@ -58,14 +61,9 @@ func explain(err error) (int, Refusal) {
 		}
 	}
 	f := failure{status: http.StatusInternalServerError}
-	if errors.As(err, new(backend.Mistake)) || errors.As(err, new(*profiles.Error)) {
-		f.status = http.StatusBadRequest
-	}
-	for status, kinds := range statuses {
-		for _, kind := range kinds {
-			if errors.Is(err, kind) {
-				f.status = status
-			}
+	for _, s := range statuses {
+		if errors.Is(err, s.class) {
+			f.status = s.status
 		}
 	}
 	errors.As(err, &f)

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/monitor"
 	"example.com/weir/internal/admin/rpc"
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/plan"
@@ -22,7 +22,7 @@ import (
 )
 
 // ErrStopped is the error of a Workflow that is not on its log.
-var ErrStopped = errors.New("the workflow is starting or stopping on this node; try again")
+var ErrStopped = errs.Newf(errs.ErrUnavailable, "the workflow is starting or stopping on this node; try again")
 
 // Workflow is a node's part in one. It is safe for concurrent use.
 type Workflow interface {

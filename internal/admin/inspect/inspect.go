@@ -5,29 +5,21 @@ package inspect
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 )
 
 // A page takes no more than this, so it can be short and not the last.
 const timePerPage, bytesPerPage = 250 * time.Millisecond, 4 << 20
 
-// ErrNotFound marks a question about something that is not there.
-var ErrNotFound = errors.New("not found")
-
-type absent struct{ error }
-
-func (absent) Is(target error) bool { return target == ErrNotFound }
-
 func notFound(format string, args ...any) error {
-	return backend.Mistake{Err: absent{fmt.Errorf(format, args...)}}
+	return errs.Mark(fmt.Errorf(format, args...), errs.ErrMistake, errs.ErrNotFound)
 }
 
 // Reader reads one workflow, for one goroutine at a time.

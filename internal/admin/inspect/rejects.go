@@ -4,11 +4,11 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/binary"
-	"errors"
 	"maps"
 	"slices"
 	"unicode/utf8"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record/reject"
@@ -194,7 +194,7 @@ func (r *Reader) Duplicates(ctx context.Context, p Page) (page Duplicates, err e
 }
 
 // ErrCursor is the error for a From that no page gave.
-var ErrCursor = errors.New("from: that is not the next of a page of this listing")
+var ErrCursor = errs.Newf(errs.ErrInvalid, "from: that is not the next of a page of this listing")
 
 func walk[T any](
 	r *Reader, listing catalog.Listing, p Page, convert func(*catalog.Listed) T,

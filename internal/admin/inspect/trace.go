@@ -1,13 +1,12 @@
 package inspect
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/record/tally"
-	"example.com/weir/internal/storage/backend"
 )
 
 // Trace is what an input file became, or what an output file came from. It goes by
@@ -107,9 +106,7 @@ func findOutput(l *catalog.Ledger, file string) (found *TracedOutput, err error)
 		}
 	}
 	if err == nil && found != nil && len(closest) > 1 {
-		err = backend.Mistake{
-			Err: fmt.Errorf("%s could be %s or %s; give its folder too", baseName(file), closest[0], closest[1]),
-		}
+		err = errs.Newf(errs.ErrMistake, "%s could be %s or %s; give its folder too", baseName(file), closest[0], closest[1])
 	}
 	return found, err
 }

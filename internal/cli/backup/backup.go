@@ -22,6 +22,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/klauspost/compress/flate"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/cli/verify"
 	"example.com/weir/internal/engine/catalog"
@@ -59,7 +60,7 @@ func (s Standing) Moved() bool {
 // Write copies a data folder to a new file.
 func Write(ctx context.Context, data, archive string) (_ []Standing, err error) {
 	if _, err := os.Lstat(archive); err == nil {
-		return nil, backend.Mistake{Err: fmt.Errorf("%s is there already; give the backup a new name", archive)}
+		return nil, errs.Newf(errs.ErrMistake, "%s is there already; give the backup a new name", archive)
 	}
 	if _, err := os.Stat(backend.EmbeddedDir(data)); err != nil {
 		return nil, fmt.Errorf("nothing has run with the data folder %s: %w; check --data", data, err)
@@ -153,10 +154,8 @@ func pack(dir, archive string) error {
 // Restore makes a data folder from an archive. The folder must hold no log.
 func Restore(ctx context.Context, archive, data string) (_ []Standing, err error) {
 	if _, err := os.Lstat(backend.EmbeddedDir(data)); err == nil {
-		return nil, backend.Mistake{
-			Err: fmt.Errorf(
-				"data folder %s holds state, which a restore would lose; move it away, or give another --data", data),
-		}
+		return nil, errs.Newf(errs.ErrMistake,
+			"data folder %s holds state, which a restore would lose; move it away, or give another --data", data)
 	}
 	stage := filepath.Join(data, "restoring")
 	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()

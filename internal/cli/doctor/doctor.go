@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog/kafka"
@@ -66,7 +67,7 @@ func Examine(ctx context.Context, o backend.Options, files []string, report func
 		e.files(ctx, files)
 		return nil
 	})
-	if errors.As(err, new(backend.Mistake)) {
+	if errors.Is(err, errs.ErrMistake) {
 		return err
 	}
 	if err != nil && e.cluster == nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
 
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/profiles"
 )
 
@@ -69,10 +70,8 @@ func (s *SFTP) Do(ctx context.Context, use func(*sftp.Client) error) error {
 		if try == sftpTries {
 			return errors.Join(ctx.Err(), fmt.Errorf("%w to %s: %w", ErrUnreachable, s.settings.Address, err))
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Duration(try-1) * 250 * time.Millisecond):
+		if err := retry.Sleep(ctx, time.Duration(try-1)*250*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

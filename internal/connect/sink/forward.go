@@ -19,6 +19,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/formats/encode"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/tally"
@@ -31,17 +32,7 @@ import (
 var ErrOutput = errors.New("the output cannot be delivered")
 
 // Failure makes an error an ErrOutput, in the same words. It leaves nil alone.
-func Failure(err error) error {
-	if err == nil {
-		return nil
-	}
-	return failure{err}
-}
-
-type failure struct{ error }
-
-func (f failure) Unwrap() error      { return f.error }
-func (failure) Is(target error) bool { return target == ErrOutput }
+func Failure(err error) error { return errs.Mark(err, ErrOutput) }
 
 // Sink takes one partition's rows of one batch to one destination. After an error
 // it is good only for Close.

@@ -19,22 +19,19 @@ import (
 	"sync"
 
 	"example.com/weir/internal/base/cpu"
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/profiles"
 )
 
 var (
 	// ErrUnavailable marks a failure of the source as a whole, as against one of its files.
-	ErrUnavailable = errors.New("the source is unavailable")
+	ErrUnavailable = errs.Newf(errs.ErrUnavailable, "the source is unavailable")
 	// ErrChanged means that a file is no longer as it was seen.
 	ErrChanged = errors.New("the file is not as it was when the batch began")
 )
 
 // Unavailable makes an error an ErrUnavailable, and hides what else it is.
-func Unavailable(err error) error { return unavailable{err} }
-
-type unavailable struct{ error }
-
-func (unavailable) Is(target error) bool { return target == ErrUnavailable }
+func Unavailable(err error) error { return errs.Recast(err, ErrUnavailable) }
 
 // Entry is a file in a listing.
 type Entry struct {

@@ -93,7 +93,7 @@ func (c *Collector) disposeOfGroup(ctx context.Context, files []listedFile, mark
 			err = c.dispose(ctx, f)
 		}
 		holdUp = cmp.Or(holdUp, err)
-		if errors.Is(err, ErrSource) {
+		if errors.Is(err, source.ErrUnavailable) {
 			failed.note(err, len(files)-i)
 			return err
 		}
@@ -154,7 +154,7 @@ func (c *Collector) checkCollected(f listedFile) error {
 		return nil
 	}
 	d, err := c.identify(f.name, 0)
-	if !errors.Is(err, ErrSource) && (err != nil || d.content() != known.Content) {
+	if !errors.Is(err, source.ErrUnavailable) && (err != nil || d.content() != known.Content) {
 		return errChanged
 	}
 	return err

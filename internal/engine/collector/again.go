@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/catalog"
 )
@@ -56,7 +57,7 @@ func (c *Collector) findRepeats(results []*surveyed) error {
 			err = c.checkCorrections(f, slices.Concat(c.ledger.Known.OpeningNear(f.Opening), others))
 		}
 		switch {
-		case errors.Is(err, ErrSource):
+		case errors.Is(err, source.ErrUnavailable):
 			return err
 		case err != nil:
 			s.file, s.err = nil, err
@@ -105,7 +106,7 @@ func (c *Collector) checkOthers(f *catalog.File, others []*catalog.KnownFile) (d
 		covered := c.dedupCovers(other)
 		if !covered && other.Size > f.Size && other.ResumeAt == 0 {
 			d, err := c.identify(other.Name, f.Size, other.Size)
-			if errors.Is(err, ErrSource) {
+			if errors.Is(err, source.ErrUnavailable) {
 				return err
 			}
 			if err == nil && len(d.starts) == 2 && d.starts[0].Content == f.Content && d.starts[1].Content == other.Content {

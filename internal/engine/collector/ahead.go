@@ -131,7 +131,7 @@ func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pi
 
 // asChanged blames the file for a failure to read it again, unless the whole source is to blame.
 func asChanged(err error) error {
-	if errors.Is(err, ErrSource) || errors.Is(err, errChanged) {
+	if errors.Is(err, source.ErrUnavailable) || errors.Is(err, errChanged) {
 		return fromSource(err)
 	}
 	return fmt.Errorf("%w: %w", errChanged, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
@@ -55,7 +56,7 @@ const (
 	processing = "processing" // reports from partitions
 )
 
-// Collector owns a workflow's ledger. After any error but ErrSource, ErrAfter and
+// Collector owns a workflow's ledger. After any error but source.ErrUnavailable, ErrAfter and
 // ErrMoving it is good only for Close.
 type Collector struct {
 	Config
@@ -134,7 +135,7 @@ func (c *Collector) Collect(ctx context.Context, keepFrom uint64) error {
 	c.watch.listedAt = time.Now()
 	err := c.collect(ctx, keepFrom)
 	c.watch.failure = err
-	if errors.Is(err, ErrSource) || errors.Is(err, ErrAfter) {
+	if errors.Is(err, source.ErrUnavailable) || errors.Is(err, ErrAfter) {
 		return cmp.Or(ctx.Err(), err) // a stop is no fault of the source
 	}
 	return err
@@ -149,7 +150,7 @@ func (c *Collector) collect(ctx context.Context, keepFrom uint64) error {
 	if err == nil {
 		err = c.readOpenBatch(ctx)
 	}
-	if errors.Is(err, ErrSource) {
+	if errors.Is(err, source.ErrUnavailable) {
 		return err
 	}
 	if err != nil {
@@ -180,7 +181,7 @@ func (c *Collector) finishOpenBatch(ctx context.Context) error {
 }
 
 // ErrMoving means that a rescale has begun, so no batch can.
-var ErrMoving = errors.New("no new batch can begin")
+var ErrMoving = errs.Newf(errs.ErrConflict, "no new batch can begin")
 
 // Moving explains ErrMoving.
 func Moving(m *catalog.Move) error {

@@ -19,7 +19,7 @@ type feed struct {
 func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error) {
 	if topic := c.Plan.Collect.Topic; c.feed.reader == nil {
 		if c.feed.reader, err = chain.Open(ctx, c.Log, c.Topics.Between(topic.Topic), topic.Partitions, c.Plan.Name); errors.Is(err, chain.ErrTaken) {
-			return nil, refusal{err}
+			return nil, refused(err)
 		} else if err != nil {
 			return nil, err
 		}
@@ -69,8 +69,8 @@ func (c *Collector) CheckAllTaken(ctx context.Context) error {
 	_, err := c.listFeed(ctx)
 	for name, b := range c.feed.batches {
 		if b.Bytes > 0 && c.ledger.Known.Named(name) == nil {
-			return refusal{fmt.Errorf("rows from %s are waiting in the topic %s, and would be left behind; "+
-				"move the feeders first, then run this workflow embedded once more, and then move it", b.Feeder, c.Plan.Collect.Topic.Topic)}
+			return refused(fmt.Errorf("rows from %s are waiting in the topic %s, and would be left behind; "+
+				"move the feeders first, then run this workflow embedded once more, and then move it", b.Feeder, c.Plan.Collect.Topic.Topic))
 		}
 	}
 	return err

@@ -21,15 +21,15 @@ func checkFeed(p *plan.Plan, b *chain.Batch) error {
 		switch call.Function {
 		case "first", "last":
 			if shape.Unordered && input.Into.Time < 0 {
-				return refusal{fmt.Errorf("%s: the rows from %s are an aggregate's and have no order, so %s cannot tell which to take; "+
-					"give this aggregate a time_field, or use min or max. The rows wait in the topic", call.Name, b.Feeder, call.Function)}
+				return refused(fmt.Errorf("%s: the rows from %s are an aggregate's and have no order, so %s cannot tell which to take; "+
+					"give this aggregate a time_field, or use min or max. The rows wait in the topic", call.Name, b.Feeder, call.Function))
 			}
 		case "min", "max":
 			name := input.Columns[call.Field].Name
 			declared := slices.ContainsFunc(p.Collect.Fields, func(f profiles.Field) bool { return f.Name == name })
 			if sent, typed := shape.Types[record.Fold(name)]; typed && !declared && call.Field < len(p.Fields) {
-				return refusal{fmt.Errorf("%s: %s sends %s as %s, and %s would compare it as text; "+
-					"declare `%[3]s: %[6]s` under collect.fields. The rows wait in the topic", call.Name, b.Feeder, name, sent.A(), call.Function, sent)}
+				return refused(fmt.Errorf("%s: %s sends %s as %s, and %s would compare it as text; "+
+					"declare `%[3]s: %[6]s` under collect.fields. The rows wait in the topic", call.Name, b.Feeder, name, sent.A(), call.Function, sent))
 			}
 		}
 	}

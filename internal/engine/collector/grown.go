@@ -208,7 +208,7 @@ func (c *cutting) isSameFile(earlier *catalog.KnownFile, exactly bool) (bool, er
 		return false, nil
 	}
 	now, err := c.identify(earlier.Name, earlier.Size)
-	if errors.Is(err, ErrSource) {
+	if errors.Is(err, source.ErrUnavailable) {
 		return false, err
 	}
 	if err != nil {

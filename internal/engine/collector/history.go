@@ -70,7 +70,7 @@ func (c *Collector) withUnknown(ctx context.Context, use func(*history.Unknown, 
 		err = use(u, &txlog.Txn{})
 	}
 	if errors.Is(err, history.ErrUnsafe) {
-		return refusal{err}
+		return refused(err)
 	}
 	if err != nil {
 		// A collector that has been replaced sees its successor's manifests.

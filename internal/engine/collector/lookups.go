@@ -17,12 +17,9 @@ import (
 // A commit holds this many pieces of a large reference file.
 const piecesPerCommit = 16
 
-// referenceError is an ErrSource, as no batch can begin until the file is put right.
-type referenceError struct{ error }
-
-func (referenceError) Is(target error) bool { return target == ErrSource }
-
-func badReference(err error) error { return referenceError{fmt.Errorf("lookup: %w", err)} }
+// badReference is for a reference file that cannot be used. As with a source that is out of
+// reach, no batch can begin until it is put right.
+func badReference(err error) error { return source.Unavailable(fmt.Errorf("lookup: %w", err)) }
 
 // readReferences takes the lookups' files as they are now, for the whole batch.
 // It may commit, so call it before the ledger is changed.

@@ -36,7 +36,7 @@ func (p *posts) close() {
 // NewPost names and identifies a file for the next batch. It refuses one that a batch would reject whole.
 func NewPost(ctx context.Context, config Config, key, extension string, content []byte) (_ upload.Post, err error) {
 	if config.Plan.Collect.Topic != nil {
-		return upload.Post{}, refusal{errors.New("this workflow collects from other workflows, so post to one of those")}
+		return upload.Post{}, refused(errors.New("this workflow collects from other workflows, so post to one of those"))
 	}
 	f := &catalog.File{Name: upload.NewName(config.Now(), key, extension)}
 	c := &Collector{Config: config, posts: posts{trial: content}}
@@ -53,7 +53,7 @@ func NewPost(ctx context.Context, config Config, key, extension string, content 
 	}
 	if at := (&parse.Error{}); err != nil && ctx.Err() == nil {
 		errors.As(err, &at)
-		return upload.Post{}, refusal{errors.New(reject.Describe("the body", at.Line, err.Error()))}
+		return upload.Post{}, refused(errors.New(reject.Describe("the body", at.Line, err.Error())))
 	}
 	return upload.Post{Name: f.Name, Content: content, Hash: d.content().Hash}, err
 }
@@ -198,10 +198,8 @@ func (c *Collector) checkPostedTaken(ctx context.Context) error {
 	files, err := c.listPosted(ctx)
 	for _, f := range files {
 		if c.ledger.Known.Named(f.name) == nil {
-			return refusal{
-				fmt.Errorf("the records of %s are waiting, and would be left behind; "+
-					"run this workflow embedded once more, and then move it", f.name),
-			}
+			return refused(fmt.Errorf("the records of %s are waiting, and would be left behind; "+
+				"run this workflow embedded once more, and then move it", f.name))
 		}
 	}
 	return err

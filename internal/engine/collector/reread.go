@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/formats/parse"
@@ -53,7 +54,7 @@ func (c *Collector) rereadConflicts(ctx context.Context) error {
 			continue
 		}
 		err := c.rereadBatch(ctx, b)
-		if errors.Is(err, ErrSource) {
+		if errors.Is(err, source.ErrUnavailable) {
 			c.rereadFailedAt = c.watch.listedAt
 			return nil
 		}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/rejectlog"
@@ -50,11 +52,10 @@ func (r *Request) start(l *catalog.Ledger, kind string) {
 }
 
 // ErrRefused marks a request that cannot be met as it stands.
-var ErrRefused = errors.New("refused")
+var ErrRefused = errs.Mark(errors.New("refused"), errs.ErrMistake, errs.ErrConflict)
 
-type refusal struct{ error }
-
-func (refusal) Is(target error) bool { return target == ErrRefused }
+// refused makes err an ErrRefused, and hides what else it is.
+func refused(err error) error { return errs.Recast(err, ErrRefused) }
 
 // each gives act the request's unresolved rejects, as many at a time as an action can hold.
 func (c *Collector) each(
@@ -110,7 +111,7 @@ func (c *Collector) each(
 	if err == nil {
 		err = release()
 	}
-	if err != nil && !errors.Is(err, ErrSource) {
+	if err != nil && !errors.Is(err, source.ErrUnavailable) {
 		return txlog.Confirm(ctx, c.owner, err)
 	}
 	return err
@@ -130,20 +131,16 @@ func (c *Collector) checkRequest(
 		case r.did(l) || (l.Resolution.Final() && r.IDs == nil):
 			return nil
 		case l.Resolution.Final():
-			return refusal{
-				fmt.Errorf("reject %s is already %s", l.ID(), strings.ReplaceAll(l.Resolution.State, "_", " ")),
-			}
+			return refused(fmt.Errorf("reject %s is already %s", l.ID(), strings.ReplaceAll(l.Resolution.State, "_", " ")))
 		}
 		if err := check(l); err != nil {
-			return refusal{fmt.Errorf("reject %s: %w", l.ID(), err)}
+			return refused(fmt.Errorf("reject %s: %w", l.ID(), err))
 		}
 		return nil
 	})
 	if err == nil && len(missing) > 0 {
-		err = refusal{
-			fmt.Errorf("there is no reject %q; `weir rejects list` shows the ids",
-				slices.Min(slices.Collect(maps.Keys(missing)))),
-		}
+		err = refused(fmt.Errorf("there is no reject %q; `weir rejects list` shows the ids",
+			slices.Min(slices.Collect(maps.Keys(missing)))))
 	}
 	return err
 }

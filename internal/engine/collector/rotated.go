@@ -103,7 +103,7 @@ func (c *Collector) surveyRotations(
 		}
 		writing := c.source.HasWriter(e.Name)
 		s := c.survey(ctx, listedFile{name: e.Name, stat: e.Stat}, present)
-		if errors.Is(s.err, ErrSource) {
+		if errors.Is(s.err, source.ErrUnavailable) {
 			return nil, false, s.err
 		}
 		s.replaces = nil // each rotation takes the name of the one before
@@ -158,7 +158,7 @@ func (c *Collector) findRotations(
 			break
 		}
 		d, err := c.identify(e.Name, log.Size)
-		if errors.Is(err, ErrSource) {
+		if errors.Is(err, source.ErrUnavailable) {
 			return false, nil, err
 		}
 		if err == nil && !log.IsEmpty() && d.startsWith(log.Content) {
@@ -206,7 +206,7 @@ func (c *Collector) listBeside(ctx context.Context, folder string) ([]source.Ent
 	entries, err := source.Beside(ctx, c.Plan.Workflow, folder, c.Scratch)
 	if err != nil {
 		// The folder may have gone with its files.
-		if _, err := c.source.Stat(ctx, folder); errors.Is(err, ErrSource) {
+		if _, err := c.source.Stat(ctx, folder); errors.Is(err, source.ErrUnavailable) {
 			return nil, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/catalog"
@@ -62,7 +63,7 @@ func (c *Collector) readOpenBatch(ctx context.Context) error {
 	if err := cmp.Or(c.recallSpans(s.files), c.recallPosted(ctx, s.files)); err != nil {
 		return fromSource(err)
 	}
-	if err := s.sendFiles(ctx); errors.Is(err, ErrSource) { // so that this collector can go on later
+	if err := s.sendFiles(ctx); errors.Is(err, source.ErrUnavailable) { // so that this collector can go on later
 		return cmp.Or(s.commit(ctx), err)
 	} else if err != nil {
 		return err

@@ -14,12 +14,9 @@ import (
 	"example.com/weir/internal/engine/plan"
 )
 
-// ErrSource marks a failure to reach the input.
-var ErrSource = source.ErrUnavailable
-
 // fromSource names the key in an error that is the source's.
 func fromSource(err error) error {
-	if errors.Is(err, ErrSource) {
+	if errors.Is(err, source.ErrUnavailable) {
 		return fmt.Errorf("collect.from: %w", err)
 	}
 	return err

@@ -54,7 +54,7 @@ func (c *Collector) surveyAll(
 				return ctx.Err()
 			}
 			results[i] = c.survey(ctx, f, present)
-			if errors.Is(results[i].err, ErrSource) {
+			if errors.Is(results[i].err, source.ErrUnavailable) {
 				return results[i].err
 			}
 			if c.changedUnder(f, results[i].file) {
@@ -96,7 +96,7 @@ func (c *Collector) survey(ctx context.Context, listed listedFile, present map[s
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged):
 		return &surveyed{listed: listed, unfinished: s.unfinished}
-	case err != nil && !errors.Is(err, ErrSource) && c.isBeingBegun(listed):
+	case err != nil && !errors.Is(err, source.ErrUnavailable) && c.isBeingBegun(listed):
 		return &surveyed{listed: listed, unfinished: true}
 	case err != nil:
 		return &surveyed{listed: listed, err: err}

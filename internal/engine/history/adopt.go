@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
@@ -18,10 +19,6 @@ import (
 
 // ErrUnsafe marks a way on that would bill something twice.
 var ErrUnsafe = errors.New("that is not safe here")
-
-type unsafe struct{ error }
-
-func (unsafe) Is(target error) bool { return target == ErrUnsafe }
 
 // Adoption is what a state has taken from the manifests.
 type Adoption struct {
@@ -96,27 +93,23 @@ func (u *Unknown) checkAdoptable(l *catalog.Ledger, batches []Batch) error {
 	const wayOn = "withdraw the later output and its manifests, put their input back, and run; " +
 		"or adopt with no state at all, as under another --data or --topic-prefix"
 	if len(u.unlisted) > 0 {
-		return unsafe{fmt.Errorf("no manifest lists %s, so the input behind it is not known; "+
+		return errs.Newf(ErrUnsafe, "no manifest lists %s, so the input behind it is not known; "+
 			"withdraw %s of that kind, and adopt again",
-			u.unlisted[0], english.Plural(len(u.unlisted), "file", ""))}
+			u.unlisted[0], english.Plural(len(u.unlisted), "file", ""))
 	}
 	if l.Head.Published < l.Head.Batch {
-		return unsafe{fmt.Errorf("the state stops in the middle of batch %d; "+
+		return errs.Newf(ErrUnsafe, "the state stops in the middle of batch %d; "+
 			"restore a backup, or adopt with no state at all, "+
-			"as under another --data or --topic-prefix", l.Head.Published+1)}
+			"as under another --data or --topic-prefix", l.Head.Published+1)
 	}
 	hasRejects := slices.ContainsFunc(l.Batches, func(b *catalog.Batch) bool { return b.OpenRejects() > 0 })
 	for _, b := range batches {
 		if b.Kind == "replay" && hasRejects {
-			return unsafe{
-				fmt.Errorf("batch %d may have billed rejects that this state still has open; %s", b.Batch, wayOn),
-			}
+			return errs.Newf(ErrUnsafe, "batch %d may have billed rejects that this state still has open; %s", b.Batch, wayOn)
 		}
 		for i, open := range l.Head.Held.Sessions {
 			if open > 0 && (i >= len(b.Aggregates) || b.Aggregates[i].Made > 0) {
-				return unsafe{
-					fmt.Errorf("batch %d may have billed sessions that this state still has open; %s", b.Batch, wayOn),
-				}
+				return errs.Newf(ErrUnsafe, "batch %d may have billed sessions that this state still has open; %s", b.Batch, wayOn)
 			}
 		}
 	}
@@ -206,9 +199,9 @@ func (u *Unknown) StartAfresh(ctx context.Context, l *catalog.Ledger, w table.Wr
 	}
 	ownBatches := slices.ContainsFunc(u.files(), func(f file) bool { return f.origin == u.own })
 	if ownBatches && l.Head.Published < l.Head.Batch {
-		return unsafe{fmt.Errorf("the state stops in the middle of batch %d, which has been published; "+
+		return errs.Newf(ErrUnsafe, "the state stops in the middle of batch %d, which has been published; "+
 			"restore a backup, "+
-			"or start afresh with no state at all, as under another --data or --topic-prefix", l.Head.Published+1)}
+			"or start afresh with no state at all, as under another --data or --topic-prefix", l.Head.Published+1)
 	}
 	batches, err := u.Batches(ctx)
 	if err != nil {

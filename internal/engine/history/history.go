@@ -16,6 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sys/unix"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 )
@@ -208,15 +209,11 @@ func (u *Unknown) Refusal() error {
 			"carry it to Kafka with `weir rescale %s %d --from-embedded` and those flags, or restore a backup",
 			u.plan.File, u.plan.Partition.MaxScaleFactor)
 	}
-	return behind{fmt.Errorf("%s, so a run could bill input again; %s shows it. Nothing has been published. Either\n"+
+	return errs.Newf(ErrBehind, "%s, so a run could bill input again; %s shows it. Nothing has been published. Either\n"+
 		"  - %s\n"+
 		"  - take the files in the manifests as collected, with `weir adopt %s` and the same --data or --brokers\n"+
-		"  - count all input again, with --start-afresh", cause, proof, best, u.plan.File)}
+		"  - count all input again, with --start-afresh", cause, proof, best, u.plan.File)
 }
-
-type behind struct{ error }
-
-func (behind) Is(target error) bool { return target == ErrBehind }
 
 // Batch is one that a state does not know of.
 type Batch struct {

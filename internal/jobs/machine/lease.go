@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -196,11 +197,8 @@ func (t *Table) Settle(r Result) bool {
 // backoff doubles with each attempt. Up to a quarter is taken off, so that jobs
 // that failed together do not return together.
 func (t *Table) backoff(attempts int) time.Duration {
-	wait := t.rules.Backoff
-	for ; attempts > 1 && wait < t.rules.MostBackoff; attempts-- {
-		wait *= 2
-	}
-	wait = min(wait, t.rules.MostBackoff)
+	backoff := retry.Backoff{Shortest: t.rules.Backoff, Longest: t.rules.MostBackoff, Failures: attempts - 1}
+	wait := backoff.Pause()
 	return wait - time.Duration(t.random.Int64N(int64(wait/4)+1))
 }
 

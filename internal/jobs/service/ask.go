@@ -8,8 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/machine"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -42,14 +43,14 @@ func (l *link) openNotices(ctx context.Context) (err error) {
 func (l *link) send(ctx context.Context, txn *txlog.Txn) error {
 	for began := time.Now(); ; {
 		if l.life.Err() != nil {
-			return refuse(ErrUnavailable, "%w", context.Cause(l.life))
+			return errs.Newf(errs.ErrUnavailable, "%w", context.Cause(l.life))
 		}
 		err := l.sendOnce(ctx, txn)
 		if !errors.Is(err, txlog.ErrLost) && ctx.Err() == nil {
 			return err
 		}
-		if err != nil && (backend.Sleep(ctx, 100*time.Millisecond) != nil || time.Since(began) > cmp.Or(l.Kafka.Timeout, time.Minute)) {
-			return refuse(ErrUnavailable, "the log did not confirm it: %w", err)
+		if err != nil && (retry.Sleep(ctx, 100*time.Millisecond) != nil || time.Since(began) > cmp.Or(l.Kafka.Timeout, time.Minute)) {
+			return errs.Newf(errs.ErrUnavailable, "the log did not confirm it: %w", err)
 		} else if err == nil {
 			return nil
 		}
@@ -109,9 +110,9 @@ func (q *queue) askWithin(
 		}
 		a = <-answer
 	case <-late:
-		return a, refuse(ErrUnavailable, "partition %d of queue %s %w", partition, q.Name, errNoAnswer)
+		return a, errs.Newf(errs.ErrUnavailable, "partition %d of queue %s %w", partition, q.Name, errNoAnswer)
 	case <-ctx.Done():
-		return a, refuse(ErrUnavailable, "partition %d of queue %s %w: %w", partition, q.Name, errNoAnswer, ctx.Err())
+		return a, errs.Newf(errs.ErrUnavailable, "partition %d of queue %s %w: %w", partition, q.Name, errNoAnswer, ctx.Err())
 	}
 	for i := range a.Jobs {
 		a.Jobs[i].Queue = q.Name

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/handler"
 	"example.com/weir/internal/jobs/machine"
-	"example.com/weir/internal/storage/backend"
 )
 
 // A handler that has not returned this long after it was told to is left behind.
@@ -155,7 +155,7 @@ func (w *worker) finish(a *attempt, err error) {
 
 // watchAttempts stops the jobs that may be started elsewhere, and gives up on those that hang.
 func (w *worker) watchAttempts(ctx context.Context) {
-	for backend.Sleep(ctx, longestSleep) == nil {
+	for retry.Sleep(ctx, longestSleep) == nil {
 		w.steer()
 		var hung []*attempt
 		w.attempts.mu.Lock()
@@ -180,7 +180,7 @@ func (w *worker) watchAttempts(ctx context.Context) {
 func (w *worker) drain() {
 	w.pool.change(func() { w.pool.stopped = true })
 	await := func(patience time.Duration) {
-		for began := time.Now(); time.Since(began) < patience && w.pool.busy(w.Threads) && backend.Sleep(w.link.life, 5*time.Millisecond) == nil; {
+		for began := time.Now(); time.Since(began) < patience && w.pool.busy(w.Threads) && retry.Sleep(w.link.life, 5*time.Millisecond) == nil; {
 			continue
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/base/codec"
-	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -68,7 +68,7 @@ func (l *link) openControls(ctx context.Context) error {
 	l.view <- view
 	if l.Cluster != nil {
 		l.spawn(func() {
-			for backend.Sleep(l.life, controlInterval) == nil {
+			for retry.Sleep(l.life, controlInterval) == nil {
 				if err := l.refresh(l.life); err != nil && l.Dir != "" && l.Cluster.CacheDamaged() {
 					l.fail(err)
 				}
@@ -134,7 +134,7 @@ func (l *link) set(ctx context.Context, mark *Mark, keys ...string) error {
 	}
 	err := l.send(ctx, &txn)
 	if err == nil && l.Cluster != nil {
-		err = backend.Sleep(ctx, 2*controlInterval)
+		err = retry.Sleep(ctx, 2*controlInterval)
 	}
 	if err != nil {
 		return err

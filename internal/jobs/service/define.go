@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/profiles"
 )
 
@@ -12,7 +13,7 @@ const maxSettingsBytes = 16_000
 func (s *Service) Create(ctx context.Context, name, settings, by string) error {
 	return s.define(ctx, name, by, func(_ *link, existing bool) (string, error) {
 		if existing {
-			return "", refuse(ErrConflict, "there is already a queue %s; choose another name, "+
+			return "", errs.Newf(errs.ErrConflict, "there is already a queue %s; choose another name, "+
 				"or change its settings with `weir queue change` or PATCH", name)
 		}
 		return settings, nil
@@ -28,7 +29,7 @@ func (s *Service) Change(ctx context.Context, name, changes, by string) error {
 		}
 		settings, err := profiles.MergeSettings(name, q.definition.Text, changes)
 		if err != nil {
-			return "", refuse(ErrInvalid, "%w", err)
+			return "", errs.Newf(errs.ErrInvalid, "%w", err)
 		}
 		return settings, nil
 	})
@@ -43,7 +44,7 @@ func (s *Service) define(
 		return err
 	}
 	if s.config.Queues[name] != nil {
-		return refuse(ErrConflict, "queue %s is in the queue file; change it there", name)
+		return errs.Newf(errs.ErrConflict, "queue %s is in the queue file; change it there", name)
 	}
 	l.defining.Lock()
 	defer l.defining.Unlock()
@@ -66,7 +67,7 @@ func (s *Service) define(
 		return err
 	}
 	if after := l.marks()[defined+name]; after.Text != settings && after != before {
-		return refuse(ErrConflict, "%s gave queue %s other settings at the same moment; "+
+		return errs.Newf(errs.ErrConflict, "%s gave queue %s other settings at the same moment; "+
 			"look at those before you change them", after.By, name)
 	}
 	_, err = l.queue(ctx, name)
@@ -76,14 +77,14 @@ func (s *Service) define(
 // checkSettings takes the queue's partition count, or 0 if it has no topics yet.
 func (s *Service) checkSettings(name, settings string, partitions int) error {
 	if len(settings) > maxSettingsBytes {
-		return refuse(ErrTooLarge, "a queue's settings can have %d bytes", maxSettingsBytes)
+		return errs.Newf(errs.ErrTooLarge, "a queue's settings can have %d bytes", maxSettingsBytes)
 	}
 	wanted, err := s.config.Define(name, settings)
 	if err != nil {
-		return refuse(ErrInvalid, "%w", err)
+		return errs.Newf(errs.ErrInvalid, "%w", err)
 	}
 	if partitions > 0 && partitions != wanted.Partitions {
-		return refuse(ErrConflict, "queue %s keeps the partitions that it began with; give it partitions: %d",
+		return errs.Newf(errs.ErrConflict, "queue %s keeps the partitions that it began with; give it partitions: %d",
 			name, partitions)
 	}
 	return nil

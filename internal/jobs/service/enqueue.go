@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
@@ -36,21 +37,21 @@ func (s *Service) MaxArgsBytes() int64 {
 
 func (s *Service) checkArgs(args []byte) error {
 	if most := s.MaxArgsBytes(); int64(len(args)) > most {
-		return refuse(ErrTooLarge, "the arguments are over the limit of %s; see large_messages",
+		return errs.Newf(errs.ErrTooLarge, "the arguments are over the limit of %s; see large_messages",
 			humanize.Bytes(uint64(most)))
 	}
 	if len(args) > 0 && !json.Valid(args) {
-		return refuse(ErrInvalid, "the arguments are not JSON: %w", json.Unmarshal(args, &struct{}{}))
+		return errs.Newf(errs.ErrInvalid, "the arguments are not JSON: %w", json.Unmarshal(args, &struct{}{}))
 	}
 	if !utf8.Valid(args) {
-		return refuse(ErrInvalid, "the arguments are not UTF-8")
+		return errs.Newf(errs.ErrInvalid, "the arguments are not UTF-8")
 	}
 	return nil
 }
 
 func checkText(what, text string, mostBytes int) error {
 	if len(text) > mostBytes || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-		return refuse(ErrInvalid, "the %s must be UTF-8 text of up to %d bytes, with no control characters",
+		return errs.Newf(errs.ErrInvalid, "the %s must be UTF-8 text of up to %d bytes, with no control characters",
 			what, mostBytes)
 	}
 	return nil
@@ -58,10 +59,10 @@ func checkText(what, text string, mostBytes int) error {
 
 func checkOrder(priority int, runAt, now time.Time) error {
 	if priority < -profiles.MaxPriority || priority > profiles.MaxPriority {
-		return refuse(ErrInvalid, "the priority must be from -%d to %[1]d", profiles.MaxPriority)
+		return errs.Newf(errs.ErrInvalid, "the priority must be from -%d to %[1]d", profiles.MaxPriority)
 	}
 	if runAt.Sub(now) > forever {
-		return refuse(ErrInvalid, "the time to run at is more than 100 years ahead")
+		return errs.Newf(errs.ErrInvalid, "the time to run at is more than 100 years ahead")
 	}
 	return nil
 }
@@ -73,17 +74,17 @@ func (s *Service) admit(q *profiles.Queue, j *machine.Job) error {
 	}
 	switch {
 	case q.Name == profiles.StandardQueue && j.Handler == "":
-		return refuse(ErrInvalid, "a job in the standard queue must name its handler")
+		return errs.Newf(errs.ErrInvalid, "a job in the standard queue must name its handler")
 	case q.Handler != "" && cmp.Or(j.Handler, q.Handler) != q.Handler:
-		return refuse(ErrInvalid, "queue %s has its own handler, so its jobs name none", q.Name)
+		return errs.Newf(errs.ErrInvalid, "queue %s has its own handler, so its jobs name none", q.Name)
 	case j.As != "" && !slices.Contains(q.Identities, j.As):
-		return refuse(ErrInvalid, "%q is not among the identities of queue %s", j.As, q.Name)
+		return errs.Newf(errs.ErrInvalid, "%q is not among the identities of queue %s", j.As, q.Name)
 	}
 	if j.ID == "." || j.ID == ".." {
-		return refuse(ErrInvalid, "the id cannot be . or .., which no URL can name")
+		return errs.Newf(errs.ErrInvalid, "the id cannot be . or .., which no URL can name")
 	}
 	if err := machine.Lock(q.Lock).Apply(j); err != nil {
-		return refuse(ErrInvalid, "%w", err)
+		return errs.Newf(errs.ErrInvalid, "%w", err)
 	}
 	if j.ID == "" {
 		j.ID = machine.NewID()
@@ -98,7 +99,7 @@ func (s *Service) admit(q *profiles.Queue, j *machine.Job) error {
 func (l *link) accepting(ctx context.Context, name string) (*queue, error) {
 	q, err := l.queue(ctx, name)
 	if err == nil && (q.unlisted || l.marks().has(deleting+name)) {
-		return nil, refuse(ErrNotFound, "queue %s is in no queue file here, or is being deleted, so it takes no new jobs", name)
+		return nil, errs.Newf(errs.ErrNotFound, "queue %s is in no queue file here, or is being deleted, so it takes no new jobs", name)
 	}
 	return q, err
 }
@@ -111,7 +112,7 @@ func (s *Service) Enqueue(ctx context.Context, batch []machine.Job) error {
 		return err
 	}
 	if len(batch) > MaxJobsAtOnce {
-		return refuse(ErrTooLarge, "at most %d jobs can be added at once", MaxJobsAtOnce)
+		return errs.Newf(errs.ErrTooLarge, "at most %d jobs can be added at once", MaxJobsAtOnce)
 	}
 	size := 0
 	for i := range batch {
@@ -130,7 +131,7 @@ func (s *Service) Enqueue(ctx context.Context, batch []machine.Job) error {
 		}
 	}
 	if size > MaxBytesAtOnce {
-		return refuse(ErrTooLarge, "jobs that are added at once can have %s of arguments, besides large messages",
+		return errs.Newf(errs.ErrTooLarge, "jobs that are added at once can have %s of arguments, besides large messages",
 			humanize.Bytes(MaxBytesAtOnce))
 	}
 	return l.deliver(ctx, batch)
@@ -205,7 +206,7 @@ func (s *Service) Post(ctx context.Context, batch []machine.Job) (Receipt, error
 	} else {
 		err = s.Enqueue(ctx, batch)
 	}
-	if s.spool != nil && (errors.Is(err, ErrUnavailable) || errors.Is(err, context.DeadlineExceeded)) {
+	if s.spool != nil && (errors.Is(err, errs.ErrUnavailable) || errors.Is(err, context.DeadlineExceeded)) {
 		return Accepted, s.admitToSpool(batch)
 	}
 	return receipt, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -29,7 +30,7 @@ func (s *Service) Feed(ctx context.Context, name string) (*Feed, error) {
 func (f *Feed) Add(ctx context.Context, txn *txlog.Txn, j machine.Job) error {
 	l := f.queue.link
 	err := l.admit(f.queue.Queue, &j)
-	if errors.Is(err, ErrInvalid) {
+	if errors.Is(err, errs.ErrInvalid) {
 		j.ID, j.Key, j.Locks, j.RunAt, j.FinishedAt = machine.NewID(), "", false, time.Time{}, l.Now()
 		j.Failures = []machine.Failure{{At: j.FinishedAt, Error: err.Error()}}
 		err = nil

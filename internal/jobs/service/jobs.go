@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/profiles"
 )
@@ -27,7 +28,7 @@ func (s *Service) List(ctx context.Context, queue string, f machine.Filter, limi
 		return Page{}, err
 	}
 	if limit < 1 || limit > MaxListed {
-		return Page{}, refuse(ErrInvalid, "the limit must be from 1 to %d", MaxListed)
+		return Page{}, errs.Newf(errs.ErrInvalid, "the limit must be from 1 to %d", MaxListed)
 	}
 	page := Page{Jobs: []machine.Job{}}
 	mu := sync.Mutex{}
@@ -89,9 +90,9 @@ func (s *Service) Find(ctx context.Context, queue string, f machine.Filter) (mac
 	}
 	switch {
 	case len(page.Jobs) == 0:
-		return machine.Job{}, refuse(ErrNotFound, "queue %s has no job %q", queue, id)
+		return machine.Job{}, errs.Newf(errs.ErrNotFound, "queue %s has no job %q", queue, id)
 	case len(page.Jobs) > 1 || page.Next != machine.Position{}:
-		return machine.Job{}, refuse(ErrConflict, "several jobs in queue %s have the id %q; give the key too",
+		return machine.Job{}, errs.Newf(errs.ErrConflict, "several jobs in queue %s have the id %q; give the key too",
 			queue, id)
 	}
 	return page.Jobs[0], nil
@@ -114,7 +115,7 @@ func (s *Service) Next(ctx context.Context, queue string) (next machine.Job, err
 		}
 	}
 	if next.ID == "" {
-		return next, refuse(ErrNotFound, "queue %s has no job that could run next", queue)
+		return next, errs.Newf(errs.ErrNotFound, "queue %s has no job that could run next", queue)
 	}
 	return next, nil
 }
@@ -162,7 +163,7 @@ func (s *Service) Act(
 		err = act(q.address.Of(&j))
 	}
 	if err == nil && total.Changed == 0 {
-		err = refuse(ErrConflict, "%s", cmp.Or(total.Reason, "the job is gone, or does not match"))
+		err = errs.Newf(errs.ErrConflict, "%s", cmp.Or(total.Reason, "the job is gone, or does not match"))
 	}
 	return total, err
 }
@@ -172,7 +173,7 @@ func (q *queue) prepare(ctx context.Context, f machine.Filter, action *machine.A
 	switch action.Verb {
 	case machine.Move:
 		if to == "" || to == q.Name {
-			return refuse(ErrInvalid, "name another queue to move to")
+			return errs.Newf(errs.ErrInvalid, "name another queue to move to")
 		}
 		target, err := q.link.accepting(ctx, to)
 		if err == nil {
@@ -185,17 +186,17 @@ func (q *queue) prepare(ctx context.Context, f machine.Filter, action *machine.A
 	case machine.Edit:
 		action.To = q.address
 		if f.ID == "" {
-			return refuse(ErrInvalid, "jobs are edited one at a time, by id")
+			return errs.Newf(errs.ErrInvalid, "jobs are edited one at a time, by id")
 		}
 		if int64(len(action.Args)) > s.config.Large.Threshold {
-			return refuse(ErrTooLarge, "edited arguments cannot be over large_messages.threshold; "+
+			return errs.Newf(errs.ErrTooLarge, "edited arguments cannot be over large_messages.threshold; "+
 				"cancel the job and add another")
 		}
 		return cmp.Or(s.checkArgs(action.Args), checkText("label", valueOf(action.Label), maxNameBytes),
 			checkOrder(valueOf(action.Priority), valueOf(action.RunAt), s.options.Now()))
 	}
 	if action.Verb.AppliesTo() == nil {
-		return refuse(ErrInvalid, "%q is not one of cancel, delete, retry, run, move and edit", action.Verb)
+		return errs.Newf(errs.ErrInvalid, "%q is not one of cancel, delete, retry, run, move and edit", action.Verb)
 	}
 	return nil
 }

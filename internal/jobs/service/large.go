@@ -7,8 +7,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/machine"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
 
@@ -22,7 +23,7 @@ func (l *link) offload(ctx context.Context, j *machine.Job) error {
 		return err
 	}
 	if j.Large, err = l.repository.Put(ctx, owner, j.Args); err != nil {
-		return refuse(ErrUnavailable, "%w", err)
+		return errs.Newf(errs.ErrUnavailable, "%w", err)
 	}
 	j.Args = nil
 	return nil
@@ -48,7 +49,7 @@ func (l *link) discard(names []string) {
 // sweep removes orphans, for as long as this node has the standard queue's first partition.
 func (l *link) sweep(ctx context.Context) {
 	age := l.config.Large.OrphanAge
-	for wait := time.Second; backend.Sleep(ctx, wait) == nil; {
+	for wait := time.Second; retry.Sleep(ctx, wait) == nil; {
 		if q := l.known(profiles.StandardQueue); q == nil || q.parts[0].Load() == nil || !l.marks().has(owner) {
 			continue
 		}

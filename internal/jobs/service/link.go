@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/base/suggest"
 	"example.com/weir/internal/jobs/machine"
@@ -111,7 +112,7 @@ func (s *Service) settings(name string, m marks) (*profiles.Queue, error) {
 	if definition, ok := m[defined+name]; ok {
 		return s.config.Define(name, definition.Text)
 	}
-	return nil, refuse(ErrNotFound, "there is no queue %q; the nearest is %q", name, suggest.Nearest(name, s.names(m)))
+	return nil, errs.Newf(errs.ErrNotFound, "there is no queue %q; the nearest is %q", name, suggest.Nearest(name, s.names(m)))
 }
 
 func (s *Service) names(m marks) []string {
@@ -146,7 +147,7 @@ func (l *link) queue(ctx context.Context, name string) (*queue, error) {
 	case l.finding <- struct{}{}:
 		defer func() { <-l.finding }()
 	case <-ctx.Done():
-		return nil, refuse(ErrUnavailable, "no answer from the log: %w", ctx.Err())
+		return nil, errs.Newf(errs.ErrUnavailable, "no answer from the log: %w", ctx.Err())
 	}
 	if q := l.known(name); q != nil {
 		return q, nil
@@ -163,7 +164,7 @@ func (l *link) queue(ctx context.Context, name string) (*queue, error) {
 	}
 	m := l.marks()
 	q := &queue{link: l, table: l.base + name + ".state", definition: m[defined+name]}
-	if q.Queue, err = l.settings(name, m); errors.Is(err, ErrNotFound) && existing[name] > 0 {
+	if q.Queue, err = l.settings(name, m); errors.Is(err, errs.ErrNotFound) && existing[name] > 0 {
 		q.Queue, q.unlisted, err = profiles.NewQueue(name), true, nil
 		q.History = forever
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
 )
 
@@ -26,7 +27,7 @@ func (s *Service) Switch(ctx context.Context, queue, verb, by, reason string) er
 	case "enable":
 		return l.set(ctx, nil, paused+queue, disabled+queue, deleting+queue)
 	}
-	return refuse(ErrInvalid, "%q is not one of pause, resume, disable and enable", verb)
+	return errs.Newf(errs.ErrInvalid, "%q is not one of pause, resume, disable and enable", verb)
 }
 
 // Hold keeps the jobs of all queues from becoming due, or lets them again.
@@ -48,7 +49,7 @@ func (s *Service) Delete(ctx context.Context, name, by string) error {
 		return err
 	}
 	if s.config.Queues[name] != nil {
-		return refuse(ErrConflict, "queue %s is the standard queue or is in the queue file, so it would be created again; take it out of the file first", name)
+		return errs.Newf(errs.ErrConflict, "queue %s is the standard queue or is in the queue file, so it would be created again; take it out of the file first", name)
 	}
 	l := q.link
 	if err := q.checkEmpty(ctx); err != nil {
@@ -78,7 +79,7 @@ func (q *queue) checkEmpty(ctx context.Context) error {
 		c.Add(a.Counts)
 	}
 	if n := c.Delayed + c.Ready + c.Running + c.Retrying + c.Broken; err == nil && n > 0 {
-		return refuse(ErrConflict, "queue %s still has jobs (%d waiting or running, %d broken); "+
+		return errs.Newf(errs.ErrConflict, "queue %s still has jobs (%d waiting or running, %d broken); "+
 			"move or purge them first", q.Name, n-c.Broken, c.Broken)
 	}
 	return err

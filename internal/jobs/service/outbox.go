@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/machine"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -51,7 +51,7 @@ func (w *worker) sendResults(ctx context.Context) {
 			counts[partition] = len(results)
 		}
 		o.mu.Unlock()
-		for len(counts) > 0 && w.link.send(ctx, &txn) != nil && backend.Sleep(ctx, time.Second) == nil {
+		for len(counts) > 0 && w.link.send(ctx, &txn) != nil && retry.Sleep(ctx, time.Second) == nil {
 			continue
 		}
 		o.mu.Lock()
@@ -71,7 +71,7 @@ func (o *outbox) awaitSent(ctx context.Context) {
 		o.mu.Lock()
 		left := len(o.unsent)
 		o.mu.Unlock()
-		if left == 0 || backend.Sleep(ctx, 5*time.Millisecond) != nil {
+		if left == 0 || retry.Sleep(ctx, 5*time.Millisecond) != nil {
 			return
 		}
 	}
@@ -80,7 +80,7 @@ func (o *outbox) awaitSent(ctx context.Context) {
 // renewLeases counts a lease as renewed from before the log took the renewal, so
 // the worker always gives it up before the partition's owner takes it back.
 func (w *worker) renewLeases(ctx context.Context) {
-	for w.term > 0 && backend.Sleep(ctx, w.term/8) == nil {
+	for w.term > 0 && retry.Sleep(ctx, w.term/8) == nil {
 		var due []*attempt
 		began := time.Now()
 		tokens := map[int][]uint64{}

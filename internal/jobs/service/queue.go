@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
@@ -151,7 +152,7 @@ func (q *queue) local(partition int) (*part, error) {
 }
 
 func (q *queue) stopped() error {
-	return refuse(ErrUnavailable, "queue %s has stopped: %w",
+	return errs.Newf(errs.ErrUnavailable, "queue %s has stopped: %w",
 		q.Name, errors.Join(context.Cause(q.link.life), errClosed))
 }
 

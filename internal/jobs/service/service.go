@@ -11,35 +11,16 @@ package service
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/handler"
 	"example.com/weir/internal/jobs/payload"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
-
-// What an error of the Service can be, besides a failure of the log.
-var (
-	ErrInvalid     = errors.New("invalid")
-	ErrNotFound    = errors.New("not found")
-	ErrConflict    = errors.New("conflict")
-	ErrTooLarge    = errors.New("too large")
-	ErrUnavailable = errors.New("unavailable")
-)
-
-type refusal struct{ kind, cause error }
-
-func (r refusal) Error() string   { return r.cause.Error() }
-func (r refusal) Unwrap() []error { return []error{r.kind, r.cause} }
-
-func refuse(kind error, format string, args ...any) error {
-	return refusal{kind, fmt.Errorf(format, args...)}
-}
 
 // Service is the queues of some queue files. It outlives any one opening of the log.
 type Service struct {
@@ -62,16 +43,14 @@ type Service struct {
 func New(config *profiles.Queues, o backend.Options) (_ *Service, err error) {
 	s := &Service{config: config, options: backend.WithDefaults(o, config.Dir), changed: make(chan struct{})}
 	if s.repository, err = payload.New(config.Large, DefaultRepository(config, s.options)); err != nil {
-		return nil, backend.Mistake{Err: err}
+		return nil, errs.Mark(err, errs.ErrMistake)
 	}
 	for key, code := range registered.all.Range {
 		s.all.Store(key, code)
 	}
 	for name, h := range config.Handlers {
 		if s.Register(Code{Name: name, Handler: handler.New(h)}) != nil {
-			return nil, backend.Mistake{
-				Err: fmt.Errorf("the handler %s is both in the queue file and in this program", name),
-			}
+			return nil, errs.Newf(errs.ErrMistake, "the handler %s is both in the queue file and in this program", name)
 		}
 	}
 	return s, nil
@@ -141,12 +120,12 @@ func (s *Service) connected(ctx context.Context) (*link, error) {
 			return l, nil
 		}
 		if closed != nil {
-			return nil, refuse(ErrUnavailable, "%w", closed)
+			return nil, errs.Newf(errs.ErrUnavailable, "%w", closed)
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return nil, refuse(ErrUnavailable, "not connected to the log: %w", context.Cause(ctx))
+			return nil, errs.Newf(errs.ErrUnavailable, "not connected to the log: %w", context.Cause(ctx))
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/pebbledb"
@@ -117,7 +119,7 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.size+int64(len(value)) > s.config.SpoolBytes {
-		return refuse(ErrUnavailable, "the brokers are out of reach, and the spool has reached its limit of %s; "+
+		return errs.Newf(errs.ErrUnavailable, "the brokers are out of reach, and the spool has reached its limit of %s; "+
 			"see spool.max_size",
 			humanize.Bytes(uint64(s.config.SpoolBytes)))
 	}
@@ -134,11 +136,11 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 }
 
 func (s *Service) forward(ctx context.Context) {
-	for backend.Sleep(ctx, controlInterval) == nil {
+	for retry.Sleep(ctx, controlInterval) == nil {
 		for !s.spool.empty() && ctx.Err() == nil {
 			if err := s.forwardSome(ctx); err != nil && ctx.Err() == nil {
 				s.options.Logger.Warn("cannot forward spooled jobs yet", zap.Error(err))
-				_ = backend.Sleep(ctx, 5*time.Second)
+				_ = retry.Sleep(ctx, 5*time.Second)
 			}
 		}
 	}
@@ -170,7 +172,7 @@ func (s *Service) forwardSome(ctx context.Context) error {
 		return err
 	})
 	for i := 0; err == nil && i < len(batch); i++ {
-		if _, err = l.queue(ctx, batch[i].Queue); errors.Is(err, ErrNotFound) {
+		if _, err = l.queue(ctx, batch[i].Queue); errors.Is(err, errs.ErrNotFound) {
 			l.Logger.Warn("a spooled job's queue is gone, so it goes to the standard queue",
 				zap.String("queue", batch[i].Queue), zap.String("id", batch[i].ID))
 			batch[i].Queue, err = profiles.StandardQueue, nil

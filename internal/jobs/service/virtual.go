@@ -7,9 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/handler"
 	"example.com/weir/internal/jobs/machine"
-	"example.com/weir/internal/storage/backend"
 )
 
 // Limits on what an outside consumer asks for.
@@ -28,7 +29,7 @@ type Leased struct {
 func (s *Service) virtual(ctx context.Context, name string) (*queue, error) {
 	q, err := s.queue(ctx, name)
 	if err == nil && !q.Virtual {
-		return nil, refuse(ErrConflict, "queue %s is not virtual, so its own workers run its jobs", name)
+		return nil, errs.Newf(errs.ErrConflict, "queue %s is not virtual, so its own workers run its jobs", name)
 	}
 	return q, err
 }
@@ -41,7 +42,7 @@ func (s *Service) Take(ctx context.Context, name string, take machine.Take, wait
 	}
 	take.Term = cmp.Or(take.Term, q.Lease)
 	if take.Most < 1 || take.Most > mostTaken || take.Term < time.Second || take.Term > mostTerm || wait > mostWait {
-		return nil, refuse(ErrInvalid, "ask for 1 to %d jobs, for a lease of 1s to %s, with a wait of up to %s",
+		return nil, errs.Newf(errs.ErrInvalid, "ask for 1 to %d jobs, for a lease of 1s to %s, with a wait of up to %s",
 			mostTaken, mostTerm, mostWait)
 	}
 	for began := time.Now(); ; {
@@ -49,7 +50,7 @@ func (s *Service) Take(ctx context.Context, name string, take machine.Take, wait
 		if len(leased) > 0 {
 			return leased, nil
 		}
-		if err != nil || time.Since(began) >= wait || backend.Sleep(ctx, min(wait, controlInterval)) != nil {
+		if err != nil || time.Since(began) >= wait || retry.Sleep(ctx, min(wait, controlInterval)) != nil {
 			return []Leased{}, err
 		}
 	}
@@ -109,7 +110,7 @@ func (s *Service) Finish(ctx context.Context, name, lease string, r machine.Resu
 	}
 	var partition int
 	if _, err := fmt.Sscanf(lease, "%d-%x", &partition, &r.Token); err != nil || partition < 0 || partition >= len(q.parts) {
-		return refuse(ErrNotFound, "that is not a lease of queue %s", name)
+		return errs.Newf(errs.ErrNotFound, "that is not a lease of queue %s", name)
 	}
 	if r.Outcome == machine.Failed || r.Outcome == machine.Fatal {
 		r.Error = cmp.Or(r.Error, "the consumer gave no reason")
@@ -119,13 +120,13 @@ func (s *Service) Finish(ctx context.Context, name, lease string, r machine.Resu
 	case r.Outcome == "renew":
 		c = machine.Command{Renew: []uint64{r.Token}}
 	case !slices.Contains([]machine.Outcome{machine.Succeeded, machine.Failed, machine.Fatal, machine.Snoozed, machine.Returned}, r.Outcome):
-		return refuse(ErrInvalid, "the outcome must be done, failed, broken, snoozed, returned or renew")
+		return errs.Newf(errs.ErrInvalid, "the outcome must be done, failed, broken, snoozed, returned or renew")
 	case r.After < 0 || r.After > handler.MostWait:
-		return refuse(ErrInvalid, "a job can be put off by up to a year")
+		return errs.Newf(errs.ErrInvalid, "a job can be put off by up to a year")
 	}
 	a, err := q.ask(ctx, partition, c)
 	if err == nil && a.Changed == 0 {
-		return refuse(ErrConflict, "the lease has ended, so the job has its outcome already or will run again")
+		return errs.Newf(errs.ErrConflict, "the lease has ended, so the job has its outcome already or will run again")
 	}
 	return err
 }

@@ -13,9 +13,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/rebalance"
 )
 
@@ -42,7 +43,7 @@ func (s *Service) Work(ctx context.Context) error {
 		if err := l.startQueues(ctx, started, &working); err != nil && ctx.Err() == nil {
 			return err
 		}
-		if backend.Sleep(ctx, controlInterval) != nil {
+		if retry.Sleep(ctx, controlInterval) != nil {
 			return nil // a worker runs until it is stopped
 		}
 	}
@@ -59,8 +60,8 @@ func (s *Service) hasHandler(name string) bool {
 func (s *Service) checkHandlers() error {
 	for _, name := range slices.Sorted(maps.Keys(s.config.Queues)) {
 		if q := s.config.Queues[name]; s.runsHere(q.NodeType) && !s.hasHandler(q.Handler) {
-			return backend.Mistake{Err: fmt.Errorf("queue %s has the handler %q, which is neither under handlers nor a Go handler of this program; "+
-				"if other workers have it, give the queue their node_type", name, q.Handler)}
+			return errs.Newf(errs.ErrMistake, "queue %s has the handler %q, which is neither under handlers nor a Go handler of this program; "+
+				"if other workers have it, give the queue their node_type", name, q.Handler)
 		}
 	}
 	return nil
@@ -242,9 +243,9 @@ func (w *worker) keepRate(ctx context.Context) {
 			})
 		}
 		if err != nil {
-			_ = backend.Sleep(ctx, controlInterval)
+			_ = retry.Sleep(ctx, controlInterval)
 		} else if a.Changed == 0 { // chance decides which worker asks first, so none starves
-			_ = backend.Sleep(ctx, a.StartsIn-rand.N(machine.GrantHorizon))
+			_ = retry.Sleep(ctx, a.StartsIn-rand.N(machine.GrantHorizon))
 		}
 		w.pool.release(0) // signals again if there is more
 	}
@@ -266,7 +267,7 @@ func (w *worker) count(r machine.Result, marks record.Sensitive) {
 		}
 		l.Logger.Warn("pausing a queue", zap.String("queue", w.Name), zap.String("reason", reason))
 		l.spawn(func() {
-			for err := ErrUnavailable; errors.Is(err, ErrUnavailable) && l.life.Err() == nil; {
+			for err := errs.ErrUnavailable; errors.Is(err, errs.ErrUnavailable) && l.life.Err() == nil; {
 				err = l.set(l.life, l.mark(l.Name, reason), paused+w.Name)
 			}
 			w.failures.Store(0)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/storage/txlog/embedded"
 	"example.com/weir/internal/storage/txlog/kafka"
@@ -88,17 +89,8 @@ func With(ctx context.Context, o Options, cache string, lasting bool, use func(*
 			return err
 		}
 		o.Logger.Warn("starting again with an empty cache: " + err.Error())
-		if Sleep(ctx, time.Second-time.Since(began)) != nil {
+		if retry.Sleep(ctx, time.Second-time.Since(began)) != nil {
 			return err
 		}
 	}
-}
-
-// Sleep waits, and returns an error if ctx has ended.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/admin/gossip"
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/storage/txlog/kafka"
 )
 
@@ -102,9 +103,9 @@ func WithDefaults(o Options, dir string) Options {
 var validPrefix = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9._-]{0,99}$`)
 
 func (o Options) validate() error {
-	var errs []error
+	var faults []error
 	if !validPrefix.MatchString(o.Kafka.TopicPrefix) {
-		errs = append(errs, errors.New("--topic-prefix can have up to 100 letters, digits, dots, - and _"))
+		faults = append(faults, errors.New("--topic-prefix can have up to 100 letters, digits, dots, - and _"))
 	}
 	for flag, value := range map[string]int64{
 		"memory": int64(o.MemoryBytes), "commit-interval": int64(o.CommitInterval), "max-rate": int64(o.MaxRate),
@@ -113,11 +114,11 @@ func (o Options) validate() error {
 		"session-timeout": int64(o.Node.SessionTimeout), "backlog-per-worker": o.Node.BacklogPerWorker,
 	} {
 		if value < 0 {
-			errs = append(errs, fmt.Errorf("--%s cannot be negative", flag))
+			faults = append(faults, fmt.Errorf("--%s cannot be negative", flag))
 		}
 	}
-	if err := errors.Join(append(errs, Gossip(o).Validate(), o.kafka().Validate())...); err != nil {
-		return Mistake{err}
+	if err := errors.Join(append(faults, Gossip(o).Validate(), o.kafka().Validate())...); err != nil {
+		return errs.Mark(err, errs.ErrMistake)
 	}
 	return nil
 }
@@ -153,9 +154,3 @@ func (o Options) kafka() kafka.Config {
 
 // ErrNeverRan means that the log has nothing of a workflow.
 var ErrNeverRan = errors.New("the workflow has not run here")
-
-// Mistake is an error that trying again would not help.
-type Mistake struct{ Err error }
-
-func (m Mistake) Error() string { return m.Err.Error() }
-func (m Mistake) Unwrap() error { return m.Err }

@@ -16,14 +16,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/wal"
+
+	"example.com/weir/internal/base/errs"
 )
 
 // ErrDamaged means that files in the folder are missing, or are not as they were written.
 var ErrDamaged = errors.New("is damaged")
-
-type damage struct{ error }
-
-func (d damage) Unwrap() []error { return []error{ErrDamaged, d.error} }
 
 // Damage marks an error from reading a file as ErrDamaged, unless it is
 // the system that would not read, as with a lack of permission.
@@ -35,7 +33,7 @@ func Damage(err error) error {
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
 		err = info.Details // without the placeholder that carries them
 	}
-	return damage{err}
+	return errs.Mark(err, ErrDamaged)
 }
 
 // checkFiles looks for the damage that Pebble would open without a word, and changes

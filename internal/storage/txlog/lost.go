@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"example.com/weir/internal/base/retry"
 )
 
 // Confirm returns cause, or ErrLost if o has been replaced. A replaced owner can
@@ -25,24 +27,23 @@ func Confirm(ctx context.Context, o Owner, cause error) error {
 // Persist calls own again for as long as it returns ErrLost. The pauses grow and
 // vary, so that of two who keep fencing each other one gets to finish.
 func Persist(ctx context.Context, logger *zap.Logger, own func() error) error {
-	const shortest, longest = 250 * time.Millisecond, 15 * time.Second
-	for pause := shortest; ; {
+	backoff := retry.Backoff{Shortest: 250 * time.Millisecond, Longest: 15 * time.Second}
+	for {
 		began := time.Now()
 		err := own()
 		if !errors.Is(err, ErrLost) || ctx.Err() != nil {
 			return err
 		}
-		if time.Since(began) > longest {
-			pause = shortest
+		if time.Since(began) > backoff.Longest {
+			backoff.Failures = 0
 		}
-		select {
-		case <-time.After(pause + rand.N(pause)):
-		case <-ctx.Done():
-			return ctx.Err()
+		pause := backoff.Pause()
+		if err := retry.Sleep(ctx, pause+rand.N(pause)); err != nil {
+			return err
 		}
 		logger.Warn("starting again from the last commit", zap.Error(err))
 		if errors.Is(err, ErrReplaced) {
-			pause = min(2*pause, longest)
+			backoff.Failures++
 		}
 	}
 }

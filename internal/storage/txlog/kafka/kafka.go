@@ -25,6 +25,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
+
+	"example.com/weir/internal/base/retry"
 )
 
 // Config says how to reach a cluster.
@@ -151,7 +153,8 @@ func (l *Log) checkCluster(ctx context.Context) error {
 // retry repeats a request until it works, is refused, or patience runs out.
 func (l *Log) retry(ctx context.Context, request func() error) error {
 	began := time.Now()
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	backoff := retry.Backoff{Shortest: 20 * time.Millisecond, Longest: time.Second}
+	for {
 		err := request()
 		switch {
 		case err == nil || isPermanent(err):
@@ -164,10 +167,8 @@ func (l *Log) retry(ctx context.Context, request func() error) error {
 		case time.Since(began) > 2*time.Second:
 			l.warnUnreachable(err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, backoff.Next()); err != nil {
+			return err
 		}
 	}
 }
