@@ -6,80 +6,62 @@ package workflow
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
-	"example.com/weir/internal/admin/inspect"
-	"example.com/weir/internal/base/errs"
-	"example.com/weir/internal/engine/collector"
-	"example.com/weir/internal/engine/history"
-	"example.com/weir/internal/engine/plan"
-	"example.com/weir/internal/storage/txlog"
-	"example.com/weir/profiles"
+	"example.com/weir/internal/node"
 )
 
-// Workflow is a workflow file, validated and planned.
-type Workflow struct {
-	plan *plan.Plan
-}
+// These are documented in internal/node.
+type (
+	Workflow     = node.Workflow
+	Options      = node.Options
+	Kafka        = node.Kafka
+	Node         = node.Node
+	Secret       = node.Secret
+	Batches      = node.Batches
+	Workers      = node.Workers
+	Adoption     = node.Adoption
+	Summary      = node.Summary
+	Audit        = node.Audit
+	Manifest     = node.Manifest
+	Action       = node.Action
+	Gap          = node.Gap
+	Trace        = node.Trace
+	TracedInput  = node.TracedInput
+	TracedOutput = node.TracedOutput
+	Filter       = node.Filter
+	Reject       = node.Reject
+	Duplicate    = node.Duplicate
+	Session      = node.Session
+	Cell         = node.Cell
+	Status       = node.Status
+	HotPartition = node.HotPartition
+	NodeStatus   = node.NodeStatus
+	Restore      = node.Restore
+)
+
+// DefaultListen is where Serve listens unless told otherwise.
+const DefaultListen = node.DefaultListen
+
+// ErrBehind marks the refusal to run with a state that lacks batches which the destination shows were published.
+var ErrBehind = node.ErrBehind
 
 // Load reads and plans a workflow file.
-func Load(path string) (*Workflow, error) {
-	p, err := plan.Load(path)
-	if err != nil && profiles.IsQueueFile(path) {
-		return nil, mistake(fmt.Errorf("%s is a queue file, which is for `weir serve`, `worker` and `weir queue`", path))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &Workflow{p}, nil
+func Load(path string) (*Workflow, error) { return node.Load(path) }
+
+// IsMistake reports whether an error is in a workflow file or in the options.
+func IsMistake(err error) bool { return node.IsMistake(err) }
+
+// Serve runs workflows, queues, the console and the API, until ctx ends.
+func Serve(ctx context.Context, o Options, files ...string) error {
+	return node.Serve(ctx, o, files...)
 }
 
-// Name is the workflow's name.
-func (w *Workflow) Name() string { return w.plan.Name }
-
-// Describe shows the plan: its stages, their keys and their topics.
-func (w *Workflow) Describe(o Options) string {
-	return w.plan.Describe(plan.TopicsOf(w.options(o).Kafka.TopicPrefix, w.Name()))
+// Work is the processing half of Run, on Kafka.
+func Work(ctx context.Context, o Options, workflows ...*Workflow) error {
+	return node.Work(ctx, o, workflows...)
 }
 
-// CheckReferences reads the reference files of the workflow's lookups.
-func (w *Workflow) CheckReferences() error {
-	for _, r := range w.plan.References {
-		file, err := r.Open()
-		if err == nil {
-			err = file.Check()
-			file.Close()
-		}
-		if err != nil {
-			return mistake(fmt.Errorf("lookup: %w", err))
-		}
-	}
-	return nil
+// WorkOn is like Work, for workflow files and queue files.
+func WorkOn(ctx context.Context, o Options, files ...string) error {
+	return node.WorkOn(ctx, o, files...)
 }
-
-// CheckState refuses the file, as a run would, if it would misread the stored state,
-// or that has moved or is behind the destination. It changes nothing.
-func (w *Workflow) CheckState(ctx context.Context, o Options) error {
-	found := false
-	err := w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
-		found = true
-		if move := r.Ledger.Settings.Move; move != nil {
-			return collector.Moving(move)
-		}
-		return errors.Join(d.checkScale(ctx, w), r.Ledger.CheckEdits(d.plan),
-			d.view(ctx, d.topics.Ledger(), 0, func(table txlog.View) error { return d.checkView(ctx, table) }))
-	})
-	if err != nil || found {
-		return err
-	}
-	return history.Check(ctx, w.plan, vfs.Default, history.State{})
-}
-
-// IsMistake reports whether an error is in a workflow file or in the options, so
-// that trying again would not help.
-func IsMistake(err error) bool { return errors.Is(err, errs.ErrMistake) }
-
-func mistake(err error) error { return errs.Mark(err, errs.ErrMistake) }
