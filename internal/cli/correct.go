@@ -116,7 +116,7 @@ func readExport(path string) (map[string][]byte, error) {
 	if !utf8.Valid(text) {
 		return nil, fmt.Errorf("%s: the text is not UTF-8; save it as CSV UTF-8", path)
 	}
-	layout, blocks, err := parse.Survey(bytes.NewReader(text), parse.Settings{Kind: "csv", MaxRecordBytes: mostRecordBytes, Wanted: []string{"id", "raw"}}, 0)
+	layout, blocks, err := parse.Prescan(bytes.NewReader(text), parse.Settings{Kind: "csv", MaxRecordBytes: mostRecordBytes, Wanted: []string{"id", "raw"}}, 0)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -85,7 +85,8 @@ func TestEveryRecipeHasACase(t *testing.T) {
 		for _, match := range recipeCall.FindAllStringSubmatch(source, -1) {
 			delete(untested, match[1])
 		}
-	}, filepath.Join(rig.Root(), "*", "*_test.go"), filepath.Join(rig.Root(), "*", "*", "*_test.go"))
+	}, filepath.Join(rig.Root(), "*", "*_test.go"), filepath.Join(rig.Root(), "*", "*", "*_test.go"),
+		filepath.Join(rig.Root(), "*", "*", "*", "*_test.go"))
 	for _, name := range slices.Sorted(maps.Keys(untested)) {
 		t.Errorf("no test runs %s; add a case to a script in testdata/recipes", name)
 	}

@@ -74,7 +74,7 @@ func (s *sample) read(use func(*decompress.Text) error) error {
 
 func (s *sample) top() (top []byte, err error) {
 	err = s.read(func(text *decompress.Text) (err error) {
-		text.Settle(&s.settings)
+		text.ApplyTo(&s.settings)
 		top, err = io.ReadAll(io.LimitReader(text, topBytes))
 		return err
 	})
@@ -89,7 +89,7 @@ func (s *sample) readColumns() error {
 	var layout parse.Layout
 	var blocks []parse.Block
 	if err := s.read(func(text *decompress.Text) (err error) {
-		layout, blocks, err = parse.Survey(text, s.settings, 0)
+		layout, blocks, err = parse.Prescan(text, s.settings, 0)
 		return err
 	}); err != nil {
 		return err

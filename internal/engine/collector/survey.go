@@ -131,12 +131,12 @@ func (c *Collector) cutIntoBlocks(ctx context.Context, f *catalog.File, d *diges
 			"the name does not say what format this is; set collect.format, or leave the file out of collect.from")
 	}
 	settings := c.settings()
-	t.Settle(&settings)
+	t.ApplyTo(&settings)
 	var text io.Reader = stoppable{ctx, t}
 	if d.limit > 0 {
 		text = io.LimitReader(text, d.limit)
 	}
-	layout, blocks, err := parse.Survey(io.TeeReader(text, d), settings, from)
+	layout, blocks, err := parse.Prescan(io.TeeReader(text, d), settings, from)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (t *Text) decode(given encoding.Encoding) error {
 	if t.Decoded {
 		decoder, t.AsIs = strict{decoder}, false
 	}
-	t.Reader = &afterHole{Reader: transform.NewReader(text, decoder)}
+	t.Reader = &holeSkipper{Reader: transform.NewReader(text, decoder)}
 	return nil
 }
 

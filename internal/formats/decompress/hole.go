@@ -6,14 +6,14 @@ import (
 	"io"
 )
 
-// afterHole drops the zero bytes that a text starts with. When a log is copied and
+// holeSkipper drops the zero bytes that a text starts with. When a log is copied and
 // emptied, its writer may go on at the old offset, which leaves such a hole.
-type afterHole struct {
+type holeSkipper struct {
 	io.Reader
 	inHole, passed bool
 }
 
-func (h *afterHole) Read(p []byte) (int, error) {
+func (h *holeSkipper) Read(p []byte) (int, error) {
 	if h.passed || len(p) == 0 {
 		return h.Reader.Read(p)
 	}

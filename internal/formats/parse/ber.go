@@ -103,7 +103,7 @@ func readBER(b []byte) (h berHeader, content []byte, size int, err error) {
 // For each one entered, the cursor holds its tag and the offset of its end.
 type berFramer struct{ path []profiles.Tag }
 
-func (f berFramer) next(data []byte, final bool, at *cursor) (p piece, err error) {
+func (f berFramer) next(data []byte, final bool, at *cursor) (p segment, err error) {
 	depth := len(at.open) / 2
 	switch {
 	case depth == 0 && (data[0] == 0 || (data[0] == 0xff && isAt(data, 1, 0xff))):
@@ -114,7 +114,7 @@ func (f berFramer) next(data []byte, final bool, at *cursor) (p piece, err error
 		if data[0] == 0xff && p.size == len(data) && !final {
 			p.size -= 2
 			if p.size < 2 { // a lone one would be taken for the start of a tag
-				return piece{}, nil
+				return segment{}, nil
 			}
 		}
 	case depth == 0 && final && len(data) == 1 && data[0] == 0xff:
@@ -125,7 +125,7 @@ func (f berFramer) next(data []byte, final bool, at *cursor) (p piece, err error
 		p, err = f.value(data, at, depth)
 	}
 	if errors.Is(err, errShort) {
-		return piece{}, needMore(final)
+		return segment{}, needMore(final)
 	}
 	end := at.offset + int64(p.size)
 	for i := len(at.open) - 1; i > 0 && err == nil; i -= 2 {
@@ -137,15 +137,15 @@ func (f berFramer) next(data []byte, final bool, at *cursor) (p piece, err error
 		}
 	}
 	if err != nil {
-		return piece{}, fmt.Errorf("not valid BER at byte %d: %w", at.offset, err)
+		return segment{}, fmt.Errorf("not valid BER at byte %d: %w", at.offset, err)
 	}
 	return p, nil
 }
 
-func (f berFramer) value(data []byte, at *cursor, depth int) (piece, error) {
+func (f berFramer) value(data []byte, at *cursor, depth int) (segment, error) {
 	h, err := readBERHeader(data)
 	if err != nil {
-		return piece{}, err
+		return segment{}, err
 	}
 	onPath := f.path[depth] == h.tag || f.path[depth] == profiles.AnyTag
 	if onPath && depth < len(f.path)-1 && h.constructed {
@@ -154,13 +154,13 @@ func (f berFramer) value(data []byte, at *cursor, depth int) (piece, error) {
 			end = at.offset + int64(h.size) + h.length
 		}
 		at.open = append(at.open, int64(h.tag), end)
-		return piece{size: h.size}, nil
+		return segment{size: h.size}, nil
 	}
 	_, _, size, err := readBER(data)
 	if onPath && depth == len(f.path)-1 {
-		return piece{size: size, record: data[:size]}, err
+		return segment{size: size, record: data[:size]}, err
 	}
-	return piece{size: size}, err
+	return segment{size: size}, err
 }
 
 func showTags(path []profiles.Tag) string {

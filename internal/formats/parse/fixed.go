@@ -32,23 +32,23 @@ func fixedColumns(types []profiles.FixedType) (columns []string) {
 // fixedFramer finds lines, or in a file that has none, stretches of one length.
 type fixedFramer struct{ layout *Layout }
 
-func (f fixedFramer) next(data []byte, final bool, _ *cursor) (piece, error) {
+func (f fixedFramer) next(data []byte, final bool, _ *cursor) (segment, error) {
 	if f.layout.Unbroken == 0 {
 		line, _, ended := bytes.Cut(data, []byte{f.layout.Newline})
 		if !ended && !final {
-			return piece{}, nil
+			return segment{}, nil
 		}
-		return fixedPiece(min(len(line)+1, len(data)), trimNewline(bytes.TrimPrefix(line, byteOrderMark))), nil
+		return fixedSegment(min(len(line)+1, len(data)), trimNewline(bytes.TrimPrefix(line, byteOrderMark))), nil
 	}
 	if strings.IndexByte("\r\n"+endOfText, data[0]) >= 0 {
-		return piece{size: 1}, nil
+		return segment{size: 1}, nil
 	}
 	size, length := 0, 0
 	for ; length < f.layout.Unbroken && size < len(data) && data[size] != '\r' && data[size] != '\n'; length++ {
 		width := 1
 		if f.layout.Decoded && data[size] >= utf8.RuneSelf {
 			if !final && !utf8.FullRune(data[size:]) {
-				return piece{}, nil
+				return segment{}, nil
 			}
 			_, width = utf8.DecodeRune(data[size:])
 		}
@@ -56,19 +56,19 @@ func (f fixedFramer) next(data []byte, final bool, _ *cursor) (piece, error) {
 	}
 	switch {
 	case length == f.layout.Unbroken:
-		return fixedPiece(size, data[:size]), nil
+		return fixedSegment(size, data[:size]), nil
 	case size == len(data) && !final:
-		return piece{}, nil
+		return segment{}, nil
 	}
-	return piece{}, fmt.Errorf("the file has no line ends, and its last record has %d of %d characters; "+
+	return segment{}, fmt.Errorf("the file has no line ends, and its last record has %d of %d characters; "+
 		"it is cut short, or collect.record_length or collect.encoding is wrong", length, f.layout.Unbroken)
 }
 
-func fixedPiece(size int, text []byte) piece {
+func fixedSegment(size int, text []byte) segment {
 	if isBlank(text) || string(text) == endOfText {
-		return piece{size: size}
+		return segment{size: size}
 	}
-	return piece{size: size, record: text}
+	return segment{size: size, record: text}
 }
 
 // fixedRecord is a record whose type is known.

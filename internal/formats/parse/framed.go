@@ -9,15 +9,15 @@ import (
 	"unicode/utf8"
 )
 
-// framer cuts a file into pieces, some of which hold a record. The survey and the
+// framer cuts a file into segments, some of which hold a record. The prescan and the
 // scanner use the same one, so they agree on where records are.
 type framer interface {
-	// next returns the piece at the start of data. Its size is 0 if data is not
-	// final and the piece may go on; the cursor is then unchanged. An error rejects the file.
-	next(data []byte, final bool, at *cursor) (piece, error)
+	// next returns the segment at the start of data. Its size is 0 if data is not
+	// final and the segment may go on; the cursor is then unchanged. An error rejects the file.
+	next(data []byte, final bool, at *cursor) (segment, error)
 }
 
-type piece struct {
+type segment struct {
 	size   int
 	record []byte // nil if it holds none
 	err    error  // rejects the record
@@ -31,7 +31,7 @@ type splitter interface {
 // errNoRecord is a splitter's word for a header, a trailer or the like.
 var errNoRecord = errors.New("this is no record")
 
-// cursor is a place between two pieces.
+// cursor is a place between two segments.
 type cursor struct {
 	offset, line int64
 	last         int64   // the position of the record before
@@ -42,7 +42,7 @@ type cursor struct {
 // that share a line, or that are in a file with no lines, are numbered on.
 func (c *cursor) position() int64 { return max(c.line, c.last+1) }
 
-func (c *cursor) pass(p piece, data []byte, newline byte) {
+func (c *cursor) pass(p segment, data []byte, newline byte) {
 	if p.record != nil {
 		c.last = c.position()
 	}
@@ -84,11 +84,11 @@ func newSplitter(l *Layout) splitter {
 
 type wholeFramer struct{}
 
-func (wholeFramer) next(data []byte, _ bool, _ *cursor) (piece, error) {
+func (wholeFramer) next(data []byte, _ bool, _ *cursor) (segment, error) {
 	if isBlank(data) {
-		return piece{size: len(data)}, nil
+		return segment{size: len(data)}, nil
 	}
-	return piece{size: len(data), record: trimNewline(data)}, nil
+	return segment{size: len(data), record: trimNewline(data)}, nil
 }
 
 // cutFramed goes through the whole file, as a framer needs to, and returns the blocks after from.
@@ -161,8 +161,8 @@ var errTruncated = errors.New(
 func (s *Scanner) scanFramed() bool {
 	for len(s.data) > 0 {
 		p, err := s.framer.next(s.data, true, &s.at)
-		if err != nil { // the survey would have met it, so this is not the block that it saw
-			p = piece{size: len(s.data), record: s.data, err: err}
+		if err != nil { // the prescan would have met it, so this is not the block that it saw
+			p = segment{size: len(s.data), record: s.data, err: err}
 		}
 		s.Line = s.at.position()
 		s.Raw = p.record

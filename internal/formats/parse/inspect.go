@@ -7,16 +7,16 @@ import (
 	"example.com/weir/profiles"
 )
 
-// inspector sees a file during its survey. It completes the layout, or rejects the file.
+// inspector sees a file during its prescan. It completes the layout, or rejects the file.
 type inspector interface {
 	// visit takes a record from a framer, and otherwise a block of lines.
 	visit(text []byte, line int64) error
 	finish() error
 }
 
-// outsideInspector also sees the pieces that hold no record.
+// outsideInspector also sees the segments that hold no record.
 type outsideInspector interface {
-	visitOutside(piece []byte, before *cursor) error
+	visitOutside(segment []byte, before *cursor) error
 }
 
 func newInspector(l *Layout, s Settings) inspector {

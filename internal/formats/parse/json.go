@@ -21,7 +21,7 @@ const (
 type jsonKey struct {
 	column   int // -1 for none
 	children map[string]*jsonKey
-	encodes  *jsonKey // whose object this key holds in base64
+	base64Of *jsonKey // whose object this key holds in base64
 	members  jsonMembers
 	recent   []recentKey // by place in the last object
 }
@@ -102,7 +102,7 @@ func newJSONSplitter(l *Layout) *jsonSplitter {
 		j.root.addPath(path, i)
 	}
 	if data := j.root.children["data"]; data != nil && data.children != nil { // a CloudEvent has one or the other
-		j.root.child("data_base64").encodes = data
+		j.root.child("data_base64").base64Of = data
 	}
 	return j
 }
@@ -140,12 +140,12 @@ func (j *jsonSplitter) read(parent *jsonKey, object []byte) error {
 			}
 			j.cells[key.column] = j.text(value)
 		}
-		if key.encodes != nil && value[0] == '"' {
+		if key.base64Of != nil && value[0] == '"' {
 			var err error
 			if value, err = base64.StdEncoding.AppendDecode(nil, j.text(value)); err != nil {
 				return fmt.Errorf("data_base64 is not base64: %w", err)
 			}
-			key, value = key.encodes, bytes.TrimSpace(value)
+			key, value = key.base64Of, bytes.TrimSpace(value)
 		}
 		if key.children == nil {
 			continue

@@ -13,8 +13,8 @@ import (
 var errSurplusKey = fmt.Errorf("a key cannot become a column, as it is over %d bytes or there are %d already",
 	excerptBytes, MaxColumns)
 
-// keyed is the splitter of a format whose records name their own cells.
-type keyed interface {
+// keyedSplitter is the splitter of a format whose records name their own cells.
+type keyedSplitter interface {
 	splitter
 	names(record []byte, visit func(name []byte)) error
 }
@@ -24,7 +24,7 @@ type keyed interface {
 type keyFinder struct {
 	layout   *Layout
 	settings Settings
-	splitter keyed
+	splitter keyedSplitter
 	wanted   []string
 	absent   []int // in wanted
 	records  int   // that were sound
@@ -37,7 +37,7 @@ type keyFinder struct {
 
 func newKeyFinder(l *Layout, s Settings) *keyFinder {
 	f := &keyFinder{
-		layout: l, settings: s, splitter: newSplitter(l).(keyed), wanted: l.Columns, seen: map[string]bool{},
+		layout: l, settings: s, splitter: newSplitter(l).(keyedSplitter), wanted: l.Columns, seen: map[string]bool{},
 	}
 	for i, name := range f.wanted {
 		if slices.Contains(s.Wanted, name) {
@@ -111,17 +111,17 @@ func (f *keyFinder) visitRecord(text []byte, line int64) error {
 }
 
 // visitOutside holds each of several objects to the path, or a page of another shape would count as empty.
-func (f *keyFinder) visitOutside(piece []byte, before *cursor) error {
+func (f *keyFinder) visitOutside(segment []byte, before *cursor) error {
 	path := f.layout.Records
 	depth := before.openObjects()
 	switch {
 	case len(path) == 0 || f.settings.AcceptNoRecords:
-	case piece[0] == '{' && depth == 0:
+	case segment[0] == '{' && depth == 0:
 		f.reached = false
-	case piece[0] == '"' && depth == len(path):
-		name, _, _ := bytes.Cut(piece[1:], []byte{'"'})
+	case segment[0] == '"' && depth == len(path):
+		name, _, _ := bytes.Cut(segment[1:], []byte{'"'})
 		f.reached = f.reached || record.Fold(string(name)) == record.Fold(path[depth-1])
-	case piece[0] == '}' && depth == 1 && !f.reached:
+	case segment[0] == '}' && depth == 1 && !f.reached:
 		return errorf(before.line, "the object that ends here has no record at %s; check collect.records, "+
 			"or if that is expected set collect.no_records: accept", f.settings.Records)
 	}
@@ -155,7 +155,7 @@ func (f *keyFinder) finish() error {
 		}
 		f.layout.Absent = append(f.layout.Absent, name)
 	}
-	if absent := f.layout.Absent; s.Generated || len(absent) == 0 || missing(absent, s.Wanted) != "" {
+	if absent := f.layout.Absent; s.Generated || len(absent) == 0 || firstMissing(absent, s.Wanted) != "" {
 		return nil
 	}
 	name, hint := f.layout.Absent[0], ""

@@ -34,28 +34,28 @@ func isIndent(c byte) bool { return c == ' ' || c == '\t' }
 // detailFramer finds a line and the indented lines below it.
 type detailFramer struct{ newline byte }
 
-func (f detailFramer) next(data []byte, final bool, _ *cursor) (piece, error) {
+func (f detailFramer) next(data []byte, final bool, _ *cursor) (segment, error) {
 	size := 0
 	for size < len(data) && (size == 0 || isIndent(data[size])) {
 		line, _, ended := bytes.Cut(data[size:], []byte{f.newline})
 		switch blank := isBlank(line); {
 		case !ended && !final:
-			return piece{}, nil
+			return segment{}, nil
 		case blank && size == 0:
-			return piece{size: min(len(line)+1, len(data))}, nil
+			return segment{size: min(len(line)+1, len(data))}, nil
 		case blank:
-			return piece{size: size, record: trimNewline(data[:size])}, nil
+			return segment{size: size, record: trimNewline(data[:size])}, nil
 		case !ended:
-			return piece{size: len(data), record: data,
+			return segment{size: len(data), record: data,
 				err: errors.New("the file ends in the middle of a line, so this record may be cut short; " +
 					"if it is whole, replay it")}, nil
 		}
 		size += len(line) + 1
 	}
 	if size == len(data) && !final {
-		return piece{}, nil
+		return segment{}, nil
 	}
-	return piece{size: size, record: trimNewline(data[:size])}, nil
+	return segment{size: size, record: trimNewline(data[:size])}, nil
 }
 
 // detailSplitter picks attributes by name. The different values of one that repeats

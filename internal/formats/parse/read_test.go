@@ -25,9 +25,9 @@ type row struct {
 func read(t *testing.T, text string, s Settings, from int64, blockBytes int) (Layout, []row, error) {
 	t.Helper()
 	s.Kind, s.MaxRecordBytes = cmp.Or(s.Kind, "csv"), cmp.Or(s.MaxRecordBytes, 4<<20)
-	buf := surveyBuffers.Get().(*[BlockBytes]byte)
-	defer surveyBuffers.Put(buf)
-	layout, blocks, err := survey(&window{reader: strings.NewReader(text), buf: buf[:], line: 1}, s, from, blockBytes)
+	buf := prescanBuffers.Get().(*[BlockBytes]byte)
+	defer prescanBuffers.Put(buf)
+	layout, blocks, err := prescan(&window{reader: strings.NewReader(text), buf: buf[:], line: 1}, s, from, blockBytes)
 	if err != nil {
 		return layout, nil, err
 	}
@@ -111,7 +111,7 @@ func TestOversizeRecords(t *testing.T) {
 
 func TestAnOversizeRecordIsNotHeld(t *testing.T) {
 	w := &window{reader: strings.NewReader("a,b\n1," + strings.Repeat("x", 20*BlockBytes) + "\n2,y\n"), line: 1}
-	_, blocks, err := survey(w, Settings{Kind: "csv", MaxRecordBytes: 2 * BlockBytes}, 0, BlockBytes)
+	_, blocks, err := prescan(w, Settings{Kind: "csv", MaxRecordBytes: 2 * BlockBytes}, 0, BlockBytes)
 	if err != nil || len(blocks) != 2 || !blocks[0].Oversize || blocks[0].Size != excerptBytes || len(w.buf) > 3*BlockBytes {
 		t.Errorf("got %+v, %v, with a buffer of %d bytes", blocks, err, len(w.buf))
 	}
@@ -119,7 +119,7 @@ func TestAnOversizeRecordIsNotHeld(t *testing.T) {
 
 func TestBlocksHaveBoundedLines(t *testing.T) {
 	const lines = 3 * maxBlockLines
-	_, blocks, err := Survey(strings.NewReader("a\n"+strings.Repeat("1\n", lines)), Settings{Kind: "csv", MaxRecordBytes: 100}, 0)
+	_, blocks, err := Prescan(strings.NewReader("a\n"+strings.Repeat("1\n", lines)), Settings{Kind: "csv", MaxRecordBytes: 100}, 0)
 	total := 0
 	for _, block := range blocks {
 		total += block.Size / 2
@@ -142,7 +142,7 @@ func TestAGrownFileIsReadFromItsOldEnd(t *testing.T) {
 
 func TestAReadErrorIsNoEnd(t *testing.T) {
 	text := io.MultiReader(strings.NewReader("a,b\n"+strings.Repeat("1,2\n", BlockBytes)), iotest.ErrReader(io.ErrUnexpectedEOF))
-	if _, _, err := Survey(text, Settings{Kind: "csv", MaxRecordBytes: 100}, 0); !errors.Is(err, io.ErrUnexpectedEOF) {
+	if _, _, err := Prescan(text, Settings{Kind: "csv", MaxRecordBytes: 100}, 0); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("got %v", err)
 	}
 }

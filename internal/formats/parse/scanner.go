@@ -36,18 +36,18 @@ type Scanner struct {
 	at             cursor
 	shown          []byte // a binary record in hex
 
-	data      []byte
-	nextLine  int64
-	oversize  bool
-	valid     bool // all of data is UTF-8
-	hasSpaces bool
-	untilOpen int // bytes of data before the first quote
-	unnamed   []int
+	data       []byte
+	nextLine   int64
+	oversize   bool
+	valid      bool // all of data is UTF-8
+	hasSpaces  bool
+	untilQuote int // bytes of data before the first quote
+	unnamed    []int
 	// A full row that starts with such a byte is not blank, a header or a total.
 	startsRecord [256]bool
 }
 
-// NewScanner returns a scanner for a file that Survey has read.
+// NewScanner returns a scanner for a file that Prescan has read.
 func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 	s := &Scanner{
 		layout: layout, maxRecordBytes: maxRecordBytes, framer: newFramer(layout), splitter: newSplitter(layout),
@@ -73,7 +73,7 @@ func (s *Scanner) Reset(block Block, data []byte) {
 	s.data = data
 	s.nextLine = block.Line
 	s.oversize = block.Oversize
-	s.untilOpen = -1
+	s.untilQuote = -1
 	// an unbroken record can end inside a character
 	s.valid = s.layout.Kind == "ber" || (s.layout.Unbroken == 0 && utf8.Valid(data))
 	s.hasSpaces = s.splitter == nil && hasSpaces(data, s.layout.Delimiter)
@@ -133,7 +133,7 @@ func (s *Scanner) take(size int) {
 	s.Raw = trimNewline(s.data[:size])
 	s.data = s.data[size:]
 	s.nextLine++
-	s.untilOpen -= size
+	s.untilQuote -= size
 }
 
 func trimNewline(line []byte) []byte {
@@ -144,13 +144,13 @@ func trimNewline(line []byte) []byte {
 }
 
 func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
-	if s.untilOpen < 0 {
-		s.untilOpen = bytes.IndexByte(s.data, '"')
-		if s.untilOpen < 0 {
-			s.untilOpen = len(s.data)
+	if s.untilQuote < 0 {
+		s.untilQuote = bytes.IndexByte(s.data, '"')
+		if s.untilQuote < 0 {
+			s.untilQuote = len(s.data)
 		}
 	}
-	if s.untilOpen >= lineBytes && s.csv.escape == 0 {
+	if s.untilQuote >= lineBytes && s.csv.escape == 0 {
 		s.take(lineBytes)
 		s.csv.plain(s.Raw)
 		if s.hasSpaces {

@@ -3,7 +3,7 @@ package parse
 // WholeRecords returns how much of a file's last block is whole records, whatever its writer may add.
 func (l *Layout) WholeRecords(block Block, data []byte) int {
 	if l.Kind == "ber" || l.Stream || block.Oversize {
-		return len(data) // Survey rejects such a file if it ends inside a record
+		return len(data) // Prescan rejects such a file if it ends inside a record
 	}
 	f := newFramer(l)
 	if f == nil {

@@ -75,10 +75,10 @@ func (p *parser) survey() error {
 	}
 	defer text.Close()
 	settings := parse.SettingsFor(&p.Format, p.fields)
-	text.Settle(&settings)
+	text.ApplyTo(&settings)
 	settings.Kind = cmp.Or(settings.Kind, "csv")
 	limited := &io.LimitedReader{R: text, N: maxFileBytes + 1}
-	p.layout, p.blocks, err = parse.Survey(limited, settings, 0)
+	p.layout, p.blocks, err = parse.Prescan(limited, settings, 0)
 	switch {
 	case limited.N == 0:
 		return fmt.Errorf("a reference file can unpack to at most %d MB", maxFileBytes/1_000_000)

@@ -42,8 +42,8 @@ type Text struct {
 	closers   []func()
 }
 
-// Settle tells settings what opening the file has shown.
-func (t *Text) Settle(s *parse.Settings) {
+// ApplyTo tells settings what opening the file has shown.
+func (t *Text) ApplyTo(s *parse.Settings) {
 	s.Kind = t.Kind
 	s.Generated = t.Generated
 	s.Tabular = t.Tabular
@@ -62,7 +62,7 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 	t := &Text{Reader: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), int(min(size, 64<<10))), Kind: f.Kind}
 	inner, packing, err := t.decompress(name, file, size)
 	if err != nil {
-		return nil, describe(packing, err)
+		return nil, explain(packing, err)
 	}
 	t.Kind = cmp.Or(t.Kind, parse.KindOf(inner))
 	if t.Kind == "parquet" {
@@ -76,7 +76,7 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 	t.AsIs = packing == "" && !t.Generated
 	if !t.AsIs {
 		times := cmp.Or(f.MaxExpansion, defaultMaxExpansion)
-		t.Reader = &expanding{Reader: t.Reader, packing: packing, times: times, left: max(freeBytes, size*int64(times))}
+		t.Reader = &boundedReader{Reader: t.Reader, packing: packing, times: times, left: max(freeBytes, size*int64(times))}
 	}
 	if convert := registry.Formats.Get(t.Kind); convert != nil {
 		content := t.Reader
@@ -157,15 +157,15 @@ func (t *Text) generate(write func(lines io.Writer) error) {
 	})
 }
 
-// expanding words the errors of unpacking, and stops a file that expands without bound.
-type expanding struct {
+// boundedReader words the errors of unpacking, and stops a file that expands without bound.
+type boundedReader struct {
 	io.Reader
 	packing string
 	times   int
 	left    int64
 }
 
-func (e *expanding) Read(p []byte) (int, error) {
+func (e *boundedReader) Read(p []byte) (int, error) {
 	n, err := e.Reader.Read(p)
 	e.left -= int64(n)
 	if e.left < 0 {
@@ -173,12 +173,12 @@ func (e *expanding) Read(p []byte) (int, error) {
 			"the file expands to over %d times its size; if that is right, raise collect.max_expansion", e.times)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = describe(e.packing, err)
+		err = explain(e.packing, err)
 	}
 	return n, err
 }
 
-func describe(packing string, err error) error {
+func explain(packing string, err error) error {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return fmt.Errorf("the %s file is truncated; it is tried again in every batch until it is whole", packing)

@@ -30,8 +30,8 @@ func findHolder(columns []string, name string) (column int, path string) {
 	return -1, ""
 }
 
-// unheld returns the first wanted name that no column of a CSV file holds.
-func unheld(columns, wanted []string) string {
+// firstUnheld returns the first wanted name that no column of a CSV file holds.
+func firstUnheld(columns, wanted []string) string {
 	for _, name := range wanted {
 		if column, _ := findHolder(columns, name); column < 0 {
 			return name

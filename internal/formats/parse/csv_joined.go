@@ -17,8 +17,8 @@ func bareName(cell []byte) []byte {
 	return bytes.Trim(bytes.TrimPrefix(cell, byteOrderMark), "\" \t\r")
 }
 
-// ends is the same for all spellings of a name, and spares nearly every row a closer look.
-func ends[Text string | []byte](name Text) (both uint16) {
+// edgeBytes is the same for all spellings of a name, and spares nearly every row a closer look.
+func edgeBytes[Text string | []byte](name Text) (both uint16) {
 	if len(name) == 0 {
 		return 0
 	}
@@ -35,7 +35,7 @@ func (s *Scanner) repeatsHeader() bool {
 	if bytes.Equal(bytes.TrimPrefix(s.Raw, byteOrderMark), l.Header) {
 		return true
 	}
-	if ends(bareName(s.Cells[0])) != ends(l.Columns[0]) || s.csv.surplus || s.csv.count < l.HeaderCells {
+	if edgeBytes(bareName(s.Cells[0])) != edgeBytes(l.Columns[0]) || s.csv.surplus || s.csv.count < l.HeaderCells {
 		return false
 	}
 	return slices.EqualFunc(s.Cells, l.Columns[:len(s.Cells)], func(cell []byte, name string) bool {
@@ -64,7 +64,7 @@ type headerFinder struct {
 func newHeaderFinder(l *Layout) *headerFinder {
 	h := &headerFinder{layout: l, names: map[string]bool{}}
 	for _, name := range l.Columns {
-		if both := ends(name); name != "" {
+		if both := edgeBytes(name); name != "" {
 			h.names[record.Fold(name)] = true
 			h.ends[both/8] |= 1 << (both % 8)
 			h.first[both>>8], h.last[byte(both)] = true, true
@@ -77,7 +77,7 @@ func (*headerFinder) finish() error { return nil }
 
 func (h *headerFinder) isName(cell []byte) bool {
 	cell = bareName(cell)
-	both := ends(cell)
+	both := edgeBytes(cell)
 	return h.ends[both/8]&(1<<(both%8)) != 0 && h.names[record.Fold(string(cell))]
 }
 

@@ -32,8 +32,8 @@ type sampleRow struct {
 	padded bool
 }
 
-// reading is the top of a file as one delimiter would have it.
-type reading struct {
+// candidate is the top of a file as one delimiter would have it.
+type candidate struct {
 	delimiter byte
 	above     []sampleRow
 	header    sampleRow // has no line if the workflow names the columns
@@ -51,7 +51,7 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 	if s.Delimiter != 0 {
 		delimiters = []byte{s.Delimiter}
 	}
-	var readings []reading
+	var readings []candidate
 	for _, delimiter := range delimiters {
 		rows := sample(top, start, eof, &csvSplitter{
 			delimiter: delimiter, newline: l.Newline, escape: s.Escape, maxCells: MaxColumns,
@@ -67,7 +67,7 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 		r.rows = r.rows[skip:]
 		readings = append(readings, r)
 	}
-	slices.SortStableFunc(readings, func(a, b reading) int { return b.compare(&a) })
+	slices.SortStableFunc(readings, func(a, b candidate) int { return b.compare(&a) })
 	best := readings[0]
 	if best.header.count > MaxColumns {
 		return 0, errorf(best.header.line, "the header has more than %d columns", MaxColumns)
@@ -135,8 +135,8 @@ func sample(top []byte, start int, eof bool, split *csvSplitter) (rows []sampleR
 
 // compare prefers a reading that has a header, then one that splits rows as it
 // splits the header, then one with more columns.
-func (r *reading) compare(other *reading) int {
-	score := func(r *reading) []int {
+func (r *candidate) compare(other *candidate) int {
+	score := func(r *candidate) []int {
 		fitting := 0
 		for _, row := range r.rows {
 			if r.header.count > 1 && row.count == r.header.count {
@@ -151,27 +151,27 @@ func (r *reading) compare(other *reading) int {
 	return slices.Compare(score(r), score(other))
 }
 
-func findHeader(rows []sampleRow, s Settings) reading {
+func findHeader(rows []sampleRow, s Settings) candidate {
 	if len(s.Columns) > 0 {
 		return withColumns(rows, s.Columns, s.PadShortRows)
 	}
 	if len(rows) == 0 {
-		return reading{err: errorf(1, "there is no header in the first 1 MiB")}
+		return candidate{err: errorf(1, "there is no header in the first 1 MiB")}
 	}
 	// Under a wrong delimiter every row is one cell, and searching those is most of a small file's cost.
 	several := len(s.Wanted) > 1 && record.Fold(s.Wanted[0]) != record.Fold(s.Wanted[1]) && !strings.Contains(s.Wanted[0]+s.Wanted[1], ".")
 	at := slices.IndexFunc(rows, func(row sampleRow) bool {
-		return (len(row.cells) > 1 || !several) && unheld(row.cells, s.Wanted) == ""
+		return (len(row.cells) > 1 || !several) && firstUnheld(row.cells, s.Wanted) == ""
 	})
 	if len(s.Wanted) == 0 || at < 0 {
 		at = titleRows(rows)
 	} else if i := slices.IndexFunc(rows[:at], func(above sampleRow) bool { return above.isRecord(&rows[at], s.Wanted) }); i >= 0 {
-		return reading{header: rows[at], rows: rows,
+		return candidate{header: rows[at], rows: rows,
 			err: errorf(rows[i].line, "this line looks like a record, and the header is below it, "+
 				"on line %d; move the header to the top, or if this is a title remove it", rows[at].line)}
 	}
-	r := reading{above: rows[:at], header: rows[at], rows: rows[at+1:]}
-	switch name := unheld(r.header.cells, s.Wanted); {
+	r := candidate{above: rows[:at], header: rows[at], rows: rows[at+1:]}
+	switch name := firstUnheld(r.header.cells, s.Wanted); {
 	case !utf8.Valid(r.header.raw):
 		r.err = errorf(r.header.line, "%v", errNotUTF8)
 	case name == "":
@@ -198,12 +198,12 @@ func (row *sampleRow) isRecord(header *sampleRow, wanted []string) bool {
 }
 
 // isPlainlyHeader is for a workflow that names no column to know the header by.
-func (r *reading) isPlainlyHeader() bool {
+func (r *candidate) isPlainlyHeader() bool {
 	return !slices.ContainsFunc(r.header.cells, numeric.MatchString) &&
 		!slices.ContainsFunc(r.above, func(row sampleRow) bool { return row.filled > 1 })
 }
 
-func missing(columns, wanted []string) string {
+func firstMissing(columns, wanted []string) string {
 	for _, name := range wanted {
 		if Find(columns, name) < 0 {
 			return name
@@ -237,13 +237,13 @@ func usualCount(rows []sampleRow) (usual int) {
 }
 
 // withColumns reads a file that needs no header, but may have one.
-func withColumns(rows []sampleRow, columns []string, padShort bool) reading {
-	r := reading{header: sampleRow{cells: columns, count: len(columns)}, rows: rows}
+func withColumns(rows []sampleRow, columns []string, padShort bool) candidate {
+	r := candidate{header: sampleRow{cells: columns, count: len(columns)}, rows: rows}
 	if len(rows) == 0 {
 		return r
 	}
-	if first := rows[0]; first.filled == len(columns) && missing(first.cells, columns) == "" {
-		return reading{header: first, rows: rows[1:]}
+	if first := rows[0]; first.filled == len(columns) && firstMissing(first.cells, columns) == "" {
+		return candidate{header: first, rows: rows[1:]}
 	}
 	if !slices.ContainsFunc(rows, func(row sampleRow) bool {
 		return (row.count >= len(columns) || (padShort && row.count > 1)) && row.endsEmpty(len(columns))
@@ -259,7 +259,7 @@ func (row *sampleRow) endsEmpty(from int) bool {
 }
 
 // columns names the cells. A column with no name gets one if it has values.
-func (r *reading) columns(s Settings) ([]string, error) {
+func (r *candidate) columns(s Settings) ([]string, error) {
 	columns := slices.Clone(r.header.cells)
 	// Some programs end every row, but not the header, with a delimiter. One such
 	// row among others is more likely to have a stray delimiter in a cell.
@@ -281,7 +281,7 @@ func (r *reading) columns(s Settings) ([]string, error) {
 	if usual > 0 && usual < len(columns) && !alike && r.header.endsEmpty(usual) { // and others only the header
 		columns = columns[:usual]
 	}
-	if name := unheld(columns, s.Wanted); name != "" {
+	if name := firstUnheld(columns, s.Wanted); name != "" {
 		return nil, errorf(r.header.line, "%q is not in collect.columns", name)
 	}
 	return columns, nil

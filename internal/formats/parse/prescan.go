@@ -23,9 +23,9 @@ const (
 	maxBlockLines = 1 << 15
 )
 
-var surveyBuffers = sync.Pool{New: func() any { return new([BlockBytes]byte) }}
+var prescanBuffers = sync.Pool{New: func() any { return new([BlockBytes]byte) }}
 
-// window is the part of a file that Survey has read and not yet passed.
+// window is the part of a file that Prescan has read and not yet passed.
 type window struct {
 	reader  io.Reader
 	buf     []byte
@@ -63,15 +63,15 @@ func (w *window) block(size int) Block {
 	return Block{Offset: w.offset, Size: size, Line: w.line, Hash: xxh3.Hash(w.data[:size])}
 }
 
-// Survey reads a file's text to its end. The blocks cover the records from the
+// Prescan reads a file's text to its end. The blocks cover the records from the
 // offset from, which must be the end of a line. An *Error rejects the file.
-func Survey(text io.Reader, s Settings, from int64) (Layout, []Block, error) {
-	buf := surveyBuffers.Get().(*[BlockBytes]byte)
-	defer surveyBuffers.Put(buf)
-	return survey(&window{reader: text, buf: buf[:], line: 1}, s, from, BlockBytes)
+func Prescan(text io.Reader, s Settings, from int64) (Layout, []Block, error) {
+	buf := prescanBuffers.Get().(*[BlockBytes]byte)
+	defer prescanBuffers.Put(buf)
+	return prescan(&window{reader: text, buf: buf[:], line: 1}, s, from, BlockBytes)
 }
 
-func survey(w *window, s Settings, from int64, blockBytes int) (Layout, []Block, error) {
+func prescan(w *window, s Settings, from int64, blockBytes int) (Layout, []Block, error) {
 	if err := w.fill(BlockBytes); err != nil {
 		return Layout{}, nil, err
 	}
@@ -255,7 +255,7 @@ func (l *Layout) describe(s Settings) error {
 		l.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Wanted, s.Optional))))
 		return nil
 	}
-	if name := missing(l.Columns, s.Wanted); name != "" {
+	if name := firstMissing(l.Columns, s.Wanted); name != "" {
 		return errorf(0, "%q is not among the %s; the nearest is %q", name, key, suggest.Nearest(name, l.Columns))
 	}
 	return nil

@@ -14,18 +14,18 @@ import (
 // controls holds a fixed-width file to its headers and trailers. A header covers the
 // records up to the next of its type, and a trailer those since the last of its type.
 type controls struct {
-	layout  *Layout
-	parser  record.Parser
-	record  fixedRecord
-	values  fileValues
-	tallies []tally
+	layout *Layout
+	parser record.Parser
+	record fixedRecord
+	values fileValues
+	totals []controlTotal
 	// By type: whether one has come, and whether a record has come since.
 	seen, uncovered []bool
 	role            string // of the last record that is not skipped
 	line            int64
 }
 
-type tally struct {
+type controlTotal struct {
 	profiles.Control
 	owner  int // the type that states the figure
 	stated udecimal.Decimal
@@ -43,7 +43,7 @@ func newControls(l *Layout, s Settings) *controls {
 	c.parser = record.Parser{Type: record.Decimal, DecimalComma: s.DecimalComma, Thousands: s.Thousands}
 	for owner, t := range l.RecordTypes {
 		for _, check := range t.Checks {
-			c.tallies = append(c.tallies, tally{Control: check, owner: owner})
+			c.totals = append(c.totals, controlTotal{Control: check, owner: owner})
 		}
 	}
 	return c
@@ -68,14 +68,14 @@ func (c *controls) visit(text []byte, line int64) (err error) {
 	for i := 0; t.Role != profiles.RoleRecord && err == nil && i < len(t.Positions); i++ {
 		err = c.values.set(t.Positions[i].Name, r.at(t.Positions[i].Span), line)
 	}
-	for i := 0; err == nil && i < len(c.tallies); i++ {
-		err = c.take(&c.tallies[i], t)
+	for i := 0; err == nil && i < len(c.totals); i++ {
+		err = c.take(&c.totals[i], t)
 	}
 	c.seen[r.kind] = true
 	return err
 }
 
-func (c *controls) take(y *tally, t *profiles.FixedType) (err error) {
+func (c *controls) take(y *controlTotal, t *profiles.FixedType) (err error) {
 	states := y.owner == c.record.kind
 	if states && t.Role == profiles.RoleHeader && c.seen[y.owner] {
 		if err := c.compare(y); err != nil {
@@ -116,7 +116,7 @@ func (c *controls) number(at profiles.Span) (udecimal.Decimal, error) {
 	return v.Decimal(), nil
 }
 
-func (c *controls) compare(y *tally) error {
+func (c *controls) compare(y *controlTotal) error {
 	if y.found.Equal(y.stated) {
 		y.found = udecimal.Zero
 		return nil
@@ -136,8 +136,8 @@ func (c *controls) finish() error {
 				t.Name)
 		}
 	}
-	for i := range c.tallies {
-		if y := &c.tallies[i]; c.layout.RecordTypes[y.owner].Role == profiles.RoleHeader {
+	for i := range c.totals {
+		if y := &c.totals[i]; c.layout.RecordTypes[y.owner].Role == profiles.RoleHeader {
 			if err := c.compare(y); err != nil {
 				return err
 			}

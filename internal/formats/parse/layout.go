@@ -1,7 +1,7 @@
 // Package parse finds the records in CSV, JSON, fixed-width, RADIUS detail and
 // ASN.1 BER files, and their cells.
 //
-// A file is read twice. Survey goes through it once, settles whatever could
+// A file is read twice. Prescan goes through it once, settles whatever could
 // reject it whole, and cuts it into blocks of whole records. A Scanner then
 // reads any block by itself, so blocks can be read in parallel and a batch can
 // resume at any of them.
@@ -50,7 +50,7 @@ type Settings struct {
 	Tags            []profiles.Tagged
 }
 
-// Layout is what Survey found out about a file.
+// Layout is what Prescan found out about a file.
 type Layout struct {
 	Kind    string `json:"kind"`
 	Newline byte   `json:"newline"`

@@ -9,7 +9,7 @@ import (
 
 // A column's where picks among the values at its path by the value beside each. It
 // compares that with a text, or with a column of the record. In the second case the
-// values are a table outside the records, whose entries the survey keeps in OfFile.
+// values are a table outside the records, whose entries the prescan keeps in OfFile.
 
 const maxTableEntries = 1024
 

@@ -213,12 +213,12 @@ func appendDigits(dst, content []byte, telephony bool) ([]byte, error) {
 
 // berInspector reads the columns from outside the records, and finds those that no record has.
 type berInspector struct {
-	layout          *Layout
-	settings        Settings
-	inside, outside *berSplitter
-	values          fileValues
-	absent          []int
-	records, pieces int
+	layout            *Layout
+	settings          Settings
+	inside, outside   *berSplitter
+	values            fileValues
+	absent            []int
+	records, segments int
 }
 
 func newBERInspector(l *Layout, s Settings) *berInspector {
@@ -249,7 +249,7 @@ func (b *berInspector) visit(value []byte, _ int64) error {
 
 func (b *berInspector) visitOutside(value []byte, before *cursor) error {
 	h, content, size, err := readBER(value)
-	b.pieces++
+	b.segments++
 	if len(b.layout.OfFile) == 0 || err != nil || size != len(value) {
 		return nil //nolint:nilerr // it is filler, or only the start or the end of a value
 	}
@@ -275,7 +275,7 @@ func (b *berInspector) visitOutside(value []byte, before *cursor) error {
 }
 
 func (b *berInspector) finish() error {
-	if b.records == 0 && b.pieces > 0 && !b.settings.AcceptNoRecords {
+	if b.records == 0 && b.segments > 0 && !b.settings.AcceptNoRecords {
 		return noRecords(showTags(b.layout.RecordTags))
 	}
 	for i := 0; b.records > 0 && i < len(b.absent); i++ {

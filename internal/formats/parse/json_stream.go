@@ -54,12 +54,12 @@ func hasIndentedObject(top []byte) bool {
 // the file or under a path of keys. The cursor holds the opening brackets around them.
 type jsonFramer struct{ path []string }
 
-func (f jsonFramer) next(data []byte, final bool, at *cursor) (piece, error) {
+func (f jsonFramer) next(data []byte, final bool, at *cursor) (segment, error) {
 	if size := len(data) - len(bytes.TrimLeft(data, " \t\r\n,")); size > 0 {
-		return piece{size: size}, nil
+		return segment{size: size}, nil
 	}
 	if bytes.HasPrefix(data, byteOrderMark) {
-		return piece{size: len(byteOrderMark)}, nil
+		return segment{size: len(byteOrderMark)}, nil
 	}
 	var inside int64
 	if len(at.open) > 0 {
@@ -69,19 +69,19 @@ func (f jsonFramer) next(data []byte, final bool, at *cursor) (piece, error) {
 	switch c := data[0]; {
 	case (c == ']' && inside == '[') || (c == '}' && inside == '{'):
 		at.open = at.open[:len(at.open)-1]
-		return piece{size: 1}, nil
+		return segment{size: 1}, nil
 	case inside == '{' && c == '"':
 		return f.member(data, final, at, keys-1)
 	case (c == '[' && inside == 0) || (c == '{' && inside != '{' && keys < len(f.path)):
 		at.open = append(at.open, int64(c))
-		return piece{size: 1}, nil
+		return segment{size: 1}, nil
 	case keys == len(f.path) && ((c == '{' && inside == 0) || inside == '['):
 		size, err := jsonValueSize(data, final)
-		return piece{size: size, record: data[:size]}, err
+		return segment{size: size, record: data[:size]}, err
 	case len(data) < quotedBytes && !final: // for a byte-order mark, or for the message
-		return piece{}, nil
+		return segment{}, nil
 	}
-	return piece{}, unexpectedJSON(data)
+	return segment{}, unexpectedJSON(data)
 }
 
 func (c *cursor) openObjects() (n int) {
@@ -94,35 +94,35 @@ func (c *cursor) openObjects() (n int) {
 }
 
 // member enters the value of a key on the path, and passes any other.
-func (f jsonFramer) member(data []byte, final bool, at *cursor, step int) (piece, error) {
+func (f jsonFramer) member(data []byte, final bool, at *cursor, step int) (segment, error) {
 	nameSize, err := jsonValueSize(data, final)
 	colon := skipJSONSpace(data, nameSize)
 	start := skipJSONSpace(data, colon+1)
 	switch {
 	case nameSize == 0:
-		return piece{}, err
+		return segment{}, err
 	case start >= len(data):
-		return piece{}, needMore(final)
+		return segment{}, needMore(final)
 	case data[colon] != ':':
-		return piece{}, unexpectedJSON(data)
+		return segment{}, unexpectedJSON(data)
 	}
 	name, _ := jsontext.AppendUnquote(nil, data[:nameSize]) // a broken name is not the path's
 	onPath := record.Fold(string(name)) == record.Fold(f.path[step])
 	last := step == len(f.path)-1
 	if c := data[start]; onPath && ((c == '[' && last) || (c == '{' && !last)) {
 		at.open = append(at.open, int64(c))
-		return piece{size: start + 1}, nil
+		return segment{size: start + 1}, nil
 	}
 	size, err := jsonValueSize(data[start:], final)
 	switch {
 	case size == 0:
-		return piece{}, err
+		return segment{}, err
 	case !onPath || string(data[start:][:size]) == "null":
-		return piece{size: start + size}, nil
+		return segment{size: start + size}, nil
 	case !last:
-		return piece{}, fmt.Errorf("collect.records goes through %s, which is not an object", data[:nameSize])
+		return segment{}, fmt.Errorf("collect.records goes through %s, which is not an object", data[:nameSize])
 	}
-	return piece{size: start + size, record: data[start:][:size]}, nil
+	return segment{size: start + size, record: data[start:][:size]}, nil
 }
 
 func needMore(final bool) error {
