@@ -58,7 +58,7 @@ func (c *collection) open(ctx context.Context, p *part) error {
 		return err
 	}
 	if c.Watch {
-		c.from = firstUnfinished(collector.Ledger())
+		c.from = firstUnfinished(collector.Catalog())
 		return c.watch(ctx, p, collector)
 	}
 	return c.runWith(ctx, collector)
@@ -68,7 +68,7 @@ func firstUnfinished(l *catalog.Ledger) uint64 { return l.Head.Batch + 1 - uint6
 
 // runWith makes the batches of a collection that does not watch.
 func (c *collection) runWith(ctx context.Context, active *collector.Collector) error {
-	c.from = cmp.Or(c.from, firstUnfinished(active.Ledger()))
+	c.from = cmp.Or(c.from, firstUnfinished(active.Catalog()))
 	active.Flush = c.Flush
 	defer func() { active.Flush = false }()
 	// Input that cannot be removed is no reason to hold back the output.
@@ -86,7 +86,7 @@ func (c *collection) runWith(ctx context.Context, active *collector.Collector) e
 			return err
 		}
 	}
-	l := active.Ledger()
+	l := active.Catalog()
 	batches := c.since(l)
 	if c.NoWait { // workers' reports on earlier batches would make the figures a matter of timing
 		batches = slices.DeleteFunc(batches, func(b *catalog.Batch) bool { return !active.Collected(b.Number) })
@@ -129,7 +129,7 @@ func (c *collection) watch(ctx context.Context, p *part, active *collector.Colle
 			}
 		default:
 		}
-		l := active.Ledger()
+		l := active.Catalog()
 		for _, b := range c.since(l) {
 			if b.Waiting > 0 {
 				break

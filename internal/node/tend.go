@@ -54,11 +54,11 @@ func (p *part) tendOnce(ctx context.Context) error {
 	}
 	defer collector.Close()
 	// Once the manifests' folder is back, a collector elsewhere would settle the batch.
-	if err := p.processConfig().CheckFolders(ctx, collector.Ledger().Settings.WorkflowID); err != nil {
+	if err := p.processConfig().CheckFolders(ctx, collector.Catalog().Settings.WorkflowID); err != nil {
 		return err
 	}
 	if folder := p.plan.Audit.Manifests; folder != "" {
-		if err := sink.Prepare(vfs.Default, profiles.Resolve(p.plan.Dir, folder), collector.Ledger().Settings.WorkflowID); err != nil {
+		if err := sink.Prepare(vfs.Default, profiles.Resolve(p.plan.Dir, folder), collector.Catalog().Settings.WorkflowID); err != nil {
 			return sink.Failure(err)
 		}
 	}

@@ -55,8 +55,8 @@ func (c chunks) get(n int) ([]byte, error) {
 	return value, nil
 }
 
-// piece is the committed start of a local file. A draft has one for each owner it has had.
-type piece struct {
+// fragment is the committed start of a local file. A draft has one for each owner it has had.
+type fragment struct {
 	Path string `json:"path"`
 	Size int64  `json:"size"`
 	Sum  uint32 `json:"crc32c,omitempty"`
@@ -83,11 +83,11 @@ func (l *localDrafts) close() error {
 }
 
 // onDisk says where more of a draft goes. The destination may have been changed since it was begun.
-func (w *files) onDisk(f *file) bool { return w.local != nil && f.Chunks == 0 }
+func (w *fileSink) onDisk(f *file) bool { return w.local != nil && f.Chunks == 0 }
 
-func (w *files) chunksOf(f *file) chunks { return chunks{w.Batch, w.Label, f.Number, f.Batch} }
+func (w *fileSink) chunksOf(f *file) chunks { return chunks{w.Batch, w.Label, f.Number, f.Batch} }
 
-func (w *files) flush(f *file) error {
+func (w *fileSink) flush(f *file) error {
 	if len(f.buf) == 0 {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (w *files) flush(f *file) error {
 	}
 	l := w.local
 	if l.file == nil {
-		if err := w.beginPiece(f); err != nil {
+		if err := w.beginFragment(f); err != nil {
 			return err
 		}
 	}
@@ -106,30 +106,30 @@ func (w *files) flush(f *file) error {
 	if err == nil && l.spare != nil {
 		_, err = l.spare.Write(f.buf)
 	}
-	last := &f.Pieces[len(f.Pieces)-1]
+	last := &f.Fragments[len(f.Fragments)-1]
 	last.Size += int64(len(f.buf))
 	last.Sum = crc32.Update(last.Sum, castagnoli, f.buf)
 	f.buf, l.dirty = f.buf[:0], true
 	return err
 }
 
-func (w *files) beginPiece(f *file) error {
+func (w *fileSink) beginFragment(f *file) error {
 	l := w.local
-	staged, err := l.mark(context.Background(), localVolume{l.disk}, w.stagedName()) // a disk cannot be interrupted
+	staged, err := l.createMarker(context.Background(), localVolume{l.disk}, w.stagedName()) // a disk cannot be interrupted
 	if err != nil {
 		return err
 	}
 	if l.file, err = l.disk.Create(staged, vfs.WriteCategoryUnspecified); err != nil {
 		return err
 	}
-	f.Pieces = append(f.Pieces, piece{Path: staged})
+	f.Fragments = append(f.Fragments, fragment{Path: staged})
 	if w.Spares != "" {
 		l.spare, err = w.createSpare(staged)
 	}
 	return err
 }
 
-func (w *files) sync(f *file) error {
+func (w *fileSink) sync(f *file) error {
 	err := w.flush(f)
 	if l := w.local; err == nil && l != nil && l.dirty {
 		err = errors.Join(l.file.SyncData(), fsutil.SyncDir(l.disk, l.stagingDir()))
@@ -139,9 +139,9 @@ func (w *files) sync(f *file) error {
 }
 
 // stageLocal stages a draft that is synced, so that the commit that seals it is also the promise.
-func (w *files) stageLocal(f *file) error {
+func (w *fileSink) stageLocal(f *file) error {
 	// A piece that an earlier owner wrote to may be longer than was committed.
-	own := w.local.file != nil && len(f.Pieces) == 1
+	own := w.local.file != nil && len(f.Fragments) == 1
 	if err := w.local.close(); err != nil {
 		return err
 	}
@@ -149,13 +149,13 @@ func (w *files) stageLocal(f *file) error {
 		return w.stage(context.Background(), f) // a disk cannot be interrupted
 	}
 	entry, err := w.measure(f, io.Discard, func(to io.Writer) error { return w.copyDraft(to, f) })
-	w.promise(f, &intent{Staged: f.Pieces[0].Path, Path: path.Join(w.local.dir, f.Name), File: entry})
+	w.promise(f, &intent{Staged: f.Fragments[0].Path, Path: path.Join(w.local.dir, f.Name), File: entry})
 	return err
 }
 
-func (w *files) copyDraft(to io.Writer, f *file) error {
-	for _, p := range f.Pieces {
-		if err := w.copyPiece(to, p); err != nil {
+func (w *fileSink) copyDraft(to io.Writer, f *file) error {
+	for _, p := range f.Fragments {
+		if err := w.copyFragment(to, p); err != nil {
 			return err
 		}
 	}
@@ -171,9 +171,9 @@ func (w *files) copyDraft(to io.Writer, f *file) error {
 	return nil
 }
 
-func (w *files) dropDraft(f *file) {
-	for i := 0; i < len(f.Pieces) && !w.Encoder.IsFinal(); i++ {
-		_ = w.Disk.Remove(f.Pieces[i].Path) // only frees space sooner than Sweep
+func (w *fileSink) dropDraft(f *file) {
+	for i := 0; i < len(f.Fragments) && !w.Encoder.IsFinal(); i++ {
+		_ = w.Disk.Remove(f.Fragments[i].Path) // only frees space sooner than Sweep
 	}
 	if !w.keeps(f) {
 		f.deleteChunks(w.Txn, w.Label)

@@ -36,8 +36,8 @@ type file struct {
 	Begun  time.Time `json:"begun,omitzero"`
 
 	// The draft is the pieces and then the chunks.
-	Pieces []piece `json:"pieces,omitempty"`
-	Chunks int     `json:"chunks,omitempty"`
+	Fragments []fragment `json:"pieces,omitempty"`
+	Chunks    int        `json:"chunks,omitempty"`
 
 	Name   string  `json:"name,omitempty"` // once it is sealed
 	Intent *intent `json:"intent,omitempty"`
@@ -45,32 +45,32 @@ type file struct {
 	buf []byte
 }
 
-// files is the Sink for a folder, S3 and SFTP.
-type files struct {
+// fileSink is the Sink for a folder, S3 and SFTP.
+type fileSink struct {
 	*Batch
 	Output
-	state   *filesState
-	store   store
-	local   *localDrafts // nil if drafts go to the log
-	byGroup map[string]*file
-	group   []byte
-	pending int
-	staged  int // names given out by stagedName
+	state     *filesState
+	publisher publisher
+	local     *localDrafts // nil if drafts go to the log
+	byGroup   map[string]*file
+	group     []byte
+	pending   int
+	staged    int // names given out by stagedName
 }
 
-func openFiles(b *Batch, o Output, state *filesState) (w *files, err error) {
+func openFiles(b *Batch, o Output, state *filesState) (w *fileSink, err error) {
 	o.MaxFileBytes = min(o.MaxFileBytes, o.Encoder.MaxDraftBytes())
-	w = &files{Batch: b, Output: o, state: state, byGroup: map[string]*file{}}
+	w = &fileSink{Batch: b, Output: o, state: state, byGroup: map[string]*file{}}
 	for _, f := range state.Open {
 		w.byGroup[f.group()] = f
 	}
-	return w, w.openStore()
+	return w, w.openPublisher()
 }
 
 // No value in a name holds a zero byte.
 func (f *file) group() string { return strings.Join(f.Values, "\x00") }
 
-func (w *files) Write(row []record.Value) error {
+func (w *fileSink) Write(row []record.Value) error {
 	f, err := w.fileFor(row)
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (w *files) Write(row []record.Value) error {
 	return nil
 }
 
-func (w *files) fileFor(row []record.Value) (*file, error) {
+func (w *fileSink) fileFor(row []record.Value) (*file, error) {
 	if len(w.Slots) == 0 && len(w.state.Open) > 0 {
 		return w.state.Open[0], nil
 	}
@@ -126,16 +126,16 @@ func (w *files) fileFor(row []record.Value) (*file, error) {
 	return f, nil
 }
 
-func (w *files) PendingBytes() int { return w.pending + sealedWeight*len(w.state.Sealed) }
+func (w *fileSink) PendingBytes() int { return w.pending + sealedWeight*len(w.state.Sealed) }
 
-func (w *files) Due() time.Time {
+func (w *fileSink) Due() time.Time {
 	if w.MaxFileAge == 0 || len(w.state.Open) == 0 {
 		return time.Time{}
 	}
 	return w.state.Open[0].Begun.Add(w.MaxFileAge)
 }
 
-func (w *files) Sync() error {
+func (w *fileSink) Sync() error {
 	for due := w.Due(); !due.IsZero() && !time.Now().Before(due); due = w.Due() {
 		if err := w.seal(w.state.Open[0]); err != nil {
 			return err
@@ -150,7 +150,7 @@ func (w *files) Sync() error {
 	return nil
 }
 
-func (w *files) Seal() (err error) {
+func (w *fileSink) Seal() (err error) {
 	for err == nil && len(w.state.Open) > 0 {
 		err = w.seal(w.state.Open[0])
 	}
@@ -158,7 +158,7 @@ func (w *files) Seal() (err error) {
 }
 
 // seal names a file. One whose draft is in the log is staged after that is committed.
-func (w *files) seal(f *file) error {
+func (w *fileSink) seal(f *file) error {
 	err := w.sync(f)
 	f.Name = w.name(f)
 	f.buf = nil
@@ -171,7 +171,7 @@ func (w *files) seal(f *file) error {
 	return w.explain(err)
 }
 
-func (w *files) Publish(ctx context.Context) ([]tally.Output, error) {
+func (w *fileSink) Publish(ctx context.Context) ([]tally.Output, error) {
 	// A commit here may seal more by age.
 	for len(w.state.Sealed)+len(w.state.Spent) > 0 {
 		if err := w.publishSealed(ctx); err != nil {
@@ -181,7 +181,7 @@ func (w *files) Publish(ctx context.Context) ([]tally.Output, error) {
 	return w.state.Published, nil
 }
 
-func (w *files) Close() {
+func (w *fileSink) Close() {
 	if w.local != nil {
 		_ = w.local.close() // what matters was synced
 	}

@@ -49,8 +49,8 @@ func (f *folder) stagingDir() string { return path.Join(f.dir, hiddenFolder, f.w
 // address tells the folder from the workflow's others.
 func (f *folder) address() string { return f.server + f.dir }
 
-// mark makes a marker and returns the path for its file. Syncing the file's folder covers both.
-func (f *folder) mark(ctx context.Context, v volume, name string) (string, error) {
+// createMarker makes a marker and returns the path for its file. Syncing the file's folder covers both.
+func (f *folder) createMarker(ctx context.Context, v volume, name string) (string, error) {
 	if err := f.checkNotRemoved(ctx, v); err != nil {
 		return "", err
 	}
@@ -67,7 +67,7 @@ func (f *folder) stage(
 	i := &intent{Path: path.Join(f.dir, name)}
 	return i, f.reach(ctx, func(v volume) (err error) {
 		// A new name for each try, as a server may still be writing the last one.
-		if i.Staged, err = f.mark(ctx, v, unique()); err != nil {
+		if i.Staged, err = f.createMarker(ctx, v, unique()); err != nil {
 			return err
 		}
 		return v.writeFile(i.Staged, fill)

@@ -34,18 +34,18 @@ func (k *Kept) key() []byte {
 }
 
 // keeps reports whether a file's draft outlasts its publishing. A bucket has no folder to lose.
-func (w *files) keeps(f *file) bool {
-	_, isFolder := w.store.(*folder)
+func (w *fileSink) keeps(f *file) bool {
+	_, isFolder := w.publisher.(*folder)
 	return isFolder && f.Batch != 0
 }
 
 // promise gives a file its intent, which the next commit makes binding.
-func (w *files) promise(f *file, i *intent) {
+func (w *fileSink) promise(f *file, i *intent) {
 	f.Intent = i
 	if w.keeps(f) {
 		k := Kept{w.Label, f}
 		w.Txn.Put(k.key(), keptFormat.Marshal(k))
-		w.Promised[w.store.(*folder).address()] = w.Number
+		w.Promised[w.publisher.(*folder).address()] = w.Number
 	}
 }
 

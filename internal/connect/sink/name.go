@@ -57,7 +57,7 @@ func RaiseSequence(sequences map[string]int64, to *profiles.Forward, files []str
 }
 
 // name returns a file's path within the destination. It uses up a {seq}.
-func (w *files) name(f *file) string {
+func (w *fileSink) name(f *file) string {
 	if w.Name == nil {
 		return w.defaultName(f) + "." + w.Extension()
 	}
@@ -87,7 +87,7 @@ func (w *files) name(f *file) string {
 }
 
 // defaultName has the workflow's id in it, so that one started afresh reuses no name.
-func (w *files) defaultName(f *file) string {
+func (w *fileSink) defaultName(f *file) string {
 	name := fmt.Sprintf("%s-%s-b%06d", w.Workflow, w.WorkflowID, w.Number)
 	if w.Partition != WholeBatch {
 		name += fmt.Sprintf("-p%03d", w.Partition)
@@ -102,7 +102,7 @@ func (w *files) defaultName(f *file) string {
 }
 
 // appendValues appends what a row's fields put in a name, with zero bytes between them.
-func (w *files) appendValues(dst []byte, row []record.Value) []byte {
+func (w *fileSink) appendValues(dst []byte, row []record.Value) []byte {
 	for i, slots := 0, w.Slots; len(slots) > 0; i++ {
 		part := &w.Name.Parts[i]
 		if part.Kind != "field" {

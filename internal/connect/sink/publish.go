@@ -18,8 +18,8 @@ import (
 	"example.com/weir/profiles"
 )
 
-// store is a place in which a file can be staged, and then published at most once.
-type store interface {
+// publisher is a place in which a file can be staged, and then published at most once.
+type publisher interface {
 	// stage stores what fill writes, for publishing under a name within the destination.
 	// It may call fill again from the start. unique gives names that nobody else uses.
 	stage(ctx context.Context, name string, unique func() string, fill func(io.Writer) error) (*intent, error)
@@ -39,27 +39,27 @@ type intent struct {
 	Scheme string       `json:"scheme,omitempty"`
 	Staged string       `json:"staged"`
 	Path   string       `json:"path"`
-	Upload *upload      `json:"upload,omitempty"`
+	Upload *multipart   `json:"upload,omitempty"`
 	File   tally.Output `json:"file"`
 }
 
-func (w *files) openStore() error {
+func (w *fileSink) openPublisher() error {
 	switch r := w.Remote; {
 	case r == nil:
 		dir, err := filepath.Abs(profiles.Resolve(w.Dir, w.To))
 		f := w.folder("", dir, localVolume{w.Disk}.reach)
-		w.store = f
+		w.publisher = f
 		// A manifest needs no spare, as the ledger can make it again.
 		if len(w.Slots) == 0 && (w.Spares != "" || w.Partition == WholeBatch) {
 			w.local = &localDrafts{folder: f, disk: w.Disk}
 		}
 		return err
 	case r.SFTP != nil:
-		w.store = w.folder(r.Root, client.SFTPPath(r.Path), reachSFTP(w.Servers.sftp(r.SFTP)))
+		w.publisher = w.folder(r.Root, client.SFTPPath(r.Path), reachSFTP(w.Servers.sftp(r.SFTP)))
 		return nil
 	default:
 		client, err := w.Servers.s3(r.S3)
-		w.store = &bucket{client, r.Path, w.WorkflowID}
+		w.publisher = &bucket{client, r.Path, w.WorkflowID}
 		return w.explain(err)
 	}
 }
@@ -75,7 +75,7 @@ func (b *Batch) folder(server, dir string, reach func(context.Context, func(volu
 	}
 }
 
-func (w *files) scheme() string {
+func (w *fileSink) scheme() string {
 	if w.Remote == nil {
 		return ""
 	}
@@ -83,15 +83,15 @@ func (w *files) scheme() string {
 	return scheme
 }
 
-func (w *files) stagedName() string {
+func (w *fileSink) stagedName() string {
 	w.staged++
 	return fmt.Sprintf("p%d-t%d-b%d-%d%s", w.Partition, w.Token, w.Number, w.staged, w.Label)
 }
 
 // measure calls write, and returns the file's entry for the audit.
-func (w *files) measure(f *file, to io.Writer, write func(io.Writer) error) (tally.Output, error) {
+func (w *fileSink) measure(f *file, to io.Writer, write func(io.Writer) error) (tally.Output, error) {
 	hash := sha256.New()
-	size := counter(0)
+	size := byteCounter(0)
 	err := write(io.MultiWriter(to, hash, &size))
 	shown := path.Join(w.To, f.Name)
 	if w.Remote != nil {
@@ -100,21 +100,21 @@ func (w *files) measure(f *file, to io.Writer, write func(io.Writer) error) (tal
 	return tally.Output{Name: shown, Rows: f.Rows, Bytes: int64(size), SHA256: fmt.Sprintf("%x", hash.Sum(nil))}, err
 }
 
-type counter int64
+type byteCounter int64
 
-func (c *counter) Write(p []byte) (int, error) {
-	*c += counter(len(p))
+func (c *byteCounter) Write(p []byte) (int, error) {
+	*c += byteCounter(len(p))
 	return len(p), nil
 }
 
 // writeFile writes the file that a draft makes.
-func (w *files) writeFile(to io.Writer, f *file) (tally.Output, error) {
+func (w *fileSink) writeFile(to io.Writer, f *file) (tally.Output, error) {
 	return w.measure(f, to, func(file io.Writer) error {
 		return w.Encoder.Finish(file, func(draft io.Writer) error { return w.copyDraft(draft, f) })
 	})
 }
 
-func (w *files) stage(ctx context.Context, f *file) error {
+func (w *fileSink) stage(ctx context.Context, f *file) error {
 	if bytes := w.Encoder.MemoryToFinish(f.Size); bytes > 0 && w.Reserve != nil {
 		release, err := w.Reserve(ctx, bytes)
 		if err != nil {
@@ -123,7 +123,7 @@ func (w *files) stage(ctx context.Context, f *file) error {
 		defer release()
 	}
 	var entry tally.Output
-	staged, err := w.store.stage(ctx, f.Name, w.stagedName, func(to io.Writer) (err error) {
+	staged, err := w.publisher.stage(ctx, f.Name, w.stagedName, func(to io.Writer) (err error) {
 		entry, err = w.writeFile(to, f)
 		return err
 	})
@@ -136,7 +136,7 @@ func (w *files) stage(ctx context.Context, f *file) error {
 }
 
 // publishSealed takes the files that are sealed now as far as it can.
-func (w *files) publishSealed(ctx context.Context) error {
+func (w *fileSink) publishSealed(ctx context.Context) error {
 	sealed, promised := w.state.Sealed, true
 	for _, f := range sealed {
 		if f.Intent == nil {
@@ -156,13 +156,13 @@ func (w *files) publishSealed(ctx context.Context) error {
 			return fmt.Errorf("%s is half published; finish the batch with that destination, and then change it",
 				f.Intent.File.Name)
 		}
-		err := w.store.publish(ctx, f.Intent)
+		err := w.publisher.publish(ctx, f.Intent)
 		if errors.Is(err, errRestage) {
 			f.Intent = nil
 			break
 		}
 		if errors.Is(err, errVanished) && w.keeps(f) {
-			if here := w.store.(*folder); path.Dir(f.Intent.Staged) == here.stagingDir() {
+			if here := w.publisher.(*folder); path.Dir(f.Intent.Staged) == here.stagingDir() {
 				err = here.errRemoved(path.Base(f.Name) + " was published")
 			}
 		}
@@ -181,7 +181,7 @@ func (w *files) publishSealed(ctx context.Context) error {
 	return w.tidy(ctx)
 }
 
-func (w *files) tidy(ctx context.Context) error {
+func (w *fileSink) tidy(ctx context.Context) error {
 	if len(w.state.Spent) == 0 {
 		return nil
 	}
@@ -189,7 +189,7 @@ func (w *files) tidy(ctx context.Context) error {
 		return err
 	}
 	for _, spent := range w.state.Spent {
-		if err := w.store.tidy(ctx, spent); ctx.Err() != nil {
+		if err := w.publisher.tidy(ctx, spent); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			w.Logger.Warn("cannot tidy the destination", zap.String("file", spent.File.Name), zap.Error(err))
@@ -199,16 +199,16 @@ func (w *files) tidy(ctx context.Context) error {
 	return nil
 }
 
-func (w *files) Sweep(ctx context.Context) error {
+func (w *fileSink) Sweep(ctx context.Context) error {
 	if w.Remote != nil && w.state.Begun == 0 {
 		return nil // not worth a connection
 	}
-	return w.store.sweep(ctx, w.Partition, w.Number)
+	return w.publisher.sweep(ctx, w.Partition, w.Number)
 }
 
-func (w *files) explain(err error) error {
+func (w *fileSink) explain(err error) error {
 	place := "output to " + w.To
-	if f, ok := w.store.(*folder); ok && w.Remote == nil {
+	if f, ok := w.publisher.(*folder); ok && w.Remote == nil {
 		place = "output folder " + f.dir
 	}
 	switch {

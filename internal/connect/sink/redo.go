@@ -49,13 +49,13 @@ func CheckFolder(ctx context.Context, b *Batch, o Output) error {
 }
 
 // folderOf returns nil for an output that is not to a folder, here or on an SFTP server.
-func folderOf(b *Batch, o Output) (*files, *folder) {
+func folderOf(b *Batch, o Output) (*fileSink, *folder) {
 	if o.Topic != nil || o.Jobs != nil || (o.Remote != nil && o.Remote.SFTP == nil) {
 		return nil, nil
 	}
-	w := &files{Batch: b, Output: o}
-	_ = w.openStore() // only a bucket can fail to open
-	return w, w.store.(*folder)
+	w := &fileSink{Batch: b, Output: o}
+	_ = w.openPublisher() // only a bucket can fail to open
+	return w, w.publisher.(*folder)
 }
 
 // Redo puts back the files that were removed along with a hidden folder.
@@ -103,7 +103,7 @@ func (r *Redo) Restore(
 }
 
 // stageAgain makes the marker last, as one with no staged file says that the file was published.
-func (r *Redo) stageAgain(v volume, w *files, f *file, i *intent, received bool) error {
+func (r *Redo) stageAgain(v volume, w *fileSink, f *file, i *intent, received bool) error {
 	if err := v.mkdirAll(path.Dir(i.Staged)); err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (r *Redo) stageAgain(v volume, w *files, f *file, i *intent, received bool)
 	return v.syncDir(path.Dir(i.Staged))
 }
 
-func (w *files) writeAgain(to io.Writer, f *file) error {
+func (w *fileSink) writeAgain(to io.Writer, f *file) error {
 	entry, err := w.writeFile(to, f)
 	if err == nil && entry.SHA256 != f.Intent.File.SHA256 {
 		err = fmt.Errorf("%s would not be as it was; set the output's format and compression back", f.Name)

@@ -25,12 +25,12 @@ type progress struct {
 	Chunks int       `json:"chunks"`
 }
 
-func (w *messages) chunks() chunks { return chunks{Batch: w.Batch, label: w.Label} }
+func (w *kafkaSink) chunks() chunks { return chunks{Batch: w.Batch, label: w.Label} }
 
 // relay sends the committed chunks that the other cluster lacks. An owner who has
 // been replaced may get to do this too: it has the same chunks and reads the same
 // progress, and of two who try at once the cluster fences one.
-func (w *messages) relay(ctx context.Context) error {
+func (w *kafkaSink) relay(ctx context.Context) error {
 	owner, err := w.ownProgress(ctx)
 	if err != nil {
 		return client.ExplainKafka(err)
@@ -70,11 +70,11 @@ func (w *messages) relay(ctx context.Context) error {
 func ProgressPrefix(workflow string) string { return "weir-progress." + workflow + "." }
 
 // progressTable has the partition count in it, as a rescale needs a table of another size.
-func (w *messages) progressTable() string {
+func (w *kafkaSink) progressTable() string {
 	return strings.TrimSuffix(fmt.Sprintf("%s%s.%d.%s", ProgressPrefix(w.Workflow), w.WorkflowID, w.Partitions, w.Label), ".")
 }
 
-func (w *messages) ownProgress(ctx context.Context) (txlog.Owner, error) {
+func (w *kafkaSink) ownProgress(ctx context.Context) (txlog.Owner, error) {
 	log, err := w.Servers.kafka(ctx, w.Remote.Kafka, w.Logger)
 	if err == nil && w.outlet.Partitions == 0 {
 		w.outlet, err = log.Outlet(ctx, w.Remote.Path)

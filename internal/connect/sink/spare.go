@@ -26,20 +26,20 @@ func DropSpares(disk vfs.FS, spares, workflowID string, batch uint64) error {
 	return disk.RemoveAll(spareDir(spares, workflowID, batch))
 }
 
-func (b *Batch) sparePath(piecePath string) string {
-	return path.Join(spareDir(b.Spares, b.WorkflowID, b.Number), path.Base(piecePath))
+func (b *Batch) sparePath(fragmentPath string) string {
+	return path.Join(spareDir(b.Spares, b.WorkflowID, b.Number), path.Base(fragmentPath))
 }
 
-func (b *Batch) createSpare(piecePath string) (vfs.File, error) {
-	spare := b.sparePath(piecePath)
+func (b *Batch) createSpare(fragmentPath string) (vfs.File, error) {
+	spare := b.sparePath(fragmentPath)
 	if err := b.Disk.MkdirAll(path.Dir(spare), 0o700); err != nil {
 		return nil, err
 	}
 	return b.Disk.Create(spare, vfs.WriteCategoryUnspecified)
 }
 
-// copyPiece writes a piece's committed rows, from its spare if it has gone.
-func (b *Batch) copyPiece(to io.Writer, p piece) error {
+// copyFragment writes a piece's committed rows, from its spare if it has gone.
+func (b *Batch) copyFragment(to io.Writer, p fragment) error {
 	err := copyStart(to, b.Disk, p.Path, p.Size)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err

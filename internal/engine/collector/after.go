@@ -68,7 +68,7 @@ func (c *Collector) distrust(ctx context.Context, names []string) error {
 	}
 	var txn txlog.Txn
 	for _, name := range names {
-		c.ledger.Known.Confirm(&txn, c.ledger.Known.Named(name), source.Stat{})
+		c.catalog.Known.Confirm(&txn, c.catalog.Known.Named(name), source.Stat{})
 	}
 	return c.commit(ctx, &txn)
 }
@@ -130,12 +130,12 @@ func (f *failures) note(err error, files int) {
 }
 
 func (c *Collector) mustStay(f listedFile) bool {
-	known := c.ledger.Known.Named(f.name)
-	if known == nil || known.ResumeAt > 0 || f.waiting || c.ledger.Rejected[f.name] != nil {
+	known := c.catalog.Known.Named(f.name)
+	if known == nil || known.ResumeAt > 0 || f.waiting || c.catalog.Rejected[f.name] != nil {
 		return true
 	}
 	keep := known.Keep && c.Plan.Collect.After.Delete
-	if keep && known.Batch == c.ledger.Head.Batch && !c.Watching {
+	if keep && known.Batch == c.catalog.Head.Batch && !c.Watching {
 		c.Logger.Warn("kept a file, as it holds the only whole copy of an oversize record", zap.String("file", f.name))
 	}
 	return keep
@@ -149,7 +149,7 @@ func (c *Collector) checkCollected(f listedFile) error {
 	if c.source.HasWriter(f.name) {
 		return errChanged // what it writes next would go with the file
 	}
-	known := c.ledger.Known.Named(f.name)
+	known := c.catalog.Known.Named(f.name)
 	if f.stat == known.Stat && showsReplacement(f.stat) {
 		return nil
 	}

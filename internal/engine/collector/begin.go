@@ -14,8 +14,8 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-// draft is a batch's plan before it is committed.
-type draft struct {
+// batchPlan is a batch's plan before it is committed.
+type batchPlan struct {
 	clock      time.Time
 	files      []*catalog.File
 	columns    *columns
@@ -23,22 +23,22 @@ type draft struct {
 	references []frame.Reference
 	rows       []frame.Row
 	since      uint64 // the earliest batch behind those rows
-	freeing    freeing
+	keyRelease keyRelease
 
 	flush, replay bool
 }
 
-func (c *Collector) newDraft() *draft {
-	return &draft{
-		clock:   latest(c.Now().UTC(), c.ledger.Head.Clock),
+func (c *Collector) newBatchPlan() *batchPlan {
+	return &batchPlan{
+		clock:   latest(c.Now().UTC(), c.catalog.Head.Clock),
 		columns: newColumns(c.Plan),
 		first:   map[catalog.Content]string{},
 	}
 }
 
 // begin adds the plan to the ledger, and announces the batch to every partition.
-func (c *Collector) begin(txn *txlog.Txn, d *draft) {
-	p, l := c.Plan, c.ledger
+func (c *Collector) begin(txn *txlog.Txn, d *batchPlan) {
+	p, l := c.Plan, c.catalog
 	head := &l.Head
 	partitions := p.Partition.MaxScaleFactor
 	head.Batch++
@@ -102,13 +102,13 @@ func (c *Collector) begin(txn *txlog.Txn, d *draft) {
 	for partition := range partitions {
 		txn.Send(c.Topics.Stage(0), partition, marker)
 	}
-	c.freeKeys(txn, d.freeing)
+	c.releaseKeys(txn, d.keyRelease)
 	c.Logger.Debug("began a batch", zap.Uint64("batch", b.Number), zap.Int("files", len(d.files)))
 }
 
 // planDedup settles what a batch's records take along for dedup.
-func (c *Collector) planDedup(b *catalog.Batch, d *draft) {
-	p, head := c.Plan, &c.ledger.Head
+func (c *Collector) planDedup(b *catalog.Batch, d *batchPlan) {
+	p, head := c.Plan, &c.catalog.Head
 	if p.Dedup == nil || (!p.KeepsRaw && !p.Vets() && !d.replay) { // as it would if an aggregate could reject a record
 		b.Claims = catalog.NoClaims
 	}

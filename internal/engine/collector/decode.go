@@ -91,17 +91,17 @@ type decoder struct {
 	router  router
 	carry   []int
 	row     []record.Value
-	parcel  frame.Parcel
+	packed  frame.PackedRow
 
 	beforeDedup, afterDedup []steps.Func
 	known                   steps.Func // nil if no figure needs the check
 	outcome                 steps.Outcome
 	timeSlot                int          // that moves record time, or -1
-	parcelled               []int        // the fields for the second stage, if the plan Relays
+	packedSlots             []int        // the fields for the second stage, if the plan Relays
 	copies                  uint64       // the routes that take copies
 	earliest                record.Value // that dedup's time field may be
 
-	digester     digester
+	checksummer  checksummer
 	marksUndated bool
 	sendsText    bool
 	dated        bool            // records are judged and noted by the plan's Dating
@@ -120,13 +120,13 @@ func newDecoder(p *plan.Plan, l *catalog.Ledger, b *catalog.Batch, env *steps.En
 		carry:       p.Carried(0, &b.Begin),
 		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
 		earliest:    record.TimeValue(b.Begin.ForgetBefore),
-		parcel:      make(frame.Parcel, 0, 256),
+		packed:      make(frame.PackedRow, 0, 256),
 		beforeDedup: steps.Start(p.Segments[0].Steps, env),
 	}
 	if p.Known != nil {
 		d.known = p.Known(env)
 	}
-	d.digester = newDigester(l.Head.Compared(p, b), seed)
+	d.checksummer = newChecksummer(l.Head.Compared(p, b), seed)
 	d.marksUndated = b.Begin.Dated
 	d.sendsText = p.KeepsRaw || b.Begin.Texts || b.Begin.Vets
 	d.dated = p.Dating.Slot >= 0 && (b.Begin.Dated || p.Dedup == nil)
@@ -137,7 +137,7 @@ func newDecoder(p *plan.Plan, l *catalog.Ledger, b *catalog.Batch, env *steps.En
 	d.stored = newStoredKeys(p, env, l.Settings.TrimmedKeys)
 	d.timeSlot = p.TimeSlot()
 	if p.Relays() {
-		d.parcelled = p.Carried(1, &b.Begin)
+		d.packedSlots = p.Carried(1, &b.Begin)
 	}
 	if p.Dedup != nil {
 		d.beforeDedup, d.afterDedup = d.beforeDedup[:p.Dedup.After], d.beforeDedup[p.Dedup.After:]
@@ -264,7 +264,7 @@ func (d *decoder) checkKey(was *rejectlog.Entry) frame.Verdict {
 func (d *decoder) send(verdict frame.Verdict, was *rejectlog.Entry, out *decoded) {
 	p, row, o := d.plan, d.row, &d.outcome
 	if was.Flags&rejectlog.Late != 0 {
-		verdict |= frame.Excused
+		verdict |= frame.AllowLate
 	}
 	if was.Flags&rejectlog.Copied != 0 {
 		verdict, o.Routes = verdict|frame.Copied, o.Routes&^d.copies
@@ -288,14 +288,14 @@ func (d *decoder) send(verdict frame.Verdict, was *rejectlog.Entry, out *decoded
 	origin := record.Origin{File: d.binding.index, Line: d.scanner.Line}
 	partition := d.router.route(row, origin, o.Fate == tally.Accepted).Of(len(out.sent))
 	if p.Relays() {
-		d.parcel = d.parcel.Fill(row, len(p.Stages[1].Key), d.parcelled)
-		row[p.ParcelSlot()].SetText(d.parcel)
+		d.packed = d.packed.Fill(row, len(p.Stages[1].Key), d.packedSlots)
+		row[p.ParcelSlot()].SetText(d.packed)
 	}
 	records := frame.AppendRecord(out.records[partition], origin, row, d.carry)
 	if d.marksUndated {
 		records = frame.AppendUndated(records, d.dated && row[p.Dating.Slot].Type == record.Null)
 	}
-	out.records[partition] = d.digester.appendSums(records, row)
+	out.records[partition] = d.checksummer.appendSums(records, row)
 	out.sent[partition]++
 	if o.Fate == tally.Rejected { // or the next records would take these along
 		row[p.RawSlot()], row[p.ReasonSlot()] = record.Value{}, record.Value{}

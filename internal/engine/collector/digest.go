@@ -13,18 +13,18 @@ import (
 
 // digest identifies the text written to it, and also some starts of that text.
 type digest struct {
-	cuts []int64 // the sizes of the starts that are still to come, rising
+	prefixSizes []int64 // the sizes of the starts that are still to come, rising
 	// limit, unless it is 0, is where the text is taken to end.
 	limit int64
 
-	hash   xxh3.Hasher
-	size   int64
-	starts []start
+	hash     xxh3.Hasher
+	size     int64
+	prefixes []prefix
 	// firstLine is the size of the first line, without its end.
 	firstLine int64
 }
 
-type start struct {
+type prefix struct {
 	catalog.Content
 	wholeLines bool // it ends at a line's end
 	next       byte // that follows it
@@ -38,19 +38,19 @@ func (d *digest) Write(p []byte) (int, error) {
 		d.firstLine += int64(end)
 	}
 	for rest := p; len(rest) > 0; {
-		if last := len(d.starts) - 1; last >= 0 && d.starts[last].Size == d.size {
-			s := &d.starts[last]
+		if last := len(d.prefixes) - 1; last >= 0 && d.prefixes[last].Size == d.size {
+			s := &d.prefixes[last]
 			s.next, s.wholeLines = rest[0], s.wholeLines || isNewline(rest[0])
 		}
 		n := len(rest)
-		if len(d.cuts) > 0 {
-			n = int(min(int64(n), d.cuts[0]-d.size))
+		if len(d.prefixSizes) > 0 {
+			n = int(min(int64(n), d.prefixSizes[0]-d.size))
 		}
 		_, _ = d.hash.Write(rest[:n]) // never fails
 		d.size += int64(n)
-		if len(d.cuts) > 0 && d.size == d.cuts[0] {
-			d.starts = append(d.starts, start{Content: d.content(), wholeLines: n == 0 || isNewline(rest[n-1])})
-			d.cuts = d.cuts[1:]
+		if len(d.prefixSizes) > 0 && d.size == d.prefixSizes[0] {
+			d.prefixes = append(d.prefixes, prefix{Content: d.content(), wholeLines: n == 0 || isNewline(rest[n-1])})
+			d.prefixSizes = d.prefixSizes[1:]
 		}
 		rest = rest[n:]
 	}
@@ -59,7 +59,7 @@ func (d *digest) Write(p []byte) (int, error) {
 
 // startsWith needs a cut at the content's size.
 func (d *digest) startsWith(c catalog.Content) bool {
-	return slices.ContainsFunc(d.starts, func(s start) bool { return s.Content == c })
+	return slices.ContainsFunc(d.prefixes, func(s prefix) bool { return s.Content == c })
 }
 
 func isNewline(c byte) bool { return c == '\n' || c == '\r' }
@@ -75,7 +75,7 @@ func (c *Collector) identify(name string, startSizes ...int64) (*digest, error) 
 		return nil, err
 	}
 	defer t.close()
-	d := &digest{cuts: startSizes}
+	d := &digest{prefixSizes: startSizes}
 	_, err = io.Copy(d, t)
 	return d, err
 }

@@ -28,7 +28,7 @@ func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error
 		return nil, err
 	}
 	batches, err := c.feed.reader.List()
-	if first := c.feed.batches == nil; first && err == nil && len(batches) == 0 && c.ledger.Head.Batch == 0 {
+	if first := c.feed.batches == nil; first && err == nil && len(batches) == 0 && c.catalog.Head.Batch == 0 {
 		c.Logger.Info("no feeder has sent rows yet; feeders must have this workflow's --data, or its --brokers and --topic-prefix")
 	}
 	c.feed.batches = map[string]*chain.Batch{}
@@ -36,7 +36,7 @@ func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error
 	for _, b := range batches {
 		c.feed.batches[b.Name] = b
 		c.inherit(b.Sensitive())
-		switch known := c.ledger.Known.Named(b.Name); {
+		switch known := c.catalog.Known.Named(b.Name); {
 		case known != nil: // and so it stays, until it has left the spool
 			files = append(files, listedFile{name: b.Name, feeder: b.Feeder, stat: known.Stat})
 		case unfinished != nil && b.Follows(unfinished):
@@ -54,13 +54,13 @@ func (c *Collector) listFeed(ctx context.Context) (files []listedFile, err error
 
 // inherit notes the columns that a feeder has marked sensitive. That is committed no later than any of its rows.
 func (c *Collector) inherit(marked []string) {
-	head := &c.ledger.Head
+	head := &c.catalog.Head
 	head.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(head.Sensitive, marked))))
 }
 
 // CheckAllTaken refuses to leave the log while records wait in a topic that does not move with the workflow.
 func (c *Collector) CheckAllTaken(ctx context.Context) error {
-	if c.ledger.Settings.Move != nil {
+	if c.catalog.Settings.Move != nil {
 		return nil
 	}
 	if c.Plan.Collect.Topic == nil {
@@ -68,7 +68,7 @@ func (c *Collector) CheckAllTaken(ctx context.Context) error {
 	}
 	_, err := c.listFeed(ctx)
 	for name, b := range c.feed.batches {
-		if b.Bytes > 0 && c.ledger.Known.Named(name) == nil {
+		if b.Bytes > 0 && c.catalog.Known.Named(name) == nil {
 			return refused(fmt.Errorf("rows from %s are waiting in the topic %s, and would be left behind; "+
 				"move the feeders first, then run this workflow embedded once more, and then move it", b.Feeder, c.Plan.Collect.Topic.Topic))
 		}
@@ -80,7 +80,7 @@ func (c *Collector) CheckAllTaken(ctx context.Context) error {
 func (c *Collector) emptyFeed(ctx context.Context) error {
 	var done []*chain.Batch
 	for name, b := range c.feed.batches {
-		if c.ledger.Known.Named(name) != nil || (b.Whole && b.Bytes == 0) {
+		if c.catalog.Known.Named(name) != nil || (b.Whole && b.Bytes == 0) {
 			done = append(done, b)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 // With afresh, it has the state pass over that instead, in the name of an operator.
 func (c *Collector) CheckHistory(ctx context.Context, afresh bool, by string) error {
 	// During a move no batch can begin, and the state that it goes to may be ahead.
-	if c.checked || c.ledger.Settings.Move != nil {
+	if c.historyChecked || c.catalog.Settings.Move != nil {
 		return nil
 	}
 	err := c.withUnknown(ctx, func(u *history.Unknown, txn *txlog.Txn) error {
@@ -26,22 +26,22 @@ func (c *Collector) CheckHistory(ctx context.Context, afresh bool, by string) er
 			c.Logger.Warn("starting afresh, so input that has been billed is counted again",
 				zap.String("workflow", c.Plan.Name))
 		}
-		if err := u.StartAfresh(ctx, c.ledger, txn, catalog.Action{At: c.Now().UTC(), By: by}); err != nil {
+		if err := u.StartAfresh(ctx, c.catalog, txn, catalog.Action{At: c.Now().UTC(), By: by}); err != nil {
 			return err
 		}
 		return c.commit(ctx, txn)
 	})
-	c.checked = err == nil
+	c.historyChecked = err == nil
 	return err
 }
 
 // Adopt takes the input of the batches that the state does not know of as collected.
 func (c *Collector) Adopt(ctx context.Context, by, note string) (adoption history.Adoption, err error) {
-	if move := c.ledger.Settings.Move; move != nil {
+	if move := c.catalog.Settings.Move; move != nil {
 		return adoption, Moving(move)
 	}
 	err = c.withUnknown(ctx, func(u *history.Unknown, txn *txlog.Txn) (err error) {
-		adoption, err = u.Adopt(ctx, c.ledger, txn, catalog.Action{At: c.Now().UTC(), By: by, Note: note})
+		adoption, err = u.Adopt(ctx, c.catalog, txn, catalog.Action{At: c.Now().UTC(), By: by, Note: note})
 		if err != nil || adoption.Batches == 0 {
 			return err
 		}
@@ -53,18 +53,18 @@ func (c *Collector) Adopt(ctx context.Context, by, note string) (adoption histor
 // restoreRecordTime issues a batch with no input after an adoption. Partitions learn record
 // time from the end of a batch, and must have it before a record comes that is late by it.
 func (c *Collector) restoreRecordTime(ctx context.Context) error {
-	if head := &c.ledger.Head; head.Skipped.Batches == 0 || head.Times.Record.IsZero() {
+	if head := &c.catalog.Head; head.Skipped.Batches == 0 || head.Times.Record.IsZero() {
 		return nil
 	}
-	d := c.newDraft()
+	d := c.newBatchPlan()
 	if err := c.readReferences(d); err != nil {
 		return err
 	}
-	return c.issue(ctx, d)
+	return c.runEmptyBatch(ctx, d)
 }
 
 func (c *Collector) withUnknown(ctx context.Context, use func(*history.Unknown, *txlog.Txn) error) error {
-	u, err := history.Compare(ctx, c.Plan, c.Disk, history.State{Settings: c.ledger.Settings, Head: c.ledger.Head, Known: c.ledger.Known})
+	u, err := history.Compare(ctx, c.Plan, c.Disk, history.State{Settings: c.catalog.Settings, Head: c.catalog.Head, Known: c.catalog.Known})
 	if err == nil {
 		defer u.Close()
 		err = use(u, &txlog.Txn{})

@@ -23,8 +23,8 @@ func badReference(err error) error { return source.Unavailable(fmt.Errorf("looku
 
 // readReferences takes the lookups' files as they are now, for the whole batch.
 // It may commit, so call it before the ledger is changed.
-func (c *Collector) readReferences(d *draft) error {
-	stored, err := c.ledger.LookupFiles()
+func (c *Collector) readReferences(d *batchPlan) error {
+	stored, err := c.catalog.LookupFiles()
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (c *Collector) dropOldReferences(stored catalog.LookupFiles, current []fram
 		if slices.ContainsFunc(current, func(r frame.Reference) bool { return r.Hash == hash }) {
 			continue
 		}
-		needed, err := c.ledger.NeedsLookupFile(hash, len(current))
+		needed, err := c.catalog.NeedsLookupFile(hash, len(current))
 		if err != nil {
 			return err
 		}
@@ -130,7 +130,7 @@ func (c *Collector) dropOldReferences(stored catalog.LookupFiles, current []fram
 // storeReferences saves those that have changed, and returns what partitions need of them.
 func (c *Collector) storeReferences(txn *txlog.Txn, references []frame.Reference) (announced []frame.Reference) {
 	sent := make([]string, len(references))
-	copy(sent, c.ledger.Head.References)
+	copy(sent, c.catalog.Head.References)
 	for i, r := range references {
 		segment := c.Plan.References[i].Segment
 		tag := fmt.Sprint(segment, " ", r.Hash)
@@ -138,28 +138,28 @@ func (c *Collector) storeReferences(txn *txlog.Txn, references []frame.Reference
 			tag += " in pieces"
 		}
 		if tag != sent[i] {
-			c.ledger.SaveReference(txn, i, r)
+			c.catalog.SaveReference(txn, i, r)
 		}
 		if tag == sent[i] || segment == 0 {
 			r.Text = nil
 		}
 		sent[i], announced = tag, append(announced, r)
 	}
-	c.ledger.Head.References = sent
+	c.catalog.Head.References = sent
 	return announced
 }
 
-// env returns what the first segment's steps need for the open batch.
-func (c *Collector) env(b *catalog.Batch) (_ *steps.Env, err error) {
+// stepEnv returns what the first segment's steps need for the open batch.
+func (c *Collector) stepEnv(b *catalog.Batch) (_ *steps.Env, err error) {
 	env := &steps.Env{Clock: b.Begin.Clock, References: make([]*lookup.Table, len(c.Plan.References))}
 	for i, r := range c.Plan.References {
 		if err == nil && r.Segment == 0 {
 			env.References[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) {
-				return c.ledger.OpenReference(i)
+				return c.catalog.OpenReference(i)
 			})
 		}
 	}
-	if err == nil && !c.ledger.Settings.TrimmedLookups {
+	if err == nil && !c.catalog.Settings.TrimmedLookups {
 		env.AsStored, err = c.untrimmedTables(b, env.References)
 	}
 	return env, err

@@ -24,7 +24,7 @@ type Output interface {
 // publishManifests publishes those of the finished batches, in order and exactly
 // once. A collector that cannot see the workers' volume leaves that to a worker.
 func (c *Collector) publishManifests(ctx context.Context) error {
-	l, audit := c.ledger, c.Plan.Audit
+	l, audit := c.catalog, c.Plan.Audit
 	var servers sink.Servers
 	defer servers.Close()
 	for b := l.Batch(l.Head.Published + 1); b != nil && b.Waiting == 0; b = l.Batch(b.Number + 1) {
@@ -61,7 +61,7 @@ func (c *Collector) publishManifests(ctx context.Context) error {
 func (c *Collector) publishManifest(
 	ctx context.Context, b *catalog.Batch, servers *sink.Servers, txn *txlog.Txn,
 ) (sweep func(context.Context) error, err error) {
-	l := c.ledger
+	l := c.catalog
 	to := profiles.Forward{To: c.Plan.Audit.Manifests, Remote: c.Plan.Audit.RemoteManifests, Kind: "manifest"}
 	if to.Remote != nil {
 		to.To = to.Remote.Root + to.Remote.Path

@@ -54,7 +54,7 @@ func TestSumsAreAlikeExactlyWhenValuesAre(t *testing.T) {
 		},
 		{decimal(-2, 0), decimal(-20, 1)}, {decimal(2, 1)}, {decimal(0, 0), decimal(0, 3)}, {{}},
 	}
-	d := newDigester([][]plan.Compared{{{Name: "a"}}}, 7)
+	d := newChecksummer([][]plan.Compared{{{Name: "a"}}}, 7)
 	seen := map[string]bool{}
 	for _, values := range alike {
 		want := string(d.appendSums(nil, values))
@@ -71,7 +71,7 @@ func TestSumsAreAlikeExactlyWhenValuesAre(t *testing.T) {
 }
 
 func TestUnitsMovedBetweenFieldsChangeTheSum(t *testing.T) {
-	d := newDigester([][]plan.Compared{{{Name: "a"}, {Name: "b", Slot: 1}}}, 7)
+	d := newChecksummer([][]plan.Compared{{{Name: "a"}, {Name: "b", Slot: 1}}}, 7)
 	seen := map[string]bool{}
 	for n := range int64(100 * 50) {
 		seen[string(d.appendSums(nil, []record.Value{{Type: record.Int, N: n / 50}, {Type: record.Int, N: n % 50}}))] = true
@@ -91,7 +91,7 @@ func TestSumsAreAStoredFormat(t *testing.T) {
 	for slot, name := range []string{"a", "b", "c", "d", "e", "f"} {
 		basis = append(basis, plan.Compared{Name: name, Slot: slot})
 	}
-	d := newDigester([][]plan.Compared{basis}, 7)
+	d := newChecksummer([][]plan.Compared{basis}, 7)
 	if got := string(d.appendSums(nil, row)); got != "K\xe3\xfd;" {
 		t.Errorf("the sum is %q", got)
 	}

@@ -18,8 +18,8 @@ func (c *Collector) eachBlock(f *catalog.File, blocks []parse.Block, visit func(
 		return err
 	}
 	defer t.close()
-	buffer := texts.Get().(*[parse.BlockBytes]byte)
-	defer texts.Put(buffer)
+	buffer := blockBuffers.Get().(*[parse.BlockBytes]byte)
+	defer blockBuffers.Put(buffer)
 	data := buffer[:0]
 	for _, block := range blocks {
 		data = slices.Grow(data[:0], block.Size)[:block.Size]

@@ -32,17 +32,17 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 	var rejected []*catalog.RejectedFile
 	for _, f := range listed {
 		present[f.name] = f.stat
-		switch known := c.ledger.Known.Named(f.name); {
+		switch known := c.catalog.Known.Named(f.name); {
 		case known != nil && known.Stat == f.stat:
 			unchanged = append(unchanged, known)
-		case c.refused[f.name] == f.stat && c.ledger.Rejected[f.name] != nil:
-			rejected = append(rejected, c.ledger.Rejected[f.name])
-		case f.waiting || (c.stalled[f.name] == f.stat && c.source.HasWriter(f.name)):
+		case c.rejectedAs[f.name] == f.stat && c.catalog.Rejected[f.name] != nil:
+			rejected = append(rejected, c.catalog.Rejected[f.name])
+		case f.waiting || (c.stalledAs[f.name] == f.stat && c.source.HasWriter(f.name)):
 		default:
 			unsure = append(unsure, f)
 		}
 	}
-	d := c.newDraft()
+	d := c.newBatchPlan()
 	d.flush = c.Flush
 	due := c.isDue(d)
 	results, moved, err := c.examine(ctx, unsure, present)
@@ -56,7 +56,7 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 	}
 
 	if len(results) > 0 {
-		if d.freeing, err = c.findKeysToFree(ctx); err != nil {
+		if d.keyRelease, err = c.findKeysToRelease(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -64,19 +64,19 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 	// The ledger is not touched until the source can no longer fail.
 	var txn txlog.Txn
 	for _, known := range unchanged {
-		c.ledger.Known.Confirm(&txn, known, known.Stat)
+		c.catalog.Known.Confirm(&txn, known, known.Stat)
 	}
 	for _, known := range moved {
-		c.ledger.Known.NoteGone(&txn, known, d.clock)
-		delete(c.refused, known.Name) // a new log may have been held in its place
+		c.catalog.Known.NoteGone(&txn, known, d.clock)
+		delete(c.rejectedAs, known.Name) // a new log may have been held in its place
 	}
-	c.ledger.Known.Age(&txn, present, d.clock, c.Plan.Collect.Remember)
-	if unaccepted, err := c.ledger.ExpireConflicts(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
+	c.catalog.Known.Age(&txn, present, d.clock, c.Plan.Collect.Remember)
+	if unaccepted, err := c.catalog.ExpireConflicts(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
 		return nil, err
 	} else if unaccepted > 0 {
 		c.Logger.Warn("conflicts have expired; see rejects.keep", zap.Int64("conflicts", unaccepted))
 	}
-	if open, err := c.ledger.Expire(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
+	if open, err := c.catalog.Expire(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
 		return nil, err
 	} else if open > 0 && c.Plan.Rejects.Forward == nil {
 		c.Logger.Warn("rejects have expired without being replayed or written off; see rejects.keep",
@@ -84,7 +84,7 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 	}
 	rejected = append(rejected, c.addAll(&txn, d, results)...)
 	c.warnOfAbsentColumns(d.files)
-	c.ledger.SetRejected(&txn, rejected)
+	c.catalog.SetRejected(&txn, rejected)
 	if due || len(d.files) > 0 {
 		c.begin(&txn, d)
 	}
@@ -97,8 +97,8 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFil
 // examine finds what is new in some files, and which known ones have moved to other names.
 func (c *Collector) examine(
 	ctx context.Context, files []listedFile, present map[string]source.Stat,
-) (results []*surveyed, moved []*catalog.KnownFile, err error) {
-	if results, err = c.surveyAll(ctx, files, present); err != nil {
+) (results []*prescanned, moved []*catalog.KnownFile, err error) {
+	if results, err = c.prescanAll(ctx, files, present); err != nil {
 		return nil, nil, err
 	}
 	if c.keepsFiles() {
@@ -119,17 +119,17 @@ func (c *Collector) examine(
 }
 
 // addAll adds what was surveyed to the draft, and returns the files that are rejected.
-func (c *Collector) addAll(txn *txlog.Txn, d *draft, results []*surveyed) (rejected []*catalog.RejectedFile) {
+func (c *Collector) addAll(txn *txlog.Txn, d *batchPlan, results []*prescanned) (rejected []*catalog.RejectedFile) {
 	for _, s := range results {
 		name := s.listed.name
-		delete(c.stalled, name)
+		delete(c.stalledAs, name)
 		switch {
 		case s.unfinished:
 			c.Logger.Info("left the end of a file for a later batch, as its writer has it open",
 				zap.String("file", name))
-			c.stalled[name] = s.listed.stat
+			c.stalledAs[name] = s.listed.stat
 		case s.file == nil && s.err == nil && !c.Watching:
-			c.leave(name, errors.New("it changed or went while it was read"))
+			c.warnLeft(name, errors.New("it changed or went while it was read"))
 		}
 		if s.file != nil {
 			s.err = c.add(txn, d, s.file)
@@ -137,7 +137,7 @@ func (c *Collector) addAll(txn *txlog.Txn, d *draft, results []*surveyed) (rejec
 		if s.err != nil {
 			rejected = append(rejected, c.rejectFile(s.listed, s.err))
 			if s.file != nil && len(d.files) > 0 { // it may suit a batch of other files
-				delete(c.refused, name)
+				delete(c.rejectedAs, name)
 			}
 		}
 	}
@@ -165,9 +165,9 @@ func (c *Collector) list(ctx context.Context) ([]listedFile, error) {
 }
 
 // isDue reports whether open sessions call for a batch even with no input.
-func (c *Collector) isDue(d *draft) bool {
-	head := &c.ledger.Head
-	if unfinished := c.ledger.Unfinished(); len(unfinished) > 0 {
+func (c *Collector) isDue(d *batchPlan) bool {
+	head := &c.catalog.Head
+	if unfinished := c.catalog.Unfinished(); len(unfinished) > 0 {
 		return d.flush && c.Plan.HasSessions() && !unfinished[len(unfinished)-1].Begin.Flush
 	}
 	return head.Held.Count() > 0 && (d.flush || head.Digest != c.Plan.Digest() ||
@@ -178,13 +178,13 @@ func (c *Collector) isDue(d *draft) bool {
 // Tick issues a batch with no input, if a flush or a timeout needs one. It does
 // not touch the source, so it leaves a batch that is being collected to its collector.
 func (c *Collector) Tick(ctx context.Context) (err error) {
-	head := &c.ledger.Head
+	head := &c.catalog.Head
 	if c.Flush {
 		err = c.finishOpenBatch(ctx)
 	}
-	d := c.newDraft()
+	d := c.newBatchPlan()
 	d.flush = c.Flush
-	if err != nil || head.Open != nil || c.ledger.Settings.Move != nil || !c.isDue(d) {
+	if err != nil || head.Open != nil || c.catalog.Settings.Move != nil || !c.isDue(d) {
 		return err
 	}
 	if c.Flush || head.Digest != c.Plan.Digest() {
@@ -192,7 +192,7 @@ func (c *Collector) Tick(ctx context.Context) (err error) {
 	}
 	for i := len(d.references); err == nil && i < len(c.Plan.References); i++ {
 		d.references = append(d.references, frame.Reference{})
-		d.references[i], err = c.ledger.Reference(i) // a worker need not have the files
+		d.references[i], err = c.catalog.Reference(i) // a worker need not have the files
 	}
 	if err != nil {
 		return err
@@ -200,11 +200,11 @@ func (c *Collector) Tick(ctx context.Context) (err error) {
 	if err := c.CheckHistory(ctx, false, ""); err != nil {
 		return err
 	}
-	return c.issue(ctx, d)
+	return c.runEmptyBatch(ctx, d)
 }
 
-// issue begins and ends a batch that has no input.
-func (c *Collector) issue(ctx context.Context, d *draft) error {
+// runEmptyBatch begins and ends a batch that has no input.
+func (c *Collector) runEmptyBatch(ctx context.Context, d *batchPlan) error {
 	var txn txlog.Txn
 	c.begin(&txn, d)
 	if err := c.commit(ctx, &txn); err != nil {
@@ -215,21 +215,21 @@ func (c *Collector) issue(ctx context.Context, d *draft) error {
 
 // unchanged returns the entry of a file that is as it was collected, or nil.
 func (c *Collector) unchanged(f *catalog.File) *catalog.KnownFile {
-	if known := c.ledger.Known.Named(f.Name); known != nil && known.Content == f.Content && known.ResumeAt == 0 {
+	if known := c.catalog.Known.Named(f.Name); known != nil && known.Content == f.Content && known.ResumeAt == 0 {
 		return known
 	}
 	return nil
 }
 
-func (c *Collector) isNew(s *surveyed) bool { return s.file != nil && c.unchanged(s.file) == nil }
+func (c *Collector) isNew(s *prescanned) bool { return s.file != nil && c.unchanged(s.file) == nil }
 
-func (c *Collector) add(txn *txlog.Txn, d *draft, f *catalog.File) error {
+func (c *Collector) add(txn *txlog.Txn, d *batchPlan, f *catalog.File) error {
 	if known := c.unchanged(f); known != nil {
-		c.ledger.Known.Confirm(txn, known, f.Stat)
+		c.catalog.Known.Confirm(txn, known, f.Stat)
 		return nil
 	}
 	if f.Span != nil && len(f.Blocks) == 0 {
-		c.ledger.SaveCollected(txn, f.Name, *f.Span)
+		c.catalog.SaveCollected(txn, f.Name, *f.Span)
 		return nil
 	}
 	// A feeder or a topic gives each stretch once, so two that are alike are both real.
@@ -237,7 +237,7 @@ func (c *Collector) add(txn *txlog.Txn, d *draft, f *catalog.File) error {
 	distinct := f.Feeder != "" || f.Span != nil || (c.Plan.UsesFileName() && isFile(f.Name))
 	if !distinct && f.DuplicateOf == "" {
 		f.DuplicateOf = d.first[f.Content]
-		if same := c.ledger.Known.WithContent(f.Content); same != nil && same.ResumeAt == 0 && f.DuplicateOf == "" {
+		if same := c.catalog.Known.WithContent(f.Content); same != nil && same.ResumeAt == 0 && f.DuplicateOf == "" {
 			f.DuplicateOf = same.Name
 		}
 	}
@@ -258,9 +258,9 @@ func (c *Collector) rejectFile(f listedFile, err error) *catalog.RejectedFile {
 		r.Line = at.Line
 	}
 	if c.Watching && !f.fresh {
-		c.refused[f.name] = f.stat
+		c.rejectedAs[f.name] = f.stat
 	}
-	if before := c.ledger.Rejected[r.Name]; !c.Watching || before == nil || *before != *r {
+	if before := c.catalog.Rejected[r.Name]; !c.Watching || before == nil || *before != *r {
 		c.Logger.Warn("rejected the file " + reject.Describe(r.Name, r.Line, r.Reason))
 	}
 	return r

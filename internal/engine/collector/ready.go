@@ -39,7 +39,7 @@ func (c *Collector) listFiles(ctx context.Context) ([]listedFile, error) {
 		settle = collect.Settle
 	}
 	files, err := c.observe(ctx, settle)
-	if err == nil && len(files) == 0 && c.ledger.Head.Batch == 0 {
+	if err == nil && len(files) == 0 && c.catalog.Head.Batch == 0 {
 		err = c.source.CheckPrefix(ctx)
 	}
 	if err == nil && !c.Watching && slices.ContainsFunc(files, func(f listedFile) bool { return f.waiting }) {
@@ -52,7 +52,7 @@ func (c *Collector) listFiles(ctx context.Context) ([]listedFile, error) {
 		files, err = c.observe(ctx, settle)
 		for _, f := range files {
 			if f.waiting {
-				c.leave(f.name, errors.New("it changed within collect.settle"))
+				c.warnLeft(f.name, errors.New("it changed within collect.settle"))
 			}
 		}
 	}
@@ -72,7 +72,7 @@ func (c *Collector) observe(ctx context.Context, settle time.Duration) ([]listed
 	ended := time.Now()
 	for i := range files {
 		f := &files[i]
-		if known := c.ledger.Known.Named(f.name); known != nil && known.Stat == f.stat {
+		if known := c.catalog.Known.Named(f.name); known != nil && known.Stat == f.stat {
 			continue
 		}
 		s, found := c.watch.seen[f.name]
@@ -130,9 +130,9 @@ func (c *Collector) awaitMarkers(ctx context.Context, files []listedFile) error 
 	return nil
 }
 
-// changedUnder reports a file that was written to while it was surveyed. A single
+// changedWhileRead reports a file that was written to while it was surveyed. A single
 // run still takes the whole lines of one that keeps growing.
-func (c *Collector) changedUnder(listed listedFile, f *catalog.File) bool {
+func (c *Collector) changedWhileRead(listed listedFile, f *catalog.File) bool {
 	if listed.feeder != "" || listed.span != nil || upload.Is(listed.name) || !c.source.Changed(listed.name, listed.stat) {
 		return false
 	}
@@ -146,11 +146,11 @@ func (c *Collector) changedUnder(listed listedFile, f *catalog.File) bool {
 	}
 	defer func() { _ = file.Close() }() // nothing was written
 	// The text must be the file's own first bytes.
-	d := &digest{cuts: []int64{f.Size}}
+	d := &digest{prefixSizes: []int64{f.Size}}
 	_, err = io.CopyN(d, file, f.Size)
-	return err != nil || !d.startsWith(f.Content) || !d.starts[0].wholeLines
+	return err != nil || !d.startsWith(f.Content) || !d.prefixes[0].wholeLines
 }
 
-func (c *Collector) leave(name string, cause error) {
+func (c *Collector) warnLeft(name string, cause error) {
 	c.Logger.Warn("left a file for the next batch", zap.String("file", name), zap.Error(cause))
 }

@@ -23,8 +23,8 @@ import (
 // The first few rejects of a batch usually show the cause of all.
 const rejectsLogged = 5
 
-// sending is an open batch on its way into the log.
-type sending struct {
+// batchSender is an open batch on its way into the log.
+type batchSender struct {
 	*Collector
 	batch    *catalog.Batch
 	files    []*catalog.File
@@ -39,10 +39,10 @@ type sending struct {
 
 // readOpenBatch sends the rest of the open batch, if there is one.
 func (c *Collector) readOpenBatch(ctx context.Context) error {
-	if c.ledger.Head.Open == nil {
+	if c.catalog.Head.Open == nil {
 		return nil
 	}
-	s := &sending{Collector: c, batch: c.ledger.Batches[len(c.ledger.Batches)-1], progress: c.ledger.Head.Open}
+	s := &batchSender{Collector: c, batch: c.catalog.Batches[len(c.catalog.Batches)-1], progress: c.catalog.Head.Open}
 	c.firstCollected = cmp.Or(c.firstCollected, s.batch.Number)
 	s.sender = frame.NewSender(c.Topics.Stage(0), s.batch.Number, s.progress.Sent)
 	s.rejects = rejectlog.Writer{
@@ -52,7 +52,7 @@ func (c *Collector) readOpenBatch(ctx context.Context) error {
 		Pieces: new(s.batch.Rejects[rejectlog.Collector]),
 	}
 	var err error
-	if s.files, err = c.ledger.Files(s.batch.Number); err != nil {
+	if s.files, err = c.catalog.Files(s.batch.Number); err != nil {
 		return err
 	}
 	if c.Plan.Collect.Topic != nil && c.feed.reader == nil && len(s.files) > 0 && !s.batch.Begin.Replay {
@@ -68,7 +68,7 @@ func (c *Collector) readOpenBatch(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	head := &c.ledger.Head
+	head := &c.catalog.Head
 	head.Sent = head.TotalSent()
 	head.Open = nil
 	head.MoveTimes(c.Plan.Collect.Topic)
@@ -78,8 +78,8 @@ func (c *Collector) readOpenBatch(ctx context.Context) error {
 	return s.commit(ctx)
 }
 
-func (s *sending) reportGaps() {
-	for _, series := range s.ledger.Series {
+func (s *batchSender) reportGaps() {
+	for _, series := range s.catalog.Series {
 		var fresh []string
 		for _, gap := range series.Gaps {
 			if gap.Batch == s.batch.Number {
@@ -92,7 +92,7 @@ func (s *sending) reportGaps() {
 	}
 }
 
-func (s *sending) sendFiles(ctx context.Context) error {
+func (s *batchSender) sendFiles(ctx context.Context) error {
 	var done, total int64
 	for i, f := range s.files {
 		for j, block := range f.Blocks {
@@ -101,7 +101,7 @@ func (s *sending) sendFiles(ctx context.Context) error {
 			}
 		}
 	}
-	env, err := s.env(s.batch)
+	env, err := s.stepEnv(s.batch)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (s *sending) sendFiles(ctx context.Context) error {
 			s.Progress(reading, min(done, total), total)
 		}
 		p.binding = nil
-		pieces.Put(p)
+		pendingBlocks.Put(p)
 		if s.txnBytes+s.rejects.PendingBytes()+s.sender.PendingBytes >= s.CommitBytes || ctx.Err() != nil {
 			if err := errors.Join(s.commit(ctx), ctx.Err()); err != nil {
 				return err
@@ -127,7 +127,7 @@ func (s *sending) sendFiles(ctx context.Context) error {
 	return nil
 }
 
-func (s *sending) take(p *piece) error {
+func (s *batchSender) take(p *pendingBlock) error {
 	f := s.files[p.file]
 	if p.err != nil {
 		return s.leaveOut(f, p.err)
@@ -139,7 +139,7 @@ func (s *sending) take(p *piece) error {
 	if s.progress.Block < len(f.Blocks) {
 		return nil
 	}
-	switch same := s.ledger.Known.WithContent(cmp.Or(f.PartOf, f.Content)); {
+	switch same := s.catalog.Known.WithContent(cmp.Or(f.PartOf, f.Content)); {
 	case f.Replay != nil:
 		s.endFile(f)
 		return nil
@@ -155,7 +155,7 @@ func (s *sending) take(p *piece) error {
 		s.progress.Counts.DuplicateFiles = 1
 		s.Logger.Info("skipped a duplicate file", zap.String("file", f.Name), zap.String("same_as", f.DuplicateOf))
 	}
-	if sequence := s.Plan.Collect.Sequence; sequence != nil && !upload.Is(f.Name) && !s.ledger.NoteName(&s.txn, f.Name, sequence) {
+	if sequence := s.Plan.Collect.Sequence; sequence != nil && !upload.Is(f.Name) && !s.catalog.NoteName(&s.txn, f.Name, sequence) {
 		s.Logger.Warn("collect.sequence finds no number in a file's name", zap.String("file", f.Name))
 	}
 	s.remember(f, 0)
@@ -164,7 +164,7 @@ func (s *sending) take(p *piece) error {
 }
 
 // remember enters a file as collected, or with resumeAt, as collected up to there.
-func (s *sending) remember(f *catalog.File, resumeAt int64) {
+func (s *batchSender) remember(f *catalog.File, resumeAt int64) {
 	known := &catalog.KnownFile{
 		Name: f.Name, Content: f.Content, Batch: s.batch.Number, Keep: s.progress.Keep,
 		Opening: f.Opening, ResumeAt: resumeAt, Keyless: s.Plan.Dedup == nil,
@@ -177,22 +177,22 @@ func (s *sending) remember(f *catalog.File, resumeAt int64) {
 		known.KeysUntil = s.batch.Begin.Clock.Add(dedup.Keep)
 	}
 	// What it repeats was read earlier, so dedup has those keys no longer than it had them then.
-	if start := s.ledger.Known.WithContent(cmp.Or(f.PartOf, f.Follows, f.Content)); start != nil && isFile(f.Name) {
+	if start := s.catalog.Known.WithContent(cmp.Or(f.PartOf, f.Follows, f.Content)); start != nil && isFile(f.Name) {
 		known.Keyless, known.KeysUntil = known.Keyless || start.Keyless, cmp.Or(start.KeysUntil, known.KeysUntil)
 	}
 	// A log is known by its latest text alone, or each batch would add an entry for good.
-	for _, start := range slices.Clone(s.ledger.Known.Copies(f.Follows)) {
+	for _, start := range slices.Clone(s.catalog.Known.Copies(f.Follows)) {
 		if start.Name == f.Name || start.ResumeAt > 0 {
 			known.Keep = known.Keep || start.Keep
-			s.ledger.Known.Forget(&s.txn, start)
+			s.catalog.Known.Forget(&s.txn, start)
 		}
 	}
-	s.ledger.Known.Add(&s.txn, known)
+	s.catalog.Known.Add(&s.txn, known)
 }
 
-func (s *sending) addBlock(file int, d *decoded) {
+func (s *batchSender) addBlock(file int, d *decoded) {
 	for partition, records := range d.records {
-		s.sender.AddPacked(partition, records, d.sent[partition])
+		s.sender.AddRecords(partition, records, d.sent[partition])
 	}
 	for i := range d.rejects {
 		e := &d.rejects[i]
@@ -209,24 +209,24 @@ func (s *sending) addBlock(file int, d *decoded) {
 	s.batch.Add(tally.Account{Totals: d.totals})
 	s.progress.Keep = s.progress.Keep || d.cut
 	if len(d.dated) > 0 {
-		s.ledger.NoteDates(s.Plan, d.dated)
+		s.catalog.NoteDates(s.Plan, d.dated)
 	}
 	dates := catalog.Dates{Record: d.recordTimes.Days(), Dedup: d.dedupTimes.Days()}
-	s.ledger.Head.Hear(s.files[file].Feeder, dates, s.batch.Begin.Replay)
+	s.catalog.Head.Hear(s.files[file].Feeder, dates, s.batch.Begin.Replay)
 }
 
 // leaveOut deals with a file that cannot be read as planned. One that has not
 // been started simply waits for the next batch.
-func (s *sending) leaveOut(f *catalog.File, cause error) error {
+func (s *batchSender) leaveOut(f *catalog.File, cause error) error {
 	switch {
 	case !errors.Is(cause, errChanged):
 		return cause
 	case f.Span != nil:
-		s.leave(f.Name, cause)
+		s.warnLeft(f.Name, cause)
 		s.endSpan(f)
 		return nil
 	case s.progress.Block == 0:
-		s.leave(f.Name, cause)
+		s.warnLeft(f.Name, cause)
 	case s.GiveUp == f.Name:
 		s.progress.Counts.Files = 1
 		s.Logger.Warn("gave up the rest of a file",
@@ -240,7 +240,7 @@ func (s *sending) leaveOut(f *catalog.File, cause error) error {
 	return nil
 }
 
-func (s *sending) endFile(f *catalog.File) {
+func (s *batchSender) endFile(f *catalog.File) {
 	s.batch.Counts.Add(s.progress.Counts)
 	read := &catalog.File{
 		Name:        f.Name,
@@ -254,17 +254,17 @@ func (s *sending) endFile(f *catalog.File) {
 	if s.batch.Begin.Rereads() {
 		read.Reread, read.Direct = f.Blocks, f.Direct
 	}
-	s.ledger.SaveFile(&s.txn, s.batch.Number, s.progress.File, read)
+	s.catalog.SaveFile(&s.txn, s.batch.Number, s.progress.File, read)
 	s.txnBytes += 2 * (len(f.Name) + 400)
 	*s.progress = catalog.Progress{File: s.progress.File + 1, Sent: s.progress.Sent}
 }
 
-func (s *sending) commit(ctx context.Context) error {
+func (s *batchSender) commit(ctx context.Context) error {
 	s.sender.Flush(&s.txn)
 	s.rejects.Flush(&s.txn)
 	catalog.NotePieces(&s.batch.Rejects, rejectlog.Collector, *s.rejects.Pieces)
-	s.ledger.SaveBatch(&s.txn, s.batch)
-	backlog.SaveCollected(&s.txn, s.Topics.Backlog(), s.ledger.Head.TotalSent())
+	s.catalog.SaveBatch(&s.txn, s.batch)
+	backlog.SaveCollected(&s.txn, s.Topics.Backlog(), s.catalog.Head.TotalSent())
 	if err := s.Collector.commit(ctx, &s.txn); err != nil {
 		return err
 	}

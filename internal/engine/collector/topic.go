@@ -55,7 +55,7 @@ func (c *Collector) listTopic(ctx context.Context) (files []listedFile, _ error)
 	begun := false
 	for _, held := range spans {
 		name := fmt.Sprint(c.topicName(), "/", held.Partition)
-		last, found, err := c.ledger.Collected(name)
+		last, found, err := c.catalog.Collected(name)
 		if err != nil {
 			return nil, err
 		}
@@ -77,7 +77,7 @@ func (c *Collector) listTopic(ctx context.Context) (files []listedFile, _ error)
 		// Noted even with nothing to read, so that what expires before the next run is missed.
 		held.From = next
 		if !found || lost != "" {
-			c.ledger.SaveCollected(&txn, name, source.Span{
+			c.catalog.SaveCollected(&txn, name, source.Span{
 				TopicID: held.TopicID, Partition: held.Partition, From: next, To: next,
 			})
 		}
@@ -137,7 +137,7 @@ func (c *Collector) openSpan(name string) (*text, error) {
 }
 
 func (c *Collector) surveySpan(ctx context.Context, f *catalog.File) error {
-	err := c.cutIntoBlocks(ctx, f, &digest{}, int64(len(firstLine)), 0)
+	err := c.splitIntoBlocks(ctx, f, &digest{}, int64(len(firstLine)), 0)
 	for i := range f.Blocks {
 		f.Blocks[i].Line += f.Span.From - 2
 	}
@@ -145,11 +145,11 @@ func (c *Collector) surveySpan(ctx context.Context, f *catalog.File) error {
 }
 
 // endSpan ends a span before the next block, if there is one. The next batch goes on from there.
-func (s *sending) endSpan(f *catalog.File) {
+func (s *batchSender) endSpan(f *catalog.File) {
 	if s.progress.Block < len(f.Blocks) {
 		f.Span.To = f.Blocks[s.progress.Block].Line
 	}
 	s.progress.Counts.Files = int64(min(1, s.progress.Block))
-	s.ledger.SaveCollected(&s.txn, f.Name, *f.Span)
+	s.catalog.SaveCollected(&s.txn, f.Name, *f.Span)
 	s.endFile(f)
 }

@@ -45,8 +45,8 @@ func (s *Sender) Add(partition int, origin record.Origin, row []record.Value, fi
 	s.Counts[partition]++
 }
 
-// AddParcel adds the record in a parcel, for the partition of its key.
-func (s *Sender) AddParcel(origin record.Origin, p Parcel) {
+// AddPackedRow adds the record in a parcel, for the partition of its key.
+func (s *Sender) AddPackedRow(origin record.Origin, p PackedRow) {
 	partition := p.bucket().Of(len(s.open))
 	frame := s.frame(partition, slackBytes)
 	s.open[partition] = append(appendOrigin(frame, origin), p.fields()...)
@@ -54,8 +54,8 @@ func (s *Sender) AddParcel(origin record.Origin, p Parcel) {
 	s.Counts[partition]++
 }
 
-// AddPacked adds count records that AppendRecord has written.
-func (s *Sender) AddPacked(partition int, records []byte, count int64) {
+// AddRecords adds count records that AppendRecord has written.
+func (s *Sender) AddRecords(partition int, records []byte, count int64) {
 	if count > 0 {
 		s.open[partition] = append(s.frame(partition, len(records)), records...)
 		s.PendingBytes += len(records)

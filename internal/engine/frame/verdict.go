@@ -16,9 +16,9 @@ const (
 
 // The flags. They are for a replayed record.
 const (
-	Claimed Verdict = 1 << (3 + iota) // its dedup key is known from its own first pass
-	Excused                           // it was rejected as late, and so makes a further row
-	Copied                            // routes that take copies have had it
+	Claimed   Verdict = 1 << (3 + iota) // its dedup key is known from its own first pass
+	AllowLate                           // it was rejected as late, and so makes a further row
+	Copied                              // routes that take copies have had it
 )
 
 // NewVerdict returns a verdict with no flags.

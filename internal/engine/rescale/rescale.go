@@ -137,7 +137,7 @@ func edit(ctx context.Context, side collector.Config, change func(*catalog.Ledge
 			return err
 		}
 		defer collector.Close()
-		if err := change(collector.Ledger()); err != nil {
+		if err := change(collector.Catalog()); err != nil {
 			return err
 		}
 		return collector.Drain(ctx)

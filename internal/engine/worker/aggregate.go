@@ -52,7 +52,7 @@ func (s *stage) openAggregate() (err error) {
 		Outcome:    &s.progress.Outcome,
 		Reject:     s.turnAway,
 		Excused: func(row []record.Value) bool {
-			return s.Segment == 0 && frame.VerdictOf(&row[s.Plan.VerdictSlot()])&frame.Excused != 0
+			return s.Segment == 0 && frame.VerdictOf(&row[s.Plan.VerdictSlot()])&frame.AllowLate != 0
 		},
 		Emit: func(row []record.Value, flaw error) error {
 			s.made.counts.Made++

@@ -117,7 +117,7 @@ func (in *Inbox) Add(ctx context.Context, p Post) (Receipt, error) {
 // awaitTurn returns the receipt of an earlier post with the same identity, or nil once this post may be committed.
 func (in *Inbox) awaitTurn(ctx context.Context, p Post) (*entry, error) {
 	for claimed := false; ; {
-		s, err := in.look(ctx, p)
+		s, err := in.readIdentity(ctx, p)
 		switch {
 		case err != nil:
 		case s.earlier != nil && claimed:
@@ -170,13 +170,13 @@ func Drop(txn *txlog.Txn, posts, receipts string, f File) {
 	}
 }
 
-// standing is what the table has on one identity.
-type standing struct {
+// identityState is what the table has on one identity.
+type identityState struct {
 	earlier                           *entry
 	hasOwn, hasRival, hasEarlierRival bool // claims
 }
 
-func (in *Inbox) look(ctx context.Context, p Post) (s standing, err error) {
+func (in *Inbox) readIdentity(ctx context.Context, p Post) (s identityState, err error) {
 	err = in.read(ctx, func() error {
 		var receipt entry
 		found, err := table.Load(in.view, []byte(receiptPrefix+p.identity()), receiptFormat, &receipt)

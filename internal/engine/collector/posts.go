@@ -41,7 +41,7 @@ func NewPost(ctx context.Context, config Config, key, extension string, content 
 	f := &catalog.File{Name: upload.NewName(config.Now(), key, extension)}
 	c := &Collector{Config: config, posts: posts{trial: content}}
 	d := &digest{}
-	err = c.cutIntoBlocks(ctx, f, d, 0, int64(len(content)))
+	err = c.splitIntoBlocks(ctx, f, d, 0, int64(len(content)))
 	if err == nil && len(f.Blocks) == 0 {
 		err = errors.New("there is no record in it")
 	}
@@ -61,7 +61,7 @@ func NewPost(ctx context.Context, config Config, key, extension string, content 
 // surveyPost makes an idempotency key part of a post's identity, so that only a post with the same key is its
 // duplicate.
 func (c *Collector) surveyPost(ctx context.Context, f *catalog.File, size int64) error {
-	if err := c.cutIntoBlocks(ctx, f, &digest{}, 0, size); err != nil {
+	if err := c.splitIntoBlocks(ctx, f, &digest{}, 0, size); err != nil {
 		return fmt.Errorf("%w; if the workflow is not to read this post, drop it with `weir rejects write-off --file`",
 			err)
 	}
@@ -80,13 +80,13 @@ func (c *Collector) CollectPosts(ctx context.Context) error {
 	c.posts.soughtAt = time.Time{}
 	listed, err := c.listPosted(ctx)
 	listed = slices.DeleteFunc(listed, func(f listedFile) bool {
-		return c.ledger.Known.Named(f.name) != nil || c.ledger.Rejected[f.name] != nil
+		return c.catalog.Known.Named(f.name) != nil || c.catalog.Rejected[f.name] != nil
 	})
 	if err != nil || len(listed) == 0 {
 		return err
 	}
-	d := c.newDraft()
-	results, err := c.surveyAll(ctx, listed, nil)
+	d := c.newBatchPlan()
+	results, err := c.prescanAll(ctx, listed, nil)
 	if err == nil {
 		err = c.readReferences(d)
 	}
@@ -95,7 +95,7 @@ func (c *Collector) CollectPosts(ctx context.Context) error {
 	}
 	var txn txlog.Txn
 	rejected := c.addAll(&txn, d, results)
-	c.ledger.SetRejected(&txn, slices.AppendSeq(rejected, maps.Values(c.ledger.Rejected)))
+	c.catalog.SetRejected(&txn, slices.AppendSeq(rejected, maps.Values(c.catalog.Rejected)))
 	if len(d.files) > 0 {
 		c.begin(&txn, d)
 	}
@@ -116,21 +116,21 @@ func (c *Collector) dropPosts(ctx context.Context, r *Request) (dropped bool, er
 		return false, err
 	}
 	var txn txlog.Txn
-	left := maps.Clone(c.ledger.Rejected)
+	left := maps.Clone(c.catalog.Rejected)
 	for _, f := range c.posts.listed {
 		if rejected := left[f.Name]; rejected != nil && r.Picks(f.Name, rejected.Reason) {
 			delete(left, f.Name)
 			upload.Drop(&txn, c.Topics.Posted(), c.Topics.Receipts(), f)
 			note := strings.TrimSuffix("dropped "+f.Name+": "+r.Note, ": ")
-			c.ledger.Resolve(&txn, catalog.Action{At: c.Now().UTC(), Kind: catalog.WrittenOff, By: r.By, Note: note}, nil)
+			c.catalog.Resolve(&txn, catalog.Action{At: c.Now().UTC(), Kind: catalog.WrittenOff, By: r.By, Note: note}, nil)
 		}
 	}
-	count := len(c.ledger.Rejected) - len(left)
+	count := len(c.catalog.Rejected) - len(left)
 	if count == 0 {
 		return false, nil
 	}
 	r.Done = count
-	c.ledger.SetRejected(&txn, slices.Collect(maps.Values(left)))
+	c.catalog.SetRejected(&txn, slices.Collect(maps.Values(left)))
 	return true, c.commit(ctx, &txn)
 }
 
@@ -184,7 +184,7 @@ func (c *Collector) openPosted(name string) (_ *source.File, err error) {
 func (c *Collector) deletePosted(ctx context.Context) error {
 	var txn txlog.Txn
 	for _, f := range c.posts.listed {
-		if known := c.ledger.Known.Named(f.Name); known != nil && !known.Keep {
+		if known := c.catalog.Known.Named(f.Name); known != nil && !known.Keep {
 			upload.Delete(&txn, c.Topics.Posted(), f)
 		}
 	}
@@ -197,7 +197,7 @@ func (c *Collector) deletePosted(ctx context.Context) error {
 func (c *Collector) checkPostedTaken(ctx context.Context) error {
 	files, err := c.listPosted(ctx)
 	for _, f := range files {
-		if c.ledger.Known.Named(f.name) == nil {
+		if c.catalog.Known.Named(f.name) == nil {
 			return refused(fmt.Errorf("the records of %s are waiting, and would be left behind; "+
 				"run this workflow embedded once more, and then move it", f.name))
 		}

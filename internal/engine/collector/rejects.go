@@ -57,12 +57,12 @@ var ErrRefused = errs.Mark(errors.New("refused"), errs.ErrMistake, errs.ErrConfl
 // refused makes err an ErrRefused, and hides what else it is.
 func refused(err error) error { return errs.Recast(err, ErrRefused) }
 
-// each gives act the request's unresolved rejects, as many at a time as an action can hold.
-func (c *Collector) each(
+// resolveEach gives act the request's unresolved rejects, as many at a time as an action can hold.
+func (c *Collector) resolveEach(
 	ctx context.Context, r *Request, kind string, check func(*catalog.Listed) error, act func([]*catalog.Listed) error,
 ) error {
-	r.start(c.ledger, kind)
-	if move := c.ledger.Settings.Move; move != nil {
+	r.start(c.catalog, kind)
+	if move := c.catalog.Settings.Move; move != nil {
 		return Moving(move)
 	}
 	table, err := c.Log.View(ctx, c.Topics.Rejects(), 0)
@@ -71,7 +71,7 @@ func (c *Collector) each(
 	}
 	defer table.Close()
 	pick := func(visit func(*catalog.Listed) error) error {
-		return c.ledger.Rejects(table).Each(r.Filter, func(l *catalog.Listed) error {
+		return c.catalog.Rejects(table).Each(r.Filter, func(l *catalog.Listed) error {
 			if l.Batch.Number > r.batch { // made by this very replay
 				return nil
 			}
@@ -145,9 +145,9 @@ func (c *Collector) checkRequest(
 	return err
 }
 
-func (c *Collector) record(ctx context.Context, r *Request, rejects []*catalog.Listed) error {
+func (c *Collector) commitAction(ctx context.Context, r *Request, rejects []*catalog.Listed) error {
 	var txn txlog.Txn
-	c.ledger.Resolve(&txn, catalog.Action{At: c.Now().UTC(), Kind: r.kind, By: r.By, Note: r.Note}, rejects)
+	c.catalog.Resolve(&txn, catalog.Action{At: c.Now().UTC(), Kind: r.kind, By: r.By, Note: r.Note}, rejects)
 	return c.commit(ctx, &txn)
 }
 
@@ -156,18 +156,18 @@ func (c *Collector) WriteOff(ctx context.Context, r *Request) error {
 	if dropped, err := c.dropPosts(ctx, r); dropped || err != nil {
 		return err
 	}
-	return c.each(ctx, r, catalog.WrittenOff, func(*catalog.Listed) error { return nil },
-		func(rejects []*catalog.Listed) error { return c.record(ctx, r, rejects) })
+	return c.resolveEach(ctx, r, catalog.WrittenOff, func(*catalog.Listed) error { return nil },
+		func(rejects []*catalog.Listed) error { return c.commitAction(ctx, r, rejects) })
 }
 
 // Correct gives rejects the text that a replay will read. The request must list the same ids.
 func (c *Collector) Correct(ctx context.Context, r *Request, texts map[string][]byte) error {
 	check := func(l *catalog.Listed) error { return c.checkText(l, texts[l.ID()]) }
-	return c.each(ctx, r, catalog.Corrected, check, func(rejects []*catalog.Listed) error {
+	return c.resolveEach(ctx, r, catalog.Corrected, check, func(rejects []*catalog.Listed) error {
 		for _, l := range rejects {
 			l.Resolution.Corrected = texts[l.ID()]
 		}
-		return c.record(ctx, r, rejects)
+		return c.commitAction(ctx, r, rejects)
 	})
 }
 
@@ -176,7 +176,7 @@ func (c *Collector) checkText(l *catalog.Listed, text []byte) error {
 	if l.Segment > 0 {
 		return c.checkRow(l.Segment, text)
 	}
-	layout, err := l.Source.Layout.ForReplay(c.settings(), [][]byte{text})
+	layout, err := l.Source.Layout.ForReplay(c.parseSettings(), [][]byte{text})
 	if err != nil {
 		return err
 	}
@@ -209,7 +209,7 @@ func (c *Collector) checkRow(segment int, text []byte) error {
 // Replay makes a batch of rejects. Each is marked as replayed in the commit that
 // begins its batch, and one that fails again is a new reject.
 func (c *Collector) Replay(ctx context.Context, r *Request) error {
-	r.start(c.ledger, catalog.Replayed)
+	r.start(c.catalog, catalog.Replayed)
 	if err := c.finishOpenBatch(ctx); err != nil {
 		return err
 	}
@@ -224,18 +224,18 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 		case l.Source.Layout.Kind == "csv":
 			_, err = parse.Bind(l.Source.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
 		case l.Source.Layout.Kind == "fixed" || l.Source.Layout.Kind == "ber":
-			_, err = l.Source.Layout.ForReplay(c.settings(), nil)
+			_, err = l.Source.Layout.ForReplay(c.parseSettings(), nil)
 		}
 		if err != nil {
 			return fmt.Errorf("%w; correct it or write it off first, or leave it out", err)
 		}
 		return nil
 	}
-	return c.each(ctx, r, catalog.Replayed, check, func(rejects []*catalog.Listed) error {
-		d := c.newDraft()
+	return c.resolveEach(ctx, r, catalog.Replayed, check, func(rejects []*catalog.Listed) error {
+		d := c.newBatchPlan()
 		d.replay = true
 		var err error
-		if d.freeing, err = c.findKeysToFree(ctx); err != nil {
+		if d.keyRelease, err = c.findKeysToRelease(ctx); err != nil {
 			return err
 		}
 		if err := cmp.Or(c.readReferences(d), c.addRejects(d, r, rejects)); err != nil {
@@ -243,7 +243,7 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 		}
 		var txn txlog.Txn
 		c.begin(&txn, d)
-		c.ledger.Resolve(&txn, catalog.Action{At: d.clock, Kind: catalog.Replayed, By: r.By, Note: r.Note, Batch: c.ledger.Head.Batch}, rejects)
+		c.catalog.Resolve(&txn, catalog.Action{At: d.clock, Kind: catalog.Replayed, By: r.By, Note: r.Note, Batch: c.catalog.Head.Batch}, rejects)
 		if err := c.commit(ctx, &txn); err != nil {
 			return err
 		}
@@ -252,7 +252,7 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 }
 
 // addRejects makes a file of the rejects from each file.
-func (c *Collector) addRejects(d *draft, r *Request, rejects []*catalog.Listed) (err error) {
+func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.Listed) (err error) {
 	for len(rejects) > 0 && err == nil {
 		source := rejects[0].Source
 		if source == nil {
@@ -267,13 +267,13 @@ func (c *Collector) addRejects(d *draft, r *Request, rejects []*catalog.Listed) 
 			e := rejects[0].Entry
 			e.Raw = c.recoded(rejects[0].Text())
 			e.Reason = ""
-			e.Claimed = d.freeing.claimOf(rejects[0])
+			e.Claimed = d.keyRelease.claimOf(rejects[0])
 			if r.vouchesFor(rejects[0]) {
 				e.Flags |= rejectlog.Vouched
 			}
 			f.Replay, texts = append(f.Replay, e), append(texts, e.Raw)
 		}
-		if f.Layout, err = source.Layout.ForReplay(c.settings(), texts); err == nil {
+		if f.Layout, err = source.Layout.ForReplay(c.parseSettings(), texts); err == nil {
 			d.files, err = append(d.files, f), d.columns.add(f)
 		}
 	}

@@ -45,10 +45,10 @@ func (c *Collector) keepsFiles() bool {
 // own for a new log. Where collect.from does not match that name, it adds what the log gained
 // before it was rotated to the results, and any logs that came and were rotated after it.
 func (c *Collector) followRotations(
-	ctx context.Context, results []*surveyed, present map[string]source.Stat,
-) (_ []*surveyed, moved []*catalog.KnownFile, _ error) {
+	ctx context.Context, results []*prescanned, present map[string]source.Stat,
+) (_ []*prescanned, moved []*catalog.KnownFile, _ error) {
 	found := map[*catalog.KnownFile]bool{}
-	byName := map[string]*surveyed{}
+	byName := map[string]*prescanned{}
 	for _, s := range results {
 		byName[s.listed.name] = s
 		for _, earlier := range s.copies {
@@ -58,12 +58,12 @@ func (c *Collector) followRotations(
 		}
 	}
 	folders := map[string][]source.Entry{}
-	for log := range c.ledger.Known.InPlace() {
+	for log := range c.catalog.Known.InPlace() {
 		_, listed := present[log.Name]
 		successor := byName[log.Name]
 		// Any text goes on from an empty log, so that may have been replaced whenever it has changed.
 		replaced := successor != nil && (successor.replaces == log || log.IsEmpty())
-		if (listed && !replaced) || found[log] || !isFile(log.Name) || c.ledger.Known.Named(log.Name) != log {
+		if (listed && !replaced) || found[log] || !isFile(log.Name) || c.catalog.Known.Named(log.Name) != log {
 			continue
 		}
 		rotated, unread, err := c.findRotations(ctx, log, log.Name, folders)
@@ -73,7 +73,7 @@ func (c *Collector) followRotations(
 		if err != nil {
 			return nil, nil, err
 		}
-		rests, whole, err := c.surveyRotations(ctx, unread, present)
+		rests, whole, err := c.prescanRotations(ctx, unread, present)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -92,17 +92,17 @@ func (c *Collector) followRotations(
 	return results, moved, nil
 }
 
-// surveyRotations surveys those that collect.from does not match, and reports whether all can be read to their ends.
-func (c *Collector) surveyRotations(
+// prescanRotations surveys those that collect.from does not match, and reports whether all can be read to their ends.
+func (c *Collector) prescanRotations(
 	ctx context.Context, rotations []source.Entry, present map[string]source.Stat,
-) (results []*surveyed, whole bool, _ error) {
+) (results []*prescanned, whole bool, _ error) {
 	whole = true
 	for _, e := range rotations {
 		if _, listed := present[e.Name]; listed {
 			continue
 		}
 		writing := c.source.HasWriter(e.Name)
-		s := c.survey(ctx, listedFile{name: e.Name, stat: e.Stat}, present)
+		s := c.prescan(ctx, listedFile{name: e.Name, stat: e.Stat}, present)
 		if errors.Is(s.err, source.ErrUnavailable) {
 			return nil, false, s.err
 		}
@@ -183,7 +183,7 @@ func (c *Collector) findRotations(
 
 // isCopy reports whether a text has been collected, or is still at the start of a log.
 func (c *Collector) isCopy(text catalog.Content, log *catalog.KnownFile) bool {
-	if c.ledger.Known.WithContent(text) != nil {
+	if c.catalog.Known.WithContent(text) != nil {
 		return true
 	}
 	now, err := c.identify(log.Name, text.Size)
@@ -192,9 +192,9 @@ func (c *Collector) isCopy(text catalog.Content, log *catalog.KnownFile) bool {
 
 // seenAt is the latest time, in nanoseconds, at which a file is known to have been as it was collected.
 func (c *Collector) seenAt(f *catalog.KnownFile) int64 {
-	collected := c.ledger.Head.Clock // if its batch has left the audit
-	if i := slices.IndexFunc(c.ledger.Batches, func(b *catalog.Batch) bool { return b.Number == f.Batch }); i >= 0 {
-		collected = c.ledger.Batches[i].Begin.Clock
+	collected := c.catalog.Head.Clock // if its batch has left the audit
+	if i := slices.IndexFunc(c.catalog.Batches, func(b *catalog.Batch) bool { return b.Number == f.Batch }); i >= 0 {
+		collected = c.catalog.Batches[i].Begin.Clock
 	}
 	return max(collected.UnixNano(), f.Stat.ModifiedNanos)
 }

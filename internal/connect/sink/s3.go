@@ -35,7 +35,7 @@ type bucket struct {
 	workflowID string
 }
 
-type upload struct {
+type multipart struct {
 	ID      string   `json:"id"`
 	Witness string   `json:"witness"`
 	ETags   []string `json:"etags"`
@@ -44,7 +44,7 @@ type upload struct {
 func (b *bucket) stage(
 	ctx context.Context, name string, unique func() string, fill func(io.Writer) error,
 ) (_ *intent, err error) {
-	c, u := b.client, &upload{}
+	c, u := b.client, &multipart{}
 	i := &intent{
 		Staged: path.Join(b.prefix, hiddenFolder, b.workflowID, unique()), Path: path.Join(b.prefix, name), Upload: u,
 	}

@@ -19,7 +19,7 @@ const messageWeight = 256
 var ErrNeedsBrokers = errors.New(
 	"kafka:///TOPIC is on the cluster of --brokers, so pass that, or write kafka://HOST:PORT/TOPIC")
 
-type messagesState struct {
+type kafkaState struct {
 	Rows  int64 `json:"rows,omitempty"`
 	Bytes int64 `json:"bytes,omitempty"`
 	// For another cluster: the chunks of messages put in the table, and those known to be sent.
@@ -27,13 +27,13 @@ type messagesState struct {
 	Sent   int `json:"sent,omitempty"`
 }
 
-// messages is the Sink for a Kafka topic. On the engine's own cluster its messages
+// kafkaSink is the Sink for a Kafka topic. On the engine's own cluster its messages
 // are part of each commit. For another they are committed to the partition's
 // table, and Publish relays them.
-type messages struct {
+type kafkaSink struct {
 	*Batch
 	Output
-	state   *messagesState
+	state   *kafkaState
 	outlet  txlog.Outlet
 	byKey   kgo.TopicPartitioner
 	buf     []byte // a packed key and value for each row since Sync
@@ -41,8 +41,8 @@ type messages struct {
 	pending int
 }
 
-func openMessages(ctx context.Context, b *Batch, o Output, state *messagesState) (_ *messages, err error) {
-	w := &messages{Batch: b, Output: o, state: state, byKey: kgo.StickyKeyPartitioner(nil).ForTopic(o.Remote.Path)}
+func openKafka(ctx context.Context, b *Batch, o Output, state *kafkaState) (_ *kafkaSink, err error) {
+	w := &kafkaSink{Batch: b, Output: o, state: state, byKey: kgo.StickyKeyPartitioner(nil).ForTopic(o.Remote.Path)}
 	if w.isRelayed() {
 		return w, nil
 	}
@@ -58,9 +58,9 @@ func openMessages(ctx context.Context, b *Batch, o Output, state *messagesState)
 	return w, w.explain(err)
 }
 
-func (w *messages) isRelayed() bool { return !w.IsOwnKafka() }
+func (w *kafkaSink) isRelayed() bool { return !w.IsOwnKafka() }
 
-func (w *messages) Write(row []record.Value) error {
+func (w *kafkaSink) Write(row []record.Value) error {
 	before, key := len(w.buf), record.Value{}
 	if len(w.Slots) > 0 && row[w.Slots[0]].Type != record.Null {
 		v := row[w.Slots[0]]
@@ -81,7 +81,7 @@ func (w *messages) Write(row []record.Value) error {
 }
 
 // export adds packed messages to a commit, which keeps the slice.
-func (w *messages) export(txn *txlog.Txn, packed []byte) (err error) {
+func (w *kafkaSink) export(txn *txlog.Txn, packed []byte) (err error) {
 	for len(packed) > 0 {
 		var key, value record.Value
 		if packed, err = key.Unpack(packed); err == nil {
@@ -105,9 +105,9 @@ func (w *messages) export(txn *txlog.Txn, packed []byte) (err error) {
 	return nil
 }
 
-func (w *messages) PendingBytes() int { return w.pending }
+func (w *kafkaSink) PendingBytes() int { return w.pending }
 
-func (w *messages) Sync() error {
+func (w *kafkaSink) Sync() error {
 	packed := w.buf
 	w.buf, w.pending = nil, 0
 	if !w.isRelayed() {
@@ -120,9 +120,9 @@ func (w *messages) Sync() error {
 	return nil
 }
 
-func (w *messages) Seal() error { return nil }
+func (w *kafkaSink) Seal() error { return nil }
 
-func (w *messages) Publish(ctx context.Context) ([]tally.Output, error) {
+func (w *kafkaSink) Publish(ctx context.Context) ([]tally.Output, error) {
 	if w.state.Sent < w.state.Chunks {
 		if err := w.relay(ctx); err != nil {
 			return nil, w.explain(err)
@@ -134,10 +134,10 @@ func (w *messages) Publish(ctx context.Context) ([]tally.Output, error) {
 	return []tally.Output{{Name: w.To, Rows: w.state.Rows, Bytes: w.state.Bytes}}, nil
 }
 
-func (w *messages) Sweep(context.Context) error { return nil }
-func (w *messages) Close()                      {}
+func (w *kafkaSink) Sweep(context.Context) error { return nil }
+func (w *kafkaSink) Close()                      {}
 
-func (w *messages) explain(err error) error {
+func (w *kafkaSink) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil

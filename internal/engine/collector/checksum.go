@@ -10,13 +10,13 @@ import (
 	"example.com/weir/internal/record"
 )
 
-// digester works out the sums by which workers tell a true repeat from a conflict:
+// checksummer works out the sums by which workers tell a true repeat from a conflict:
 // one for each basis that remembered keys may have.
 //
 // A sum adds up a hash of each named value, and passes over nulls. So it does not
 // depend on the order of columns, or on whether an empty one is there at all.
 // Sums are stored, so how they are worked out must not change.
-type digester struct {
+type checksummer struct {
 	bases [][]summand
 }
 
@@ -28,8 +28,8 @@ type summand struct {
 // seeds are drawn from the workflow's seed and a field's name.
 type seeds struct{ low, high uint64 }
 
-func newDigester(bases [][]plan.Compared, seed uint64) digester {
-	var d digester
+func newChecksummer(bases [][]plan.Compared, seed uint64) checksummer {
+	var d checksummer
 	for _, basis := range bases {
 		var summands []summand
 		for _, field := range basis {
@@ -42,7 +42,7 @@ func newDigester(bases [][]plan.Compared, seed uint64) digester {
 }
 
 // appendSums appends four bytes for each basis, as a frame.Trailer has them.
-func (d *digester) appendSums(sums []byte, row []record.Value) []byte {
+func (d *checksummer) appendSums(sums []byte, row []record.Value) []byte {
 	for _, summands := range d.bases {
 		sum, rest := sumUsual(summands, row)
 		for len(rest) > 0 {

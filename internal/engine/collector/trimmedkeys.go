@@ -60,7 +60,7 @@ func (c *Collector) untrimmedTables(b *catalog.Batch, tables []*lookup.Table) (u
 			untrimmed = slices.Clone(tables)
 		}
 		untrimmed[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) {
-			return c.ledger.OpenReference(i)
+			return c.catalog.OpenReference(i)
 		})
 		if err != nil {
 			return nil, err

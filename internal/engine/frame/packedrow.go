@@ -9,12 +9,12 @@ import (
 
 const bucketBytes = 2
 
-// Parcel is what the second stage needs of a record: the bucket of its key, and its
+// PackedRow is what the second stage needs of a record: the bucket of its key, and its
 // packed fields. The collector makes it, so that the first stage can pass it on unopened.
-type Parcel []byte
+type PackedRow []byte
 
 // Fill reuses p for a row. The fields start with those of the key.
-func (p Parcel) Fill(row []record.Value, keyFields int, fields []int) Parcel {
+func (p PackedRow) Fill(row []record.Value, keyFields int, fields []int) PackedRow {
 	p = record.AppendKey(append(p[:0], 0, 0), row, fields[:keyFields])
 	keyEnd := len(p)
 	p = record.AppendFields(p, row, fields[keyFields:])
@@ -22,11 +22,11 @@ func (p Parcel) Fill(row []record.Value, keyFields int, fields []int) Parcel {
 	return p
 }
 
-// Open puts the fields back in a row.
-func (p Parcel) Open(row []record.Value, fields []int) error {
+// Unpack puts the fields back in a row.
+func (p PackedRow) Unpack(row []record.Value, fields []int) error {
 	_, err := record.UnpackFields(p.fields(), row, fields)
 	return err
 }
 
-func (p Parcel) bucket() partition.Bucket { return partition.Bucket(binary.LittleEndian.Uint16(p)) }
-func (p Parcel) fields() []byte           { return p[bucketBytes:] }
+func (p PackedRow) bucket() partition.Bucket { return partition.Bucket(binary.LittleEndian.Uint16(p)) }
+func (p PackedRow) fields() []byte           { return p[bucketBytes:] }

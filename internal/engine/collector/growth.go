@@ -13,10 +13,10 @@ import (
 	"example.com/weir/internal/formats/parse"
 )
 
-// cutting is the work of finding which part of one file's text is new. It only reads the ledger.
-type cutting struct {
+// growthScan is the work of finding which part of one file's text is new. It only reads the ledger.
+type growthScan struct {
 	*Collector
-	*surveyed
+	*prescanned
 	present map[string]source.Stat // the listing
 
 	// limit is where the whole records end, in a file whose writer is in the middle of one.
@@ -25,11 +25,11 @@ type cutting struct {
 	whole *digest
 }
 
-// cutNewText cuts the file into blocks, leaving out a start that was collected before.
-func (c *cutting) cutNewText(ctx context.Context) error {
+// splitNewText cuts the file into blocks, leaving out a start that was collected before.
+func (c *growthScan) splitNewText(ctx context.Context) error {
 	f := c.file
 	writing := c.source.HasWriter(f.Name)
-	known := c.ledger.Known.Named(f.Name)
+	known := c.catalog.Known.Named(f.Name)
 	if known != nil && known.ResumeAt == 0 {
 		d, err := c.identify(f.Name, known.Size)
 		if err != nil {
@@ -40,15 +40,15 @@ func (c *cutting) cutNewText(ctx context.Context) error {
 			return nil
 		}
 		// A long log is spared a survey of all that it had before.
-		if !known.Opening.Whole() && d.startsWith(known.Content) && c.endsRecord(d, d.starts[0]) {
+		if !known.Opening.Whole() && d.startsWith(known.Content) && c.endsRecord(d, d.prefixes[0]) {
 			f.Opening = known.Opening
-			if err := c.cutAfter(ctx, known, writing); err != nil {
+			if err := c.splitAfter(ctx, known, writing); err != nil {
 				return err
 			}
-			return c.skipKnownStart(ctx, known.Size)
+			return c.skipKnownPrefix(ctx, known.Size)
 		}
 	}
-	if err := c.cutFrom(ctx, 0, c.sizesToTry(known), writing); err != nil {
+	if err := c.splitFrom(ctx, 0, c.sizesToTry(known), writing); err != nil {
 		return err
 	}
 	if known != nil && !known.IsEmpty() && !c.whole.startsWith(known.Content) {
@@ -57,27 +57,27 @@ func (c *cutting) cutNewText(ctx context.Context) error {
 	if err := c.readOpening(f); err != nil || len(f.Opening) == 0 {
 		return err
 	}
-	return c.skipKnownStart(ctx, f.Blocks[0].Offset)
+	return c.skipKnownPrefix(ctx, f.Blocks[0].Offset)
 }
 
 // sizesToTry returns the sizes of the known files that this one's first record cannot lead to.
-func (c *cutting) sizesToTry(sameName *catalog.KnownFile) (sizes []int64) {
+func (c *growthScan) sizesToTry(sameName *catalog.KnownFile) (sizes []int64) {
 	if sameName != nil {
 		sizes = append(sizes, sameName.Size)
 	}
-	for _, earlier := range c.ledger.Known.OpeningUnknown() {
+	for _, earlier := range c.catalog.Known.OpeningUnknown() {
 		sizes = append(sizes, earlier.Size)
 	}
 	slices.Sort(sizes)
 	return slices.Compact(sizes)
 }
 
-// cutFrom covers the text from an offset, and identifies its starts of the given sizes.
+// splitFrom covers the text from an offset, and identifies its starts of the given sizes.
 // While a writer has the file open, it leaves out a last record that may yet go on.
-func (c *cutting) cutFrom(ctx context.Context, from int64, sizes []int64, writing bool) error {
+func (c *growthScan) splitFrom(ctx context.Context, from int64, sizes []int64, writing bool) error {
 	f := c.file
-	c.whole = &digest{cuts: sizes, limit: c.limit}
-	if err := c.cutIntoBlocks(ctx, f, c.whole, from, c.listed.stat.Size); err != nil || !writing || len(f.Blocks) == 0 {
+	c.whole = &digest{prefixSizes: sizes, limit: c.limit}
+	if err := c.splitIntoBlocks(ctx, f, c.whole, from, c.listed.stat.Size); err != nil || !writing || len(f.Blocks) == 0 {
 		return err
 	}
 	err := c.eachBlock(f, f.Blocks[len(f.Blocks)-1:], func(last parse.Block, data []byte) bool {
@@ -94,16 +94,16 @@ func (c *cutting) cutFrom(ctx context.Context, from int64, sizes []int64, writin
 	if c.limit == 0 {
 		return errChanged // so there is nothing to collect yet
 	}
-	return c.cutFrom(ctx, from, sizes, false)
+	return c.splitFrom(ctx, from, sizes, false)
 }
 
-// cutAfter covers the text that follows what was collected of an earlier file.
-func (c *cutting) cutAfter(ctx context.Context, earlier *catalog.KnownFile, writing bool) error {
+// splitAfter covers the text that follows what was collected of an earlier file.
+func (c *growthScan) splitAfter(ctx context.Context, earlier *catalog.KnownFile, writing bool) error {
 	from := earlier.Size
 	if earlier.ResumeAt > 0 {
 		from = earlier.ResumeAt
 	}
-	if err := c.cutFrom(ctx, from, []int64{earlier.Size}, writing); err != nil {
+	if err := c.splitFrom(ctx, from, []int64{earlier.Size}, writing); err != nil {
 		return err
 	}
 	if !c.whole.startsWith(earlier.Content) {
@@ -113,15 +113,15 @@ func (c *cutting) cutAfter(ctx context.Context, earlier *catalog.KnownFile, writ
 	return nil
 }
 
-// skipKnownStart looks for the longest known text, of more than some size, that the file starts with.
-func (c *cutting) skipKnownStart(ctx context.Context, over int64) error {
+// skipKnownPrefix looks for the longest known text, of more than some size, that the file starts with.
+func (c *growthScan) skipKnownPrefix(ctx context.Context, over int64) error {
 	f := c.file
-	starts, err := c.startsOver(over)
+	starts, err := c.prefixesOver(over)
 	if err != nil {
 		return err
 	}
 	for _, s := range slices.Backward(starts) {
-		copies := c.ledger.Known.Copies(s.Content)
+		copies := c.catalog.Known.Copies(s.Content)
 		c.copies = append(c.copies, copies...)
 		for _, earlier := range slices.Backward(copies) {
 			if !isFile(earlier.Name) {
@@ -144,18 +144,18 @@ func (c *cutting) skipKnownStart(ctx context.Context, over int64) error {
 					zap.String("file", f.Name), zap.String("earlier", earlier.Name))
 			}
 			c.torn = nil
-			return c.cutAfter(ctx, earlier, false)
+			return c.splitAfter(ctx, earlier, false)
 		}
 	}
 	return nil
 }
 
-// startsOver identifies those starts of the file that a known file may be, shortest first, and then all of it.
-func (c *cutting) startsOver(over int64) ([]start, error) {
+// prefixesOver identifies those starts of the file that a known file may be, shortest first, and then all of it.
+func (c *growthScan) prefixesOver(over int64) ([]prefix, error) {
 	f := c.file
-	starts := slices.Clone(c.whole.starts)
+	starts := slices.Clone(c.whole.prefixes)
 	var sizes []int64
-	for _, earlier := range c.ledger.Known.OpeningLike(f.Opening) {
+	for _, earlier := range c.catalog.Known.OpeningLike(f.Opening) {
 		if earlier.Size > over && earlier.Size < f.Size {
 			sizes = append(sizes, earlier.Size)
 		}
@@ -166,19 +166,19 @@ func (c *cutting) startsOver(over int64) ([]start, error) {
 		if err != nil {
 			return nil, err
 		}
-		starts = append(starts, d.starts...)
+		starts = append(starts, d.prefixes...)
 	}
-	starts = slices.DeleteFunc(starts, func(s start) bool { return s.Size <= over || s.Size >= f.Size })
-	slices.SortFunc(starts, func(a, b start) int { return cmp.Compare(a.Size, b.Size) })
+	starts = slices.DeleteFunc(starts, func(s prefix) bool { return s.Size <= over || s.Size >= f.Size })
+	slices.SortFunc(starts, func(a, b prefix) int { return cmp.Compare(a.Size, b.Size) })
 	if f.Size > over {
-		starts = append(starts, start{Content: f.Content})
+		starts = append(starts, prefix{Content: f.Content})
 	}
 	return slices.Compact(starts), nil
 }
 
 // endsRecord reports whether a start of the text ends where a record does.
-func (c *cutting) endsRecord(whole *digest, s start) bool {
-	settings := c.settings()
+func (c *growthScan) endsRecord(whole *digest, s prefix) bool {
+	settings := c.parseSettings()
 	if settings.Kind == "radius" && (s.next == ' ' || s.next == '\t') {
 		return false // a further attribute follows
 	}
@@ -187,7 +187,7 @@ func (c *cutting) endsRecord(whole *digest, s start) bool {
 }
 
 // isSameFile reports whether the file, which has all of an earlier one's text, is that one come again.
-func (c *cutting) isSameFile(earlier *catalog.KnownFile, exactly bool) (bool, error) {
+func (c *growthScan) isSameFile(earlier *catalog.KnownFile, exactly bool) (bool, error) {
 	name := c.file.Name
 	named := c.Plan.UsesFileName()
 	if withoutPacking(earlier.Name) == withoutPacking(name) {

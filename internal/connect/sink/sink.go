@@ -110,9 +110,9 @@ type Output struct {
 
 // State is what must be committed for a sink of this package to survive a crash.
 type State struct {
-	Jobs     tally.Output  `json:"jobs,omitzero"`
-	Files    filesState    `json:"files,omitzero"`
-	Messages messagesState `json:"messages,omitzero"`
+	Jobs  tally.Output `json:"jobs,omitzero"`
+	Files filesState   `json:"files,omitzero"`
+	Kafka kafkaState   `json:"messages,omitzero"`
 }
 
 // QueueOpener opens a sink that makes a job of each row. Its committed state is the count of what it has sent.
@@ -124,7 +124,7 @@ func Open(ctx context.Context, b *Batch, o Output, state *State) (Sink, error) {
 		return b.OpenQueue(ctx, b, o, &state.Jobs)
 	}
 	if o.IsKafka() {
-		return openMessages(ctx, b, o, &state.Messages)
+		return openKafka(ctx, b, o, &state.Kafka)
 	}
 	return openFiles(b, o, &state.Files)
 }

@@ -60,8 +60,8 @@ const (
 // ErrMoving it is good only for Close.
 type Collector struct {
 	Config
-	owner  txlog.Owner
-	ledger *catalog.Ledger
+	owner   txlog.Owner
+	catalog *catalog.Ledger
 	// lifetime ends the fetching of files, which happens wherever one is opened.
 	lifetime context.Context
 	source   input
@@ -69,12 +69,12 @@ type Collector struct {
 	watch    watch
 	feed     feed
 	posts    posts
-	// refused spares a watcher from reading an unchanged rejected file on every pass.
-	refused map[string]source.Stat
-	// stalled does so for a file whose writer has stopped in the middle of a record.
-	stalled map[string]source.Stat
-	// checked means that the ledger is not behind the destination.
-	checked bool
+	// rejectedAs spares a watcher from reading an unchanged rejected file on every pass.
+	rejectedAs map[string]source.Stat
+	// stalledAs does so for a file whose writer has stopped in the middle of a record.
+	stalledAs map[string]source.Stat
+	// historyChecked means that the ledger is not behind the destination.
+	historyChecked bool
 	// firstCollected is the first batch that this collector has sent any of.
 	firstCollected uint64
 	// rereadFailedAt is the look at the source after which conflicts last could not be read again.
@@ -91,12 +91,12 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 		return nil, err
 	}
 	c := &Collector{Config: config, owner: owner, lifetime: ctx, source: newInput(config.Plan, config.Scratch)}
-	c.refused, c.stalled = map[string]source.Stat{}, map[string]source.Stat{}
-	if c.ledger, err = catalog.Load(owner); err == nil {
+	c.rejectedAs, c.stalledAs = map[string]source.Stat{}, map[string]source.Stat{}
+	if c.catalog, err = catalog.Load(owner); err == nil {
 		err = c.readReports(ctx, 0)
 	}
 	if err == nil {
-		err = c.ledger.CheckEdits(c.Plan)
+		err = c.catalog.CheckEdits(c.Plan)
 	}
 	if err != nil {
 		defer owner.Close()
@@ -118,8 +118,8 @@ func (c *Collector) Close() {
 	c.posts.close()
 }
 
-// Ledger is the ledger as the collector has it.
-func (c *Collector) Ledger() *catalog.Ledger { return c.ledger }
+// Catalog is the ledger as the collector has it.
+func (c *Collector) Catalog() *catalog.Ledger { return c.catalog }
 
 // Collected reports whether this collector has sent any of a batch.
 func (c *Collector) Collected(batch uint64) bool {
@@ -129,7 +129,7 @@ func (c *Collector) Collected(batch uint64) bool {
 // Collect finishes a batch left open, and then collects the files that are new.
 // Finished batches from the number keepFrom on stay in the ledger, however old.
 func (c *Collector) Collect(ctx context.Context, keepFrom uint64) error {
-	if c.Watching && time.Since(c.watch.listedAt) < c.Plan.Collect.Poll && (c.watch.failure != nil || !c.isDue(c.newDraft())) {
+	if c.Watching && time.Since(c.watch.listedAt) < c.Plan.Collect.Poll && (c.watch.failure != nil || !c.isDue(c.newBatchPlan())) {
 		return c.watch.failure
 	}
 	c.watch.listedAt = time.Now()
@@ -174,7 +174,7 @@ func (c *Collector) finishOpenBatch(ctx context.Context) error {
 	if err := c.readOpenBatch(ctx); err != nil {
 		return txlog.Confirm(ctx, c.owner, err)
 	}
-	if move := c.ledger.Settings.Move; move != nil {
+	if move := c.catalog.Settings.Move; move != nil {
 		return Moving(move)
 	}
 	return c.Poll(ctx, 0)
@@ -206,7 +206,7 @@ func (c *Collector) Drain(ctx context.Context) error {
 // Wait returns when every batch's output is published.
 func (c *Collector) Wait(ctx context.Context) error {
 	waiting := func() (reports int64) {
-		for _, b := range c.ledger.Unfinished() {
+		for _, b := range c.catalog.Unfinished() {
 			reports += int64(b.Waiting)
 		}
 		return reports
@@ -221,7 +221,7 @@ func (c *Collector) Wait(ctx context.Context) error {
 			heard = time.Now()
 		} else if time.Since(heard) > 30*time.Second {
 			c.Logger.Info("waiting for workers",
-				zap.Uint64("batch", c.ledger.Unfinished()[0].Number), zap.Int64("partitions", left))
+				zap.Uint64("batch", c.catalog.Unfinished()[0].Number), zap.Int64("partitions", left))
 			heard = time.Now()
 		}
 	}
@@ -260,7 +260,7 @@ func (c *Collector) readReports(ctx context.Context, wait time.Duration) error {
 		if err = errors.Join(err, message.Marker(frame.KindReport, &report)); err != nil {
 			return err
 		}
-		b, err := c.ledger.AddReport(&txn, message.Batch, report)
+		b, err := c.catalog.AddReport(&txn, message.Batch, report)
 		if err != nil {
 			return err
 		}
@@ -272,14 +272,14 @@ func (c *Collector) readReports(ctx context.Context, wait time.Duration) error {
 		return nil
 	}
 	for _, b := range changed {
-		c.ledger.SaveBatch(&txn, b)
+		c.catalog.SaveBatch(&txn, b)
 	}
 	return c.commit(ctx, &txn)
 }
 
 // commit commits txn, along with the ledger's head.
 func (c *Collector) commit(ctx context.Context, txn *txlog.Txn) error {
-	c.ledger.Save(txn)
-	c.ledger.Standing().Save(txn, c.Topics.Backlog())
+	c.catalog.Save(txn)
+	c.catalog.Standing().Save(txn, c.Topics.Backlog())
 	return c.owner.Commit(ctx, txn)
 }

@@ -12,21 +12,21 @@ import (
 
 const keysPerMessage = 8192
 
-// freeing is the dedup keys that rejects give up as a batch begins.
+// keyRelease is the dedup keys that rejects give up as a batch begins.
 //
 // A record that an aggregate rejects has already taken its key, perhaps in another
 // partition. Until the key is freed the reject has a claim on it, which lets its replay
 // past dedup. One commit frees the key and ends the claim, so of the replay and a
 // corrected resend, only the first counts.
-type freeing struct {
+type keyRelease struct {
 	batches []*catalog.Batch
 	claims  catalog.Claims // that remain to their rejects
 	keys    [][]byte       // by partition
 }
 
-// findKeysToFree looks through the rejects of batches that have finished since the last began.
-func (c *Collector) findKeysToFree(ctx context.Context) (f freeing, err error) {
-	f.batches = c.ledger.BatchesWithClaims(c.Plan)
+// findKeysToRelease looks through the rejects of batches that have finished since the last began.
+func (c *Collector) findKeysToRelease(ctx context.Context) (f keyRelease, err error) {
+	f.batches = c.catalog.BatchesWithClaims(c.Plan)
 	if len(f.batches) == 0 {
 		return f, nil
 	}
@@ -49,7 +49,7 @@ func (c *Collector) findKeysToFree(ctx context.Context) (f freeing, err error) {
 		return ctx.Err()
 	}
 	for _, b := range f.batches {
-		if _, err := c.ledger.Rejects(table).Walk(catalog.Filter{Batch: b.Number}, catalog.Walk{}, note); err != nil {
+		if _, err := c.catalog.Rejects(table).Walk(catalog.Filter{Batch: b.Number}, catalog.Walk{}, note); err != nil {
 			return f, err
 		}
 	}
@@ -57,7 +57,7 @@ func (c *Collector) findKeysToFree(ctx context.Context) (f freeing, err error) {
 }
 
 // claimOf returns the key that a reject still holds once the keys are freed, or nil.
-func (f *freeing) claimOf(r *catalog.Listed) []byte {
+func (f *keyRelease) claimOf(r *catalog.Listed) []byte {
 	claims := r.Batch.Claims
 	if slices.Contains(f.batches, r.Batch) {
 		claims = f.claims
@@ -68,15 +68,15 @@ func (f *freeing) claimOf(r *catalog.Listed) []byte {
 	return r.Claimed
 }
 
-// freeKeys must follow the batch's Begin, and come before its records.
-func (c *Collector) freeKeys(txn *txlog.Txn, f freeing) {
+// releaseKeys must follow the batch's Begin, and come before its records.
+func (c *Collector) releaseKeys(txn *txlog.Txn, f keyRelease) {
 	for _, b := range f.batches {
 		b.Claims = f.claims
-		c.ledger.SaveBatch(txn, b)
+		c.catalog.SaveBatch(txn, b)
 	}
 	for partition, keys := range f.keys {
 		for some := range slices.Chunk(keys, keysPerMessage*len(dedup.Key{})) {
-			txn.Send(c.Topics.Stage(0), partition, frame.Marker(frame.KindFree, c.ledger.Head.Batch, some))
+			txn.Send(c.Topics.Stage(0), partition, frame.Marker(frame.KindFree, c.catalog.Head.Batch, some))
 		}
 	}
 }

@@ -27,7 +27,7 @@ import (
 const smallBatchBytes = 4 << 20
 
 // canReread reports whether a batch's records can travel without their text.
-func (c *Collector) canReread(d *draft) bool {
+func (c *Collector) canReread(d *batchPlan) bool {
 	if d.replay || c.Plan.KeepsRaw || c.Plan.Collect.After != (profiles.After{}) {
 		return false
 	}
@@ -49,7 +49,7 @@ func (c *Collector) rereadConflicts(ctx context.Context) error {
 	if c.watch.listedAt.Equal(c.rereadFailedAt) {
 		return nil
 	}
-	for _, b := range c.ledger.Batches {
+	for _, b := range c.catalog.Batches {
 		if !b.LacksTexts() {
 			continue
 		}
@@ -71,7 +71,7 @@ func (c *Collector) rereadBatch(ctx context.Context, b *catalog.Batch) error {
 	if err != nil {
 		return err
 	}
-	files, err := c.ledger.Files(b.Number)
+	files, err := c.catalog.Files(b.Number)
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (c *Collector) rereadBatch(ctx context.Context, b *catalog.Batch) error {
 	txnBytes := 0
 	for _, index := range slices.Sorted(maps.Keys(lines)) {
 		err := c.rereadFile(files[index], lines[index], func(line int64, text []byte) error {
-			c.ledger.SaveText(&txn, b.Number, record.Origin{File: index, Line: line}, text)
+			c.catalog.SaveText(&txn, b.Number, record.Origin{File: index, Line: line}, text)
 			txnBytes += len(text)
 			if txnBytes < c.CommitBytes {
 				return nil
@@ -96,7 +96,7 @@ func (c *Collector) rereadBatch(ctx context.Context, b *catalog.Batch) error {
 		}
 	}
 	b.Reread = true
-	c.ledger.SaveBatch(&txn, b)
+	c.catalog.SaveBatch(&txn, b)
 	return c.commit(ctx, &txn)
 }
 
@@ -108,7 +108,7 @@ func (c *Collector) conflictLines(ctx context.Context, b *catalog.Batch) (map[in
 	}
 	defer table.Close()
 	lines := map[int][]int64{}
-	_, err = c.ledger.Duplicates(table).Walk(catalog.Filter{Batch: b.Number, Conflicts: true}, catalog.Walk{}, func(r *catalog.Listed) error {
+	_, err = c.catalog.Duplicates(table).Walk(catalog.Filter{Batch: b.Number, Conflicts: true}, catalog.Walk{}, func(r *catalog.Listed) error {
 		lines[r.File] = append(lines[r.File], r.Line)
 		return nil
 	})

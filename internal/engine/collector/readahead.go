@@ -18,8 +18,8 @@ import (
 
 var errChanged = source.ErrChanged
 
-// piece is one block on its way from a file to a commit. A file with no blocks is one empty piece.
-type piece struct {
+// pendingBlock is one block on its way from a file to a commit. A file with no blocks is one empty piece.
+type pendingBlock struct {
 	file, block int
 	binding     *binding
 	data        []byte // until it is decoded
@@ -30,23 +30,23 @@ type piece struct {
 }
 
 var (
-	pieces = sync.Pool{New: func() any { return &piece{} }}
-	texts  = sync.Pool{New: func() any { return new([parse.BlockBytes]byte) }}
+	pendingBlocks = sync.Pool{New: func() any { return &pendingBlock{} }}
+	blockBuffers  = sync.Pool{New: func() any { return new([parse.BlockBytes]byte) }}
 )
 
 // readAhead reads and decodes the rest of a batch on all cores, and delivers it in
 // order. A piece can be used once its ready channel is closed.
 func (c *Collector) readAhead(
 	b *catalog.Batch, env *steps.Env, files []*catalog.File, from catalog.Progress,
-) (_ <-chan *piece, stop func()) {
+) (_ <-chan *pendingBlock, stop func()) {
 	// Enough to keep every core busy for the length of a commit.
 	depth := max(2*cpu.Count, 2*c.CommitBytes/parse.BlockBytes)
-	ordered := make(chan *piece, depth)
-	work := make(chan *piece, cpu.Count)
+	ordered := make(chan *pendingBlock, depth)
+	work := make(chan *pendingBlock, cpu.Count)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for range cpu.Count {
-		d := newDecoder(c.Plan, c.ledger, b, env)
+		d := newDecoder(c.Plan, c.catalog, b, env)
 		running.Go(func() {
 			for p := range work {
 				if p.err == nil && p.binding != nil {
@@ -54,7 +54,7 @@ func (c *Collector) readAhead(
 				}
 				p.size = len(p.data)
 				if cap(p.data) == parse.BlockBytes {
-					texts.Put((*[parse.BlockBytes]byte)(p.data[:parse.BlockBytes]))
+					blockBuffers.Put((*[parse.BlockBytes]byte)(p.data[:parse.BlockBytes]))
 				}
 				p.data = nil
 				close(p.ready)
@@ -65,7 +65,7 @@ func (c *Collector) readAhead(
 		defer close(ordered)
 		defer close(work)
 		for i, first := from.File, from.Block; i < len(files) && ctx.Err() == nil; i, first = i+1, 0 {
-			c.readFile(files[i], i, first, func(p *piece) bool {
+			c.readFile(files[i], i, first, func(p *pendingBlock) bool {
 				ok := p.err == nil
 				work <- p
 				select {
@@ -83,7 +83,7 @@ func (c *Collector) readAhead(
 	}
 }
 
-func (p *piece) decode(d *decoder) {
+func (p *pendingBlock) decode(d *decoder) {
 	block := p.binding.file.Blocks[p.block]
 	if p.binding.file.Replay == nil && xxh3.Hash(p.data) != block.Hash {
 		p.err = errChanged
@@ -92,9 +92,9 @@ func (p *piece) decode(d *decoder) {
 	d.decode(p.binding, block, p.data, &p.decoded)
 }
 
-func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*piece) bool) {
-	newPiece := func(block int, b *binding, err error) *piece {
-		p := pieces.Get().(*piece)
+func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pendingBlock) bool) {
+	newPiece := func(block int, b *binding, err error) *pendingBlock {
+		p := pendingBlocks.Get().(*pendingBlock)
 		p.file = index
 		p.block = block
 		p.binding = b
@@ -119,7 +119,7 @@ func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pi
 	defer t.close()
 	for i := first; i < len(f.Blocks); i++ {
 		p := newPiece(i, b, nil)
-		p.data = slices.Grow(texts.Get().(*[parse.BlockBytes]byte)[:0], f.Blocks[i].Size)[:f.Blocks[i].Size]
+		p.data = slices.Grow(blockBuffers.Get().(*[parse.BlockBytes]byte)[:0], f.Blocks[i].Size)[:f.Blocks[i].Size]
 		if err := t.readBlock(f, f.Blocks[i], p.data); err != nil {
 			p.err = asChanged(err)
 		}

@@ -14,8 +14,8 @@ import (
 // isFile tells a file of collect.from from a post.
 func isFile(name string) bool { return !upload.Is(name) }
 
-// held is the error for a file that may repeat records which are counted already.
-func held(cause string, args ...any) error {
+// errHeld is the error for a file that may repeat records which are counted already.
+func errHeld(cause string, args ...any) error {
 	return fmt.Errorf("%s, so its records could be billed twice. If they are all new, set collect.changed: new. "+
 		"If not, take this file away or put the old one back, and send only what is to be added, as a file of its own. "+
 		"A dedup step lets later files repeat records", fmt.Sprintf(cause, args...))
@@ -39,22 +39,22 @@ func (c *Collector) holds(covered bool) bool {
 
 // findRepeats holds the files that may repeat earlier ones, and marks those that are only a part of another.
 // It goes from the longest down, so that neither names nor batches decide which of two is read.
-func (c *Collector) findRepeats(results []*surveyed) error {
-	results = slices.DeleteFunc(slices.Clone(results), func(s *surveyed) bool {
+func (c *Collector) findRepeats(results []*prescanned) error {
+	results = slices.DeleteFunc(slices.Clone(results), func(s *prescanned) bool {
 		return s.file == nil || s.file.DuplicateOf != "" || len(s.file.Opening) == 0 || len(s.file.Blocks) == 0
 	})
-	slices.SortStableFunc(results, func(a, b *surveyed) int { return cmp.Compare(b.file.Size, a.file.Size) })
+	slices.SortStableFunc(results, func(a, b *prescanned) int { return cmp.Compare(b.file.Size, a.file.Size) })
 	batch := map[uint64][]*catalog.KnownFile{} // by first record
 	for _, s := range results {
 		f := s.file
 		first := f.Opening[0]
-		others := slices.Concat(c.ledger.Known.OpeningLike(f.Opening), batch[first][max(0, len(batch[first])-catalog.MostCompared):])
+		others := slices.Concat(c.catalog.Known.OpeningLike(f.Opening), batch[first][max(0, len(batch[first])-catalog.MostCompared):])
 		err := c.checkVersions(s, others)
 		if err == nil && !c.Plan.UsesFileName() {
 			err = c.checkOthers(f, others)
 		}
 		if err == nil && !c.Plan.UsesFileName() {
-			err = c.checkCorrections(f, slices.Concat(c.ledger.Known.OpeningNear(f.Opening), others))
+			err = c.checkCorrections(f, slices.Concat(c.catalog.Known.OpeningNear(f.Opening), others))
 		}
 		switch {
 		case errors.Is(err, source.ErrUnavailable):
@@ -71,10 +71,10 @@ func (c *Collector) findRepeats(results []*surveyed) error {
 }
 
 // checkVersions compares a file with those that have had its name.
-func (c *Collector) checkVersions(s *surveyed, others []*catalog.KnownFile) error {
+func (c *Collector) checkVersions(s *prescanned, others []*catalog.KnownFile) error {
 	f := s.file
 	if s.torn != nil && c.holds(c.dedupCovers(s.torn)) {
-		return held("%s was collected in batch %d, and ended in the middle of a record that goes on in this file",
+		return errHeld("%s was collected in batch %d, and ended in the middle of a record that goes on in this file",
 			s.torn.Name, s.torn.Batch)
 	}
 	isCopy := slices.ContainsFunc(others, func(other *catalog.KnownFile) bool {
@@ -84,11 +84,11 @@ func (c *Collector) checkVersions(s *surveyed, others []*catalog.KnownFile) erro
 		return nil
 	}
 	if s.replaces != nil && c.holds(c.Plan.Dedup != nil && !s.replaces.Keyless) {
-		return held("it was collected in batch %d, and has since changed other than by growing", s.replaces.Batch)
+		return errHeld("it was collected in batch %d, and has since changed other than by growing", s.replaces.Batch)
 	}
-	for _, earlier := range slices.Backward(c.ledger.Known.Versions(f.Name)) {
+	for _, earlier := range slices.Backward(c.catalog.Known.Versions(f.Name)) {
 		if earlier.Opening.Resembles(f.Opening) && c.holds(c.dedupCovers(earlier)) {
-			return held("it starts with records that a file of its name had in batch %d", earlier.Batch)
+			return errHeld("it starts with records that a file of its name had in batch %d", earlier.Batch)
 		}
 	}
 	return nil
@@ -109,13 +109,13 @@ func (c *Collector) checkOthers(f *catalog.File, others []*catalog.KnownFile) (d
 			if errors.Is(err, source.ErrUnavailable) {
 				return err
 			}
-			if err == nil && len(d.starts) == 2 && d.starts[0].Content == f.Content && d.starts[1].Content == other.Content {
+			if err == nil && len(d.prefixes) == 2 && d.prefixes[0].Content == f.Content && d.prefixes[1].Content == other.Content {
 				f.DuplicateOf, f.PartOf = other.Name, other.Content
 				return nil
 			}
 		}
 		if f.Follows == (catalog.Content{}) && c.holds(covered) {
-			doubt = held("it starts with the same records as %s, and is not a copy of it", other.Name)
+			doubt = errHeld("it starts with the same records as %s, and is not a copy of it", other.Name)
 		}
 	}
 	return doubt
@@ -129,7 +129,7 @@ func (c *Collector) checkCorrections(f *catalog.File, others []*catalog.KnownFil
 	}
 	for _, other := range others {
 		if f.Opening.Corrects(other.Opening) && c.holds(c.dedupCovers(other)) {
-			return held("it starts with nearly the same records as %s", other.Name)
+			return errHeld("it starts with nearly the same records as %s", other.Name)
 		}
 	}
 	return nil

@@ -29,7 +29,7 @@ const (
 	piecePrefix = "p"      // then a name and a number
 	pieceBytes  = 60 << 10 // see txlog.Txn.Insert
 
-	keyMark        = "-key-"
+	keySeparator   = "-key-"
 	keyDigestBytes = 12
 )
 
@@ -50,7 +50,7 @@ func NewName(now time.Time, key, extension string) string {
 	name := scheme + now.UTC().Format("20060102T150405.000000Z-") + strings.ToLower(rand.Text()[:10])
 	if key != "" {
 		digest := sha256.Sum256([]byte(key))
-		name += keyMark + hex.EncodeToString(digest[:keyDigestBytes])
+		name += keySeparator + hex.EncodeToString(digest[:keyDigestBytes])
 	}
 	return name + extension
 }
@@ -60,7 +60,7 @@ func KeyDigest(name string) string {
 	if !Is(name) {
 		return ""
 	}
-	_, rest, _ := strings.Cut(name, keyMark)
+	_, rest, _ := strings.Cut(name, keySeparator)
 	digest, _, _ := strings.Cut(rest, ".")
 	return digest
 }

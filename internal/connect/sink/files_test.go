@@ -40,7 +40,7 @@ func clone(s *filesState) (copied *filesState) {
 	return copied
 }
 
-func newWriter(disk vfs.FS, token int64, committed *filesState) *files {
+func newWriter(disk vfs.FS, token int64, committed *filesState) *fileSink {
 	to := profiles.Forward{To: "/out", Kind: "csv", Delimiter: ',', MaxFileBytes: maxFileBytes}
 	w, _ := openFiles(&Batch{Disk: disk, Spares: "/data", Txn: &txlog.Txn{}, Promised: map[string]uint64{},
 		Workflow: "w", WorkflowID: workflowID, Number: 7, Partition: 3, Token: token},
@@ -49,7 +49,7 @@ func newWriter(disk vfs.FS, token int64, committed *filesState) *files {
 	return w
 }
 
-func write(w *files, n int) error { return w.Write([]record.Value{{Type: record.Int, N: int64(n)}}) }
+func write(w *fileSink, n int) error { return w.Write([]record.Value{{Type: record.Int, N: int64(n)}}) }
 
 // syncRenames goes with each sync of /out. A journal makes a rename durable as a
 // whole, where MemFS would bring the staged name back.
@@ -86,7 +86,7 @@ func TestEveryRowIsPublishedOnce(t *testing.T) {
 		disk := vfs.NewCrashableMem()
 		committed := &filesState{}
 		next := 0
-		own := func(w *files) error {
+		own := func(w *fileSink) error {
 			for n := next; n < total; n++ {
 				if err := write(w, n); err != nil {
 					return err
@@ -195,7 +195,7 @@ func TestSweepLeavesOtherPartitionsAndLaterBatches(t *testing.T) {
 		batch     uint64
 		left      int
 	}{{30, 7, 2}, {3, 6, 2}, {3, 7, 0}} {
-		check(t, newWriter(disk, 2, &filesState{}).store.sweep(t.Context(), sweep.partition, sweep.batch))
+		check(t, newWriter(disk, 2, &filesState{}).publisher.sweep(t.Context(), sweep.partition, sweep.batch))
 		if names, err := disk.List("/out/.weir/" + workflowID); err != nil || len(names) != sweep.left {
 			t.Errorf("%+v leaves %v, %v", sweep, names, err)
 		}

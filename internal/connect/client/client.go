@@ -20,20 +20,20 @@ func dial(ctx context.Context, network, address string, timeout time.Duration) (
 	if err != nil {
 		return nil, err
 	}
-	return impatient{conn, timeout}, nil
+	return deadlineConn{conn, timeout}, nil
 }
 
-type impatient struct {
+type deadlineConn struct {
 	net.Conn
 	timeout time.Duration
 }
 
-func (c impatient) Read(p []byte) (int, error) {
+func (c deadlineConn) Read(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(c.timeout)) // fails only if Read does
 	return c.Conn.Read(p)
 }
 
-func (c impatient) Write(p []byte) (int, error) {
+func (c deadlineConn) Write(p []byte) (int, error) {
 	_ = c.SetDeadline(time.Now().Add(c.timeout)) // fails only if Write does
 	return c.Conn.Write(p)
 }

@@ -23,8 +23,8 @@ import (
 // vouches for the content only if it was this old when the content was read.
 const stampTick = 2 * time.Second
 
-// surveyed is what one pass over a file found. With nothing set, the file went or changed meanwhile.
-type surveyed struct {
+// prescanned is what one pass over a file found. With nothing set, the file went or changed meanwhile.
+type prescanned struct {
 	listed listedFile
 	file   *catalog.File
 	err    error // why it cannot be read
@@ -36,15 +36,15 @@ type surveyed struct {
 	unfinished bool
 }
 
-// surveyAll reads the files on all cores.
-func (c *Collector) surveyAll(
+// prescanAll reads the files on all cores.
+func (c *Collector) prescanAll(
 	ctx context.Context, files []listedFile, present map[string]source.Stat,
-) ([]*surveyed, error) {
+) ([]*prescanned, error) {
 	var done, total int64
 	for _, f := range files {
 		total += f.stat.Size
 	}
-	results := make([]*surveyed, len(files))
+	results := make([]*prescanned, len(files))
 	var progress sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(c.source.Parallel())
@@ -53,12 +53,12 @@ func (c *Collector) surveyAll(
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			results[i] = c.survey(ctx, f, present)
+			results[i] = c.prescan(ctx, f, present)
 			if errors.Is(results[i].err, source.ErrUnavailable) {
 				return results[i].err
 			}
-			if c.changedUnder(f, results[i].file) {
-				results[i] = &surveyed{listed: f}
+			if c.changedWhileRead(f, results[i].file) {
+				results[i] = &prescanned{listed: f}
 			}
 			progress.Lock()
 			defer progress.Unlock()
@@ -70,15 +70,15 @@ func (c *Collector) surveyAll(
 	return results, group.Wait()
 }
 
-func (c *Collector) survey(ctx context.Context, listed listedFile, present map[string]source.Stat) *surveyed {
+func (c *Collector) prescan(ctx context.Context, listed listedFile, present map[string]source.Stat) *prescanned {
 	if !utf8.ValidString(listed.name) {
-		return &surveyed{listed: listed, err: errors.New("the file's name is not UTF-8; rename it")}
+		return &prescanned{listed: listed, err: errors.New("the file's name is not UTF-8; rename it")}
 	}
 	f := &catalog.File{Name: listed.name, Feeder: listed.feeder, Span: listed.span}
 	if !listed.fresh {
 		f.Stat = listed.stat
 	}
-	s := &surveyed{listed: listed, file: f}
+	s := &prescanned{listed: listed, file: f}
 	var err error
 	switch {
 	case f.Span != nil:
@@ -86,26 +86,26 @@ func (c *Collector) survey(ctx context.Context, listed listedFile, present map[s
 	case !isFile(f.Name):
 		err = c.surveyPost(ctx, f, listed.stat.Size)
 	case f.Feeder != "": // which never changes
-		err = c.cutIntoBlocks(ctx, f, &digest{}, 0, listed.stat.Size)
+		err = c.splitIntoBlocks(ctx, f, &digest{}, 0, listed.stat.Size)
 	default:
-		err = (&cutting{Collector: c, surveyed: s, present: present}).cutNewText(ctx)
+		err = (&growthScan{Collector: c, prescanned: s, present: present}).splitNewText(ctx)
 	}
 	if err == nil && c.Plan.Collect.MaxBadRows != nil && len(f.Blocks) > 0 {
 		err = c.countBadRows(ctx, f)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged):
-		return &surveyed{listed: listed, unfinished: s.unfinished}
-	case err != nil && !errors.Is(err, source.ErrUnavailable) && c.isBeingBegun(listed):
-		return &surveyed{listed: listed, unfinished: true}
+		return &prescanned{listed: listed, unfinished: s.unfinished}
+	case err != nil && !errors.Is(err, source.ErrUnavailable) && c.lacksFirstLine(listed):
+		return &prescanned{listed: listed, unfinished: true}
 	case err != nil:
-		return &surveyed{listed: listed, err: err}
+		return &prescanned{listed: listed, err: err}
 	}
 	return s
 }
 
-// isBeingBegun reports a file whose writer has yet to finish its first line.
-func (c *Collector) isBeingBegun(listed listedFile) bool {
+// lacksFirstLine reports a file whose writer has yet to finish its first line.
+func (c *Collector) lacksFirstLine(listed listedFile) bool {
 	if !c.source.HasWriter(listed.name) {
 		return false
 	}
@@ -113,14 +113,14 @@ func (c *Collector) isBeingBegun(listed listedFile) bool {
 	return err == nil && d.firstLine == d.size
 }
 
-func (c *Collector) settings() parse.Settings {
+func (c *Collector) parseSettings() parse.Settings {
 	s := parse.SettingsFor(&c.Plan.Collect.Format, c.Plan.Fields)
 	s.WantAll = c.Plan.ReadsAllColumns()
 	return s
 }
 
-// cutIntoBlocks covers the text from an offset, and writes all of it to d.
-func (c *Collector) cutIntoBlocks(ctx context.Context, f *catalog.File, d *digest, from, sizeOnDisk int64) error {
+// splitIntoBlocks covers the text from an offset, and writes all of it to d.
+func (c *Collector) splitIntoBlocks(ctx context.Context, f *catalog.File, d *digest, from, sizeOnDisk int64) error {
 	t, err := c.open(f.Name)
 	if err != nil {
 		return err
@@ -130,9 +130,9 @@ func (c *Collector) cutIntoBlocks(ctx context.Context, f *catalog.File, d *diges
 		return errors.New(
 			"the name does not say what format this is; set collect.format, or leave the file out of collect.from")
 	}
-	settings := c.settings()
+	settings := c.parseSettings()
 	t.ApplyTo(&settings)
-	var text io.Reader = stoppable{ctx, t}
+	var text io.Reader = contextReader{ctx, t}
 	if d.limit > 0 {
 		text = io.LimitReader(text, d.limit)
 	}
@@ -181,12 +181,12 @@ func (c *Collector) countBadRows(ctx context.Context, f *catalog.File) error {
 	return &first
 }
 
-type stoppable struct {
+type contextReader struct {
 	ctx context.Context
 	io.Reader
 }
 
-func (s stoppable) Read(p []byte) (int, error) {
+func (s contextReader) Read(p []byte) (int, error) {
 	if err := s.ctx.Err(); err != nil {
 		return 0, err
 	}
