@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
@@ -31,7 +31,7 @@ func (e *exam) queues(ctx context.Context, files []string) {
 		}
 		program := h.Exec[0]
 		if strings.Contains(program, "/") {
-			program = source.Absolute(profiles.Resolve(h.Dir, program))
+			program = fsutil.Absolute(profiles.Resolve(h.Dir, program))
 		}
 		_, err := exec.LookPath(program)
 		e.note("handler "+name, "can be run", advise(err, "install it, or make it executable"))

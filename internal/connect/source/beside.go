@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/profiles"
 )
 
@@ -24,5 +25,5 @@ func Beside(ctx context.Context, w *profiles.Workflow, folder, scratch string) (
 
 // HasWriter reports whether a process is known to have the file open for writing.
 func (f *Files) HasWriter(name string) bool {
-	return f.copies == nil && HasWriter(f.local.path(name))
+	return f.copies == nil && fsutil.HasWriter(f.local.path(name))
 }

@@ -23,14 +23,6 @@ type folder struct {
 	from glob
 }
 
-// Absolute spells a path from the working directory as Place would.
-func Absolute(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		return abs
-	}
-	return path
-}
-
 func (f folder) path(name string) string { return profiles.Resolve(f.dir, name) }
 
 func (f folder) Stat(name string) (fs.FileInfo, error) { return os.Stat(f.path(name)) }

@@ -20,6 +20,7 @@ import (
 
 	"example.com/weir/internal/base/cpu"
 	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/profiles"
 )
 
@@ -63,7 +64,7 @@ type Files struct {
 // NewFiles returns a workflow's source. Copies take up room in the folder scratch.
 func NewFiles(w *profiles.Workflow, scratch string) *Files {
 	c := &w.Collect
-	f := &Files{local: folder{Absolute(w.Dir), glob{c.From, c.After != profiles.After{}}}}
+	f := &Files{local: folder{fsutil.Absolute(w.Dir), glob{c.From, c.After != profiles.After{}}}}
 	switch r := c.Remote; {
 	case r != nil && r.S3 != nil:
 		f.copies = newCopies(newBucket(r), scratch)

@@ -12,3 +12,9 @@ type Stat struct {
 func (s Stat) Same(other Stat) bool {
 	return s == other || (s.Tag != "" && s.Tag == other.Tag && s.Size == other.Size)
 }
+
+// Content identifies a unit's text, after decompression and decoding.
+type Content struct {
+	Hash string `json:"hash"` // XXH3, 128 bits, in hexadecimal
+	Size int64  `json:"size"`
+}

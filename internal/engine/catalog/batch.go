@@ -86,7 +86,7 @@ func NotePieces(journal *map[int]int, writer, pieces int) {
 // File is a file in a batch's plan. A record's origin is its index and a line.
 type File struct {
 	Name string `json:"name"`
-	Content
+	source.Content
 	DuplicateOf string       `json:"duplicate_of,omitempty"`
 	Feeder      string       `json:"feeder,omitempty"` // whose batch this is, in an inter-workflow topic
 	Span        *source.Span `json:"span,omitempty"`   // the messages that this is, in a source topic
@@ -104,9 +104,9 @@ type File struct {
 	Replay []rejectlog.Entry `json:"replay,omitempty"` // rejects of the file, which stand for its one block
 
 	// How it relates to other files. These are dropped too.
-	Opening Opening `json:"opening,omitzero"`
-	Follows Content `json:"follows,omitzero"` // its start, which was collected before
-	PartOf  Content `json:"part_of,omitzero"` // the longer text that makes it a duplicate
+	Opening Opening        `json:"opening,omitzero"`
+	Follows source.Content `json:"follows,omitzero"` // its start, which was collected before
+	PartOf  source.Content `json:"part_of,omitzero"` // the longer text that makes it a duplicate
 }
 
 func numbered(prefix string, batch uint64) []byte {

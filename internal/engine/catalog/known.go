@@ -13,16 +13,10 @@ import (
 	"example.com/weir/profiles"
 )
 
-// Content identifies a file's text, after decompression and decoding.
-type Content struct {
-	Hash string `json:"hash"`
-	Size int64  `json:"size"`
-}
-
 // KnownFile is one content that was collected under one name.
 type KnownFile struct {
 	Name string `json:"name"`
-	Content
+	source.Content
 	Stat  source.Stat `json:"stat,omitzero"`  // zero if it cannot vouch for the content
 	Batch uint64      `json:"batch"`          // that collected it
 	Keep  bool        `json:"keep,omitempty"` // it has a record that is stored nowhere else
@@ -68,7 +62,7 @@ const unknownOpening = 0
 // KnownFiles is the files that must not be collected again.
 type KnownFiles struct {
 	byName    index[string]
-	byContent index[Content]
+	byContent index[source.Content]
 	byOpening index[uint64] // by first record
 	bySecond  index[uint64] // by second record
 	inPlace   map[*KnownFile]bool
@@ -81,7 +75,7 @@ func loadKnown(view table.Reader) (*KnownFiles, error) {
 		return nil
 	})
 	slices.SortStableFunc(all, func(a, b *KnownFile) int { return cmp.Compare(a.Batch, b.Batch) })
-	k := &KnownFiles{index[string]{}, index[Content]{}, index[uint64]{}, index[uint64]{}, map[*KnownFile]bool{}}
+	k := &KnownFiles{index[string]{}, index[source.Content]{}, index[uint64]{}, index[uint64]{}, map[*KnownFile]bool{}}
 	for _, f := range all {
 		k.add(f)
 	}
@@ -131,7 +125,7 @@ func (k *KnownFiles) Named(name string) *KnownFile {
 }
 
 // WithContent returns a file that had the content, or nil.
-func (k *KnownFiles) WithContent(c Content) *KnownFile {
+func (k *KnownFiles) WithContent(c source.Content) *KnownFile {
 	if same := k.byContent[c]; len(same) > 0 {
 		return same[0]
 	}
@@ -142,7 +136,7 @@ func (k *KnownFiles) WithContent(c Content) *KnownFile {
 func (k *KnownFiles) Versions(name string) []*KnownFile { return k.byName.latest(name) }
 
 // Copies returns the latest files that had the content, oldest first.
-func (k *KnownFiles) Copies(c Content) []*KnownFile { return k.byContent.latest(c) }
+func (k *KnownFiles) Copies(c source.Content) []*KnownFile { return k.byContent.latest(c) }
 
 // OpeningLike returns the latest files that had the same first record, oldest first.
 func (k *KnownFiles) OpeningLike(o Opening) []*KnownFile { return k.byOpening.latest(o[0]) }

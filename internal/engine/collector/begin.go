@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
@@ -19,7 +20,7 @@ type batchPlan struct {
 	clock      time.Time
 	files      []*catalog.File
 	columns    *columns
-	first      map[catalog.Content]string // the name that each content came under
+	first      map[source.Content]string // the name that each content came under
 	references []frame.Reference
 	rows       []frame.Row
 	since      uint64 // the earliest batch behind those rows
@@ -32,7 +33,7 @@ func (c *Collector) newBatchPlan() *batchPlan {
 	return &batchPlan{
 		clock:   latest(c.Now().UTC(), c.catalog.Head.Clock),
 		columns: newColumns(c.Plan),
-		first:   map[catalog.Content]string{},
+		first:   map[source.Content]string{},
 	}
 }
 
@@ -42,7 +43,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *batchPlan) {
 	head := &l.Head
 	partitions := p.Partition.MaxScaleFactor
 	head.Batch++
-	l.Settings.File = source.Absolute(p.File)
+	l.Settings.File = fsutil.Absolute(p.File)
 	head.Clock, head.Digest, head.Open = d.clock, p.Digest(), &catalog.Progress{Sent: make([]int64, partitions)}
 	l.AgeKeys(p)
 	if len(d.files) > 0 {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/connect/source"
 )
 
 // digest identifies the text written to it, and also some starts of that text.
@@ -25,7 +25,7 @@ type digest struct {
 }
 
 type prefix struct {
-	catalog.Content
+	source.Content
 	wholeLines bool // it ends at a line's end
 	next       byte // that follows it
 }
@@ -58,14 +58,14 @@ func (d *digest) Write(p []byte) (int, error) {
 }
 
 // startsWith needs a cut at the content's size.
-func (d *digest) startsWith(c catalog.Content) bool {
+func (d *digest) startsWith(c source.Content) bool {
 	return slices.ContainsFunc(d.prefixes, func(s prefix) bool { return s.Content == c })
 }
 
 func isNewline(c byte) bool { return c == '\n' || c == '\r' }
 
-func (d *digest) content() catalog.Content {
-	return catalog.Content{Hash: fmt.Sprintf("%x", d.hash.Sum128().Bytes()), Size: d.size}
+func (d *digest) content() source.Content {
+	return source.Content{Hash: fmt.Sprintf("%x", d.hash.Sum128().Bytes()), Size: d.size}
 }
 
 // identify returns the digest of a file's text, and of its starts of some sizes, which must rise.

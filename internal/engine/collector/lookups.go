@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
@@ -45,7 +46,7 @@ func (c *Collector) readReference(r *lookup.Reference, stored catalog.LookupFile
 	}
 	defer file.Close()
 	// Half a rate plan can look whole. If its writer has left since, the hash no longer fits.
-	if source.HasWriter(r.Path) {
+	if fsutil.HasWriter(r.Path) {
 		return frame.Reference{}, badReference(fmt.Errorf("%s is still being written; "+
 			"run again when its writer has closed it", r.Name))
 	}

@@ -6,8 +6,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/connect/sink"
-	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
@@ -33,7 +33,7 @@ func (c *Collector) publishManifests(ctx context.Context) error {
 				return err
 			}
 		}
-		if audit.Manifests != "" && !sink.IsPrepared(c.Disk, source.Absolute(profiles.Resolve(c.Plan.Dir, audit.Manifests)), l.Settings.WorkflowID) {
+		if audit.Manifests != "" && !sink.IsPrepared(c.Disk, fsutil.Absolute(profiles.Resolve(c.Plan.Dir, audit.Manifests)), l.Settings.WorkflowID) {
 			return nil
 		}
 		var txn txlog.Txn

@@ -80,7 +80,7 @@ func (c *Collector) checkVersions(s *prescanned, others []*catalog.KnownFile) er
 	isCopy := slices.ContainsFunc(others, func(other *catalog.KnownFile) bool {
 		return other.Content == f.Content && other.ResumeAt == 0
 	})
-	if f.Follows != (catalog.Content{}) || (isCopy && !c.Plan.UsesFileName()) {
+	if f.Follows != (source.Content{}) || (isCopy && !c.Plan.UsesFileName()) {
 		return nil
 	}
 	if s.replaces != nil && c.holds(c.Plan.Dedup != nil && !s.replaces.Keyless) {
@@ -114,7 +114,7 @@ func (c *Collector) checkOthers(f *catalog.File, others []*catalog.KnownFile) (d
 				return nil
 			}
 		}
-		if f.Follows == (catalog.Content{}) && c.holds(covered) {
+		if f.Follows == (source.Content{}) && c.holds(covered) {
 			doubt = errHeld("it starts with the same records as %s, and is not a copy of it", other.Name)
 		}
 	}
@@ -124,7 +124,7 @@ func (c *Collector) checkOthers(f *catalog.File, others []*catalog.KnownFile) (d
 // checkCorrections holds a file that is another but for a few of its first records.
 func (c *Collector) checkCorrections(f *catalog.File, others []*catalog.KnownFile) error {
 	isCopy := slices.ContainsFunc(others, func(other *catalog.KnownFile) bool { return other.Content == f.Content })
-	if isCopy || f.DuplicateOf != "" || f.Follows != (catalog.Content{}) {
+	if isCopy || f.DuplicateOf != "" || f.Follows != (source.Content{}) {
 		return nil
 	}
 	for _, other := range others {

@@ -182,7 +182,7 @@ func (c *Collector) findRotations(
 }
 
 // isCopy reports whether a text has been collected, or is still at the start of a log.
-func (c *Collector) isCopy(text catalog.Content, log *catalog.KnownFile) bool {
+func (c *Collector) isCopy(text source.Content, log *catalog.KnownFile) bool {
 	if c.catalog.Known.WithContent(text) != nil {
 		return true
 	}

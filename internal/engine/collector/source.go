@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/upload"
@@ -43,9 +44,9 @@ type listedFile struct {
 
 func newInput(p *plan.Plan, scratch string) input {
 	in := input{Files: source.NewFiles(p.Workflow, scratch), plan: p}
-	in.ownFiles = []string{source.Absolute(p.File)}
+	in.ownFiles = []string{fsutil.Absolute(p.File)}
 	for _, r := range p.References {
-		in.ownFiles = append(in.ownFiles, source.Absolute(r.Path))
+		in.ownFiles = append(in.ownFiles, fsutil.Absolute(r.Path))
 	}
 	for _, folder := range p.Folders() {
 		in.ownFolders = append(in.ownFolders, in.Place(folder))

@@ -11,6 +11,7 @@ import (
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/storage/table"
@@ -79,7 +80,7 @@ func adoptInput(p *plan.Plan, l *catalog.Ledger, w table.Writer, b Batch, in cat
 		return false // it may have been left for a later batch
 	}
 	known := &catalog.KnownFile{
-		Name: in.Name, Content: catalog.Content{Hash: in.XXH128, Size: in.Bytes}, Batch: b.Batch, Keyless: true,
+		Name: in.Name, Content: source.Content{Hash: in.XXH128, Size: in.Bytes}, Batch: b.Batch, Keyless: true,
 	}
 	l.Known.Add(w, known)
 	if p.Collect.Sequence != nil {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 )
@@ -46,7 +47,7 @@ type State struct {
 }
 
 func (s State) hasCollected(in catalog.Input) bool {
-	return s.Known != nil && s.Known.WithContent(catalog.Content{Hash: in.XXH128, Size: in.Bytes}) != nil
+	return s.Known != nil && s.Known.WithContent(source.Content{Hash: in.XXH128, Size: in.Bytes}) != nil
 }
 
 // Same reports whether two have published the same.

@@ -1,4 +1,4 @@
-package source
+package fsutil
 
 import (
 	"errors"
@@ -12,7 +12,8 @@ var networkFileSystems = []uint32{
 	unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.V9FS_MAGIC, unix.CEPH_SUPER_MAGIC,
 }
 
-// HasWriter asks for a read lease, which Linux refuses with EAGAIN while any process has the file open for writing.
+// HasWriter reports whether some process is known to have a file open for writing.
+// It asks for a read lease, which Linux refuses with EAGAIN in that case.
 func HasWriter(path string) bool {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package source
+package fsutil
 
 // HasWriter cannot tell on this system.
 func HasWriter(string) bool { return false }
