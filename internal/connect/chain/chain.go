@@ -101,21 +101,26 @@ type State struct {
 	Bytes    int64 `json:"bytes,omitempty"`
 }
 
-// Writer sends one partition's rows of one batch.
-type Writer struct {
+// Route is what a Writer needs to know of its topic and of the rows that it is given.
+type Route struct {
 	Topic           string
 	TopicPartitions int
-	Feeder          string
-	FeederID        string
-	Batch           uint64
-	Partition       int
-	Partitions      int
-	Encoder         *encode.Encoder
-	Unordered       bool
-	Sensitive       []string // the columns that observers must not see
-	State           *State
-	Txn             *txlog.Txn     // the next commit
+	Unordered       bool           // the rows are an aggregate's
 	Origin          *record.Origin // of the row being written; zero for an aggregate's
+}
+
+// Writer is the sink that sends one partition's rows of one batch to another workflow.
+type Writer struct {
+	Route
+	Feeder     string // the workflow that sends
+	FeederID   string
+	Batch      uint64
+	Partition  int
+	Partitions int
+	Encoder    *encode.Encoder
+	Sensitive  []string // the columns that observers must not see
+	State      *State
+	Txn        *txlog.Txn // the next commit
 
 	buf          []byte
 	pendingBytes int

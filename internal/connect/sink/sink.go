@@ -1,14 +1,29 @@
 // Package sink publishes one partition's output for one batch, exactly once.
 //
 // Every kind of destination is a Sink. A sink never decides alone that a row is
-// delivered: what it has done is in a state that the caller commits along with its
-// own progress, so whoever owns the partition next goes on from there.
+// delivered: what it has done is in a State that the caller commits along with its
+// own progress, so whoever owns the partition next goes on from there. There are
+// three ways of doing so:
 //
-// A file is a draft until it is sealed. It is then staged at its destination,
-// where no reader sees it, and a commit makes that a promise to publish it.
-// Publishing is one step that uses the staged file up, so any owner can keep the
-// promise and nobody can keep it twice. What is staged is named after its owner's
-// token, so an owner who has been replaced may write on and do no harm.
+//   - Commit the rows as messages, in the caller's own transaction. This serves all
+//     that is in the workflow's log: other workflows (package chain), queues, and
+//     topics on the same cluster (kafka.go).
+//   - Commit the rows to the partition's table, and then relay them, in transactions
+//     of the destination that also record how far it has got (relay.go).
+//   - Stage a file where no reader sees it, commit the intent to publish it, and then
+//     publish it in one step that uses the staged file up (files.go, publish.go). Any
+//     owner can carry the intent out, and nobody can do so twice. What is staged is
+//     named after its owner's token, so an owner that has been replaced does no harm.
+//
+// # Adding a destination
+//
+//  1. Parse its address and settings in package profiles, as a part of Forward.
+//  2. Implement Sink, in a file of this package. Give State a field for what the sink
+//     must remember, and connect through Servers.
+//  3. Add a case to Open, which is the one place that chooses.
+//
+// A new place for files needs less: implement publisher, and add a case to
+// openPublisher. Drafts, names and limits on size are the same for all of them.
 package sink
 
 import (
@@ -20,6 +35,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/connect/chain"
 	"example.com/weir/internal/formats/encode"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/tally"
@@ -106,25 +122,45 @@ type Output struct {
 	Slots     []int  // of Forward.Fields in a row
 	Encoder   *encode.Encoder
 	Sensitive record.Sensitive // goes with the rows into jobs and other workflows
-}
-
-// State is what must be committed for a sink of this package to survive a crash.
-type State struct {
-	Jobs  tally.Output `json:"jobs,omitzero"`
-	Files filesState   `json:"files,omitzero"`
-	Kafka kafkaState   `json:"messages,omitzero"`
+	Chain     chain.Route      // for an output to another workflow
 }
 
 // QueueOpener opens a sink that makes a job of each row. Its committed state is the count of what it has sent.
 type QueueOpener func(ctx context.Context, b *Batch, o Output, sent *tally.Output) (Sink, error)
 
-// Open goes on from a committed state, which the sink keeps up to date.
+// State is what must be committed for a sink to survive a crash. Each kind of sink has a field of its own.
+type State struct {
+	Jobs  tally.Output `json:"jobs,omitzero"`
+	Files filesState   `json:"files,omitzero"`
+	Kafka kafkaState   `json:"messages,omitzero"`
+	Chain chain.State  `json:"topic,omitzero"`
+}
+
+// Open returns the sink for an output. It goes on from a committed state, which it keeps up to date.
 func Open(ctx context.Context, b *Batch, o Output, state *State) (Sink, error) {
-	if o.Jobs != nil {
+	switch {
+	case o.Topic != nil:
+		return openChain(b, o, &state.Chain), nil
+	case o.Jobs != nil:
 		return b.OpenQueue(ctx, b, o, &state.Jobs)
-	}
-	if o.IsKafka() {
+	case o.IsKafka():
 		return openKafka(ctx, b, o, &state.Kafka)
+	default:
+		return openFiles(b, o, &state.Files)
 	}
-	return openFiles(b, o, &state.Files)
+}
+
+func openChain(b *Batch, o Output, state *chain.State) Sink {
+	return &chain.Writer{
+		Route:      o.Chain,
+		Feeder:     b.Workflow,
+		FeederID:   b.WorkflowID,
+		Batch:      b.Number,
+		Partition:  b.Partition,
+		Partitions: b.Partitions,
+		Encoder:    o.Encoder,
+		Sensitive:  o.Sensitive.Arguments,
+		State:      state,
+		Txn:        b.Txn,
+	}
 }

@@ -19,11 +19,6 @@ import (
 	"example.com/weir/profiles"
 )
 
-type outputState struct {
-	sink.State
-	Topic chain.State `json:"topic,omitzero"`
-}
-
 // outputs is everywhere that a batch's rows and records can end up.
 type outputs struct {
 	sinks  []sink.Sink   // the plan's outputs, and then the two below
@@ -47,7 +42,7 @@ func (t *task) findTopics(ctx context.Context) (err error) {
 func (t *task) openOutputs(ctx context.Context) error {
 	cp := &t.checkpoint
 	if cp.Outputs == nil {
-		cp.Outputs = make([]outputState, len(t.Plan.Outputs)+2)
+		cp.Outputs = make([]sink.State, len(t.Plan.Outputs)+2)
 	}
 	t.outputs = outputs{
 		rejects: rejectlog.Writer{
@@ -114,30 +109,20 @@ func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) (s s
 	if i := len(t.sinks); i < len(t.Plan.Outputs) {
 		to.Sensitive = t.Plan.SensitiveIn(t.Plan.Outputs[i], &t.begin)
 	}
-	switch state := &t.checkpoint.Outputs[len(t.sinks)]; {
-	case to.Topic != nil:
-		s = &chain.Writer{
+	if to.Topic != nil {
+		to.Chain = chain.Route{
 			Topic:           t.Topics.Between(to.Topic.Topic),
 			TopicPartitions: t.topicPartitions[to.Topic.Topic],
-			Feeder:          b.Workflow,
-			FeederID:        b.WorkflowID,
-			Batch:           b.Number,
-			Partition:       b.Partition,
-			Partitions:      b.Partitions,
-			Encoder:         to.Encoder,
-			State:           &state.Topic,
-			Txn:             b.Txn,
-			Origin:          &t.origin,
-			Sensitive:       to.Sensitive.Arguments,
 			Unordered:       t.Plan.Outputs[len(t.sinks)].Segment > 0,
+			Origin:          &t.origin,
 		}
-	case !t.Budget.holdsFile(to.Encoder.MemoryToFinish(0)):
-		err = sink.Failure(fmt.Errorf("output to %s: a Parquet file of %d columns does not fit in --memory; "+
+	}
+	if !t.Budget.holdsFile(to.Encoder.MemoryToFinish(0)) {
+		return nil, sink.Failure(fmt.Errorf("output to %s: a Parquet file of %d columns does not fit in --memory; "+
 			"nothing is lost, so raise that and run again",
 			to.To, len(to.Encoder.Columns())))
-	default:
-		s, err = sink.Open(ctx, b, to, &state.State)
 	}
+	s, err = sink.Open(ctx, b, to, &t.checkpoint.Outputs[len(t.sinks)])
 	if err == nil {
 		t.sinks = append(t.sinks, s)
 	}

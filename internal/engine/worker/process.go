@@ -68,7 +68,7 @@ type checkpoint struct {
 
 	Stage   stageProgress `json:"stage,omitzero"`
 	Report  frame.Report  `json:"report,omitzero"`
-	Outputs []outputState `json:"outputs,omitempty"`
+	Outputs []sink.State  `json:"outputs,omitempty"`
 	Tally   backlog.Tally `json:"tally,omitzero"`
 	// Sequences numbers the output files, from batch to batch.
 	Sequences map[string]int64 `json:"sequences,omitempty"`
