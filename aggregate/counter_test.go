@@ -42,11 +42,11 @@ func (m *meterRun) run(clock time.Time, end Ending, rows ...[]record.Value) {
 	m.Helper()
 	m.batches++
 	batch := Batch{
-		Number:  m.batches,
-		Clock:   clock,
-		Vets:    true,
-		Outcome: &Outcome{},
-		Excused: func([]record.Value) bool { return false },
+		Number:         m.batches,
+		Clock:          clock,
+		ChecksCounters: true,
+		Outcome:        &Outcome{},
+		AllowsLate:     func([]record.Value) bool { return false },
 	}
 	batch.Emit = func(row []record.Value, flaw error) error {
 		m.billed = append(m.billed, row[len(row)-1].N)

@@ -99,7 +99,7 @@ func (s *sessions) gather(rows [][]record.Value, origins []record.Origin) {
 	for i, group := range t.locate() {
 		row := rows[i]
 		at := s.batch.stamp(row, s.Time, origins[i])
-		flags := bit(isSet(row, s.Rules.Ends), stops) | bit(!isSet(row, s.Rules.Joins), opens) | bit(s.batch.Excused(row), excused)
+		flags := bit(isSet(row, s.Rules.Ends), stops) | bit(!isSet(row, s.Rules.Joins), opens) | bit(s.batch.AllowsLate(row), excused)
 		head := append(at.append(s.event[:0]), flags, 0, 0, 0, 0)
 		s.event = record.AppendFields(head, row, s.Rules.Kept)
 		binary.LittleEndian.PutUint32(s.event[len(head)-4:], uint32(len(s.event)-len(head)))

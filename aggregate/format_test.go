@@ -80,7 +80,7 @@ func stories() []story {
 func (s story) run(t *testing.T, store tabletest.Map, number uint64, rows [][]record.Value, end *Ending) (made []string) {
 	t.Helper()
 	batch := Batch{Number: number, Clock: storyStart.Add(time.Duration(1+number) * time.Hour), Outcome: &Outcome{}}
-	batch.Excused = func([]record.Value) bool { return false }
+	batch.AllowsLate = func([]record.Value) bool { return false }
 	batch.Emit = func(row []record.Value, flaw error) error {
 		made = append(made, strings.Trim(fmt.Sprint(row), "[]"))
 		return flaw

@@ -55,7 +55,7 @@ func openSessions(spec Spec, store table.Ranger, batch Batch) (_ *sessions, err 
 		work:   newWork(spec),
 	}
 	s.phase = s.takeArrivals
-	if batch.Vets {
+	if batch.ChecksCounters {
 		s.weaving.counters = spec.Counters()
 		s.weaving.other = make([]record.Value, len(s.input))
 	}
@@ -96,7 +96,7 @@ func (s *sessions) lateForWindow(t time.Time, window span) error {
 }
 
 // takesLate reports whether any record that is late makes a further row.
-func (s *sessions) takesLate() bool { return s.Rules.EmitLate || s.batch.ExcusesAll }
+func (s *sessions) takesLate() bool { return s.Rules.EmitLate || s.batch.AllowsAllLate }
 
 func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 	if !s.folds {
@@ -108,7 +108,7 @@ func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 	for i, row := range rows {
 		at := s.batch.stamp(row, s.Time, origins[i])
 		window := s.windowOf(at.time)
-		if s.Rules.Window != nil && !s.before.Horizon.Before(window.end) && !s.takesLate() && !s.batch.Excused(row) {
+		if s.Rules.Window != nil && !s.before.Horizon.Before(window.end) && !s.takesLate() && !s.batch.AllowsLate(row) {
 			if err := s.batch.Reject(origins[i], row, s.lateForWindow(at.time, window), true); err != nil {
 				return err
 			}

@@ -33,13 +33,13 @@ type Batch struct {
 
 	// Reject receives a record that does not count, with its Rules.Kept fields.
 	Reject func(origin record.Origin, row []record.Value, reason error, late bool) error
-	// Excused reports a record that was rejected as late. It makes a further row, whatever the rules say.
-	Excused func(row []record.Value) bool
+	// AllowsLate reports a record that was rejected as late. It makes a further row, whatever the rules say.
+	AllowsLate func(row []record.Value) bool
 	// Replay means that the records were rejects, and ExcusesAll that Excused holds for every one.
-	Replay, ExcusesAll bool
-	// Vets means that Reject can also take a record that a counter cannot follow.
+	Replay, AllowsAllLate bool
+	// ChecksCounters means that Reject can also take a record that a counter cannot follow.
 	// Otherwise such a record counts, and its row has a flaw.
-	Vets bool
+	ChecksCounters bool
 	// Outcome is kept up to date. Commit it with the step's changes.
 	Outcome *Outcome
 }

@@ -24,7 +24,7 @@ func runBatch(
 	t.Helper()
 	made = map[int64][]string{}
 	batch := Batch{
-		Number: 1, Clock: end.RecordTime, Outcome: &Outcome{}, Excused: func([]record.Value) bool { return false },
+		Number: 1, Clock: end.RecordTime, Outcome: &Outcome{}, AllowsLate: func([]record.Value) bool { return false },
 	}
 	batch.Emit = func(row []record.Value, flaw error) error {
 		for _, v := range row[1:] {

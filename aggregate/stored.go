@@ -80,9 +80,9 @@ func EachOpen(spec Spec, store table.Ranger, search Search, visit func(*OpenSess
 	return next, err
 }
 
-// Inherit copies the keys that wanted picks, by their By fields, from an old
+// Repartition copies the keys that wanted picks, by their By fields, from an old
 // partition's state. It calls commit whenever it has written about commitBytes.
-func Inherit(
+func Repartition(
 	spec Spec, old table.Reader, w table.Writer, wanted func(by []record.Value) bool, commitBytes int, commit func() error,
 ) error {
 	mark, err := old.Get(nil, spec.Rules.markKey())

@@ -22,7 +22,7 @@ func (c *chaosCommand) Run(ctx context.Context, b *bench) error {
 		if x.reader, err = startReader(ctx, x.path("out"), x.path("taken"), x.partitions, x.fail); err != nil {
 			return err
 		}
-		x.kinds, x.recovered, x.compacted = workflowFaults, x.reader.awaitAll, []string{x.topics.State(), x.topics.Ledger()}
+		x.kinds, x.recovered, x.compacted = workflowFaults, x.reader.awaitAll, []string{x.topics.State(), x.topics.Catalog()}
 		for i := range 2 {
 			x.collectors = append(x.collectors, x.node("collector", fmt.Sprint("collector-", i+1), slices.Concat(chaosFlags, []string{"--watch"})...))
 		}

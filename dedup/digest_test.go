@@ -23,8 +23,8 @@ func TestDigestsAndFreedKeysMatchAMap(t *testing.T) {
 			for i := range keys {
 				keys[i] = *keyOf(r.IntN(3000))
 			}
-			if !s.Whole() {
-				must(t, s.Sift(keys))
+			if !s.FullyLoaded() {
+				must(t, s.LoadMatching(keys))
 			}
 			for i := range keys {
 				k := &keys[i]

@@ -73,8 +73,8 @@ func TestSetMatchesAMap(t *testing.T) {
 				keys[i] = *keyOf(r.IntN(10_000))
 			}
 			s.Expect(r.IntN(3000))
-			if !s.Whole() {
-				must(t, s.Sift(keys))
+			if !s.FullyLoaded() {
+				must(t, s.LoadMatching(keys))
 			}
 			for i := range keys {
 				k := &keys[i]
@@ -135,17 +135,17 @@ func TestManyKeysAreLoadedOnlyOnceThatPays(t *testing.T) {
 		s, err := Open(store, time.Hour, limit)
 		must(t, err)
 		for n := range siftsBeforeLoad + 1 {
-			if s.Whole() {
+			if s.FullyLoaded() {
 				t.Fatalf("with a limit of %d, the set is whole after %d sifts", limit, n)
 			}
-			must(t, s.Sift([]Key{*keyOf(n)}))
-			if add(t, s, keyOf(n), 0) || (!s.Whole() && s.tags.used != 1) {
+			must(t, s.LoadMatching([]Key{*keyOf(n)}))
+			if add(t, s, keyOf(n), 0) || (!s.FullyLoaded() && s.tags.used != 1) {
 				t.Fatalf("sift %d has lost its key, or holds %d", n, s.tags.used)
 			}
 			s.Flush(store)
 		}
-		if s.Whole() != wantWhole {
-			t.Errorf("with a limit of %d, whole is %v", limit, s.Whole())
+		if s.FullyLoaded() != wantWhole {
+			t.Errorf("with a limit of %d, whole is %v", limit, s.FullyLoaded())
 		}
 	}
 }
@@ -156,7 +156,7 @@ func TestTheTagTableKeepsToItsLimit(t *testing.T) {
 	s, err := Open(store, time.Hour, limit)
 	must(t, err)
 	n := 0
-	for ; s.Whole(); n++ {
+	for ; s.FullyLoaded(); n++ {
 		add(t, s, keyOf(n), 0)
 		s.Flush(store)
 		if 8*len(s.tags.slots) > limit*9/8 {

@@ -8,12 +8,12 @@ import (
 // Loading costs about as much as this many sifts, so by then it would have paid.
 const siftsBeforeLoad = 4
 
-// Whole reports whether Add can take any key. If not, it takes only those of the last Sift, until Flush.
-func (s *Set) Whole() bool { return s.whole }
+// FullyLoaded reports whether Add can take any key. If not, it takes only those of the last Sift, until Flush.
+func (s *Set) FullyLoaded() bool { return s.whole }
 
-// Sift makes the Set ready for some keys, in one pass over the store. It may
+// LoadMatching makes the Set ready for some keys, in one pass over the store. It may
 // become Whole instead. All changes so far must be committed.
-func (s *Set) Sift(keys []Key) error {
+func (s *Set) LoadMatching(keys []Key) error {
 	s.sifts++
 	if s.sifts > siftsBeforeLoad && fits(s.storedKeys+len(keys), s.LimitBytes) {
 		s.index, s.whole = newIndex(keysWithRoom(s.storedKeys+len(keys), s.LimitBytes)), true

@@ -85,16 +85,16 @@ func (p *part) awaitHistory(ctx context.Context) error {
 	}
 	// A collector may not see the output folder, so before the first manifest workers look too.
 	return p.keepTrying(ctx, historyTask, func() error {
-		var standing backlog.Standing
+		var standing backlog.CatalogStatus
 		err := p.view(ctx, p.topics.Backlog(), 0, func(table txlog.View) error {
 			b, err := backlog.Read(table, p.partitions())
-			standing = b.Standing
+			standing = b.Catalog
 			return err
 		})
 		if err != nil || standing.Published > 0 {
 			return err
 		}
-		return p.view(ctx, p.topics.Ledger(), 0, func(table txlog.View) error { return p.checkView(ctx, table) })
+		return p.view(ctx, p.topics.Catalog(), 0, func(table txlog.View) error { return p.checkView(ctx, table) })
 	}, retry.Sleep)
 }
 

@@ -64,7 +64,9 @@ func (c *collection) open(ctx context.Context, p *part) error {
 	return c.runWith(ctx, collector)
 }
 
-func firstUnfinished(l *catalog.Ledger) uint64 { return l.Head.Batch + 1 - uint64(len(l.Unfinished())) }
+func firstUnfinished(l *catalog.Catalog) uint64 {
+	return l.Head.Batch + 1 - uint64(len(l.Unfinished()))
+}
 
 // runWith makes the batches of a collection that does not watch.
 func (c *collection) runWith(ctx context.Context, active *collector.Collector) error {
@@ -101,7 +103,7 @@ func (c *collection) runWith(ctx context.Context, active *collector.Collector) e
 	return err
 }
 
-func (c *collection) since(l *catalog.Ledger) []*catalog.Batch {
+func (c *collection) since(l *catalog.Catalog) []*catalog.Batch {
 	first := len(l.Batches)
 	for first > 0 && l.Batches[first-1].Number >= c.from {
 		first--
@@ -171,7 +173,7 @@ func (e errand) run(ctx context.Context, active *collector.Collector) error {
 // awaitMove leaves the ledger to a rescale. If that succeeds, ctx ends.
 func (d *deployment) awaitMove(ctx context.Context) error {
 	d.Logger.Info("waiting for a rescale; if it was interrupted, run `weir rescale` again")
-	view, err := d.log.View(ctx, d.topics.Ledger(), 0)
+	view, err := d.log.View(ctx, d.topics.Catalog(), 0)
 	if err != nil {
 		return err
 	}

@@ -91,7 +91,7 @@ func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (Summary
 
 // awaitCollector lets a watching collector end its batch, whose files may be on its host alone.
 func (d *deployment) awaitCollector(ctx context.Context) error {
-	return d.view(ctx, d.topics.Ledger(), 0, func(table txlog.View) error {
+	return d.view(ctx, d.topics.Catalog(), 0, func(table txlog.View) error {
 		for {
 			if head, err := catalog.LoadHead(table); err != nil || head.Open == nil {
 				return err

@@ -67,7 +67,7 @@ func (p *part) joinWorkers(ctx context.Context) error {
 // ledger is a group's only partition, so the others keep it warm.
 func (p *part) joinCollectors(ctx context.Context, work func(context.Context) error) error {
 	return p.member(rebalance.Config{
-		Group: p.topics.Collectors(), Table: p.topics.Ledger(), Streams: []string{p.topics.Reports()}, Partitions: 1,
+		Group: p.topics.Collectors(), Table: p.topics.Catalog(), Streams: []string{p.topics.Reports()}, Partitions: 1,
 		Partition: func(int) rebalance.Work { return rebalance.WorkFunc(work) },
 	}).Run(ctx)
 }

@@ -101,7 +101,7 @@ func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
 	topics, found := first.Current(existing)
 	d := &deployment{s, w.plan, topics}
 	if found {
-		d.plan = w.plan.WithPartitions(existing[topics.Ledger()])
+		d.plan = w.plan.WithPartitions(existing[topics.Catalog()])
 	}
 	if !s.onKafka() {
 		d.plan = history.WithManifests(d.plan)
@@ -110,14 +110,14 @@ func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
 		switch n := existing[t.Name]; {
 		case n > 0 && !found:
 			return nil, fmt.Errorf("topic %s is there without %s, which knows what has been collected; "+
-				"restore that, or delete all topics that start with %s to start afresh", t.Name, topics.Ledger(), first.Base)
+				"restore that, or delete all topics that start with %s to start afresh", t.Name, topics.Catalog(), first.Base)
 		case n > 0 && n != d.partitions():
 			return nil, fmt.Errorf("topic %s has %d partitions and %s has %d; only `weir rescale` may change the count",
-				t.Name, n, topics.Ledger(), d.partitions())
+				t.Name, n, topics.Catalog(), d.partitions())
 		}
 	}
 	if !found {
-		return d, fmt.Errorf("%w: there is no topic %s", backend.ErrNeverRan, topics.Ledger())
+		return d, fmt.Errorf("%w: there is no topic %s", backend.ErrNeverRan, topics.Catalog())
 	}
 	return d, nil
 }
@@ -161,7 +161,7 @@ func (d *deployment) checkScale(ctx context.Context, w *Workflow) error {
 func (d *deployment) partitions() int { return d.plan.Partition.MaxScaleFactor }
 
 func (d *deployment) settings(ctx context.Context) (catalog.Settings, error) {
-	view, err := d.log.View(ctx, d.topics.Ledger(), 0)
+	view, err := d.log.View(ctx, d.topics.Catalog(), 0)
 	if err != nil {
 		return catalog.Settings{}, err
 	}

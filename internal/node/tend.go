@@ -31,10 +31,10 @@ func (p *part) tendLedger(ctx context.Context) error {
 		if b == nil || member == nil {
 			continue
 		}
-		if owned, _ := member.Partitions(); !slices.Contains(owned, 0) || !b.NeedsLedger(p.Now()) || b.Standing.Published != seen {
+		if owned, _ := member.Partitions(); !slices.Contains(owned, 0) || !b.NeedsCollector(p.Now()) || b.Catalog.Published != seen {
 			since = time.Now()
 			backoff.Failures = 0
-			seen = b.Standing.Published
+			seen = b.Catalog.Published
 			p.failures.set(ledgerTask, nil)
 		} else if time.Since(since) >= backoff.Pause() {
 			if err := p.tendOnce(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, txlog.ErrLost) {

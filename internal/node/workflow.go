@@ -70,7 +70,7 @@ func (w *Workflow) CheckState(ctx context.Context, o Options) error {
 			return collector.Moving(move)
 		}
 		return errors.Join(d.checkScale(ctx, w), r.Ledger.CheckEdits(d.plan),
-			d.view(ctx, d.topics.Ledger(), 0, func(table txlog.View) error { return d.checkView(ctx, table) }))
+			d.view(ctx, d.topics.Catalog(), 0, func(table txlog.View) error { return d.checkView(ctx, table) }))
 	})
 	if err != nil || found {
 		return err

@@ -26,7 +26,7 @@ func notFound(format string, args ...any) error {
 type Reader struct {
 	Plan   *plan.Plan // with what feeders have marked sensitive
 	Topics plan.Topics
-	Ledger *catalog.Ledger // as of the last Refresh
+	Ledger *catalog.Catalog // as of the last Refresh
 
 	inherited []string // those marks
 	log       txlog.Log
@@ -43,7 +43,7 @@ func NewReader(log txlog.Log, p *plan.Plan, topics plan.Topics) *Reader {
 // Refresh reads the ledger as it is now.
 func (r *Reader) Refresh(ctx context.Context) error {
 	const expiryLag = 10 * time.Minute
-	table, err := r.view(ctx, r.Topics.Ledger())
+	table, err := r.view(ctx, r.Topics.Catalog())
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (r *Reader) Refresh(ctx context.Context) error {
 		return err
 	}
 	if marked := r.Ledger.Head.Sensitive; !slices.Equal(marked, r.inherited) {
-		r.Plan, r.inherited, r.groups = r.Plan.Inheriting(marked), slices.Clone(marked), nil
+		r.Plan, r.inherited, r.groups = r.Plan.WithSensitive(marked), slices.Clone(marked), nil
 	}
 	return nil
 }

@@ -101,7 +101,7 @@ type Duplicate struct {
 }
 
 func duplicateOf(e *catalog.Listed) Duplicate {
-	return Duplicate{e.Batch.Number, e.Source.Name, e.Line, string(e.Raw), e.Flags&rejectlog.Cut != 0}
+	return Duplicate{e.Batch.Number, e.Source.Name, e.Line, string(e.Raw), e.Flags&rejectlog.Truncated != 0}
 }
 
 // EachReject visits rejected records in the order collected, settled ones too, and then rejected files.

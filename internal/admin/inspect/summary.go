@@ -33,7 +33,7 @@ type Summary struct {
 }
 
 // Summarise adds up some batches.
-func Summarise(l *catalog.Ledger, batches []*catalog.Batch) Summary {
+func Summarise(l *catalog.Catalog, batches []*catalog.Batch) Summary {
 	var c tally.Counts
 	outputFiles, rejectedRows := 0, int64(0)
 	for _, b := range batches {

@@ -59,7 +59,7 @@ func NotTraced(file string) error {
 	return notFound("%s is neither an input nor an output of any batch in the audit; `weir audit` lists them", file)
 }
 
-func (t *Trace) follow(l *catalog.Ledger, is func(name string) bool) error {
+func (t *Trace) follow(l *catalog.Catalog, is func(name string) bool) error {
 	t.IsInput, t.OpenSessions = true, l.Head.Held.Count()
 	for name, f := range l.Rejected {
 		if is(name) {
@@ -80,7 +80,7 @@ func (t *Trace) follow(l *catalog.Ledger, is func(name string) bool) error {
 
 // findOutput returns the output that a user means, or nil. It may have been moved since,
 // so its name alone will do, but among files of one name the folders decide.
-func findOutput(l *catalog.Ledger, file string) (found *TracedOutput, err error) {
+func findOutput(l *catalog.Catalog, file string) (found *TracedOutput, err error) {
 	file, _ = filepath.Abs(file) // fails only with no working directory
 	var closest []string
 	most := 1
@@ -120,7 +120,7 @@ func sharedEnding(a, b string) (n int) {
 	return n
 }
 
-func (t *Trace) addInputs(l *catalog.Ledger, first, last uint64, picks func(name string) bool) error {
+func (t *Trace) addInputs(l *catalog.Catalog, first, last uint64, picks func(name string) bool) error {
 	for _, b := range l.Batches {
 		if b.Number < first || b.Number > last {
 			continue

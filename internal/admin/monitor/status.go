@@ -61,7 +61,7 @@ func NewStatus(workflow string, b backlog.Backlog, backlogPerWorker int64) Statu
 		DesiredWorkers: b.DesiredWorkers(backlogPerWorker),
 		Lag:            b.Lag,
 		Load:           b.Load,
-		Rescaling:      b.Standing.Moving,
+		Rescaling:      b.Catalog.Moving,
 		Nodes:          []NodeStatus{},
 	}
 	if partition, times, hot := b.Hot(); hot {

@@ -35,8 +35,8 @@ type Tally struct {
 	Promised map[string]uint64 `json:"promised,omitempty"`
 }
 
-// Standing is what the ledger waits for, so that a worker can tell when to step in.
-type Standing struct {
+// CatalogStatus is what the ledger waits for, so that a worker can tell when to step in.
+type CatalogStatus struct {
 	Batch     uint64    `json:"batch"`
 	Published uint64    `json:"published"` // the latest batch with a manifest
 	TimeoutAt time.Time `json:"timeout_at,omitzero"`
@@ -44,7 +44,7 @@ type Standing struct {
 }
 
 // Save commits the standing with txn.
-func (s Standing) Save(txn *txlog.Txn, table string) {
+func (s CatalogStatus) Save(txn *txlog.Txn, table string) {
 	txn.Insert(table, standingKey, format.Marshal(s))
 }
 
@@ -67,22 +67,22 @@ type Backlog struct {
 	// Since the workflow began: records sent to the inbox, taken from it, and taken in later stages.
 	Collected, Processed, Later int64
 
-	Standing Standing
+	Catalog  CatalogStatus
 	Finished []uint64 // by partition: the latest batch that it has reported on
 	promised map[string]uint64
 }
 
 // Unsettled returns the latest batch that has promised a file in a folder, or 0 if that has its manifest.
 func (b Backlog) Unsettled(folder string) uint64 {
-	if batch := b.promised[folder]; batch > b.Standing.Published {
+	if batch := b.promised[folder]; batch > b.Catalog.Published {
 		return batch
 	}
 	return 0
 }
 
-// NeedsLedger reports whether there is a manifest to publish or a timeout to issue.
-func (b Backlog) NeedsLedger(now time.Time) bool {
-	s := b.Standing
+// NeedsCollector reports whether there is a manifest to publish or a timeout to issue.
+func (b Backlog) NeedsCollector(now time.Time) bool {
+	s := b.Catalog
 	if s.Published < s.Batch {
 		return !s.Moving && slices.Min(b.Finished) == s.Batch
 	}
@@ -99,7 +99,7 @@ func Read(view table.Reader, partitions int) (Backlog, error) {
 	b.Finished = make([]uint64, partitions)
 	b.promised = map[string]uint64{}
 	copy(b.Lag, sent)
-	if _, err := table.Load(view, standingKey, format, &b.Standing); err != nil {
+	if _, err := table.Load(view, standingKey, format, &b.Catalog); err != nil {
 		return Backlog{}, err
 	}
 	err := table.LoadAll(view, []byte{tallyPrefix}, format, func(t *Tally) error {

@@ -101,7 +101,7 @@ func (c *Cohort) blur() {
 
 // AgeKeys moves on the time before which dedup keys are forgotten, for the batch
 // that is beginning. It must come before that batch's identities are noted.
-func (l *Ledger) AgeKeys(p *plan.Plan) {
+func (l *Catalog) AgeKeys(p *plan.Plan) {
 	head := &l.Head
 	if head.Ages == nil {
 		head.Ages = l.agesOfBatches(p)
@@ -137,7 +137,7 @@ func (a *Ages) advance(meaning string, forgetBefore time.Time) {
 }
 
 // agesOfBatches makes the Ages of a ledger that has none.
-func (l *Ledger) agesOfBatches(p *plan.Plan) *Ages {
+func (l *Catalog) agesOfBatches(p *plan.Plan) *Ages {
 	a := &Ages{}
 	stampOf := func(time.Time) (int64, bool) { return keyless, true }
 	if l.Settings.Dedup != "" {
@@ -164,7 +164,7 @@ func stampFor(p *plan.Plan, at time.Time) (stamp int64, byArrival bool) {
 }
 
 // NoteDates notes how some records of the latest batch are dated.
-func (l *Ledger) NoteDates(p *plan.Plan, dated Periods) {
+func (l *Catalog) NoteDates(p *plan.Plan, dated Periods) {
 	if stamp, noted := stampFor(p, l.Head.Clock); noted && l.Head.Ages != nil {
 		l.Head.Ages.add(Cohort{stamp, l.Head.Clock, dated})
 	}

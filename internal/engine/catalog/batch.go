@@ -114,12 +114,12 @@ func numbered(prefix string, batch uint64) []byte {
 }
 
 // SaveBatch writes a batch.
-func (l *Ledger) SaveBatch(w table.Writer, b *Batch) {
+func (l *Catalog) SaveBatch(w table.Writer, b *Batch) {
 	w.Put(numbered(batchPrefix, b.Number), format.Marshal(b))
 }
 
 // SaveFile writes a file of a batch's plan.
-func (l *Ledger) SaveFile(w table.Writer, batch uint64, index int, f *File) {
+func (l *Catalog) SaveFile(w table.Writer, batch uint64, index int, f *File) {
 	w.Put(fileKey(batch, index), format.Marshal(f))
 }
 
@@ -128,12 +128,12 @@ func fileKey(batch uint64, index int) []byte {
 }
 
 // FilesFrom returns up to limit files of a batch's plan, from an index on.
-func (l *Ledger) FilesFrom(batch uint64, index, limit int) ([]*File, error) {
+func (l *Catalog) FilesFrom(batch uint64, index, limit int) ([]*File, error) {
 	return loadRange[File](l.table, fileKey(batch, index), fileKey(batch+1, 0), false, limit)
 }
 
 // Files returns a batch's plan, as committed.
-func (l *Ledger) Files(batch uint64) (files []*File, err error) {
+func (l *Catalog) Files(batch uint64) (files []*File, err error) {
 	err = table.LoadAll(l.table, numbered(filePrefix, batch), format, func(f *File) error {
 		// A layout is most of a small file's memory, and neighbours seldom differ in it.
 		if n := len(files); n > 0 && reflect.DeepEqual(files[n-1].Layout, f.Layout) {
@@ -146,7 +146,7 @@ func (l *Ledger) Files(batch uint64) (files []*File, err error) {
 }
 
 // Unfinished returns the batches whose output is not all published.
-func (l *Ledger) Unfinished() []*Batch {
+func (l *Catalog) Unfinished() []*Batch {
 	// Every partition finishes batches in order.
 	first := len(l.Batches)
 	for first > 0 && l.Batches[first-1].Waiting > 0 {
@@ -156,7 +156,7 @@ func (l *Ledger) Unfinished() []*Batch {
 }
 
 // Batch returns a batch by its number, or nil.
-func (l *Ledger) Batch(number uint64) *Batch {
+func (l *Catalog) Batch(number uint64) *Batch {
 	if i, found := slices.BinarySearchFunc(l.Batches, number, func(b *Batch, n uint64) int { return cmp.Compare(b.Number, n) }); found {
 		return l.Batches[i]
 	}
@@ -164,7 +164,7 @@ func (l *Ledger) Batch(number uint64) *Batch {
 }
 
 // AddReport enters a partition's report, and returns its batch for saving.
-func (l *Ledger) AddReport(w table.Writer, batch uint64, r frame.Report) (*Batch, error) {
+func (l *Catalog) AddReport(w table.Writer, batch uint64, r frame.Report) (*Batch, error) {
 	b := l.Batch(batch)
 	if b == nil || b.Waiting == 0 {
 		return nil, fmt.Errorf("partition %d reports on batch %d, which the ledger is not waiting for; "+
@@ -186,7 +186,7 @@ func (l *Ledger) AddReport(w table.Writer, batch uint64, r frame.Report) (*Batch
 }
 
 // finish gives each file its counts, and checks the balance.
-func (l *Ledger) finish(w table.Writer, b *Batch) error {
+func (l *Catalog) finish(w table.Writer, b *Batch) error {
 	files, err := l.Files(b.Number)
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ func (c Claims) Cover(e *rejectlog.Entry) bool {
 
 // BatchesWithClaims returns the finished batches whose rejects may have keys to free. It
 // leaves out those so old that a key may have expired, and been taken by another record.
-func (l *Ledger) BatchesWithClaims(p *plan.Plan) (batches []*Batch) {
+func (l *Catalog) BatchesWithClaims(p *plan.Plan) (batches []*Batch) {
 	if p.Dedup == nil {
 		return nil
 	}

@@ -34,7 +34,7 @@ func (h *Head) NoteBasis(p *plan.Plan) (ids []uint32) {
 	h.Bases = slices.Insert(h.Bases, 0, UsedBasis{own, h.Clock})
 	h.Bases = h.Bases[:min(len(h.Bases), maxBases)]
 	for _, b := range h.Bases {
-		if _, readable := p.Slots(b.Basis, nil); readable {
+		if _, readable := p.BasisSlots(b.Basis, nil); readable {
 			ids = append(ids, b.ID())
 		}
 	}
@@ -45,7 +45,7 @@ func (h *Head) NoteBasis(p *plan.Plan) (ids []uint32) {
 func (h *Head) Compared(p *plan.Plan, latest *Batch) (bases [][]plan.Compared) {
 	for _, b := range h.Bases {
 		if slices.Contains(latest.Begin.Bases, b.ID()) {
-			slots, _ := p.Slots(b.Basis, latest.Extras) // readable, as the plan is the batch's
+			slots, _ := p.BasisSlots(b.Basis, latest.Extras) // readable, as the plan is the batch's
 			bases = append(bases, slots)
 		}
 	}
@@ -71,17 +71,17 @@ func textKey(batch uint64, at record.Origin) []byte {
 }
 
 // SaveText keeps the text of a conflict that reached its partition without it.
-func (l *Ledger) SaveText(w table.Writer, batch uint64, at record.Origin, text []byte) {
+func (l *Catalog) SaveText(w table.Writer, batch uint64, at record.Origin, text []byte) {
 	w.Put(textKey(batch, at), append([]byte{format.Version}, text...))
 }
 
 // loadText gives a conflict its text, if that has been saved.
-func (l *Ledger) loadText(r *Listed) error {
+func (l *Catalog) loadText(r *Listed) error {
 	value, err := l.table.Get(nil, textKey(r.Batch.Number, r.Origin))
 	if err != nil || len(value) == 0 {
 		return err
 	}
-	r.Flags &^= rejectlog.Cut
+	r.Flags &^= rejectlog.Truncated
 	r.Raw, err = format.Open(value)
 	return err
 }
@@ -89,7 +89,7 @@ func (l *Ledger) loadText(r *Listed) error {
 // ExpireConflicts deletes the conflicts that the workflow no longer asks for, in the
 // batches before keepFrom. They go with the duplicates once it accepts conflicts, and
 // otherwise with the rejects. It returns how many went unaccepted.
-func (l *Ledger) ExpireConflicts(
+func (l *Catalog) ExpireConflicts(
 	txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64,
 ) (unaccepted int64, err error) {
 	accepted := p.Dedup != nil && p.Dedup.AcceptConflicts

@@ -11,7 +11,7 @@ import (
 )
 
 // CheckEdits refuses a workflow file that would misread what is stored.
-func (l *Ledger) CheckEdits(p *plan.Plan) error {
+func (l *Catalog) CheckEdits(p *plan.Plan) error {
 	at := profiles.Position{File: p.File}
 	if was, now := l.Settings.Dedup, p.DedupIdentity(); was != "" && now != "" && was != now {
 		wayOut := "undo the change, or give the workflow a new name to start afresh"
@@ -51,7 +51,7 @@ func (l *Ledger) CheckEdits(p *plan.Plan) error {
 
 // heirOfCounters returns the aggregate that would go on billing what aggregate i has
 // billed by delta, or -1. State is kept by position, so only i itself would find it.
-func (l *Ledger) heirOfCounters(i int, now []plan.Identity) int {
+func (l *Catalog) heirOfCounters(i int, now []plan.Identity) int {
 	was := l.Settings.Aggregates
 	if was[i].Counters == "" {
 		return -1
@@ -68,7 +68,7 @@ func (l *Ledger) heirOfCounters(i int, now []plan.Identity) int {
 }
 
 // NoteRescale records that only the counters in the plan have been carried over.
-func (l *Ledger) NoteRescale(p *plan.Plan) {
+func (l *Catalog) NoteRescale(p *plan.Plan) {
 	const lost = " (until a rescale with a file that left it out)"
 	now := append(p.Identities(), make([]plan.Identity, len(l.Settings.Aggregates))...)
 	for i, was := range l.Settings.Aggregates {
@@ -79,13 +79,13 @@ func (l *Ledger) NoteRescale(p *plan.Plan) {
 }
 
 // mayHoldKeys reports whether later records may have to match dedup keys, open sessions or counters.
-func (l *Ledger) mayHoldKeys() bool {
+func (l *Catalog) mayHoldKeys() bool {
 	hasCounters := slices.ContainsFunc(l.Settings.Aggregates, func(id plan.Identity) bool { return id.Counters != "" })
 	return l.Settings.Dedup != "" || hasCounters || l.Head.Held.Count() > 0 || len(l.Unfinished()) > 0
 }
 
 // NoteIdentities records what the steps of a batch are about to store.
-func (l *Ledger) NoteIdentities(p *plan.Plan) {
+func (l *Catalog) NoteIdentities(p *plan.Plan) {
 	s := &l.Settings
 	if !l.mayHoldKeys() {
 		s.TrimmedKeys, s.TrimmedLookups = !p.Collect.KeepSpaces, true

@@ -14,7 +14,7 @@ import (
 
 // Expire deletes what has been kept long enough, but nothing of the batch keepFrom
 // or later. It returns how many of the rejects among that were still open.
-func (l *Ledger) Expire(
+func (l *Catalog) Expire(
 	txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64,
 ) (open int64, err error) {
 	forgotten := map[*Batch]bool{}
@@ -82,7 +82,7 @@ func (b *Batch) rejectsExpire(p *plan.Plan, now time.Time) bool {
 	return b.OpenRejects() == 0 && now.Sub(cmp.Or(b.ResolvedAt, b.Begin.Clock)) > p.Audit.Keep
 }
 
-func (l *Ledger) deleteAll(w table.Writer, prefix []byte) error {
+func (l *Catalog) deleteAll(w table.Writer, prefix []byte) error {
 	return l.table.Scan(prefix, func(key, _ []byte) error {
 		w.Delete(slices.Clone(key))
 		return nil

@@ -141,8 +141,8 @@ type Progress struct {
 	Sent   []int64      `json:"sent"` // records, by partition
 }
 
-// Ledger is a workflow's ledger, in memory but for the files of its batches.
-type Ledger struct {
+// Catalog is a workflow's ledger, in memory but for the files of its batches.
+type Catalog struct {
 	table    table.Ranger
 	Settings Settings
 	Head     Head
@@ -153,7 +153,7 @@ type Ledger struct {
 }
 
 // Load reads a ledger. An empty one gets new settings, which Save commits.
-func Load(table table.Ranger) (*Ledger, error) {
+func Load(table table.Ranger) (*Catalog, error) {
 	l, err := Read(table, nil)
 	if err == nil {
 		l.Known, err = loadKnown(table)
@@ -163,12 +163,12 @@ func Load(table table.Ranger) (*Ledger, error) {
 
 // Read is Load for one who only looks. From an earlier reading, which may be nil, it
 // takes the batches that only their expiry can have changed since.
-func Read(view table.Ranger, earlier *Ledger) (*Ledger, error) {
+func Read(view table.Ranger, earlier *Catalog) (*Catalog, error) {
 	settings, found, err := LoadSettings(view)
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{table: view, Settings: settings, Rejected: map[string]*RejectedFile{}, Series: map[string]*Series{}}
+	l := &Catalog{table: view, Settings: settings, Rejected: map[string]*RejectedFile{}, Series: map[string]*Series{}}
 	if !found {
 		var random [16]byte
 		_, _ = rand.Read(random[:]) // never fails
@@ -212,25 +212,25 @@ func loadRange[T any](view table.Ranger, from, to []byte, backwards bool, limit 
 }
 
 // Save writes the settings and the head.
-func (l *Ledger) Save(w table.Writer) {
+func (l *Catalog) Save(w table.Writer) {
 	w.Put(settingsKey, format.Marshal(l.Settings))
 	w.Put(headKey, format.Marshal(l.Head))
 }
 
-// Standing returns what workers need to know of the ledger.
-func (l *Ledger) Standing() backlog.Standing {
-	return backlog.Standing{
+// Status returns what workers need to know of the ledger.
+func (l *Catalog) Status() backlog.CatalogStatus {
+	return backlog.CatalogStatus{
 		Batch: l.Head.Batch, Published: l.Head.Published, TimeoutAt: l.Head.TimeoutAt, Moving: l.Settings.Move != nil,
 	}
 }
 
 // SaveReference keeps a lookup's file, so that a batch that is resumed has the same.
-func (l *Ledger) SaveReference(w table.Writer, index int, r frame.Reference) {
+func (l *Catalog) SaveReference(w table.Writer, index int, r frame.Reference) {
 	w.Put(numbered(referencePrefix, uint64(index)), format.Marshal(r))
 }
 
 // Reference returns a lookup's file as the latest batch had it.
-func (l *Ledger) Reference(index int) (r frame.Reference, err error) {
+func (l *Catalog) Reference(index int) (r frame.Reference, err error) {
 	found, err := table.Load(l.table, numbered(referencePrefix, uint64(index)), format, &r)
 	if err == nil && !found {
 		err = format.Damaged()
@@ -251,7 +251,7 @@ func RejectedFiles(view table.Reader, visit func(*RejectedFile) error) error {
 }
 
 // SetRejected replaces the set of rejected files.
-func (l *Ledger) SetRejected(w table.Writer, files []*RejectedFile) {
+func (l *Catalog) SetRejected(w table.Writer, files []*RejectedFile) {
 	now := map[string]*RejectedFile{}
 	for _, f := range files {
 		if old := l.Rejected[f.Name]; old == nil || *old != *f {

@@ -40,7 +40,7 @@ func (h *Head) SkipTo(batch uint64) {
 func (h *Head) Processed() uint64 { return h.Batch - h.Skipped.Batches }
 
 // Note records an action that is on no reject.
-func (l *Ledger) Note(w table.Writer, a Action) {
+func (l *Catalog) Note(w table.Writer, a Action) {
 	a.Of = []uint64{}
 	l.addAction(w, a)
 }

@@ -32,21 +32,21 @@ func (f Filter) Picks(file, reason string) bool {
 
 // Listing is one of the two journals, seen through the ledger.
 type Listing struct {
-	ledger  *Ledger
+	ledger  *Catalog
 	table   table.Ranger
 	rejects bool
 }
 
 // Rejects lists the rejects in a table.
-func (l *Ledger) Rejects(table table.Ranger) Listing { return Listing{l, table, true} }
+func (l *Catalog) Rejects(table table.Ranger) Listing { return Listing{l, table, true} }
 
 // Duplicates lists the duplicates in a table.
-func (l *Ledger) Duplicates(table table.Ranger) Listing { return Listing{l, table, false} }
+func (l *Catalog) Duplicates(table table.Ranger) Listing { return Listing{l, table, false} }
 
 // Cursor is a place in a Listing. The zero Cursor is its start.
 type Cursor struct {
 	Batch uint64
-	rejectlog.Place
+	rejectlog.Position
 }
 
 // Walk says how to go through a Listing.
@@ -116,9 +116,9 @@ func (s Listing) Walk(f Filter, w Walk, visit func(*Listed) error) (next Cursor,
 		if s.lacks(b, f) || (f.IDs != nil && !batches[b.Number]) || (w.From.Batch != 0 && cmp.Compare(b.Number, w.From.Batch) == -direction) {
 			continue
 		}
-		var from rejectlog.Place
+		var from rejectlog.Position
 		if b.Number == w.From.Batch {
-			from = w.From.Place
+			from = w.From.Position
 		}
 		describe, err := s.describer(b, f)
 		if err != nil {
@@ -128,7 +128,7 @@ func (s Listing) Walk(f Filter, w Walk, visit func(*Listed) error) (next Cursor,
 		if f.Conflicts && !s.rejects {
 			streams = rejectlog.ConflictsOf(b.Number)
 		}
-		err = rejectlog.Read(s.table, streams, from, func(e rejectlog.Entry, at rejectlog.Place) error {
+		err = rejectlog.Read(s.table, streams, from, func(e rejectlog.Entry, at rejectlog.Position) error {
 			if w.Room != nil && !w.Room() {
 				next = Cursor{b.Number, at}
 				return errNoRoom
@@ -194,7 +194,7 @@ func (s Listing) describer(b *Batch, f Filter) (func(rejectlog.Entry) (*Listed, 
 		if !f.Picks(name, e.Reason) {
 			return nil, nil
 		}
-		if !s.rejects && e.Flags&rejectlog.Cut != 0 {
+		if !s.rejects && e.Flags&rejectlog.Truncated != 0 {
 			return r, s.ledger.loadText(r)
 		}
 		if len(acted) == few || (len(acted) > 0 && acted[string(r.key())]) {

@@ -46,7 +46,7 @@ type LookupFile struct {
 }
 
 // LookupFiles reads the list as committed.
-func (l *Ledger) LookupFiles() (LookupFiles, error) {
+func (l *Catalog) LookupFiles() (LookupFiles, error) {
 	files := LookupFiles{}
 	_, err := table.Load(l.table, lookupFilesKey, format, &files)
 	return files, err
@@ -65,7 +65,7 @@ func (files LookupFiles) Delete(w table.Writer, hash string) {
 }
 
 // NeedsLookupFile reports whether a batch that is unfinished, or one that a timeout may begin, would read a file.
-func (l *Ledger) NeedsLookupFile(hash string, lookups int) (bool, error) {
+func (l *Catalog) NeedsLookupFile(hash string, lookups int) (bool, error) {
 	isIt := func(r frame.Reference) bool { return r.Hash == hash }
 	for _, b := range l.Unfinished() {
 		if slices.ContainsFunc(b.Begin.References, isIt) {
@@ -96,7 +96,7 @@ func OpenLookupFile(table table.Reader, r frame.Reference) *io.SectionReader {
 }
 
 // OpenReference reads a lookup's file as the latest batch had it.
-func (l *Ledger) OpenReference(index int) (*io.SectionReader, error) {
+func (l *Catalog) OpenReference(index int) (*io.SectionReader, error) {
 	r, err := l.Reference(index)
 	if r.Size > 0 {
 		return OpenLookupFile(l.table, r), err

@@ -75,7 +75,7 @@ type ControlTotal struct {
 }
 
 // Manifest returns a batch's manifest.
-func (l *Ledger) Manifest(workflow string, b *Batch) (*Manifest, error) {
+func (l *Catalog) Manifest(workflow string, b *Batch) (*Manifest, error) {
 	files, err := l.Files(b.Number)
 	m := b.ManifestWith(workflow, files)
 	m.Adopted = l.Settings.Lineage.Adopted

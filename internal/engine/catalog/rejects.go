@@ -65,7 +65,7 @@ func (r *Listed) Text() []byte {
 func (r *Listed) key() []byte { return append(numbered(resolvedPrefix, r.Batch.Number), r.ID()...) }
 
 // Resolve records an action, and gives each reject its kind as a state.
-func (l *Ledger) Resolve(w table.Writer, a Action, rejects []*Listed) {
+func (l *Catalog) Resolve(w table.Writer, a Action, rejects []*Listed) {
 	a.Rejects = len(rejects)
 	for i, r := range rejects {
 		r.Resolution.State = a.Kind
@@ -84,7 +84,7 @@ func (l *Ledger) Resolve(w table.Writer, a Action, rejects []*Listed) {
 	l.addAction(w, a)
 }
 
-func (l *Ledger) addAction(w table.Writer, a Action) {
+func (l *Catalog) addAction(w table.Writer, a Action) {
 	l.Head.Actions++
 	a.Number = l.Head.Actions
 	w.Put(numbered(actionPrefix, a.Number), format.Marshal(a))
@@ -99,11 +99,11 @@ func (b *Batch) OpenRejects() int64 {
 }
 
 // EachAction visits the actions, oldest first.
-func (l *Ledger) EachAction(visit func(*Action) error) error {
+func (l *Catalog) EachAction(visit func(*Action) error) error {
 	return table.LoadAll(l.table, []byte(actionPrefix), format, visit)
 }
 
 // ActionsBefore returns up to limit actions with lower numbers, the latest first.
-func (l *Ledger) ActionsBefore(number uint64, limit int) ([]*Action, error) {
+func (l *Catalog) ActionsBefore(number uint64, limit int) ([]*Action, error) {
 	return loadRange[Action](l.table, numbered(actionPrefix, 0), numbered(actionPrefix, number), true, limit)
 }

@@ -53,7 +53,7 @@ func (s *Series) Describe(g Gap) string {
 }
 
 // NoteName enters a collected file's number, and reports whether its name has one.
-func (l *Ledger) NoteName(w table.Writer, name string, sequence *profiles.Sequence) bool {
+func (l *Catalog) NoteName(w table.Writer, name string, sequence *profiles.Sequence) bool {
 	m := sequence.Pattern.FindStringSubmatch(name)
 	if m == nil {
 		return false

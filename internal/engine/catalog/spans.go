@@ -8,12 +8,12 @@ import (
 const positionPrefix = "o/" // then a partition's name
 
 // Collected returns the last span that was collected of a partition, as committed.
-func (l *Ledger) Collected(name string) (s source.Span, found bool, err error) {
+func (l *Catalog) Collected(name string) (s source.Span, found bool, err error) {
 	found, err = table.Load(l.table, []byte(positionPrefix+name), format, &s)
 	return s, found, err
 }
 
 // SaveCollected has the partition's next batch start where the span ends.
-func (l *Ledger) SaveCollected(w table.Writer, name string, s source.Span) {
+func (l *Catalog) SaveCollected(w table.Writer, name string, s source.Span) {
 	w.Put([]byte(positionPrefix+name), format.Marshal(s))
 }

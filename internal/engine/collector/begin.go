@@ -71,7 +71,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *batchPlan) {
 			Replay:       d.replay,
 		}}
 	c.planDedup(b, d)
-	b.Begin.Vets = p.Vets()
+	b.Begin.Vets = p.ChecksCounters()
 	b.Begin.Sensitive = head.Sensitive
 	b.Totals = make([]tally.Total, len(p.Audit.Totals))
 	for _, total := range p.Audit.Totals {
@@ -110,7 +110,7 @@ func (c *Collector) begin(txn *txlog.Txn, d *batchPlan) {
 // planDedup settles what a batch's records take along for dedup.
 func (c *Collector) planDedup(b *catalog.Batch, d *batchPlan) {
 	p, head := c.Plan, &c.catalog.Head
-	if p.Dedup == nil || (!p.KeepsRaw && !p.Vets() && !d.replay) { // as it would if an aggregate could reject a record
+	if p.Dedup == nil || (!p.KeepsRaw && !p.ChecksCounters() && !d.replay) { // as it would if an aggregate could reject a record
 		b.Claims = catalog.NoClaims
 	}
 	if p.Dedup == nil {

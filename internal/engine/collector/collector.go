@@ -61,7 +61,7 @@ const (
 type Collector struct {
 	Config
 	owner   txlog.Owner
-	catalog *catalog.Ledger
+	catalog *catalog.Catalog
 	// lifetime ends the fetching of files, which happens wherever one is opened.
 	lifetime context.Context
 	source   input
@@ -86,7 +86,7 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 	if config.Progress == nil {
 		config.Progress = func(string, int64, int64) {}
 	}
-	owner, err := config.Log.Own(ctx, config.Topics.Ledger(), 0)
+	owner, err := config.Log.Own(ctx, config.Topics.Catalog(), 0)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (c *Collector) Close() {
 }
 
 // Catalog is the ledger as the collector has it.
-func (c *Collector) Catalog() *catalog.Ledger { return c.catalog }
+func (c *Collector) Catalog() *catalog.Catalog { return c.catalog }
 
 // Collected reports whether this collector has sent any of a batch.
 func (c *Collector) Collected(batch uint64) bool {
@@ -280,6 +280,6 @@ func (c *Collector) readReports(ctx context.Context, wait time.Duration) error {
 // commit commits txn, along with the ledger's head.
 func (c *Collector) commit(ctx context.Context, txn *txlog.Txn) error {
 	c.catalog.Save(txn)
-	c.catalog.Standing().Save(txn, c.Topics.Backlog())
+	c.catalog.Status().Save(txn, c.Topics.Backlog())
 	return c.owner.Commit(ctx, txn)
 }

@@ -113,7 +113,7 @@ type decoder struct {
 	scanner *parse.Scanner
 }
 
-func newDecoder(p *plan.Plan, l *catalog.Ledger, b *catalog.Batch, env *steps.Env) *decoder {
+func newDecoder(p *plan.Plan, l *catalog.Catalog, b *catalog.Batch, env *steps.Env) *decoder {
 	seed := l.Settings.Seed
 	d := &decoder{
 		plan: p, segment: p.Segments[0], router: newRouter(p, b.Extras, seed),
@@ -289,7 +289,7 @@ func (d *decoder) send(verdict frame.Verdict, was *rejectlog.Entry, out *decoded
 	partition := d.router.route(row, origin, o.Fate == tally.Accepted).Of(len(out.sent))
 	if p.Relays() {
 		d.packed = d.packed.Fill(row, len(p.Stages[1].Key), d.packedSlots)
-		row[p.ParcelSlot()].SetText(d.packed)
+		row[p.PackedRowSlot()].SetText(d.packed)
 	}
 	records := frame.AppendRecord(out.records[partition], origin, row, d.carry)
 	if d.marksUndated {
@@ -309,10 +309,10 @@ func (d *decoder) reject(was *rejectlog.Entry, reason error, out *decoded) {
 		Reason:  reason.Error(),
 		Raw:     slices.Clone(d.scanner.Raw),
 		Claimed: was.Claimed,
-		Flags:   was.Flags &^ (rejectlog.Cut | rejectlog.Vouched),
+		Flags:   was.Flags &^ (rejectlog.Truncated | rejectlog.AllowOld),
 	}
 	if d.scanner.Cut {
-		e.Flags, out.cut = e.Flags|rejectlog.Cut, true
+		e.Flags, out.cut = e.Flags|rejectlog.Truncated, true
 	}
 	out.counts.Rejected++
 	out.rejects = append(out.rejects, e)

@@ -31,7 +31,7 @@ func (d *decoder) checkKeyAge(was *rejectlog.Entry) error {
 
 func (d *decoder) checkTimeField(was *rejectlog.Entry) error {
 	dedup := d.plan.Dedup
-	if was.Flags&rejectlog.Vouched != 0 || record.Compare(&d.row[dedup.TimeSlot], &d.earliest) >= 0 {
+	if was.Flags&rejectlog.AllowOld != 0 || record.Compare(&d.row[dedup.TimeSlot], &d.earliest) >= 0 {
 		return nil
 	}
 	return fmt.Errorf(tooOld+"%s is %s, and duplicates can only be found back to %s; "+
@@ -52,7 +52,7 @@ func (d *decoder) checkDate(was *rejectlog.Entry, out *decoded) {
 	dating := &d.plan.Dating
 	switch date := &d.row[dating.Slot]; {
 	case date.Type == record.Null: // its key is kept for good
-	case d.unchecked.Cover(date.N) && was.Flags&rejectlog.Vouched == 0:
+	case d.unchecked.Cover(date.N) && was.Flags&rejectlog.AllowOld == 0:
 		reason := fmt.Errorf(tooOld+"%s is %s, and dedup has no keys for records of that time; "+tooOldWayOn+
 			"; to judge age by another field set dedup.dated_by", dating.Name, date)
 		d.outcome = steps.Outcome{Fate: tally.Rejected, Reason: reason}

@@ -45,7 +45,7 @@ func (r *Request) did(l *catalog.Listed) bool {
 	return l.Resolution.State == r.kind && (l.Resolution.Action > r.actions || l.Resolution.Batch >= r.unfinished)
 }
 
-func (r *Request) start(l *catalog.Ledger, kind string) {
+func (r *Request) start(l *catalog.Catalog, kind string) {
 	if head := &l.Head; r.kind == "" {
 		r.kind, r.batch, r.actions, r.unfinished = kind, head.Batch, head.Actions, head.Batch+1-uint64(len(l.Unfinished()))
 	}
@@ -219,7 +219,7 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 			err = errors.New("the row lacks a value that could not be worked out")
 		case l.Segment > 0:
 			err = c.checkRow(l.Segment, l.Text())
-		case l.Flags&rejectlog.Cut != 0 && l.Resolution.Corrected == nil:
+		case l.Flags&rejectlog.Truncated != 0 && l.Resolution.Corrected == nil:
 			err = errors.New("only the start of this oversize record was kept")
 		case l.Source.Layout.Kind == "csv":
 			_, err = parse.Bind(l.Source.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
@@ -269,7 +269,7 @@ func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.List
 			e.Reason = ""
 			e.Claimed = d.keyRelease.claimOf(rejects[0])
 			if r.vouchesFor(rejects[0]) {
-				e.Flags |= rejectlog.Vouched
+				e.Flags |= rejectlog.AllowOld
 			}
 			f.Replay, texts = append(f.Replay, e), append(texts, e.Raw)
 		}

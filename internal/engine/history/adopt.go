@@ -31,7 +31,7 @@ type Adoption struct {
 }
 
 // Adopt enters the input of the unknown batches in the ledger, as collected.
-func (u *Unknown) Adopt(ctx context.Context, l *catalog.Ledger, w table.Writer, act catalog.Action) (Adoption, error) {
+func (u *Unknown) Adopt(ctx context.Context, l *catalog.Catalog, w table.Writer, act catalog.Action) (Adoption, error) {
 	adoption := Adoption{Lost: []string{}}
 	batches, err := u.Batches(ctx)
 	if err != nil || len(batches)+len(u.unlisted) == 0 {
@@ -70,7 +70,7 @@ func latest(a, b time.Time) time.Time {
 	return a
 }
 
-func adoptInput(p *plan.Plan, l *catalog.Ledger, w table.Writer, b Batch, in catalog.Input) bool {
+func adoptInput(p *plan.Plan, l *catalog.Catalog, w table.Writer, b Batch, in catalog.Input) bool {
 	switch {
 	case in.Offsets != nil:
 		l.SaveCollected(w, in.Name, *in.Offsets)
@@ -90,7 +90,7 @@ func adoptInput(p *plan.Plan, l *catalog.Ledger, w table.Writer, b Batch, in cat
 }
 
 // checkAdoptable refuses a state that would publish again what the batches have published.
-func (u *Unknown) checkAdoptable(l *catalog.Ledger, batches []Batch) error {
+func (u *Unknown) checkAdoptable(l *catalog.Catalog, batches []Batch) error {
 	const wayOn = "withdraw the later output and its manifests, put their input back, and run; " +
 		"or adopt with no state at all, as under another --data or --topic-prefix"
 	if len(u.unlisted) > 0 {
@@ -118,7 +118,7 @@ func (u *Unknown) checkAdoptable(l *catalog.Ledger, batches []Batch) error {
 }
 
 // lost says what the batches left in their state that is in no manifest.
-func (u *Unknown) lost(l *catalog.Ledger, batches []Batch) (lost []string) {
+func (u *Unknown) lost(l *catalog.Catalog, batches []Batch) (lost []string) {
 	p := u.plan
 	var rejects, open int64
 	for _, b := range batches {
@@ -152,7 +152,7 @@ func (u *Unknown) lost(l *catalog.Ledger, batches []Batch) (lost []string) {
 }
 
 // missingManifests counts the batch numbers that neither the state nor a manifest has.
-func (u *Unknown) missingManifests(l *catalog.Ledger, batches []Batch) int {
+func (u *Unknown) missingManifests(l *catalog.Catalog, batches []Batch) int {
 	numbers, last := map[uint64]bool{}, l.Head.Batch
 	for _, b := range batches {
 		if b.Batch > l.Head.Batch {
@@ -164,7 +164,7 @@ func (u *Unknown) missingManifests(l *catalog.Ledger, batches []Batch) int {
 
 // account notes that an operator has decided on the unknown batches, and keeps the names of their files from
 // coming again.
-func (u *Unknown) account(l *catalog.Ledger, batches []Batch) {
+func (u *Unknown) account(l *catalog.Catalog, batches []Batch) {
 	lineage, skipped := &l.Settings.Lineage, &l.Head.Skipped
 	for _, f := range u.files() {
 		if f.origin == u.own {
@@ -191,7 +191,7 @@ func (u *Unknown) account(l *catalog.Ledger, batches []Batch) {
 }
 
 // StartAfresh has the ledger pass over the unknown batches, so that their input is counted again.
-func (u *Unknown) StartAfresh(ctx context.Context, l *catalog.Ledger, w table.Writer, act catalog.Action) error {
+func (u *Unknown) StartAfresh(ctx context.Context, l *catalog.Catalog, w table.Writer, act catalog.Action) error {
 	if u.isNew {
 		l.Settings.Lineage.Afresh = true // also of what only the workers can see
 	}

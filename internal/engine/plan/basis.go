@@ -58,9 +58,9 @@ func (b Basis) amongOthers(column string) bool {
 	return b.Others && !slices.Contains(b.Except, record.Fold(column))
 }
 
-// Slots returns where a row has the fields of a basis, in a batch with some columns
+// BasisSlots returns where a row has the fields of a basis, in a batch with some columns
 // that no field reads. It reports false if this plan does not read them as that basis did.
-func (p *Plan) Slots(b Basis, extras []string) (all []Compared, readable bool) {
+func (p *Plan) BasisSlots(b Basis, extras []string) (all []Compared, readable bool) {
 	readable = !b.Others || p.PassesThrough()
 	for _, wanted := range b.Readings {
 		slot := slices.IndexFunc(p.Fields, func(f profiles.Field) bool { return reading(f) == wanted })

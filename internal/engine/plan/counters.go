@@ -9,9 +9,9 @@ import (
 	"example.com/weir/profiles"
 )
 
-// Vets reports whether the first aggregate has counters, and so needs the text of each
+// ChecksCounters reports whether the first aggregate has counters, and so needs the text of each
 // record to reject it by. That is no part of the Digest: each batch says whether it does.
-func (p *Plan) Vets() bool {
+func (p *Plan) ChecksCounters() bool {
 	into := p.Segments[0].Into
 	return into != nil && into.Counters() != nil
 }

@@ -128,8 +128,8 @@ func (p *Plan) VerdictSlot() int { return len(p.Fields) + 2 }
 // ReasonSlot is where it holds the reason, if the verdict is a reject.
 func (p *Plan) ReasonSlot() int { return len(p.Fields) + 3 }
 
-// ParcelSlot is where it holds its frame.Parcel, if the plan Relays.
-func (p *Plan) ParcelSlot() int { return len(p.Fields) + 4 }
+// PackedRowSlot is where it holds its frame.Parcel, if the plan Relays.
+func (p *Plan) PackedRowSlot() int { return len(p.Fields) + 4 }
 
 // Relays reports whether the first stage only drops duplicates on the way to an aggregate.
 func (p *Plan) Relays() bool { return len(p.Stages) > 1 && p.Stages[0].Aggregate == nil }
@@ -164,9 +164,9 @@ func (p *Plan) HasSensitive() bool {
 	})
 }
 
-// ExcusesReplays reports whether a repaired record makes a further row if it has
+// ReplaysAllowLate reports whether a repaired record makes a further row if it has
 // become late. With last, that could bill a counter twice, so it is rejected as late first.
-func (p *Plan) ExcusesReplays() bool {
+func (p *Plan) ReplaysAllowLate() bool {
 	into := p.Segments[0].Into
 	return into != nil && !slices.ContainsFunc(into.Values, func(c aggregate.Call) bool { return c.Function == "last" })
 }

@@ -8,9 +8,9 @@ import (
 	"example.com/weir/internal/record"
 )
 
-// Inheriting returns the plan as if the input columns that feeders have marked
+// WithSensitive returns the plan as if the input columns that feeders have marked
 // sensitive were marked in its own file. It shares all else with p.
-func (p *Plan) Inheriting(marked []string) *Plan {
+func (p *Plan) WithSensitive(marked []string) *Plan {
 	if len(marked) == 0 {
 		return p
 	}
@@ -60,7 +60,7 @@ func reads(from string, columns ...string) bool {
 
 // SensitiveIn returns what observers must not see of an output's rows, wherever those go in a batch.
 func (p *Plan) SensitiveIn(o *Output, batch *frame.Begin) (marks record.Sensitive) {
-	columns := p.Inheriting(batch.Sensitive).Segments[o.Segment].Columns
+	columns := p.WithSensitive(batch.Sensitive).Segments[o.Segment].Columns
 	for _, c := range o.columnsWith(batch.Columns) {
 		passesThrough := c.Slot >= len(columns)
 		if (passesThrough && p.holdsSensitive(c.Name, batch.Sensitive)) || (!passesThrough && columns[c.Slot].Sensitive) {

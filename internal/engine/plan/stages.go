@@ -37,7 +37,7 @@ func (p *planner) planStages() {
 		inParcel := func(slot int) bool {
 			return slices.Contains(second.Carry, slot) && slot != p.KeySlot() && slot != p.VerdictSlot() && slot != p.Dedup.TimeSlot
 		}
-		p.Stages[0].Carry = append(slices.DeleteFunc(p.Stages[0].Carry, inParcel), p.ParcelSlot())
+		p.Stages[0].Carry = append(slices.DeleteFunc(p.Stages[0].Carry, inParcel), p.PackedRowSlot())
 	}
 	if first := &p.Stages[0]; p.Dedup != nil && first.Route == ByFingerprint && len(p.Dedup.Slots) > 0 &&
 		len(union(slices.Clone(first.Carry), p.Dedup.Slots...)) == len(first.Carry) {

@@ -81,7 +81,7 @@ func pinsOf(p *Plan) string {
 	}
 	if basis, compares := p.Basis(); compares {
 		pin("basis %08x: %q, others %t except %q", basis.ID(), basis.Readings, basis.Others, basis.Except)
-		compared, _ := p.Slots(basis, []string{"Extra Column"})
+		compared, _ := p.BasisSlots(basis, []string{"Extra Column"})
 		for _, c := range compared {
 			pin("basis has slot %d as %q", c.Slot, c.Name)
 		}
@@ -89,7 +89,7 @@ func pinsOf(p *Plan) string {
 	if p.Dating.Slot >= 0 {
 		pin("dated by %q", p.Dating.Meaning)
 	}
-	widest := &frame.Begin{Vets: p.Vets(), Replay: true, Unchecked: true, Extras: 1}
+	widest := &frame.Begin{Vets: p.ChecksCounters(), Replay: true, Unchecked: true, Extras: 1}
 	for i := range p.Stages {
 		pin("stage %d: carry at most %v", i, p.Carried(i, widest))
 	}

@@ -43,7 +43,7 @@ func (t Topics) Current(existing map[string]int) (current Topics, found bool) {
 	}
 	current = t
 	for name := range existing {
-		if g := t.Of(name); name == g.Ledger() && (!found || rank(g) > rank(current)) {
+		if g := t.Of(name); name == g.Catalog() && (!found || rank(g) > rank(current)) {
 			current, found = g, true
 		}
 	}
@@ -57,8 +57,8 @@ func (t Topics) prefix() string {
 	return fmt.Sprintf("%sg%d.", t.Base, t.Generation)
 }
 
-// Ledger is the collector's table: settings, known files and batches.
-func (t Topics) Ledger() string { return t.prefix() + "ledger" }
+// Catalog is the collector's table: settings, known files and batches.
+func (t Topics) Catalog() string { return t.prefix() + "ledger" }
 
 // Ready is an empty topic that a rescale creates once its copy is whole. Creating
 // topics cannot be fenced, so a ledger alone may be the work of an abandoned rescale.
@@ -108,7 +108,7 @@ func (t Topics) Collectors() string { return t.prefix() + "collectors" }
 // All lists the topics of a plan with that many stages, the ledger first.
 func (t Topics) All(stages int) []txlog.Topic {
 	all := []txlog.Topic{
-		{Name: t.Ledger(), Table: true}, {Name: t.State(), Table: true}, {Name: t.Rejects(), Table: true},
+		{Name: t.Catalog(), Table: true}, {Name: t.State(), Table: true}, {Name: t.Rejects(), Table: true},
 		{Name: t.Duplicates(), Table: true}, {Name: t.Backlog(), Table: true}, {Name: t.Reports()},
 	}
 	for i := range stages {

@@ -43,11 +43,11 @@ type Flags byte
 
 // The flags.
 const (
-	Late    Flags = 1 << iota
-	Copied        // routes that take copies have had it
-	Cut           // Raw is only its start, or of a conflict, only some fields
-	Flawed        // Raw is a row with a null in place of a value
-	Vouched       // it was too old to check, and is being replayed as new
+	Late      Flags = 1 << iota
+	Copied          // routes that take copies have had it
+	Truncated       // Raw is only its start, or of a conflict, only some fields
+	Flawed          // Raw is a row with a null in place of a value
+	AllowOld        // it was too old to check, and is being replayed as new
 )
 
 // ID names the entry within its workflow, in a way that no spreadsheet takes for a date.
@@ -104,15 +104,15 @@ func Delete(txn *txlog.Txn, table string, batch uint64, pieces map[int]int) {
 	}
 }
 
-// Place is where an entry starts among those of its batch. The zero Place is before all.
-type Place struct {
+// Position is where an entry starts among those of its batch. The zero Place is before all.
+type Position struct {
 	Writer uint16 // from 1, after the collector
 	Piece  uint32
 	Offset uint32
 }
 
 // Read visits a batch's entries from a place on. Each writer's come in the order written.
-func Read(table table.Ranger, batch uint64, from Place, visit func(Entry, Place) error) error {
+func Read(table table.Ranger, batch uint64, from Position, visit func(Entry, Position) error) error {
 	var buf []byte
 	at, skip := from, int(from.Offset)
 	err := table.Range(key(batch, int(from.Writer)-1, int(from.Piece)), key(batch+1, Collector, 0), false, func(key, value []byte) error {
@@ -120,7 +120,7 @@ func Read(table table.Ranger, batch uint64, from Place, visit func(Entry, Place)
 		if err != nil || len(key) != keyBytes || skip > len(piece) {
 			return cmp.Or(err, format.Damaged())
 		}
-		here := Place{binary.BigEndian.Uint16(key[8:]), binary.BigEndian.Uint32(key[10:]), uint32(skip)}
+		here := Position{binary.BigEndian.Uint16(key[8:]), binary.BigEndian.Uint32(key[10:]), uint32(skip)}
 		if len(buf) == 0 {
 			at = here
 		}

@@ -38,7 +38,7 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 			old.Close()
 		}
 	}()
-	inherit := func(heir *worker.Heir, from int) (err error) {
+	inherit := func(heir *worker.Repartitioner, from int) (err error) {
 		if from != oldNumber {
 			if old != nil {
 				old.Close()
@@ -48,14 +48,14 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 			}
 			oldNumber = from
 		}
-		return heir.Inherit(ctx, old)
+		return heir.CopyFrom(ctx, old)
 	}
 	for p := range c.Partitions {
 		owner, err := log.Own(ctx, next.State(), p)
 		if err != nil {
 			return err
 		}
-		heir, err := worker.NewHeir(c.From.Plan, owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Processed(), sequences)
+		heir, err := worker.NewRepartitioner(c.From.Plan, owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Processed(), sequences)
 		first, last := partition.Range(p, c.Partitions)
 		for from := first.Of(oldCount); err == nil && from <= last.Of(oldCount); from++ {
 			err = inherit(heir, from)
@@ -91,14 +91,14 @@ func (c Config) lastSequences(ctx context.Context) (map[string]int64, error) {
 }
 
 // copyLedger copies the ledger and the journals.
-func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics) (*catalog.Ledger, error) {
-	owner, err := log.Own(ctx, next.Ledger(), 0)
+func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics) (*catalog.Catalog, error) {
+	owner, err := log.Own(ctx, next.Catalog(), 0)
 	if err != nil {
 		return nil, err
 	}
 	defer owner.Close()
 	for _, table := range []struct{ from, into string }{
-		{c.From.Topics.Ledger(), ""}, {c.From.Topics.Rejects(), next.Rejects()},
+		{c.From.Topics.Catalog(), ""}, {c.From.Topics.Rejects(), next.Rejects()},
 		{c.From.Topics.Duplicates(), next.Duplicates()},
 	} {
 		view, err := c.From.Log.View(ctx, table.from, 0)
@@ -125,7 +125,7 @@ func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics)
 	l.NoteRescale(c.From.Plan)
 	var txn txlog.Txn
 	l.Save(&txn)
-	l.Standing().Save(&txn, next.Backlog())
+	l.Status().Save(&txn, next.Backlog())
 	return l, owner.Commit(ctx, &txn)
 }
 

@@ -68,7 +68,7 @@ func Run(ctx context.Context, c Config) error {
 			"run that `weir rescale` again, or pass --brokers")
 	case move.Copied && current.Generation > next.Generation && existing[current.Ready()] > 0:
 		return nil // finished long ago, and rescaled again since
-	case move.Copied && existing[next.Ledger()] == 0:
+	case move.Copied && existing[next.Catalog()] == 0:
 		return errors.New("this workflow's state has moved to other brokers, or under another --topic-prefix")
 	case move.Copied:
 	case stay:
@@ -83,7 +83,7 @@ func Run(ctx context.Context, c Config) error {
 			return err
 		}
 	}
-	if err := into.Log.Create(ctx, cmp.Or(existing[next.Ledger()], c.Partitions), txlog.Topic{Name: next.Ready()}); err != nil {
+	if err := into.Log.Create(ctx, cmp.Or(existing[next.Catalog()], c.Partitions), txlog.Topic{Name: next.Ready()}); err != nil {
 		return fmt.Errorf("%w; run `weir rescale` again", err)
 	}
 	return deleteWhere(ctx, into, func(generation int) bool { return generation < next.Generation })
@@ -91,7 +91,7 @@ func Run(ctx context.Context, c Config) error {
 
 // begin is step 1. It returns the move that is now under way.
 func (c Config) begin(ctx context.Context, move catalog.Move, stay bool) (catalog.Move, error) {
-	err := edit(ctx, c.From, func(l *catalog.Ledger) error {
+	err := edit(ctx, c.From, func(l *catalog.Catalog) error {
 		if earlier := l.Settings.Move; earlier != nil && earlier.Copied {
 			move = *earlier
 			return nil
@@ -106,7 +106,7 @@ func (c Config) begin(ctx context.Context, move catalog.Move, stay bool) (catalo
 		if c.Into == nil {
 			return nil
 		}
-		return edit(ctx, *c.Into, func(l *catalog.Ledger) error {
+		return edit(ctx, *c.Into, func(l *catalog.Catalog) error {
 			if l.Head.Batch > 0 {
 				return errors.New("a workflow of this name has already run on Kafka; " +
 					"delete its topics first, or use another --topic-prefix")
@@ -120,7 +120,7 @@ func (c Config) begin(ctx context.Context, move catalog.Move, stay bool) (catalo
 
 // markCopied is step 3.
 func (c Config) markCopied(ctx context.Context, move catalog.Move) error {
-	return edit(ctx, c.From, func(l *catalog.Ledger) error {
+	return edit(ctx, c.From, func(l *catalog.Catalog) error {
 		if now := l.Settings.Move; now == nil || now.Generation != move.Generation {
 			return errors.New("another `weir rescale` has taken over from this one")
 		}
@@ -130,7 +130,7 @@ func (c Config) markCopied(ctx context.Context, move catalog.Move) error {
 }
 
 // edit commits a change to a ledger's settings, and then finishes its batches.
-func edit(ctx context.Context, side collector.Config, change func(*catalog.Ledger) error) error {
+func edit(ctx context.Context, side collector.Config, change func(*catalog.Catalog) error) error {
 	return txlog.Persist(ctx, side.Logger, func() error {
 		collector, err := collector.Open(ctx, side)
 		if err != nil {

@@ -44,14 +44,14 @@ func (s *stage) openAggregate() (err error) {
 			}),
 	}
 	s.aggregate, err = aggregate.Open(s.Plan.AggregateIn(s.Stage, &s.begin), s.owner, aggregate.Batch{
-		Replay:     s.begin.Replay,
-		ExcusesAll: s.begin.Replay && s.Plan.ExcusesReplays(),
-		Vets:       s.begin.Vets && s.Segment == 0,
-		Number:     s.checkpoint.Batch,
-		Clock:      s.begin.Clock,
-		Outcome:    &s.progress.Outcome,
-		Reject:     s.turnAway,
-		Excused: func(row []record.Value) bool {
+		Replay:         s.begin.Replay,
+		AllowsAllLate:  s.begin.Replay && s.Plan.ReplaysAllowLate(),
+		ChecksCounters: s.begin.Vets && s.Segment == 0,
+		Number:         s.checkpoint.Batch,
+		Clock:          s.begin.Clock,
+		Outcome:        &s.progress.Outcome,
+		Reject:         s.turnAway,
+		AllowsLate: func(row []record.Value) bool {
 			return s.Segment == 0 && frame.VerdictOf(&row[s.Plan.VerdictSlot()])&frame.AllowLate != 0
 		},
 		Emit: func(row []record.Value, flaw error) error {

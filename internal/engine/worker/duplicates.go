@@ -76,7 +76,7 @@ func (s *stage) noteConflict(origin record.Origin, row []record.Value) {
 			}
 		}
 		e.Raw = s.spell(row, slots)
-		e.Flags = rejectlog.Cut
+		e.Flags = rejectlog.Truncated
 	}
 	s.conflicts.Add(&e)
 }

@@ -14,9 +14,9 @@ import (
 	"example.com/weir/partition"
 )
 
-// Heir builds the state of a new partition from that of the old ones, between
+// Repartitioner builds the state of a new partition from that of the old ones, between
 // two batches. Dedup keys and sessions are all that lives that long.
-type Heir struct {
+type Repartitioner struct {
 	plan        *plan.Plan
 	owner       txlog.Owner
 	txn         txlog.Txn
@@ -25,11 +25,11 @@ type Heir struct {
 	keys        *dedup.Set
 }
 
-// NewHeir starts on the empty partition p of n, as of the end of a batch.
-func NewHeir(
+// NewRepartitioner starts on the empty partition p of n, as of the end of a batch.
+func NewRepartitioner(
 	workflow *plan.Plan, owner txlog.Owner, p, n int, workflowID string, batch uint64, sequences map[string]int64,
-) (*Heir, error) {
-	h := &Heir{
+) (*Repartitioner, error) {
+	h := &Repartitioner{
 		plan:       workflow,
 		owner:      owner,
 		checkpoint: checkpoint{WorkflowID: workflowID, Batch: batch, Sequences: sequences},
@@ -50,8 +50,8 @@ func RaiseSequences(sequences map[string]int64, old table.Reader) error {
 	return err
 }
 
-// Inherit commits the part of an old partition's state that is in the heir's buckets.
-func (h *Heir) Inherit(ctx context.Context, old table.Reader) error {
+// CopyFrom commits the part of an old partition's state that is in the heir's buckets.
+func (h *Repartitioner) CopyFrom(ctx context.Context, old table.Reader) error {
 	var cp checkpoint
 	if _, err := table.Load(old, checkpointKey, checkpointFormat, &cp); err != nil {
 		return err
@@ -80,20 +80,20 @@ func (h *Heir) Inherit(ctx context.Context, old table.Reader) error {
 	return h.commit(ctx)
 }
 
-func (h *Heir) holds(b partition.Bucket) bool { return h.first <= b && b <= h.last }
+func (h *Repartitioner) holds(b partition.Bucket) bool { return h.first <= b && b <= h.last }
 
-func (h *Heir) inheritSessions(ctx context.Context, stage plan.Stage, old table.Reader) error {
+func (h *Repartitioner) inheritSessions(ctx context.Context, stage plan.Stage, old table.Reader) error {
 	var fields []int // the stage's key, within the aggregate's
 	for _, slot := range stage.Key {
 		fields = append(fields, slices.Index(stage.Aggregate.By, slot))
 	}
 	wanted := func(by []record.Value) bool { return h.holds(partition.BucketOf(record.AppendKey(nil, by, fields))) }
-	return aggregate.Inherit(*stage.Aggregate, old, &h.txn, wanted, maxCommitBytes, func() error {
+	return aggregate.Repartition(*stage.Aggregate, old, &h.txn, wanted, maxCommitBytes, func() error {
 		return h.commit(ctx)
 	})
 }
 
-func (h *Heir) commit(ctx context.Context) error {
+func (h *Repartitioner) commit(ctx context.Context) error {
 	h.keys.Flush(&h.txn)
 	h.txn.Put(checkpointKey, checkpointFormat.Marshal(h.checkpoint))
 	err := h.owner.Commit(ctx, &h.txn)

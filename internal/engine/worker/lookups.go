@@ -37,7 +37,7 @@ func (t *task) loadReference(ctx context.Context, index int) (*lookup.Table, err
 			text, err := t.ownCopy(index)
 			return io.NewSectionReader(bytes.NewReader(text), 0, int64(len(text))), err
 		}
-		opened, err := t.Log.View(ctx, t.Topics.Ledger(), 0)
+		opened, err := t.Log.View(ctx, t.Topics.Catalog(), 0)
 		if err != nil {
 			return nil, err
 		}

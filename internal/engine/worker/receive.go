@@ -13,7 +13,7 @@ import (
 // receive returns the messages to handle next, if any come in time. No commit may
 // come between them, as it would cover them all.
 func (s *stage) receive(ctx context.Context, topic string, wait time.Duration) ([][]byte, error) {
-	if s.progress.Index == 0 && s.dedup != nil && !s.dedup.Whole() {
+	if s.progress.Index == 0 && s.dedup != nil && !s.dedup.FullyLoaded() {
 		return s.sift(ctx, topic, wait)
 	}
 	data, err := s.nextMessage(ctx, topic, wait)
@@ -76,7 +76,7 @@ func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (mes
 	if len(keys) == 0 {
 		return messages, nil
 	}
-	return messages, s.dedup.Sift(keys)
+	return messages, s.dedup.LoadMatching(keys)
 }
 
 // fitsInterval reports whether the rate limit, which all partitions share, lets that many records through

@@ -55,7 +55,7 @@ func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 
 func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []record.Value) (err error) {
 	if p := s.Plan; p.Relays() {
-		if err := frame.PackedRow(row[p.ParcelSlot()].Text).Unpack(row, s.parcelled); err != nil {
+		if err := frame.PackedRow(row[p.PackedRowSlot()].Text).Unpack(row, s.parcelled); err != nil {
 			return err
 		}
 	}
@@ -118,7 +118,7 @@ func (s *stage) passOn(origin record.Origin, row []record.Value) error {
 	}
 	s.checkpoint.Tally.Forwarded++
 	if s.aggregate == nil {
-		s.sender.AddPackedRow(origin, row[s.Plan.ParcelSlot()].Text)
+		s.sender.AddPackedRow(origin, row[s.Plan.PackedRowSlot()].Text)
 		return nil
 	}
 	s.key = record.AppendKey(s.key[:0], row, s.next.Key)

@@ -71,7 +71,7 @@ func (c Config) DropSpares(workflowID string, batch uint64) error {
 
 // Redo publishes again the files of unsettled batches that were removed with their folder,
 // but for those that a reader has received. It returns how many it wrote.
-func (c Config) Redo(ctx context.Context, l *catalog.Ledger, received []string) (int, error) {
+func (c Config) Redo(ctx context.Context, l *catalog.Catalog, received []string) (int, error) {
 	taken, err := c.findReceived(ctx, l, received)
 	if err != nil {
 		return 0, err
@@ -103,7 +103,7 @@ func (c Config) Redo(ctx context.Context, l *catalog.Ledger, received []string) 
 
 // findReceived returns the audit's names for some files. One that is misspelt would be published twice, so
 // each must match one file.
-func (c Config) findReceived(ctx context.Context, l *catalog.Ledger, received []string) (map[string]bool, error) {
+func (c Config) findReceived(ctx context.Context, l *catalog.Catalog, received []string) (map[string]bool, error) {
 	if len(received) == 0 {
 		return nil, nil
 	}
@@ -130,7 +130,7 @@ func (c Config) findReceived(ctx context.Context, l *catalog.Ledger, received []
 }
 
 func (c Config) eachUnsettled(
-	ctx context.Context, l *catalog.Ledger, visit func(partition int, table table.Reader, k *sink.Kept) error,
+	ctx context.Context, l *catalog.Catalog, visit func(partition int, table table.Reader, k *sink.Kept) error,
 ) error {
 	for partition := range c.Plan.Partition.MaxScaleFactor {
 		table, err := c.Log.View(ctx, c.Topics.State(), partition)

@@ -91,8 +91,8 @@ func newWorld(dir string, seed uint64) (*world, error) {
 	if err := w.direct().Create(context.Background(), w.plan.Partition.MaxScaleFactor, w.topics.All(len(w.plan.Stages))...); err != nil {
 		return nil, err
 	}
-	l := catalog.Ledger{Settings: catalog.Settings{WorkflowID: "0123456789ab", Seed: seed}}
-	l.Save(w.log.topics[w.topics.Ledger()][0].table)
+	l := catalog.Catalog{Settings: catalog.Settings{WorkflowID: "0123456789ab", Seed: seed}}
+	l.Save(w.log.topics[w.topics.Catalog()][0].table)
 	return w, nil
 }
 
@@ -153,7 +153,7 @@ func (w *world) writeBatch() error {
 func (w *world) deployed(site plan.Topics) (*plan.Plan, plan.Topics) {
 	existing, _ := w.direct().Topics(context.Background(), site.Base)
 	topics, _ := site.Current(existing)
-	return w.plan.WithPartitions(existing[topics.Ledger()]), topics
+	return w.plan.WithPartitions(existing[topics.Catalog()]), topics
 }
 
 func (w *world) collector(site plan.Topics, log txlog.Log, disk vfs.FS) collector.Config {
@@ -165,7 +165,7 @@ func (w *world) collector(site plan.Topics, log txlog.Log, disk vfs.FS) collecto
 // spawnCollector returns nil if a rescale has to be run again first.
 func (w *world) spawnCollector(wait bool) *actor {
 	_, topics := w.deployed(w.topics)
-	if settings, _, _ := catalog.LoadSettings(w.log.topics[topics.Ledger()][0].table); settings.Move != nil {
+	if settings, _, _ := catalog.LoadSettings(w.log.topics[topics.Catalog()][0].table); settings.Move != nil {
 		w.spawnRescale(w.topics)
 		return nil
 	}
@@ -363,7 +363,7 @@ func (w *world) check() error {
 		return fmt.Errorf("%w: %d rows, and the reference has %d", errWrongOutput, len(w.got), len(w.want))
 	}
 	_, topics := w.deployed(w.topics)
-	l, err := catalog.Load(w.log.topics[topics.Ledger()][0].table)
+	l, err := catalog.Load(w.log.topics[topics.Catalog()][0].table)
 	if err != nil {
 		return err
 	}
