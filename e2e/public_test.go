@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 )
 
 // sum adds up a column of all output files, exactly.
@@ -235,7 +235,7 @@ steps:
 		{"NRTRDE", "tap3-libxfsx", nrtrde, []batch{{"nrt_2_1.ber", 7, 0, sums{"events": "7", "stated": "10"}}}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			folder := rigtest.PublicData(t, c.folder)
+			folder := testkit.PublicData(t, c.folder)
 			check := func(s *site) {
 				s.write(workflowFile, "name: public\npartition: {max_scale_factor: 3}\nforward: {to: out}\n"+
 					"collect:\n  from: in\n  "+c.settings+"\n")
@@ -270,7 +270,7 @@ func (s *site) contentOf(path string) string {
 
 func TestCSVSpectrum(t *testing.T) {
 	t.Parallel()
-	folder := rigtest.PublicData(t, "csv-spectrum")
+	folder := testkit.PublicData(t, "csv-spectrum")
 	paths, _ := filepath.Glob(filepath.Join(folder, "csvs", "*.csv"))
 	if len(paths) != 11 {
 		t.Fatalf("found %d cases, want 11", len(paths))

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -51,7 +51,7 @@ func TestRadiusExampleOnPublicFiles(t *testing.T) {
 	} {
 		t.Run(c.workflow, func(t *testing.T) {
 			s := embedded(t)
-			public := rigtest.PublicData(s, "radius-wba")
+			public := testkit.PublicData(s, "radius-wba")
 			s.copyExample("radius")
 			s.write(workflowFile, s.read(s.path(c.workflow)))
 			s.must(os.RemoveAll(s.path("in")))

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -199,7 +199,7 @@ func TestRescaleCanBeCalledOff(t *testing.T) {
 
 func TestMoveFromEmbeddedToKafka(t *testing.T) {
 	onEachKey(t, func(t *testing.T, bySubscriberToo bool) {
-		rigtest.Brokers(t)
+		testkit.Brokers(t)
 		local := embedded(t)
 		h := newHistory(local, bySubscriberToo)
 		h.site = local.withKafka()

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -74,7 +74,7 @@ var radiusSessions = []string{
 
 // radiusFiles returns the public accounting records, shuffled, with repeats, as ten files.
 func radiusFiles(s *site) (files []string) {
-	text, err := os.ReadFile(filepath.Join(rigtest.PublicData(s, "radius-wba"), "accounting.csv"))
+	text, err := os.ReadFile(filepath.Join(testkit.PublicData(s, "radius-wba"), "accounting.csv"))
 	s.must(err)
 	lines := slices.Collect(strings.Lines(string(text)))
 	random := rand.New(rand.NewPCG(1, 0))

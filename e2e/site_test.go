@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/workflow"
 )
 
@@ -49,7 +49,7 @@ type site struct {
 	*testing.T
 	dir     string
 	env     []string
-	cluster *rigtest.Cluster // nil when embedded
+	cluster *testkit.Cluster // nil when embedded
 }
 
 // embedded returns an empty site. The test runs in parallel with others.
@@ -64,14 +64,14 @@ func embedded(t *testing.T) *site {
 // onKafka returns an empty site with topics of its own, or skips the test.
 func onKafka(t *testing.T) *site {
 	t.Helper()
-	rigtest.Brokers(t)
+	testkit.Brokers(t)
 	return embedded(t).withKafka()
 }
 
 // withKafka returns the same folder, for programs that are given the brokers.
 func (s *site) withKafka() *site {
 	s.Helper()
-	c := rigtest.Connect(s.T)
+	c := testkit.Connect(s.T)
 	env := []string{"WEIR_BROKERS=" + strings.Join(c.Brokers, ","), "WEIR_TOPIC_PREFIX=" + c.Prefix}
 	return &site{T: s.T, dir: s.dir, env: slices.Concat(s.env, env), cluster: c}
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/workflow"
 )
 
@@ -131,7 +131,7 @@ func TestTAP3ExampleOnPublicFiles(t *testing.T) {
 		"tap3-libxfsx/tap_notification.ber":          "",
 	} {
 		t.Run(file, func(t *testing.T) {
-			path := filepath.Join(rigtest.PublicData(t, filepath.Dir(file)), filepath.Base(file))
+			path := filepath.Join(testkit.PublicData(t, filepath.Dir(file)), filepath.Base(file))
 			s := embedded(t)
 			s.copyExample("tap3")
 			s.must(os.RemoveAll(s.path("in")))

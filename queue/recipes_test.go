@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/profiles"
 	"example.com/weir/queue"
 )
@@ -43,7 +43,7 @@ func TestTheRecipeForHandlers(t *testing.T) {
 		s.note(r.URL.Path, " ", string(body), " signed: ", r.Header.Get("Weir-Signature") == "sha256="+hex.EncodeToString(signed.Sum(nil)))
 	}))
 	defer partner.Close()
-	s.write("queues.yaml", rigtest.Recipe(t, "docs/guide/jobs.md#write-a-handler", "https://partner.example.com", partner.URL)+"queues: {standard: {partitions: 1}}")
+	s.write("queues.yaml", testkit.Recipe(t, "docs/guide/jobs.md#write-a-handler", "https://partner.example.com", partner.URL)+"queues: {standard: {partitions: 1}}")
 	s.write("send-invoice", "#!/bin/sh\necho \"$1 $LANG $(cat)\" > sent\n")
 	n := s.open("a")
 	n.work()
@@ -61,7 +61,7 @@ func TestTheRecipeForHandlers(t *testing.T) {
 // Half past one in Berlin is 23:30 UTC in summer.
 func TestTheRecipeForASchedule(t *testing.T) {
 	s := embedded(t)
-	s.write("queues.yaml", rigtest.Recipe(t, "docs/guide/jobs.md#run-jobs-on-a-schedule")+"queues: {standard: {partitions: 1}, mail: {handler: h, partitions: 1}}")
+	s.write("queues.yaml", testkit.Recipe(t, "docs/guide/jobs.md#run-jobs-on-a-schedule")+"queues: {standard: {partitions: 1}, mail: {handler: h, partitions: 1}}")
 	s.setClock("2026-07-01T23:00:00Z")
 	n := s.open("a", queue.Handler("h", func(_ context.Context, j job) error {
 		s.note(j.Queue, " ", j.ID, " ", j.Args)
@@ -78,7 +78,7 @@ func TestTheRecipeForASchedule(t *testing.T) {
 // Berlin is an hour ahead of UTC, and Christmas Day is a Friday.
 func TestTheRecipeForACalendar(t *testing.T) {
 	s := embedded(t)
-	s.write("queues.yaml", rigtest.Recipe(t, "docs/guide/jobs.md#keep-to-working-hours")+"  standard: {partitions: 1}")
+	s.write("queues.yaml", testkit.Recipe(t, "docs/guide/jobs.md#keep-to-working-hours")+"  standard: {partitions: 1}")
 	config, err := profiles.LoadQueues(s.file())
 	s.must(err)
 	calls := config.Queues["calls"]

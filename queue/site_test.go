@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/queue"
 )
@@ -40,9 +40,9 @@ func embedded(t *testing.T) *site {
 }
 
 func onKafka(t *testing.T) *site {
-	rigtest.Brokers(t)
+	testkit.Brokers(t)
 	s := embedded(t)
-	cluster := rigtest.Connect(t)
+	cluster := testkit.Connect(t)
 	s.kafka = queue.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}
 	return s
 }

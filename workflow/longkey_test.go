@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -36,7 +36,7 @@ forward: {to: out, columns: [n, pages]}
 	}
 	t.Run("embedded", func(t *testing.T) { tell(newSite(t, text), workflow.Kafka{}) })
 	t.Run("kafka", func(t *testing.T) {
-		cluster := rigtest.Connect(t)
+		cluster := testkit.Connect(t)
 		tell(newSite(t, text), workflow.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix})
 	})
 }

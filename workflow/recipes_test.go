@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 )
 
 // ExampleRegisterStep runs this file, and checks its rows.
 func TestTheExampleOfAStepRunsTheManualsRecipe(t *testing.T) {
-	recipe := rigtest.Recipe(t, "docs/guide/go.md#add-a-step")
+	recipe := testkit.Recipe(t, "docs/guide/go.md#add-a-step")
 	file, err := os.ReadFile("testdata/step/workflow.yaml")
 	if err != nil || !strings.Contains(string(file), recipe) {
 		t.Errorf("the example's workflow does not have\n%s%v", recipe, err)

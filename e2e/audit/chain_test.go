@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 )
 
 const feederWorkflow = `
@@ -104,7 +104,7 @@ func TestFeedersAndTheirReaderRunAtOnce(t *testing.T) {
 }
 
 func TestAChainMovesToKafkaWithNoRowLeftBehind(t *testing.T) {
-	rigtest.Brokers(t)
+	testkit.Brokers(t)
 	s := embedded(t)
 	k := s.withKafka()
 	writeChain(s)

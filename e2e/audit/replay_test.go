@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/workflow"
 )
 
@@ -169,7 +169,7 @@ func TestOperatorsShareTheLedgerWithAWatchingCollector(t *testing.T) {
 }
 
 func TestRejectsAndTheAuditOutliveAMoveAndARescale(t *testing.T) {
-	rigtest.Brokers(t)
+	testkit.Brokers(t)
 	s := embedded(t)
 	r := newRated(s)
 	// Larger than a Kafka message, and needed by every partition.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/workflow"
 	"example.com/weir/workflow/command"
 )
@@ -49,7 +49,7 @@ func embedded(t *testing.T) *site {
 // withKafka returns the same folder for programs that are given the brokers, or skips the test.
 func (s site) withKafka() *site {
 	s.Helper()
-	c := rigtest.Connect(s.T)
+	c := testkit.Connect(s.T)
 	s.env = slices.Concat(s.env, []string{
 		"WEIR_BROKERS=" + strings.Join(c.Brokers, ","), "WEIR_TOPIC_PREFIX=" + c.Prefix,
 	})

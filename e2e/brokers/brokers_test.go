@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 )
 
 const patience = time.Minute
@@ -36,7 +36,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestOnTwoBrokers(t *testing.T) {
-	rigtest.Brokers(t) // they are not used, but say that Kafka can run here
+	testkit.Brokers(t) // they are not used, but say that Kafka can run here
 	c := start(t)
 	t.Run("reads follow a new leader", c.readsFollowANewLeader)
 	t.Run("work goes on after transactional ids expire", c.workGoesOnAfterIDsExpire)
@@ -46,7 +46,7 @@ func start(t *testing.T) *cluster {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "properties"), []byte(properties), 0o600))
 	env := []string{
-		fmt.Sprint("WEIR_KAFKA_PORT=", rigtest.FreePorts(t)), "WEIR_KAFKA_DIR=" + dir,
+		fmt.Sprint("WEIR_KAFKA_PORT=", testkit.FreePorts(t)), "WEIR_KAFKA_DIR=" + dir,
 		"WEIR_KAFKA_PROPERTIES=" + filepath.Join(dir, "properties"),
 		"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1", // starts sooner
 	}

@@ -5,13 +5,13 @@ import (
 	"path/filepath"
 	"testing"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
 // On Kafka the topics are the truth, so no damage is a reason to refuse.
 func TestACacheIsRebuilt(t *testing.T) {
-	cluster := rigtest.Connect(t)
+	cluster := testkit.Connect(t)
 	t.Parallel()
 	s := site{t, t.TempDir()}
 	s.write("calls.yaml", calls)

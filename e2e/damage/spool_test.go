@@ -14,8 +14,8 @@ import (
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/profiles"
 	"example.com/weir/workflow"
 )
@@ -83,7 +83,7 @@ func TestSpool(t *testing.T) {
 }
 
 func TestANodeThatDoesNotListenForwardsItsSpool(t *testing.T) {
-	cluster := rigtest.Connect(t)
+	cluster := testkit.Connect(t)
 	t.Parallel()
 	s := site{t, t.TempDir()}
 	o := backend.Options{Kafka: backend.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}}

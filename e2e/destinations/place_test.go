@@ -20,7 +20,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/servertest"
 )
 
@@ -162,7 +162,7 @@ func (l local) Remove(name string) { must(l.t, os.Remove(filepath.Join(l.dir, na
 // topic is one with three partitions, read committed.
 type topic struct {
 	*testing.T
-	*rigtest.Cluster
+	*testkit.Cluster
 	name, server string
 	reader       *kgo.Client
 	next         [3]int64
@@ -170,7 +170,7 @@ type topic struct {
 
 // onOwnCluster returns a topic that is written in the engine's commits.
 func onOwnCluster(t *testing.T) *topic {
-	k := &topic{T: t, Cluster: rigtest.Connect(t)}
+	k := &topic{T: t, Cluster: testkit.Connect(t)}
 	k.name = k.Prefix + ".rows"
 	_, err := k.Admin.CreateTopic(t.Context(), int32(len(k.next)), 1, nil, k.name)
 	must(t, err)

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/internal/testkit/servertest"
 )
 
@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	programs = filepath.Join(os.TempDir(), "weir-"+rigtest.Name())
+	programs = filepath.Join(os.TempDir(), "weir-"+testkit.Name())
 	build    = sync.OnceValue(func() error { return rig.Build(programs) })
 )
 
@@ -42,11 +42,11 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
-	return &site{T: t, local: local{t, t.TempDir()}, name: rigtest.Name()}
+	return &site{T: t, local: local{t, t.TempDir()}, name: testkit.Name()}
 }
 
 func (s *site) onKafka() *site {
-	c := rigtest.Connect(s)
+	c := testkit.Connect(s)
 	s.env = []string{"WEIR_BROKERS=" + strings.Join(c.Brokers, ","), "WEIR_TOPIC_PREFIX=" + c.Prefix}
 	return s
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
 )
@@ -35,7 +35,7 @@ func TestTheRecipeToCollectFromS3(t *testing.T) {
 	bucket := servertest.S3(t)
 	f := &feed{site: embedded(t), store: bucket}
 	f.env = []string{"AWS_ACCESS_KEY_ID=" + servertest.S3AccessKey, "AWS_SECRET_ACCESS_KEY=" + servertest.S3SecretKey}
-	f.write("workflow.yaml", recipeHead+"forward: {to: out, columns: [id]}\n"+rigtest.Recipe(t, "docs/guide/read-files.md#s3",
+	f.write("workflow.yaml", recipeHead+"forward: {to: out, columns: [id]}\n"+testkit.Recipe(t, "docs/guide/read-files.md#s3",
 		"s3://bills/", bucket.URL(""), "  s3:\n", fmt.Sprintf("  s3:\n    endpoint: %s\n", bucket.Settings.Endpoint)))
 	f.Write("usage/2026/03/a.csv.gz", gzipped(t, ids(1, 3)))
 	f.Write("usage/notes.txt", "no records")
@@ -66,7 +66,7 @@ func TestTheRecipeToCollectOverSFTP(t *testing.T) {
 	folder := servertest.SFTP(t)
 	f := &feed{site: embedded(t), store: folder}
 	f.copyKey(folder, "keys/weir")
-	f.write("workflow.yaml", recipeHead+"forward: {to: out, columns: [id]}\n"+rigtest.Recipe(t, "docs/guide/read-files.md#sftp",
+	f.write("workflow.yaml", recipeHead+"forward: {to: out, columns: [id]}\n"+testkit.Recipe(t, "docs/guide/read-files.md#sftp",
 		"sftp://weir@switch.example.com/", folder.URL(""), "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI...", folder.Settings.HostKeys[0]))
 	f.Write("var/cdr/a.csv", ids(1, 3))
 	f.Write("var/cdr/a.csv.done", "")
@@ -92,7 +92,7 @@ func TestTheRecipeToForwardToS3(t *testing.T) {
 	bucket := servertest.S3(t)
 	f := &feed{site: embedded(t), store: bucket}
 	f.env = []string{"S3_KEY=" + servertest.S3AccessKey, "S3_SECRET=" + servertest.S3SecretKey}
-	f.writesTotals(rigtest.Recipe(t, "docs/guide/output.md#s3",
+	f.writesTotals(testkit.Recipe(t, "docs/guide/output.md#s3",
 		"s3://billing/", bucket.URL(""), "s3: {", fmt.Sprintf("s3: {endpoint: %q, ", bucket.Settings.Endpoint)), "usage")
 }
 
@@ -102,12 +102,12 @@ func TestTheRecipeToForwardOverSFTP(t *testing.T) {
 	f := &feed{site: embedded(t), store: folder}
 	f.copyKey(folder, "id_ed25519")
 	f.write("known_hosts", knownhosts.Normalize(folder.Settings.Address)+" "+folder.Settings.HostKeys[0]+"\n")
-	f.writesTotals(rigtest.Recipe(t, "docs/guide/output.md#sftp", "sftp://weir@billing.example.com/", folder.URL("")), "inbox")
+	f.writesTotals(testkit.Recipe(t, "docs/guide/output.md#sftp", "sftp://weir@billing.example.com/", folder.URL("")), "inbox")
 }
 
 func TestTheRecipeToForwardToKafka(t *testing.T) {
 	to := fromTopic(t, onKafka)
-	to.write("workflow.yaml", recipeHead+totalsOf+rigtest.Recipe(t, "docs/guide/output.md#kafka", "usage-totals", to.topic))
+	to.write("workflow.yaml", recipeHead+totalsOf+testkit.Recipe(t, "docs/guide/output.md#kafka", "usage-totals", to.topic))
 	to.write("a.csv", charges)
 	to.run(0)
 	reader, err := kgo.NewClient(kgo.SeedBrokers(to.Brokers...), kgo.ConsumeTopics(to.topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
 )
@@ -24,7 +24,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	programs = filepath.Join(os.TempDir(), "weir-"+rigtest.Name())
+	programs = filepath.Join(os.TempDir(), "weir-"+testkit.Name())
 	m.Run()
 	servertest.StopServers()
 	_ = os.RemoveAll(programs) // it is temporary anyway
@@ -47,7 +47,7 @@ func embedded(t *testing.T) *site {
 // onKafka returns an empty site with topics of its own, or skips the test.
 func onKafka(t *testing.T) *site {
 	t.Helper()
-	c := rigtest.Connect(t)
+	c := testkit.Connect(t)
 	s := embedded(t)
 	s.env = []string{"WEIR_BROKERS=" + strings.Join(c.Brokers, ","), "WEIR_TOPIC_PREFIX=" + c.Prefix}
 	return s

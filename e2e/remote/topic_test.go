@@ -10,21 +10,21 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 )
 
 // inbound is a site whose workflow passes the records of a topic through to the folder out.
 type inbound struct {
 	*site
-	*rigtest.Cluster
+	*testkit.Cluster
 	topic    string
 	producer *kgo.Client
 }
 
 func fromTopic(t *testing.T, log func(*testing.T) *site) *inbound {
 	t.Parallel()
-	in := &inbound{Cluster: rigtest.Connect(t), site: log(t)}
+	in := &inbound{Cluster: testkit.Connect(t), site: log(t)}
 	in.topic = in.Prefix + ".usage"
 	in.create()
 	brokers := strings.Join(in.Brokers, ",")

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 )
 
 // The broker's listeners, as offsets from its first port.
@@ -78,7 +78,7 @@ super.users=User:ANONYMOUS
 }
 
 func startBroker(t *testing.T) *broker {
-	b := &broker{port: rigtest.FreePorts(t), authority: issue(t, "authority", nil), programs: t.TempDir()}
+	b := &broker{port: testkit.FreePorts(t), authority: issue(t, "authority", nil), programs: t.TempDir()}
 	b.client = issue(t, user, b.authority)
 	dir := t.TempDir()
 	properties := filepath.Join(dir, "secure.properties")

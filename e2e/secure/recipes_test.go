@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 )
 
 // topicRecipe runs the manual's recipe to collect from a topic, with the ACLs that it names.
@@ -23,7 +23,7 @@ func topicRecipe(t *testing.T, b *broker) {
 	defer producer.Close()
 	must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(`{"data":{"tokens":120}}`), kgo.StringRecord(`{"data":{"tokens":3}}`)).FirstErr())
 
-	recipe := rigtest.Recipe(t, "docs/guide/read-files.md#a-kafka-topic", "broker-1:9092,broker-2:9092/usage", b.address(saslPort)+"/"+topic)
+	recipe := testkit.Recipe(t, "docs/guide/read-files.md#a-kafka-topic", "broker-1:9092,broker-2:9092/usage", b.address(saslPort)+"/"+topic)
 	const rest = "name: w\nsteps: [aggregate: {values: {tokens: sum(tokens)}}]\nforward: {to: out}\n"
 	must(t, os.WriteFile(filepath.Join(s.dir, "w.yaml"), []byte(recipe+rest), 0o666))
 	s.succeeds("weir", "run", "w.yaml")

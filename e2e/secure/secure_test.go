@@ -14,14 +14,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 )
 
 const manual = "docs/reference/kafka-security.md"
 
 func TestSecureBroker(t *testing.T) {
-	rigtest.Brokers(t) // where there is one, Kafka can be started
+	testkit.Brokers(t) // where there is one, Kafka can be started
 	b := startBroker(t)
 	t.Run("shared", func(t *testing.T) {
 		each(t, map[string]func(*testing.T, *broker){

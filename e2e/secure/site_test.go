@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/internal/testkit/workload"
 )
 
@@ -31,7 +31,7 @@ type site struct {
 }
 
 func newSite(t *testing.T, b *broker, login []string) *site {
-	s := &site{T: t, broker: b, dir: t.TempDir(), prefix: rigtest.Name()}
+	s := &site{T: t, broker: b, dir: t.TempDir(), prefix: testkit.Name()}
 	s.env = append([]string{
 		"WEIR_TOPIC_PREFIX=" + s.prefix, "WEIR_LOG_LEVEL=debug", "WEIR_GOSSIP_KEY=" + gossipKey,
 		"WEIR_OBSERVER_TOKEN=" + observerToken,

@@ -18,7 +18,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"example.com/weir/internal/record/tally"
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -43,7 +43,7 @@ func TestOnKafka(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*kafkaSeeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			c := rigtest.Connect(t)
+			c := testkit.Connect(t)
 			newTrial(t, seed, workflow.Kafka{Brokers: c.Brokers, TopicPrefix: c.Prefix}).run()
 		})
 	}

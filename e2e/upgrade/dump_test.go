@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -38,10 +38,10 @@ type partition struct {
 	Records []struct{ Key, Value []byte } // the committed ones
 }
 
-type cluster struct{ *rigtest.Cluster }
+type cluster struct{ *testkit.Cluster }
 
 func connect(t *testing.T) cluster {
-	c := rigtest.Connect(t)
+	c := testkit.Connect(t)
 	c.Prefix = "fixture" // stored positions name their topics
 	return cluster{c}
 }

@@ -13,13 +13,13 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 )
 
 var (
 	recipeLine = regexp.MustCompile(`(?m)^( *)<<(.+)>>\n`)
-	recipeCall = regexp.MustCompile(`rigtest\.Recipe\([\w.]+, "([^"]+)"`)
+	recipeCall = regexp.MustCompile(`testkit\.Recipe\([\w.]+, "([^"]+)"`)
 )
 
 // TestRecipes runs the manual's YAML on small input. There is a script for each topic, with
@@ -27,10 +27,10 @@ var (
 //
 //	<<docs/guide/prices.md#leave-out-what-you-do-not-bill>>
 //
-// stands for that block of the manual, indented as the line is. See rigtest.Recipes for
+// stands for that block of the manual, indented as the line is. See testkit.Recipes for
 // the names. Work each answer out from the input, and never copy it from a run.
 func TestRecipes(t *testing.T) {
-	recipes := rigtest.Recipes(t)
+	recipes := testkit.Recipes(t)
 	params := scripts("testdata/recipes")
 	setUp := params.Setup
 	params.Setup = func(env *testscript.Env) error {
@@ -70,9 +70,9 @@ func insertRecipes(path string, recipes map[string]string) error {
 	return os.WriteFile(path, []byte(filled.String()), 0o666)
 }
 
-// A recipe that needs a server or a clock is run by a Go test, which gets it from rigtest.Recipe.
+// A recipe that needs a server or a clock is run by a Go test, which gets it from testkit.Recipe.
 func TestEveryRecipeHasACase(t *testing.T) {
-	untested := rigtest.Recipes(t)
+	untested := testkit.Recipes(t)
 	if len(untested) == 0 {
 		t.Fatal("the manual has no recipes")
 	}

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -104,7 +104,7 @@ func served(t *testing.T) *site {
 }
 
 func onKafka(t *testing.T) workflow.Options {
-	cluster := rigtest.Connect(t)
+	cluster := testkit.Connect(t)
 	return workflow.Options{Kafka: workflow.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}}
 }
 

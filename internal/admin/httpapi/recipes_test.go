@@ -10,7 +10,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -31,7 +31,7 @@ func TestTheRecipeForTokensAndSingleSignOn(t *testing.T) {
 	defer listening.Close()
 	p.url = listening.URL
 	p.SetIssuer(p.url)
-	s.write("access.yaml", rigtest.Recipe(t, "docs/guide/secure.md#give-out-tokens",
+	s.write("access.yaml", testkit.Recipe(t, "docs/guide/secure.md#give-out-tokens",
 		"https://login.example.com", p.url, "https://weir.example.com", "http://127.0.0.1"))
 	s = s.serve(workflow.Options{})
 	p.console = s.url
@@ -53,14 +53,14 @@ func TestTheRecipeForTokensAndSingleSignOn(t *testing.T) {
 func TestTheRecipesForSensitiveFields(t *testing.T) {
 	t.Parallel()
 	s := newFolder(t)
-	s.write("w.yaml", rigtest.Recipe(t, "docs/guide/secure.md#hide-sensitive-fields")+`  from: in/*.csv
+	s.write("w.yaml", testkit.Recipe(t, "docs/guide/secure.md#hide-sensitive-fields")+`  from: in/*.csv
   settle: 0s
 name: w
 partition: {max_scale_factor: 1}
 steps:
   - aggregate: {by: [msisdn], close: {timeout: 1h}, values: {calls: count()}}
 forward: {to: out}`)
-	s.write("queues.yaml", rigtest.Recipe(t, "docs/guide/secure.md#hide-sensitive-fields/2")+"  standard: {partitions: 1}\nhandlers: {charge: {exec: ['true']}}")
+	s.write("queues.yaml", testkit.Recipe(t, "docs/guide/secure.md#hide-sensitive-fields/2")+"  standard: {partitions: 1}\nhandlers: {charge: {exec: ['true']}}")
 	s.write("in/a.csv", "msisdn\n"+card+"\n")
 	s = s.serve(workflow.Options{})
 	s.add("charges", `{"id": "a", "delay": "1h", "args": {"card": "`+card+`", "payer": {"email": "`+card+`@example.com"}, "sum": 12}}`)

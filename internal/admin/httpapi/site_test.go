@@ -24,8 +24,8 @@ import (
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 	"example.com/weir/profiles"
 )
 
@@ -58,7 +58,7 @@ func onBoth(t *testing.T, test func(*site)) {
 	t.Parallel()
 	t.Run("embedded", func(t *testing.T) { test(embedded(t)) })
 	t.Run("kafka", func(t *testing.T) {
-		cluster := rigtest.Connect(t)
+		cluster := testkit.Connect(t)
 		test(start(t, backend.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}))
 	})
 }

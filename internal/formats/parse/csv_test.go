@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 )
 
 func TestHeaders(t *testing.T) {
@@ -180,7 +180,7 @@ func TestBlockSizeNeverChangesBrokenCSV(t *testing.T) {
 }
 
 func TestCSVSpectrum(t *testing.T) {
-	dir := rigtest.PublicData(t, "csv-spectrum")
+	dir := testkit.PublicData(t, "csv-spectrum")
 	paths, _ := filepath.Glob(filepath.Join(dir, "csvs", "*.csv"))
 	if len(paths) != 11 {
 		t.Fatalf("found %d cases, want 11", len(paths))

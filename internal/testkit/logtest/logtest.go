@@ -15,8 +15,8 @@ import (
 
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 )
 
 // Backend returns two handles on one log, as two processes would have.
@@ -32,7 +32,7 @@ type Fixture struct {
 
 // NewFixture creates the topics.
 func NewFixture(t *testing.T, log txlog.Log) *Fixture {
-	prefix := rigtest.Name() + "."
+	prefix := testkit.Name() + "."
 	f := &Fixture{t, log, prefix, prefix + "table", prefix + "shared", prefix + "stream"}
 	f.Create()
 	return f

@@ -15,7 +15,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"example.com/weir/internal/connect/client"
-	"example.com/weir/internal/testkit/rigtest"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/profiles"
 )
 
@@ -78,7 +78,7 @@ func seaweedReady() error {
 
 func newBucket(ctx context.Context) (b *Bucket, err error) {
 	b = &Bucket{Settings: profiles.S3{
-		Bucket: rigtest.Name(), Endpoint: &url.URL{Scheme: "http", Host: seaweed.address}, Region: "us-east-1",
+		Bucket: testkit.Name(), Endpoint: &url.URL{Scheme: "http", Host: seaweed.address}, Region: "us-east-1",
 		AccessKey: S3AccessKey, SecretKey: S3SecretKey, Timeout: time.Minute,
 	}}
 	if b.S3, err = client.NewS3(&b.Settings); err != nil {

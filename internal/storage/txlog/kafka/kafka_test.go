@@ -22,9 +22,9 @@ import (
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/logtest"
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/rigtest"
 )
 
 type contents = map[string]string
@@ -49,7 +49,7 @@ func newNode(t *testing.T) *node {
 
 func (n *node) open() {
 	core, logs := observer.New(zap.DebugLevel)
-	log, err := Open(n.Context(), Config{Brokers: rigtest.Brokers(n.T), CacheDir: n.dir, Patience: time.Minute, Logger: zap.New(core)})
+	log, err := Open(n.Context(), Config{Brokers: testkit.Brokers(n.T), CacheDir: n.dir, Patience: time.Minute, Logger: zap.New(core)})
 	n.Must(err)
 	n.log, n.Log, n.logs = log, log, logs
 }
@@ -105,7 +105,7 @@ func (n *node) wantError(err error, parts ...string) {
 }
 
 func connect(t *testing.T) *Log {
-	log, err := Open(t.Context(), Config{Brokers: rigtest.Brokers(t), CacheDir: t.TempDir(), Patience: time.Minute, Logger: zap.NewNop()})
+	log, err := Open(t.Context(), Config{Brokers: testkit.Brokers(t), CacheDir: t.TempDir(), Patience: time.Minute, Logger: zap.NewNop()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,7 +114,7 @@ func connect(t *testing.T) *Log {
 }
 
 func TestConformance(t *testing.T) {
-	rigtest.Brokers(t)
+	testkit.Brokers(t)
 	logtest.Run(t, func(t *testing.T) (txlog.Log, txlog.Log) { return connect(t), connect(t) })
 }
 

@@ -1,5 +1,5 @@
-// Package rigtest finds what tests need from outside the checkout.
-package rigtest
+// Package testkit finds what tests need from outside the checkout.
+package testkit
 
 import (
 	"crypto/rand"

@@ -1,4 +1,4 @@
-package rigtest
+package testkit
 
 import (
 	"context"
