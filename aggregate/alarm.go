@@ -18,7 +18,6 @@ import (
 // another. A commit's alarms are sorted and cut into packs, each stored under 't',
 // the aggregate's space, the kind, its first time and its hash.
 const (
-	alarmPrefix   = 't'
 	alarmsPerPack = 256
 )
 
@@ -48,7 +47,9 @@ func (a *alarms) add(kind int, at time.Time, key []byte) {
 	a.set[kind] = append(a.set[kind], alarm{at, key})
 }
 
-func (a *alarms) prefix(kind int) []byte { return append(a.rules.prefix(nil, alarmPrefix), byte(kind)) }
+func (a *alarms) prefix(kind int) []byte {
+	return append(a.rules.prefix(nil, table.StateTimers), byte(kind))
+}
 
 func (a *alarms) flush(w table.Writer) {
 	for kind, set := range a.set {

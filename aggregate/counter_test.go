@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/testkit/tabletest"
 )
 
@@ -65,7 +66,7 @@ func (m *meterRun) run(clock time.Time, end Ending, rows ...[]record.Value) {
 		}
 	}
 	for key := range m.store {
-		m.spilled = m.spilled || key[0] == spillPrefix
+		m.spilled = m.spilled || key[0] == table.StateSpill
 	}
 	for done := false; err == nil && !done; step.Flush(m.store) {
 		done, err = step.Close(m.store, 100_000, end)

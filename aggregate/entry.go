@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/table"
 )
 
 // An entry is stored under 's', the aggregate's space, its key's hash and its key.
 const (
-	entryPrefix      = 's'
 	entryPrefixBytes = 1 + 4
 	entryKeyStart    = entryPrefixBytes + 4
 )
@@ -26,7 +26,7 @@ func (r *Rules) entryKey(key []byte) []byte {
 }
 
 func (r *Rules) appendEntryKey(dst, key []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(r.prefix(dst, entryPrefix), hashKey(key)), key...)
+	return append(binary.BigEndian.AppendUint32(r.prefix(dst, table.StateSessions), hashKey(key)), key...)
 }
 
 // entry is all that is known of one key.

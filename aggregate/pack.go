@@ -14,7 +14,6 @@ import (
 // number. Read in key order, packs merge themselves: once the next pack starts at
 // hash h, every group below h is complete.
 const (
-	packPrefix   = 'a'
 	packKeyBytes = 1 + 4 + 8
 	packBytes    = 32 << 10
 	noPack       = 1 << 32 // above every hash
@@ -39,7 +38,7 @@ func (t *entries) writePacks(w table.Writer, entries []uint64) (writtenBytes int
 			key := record.Value{Type: record.String, Text: t.groups.key(group)}
 			pack = t.columns.save(key.Pack(pack), group)
 		}
-		w.Put(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32([]byte{packPrefix}, first), t.nextSerial), pack)
+		w.Put(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32([]byte{table.StateGroups}, first), t.nextSerial), pack)
 		t.nextSerial++
 		writtenBytes += len(pack)
 	}
@@ -52,7 +51,7 @@ func (t *entries) writePacks(w table.Writer, entries []uint64) (writtenBytes int
 func (t *entries) readPacks(w table.Writer, budgetBytes int) (unread uint64, err error) {
 	unread = noPack
 	lowest, readBytes := uint64(noPack), 0
-	err = t.store.Scan([]byte{packPrefix}, func(key, pack []byte) error {
+	err = t.store.Scan([]byte{table.StateGroups}, func(key, pack []byte) error {
 		first := uint64(binary.BigEndian.Uint32(key[1:]))
 		// Each round must finish a group, and read well beyond what it reads again.
 		if first > lowest && t.SizeBytes() >= budgetBytes && readBytes >= 2*t.carriedBytes {
@@ -78,7 +77,7 @@ func (t *entries) merge(pack []byte) error {
 }
 
 func (t *entries) findNextSerial() error {
-	return t.store.Scan([]byte{packPrefix}, func(key, _ []byte) error {
+	return t.store.Scan([]byte{table.StateGroups}, func(key, _ []byte) error {
 		if len(key) != packKeyBytes {
 			return packFormat.Damaged()
 		}

@@ -194,7 +194,7 @@ func (s *sessions) alarmRules() string { return fmt.Sprint(s.Rules.Idle, s.Rules
 // cannot start in the middle, so it goes by the first byte of the hash.
 func (s *sessions) review(w table.Writer, budgetBytes int) (bool, error) {
 	if s.cursor == nil {
-		s.cursor = append(s.Rules.prefix(nil, entryPrefix), 0)
+		s.cursor = append(s.Rules.prefix(nil, table.StateSessions), 0)
 	}
 	for left := keysPerRound(budgetBytes); ; {
 		prefix := slices.Clone(s.cursor[:entryPrefixBytes+1])

@@ -15,11 +15,10 @@ import (
 // of their own. Each is stored under 'e', the hash of the key, the moment of its first
 // record and a serial number. Read in that order, they merge themselves: once the next
 // pack starts at a moment, every record before that moment has been read.
-const spillPrefix = 'e'
 
 func spillKey(key []byte) []byte {
 	hash := xxh3.Hash128(key).Bytes()
-	return append([]byte{spillPrefix}, hash[:]...)
+	return append([]byte{table.StateSpill}, hash[:]...)
 }
 
 // appendMoment appends bytes that sort as compareMoments does.

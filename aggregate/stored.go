@@ -34,7 +34,7 @@ func (s Spec) FindsByKey() bool { return s.Rules.Window == nil || !s.Folds() }
 // go on from.
 func EachOpen(spec Spec, store table.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
 	w := newWork(spec)
-	prefix := spec.Rules.prefix(nil, entryPrefix)
+	prefix := spec.Rules.prefix(nil, table.StateSessions)
 	var stands mark
 	if _, err := table.Load(store, spec.Rules.markKey(), markFormat, &stands); err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func Repartition(
 	by := make([]record.Value, len(spec.By))
 	set := alarms{rules: spec.Rules}
 	written := 0
-	err = old.Scan(spec.Rules.prefix(nil, entryPrefix), func(key, value []byte) error {
+	err = old.Scan(spec.Rules.prefix(nil, table.StateSessions), func(key, value []byte) error {
 		if err := unpackKey(key[entryKeyStart:], by); err != nil || !wanted(by) {
 			return err
 		}

@@ -77,7 +77,7 @@ func (l *Loader) load(store table.Reader, most, limitBytes int) (err error) {
 // begin counts the keys, as two passes cost less than a table that keeps growing.
 func (l *Loader) begin(store table.Reader, most, limitBytes int) error {
 	total := 0
-	err := store.Scan([]byte{runPrefix}, func(key, value []byte) error {
+	err := store.Scan([]byte{table.StateDedupRun}, func(key, value []byte) error {
 		r, _, err := readRun(key, value)
 		total += int(r.keys)
 		if err == nil && total > most {
@@ -97,7 +97,7 @@ func (l *Loader) catchUp(store table.Reader) error {
 	clear(s.runs) // those that are no longer stored count as expired
 	l.loaded = make(map[runID]loadedRun, len(before))
 	s.open = map[group]uint32{}
-	err := store.Scan([]byte{runPrefix}, func(key, value []byte) error {
+	err := store.Scan([]byte{table.StateDedupRun}, func(key, value []byte) error {
 		r, keys, err := readRun(key, value)
 		if err != nil {
 			return err

@@ -3,6 +3,8 @@ package dedup
 import (
 	"math/bits"
 	"slices"
+
+	"example.com/weir/internal/storage/table"
 )
 
 // Loading costs about as much as this many sifts, so by then it would have paid.
@@ -21,7 +23,7 @@ func (s *Set) LoadMatching(keys []Key) error {
 	}
 	wanted := newSieve(keys)
 	s.index, s.storedKeys = newIndex(len(keys)), 0
-	return s.store.Scan([]byte{runPrefix}, func(key, value []byte) error {
+	return s.store.Scan([]byte{table.StateDedupRun}, func(key, value []byte) error {
 		r, stored, err := readRun(key, value)
 		if err != nil {
 			return err

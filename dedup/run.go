@@ -17,7 +17,6 @@ import (
 // A key that was freed keeps its place and its tag, and the second half of its
 // fingerprint is zeros, which matches no key.
 const (
-	runPrefix   = 'd'
 	runKeyBytes = 1 + 8 + 8
 	keyBytes    = len(Key{})
 	basisBytes  = 4
@@ -88,7 +87,7 @@ type run struct {
 }
 
 func (r *run) appendStateKey(dst []byte) []byte {
-	dst = binary.BigEndian.AppendUint64(append(dst, runPrefix), uint64(r.stampMillis)^signBit)
+	dst = binary.BigEndian.AppendUint64(append(dst, table.StateDedupRun), uint64(r.stampMillis)^signBit)
 	return binary.BigEndian.AppendUint64(dst, r.serial)
 }
 
@@ -119,7 +118,7 @@ func Each(store table.Reader, visit func(k *Key, atMillis int64) error) error {
 
 // EachWithDigest is like Each, and also gives what was stored with each key.
 func EachWithDigest(store table.Reader, visit func(k *Key, d Digest, atMillis int64) error) error {
-	return store.Scan([]byte{runPrefix}, func(key, value []byte) error {
+	return store.Scan([]byte{table.StateDedupRun}, func(key, value []byte) error {
 		r, entries, err := readRun(key, value)
 		for ; err == nil && len(entries) > 0; entries = entries[r.entryBytes():] {
 			if freed := binary.LittleEndian.Uint64(entries[8:]) == 0; !freed {

@@ -253,7 +253,7 @@ func (s *Set) Expire(beforeMillis int64) error {
 }
 
 func (s *Set) expireStored(beforeMillis int64) error {
-	return s.store.Scan([]byte{runPrefix}, func(key, value []byte) error {
+	return s.store.Scan([]byte{table.StateDedupRun}, func(key, value []byte) error {
 		r, _, err := readRun(key, value)
 		if err != nil || r.stampMillis >= beforeMillis {
 			return cmp.Or(err, table.ErrStop)

@@ -25,14 +25,14 @@ const (
 
 // The spool's keys go on with a batch's name, a zero byte and the feeder's partition.
 const (
-	endPrefix  = 'e'
-	textPrefix = 't' // and then a serial number
+	endPrefix  = table.ChainEnd
+	textPrefix = table.ChainText // and then a serial number
 )
 
 // ErrTaken means that a topic has another reader.
 var ErrTaken = errors.New("only one workflow can collect from a topic")
 
-var readerKey = []byte("reader")
+var readerKey = []byte(table.ChainReader)
 
 func spoolKey(prefix byte, name string, partition int) []byte {
 	return binary.BigEndian.AppendUint16(append(append([]byte{prefix}, name...), 0), uint16(partition))

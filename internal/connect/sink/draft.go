@@ -13,6 +13,7 @@ import (
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/base/fsutil"
+	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -32,9 +33,9 @@ type chunks struct {
 
 func (c chunks) key(n int) []byte {
 	if c.batch == 0 {
-		return fmt.Appendf(nil, "o/%s/%d/%d", c.label, c.series, n)
+		return fmt.Appendf(nil, table.StateOutput+"%s/%d/%d", c.label, c.series, n)
 	}
-	return fmt.Appendf(nil, "o/b%d/%s/%d/%d", c.batch, c.label, c.series, n)
+	return fmt.Appendf(nil, table.StateOutput+"b%d/%s/%d/%d", c.batch, c.label, c.series, n)
 }
 
 func (c chunks) put(n int, data []byte) {

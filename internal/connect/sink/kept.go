@@ -15,7 +15,7 @@ import (
 
 var keptFormat = codec.Format{Name: "the record of a promised file", Version: 1}
 
-const keptPrefix = "o/kept/"
+const keptPrefix = table.StateOutput + "kept/"
 
 // Kept is a file that was promised, in a batch that may not be settled.
 type Kept struct {

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	progressKey    = []byte("progress")
+	progressKey    = []byte(table.RelayProgress)
 	progressFormat = codec.Format{Name: "the record of what was sent to a cluster", Version: 1}
 )
 

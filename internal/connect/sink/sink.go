@@ -109,7 +109,7 @@ type Batch struct {
 
 	Log   txlog.Log
 	Token int64
-	Table table.Reader // the owner's, in which sinks have the keys that start with "o/"
+	Table table.Reader // the owner's, in which sinks have the keys that start with table.StateOutput
 	Txn   *txlog.Txn   // the next commit
 	// Commit syncs every sink, and commits Txn with their states.
 	Commit func(context.Context) error

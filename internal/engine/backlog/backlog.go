@@ -17,11 +17,9 @@ import (
 
 var (
 	format       = codec.Format{Name: "a backlog tally", Version: 2}
-	collectedKey = []byte("c")
-	standingKey  = []byte("s")
+	collectedKey = []byte(table.BacklogCollected)
+	catalogKey   = []byte(table.BacklogCatalog)
 )
-
-const tallyPrefix = 'p'
 
 // Tally is a partition's running totals of records.
 type Tally struct {
@@ -44,19 +42,19 @@ type CatalogStatus struct {
 }
 
 // Save commits the standing with txn.
-func (s CatalogStatus) Save(txn *txlog.Txn, table string) {
-	txn.Insert(table, standingKey, format.Marshal(s))
+func (s CatalogStatus) Save(txn *txlog.Txn, topic string) {
+	txn.Insert(topic, catalogKey, format.Marshal(s))
 }
 
 // Save commits the tally with txn.
-func (t Tally) Save(txn *txlog.Txn, table string, partition int) {
+func (t Tally) Save(txn *txlog.Txn, topic string, partition int) {
 	t.Partition = partition
-	txn.Insert(table, binary.BigEndian.AppendUint16([]byte{tallyPrefix}, uint16(partition)), format.Marshal(t))
+	txn.Insert(topic, binary.BigEndian.AppendUint16([]byte{table.BacklogTally}, uint16(partition)), format.Marshal(t))
 }
 
 // SaveCollected commits with txn the records ever sent to each partition.
-func SaveCollected(txn *txlog.Txn, table string, sent []int64) {
-	txn.Insert(table, collectedKey, format.Marshal(sent))
+func SaveCollected(txn *txlog.Txn, topic string, sent []int64) {
+	txn.Insert(topic, collectedKey, format.Marshal(sent))
 }
 
 // Backlog is the table's figures at one moment.
@@ -99,10 +97,10 @@ func Read(view table.Reader, partitions int) (Backlog, error) {
 	b.Finished = make([]uint64, partitions)
 	b.promised = map[string]uint64{}
 	copy(b.Lag, sent)
-	if _, err := table.Load(view, standingKey, format, &b.Catalog); err != nil {
+	if _, err := table.Load(view, catalogKey, format, &b.Catalog); err != nil {
 		return Backlog{}, err
 	}
-	err := table.LoadAll(view, []byte{tallyPrefix}, format, func(t *Tally) error {
+	err := table.LoadAll(view, []byte{table.BacklogTally}, format, func(t *Tally) error {
 		if t.Partition < 0 || t.Partition >= partitions {
 			return format.Damaged()
 		}

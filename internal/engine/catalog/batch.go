@@ -115,7 +115,7 @@ func numbered(prefix string, batch uint64) []byte {
 
 // SaveBatch writes a batch.
 func (l *Catalog) SaveBatch(w table.Writer, b *Batch) {
-	w.Put(numbered(batchPrefix, b.Number), format.Marshal(b))
+	w.Put(numbered(table.CatalogBatch, b.Number), format.Marshal(b))
 }
 
 // SaveFile writes a file of a batch's plan.
@@ -124,7 +124,7 @@ func (l *Catalog) SaveFile(w table.Writer, batch uint64, index int, f *File) {
 }
 
 func fileKey(batch uint64, index int) []byte {
-	return binary.BigEndian.AppendUint32(numbered(filePrefix, batch), uint32(index))
+	return binary.BigEndian.AppendUint32(numbered(table.CatalogFile, batch), uint32(index))
 }
 
 // FilesFrom returns up to limit files of a batch's plan, from an index on.
@@ -134,7 +134,7 @@ func (l *Catalog) FilesFrom(batch uint64, index, limit int) ([]*File, error) {
 
 // Files returns a batch's plan, as committed.
 func (l *Catalog) Files(batch uint64) (files []*File, err error) {
-	err = table.LoadAll(l.table, numbered(filePrefix, batch), format, func(f *File) error {
+	err = table.LoadAll(l.table, numbered(table.CatalogFile, batch), format, func(f *File) error {
 		// A layout is most of a small file's memory, and neighbours seldom differ in it.
 		if n := len(files); n > 0 && reflect.DeepEqual(files[n-1].Layout, f.Layout) {
 			f.Layout = files[n-1].Layout

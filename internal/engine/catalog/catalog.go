@@ -25,20 +25,8 @@ import (
 var format = codec.Format{Name: "the ledger", Version: 3, Oldest: 2}
 
 var (
-	settingsKey = []byte("settings")
-	headKey     = []byte("head")
-)
-
-const (
-	batchPrefix     = "b/" // then the batch's number
-	filePrefix      = "f/" // then the batch's number and the file's index
-	knownPrefix     = "k/" // then a name and a hash
-	resolvedPrefix  = "r/" // then a batch's number and a reject's id
-	actionPrefix    = "a/" // then a number
-	seriesPrefix    = "q/" // then a name
-	referencePrefix = "l/" // then a lookup's index
-	rejectedPrefix  = "x/" // then a name
-	textPrefix      = "t/" // then a batch's number, and a conflict's file and line
+	settingsKey = []byte(table.CatalogSettings)
+	headKey     = []byte(table.CatalogHead)
 )
 
 // Settings are what a workflow keeps for life.
@@ -183,7 +171,7 @@ func Read(view table.Ranger, earlier *Catalog) (*Catalog, error) {
 		from = earlier.Head.Published + 1
 		l.Batches = slices.DeleteFunc(l.Batches, func(b *Batch) bool { return b.Number >= from })
 	}
-	later, err := loadRange[Batch](view, numbered(batchPrefix, from), numbered(batchPrefix, math.MaxUint64), false, math.MaxInt)
+	later, err := loadRange[Batch](view, numbered(table.CatalogBatch, from), numbered(table.CatalogBatch, math.MaxUint64), false, math.MaxInt)
 	l.Batches = append(l.Batches, later...)
 	if err != nil {
 		return nil, err
@@ -194,7 +182,7 @@ func Read(view table.Ranger, earlier *Catalog) (*Catalog, error) {
 	}); err != nil {
 		return nil, err
 	}
-	return l, table.LoadAll(view, []byte(seriesPrefix), format, func(s *Series) error {
+	return l, table.LoadAll(view, []byte(table.CatalogSeries), format, func(s *Series) error {
 		l.Series[s.Name] = s
 		return nil
 	})
@@ -226,12 +214,12 @@ func (l *Catalog) Status() backlog.CatalogStatus {
 
 // SaveReference keeps a lookup's file, so that a batch that is resumed has the same.
 func (l *Catalog) SaveReference(w table.Writer, index int, r frame.Reference) {
-	w.Put(numbered(referencePrefix, uint64(index)), format.Marshal(r))
+	w.Put(numbered(table.CatalogReference, uint64(index)), format.Marshal(r))
 }
 
 // Reference returns a lookup's file as the latest batch had it.
 func (l *Catalog) Reference(index int) (r frame.Reference, err error) {
-	found, err := table.Load(l.table, numbered(referencePrefix, uint64(index)), format, &r)
+	found, err := table.Load(l.table, numbered(table.CatalogReference, uint64(index)), format, &r)
 	if err == nil && !found {
 		err = format.Damaged()
 	}
@@ -247,7 +235,7 @@ type RejectedFile struct {
 
 // RejectedFiles visits the rejected files in name order.
 func RejectedFiles(view table.Reader, visit func(*RejectedFile) error) error {
-	return table.LoadAll(view, []byte(rejectedPrefix), format, visit)
+	return table.LoadAll(view, []byte(table.CatalogRejectedFile), format, visit)
 }
 
 // SetRejected replaces the set of rejected files.
@@ -255,13 +243,13 @@ func (l *Catalog) SetRejected(w table.Writer, files []*RejectedFile) {
 	now := map[string]*RejectedFile{}
 	for _, f := range files {
 		if old := l.Rejected[f.Name]; old == nil || *old != *f {
-			w.Put([]byte(rejectedPrefix+f.Name), format.Marshal(f))
+			w.Put([]byte(table.CatalogRejectedFile+f.Name), format.Marshal(f))
 		}
 		now[f.Name] = f
 	}
 	for name := range l.Rejected {
 		if now[name] == nil {
-			w.Delete([]byte(rejectedPrefix + name))
+			w.Delete([]byte(table.CatalogRejectedFile + name))
 		}
 	}
 	l.Rejected = now

@@ -66,7 +66,7 @@ func (b *Batch) LacksTexts() bool {
 }
 
 func textKey(batch uint64, at record.Origin) []byte {
-	key := binary.BigEndian.AppendUint32(numbered(textPrefix, batch), uint32(at.File))
+	key := binary.BigEndian.AppendUint32(numbered(table.CatalogConflictText, batch), uint32(at.File))
 	return binary.BigEndian.AppendUint64(key, uint64(at.Line))
 }
 
@@ -107,7 +107,7 @@ func (l *Catalog) ExpireConflicts(
 		rejectlog.Delete(txn, topics.Duplicates(), rejectlog.ConflictsOf(b.Number), b.Conflicts)
 		b.Conflicts = nil
 		l.SaveBatch(txn, b)
-		if err := l.deleteAll(txn, numbered(textPrefix, b.Number)); err != nil {
+		if err := l.deleteAll(txn, numbered(table.CatalogConflictText, b.Number)); err != nil {
 			return 0, err
 		}
 	}

@@ -37,15 +37,15 @@ func (l *Catalog) Expire(
 			}
 			b.Rejects = nil
 			l.SaveBatch(txn, b)
-			if err := l.deleteAll(txn, numbered(resolvedPrefix, b.Number)); err != nil {
+			if err := l.deleteAll(txn, numbered(table.CatalogResolution, b.Number)); err != nil {
 				return 0, err
 			}
 		}
 		// The journals name files by their place in the batch, so it stays while they do.
 		if b.Rejects == nil && b.Duplicates == nil && b.Conflicts == nil && age > p.Audit.Keep {
 			forgotten[b] = true
-			txn.Delete(numbered(batchPrefix, b.Number))
-			if err := l.deleteAll(txn, numbered(filePrefix, b.Number)); err != nil {
+			txn.Delete(numbered(table.CatalogBatch, b.Number))
+			if err := l.deleteAll(txn, numbered(table.CatalogFile, b.Number)); err != nil {
 				return 0, err
 			}
 		}
@@ -61,14 +61,14 @@ func (l *Catalog) Expire(
 		before := len(s.Gaps)
 		s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return now.Sub(g.At) > p.Audit.Keep })
 		if len(s.Gaps) < before {
-			txn.Put([]byte(seriesPrefix+s.Name), format.Marshal(s))
+			txn.Put([]byte(table.CatalogSeries+s.Name), format.Marshal(s))
 		}
 	}
 	return open, l.EachAction(func(a *Action) error {
 		if now.Sub(a.At) <= p.Audit.Keep {
 			return table.ErrStop
 		}
-		txn.Delete(numbered(actionPrefix, a.Number))
+		txn.Delete(numbered(table.CatalogAction, a.Number))
 		return nil
 	})
 }

@@ -31,7 +31,7 @@ type KnownFile struct {
 	KeysUntil time.Time `json:"keys_until,omitzero"`
 }
 
-func (f *KnownFile) key() []byte { return []byte(knownPrefix + f.Name + "\x00" + f.Hash) }
+func (f *KnownFile) key() []byte { return []byte(table.CatalogKnownFile + f.Name + "\x00" + f.Hash) }
 
 // IsEmpty reports whether the file is known to have had no record.
 func (f *KnownFile) IsEmpty() bool { return f.Size == 0 || (f.Opening != nil && len(f.Opening) == 0) }
@@ -70,7 +70,7 @@ type KnownFiles struct {
 
 func loadKnown(view table.Reader) (*KnownFiles, error) {
 	var all []*KnownFile
-	err := table.LoadAll(view, []byte(knownPrefix), format, func(f *KnownFile) error {
+	err := table.LoadAll(view, []byte(table.CatalogKnownFile), format, func(f *KnownFile) error {
 		all = append(all, f)
 		return nil
 	})

@@ -170,7 +170,7 @@ func (s Listing) describer(b *Batch, f Filter) (func(rejectlog.Entry) (*Listed, 
 	view := s.ledger.table
 	files := map[int]*File{}
 	acted := map[string]bool{}
-	err := view.Scan(numbered(resolvedPrefix, b.Number), func(key, _ []byte) error {
+	err := view.Scan(numbered(table.CatalogResolution, b.Number), func(key, _ []byte) error {
 		if !s.rejects || len(acted) == few {
 			return table.ErrStop
 		}

@@ -20,9 +20,7 @@ import (
 // LookupPieceBytes is how much of a file each piece but the last holds.
 const LookupPieceBytes = 256 << 10
 
-const lookupPiecePrefix = "lookup piece/" // then a hash and a number
-
-var lookupFilesKey = []byte("lookup files")
+var lookupFilesKey = []byte(table.CatalogLookupFiles)
 
 // The options are valid, so neither can fail.
 var (
@@ -74,7 +72,7 @@ func (l *Catalog) NeedsLookupFile(hash string, lookups int) (bool, error) {
 	}
 	for index := range lookups {
 		var latest frame.Reference
-		if _, err := table.Load(l.table, numbered(referencePrefix, uint64(index)), format, &latest); err != nil || isIt(latest) {
+		if _, err := table.Load(l.table, numbered(table.CatalogReference, uint64(index)), format, &latest); err != nil || isIt(latest) {
 			return true, err
 		}
 	}
@@ -82,7 +80,7 @@ func (l *Catalog) NeedsLookupFile(hash string, lookups int) (bool, error) {
 }
 
 func lookupPieceKey(hash string, offset int64) []byte {
-	return binary.BigEndian.AppendUint32([]byte(lookupPiecePrefix+hash), uint32(offset/LookupPieceBytes))
+	return binary.BigEndian.AppendUint32([]byte(table.CatalogLookupPiece+hash), uint32(offset/LookupPieceBytes))
 }
 
 // SaveLookupPiece writes the piece that starts at an offset.

@@ -62,7 +62,9 @@ func (r *Listed) Text() []byte {
 	return r.Raw
 }
 
-func (r *Listed) key() []byte { return append(numbered(resolvedPrefix, r.Batch.Number), r.ID()...) }
+func (r *Listed) key() []byte {
+	return append(numbered(table.CatalogResolution, r.Batch.Number), r.ID()...)
+}
 
 // Resolve records an action, and gives each reject its kind as a state.
 func (l *Catalog) Resolve(w table.Writer, a Action, rejects []*Listed) {
@@ -87,7 +89,7 @@ func (l *Catalog) Resolve(w table.Writer, a Action, rejects []*Listed) {
 func (l *Catalog) addAction(w table.Writer, a Action) {
 	l.Head.Actions++
 	a.Number = l.Head.Actions
-	w.Put(numbered(actionPrefix, a.Number), format.Marshal(a))
+	w.Put(numbered(table.CatalogAction, a.Number), format.Marshal(a))
 }
 
 // OpenRejects is how many of a batch's rejects are kept, and neither replayed nor written off.
@@ -100,10 +102,10 @@ func (b *Batch) OpenRejects() int64 {
 
 // EachAction visits the actions, oldest first.
 func (l *Catalog) EachAction(visit func(*Action) error) error {
-	return table.LoadAll(l.table, []byte(actionPrefix), format, visit)
+	return table.LoadAll(l.table, []byte(table.CatalogAction), format, visit)
 }
 
 // ActionsBefore returns up to limit actions with lower numbers, the latest first.
 func (l *Catalog) ActionsBefore(number uint64, limit int) ([]*Action, error) {
-	return loadRange[Action](l.table, numbered(actionPrefix, 0), numbered(actionPrefix, number), true, limit)
+	return loadRange[Action](l.table, numbered(table.CatalogAction, 0), numbered(table.CatalogAction, number), true, limit)
 }

@@ -72,7 +72,7 @@ func (l *Catalog) NoteName(w table.Writer, name string, sequence *profiles.Seque
 		n += s.cycle() * int64(math.Round(float64(s.High-n)/float64(s.cycle())))
 	}
 	s.add(n, Gap{Batch: l.Head.Batch, At: l.Head.Clock})
-	w.Put([]byte(seriesPrefix+series), format.Marshal(s))
+	w.Put([]byte(table.CatalogSeries+series), format.Marshal(s))
 	return true
 }
 

@@ -53,12 +53,12 @@ type Config struct {
 }
 
 var (
-	checkpointKey    = []byte("checkpoint")
-	beginKey         = []byte("begin") // there while a batch is under way
+	checkpointKey    = []byte(table.StateCheckpoint)
+	beginKey         = []byte(table.StateBegin) // there while a batch is under way
 	checkpointFormat = codec.Format{Name: "a partition's checkpoint", Version: 3, Oldest: 2}
 )
 
-func referenceKey(index int) []byte { return fmt.Append(nil, "reference ", index) }
+func referenceKey(index int) []byte { return fmt.Append(nil, table.StateReference, index) }
 
 // checkpoint is where a partition stands.
 type checkpoint struct {

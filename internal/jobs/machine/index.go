@@ -39,12 +39,12 @@ var stateOf = [indexes]State{
 
 // What a partition stores, by the first byte of the key.
 const (
-	jobPrefix   = 'j' // and a job's ref: the job
-	indexPrefix = 'i' // and a Position: a job's ref
-	lockPrefix  = 'k' // and a key: the ends of its line
-	linePrefix  = 'w' // a turn and a key: a blocked job's ref
-	leasePrefix = 'r' // and a number: a page of leases
-	largePrefix = 'l' // and a name in the repository: nothing
+	jobPrefix   = table.QueueJob     // and a job's ref: the job
+	indexPrefix = table.QueueIndex   // and a Position: a job's ref
+	lockPrefix  = table.QueueLock    // and a key: the ends of its line
+	linePrefix  = table.QueueLine    // a turn and a key: a blocked job's ref
+	leasePrefix = table.QueueLeases  // and a number: a page of leases
+	largePrefix = table.QueuePayload // and a name in the repository: nothing
 )
 
 // Position is a job's place in the indexes. Serials follow the clock and differ

@@ -38,7 +38,7 @@ type Effects struct {
 }
 
 var (
-	checkpointKey    = []byte("checkpoint")
+	checkpointKey    = []byte(table.QueueCheckpoint)
 	checkpointFormat = codec.Format{Name: "a queue's checkpoint", Version: 1}
 )
 

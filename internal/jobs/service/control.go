@@ -8,6 +8,7 @@ import (
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/base/retry"
+	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -16,13 +17,13 @@ const controlInterval = 200 * time.Millisecond
 
 // The keys of the control table. Those that end in a slash go on with a queue's name.
 const (
-	owner    = "owner" // of what this log has in the repository
-	held     = "held"
-	traced   = "traced" // until
-	defined  = "defined/"
-	paused   = "paused/"
-	disabled = "disabled/"
-	deleting = "deleting/"
+	owner    = table.ControlOwner // of what this log has in the repository
+	held     = table.ControlHeld
+	traced   = table.ControlTraced // until
+	defined  = table.ControlDefined
+	paused   = table.ControlPaused
+	disabled = table.ControlDisabled
+	deleting = table.ControlDeleting
 )
 
 // Mark says that something was set, by whom and why.

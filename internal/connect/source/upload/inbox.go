@@ -18,8 +18,8 @@ import (
 
 // The table of receipts has these keys. A post's identity is its key's digest, or else its content's hash.
 const (
-	receiptPrefix = "r" // then an identity: the post that has it
-	claimPrefix   = "c" // then an identity and a name: a post that is about to take it
+	receiptPrefix = table.ReceiptHeld  // then an identity: the post that has it
+	claimPrefix   = table.ReceiptClaim // then an identity and a name: a post that is about to take it
 )
 
 const (

@@ -25,9 +25,9 @@ const MaxBytes = 16_000_000
 
 const (
 	scheme      = "posted://"
-	namePrefix  = "n"      // then a name: its size
-	piecePrefix = "p"      // then a name and a number
-	pieceBytes  = 60 << 10 // see txlog.Txn.Insert
+	namePrefix  = table.UploadName  // then a name: its size
+	piecePrefix = table.UploadPiece // then a name and a number
+	pieceBytes  = 60 << 10          // see txlog.Txn.Insert
 
 	keySeparator   = "-key-"
 	keyDigestBytes = 12

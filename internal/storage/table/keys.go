@@ -1,0 +1,100 @@
+package table
+
+// This file lists how the keys of every table begin, with one block of constants for
+// each table. Several packages can write to one table, so a new kind of key is added
+// here, where a test makes sure that no prefix begins with another of its table. The
+// values are stored, and never change.
+//
+// Each comment gives the value, after the rest of the key and a colon if the key goes
+// on. A number in a key is big-endian, so that keys sort by it.
+//
+// Some tables hold one kind of key, and so need no prefix:
+//
+//	rejects, duplicates   a batch, a writer and a number: see package rejectlog
+//	nodes                 a node's name
+//	logouts               a login's id
+
+// A workflow's catalog, in the topic "ledger".
+const (
+	CatalogSettings     = "settings"      // what the workflow keeps for life
+	CatalogHead         = "head"          // where the workflow stands
+	CatalogBatch        = "b/"            // a batch's number: the batch
+	CatalogFile         = "f/"            // a batch's number and an index: one of its files
+	CatalogKnownFile    = "k/"            // a name and a hash: a file that must not be collected again
+	CatalogRejectedFile = "x/"            // a name: a file that could not be read
+	CatalogSeries       = "q/"            // a name: the sequence numbers seen in a series of files
+	CatalogOffsets      = "o/"            // a source partition's name: the last span collected from it
+	CatalogResolution   = "r/"            // a batch's number and a reject's id: what was done about it
+	CatalogAction       = "a/"            // a number: an operator's action
+	CatalogConflictText = "t/"            // a batch's number, a file and a line: a conflict's text
+	CatalogReference    = "l/"            // a lookup's index: its file in the latest batch
+	CatalogLookupFiles  = "lookup files"  // the list of large reference files
+	CatalogLookupPiece  = "lookup piece/" // a hash and a number: a piece of one of them
+)
+
+// The state of one partition of a workflow.
+const (
+	StateCheckpoint = "checkpoint" // where the partition stands
+	StateBegin      = "begin"      // the Begin marker of the batch under way
+	StateReference  = "reference " // a lookup's index, in decimal: its file, if that is small
+	StateOutput     = "o/"         // a path that package sink makes: output that is not yet settled
+	StateDedupRun   = 'd'          // a time and a serial number: a run of dedup keys
+	StateGroups     = 'a'          // a hash and a serial number: groups of the batch under way
+	StateSpill      = 'e'          // a key's hash, a time and a serial number: records of one large group
+	StateSessions   = 's'          // a key space, a hash and a key: the key's sessions and counters
+	StateTimers     = 't'          // a key space, a kind, a time and a hash: timers of sessions
+	StateWatermark  = 'h'          // an aggregate's number: how far its record time has got
+)
+
+// A workflow's backlog.
+const (
+	BacklogCollected = "c" // the records ever sent to each partition
+	BacklogCatalog   = "s" // what the catalog waits for
+	BacklogTally     = 'p' // a partition: its running totals
+)
+
+// The records that were posted to a workflow.
+const (
+	UploadName  = "n" // a name: the post's size and hash
+	UploadPiece = "p" // a name and a number: a piece of its content
+)
+
+// The receipts by which a repeated post is known.
+const (
+	ReceiptHeld  = "r" // an identity: the post that has it
+	ReceiptClaim = "c" // an identity and a name: a post that is about to take it
+)
+
+// The spool of a chain's reader.
+const (
+	ChainReader = "reader" // the workflow that collects from the topic
+	ChainEnd    = 'e'      // a batch's name and a feeder's partition: the end of its rows
+	ChainText   = 't'      // the same and a serial number: some of those rows
+)
+
+// The table that a workflow keeps on another Kafka cluster that it writes to.
+const (
+	RelayProgress = "progress" // how far a partition has written
+)
+
+// The state of one partition of a queue.
+const (
+	QueueCheckpoint = "checkpoint" // where the partition stands
+	QueueJob        = 'j'          // a job's ref: the job
+	QueueIndex      = 'i'          // a position: a job's ref
+	QueueLock       = 'k'          // a job key: the ends of its line
+	QueueLine       = 'w'          // a turn and a job key: a blocked job's ref
+	QueueLeases     = 'r'          // a number: a page of leases
+	QueuePayload    = 'l'          // the name of a large payload: that a job has it
+)
+
+// The controls of all queues. Each value says who set it, when and why.
+const (
+	ControlOwner    = "owner"     // the name under which this log keeps large payloads
+	ControlHeld     = "held"      // all queues are held
+	ControlTraced   = "traced"    // jobs are traced, until a time
+	ControlDefined  = "defined/"  // a queue's name: it exists
+	ControlPaused   = "paused/"   // a queue's name: it is paused
+	ControlDisabled = "disabled/" // a queue's name: it is disabled
+	ControlDeleting = "deleting/" // a queue's name: it is being deleted
+)

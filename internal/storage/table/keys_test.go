@@ -1,0 +1,77 @@
+package table
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// prefixesByTable reads keys.go, so that no constant in it can be left out of the tests.
+func prefixesByTable(t *testing.T) (tables []map[string]string) {
+	file, err := parser.ParseFile(token.NewFileSet(), "keys.go", nil, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, block := range file.Decls {
+		prefixes := map[string]string{}
+		for _, spec := range block.(*ast.GenDecl).Specs {
+			constant := spec.(*ast.ValueSpec)
+			prefix, err := strconv.Unquote(constant.Values[0].(*ast.BasicLit).Value)
+			if err != nil {
+				t.Fatal(err)
+			}
+			prefixes[constant.Names[0].Name] = prefix
+		}
+		tables = append(tables, prefixes)
+	}
+	return tables
+}
+
+func TestNoPrefixBeginsWithAnotherOfItsTable(t *testing.T) {
+	for _, prefixes := range prefixesByTable(t) {
+		for name, prefix := range prefixes {
+			for otherName, other := range prefixes {
+				if name != otherName && strings.HasPrefix(other, prefix) {
+					t.Errorf("a scan for %s (%q) would also find %s (%q)", name, prefix, otherName, other)
+				}
+			}
+		}
+	}
+}
+
+// If one of these changes, what is stored under it is no longer found. Add to them, and change none.
+func TestPrefixesAreAStoredFormat(t *testing.T) {
+	want := map[string]string{
+		"CatalogSettings": "settings", "CatalogHead": "head", "CatalogBatch": "b/", "CatalogFile": "f/",
+		"CatalogKnownFile": "k/", "CatalogRejectedFile": "x/", "CatalogSeries": "q/", "CatalogOffsets": "o/",
+		"CatalogResolution": "r/", "CatalogAction": "a/", "CatalogConflictText": "t/", "CatalogReference": "l/",
+		"CatalogLookupFiles": "lookup files", "CatalogLookupPiece": "lookup piece/",
+
+		"StateCheckpoint": "checkpoint", "StateBegin": "begin", "StateReference": "reference ", "StateOutput": "o/",
+		"StateDedupRun": "d", "StateGroups": "a", "StateSpill": "e", "StateSessions": "s", "StateTimers": "t",
+		"StateWatermark": "h",
+
+		"BacklogCollected": "c", "BacklogCatalog": "s", "BacklogTally": "p",
+		"UploadName": "n", "UploadPiece": "p",
+		"ReceiptHeld": "r", "ReceiptClaim": "c",
+		"ChainReader": "reader", "ChainEnd": "e", "ChainText": "t",
+		"RelayProgress": "progress",
+
+		"QueueCheckpoint": "checkpoint", "QueueJob": "j", "QueueIndex": "i", "QueueLock": "k", "QueueLine": "w",
+		"QueueLeases": "r", "QueuePayload": "l",
+
+		"ControlOwner": "owner", "ControlHeld": "held", "ControlTraced": "traced", "ControlDefined": "defined/",
+		"ControlPaused": "paused/", "ControlDisabled": "disabled/", "ControlDeleting": "deleting/",
+	}
+	got := map[string]string{}
+	for _, prefixes := range prefixesByTable(t) {
+		maps.Copy(got, prefixes)
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("the prefixes are\n%q, want\n%q", got, want)
+	}
+}
