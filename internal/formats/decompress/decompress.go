@@ -1,4 +1,4 @@
-// Package decompress turns a file's bytes into the text that package format reads: it
+// Package decompress turns a file's bytes into the text that package parse reads: it
 // undoes compression and encodings, and writes Parquet as JSON Lines.
 //
 // The text does not depend on the fields that a workflow reads, since files are known
@@ -19,6 +19,7 @@ import (
 	"github.com/klauspost/compress/zip"
 	"github.com/klauspost/compress/zstd"
 
+	"example.com/weir/internal/formats/parquet"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record/registry"
 	"example.com/weir/profiles"
@@ -42,7 +43,7 @@ type Text struct {
 	closers   []func()
 }
 
-// ApplyTo tells settings what opening the file has shown.
+// ApplyTo copies what opening the file has shown into the settings for parsing it.
 func (t *Text) ApplyTo(s *parse.Settings) {
 	s.Kind = t.Kind
 	s.Generated = t.Generated
@@ -57,9 +58,10 @@ func (t *Text) Close() {
 	}
 }
 
-// Open starts to read a file.
+// Open starts to read a file. The name's extensions give its compression and, unless f does, its format.
 func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text, error) {
-	t := &Text{Reader: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), int(min(size, 64<<10))), Kind: f.Kind}
+	buffered := bufio.NewReaderSize(io.NewSectionReader(file, 0, size), int(min(size, 64<<10)))
+	t := &Text{Reader: buffered, Kind: f.Kind}
 	inner, packing, err := t.decompress(name, file, size)
 	if err != nil {
 		return nil, explain(packing, err)
@@ -71,17 +73,18 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 			return nil, fmt.Errorf("a Parquet file cannot be read inside %s; unpack it", packing)
 		}
 		t.Tabular = true
-		t.generate(func(lines io.Writer) error { return writeParquet(lines, file, size, f.MaxRecordBytes) })
+		t.generate(func(lines io.Writer) error { return parquet.ToJSONLines(lines, file, size, f.MaxRecordBytes) })
 	}
 	t.AsIs = packing == "" && !t.Generated
 	if !t.AsIs {
 		times := cmp.Or(f.MaxExpansion, defaultMaxExpansion)
-		t.Reader = &boundedReader{Reader: t.Reader, packing: packing, times: times, left: max(freeBytes, size*int64(times))}
+		limit := max(freeBytes, size*int64(times))
+		t.Reader = &boundedReader{Reader: t.Reader, packing: packing, times: times, left: limit}
 	}
 	if convert := registry.Formats.Get(t.Kind); convert != nil {
 		content := t.Reader
 		t.generate(func(lines io.Writer) error { return convert(content, lines) })
-	} else if t.Kind != "ber" && !t.Generated {
+	} else if !parse.IsBinary(t.Kind) && !t.Generated {
 		if err := t.decode(f.Encoding); err != nil {
 			t.Close()
 			return nil, err
@@ -115,6 +118,7 @@ func (t *Text) decompress(name string, file io.ReaderAt, size int64) (inner, pac
 	return name, "", nil
 }
 
+// onlyMember returns the one file in a zip.
 func onlyMember(file io.ReaderAt, size int64) (member *zip.File, err error) {
 	archive, err := zip.NewReader(file, size)
 	if err != nil {
@@ -138,7 +142,7 @@ func onlyMember(file io.ReaderAt, size int64) (member *zip.File, err error) {
 	return member, nil
 }
 
-// generate makes the text whatever a function writes.
+// generate replaces the text with the JSON Lines that write produces, in a goroutine of its own.
 func (t *Text) generate(write func(lines io.Writer) error) {
 	lines, w := io.Pipe()
 	done := make(chan struct{})
@@ -150,14 +154,17 @@ func (t *Text) generate(write func(lines io.Writer) error) {
 		}
 		_ = w.CloseWithError(err) // never fails
 	}()
-	t.Reader, t.Kind, t.Generated, t.AsIs = lines, "jsonl", true, false
+	t.Reader = lines
+	t.Kind = "jsonl"
+	t.Generated = true
+	t.AsIs = false
 	t.closers = slices.Insert(t.closers, 0, func() {
 		_ = lines.Close() // never fails
 		<-done
 	})
 }
 
-// boundedReader words the errors of unpacking, and stops a file that expands without bound.
+// boundedReader stops a file that expands without bound, and explains the errors of decompressing.
 type boundedReader struct {
 	io.Reader
 	packing string
@@ -178,6 +185,7 @@ func (e *boundedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// explain rewords a decompressor's error, so that it names the likely cause and the remedy.
 func explain(packing string, err error) error {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):

@@ -22,7 +22,8 @@ func (t *Text) decode(given encoding.Encoding) error {
 		return err
 	}
 	decoder := unicode.BOMOverride(cmp.Or(given, encoding.Nop).NewDecoder())
-	t.Decoded = (given != nil && string(start) != "\uFEFF") || bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff"))
+	isUTF16 := bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff"))
+	t.Decoded = isUTF16 || (given != nil && string(start) != "\uFEFF")
 	if t.Decoded {
 		decoder, t.AsIs = strict{decoder}, false
 	}

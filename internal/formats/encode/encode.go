@@ -2,6 +2,9 @@
 //
 // A header and rows make a draft, which can be cut after any row and added to
 // later. Finish turns a whole draft into a file.
+//
+// To add an output format, accept its name in profiles/forward.go, and give it a case
+// in AppendHeader and AppendRow, and in Finish if a draft is not already the file.
 package encode
 
 import (
@@ -10,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/weir/internal/formats/parquet"
 	"example.com/weir/internal/record"
 	"example.com/weir/profiles"
 )
@@ -26,24 +30,34 @@ type Column struct {
 
 // Encoder writes rows. Text is kept byte for byte, unless it is for a spreadsheet.
 type Encoder struct {
-	json, parquet bool
-	spreadsheet   bool
-	chained       bool // the rows go to another workflow, which must see that a record lacked a key
-	compression   string
-	precision     precision
-	delimiter     byte
-	columns       []Column
-	slots         []int    // of each column
-	keys          [][]byte // what goes before each column's value in JSON
-	special       [256]bool
-	plainTypes    bool // no number or timestamp can hold the delimiter
+	json        bool
+	parquet     *parquet.Writer // nil for a text format
+	spreadsheet bool
+	chained     bool // the rows go to another workflow, which must see that a record lacked a key
+	compression string
+	delimiter   byte
+	columns     []Column
+	slots       []int    // of each column
+	keys        [][]byte // what goes before each column's value in JSON
+	special     [256]bool
+	plainTypes  bool // no number or timestamp can hold the delimiter
 }
 
 // New returns an encoder for a destination's format.
 func New(to profiles.Forward, columns []Column) *Encoder {
 	e := &Encoder{
-		json: to.Kind == "jsonl", parquet: to.Kind == "parquet", spreadsheet: to.Spreadsheet, chained: to.Topic != nil,
-		compression: to.Compression, delimiter: to.Delimiter, columns: columns, precision: precision(to.Precision),
+		json:        to.Kind == "jsonl",
+		spreadsheet: to.Spreadsheet,
+		chained:     to.Topic != nil,
+		compression: to.Compression,
+		delimiter:   to.Delimiter,
+		columns:     columns,
+	}
+	if to.Kind == "parquet" {
+		e.parquet = &parquet.Writer{Precision: to.Precision, Compression: to.Compression}
+		for _, c := range columns {
+			e.parquet.Columns = append(e.parquet.Columns, parquet.Column(c))
+		}
 	}
 	e.plainTypes = strings.IndexByte(",;\t|", e.delimiter) >= 0
 	for _, c := range []byte{e.delimiter, '"', '\r', '\n'} {
@@ -64,7 +78,7 @@ func (e *Encoder) Columns() []Column { return e.columns }
 
 // AppendHeader appends what a draft starts with.
 func (e *Encoder) AppendHeader(dst []byte) []byte {
-	if e.json || e.parquet {
+	if e.json || e.parquet != nil {
 		return dst
 	}
 	for i, c := range e.columns {
@@ -81,8 +95,8 @@ func (e *Encoder) AppendRow(dst []byte, row []record.Value) []byte {
 	if e.json {
 		return e.appendObject(dst, row)
 	}
-	if e.parquet {
-		return e.appendPacked(dst, row)
+	if e.parquet != nil {
+		return e.parquet.AppendRow(dst, row)
 	}
 	start := len(dst)
 	for i, slot := range e.slots {
@@ -104,6 +118,7 @@ func (e *Encoder) AppendRow(dst []byte, row []record.Value) []byte {
 	return append(dst, '\n')
 }
 
+// asText marks text that a spreadsheet would take for a formula, if the output is for one.
 func (e *Encoder) asText(text []byte) []byte {
 	if e.spreadsheet && len(text) > 0 && strings.IndexByte(formulaStarts, text[0]) >= 0 {
 		return append([]byte{'\''}, text...)
@@ -111,6 +126,7 @@ func (e *Encoder) asText(text []byte) []byte {
 	return text
 }
 
+// appendCell appends a CSV cell, in quotes if it needs them.
 func (e *Encoder) appendCell(dst, text []byte) []byte {
 	for _, c := range text {
 		if e.special[c] {

@@ -12,7 +12,7 @@ type Draft func(w io.Writer) error
 
 // IsFinal reports whether a draft is already the file.
 func (e *Encoder) IsFinal() bool {
-	return !e.parquet && e.compression != "gzip" && e.compression != "zstd"
+	return e.parquet == nil && e.compression != "gzip" && e.compression != "zstd"
 }
 
 // Finish writes the file for a draft.
@@ -20,8 +20,8 @@ func (e *Encoder) Finish(file io.Writer, draft Draft) error {
 	switch {
 	case e.IsFinal():
 		return draft(file)
-	case e.parquet:
-		return e.writeParquet(file, draft)
+	case e.parquet != nil:
+		return e.parquet.Finish(file, draft)
 	}
 	packer, err := e.compressor(file)
 	if err == nil {

@@ -21,7 +21,7 @@ type watchedCell struct {
 
 // NewAbsences returns nil for a format in which every record has every column.
 func NewAbsences(l *Layout) *Absences {
-	if l.Kind == "csv" || l.Kind == "fixed" {
+	if formatOf(l.Kind).tabular {
 		return nil
 	}
 	return &Absences{layout: l}

@@ -142,6 +142,8 @@ func (f berFramer) next(data []byte, final bool, at *cursor) (p segment, err err
 	return p, nil
 }
 
+// value enters the value at the start of data if it lies on the path to the records, and otherwise passes
+// it.
 func (f berFramer) value(data []byte, at *cursor, depth int) (segment, error) {
 	h, err := readBERHeader(data)
 	if err != nil {

@@ -7,13 +7,21 @@ import (
 	"fmt"
 	"math/big"
 	"net/netip"
-	"slices"
 	"strconv"
 	"unicode"
 	"unicode/utf8"
 
 	"example.com/weir/profiles"
 )
+
+// declareTags takes the columns from the tag paths of the workflow file.
+func (l *Layout) declareTags(s Settings) error {
+	l.RecordTags, l.Tags = s.RecordTags, s.Tags
+	for _, t := range s.Tags {
+		l.Columns = append(l.Columns, t.Name)
+	}
+	return l.checkDeclared(s, "tags")
+}
 
 // berSplitter picks the values at tag paths out of a record, in one walk that also checks all of it.
 type berSplitter struct {
@@ -107,6 +115,7 @@ func (b *berSplitter) walk(depth int, h berHeader, content, siblings []byte) err
 	return nil
 }
 
+// take fills a column's cell from a value at its path, by the column's where and repeated.
 func (b *berSplitter) take(column int, h berHeader, content, siblings []byte) (err error) {
 	c, cell := &b.columns[column], &b.cells[column]
 	if *cell != nil && c.Repeated == "first" {
@@ -142,6 +151,7 @@ func (b *berSplitter) take(column int, h berHeader, content, siblings []byte) (e
 	return nil
 }
 
+// appendBER appends a value as text, read as the column's as says.
 func appendBER(dst []byte, as string, h berHeader, content []byte) ([]byte, error) {
 	const maxIntegerBytes = 16
 	switch {
@@ -209,77 +219,4 @@ func appendDigits(dst, content []byte, telephony bool) ([]byte, error) {
 		}
 	}
 	return dst, nil
-}
-
-// berInspector reads the columns from outside the records, and finds those that no record has.
-type berInspector struct {
-	layout            *Layout
-	settings          Settings
-	inside, outside   *berSplitter
-	values            fileValues
-	absent            []int
-	records, segments int
-}
-
-func newBERInspector(l *Layout, s Settings) *berInspector {
-	b := &berInspector{
-		layout: l, settings: s, values: newFileValues(l), inside: newBERSplitter(l), outside: newBERSplitter(l),
-	}
-	b.outside.ofFile = true
-	for i := range l.Tags {
-		if !slices.ContainsFunc(s.Optional, func(name string) bool { return Find(l.Columns, name) == i }) {
-			b.absent = append(b.absent, i)
-		}
-	}
-	return b
-}
-
-func (b *berInspector) found(cells [][]byte) {
-	b.absent = slices.DeleteFunc(b.absent, func(i int) bool { return cells[i] != nil })
-}
-
-func (b *berInspector) visit(value []byte, _ int64) error {
-	b.records++
-	if slices.ContainsFunc(b.absent, func(i int) bool { return !b.layout.Tags[i].OfFile }) {
-		cells, _ := b.inside.split(value) // a broken record is rejected by itself
-		b.found(cells)
-	}
-	return nil
-}
-
-func (b *berInspector) visitOutside(value []byte, before *cursor) error {
-	h, content, size, err := readBER(value)
-	b.segments++
-	if len(b.layout.OfFile) == 0 || err != nil || size != len(value) {
-		return nil //nolint:nilerr // it is filler, or only the start or the end of a value
-	}
-	b.outside.reset()
-	depth := len(before.open) / 2
-	for i := range depth {
-		b.outside.descend(i, profiles.Tag(before.open[2*i]))
-	}
-	b.outside.descend(depth, h.tag)
-	if err := b.outside.walk(depth+1, h, content, nil); err != nil {
-		return errorf(0, "in the value at byte %d: %v", before.offset, err)
-	}
-	for i, cell := range b.outside.cells {
-		if cell != nil && err == nil && !isTable(&b.layout.Tags[i]) {
-			err = b.values.set(b.layout.Columns[i], cell, 0)
-		}
-	}
-	b.found(b.outside.cells)
-	if err != nil {
-		return err
-	}
-	return b.keepEntries()
-}
-
-func (b *berInspector) finish() error {
-	if b.records == 0 && b.segments > 0 && !b.settings.AcceptNoRecords {
-		return noRecords(showTags(b.layout.RecordTags))
-	}
-	for i := 0; b.records > 0 && i < len(b.absent); i++ {
-		b.layout.Absent = append(b.layout.Absent, b.layout.Columns[b.absent[i]])
-	}
-	return nil
 }

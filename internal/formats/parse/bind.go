@@ -58,6 +58,7 @@ type Binding struct {
 // boundText is a cell that is taken as it is.
 type boundText struct{ column, slot int }
 
+// boundCell is a cell that is parsed, and the slot that gets its value.
 type boundCell struct {
 	column, slot  int
 	name          string
@@ -92,7 +93,7 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 			cell.column, cell.json = column, true
 			cell.path = newCellPath(layout.Columns[column], path, field)
 		}
-		if !cell.json && (layout.Kind == "csv" || layout.Kind == "fixed") { // the others have one way to write a number
+		if !cell.json && formatOf(layout.Kind).tabular { // the others have one way to write a number
 			cell.parser.DecimalComma, cell.parser.Thousands = f.DecimalComma, f.Thousands
 			cell.parser.Sheet = layout.Kind == "csv"
 		}
@@ -196,6 +197,7 @@ func (b *Binding) looksLikeUnits(cells [][]byte) bool {
 	return b.headed && words > 1
 }
 
+// movePoint applies a field's implied_places: with two of them, 1250 is 12.50.
 func (b *boundCell) movePoint(cell []byte, v *record.Value) error {
 	if v.Scale > 0 || bytes.ContainsAny(cell, "eE") {
 		return fmt.Errorf("%s shows its own decimal places, and the field has implied_places", record.Quote(cell))

@@ -89,5 +89,7 @@ func (s *Scanner) suggestEscape() {
 
 // ShowsEscape reports a row that may have been written with a backslash as its escape.
 func ShowsEscape(row []byte, delimiter byte) bool {
-	return bytes.Contains(row, []byte{'\\', delimiter}) || bytes.Contains(row, []byte(`\"`)) || bytes.HasSuffix(row, []byte(`\`))
+	return bytes.Contains(row, []byte{'\\', delimiter}) ||
+		bytes.Contains(row, []byte(`\"`)) ||
+		bytes.HasSuffix(row, []byte(`\`))
 }

@@ -51,7 +51,7 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 	if s.Delimiter != 0 {
 		delimiters = []byte{s.Delimiter}
 	}
-	var readings []candidate
+	var candidates []candidate
 	for _, delimiter := range delimiters {
 		rows := sample(top, start, eof, &csvSplitter{
 			delimiter: delimiter, newline: l.Newline, escape: s.Escape, maxCells: MaxColumns,
@@ -65,19 +65,19 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 		r.delimiter = delimiter
 		r.skipped = r.rows[:skip]
 		r.rows = r.rows[skip:]
-		readings = append(readings, r)
+		candidates = append(candidates, r)
 	}
-	slices.SortStableFunc(readings, func(a, b candidate) int { return b.compare(&a) })
-	best := readings[0]
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return b.compare(&a) })
+	best := candidates[0]
 	if best.header.count > MaxColumns {
 		return 0, errorf(best.header.line, "the header has more than %d columns", MaxColumns)
 	}
 	if best.err != nil {
 		return 0, best.err
 	}
-	if len(readings) > 1 && best.header.count > 1 && best.compare(&readings[1]) == 0 {
+	if len(candidates) > 1 && best.header.count > 1 && best.compare(&candidates[1]) == 0 {
 		return 0, errorf(best.header.line, "the delimiter could be %q or %q; set collect.delimiter",
-			best.delimiter, readings[1].delimiter)
+			best.delimiter, candidates[1].delimiter)
 	}
 	if len(s.Wanted)+len(s.Columns) == 0 && !best.isPlainlyHeader() {
 		return 0, errorf(best.header.line, "this line could be the header or a record; "+
@@ -97,6 +97,7 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 	return max(start, best.header.end), err
 }
 
+// sample splits the first rows that are not blank, from the offset start.
 func sample(top []byte, start int, eof bool, split *csvSplitter) (rows []sampleRow) {
 	line := int64(1 + bytes.Count(top[:start], []byte{split.newline}))
 	for start < len(top) && len(rows) < sampleRows {
@@ -111,7 +112,7 @@ func sample(top []byte, start int, eof bool, split *csvSplitter) (rows []sampleR
 			count:  split.count,
 			padded: split.count > 1,
 		}
-		line = line + int64(bytes.Count(top[start:row.end], []byte{split.newline}))
+		line += int64(bytes.Count(top[start:row.end], []byte{split.newline}))
 		start = row.end
 		if err != nil {
 			row.cells = []string{string(row.raw)}
@@ -133,7 +134,7 @@ func sample(top []byte, start int, eof bool, split *csvSplitter) (rows []sampleR
 	return rows
 }
 
-// compare prefers a reading that has a header, then one that splits rows as it
+// compare prefers a candidate that has a header, then one that splits rows as it
 // splits the header, then one with more columns.
 func (r *candidate) compare(other *candidate) int {
 	score := func(r *candidate) []int {
@@ -151,6 +152,8 @@ func (r *candidate) compare(other *candidate) int {
 	return slices.Compare(score(r), score(other))
 }
 
+// findHeader picks the header among the sampled rows: the first that has all wanted columns, or else the
+// first below any titles.
 func findHeader(rows []sampleRow, s Settings) candidate {
 	if len(s.Columns) > 0 {
 		return withColumns(rows, s.Columns, s.PadShortRows)
@@ -159,13 +162,16 @@ func findHeader(rows []sampleRow, s Settings) candidate {
 		return candidate{err: errorf(1, "there is no header in the first 1 MiB")}
 	}
 	// Under a wrong delimiter every row is one cell, and searching those is most of a small file's cost.
-	several := len(s.Wanted) > 1 && record.Fold(s.Wanted[0]) != record.Fold(s.Wanted[1]) && !strings.Contains(s.Wanted[0]+s.Wanted[1], ".")
+	several := len(s.Wanted) > 1 &&
+		record.Fold(s.Wanted[0]) != record.Fold(s.Wanted[1]) &&
+		!strings.Contains(s.Wanted[0]+s.Wanted[1], ".")
 	at := slices.IndexFunc(rows, func(row sampleRow) bool {
 		return (len(row.cells) > 1 || !several) && firstUnheld(row.cells, s.Wanted) == ""
 	})
+	isRecord := func(above sampleRow) bool { return above.isRecord(&rows[at], s.Wanted) }
 	if len(s.Wanted) == 0 || at < 0 {
 		at = titleRows(rows)
-	} else if i := slices.IndexFunc(rows[:at], func(above sampleRow) bool { return above.isRecord(&rows[at], s.Wanted) }); i >= 0 {
+	} else if i := slices.IndexFunc(rows[:at], isRecord); i >= 0 {
 		return candidate{header: rows[at], rows: rows,
 			err: errorf(rows[i].line, "this line looks like a record, and the header is below it, "+
 				"on line %d; move the header to the top, or if this is a title remove it", rows[at].line)}
@@ -178,8 +184,9 @@ func findHeader(rows []sampleRow, s Settings) candidate {
 	case slices.ContainsFunc(r.header.cells, func(c string) bool { return record.Fold(c) == record.Fold(name) }):
 		r.err = errorf(r.header.line, "the header has the column %q twice", name)
 	default:
+		nearest := record.Quote([]byte(suggest.Nearest(name, r.header.cells)))
 		r.err = errorf(r.header.line, "the header has no column %q; the nearest is %s. If the file has no header set "+
-			"collect.columns, and for an unusual delimiter collect.delimiter", name, record.Quote([]byte(suggest.Nearest(name, r.header.cells))))
+			"collect.columns, and for an unusual delimiter collect.delimiter", name, nearest)
 	}
 	return r
 }
@@ -193,16 +200,20 @@ func (row *sampleRow) isRecord(header *sampleRow, wanted []string) bool {
 		column, _ := findHolder(header.cells, name)
 		return row.cells[column] == ""
 	}
-	return row.count == header.count && slices.ContainsFunc(row.cells, numeric.MatchString) && (2*row.filled > header.filled ||
-		len(wanted) > 1 && !slices.ContainsFunc(wanted, isEmpty))
+	if row.count != header.count || !slices.ContainsFunc(row.cells, numeric.MatchString) {
+		return false
+	}
+	return 2*row.filled > header.filled || (len(wanted) > 1 && !slices.ContainsFunc(wanted, isEmpty))
 }
 
-// isPlainlyHeader is for a workflow that names no column to know the header by.
+// isPlainlyHeader reports whether the header is one beyond doubt, for a workflow that names no column to
+// know it by.
 func (r *candidate) isPlainlyHeader() bool {
 	return !slices.ContainsFunc(r.header.cells, numeric.MatchString) &&
 		!slices.ContainsFunc(r.above, func(row sampleRow) bool { return row.filled > 1 })
 }
 
+// firstMissing returns the first wanted name that is not among the columns, if any.
 func firstMissing(columns, wanted []string) string {
 	for _, name := range wanted {
 		if Find(columns, name) < 0 {
@@ -248,12 +259,13 @@ func withColumns(rows []sampleRow, columns []string, padShort bool) candidate {
 	if !slices.ContainsFunc(rows, func(row sampleRow) bool {
 		return (row.count >= len(columns) || (padShort && row.count > 1)) && row.endsEmpty(len(columns))
 	}) {
-		r.err = errorf(rows[0].line, "collect.columns names %d columns, and no row at the top of the file has that many cells; "+
-			"check it, and collect.delimiter", len(columns))
+		r.err = errorf(rows[0].line, "collect.columns names %d columns, "+
+			"and no row at the top of the file has that many cells; check it, and collect.delimiter", len(columns))
 	}
 	return r
 }
 
+// endsEmpty reports whether all cells from that one on are empty.
 func (row *sampleRow) endsEmpty(from int) bool {
 	return strings.Join(row.cells[min(from, len(row.cells)):], "") == ""
 }
@@ -270,7 +282,8 @@ func (r *candidate) columns(s Settings) ([]string, error) {
 	}
 	seen := map[string]bool{}
 	for i, name := range r.header.cells {
-		if name == "" && slices.ContainsFunc(r.rows, func(row sampleRow) bool { return row.count == r.header.count && row.cells[i] != "" }) {
+		hasValue := func(row sampleRow) bool { return row.count == r.header.count && row.cells[i] != "" }
+		if name == "" && slices.ContainsFunc(r.rows, hasValue) {
 			columns[i] = fmt.Sprintf("column_%d", i+1)
 		}
 		if seen[columns[i]] && columns[i] != "" && s.WantAll {

@@ -10,6 +10,8 @@ import (
 
 // Where CSV files were joined, a header comes again.
 
+// bareName returns a cell without the quotes, spaces or byte order mark that a header might have around
+// it.
 func bareName(cell []byte) []byte {
 	if len(cell) > 0 && cell[0] > '"' && cell[0] != byteOrderMark[0] && cell[len(cell)-1] > '"' {
 		return cell
@@ -17,7 +19,8 @@ func bareName(cell []byte) []byte {
 	return bytes.Trim(bytes.TrimPrefix(cell, byteOrderMark), "\" \t\r")
 }
 
-// edgeBytes is the same for all spellings of a name, and spares nearly every row a closer look.
+// edgeBytes packs a name's first and last byte, in lower case. All spellings of a name share those, so
+// comparing them spares nearly every row a closer look.
 func edgeBytes[Text string | []byte](name Text) (both uint16) {
 	if len(name) == 0 {
 		return 0
@@ -43,7 +46,8 @@ func (s *Scanner) repeatsHeader() bool {
 	})
 }
 
-var errLoneHeader = errors.New("the row is the same as the header, and with one column nothing tells whether it is a value; " +
+var errLoneHeader = errors.New("the row is the same as the header, and with one column " +
+	"nothing tells whether it is a value; " +
 	"if it is, replay it, and if files were joined here, write it off")
 
 // mayRepeatLoneHeader reports a row that has the name of a file's only column.
@@ -61,7 +65,7 @@ type headerFinder struct {
 	first, last [256]bool
 }
 
-func newHeaderFinder(l *Layout) *headerFinder {
+func newHeaderFinder(l *Layout, _ Settings) inspector {
 	h := &headerFinder{layout: l, names: map[string]bool{}}
 	for _, name := range l.Columns {
 		if both := edgeBytes(name); name != "" {
@@ -84,7 +88,8 @@ func (h *headerFinder) isName(cell []byte) bool {
 // mayEdge reports whether c can be at the edge of a name, or is something that bareName drops.
 func mayEdge(edges *[256]bool, c byte) bool { return c <= '"' || c >= 0x80 || edges[c|0x20] }
 
-// mayHoldHeader looks only at the first and the last cell of each line.
+// mayHoldHeader is a quick test for a line that could be a header. It looks only at the first and the last
+// cell of each.
 func (h *headerFinder) mayHoldHeader(block []byte) bool {
 	for l := h.layout; len(block) > 0; {
 		line := block
@@ -96,7 +101,8 @@ func (h *headerFinder) mayHoldHeader(block []byte) bool {
 		if len(line) == 0 || (!mayEdge(&h.first, line[0]) && !mayEdge(&h.last, line[len(line)-1])) {
 			continue
 		}
-		if first := bytes.IndexByte(line, l.Delimiter); first >= 0 && (h.isName(line[:first]) || h.isName(line[bytes.LastIndexByte(line, l.Delimiter)+1:])) {
+		first := bytes.IndexByte(line, l.Delimiter)
+		if first >= 0 && (h.isName(line[:first]) || h.isName(line[bytes.LastIndexByte(line, l.Delimiter)+1:])) {
 			return true
 		}
 	}

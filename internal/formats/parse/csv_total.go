@@ -14,8 +14,10 @@ var (
 	totalLabel = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum):? *$`)
 	errFooter  = errors.New(
 		"this short row looks like a footer; set collect.total_rows to skip, or to read if it is a record")
-	footerLabel = regexp.MustCompile(`(?i)^\W*(\d+ (rows?|records?|lines?)( \w+)?|trailer|footer|eof|end of .*|(generated|exported) (on|at|by) .*|` +
-		`(total (rows|records|lines)|(row|record|line)[ _]?count)[\s:=\d]*|(total|rows|records|lines|count) ?[:=][\s\d.,]*)\W*$`)
+	footerLabel = regexp.MustCompile(`(?i)^\W*(\d+ (rows?|records?|lines?)( \w+)?|trailer|footer|eof|end of .*|` +
+		`(generated|exported) (on|at|by) .*|` +
+		`(total (rows|records|lines)|(row|record|line)[ _]?count)[\s:=\d]*|` +
+		`(total|rows|records|lines|count) ?[:=][\s\d.,]*)\W*$`)
 	figure = regexp.MustCompile(`^[-+(\p{Sc}\pZ]*[\d.,][\d.,'’\pZ]*[)\p{Sc}]?$`)
 )
 

@@ -12,12 +12,13 @@ const (
 	noBreakSpace = "\u00a0"
 )
 
-// hasSpaces spares the cells of most blocks a look at their ends.
+// hasSpaces reports whether a block has any byte that could be trimmed. Most have none, which spares their
+// cells a look at their ends.
 func hasSpaces(block []byte, delimiter byte) bool {
 	const cached = 16 << 10 // so that only the first search waits for memory
 	for part := range slices.Chunk(block, cached) {
-		if bytes.IndexByte(part, ' ') >= 0 || bytes.IndexByte(part, 0) >= 0 || bytes.IndexByte(part, noBreakSpace[1]) >= 0 ||
-			(delimiter != '\t' && bytes.IndexByte(part, '\t') >= 0) {
+		has := func(c byte) bool { return bytes.IndexByte(part, c) >= 0 }
+		if has(' ') || has(0) || has(noBreakSpace[1]) || (delimiter != '\t' && has('\t')) {
 			return true
 		}
 	}
@@ -51,7 +52,7 @@ func (c *csvSplitter) addUnquoted(cell []byte) {
 	c.add(cell)
 }
 
-// trimPlain follows plain, whose cells are all unquoted.
+// trimPlain trims the cells that plain has split, which are all unquoted.
 func (c *csvSplitter) trimPlain() {
 	for i, cell := range c.cells {
 		if mayHaveSpaces(cell) {

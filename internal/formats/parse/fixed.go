@@ -15,6 +15,7 @@ import (
 // Old systems end a file with Ctrl-Z.
 const endOfText = "\x1a"
 
+// fixedColumns lists the columns of all record types, after the one for the type's name.
 func fixedColumns(types []profiles.FixedType) (columns []string) {
 	if len(types) > 0 && types[0].Name != "" {
 		columns = append(columns, profiles.TypeColumn)
@@ -27,6 +28,28 @@ func fixedColumns(types []profiles.FixedType) (columns []string) {
 		}
 	}
 	return columns
+}
+
+// readFixedTop notes a file whose records follow each other with no line ends.
+func (l *Layout) readFixedTop(top []byte, _ bool, s Settings) (start int, err error) {
+	text := bytes.TrimRight(top, "\r\n")
+	if !bytes.ContainsAny(text, "\r\n") && len(text) > s.RecordLength {
+		l.Unbroken = s.RecordLength
+	}
+	return 0, nil
+}
+
+// declarePositions takes the columns from the positions of the record types.
+func (l *Layout) declarePositions(s Settings) error {
+	l.RecordTypes = s.RecordTypes
+	l.Decoded = s.Decoded
+	l.Columns = fixedColumns(s.RecordTypes)
+	for _, name := range s.Numbers {
+		if i := Find(l.Columns, name); i >= 0 && s.PadShortRows {
+			l.Numbers = append(l.Numbers, l.Columns[i])
+		}
+	}
+	return l.checkDeclared(s, "positions")
 }
 
 // fixedFramer finds lines, or in a file that has none, stretches of one length.
@@ -111,6 +134,7 @@ func isASCII(text []byte) bool {
 	return all < utf8.RuneSelf
 }
 
+// matches reports whether the record meets all of a type's conditions.
 func (r *fixedRecord) matches(t *profiles.FixedType) bool {
 	for _, m := range t.When {
 		cell := r.at(m.Span)
@@ -171,6 +195,7 @@ func (r *fixedRecord) checkLength(l *Layout) error {
 	return nil
 }
 
+// fixedSplitter cuts a fixed-width record into cells by the positions of its type.
 type fixedSplitter struct {
 	layout  *Layout
 	record  fixedRecord
@@ -179,7 +204,7 @@ type fixedSplitter struct {
 	cells   [][]byte
 }
 
-func newFixedSplitter(l *Layout) *fixedSplitter {
+func newFixedSplitter(l *Layout) splitter {
 	f := &fixedSplitter{layout: l}
 	for _, t := range l.RecordTypes {
 		var columns []int

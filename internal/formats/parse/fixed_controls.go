@@ -25,6 +25,7 @@ type controls struct {
 	line            int64
 }
 
+// controlTotal is a count or a sum that a header or a trailer states, and what the records come to.
 type controlTotal struct {
 	profiles.Control
 	owner  int // the type that states the figure
@@ -33,7 +34,7 @@ type controlTotal struct {
 	found  udecimal.Decimal
 }
 
-func newControls(l *Layout, s Settings) *controls {
+func newControls(l *Layout, s Settings) inspector {
 	c := &controls{
 		layout:    l,
 		values:    newFileValues(l),
@@ -75,34 +76,36 @@ func (c *controls) visit(text []byte, line int64) (err error) {
 	return err
 }
 
-func (c *controls) take(y *controlTotal, t *profiles.FixedType) (err error) {
-	states := y.owner == c.record.kind
-	if states && t.Role == profiles.RoleHeader && c.seen[y.owner] {
-		if err := c.compare(y); err != nil {
+// take adds the current record, which is of type t, to a control total, or reads the figure if it states
+// one.
+func (c *controls) take(total *controlTotal, t *profiles.FixedType) (err error) {
+	states := total.owner == c.record.kind
+	if states && t.Role == profiles.RoleHeader && c.seen[total.owner] {
+		if err := c.compare(total); err != nil {
 			return err
 		}
 	}
-	if slices.Contains(y.Of, t.Name) {
+	if slices.Contains(total.Of, t.Name) {
 		amount := udecimal.One
-		if span, summed := t.Position(y.Sum); summed {
+		if span, summed := t.Position(total.Sum); summed {
 			if amount, err = c.number(span); err != nil {
 				return err
 			}
 		}
-		y.found = y.found.Add(amount)
+		total.found = total.found.Add(amount)
 	}
 	if !states {
 		return nil
 	}
-	y.line = c.line
-	if y.stated, err = c.number(y.Span); err != nil || t.Role == profiles.RoleHeader {
+	total.line = c.line
+	if total.stated, err = c.number(total.Span); err != nil || t.Role == profiles.RoleHeader {
 		return err
 	}
-	return c.compare(y)
+	return c.compare(total)
 }
 
-// number reads a blank as 0. A figure and its parts are written alike, so with no thousands separator either
-// mark is the decimal one.
+// number reads a figure of the current record, and a blank as 0. A total and its parts are written alike,
+// so with no thousands separator either mark is the decimal one.
 func (c *controls) number(at profiles.Span) (udecimal.Decimal, error) {
 	var v record.Value
 	cell := c.record.at(at)
@@ -116,17 +119,18 @@ func (c *controls) number(at profiles.Span) (udecimal.Decimal, error) {
 	return v.Decimal(), nil
 }
 
-func (c *controls) compare(y *controlTotal) error {
-	if y.found.Equal(y.stated) {
-		y.found = udecimal.Zero
+// compare rejects the file unless the records add up to the stated figure. It then starts the next sum.
+func (c *controls) compare(total *controlTotal) error {
+	if total.found.Equal(total.stated) {
+		total.found = udecimal.Zero
 		return nil
 	}
-	what := "the count of " + strings.Join(y.Of, " and ")
-	if y.Sum != "" {
-		what = fmt.Sprintf("the sum of %s in %s", y.Sum, strings.Join(y.Of, " and "))
+	what := "the count of " + strings.Join(total.Of, " and ")
+	if total.Sum != "" {
+		what = fmt.Sprintf("the sum of %s in %s", total.Sum, strings.Join(total.Of, " and "))
 	}
-	return errorf(y.line, "%s gives %s as %s, and in the file it is %s",
-		c.layout.RecordTypes[y.owner].Name, what, y.stated, y.found)
+	return errorf(total.line, "%s gives %s as %s, and in the file it is %s",
+		c.layout.RecordTypes[total.owner].Name, what, total.stated, total.found)
 }
 
 func (c *controls) finish() error {
@@ -137,8 +141,8 @@ func (c *controls) finish() error {
 		}
 	}
 	for i := range c.totals {
-		if y := &c.totals[i]; c.layout.RecordTypes[y.owner].Role == profiles.RoleHeader {
-			if err := c.compare(y); err != nil {
+		if total := &c.totals[i]; c.layout.RecordTypes[total.owner].Role == profiles.RoleHeader {
+			if err := c.compare(total); err != nil {
 				return err
 			}
 		}

@@ -17,6 +17,7 @@ type framer interface {
 	next(data []byte, final bool, at *cursor) (segment, error)
 }
 
+// segment is a stretch of a file: a record, or what lies between two.
 type segment struct {
 	size   int
 	record []byte // nil if it holds none
@@ -28,7 +29,7 @@ type splitter interface {
 	split(record []byte) ([][]byte, error)
 }
 
-// errNoRecord is a splitter's word for a header, a trailer or the like.
+// errNoRecord is what a splitter returns for a header, a trailer or the like.
 var errNoRecord = errors.New("this is no record")
 
 // cursor is a place between two segments.
@@ -42,6 +43,7 @@ type cursor struct {
 // that share a line, or that are in a file with no lines, are numbered on.
 func (c *cursor) position() int64 { return max(c.line, c.last+1) }
 
+// pass moves the cursor past a segment, which is at the start of data.
 func (c *cursor) pass(p segment, data []byte, newline byte) {
 	if p.record != nil {
 		c.last = c.position()
@@ -52,36 +54,26 @@ func (c *cursor) pass(p segment, data []byte, newline byte) {
 	}
 }
 
+// newFramer returns nil if each record of the file is a line.
 func newFramer(l *Layout) framer {
-	switch {
-	case l.Single:
+	if l.Single {
 		return wholeFramer{}
-	case l.Kind == "ber":
-		return berFramer{l.RecordTags}
-	case l.Kind == "fixed":
-		return fixedFramer{l}
-	case l.Kind == "radius":
-		return detailFramer{l.Newline}
-	case l.Stream:
-		return jsonFramer{l.Records}
+	}
+	if build := formatOf(l.Kind).framer; build != nil {
+		return build(l)
 	}
 	return nil
 }
 
+// newSplitter returns nil for CSV.
 func newSplitter(l *Layout) splitter {
-	switch l.Kind {
-	case "ber":
-		return newBERSplitter(l)
-	case "fixed":
-		return newFixedSplitter(l)
-	case "radius":
-		return newDetailSplitter(l)
-	case "jsonl":
-		return newJSONSplitter(l)
+	if build := formatOf(l.Kind).splitter; build != nil {
+		return build(l)
 	}
 	return nil
 }
 
+// wholeFramer takes all of a block for one record.
 type wholeFramer struct{}
 
 func (wholeFramer) next(data []byte, _ bool, _ *cursor) (segment, error) {
@@ -91,7 +83,8 @@ func (wholeFramer) next(data []byte, _ bool, _ *cursor) (segment, error) {
 	return segment{size: len(data), record: trimNewline(data)}, nil
 }
 
-// cutFramed goes through the whole file, as a framer needs to, and returns the blocks after from.
+// cutFramed cuts a file into blocks by its framer, and returns those after the offset from. It starts at
+// the top all the same, as a framer must know what it is inside.
 func (w *window) cutFramed(
 	f framer, inspect inspector, from int64, blockBytes, maxRecordBytes int,
 ) (blocks []Block, err error) {
@@ -158,6 +151,7 @@ func (w *window) cutFramed(
 var errTruncated = errors.New(
 	"the file ends inside a value, so it is cut short or damaged; it is tried again in every batch")
 
+// scanFramed is Scan for a file that has a framer.
 func (s *Scanner) scanFramed() bool {
 	for len(s.data) > 0 {
 		p, err := s.framer.next(s.data, true, &s.at)
@@ -173,7 +167,7 @@ func (s *Scanner) scanFramed() bool {
 		if p.record == nil {
 			continue
 		}
-		if s.layout.Kind == "ber" {
+		if s.binary {
 			p.record = s.showInHex()
 		}
 		if s.Err == nil {
@@ -202,47 +196,4 @@ func (s *Scanner) showInHex() (binary []byte) {
 		s.Err = fmt.Errorf("a BER record is written in hex: %w", err)
 	}
 	return binary
-}
-
-// ForReplay returns the layout that reads the Raw of a file's records, one in each
-// block, with the settings as they are now.
-func (l *Layout) ForReplay(s Settings, raws [][]byte) (*Layout, error) {
-	if l.Kind == "csv" {
-		again := *l
-		again.TotalRows, again.PadShortRows = s.TotalRows, s.PadShortRows
-		again.Trim, again.Escape = s.Trim, s.Escape
-		if l.HeaderCells == 1 {
-			again.Header = nil // whoever replays a row takes it for a value
-		}
-		return &again, nil
-	}
-	if (l.Kind == "fixed" || l.Kind == "ber") && s.Kind != l.Kind {
-		return nil, fmt.Errorf("the record was read as format: %s, which the workflow no longer describes", l.Kind)
-	}
-	again := &Layout{Kind: l.Kind, Newline: l.Newline, PadShortRows: s.PadShortRows, OfFile: l.OfFile, Single: true}
-	if err := again.describe(s); err != nil {
-		return nil, err
-	}
-	for _, name := range again.fileColumns() {
-		if _, kept := l.OfFile[name]; !kept {
-			return nil, fmt.Errorf("%s comes from outside the record, and was not kept when the file was read", name)
-		}
-	}
-	if l.Kind == "fixed" || l.Kind == "ber" {
-		return again, nil
-	}
-	s.Generated = true
-	keys := newKeyFinder(again, s)
-	for _, raw := range raws {
-		if err := keys.visit(raw, 0); err != nil {
-			return nil, err
-		}
-	}
-	return again, keys.finish()
-}
-
-// EndedWithRecord reports whether a file that was read whole at this size must have
-// ended with a record, though not with a line. unbroken means that it still has no line ends.
-func (s Settings) EndedWithRecord(size int64, unbroken bool) bool {
-	return s.Kind == "ber" || (unbroken && s.RecordLength > 0 && size >= int64(s.RecordLength))
 }

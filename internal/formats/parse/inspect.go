@@ -19,18 +19,6 @@ type outsideInspector interface {
 	visitOutside(segment []byte, before *cursor) error
 }
 
-func newInspector(l *Layout, s Settings) inspector {
-	switch l.Kind {
-	case "csv":
-		return newHeaderFinder(l)
-	case "fixed":
-		return newControls(l, s)
-	case "ber":
-		return newBERInspector(l, s)
-	}
-	return newKeyFinder(l, s)
-}
-
 // fileColumns lists the columns whose values belong in OfFile.
 func (l *Layout) fileColumns() (names []string) {
 	for _, t := range l.Tags {
@@ -54,6 +42,7 @@ type fileValues struct {
 	seen   map[string]bool
 }
 
+// newFileValues starts the layout with an empty value for each column from outside the records.
 func newFileValues(l *Layout) fileValues {
 	l.OfFile = map[string]string{}
 	for _, name := range l.fileColumns() {
@@ -62,6 +51,7 @@ func newFileValues(l *Layout) fileValues {
 	return fileValues{l, map[string]bool{}}
 }
 
+// set keeps the value of such a column, which must be the same wherever the file gives it.
 func (f fileValues) set(name string, value []byte, line int64) error {
 	switch before := f.layout.OfFile[name]; {
 	case len(value) > excerptBytes:
@@ -69,7 +59,8 @@ func (f fileValues) set(name string, value []byte, line int64) error {
 	case !utf8.Valid(value):
 		return errorf(line, "%s: %v", name, errNotUTF8)
 	case f.seen[name] && before != string(value):
-		return errorf(line, "%s is %s here and %q before; a column from outside the records must be the same throughout the file",
+		return errorf(line, "%s is %s here and %q before; "+
+			"a column from outside the records must be the same throughout the file",
 			name, record.Quote(value), before)
 	}
 	f.layout.OfFile[name], f.seen[name] = string(value), true
@@ -77,5 +68,6 @@ func (f fileValues) set(name string, value []byte, line int64) error {
 }
 
 func noRecords(path string) error {
-	return errorf(0, "the file has no record at %s; check collect.records, or if such files are expected set collect.no_records: accept", path)
+	return errorf(0, "the file has no record at %s; check collect.records, "+
+		"or if such files are expected set collect.no_records: accept", path)
 }

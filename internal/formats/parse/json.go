@@ -31,6 +31,7 @@ type recentKey struct {
 	key  *jsonKey
 }
 
+// child returns the key under this one that has a name, and adds it if need be.
 func (k *jsonKey) child(name string) *jsonKey {
 	if k.children == nil {
 		k.children = map[string]*jsonKey{}
@@ -50,7 +51,8 @@ func (k *jsonKey) addPath(path string, column int) {
 	}
 }
 
-// findAt spares the map for objects that have their keys in one order.
+// findAt is find for the member at a place in its object. Objects mostly have their keys in one order, so
+// it first tries the key that the last one had there.
 func (k *jsonKey) findAt(place int, name []byte) *jsonKey {
 	switch {
 	case place >= MaxColumns || place > len(k.recent) || len(name) > maxCachedKeyBytes:
@@ -122,6 +124,7 @@ func (j *jsonSplitter) names(object []byte, visit func(name []byte)) error {
 	return m.err
 }
 
+// read fills the cells that the members of an object give, and follows paths into them.
 func (j *jsonSplitter) read(parent *jsonKey, object []byte) error {
 	m := &parent.members
 	m.reset(object)
@@ -130,13 +133,15 @@ func (j *jsonSplitter) read(parent *jsonKey, object []byte) error {
 		value := m.value
 		if key == nil && j.surplus && parent == &j.root {
 			return errSurplusKey
-		} else if key == nil {
+		}
+		if key == nil {
 			continue
 		}
 		if key.column >= 0 {
 			if j.cells[key.column] != nil {
 				return fmt.Errorf("the object has the key %q twice, the second time as %s; "+
-					"if two spellings are two fields, list both under collect.fields", j.columns[key.column], record.Quote(m.name))
+					"if two spellings are two fields, list both under collect.fields",
+					j.columns[key.column], record.Quote(m.name))
 			}
 			j.cells[key.column] = j.text(value)
 		}
@@ -181,6 +186,7 @@ func isJSONNumber(cell []byte) bool {
 	return cap(cell) > len(cell) && cell[:len(cell)+1][len(cell)] != '"'
 }
 
+// text returns the cell for a JSON value: nothing for null, the text of a string, and otherwise the JSON.
 func (j *jsonSplitter) text(value []byte) []byte {
 	switch {
 	case value[0] == 'n':
@@ -194,4 +200,11 @@ func (j *jsonSplitter) text(value []byte) []byte {
 	j.unescaped, _ = jsontext.AppendUnquote(j.unescaped, value) // the decoder has checked it
 	j.unescaped = append(j.unescaped, '"')                      // for isJSONNumber
 	return j.unescaped[start : len(j.unescaped)-1]
+}
+
+// IsNumber reports whether a cell of the record that looks like a number is one, and not text.
+// Only JSON can tell them apart.
+func (s *Scanner) IsNumber(column int) bool {
+	_, isJSON := s.splitter.(*jsonSplitter)
+	return isJSON && column >= 0 && isJSONNumber(s.Cells[column])
 }

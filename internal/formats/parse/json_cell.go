@@ -53,7 +53,7 @@ func newCellPath(column, path string, field profiles.Field) *cellPath {
 	return p
 }
 
-// in returns nil if the cell has nothing at the path.
+// in returns the value at the path in a cell, or nil if it has nothing there.
 func (p *cellPath) in(cell []byte) ([]byte, error) {
 	cell = bytes.TrimSpace(cell)
 	switch {
@@ -63,7 +63,8 @@ func (p *cellPath) in(cell []byte) ([]byte, error) {
 		return nil, nil
 	case cell[0] != '{':
 		return nil, fmt.Errorf("its path leads into the column %s, and %s is not a JSON object; "+
-			"check the field's from, or if that means no value list it in collect.null_values", p.column, record.Quote(cell))
+			"check the field's from, or if that means no value list it in collect.null_values",
+			p.column, record.Quote(cell))
 	}
 	splitter := p.splitters.Get().(*jsonSplitter)
 	defer p.splitters.Put(splitter)
@@ -81,7 +82,7 @@ func (p *cellPath) in(cell []byte) ([]byte, error) {
 	return cloneValue(found[0]), nil
 }
 
-// cloneValue keeps what isJSONNumber goes by.
+// cloneValue copies a cell, along with the byte after it that isJSONNumber goes by.
 func cloneValue(value []byte) []byte {
 	if isJSONNumber(value) {
 		return append(bytes.Clone(value), ',')[:len(value)]

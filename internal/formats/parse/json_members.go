@@ -29,6 +29,8 @@ type jsonMembers struct {
 
 func (m *jsonMembers) reset(object []byte) { m.object, m.at, m.err = object, 0, nil }
 
+// next moves to the next member, and reports whether there is one. If not, err says whether the object is
+// sound.
 func (m *jsonMembers) next() bool {
 	b := m.object
 	i := skipJSONSpace(m.object, m.at)
@@ -76,6 +78,7 @@ func (m *jsonMembers) next() bool {
 	return true
 }
 
+// end checks that the object closes at i. It returns false, for next to pass on.
 func (m *jsonMembers) end(i int) bool {
 	if !isAt(m.object, i, '}') {
 		return m.fail()
@@ -93,7 +96,7 @@ func (m *jsonMembers) decode(from int) error {
 	return err
 }
 
-// decodedEnd returns 0 if no valid value starts there.
+// decodedEnd returns the end of the value that starts at from, or 0 if that is not valid.
 func (m *jsonMembers) decodedEnd(from int) int {
 	if m.decode(from) != nil {
 		return 0
@@ -101,6 +104,7 @@ func (m *jsonMembers) decodedEnd(from int) int {
 	return from + int(m.decoder.InputOffset())
 }
 
+// fail has the decoder word the mistake. It returns false, for next to pass on.
 func (m *jsonMembers) fail() bool {
 	switch err, syntax := m.decode(0), (*jsontext.SyntacticError)(nil); {
 	case errors.Is(err, io.ErrUnexpectedEOF):
@@ -129,7 +133,8 @@ func plainStringEnd(b []byte, i int) int {
 	// In eight bytes at a time: a subtraction sets the top bit of the first byte that is below what is taken from it.
 	for i++; i+8 <= len(b); i += 8 {
 		word := binary.LittleEndian.Uint64(b[i:])
-		if special := (word | (word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) & tops; special != 0 {
+		special := (word | (word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) & tops
+		if special != 0 {
 			i += bits.TrailingZeros64(special) / 8
 			break
 		}

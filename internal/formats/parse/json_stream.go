@@ -13,6 +13,14 @@ import (
 	"example.com/weir/internal/record"
 )
 
+// readJSONTop finds how a file's objects are arranged. Generated text is known to have one on each line.
+func (l *Layout) readJSONTop(top []byte, eof bool, s Settings) (start int, err error) {
+	if s.Generated {
+		return 0, nil
+	}
+	return 0, l.readArrangement(top, eof, s)
+}
+
 // readArrangement tells JSON Lines, where a broken line costs one record, from JSON
 // in which only brackets show where a record ends.
 func (l *Layout) readArrangement(top []byte, eof bool, s Settings) error {
@@ -42,8 +50,8 @@ func (l *Layout) readArrangement(top []byte, eof bool, s Settings) error {
 	return nil
 }
 
-// hasIndentedObject catches files that were joined from both kinds. Read by lines, an
-// object nested in an indented one could pass for a record.
+// hasIndentedObject reports an object that is spread over lines, as in a file that was joined from both
+// arrangements. Read by lines, an object nested in that one could pass for a record.
 func hasIndentedObject(top []byte) bool {
 	return slices.ContainsFunc([]string{"{\n ", "{\n\t", "{\r\n ", "{\r\n\t"}, func(start string) bool {
 		return bytes.Contains(top, []byte(start))
@@ -53,6 +61,14 @@ func hasIndentedObject(top []byte) bool {
 // jsonFramer finds objects that stand one after another or in arrays, at the top of
 // the file or under a path of keys. The cursor holds the opening brackets around them.
 type jsonFramer struct{ path []string }
+
+// newJSONFramer returns nil for JSON Lines.
+func newJSONFramer(l *Layout) framer {
+	if !l.Stream {
+		return nil
+	}
+	return jsonFramer{l.Records}
+}
 
 func (f jsonFramer) next(data []byte, final bool, at *cursor) (segment, error) {
 	if size := len(data) - len(bytes.TrimLeft(data, " \t\r\n,")); size > 0 {
@@ -125,6 +141,7 @@ func (f jsonFramer) member(data []byte, final bool, at *cursor, step int) (segme
 	return segment{size: start + size, record: data[start:][:size]}, nil
 }
 
+// needMore is the error for a value that has not ended: none, unless the file has.
 func needMore(final bool) error {
 	if final {
 		return errTruncated
@@ -139,7 +156,8 @@ func unexpectedJSON(data []byte) error {
 	return fmt.Errorf("not valid JSON at %s, and nothing shows where the next record starts", record.Quote(line))
 }
 
-// jsonValueSize goes by brackets and quotes alone. The splitter checks the rest.
+// jsonValueSize returns the size of the value at the start of data, or 0 if it may go on. It goes by
+// brackets and quotes alone, as the splitter checks the rest.
 func jsonValueSize(data []byte, final bool) (int, error) {
 	if c := data[0]; c != '{' && c != '[' && c != '"' {
 		switch end := bytes.IndexAny(data, ",]}[{\" \t\r\n"); {

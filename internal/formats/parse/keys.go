@@ -35,7 +35,7 @@ type keyFinder struct {
 	reached  bool // the object at the top has the path to the records
 }
 
-func newKeyFinder(l *Layout, s Settings) *keyFinder {
+func newKeyFinder(l *Layout, s Settings) inspector {
 	f := &keyFinder{
 		layout: l, settings: s, splitter: newSplitter(l).(keyedSplitter), wanted: l.Columns, seen: map[string]bool{},
 	}
@@ -66,6 +66,8 @@ func (f *keyFinder) visit(text []byte, line int64) error {
 	return nil
 }
 
+// visitRecord strikes a record's keys off the absent ones and, when all columns matter, adds its new keys
+// to the layout.
 func (f *keyFinder) visitRecord(text []byte, line int64) error {
 	if f.done() || len(text) > f.settings.MaxRecordBytes {
 		return nil
@@ -93,8 +95,10 @@ func (f *keyFinder) visitRecord(text []byte, line int64) error {
 		return nil
 	}
 	// A message cannot be mended where it is, so it must not hold up those behind it.
-	crowds := f.settings.Generated && !f.settings.Tabular && len(f.wanted)+len(f.layout.Columns)+len(f.unseen) > MaxColumns
-	if crowds || slices.ContainsFunc(f.unseen, func(key string) bool { return len(key) > excerptBytes }) {
+	isMessage := f.settings.Generated && !f.settings.Tabular
+	tooMany := len(f.wanted)+len(f.layout.Columns)+len(f.unseen) > MaxColumns
+	tooLong := slices.ContainsFunc(f.unseen, func(key string) bool { return len(key) > excerptBytes })
+	if (isMessage && tooMany) || tooLong {
 		f.layout.Surplus = true
 		if f.layout.Kind != "jsonl" {
 			return errorf(line, "%v", errSurplusKey)
@@ -128,6 +132,7 @@ func (f *keyFinder) visitOutside(segment []byte, before *cursor) error {
 	return nil
 }
 
+// add makes a key a column, under the workflow's spelling if it has one.
 func (f *keyFinder) add(key string) {
 	column := key
 	if i := Find(f.wanted, key); i >= 0 {
@@ -165,5 +170,6 @@ func (f *keyFinder) finish() error {
 	if f.layout.Kind == "jsonl" {
 		hint += ". If the records are in an array under a key set collect.records"
 	}
-	return errorf(0, "no record has %q, or any other field that the workflow reads%s. If a file may lack a field, mark it optional: true", name, hint)
+	return errorf(0, "no record has %q, or any other field that the workflow reads%s. "+
+		"If a file may lack a field, mark it optional: true", name, hint)
 }

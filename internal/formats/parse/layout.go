@@ -1,17 +1,8 @@
-// Package parse finds the records in CSV, JSON, fixed-width, RADIUS detail and
-// ASN.1 BER files, and their cells.
-//
-// A file is read twice. Prescan goes through it once, settles whatever could
-// reject it whole, and cuts it into blocks of whole records. A Scanner then
-// reads any block by itself, so blocks can be read in parallel and a batch can
-// resume at any of them.
 package parse
 
 import (
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/profiles"
@@ -121,19 +112,6 @@ func (e *Error) Error() string { return e.Reason }
 
 func errorf(line int64, format string, args ...any) error {
 	return &Error{line, fmt.Sprintf(format, args...)}
-}
-
-// KindOf returns the format that a file's extension stands for, if any.
-func KindOf(name string) string {
-	switch path.Ext(strings.ToLower(name)) {
-	case ".csv", ".tsv":
-		return "csv"
-	case ".jsonl", ".ndjson", ".json":
-		return "jsonl"
-	case ".parquet":
-		return "parquet"
-	}
-	return ""
 }
 
 // Find returns the column with that name, or else the one column whose name

@@ -54,11 +54,13 @@ func (w *window) fill(size int) error {
 	return nil
 }
 
+// pass drops bytes from the front of the window, and counts their lines.
 func (w *window) pass(n int) {
 	w.line += int64(bytes.Count(w.data[:n], []byte{w.newline}))
 	w.data, w.offset = w.data[n:], w.offset+int64(n)
 }
 
+// block describes the bytes at the front of the window as a block.
 func (w *window) block(size int) Block {
 	return Block{Offset: w.offset, Size: size, Line: w.line, Hash: xxh3.Hash(w.data[:size])}
 }
@@ -80,7 +82,7 @@ func prescan(w *window, s Settings, from int64, blockBytes int) (Layout, []Block
 		return Layout{}, nil, err
 	}
 	w.newline = layout.Newline
-	inspect := newInspector(&layout, s)
+	inspect := formatOf(s.Kind).inspector(&layout, s)
 	var blocks []Block
 	if f := newFramer(&layout); f != nil {
 		blocks, err = w.cutFramed(f, inspect, from, blockBytes, s.MaxRecordBytes)
@@ -93,6 +95,7 @@ func prescan(w *window, s Settings, from int64, blockBytes int) (Layout, []Block
 	return layout, blocks, err
 }
 
+// cutLines cuts a file whose records are lines into blocks, from the offset from.
 func (w *window) cutLines(
 	layout *Layout, inspect inspector, from int64, blockBytes, maxRecordBytes int,
 ) (blocks []Block, err error) {
@@ -138,6 +141,7 @@ func (w *window) wholeRecords(layout *Layout, blockBytes, maxRecordBytes int) (i
 	}
 }
 
+// limitLines halves a block's size until it has no more than maxBlockLines.
 func (w *window) limitLines(layout *Layout, size int) int {
 	for bytes.Count(w.data[:size], []byte{w.newline}) > maxBlockLines {
 		half := lastBoundary(layout, w.data[:size/2])
@@ -203,9 +207,10 @@ func (w *window) skipOversize(layout *Layout, maxRecordBytes int) error {
 // readLayout reads the top of a file, and returns where its records start.
 func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
 	layout := Layout{Kind: s.Kind, Newline: '\n', PadShortRows: s.PadShortRows}
-	if s.Kind == "ber" {
+	f := formatOf(s.Kind)
+	if f.binary {
 		layout.Newline = 0
-		return layout, 0, layout.describe(s)
+		return layout, 0, layout.setColumns(s)
 	}
 	first := top
 	if end := firstLineEnd(top, s.Kind); end >= 0 {
@@ -219,50 +224,37 @@ func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
 			"if it is compressed, end its name in .gz, .zst or .zip, "+
 			"and if it is UTF-16, set collect.encoding", s.Kind)
 	}
-	if s.Kind == "csv" {
-		start, err := layout.readHeader(top, eof, s)
+	var start int
+	var err error
+	if f.readTop != nil {
+		start, err = f.readTop(&layout, top, eof, s)
+	}
+	if s.Kind == "csv" { // whose header has given the columns
 		return layout, start, err
 	}
-	var err error
-	switch {
-	case s.Kind == "jsonl" && !s.Generated:
-		err = layout.readArrangement(top, eof, s)
-	case s.Kind == "radius":
-		err = checkDetail(top)
-	case s.Kind == "fixed" && !bytes.ContainsAny(bytes.TrimRight(top, "\r\n"), "\r\n") && len(bytes.TrimRight(top, "\r\n")) > s.RecordLength:
-		layout.Unbroken = s.RecordLength
-	}
-	return layout, 0, cmp.Or(err, layout.describe(s))
+	return layout, start, cmp.Or(err, layout.setColumns(s))
 }
 
-// describe fills in what the workflow says of any format but CSV.
-func (l *Layout) describe(s Settings) error {
-	key := "tags"
-	switch l.Kind {
-	case "fixed":
-		key, l.RecordTypes, l.Decoded, l.Columns = "positions", s.RecordTypes, s.Decoded, fixedColumns(s.RecordTypes)
-		for _, name := range s.Numbers {
-			if i := Find(l.Columns, name); i >= 0 && s.PadShortRows {
-				l.Numbers = append(l.Numbers, l.Columns[i])
-			}
-		}
-	case "ber":
-		l.RecordTags, l.Tags = s.RecordTags, s.Tags
-		for _, t := range s.Tags {
-			l.Columns = append(l.Columns, t.Name)
-		}
-	default:
-		l.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Wanted, s.Optional))))
-		return nil
+// setColumns takes the columns from the workflow file, for any format but CSV.
+// Where records name their own cells, the columns are those that fields are read from.
+func (l *Layout) setColumns(s Settings) error {
+	if declare := formatOf(l.Kind).declare; declare != nil {
+		return declare(l, s)
 	}
+	l.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Wanted, s.Optional))))
+	return nil
+}
+
+// checkDeclared refuses a field whose column is not declared under that key of the workflow file.
+func (l *Layout) checkDeclared(s Settings, key string) error {
 	if name := firstMissing(l.Columns, s.Wanted); name != "" {
 		return errorf(0, "%q is not among the %s; the nearest is %q", name, key, suggest.Nearest(name, l.Columns))
 	}
 	return nil
 }
 
-// firstLineEnd passes over a line break in a quoted name, which may be of another
-// kind than those between rows.
+// firstLineEnd returns where the first line ends, or -1. It passes over a line break in a quoted name,
+// which may be of another kind than those between rows.
 func firstLineEnd(top []byte, kind string) int {
 	quoted := false
 	for i, c := range top {

@@ -21,12 +21,13 @@ var (
 		"the record does not start with a date line; it may be the rest of one that was collected while it was written")
 )
 
-func checkDetail(top []byte) error {
+// readDetailTop refuses a file that is plainly of another format.
+func (*Layout) readDetailTop(top []byte, _ bool, _ Settings) (start int, err error) {
 	if !isBlank(top) && !attributeLine.Match(top) {
-		return errorf(1, "this is not a RADIUS detail file, which has indented lines of Name = value; "+
+		return 0, errorf(1, "this is not a RADIUS detail file, which has indented lines of Name = value; "+
 			"check collect.format")
 	}
-	return nil
+	return 0, nil
 }
 
 func isIndent(c byte) bool { return c == ' ' || c == '\t' }
@@ -66,7 +67,7 @@ type detailSplitter struct {
 	owned []bool // the cell is a buffer of its own
 }
 
-func newDetailSplitter(l *Layout) *detailSplitter {
+func newDetailSplitter(l *Layout) splitter {
 	d := &detailSplitter{cells: make([][]byte, len(l.Columns)), owned: make([]bool, len(l.Columns))}
 	for i, name := range l.Columns {
 		d.root.child(name).column = i
@@ -100,6 +101,7 @@ func (d *detailSplitter) split(text []byte) ([][]byte, error) {
 	})
 }
 
+// eachAttribute visits a record's date line, and then each of its lines of Name = value.
 func eachAttribute(text []byte, visit func(name, value []byte)) error {
 	newline := []byte("\n")
 	if !bytes.Contains(text, newline) {

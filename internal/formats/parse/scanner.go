@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 )
 
 var errNotUTF8 = errors.New("the text is not UTF-8, or not valid in the encoding that was given; " +
@@ -33,6 +32,7 @@ type Scanner struct {
 	csv, other     csvSplitter // other is for CellsWithTrim
 	framer         framer      // nil for CSV and JSON Lines
 	splitter       splitter    // nil for CSV
+	binary         bool
 	at             cursor
 	shown          []byte // a binary record in hex
 
@@ -52,6 +52,7 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 	s := &Scanner{
 		layout: layout, maxRecordBytes: maxRecordBytes, framer: newFramer(layout), splitter: newSplitter(layout),
 	}
+	s.binary = IsBinary(layout.Kind)
 	if s.splitter != nil {
 		return s
 	}
@@ -74,8 +75,8 @@ func (s *Scanner) Reset(block Block, data []byte) {
 	s.nextLine = block.Line
 	s.oversize = block.Oversize
 	s.untilQuote = -1
-	// an unbroken record can end inside a character
-	s.valid = s.layout.Kind == "ber" || (s.layout.Unbroken == 0 && utf8.Valid(data))
+	// A record with no line end can stop inside a character, so each is checked by itself.
+	s.valid = s.binary || (s.layout.Unbroken == 0 && utf8.Valid(data))
 	s.hasSpaces = s.splitter == nil && hasSpaces(data, s.layout.Delimiter)
 	s.at = cursor{offset: block.Offset, line: block.Line, last: block.Last, open: append(s.at.open[:0], block.Open...)}
 }
@@ -129,6 +130,7 @@ func tooLarge(maxRecordBytes int) error {
 		humanize.Bytes(uint64(maxRecordBytes)))
 }
 
+// take makes the next bytes of the block the current record.
 func (s *Scanner) take(size int) {
 	s.Raw = trimNewline(s.data[:size])
 	s.data = s.data[size:]
@@ -141,75 +143,4 @@ func trimNewline(line []byte) []byte {
 		line = line[:n-1]
 	}
 	return line
-}
-
-func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
-	if s.untilQuote < 0 {
-		s.untilQuote = bytes.IndexByte(s.data, '"')
-		if s.untilQuote < 0 {
-			s.untilQuote = len(s.data)
-		}
-	}
-	if s.untilQuote >= lineBytes && s.csv.escape == 0 {
-		s.take(lineBytes)
-		s.csv.plain(s.Raw)
-		if s.hasSpaces {
-			s.csv.trimPlain()
-		}
-	} else {
-		var size int
-		size, s.Err = s.csv.quoted(s.data, true)
-		if size > lineBytes {
-			s.nextLine += int64(bytes.Count(s.data[lineBytes-1:size-1], []byte{s.layout.Newline}))
-		}
-		s.take(size)
-	}
-	s.Cells = s.csv.cells
-	if s.Err != nil {
-		return false
-	}
-	if len(s.Raw) > 0 && s.startsRecord[s.Raw[0]] && s.csv.count == s.csv.maxCells {
-		return false
-	}
-	if s.csv.blank() || s.repeatsHeader() {
-		return true
-	}
-	if s.mayRepeatLoneHeader() {
-		s.Err = errLoneHeader
-		return false
-	}
-	if s.layout.TotalRows != "read" && isTotal(s.Cells) {
-		s.Err = errTotal
-		return s.layout.TotalRows == "skip"
-	}
-	if s.layout.TotalRows != "read" && s.isFooter() {
-		s.Err = errFooter
-		return s.layout.TotalRows == "skip"
-	}
-	s.Err = s.checkCells()
-	return false
-}
-
-func (s *Scanner) checkCells() error {
-	switch count := s.csv.count; {
-	case count == len(s.layout.Columns) || (count == s.layout.HeaderCells && !s.csv.surplus):
-	case count == s.layout.HeaderCells:
-		return errors.New("a cell at the end has a value, but its column has no name")
-	case count < len(s.layout.Columns) && s.layout.PadShortRows:
-		s.csv.cells = append(s.csv.cells, make([][]byte, len(s.layout.Columns)-count)...)
-		s.Cells = s.csv.cells
-	default:
-		hint := ""
-		if count < s.layout.HeaderCells {
-			hint = "; if rows leave out empty cells at their end set collect.short_rows: pad"
-		}
-		return fmt.Errorf("the row has %s, and the file has %s%s",
-			english.Plural(count, "cell", ""), english.Plural(s.layout.HeaderCells, "column", ""), hint)
-	}
-	for _, i := range s.unnamed {
-		if i < len(s.Cells) && !isBlank(s.Cells[i]) {
-			return fmt.Errorf("cell %d has a value, but its column has no name", i+1)
-		}
-	}
-	return nil
 }

@@ -2,7 +2,7 @@ package parse
 
 // WholeRecords returns how much of a file's last block is whole records, whatever its writer may add.
 func (l *Layout) WholeRecords(block Block, data []byte) int {
-	if l.Kind == "ber" || l.Stream || block.Oversize {
+	if IsBinary(l.Kind) || l.Stream || block.Oversize {
 		return len(data) // Prescan rejects such a file if it ends inside a record
 	}
 	f := newFramer(l)
@@ -20,4 +20,10 @@ func (l *Layout) WholeRecords(block Block, data []byte) int {
 		size += p.size
 	}
 	return size
+}
+
+// EndedWithRecord reports whether a file that was read whole at this size must have
+// ended with a record, though not with a line. unbroken means that it still has no line ends.
+func (s Settings) EndedWithRecord(size int64, unbroken bool) bool {
+	return IsBinary(s.Kind) || (unbroken && s.RecordLength > 0 && size >= int64(s.RecordLength))
 }

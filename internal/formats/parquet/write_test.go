@@ -1,4 +1,4 @@
-package encode
+package parquet_test
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"example.com/weir/internal/formats/encode"
 	"example.com/weir/internal/record"
 	"example.com/weir/profiles"
 )
@@ -30,7 +31,7 @@ func keepsDecimalsExact(t *testing.T, places int) {
 		}
 		return text
 	}
-	e := New(profiles.Forward{Kind: "parquet", Precision: profiles.Precision{Places: uint8(places)}}, []Column{{Name: "d", Type: record.Decimal}})
+	e := encode.New(profiles.Forward{Kind: "parquet", Precision: profiles.Precision{Places: uint8(places)}}, []encode.Column{{Name: "d", Type: record.Decimal}})
 	largest := strings.TrimSuffix(strings.Repeat("9", 38-places)+"."+strings.Repeat("9", places), ".")
 	texts := []string{"0", largest, "-" + largest}
 	for range 1000 {

@@ -1,4 +1,4 @@
-package encode
+package parquet
 
 import (
 	"encoding/binary"
@@ -20,10 +20,10 @@ const decimalDigits = 38
 type precision profiles.Precision
 
 // Fit returns a check that a row can be written with no value changed, or nil if every row can.
-func (e *Encoder) Fit() func(row []record.Value) error {
+func (w *Writer) Fit() func(row []record.Value) error {
 	var limited []Column
-	for _, c := range e.columns {
-		if e.parquet && (c.Type == record.Decimal || c.Type == record.Timestamp) {
+	for _, c := range w.Columns {
+		if c.Type == record.Decimal || c.Type == record.Timestamp {
 			limited = append(limited, c)
 		}
 	}
@@ -32,7 +32,7 @@ func (e *Encoder) Fit() func(row []record.Value) error {
 	}
 	return func(row []record.Value) error {
 		for _, c := range limited {
-			if err := e.precision.check(&row[c.Slot]); err != nil {
+			if err := precision(w.Precision).check(&row[c.Slot]); err != nil {
 				return fmt.Errorf("%s: %w", c.Name, err)
 			}
 		}
@@ -40,6 +40,7 @@ func (e *Encoder) Fit() func(row []record.Value) error {
 	}
 }
 
+// check says why a column cannot hold a value exactly, if it cannot.
 func (p precision) check(v *record.Value) error {
 	switch v.Type {
 	case record.Decimal:
@@ -64,7 +65,7 @@ func (p precision) check(v *record.Value) error {
 	return nil
 }
 
-// wholeDigits is for a decimal that is held as text.
+// wholeDigits counts the digits before the point of a decimal that is held as text.
 func wholeDigits(v *record.Value) int {
 	digits := len(v.Text) - int(v.Scale) - min(int(v.Scale), 1)
 	if v.Text[0] == '-' {
@@ -73,6 +74,7 @@ func wholeDigits(v *record.Value) int {
 	return digits
 }
 
+// node returns the Parquet type for a field type.
 func (p precision) node(t record.Type) parquet.Node {
 	switch {
 	case t == record.Int:

@@ -1,16 +1,16 @@
-package encode
+package parquet
 
 import (
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
 	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
 )
 
 const (
@@ -21,12 +21,34 @@ const (
 	columnBytes, footerEntryBytes = 16 << 10, 2000
 )
 
-// A Parquet draft has each row as its length and its packed values.
-func (e *Encoder) appendPacked(dst []byte, row []record.Value) []byte {
+// Writer makes Parquet files. As those cannot be added to, rows first go into a draft, each as
+//
+//	length (4 bytes, little-endian) | a packed value for each column
+//
+// and Finish turns the whole draft into a file.
+type Writer struct {
+	Columns     []Column
+	Precision   profiles.Precision
+	Compression string // gzip, zstd or none; empty is Snappy
+}
+
+// Column is a column of the file, and its place in a row.
+type Column struct {
+	Name string
+	Slot int
+	Type record.Type
+}
+
+var codecs = map[string]compress.Codec{
+	"": &parquet.Snappy, "gzip": &parquet.Gzip, "zstd": &parquet.Zstd, "none": &parquet.Uncompressed,
+}
+
+// AppendRow appends a row to a draft.
+func (w *Writer) AppendRow(dst []byte, row []record.Value) []byte {
 	start := len(dst)
 	dst = append(dst, 0, 0, 0, 0)
-	for _, slot := range e.slots {
-		dst = row[slot].Pack(dst)
+	for i := range w.Columns {
+		dst = row[w.Columns[i].Slot].Pack(dst)
 	}
 	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
 	return dst
@@ -61,8 +83,8 @@ func (u *unpacker) Write(p []byte) (_ int, err error) {
 	return len(p), nil
 }
 
-func (e *Encoder) eachRow(draft Draft, visit func(row []record.Value, bytes int) error) error {
-	u := &unpacker{row: make([]record.Value, len(e.columns)), visit: visit}
+func (w *Writer) eachRow(draft func(io.Writer) error, visit func(row []record.Value, bytes int) error) error {
+	u := &unpacker{row: make([]record.Value, len(w.Columns)), visit: visit}
 	err := draft(u)
 	if err == nil && len(u.held) > 0 {
 		err = errors.New("the staged rows are cut short")
@@ -78,62 +100,57 @@ type inOrder struct {
 
 func (g inOrder) Fields() []parquet.Field { return g.fields }
 
-func (e *Encoder) parquetSchema() *parquet.Schema {
+func (w *Writer) schema() *parquet.Schema {
 	root := inOrder{Group: parquet.Group{}}
-	for _, c := range e.columns {
-		root.Group[c.Name] = parquet.Optional(e.precision.node(c.Type))
+	for _, c := range w.Columns {
+		root.Group[c.Name] = parquet.Optional(precision(w.Precision).node(c.Type))
 		root.fields = append(root.fields, parquet.Group{c.Name: root.Group[c.Name]}.Fields()...)
 	}
 	return parquet.NewSchema("row", root)
 }
 
 // MaxDraftBytes is the size at which a file must end, to keep its footer within bounds.
-func (e *Encoder) MaxDraftBytes() int64 {
-	if !e.parquet {
-		return math.MaxInt64
-	}
-	return rowGroupBytes * int64(max(1, maxFooterEntries/max(1, len(e.columns))))
+func (w *Writer) MaxDraftBytes() int64 {
+	return rowGroupBytes * int64(max(1, maxFooterEntries/max(1, len(w.Columns))))
 }
 
-// MemoryToFinish is about how much Finish takes for a draft of some size. It is 0 if that is little.
-func (e *Encoder) MemoryToFinish(draftBytes int64) int64 {
-	if !e.parquet {
-		return 0
-	}
+// MemoryToFinish is about how much Finish takes for a draft of some size.
+func (w *Writer) MemoryToFinish(draftBytes int64) int64 {
 	groups := 1 + draftBytes/rowGroupBytes
-	return 4*min(draftBytes, rowGroupBytes) + int64(len(e.columns))*(columnBytes+groups*footerEntryBytes)
+	return 4*min(draftBytes, rowGroupBytes) + int64(len(w.Columns))*(columnBytes+groups*footerEntryBytes)
 }
 
-func (e *Encoder) writeParquet(file io.Writer, draft Draft) error {
-	codec := map[string]compress.Codec{"": &parquet.Snappy, "gzip": &parquet.Gzip, "zstd": &parquet.Zstd, "none": &parquet.Uncompressed}[e.compression]
+// Finish writes the file for a draft. It calls draft, which writes all of that to the writer that it is given.
+func (w *Writer) Finish(file io.Writer, draft func(io.Writer) error) error {
 	// Each column has buffers of its own, so the more columns, the smaller they must be.
-	pageBytes := min(max(rowGroupBytes/4/max(1, len(e.columns)), 1<<10), parquet.DefaultPageBufferSize)
-	w := parquet.NewWriter(file, e.parquetSchema(), parquet.Compression(codec),
+	pageBytes := min(max(rowGroupBytes/4/max(1, len(w.Columns)), 1<<10), parquet.DefaultPageBufferSize)
+	out := parquet.NewWriter(file, w.schema(), parquet.Compression(codecs[w.Compression]),
 		parquet.PageBufferSize(pageBytes), parquet.ColumnPageBuffers(parquet.NewChunkBufferPool(pageBytes)))
-	rows := []parquet.Row{make(parquet.Row, len(e.columns))}
+	rows := []parquet.Row{make(parquet.Row, len(w.Columns))}
 	held := 0
-	scratch := make([][]byte, len(e.columns))
-	err := e.eachRow(draft, func(row []record.Value, bytes int) error {
+	scratch := make([][]byte, len(w.Columns))
+	err := w.eachRow(draft, func(row []record.Value, bytes int) error {
 		for i := range row {
 			// Steps have checked the row, but the settings may have changed since.
-			if err := e.precision.check(&row[i]); err != nil {
-				return fmt.Errorf("%s: %w", e.columns[i].Name, err)
+			if err := precision(w.Precision).check(&row[i]); err != nil {
+				return fmt.Errorf("%s: %w", w.Columns[i].Name, err)
 			}
 			if row[i].Type == record.Null {
 				rows[0][i] = parquet.NullValue().Level(0, 0, i)
 			} else {
-				rows[0][i] = e.precision.value(e.columns[i].Type, &row[i], &scratch[i]).Level(0, 1, i)
+				rows[0][i] = precision(w.Precision).value(w.Columns[i].Type, &row[i], &scratch[i]).Level(0, 1, i)
 			}
 		}
-		_, err := w.WriteRows(rows)
+		_, err := out.WriteRows(rows)
 		held += bytes
 		if err == nil && held >= rowGroupBytes {
-			held, err = 0, w.Flush()
+			held = 0
+			err = out.Flush()
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return w.Close()
+	return out.Close()
 }

@@ -1,4 +1,4 @@
-package decompress
+package parquet
 
 import (
 	"encoding/binary"
@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/parquet-go/parquet-go"
-	stored "github.com/parquet-go/parquet-go/format"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 // appendValue appends a Parquet value as JSON, with none of its digits lost.
@@ -26,33 +26,33 @@ const (
 
 func leafWriter(c *parquet.Column) appendValue {
 	switch t := logicalType(c).(type) {
-	case *stored.NullType:
+	case *format.NullType:
 		return func(dst []byte, _ parquet.Value) []byte { return append(dst, "null"...) }
-	case *stored.StringType, *stored.EnumType, *stored.JsonType:
+	case *format.StringType, *format.EnumType, *format.JsonType:
 		return func(dst []byte, v parquet.Value) []byte { return appendString(dst, v.ByteArray()) }
-	case *stored.DecimalType:
+	case *format.DecimalType:
 		return func(dst []byte, v parquet.Value) []byte { return appendDecimal(dst, v, int(t.Scale)) }
-	case *stored.DateType:
+	case *format.DateType:
 		return func(dst []byte, v parquet.Value) []byte {
 			return appendTime(dst, time.Unix(integer(v)*daySecs, 0), time.DateOnly)
 		}
-	case *stored.TimeType:
+	case *format.TimeType:
 		return timeWriter(t.Unit, "15:04:05.999999999")
-	case *stored.TimestampType:
+	case *format.TimestampType:
 		if t.IsAdjustedToUTC {
 			return timeWriter(t.Unit, time.RFC3339Nano)
 		}
 		return timeWriter(t.Unit, localTime) // the field's zone applies
-	case *stored.UUIDType:
+	case *format.UUIDType:
 		return func(dst []byte, v parquet.Value) []byte {
 			b := v.ByteArray()
 			return fmt.Appendf(dst, `"%x-%x-%x-%x-%x"`, b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 		}
-	case *stored.Float16Type:
+	case *format.Float16Type:
 		return func(dst []byte, v parquet.Value) []byte {
 			return appendFloat(dst, float16(binary.LittleEndian.Uint16(v.ByteArray())), 64)
 		}
-	case *stored.IntType:
+	case *format.IntType:
 		if !t.IsSigned {
 			return func(dst []byte, v parquet.Value) []byte {
 				if v.Kind() == parquet.Int32 {
@@ -85,7 +85,8 @@ func appendPlain(dst []byte, v parquet.Value) []byte {
 	case kind == parquet.Int96: // the nanosecond of a Julian day, as Spark and Hive write times
 		const julian1970 = 2440588
 		n := v.Int96()
-		return appendTime(dst, time.Unix((int64(n[2])-julian1970)*daySecs, int64(n[1])<<32|int64(n[0])), time.RFC3339Nano)
+		days, nanos := int64(n[2])-julian1970, int64(n[1])<<32|int64(n[0])
+		return appendTime(dst, time.Unix(days*daySecs, nanos), time.RFC3339Nano)
 	case kind == parquet.ByteArray && utf8.Valid(v.ByteArray()): // older programs do not mark their strings
 		return appendString(dst, v.ByteArray())
 	}
@@ -151,12 +152,12 @@ func appendDecimal(dst []byte, v parquet.Value, places int) []byte {
 	return append(append(append(dst, digits[:len(digits)-places]...), '.'), digits[len(digits)-places:]...)
 }
 
-func timeWriter(unit stored.TimeUnit, layout string) appendValue {
+func timeWriter(unit format.TimeUnit, layout string) appendValue {
 	perSecond := int64(1e9)
 	switch unit.Value.(type) {
-	case *stored.MilliSeconds:
+	case *format.MilliSeconds:
 		perSecond = 1e3
-	case *stored.MicroSeconds:
+	case *format.MicroSeconds:
 		perSecond = 1e6
 	}
 	return func(dst []byte, v parquet.Value) []byte {

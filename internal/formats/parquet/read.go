@@ -1,4 +1,5 @@
-package decompress
+// Package parquet reads Parquet files as JSON Lines, and writes rows as Parquet with no value changed.
+package parquet
 
 import (
 	"bufio"
@@ -12,8 +13,9 @@ import (
 	"example.com/weir/internal/formats/parse"
 )
 
-// writeParquet writes a line for each row.
-func writeParquet(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes int) error {
+// ToJSONLines writes a JSON object for each row of a Parquet file. A file that is damaged, or has fewer
+// rows than it states, is an error.
+func ToJSONLines(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes int) error {
 	paged := &pagedFile{}
 	paged.add(file, 0, size)
 	f, err := parquet.OpenFile(paged, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
@@ -55,6 +57,7 @@ func writeParquet(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes 
 	return out.Flush()
 }
 
+// eachRow visits the rows of a row group in order.
 func eachRow(group parquet.RowGroup, visit func(parquet.Row) error) error {
 	rows := group.Rows()
 	some := make([]parquet.Row, 16)

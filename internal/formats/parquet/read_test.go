@@ -1,9 +1,11 @@
-package decompress
+package parquet_test
 
 import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -12,8 +14,9 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
-	stored "github.com/parquet-go/parquet-go/format"
+	"github.com/parquet-go/parquet-go/format"
 
+	"example.com/weir/internal/formats/decompress"
 	"example.com/weir/profiles"
 )
 
@@ -48,8 +51,8 @@ func TestParquetTypes(t *testing.T) {
 	const want = `{"cents":-0.05,"wide":-1844674407370955.1616,"count":18446744073709551615,"ratio":0.1,"odd":"NaN","day":"2026-03-01",` +
 		`"at":"1969-12-31T23:59:59.999999Z","local":"2026-03-01T10:15:00.5","legacy":"1970-01-02T00:00:01Z",` +
 		`"id":"00000000-0000-0000-0000-000000000001","bytes":"0xff00","text":"Zo` + "\uFFFD\xff\"}\n"
-	if kind, got, err := read("a.parquet", file, profiles.Format{}); kind != "jsonl" || got != want || err != nil {
-		t.Errorf("got %s, %v:\n%s\nwant\n%s", kind, err, got, want)
+	if got, err := read(file); got != want || err != nil {
+		t.Errorf("got %v:\n%s\nwant\n%s", err, got, want)
 	}
 }
 
@@ -90,14 +93,14 @@ func TestNestedParquetMatchesEncodingJSON(t *testing.T) {
 			}
 		}
 		file := parquetOf(t, rows, parquet.MaxRowsPerRowGroup(1+r.Int64N(60)), parquet.PageBufferSize(64+r.IntN(500)), parquet.Compression(&parquet.Snappy))
-		if _, got, err := read("a.parquet", file, profiles.Format{}); got != want.String() || err != nil {
+		if got, err := read(file); got != want.String() || err != nil {
 			t.Fatalf("got %v:\n%s\nwant\n%s", err, got, &want)
 		}
-		if _, _, err := read("a.parquet", file[:r.IntN(len(file))], profiles.Format{}); err == nil {
+		if _, err := read(file[:r.IntN(len(file))]); err == nil {
 			t.Fatal("a truncated file is read")
 		}
 		file[r.IntN(len(file))] ^= 1 << r.IntN(8)
-		if _, got, err := read("a.parquet", file, profiles.Format{}); err == nil && strings.Count(got, "\n") != len(rows) {
+		if got, err := read(file); err == nil && strings.Count(got, "\n") != len(rows) {
 			t.Fatalf("a damaged file of %d rows gives\n%s", len(rows), got)
 		}
 	}
@@ -105,7 +108,7 @@ func TestNestedParquetMatchesEncodingJSON(t *testing.T) {
 
 func TestALargeParquetRowIsRefused(t *testing.T) {
 	file := parquetOf(t, []struct{ Texts []string }{{[]string{strings.Repeat("x", 1<<20), "y"}}})
-	if _, _, err := read("a.parquet", file, profiles.Format{}); err == nil || !strings.Contains(err.Error(), "collect.max_record_size") {
+	if _, err := read(file); err == nil || !strings.Contains(err.Error(), "collect.max_record_size") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -119,10 +122,10 @@ func thriftOf(t *testing.T, v any) []byte {
 }
 
 // withFooter returns a file whose metadata has been edited.
-func withFooter(t *testing.T, file []byte, edit func(body []byte, m *stored.FileMetaData) []byte) []byte {
+func withFooter(t *testing.T, file []byte, edit func(body []byte, m *format.FileMetaData) []byte) []byte {
 	end := len(file) - 8
 	start := end - int(binary.LittleEndian.Uint32(file[end:]))
-	var m stored.FileMetaData
+	var m format.FileMetaData
 	if err := thrift.Unmarshal(new(thrift.CompactProtocol), file[start:end], &m); err != nil {
 		t.Fatal(err)
 	}
@@ -133,7 +136,7 @@ func withFooter(t *testing.T, file []byte, edit func(body []byte, m *stored.File
 
 func checkParquet(t *testing.T, file []byte, want string) {
 	t.Helper()
-	if _, got, err := read("a.parquet", file, profiles.Format{}); got != want || err != nil {
+	if got, err := read(file); got != want || err != nil {
 		t.Errorf("got %v:\n%s\nwant\n%s", err, got, want)
 	}
 }
@@ -144,11 +147,11 @@ func TestParquetWithEmptyPages(t *testing.T) {
 		ID int32  `parquet:"id"`
 	}
 	page := func(nulls int32, content ...byte) []byte {
-		h := stored.PageHeader{
-			Type: stored.DataPageV2, CompressedPageSize: int32(len(content)), UncompressedPageSize: 6 - 4*nulls,
+		h := format.PageHeader{
+			Type: format.DataPageV2, CompressedPageSize: int32(len(content)), UncompressedPageSize: 6 - 4*nulls,
 		}
 		h.DataPageHeaderV2.Valid = true
-		h.DataPageHeaderV2.V = stored.DataPageHeaderV2{
+		h.DataPageHeaderV2.V = format.DataPageHeaderV2{
 			NumValues: 1, NumRows: 1, NumNulls: nulls, DefinitionLevelsByteLength: 2,
 		}
 		return append(thriftOf(t, &h), content...)
@@ -157,7 +160,7 @@ func TestParquetWithEmptyPages(t *testing.T) {
 	seven := page(0, 2, 1, 4, 3<<2, 7, 0, 0, 0) // a run of one level, and then Snappy
 	pages := bytes.Join([][]byte{null, seven, null}, nil)
 	file := parquetOf(t, []row{{ID: 1}, {ID: 2}, {ID: 3}}, parquet.Compression(&parquet.Snappy))
-	checkParquet(t, withFooter(t, file, func(body []byte, m *stored.FileMetaData) []byte {
+	checkParquet(t, withFooter(t, file, func(body []byte, m *format.FileMetaData) []byte {
 		chunk := &m.RowGroups[0].Columns[0].MetaData
 		chunk.DataPageOffset, chunk.TotalCompressedSize = int64(len(body)), int64(len(pages))
 		return append(body, pages...)
@@ -172,13 +175,13 @@ func TestParquetWithBareRepeatedFieldsAndNoRowCount(t *testing.T) {
 		Phones []phone `parquet:"phone"`
 	}{{[]phone{{5}, {6}}}, {}})
 	counted := func(rows int64) []byte {
-		return withFooter(t, file, func(body []byte, m *stored.FileMetaData) []byte {
+		return withFooter(t, file, func(body []byte, m *format.FileMetaData) []byte {
 			m.NumRows = rows
 			return body
 		})
 	}
 	checkParquet(t, counted(0), `{"phone":[{"number":5},{"number":6}]}`+"\n"+`{"phone":[]}`+"\n")
-	if _, _, err := read("a.parquet", counted(3), profiles.Format{}); err == nil {
+	if _, err := read(counted(3)); err == nil {
 		t.Error("a file that lacks a row is read")
 	}
 }
@@ -190,8 +193,8 @@ func TestParquetFloat16(t *testing.T) {
 	file := parquetOf(t, []row{
 		{[2]byte{0, 0x3e}}, {[2]byte{0xff, 0xfb}}, {[2]byte{1, 0}}, {[2]byte{0, 0x7c}}, {[2]byte{0, 0x7e}},
 	})
-	checkParquet(t, withFooter(t, file, func(body []byte, m *stored.FileMetaData) []byte {
-		m.Schema[1].LogicalType.Value = &stored.Float16Type{}
+	checkParquet(t, withFooter(t, file, func(body []byte, m *format.FileMetaData) []byte {
+		m.Schema[1].LogicalType.Value = &format.Float16Type{}
 		return body
 	}), `{"h":1.5}
 {"h":-65504}
@@ -199,4 +202,17 @@ func TestParquetFloat16(t *testing.T) {
 {"h":"+Inf"}
 {"h":"NaN"}
 `)
+}
+
+func read(file []byte) (string, error) {
+	text, err := decompress.Open("a.parquet", bytes.NewReader(file), int64(len(file)), &profiles.Format{MaxRecordBytes: 1 << 20})
+	if err != nil {
+		return "", err
+	}
+	defer text.Close()
+	if text.Kind != "jsonl" {
+		return "", fmt.Errorf("the text is %s", text.Kind)
+	}
+	lines, err := io.ReadAll(text)
+	return string(lines), err
 }

@@ -1,4 +1,4 @@
-package decompress
+package parquet
 
 import (
 	"bufio"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
-	stored "github.com/parquet-go/parquet-go/format"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 // Reading holds one page and the dictionary of every column at a time.
@@ -51,7 +51,7 @@ func (f *pagedFile) ReadAt(p []byte, offset int64) (n int, err error) {
 }
 
 // prepare reads the headers of a row group's pages, since the library allocates whatever they ask for.
-func (f *pagedFile) prepare(group *stored.RowGroup) error {
+func (f *pagedFile) prepare(group *format.RowGroup) error {
 	var needed int64
 	buffered := bufio.NewReaderSize(nil, 256)
 	for i := range group.Columns {
@@ -70,7 +70,7 @@ func (f *pagedFile) prepare(group *stored.RowGroup) error {
 }
 
 // prepareChunk returns the memory that a column's dictionary and its largest page take.
-func (f *pagedFile) prepareChunk(chunk *stored.ColumnMetaData, buffered *bufio.Reader) (int64, error) {
+func (f *pagedFile) prepareChunk(chunk *format.ColumnMetaData, buffered *bufio.Reader) (int64, error) {
 	const bytesPerValue = 8 // once decoded, however well it was packed
 	file, start := f.parts[0], chunk.DataPageOffset
 	if chunk.DictionaryPageOffset > 0 {
@@ -80,10 +80,11 @@ func (f *pagedFile) prepareChunk(chunk *stored.ColumnMetaData, buffered *bufio.R
 	mendedStart, copied := f.size, start
 	var dictionary, largest int64
 	for at := start; at < end; {
-		var h stored.PageHeader
+		var h format.PageHeader
 		section := io.NewSectionReader(file, at, end-at)
 		buffered.Reset(section)
-		if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(buffered)).Decode(&h); err != nil || h.CompressedPageSize < 0 {
+		decoder := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(buffered))
+		if err := decoder.Decode(&h); err != nil || h.CompressedPageSize < 0 {
 			return 0, fmt.Errorf("the Parquet file is damaged or encrypted at byte %d", at)
 		}
 		read, _ := section.Seek(0, io.SeekCurrent) // never fails
@@ -115,7 +116,7 @@ func (f *pagedFile) prepareChunk(chunk *stored.ColumnMetaData, buffered *bufio.R
 
 // mendedHeader returns another header for a version 2 page that has only nulls and
 // calls its no bytes of values compressed, as Spark writes it. No codec reads those.
-func mendedHeader(h *stored.PageHeader) []byte {
+func mendedHeader(h *format.PageHeader) []byte {
 	page := &h.DataPageHeaderV2.V
 	levels := page.DefinitionLevelsByteLength + page.RepetitionLevelsByteLength
 	compressed := !page.IsCompressed.Valid || page.IsCompressed.V

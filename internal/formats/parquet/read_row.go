@@ -1,4 +1,4 @@
-package decompress
+package parquet
 
 import (
 	"bytes"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/parquet-go/parquet-go"
-	stored "github.com/parquet-go/parquet-go/format"
+	"github.com/parquet-go/parquet-go/format"
 )
 
 // field is a node of a Parquet schema.
@@ -31,13 +31,14 @@ type rowWriter struct {
 	err      error
 }
 
-func logicalType(c *parquet.Column) stored.LogicalTypeValue {
+func logicalType(c *parquet.Column) format.LogicalTypeValue {
 	if logical := c.Type().LogicalType(); logical != nil {
 		return logical.Value
 	}
 	return nil
 }
 
+// describe turns a column of the schema, and all under it, into fields.
 func (w *rowWriter) describe(c *parquet.Column) (f *field, err error) {
 	f = &field{
 		key: append(appendString(nil, []byte(c.Name())), ':'), repeated: c.Repeated() && c.Depth() > 0,
@@ -61,9 +62,9 @@ func (w *rowWriter) describe(c *parquet.Column) (f *field, err error) {
 	if len(f.children) == 1 && f.children[0].repeated {
 		items := f.children[0]
 		switch logicalType(c).(type) {
-		case *stored.ListType:
+		case *format.ListType:
 			f.wrapper, items.wrapper = true, len(items.children) == 1 && c.Columns()[0].Name() != "array"
-		case *stored.MapType:
+		case *format.MapType:
 			items.entry = len(items.children) == 2 && items.children[0].leaf != nil
 			f.wrapper = true
 		}
@@ -71,6 +72,7 @@ func (w *rowWriter) describe(c *parquet.Column) (f *field, err error) {
 	return f, nil
 }
 
+// line returns a row as a line of JSON, which is valid until the next call.
 func (w *rowWriter) line(root *field, row parquet.Row) ([]byte, error) {
 	clear(w.values)
 	row.Range(func(column int, values []parquet.Value) bool {
@@ -83,6 +85,7 @@ func (w *rowWriter) line(root *field, row parquet.Row) ([]byte, error) {
 	return w.text, w.err
 }
 
+// take uses up the next value of a leaf column.
 func (w *rowWriter) take(column int) (v parquet.Value) {
 	switch {
 	case len(w.values[column]) == 0:
@@ -96,6 +99,7 @@ func (w *rowWriter) take(column int) (v parquet.Value) {
 	return v
 }
 
+// field writes a field: null if it is absent, all its items if it repeats, and otherwise its value.
 func (w *rowWriter) field(f *field) {
 	brackets := "[]"
 	if f.entry {
@@ -112,10 +116,11 @@ func (w *rowWriter) field(f *field) {
 		}
 		w.text = append(w.text, brackets...)
 	case f.repeated:
-		for before := brackets[0]; w.err == nil && len(next) > 0 && (before != ',' || next[0].RepetitionLevel() == f.repetition); before = ',' {
-			w.text = append(w.text, before)
+		w.text = append(w.text, brackets[0])
+		w.content(f)
+		for w.err == nil && w.repeats(f) {
+			w.text = append(w.text, ',')
 			w.content(f)
-			next = w.values[f.first]
 		}
 		w.text = append(w.text, brackets[1])
 	default:
@@ -123,6 +128,13 @@ func (w *rowWriter) field(f *field) {
 	}
 }
 
+// repeats reports whether the next value is a further item of a repeated field.
+func (w *rowWriter) repeats(f *field) bool {
+	next := w.values[f.first]
+	return len(next) > 0 && next[0].RepetitionLevel() == f.repetition
+}
+
+// content writes one value of a field that is known to be there.
 func (w *rowWriter) content(f *field) {
 	switch {
 	case f.leaf != nil:
