@@ -7,31 +7,25 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
-	"example.com/weir/internal/storage/txlog/kafka"
 )
 
-const (
-	// A member hears of a rebalance by its heartbeat, so this bounds a hand-over.
-	heartbeatInterval = 150 * time.Millisecond
-	// Partitions that are warm within this time of the first move in the same round.
-	gatherTime = time.Second
-)
+// Partitions that are warm within this time of the first move in the same round.
+const gatherTime = time.Second
 
 // Config describes a member of a group.
 type Config struct {
-	Log        *kafka.Log
-	Group      string
-	Instance   string   // the same after a restart, and no other process's
-	Address    string   // shown to Peers
-	Table      string   // that holds the partitions' state
-	Streams    []string // that they read
-	Partitions int
-	Standbys   int // further members to keep each partition warm
+	Coordinator txlog.Coordinator
+	Group       string
+	Instance    string   // the same after a restart, and no other process's
+	Address     string   // shown to Peers
+	Table       string   // that holds the partitions' state
+	Streams     []string // that they read
+	Partitions  int
+	Standbys    int // further members to keep each partition warm
 	// SessionTimeout is how long a member can be silent before it loses its partitions.
 	SessionTimeout time.Duration
 	Logger         *zap.Logger
@@ -63,6 +57,7 @@ type Member struct {
 	changing sync.Mutex // held while tasks start and stop
 	ctx      context.Context
 	fail     context.CancelCauseFunc
+	group    txlog.Membership
 
 	mu      sync.Mutex
 	share   share
@@ -89,31 +84,32 @@ func NewMember(config Config) *Member {
 func (m *Member) Run(ctx context.Context) error {
 	m.ctx, m.fail = context.WithCancelCause(ctx)
 	defer m.fail(nil)
-	group, err := m.config.Log.Join(m.config.Group, m.config.Instance, m.config.Streams,
-		kgo.Balancers(balancer{m}),
-		kgo.SessionTimeout(m.config.SessionTimeout),
-		kgo.HeartbeatInterval(heartbeatInterval),
-		kgo.RebalanceTimeout(max(m.config.SessionTimeout, 15*time.Second)),
-		// The next round starts when this returns, so by then the partitions have committed.
-		kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { m.reconcile() }),
-		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) {
-			m.receive(share{})
-			m.reconcile()
-		}),
-	)
-	if err != nil {
+	if err := m.join(); err != nil {
 		return err
 	}
 	var watching sync.WaitGroup
-	watching.Go(func() { m.fail(group.Watch(m.ctx)) })
-	m.follow(group.ForceRebalance)
+	watching.Go(func() { m.fail(m.group.Watch(m.ctx)) })
+	m.follow(m.group.Rebalance)
 	m.reconcile()
 	watching.Wait()
-	group.Leave()
+	m.group.Leave()
 	if ctx.Err() != nil {
 		return nil
 	}
 	return context.Cause(m.ctx)
+}
+
+// join holds m.changing, so that no task starts before m.group is set.
+func (m *Member) join() (err error) {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	m.group, err = m.config.Coordinator.Join(txlog.GroupConfig{
+		Group:          m.config.Group,
+		Instance:       m.config.Instance,
+		Streams:        m.config.Streams,
+		SessionTimeout: m.config.SessionTimeout,
+	}, balancer{m})
+	return err
 }
 
 // follow acts on new shares, and asks for a round when it could take over.
@@ -171,7 +167,7 @@ func (m *Member) claim() claim {
 			m.claimed[p] = warm
 		case t != nil:
 			m.claimed[p] = warming
-		case m.config.Log.Cached(m.config.Table, int(p)):
+		case m.config.Coordinator.Cached(m.config.Table, int(p)):
 			m.claimed[p] = cached
 		}
 	}
@@ -236,7 +232,7 @@ func (m *Member) reconcile() {
 	for verb, partitions := range map[string][]int32{"released": released, "took": taken} {
 		slices.Sort(partitions)
 		if len(partitions) > 0 {
-			m.config.Logger.Info(verb+" partitions", zap.String("group", m.config.Group), zap.Int32s("partitions", partitions))
+			m.group.Logger().Info(verb+" partitions", zap.String("group", m.config.Group), zap.Int32s("partitions", partitions))
 		}
 	}
 }
@@ -255,7 +251,7 @@ func (m *Member) start(p int32, owns bool, earlier *task) *task {
 		if owns {
 			err = txlog.Persist(ctx, m.config.Logger, func() error { return t.work.Run(ctx) })
 		} else {
-			err = m.config.Log.Follow(ctx, m.config.Table, int(p), func(copied table.Reader) error {
+			err = m.config.Coordinator.Follow(ctx, m.config.Table, int(p), func(copied table.Reader) error {
 				err := t.work.Warm(copied)
 				m.mu.Lock()
 				defer m.mu.Unlock()
@@ -267,7 +263,7 @@ func (m *Member) start(p int32, owns bool, earlier *task) *task {
 		if ctx.Err() == nil {
 			m.fail(err)
 		} else if err != nil && !errors.Is(err, context.Canceled) {
-			m.config.Logger.Warn("stopped without a last commit; the next owner redoes that work",
+			m.group.Logger().Warn("stopped without a last commit; the next owner redoes that work",
 				zap.Int32("partition", p), zap.Error(err))
 		}
 	}()

@@ -59,12 +59,10 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 func (n *node) spoolDir() string { return filepath.Join(n.Data, string(n.role)+"-spool") }
 
 func (n *node) spooling(ctx context.Context, use func(context.Context) error) error {
-	if n.queues == nil {
+	if n.queues == nil || !backend.OnKafka(n.Options) {
 		return use(ctx)
 	}
-	if backend.OnKafka(n.Options) {
-		backend.Protect(n.Options, n.spoolDir())
-	}
+	backend.Protect(n.Options, n.spoolDir())
 	return n.queues.Spooling(ctx, n.spoolDir(), use)
 }
 

@@ -39,7 +39,7 @@ type part struct {
 }
 
 func (p *part) member(config rebalance.Config) *rebalance.Member {
-	config.Log = p.kafka
+	config.Coordinator = p.host.Coordinator
 	config.Instance = p.host.Name
 	config.Logger = p.Logger
 	config.SessionTimeout = p.Node.SessionTimeout

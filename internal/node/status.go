@@ -11,7 +11,6 @@ import (
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
-	"example.com/weir/internal/storage/txlog/kafka"
 )
 
 // What Status gives.
@@ -23,7 +22,7 @@ type (
 	// NodeStatus is a worker or a watching collector.
 	NodeStatus = monitor.NodeStatus
 	// Restore is how far a node has come with a partition's state.
-	Restore = kafka.Restore
+	Restore = txlog.Restore
 )
 
 // Status reads the backlog from the log, the members from the brokers, and what

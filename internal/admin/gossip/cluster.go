@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/storage/txlog/kafka"
 )
 
@@ -42,7 +43,7 @@ type Work struct {
 	Owned      []int                 `json:"partitions,omitempty"`
 	Standby    []int                 `json:"standby,omitempty"`
 	Lag        int64                 `json:"lag"`
-	Restores   map[int]kafka.Restore `json:"restores,omitempty"`
+	Restores   map[int]txlog.Restore `json:"restores,omitempty"`
 	// WorkerTrouble is why a partition cannot go on.
 	WorkerTrouble string `json:"worker_trouble,omitempty"`
 }

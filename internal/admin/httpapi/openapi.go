@@ -14,7 +14,7 @@ import (
 
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/record/tally"
-	"example.com/weir/internal/storage/txlog/kafka"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // Bodies that are not one JSON value of one type.
@@ -63,7 +63,7 @@ type document struct {
 
 // openAPI describes routes, in version 3.1.
 func openAPI(routes []route) (any, error) {
-	restore, err := jsonschema.For[kafka.Restore](nil)
+	restore, err := jsonschema.For[txlog.Restore](nil)
 	d := &document{schemas: object{}, err: err,
 		options: jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 			reflect.TypeFor[time.Time]():             {Type: "string", Format: "date-time"},
@@ -71,7 +71,7 @@ func openAPI(routes []route) (any, error) {
 			reflect.TypeFor[json.RawMessage]():       {Description: "any JSON value"},
 			reflect.TypeFor[tally.Amount]():          {Type: "string", Description: "an exact decimal"},
 			reflect.TypeFor[machine.Position]():      {Type: "string"},
-			reflect.TypeFor[map[int]kafka.Restore](): {Type: "object", AdditionalProperties: restore},
+			reflect.TypeFor[map[int]txlog.Restore](): {Type: "object", AdditionalProperties: restore},
 		}}}
 	paths := map[string]object{}
 	for _, r := range routes {

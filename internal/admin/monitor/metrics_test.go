@@ -8,14 +8,14 @@ import (
 
 	"example.com/weir/internal/admin/gossip"
 	"example.com/weir/internal/engine/backlog"
-	"example.com/weir/internal/storage/txlog/kafka"
+	"example.com/weir/internal/storage/txlog"
 )
 
 func TestMetrics(t *testing.T) {
 	samples := []Sample{
 		{
 			Work: gossip.Work{
-				Name: "calls", Owned: []int{0, 2}, Standby: []int{1}, Restores: map[int]kafka.Restore{1: {Percent: 25}},
+				Name: "calls", Owned: []int{0, 2}, Standby: []int{1}, Restores: map[int]txlog.Restore{1: {Percent: 25}},
 			},
 			Backlog:        &backlog.Backlog{Records: 70, Collected: 100, Processed: 40, Lag: []int64{10, 20, 30}},
 			DesiredWorkers: 2,

@@ -6,7 +6,7 @@ import (
 
 	"example.com/weir/internal/admin/gossip"
 	"example.com/weir/internal/engine/backlog"
-	"example.com/weir/internal/storage/txlog/kafka"
+	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/rebalance"
 )
 
@@ -42,7 +42,7 @@ type NodeStatus struct {
 	Type       string                `json:"node_type,omitempty"`
 	API        string                `json:"api,omitempty"`
 	Standby    []int                 `json:"standby,omitempty"`
-	Restores   map[int]kafka.Restore `json:"restores,omitempty"`
+	Restores   map[int]txlog.Restore `json:"restores,omitempty"`
 	Trouble    string                `json:"trouble,omitempty" jsonschema:"why the node cannot go on, while it keeps trying"`
 }
 

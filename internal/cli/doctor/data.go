@@ -11,6 +11,7 @@ import (
 	"example.com/weir/internal/cli/verify"
 	"example.com/weir/internal/jobs/payload"
 	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/pebbledb"
 	"example.com/weir/profiles"
 )
@@ -32,7 +33,7 @@ func (e *exam) repository(files []string) *payload.Repository {
 	if err != nil {
 		return nil
 	}
-	large, err := payload.New(config.Large, service.DefaultRepository(config, e.Options))
+	large, err := payload.New(config.Large, backend.DefaultLargeDir(e.Options, config.Dir))
 	if err != nil {
 		return nil
 	}

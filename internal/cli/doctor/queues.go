@@ -9,6 +9,7 @@ import (
 
 	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
@@ -41,7 +42,7 @@ func (e *exam) queues(ctx context.Context, files []string) {
 		if r := config.Large.Remote; r != nil {
 			place = r.Root + r.Path
 		} else if place == "" {
-			place = service.DefaultRepository(config, e.Options)
+			place = backend.DefaultLargeDir(e.Options, config.Dir)
 		}
 		e.folder(ctx, "large messages in "+place, config.Large.Remote, place)
 	}

@@ -17,56 +17,91 @@ import (
 // askPatience covers a dead worker's session, and then its successor's restore.
 const askPatience = 20 * time.Second
 
-var errNoAnswer = errors.New("did not answer in time; a change that was sent will still be made")
+var (
+	errNoAnswer = errors.New("did not answer in time; a change that was sent will still be made")
+	// errCommitted marks the errNoAnswer of a command that the log has, so that its partition will get it.
+	errCommitted = errors.New("the command is committed")
+)
 
-func (l *link) openNotices(ctx context.Context) (err error) {
-	topic := txlog.Topic{Name: l.base + "notices", Brief: true}
-	if err := l.Log.Create(ctx, 1, topic); err != nil {
-		return err
-	}
-	if l.notices, err = l.Cluster.OpenNotices(topic.Name); err != nil {
-		return err
-	}
-	return l.notices.Listen(ctx, func(notice []byte) {
-		var a machine.Answer
-		if a.Unmarshal(notice) != nil {
-			return // from a later release, for one of its kind
-		}
-		if answer, ok := l.waiting.LoadAndDelete(a.Asker); ok {
-			answer.(chan machine.Answer) <- a
-		}
-		l.tracers.show(a.Events)
-	})
+// request is a command on its way to a partition, and the way back for the answer.
+type request struct {
+	command machine.Command
+	link    *link
+	// awaited means that the answer is wanted even if the log has committed the command.
+	awaited bool
+	answer  chan machine.Answer
+	gone    <-chan struct{} // closed when no answer can come any more
 }
 
-// send tries for as long as the brokers may be out of reach. All that is sent can safely arrive twice.
+func (l *link) newRequest(c machine.Command, awaited bool) *request {
+	return &request{command: c, link: l, awaited: awaited, answer: make(chan machine.Answer, 1), gone: l.life.Done()}
+}
+
+// Marshal implements txlog.Request. The answer to a message comes back as a notice,
+// so an awaited command first gets a name for that notice to bear.
+func (r *request) Marshal() []byte {
+	if l := r.link; r.awaited && r.command.Asker == "" {
+		r.command.Asker = fmt.Sprint(l.asker, l.asked.Add(1))
+		l.waiting.Store(r.command.Asker, r.answer)
+	}
+	return r.command.Marshal()
+}
+
+// hear takes in a notice: the answer to a request, or events for those who trace.
+func (l *link) hear(notice []byte) {
+	var a machine.Answer
+	if a.Unmarshal(notice) != nil {
+		return // from a later release, for one of its kind
+	}
+	if answer, ok := l.waiting.LoadAndDelete(a.Asker); ok {
+		answer.(chan machine.Answer) <- a
+	}
+	l.tracers.show(a.Events)
+}
+
+// send commits a transaction, and tries again as keepSending does.
 func (l *link) send(ctx context.Context, txn *txlog.Txn) error {
+	return l.keepSending(ctx, func() error { return l.Log.Send(ctx, txn) })
+}
+
+// keepSending repeats a send whose outcome is in doubt, for as long as the brokers
+// may be out of reach. All that the service sends can safely arrive twice.
+func (l *link) keepSending(ctx context.Context, send func() error) error {
+	patience := cmp.Or(l.Kafka.Timeout, time.Minute)
 	for began := time.Now(); ; {
 		if l.life.Err() != nil {
-			return errs.Newf(errs.ErrUnavailable, "%w", context.Cause(l.life))
+			return errs.Mark(context.Cause(l.life), errs.ErrUnavailable)
 		}
-		err := l.sendOnce(ctx, txn)
-		if !errors.Is(err, txlog.ErrLost) && ctx.Err() == nil {
+		err := send()
+		if err == nil || (!errors.Is(err, txlog.ErrLost) && ctx.Err() == nil) {
 			return err
 		}
-		if err != nil && (retry.Sleep(ctx, 100*time.Millisecond) != nil || time.Since(began) > cmp.Or(l.Kafka.Timeout, time.Minute)) {
+		if retry.Sleep(ctx, 100*time.Millisecond) != nil || time.Since(began) > patience {
 			return errs.Newf(errs.ErrUnavailable, "the log did not confirm it: %w", err)
-		} else if err == nil {
-			return nil
 		}
 	}
 }
 
-// sendOnce keeps an embedded log from being closed under a commit.
-func (l *link) sendOnce(ctx context.Context, txn *txlog.Txn) error {
-	if l.Cluster == nil {
-		l.ending.RLock()
-		defer l.ending.RUnlock()
-		if l.life.Err() != nil {
-			return txlog.ErrLost
-		}
+// submit sends a request to a partition, and reports whether the log has committed it.
+func (q *queue) submit(ctx context.Context, partition int, r *request) (committed bool, err error) {
+	err = q.link.keepSending(ctx, func() (err error) {
+		committed, err = q.dispatcher.Submit(ctx, partition, r)
+		return err
+	})
+	if errors.Is(err, txlog.ErrStopped) {
+		return false, q.stopped()
 	}
-	return l.Log.Send(ctx, txn)
+	return committed, err
+}
+
+// tell gives a partition a command, and returns as soon as that is durable.
+func (q *queue) tell(ctx context.Context, partition int, c machine.Command) error {
+	r := q.link.newRequest(c, false)
+	committed, err := q.submit(ctx, partition, r)
+	if err == nil && !committed {
+		_, err = q.await(ctx, partition, r, nil)
+	}
+	return err
 }
 
 // ask gives a partition a command, and waits for the answer.
@@ -74,45 +109,48 @@ func (q *queue) ask(ctx context.Context, partition int, c machine.Command) (mach
 	return q.askWithin(ctx, askPatience, partition, c)
 }
 
+// askWithin is ask with another patience. That counts only for a command that the log
+// has committed: of any other, nothing but the answer can tell what became of it.
 func (q *queue) askWithin(
 	ctx context.Context, patience time.Duration, partition int, c machine.Command,
-) (a machine.Answer, err error) {
-	l := q.link
-	answer := make(chan machine.Answer, 1)
-	var late <-chan time.Time
-	gone := l.life.Done()
-	if l.Cluster == nil {
-		p, err := q.local(partition)
-		if err != nil {
-			return a, err
-		}
-		p.call(c, answer)
-		gone = p.closed
-	} else {
-		c.Asker = fmt.Sprint(l.asker, l.asked.Add(1))
-		l.waiting.Store(c.Asker, answer)
-		defer l.waiting.Delete(c.Asker)
-		sending, stop := context.WithTimeout(ctx, askPatience)
-		defer stop()
-		if err := l.send(sending, &txlog.Txn{Messages: []txlog.Message{q.message(partition, &c)}}); err != nil {
-			return a, err
-		}
-		if q.standIn(sending, partition) != nil {
-			patience = 0
-		}
-		late = time.After(patience)
+) (machine.Answer, error) {
+	r := q.link.newRequest(c, true)
+	defer func() { q.link.waiting.Delete(r.command.Asker) }()
+	sending, stop := context.WithTimeout(ctx, askPatience)
+	defer stop()
+	committed, err := q.submit(sending, partition, r)
+	if err != nil {
+		return machine.Answer{}, err
 	}
+	if !committed {
+		return q.await(ctx, partition, r, nil)
+	}
+	if q.dispatcher.StandIn(sending, partition) != nil {
+		patience = 0
+	}
+	a, err := q.await(ctx, partition, r, time.After(patience))
+	if errors.Is(err, errNoAnswer) {
+		err = errs.Mark(err, errCommitted)
+	}
+	return a, err
+}
+
+// await waits for the answer to a request, or until late fires, which nil never does.
+func (q *queue) await(
+	ctx context.Context, partition int, r *request, late <-chan time.Time,
+) (a machine.Answer, err error) {
 	select {
-	case a = <-answer:
-	case <-gone:
-		if len(answer) == 0 {
+	case a = <-r.answer:
+	case <-r.gone:
+		if len(r.answer) == 0 {
 			return a, q.stopped()
 		}
-		a = <-answer
+		a = <-r.answer
 	case <-late:
 		return a, errs.Newf(errs.ErrUnavailable, "partition %d of queue %s %w", partition, q.Name, errNoAnswer)
 	case <-ctx.Done():
-		return a, errs.Newf(errs.ErrUnavailable, "partition %d of queue %s %w: %w", partition, q.Name, errNoAnswer, ctx.Err())
+		return a, errs.Newf(errs.ErrUnavailable, "partition %d of queue %s %w: %w",
+			partition, q.Name, errNoAnswer, ctx.Err())
 	}
 	for i := range a.Jobs {
 		a.Jobs[i].Queue = q.Name

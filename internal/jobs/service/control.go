@@ -12,7 +12,7 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-// On Kafka, every node reads the control table this often.
+// What waits for a change that nothing signals looks again this often.
 const controlInterval = 200 * time.Millisecond
 
 // The keys of the control table. Those that end in a slash go on with a queue's name.
@@ -67,16 +67,23 @@ func (l *link) openControls(ctx context.Context) error {
 	}
 	l.view = make(chan txlog.View, 1)
 	l.view <- view
-	if l.Cluster != nil {
-		l.spawn(func() {
-			for retry.Sleep(l.life, controlInterval) == nil {
-				if err := l.refresh(l.life); err != nil && l.Dir != "" && l.Cluster.CacheDamaged() {
-					l.fail(err)
-				}
-			}
-		})
-	}
+	l.spawn(l.pollControls)
 	return l.refresh(ctx)
+}
+
+// pollControls takes in what other processes set, until the link ends.
+func (l *link) pollControls() {
+	ticks := time.Tick(l.Coordinator.PollInterval()) // which with 0 never come
+	for {
+		select {
+		case <-ticks:
+		case <-l.life.Done():
+			return
+		}
+		if err := l.refresh(l.life); err != nil && l.Coordinator.CacheDamaged() {
+			l.fail(err)
+		}
+	}
 }
 
 func (l *link) closeControls() {
@@ -134,8 +141,8 @@ func (l *link) set(ctx context.Context, mark *Mark, keys ...string) error {
 		}
 	}
 	err := l.send(ctx, &txn)
-	if err == nil && l.Cluster != nil {
-		err = retry.Sleep(ctx, 2*controlInterval)
+	if err == nil {
+		err = retry.Sleep(ctx, 2*l.Coordinator.PollInterval())
 	}
 	if err != nil {
 		return err

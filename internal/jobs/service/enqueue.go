@@ -139,10 +139,6 @@ func (s *Service) Enqueue(ctx context.Context, batch []machine.Job) error {
 
 // deliver commits jobs that were admitted.
 func (l *link) deliver(ctx context.Context, batch []machine.Job) error {
-	if len(batch) == 1 && l.Cluster == nil { // saves a sync
-		_, err := l.deliverOne(ctx, batch[0], askPatience)
-		return err
-	}
 	var txn txlog.Txn
 	var g gathering
 	for _, j := range batch {
@@ -153,6 +149,9 @@ func (l *link) deliver(ctx context.Context, batch []machine.Job) error {
 		if err != nil {
 			return err
 		}
+		if len(batch) == 1 { // needs no transaction over partitions, which can save a commit
+			return q.tell(ctx, q.address.Of(&j), machine.Command{Jobs: []machine.Job{j}})
+		}
 		g.add(&txn, q, j)
 	}
 	g.Flush(&txn)
@@ -162,6 +161,7 @@ func (l *link) deliver(ctx context.Context, batch []machine.Job) error {
 	return l.send(ctx, &txn)
 }
 
+// deliverOne commits a job that was admitted, and reports whether it is new to its queue.
 func (l *link) deliverOne(ctx context.Context, j machine.Job, patience time.Duration) (added bool, err error) {
 	q, err := l.queue(ctx, j.Queue)
 	if err == nil {
@@ -225,7 +225,7 @@ func (s *Service) postNamed(ctx context.Context, j *machine.Job, patience time.D
 		return 0, err
 	}
 	switch added, err := l.deliverOne(ctx, *j, patience); {
-	case errors.Is(err, errNoAnswer) && l.Cluster != nil:
+	case errors.Is(err, errCommitted):
 		return Accepted, nil
 	case err == nil && !added:
 		return Existed, nil

@@ -24,9 +24,7 @@ func (q *queue) publish(events []machine.Event, tracing bool) {
 			l.Logger.Warn("cannot write a queue's log", zap.String("queue", q.Name), zap.Error(err))
 		}
 	}
-	if tracing && l.notices == nil {
-		l.tracers.show(events)
-	} else if tracing {
+	if tracing {
 		for some := range slices.Chunk(events, 40) { // few enough for a notice, at their largest
 			l.notices.Post((&machine.Answer{Events: some}).Marshal())
 		}

@@ -18,7 +18,6 @@ import (
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
-	"example.com/weir/internal/storage/txlog/kafka"
 	"example.com/weir/profiles"
 )
 
@@ -34,7 +33,7 @@ type link struct {
 	ending  sync.RWMutex // keeps a goroutine from starting while the link closes
 
 	controls
-	notices *kafka.Notices // nil when embedded
+	notices txlog.Notices
 	asker   string
 	asked   atomic.Uint64
 	waiting sync.Map // of answers, by Command.Asker
@@ -50,8 +49,8 @@ var errClosed = errors.New("the queues were closed")
 func (s *Service) openLink(ctx context.Context, h *backend.Host) (_ *link, err error) {
 	l := &link{Service: s, Host: h, base: TopicBase(h.Prefix()), asker: rand.Text(), finding: make(chan struct{}, 1)}
 	l.life, l.fail = context.WithCancelCause(context.WithoutCancel(ctx))
-	if err = l.openControls(ctx); err == nil && h.Cluster != nil {
-		err = l.openNotices(ctx)
+	if err = l.openControls(ctx); err == nil {
+		l.notices, err = l.Coordinator.OpenNotices(ctx, l.base+"notices", l.hear)
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.close())
@@ -186,6 +185,7 @@ func (l *link) queue(ctx context.Context, name string) (*queue, error) {
 		}
 	}
 	q.parts = make([]atomic.Pointer[part], q.address.Partitions)
+	q.startDispatcher()
 	l.queues.Store(name, q)
 	return q, nil
 }

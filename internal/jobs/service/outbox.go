@@ -96,7 +96,7 @@ func (w *worker) renewLeases(ctx context.Context) {
 		for partition, renew := range tokens {
 			txn.Messages = append(txn.Messages, w.message(partition, &machine.Command{Renew: renew}))
 		}
-		if len(due) == 0 || w.link.sendOnce(ctx, &txn) != nil {
+		if len(due) == 0 || w.link.Log.Send(ctx, &txn) != nil {
 			continue
 		}
 		w.attempts.mu.Lock()

@@ -183,7 +183,7 @@ func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err er
 	for _, c := range calls {
 		if c.answer != nil {
 			c.answer <- c.given
-		} else if l.notices != nil {
+		} else {
 			l.notices.Post(c.given.Marshal())
 		}
 	}

@@ -15,11 +15,7 @@ import (
 	"example.com/weir/profiles"
 )
 
-const (
-	forever = 100 * 366 * 24 * time.Hour
-	// A stand-in stays this long after it was last asked, and that a queue has workers is believed this long.
-	standInTime = 3 * time.Second
-)
+const forever = 100 * 366 * 24 * time.Hour
 
 // queue is one queue, as a process sees it.
 type queue struct {
@@ -34,19 +30,12 @@ type queue struct {
 	parts  []atomic.Pointer[part] // those that run in this process
 	worker atomic.Pointer[worker]
 
-	mu        sync.Mutex
-	tasks     map[int]*task // partitions that no group has assigned
-	joined    bool
-	retired   bool
-	stopWork  context.CancelFunc
-	hasWorker time.Time
-}
+	dispatcher    txlog.Dispatcher
+	endDispatcher context.CancelFunc
 
-// task runs a partition: embedded, or on Kafka in place of a worker when there is none.
-type task struct {
-	stop       context.CancelFunc
-	open, done chan struct{}
-	idle       *time.Timer
+	mu       sync.Mutex
+	retired  bool
+	stopWork func()
 }
 
 func (q *queue) group() string { return q.link.base + q.Name + ".workers" }
@@ -92,102 +81,44 @@ func (q *queue) steer() {
 	}
 }
 
-// run returns the task of a partition, which it starts if need be. It needs q.mu.
-func (q *queue) run(partition int) *task {
-	if t := q.tasks[partition]; t != nil && (q.link.Cluster == nil || t.idle.Stop()) && !closed(t.done) {
-		return t
-	} else if t != nil {
-		t.stop()
-		<-t.done
-	}
-	ctx, stop := context.WithCancel(q.link.life)
-	t := &task{stop: stop, open: make(chan struct{}), done: make(chan struct{})}
-	if q.tasks == nil {
-		q.tasks = map[int]*task{}
-	}
-	q.tasks[partition] = t
-	if q.link.Cluster != nil {
-		t.idle = time.AfterFunc(forever, stop)
-	}
-	if q.retired || !q.link.spawn(func() {
-		defer close(t.done)
-		switch err := q.runPart(ctx, partition, func() { close(t.open) }); {
-		case ctx.Err() != nil || errors.Is(err, txlog.ErrLost): // a stand-in gives way
-		case q.link.Cluster == nil:
-			q.link.fail(err)
-		default:
-			q.link.Logger.Warn("cannot stand in for a queue's worker", zap.String("queue", q.Name), zap.Error(err))
-		}
-	}) {
-		close(t.done)
-	}
-	return t
+// startDispatcher gives the queue its dispatcher. The link waits for that to close, at its own end or the queue's.
+func (q *queue) startDispatcher() {
+	l := q.link
+	life, end := context.WithCancel(l.life)
+	q.endDispatcher = end
+	q.dispatcher = l.Coordinator.NewDispatcher(life, txlog.DispatchConfig{
+		Group:      q.group(),
+		Stream:     q.address.Stream,
+		Partitions: len(q.parts),
+		Run:        q.runPart,
+		Accept:     q.accept,
+		Failed:     l.fail,
+		StandInFailed: func(err error) {
+			l.Logger.Warn("cannot stand in for a queue's worker", zap.String("queue", q.Name), zap.Error(err))
+		},
+	})
+	l.spawn(func() {
+		<-life.Done()
+		q.dispatcher.Close()
+	})
 }
 
-func closed(c chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
+// accept hands a request to a partition, and reports whether that runs in this process.
+func (q *queue) accept(partition int, submitted txlog.Request) bool {
+	p := q.parts[partition].Load()
+	if p == nil {
 		return false
 	}
+	r := submitted.(*request)
+	r.gone = p.closed
+	p.call(r.command, r.answer)
+	return true
 }
 
-// local returns an embedded partition.
-func (q *queue) local(partition int) (*part, error) {
-	if p := q.parts[partition].Load(); p != nil {
-		return p, nil
-	}
-	q.mu.Lock()
-	t := q.run(partition)
-	q.mu.Unlock()
-	select {
-	case <-t.open:
-	case <-t.done:
-	}
-	if p := q.parts[partition].Load(); p != nil {
-		return p, nil
-	}
-	return nil, q.stopped()
-}
-
+// stopped is the error for a request that the queue's partitions can no longer take.
 func (q *queue) stopped() error {
 	return errs.Newf(errs.ErrUnavailable, "queue %s has stopped: %w",
 		q.Name, errors.Join(context.Cause(q.link.life), errClosed))
-}
-
-// standIn runs a partition on Kafka for a while if the queue has no worker, so that it can answer.
-func (q *queue) standIn(ctx context.Context, partition int) error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.link.Dir == "" || q.joined || time.Since(q.hasWorker) < standInTime {
-		return nil
-	}
-	members, err := q.link.Cluster.Members(ctx, q.group())
-	if len(members) > 0 {
-		q.hasWorker = time.Now()
-	} else if err == nil {
-		t := q.run(partition)
-		go func() {
-			select {
-			case <-t.open:
-			case <-t.done:
-			}
-			t.idle.Reset(standInTime)
-		}()
-	}
-	return err
-}
-
-// stopTasks needs q.mu.
-func (q *queue) stopTasks() {
-	for _, t := range q.tasks {
-		t.stop()
-	}
-	for _, t := range q.tasks {
-		<-t.done
-	}
-	clear(q.tasks)
 }
 
 // retire stops all that runs for a queue that was deleted or defined anew.
@@ -199,7 +130,6 @@ func (q *queue) retire() {
 	if stopWork != nil {
 		stopWork()
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.stopTasks()
+	q.endDispatcher()
+	q.dispatcher.Close()
 }

@@ -42,7 +42,7 @@ type Service struct {
 // New returns a Service that has no log yet.
 func New(config *profiles.Queues, o backend.Options) (_ *Service, err error) {
 	s := &Service{config: config, options: backend.WithDefaults(o, config.Dir), changed: make(chan struct{})}
-	if s.repository, err = payload.New(config.Large, DefaultRepository(config, s.options)); err != nil {
+	if s.repository, err = payload.New(config.Large, backend.DefaultLargeDir(s.options, config.Dir)); err != nil {
 		return nil, errs.Mark(err, errs.ErrMistake)
 	}
 	for key, code := range registered.all.Range {
@@ -54,15 +54,6 @@ func New(config *profiles.Queues, o backend.Options) (_ *Service, err error) {
 		}
 	}
 	return s, nil
-}
-
-// DefaultRepository is the folder for large messages, unless the files name a place.
-// The options must have their defaults.
-func DefaultRepository(config *profiles.Queues, o backend.Options) string {
-	if backend.OnKafka(o) { // where every node has a data folder of its own
-		o = backend.WithDefaults(backend.Options{}, config.Dir)
-	}
-	return backend.LargeDir(o.Data)
 }
 
 // Options returns the options, with their defaults.

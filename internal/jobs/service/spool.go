@@ -34,9 +34,6 @@ type spool struct {
 
 // Spooling calls use while jobs that the brokers cannot take are spooled, and forwarded later.
 func (s *Service) Spooling(ctx context.Context, dir string, use func(context.Context) error) error {
-	if !backend.OnKafka(s.options) {
-		return use(ctx)
-	}
 	db, err := pebbledb.Open(vfs.Default, dir, pebbledb.Spool, backend.Shares(s.options).StoreBytes/4)
 	if err != nil {
 		return err

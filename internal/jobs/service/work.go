@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/retry"
@@ -106,7 +107,7 @@ func (l *link) startQueues(ctx context.Context, started map[*queue]bool, working
 type worker struct {
 	*queue
 	pool     pool
-	term     time.Duration // of its leases; embedded, they last as long as the process
+	term     time.Duration // of its leases; 0 is as long as the process lives
 	ready    atomic.Bool
 	failures atomic.Int64 // in a row
 	pausing  atomic.Bool
@@ -122,6 +123,7 @@ func (q *queue) work(ctx context.Context) error {
 	l := q.link
 	w := &worker{
 		queue: q,
+		term:  l.Coordinator.LeaseTerm(q.Lease),
 		pool:  pool{free: q.Threads, limited: q.Spacing > 0, stopped: q.Virtual, wanted: make(chan struct{}, 1)},
 	}
 	w.running = map[uint64]*attempt{}
@@ -133,14 +135,12 @@ func (q *queue) work(ctx context.Context) error {
 		stop()
 		<-ended
 	}
-	if l.Cluster != nil {
-		q.stopTasks()
-		q.joined, w.term = true, q.Lease
-	}
 	q.mu.Unlock()
 	if retired {
 		return nil
 	}
+	resident, left := q.dispatcher.Joining()
+	defer left()
 	q.worker.Store(w)
 
 	// These go on until the last job has ended.
@@ -154,35 +154,31 @@ func (q *queue) work(ctx context.Context) error {
 		<-ctx.Done()
 		w.drain()
 	})
-	err := w.runPartitions(ctx)
+	err := w.runPartitions(ctx, resident)
 	stop()
 	draining.Wait()
 	w.awaitSent(lasting)
 	end()
 	helping.Wait()
 	q.worker.Store(nil)
-	q.mu.Lock()
-	q.joined = false
-	q.mu.Unlock()
 	return err
 }
 
-func (w *worker) runPartitions(ctx context.Context) error {
+// runPartitions takes this process's share of the queue's partitions until ctx ends.
+func (w *worker) runPartitions(ctx context.Context, resident []int) error {
 	l := w.link
-	if l.Cluster == nil {
-		// Every partition makes its offer first, so that the first job to start is the right one.
-		if _, err := w.askAll(ctx, machine.Command{}); err != nil {
-			return err
-		}
-		w.ready.Store(true)
-		w.steer()
-		<-ctx.Done()
-		return nil
+	// Those that are here for sure make their offers first, so that the first job to start is the right one.
+	var offering errgroup.Group
+	for _, partition := range resident {
+		offering.Go(func() error { return w.tell(ctx, partition, machine.Command{}) })
+	}
+	if err := offering.Wait(); err != nil {
+		return err
 	}
 	w.ready.Store(true)
 	w.steer()
 	return rebalance.NewMember(rebalance.Config{
-		Log:            l.Cluster,
+		Coordinator:    l.Coordinator,
 		Group:          w.group(),
 		Instance:       l.Name,
 		Table:          w.table,
@@ -192,7 +188,7 @@ func (w *worker) runPartitions(ctx context.Context) error {
 		SessionTimeout: l.Node.SessionTimeout,
 		Logger:         l.Logger,
 		Partition: func(number int) rebalance.Work {
-			return rebalance.WorkFunc(func(ctx context.Context) error { return w.runPart(ctx, number, func() {}) })
+			return rebalance.WorkFunc(func(ctx context.Context) error { return w.dispatcher.RunAssigned(ctx, number) })
 		},
 	}).Run(ctx)
 }

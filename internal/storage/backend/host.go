@@ -21,10 +21,11 @@ import (
 // Host is an open log.
 type Host struct {
 	Options
-	Log     txlog.Log
-	Cluster *kafka.Log // the same as Log, or nil if that is embedded
-	Dir     string     // empty on Kafka with no cache
-	Name    string     // of the node
+	Log         txlog.Log
+	Coordinator txlog.Coordinator
+	Cluster     *kafka.Log // the same as Log, or nil if that is embedded
+	Dir         string     // empty on Kafka with no cache
+	Name        string     // of the node
 }
 
 // EmbeddedDir is where a data folder has the embedded log.
@@ -49,7 +50,8 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, 
 	if !OnKafka(o) {
 		h.Dir = EmbeddedDir(o.Data)
 		Protect(o, h.Dir)
-		h.Log, err = embedded.Open(vfs.Default, h.Dir, Shares(o).StoreBytes)
+		log, err := embedded.Open(vfs.Default, h.Dir, Shares(o).StoreBytes)
+		h.Log, h.Coordinator = log, log
 		return h, err
 	}
 	config := o.kafka()
@@ -64,7 +66,7 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, 
 	if h.Cluster, err = kafka.Open(ctx, config); err != nil {
 		return nil, err
 	}
-	h.Log = h.Cluster
+	h.Log, h.Coordinator = h.Cluster, h.Cluster
 	if cache != "" {
 		if h.Name, err = nodeName(h.Dir); err != nil {
 			return nil, errors.Join(err, h.Log.Close())
@@ -84,7 +86,7 @@ func With(ctx context.Context, o Options, cache string, lasting bool, use func(*
 		}
 		began := time.Now()
 		err = use(h)
-		damaged := h.Cluster != nil && h.Cluster.CacheDamaged()
+		damaged := h.Coordinator.CacheDamaged()
 		if err = errors.Join(err, h.Log.Close()); err == nil || !damaged || ctx.Err() != nil {
 			return err
 		}

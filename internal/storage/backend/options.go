@@ -123,7 +123,16 @@ func (o Options) validate() error {
 	return nil
 }
 
-// OnKafka reports whether there are brokers.
+// DefaultLargeDir is the folder for large messages, unless the queue files name a place. The options
+// must have their defaults. Nodes on Kafka have a data folder each, so they meet beside the files.
+func DefaultLargeDir(o Options, filesDir string) string {
+	if OnKafka(o) {
+		o = WithDefaults(Options{}, filesDir)
+	}
+	return LargeDir(o.Data)
+}
+
+// OnKafka reports whether there are brokers. It is for a node's set-up: all other code goes by the txlog.Coordinator.
 func OnKafka(o Options) bool { return len(o.Kafka.Brokers) > 0 }
 
 // Gossip returns the settings for gossip.

@@ -1,6 +1,20 @@
 package txlog
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrNoBrokers means that something was asked of a log's brokers, and it has none.
+var ErrNoBrokers = errors.New("the log has no brokers")
+
+// OutletOf describes a topic that the log's commits can export to. It returns ErrNoBrokers if there can be none.
+func OutletOf(ctx context.Context, log Log, topic string) (Outlet, error) {
+	if exporter, ok := log.(Exporter); ok {
+		return exporter.Outlet(ctx, topic)
+	}
+	return Outlet{}, ErrNoBrokers
+}
 
 // Exporter is a Log whose commits can also write to topics that other programs read.
 type Exporter interface {

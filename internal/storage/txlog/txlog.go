@@ -11,7 +11,10 @@
 // One ordering holds beyond a single sender: once any message of a commit has been
 // delivered, all of that commit's messages precede whatever is committed afterwards.
 //
-// The back ends are the packages embedded and kafka. Both pass the suite in logtest.
+// A Coordinator, beside the Log, is how the processes on it share its partitions.
+//
+// The back ends are the packages embedded and kafka. Each is a Log and a
+// Coordinator, and passes the suites in logtest.
 package txlog
 
 import (
@@ -55,6 +58,7 @@ type Log interface {
 	View(ctx context.Context, table string, partition int) (View, error)
 	// Send commits messages and Inserts for one who owns nothing. After ErrLost,
 	// or when ctx ends, that may have happened, but not later than the next Send.
+	// It is safe to call during and after Close, and then fails.
 	Send(ctx context.Context, txn *Txn) error
 	Close() error
 }

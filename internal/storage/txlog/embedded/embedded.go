@@ -60,6 +60,12 @@ type Log struct {
 	queues   map[slot]*queue
 	seats    map[slot]*seat
 	sequence uint64 // the next message's number
+
+	closing sync.RWMutex // held for reading during a Send
+	closed  bool
+
+	members   sync.Map // the one txlog.Member of each group
+	listeners listeners
 }
 
 // Open opens or creates the log in dir.
@@ -132,6 +138,9 @@ func (l *Log) Unread(stream string, partition int, visit func(message []byte) er
 
 // Close implements txlog.Log.
 func (l *Log) Close() error {
+	l.closing.Lock()
+	defer l.closing.Unlock()
+	l.closed = true
 	l.segments.removing.Wait()
 	return l.db.Close()
 }

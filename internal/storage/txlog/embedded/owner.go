@@ -146,7 +146,14 @@ func (o *owner) Commit(_ context.Context, txn *txlog.Txn) error {
 }
 
 // Send implements txlog.Log.
-func (l *Log) Send(_ context.Context, txn *txlog.Txn) error { return (&owner{log: l}).commit(txn) }
+func (l *Log) Send(_ context.Context, txn *txlog.Txn) error {
+	l.closing.RLock()
+	defer l.closing.RUnlock()
+	if l.closed {
+		return txlog.ErrLost
+	}
+	return (&owner{log: l}).commit(txn)
+}
 
 func (o *owner) commit(txn *txlog.Txn) error {
 	l := o.log

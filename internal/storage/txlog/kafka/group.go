@@ -9,41 +9,69 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/storage/txlog"
 )
 
-// Member is a place in a consumer group. It consumes nothing.
-type Member struct {
-	*kgo.Client
-	log             *Log
-	group, instance string
-	streams         []string
+const (
+	// A member hears of a rebalance by its heartbeat, so this bounds a hand-over.
+	heartbeatInterval = 150 * time.Millisecond
+	pollInterval      = 200 * time.Millisecond
+)
+
+var _ txlog.Coordinator = (*Log)(nil)
+
+// PollInterval implements txlog.Coordinator.
+func (*Log) PollInterval() time.Duration { return pollInterval }
+
+// LeaseTerm implements txlog.Coordinator.
+func (*Log) LeaseTerm(asked time.Duration) time.Duration { return asked }
+
+// membership is a place in a consumer group. It consumes nothing.
+type membership struct {
+	client *kgo.Client
+	log    *Log
+	config txlog.GroupConfig
 }
 
-// Join joins a consumer group as a static member, so that a process that is started
-// again at once gets its partitions back without waiting for its old session to
-// end. Committed positions in the streams are shown to the group. The first stream
-// is the one subscribed to.
-func (l *Log) Join(group, instance string, streams []string, options ...kgo.Opt) (*Member, error) {
-	client, err := kgo.NewClient(slices.Concat(l.options, options, []kgo.Opt{
-		kgo.ConsumerGroup(group), kgo.InstanceID(instance), kgo.ConsumeTopics(streams[0]), kgo.DisableAutoCommit(),
+// Join implements txlog.Groups. It joins a consumer group as a static member, so
+// that a process that is started again at once gets its partitions back without
+// waiting for its old session to end. The first stream is the one subscribed to.
+func (l *Log) Join(config txlog.GroupConfig, balancer txlog.Balancer) (txlog.Membership, error) {
+	subscribed := config.Streams[0]
+	client, err := kgo.NewClient(slices.Concat(l.options, []kgo.Opt{
+		kgo.ConsumerGroup(config.Group),
+		kgo.InstanceID(config.Instance),
+		kgo.ConsumeTopics(subscribed),
+		kgo.DisableAutoCommit(),
+		kgo.Balancers(consumerProtocol{balancer, subscribed}),
+		kgo.SessionTimeout(config.SessionTimeout),
+		kgo.HeartbeatInterval(heartbeatInterval),
+		kgo.RebalanceTimeout(max(config.SessionTimeout, 15*time.Second)),
+		// The next round starts when this returns, so by then the partitions have committed.
+		kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { balancer.Revoke() }),
+		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) {
+			_ = balancer.Assigned(txlog.Assignment{}) // which has no data to refuse
+			balancer.Revoke()
+		}),
 	})...)
 	if err != nil {
 		return nil, err
 	}
-	client.PauseFetchTopics(streams[0])
+	client.PauseFetchTopics(subscribed)
 	l.trimmer.mu.Lock()
 	defer l.trimmer.mu.Unlock()
-	for _, stream := range streams {
+	for _, stream := range config.Streams {
 		l.trimmer.groups[stream] = client
 	}
-	return &Member{Client: client, log: l, group: group, instance: instance, streams: streams}, nil
+	return &membership{client: client, log: l, config: config}, nil
 }
 
-// Watch returns when ctx ends, or with a refusal from the brokers. The client
-// gets over all other errors by itself.
-func (m *Member) Watch(ctx context.Context) error {
+// Watch fails only with a refusal from the brokers. The client gets over all other errors by itself.
+func (m *membership) Watch(ctx context.Context) error {
 	for ctx.Err() == nil {
-		for _, failed := range m.PollFetches(ctx).Errors() {
+		for _, failed := range m.client.PollFetches(ctx).Errors() {
 			if errors.Is(failed.Err, kerr.FencedInstanceID) {
 				return errors.New(
 					"another process has joined with a copy of this one's data folder; give each its own, empty --data")
@@ -56,36 +84,42 @@ func (m *Member) Watch(ctx context.Context) error {
 	return nil
 }
 
-// Leave hands the member's partitions to the others at once.
-func (m *Member) Leave() {
+func (m *membership) Rebalance()          { m.client.ForceRebalance() }
+func (m *membership) Logger() *zap.Logger { return m.log.config.Logger }
+
+func (m *membership) Leave() {
 	trimmer := m.log.trimmer
 	trimmer.flush()
 	trimmer.mu.Lock()
-	for _, stream := range m.streams {
+	for _, stream := range m.config.Streams {
 		delete(trimmer.groups, stream)
 	}
 	trimmer.mu.Unlock()
 
 	// Close would wait for a rebalance under way, and a static member's client does not leave.
+	// If either request fails, the session times out.
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	_ = m.LeaveGroupContext(ctx)
+	_ = m.client.LeaveGroupContext(ctx)
 	ctx, cancel = context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	// or else the session times out
-	_, _ = m.log.admin.LeaveGroup(ctx, kadm.LeaveGroup(m.group).InstanceIDs(m.instance))
-	go m.Close()
+	_, _ = m.log.admin.LeaveGroup(ctx, kadm.LeaveGroup(m.config.Group).InstanceIDs(m.config.Instance))
+	go m.client.Close()
 }
 
-// Members returns what each member of a group said when it joined, and what it was assigned.
-func (l *Log) Members(ctx context.Context, group string) (members []kadm.DescribedGroupMember, err error) {
+// Members implements txlog.Groups.
+func (l *Log) Members(ctx context.Context, group string) (members []txlog.Member, err error) {
+	var described kadm.DescribedGroup
 	err = l.retry(ctx, func() error {
 		groups, err := l.admin.DescribeGroups(ctx, group)
-		members = groups[group].Members
-		if err == nil && !errors.Is(groups[group].Err, kerr.GroupIDNotFound) {
-			err = groups[group].Err
+		described = groups[group]
+		if err == nil && !errors.Is(described.Err, kerr.GroupIDNotFound) {
+			err = described.Err
 		}
 		return err
 	})
+	for _, member := range described.Members {
+		members = append(members, memberOf(member))
+	}
 	return members, err
 }

@@ -27,6 +27,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/base/retry"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // Config says how to reach a cluster.
@@ -121,6 +122,15 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
+}
+
+// Of returns a log's cluster, or txlog.ErrNoBrokers. It is for what concerns brokers
+// as such: their health, and topics that are not Weir's.
+func Of(log txlog.Log) (*Log, error) {
+	if cluster, ok := log.(*Log); ok {
+		return cluster, nil
+	}
+	return nil, txlog.ErrNoBrokers
 }
 
 // Close implements txlog.Log.

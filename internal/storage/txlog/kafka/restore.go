@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
 )
 
 const restoreLogInterval, caughtUpInterval = 2 * time.Second, time.Minute
@@ -25,9 +26,7 @@ func (l *Log) openReplica(ctx context.Context, client *kgo.Client, s slot) (*rep
 	return r, c, err
 }
 
-// Follow keeps the cache of a table's partition up to date until ctx ends, so that
-// owning it later takes no time. It shows the cache to caughtUp when it first is,
-// and now and then after it has changed.
+// Follow implements txlog.Cache. It calls caughtUp again at most once in caughtUpInterval.
 func (l *Log) Follow(ctx context.Context, table string, partition int, caughtUp func(table.Reader) error) error {
 	// A connection serves one fetch at a time, and a follower's fetch waits.
 	client, err := kgo.NewClient(l.options...)
@@ -68,34 +67,28 @@ func (l *Log) Follow(ctx context.Context, table string, partition int, caughtUp 
 	}
 }
 
-// Cached reports whether the cache has anything of a table's partition.
+// Cached implements txlog.Cache.
 func (l *Log) Cached(topic string, partition int) bool {
 	var m mark
 	found, err := table.Load(l.cache.db.Reader(spaceOf(slot{topic, int32(partition)})), markKey, markFormat, &m)
 	return found && err == nil
 }
 
-// Peek shows look the cache of a table's partition at one moment. It is current if this process is the owner.
+// Peek implements txlog.Cache.
 func (l *Log) Peek(table string, partition int, look func(table.Ranger) error) error {
 	snapshot := l.cache.db.Snapshot(spaceOf(slot{table, int32(partition)}))
 	defer snapshot.Close()
 	return look(&replica{reader: snapshot.Reader})
 }
 
-// CacheDamaged reports whether the cache has failed in a way that reopening the log mends.
+// CacheDamaged implements txlog.Cache.
 func (l *Log) CacheDamaged() bool { return l.cache != nil && l.cache.db.Damaged() }
 
-// Restore is how far the replay of a table's partition has come.
-type Restore struct {
-	Percent     int `json:"percent"`
-	SecondsLeft int `json:"seconds_left"`
-}
-
-// Restores returns the replays of a table that are under way, by partition.
-func (l *Log) Restores(table string) map[int]Restore {
+// Restores implements txlog.Cache.
+func (l *Log) Restores(table string) map[int]txlog.Restore {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	restores := map[int]Restore{}
+	restores := map[int]txlog.Restore{}
 	for s, r := range l.restores {
 		if s.topic == table {
 			restores[int(s.partition)] = r.Restore
@@ -105,7 +98,7 @@ func (l *Log) Restores(table string) map[int]Restore {
 }
 
 type restore struct {
-	Restore
+	txlog.Restore
 	log           *Log
 	slot          slot
 	from, next    int64
