@@ -80,7 +80,7 @@ func open(ctx context.Context, o Options, cache string, files []string) (*Client
 	go func() {
 		defer close(c.done)
 		defer c.close()
-		c.err = backend.With(c.life, c.service.Options(), cache, c.canWork, func(h *backend.Host) error {
+		c.err = backend.With(c.life, c.service.Options(), cache, c.canWork, func(h *backend.Backend) error {
 			return c.service.With(c.life, h, func(ctx context.Context) error {
 				select {
 				case opened <- struct{}{}:

@@ -76,10 +76,10 @@ func beginWorkflows(s site) {
 	p, err := plan.Load(s.path("calls.yaml"))
 	s.must(err)
 	o := backend.WithDefaults(backend.Options{}, s.dir)
-	s.must(backend.With(s.Context(), o, "", false, func(h *backend.Host) error {
+	s.must(backend.With(s.Context(), o, "", false, func(h *backend.Backend) error {
 		config := collector.Config{
 			Plan:   p,
-			Topics: plan.TopicsOf(h.Prefix(), p.Name),
+			Topics: plan.TopicsOf(h.TopicPrefix(), p.Name),
 			Log:    h.Log,
 			Disk:   vfs.Default,
 			Logger: o.Logger,

@@ -97,7 +97,7 @@ func withAPI(
 	}
 	o = service.Options()
 	return orHolder(ctx, o, func() error {
-		return backend.With(ctx, o, "operator", false, func(h *backend.Host) error {
+		return backend.With(ctx, o, "operator", false, func(h *backend.Backend) error {
 			return service.With(ctx, h, func(ctx context.Context) error {
 				token := httpapi.LocalToken()
 				handler := httpapi.Handler(httpapi.Config{

@@ -13,7 +13,7 @@ import (
 
 // feeders are the queues that a site's workflows forward to. They only send, and own nothing.
 type feeders struct {
-	host *backend.Host
+	host *backend.Backend
 
 	mu       sync.Mutex
 	services map[*profiles.Queues]*service.Service

@@ -102,7 +102,7 @@ func (n *node) advertised(gossip *gossip.Gossip) string {
 func (n *node) joinPeers(ctx context.Context, s *site) {
 	gossip := n.gossip.Load()
 	self := rpc.Node{
-		Name: s.host.Name, Role: string(n.role), URL: n.advertised(gossip), Pin: n.local.Pin, Workflows: n.names,
+		Name: s.host.NodeName, Role: string(n.role), URL: n.advertised(gossip), Pin: n.local.Pin, Workflows: n.names,
 	}
 	if gossip != nil {
 		self.Gossip = gossip.Address()

@@ -71,7 +71,7 @@ func (n *node) heard() []gossip.Node {
 // serve runs the queues and each workflow, until one fails or all have returned.
 func (n *node) serve(ctx context.Context, s *site, run func(context.Context, *part) error) error {
 	if s.onKafka() {
-		if gossip, err := gossip.Start(backend.Gossip(s.Options), s.host.Name, n.self); err != nil {
+		if gossip, err := gossip.Start(backend.Gossip(s.Options), s.host.NodeName, n.self); err != nil {
 			s.Logger.Warn("going on without gossip, so `weir status` will show less of this node", zap.Error(err))
 		} else {
 			n.gossip.Store(gossip)
@@ -86,14 +86,14 @@ func (n *node) serve(ctx context.Context, s *site, run func(context.Context, *pa
 		defer withdraw()
 	}
 	n.mu.Lock()
-	n.running = gossip.Node{Name: s.host.Name, API: n.advertised(n.gossip.Load())}
+	n.running = gossip.Node{Name: s.host.NodeName, API: n.advertised(n.gossip.Load())}
 	n.mu.Unlock()
 	n.ready.Store(true)
 	defer n.ready.Store(false)
 	return alongside(ctx, func(ctx context.Context) error {
 		var following sync.WaitGroup
 		if n.server != nil {
-			following.Go(func() { n.logouts.Follow(ctx, s.log, s.host.Prefix()+"._logouts", s.Logger) })
+			following.Go(func() { n.logouts.Follow(ctx, s.log, s.host.TopicPrefix()+"._logouts", s.Logger) })
 		}
 		if s.onKafka() && n.server != nil {
 			n.joinPeers(ctx, s)

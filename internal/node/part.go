@@ -40,7 +40,7 @@ type part struct {
 
 func (p *part) member(config rebalance.Config) *rebalance.Member {
 	config.Coordinator = p.host.Coordinator
-	config.Instance = p.host.Name
+	config.Instance = p.host.NodeName
 	config.Logger = p.Logger
 	config.SessionTimeout = p.Node.SessionTimeout
 	if gossip := p.node.gossip.Load(); gossip != nil {

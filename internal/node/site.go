@@ -46,7 +46,7 @@ type site struct {
 	Options
 	log     txlog.Log
 	kafka   *kafka.Log // the same as log, or nil if that is embedded
-	host    *backend.Host
+	host    *backend.Backend
 	feeders feeders
 	budget  *worker.Budget
 	rate    *rate.Limiter
@@ -54,7 +54,7 @@ type site struct {
 	seesOutput bool
 }
 
-func newSite(h *backend.Host) *site {
+func newSite(h *backend.Backend) *site {
 	s := &site{
 		Options: h.Options,
 		host:    h,
@@ -76,7 +76,7 @@ func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*si
 	if _, err := os.Stat(backend.EmbeddedDir(o.Data)); errors.Is(err, fs.ErrNotExist) && !r.makesLog() && !backend.OnKafka(o) {
 		return fmt.Errorf("%w: there is no %s", backend.ErrNeverRan, backend.EmbeddedDir(o.Data))
 	}
-	return backend.With(ctx, o, string(r), lasting, func(h *backend.Host) error {
+	return backend.With(ctx, o, string(r), lasting, func(h *backend.Backend) error {
 		s := newSite(h)
 		s.seesOutput = !s.onKafka() || r == roleRun || r == roleServer || r == roleWorker
 		err := use(s)
@@ -93,7 +93,7 @@ type deployment struct {
 
 // find returns the workflow as it is deployed, or host.ErrNeverRan.
 func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
-	first := plan.TopicsOf(s.host.Prefix(), w.Name())
+	first := plan.TopicsOf(s.host.TopicPrefix(), w.Name())
 	existing, err := s.log.Topics(ctx, first.Base)
 	if err != nil {
 		return nil, err

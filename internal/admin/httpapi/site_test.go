@@ -74,7 +74,7 @@ func start(t *testing.T, kafka backend.Kafka) *site {
 	s.must(queues.Register(service.Code{Name: "h", Handler: s.handle}))
 	ended := make(chan error)
 	go func() {
-		ended <- backend.With(t.Context(), queues.Options(), "cache", true, func(h *backend.Host) error {
+		ended <- backend.With(t.Context(), queues.Options(), "cache", true, func(h *backend.Backend) error {
 			return queues.With(t.Context(), h, queues.Work)
 		})
 	}()

@@ -60,7 +60,7 @@ func Examine(ctx context.Context, o backend.Options, files []string, report func
 		return ctx.Err()
 	}
 	e.spools()
-	err := backend.With(ctx, e.Options, "", false, func(h *backend.Host) error {
+	err := backend.With(ctx, e.Options, "", false, func(h *backend.Backend) error {
 		e.cluster = h.Cluster
 		alive, ailments, err := e.cluster.ExamineBrokers(ctx)
 		e.noteAilments("brokers", fmt.Sprintf("%d running", alive), ailments, err)

@@ -110,7 +110,7 @@ func (w *worker) run(ctx context.Context, job *machine.Job) (err error) {
 	job.Handler = cmp.Or(w.Handler, job.Handler)
 	run := s.find(job.Handler, false).Handler
 	if run == nil {
-		return fmt.Errorf("%s has no handler named %q", w.link.Name, job.Handler)
+		return fmt.Errorf("%s has no handler named %q", w.link.NodeName, job.Handler)
 	}
 	if job.Large.Name != "" {
 		if job.Args, err = s.repository.Get(ctx, job.Large); err != nil {
@@ -120,7 +120,7 @@ func (w *worker) run(ctx context.Context, job *machine.Job) (err error) {
 	if job.Loader != "" {
 		load := s.find(job.Loader, true).Loader
 		if load == nil {
-			return fmt.Errorf("%s has no loader named %q", w.link.Name, job.Loader)
+			return fmt.Errorf("%s has no loader named %q", w.link.NodeName, job.Loader)
 		}
 		if job.Args, err = load(ctx, job.Args); err != nil {
 			return fmt.Errorf("loader %s: %w", job.Loader, err)

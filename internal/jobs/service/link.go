@@ -24,7 +24,7 @@ import (
 // link is a Service on one opening of the log.
 type link struct {
 	*Service
-	*backend.Host
+	*backend.Backend
 	base string // starts every topic's name
 
 	life    context.Context
@@ -46,8 +46,8 @@ type link struct {
 
 var errClosed = errors.New("the queues were closed")
 
-func (s *Service) openLink(ctx context.Context, h *backend.Host) (_ *link, err error) {
-	l := &link{Service: s, Host: h, base: TopicBase(h.Prefix()), asker: rand.Text(), finding: make(chan struct{}, 1)}
+func (s *Service) openLink(ctx context.Context, h *backend.Backend) (_ *link, err error) {
+	l := &link{Service: s, Backend: h, base: TopicBase(h.TopicPrefix()), asker: rand.Text(), finding: make(chan struct{}, 1)}
 	l.life, l.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err = l.openControls(ctx); err == nil {
 		l.notices, err = l.Coordinator.OpenNotices(ctx, l.base+"notices", l.hear)

@@ -63,7 +63,7 @@ func (s *Service) Options() backend.Options { return s.options }
 func (s *Service) InFiles() []string { return slices.Sorted(maps.Keys(s.config.Queues)) }
 
 // With calls use while the Service is on a log. The context of use also ends if the log fails.
-func (s *Service) With(ctx context.Context, h *backend.Host, use func(context.Context) error) error {
+func (s *Service) With(ctx context.Context, h *backend.Backend, use func(context.Context) error) error {
 	l, err := s.attach(ctx, h)
 	if err != nil {
 		return err
@@ -75,12 +75,12 @@ func (s *Service) With(ctx context.Context, h *backend.Host, use func(context.Co
 }
 
 // Attach puts the Service on a log until detach is called.
-func (s *Service) Attach(ctx context.Context, h *backend.Host) (detach func() error, err error) {
+func (s *Service) Attach(ctx context.Context, h *backend.Backend) (detach func() error, err error) {
 	l, err := s.attach(ctx, h)
 	return l.close, err
 }
 
-func (s *Service) attach(ctx context.Context, h *backend.Host) (*link, error) {
+func (s *Service) attach(ctx context.Context, h *backend.Backend) (*link, error) {
 	l, err := s.openLink(ctx, h)
 	if err == nil {
 		s.change(func() { s.link = l })

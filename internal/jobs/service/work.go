@@ -180,7 +180,7 @@ func (w *worker) runPartitions(ctx context.Context, resident []int) error {
 	return rebalance.NewMember(rebalance.Config{
 		Coordinator:    l.Coordinator,
 		Group:          w.group(),
-		Instance:       l.Name,
+		Instance:       l.NodeName,
 		Table:          w.table,
 		Streams:        []string{w.address.Stream},
 		Partitions:     len(w.parts),
@@ -206,7 +206,7 @@ func (w *worker) lease(p *part) (leased []*machine.Attempt) {
 			return leased
 		}
 		for p.table.ReadAhead(granted); granted > 0; granted-- {
-			a := p.table.Lease(w.link.Name, w.term)
+			a := p.table.Lease(w.link.NodeName, w.term)
 			if a == nil { // the table has failed
 				w.pool.release(granted)
 				return leased
@@ -264,7 +264,7 @@ func (w *worker) count(r machine.Result, marks record.Sensitive) {
 		l.Logger.Warn("pausing a queue", zap.String("queue", w.Name), zap.String("reason", reason))
 		l.spawn(func() {
 			for err := errs.ErrUnavailable; errors.Is(err, errs.ErrUnavailable) && l.life.Err() == nil; {
-				err = l.set(l.life, l.mark(l.Name, reason), paused+w.Name)
+				err = l.set(l.life, l.mark(l.NodeName, reason), paused+w.Name)
 			}
 			w.failures.Store(0)
 			w.pausing.Store(false)

@@ -18,14 +18,14 @@ import (
 	"example.com/weir/internal/storage/txlog/kafka"
 )
 
-// Host is an open log.
-type Host struct {
+// Backend is an open log.
+type Backend struct {
 	Options
 	Log         txlog.Log
 	Coordinator txlog.Coordinator
 	Cluster     *kafka.Log // the same as Log, or nil if that is embedded
 	Dir         string     // empty on Kafka with no cache
-	Name        string     // of the node
+	NodeName    string     // of the node
 }
 
 // EmbeddedDir is where a data folder has the embedded log.
@@ -34,19 +34,19 @@ func EmbeddedDir(data string) string { return filepath.Join(data, "embedded") }
 // LargeDir is where a data folder has large messages.
 func LargeDir(data string) string { return filepath.Join(data, "large") }
 
-// Prefix starts the name of every topic. Embedded, the flag for it is ignored.
-func (h *Host) Prefix() string {
+// TopicPrefix starts the name of every topic. Embedded, the flag for it is ignored.
+func (h *Backend) TopicPrefix() string {
 	if h.Cluster == nil {
 		return "weir"
 	}
 	return h.Kafka.TopicPrefix
 }
 
-func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, err error) {
+func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Backend, err error) {
 	if err := o.validate(); err != nil {
 		return nil, err
 	}
-	h := &Host{Options: o, Name: fmt.Sprint(NamePrefix(), os.Getpid())}
+	h := &Backend{Options: o, NodeName: fmt.Sprint(NamePrefix(), os.Getpid())}
 	if !OnKafka(o) {
 		h.Dir = EmbeddedDir(o.Data)
 		Protect(o, h.Dir)
@@ -68,7 +68,7 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, 
 	}
 	h.Log, h.Coordinator = h.Cluster, h.Cluster
 	if cache != "" {
-		if h.Name, err = nodeName(h.Dir); err != nil {
+		if h.NodeName, err = nodeName(h.Dir); err != nil {
 			return nil, errors.Join(err, h.Log.Close())
 		}
 	}
@@ -78,7 +78,7 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Host, 
 // With calls use with an open log, and again with an empty cache if that gets
 // damaged. The options must have their defaults. On Kafka the cache, if one is
 // named, is in that part of the data folder. A lasting process waits for brokers for ever.
-func With(ctx context.Context, o Options, cache string, lasting bool, use func(*Host) error) error {
+func With(ctx context.Context, o Options, cache string, lasting bool, use func(*Backend) error) error {
 	for {
 		h, err := open(ctx, o, cache, lasting)
 		if err != nil {
