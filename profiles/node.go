@@ -76,7 +76,7 @@ func (n node) isEmpty() bool { return n.isText() && n.yaml.Value == "" }
 // pairs visits a mapping in the order written.
 func (n node) pairs(visit func(key string, value node)) {
 	if n.shape != nil {
-		n.surveyPairs(visit)
+		n.probePairs(visit)
 		return
 	}
 	if n.yaml.Kind != yaml.MappingNode && !n.isEmpty() {
@@ -101,7 +101,7 @@ type keys map[string]func(node)
 
 func (n node) read(known keys, required ...string) {
 	if n.shape != nil {
-		n.surveyKeys(known, required)
+		n.probeKeys(known, required)
 		return
 	}
 	before := len(n.errors)
@@ -125,7 +125,7 @@ func (n node) read(known keys, required ...string) {
 // items returns the items of a list. A single value is a list of one.
 func (n node) items() []node {
 	if n.shape != nil {
-		return n.surveyItems()
+		return n.probeItems()
 	}
 	if n.isEmpty() {
 		return nil

@@ -24,12 +24,12 @@ var profileReaders = map[string]func(node){
 // WorkflowSchema returns the JSON Schema of a workflow file, with the steps that
 // the program has registered. It knows each key and its kind of value, but not which go together.
 func WorkflowSchema() *jsonschema.Schema {
-	return survey("Weir workflow", workflowProfiles, func(n node) { n.workflow() })
+	return probeSchema("Weir workflow", workflowProfiles, func(n node) { n.workflow() })
 }
 
 // QueueSchema is like WorkflowSchema, for a queue file.
 func QueueSchema() *jsonschema.Schema {
-	return survey("Weir queues", queueProfiles, func(n node) {
+	return probeSchema("Weir queues", queueProfiles, func(n node) {
 		all := defaultQueues()
 		for _, schedules := range n.readQueueFile(all) {
 			schedules.readSchedules(all)
@@ -37,7 +37,7 @@ func QueueSchema() *jsonschema.Schema {
 	})
 }
 
-func survey(title string, kinds []string, read func(node)) *jsonschema.Schema {
+func probeSchema(title string, kinds []string, read func(node)) *jsonschema.Schema {
 	top := &shape{}
 	r := newReader("", kinds...)
 	read(node{reader: r}.samples(top, "")[1])

@@ -93,7 +93,7 @@ func (n node) samples(s *shape, key string) (samples []node) {
 	return samples
 }
 
-func (n node) surveyPairs(visit func(key string, value node)) {
+func (n node) probePairs(visit func(key string, value node)) {
 	if n.isText() {
 		return
 	}
@@ -105,7 +105,7 @@ func (n node) surveyPairs(visit func(key string, value node)) {
 	}
 }
 
-func (n node) surveyKeys(known keys, required []string) {
+func (n node) probeKeys(known keys, required []string) {
 	s := n.shape
 	if n.isText() {
 		return
@@ -124,7 +124,7 @@ func (n node) surveyKeys(known keys, required []string) {
 	}
 }
 
-func (n node) surveyItems() []node {
+func (n node) probeItems() []node {
 	if n.shape.item == nil {
 		n.shape.item = &shape{}
 	}

@@ -57,7 +57,7 @@ var (
 	knownLayouts sync.Map
 )
 
-func factsOf(layout string) *layoutFacts {
+func factsOfLayout(layout string) *layoutFacts {
 	if facts, known := knownLayouts.Load(layout); known {
 		return facts.(*layoutFacts)
 	}
@@ -86,11 +86,11 @@ func (p *Parser) notInLayout(cell []byte) error {
 }
 
 func (p *Parser) parseInLayout(cell []byte) (time.Time, error) {
-	facts := factsOf(p.Layout)
+	facts := factsOfLayout(p.Layout)
 	t, err := strptime(cell, p.Layout)
 	abbreviation, _ := t.Zone()
 	if facts.hasAbbreviation && !facts.hasOffset && (err != nil || strings.ContainsAny(abbreviation, "+-")) {
-		facts = factsOf(facts.withOffset)
+		facts = factsOfLayout(facts.withOffset)
 		t, err = strptime(cell, facts.withOffset)
 	}
 	switch {

@@ -27,12 +27,12 @@ var (
 // parseExact reads an int or a decimal. Short plain numbers take one pass.
 func (p *Parser) parseExact(cell []byte, v *Value) error {
 	digits := cell
-	mark := p.mark()
+	mark := p.decimalMark()
 	if cell[0] == '-' {
 		digits = cell[1:]
 	}
 	if len(digits) == 0 || len(digits) > fastDigits {
-		return p.parseUnusual(cell, v)
+		return p.parseGeneral(cell, v)
 	}
 	var n int64
 	places := 0
@@ -43,7 +43,7 @@ func (p *Parser) parseExact(cell []byte, v *Value) error {
 		case c == mark && places == 0 && i < len(digits)-1 && p.Type == Decimal:
 			places = len(digits) - 1 - i
 		default:
-			return p.parseUnusual(cell, v)
+			return p.parseGeneral(cell, v)
 		}
 	}
 	if cell[0] == '-' {
@@ -80,7 +80,7 @@ func (p *Parser) split(cell []byte) (number, bool) {
 	return number{sign: m[1], whole: m[2], fraction: m[3], exponent: m[4]}, true
 }
 
-func (p *Parser) parseUnusual(cell []byte, v *Value) error {
+func (p *Parser) parseGeneral(cell []byte, v *Value) error {
 	num, ok := p.split(cell)
 	switch {
 	case !ok:

@@ -39,7 +39,7 @@ func (p *Parser) Parse(cell []byte, v *Value) error {
 	}
 	switch p.Type {
 	case Int, Decimal:
-		if n, places, ok := shortNumber(cell, p.mark()); ok && (places == 0 || p.Type == Decimal) {
+		if n, places, ok := shortNumber(cell, p.decimalMark()); ok && (places == 0 || p.Type == Decimal) {
 			v.set(p.Type, n, uint8(places))
 			return nil
 		}
@@ -59,7 +59,7 @@ func (p *Parser) Parse(cell []byte, v *Value) error {
 	}
 }
 
-func (p *Parser) mark() byte {
+func (p *Parser) decimalMark() byte {
 	if p.DecimalComma {
 		return ','
 	}

@@ -13,16 +13,16 @@ import (
 // Filter drops the rows for which a condition is false. A dropped row is not kept,
 // so one of which the condition cannot tell is rejected instead.
 type Filter struct {
-	Condition *expr.Expression
-	Doubting  *expr.Expression // the same, compiled with Options.Doubting
-	Names     []string         // of the Condition's slots
-	Causes    *Causes
+	Condition    *expr.Expression
+	WithUnknowns *expr.Expression // the same, compiled with Options.Doubting
+	Names        []string         // of the Condition's slots
+	Causes       *Causes
 }
 
 // Start is the Step.
 func (f Filter) Start(*Env) Func {
 	condition := f.Condition.Evaluator()
-	doubting := f.Doubting.Evaluator()
+	doubting := f.WithUnknowns.Evaluator()
 	slots := f.Condition.Slots()
 	return func(row []record.Value, o *Outcome) {
 		v, err := condition(row)

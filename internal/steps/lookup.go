@@ -89,7 +89,7 @@ func (l *Lookup) withoutRow(table *lookup.Table, row []record.Value, o *Outcome)
 	for _, slot := range l.Match {
 		keys = append(keys, row[slot])
 	}
-	switch nearly := table.Nearly(keys, l.text(row)); {
+	switch nearly := table.NearMiss(keys, l.text(row)); {
 	case nearly != "":
 		o.reject(fmt.Errorf("lookup: %s has no row with %s; %s", l.Name, l.wanted(row), nearly))
 	case !l.KeepMissing:

@@ -49,8 +49,8 @@ func (p *planner) filter(ref profiles.Ref) error {
 	}
 	f := steps.Filter{Condition: e, Causes: p.causes}
 	doubting := p.options()
-	doubting.Doubting = true
-	if f.Doubting, err = doubting.Compile(ref.Name, p.scope(ref.At)); err != nil {
+	doubting.KeepUnknowns = true
+	if f.WithUnknowns, err = doubting.Compile(ref.Name, p.scope(ref.At)); err != nil {
 		return err
 	}
 	for _, slot := range e.Slots() {

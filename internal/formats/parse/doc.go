@@ -9,7 +9,7 @@
 // To add an input format:
 //
 //  1. Write its parts in a file of its own, as radius.go does, and give it a case in formatOf.
-//  2. Accept its name, and any settings that it needs, in profiles/reading.go.
+//  2. Accept its name, and any settings that it needs, in profiles/format.go.
 //  3. If an extension or the first bytes show the format, tell KindOf, and `weir init` in internal/cli/scaffold.
 //
 // A format that is easier to convert than to parse can be turned into JSON Lines in

@@ -111,7 +111,7 @@ func negate(a []record.Value, buf *[]byte) (record.Value, error) {
 	case v.Type == record.Int:
 		return null, errIntOverflow
 	}
-	return fromLong(long(&a[0]).Neg(), a[0].Scale, buf)
+	return fromLong(longDecimal(&a[0]).Neg(), a[0].Scale, buf)
 }
 
 func absolute(a []record.Value, buf *[]byte) (record.Value, error) {

@@ -11,7 +11,7 @@ import (
 // compare is record.Compare, but does not allocate for a long decimal.
 func compare(a, b *record.Value) int {
 	if a.Type == record.Decimal && (!isShort(a) || !isShort(b)) {
-		return long(a).Cmp(long(b))
+		return longDecimal(a).Cmp(longDecimal(b))
 	}
 	return record.Compare(a, b)
 }

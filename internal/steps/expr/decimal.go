@@ -29,13 +29,13 @@ var powersOfTen = [...]int64{
 // isShort reports whether a number is held in N.
 func isShort(v *record.Value) bool { return len(v.Text) == 0 }
 
-// short makes a decimal. Like record.DecimalValue, it keeps the least int64 out of N.
-func short(n int64, places uint8) (record.Value, bool) {
+// shortDecimal makes a decimal. Like record.DecimalValue, it keeps the least int64 out of N.
+func shortDecimal(n int64, places uint8) (record.Value, bool) {
 	return record.Value{Type: record.Decimal, N: n, Scale: places}, n != math.MinInt64
 }
 
-// long is v.Decimal without a copy of the text.
-func long(v *record.Value) udecimal.Decimal {
+// longDecimal is v.Decimal without a copy of the text.
+func longDecimal(v *record.Value) udecimal.Decimal {
 	var d udecimal.Decimal
 	if isShort(v) || d.UnmarshalText(v.Text) != nil {
 		return v.Decimal()
@@ -107,11 +107,11 @@ func aligned(ints func(x, y int64) (int64, bool), longs func(x, y udecimal.Decim
 		y, yFits := scaled(&a[1], places)
 		if xFits && yFits {
 			n, fits := ints(x, y)
-			if v, ok := short(n, places); ok && fits {
+			if v, ok := shortDecimal(n, places); ok && fits {
 				return v, nil
 			}
 		}
-		return fromLong(longs(long(&a[0]), long(&a[1])), places, buf)
+		return fromLong(longs(longDecimal(&a[0]), longDecimal(&a[1])), places, buf)
 	}
 }
 
@@ -125,20 +125,20 @@ func multiplyDecimals(a []record.Value, buf *[]byte) (record.Value, error) {
 	places := a[0].Scale + a[1].Scale
 	if isShort(&a[0]) && isShort(&a[1]) && places <= maxPlaces {
 		n, fits := multiplyInts(a[0].N, a[1].N)
-		if v, ok := short(n, places); ok && fits {
+		if v, ok := shortDecimal(n, places); ok && fits {
 			return v, nil
 		}
 	}
-	return fromLong(long(&a[0]).Mul(long(&a[1])), min(places, maxPlaces), buf)
+	return fromLong(longDecimal(&a[0]).Mul(longDecimal(&a[1])), min(places, maxPlaces), buf)
 }
 
 func divideDecimals(a []record.Value, buf *[]byte) (record.Value, error) {
 	x, y := &a[0], &a[1]
 	if isShort(x) && isShort(y) && x.Scale >= y.Scale && x.N%y.N == 0 {
-		if v, ok := short(x.N/y.N, x.Scale-y.Scale); ok {
+		if v, ok := shortDecimal(x.N/y.N, x.Scale-y.Scale); ok {
 			return v.Trimmed(), nil
 		}
 	}
-	*buf, _ = long(x).MustDiv(long(y)).AppendText((*buf)[:0]) // it has no errors
+	*buf, _ = longDecimal(x).MustDiv(longDecimal(y)).AppendText((*buf)[:0]) // it has no errors
 	return fromPlainTrimmed(buf)
 }

@@ -26,7 +26,7 @@ type fraction struct {
 }
 
 // exact is a number as a fraction. Unlike a big.Rat it is never reduced, so it can be reused with no allocation.
-type exact struct{ over, under, scratch big.Int }
+type exact struct{ numerator, denominator, scratch big.Int }
 
 // ratio computes a term's exact value, for a row in which it is not null. It gives nil if there
 // is none, as for a divisor that only the cut keeps from being zero. The next call reuses the result.
@@ -55,8 +55,8 @@ func noteFraction(t *term, op string, parts []*term) *term {
 	return &noted
 }
 
-// uncut returns a number with no error from the quotients within it.
-func uncut(t *term) (*term, error) {
+// exactly returns a number with no error from the quotients within it.
+func exactly(t *term) (*term, error) {
 	if t.fraction == nil || t.fraction.terms == 1 { // at most one quotient, which is cut last already
 		return t, nil
 	}
@@ -74,7 +74,7 @@ func uncut(t *term) (*term, error) {
 			if x == nil {
 				return v, nil
 			}
-			digits.QuoRem(x.scratch.Mul(&x.over, &bigPowersOfTen[maxPlaces]), &x.under, &remainder)
+			digits.QuoRem(x.scratch.Mul(&x.numerator, &bigPowersOfTen[maxPlaces]), &x.denominator, &remainder)
 			return fromDigits(&digits, &buf)
 		}
 	})
@@ -118,7 +118,7 @@ func (t *term) ratio() ratio {
 			return x.signed(op)
 		}
 		y := parts[1](row)
-		if y == nil || (op == "/" && y.over.Sign() == 0) {
+		if y == nil || (op == "/" && y.numerator.Sign() == 0) {
 			return nil
 		}
 		return result.combine(op, x, y)
@@ -130,14 +130,14 @@ func (t *term) ratioAsIs() ratio {
 	var x exact
 	return func(row []record.Value) *exact {
 		v, _ := evaluate(row) // the whole has been computed without an error
-		x.over.SetInt64(v.N)
+		x.numerator.SetInt64(v.N)
 		places := int(v.Scale)
 		if !isShort(&v) {
 			whole, fraction, _ := strings.Cut(string(v.Text), ".")
-			x.over.SetString(whole+fraction, 10)
+			x.numerator.SetString(whole+fraction, 10)
 			places = len(fraction)
 		}
-		x.under.Set(&bigPowersOfTen[places])
+		x.denominator.Set(&bigPowersOfTen[places])
 		return &x
 	}
 }
@@ -159,8 +159,8 @@ func (t *term) ratioOfChoice(parts []ratio) ratio {
 
 // signed applies abs, or else negates.
 func (x *exact) signed(op string) *exact {
-	if op != "abs" || x.over.Sign()*x.under.Sign() < 0 {
-		x.over.Neg(&x.over)
+	if op != "abs" || x.numerator.Sign()*x.denominator.Sign() < 0 {
+		x.numerator.Neg(&x.numerator)
 	}
 	return x
 }
@@ -168,18 +168,18 @@ func (x *exact) signed(op string) *exact {
 // combine sets x to a op b.
 func (x *exact) combine(op string, a, b *exact) *exact {
 	if op == "/" {
-		x.over.Mul(&a.over, &b.under)
-		x.under.Mul(&a.under, &b.over)
+		x.numerator.Mul(&a.numerator, &b.denominator)
+		x.denominator.Mul(&a.denominator, &b.numerator)
 		return x
 	}
-	x.under.Mul(&a.under, &b.under)
+	x.denominator.Mul(&a.denominator, &b.denominator)
 	switch op {
 	case "*":
-		x.over.Mul(&a.over, &b.over)
+		x.numerator.Mul(&a.numerator, &b.numerator)
 	case "+":
-		x.over.Add(x.over.Mul(&a.over, &b.under), x.scratch.Mul(&b.over, &a.under))
+		x.numerator.Add(x.numerator.Mul(&a.numerator, &b.denominator), x.scratch.Mul(&b.numerator, &a.denominator))
 	default:
-		x.over.Sub(x.over.Mul(&a.over, &b.under), x.scratch.Mul(&b.over, &a.under))
+		x.numerator.Sub(x.numerator.Mul(&a.numerator, &b.denominator), x.scratch.Mul(&b.numerator, &a.denominator))
 	}
 	return x
 }

@@ -55,8 +55,8 @@ type Options struct {
 	Formula func(slot int) *Expression
 	// Undeclared reports a slot that is text only because it was given no type.
 	Undeclared func(slot int) bool
-	// Doubting has ==, != and in give an unknown if a side is one. They still answer a test for null.
-	Doubting bool
+	// KeepUnknowns has ==, != and in give an unknown if a side is one. They still answer a test for null.
+	KeepUnknowns bool
 }
 
 // Compile is the function Compile, with options.

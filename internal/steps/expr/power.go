@@ -63,7 +63,7 @@ func powerDecimals(a []record.Value, buf *[]byte) (record.Value, error) {
 	places := int64(base.Scale) * exponent
 	if isShort(base) && exponent >= 0 && places <= maxPlaces {
 		n, fits := raise(base.N, exponent)
-		if v, ok := short(n, uint8(places)); ok && fits {
+		if v, ok := shortDecimal(n, uint8(places)); ok && fits {
 			return v, nil
 		}
 	}

@@ -24,7 +24,7 @@ var errPlaces = fmt.Errorf("the places must be 0 to %d; for hundreds write round
 
 // build gives an int or, with places, a decimal of exactly that many.
 func (r rounding) build(name string, args []*term) (*term, error) {
-	number, err := uncut(args[0])
+	number, err := exactly(args[0])
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (r rounding) toPlaces(v *record.Value, places uint8, buf *[]byte) (record.V
 	case v.Type == record.Float || !isShort(v):
 	case fewer <= 0:
 		n, fits := scaled(v, places)
-		if padded, ok := short(n, places); ok && fits {
+		if padded, ok := shortDecimal(n, places); ok && fits {
 			return padded, nil
 		}
 	case fewer < len(powersOfTen):

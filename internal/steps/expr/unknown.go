@@ -26,7 +26,7 @@ func (c *compiler) equality(op string, operands []*term) (*term, error) {
 		test, err = comparison(op, operands)
 	}
 	isNull := func(t *term) bool { return t.constant != nil && t.constant.Type == record.Null }
-	if err != nil || !c.Doubting || slices.ContainsFunc(operands, isNull) {
+	if err != nil || !c.KeepUnknowns || slices.ContainsFunc(operands, isNull) {
 		return test, err
 	}
 	return derive(record.Bool, operands, func() Evaluator {

@@ -86,9 +86,9 @@ func (a *altered) check() (line int64, err error) {
 // HasPointZero reports whether some exact key is text such as 44.0.
 func (t *Table) HasPointZero() bool { return t.altered.pointZero }
 
-// Nearly tells why a record has no row, if it would have one with its keys written as
+// NearMiss tells why a record has no row, if it would have one with its keys written as
 // numbers are. Text is what a prefix is wanted of. The result is empty otherwise.
-func (t *Table) Nearly(keys []record.Value, text []byte) string {
+func (t *Table) NearMiss(keys []record.Value, text []byte) string {
 	asIs := func(code []byte) []byte { return code }
 	bare := func(code []byte) []byte { return bytes.TrimLeft(code, "+0") }
 	for _, form := range []struct {

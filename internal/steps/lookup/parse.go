@@ -38,7 +38,7 @@ func (r *Reference) parse(hash string, file *io.SectionReader) (*Table, error) {
 	if r.Prefix != "" {
 		p.fields = append(p.fields, profiles.Field{Name: r.Prefix, From: r.Prefix, Type: record.String})
 	}
-	if err := p.survey(); err != nil {
+	if err := p.prescan(); err != nil {
 		return nil, err
 	}
 	t := newTable(hash, len(r.Format.Fields), p.expectedRows())
@@ -68,7 +68,7 @@ func (p *parser) open() (*decompress.Text, error) {
 	return decompress.Open(p.Name, p.file, p.file.Size(), &p.Format)
 }
 
-func (p *parser) survey() error {
+func (p *parser) prescan() error {
 	text, err := p.open()
 	if err != nil {
 		return err

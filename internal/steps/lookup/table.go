@@ -105,7 +105,7 @@ func (t *Table) insert(key []byte, prefixBytes int, packed []byte) (taken []reco
 		t.unpack(slot, taken)
 		return taken, false
 	}
-	t.tags[slot], t.places[slot] = tag, t.store(key, packed)
+	t.tags[slot], t.places[slot] = tag, t.appendRow(key, packed)
 	t.rows++
 	if i, found := slices.BinarySearch(t.lengths, prefixBytes); !found {
 		t.lengths = slices.Insert(t.lengths, i, prefixBytes)
@@ -113,8 +113,8 @@ func (t *Table) insert(key []byte, prefixBytes int, packed []byte) (taken []reco
 	return nil, true
 }
 
-// store appends a row to the last chunk, or to a new one. A long row has one of its own.
-func (t *Table) store(key, packed []byte) (place uint32) {
+// appendRow appends a row to the last chunk, or to a new one. A long row has one of its own.
+func (t *Table) appendRow(key, packed []byte) (place uint32) {
 	size := binary.MaxVarintLen32 + len(key) + len(packed)
 	last := len(t.chunks) - 1
 	if last < 0 || len(t.chunks[last])+size > 1<<chunkBits {

@@ -24,9 +24,9 @@ func TestShortNumbersMatchTheGeneralParser(t *testing.T) {
 		for i := range line {
 			line[i] = '0' + byte(r.IntN(10))
 		}
-		line[r.IntN(len(line))] = p.mark()
+		line[r.IntN(len(line))] = p.decimalMark()
 		cell := spoil(r, line)[:1+r.IntN(9)]
-		if n, places, ok := shortNumber(cell, p.mark()); ok {
+		if n, places, ok := shortNumber(cell, p.decimalMark()); ok {
 			var want Value
 			if err := p.parseExact(cell, &want); err != nil || want.N != n || int(want.Scale) != places {
 				t.Fatalf("%q is %d with %d places, want %s, %v", cell, n, places, want, err)
