@@ -112,7 +112,8 @@ func (n node) secureURL() string {
 	u, err := url.Parse(n.text())
 	if err == nil {
 		address, _ := netip.ParseAddr(u.Hostname()) // a name is no loopback address
-		if (u.Scheme == "https" && u.Host != "") || (u.Scheme == "http" && (address.IsLoopback() || u.Hostname() == "localhost")) {
+		isLocal := address.IsLoopback() || u.Hostname() == "localhost"
+		if (u.Scheme == "https" && u.Host != "") || (u.Scheme == "http" && isLocal) {
 			return n.text()
 		}
 	}

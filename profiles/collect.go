@@ -16,6 +16,8 @@ func (n node) readCollect(c *Collect) {
 		"sequence":       func(n node) { c.Sequence = n.sequence() },
 	})
 	n.readSource(c, known)
-	n.readPlace(known, "from", "s3", "sftp", "kafka", "format", "after", "changed", "remember", "settle", "marker", "poll", "sequence", "delimiter", "encoding", "columns")
+	n.readPlace(known, "from",
+		"s3", "sftp", "kafka", "format", "after", "changed", "remember", "settle", "marker", "poll",
+		"sequence", "delimiter", "encoding", "columns")
 	n.finishFormat(&c.Format)
 }

@@ -121,7 +121,8 @@ func (n node) fixedType(name string) FixedType {
 		"when": func(n node) {
 			n.pairs(func(at string, value node) {
 				m := Match{value.span(at), value.texts()}
-				if slices.ContainsFunc(m.Texts, func(text string) bool { return utf8.RuneCountInString(text) > m.End-m.Start }) {
+				tooLong := func(text string) bool { return utf8.RuneCountInString(text) > m.End-m.Start }
+				if slices.ContainsFunc(m.Texts, tooLong) {
 					value.failf("the text is longer than its position; write the first and last character, such as 1-3")
 				}
 				t.When = append(t.When, m)
@@ -200,7 +201,8 @@ func (n node) finishFixed(f *Format) {
 		if t.Length == 0 {
 			t.Length = end
 		} else if end > t.Length {
-			n.failf("%s", strings.TrimSpace(t.Name+" has a position beyond the record's length of "+strconv.Itoa(t.Length)))
+			message := t.Name + " has a position beyond the record's length of " + strconv.Itoa(t.Length)
+			n.failf("%s", strings.TrimSpace(message))
 		}
 	}
 }

@@ -81,7 +81,7 @@ func (n node) readFormatProfile(f *Format, registered ...string) {
 		} else if slices.Contains(registered, name) {
 			f.Kind = name
 		} else if f.Kind = formatNames[strings.ToLower(name)]; f.Kind == "" {
-			choices := slices.Concat(slices.Sorted(maps.Keys(formatNames)), registered, slices.Sorted(maps.Keys(n.profiles["format"])))
+			choices := slices.Concat(FormatNames(), registered, slices.Sorted(maps.Keys(n.profiles["format"])))
 			value.failf("%q is not one of %s", name, strings.Join(choices, ", "))
 		}
 	})
@@ -93,7 +93,8 @@ func formatKeys(f *Format) keys {
 		"delimiter": func(n node) { f.Delimiter = n.delimiter() },
 		"encoding": func(n node) {
 			var err error
-			name := strings.NewReplacer("latin-", "latin", "utf16", "utf-16", "-sig", "").Replace(strings.ToLower(n.text()))
+			spellings := strings.NewReplacer("latin-", "latin", "utf16", "utf-16", "-sig", "")
+			name := spellings.Replace(strings.ToLower(n.text()))
 			if f.Encoding, err = htmlindex.Get(name); err != nil || f.Encoding == encoding.Replacement {
 				n.failf("%q is not a known encoding; write a name such as utf-8, utf-16le, windows-1252 or shift_jis",
 					n.text())
@@ -139,7 +140,11 @@ func formatKeys(f *Format) keys {
 
 // finishFormat checks the keys against each other, once all are read.
 func (n node) finishFormat(f *Format) {
-	if mark := map[bool]string{false: ".", true: ","}[f.DecimalComma]; f.Thousands == mark {
+	mark := "."
+	if f.DecimalComma {
+		mark = ","
+	}
+	if f.Thousands == mark {
 		n.failf("thousands_separator and decimal_mark are both %q", mark)
 	}
 	switch {

@@ -145,7 +145,8 @@ func (n node) forward(known keys) Forward {
 			value.failf("is for Parquet")
 		}
 	}
-	if r := f.Remote; r != nil && r.S3 != nil && r.Path != "" && path.Clean("/"+r.Path) != "/"+strings.TrimSuffix(r.Path, "/") {
+	r := f.Remote
+	if r != nil && r.S3 != nil && r.Path != "" && path.Clean("/"+r.Path) != "/"+strings.TrimSuffix(r.Path, "/") {
 		given["to"].failf("no part of the prefix can be empty, . or ..")
 	}
 	return f

@@ -87,6 +87,7 @@ func newReader(path string, kinds ...string) *reader {
 	return r
 }
 
+// mistakes returns all that were noted as one error, in the order of their lines, or nil.
 func (r *reader) mistakes() (err error) {
 	slices.SortStableFunc(r.errors, func(a, b *Error) int {
 		return cmp.Or(cmp.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line))

@@ -36,7 +36,7 @@ type node struct {
 	yaml *yaml.Node
 	at   Position
 	path string // such as collect.fields.ts
-	// shape is nil but in a survey.
+	// shape is nil unless the schema is being probed.
 	shape *shape
 }
 
@@ -52,6 +52,7 @@ func (n node) failf(format string, args ...any) {
 	n.errors = append(n.errors, &Error{n.at, message})
 }
 
+// child returns a value inside this one, and follows an alias.
 func (n node) child(y *yaml.Node, line int, path string) node {
 	c := node{reader: n.reader, yaml: y, at: Position{n.at.File, line}, path: path}
 	if y.Kind == yaml.AliasNode {
@@ -99,6 +100,8 @@ func (n node) pairs(visit func(key string, value node)) {
 // keys says what to do with each key that a mapping may have.
 type keys map[string]func(node)
 
+// read hands the value of each key in a mapping to its function, and notes keys that are unknown or
+// missing.
 func (n node) read(known keys, required ...string) {
 	if n.shape != nil {
 		n.probeKeys(known, required)

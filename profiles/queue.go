@@ -116,6 +116,7 @@ func (n node) queue(name string, all *Queues) *Queue {
 	return q
 }
 
+// inFile reports whether the text is from a queue file, and notes a mistake if it is from a request.
 func (n node) inFile() bool {
 	if n.untrusted {
 		n.failf("commands, URLs and paths come only from the queue file; name one of its handlers, or a Go handler")
@@ -134,7 +135,8 @@ func (n node) defineHandler(name string, all *Queues) {
 		},
 		"env": func(n node) { h.Env = n.variables() },
 		"http": func(n node) {
-			if u, err := url.Parse(n.text()); err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
+			u, err := url.Parse(n.text())
+			if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
 				n.failf("expected a URL that starts with http:// or https://")
 			}
 			h.URL = secret.Text(n.text())
@@ -166,6 +168,7 @@ func (n node) variables() map[string]secret.Text {
 
 var rateText = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:/|per ) *(s|sec|second|m|min|minute|h|hour|d|day)$`)
 
+// spacing reads a rate, and returns the time between two jobs.
 func (n node) spacing() time.Duration {
 	if m := rateText.FindStringSubmatch(strings.ToLower(n.text())); m != nil {
 		count, _ := strconv.ParseFloat(m[1], 64) // the pattern is of a number

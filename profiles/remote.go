@@ -138,7 +138,8 @@ func (n node) s3(bucket string) *S3 {
 	case s.Credentials != "" && (s.AccessKey != "" || s.SecretKey != "" || s.SessionToken != ""):
 		n.failf("give either keys or credentials: %s", s.Credentials)
 	case s.Credentials == "" && (s.AccessKey == "" || s.SecretKey == ""):
-		n.failf("needs access_key and secret_key, or credentials: instance for the machine's role, or credentials: anonymous")
+		n.failf("needs access_key and secret_key, or credentials: instance for the machine's role, " +
+			"or credentials: anonymous")
 	}
 	return s
 }
@@ -181,7 +182,8 @@ func (n node) sftp(user, address string) *SFTP {
 				key := strings.TrimSpace(item.text())
 				s.HostKeys = append(s.HostKeys, key)
 				if !validHostKey.MatchString(key) {
-					item.failf("write the server's public key, such as ssh-ed25519 AAAA..., or its fingerprint, such as SHA256:...")
+					item.failf("write the server's public key, such as ssh-ed25519 AAAA..., " +
+						"or its fingerprint, such as SHA256:...")
 				}
 			}
 		},

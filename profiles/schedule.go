@@ -85,7 +85,7 @@ func (n node) schedule(name string, all *Queues) {
 // jsonValue keeps as text what only YAML would take for something else, such as 0046 or a date.
 func (n node) jsonValue() any {
 	if n.shape != nil {
-		return nil // any value will do, and a survey of that would never end
+		return nil // any value will do, and probing that would never end
 	}
 	switch n.yaml.Kind {
 	case yaml.MappingNode:

@@ -37,6 +37,7 @@ func QueueSchema() *jsonschema.Schema {
 	})
 }
 
+// probeSchema finds the schema of a file by running its reader on empty values; see shape.
 func probeSchema(title string, kinds []string, read func(node)) *jsonschema.Schema {
 	top := &shape{}
 	r := newReader("", kinds...)
@@ -74,7 +75,8 @@ func (s *shape) schema() *jsonschema.Schema {
 		})
 	}
 	if s.item != nil { // one item needs no brackets
-		forms = append(forms, &jsonschema.Schema{Types: []string{"array", "null"}, Items: s.item.schema()}, s.item.schema())
+		list := &jsonschema.Schema{Types: []string{"array", "null"}, Items: s.item.schema()}
+		forms = append(forms, list, s.item.schema())
 	}
 	if len(forms) == 1 {
 		forms[0].Description = s.about

@@ -6,7 +6,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// shape is what the readers ask of a value. It is found by a survey: they are run
+// shape is what the readers ask of a value. It is found by probing: they are run
 // on empty values that note each question, so it cannot differ from what they take.
 // A nil shape notes nothing.
 type shape struct {

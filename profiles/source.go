@@ -41,7 +41,11 @@ func (n node) readSource(c *Collect, known keys) {
 	if c.Remote == nil || c.Remote.Kafka == nil {
 		return
 	}
-	for _, key := range []string{"after", "changed", "remember", "settle", "marker", "sequence", "max_bad_rows", "delimiter", "encoding", "columns"} {
+	onlyForFiles := []string{
+		"after", "changed", "remember", "settle", "marker", "sequence", "max_bad_rows",
+		"delimiter", "encoding", "columns",
+	}
+	for _, key := range onlyForFiles {
 		known[key] = func(n node) { n.failf("is for files, and cannot go with kafka://") }
 	}
 	if kind := c.Kind; kind != "" && kind != "jsonl" && kind != "json" {
@@ -81,7 +85,8 @@ func (n node) marker() Marker {
 		text = "{name}" + text
 	}
 	if !validMarker.MatchString(text) || text == "{name}" || text == "{stem}" {
-		n.failf(`write an ending such as .done, a pattern such as "{stem}.ok", or one name for the whole folder such as _SUCCESS`)
+		n.failf(`write an ending such as .done, a pattern such as "{stem}.ok", ` +
+			`or one name for the whole folder such as _SUCCESS`)
 	}
 	return Marker(text)
 }
@@ -99,5 +104,6 @@ func (m Marker) Of(file string) string {
 func (m Marker) Is(name string) bool {
 	before, rest, varies := strings.Cut(string(m), "{")
 	_, after, _ := strings.Cut(rest, "}")
-	return name == string(m) || (varies && strings.HasPrefix(name, before) && strings.HasSuffix(name[len(before):], after))
+	rest, hasStart := strings.CutPrefix(name, before)
+	return name == string(m) || (varies && hasStart && strings.HasSuffix(rest, after))
 }

@@ -108,6 +108,7 @@ func (n node) steps() []Step {
 	return steps
 }
 
+// each reads every item of a list, which must not be empty.
 func each[T any](n node, read func(node) T) (all []T) {
 	for _, item := range n.items() {
 		all = append(all, read(item))

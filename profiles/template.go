@@ -136,7 +136,8 @@ func (n node) namePart(text string) (part NamePart, longest string) {
 		return part, strings.Repeat("x", size)
 	}
 	if !validLayout.MatchString(part.Layout) {
-		n.failf("%s: a layout takes %%Y %%y %%m %%d %%H %%M %%S %%j %%G %%V, with letters, digits, = _ - and / between them", text)
+		n.failf("%s: a layout takes %%Y %%y %%m %%d %%H %%M %%S %%j %%G %%V, "+
+			"with letters, digits, = _ - and / between them", text)
 	}
 	return part, strings.ReplaceAll(part.Layout, "%", "xxx")
 }

@@ -45,7 +45,8 @@ func (e *UnitError) Error() string {
 		e.cell, e.likely.name, e.given.name, e.likely.name, e.likely.layout)
 }
 
-// checkUnit passes a count that is likely in no unit, such as the 0 that stands for never.
+// checkUnit refuses a count that would be a likely date in another unit. One that is likely in no unit
+// passes, such as the 0 that stands for never.
 func (u *epochUnit) checkUnit(cell []byte, count int64) error {
 	for i := range epochUnits {
 		likely := &epochUnits[i]
@@ -61,6 +62,7 @@ func (u *epochUnit) checkUnit(cell []byte, count int64) error {
 	return nil
 }
 
+// parseEpoch reads a count of seconds, or of a smaller unit, since 1970.
 func (p *Parser) parseEpoch(cell []byte, u *epochUnit) (time.Time, error) {
 	var n Value
 	if (&Parser{Type: Decimal}).parseExact(cell, &n) != nil {

@@ -75,6 +75,7 @@ func appendFields(dst []byte, row []Value, fields []int, as packing) []byte {
 	return dst
 }
 
+// packField packs a value that appendFields has no quick way for.
 func (v *Value) packField(dst []byte, as packing) []byte {
 	if v.Cause() != 0 && as == inTransit {
 		return append(dst, tagUnknown)

@@ -76,7 +76,8 @@ func factsOfLayout(layout string) *layoutFacts {
 	return facts
 }
 
-// strptime leaves the host's zone out of it: an abbreviation only names the result's zone.
+// strptime parses a cell in a strftime layout. The host's zone plays no part: an abbreviation only names
+// the result's zone.
 func strptime(cell []byte, layout string) (time.Time, error) {
 	return timefmt.ParseInLocation(string(cell), layout, time.UTC)
 }
@@ -85,6 +86,8 @@ func (p *Parser) notInLayout(cell []byte) error {
 	return fmt.Errorf("%s is not a timestamp in the field's layout %q", Quote(cell), p.Layout)
 }
 
+// parseInLayout reads a cell in the field's strftime layout, and refuses what the library would silently
+// mend.
 func (p *Parser) parseInLayout(cell []byte) (time.Time, error) {
 	facts := factsOfLayout(p.Layout)
 	t, err := strptime(cell, p.Layout)
@@ -109,7 +112,10 @@ func (p *Parser) parseInLayout(cell []byte) (time.Time, error) {
 // yearIsWritten catches 01/02/26, which %Y reads as the year 26, and day 366 of a
 // year that has 365.
 func (f *layoutFacts) yearIsWritten(cell []byte, t time.Time) bool {
-	return (t.Year() >= 1000 && t.YearDay() > 1) || !f.hasYear || bytes.Contains(cell, fmt.Appendf(nil, "%04d", t.Year()))
+	if !f.hasYear || (t.Year() >= 1000 && t.YearDay() > 1) {
+		return true
+	}
+	return bytes.Contains(cell, fmt.Appendf(nil, "%04d", t.Year()))
 }
 
 // hasAllDigits catches 2026111101500: where nothing separates the numbers, a zero

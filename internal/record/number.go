@@ -24,7 +24,7 @@ var (
 	groupedPattern = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}(?:(?:_\d{3})*|(?:_\d{2})*)_\d{3}(?:[.,]\d*)?$`)
 )
 
-// parseExact reads an int or a decimal. Short plain numbers take one pass.
+// parseExact reads an int or a decimal. A plain one of up to 18 digits takes one pass.
 func (p *Parser) parseExact(cell []byte, v *Value) error {
 	digits := cell
 	mark := p.decimalMark()
@@ -56,6 +56,8 @@ func (p *Parser) parseExact(cell []byte, v *Value) error {
 // number is a cell taken apart, with its separators gone.
 type number struct{ sign, whole, fraction, exponent string }
 
+// split takes a cell apart as a number, by the separators that the parser has. It reports whether the cell
+// is one.
 func (p *Parser) split(cell []byte) (number, bool) {
 	if len(cell) > maxNumberBytes || bytes.IndexByte(cell, '_') >= 0 {
 		return number{}, false
@@ -80,6 +82,8 @@ func (p *Parser) split(cell []byte) (number, bool) {
 	return number{sign: m[1], whole: m[2], fraction: m[3], exponent: m[4]}, true
 }
 
+// parseGeneral reads any int or decimal that the quick ways decline: a long one, or one with separators or
+// an exponent.
 func (p *Parser) parseGeneral(cell []byte, v *Value) error {
 	num, ok := p.split(cell)
 	switch {
@@ -155,7 +159,8 @@ func (p *Parser) isShortened(cell []byte, num number) bool {
 }
 
 func errShortened(cell []byte) error {
-	return fmt.Errorf("%s may not be the whole figure: %s, or if it is exact read the field as a string and convert it with decimal()",
+	return fmt.Errorf("%s may not be the whole figure: %s, "+
+		"or if it is exact read the field as a string and convert it with decimal()",
 		Quote(cell), exponentAdvice)
 }
 

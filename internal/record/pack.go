@@ -50,17 +50,19 @@ func (v *Value) Pack(dst []byte) []byte {
 	case v.Type == Timestamp && v.Nanos == 0 && seconds < 1<<40:
 		return binary.LittleEndian.AppendUint64(dst, seconds<<8|tagSecond)[:len(dst)+6]
 	case v.Type == Timestamp:
-		return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint64(append(dst, tagTimestamp), uint64(v.N)), uint32(v.Nanos))
+		dst = binary.LittleEndian.AppendUint64(append(dst, tagTimestamp), uint64(v.N))
+		return binary.LittleEndian.AppendUint32(dst, uint32(v.Nanos))
 	}
 	return append(dst, tagNull)
 }
 
+// zigzag maps an int to a word that is small if the int is near zero, and says how many bytes that needs.
 func zigzag(n int64) (word uint64, size int) {
 	word = uint64(n<<1) ^ uint64(n>>63)
 	return word, (bits.Len64(word) + 7) >> 3
 }
 
-// unzigzag needs eight bytes, whatever the size.
+// unzigzag reverses zigzag for a word of that many bytes. It reads eight bytes, whatever the size.
 func unzigzag(from []byte, size uint) int64 {
 	word := binary.LittleEndian.Uint64(from) & (1<<(8*size) - 1)
 	return int64(word>>1) ^ -int64(word&1)

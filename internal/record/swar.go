@@ -10,7 +10,8 @@ import (
 
 const ones = 0x0101010101010101
 
-// areDigits takes a word from which '0' was taken away by exclusive or.
+// areDigits reports whether each byte of a word is 0 to 9. The caller has taken '0' away from each by
+// exclusive or.
 func areDigits(word uint64) bool { return (word|(word+6*ones))&(0xf0*ones) == 0 }
 
 // shortNumber reads an unsigned number of up to eight bytes. It looks beyond the cell, within its capacity.

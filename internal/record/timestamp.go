@@ -115,6 +115,7 @@ func twoDigits(b []byte, i int) int {
 	return int(tens)*10 + int(ones)
 }
 
+// fraction reads the fraction of a second at the start of b, if there is one.
 func fraction(b []byte) (nanos int, rest []byte) {
 	if len(b) < 2 || (b[0] != '.' && b[0] != ',') || b[1]-'0' > 9 {
 		return 0, b
@@ -127,6 +128,7 @@ func fraction(b []byte) (nanos int, rest []byte) {
 	return nanos, b
 }
 
+// parseOffset reads an offset from UTC, such as Z, +01, +0100 or +01:00.
 func parseOffset(b []byte) (seconds int, ok bool) {
 	if b[0] == ' ' {
 		b = b[1:]

@@ -14,7 +14,7 @@ import (
 // so one of which the condition cannot tell is rejected instead.
 type Filter struct {
 	Condition    *expr.Expression
-	WithUnknowns *expr.Expression // the same, compiled with Options.Doubting
+	WithUnknowns *expr.Expression // the same, compiled with Options.KeepUnknowns
 	Names        []string         // of the Condition's slots
 	Causes       *Causes
 }
@@ -22,7 +22,7 @@ type Filter struct {
 // Start is the Step.
 func (f Filter) Start(*Env) Func {
 	condition := f.Condition.Evaluator()
-	doubting := f.WithUnknowns.Evaluator()
+	withUnknowns := f.WithUnknowns.Evaluator()
 	slots := f.Condition.Slots()
 	return func(row []record.Value, o *Outcome) {
 		v, err := condition(row)
@@ -30,7 +30,7 @@ func (f Filter) Start(*Env) Func {
 			return
 		}
 		if err == nil && slices.ContainsFunc(slots, func(slot int) bool { return row[slot].Cause() != 0 }) {
-			v, err = doubting(row)
+			v, err = withUnknowns(row)
 		}
 		switch {
 		case err != nil:
@@ -43,6 +43,7 @@ func (f Filter) Start(*Env) Func {
 	}
 }
 
+// undecided is the reason for rejecting a row of which the condition is null. It names the empty fields.
 func (f Filter) undecided(row []record.Value) error {
 	var nulls []string
 	for i, slot := range f.Condition.Slots() {

@@ -52,6 +52,7 @@ func (l Lookup) Start(env *Env) Func {
 	}
 }
 
+// text returns the row's text to find a prefix of, if the lookup has one.
 func (l *Lookup) text(row []record.Value) []byte {
 	if l.Text < 0 {
 		return nil
@@ -59,6 +60,7 @@ func (l *Lookup) text(row []record.Value) []byte {
 	return row[l.Text].Text
 }
 
+// unknownKey returns why one of the row's keys is unknown, or zero.
 func (l *Lookup) unknownKey(row []record.Value) record.Cause {
 	for _, slot := range l.Match {
 		if cause := row[slot].Cause(); cause != 0 {
@@ -71,6 +73,8 @@ func (l *Lookup) unknownKey(row []record.Value) record.Cause {
 	return row[l.Text].Cause()
 }
 
+// withoutKey settles a row whose key is unknown: it is rejected, or with missing: keep its new fields are
+// unknown too.
 func (l *Lookup) withoutKey(cause record.Cause, values []record.Value, o *Outcome) {
 	if !l.KeepMissing {
 		o.reject(l.Causes.reason("lookup", cause))
@@ -81,6 +85,8 @@ func (l *Lookup) withoutKey(cause record.Cause, values []record.Value, o *Outcom
 	}
 }
 
+// withoutRow settles a row that has no match. It is rejected unless it may be kept, and even then if a
+// spreadsheet seems to have altered the key.
 func (l *Lookup) withoutRow(table *lookup.Table, row []record.Value, o *Outcome) {
 	if l.KeepMissing && !table.HasPointZero() {
 		return
@@ -97,6 +103,7 @@ func (l *Lookup) withoutRow(table *lookup.Table, row []record.Value, o *Outcome)
 	}
 }
 
+// wanted words the row's keys for a message.
 func (l *Lookup) wanted(row []record.Value) string {
 	var wanted []string
 	for i, slot := range l.Match {

@@ -1,4 +1,4 @@
-// Package fsutil changes files and folders so that the change survives a power cut.
+// Package fsutil changes files and folders so that the change survives a power cut, and keeps them private.
 package fsutil
 
 import (
@@ -37,7 +37,8 @@ func MkdirAll(disk vfs.FS, dir string) error {
 		return err
 	}
 	err = SyncDir(disk, parent)
-	if !missing && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)) {
+	refused := errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)
+	if refused && !missing {
 		return nil // a parent that cannot be synced is not one that Weir made a folder in
 	}
 	return err

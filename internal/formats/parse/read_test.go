@@ -21,7 +21,7 @@ type row struct {
 	err   error
 }
 
-// read surveys a text, and scans each block by itself.
+// read prescans a text, and scans each block by itself.
 func read(t *testing.T, text string, s Settings, from int64, blockBytes int) (Layout, []row, error) {
 	t.Helper()
 	s.Kind, s.MaxRecordBytes = cmp.Or(s.Kind, "csv"), cmp.Or(s.MaxRecordBytes, 4<<20)

@@ -141,6 +141,7 @@ func (a *Account) Settle(file int, fate Fate, n int64) {
 	a.ByFile[file][fate] += n
 }
 
+// grown pads a slice with zero values to at least a size.
 func grown[T any](items []T, size int) []T {
 	return append(items, make([]T, max(0, size-len(items)))...)
 }

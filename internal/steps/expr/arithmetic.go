@@ -52,6 +52,7 @@ func calculation(op string, operands []*term) (*term, error) {
 	return calculate(op, t, operands, ops.floats)
 }
 
+// onInts makes an operation of a function that reports whether its result fits.
 func onInts(f func(x, y int64) (int64, bool)) operation {
 	return func(a []record.Value, _ *[]byte) (record.Value, error) {
 		n, ok := f(a[0].N, a[1].N)
@@ -66,6 +67,7 @@ func onFloats(f func(x, y float64) float64) operation {
 	return func(a []record.Value, _ *[]byte) (record.Value, error) { return finite(f(a[0].Float(), a[1].Float())) }
 }
 
+// finite turns a float into a value, and refuses an infinity or a NaN.
 func finite(f float64) (record.Value, error) {
 	switch {
 	case math.IsInf(f, 0) || math.IsNaN(f):
@@ -76,6 +78,7 @@ func finite(f float64) (record.Value, error) {
 	return record.FloatValue(f), nil
 }
 
+// dividing guards an operation against a divisor of zero.
 func dividing(op operation) operation {
 	return func(a []record.Value, buf *[]byte) (record.Value, error) {
 		if isShort(&a[1]) && a[1].N == 0 {

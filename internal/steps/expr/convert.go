@@ -22,6 +22,8 @@ func conversion(to record.Type, op operation) builder {
 	}
 }
 
+// parsing is the operation that reads its argument as a cell, with errors that give advice for an
+// expression.
 func parsing(p *record.Parser) operation {
 	return func(a []record.Value, buf *[]byte) (v record.Value, err error) {
 		cell := a[0].Text

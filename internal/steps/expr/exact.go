@@ -89,7 +89,8 @@ func fromDigits(digits *big.Int, buf *[]byte) (record.Value, error) {
 		return fromPlain(buf, maxPlaces)
 	}
 	digits.FillBytes(words[:])
-	d, err := udecimal.NewFromHiLo(digits.Sign() < 0, binary.BigEndian.Uint64(words[:8]), binary.BigEndian.Uint64(words[8:]), maxPlaces)
+	hi, lo := binary.BigEndian.Uint64(words[:8]), binary.BigEndian.Uint64(words[8:])
+	d, err := udecimal.NewFromHiLo(digits.Sign() < 0, hi, lo, maxPlaces)
 	if err != nil {
 		return null, err
 	}
@@ -125,6 +126,7 @@ func (t *term) ratio() ratio {
 	}
 }
 
+// ratioAsIs is the ratio of a term that has no quotient in it, so that its value is exact already.
 func (t *term) ratioAsIs() ratio {
 	evaluate := t.evaluator()
 	var x exact

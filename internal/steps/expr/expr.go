@@ -84,6 +84,7 @@ func (e *Expression) Slots() []int { return slices.Clone(e.slots) }
 func (e *Expression) Field() (slot int, ok bool) { return e.root.slot, e.root.field != "" }
 
 // String returns a text that is the same however the expression was spaced.
+// Plans store it and hash it, so its spelling must not change.
 func (e *Expression) String() string { return e.text }
 
 // Evaluator returns a new evaluator. Each goroutine needs its own.

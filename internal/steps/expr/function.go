@@ -18,6 +18,7 @@ import (
 // builder makes the term of a call whose arguments fit the function's parameters.
 type builder func(name string, args []*term) (*term, error)
 
+// function is one that an expression can call.
 type function struct {
 	// The parameters, as messages show them. One in [brackets] may be left
 	// out, and a last "..." repeats the one before.
@@ -38,6 +39,7 @@ var parameterTypes = map[string][]record.Type{
 	"text_number_or_time": append([]record.Type{record.String, record.Timestamp}, numberTypes...),
 }
 
+// functions has every function by name. A new one needs only a line here, and its operation.
 var functions = map[string]function{
 	"lower":       {"text", returns(record.String, changeCase(unicode.LowerCase))},
 	"upper":       {"text", returns(record.String, changeCase(unicode.UpperCase))},
@@ -80,6 +82,7 @@ var functions = map[string]function{
 	"add_seconds": {"time, seconds", returns(record.Timestamp, addSeconds)},
 }
 
+// returns builds a function that has a fixed type of result, and gives null if an argument is null.
 func returns(t record.Type, op operation) builder {
 	return func(name string, args []*term) (*term, error) { return strict(name, t, args, op) }
 }

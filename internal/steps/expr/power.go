@@ -37,6 +37,7 @@ func power(operands []*term) (*term, error) {
 	return strict("**", t, operands, ops.ints)
 }
 
+// raise computes a power of ints, and reports whether it fits.
 func raise(base, exponent int64) (n int64, ok bool) {
 	for n, ok = 1, true; exponent > 0 && ok; exponent-- {
 		n, ok = multiplyInts(n, base)

@@ -143,7 +143,8 @@ func syntaxError(err error, tokens []lexer.Token) error {
 		return err
 	}
 	for _, t := range tokens {
-		if advice := foreignWords[strings.ToLower(t.Value)]; advice != "" && t.Kind == lexer.Identifier && t.From <= at.From {
+		advice := foreignWords[strings.ToLower(t.Value)]
+		if advice != "" && t.Kind == lexer.Identifier && t.From <= at.From {
 			return fmt.Errorf("%s is not supported; %s", t.Value, advice)
 		}
 	}
@@ -204,7 +205,8 @@ func canonical(tokens []lexer.Token) string {
 		} else {
 			b.WriteString(t.Value)
 		}
-		glued = t.Is(lexer.Bracket, "(", "[") || t.Is(lexer.Operator, ".", "!") || !afterValue && t.Is(lexer.Operator, "-", "+")
+		isSign := !afterValue && t.Is(lexer.Operator, "-", "+")
+		glued = isSign || t.Is(lexer.Bracket, "(", "[") || t.Is(lexer.Operator, ".", "!")
 		afterValue = closes || t.Kind != lexer.Operator && t.Kind != lexer.Bracket
 	}
 	return b.String()

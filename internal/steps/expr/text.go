@@ -109,7 +109,8 @@ func changeCase(to int) operation {
 
 func trim(a []record.Value, _ *[]byte) (record.Value, error) {
 	if len(a) > 1 {
-		return stringValue(bytes.TrimFunc(a[0].Text, func(r rune) bool { return bytes.ContainsRune(a[1].Text, r) })), nil
+		isListed := func(r rune) bool { return bytes.ContainsRune(a[1].Text, r) }
+		return stringValue(bytes.TrimFunc(a[0].Text, isListed)), nil
 	}
 	return stringValue(bytes.TrimSpace(a[0].Text)), nil
 }

@@ -46,13 +46,15 @@ func mismatch(name string, operands ...*term) error {
 	return fmt.Errorf("%s cannot take %s; %s", name, strings.Join(described, " and "), typeAdvice(operands...))
 }
 
+// typeAdvice says how to mend operands whose types do not fit.
 func typeAdvice(operands ...*term) string {
 	const declare = "declare the field's type under collect.fields (undeclared fields are strings)"
 	has := func(t record.Type) bool {
 		return slices.ContainsFunc(operands, func(o *term) bool { return o.typ == t && !o.untyped() })
 	}
+	isQuoted := func(o *term) bool { return o.typ == record.String && o.constant != nil && !o.untyped() }
 	switch {
-	case slices.ContainsFunc(operands, func(o *term) bool { return o.typ == record.String && o.constant != nil && !o.untyped() }):
+	case slices.ContainsFunc(operands, isQuoted):
 		return "write a number or a bool without quotes, or " + declare
 	case has(record.String):
 		return declare + ", or convert with int(), decimal(), timestamp() or string()"
@@ -113,6 +115,7 @@ func alwaysNull(name string) error {
 	return fmt.Errorf("%s has only nulls to work on; give it a value, or write just null", name)
 }
 
+// widen converts a term to the type that commonType has found.
 func widen(t *term, to record.Type) (*term, error) {
 	switch {
 	case t.typ == to:

@@ -40,6 +40,7 @@ func (c *compiler) guardUndeclared(t *term, op string, operands []*term) (*term,
 	})
 }
 
+// ordersDiffer reports whether two texts are numbers that sort one way as text and another as numbers.
 func ordersDiffer(a, b []byte) bool {
 	x, isNumber := asNumber(a)
 	y, alsoNumber := asNumber(b)

@@ -77,8 +77,8 @@ func (a *altered) check() (line int64, err error) {
 		return a.rounded.line, fmt.Errorf("the key %s looks like a number that a spreadsheet has rounded; %s",
 			a.rounded.text, retype)
 	case a.reformatted.text != "" && !a.otherPrefixes:
-		return a.reformatted.line, fmt.Errorf("the prefix %s looks like digits that a spreadsheet or a script has saved as a number, "+
-			"and would match nothing; %s", a.reformatted.text, retype)
+		return a.reformatted.line, fmt.Errorf("the prefix %s looks like digits "+
+			"that a spreadsheet or a script has saved as a number, and would match nothing; %s", a.reformatted.text, retype)
 	}
 	return 0, nil
 }
@@ -86,8 +86,8 @@ func (a *altered) check() (line int64, err error) {
 // HasPointZero reports whether some exact key is text such as 44.0.
 func (t *Table) HasPointZero() bool { return t.altered.pointZero }
 
-// NearMiss tells why a record has no row, if it would have one with its keys written as
-// numbers are. Text is what a prefix is wanted of. The result is empty otherwise.
+// NearMiss explains why a record has no row, if it would have one with its keys written as
+// a spreadsheet saves numbers. Text is what a prefix is wanted of. The result is empty otherwise.
 func (t *Table) NearMiss(keys []record.Value, text []byte) string {
 	asIs := func(code []byte) []byte { return code }
 	bare := func(code []byte) []byte { return bytes.TrimLeft(code, "+0") }

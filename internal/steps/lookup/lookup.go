@@ -62,7 +62,8 @@ func (r *Reference) Open() (*File, error) {
 
 // Check makes the file's table, or says why no batch may begin with it.
 func (f *File) Check() error {
-	t, err := f.reference.Table(f.Hash, func() (*io.SectionReader, error) { return io.NewSectionReader(f.file, 0, f.Size), nil })
+	open := func() (*io.SectionReader, error) { return io.NewSectionReader(f.file, 0, f.Size), nil }
+	t, err := f.reference.Table(f.Hash, open)
 	if err != nil {
 		return err
 	}

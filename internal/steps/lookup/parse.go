@@ -15,7 +15,7 @@ import (
 )
 
 // parser reads a reference file a block at a time, so that only its table stays in memory.
-// An error that is a *format.Error has a line.
+// An error that is a *parse.Error has a line.
 type parser struct {
 	*Reference
 	file   *io.SectionReader
@@ -54,7 +54,7 @@ func (r *Reference) parse(hash string, file *io.SectionReader) (*Table, error) {
 		}
 		packed = record.AppendFields(packed[:0], row.values, t.columns)
 		taken, isNew := t.insert(row.key, len(row.prefix), packed)
-		if isNew || slices.EqualFunc(taken, row.values, func(a, b record.Value) bool { return a.String() == b.String() }) {
+		if isNew || slices.EqualFunc(taken, row.values, sameText) {
 			return nil
 		}
 		if line, err := t.altered.check(); err != nil { // rounding makes keys alike
@@ -63,6 +63,8 @@ func (r *Reference) parse(hash string, file *io.SectionReader) (*Table, error) {
 		return fmt.Errorf("line %d has the same key and other values; keep one of them", p.firstLineOf(row.key))
 	})
 }
+
+func sameText(a, b record.Value) bool { return a.String() == b.String() }
 
 func (p *parser) open() (*decompress.Text, error) {
 	return decompress.Open(p.Name, p.file, p.file.Size(), &p.Format)
@@ -92,7 +94,8 @@ func (p *parser) prescan() error {
 	return nil
 }
 
-// expectedRows errs low where a row can have many lines. The table then grows.
+// expectedRows guesses the number of rows, to size the table by. It is 0 where a row can have many lines,
+// and the table then grows.
 func (p *parser) expectedRows() int {
 	if p.layout.Stream || p.layout.Kind == "radius" {
 		return 0
@@ -163,7 +166,8 @@ func atLine(line int64, err error) error {
 	return &parse.Error{Line: line, Reason: err.Error()}
 }
 
-// firstLineOf reads the file again, which spares the table a line number in every row.
+// firstLineOf returns the first line that has a key. It reads the file again, which spares the table a
+// line number in every row.
 func (p *parser) firstLineOf(key []byte) (line int64) {
 	_ = p.eachRow(func(r *row) error { // an error only ends the search
 		if !bytes.Equal(r.key, key) {

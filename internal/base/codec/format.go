@@ -2,6 +2,7 @@
 //
 // A stored value starts with its format's version byte. A reader refuses a
 // version it does not know, so an older Weir never misreads a newer one's data.
+// What follows is JSON or, where speed matters, varints and bytes; see Reader.
 package codec
 
 import (

@@ -1,0 +1,33 @@
+package steps
+
+import (
+	"fmt"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/registry"
+	"example.com/weir/internal/record/tally"
+)
+
+// Registered runs a user's step, which reads some slots and writes those from first on.
+func Registered(name string, s *registry.Step, reads []int, first int) Step {
+	return func(*Env) Func {
+		in := make([]record.Value, len(reads))
+		return func(row []record.Value, o *Outcome) {
+			for i, slot := range reads {
+				in[i] = row[slot]
+			}
+			var keep bool
+			out := row[first : first+len(s.Writes)]
+			err := registry.Guard(func() (err error) {
+				keep, err = s.Run(in, out)
+				return err
+			})
+			if err != nil {
+				o.reject(fmt.Errorf("%s: %w", name, err))
+			} else if !keep {
+				o.Fate = tally.Filtered
+			}
+			passOnUnknown(in, out)
+		}
+	}
+}

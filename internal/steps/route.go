@@ -1,0 +1,23 @@
+package steps
+
+import (
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/steps/expr"
+)
+
+// Route marks a row for an output if the condition is true. Unless that takes a
+// copy, the row goes no further. A row is rejected if the condition is unknown.
+func Route(condition *expr.Expression, output int, takesCopy bool, causes *Causes) Step {
+	return evaluate("route", condition, causes, func(v record.Value, _ []record.Value, o *Outcome) {
+		if v.Cause() != 0 {
+			o.reject(causes.reason("route", v.Cause()))
+		}
+		if v.N != 0 {
+			o.Routes |= 1 << output
+			if !takesCopy {
+				o.Fate = tally.Routed
+			}
+		}
+	})
+}
