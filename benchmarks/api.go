@@ -30,7 +30,8 @@ func (a api) call(ctx context.Context, method, path string, body, into any) erro
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+string(a)+"/api/v1/queues/"+path, bytes.NewReader(text))
+	url := "http://" + string(a) + "/api/v1/queues/" + path
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(text))
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,8 @@ func (c *faultFlags) withChaos(ctx context.Context, b *bench, use func(context.C
 			}
 			x.address = strings.Join(addresses, ",")
 			for i := range slices.Max(scaleSteps) {
-				x.workers = append(x.workers, x.node("worker", fmt.Sprint("worker-", i+1), slices.Concat(chaosFlags, []string{"--node-type", "runner"})...))
+				flags := slices.Concat(chaosFlags, []string{"--node-type", "runner"})
+				x.workers = append(x.workers, x.node("worker", fmt.Sprint("worker-", i+1), flags...))
 			}
 			return use(ctx, x)
 		})
@@ -139,7 +140,8 @@ func (c *faultFlags) inject(ctx context.Context, x *chaos) ([]outcome, error) {
 			}
 			outcomes[i] = outcome{kind, evidence, time.Since(lifted)}
 			fmt.Fprintf(os.Stderr, "%s fault %d of %d, %s: lifted after %.1f s, at work %.1f s later\n",
-				began.Format(time.TimeOnly), i+1, c.Faults, kind.name, lifted.Sub(began).Seconds(), outcomes[i].recovery.Seconds())
+				began.Format(time.TimeOnly), i+1, c.Faults, kind.name, lifted.Sub(began).Seconds(),
+				outcomes[i].recovery.Seconds())
 			return nil
 		})
 	}

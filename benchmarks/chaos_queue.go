@@ -30,7 +30,14 @@ const jobsPerPost, jobsAhead, longJobs = 50, 20_000, 12
 const chaosQueues = `
 queues:
   standard: {partitions: 1, node_type: runner}
-  q: {handler: {http: %q}, partitions: %d, threads: 200, node_type: runner, max_attempts: 100, backoff: {initial: 50ms, max: 1s}, lease: 15s}
+  q:
+    handler: {http: %q}
+    partitions: %d
+    threads: 200
+    node_type: runner
+    max_attempts: 100
+    backoff: {initial: 50ms, max: 1s}
+    lease: 15s
 large_messages: {repository: large}
 `
 
@@ -45,7 +52,11 @@ func (c *queueChaosCommand) Run(ctx context.Context, b *bench) error {
 		x.group = "weir._queues.q.workers"
 		x.compacted = []string{"weir._queues.q.state"}
 		x.kinds, x.recovered, x.server = queueFaults, w.awaitAll, x.node("worker", "server", freeAPI().flags()...)
-		if err := errors.Join(os.WriteFile(x.path(x.file), fmt.Appendf(nil, chaosQueues, url, chaosPartitions), 0o666), bringUp(ctx, x.server, x.workers[0])); err != nil {
+		err = errors.Join(
+			os.WriteFile(x.path(x.file), fmt.Appendf(nil, chaosQueues, url, chaosPartitions), 0o666),
+			bringUp(ctx, x.server, x.workers[0]),
+		)
+		if err != nil {
 			return err
 		}
 		return c.run(ctx, x, w)
@@ -91,11 +102,13 @@ func (c *queueChaosCommand) run(ctx context.Context, x *chaos, w *witness) error
 	if w.ran() != posted {
 		return fmt.Errorf("%d of %d jobs ran", w.ran(), posted)
 	}
-	fmt.Printf("%d jobs of %s ran once through 1→4→2→6→1 workers. A payload of %d MB arrived whole and left nothing behind.\n", longJobs, c.Long, largeBytes/1_000_000)
+	fmt.Printf("%d jobs of %s ran once through 1→4→2→6→1 workers. A payload of %d MB arrived whole and left "+
+		"nothing behind.\n", longJobs, c.Long, largeBytes/1_000_000)
 	fmt.Printf("%d faults in %s, seed %d, up to %d at once; "+
 		"%d acknowledged jobs on %d keys, all done but the %d that were meant to break, each key in order.\n",
 		len(outcomes), time.Since(began).Round(time.Second), c.Seed, c.AtOnce, posted, witnessKeys, broken)
-	fmt.Printf("%d attempts were repeats that no failure had asked for. %d requests came late, after a newer attempt at their job.\n", w.repeats, w.stale)
+	fmt.Printf("%d attempts were repeats that no failure had asked for. %d requests came late, "+
+		"after a newer attempt at their job.\n", w.repeats, w.stale)
 	x.print(outcomes)
 	return nil
 }

@@ -22,9 +22,12 @@ func (c *chaosCommand) Run(ctx context.Context, b *bench) error {
 		if x.reader, err = startReader(ctx, x.path("out"), x.path("taken"), x.partitions, x.fail); err != nil {
 			return err
 		}
-		x.kinds, x.recovered, x.compacted = workflowFaults, x.reader.awaitAll, []string{x.topics.State(), x.topics.Catalog()}
+		x.kinds = workflowFaults
+		x.recovered = x.reader.awaitAll
+		x.compacted = []string{x.topics.State(), x.topics.Catalog()}
 		for i := range 2 {
-			x.collectors = append(x.collectors, x.node("collector", fmt.Sprint("collector-", i+1), slices.Concat(chaosFlags, []string{"--watch"})...))
+			flags := slices.Concat(chaosFlags, []string{"--watch"})
+			x.collectors = append(x.collectors, x.node("collector", fmt.Sprint("collector-", i+1), flags...))
 		}
 		if err := bringUp(ctx, x.workers[0], x.collectors[0], x.collectors[1]); err != nil {
 			return err
@@ -56,7 +59,8 @@ func (c *chaosCommand) run(ctx context.Context, x *chaos) error {
 	published, _ := x.reader.taken()
 	fmt.Printf("%d faults in %s, seed %d, up to %d at once; %d rows, %d after dedup, in %d output files\n",
 		len(outcomes), time.Since(began).Round(time.Second), c.Seed, c.AtOnce, rows, want.Records(), published)
-	fmt.Print("The output equals the reference. No file was partial, changed or published twice. No process ended by itself.\n")
+	fmt.Print("The output equals the reference. No file was partial, " +
+		"changed or published twice. No process ended by itself.\n")
 	x.print(outcomes)
 	return nil
 }

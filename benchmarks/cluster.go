@@ -54,7 +54,8 @@ func (c *cluster) script(ctx context.Context, args ...string) *rig.Process {
 }
 
 func (c *cluster) connect(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(c.brokers, ",")...), kgo.MetadataMinAge(50*time.Millisecond))...)
+	return kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(c.brokers, ",")...),
+		kgo.MetadataMinAge(50*time.Millisecond))...)
 }
 
 // members returns the partitions of each member of a group, by instance id.

@@ -14,7 +14,9 @@ const (
 	// The chart brings its own background, as a page's theme need not be the browser's.
 	chartStyle = `text { font: 13px sans-serif; fill: #1f2328 }
 .title { font-weight: bold } .page { fill: #ffffff } .weir { fill: #0969da } .peer { fill: #6e7781 }
-@media (prefers-color-scheme: dark) { text { fill: #e6edf3 } .page { fill: #0d1117 } .weir { fill: #4493f8 } .peer { fill: #9198a1 } }`
+@media (prefers-color-scheme: dark) {
+  text { fill: #e6edf3 } .page { fill: #0d1117 } .weir { fill: #4493f8 } .peer { fill: #9198a1 }
+}`
 )
 
 // chart draws the wall times as SVG.
@@ -24,7 +26,8 @@ func chart(heats []*heat) string {
 	write := func(x int, attributes, text string) {
 		fmt.Fprintf(&body, `<text x="%d" y="%d"%s>%s</text>`+"\n", x, y, attributes, html.EscapeString(text))
 	}
-	write(chartMargin, "", "Wall time, files in to results out. The pale part of a bar is start-up. Each workload has its own scale.")
+	write(chartMargin, "",
+		"Wall time, files in to results out. The pale part of a bar is start-up. Each workload has its own scale.")
 	for _, h := range heats {
 		y += rowHeight * 3 / 2
 		write(chartMargin, ` class="title"`, h.name+": "+h.size())
@@ -51,7 +54,8 @@ func chart(heats []*heat) string {
 			write(barsLeft+whole+8, "", seconds(e.wall()))
 		}
 	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" role="img">
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d"
+  viewBox="0 0 %[1]d %[2]d" role="img">
 <title>Wall time of Weir and its peers</title>
 <style>%[3]s</style>
 <rect class="page" width="%[1]d" height="%[2]d" rx="6"/>

@@ -73,10 +73,15 @@ func (r *report) write(dir string) error {
 
 func (r *report) markdown() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "Medians, on %d cores. Every output equals the reference. Wall is from starting a system to its exit, files in to files out. "+
-		"It includes start-up, which is the same job on %d rows, and is paid for each batch in batches.", runtime.NumCPU(), startUpRows)
+	fmt.Fprintf(&text,
+		"Medians, on %d cores. Every output equals the reference. Wall is from starting a system to its exit, "+
+			"files in to files out. "+
+			"It includes start-up, which is the same job on %d rows, and is paid for each batch in batches.",
+		runtime.NumCPU(), startUpRows)
 	if r.brokerBytes > 0 {
-		fmt.Fprintf(&text, " CPU and stored bytes include the broker's. Peak memory leaves out the broker, which all share, and which peaked at %s.", megabytes(r.brokerBytes))
+		fmt.Fprintf(&text,
+			" CPU and stored bytes include the broker's. Peak memory leaves out the broker, which all share, "+
+				"and which peaked at %s.", megabytes(r.brokerBytes))
 	}
 	text.WriteString("\n")
 	for _, h := range r.heats {
@@ -103,7 +108,8 @@ func (h *heat) ratios(first *heat) (ratios []ratio) {
 		ratios = append(ratios, ratio{"÷ Weir's on Kafka", base, (*entry).wall},
 			ratio{"The same, less start-up", base, func(e *entry) float64 { return e.wall() - e.startUp() }})
 	}
-	if h != first && first.name == "usage" && h.input.job == "usage" && !h.input.repeats && h.input.rows == first.input.rows {
+	if h != first && first.name == "usage" && h.input.job == "usage" && !h.input.repeats &&
+		h.input.rows == first.input.rows {
 		ratios = append(ratios, ratio{
 			"÷ its own on usage", func(e *entry) *entry { return first.find(e.name) }, (*entry).wall,
 		})

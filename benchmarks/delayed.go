@@ -67,7 +67,8 @@ func (c *delayedCommand) Run(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	file := fmt.Appendf(nil, "handlers: {h: {http: %q}}\nqueues: {q: {handler: h, threads: 100}, other: {handler: h}}\n", url)
+	file := fmt.Appendf(nil,
+		"handlers: {h: {http: %q}}\nqueues: {q: {handler: h, threads: 100}, other: {handler: h}}\n", url)
 	if err := errors.Join(os.RemoveAll(b.path(".weir")), os.WriteFile(b.path("queues.yaml"), file, 0o666)); err != nil {
 		return err
 	}
@@ -113,7 +114,11 @@ func (c *delayedCommand) measure(ctx context.Context, a api, late *lateness) err
 	began = time.Now()
 	go func() { ended <- a.call(ctx, http.MethodDelete, "q/jobs?state=delayed", nil, &purged) }()
 	for len(ended) == 0 || len(late.of("other")) == 0 {
-		if err := errors.Join(a.call(ctx, http.MethodPost, "other/jobs", dueAt(time.Now()), nil), sleep(ctx, 50*time.Millisecond)); err != nil {
+		err := errors.Join(
+			a.call(ctx, http.MethodPost, "other/jobs", dueAt(time.Now()), nil),
+			sleep(ctx, 50*time.Millisecond),
+		)
+		if err != nil {
 			return err
 		}
 	}

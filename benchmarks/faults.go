@@ -248,7 +248,8 @@ func (x *chaos) deleteCache(ctx context.Context, r *rand.Rand) (int64, error) {
 func (x *chaos) corruptCache(ctx context.Context, r *rand.Rand) (int64, error) {
 	return strike(ctx, r, x.workers, func(n *node, _ int64) (int64, error) {
 		err := n.stop()
-		paths, _ := filepath.Glob(filepath.Join(n.cacheDir(), "pebble", []string{"*.sst", "*.sst", "MANIFEST-*"}[r.IntN(3)]))
+		pattern := []string{"*.sst", "*.sst", "MANIFEST-*"}[r.IntN(3)]
+		paths, _ := filepath.Glob(filepath.Join(n.cacheDir(), "pebble", pattern))
 		for _, path := range paths {
 			content, readErr := os.ReadFile(path)
 			// The end of a table is spared at times, so that it opens and fails later.
@@ -272,8 +273,8 @@ func (x *chaos) compact(ctx context.Context, r *rand.Rand) (int64, error) {
 	partitions[x.compacted[0]] = r.Int32N(chaosPartitions)
 	lag := func(op kadm.IncrementalOp) error {
 		return rig.Until(ctx, patience, func() error {
-			altered, err := x.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Op: op, Name: "max.compaction.lag.ms", Value: new("1000")}},
-				x.compacted...)
+			change := kadm.AlterConfig{Op: op, Name: "max.compaction.lag.ms", Value: new("1000")}
+			altered, err := x.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{change}, x.compacted...)
 			for _, topic := range altered {
 				err = errors.Join(err, topic.Err)
 			}
@@ -305,9 +306,13 @@ func (x *chaos) awaitCompaction(ctx context.Context, topic string, partition int
 	}
 	replaced := offsets[string(again.Key)]
 	return rig.Until(ctx, patience, func() error {
-		first, err := x.await(ctx, topic, partition, kgo.NewOffset().At(replaced), func(*kgo.Record) bool { return true })
+		first, err := x.await(ctx, topic, partition, kgo.NewOffset().At(replaced),
+			func(*kgo.Record) bool { return true })
 		if err == nil && first.Offset == replaced {
-			return errors.Join(fmt.Errorf("%s, partition %d, still has offset %d", topic, partition, replaced), sleep(ctx, 500*time.Millisecond))
+			return errors.Join(
+				fmt.Errorf("%s, partition %d, still has offset %d", topic, partition, replaced),
+				sleep(ctx, 500*time.Millisecond),
+			)
 		}
 		return err
 	})

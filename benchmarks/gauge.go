@@ -42,7 +42,11 @@ func (g *gauge) thirds() (middle, last float64) {
 func (all gauges) checkLevel() (err error) {
 	for _, g := range all {
 		if middle, last := g.thirds(); last > mostGrowth*middle+noiseBytes {
-			err = errors.Join(err, fmt.Errorf("%s does not level off: %.0f bytes in the middle third of the days, and %.0f in the last", g.name, middle, last))
+			err = errors.Join(
+				err,
+				fmt.Errorf("%s does not level off: %.0f bytes in the middle third of the days, and %.0f in the last",
+					g.name, middle, last),
+			)
 		}
 	}
 	return err

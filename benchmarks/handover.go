@@ -45,8 +45,10 @@ func (c *handoverCommand) Run(ctx context.Context, b *bench) error {
 	return b.withCluster(ctx, 1, nil, "", func(kafka *cluster) error {
 		return b.withSite(ctx, kafka, "handover", handoverPartitions, func(ctx context.Context, s *site) error {
 			h := &handover{site: s}
-			h.join.name, h.crashed.name = "A worker joins, with no cache", "kill -9; the other has no cache of its partitions"
-			h.stop.name, h.standby.name = "SIGTERM; the other has no cache of its partitions", "SIGTERM, with `--standbys 1`"
+			h.join.name = "A worker joins, with no cache"
+			h.crashed.name = "kill -9; the other has no cache of its partitions"
+			h.stop.name = "SIGTERM; the other has no cache of its partitions"
+			h.standby.name = "SIGTERM, with `--standbys 1`"
 			keys, err := h.prepare(ctx, c.Keys, c.Runs)
 			for run := 0; err == nil && run < c.Runs; run++ {
 				err = h.measure(ctx)
@@ -72,13 +74,23 @@ func (h *handover) prepare(ctx context.Context, leastKeys, runs int) (keys int64
 	usage := workload.Usage{Seed: 1, RowsPerFile: handoverFileRows, Subscribers: 1000, Conflicts: true}
 	files := leastKeys/(handoverFileRows*97/100) + 1
 	worker := h.node("worker", "first").start()
-	if err := errors.Join(usage.WriteFiles(h.path("in"), 0, files), h.collect(ctx, "--wait"), worker.stop()); err != nil {
+	err = errors.Join(
+		usage.WriteFiles(h.path("in"), 0, files),
+		h.collect(ctx, "--wait"),
+		worker.stop(),
+	)
+	if err != nil {
 		return 0, err
 	}
 	totals, err := workload.Output(h.path("out"))
 	usage.RowsPerFile = backlogFileRows
 	files = files * (handoverFileRows / backlogFileRows)
-	if err = errors.Join(err, usage.WriteFiles(h.path("in"), files, files+runs*backlogFilesPerRun), h.collect(ctx, "--memory", "1MB")); err != nil {
+	err = errors.Join(
+		err,
+		usage.WriteFiles(h.path("in"), files, files+runs*backlogFilesPerRun),
+		h.collect(ctx, "--memory", "1MB"),
+	)
+	if err != nil {
 		return 0, err
 	}
 	syscall.Sync()
@@ -88,7 +100,8 @@ func (h *handover) prepare(ctx context.Context, leastKeys, runs int) (keys int64
 
 func (h *handover) newWorker(flags ...string) *node {
 	h.workers++
-	return h.node("worker", fmt.Sprint("worker-", h.workers), append(flags, "--max-rate", fmt.Sprint(handoverRate), "--commit-interval", "1ns")...).start()
+	return h.node("worker", fmt.Sprint("worker-", h.workers),
+		append(flags, "--max-rate", fmt.Sprint(handoverRate), "--commit-interval", "1ns")...).start()
 }
 
 func (h *handover) measure(ctx context.Context) error {
@@ -148,8 +161,10 @@ func (h *handover) print(keys, finalKeys int64) {
 	fmt.Printf("%d dedup keys in %d partitions, and %d at the end; the output equals the reference\n\n",
 		keys, h.partitions, finalKeys)
 	fmt.Printf("Cold restore: median %.2f s, %.1f million keys a second; slowest of %d, %.2f s\n\n",
-		median(h.restores, seconds), float64(keys)/median(h.restores, seconds)/1e6, len(h.restores), slices.Max(h.restores).Seconds())
-	fmt.Print("| Half of the partitions move because | Runs | Longest pause of a moved partition, median | Worst run | Of the others, median |\n|---|---|---|---|---|\n")
+		median(h.restores, seconds), float64(keys)/median(h.restores, seconds)/1e6, len(h.restores),
+		slices.Max(h.restores).Seconds())
+	fmt.Print("| Half of the partitions move because | Runs | Longest pause of a moved partition, " +
+		"median | Worst run | Of the others, median |\n|---|---|---|---|---|\n")
 	for _, m := range []move{h.join, h.standby, h.stop, h.crashed} {
 		fmt.Printf("| %s | %d | %.2f s | %.2f s | %.2f s |\n",
 			m.name, len(m.moved), median(m.moved, seconds), slices.Max(m.moved).Seconds(), median(m.stayed, seconds))

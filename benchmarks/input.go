@@ -108,7 +108,10 @@ func (in *input) workflow() string {
 
 func (in *input) keepAnswer(want workload.Totals) error {
 	var encoded bytes.Buffer
-	return errors.Join(gob.NewEncoder(&encoded).Encode(want), os.WriteFile(filepath.Join(in.dir, "answer"), encoded.Bytes(), 0o666))
+	return errors.Join(
+		gob.NewEncoder(&encoded).Encode(want),
+		os.WriteFile(filepath.Join(in.dir, "answer"), encoded.Bytes(), 0o666),
+	)
 }
 
 // check returns an error unless the files in a folder are the right answer.

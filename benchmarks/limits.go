@@ -95,7 +95,8 @@ func (l *limits) cores(ctx context.Context) error {
 	if len(status.CpusAllowedList) < 2 {
 		return errors.New("this needs two cores")
 	}
-	return l.compare(ctx, "Fewer cores", l.pinned("Two cores", status.CpusAllowedList[:2]), l.pinned("One core", status.CpusAllowedList[:1]))
+	return l.compare(ctx, "Fewer cores", l.pinned("Two cores", status.CpusAllowedList[:2]),
+		l.pinned("One core", status.CpusAllowedList[:1]))
 }
 
 func (l *limits) pinned(name string, cores []uint64) variant {
@@ -142,8 +143,10 @@ func (l *limits) compare(ctx context.Context, title string, variants ...variant)
 	nanosPerRecord := func(i int) float64 { return float64(medianFigures(runs[i]).Wall) / float64(variants[i].in.rows) }
 	for i, v := range variants {
 		m := medianFigures(runs[i])
-		fmt.Print(tableRow(v.name, humanize.Comma(int64(v.in.rows)), seconds(m.Wall.Seconds()), seconds(m.CPU.Seconds()), m.peak(),
-			megabytes(m.storedBytes), fmt.Sprintf("%.0f ns", nanosPerRecord(i)), fmt.Sprintf("%.2f", nanosPerRecord(i)/nanosPerRecord(0))))
+		fmt.Print(tableRow(v.name, humanize.Comma(int64(v.in.rows)), seconds(m.Wall.Seconds()),
+			seconds(m.CPU.Seconds()), m.peak(),
+			megabytes(m.storedBytes), fmt.Sprintf("%.0f ns", nanosPerRecord(i)),
+			fmt.Sprintf("%.2f", nanosPerRecord(i)/nanosPerRecord(0))))
 	}
 	return nil
 }

@@ -109,7 +109,12 @@ func (s *simulation) load() (*workflow.Workflow, error) {
 		"  - dedup:\n", "  - dedup:\n      keep: "+s.Keep+"\n",
 	).Replace(workload.Workflow("days", daysPartitions, "record_id"))
 	text += fmt.Sprintf("audit: {keep: %[1]s}\nrejects: {keep: %[1]s}\nduplicates: {keep: %[1]s}\n", s.Keep)
-	if err := errors.Join(os.RemoveAll(s.dir), os.MkdirAll(s.path("in"), 0o777), os.WriteFile(s.path("workflow.yaml"), []byte(text), 0o666)); err != nil {
+	err := errors.Join(
+		os.RemoveAll(s.dir),
+		os.MkdirAll(s.path("in"), 0o777),
+		os.WriteFile(s.path("workflow.yaml"), []byte(text), 0o666),
+	)
+	if err != nil {
 		return nil, err
 	}
 	return workflow.Load(s.path("workflow.yaml"))
@@ -154,7 +159,10 @@ func (s *simulation) deliver(day int) error {
 		text = s.usage(day-resentAfterDays).AppendRow(text, row)
 	}
 	text = append(text, "a row with too few cells\n"...)
-	return errors.Join(os.WriteFile(s.path("draft"), text, 0o666), os.Rename(s.path("draft"), s.path(fmt.Sprintf("in/day-%04d.csv", day))))
+	return errors.Join(
+		os.WriteFile(s.path("draft"), text, 0o666),
+		os.Rename(s.path("draft"), s.path(fmt.Sprintf("in/day-%04d.csv", day))),
+	)
 }
 
 func (s *simulation) measure(ctx context.Context, day int) error {

@@ -37,7 +37,12 @@ type history struct {
 
 func (l *limits) keys(ctx context.Context) error {
 	h := &history{trial: &trial{dir: l.path("keys")}, weir: l.path("bin", "weir")}
-	if err := errors.Join(os.RemoveAll(h.dir), os.MkdirAll(h.path("in"), 0o777), os.WriteFile(h.path("workflow.yaml"), []byte(keysWorkflow), 0o666)); err != nil {
+	err := errors.Join(
+		os.RemoveAll(h.dir),
+		os.MkdirAll(h.path("in"), 0o777),
+		os.WriteFile(h.path("workflow.yaml"), []byte(keysWorkflow), 0o666),
+	)
+	if err != nil {
 		return err
 	}
 	table := tableHead("Keys remembered", "Wall", "CPU", "Peak memory", "Stored")
@@ -60,7 +65,8 @@ func (l *limits) keys(ctx context.Context) error {
 			fmt.Fprintf(os.Stderr, "a small batch against %d keys: %s\n", remembered, f)
 		}
 		m := medianFigures(probes)
-		table += tableRow(humanize.Comma(int64(remembered)), seconds(m.Wall.Seconds()), seconds(m.CPU.Seconds()), m.peak(), megabytes(m.storedBytes))
+		table += tableRow(humanize.Comma(int64(remembered)), seconds(m.Wall.Seconds()), seconds(m.CPU.Seconds()),
+			m.peak(), megabytes(m.storedBytes))
 	}
 	fmt.Printf("\n### More keys\n\nA whole `weir run` of %d rows, embedded; medians of %d; "+
 		"exactly the half that were duplicates were dropped\n\n%s", probeRows, l.Runs, table)
@@ -82,7 +88,8 @@ func (h *history) batch(ctx context.Context, fresh, old int) (figures, error) {
 		text, readErr := os.ReadFile(path)
 		got, err = append(got, text...), errors.Join(err, readErr)
 	}
-	if want := fmt.Sprintf("records,ids\n%d,%d\n", fresh, (2*h.keys+fresh-1)*fresh/2); err == nil && string(got) != want {
+	want := fmt.Sprintf("records,ids\n%d,%d\n", fresh, (2*h.keys+fresh-1)*fresh/2)
+	if err == nil && string(got) != want {
 		err = fmt.Errorf("after %d keys, the output is %q, want %q", h.keys, got, want)
 	}
 	h.keys += fresh

@@ -47,12 +47,18 @@ func (b *bench) withSite(
 	}
 	s.file, s.group = "workflow.yaml", s.topics.Workers()
 	text := workload.FirstWins(workload.Workflow(name, partitions, "record_id"))
-	if err := errors.Join(os.RemoveAll(s.dir), os.MkdirAll(s.path("in"), 0o777), os.Mkdir(s.path("out"), 0o777), os.Mkdir(s.path("logs"), 0o777),
-		os.WriteFile(s.path(s.file), []byte(text), 0o666)); err != nil {
+	err := errors.Join(
+		os.RemoveAll(s.dir),
+		os.MkdirAll(s.path("in"), 0o777),
+		os.Mkdir(s.path("out"), 0o777),
+		os.Mkdir(s.path("logs"), 0o777),
+		os.WriteFile(s.path(s.file), []byte(text), 0o666),
+	)
+	if err != nil {
 		return err
 	}
 	s.life, s.fail = context.WithCancelCause(ctx)
-	err := use(s.life, s)
+	err = use(s.life, s)
 	err = cmp.Or(context.Cause(s.life), err)
 	s.fail(nil)
 	s.running.Wait()
@@ -62,7 +68,8 @@ func (b *bench) withSite(
 func (s *site) path(parts ...string) string { return filepath.Join(s.dir, filepath.Join(parts...)) }
 
 func (s *site) start(ctx context.Context, program, data string, flags ...string) *rig.Process {
-	return rig.Start(ctx, s.dir, nil, filepath.Join(s.bin, program), append([]string{s.file, "--brokers", s.address, "--data", data}, flags...)...)
+	return rig.Start(ctx, s.dir, nil, filepath.Join(s.bin, program),
+		append([]string{s.file, "--brokers", s.address, "--data", data}, flags...)...)
 }
 
 // collect collects one batch.

@@ -31,9 +31,8 @@ func (c *partitionsCommand) Run(ctx context.Context, b *bench) error {
 	return b.withCluster(ctx, 1, nil, "", func(kafka *cluster) error {
 		costs := make([]cost, len(c.Counts))
 		for i, partitions := range c.Counts {
-			if err := b.withSite(ctx, kafka, fmt.Sprint("partitions-", i), partitions, func(ctx context.Context, s *site) error {
-				return c.measure(ctx, s, &costs[i])
-			}); err != nil {
+			measure := func(ctx context.Context, s *site) error { return c.measure(ctx, s, &costs[i]) }
+			if err := b.withSite(ctx, kafka, fmt.Sprint("partitions-", i), partitions, measure); err != nil {
 				return err
 			}
 		}

@@ -25,7 +25,8 @@ func (b *bench) buildQueuePeers(ctx context.Context) (*queuePeers, error) {
 	if _, err := exec.LookPath("redis-server"); err != nil || len(found) == 0 {
 		return nil, errors.New("this needs Debian's servers: apt-get install postgresql redis-server")
 	}
-	build := rig.Start(ctx, filepath.Join(rig.Root(), "benchmarks", "peers", "queues"), nil, "go", "build", "-o", b.path("bin", "peers"), ".")
+	build := rig.Start(ctx, filepath.Join(rig.Root(), "benchmarks", "peers", "queues"), nil, "go", "build", "-o",
+		b.path("bin", "peers"), ".")
 	return &queuePeers{b, found[len(found)-1], fmt.Sprint(commands.Port + 38)}, build.Succeed()
 }
 
@@ -43,7 +44,8 @@ func (p *queuePeers) river(ctx context.Context, jobs int) (jobTimes, error) {
 		start("initdb", "-U", "postgres", "-A", "trust").Succeed()); err != nil {
 		return jobTimes{}, err
 	}
-	server := start("postgres", "-h", "127.0.0.1", "-p", p.port, "-k", "", "-c", "shared_buffers=2GB", "-c", "max_wal_size=8GB")
+	server := start("postgres", "-h", "127.0.0.1", "-p", p.port, "-k", "", "-c", "shared_buffers=2GB", "-c",
+		"max_wal_size=8GB")
 	return p.drive(ctx, server, "river", "postgres://postgres@127.0.0.1:"+p.port, jobs)
 }
 
@@ -53,7 +55,8 @@ func (p *queuePeers) asynq(ctx context.Context, jobs int) (jobTimes, error) {
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o777)); err != nil {
 		return jobTimes{}, err
 	}
-	server := rig.Start(ctx, dir, nil, "redis-server", "--bind", "127.0.0.1", "--port", p.port, "--save", "", "--appendonly", "yes", "--appendfsync", "everysec")
+	server := rig.Start(ctx, dir, nil, "redis-server", "--bind", "127.0.0.1", "--port", p.port, "--save", "",
+		"--appendonly", "yes", "--appendfsync", "everysec")
 	return p.drive(ctx, server, "asynq", "127.0.0.1:"+p.port, jobs)
 }
 
@@ -65,7 +68,8 @@ func (p *queuePeers) drive(
 		err = errors.Join(err, server.Succeed())
 	}()
 	err = rig.Until(ctx, patience, func() error {
-		if log := server.Stdout.String() + server.Stderr.String(); !strings.Contains(log, "eady to accept connections") {
+		log := server.Stdout.String() + server.Stderr.String()
+		if !strings.Contains(log, "eady to accept connections") {
 			return errors.New(log)
 		}
 		return nil

@@ -65,11 +65,13 @@ func (c *queuesCommand) Run(ctx context.Context, b *bench) error {
 			}
 		}
 		fmt.Printf("%d jobs, %d at once; %d cores; medians of %d\n\n", c.Jobs, jobThreads, runtime.NumCPU(), c.Runs)
-		fmt.Print("| System | Added a second | Run a second | Both, a second | Run, to the faster peer | Both, to the faster peer |\n|---|---|---|---|---|---|\n")
+		fmt.Print("| System | Added a second | Run a second | Both, a second | Run, to the faster peer | Both, " +
+			"to the faster peer |\n|---|---|---|---|---|---|\n")
 		rate := func(i int, span func(jobTimes) time.Duration) float64 {
 			return float64(c.Jobs) / median(systems[i].times, span).Seconds()
 		}
-		work, both := func(t jobTimes) time.Duration { return t.work }, func(t jobTimes) time.Duration { return t.add + t.work }
+		work := func(t jobTimes) time.Duration { return t.work }
+		both := func(t jobTimes) time.Duration { return t.add + t.work }
 		for i, s := range systems {
 			fmt.Printf("| %s | %.0f | %.0f | %.0f | %.1f | %.1f |\n",
 				s.name, rate(i, func(t jobTimes) time.Duration { return t.add }), rate(i, work), rate(i, both),
@@ -85,8 +87,12 @@ func (b *bench) withQueue(
 	ctx context.Context, kafka queue.Kafka, handle func(), use func(client *queue.Client, work func()) error,
 ) error {
 	file := b.path("queues", "queues.yaml")
-	if err := errors.Join(os.RemoveAll(filepath.Dir(file)), os.Mkdir(filepath.Dir(file), 0o777),
-		os.WriteFile(file, fmt.Appendf(nil, "queues: {q: {handler: h, threads: %d}}\n", jobThreads), 0o666)); err != nil {
+	err := errors.Join(
+		os.RemoveAll(filepath.Dir(file)),
+		os.Mkdir(filepath.Dir(file), 0o777),
+		os.WriteFile(file, fmt.Appendf(nil, "queues: {q: {handler: h, threads: %d}}\n", jobThreads), 0o666),
+	)
+	if err != nil {
 		return err
 	}
 	client, err := queue.Open(ctx, queue.Options{Kafka: kafka}, file)

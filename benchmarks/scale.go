@@ -21,10 +21,11 @@ func (c *scaleCommand) Run(ctx context.Context, b *bench) error {
 		counts := []int{1, c.Workers}
 		took := make([]time.Duration, len(counts))
 		for i, workers := range counts {
-			if err := b.withSite(ctx, kafka, fmt.Sprint("scale-", i), 2*c.Workers, func(ctx context.Context, s *site) (err error) {
+			measure := func(ctx context.Context, s *site) (err error) {
 				took[i], err = c.timeBatch(ctx, s, workers)
 				return err
-			}); err != nil {
+			}
+			if err := b.withSite(ctx, kafka, fmt.Sprint("scale-", i), 2*c.Workers, measure); err != nil {
 				return err
 			}
 		}
@@ -44,9 +45,11 @@ func (c *scaleCommand) timeBatch(ctx context.Context, s *site, count int) (time.
 	const files = 20
 	var workers []*node
 	for i := range count {
-		workers = append(workers, s.node("worker", fmt.Sprint("worker-", i+1), "--max-rate", fmt.Sprint(c.Rate)).start())
+		workers = append(workers,
+			s.node("worker", fmt.Sprint("worker-", i+1), "--max-rate", fmt.Sprint(c.Rate)).start())
 	}
-	if err := (workload.Usage{Seed: 1, RowsPerFile: c.Rows / files, Subscribers: 10_000, Conflicts: true}).WriteFiles(s.path("in"), 0, files); err != nil {
+	usage := workload.Usage{Seed: 1, RowsPerFile: c.Rows / files, Subscribers: 10_000, Conflicts: true}
+	if err := usage.WriteFiles(s.path("in"), 0, files); err != nil {
 		return 0, err
 	}
 	for _, worker := range workers {

@@ -88,7 +88,8 @@ func (c *sessionsCommand) report(few, many *openSessions) error {
 	fmt.Print("| Batch | Wall | CPU | Peak memory |\n|---|---|---|---|\n")
 	var peak int64
 	row := func(label string, costs ...rig.Usage) (u rig.Usage) {
-		u.Wall, u.CPU = median(costs, func(u rig.Usage) time.Duration { return u.Wall }), median(costs, func(u rig.Usage) time.Duration { return u.CPU })
+		u.Wall = median(costs, func(u rig.Usage) time.Duration { return u.Wall })
+		u.CPU = median(costs, func(u rig.Usage) time.Duration { return u.CPU })
 		for _, cost := range costs {
 			u.PeakBytes, peak = max(u.PeakBytes, cost.PeakBytes), max(peak, cost.PeakBytes)
 		}
@@ -120,7 +121,8 @@ func (s *openSessions) open(ctx context.Context) (err error) {
 // closeSome stops the last sessions that are open, at a time that leaves the first ones idle.
 func (s *openSessions) closeSome(ctx context.Context, run int) error {
 	first, last := run*closedEachWay, s.count-run*closedEachWay
-	if err := s.write("Stop", last-closedEachWay, last, func(int) int { return idleMillis + first + closedEachWay }); err != nil {
+	stopsAt := func(int) int { return idleMillis + first + closedEachWay }
+	if err := s.write("Stop", last-closedEachWay, last, stopsAt); err != nil {
 		return err
 	}
 	want := map[string]closed{

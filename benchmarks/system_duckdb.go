@@ -16,7 +16,8 @@ const (
 	duckDBColumns = `record_id: 'VARCHAR', subscriber: 'VARCHAR', session_id: 'VARCHAR', ts: 'TIMESTAMP',
   service: 'VARCHAR', duration_s: 'BIGINT', bytes: 'BIGINT', charge: 'DECIMAL(18,4)'`
 
-	duckDBTotals = `SELECT subscriber, service, count(*) AS records, sum(duration_s) AS seconds, sum(bytes) AS bytes, sum(charge) AS charge
+	duckDBTotals = `SELECT subscriber, service, count(*) AS records,
+  sum(duration_s) AS seconds, sum(bytes) AS bytes, sum(charge) AS charge
   FROM fresh GROUP BY subscriber, service`
 
 	// Duplicates are exact copies here, so DuckDB is free to keep any one of them.
@@ -31,7 +32,8 @@ COPY (
 BEGIN;
 CREATE TABLE IF NOT EXISTS seen (record_id VARCHAR);
 CREATE TEMP TABLE fresh AS
-  SELECT DISTINCT ON (record_id) record_id, subscriber, service, duration_s, bytes, charge FROM %s ANTI JOIN seen USING (record_id);
+  SELECT DISTINCT ON (record_id) record_id, subscriber, service, duration_s, bytes, charge
+  FROM %s ANTI JOIN seen USING (record_id);
 INSERT INTO seen SELECT record_id FROM fresh;
 COPY (` + duckDBTotals + `) TO 'out/%d.csv';
 COMMIT`
@@ -96,7 +98,8 @@ func findDuckDB(ctx context.Context, given string) (string, error) {
 	if _, err := os.Stat(program); err == nil {
 		return program, nil
 	}
-	if err := rig.Start(ctx, "", nil, "micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "duckdb-cli").Succeed(); err != nil {
+	install := rig.Start(ctx, "", nil, "micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "duckdb-cli")
+	if err := install.Succeed(); err != nil {
 		return "", fmt.Errorf("installing DuckDB; or else pass --duckdb: %w", err)
 	}
 	return program, nil

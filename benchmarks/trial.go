@@ -85,7 +85,12 @@ func (b *bench) try(ctx context.Context, s *system, in *input, kafka *broker) (f
 	if s.onKafka {
 		t.brokers = kafka.brokers
 	}
-	if err := errors.Join(os.RemoveAll(t.dir), os.MkdirAll(t.path("out"), 0o777), os.Mkdir(t.path("state"), 0o777)); err != nil {
+	err = errors.Join(
+		os.RemoveAll(t.dir),
+		os.MkdirAll(t.path("out"), 0o777),
+		os.Mkdir(t.path("state"), 0o777),
+	)
+	if err != nil {
 		return f, err
 	}
 	invocations, err := s.commands(t)

@@ -66,6 +66,7 @@ func (r *riverPeer) add(ctx context.Context) error {
 func (r *riverPeer) start(ctx context.Context) error { return r.client.Start(ctx) }
 
 func (r *riverPeer) unfinished(ctx context.Context) (found bool, err error) {
-	err = r.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM river_job WHERE state IN ('available', 'running', 'retryable'))").Scan(&found)
+	err = r.pool.QueryRow(ctx,
+		"SELECT EXISTS (SELECT FROM river_job WHERE state IN ('available', 'running', 'retryable'))").Scan(&found)
 	return found, err
 }

@@ -78,7 +78,8 @@ func (a *altered) check() (line int64, err error) {
 			a.rounded.text, retype)
 	case a.reformatted.text != "" && !a.otherPrefixes:
 		return a.reformatted.line, fmt.Errorf("the prefix %s looks like digits "+
-			"that a spreadsheet or a script has saved as a number, and would match nothing; %s", a.reformatted.text, retype)
+			"that a spreadsheet or a script has saved as a number, and would match nothing; %s",
+			a.reformatted.text, retype)
 	}
 	return 0, nil
 }
