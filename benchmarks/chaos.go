@@ -42,7 +42,7 @@ var chaosFlags = []string{
 
 // chaos is a cluster under load.
 type chaos struct {
-	*site
+	*deployment
 	workers, collectors []*node
 	server              *node // takes jobs
 	proxies             []*proxy
@@ -66,8 +66,8 @@ func (c *faultFlags) withChaos(ctx context.Context, b *bench, use func(context.C
 	// Brokers that are restarted all the time spend less on the simple compiler.
 	env := []string{fmt.Sprint("WEIR_KAFKA_PROXY_PORT=", proxyPort), "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1"}
 	return b.withCluster(ctx, chaosBrokers, env, chaosProperties, func(kafka *cluster) error {
-		return b.withSite(ctx, kafka, "chaos", chaosPartitions, func(ctx context.Context, s *site) error {
-			x := &chaos{site: s}
+		return b.withDeployment(ctx, kafka, "chaos", chaosPartitions, func(ctx context.Context, s *deployment) error {
+			x := &chaos{deployment: s}
 			var addresses []string
 			for port := proxyPort; port < proxyPort+chaosBrokers; port++ {
 				p, err := startProxy(ctx, port, port+10)

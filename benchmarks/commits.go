@@ -20,7 +20,7 @@ type commits struct {
 }
 
 // watchCommits follows the state topic from its end, as any reader of committed records can.
-func (s *site) watchCommits(ctx context.Context) (*commits, error) {
+func (s *deployment) watchCommits(ctx context.Context) (*commits, error) {
 	ends, err := s.admin.ListEndOffsets(ctx, s.topics.State())
 	if err != nil {
 		return nil, err

@@ -31,9 +31,9 @@ type move struct {
 	moved, stayed []time.Duration
 }
 
-// handover is a site whose workers replace each other in the middle of one long batch.
+// handover is a deployment whose workers replace each other in the middle of one long batch.
 type handover struct {
-	*site
+	*deployment
 	commits *commits
 	workers int // started so far
 
@@ -43,8 +43,10 @@ type handover struct {
 
 func (c *handoverCommand) Run(ctx context.Context, b *bench) error {
 	return b.withCluster(ctx, 1, nil, "", func(kafka *cluster) error {
-		return b.withSite(ctx, kafka, "handover", handoverPartitions, func(ctx context.Context, s *site) error {
-			h := &handover{site: s}
+		return b.withDeployment(ctx, kafka, "handover", handoverPartitions, func(
+			ctx context.Context, s *deployment,
+		) error {
+			h := &handover{deployment: s}
 			h.join.name = "A worker joins, with no cache"
 			h.crashed.name = "kill -9; the other has no cache of its partitions"
 			h.stop.name = "SIGTERM; the other has no cache of its partitions"

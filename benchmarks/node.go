@@ -18,8 +18,8 @@ import (
 	"example.com/weir/internal/testkit/workload"
 )
 
-// site is a folder of its own on Kafka, with the usage workflow unless it is given another file.
-type site struct {
+// deployment is a folder of its own on Kafka, with the usage workflow unless it is given another file.
+type deployment struct {
 	*cluster
 	dir, bin   string
 	file       string
@@ -33,11 +33,11 @@ type site struct {
 	running sync.WaitGroup
 }
 
-// withSite runs use, and then kills the nodes that are left. A node that ends by itself stops it.
-func (b *bench) withSite(
-	ctx context.Context, c *cluster, name string, partitions int, use func(context.Context, *site) error,
+// withDeployment runs use, and then kills the nodes that are left. A node that ends by itself stops it.
+func (b *bench) withDeployment(
+	ctx context.Context, c *cluster, name string, partitions int, use func(context.Context, *deployment) error,
 ) error {
-	s := &site{
+	s := &deployment{
 		cluster:    c,
 		dir:        b.path(name),
 		bin:        b.path("bin"),
@@ -65,20 +65,22 @@ func (b *bench) withSite(
 	return err
 }
 
-func (s *site) path(parts ...string) string { return filepath.Join(s.dir, filepath.Join(parts...)) }
+func (s *deployment) path(parts ...string) string {
+	return filepath.Join(s.dir, filepath.Join(parts...))
+}
 
-func (s *site) start(ctx context.Context, program, data string, flags ...string) *rig.Process {
+func (s *deployment) start(ctx context.Context, program, data string, flags ...string) *rig.Process {
 	return rig.Start(ctx, s.dir, nil, filepath.Join(s.bin, program),
 		append([]string{s.file, "--brokers", s.address, "--data", data}, flags...)...)
 }
 
 // collect collects one batch.
-func (s *site) collect(ctx context.Context, flags ...string) error {
+func (s *deployment) collect(ctx context.Context, flags ...string) error {
 	return s.start(ctx, "collector", "collector", flags...).Succeed()
 }
 
 // check compares the files in a folder with the sequential reference.
-func (s *site) check(folder string) (workload.Totals, error) {
+func (s *deployment) check(folder string) (workload.Totals, error) {
 	want, err := workload.Reference(s.path("in"), false)
 	if err != nil {
 		return nil, err
@@ -91,7 +93,7 @@ func (s *site) check(folder string) (workload.Totals, error) {
 
 // node is a worker or a watching collector, which can be started again on its data folder.
 type node struct {
-	site       *site
+	deployment *deployment
 	role, name string
 	flags      []string
 
@@ -101,15 +103,15 @@ type node struct {
 	lives      []*rig.Process
 }
 
-func (s *site) node(role, name string, flags ...string) *node {
-	return &node{site: s, role: role, name: name, flags: flags}
+func (s *deployment) node(role, name string, flags ...string) *node {
+	return &node{deployment: s, role: role, name: name, flags: flags}
 }
 
-func (n *node) cacheDir() string { return n.site.path(n.name, n.role) }
+func (n *node) cacheDir() string { return n.deployment.path(n.name, n.role) }
 
 func (n *node) start() *node {
-	s := n.site
-	p := n.site.start(n.site.life, n.role, n.name, n.flags...)
+	s := n.deployment
+	p := n.deployment.start(n.deployment.life, n.role, n.name, n.flags...)
 	ending := &atomic.Bool{}
 	n.process = p
 	n.ending = ending
@@ -165,15 +167,15 @@ func logged(text string, nodes []*node) (times int) {
 
 // share asks the brokers whether the node is in its group, and what it owns.
 func (n *node) share(ctx context.Context) (partitions []int32, member bool, err error) {
-	group := n.site.group
+	group := n.deployment.group
 	if n.role == "collector" {
-		group = n.site.topics.Collectors()
+		group = n.deployment.topics.Collectors()
 	}
 	tag, err := os.ReadFile(filepath.Join(n.cacheDir(), "node"))
 	if err != nil {
 		return nil, false, err
 	}
-	members, err := n.site.members(ctx, group)
+	members, err := n.deployment.members(ctx, group)
 	for instance, partitions := range members {
 		if strings.HasSuffix(instance, "-"+string(tag)) {
 			return partitions, true, err

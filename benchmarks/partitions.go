@@ -31,8 +31,8 @@ func (c *partitionsCommand) Run(ctx context.Context, b *bench) error {
 	return b.withCluster(ctx, 1, nil, "", func(kafka *cluster) error {
 		costs := make([]cost, len(c.Counts))
 		for i, partitions := range c.Counts {
-			measure := func(ctx context.Context, s *site) error { return c.measure(ctx, s, &costs[i]) }
-			if err := b.withSite(ctx, kafka, fmt.Sprint("partitions-", i), partitions, measure); err != nil {
+			measure := func(ctx context.Context, s *deployment) error { return c.measure(ctx, s, &costs[i]) }
+			if err := b.withDeployment(ctx, kafka, fmt.Sprint("partitions-", i), partitions, measure); err != nil {
 				return err
 			}
 		}
@@ -48,7 +48,7 @@ func (c *partitionsCommand) Run(ctx context.Context, b *bench) error {
 	})
 }
 
-func (c *partitionsCommand) measure(ctx context.Context, s *site, cost *cost) error {
+func (c *partitionsCommand) measure(ctx context.Context, s *deployment, cost *cost) error {
 	// A collector with nothing to collect creates the topics, and a first worker warms up the broker.
 	if err := s.collect(ctx); err != nil {
 		return err
@@ -83,7 +83,7 @@ func (c *partitionsCommand) measure(ctx context.Context, s *site, cost *cost) er
 }
 
 // startOwner starts a worker, and times it until it has committed to every partition of the state.
-func (s *site) startOwner(ctx context.Context, name string) (*node, time.Duration, error) {
+func (s *deployment) startOwner(ctx context.Context, name string) (*node, time.Duration, error) {
 	var before kadm.ListedOffsets
 	err := rig.Until(ctx, patience, func() (err error) {
 		before, err = s.admin.ListEndOffsets(ctx, s.topics.State())

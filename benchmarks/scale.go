@@ -21,11 +21,11 @@ func (c *scaleCommand) Run(ctx context.Context, b *bench) error {
 		counts := []int{1, c.Workers}
 		took := make([]time.Duration, len(counts))
 		for i, workers := range counts {
-			measure := func(ctx context.Context, s *site) (err error) {
+			measure := func(ctx context.Context, s *deployment) (err error) {
 				took[i], err = c.timeBatch(ctx, s, workers)
 				return err
 			}
-			if err := b.withSite(ctx, kafka, fmt.Sprint("scale-", i), 2*c.Workers, measure); err != nil {
+			if err := b.withDeployment(ctx, kafka, fmt.Sprint("scale-", i), 2*c.Workers, measure); err != nil {
 				return err
 			}
 		}
@@ -41,7 +41,7 @@ func (c *scaleCommand) Run(ctx context.Context, b *bench) error {
 }
 
 // timeBatch times `collector --wait`, with the workers already in their group.
-func (c *scaleCommand) timeBatch(ctx context.Context, s *site, count int) (time.Duration, error) {
+func (c *scaleCommand) timeBatch(ctx context.Context, s *deployment, count int) (time.Duration, error) {
 	const files = 20
 	var workers []*node
 	for i := range count {
