@@ -26,13 +26,11 @@ func (c *cursor) advance(r *Reader) error {
 		if c.serial == c.end.Messages {
 			return nil
 		}
-		value, err := r.owners[c.end.Partition%len(r.owners)].Get(nil, textKey(c.end.name(), c.end.Partition, c.serial))
-		if err == nil {
-			c.rest, err = messageFormat.Open(value)
-		}
+		text, err := textOf(c.end.name(), c.end.Partition).Get(r.owners[c.end.Partition%len(r.owners)], c.serial)
 		if err != nil {
 			return err
 		}
+		c.rest = text
 	}
 	for _, n := range []*int64{&c.file, &c.line} {
 		var used int

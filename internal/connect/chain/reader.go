@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/weir/internal/storage/blob"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -38,8 +39,11 @@ func spoolKey(prefix byte, name string, partition int) []byte {
 	return binary.BigEndian.AppendUint16(append(append([]byte{prefix}, name...), 0), uint16(partition))
 }
 
-func textKey(name string, partition, serial int) []byte {
-	return binary.BigEndian.AppendUint32(spoolKey(textPrefix, name, partition), uint32(serial))
+var textLayout = blob.Layout{Format: messageFormat}
+
+// textOf returns the rows of a batch from one of the feeder's partitions, with a piece for each message.
+func textOf(name string, partition int) blob.Blob {
+	return textLayout.At(spoolKey(textPrefix, name, partition))
 }
 
 // Reader owns a topic's spool.
@@ -142,7 +146,7 @@ func (r *Reader) spoolSome(ctx context.Context, owner txlog.Owner) (more bool, e
 		if h.End {
 			txn.Put(spoolKey(endPrefix, h.name(), h.Partition), messageFormat.Marshal(h))
 		} else {
-			txn.Put(textKey(h.name(), h.Partition, h.Messages), append([]byte{messageFormat.Version}, text...))
+			textOf(h.name(), h.Partition).Put(&txn, h.Messages, text)
 		}
 	}
 	if size == 0 {
@@ -201,9 +205,7 @@ func (r *Reader) Remove(ctx context.Context, batches []*Batch) error {
 		for _, end := range b.ends {
 			txn := &txns[end.Partition%len(txns)]
 			txn.Delete(spoolKey(endPrefix, b.Name, end.Partition))
-			for serial := range end.Messages {
-				txn.Delete(textKey(b.Name, end.Partition, serial))
-			}
+			textOf(b.Name, end.Partition).Delete(txn, 0, end.Messages)
 		}
 	}
 	return r.each(func(partition int) error {

@@ -9,10 +9,10 @@ import (
 	"path"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/klauspost/compress/s2"
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/base/fsutil"
+	"example.com/weir/internal/storage/blob"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -21,39 +21,18 @@ import (
 // with no copy, and to a spare. Any other is kept in the partition's table, which the
 // next owner has whatever disk it runs on, and which takes any number of drafts in one commit.
 
-var chunkFormat = codec.Format{Name: "output that is yet to be published", Version: 1}
-
-// chunks is a series of values in the partition's table.
-type chunks struct {
-	*Batch
-	label  string
-	series int
-	batch  uint64 // 0 for a series that does not outlast its batch
+var chunkLayout = blob.Layout{
+	Format:      codec.Format{Name: "output that is yet to be published", Version: 1},
+	Compression: blob.S2,
+	Decimal:     true,
 }
 
-func (c chunks) key(n int) []byte {
-	if c.batch == 0 {
-		return fmt.Appendf(nil, table.StateOutput+"%s/%d/%d", c.label, c.series, n)
+// chunksOf returns a series of chunks in the partition's table. The batch is 0 for one that does not outlast its batch.
+func chunksOf(label string, series int, batch uint64) blob.Blob {
+	if batch == 0 {
+		return chunkLayout.At(fmt.Appendf(nil, table.StateOutput+"%s/%d/", label, series))
 	}
-	return fmt.Appendf(nil, table.StateOutput+"b%d/%s/%d/%d", c.batch, c.label, c.series, n)
-}
-
-func (c chunks) put(n int, data []byte) {
-	c.Txn.Put(c.key(n), append([]byte{chunkFormat.Version}, s2.Encode(nil, data)...))
-}
-
-func (c chunks) get(n int) ([]byte, error) {
-	value, err := c.Table.Get(nil, c.key(n))
-	if err == nil {
-		value, err = chunkFormat.Open(value)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if value, err = s2.Decode(nil, value); err != nil {
-		return nil, chunkFormat.Damaged()
-	}
-	return value, nil
+	return chunkLayout.At(fmt.Appendf(nil, table.StateOutput+"b%d/%s/%d/", batch, label, series))
 }
 
 // fragment is the committed start of a local file. A draft has one for each owner it has had.
@@ -86,14 +65,14 @@ func (l *localDrafts) close() error {
 // onDisk says where more of a draft goes. The destination may have been changed since it was begun.
 func (w *fileSink) onDisk(f *file) bool { return w.local != nil && f.Chunks == 0 }
 
-func (w *fileSink) chunksOf(f *file) chunks { return chunks{w.Batch, w.Label, f.Number, f.Batch} }
+func (w *fileSink) chunksOf(f *file) blob.Blob { return chunksOf(w.Label, f.Number, f.Batch) }
 
 func (w *fileSink) flush(f *file) error {
 	if len(f.buf) == 0 {
 		return nil
 	}
 	if !w.onDisk(f) {
-		w.chunksOf(f).put(f.Chunks, f.buf)
+		w.chunksOf(f).Put(w.Txn, f.Chunks, f.buf)
 		f.Chunks, f.buf = f.Chunks+1, nil
 		return nil
 	}
@@ -160,16 +139,7 @@ func (w *fileSink) copyDraft(to io.Writer, f *file) error {
 			return err
 		}
 	}
-	for n := range f.Chunks {
-		data, err := w.chunksOf(f).get(n)
-		if err == nil {
-			_, err = to.Write(data)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.chunksOf(f).Copy(to, w.Table, f.Chunks)
 }
 
 func (w *fileSink) dropDraft(f *file) {
@@ -182,7 +152,5 @@ func (w *fileSink) dropDraft(f *file) {
 }
 
 func (f *file) deleteChunks(txn *txlog.Txn, label string) {
-	for n := range f.Chunks {
-		txn.Delete(chunks{label: label, series: f.Number, batch: f.Batch}.key(n))
-	}
+	chunksOf(label, f.Number, f.Batch).Delete(txn, 0, f.Chunks)
 }

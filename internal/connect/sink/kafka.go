@@ -46,15 +46,14 @@ func openKafka(ctx context.Context, b *Batch, o Output, state *kafkaState) (_ *k
 	if w.isRelayed() {
 		return w, nil
 	}
-	exporter, ok := b.Log.(txlog.Exporter)
-	if !ok {
-		return nil, w.explain(ErrNeedsBrokers)
-	}
 	if state.Sent < state.Chunks {
 		return nil, w.explain(errors.New("the batch has rows for the cluster that was named before; " +
 			"finish it with that address"))
 	}
-	w.outlet, err = exporter.Outlet(ctx, o.Remote.Path)
+	w.outlet, err = txlog.OutletOf(ctx, b.Log, o.Remote.Path)
+	if errors.Is(err, txlog.ErrNoBrokers) {
+		err = ErrNeedsBrokers
+	}
 	return w, w.explain(err)
 }
 
@@ -114,7 +113,7 @@ func (w *kafkaSink) Sync() error {
 		return w.explain(w.export(w.Txn, packed))
 	}
 	if len(packed) > 0 {
-		w.chunks().put(w.state.Chunks, packed)
+		w.chunks().Put(w.Txn, w.state.Chunks, packed)
 		w.state.Chunks++
 	}
 	return nil

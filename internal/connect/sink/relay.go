@@ -8,6 +8,7 @@ import (
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/connect/client"
+	"example.com/weir/internal/storage/blob"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -25,7 +26,7 @@ type progress struct {
 	Chunks int       `json:"chunks"`
 }
 
-func (w *kafkaSink) chunks() chunks { return chunks{Batch: w.Batch, label: w.Label} }
+func (w *kafkaSink) chunks() blob.Blob { return chunksOf(w.Label, 0, 0) }
 
 // relay sends the committed chunks that the other cluster lacks. An owner who has
 // been replaced may get to do this too: it has the same chunks and reads the same
@@ -49,7 +50,7 @@ func (w *kafkaSink) relay(ctx context.Context) error {
 	for ; w.state.Sent < w.state.Chunks; w.state.Sent++ {
 		if n := w.state.Sent; n >= there.Chunks {
 			var txn txlog.Txn
-			packed, err := w.chunks().get(n)
+			packed, err := w.chunks().Get(w.Table, n)
 			if err == nil {
 				err = w.export(&txn, packed)
 			}
@@ -61,7 +62,7 @@ func (w *kafkaSink) relay(ctx context.Context) error {
 				return client.ExplainKafka(err)
 			}
 		}
-		w.Txn.Delete(w.chunks().key(w.state.Sent))
+		w.Txn.Delete(w.chunks().Key(w.state.Sent))
 	}
 	return nil
 }

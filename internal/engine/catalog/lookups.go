@@ -2,14 +2,11 @@ package catalog
 
 import (
 	"bytes"
-	"encoding/binary"
 	"io"
 	"slices"
-	"sync"
-
-	"github.com/klauspost/compress/zstd"
 
 	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/storage/blob"
 	"example.com/weir/internal/storage/table"
 )
 
@@ -22,17 +19,7 @@ const LookupPieceBytes = 256 << 10
 
 var lookupFilesKey = []byte(table.CatalogLookupFiles)
 
-// The options are valid, so neither can fail.
-var (
-	pieceEncoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(LookupPieceBytes))
-		return e
-	})
-	pieceDecoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
-		return d
-	})
-)
+var lookupLayout = blob.Layout{Format: format, PieceBytes: LookupPieceBytes, Compression: blob.Zstd}
 
 // LookupFiles is the reference files that have pieces, by hash.
 type LookupFiles map[string]LookupFile
@@ -55,9 +42,7 @@ func (files LookupFiles) Save(w table.Writer) { w.Put(lookupFilesKey, format.Mar
 
 // Delete removes a file and its pieces.
 func (files LookupFiles) Delete(w table.Writer, hash string) {
-	for offset := int64(0); offset < files[hash].Size; offset += LookupPieceBytes {
-		w.Delete(lookupPieceKey(hash, offset))
-	}
+	lookupBlob(hash).Delete(w, 0, lookupLayout.Pieces(files[hash].Size))
 	delete(files, hash)
 	files.Save(w)
 }
@@ -79,18 +64,18 @@ func (l *Catalog) NeedsLookupFile(hash string, lookups int) (bool, error) {
 	return false, nil
 }
 
-func lookupPieceKey(hash string, offset int64) []byte {
-	return binary.BigEndian.AppendUint32([]byte(table.CatalogLookupPiece+hash), uint32(offset/LookupPieceBytes))
+func lookupBlob(hash string) blob.Blob {
+	return lookupLayout.At([]byte(table.CatalogLookupPiece + hash))
 }
 
 // SaveLookupPiece writes the piece that starts at an offset.
 func SaveLookupPiece(w table.Writer, hash string, offset int64, text []byte) {
-	w.Put(lookupPieceKey(hash, offset), pieceEncoder().EncodeAll(text, []byte{format.Version}))
+	lookupBlob(hash).Put(w, int(offset/LookupPieceBytes), text)
 }
 
 // OpenLookupFile reads a file that is stored in pieces from a ledger's table.
 func OpenLookupFile(table table.Reader, r frame.Reference) *io.SectionReader {
-	return io.NewSectionReader(&lookupPieces{table: table, hash: r.Hash}, 0, r.Size)
+	return lookupBlob(r.Hash).Open(table, r.Size)
 }
 
 // OpenReference reads a lookup's file as the latest batch had it.
@@ -100,46 +85,4 @@ func (l *Catalog) OpenReference(index int) (*io.SectionReader, error) {
 		return OpenLookupFile(l.table, r), err
 	}
 	return io.NewSectionReader(bytes.NewReader(r.Text), 0, int64(len(r.Text))), err
-}
-
-// lookupPieces is an io.ReaderAt that holds one piece at a time.
-type lookupPieces struct {
-	table table.Reader
-	hash  string
-
-	mu           sync.Mutex
-	start        int64 // of text in the file
-	stored, text []byte
-}
-
-func (p *lookupPieces) ReadAt(dst []byte, offset int64) (n int, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for n < len(dst) {
-		at := offset + int64(n)
-		if at < p.start || at >= p.start+int64(len(p.text)) {
-			if err := p.load(at); err != nil {
-				return n, err
-			}
-		}
-		n += copy(dst[n:], p.text[at-p.start:])
-	}
-	return n, nil
-}
-
-func (p *lookupPieces) load(at int64) (err error) {
-	p.start, p.text = at-at%LookupPieceBytes, p.text[:0]
-	if p.stored, err = p.table.Get(p.stored[:0], lookupPieceKey(p.hash, at)); err != nil {
-		return err
-	}
-	packed, err := format.Open(p.stored)
-	if err != nil {
-		return err
-	}
-	text, err := pieceDecoder().DecodeAll(packed, p.text)
-	if err != nil || at >= p.start+int64(len(text)) {
-		return format.Damaged()
-	}
-	p.text = text
-	return nil
 }

@@ -10,23 +10,22 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/storage/blob"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
 
-const (
-	pieceBytes = 60 << 10 // see txlog.Txn.Insert
-	keyBytes   = 8 + 2 + 4
-)
+const keyBytes = 8 + 2 + 4
 
 // Collector is the writer that is no partition.
 const Collector = -1
 
 var format = codec.Format{Name: "a journal of rejects or duplicates", Version: 2}
+
+var layout = blob.Layout{Format: format, PieceBytes: blob.InsertBytes}
 
 // Entry is a record, or an aggregate's row.
 type Entry struct {
@@ -84,23 +83,20 @@ func (w *Writer) PendingBytes() int { return len(w.buf) }
 
 // Flush moves the entries to txn.
 func (w *Writer) Flush(txn *txlog.Txn) {
-	for piece := range slices.Chunk(w.buf, pieceBytes) {
-		txn.Insert(w.Table, key(w.Batch, w.Writer, *w.Pieces), append([]byte{format.Version}, piece...))
-		*w.Pieces++
-	}
+	*w.Pieces = streamOf(w.Batch, w.Writer).Append(txn.Into(w.Table), *w.Pieces, w.buf)
 	w.buf = nil
 }
 
-func key(batch uint64, writer, piece int) []byte {
-	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint64(nil, batch), uint16(writer+1)), uint32(piece))
+// streamOf returns what one writer has written in a batch.
+func streamOf(batch uint64, writer int) blob.Blob {
+	prefix := binary.BigEndian.AppendUint64(nil, batch)
+	return layout.At(binary.BigEndian.AppendUint16(prefix, uint16(writer+1)))
 }
 
 // Delete deletes a batch's pieces, given how many each writer wrote.
 func Delete(txn *txlog.Txn, table string, batch uint64, pieces map[int]int) {
 	for writer, n := range pieces {
-		for piece := range n {
-			txn.Insert(table, key(batch, writer, piece), nil)
-		}
+		streamOf(batch, writer).Delete(txn.Into(table), 0, n)
 	}
 }
 
@@ -115,8 +111,8 @@ type Position struct {
 func Read(table table.Ranger, batch uint64, from Position, visit func(Entry, Position) error) error {
 	var buf []byte
 	at, skip := from, int(from.Offset)
-	err := table.Range(key(batch, int(from.Writer)-1, int(from.Piece)), key(batch+1, Collector, 0), false, func(key, value []byte) error {
-		piece, err := format.Open(value)
+	err := table.Range(streamOf(batch, int(from.Writer)-1).Key(int(from.Piece)), streamOf(batch+1, Collector).Key(0), false, func(key, value []byte) error {
+		piece, err := layout.Decode(value)
 		if err != nil || len(key) != keyBytes || skip > len(piece) {
 			return cmp.Or(err, format.Damaged())
 		}

@@ -129,3 +129,14 @@ func (t *Txn) Delete(key []byte) { t.Writes = append(t.Writes, Write{Key: key}) 
 func (t *Txn) Insert(table string, key, value []byte) {
 	t.Writes = append(t.Writes, Write{table, key, value})
 }
+
+// Into returns a writer whose puts and deletes are Inserts in a table.
+func (t *Txn) Into(name string) table.Writer { return inserter{t, name} }
+
+type inserter struct {
+	txn   *Txn
+	table string
+}
+
+func (i inserter) Put(key, value []byte) { i.txn.Insert(i.table, key, value) }
+func (i inserter) Delete(key []byte)     { i.txn.Insert(i.table, key, nil) }

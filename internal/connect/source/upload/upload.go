@@ -6,16 +6,16 @@
 package upload
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"io/fs"
-	"slices"
 	"strings"
 	"time"
 
 	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/blob"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -27,13 +27,14 @@ const (
 	scheme      = "posted://"
 	namePrefix  = table.UploadName  // then a name: its size
 	piecePrefix = table.UploadPiece // then a name and a number
-	pieceBytes  = 60 << 10          // see txlog.Txn.Insert
 
 	keySeparator   = "-key-"
 	keyDigestBytes = 12
 )
 
 var format = codec.Format{Name: "posted records", Version: 2}
+
+var layout = blob.Layout{Format: format, PieceBytes: blob.InsertBytes}
 
 // Is reports whether a file's name is that of a post.
 func Is(name string) bool { return strings.HasPrefix(name, scheme) }
@@ -65,24 +66,18 @@ func KeyDigest(name string) string {
 	return digest
 }
 
-func pieceKey(name string, number int) []byte {
-	return binary.BigEndian.AppendUint32([]byte(piecePrefix+name+"\x00"), uint32(number))
-}
+func contentOf(name string) blob.Blob { return layout.At([]byte(piecePrefix + name + "\x00")) }
 
 func add(txn *txlog.Txn, table string, p Post) {
 	name, content := p.Name, p.Content
-	for i, piece := range slices.Collect(slices.Chunk(content, pieceBytes)) {
-		txn.Insert(table, pieceKey(name, i), append([]byte{format.Version}, piece...))
-	}
+	contentOf(name).Append(txn.Into(table), 0, content)
 	txn.Insert(table, []byte(namePrefix+name), format.Marshal(File{name, len(content), p.Hash}))
 }
 
 // Delete deletes a post with txn.
 func Delete(txn *txlog.Txn, table string, f File) {
 	txn.Insert(table, []byte(namePrefix+f.Name), nil)
-	for i := 0; i*pieceBytes < f.Size; i++ {
-		txn.Insert(table, pieceKey(f.Name, i), nil)
-	}
+	contentOf(f.Name).Delete(txn.Into(table), 0, layout.Pieces(int64(f.Size)))
 }
 
 // List returns the posts in name order.
@@ -102,14 +97,10 @@ func Read(view table.Reader, name string) ([]byte, error) {
 	} else if !found {
 		return nil, fs.ErrNotExist
 	}
-	content := make([]byte, 0, min(f.Size, MaxBytes))
-	err := view.Scan([]byte(piecePrefix+name+"\x00"), func(_, value []byte) error {
-		piece, err := format.Open(value)
-		content = append(content, piece...)
-		return err
-	})
-	if err == nil && len(content) != f.Size {
+	content := bytes.NewBuffer(make([]byte, 0, min(f.Size, MaxBytes)))
+	err := contentOf(name).Copy(content, view, layout.Pieces(int64(f.Size)))
+	if err == nil && content.Len() != f.Size {
 		err = format.Damaged()
 	}
-	return content, err
+	return content.Bytes(), err
 }

@@ -191,10 +191,12 @@ func (r *replica) whole(visit func(key, value []byte) error) func(key, value []b
 	}
 }
 
+// appendPieces completes a value whose first piece is full. Its pieces end where one is missing.
 func (r *replica) appendPieces(value, key []byte) (_ []byte, err error) {
+	later := laterPieces(key)
 	for number, before := 1, 0; len(value) > before && err == nil; number++ {
 		before = len(value)
-		value, err = r.reader.Get(value, append([]byte{kindValuePiece}, pieceKey(key, number)...))
+		value, err = r.reader.Get(value, later.Key(number))
 	}
 	return value, err
 }

@@ -3,10 +3,10 @@ package kafka
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"slices"
 
+	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/storage/table"
 )
 
@@ -34,21 +34,17 @@ func shorten(key, value []byte) (storedKey, storedValue []byte) {
 	}
 	if value != nil {
 		rest := key[longKeyBytes:]
-		value = slices.Concat(binary.AppendUvarint(nil, uint64(len(rest))), rest, value)
+		value = slices.Concat(codec.AppendUint(nil, len(rest)), rest, value)
 	}
 	return shortKey(key), value
 }
 
 // lengthen reverses shorten for a long stored key, and leaves one of version 1 as it is.
 func lengthen(storedKey, storedValue []byte) (key, value []byte) {
-	length, used := binary.Uvarint(storedValue)
-	if used > 0 && length <= uint64(len(storedValue)-used) {
-		rest := storedValue[used:][:length]
-		value := storedValue[used:][length:]
-		key = slices.Concat(storedKey[:longKeyBytes], rest)
-		if bytes.Equal(shortKey(key), storedKey) {
-			return key, value
-		}
+	r := codec.Reader{Rest: storedValue}
+	key = slices.Concat(storedKey[:longKeyBytes], r.Take(r.Uint()))
+	if !r.Damaged && bytes.Equal(shortKey(key), storedKey) {
+		return key, r.Rest
 	}
 	return bytes.Clone(storedKey), storedValue
 }

@@ -2,12 +2,13 @@ package kafka
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/weir/internal/base/codec"
 )
 
 // stream turns a partition's records back into messages.
@@ -107,7 +108,8 @@ func (s *stream) assemble(ctx context.Context) ([]byte, error) {
 	if key[0] == kindMessagePiece {
 		return nil, nil
 	}
-	size, _ := binary.Uvarint(key[1:])
+	header := codec.Reader{Rest: key[1:]}
+	size := header.Uint()
 	message := slices.Clip(first.Value)
 	ahead := *s.cursor
 	records := s.fetched[1:]

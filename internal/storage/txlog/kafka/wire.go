@@ -1,12 +1,12 @@
 package kafka
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/blob"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -59,7 +59,7 @@ func keyOf(r *kgo.Record) ([]byte, error) {
 
 func appendMessage(records []*kgo.Record, s slot, data []byte) []*kgo.Record {
 	kind := byte(kindMessage)
-	key := binary.AppendUvarint(nil, uint64(len(data)))
+	key := codec.AppendUint(nil, len(data))
 	for piece := range slices.Chunk(data, pieceBytes) {
 		records = append(records, newRecord(s, kind, key, piece))
 		kind, key = kindMessagePiece, nil
@@ -85,9 +85,23 @@ func appendSent(records []*kgo.Record, txn *txlog.Txn) []*kgo.Record {
 	return records
 }
 
-func pieceKey(key []byte, number int) []byte {
-	return binary.BigEndian.AppendUint32(slices.Clip(key), uint32(number))
+// valueLayout is that of a value's pieces after its first, which are numbered from 1.
+var valueLayout = blob.Layout{PieceBytes: pieceBytes}
+
+// laterPieces returns the blob that goes on from a value's first piece. Its keys start with their kind.
+func laterPieces(key []byte) blob.Blob { return valueLayout.At(append([]byte{kindValuePiece}, key...)) }
+
+// recordWriter is a table.Writer that makes records of keys that start with their kind.
+type recordWriter struct {
+	slot    slot
+	records []*kgo.Record
 }
+
+func (w *recordWriter) Put(key, value []byte) {
+	w.records = append(w.records, newRecord(w.slot, key[0], key[1:], value))
+}
+
+func (w *recordWriter) Delete(key []byte) { w.Put(key, nil) }
 
 // appendWrite writes a key of any length, and keeps count of the pieces. See countPieces.
 func appendWrite(records []*kgo.Record, s slot, w txlog.Write, pieces map[string]int) []*kgo.Record {
@@ -112,12 +126,11 @@ func appendWrite(records []*kgo.Record, s slot, w txlog.Write, pieces map[string
 // has them all.
 func appendValue(records []*kgo.Record, s slot, key, value []byte, oldPieces int) (_ []*kgo.Record, pieces int) {
 	first := value[:min(len(value), pieceBytes)]
-	for piece := range slices.Chunk(value[len(first):], pieceBytes) {
-		pieces++
-		records = append(records, newRecord(s, kindValuePiece, pieceKey(key, pieces), piece))
-	}
-	for number := pieces + 1; number <= oldPieces; number++ {
-		records = append(records, newRecord(s, kindValuePiece, pieceKey(key, number), nil))
+	if rest := value[len(first):]; len(rest) > 0 || oldPieces > 0 {
+		w, later := &recordWriter{s, records}, laterPieces(key)
+		next := later.Append(w, 1, rest)
+		later.Delete(w, next, oldPieces+1)
+		records, pieces = w.records, next-1
 	}
 	return append(records, newRecord(s, kindValue, key, first)), pieces
 }

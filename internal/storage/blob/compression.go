@@ -1,0 +1,51 @@
+package blob
+
+import (
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+)
+
+// Compression is a way to compress each piece by itself.
+type Compression interface {
+	// compress appends to dst.
+	compress(dst, piece []byte) []byte
+	// decompress writes over buf.
+	decompress(buf, compressed []byte) ([]byte, error)
+}
+
+// The compressions.
+var (
+	// S2 is the faster, for what is soon deleted. A piece is one S2 block.
+	S2 Compression = s2Blocks{}
+	// Zstd is the smaller, for what stays. A piece is one zstd frame.
+	Zstd Compression = zstdFrames{}
+)
+
+type s2Blocks struct{}
+
+func (s2Blocks) compress(dst, piece []byte) []byte { return append(dst, s2.Encode(nil, piece)...) }
+
+func (s2Blocks) decompress(buf, block []byte) ([]byte, error) { return s2.Decode(buf, block) }
+
+type zstdFrames struct{}
+
+// The window bounds the encoder's memory. Their options are valid, so neither can fail.
+var (
+	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil,
+			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(256<<10))
+		return e
+	})
+	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+		return d
+	})
+)
+
+func (zstdFrames) compress(dst, piece []byte) []byte { return zstdEncoder().EncodeAll(piece, dst) }
+
+func (zstdFrames) decompress(buf, frame []byte) ([]byte, error) {
+	return zstdDecoder().DecodeAll(frame, buf[:0])
+}
