@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"example.com/weir/internal/storage/txlog"
 )
 
 func TestADelayedJobJoinsItsLineWhenItIsDue(t *testing.T) {
@@ -225,4 +227,20 @@ func TestABatchOfNewIDsThatComesAgainAddsOnlyWhatIsNew(t *testing.T) {
 	// More is stored between the first and the last than is worth a scan.
 	a = b.ask(Command{Jobs: slices.Concat(batch[:4], batch[28:32])})
 	equal(b, "added and refused", [2]int{a.Changed, a.Refused}, [2]int{6, 2})
+}
+
+// Taken for a free lock, it would let a second job of the key run beside the first.
+func TestALockThatIsCutShortIsRefused(t *testing.T) {
+	b := newBench(t)
+	b.add(Job{ID: "a", Key: "k"})
+	key := string(lockPrefix) + "k"
+	whole := b.store[key]
+	equal(b, "the stored lock", string(whole), "\x02\x02\x02")
+	for n := 1; n < len(whole); n++ {
+		b.store[key] = whole[:n]
+		b.crash()
+		b.table.Enqueue(&Job{ID: "b", Key: "k", Locks: true})
+		_, err := b.table.Flush(&txlog.Txn{})
+		equal(b, fmt.Sprint("the error with ", n, " bytes"), fmt.Sprint(err), jobFormat.Damaged().Error())
+	}
 }

@@ -23,6 +23,9 @@ func (t *Table) line(key string) (first, last uint64) {
 		number(&c, &first)
 		number(&c, &last)
 		t.fail(err)
+		if c.damaged {
+			t.fail(jobFormat.Damaged())
+		}
 	}
 	return first, last
 }
