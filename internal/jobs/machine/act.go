@@ -69,7 +69,7 @@ func (t *Table) act(f Filter, action *Action) (a Answer) {
 	var again *Job
 	size := 0
 	room := func() bool { return a.Changed < jobsPerRound && size < bytesPerRequest }
-	a.Next = t.each(&f, entriesPerRequest, func(j *Job) bool {
+	a.Next = t.search(&f, entriesPerRequest, func(j *Job) bool {
 		// A job that this makes ready is taken next, as the scan may be past its new place.
 		for j != nil && (f.ID == "" || j.ID == f.ID) && f.matches(j) {
 			if !room() {
@@ -77,7 +77,7 @@ func (t *Table) act(f Filter, action *Action) (a Answer) {
 				break
 			}
 			err := fmt.Errorf("job %s is %s, and %s is for jobs that are %s",
-				j.ID, j.State, action.Verb, either(applies))
+				j.ID, j.State, action.Verb, joinWithOr(applies))
 			if slices.Contains(applies, j.State) {
 				size += len(j.Args)
 				j, err = t.apply(j, action)
@@ -96,7 +96,7 @@ func (t *Table) act(f Filter, action *Action) (a Answer) {
 	return a
 }
 
-func either(states []State) (text string) {
+func joinWithOr(states []State) (text string) {
 	for i, s := range states {
 		text += map[bool]string{false: ", ", true: " or "}[i == len(states)-1] + string(s)
 	}
@@ -110,32 +110,32 @@ func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
 		next = t.finish(j, cancelled)
 	case Delete:
 		t.dropLarge(j)
-		t.place(j, nowhere)
+		t.moveTo(j, nowhere)
 		next = t.leaveLine(j)
 	case Retry, Run:
-		t.hurry(j, action.Verb == Run)
+		t.makeDueNow(j, action.Verb == Run)
 	case Move:
 		next, err = t.move(j, action)
 	case Edit:
 		err = t.edit(j, action)
 	}
 	if err == nil {
-		t.tell(action.Verb.Past(), j)
+		t.emit(action.Verb.Past(), j)
 	}
 	return next, err
 }
 
-func (t *Table) hurry(j *Job, urgent bool) {
-	t.touch(j)
+func (t *Table) makeDueNow(j *Job, urgent bool) {
+	t.willChange(j)
 	j.Urgent = j.Urgent || urgent
 	if j.State == Broken {
-		j.forgiven, j.FinishedAt = j.Attempts, time.Time{}
+		j.attemptsBeforeRetry, j.FinishedAt = j.Attempts, time.Time{}
 	}
 	j.RunAt = t.Now
 	if j.turn == 0 {
 		t.schedule(j)
 	} else if !j.Blocked {
-		t.place(j, ready)
+		t.moveTo(j, ready)
 	}
 }
 
@@ -143,7 +143,7 @@ func (t *Table) move(j *Job, action *Action) (next *Job, err error) {
 	moved := *j
 	to := action.To
 	moved.turn = 0
-	moved.forgiven = j.Attempts
+	moved.attemptsBeforeRetry = j.Attempts
 	moved.FinishedAt = time.Time{}
 	moved.Urgent = false
 	moved.Sensitive = j.Sensitive.With(action.Sensitive)
@@ -154,7 +154,7 @@ func (t *Table) move(j *Job, action *Action) (next *Job, err error) {
 	if err := action.admit(&moved); err != nil {
 		return nil, fmt.Errorf("job %s: %w", j.ID, err)
 	}
-	t.place(j, nowhere)
+	t.moveTo(j, nowhere)
 	command := Command{Jobs: []Job{moved}, Moved: true}
 	t.sent = append(t.sent, txlog.Message{Stream: to.Stream, Partition: to.Of(&moved), Data: command.Marshal()})
 	return t.leaveLine(j), nil
@@ -196,14 +196,14 @@ func (t *Table) edit(j *Job, action *Action) error {
 	if action.Priority != nil {
 		j.Priority = *action.Priority
 	}
-	t.place(j, j.at.index)
+	t.moveTo(j, j.at.index)
 	if action.RunAt == nil {
 		return nil
 	}
 	j.RunAt = action.RunAt.UTC().Truncate(time.Microsecond)
 	j.Urgent = false
 	if j.State == Retrying || j.State == Delayed && j.turn > 0 {
-		t.place(j, j.at.index) // it keeps its turn, as when it backs off or snoozes
+		t.moveTo(j, j.at.index) // it keeps its turn, as when it backs off or snoozes
 	} else {
 		t.leaveLine(j)
 		t.schedule(j)

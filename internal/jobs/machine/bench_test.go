@@ -28,7 +28,7 @@ func newBench(t *testing.T, schedules ...Schedule) *bench {
 		T: t, store: tabletest.Map{}, random: rand.New(rand.NewPCG(1, 1)),
 		round: Round{Now: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), Observed: true},
 		rules: Rules{
-			Queue: "q", Stream: "q", MaxAttempts: 3, Backoff: time.Second, MostBackoff: time.Minute,
+			Queue: "q", Stream: "q", MaxAttempts: 3, Backoff: time.Second, MaxBackoff: time.Minute,
 			KeepHistory: 7 * 24 * time.Hour, KeepBroken: 180 * 24 * time.Hour, Schedules: schedules,
 		},
 	}

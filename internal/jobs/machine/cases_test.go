@@ -194,7 +194,7 @@ func TestMoreJobsThanAFrontHoldsRunOnceEachInOrder(t *testing.T) {
 		var want, got []string
 		for range 5 {
 			var batch []Job
-			for range frontEntries {
+			for range headEntries {
 				want = append(want, fmt.Sprint(len(want)))
 				batch = append(batch, Job{ID: want[len(want)-1], RunAt: b.round.Now.Add(delay)})
 			}

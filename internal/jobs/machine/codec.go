@@ -95,7 +95,7 @@ func (j *Job) code(c *coder) {
 		text(c, field)
 	}
 	text(c, &j.Args)
-	for _, field := range [...]*int{&j.Priority, &j.Attempts, &j.forgiven} {
+	for _, field := range [...]*int{&j.Priority, &j.Attempts, &j.attemptsBeforeRetry} {
 		number(c, field)
 	}
 	for _, field := range [...]*uint64{&j.Large.Hash, &j.at.serial, &j.turn} {
@@ -115,12 +115,12 @@ func (j *Job) code(c *coder) {
 	}
 	c.damaged = c.damaged || j.at.index >= indexes
 	if c.reading && !c.damaged {
-		j.describe()
+		j.derive()
 	}
 }
 
-// describe sets the fields that follow from others.
-func (j *Job) describe() {
+// derive sets the fields that follow from others.
+func (j *Job) derive() {
 	j.State = stateOf[j.at.index]
 	j.Blocked = j.at.index == blocked
 	j.Error = ""

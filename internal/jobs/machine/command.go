@@ -62,8 +62,8 @@ type Answer struct {
 	Events    []Event         `json:"events,omitempty"` // for a trace
 }
 
-// Looks reports whether the command must come first in a round.
-func (c *Command) Looks() bool { return c.Filter != nil || c.Needed != nil }
+// ReadsCommitted reports whether the command must come first in a round.
+func (c *Command) ReadsCommitted() bool { return c.Filter != nil || c.Needed != nil }
 
 // Apply carries out a command. Its answer holds once the round is committed.
 func (t *Table) Apply(c *Command) (a Answer) {
@@ -84,10 +84,10 @@ func (t *Table) Apply(c *Command) (a Answer) {
 			a.Refused++
 		}
 	}
-	t.lookAhead(c.Jobs)
+	t.prefetchAbsent(c.Jobs)
 	for i := range c.Jobs {
 		if j := c.Jobs[i]; c.Moved {
-			t.Adopt(&j)
+			t.enqueueMoved(&j)
 		} else {
 			count(t.Enqueue(&j))
 		}
@@ -105,7 +105,7 @@ func (t *Table) Apply(c *Command) (a Answer) {
 	_, a.First = t.Waiting()
 	for i := range t.rules.Schedules {
 		s := &t.rules.Schedules[i]
-		k := t.ticksOf(s)
+		k := t.progressOf(s)
 		a.Schedules = append(a.Schedules, ScheduleState{s.Name, t.rules.Queue, s.Spec, k.next, k.LastID})
 	}
 	return a

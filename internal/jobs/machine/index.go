@@ -109,39 +109,39 @@ func scan(store table.Ranger, from, to Position, backwards bool, visit func(entr
 	})
 }
 
-// frontEntries is how many entries a front is filled to, and so about the most that one round can take.
-const frontEntries = 2048
+// headEntries is how many entries a front is filled to, and so about the most that one round can take.
+const headEntries = 2048
 
-// front is the start of an index, in memory. It shows uncommitted entries too, and
+// indexHead is the start of an index, in memory. It shows uncommitted entries too, and
 // spares the store from scanning past all that has been deleted.
-type front struct {
+type indexHead struct {
 	entries []entry  // all that are before limit
 	limit   Position // from which entries are only in the store
 	end     Position
 }
 
-func newFront(i index) *front { return &front{limit: startOf(i), end: startOf(i + 1)} }
+func newIndexHead(i index) *indexHead { return &indexHead{limit: startOf(i), end: startOf(i + 1)} }
 
 // whole reports whether the index has no more than the front shows.
-func (f *front) whole() bool { return f.limit == f.end }
+func (f *indexHead) whole() bool { return f.limit == f.end }
 
-func (f *front) find(at Position) (int, bool) {
+func (f *indexHead) find(at Position) (int, bool) {
 	return slices.BinarySearchFunc(f.entries, at, func(e entry, at Position) int { return e.at.Compare(at) })
 }
 
-func (f *front) add(e entry) {
+func (f *indexHead) add(e entry) {
 	if e.at.Compare(f.limit) >= 0 {
 		return
 	}
 	i, _ := f.find(e.at)
 	f.entries = slices.Insert(f.entries, i, e)
-	if len(f.entries) > 2*frontEntries {
-		f.limit = f.entries[frontEntries].at
-		f.entries = slices.Delete(f.entries, frontEntries, len(f.entries))
+	if len(f.entries) > 2*headEntries {
+		f.limit = f.entries[headEntries].at
+		f.entries = slices.Delete(f.entries, headEntries, len(f.entries))
 	}
 }
 
-func (f *front) remove(at Position) {
+func (f *indexHead) remove(at Position) {
 	if len(f.entries) > 0 && f.entries[0].at == at {
 		f.entries = f.entries[1:]
 	} else if i, found := f.find(at); found {
@@ -150,14 +150,14 @@ func (f *front) remove(at Position) {
 }
 
 // fill needs a store that has all changes so far.
-func (f *front) fill(store table.Ranger, leased map[string]*lease) error {
-	if f.whole() || len(f.entries) > frontEntries/2 {
+func (f *indexHead) fill(store table.Ranger, leased map[string]*lease) error {
+	if f.whole() || len(f.entries) > headEntries/2 {
 		return nil
 	}
 	from := f.limit
 	f.limit = f.end
 	return scan(store, from, f.end, false, func(e entry) error {
-		if len(f.entries) == frontEntries {
+		if len(f.entries) == headEntries {
 			f.limit = e.at
 			return table.ErrStop
 		}

@@ -56,10 +56,10 @@ type Job struct {
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 
-	at       Position
-	turn     uint64 // in its key's line, from 1, while it is in that
-	forgiven int    // attempts from before a person last retried it
-	leased   bool
+	at                  Position
+	turn                uint64 // in its key's line, from 1, while it is in that
+	attemptsBeforeRetry int    // attempts from before a person last retried it
+	leased              bool
 }
 
 // Large stands for arguments that are in the repository.

@@ -46,21 +46,21 @@ type Result struct {
 
 // Waiting returns where the first job is that could be leased now, and how many have its priority.
 func (t *Table) Waiting() (n int, first Position) {
-	entries := t.fronts[ready].entries
+	entries := t.heads[ready].entries
 	if len(entries) == 0 {
 		return 0, first
 	}
 	first = entries[0].at
-	n, _ = t.fronts[ready].find(Position{index: ready, order: first.order + 1})
+	n, _ = t.heads[ready].find(Position{index: ready, order: first.order + 1})
 	return n, first
 }
 
 // Behind reports whether there are ready jobs that only the next round can lease.
-func (t *Table) Behind() bool { return len(t.fronts[ready].entries) == 0 && t.Counts[ready] > 0 }
+func (t *Table) Behind() bool { return len(t.heads[ready].entries) == 0 && t.Counts[ready] > 0 }
 
 // ReadAhead fetches together the jobs that the next n calls of Lease will want.
 func (t *Table) ReadAhead(n int) {
-	entries := t.fronts[ready].entries
+	entries := t.heads[ready].entries
 	var keys [][]byte
 	for _, e := range entries[:min(n, len(entries))] {
 		if t.changes[e.ref] == nil {
@@ -69,7 +69,7 @@ func (t *Table) ReadAhead(n int) {
 	}
 	slices.SortFunc(keys, bytes.Compare)
 	t.fail(t.store.Pick(keys, func(key, value []byte) error {
-		t.ahead[string(key[1:])] = t.decode(value)
+		t.prefetched[string(key[1:])] = t.decode(value)
 		return t.err
 	}))
 }
@@ -77,12 +77,12 @@ func (t *Table) ReadAhead(n int) {
 // Lease starts an attempt at the first ready job, or returns nil. It must not run
 // before the round is committed. A lease with no term lasts while the Table does.
 func (t *Table) Lease(worker string, term time.Duration) *Attempt {
-	f := t.fronts[ready]
+	f := t.heads[ready]
 	if len(f.entries) == 0 {
 		return nil
 	}
 	first := f.entries[0]
-	j := t.indexed(first)
+	j := t.jobAt(first)
 	if t.err != nil {
 		return nil
 	}
@@ -96,7 +96,7 @@ func (t *Table) Lease(worker string, term time.Duration) *Attempt {
 	if term == 0 {
 		l.until = never
 	}
-	t.tell("started", l.job)
+	t.emit("started", l.job)
 	return &Attempt{*l.job, l.token}
 }
 
@@ -117,7 +117,7 @@ func (t *Table) Renew(token uint64) bool {
 // watchLeases sends the partition a marker once a lease has ended. Only when that
 // comes round is it sure that no earlier renewal or result is still unread.
 func (t *Table) watchLeases() {
-	if t.Now.Before(t.reclaimAt) || !t.marked.IsZero() {
+	if t.Now.Before(t.reclaimAt) || !t.markerSentAt.IsZero() {
 		return
 	}
 	t.reclaimAt = never
@@ -130,7 +130,7 @@ func (t *Table) watchLeases() {
 		}
 	}
 	if !t.Now.Before(t.reclaimAt) {
-		t.marked, t.dirty = t.Now, true
+		t.markerSentAt, t.dirty = t.Now, true
 		t.sent = append(t.sent, txlog.Message{
 			Stream: t.rules.Stream, Partition: t.partition, Data: (&Command{Marker: t.Now}).Marshal(),
 		})
@@ -139,10 +139,10 @@ func (t *Table) watchLeases() {
 
 // reclaim fails the attempts whose leases had ended when the marker was sent.
 func (t *Table) reclaim(marker time.Time) {
-	if marker.IsZero() || !marker.Equal(t.marked) {
+	if marker.IsZero() || !marker.Equal(t.markerSentAt) {
 		return
 	}
-	t.marked = time.Time{}
+	t.markerSentAt = time.Time{}
 	for _, token := range slices.Sorted(maps.Keys(t.leases.byToken)) {
 		if l := t.leases.byToken[token]; !marker.Before(l.until) {
 			t.Settle(Result{
@@ -165,8 +165,8 @@ func (t *Table) Settle(r Result) bool {
 	t.Counts[ready]++
 	j := l.job
 	j.at = l.from // where the store has it
-	t.touch(j)
-	if r.Outcome == Failed && j.Attempts-j.forgiven >= t.rules.MaxAttempts {
+	t.willChange(j)
+	if r.Outcome == Failed && j.Attempts-j.attemptsBeforeRetry >= t.rules.MaxAttempts {
 		r.Outcome = Fatal
 	}
 	switch r.Outcome {
@@ -178,15 +178,15 @@ func (t *Table) Settle(r Result) bool {
 		t.finish(j, broken)
 	case Snoozed:
 		j.RunAt = t.Now.Add(r.After)
-		t.place(j, delayed)
+		t.moveTo(j, delayed)
 	case Returned:
-		t.place(j, ready)
+		t.moveTo(j, ready)
 	default:
 		t.noteFailure(j, r.Error)
-		j.RunAt = t.Now.Add(max(r.After, t.backoff(j.Attempts-j.forgiven)))
-		t.place(j, retrying)
+		j.RunAt = t.Now.Add(max(r.After, t.backoff(j.Attempts-j.attemptsBeforeRetry)))
+		t.moveTo(j, retrying)
 	}
-	t.tell(string(r.Outcome), j)
+	t.emit(string(r.Outcome), j)
 	if r.Outcome == Snoozed || r.Outcome == Returned {
 		j.Attempts--
 	}
@@ -197,7 +197,7 @@ func (t *Table) Settle(r Result) bool {
 // backoff doubles with each attempt. Up to a quarter is taken off, so that jobs
 // that failed together do not return together.
 func (t *Table) backoff(attempts int) time.Duration {
-	backoff := retry.Backoff{Shortest: t.rules.Backoff, Longest: t.rules.MostBackoff, Failures: attempts - 1}
+	backoff := retry.Backoff{Shortest: t.rules.Backoff, Longest: t.rules.MaxBackoff, Failures: attempts - 1}
 	wait := backoff.Pause()
 	return wait - time.Duration(t.random.Int64N(int64(wait/4)+1))
 }
@@ -214,11 +214,11 @@ func (t *Table) noteFailure(j *Job, reason string) {
 
 // finish returns the job that it thereby makes ready, if any.
 func (t *Table) finish(j *Job, to index) (next *Job) {
-	t.touch(j)
+	t.willChange(j)
 	j.FinishedAt, j.Urgent = t.Now, false
 	if to != broken {
 		t.dropLarge(j)
 	}
-	t.place(j, to)
+	t.moveTo(j, to)
 	return t.leaveLine(j)
 }

@@ -15,8 +15,8 @@ type Schedule struct {
 // A tick counts as missed once it is this old.
 const missedAfter = time.Minute
 
-// ticks is how far a schedule has come.
-type ticks struct {
+// progress is how far a schedule has come.
+type progress struct {
 	Spec    string    `json:"spec"`
 	Through time.Time `json:"through"`
 	LastID  string    `json:"last_id,omitempty"`
@@ -32,13 +32,13 @@ type ScheduleState struct {
 	LastJob string    `json:"last_job,omitempty"`
 }
 
-func (t *Table) ticksOf(s *Schedule) *ticks {
+func (t *Table) progressOf(s *Schedule) *progress {
 	k := t.Ticks[s.Name]
 	if k == nil || k.Spec != s.Spec {
-		k = (&ticks{Spec: s.Spec, Through: t.Now})
+		k = (&progress{Spec: s.Spec, Through: t.Now})
 		t.dirty = true
 		if t.Ticks == nil {
-			t.Ticks = map[string]*ticks{}
+			t.Ticks = map[string]*progress{}
 		}
 		t.Ticks[s.Name] = k
 	}
@@ -50,7 +50,7 @@ func (t *Table) ticksOf(s *Schedule) *ticks {
 
 // tick makes a schedule's jobs up to now, and returns its next tick.
 func (t *Table) tick(s *Schedule) time.Time {
-	k := t.ticksOf(s)
+	k := t.progressOf(s)
 	for n := 0; n < jobsPerRound && !k.next.After(t.Now); n++ {
 		k.Through, k.next, t.dirty = k.next, s.Next(k.next), true
 		if missed := t.Now.Sub(k.Through) > missedAfter; t.round.Disabled ||

@@ -14,12 +14,12 @@ import (
 
 // Rules are a queue's settings, as far as a Table needs them.
 type Rules struct {
-	Queue, Stream        string
-	MaxAttempts          int
-	Backoff, MostBackoff time.Duration
-	KeepHistory          time.Duration
-	KeepBroken           time.Duration // 0 is for good
-	Schedules            []Schedule    // this partition's
+	Queue, Stream       string
+	MaxAttempts         int
+	Backoff, MaxBackoff time.Duration
+	KeepHistory         time.Duration
+	KeepBroken          time.Duration // 0 is for good
+	Schedules           []Schedule    // this partition's
 }
 
 // Round is what holds from one commit to the next.
@@ -43,13 +43,13 @@ var (
 )
 
 type checkpoint struct {
-	Now       time.Time         `json:"now"` // never goes back
-	Serial    uint64            `json:"serial"`
-	Counts    [indexes]int64    `json:"counts"`
-	Succeeded int64             `json:"succeeded"`
-	Failed    int64             `json:"failed"`
-	LastStart time.Time         `json:"last_start,omitzero"` // that the rate limit has granted
-	Ticks     map[string]*ticks `json:"ticks,omitempty"`
+	Now       time.Time            `json:"now"` // never goes back
+	Serial    uint64               `json:"serial"`
+	Counts    [indexes]int64       `json:"counts"`
+	Succeeded int64                `json:"succeeded"`
+	Failed    int64                `json:"failed"`
+	LastStart time.Time            `json:"last_start,omitzero"` // that the rate limit has granted
+	Ticks     map[string]*progress `json:"ticks,omitempty"`
 }
 
 // change is a job that the round has touched, and what the store has of it.
@@ -67,32 +67,32 @@ type Table struct {
 	random    *rand.Rand
 
 	checkpoint
-	fronts [indexes]*front
+	heads  [indexes]*indexHead
 	leases leases
 	// No lease ends, and nothing is old enough to purge, before these.
 	reclaimAt, purgeAt time.Time
-	marked             time.Time         // when the marker that is on its way was sent
+	markerSentAt       time.Time         // when the marker that is on its way was sent
 	purged             [indexes]Position // up to here, from the oldest
 
-	round   Round
-	changes map[string]*change // by ref
-	ahead   map[string]*Job    // likewise, as stored; nil if known not to be
-	writes  map[string][]byte  // of locks and lines; nil deletes
-	sent    []txlog.Message
-	dirty   bool
-	effects Effects
-	buffer  []byte
-	err     error
+	round      Round
+	changes    map[string]*change // by ref
+	prefetched map[string]*Job    // likewise, as stored; nil if known not to be
+	writes     map[string][]byte  // of locks and lines; nil deletes
+	sent       []txlog.Message
+	dirty      bool
+	effects    Effects
+	buffer     []byte
+	err        error
 }
 
 // Open goes on from what a partition has committed.
 func Open(store table.Ranger, partition int, rules Rules, random *rand.Rand) (*Table, error) {
 	t := &Table{
 		rules: rules, store: store, partition: partition, random: random,
-		leases: newLeases(), changes: map[string]*change{}, ahead: map[string]*Job{}, writes: map[string][]byte{},
+		leases: newLeases(), changes: map[string]*change{}, prefetched: map[string]*Job{}, writes: map[string][]byte{},
 	}
 	for _, i := range []index{ready, delayed, retrying} {
-		t.fronts[i] = newFront(i)
+		t.heads[i] = newIndexHead(i)
 	}
 	t.purged[broken], t.purged[done], t.purged[cancelled] = startOf(broken), startOf(done+1), startOf(cancelled+1)
 	if _, err := table.Load(store, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
@@ -110,7 +110,7 @@ func (t *Table) Begin(round Round) {
 		t.Now = now
 	}
 	t.round = round
-	for _, f := range t.fronts {
+	for _, f := range t.heads {
 		if f != nil {
 			t.fail(f.fill(t.store, t.leases.byRef))
 		}
@@ -154,7 +154,7 @@ func (t *Table) Flush(txn *txlog.Txn) (Effects, error) {
 	// Pebble takes keys in order several times as fast.
 	slices.SortFunc(txn.Writes, func(a, b txlog.Write) int { return bytes.Compare(a.Key, b.Key) })
 	effects := t.effects
-	clear(t.ahead)
+	clear(t.prefetched)
 	clear(t.changes)
 	clear(t.writes)
 	t.sent = nil
@@ -177,7 +177,7 @@ func (t *Table) find(ref string) *Job {
 	} else if c != nil {
 		return c.job
 	}
-	if j, known := t.ahead[ref]; known {
+	if j, known := t.prefetched[ref]; known {
 		return j
 	}
 	data, err := t.store.Get(t.buffer[:0], prefixed(jobPrefix, ref))
@@ -195,8 +195,8 @@ func (t *Table) decode(data []byte) *Job {
 	return j
 }
 
-// must returns a job that an index refers to.
-func (t *Table) must(ref string) *Job {
+// mustFind returns a job that an index refers to.
+func (t *Table) mustFind(ref string) *Job {
 	j := t.find(ref)
 	if j == nil {
 		t.fail(jobFormat.Damaged())
@@ -205,17 +205,17 @@ func (t *Table) must(ref string) *Job {
 	return j
 }
 
-// indexed returns an entry's job. An entry that its job has left would run it again and again.
-func (t *Table) indexed(e entry) *Job {
-	j := t.must(e.ref)
+// jobAt returns an entry's job. An entry that its job has left would run it again and again.
+func (t *Table) jobAt(e entry) *Job {
+	j := t.mustFind(e.ref)
 	if j.at != e.at {
 		t.fail(jobFormat.Damaged())
 	}
 	return j
 }
 
-// touch must come before any change to a job.
-func (t *Table) touch(j *Job) (ref string) {
+// willChange must come before any change to a job.
+func (t *Table) willChange(j *Job) (ref string) {
 	ref = j.ref()
 	t.dirty = true
 	if c := t.changes[ref]; c != nil {
@@ -226,10 +226,10 @@ func (t *Table) touch(j *Job) (ref string) {
 	return ref
 }
 
-// place moves a job to an index, or to nowhere, which deletes it.
-func (t *Table) place(j *Job, i index) {
-	ref := t.touch(j)
-	if f := t.fronts[j.at.index]; f != nil {
+// moveTo moves a job to an index, or to nowhere, which deletes it.
+func (t *Table) moveTo(j *Job, i index) {
+	ref := t.willChange(j)
+	if f := t.heads[j.at.index]; f != nil {
 		f.remove(j.at)
 	}
 	t.Counts[j.at.index]--
@@ -246,9 +246,9 @@ func (t *Table) place(j *Job, i index) {
 	case broken, done, cancelled:
 		j.at.order = finishOrder(i, j.FinishedAt)
 	}
-	j.describe()
-	if t.fronts[i] != nil {
-		t.fronts[i].add(entry{j.at, ref})
+	j.derive()
+	if t.heads[i] != nil {
+		t.heads[i].add(entry{j.at, ref})
 	}
 }
 
@@ -263,13 +263,13 @@ func (t *Table) nextSerial() uint64 {
 // dropLarge gives up a job's arguments in the repository.
 func (t *Table) dropLarge(j *Job) {
 	if j.Large.Name != "" {
-		t.touch(j)
+		t.willChange(j)
 		t.effects.Unneeded = append(t.effects.Unneeded, j.Large.Name)
 		j.Large = Large{}
 	}
 }
 
-func (t *Table) tell(what string, j *Job) {
+func (t *Table) emit(what string, j *Job) {
 	if !t.round.Observed {
 		return
 	}

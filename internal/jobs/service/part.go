@@ -201,7 +201,7 @@ func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err er
 func (p *part) takeCommands(ctx context.Context, last bool) (answered []call, more bool, err error) {
 	taken, size := 0, 0
 	apply := func(c call) bool {
-		if c.Looks() && p.table.Dirty() {
+		if c.ReadsCommitted() && p.table.Dirty() {
 			return false
 		}
 		c.given = p.table.Apply(&c.Command)

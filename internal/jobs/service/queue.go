@@ -46,7 +46,7 @@ func (q *queue) rules(partition int) machine.Rules {
 		Stream:      q.address.Stream,
 		MaxAttempts: q.MaxAttempts,
 		Backoff:     q.Backoff,
-		MostBackoff: q.MostBackoff,
+		MaxBackoff:  q.MostBackoff,
 		KeepHistory: q.History,
 		KeepBroken:  q.KeepBroken,
 	}

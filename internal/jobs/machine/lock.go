@@ -48,7 +48,7 @@ func turnKey(key string, turn uint64) string {
 func (t *Table) becomeDue(j *Job) {
 	to := ready
 	if j.Locks && j.turn == 0 {
-		ref := t.touch(j)
+		ref := t.willChange(j)
 		first, last := t.line(j.Key)
 		j.turn = last + 1
 		t.setLine(j.Key, max(first, 1), j.turn)
@@ -57,7 +57,7 @@ func (t *Table) becomeDue(j *Job) {
 			to = blocked
 		}
 	}
-	t.place(j, to)
+	t.moveTo(j, to)
 }
 
 // leaveLine returns the job that it thereby makes ready, if any.
@@ -65,7 +65,7 @@ func (t *Table) leaveLine(j *Job) (next *Job) {
 	if j.turn == 0 {
 		return nil
 	}
-	t.touch(j)
+	t.willChange(j)
 	turn := j.turn
 	j.turn = 0
 	first, last := t.line(j.Key)
@@ -75,8 +75,8 @@ func (t *Table) leaveLine(j *Job) (next *Job) {
 	}
 	for first++; first <= last && t.err == nil; first++ {
 		if ref := t.get(turnKey(j.Key, first)); len(ref) > 0 {
-			t.writes[turnKey(j.Key, first)], next = nil, t.must(string(ref))
-			t.place(next, ready)
+			t.writes[turnKey(j.Key, first)], next = nil, t.mustFind(string(ref))
+			t.moveTo(next, ready)
 			break
 		}
 	}

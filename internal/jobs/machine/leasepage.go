@@ -39,11 +39,11 @@ func (l *lease) code(c *coder) {
 
 // leases are a partition's running jobs.
 type leases struct {
-	byToken map[uint64]*lease
-	byRef   map[string]*lease
-	pages   map[int][]*lease
-	changed map[int]bool // pages
-	roomy   int          // the pages before it are full
+	byToken       map[uint64]*lease
+	byRef         map[string]*lease
+	pages         map[int][]*lease
+	changed       map[int]bool // pages
+	firstOpenPage int          // the pages before it are full
 }
 
 func newLeases() leases {
@@ -60,16 +60,16 @@ func (s *leases) hold(l *lease, ref string, j Job) {
 	j.StartedAt = l.started
 	j.Urgent = false
 	j.leased = true
-	j.describe()
+	j.derive()
 	l.job, s.byToken[l.token], s.byRef[ref] = &j, l, l
 	s.pages[l.page] = append(s.pages[l.page], l)
 }
 
 func (s *leases) add(l *lease, ref string, j *Job) {
-	for len(s.pages[s.roomy]) >= leasesPerPage {
-		s.roomy++
+	for len(s.pages[s.firstOpenPage]) >= leasesPerPage {
+		s.firstOpenPage++
 	}
-	l.page, s.changed[s.roomy] = s.roomy, true
+	l.page, s.changed[s.firstOpenPage] = s.firstOpenPage, true
 	s.hold(l, ref, *j)
 }
 
@@ -77,7 +77,7 @@ func (s *leases) remove(l *lease) {
 	delete(s.byToken, l.token)
 	delete(s.byRef, l.job.ref())
 	s.pages[l.page] = slices.DeleteFunc(s.pages[l.page], func(other *lease) bool { return other == l })
-	s.changed[l.page], s.roomy = true, min(s.roomy, l.page)
+	s.changed[l.page], s.firstOpenPage = true, min(s.firstOpenPage, l.page)
 }
 
 // scan is like that of a stored index.
@@ -116,7 +116,7 @@ func (t *Table) loadLeases(key, page []byte) error {
 		}
 		l.page = int(binary.BigEndian.Uint32(key[1:]))
 		ref := string(t.get(string(l.from.key())))
-		t.leases.hold(l, ref, *t.indexed(entry{l.from, ref}))
+		t.leases.hold(l, ref, *t.jobAt(entry{l.from, ref}))
 		err = t.err
 	}
 	return err

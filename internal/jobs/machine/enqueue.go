@@ -12,9 +12,9 @@ import (
 // A round purges, releases or changes at most this many jobs, so that others are not kept waiting.
 const jobsPerRound = 2000
 
-// lookAhead spares Enqueue a read for each job whose id is from NewID. Those lie close
+// prefetchAbsent spares Enqueue a read for each job whose id is from NewID. Those lie close
 // together, where little else is stored, so one scan shows which of them are new.
-func (t *Table) lookAhead(batch []Job) {
+func (t *Table) prefetchAbsent(batch []Job) {
 	const idBytes, minuteBytes = 36, 8
 	if len(batch) < 8 {
 		return
@@ -36,7 +36,7 @@ func (t *Table) lookAhead(batch []Job) {
 	}))
 	for i := 0; i < len(batch) && len(stored) <= len(batch); i++ {
 		if ref := batch[i].ref(); !stored[ref] {
-			t.ahead[ref] = nil
+			t.prefetched[ref] = nil
 		}
 	}
 }
@@ -57,21 +57,21 @@ func (t *Table) Enqueue(j *Job) (added bool) {
 	}
 	large := j.Large
 	j.at, j.Large = Position{}, Large{} // as the store has it
-	t.touch(j)
+	t.willChange(j)
 	j.Large = large
 	if !j.FinishedAt.IsZero() {
 		j.at.serial = t.nextSerial()
 		t.finish(j, broken)
-		t.tell("broken", j)
+		t.emit("broken", j)
 		return true
 	}
 	t.schedule(j)
-	t.tell("enqueued", j)
+	t.emit("enqueued", j)
 	return true
 }
 
-// Adopt adds a job that was moved here. If its id is taken, it gets a suffix.
-func (t *Table) Adopt(j *Job) {
+// enqueueMoved adds a job that was moved here. If its id is taken, it gets a suffix.
+func (t *Table) enqueueMoved(j *Job) {
 	for id, n := j.ID, 2; t.find(j.ref()) != nil; n++ {
 		j.ID = fmt.Sprint(id, "~", n)
 	}
@@ -81,7 +81,7 @@ func (t *Table) Adopt(j *Job) {
 // schedule makes a job that is in no line due at RunAt, but not ahead of any that is due by now.
 func (t *Table) schedule(j *Job) {
 	if j.at.index != nowhere {
-		t.place(j, nowhere) // its serial is about to change
+		t.moveTo(j, nowhere) // its serial is about to change
 	}
 	j.at.serial = t.nextSerial()
 	if !j.RunAt.After(t.Now) {
@@ -91,7 +91,7 @@ func (t *Table) schedule(j *Job) {
 		}
 		j.RunAt = t.Now
 	}
-	t.place(j, delayed)
+	t.moveTo(j, delayed)
 }
 
 // overdue reports whether an index of times may have a job that is due.
@@ -101,7 +101,7 @@ func (t *Table) overdue(i index) bool {
 }
 
 func (t *Table) firstTime(i index) (at time.Time, some bool) {
-	f := t.fronts[i]
+	f := t.heads[i]
 	if len(f.entries) > 0 {
 		return time.UnixMicro(f.entries[0].at.order), true
 	}
@@ -124,7 +124,7 @@ func (t *Table) Advance() (next time.Time) {
 		if t.round.Held {
 			break
 		}
-		t.release(i)
+		t.releaseDue(i)
 		if at, some := t.firstTime(i); some {
 			soonest(at)
 		}
@@ -141,11 +141,11 @@ func (t *Table) Advance() (next time.Time) {
 	return next
 }
 
-func (t *Table) release(i index) {
-	f := t.fronts[i]
+func (t *Table) releaseDue(i index) {
+	f := t.heads[i]
 	for n := 0; n < jobsPerRound && len(f.entries) > 0 && t.overdue(i) && t.err == nil; n++ {
-		j := t.indexed(f.entries[0])
-		t.place(j, nowhere)
+		j := t.jobAt(f.entries[0])
+		t.moveTo(j, nowhere)
 		j.at.serial = t.nextSerial()
 		t.becomeDue(j)
 	}
@@ -171,7 +171,7 @@ func (t *Table) purge(i index, keep time.Duration) {
 		}
 		if j := t.find(e.ref); j != nil && j.at == e.at {
 			t.dropLarge(j)
-			t.place(j, nowhere)
+			t.moveTo(j, nowhere)
 		}
 		t.purged[i] = e.at
 		return t.err

@@ -76,9 +76,9 @@ func (f *Filter) matches(j *Job) bool {
 			slices.ContainsFunc(j.Failures, func(failure Failure) bool { return has(failure.Error) }))
 }
 
-// each visits the committed jobs that match, for as long as visit has room. It
+// search visits the committed jobs that match, for as long as visit has room. It
 // returns where to go on from, which is zero at the end.
-func (t *Table) each(f *Filter, mostEntries int, visit func(*Job) (room bool)) (next Position) {
+func (t *Table) search(f *Filter, mostEntries int, visit func(*Job) (room bool)) (next Position) {
 	room, entries, size := true, 0, 0
 	look := func(ref string) {
 		if j := t.find(ref); j != nil {
@@ -103,7 +103,7 @@ func (t *Table) each(f *Filter, mostEntries int, visit func(*Job) (room bool)) (
 			continue
 		}
 		from := startOf(i)
-		if front := t.fronts[i]; front != nil && len(front.entries) > 0 {
+		if front := t.heads[i]; front != nil && len(front.entries) > 0 {
 			from = front.entries[0].at
 		}
 		from = slices.MaxFunc([]Position{from, f.From}, Position.Compare)
@@ -129,7 +129,7 @@ func (t *Table) each(f *Filter, mostEntries int, visit func(*Job) (room bool)) (
 // list answers with up to limit jobs. Only one that is asked for by id comes whole.
 func (t *Table) list(f *Filter, limit int) (a Answer) {
 	size := 0
-	a.Next = t.each(f, entriesPerListing, func(found *Job) bool {
+	a.Next = t.search(f, entriesPerListing, func(found *Job) bool {
 		j := *found
 		if f.ID == "" {
 			j.Failures = j.Failures[max(0, len(j.Failures)-1):]
