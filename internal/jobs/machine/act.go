@@ -25,22 +25,24 @@ const (
 	Edit   Verb = "edit"
 )
 
-// AppliesTo returns the states that the verb can act on, which is none for an unknown one.
-func (v Verb) AppliesTo() []State {
-	return map[Verb][]State{
-		Cancel: {Delayed, Ready, Retrying},
-		Delete: {Delayed, Ready, Retrying, Done, Broken, Cancelled},
-		Retry:  {Retrying, Broken},
-		Run:    {Delayed, Ready, Retrying, Broken},
-		Move:   {Delayed, Ready, Retrying, Broken},
-		Edit:   {Delayed, Ready, Retrying, Broken},
-	}[v]
+// verbs has the states that each verb can act on, and the word for having done it.
+var verbs = map[Verb]struct {
+	appliesTo []State
+	past      string
+}{
+	Cancel: {[]State{Delayed, Ready, Retrying}, "cancelled"},
+	Delete: {[]State{Delayed, Ready, Retrying, Done, Broken, Cancelled}, "deleted"},
+	Retry:  {[]State{Retrying, Broken}, "retried"},
+	Run:    {[]State{Delayed, Ready, Retrying, Broken}, "hurried"},
+	Move:   {[]State{Delayed, Ready, Retrying, Broken}, "moved"},
+	Edit:   {[]State{Delayed, Ready, Retrying, Broken}, "edited"},
 }
 
-// Past says that the verb was done.
-func (v Verb) Past() string {
-	return map[Verb]string{Cancel: "cancelled", Delete: "deleted", Retry: "retried", Run: "hurried", Move: "moved", Edit: "edited"}[v]
-}
+// AppliesTo returns the states that the verb can act on, which is none for an unknown one.
+func (v Verb) AppliesTo() []State { return slices.Clone(verbs[v].appliesTo) }
+
+// Past returns the word that says that the verb was done.
+func (v Verb) Past() string { return verbs[v].past }
 
 // Action is a verb and what it needs.
 type Action struct {
@@ -66,7 +68,7 @@ func (t *Table) act(f Filter, action *Action) (a Answer) {
 	if f.ID == "" {
 		f.States = slices.DeleteFunc(slices.Clone(applies), func(s State) bool { return !f.wants(s) })
 	}
-	var again *Job
+	var again *Job // the first that there was no room for
 	size := 0
 	room := func() bool { return a.Changed < jobsPerRound && size < bytesPerRequest }
 	a.Next = t.search(&f, entriesPerRequest, func(j *Job) bool {
@@ -83,7 +85,8 @@ func (t *Table) act(f Filter, action *Action) (a Answer) {
 				j, err = t.apply(j, action)
 			}
 			if err != nil {
-				a.Refused, a.Reason = a.Refused+1, err.Error()
+				a.Refused++
+				a.Reason = err.Error()
 				break
 			}
 			a.Changed++
@@ -96,14 +99,16 @@ func (t *Table) act(f Filter, action *Action) (a Answer) {
 	return a
 }
 
-func joinWithOr(states []State) (text string) {
-	for i, s := range states {
-		text += map[bool]string{false: ", ", true: " or "}[i == len(states)-1] + string(s)
+// joinWithOr lists two or more states as a sentence does.
+func joinWithOr(states []State) string {
+	text := string(states[0])
+	for _, s := range states[1 : len(states)-1] {
+		text += ", " + string(s)
 	}
-	return text[2:]
+	return text + " or " + string(states[len(states)-1])
 }
 
-// apply returns the job that it thereby makes ready, if any.
+// apply does an action to one job. It returns the job that thereby becomes ready, if any.
 func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
 	switch action.Verb {
 	case Cancel:
@@ -125,6 +130,7 @@ func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
 	return next, err
 }
 
+// makeDueNow ends a job's wait, and gives a broken one its attempts again. The job keeps its turn if it has one.
 func (t *Table) makeDueNow(j *Job, urgent bool) {
 	t.willChange(j)
 	j.Urgent = j.Urgent || urgent
@@ -139,6 +145,8 @@ func (t *Table) makeDueNow(j *Job, urgent bool) {
 	}
 }
 
+// move deletes a job and sends it to another queue's stream, which one commit does together. It
+// returns the job that thereby becomes ready, if any.
 func (t *Table) move(j *Job, action *Action) (next *Job, err error) {
 	moved := *j
 	to := action.To
@@ -178,12 +186,13 @@ func (a *Action) admit(j *Job) error {
 	return lock.Apply(j)
 }
 
+// edit changes a job's arguments, label, priority or time to run.
 func (t *Table) edit(j *Job, action *Action) error {
 	if action.RunAt != nil && j.State == Broken {
 		return fmt.Errorf("job %s is broken, so it has no time to change; retry it", j.ID)
 	}
 	if action.Args != nil {
-		if edited := (Job{Key: j.Key, Args: action.Args}); action.To.Lock.Argument != "" && j.Key != "" && (action.To.Lock.Apply(&edited) != nil || edited.Key != j.Key) {
+		if !action.keepsKey(j) {
 			return fmt.Errorf("job %s is locked by %s, which must stay %q; cancel it and add another",
 				j.ID, action.To.Lock.Argument, j.Key)
 		}
@@ -202,11 +211,20 @@ func (t *Table) edit(j *Job, action *Action) error {
 	}
 	j.RunAt = action.RunAt.UTC().Truncate(time.Microsecond)
 	j.Urgent = false
-	if j.State == Retrying || j.State == Delayed && j.turn > 0 {
+	if j.State == Retrying || (j.State == Delayed && j.turn > 0) {
 		t.moveTo(j, j.at.index) // it keeps its turn, as when it backs off or snoozes
 	} else {
 		t.leaveLine(j)
 		t.schedule(j)
 	}
 	return nil
+}
+
+// keepsKey reports whether an edit's arguments leave a job's key as it is, in a queue that locks by an argument.
+func (a *Action) keepsKey(j *Job) bool {
+	if a.To.Lock.Argument == "" || j.Key == "" {
+		return true
+	}
+	edited := Job{Key: j.Key, Args: a.Args}
+	return a.To.Lock.Apply(&edited) == nil && edited.Key == j.Key
 }

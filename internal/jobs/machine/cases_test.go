@@ -188,7 +188,7 @@ func TestADamagedOrNewerJobIsRefused(t *testing.T) {
 	equal(b, "whether the error names it", strings.Contains(new(Job).unmarshal(whole).Error(), "a job"), true)
 }
 
-func TestMoreJobsThanAFrontHoldsRunOnceEachInOrder(t *testing.T) {
+func TestMoreJobsThanAnIndexHeadHoldsRunOnceEachInOrder(t *testing.T) {
 	for _, delay := range []time.Duration{0, time.Hour} {
 		b := newBench(t)
 		var want, got []string

@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"encoding/binary"
 	"slices"
 	"time"
 
@@ -14,51 +13,54 @@ const version = 2
 
 var jobFormat = codec.Format{Name: "a job", Version: version}
 
-// coder writes or reads fields, so that one list of them serves both ways.
+// coder writes or reads fields, so that one list of them serves both ways. Besides
+// the int, bool and bytes of package codec, it has:
+//
+//	time   a bool, and if that is true, an int of microseconds since 1970
+//	list   an int, and that many items
 type coder struct {
-	data             []byte
-	reading, damaged bool
-	version          byte // of the jobs that it reads
+	reading bool
+	out     []byte
+	in      codec.Reader
+	version byte // of the data that it reads
+}
+
+// newWriter returns a coder that has written a format's version byte, and has room for about size bytes.
+func newWriter(format codec.Format, size int) coder {
+	return coder{out: append(make([]byte, 0, size), format.Version)}
+}
+
+// newReader returns a coder that has checked a value's version byte. Ask c.in.Err after the last field.
+func newReader(format codec.Format, data []byte) (coder, error) {
+	body, err := format.Open(data)
+	if err != nil {
+		return coder{}, err
+	}
+	return coder{reading: true, in: codec.Reader{Rest: body}, version: data[0]}, nil
 }
 
 func number[T ~int | ~int64 | ~uint64 | ~byte](c *coder, v *T) {
-	if !c.reading {
-		c.data = binary.AppendVarint(c.data, int64(*v))
-		return
+	if c.reading {
+		*v = T(c.in.Int())
+	} else {
+		c.out = codec.AppendInt(c.out, *v)
 	}
-	n, size := binary.Varint(c.data)
-	if size <= 0 {
-		c.data, c.damaged, size = nil, true, 0
-	}
-	*v, c.data = T(n), c.data[size:]
 }
 
-// length guards against one that cannot be, as each item takes at least a byte.
-func (c *coder) length(n int) int {
-	number(c, &n)
-	if c.reading && (n < 0 || n > len(c.data)) {
-		c.damaged, n = true, 0
-	}
-	return n
-}
-
+// text copies what it reads, and leaves v alone if that is empty.
 func text[T ~string | ~[]byte](c *coder, v *T) {
-	n := c.length(len(*v))
 	if !c.reading {
-		c.data = append(c.data, *v...)
-	} else if n > 0 {
-		*v, c.data = T(string(c.data[:n])), c.data[n:]
+		c.out = codec.AppendBytes(c.out, *v)
+	} else if read := c.in.Bytes(); len(read) > 0 {
+		*v = T(string(read))
 	}
 }
 
 func (c *coder) flag(v *bool) {
-	var n byte
-	if *v {
-		n = 1
-	}
-	number(c, &n)
 	if c.reading {
-		*v = n != 0
+		*v = c.in.Bool()
+	} else {
+		c.out = codec.AppendBool(c.out, *v)
 	}
 }
 
@@ -75,7 +77,13 @@ func (c *coder) time(t *time.Time) {
 }
 
 func list[T any](c *coder, items *[]T, each func(*T, *coder)) {
-	if n := c.length(len(*items)); c.reading {
+	n := len(*items)
+	number(c, &n)
+	if c.reading {
+		if n < 0 || n > len(c.in.Rest) { // each item takes at least a byte
+			c.in.Fail()
+			n = 0
+		}
 		*items = slices.Grow(*items, n)[:n]
 	}
 	for i := range *items {
@@ -90,10 +98,20 @@ func (f *Failure) code(c *coder) {
 	text(c, &f.Error)
 }
 
+// code writes or reads a job. After the version byte it is:
+//
+//	bytes  ID, Key, Label, Handler, Loader, By, As, Worker, Large.Name, Args
+//	int    Priority, Attempts, attemptsBeforeRetry, Large.Hash, at.serial, turn
+//	time   EnqueuedAt, RunAt, StartedAt, FinishedAt
+//	int    Large.Bytes, at.index, at.order
+//	bool   Locks, Urgent
+//	list   Failures, each as Attempt, At, Worker, Error
+//	       and from version 2, Sensitive as a list of Arguments, All, Key
 func (j *Job) code(c *coder) {
-	for _, field := range [...]*string{&j.ID, &j.Key, &j.Label, &j.Handler, &j.Loader, &j.By, &j.As, &j.Worker, &j.Large.Name} {
+	for _, field := range [...]*string{&j.ID, &j.Key, &j.Label, &j.Handler, &j.Loader, &j.By, &j.As, &j.Worker} {
 		text(c, field)
 	}
+	text(c, &j.Large.Name)
 	text(c, &j.Args)
 	for _, field := range [...]*int{&j.Priority, &j.Attempts, &j.attemptsBeforeRetry} {
 		number(c, field)
@@ -113,13 +131,17 @@ func (j *Job) code(c *coder) {
 	if !c.reading || c.version >= 2 {
 		c.sensitive(&j.Sensitive)
 	}
-	c.damaged = c.damaged || j.at.index >= indexes
-	if c.reading && !c.damaged {
-		j.derive()
+	if !c.reading {
+		return
 	}
+	if j.at.index >= indexes {
+		c.in.Fail()
+		return
+	}
+	j.derive()
 }
 
-// derive sets the fields that follow from others.
+// derive sets the fields that are not stored, as they follow from those that are.
 func (j *Job) derive() {
 	j.State = stateOf[j.at.index]
 	j.Blocked = j.at.index == blocked
@@ -135,22 +157,18 @@ func (j *Job) storedBytes() int {
 }
 
 func (j *Job) marshal() []byte {
-	c := coder{data: append(make([]byte, 0, j.storedBytes()), jobFormat.Version)}
+	c := newWriter(jobFormat, j.storedBytes())
 	j.code(&c)
-	return c.data
+	return c.out
 }
 
 func (j *Job) unmarshal(data []byte) error {
-	body, err := jobFormat.Open(data)
+	c, err := newReader(jobFormat, data)
 	if err != nil {
 		return err
 	}
-	c := coder{data: body, reading: true, version: data[0]}
 	j.code(&c)
-	if c.damaged {
-		return jobFormat.Damaged()
-	}
-	return nil
+	return c.in.Err(jobFormat)
 }
 
 func (c *coder) sensitive(s *record.Sensitive) {

@@ -14,15 +14,15 @@ import (
 type index byte
 
 const (
-	nowhere   index = iota
-	running         // by serial, and only in memory
-	retrying        // by when it is due
-	ready           // by priority
-	delayed         // by when it is due
-	blocked         // by serial
-	broken          // the first to break first, so that a retry keeps each key's order
-	done            // this and the next: the latest to finish first
-	cancelled       //
+	nowhere  index = iota
+	running        // by serial, and only in memory
+	retrying       // by when it is due
+	ready          // by priority
+	delayed        // by when it is due
+	blocked        // by serial
+	broken         // the first to break first, so that a retry keeps each key's order
+	done           // as is cancelled: the latest to finish first
+	cancelled
 	indexes
 )
 
@@ -58,8 +58,10 @@ type Position struct {
 const (
 	positionBytes = 1 + 1 + 8 + 8
 	urgentOrder   = math.MinInt64
+	signBit       = 1 << 63 // flipped in a key, so that negative orders sort first
 )
 
+// startOf is before every position in an index, and after all in earlier ones.
 func startOf(i index) Position { return Position{index: i, order: math.MinInt64} }
 
 // finishOrder is the order of a job that finished at that time.
@@ -72,7 +74,10 @@ func finishOrder(i index, at time.Time) int64 {
 
 // Compare orders positions as their keys are ordered.
 func (p Position) Compare(other Position) int {
-	return cmp.Or(cmp.Compare(p.index, other.index), cmp.Compare(p.order, other.order), cmp.Compare(p.serial, other.serial))
+	return cmp.Or(
+		cmp.Compare(p.index, other.index),
+		cmp.Compare(p.order, other.order),
+		cmp.Compare(p.serial, other.serial))
 }
 
 // Rank is the same for ready jobs of one priority, and lower for those that go first.
@@ -81,18 +86,24 @@ func (p Position) Rank() int64 { return p.order }
 // Urgent reports whether a ready job here starts whatever holds its queue back.
 func (p Position) Urgent() bool { return p.index == ready && p.order == urgentOrder }
 
+// key returns the key of an index entry:
+//
+//	indexPrefix | index | order, in 8 bytes | serial, in 8 bytes
 func (p Position) key() []byte {
 	key := append(make([]byte, 0, positionBytes), indexPrefix, byte(p.index))
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(key, uint64(p.order)^1<<63), p.serial)
+	key = binary.BigEndian.AppendUint64(key, uint64(p.order)^signBit)
+	return binary.BigEndian.AppendUint64(key, p.serial)
 }
 
 func parsePosition(key []byte) (Position, error) {
 	if len(key) != positionBytes {
 		return Position{}, jobFormat.Damaged()
 	}
-	return Position{index(key[1]), int64(binary.BigEndian.Uint64(key[2:]) ^ 1<<63), binary.BigEndian.Uint64(key[10:])}, nil
+	order := int64(binary.BigEndian.Uint64(key[2:]) ^ signBit)
+	return Position{index: index(key[1]), order: order, serial: binary.BigEndian.Uint64(key[10:])}, nil
 }
 
+// entry is one job's place in an index.
 type entry struct {
 	at  Position
 	ref string
@@ -109,11 +120,11 @@ func scan(store table.Ranger, from, to Position, backwards bool, visit func(entr
 	})
 }
 
-// headEntries is how many entries a front is filled to, and so about the most that one round can take.
+// headEntries is how many entries an indexHead is filled to, and so about the most that one round can take.
 const headEntries = 2048
 
-// indexHead is the start of an index, in memory. It shows uncommitted entries too, and
-// spares the store from scanning past all that has been deleted.
+// indexHead caches the first entries of an index. It shows uncommitted entries too, and spares the
+// store from scanning past all that has been deleted.
 type indexHead struct {
 	entries []entry  // all that are before limit
 	limit   Position // from which entries are only in the store
@@ -122,47 +133,48 @@ type indexHead struct {
 
 func newIndexHead(i index) *indexHead { return &indexHead{limit: startOf(i), end: startOf(i + 1)} }
 
-// whole reports whether the index has no more than the front shows.
-func (f *indexHead) whole() bool { return f.limit == f.end }
+// whole reports whether the head holds all of its index.
+func (h *indexHead) whole() bool { return h.limit == h.end }
 
-func (f *indexHead) find(at Position) (int, bool) {
-	return slices.BinarySearchFunc(f.entries, at, func(e entry, at Position) int { return e.at.Compare(at) })
+func (h *indexHead) find(at Position) (int, bool) {
+	return slices.BinarySearchFunc(h.entries, at, func(e entry, at Position) int { return e.at.Compare(at) })
 }
 
-func (f *indexHead) add(e entry) {
-	if e.at.Compare(f.limit) >= 0 {
+// add enters a job, unless that comes after what the head holds. A head that has grown too long drops its end.
+func (h *indexHead) add(e entry) {
+	if e.at.Compare(h.limit) >= 0 {
 		return
 	}
-	i, _ := f.find(e.at)
-	f.entries = slices.Insert(f.entries, i, e)
-	if len(f.entries) > 2*headEntries {
-		f.limit = f.entries[headEntries].at
-		f.entries = slices.Delete(f.entries, headEntries, len(f.entries))
+	i, _ := h.find(e.at)
+	h.entries = slices.Insert(h.entries, i, e)
+	if len(h.entries) > 2*headEntries {
+		h.limit = h.entries[headEntries].at
+		h.entries = slices.Delete(h.entries, headEntries, len(h.entries))
 	}
 }
 
-func (f *indexHead) remove(at Position) {
-	if len(f.entries) > 0 && f.entries[0].at == at {
-		f.entries = f.entries[1:]
-	} else if i, found := f.find(at); found {
-		f.entries = slices.Delete(f.entries, i, i+1)
+func (h *indexHead) remove(at Position) {
+	if len(h.entries) > 0 && h.entries[0].at == at {
+		h.entries = h.entries[1:]
+	} else if i, found := h.find(at); found {
+		h.entries = slices.Delete(h.entries, i, i+1)
 	}
 }
 
-// fill needs a store that has all changes so far.
-func (f *indexHead) fill(store table.Ranger, leased map[string]*lease) error {
-	if f.whole() || len(f.entries) > headEntries/2 {
+// fill reads more entries if the head is running low. Every change so far must have been committed.
+func (h *indexHead) fill(store table.Ranger, leased map[string]*lease) error {
+	if h.whole() || len(h.entries) > headEntries/2 {
 		return nil
 	}
-	from := f.limit
-	f.limit = f.end
-	return scan(store, from, f.end, false, func(e entry) error {
-		if len(f.entries) == headEntries {
-			f.limit = e.at
+	from := h.limit
+	h.limit = h.end
+	return scan(store, from, h.end, false, func(e entry) error {
+		if len(h.entries) == headEntries {
+			h.limit = e.at
 			return table.ErrStop
 		}
 		if leased[e.ref] == nil {
-			f.entries = append(f.entries, e)
+			h.entries = append(h.entries, e)
 		}
 		return nil
 	})

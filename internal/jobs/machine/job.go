@@ -58,7 +58,7 @@ type Job struct {
 
 	at                  Position
 	turn                uint64 // in its key's line, from 1, while it is in that
-	attemptsBeforeRetry int    // attempts from before a person last retried it
+	attemptsBeforeRetry int    // which do not count towards its limit, as a person has retried it since
 	leased              bool
 }
 
@@ -88,23 +88,5 @@ func (j *Job) Identity() string {
 	return j.By
 }
 
-// ref is what makes a job the same job. An id holds no control character.
+// ref is a job's identity in its queue: its id and its key. An id holds no control character.
 func (j *Job) ref() string { return j.ID + "\x00" + j.Key }
-
-// Event is something that happened to a job.
-type Event struct {
-	At      time.Time `json:"at"`
-	Event   string    `json:"event"`
-	Queue   string    `json:"queue"`
-	ID      string    `json:"id"`
-	Key     string    `json:"key,omitempty"`
-	Label   string    `json:"label,omitempty"`
-	Handler string    `json:"handler,omitempty"`
-	Attempt int       `json:"attempt,omitempty"`
-	Worker  string    `json:"worker,omitempty"`
-	Seconds float64   `json:"seconds,omitempty"` // that the attempt took
-	Error   string    `json:"error,omitempty"`
-	// Whether the job's own marks keep those from observers.
-	SensitiveKey   bool `json:"sensitive_key,omitempty"`
-	SensitiveError bool `json:"sensitive_error,omitempty"`
-}

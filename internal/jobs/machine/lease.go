@@ -77,17 +77,17 @@ func (t *Table) ReadAhead(n int) {
 // Lease starts an attempt at the first ready job, or returns nil. It must not run
 // before the round is committed. A lease with no term lasts while the Table does.
 func (t *Table) Lease(worker string, term time.Duration) *Attempt {
-	f := t.heads[ready]
-	if len(f.entries) == 0 {
+	head := t.heads[ready]
+	if len(head.entries) == 0 {
 		return nil
 	}
-	first := f.entries[0]
+	first := head.entries[0]
 	j := t.jobAt(first)
 	if t.err != nil {
 		return nil
 	}
 	l := &lease{from: first.at, token: t.random.Uint64() | 1, worker: worker, started: t.Now, term: term}
-	f.remove(first.at)
+	head.remove(first.at)
 	t.leases.add(l, first.ref, j)
 	t.Counts[ready]--
 	t.Counts[running]++
@@ -114,8 +114,9 @@ func (t *Table) Renew(token uint64) bool {
 	return l != nil
 }
 
-// watchLeases sends the partition a marker once a lease has ended. Only when that
-// comes round is it sure that no earlier renewal or result is still unread.
+// watchLeases sends a marker to the partition's own stream once a lease seems to have ended. Only when
+// that is read back is it sure that no earlier renewal or result is still unread, and then reclaim
+// acts.
 func (t *Table) watchLeases() {
 	if t.Now.Before(t.reclaimAt) || !t.markerSentAt.IsZero() {
 		return
@@ -130,7 +131,8 @@ func (t *Table) watchLeases() {
 		}
 	}
 	if !t.Now.Before(t.reclaimAt) {
-		t.markerSentAt, t.dirty = t.Now, true
+		t.markerSentAt = t.Now
+		t.dirty = true
 		t.sent = append(t.sent, txlog.Message{
 			Stream: t.rules.Stream, Partition: t.partition, Data: (&Command{Marker: t.Now}).Marshal(),
 		})
@@ -194,25 +196,27 @@ func (t *Table) Settle(r Result) bool {
 	return true
 }
 
-// backoff doubles with each attempt. Up to a quarter is taken off, so that jobs
-// that failed together do not return together.
+// backoff returns the wait after some failed attempts, which doubles with each. Up to a quarter is
+// taken off, so that jobs that failed together do not return together.
 func (t *Table) backoff(attempts int) time.Duration {
 	backoff := retry.Backoff{Shortest: t.rules.Backoff, Longest: t.rules.MaxBackoff, Failures: attempts - 1}
 	wait := backoff.Pause()
 	return wait - time.Duration(t.random.Int64N(int64(wait/4)+1))
 }
 
+// noteFailure adds the current attempt to a job's failures, and drops the oldest if they are too many.
 func (t *Table) noteFailure(j *Job, reason string) {
 	t.Failed++
 	if len(reason) > maxErrorBytes {
 		reason = reason[:maxErrorBytes] + "…"
 	}
 	// A running attempt shares the list, so it is not changed in place.
-	j.Failures = append(slices.Clip(j.Failures[max(0, len(j.Failures)+1-keptFailures):]),
-		Failure{j.Attempts, t.Now, j.Worker, strings.ToValidUTF8(reason, "\uFFFD")})
+	kept := slices.Clip(j.Failures[max(0, len(j.Failures)+1-keptFailures):])
+	j.Failures = append(kept, Failure{j.Attempts, t.Now, j.Worker, strings.ToValidUTF8(reason, "\uFFFD")})
 }
 
-// finish returns the job that it thereby makes ready, if any.
+// finish moves a job to done, broken or cancelled, and frees its key. It returns the job that thereby
+// becomes ready, if any.
 func (t *Table) finish(j *Job, to index) (next *Job) {
 	t.willChange(j)
 	j.FinishedAt, j.Urgent = t.Now, false

@@ -27,6 +27,9 @@ type lease struct {
 	until time.Time // zero until watchLeases first sees it
 }
 
+// code writes or reads a lease. A page is the version byte and then its leases, each as:
+//
+//	int: from.order | int: from.serial | int: token | bytes: worker | time: started | int: term
 func (l *lease) code(c *coder) {
 	l.from.index = ready
 	number(c, &l.from.order)
@@ -52,24 +55,28 @@ func newLeases() leases {
 	}
 }
 
-// hold gives a lease a running copy of its job.
+// hold enters a lease that has its page, and gives it a copy of its job as that runs.
 func (s *leases) hold(l *lease, ref string, j Job) {
 	j.at = Position{index: running, serial: l.from.serial}
-	j.Attempts = j.Attempts + 1
+	j.Attempts++
 	j.Worker = l.worker
 	j.StartedAt = l.started
 	j.Urgent = false
 	j.leased = true
 	j.derive()
-	l.job, s.byToken[l.token], s.byRef[ref] = &j, l, l
+	l.job = &j
+	s.byToken[l.token] = l
+	s.byRef[ref] = l
 	s.pages[l.page] = append(s.pages[l.page], l)
 }
 
+// add enters a new lease on the first page that has room.
 func (s *leases) add(l *lease, ref string, j *Job) {
 	for len(s.pages[s.firstOpenPage]) >= leasesPerPage {
 		s.firstOpenPage++
 	}
-	l.page, s.changed[s.firstOpenPage] = s.firstOpenPage, true
+	l.page = s.firstOpenPage
+	s.changed[l.page] = true
 	s.hold(l, ref, *j)
 }
 
@@ -77,18 +84,21 @@ func (s *leases) remove(l *lease) {
 	delete(s.byToken, l.token)
 	delete(s.byRef, l.job.ref())
 	s.pages[l.page] = slices.DeleteFunc(s.pages[l.page], func(other *lease) bool { return other == l })
-	s.changed[l.page], s.firstOpenPage = true, min(s.firstOpenPage, l.page)
+	s.changed[l.page] = true
+	s.firstOpenPage = min(s.firstOpenPage, l.page)
 }
 
-// scan is like that of a stored index.
+// scan visits the running jobs from a position on, as a scan of a stored index would.
 func (s *leases) scan(from Position, visit func(entry) error) {
-	for _, l := range slices.SortedFunc(maps.Values(s.byToken), func(a, b *lease) int { return a.job.at.Compare(b.job.at) }) {
+	byPosition := func(a, b *lease) int { return a.job.at.Compare(b.job.at) }
+	for _, l := range slices.SortedFunc(maps.Values(s.byToken), byPosition) {
 		if l.job.at.Compare(from) >= 0 && visit(entry{l.job.at, l.job.ref()}) != nil {
 			return
 		}
 	}
 }
 
+// flush writes the pages that have changed.
 func (s *leases) flush(txn *txlog.Txn) {
 	for number := range s.changed {
 		key := binary.BigEndian.AppendUint32([]byte{leasePrefix}, uint32(number))
@@ -97,21 +107,22 @@ func (s *leases) flush(txn *txlog.Txn) {
 			txn.Delete(key)
 			continue
 		}
-		c := coder{data: append(make([]byte, 0, len(page)*(64+len(page[0].worker))), jobFormat.Version)}
+		c := newWriter(jobFormat, len(page)*(64+len(page[0].worker)))
 		for _, l := range page {
 			l.code(&c)
 		}
-		txn.Put(key, c.data)
+		txn.Put(key, c.out)
 	}
 	clear(s.changed)
 }
 
+// loadLeases takes in one stored page, and reads the job of each lease on it.
 func (t *Table) loadLeases(key, page []byte) error {
-	body, err := jobFormat.Open(page)
-	for c := (coder{data: body, reading: true}); err == nil && len(c.data) > 0; {
+	c, err := newReader(jobFormat, page)
+	for err == nil && len(c.in.Rest) > 0 {
 		l := &lease{}
 		l.code(&c)
-		if c.damaged || len(key) != 5 {
+		if c.in.Damaged || len(key) != 5 {
 			return jobFormat.Damaged()
 		}
 		l.page = int(binary.BigEndian.Uint32(key[1:]))

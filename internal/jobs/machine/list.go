@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"encoding/base64"
 	"errors"
 	"slices"
@@ -61,19 +60,32 @@ func (f *Filter) wants(s State) bool { return f.States == nil || slices.Contains
 
 func (f *Filter) matches(j *Job) bool {
 	if f.Masked && j.Sensitive.Any() {
-		open := *j
-		open.Args, open.Failures = nil, nil
+		visible := *j
+		visible.Args, visible.Failures = nil, nil
 		if j.Sensitive.Key {
-			open.Key = ""
+			visible.Key = ""
 		}
-		j = &open
+		j = &visible
 	}
-	has := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text)) }
-	return f.wants(j.State) && cmp.Or(f.Key, j.Key) == j.Key && (!f.NoKey || j.Key == "") &&
-		cmp.Or(f.Label, j.Label) == j.Label && cmp.Or(f.Handler, j.Handler) == j.Handler &&
-		(f.Before.IsZero() || !j.EnqueuedAt.After(f.Before)) &&
-		(f.Text == "" || has(j.ID) || has(j.Key) || has(j.Label) || has(string(j.Args)) ||
-			slices.ContainsFunc(j.Failures, func(failure Failure) bool { return has(failure.Error) }))
+	switch {
+	case !f.wants(j.State):
+	case f.Key != "" && f.Key != j.Key:
+	case f.NoKey && j.Key != "":
+	case f.Label != "" && f.Label != j.Label:
+	case f.Handler != "" && f.Handler != j.Handler:
+	case !f.Before.IsZero() && j.EnqueuedAt.After(f.Before):
+	default:
+		return f.Text == "" || j.mentions(f.Text)
+	}
+	return false
+}
+
+// mentions reports whether the id, key, label, arguments or an error hold some text, in any letter case.
+func (j *Job) mentions(wanted string) bool {
+	wanted = strings.ToLower(wanted)
+	has := func(text string) bool { return strings.Contains(strings.ToLower(text), wanted) }
+	return has(j.ID) || has(j.Key) || has(j.Label) || has(string(j.Args)) ||
+		slices.ContainsFunc(j.Failures, func(failure Failure) bool { return has(failure.Error) })
 }
 
 // search visits the committed jobs that match, for as long as visit has room. It
@@ -82,7 +94,8 @@ func (t *Table) search(f *Filter, mostEntries int, visit func(*Job) (room bool))
 	room, entries, size := true, 0, 0
 	look := func(ref string) {
 		if j := t.find(ref); j != nil {
-			entries, size = entries+1, size+len(j.Args)
+			entries++
+			size += len(j.Args)
 			if f.matches(j) {
 				room = visit(j)
 			}
@@ -103,8 +116,8 @@ func (t *Table) search(f *Filter, mostEntries int, visit func(*Job) (room bool))
 			continue
 		}
 		from := startOf(i)
-		if front := t.heads[i]; front != nil && len(front.entries) > 0 {
-			from = front.entries[0].at
+		if head := t.heads[i]; head != nil && len(head.entries) > 0 {
+			from = head.entries[0].at
 		}
 		from = slices.MaxFunc([]Position{from, f.From}, Position.Compare)
 		step := func(e entry) error {
@@ -137,47 +150,9 @@ func (t *Table) list(f *Filter, limit int) (a Answer) {
 				j.Args, j.Large.Bytes = nil, int64(len(j.Args))
 			}
 		}
-		a.Jobs, size = append(a.Jobs, j), size+len(j.marshal())
+		a.Jobs = append(a.Jobs, j)
+		size += len(j.marshal())
 		return len(a.Jobs) < limit && size < answerBytes
 	})
 	return a
-}
-
-// Counts are a queue's jobs by state, and its attempts so far.
-type Counts struct {
-	Delayed   int64 `json:"delayed"`
-	Ready     int64 `json:"ready"`
-	Running   int64 `json:"running"`
-	Retrying  int64 `json:"retrying"`
-	Done      int64 `json:"done"`
-	Broken    int64 `json:"broken"`
-	Cancelled int64 `json:"cancelled"`
-	Succeeded int64 `json:"attempts_succeeded"`
-	Failed    int64 `json:"attempts_failed"`
-}
-
-// Add adds another partition's counts.
-func (c *Counts) Add(o Counts) {
-	*c = Counts{
-		c.Delayed + o.Delayed, c.Ready + o.Ready, c.Running + o.Running, c.Retrying + o.Retrying, c.Done + o.Done,
-		c.Broken + o.Broken, c.Cancelled + o.Cancelled, c.Succeeded + o.Succeeded, c.Failed + o.Failed,
-	}
-}
-
-// Count returns the partition's counts.
-func (t *Table) Count() Counts {
-	n := &t.Counts
-	return Counts{
-		n[delayed], n[ready] + n[blocked], n[running], n[retrying], n[done], n[broken], n[cancelled], t.Succeeded,
-		t.Failed,
-	}
-}
-
-// needed returns those of some names in the repository that a job refers to.
-func (t *Table) needed(names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		value, err := t.store.Get(nil, prefixed(largePrefix, name))
-		t.fail(err)
-		return len(value) == 0
-	})
 }

@@ -32,42 +32,55 @@ type ScheduleState struct {
 	LastJob string    `json:"last_job,omitempty"`
 }
 
+// progressOf returns how far a schedule has come. One that is new, or has a new Spec, starts from now.
 func (t *Table) progressOf(s *Schedule) *progress {
-	k := t.Ticks[s.Name]
-	if k == nil || k.Spec != s.Spec {
-		k = (&progress{Spec: s.Spec, Through: t.Now})
+	p := t.Ticks[s.Name]
+	if p == nil || p.Spec != s.Spec {
+		p = &progress{Spec: s.Spec, Through: t.Now}
 		t.dirty = true
 		if t.Ticks == nil {
 			t.Ticks = map[string]*progress{}
 		}
-		t.Ticks[s.Name] = k
+		t.Ticks[s.Name] = p
 	}
-	if k.next.IsZero() {
-		k.next = s.Next(k.Through)
+	if p.next.IsZero() {
+		p.next = s.Next(p.Through)
 	}
-	return k
+	return p
 }
 
 // tick makes a schedule's jobs up to now, and returns its next tick.
 func (t *Table) tick(s *Schedule) time.Time {
-	k := t.progressOf(s)
-	for n := 0; n < jobsPerRound && !k.next.After(t.Now); n++ {
-		k.Through, k.next, t.dirty = k.next, s.Next(k.next), true
-		if missed := t.Now.Sub(k.Through) > missedAfter; t.round.Disabled ||
-			(missed && s.Missed == "skip") || (missed && s.Missed == "once" && !k.next.After(t.Now)) {
+	p := t.progressOf(s)
+	for n := 0; n < jobsPerRound && !p.next.After(t.Now); n++ {
+		p.Through = p.next
+		p.next = s.Next(p.Through)
+		t.dirty = true
+		if t.skipsTick(s, p) {
 			continue
 		}
 		j := s.Job
-		j.ID = k.LastID
-		if s.Overlap == "skip" && k.LastID != "" {
-			if last := t.find(j.ref()); last != nil && last.at.index < broken {
-				continue
-			}
-		}
-		j.ID = s.Name + "@" + k.Through.UTC().Format(time.RFC3339)
-		j.RunAt = k.Through
-		k.LastID = j.ID
+		j.ID = s.Name + "@" + p.Through.UTC().Format(time.RFC3339)
+		j.RunAt = p.Through
+		p.LastID = j.ID
 		t.Enqueue(&j)
 	}
-	return k.next
+	return p.next
+}
+
+// skipsTick reports whether the tick that a schedule has just come through makes no job.
+func (t *Table) skipsTick(s *Schedule, p *progress) bool {
+	missed := t.Now.Sub(p.Through) > missedAfter
+	switch {
+	case t.round.Disabled:
+		return true
+	case missed && s.Missed == "skip":
+		return true
+	case missed && s.Missed == "once" && !p.next.After(t.Now): // a later tick makes the one job
+		return true
+	case s.Overlap == "skip" && p.LastID != "":
+		last := t.find((&Job{ID: p.LastID, Key: s.Job.Key}).ref())
+		return last != nil && last.at.index < broken // it has not finished
+	}
+	return false
 }

@@ -22,7 +22,7 @@ type Rules struct {
 	Schedules           []Schedule    // this partition's
 }
 
-// Round is what holds from one commit to the next.
+// Round is the clock and the queue's controls, which hold from one commit to the next.
 type Round struct {
 	Now      time.Time
 	Held     bool // no job becomes due
@@ -42,6 +42,7 @@ var (
 	checkpointFormat = codec.Format{Name: "a queue's checkpoint", Version: 1}
 )
 
+// checkpoint is all that a partition stores besides its jobs. Every commit writes it.
 type checkpoint struct {
 	Now       time.Time            `json:"now"` // never goes back
 	Serial    uint64               `json:"serial"`
@@ -52,14 +53,16 @@ type checkpoint struct {
 	Ticks     map[string]*progress `json:"ticks,omitempty"`
 }
 
-// change is a job that the round has touched, and what the store has of it.
+// change is a job that the round has changed, and where the store still has it.
 type change struct {
 	job      *Job // deleted if it is nowhere
 	wasAt    Position
 	wasLarge string
 }
 
-// Table is one partition's jobs. After an error it does nothing, and Flush reports that.
+// Table is one partition's jobs. It is driven in rounds: Begin; then Apply, Settle, Advance and Lease
+// in any order; then, if it is Dirty, Flush and a commit. After an error it does nothing, and Flush
+// reports that.
 type Table struct {
 	rules     Rules
 	store     table.Ranger
@@ -76,7 +79,7 @@ type Table struct {
 
 	round      Round
 	changes    map[string]*change // by ref
-	prefetched map[string]*Job    // likewise, as stored; nil if known not to be
+	prefetched map[string]*Job    // by ref, as stored; nil for one that is known not to be
 	writes     map[string][]byte  // of locks and lines; nil deletes
 	sent       []txlog.Message
 	dirty      bool
@@ -85,16 +88,25 @@ type Table struct {
 	err        error
 }
 
-// Open goes on from what a partition has committed.
+// Open returns the Table of what a partition has committed. The random source gives lease tokens and jitter.
 func Open(store table.Ranger, partition int, rules Rules, random *rand.Rand) (*Table, error) {
 	t := &Table{
-		rules: rules, store: store, partition: partition, random: random,
-		leases: newLeases(), changes: map[string]*change{}, prefetched: map[string]*Job{}, writes: map[string][]byte{},
+		rules:      rules,
+		store:      store,
+		partition:  partition,
+		random:     random,
+		leases:     newLeases(),
+		changes:    map[string]*change{},
+		prefetched: map[string]*Job{},
+		writes:     map[string][]byte{},
 	}
 	for _, i := range []index{ready, delayed, retrying} {
 		t.heads[i] = newIndexHead(i)
 	}
-	t.purged[broken], t.purged[done], t.purged[cancelled] = startOf(broken), startOf(done+1), startOf(cancelled+1)
+	// The oldest broken job is at the start of its index, and the oldest of the others at the end.
+	t.purged[broken] = startOf(broken)
+	t.purged[done] = startOf(done + 1)
+	t.purged[cancelled] = startOf(cancelled + 1)
 	if _, err := table.Load(store, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
 		return nil, err
 	}
@@ -110,9 +122,9 @@ func (t *Table) Begin(round Round) {
 		t.Now = now
 	}
 	t.round = round
-	for _, f := range t.heads {
-		if f != nil {
-			t.fail(f.fill(t.store, t.leases.byRef))
+	for _, head := range t.heads {
+		if head != nil {
+			t.fail(head.fill(t.store, t.leases.byRef))
 		}
 	}
 }
@@ -120,30 +132,11 @@ func (t *Table) Begin(round Round) {
 // Dirty reports whether the round has anything to commit.
 func (t *Table) Dirty() bool { return t.dirty || t.err != nil }
 
-// Flush ends the round.
+// Flush ends the round, and adds its changes to txn. After an error the Table must be dropped, and txn with it.
 func (t *Table) Flush(txn *txlog.Txn) (Effects, error) {
 	txn.Writes = slices.Grow(txn.Writes, 3*len(t.changes)+len(t.writes)+len(t.leases.changed)+1)
 	for ref, c := range t.changes {
-		var at Position
-		var large string
-		if key := prefixed(jobPrefix, ref); c.job.at.index == nowhere {
-			txn.Delete(key)
-		} else {
-			txn.Put(key, c.job.marshal())
-			at, large = c.job.at, c.job.Large.Name
-		}
-		if at != c.wasAt && c.wasAt.index != nowhere {
-			txn.Delete(c.wasAt.key())
-		}
-		if at != c.wasAt && at.index != nowhere {
-			txn.Put(at.key(), []byte(ref))
-		}
-		if large != c.wasLarge && c.wasLarge != "" {
-			txn.Delete(prefixed(largePrefix, c.wasLarge))
-		}
-		if large != c.wasLarge && large != "" {
-			txn.Put(prefixed(largePrefix, large), []byte{jobFormat.Version})
-		}
+		c.write(txn, ref)
 	}
 	for key, value := range t.writes {
 		txn.Writes = append(txn.Writes, txlog.Write{Key: []byte(key), Value: value})
@@ -163,6 +156,30 @@ func (t *Table) Flush(txn *txlog.Txn) (Effects, error) {
 	return effects, t.err
 }
 
+// write stores or deletes a job, and keeps its index entry and the note of its large message in step.
+func (c *change) write(txn *txlog.Txn, ref string) {
+	var at Position
+	var large string
+	if key := prefixed(jobPrefix, ref); c.job.at.index == nowhere {
+		txn.Delete(key)
+	} else {
+		txn.Put(key, c.job.marshal())
+		at, large = c.job.at, c.job.Large.Name
+	}
+	if at != c.wasAt && c.wasAt.index != nowhere {
+		txn.Delete(c.wasAt.key())
+	}
+	if at != c.wasAt && at.index != nowhere {
+		txn.Put(at.key(), []byte(ref))
+	}
+	if large != c.wasLarge && c.wasLarge != "" {
+		txn.Delete(prefixed(largePrefix, c.wasLarge))
+	}
+	if large != c.wasLarge && large != "" {
+		txn.Put(prefixed(largePrefix, large), []byte{jobFormat.Version})
+	}
+}
+
 func prefixed(prefix byte, rest string) []byte {
 	return append(append(make([]byte, 0, 1+len(rest)), prefix), rest...)
 }
@@ -172,9 +189,10 @@ func (t *Table) find(ref string) *Job {
 	if l := t.leases.byRef[ref]; l != nil {
 		return l.job
 	}
-	if c := t.changes[ref]; c != nil && c.job.at.index == nowhere {
-		return nil
-	} else if c != nil {
+	if c := t.changes[ref]; c != nil {
+		if c.job.at.index == nowhere {
+			return nil
+		}
 		return c.job
 	}
 	if j, known := t.prefetched[ref]; known {
@@ -195,7 +213,7 @@ func (t *Table) decode(data []byte) *Job {
 	return j
 }
 
-// mustFind returns a job that an index refers to.
+// mustFind returns a job that something stored refers to. If it is missing, the Table fails as damaged.
 func (t *Table) mustFind(ref string) *Job {
 	j := t.find(ref)
 	if j == nil {
@@ -205,7 +223,8 @@ func (t *Table) mustFind(ref string) *Job {
 	return j
 }
 
-// jobAt returns an entry's job. An entry that its job has left would run it again and again.
+// jobAt returns an index entry's job. It fails the Table if the job is somewhere else, as such an
+// entry would run it again and again.
 func (t *Table) jobAt(e entry) *Job {
 	j := t.mustFind(e.ref)
 	if j.at != e.at {
@@ -214,7 +233,7 @@ func (t *Table) jobAt(e entry) *Job {
 	return j
 }
 
-// willChange must come before any change to a job.
+// willChange notes a job for the next Flush. It must come before any change, so that it sees where the job is stored.
 func (t *Table) willChange(j *Job) (ref string) {
 	ref = j.ref()
 	t.dirty = true
@@ -229,8 +248,8 @@ func (t *Table) willChange(j *Job) (ref string) {
 // moveTo moves a job to an index, or to nowhere, which deletes it.
 func (t *Table) moveTo(j *Job, i index) {
 	ref := t.willChange(j)
-	if f := t.heads[j.at.index]; f != nil {
-		f.remove(j.at)
+	if head := t.heads[j.at.index]; head != nil {
+		head.remove(j.at)
 	}
 	t.Counts[j.at.index]--
 	t.Counts[i]++
@@ -255,31 +274,9 @@ func (t *Table) moveTo(j *Job, i index) {
 // partitionBits is the end of a serial that tells partitions apart.
 const partitionBits = 10
 
+// nextSerial returns a number that is higher than the partition's last, follows the clock, and is no
+// other partition's.
 func (t *Table) nextSerial() uint64 {
 	t.Serial = max(t.Serial+1, uint64(t.Now.UnixMicro()))
 	return t.Serial<<partitionBits | uint64(t.partition)
-}
-
-// dropLarge gives up a job's arguments in the repository.
-func (t *Table) dropLarge(j *Job) {
-	if j.Large.Name != "" {
-		t.willChange(j)
-		t.effects.Unneeded = append(t.effects.Unneeded, j.Large.Name)
-		j.Large = Large{}
-	}
-}
-
-func (t *Table) emit(what string, j *Job) {
-	if !t.round.Observed {
-		return
-	}
-	e := Event{At: t.Now, Event: what, Queue: t.rules.Queue, ID: j.ID, Key: j.Key, Label: j.Label, Handler: j.Handler}
-	if j.leased {
-		e.Attempt, e.Worker, e.Seconds = j.Attempts, j.Worker, t.Now.Sub(j.StartedAt).Seconds()
-	}
-	if what == "failed" || what == "broken" {
-		e.Error, e.SensitiveError = j.Error, j.Sensitive.Any()
-	}
-	e.SensitiveKey = j.Sensitive.Key
-	t.effects.Events = append(t.effects.Events, e)
 }
