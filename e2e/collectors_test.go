@@ -7,27 +7,29 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/workflow"
 )
 
-func (s *site) watcher(name string) *node {
-	return s.startNode("collector", name, "--watch", "--json", "--memory", "100kB")
+func (h *harness) watcher(name string) *node {
+	return h.startNode("collector", name, "--watch", "--json", "--memory", "100kB")
 }
 
-func (s *site) untilActive(active, standby *node) {
-	s.Helper()
-	s.until(func() error {
-		status := s.status()
-		return expect(active.in(status).Active && standby.in(status).Heard && !standby.in(status).Active, "the nodes are %+v", status.Nodes)
+func (h *harness) untilActive(active, standby *node) {
+	h.Helper()
+	h.Until(func() error {
+		status := h.status()
+		return testkit.Expect(active.in(status).Active && standby.in(status).Heard && !standby.in(status).Active, "the nodes are %+v", status.Nodes)
 	})
 }
 
 // inboxEnd is the end offset of the inbox's first partition.
 func (u *usage) inboxEnd() int64 {
 	u.Helper()
-	inbox := u.cluster.Prefix + ".usage.inbox"
-	ends, err := u.cluster.Admin.ListEndOffsets(u.Context(), inbox)
-	u.must(errors.Join(err, ends.Error()))
+	inbox := u.Cluster.Prefix + ".usage.inbox"
+	ends, err := u.Cluster.Admin.ListEndOffsets(u.Context(), inbox)
+	u.Must(errors.Join(err, ends.Error()))
 	return ends[inbox][0].Offset
 }
 
@@ -35,7 +37,7 @@ func (u *usage) inboxEnd() int64 {
 func (u *usage) deliver(files int) {
 	u.Helper()
 	u.addFiles(files)
-	u.must(errors.Join(os.Rename(u.path("in"), u.path(fmt.Sprint("delivered/", u.files))), os.Mkdir(u.path("in"), 0o777)))
+	u.Must(errors.Join(os.Rename(u.Path("in"), u.Path(fmt.Sprint("delivered/", u.files))), os.Mkdir(u.Path("in"), 0o777)))
 }
 
 // freezeInMidBatch stops a collector when some of a batch is in the log and some
@@ -47,7 +49,7 @@ func (u *usage) freezeInMidBatch(active *node) {
 	for range 5 {
 		before := u.inboxEnd()
 		u.deliver(files)
-		u.until(func() error { return expect(u.inboxEnd() > before+10, "no batch has begun") })
+		u.Until(func() error { return testkit.Expect(u.inboxEnd() > before+10, "no batch has begun") })
 		active.Signal(syscall.SIGSTOP)
 		if u.inboxEnd() < before+files {
 			return
@@ -61,14 +63,15 @@ func (u *usage) freezeInMidBatch(active *node) {
 // untilSummedUp waits until the watchers' summaries add up to each file once.
 func (u *usage) untilSummedUp(watchers ...*node) {
 	u.Helper()
-	u.until(func() error {
+	u.Until(func() error {
 		var files, read int64
 		for _, w := range watchers {
-			for _, s := range decodeLines[workflow.Summary](u.site, w.Stdout.String()) {
-				files, read = files+s.Files, read+s.Read
+			for _, s := range testkit.DecodeLines[workflow.Summary](u, w.Stdout.String()) {
+				files += s.Files
+				read += s.Read
 			}
 		}
-		return expect(files == int64(u.files) && read == files*int64(u.RowsPerFile), "the summaries have %d of %d files, and %d records", files, u.files, read)
+		return testkit.Expect(files == int64(u.files) && read == files*int64(u.RowsPerFile), "the summaries have %d of %d files, and %d records", files, u.files, read)
 	})
 }
 
@@ -78,7 +81,7 @@ func TestStandbyCollectorFinishesTheBatch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u := newUsage(onKafka(t), 2)
 			u.edit("in/*.csv", "delivered/*/*.csv")
-			u.must(os.Mkdir(u.path("delivered"), 0o777))
+			u.Mkdir("delivered")
 			first := u.watcher("first")
 			u.untilEven(1, first)
 			second := u.watcher("second")
@@ -87,11 +90,11 @@ func TestStandbyCollectorFinishesTheBatch(t *testing.T) {
 
 			u.freezeInMidBatch(first)
 			if !resume {
-				first.Kill()
+				first.kill()
 			}
 			u.untilExact()
 			u.untilSummedUp(first, second)
-			equal(u.site, "batches of the standby's own", len(second.events("began a batch")), 0)
+			testkit.Equal(u, "batches of the standby's own", len(second.events("began a batch")), 0)
 			if resume {
 				first.Signal(syscall.SIGCONT)
 				u.untilActive(second, first)
@@ -104,7 +107,7 @@ func TestStandbyCollectorFinishesTheBatch(t *testing.T) {
 				u.untilSummedUp(first, second)
 				first.stop()
 			}
-			equal(u.site, "a run after them", u.collect("--wait"), workflow.Summary{})
+			testkit.Equal(u, "a run after them", u.collect("--wait"), workflow.Summary{})
 			u.checkExact()
 		})
 	}
@@ -114,7 +117,7 @@ func TestCollectorNeedsNoWorker(t *testing.T) {
 	u := newUsage(onKafka(t), 4)
 	for range 3 {
 		read := u.addFiles(2)
-		equal(u.site, "summary", u.collect(), workflow.Summary{Files: 2, Read: read, Pending: read})
+		testkit.Equal(u, "summary", u.collect(), workflow.Summary{Files: 2, Read: read, Pending: read})
 	}
 	u.worker("w")
 	u.untilExact()

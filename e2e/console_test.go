@@ -2,9 +2,10 @@ package e2e
 
 import (
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
+
+	"example.com/weir/internal/testkit"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -24,14 +25,14 @@ forward: {to: out}`
 )
 
 func TestAnOperatorPutsThingsRightInTheConsole(t *testing.T) {
-	s := embedded(t)
-	b := s.browser()
-	s.write(workflowFile, consoleWorkflow)
-	s.write("in/a.csv", "id,who,n\n1,<b>ana</b>,5\n<i>,ben,1\n<i>,ben,1\n2,<b>ana</b>,<u>six</u>\n")
-	s.write("error", markup)
-	s.write(queueFile, `queues: {q: {partitions: 1, max_attempts: 1, handler: {exec: [sh, -c, 'cat >args; test -e mended || { cat error >&2; exit 1; }']}}}`)
-	v := s.serve(workflowFile)
-	equal(s, "status", v.post(`{"label": "<b>invoice</b>", "args": {"number": 12345678901234567891}}`), http.StatusCreated)
+	h := embedded(t)
+	b := h.browser()
+	h.Write(workflowFile, consoleWorkflow)
+	h.Write("in/a.csv", "id,who,n\n1,<b>ana</b>,5\n<i>,ben,1\n<i>,ben,1\n2,<b>ana</b>,<u>six</u>\n")
+	h.Write("error", markup)
+	h.Write(queueFile, `queues: {q: {partitions: 1, max_attempts: 1, handler: {exec: [sh, -c, 'cat >args; test -e mended || { cat error >&2; exit 1; }']}}}`)
+	v := h.serve(workflowFile)
+	testkit.Equal(h, "status", v.post(`{"label": "<b>invoice</b>", "args": {"number": 12345678901234567891}}`), http.StatusCreated)
 
 	b.logIn(v.url, "wrong")
 	b.sees("not one of this server's tokens")
@@ -59,12 +60,12 @@ func TestAnOperatorPutsThingsRightInTheConsole(t *testing.T) {
 	b.sees("4 read = 0 filtered + 1 rejected + 1 duplicates + 2 accepted")
 	b.press("in/a.csv")
 	b.sees("Fed", "out/calls-")
-	published, _ := filepath.Glob(s.path("out/*.csv"))
+	published := h.Glob("out/*.csv")
 	var rows []string
 	for _, path := range published {
-		rows = append(rows, s.read(path))
+		rows = append(rows, h.Read(path))
 	}
-	s.must(says(strings.Join(rows, ""), "<b>ana</b>,11\n", "ben,1\n"))
+	testkit.MustContain(h, strings.Join(rows, ""), "<b>ana</b>,11\n", "ben,1\n")
 
 	b.press("Queues")
 	b.press("1") // the count of broken jobs
@@ -75,19 +76,19 @@ func TestAnOperatorPutsThingsRightInTheConsole(t *testing.T) {
 	b.write(`{"number": 12345678901234567892}`)
 	b.press("Save")
 	b.sees("Saved.")
-	s.write("mended", "")
+	h.Write("mended", "")
 	b.press("Retry")
 	b.sees("<b>invoice</b> done")
-	equal(s, "arguments", s.read(s.path("args")), `{"number":12345678901234567892}`)
+	testkit.Equal(h, "arguments", h.Read("args"), `{"number":12345678901234567892}`)
 
 	b.press("q")
 	b.press("Pause…")
 	b.write("<b>maintenance</b>\r")
 	b.sees("Paused by admin", ": <b>maintenance</b>")
-	s.must(says(s.weir("queue", "status", queueFile), "q is Paused, by admin"))
+	testkit.MustContain(h, h.Weir("queue", "status", queueFile), "q is Paused, by admin")
 	b.press("Live trace")
 	b.sees("Live trace active")
-	equal(s, "status", v.post(`{"label": "<b>later</b>"}`), http.StatusCreated)
+	testkit.Equal(h, "status", v.post(`{"label": "<b>later</b>"}`), http.StatusCreated)
 	b.sees("enqueued q <b>later</b>")
 	b.press("Queues")
 	b.press("q")
@@ -103,21 +104,21 @@ func TestAnOperatorPutsThingsRightInTheConsole(t *testing.T) {
 }
 
 func TestTheConsoleShowsAPartitionMoveAndANodeGoMissing(t *testing.T) {
-	s := onKafka(t)
-	b := s.browser()
-	s.write(workflowFile, consoleWorkflow)
+	h := onKafka(t)
+	b := h.browser()
+	h.Write(workflowFile, consoleWorkflow)
 	flags := []string{"--listen", ":0", "--observer-token", "t"}
-	first := s.worker("first", flags...)
-	s.untilEven(2, first)
+	first := h.worker("first", flags...)
+	h.untilEven(2, first)
 	b.logIn(first.events("listening")[0].URL+"/#/workflows/calls/partitions", "t")
 	b.sees("first · 2 partitions", "No partition has moved")
 
-	second := s.worker("second", flags...)
+	second := h.worker("second", flags...)
 	b.sees("first · 1 partition ·", "second · 1 partition ·")
-	status := s.status()
+	status := h.status()
 	b.sees(first.in(status).Name + " " + second.in(status).Name) // among the rebalances
 
-	second.Kill()
+	second.kill()
 	b.sees("first · 2 partitions", second.in(status).Name+" "+first.in(status).Name)
 	b.press("Overview")
 	b.sees("Node " + second.in(status).Name + " is missing.")

@@ -9,14 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/internal/testkit/workload"
 )
 
 var kafkaKills = flag.Int("kills", 10, "how often to kill -9 each kind of process on Kafka")
-
-// Small commits, so that a batch has many moments that differ.
-var commitOften = []string{"--memory", "1MB", "--commit-interval", "5ms"}
 
 // crashes kills processes at seeded moments, and watches the output meanwhile.
 type crashes struct {
@@ -26,9 +25,9 @@ type crashes struct {
 	published map[string]string
 }
 
-func newCrashes(s *site, seed uint64) *crashes {
+func newCrashes(h *harness, seed uint64) *crashes {
 	c := &crashes{
-		usage:     newUsage(s, 4),
+		usage:     newUsage(h, 4),
 		random:    rand.New(rand.NewPCG(seed, 0)),
 		span:      200 * time.Millisecond,
 		published: map[string]string{},
@@ -55,7 +54,7 @@ func (c *crashes) strike(victim, batch *rig.Process) bool {
 	c.span += c.span / 24
 	if !struck {
 		c.span -= c.span * 7 / 24
-		c.ends(batch, 0)
+		c.Ends(batch, 0)
 	}
 	c.checkPublished()
 	return struck
@@ -64,16 +63,16 @@ func (c *crashes) strike(victim, batch *rig.Process) bool {
 // checkPublished fails if an output file is not whole, has changed or is gone.
 func (c *crashes) checkPublished() {
 	c.Helper()
-	_, err := workload.Output(c.path("out"))
-	c.must(err)
+	_, err := workload.Output(c.Path("out"))
+	c.Must(err)
 	now := map[string]string{}
-	for _, path := range c.outputFiles() {
+	for _, path := range c.Published("out") {
 		text, err := os.ReadFile(path)
-		c.must(err)
+		c.Must(err)
 		now[path] = string(text)
 	}
 	for path, text := range c.published {
-		c.must(expect(now[path] == text, "%s has changed since it was published", path))
+		c.Assert(now[path] == text, "%s has changed since it was published", path)
 	}
 	maps.Copy(c.published, now)
 }
@@ -81,15 +80,15 @@ func (c *crashes) checkPublished() {
 // killAndRerun strikes a command that many times. Some of its reruns are struck too.
 func (c *crashes) killAndRerun(kills int, program string, args ...string) {
 	c.Helper()
-	args = append(args, commitOften...)
+	args = append(args, testkit.CommitOften...)
 	for kills > 0 {
 		c.addFiles(3)
 		for again := true; again && kills > 0; again = c.random.IntN(4) == 0 {
-			if p := c.start(program, args...); c.strike(p, p) {
+			if p := c.Start(program, args...); c.strike(p, p) {
 				kills--
 			}
 		}
-		c.ends(c.start(program, args...), 0)
+		c.Ends(c.Start(program, args...), 0)
 		c.checkFinished()
 	}
 }
@@ -98,9 +97,9 @@ func (c *crashes) checkFinished() {
 	c.Helper()
 	c.checkPublished()
 	c.checkExact()
-	left, err := os.ReadDir(c.path("in"))
-	c.must(err)
-	equal(c.site, "input files left", len(left), int(c.Seed%2)*c.files)
+	left, err := os.ReadDir(c.Path("in"))
+	c.Must(err)
+	testkit.Equal(c, "input files left", len(left), int(c.Seed%2)*c.files)
 }
 
 func TestRunSurvivesAHundredKills(t *testing.T) {
@@ -127,20 +126,20 @@ func TestCollectorSurvivesKills(t *testing.T) {
 func TestWorkersSurviveKills(t *testing.T) {
 	c := newCrashes(onKafka(t), 3)
 	c.span = time.Second
-	workers := []*node{c.worker("a", commitOften...), c.worker("b", commitOften...)}
+	workers := []*node{c.worker("a", testkit.CommitOften...), c.worker("b", testkit.CommitOften...)}
 	c.untilEven(4, workers...)
 	for kills := 0; kills < *kafkaKills; {
 		c.addFiles(3)
-		batch := c.start("collector", append([]string{workflowFile, "--wait"}, commitOften...)...)
+		batch := c.Start("collector", append([]string{workflowFile, "--wait"}, testkit.CommitOften...)...)
 		i := c.random.IntN(2)
 		if c.strike(workers[i].Process, batch) {
 			kills++
 			if kills%10 == 0 {
 				workers[i].emptyFolder() // it is then a stranger, and the group waits out the old session
 			}
-			workers[i] = c.worker(workers[i].name, commitOften...)
+			workers[i] = c.worker(workers[i].name, testkit.CommitOften...)
 		}
-		c.ends(batch, 0)
+		c.Ends(batch, 0)
 		c.checkFinished()
 	}
 }

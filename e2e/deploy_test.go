@@ -12,10 +12,11 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"go.yaml.in/yaml/v3"
 
 	"example.com/weir/internal/testkit/rig"
-	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
 )
 
@@ -76,17 +77,17 @@ func (c container) port(name string) int {
 }
 
 // render lints the chart, and returns its objects by kind.
-func (s *site) render(values ...string) map[string]object {
-	helm := servertest.Program(s, "helm", "Helm")
+func (h *harness) render(values ...string) map[string]object {
+	helm := testkit.Tool(h, "helm")
 	values = append(values, chart, "--kube-version=1.34.0", "--set=image=weir,sharedClaim=files,secretFiles=keys")
-	s.ends(s.startAt(helm, append([]string{"lint", "--strict"}, values...)...), 0)
+	h.Ends(h.StartAt(helm, append([]string{"lint", "--strict"}, values...)...), 0)
 	objects := map[string]object{}
-	for text := range strings.SplitSeq(s.ends(s.startAt(helm, append([]string{"template", "billing"}, values...)...), 0), "\n---\n") {
+	for text := range strings.SplitSeq(h.Ends(h.StartAt(helm, append([]string{"template", "billing"}, values...)...), 0), "\n---\n") {
 		var tree any
-		s.must(yaml.Unmarshal([]byte(text), &tree))
+		h.Must(yaml.Unmarshal([]byte(text), &tree))
 		asJSON, err := json.Marshal(tree)
-		s.must(err)
-		o := decode[object](s, string(asJSON))
+		h.Must(err)
+		o := testkit.Decode[object](h, string(asJSON))
 		if _, isDashboard := o.Data["weir.json"]; isDashboard {
 			o.Kind = "dashboard"
 		}
@@ -96,8 +97,8 @@ func (s *site) render(values ...string) map[string]object {
 }
 
 // schedule does a kubelet's work, up to the probes.
-func (s *site) schedule(t podTemplate) *pod {
-	p := s.newPod()
+func (h *harness) schedule(t podTemplate) *pod {
+	p := h.newPod()
 	c := t.Spec.Containers[0]
 	env := maps.Clone(secrets)
 	for _, variable := range c.Env {
@@ -108,7 +109,7 @@ func (s *site) schedule(t podTemplate) *pod {
 	}
 	var mounts []string
 	for _, m := range c.VolumeMounts {
-		if dir, used := map[string]string{"data": s.TempDir(), "files": s.path("config")}[m.Name]; used {
+		if dir, used := map[string]string{"data": h.TempDir(), "files": h.Path("config")}[m.Name]; used {
 			mounts = append(mounts, m.MountPath, dir)
 		}
 	}
@@ -122,9 +123,9 @@ func (s *site) schedule(t podTemplate) *pod {
 
 // untilAllAreHeard waits until a node knows of that many by gossip.
 func (p *pod) untilAllAreHeard(nodes int) {
-	p.site.until(func() error {
-		all := decode[workflow.Status](p.site, p.get(9400, "/api/v1/workflows/usage", secrets["WEIR_ADMIN_TOKEN"])).Nodes
-		return expect(len(all) == nodes && !slices.ContainsFunc(all, func(n workflow.NodeStatus) bool { return !n.Heard }), "the nodes are %+v", all)
+	p.harness.Until(func() error {
+		all := testkit.Decode[workflow.Status](p.harness, p.get(9400, "/api/v1/workflows/usage", secrets["WEIR_ADMIN_TOKEN"])).Nodes
+		return testkit.Expect(len(all) == nodes && !slices.ContainsFunc(all, func(n workflow.NodeStatus) bool { return !n.Heard }), "the nodes are %+v", all)
 	})
 }
 
@@ -132,20 +133,20 @@ func TestTheChartRuns(t *testing.T) {
 	u := newUsage(onKafka(t), 4)
 	u.edit("from: in/", "from: /shared/in/")
 	u.edit("to: out", "to: /shared/out")
-	u.write(queueFile, "queues: {standard: {partitions: 1}}")
+	u.Write(queueFile, "queues: {standard: {partitions: 1}}")
 	values := []string{
 		"--set-file=workflows.usage=" + workflowFile, "--set-file=queues.jobs=" + queueFile,
-		"--set=brokers={" + strings.Join(u.cluster.Brokers, ",") + "},topicPrefix=" + u.cluster.Prefix,
+		"--set=brokers={" + strings.Join(u.Cluster.Brokers, ",") + "},topicPrefix=" + u.Cluster.Prefix,
 		"--set=autoscaling.enabled=true,autoscaling.maxScaleFactor=4,autoscaling.backlogPerWorker=1000,monitoring.enabled=true,env.WEIR_STANDBYS=1",
 	}
 	objects := u.render(values...)
 	for name, text := range objects["ConfigMap"].Data {
-		u.write("config/"+name, strings.ReplaceAll(text, "/shared", u.dir))
+		u.Write("config/"+name, strings.ReplaceAll(text, "/shared", u.Dir))
 	}
 
 	u.addFiles(2)
 	job := u.render(append(values, "--set=collector.schedule=@hourly")...)["CronJob"].Spec.JobTemplate.Spec.Template
-	u.ends(u.schedule(job).Process, 0)
+	u.Ends(u.schedule(job).Process, 0)
 	collector := u.schedule(objects["Deployment"].Spec.Template)
 
 	// What KEDA would ask. Any node answers, and with no worker yet the backlog stands still.
@@ -153,11 +154,11 @@ func TestTheChartRuns(t *testing.T) {
 	trigger := scaled.Triggers[0].Metadata
 	token := secrets[objects["TriggerAuthentication"].Spec.SecretTargetRef[0].Key]
 	address, err := url.Parse(trigger["url"])
-	u.must(err)
-	equal(u.site, "the address", address.Host, objects["Service"].Metadata.Name+".default.svc:9400")
-	u.until(func() error {
-		asked := decode[map[string]any](u.site, collector.get(9400, address.Path, token))[trigger["valueLocation"]]
-		return expect(asked == float64(scaled.MaxReplicaCount), "it asks for %v workers", asked)
+	u.Must(err)
+	testkit.Equal(u, "the address", address.Host, objects["Service"].Metadata.Name+".default.svc:9400")
+	u.Until(func() error {
+		asked := testkit.Decode[map[string]any](u, collector.get(9400, address.Path, token))[trigger["valueLocation"]]
+		return testkit.Expect(asked == float64(scaled.MaxReplicaCount), "it asks for %v workers", asked)
 	})
 
 	worker := objects["StatefulSet"].Spec.Template
@@ -165,55 +166,55 @@ func TestTheChartRuns(t *testing.T) {
 	second := u.schedule(worker)
 	u.untilExact()
 	first.untilAllAreHeard(3)
-	u.must(second.Stop())
+	u.Must(second.Stop())
 	u.addFiles(1)
 	u.untilExact()
 
 	scrape := objects["PodMonitor"].Spec.PodMetricsEndpoints[0]
-	named := regexp.MustCompile(`weir_\w+`).FindAllString(u.read(filepath.Join(chart, "files", "alerts.yaml"))+objects["dashboard"].Data["weir.json"], -1)
-	u.must(expect(len(named) > 20, "only %d metrics are named", len(named)))
-	u.until(func() error {
+	named := regexp.MustCompile(`weir_\w+`).FindAllString(u.Read(filepath.Join(chart, "files", "alerts.yaml"))+objects["dashboard"].Data["weir.json"], -1)
+	u.Assert(len(named) > 20, "only %d metrics are named", len(named))
+	u.Until(func() error {
 		metrics := first.get(worker.Spec.Containers[0].port(scrape.Port), scrape.Path, secrets[scrape.Authorization.Credentials.Key])
 		missing := slices.DeleteFunc(slices.Clone(named), func(name string) bool {
 			return strings.Contains(metrics, "# TYPE "+name+" ")
 		})
-		return expect(len(missing) == 0, "there is no %v", missing)
+		return testkit.Expect(len(missing) == 0, "there is no %v", missing)
 	})
-	u.must(collector.Stop())
-	u.must(first.Stop())
+	u.Must(collector.Stop())
+	u.Must(first.Stop())
 }
 
 func TestTheChartRefusesMistakes(t *testing.T) {
-	helm := servertest.Program(t, "helm", "Helm")
-	s := embedded(t)
-	s.write(queueFile, "queues: {standard: {}}")
-	s.write("latin.csv", "M\xfcller,1\n")
+	helm := testkit.Tool(t, "helm")
+	h := embedded(t)
+	h.Write(queueFile, "queues: {standard: {}}")
+	h.Write("latin.csv", "M\xfcller,1\n")
 	render := func(value string) *rig.Process {
-		return s.startAt(helm, "template", "billing", chart, "--kube-version=1.34.0",
+		return h.StartAt(helm, "template", "billing", chart, "--kube-version=1.34.0",
 			"--set=image=weir,brokers={kafka:9092}", "--set-file=queues.jobs="+queueFile, value)
 	}
-	s.must(says(s.ends(render("--set=monitoring.enabled=true"), 0), `absent(weir_max_scale_factor{job="default/billing"})`))
-	s.fails(render(`--set-file=files.rates\.csv=latin.csv`), 1, "rates.csv is not UTF-8")
-	s.fails(render("--set-file=files.rates.csv="+queueFile), 1, "/files/rates")
-	s.fails(render("--set=worker.replica=5"), 1, "replica")
-	s.fails(render("--set=imagePullSecrets={registry}"), 1, "imagePullSecrets")
+	testkit.MustContain(h, h.Ends(render("--set=monitoring.enabled=true"), 0), `absent(weir_max_scale_factor{job="default/billing"})`)
+	h.Ends(render(`--set-file=files.rates\.csv=latin.csv`), 1, "rates.csv is not UTF-8")
+	h.Ends(render("--set-file=files.rates.csv="+queueFile), 1, "/files/rates")
+	h.Ends(render("--set=worker.replica=5"), 1, "replica")
+	h.Ends(render("--set=imagePullSecrets={registry}"), 1, "imagePullSecrets")
 }
 
 func TestAlertsFireAndTheDashboardParses(t *testing.T) {
-	promtool := servertest.Program(t, "promtool", "promtool")
-	s := embedded(t)
-	s.ends(s.startAt(promtool, "test", "rules", filepath.Join(rig.Root(), "e2e", "testdata", "alerts_test.yaml")), 0)
+	promtool := testkit.Tool(t, "promtool")
+	h := embedded(t)
+	h.Ends(h.StartAt(promtool, "test", "rules", filepath.Join(rig.Root(), "e2e", "testdata", "alerts_test.yaml")), 0)
 
 	type panel struct{ Targets []struct{ Expr string } }
 	rules := "groups:\n- name: dashboard\n  rules:\n"
-	for _, p := range decode[struct{ Panels []panel }](s, s.read(filepath.Join(chart, "files", "dashboard.json"))).Panels {
+	for _, p := range testkit.Decode[struct{ Panels []panel }](h, h.Read(filepath.Join(chart, "files", "dashboard.json"))).Panels {
 		for i, target := range p.Targets {
 			rules += fmt.Sprintf("  - {record: r%d_%d, expr: %q}\n",
 				len(rules), i, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
 		}
 	}
-	s.write("rules.yaml", rules)
-	s.must(says(s.ends(s.startAt(promtool, "check", "rules", "rules.yaml"), 0), fmt.Sprint(strings.Count(rules, "record:"), " rules found")))
+	h.Write("rules.yaml", rules)
+	testkit.MustContain(h, h.Ends(h.StartAt(promtool, "check", "rules", "rules.yaml"), 0), fmt.Sprint(strings.Count(rules, "record:"), " rules found"))
 }
 
 func TestComposeRuns(t *testing.T) {
@@ -224,12 +225,12 @@ func TestComposeRuns(t *testing.T) {
 			Environment map[string]string
 		}
 	}
-	u.must(yaml.Unmarshal([]byte(u.read(filepath.Join(rig.Root(), "deploy", "compose.yaml"))), &compose))
+	u.Must(yaml.Unmarshal([]byte(u.Read(filepath.Join(rig.Root(), "deploy", "compose.yaml"))), &compose))
 	var pods []*pod
 	for _, name := range []string{"collector", "worker", "worker"} {
 		service := compose.Services[name]
 		// the image sets the first
-		env := map[string]string{"WEIR_DATA": t.TempDir(), "WEIR_TOPIC_PREFIX": u.cluster.Prefix}
+		env := map[string]string{"WEIR_DATA": t.TempDir(), "WEIR_TOPIC_PREFIX": u.Cluster.Prefix}
 		for variable, value := range service.Environment {
 			env[variable] = value
 			if strings.HasPrefix(value, "${"+variable+":") {
@@ -237,12 +238,12 @@ func TestComposeRuns(t *testing.T) {
 			}
 		}
 		broker := strings.TrimPrefix(compose.Services["kafka"].Environment["KAFKA_ADVERTISED_LISTENERS"], "PLAINTEXT://")
-		pods = append(pods, u.newPod().run(service.Command, env, "/work/", u.dir+"/", broker, strings.Join(u.cluster.Brokers, ",")))
+		pods = append(pods, u.newPod().run(service.Command, env, "/work/", u.Dir+"/", broker, strings.Join(u.Cluster.Brokers, ",")))
 	}
 	u.addFiles(2)
 	u.untilExact()
 	pods[0].untilAllAreHeard(len(pods))
 	for _, p := range pods {
-		u.must(p.Stop())
+		u.Must(p.Stop())
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/workflow"
 )
 
@@ -11,14 +13,14 @@ func TestRunEqualsTheReference(t *testing.T) {
 	t.Parallel()
 	for _, partitions := range []int{1, 12} {
 		t.Run(fmt.Sprint(partitions, " partitions"), func(t *testing.T) {
-			onBoth(t, func(s *site) {
-				u := newUsage(s, partitions)
+			onBoth(t, func(h *harness) {
+				u := newUsage(h, partitions)
 				u.addBatch(4, u.run)
-				files := len(u.outputFiles())
-				equal(s, "output files", files, partitions)
+				files := len(u.Published("out"))
+				testkit.Equal(h, "output files", files, partitions)
 
-				equal(s, "a second run", u.run(), workflow.Summary{})
-				equal(s, "output files after it", len(u.outputFiles()), files)
+				testkit.Equal(h, "a second run", u.run(), workflow.Summary{})
+				testkit.Equal(h, "output files after it", len(u.Published("out")), files)
 				u.checkExact()
 
 				u.addBatch(2, u.run, "--memory", "200kB") // too little for its groups, or for the ids so far
@@ -39,7 +41,7 @@ func TestWorkersEqualTheReference(t *testing.T) {
 			}
 			u.untilEven(partitions, workers...)
 			u.addBatch(4, u.collect, "--wait")
-			equal(u.site, "a second run", u.collect("--wait"), workflow.Summary{})
+			testkit.Equal(u, "a second run", u.collect("--wait"), workflow.Summary{})
 			u.addBatch(2, u.collect, "--wait")
 			for _, w := range workers {
 				w.stop()

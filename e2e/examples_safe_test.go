@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/workflow"
 )
 
@@ -30,18 +32,18 @@ c-1011,+46701740605,+46701740611,2026-03-02 08:10:00,,ANSWERED
 `, []string{"late", "tokens: is required", "?? false"}},
 	} {
 		t.Run(example, func(t *testing.T) {
-			s := embedded(t)
-			s.copyExample(example)
-			s.run()
-			s.write(c.file, c.text)
-			p := s.start("weir", "run", workflowFile, "--json")
-			s.ends(p, 3)
-			summary := decodeLines[workflow.Summary](s, p.Stdout.String())[0]
-			equal(s, "rejected and written",
+			h := embedded(t)
+			h.copyExample(example)
+			h.run()
+			h.Write(c.file, c.text)
+			p := h.Start("weir", "run", workflowFile, "--json")
+			h.Ends(p, 3)
+			summary := testkit.DecodeLines[workflow.Summary](h, p.Stdout.String())[0]
+			testkit.Equal(h, "rejected and written",
 				[2]int64{summary.Rejected, summary.Written}, [2]int64{int64(len(c.reasons)), 0})
-			rejects := s.weir("rejects", "list", workflowFile)
+			rejects := h.Weir("rejects", "list", workflowFile)
 			for _, reason := range c.reasons {
-				s.must(expect(strings.Contains(rejects, reason), "%q is not in:\n%s", reason, rejects))
+				h.Assert(strings.Contains(rejects, reason), "%q is not in:\n%s", reason, rejects)
 			}
 		})
 	}

@@ -7,16 +7,18 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/workflow"
 )
 
 // copyExample copies a folder under examples, without what a run there has left.
-func (s *site) copyExample(name string) {
-	s.Helper()
-	s.must(os.CopyFS(s.dir, os.DirFS(filepath.Join(rig.Root(), "examples", name))))
-	s.must(os.RemoveAll(s.path(".weir")))
-	s.must(os.RemoveAll(s.path("out")))
+func (h *harness) copyExample(name string) {
+	h.Helper()
+	h.CopyFrom(filepath.Join(rig.Root(), "examples", name))
+	h.RemoveAll(".weir")
+	h.RemoveAll("out")
 }
 
 func TestEveryExampleRuns(t *testing.T) {
@@ -28,10 +30,10 @@ func TestEveryExampleRuns(t *testing.T) {
 		if filepath.Base(path) == workflowFile {
 			found++
 			t.Run(filepath.Dir(path), func(t *testing.T) {
-				s := embedded(t)
-				s.copyExample(filepath.Dir(path))
-				summary := s.run()
-				s.must(expect(summary.Read > 0 && summary.Written > 0, "it did nothing: %#v", summary))
+				h := embedded(t)
+				h.copyExample(filepath.Dir(path))
+				summary := h.run()
+				h.Assert(summary.Read > 0 && summary.Written > 0, "it did nothing: %#v", summary)
 			})
 		}
 		return err
@@ -42,10 +44,10 @@ func TestEveryExampleRuns(t *testing.T) {
 }
 
 func TestUsageExample(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.copyExample("usage")
-		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 14, Duplicates: 2, Accepted: 12, Written: 7})
-		equal(s, "rows", strings.Join(s.rows("out"), "\n"), `0046700001,data,1,600,10485760,0.1000
+	onBoth(t, func(h *harness) {
+		h.copyExample("usage")
+		testkit.Equal(h, "summary", h.run(), workflow.Summary{Files: 2, Read: 14, Duplicates: 2, Accepted: 12, Written: 7})
+		testkit.Equal(h, "rows", strings.Join(h.Rows("out"), "\n"), `0046700001,data,1,600,10485760,0.1000
 0046700001,sms,2,,,0.1000
 0046700001,voice,2,185,,0.3700
 0046700002,data,2,5400,262144000,2.5000
@@ -56,13 +58,13 @@ func TestUsageExample(t *testing.T) {
 }
 
 func TestCallsExample(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.copyExample("calls")
-		equal(s, "summary", s.run(), workflow.Summary{
+	onBoth(t, func(h *harness) {
+		h.copyExample("calls")
+		testkit.Equal(h, "summary", h.run(), workflow.Summary{
 			Files: 2, Read: 9, Filtered: 1, Duplicates: 1, Accepted: 7, Written: 12,
 		})
-		equal(s, "rated calls", len(s.rows("out/calls")), 7)
-		s.checkRows("out/totals",
+		testkit.Equal(h, "rated calls", len(h.Rows("out/calls")), 7)
+		h.WantRows("out/totals",
 			"+46701740605,Sweden mobile,2,169,0.1409",
 			"+46701740605,Sweden,1,600,0.1000",
 			"+46701740605,United Kingdom,1,120,0.0600",
@@ -72,14 +74,14 @@ func TestCallsExample(t *testing.T) {
 }
 
 func TestMeteringExample(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.copyExample("metering")
-		equal(s, "summary", s.run(), workflow.Summary{
+	onBoth(t, func(h *harness) {
+		h.copyExample("metering")
+		testkit.Equal(h, "summary", h.run(), workflow.Summary{
 			Files: 2, Read: 9, Filtered: 1, Duplicates: 1, Accepted: 7, Written: 3, OpenSessions: 2,
 		})
-		s.checkRows("out/internal", "2026-01-25T12:00:00Z,internal-qa,5000")
+		h.WantRows("out/internal", "2026-01-25T12:00:00Z,internal-qa,5000")
 		const january = `"window_start":"2026-01-01T05:00:00Z","window_end":"2026-02-01T05:00:00Z"`
-		s.checkRows("out/months",
+		h.WantRows("out/months",
 			`{"customer":"acme",`+january+`,"requests":3,"tokens":1800000,"keys":2,"plan":"growth","per_million":12.50,"amount":22.50}`,
 			`{"customer":"globex",`+january+`,"requests":1,"tokens":150000,"keys":1,"plan":"starter","per_million":20.00,"amount":3.00}`)
 	})

@@ -3,62 +3,62 @@ package e2e
 import (
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
+
+	"example.com/weir/internal/testkit"
 )
 
 const passThrough = "name: w\npartition: {max_scale_factor: 2}\ncollect: {from: in}\nforward: {to: out}\n"
 
 func TestAddingBrokersDoesNotBillAgain(t *testing.T) {
 	local := embedded(t)
-	s := local.withKafka()
-	s.write(workflowFile, passThrough)
-	s.write("in/a.csv", "n\n10\n")
+	h := &harness{local.WithKafka()}
+	h.Write(workflowFile, passThrough)
+	h.Write("in/a.csv", "n\n10\n")
 	local.run()
 
-	s.fails(s.start("weir", "run", workflowFile), 1, "has no state here", "weir adopt", "--start-afresh", "--from-embedded")
-	s.weir("adopt", workflowFile)
-	s.write("in/b.csv", "n\n20\n")
-	equal(s, "records read", s.run().Read, 1)
-	local.fails(local.start("weir", "run", workflowFile), 1, "another state has carried on")
-	equal(s, "output files", len(s.outputFiles()), 2)
+	h.Ends(h.Start("weir", "run", workflowFile), 1, "has no state here", "weir adopt", "--start-afresh", "--from-embedded")
+	h.Weir("adopt", workflowFile)
+	h.Write("in/b.csv", "n\n20\n")
+	testkit.Equal(h, "records read", h.run().Read, 1)
+	local.Ends(local.Start("weir", "run", workflowFile), 1, "another state has carried on")
+	testkit.Equal(h, "output files", len(h.Published("out")), 2)
 }
 
 func TestAWorkerChecksWhatItsCollectorCannotSee(t *testing.T) {
 	local := embedded(t)
-	s := local.withKafka()
-	s.write(workflowFile, passThrough)
-	s.write("in/a.csv", "n\n10\n")
+	h := &harness{local.WithKafka()}
+	h.Write(workflowFile, passThrough)
+	h.Write("in/a.csv", "n\n10\n")
 	local.run()
 
-	s.write("apart/"+workflowFile, passThrough)
-	s.write("apart/in/a.csv", "n\n10\n")
-	s.ends(s.start("collector", "apart/"+workflowFile), 0)
-	worker := s.start("worker", workflowFile)
-	s.until(func() error { return says(worker.Stderr.String(), "has no state here") })
-	equal(s, "output files", len(s.outputFiles()), 1)
+	h.Write("apart/"+workflowFile, passThrough)
+	h.Write("apart/in/a.csv", "n\n10\n")
+	h.Ends(h.Start("collector", "apart/"+workflowFile), 0)
+	worker := h.Start("worker", workflowFile)
+	h.AwaitLog(worker, "has no state here")
+	testkit.Equal(h, "output files", len(h.Published("out")), 1)
 
-	s.ends(s.start("collector", "apart/"+workflowFile, "--start-afresh", "--wait"), 0)
-	equal(s, "output files", len(s.outputFiles()), 2)
-	worker.Signal(syscall.SIGTERM)
-	s.ends(worker, 0)
+	h.Ends(h.Start("collector", "apart/"+workflowFile, "--start-afresh", "--wait"), 0)
+	testkit.Equal(h, "output files", len(h.Published("out")), 2)
+	h.Stop(worker)
 }
 
 // A copy of the folder from the middle of a batch stands for a log that has lost its last commits.
 func TestARolledBackStateDoesNotPublishItsBatchAgain(t *testing.T) {
-	s := embedded(t)
-	s.write(workflowFile, passThrough)
-	s.write("in/a.csv", "n\n10\n")
-	s.write("out", "in the folder's way")
-	s.ends(s.start("weir", "run", workflowFile), 1)
-	s.must(os.CopyFS(s.path("earlier"), os.DirFS(s.path(".weir"))))
-	s.must(os.Remove(s.path("out")))
-	equal(s, "rows written", s.run().Written, 1)
+	h := embedded(t)
+	h.Write(workflowFile, passThrough)
+	h.Write("in/a.csv", "n\n10\n")
+	h.Write("out", "in the folder's way")
+	h.Ends(h.Start("weir", "run", workflowFile), 1)
+	h.Must(os.CopyFS(h.Path("earlier"), os.DirFS(h.Path(".weir"))))
+	h.Remove("out")
+	testkit.Equal(h, "rows written", h.run().Written, 1)
 
-	taken, err := filepath.Glob(s.path("out/*.csv"))
-	s.must(err)
-	s.must(os.Remove(taken[0]))
-	s.fails(s.start("weir", "run", workflowFile, "--data", "earlier"), 1, "older than its output")
-	s.fails(s.start("weir", "adopt", workflowFile, "--data", "earlier"), 2, "in the middle of batch 1")
-	equal(s, "output files", len(s.outputFiles()), 0)
+	taken, err := filepath.Glob(h.Path("out/*.csv"))
+	h.Must(err)
+	h.Must(os.Remove(taken[0]))
+	h.Ends(h.Start("weir", "run", workflowFile, "--data", "earlier"), 1, "older than its output")
+	h.Ends(h.Start("weir", "adopt", workflowFile, "--data", "earlier"), 2, "in the middle of batch 1")
+	testkit.Equal(h, "output files", len(h.Published("out")), 0)
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/weir/internal/testkit"
 )
 
 const ratedTwice = `name: rated
@@ -31,61 +33,61 @@ func manyRates(factor int) string {
 
 // The first rates are deleted from the ledger by the third batch, and stored again by the fourth.
 func TestEachBatchHasItsOwnLargeLookup(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.write(workflowFile, ratedTwice)
+	onBoth(t, func(h *harness) {
+		h.Write(workflowFile, ratedTwice)
 		var want []string
 		for i, factor := range []int{1, 2, 3, 1} {
 			units := 10 + i
-			s.write("rates.csv", manyRates(factor))
-			s.write(fmt.Sprintf("in/%d.csv", i), fmt.Sprintf("account,units\n7,%d\n19999,%[1]d\n", units))
-			s.run()
+			h.Write("rates.csv", manyRates(factor))
+			h.Write(fmt.Sprintf("in/%d.csv", i), fmt.Sprintf("account,units\n7,%d\n19999,%[1]d\n", units))
+			h.run()
 			for _, account := range []int{7, 19999} {
 				want = append(want, fmt.Sprintf("%d,%d,%d", account, units*account*factor, account*factor))
 			}
 		}
 		slices.Sort(want)
-		s.checkRows("out", want...)
+		h.WantRows("out", want...)
 	})
 }
 
 func TestAWorkerReadsALargeLookupFromTheLedger(t *testing.T) {
-	s := onKafka(t)
-	s.write(workflowFile, ratedTwice)
-	s.write("rates.csv", manyRates(2))
-	s.write("in/a.csv", "account,units\n19999,10\n")
-	s.ends(s.start("collector", workflowFile, "--data", "collector"), 0)
-	s.must(os.Remove(s.path("rates.csv")))
-	s.start("worker", workflowFile, "--data", "worker")
-	s.until(func() error { return expect(len(s.rows("out")) > 0, "there is no output") })
-	s.checkRows("out", "19999,399980,39998")
+	h := onKafka(t)
+	h.Write(workflowFile, ratedTwice)
+	h.Write("rates.csv", manyRates(2))
+	h.Write("in/a.csv", "account,units\n19999,10\n")
+	h.Ends(h.Start("collector", workflowFile, "--data", "collector"), 0)
+	h.Remove("rates.csv")
+	h.Start("worker", workflowFile, "--data", "worker")
+	h.Until(func() error { return testkit.Expect(len(h.Rows("out")) > 0, "there is no output") })
+	h.WantRows("out", "19999,399980,39998")
 }
 
 func TestARunWithNoInputDoesNotReadItsLookup(t *testing.T) {
-	s := embedded(t)
-	s.write(workflowFile, ratedTwice)
-	s.write("rates.csv", "account,rate\n7,2\n")
-	s.write("in/a.csv", "account,units\n7,10\n")
-	s.run()
-	s.must(os.Remove(s.path("rates.csv")))
-	s.write("in/a.csv", "account,units\n7,10\n") // touched, and so looked at again
-	equal(s, "records read", s.run().Read, 0)
+	h := embedded(t)
+	h.Write(workflowFile, ratedTwice)
+	h.Write("rates.csv", "account,rate\n7,2\n")
+	h.Write("in/a.csv", "account,units\n7,10\n")
+	h.run()
+	h.Remove("rates.csv")
+	h.Write("in/a.csv", "account,units\n7,10\n") // touched, and so looked at again
+	testkit.Equal(h, "records read", h.run().Read, 0)
 }
 
 func TestRatesThatAreHalfWrittenBeginNoBatch(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux tells of a writer")
 	}
-	s := embedded(t)
-	s.write(workflowFile, ratedTwice)
-	s.write("in/a.csv", "account,units\n7,10\n")
-	rates, err := os.Create(s.path("rates.csv"))
-	s.must(err)
+	h := embedded(t)
+	h.Write(workflowFile, ratedTwice)
+	h.Write("in/a.csv", "account,units\n7,10\n")
+	rates, err := os.Create(h.Path("rates.csv"))
+	h.Must(err)
 	_, err = rates.WriteString("account,rate\n7,2")
-	s.must(err)
-	s.fails(s.start("weir", "run", workflowFile), 1, "rates.csv is still being written")
+	h.Must(err)
+	h.Ends(h.Start("weir", "run", workflowFile), 1, "rates.csv is still being written")
 	_, err = rates.WriteString("5\n")
-	s.must(err)
-	s.must(rates.Close())
-	s.run()
-	s.checkRows("out", "7,250,25")
+	h.Must(err)
+	h.Must(rates.Close())
+	h.run()
+	h.WantRows("out", "7,250,25")
 }

@@ -2,10 +2,10 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
+
+	"example.com/weir/internal/testkit"
 
 	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/workflow"
@@ -15,31 +15,36 @@ import (
 // its node type, by which it is found in a status.
 type node struct {
 	*rig.Process
-	site *site
-	name string
+	harness *harness
+	name    string
 }
 
-func (s *site) startNode(command, name string, flags ...string) *node {
+func (h *harness) startNode(command, name string, flags ...string) *node {
 	args := slices.Concat(strings.Fields(command), []string{workflowFile}, flags,
 		[]string{"--data", name, "--node-type", name, "--log-format", "json", "--log-level", "debug"})
-	return &node{s.start(args[0], args[1:]...), s, name}
+	return &node{h.Start(args[0], args[1:]...), h, name}
 }
 
-func (s *site) worker(name string, flags ...string) *node {
-	return s.startNode("worker", name, flags...)
+func (h *harness) worker(name string, flags ...string) *node {
+	return h.startNode("worker", name, flags...)
 }
 
 // collect is `collector`, which must succeed.
-func (s *site) collect(flags ...string) workflow.Summary {
-	s.Helper()
-	return decode[workflow.Summary](s, s.ends(s.start("collector", append([]string{workflowFile, "--json"}, flags...)...), 0))
+func (h *harness) collect(flags ...string) workflow.Summary {
+	h.Helper()
+	return testkit.Decode[workflow.Summary](h, h.Ends(h.Start("collector", append([]string{workflowFile, "--json"}, flags...)...), 0))
 }
 
 // stop sends SIGTERM and expects a clean end.
 func (n *node) stop() {
-	n.site.Helper()
-	n.Signal(syscall.SIGTERM)
-	n.site.ends(n.Process, 0)
+	n.harness.Helper()
+	n.harness.Stop(n.Process)
+}
+
+// kill is kill -9, which must find the node running.
+func (n *node) kill() {
+	n.harness.Helper()
+	n.harness.Kill(n.Process)
 }
 
 // event is a line of a node's log.
@@ -55,7 +60,7 @@ type event struct {
 func (n *node) events(messages ...string) (events []event) {
 	for line := range strings.Lines(n.Stderr.String()) {
 		if slices.ContainsFunc(messages, func(m string) bool { return strings.Contains(line, `"msg":"`+m+`"`) }) {
-			events = append(events, decodeLines[event](n.site, line)...)
+			events = append(events, testkit.DecodeLines[event](n.harness, line)...)
 		}
 	}
 	return events
@@ -75,27 +80,27 @@ func (n *node) owned() (partitions []int) {
 }
 
 // untilEven waits until each partition has one owner, and no node has two more than another.
-func (s *site) untilEven(partitions int, nodes ...*node) {
-	s.Helper()
-	s.until(func() error {
+func (h *harness) untilEven(partitions int, nodes ...*node) {
+	h.Helper()
+	h.Until(func() error {
 		var all, counts []int
 		shares := ""
 		for _, n := range nodes {
 			if !n.Running() {
-				s.Fatalf("%s has ended", n.name)
+				h.Fatalf("%s has ended", n.name)
 			}
 			owned := n.owned()
 			all, counts, shares = append(all, owned...), append(counts, len(owned)), shares+fmt.Sprint(" ", n.name, owned)
 		}
 		slices.Sort(all)
 		even := len(all) == partitions && len(slices.Compact(all)) == partitions && slices.Max(counts)-slices.Min(counts) <= 1
-		return expect(even, "the shares are%s", shares)
+		return testkit.Expect(even, "the shares are%s", shares)
 	})
 }
 
-func (s *site) status(flags ...string) workflow.Status {
-	s.Helper()
-	return decode[workflow.Status](s, s.weir(append([]string{"status", workflowFile, "--json"}, flags...)...))
+func (h *harness) status(flags ...string) workflow.Status {
+	h.Helper()
+	return testkit.Decode[workflow.Status](h, h.Weir(append([]string{"status", workflowFile, "--json"}, flags...)...))
 }
 
 // in returns the node's line in a status, which is empty if gossip did not reach it.
@@ -109,4 +114,4 @@ func (n *node) in(status workflow.Status) workflow.NodeStatus {
 }
 
 // emptyFolder deletes the data of a node that has ended.
-func (n *node) emptyFolder() { n.site.must(os.RemoveAll(n.site.path(n.name))) }
+func (n *node) emptyFolder() { n.harness.RemoveAll(n.name) }

@@ -5,18 +5,20 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/workflow"
 )
 
-func (s *site) untilWorkers(n int) {
-	s.Helper()
-	s.until(func() error {
-		nodes := s.status().Nodes
+func (h *harness) untilWorkers(n int) {
+	h.Helper()
+	h.Until(func() error {
+		nodes := h.status().Nodes
 		workers := slices.DeleteFunc(slices.Clone(nodes), func(n workflow.NodeStatus) bool {
 			return n.Role != "worker"
 		})
 		idle := slices.ContainsFunc(workers, func(n workflow.NodeStatus) bool { return !n.Active })
-		return expect(len(workers) == n && !idle, "want %d active workers; the nodes are %+v", n, nodes)
+		return testkit.Expect(len(workers) == n && !idle, "want %d active workers; the nodes are %+v", n, nodes)
 	})
 }
 
@@ -24,7 +26,7 @@ func TestPoolGrowsAndShrinksWithTheBacklog(t *testing.T) {
 	u := newUsage(onKafka(t), 6)
 	pool := u.startNode("weir run", "pool", "--watch", "--workers", "1..3", "--backlog-per-worker",
 		"1000", "--max-rate", "4000")
-	u.until(func() error { return says(pool.Stderr.String(), "took partitions") })
+	u.AwaitLog(pool.Process, "took partitions")
 	u.untilWorkers(1)
 	u.addFiles(8)
 	u.untilWorkers(3)
@@ -43,7 +45,7 @@ func TestPoolDoesNotOutliveItsRun(t *testing.T) {
 	u.untilEven(4, pool) // the workers write to its log
 	u.untilWorkers(2)
 	pool.Signal(syscall.SIGKILL)
-	u.ends(pool.Process, -1) // when all who share its output have ended
+	u.Ends(pool.Process, -1) // when all who share its output have ended
 	u.untilWorkers(0)
 	u.run("--data", "pool", "--workers", "2")
 	u.checkExact()
@@ -52,14 +54,14 @@ func TestPoolDoesNotOutliveItsRun(t *testing.T) {
 func TestPoolGivesUpOnWorkersThatKeepFailing(t *testing.T) {
 	u := newUsage(onKafka(t), 2)
 	u.addFiles(1)
-	u.write("out", "a file is in the way")
-	u.fails(u.start("weir", "run", workflowFile, "--workers", "2"), 1, "output folder", "keeps failing")
+	u.Write("out", "a file is in the way")
+	u.Ends(u.Start("weir", "run", workflowFile, "--workers", "2"), 1, "output folder", "keeps failing")
 }
 
 func TestWorkersFlagIsChecked(t *testing.T) {
 	u := newUsage(embedded(t), 2)
-	u.fails(u.start("weir", "run", workflowFile, "--workers", "1..3"), 2, "--workers needs --brokers")
+	u.Ends(u.Start("weir", "run", workflowFile, "--workers", "1..3"), 2, "--workers needs --brokers")
 	for _, bad := range []string{"0", "3..1", "1..", "many"} {
-		u.fails(u.start("weir", "run", workflowFile, "--workers", bad), 2, "such as 1..8")
+		u.Ends(u.Start("weir", "run", workflowFile, "--workers", bad), 2, "such as 1..8")
 	}
 }

@@ -17,21 +17,21 @@ import (
 )
 
 // sum adds up a column of all output files, exactly.
-func (s *site) sum(column string) *big.Rat {
-	s.Helper()
+func (h *harness) sum(column string) *big.Rat {
+	h.Helper()
 	sum := new(big.Rat)
-	for _, path := range s.outputFiles() {
+	for _, path := range h.Published("out") {
 		file, err := os.Open(path)
-		s.must(err)
+		h.Must(err)
 		rows, err := csv.NewReader(file).ReadAll()
-		s.must(err)
-		s.must(file.Close())
+		h.Must(err)
+		h.Must(file.Close())
 		i := slices.Index(rows[0], column)
-		s.must(expect(i >= 0, "%s has no column %s", path, column))
+		h.Assert(i >= 0, "%s has no column %s", path, column)
 		for _, row := range rows[1:] {
 			if row[i] != "" {
 				value, ok := new(big.Rat).SetString(row[i])
-				s.must(expect(ok, "%s: %q is no number", path, row[i]))
+				h.Assert(ok, "%s: %q is no number", path, row[i])
 				sum.Add(sum, value)
 			}
 		}
@@ -39,12 +39,12 @@ func (s *site) sum(column string) *big.Rat {
 	return sum
 }
 
-func (s *site) checkSums(want map[string]string) {
-	s.Helper()
+func (h *harness) checkSums(want map[string]string) {
+	h.Helper()
 	for column, text := range want {
 		exact, _ := new(big.Rat).SetString(text)
-		got := s.sum(column)
-		s.must(expect(got.Cmp(exact) == 0, "%s adds up to %s, want %s", column, got.FloatString(15), text))
+		got := h.sum(column)
+		h.Assert(got.Cmp(exact) == 0, "%s adds up to %s, want %s", column, got.FloatString(15), text)
 	}
 }
 
@@ -236,19 +236,19 @@ steps:
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			folder := testkit.PublicData(t, c.folder)
-			check := func(s *site) {
-				s.write(workflowFile, "name: public\npartition: {max_scale_factor: 3}\nforward: {to: out}\n"+
+			check := func(h *harness) {
+				h.Write(workflowFile, "name: public\npartition: {max_scale_factor: 3}\nforward: {to: out}\n"+
 					"collect:\n  from: in\n  "+c.settings+"\n")
 				for _, b := range c.batches {
 					paths, err := filepath.Glob(filepath.Join(folder, b.file))
-					s.must(errors.Join(err, expect(len(paths) > 0, "there is no %s", b.file)))
+					h.Must(errors.Join(err, testkit.Expect(len(paths) > 0, "there is no %s", b.file)))
 					for _, path := range paths {
-						s.write("in/"+filepath.Base(path), s.contentOf(path))
+						h.Write("in/"+filepath.Base(path), h.Read(path))
 					}
-					got := s.run()
-					equal(s, "read, duplicates and accepted",
+					got := h.run()
+					testkit.Equal(h, "read, duplicates and accepted",
 						[3]int64{got.Read, got.Duplicates, got.Accepted}, [3]int64{b.read, b.duplicates, b.read - b.duplicates})
-					s.checkSums(b.sums)
+					h.checkSums(b.sums)
 				}
 			}
 			// Formats end at the collector, so the rest would show nothing new on Kafka.
@@ -261,13 +261,6 @@ steps:
 	}
 }
 
-func (s *site) contentOf(path string) string {
-	s.Helper()
-	text, err := os.ReadFile(path)
-	s.must(err)
-	return string(text)
-}
-
 func TestCSVSpectrum(t *testing.T) {
 	t.Parallel()
 	folder := testkit.PublicData(t, "csv-spectrum")
@@ -277,22 +270,22 @@ func TestCSVSpectrum(t *testing.T) {
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			s := embedded(t)
+			h := embedded(t)
 			name := strings.TrimSuffix(filepath.Base(path), ".csv")
-			text := s.contentOf(path)
+			text := h.Read(path)
 			if strings.HasSuffix(name, "_crlf") {
 				text = strings.ReplaceAll(text, "\n", "\r\n")
 			}
-			s.write("in/a.csv", text)
-			s.write(workflowFile, "name: spectrum\npartition: {max_scale_factor: 1}\ncollect: {from: in}\n"+
+			h.Write("in/a.csv", text)
+			h.Write(workflowFile, "name: spectrum\npartition: {max_scale_factor: 1}\ncollect: {from: in}\n"+
 				"forward: {to: out, format: jsonl}\n")
-			s.run()
-			outputs, _ := filepath.Glob(s.path("out/*.jsonl"))
-			equal(s, "output files", len(outputs), 1)
+			h.run()
+			outputs := h.Glob("out/*.jsonl")
+			testkit.Equal(h, "output files", len(outputs), 1)
 			var want []map[string]string // a null is read as empty
-			s.must(json.Unmarshal([]byte(s.contentOf(filepath.Join(folder, "json", name+".json"))), &want))
-			got := decodeLines[map[string]string](s, s.contentOf(outputs[0]))
-			s.must(expect(reflect.DeepEqual(got, want), "%s gives %q, want %q", name, got, want))
+			h.Must(json.Unmarshal([]byte(h.Read(filepath.Join(folder, "json", name+".json"))), &want))
+			got := testkit.DecodeLines[map[string]string](h, h.Read(outputs[0]))
+			h.Assert(reflect.DeepEqual(got, want), "%s gives %q, want %q", name, got, want)
 		})
 	}
 }

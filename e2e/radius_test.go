@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,19 +12,19 @@ import (
 // Ana's A1 ends at 2³² + 905032704. Cho has the same id on another device, which sends no
 // Gigawords: 2³² + 205032704 is 4500000000, and two silent hours cut that into two rows.
 func TestRadiusExample(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.copyExample("radius")
-		equal(s, "summary", s.run(), workflow.Summary{
+	onBoth(t, func(h *harness) {
+		h.copyExample("radius")
+		testkit.Equal(h, "summary", h.run(), workflow.Summary{
 			Files: 3, Read: 14, Duplicates: 1, Accepted: 13, Written: 8, OpenSessions: 1,
 		})
-		s.checkRows("out/sessions",
+		h.WantRows("out/sessions",
 			"192.0.2.1,,A1,ana@example.com,2026-03-01T18:10:00Z,4200,80000,5200000000,when",
 			"192.0.2.1,,A2,ana@example.com,2026-03-01T20:05:00Z,300,500,1200000,when",
 			"192.0.2.1,,B7,ben@example.com,2026-03-01T22:50:00Z,3000,6000,48000000,idle",
 			"192.0.2.2,,A1,cho@example.com,2026-03-01T17:30:00Z,1800,100,4000000000,idle",
 			"192.0.2.2,,A1,cho@example.com,2026-03-01T19:30:00Z,7200,50,500000000,when")
 		const day = ",2026-02-28T23:00:00Z,2026-03-01T23:00:00Z,"
-		s.checkRows("out/days",
+		h.WantRows("out/days",
 			"ana@example.com"+day+"4500,80500,5201200000",
 			"ben@example.com"+day+"3000,6000,48000000",
 			"cho@example.com"+day+"9000,150,4500000000")
@@ -33,12 +32,12 @@ func TestRadiusExample(t *testing.T) {
 }
 
 func TestRadiusDetailExample(t *testing.T) {
-	s := embedded(t)
-	s.copyExample("radius")
-	s.write(workflowFile, s.read(s.path("detail.yaml")))
-	equal(s, "summary", s.run("--flush"), workflow.Summary{Files: 1, Read: 3, Accepted: 3, Written: 2})
-	s.checkRows("out/detail/sessions", "192.0.2.1,,A1,ana@example.com,2026-03-01T18:10:00Z,4200,80000,5200000000,when")
-	s.checkRows("out/detail/days", "ana@example.com,2026-02-28T23:00:00Z,2026-03-01T23:00:00Z,4200,80000,5200000000")
+	h := embedded(t)
+	h.copyExample("radius")
+	h.Write(workflowFile, h.Read("detail.yaml"))
+	testkit.Equal(h, "summary", h.run("--flush"), workflow.Summary{Files: 1, Read: 3, Accepted: 3, Written: 2})
+	h.WantRows("out/detail/sessions", "192.0.2.1,,A1,ana@example.com,2026-03-01T18:10:00Z,4200,80000,5200000000,when")
+	h.WantRows("out/detail/days", "ana@example.com,2026-02-28T23:00:00Z,2026-03-01T23:00:00Z,4200,80000,5200000000")
 }
 
 func TestRadiusExampleOnPublicFiles(t *testing.T) {
@@ -50,22 +49,22 @@ func TestRadiusExampleOnPublicFiles(t *testing.T) {
 		{"detail.yaml", "radacct/lab", "out/detail", []string{"detail-dl", "detail-ul"}},
 	} {
 		t.Run(c.workflow, func(t *testing.T) {
-			s := embedded(t)
-			public := testkit.PublicData(s, "radius-wba")
-			s.copyExample("radius")
-			s.write(workflowFile, s.read(s.path(c.workflow)))
-			s.must(os.RemoveAll(s.path("in")))
-			s.must(os.RemoveAll(s.path("radacct")))
+			h := embedded(t)
+			public := testkit.PublicData(h, "radius-wba")
+			h.copyExample("radius")
+			h.Write(workflowFile, h.Read(c.workflow))
+			h.RemoveAll("in")
+			h.RemoveAll("radacct")
 			for _, name := range c.files {
-				s.write(filepath.Join(c.in, name), s.read(filepath.Join(public, name)))
+				h.Write(filepath.Join(c.in, name), h.Read(filepath.Join(public, name)))
 			}
-			equal(s, "records accepted", s.run("--flush").Accepted, radiusRecords)
+			testkit.Equal(h, "records accepted", h.run("--flush").Accepted, radiusRecords)
 			var sessions []string
-			for _, row := range s.rows(c.out + "/sessions") {
+			for _, row := range h.Rows(c.out + "/sessions") {
 				cells := strings.Split(row, ",")
 				sessions = append(sessions, cells[2]+","+strings.Join(cells[5:8], ","))
 			}
-			equal(s, "sessions", strings.Join(sessions, " "), strings.Join(radiusSessions, " "))
+			testkit.Equal(h, "sessions", strings.Join(sessions, " "), strings.Join(radiusSessions, " "))
 		})
 	}
 }

@@ -7,10 +7,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"example.com/weir/internal/testkit"
 )
 
 // lasting makes a test fail if it has to wait for a worker's session to end.
-var lasting = []string{"--session-timeout", (2 * patience).String()}
+var lasting = []string{"--session-timeout", (2 * testkit.Patience).String()}
 
 // restores returns a node's replays of a partition's state, in order.
 func (n *node) restores(partition int) []event {
@@ -23,9 +25,9 @@ func (e event) restores(partition int) bool {
 
 // untilRestored waits for a node's replay of each partition that it owns, and returns the latest ones.
 func (n *node) untilRestored() map[int]event {
-	n.site.Helper()
+	n.harness.Helper()
 	latest := map[int]event{}
-	n.site.until(func() error {
+	n.harness.Until(func() error {
 		pending := map[int]bool{}
 		for _, e := range n.events("took partitions", "restored") {
 			for _, p := range e.Partitions {
@@ -38,17 +40,17 @@ func (n *node) untilRestored() map[int]event {
 				}
 			}
 		}
-		return expect(len(pending) == 0 && len(latest) > 0, "%s has yet to restore %v", n.name, pending)
+		return testkit.Expect(len(pending) == 0 && len(latest) > 0, "%s has yet to restore %v", n.name, pending)
 	})
 	return latest
 }
 
 // checkWarmTakeOver fails unless a node's latest replay of each of its partitions began after offset 0.
 func (n *node) checkWarmTakeOver(partitions []int) {
-	n.site.Helper()
+	n.harness.Helper()
 	latest := n.untilRestored()
 	for _, p := range partitions {
-		n.site.must(expect(latest[p].From > 0, "%s took partition %d cold", n.name, p))
+		n.harness.Assert(latest[p].From > 0, "%s took partition %d cold", n.name, p)
 	}
 }
 
@@ -56,11 +58,11 @@ func TestWorkersJoinAndLeaveInMidBatch(t *testing.T) {
 	const partitions = 12
 	u := newUsage(onKafka(t), partitions)
 	u.addBatch(2, u.run) // so that there is state to move
-	published := len(u.outputFiles())
+	published := len(u.Published("out"))
 	u.addFiles(20)
-	u.collect(commitOften...) // small frames, as a worker that stops finishes the one it has
+	u.collect(testkit.CommitOften...) // small frames, as a worker that stops finishes the one it has
 
-	slow := slices.Concat(crawl, commitOften)
+	slow := slices.Concat(crawl, testkit.CommitOften)
 	workers := []*node{u.worker("a", slow...)}
 	u.untilEven(partitions, workers...)
 	// change checks that those who were there take or release only what they must.
@@ -74,7 +76,7 @@ func TestWorkersJoinAndLeaveInMidBatch(t *testing.T) {
 		u.untilEven(partitions, workers...)
 		for w, n := range before {
 			if slices.Contains(workers, w) {
-				equal(u.site, w.name+" "+forbidden, len(w.events(forbidden)), n)
+				testkit.Equal(u, w.name+" "+forbidden, len(w.events(forbidden)), n)
 			}
 		}
 	}
@@ -84,14 +86,14 @@ func TestWorkersJoinAndLeaveInMidBatch(t *testing.T) {
 		joiner.checkWarmTakeOver(joiner.owned())
 	}
 	for _, p := range workers[0].owned() {
-		equal(u.site, fmt.Sprint("starts of the unmoved partition ", p), len(workers[0].restores(p)), 1)
+		testkit.Equal(u, fmt.Sprint("starts of the unmoved partition ", p), len(workers[0].restores(p)), 1)
 	}
 	change(func() { workers[0].stop(); workers = workers[1:] }, "released partitions")
-	change(func() { workers[0].Kill(); workers = workers[1:] }, "released partitions")
+	change(func() { workers[0].kill(); workers = workers[1:] }, "released partitions")
 
 	backlog := u.status().Backlog
-	u.must(expect(backlog > 0 && backlog < 20*5000, "the backlog is %d, so this was not in mid-batch", backlog))
-	equal(u.site, "output files", len(u.outputFiles()), published)
+	u.Assert(backlog > 0 && backlog < 20*5000, "the backlog is %d, so this was not in mid-batch", backlog)
+	testkit.Equal(u, "output files", len(u.Published("out")), published)
 	u.worker("fast")
 	for _, w := range workers {
 		w.stop()
@@ -109,9 +111,9 @@ func TestSIGTERMHandsOverWithoutWaitingForTheSession(t *testing.T) {
 	u.untilEven(4, a, b)
 	u.addFiles(4)
 	u.collect()
-	u.until(func() error {
+	u.Until(func() error {
 		lag := u.status().Lag
-		return expect(!slices.ContainsFunc(b.owned(), func(p int) bool { return lag[p] > 0 }), "the lag is %v", lag)
+		return testkit.Expect(!slices.ContainsFunc(b.owned(), func(p int) bool { return lag[p] > 0 }), "the lag is %v", lag)
 	})
 
 	a.stop()
@@ -122,13 +124,13 @@ func TestSIGTERMHandsOverWithoutWaitingForTheSession(t *testing.T) {
 func TestSIGTERMCommitsWhatIsDone(t *testing.T) {
 	u := newUsage(onKafka(t), 1)
 	read := u.addFiles(4)
-	u.collect(commitOften...)
-	u.until(func() error { // the signal may come before the first record
+	u.collect(testkit.CommitOften...)
+	u.Until(func() error { // the signal may come before the first record
 		w := u.worker("w", append([]string{"--commit-interval", "1h"}, crawl...)...)
 		w.untilRestored()
-		equal(u.site, "lag while it runs", u.status().Lag[0], read)
+		testkit.Equal(u, "lag while it runs", u.status().Lag[0], read)
 		w.stop()
-		return expect(u.status().Lag[0] < read, "nothing was committed")
+		return testkit.Expect(u.status().Lag[0] < read, "nothing was committed")
 	})
 	u.run()
 	u.checkExact()
@@ -145,7 +147,7 @@ func TestRestartReplaysOnlyTheTail(t *testing.T) {
 		for p, restore := range w.untilRestored() {
 			// The tail is the last commit's marker, and the new owner's fence.
 			tail := restore.From > 0 && restore.To-restore.From <= 4
-			u.must(expect(tail == cached, "with a cache: %t, partition %d replayed from %d to %d", cached, p, restore.From, restore.To))
+			u.Assert(tail == cached, "with a cache: %t, partition %d replayed from %d to %d", cached, p, restore.From, restore.To)
 		}
 		u.addBatch(1, u.collect, "--wait")
 		w.stop()
@@ -160,10 +162,10 @@ func TestRestartAfterACrashDoesNotWaitForTheSession(t *testing.T) {
 	u.untilEven(4, a, b)
 	u.addBatch(2, u.collect, "--wait")
 	had := fmt.Sprint(a.owned())
-	a.Kill()
+	a.kill()
 	a = u.worker("a", lasting...)
 	u.addBatch(2, u.collect, "--wait")
-	equal(u.site, "its partitions", fmt.Sprint(a.owned()), had)
+	testkit.Equal(u, "its partitions", fmt.Sprint(a.owned()), had)
 }
 
 func TestStandbyTakesOverWarm(t *testing.T) {
@@ -172,16 +174,16 @@ func TestStandbyTakesOverWarm(t *testing.T) {
 	b := u.worker("b", "--standbys", "1")
 	u.untilEven(4, a, b)
 	u.addBatch(4, u.collect, "--wait")
-	u.until(func() error {
+	u.Until(func() error {
 		status := u.status()
 		a := a.in(status)
 		b := b.in(status)
 		mirrored := len(a.Standby) == 2 && slices.Equal(a.Standby, b.Partitions) && slices.Equal(b.Standby, a.Partitions)
-		return expect(mirrored, "a is %+v and b is %+v", a, b)
+		return testkit.Expect(mirrored, "a is %+v and b is %+v", a, b)
 	})
 
 	lost := a.owned()
-	a.Kill()
+	a.kill()
 	u.untilEven(4, b)
 	b.checkWarmTakeOver(lost)
 	u.addBatch(2, u.collect, "--wait")
@@ -194,12 +196,12 @@ func TestWorkerBeyondThePartitionsStandsBy(t *testing.T) {
 	u.untilEven(2, a, b)
 	u.addBatch(2, u.collect, "--wait")
 	spare := u.worker("spare")
-	u.until(func() error {
+	u.Until(func() error {
 		line := spare.in(u.status())
-		return expect(len(line.Standby) == 2 && len(spare.events("restored")) >= 2, "the spare is %+v", line)
+		return testkit.Expect(len(line.Standby) == 2 && len(spare.events("restored")) >= 2, "the spare is %+v", line)
 	})
-	equal(u.site, "partitions that the spare took", len(spare.events("took partitions")), 0)
-	u.must(says(u.weir("status", workflowFile), "standby"))
+	testkit.Equal(u, "partitions that the spare took", len(spare.events("took partitions")), 0)
+	testkit.MustContain(u, u.Weir("status", workflowFile), "standby")
 
 	lost := a.owned()
 	a.stop()
@@ -211,7 +213,7 @@ func TestWorkerBeyondThePartitionsStandsBy(t *testing.T) {
 func TestFrozenWorkerDoesNoHarmWhenItWakes(t *testing.T) {
 	u := newUsage(onKafka(t), 4)
 	u.addFiles(4)
-	u.collect(commitOften...)
+	u.collect(testkit.CommitOften...)
 	frozen := u.worker("frozen", "--max-rate", "4000", "--commit-interval", "1h")
 	u.untilEven(4, frozen)
 	frozen.untilRestored()
@@ -229,21 +231,23 @@ func TestCopiedDataFolderIsFoundOut(t *testing.T) {
 	u := newUsage(onKafka(t), 2)
 	original := u.worker("original")
 	u.untilEven(2, original)
-	tag, err := os.ReadFile(u.path("original/worker/node"))
-	u.must(err)
-	u.write("copy/worker/node", string(tag))
+	tag, err := os.ReadFile(u.Path("original/worker/node"))
+	u.Must(err)
+	u.Write("copy/worker/node", string(tag))
 	u.worker("copy")
-	u.fails(original.Process, 1, "a copy of this one's data folder")
+	u.Ends(original.Process, 1, "a copy of this one's data folder")
 	u.addBatch(2, u.collect, "--wait")
 }
 
 func TestOneWorkerServesTwoWorkflows(t *testing.T) {
 	first := newUsage(onKafka(t), 2)
-	second := newUsage(&site{T: t, dir: t.TempDir(), env: first.env}, 3)
+	apart := *first.Harness
+	apart.Folder = testkit.NewFolder(t)
+	second := newUsage(&harness{&apart}, 3)
 	second.Seed = 2
-	first.fails(first.start("worker", workflowFile, second.path(workflowFile)), 2, "are both named usage")
+	first.Ends(first.Start("worker", workflowFile, second.Path(workflowFile)), 2, "are both named usage")
 	second.edit("name: usage", "name: usage-2")
-	first.worker("w", second.path(workflowFile))
+	first.worker("w", second.Path(workflowFile))
 	first.addBatch(2, first.collect, "--wait")
 	second.addBatch(2, second.collect, "--wait")
 }
@@ -252,14 +256,14 @@ func TestConsumedInputIsDeletedAndShownToLagTools(t *testing.T) {
 	u := newUsage(onKafka(t), 3)
 	u.worker("w")
 	u.addBatch(2, u.collect, "--wait")
-	topics, err := u.cluster.Topics(t.Context())
-	u.must(err)
+	topics, err := u.Cluster.Topics(t.Context())
+	u.Must(err)
 	for _, topic := range topics {
-		equal(u.site, "partitions of "+topic.Topic, len(topic.Partitions), 3)
+		testkit.Equal(u, "partitions of "+topic.Topic, len(topic.Partitions), 3)
 	}
-	base := u.cluster.Prefix + ".usage."
-	admin := u.cluster.Admin
-	u.until(func() error {
+	base := u.Cluster.Prefix + ".usage."
+	admin := u.Cluster.Admin
+	u.Until(func() error {
 		lags, err := admin.Lag(t.Context(), base+"workers")
 		if err != nil {
 			return err

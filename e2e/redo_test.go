@@ -8,77 +8,79 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"example.com/weir/internal/testkit"
 )
 
 const redoRows = 3000
 
 // stopInMidBatch sends SIGTERM to a run once some files match. Each id is in the input twice, and the input is deleted.
-func (s *site) stopInMidBatch(forward, glob string) {
-	s.Helper()
-	s.write(workflowFile, "name: usage\npartition: {max_scale_factor: 2}\ncollect: {from: in, after: delete}\n"+
+func (h *harness) stopInMidBatch(forward, glob string) {
+	h.Helper()
+	h.Write(workflowFile, "name: usage\npartition: {max_scale_factor: 2}\ncollect: {from: in, after: delete}\n"+
 		"steps: [dedup: {fields: [id]}]\nforward: {to: out"+forward+"}\n")
 	var text strings.Builder
 	for i := range 2 * redoRows {
 		fmt.Fprintf(&text, "%d,%s\n", i/2, strings.Repeat("x", 1000))
 	}
-	s.write("in/a.csv", "id,note\n"+text.String())
-	run := s.start("weir", "run", workflowFile, "--max-rate", "1000", "--commit-interval", "10ms")
-	s.until(func() error {
-		found, _ := filepath.Glob(s.path(glob))
-		return expect(len(found) >= 2, "%s matches %q", glob, found)
+	h.Write("in/a.csv", "id,note\n"+text.String())
+	run := h.Start("weir", "run", workflowFile, "--max-rate", "1000", "--commit-interval", "10ms")
+	h.Until(func() error {
+		found := h.Glob(glob)
+		return testkit.Expect(len(found) >= 2, "%s matches %q", glob, found)
 	})
 	run.Signal(syscall.SIGTERM)
-	s.fails(run, 1, "stopped")
+	h.Ends(run, 1, "stopped")
 }
 
 // take removes output files, as a reader does, and returns their ids.
-func (s *site) take(paths ...string) (ids []string) {
-	s.Helper()
+func (h *harness) take(paths ...string) (ids []string) {
+	h.Helper()
 	for _, path := range paths {
-		for _, line := range strings.Fields(s.read(path))[1:] {
+		for _, line := range strings.Fields(h.Read(path))[1:] {
 			id, _, _ := strings.Cut(line, ",")
 			ids = append(ids, id)
 		}
-		s.must(os.Remove(path))
+		h.Must(os.Remove(path))
 	}
 	return ids
 }
 
-func (s *site) checkEachOnce(ids []string) {
-	s.Helper()
-	equal(s, "rows", len(ids), redoRows)
+func (h *harness) checkEachOnce(ids []string) {
+	h.Helper()
+	testkit.Equal(h, "rows", len(ids), redoRows)
 	slices.Sort(ids)
-	equal(s, "distinct ids", len(slices.Compact(ids)), redoRows)
+	testkit.Equal(h, "distinct ids", len(slices.Compact(ids)), redoRows)
 }
 
 func TestARemovedFolderLosesNoRowThatWasYetToBePublished(t *testing.T) {
-	s := embedded(t)
-	s.stopInMidBatch("", "out/.weir/*/*.marker")
-	s.must(os.RemoveAll(s.path("out")))
-	equal(s, "duplicates", s.run().Duplicates, redoRows)
-	s.checkEachOnce(s.take(s.outputFiles()...))
-	spares, _ := filepath.Glob(s.path(".weir/spares/*"))
-	equal(s, "spares that are left", len(spares), 0)
+	h := embedded(t)
+	h.stopInMidBatch("", "out/.weir/*/*.marker")
+	h.RemoveAll("out")
+	testkit.Equal(h, "duplicates", h.run().Duplicates, redoRows)
+	h.checkEachOnce(h.take(h.Published("out")...))
+	spares := h.Glob(".weir/spares/*")
+	testkit.Equal(h, "spares that are left", len(spares), 0)
 }
 
 func TestRedoPublishesWhatWasRemovedAndNotWhatWasTaken(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.stopInMidBatch(", max_file_rows: 200", "out/*.csv")
-		taken := s.outputFiles()[0]
-		ids := s.take(taken)
-		s.must(os.RemoveAll(s.path("out")))
+	onBoth(t, func(h *harness) {
+		h.stopInMidBatch(", max_file_rows: 200", "out/*.csv")
+		taken := h.Published("out")[0]
+		ids := h.take(taken)
+		h.RemoveAll("out")
 		for range 2 { // the first refusal must leave the second its reason
-			s.fails(s.start("weir", "run", workflowFile), 1, "cannot tell whether",
+			h.Ends(h.Start("weir", "run", workflowFile), 1, "cannot tell whether",
 				"`weir redo "+workflowFile+"`", "--received FILE")
 		}
-		s.fails(s.start("weir", "redo", workflowFile, "--received", "mistyped.csv"), 2, "mistyped.csv")
-		equal(s, "files before the redo", len(s.outputFiles()), 0)
+		h.Ends(h.Start("weir", "redo", workflowFile, "--received", "mistyped.csv"), 2, "mistyped.csv")
+		testkit.Equal(h, "files before the redo", len(h.Published("out")), 0)
 
-		s.weir("redo", workflowFile, "--received", filepath.Base(taken))
-		s.checkEachOnce(append(ids, s.take(s.outputFiles()...)...))
-		s.weir("redo", workflowFile)
-		equal(s, "files from a second redo", len(s.outputFiles()), 0)
-		manifests, _ := filepath.Glob(s.path("out/.manifests/*.manifest"))
-		equal(s, "manifests", len(manifests), 1)
+		h.Weir("redo", workflowFile, "--received", filepath.Base(taken))
+		h.checkEachOnce(append(ids, h.take(h.Published("out")...)...))
+		h.Weir("redo", workflowFile)
+		testkit.Equal(h, "files from a second redo", len(h.Published("out")), 0)
+		manifests := h.Glob("out/.manifests/*.manifest")
+		testkit.Equal(h, "manifests", len(manifests), 1)
 	})
 }

@@ -7,29 +7,30 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
+
+	"example.com/weir/internal/testkit/rig"
 
 	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
-// history is a usage site with a past that a rescale must keep: keys, files and rejects.
+// history is a usage harness with a past that a rescale must keep: keys, files and rejects.
 type history struct {
 	*usage
 	rejects string
 	resends int
 }
 
-func newHistory(s *site, bySubscriberToo bool) *history {
-	h := &history{usage: newUsage(s, 4)}
-	h.bySubscriberToo, h.Conflicts = bySubscriberToo, !bySubscriberToo
-	h.setPartitions(4)
-	h.write("in/bad.csv", "record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\nx,1,1,never,sms,1,1,1\n")
-	h.addFiles(3)
-	h.ends(h.start("weir", "run", workflowFile), 3)
-	h.rejects = h.weir("rejects", "list", workflowFile, "--json")
-	h.must(says(h.rejects, `"file":"in/bad.csv","line":2`))
-	return h
+func newHistory(h *harness, bySubscriberToo bool) *history {
+	past := &history{usage: newUsage(h, 4)}
+	past.bySubscriberToo, past.Conflicts = bySubscriberToo, !bySubscriberToo
+	past.setPartitions(4)
+	past.Write("in/bad.csv", "record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\nx,1,1,never,sms,1,1,1\n")
+	past.addFiles(3)
+	past.Ends(past.Start("weir", "run", workflowFile), 3)
+	past.rejects = past.Weir("rejects", "list", workflowFile, "--json")
+	testkit.MustContain(past, past.rejects, `"file":"in/bad.csv","line":2`)
+	return past
 }
 
 // onEachKey runs a test with dedup partitioned by its whole key, and by a part of it.
@@ -40,39 +41,39 @@ func onEachKey(t *testing.T, test func(t *testing.T, bySubscriberToo bool)) {
 }
 
 // check sends every record so far again, and a copy of a file, and then new records.
-func (h *history) check(partitions int, run func(...string) workflow.Summary, flags ...string) {
-	h.Helper()
-	equal(h.site, "partitions", h.status().Partitions, partitions)
-	equal(h.site, "rejects", h.weir("rejects", "list", workflowFile, "--json"), h.rejects)
-	paths, err := filepath.Glob(h.path("sent/*"))
-	h.must(err)
-	h.resends++
+func (past *history) check(partitions int, run func(...string) workflow.Summary, flags ...string) {
+	past.Helper()
+	testkit.Equal(past, "partitions", past.status().Partitions, partitions)
+	testkit.Equal(past, "rejects", past.Weir("rejects", "list", workflowFile, "--json"), past.rejects)
+	paths, err := filepath.Glob(past.Path("sent/*"))
+	past.Must(err)
+	past.resends++
 	var header, rows string
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
-		h.must(err)
+		past.Must(err)
 		var body string
 		header, body, _ = strings.Cut(string(text), "\n")
 		rows += body
-		h.write(fmt.Sprintf("in/copy-%d.csv", h.resends), string(text))
+		past.Write(fmt.Sprintf("in/copy-%d.csv", past.resends), string(text))
 	}
-	h.write(fmt.Sprintf("in/again-%d.csv", h.resends), header+"\n"+rows)
-	read := int64(h.files * h.RowsPerFile)
-	equal(h.site, "summary", run(flags...), workflow.Summary{Files: 1, DuplicateFiles: 1, Read: read, Duplicates: read})
-	h.addBatch(1, run, flags...)
-	equal(h.site, "backlog", h.status().Backlog, 0)
+	past.Write(fmt.Sprintf("in/again-%d.csv", past.resends), header+"\n"+rows)
+	read := int64(past.files * past.RowsPerFile)
+	testkit.Equal(past, "summary", run(flags...), workflow.Summary{Files: 1, DuplicateFiles: 1, Read: read, Duplicates: read})
+	past.addBatch(1, run, flags...)
+	testkit.Equal(past, "backlog", past.status().Backlog, 0)
 }
 
 // checkOneGeneration fails if a rescale has left topics behind.
-func (h *history) checkOneGeneration(partitions int) {
-	h.Helper()
-	if h.cluster == nil {
+func (past *history) checkOneGeneration(partitions int) {
+	past.Helper()
+	if past.IsEmbedded() {
 		return
 	}
-	h.until(func() error {
-		topics, err := h.cluster.Topics(h.Context())
-		h.must(err)
-		want := map[bool]int{false: 9, true: 8}[h.bySubscriberToo] // with the one that marks it ready
+	past.Until(func() error {
+		topics, err := past.Cluster.Topics(past.Context())
+		past.Must(err)
+		want := map[bool]int{false: 9, true: 8}[past.bySubscriberToo] // with the one that marks it ready
 		for _, topic := range topics {
 			if len(topic.Partitions) != partitions || len(topics) != want {
 				return fmt.Errorf("%s has %d partitions, among %v", topic.Topic, len(topic.Partitions), topics.Names())
@@ -84,17 +85,17 @@ func (h *history) checkOneGeneration(partitions int) {
 
 func TestRescaleKeepsHistory(t *testing.T) {
 	onEachKey(t, func(t *testing.T, bySubscriberToo bool) {
-		onBoth(t, func(s *site) {
-			h := newHistory(s, bySubscriberToo)
-			h.must(says(h.weir("check", workflowFile), map[bool]string{false: "stage-2", true: "subscriber"}[bySubscriberToo]))
-			h.weir("rescale", workflowFile, "12")
-			h.check(12, h.run) // with a file that still says 4
+		onBoth(t, func(h *harness) {
+			past := newHistory(h, bySubscriberToo)
+			testkit.MustContain(past, past.Weir("check", workflowFile), map[bool]string{false: "stage-2", true: "subscriber"}[bySubscriberToo])
+			past.Weir("rescale", workflowFile, "12")
+			past.check(12, past.run) // with a file that still says 4
 
-			h.setPartitions(3)
-			h.fails(h.start("weir", "run", workflowFile), 2, "is in 12 partitions", "weir rescale")
-			h.weir("rescale", workflowFile, "3")
-			h.check(3, h.run)
-			h.checkOneGeneration(3)
+			past.setPartitions(3)
+			past.Ends(past.Start("weir", "run", workflowFile), 2, "is in 12 partitions", "weir rescale")
+			past.Weir("rescale", workflowFile, "3")
+			past.check(3, past.run)
+			past.checkOneGeneration(3)
 		})
 	})
 }
@@ -103,77 +104,73 @@ func TestRescaleFinishesTheOpenBatch(t *testing.T) {
 	u := newUsage(embedded(t), 4)
 	u.addFiles(4)
 	p := u.startCrawlingRun()
-	u.must(expect(p.Kill(), "the run had ended"))
-	u.weir("rescale", workflowFile, "12")
+	u.Kill(p)
+	u.Weir("rescale", workflowFile, "12")
 	u.run()
 	u.checkExact()
 }
 
 func TestRescaleWithRunningWorkers(t *testing.T) {
 	onEachKey(t, func(t *testing.T, bySubscriberToo bool) {
-		h := newHistory(onKafka(t), bySubscriberToo)
-		nodes := []*node{h.worker("a"), h.worker("b")}
-		h.untilEven(4, nodes...)
-		h.addFiles(4)
-		h.collect() // the rescale has to wait for this batch
-		h.weir("rescale", workflowFile, "12")
-		h.checkExact()
-		h.check(12, h.collect, "--wait")
-		h.untilEven(12, nodes...)
+		past := newHistory(onKafka(t), bySubscriberToo)
+		nodes := []*node{past.worker("a"), past.worker("b")}
+		past.untilEven(4, nodes...)
+		past.addFiles(4)
+		past.collect() // the rescale has to wait for this batch
+		past.Weir("rescale", workflowFile, "12")
+		past.checkExact()
+		past.check(12, past.collect, "--wait")
+		past.untilEven(12, nodes...)
 
-		watcher := h.watcher("watcher")
-		h.untilEven(1, watcher)
-		h.addFiles(2)
-		h.setPartitions(3) // the running nodes have read another count
-		h.weir("rescale", workflowFile, "3")
-		h.addFiles(2)
-		h.untilExact()
-		h.untilEven(3, nodes...)
+		watcher := past.watcher("watcher")
+		past.untilEven(1, watcher)
+		past.addFiles(2)
+		past.setPartitions(3) // the running nodes have read another count
+		past.Weir("rescale", workflowFile, "3")
+		past.addFiles(2)
+		past.untilExact()
+		past.untilEven(3, nodes...)
 		watcher.stop()
-		h.collect("--wait")
-		h.check(3, h.collect, "--wait")
-		h.checkOneGeneration(3)
+		past.collect("--wait")
+		past.check(3, past.collect, "--wait")
+		past.checkOneGeneration(3)
 	})
 }
 
 // interrupt kills a rescale at later and later moments, until one runs to its end.
 // In between, a run must either refuse to begin a batch or be exact.
-func (h *history) interrupt(run *site, flags ...string) {
-	h.Helper()
+func (past *history) interrupt(run *harness, flags ...string) {
+	past.Helper()
 	kills := 0
-	for wait := 10 * time.Millisecond; ; wait += wait / 3 {
-		p := h.start("weir", append([]string{"rescale", workflowFile}, flags...)...)
-		select {
-		case <-time.After(wait):
-		case <-p.Done():
-		}
-		if !p.Kill() {
-			h.ends(p, 0)
-			h.must(expect(kills > 0, "no rescale was interrupted"))
-			return
+	past.KillUntilDone(func() *rig.Process {
+		if kills > 0 && kills%2 == 0 {
+			past.runBetweenRescales(run)
 		}
 		kills++
-		if kills%2 == 0 {
-			h.addFiles(1)
-			p = run.start("weir", "run", workflowFile)
-			if h.wait(p) == 0 {
-				h.checkExact()
-			} else {
-				h.fails(p, 1, "no new batch can begin")
-			}
-		}
+		return past.Start("weir", append([]string{"rescale", workflowFile}, flags...)...)
+	}, 0)
+}
+
+func (past *history) runBetweenRescales(run *harness) {
+	past.Helper()
+	past.addFiles(1)
+	p := run.Start("weir", "run", workflowFile)
+	if past.Wait(p) == 0 {
+		past.checkExact()
+	} else {
+		past.Ends(p, 1, "no new batch can begin")
 	}
 }
 
 func TestInterruptedRescale(t *testing.T) {
 	onEachKey(t, func(t *testing.T, bySubscriberToo bool) {
-		onBoth(t, func(s *site) {
-			h := newHistory(s, bySubscriberToo)
+		onBoth(t, func(h *harness) {
+			past := newHistory(h, bySubscriberToo)
 			for _, partitions := range []int{12, 3} {
-				h.interrupt(s, fmt.Sprint(partitions))
-				h.run()
-				h.check(partitions, h.run)
-				h.checkOneGeneration(partitions)
+				past.interrupt(h, fmt.Sprint(partitions))
+				past.run()
+				past.check(partitions, past.run)
+				past.checkOneGeneration(partitions)
 			}
 		})
 	})
@@ -183,44 +180,44 @@ func TestRescaleCanBeCalledOff(t *testing.T) {
 	u := newUsage(onKafka(t), 4)
 	u.addFiles(2)
 	u.collect()
-	p := u.start("weir", "rescale", workflowFile, "12") // with no worker, it cannot get past that batch
-	u.until(func() error { return expect(u.status().Rescaling, "no rescale has begun") })
+	p := u.Start("weir", "rescale", workflowFile, "12") // with no worker, it cannot get past that batch
+	u.Until(func() error { return testkit.Expect(u.status().Rescaling, "no rescale has begun") })
 	p.Signal(syscall.SIGINT)
-	u.fails(p, 1, "stopped; run it again")
+	u.Ends(p, 1, "stopped; run it again")
 	u.addFiles(1)
-	u.fails(u.start("collector", workflowFile), 1, "run `weir rescale` again")
+	u.Ends(u.Start("collector", workflowFile), 1, "run `weir rescale` again")
 
 	u.worker("w")
-	u.weir("rescale", workflowFile, "4")
+	u.Weir("rescale", workflowFile, "4")
 	u.collect("--wait")
 	u.checkExact()
-	equal(u.site, "partitions", u.status().Partitions, 4)
+	testkit.Equal(u, "partitions", u.status().Partitions, 4)
 }
 
 func TestMoveFromEmbeddedToKafka(t *testing.T) {
 	onEachKey(t, func(t *testing.T, bySubscriberToo bool) {
 		testkit.Brokers(t)
 		local := embedded(t)
-		h := newHistory(local, bySubscriberToo)
-		h.site = local.withKafka()
-		h.fails(h.start("weir", "rescale", workflowFile, "6"), 1, "--from-embedded")
-		h.must(says(h.ends(h.start("weir", "doctor", workflowFile), 1), "could bill input again", "--from-embedded"))
+		past := newHistory(local, bySubscriberToo)
+		past.harness = &harness{local.WithKafka()}
+		past.Ends(past.Start("weir", "rescale", workflowFile, "6"), 1, "--from-embedded")
+		testkit.MustContain(past, past.Ends(past.Start("weir", "doctor", workflowFile), 1), "could bill input again", "--from-embedded")
 		if bySubscriberToo {
-			h.weir("rescale", workflowFile, "6", "--from-embedded")
+			past.Weir("rescale", workflowFile, "6", "--from-embedded")
 		} else {
-			h.interrupt(local, "6", "--from-embedded")
+			past.interrupt(local, "6", "--from-embedded")
 		}
-		h.run()
-		h.check(6, h.run)
-		h.checkOneGeneration(6)
+		past.run()
+		past.check(6, past.run)
+		past.checkOneGeneration(6)
 
-		h.addFiles(1)
-		local.fails(local.start("weir", "run", workflowFile), 1, "has moved to Kafka")
-		local.fails(local.start("weir", "audit", workflowFile), 0, "how it stood then")
-		local.must(says(local.ends(local.start("weir", "doctor", workflowFile), 1), "has moved to Kafka"))
-		local.fails(local.start("weir", "backup", workflowFile, "stale.zip"), 1, "has moved to Kafka")
-		h.weir("rescale", workflowFile, "6", "--from-embedded") // again, which must not bring back the old state
-		h.run()
-		h.check(6, h.run)
+		past.addFiles(1)
+		local.Ends(local.Start("weir", "run", workflowFile), 1, "has moved to Kafka")
+		local.Ends(local.Start("weir", "audit", workflowFile), 0, "how it stood then")
+		testkit.MustContain(local, local.Ends(local.Start("weir", "doctor", workflowFile), 1), "has moved to Kafka")
+		local.Ends(local.Start("weir", "backup", workflowFile, "stale.zip"), 1, "has moved to Kafka")
+		past.Weir("rescale", workflowFile, "6", "--from-embedded") // again, which must not bring back the old state
+		past.run()
+		past.check(6, past.run)
 	})
 }

@@ -15,29 +15,6 @@ import (
 	"example.com/weir/workflow"
 )
 
-// rows returns the lines of the files in a folder, sorted, without CSV headers.
-func (s *site) rows(folder string) (rows []string) {
-	s.Helper()
-	paths, err := filepath.Glob(s.path(folder + "/[^.]*"))
-	s.must(err)
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		s.must(err)
-		lines := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
-		if filepath.Ext(path) == ".csv" {
-			lines = lines[1:]
-		}
-		rows = append(rows, lines...)
-	}
-	slices.Sort(rows)
-	return rows
-}
-
-func (s *site) checkRows(folder string, want ...string) {
-	s.Helper()
-	equal(s, folder, strings.Join(s.rows(folder), "\n"), strings.Join(want, "\n"))
-}
-
 const radiusWorkflow = `name: radius
 partition: {max_scale_factor: 4}
 collect:
@@ -73,9 +50,9 @@ var radiusSessions = []string{
 }
 
 // radiusFiles returns the public accounting records, shuffled, with repeats, as ten files.
-func radiusFiles(s *site) (files []string) {
-	text, err := os.ReadFile(filepath.Join(testkit.PublicData(s, "radius-wba"), "accounting.csv"))
-	s.must(err)
+func radiusFiles(h *harness) (files []string) {
+	text, err := os.ReadFile(filepath.Join(testkit.PublicData(h, "radius-wba"), "accounting.csv"))
+	h.Must(err)
 	lines := slices.Collect(strings.Lines(string(text)))
 	random := rand.New(rand.NewPCG(1, 0))
 	header, records := lines[0], lines[1:]
@@ -89,24 +66,24 @@ func radiusFiles(s *site) (files []string) {
 	return files
 }
 
-func (s *site) writeFiles(first int, files []string) {
+func (h *harness) writeFiles(first int, files []string) {
 	for i, text := range files {
-		s.write(fmt.Sprintf("in/%02d.csv", first+i), text)
+		h.Write(fmt.Sprintf("in/%02d.csv", first+i), text)
 	}
 }
 
 // addUpWindows turns rows of 10-minute windows into one row for each session.
-func addUpWindows(s *site) (rows []string) {
+func addUpWindows(h *harness) (rows []string) {
 	sums := map[string][3]int64{}
-	for _, row := range s.rows("out") {
+	for _, row := range h.Rows("out") {
 		cells := strings.Split(row, ",")
 		start, err := time.Parse(time.RFC3339, cells[1])
-		s.must(err)
-		equal(s, "the window", cells[2], start.Truncate(10*time.Minute).Add(10*time.Minute).Format(time.RFC3339))
+		h.Must(err)
+		testkit.Equal(h, "the window", cells[2], start.Truncate(10*time.Minute).Add(10*time.Minute).Format(time.RFC3339))
 		sum := sums[cells[0]]
 		for i, cell := range cells[3:] {
 			n, err := strconv.ParseInt(cell, 10, 64)
-			s.must(err)
+			h.Must(err)
 			sum[i] += n
 		}
 		sums[cells[0]] = sum
@@ -118,17 +95,17 @@ func addUpWindows(s *site) (rows []string) {
 }
 
 func TestRadiusSessionsInOneBatch(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.writeFiles(0, radiusFiles(s))
-		s.write(workflowFile, fmt.Sprintf(radiusWorkflow, "", "0s", "last"))
-		equal(s, "summary", s.run(), workflow.Summary{
+	onBoth(t, func(h *harness) {
+		h.writeFiles(0, radiusFiles(h))
+		h.Write(workflowFile, fmt.Sprintf(radiusWorkflow, "", "0s", "last"))
+		testkit.Equal(h, "summary", h.run(), workflow.Summary{
 			Files:      10,
 			Read:       radiusRecords + radiusRepeats,
 			Duplicates: radiusRepeats,
 			Accepted:   radiusRecords,
 			Written:    2,
 		})
-		s.checkRows("out", radiusSessions...)
+		h.WantRows("out", radiusSessions...)
 	})
 }
 
@@ -136,34 +113,34 @@ func TestRadiusSessionsInOneBatch(t *testing.T) {
 const radiusGrace = "14d"
 
 func TestRadiusWindowsAddUpToTheSessions(t *testing.T) {
-	onBoth(t, func(s *site) {
-		files := radiusFiles(s)
-		s.write(workflowFile, fmt.Sprintf(radiusWorkflow, "window: 10m", radiusGrace, "delta"))
-		s.writeFiles(0, files[:5])
-		equal(s, "rows before the flush", s.run().Written, 0)
-		s.writeFiles(5, files[5:])
-		equal(s, "windows", s.run("--flush").Written, 8)
-		equal(s, "sums", strings.Join(addUpWindows(s), " "), strings.Join(radiusSessions, " "))
+	onBoth(t, func(h *harness) {
+		files := radiusFiles(h)
+		h.Write(workflowFile, fmt.Sprintf(radiusWorkflow, "window: 10m", radiusGrace, "delta"))
+		h.writeFiles(0, files[:5])
+		testkit.Equal(h, "rows before the flush", h.run().Written, 0)
+		h.writeFiles(5, files[5:])
+		testkit.Equal(h, "windows", h.run("--flush").Written, 8)
+		testkit.Equal(h, "sums", strings.Join(addUpWindows(h), " "), strings.Join(radiusSessions, " "))
 	})
 }
 
 func TestRadiusSessionsSurviveAKilledWorker(t *testing.T) {
-	s := onKafka(t)
-	files := radiusFiles(s)
-	s.write(workflowFile, fmt.Sprintf(radiusWorkflow, "", radiusGrace, "last"))
+	h := onKafka(t)
+	files := radiusFiles(h)
+	h.Write(workflowFile, fmt.Sprintf(radiusWorkflow, "", radiusGrace, "last"))
 	// Only one worker is slow, so that the batch waits for it.
-	slow := s.worker("slow", "--max-rate", "20", "--commit-interval", "5ms")
-	other := s.worker("other")
-	s.untilEven(4, slow, other)
-	s.writeFiles(0, files[:1])
-	equal(s, "open sessions", s.collect("--wait").OpenSessions, 2)
+	slow := h.worker("slow", "--max-rate", "20", "--commit-interval", "5ms")
+	other := h.worker("other")
+	h.untilEven(4, slow, other)
+	h.writeFiles(0, files[:1])
+	testkit.Equal(h, "open sessions", h.collect("--wait").OpenSessions, 2)
 
-	s.writeFiles(1, files[1:])
-	s.collect("--flush")
-	s.must(expect(slow.Kill(), "the worker had ended"))
-	s.must(expect(len(s.rows("out")) < 2, "the batch ended before the kill"))
-	equal(s, "open sessions", s.collect("--wait").OpenSessions, 0)
-	s.checkRows("out", radiusSessions...)
+	h.writeFiles(1, files[1:])
+	h.collect("--flush")
+	slow.kill()
+	h.Assert(len(h.Rows("out")) < 2, "the batch ended before the kill")
+	testkit.Equal(h, "open sessions", h.collect("--wait").OpenSessions, 0)
+	h.WantRows("out", radiusSessions...)
 }
 
 const timeoutWorkflow = `name: timeouts
@@ -177,38 +154,40 @@ steps:
 forward: {to: out}
 `
 
-func (s *site) untilRows(want ...string) {
-	s.Helper()
-	s.until(func() error { return expect(slices.Equal(s.rows("out"), want), "the rows are %q", s.rows("out")) })
+func (h *harness) untilRows(want ...string) {
+	h.Helper()
+	h.Until(func() error {
+		return testkit.Expect(slices.Equal(h.Rows("out"), want), "the rows are %q", h.Rows("out"))
+	})
 }
 
 func TestWatcherTimesOutSessionsWithNoInput(t *testing.T) {
-	s := embedded(t)
-	s.write(workflowFile, timeoutWorkflow)
-	s.write("in/1.csv", "session,status,bytes\na,Start,0\na,Interim,5\nb,Stop,7\n")
-	s.start("weir", "run", workflowFile, "--watch")
-	s.untilRows("a,2,5,timeout", "b,1,7,when")
+	h := embedded(t)
+	h.Write(workflowFile, timeoutWorkflow)
+	h.Write("in/1.csv", "session,status,bytes\na,Start,0\na,Interim,5\nb,Stop,7\n")
+	h.Start("weir", "run", workflowFile, "--watch")
+	h.untilRows("a,2,5,timeout", "b,1,7,when")
 }
 
 func TestWorkerTimesOutSessionsWithNoCollector(t *testing.T) {
-	s := onKafka(t)
-	s.write(workflowFile, timeoutWorkflow)
-	s.write("in/1.csv", "session,status,bytes\na,Start,0\na,Interim,5\nb,Stop,7\n")
-	s.worker("w")
-	s.collect()
-	s.untilRows("a,2,5,timeout", "b,1,7,when")
+	h := onKafka(t)
+	h.Write(workflowFile, timeoutWorkflow)
+	h.Write("in/1.csv", "session,status,bytes\na,Start,0\na,Interim,5\nb,Stop,7\n")
+	h.worker("w")
+	h.collect()
+	h.untilRows("a,2,5,timeout", "b,1,7,when")
 }
 
 func TestSessionOutlivesWorkersThatAreDownPastItsTimeout(t *testing.T) {
-	s := onKafka(t)
-	s.write(workflowFile, timeoutWorkflow)
-	s.write("in/1.csv", "session,status,bytes\na,Start,0\n")
-	s.collect()
+	h := onKafka(t)
+	h.Write(workflowFile, timeoutWorkflow)
+	h.Write("in/1.csv", "session,status,bytes\na,Start,0\n")
+	h.collect()
 	time.Sleep(2 * time.Second) // the timeout passes between the two batches' clocks
-	s.write("in/2.csv", "session,status,bytes\na,Stop,900\n")
-	s.collect()
+	h.Write("in/2.csv", "session,status,bytes\na,Stop,900\n")
+	h.collect()
 	time.Sleep(2 * time.Second)
-	s.worker("w")
-	equal(s, "open sessions", s.collect("--wait").OpenSessions, 0)
-	s.checkRows("out", "a,2,900,when")
+	h.worker("w")
+	testkit.Equal(h, "open sessions", h.collect("--wait").OpenSessions, 0)
+	h.WantRows("out", "a,2,900,when")
 }

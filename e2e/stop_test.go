@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/workflow"
 )
@@ -17,8 +19,8 @@ var crawl = []string{"--max-rate", "20"}
 // startCrawlingRun returns once `weir run` is in a batch that it will not finish.
 func (u *usage) startCrawlingRun(flags ...string) *rig.Process {
 	u.Helper()
-	p := u.start("weir", slices.Concat([]string{"run", workflowFile, "--log-level", "debug"}, crawl, flags)...)
-	u.until(func() error { return says(p.Stderr.String(), "began a batch") })
+	p := u.Start("weir", slices.Concat([]string{"run", workflowFile, "--log-level", "debug"}, crawl, flags)...)
+	u.AwaitLog(p, "began a batch")
 	return p
 }
 
@@ -26,14 +28,14 @@ func TestSignalStopsRunCleanly(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		t.Run(signal.String(), func(t *testing.T) {
-			onBoth(t, func(s *site) {
-				u := newUsage(s, 4)
+			onBoth(t, func(h *harness) {
+				u := newUsage(h, 4)
 				read := u.addFiles(4)
 				p := u.startCrawlingRun()
 				p.Signal(signal)
-				u.fails(p, 1, "stopped; run it again to finish")
-				equal(s, "output files", len(u.outputFiles()), 0)
-				equal(s, "records that the rerun accounts for", u.run().Read, read)
+				u.Ends(p, 1, "stopped; run it again to finish")
+				testkit.Equal(h, "output files", len(u.Published("out")), 0)
+				testkit.Equal(h, "records that the rerun accounts for", u.run().Read, read)
 				u.checkExact()
 			})
 		})
@@ -48,29 +50,29 @@ func TestASiftKeepsToTheCommitInterval(t *testing.T) {
 	u.run()
 	read := u.addFiles(1)
 	p := u.startCrawlingRun("--watch", "--listen", "127.0.0.1:0")
-	u.until(func() error { return expect(u.status().Backlog == read, "not all is collected") })
-	u.must(p.Stop())
+	u.Until(func() error { return testkit.Expect(u.status().Backlog == read, "not all is collected") })
+	u.Must(p.Stop())
 	left := u.status().Backlog
-	u.must(expect(left > read*9/10, "one commit took %d of %d records", read-left, read))
+	u.Assert(left > read*9/10, "one commit took %d of %d records", read-left, read)
 }
 
 func TestWatchTakesFilesAsTheyCome(t *testing.T) {
-	onBoth(t, func(s *site) {
-		u := newUsage(s, 4)
-		p := u.start("weir", "run", workflowFile, "--watch", "--json")
+	onBoth(t, func(h *harness) {
+		u := newUsage(h, 4)
+		p := u.Start("weir", "run", workflowFile, "--watch", "--json")
 		for range 3 {
 			u.addBatch(1, func(...string) workflow.Summary {
 				var summaries []workflow.Summary
-				u.until(func() error {
-					summaries = decodeLines[workflow.Summary](s, p.Stdout.String())
-					return expect(len(summaries) == u.files, "%d summaries of %d batches", len(summaries), u.files)
+				u.Until(func() error {
+					summaries = testkit.DecodeLines[workflow.Summary](h, p.Stdout.String())
+					return testkit.Expect(len(summaries) == u.files, "%d summaries of %d batches", len(summaries), u.files)
 				})
 				return summaries[u.files-1]
 			})
 		}
 		p.Signal(syscall.SIGINT)
-		u.ends(p, 0)
-		equal(s, "a run after it", u.run(), workflow.Summary{})
+		u.Ends(p, 0)
+		testkit.Equal(h, "a run after it", u.run(), workflow.Summary{})
 	})
 }
 
@@ -79,42 +81,42 @@ func TestACommandWaitsForABusyDataFolder(t *testing.T) {
 	u := newUsage(embedded(t), 4)
 	u.addFiles(4)
 	first := u.startCrawlingRun()
-	status := u.start("weir", "status", workflowFile)
+	status := u.Start("weir", "status", workflowFile)
 	for range 3 { // time for it to find the folder in use
-		u.fails(u.start("weir", "run", workflowFile), 1, "is in use by another process")
+		u.Ends(u.Start("weir", "run", workflowFile), 1, "is in use by another process")
 	}
-	u.must(expect(first.Kill(), "the first process did not go on"))
-	u.ends(status, 0)
+	u.Kill(first)
+	u.Ends(status, 0)
 }
 
 func TestSecondProcessOnADataFolderIsRefused(t *testing.T) {
-	onBoth(t, func(s *site) {
-		u := newUsage(s, 4)
+	onBoth(t, func(h *harness) {
+		u := newUsage(h, 4)
 		u.addFiles(4)
 		first := u.startCrawlingRun()
-		u.fails(u.start("weir", "run", workflowFile), 1, "data folder", "is in use by another process")
-		u.must(expect(first.Kill(), "the first process did not go on"))
+		u.Ends(u.Start("weir", "run", workflowFile), 1, "data folder", "is in use by another process")
+		u.Kill(first)
 		u.run()
 		u.checkExact()
 	})
 }
 
 // A limit on the size of files stands in for a full disk, which takes privileges to arrange.
-func (s *site) startWithFileLimit(kilobytes int, args ...string) *rig.Process {
+func (h *harness) startWithFileLimit(kilobytes int, args ...string) *rig.Process {
 	script := fmt.Sprintf(`ulimit -f %d && exec "$0" "$@"`, 2*kilobytes)
-	return s.startAt("sh", append([]string{"-c", script, filepath.Join(programs, "weir")}, args...)...)
+	return h.StartAt("sh", append([]string{"-c", script, filepath.Join(testkit.Programs(h), "weir")}, args...)...)
 }
 
 func TestRerunFinishesAfterAFullDisk(t *testing.T) {
 	t.Parallel()
 	for _, kilobytes := range []int{0, 1, 16, 128} {
 		t.Run(fmt.Sprint(kilobytes, " kB"), func(t *testing.T) {
-			onBoth(t, func(s *site) {
-				u := newUsage(s, 2)
+			onBoth(t, func(h *harness) {
+				u := newUsage(h, 2)
 				u.Subscribers = 20_000
 				u.addBatch(1, u.run)
 				u.addFiles(4)
-				u.fails(u.startWithFileLimit(kilobytes, "run", workflowFile), 1, " folder ", "file too large", "run again")
+				u.Ends(u.startWithFileLimit(kilobytes, "run", workflowFile), 1, " folder ", "file too large", "run again")
 				u.run()
 				u.checkExact()
 			})
@@ -123,12 +125,12 @@ func TestRerunFinishesAfterAFullDisk(t *testing.T) {
 }
 
 func TestRerunFinishesAfterAnUnwritableOutputFolder(t *testing.T) {
-	onBoth(t, func(s *site) {
-		u := newUsage(s, 2)
+	onBoth(t, func(h *harness) {
+		u := newUsage(h, 2)
 		u.addFiles(2)
-		u.write("out", "a file is in the way")
-		u.fails(u.start("weir", "run", workflowFile), 1, "output folder", "run again")
-		u.must(syscall.Unlink(u.path("out")))
+		u.Write("out", "a file is in the way")
+		u.Ends(u.Start("weir", "run", workflowFile), 1, "output folder", "run again")
+		u.Must(syscall.Unlink(u.Path("out")))
 		u.run()
 		u.checkExact()
 	})

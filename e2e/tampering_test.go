@@ -11,7 +11,7 @@ import (
 func TestTamperedTopicsStopTheWorkflow(t *testing.T) {
 	t.Parallel()
 	deleteTopic := func(u *usage, topic string) error {
-		_, err := u.cluster.Admin.DeleteTopic(u.Context(), topic)
+		_, err := u.Cluster.Admin.DeleteTopic(u.Context(), topic)
 		return err
 	}
 	for name, c := range map[string]struct {
@@ -23,16 +23,16 @@ func TestTamperedTopicsStopTheWorkflow(t *testing.T) {
 		"the state is deleted":  {"state", deleteTopic, "no longer holds offset 0"},
 		"the inbox is deleted":  {"inbox", deleteTopic, "deleted and created again"},
 		"partitions are added": {"inbox", func(u *usage, topic string) error {
-			added, err := u.cluster.Admin.CreatePartitions(u.Context(), 1, topic)
+			added, err := u.Cluster.Admin.CreatePartitions(u.Context(), 1, topic)
 			return errors.Join(err, added.Error())
 		}, "only `weir rescale` may change the count"},
 		"retention is limited": {"inbox", func(u *usage, topic string) error {
-			_, err := u.cluster.Admin.AlterTopicConfigs(u.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("86400000")}}, topic)
+			_, err := u.Cluster.Admin.AlterTopicConfigs(u.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("86400000")}}, topic)
 			return err
 		}, "set it to -1"},
 		"unread input is removed": {"inbox", func(u *usage, topic string) error {
-			ends, err := u.cluster.Admin.ListEndOffsets(u.Context(), topic)
-			deleted, deleteErr := u.cluster.Admin.DeleteRecords(u.Context(), ends.Offsets())
+			ends, err := u.Cluster.Admin.ListEndOffsets(u.Context(), topic)
+			deleted, deleteErr := u.Cluster.Admin.DeleteRecords(u.Context(), ends.Offsets())
 			return errors.Join(err, deleteErr, deleted.Error())
 		}, "Weir will not skip them"},
 	} {
@@ -42,9 +42,9 @@ func TestTamperedTopicsStopTheWorkflow(t *testing.T) {
 			want := u.reference()
 			u.addFiles(1)
 			u.collect()
-			u.must(c.tamper(u, u.cluster.Prefix+".usage."+c.topic))
-			u.fails(u.start("weir", "run", workflowFile), 1, c.says)
-			u.must(want.Check(u.path("out")))
+			u.Must(c.tamper(u, u.Cluster.Prefix+".usage."+c.topic))
+			u.Ends(u.Start("weir", "run", workflowFile), 1, c.says)
+			u.Must(want.Check(u.Path("out")))
 		})
 	}
 }
@@ -56,7 +56,7 @@ func TestWorkerWithAnotherWorkflowFileStops(t *testing.T) {
 	u.edit("seconds: sum", "duration: sum")
 	u.addFiles(1)
 	u.collect()
-	u.fails(old.Process, 2, "batch 2 was begun with other fields")
+	u.Ends(old.Process, 2, "batch 2 was begun with other fields")
 	u.worker("w")
 	u.untilExact()
 }

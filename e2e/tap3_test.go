@@ -92,30 +92,30 @@ func TestTAP3Example(t *testing.T) {
 			t.Fatalf("%s is not as this test makes it; run with -write-tap3: %v", path, err)
 		}
 	}
-	onBoth(t, func(s *site) {
-		s.copyExample("tap3")
-		equal(s, "summary", s.run(), workflow.Summary{Files: 2, Read: 4, Accepted: 4, Written: 6})
-		s.checkRows("out/events",
+	onBoth(t, func(h *harness) {
+		h.copyExample("tap3")
+		testkit.Equal(h, "summary", h.run(), workflow.Summary{Files: 2, Read: 4, Accepted: 4, Written: 6})
+		h.WantRows("out/events",
 			"AAA01,00001,1,a9,001010000000001,2026-06-30T23:30:00Z,0.01500",
 			"AAA01,00001,2,a9,001010000000001,2026-07-01T03:30:00Z,0.00775",
 			"AAA01,00001,3,a9,001010000000001,2026-07-01T07:00:00Z,0.00000",
 			"AAA01,00002,1,a9,001010000000001,2026-07-02T10:00:00Z,15.00")
-		s.checkRows("out/totals", "AAA01,BBB02,00001,3,0.02275,3,0.02275", "AAA01,BBB02,00002,1,15.00,1,15.00")
+		h.WantRows("out/totals", "AAA01,BBB02,00001,3,0.02275,3,0.02275", "AAA01,BBB02,00002,1,15.00,1,15.00")
 	})
 }
 
 func TestTAP3ExampleRejectsWhatItCannotPrice(t *testing.T) {
-	s := embedded(t)
-	s.copyExample("tap3")
-	s.must(os.RemoveAll(s.path("in")))
-	s.write("in/CDAAA01BBB0200003", tapBatch("00003", 2, 600,
+	h := embedded(t)
+	h.copyExample("tap3")
+	h.RemoveAll("in")
+	h.Write("in/CDAAA01BBB0200003", tapBatch("00003", 2, 600,
 		tapCall("20260703120000", 0, tapGroup(70, tapItem(tapCharge("00", 100)))),
 		tapCall("20260703120000", 0, tapGroup(70, tapItem(tapCharge("01", 200)))),  // no total
 		tapCall("20260703120000", 7, tapGroup(70, tapItem(tapCharge("00", 300)))))) // no such offset
-	s.ends(s.start("weir", "run", workflowFile), 3)
-	s.must(says(s.weir("rejects", "list", workflowFile), "no total of type 00", `offset_code is "7"`, "do not add up"))
-	s.checkRows("out/events", "AAA01,00003,1,a9,001010000000001,2026-07-03T10:00:00Z,1.00")
-	s.checkRows("out/totals")
+	h.Ends(h.Start("weir", "run", workflowFile), 3)
+	testkit.MustContain(h, h.Weir("rejects", "list", workflowFile), "no total of type 00", `offset_code is "7"`, "do not add up")
+	h.WantRows("out/events", "AAA01,00003,1,a9,001010000000001,2026-07-03T10:00:00Z,1.00")
+	h.WantRows("out/totals")
 }
 
 // These files are made to test parsers, and none adds up to its own audit total. The XML
@@ -132,19 +132,19 @@ func TestTAP3ExampleOnPublicFiles(t *testing.T) {
 	} {
 		t.Run(file, func(t *testing.T) {
 			path := filepath.Join(testkit.PublicData(t, filepath.Dir(file)), filepath.Base(file))
-			s := embedded(t)
-			s.copyExample("tap3")
-			s.must(os.RemoveAll(s.path("in")))
-			s.write("in/batch", s.contentOf(path))
+			h := embedded(t)
+			h.copyExample("tap3")
+			h.RemoveAll("in")
+			h.Write("in/batch", h.Read(path))
 			status := 3
 			if rejected == "" {
 				status = 0
 			}
-			s.ends(s.start("weir", "run", workflowFile), status)
-			s.must(says(s.weir("rejects", "list", workflowFile), rejected))
-			s.checkRows("out/totals")
+			h.Ends(h.Start("weir", "run", workflowFile), status)
+			testkit.MustContain(h, h.Weir("rejects", "list", workflowFile), rejected)
+			h.WantRows("out/totals")
 			if filepath.Base(file) == "tap_3_12_valid.ber" {
-				s.checkRows("out/events",
+				h.WantRows("out/events",
 					"WERFD,31707,1,a10,133713371337133,2014-03-01T12:03:42Z,2.300",
 					"WERFD,31707,2,a9,232323232323232,2014-03-01T13:02:00Z,2.300",
 					"WERFD,31707,3,a14,232323232323232,2014-03-01T13:08:00Z,66.600",

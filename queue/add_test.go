@@ -7,13 +7,15 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/queue"
 )
 
 func TestBadJobsAreRefusedWithTheirWholeBatch(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.define("lock: {argument: customer}", "large_messages: {threshold: 1kB, limit: 2kB}")
-		n := s.open("a")
+	onBoth(t, func(h *harness) {
+		h.define("lock: {argument: customer}", "large_messages: {threshold: 1kB, limit: 2kB}")
+		n := h.open("a")
 		good := map[string]any{"customer": 7}
 		for _, c := range []struct {
 			job  queue.New
@@ -33,92 +35,92 @@ func TestBadJobsAreRefusedWithTheirWholeBatch(t *testing.T) {
 			b := n.Batch()
 			b.Add(queue.New{Queue: "q", Args: good})
 			b.Add(c.job)
-			if err := b.Commit(s.Context()); !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.says) {
-				s.Errorf("%+v: got %v, want %v with %q", c.job, err, c.kind, c.says)
+			if err := b.Commit(h.Context()); !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.says) {
+				h.Errorf("%+v: got %v, want %v with %q", c.job, err, c.kind, c.says)
 			}
 		}
 		n.add(queue.New{ID: "last", Args: good})
-		equal(s, "its key", n.await("last", queue.Ready).Key, "7")
+		testkit.Equal(h, "its key", n.await("last", queue.Ready).Key, "7")
 		n.awaitCounts(queue.Counts{Ready: 1})
 	})
 }
 
 func TestAnIDMakesAddingIdempotentAcrossRestarts(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.define("")
+	onBoth(t, func(h *harness) {
+		h.define("")
 		for _, other := range []string{"b", "c"} {
-			n := s.open("a", s.noting())
+			n := h.open("a", h.noting())
 			n.work()
 			n.add(queue.New{ID: "a", Key: "k"}, queue.New{ID: "a", Key: "k"}, queue.New{ID: other, Key: "k"})
 			n.await(other, queue.Done)
-			s.must(n.Close())
+			h.Must(n.Close())
 		}
-		s.awaitNotes("a b c")
+		h.notes.Await(h, "a b c")
 	})
 }
 
 func TestADelayedJobCanBeChangedUntilItStarts(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.define("")
-		n := s.open("a", queue.Handler("h", func(_ context.Context, j queue.Job[string]) error {
-			s.note(j.Args)
+	onBoth(t, func(h *harness) {
+		h.define("")
+		n := h.open("a", queue.Handler("h", func(_ context.Context, j queue.Job[string]) error {
+			h.notes.Add(j.Args)
 			return nil
 		}))
 		n.work()
 		n.add(queue.New{ID: "a", Args: "old", Delay: time.Hour}, queue.New{ID: "b", Args: "cancelled", Delay: time.Hour}, queue.New{ID: "c", Args: "kept", Delay: 2 * time.Hour})
-		s.must(n.Update(s.Context(), queue.Ref{Queue: "q", ID: "a"}, queue.Change{Args: "new", RunAt: s.now().Add(3 * time.Hour)}))
-		s.must(n.Cancel(s.Context(), queue.Ref{Queue: "q", ID: "b"}))
-		s.skip(2 * time.Hour)
+		h.Must(n.Update(h.Context(), queue.Ref{Queue: "q", ID: "a"}, queue.Change{Args: "new", RunAt: h.clock.Now().Add(3 * time.Hour)}))
+		h.Must(n.Cancel(h.Context(), queue.Ref{Queue: "q", ID: "b"}))
+		h.clock.Advance(2 * time.Hour)
 		n.awaitCounts(queue.Counts{Delayed: 1, Done: 1, Cancelled: 1, Succeeded: 1})
-		s.skip(time.Hour)
+		h.clock.Advance(time.Hour)
 		n.await("a", queue.Done)
-		s.awaitNotes("kept new")
-		equal(s, "whether it is too late",
-			errors.Is(n.Cancel(s.Context(), queue.Ref{Queue: "q", ID: "a"}), queue.ErrConflict), true)
-		equal(s, "whether an unknown id is told",
-			errors.Is(n.Cancel(s.Context(), queue.Ref{Queue: "q", ID: "z"}), queue.ErrNotFound), true)
+		h.notes.Await(h, "kept new")
+		testkit.Equal(h, "whether it is too late",
+			errors.Is(n.Cancel(h.Context(), queue.Ref{Queue: "q", ID: "a"}), queue.ErrConflict), true)
+		testkit.Equal(h, "whether an unknown id is told",
+			errors.Is(n.Cancel(h.Context(), queue.Ref{Queue: "q", ID: "z"}), queue.ErrNotFound), true)
 	})
 }
 
 func TestASnapshotStaysAndAReferenceIsReadFresh(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.define("identities: [billing]")
+	onBoth(t, func(h *harness) {
+		h.define("identities: [billing]")
 		prices := map[string]int{"tea": 1}
-		n := s.open("a",
+		n := h.open("a",
 			queue.Loader("price", func(_ context.Context, name string) (map[string]int, error) {
 				return map[string]int{name: prices[name]}, nil
 			}),
 			queue.Handler("h", func(_ context.Context, j queue.Job[map[string]int]) error {
-				s.note(j.EnqueuedBy, "/", j.Identity, ":", j.Args["tea"])
+				h.notes.Add(j.EnqueuedBy, "/", j.Identity, ":", j.Args["tea"])
 				return nil
 			}))
 		n.add(queue.New{Key: "k", Args: prices, By: "ana"}, queue.New{Key: "k", Args: "tea", Loader: "price", By: "ana", As: "billing"})
 		prices["tea"] = 2
 		n.work()
-		s.awaitNotes("ana/ana:1 ana/billing:2")
+		h.notes.Await(h, "ana/ana:1 ana/billing:2")
 	})
 }
 
 func TestAClientThatOnlyAdds(t *testing.T) {
-	s := onKafka(t)
-	s.define("")
-	c, err := queue.Connect(s.Context(), queue.Options{Kafka: s.kafka}, s.file())
-	s.must(err)
-	node{c, s}.add(queue.New{ID: "a"})
-	equal(s, "whether it refuses to work", c.Work(s.Context()) != nil, true)
-	s.must(c.Close())
-	s.open("a", s.noting()).work()
-	s.awaitNotes("a")
+	h := onKafka(t)
+	h.define("")
+	c, err := queue.Connect(h.Context(), queue.Options{Kafka: h.kafka()}, h.file())
+	h.Must(err)
+	node{c, h}.add(queue.New{ID: "a"})
+	testkit.Equal(h, "whether it refuses to work", c.Work(h.Context()) != nil, true)
+	h.Must(c.Close())
+	h.open("a", h.noting()).work()
+	h.notes.Await(h, "a")
 }
 
 func TestARefIsInTheStandardQueueByDefault(t *testing.T) {
-	s := embedded(t)
-	s.define("")
-	n := s.open("a")
+	h := embedded(t)
+	h.define("")
+	n := h.open("a")
 	id, err := n.Add(t.Context(), queue.New{Handler: "h"})
-	s.must(err)
-	s.must(n.Cancel(t.Context(), queue.Ref{ID: id}))
+	h.Must(err)
+	h.Must(n.Cancel(t.Context(), queue.Ref{ID: id}))
 	j, err := n.Get(t.Context(), queue.Ref{ID: id})
-	s.must(err)
-	equal(s, "its state", j.State, queue.Cancelled)
+	h.Must(err)
+	testkit.Equal(h, "its state", j.State, queue.Cancelled)
 }

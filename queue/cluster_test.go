@@ -8,13 +8,15 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/queue"
 )
 
 // named is a handler that notes which worker ran a job.
-func (s *site) named(worker string, run func(context.Context, job)) queue.Code {
+func (h *harness) named(worker string, run func(context.Context, job)) queue.Code {
 	return queue.Handler("h", func(ctx context.Context, j job) error {
-		s.note(worker, ":", j.Label)
+		h.notes.Add(worker, ":", j.Label)
 		run(ctx, j)
 		return nil
 	})
@@ -22,48 +24,48 @@ func (s *site) named(worker string, run func(context.Context, job)) queue.Code {
 
 // awaitWorker adds jobs until the worker has run one.
 func (n node) awaitWorker(worker string) {
-	eventually(n.site, "whether "+worker+" has partitions", func() bool {
+	testkit.Eventually(n.harness, "whether "+worker+" has partitions", func() bool {
 		n.add(queue.New{Label: "probe"})
-		return slices.Contains(n.site.noted(), worker+":probe")
+		return slices.Contains(n.harness.notes.All(), worker+":probe")
 	}, true)
 }
 
 func TestLongJobsOutliveARebalanceAndTheirLeases(t *testing.T) {
-	s := onKafka(t)
-	s.define("threads: 40, lease: 4s")
+	h := onKafka(t)
+	h.define("threads: 40, lease: 4s")
 	free := make(chan struct{})
 	run := func(ctx context.Context, j job) {
 		if j.Label == "long" {
 			select {
 			case <-free:
 			case <-ctx.Done():
-				s.note("cut short:long")
+				h.notes.Add("cut short:long")
 			}
 		}
 	}
-	a := s.open("a", s.named("a", run))
+	a := h.open("a", h.named("a", run))
 	a.work()
 	for i := range 20 { // enough to be in every partition
 		a.add(queue.New{ID: fmt.Sprint(i), Label: "long"})
 	}
 	a.awaitCounts(queue.Counts{Running: 20})
-	s.open("b", s.named("b", run)).work()
+	h.open("b", h.named("b", run)).work()
 	a.awaitWorker("b")
 	time.Sleep(5 * time.Second)
 	close(free)
 	for i := range 20 {
-		equal(s, "attempts", a.await(fmt.Sprint(i), queue.Done).Attempts, 1)
+		testkit.Equal(h, "attempts", a.await(fmt.Sprint(i), queue.Done).Attempts, 1)
 	}
-	equal(s, "starts", strings.Count(strings.Join(s.noted(), " "), ":long"), 20)
+	testkit.Equal(h, "starts", strings.Count(h.notes.String(), ":long"), 20)
 }
 
 func TestTwoWorkersShareOneRate(t *testing.T) {
-	s := onKafka(t)
-	s.define("rate: 3/s")
-	a := s.open("a", s.named("a", func(context.Context, job) {}))
+	h := onKafka(t)
+	h.define("rate: 3/s")
+	a := h.open("a", h.named("a", func(context.Context, job) {}))
 	a.work()
-	s.open("b", s.named("b", func(context.Context, job) {})).work()
-	for i := 0; !slices.Contains(s.noted(), "b:") || !slices.Contains(s.noted(), "a:"); i++ {
+	h.open("b", h.named("b", func(context.Context, job) {})).work()
+	for i := 0; !slices.Contains(h.notes.All(), "b:") || !slices.Contains(h.notes.All(), "a:"); i++ {
 		a.add(queue.New{ID: fmt.Sprint("probe", i)})
 		a.await(fmt.Sprint("probe", i), queue.Done)
 	}
@@ -77,27 +79,27 @@ func TestTwoWorkersShareOneRate(t *testing.T) {
 		a.await(j.ID, queue.Done)
 	}
 	// Load can only make it take longer. With a limit each, the two would take about 2 s.
-	equal(s, "whether 13 starts took 4 s", time.Since(began) >= 4*time.Second, true)
-	equal(s, "whether both had some",
-		slices.Contains(s.noted(), "a:counted") && slices.Contains(s.noted(), "b:counted"), true)
+	testkit.Equal(h, "whether 13 starts took 4 s", time.Since(began) >= 4*time.Second, true)
+	testkit.Equal(h, "whether both had some",
+		slices.Contains(h.notes.All(), "a:counted") && slices.Contains(h.notes.All(), "b:counted"), true)
 }
 
 func TestTwoWorkersMakeOneJobForEachTick(t *testing.T) {
-	s := onKafka(t)
-	s.define("", "schedules:\n  s: {cron: '@hourly', queue: q, overlap: queue, missed: all, label: tick}")
-	s.skip(time.Until(time.Date(2100, 1, 1, 0, 1, 0, 0, time.UTC)))
-	a := s.open("a", s.named("a", func(context.Context, job) {}))
-	b := s.open("b", s.named("b", func(context.Context, job) {}))
+	h := onKafka(t)
+	h.define("", "schedules:\n  s: {cron: '@hourly', queue: q, overlap: queue, missed: all, label: tick}")
+	h.clock.Set(time.Date(2100, 1, 1, 0, 1, 0, 0, time.UTC))
+	a := h.open("a", h.named("a", func(context.Context, job) {}))
+	b := h.open("b", h.named("b", func(context.Context, job) {}))
 	stopA := a.work()
 	b.work()
 	b.awaitWorker("a")
 	b.awaitWorker("b")
 	for hour := 1; hour <= 4; hour++ {
-		s.skip(time.Hour)
+		h.clock.Advance(time.Hour)
 		if hour == 3 {
 			stopA()
 		}
 		b.await(fmt.Sprintf("s@2100-01-01T%02d:00:00Z", hour), queue.Done)
 	}
-	equal(s, "ticks", strings.Count(strings.Join(s.noted(), " "), ":tick"), 4)
+	testkit.Equal(h, "ticks", strings.Count(h.notes.String(), ":tick"), 4)
 }

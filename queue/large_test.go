@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/queue"
 )
@@ -26,52 +28,52 @@ func comparing(want string) queue.Code {
 }
 
 func TestFiftyMegabytesArriveWholeAndLeaveNothing(t *testing.T) {
-	onBoth(t, func(s *site) {
-		folder := servertest.Local(s)
+	onBoth(t, func(h *harness) {
+		folder := testkit.NewFolder(h)
 		text := payload(50_000_000)
-		s.define("", "large_messages: {repository: "+folder.Dir+", base_path: weir/jobs}")
-		n := s.open("a", comparing(text))
+		h.define("", "large_messages: {repository: "+folder.Dir+", base_path: weir/jobs}")
+		n := h.open("a", comparing(text))
 		n.add(queue.New{ID: "a", Args: text})
-		equal(s, "where it is", filepath.Dir(folder.Names()[0]), "weir/jobs")
+		testkit.Equal(h, "where it is", filepath.Dir(folder.Names()[0]), "weir/jobs")
 		n.work()
 		n.awaitCounts(queue.Counts{Done: 1, Succeeded: 1})
-		eventually(s, "files", func() int { return len(folder.Names()) }, 0)
+		testkit.Eventually(h, "files", func() int { return len(folder.Names()) }, 0)
 	})
 }
 
 func TestLargeMessagesInS3(t *testing.T) {
-	s := embedded(t)
-	bucket := servertest.S3(s)
+	h := embedded(t)
+	bucket := servertest.S3(h)
 	text := payload(1_000_000)
-	s.define("", "large_messages:\n  repository: "+bucket.URL("large")+"\n  "+bucket.YAML())
-	n := s.open("a", comparing(text))
+	h.define("", "large_messages:\n  repository: "+bucket.URL("large")+"\n  "+bucket.YAML())
+	n := h.open("a", comparing(text))
 	n.add(queue.New{ID: "a", Args: text}, queue.New{ID: "b", Args: text})
-	equal(s, "objects", len(bucket.Names()), 2)
-	s.must(n.Cancel(s.Context(), queue.Ref{Queue: "q", ID: "b"}))
+	testkit.Equal(h, "objects", len(bucket.Names()), 2)
+	h.Must(n.Cancel(h.Context(), queue.Ref{Queue: "q", ID: "b"}))
 	n.work()
 	n.awaitCounts(queue.Counts{Done: 1, Cancelled: 1, Succeeded: 1})
-	eventually(s, "objects", func() int { return len(bucket.Names()) }, 0)
+	testkit.Eventually(h, "objects", func() int { return len(bucket.Names()) }, 0)
 }
 
 func TestAnUnavailableRepositoryBreaksTheJobAndOrphansAreSwept(t *testing.T) {
-	onBoth(t, func(s *site) {
-		folder := servertest.Local(s)
+	onBoth(t, func(h *harness) {
+		folder := testkit.NewFolder(h)
 		text := payload(300_000)
-		s.define("backoff: {initial: 1ms}", "large_messages: {repository: "+folder.Dir+", orphan_age: 3s}")
-		n := s.open("a", comparing(text))
+		h.define("backoff: {initial: 1ms}", "large_messages: {repository: "+folder.Dir+", orphan_age: 3s}")
+		n := h.open("a", comparing(text))
 		n.add(queue.New{ID: "a", Args: text})
 		name := folder.Names()[0]
-		s.must(os.Rename(folder.Path(name), folder.Path("away")))
+		h.Must(os.Rename(folder.Path(name), folder.Path("away")))
 		n.work()
 		j := n.await("a", queue.Broken)
-		equal(s, "whether "+j.Error+" names the cause", j.Attempts == 3 && strings.Contains(j.Error, "the repository of large messages"), true)
+		testkit.Equal(h, "whether "+j.Error+" names the cause", j.Attempts == 3 && strings.Contains(j.Error, "the repository of large messages"), true)
 
-		s.must(os.Rename(folder.Path("away"), folder.Path(name)))
+		h.Must(os.Rename(folder.Path("away"), folder.Path(name)))
 		folder.Write(name+"orphan", "{}")
 		folder.Write("other-1-log", "{}")
-		eventually(s, "files", func() int { return len(folder.Names()) }, 2)
-		s.must(n.Retry(s.Context(), queue.Ref{Queue: "q", ID: "a"}))
+		testkit.Eventually(h, "files", func() int { return len(folder.Names()) }, 2)
+		h.Must(n.Retry(h.Context(), queue.Ref{Queue: "q", ID: "a"}))
 		n.await("a", queue.Done)
-		eventually(s, "files", func() string { return strings.Join(folder.Names(), " ") }, "other-1-log")
+		testkit.Eventually(h, "files", func() string { return strings.Join(folder.Names(), " ") }, "other-1-log")
 	})
 }

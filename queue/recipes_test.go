@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -19,20 +18,15 @@ import (
 	"example.com/weir/queue"
 )
 
-func (s *site) write(name, text string) {
-	s.Helper()
-	s.must(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o777))
-}
-
-func (s *site) setClock(text string) {
+func (h *harness) setClock(text string) {
 	at, err := time.Parse(time.RFC3339, text)
-	s.must(err)
-	s.skipped.Store(int64(time.Until(at)))
+	h.Must(err)
+	h.clock.Set(at)
 }
 
 func TestTheRecipeForHandlers(t *testing.T) {
 	t.Setenv("HOOK_SECRET", "s3cret")
-	s := &site{T: t, dir: t.TempDir()}
+	h := &harness{Harness: testkit.New(t)}
 	partner := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // a short one would not match
 		signed := hmac.New(sha256.New, []byte("s3cret"))
@@ -40,47 +34,48 @@ func TestTheRecipeForHandlers(t *testing.T) {
 			signed.Write([]byte(r.Header.Get("Weir-"+name) + "\n"))
 		}
 		signed.Write(body)
-		s.note(r.URL.Path, " ", string(body), " signed: ", r.Header.Get("Weir-Signature") == "sha256="+hex.EncodeToString(signed.Sum(nil)))
+		h.notes.Add(r.URL.Path, " ", string(body), " signed: ", r.Header.Get("Weir-Signature") == "sha256="+hex.EncodeToString(signed.Sum(nil)))
 	}))
 	defer partner.Close()
-	s.write("queues.yaml", testkit.Recipe(t, "docs/guide/jobs.md#write-a-handler", "https://partner.example.com", partner.URL)+"queues: {standard: {partitions: 1}}")
-	s.write("send-invoice", "#!/bin/sh\necho \"$1 $LANG $(cat)\" > sent\n")
-	n := s.open("a")
+	h.Write("queues.yaml", testkit.Recipe(t, "docs/guide/jobs.md#write-a-handler", "https://partner.example.com", partner.URL)+"queues: {standard: {partitions: 1}}")
+	h.Write("send-invoice", "#!/bin/sh\necho \"$1 $LANG $(cat)\" > sent\n")
+	h.Must(os.Chmod(h.Path("send-invoice"), 0o777))
+	n := h.open("a")
 	n.work()
 	for _, handler := range []string{"invoice", "partner"} {
 		_, err := n.Add(t.Context(), queue.New{Handler: handler, Args: 7})
-		s.must(err)
+		h.Must(err)
 	}
-	s.awaitNotes("/hook 7 signed: true")
-	eventually(s, "what the command got", func() string {
-		sent, _ := os.ReadFile(filepath.Join(s.dir, "sent")) // until it is there
+	h.notes.Await(h, "/hook 7 signed: true")
+	testkit.Eventually(h, "what the command got", func() string {
+		sent, _ := os.ReadFile(h.Path("sent")) // until it is there
 		return string(sent)
 	}, "--pdf de_DE.UTF-8 7\n")
 }
 
 // Half past one in Berlin is 23:30 UTC in summer.
 func TestTheRecipeForASchedule(t *testing.T) {
-	s := embedded(t)
-	s.write("queues.yaml", testkit.Recipe(t, "docs/guide/jobs.md#run-jobs-on-a-schedule")+"queues: {standard: {partitions: 1}, mail: {handler: h, partitions: 1}}")
-	s.setClock("2026-07-01T23:00:00Z")
-	n := s.open("a", queue.Handler("h", func(_ context.Context, j job) error {
-		s.note(j.Queue, " ", j.ID, " ", j.Args)
+	h := embedded(t)
+	h.Write("queues.yaml", testkit.Recipe(t, "docs/guide/jobs.md#run-jobs-on-a-schedule")+"queues: {standard: {partitions: 1}, mail: {handler: h, partitions: 1}}")
+	h.setClock("2026-07-01T23:00:00Z")
+	n := h.open("a", queue.Handler("h", func(_ context.Context, j job) error {
+		h.notes.Add(j.Queue, " ", j.ID, " ", j.Args)
 		return nil
 	}))
 	n.work()
 	_, err := n.Add(t.Context(), queue.New{Queue: "mail", ID: "first"}) // which shows that the queue runs
-	s.must(err)
-	eventually(s, "jobs run", func() int { return len(s.noted()) }, 1)
-	s.setClock("2026-07-01T23:30:00Z")
-	eventually(s, "the ticks", func() string { return strings.Join(s.noted()[1:], ", ") }, "mail nightly@2026-07-01T23:30:00Z map[report:daily]")
+	h.Must(err)
+	testkit.Eventually(h, "jobs run", func() int { return len(h.notes.All()) }, 1)
+	h.setClock("2026-07-01T23:30:00Z")
+	testkit.Eventually(h, "the ticks", func() string { return strings.Join(h.notes.All()[1:], ", ") }, "mail nightly@2026-07-01T23:30:00Z map[report:daily]")
 }
 
 // Berlin is an hour ahead of UTC, and Christmas Day is a Friday.
 func TestTheRecipeForACalendar(t *testing.T) {
-	s := embedded(t)
-	s.write("queues.yaml", testkit.Recipe(t, "docs/guide/jobs.md#keep-to-working-hours")+"  standard: {partitions: 1}")
-	config, err := profiles.LoadQueues(s.file())
-	s.must(err)
+	h := embedded(t)
+	h.Write("queues.yaml", testkit.Recipe(t, "docs/guide/jobs.md#keep-to-working-hours")+"  standard: {partitions: 1}")
+	config, err := profiles.LoadQueues(h.file())
+	h.Must(err)
 	calls := config.Queues["calls"]
 	for text, active := range map[string]bool{
 		"2026-12-24T07:59:00Z": false,
@@ -91,21 +86,21 @@ func TestTheRecipeForACalendar(t *testing.T) {
 		"2026-12-27T00:59:00Z": true,
 		"2026-12-27T01:00:00Z": false,
 	} {
-		s.setClock(text)
-		equal(s, "active at "+text, calls.Calendar.Active(s.now().Add(time.Second)), active)
+		h.setClock(text)
+		testkit.Equal(h, "active at "+text, calls.Calendar.Active(h.clock.Now().Add(time.Second)), active)
 	}
 
-	s.setClock("2026-12-25T10:00:00Z")
-	n := s.open("a", queue.Handler("partner", func(_ context.Context, j job) error {
-		s.note(j.Queue, " at ", s.now().UTC().Format("Jan 2 15h"))
+	h.setClock("2026-12-25T10:00:00Z")
+	n := h.open("a", queue.Handler("partner", func(_ context.Context, j job) error {
+		h.notes.Add(j.Queue, " at ", h.clock.Now().UTC().Format("Jan 2 15h"))
 		return nil
 	}))
 	n.work()
 	for _, j := range []queue.New{{Queue: "calls"}, {Handler: "partner"}} {
 		_, err := n.Add(t.Context(), j)
-		s.must(err)
+		h.Must(err)
 	}
-	s.awaitNotes("standard at Dec 25 10h")
-	s.setClock("2026-12-26T21:00:01Z")
-	s.awaitNotes("standard at Dec 25 10h calls at Dec 26 21h")
+	h.notes.Await(h, "standard at Dec 25 10h")
+	h.setClock("2026-12-26T21:00:01Z")
+	h.notes.Await(h, "standard at Dec 25 10h calls at Dec 26 21h")
 }

@@ -11,19 +11,21 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/queue"
 )
 
 func TestJobsOfOneKeyRunOneAtATimeInOrder(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(h *harness) {
 		const keys, each = 30, 20
-		s.define("threads: 50, backoff: {initial: 1ms}")
+		h.define("threads: 50, backoff: {initial: 1ms}")
 		var next, running [keys]atomic.Int64
-		n := s.open("a", queue.Handler("h", func(_ context.Context, j queue.Job[[2]int64]) error {
+		n := h.open("a", queue.Handler("h", func(_ context.Context, j queue.Job[[2]int64]) error {
 			key, serial := j.Args[0], j.Args[1]
 			defer running[key].Add(-1)
 			if running[key].Add(1) > 1 || next[key].Load() != serial {
-				s.Errorf("job %v ran out of turn", j.Args)
+				h.Errorf("job %v ran out of turn", j.Args)
 			}
 			runtime.Gosched()
 			if serial%5 == 0 && j.Attempt == 1 {
@@ -45,11 +47,11 @@ func TestJobsOfOneKeyRunOneAtATimeInOrder(t *testing.T) {
 }
 
 func TestThreadsExceedPartitionsAndASlowJobBlocksOnlyItsKey(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.define("threads: 40")
+	onBoth(t, func(h *harness) {
+		h.define("threads: 40")
 		free := make(chan struct{})
 		defer sync.OnceFunc(func() { close(free) })()
-		n := s.open("a", queue.Handler("h", func(_ context.Context, j job) error {
+		n := h.open("a", queue.Handler("h", func(_ context.Context, j job) error {
 			if j.Label == "slow" {
 				<-free
 			}
@@ -68,26 +70,26 @@ func TestThreadsExceedPartitionsAndASlowJobBlocksOnlyItsKey(t *testing.T) {
 }
 
 func TestTheHighestPriorityStartsFirst(t *testing.T) {
-	s := embedded(t)
-	s.define("threads: 1")
-	n := s.open("a", s.noting())
+	h := embedded(t)
+	h.define("threads: 1")
+	n := h.open("a", h.noting())
 	for _, priority := range []int{3, -1, 9, 0, 5, 7, 1, 8} {
 		n.add(queue.New{ID: fmt.Sprint(priority), Priority: priority})
 	}
 	n.work()
-	s.awaitNotes("9 8 7 5 3 1 0 -1")
+	h.notes.Await(h, "9 8 7 5 3 1 0 -1")
 }
 
 func TestHowAnAttemptCanEnd(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.define("timeout: 500ms, max_attempts: 2, backoff: {initial: 1ms}")
-		n := s.open("a", queue.Handler("h", func(ctx context.Context, j queue.Job[struct{ N int }]) error {
+	onBoth(t, func(h *harness) {
+		h.define("timeout: 500ms, max_attempts: 2, backoff: {initial: 1ms}")
+		n := h.open("a", queue.Handler("h", func(ctx context.Context, j queue.Job[struct{ N int }]) error {
 			switch {
 			case j.ID == "fails":
 				return fmt.Errorf("attempt %d", j.Attempt)
 			case j.ID == "fatal":
 				return queue.Fail(errors.New("no such customer"))
-			case j.ID == "snoozes" && s.skipped.Load() == 0:
+			case j.ID == "snoozes" && h.clock.Ahead() == 0:
 				return queue.Snooze(time.Hour)
 			case j.Attempt > 1:
 			case j.ID == "panics":
@@ -98,7 +100,7 @@ func TestHowAnAttemptCanEnd(t *testing.T) {
 				<-ctx.Done()
 				return ctx.Err()
 			case j.ID == "hangs":
-				<-s.Context().Done()
+				<-h.Context().Done()
 			}
 			return nil
 		}))
@@ -108,7 +110,7 @@ func TestHowAnAttemptCanEnd(t *testing.T) {
 		}
 		n.add(queue.New{ID: "misfit", Args: map[string]string{"N": "x"}})
 		n.awaitCounts(queue.Counts{Delayed: 1, Done: 4, Broken: 3, Succeeded: 4, Failed: 8})
-		s.skip(time.Hour) // only now, or it would end the leases of the others
+		h.clock.Advance(time.Hour) // only now, or it would end the leases of the others
 		for id, want := range map[string]struct {
 			state    queue.State
 			attempts int
@@ -129,47 +131,47 @@ func TestHowAnAttemptCanEnd(t *testing.T) {
 				reasons += f.Error + " "
 			}
 			if j.Attempts != want.attempts || !strings.Contains(reasons, want.reason) {
-				s.Errorf("%s: %d attempts and %q, want %+v", id, j.Attempts, reasons, want)
+				h.Errorf("%s: %d attempts and %q, want %+v", id, j.Attempts, reasons, want)
 			}
 		}
-		s.must(n.Retry(s.Context(), queue.Ref{Queue: "q", ID: "fails"}))
-		equal(s, "the last error after a retry", n.await("fails", queue.Broken).Error, "attempt 4")
+		h.Must(n.Retry(h.Context(), queue.Ref{Queue: "q", ID: "fails"}))
+		testkit.Equal(h, "the last error after a retry", n.await("fails", queue.Broken).Error, "attempt 4")
 	})
 }
 
 func TestAStoppedWorkerHandsItsJobBackAtNoCost(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.define("stop_grace: 0s, max_attempts: 1")
-		n := s.open("a", queue.Handler("h", func(ctx context.Context, _ job) error {
-			s.note("begun")
+	onBoth(t, func(h *harness) {
+		h.define("stop_grace: 0s, max_attempts: 1")
+		n := h.open("a", queue.Handler("h", func(ctx context.Context, _ job) error {
+			h.notes.Add("begun")
 			<-ctx.Done()
 			return errors.New("it fails as it is stopped")
 		}))
 		n.work()
 		n.add(queue.New{ID: "a"})
-		s.awaitNotes("begun")
-		s.must(n.Close())
-		n = s.open("a", s.noting())
+		h.notes.Await(h, "begun")
+		h.Must(n.Close())
+		n = h.open("a", h.noting())
 		n.work()
 		n.awaitCounts(queue.Counts{Done: 1, Succeeded: 1})
-		s.awaitNotes("begun a")
+		h.notes.Await(h, "begun a")
 	})
 }
 
 func TestACalendarHoldsJobsOutsideItsHours(t *testing.T) {
-	onBoth(t, func(s *site) {
-		s.define("calendar: {zone: Europe/Berlin, hours: [Mon-Fri 09:00-17:00]}")
-		s.skip(time.Until(time.Date(2100, 1, 2, 12, 0, 0, 0, time.UTC))) // a Saturday
-		n := s.open("a", queue.Handler("h", func(context.Context, job) error {
-			s.note(s.now().UTC().Weekday())
+	onBoth(t, func(h *harness) {
+		h.define("calendar: {zone: Europe/Berlin, hours: [Mon-Fri 09:00-17:00]}")
+		h.clock.Set(time.Date(2100, 1, 2, 12, 0, 0, 0, time.UTC)) // a Saturday
+		n := h.open("a", queue.Handler("h", func(context.Context, job) error {
+			h.notes.Add(h.clock.Now().UTC().Weekday())
 			return nil
 		}))
 		n.work()
 		n.add(queue.New{Delay: time.Hour})
 		n.awaitCounts(queue.Counts{Delayed: 1})
-		s.skip(time.Hour)
+		h.clock.Advance(time.Hour)
 		n.awaitCounts(queue.Counts{Ready: 1})
-		s.skip(47 * time.Hour)
-		s.awaitNotes("Monday")
+		h.clock.Advance(47 * time.Hour)
+		h.notes.Await(h, "Monday")
 	})
 }

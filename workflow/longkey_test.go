@@ -19,24 +19,21 @@ steps:
 forward: {to: out, columns: [n, pages]}
 `
 	long := strings.Repeat("x", 1_100_000)
-	tell := func(s *site, kafka workflow.Kafka) {
+	testkit.OnBoth(t, func(on *testkit.Harness) {
+		h := newHarness(on.T, text)
 		run := func(name string, rows ...string) {
-			s.write("in/"+name, "user,id,page,n\n"+strings.ReplaceAll(strings.Join(rows, "\n"), "~", long)+"\n")
-			o := s.options()
-			if kafka.Brokers != nil {
-				o.Kafka, o.Data = kafka, s.TempDir()
+			h.Write("in/"+name, "user,id,page,n\n"+strings.ReplaceAll(strings.Join(rows, "\n"), "~", long)+"\n")
+			o := h.options()
+			if !on.IsEmbedded() {
+				o.Kafka = workflow.Kafka{Brokers: on.Cluster.Brokers, TopicPrefix: on.Cluster.Prefix}
+				o.Data = h.TempDir()
 			}
-			_, err := s.Workflow.Run(s.Context(), o, workflow.Batches{})
-			s.must(err)
+			_, err := h.Workflow.Run(h.Context(), o, workflow.Batches{})
+			h.Must(err)
 		}
 		run("1.csv", "~a,start,~1,1", "~b,start,~1,20")
 		run("2.csv", "~a,start,~1,1", "~a,stop,~2,300", "~b,stop,~1,4000")
-		s.wantRows("301,2", "4020,1")
-		s.wantRejects()
-	}
-	t.Run("embedded", func(t *testing.T) { tell(newSite(t, text), workflow.Kafka{}) })
-	t.Run("kafka", func(t *testing.T) {
-		cluster := testkit.Connect(t)
-		tell(newSite(t, text), workflow.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix})
+		h.WantRows("out", "301,2", "4020,1")
+		h.wantRejects()
 	})
 }

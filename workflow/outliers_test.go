@@ -2,7 +2,6 @@ package workflow_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -39,47 +38,46 @@ func TestOutlierDoesNotMoveRecordTime(t *testing.T) {
   - map: {ts: 'n > 0 ? at : at'}` + months, october},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newDatedRuns(t, c.steps)
-			r.run(0, backlog()...)
-			r.hasRows()
-			r.run(0, "a,2026-10-02T10:00:00Z,next,1")
-			r.hasRows()
-			r.run(0, "b,2026-11-02T10:00:00Z,last,1")
-			r.hasRows(c.row)
+			h := dated(t, c.steps)
+			h.runDated(0, backlog()...)
+			h.WantRows("out")
+			h.runDated(0, "a,2026-10-02T10:00:00Z,next,1")
+			h.WantRows("out")
+			h.runDated(0, "b,2026-11-02T10:00:00Z,last,1")
+			h.WantRows("out", c.row)
 		})
 	}
 }
 
 func TestOutlierIsNotTakenForAResetOfItsCounter(t *testing.T) {
-	r := newDatedRuns(t, `
+	h := dated(t, `
   - aggregate: {by: [id], time_field: ts, values: {n: delta(n)}}`)
 	records := []string{"a,2026-11-01T10:00:30Z,,30"}
 	for i := range 200 {
 		records = append(records, fmt.Sprintf("a,2026-10-01T10:%02d:%02dZ,,%d", i/60, i%60, i))
 	}
-	r.run(1, records...)
-	r.hasRows("a,199")
+	h.runDated(1, records...)
+	h.WantRows("out", "a,199")
 }
 
 func TestOutlierDoesNotMoveAFeedersRecordTime(t *testing.T) {
-	r := newDatedRuns(t, "")
-	r.write("feeder.yaml", `name: feeder
+	h := dated(t, "")
+	h.Write("feeder.yaml", `name: feeder
 partition: {max_scale_factor: 2}
 collect: {from: in, settle: 0s}
 forward: {inter_workflow: {topic: calls, partitions: 2}}`)
-	r.write("w.yaml", `name: w
+	h.Must(h.load(`name: w
 partition: {max_scale_factor: 2}
 collect: {inter_workflow: {topic: calls, partitions: 2}, fields: {ts: timestamp, n: int}}
 steps: [{aggregate: {by: [id], time_field: ts, window: 1mo, values: {n: sum(n)}}}]
-forward: {to: out}`)
-	feeder, err := workflow.Load(filepath.Join(r.dir, "feeder.yaml"))
-	r.must(err)
-	_, options := r.load()
+forward: {to: out}`))
+	feeder, err := workflow.Load(h.Path("feeder.yaml"))
+	h.Must(err)
 	for i, records := range [][]string{backlog(), {"a,2026-10-02T10:00:00Z,,1"}, {"b,2026-11-02T10:00:00Z,,1"}} {
-		r.write(fmt.Sprintf("in/%d.csv", i), "id,ts,status,n\n"+strings.Join(records, "\n")+"\n")
-		_, err := feeder.Run(r.Context(), options, workflow.Batches{})
-		r.must(err)
-		r.run(0)
+		h.Write(fmt.Sprintf("in/%d.csv", i), "id,ts,status,n\n"+strings.Join(records, "\n")+"\n")
+		_, err := feeder.Run(h.Context(), h.options(), workflow.Batches{})
+		h.Must(err)
+		h.runDated(0)
 	}
-	r.hasRows("a,2026-10-01T00:00:00Z,2026-11-01T00:00:00Z,200")
+	h.WantRows("out", "a,2026-10-01T00:00:00Z,2026-11-01T00:00:00Z,200")
 }

@@ -70,11 +70,11 @@ func init() {
 			}
 			return span{min(a.Low, b.Low), max(a.High, b.High)}
 		},
-		Finish: func(s span) any {
-			if s.Low == -3 {
+		Finish: func(h span) any {
+			if h.Low == -3 {
 				panic("in Finish")
 			}
-			return s.High - s.Low
+			return h.High - h.Low
 		},
 	})
 	workflow.RegisterFormat("words", func(file io.Reader, emit func(workflow.Record) error) error {
@@ -103,14 +103,14 @@ forward: {to: out}
 
 func TestAStepRejectsOnlyTheRecordThatItFailsOn(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, typedWorkflow)
+	h := newHarness(t, typedWorkflow)
 	const extremes = ",-9223372036854775808,-1234567890123456789.1234567890123456780,1e-300,true,2024-03-01T10:00:00.123456789Z"
-	s.write("in/a.csv", "s,i,d,f,b,t\nerror,,,,,\nnil map,,,,,\nfloat for decimal,,,,,\nnan,,,,,\nbytes,,,,,\n"+
+	h.Write("in/a.csv", "s,i,d,f,b,t\nerror,,,,,\nnil map,,,,,\nfloat for decimal,,,,,\nnan,,,,,\nbytes,,,,,\n"+
 		",,,,,2024-03-01\n"+
 		"compute,1,0.15,0.5,true,2024-03-01\n"+`" 0046 "`+extremes+"\n")
-	s.run()
-	s.wantRows(",,,,,2024-03-01T00:00:00Z", "compute,7,0.45,0.5,,2024-03-01T01:00:00Z", " 0046 "+extremes)
-	s.wantRejects(
+	h.run()
+	h.WantRows("out", ",,,,,2024-03-01T00:00:00Z", "compute,7,0.45,0.5,,2024-03-01T01:00:00Z", " 0046 "+extremes)
+	h.wantRejects(
 		"in/a.csv:2: misbehave: no tariff",
 		"in/a.csv:3: misbehave: panic: assignment to entry in nil map",
 		"in/a.csv:4: misbehave: d: a Go float64 does not stand for the type decimal",
@@ -121,7 +121,7 @@ func TestAStepRejectsOnlyTheRecordThatItFailsOn(t *testing.T) {
 
 func TestAStepThatCannotStartIsAMistakeInTheFile(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, typedWorkflow)
+	h := newHarness(t, typedWorkflow)
 	for want, edit := range map[string][2]string{
 		"misbehave: bad settings":          {"{}", "{when: error}"},
 		"misbehave: panic: worse settings": {"{}", "{when: panic}"},
@@ -129,19 +129,19 @@ func TestAStepThatCannotStartIsAMistakeInTheFile(t *testing.T) {
 		"reads i as an int":                {"i: int, ", ""},
 		`nearest valid key is "misbehave"`: {"misbehave", "misbehaves"},
 	} {
-		err := s.load(strings.Replace(typedWorkflow, edit[0], edit[1], 1))
+		err := h.load(strings.Replace(typedWorkflow, edit[0], edit[1], 1))
 		if !workflow.IsMistake(err) || !strings.Contains(err.Error(), "w.yaml:6: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q on line 6", err, want)
 		}
 	}
-	s.must(s.load(strings.Replace(typedWorkflow, "misbehave: {}", "misbehave:", 1)))
+	h.Must(h.load(strings.Replace(typedWorkflow, "misbehave: {}", "misbehave:", 1)))
 }
 
 func TestAnAggregatorKeepsItsStateThroughRestartsAndARescale(t *testing.T) {
 	t.Parallel()
 	for name, closing := range map[string]string{"windows": "window: 1mo", "sessions": "close: {idle: 9d}"} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, `
+			h := newHarness(t, `
 name: w
 partition: {max_scale_factor: 2}
 collect: {from: in, fields: {ts: timestamp, n: int}}
@@ -149,40 +149,40 @@ steps:
   - aggregate: {by: key, time_field: ts, `+closing+`, values: {records: count(), spread: spread(n)}}
 forward: {to: out, columns: [key, records, spread]}
 `)
-			s.write("in/a.csv", "key,ts,n\na,2024-03-02,10\na,2024-03-02,-1\nmerge,2024-03-02,-2\n"+
+			h.Write("in/a.csv", "key,ts,n\na,2024-03-02,10\na,2024-03-02,-1\nmerge,2024-03-02,-2\n"+
 				"finish,2024-03-02,-3\nnone,2024-03-02,\n")
-			s.run()
-			s.must(s.Rescale(t.Context(), s.options(), 3))
-			s.write("in/b.csv", "key,ts,n\na,2024-03-03,3\na,2024-03-01,\nmerge,2024-03-03,1\n")
-			s.run()
-			_, err := s.Flush(t.Context(), s.options())
-			s.must(err)
-			s.wantRows("a,3,7", "none,1,")
-			s.wantRejects("in/a.csv:3: spread: panic: in Start", "spread: panic: in Merge", "spread: panic: in Finish")
+			h.run()
+			h.Must(h.Rescale(t.Context(), h.options(), 3))
+			h.Write("in/b.csv", "key,ts,n\na,2024-03-03,3\na,2024-03-01,\nmerge,2024-03-03,1\n")
+			h.run()
+			_, err := h.Flush(t.Context(), h.options())
+			h.Must(err)
+			h.WantRows("out", "a,3,7", "none,1,")
+			h.wantRejects("in/a.csv:3: spread: panic: in Start", "spread: panic: in Merge", "spread: panic: in Finish")
 		})
 	}
 }
 
 func TestAFormatThatPanicsRejectsOnlyItsFile(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, `
+	h := newHarness(t, `
 name: w
 partition: {max_scale_factor: 1}
 collect: {from: in, format: words, fields: {word: int, price: decimal, at: timestamp}}
 forward: {to: out, columns: [word, price, at]}
 `)
-	s.write("in/a.bin", strings.Repeat("1 ", 50_000)+"panic")
-	s.write("in/b.bin", "2 three")
-	s.run()
-	s.must(s.Correct(t.Context(), s.options(), map[string][]byte{"b1f1-2": []byte(`{"word": 3, "price": 1, "at": null}`)}, ""))
-	_, _, err := s.Replay(t.Context(), s.options(), workflow.Filter{}, "")
-	s.must(err)
+	h.Write("in/a.bin", strings.Repeat("1 ", 50_000)+"panic")
+	h.Write("in/b.bin", "2 three")
+	h.run()
+	h.Must(h.Correct(t.Context(), h.options(), map[string][]byte{"b1f1-2": []byte(`{"word": 3, "price": 1, "at": null}`)}, ""))
+	_, _, err := h.Replay(t.Context(), h.options(), workflow.Filter{}, "")
+	h.Must(err)
 
 	// A file that has grown is read from where it ended.
-	s.write("in/b.bin", "2 three 4")
-	s.run()
-	s.wantRows("2,0.15,1970-01-01T00:00:00Z", "3,1,", "4,0.15,1970-01-01T00:00:00Z")
-	s.wantRejects("in/a.bin: panic: in Read")
+	h.Write("in/b.bin", "2 three 4")
+	h.run()
+	h.WantRows("out", "2,0.15,1970-01-01T00:00:00Z", "3,1,", "4,0.15,1970-01-01T00:00:00Z")
+	h.wantRejects("in/a.bin: panic: in Read")
 }
 
 func TestANameCanBeRegisteredOnce(t *testing.T) {

@@ -27,38 +27,38 @@ const (
 
 func TestACorrectedResendOfARejectIsBilledOnce(t *testing.T) {
 	t.Parallel()
-	resend := func(s *site, want fates) { s.send("fix.csv", resendHeader+corrected+"\n", want) }
-	replay := func(s *site, want fates) {
-		s.must(s.Correct(s.Context(), s.options(), map[string][]byte{"b2f1-2": []byte(corrected)}, ""))
-		s.wantFates(s.replay(workflow.Filter{IDs: []string{"b2f1-2"}}), want)
+	resend := func(h *harness, want fates) { h.send("fix.csv", resendHeader+corrected+"\n", want) }
+	replay := func(h *harness, want fates) {
+		h.Must(h.Correct(h.Context(), h.options(), map[string][]byte{"b2f1-2": []byte(corrected)}, ""))
+		h.wantFates(h.replay(workflow.Filter{IDs: []string{"b2f1-2"}}), want)
 	}
-	for order, settle := range map[string]func(s *site, bad string){
-		"resend first": func(s *site, _ string) {
-			resend(s, fates{accepted: 1})
-			replay(s, fates{duplicates: 1})
+	for order, settle := range map[string]func(h *harness, bad string){
+		"resend first": func(h *harness, _ string) {
+			resend(h, fates{accepted: 1})
+			replay(h, fates{duplicates: 1})
 		},
-		"replay first": func(s *site, _ string) {
-			replay(s, fates{accepted: 1})
-			resend(s, fates{duplicates: 1})
+		"replay first": func(h *harness, _ string) {
+			replay(h, fates{accepted: 1})
+			resend(h, fates{duplicates: 1})
 		},
-		"uncorrected, written off, and resent": func(s *site, bad string) {
-			s.send("same.csv", resendHeader+"\n"+bad+"\n", fates{rejected: 1})
-			_, err := s.WriteOff(s.Context(), s.options(), workflow.Filter{}, "")
-			s.must(err)
-			resend(s, fates{accepted: 1})
+		"uncorrected, written off, and resent": func(h *harness, bad string) {
+			h.send("same.csv", resendHeader+"\n"+bad+"\n", fates{rejected: 1})
+			_, err := h.WriteOff(h.Context(), h.options(), workflow.Filter{}, "")
+			h.Must(err)
+			resend(h, fates{accepted: 1})
 		},
 	} {
 		for name, c := range rejectedAfterDedup {
 			t.Run(fmt.Sprint(name, ", ", order), func(t *testing.T) {
 				t.Parallel()
-				s := newSite(t, dedupFlow("ts: timestamp, n: int", "{dedup: {fields: id}}, "+c.steps, "plan, n"))
-				s.write("plans.csv", "plan\na\n")
-				s.send("1.csv", resendHeader+"1,a,2024-03-09,Start,100\n", fates{accepted: 1})
-				s.send("2.csv", resendHeader+c.bad+"\n", fates{rejected: 1})
-				settle(s, c.bad)
-				_, err := s.Workflow.Run(t.Context(), s.options(), workflow.Batches{Flush: true})
-				s.must(err)
-				s.wantRows("a,105")
+				h := newHarness(t, dedupFlow("ts: timestamp, n: int", "{dedup: {fields: id}}, "+c.steps, "plan, n"))
+				h.Write("plans.csv", "plan\na\n")
+				h.send("1.csv", resendHeader+"1,a,2024-03-09,Start,100\n", fates{accepted: 1})
+				h.send("2.csv", resendHeader+c.bad+"\n", fates{rejected: 1})
+				settle(h, c.bad)
+				_, err := h.Workflow.Run(t.Context(), h.options(), workflow.Batches{Flush: true})
+				h.Must(err)
+				h.WantRows("out", "a,105")
 			})
 		}
 	}
@@ -66,18 +66,18 @@ func TestACorrectedResendOfARejectIsBilledOnce(t *testing.T) {
 
 func TestACorrectionInTheBatchOfItsRejectIsBilledOnce(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, dedupFlow("n: int", "{dedup: {fields: id}}, {validate: [{condition: n > 0, reason: negative}]}", ""))
-	s.send("1.csv", "id,n\n9,-5\n9,5\n9,5\n8,4\n8,-4\n", fates{accepted: 2, rejected: 1, duplicates: 2, conflicts: 1})
-	s.wantFates(s.replay(workflow.Filter{}), fates{duplicates: 1})
-	s.wantRows("9,5", "8,4")
+	h := newHarness(t, dedupFlow("n: int", "{dedup: {fields: id}}, {validate: [{condition: n > 0, reason: negative}]}", ""))
+	h.send("1.csv", "id,n\n9,-5\n9,5\n9,5\n8,4\n8,-4\n", fates{accepted: 2, rejected: 1, duplicates: 2, conflicts: 1})
+	h.wantFates(h.replay(workflow.Filter{}), fates{duplicates: 1})
+	h.WantRows("out", "9,5", "8,4")
 }
 
 func TestALateRecordThatARouteHasCopiedKeepsItsKey(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, dedupFlow("ts: timestamp, n: int", "{dedup: {fields: id}}, {route: {copy: true, to: out, columns: id}}, "+daily, "plan, n"))
-	s.send("1.csv", resendHeader+"1,a,2024-03-09,Start,100\n", fates{accepted: 1})
-	s.send("2.csv", resendHeader+"9,a,2024-03-01,Start,5\n", fates{rejected: 1})
-	s.send("3.csv", resendHeader+corrected+"\n", fates{duplicates: 1, conflicts: 1})
-	s.wantFates(s.replay(workflow.Filter{}), fates{accepted: 1})
-	s.wantRows("1", "9", "a,5")
+	h := newHarness(t, dedupFlow("ts: timestamp, n: int", "{dedup: {fields: id}}, {route: {copy: true, to: out, columns: id}}, "+daily, "plan, n"))
+	h.send("1.csv", resendHeader+"1,a,2024-03-09,Start,100\n", fates{accepted: 1})
+	h.send("2.csv", resendHeader+"9,a,2024-03-01,Start,5\n", fates{rejected: 1})
+	h.send("3.csv", resendHeader+corrected+"\n", fates{duplicates: 1, conflicts: 1})
+	h.wantFates(h.replay(workflow.Filter{}), fates{accepted: 1})
+	h.WantRows("out", "1", "9", "a,5")
 }

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/workflow"
 )
 
@@ -27,8 +29,8 @@ func register() {
 }
 
 func TestAnOwnWorkerKeepsItsStateAndOutlivesAPanic(t *testing.T) {
-	s := embedded(t).withKafka()
-	s.write("w.yaml", `
+	h := onKafka(t)
+	h.Deliver("w.yaml", `
 name: own
 partition: {max_scale_factor: 1}
 collect: {from: in, fields: {ts: timestamp, n: int}}
@@ -37,15 +39,15 @@ steps:
   - share:
 forward: {to: out, columns: [key, share]}
 `)
-	s.write("in/a.csv", "key,ts,n\na,2024-03-01,2\nb,2024-03-01,0\nc,2024-03-01,5\n")
-	s.weir(0, "run w.yaml --workers 1")
+	h.Deliver("in/a.csv", "key,ts,n\na,2024-03-01,2\nb,2024-03-01,0\nc,2024-03-01,5\n")
+	h.weir(0, "run w.yaml --workers 1")
 
-	worker := s.start("worker w.yaml --data empty")
-	s.write("in/b.csv", "key,ts,n\na,2024-03-01,3\nb,2024-03-02,4\n")
-	s.weir(3, "collector w.yaml --wait")
-	s.weir(0, "flush w.yaml")
-	s.wantRows("out", "a,100", "b,150", "c,120")
-	reason, _, _ := strings.Cut(s.weir(0, "rejects list w.yaml"), " [")
-	equal(s, "the reject", reason, "share: panic: runtime error: integer divide by zero")
-	s.must(worker.Stop())
+	worker := h.start("worker w.yaml --data empty")
+	h.Deliver("in/b.csv", "key,ts,n\na,2024-03-01,3\nb,2024-03-02,4\n")
+	h.weir(3, "collector w.yaml --wait")
+	h.weir(0, "flush w.yaml")
+	h.WantRows("out", "a,100", "b,150", "c,120")
+	reason, _, _ := strings.Cut(h.weir(0, "rejects list w.yaml"), " [")
+	testkit.Equal(h, "the reject", reason, "share: panic: runtime error: integer divide by zero")
+	h.Stop(worker)
 }

@@ -3,11 +3,9 @@ package audit
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 
 	"example.com/weir/internal/testkit"
-	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/workflow"
 )
 
@@ -23,6 +21,7 @@ steps:
   - map: {charge: units * price}
   - route: {copy: true, to: calls, columns: [id, charge]}
   - aggregate: {by: customer, values: {charge: sum(charge)}}
+  - tripwire:
   - lookup: {file: accounts.csv, match: {customer: customer}}
 forward: {to: out}
 rejects: {forward: {to: rejected}}
@@ -31,23 +30,23 @@ audit: {totals: charge}
 
 // rated knows what its files must come to, once every reject is repaired.
 type rated struct {
-	*site
+	*harness
 	prices, accounts string
 	calls            []string
 	charge           int
 	rejects          int
 }
 
-func newRated(s *site) *rated {
-	r := &rated{site: s, prices: "plan,price\nold,1\n", accounts: "customer\nold\n"}
-	s.write("w.yaml", ratedWorkflow)
+func newRated(h *harness) *rated {
+	r := &rated{harness: h, prices: "plan,price\nold,1\n", accounts: "customer\nold\n"}
+	h.Deliver("w.yaml", ratedWorkflow)
 	r.writeReferences()
 	return r
 }
 
 func (r *rated) writeReferences() {
-	r.write("prices.csv", r.prices)
-	r.write("accounts.csv", r.accounts)
+	r.Deliver("prices.csv", r.prices)
+	r.Deliver("accounts.csv", r.accounts)
 }
 
 // addFile adds calls of which most are rejected, and returns what repairs them.
@@ -68,32 +67,32 @@ func (r *rated) addFile(name string, calls int) (repair func()) {
 		}
 		text.WriteString(line)
 		r.calls = append(r.calls, fmt.Sprintf("%s-%d,%d", name, i, charge))
-		r.charge = r.charge + charge
+		r.charge += charge
 	}
-	r.write("in/"+name+".csv", text.String())
+	r.Deliver("in/"+name+".csv", text.String())
 	// A quarter have a bad number and half have no price. So have the repeats, as a reject gives
 	// up its key: they are duplicates only when replayed. The customer's row has no account.
 	r.rejects += calls/4 + calls/2 + calls/4 + 1
 	return func() {
 		r.prices, r.accounts = r.prices+name+",2\n", r.accounts+name+"\n"
 		r.writeReferences()
-		r.write("export.csv", strings.ReplaceAll(r.weir(0, "rejects export w.yaml"), " units", ""))
+		r.Deliver("export.csv", strings.ReplaceAll(r.weir(0, "rejects export w.yaml"), " units", ""))
 	}
 }
 
 // check compares the output, the forwarded rejects, the audit and the manifests with the input.
 func (r *rated) check() {
 	r.Helper()
-	r.wantRows("calls", r.calls...)
+	r.WantRows("calls", r.calls...)
 	billed := 0
-	for _, row := range r.rows("out") {
+	for _, row := range r.Rows("out") {
 		var charge int
 		_, err := fmt.Sscan(row[strings.IndexByte(row, ',')+1:], &charge)
-		r.must(err)
+		r.Must(err)
 		billed += charge
 	}
-	equal(r.site, "billed", billed, r.charge)
-	equal(r.site, "forwarded rejects", len(r.rows("rejected")), r.rejects)
+	testkit.Equal(r, "billed", billed, r.charge)
+	testkit.Equal(r, "forwarded rejects", len(r.Rows("rejected")), r.rejects)
 
 	audit := r.audit("w.yaml")
 	replayed := 0
@@ -105,87 +104,85 @@ func (r *rated) check() {
 	}
 	for _, batch := range audit.Batches {
 		amount, err := batch.Totals[0].Written.Int64()
-		r.must(err)
+		r.Must(err)
 		written += amount
 	}
-	equal(r.site, "rejects replayed", replayed, r.rejects)
-	equal(r.site, "rejects open", audit.OpenRejects, 0)
-	equal(r.site, "the control total", written, int64(r.charge))
-	equal(r.site, "manifests", len(r.read("out/.manifests/*.manifest")), len(audit.Batches))
+	testkit.Equal(r, "rejects replayed", replayed, r.rejects)
+	testkit.Equal(r, "rejects open", audit.OpenRejects, 0)
+	testkit.Equal(r, "the control total", written, int64(r.charge))
+	testkit.Equal(r, "manifests", len(r.Glob("out/.manifests/*.manifest")), len(audit.Batches))
 }
 
 func TestRepairSurvivesKills(t *testing.T) {
-	onBoth(t, func(s *site) {
-		r := newRated(s)
-		kills := 0
-		for round := range map[bool]int{false: 2, true: 1}[s.kafka] {
+	onBoth(t, func(h *harness) {
+		r := newRated(h)
+		rounds := 1
+		if h.IsEmbedded() {
+			rounds = 2
+		}
+		for round := range rounds {
 			repair := r.addFile(fmt.Sprint("f", round), 4000)
-			kills += s.killUntilDone("run w.yaml --memory 1MB --commit-interval 5ms")
+			h.killAtTripwire("run w.yaml"+commitOften, "w.yaml")
+			h.killUntilDone("run w.yaml" + commitOften)
 			repair()
-			kills += s.killUntilDone("rejects correct w.yaml --from export.csv")
-			kills += s.killUntilDone("rejects replay w.yaml --all")
+			h.killUntilDone("rejects correct w.yaml --from export.csv")
+			h.killAtTripwire("rejects replay w.yaml --all", "w.yaml")
+			h.killUntilDone("rejects replay w.yaml --all")
 			r.check()
 		}
-		s.Logf("%d kills", kills)
 	})
 }
 
 func TestOperatorsShareTheLedgerWithAWatchingCollector(t *testing.T) {
-	s := embedded(t).withKafka()
-	r := newRated(s)
-	worker := s.start("worker w.yaml")
-	collector := s.start("collector w.yaml --watch --json")
+	h := onKafka(t)
+	r := newRated(h)
+	worker := h.start("worker w.yaml")
+	collector := h.start("collector w.yaml --watch --json")
 	repair := r.addFile("first", 400)
-	s.must(rig.Until(s.Context(), patience, func() error {
-		if !strings.Contains(collector.Stdout.String(), `"files":1`) {
-			return fmt.Errorf("the collector has printed %q", &collector.Stdout)
-		}
-		return nil
-	}))
+	h.Until(func() error { return testkit.Contains(collector.Stdout.String(), `"files":1`) })
 	repair()
-	s.weir(0, "rejects correct w.yaml --from export.csv")
+	h.weir(0, "rejects correct w.yaml --from export.csv")
 
 	// Two operators replay the same rejects while files keep coming and the worker is killed.
-	a := s.start("rejects replay w.yaml --all --data a")
-	b := s.start("rejects replay w.yaml --all --data b")
+	a := h.start("rejects replay w.yaml --all --data a")
+	b := h.start("rejects replay w.yaml --all --data b")
 	for i := range 5 {
-		s.write(fmt.Sprint("in/more", i, ".csv"), fmt.Sprintf("id,customer,plan,units\nmore-%d,old,old,7\n", i))
+		h.Deliver(fmt.Sprint("in/more", i, ".csv"), fmt.Sprintf("id,customer,plan,units\nmore-%d,old,old,7\n", i))
 		r.calls = append(r.calls, fmt.Sprintf("more-%d,7", i))
-		r.charge = r.charge + 7
+		r.charge += 7
 	}
-	worker.Kill()
-	s.start("worker w.yaml")
-	s.ends(a, 0)
-	s.ends(b, 0)
-	s.awaitRows("calls", r.calls...)
-	collector.Signal(syscall.SIGTERM)
-	s.ends(collector, 0)
-	s.weir(0, "collector w.yaml --wait")
+	h.Kill(worker)
+	h.start("worker w.yaml")
+	h.Ends(a, 0)
+	h.Ends(b, 0)
+	h.AwaitRows("calls", r.calls...)
+	h.Stop(collector)
+	h.weir(0, "collector w.yaml --wait")
 	r.check()
 
-	equal(s, "duplicates listed", strings.Count(s.weir(0, "duplicates w.yaml"), "\n"), 100)
-	trace := decode[workflow.Trace](s, s.weir(0, "trace w.yaml first.csv --json"))
-	equal(s, "records of first.csv accepted", trace.Inputs[0].Accepted+trace.Inputs[1].Accepted, 400)
+	testkit.Equal(h, "duplicates listed", strings.Count(h.weir(0, "duplicates w.yaml"), "\n"), 100)
+	trace := testkit.Decode[workflow.Trace](h, h.weir(0, "trace w.yaml first.csv --json"))
+	testkit.Equal(h, "records of first.csv accepted", trace.Inputs[0].Accepted+trace.Inputs[1].Accepted, 400)
 }
 
 func TestRejectsAndTheAuditOutliveAMoveAndARescale(t *testing.T) {
 	testkit.Brokers(t)
-	s := embedded(t)
-	r := newRated(s)
+	h := embedded(t)
+	r := newRated(h)
 	// Larger than a Kafka message, and needed by every partition.
 	r.accounts += strings.Repeat("x", 2_000_000) + "\n"
 	r.writeReferences()
 	repair := r.addFile("first", 40)
-	s.weir(3, "run w.yaml")
+	h.weir(3, "run w.yaml")
 	repair()
-	s.weir(0, "rejects correct w.yaml --from export.csv")
-	s.weir(0, "rejects replay w.yaml --reason units")
+	h.weir(0, "rejects correct w.yaml --from export.csv")
+	h.weir(0, "rejects replay w.yaml --reason units")
 
-	r.site = s.withKafka()
+	r.harness = h.withKafka()
 	r.weir(0, "rescale w.yaml 2 --from-embedded")
 	r.weir(0, "rejects replay w.yaml --reason prices.csv")
 	r.weir(0, "rescale w.yaml 4")
 	r.weir(0, "rejects replay w.yaml --all")
 	r.check()
-	equal(s, "duplicates listed", strings.Count(r.weir(0, "duplicates w.yaml"), "\n"), 10)
+	testkit.Equal(h, "duplicates listed", strings.Count(r.weir(0, "duplicates w.yaml"), "\n"), 10)
 }

@@ -4,17 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/workflow"
 )
 
@@ -28,26 +26,18 @@ var files = map[string]string{
 
 // By default ids expire after a week with no commit.
 func (c *cluster) workGoesOnAfterIDsExpire(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	api := c.serve(t, dir)
-	addJob := func(n int) { post(t, api+"/queues/q/jobs", "application/json", fmt.Sprintf(`{"args": %d}`, n)) }
-	addRecord := func(n int) { post(t, api+"/workflows/w/records", "text/csv", fmt.Sprintf("n\n%d\n", n)) }
+	h := testkit.Embedded(t)
+	api := c.serve(h)
+	post := func(path, contentType, body string) {
+		request := testkit.Request{Method: http.MethodPost, URL: api + path, Token: token, ContentType: contentType, Body: body}
+		_, err := request.Expect(t.Context(), http.StatusCreated)
+		h.Must(err)
+	}
+	addJob := func(n int) { post("/queues/q/jobs", "application/json", fmt.Sprintf(`{"args": %d}`, n)) }
+	addRecord := func(n int) { post("/workflows/w/records", "text/csv", fmt.Sprintf("n\n%d\n", n)) }
 	await := func(wantRows, wantJobs string) {
-		must(t, rig.Until(t.Context(), patience, func() error {
-			var rows []string
-			paths, _ := filepath.Glob(filepath.Join(dir, "out", "*.csv"))
-			for _, path := range paths {
-				text, err := os.ReadFile(path)
-				must(t, err)
-				rows = append(rows, strings.Fields(string(text))[1:]...)
-			}
-			ran, _ := os.ReadFile(filepath.Join(dir, "ran"))
-			if got := strings.Join(strings.Fields(string(ran)), ""); strings.Join(rows, "") != wantRows || got != wantJobs {
-				return fmt.Errorf("got the rows %q and the jobs %q", rows, got)
-			}
-			return nil
-		}))
+		testkit.Eventually(t, "the rows", func() string { return strings.Join(h.Rows("out"), "") }, wantRows)
+		testkit.Eventually(t, "the jobs", func() string { return strings.Join(strings.Fields(h.Read("ran")), "") }, wantJobs)
 	}
 
 	addRecord(1)
@@ -60,67 +50,46 @@ func (c *cluster) workGoesOnAfterIDsExpire(t *testing.T) {
 }
 
 // serve returns the API of a server that is ready.
-func (c *cluster) serve(t *testing.T, dir string) string {
-	must(t, os.Mkdir(filepath.Join(dir, "in"), 0o700))
+func (c *cluster) serve(h *testkit.Harness) string {
+	h.Mkdir("in")
+	h.Write("ran", "")
 	var paths []string
 	for name, text := range files {
-		paths = append(paths, filepath.Join(dir, name))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		h.Write(name, text)
+		paths = append(paths, h.Path(name))
 	}
-	listening, ended := make(chan string, 1), make(chan error, 1)
+	listening := make(chan string, 1)
 	o := workflow.Options{
-		Kafka: workflow.Kafka{Brokers: c.brokers, TopicPrefix: "idle", MinInSync: 1},
+		Kafka: workflow.Kafka{Brokers: c.Brokers, TopicPrefix: "idle", MinInSync: 1},
 		Node: workflow.Node{
 			Listen: "127.0.0.1:0", AdminToken: token, Listening: func(url string) { listening <- url },
 		},
 	}
-	go func() {
-		ended <- workflow.Serve(t.Context(), o, paths...)
-		close(listening)
-	}()
-	t.Cleanup(func() {
-		if err := <-ended; !errors.Is(err, context.Canceled) {
-			must(t, err)
+	h.Go(func(ctx context.Context) error {
+		defer close(listening)
+		if err := workflow.Serve(ctx, o, paths...); !errors.Is(err, context.Canceled) {
+			return err
 		}
+		return nil
 	})
 	api := <-listening + "/api/v1"
-	must(t, rig.Until(t.Context(), patience, func() error {
-		return errors.Join(
-			call(t, http.MethodGet, api+"/workflows/w/rejects", "", "", http.StatusOK),
-			call(t, http.MethodGet, api+"/queues/q/jobs", "", "", http.StatusOK))
-	}))
+	for _, path := range []string{"/workflows/w/rejects", "/queues/q/jobs"} {
+		h.Until(func() error {
+			_, err := testkit.Request{URL: api + path, Token: token}.Expect(h.Context(), http.StatusOK)
+			return err
+		})
+	}
 	return api
 }
 
 // awaitExpiry returns once the brokers know none of the server's transactional ids.
 func (c *cluster) awaitExpiry(t *testing.T) {
-	must(t, rig.Until(t.Context(), patience, func() error {
-		known, err := c.admin.ListTransactions(t.Context(), nil, nil)
+	testkit.Until(t, func() error {
+		known, err := c.Admin.ListTransactions(t.Context(), nil, nil)
 		isOurs := func(txn kadm.ListedTransaction) bool { return strings.HasPrefix(txn.TxnID, "idle.") }
 		if slices.ContainsFunc(known.Sorted(), isOurs) {
 			return fmt.Errorf("the brokers still know %v", known.TransactionalIDs())
 		}
 		return err
-	}))
-}
-
-func post(t *testing.T, url, contentType, body string) {
-	t.Helper()
-	must(t, call(t, http.MethodPost, url, contentType, body, http.StatusCreated))
-}
-
-func call(t *testing.T, method, url, contentType, body string, wantStatus int) error {
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	must(t, err)
-	request.Header.Set("Authorization", "Bearer "+token)
-	request.Header.Set("Content-Type", contentType)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	answer, err := io.ReadAll(response.Body)
-	if response.StatusCode != wantStatus {
-		err = fmt.Errorf("%s: got %s, want %d: %s", url, response.Status, wantStatus, answer)
-	}
-	return errors.Join(err, response.Body.Close())
+	})
 }

@@ -13,26 +13,26 @@ import (
 func TestACacheIsRebuilt(t *testing.T) {
 	cluster := testkit.Connect(t)
 	t.Parallel()
-	s := site{t, t.TempDir()}
-	s.write("calls.yaml", calls)
-	w, err := workflow.Load(s.path("calls.yaml"))
-	s.must(err)
+	h := harness{testkit.New(t)}
+	h.Write("calls.yaml", calls)
+	w, err := workflow.Load(h.Path("calls.yaml"))
+	h.Must(err)
 	run := func(file int, rows string) {
-		s.write(fmt.Sprintf("in/%d.csv", file), header+"0,a,Start,1\n"+rows)
+		h.Write(fmt.Sprintf("in/%d.csv", file), header+"0,a,Start,1\n"+rows)
 		o := workflow.Options{Kafka: workflow.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}}
 		_, err := w.Run(t.Context(), o, workflow.Batches{})
-		s.must(err)
+		h.Must(err)
 	}
 	run(0, "")
 	for i, c := range []struct{ files, how string }{{"*.sst", "corrupted"}, {"MANIFEST-*", "cut"}, {"marker.manifest.*", "deleted"}} {
-		paths, _ := filepath.Glob(s.path(data + "/run/pebble/" + c.files))
+		paths := h.Glob(data + "/run/pebble/" + c.files)
 		if len(paths) == 0 {
 			t.Fatalf("there is no %s", c.files)
 		}
 		for _, path := range paths {
-			s.harm(data+"/run/pebble/"+filepath.Base(path), harms[c.how])
+			h.harm(data+"/run/pebble/"+filepath.Base(path), harms[c.how])
 		}
 		run(i+1, fmt.Sprintf("%d,a,%s,10\n", i+1, []string{"Interim", "Interim", "Stop"}[i]))
 	}
-	s.must(expect("calls", s.rows("out"), "[a,31]"))
+	h.Must(expect("calls", h.Rows("out"), "[a,31]"))
 }

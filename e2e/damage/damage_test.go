@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/internal/cli/backup"
 	"example.com/weir/internal/cli/doctor"
 	"example.com/weir/internal/storage/backend"
@@ -20,11 +22,11 @@ const data = ".weir"
 
 // story is work that stops cleanly halfway.
 type story struct {
-	begin func(site)
+	begin func(harness)
 	// finish does the rest. It returns Weir's refusal, or errWrong.
-	finish func(site) error
+	finish func(harness) error
 	// problems returns what doctor has against the folder.
-	problems func(site) []string
+	problems func(harness) []string
 	// embedded is whether backup applies.
 	embedded bool
 }
@@ -50,37 +52,20 @@ var harms = map[string]func([]byte) []byte{
 	},
 }
 
-// site is a folder with a story's files and its data folder.
-type site struct {
-	*testing.T
-	dir string
-}
+// harness has a story's files and its data folder.
+type harness struct{ *testkit.Harness }
 
-func (s site) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
-func (s site) path(name string) string { return filepath.Join(s.dir, name) }
-
-func (s site) write(name, text string) {
-	s.must(os.MkdirAll(filepath.Dir(s.path(name)), 0o700))
-	s.must(os.WriteFile(s.path(name), []byte(text), 0o600))
-}
-
-func (s site) copyFor(t *testing.T) site {
-	other := site{t, t.TempDir()}
-	other.must(os.CopyFS(other.dir, os.DirFS(s.dir)))
+func (h harness) copyFor(t *testing.T) harness {
+	other := harness{testkit.New(t)}
+	other.CopyFrom(h.Dir)
 	return other
 }
 
-// contents returns the files under a folder, by their names in the site.
-func (s site) contents(folder string) map[string]string {
+// contents returns the files under a folder, by their names in the harness.
+func (h harness) contents(folder string) map[string]string {
 	files := map[string]string{}
-	root := os.DirFS(s.dir)
-	s.must(fs.WalkDir(root, folder, func(name string, entry fs.DirEntry, err error) error {
+	root := os.DirFS(h.Dir)
+	h.Must(fs.WalkDir(root, folder, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -91,20 +76,18 @@ func (s site) contents(folder string) map[string]string {
 	return files
 }
 
-func (s site) harm(name string, harm func([]byte) []byte) {
-	content, err := os.ReadFile(s.path(name))
-	s.must(err)
-	content = harm(content)
+func (h harness) harm(name string, harm func([]byte) []byte) {
+	content := harm([]byte(h.Read(name)))
 	if content == nil {
-		s.must(os.Remove(s.path(name)))
+		h.Remove(name)
 	} else {
-		s.write(name, string(content))
+		h.Write(name, string(content))
 	}
 }
 
 // examine runs doctor, embedded.
-func (s site) examine(file string) (problems []string) {
-	s.must(doctor.Examine(s.Context(), backend.Options{}, []string{s.path(file)}, func(f doctor.Finding) {
+func (h harness) examine(file string) (problems []string) {
+	h.Must(doctor.Examine(h.Context(), backend.Options{}, []string{h.Path(file)}, func(f doctor.Finding) {
 		if f.Level == doctor.Problem {
 			problems = append(problems, f.Text)
 		}
@@ -114,7 +97,7 @@ func (s site) examine(file string) (problems []string) {
 
 func (story story) tell(t *testing.T, kindsOfFile ...string) {
 	t.Parallel()
-	halfway := site{t, t.TempDir()}
+	halfway := harness{testkit.New(t)}
 	story.begin(halfway)
 	files := halfway.contents(data)
 	names := slices.Sorted(maps.Keys(files))
@@ -126,15 +109,15 @@ func (story story) tell(t *testing.T, kindsOfFile ...string) {
 
 	t.Run("whole", func(t *testing.T) {
 		t.Parallel()
-		s := halfway.copyFor(t)
-		s.must(expect("problems", story.problems(s), "[]"))
+		h := halfway.copyFor(t)
+		h.Must(expect("problems", story.problems(h), "[]"))
 		if story.embedded {
-			_, err := backup.Write(t.Context(), s.path(data), s.path("backup.zip"))
-			s.must(errors.Join(err, os.RemoveAll(s.path(data))))
-			_, err = backup.Restore(t.Context(), s.path("backup.zip"), s.path(data))
-			s.must(err)
+			_, err := backup.Write(t.Context(), h.Path(data), h.Path("backup.zip"))
+			h.Must(errors.Join(err, os.RemoveAll(h.Path(data))))
+			_, err = backup.Restore(t.Context(), h.Path("backup.zip"), h.Path(data))
+			h.Must(err)
 		}
-		s.must(story.finish(s))
+		h.Must(story.finish(h))
 	})
 	for _, name := range names {
 		for how, harm := range harms {
@@ -143,56 +126,56 @@ func (story story) tell(t *testing.T, kindsOfFile ...string) {
 			}
 			t.Run(filepath.Base(name)+" "+how, func(t *testing.T) {
 				t.Parallel()
-				s := halfway.copyFor(t)
-				s.harm(name, harm)
-				story.judge(s, name, files[name])
+				h := halfway.copyFor(t)
+				h.harm(name, harm)
+				story.judge(h, name, files[name])
 			})
 		}
 	}
 }
 
 // judge finishes the story after harm to a file that had that content.
-func (story story) judge(s site, name, content string) {
-	before := s.contents(data)
-	problems := story.problems(s)
+func (story story) judge(h harness, name, content string) {
+	before := h.contents(data)
+	problems := story.problems(h)
 	if problems != nil && story.embedded {
-		if _, err := backup.Write(s.Context(), s.path(data), s.path("backup.zip")); err == nil {
-			s.Errorf("backup succeeds, though doctor says %q", problems)
+		if _, err := backup.Write(h.Context(), h.Path(data), h.Path("backup.zip")); err == nil {
+			h.Errorf("backup succeeds, though doctor says %q", problems)
 		}
 	}
-	if problems != nil && !maps.Equal(before, s.contents(data)) {
-		s.Error("doctor or backup changed the damaged folder")
+	if problems != nil && !maps.Equal(before, h.contents(data)) {
+		h.Error("doctor or backup changed the damaged folder")
 	}
 
-	refusal := story.finish(s)
+	refusal := story.finish(h)
 	switch {
 	case refusal == nil:
 		return
 	case errors.Is(refusal, errWrong) || !strings.Contains(refusal.Error(), "restore"):
-		s.Fatal(refusal)
+		h.Fatal(refusal)
 	case !strings.Contains(strings.Join(problems, "\n"), "restore"):
-		s.Fatalf("doctor says %q, and the run %q", problems, refusal)
+		h.Fatalf("doctor says %q, and the run %q", problems, refusal)
 	}
-	s.Log(refusal)
+	h.Log(refusal)
 	// Damage to these shows only once the work that needs them is under way.
 	readLater := strings.HasSuffix(name, ".sst") || !strings.Contains(name, "/pebble/")
-	if !readLater && !maps.Equal(before, s.contents(data)) {
-		s.Error("the refusal changed the folder")
+	if !readLater && !maps.Equal(before, h.contents(data)) {
+		h.Error("the refusal changed the folder")
 	}
-	s.write(name, content)
-	if err := story.finish(s); err != nil {
-		s.Errorf("with the file put back: %v", err)
+	h.Write(name, content)
+	if err := story.finish(h); err != nil {
+		h.Errorf("with the file put back: %v", err)
 	}
 }
 
 // With no inventory nothing shows that the log is cut, so this is what a wrong result looks like.
 func TestAStoryCanEndWrongly(t *testing.T) {
 	t.Parallel()
-	s := site{t, t.TempDir()}
-	queuesStory.begin(s)
-	logs, err := filepath.Glob(s.path(data + "/embedded/pebble/*.log"))
-	s.must(errors.Join(err, os.Truncate(logs[len(logs)-1], 0), os.Remove(s.path(data+"/embedded/inventory"))))
-	if err := queuesStory.finish(s); !errors.Is(err, errWrong) {
+	h := harness{testkit.New(t)}
+	queuesStory.begin(h)
+	logs, err := filepath.Glob(h.Path(data + "/embedded/pebble/*.log"))
+	h.Must(errors.Join(err, os.Truncate(logs[len(logs)-1], 0), os.Remove(h.Path(data+"/embedded/inventory"))))
+	if err := queuesStory.finish(h); !errors.Is(err, errWrong) {
 		t.Errorf("got %v", err)
 	}
 }

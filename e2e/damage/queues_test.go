@@ -21,7 +21,7 @@ large_messages: {threshold: 1kB}
 
 var queuesStory = story{
 	begin: beginQueues, finish: finishQueues, embedded: true,
-	problems: func(s site) []string { return s.examine("queues.yaml") },
+	problems: func(h harness) []string { return h.examine("queues.yaml") },
 }
 
 func TestQueues(t *testing.T) {
@@ -37,12 +37,12 @@ func argsOf(id string) string {
 }
 
 // withQueues opens the queues, with a handler that fails the job named broken and any with wrong arguments.
-func (s site) withQueues(use func(*queue.Client) error) error {
-	c, err := queue.Open(s.Context(), queue.Options{}, s.path("queues.yaml"))
+func (h harness) withQueues(use func(*queue.Client) error) error {
+	c, err := queue.Open(h.Context(), queue.Options{}, h.Path("queues.yaml"))
 	if err != nil {
 		return err
 	}
-	s.must(c.Register(queue.Handler("h", func(_ context.Context, j queue.Job[string]) error {
+	h.Must(c.Register(queue.Handler("h", func(_ context.Context, j queue.Job[string]) error {
 		if j.ID == "broken" || j.Args != argsOf(j.ID) {
 			return errors.New("no good")
 		}
@@ -53,8 +53,8 @@ func (s site) withQueues(use func(*queue.Client) error) error {
 }
 
 // drain works until no job is ready or running.
-func (s site) drain(c *queue.Client) error {
-	ctx, stop := context.WithCancel(s.Context())
+func (h harness) drain(c *queue.Client) error {
+	ctx, stop := context.WithCancel(h.Context())
 	var workErr, countErr error
 	var working sync.WaitGroup
 	working.Go(func() {
@@ -75,48 +75,48 @@ func (s site) drain(c *queue.Client) error {
 }
 
 // beginQueues leaves a broken job, a delayed one, and 102 that wait, of which two are large.
-func beginQueues(s site) {
-	s.write("queues.yaml", queueFile)
+func beginQueues(h harness) {
+	h.Write("queues.yaml", queueFile)
 	job := func(id string) queue.New { return queue.New{Queue: "q", ID: id, Args: argsOf(id)} }
-	s.must(s.withQueues(func(c *queue.Client) error {
+	h.Must(h.withQueues(func(c *queue.Client) error {
 		delayed := job("delayed")
 		delayed.Delay = 24 * time.Hour
 		first := c.Batch()
 		first.Add(job("broken"))
 		first.Add(delayed)
-		return errors.Join(first.Commit(s.Context()), s.drain(c))
+		return errors.Join(first.Commit(h.Context()), h.drain(c))
 	}))
-	s.must(s.withQueues(func(c *queue.Client) error {
-		_, err := c.Add(s.Context(), job("large-1"))
+	h.Must(h.withQueues(func(c *queue.Client) error {
+		_, err := c.Add(h.Context(), job("large-1"))
 		return err
 	}))
-	s.must(s.withQueues(func(c *queue.Client) error {
+	h.Must(h.withQueues(func(c *queue.Client) error {
 		rest := c.Batch()
 		rest.Add(job("large-2"))
 		for n := range 100 {
 			rest.Add(job(fmt.Sprint(n)))
 		}
-		return rest.Commit(s.Context())
+		return rest.Commit(h.Context())
 	}))
 }
 
-func finishQueues(s site) error {
+func finishQueues(h harness) error {
 	large := []queue.Ref{{Queue: "q", ID: "large-1"}, {Queue: "q", ID: "large-2"}}
-	return s.withQueues(func(c *queue.Client) error {
+	return h.withQueues(func(c *queue.Client) error {
 		for _, ref := range large {
-			if j, _ := c.Get(s.Context(), ref); j.State == queue.Broken { // by an earlier refusal
-				s.must(c.Retry(s.Context(), ref))
+			if j, _ := c.Get(h.Context(), ref); j.State == queue.Broken { // by an earlier refusal
+				h.Must(c.Retry(h.Context(), ref))
 			}
 		}
-		if err := s.drain(c); err != nil {
+		if err := h.drain(c); err != nil {
 			return err
 		}
 		for _, ref := range large {
-			if j, _ := c.Get(s.Context(), ref); j.State == queue.Broken {
+			if j, _ := c.Get(h.Context(), ref); j.State == queue.Broken {
 				return errors.New(j.Error)
 			}
 		}
-		counts, err := c.Count(s.Context(), "q")
+		counts, err := c.Count(h.Context(), "q")
 		if err != nil {
 			return err
 		}

@@ -5,29 +5,27 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
+
+	"example.com/weir/internal/testkit"
 
 	"example.com/weir/internal/testkit/rig"
 )
 
 var kills = flag.Int("kills", 6, "how often to kill -9 in each test")
 
-// Small commits, so that a batch has many moments that differ.
-var commitOften = []string{"w.yaml", "--memory", "1MB", "--commit-interval", "5ms"}
-
 // everywhere is a workflow that sends every row to each of several places.
 type everywhere struct {
-	*site
+	*harness
 	places map[string]place
 	got    map[string][]string
 	random *rand.Rand
 }
 
-func newEverywhere(s *site, places map[string]place) *everywhere {
-	places["s3"], places["sftp"] = onS3(s.T), onSFTP(s.T)
+func newEverywhere(h *harness, places map[string]place) *everywhere {
+	places["s3"], places["sftp"] = onS3(h.T), onSFTP(h.T)
 	settings := map[string]string{
 		"sftp":    `, compression: zstd, max_file_rows: 700, name: "{field:region}/{partition}-{seq}"`,
 		"parquet": ", format: parquet, max_file_size: 20kB",
@@ -38,8 +36,8 @@ func newEverywhere(s *site, places map[string]place) *everywhere {
 			lines = append(lines, "  - route: {copy: true, "+p.yaml()+settings[name]+"}")
 		}
 	}
-	s.workflow(2, lines...)
-	return &everywhere{site: s, places: places, got: map[string][]string{}, random: rand.New(rand.NewPCG(5, 5))}
+	h.workflow(2, lines...)
+	return &everywhere{harness: h, places: places, got: map[string][]string{}, random: rand.New(rand.NewPCG(5, 5))}
 }
 
 func (e *everywhere) take() (rows int) {
@@ -54,7 +52,7 @@ func (e *everywhere) take() (rows int) {
 func (e *everywhere) untilMidway(batch *rig.Process) {
 	before := e.take()
 	target := before + 1 + e.random.IntN(max(1, (e.rows*len(e.places)-before)/2))
-	for began := time.Now(); batch.Running() && e.take() < target && time.Since(began) < patience; {
+	for began := time.Now(); batch.Running() && e.take() < target && time.Since(began) < testkit.Patience; {
 		time.Sleep(5 * time.Millisecond)
 	}
 }
@@ -63,7 +61,7 @@ func (e *everywhere) untilMidway(batch *rig.Process) {
 func (e *everywhere) check(batches int) {
 	e.Helper()
 	for name := range e.places {
-		e.until(func() error {
+		e.Until(func() error {
 			e.take()
 			if eachOnce(e.got[name], e.rows) != nil {
 				return fmt.Errorf("%s: %w", name, eachOnce(e.got[name], e.rows))
@@ -84,13 +82,13 @@ func (e *everywhere) killAndRerun() {
 		}
 		e.addRows(6000)
 		for again := true; again && left > 0; {
-			p := e.start("weir", append([]string{"run"}, commitOften...)...)
+			p := e.Start("weir", append([]string{"run", "w.yaml"}, testkit.CommitOften...)...)
 			e.untilMidway(p)
 			again = p.Kill()
 			if again {
 				left--
 			} else {
-				e.ends(p, 0)
+				e.Ends(p, 0)
 			}
 			again = again && e.take() < e.rows*len(e.places)
 		}
@@ -104,47 +102,46 @@ func (e *everywhere) killAndRerun() {
 
 func TestEmbeddedRunSurvivesKills(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	h := newHarness(t)
 	places := map[string]place{"parquet": inFolder(t)}
 	if os.Getenv("WEIR_TEST_BROKERS") != "" {
-		places["other cluster"] = onOtherCluster(t, s.name)
+		places["other cluster"] = onOtherCluster(t, h.name)
 	}
-	newEverywhere(s, places).killAndRerun()
+	newEverywhere(h, places).killAndRerun()
 }
 
 // worker starts one in a folder of its own, which has only the workflow file and its own data.
-func (e *everywhere) worker(dir local) *rig.Process {
-	apart := *e.site
-	apart.local = dir
+func (e *everywhere) worker(folder *testkit.Folder) *rig.Process {
+	apart := *e.Harness
+	apart.Folder = folder
 	apart.Write("w.yaml", e.Read("w.yaml"))
-	return apart.start("worker", append(slices.Clone(commitOften), "--session-timeout", "6s")...)
+	return apart.Start("worker", append([]string{"w.yaml", "--session-timeout", "6s"}, testkit.CommitOften...)...)
 }
 
 func TestWorkersWithNoSharedDiskSurviveKillsAndAFreeze(t *testing.T) {
 	t.Parallel()
-	s := newSite(t).onKafka()
-	e := newEverywhere(s, map[string]place{"own cluster": onOwnCluster(t), "other cluster": onOtherCluster(t, s.name)})
-	dirs := []local{{t, t.TempDir()}, {t, t.TempDir()}}
+	h := newHarness(t).onKafka()
+	e := newEverywhere(h, map[string]place{"own cluster": onOwnCluster(t), "other cluster": onOtherCluster(t, h.name)})
+	dirs := []*testkit.Folder{testkit.NewFolder(t), testkit.NewFolder(t)}
 	workers := []*rig.Process{e.worker(dirs[0]), e.worker(dirs[1])}
 	batches := 0
 	midway := func() *rig.Process {
 		e.addRows(8000)
 		batches++
-		batch := e.start("collector", "w.yaml", "--wait")
+		batch := e.Start("collector", "w.yaml", "--wait")
 		e.untilMidway(batch)
 		return batch
 	}
-	for left := *kills / 2; left > 0 && batches < 3**kills; {
+	for left := *kills / 2; left > 0; {
+		h.Assert(batches < 3**kills, "the batches end before their workers can be killed")
 		batch := midway()
 		i := left % 2
 		if batch.Running() {
-			if !workers[i].Kill() {
-				e.ends(workers[i], -1)
-			}
+			h.Kill(workers[i])
 			workers[i] = e.worker(dirs[i])
-			left = left - 1
+			left--
 		}
-		e.ends(batch, 0)
+		e.Ends(batch, 0)
 	}
 	e.check(batches)
 
@@ -153,16 +150,16 @@ func TestWorkersWithNoSharedDiskSurviveKillsAndAFreeze(t *testing.T) {
 	for _, w := range workers {
 		w.Signal(syscall.SIGSTOP)
 	}
-	stranger := e.worker(local{t, t.TempDir()})
-	e.ends(batch, 0)
+	stranger := e.worker(testkit.NewFolder(t))
+	e.Ends(batch, 0)
 	e.check(batches)
 	for _, w := range workers {
 		w.Signal(syscall.SIGCONT)
 	}
-	must(t, stranger.Stop())
-	e.ends(midway(), 0)
+	h.Stop(stranger)
+	e.Ends(midway(), 0)
 	for _, w := range workers {
-		must(t, w.Stop())
+		h.Stop(w)
 	}
 	e.check(batches)
 }

@@ -9,11 +9,11 @@ func TestDoctorTriesFilePlacesAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	for name, open := range filePlaces {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			h := newHarness(t)
 			to := open(t)
-			s.addRows(1)
-			s.workflow(1, "forward: {"+to.yaml()+"}")
-			s.weir(0, "doctor", "out: can be written")
+			h.addRows(1)
+			h.workflow(1, "forward: {"+to.yaml()+"}")
+			h.weir(0, "doctor", "out: can be written")
 			if left := append(to.server.Names(), to.leftovers()...); len(left) > 0 {
 				t.Errorf("it left %v", left)
 			}
@@ -23,19 +23,19 @@ func TestDoctorTriesFilePlacesAndLeavesNothing(t *testing.T) {
 				to.server.Write("out", "a file in the folder's place")
 				advice = "must be able to write"
 			}
-			s.workflow(1, "forward: {"+wrong+"}")
-			s.weir(1, "doctor", "problem  destination", advice)
+			h.workflow(1, "forward: {"+wrong+"}")
+			h.weir(1, "doctor", "problem  destination", advice)
 		})
 	}
 }
 
 func TestDoctorLooksForATopic(t *testing.T) {
-	onEachCluster(t, func(s *site, to *topic) {
-		s.addRows(1)
-		s.workflow(1, "forward: {"+to.yaml()+"}")
-		s.weir(0, "doctor", ".rows: can be written")
+	onEachCluster(t, func(h *harness, to *topic) {
+		h.addRows(1)
+		h.workflow(1, "forward: {"+to.yaml()+"}")
+		h.weir(0, "doctor", ".rows: can be written")
 		to.name += "-missing"
-		s.workflow(1, "forward: {"+to.yaml()+"}")
-		s.weir(1, "doctor", "there is no such topic")
+		h.workflow(1, "forward: {"+to.yaml()+"}")
+		h.weir(1, "doctor", "there is no such topic")
 	})
 }

@@ -6,27 +6,29 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
+
 	"github.com/twmb/franz-go/pkg/kadm"
 )
 
-func onEachCluster(t *testing.T, test func(*site, *topic)) {
-	t.Run("own cluster", func(t *testing.T) { test(newSite(t).onKafka(), onOwnCluster(t)) })
+func onEachCluster(t *testing.T, test func(*harness, *topic)) {
+	t.Run("own cluster", func(t *testing.T) { test(newHarness(t).onKafka(), onOwnCluster(t)) })
 	t.Run("other cluster", func(t *testing.T) {
-		s := newSite(t)
-		test(s, onOtherCluster(t, s.name))
+		h := newHarness(t)
+		test(h, onOtherCluster(t, h.name))
 	})
 }
 
 func TestMessagesHaveKeysAndJSON(t *testing.T) {
-	onEachCluster(t, func(s *site, to *topic) {
-		s.workflow(2, "forward: {"+to.yaml()+", key: region, columns: [id, amount]}", "rejects: {forward: {"+to.yaml()+"}}", "audit: {manifests: done}")
-		s.Write("in/a.csv", "id,region,amount\n0046,foobar,1.50\n=2,a-little-bit-long-string,\n3,21,x\n")
-		s.weir(3, "run")
+	onEachCluster(t, func(h *harness, to *topic) {
+		h.workflow(2, "forward: {"+to.yaml()+", key: region, columns: [id, amount]}", "rejects: {forward: {"+to.yaml()+"}}", "audit: {manifests: done}")
+		h.Write("in/a.csv", "id,region,amount\n0046,foobar,1.50\n=2,a-little-bit-long-string,\n3,21,x\n")
+		h.weir(3, "run")
 		var got []string
-		s.until(func() error {
+		h.Until(func() error {
 			for _, m := range to.messages() {
 				if m.Key == nil {
-					says(s, string(m.Value), `"line":4`, `"raw":"3,21,x"`)
+					testkit.MustContain(h, string(m.Value), `"line":4`, `"raw":"3,21,x"`)
 					m.Partition, m.Value = -1, []byte("a reject")
 				}
 				got = append(got, fmt.Sprintf("%d %s %s", m.Partition, m.Key, m.Value))
@@ -42,24 +44,24 @@ func TestMessagesHaveKeysAndJSON(t *testing.T) {
 			}
 			return nil
 		})
-		manifest := slices.IndexFunc(s.Names(), func(name string) bool { return strings.HasSuffix(name, ".manifest") })
-		says(s, s.Read(s.Names()[manifest]), "/"+to.name+`"`, `"rows": 3`)
+		manifest := slices.IndexFunc(h.Names(), func(name string) bool { return strings.HasSuffix(name, ".manifest") })
+		testkit.MustContain(h, h.Read(h.Names()[manifest]), "/"+to.name+`"`, `"rows": 3`)
 	})
 }
 
 func TestAMissingTopicAndALargeRowLoseNothing(t *testing.T) {
-	onEachCluster(t, func(s *site, to *topic) {
-		s.Write("in/a.csv", "id,amount,note\n0,1,\n1,1,"+strings.Repeat("x", 2<<20)+"\n")
-		s.workflow(1, "forward: {"+strings.Replace(to.yaml(), ".rows", ".none", 1)+"}")
-		s.weir(1, "run", "no such topic", "create it or correct its name")
-		s.workflow(1, "forward: {"+to.yaml()+"}")
-		s.weir(1, "run", "raise its max.message.bytes")
-		_, err := to.Admin.AlterTopicConfigs(s.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("4000000")}}, to.name)
-		must(s, err)
+	onEachCluster(t, func(h *harness, to *topic) {
+		h.Write("in/a.csv", "id,amount,note\n0,1,\n1,1,"+strings.Repeat("x", 2<<20)+"\n")
+		h.workflow(1, "forward: {"+strings.Replace(to.yaml(), ".rows", ".none", 1)+"}")
+		h.weir(1, "run", "no such topic", "create it or correct its name")
+		h.workflow(1, "forward: {"+to.yaml()+"}")
+		h.weir(1, "run", "raise its max.message.bytes")
+		_, err := to.Admin.AlterTopicConfigs(h.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("4000000")}}, to.name)
+		h.Must(err)
 		// the brokers take a moment to hear of it
-		s.until(func() error { return s.start("weir", "run", "w.yaml").Succeed() })
+		h.Until(func() error { return h.Start("weir", "run", "w.yaml").Succeed() })
 		var ids []string
-		s.until(func() error {
+		h.Until(func() error {
 			ids = append(ids, to.take()...)
 			return eachOnce(ids, 2)
 		})

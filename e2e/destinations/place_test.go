@@ -6,15 +6,13 @@ import (
 	"context"
 	"encoding/csv"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
@@ -49,8 +47,8 @@ type files struct {
 }
 
 func inFolder(t *testing.T) *files {
-	dir := local{t, t.TempDir()}
-	return &files{T: t, keys: "to: " + dir.dir + "/out", server: dir}
+	dir := testkit.NewFolder(t)
+	return &files{T: t, keys: "to: " + dir.Path("out"), server: dir}
 }
 
 func onS3(t *testing.T) *files {
@@ -60,7 +58,7 @@ func onS3(t *testing.T) *files {
 
 func onSFTP(t *testing.T) *files {
 	f := servertest.SFTP(t)
-	return &files{T: t, keys: fmt.Sprintf("to: %q, %s", f.URL("out"), f.YAML()), server: local{t, f.Dir}}
+	return &files{T: t, keys: fmt.Sprintf("to: %q, %s", f.URL("out"), f.YAML()), server: f.Folder}
 }
 
 var filePlaces = map[string]func(*testing.T) *files{"folder": inFolder, "s3": onS3, "sftp": onSFTP}
@@ -91,7 +89,7 @@ func (f *files) leftovers() []string {
 		return slices.DeleteFunc(f.server.Names(), func(name string) bool { return !strings.Contains(name, "/.weir/") })
 	}
 	page, err := f.bucket.ListMultipartUploads(f.Context(), f.bucket.Bucket, "", "", "", "", 1000)
-	must(f, err)
+	testkit.Must(f, err)
 	var uploads []string
 	for _, u := range page.Uploads {
 		uploads = append(uploads, u.Key+" "+u.UploadID)
@@ -108,7 +106,7 @@ func firstColumn(t testing.TB, name string, data []byte) (ids []string) {
 		rows, err := parquet.Read[struct {
 			ID string `parquet:"id,optional"`
 		}](bytes.NewReader(data), int64(len(data)))
-		must(t, err)
+		testkit.Must(t, err)
 		for _, row := range rows {
 			ids = append(ids, row.ID)
 		}
@@ -118,9 +116,9 @@ func firstColumn(t testing.TB, name string, data []byte) (ids []string) {
 	case ".zst":
 		text, err = zstd.NewReader(text, zstd.WithDecoderConcurrency(1))
 	}
-	must(t, err)
+	testkit.Must(t, err)
 	rows, err := csv.NewReader(text).ReadAll()
-	must(t, err)
+	testkit.Must(t, err)
 	if len(rows) < 2 {
 		t.Fatalf("%s has no rows", name)
 	}
@@ -129,35 +127,6 @@ func firstColumn(t testing.TB, name string, data []byte) (ids []string) {
 	}
 	return ids
 }
-
-// local is a folder that may change while it is listed.
-type local struct {
-	t   *testing.T
-	dir string
-}
-
-func (l local) Names() (names []string) {
-	must(l.t, filepath.WalkDir(l.dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			names = append(names, strings.TrimPrefix(path, l.dir+"/"))
-		}
-		return err
-	}))
-	return names
-}
-
-func (l local) Read(name string) string {
-	text, err := os.ReadFile(filepath.Join(l.dir, name))
-	must(l.t, err)
-	return string(text)
-}
-
-func (l local) Write(name, text string) {
-	path := filepath.Join(l.dir, name)
-	must(l.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(text), 0o666)))
-}
-
-func (l local) Remove(name string) { must(l.t, os.Remove(filepath.Join(l.dir, name))) }
 
 // topic is one with three partitions, read committed.
 type topic struct {
@@ -173,11 +142,9 @@ func onOwnCluster(t *testing.T) *topic {
 	k := &topic{T: t, Cluster: testkit.Connect(t)}
 	k.name = k.Prefix + ".rows"
 	_, err := k.Admin.CreateTopic(t.Context(), int32(len(k.next)), 1, nil, k.name)
-	must(t, err)
-	k.reader, err = kgo.NewClient(kgo.SeedBrokers(k.Brokers...), kgo.ConsumeTopics(k.name), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), kgo.MetadataMinAge(poll), kgo.FetchMaxWait(poll))
-	must(t, err)
-	t.Cleanup(k.reader.Close)
+	testkit.Must(t, err)
+	k.reader = k.Client(t, kgo.ConsumeTopics(k.name), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), kgo.FetchMaxWait(50*time.Millisecond))
 	return k
 }
 
@@ -200,10 +167,10 @@ func (k *topic) leftovers() []string { return nil }
 
 // messages reads up to the first transaction that is still open.
 func (k *topic) messages() (messages []*kgo.Record) {
-	ctx, cancel := context.WithTimeout(k.Context(), patience)
+	ctx, cancel := context.WithTimeout(k.Context(), testkit.Patience)
 	defer cancel()
 	ends, err := k.Admin.ListCommittedOffsets(ctx, k.name)
-	must(k, err)
+	testkit.Must(k, err)
 	for p, end := range ends[k.name] {
 		for p >= 0 && k.next[p] < end.Offset {
 			for _, r := range k.reader.PollFetches(ctx).Records() {
@@ -212,7 +179,7 @@ func (k *topic) messages() (messages []*kgo.Record) {
 					messages = append(messages, r)
 				}
 			}
-			must(k, ctx.Err())
+			testkit.Must(k, ctx.Err())
 		}
 	}
 	return messages
@@ -221,7 +188,7 @@ func (k *topic) messages() (messages []*kgo.Record) {
 func (k *topic) take() (ids []string) {
 	for _, m := range k.messages() {
 		var row struct{ ID string }
-		must(k, json.Unmarshal(m.Value, &row))
+		testkit.Must(k, json.Unmarshal(m.Value, &row))
 		ids = append(ids, row.ID)
 	}
 	return ids

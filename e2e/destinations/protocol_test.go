@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+
+	"example.com/weir/internal/testkit"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
@@ -29,7 +30,7 @@ var errStopped = errors.New("the owner has died or was replaced")
 
 // partition stands in for the engine, so that an owner can be stopped at a chosen commit.
 type partition struct {
-	*site
+	*harness
 	place     place
 	to        profiles.Forward
 	batch     uint64
@@ -47,11 +48,11 @@ type checkpoint struct {
 	Sequences map[string]int64
 }
 
-func newPartition(s *site, p place, settings string) *partition {
-	s.workflow(1, "forward: {"+p.yaml()+settings+"}")
-	w, err := profiles.Load(filepath.Join(s.dir, "w.yaml"))
-	must(s, err)
-	return &partition{site: s, place: p, to: w.Forward, table: tabletest.Map{}}
+func newPartition(h *harness, p place, settings string) *partition {
+	h.workflow(1, "forward: {"+p.yaml()+settings+"}")
+	w, err := profiles.Load(h.Path("w.yaml"))
+	h.Must(err)
+	return &partition{harness: h, place: p, to: w.Forward, table: tabletest.Map{}}
 }
 
 func (p *partition) nextBatch() {
@@ -66,7 +67,7 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 	var servers sink.Servers
 	var destination sink.Sink
 	defer servers.Close()
-	must(p, json.Unmarshal(p.committed, &cp))
+	p.Must(json.Unmarshal(p.committed, &cp))
 	if cp.Done {
 		return nil
 	}
@@ -89,7 +90,7 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 		Txn:        &txlog.Txn{},
 	}
 	if p.batch%2 == 0 { // as when embedded, so that drafts for a folder are on its disk
-		b.Spares = filepath.Join(p.dir, "spares")
+		b.Spares = p.Path("spares")
 	}
 	b.Commit = func(context.Context) error {
 		if err := destination.Sync(); err != nil {
@@ -116,7 +117,7 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 		output.Remote = &profiles.Remote{Path: p.to.Remote.Path, Kafka: new(*p.to.Remote.Kafka)}
 	}
 	destination, err := sink.Open(ctx, b, output, &cp.State)
-	must(p, err)
+	p.Must(err)
 	defer destination.Close()
 	for !cp.Sealed {
 		for end := min(cp.Next+2, protocolRows); cp.Next < end; cp.Next++ {
@@ -150,7 +151,7 @@ func (p *partition) own(around func(n int, commit func()) error) error {
 	if rows != protocolRows {
 		p.Errorf("the account has %d rows: %v", rows, published)
 	}
-	must(p, sink.Release(table, b.Txn, p.batch)) // with one partition, its end settles the batch
+	p.Must(sink.Release(table, b.Txn, p.batch)) // with one partition, its end settles the batch
 	if err := b.Commit(ctx); err != nil {
 		return err
 	}
@@ -164,7 +165,7 @@ func undisturbed(_ int, commit func()) error {
 
 func (p *partition) check(what string) {
 	p.Helper()
-	p.until(func() error {
+	p.Until(func() error {
 		p.got = append(p.got, p.place.take()...)
 		return eachOnce(p.got, protocolRows)
 	})
@@ -175,18 +176,18 @@ func (p *partition) check(what string) {
 
 // The reader takes every file before each commit, so no successor finds what was published.
 func TestAnOwnerIsStoppedAtEachCommit(t *testing.T) {
-	for name, open := range map[string]func(*site) (place, string){
-		"folder":  func(s *site) (place, string) { return inFolder(s.T), ", max_file_rows: 3" },
-		"parquet": func(s *site) (place, string) { return inFolder(s.T), ", max_file_rows: 3, format: parquet" },
-		"s3":      func(s *site) (place, string) { return onS3(s.T), ", max_file_rows: 3, compression: gzip" },
-		"sftp":    func(s *site) (place, string) { return onSFTP(s.T), `, max_file_rows: 3, name: "{batch}/{seq}"` },
-		"kafka":   func(s *site) (place, string) { return onOtherCluster(s.T, s.name), "" },
+	for name, open := range map[string]func(*harness) (place, string){
+		"folder":  func(h *harness) (place, string) { return inFolder(h.T), ", max_file_rows: 3" },
+		"parquet": func(h *harness) (place, string) { return inFolder(h.T), ", max_file_rows: 3, format: parquet" },
+		"s3":      func(h *harness) (place, string) { return onS3(h.T), ", max_file_rows: 3, compression: gzip" },
+		"sftp":    func(h *harness) (place, string) { return onSFTP(h.T), `, max_file_rows: 3, name: "{batch}/{seq}"` },
+		"kafka":   func(h *harness) (place, string) { return onOtherCluster(h.T, h.name), "" },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t)
-			to, settings := open(s)
-			p := newPartition(s, to, settings)
+			h := newHarness(t)
+			to, settings := open(h)
+			p := newPartition(h, to, settings)
 			for fault, strike := range map[string]struct {
 				do   func(commit func())
 				sees error
@@ -195,7 +196,7 @@ func TestAnOwnerIsStoppedAtEachCommit(t *testing.T) {
 				"dies after":  {func(commit func()) { commit() }, errStopped},
 				"sleeps through the batch after": {do: func(commit func()) {
 					commit()
-					must(t, p.own(undisturbed))
+					testkit.Must(t, p.own(undisturbed))
 					p.got = append(p.got, p.place.take()...)
 				}},
 				"wakes when its successor has died after": {do: func(commit func()) {
@@ -215,9 +216,9 @@ func TestAnOwnerIsStoppedAtEachCommit(t *testing.T) {
 						return strike.sees
 					})
 					if !struck {
-						must(t, err)
+						testkit.Must(t, err)
 					}
-					must(t, p.own(undisturbed))
+					testkit.Must(t, p.own(undisturbed))
 					p.check(fmt.Sprint("an owner ", fault, " commit ", at))
 					// One who wakes after the end can stage again. Only a lifecycle rule clears that from S3.
 					if left := to.leftovers(); len(left) > 0 && !struck && name != "s3" {
@@ -231,7 +232,7 @@ func TestAnOwnerIsStoppedAtEachCommit(t *testing.T) {
 
 // promise returns a partition whose owner died once it had promised the batch's one file.
 func promise(t *testing.T, to *files) *partition {
-	p := newPartition(newSite(t), to, `, name: "rows-{seq}"`)
+	p := newPartition(newHarness(t), to, `, name: "rows-{seq}"`)
 	p.nextBatch()
 	err := p.own(func(_ int, commit func()) error {
 		commit()
@@ -252,13 +253,13 @@ func TestClearedUploadsAreNotTakenForPublished(t *testing.T) {
 		p := promise(t, to)
 		for _, upload := range to.leftovers() {
 			key, id, _ := strings.Cut(upload, " ")
-			must(t, to.bucket.AbortMultipartUpload(t.Context(), to.bucket.Bucket, key, id))
+			testkit.Must(t, to.bucket.AbortMultipartUpload(t.Context(), to.bucket.Bucket, key, id))
 		}
 		message := fmt.Sprint(p.own(undisturbed))
-		says(t, message, "cannot tell whether out/rows-000001.csv was published")
+		testkit.MustContain(t, message, "cannot tell whether out/rows-000001.csv was published")
 		to.server.Write(regexp.MustCompile(`\S+\.`+answer).FindString(message), "")
-		must(t, p.own(undisturbed))
-		must(t, eachOnce(append(p.got, to.take()...), rows))
+		testkit.Must(t, p.own(undisturbed))
+		testkit.Must(t, eachOnce(append(p.got, to.take()...), rows))
 		if len(to.leftovers()) > 0 {
 			t.Errorf("%q are left", to.leftovers())
 		}
@@ -271,7 +272,7 @@ func TestAnEmptiedHiddenFolderIsNotTakenForPublished(t *testing.T) {
 	for _, name := range to.leftovers() {
 		to.server.Remove(name)
 	}
-	says(t, fmt.Sprint(p.own(undisturbed)), "cannot tell whether rows-000001.csv was published")
+	testkit.MustContain(t, fmt.Sprint(p.own(undisturbed)), "cannot tell whether rows-000001.csv was published")
 }
 
 func TestNothingIsOverwritten(t *testing.T) {
@@ -281,22 +282,22 @@ func TestNothingIsOverwritten(t *testing.T) {
 			to := open(t)
 			p := promise(t, to)
 			to.server.Write(taken, "mine")
-			says(t, fmt.Sprint(p.own(undisturbed)), "rows-000001.csv is there already", "move it away")
-			says(t, to.server.Read(taken), "mine")
+			testkit.MustContain(t, fmt.Sprint(p.own(undisturbed)), "rows-000001.csv is there already", "move it away")
+			testkit.MustContain(t, to.server.Read(taken), "mine")
 			to.server.Remove(taken)
-			must(t, p.own(undisturbed))
+			testkit.Must(t, p.own(undisturbed))
 			p.check("after the move")
 		})
 	}
 }
 
 func TestRowsAreNotSkippedAfterARestore(t *testing.T) {
-	s := newSite(t)
-	p := newPartition(s, onOtherCluster(t, s.name), "")
+	h := newHarness(t)
+	p := newPartition(h, onOtherCluster(t, h.name), "")
 	p.batch = 1
 	p.nextBatch()
-	must(t, p.own(undisturbed))
+	testkit.Must(t, p.own(undisturbed))
 	p.batch = 0
 	p.nextBatch()
-	says(t, fmt.Sprint(p.own(undisturbed)), "rows of batch 2", "delete the topic weir-progress."+s.name)
+	testkit.MustContain(t, fmt.Sprint(p.own(undisturbed)), "rows of batch 2", "delete the topic weir-progress."+h.name)
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
+
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
@@ -35,7 +37,7 @@ func refused(t *testing.T, name string, err error, cause string) {
 func silentPort(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener.Addr().String()
 }
@@ -64,7 +66,7 @@ func TestS3RefusalsNameTheirSetting(t *testing.T) {
 		settings.Endpoint = new(*settings.Endpoint)
 		change(&settings)
 		client, err := client.NewS3(&settings)
-		must(t, err)
+		testkit.Must(t, err)
 		_, err = client.ListObjectsV2(client.Bucket, "", "", "", "", 1)
 		refused(t, cause, client.Explain(err), cause)
 		client.Close()
@@ -75,16 +77,16 @@ func TestSFTPKnowsTheServerAndTheUser(t *testing.T) {
 	t.Parallel()
 	folder := servertest.SFTP(t)
 	key, err := os.ReadFile(folder.Settings.KeyFile)
-	must(t, err)
+	testkit.Must(t, err)
 	private, err := ssh.ParseRawPrivateKey(key)
-	must(t, err)
+	testkit.Must(t, err)
 	block, err := ssh.MarshalPrivateKeyWithPassphrase(private, "", []byte("open"))
-	must(t, err)
+	testkit.Must(t, err)
 	locked := secret.Text(pem.EncodeToMemory(block))
 	other, err := os.ReadFile(folder.Settings.KeyFile + ".pub")
-	must(t, err)
+	testkit.Must(t, err)
 	second, _, _, _, err := ssh.ParseAuthorizedKey([]byte(folder.SecondHostKey))
-	must(t, err)
+	testkit.Must(t, err)
 	knownHosts := func(marker, key string) func(*profiles.SFTP) {
 		return func(s *profiles.SFTP) {
 			folder.Write("hosts", marker+knownhosts.Normalize(s.Address)+" "+key+"\n")

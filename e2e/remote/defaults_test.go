@@ -4,16 +4,18 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"example.com/weir/internal/testkit"
 )
 
 func TestAMisspeltPrefixIsAnErrorAndAnEmptiedOneIsNot(t *testing.T) {
 	t.Parallel()
 	f := fromS3(t, embedded)
-	f.Write("usage/a.csv", ids(1, 2))
+	f.store.Write("usage/a.csv", ids(1, 2))
 	for _, misspelt := range []string{"usgae", "usgae/*.csv"} {
 		f.collect(misspelt)
 		_, log := f.weir(1, "run", "workflow.yaml")
-		says(f, log, "no object starts with", "usgae/", "correct the path")
+		testkit.MustContain(f, log, "no object starts with", "usgae/", "correct the path")
 	}
 	f.collect("usage/*.jsonl")
 	f.collects(counts{})
@@ -28,8 +30,8 @@ func TestAfterKeepsAFileThatWasReplacedByOneOfTheSameSizeAndTime(t *testing.T) {
 	t.Parallel()
 	f := fromSFTP(t, embedded)
 	upload := func(text string) {
-		f.Write("in/a.csv", text)
-		must(f, os.Chtimes(f.store.(interface{ Path(string) string }).Path("in/a.csv"), time.Unix(1e9, 0), time.Unix(1e9, 0)))
+		f.store.Write("in/a.csv", text)
+		f.Must(os.Chtimes(f.store.(interface{ Path(string) string }).Path("in/a.csv"), time.Unix(1e9, 0), time.Unix(1e9, 0)))
 	}
 	upload(ids(1, 2))
 	f.collect("in", "changed: new")
@@ -40,21 +42,21 @@ func TestAfterKeepsAFileThatWasReplacedByOneOfTheSameSizeAndTime(t *testing.T) {
 	f.holds("in/a.csv")
 	f.collects(counts{Files: 1, Read: 2})
 	f.holds()
-	must(f, f.hasIDs(4))
+	f.Must(f.hasIDs(4))
 }
 
 func TestASingleRunWaitsForAnUploadUnderItsFinalName(t *testing.T) {
 	t.Parallel()
 	f := fromSFTP(t, embedded)
 	text := ids(1, 2)
-	f.Write("in/a.csv", text[:len(ids(1, 1))+1])
-	f.collectFrom(f.URL("in"), "after: delete", f.yaml)
-	run := f.start("run", "workflow.yaml")
-	f.awaitLog(run, "waiting for new files to settle")
-	f.Write("in/a.csv", text)
-	must(f, run.Succeed())
+	f.store.Write("in/a.csv", text[:len(ids(1, 1))+1])
+	f.collectFrom(f.store.URL("in"), "after: delete", f.yaml)
+	run := f.Start("weir", "run", "workflow.yaml")
+	f.AwaitLog(run, "waiting for new files to settle")
+	f.store.Write("in/a.csv", text)
+	f.Ends(run, 0)
 	f.holds("in/a.csv")
-	must(f, f.hasIDs(0))
+	f.Must(f.hasIDs(0))
 	f.collect("in")
 	f.collects(counts{Files: 1, Read: 2})
 }

@@ -14,7 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit"
+
 	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
 )
@@ -26,120 +27,120 @@ func TestEachFileIsCollectedOnce(t *testing.T) {
 		var packed bytes.Buffer
 		w := gzip.NewWriter(&packed)
 		_, err := w.Write([]byte(ids(5, 6)))
-		must(f, errors.Join(err, w.Close()))
-		f.Write("in/a.csv", ids(1, 2))
-		f.Write("in/2026/12/a b+c%20é&#?.csv", ids(3, 4))
-		f.Write("in/2026/c.csv.gz", packed.String())
-		f.Write("in/cut.csv.gz", packed.String()[:packed.Len()-4])
+		f.Must(errors.Join(err, w.Close()))
+		f.store.Write("in/a.csv", ids(1, 2))
+		f.store.Write("in/2026/12/a b+c%20é&#?.csv", ids(3, 4))
+		f.store.Write("in/2026/c.csv.gz", packed.String())
+		f.store.Write("in/cut.csv.gz", packed.String()[:packed.Len()-4])
 		for _, name := range []string{"in/.a.csv", "in/a.csv.PART", "in/~$a.csv", "in/.sync/a.csv", "in/up.tmp/a.csv", "in/a.txt", "inner/a.csv"} {
-			f.Write(name, ids(900, 901))
+			f.store.Write(name, ids(900, 901))
 		}
 		f.collect("in/**/*.csv*")
 		f.collects(counts{Files: 3, RejectedFiles: 1, Read: 6})
 
-		f.Remove("in/cut.csv.gz")
-		f.Write("in/copy.csv", ids(5, 6))
-		f.Write("in/a.csv", ids(1, 2)+moreIDs(7, 9))
-		f.Write("in/2026/12/a b+c%20é&#?.csv", ids(10, 11))
+		f.store.Remove("in/cut.csv.gz")
+		f.store.Write("in/copy.csv", ids(5, 6))
+		f.store.Write("in/a.csv", ids(1, 2)+moreIDs(7, 9))
+		f.store.Write("in/2026/12/a b+c%20é&#?.csv", ids(10, 11))
 		f.collects(counts{Files: 1, DuplicateFiles: 1, RejectedFiles: 1, Read: 3})
-		must(f, f.hasIDs(9))
+		f.Must(f.hasIDs(9))
 
 		f.collect("in/**/*.csv*", "changed: new")
 		f.collects(counts{Files: 1, Read: 2})
 		f.collects(counts{})
-		must(f, f.hasIDs(11))
+		f.Must(f.hasIDs(11))
 	})
 }
 
 func TestWhatAnAddressNames(t *testing.T) {
 	fromAnywhere.each(t, func(f *feed) {
-		f.Write("one.csv", ids(1, 1))
-		f.Write("one.csv.old", ids(900, 900))
-		f.Write("in/a.csv", ids(2, 2))
-		f.Write("in/sub/b.csv", ids(3, 3))
-		f.Write("in/sum/c.csv", ids(4, 4))
-		f.Write("index.csv", ids(5, 5))
+		f.store.Write("one.csv", ids(1, 1))
+		f.store.Write("one.csv.old", ids(900, 900))
+		f.store.Write("in/a.csv", ids(2, 2))
+		f.store.Write("in/sub/b.csv", ids(3, 3))
+		f.store.Write("in/sum/c.csv", ids(4, 4))
+		f.store.Write("index.csv", ids(5, 5))
 		for i, path := range []string{"one.csv", "in", "in/sub/", "in/su[l-z]/{c,d}.csv", "in*.csv"} {
 			f.collect(path)
 			f.collects(counts{Files: 1, Read: 1})
-			must(f, f.hasIDs(i+1))
+			f.Must(f.hasIDs(i + 1))
 		}
 	})
 }
 
 func TestAfterMovesAndDeletesOnlyWhatIsCollected(t *testing.T) {
 	fromAnywhere.each(t, func(f *feed) {
-		f.Write("in/sub/a.csv", ids(1, 2))
-		f.Write("in/bad.csv", "other\n1\n")
-		f.collect("in/**", fmt.Sprintf("after: {move: %q}", f.URL("in/done")))
+		f.store.Write("in/sub/a.csv", ids(1, 2))
+		f.store.Write("in/bad.csv", "other\n1\n")
+		f.collect("in/**", fmt.Sprintf("after: {move: %q}", f.store.URL("in/done")))
 		f.collects(counts{Files: 1, RejectedFiles: 1, Read: 2})
-		f.Write("in/sub/a.csv", ids(3, 5))
+		f.store.Write("in/sub/a.csv", ids(3, 5))
 		f.collects(counts{Files: 1, RejectedFiles: 1, Read: 3})
 		f.holds("in/bad.csv", "in/done/sub/a.csv", "in/done/sub/a-2.csv")
-		says(f, f.Read("in/done/sub/a.csv")+f.Read("in/done/sub/a-2.csv"), ids(1, 2)+ids(3, 5))
+		testkit.MustContain(f, f.store.Read("in/done/sub/a.csv")+f.store.Read("in/done/sub/a-2.csv"), ids(1, 2)+ids(3, 5))
 
-		f.Write("in/b.csv", ids(6, 6))
-		f.Write("in/copy.csv", ids(1, 2))
+		f.store.Write("in/b.csv", ids(6, 6))
+		f.store.Write("in/copy.csv", ids(1, 2))
 		f.collect("in", "after: delete")
 		f.collects(counts{Files: 1, DuplicateFiles: 1, RejectedFiles: 1, Read: 1})
 		f.holds("in/bad.csv", "in/done/sub/a.csv", "in/done/sub/a-2.csv")
-		must(f, f.hasIDs(6))
+		f.Must(f.hasIDs(6))
 	})
 }
 
 func TestAFileWaitsForItsMarker(t *testing.T) {
 	fromAnywhere.each(t, func(f *feed) {
-		f.Write("in/a.1.csv", ids(1, 1))
-		f.Write("in/b.csv", ids(2, 2)[:9])
-		f.Write("in/a.1.ok", "")
+		f.store.Write("in/a.1.csv", ids(1, 1))
+		f.store.Write("in/b.csv", ids(2, 2)[:9])
+		f.store.Write("in/a.1.ok", "")
 		f.collect("in", `marker: "{stem}.ok"`, "after: delete")
 		_, log := f.weir(0, "run", "workflow.yaml")
-		says(f, log, "in/b.ok is missing")
+		testkit.MustContain(f, log, "in/b.ok is missing")
 		f.holds("in/b.csv")
 
-		f.Write("in/b.ok", "")
+		f.store.Write("in/b.ok", "")
 		time.Sleep(1100 * time.Millisecond) // servers keep whole seconds
-		f.Write("in/b.csv", ids(2, 3))
+		f.store.Write("in/b.csv", ids(2, 3))
 		_, log = f.weir(0, "run", "workflow.yaml")
-		says(f, log, "in/b.ok is older than")
-		f.Write("in/b.ok", "")
+		testkit.MustContain(f, log, "in/b.ok is older than")
+		f.store.Write("in/b.ok", "")
 		f.collects(counts{Files: 1, Read: 2})
 		f.holds()
 
-		f.Write("in/c.csv", ids(4, 4))
-		f.Write("in/bad.csv", "other\n1\n")
-		f.Write("in/_SUCCESS", "")
-		f.collect("in", "marker: _SUCCESS", fmt.Sprintf("after: {move: %q}", f.URL("done")))
+		f.store.Write("in/c.csv", ids(4, 4))
+		f.store.Write("in/bad.csv", "other\n1\n")
+		f.store.Write("in/_SUCCESS", "")
+		f.collect("in", "marker: _SUCCESS", fmt.Sprintf("after: {move: %q}", f.store.URL("done")))
 		f.collects(counts{Files: 1, RejectedFiles: 1, Read: 1})
 		f.holds("done/c.csv", "in/bad.csv", "in/_SUCCESS")
-		must(f, f.hasIDs(4))
+		f.Must(f.hasIDs(4))
 	})
 }
 
 // The writer stops in the middle of a line each time, and dates the file long ago.
 func TestAFileThatIsBeingWrittenIsLeftToSettle(t *testing.T) {
 	feeds{"folder": fromFolder, "sftp": fromSFTP}.each(t, func(f *feed) {
-		f.Write("in/a.csv", ids(1, 1))
+		f.store.Write("in/a.csv", ids(1, 1))
 		f.collect("in", "settle: 1500ms", "poll: 0s", "after: delete")
 		in := f.store.(interface{ Path(string) string }).Path("in")
 		writeSlowly := func(name, text string) {
 			file, err := os.Create(filepath.Join(in, name))
-			must(f, err)
+			f.Must(err)
 			for ; text != ""; text = text[min(79, len(text)):] {
 				_, err = file.WriteString(text[:min(79, len(text))])
-				must(f, errors.Join(err, os.Chtimes(file.Name(), time.Unix(1e9, 0), time.Unix(1e9, 0))))
+				f.Must(errors.Join(err, os.Chtimes(file.Name(), time.Unix(1e9, 0), time.Unix(1e9, 0))))
 				time.Sleep(100 * time.Millisecond)
 			}
-			must(f, file.Close())
+			f.Must(file.Close())
 		}
-		once := f.start("run", "workflow.yaml")
+		once := f.Start("weir", "run", "workflow.yaml")
 		writeSlowly("b.csv", ids(2, 7))
-		must(f, once.Succeed())
+		f.Ends(once, 0)
 
-		watcher := f.start("run", "workflow.yaml", "--watch")
+		watcher := f.Start("weir", "run", "workflow.yaml", "--watch")
 		writeSlowly("c.csv", ids(8, 13))
-		must(f, rig.Until(f.Context(), patience, func() error { return f.hasIDs(13) }))
-		must(f, watcher.Stop())
+		f.Until(func() error { return f.hasIDs(13) })
+		f.Stop(watcher)
 		if log := once.Stderr.String() + watcher.Stderr.String(); strings.Contains(log, "rejected") {
 			f.Error(log)
 		}
@@ -151,17 +152,17 @@ func TestS3ListingOfSeveralPages(t *testing.T) {
 	const files = 1100 // a page has 1,000
 	f := fromS3(t, embedded)
 	for id := 1; id <= files; id++ {
-		f.Write(fmt.Sprintf("in/%d.csv", id), ids(id, id))
+		f.store.Write(fmt.Sprintf("in/%d.csv", id), ids(id, id))
 	}
 	f.collect("in")
 	f.collects(counts{Files: files, Read: files})
-	must(t, f.hasIDs(files))
+	testkit.Must(t, f.hasIDs(files))
 }
 
 func TestAnUnchangedFileIsNotFetchedAgain(t *testing.T) {
 	fromServers.each(t, func(f *feed) {
 		text := ids(1, 3_000)
-		f.Write("in/a.csv", text)
+		f.store.Write("in/a.csv", text)
 		time.Sleep(2100 * time.Millisecond) // until a time stamp vouches for it
 		f.collect("in")
 		for _, want := range []counts{{Files: 1, Read: 3_000}, {}} {
@@ -184,12 +185,12 @@ func TestInstanceCredentialsAreLookedUpOnlyIfAskedFor(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `{"AccessKeyId": %q, "SecretAccessKey": %q, "Expiration": "2999-01-01T00:00:00Z"}`, servertest.S3AccessKey, servertest.S3SecretKey)
 	}))
 	defer role.Close()
-	f.env = []string{
+	f.Env = []string{
 		"AWS_CONTAINER_CREDENTIALS_FULL_URI=" + role.URL, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=",
 		"AWS_WEB_IDENTITY_TOKEN_FILE=",
 		"AWS_CONTAINER_AUTHORIZATION_TOKEN=", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=",
 	}
-	f.Write("a.csv", ids(1, 1))
+	f.store.Write("a.csv", ids(1, 1))
 	f.yaml = strings.Replace(f.yaml, servertest.S3SecretKey, wrongSecret, 1)
 	f.collect("")
 	plan, _ := f.weir(0, "check", "workflow.yaml")
@@ -206,10 +207,10 @@ func TestInstanceCredentialsAreLookedUpOnlyIfAskedFor(t *testing.T) {
 
 func TestOutputIsNotTakenForInput(t *testing.T) {
 	fromAnywhere.each(t, func(f *feed) {
-		f.Write("in/a.csv", ids(1, 2))
-		f.write("workflow.yaml", fmt.Sprintf("name: w\npartition: {max_scale_factor: 1}\ncollect:\n  from: %q\n"+
+		f.store.Write("in/a.csv", ids(1, 2))
+		f.Write("workflow.yaml", fmt.Sprintf("name: w\npartition: {max_scale_factor: 1}\ncollect:\n  from: %q\n"+
 			"  fields: {id: int}\n  %s\n"+
-			"forward:\n  to: %q\n  columns: [id]\n  %[2]s\n", f.URL("in/**"), f.yaml, f.URL("in/out/")))
+			"forward:\n  to: %q\n  columns: [id]\n  %[2]s\n", f.store.URL("in/**"), f.yaml, f.store.URL("in/out/")))
 		f.collects(counts{Files: 1, Read: 2})
 		f.collects(counts{})
 	})

@@ -4,16 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"runtime"
 	"sync"
 	"testing"
+
+	"example.com/weir/internal/testkit"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"example.com/weir/internal/connect/client"
-	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
 )
@@ -22,9 +22,9 @@ import (
 const threeBlocks = 7_000
 
 // during runs the workflow in this process, and calls act at the first progress of a phase.
-func (s *site) during(ctx context.Context, phase string, act func()) (workflow.Summary, error) {
-	w, err := workflow.Load(filepath.Join(s.dir, "workflow.yaml"))
-	must(s, err)
+func (h *harness) during(ctx context.Context, phase string, act func()) (workflow.Summary, error) {
+	w, err := workflow.Load(h.Path("workflow.yaml"))
+	h.Must(err)
 	act = sync.OnceFunc(act)
 	return w.Run(ctx, workflow.Options{Progress: func(now string, _, _ int64) {
 		if now == phase {
@@ -34,41 +34,41 @@ func (s *site) during(ctx context.Context, phase string, act func()) (workflow.S
 }
 
 // stopMidway leaves a batch open after its first block.
-func (s *site) stopMidway() {
-	s.Helper()
-	ctx, stop := context.WithCancel(s.Context())
+func (h *harness) stopMidway() {
+	h.Helper()
+	ctx, stop := context.WithCancel(h.Context())
 	defer stop()
-	if _, err := s.during(ctx, "reading", stop); !errors.Is(err, context.Canceled) {
-		s.Fatalf("got %v, want a stop", err)
+	if _, err := h.during(ctx, "reading", stop); !errors.Is(err, context.Canceled) {
+		h.Fatalf("got %v, want a stop", err)
 	}
 }
 
 func TestAHalfReadFileWaitsForItsServerAndForItsContent(t *testing.T) {
 	fromServers.each(t, func(f *feed) {
-		f.Write("in/a.csv", ids(1, threeBlocks))
+		f.store.Write("in/a.csv", ids(1, threeBlocks))
 		f.collect("in", "after: delete", "settle: 0s", "poll: 0s")
 		f.stopMidway()
 
-		f.Write("in/a.csv", ids(2, threeBlocks+1))
+		f.store.Write("in/a.csv", ids(2, threeBlocks+1))
 		_, log := f.weir(1, "run", "workflow.yaml")
-		says(f, log, "in/a.csv", "put it back")
+		testkit.MustContain(f, log, "in/a.csv", "put it back")
 
-		f.Write("in/a.csv", ids(1, threeBlocks+5))
+		f.store.Write("in/a.csv", ids(1, threeBlocks+5))
 		f.proxy.CutIf(func(int64) bool { return true })
-		watcher := f.start("run", "workflow.yaml", "--watch")
-		f.awaitLog(watcher, "will keep trying")
+		watcher := f.Start("weir", "run", "workflow.yaml", "--watch")
+		f.AwaitLog(watcher, "will keep trying")
 		f.proxy.CutIf(nil)
-		must(f, rig.Until(f.Context(), patience, func() error { return f.hasIDs(threeBlocks + 5) }))
-		must(f, watcher.Stop())
+		f.Until(func() error { return f.hasIDs(threeBlocks + 5) })
+		f.Stop(watcher)
 	})
 }
 
 func TestAFileThatIsReplacedAfterItsDownloadIsNotDeleted(t *testing.T) {
 	fromServers.each(t, func(f *feed) {
-		f.Write("in/a.csv", ids(1, 2))
+		f.store.Write("in/a.csv", ids(1, 2))
 		f.collect("in", "after: delete")
-		_, err := f.during(f.Context(), "checking", func() { f.Write("in/a.csv", ids(3, 5)) })
-		must(f, errors.Join(err, f.hasIDs(2)))
+		_, err := f.during(f.Context(), "checking", func() { f.store.Write("in/a.csv", ids(3, 5)) })
+		f.Must(errors.Join(err, f.hasIDs(2)))
 		f.collects(counts{Files: 1, Read: 3})
 		f.holds()
 	})
@@ -89,21 +89,21 @@ func TestOnlyWholeLinesAreTakenOfAFileThatGrowsWhileItIsChecked(t *testing.T) {
 	f := fromFolder(t, embedded)
 	others := runtime.GOMAXPROCS(0) // that are checked first
 	for id := 1; id <= others; id++ {
-		f.Write(fmt.Sprintf("in/%d.csv", id), ids(id, id))
+		f.store.Write(fmt.Sprintf("in/%d.csv", id), ids(id, id))
 	}
 	whole := ids(others+1, others+2)
 	cut := ids(others+3, others+4)
-	f.Write("in/whole.csv", whole[:10])
-	f.Write("in/cut.csv", cut[:10])
+	f.store.Write("in/whole.csv", whole[:10])
+	f.store.Write("in/cut.csv", cut[:10])
 	f.collect("in", "after: delete")
 	_, err := f.during(t.Context(), "checking", func() {
-		f.Write("in/whole.csv", whole)
-		f.Write("in/cut.csv", cut[:len(cut)-5])
+		f.store.Write("in/whole.csv", whole)
+		f.store.Write("in/cut.csv", cut[:len(cut)-5])
 	})
-	must(t, errors.Join(err, f.hasIDs(others+2)))
-	f.Write("in/cut.csv", cut)
+	testkit.Must(t, errors.Join(err, f.hasIDs(others+2)))
+	f.store.Write("in/cut.csv", cut)
 	f.collects(counts{Files: 1, Read: 2})
-	must(t, f.hasIDs(others+4))
+	testkit.Must(t, f.hasIDs(others+4))
 	f.holds()
 }
 
@@ -113,10 +113,10 @@ func TestAHalfReadPartitionOutlastsTheLossOfWhatWasRead(t *testing.T) {
 	in.stopMidway()
 	in.deleteBefore(0, 10)
 	in.run(0)
-	must(t, in.hasIDs(threeBlocks))
+	testkit.Must(t, in.hasIDs(threeBlocks))
 }
 
 func (in *inbound) deleteBefore(partition int32, offset int64) {
-	deleted, err := in.Admin.DeleteRecords(in.Context(), kadm.Offsets{in.topic: {partition: {Topic: in.topic, Partition: partition, At: offset}}})
-	must(in, errors.Join(err, deleted.Error()))
+	deleted, err := in.source.Admin.DeleteRecords(in.Context(), kadm.Offsets{in.topic: {partition: {Topic: in.topic, Partition: partition, At: offset}}})
+	in.Must(errors.Join(err, deleted.Error()))
 }

@@ -4,7 +4,6 @@ import (
 	"compress/gzip"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,14 +32,14 @@ steps:
 func TestTheRecipeToCollectFromS3(t *testing.T) {
 	t.Parallel()
 	bucket := servertest.S3(t)
-	f := &feed{site: embedded(t), store: bucket}
-	f.env = []string{"AWS_ACCESS_KEY_ID=" + servertest.S3AccessKey, "AWS_SECRET_ACCESS_KEY=" + servertest.S3SecretKey}
-	f.write("workflow.yaml", recipeHead+"forward: {to: out, columns: [id]}\n"+testkit.Recipe(t, "docs/guide/read-files.md#s3",
+	f := &feed{harness: embedded(t), store: bucket}
+	f.Env = []string{"AWS_ACCESS_KEY_ID=" + servertest.S3AccessKey, "AWS_SECRET_ACCESS_KEY=" + servertest.S3SecretKey}
+	f.Write("workflow.yaml", recipeHead+"forward: {to: out, columns: [id]}\n"+testkit.Recipe(t, "docs/guide/read-files.md#s3",
 		"s3://bills/", bucket.URL(""), "  s3:\n", fmt.Sprintf("  s3:\n    endpoint: %s\n", bucket.Settings.Endpoint)))
-	f.Write("usage/2026/03/a.csv.gz", gzipped(t, ids(1, 3)))
-	f.Write("usage/notes.txt", "no records")
+	f.store.Write("usage/2026/03/a.csv.gz", gzipped(t, ids(1, 3)))
+	f.store.Write("usage/notes.txt", "no records")
 	f.collects(workflow.Summary{Files: 1, Read: 3})
-	must(t, f.hasIDs(3))
+	testkit.Must(t, f.hasIDs(3))
 	f.holds("done/2026/03/a.csv.gz", "usage/notes.txt")
 }
 
@@ -48,41 +47,33 @@ func gzipped(t *testing.T, text string) string {
 	var packed strings.Builder
 	w := gzip.NewWriter(&packed)
 	_, err := w.Write([]byte(text))
-	must(t, err)
-	must(t, w.Close())
+	testkit.Must(t, err)
+	testkit.Must(t, w.Close())
 	return packed.String()
-}
-
-// copyKey puts the key of the server's user where a recipe looks for it.
-func (s *site) copyKey(folder *servertest.Folder, name string) {
-	key, err := os.ReadFile(folder.Settings.KeyFile)
-	must(s, err)
-	must(s, os.MkdirAll(filepath.Dir(filepath.Join(s.dir, name)), 0o700))
-	s.write(name, string(key))
 }
 
 func TestTheRecipeToCollectOverSFTP(t *testing.T) {
 	t.Parallel()
 	folder := servertest.SFTP(t)
-	f := &feed{site: embedded(t), store: folder}
-	f.copyKey(folder, "keys/weir")
-	f.write("workflow.yaml", recipeHead+"forward: {to: out, columns: [id]}\n"+testkit.Recipe(t, "docs/guide/read-files.md#sftp",
+	f := &feed{harness: embedded(t), store: folder}
+	f.Write("keys/weir", f.Read(folder.Settings.KeyFile))
+	f.Write("workflow.yaml", recipeHead+"forward: {to: out, columns: [id]}\n"+testkit.Recipe(t, "docs/guide/read-files.md#sftp",
 		"sftp://weir@switch.example.com/", folder.URL(""), "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI...", folder.Settings.HostKeys[0]))
-	f.Write("var/cdr/a.csv", ids(1, 3))
-	f.Write("var/cdr/a.csv.done", "")
-	f.Write("var/cdr/b.csv", ids(4, 5))
+	f.store.Write("var/cdr/a.csv", ids(1, 3))
+	f.store.Write("var/cdr/a.csv.done", "")
+	f.store.Write("var/cdr/b.csv", ids(4, 5))
 	f.collects(workflow.Summary{Files: 1, Read: 3})
-	must(t, f.hasIDs(3))
+	testkit.Must(t, f.hasIDs(3))
 	f.holds("var/cdr/b.csv")
 }
 
 // writesTotals runs a recipe for forward, which must put one file of totals in a folder of the store.
 func (f *feed) writesTotals(recipe, folder string) {
-	f.write("workflow.yaml", recipeHead+totalsOf+recipe)
-	f.write("a.csv", charges)
+	f.Write("workflow.yaml", recipeHead+totalsOf+recipe)
+	f.Write("a.csv", charges)
 	f.run(0)
-	files := slices.DeleteFunc(f.Names(), func(name string) bool { return filepath.Dir(name) != folder })
-	if len(files) != 1 || f.Read(files[0]) != totalCharges {
+	files := slices.DeleteFunc(f.store.Names(), func(name string) bool { return filepath.Dir(name) != folder })
+	if len(files) != 1 || f.store.Read(files[0]) != totalCharges {
 		f.Fatalf("%s holds %q, want one file of %q", folder, files, totalCharges)
 	}
 }
@@ -90,8 +81,8 @@ func (f *feed) writesTotals(recipe, folder string) {
 func TestTheRecipeToForwardToS3(t *testing.T) {
 	t.Parallel()
 	bucket := servertest.S3(t)
-	f := &feed{site: embedded(t), store: bucket}
-	f.env = []string{"S3_KEY=" + servertest.S3AccessKey, "S3_SECRET=" + servertest.S3SecretKey}
+	f := &feed{harness: embedded(t), store: bucket}
+	f.Env = []string{"S3_KEY=" + servertest.S3AccessKey, "S3_SECRET=" + servertest.S3SecretKey}
 	f.writesTotals(testkit.Recipe(t, "docs/guide/output.md#s3",
 		"s3://billing/", bucket.URL(""), "s3: {", fmt.Sprintf("s3: {endpoint: %q, ", bucket.Settings.Endpoint)), "usage")
 }
@@ -99,21 +90,19 @@ func TestTheRecipeToForwardToS3(t *testing.T) {
 func TestTheRecipeToForwardOverSFTP(t *testing.T) {
 	t.Parallel()
 	folder := servertest.SFTP(t)
-	f := &feed{site: embedded(t), store: folder}
-	f.copyKey(folder, "id_ed25519")
-	f.write("known_hosts", knownhosts.Normalize(folder.Settings.Address)+" "+folder.Settings.HostKeys[0]+"\n")
+	f := &feed{harness: embedded(t), store: folder}
+	f.Write("id_ed25519", f.Read(folder.Settings.KeyFile))
+	f.Write("known_hosts", knownhosts.Normalize(folder.Settings.Address)+" "+folder.Settings.HostKeys[0]+"\n")
 	f.writesTotals(testkit.Recipe(t, "docs/guide/output.md#sftp", "sftp://weir@billing.example.com/", folder.URL("")), "inbox")
 }
 
 func TestTheRecipeToForwardToKafka(t *testing.T) {
 	to := fromTopic(t, onKafka)
-	to.write("workflow.yaml", recipeHead+totalsOf+testkit.Recipe(t, "docs/guide/output.md#kafka", "usage-totals", to.topic))
-	to.write("a.csv", charges)
+	to.Write("workflow.yaml", recipeHead+totalsOf+testkit.Recipe(t, "docs/guide/output.md#kafka", "usage-totals", to.topic))
+	to.Write("a.csv", charges)
 	to.run(0)
-	reader, err := kgo.NewClient(kgo.SeedBrokers(to.Brokers...), kgo.ConsumeTopics(to.topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	must(t, err)
-	defer reader.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	reader := to.source.Client(t, kgo.ConsumeTopics(to.topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 	defer cancel()
 	var got []string
 	for got == nil && ctx.Err() == nil {

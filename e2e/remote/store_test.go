@@ -2,11 +2,11 @@ package remote
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/weir/internal/testkit"
 
 	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/workflow"
@@ -15,39 +15,43 @@ import (
 // store is a place for input files.
 type store interface {
 	URL(path string) string
-	YAML() string
 	Write(name, text string)
 	Read(name string) string
 	Remove(name string)
 	Names() []string
 }
 
-// feed is a site whose workflow passes the records of a store through to the folder out.
+// localStore is a folder on this machine.
+type localStore struct{ *testkit.Folder }
+
+func (l localStore) URL(path string) string { return l.Dir + "/" + path }
+
+// feed is a harness whose workflow passes the records of a store through to the folder out.
 type feed struct {
-	*site
-	store
+	*harness
+	store store
 	proxy *servertest.Proxy // that Weir reaches the server through; nil for a folder
 	yaml  string
 }
 
-func fromS3(t *testing.T, log func(*testing.T) *site) *feed {
+func fromS3(t *testing.T, log func(*testing.T) *harness) *feed {
 	bucket := servertest.S3(t)
 	proxy := servertest.NewProxy(t, bucket.Settings.Endpoint.Host)
 	return &feed{log(t), bucket, proxy, strings.Replace(bucket.YAML(), bucket.Settings.Endpoint.Host, proxy.Address, 1)}
 }
 
-func fromSFTP(t *testing.T, log func(*testing.T) *site) *feed {
+func fromSFTP(t *testing.T, log func(*testing.T) *harness) *feed {
 	folder := servertest.SFTP(t)
 	proxy := servertest.NewProxy(t, folder.Settings.Address)
 	folder.Settings.Address = proxy.Address
 	return &feed{log(t), folder, proxy, folder.YAML()}
 }
 
-func fromFolder(t *testing.T, log func(*testing.T) *site) *feed {
-	return &feed{site: log(t), store: servertest.Local(t)}
+func fromFolder(t *testing.T, log func(*testing.T) *harness) *feed {
+	return &feed{harness: log(t), store: localStore{testkit.NewFolder(t)}}
 }
 
-type feeds map[string]func(*testing.T, func(*testing.T) *site) *feed
+type feeds map[string]func(*testing.T, func(*testing.T) *harness) *feed
 
 var (
 	fromServers  = feeds{"s3": fromS3, "sftp": fromSFTP}
@@ -71,7 +75,7 @@ func (kinds feeds) eachOnBoth(t *testing.T, test func(*feed)) {
 	}
 }
 
-func (kinds feeds) on(t *testing.T, log func(*testing.T) *site, test func(*feed)) {
+func (kinds feeds) on(t *testing.T, log func(*testing.T) *harness, test func(*feed)) {
 	for name, kind := range kinds {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -85,11 +89,11 @@ func (f *feed) collect(path string, keys ...string) {
 	if !strings.Contains(fmt.Sprint(keys), "settle:") {
 		keys = append(keys, "settle: 0s")
 	}
-	f.collectFrom(f.URL(path), append(keys, f.yaml)...)
+	f.collectFrom(f.store.URL(path), append(keys, f.yaml)...)
 }
 
-func (s *site) collectFrom(from string, keys ...string) {
-	s.write("workflow.yaml", fmt.Sprintf("name: w\npartition: {max_scale_factor: 2}\n"+
+func (h *harness) collectFrom(from string, keys ...string) {
+	h.Write("workflow.yaml", fmt.Sprintf("name: w\npartition: {max_scale_factor: 2}\n"+
 		"forward: {to: out, columns: [id]}\n"+
 		"collect:\n  from: %q\n  fields: {id: int}\n  %s\n", from, strings.Join(keys, "\n  ")))
 }
@@ -109,45 +113,24 @@ func moreIDs(first, last int) string {
 }
 
 // hasIDs returns an error unless the output is each of the records from 1 to last, once.
-func (s *site) hasIDs(last int) error {
-	paths, err := filepath.Glob(filepath.Join(s.dir, "out", "*.csv"))
-	must(s, err)
-	times, rows := map[string]int{}, 0
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		must(s, err)
-		for _, id := range strings.Fields(string(text))[1:] {
-			times[id]++
-			rows++
-		}
-	}
-	for id := 1; id <= last; id++ {
-		if n := times[fmt.Sprint(id)]; n != 1 {
-			return fmt.Errorf("the output has record %d %d times", id, n)
-		}
-	}
-	if rows != last {
-		return fmt.Errorf("the output has %d records, want %d", rows, last)
-	}
-	return nil
-}
+func (h *harness) hasIDs(last int) error { return testkit.EachOnce(h.Rows("out"), 1, last) }
 
 // collects checks the files and records of a run, and the exit status that follows from them.
-func (s *site) collects(want workflow.Summary, flags ...string) {
-	s.Helper()
+func (h *harness) collects(want workflow.Summary, flags ...string) {
+	h.Helper()
 	status := 0
 	if want.Rejected+want.RejectedFiles > 0 {
 		status = 3
 	}
 	want.Accepted, want.Written = want.Read-want.Rejected, want.Read-want.Rejected
-	if got := s.run(status, flags...); fmt.Sprint(got) != fmt.Sprint(want) {
-		s.Fatalf("\n got %+v\nwant %+v", got, want)
+	if got := h.run(status, flags...); fmt.Sprint(got) != fmt.Sprint(want) {
+		h.Fatalf("\n got %+v\nwant %+v", got, want)
 	}
 }
 
 func (f *feed) holds(names ...string) {
 	f.Helper()
-	if got := slices.Sorted(slices.Values(f.Names())); !slices.Equal(got, slices.Sorted(slices.Values(names))) {
+	if got := slices.Sorted(slices.Values(f.store.Names())); !slices.Equal(got, slices.Sorted(slices.Values(names))) {
 		f.Fatalf("the store holds %q, want %q", got, names)
 	}
 }

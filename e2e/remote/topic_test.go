@@ -3,7 +3,6 @@ package remote
 import (
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -11,24 +10,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/weir/internal/testkit"
-	"example.com/weir/internal/testkit/rig"
 )
 
-// inbound is a site whose workflow passes the records of a topic through to the folder out.
+// inbound is a harness whose workflow passes the records of a topic through to the folder out.
 type inbound struct {
-	*site
-	*testkit.Cluster
+	*harness
+	source   *testkit.Cluster // has the topic
 	topic    string
 	producer *kgo.Client
 }
 
-func fromTopic(t *testing.T, log func(*testing.T) *site) *inbound {
+func fromTopic(t *testing.T, log func(*testing.T) *harness) *inbound {
 	t.Parallel()
-	in := &inbound{Cluster: testkit.Connect(t), site: log(t)}
-	in.topic = in.Prefix + ".usage"
+	in := &inbound{source: testkit.Connect(t), harness: log(t)}
+	in.topic = in.source.Prefix + ".usage"
 	in.create()
-	brokers := strings.Join(in.Brokers, ",")
-	if in.env != nil {
+	brokers := strings.Join(in.source.Brokers, ",")
+	if !in.IsEmbedded() {
 		brokers = "" // those of --brokers
 	}
 	in.collectFrom("kafka://"+brokers+"/"+in.topic, "poll: 0s")
@@ -36,19 +34,17 @@ func fromTopic(t *testing.T, log func(*testing.T) *site) *inbound {
 }
 
 func (in *inbound) create() {
-	must(in, rig.Until(in.Context(), patience, func() error {
-		_, err := in.Admin.CreateTopic(in.Context(), 2, -1, nil, in.topic)
+	in.Until(func() error {
+		_, err := in.source.Admin.CreateTopic(in.Context(), 2, -1, nil, in.topic)
 		return err
-	}))
+	})
 	in.producer = in.newProducer()
 }
 
 func (in *inbound) newProducer(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(in.Brokers...), kgo.DefaultProduceTopic(in.topic),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10e6), kgo.UnknownTopicRetries(-1))...)
-	must(in, err)
-	in.Cleanup(client.Close)
-	return client
+	options = append(options,
+		kgo.DefaultProduceTopic(in.topic), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1))
+	return in.source.Client(in, options...)
 }
 
 func (in *inbound) send(by *kgo.Client, partition int32, values ...string) {
@@ -56,7 +52,7 @@ func (in *inbound) send(by *kgo.Client, partition int32, values ...string) {
 	for _, value := range values {
 		records = append(records, &kgo.Record{Partition: partition, Value: []byte(value)})
 	}
-	must(in, by.ProduceSync(in.Context(), records...).FirstErr())
+	in.Must(by.ProduceSync(in.Context(), records...).FirstErr())
 }
 
 func messages(first, last int) (values []string) {
@@ -93,20 +89,20 @@ func TestEachMessageIsOneRecordOrOneReject(t *testing.T) {
 			Line          int
 		}
 		for line := range strings.Lines(list) {
-			must(in, json.Unmarshal([]byte(line), &last))
+			in.Must(json.Unmarshal([]byte(line), &last))
 			offsets = append(offsets, last.Line)
 		}
 		if !slices.Equal(offsets, []int{0, 1, 2, 3, 4, 5, 6, 10}) || last.File != "kafka:///"+in.topic+"/1" || last.Raw != `{"id": "five"}` {
 			in.Fatal(list)
 		}
 		audit, _ := in.weir(0, "audit", "workflow.yaml", "--json")
-		says(in, strings.Join(strings.Fields(audit), ""), `"partition":1,"from":0,"to":9`,
+		testkit.MustContain(in, strings.Join(strings.Fields(audit), ""), `"partition":1,"from":0,"to":9`,
 			`"partition":1,"from":9,"to":11`)
 
 		in.weir(0, "rejects", "correct", "workflow.yaml", last.ID, `{"id": 5}`)
 		in.weir(0, "rejects", "replay", "workflow.yaml", last.ID)
 		in.collects(counts{})
-		must(in, in.hasIDs(5))
+		in.Must(in.hasIDs(5))
 	})
 }
 
@@ -115,25 +111,25 @@ func TestOnlyCommittedMessagesAreRead(t *testing.T) {
 	aborted := in.newProducer(kgo.TransactionalID(in.topic + ".a"))
 	open := in.newProducer(kgo.TransactionalID(in.topic + ".b"))
 	in.send(in.producer, 0, messages(1, 1)...)
-	must(t, aborted.BeginTransaction())
+	testkit.Must(t, aborted.BeginTransaction())
 	in.send(aborted, 0, messages(900, 901)...)
-	must(t, open.BeginTransaction())
+	testkit.Must(t, open.BeginTransaction())
 	in.send(open, 0, messages(2, 3)...)
-	must(t, aborted.EndTransaction(t.Context(), kgo.TryAbort))
+	testkit.Must(t, aborted.EndTransaction(t.Context(), kgo.TryAbort))
 	in.send(in.producer, 0, messages(4, 4)...)
 	in.collects(counts{Files: 1, Read: 1})
 	in.collects(counts{})
 
-	watcher := in.start("run", "workflow.yaml", "--watch")
-	must(t, open.EndTransaction(t.Context(), kgo.TryCommit))
-	must(t, rig.Until(t.Context(), patience, func() error { return in.hasIDs(4) }))
-	_, err := in.Admin.CreatePartitions(t.Context(), 1, in.topic)
-	must(t, err)
-	must(t, rig.Until(t.Context(), patience, func() error {
+	watcher := in.Start("weir", "run", "workflow.yaml", "--watch")
+	testkit.Must(t, open.EndTransaction(t.Context(), kgo.TryCommit))
+	in.Until(func() error { return in.hasIDs(4) })
+	_, err := in.source.Admin.CreatePartitions(t.Context(), 1, in.topic)
+	testkit.Must(t, err)
+	in.Until(func() error {
 		return in.newProducer().ProduceSync(t.Context(), &kgo.Record{Partition: 2, Value: []byte(`{"id": 5}`)}).FirstErr()
-	}))
-	must(t, rig.Until(t.Context(), patience, func() error { return in.hasIDs(5) }))
-	must(t, watcher.Stop())
+	})
+	in.Until(func() error { return in.hasIDs(5) })
+	in.Stop(watcher)
 }
 
 func TestLostMessagesAreNeverSkippedInSilence(t *testing.T) {
@@ -141,7 +137,7 @@ func TestLostMessagesAreNeverSkippedInSilence(t *testing.T) {
 	stops := func(phrase string) {
 		t.Helper()
 		_, log := in.weir(1, "run", "workflow.yaml")
-		says(t, log, phrase, "--give-up kafka:///"+in.topic)
+		testkit.MustContain(t, log, phrase, "--give-up kafka:///"+in.topic)
 		in.collects(counts{Files: 1, Read: 1}, "--give-up", "kafka:///"+in.topic)
 	}
 	in.send(in.producer, 0, messages(1, 1)...)
@@ -151,29 +147,28 @@ func TestLostMessagesAreNeverSkippedInSilence(t *testing.T) {
 	in.deleteBefore(1, 2)
 	stops("partition 1 lost offsets 0 to 1")
 
-	_, err := in.Admin.DeleteTopic(t.Context(), in.topic)
-	must(t, err)
+	_, err := in.source.Admin.DeleteTopic(t.Context(), in.topic)
+	testkit.Must(t, err)
 	in.create()
 	in.send(in.producer, 0, messages(3, 3)...)
 	stops("deleted and created again")
-	must(t, in.hasIDs(3))
+	testkit.Must(t, in.hasIDs(3))
 
 	in.collectFrom("kafka:///" + in.topic)
 	_, log := in.weir(1, "run", "workflow.yaml")
-	says(t, log, "or pass --brokers")
+	testkit.MustContain(t, log, "or pass --brokers")
 }
 
 func TestATopicIsExactUnderKills(t *testing.T) {
 	onBothLogs(t, func(in *inbound) {
 		const perPartition, leastKills = threeBlocks, 8
-		random := rand.New(rand.NewPCG(1, 1))
 		last := 0
-		for kills := 0; kills < leastKills; kills += in.killUntilDone(random) {
+		for kills := 0; kills < leastKills; kills += in.killUntilDone() {
 			for partition := range int32(2) {
 				in.send(in.producer, partition, messages(last+1, last+perPartition)...)
 				last += perPartition
 			}
 		}
-		must(in, in.hasIDs(last))
+		in.Must(in.hasIDs(last))
 	})
 }

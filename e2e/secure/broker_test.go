@@ -1,21 +1,15 @@
 package secure
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/weir/internal/testkit"
-	"example.com/weir/internal/testkit/rig"
 )
 
 // The broker's listeners, as offsets from its first port.
@@ -33,7 +27,6 @@ const (
 const (
 	user     = "weir"
 	password = "correct-horse-9f3a"
-	patience = time.Minute
 )
 
 // broker gives user only what it is granted. With no login, as on the plaintext
@@ -42,14 +35,6 @@ type broker struct {
 	port              int
 	admin             *kadm.Client
 	authority, client *identity
-	programs          string
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (b *broker) address(listener int) string { return fmt.Sprint("127.0.0.1:", b.port+listener) }
@@ -78,28 +63,12 @@ super.users=User:ANONYMOUS
 }
 
 func startBroker(t *testing.T) *broker {
-	b := &broker{port: testkit.FreePorts(t), authority: issue(t, "authority", nil), programs: t.TempDir()}
+	b := &broker{port: testkit.FreePorts(t), authority: issue(t, "authority", nil)}
 	b.client = issue(t, user, b.authority)
-	dir := t.TempDir()
-	properties := filepath.Join(dir, "secure.properties")
-	must(t, os.WriteFile(properties, []byte(b.properties(issue(t, "broker", b.authority))), 0o600))
-	script := func(command string) *rig.Process {
-		env := []string{
-			fmt.Sprint("WEIR_KAFKA_PORT=", b.port), "WEIR_KAFKA_DIR=" + dir, "WEIR_KAFKA_PROPERTIES=" + properties,
-		}
-		return rig.Start(context.WithoutCancel(t.Context()), dir, env, filepath.Join(rig.Root(), "scripts", "kafka"), command)
-	}
-	t.Cleanup(func() { must(t, script("stop").Succeed()) })
-	starting := script("start")
-	must(t, errors.Join(rig.Build(b.programs), starting.Succeed()))
-
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.address(plaintextPort)), kgo.MetadataMinAge(10*time.Millisecond))
-	must(t, err)
-	t.Cleanup(client.Close)
-	b.admin = kadm.NewClient(client)
+	b.admin = testkit.StartCluster(t, 1, b.port, b.properties(issue(t, "broker", b.authority))).Admin
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
 		altered, err := b.admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: user, Mechanism: mechanism, Iterations: 4096, Password: password}})
-		must(t, errors.Join(err, altered.Error()))
+		testkit.Must(t, errors.Join(err, altered.Error()))
 	}
 	return b
 }
@@ -111,27 +80,27 @@ type acl struct{ resource, operation string }
 func (b *broker) grant(t *testing.T, prefix string, acls []acl) {
 	for _, a := range acls {
 		var operation kadm.ACLOperation
-		must(t, operation.UnmarshalText([]byte(a.operation)))
+		testkit.Must(t, operation.UnmarshalText([]byte(a.operation)))
 		builder := kadm.NewACLs().Allow("User:" + user).AllowHosts("*").ResourcePatternType(kadm.ACLPatternPrefixed).Operations(operation)
 		map[string]func(...string) *kadm.ACLBuilder{
 			"Topic": builder.Topics, "Group": builder.Groups, "TransactionalId": builder.TransactionalIDs,
 		}[a.resource](prefix + ".")
 		created, err := b.admin.CreateACLs(t.Context(), builder)
-		must(t, err)
-		must(t, created[0].Err)
-		must(t, rig.Until(t.Context(), patience, func() error {
+		testkit.Must(t, err)
+		testkit.Must(t, created[0].Err)
+		testkit.Until(t, func() error {
 			found, err := b.admin.DescribeACLs(t.Context(), builder)
 			if err == nil && len(found[0].Described) == 0 {
 				err = fmt.Errorf("%v is not applied yet", a)
 			}
 			return err
-		}))
+		})
 	}
 }
 
 func (b *broker) topics(t *testing.T, prefix string) kadm.TopicDetails {
 	topics, err := b.admin.ListTopics(t.Context())
-	must(t, err)
+	testkit.Must(t, err)
 	maps.DeleteFunc(topics, func(name string, _ kadm.TopicDetail) bool { return !strings.HasPrefix(name, prefix+".") })
 	return topics
 }

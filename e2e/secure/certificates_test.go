@@ -13,6 +13,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"example.com/weir/internal/testkit"
 )
 
 // identity is a certificate and its key, also as PEM files.
@@ -26,7 +28,7 @@ type identity struct {
 // issue makes a certificate for loopback, or a new authority if there is none to sign it.
 func issue(t *testing.T, name string, authority *identity) *identity {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	testkit.Must(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
@@ -36,18 +38,18 @@ func issue(t *testing.T, name string, authority *identity) *identity {
 		authority = &identity{cert: template, key: key}
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, authority.cert, key.Public(), authority.key)
-	must(t, err)
+	testkit.Must(t, err)
 	cert, err := x509.ParseCertificate(certDER)
-	must(t, err)
+	testkit.Must(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	testkit.Must(t, err)
 
 	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
 	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
 	dir := t.TempDir()
 	write := func(name string, text []byte) string {
 		path := filepath.Join(dir, name)
-		must(t, os.WriteFile(path, text, 0o600))
+		testkit.Must(t, os.WriteFile(path, text, 0o600))
 		return path
 	}
 	return &identity{

@@ -6,16 +6,12 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/rogpeppe/go-internal/diff"
 
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/testkit"
@@ -70,14 +66,13 @@ func TestDefaultSeedsMeetEveryEnding(t *testing.T) {
 // trial runs a scenario. Between batches it changes all that must not change a
 // result: the partition count, the worker count and the memory.
 type trial struct {
-	*testing.T
+	*testkit.Harness
 	*scenario
 	random     *rand.Rand
-	dir        string
 	kafka      workflow.Kafka
 	workflow   *workflow.Workflow
 	partitions int
-	workers    []func() error // each stops one
+	workers    []func() // each stops one
 	clock      atomic.Int64
 	audited    int // batches
 }
@@ -85,41 +80,29 @@ type trial struct {
 func newTrial(t *testing.T, seed uint64, kafka workflow.Kafka) *trial {
 	random := rand.New(rand.NewPCG(seed, 0))
 	return &trial{
-		T:          t,
+		Harness:    testkit.New(t),
 		scenario:   newScenario(random),
 		random:     random,
-		dir:        t.TempDir(),
 		kafka:      kafka,
 		partitions: 1 + random.IntN(4),
 	}
 }
 
-func (t *trial) must(err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v\n%s", err, t.yaml(t.partitions))
-	}
-}
-
-func (t *trial) write(name, text string) {
-	path := filepath.Join(t.dir, name)
-	t.must(errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(text), 0o666)))
-}
-
 func (t *trial) options(data string) workflow.Options {
 	return workflow.Options{
-		Data: filepath.Join(t.dir, data), Kafka: t.kafka, MemoryBytes: pick(t.random, 20_000, 100_000, 100_000_000),
+		Data: t.Path(data), Kafka: t.kafka, MemoryBytes: pick(t.random, 20_000, 100_000, 100_000_000),
 		Now: func() time.Time { return time.Unix(t.clock.Load(), 0) },
 	}
 }
 
 func (t *trial) run() {
-	t.write("workflow.yaml", t.yaml(t.partitions))
-	t.write("in/.keep", "")
+	t.Write("workflow.yaml", t.yaml(t.partitions))
+	t.Write("in/.keep", "")
 	var err error
-	t.workflow, err = workflow.Load(filepath.Join(t.dir, "workflow.yaml"))
-	t.must(err)
+	t.workflow, err = workflow.Load(t.Path("workflow.yaml"))
+	t.Must(err)
 	defer t.setWorkers(0)
+	t.Log(t.yaml(t.partitions)) // shown if the test fails
 	open, rescaled := int64(0), false
 	for i, want := range t.expect() {
 		run := t.workflow.Run
@@ -130,11 +113,11 @@ func (t *trial) run() {
 		if open > 0 && (!rescaled || (t.kafka.Brokers == nil && t.random.IntN(3) == 0)) {
 			t.partitions = 1 + (t.partitions+t.random.IntN(4))%5
 			rescaled = true
-			t.must(t.workflow.Rescale(t.Context(), t.options("data"), t.partitions))
+			t.Must(t.workflow.Rescale(t.Context(), t.options("data"), t.partitions))
 		}
 		b := t.batches[i]
 		for j, events := range b.files {
-			t.write(fmt.Sprintf("in/%d-%d.csv", i, j), csvText(events))
+			t.Write(fmt.Sprintf("in/%d-%d.csv", i, j), csvText(events))
 		}
 		t.clock.Store(b.clock.Unix())
 		got, err := run(t.Context(), t.options("data"), workflow.Batches{Flush: b.flush})
@@ -144,26 +127,20 @@ func (t *trial) run() {
 			err = errors.Join(err, fmt.Errorf("the summary is %#v, want %#v", got, want.summary))
 		}
 		if err != nil {
-			t.must(fmt.Errorf("batch %d, at %s: %w", i+1, b.clock, err))
+			t.Must(fmt.Errorf("batch %d, at %s: %w", i+1, b.clock, err))
 		}
 	}
 }
 
 func (t *trial) setWorkers(n int) {
 	for ; len(t.workers) > n; t.workers = t.workers[1:] {
-		t.must(t.workers[0]())
+		t.workers[0]()
 	}
 	for len(t.workers) < n {
-		ctx, stop := context.WithCancel(t.Context())
 		o := t.options(fmt.Sprint("worker-", t.random.Uint32()))
 		w := t.workflow
-		done := make(chan error, 1)
 		o.Now = func() time.Time { return time.Time{} } // so that it issues no timeout ahead of the files
-		go func() { done <- workflow.Work(ctx, o, w) }()
-		t.workers = append(t.workers, func() error {
-			stop()
-			return <-done
-		})
+		t.workers = append(t.workers, t.Go(func(ctx context.Context) error { return workflow.Work(ctx, o, w) }))
 	}
 }
 
@@ -171,26 +148,20 @@ func (t *trial) setWorkers(n int) {
 func (t *trial) checkRows(want []string) error {
 	var got []string
 	for _, folder := range []string{"sessions", "totals"} {
-		paths, _ := filepath.Glob(filepath.Join(t.dir, folder, "*.csv")) // the pattern is valid
-		for _, path := range paths {
-			text, err := os.ReadFile(path)
-			t.must(errors.Join(err, os.Remove(path)))
-			lines := strings.Fields(string(text))
+		for _, path := range t.Published(folder) {
+			lines := strings.Fields(t.Read(path))
+			t.Remove(path)
 			weight := slices.Index(strings.Split(lines[0], ","), "weight")
 			for _, line := range lines[1:] {
 				cells := strings.Split(line, ",")
 				f, err := strconv.ParseFloat(cells[weight], 64)
-				t.must(err)
+				t.Must(err)
 				cells[weight] = floatText(f)
 				got = append(got, folder+": "+strings.Join(cells, ","))
 			}
 		}
 	}
-	slices.Sort(got)
-	if !slices.Equal(got, want) {
-		return errors.New(string(diff.Diff("want", []byte(strings.Join(want, "\n")+"\n"), "got", []byte(strings.Join(got, "\n")+"\n"))))
-	}
-	return nil
+	return testkit.SameLines("rows", got, want)
 }
 
 // checkAudit compares the control total of the latest batch, if there is a new one.

@@ -50,21 +50,14 @@ func (c cluster) settings() workflow.Kafka {
 	return workflow.Kafka{Brokers: c.Brokers, TopicPrefix: c.Prefix}
 }
 
-func (c cluster) client(s *story, options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.Brokers...), kgo.MetadataMinAge(10*time.Millisecond))...)
-	s.must(err)
-	s.Cleanup(client.Close)
-	return client
-}
-
 func (c cluster) dump(s *story, path string) {
 	ctx := s.Context()
 	d := dump{map[string]*topic{}, map[string][]byte{}}
 	details, err := c.Topics(ctx)
-	s.must(err)
+	s.Must(err)
 	configs, configErr := c.Admin.DescribeTopicConfigs(ctx, details.Names()...)
 	starts, err := c.Admin.ListStartOffsets(ctx, details.Names()...)
-	s.must(errors.Join(configErr, err))
+	s.Must(errors.Join(configErr, err))
 	for _, described := range configs {
 		detail := details[described.Name]
 		t := &topic{detail.ID[:], map[string]*string{}, make([]partition, len(detail.Partitions))}
@@ -77,7 +70,7 @@ func (c cluster) dump(s *story, path string) {
 	}
 	starts.Each(func(o kadm.ListedOffset) { d.Topics[o.Topic].Partitions[o.Partition].Start = o.Offset })
 
-	reader := c.client(s, kgo.ConsumeTopics(details.Names()...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	reader := c.Client(s, kgo.ConsumeTopics(details.Names()...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	reading, stop := context.WithTimeout(ctx, 5*time.Second) // the tests of the fixture show that it is whole
 	defer stop()
 	for reading.Err() == nil {
@@ -86,14 +79,14 @@ func (c cluster) dump(s *story, path string) {
 			p.Records = append(p.Records, struct{ Key, Value []byte }{r.Key, r.Value})
 		})
 	}
-	large, _ := filepath.Glob(s.path(".weir/large/*"))
+	large := s.Glob(".weir/large/*")
 	for _, path := range large {
 		d.Large[filepath.Base(path)], err = os.ReadFile(path)
-		s.must(err)
+		s.Must(err)
 	}
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	s.must(errors.Join(json.NewEncoder(w).Encode(d), w.Close(), os.WriteFile(path, packed.Bytes(), 0o666)))
+	s.Must(errors.Join(json.NewEncoder(w).Encode(d), w.Close(), os.WriteFile(path, packed.Bytes(), 0o666)))
 }
 
 // load makes the topics as if they had always been there. Each starts at its old offset,
@@ -102,17 +95,17 @@ func (c cluster) load(s *story, path string) {
 	ctx := s.Context()
 	d := dump{}
 	packed, err := os.ReadFile(path)
-	s.must(err)
+	s.Must(err)
 	text, err := gzip.NewReader(bytes.NewReader(packed))
-	s.must(err)
-	s.must(json.NewDecoder(text).Decode(&d))
+	s.Must(err)
+	s.Must(json.NewDecoder(text).Decode(&d))
 	for name, data := range d.Large {
-		s.write(".weir/large/"+name, string(data))
+		s.Write(".weir/large/"+name, string(data))
 	}
 	var ids []string
 	for name, t := range d.Topics {
 		created, err := c.Admin.CreateTopic(ctx, int32(len(t.Partitions)), 1, t.Config, name)
-		s.must(err)
+		s.Must(err)
 		ids = append(ids, base64.StdEncoding.EncodeToString(t.ID), base64.StdEncoding.EncodeToString(created.ID[:]))
 	}
 	var records []*kgo.Record
@@ -136,7 +129,7 @@ func (c cluster) load(s *story, path string) {
 			}
 		}
 	}
-	s.must(c.client(s, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(100)).ProduceSync(ctx, records...).FirstErr())
+	s.Must(c.Client(s, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(100)).ProduceSync(ctx, records...).FirstErr())
 	deleted, err := c.Admin.DeleteRecords(ctx, cut)
-	s.must(errors.Join(err, deleted.Error()))
+	s.Must(errors.Join(err, deleted.Error()))
 }

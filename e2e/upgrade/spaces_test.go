@@ -48,12 +48,12 @@ func spacedWorkflow(name string) string {
 func TestKeysStoredWithSpacesStillMatch(t *testing.T) {
 	s := newStory(t, workflow.Kafka{}, secondHour)
 	s.options.Now = func() time.Time { return time.Date(2026, 12, 29, 18, 0, 0, 0, time.UTC) }
-	_, err := backup.Restore(t.Context(), filepath.Join("testdata", "formats-1", "spaces.zip"), s.path(".weir"))
-	s.must(err)
-	s.must(os.Remove(s.path("in/1.csv"))) // the other story's
-	s.write("sites.csv", spacedSites)
+	_, err := backup.Restore(t.Context(), filepath.Join("testdata", "formats-1", "spaces.zip"), s.Path(".weir"))
+	s.Must(err)
+	s.Remove("in/1.csv") // the other story's
+	s.Write("sites.csv", spacedSites)
 	header, first, _ := strings.Cut(spacedFile, "\n")
-	s.write("in/2.csv", header+"\n2, acme ,n1,OK ,Stop ,2026-12-29T10:05:00Z,150\n"+first)
+	s.Write("in/2.csv", header+"\n2, acme ,n1,OK ,Stop ,2026-12-29T10:05:00Z,150\n"+first)
 
 	// The first record is a duplicate, its session goes on, and all but the keys are trimmed.
 	for name, want := range map[string]string{
@@ -62,16 +62,16 @@ func TestKeysStoredWithSpacesStillMatch(t *testing.T) {
 		"looked-up": "2,acme,n1,OK,Stop,2026-12-29T10:05:00Z,150,north ",
 		"counted":   " acme @n1,2,150",
 	} {
-		s.write(name+".yaml", spacedWorkflow(name))
+		s.Write(name+".yaml", spacedWorkflow(name))
 		got := s.run(name, workflow.Batches{})
 		s.equal(name+": duplicates, accepted and written", []int64{got.Duplicates, got.Accepted, got.Written}, []int64{1, 1, 1})
-		paths, _ := filepath.Glob(s.path("out/" + name + "/*.csv"))
+		paths := s.Glob("out/" + name + "/*.csv")
 		s.equal(name+" has its row", slices.ContainsFunc(paths, func(path string) bool {
 			text, _ := os.ReadFile(path)
 			return strings.HasSuffix(string(text), "\n"+want+"\n")
 		}), true)
 	}
 
-	s.write("in/3.csv", header+"\n3,acme,n1,OK,Interim,2026-12-29T10:00:00Z,100\n")
+	s.Write("in/3.csv", header+"\n3,acme,n1,OK,Interim,2026-12-29T10:00:00Z,100\n")
 	s.equal("duplicates by the spaces of the lookup alone", s.run("looked-up", workflow.Batches{}).Duplicates, 1)
 }

@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"example.com/weir/internal/testkit"
 
 	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/queue"
@@ -73,25 +72,17 @@ h,s2,Interim,2026-03-01T10:07:00Z,3,9.00,
 )
 
 type story struct {
-	*testing.T
-	dir     string
+	*testkit.Harness
 	options workflow.Options
 }
 
 func newStory(t *testing.T, kafka workflow.Kafka, hour int) *story {
 	now := time.Date(2026, 3, 1, hour, 0, 0, 0, time.UTC)
-	s := &story{t, t.TempDir(), workflow.Options{Kafka: kafka, Now: func() time.Time { return now }}}
+	s := &story{testkit.New(t), workflow.Options{Kafka: kafka, Now: func() time.Time { return now }}}
 	for name, text := range files {
-		s.write(name, text)
+		s.Write(name, text)
 	}
 	return s
-}
-
-func (s *story) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
 }
 
 func (s *story) equal(what string, got, want any) {
@@ -101,40 +92,23 @@ func (s *story) equal(what string, got, want any) {
 	}
 }
 
-func (s *story) path(name string) string { return filepath.Join(s.dir, name) }
-
-func (s *story) write(name, text string) {
-	s.must(errors.Join(os.MkdirAll(filepath.Dir(s.path(name)), 0o777), os.WriteFile(s.path(name), []byte(text), 0o666)))
-}
-
 func (s *story) load(name string) *workflow.Workflow {
-	w, err := workflow.Load(s.path(name + ".yaml"))
-	s.must(err)
+	w, err := workflow.Load(s.Path(name + ".yaml"))
+	s.Must(err)
 	return w
 }
 
 func (s *story) run(name string, b workflow.Batches) workflow.Summary {
 	s.Helper()
 	summary, err := s.load(name).Run(s.Context(), s.options, b)
-	s.must(err)
+	s.Must(err)
 	return summary
-}
-
-func (s *story) rows(dir string) (rows []string) {
-	paths, _ := filepath.Glob(s.path(dir + "/*.csv"))
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		s.must(err)
-		rows = append(rows, strings.Fields(string(text))[1:]...)
-	}
-	slices.Sort(rows)
-	return rows
 }
 
 // work runs jobs until the counts are as given, and returns their arguments in the order run.
 func (s *story) work(c *queue.Client, done, broken int64) (ran []string) {
 	var mu sync.Mutex
-	s.must(c.Register(queue.Handler("h", func(_ context.Context, job queue.Job[string]) error {
+	s.Must(c.Register(queue.Handler("h", func(_ context.Context, job queue.Job[string]) error {
 		mu.Lock()
 		defer mu.Unlock()
 		ran = append(ran, job.Args)
@@ -154,17 +128,17 @@ func (s *story) work(c *queue.Client, done, broken int64) (ran []string) {
 		return nil
 	})
 	stop()
-	s.must(errors.Join(err, <-stopped))
+	s.Must(errors.Join(err, <-stopped))
 	return ran
 }
 
 func (s *story) queue(jobs ...queue.New) *queue.Client {
-	c, err := queue.Open(s.Context(), s.options, s.path("queues.yaml"))
-	s.must(err)
+	c, err := queue.Open(s.Context(), s.options, s.Path("queues.yaml"))
+	s.Must(err)
 	for _, job := range jobs {
 		job.Handler, job.By = "h", "ana"
 		_, err := c.Add(s.Context(), job)
-		s.must(err)
+		s.Must(err)
 	}
 	return c
 }
@@ -172,54 +146,54 @@ func (s *story) queue(jobs ...queue.New) *queue.Client {
 // firstHalf leaves some of everything that Weir stores. On Kafka that includes a batch that no worker has seen.
 func (s *story) firstHalf() {
 	s.run("calls", workflow.Batches{})
-	s.write("in/2.csv", secondFile)
+	s.Write("in/2.csv", secondFile)
 	if s.options.Kafka.Brokers == nil {
 		s.run("calls", workflow.Batches{})
 	} else {
 		_, err := s.load("calls").Collect(s.Context(), s.options, workflow.Batches{NoWait: true})
-		s.must(err)
+		s.Must(err)
 	}
 	c := s.queue(queue.New{ID: "done", Args: "done"}, queue.New{ID: "broken", Args: "fail"},
 		queue.New{Key: "k", Args: "first", Delay: time.Hour}, queue.New{Key: "k", Args: largeArgs, Delay: 2 * time.Hour})
 	s.work(c, 1, 1)
-	s.must(c.Close())
+	s.Must(c.Close())
 }
 
 func (s *story) secondHalf() {
 	ctx := s.Context()
 	o := s.options
 	calls := s.load("calls")
-	s.write("in/2.csv", secondFile)
+	s.Write("in/2.csv", secondFile)
 	s.run("calls", workflow.Batches{})
 	audit, err := calls.Audit(ctx, o, 0)
-	s.must(err)
+	s.Must(err)
 	s.equal("batches, with no file collected again", len(audit.Batches), 2)
 
 	var duplicates []string
-	s.must(calls.Duplicates(ctx, o, workflow.Filter{}, func(d workflow.Duplicate) error {
+	s.Must(calls.Duplicates(ctx, o, workflow.Filter{}, func(d workflow.Duplicate) error {
 		duplicates = append(duplicates, fmt.Sprint(d.File, ":", d.Line))
 		return nil
 	}))
 	s.equal("duplicates", duplicates, "[in/1.csv:4 in/2.csv:3]")
 	corrections := map[string][]byte{}
-	s.must(calls.Rejects(ctx, o, workflow.Filter{}, func(r workflow.Reject) error {
+	s.Must(calls.Rejects(ctx, o, workflow.Filter{}, func(r workflow.Reject) error {
 		corrections[r.ID] = []byte(strings.Replace(string(r.Raw), "six", "6", 1))
 		return nil
 	}))
-	s.must(calls.Correct(ctx, o, corrections, ""))
+	s.Must(calls.Correct(ctx, o, corrections, ""))
 	_, replay, err := calls.Replay(ctx, o, workflow.Filter{}, "")
-	s.must(err)
+	s.Must(err)
 	s.equal("accepted in the replay", replay.Accepted, 1)
 
-	s.write("in/3.csv", thirdFile)
+	s.Write("in/3.csv", thirdFile)
 	third := s.run("calls", workflow.Batches{Flush: true})
 	s.equal("read, duplicates and late", []int64{third.Read, third.Duplicates, third.Rejected}, "[4 2 1]")
-	s.equal("sessions", s.rows("out/sessions"), "[s1,Start,2026-03-01T10:20:00Z,4,4,9,0.75 s3,Start,2026-03-01T11:00:00Z,1,1,1,5.00]")
-	s.equal("days", s.rows("out/days"), "[Start,2026-03-01T00:00:00Z,2026-03-02T00:00:00Z,3,8.75]")
+	s.equal("sessions", s.Rows("out/sessions"), "[s1,Start,2026-03-01T10:20:00Z,4,4,9,0.75 s3,Start,2026-03-01T11:00:00Z,1,1,1,5.00]")
+	s.equal("days", s.Rows("out/days"), "[Start,2026-03-01T00:00:00Z,2026-03-02T00:00:00Z,3,8.75]")
 	s.run("copies", workflow.Batches{})
-	s.equal("copies", strings.Replace(fmt.Sprint(s.rows("out/copies")), note, "note", 1), "[a,note b, c, d, e, f, g, h,]")
+	s.equal("copies", strings.Replace(fmt.Sprint(s.Rows("out/copies")), note, "note", 1), "[a,note b, c, d, e, f, g, h,]")
 
 	c := s.queue(queue.New{ID: "done", Args: "again"})
 	s.equal("jobs run", s.work(c, 3, 1), []string{"first", largeArgs})
-	s.must(c.Close())
+	s.Must(c.Close())
 }

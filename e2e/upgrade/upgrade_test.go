@@ -26,11 +26,11 @@ func TestRecord(t *testing.T) {
 	dir := filepath.Join("testdata", *record)
 	cluster := connect(t)
 	s := newStory(t, workflow.Kafka{}, firstHour)
-	s.must(os.Mkdir(dir, 0o777))
-	s.must(os.WriteFile(filepath.Join(dir, "versions.txt"), []byte(versions(t)), 0o666))
+	s.Must(os.Mkdir(dir, 0o777))
+	s.Must(os.WriteFile(filepath.Join(dir, "versions.txt"), []byte(versions(t)), 0o666))
 	s.firstHalf()
-	_, err := backup.Write(t.Context(), s.path(".weir"), filepath.Join(dir, "data.zip"))
-	s.must(err)
+	_, err := backup.Write(t.Context(), s.Path(".weir"), filepath.Join(dir, "data.zip"))
+	s.Must(err)
 
 	s = newStory(t, cluster.settings(), firstHour)
 	s.firstHalf()
@@ -50,8 +50,8 @@ func eachFixture(t *testing.T, test func(t *testing.T, dir string)) {
 func TestDataFoldersOpenWhole(t *testing.T) {
 	eachFixture(t, func(t *testing.T, dir string) {
 		s := newStory(t, workflow.Kafka{}, secondHour)
-		_, err := backup.Restore(t.Context(), filepath.Join(dir, "data.zip"), s.path(".weir"))
-		s.must(err)
+		_, err := backup.Restore(t.Context(), filepath.Join(dir, "data.zip"), s.Path(".weir"))
+		s.Must(err)
 		s.secondHalf()
 	})
 }

@@ -2,33 +2,47 @@ package testkit
 
 import (
 	"context"
+	"crypto/rand"
+	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/weir/internal/testkit/rig"
 )
 
-// Cluster is one test's part of the cluster: the topics under Prefix.
+// Brokers returns the addresses of the cluster that WEIR_TEST_BROKERS names, or ends the test as Missing does.
+func Brokers(t testing.TB) []string {
+	t.Helper()
+	Long(t)
+	brokers := os.Getenv("WEIR_TEST_BROKERS")
+	if brokers == "" {
+		Missing(t, "needs Apache Kafka: export WEIR_TEST_BROKERS=$(scripts/kafka start)")
+	}
+	return strings.Split(brokers, ",")
+}
+
+// Name returns a name that no other test on a shared server has.
+func Name() string { return "test-" + strings.ToLower(rand.Text()[:10]) }
+
+// Cluster is one test's part of a Kafka cluster: the topics under Prefix.
 type Cluster struct {
 	Brokers []string
 	Prefix  string
 	Admin   *kadm.Client
 }
 
-// Connect is like Brokers, and deletes what is under the prefix when the test ends.
+// Connect returns a new part of the cluster of Brokers. Its topics are deleted when the test ends.
 func Connect(t testing.TB) *Cluster {
 	t.Helper()
-	c := &Cluster{Brokers: Brokers(t), Prefix: Name()}
-	client, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...), kgo.MetadataMinAge(10*time.Millisecond))
-	if err != nil {
-		t.Fatal(err)
-	}
-	c.Admin = kadm.NewClient(client)
+	c := connect(t, Brokers(t))
 	t.Cleanup(func() {
-		defer client.Close()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), time.Minute)
 		defer cancel()
 		topics, err := c.Topics(ctx)
@@ -40,6 +54,47 @@ func Connect(t testing.TB) *Cluster {
 		}
 	})
 	return c
+}
+
+func connect(t testing.TB, brokers []string) *Cluster {
+	t.Helper()
+	c := &Cluster{Brokers: brokers, Prefix: Name()}
+	c.Admin = kadm.NewClient(c.Client(t))
+	return c
+}
+
+// StartCluster starts brokers with further settings, for a test that cannot use the
+// shared ones. The port is one from FreePorts. They are stopped when the test ends.
+func StartCluster(t testing.TB, brokers, port int, properties string) *Cluster {
+	t.Helper()
+	Brokers(t) // they are not used, but where they run, so can these
+	folder := NewFolder(t)
+	folder.Write("properties", properties)
+	env := []string{
+		fmt.Sprint("WEIR_KAFKA_PORT=", port),
+		"WEIR_KAFKA_DIR=" + folder.Dir,
+		"WEIR_KAFKA_PROPERTIES=" + folder.Path("properties"),
+		"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1", // a short life does not repay the optimising compiler
+	}
+	script := func(args ...string) string {
+		ctx := context.WithoutCancel(t.Context())
+		p := rig.Start(ctx, folder.Dir, env, filepath.Join(rig.Root(), "scripts", "kafka"), args...)
+		Must(t, p.Succeed())
+		return strings.TrimSpace(p.Stdout.String())
+	}
+	t.Cleanup(func() { script("stop") })
+	addresses := script("start", fmt.Sprint(brokers))
+	return connect(t, strings.Split(addresses, ","))
+}
+
+// Client returns a client that sees new topics soon, and is closed when the test ends.
+func (c *Cluster) Client(t testing.TB, options ...kgo.Opt) *kgo.Client {
+	t.Helper()
+	defaults := []kgo.Opt{kgo.SeedBrokers(c.Brokers...), kgo.MetadataMinAge(10 * time.Millisecond)}
+	client, err := kgo.NewClient(append(defaults, options...)...)
+	Must(t, err)
+	t.Cleanup(client.Close)
+	return client
 }
 
 // Topics returns the topics under the prefix.

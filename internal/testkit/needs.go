@@ -1,37 +1,59 @@
-// Package testkit finds what tests need from outside the checkout.
 package testkit
 
 import (
-	"crypto/rand"
+	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
 
 	"example.com/weir/internal/testkit/rig"
 )
 
-// Brokers returns the cluster to test on. Without one it skips the test, or fails
-// it if WEIR_TEST_NEED_KAFKA is set.
-func Brokers(t testing.TB) []string {
+// Long marks a test as too slow for `go test -short`, which skips it. A test that
+// needs Kafka, a tool or the built programs is marked by asking for them.
+func Long(t testing.TB) {
 	t.Helper()
-	brokers := os.Getenv("WEIR_TEST_BROKERS")
-	if brokers != "" {
-		return strings.Split(brokers, ",")
+	if testing.Short() {
+		t.Skip("a long test")
 	}
-	const how = "needs Apache Kafka: export WEIR_TEST_BROKERS=$(scripts/kafka start)"
-	if os.Getenv("WEIR_TEST_NEED_KAFKA") != "" {
-		t.Fatal(how)
+	if slices.Contains(filepath.SplitList(os.Getenv("WEIR_TEST_RACED")), packageDir) {
+		t.Skip("a long test, which the run with -race covers")
 	}
-	t.Skip(how)
-	return nil
 }
 
-// Name returns a name that no other test on the cluster has.
-func Name() string { return "test-" + strings.ToLower(rand.Text()[:10]) }
+// packageDir is the folder of the package under test, where `go test` starts it.
+var packageDir, _ = os.Getwd()
 
-// PublicData returns a folder of public usage files, which have their own
-// licences and so are kept beside the checkout. It skips the test without them.
+// Missing ends a test that lacks something it needs. The advice says how to get it.
+// The test is skipped, unless WEIR_TEST_STRICT is set, as it is in CI: then it fails.
+func Missing(t testing.TB, advice string) {
+	t.Helper()
+	if os.Getenv("WEIR_TEST_STRICT") != "" {
+		t.Fatal(advice)
+	}
+	t.Skip(advice)
+}
+
+// Tool returns the path of a program that is not part of Go. It prefers the
+// version that scripts/tools has installed to one on the PATH.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	Long(t)
+	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
+	installed := filepath.Join(cache, "weir", "bin", name)
+	for _, candidate := range []string{installed, name, filepath.Join("/usr/sbin", name)} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	Missing(t, "needs "+name+": run scripts/tools install")
+	return ""
+}
+
+// PublicData returns a folder of public usage files. They have their own licences
+// and are kept beside the checkout, so without them the test is skipped even in CI.
 func PublicData(t testing.TB, folder string) string {
 	t.Helper()
 	dir := filepath.Join(rig.Root(), "..", "shared", "data", folder)

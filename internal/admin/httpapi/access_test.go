@@ -27,10 +27,10 @@ func everyRoute() (requests []string) {
 	return requests
 }
 
-func (s *site) statusOf(request string) int {
+func (s *server) statusOf(request string) int {
 	s.Helper()
 	response := s.open(request)
-	s.must(response.Body.Close())
+	s.Must(response.Body.Close())
 	return response.StatusCode
 }
 
@@ -70,7 +70,7 @@ func TestRequestsFromOtherSitesAreRefused(t *testing.T) {
 		s.call("GET /", "(?s)200 .*app.js") // as from a link
 	}
 	response := s.open("GET /")
-	s.must(response.Body.Close())
+	s.Must(response.Body.Close())
 	if policy := response.Header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 		t.Errorf("the policy is %q", policy)
 	}
@@ -78,11 +78,11 @@ func TestRequestsFromOtherSitesAreRefused(t *testing.T) {
 
 // browser keeps cookies, and follows redirects.
 type browser struct {
-	*site
+	*server
 	client *http.Client
 }
 
-func (s *site) browser() browser {
+func (s *server) browser() browser {
 	jar, _ := cookiejar.New(nil)
 	return browser{s, &http.Client{Jar: jar}}
 }
@@ -95,10 +95,10 @@ func (b browser) expect(path string, form url.Values, want string) {
 		do = func() (*http.Response, error) { return b.client.Get(b.url + path) }
 	}
 	response, err := do()
-	b.must(err)
+	b.Must(err)
 	body, err := io.ReadAll(response.Body)
-	b.must(err)
-	b.must(response.Body.Close())
+	b.Must(err)
+	b.Must(response.Body.Close())
 	status, phrase, _ := strings.Cut(want, " ")
 	if fmt.Sprint(response.StatusCode) != status || !strings.Contains(string(body), phrase) {
 		b.Fatalf("%s: got %d %s, want %s", path, response.StatusCode, body[max(0, len(body)-900):], want)
@@ -147,8 +147,8 @@ func TestChangesAreLoggedWithWhoMadeThem(t *testing.T) {
 func TestObserversSeeNoSensitiveValue(t *testing.T) {
 	const phone, card = "46707654321", "4111222233"
 	s := served(t)
-	s.write("in/a.csv", "phone,kind,n\n"+phone+",call,1\n"+phone+",call,1\n"+phone+",sms,1\n"+phone+",call,x"+phone+"\n1,call,"+phone+"e99\n")
-	s.write("in/b.csv", phone+",call\n"+phone+",sms\n")
+	s.Deliver("in/a.csv", "phone,kind,n\n"+phone+",call,1\n"+phone+",call,1\n"+phone+",sms,1\n"+phone+",call,x"+phone+"\n1,call,"+phone+"e99\n")
+	s.Deliver("in/b.csv", phone+",call\n"+phone+",sms\n")
 	s.awaitBatch("1")
 	s.await("GET /workflows/w/rejects/files", `200 .*b.csv`)
 	s.call(`POST /queues/q/jobs {"id": "a", "args": {"card": "`+card+`", "items": [{"Card": `+card+`, "sum": 12345678901234567890}]}}`, "201")
@@ -158,7 +158,7 @@ func TestObserversSeeNoSensitiveValue(t *testing.T) {
 	s.call(`POST /queues/q/jobs {"args": {"card": "`+card+`"}}`, "201")
 	event := make([]byte, 4096)
 	n, _ := trace.Body.Read(event)
-	s.must(trace.Body.Close())
+	s.Must(trace.Body.Close())
 	if !strings.Contains(string(event[:n]), `"error":"[hidden]"`) || strings.Contains(string(event[:n]), card) {
 		t.Errorf("the trace has %s", event[:n])
 	}
@@ -197,8 +197,8 @@ func TestMistakesInTheAccessFileKeepTheServerShut(t *testing.T) {
 		provider + "issuer: 'http://id.example', redirect_url: 'https://w.example/login/callback', admin: x}": "https://",
 		provider + "issuer: 'https://id.example', redirect_url: 'https://w.example/login/callback'}":          "needs admin or observer",
 	} {
-		s.write("access.yaml", text)
-		err := workflow.Serve(t.Context(), workflow.Options{Node: workflow.Node{Listen: ":0", Access: s.dir + "/access.yaml"}}, s.dir+"/w.yaml")
+		s.Deliver("access.yaml", text)
+		err := workflow.Serve(t.Context(), workflow.Options{Node: workflow.Node{Listen: ":0", Access: s.Path("access.yaml")}}, s.Path("w.yaml"))
 		if !workflow.IsMistake(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
@@ -208,10 +208,10 @@ func TestMistakesInTheAccessFileKeepTheServerShut(t *testing.T) {
 func TestObserversSeeNoSensitiveTotalOrBytes(t *testing.T) {
 	t.Parallel()
 	s := newFolder(t)
-	s.write("w.yaml", `{name: w, audit: {totals: [pay]}, forward: {to: out}, collect: {from: in/*, format: ber,
+	s.Deliver("w.yaml", `{name: w, audit: {totals: [pay]}, forward: {to: out}, collect: {from: in/*, format: ber,
   tags: {imsi: {path: c1, as: bcd}, pay: {path: c2, as: integer}}, fields: {imsi: {sensitive: true}, pay: {type: int, sensitive: true}}}}`)
 	s = s.serve(workflow.Options{})
-	s.write("in/a", "\x30\x08\x81\x02\x12\x34\x82\x02\x30\x39"+"\x30\x08\x81\x03\xa6\x20\x11\x82\x01\x01")
+	s.Deliver("in/a", "\x30\x08\x81\x02\x12\x34\x82\x02\x30\x39"+"\x30\x08\x81\x03\xa6\x20\x11\x82\x01\x01")
 	s.awaitBatch("1")
 	for request, value := range map[string]string{"/batches/1": `"12345"`, "/audit": `"12345"`, "/rejects": "a62011", "/rejects/groups": "a62011"} {
 		s.call("GET /workflows/w"+request, "200 .*"+value)

@@ -3,7 +3,6 @@ package httpapi_test
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,19 +11,19 @@ import (
 )
 
 func TestARepeatedIDAddsNothing(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		s.add("q", `{"id": "first"}`)
-		s.awaitRan("first")
+		s.ran.Await(s, "first")
 		s.call(`POST /queues/q/jobs {"id": "a/b c", "args": {"n": 12345678901234567890.10}}`, `20[12] {"id":"a/b c"}`)
 		s.await(`POST /queues/q/jobs {"id": "a/b c", "args": 2}`, `200 {"id":"a/b c"}`)
 		s.await("GET /queues/q/jobs/a%2Fb%20c",
 			`200 .*"args":{"n":12345678901234567890.10},"enqueued_by":"ana","state":"done"`)
-		s.awaitRan("first a/b c")
+		s.ran.Await(s, "first a/b c")
 	})
 }
 
 func TestABrokenJobCanBeEditedRetriedAndMoved(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		s.add("q", `{"id": "a", "args": "fail"}`, `{"id": "b", "args": "fail", "label": "partner"}`,
 			`{"id": "c", "args": "fail"}`)
 		s.await("GET /queues/q", `200 .*"broken":3`)
@@ -66,7 +65,7 @@ func TestPagesHoldEachJobOnce(t *testing.T) {
 }
 
 func TestOutsideConsumersLeaseAndFinishJobs(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		take := func(id string) string {
 			s.Helper()
 			return "POST /queues/outside/leases/" + s.await(
@@ -85,8 +84,8 @@ func TestOutsideConsumersLeaseAndFinishJobs(t *testing.T) {
 		s.call("GET /queues/outside/jobs/a", `200 .*"state":"done".*"attempts":1`)
 
 		lease = take("b")
-		s.until(func() error {
-			s.skipped.Add(int64(time.Hour))
+		s.Until(func() error {
+			s.clock.Advance(time.Hour)
 			_, err := s.try("GET /queues/outside/jobs/b", `200 .*crm ended or fell silent`)
 			return err
 		})
@@ -97,7 +96,7 @@ func TestOutsideConsumersLeaseAndFinishJobs(t *testing.T) {
 }
 
 func TestLogsAndTraces(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		trace := s.open("GET /events?queue=q")
 		defer func() { _ = trace.Body.Close() }()
 		s.add("keyed", `{"id": "elsewhere", "args": {"customer": 1}}`)
@@ -107,8 +106,8 @@ func TestLogsAndTraces(t *testing.T) {
 			s.Errorf("the trace is %s", got)
 		}
 		for file, want := range map[string]string{"ok.log": "good done", "bad.log": "bad failed, bad broken"} {
-			log, err := os.Open(filepath.Join(s.dir, file))
-			s.must(err)
+			log, err := os.Open(s.Path(file))
+			s.Must(err)
 			if got := readEvents(s, log, ""); log.Close() != nil || got != want {
 				s.Errorf("%s has %s", file, got)
 			}
@@ -117,10 +116,10 @@ func TestLogsAndTraces(t *testing.T) {
 }
 
 func TestABrokenJobIsKeptUntilSomeoneSettlesIt(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		s.add("touchy", `{"id": "bad", "args": "fail"}`, `{"id": "good"}`)
 		s.await("GET /queues/touchy", `200 .*"done":1,"broken":1`)
-		s.skipped.Add(int64(20 * 366 * 24 * time.Hour))
+		s.clock.Advance(20 * 366 * 24 * time.Hour)
 		s.await("GET /queues/touchy", `200 .*"done":0`) // the same pass would have purged both
 		s.call("GET /queues/touchy/jobs/bad", `200 .*"state":"broken"`)
 	})

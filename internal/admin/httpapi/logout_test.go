@@ -11,7 +11,7 @@ import (
 )
 
 // logIn returns the server as a browser with a new login sees it.
-func (s *site) logIn(token string) *site {
+func (s *server) logIn(token string) *server {
 	b := s.browser()
 	b.expect("/", url.Values{"token": {token}}, "200 app.js")
 	address, _ := url.Parse(s.url)
@@ -21,18 +21,18 @@ func (s *site) logIn(token string) *site {
 }
 
 // at takes a login to another node, as a load balancer does. A cookie's name follows the host, so it is renamed.
-func (s *site) at(other *site) *site {
+func (s *server) at(other *server) *server {
 	cookies, err := http.ParseCookie(s.header.Get("Cookie"))
-	s.must(err)
+	s.Must(err)
 	there := other.logIn(admin)
 	names, err := http.ParseCookie(there.header.Get("Cookie"))
-	s.must(err)
+	s.Must(err)
 	there.header.Set("Cookie", names[0].Name+"="+cookies[0].Value)
 	return there
 }
 
 // awaitEnd fails at the client's timeout if the server does not hang up.
-func (s *site) awaitEnd(trace *http.Response) {
+func (s *server) awaitEnd(trace *http.Response) {
 	s.Helper()
 	_, err := io.ReadAll(trace.Body)
 	if trace.StatusCode != http.StatusOK || (err != nil && !errors.Is(err, io.ErrUnexpectedEOF)) {

@@ -2,7 +2,6 @@ package httpapi_test
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -43,37 +42,31 @@ tokens:
 
 const admin, watcher, enqueuer = "admin-0123456789", "observer-0123456789", "enqueue-0123456789"
 
-// newFolder returns a site that has nodeFiles, and no server yet.
-func newFolder(t *testing.T) *site {
-	s := &site{T: t, dir: t.TempDir(), token: admin}
-	s.must(os.Mkdir(filepath.Join(s.dir, "in"), 0o777))
+// newFolder returns a server that has nodeFiles, and is yet to be started.
+func newFolder(t *testing.T) *server {
+	s := &server{Harness: testkit.New(t), token: admin}
+	s.Mkdir("in")
 	for name, text := range nodeFiles {
-		s.write(name, text)
+		s.Deliver(name, text)
 	}
 	return s
 }
 
-func (s *site) write(name, text string) {
-	s.Helper()
-	s.must(os.WriteFile(filepath.Join(s.dir, ".new"), []byte(text), 0o666))
-	s.must(os.Rename(filepath.Join(s.dir, ".new"), filepath.Join(s.dir, name)))
-}
-
-// node runs workflow.Serve or workflow.WorkOn on the site's files, and returns a site for its API.
-func (s *site) node(
+// node runs workflow.Serve or workflow.WorkOn on the folder's files, and returns its API.
+func (s *server) node(
 	run func(context.Context, workflow.Options, ...string) error, o workflow.Options, files ...string,
-) *site {
+) *server {
 	core, log := observer.New(zap.InfoLevel)
-	n := &site{T: s.T, dir: s.dir, token: admin, log: log}
+	n := &server{Harness: s.Harness, token: admin, log: log}
 	urls := make(chan string, 1)
 	ended := make(chan error, 1)
-	o.Logger, o.Node.Listen, o.Node.Access = zap.New(core), ":0", filepath.Join(s.dir, "access.yaml")
+	o.Logger, o.Node.Listen, o.Node.Access = zap.New(core), ":0", s.Path("access.yaml")
 	o.Node.Listening = func(url string) { urls <- url }
 	if o.Kafka.Brokers != nil {
 		o.Data = s.TempDir()
 	}
 	for i := range files {
-		files[i] = filepath.Join(s.dir, files[i])
+		files[i] = filepath.Join(s.Dir, files[i])
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	go func() { ended <- run(ctx, o, files...) }()
@@ -92,13 +85,13 @@ func (s *site) node(
 	return n
 }
 
-func (s *site) serve(o workflow.Options) *site {
+func (s *server) serve(o workflow.Options) *server {
 	n := s.node(workflow.Serve, o, "w.yaml", "queues.yaml")
 	n.await("GET /workflows/w", `200 .*"state":"(idle|flowing)"`)
 	return n
 }
 
-func served(t *testing.T) *site {
+func served(t *testing.T) *server {
 	t.Parallel()
 	return newFolder(t).serve(workflow.Options{})
 }
@@ -108,7 +101,7 @@ func onKafka(t *testing.T) workflow.Options {
 	return workflow.Options{Kafka: workflow.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}}
 }
 
-func servedOnBoth(t *testing.T, test func(*site, workflow.Options)) {
+func servedOnBoth(t *testing.T, test func(*server, workflow.Options)) {
 	t.Parallel()
 	t.Run("embedded", func(t *testing.T) { test(served(t), workflow.Options{}) })
 	t.Run("kafka", func(t *testing.T) {
@@ -119,9 +112,11 @@ func servedOnBoth(t *testing.T, test func(*site, workflow.Options)) {
 }
 
 // as returns the same server, for another token.
-func (s *site) as(token string) *site { return &site{T: s.T, dir: s.dir, url: s.url, token: token} }
+func (s *server) as(token string) *server {
+	return &server{Harness: s.Harness, url: s.url, token: token}
+}
 
-func (s *site) awaitBatch(number string) {
+func (s *server) awaitBatch(number string) {
 	s.Helper()
 	s.await("GET /workflows/w/batches/"+number, `200 .*"finished":true`)
 }

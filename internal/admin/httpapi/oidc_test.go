@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
+
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 	"golang.org/x/oauth2"
@@ -25,6 +27,23 @@ type provider struct {
 	key          *rsa.PrivateKey
 	claims       map[string]any
 	asked        url.Values
+}
+
+// startProvider serves one on loopback until the test ends.
+func startProvider(t testing.TB) *provider {
+	p := &provider{key: newKey(t)}
+	p.PublicKeys = []oidctest.PublicKey{{PublicKey: p.key.Public(), KeyID: "k", Algorithm: oidc.RS256}}
+	listening := httptest.NewServer(p)
+	t.Cleanup(listening.Close)
+	p.url = listening.URL
+	p.SetIssuer(p.url)
+	return p
+}
+
+func newKey(t testing.TB) *rsa.PrivateKey {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	testkit.Must(t, err)
+	return key
 }
 
 func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -58,19 +77,8 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func TestLoggingInThroughAProvider(t *testing.T) {
 	t.Parallel()
 	s := newFolder(t)
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	s.must(err)
-	p := &provider{
-		key: key,
-		Server: oidctest.Server{
-			PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.RS256}},
-		},
-	}
-	listening := httptest.NewServer(p)
-	defer listening.Close()
-	p.url = listening.URL
-	p.SetIssuer(p.url)
-	s.write("access.yaml", nodeFiles["access.yaml"]+"\noidc: {issuer: '"+p.url+"', client_id: weir, client_secret: s3cret, "+
+	p := startProvider(s)
+	s.Deliver("access.yaml", nodeFiles["access.yaml"]+"\noidc: {issuer: '"+p.url+"', client_id: weir, client_secret: s3cret, "+
 		"redirect_url: 'http://127.0.0.1/login/callback', admin: [ops], observer: [support]}")
 	s = s.serve(workflow.Options{})
 	p.console = s.url
@@ -97,7 +105,6 @@ func TestLoggingInThroughAProvider(t *testing.T) {
 	}
 	p.claims = map[string]any{"groups": ops}
 	s.browser().expect("/login/callback?code=c&state="+p.asked.Get("state"), nil, "401 another browser")
-	p.key, err = rsa.GenerateKey(rand.Reader, 2048)
-	s.must(err)
+	p.key = newKey(t)
 	s.browser().expect("/login/oidc", nil, "401 signature")
 }

@@ -91,19 +91,19 @@ func TestTheOpenAPIDocumentHasExactlyTheRoutes(t *testing.T) {
 	s := served(t)
 	response := s.open("GET /openapi.json")
 	text, err := io.ReadAll(response.Body)
-	s.must(err)
-	s.must(response.Body.Close())
+	s.Must(err)
+	s.Must(response.Body.Close())
 	var want bytes.Buffer
-	s.must(json.Indent(&want, text, "", " "))
+	s.Must(json.Indent(&want, text, "", " "))
 	if *update {
-		s.must(os.WriteFile(documentFile, want.Bytes(), 0o666))
+		s.Must(os.WriteFile(documentFile, want.Bytes(), 0o666))
 		return
 	}
 	if committed, _ := os.ReadFile(documentFile); !bytes.Equal(committed, want.Bytes()) {
 		t.Fatal("docs/openapi.json is out of date; run: go test ./internal/admin/httpapi -run OpenAPI -update")
 	}
 	d, err := loadDocument()
-	s.must(err)
+	s.Must(err)
 	routes, _ := httpapi.Patterns()
 	if len(routes) != len(d.operations) || slices.ContainsFunc(routes, func(pattern string) bool { return d.operations[pattern].Responses == nil }) {
 		t.Errorf("the document has %d operations for the routes %q", len(d.operations), routes)

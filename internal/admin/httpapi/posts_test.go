@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,32 +16,25 @@ import (
 const postTen = "POST /workflows/w/records who,n\nana,10\n"
 
 // forPosts returns a folder whose workflow has no dedup, so that every record that is read is billed.
-func forPosts(t *testing.T) *site {
+func forPosts(t *testing.T) *server {
 	s := newFolder(t)
-	s.write("w.yaml", "{name: w, partition: {max_scale_factor: 1}, collect: {from: in/*, format: csv, fields: {n: int}}, forward: {to: out}}")
+	s.Deliver("w.yaml", "{name: w, partition: {max_scale_factor: 1}, collect: {from: in/*, format: csv, fields: {n: int}}, forward: {to: out}}")
 	return s
 }
 
-func (s *site) withKey(key string) *site {
+func (s *server) withKey(key string) *server {
 	keyed := s.as(enqueuer)
 	keyed.header = http.Header{"Idempotency-Key": {key}}
 	return keyed
 }
 
 // expectCounted posts one more record. Once that is written, so is all that came before it.
-func (s *site) expectCounted(records int) {
+func (s *server) expectCounted(records int) {
 	s.Helper()
 	file := s.call(fmt.Sprint("POST /workflows/w/records who,n\nlast,", records), `201 {"file":"([^"]+)"}`)
 	batch := s.await("GET /workflows/w/trace?file="+file, `200 .*"batch":(\d+)`)
 	s.awaitBatch(batch)
-	written := 0
-	files, err := filepath.Glob(filepath.Join(s.dir, "out", "*.csv"))
-	s.must(err)
-	for _, name := range files {
-		text, err := os.ReadFile(name)
-		s.must(err)
-		written += strings.Count(string(text), "ana,")
-	}
+	written := strings.Count(strings.Join(s.Rows("out"), "\n"), "ana,")
 	if written != records {
 		s.Errorf("%d records were counted, want %d", written, records)
 	}
@@ -74,7 +66,7 @@ func TestAlikePostsCountOnceForEachKey(t *testing.T) {
 }
 
 // race sends eight posts at once, and returns their statuses in order.
-func race(nodes []*site, post func(node *site, i int) int) string {
+func race(nodes []*server, post func(node *server, i int) int) string {
 	statuses := make([]int, 8)
 	var posting sync.WaitGroup
 	for i := range statuses {
@@ -87,23 +79,23 @@ func race(nodes []*site, post func(node *site, i int) int) string {
 
 func TestOfRepeatsThatComeAtOnceOneIsAdded(t *testing.T) {
 	t.Parallel()
-	test := func(t *testing.T, nodes ...*site) {
+	test := func(t *testing.T, nodes ...*server) {
 		const rounds = 3
 		for round := range rounds {
 			key := fmt.Sprint(round)
 			for _, c := range []struct {
-				post func(*site, int) int
+				post func(*server, int) int
 				want string
 			}{
 				{
-					func(n *site, _ int) int { return n.withKey("same" + key).statusOf(postTen) },
+					func(n *server, _ int) int { return n.withKey("same" + key).statusOf(postTen) },
 					"[200 200 200 200 200 200 200 201]",
 				},
 				{
-					func(n *site, _ int) int { return n.statusOf("POST /workflows/w/records who,n\nana," + key) },
+					func(n *server, _ int) int { return n.statusOf("POST /workflows/w/records who,n\nana," + key) },
 					"[200 200 200 200 200 200 200 201]",
 				},
-				{func(n *site, i int) int {
+				{func(n *server, i int) int {
 					return n.withKey("reused" + key).statusOf(fmt.Sprint("POST /workflows/w/records who,n\nana,", 100+i))
 				}, "[201 409 409 409 409 409 409 409]"},
 			} {
@@ -126,25 +118,25 @@ func TestOfRepeatsThatComeAtOnceOneIsAdded(t *testing.T) {
 }
 
 // blockSource keeps the collector from taking anything until the call that it returns.
-func (s *site) blockSource() (unblock func()) {
-	in := filepath.Join(s.dir, "in")
-	s.must(os.Remove(in))
-	s.write("in", "")
+func (s *server) blockSource() (unblock func()) {
+	in := s.Path("in")
+	s.Must(os.Remove(in))
+	s.Deliver("in", "")
 	s.await("GET /workflows/w", `200 .*"state":"stuck"`)
 	return func() {
-		s.must(os.Remove(in))
-		s.must(os.Mkdir(in, 0o777))
+		s.Must(os.Remove(in))
+		s.Must(os.Mkdir(in, 0o777))
 	}
 }
 
 func TestAFlushTakesInWhatWasPostedBeforeIt(t *testing.T) {
-	servedOnBoth(t, func(s *site, _ workflow.Options) {
+	servedOnBoth(t, func(s *server, _ workflow.Options) {
 		s.call(`POST /workflows/w/records {"phone": "1", "kind": "call", "n": 5}`, "201")
 		s.awaitBatch("1")
 		s.blockSource()
 		s.call(`POST /workflows/w/records {"phone": "1", "kind": "call", "n": 7}`, "201")
 		s.call("POST /workflows/w/flush", "200")
-		s.expectOutput("1,call,12,1")
+		s.WantRows("out", "1,call,12,1")
 	})
 }
 
@@ -156,7 +148,7 @@ func TestAPostThatCannotBeReadCanBeDroppedAndPostedAgain(t *testing.T) {
 	file := s.withKey("a").call(postTen, `201 {"file":"([^"]+)"}`)
 	s.stop()
 	unblock()
-	folder.write("w.yaml", "{name: w, partition: {max_scale_factor: 1}, collect: {from: in/*, format: csv, fields: {sum: int}}, forward: {to: out}}")
+	folder.Deliver("w.yaml", "{name: w, partition: {max_scale_factor: 1}, collect: {from: in/*, format: csv, fields: {sum: int}}, forward: {to: out}}")
 	s = folder.serve(workflow.Options{})
 	s.await("GET /workflows/w/rejects/files", "200 .*"+regexp.QuoteMeta(file)+".*write-off --file")
 

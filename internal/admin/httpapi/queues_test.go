@@ -6,52 +6,52 @@ import (
 )
 
 func TestAPausedQueueRunsOnlyWhatItIsToldTo(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		s.call(`POST /queues/touchy/pause {"reason": "partner is down"}`, "200")
 		s.add("touchy", `{"id": "a"}`, `{"id": "b", "priority": 1}`, `{"id": "c"}`)
 		s.call("GET /queues/touchy", `200 .*"state":"Paused","because":{"by":"ana".*partner is down.*"ready":3`)
 		s.call("GET /queues/touchy/next", `200 {"id":"b"`)
 		s.call("POST /queues/touchy/jobs/c/run", "200")
-		s.awaitRan("c")
+		s.ran.Await(s, "c")
 		s.call("POST /queues/touchy/disable", "200")
 		s.call("POST /queues/touchy/resume", "200")
 		s.call("GET /queues/touchy", `200 .*"state":"Disabled".*"ready":2`)
 		s.call("POST /queues/touchy/enable", "200")
-		s.awaitRan("c b a")
+		s.ran.Await(s, "c b a")
 	})
 }
 
 func TestFailuresInARowPauseAQueue(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		s.add("touchy", `{"id": "a", "args": "fail"}`, `{"id": "b"}`, `{"id": "c", "args": "fail"}`,
 			`{"id": "d", "args": "fail"}`, `{"id": "e"}`)
 		s.await("GET /queues/touchy", `200 .*"state":"Paused".*in a row.*"ready":1,"running":0`)
-		s.awaitRan("a b c d")
+		s.ran.Await(s, "a b c d")
 		s.call("POST /queues/touchy/resume", "200")
-		s.awaitRan("a b c d e")
+		s.ran.Await(s, "a b c d e")
 	})
 }
 
 func TestAHoldParksJobsAndAReleaseRunsThemInOrder(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		s.add("touchy", `{"id": "due", "delay": "1h"}`)
 		s.call(`PUT /hold {"reason": "upgrade"}`, "200")
-		s.skipped.Add(int64(2 * time.Hour))
+		s.clock.Advance(2 * time.Hour)
 		s.add("touchy", `{"id": "b"}`)
 		s.add("touchy", `{"id": "a"}`)
 		s.call("GET /queues/touchy", `200 .*"held":.*upgrade.*"delayed":3,"ready":0`)
-		s.awaitRan("")
+		s.ran.Await(s, "")
 		s.call("DELETE /hold", "200")
-		s.awaitRan("due b a")
+		s.ran.Await(s, "due b a")
 	})
 }
 
 func TestAQueueIsCreatedAndDroppedOnceEmpty(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		for _, ran := range []string{"a", "a a"} {
 			s.call(`PUT /queues/r {"handler": "h", "threads": 2, "partitions": 2}`, "200")
 			s.add("r", `{"id": "a"}`, `{"id": "b", "delay": "1h"}`)
-			s.awaitRan(ran)
+			s.ran.Await(s, ran)
 			s.await("GET /queues", `200 .*"name":"r","state":"Running","created":{"by":"ana"[^}]*}[^}]*"threads":2[^}]*"delayed":1[^}]*"done":1`)
 			s.call("DELETE /queues/r", `409 .*1 waiting`)
 			s.call("POST /queues/r/jobs/b/cancel", "200")
@@ -63,7 +63,7 @@ func TestAQueueIsCreatedAndDroppedOnceEmpty(t *testing.T) {
 }
 
 func TestCreatingAQueueNeverReplacesOne(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		s.call(`PUT /queues/r {"virtual": true, "partitions": 1, "threads": 2, "sensitive": ["card"]}`, "200")
 		s.add("r", `{"id": "a", "args": {"card": "4111"}}`)
 		s.call(`PUT /queues/r {"virtual": true, "partitions": 1}`, "409 .*already a queue r")

@@ -1,14 +1,8 @@
 package httpapi_test
 
 import (
-	"crypto/rand"
-	"crypto/rsa"
-	"net/http/httptest"
 	"strings"
 	"testing"
-
-	"github.com/coreos/go-oidc/v3/oidc"
-	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 
 	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
@@ -19,19 +13,8 @@ func TestTheRecipeForTokensAndSingleSignOn(t *testing.T) {
 	t.Setenv("SHOP_TOKEN", enqueuer)
 	t.Setenv("OIDC_SECRET", "s3cret")
 	s := newFolder(t)
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	s.must(err)
-	p := &provider{
-		key: key,
-		Server: oidctest.Server{
-			PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.RS256}},
-		},
-	}
-	listening := httptest.NewServer(p)
-	defer listening.Close()
-	p.url = listening.URL
-	p.SetIssuer(p.url)
-	s.write("access.yaml", testkit.Recipe(t, "docs/guide/secure.md#give-out-tokens",
+	p := startProvider(s)
+	s.Deliver("access.yaml", testkit.Recipe(t, "docs/guide/secure.md#give-out-tokens",
 		"https://login.example.com", p.url, "https://weir.example.com", "http://127.0.0.1"))
 	s = s.serve(workflow.Options{})
 	p.console = s.url
@@ -53,15 +36,15 @@ func TestTheRecipeForTokensAndSingleSignOn(t *testing.T) {
 func TestTheRecipesForSensitiveFields(t *testing.T) {
 	t.Parallel()
 	s := newFolder(t)
-	s.write("w.yaml", testkit.Recipe(t, "docs/guide/secure.md#hide-sensitive-fields")+`  from: in/*.csv
+	s.Deliver("w.yaml", testkit.Recipe(t, "docs/guide/secure.md#hide-sensitive-fields")+`  from: in/*.csv
   settle: 0s
 name: w
 partition: {max_scale_factor: 1}
 steps:
   - aggregate: {by: [msisdn], close: {timeout: 1h}, values: {calls: count()}}
 forward: {to: out}`)
-	s.write("queues.yaml", testkit.Recipe(t, "docs/guide/secure.md#hide-sensitive-fields/2")+"  standard: {partitions: 1}\nhandlers: {charge: {exec: ['true']}}")
-	s.write("in/a.csv", "msisdn\n"+card+"\n")
+	s.Deliver("queues.yaml", testkit.Recipe(t, "docs/guide/secure.md#hide-sensitive-fields/2")+"  standard: {partitions: 1}\nhandlers: {charge: {exec: ['true']}}")
+	s.Deliver("in/a.csv", "msisdn\n"+card+"\n")
 	s = s.serve(workflow.Options{})
 	s.add("charges", `{"id": "a", "delay": "1h", "args": {"card": "`+card+`", "payer": {"email": "`+card+`@example.com"}, "sum": 12}}`)
 	s.expectHidden(watcher, "GET /workflows/w/sessions", "GET /queues/charges/jobs/a")

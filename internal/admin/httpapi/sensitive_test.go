@@ -11,7 +11,7 @@ import (
 const card = "4111222233"
 
 // expectHidden checks that an administrator finds the card in each answer, and an observer does not.
-func (s *site) expectHidden(observer string, requests ...string) {
+func (s *server) expectHidden(observer string, requests ...string) {
 	s.Helper()
 	for _, request := range requests {
 		s.await(request, "200 .*"+card)
@@ -22,7 +22,7 @@ func (s *site) expectHidden(observer string, requests ...string) {
 }
 
 func TestMarksGoWithAMovedJob(t *testing.T) {
-	onBoth(t, func(s *site) {
+	onBoth(t, func(s *server) {
 		s.call(`PUT /queues/cards {"virtual": true, "partitions": 1, "lock": {"argument": "card"}, "sensitive": ["card", "customer"]}`, "200")
 		s.add("cards", `{"id": "a", "args": {"card": "`+card+`", "customer": "c`+card+`", "sum": 12}}`)
 		s.add("outside", `{"id": "plain", "args": {"card": "none"}, "delay": "1h"}`)
@@ -62,8 +62,8 @@ func TestMarksGoWithRowsIntoJobsAndOtherWorkflows(t *testing.T) {
 	test := func(t *testing.T, o workflow.Options) {
 		t.Parallel()
 		s := newFolder(t)
-		s.write("queues.yaml", "queues: {standard: {partitions: 1}, near: {virtual: true, partitions: 1}, far: {virtual: true, partitions: 1}}")
-		s.write("w.yaml", `
+		s.Deliver("queues.yaml", "queues: {standard: {partitions: 1}, near: {virtual: true, partitions: 1}, far: {virtual: true, partitions: 1}}")
+		s.Deliver("w.yaml", `
 name: w
 partition: {max_scale_factor: 1}
 collect: {from: in/*, format: jsonl, fields: {card: {from: pay.card, sensitive: true}}}
@@ -71,7 +71,7 @@ steps:
   - map: {ref: lower(card)}
   - route: {when: kind == "near", to: "queue://near", queues: queues.yaml, key: card}
 forward: {inter_workflow: {topic: rows, partitions: 1}}`)
-		s.write("next.yaml", `
+		s.Deliver("next.yaml", `
 name: next
 partition: {max_scale_factor: 1}
 collect: {inter_workflow: {topic: rows, partitions: 1}, fields: {n: int}}

@@ -70,7 +70,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	s.add("q", `{"label": "<script>alert(1)</script>", "delay": "1h"}`)
 	s.call("GET /queues/q/jobs", `200 [^<]*"label":"\\u003cscript\\u003e[^<]*$`)
 	response := s.open("GET /queues/q/jobs")
-	s.must(response.Body.Close())
+	s.Must(response.Body.Close())
 	if got := response.Header.Get("Content-Type") + " " + response.Header.Get("X-Content-Type-Options"); got != "application/json nosniff" {
 		t.Errorf("the headers say %s", got)
 	}

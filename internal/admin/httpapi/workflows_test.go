@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,35 +14,15 @@ import (
 
 const header = "phone,kind,n\n"
 
-// output returns the rows that are published, in order.
-func (s *site) output() string {
-	paths, _ := filepath.Glob(filepath.Join(s.dir, "out", "*.csv"))
-	var rows []string
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		s.must(err)
-		rows = append(rows, strings.Fields(string(text))[1:]...)
-	}
-	slices.Sort(rows)
-	return strings.Join(rows, " ")
-}
-
-func (s *site) expectOutput(want string) {
-	s.Helper()
-	if got := s.output(); got != want {
-		s.Fatalf("the output is %q, want %q", got, want)
-	}
-}
-
 // pages counts the items of a whole listing, by their JSON.
-func (s *site) pages(request, items string) map[string]int {
+func (s *server) pages(request, items string) map[string]int {
 	s.Helper()
 	seen := map[string]int{}
 	for from, first := "", true; from != "" || first; first = false {
 		var page map[string]json.RawMessage
 		var list []json.RawMessage
-		s.must(json.Unmarshal([]byte(s.call(request+"&from="+from, "(?s)200 (.*)")), &page))
-		s.must(json.Unmarshal(page[items], &list))
+		s.Must(json.Unmarshal([]byte(s.call(request+"&from="+from, "(?s)200 (.*)")), &page))
+		s.Must(json.Unmarshal(page[items], &list))
 		for _, item := range list {
 			seen[string(item)]++
 		}
@@ -53,7 +31,7 @@ func (s *site) pages(request, items string) map[string]int {
 	return seen
 }
 
-func (s *site) expectListed(request, items string, want int) {
+func (s *server) expectListed(request, items string, want int) {
 	s.Helper()
 	if seen := s.pages(request, items); len(seen) != want || slices.ContainsFunc(slices.Collect(maps.Values(seen)), func(n int) bool { return n > 1 }) {
 		s.Fatalf("%s lists %d, or some twice; want %d", request, len(seen), want)
@@ -61,39 +39,39 @@ func (s *site) expectListed(request, items string, want int) {
 }
 
 func TestPostedRecordsCountOnceThroughARestartAndARescale(t *testing.T) {
-	servedOnBoth(t, func(s *site, o workflow.Options) {
+	servedOnBoth(t, func(s *server, o workflow.Options) {
 		const post = `POST /workflows/w/records [{"phone": "1", "kind": "end", "n": 5}, {"phone": "2", "kind": "end", "n": "x"}]`
 		s.as(enqueuer).call(post, `201 {"file":"posted://`)
 		s.awaitBatch("1")
 		s.call(post, `200 {"file":"posted://[^"]+","repeat":true}`)
-		s.expectOutput("1,end,5,1")
+		s.WantRows("out", "1,end,5,1")
 
 		// With its source out of reach the collector takes nothing, so this one is only acknowledged.
-		s.must(os.Remove(filepath.Join(s.dir, "in")))
-		s.write("in", "")
+		s.Remove("in")
+		s.Deliver("in", "")
 		s.await("GET /workflows/w", `200 .*"state":"stuck","problems":\["The collector on .* is failing`)
 		s.header = http.Header{"Content-Type": {"text/csv; charset=utf-8"}}
 		s.call("POST /workflows/w/records \uFEFFPhone;N;Kind\r\n3;7;end\r\n"+strings.Repeat("3;7;end\r\n", 20_000), "201")
 		s.stop()
-		w, err := workflow.Load(filepath.Join(s.dir, "w.yaml"))
-		s.must(err)
-		o.Data = filepath.Join(s.dir, ".weir")
-		s.must(w.Rescale(s.Context(), o, 2))
-		s.must(os.Remove(filepath.Join(s.dir, "in")))
-		s.must(os.Mkdir(filepath.Join(s.dir, "in"), 0o777))
+		w, err := workflow.Load(s.Path("w.yaml"))
+		s.Must(err)
+		o.Data = s.Path(".weir")
+		s.Must(w.Rescale(s.Context(), o, 2))
+		s.Remove("in")
+		s.Mkdir("in")
 		s = s.serve(o)
 		s.await("GET /workflows/w/batches/2",
 			`200 .*"finished":true.*"read":20001,"filtered":0,"rejected":0,"duplicates":20000,`)
 		id := s.call("GET /workflows/w/rejects", `200 .*"id":("[^"]+")`)
 		s.call(`POST /workflows/w/rejects/correct {"texts": {`+id+`: "{\"phone\": \"2\", \"kind\": \"end\", \"n\": 6}"}}`, "200")
 		s.call(`POST /workflows/w/rejects/replay {"all": true}`, `200 {"rejects":1`)
-		s.expectOutput("1,end,5,1 2,end,6,2 3,end,7,3")
+		s.WantRows("out", "1,end,5,1", "2,end,6,2", "3,end,7,3")
 	})
 }
 
 func TestRepairingAndFlushing(t *testing.T) {
-	servedOnBoth(t, func(s *site, _ workflow.Options) {
-		s.write("in/a.csv", header+"1,call,1\n1,call,1\n1,call,two\n2,call,three\n3,call\n")
+	servedOnBoth(t, func(s *server, _ workflow.Options) {
+		s.Deliver("in/a.csv", header+"1,call,1\n1,call,1\n1,call,two\n2,call,three\n3,call\n")
 		s.awaitBatch("1")
 		group := s.call("GET /workflows/w/rejects/groups",
 			`200 {"groups":\[{"group":("n: … is not an int[^"]*"),"rejects":2,.*"rejects":1`)
@@ -111,10 +89,10 @@ func TestRepairingAndFlushing(t *testing.T) {
 		s.call("GET /workflows/w/sessions?key=1&key=call", `200 .*"name":"total","value":3,`)
 		s.call("GET /workflows/w/sessions?key=2", `200 {"sessions":\[\]}`)
 		s.call("POST /workflows/w/flush", `200 .*"written":1,"open_sessions":0`)
-		s.expectOutput("1,call,3,1")
+		s.WantRows("out", "1,call,3,1")
 		s.call("GET /workflows/w/trace?file=a.csv", `200 .*"outputs":\[{"batch":3`)
 
-		s.write("in/b.csv", header+"4,call,1\n")
+		s.Deliver("in/b.csv", header+"4,call,1\n")
 		s.await("GET /workflows/w", `200 .*"read":7,.*"open_sessions":1,.*"last_batch":4,.*"open_rejects":1,`)
 		s.call("GET /metrics", `(?s)200 .*weir_rejects_open{workflow="w"} 1\n`)
 		s.call("GET /workflows/w/history", `200 .*"processed":0\.[0-9]*[1-9]`)
@@ -129,7 +107,7 @@ func TestPagesListEverythingOnce(t *testing.T) {
 			text += fmt.Sprintf("%d-%d,call,1\n%[1]d-%[2]d,call,1\n%s,call,x\n",
 				batch, i, strings.Repeat("9", i%7*i*200))
 		}
-		s.write(fmt.Sprint("in/", batch, ".csv"), text)
+		s.Deliver(fmt.Sprint("in/", batch, ".csv"), text)
 		s.awaitBatch(fmt.Sprint(batch + 1))
 	}
 	s.call(`POST /workflows/w/rejects/write-off {"batch": 2}`, `200 {"rejects":70}`)
@@ -146,7 +124,7 @@ func TestPagesListEverythingOnce(t *testing.T) {
 
 func TestBadRequestsAboutWorkflows(t *testing.T) {
 	s := served(t)
-	s.write("in/a.csv", header+"1,call,x\n1,call,1\n")
+	s.Deliver("in/a.csv", header+"1,call,x\n1,call,1\n")
 	s.awaitBatch("1")
 	for request, want := range map[string]string{
 		"GET /workflows/x":                                            "404 .*no workflow",
@@ -191,7 +169,7 @@ func TestAnyNodeAnswersForTheCluster(t *testing.T) {
 	b.header = http.Header{"Content-Type": {"text/csv"}}
 	b.call("POST /workflows/w/records "+text, "201")
 	c.awaitBatch("1")
-	for _, n := range []*site{a, b, c} {
+	for _, n := range []*server{a, b, c} {
 		n.await("GET /nodes", `200 (.*"api":){3}`)
 		n.expectListed("GET /workflows/w/sessions?limit=7", "sessions", 30)
 		n.as(watcher).call("GET /workflows/w/sessions", `200 {"sessions":\[(.*"prefix","value":"\[hidden\]"){30}`)
@@ -207,7 +185,7 @@ func TestAnyNodeAnswersForTheCluster(t *testing.T) {
 
 func TestGroupsAreCountedRightOverSeveralRequests(t *testing.T) {
 	s := served(t)
-	s.write("in/a.csv", header+strings.Repeat("1,call,x\n1,call\n", 21_000))
+	s.Deliver("in/a.csv", header+strings.Repeat("1,call,x\n1,call\n", 21_000))
 	s.awaitBatch("1")
 	s.call(`POST /workflows/w/rejects/write-off {"ids": ["b1f1-2"]}`, "200")
 	s.await("GET /workflows/w/rejects/groups", `200 .*"rejects":21000,.*"rejects":20999,.*"others":0}`)
@@ -218,7 +196,7 @@ func TestGroupsAreCountedRightOverSeveralRequests(t *testing.T) {
 func TestAPostThatDoesNotFitOneBatchIsInTheNext(t *testing.T) {
 	t.Parallel()
 	s := newFolder(t)
-	s.write("w.yaml", "{name: w, partition: {max_scale_factor: 1}, collect: {from: in/*.csv, format: csv, poll: 1s}, forward: {to: out}}")
+	s.Deliver("w.yaml", "{name: w, partition: {max_scale_factor: 1}, collect: {from: in/*.csv, format: csv, poll: 1s}, forward: {to: out}}")
 	s = s.serve(workflow.Options{})
 	for post := range 3 {
 		columns := make([]string, 2500)
@@ -234,9 +212,9 @@ func TestAWholeKeyFindsItsSessionUnderEveryKindOfRule(t *testing.T) {
 	t.Parallel()
 	for _, rule := range []string{"close: {timeout: 1h}", "close: {idle: 1h}", "window: {size: 1d}", "window: {size: 1d}, close: {idle: 1h}"} {
 		s := newFolder(t)
-		s.write("w.yaml", "{name: w, partition: {max_scale_factor: 2}, collect: {from: in/*.csv, settle: 0s, fields: {n: decimal, ts: timestamp}}, "+
+		s.Deliver("w.yaml", "{name: w, partition: {max_scale_factor: 2}, collect: {from: in/*.csv, settle: 0s, fields: {n: decimal, ts: timestamp}}, "+
 			"steps: [{aggregate: {by: [who, n], time_field: ts, "+rule+", values: {rows: count()}}}], forward: {to: out}}")
-		s.write("in/a.csv", "who,n,ts\nana,1.5,2026-03-01\nana,2,2026-03-01\nben,1.5,2026-03-01\n")
+		s.Deliver("in/a.csv", "who,n,ts\nana,1.5,2026-03-01\nana,2,2026-03-01\nben,1.5,2026-03-01\n")
 		s = s.serve(workflow.Options{})
 		s.awaitBatch("1")
 		s.expectListed("GET /workflows/w/sessions?key=ana&key=1.5", "sessions", 1)

@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"testing"
+
+	"example.com/weir/internal/testkit"
 )
 
 // Proxy stands between a test's server and its clients, to break their connections.
@@ -19,7 +21,7 @@ type Proxy struct {
 func NewProxy(t testing.TB, server string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	p := &Proxy{Address: listener.Addr().String()}
 	go func() {

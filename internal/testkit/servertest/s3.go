@@ -41,11 +41,11 @@ var seaweed struct {
 // S3 returns an empty bucket. The first call starts SeaweedFS on loopback.
 func S3(t testing.TB) *Bucket {
 	t.Helper()
-	weed := Program(t, "weed", "SeaweedFS")
+	weed := testkit.Tool(t, "weed")
 	seaweed.once.Do(func() { seaweed.err = server{8, prepareSeaweed, seaweedReady}.start(weed) })
-	must(t, seaweed.err)
+	testkit.Must(t, seaweed.err)
 	b, err := newBucket(t.Context())
-	must(t, err)
+	testkit.Must(t, err)
 	b.t = t
 	t.Cleanup(b.Close)
 	return b
@@ -104,31 +104,31 @@ func (b *Bucket) put(ctx context.Context, key, text string) error {
 // Write makes or replaces an object.
 func (b *Bucket) Write(key, text string) {
 	b.t.Helper()
-	must(b.t, b.put(b.t.Context(), key, text))
+	testkit.Must(b.t, b.put(b.t.Context(), key, text))
 }
 
 // Read returns an object's content.
 func (b *Bucket) Read(key string) string {
 	b.t.Helper()
 	body, _, _, err := b.GetObject(b.t.Context(), b.Bucket, key, minio.GetObjectOptions{})
-	must(b.t, err)
+	testkit.Must(b.t, err)
 	text, err := io.ReadAll(body)
-	must(b.t, err)
-	must(b.t, body.Close())
+	testkit.Must(b.t, err)
+	testkit.Must(b.t, body.Close())
 	return string(text)
 }
 
 // Remove deletes an object.
 func (b *Bucket) Remove(key string) {
 	b.t.Helper()
-	must(b.t, b.RemoveObject(b.t.Context(), b.Bucket, key, minio.RemoveObjectOptions{}))
+	testkit.Must(b.t, b.RemoveObject(b.t.Context(), b.Bucket, key, minio.RemoveObjectOptions{}))
 }
 
 // Names returns all keys.
 func (b *Bucket) Names() (keys []string) {
 	b.t.Helper()
 	for object := range b.ListObjectsIter(b.t.Context(), b.Bucket, minio.ListObjectsOptions{Recursive: true}) {
-		must(b.t, object.Err)
+		testkit.Must(b.t, object.Err)
 		keys = append(keys, object.Key)
 	}
 	return keys

@@ -2,17 +2,15 @@
 package servertest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
-	"testing"
-	"time"
+
+	"example.com/weir/internal/testkit"
 
 	"example.com/weir/internal/testkit/rig"
 )
@@ -30,24 +28,6 @@ func StopServers() {
 	for _, stop := range servers.stop {
 		stop()
 	}
-}
-
-// Program finds a program on the PATH or where scripts/servers puts it.
-// Without it the test is skipped, or fails if WEIR_TEST_NEED_SERVERS is set.
-func Program(t testing.TB, name, product string) string {
-	t.Helper()
-	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
-	for _, candidate := range []string{name, filepath.Join("/usr/sbin", name), filepath.Join(cache, "weir", name, "bin", name)} {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path
-		}
-	}
-	how := "needs " + product + ": run scripts/servers install"
-	if os.Getenv("WEIR_TEST_NEED_SERVERS") != "" {
-		t.Fatal(how)
-	}
-	t.Skip(how)
-	return ""
 }
 
 // server is how to start one.
@@ -90,7 +70,7 @@ func (s server) startOnce(program string) error {
 		_ = os.RemoveAll(dir) // it is temporary anyway
 	})
 	servers.Unlock()
-	err = rig.Until(context.Background(), 2*time.Minute, func() error {
+	err = rig.Until(context.Background(), testkit.Patience, func() error {
 		if !p.Running() {
 			return nil
 		}
@@ -115,11 +95,4 @@ func freePorts(count int) (ports []int, _ error) {
 		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
 	}
 	return ports, nil
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

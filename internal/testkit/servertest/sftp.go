@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
+
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
 
@@ -26,7 +28,7 @@ import (
 
 // Folder is one test's folder on OpenSSH.
 type Folder struct {
-	*LocalFolder // at the same path here as on the server
+	*testkit.Folder // at the same path here as on the server
 	// Settings has the server's Ed25519 key. SecondHostKey is its ECDSA one.
 	Settings      profiles.SFTP
 	SecondHostKey string
@@ -42,11 +44,11 @@ var openSSH struct {
 // one key, made for this test binary, lets the present user in for SFTP alone.
 func SFTP(t testing.TB) *Folder {
 	t.Helper()
-	sshd := Program(t, "sshd", "OpenSSH's server")
+	sshd := testkit.Tool(t, "sshd")
 	openSSH.once.Do(func() { openSSH.err = server{1, prepareOpenSSH, openSSHReady}.start(sshd) })
-	must(t, openSSH.err)
+	testkit.Must(t, openSSH.err)
 	f := openSSH.folder
-	f.LocalFolder = Local(t)
+	f.Folder = testkit.NewFolder(t)
 	return &f
 }
 

@@ -6,13 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,7 +21,6 @@ import (
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/testkit"
-	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/profiles"
 )
 
@@ -39,43 +34,37 @@ queues:
 large_messages: {limit: 2MB}
 `
 
-// site is a server that runs the queues of queueFile. Its handler fails if the arguments say so.
-type site struct {
-	*testing.T
-	dir, url, token string
-	header          http.Header
-	log             *observer.ObservedLogs // of a whole node
-	stop            func()
-	skipped         atomic.Int64 // by which the clock is ahead
-
-	mu  sync.Mutex
-	ran []string
+// server is the API of a node under test, as one caller sees it.
+type server struct {
+	*testkit.Harness
+	url, token string
+	header     http.Header
+	log        *observer.ObservedLogs // of a whole node
+	stop       func()
+	clock      testkit.Clock
+	ran        testkit.Notes // the ids of the jobs
 }
 
-func embedded(t *testing.T) *site { return start(t, backend.Kafka{}) }
+func embedded(t *testing.T) *server { return startQueues(testkit.Embedded(t)) }
 
-func onBoth(t *testing.T, test func(*site)) {
-	t.Parallel()
-	t.Run("embedded", func(t *testing.T) { test(embedded(t)) })
-	t.Run("kafka", func(t *testing.T) {
-		cluster := testkit.Connect(t)
-		test(start(t, backend.Kafka{Brokers: cluster.Brokers, TopicPrefix: cluster.Prefix}))
-	})
+func onBoth(t *testing.T, test func(*server)) {
+	testkit.OnBoth(t, func(h *testkit.Harness) { test(startQueues(h)) })
 }
 
-func start(t *testing.T, kafka backend.Kafka) *site {
-	t.Parallel()
-	s := &site{T: t, dir: t.TempDir(), token: "admin"}
-	s.must(os.WriteFile(filepath.Join(s.dir, "queues.yaml"), []byte(queueFile), 0o666))
-	config, err := profiles.LoadQueues(filepath.Join(s.dir, "queues.yaml"))
-	s.must(err)
-	queues, err := service.New(config, backend.Options{Kafka: kafka, Now: func() time.Time { return time.Now().Add(time.Duration(s.skipped.Load())) }})
-	s.must(err)
-	s.must(queues.Register(service.Code{Name: "h", Handler: s.handle}))
+// startQueues starts a server that runs the queues of queueFile. Its handler fails if the arguments say so.
+func startQueues(h *testkit.Harness) *server {
+	s := &server{Harness: h, token: "admin"}
+	s.Write("queues.yaml", queueFile)
+	kafka := backend.Kafka{Brokers: h.Cluster.Brokers, TopicPrefix: h.Cluster.Prefix}
+	config, err := profiles.LoadQueues(s.Path("queues.yaml"))
+	s.Must(err)
+	queues, err := service.New(config, backend.Options{Kafka: kafka, Now: s.clock.Now})
+	s.Must(err)
+	s.Must(queues.Register(service.Code{Name: "h", Handler: s.handle}))
 	ended := make(chan error)
 	go func() {
-		ended <- backend.With(t.Context(), queues.Options(), "cache", true, func(h *backend.Backend) error {
-			return queues.With(t.Context(), h, queues.Work)
+		ended <- backend.With(s.Context(), queues.Options(), "cache", true, func(h *backend.Backend) error {
+			return queues.With(s.Context(), h, queues.Work)
 		})
 	}()
 	listening, err := httpapi.Listen(":0", "", "", httpapi.Config{Queues: queues, Logger: zap.NewNop(), Guard: &auth.Guard{Tokens: []auth.Token{
@@ -83,36 +72,27 @@ func start(t *testing.T, kafka backend.Kafka) *site {
 		{Caller: auth.Caller{Name: "ben", Role: auth.Observer}, Secret: "observer"},
 		{Caller: auth.Caller{Name: "unset", Role: auth.Admin}},
 	}}})
-	s.must(err)
+	s.Must(err)
 	s.url = listening.URL
-	t.Cleanup(func() {
+	s.Cleanup(func() {
 		listening.Close()
-		s.must(<-ended)
+		s.Must(<-ended)
 	})
-	_, err = queues.Status(t.Context(), "standard") // or a short test could end while the log is being opened
-	s.must(err)
+	_, err = queues.Status(s.Context(), "standard") // or a short test could end while the log is being opened
+	s.Must(err)
 	return s
 }
 
-func (s *site) handle(_ context.Context, j *machine.Job) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.ran = append(s.ran, j.ID)
+func (s *server) handle(_ context.Context, j *machine.Job) error {
+	s.ran.Add(j.ID)
 	if strings.Contains(string(j.Args), "fail") {
 		return fmt.Errorf("attempt %d failed", j.Attempts)
 	}
 	return nil
 }
 
-func (s *site) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 // open makes a request such as "POST /queues/q/jobs {}".
-func (s *site) open(request string) *http.Response {
+func (s *server) open(request string) *http.Response {
 	s.Helper()
 	method, rest, _ := strings.Cut(request, " ")
 	path, body, _ := strings.Cut(rest, " ")
@@ -120,7 +100,7 @@ func (s *site) open(request string) *http.Response {
 		path = "/api/v1" + path
 	}
 	r, err := http.NewRequestWithContext(s.Context(), method, s.url+path, strings.NewReader(body))
-	s.must(err)
+	s.Must(err)
 	r.Header = s.header.Clone()
 	if r.Header == nil {
 		r.Header = http.Header{"Content-Type": {"application/json"}}
@@ -129,18 +109,18 @@ func (s *site) open(request string) *http.Response {
 		r.Header.Set("Authorization", "Bearer "+s.token)
 	}
 	response, err := (&http.Client{Timeout: time.Minute}).Do(r)
-	s.must(err)
+	s.Must(err)
 	return response
 }
 
 // try matches the status and the body, joined by a space, and returns the last group.
-func (s *site) try(request, pattern string) (string, error) {
+func (s *server) try(request, pattern string) (string, error) {
 	s.Helper()
 	response := s.open(request)
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(response.Body)
-	s.must(err)
-	s.must(conforms(response, body))
+	s.Must(err)
+	s.Must(conforms(response, body))
 	got := fmt.Sprint(response.StatusCode, " ", string(body))
 	groups := regexp.MustCompile("^" + pattern).FindStringSubmatch(got)
 	if groups == nil {
@@ -149,58 +129,41 @@ func (s *site) try(request, pattern string) (string, error) {
 	return groups[len(groups)-1], nil
 }
 
-func (s *site) call(request, pattern string) string {
+func (s *server) call(request, pattern string) string {
 	s.Helper()
 	group, err := s.try(request, pattern)
-	s.must(err)
+	s.Must(err)
 	return group
 }
 
-func (s *site) until(condition func() error) {
+func (s *server) await(request, pattern string) (group string) {
 	s.Helper()
-	s.must(rig.Until(s.Context(), 2*time.Minute, condition))
-}
-
-func (s *site) await(request, pattern string) (group string) {
-	s.Helper()
-	s.until(func() (err error) {
+	s.Until(func() (err error) {
 		group, err = s.try(request, pattern)
 		return err
 	})
 	return group
 }
 
-func (s *site) awaitState(queue, id, state string) {
+func (s *server) awaitState(queue, id, state string) {
 	s.Helper()
 	s.await("GET /queues/"+queue+"/jobs/"+id, `200 .*"state":"`+state+`"`)
 }
 
-func (s *site) awaitRan(want string) {
-	s.Helper()
-	s.until(func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if got := strings.Join(s.ran, " "); got != want {
-			return fmt.Errorf("%q ran, want %q", got, want)
-		}
-		return nil
-	})
-}
-
 // add adds jobs, which are JSON objects, and waits until their partitions have them.
-func (s *site) add(queue string, objects ...string) {
+func (s *server) add(queue string, objects ...string) {
 	s.Helper()
 	id := s.call("POST /queues/"+queue+"/jobs ["+strings.Join(objects, ",")+"]", `201 .*"([^"]+)"\]`)
 	s.await("GET /queues/"+queue+"/jobs/"+id, "200")
 }
 
 // readEvents reads up to the last one, or to the end.
-func readEvents(s *site, lines io.Reader, last string) string {
+func readEvents(s *server, lines io.Reader, last string) string {
 	s.Helper()
 	var events []string
 	for decoder := json.NewDecoder(lines); !slices.Contains(events, last) && decoder.More(); {
 		var e machine.Event
-		s.must(decoder.Decode(&e))
+		s.Must(decoder.Decode(&e))
 		events = append(events, e.ID+" "+e.Event)
 	}
 	return strings.Join(events, ", ")
