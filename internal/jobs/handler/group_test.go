@@ -1,6 +1,8 @@
 package handler
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"example.com/weir/internal/testkit"
 
 	"example.com/weir/profiles"
 )
@@ -53,6 +57,26 @@ func TestChildrenEndWithTheAttempt(t *testing.T) {
 		}
 		awaitEnd()
 	}
+}
+
+// The command and its child ignore SIGTERM. If the time runs out before the child has started, the try is made again.
+func TestATimeoutEndsTheWholeProcessGroup(t *testing.T) {
+	t.Parallel()
+	words := []string{"sh", "-c", `trap "" TERM; ` + leaveAChild + "touch ready; wait"}
+	for timeout := 100 * time.Millisecond; timeout < 30*time.Second; timeout *= 2 {
+		folder := testkit.NewFolder(t)
+		awaitEnd := lifeline(t, folder.Dir)
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
+		err := New(&profiles.Handler{Dir: folder.Dir, Exec: words})(ctx, sample())
+		cancel()
+		testkit.Equal(t, "what ended the attempt", ctx.Err(), context.DeadlineExceeded)
+		if len(folder.Glob("ready")) == 1 {
+			testkit.Equal(t, "the result", fmt.Sprint(err), "signal: killed")
+			awaitEnd()
+			return
+		}
+	}
+	t.Fatal("the command never started its child")
 }
 
 // The test starts itself again as the worker, which the handler then kills.

@@ -1,23 +1,18 @@
 package handler
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/jobs/machine"
-	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/profiles"
 )
 
@@ -54,33 +49,6 @@ func TestCommandOutcomes(t *testing.T) {
 		if got := Result(New(&profiles.Handler{Exec: []string{"sh", "-c", script}})(t.Context(), sample())); got != want {
 			t.Errorf("%s: got %+v, want %+v", script, got, want)
 		}
-	}
-}
-
-func TestATimeoutEndsTheWholeProcessGroup(t *testing.T) {
-	dir := t.TempDir()
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	ended := make(chan error)
-	go func() {
-		ended <- New(&profiles.Handler{Dir: dir, Exec: []string{"sh", "-c", `trap "" TERM; sleep 600 & echo $! >new; mv new pid; wait`}})(ctx, sample())
-	}()
-	var pid []byte
-	err := rig.Until(ctx, time.Minute, func() (err error) {
-		pid, err = os.ReadFile(filepath.Join(dir, "pid"))
-		return err
-	})
-	cancel()
-	if <-ended == nil || err != nil {
-		t.Fatal("the command succeeded, or never started:", err)
-	}
-	if err := rig.Until(t.Context(), time.Minute, func() error {
-		if stat, _ := os.ReadFile("/proc/" + strings.TrimSpace(string(pid)) + "/stat"); strings.Contains(string(stat), "(sleep) S") {
-			return errors.New("its child is still there")
-		}
-		return nil
-	}); err != nil {
-		t.Fatal(err)
 	}
 }
 
