@@ -31,6 +31,7 @@ type New struct {
 	By, As string
 }
 
+// convert returns a new job as the queues take it. It has its id even with an error.
 func (c *Client) convert(n New) (j machine.Job, err error) {
 	j = machine.Job{
 		Queue:    cmp.Or(n.Queue, Standard),
@@ -41,23 +42,27 @@ func (c *Client) convert(n New) (j machine.Job, err error) {
 		Label:    n.Label,
 		Priority: n.Priority,
 		RunAt:    n.RunAt,
-		By:       cmp.Or(n.By, c.by),
+		By:       cmp.Or(n.By, c.user),
 		As:       n.As,
 	}
 	if n.Delay != 0 && !n.RunAt.IsZero() {
 		return j, fmt.Errorf("%w: give either RunAt or Delay", ErrInvalid)
-	} else if n.Delay != 0 {
-		j.RunAt = c.service.Options().Now().Add(n.Delay)
+	}
+	if n.Delay != 0 {
+		j.RunAt = c.client.Options().Now().Add(n.Delay)
 	}
 	j.Args, err = marshal(n.Args)
 	return j, err
 }
 
-func marshal(args any) (text json.RawMessage, err error) {
-	if args != nil {
-		if text, err = json.Marshal(args); err != nil {
-			return nil, fmt.Errorf("%w arguments: %w", ErrInvalid, err)
-		}
+// marshal returns arguments as JSON, and nil for none.
+func marshal(args any) (json.RawMessage, error) {
+	if args == nil {
+		return nil, nil
+	}
+	text, err := json.Marshal(args)
+	if err != nil {
+		return nil, fmt.Errorf("%w arguments: %w", ErrInvalid, err)
 	}
 	return text, nil
 }
@@ -69,20 +74,22 @@ func (c *Client) Add(ctx context.Context, job New) (id string, err error) {
 	return id, b.Commit(ctx)
 }
 
-// Batch gathers jobs, for any queues, to add them all or none. It is for one goroutine.
+// Batch gathers jobs, for any queues, to add them all or none. Call Add for each, and then Commit. It
+// is for one goroutine.
 type Batch struct {
-	client *Client
-	jobs   []machine.Job
-	err    error
+	owner *Client
+	jobs  []machine.Job
+	err   error
 }
 
-// Batch returns an empty one. To add none of its jobs, just drop it.
-func (c *Client) Batch() *Batch { return &Batch{client: c} }
+// Batch returns an empty Batch. To add none of its jobs, just drop it.
+func (c *Client) Batch() *Batch { return &Batch{owner: c} }
 
-// Add returns the id that the job will have. Commit reports what is wrong with it.
+// Add puts a job in the Batch, and returns the id that it will have. Commit reports what is wrong with it.
 func (b *Batch) Add(job New) (id string) {
-	j, err := b.client.convert(job)
-	b.jobs, b.err = append(b.jobs, j), cmp.Or(b.err, err)
+	j, err := b.owner.convert(job)
+	b.jobs = append(b.jobs, j)
+	b.err = cmp.Or(b.err, err)
 	return j.ID
 }
 
@@ -91,7 +98,7 @@ func (b *Batch) Add(job New) (id string) {
 func (b *Batch) Commit(ctx context.Context) error {
 	err := b.err
 	if err == nil {
-		err = b.client.service.Enqueue(ctx, b.jobs)
+		err = b.owner.client.Enqueue(ctx, b.jobs)
 	}
 	if err == nil {
 		b.jobs = nil

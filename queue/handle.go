@@ -21,31 +21,30 @@ type Job[T any] struct {
 	EnqueuedAt           time.Time
 }
 
-// Code is a handler or a loader, and its name.
+// Code is a handler or a loader, and its name. Handler and Loader make one, and Register puts it to use.
 type Code struct{ code service.Code }
 
 // Handler names a function that runs jobs. It succeeds by returning nil. An error
 // or a panic costs an attempt, and arguments that do not fit T break the job. It must
 // return soon after ctx ends: at the timeout, or when the job may start elsewhere.
 func Handler[T any](name string, run func(ctx context.Context, job Job[T]) error) Code {
-	return Code{service.Code{
-		Name: name,
-		Handler: func(ctx context.Context, j *machine.Job) error {
-			job := Job[T]{
-				ID:         j.ID,
-				Queue:      j.Queue,
-				Key:        j.Key,
-				Label:      j.Label,
-				Attempt:    j.Attempts,
-				EnqueuedBy: j.By,
-				Identity:   j.Identity(),
-				EnqueuedAt: j.EnqueuedAt,
-			}
-			if err := json.Unmarshal(j.Args, &job.Args); err != nil {
-				return Fail(fmt.Errorf("the arguments do not fit the handler: %w", err))
-			}
-			return run(ctx, job)
-		}}}
+	attempt := func(ctx context.Context, j *machine.Job) error {
+		job := Job[T]{
+			ID:         j.ID,
+			Queue:      j.Queue,
+			Key:        j.Key,
+			Label:      j.Label,
+			Attempt:    j.Attempts,
+			EnqueuedBy: j.By,
+			Identity:   j.Identity(),
+			EnqueuedAt: j.EnqueuedAt,
+		}
+		if err := json.Unmarshal(j.Args, &job.Args); err != nil {
+			return Fail(fmt.Errorf("the arguments do not fit the handler: %w", err))
+		}
+		return run(ctx, job)
+	}
+	return Code{service.Code{Name: name, Handler: attempt}}
 }
 
 // Loader names a function that reads a job's arguments fresh, from the reference
@@ -75,7 +74,7 @@ func Register(code ...Code) {
 // Register gives code to this Client alone. Call it before Work.
 func (c *Client) Register(code ...Code) error {
 	for _, one := range code {
-		if err := c.service.Register(one.code); err != nil {
+		if err := c.client.Register(one.code); err != nil {
 			return err
 		}
 	}

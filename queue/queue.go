@@ -2,6 +2,17 @@
 //
 // A job that was added is never lost, and its state changes exactly once. It runs
 // at least once, so a handler should use the job's id to make its effects happen once.
+//
+// A program calls, in this order:
+//
+//  1. [Open], or [Connect] if it runs no jobs.
+//  2. [Client.Register], with a [Handler] for each kind of job that it runs.
+//  3. [Client.Work], in a goroutine of its own if it has more to do.
+//  4. [Client.Close].
+//
+// From the first to the last, any goroutine can add jobs with [Client.Add] or a [Batch], look at
+// them with [Client.Get] and [Client.Count], and act on them with [Client.Update], [Client.Cancel]
+// and [Client.Retry].
 package queue
 
 import (
@@ -11,6 +22,7 @@ import (
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
 
@@ -39,91 +51,38 @@ var (
 
 // Client is the queues of some files, on an open log. It is safe for concurrent use.
 type Client struct {
-	service *service.Service
-	by      string
-	canWork bool
-
-	life  context.Context // ends when it is closed
-	close context.CancelFunc
-	done  chan struct{}
-	err   error // once done
+	client *service.Client
+	user   string // who adds a job that names nobody
 }
 
 // Open opens the queues of some queue files. With none there is only Standard.
-// It takes the data folder until Close.
+// It takes the data folder until Close. ctx bounds the opening, and not the Client's life.
 func Open(ctx context.Context, o Options, files ...string) (*Client, error) {
-	return open(ctx, o, "queues", files)
+	return newClient(service.Open(ctx, o, files...))
 }
 
 // Connect is like Open, for a client that only adds and looks at jobs, on Kafka.
 // It has no data folder, so any number can run side by side.
 func Connect(ctx context.Context, o Options, files ...string) (*Client, error) {
-	if !backend.OnKafka(o) {
+	c, err := newClient(service.Connect(ctx, o, files...))
+	if errors.Is(err, txlog.ErrNoBrokers) {
 		return nil, errors.New(
 			"an embedded log has one process, so Connect needs brokers; use Open, or the HTTP API of `weir serve`")
 	}
-	return open(ctx, o, "", files)
+	return c, err
 }
 
-func open(ctx context.Context, o Options, cache string, files []string) (*Client, error) {
-	config, err := profiles.LoadQueues(files...)
+func newClient(client *service.Client, err error) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{by: service.LocalUser(), canWork: cache != "", done: make(chan struct{})}
-	if c.service, err = service.New(config, o); err != nil {
-		return nil, err
-	}
-	c.life, c.close = context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, c.close)()
-	opened := make(chan struct{}, 1)
-	go func() {
-		defer close(c.done)
-		defer c.close()
-		c.err = backend.With(c.life, c.service.Options(), cache, c.canWork, func(h *backend.Backend) error {
-			return c.service.With(c.life, h, func(ctx context.Context) error {
-				select {
-				case opened <- struct{}{}:
-				default:
-				}
-				<-ctx.Done()
-				return nil
-			})
-		})
-		c.service.Close(c.err)
-	}()
-	select {
-	case <-opened:
-		return c, nil
-	case <-c.done:
-		return nil, errors.Join(c.err, ctx.Err())
-	}
+	return &Client{client: client, user: service.LocalUser()}, nil
 }
 
 // Work runs jobs until ctx ends or the Client is closed. Running jobs then have their
 // queue's stop_grace to finish, and the rest are handed back at no cost to their attempts.
-func (c *Client) Work(ctx context.Context) error {
-	if !c.canWork {
-		return errors.New("a Client from Connect runs no jobs; use Open")
-	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	defer context.AfterFunc(c.life, stop)()
-	for ctx.Err() == nil { // again after a damaged cache was emptied
-		if err := c.service.Work(ctx); err != nil && !errors.Is(err, ErrUnavailable) {
-			return err
-		}
-	}
-	if c.life.Err() == nil {
-		return nil
-	}
-	<-c.done
-	return c.err
-}
+// Register handlers first. Work can be called again after it has returned.
+func (c *Client) Work(ctx context.Context) error { return c.client.Work(ctx) }
 
-// Close ends Work, and closes the log.
-func (c *Client) Close() error {
-	c.close()
-	<-c.done
-	return c.err
-}
+// Close ends Work, and closes the log. Later calls fail with ErrUnavailable.
+func (c *Client) Close() error { return c.client.Close() }

@@ -96,3 +96,12 @@ func With(ctx context.Context, o Options, cache string, lasting bool, use func(*
 		}
 	}
 }
+
+// Connect is With for a process that has no data folder, and so can own no partition.
+// It returns txlog.ErrNoBrokers if the log is embedded, as that is its data folder.
+func Connect(ctx context.Context, o Options, use func(*Backend) error) error {
+	if !OnKafka(o) {
+		return txlog.ErrNoBrokers
+	}
+	return With(ctx, o, "", false, use)
+}
