@@ -124,7 +124,7 @@ func (c *queueStatusCommand) Run(ctx context.Context, out io.Writer, command *ko
 	return err
 }
 
-func describeMark(what string, m *service.Mark) string {
+func describeMark(what string, m *service.Control) string {
 	if m == nil {
 		return ""
 	}

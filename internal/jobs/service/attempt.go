@@ -37,11 +37,11 @@ type attempt struct {
 }
 
 type attempts struct {
-	mu       sync.Mutex
-	running  map[uint64]*attempt // by token
-	starting []*attempt          // those of them that no thread has taken yet
-	spare    bool                // a thread is on its way to take one
-	stopping bool
+	mu           sync.Mutex
+	running      map[uint64]*attempt // by token
+	starting     []*attempt          // those of them that no thread has taken yet
+	threadComing bool                // a thread is on its way to take one
+	stopping     bool
 }
 
 // start runs jobs whose leases, taken at some time, are committed.
@@ -64,8 +64,8 @@ func (w *worker) start(partition int, leased []*machine.Attempt, at time.Time) {
 
 // addThread sees to it that a job never waits for another to end. It needs attempts.mu.
 func (w *worker) addThread() {
-	if len(w.starting) > 0 && !w.spare {
-		w.spare = true
+	if len(w.starting) > 0 && !w.threadComing {
+		w.threadComing = true
 		go w.thread()
 	}
 }
@@ -74,7 +74,7 @@ func (w *worker) addThread() {
 // goroutines, which would otherwise spend longer on growing their stacks than on the jobs.
 func (w *worker) thread() {
 	w.attempts.mu.Lock()
-	for w.spare = false; len(w.starting) > 0; w.attempts.mu.Lock() {
+	for w.threadComing = false; len(w.starting) > 0; w.attempts.mu.Lock() {
 		a := w.starting[0]
 		w.starting[0], w.starting = nil, w.starting[1:]
 		w.addThread()
@@ -102,15 +102,15 @@ func (w *worker) giveBack(partition int, leased []*machine.Attempt) {
 	for _, a := range leased {
 		w.report(partition, machine.Result{Token: a.Token, Outcome: machine.Returned})
 	}
-	w.pool.release(len(leased))
+	w.threads.release(len(leased))
 }
 
 func (w *worker) run(ctx context.Context, job *machine.Job) (err error) {
-	s := w.link.Service
+	s := w.conn.Service
 	job.Handler = cmp.Or(w.Handler, job.Handler)
 	run := s.find(job.Handler, false).Handler
 	if run == nil {
-		return fmt.Errorf("%s has no handler named %q", w.link.NodeName, job.Handler)
+		return fmt.Errorf("%s has no handler named %q", w.conn.NodeName, job.Handler)
 	}
 	if job.Large.Name != "" {
 		if job.Args, err = s.repository.Get(ctx, job.Large); err != nil {
@@ -120,7 +120,7 @@ func (w *worker) run(ctx context.Context, job *machine.Job) (err error) {
 	if job.Loader != "" {
 		load := s.find(job.Loader, true).Loader
 		if load == nil {
-			return fmt.Errorf("%s has no loader named %q", w.link.NodeName, job.Loader)
+			return fmt.Errorf("%s has no loader named %q", w.conn.NodeName, job.Loader)
 		}
 		if job.Args, err = load(ctx, job.Args); err != nil {
 			return fmt.Errorf("loader %s: %w", job.Loader, err)
@@ -148,15 +148,15 @@ func (w *worker) finish(a *attempt, err error) {
 		r = machine.Result{Outcome: machine.Returned}
 	}
 	r.Token = a.Token
-	w.count(r, a.Sensitive)
+	w.countFailures(r, a.Sensitive)
 	w.report(a.partition, r)
-	w.pool.release(1)
+	w.threads.release(1)
 }
 
 // watchAttempts stops the jobs that may be started elsewhere, and gives up on those that hang.
 func (w *worker) watchAttempts(ctx context.Context) {
 	for retry.Sleep(ctx, longestSleep) == nil {
-		w.steer()
+		w.applyControls()
 		var hung []*attempt
 		w.attempts.mu.Lock()
 		for _, a := range w.running {
@@ -178,9 +178,9 @@ func (w *worker) watchAttempts(ctx context.Context) {
 
 // drain starts no more jobs, and returns when none is running.
 func (w *worker) drain() {
-	w.pool.change(func() { w.pool.stopped = true })
+	w.threads.change(func() { w.threads.stopped = true })
 	await := func(patience time.Duration) {
-		for began := time.Now(); time.Since(began) < patience && w.pool.busy(w.Threads) && retry.Sleep(w.link.life, 5*time.Millisecond) == nil; {
+		for began := time.Now(); time.Since(began) < patience && w.threads.busy(w.Threads) && retry.Sleep(w.conn.life, 5*time.Millisecond) == nil; {
 			continue
 		}
 	}

@@ -13,150 +13,152 @@ import (
 )
 
 // What waits for a change that nothing signals looks again this often.
-const controlInterval = 200 * time.Millisecond
+const recheckInterval = 200 * time.Millisecond
 
 // The keys of the control table. Those that end in a slash go on with a queue's name.
 const (
-	owner    = table.ControlOwner // of what this log has in the repository
-	held     = table.ControlHeld
-	traced   = table.ControlTraced // until
-	defined  = table.ControlDefined
-	paused   = table.ControlPaused
-	disabled = table.ControlDisabled
-	deleting = table.ControlDeleting
+	ownerKey       = table.ControlOwner // of what this log has in the repository
+	heldKey        = table.ControlHeld
+	tracedKey      = table.ControlTraced // until
+	definedPrefix  = table.ControlDefined
+	pausedPrefix   = table.ControlPaused
+	disabledPrefix = table.ControlDisabled
+	deletingPrefix = table.ControlDeleting
 )
 
-// Mark says that something was set, by whom and why.
-type Mark struct {
+// Control says that something was set, by whom and why.
+type Control struct {
 	By   string    `json:"by,omitempty"`
 	At   time.Time `json:"at"`
 	Text string    `json:"reason,omitempty"`
 }
 
-var markFormat = codec.Format{Name: "a queue's control", Version: 1}
+var controlFormat = codec.Format{Name: "a queue's control", Version: 1}
 
-// marks is the control table. It is replaced, never changed.
-type marks map[string]Mark
+// controls is the control table. It is replaced, never changed.
+type controls map[string]Control
 
-func (m marks) has(key string) bool {
+func (m controls) has(key string) bool {
 	_, ok := m[key]
 	return ok
 }
 
-type controls struct {
+type controlView struct {
 	view    chan txlog.View // taken while in use
-	current atomic.Pointer[marks]
+	current atomic.Pointer[controls]
 }
 
-func (c *controls) marks() marks {
+func (c *controlView) controls() controls {
 	if m := c.current.Load(); m != nil {
 		return *m
 	}
 	return nil
 }
 
-func (l *link) controlTable() string { return l.base + "control" }
+func (conn *connection) controlTable() string { return conn.topicBase + "control" }
 
-func (l *link) openControls(ctx context.Context) error {
-	if err := l.Log.Create(ctx, 1, txlog.Topic{Name: l.controlTable(), Table: true}); err != nil {
+func (conn *connection) openControls(ctx context.Context) error {
+	if err := conn.Log.Create(ctx, 1, txlog.Topic{Name: conn.controlTable(), Table: true}); err != nil {
 		return err
 	}
-	view, err := l.Log.View(ctx, l.controlTable(), 0)
+	view, err := conn.Log.View(ctx, conn.controlTable(), 0)
 	if err != nil {
 		return err
 	}
-	l.view = make(chan txlog.View, 1)
-	l.view <- view
-	l.spawn(l.pollControls)
-	return l.refresh(ctx)
+	conn.view = make(chan txlog.View, 1)
+	conn.view <- view
+	conn.spawn(conn.pollControls)
+	return conn.readControls(ctx)
 }
 
 // pollControls takes in what other processes set, until the link ends.
-func (l *link) pollControls() {
-	ticks := time.Tick(l.Coordinator.PollInterval()) // which with 0 never come
+func (conn *connection) pollControls() {
+	ticks := time.Tick(conn.Coordinator.PollInterval()) // which with 0 never come
 	for {
 		select {
 		case <-ticks:
-		case <-l.life.Done():
+		case <-conn.life.Done():
 			return
 		}
-		if err := l.refresh(l.life); err != nil && l.Coordinator.CacheDamaged() {
-			l.fail(err)
+		if err := conn.readControls(conn.life); err != nil && conn.Coordinator.CacheDamaged() {
+			conn.fail(err)
 		}
 	}
 }
 
-func (l *link) closeControls() {
-	if l.view != nil {
-		(<-l.view).Close()
+func (conn *connection) closeControls() {
+	if conn.view != nil {
+		(<-conn.view).Close()
 	}
 }
 
-// refresh reads the control table, and tells the queues.
-func (l *link) refresh(ctx context.Context) error {
-	ctx, stop := l.within(ctx)
+// readControls reads the control table, and tells the queues.
+func (conn *connection) readControls(ctx context.Context) error {
+	ctx, stop := conn.within(ctx)
 	defer stop()
 	var view txlog.View
 	select {
-	case view = <-l.view:
-		defer func() { l.view <- view }()
+	case view = <-conn.view:
+		defer func() { conn.view <- view }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	m := marks{}
+	m := controls{}
 	err := view.Refresh(ctx)
 	if err == nil {
 		err = view.Scan(nil, func(key, value []byte) error {
-			var mark Mark
-			err := markFormat.Unmarshal(value, &mark)
+			var mark Control
+			err := controlFormat.Unmarshal(value, &mark)
 			m[string(key)] = mark
 			return err
 		})
 	}
 	if err == nil {
-		l.current.Store(&m)
-		l.eachQueue((*queue).steer)
+		conn.current.Store(&m)
+		conn.eachQueue((*queue).applyControls)
 	}
 	return err
 }
 
 // within returns a context that also ends with the link.
-func (l *link) within(ctx context.Context) (context.Context, func()) {
+func (conn *connection) within(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(l.life, cancel)
+	stop := context.AfterFunc(conn.life, cancel)
 	return ctx, func() {
 		stop()
 		cancel()
 	}
 }
 
-// set sets some keys, or with nil clears them, and returns when all nodes that are
+// setControls sets some keys, or with nil clears them, and returns when all nodes that are
 // in touch with the log have had time to see that.
-func (l *link) set(ctx context.Context, mark *Mark, keys ...string) error {
+func (conn *connection) setControls(ctx context.Context, mark *Control, keys ...string) error {
 	var txn txlog.Txn
 	for _, key := range keys {
-		txn.Insert(l.controlTable(), []byte(key), nil)
+		txn.Insert(conn.controlTable(), []byte(key), nil)
 		if mark != nil {
-			txn.Writes[len(txn.Writes)-1].Value = markFormat.Marshal(mark)
+			txn.Writes[len(txn.Writes)-1].Value = controlFormat.Marshal(mark)
 		}
 	}
-	err := l.send(ctx, &txn)
+	err := conn.send(ctx, &txn)
 	if err == nil {
-		err = retry.Sleep(ctx, 2*l.Coordinator.PollInterval())
+		err = retry.Sleep(ctx, 2*conn.Coordinator.PollInterval())
 	}
 	if err != nil {
 		return err
 	}
-	return l.refresh(ctx)
+	return conn.readControls(ctx)
 }
 
-func (l *link) mark(by, text string) *Mark { return &Mark{by, l.Now().UTC(), text} }
+func (conn *connection) newControl(by, text string) *Control {
+	return &Control{by, conn.Now().UTC(), text}
+}
 
-// owner names this log in the repository. Should two be made at once, the
+// repositoryOwner names this log in the repository. Should two be made at once, the
 // loser's orphans are never swept, which is all that it is for.
-func (l *link) owner(ctx context.Context) (name string, err error) {
-	if !l.marks().has(owner) {
-		err = l.set(ctx, l.mark("", rand.Text()[:10]), owner)
+func (conn *connection) repositoryOwner(ctx context.Context) (name string, err error) {
+	if !conn.controls().has(ownerKey) {
+		err = conn.setControls(ctx, conn.newControl("", rand.Text()[:10]), ownerKey)
 	}
-	return l.marks()[owner].Text, err
+	return conn.controls()[ownerKey].Text, err
 }

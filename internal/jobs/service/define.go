@@ -11,7 +11,7 @@ const maxSettingsBytes = 16_000
 
 // Create creates a queue from settings in JSON or YAML. It refuses a name that is in use.
 func (s *Service) Create(ctx context.Context, name, settings, by string) error {
-	return s.define(ctx, name, by, func(_ *link, existing bool) (string, error) {
+	return s.define(ctx, name, by, func(_ *connection, existing bool) (string, error) {
 		if existing {
 			return "", errs.Newf(errs.ErrConflict, "there is already a queue %s; choose another name, "+
 				"or change its settings with `weir queue change` or PATCH", name)
@@ -22,8 +22,8 @@ func (s *Service) Create(ctx context.Context, name, settings, by string) error {
 
 // Change changes some settings of a queue that is in no file. The rest stay as they are.
 func (s *Service) Change(ctx context.Context, name, changes, by string) error {
-	return s.define(ctx, name, by, func(l *link, _ bool) (string, error) {
-		q, err := l.queue(ctx, name)
+	return s.define(ctx, name, by, func(conn *connection, _ bool) (string, error) {
+		q, err := conn.queue(ctx, name)
 		if err != nil {
 			return "", err
 		}
@@ -37,40 +37,40 @@ func (s *Service) Change(ctx context.Context, name, changes, by string) error {
 
 // define stores the settings that decide returns. A queue exists once it has settings or topics.
 func (s *Service) define(
-	ctx context.Context, name, by string, decide func(l *link, existing bool) (string, error),
+	ctx context.Context, name, by string, decide func(conn *connection, existing bool) (string, error),
 ) error {
-	l, err := s.connected(ctx)
+	conn, err := s.connected(ctx)
 	if err != nil {
 		return err
 	}
 	if s.config.Queues[name] != nil {
 		return errs.Newf(errs.ErrConflict, "queue %s is in the queue file; change it there", name)
 	}
-	l.defining.Lock()
-	defer l.defining.Unlock()
-	deployed, err := l.deployed(ctx)
+	conn.defining.Lock()
+	defer conn.defining.Unlock()
+	deployed, err := conn.partitionCounts(ctx)
 	if err == nil {
-		err = l.refresh(ctx)
+		err = conn.readControls(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	before, wasDefined := l.marks()[defined+name]
-	settings, err := decide(l, wasDefined || deployed[name] > 0)
+	before, wasDefined := conn.controls()[definedPrefix+name]
+	settings, err := decide(conn, wasDefined || deployed[name] > 0)
 	if err == nil {
 		err = s.checkSettings(name, settings, deployed[name])
 	}
 	if err == nil {
-		err = l.set(ctx, l.mark(by, settings), defined+name)
+		err = conn.setControls(ctx, conn.newControl(by, settings), definedPrefix+name)
 	}
 	if err != nil {
 		return err
 	}
-	if after := l.marks()[defined+name]; after.Text != settings && after != before {
+	if after := conn.controls()[definedPrefix+name]; after.Text != settings && after != before {
 		return errs.Newf(errs.ErrConflict, "%s gave queue %s other settings at the same moment; "+
 			"look at those before you change them", after.By, name)
 	}
-	_, err = l.queue(ctx, name)
+	_, err = conn.queue(ctx, name)
 	return err
 }
 

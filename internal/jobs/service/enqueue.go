@@ -96,9 +96,9 @@ func (s *Service) admit(q *profiles.Queue, j *machine.Job) error {
 }
 
 // accepting returns a queue that takes new jobs.
-func (l *link) accepting(ctx context.Context, name string) (*queue, error) {
-	q, err := l.queue(ctx, name)
-	if err == nil && (q.unlisted || l.marks().has(deleting+name)) {
+func (conn *connection) accepting(ctx context.Context, name string) (*queue, error) {
+	q, err := conn.queue(ctx, name)
+	if err == nil && (q.unlisted || conn.controls().has(deletingPrefix+name)) {
 		return nil, errs.Newf(errs.ErrNotFound, "queue %s is in no queue file here, or is being deleted, so it takes no new jobs", name)
 	}
 	return q, err
@@ -107,7 +107,7 @@ func (l *link) accepting(ctx context.Context, name string) (*queue, error) {
 // Enqueue adds all the jobs or none, and sets their ids. Each names its Queue. After
 // an error that is ErrUnavailable they may have been added: pass the same jobs again.
 func (s *Service) Enqueue(ctx context.Context, batch []machine.Job) error {
-	l, err := s.connected(ctx)
+	conn, err := s.connected(ctx)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (s *Service) Enqueue(ctx context.Context, batch []machine.Job) error {
 	size := 0
 	for i := range batch {
 		j := &batch[i]
-		q, err := l.accepting(ctx, j.Queue)
+		q, err := conn.accepting(ctx, j.Queue)
 		if err == nil {
 			err = s.admit(q.Queue, j)
 		}
@@ -134,17 +134,17 @@ func (s *Service) Enqueue(ctx context.Context, batch []machine.Job) error {
 		return errs.Newf(errs.ErrTooLarge, "jobs that are added at once can have %s of arguments, besides large messages",
 			humanize.Bytes(MaxBytesAtOnce))
 	}
-	return l.deliver(ctx, batch)
+	return conn.deliver(ctx, batch)
 }
 
 // deliver commits jobs that were admitted.
-func (l *link) deliver(ctx context.Context, batch []machine.Job) error {
+func (conn *connection) deliver(ctx context.Context, batch []machine.Job) error {
 	var txn txlog.Txn
-	var g gathering
+	var g packer
 	for _, j := range batch {
-		q, err := l.queue(ctx, j.Queue)
+		q, err := conn.queue(ctx, j.Queue)
 		if err == nil {
-			err = l.offload(ctx, &j)
+			err = conn.offload(ctx, &j)
 		}
 		if err != nil {
 			return err
@@ -158,14 +158,14 @@ func (l *link) deliver(ctx context.Context, batch []machine.Job) error {
 	if len(batch) == 0 {
 		return nil
 	}
-	return l.send(ctx, &txn)
+	return conn.send(ctx, &txn)
 }
 
 // deliverOne commits a job that was admitted, and reports whether it is new to its queue.
-func (l *link) deliverOne(ctx context.Context, j machine.Job, patience time.Duration) (added bool, err error) {
-	q, err := l.queue(ctx, j.Queue)
+func (conn *connection) deliverOne(ctx context.Context, j machine.Job, patience time.Duration) (added bool, err error) {
+	q, err := conn.queue(ctx, j.Queue)
 	if err == nil {
-		err = l.offload(ctx, &j)
+		err = conn.offload(ctx, &j)
 	}
 	if err != nil {
 		return false, err
@@ -213,18 +213,18 @@ func (s *Service) Post(ctx context.Context, batch []machine.Job) (Receipt, error
 }
 
 func (s *Service) postNamed(ctx context.Context, j *machine.Job, patience time.Duration) (Receipt, error) {
-	l, err := s.connected(ctx)
+	conn, err := s.connected(ctx)
 	if err != nil {
 		return 0, err
 	}
-	q, err := l.accepting(ctx, j.Queue)
+	q, err := conn.accepting(ctx, j.Queue)
 	if err == nil {
 		err = s.admit(q.Queue, j)
 	}
 	if err != nil {
 		return 0, err
 	}
-	switch added, err := l.deliverOne(ctx, *j, patience); {
+	switch added, err := conn.deliverOne(ctx, *j, patience); {
 	case errors.Is(err, errCommitted):
 		return Accepted, nil
 	case err == nil && !added:

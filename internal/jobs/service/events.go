@@ -18,26 +18,26 @@ import (
 
 // publish sends committed events to the queue's logs, and to those who trace.
 func (q *queue) publish(events []machine.Event, tracing bool) {
-	l := q.link
+	conn := q.conn
 	for kind, path := range q.Logs {
-		if err := l.sinks.write(path, kind, events); err != nil {
-			l.Logger.Warn("cannot write a queue's log", zap.String("queue", q.Name), zap.Error(err))
+		if err := conn.jobLogs.write(path, kind, events); err != nil {
+			conn.Logger.Warn("cannot write a queue's log", zap.String("queue", q.Name), zap.Error(err))
 		}
 	}
 	if tracing {
 		for some := range slices.Chunk(events, 40) { // few enough for a notice, at their largest
-			l.notices.Post((&machine.Answer{Events: some}).Marshal())
+			conn.notices.Post((&machine.Answer{Events: some}).Marshal())
 		}
 	}
 }
 
-// sinks appends to log files. Each write opens the file, so that it can be rotated at any time.
-type sinks struct {
+// jobLogs appends to log files. Each write opens the file, so that it can be rotated at any time.
+type jobLogs struct {
 	failing sync.Map // by path
 }
 
 // write returns only the first of a run of errors.
-func (s *sinks) write(path, kind string, events []machine.Event) error {
+func (s *jobLogs) write(path, kind string, events []machine.Event) error {
 	var lines []byte
 	for _, e := range events {
 		if kind == "debug" || (kind == "success" && e.Event == string(machine.Succeeded)) || (kind == "failure" && e.Error != "") {
@@ -91,9 +91,9 @@ func (s *Service) Trace(
 	ctx context.Context, queue, handler string, began func(), show func(machine.Event) error,
 ) error {
 	const term = 10 * time.Second
-	l, err := s.connected(ctx)
+	conn, err := s.connected(ctx)
 	if err == nil && queue != "" {
-		_, err = l.queue(ctx, queue)
+		_, err = conn.queue(ctx, queue)
 	}
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func (s *Service) Trace(
 		case e := <-t.events:
 			err = show(e)
 		case <-renew.C:
-			if err = l.set(ctx, &Mark{At: time.Now().Add(term)}, traced); err == nil {
+			if err = conn.setControls(ctx, &Control{At: time.Now().Add(term)}, tracedKey); err == nil {
 				began()
 			}
 			renew.Reset(term / 2)

@@ -14,15 +14,15 @@ import (
 )
 
 // offload puts a job's arguments in the repository, if they are over the threshold.
-func (l *link) offload(ctx context.Context, j *machine.Job) error {
-	if int64(len(j.Args)) <= l.config.Large.Threshold {
+func (conn *connection) offload(ctx context.Context, j *machine.Job) error {
+	if int64(len(j.Args)) <= conn.config.Large.Threshold {
 		return nil
 	}
-	owner, err := l.owner(ctx)
+	owner, err := conn.repositoryOwner(ctx)
 	if err != nil {
 		return err
 	}
-	if j.Large, err = l.repository.Put(ctx, owner, j.Args); err != nil {
+	if j.Large, err = conn.repository.Put(ctx, owner, j.Args); err != nil {
 		return errs.Newf(errs.ErrUnavailable, "%w", err)
 	}
 	j.Args = nil
@@ -30,16 +30,16 @@ func (l *link) offload(ctx context.Context, j *machine.Job) error {
 }
 
 // discard removes names from the repository. What it misses is swept later.
-func (l *link) discard(names []string) {
+func (conn *connection) discard(names []string) {
 	if len(names) == 0 {
 		return
 	}
-	l.running.Go(func() {
-		ctx, stop := context.WithTimeout(context.WithoutCancel(l.life), askPatience)
+	conn.running.Go(func() {
+		ctx, stop := context.WithTimeout(context.WithoutCancel(conn.life), askPatience)
 		defer stop()
 		for _, name := range names {
-			if err := l.repository.Remove(ctx, name); err != nil {
-				l.Logger.Warn("a large message is left for a later sweep", zap.Error(err))
+			if err := conn.repository.Remove(ctx, name); err != nil {
+				conn.Logger.Warn("a large message is left for a later sweep", zap.Error(err))
 				return
 			}
 		}
@@ -47,38 +47,38 @@ func (l *link) discard(names []string) {
 }
 
 // sweep removes orphans, for as long as this node has the standard queue's first partition.
-func (l *link) sweep(ctx context.Context) {
-	age := l.config.Large.OrphanAge
+func (conn *connection) sweep(ctx context.Context) {
+	age := conn.config.Large.OrphanAge
 	for wait := time.Second; retry.Sleep(ctx, wait) == nil; {
-		if q := l.known(profiles.StandardQueue); q == nil || q.parts[0].Load() == nil || !l.marks().has(owner) {
+		if q := conn.cachedQueue(profiles.StandardQueue); q == nil || q.runners[0].Load() == nil || !conn.controls().has(ownerKey) {
 			continue
 		}
 		wait = min(age, time.Hour)
-		if l.sweepOnce(ctx, age) != nil {
+		if conn.sweepOnce(ctx, age) != nil {
 			wait = min(wait, time.Minute)
 		}
 	}
 }
 
-func (l *link) sweepOnce(ctx context.Context, age time.Duration) (err error) {
+func (conn *connection) sweepOnce(ctx context.Context, age time.Duration) (err error) {
 	defer func() {
 		if err != nil && ctx.Err() == nil {
-			l.Logger.Warn("cannot sweep large messages", zap.Error(err))
+			conn.Logger.Warn("cannot sweep large messages", zap.Error(err))
 		}
 	}()
-	old, err := l.repository.Older(ctx, l.marks()[owner].Text, age)
+	old, err := conn.repository.Older(ctx, conn.controls()[ownerKey].Text, age)
 	if err != nil {
 		return err
 	}
 	for names := range slices.Chunk(old, 1000) {
 		// Twice, as a job that is moved can be missed at both ends.
 		for range 2 {
-			if names, err = l.unneeded(ctx, names); err != nil {
+			if names, err = conn.unneeded(ctx, names); err != nil {
 				return err
 			}
 		}
 		for _, name := range names {
-			if err := l.repository.Remove(ctx, name); err != nil {
+			if err := conn.repository.Remove(ctx, name); err != nil {
 				return err
 			}
 		}
@@ -87,8 +87,8 @@ func (l *link) sweepOnce(ctx context.Context, age time.Duration) (err error) {
 }
 
 // unneeded asks every queue that has topics, and fails unless all answer.
-func (l *link) unneeded(ctx context.Context, names []string) ([]string, error) {
-	deployed, err := l.deployed(ctx)
+func (conn *connection) unneeded(ctx context.Context, names []string) ([]string, error) {
+	deployed, err := conn.partitionCounts(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (l *link) unneeded(ctx context.Context, names []string) ([]string, error) {
 		if len(names) == 0 {
 			break
 		}
-		q, err := l.queue(ctx, name)
+		q, err := conn.queue(ctx, name)
 		if err != nil {
 			return nil, err
 		}

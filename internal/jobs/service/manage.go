@@ -17,29 +17,29 @@ func (s *Service) Switch(ctx context.Context, queue, verb, by, reason string) er
 	if err = cmp.Or(err, checkText("reason", reason, maxReasonBytes)); err != nil {
 		return err
 	}
-	switch l := q.link; verb {
+	switch conn := q.conn; verb {
 	case "pause":
-		return l.set(ctx, l.mark(by, reason), paused+queue)
+		return conn.setControls(ctx, conn.newControl(by, reason), pausedPrefix+queue)
 	case "disable":
-		return l.set(ctx, l.mark(by, reason), disabled+queue)
+		return conn.setControls(ctx, conn.newControl(by, reason), disabledPrefix+queue)
 	case "resume":
-		return l.set(ctx, nil, paused+queue)
+		return conn.setControls(ctx, nil, pausedPrefix+queue)
 	case "enable":
-		return l.set(ctx, nil, paused+queue, disabled+queue, deleting+queue)
+		return conn.setControls(ctx, nil, pausedPrefix+queue, disabledPrefix+queue, deletingPrefix+queue)
 	}
 	return errs.Newf(errs.ErrInvalid, "%q is not one of pause, resume, disable and enable", verb)
 }
 
 // Hold keeps the jobs of all queues from becoming due, or lets them again.
 func (s *Service) Hold(ctx context.Context, hold bool, by, reason string) error {
-	l, err := s.connected(ctx)
+	conn, err := s.connected(ctx)
 	if err = cmp.Or(err, checkText("reason", reason, maxReasonBytes)); err != nil {
 		return err
 	}
 	if !hold {
-		return l.set(ctx, nil, held)
+		return conn.setControls(ctx, nil, heldKey)
 	}
-	return l.set(ctx, l.mark(by, reason), held)
+	return conn.setControls(ctx, conn.newControl(by, reason), heldKey)
 }
 
 // Delete deletes a queue that has only history. It is safe to interrupt and repeat.
@@ -51,25 +51,25 @@ func (s *Service) Delete(ctx context.Context, name, by string) error {
 	if s.config.Queues[name] != nil {
 		return errs.Newf(errs.ErrConflict, "queue %s is the standard queue or is in the queue file, so it would be created again; take it out of the file first", name)
 	}
-	l := q.link
+	conn := q.conn
 	if err := q.checkEmpty(ctx); err != nil {
 		return err
 	}
-	if err := l.set(ctx, l.mark(by, "it is being deleted"), deleting+name); err != nil {
+	if err := conn.setControls(ctx, conn.newControl(by, "it is being deleted"), deletingPrefix+name); err != nil {
 		return err
 	}
 	if err := q.checkEmpty(ctx); err != nil { // now that no more can come
-		return errors.Join(err, l.set(ctx, nil, deleting+name))
+		return errors.Join(err, conn.setControls(ctx, nil, deletingPrefix+name))
 	}
-	if err := l.set(ctx, nil, defined+name, paused+name, disabled+name); err != nil {
+	if err := conn.setControls(ctx, nil, definedPrefix+name, pausedPrefix+name, disabledPrefix+name); err != nil {
 		return err
 	}
-	l.queues.CompareAndDelete(name, q)
+	conn.queues.CompareAndDelete(name, q)
 	q.retire()
-	if err := l.Log.Delete(ctx, q.table, q.address.Stream); err != nil {
+	if err := conn.Log.Delete(ctx, q.table, q.address.Stream); err != nil {
 		return err
 	}
-	return l.set(ctx, nil, deleting+name)
+	return conn.setControls(ctx, nil, deletingPrefix+name)
 }
 
 func (q *queue) checkEmpty(ctx context.Context) error {

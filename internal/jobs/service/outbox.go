@@ -18,12 +18,12 @@ type outbox struct {
 }
 
 func (w *worker) report(partition int, r machine.Result) {
-	if p := w.parts[partition].Load(); p == nil || !p.report(r) {
-		w.post(partition, r)
+	if p := w.runners[partition].Load(); p == nil || !p.report(r) {
+		w.add(partition, r)
 	}
 }
 
-func (o *outbox) post(partition int, results ...machine.Result) {
+func (o *outbox) add(partition int, results ...machine.Result) {
 	if len(results) == 0 {
 		return
 	}
@@ -51,7 +51,7 @@ func (w *worker) sendResults(ctx context.Context) {
 			counts[partition] = len(results)
 		}
 		o.mu.Unlock()
-		for len(counts) > 0 && w.link.send(ctx, &txn) != nil && retry.Sleep(ctx, time.Second) == nil {
+		for len(counts) > 0 && w.conn.send(ctx, &txn) != nil && retry.Sleep(ctx, time.Second) == nil {
 			continue
 		}
 		o.mu.Lock()
@@ -96,7 +96,7 @@ func (w *worker) renewLeases(ctx context.Context) {
 		for partition, renew := range tokens {
 			txn.Messages = append(txn.Messages, w.message(partition, &machine.Command{Renew: renew}))
 		}
-		if len(due) == 0 || w.link.Log.Send(ctx, &txn) != nil {
+		if len(due) == 0 || w.conn.Log.Send(ctx, &txn) != nil {
 			continue
 		}
 		w.attempts.mu.Lock()

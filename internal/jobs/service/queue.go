@@ -20,15 +20,15 @@ const forever = 100 * 366 * 24 * time.Hour
 // queue is one queue, as a process sees it.
 type queue struct {
 	*profiles.Queue
-	link       *link
-	definition Mark
+	conn       *connection
+	definition Control
 	unlisted   bool // it has topics, and no settings here
 	address    machine.Address
 	table      string
 	unhandled  sync.Once // warns
 
-	parts  []atomic.Pointer[part] // those that run in this process
-	worker atomic.Pointer[worker]
+	runners []atomic.Pointer[runner] // those that run in this process
+	worker  atomic.Pointer[worker]
 
 	dispatcher    txlog.Dispatcher
 	endDispatcher context.CancelFunc
@@ -38,7 +38,7 @@ type queue struct {
 	stopWork func()
 }
 
-func (q *queue) group() string { return q.link.base + q.Name + ".workers" }
+func (q *queue) group() string { return q.conn.topicBase + q.Name + ".workers" }
 
 func (q *queue) rules(partition int) machine.Rules {
 	r := machine.Rules{
@@ -50,7 +50,7 @@ func (q *queue) rules(partition int) machine.Rules {
 		KeepHistory: q.History,
 		KeepBroken:  q.KeepBroken,
 	}
-	for _, settings := range q.link.config.Schedules {
+	for _, settings := range q.conn.config.Schedules {
 		if settings.Queue != q.Name {
 			continue
 		}
@@ -74,30 +74,30 @@ func (q *queue) schedule(s profiles.Schedule) machine.Schedule {
 	return machine.Schedule{Name: s.Name, Spec: s.Spec, Next: s.Next, Job: job, Overlap: s.Overlap, Missed: s.Missed}
 }
 
-// steer applies the controls and the calendar.
-func (q *queue) steer() {
+// applyControls applies the controls and the calendar.
+func (q *queue) applyControls() {
 	if w := q.worker.Load(); w != nil {
-		w.steer()
+		w.applyControls()
 	}
 }
 
 // startDispatcher gives the queue its dispatcher. The link waits for that to close, at its own end or the queue's.
 func (q *queue) startDispatcher() {
-	l := q.link
-	life, end := context.WithCancel(l.life)
+	conn := q.conn
+	life, end := context.WithCancel(conn.life)
 	q.endDispatcher = end
-	q.dispatcher = l.Coordinator.NewDispatcher(life, txlog.DispatchConfig{
+	q.dispatcher = conn.Coordinator.NewDispatcher(life, txlog.DispatchConfig{
 		Group:      q.group(),
 		Stream:     q.address.Stream,
-		Partitions: len(q.parts),
-		Run:        q.runPart,
+		Partitions: len(q.runners),
+		Run:        q.runPartition,
 		Accept:     q.accept,
-		Failed:     l.fail,
+		Failed:     conn.fail,
 		StandInFailed: func(err error) {
-			l.Logger.Warn("cannot stand in for a queue's worker", zap.String("queue", q.Name), zap.Error(err))
+			conn.Logger.Warn("cannot stand in for a queue's worker", zap.String("queue", q.Name), zap.Error(err))
 		},
 	})
-	l.spawn(func() {
+	conn.spawn(func() {
 		<-life.Done()
 		q.dispatcher.Close()
 	})
@@ -105,7 +105,7 @@ func (q *queue) startDispatcher() {
 
 // accept hands a request to a partition, and reports whether that runs in this process.
 func (q *queue) accept(partition int, submitted txlog.Request) bool {
-	p := q.parts[partition].Load()
+	p := q.runners[partition].Load()
 	if p == nil {
 		return false
 	}
@@ -118,7 +118,7 @@ func (q *queue) accept(partition int, submitted txlog.Request) bool {
 // stopped is the error for a request that the queue's partitions can no longer take.
 func (q *queue) stopped() error {
 	return errs.Newf(errs.ErrUnavailable, "queue %s has stopped: %w",
-		q.Name, errors.Join(context.Cause(q.link.life), errClosed))
+		q.Name, errors.Join(context.Cause(q.conn.life), errClosed))
 }
 
 // retire stops all that runs for a queue that was deleted or defined anew.

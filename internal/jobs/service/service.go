@@ -28,13 +28,13 @@ type Service struct {
 	options    backend.Options
 	repository *payload.Repository
 	spool      *spool // nil but in a server on Kafka
-	sinks      sinks
+	jobLogs    jobLogs
 	tracers    tracers
 
 	registry
 
 	mu      sync.Mutex
-	link    *link // the latest
+	conn    *connection // the latest
 	closed  error
 	changed chan struct{}
 }
@@ -64,28 +64,28 @@ func (s *Service) InFiles() []string { return slices.Sorted(maps.Keys(s.config.Q
 
 // With calls use while the Service is on a log. The context of use also ends if the log fails.
 func (s *Service) With(ctx context.Context, h *backend.Backend, use func(context.Context) error) error {
-	l, err := s.attach(ctx, h)
+	conn, err := s.attach(ctx, h)
 	if err != nil {
 		return err
 	}
-	ctx, stop := l.within(ctx)
+	ctx, stop := conn.within(ctx)
 	defer stop()
 	err = use(ctx)
-	return cmp.Or(l.close(), err)
+	return cmp.Or(conn.close(), err)
 }
 
 // Attach puts the Service on a log until detach is called.
 func (s *Service) Attach(ctx context.Context, h *backend.Backend) (detach func() error, err error) {
-	l, err := s.attach(ctx, h)
-	return l.close, err
+	conn, err := s.attach(ctx, h)
+	return conn.close, err
 }
 
-func (s *Service) attach(ctx context.Context, h *backend.Backend) (*link, error) {
-	l, err := s.openLink(ctx, h)
+func (s *Service) attach(ctx context.Context, h *backend.Backend) (*connection, error) {
+	conn, err := s.connect(ctx, h)
 	if err == nil {
-		s.change(func() { s.link = l })
+		s.change(func() { s.conn = conn })
 	}
-	return l, err
+	return conn, err
 }
 
 // Close says that the Service will have no log again, so that no call waits for one.
@@ -100,15 +100,15 @@ func (s *Service) change(do func()) {
 }
 
 // connected waits for a log.
-func (s *Service) connected(ctx context.Context) (*link, error) {
+func (s *Service) connected(ctx context.Context) (*connection, error) {
 	for {
 		s.mu.Lock()
-		l := s.link
+		conn := s.conn
 		closed := s.closed
 		changed := s.changed
 		s.mu.Unlock()
-		if l != nil && l.life.Err() == nil {
-			return l, nil
+		if conn != nil && conn.life.Err() == nil {
+			return conn, nil
 		}
 		if closed != nil {
 			return nil, errs.Newf(errs.ErrUnavailable, "%w", closed)
@@ -123,9 +123,9 @@ func (s *Service) connected(ctx context.Context) (*link, error) {
 
 // queue returns a queue that is ready for commands.
 func (s *Service) queue(ctx context.Context, name string) (*queue, error) {
-	l, err := s.connected(ctx)
+	conn, err := s.connected(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return l.queue(ctx, name)
+	return conn.queue(ctx, name)
 }

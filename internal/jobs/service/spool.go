@@ -95,10 +95,10 @@ func serialKey(serial uint64) []byte { return binary.BigEndian.AppendUint64(nil,
 
 // admitToSpool goes by the queues as they were last known.
 func (s *Service) admitToSpool(batch []machine.Job) error {
-	var m marks
+	var m controls
 	s.mu.Lock()
-	if s.link != nil {
-		m = s.link.marks()
+	if s.conn != nil {
+		m = s.conn.controls()
 	}
 	s.mu.Unlock()
 	for i := range batch {
@@ -133,7 +133,7 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 }
 
 func (s *Service) forward(ctx context.Context) {
-	for retry.Sleep(ctx, controlInterval) == nil {
+	for retry.Sleep(ctx, recheckInterval) == nil {
 		for !s.spool.empty() && ctx.Err() == nil {
 			if err := s.forwardSome(ctx); err != nil && ctx.Err() == nil {
 				s.options.Logger.Warn("cannot forward spooled jobs yet", zap.Error(err))
@@ -145,7 +145,7 @@ func (s *Service) forward(ctx context.Context) {
 
 // forwardSome may send jobs that were sent before, which their ids make harmless.
 func (s *Service) forwardSome(ctx context.Context) error {
-	l, err := s.connected(ctx)
+	conn, err := s.connected(ctx)
 	if err != nil {
 		return err
 	}
@@ -169,14 +169,14 @@ func (s *Service) forwardSome(ctx context.Context) error {
 		return err
 	})
 	for i := 0; err == nil && i < len(batch); i++ {
-		if _, err = l.queue(ctx, batch[i].Queue); errors.Is(err, errs.ErrNotFound) {
-			l.Logger.Warn("a spooled job's queue is gone, so it goes to the standard queue",
+		if _, err = conn.queue(ctx, batch[i].Queue); errors.Is(err, errs.ErrNotFound) {
+			conn.Logger.Warn("a spooled job's queue is gone, so it goes to the standard queue",
 				zap.String("queue", batch[i].Queue), zap.String("id", batch[i].ID))
 			batch[i].Queue, err = profiles.StandardQueue, nil
 		}
 	}
 	if err == nil {
-		err = l.deliver(ctx, batch)
+		err = conn.deliver(ctx, batch)
 	}
 	if err == nil {
 		err = sent.Commit()

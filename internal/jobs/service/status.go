@@ -22,13 +22,13 @@ const (
 	Virtual  State = "Virtual"
 )
 
-func (q *queue) state(m marks) State {
+func (q *queue) state(m controls) State {
 	switch {
-	case q.unlisted || m.has(disabled+q.Name) || m.has(deleting+q.Name):
+	case q.unlisted || m.has(disabledPrefix+q.Name) || m.has(deletingPrefix+q.Name):
 		return Disabled
-	case m.has(paused + q.Name):
+	case m.has(pausedPrefix + q.Name):
 		return Paused
-	case !q.Calendar.Active(q.link.Now()):
+	case !q.Calendar.Active(q.conn.Now()):
 		return Enabled
 	case q.Virtual:
 		return Virtual
@@ -38,11 +38,11 @@ func (q *queue) state(m marks) State {
 
 // Status is a queue as it stands.
 type Status struct {
-	Name    string `json:"name"`
-	State   State  `json:"state"`
-	Because *Mark  `json:"because,omitempty"`
-	Held    *Mark  `json:"held,omitempty"`
-	Created *Mark  `json:"created,omitempty"` // unless it is from a file
+	Name    string   `json:"name"`
+	State   State    `json:"state"`
+	Because *Control `json:"because,omitempty"`
+	Held    *Control `json:"held,omitempty"`
+	Created *Control `json:"created,omitempty"` // unless it is from a file
 
 	Topic       string `json:"topic"`
 	Partitions  int    `json:"partitions"`
@@ -65,8 +65,8 @@ func (s *Service) Status(ctx context.Context, queue string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	m := q.link.marks()
-	find := func(key string) *Mark {
+	m := q.conn.controls()
+	find := func(key string) *Control {
 		if mark, ok := m[key]; ok {
 			return &mark
 		}
@@ -75,10 +75,10 @@ func (s *Service) Status(ctx context.Context, queue string) (Status, error) {
 	status := Status{
 		Name:        q.Name,
 		State:       q.state(m),
-		Because:     cmp.Or(find(deleting+q.Name), find(disabled+q.Name), find(paused+q.Name)),
-		Held:        find(held),
+		Because:     cmp.Or(find(deletingPrefix+q.Name), find(disabledPrefix+q.Name), find(pausedPrefix+q.Name)),
+		Held:        find(heldKey),
 		Topic:       q.address.Stream,
-		Partitions:  len(q.parts),
+		Partitions:  len(q.runners),
 		Handler:     q.Handler,
 		Threads:     q.Threads,
 		NodeType:    q.NodeType,
@@ -87,12 +87,12 @@ func (s *Service) Status(ctx context.Context, queue string) (Status, error) {
 		Timeout:     q.Timeout.String(),
 		Rate:        q.Rate,
 	}
-	status.Created = find(defined + q.Name)
+	status.Created = find(definedPrefix + q.Name)
 	if status.Created != nil {
 		status.Created.Text = ""
 	}
 	if q.unlisted {
-		status.Because = &Mark{At: q.link.Now().UTC(), Text: "it is in no queue file here"}
+		status.Because = &Control{At: q.conn.Now().UTC(), Text: "it is in no queue file here"}
 	}
 	answers, err := q.askAll(ctx, machine.Command{})
 	if err != nil {
@@ -108,15 +108,15 @@ func (s *Service) Status(ctx context.Context, queue string) (Status, error) {
 
 // Statuses returns those of all queues, by name.
 func (s *Service) Statuses(ctx context.Context) ([]Status, error) {
-	l, err := s.connected(ctx)
+	conn, err := s.connected(ctx)
 	if err != nil {
 		return nil, err
 	}
-	deployed, err := l.deployed(ctx)
+	deployed, err := conn.partitionCounts(ctx)
 	if err != nil {
 		return nil, err
 	}
-	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(s.names(l.marks()), maps.Keys(deployed)))))
+	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(s.names(conn.controls()), maps.Keys(deployed)))))
 	all := make([]Status, len(names))
 	errs := make([]error, len(names))
 	var asking sync.WaitGroup
@@ -132,11 +132,11 @@ func (s *Service) Local() map[string]machine.Counts {
 	all := map[string]machine.Counts{}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.link != nil {
-		s.link.eachQueue(func(q *queue) {
+	if s.conn != nil {
+		s.conn.eachQueue(func(q *queue) {
 			var sum machine.Counts
-			for i := range q.parts {
-				if p := q.parts[i].Load(); p != nil && q.worker.Load() != nil {
+			for i := range q.runners {
+				if p := q.runners[i].Load(); p != nil && q.worker.Load() != nil {
 					sum.Add(valueOf(p.counts.Load()))
 				}
 			}

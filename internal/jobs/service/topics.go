@@ -6,7 +6,7 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-const commandsEnding = ".commands"
+const commandsSuffix = ".commands"
 
 // TopicBase starts the names of the queues' topics. No workflow's name starts with an underscore.
 func TopicBase(prefix string) string { return prefix + "._queues." }
@@ -15,7 +15,7 @@ func TopicBase(prefix string) string { return prefix + "._queues." }
 func Lasting(names []string) (topics []txlog.Topic) {
 	for _, name := range names {
 		if !strings.HasSuffix(name, ".notices") {
-			topics = append(topics, txlog.Topic{Name: name, Table: !strings.HasSuffix(name, commandsEnding)})
+			topics = append(topics, txlog.Topic{Name: name, Table: !strings.HasSuffix(name, commandsSuffix)})
 		}
 	}
 	return topics

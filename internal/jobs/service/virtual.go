@@ -15,9 +15,9 @@ import (
 
 // Limits on what an outside consumer asks for.
 const (
-	mostTaken = 1000
-	mostTerm  = 24 * time.Hour
-	mostWait  = time.Minute
+	maxTaken = 1000
+	maxTerm  = 24 * time.Hour
+	maxWait  = time.Minute
 )
 
 // Leased is a job in the hands of an outside consumer.
@@ -41,16 +41,16 @@ func (s *Service) Take(ctx context.Context, name string, take machine.Take, wait
 		return nil, err
 	}
 	take.Term = cmp.Or(take.Term, q.Lease)
-	if take.Most < 1 || take.Most > mostTaken || take.Term < time.Second || take.Term > mostTerm || wait > mostWait {
+	if take.Most < 1 || take.Most > maxTaken || take.Term < time.Second || take.Term > maxTerm || wait > maxWait {
 		return nil, errs.Newf(errs.ErrInvalid, "ask for 1 to %d jobs, for a lease of 1s to %s, with a wait of up to %s",
-			mostTaken, mostTerm, mostWait)
+			maxTaken, maxTerm, maxWait)
 	}
 	for began := time.Now(); ; {
 		leased, err := q.take(ctx, take)
 		if len(leased) > 0 {
 			return leased, nil
 		}
-		if err != nil || time.Since(began) >= wait || retry.Sleep(ctx, min(wait, controlInterval)) != nil {
+		if err != nil || time.Since(began) >= wait || retry.Sleep(ctx, min(wait, recheckInterval)) != nil {
 			return []Leased{}, err
 		}
 	}
@@ -59,8 +59,8 @@ func (s *Service) Take(ctx context.Context, name string, take machine.Take, wait
 // take goes to the partitions in the order of their first jobs.
 func (q *queue) take(ctx context.Context, take machine.Take) (leased []Leased, err error) {
 	offers, err := q.askAll(ctx, machine.Command{})
-	open := q.state(q.link.marks()) == Virtual
-	for size := int64(0); len(leased) < take.Most && size < q.link.config.Large.Limit; {
+	open := q.state(q.conn.controls()) == Virtual
+	for size := int64(0); len(leased) < take.Most && size < q.conn.config.Large.Limit; {
 		best := -1
 		for i, o := range offers {
 			if o.First != (machine.Position{}) && (open || o.First.Urgent()) && (best < 0 || o.First.Compare(offers[best].First) < 0) {
@@ -93,7 +93,7 @@ func (q *queue) take(ctx context.Context, take machine.Take) (leased []Leased, e
 func (q *queue) resolve(ctx context.Context, partition int, token uint64, j *machine.Job) bool {
 	var err error
 	if j.Large.Name != "" {
-		j.Args, err = q.link.repository.Get(ctx, j.Large)
+		j.Args, err = q.conn.repository.Get(ctx, j.Large)
 	}
 	j.Large = (machine.Large{})
 	if err != nil { // if this is lost too, the lease ends by itself
@@ -109,7 +109,7 @@ func (s *Service) Finish(ctx context.Context, name, lease string, r machine.Resu
 		return err
 	}
 	var partition int
-	if _, err := fmt.Sscanf(lease, "%d-%x", &partition, &r.Token); err != nil || partition < 0 || partition >= len(q.parts) {
+	if _, err := fmt.Sscanf(lease, "%d-%x", &partition, &r.Token); err != nil || partition < 0 || partition >= len(q.runners) {
 		return errs.Newf(errs.ErrNotFound, "that is not a lease of queue %s", name)
 	}
 	if r.Outcome == machine.Failed || r.Outcome == machine.Fatal {

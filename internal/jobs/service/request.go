@@ -26,51 +26,51 @@ var (
 // request is a command on its way to a partition, and the way back for the answer.
 type request struct {
 	command machine.Command
-	link    *link
+	conn    *connection
 	// awaited means that the answer is wanted even if the log has committed the command.
 	awaited bool
 	answer  chan machine.Answer
 	gone    <-chan struct{} // closed when no answer can come any more
 }
 
-func (l *link) newRequest(c machine.Command, awaited bool) *request {
-	return &request{command: c, link: l, awaited: awaited, answer: make(chan machine.Answer, 1), gone: l.life.Done()}
+func (conn *connection) newRequest(c machine.Command, awaited bool) *request {
+	return &request{command: c, conn: conn, awaited: awaited, answer: make(chan machine.Answer, 1), gone: conn.life.Done()}
 }
 
 // Marshal implements txlog.Request. The answer to a message comes back as a notice,
 // so an awaited command first gets a name for that notice to bear.
 func (r *request) Marshal() []byte {
-	if l := r.link; r.awaited && r.command.Asker == "" {
-		r.command.Asker = fmt.Sprint(l.asker, l.asked.Add(1))
-		l.waiting.Store(r.command.Asker, r.answer)
+	if conn := r.conn; r.awaited && r.command.Asker == "" {
+		r.command.Asker = fmt.Sprint(conn.asker, conn.asked.Add(1))
+		conn.waiting.Store(r.command.Asker, r.answer)
 	}
 	return r.command.Marshal()
 }
 
-// hear takes in a notice: the answer to a request, or events for those who trace.
-func (l *link) hear(notice []byte) {
+// receiveNotice takes in a notice: the answer to a request, or events for those who trace.
+func (conn *connection) receiveNotice(notice []byte) {
 	var a machine.Answer
 	if a.Unmarshal(notice) != nil {
 		return // from a later release, for one of its kind
 	}
-	if answer, ok := l.waiting.LoadAndDelete(a.Asker); ok {
+	if answer, ok := conn.waiting.LoadAndDelete(a.Asker); ok {
 		answer.(chan machine.Answer) <- a
 	}
-	l.tracers.show(a.Events)
+	conn.tracers.show(a.Events)
 }
 
 // send commits a transaction, and tries again as keepSending does.
-func (l *link) send(ctx context.Context, txn *txlog.Txn) error {
-	return l.keepSending(ctx, func() error { return l.Log.Send(ctx, txn) })
+func (conn *connection) send(ctx context.Context, txn *txlog.Txn) error {
+	return conn.keepSending(ctx, func() error { return conn.Log.Send(ctx, txn) })
 }
 
 // keepSending repeats a send whose outcome is in doubt, for as long as the brokers
 // may be out of reach. All that the service sends can safely arrive twice.
-func (l *link) keepSending(ctx context.Context, send func() error) error {
-	patience := cmp.Or(l.Kafka.Timeout, time.Minute)
+func (conn *connection) keepSending(ctx context.Context, send func() error) error {
+	patience := cmp.Or(conn.Kafka.Timeout, time.Minute)
 	for began := time.Now(); ; {
-		if l.life.Err() != nil {
-			return errs.Mark(context.Cause(l.life), errs.ErrUnavailable)
+		if conn.life.Err() != nil {
+			return errs.Mark(context.Cause(conn.life), errs.ErrUnavailable)
 		}
 		err := send()
 		if err == nil || (!errors.Is(err, txlog.ErrLost) && ctx.Err() == nil) {
@@ -84,7 +84,7 @@ func (l *link) keepSending(ctx context.Context, send func() error) error {
 
 // submit sends a request to a partition, and reports whether the log has committed it.
 func (q *queue) submit(ctx context.Context, partition int, r *request) (committed bool, err error) {
-	err = q.link.keepSending(ctx, func() (err error) {
+	err = q.conn.keepSending(ctx, func() (err error) {
 		committed, err = q.dispatcher.Submit(ctx, partition, r)
 		return err
 	})
@@ -96,7 +96,7 @@ func (q *queue) submit(ctx context.Context, partition int, r *request) (committe
 
 // tell gives a partition a command, and returns as soon as that is durable.
 func (q *queue) tell(ctx context.Context, partition int, c machine.Command) error {
-	r := q.link.newRequest(c, false)
+	r := q.conn.newRequest(c, false)
 	committed, err := q.submit(ctx, partition, r)
 	if err == nil && !committed {
 		_, err = q.await(ctx, partition, r, nil)
@@ -114,8 +114,8 @@ func (q *queue) ask(ctx context.Context, partition int, c machine.Command) (mach
 func (q *queue) askWithin(
 	ctx context.Context, patience time.Duration, partition int, c machine.Command,
 ) (machine.Answer, error) {
-	r := q.link.newRequest(c, true)
-	defer func() { q.link.waiting.Delete(r.command.Asker) }()
+	r := q.conn.newRequest(c, true)
+	defer func() { q.conn.waiting.Delete(r.command.Asker) }()
 	sending, stop := context.WithTimeout(ctx, askPatience)
 	defer stop()
 	committed, err := q.submit(sending, partition, r)
@@ -164,7 +164,7 @@ func (q *queue) message(partition int, c *machine.Command) txlog.Message {
 
 // eachPartition calls do for all partitions at once, and returns the first error.
 func (q *queue) eachPartition(do func(partition int) error) error {
-	errs := make([]error, len(q.parts))
+	errs := make([]error, len(q.runners))
 	var doing sync.WaitGroup
 	for partition := range errs {
 		doing.Go(func() { errs[partition] = do(partition) })
@@ -175,7 +175,7 @@ func (q *queue) eachPartition(do func(partition int) error) error {
 
 // askAll returns the answers by partition. With an error, some are empty.
 func (q *queue) askAll(ctx context.Context, c machine.Command) ([]machine.Answer, error) {
-	answers := make([]machine.Answer, len(q.parts))
+	answers := make([]machine.Answer, len(q.runners))
 	return answers, q.eachPartition(func(partition int) (err error) {
 		answers[partition], err = q.ask(ctx, partition, c)
 		return err

@@ -14,26 +14,26 @@ type offer struct {
 	first            machine.Position
 }
 
-// pool shares a worker's threads for one queue among its partitions: by priority,
+// threadPool shares a worker's threads for one queue among its partitions: by priority,
 // then evenly, then by age.
-type pool struct {
+type threadPool struct {
 	mu      sync.Mutex
 	free    int
 	open    bool
 	stopped bool // even for urgent jobs
 	limited bool // each start needs a permit
-	parts   []*part
+	runners []*runner
 	// wanted is signalled when a permit could be used.
 	wanted chan struct{}
 }
 
-func (p *pool) allows(o *offer) bool { return !p.stopped && (p.open || o.first.Urgent()) }
+func (p *threadPool) allows(o *offer) bool { return !p.stopped && (p.open || o.first.Urgent()) }
 
 // grant gives a free thread to the best offer, and reports whether there was one.
-func (p *pool) grant(permit bool) bool {
-	var best *part
-	for i := 0; i < len(p.parts) && p.free > 0; i++ {
-		o := &p.parts[i].offer
+func (p *threadPool) grant(permit bool) bool {
+	var best *runner
+	for i := 0; i < len(p.runners) && p.free > 0; i++ {
+		o := &p.runners[i].offer
 		if o.waiting <= o.granted || !p.allows(o) {
 			continue
 		}
@@ -43,7 +43,7 @@ func (p *pool) grant(permit bool) bool {
 			default:
 			}
 		} else if best == nil || cmp.Or(cmp.Compare(o.first.Rank(), best.offer.first.Rank()), cmp.Compare(o.granted, best.offer.granted), o.first.Compare(best.offer.first)) < 0 {
-			best = p.parts[i]
+			best = p.runners[i]
 		}
 	}
 	if best != nil {
@@ -55,7 +55,7 @@ func (p *pool) grant(permit bool) bool {
 }
 
 // change makes a change, and then grants what it can.
-func (p *pool) change(do func()) {
+func (p *threadPool) change(do func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	do()
@@ -65,12 +65,12 @@ func (p *pool) change(do func()) {
 }
 
 // claim updates a partition's offer, and returns how many jobs it may start.
-func (p *pool) claim(from *part, waiting int, first machine.Position) (granted int) {
+func (p *threadPool) claim(from *runner, waiting int, first machine.Position) (granted int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	o := &from.offer
-	if !slices.Contains(p.parts, from) {
-		p.parts, *o = append(p.parts, from), offer{}
+	if !slices.Contains(p.runners, from) {
+		p.runners, *o = append(p.runners, from), offer{}
 	}
 	o.waiting, o.first = waiting, first
 	if !p.allows(o) {
@@ -86,24 +86,24 @@ func (p *pool) claim(from *part, waiting int, first machine.Position) (granted i
 	return granted
 }
 
-func (p *pool) withdraw(from *part) {
+func (p *threadPool) withdraw(from *runner) {
 	p.change(func() {
-		if i := slices.Index(p.parts, from); i >= 0 {
-			p.free, p.parts = p.free+from.offer.granted, slices.Delete(p.parts, i, i+1)
+		if i := slices.Index(p.runners, from); i >= 0 {
+			p.free, p.runners = p.free+from.offer.granted, slices.Delete(p.runners, i, i+1)
 		}
 	})
 }
 
-func (p *pool) release(threads int) { p.change(func() { p.free += threads }) }
+func (p *threadPool) release(threads int) { p.change(func() { p.free += threads }) }
 
 // permit starts one job under the rate limit, if one can start now.
-func (p *pool) permit() { p.change(func() { p.grant(true) }) }
+func (p *threadPool) permit() { p.change(func() { p.grant(true) }) }
 
 // demand is how many jobs could start now but for the rate limit.
-func (p *pool) demand() (n int) {
+func (p *threadPool) demand() (n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, from := range p.parts {
+	for _, from := range p.runners {
 		if p.allows(&from.offer) {
 			n += max(0, from.offer.waiting-from.offer.granted)
 		}
@@ -111,7 +111,7 @@ func (p *pool) demand() (n int) {
 	return min(n, p.free)
 }
 
-func (p *pool) busy(threads int) bool {
+func (p *threadPool) busy(threads int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.free < threads

@@ -37,7 +37,7 @@ func (s *Service) List(ctx context.Context, queue string, f machine.Filter, limi
 			page.Next = at
 		}
 	}
-	err = q.eachHolding(f, func(partition int) error {
+	err = q.eachPartitionFor(f, func(partition int) error {
 		a, err := q.ask(ctx, partition, machine.Command{Filter: &f, Limit: limit})
 		mu.Lock()
 		defer mu.Unlock()
@@ -57,8 +57,8 @@ func (s *Service) List(ctx context.Context, queue string, f machine.Filter, limi
 	return page, err
 }
 
-// eachHolding is eachPartition, for those that can have jobs that match.
-func (q *queue) eachHolding(f machine.Filter, do func(partition int) error) error {
+// eachPartitionFor is eachPartition, for those that can have jobs that match.
+func (q *queue) eachPartitionFor(f machine.Filter, do func(partition int) error) error {
 	if f.Key != "" {
 		return do(q.address.Of(&machine.Job{Key: f.Key}))
 	}
@@ -134,7 +134,7 @@ func (s *Service) Act(
 ) (total Acted, err error) {
 	q, err := s.queue(ctx, queue)
 	if err == nil {
-		err = q.prepare(ctx, f, &action, to)
+		err = q.prepareAction(ctx, f, &action, to)
 	}
 	if err != nil {
 		return total, err
@@ -154,7 +154,7 @@ func (s *Service) Act(
 	}
 	if f.ID == "" {
 		f.Before = s.options.Now() // or it might never end
-		err = q.eachHolding(f, act)
+		err = q.eachPartitionFor(f, act)
 		return total, err
 	}
 	j, err := s.Get(ctx, queue, f.ID, f.Key)
@@ -168,14 +168,14 @@ func (s *Service) Act(
 	return total, err
 }
 
-func (q *queue) prepare(ctx context.Context, f machine.Filter, action *machine.Action, to string) error {
-	s := q.link.Service
+func (q *queue) prepareAction(ctx context.Context, f machine.Filter, action *machine.Action, to string) error {
+	s := q.conn.Service
 	switch action.Verb {
 	case machine.Move:
 		if to == "" || to == q.Name {
 			return errs.Newf(errs.ErrInvalid, "name another queue to move to")
 		}
-		target, err := q.link.accepting(ctx, to)
+		target, err := q.conn.accepting(ctx, to)
 		if err == nil {
 			action.To, action.LockedBy, action.Sensitive = target.address, q.Lock.Argument, q.sensitive()
 			action.Handler = target.Handler

@@ -22,9 +22,9 @@ const (
 	uncommittedCommands = 1000
 )
 
-// part runs one partition, in rounds: it takes in commands and results, leases
+// runner runs one partition, in rounds: it takes in commands and results, leases
 // jobs, commits, and only then answers and starts the jobs.
-type part struct {
+type runner struct {
 	queue  *queue
 	number int
 	woken  chan struct{}
@@ -51,14 +51,14 @@ type call struct {
 	given  machine.Answer
 }
 
-func (p *part) wake() {
+func (p *runner) wake() {
 	select {
 	case p.woken <- struct{}{}:
 	default:
 	}
 }
 
-func (p *part) call(c machine.Command, answer chan<- machine.Answer) {
+func (p *runner) call(c machine.Command, answer chan<- machine.Answer) {
 	p.mu.Lock()
 	p.calls = append(p.calls, call{Command: c, answer: answer})
 	p.mu.Unlock()
@@ -66,7 +66,7 @@ func (p *part) call(c machine.Command, answer chan<- machine.Answer) {
 }
 
 // report takes a result, unless the partition has stopped.
-func (p *part) report(r machine.Result) bool {
+func (p *runner) report(r machine.Result) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.ended {
@@ -76,14 +76,14 @@ func (p *part) report(r machine.Result) bool {
 	return !p.ended
 }
 
-// runPart owns a partition until ctx ends.
-func (q *queue) runPart(ctx context.Context, number int, opened func()) error {
-	owner, err := q.link.Log.Own(ctx, q.table, number)
+// runPartition owns a partition until ctx ends.
+func (q *queue) runPartition(ctx context.Context, number int, opened func()) error {
+	owner, err := q.conn.Log.Own(ctx, q.table, number)
 	if err != nil {
 		return err
 	}
 	defer owner.Close()
-	p := &part{queue: q, number: number, woken: make(chan struct{}, 1), closed: make(chan struct{}), owner: owner}
+	p := &runner{queue: q, number: number, woken: make(chan struct{}, 1), closed: make(chan struct{}), owner: owner}
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	if p.table, err = machine.Open(owner, number, q.rules(number), rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))); err == nil {
@@ -92,7 +92,7 @@ func (q *queue) runPart(ctx context.Context, number int, opened func()) error {
 	if err != nil {
 		return txlog.Confirm(ctx, owner, err)
 	}
-	q.parts[number].Store(p)
+	q.runners[number].Store(p)
 	defer p.end()
 	opened()
 	for timer := time.NewTimer(0); ; {
@@ -114,28 +114,28 @@ func (q *queue) runPart(ctx context.Context, number int, opened func()) error {
 }
 
 // end passes the results that were not committed on to the next owner.
-func (p *part) end() {
-	p.queue.parts[p.number].Store(nil)
+func (p *runner) end() {
+	p.queue.runners[p.number].Store(nil)
 	p.mu.Lock()
 	p.ended = true
 	p.mu.Unlock()
 	if w := p.queue.worker.Load(); w != nil {
-		w.pool.withdraw(p)
-		w.post(p.number, p.results...)
+		w.threads.withdraw(p)
+		w.add(p.number, p.results...)
 	}
 	close(p.closed)
 }
 
-func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err error) {
-	q, l := p.queue, p.queue.link
+func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err error) {
+	q, conn := p.queue, p.queue.conn
 	w := q.worker.Load()
-	m := l.marks()
+	m := conn.controls()
 	began := time.Now()
-	tracing := began.Before(m[traced].At)
+	tracing := began.Before(m[tracedKey].At)
 	p.table.Begin(machine.Round{
-		Now:      l.Now(),
-		Held:     m.has(held),
-		Disabled: m.has(disabled + q.Name),
+		Now:      conn.Now(),
+		Held:     m.has(heldKey),
+		Disabled: m.has(disabledPrefix + q.Name),
 		Idle:     w == nil,
 		Observed: tracing || q.Logs != nil,
 	})
@@ -147,7 +147,7 @@ func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err er
 	var attempts []*machine.Attempt
 	defer func() {
 		if err != nil && w != nil { // the commit may have happened, and then these are ignored or needed
-			w.post(p.number, results...)
+			w.add(p.number, results...)
 			w.giveBack(p.number, attempts)
 		}
 	}()
@@ -178,13 +178,13 @@ func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err er
 		w.start(p.number, attempts, began)
 	}
 	p.counts.Store(new(p.table.Count()))
-	l.discard(effects.Unneeded)
+	conn.discard(effects.Unneeded)
 	q.publish(effects.Events, tracing)
 	for _, c := range calls {
 		if c.answer != nil {
 			c.answer <- c.given
 		} else {
-			l.notices.Post(c.given.Marshal())
+			conn.notices.Post(c.given.Marshal())
 		}
 	}
 	if more || p.table.Behind() {
@@ -193,12 +193,12 @@ func (p *part) round(ctx context.Context, last bool) (wait time.Duration, err er
 	if len(attempts) >= manyStarts {
 		time.Sleep(min(time.Since(began)/4, longestGather))
 	}
-	return min(next.Sub(l.Now()), longestSleep), nil
+	return min(next.Sub(conn.Now()), longestSleep), nil
 }
 
 // takeCommands returns those that want an answer. Calls come after all that is in
 // the stream, as whoever makes one may have sent some of that.
-func (p *part) takeCommands(ctx context.Context, last bool) (answered []call, more bool, err error) {
+func (p *runner) takeCommands(ctx context.Context, last bool) (answered []call, more bool, err error) {
 	taken, size := 0, 0
 	apply := func(c call) bool {
 		if c.ReadsCommitted() && p.table.Dirty() {

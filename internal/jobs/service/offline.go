@@ -16,7 +16,7 @@ func EachLarge(ctx context.Context, log *embedded.Log, visit func(*machine.Job) 
 		return err
 	}
 	for topic, partitions := range topics {
-		name, isCommands := strings.CutSuffix(strings.TrimPrefix(topic, base), commandsEnding)
+		name, isCommands := strings.CutSuffix(strings.TrimPrefix(topic, base), commandsSuffix)
 		if !isCommands {
 			continue
 		}

@@ -24,7 +24,7 @@ import (
 // Work runs jobs until ctx ends. It then gives them time to finish, and hands back
 // the rest. It also returns if the log is lost, and must have been told to before that is closed.
 func (s *Service) Work(ctx context.Context) error {
-	l, err := s.connected(ctx)
+	conn, err := s.connected(ctx)
 	if ctx.Err() != nil {
 		return nil // it was stopped before it began
 	} else if err != nil {
@@ -33,18 +33,18 @@ func (s *Service) Work(ctx context.Context) error {
 	if err := s.checkHandlers(); err != nil {
 		return err
 	}
-	l.working.Lock()
-	defer l.working.Unlock()
-	ctx, stop := l.within(ctx)
+	conn.working.Lock()
+	defer conn.working.Unlock()
+	ctx, stop := conn.within(ctx)
 	var working sync.WaitGroup
 	defer working.Wait()
 	defer stop()
-	working.Go(func() { l.sweep(ctx) })
+	working.Go(func() { conn.sweep(ctx) })
 	for started := map[*queue]bool{}; ; {
-		if err := l.startQueues(ctx, started, &working); err != nil && ctx.Err() == nil {
+		if err := conn.startQueues(ctx, started, &working); err != nil && ctx.Err() == nil {
 			return err
 		}
-		if retry.Sleep(ctx, controlInterval) != nil {
+		if retry.Sleep(ctx, recheckInterval) != nil {
 			return nil // a worker runs until it is stopped
 		}
 	}
@@ -69,34 +69,34 @@ func (s *Service) checkHandlers() error {
 }
 
 // startQueues follows the queues that are created and deleted.
-func (l *link) startQueues(ctx context.Context, started map[*queue]bool, working *sync.WaitGroup) error {
+func (conn *connection) startQueues(ctx context.Context, started map[*queue]bool, working *sync.WaitGroup) error {
 	maps.DeleteFunc(started, func(q *queue, _ bool) bool {
-		gone := l.known(q.Name) != q
+		gone := conn.cachedQueue(q.Name) != q
 		if gone {
 			q.retire()
 		}
 		return gone
 	})
-	for _, name := range l.names(l.marks()) {
-		q, err := l.queue(ctx, name)
-		if err != nil && l.config.Queues[name] != nil {
+	for _, name := range conn.names(conn.controls()) {
+		q, err := conn.queue(ctx, name)
+		if err != nil && conn.config.Queues[name] != nil {
 			return err
 		}
 		// A created queue that this node cannot read or has no handler for is left to others.
-		if err != nil || started[q] || q.unlisted || !l.runsHere(q.NodeType) {
+		if err != nil || started[q] || q.unlisted || !conn.runsHere(q.NodeType) {
 			continue
 		}
-		if !l.hasHandler(q.Handler) {
+		if !conn.hasHandler(q.Handler) {
 			q.unhandled.Do(func() {
-				l.Logger.Warn("a queue's handler is not known here, so its jobs wait for a worker that has it",
+				conn.Logger.Warn("a queue's handler is not known here, so its jobs wait for a worker that has it",
 					zap.String("queue", name), zap.String("handler", q.Handler))
 			})
 			continue
 		}
 		started[q] = true
 		working.Go(func() {
-			if err := q.work(ctx); err != nil && ctx.Err() == nil && !l.marks().has(deleting+name) && l.known(name) == q {
-				l.fail(fmt.Errorf("queue %s: %w", name, err))
+			if err := q.work(ctx); err != nil && ctx.Err() == nil && !conn.controls().has(deletingPrefix+name) && conn.cachedQueue(name) == q {
+				conn.fail(fmt.Errorf("queue %s: %w", name, err))
 			}
 		})
 	}
@@ -106,7 +106,7 @@ func (l *link) startQueues(ctx context.Context, started map[*queue]bool, working
 // worker runs one queue's jobs in this process.
 type worker struct {
 	*queue
-	pool     pool
+	threads  threadPool
 	term     time.Duration // of its leases; 0 is as long as the process lives
 	ready    atomic.Bool
 	failures atomic.Int64 // in a row
@@ -120,11 +120,11 @@ func (q *queue) work(ctx context.Context) error {
 	ended := make(chan struct{})
 	defer close(ended)
 	defer stop()
-	l := q.link
+	conn := q.conn
 	w := &worker{
-		queue: q,
-		term:  l.Coordinator.LeaseTerm(q.Lease),
-		pool:  pool{free: q.Threads, limited: q.Spacing > 0, stopped: q.Virtual, wanted: make(chan struct{}, 1)},
+		queue:   q,
+		term:    conn.Coordinator.LeaseTerm(q.Lease),
+		threads: threadPool{free: q.Threads, limited: q.Spacing > 0, stopped: q.Virtual, wanted: make(chan struct{}, 1)},
 	}
 	w.running = map[uint64]*attempt{}
 	w.unsent = map[int][]machine.Result{}
@@ -144,12 +144,12 @@ func (q *queue) work(ctx context.Context) error {
 	q.worker.Store(w)
 
 	// These go on until the last job has ended.
-	lasting, end := context.WithCancel(l.life)
+	lasting, end := context.WithCancel(conn.life)
 	var helping, draining sync.WaitGroup
 	helping.Go(func() { w.watchAttempts(lasting) })
 	helping.Go(func() { w.renewLeases(lasting) })
 	helping.Go(func() { w.sendResults(lasting) })
-	draining.Go(func() { w.keepRate(ctx) })
+	draining.Go(func() { w.fetchPermits(ctx) })
 	draining.Go(func() {
 		<-ctx.Done()
 		w.drain()
@@ -166,7 +166,7 @@ func (q *queue) work(ctx context.Context) error {
 
 // runPartitions takes this process's share of the queue's partitions until ctx ends.
 func (w *worker) runPartitions(ctx context.Context, resident []int) error {
-	l := w.link
+	conn := w.conn
 	// Those that are here for sure make their offers first, so that the first job to start is the right one.
 	var offering errgroup.Group
 	for _, partition := range resident {
@@ -176,39 +176,39 @@ func (w *worker) runPartitions(ctx context.Context, resident []int) error {
 		return err
 	}
 	w.ready.Store(true)
-	w.steer()
+	w.applyControls()
 	return rebalance.NewMember(rebalance.Config{
-		Coordinator:    l.Coordinator,
+		Coordinator:    conn.Coordinator,
 		Group:          w.group(),
-		Instance:       l.NodeName,
+		Instance:       conn.NodeName,
 		Table:          w.table,
 		Streams:        []string{w.address.Stream},
-		Partitions:     len(w.parts),
-		Standbys:       l.Node.Standbys,
-		SessionTimeout: l.Node.SessionTimeout,
-		Logger:         l.Logger,
+		Partitions:     len(w.runners),
+		Standbys:       conn.Node.Standbys,
+		SessionTimeout: conn.Node.SessionTimeout,
+		Logger:         conn.Logger,
 		Partition: func(number int) rebalance.Work {
 			return rebalance.WorkFunc(func(ctx context.Context) error { return w.dispatcher.RunAssigned(ctx, number) })
 		},
 	}).Run(ctx)
 }
 
-func (w *worker) steer() {
-	w.pool.change(func() { w.pool.open = w.ready.Load() && !w.pausing.Load() && w.state(w.link.marks()) == Running })
+func (w *worker) applyControls() {
+	w.threads.change(func() { w.threads.open = w.ready.Load() && !w.pausing.Load() && w.state(w.conn.controls()) == Running })
 }
 
 // lease leases as many of a partition's jobs as the pool has threads for.
-func (w *worker) lease(p *part) (leased []*machine.Attempt) {
+func (w *worker) lease(p *runner) (leased []*machine.Attempt) {
 	for {
 		waiting, first := p.table.Waiting()
-		granted := w.pool.claim(p, waiting, first)
+		granted := w.threads.claim(p, waiting, first)
 		if granted == 0 {
 			return leased
 		}
 		for p.table.ReadAhead(granted); granted > 0; granted-- {
-			a := p.table.Lease(w.link.NodeName, w.term)
+			a := p.table.Lease(w.conn.NodeName, w.term)
 			if a == nil { // the table has failed
-				w.pool.release(granted)
+				w.threads.release(granted)
 				return leased
 			}
 			leased = append(leased, a)
@@ -216,17 +216,17 @@ func (w *worker) lease(p *part) (leased []*machine.Attempt) {
 	}
 }
 
-// keepRate gets starts from the owner of partition 0, a little ahead of their time.
-func (w *worker) keepRate(ctx context.Context) {
+// fetchPermits gets starts from the owner of partition 0, a little ahead of their time.
+func (w *worker) fetchPermits(ctx context.Context) {
 	const ahead = 250 * time.Millisecond
 	var coming atomic.Int64
 	for w.Spacing > 0 {
 		select {
-		case <-w.pool.wanted:
+		case <-w.threads.wanted:
 		case <-ctx.Done():
 			return
 		}
-		n := min(w.pool.demand(), max(1, int(ahead/w.Spacing))) - int(coming.Load())
+		n := min(w.threads.demand(), max(1, int(ahead/w.Spacing))) - int(coming.Load())
 		if n <= 0 {
 			continue
 		}
@@ -235,40 +235,40 @@ func (w *worker) keepRate(ctx context.Context) {
 			coming.Add(1)
 			time.AfterFunc(a.StartsIn+time.Duration(i)*w.Spacing, func() {
 				coming.Add(-1)
-				w.pool.permit()
+				w.threads.permit()
 			})
 		}
 		if err != nil {
-			_ = retry.Sleep(ctx, controlInterval)
+			_ = retry.Sleep(ctx, recheckInterval)
 		} else if a.Changed == 0 { // chance decides which worker asks first, so none starves
 			_ = retry.Sleep(ctx, a.StartsIn-rand.N(machine.GrantHorizon))
 		}
-		w.pool.release(0) // signals again if there is more
+		w.threads.release(0) // signals again if there is more
 	}
 }
 
-// count pauses the queue after enough failures in a row.
-func (w *worker) count(r machine.Result, marks record.Sensitive) {
+// countFailures pauses the queue after enough failures in a row.
+func (w *worker) countFailures(r machine.Result, marks record.Sensitive) {
 	switch {
 	case w.PauseAfter == 0:
 	case r.Outcome == machine.Succeeded:
 		w.failures.Store(0)
 	case r.Outcome != machine.Failed && r.Outcome != machine.Fatal:
 	case w.failures.Add(1) >= int64(w.PauseAfter) && w.pausing.CompareAndSwap(false, true):
-		w.steer()
-		l := w.link
+		w.applyControls()
+		conn := w.conn
 		reason := fmt.Sprintf("%d attempts in a row failed", w.PauseAfter)
 		if !marks.Any() { // a mask of the status knows only the queue's marks
 			reason += fmt.Sprintf("%s%.200s", beforeError, r.Error)
 		}
-		l.Logger.Warn("pausing a queue", zap.String("queue", w.Name), zap.String("reason", reason))
-		l.spawn(func() {
-			for err := errs.ErrUnavailable; errors.Is(err, errs.ErrUnavailable) && l.life.Err() == nil; {
-				err = l.set(l.life, l.mark(l.NodeName, reason), paused+w.Name)
+		conn.Logger.Warn("pausing a queue", zap.String("queue", w.Name), zap.String("reason", reason))
+		conn.spawn(func() {
+			for err := errs.ErrUnavailable; errors.Is(err, errs.ErrUnavailable) && conn.life.Err() == nil; {
+				err = conn.setControls(conn.life, conn.newControl(conn.NodeName, reason), pausedPrefix+w.Name)
 			}
 			w.failures.Store(0)
 			w.pausing.Store(false)
-			w.steer()
+			w.applyControls()
 		})
 	}
 }
