@@ -38,7 +38,7 @@ type alarm struct {
 
 // alarms holds those that are not yet written.
 type alarms struct {
-	rules *Rules
+	space KeySpace
 	set   [alarmKinds][]alarm
 }
 
@@ -48,7 +48,7 @@ func (a *alarms) add(kind int, at time.Time, key []byte) {
 }
 
 func (a *alarms) prefix(kind int) []byte {
-	return append(a.rules.prefix(nil, table.StateTimers), byte(kind))
+	return append(a.space.prefix(nil, table.StateTimers), byte(kind))
 }
 
 func (a *alarms) flush(w table.Writer) {
@@ -92,7 +92,7 @@ func (a *alarms) ring(
 			if at, key := r.time(), r.bytes(); at.After(until) {
 				a.add(kind, at, key)
 			} else {
-				keys = append(keys, a.rules.entryKey(key))
+				keys = append(keys, a.space.entryKey(key))
 			}
 		}
 		return r.err

@@ -25,7 +25,7 @@ type shownValue struct {
 
 // fieldID stands for a call's field, whatever its function and its place among the values.
 func fieldID(c *Call) uint32 {
-	return uint32(xxh3.HashString(c.Type.String() + " " + record.Fold(c.Argument)))
+	return uint32(xxh3.HashString(c.Type.StoredName() + " " + record.Fold(c.Argument)))
 }
 
 func (b *billing) copy(from *billing) {

@@ -57,12 +57,12 @@ func (m *meterRun) run(clock time.Time, end Ending, rows ...[]record.Value) {
 		m.rejected = append(m.rejected, row[2].N)
 		return nil
 	}
-	step, err := Open(m.spec, m.store, batch)
+	step, err := Open(m.spec, KeySpace{}, m.store, batch)
 	for i := 0; err == nil && i < len(rows); i++ {
 		err = step.Add(rows[i:i+1], []record.Origin{{Line: int64(i)}})
 		if err == nil && i%3000 == 2999 {
 			step.Flush(m.store)
-			step, err = Open(m.spec, m.store, batch)
+			step, err = Open(m.spec, KeySpace{}, m.store, batch)
 		}
 	}
 	for key := range m.store {
@@ -150,8 +150,8 @@ func (m *meterRun) storeReleased(closed time.Time) {
 		data = appendTime(data, at)
 	}
 	billed := reading{stamp{time: march, rank: 1}, integer(1000)}
-	m.store.Put(m.spec.Rules.entryKey(key), appendInt(billed.append(appendInt(data, 1)), 0))
-	set := alarms{rules: m.spec.Rules}
+	m.store.Put(KeySpace{}.entryKey(key), appendInt(billed.append(appendInt(data, 1)), 0))
+	set := alarms{}
 	set.add(forgetAlarm, march, key)
 	set.flush(m.store)
 }

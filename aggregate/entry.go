@@ -1,11 +1,9 @@
 package aggregate
 
 import (
-	"encoding/binary"
 	"time"
 
 	"example.com/weir/internal/base/codec"
-	"example.com/weir/internal/storage/table"
 )
 
 // An entry is stored under 's', the aggregate's space, its key's hash and its key.
@@ -16,18 +14,6 @@ const (
 
 // Version 1 ends after the open sessions.
 var entryFormat = codec.Format{Name: "a session", Version: 2}
-
-func (r *Rules) prefix(dst []byte, kind byte) []byte {
-	return binary.BigEndian.AppendUint32(append(dst, kind), r.Space)
-}
-
-func (r *Rules) entryKey(key []byte) []byte {
-	return r.appendEntryKey(make([]byte, 0, entryKeyStart+len(key)), key)
-}
-
-func (r *Rules) appendEntryKey(dst, key []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(r.prefix(dst, table.StateSessions), hashKey(key)), key...)
-}
 
 // entry is all that is known of one key.
 type entry struct {

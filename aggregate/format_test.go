@@ -48,7 +48,6 @@ func stories() []story {
 	}
 	spec := func(rules *Rules, values ...Call) Spec {
 		if rules != nil {
-			rules.Number, rules.Space = 2, 0x01020304
 			rules.Joins, rules.Remember = -1, 24*time.Hour
 			rules.Kept = []int{keyField, timeField, intField, stopField}
 		}
@@ -89,7 +88,7 @@ func (s story) run(t *testing.T, store tabletest.Map, number uint64, rows [][]re
 	for i := range origins {
 		origins[i] = record.Origin{File: 1, Line: int64(i + 2)}
 	}
-	step, err := Open(s.spec, store, batch)
+	step, err := Open(s.spec, KeySpace{Number: 2, Hash: 0x01020304}, store, batch)
 	if err == nil {
 		err = step.Add(rows, origins)
 		step.Flush(store)

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"example.com/weir/internal/base/codec"
-	"example.com/weir/internal/storage/table"
 )
 
 // Version 1 has only Horizon and Rules.
@@ -30,8 +29,6 @@ type period struct {
 
 // periodsRemembered bounds the size of a mark, and sets how exact Forgotten is.
 const periodsRemembered = 30
-
-func (r *Rules) markKey() []byte { return []byte{table.StateWatermark, r.Number} }
 
 // age notes the end of a batch, at which sessions that closed long enough ago are forgotten.
 func (m *mark) age(clock, recordTime time.Time, remember time.Duration) {

@@ -8,11 +8,6 @@ import (
 
 // Rules say when the groups of an aggregate close, if they can outlive a batch.
 type Rules struct {
-	// Number tells this aggregate's state from another's, and Space that under
-	// one meaning of its key from that under an earlier one.
-	Number uint8
-	Space  uint32
-
 	Window               *Window
 	Ends                 int // a bool field that ends a session, or -1
 	Joins                int // a bool field set in records that cannot open one, or -1

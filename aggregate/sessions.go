@@ -25,6 +25,7 @@ const (
 // each key's records. Close then takes one key at a time, with its stored entry.
 type sessions struct {
 	Spec
+	space  KeySpace
 	batch  Batch
 	store  table.Ranger
 	table  *entries
@@ -45,21 +46,22 @@ type sessions struct {
 	vetting vetting
 }
 
-func openSessions(spec Spec, store table.Ranger, batch Batch) (_ *sessions, err error) {
+func openSessions(spec Spec, space KeySpace, store table.Ranger, batch Batch) (_ *sessions, err error) {
 	s := &sessions{
 		Spec:   spec,
 		batch:  batch,
 		store:  store,
 		folds:  spec.Folds(),
-		alarms: alarms{rules: spec.Rules},
+		alarms: alarms{space: space},
 		work:   newWork(spec),
 	}
+	s.space = space
 	s.phase = s.takeArrivals
 	if batch.ChecksCounters {
 		s.weaving.counters = spec.Counters()
 		s.weaving.other = make([]record.Value, len(s.input))
 	}
-	if _, err := table.Load(store, spec.Rules.markKey(), markFormat, &s.before); err != nil {
+	if _, err := table.Load(store, space.markKey(), markFormat, &s.before); err != nil {
 		return nil, err
 	}
 	s.table, err = openTable(store, spec.Values, func() columns {
@@ -171,7 +173,7 @@ func (s *sessions) takeArrivals(w table.Writer, budgetBytes int) (bool, error) {
 		room := make([]byte, 0, 32*len(groups))
 		for i, group := range groups {
 			start := len(room)
-			room = s.Rules.appendEntryKey(room, s.table.groups.key(group))
+			room = s.space.appendEntryKey(room, s.table.groups.key(group))
 			keys[i] = slices.Clip(room[start:])
 		}
 		if !s.folds {
@@ -194,7 +196,7 @@ func (s *sessions) alarmRules() string { return fmt.Sprint(s.Rules.Idle, s.Rules
 // cannot start in the middle, so it goes by the first byte of the hash.
 func (s *sessions) review(w table.Writer, budgetBytes int) (bool, error) {
 	if s.cursor == nil {
-		s.cursor = append(s.Rules.prefix(nil, table.StateSessions), 0)
+		s.cursor = append(s.space.prefix(nil, table.StateSessions), 0)
 	}
 	for left := keysPerRound(budgetBytes); ; {
 		prefix := slices.Clone(s.cursor[:entryPrefixBytes+1])
@@ -246,7 +248,7 @@ func (s *sessions) finish(w table.Writer) error {
 	after := s.before
 	after.Horizon, after.Rules = s.now[recordAlarm], s.alarmRules()
 	after.age(s.batch.Clock, s.end.RecordTime, s.Rules.Remember)
-	w.Put(s.Rules.markKey(), markFormat.Marshal(after))
+	w.Put(s.space.markKey(), markFormat.Marshal(after))
 	arrived, err := s.alarms.earliest(s.store, timeoutAlarm)
 	if !arrived.IsZero() {
 		s.batch.Outcome.TimeoutAt = arrived.Add(s.Rules.Timeout)

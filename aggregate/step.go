@@ -54,9 +54,9 @@ type Ending struct {
 }
 
 // Open returns a step that goes on from what was written back to store.
-func Open(spec Spec, store table.Ranger, batch Batch) (Step, error) {
+func Open(spec Spec, space KeySpace, store table.Ranger, batch Batch) (Step, error) {
 	if spec.Rules != nil {
-		return openSessions(spec, store, batch)
+		return openSessions(spec, space, store, batch)
 	}
 	t, err := openTable(store, spec.Values, func() columns { return newColumns(spec.Values) })
 	return &totals{entries: t, spec: spec, batch: batch}, err

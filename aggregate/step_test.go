@@ -33,11 +33,11 @@ func runBatch(
 		flaws = append(flaws, flaw)
 		return nil
 	}
-	step, err := Open(spec, store, batch)
+	step, err := Open(spec, KeySpace{}, store, batch)
 	commit := func() {
 		step.Flush(store)
 		if err == nil && random.IntN(2) == 0 {
-			step, err = Open(spec, store, batch)
+			step, err = Open(spec, KeySpace{}, store, batch)
 		}
 	}
 	for i := 0; err == nil && i < len(rows); i++ {
@@ -147,7 +147,7 @@ func TestEachSessionClosesOnceAndLeavesNothingBehind(t *testing.T) {
 			t.Fatalf("with %d due: %v, want %v", due, got, want)
 		}
 	}
-	delete(store, string(spec.Rules.markKey()))
+	delete(store, string(KeySpace{}.markKey()))
 	if len(store) > 0 {
 		t.Errorf("%d keys are left in state", len(store))
 	}

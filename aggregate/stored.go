@@ -32,11 +32,11 @@ func (s Spec) FindsByKey() bool { return s.Rules.Window == nil || !s.Folds() }
 
 // EachOpen visits the open sessions in a partition's state. If there was no room for all, it returns where to
 // go on from.
-func EachOpen(spec Spec, store table.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
+func EachOpen(spec Spec, space KeySpace, store table.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
 	w := newWork(spec)
-	prefix := spec.Rules.prefix(nil, table.StateSessions)
+	prefix := space.prefix(nil, table.StateSessions)
 	var stands mark
-	if _, err := table.Load(store, spec.Rules.markKey(), markFormat, &stands); err != nil {
+	if _, err := table.Load(store, space.markKey(), markFormat, &stands); err != nil {
 		return nil, err
 	}
 	from := slices.Concat(prefix, search.From)
@@ -52,7 +52,7 @@ func EachOpen(spec Spec, store table.Ranger, search Search, visit func(*OpenSess
 		if spec.Folds() {
 			key = appendTime(appendTime(key, time.Time{}), time.Time{})
 		}
-		from = spec.Rules.entryKey(key)
+		from = space.entryKey(key)
 		to = append(slices.Clone(from), 0)
 	}
 	err = store.Range(from, to, false, func(key, value []byte) error {
@@ -83,19 +83,19 @@ func EachOpen(spec Spec, store table.Ranger, search Search, visit func(*OpenSess
 // Repartition copies the keys that wanted picks, by their By fields, from an old
 // partition's state. It calls commit whenever it has written about commitBytes.
 func Repartition(
-	spec Spec, old table.Reader, w table.Writer, wanted func(by []record.Value) bool, commitBytes int, commit func() error,
+	spec Spec, space KeySpace, old table.Reader, w table.Writer, wanted func(by []record.Value) bool, commitBytes int, commit func() error,
 ) error {
-	mark, err := old.Get(nil, spec.Rules.markKey())
+	mark, err := old.Get(nil, space.markKey())
 	if err != nil || len(mark) == 0 {
 		return err
 	}
-	w.Put(spec.Rules.markKey(), mark) // the same in every partition
+	w.Put(space.markKey(), mark) // the same in every partition
 
 	var e entry
 	by := make([]record.Value, len(spec.By))
-	set := alarms{rules: spec.Rules}
+	set := alarms{space: space}
 	written := 0
-	err = old.Scan(spec.Rules.prefix(nil, table.StateSessions), func(key, value []byte) error {
+	err = old.Scan(space.prefix(nil, table.StateSessions), func(key, value []byte) error {
 		if err := unpackKey(key[entryKeyStart:], by); err != nil || !wanted(by) {
 			return err
 		}

@@ -115,7 +115,8 @@ func EachSession(
 		if s.Limit > 0 && search.By == nil {
 			search.Room = space.left
 		}
-		next.key, err = aggregate.EachOpen(*spec, table, search, func(open *aggregate.OpenSession) error {
+		keySpace := p.KeySpaces[plan.AggregateName(next.segment)]
+		next.key, err = aggregate.EachOpen(*spec, keySpace, table, search, func(open *aggregate.OpenSession) error {
 			if search.By == nil && !slices.EqualFunc(s.Key, open.Row[:len(s.Key)], func(text string, v record.Value) bool { return v.String() == text }) {
 				return nil
 			}

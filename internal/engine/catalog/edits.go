@@ -69,11 +69,10 @@ func (l *Catalog) heirOfCounters(i int, now []plan.Identity) int {
 
 // NoteRescale records that only the counters in the plan have been carried over.
 func (l *Catalog) NoteRescale(p *plan.Plan) {
-	const lost = " (until a rescale with a file that left it out)"
 	now := append(p.Identities(), make([]plan.Identity, len(l.Settings.Aggregates))...)
 	for i, was := range l.Settings.Aggregates {
 		if was.Counters != "" && now[i].Counters == "" {
-			l.Settings.Aggregates[i].Counters = strings.TrimSuffix(was.Counters, lost) + lost
+			l.Settings.Aggregates[i].LoseCounters()
 		}
 	}
 }

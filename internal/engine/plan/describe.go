@@ -3,79 +3,47 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
+	"example.com/weir/aggregate"
 	"example.com/weir/internal/record"
 )
 
 // Describe shows the plan to its author.
 func (p *Plan) Describe(topics Topics) string {
 	var b strings.Builder
-	line := func(label, format string, args ...any) {
-		fmt.Fprintf(&b, "%-9s%s\n", label, fmt.Sprintf(format, args...))
-	}
-	line("workflow", "%s, in %d partitions", p.Name, p.Partition.MaxScaleFactor)
+	line := func(label, text string) { fmt.Fprintf(&b, "%-9s%s\n", label, text) }
+
+	line("workflow", fmt.Sprintf("%s, in %d partitions", p.Name, p.Partition.MaxScaleFactor))
 	for _, box := range p.Diagram(topics) {
-		label, text := box.Kind, box.Text
 		switch box.Kind {
 		case "topic":
-			label = fmt.Sprint("stage ", box.Index+1)
-			text = "topic " + text
+			line(fmt.Sprint("stage ", box.Index+1), "topic "+box.Text)
 		case "dedup", "aggregate":
-			label, text = "", box.Kind+" "+strings.ReplaceAll(text, "\n", "\n           ")
+			line("", box.Kind+" "+strings.ReplaceAll(box.Text, "\n", "\n           "))
+		default:
+			line(box.Kind, box.Text)
 		}
-		line(label, "%s", text)
 		for _, step := range box.Steps {
-			line("", "%s", step)
+			line("", step)
 		}
 	}
-	line("also", "topics %s{ledger,reports,state,rejects,duplicates,backlog}", topics.prefix())
+	line("also", "topics "+topics.prefix()+"{ledger,reports,state,rejects,duplicates,backlog}")
 	for _, note := range p.Notes {
-		line("note", "%s", note)
+		line("note", note)
 	}
 	return b.String()
 }
 
-func (s *Segment) describeAggregate() []string {
-	var values, closes []string
-	for _, call := range s.Into.Values {
-		argument := ""
-		if call.Field >= 0 {
-			argument = s.label(call.Field)
-		}
-		if call.Wrap.Type != record.Null {
-			argument += ", " + call.Wrap.String()
-		}
-		value := fmt.Sprintf("%s = %s(%s)", call.Name, call.Function, argument)
-		if call.Gauge {
-			value += " as a gauge"
-		}
-		values = append(values, value)
+func (p *Plan) describeSource(topics Topics) string {
+	if p.Collect.Topic != nil {
+		return "the topic " + topics.Between(p.Collect.Topic.Topic)
 	}
-	lines := []string{fmt.Sprintf("by %s: %s", s.list(s.Into.By, "nothing"), strings.Join(values, ", "))}
-	r := s.Into.Rules
-	if r == nil || !r.StaysOpen() {
-		return lines
-	}
-	if r.Window != nil {
-		closes = append(closes, "with each window of "+r.Window.String())
-	}
-	if r.Ends >= 0 {
-		closes = append(closes, "when "+s.label(r.Ends))
-	}
-	for _, rule := range []struct {
-		text   string
-		length time.Duration
-	}{{"after %s idle", r.Idle}, {"after %s by the clock", r.Timeout}, {"with %s of grace", r.Grace}} {
-		if rule.length > 0 {
-			closes = append(closes, fmt.Sprintf(rule.text, spellDuration(rule.length)))
-		}
-	}
-	if s.Into.Time >= 0 {
-		closes = append(closes, fmt.Sprintf("by the time in %s; a late record %s", s.label(s.Into.Time), map[bool]string{true: "makes a further row", false: "is rejected"}[r.EmitLate]))
-	}
-	return append(lines, "closing "+strings.Join(closes, ", "))
+	return fmt.Sprintf("%s, as %s", p.Collect.From, cmp.Or(p.Collect.Kind, "each file's extension says"))
 }
 
 func (p *Plan) describeRoute(s Stage) string {
@@ -88,27 +56,113 @@ func (p *Plan) describeRoute(s Stage) string {
 	return "keyed by " + p.Segments[s.Segment].list(s.Key, "nothing, so in one partition")
 }
 
-func (s *Segment) label(slot int) string {
-	return cmp.Or(s.Columns[slot].Name, s.Columns[slot].formula)
+func (p *Plan) describeDedup() string {
+	key := p.Segments[0].list(p.Dedup.Slots, "all fields")
+	since := cmp.Or(p.Dedup.TimeField.Name, "arrival")
+	return fmt.Sprintf("on %s, kept %s from %s", key, describeDuration(p.Dedup.Keep), since)
 }
 
-func (s *Segment) list(slots []int, ifNone string) string {
-	var labels []string
+// describeAggregate returns a line for the segment's aggregate, and a second if its groups can stay open.
+func (s *Segment) describeAggregate() string {
+	var values []string
+	for _, call := range s.Into.Values {
+		values = append(values, s.describeCall(call))
+	}
+	text := fmt.Sprintf("by %s: %s", s.list(s.Into.By, "nothing"), strings.Join(values, ", "))
+	if r := s.Into.Rules; r != nil && r.StaysOpen() {
+		text += "\nclosing " + s.describeRules(r)
+	}
+	return text
+}
+
+func (s *Segment) describeCall(call aggregate.Call) string {
+	argument := ""
+	if call.Field >= 0 {
+		argument = s.label(call.Field)
+	}
+	if call.Wrap.Type != record.Null {
+		argument += ", " + call.Wrap.String()
+	}
+	text := fmt.Sprintf("%s = %s(%s)", call.Name, call.Function, argument)
+	if call.Gauge {
+		text += " as a gauge"
+	}
+	return text
+}
+
+func (s *Segment) describeRules(r *aggregate.Rules) string {
+	var rules []string
+	if r.Window != nil {
+		rules = append(rules, "with each window of "+r.Window.String())
+	}
+	if r.Ends >= 0 {
+		rules = append(rules, "when "+s.label(r.Ends))
+	}
+	if r.Idle > 0 {
+		rules = append(rules, "after "+describeDuration(r.Idle)+" idle")
+	}
+	if r.Timeout > 0 {
+		rules = append(rules, "after "+describeDuration(r.Timeout)+" by the clock")
+	}
+	if r.Grace > 0 {
+		rules = append(rules, "with "+describeDuration(r.Grace)+" of grace")
+	}
+	if s.Into.Time >= 0 {
+		late := "is rejected"
+		if r.EmitLate {
+			late = "makes a further row"
+		}
+		rules = append(rules, "by the time in "+s.label(s.Into.Time)+"; a late record "+late)
+	}
+	return strings.Join(rules, ", ")
+}
+
+// describeFormula follows a computed value's text with the formulas of the slots that it reads.
+func (s *Segment) describeFormula(text string, reads []int) string {
+	const longest = 200
+	var inputs []string
+	for _, slot := range slices.Sorted(slices.Values(reads)) {
+		if c := s.Columns[slot]; c.description != "" {
+			inputs = append(inputs, c.Name+" = "+c.description)
+		}
+	}
+	if len(inputs) == 0 {
+		return text
+	}
+	where := strings.Join(inputs, ", ")
+	if len(where) >= longest { // each level can repeat those below it
+		where = fmt.Sprintf("#%016x", xxh3.HashString(fmt.Sprint(inputs)))
+	}
+	return text + ", where " + where
+}
+
+// label names a slot to people: by its name, or else by its formula.
+func (s *Segment) label(slot int) string {
+	return cmp.Or(s.Columns[slot].Name, s.Columns[slot].description)
+}
+
+func (s *Segment) labels(slots []int) (labels []string) {
 	for _, slot := range slots {
 		labels = append(labels, s.label(slot))
 	}
-	return cmp.Or(strings.Join(labels, ", "), ifNone)
+	return labels
 }
 
-// spellDuration writes a duration as a workflow file would.
-func spellDuration(d time.Duration) string {
-	for _, unit := range []struct {
-		length time.Duration
-		name   string
-	}{{24 * time.Hour, "d"}, {time.Hour, "h"}, {time.Minute, "m"}} {
-		if d%unit.length == 0 {
-			return fmt.Sprint(int64(d/unit.length), unit.name)
-		}
+// list joins the labels of some slots.
+func (s *Segment) list(slots []int, ifNone string) string {
+	return cmp.Or(strings.Join(s.labels(slots), ", "), ifNone)
+}
+
+// describeDuration writes a duration as a workflow file would.
+func describeDuration(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d%day == 0:
+		return fmt.Sprintf("%dd", d/day)
+	case d%time.Hour == 0:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d%time.Minute == 0:
+		return fmt.Sprintf("%dm", d/time.Minute)
 	}
 	return d.String()
 }

@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 )
 
 // Box is one part of the plan, in words. Records go through the boxes in order.
@@ -18,30 +16,25 @@ type Box struct {
 // Diagram returns the plan's boxes.
 func (p *Plan) Diagram(topics Topics) []Box {
 	input := p.Segments[0]
-	early := len(input.lines)
+	beforeDedup := len(input.stepLines)
 	if p.Dedup != nil {
-		early = input.dedupAt
+		beforeDedup = input.dedupAt
 	}
-	from := fmt.Sprintf("%s, as %s", p.Collect.From, cmp.Or(p.Collect.Kind, "each file's extension says"))
-	if p.Collect.Topic != nil {
-		from = "the topic " + topics.Between(p.Collect.Topic.Topic)
-	}
-	boxes := []Box{{"collect", 0, from, input.lines[:early]}}
+	boxes := []Box{{Kind: "collect", Text: p.describeSource(topics), Steps: input.stepLines[:beforeDedup]}}
 	for i, s := range p.Stages {
-		boxes = append(boxes, Box{"topic", i, topics.Stage(i) + ", " + p.describeRoute(s), nil})
+		boxes = append(boxes, Box{Kind: "topic", Index: i, Text: topics.Stage(i) + ", " + p.describeRoute(s)})
 		if i == 0 && p.Dedup != nil {
-			text := fmt.Sprintf("on %s, kept %s from %s",
-				input.list(p.Dedup.Slots, "all fields"), spellDuration(p.Dedup.Keep), cmp.Or(p.Dedup.TimeField.Name, "arrival"))
-			boxes = append(boxes, Box{"dedup", 0, text, input.lines[early:]})
+			boxes = append(boxes, Box{Kind: "dedup", Text: p.describeDedup(), Steps: input.stepLines[beforeDedup:]})
 		}
 		if s.Aggregate != nil {
 			boxes = append(boxes, Box{
-				"aggregate", s.Segment, strings.Join(p.Segments[s.Segment].describeAggregate(), "\n"),
-				p.Segments[s.Segment+1].lines,
+				Kind:  "aggregate",
+				Index: s.Segment,
+				Text:  p.Segments[s.Segment].describeAggregate(),
+				Steps: p.Segments[s.Segment+1].stepLines,
 			})
 		}
 	}
-	return append(boxes, Box{
-		"forward", 0, fmt.Sprintf("to %s, as %s", p.Outputs[0].Place(), p.Forward.Extension()), nil,
-	})
+	destination := fmt.Sprintf("to %s, as %s", p.Outputs[0].Place(), p.Forward.Extension())
+	return append(boxes, Box{Kind: "forward", Text: destination})
 }

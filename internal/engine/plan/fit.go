@@ -6,25 +6,25 @@ import (
 	"example.com/weir/internal/steps"
 )
 
-// A row that its output could not hold is rejected, like one that fails any other
-// step. These checks are not among a segment's lines, as they change no Digest.
+// A row that its output could not hold, such as a decimal with too many places for
+// Parquet, is rejected like one that fails any other step. These checks change no Digest.
 
-// fitLast checks the rows that reach the end of the steps.
-func (p *planner) fitLast(o *Output) {
+// checkFit adds a check of the rows that reach the end of the steps.
+func (p *planner) checkFit(o *Output) {
 	fit := o.segment.encoder(o.Forward, o.columns).Fit()
 	if fit == nil {
 		return
 	}
-	if p.Dedup != nil && p.inFirstSegment() && p.Dedup.After == len(p.now.Steps) {
+	if p.Dedup != nil && p.inFirstSegment() && p.Dedup.After == len(p.segment.Steps) {
 		p.Dedup.After++ // the answer is the same before dedup, where records need carry no verdict
 	}
-	p.add(func(*steps.Env) steps.Func {
+	p.run(func(*steps.Env) steps.Func {
 		return func(row []record.Value, outcome *steps.Outcome) { rejectFor(fit(row), outcome) }
 	})
 }
 
-// fitRoute adds to a route's step a check of the rows that it takes.
-func fitRoute(route steps.Step, o *Output, index int) steps.Step {
+// withFitCheck adds to a route's step a check of the rows that it takes. The index is that of its output.
+func withFitCheck(route steps.Step, o *Output, index int) steps.Step {
 	fit := o.segment.encoder(o.Forward, o.columns).Fit()
 	if fit == nil {
 		return route

@@ -37,15 +37,14 @@ func (p *planner) scope(at profiles.Position) expr.Scope {
 	}
 }
 
-// originSlot adds the slot when it is first asked for.
+// originSlot returns one of the Origin's slots, which it adds when it is first asked for.
 func (p *planner) originSlot(ref profiles.Ref, slot *int, t record.Type) (int, record.Type, error) {
 	if !p.inFirstSegment() {
 		return 0, 0, ref.At.Errorf("an aggregate's row comes from many records, so it has no %s; "+
 			"map that to a field before the aggregate, and keep it under by or values", ref.Name)
 	}
 	if *slot < 0 {
-		*slot = p.hidden(t, "")
-		p.now.Columns[*slot].Name = ref.Name
+		*slot = p.addColumn(Column{Name: ref.Name, Type: t})
 	}
 	return *slot, t, nil
 }

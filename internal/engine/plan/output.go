@@ -13,25 +13,42 @@ import (
 	"example.com/weir/profiles"
 )
 
-// A row's routes are bits beside its verdict.
+// A row's routes are bits in its frame.Verdict.
 const maxOutputs = 50
 
 // Output is a place that rows go to.
 type Output struct {
 	profiles.Forward
 	Segment int
-	Copy    bool
+	Copy    bool  // its rows also go on to later steps
 	Totals  []int // the slot of each control total, as this output sees it
 	Slots   []int // of Forward.Fields
 
-	columns []frame.Column
+	columns []frame.Column // if it passes columns through, only those that the plan knows of
 	segment *Segment
-	given   int // slots below this are fields of the input
 }
 
+// passesThrough reports whether the output has all the input's columns, whatever they are.
 func (o *Output) passesThrough() bool { return o.Segment == 0 && o.Columns == nil }
 
-// Place names the destination.
+// topicName returns the inter-workflow topic that the rows go to, if they do.
+func (o *Output) topicName() string {
+	if o.Topic == nil {
+		return ""
+	}
+	return o.Topic.Topic
+}
+
+// reads returns the slots that the output needs of a row.
+func (o *Output) reads() []int {
+	slots := slices.Clone(o.Slots)
+	for _, c := range o.columns {
+		slots = append(slots, c.Slot)
+	}
+	return slots
+}
+
+// Place names the destination to people.
 func (o *Output) Place() string {
 	if o.Topic != nil {
 		return "the topic " + o.Topic.Topic
@@ -60,23 +77,25 @@ func (o *Output) Encoder(input []frame.Column) *encode.Encoder {
 	return o.segment.encoder(o.Forward, o.columnsWith(input))
 }
 
+// columnsWith returns the output's columns, in a batch whose files have the input columns.
 func (o *Output) columnsWith(input []frame.Column) []frame.Column {
-	columns := o.columns
-	if o.passesThrough() {
-		columns = slices.Clone(input)
-		for _, c := range o.columns {
-			if c.Slot >= o.given {
-				columns = rebind(columns, c)
-			}
+	if !o.passesThrough() {
+		return o.columns
+	}
+	columns := slices.Clone(input)
+	for _, c := range o.columns {
+		if c.Slot >= o.segment.Given { // a step computes it
+			columns = rebind(columns, c)
 		}
 	}
 	return columns
 }
 
+// encoder writes some columns of the segment's rows. One that passes through is text.
 func (s *Segment) encoder(to profiles.Forward, columns []frame.Column) *encode.Encoder {
 	typed := make([]encode.Column, len(columns))
 	for i, c := range columns {
-		typed[i] = (encode.Column{Name: c.Name, Slot: c.Slot, Type: record.String})
+		typed[i] = encode.Column{Name: c.Name, Slot: c.Slot, Type: record.String}
 		if c.Slot < len(s.Columns) {
 			typed[i].Type = s.Columns[c.Slot].Type
 		}
@@ -84,17 +103,11 @@ func (s *Segment) encoder(to profiles.Forward, columns []frame.Column) *encode.E
 	return encode.New(to, typed)
 }
 
+// output plans an output of the rows as they are at this step.
 func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, error) {
-	o := &Output{
-		Forward: to,
-		Segment: len(p.Segments) - 1,
-		segment: p.now,
-		columns: slices.Clone(p.now.named),
-		given:   p.now.Given,
-		Totals:  p.totalSlots(),
-	}
-	if to.Columns != nil {
-		o.columns = nil
+	o := &Output{Forward: to, Segment: len(p.Segments) - 1, Totals: p.totalSlots(), segment: p.segment}
+	if to.Columns == nil {
+		o.columns = slices.Clone(p.segment.named)
 	}
 	for _, ref := range to.Columns {
 		slot, _, err := p.field(ref)
@@ -103,14 +116,16 @@ func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, er
 		}
 		o.columns = append(o.columns, frame.Column{Name: ref.Name, Slot: slot})
 	}
-	if err := p.findNameFields(o); err != nil {
+	if err := p.findOutputFields(o); err != nil {
 		return nil, err
 	}
-	if from := p.Collect.Topic; to.Topic != nil && from != nil && to.Topic.Topic == from.Topic {
-		return nil, at.Errorf("a workflow cannot forward to the topic that it collects from")
-	}
-	if slices.ContainsFunc(p.Outputs[1:], func(o *Output) bool { return to.Topic != nil && o.Topic != nil && o.Topic.Topic == to.Topic.Topic }) {
-		return nil, at.Errorf("two outputs forward to the topic %s; join their conditions in one", to.Topic.Topic)
+	if topic := o.topicName(); topic != "" {
+		if from := p.Collect.Topic; from != nil && from.Topic == topic {
+			return nil, at.Errorf("a workflow cannot forward to the topic that it collects from")
+		}
+		if slices.ContainsFunc(p.Outputs[1:], func(other *Output) bool { return other.topicName() == topic }) {
+			return nil, at.Errorf("two outputs forward to the topic %s; join their conditions in one", topic)
+		}
 	}
 	if len(p.Outputs) > maxOutputs {
 		return nil, at.Errorf("a workflow can have at most %d routes", maxOutputs)
@@ -118,20 +133,24 @@ func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, er
 	return o, nil
 }
 
-func (p *planner) findNameFields(o *Output) error {
+// findOutputFields finds the slots that go into the names of an output's files, its keys or its jobs' times.
+func (p *planner) findOutputFields(o *Output) error {
 	for _, ref := range o.Fields() {
 		slot, t, err := p.field(ref)
 		if err != nil {
 			return err
 		}
-		if o.Jobs != nil && o.Jobs.RunAt != nil && ref == *o.Jobs.RunAt && t != record.Timestamp {
+		o.Slots = append(o.Slots, slot)
+		if t == record.Timestamp {
+			continue
+		}
+		if o.Jobs != nil && o.Jobs.RunAt != nil && ref == *o.Jobs.RunAt {
 			return ref.At.Errorf("run_at: %s is a %s; give it the type timestamp", ref.Name, t)
 		}
-		o.Slots = append(o.Slots, slot)
-		if t != record.Timestamp && o.Name != nil &&
-			slices.ContainsFunc(o.Name.Parts, func(part profiles.NamePart) bool {
-				return part.Kind == "field" && part.Text == ref.Name && part.Layout != ""
-			}) {
+		hasLayout := func(part profiles.NamePart) bool {
+			return part.Kind == "field" && part.Text == ref.Name && part.Layout != ""
+		}
+		if o.Name != nil && slices.ContainsFunc(o.Name.Parts, hasLayout) {
 			return ref.At.Errorf("name: a layout is for a timestamp, and %s is a %s", ref.Name, t)
 		}
 	}
@@ -143,24 +162,27 @@ func (p *Plan) Destinations() (all []*profiles.Forward) {
 	for _, o := range p.Outputs {
 		all = append(all, &o.Forward)
 	}
-	return slices.DeleteFunc(append(all, p.Rejects.Forward, p.Duplicates.Forward), func(to *profiles.Forward) bool { return to == nil })
+	all = append(all, p.Rejects.Forward, p.Duplicates.Forward)
+	return slices.DeleteFunc(all, func(to *profiles.Forward) bool { return to == nil })
 }
 
 // CheckDestinations refuses what would lead to a name being used twice, or to messages going round.
 func (p *Plan) CheckDestinations() error {
+	from := p.Collect.Remote
 	for _, to := range p.Destinations() {
 		if to.Name != nil && !to.Name.Has("partition") && p.Partition.MaxScaleFactor > 1 {
-			return to.Name.At.Errorf(
-				"name: each partition counts its own {seq}, so add {partition}, or set partition.max_scale_factor to 1")
+			return to.Name.At.Errorf("name: each partition counts its own {seq}, " +
+				"so add {partition}, or set partition.max_scale_factor to 1")
 		}
-		if from := p.Collect.Remote; to.IsKafka() && from != nil && from.Root == to.Remote.Root && from.Path == to.Remote.Path {
-			return profiles.Position{File: p.File}.Errorf(
-				"a workflow cannot forward to the topic that it collects from")
+		if to.IsKafka() && from != nil && from.Root == to.Remote.Root && from.Path == to.Remote.Path {
+			at := profiles.Position{File: p.File}
+			return at.Errorf("a workflow cannot forward to the topic that it collects from")
 		}
 	}
 	return nil
 }
 
+// givenColumns returns the columns that the segment's rows start with.
 func (s *Segment) givenColumns() (columns []frame.Column) {
 	for slot, c := range s.Columns[:s.Given] {
 		columns = append(columns, frame.Column{Name: c.Name, Slot: slot})
@@ -189,7 +211,8 @@ func (s *Segment) ParseRow(raw []byte, row []record.Value) error {
 		if cell == nil {
 			return fmt.Errorf("the row has no %s, which the aggregate now makes", column.Name)
 		}
-		if err := (&record.Parser{Type: column.Type}).Parse(cell, &row[slot]); err != nil {
+		parser := record.Parser{Type: column.Type}
+		if err := parser.Parse(cell, &row[slot]); err != nil {
 			return fmt.Errorf("%s: %w", column.Name, err)
 		}
 	}

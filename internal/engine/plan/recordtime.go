@@ -2,6 +2,9 @@ package plan
 
 import "slices"
 
+// These functions give one of their arguments as it is.
+var passOnUnchanged = []string{"min", "max", "first", "last"}
+
 // TimeSlot returns the slot of an input row that record time goes by, or -1. It is the first
 // time_field of an aggregate, followed back through earlier aggregates that pass it on unchanged.
 func (p *Plan) TimeSlot() int {
@@ -16,7 +19,7 @@ func (p *Plan) TimeSlot() int {
 		switch {
 		case value < 0:
 			slot = spec.By[slot]
-		case value < len(spec.Values) && slices.Contains([]string{"min", "max", "first", "last"}, spec.Values[value].Function):
+		case value < len(spec.Values) && slices.Contains(passOnUnchanged, spec.Values[value].Function):
 			slot = spec.Values[value].Field
 		default:
 			return -1

@@ -4,106 +4,77 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"example.com/weir/aggregate"
 	"example.com/weir/internal/record"
 )
 
+// AggregateName returns the name of the stage whose aggregate ends a segment.
+func AggregateName(segment int) string { return fmt.Sprint("aggregate-", segment+1) }
+
+// planStages gives each aggregate a stage. The collector sends to the first stage, which also
+// runs dedup. That is a stage of its own unless one key serves it and the first aggregate.
 func (p *planner) planStages() {
 	first := p.firstStage()
-	if first.Aggregate == nil {
-		p.Stages = append(p.Stages, first)
-	}
+	p.Stages = []Stage{first}
 	for i, segment := range p.Segments[:len(p.Segments)-1] {
 		spec := segment.Into
-		stage := Stage{Segment: i, Key: slices.Clone(spec.By), Carry: p.usedBy(i), Aggregate: spec}
-		segment.sortByName(stage.Key) // as the first stage's is, so that adding dedup moves no session
-		if i == 0 && first.Aggregate != nil {
-			stage = first
-		}
-		p.Stages = append(p.Stages, stage)
 		if spec.Rules != nil {
-			spec.Rules.Kept = p.usedBy(i)
-			spec.Rules.Space = uint32(xxh3.HashString(fmt.Sprint(i, p.identity(stage).Key)))
+			spec.Rules.Kept = p.aggregateReads(spec)
 		}
+		if spec == first.Aggregate {
+			continue
+		}
+		key := slices.Clone(spec.By)
+		segment.sortByName(key) // as the first stage's is, so that adding dedup moves no session
+		p.Stages = append(p.Stages, Stage{
+			Name:      AggregateName(i),
+			Segment:   i,
+			Key:       key,
+			Carry:     p.aggregateReads(spec),
+			Aggregate: spec,
+		})
 	}
 	if p.Relays() {
-		// A key's decimals lose their trailing zeros, so they come again as they are.
-		second := &p.Stages[1]
-		second.Carry = slices.Concat(second.Key, slices.DeleteFunc(second.Carry, func(slot int) bool {
-			return slices.Contains(second.Key, slot) && p.Segments[0].Columns[slot].Type != record.Decimal
-		}))
-		inParcel := func(slot int) bool {
-			return slices.Contains(second.Carry, slot) && slot != p.KeySlot() && slot != p.VerdictSlot() && slot != p.Dedup.TimeSlot
-		}
-		p.Stages[0].Carry = append(slices.DeleteFunc(p.Stages[0].Carry, inParcel), p.PackedRowSlot())
+		p.packSecondStage()
 	}
-	if first := &p.Stages[0]; p.Dedup != nil && first.Route == ByFingerprint && len(p.Dedup.Slots) > 0 &&
-		len(union(slices.Clone(first.Carry), p.Dedup.Slots...)) == len(first.Carry) {
-		p.Dedup.Rehashed, first.Carry = true, slices.DeleteFunc(first.Carry, func(slot int) bool { return slot == p.KeySlot() })
-	}
+	p.chooseRehash()
 }
 
-// firstStage plans the stage that the collector sends to. It takes in the first
-// aggregate if one key serves that too.
+// firstStage plans the stage that the collector sends to.
 func (p *planner) firstStage() Stage {
 	next := p.Segments[0].Into
-	suitsNext := func(slot int) bool { return next != nil && slices.Contains(next.By, slot) }
-	stage := Stage{Key: p.preferredKey(func(slot int) bool {
-		return p.suitsDedup(slot) && (p.Dedup != nil || next == nil || suitsNext(slot))
-	})}
-	if stage.Key == nil && next != nil {
-		stage.Key = slices.DeleteFunc(slices.Clone(next.By), func(slot int) bool { return !p.suitsDedup(slot) })
-	}
-	p.Segments[0].sortByName(stage.Key)
-
+	stage := Stage{Name: "dedup", Key: p.firstKey()}
 	switch {
-	case next != nil && (p.Dedup == nil || len(stage.Key) > 0 && !slices.ContainsFunc(stage.Key, func(slot int) bool { return !suitsNext(slot) })):
+	case next != nil && (p.Dedup == nil || (len(stage.Key) > 0 && containsAll(next.By, stage.Key))):
+		stage.Name = AggregateName(0)
 		stage.Aggregate = next
-	case len(stage.Key) == 0 && p.Dedup == nil:
-		stage.Route = ByOrigin
-	case len(stage.Key) == 0 || (p.Dedup != nil && slices.Equal(stage.Key, p.Dedup.Slots)):
-		stage.Route, stage.Key = ByFingerprint, nil
+	case p.Dedup == nil:
+		stage.Name = "forward"
+		if len(stage.Key) == 0 {
+			stage.Route = ByOrigin
+		}
+	case len(stage.Key) == 0 || slices.Equal(stage.Key, p.Dedup.Slots):
+		stage.Route = ByFingerprint
+		stage.Key = nil
 	}
 	stage.Carry = p.firstCarry()
 	return stage
 }
 
-func (p *planner) firstCarry() (carry []int) {
-	segment := p.Segments[0]
-	if segment.Into != nil {
-		carry = p.usedBy(0)
+// firstKey returns the slots to partition input records by. Those are partition.id_fields if
+// the first stateful step allows, or else what the first aggregate's key shares with dedup's.
+func (p *planner) firstKey() []int {
+	next := p.Segments[0].Into
+	suitsFirstStep := p.suitsDedup
+	if p.Dedup == nil && next != nil {
+		suitsFirstStep = func(slot int) bool { return slices.Contains(next.By, slot) }
 	}
-	routes := false
-	for i, o := range p.Outputs {
-		if o.Segment > 0 {
-			continue
-		}
-		routes, carry = routes || i > 0, union(union(carry, o.Totals...), o.Slots...)
-		for _, c := range o.columns {
-			carry = union(carry, c.Slot)
-		}
+	key := p.preferredKey(suitsFirstStep)
+	if key == nil && next != nil {
+		key = only(next.By, p.suitsDedup)
 	}
-	for _, flow := range segment.Totals {
-		carry = union(carry, flow.In, flow.Out)
-	}
-	if routes {
-		carry = union(carry, p.VerdictSlot())
-	}
-	if p.Dedup == nil {
-		return carry
-	}
-	if p.Dedup.After < len(segment.Steps) {
-		carry = union(carry, p.VerdictSlot(), p.ReasonSlot(), p.RawSlot())
-	}
-	if p.ListsDuplicates() && (len(p.Dedup.Slots) == 0 || p.Duplicates.Forward != nil) {
-		p.KeepsRaw, carry = true, union(carry, p.RawSlot())
-	}
-	if p.ListsDuplicates() && !p.KeepsRaw {
-		carry = union(carry, p.Dedup.Slots...)
-	}
-	return union(carry, p.Dedup.TimeSlot, p.KeySlot())
+	p.Segments[0].sortByName(key)
+	return key
 }
 
 // suitsDedup reports whether a record and its duplicate always agree in a slot.
@@ -117,38 +88,101 @@ func (p *planner) suitsDedup(slot int) bool {
 	return slices.Contains(p.Dedup.Slots, slot)
 }
 
-// preferredKey returns partition.id_fields, or nil if they could split what belongs together.
+// preferredKey returns the slots of partition.id_fields, or nil if they could split what belongs together.
 func (p *planner) preferredKey(suits func(slot int) bool) (key []int) {
-	named := p.Segments[0].named
 	for _, ref := range p.Partition.IDFields {
-		i := indexOf(named, ref.Name)
-		if i < 0 || !suits(named[i].Slot) {
-			p.Notes = append(p.Notes, "partition.id_fields is not used: records that the first step must see together can differ in "+ref.Name)
+		slot := p.Segments[0].slotOf(ref.Name)
+		if slot < 0 || !suits(slot) {
+			p.Notes = append(p.Notes, "partition.id_fields is not used: "+
+				"records that the first step must see together can differ in "+ref.Name)
 			return nil
 		}
-		key = append(key, named[i].Slot)
+		key = append(key, slot)
 	}
 	return key
 }
 
-// usedBy returns the slots that a segment's aggregate needs.
-func (p *planner) usedBy(segment int) []int {
-	spec := p.Segments[segment].Into
-	used := union(slices.Clone(spec.By), spec.Time)
-	for _, call := range spec.Values {
-		used = union(used, call.Field)
+// firstCarry returns the slots of an input row that workers need. It sets KeepsRaw if duplicates need their text.
+func (p *planner) firstCarry() (carry []int) {
+	input := p.Segments[0]
+	if input.Into != nil {
+		carry = p.aggregateReads(input.Into)
 	}
-	if spec.Rules == nil {
-		return used
+	for _, o := range p.Outputs {
+		if o.Segment > 0 {
+			continue
+		}
+		carry = union(carry, o.Totals...)
+		carry = union(carry, o.reads()...)
 	}
-	used = union(used, spec.Rules.Ends, spec.Rules.Joins)
-	if canReject(spec) {
-		p.KeepsRaw, used = true, union(used, p.RawSlot(), p.KeySlot(), p.VerdictSlot())
+	for _, flow := range input.Totals {
+		carry = union(carry, flow.In, flow.Out)
 	}
-	return used
+	if slices.ContainsFunc(p.Outputs[1:], func(route *Output) bool { return route.Segment == 0 }) {
+		carry = union(carry, p.VerdictSlot())
+	}
+	if p.Dedup == nil {
+		return carry
+	}
+	if p.Dedup.After < len(input.Steps) { // what a later step decides holds only if the record is no duplicate
+		carry = union(carry, p.VerdictSlot(), p.ReasonSlot(), p.RawSlot())
+	}
+	if p.ListsDuplicates() && (len(p.Dedup.Slots) == 0 || p.Duplicates.Forward != nil) {
+		p.KeepsRaw = true
+		carry = union(carry, p.RawSlot())
+	}
+	if p.ListsDuplicates() && !p.KeepsRaw { // a duplicate is then listed by its key
+		carry = union(carry, p.Dedup.Slots...)
+	}
+	return union(carry, p.Dedup.TimeSlot, p.KeySlot())
 }
 
+// aggregateReads returns the slots that an aggregate needs. It sets KeepsRaw if that can reject a record.
+func (p *planner) aggregateReads(spec *aggregate.Spec) []int {
+	slots := union(slices.Clone(spec.By), spec.Time)
+	for _, call := range spec.Values {
+		slots = union(slots, call.Field)
+	}
+	if spec.Rules == nil {
+		return slots
+	}
+	slots = union(slots, spec.Rules.Ends, spec.Rules.Joins)
+	if canReject(spec) {
+		p.KeepsRaw = true
+		slots = p.withRejectSlots(slots)
+	}
+	return slots
+}
+
+// canReject reports whether an aggregate with Rules can reject a record as unmatched or late.
 func canReject(spec *aggregate.Spec) bool {
 	r := spec.Rules
-	return r.Joins >= 0 || (!r.EmitLate && spec.Time >= 0 && (r.Window != nil || r.Ends >= 0 || r.Idle > 0))
+	closesByRecordTime := spec.Time >= 0 && (r.Window != nil || r.Ends >= 0 || r.Idle > 0)
+	return r.Joins >= 0 || (closesByRecordTime && !r.EmitLate)
+}
+
+// packSecondStage has the slots of the second stage travel through the first as one
+// frame.PackedRow, which dedup passes on unopened.
+func (p *planner) packSecondStage() {
+	first, second := &p.Stages[0], &p.Stages[1]
+	// A packed row starts with its key. A key's decimals lose their trailing zeros, so they come again as they are.
+	rest := only(second.Carry, func(slot int) bool {
+		return !slices.Contains(second.Key, slot) || p.Segments[0].Columns[slot].Type == record.Decimal
+	})
+	second.Carry = slices.Concat(second.Key, rest)
+
+	dedupReads := []int{p.KeySlot(), p.VerdictSlot(), p.Dedup.TimeSlot}
+	unpacked := only(first.Carry, func(slot int) bool {
+		return !slices.Contains(second.Carry, slot) || slices.Contains(dedupReads, slot)
+	})
+	first.Carry = append(unpacked, p.PackedRowSlot())
+}
+
+// chooseRehash leaves the dedup fingerprint behind if all the fields that it is made of travel anyway.
+func (p *planner) chooseRehash() {
+	first := &p.Stages[0]
+	if first.Route == ByFingerprint && len(p.Dedup.Slots) > 0 && containsAll(first.Carry, p.Dedup.Slots) {
+		p.Dedup.Rehashed = true
+		first.Carry = only(first.Carry, func(slot int) bool { return slot != p.KeySlot() })
+	}
 }

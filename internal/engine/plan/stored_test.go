@@ -68,8 +68,8 @@ func pinsOf(p *Plan) string {
 	for i, s := range p.Stages {
 		pin("stage %d: route %d, key %v, carry %v", i, s.Route, s.Key, s.Carry)
 		if s.Aggregate != nil && s.Aggregate.Rules != nil {
-			r := s.Aggregate.Rules
-			pin("stage %d: key space %d %08x, kept %v", i, r.Number, r.Space, r.Kept)
+			space := p.KeySpaces[s.Name]
+			pin("stage %d: key space %d %08x, kept %v", i, space.Number, space.Hash, s.Aggregate.Rules.Kept)
 		}
 	}
 	for i, id := range p.Identities() {

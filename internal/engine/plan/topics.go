@@ -9,7 +9,7 @@ import (
 
 // Topics names one generation of a workflow's topics. A rescale makes a new
 // generation. The one in use is the highest that is ready, or else the lowest
-// that has a ledger.
+// that has a catalog.
 type Topics struct {
 	Base       string // common to all generations; ends in a dot
 	Generation int    // from 1
@@ -43,7 +43,8 @@ func (t Topics) Current(existing map[string]int) (current Topics, found bool) {
 	}
 	current = t
 	for name := range existing {
-		if g := t.Of(name); name == g.Catalog() && (!found || rank(g) > rank(current)) {
+		g := t.Of(name)
+		if name == g.Catalog() && (!found || rank(g) > rank(current)) {
 			current, found = g, true
 		}
 	}
@@ -57,14 +58,14 @@ func (t Topics) prefix() string {
 	return fmt.Sprintf("%sg%d.", t.Base, t.Generation)
 }
 
-// Catalog is the collector's table: settings, known files and batches.
+// Catalog is the collector's table: settings, known files and batches. Users know it as the ledger.
 func (t Topics) Catalog() string { return t.prefix() + "ledger" }
 
 // Ready is an empty topic that a rescale creates once its copy is whole. Creating
-// topics cannot be fenced, so a ledger alone may be the work of an abandoned rescale.
+// topics cannot be fenced, so a catalog alone may be the work of an abandoned rescale.
 func (t Topics) Ready() string { return t.prefix() + "ready" }
 
-// Reports is the stream on which partitions tell the ledger that a batch is done.
+// Reports is the stream on which partitions tell the collector that a batch is done.
 func (t Topics) Reports() string { return t.prefix() + "reports" }
 
 // Rejects is the table of rejected records.
@@ -75,7 +76,8 @@ func (t Topics) Duplicates() string { return t.prefix() + "duplicates" }
 
 // Between is an inter-workflow topic. No workflow's name can start as its own does.
 func (t Topics) Between(name string) string {
-	prefix := t.Base[:strings.LastIndexByte(t.Base[:len(t.Base)-1], '.')]
+	base := strings.TrimSuffix(t.Base, ".")
+	prefix := base[:strings.LastIndexByte(base, '.')] // without the workflow's name
 	return prefix + "._between." + name
 }
 
@@ -105,7 +107,7 @@ func (t Topics) Workers() string { return t.prefix() + "workers" }
 // Collectors is the consumer group in which watching collectors elect the active one.
 func (t Topics) Collectors() string { return t.prefix() + "collectors" }
 
-// All lists the topics of a plan with that many stages, the ledger first.
+// All lists the topics of a plan with that many stages, the catalog first.
 func (t Topics) All(stages int) []txlog.Topic {
 	all := []txlog.Topic{
 		{Name: t.Catalog(), Table: true}, {Name: t.State(), Table: true}, {Name: t.Rejects(), Table: true},

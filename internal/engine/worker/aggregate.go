@@ -43,7 +43,7 @@ func (s *stage) openAggregate() (err error) {
 				return earlier.Into.Time >= 0
 			}),
 	}
-	s.aggregate, err = aggregate.Open(s.Plan.AggregateIn(s.Stage, &s.begin), s.owner, aggregate.Batch{
+	s.aggregate, err = aggregate.Open(s.Plan.AggregateIn(s.Stage, &s.begin), s.Plan.KeySpaces[s.Stage.Name], s.owner, aggregate.Batch{
 		Replay:         s.begin.Replay,
 		AllowsAllLate:  s.begin.Replay && s.Plan.ReplaysAllowLate(),
 		ChecksCounters: s.begin.Vets && s.Segment == 0,

@@ -88,7 +88,7 @@ func (h *Repartitioner) inheritSessions(ctx context.Context, stage plan.Stage, o
 		fields = append(fields, slices.Index(stage.Aggregate.By, slot))
 	}
 	wanted := func(by []record.Value) bool { return h.holds(partition.BucketOf(record.AppendKey(nil, by, fields))) }
-	return aggregate.Repartition(*stage.Aggregate, old, &h.txn, wanted, maxCommitBytes, func() error {
+	return aggregate.Repartition(*stage.Aggregate, h.plan.KeySpaces[stage.Name], old, &h.txn, wanted, maxCommitBytes, func() error {
 		return h.commit(ctx)
 	})
 }

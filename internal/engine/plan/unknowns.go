@@ -9,21 +9,13 @@ import (
 	"example.com/weir/profiles"
 )
 
-// AbsenceOf returns the cause of an unknown in the slot of one of the Fields.
+// A value is unknown if it is null because a record lacks a key, which may be a misspelling.
+// A figure that rests on one would be too low in silence, so its record is rejected.
+
+// AbsenceOf returns the cause of an unknown value in the slot of one of the Fields.
 func (p *Plan) AbsenceOf(slot int) record.Cause { return record.FirstPlanned + record.Cause(slot) }
 
-// Feeds reports whether records go to another workflow without being aggregated.
-// It is then for that workflow to judge the keys that they lack.
-func (p *Plan) Feeds() bool {
-	for _, o := range p.Outputs {
-		if o.Segment == 0 && o.Topic != nil {
-			return true
-		}
-	}
-	return false
-}
-
-// absences returns the first causes, as AbsenceOf numbers them.
+// absences returns a cause for the absence of each field, as AbsenceOf numbers them.
 func absences(fields []profiles.Field) *steps.Causes {
 	causes := &steps.Causes{}
 	for _, f := range fields {
@@ -33,25 +25,28 @@ func absences(fields []profiles.Field) *steps.Causes {
 	return causes
 }
 
-// protectFigures gives each segment the check that no figure rests on an unknown.
+// checkUnknowns gives each segment the check that no figure rests on an unknown value.
 //
 // The first segment's check is not among its Steps. It runs last, and settles a record
 // in the collector, so that workers need no verdict or text that they would not otherwise.
-func (p *planner) protectFigures() {
+func (p *planner) checkUnknowns() {
 	for i, segment := range p.Segments {
 		needs := segment.needs()
-		switch {
-		case len(needs) == 0:
-		case i == 0:
-			p.Known = steps.Known(needs, p.causes)
-		default:
-			segment.Steps = append(segment.Steps, steps.Known(needs, p.causes))
+		if len(needs) == 0 {
+			continue
+		}
+		check := steps.Known(needs, p.causes)
+		if i == 0 {
+			p.Known = check
+		} else {
+			segment.Steps = append(segment.Steps, check)
 		}
 	}
 }
 
+// needs returns the slots that must be known at the end of the segment, and what needs each.
 func (s *Segment) needs() (needs []steps.Need) {
-	if s.Into == nil { // an aggregate has a sum of each
+	if s.Into == nil { // an aggregate has a sum of each control total
 		for _, flow := range s.Totals {
 			needs = append(needs, steps.Need{User: "the control total " + s.label(flow.Out), Slot: flow.Out, If: -1})
 		}
@@ -63,9 +58,8 @@ func (s *Segment) needs() (needs []steps.Need) {
 	}
 	for _, call := range s.Into.Values {
 		if needed, condition := needOf(call, ends); needed {
-			needs = append(needs, steps.Need{
-				User: fmt.Sprintf("%s(%s)", call.Function, s.label(call.Field)), Slot: call.Field, If: condition,
-			})
+			user := fmt.Sprintf("%s(%s)", call.Function, s.label(call.Field))
+			needs = append(needs, steps.Need{User: user, Slot: call.Field, If: condition})
 		}
 	}
 	for _, slot := range s.Into.By {

@@ -1,0 +1,30 @@
+// Package plan checks a workflow's steps, and turns them into stages that are ready to run.
+//
+// A row is a slice of values, and a slot is an index in it. Aggregates cut the steps into
+// segments, as each makes rows of a new shape. The steps of the first segment see one
+// record at a time and keep no state, so the collector runs them all, even those after
+// dedup. It then knows every key and every time, and workers need only what it worked out.
+//
+// A stage is the work between two topics. Its key is always a part of the fields of each
+// step in it, so the records that a step must see together reach the same partition
+// whatever the workflow file prefers.
+//
+// # Adding a step
+//
+// A step on one record at a time has three parts. Take filter as the model:
+//
+//  1. Package profiles reads its settings into a field of profiles.Step.
+//  2. Package steps has its work on a row.
+//  3. A file step_NAME.go here resolves its fields to slots and checks their types, and
+//     planner.step calls that. It hands the work to planner.run, and the step's facts and
+//     its line for people to planner.record. If the step can drop or divert a row, it
+//     tells planner.decide what it reads; planner.condition does so for an expression.
+//
+// Then add a workflow with the step to testdata/stored.txtar.
+//
+// # What is stored
+//
+// Texts for people are never stored or hashed, so reword them freely. Stored data depends
+// on the facts that facts.go hands to package signature. Those include the order of slots
+// and what each stage carries, so the layout of an existing workflow's rows cannot change.
+package plan

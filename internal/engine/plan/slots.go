@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"slices"
+
+	"example.com/weir/aggregate"
+	"example.com/weir/internal/engine/frame"
+)
+
+// An input row has the engine's own slots after its fields:
+//
+//	Fields | key, raw, verdict, reason, packed row | what steps compute | columns that pass through
+//
+// An aggregate's row has none:
+//
+//	by fields | window_start, window_end, with a window | values | what steps compute
+const engineSlots = 5
+
+// KeySlot is where an input row holds its dedup key.
+func (p *Plan) KeySlot() int { return len(p.Fields) }
+
+// RawSlot is where an input row holds its text, if that may be needed.
+func (p *Plan) RawSlot() int { return len(p.Fields) + 1 }
+
+// VerdictSlot is where an input row holds its frame.Verdict.
+func (p *Plan) VerdictSlot() int { return len(p.Fields) + 2 }
+
+// ReasonSlot is where an input row holds the reason, if its verdict is a reject.
+func (p *Plan) ReasonSlot() int { return len(p.Fields) + 3 }
+
+// PackedRowSlot is where an input row holds its frame.PackedRow, if the plan Relays.
+func (p *Plan) PackedRowSlot() int { return len(p.Fields) + 4 }
+
+// FirstExtra is where the columns that pass through begin in an input row.
+func (p *Plan) FirstExtra() int { return len(p.Segments[0].Columns) }
+
+// Carried returns the slots that travel to a stage in a batch: its Carry, and what that batch needs besides.
+func (p *Plan) Carried(stage int, batch *frame.Begin) []int {
+	s := &p.Stages[stage]
+	carry := slices.Clone(s.Carry)
+	if batch.Vets && s.Segment == 0 && s.Aggregate != nil {
+		carry = p.withRejectSlots(carry)
+	}
+	if stage > 0 {
+		return carry
+	}
+	if batch.Replay {
+		carry = union(carry, p.VerdictSlot())
+	}
+	if batch.Unchecked {
+		carry = union(carry, p.VerdictSlot(), p.ReasonSlot())
+	}
+	if (batch.Unchecked || batch.Texts) && !p.KeepsRaw {
+		carry = union(carry, p.RawSlot())
+	}
+	for i := range batch.Extras {
+		carry = append(carry, p.FirstExtra()+i)
+	}
+	return carry
+}
+
+// AggregateIn returns a stage's aggregate as it runs in a batch.
+func (p *Plan) AggregateIn(stage *Stage, batch *frame.Begin) aggregate.Spec {
+	spec := *stage.Aggregate
+	if batch.Vets && stage.Segment == 0 {
+		rules := *spec.Rules
+		rules.Kept = p.withRejectSlots(rules.Kept)
+		spec.Rules = &rules
+	}
+	return spec
+}
+
+// withRejectSlots returns a copy of some slots, with those that an aggregate needs to reject a record.
+func (p *Plan) withRejectSlots(slots []int) []int {
+	return union(slices.Clone(slots), p.RawSlot(), p.KeySlot(), p.VerdictSlot())
+}
+
+// union appends those of more that are new and not -1.
+func union(slots []int, more ...int) []int {
+	for _, slot := range more {
+		if slot >= 0 && !slices.Contains(slots, slot) {
+			slots = append(slots, slot)
+		}
+	}
+	return slots
+}
+
+// only returns those of some slots that meet a condition.
+func only(slots []int, meets func(slot int) bool) []int {
+	return slices.DeleteFunc(slices.Clone(slots), func(slot int) bool { return !meets(slot) })
+}
+
+// containsAll reports whether all of some slots are among others.
+func containsAll(slots, some []int) bool {
+	return !slices.ContainsFunc(some, func(slot int) bool { return !slices.Contains(slots, slot) })
+}

@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"example.com/weir/internal/engine/plan/signature"
+	"example.com/weir/internal/record/registry"
+	"example.com/weir/internal/steps"
+	"example.com/weir/profiles"
+)
+
+// registered plans a step that the user's program has registered.
+func (p *planner) registered(r *profiles.Registered, at profiles.Position) error {
+	var step *registry.Step
+	err := registry.Guard(func() (err error) {
+		step, err = registry.Steps.Get(r.Name)(r.Settings)
+		return err
+	})
+	if err != nil {
+		return at.Errorf("%s: %v", r.Name, err)
+	}
+	var reads []int
+	for _, f := range step.Reads {
+		slot, t, err := p.field(profiles.Ref{Name: f.Name, At: at})
+		if err != nil {
+			return err
+		}
+		if t != f.Type {
+			return at.Errorf("%s reads %s as %s, and it is %s; give its type under collect.fields",
+				r.Name, f.Name, f.Type.A(), t.A())
+		}
+		reads = append(reads, slot)
+	}
+	p.decide(reads) // it may filter
+	p.run(steps.Registered(r.Name, step, reads, len(p.segment.Columns)))
+
+	facts := signature.Named{Name: r.Name, Settings: r.Settings, Reads: reads}
+	line := r.Name
+	if len(r.Settings) > 0 {
+		line += " " + strings.TrimPrefix(fmt.Sprint(r.Settings), "map")
+	}
+	description := p.segment.describeFormula(line, reads)
+	for _, f := range step.Writes {
+		p.define(f.Name, Column{Type: f.Type, from: reads, formula: facts, description: description})
+	}
+	p.record(facts, "%s", line)
+	return nil
+}
