@@ -21,23 +21,12 @@ import (
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/service"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
 
 // Standard is the queue that always exists. Each of its jobs names a handler.
 const Standard = profiles.StandardQueue
-
-// These are the same for queues and for workflows.
-type (
-	// Options say where queues run. The zero value runs them embedded.
-	Options = backend.Options
-	// Kafka selects and reaches a cluster.
-	Kafka = backend.Kafka
-	// Node is how a worker takes part in a cluster.
-	Node = backend.Node
-)
 
 // What a Client's error can be, by errors.Is.
 var (
@@ -58,13 +47,13 @@ type Client struct {
 // Open opens the queues of some queue files. With none there is only Standard.
 // It takes the data folder until Close. ctx bounds the opening, and not the Client's life.
 func Open(ctx context.Context, o Options, files ...string) (*Client, error) {
-	return newClient(service.Open(ctx, o, files...))
+	return newClient(service.Open(ctx, backendOptions(o), files...))
 }
 
 // Connect is like Open, for a client that only adds and looks at jobs, on Kafka.
 // It has no data folder, so any number can run side by side.
 func Connect(ctx context.Context, o Options, files ...string) (*Client, error) {
-	c, err := newClient(service.Connect(ctx, o, files...))
+	c, err := newClient(service.Connect(ctx, backendOptions(o), files...))
 	if errors.Is(err, txlog.ErrNoBrokers) {
 		return nil, errors.New(
 			"an embedded log has one process, so Connect needs brokers; use Open, or the HTTP API of `weir serve`")

@@ -11,10 +11,10 @@ import (
 	"example.com/weir/internal/cli/doctor"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/testkit"
 	"example.com/weir/profiles"
-	"example.com/weir/workflow"
 )
 
 const spoolDir = data + "/worker-spool"
@@ -89,7 +89,9 @@ func TestANodeThatDoesNotListenForwardsItsSpool(t *testing.T) {
 	h.spool(o, "left")
 	h.Must(expect("doctor's warnings", len(h.examineSpool(o, doctor.Warning)), 1))
 
-	h.Go(func(ctx context.Context) error { return workflow.WorkOn(ctx, o, h.Path("queues.yaml")) })
+	h.Go(func(ctx context.Context) error {
+		return node.WorkOn(ctx, node.Options{Options: o}, h.Path("queues.yaml"))
+	})
 	h.Until(func() error {
 		_, err := os.Stat(h.Path("ran"))
 		return err

@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
@@ -172,7 +171,7 @@ func (t *trial) checkAudit(want map[string]int64) error {
 	}
 	t.audited = len(audit.Batches)
 	total := audit.Batches[t.audited-1].Totals[0]
-	for name, got := range map[string]tally.Amount{
+	for name, got := range map[string]workflow.Amount{
 		"read":       total.Read,
 		"filtered":   total.Filtered,
 		"rejected":   total.Rejected,

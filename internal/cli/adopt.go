@@ -10,7 +10,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"example.com/weir/internal/admin/httpapi"
-	"example.com/weir/workflow"
+	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/node"
 )
 
 type afreshFlag struct {
@@ -24,8 +25,8 @@ type adoptCommand struct {
 }
 
 func (c *adoptCommand) Run(ctx context.Context, out io.Writer) error {
-	var adoption workflow.Adoption
-	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
+	var adoption history.Adoption
+	err := c.with(ctx, func(w operator, o node.Options) (err error) {
 		adoption, err = w.Adopt(ctx, o, c.Note)
 		return err
 	})
@@ -50,8 +51,8 @@ func (c *adoptCommand) Run(ctx context.Context, out io.Writer) error {
 }
 
 func (w remoteWorkflow) Adopt(
-	ctx context.Context, _ workflow.Options, note string,
-) (adoption workflow.Adoption, err error) {
+	ctx context.Context, _ node.Options, note string,
+) (adoption history.Adoption, err error) {
 	err = w.call(ctx, http.MethodPost, "/adopt", httpapi.Adopt{Note: note}, &adoption)
 	return adoption, err
 }

@@ -10,9 +10,10 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/record/reject"
-	"example.com/weir/workflow"
 )
 
 type auditCommand struct {
@@ -22,8 +23,8 @@ type auditCommand struct {
 }
 
 func (c *auditCommand) Run(ctx context.Context, out io.Writer) error {
-	var a *workflow.Audit
-	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
+	var a *inspect.Audit
+	err := c.with(ctx, func(w operator, o node.Options) (err error) {
 		a, err = w.Audit(ctx, o, c.Batch)
 		return err
 	})
@@ -58,7 +59,7 @@ func inputCells(in catalog.Input) []any {
 	return recordCells(in.Records)
 }
 
-func showBatch(out io.Writer, m *workflow.Manifest) {
+func showBatch(out io.Writer, m *catalog.Manifest) {
 	kind, state := m.Kind, "balances"
 	if m.Flush {
 		kind = strings.TrimPrefix(kind+" and flush", "tick and ")
@@ -119,7 +120,7 @@ func showBatch(out io.Writer, m *workflow.Manifest) {
 }
 
 // objectOf says what an action was done to, if anything, with a space after it.
-func objectOf(action *workflow.Action) string {
+func objectOf(action *catalog.Action) string {
 	if action.Kind == catalog.Adopted {
 		return english.Plural(action.Files, "file", "") + " "
 	}
@@ -131,7 +132,7 @@ func objectOf(action *workflow.Action) string {
 }
 
 // showLoose shows what belongs to no batch.
-func showLoose(out io.Writer, a *workflow.Audit) {
+func showLoose(out io.Writer, a *inspect.Audit) {
 	var lines []string
 	for _, action := range a.Actions {
 		line := fmt.Sprintf("action %d, %s: %s%s",

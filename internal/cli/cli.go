@@ -15,7 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/willabides/kongplete"
 
-	"example.com/weir/workflow"
+	"example.com/weir/internal/node"
 )
 
 // Exit statuses.
@@ -104,7 +104,7 @@ func execute(name string) int {
 		return exitDone
 	case errors.Is(err, errRejects):
 		return exitRejects
-	case workflow.IsMistake(err):
+	case node.IsMistake(err):
 		fmt.Fprintln(os.Stderr, err)
 		return exitMistake
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):

@@ -15,13 +15,14 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/record/reject"
-	"example.com/weir/workflow"
 )
 
-func currentText(r workflow.Reject) string {
+func currentText(r inspect.Reject) string {
 	if r.Corrected != nil {
 		return string(r.Corrected)
 	}
@@ -34,7 +35,7 @@ func (c *exportCommand) Run(ctx context.Context, out io.Writer) error {
 	var text bytes.Buffer
 	w := csv.NewWriter(&text)
 	_ = w.Write([]string{"id", "file", "line", "reason", "raw"}) // a Buffer takes everything
-	err := c.each(ctx, false, func(r workflow.Reject) error {
+	err := c.each(ctx, false, func(r inspect.Reject) error {
 		if r.ID == "" {
 			return nil
 		}
@@ -77,14 +78,14 @@ func (c *correctCommand) Run(ctx context.Context, out io.Writer) (err error) {
 			return errs.Mark(err, errs.ErrMistake)
 		}
 	}
-	return c.with(ctx, func(w operator, o workflow.Options) error { return c.correct(ctx, out, w, o, texts) })
+	return c.with(ctx, func(w operator, o node.Options) error { return c.correct(ctx, out, w, o, texts) })
 }
 
 func (c *correctCommand) correct(
-	ctx context.Context, out io.Writer, w operator, o workflow.Options, texts map[string][]byte,
+	ctx context.Context, out io.Writer, w operator, o node.Options, texts map[string][]byte,
 ) (err error) {
 	if c.From != "" {
-		if err := w.Rejects(ctx, o, workflow.Filter{}, func(r workflow.Reject) error {
+		if err := w.Rejects(ctx, o, inspect.Filter{}, func(r inspect.Reject) error {
 			if text, listed := texts[r.ID]; listed && string(text) == reject.FromText(reject.AsText(currentText(r))) {
 				delete(texts, r.ID)
 			}

@@ -21,7 +21,7 @@ func (c *doctorCommand) Run(ctx context.Context, out io.Writer) error {
 	o := c.options(&terminal{})
 	problems := 0
 	o.Node.SessionTimeout = c.SessionTimeout
-	err := doctor.Examine(ctx, o, c.Files, func(f doctor.Finding) {
+	err := doctor.Examine(ctx, o.Options, c.Files, func(f doctor.Finding) {
 		if f.Level == doctor.Problem {
 			problems++
 		}

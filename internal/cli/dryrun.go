@@ -11,8 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/record/reject"
-	"example.com/weir/workflow"
 )
 
 func (c *runCommand) Validate() error {
@@ -26,7 +27,7 @@ func (c *runCommand) Validate() error {
 }
 
 func (c *runCommand) dryRun(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
+	w, err := node.Load(c.Workflow)
 	if err != nil {
 		return err
 	}
@@ -44,7 +45,7 @@ func (c *runCommand) dryRun(ctx context.Context, out io.Writer) error {
 			fmt.Fprintf(shown, "would write to %s:\n", place)
 			return showLines(shown, text, c.Lines)
 		},
-		func(r workflow.Reject) error {
+		func(r inspect.Reject) error {
 			rejects++
 			if rejects == 1 {
 				fmt.Fprintln(shown, "would reject:")

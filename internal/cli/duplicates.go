@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"io"
 
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/record/reject"
-	"example.com/weir/workflow"
 )
 
 type duplicatesCommand struct {
@@ -25,8 +26,8 @@ type listDuplicatesCommand struct {
 
 func (c *listDuplicatesCommand) Run(ctx context.Context, out io.Writer) error {
 	b := bufio.NewWriter(out)
-	err := c.with(ctx, func(w operator, o workflow.Options) error {
-		return w.Duplicates(ctx, o, workflow.Filter{File: c.File, Batch: c.Batch, Conflicts: c.Conflicts}, func(d workflow.Duplicate) error {
+	err := c.with(ctx, func(w operator, o node.Options) error {
+		return w.Duplicates(ctx, o, inspect.Filter{File: c.File, Batch: c.Batch, Conflicts: c.Conflicts}, func(d inspect.Duplicate) error {
 			if c.JSON {
 				return errors.Join(printJSON(b, d), ctx.Err())
 			}

@@ -11,9 +11,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/weir/internal/admin/gossip"
 	"example.com/weir/internal/base/cpu"
+	"example.com/weir/internal/base/secret"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/storage/backend"
-	"example.com/weir/workflow"
 )
 
 // siteFlags say where the state is. Every command that touches it has them.
@@ -36,11 +38,11 @@ type siteFlags struct {
 	SASLPassword      string        `group:"Kafka" help:"Password for SASL. Prefer the variable, as others can see a command line." placeholder:"SECRET"`
 }
 
-func (f *siteFlags) options(t *terminal) workflow.Options {
-	return workflow.Options{
+func (f *siteFlags) options(t *terminal) node.Options {
+	return node.Options{Options: backend.Options{
 		Data:   f.Data,
 		Logger: t.logger(f.LogLevel, f.LogFormat),
-		Kafka: workflow.Kafka{
+		Kafka: backend.Kafka{
 			Brokers:     f.Brokers,
 			TopicPrefix: f.TopicPrefix,
 			Timeout:     f.BrokerTimeout,
@@ -52,8 +54,9 @@ func (f *siteFlags) options(t *terminal) workflow.Options {
 			KeyFile:     f.TLSKey,
 			SASL:        f.SASL,
 			User:        f.SASLUser,
-			Password:    workflow.Secret(f.SASLPassword),
-		}}
+			Password:    secret.Text(f.SASLPassword),
+		},
+	}}
 }
 
 // viewFlags are for commands that show the cluster or are part of it.
@@ -88,7 +91,7 @@ type nodeFlags struct {
 // The heap is mostly tables and buffers without pointers, so collecting it twice as often as Go would costs little.
 const gcPercent = 50
 
-func (f *nodeFlags) options(t *terminal) workflow.Options {
+func (f *nodeFlags) options(t *terminal) node.Options {
 	o := f.siteFlags.options(t)
 	o.MemoryBytes = int(f.Memory)
 	o.CommitInterval = f.CommitInterval
@@ -98,26 +101,23 @@ func (f *nodeFlags) options(t *terminal) workflow.Options {
 		debug.SetGCPercent(gcPercent)
 	}
 	// GOMEMLIMIT may be lower
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(backend.Shares(o).RuntimeBytes)))
-	o.Node = workflow.Node{
-		Type:             f.NodeType,
-		Standbys:         f.Standbys,
-		SessionTimeout:   f.SessionTimeout,
-		BacklogPerWorker: f.BacklogPerWorker,
-		Gossip:           f.Gossip,
-		GossipAdvertise:  f.GossipAdvertise,
-		GossipKey:        workflow.Secret(f.GossipKey),
-		Listen:           f.Listen,
-		ListenCert:       f.ListenCert,
-		ListenKey:        f.ListenKey,
-		Access:           f.Access,
-		AdminToken:       workflow.Secret(f.AdminToken),
-		ObserverToken:    workflow.Secret(f.ObserverToken),
-		EnqueueToken:     workflow.Secret(f.EnqueueToken),
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(backend.Shares(o.Options).RuntimeBytes)))
+	o.BacklogPerWorker = f.BacklogPerWorker
+	o.Node = backend.Node{Type: f.NodeType, Standbys: f.Standbys, SessionTimeout: f.SessionTimeout}
+	o.Gossip = gossip.Config{Bind: f.Gossip, Advertise: f.GossipAdvertise, Key: secret.Text(f.GossipKey)}
+	o.Server = node.ServerOptions{
+		Listen:        f.Listen,
+		ListenCert:    f.ListenCert,
+		ListenKey:     f.ListenKey,
+		Access:        f.Access,
+		AdminToken:    secret.Text(f.AdminToken),
+		ObserverToken: secret.Text(f.ObserverToken),
+		EnqueueToken:  secret.Text(f.EnqueueToken),
 	}
 	if f.AdminToken+f.ObserverToken+f.EnqueueToken+f.Access == "" {
 		token := rand.Text()
-		o.Node.AdminToken, o.Node.Listening = workflow.Secret(token), func(url string) {
+		o.Server.AdminToken = secret.Text(token)
+		o.Server.Listening = func(url string) {
 			fmt.Fprintf(os.Stderr, "No WEIR_ADMIN_TOKEN is set, so here is one that lasts until this process ends.\n"+
 				"  Console:  %s/login?token=%s\n  API:      Authorization: Bearer %[2]s\n", url, token)
 		}

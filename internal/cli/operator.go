@@ -7,24 +7,27 @@ import (
 	"os"
 	"path/filepath"
 
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/storage/backend"
-	"example.com/weir/workflow"
 )
 
 // operator is what commands ask of a workflow: of its log, or of a server that runs it.
 type operator interface {
-	Status(context.Context, workflow.Options) (*workflow.Status, error)
-	Audit(context.Context, workflow.Options, uint64) (*workflow.Audit, error)
-	Trace(context.Context, workflow.Options, string) (*workflow.Trace, error)
-	Rejects(context.Context, workflow.Options, workflow.Filter, func(workflow.Reject) error) error
-	Duplicates(context.Context, workflow.Options, workflow.Filter, func(workflow.Duplicate) error) error
-	Sessions(context.Context, workflow.Options, func(workflow.Session) error, ...string) error
-	Flush(context.Context, workflow.Options) (workflow.Summary, error)
-	Adopt(context.Context, workflow.Options, string) (workflow.Adoption, error)
-	Redo(context.Context, workflow.Options, ...string) (workflow.Summary, error)
-	Replay(context.Context, workflow.Options, workflow.Filter, string) (int, workflow.Summary, error)
-	Correct(context.Context, workflow.Options, map[string][]byte, string) error
-	WriteOff(context.Context, workflow.Options, workflow.Filter, string) (int, error)
+	Status(context.Context, node.Options) (*monitor.Status, error)
+	Audit(context.Context, node.Options, uint64) (*inspect.Audit, error)
+	Trace(context.Context, node.Options, string) (*inspect.Trace, error)
+	Rejects(context.Context, node.Options, inspect.Filter, func(inspect.Reject) error) error
+	Duplicates(context.Context, node.Options, inspect.Filter, func(inspect.Duplicate) error) error
+	Sessions(context.Context, node.Options, func(inspect.Session) error, ...string) error
+	Flush(context.Context, node.Options) (inspect.Summary, error)
+	Adopt(context.Context, node.Options, string) (history.Adoption, error)
+	Redo(context.Context, node.Options, ...string) (inspect.Summary, error)
+	Replay(context.Context, node.Options, inspect.Filter, string) (int, inspect.Summary, error)
+	Correct(context.Context, node.Options, map[string][]byte, string) error
+	WriteOff(context.Context, node.Options, inspect.Filter, string) (int, error)
 }
 
 // workflowFlags say which workflow to look at or operate, and where it is.
@@ -35,19 +38,19 @@ type workflowFlags struct {
 }
 
 // with calls use with the server that is named, or with the log, or else with the server that has the data folder.
-func (f *workflowFlags) with(ctx context.Context, use func(operator, workflow.Options) error) error {
+func (f *workflowFlags) with(ctx context.Context, use func(operator, node.Options) error) error {
 	o := f.options(&terminal{})
 	if _, err := os.Stat(f.Workflow); f.Server != "" && errors.Is(err, fs.ErrNotExist) {
 		return use(remoteWorkflow{f.named(), f.Workflow}, o)
 	}
-	w, err := workflow.Load(f.Workflow)
+	w, err := node.Load(f.Workflow)
 	if err != nil {
 		return err
 	}
 	if f.Server != "" {
 		return use(remoteWorkflow{f.named(), w.Name()}, o)
 	}
-	return orHolder(ctx, backend.WithDefaults(o, filepath.Dir(f.Workflow)),
+	return orHolder(ctx, backend.WithDefaults(o.Options, filepath.Dir(f.Workflow)),
 		func() error { return use(w, o) },
 		func(a *api) error { return use(remoteWorkflow{a, w.Name()}, o) })
 }

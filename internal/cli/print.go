@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/record/reject"
-	"example.com/weir/workflow"
 )
 
 func printJSON(out io.Writer, v any) error {
@@ -22,13 +22,13 @@ func printJSON(out io.Writer, v any) error {
 }
 
 // conclude prints what a command has done, and gives the error for its exit status.
-func conclude(out io.Writer, file string, asJSON bool, headline string, s workflow.Summary) (err error) {
+func conclude(out io.Writer, file string, asJSON bool, headline string, s inspect.Summary) (err error) {
 	switch {
 	case asJSON:
 		err = printJSON(out, s)
 	case headline == "":
 		_, err = fmt.Fprint(out, s)
-	case s == (workflow.Summary{OpenSessions: s.OpenSessions}):
+	case s == (inspect.Summary{OpenSessions: s.OpenSessions}):
 		_, err = fmt.Fprintln(out, headline)
 	default:
 		_, err = fmt.Fprint(out, headline, "\n", s)

@@ -59,7 +59,7 @@ type queueFileFlags struct {
 }
 
 func (f *queueFileFlags) with(ctx context.Context, use func(context.Context, *api) error) error {
-	return withAPI(ctx, f.serverFlags, f.options(&terminal{}), f.File, use)
+	return withAPI(ctx, f.serverFlags, f.options(&terminal{}).Options, f.File, use)
 }
 
 func (f *queueFileFlags) call(ctx context.Context, method, path string, body, into any) error {

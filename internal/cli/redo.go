@@ -6,7 +6,8 @@ import (
 	"net/http"
 
 	"example.com/weir/internal/admin/httpapi"
-	"example.com/weir/workflow"
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/node"
 )
 
 type redoCommand struct {
@@ -16,8 +17,8 @@ type redoCommand struct {
 }
 
 func (c *redoCommand) Run(ctx context.Context, out io.Writer) error {
-	var summary workflow.Summary
-	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
+	var summary inspect.Summary
+	err := c.with(ctx, func(w operator, o node.Options) (err error) {
 		summary, err = w.Redo(ctx, o, c.Received...)
 		return err
 	})
@@ -27,7 +28,7 @@ func (c *redoCommand) Run(ctx context.Context, out io.Writer) error {
 	return conclude(out, c.Workflow, c.JSON, "no batch is unfinished", summary)
 }
 
-func (w remoteWorkflow) Redo(ctx context.Context, _ workflow.Options, received ...string) (workflow.Summary, error) {
+func (w remoteWorkflow) Redo(ctx context.Context, _ node.Options, received ...string) (inspect.Summary, error) {
 	var done httpapi.Outcome
 	err := w.call(ctx, http.MethodPost, "/redo", httpapi.Redo{Received: received}, &done)
 	return summaryOf(done), err

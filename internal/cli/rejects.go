@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/record/reject"
-	"example.com/weir/workflow"
 )
 
 type rejectsCommand struct {
@@ -32,14 +32,14 @@ type pickFlags struct {
 	Batch  uint64   `help:"Only those of this batch." placeholder:"N"`
 }
 
-func (f *pickFlags) filter() workflow.Filter {
-	return workflow.Filter{IDs: f.IDs, Reason: f.Reason, File: f.File, Batch: f.Batch}
+func (f *pickFlags) filter() inspect.Filter {
+	return inspect.Filter{IDs: f.IDs, Reason: f.Reason, File: f.File, Batch: f.Batch}
 }
 
 // each visits the picked rejects that are not settled, or with settled, all.
-func (f *pickFlags) each(ctx context.Context, settled bool, visit func(workflow.Reject) error) error {
-	return f.with(ctx, func(w operator, o workflow.Options) error {
-		return w.Rejects(ctx, o, f.filter(), func(r workflow.Reject) error {
+func (f *pickFlags) each(ctx context.Context, settled bool, visit func(inspect.Reject) error) error {
+	return f.with(ctx, func(w operator, o node.Options) error {
+		return w.Rejects(ctx, o, f.filter(), func(r inspect.Reject) error {
 			if r.Settled() && !settled {
 				return nil
 			}
@@ -60,7 +60,7 @@ func (c *listRejectsCommand) Run(ctx context.Context, out io.Writer) error {
 	if c.JSON {
 		write = writeRejectJSON
 	}
-	err := c.each(ctx, c.Settled || c.IDs != nil, func(r workflow.Reject) error { return write(buffered, r) })
+	err := c.each(ctx, c.Settled || c.IDs != nil, func(r inspect.Reject) error { return write(buffered, r) })
 	return errors.Join(err, buffered.Flush())
 }
 
@@ -72,7 +72,7 @@ func excerpt(text []byte) string {
 	return reject.Printable(string(text))
 }
 
-func writeReject(out io.Writer, r workflow.Reject) error {
+func writeReject(out io.Writer, r inspect.Reject) error {
 	text := r.String()
 	switch {
 	case r.ReplayedIn > 0:
@@ -90,7 +90,7 @@ func writeReject(out io.Writer, r workflow.Reject) error {
 	return err
 }
 
-func writeRejectJSON(out io.Writer, r workflow.Reject) error {
+func writeRejectJSON(out io.Writer, r inspect.Reject) error {
 	return printJSON(out, inspect.ToJSON(r))
 }
 
@@ -114,7 +114,7 @@ type replayCommand struct {
 }
 
 func (c *replayCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.with(ctx, func(w operator, o workflow.Options) error {
+	return c.with(ctx, func(w operator, o node.Options) error {
 		n, summary, err := w.Replay(ctx, o, c.filter(), c.Note)
 		if err != nil {
 			return err
@@ -126,7 +126,7 @@ func (c *replayCommand) Run(ctx context.Context, out io.Writer) error {
 type writeOffCommand struct{ actFlags }
 
 func (c *writeOffCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.with(ctx, func(w operator, o workflow.Options) error {
+	return c.with(ctx, func(w operator, o node.Options) error {
 		n, err := w.WriteOff(ctx, o, c.filter(), c.Note)
 		if err == nil {
 			_, err = fmt.Fprintln(out, "wrote off", english.Plural(n, "reject", ""))

@@ -15,7 +15,7 @@ import (
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/monitor"
 	"example.com/weir/internal/base/errs"
-	"example.com/weir/workflow"
+	"example.com/weir/internal/node"
 )
 
 // remoteWorkflow is an operator that goes through a server's API.
@@ -54,7 +54,7 @@ func fromAnywhere(file string) string {
 	return file
 }
 
-func queryOf(f workflow.Filter) url.Values {
+func queryOf(f inspect.Filter) url.Values {
 	query := url.Values{"id": f.IDs}
 	if f.Conflicts {
 		query.Set("conflicts", "true")
@@ -67,7 +67,7 @@ func queryOf(f workflow.Filter) url.Values {
 	return query
 }
 
-func (w remoteWorkflow) Status(ctx context.Context, _ workflow.Options) (*workflow.Status, error) {
+func (w remoteWorkflow) Status(ctx context.Context, _ node.Options) (*monitor.Status, error) {
 	var s monitor.Standing
 	err := w.call(ctx, http.MethodGet, "", nil, &s)
 	if err == nil && s.State == monitor.Unknown {
@@ -76,18 +76,18 @@ func (w remoteWorkflow) Status(ctx context.Context, _ workflow.Options) (*workfl
 	return &s.Status, err
 }
 
-func (w remoteWorkflow) Audit(ctx context.Context, _ workflow.Options, batch uint64) (*workflow.Audit, error) {
-	a := &workflow.Audit{}
-	return a, w.call(ctx, http.MethodGet, "/audit?"+queryOf(workflow.Filter{Batch: batch}).Encode(), nil, a)
+func (w remoteWorkflow) Audit(ctx context.Context, _ node.Options, batch uint64) (*inspect.Audit, error) {
+	a := &inspect.Audit{}
+	return a, w.call(ctx, http.MethodGet, "/audit?"+queryOf(inspect.Filter{Batch: batch}).Encode(), nil, a)
 }
 
-func (w remoteWorkflow) Trace(ctx context.Context, _ workflow.Options, file string) (*workflow.Trace, error) {
-	t := &workflow.Trace{}
-	return t, w.call(ctx, http.MethodGet, "/trace?"+queryOf(workflow.Filter{File: file}).Encode(), nil, t)
+func (w remoteWorkflow) Trace(ctx context.Context, _ node.Options, file string) (*inspect.Trace, error) {
+	t := &inspect.Trace{}
+	return t, w.call(ctx, http.MethodGet, "/trace?"+queryOf(inspect.Filter{File: file}).Encode(), nil, t)
 }
 
 func (w remoteWorkflow) Rejects(
-	ctx context.Context, _ workflow.Options, f workflow.Filter, visit func(workflow.Reject) error,
+	ctx context.Context, _ node.Options, f inspect.Filter, visit func(inspect.Reject) error,
 ) error {
 	visitPage := func(page *inspect.Rejects) (string, error) {
 		return page.Next, each(page.Rejects, func(r inspect.RejectJSON) error { return visit(r.Reject()) })
@@ -101,7 +101,7 @@ func (w remoteWorkflow) Rejects(
 }
 
 func (w remoteWorkflow) Duplicates(
-	ctx context.Context, _ workflow.Options, f workflow.Filter, visit func(workflow.Duplicate) error,
+	ctx context.Context, _ node.Options, f inspect.Filter, visit func(inspect.Duplicate) error,
 ) error {
 	return eachPage(ctx, w, "/duplicates", queryOf(f), func(page *inspect.Duplicates) (string, error) {
 		return page.Next, each(page.Duplicates, visit)
@@ -109,7 +109,7 @@ func (w remoteWorkflow) Duplicates(
 }
 
 func (w remoteWorkflow) Sessions(
-	ctx context.Context, _ workflow.Options, visit func(workflow.Session) error, key ...string,
+	ctx context.Context, _ node.Options, visit func(inspect.Session) error, key ...string,
 ) error {
 	return eachPage(ctx, w, "/sessions", url.Values{"key": key}, func(page *httpapi.Sessions) (string, error) {
 		if len(page.Missing) > 0 {
@@ -126,19 +126,19 @@ func each[T any](items []T, visit func(T) error) (err error) {
 	return err
 }
 
-func (w remoteWorkflow) Flush(ctx context.Context, _ workflow.Options) (workflow.Summary, error) {
+func (w remoteWorkflow) Flush(ctx context.Context, _ node.Options) (inspect.Summary, error) {
 	var done httpapi.Outcome
 	err := w.call(ctx, http.MethodPost, "/flush", nil, &done)
 	return summaryOf(done), err
 }
 
-func summaryOf(o httpapi.Outcome) workflow.Summary {
+func summaryOf(o httpapi.Outcome) inspect.Summary {
 	o.OutputFiles = o.Outputs
 	return o.Summary
 }
 
 func (w remoteWorkflow) resolve(
-	ctx context.Context, verb string, f workflow.Filter, note string,
+	ctx context.Context, verb string, f inspect.Filter, note string,
 ) (httpapi.Resolved, error) {
 	done := httpapi.Resolved{Summary: &httpapi.Outcome{}}
 	f.File = fromAnywhere(f.File)
@@ -147,18 +147,18 @@ func (w remoteWorkflow) resolve(
 }
 
 func (w remoteWorkflow) Replay(
-	ctx context.Context, _ workflow.Options, f workflow.Filter, note string,
-) (int, workflow.Summary, error) {
+	ctx context.Context, _ node.Options, f inspect.Filter, note string,
+) (int, inspect.Summary, error) {
 	done, err := w.resolve(ctx, "replay", f, note)
 	return done.Rejects, summaryOf(*done.Summary), err
 }
 
-func (w remoteWorkflow) WriteOff(ctx context.Context, _ workflow.Options, f workflow.Filter, note string) (int, error) {
+func (w remoteWorkflow) WriteOff(ctx context.Context, _ node.Options, f inspect.Filter, note string) (int, error) {
 	done, err := w.resolve(ctx, "write-off", f, note)
 	return done.Rejects, err
 }
 
-func (w remoteWorkflow) Correct(ctx context.Context, _ workflow.Options, texts map[string][]byte, note string) error {
+func (w remoteWorkflow) Correct(ctx context.Context, _ node.Options, texts map[string][]byte, note string) error {
 	asked := httpapi.Corrections{Texts: map[string]string{}, Note: note}
 	for id, text := range texts {
 		asked.Texts[id] = string(text)

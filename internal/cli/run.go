@@ -7,8 +7,9 @@ import (
 	"io"
 	"os"
 
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/node"
 	"example.com/weir/profiles"
-	"example.com/weir/workflow"
 )
 
 // batchFlags are what run and collector share.
@@ -22,10 +23,10 @@ type batchFlags struct {
 	nodeFlags
 }
 
-type collectFunc func(*workflow.Workflow, context.Context, workflow.Options, workflow.Batches) (workflow.Summary, error)
+type collectFunc func(*node.Workflow, context.Context, node.Options, node.Batches) (inspect.Summary, error)
 
-func (f *batchFlags) collect(ctx context.Context, out io.Writer, collect collectFunc, b workflow.Batches) error {
-	w, err := workflow.Load(f.Workflow)
+func (f *batchFlags) collect(ctx context.Context, out io.Writer, collect collectFunc, b node.Batches) error {
+	w, err := node.Load(f.Workflow)
 	if err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func (f *batchFlags) collect(ctx context.Context, out io.Writer, collect collect
 	b.Watch = f.Watch
 	b.Flush = f.Flush
 	b.GiveUp = f.GiveUp
-	b.Done = func(s workflow.Summary) { // the work goes on with nobody to read of it
+	b.Done = func(s inspect.Summary) { // the work goes on with nobody to read of it
 		if f.JSON {
 			_ = printJSON(out, s)
 		} else {
@@ -47,7 +48,7 @@ func (f *batchFlags) collect(ctx context.Context, out io.Writer, collect collect
 	}
 	summary, err := collect(w, ctx, o, b)
 	t.done()
-	if f.Watch || (err != nil && summary == workflow.Summary{}) {
+	if f.Watch || (err != nil && summary == inspect.Summary{}) {
 		return err
 	}
 	return cmp.Or(err, conclude(out, f.Workflow, f.JSON, "", summary))
@@ -65,11 +66,11 @@ func (c *runCommand) Run(ctx context.Context, out io.Writer) error {
 	if c.DryRun {
 		return c.dryRun(ctx, out)
 	}
-	var b workflow.Batches
+	var b node.Batches
 	if c.Workers.most > 0 {
-		b.Workers = &workflow.Workers{Min: c.Workers.least, Max: c.Workers.most, Run: c.runWorkerProcess}
+		b.Workers = &node.Workers{Min: c.Workers.least, Max: c.Workers.most, Run: c.runWorkerProcess}
 	}
-	return c.collect(ctx, out, (*workflow.Workflow).Run, b)
+	return c.collect(ctx, out, (*node.Workflow).Run, b)
 }
 
 type collectorCommand struct {
@@ -78,7 +79,7 @@ type collectorCommand struct {
 }
 
 func (c *collectorCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.collect(ctx, out, (*workflow.Workflow).Collect, workflow.Batches{NoWait: !c.Wait})
+	return c.collect(ctx, out, (*node.Workflow).Collect, node.Batches{NoWait: !c.Wait})
 }
 
 type workerCommand struct {
@@ -98,8 +99,8 @@ func (c *workerCommand) Run(ctx context.Context) error {
 		}()
 	}
 	o := c.options(&terminal{})
-	o.Node.StopOnFailure = c.StopOnFailure
-	return workflow.WorkOn(ctx, o, c.Files...)
+	o.StopOnFailure = c.StopOnFailure
+	return node.WorkOn(ctx, o, c.Files...)
 }
 
 type serveCommand struct {
@@ -109,10 +110,10 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
-	c.Listen = cmp.Or(c.Listen, workflow.DefaultListen)
+	c.Listen = cmp.Or(c.Listen, node.DefaultListen)
 	o := c.options(&terminal{})
 	o.StartAfresh = c.StartAfresh
-	return workflow.Serve(ctx, o, c.Files...)
+	return node.Serve(ctx, o, c.Files...)
 }
 
 type checkCommand struct {
@@ -125,7 +126,7 @@ func (c *checkCommand) Run(ctx context.Context, out io.Writer) error {
 	if profiles.IsQueueFile(c.Workflow) {
 		return describeQueues(out, c.Workflow)
 	}
-	w, err := workflow.Load(c.Workflow)
+	w, err := node.Load(c.Workflow)
 	if err == nil {
 		err = w.CheckReferences()
 	}
@@ -147,7 +148,7 @@ type rescaleCommand struct {
 }
 
 func (c *rescaleCommand) Run(ctx context.Context, out io.Writer) error {
-	w, err := workflow.Load(c.Workflow)
+	w, err := node.Load(c.Workflow)
 	if err != nil {
 		return err
 	}

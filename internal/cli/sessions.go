@@ -12,8 +12,8 @@ import (
 
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/record/reject"
-	"example.com/weir/workflow"
 )
 
 type sessionsCommand struct {
@@ -28,11 +28,11 @@ type sessionFlags struct {
 
 // print prints the sessions whose keys start with some values, and counts them.
 func (f *sessionFlags) print(
-	ctx context.Context, out io.Writer, key []string, show func(workflow.Session) string,
+	ctx context.Context, out io.Writer, key []string, show func(inspect.Session) string,
 ) (n int, err error) {
 	b := bufio.NewWriter(out)
-	err = f.with(ctx, func(w operator, o workflow.Options) error {
-		return w.Sessions(ctx, o, func(s workflow.Session) error {
+	err = f.with(ctx, func(w operator, o node.Options) error {
+		return w.Sessions(ctx, o, func(s inspect.Session) error {
 			n++
 			if f.JSON {
 				return errors.Join(printJSON(b, sessionJSON(s)), ctx.Err())
@@ -44,8 +44,8 @@ func (f *sessionFlags) print(
 	return n, errors.Join(err, b.Flush())
 }
 
-func sessionJSON(s workflow.Session) any {
-	object := func(cells []workflow.Cell) map[string]any {
+func sessionJSON(s inspect.Session) any {
+	object := func(cells []inspect.Cell) map[string]any {
 		values := map[string]any{}
 		for _, c := range cells {
 			values[c.Name] = inspect.JSONValue(c)
@@ -73,7 +73,7 @@ func sessionJSON(s workflow.Session) any {
 type listSessionsCommand struct{ sessionFlags }
 
 func (c *listSessionsCommand) Run(ctx context.Context, out io.Writer) error {
-	_, err := c.print(ctx, out, nil, func(s workflow.Session) string {
+	_, err := c.print(ctx, out, nil, func(s inspect.Session) string {
 		var pairs []string
 		for _, cell := range slices.Concat(s.Key, s.Values) {
 			pairs = append(pairs, cell.Name+"="+cell.Text)
@@ -89,7 +89,7 @@ type showSessionCommand struct {
 }
 
 func (c *showSessionCommand) Run(ctx context.Context, out io.Writer) error {
-	n, err := c.print(ctx, out, c.Key, func(s workflow.Session) string {
+	n, err := c.print(ctx, out, c.Key, func(s inspect.Session) string {
 		var t table
 		for _, cell := range slices.Concat(s.Key, s.Values) {
 			t.row(cell.Name, cell.Text)
@@ -119,8 +119,8 @@ type flushCommand struct {
 }
 
 func (c *flushCommand) Run(ctx context.Context, out io.Writer) error {
-	var summary workflow.Summary
-	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
+	var summary inspect.Summary
+	err := c.with(ctx, func(w operator, o node.Options) (err error) {
 		summary, err = w.Flush(ctx, o)
 		return err
 	})

@@ -12,7 +12,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/weir/workflow"
+	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/base/secret"
+	"example.com/weir/internal/node"
+	"example.com/weir/internal/storage/txlog"
 )
 
 type statusCommand struct {
@@ -22,9 +25,10 @@ type statusCommand struct {
 }
 
 func (c *statusCommand) Run(ctx context.Context, out io.Writer) error {
-	var status *workflow.Status
-	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
-		o.Node = workflow.Node{BacklogPerWorker: c.BacklogPerWorker, GossipKey: workflow.Secret(c.GossipKey)}
+	var status *monitor.Status
+	err := c.with(ctx, func(w operator, o node.Options) (err error) {
+		o.BacklogPerWorker = c.BacklogPerWorker
+		o.Gossip.Key = secret.Text(c.GossipKey)
 		status, err = w.Status(ctx, o)
 		return err
 	})
@@ -38,7 +42,7 @@ func (c *statusCommand) Run(ctx context.Context, out io.Writer) error {
 	return err
 }
 
-func showStatus(s *workflow.Status) []byte {
+func showStatus(s *monitor.Status) []byte {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "workflow %s, in %d partitions\nbacklog  %s records",
 		s.Workflow, s.Partitions, humanize.Comma(s.Backlog))
@@ -64,7 +68,7 @@ func showStatus(s *workflow.Status) []byte {
 	return b.Bytes()
 }
 
-func showNodes(b *bytes.Buffer, nodes []workflow.NodeStatus) {
+func showNodes(b *bytes.Buffer, nodes []monitor.NodeStatus) {
 	if len(nodes) > 0 {
 		var t table
 		t.row("NODE", "ROLE", "TYPE", "PARTITIONS", "WARM", "LAG", "STATE", "API")
@@ -73,12 +77,12 @@ func showNodes(b *bytes.Buffer, nodes []workflow.NodeStatus) {
 		}
 		b.WriteString(t.String())
 	}
-	if !slices.ContainsFunc(nodes, func(n workflow.NodeStatus) bool { return n.Role == "worker" }) {
+	if !slices.ContainsFunc(nodes, func(n monitor.NodeStatus) bool { return n.Role == "worker" }) {
 		b.WriteString("No worker is running.\n")
 	}
 }
 
-func nodeState(n workflow.NodeStatus) string {
+func nodeState(n monitor.NodeStatus) string {
 	state := "standby"
 	if n.Active {
 		state = "active"
@@ -89,7 +93,7 @@ func nodeState(n workflow.NodeStatus) string {
 	if len(n.Restores) == 0 {
 		return state
 	}
-	slowest := slices.MinFunc(slices.Collect(maps.Values(n.Restores)), func(a, b workflow.Restore) int {
+	slowest := slices.MinFunc(slices.Collect(maps.Values(n.Restores)), func(a, b txlog.Restore) int {
 		return a.Percent - b.Percent
 	})
 	return fmt.Sprintf("restoring %s: %d%%, %ds left",

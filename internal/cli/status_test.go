@@ -3,18 +3,19 @@ package cli
 import (
 	"testing"
 
-	"example.com/weir/workflow"
+	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/storage/txlog"
 )
 
 func TestShowStatus(t *testing.T) {
-	got := string(showStatus(&workflow.Status{
+	got := string(showStatus(&monitor.Status{
 		Workflow:       "usage",
 		Partitions:     8,
 		Backlog:        2_500_000,
 		DesiredWorkers: 3,
 		Rescaling:      true,
-		Hot:            &workflow.HotPartition{Partition: 7, Records: 900_000, Times: 3.94},
-		Nodes: []workflow.NodeStatus{
+		Hot:            &monitor.HotPartition{Partition: 7, Records: 900_000, Times: 3.94},
+		Nodes: []monitor.NodeStatus{
 			{Name: "a", Role: "collector", Active: true, Heard: true, API: "http://a:9"},
 			{
 				Name:       "b",
@@ -26,7 +27,7 @@ func TestShowStatus(t *testing.T) {
 				Lag:        1_500_000,
 			},
 			{Name: "c", Role: "worker", Active: true, Partitions: []int{3, 4, 6}},
-			{Name: "d", Role: "worker", Heard: true, Standby: []int{0, 1}, Restores: map[int]workflow.Restore{
+			{Name: "d", Role: "worker", Heard: true, Standby: []int{0, 1}, Restores: map[int]txlog.Restore{
 				0: {Percent: 80, SecondsLeft: 2}, 1: {Percent: 40, SecondsLeft: 9},
 			}},
 		},

@@ -7,8 +7,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/record/reject"
-	"example.com/weir/workflow"
 )
 
 type traceCommand struct {
@@ -18,8 +19,8 @@ type traceCommand struct {
 }
 
 func (c *traceCommand) Run(ctx context.Context, out io.Writer) error {
-	var trace *workflow.Trace
-	err := c.with(ctx, func(w operator, o workflow.Options) (err error) {
+	var trace *inspect.Trace
+	err := c.with(ctx, func(w operator, o node.Options) (err error) {
 		trace, err = w.Trace(ctx, o, c.File)
 		return err
 	})
@@ -33,7 +34,7 @@ func (c *traceCommand) Run(ctx context.Context, out io.Writer) error {
 	return err
 }
 
-func showTrace(trace *workflow.Trace) string {
+func showTrace(trace *inspect.Trace) string {
 	var inputs, outputs table
 	inputs.row(append([]any{"INPUT", "BATCH"}, recordsHeader...)...)
 	for _, in := range trace.Inputs {

@@ -18,16 +18,9 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-// Adoption is what Adopt has taken from the manifests, and what they cannot bring back.
-type Adoption = history.Adoption
-
-// ErrBehind marks the refusal to run with a state that lacks batches which the destination
-// shows were published. Adopt and Options.StartAfresh get past it.
-var ErrBehind = history.ErrBehind
-
 // Adopt takes the files in the destination's manifests as collected, for a state that
 // has been lost, restored, or left behind under another name.
-func (w *Workflow) Adopt(ctx context.Context, o Options, note string) (adoption Adoption, err error) {
+func (w *Workflow) Adopt(ctx context.Context, o Options, note string) (adoption history.Adoption, err error) {
 	err = w.withAnyLedger(ctx, o, func(ctx context.Context, c *collector.Collector) (err error) {
 		adoption, err = c.Adopt(ctx, service.LocalUser(), note)
 		return err
@@ -48,7 +41,7 @@ func (w *Workflow) withAnyLedger(
 	})
 }
 
-func (s *served) Adopt(ctx context.Context, by, note string) (adoption Adoption, err error) {
+func (s *served) Adopt(ctx context.Context, by, note string) (adoption history.Adoption, err error) {
 	err = s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) (err error) {
 		adoption, err = c.Adopt(ctx, by, note)
 		return err
@@ -58,7 +51,7 @@ func (s *served) Adopt(ctx context.Context, by, note string) (adoption Adoption,
 
 // checkNoState refuses before a data folder is made, as one would stand in the way of a restore.
 func (w *Workflow) checkNoState(ctx context.Context, o Options) error {
-	if _, err := os.Stat(backend.EmbeddedDir(o.Data)); !errors.Is(err, fs.ErrNotExist) || backend.OnKafka(o) || o.StartAfresh {
+	if _, err := os.Stat(backend.EmbeddedDir(o.Data)); !errors.Is(err, fs.ErrNotExist) || backend.OnKafka(o.Options) || o.StartAfresh {
 		return nil
 	}
 	return history.Check(ctx, w.plan, vfs.Default, history.State{})

@@ -25,7 +25,7 @@ type collection struct {
 	// foreign, if set, tells the batches that the summary leaves out.
 	foreign func(*catalog.Batch) bool
 	from    uint64 // the first batch that is not yet summed up; 0 until known
-	summary Summary
+	summary inspect.Summary
 }
 
 func (c *collection) run(ctx context.Context, p *part) error {

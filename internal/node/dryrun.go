@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
 
@@ -17,20 +19,20 @@ import (
 // for each place that would get rows, and then rejected for each reject. All that
 // it stores is in a temporary folder, which is gone when it returns.
 func (w *Workflow) DryRun(
-	ctx context.Context, o Options, file string, output func(place string, text io.Reader) error, rejected func(Reject) error,
-) (_ Summary, err error) {
+	ctx context.Context, o Options, file string, output func(place string, text io.Reader) error, rejected func(inspect.Reject) error,
+) (_ inspect.Summary, err error) {
 	scratch, err := os.MkdirTemp("", "weir-dry-run-")
 	if err != nil {
-		return Summary{}, err
+		return inspect.Summary{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	if w, err = Load(w.plan.File); err != nil { // a copy that can be changed
-		return Summary{}, err
+		return inspect.Summary{}, err
 	}
 	p := w.plan
 	if file != "" {
 		if _, err := os.Stat(file); err != nil {
-			return Summary{}, mistake(err)
+			return inspect.Summary{}, mistake(err)
 		}
 		p.Collect.From, err = filepath.Abs(file)
 		p.Collect.Remote = nil
@@ -44,7 +46,7 @@ func (w *Workflow) DryRun(
 			"name a JSON Lines file to stand for it"))
 	}
 	if err != nil {
-		return Summary{}, err
+		return inspect.Summary{}, err
 	}
 	p.Partition.MaxScaleFactor, p.Collect.After, p.Audit.Manifests = 1, profiles.After{}, filepath.Join(scratch, "manifests")
 	p.Rejects = profiles.Listing{Keep: p.Rejects.Keep}
@@ -57,18 +59,20 @@ func (w *Workflow) DryRun(
 	}
 
 	o = Options{
-		Data:        filepath.Join(scratch, "data"),
-		MemoryBytes: o.MemoryBytes,
-		Logger:      o.Logger,
-		Progress:    o.Progress,
-		Now:         o.Now,
+		Options: backend.Options{
+			Data:        filepath.Join(scratch, "data"),
+			MemoryBytes: o.MemoryBytes,
+			Logger:      o.Logger,
+			Now:         o.Now,
+		},
+		Progress: o.Progress,
 	}
 	summary, err := w.Run(ctx, o, Batches{Flush: true})
 	for i := 0; err == nil && i < len(places); i++ {
 		err = showFiles(p.Outputs[i].To, func(text io.Reader) error { return output(places[i], text) })
 	}
 	if err == nil {
-		err = w.Rejects(ctx, o, Filter{}, func(r Reject) error {
+		err = w.Rejects(ctx, o, inspect.Filter{}, func(r inspect.Reject) error {
 			if within, given := strings.CutPrefix(r.File, p.Collect.From); given && file != "" {
 				r.File = filepath.Clean(file) + within
 			}

@@ -5,43 +5,12 @@ import (
 	"errors"
 
 	"example.com/weir/internal/admin/inspect"
-	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 )
 
-// What can be asked about a workflow. The HTTP API gives the same.
-type (
-	// Summary is the account of one or more batches.
-	Summary = inspect.Summary
-	// Audit is the account of the batches that are still kept.
-	Audit = inspect.Audit
-	// Manifest is a batch's files, counts and checksums.
-	Manifest = catalog.Manifest
-	// Action is an operator's correction, replay or write-off of some rejects, or their expiry.
-	Action = catalog.Action
-	// Gap is a run of sequence numbers that no file has had.
-	Gap = inspect.Gap
-	// Trace is what an input file became, or what an output file came from.
-	Trace = inspect.Trace
-	// TracedInput is an input file in one batch.
-	TracedInput = inspect.TracedInput
-	// TracedOutput is an output file.
-	TracedOutput = inspect.TracedOutput
-	// Filter picks rejects or duplicates. The zero value picks all.
-	Filter = inspect.Filter
-	// Reject is a record, a whole file or an aggregate's row that was not counted.
-	Reject = inspect.Reject
-	// Duplicate is a record that dedup dropped.
-	Duplicate = inspect.Duplicate
-	// Session is an open session or window.
-	Session = inspect.Session
-	// Cell is a named value, of one of the Go types that a Record holds.
-	Cell = inspect.Cell
-)
-
 // Audit returns the audit of one batch, or with 0, of all.
-func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*Audit, error) {
+func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*inspect.Audit, error) {
 	a := inspect.EmptyAudit(w.Name())
 	err := w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) (err error) {
 		a, err = r.Audit(batch)
@@ -51,7 +20,7 @@ func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*Audit, 
 }
 
 // Trace traces a file, given by its path or its name.
-func (w *Workflow) Trace(ctx context.Context, o Options, file string) (t *Trace, err error) {
+func (w *Workflow) Trace(ctx context.Context, o Options, file string) (t *inspect.Trace, err error) {
 	err = w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) (err error) {
 		t, err = r.Trace(file)
 		return err
@@ -63,17 +32,17 @@ func (w *Workflow) Trace(ctx context.Context, o Options, file string) (t *Trace,
 }
 
 // Rejects visits rejected records in the order collected, settled ones too, and then rejected files.
-func (w *Workflow) Rejects(ctx context.Context, o Options, f Filter, visit func(Reject) error) error {
+func (w *Workflow) Rejects(ctx context.Context, o Options, f inspect.Filter, visit func(inspect.Reject) error) error {
 	return w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) error { return r.EachReject(ctx, f, visit) })
 }
 
 // Duplicates visits the dropped records in the order collected.
-func (w *Workflow) Duplicates(ctx context.Context, o Options, f Filter, visit func(Duplicate) error) error {
+func (w *Workflow) Duplicates(ctx context.Context, o Options, f inspect.Filter, visit func(inspect.Duplicate) error) error {
 	return w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) error { return r.EachDuplicate(ctx, f, visit) })
 }
 
 // Sessions visits the open sessions and windows, partition by partition. A key, or its first few values, narrows them.
-func (w *Workflow) Sessions(ctx context.Context, o Options, visit func(Session) error, key ...string) error {
+func (w *Workflow) Sessions(ctx context.Context, o Options, visit func(inspect.Session) error, key ...string) error {
 	return w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
 		err := r.Ledger.CheckEdits(d.plan)
 		for s := (inspect.SessionSearch{Key: key}); err == nil && d.plan.HasSessions() && s.From.Partition < d.partitions(); {

@@ -14,6 +14,7 @@ import (
 	"example.com/weir/internal/admin/httpapi"
 	"example.com/weir/internal/admin/monitor"
 	"example.com/weir/internal/admin/rpc"
+	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 	"example.com/weir/rebalance"
@@ -22,9 +23,9 @@ import (
 // listen serves the API while use runs, so also while the log is out of reach.
 func (n *node) listen(ctx context.Context, use func(context.Context) error) error {
 	n.makeOutputInData()
-	if n.Node.Listen == "" {
-		if n.Node.Access != "" {
-			_, _ = profiles.LoadAccess(n.Node.Access) // only so that its secrets are kept from commands
+	if n.Server.Listen == "" {
+		if n.Server.Access != "" {
+			_, _ = profiles.LoadAccess(n.Server.Access) // only so that its secrets are kept from commands
 		}
 		if _, err := os.Stat(n.spoolDir()); err == nil { // it may hold jobs from when this node listened
 			return n.spooling(ctx, use)
@@ -38,7 +39,7 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 	listening := func(ctx context.Context) error {
 		local := httpapi.LocalToken()
 		guard.Tokens = append(guard.Tokens, local)
-		n.server, err = httpapi.Listen(n.Node.Listen, n.Node.ListenCert, n.Node.ListenKey, httpapi.Config{
+		n.server, err = httpapi.Listen(n.Server.Listen, n.Server.ListenCert, n.Server.ListenKey, httpapi.Config{
 			Guard: guard, Logouts: n.logouts, Node: servedNode{n}, Peers: &n.peers,
 			Queues: n.queues, Metrics: monitor.Handler(n.samples, n.queues), Logger: n.Logger,
 		})
@@ -48,8 +49,8 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 		defer n.server.Close()
 		n.local = httpapi.Local{URL: n.server.URL, Token: string(local.Secret), Pin: n.server.Pin}
 		n.Logger.Info("listening", zap.String("url", n.server.URL))
-		if n.Node.Listening != nil {
-			n.Node.Listening(n.server.URL)
+		if n.Server.Listening != nil {
+			n.Server.Listening(n.server.URL)
 		}
 		return use(ctx)
 	}
@@ -59,17 +60,17 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 func (n *node) spoolDir() string { return filepath.Join(n.Data, string(n.role)+"-spool") }
 
 func (n *node) spooling(ctx context.Context, use func(context.Context) error) error {
-	if n.queues == nil || !backend.OnKafka(n.Options) {
+	if n.queues == nil || !backend.OnKafka(n.Options.Options) {
 		return use(ctx)
 	}
-	backend.Protect(n.Options, n.spoolDir())
+	backend.Protect(n.Options.Options, n.spoolDir())
 	return n.queues.Spooling(ctx, n.spoolDir(), use)
 }
 
 func (n *node) guard() (*auth.Guard, error) {
 	g := &auth.Guard{}
-	if n.Node.Access != "" {
-		access, err := profiles.LoadAccess(n.Node.Access)
+	if n.Server.Access != "" {
+		access, err := profiles.LoadAccess(n.Server.Access)
 		if err != nil {
 			return nil, err
 		}
@@ -78,8 +79,8 @@ func (n *node) guard() (*auth.Guard, error) {
 	// Of two that are given the same secret, the one that can do less counts.
 	for _, token := range []struct {
 		role   auth.Role
-		secret Secret
-	}{{auth.Enqueuer, n.Node.EnqueueToken}, {auth.Observer, n.Node.ObserverToken}, {auth.Admin, n.Node.AdminToken}} {
+		secret secret.Text
+	}{{auth.Enqueuer, n.Server.EnqueueToken}, {auth.Observer, n.Server.ObserverToken}, {auth.Admin, n.Server.AdminToken}} {
 		g.Tokens = append(g.Tokens, auth.Token{
 			Caller: auth.Caller{Name: string(token.role), Role: token.role}, Secret: token.secret,
 		})

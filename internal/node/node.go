@@ -17,7 +17,6 @@ import (
 	"example.com/weir/internal/admin/monitor"
 	"example.com/weir/internal/admin/rpc"
 	"example.com/weir/internal/jobs/service"
-	"example.com/weir/internal/storage/backend"
 )
 
 // node is a process as the rest of a cluster, and its users, see it.
@@ -71,7 +70,7 @@ func (n *node) heard() []gossip.Node {
 // serve runs the queues and each workflow, until one fails or all have returned.
 func (n *node) serve(ctx context.Context, s *site, run func(context.Context, *part) error) error {
 	if s.onKafka() {
-		if gossip, err := gossip.Start(backend.Gossip(s.Options), s.host.NodeName, n.self); err != nil {
+		if gossip, err := gossip.Start(s.Gossip, s.host.NodeName, n.self); err != nil {
 			s.Logger.Warn("going on without gossip, so `weir status` will show less of this node", zap.Error(err))
 		} else {
 			n.gossip.Store(gossip)

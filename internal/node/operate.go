@@ -16,7 +16,7 @@ import (
 )
 
 // Flush closes every open session and window, and publishes their rows. It collects no file.
-func (w *Workflow) Flush(ctx context.Context, o Options) (Summary, error) {
+func (w *Workflow) Flush(ctx context.Context, o Options) (inspect.Summary, error) {
 	return w.issue(ctx, o, flushing())
 }
 
@@ -38,7 +38,7 @@ func replaying(r *collector.Request) *collection {
 
 // Replay takes the rejects that a filter picks through the workflow again, each
 // exactly once, and returns how many that was. One that fails again is a new reject.
-func (w *Workflow) Replay(ctx context.Context, o Options, f Filter, note string) (int, Summary, error) {
+func (w *Workflow) Replay(ctx context.Context, o Options, f inspect.Filter, note string) (int, inspect.Summary, error) {
 	r := w.request(f, note)
 	summary, err := w.issue(ctx, o, replaying(r))
 	return r.Done, summary, err
@@ -47,26 +47,26 @@ func (w *Workflow) Replay(ctx context.Context, o Options, f Filter, note string)
 // Correct gives rejects, by id, the text that Replay will read. It changes none
 // of them unless every text can be read.
 func (w *Workflow) Correct(ctx context.Context, o Options, texts map[string][]byte, note string) error {
-	r := w.request(Filter{IDs: slices.AppendSeq([]string{}, maps.Keys(texts))}, note)
+	r := w.request(inspect.Filter{IDs: slices.AppendSeq([]string{}, maps.Keys(texts))}, note)
 	return w.withLedger(ctx, o, func(ctx context.Context, c *collector.Collector) error {
 		return c.Correct(ctx, r, texts)
 	})
 }
 
 // WriteOff closes the rejects that a filter picks without counting them, and returns how many that was.
-func (w *Workflow) WriteOff(ctx context.Context, o Options, f Filter, note string) (int, error) {
+func (w *Workflow) WriteOff(ctx context.Context, o Options, f inspect.Filter, note string) (int, error) {
 	r := w.request(f, note)
 	err := w.withLedger(ctx, o, func(ctx context.Context, c *collector.Collector) error { return c.WriteOff(ctx, r) })
 	return r.Done, err
 }
 
-func (w *Workflow) request(f Filter, note string) *collector.Request {
+func (w *Workflow) request(f inspect.Filter, note string) *collector.Request {
 	return &collector.Request{Filter: inspect.Compile(w.plan, f), Note: note, By: service.LocalUser()}
 }
 
 // issue makes batches that are not of files, and waits for their output. On Kafka
 // it processes them itself if no worker is running.
-func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (Summary, error) {
+func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (inspect.Summary, error) {
 	err := withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
 		if _, err := s.find(ctx, w); err != nil {
 			return err

@@ -95,14 +95,14 @@ var errSuperseded = errors.New("a rescale has replaced the topics")
 
 // observe keeps the backlog and the gossip current. It fails only with errSuperseded.
 func (p *part) observe(ctx context.Context) error {
-	if !p.onKafka() && p.Node.Listen == "" && p.Progress == nil {
+	if !p.onKafka() && p.Server.Listen == "" && p.Progress == nil {
 		<-ctx.Done()
 		return nil
 	}
 	return alongside(ctx, func(ctx context.Context) error {
 		var watching sync.WaitGroup
 		defer watching.Wait()
-		if p.Node.Listen != "" {
+		if p.Server.Listen != "" {
 			watching.Go(func() { p.served.watch(ctx) })
 		}
 		for ctx.Err() == nil {
@@ -175,7 +175,7 @@ func (p *part) sample() monitor.Sample {
 		s.Restores = p.kafka.Restores(p.topics.State())
 	}
 	if s.Backlog != nil {
-		s.DesiredWorkers = s.Backlog.DesiredWorkers(p.Node.BacklogPerWorker)
+		s.DesiredWorkers = s.Backlog.DesiredWorkers(p.BacklogPerWorker)
 		for _, partition := range s.Owned {
 			s.Lag += s.Backlog.Lag[partition]
 		}

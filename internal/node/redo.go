@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/worker"
@@ -16,7 +17,7 @@ import (
 // Redo finishes the batches whose output folder was removed while they were under way.
 // It first publishes their missing files again, except those named as received,
 // which a reader has taken. It must see the folder as the workers do.
-func (w *Workflow) Redo(ctx context.Context, o Options, received ...string) (Summary, error) {
+func (w *Workflow) Redo(ctx context.Context, o Options, received ...string) (inspect.Summary, error) {
 	c := finishing()
 	err := withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
 		d, err := s.find(ctx, w)
@@ -27,14 +28,14 @@ func (w *Workflow) Redo(ctx context.Context, o Options, received ...string) (Sum
 		return err
 	})
 	if err != nil {
-		return Summary{}, err
+		return inspect.Summary{}, err
 	}
 	return w.issue(ctx, o, c)
 }
 
-func (s *served) Redo(ctx context.Context, received []string) (Summary, error) {
+func (s *served) Redo(ctx context.Context, received []string) (inspect.Summary, error) {
 	if s.part.node.role == roleCollector {
-		return Summary{}, fmt.Errorf("%w: a collector may not see the output folder, so ask a worker",
+		return inspect.Summary{}, fmt.Errorf("%w: a collector may not see the output folder, so ask a worker",
 			collector.ErrRefused)
 	}
 	c := finishing()
@@ -45,7 +46,7 @@ func (s *served) Redo(ctx context.Context, received []string) (Summary, error) {
 		return err
 	})
 	if err != nil {
-		return Summary{}, err
+		return inspect.Summary{}, err
 	}
 	return s.issue(ctx, c)
 }

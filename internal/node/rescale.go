@@ -29,7 +29,7 @@ func (w *Workflow) Rescale(ctx context.Context, o Options, partitions int) error
 // The embedded state stays, but takes no more batches.
 func (w *Workflow) MoveToKafka(ctx context.Context, o Options, partitions int) error {
 	o = w.options(o)
-	if !backend.OnKafka(o) {
+	if !backend.OnKafka(o.Options) {
 		return mistake(errors.New("--from-embedded needs the --brokers to move to"))
 	}
 	local := o

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/engine/worker"
 	"example.com/weir/internal/node/pool"
@@ -17,20 +18,36 @@ import (
 	"example.com/weir/profiles"
 )
 
+// Batches say what to collect and what to wait for.
+type Batches struct {
+	Watch   bool
+	Flush   bool
+	NoWait  bool
+	GiveUp  string
+	Done    func(inspect.Summary)
+	Workers *Workers
+}
+
+// Workers is a pool of workers that grows and shrinks with the backlog.
+type Workers struct {
+	Min, Max int
+	Run      func(ctx context.Context, data string) error
+}
+
 // Run finishes any batch left open, collects a new one, processes it and
 // publishes its output. When watching, it returns an empty summary once ctx ends.
-func (w *Workflow) Run(ctx context.Context, o Options, b Batches) (Summary, error) {
+func (w *Workflow) Run(ctx context.Context, o Options, b Batches) (inspect.Summary, error) {
 	o = w.options(o)
-	if b.Workers != nil && !backend.OnKafka(o) {
-		return Summary{}, mistake(errors.New("--workers needs --brokers; an embedded run already uses every core"))
+	if b.Workers != nil && !backend.OnKafka(o.Options) {
+		return inspect.Summary{}, mistake(errors.New("--workers needs --brokers; an embedded run already uses every core"))
 	}
 	return w.collect(ctx, o, b, roleRun)
 }
 
 // Collect is the collecting half of Run, on Kafka.
-func (w *Workflow) Collect(ctx context.Context, o Options, b Batches) (Summary, error) {
-	if !backend.OnKafka(o) {
-		return Summary{}, errNeedsBrokers
+func (w *Workflow) Collect(ctx context.Context, o Options, b Batches) (inspect.Summary, error) {
+	if !backend.OnKafka(o.Options) {
+		return inspect.Summary{}, errNeedsBrokers
 	}
 	return w.collect(ctx, w.options(o), b, roleCollector)
 }
@@ -38,17 +55,17 @@ func (w *Workflow) Collect(ctx context.Context, o Options, b Batches) (Summary, 
 var errNeedsBrokers = mistake(errors.New("collectors and workers meet on Kafka, so pass --brokers; " +
 	"with no Kafka use `weir run`"))
 
-func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (Summary, error) {
+func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (inspect.Summary, error) {
 	if b.Watch && b.Flush {
-		return Summary{}, mistake(errors.New("--flush would close every session with every batch of --watch; " +
+		return inspect.Summary{}, mistake(errors.New("--flush would close every session with every batch of --watch; " +
 			"use `weir flush` when you need one"))
 	}
 	if err := w.checkBrokers(o); err != nil {
-		return Summary{}, err
+		return inspect.Summary{}, err
 	}
 	if !b.Watch {
 		if err := w.checkNoState(ctx, o); err != nil {
-			return Summary{}, err
+			return inspect.Summary{}, err
 		}
 	}
 	c := &collection{Batches: b}
@@ -77,7 +94,7 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (S
 }
 
 func (w *Workflow) checkBrokers(o Options) error {
-	if !backend.OnKafka(o) && slices.ContainsFunc(w.plan.Destinations(), (*profiles.Forward).IsOwnKafka) {
+	if !backend.OnKafka(o.Options) && slices.ContainsFunc(w.plan.Destinations(), (*profiles.Forward).IsOwnKafka) {
 		return mistake(sink.ErrNeedsBrokers)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
@@ -55,7 +56,7 @@ func nodeFor(r role, o Options, files []string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := newNode(r, backend.WithDefaults(o, filepath.Dir(files[0])), workflows...)
+	n := newNode(r, o.WithDefaults(filepath.Dir(files[0])), workflows...)
 	if r == roleWorker && queueFiles == nil {
 		return n, nil
 	}
@@ -66,14 +67,14 @@ func nodeFor(r role, o Options, files []string) (*node, error) {
 	if queueFiles == nil {
 		config.Dir = filepath.Dir(files[0])
 	}
-	n.queues, err = service.New(config, n.Options)
+	n.queues, err = service.New(config, n.Options.Options)
 	return n, err
 }
 
 // Serve watches and processes workflows, runs queues, and serves the console and the API, in one
 // process, until ctx ends. Each file is a workflow or a queue file.
 func Serve(ctx context.Context, o Options, files ...string) error {
-	o.Node.Listen = cmp.Or(o.Node.Listen, DefaultListen)
+	o.Server.Listen = cmp.Or(o.Server.Listen, DefaultListen)
 	n, err := nodeFor(roleServer, o, files)
 	if err != nil {
 		return err
@@ -84,7 +85,7 @@ func Serve(ctx context.Context, o Options, files ...string) error {
 		}
 	}
 	return n.runUntilStopped(ctx, func(ctx context.Context, p *part) error {
-		c := &collection{Batches: Batches{Watch: true, Done: func(s Summary) {
+		c := &collection{Batches: Batches{Watch: true, Done: func(s inspect.Summary) {
 			p.Logger.Info("finished a batch", zap.String("workflow", p.plan.Name), zap.Reflect("summary", s))
 		}}}
 		return alongside(ctx, func(ctx context.Context) error { return p.runWorkers(ctx, nil) },
@@ -114,9 +115,9 @@ func WorkOn(ctx context.Context, o Options, files ...string) error {
 }
 
 func (n *node) work(ctx context.Context) error {
-	if !backend.OnKafka(n.Options) && n.queues != nil {
+	if !backend.OnKafka(n.Options.Options) && n.queues != nil {
 		return mistake(errors.New("workers meet on Kafka, so pass --brokers; with no Kafka use `weir serve`"))
-	} else if !backend.OnKafka(n.Options) {
+	} else if !backend.OnKafka(n.Options.Options) {
 		return errNeedsBrokers
 	}
 	return n.runUntilStopped(ctx, func(ctx context.Context, p *part) error {

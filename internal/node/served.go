@@ -108,7 +108,7 @@ func (s *served) look(ctx context.Context) error {
 	if b == nil {
 		return errors.New("the backlog is not known")
 	}
-	o.At, o.Backlog, o.Status = time.Now(), *b, monitor.NewStatus(p.plan.Name, *b, p.Node.BacklogPerWorker)
+	o.At, o.Backlog, o.Status = time.Now(), *b, monitor.NewStatus(p.plan.Name, *b, p.BacklogPerWorker)
 	o.Status.Embedded = !p.onKafka()
 	if o.Status.Embedded {
 		o.Status.AddEmbedded(p.node.self())
@@ -166,9 +166,9 @@ func (s *served) Post(ctx context.Context, key, extension string, content []byte
 	return receipt, err
 }
 
-func (s *served) Flush(ctx context.Context) (Summary, error) { return s.issue(ctx, flushing()) }
+func (s *served) Flush(ctx context.Context) (inspect.Summary, error) { return s.issue(ctx, flushing()) }
 
-func (s *served) Replay(ctx context.Context, r *collector.Request) (Summary, error) {
+func (s *served) Replay(ctx context.Context, r *collector.Request) (inspect.Summary, error) {
 	return s.issue(ctx, replaying(r))
 }
 
@@ -182,7 +182,7 @@ func (s *served) WriteOff(ctx context.Context, r *collector.Request) error {
 	return s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) error { return c.WriteOff(ctx, r) })
 }
 
-func (s *served) issue(ctx context.Context, c *collection) (Summary, error) {
+func (s *served) issue(ctx context.Context, c *collection) (inspect.Summary, error) {
 	err := s.operate(ctx, c.runWith, func(ctx context.Context, o Options) error {
 		_, err := s.workflow.issue(ctx, o, c)
 		return err
@@ -221,9 +221,7 @@ func (s *served) operate(
 		o := p.Options
 		o.Data = filepath.Join(p.host.Dir, "for-"+p.plan.Name)
 		o.Progress = nil
-		o.Node.Listen = ""
-		o.Node.Gossip = ""
-		o.Node.GossipAdvertise = ""
+		o.Server.Listen, o.Gossip.Bind, o.Gossip.Advertise = "", "", ""
 		return apart(ctx, o)
 	})
 }

@@ -54,17 +54,17 @@ type site struct {
 	seesOutput bool
 }
 
-func newSite(h *backend.Backend) *site {
+func newSite(o Options, h *backend.Backend) *site {
 	s := &site{
-		Options: h.Options,
+		Options: o,
 		host:    h,
 		log:     h.Log,
 		kafka:   h.Cluster,
 		budget:  worker.NewBudget(backend.Shares(h.Options).PartitionBytes),
 	}
 	s.feeders.host, s.feeders.services = h, map[*profiles.Queues]*service.Service{}
-	if h.MaxRate > 0 {
-		s.rate = rate.NewLimiter(rate.Limit(h.MaxRate), max(1, h.MaxRate/20))
+	if o.MaxRate > 0 {
+		s.rate = rate.NewLimiter(rate.Limit(o.MaxRate), max(1, o.MaxRate/20))
 	}
 	return s
 }
@@ -73,11 +73,14 @@ func (s *site) onKafka() bool { return s.kafka != nil }
 
 // withSite is host.With. Only some roles make an embedded log where there is none.
 func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*site) error) error {
-	if _, err := os.Stat(backend.EmbeddedDir(o.Data)); errors.Is(err, fs.ErrNotExist) && !r.makesLog() && !backend.OnKafka(o) {
+	if _, err := os.Stat(backend.EmbeddedDir(o.Data)); errors.Is(err, fs.ErrNotExist) && !r.makesLog() && !backend.OnKafka(o.Options) {
 		return fmt.Errorf("%w: there is no %s", backend.ErrNeverRan, backend.EmbeddedDir(o.Data))
 	}
-	return backend.With(ctx, o, string(r), lasting, func(h *backend.Backend) error {
-		s := newSite(h)
+	if err := o.validate(); err != nil {
+		return err
+	}
+	return backend.With(ctx, o.Options, string(r), lasting, func(h *backend.Backend) error {
+		s := newSite(o, h)
 		s.seesOutput = !s.onKafka() || r == roleRun || r == roleServer || r == roleWorker
 		err := use(s)
 		return errors.Join(err, s.feeders.close())
@@ -203,6 +206,6 @@ func (d *deployment) collectConfig() collector.Config {
 		Logger:      d.Logger,
 		Now:         d.Now,
 		Progress:    d.Progress,
-		CommitBytes: backend.Shares(d.Options).CollectorCommitBytes,
+		CommitBytes: backend.Shares(d.Options.Options).CollectorCommitBytes,
 	}
 }

@@ -107,7 +107,7 @@ func (p *part) keepTrying(
 // outlasts reports whether the node stays up through a task's error.
 func (p *part) outlasts(ctx context.Context, task int, err error) bool {
 	switch {
-	case err == nil || ctx.Err() != nil || !p.node.lasting || p.Node.StopOnFailure:
+	case err == nil || ctx.Err() != nil || !p.node.lasting || p.StopOnFailure:
 		return false
 	case p.onKafka() && (errors.Is(err, txlog.ErrLost) || p.kafka.CacheDamaged()):
 		return false // each has its own way of starting again

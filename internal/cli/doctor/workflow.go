@@ -10,15 +10,15 @@ import (
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/node"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/pebbledb"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
-	"example.com/weir/workflow"
 )
 
 func (e *exam) workflow(ctx context.Context, file string) {
-	w, err := workflow.Load(file)
+	w, err := node.Load(file)
 	if err == nil {
 		err = w.CheckReferences()
 	}
@@ -44,21 +44,21 @@ func (e *exam) workflow(ctx context.Context, file string) {
 	}
 }
 
-func (e *exam) state(ctx context.Context, w *workflow.Workflow, p *plan.Plan) {
+func (e *exam) state(ctx context.Context, w *node.Workflow, p *plan.Plan) {
 	subject := "state of " + p.Name
-	switch _, err := w.Status(ctx, e.Options); {
+	switch _, err := w.Status(ctx, node.Options{Options: e.Options}); {
 	case errors.Is(err, pebbledb.ErrInUse):
 		e.report(Finding{Warning, subject, "was not checked, as another process has the data folder"})
 	case errors.Is(err, backend.ErrNeverRan):
 		e.noState(ctx, subject, w)
 	default:
-		e.note(subject, "suits the file", w.CheckState(ctx, e.Options))
+		e.note(subject, "suits the file", w.CheckState(ctx, node.Options{Options: e.Options}))
 	}
 }
 
 // noState looks for signs that the state is somewhere else.
-func (e *exam) noState(ctx context.Context, subject string, w *workflow.Workflow) {
-	refusal := w.CheckState(ctx, e.Options)
+func (e *exam) noState(ctx context.Context, subject string, w *node.Workflow) {
+	refusal := w.CheckState(ctx, node.Options{Options: e.Options})
 	if _, err := os.Stat(backend.EmbeddedDir(e.Data)); err == nil && e.cluster != nil && refusal == nil {
 		e.report(Finding{Warning, subject, "there is none on Kafka; if it has run embedded, carry the data folder's over " +
 			"with `weir rescale WORKFLOW PARTITIONS --from-embedded`, or check --data, --brokers and --topic-prefix"})

@@ -43,7 +43,7 @@ func (h *Backend) TopicPrefix() string {
 }
 
 func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Backend, err error) {
-	if err := o.validate(); err != nil {
+	if err := Validate(o); err != nil {
 		return nil, err
 	}
 	h := &Backend{Options: o, NodeName: fmt.Sprint(NamePrefix(), os.Getpid())}

@@ -10,7 +10,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"example.com/weir/internal/admin/gossip"
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/storage/txlog/kafka"
 )
@@ -24,15 +23,7 @@ type Options struct {
 	// MemoryBytes is what the process's tables, caches and buffers keep within. Past it
 	// work gets slower. The default is 2 GB.
 	MemoryBytes int
-	// CommitInterval is the most work that a crash can undo. The default is 5 s.
-	CommitInterval time.Duration
-	// MaxRate limits the records that this process takes in a second. 0 is no limit.
-	MaxRate int
-	// StartAfresh counts input again although the destination shows that it was counted.
-	StartAfresh bool
 	Logger      *zap.Logger
-	// Progress is told how much of a named phase of a batch is done.
-	Progress func(phase string, done, total int64)
 	// Now gives each batch its clock, and says when jobs are due.
 	Now func() time.Time
 }
@@ -67,33 +58,15 @@ type Node struct {
 	// SessionTimeout is how long a node can be silent before it loses its
 	// partitions. The default is 6 s, the least that brokers allow by default.
 	SessionTimeout time.Duration
-	// BacklogPerWorker is how many waiting records call for one worker. The default is a million.
-	BacklogPerWorker int64
-	// StopOnFailure ends a worker whose output fails. By default it keeps trying, and the workflow shows as stuck.
-	StopOnFailure bool
-
-	// Gossip is the address to gossip on. Beyond loopback it needs GossipKey.
-	Gossip, GossipAdvertise string
-	GossipKey               Secret
-	// Listen is the address to serve the console, the API and metrics on. With a
-	// certificate and its key, which are PEM files, that is over TLS.
-	Listen, ListenCert, ListenKey string
-	// Listening, if set, is told the server's URL.
-	Listening func(url string)
-	// These let people in. Access is a file of named tokens and OIDC settings.
-	AdminToken, ObserverToken, EnqueueToken Secret
-	Access                                  string
 }
 
 // WithDefaults fills in what is left out, for files in a folder.
 func WithDefaults(o Options, dir string) Options {
 	o.Data = cmp.Or(o.Data, filepath.Join(dir, ".weir"))
 	o.MemoryBytes = cmp.Or(o.MemoryBytes, 2_000_000_000)
-	o.CommitInterval = cmp.Or(o.CommitInterval, 5*time.Second)
 	o.Logger = cmp.Or(o.Logger, zap.NewNop())
 	o.Kafka.TopicPrefix = cmp.Or(o.Kafka.TopicPrefix, "weir")
 	o.Node.SessionTimeout = cmp.Or(o.Node.SessionTimeout, 6*time.Second)
-	o.Node.BacklogPerWorker = cmp.Or(o.Node.BacklogPerWorker, 1_000_000)
 	if o.Now == nil {
 		o.Now = time.Now
 	}
@@ -102,22 +75,23 @@ func WithDefaults(o Options, dir string) Options {
 
 var validPrefix = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9._-]{0,99}$`)
 
-func (o Options) validate() error {
+// Validate returns every mistake in options that have their defaults, by the names of their flags.
+func Validate(o Options) error {
 	var faults []error
 	if !validPrefix.MatchString(o.Kafka.TopicPrefix) {
 		faults = append(faults, errors.New("--topic-prefix can have up to 100 letters, digits, dots, - and _"))
 	}
 	for flag, value := range map[string]int64{
-		"memory": int64(o.MemoryBytes), "commit-interval": int64(o.CommitInterval), "max-rate": int64(o.MaxRate),
+		"memory":         int64(o.MemoryBytes),
 		"broker-timeout": int64(o.Kafka.Timeout), "replication-factor": int64(o.Kafka.Replicas),
 		"min-insync-replicas": int64(o.Kafka.MinInSync), "standbys": int64(o.Node.Standbys),
-		"session-timeout": int64(o.Node.SessionTimeout), "backlog-per-worker": o.Node.BacklogPerWorker,
+		"session-timeout": int64(o.Node.SessionTimeout),
 	} {
 		if value < 0 {
 			faults = append(faults, fmt.Errorf("--%s cannot be negative", flag))
 		}
 	}
-	if err := errors.Join(append(faults, Gossip(o).Validate(), o.kafka().Validate())...); err != nil {
+	if err := errors.Join(append(faults, o.kafka().Validate())...); err != nil {
 		return errs.Mark(err, errs.ErrMistake)
 	}
 	return nil
@@ -134,11 +108,6 @@ func DefaultLargeDir(o Options, filesDir string) string {
 
 // OnKafka reports whether there are brokers. It is for a node's set-up: all other code goes by the txlog.Coordinator.
 func OnKafka(o Options) bool { return len(o.Kafka.Brokers) > 0 }
-
-// Gossip returns the settings for gossip.
-func Gossip(o Options) gossip.Config {
-	return gossip.Config{Bind: o.Node.Gossip, Advertise: o.Node.GossipAdvertise, Key: o.Node.GossipKey}
-}
 
 func (o Options) kafka() kafka.Config {
 	k := o.Kafka

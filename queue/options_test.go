@@ -1,0 +1,35 @@
+package queue
+
+import (
+	"reflect"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+func TestEveryOptionOfTheBackEndIsSet(t *testing.T) {
+	o := Options{
+		Data: "data", MemoryBytes: 1, Logger: zap.NewNop(), Now: time.Now,
+		Node: Node{Type: "big", Standbys: 2, SessionTimeout: 3},
+		Kafka: Kafka{
+			Brokers: []string{"b"}, TopicPrefix: "p", Timeout: 4, Replicas: 5, MinInSync: 6,
+			TLS: true, CAFile: "ca", CertFile: "cert", KeyFile: "key", SASL: "plain", User: "u", Password: "secret",
+		},
+	}
+	var compare func(got, from reflect.Value)
+	compare = func(got, from reflect.Value) {
+		for field, value := range got.Fields() {
+			want := from.FieldByName(field.Name)
+			switch {
+			case value.Kind() == reflect.Struct:
+				compare(value, want)
+			case value.IsZero():
+				t.Errorf("%s is not set", field.Name)
+			case value.Comparable() && !value.Equal(want.Convert(field.Type)):
+				t.Errorf("%s is %v, want %v", field.Name, value, want)
+			}
+		}
+	}
+	compare(reflect.ValueOf(backendOptions(o)), reflect.ValueOf(o))
+}
