@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"strings"
-
 	"example.com/weir/internal/engine/plan/signature"
 	"example.com/weir/internal/steps"
 	"example.com/weir/profiles"
@@ -27,7 +25,10 @@ func (p *planner) route(r profiles.Route, at profiles.Position) error {
 	p.Outputs = append(p.Outputs, o)
 	p.run(withFitCheck(steps.Route(e, index, r.Copy, p.causes), o, index))
 
-	rows := strings.Replace("rows where "+e.String(), "rows where true", "every row", 1)
+	rows := "rows where " + e.String()
+	if e.String() == "true" {
+		rows = "every row"
+	}
 	if r.Copy {
 		rows = "a copy of " + rows
 	}
