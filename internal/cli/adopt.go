@@ -26,7 +26,7 @@ type adoptCommand struct {
 
 func (c *adoptCommand) Run(ctx context.Context, out io.Writer) error {
 	var adoption history.Adoption
-	err := c.with(ctx, func(w operator, o node.Options) (err error) {
+	err := c.withOperator(ctx, func(w operator, o node.Options) (err error) {
 		adoption, err = w.Adopt(ctx, o, c.Note)
 		return err
 	})

@@ -24,7 +24,7 @@ type auditCommand struct {
 
 func (c *auditCommand) Run(ctx context.Context, out io.Writer) error {
 	var a *inspect.Audit
-	err := c.with(ctx, func(w operator, o node.Options) (err error) {
+	err := c.withOperator(ctx, func(w operator, o node.Options) (err error) {
 		a, err = w.Audit(ctx, o, c.Batch)
 		return err
 	})
@@ -42,7 +42,7 @@ func (c *auditCommand) Run(ctx context.Context, out io.Writer) error {
 		fmt.Fprint(b, "\n"[:min(i, 1)])
 		showBatch(b, m)
 	}
-	showLoose(b, a)
+	showOutsideBatches(b, a)
 	return b.Flush()
 }
 
@@ -131,8 +131,8 @@ func objectOf(action *catalog.Action) string {
 	return fmt.Sprintf("%s of %s %s ", english.Plural(action.Rejects, "reject", ""), english.PluralWord(len(action.Of), "batch", ""), batches)
 }
 
-// showLoose shows what belongs to no batch.
-func showLoose(out io.Writer, a *inspect.Audit) {
+// showOutsideBatches shows what belongs to no batch.
+func showOutsideBatches(out io.Writer, a *inspect.Audit) {
 	var lines []string
 	for _, action := range a.Actions {
 		line := fmt.Sprintf("action %d, %s: %s%s",

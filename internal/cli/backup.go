@@ -40,15 +40,15 @@ func (f *archiveFlags) locate() (data string, w *plan.Plan, err error) {
 	return backend.WithDefaults(backend.Options{Data: f.Data}, filepath.Dir(f.File)).Data, w, err
 }
 
-func standingOf(w *plan.Plan, standings []backup.Standing) *backup.Standing {
-	if i := slices.IndexFunc(standings, func(s backup.Standing) bool { return w != nil && s.Workflow == w.Name }); i >= 0 {
-		return &standings[i]
+func checkpointOf(w *plan.Plan, checkpoints []backup.Checkpoint) *backup.Checkpoint {
+	if i := slices.IndexFunc(checkpoints, func(s backup.Checkpoint) bool { return w != nil && s.Workflow == w.Name }); i >= 0 {
+		return &checkpoints[i]
 	}
 	return nil
 }
 
-func showStandings(b *strings.Builder, standings []backup.Standing) {
-	for _, s := range standings {
+func showCheckpoints(b *strings.Builder, checkpoints []backup.Checkpoint) {
+	for _, s := range checkpoints {
 		switch {
 		case s.Moved():
 			fmt.Fprintf(b, "  %s, only as it stood when it moved to Kafka\n", s.Workflow)
@@ -68,15 +68,15 @@ func (c *backupCommand) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	standings, err := backup.Write(ctx, data, c.Archive)
+	checkpoints, err := backup.Write(ctx, data, c.Archive)
 	if err != nil {
 		return err
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "backed up %s to %s\n", data, c.Archive)
-	showStandings(&b, standings)
+	showCheckpoints(&b, checkpoints)
 	_, err = io.WriteString(out, b.String())
-	if s := standingOf(w, standings); s != nil && s.Moved() {
+	if s := checkpointOf(w, checkpoints); s != nil && s.Moved() {
 		return fmt.Errorf("%s has moved to Kafka, so this backup does not protect it", w.Name)
 	}
 	return err
@@ -89,19 +89,19 @@ func (c *restoreCommand) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	standings, err := backup.Restore(ctx, c.Archive, data)
+	checkpoints, err := backup.Restore(ctx, c.Archive, data)
 	if err != nil {
 		return err
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "restored %s from %s\n", data, c.Archive)
-	showStandings(&b, standings)
+	showCheckpoints(&b, checkpoints)
 	b.WriteString("Corrections, write-offs, posts and jobs from after the backup are gone, and jobs that have run since will run again.\n")
-	if w != nil && standingOf(w, standings) == nil {
+	if w != nil && checkpointOf(w, checkpoints) == nil {
 		fmt.Fprintf(&b, "The backup has nothing of %s.\n", w.Name)
-		standings = append(standings, backup.Standing{Workflow: w.Name})
+		checkpoints = append(checkpoints, backup.Checkpoint{Workflow: w.Name})
 	}
-	for _, s := range standings {
+	for _, s := range checkpoints {
 		if !s.Moved() {
 			err = errors.Join(err, showLater(ctx, &b, c.planOf(w, s), s))
 		}
@@ -111,7 +111,7 @@ func (c *restoreCommand) Run(ctx context.Context, out io.Writer) error {
 }
 
 // planOf finds a workflow's file beside the one that was named, or beside the one that it last ran from.
-func (c *restoreCommand) planOf(named *plan.Plan, s backup.Standing) *plan.Plan {
+func (c *restoreCommand) planOf(named *plan.Plan, s backup.Checkpoint) *plan.Plan {
 	if named != nil && named.Name == s.Workflow {
 		return named
 	}
@@ -124,7 +124,7 @@ func (c *restoreCommand) planOf(named *plan.Plan, s backup.Standing) *plan.Plan 
 }
 
 // showLater lists what a workflow has published since the backup.
-func showLater(ctx context.Context, b *strings.Builder, w *plan.Plan, s backup.Standing) error {
+func showLater(ctx context.Context, b *strings.Builder, w *plan.Plan, s backup.Checkpoint) error {
 	if w == nil {
 		fmt.Fprintf(b, "\nThe file of %s was not found. Its next run refuses if it has published since.\n", s.Workflow)
 		return nil

@@ -26,7 +26,7 @@ const (
 	exitRejects = 3 // done, but records or files were rejected
 )
 
-var errRejects = errors.New("there are rejects")
+var errNeedsAttention = errors.New("there are rejects")
 
 type weir struct {
 	Init       initCommand       `cmd:"" help:"Print a first workflow for a sample file."`
@@ -102,7 +102,7 @@ func execute(name string) int {
 	switch {
 	case err == nil:
 		return exitDone
-	case errors.Is(err, errRejects):
+	case errors.Is(err, errNeedsAttention):
 		return exitRejects
 	case node.IsMistake(err):
 		fmt.Fprintln(os.Stderr, err)

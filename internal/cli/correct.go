@@ -29,7 +29,7 @@ func currentText(r inspect.Reject) string {
 	return string(r.Raw)
 }
 
-type exportCommand struct{ pickFlags }
+type exportCommand struct{ rejectFilterFlags }
 
 func (c *exportCommand) Run(ctx context.Context, out io.Writer) error {
 	var text bytes.Buffer
@@ -78,7 +78,7 @@ func (c *correctCommand) Run(ctx context.Context, out io.Writer) (err error) {
 			return errs.Mark(err, errs.ErrMistake)
 		}
 	}
-	return c.with(ctx, func(w operator, o node.Options) error { return c.correct(ctx, out, w, o, texts) })
+	return c.withOperator(ctx, func(w operator, o node.Options) error { return c.correct(ctx, out, w, o, texts) })
 }
 
 func (c *correctCommand) correct(

@@ -13,7 +13,7 @@ import (
 type doctorCommand struct {
 	Files []string `arg:"" help:"Workflow files and queue files."`
 	JSON  bool     `help:"Print one JSON object a line."`
-	siteFlags
+	stateFlags
 	SessionTimeout time.Duration `group:"Kafka" help:"That the workers will ask for." default:"6s"`
 }
 

@@ -64,7 +64,7 @@ func (c *runCommand) dryRun(ctx context.Context, out io.Writer) error {
 		err = printJSON(b, summary)
 	}
 	if err = errors.Join(err, b.Flush()); err == nil && summary.NeedsAttention() {
-		return errRejects
+		return errNeedsAttention
 	}
 	return err
 }

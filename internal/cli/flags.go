@@ -18,8 +18,8 @@ import (
 	"example.com/weir/internal/storage/backend"
 )
 
-// siteFlags say where the state is. Every command that touches it has them.
-type siteFlags struct {
+// stateFlags say where the state is. Every command that touches it has them.
+type stateFlags struct {
 	Data      string `help:"Local storage. Default: .weir beside the workflow file." placeholder:"DIR"`
 	LogLevel  string `help:"One of ${enum}." enum:"debug,info,warn,error" default:"info"`
 	LogFormat string `help:"One of ${enum}." enum:"text,json" default:"text"`
@@ -38,7 +38,7 @@ type siteFlags struct {
 	SASLPassword      string        `group:"Kafka" help:"Password for SASL. Prefer the variable, as others can see a command line." placeholder:"SECRET"`
 }
 
-func (f *siteFlags) options(t *terminal) node.Options {
+func (f *stateFlags) options(t *terminal) node.Options {
 	return node.Options{Options: backend.Options{
 		Data:   f.Data,
 		Logger: t.logger(f.LogLevel, f.LogFormat),
@@ -59,20 +59,20 @@ func (f *siteFlags) options(t *terminal) node.Options {
 	}}
 }
 
-// viewFlags are for commands that show the cluster or are part of it.
-type viewFlags struct {
+// clusterFlags are for commands that show the cluster or are part of it.
+type clusterFlags struct {
 	BacklogPerWorker int64  `group:"Cluster" help:"Waiting records that call for one worker." default:"1000000"`
 	GossipKey        string `group:"Cluster" help:"Encrypts gossip: 32 bytes in base64. Prefer the variable." placeholder:"SECRET"`
 }
 
 // nodeFlags are for commands that collect or process.
 type nodeFlags struct {
-	siteFlags
+	stateFlags
 	Memory         byteSize      `help:"What the process keeps within. Past it, work gets slower." default:"2GB"`
 	CommitInterval time.Duration `help:"The most work that a crash can undo." default:"5s"`
 	MaxRate        int           `help:"Process at most this many records a second in each worker." placeholder:"N"`
 
-	viewFlags
+	clusterFlags
 	Standbys        int           `group:"Cluster" help:"Further workers that keep each partition's state warm." placeholder:"N"`
 	SessionTimeout  time.Duration `group:"Cluster" help:"How long a node can be silent before others take over." default:"6s"`
 	NodeType        string        `group:"Cluster" help:"A label for this node. A queue with a node_type runs only on such nodes." placeholder:"NAME"`
@@ -92,7 +92,7 @@ type nodeFlags struct {
 const gcPercent = 50
 
 func (f *nodeFlags) options(t *terminal) node.Options {
-	o := f.siteFlags.options(t)
+	o := f.stateFlags.options(t)
 	o.MemoryBytes = int(f.Memory)
 	o.CommitInterval = f.CommitInterval
 	o.MaxRate = f.MaxRate

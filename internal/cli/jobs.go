@@ -79,7 +79,7 @@ func (c *addJobCommand) Run(ctx context.Context, out io.Writer) error {
 		As:       c.As,
 		When:     httpapi.When(c.whenFlags),
 	}
-	return c.with(ctx, func(ctx context.Context, a *api) error {
+	return c.withClient(ctx, func(ctx context.Context, a *apiClient) error {
 		response, err := a.open(ctx, http.MethodPost, c.path("/jobs"), job)
 		if err != nil {
 			return err
@@ -99,7 +99,7 @@ func (c *addJobCommand) Run(ctx context.Context, out io.Writer) error {
 	})
 }
 
-type pickJobFlags struct {
+type jobFilterFlags struct {
 	State   []string `group:"Picking jobs" help:"Any of delayed, ready, running, retrying, done, broken and cancelled."`
 	Key     string   `group:"Picking jobs" help:"With this key."`
 	Label   string   `group:"Picking jobs" help:"With this label."`
@@ -107,7 +107,7 @@ type pickJobFlags struct {
 	Text    string   `group:"Picking jobs" help:"With this in the id, key, label, arguments or an error."`
 }
 
-func (f *pickJobFlags) query() url.Values {
+func (f *jobFilterFlags) query() url.Values {
 	query := url.Values{}
 	for name, value := range map[string]string{"state": strings.Join(f.State, ","), "key": f.Key, "label": f.Label, "handler": f.Handler, "text": f.Text} {
 		if value != "" {
@@ -119,13 +119,13 @@ func (f *pickJobFlags) query() url.Values {
 
 type listJobsCommand struct {
 	queueFlags
-	pickJobFlags
+	jobFilterFlags
 	Limit int  `help:"At most this many. 0 is all." default:"100"`
 	JSON  bool `help:"Print one JSON object a line."`
 }
 
 func (c *listJobsCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.with(ctx, func(ctx context.Context, a *api) (err error) {
+	return c.withClient(ctx, func(ctx context.Context, a *apiClient) (err error) {
 		query := c.query()
 		for listed := 0; ; {
 			var page service.Page
@@ -173,7 +173,7 @@ type jobFlags struct {
 }
 
 func (f *jobFlags) jobPath() string {
-	return f.path("/jobs/" + url.PathEscape(f.ID) + "?" + (&pickJobFlags{Key: f.Key}).query().Encode())
+	return f.path("/jobs/" + url.PathEscape(f.ID) + "?" + (&jobFilterFlags{Key: f.Key}).query().Encode())
 }
 
 type showJobCommand struct {
@@ -228,13 +228,13 @@ func (c *editJobCommand) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return c.tell(ctx, out, http.MethodPatch, c.jobPath(), httpapi.Change{Args: args, Label: c.Label, Priority: c.Priority, When: httpapi.When(c.whenFlags)}, "edited 1 job")
+	return c.callAndReport(ctx, out, http.MethodPatch, c.jobPath(), httpapi.Change{Args: args, Label: c.Label, Priority: c.Priority, When: httpapi.When(c.whenFlags)}, "edited 1 job")
 }
 
 type actCommand struct {
 	queueFlags
 	IDs []string `arg:"" optional:"" name:"id" sep:"none" help:"The jobs' ids. Or pick jobs by the flags."`
-	pickJobFlags
+	jobFilterFlags
 	Next bool `group:"Picking jobs" help:"The one that would run next."`
 	All  bool `group:"Picking jobs" help:"All that this can apply to."`
 }
@@ -256,7 +256,7 @@ func (c *moveCommand) Run(ctx context.Context, out io.Writer) error {
 
 func (c *purgeCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
 	states := map[string][]string{"purge": {"delayed", "ready", "retrying", "broken"}, "clear-log": {"done", "cancelled"}}[command.Selected().Name]
-	return (&actCommand{queueFlags: c.queueFlags, pickJobFlags: pickJobFlags{State: states}}).act(ctx, out, machine.Delete, "")
+	return (&actCommand{queueFlags: c.queueFlags, jobFilterFlags: jobFilterFlags{State: states}}).act(ctx, out, machine.Delete, "")
 }
 
 func (c *actCommand) act(ctx context.Context, out io.Writer, verb machine.Verb, to string) error {
@@ -269,11 +269,11 @@ func (c *actCommand) act(ctx context.Context, out io.Writer, verb machine.Verb, 
 		method, suffix = http.MethodDelete, ""
 	}
 	var total service.Acted
-	err := c.with(ctx, func(ctx context.Context, a *api) (err error) {
+	err := c.withClient(ctx, func(ctx context.Context, a *apiClient) (err error) {
 		if c.Next {
 			var j machine.Job
 			err = a.call(ctx, http.MethodGet, c.path("/next"), nil, &j)
-			c.IDs, query = []string{j.ID}, (&pickJobFlags{Key: j.Key}).query()
+			c.IDs, query = []string{j.ID}, (&jobFilterFlags{Key: j.Key}).query()
 		} else if c.IDs == nil {
 			c.IDs = []string{""}
 			query.Set("all", "true")

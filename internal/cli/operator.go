@@ -33,12 +33,12 @@ type operator interface {
 // workflowFlags say which workflow to look at or operate, and where it is.
 type workflowFlags struct {
 	Workflow string `arg:"" help:"The workflow file. With --server its name will do."`
-	siteFlags
+	stateFlags
 	serverFlags
 }
 
-// with calls use with the server that is named, or with the log, or else with the server that has the data folder.
-func (f *workflowFlags) with(ctx context.Context, use func(operator, node.Options) error) error {
+// withOperator calls use with the server that is named, or with the log, or else with the server that has the data folder.
+func (f *workflowFlags) withOperator(ctx context.Context, use func(operator, node.Options) error) error {
 	o := f.options(&terminal{})
 	if _, err := os.Stat(f.Workflow); f.Server != "" && errors.Is(err, fs.ErrNotExist) {
 		return use(remoteWorkflow{f.named(), f.Workflow}, o)
@@ -50,7 +50,7 @@ func (f *workflowFlags) with(ctx context.Context, use func(operator, node.Option
 	if f.Server != "" {
 		return use(remoteWorkflow{f.named(), w.Name()}, o)
 	}
-	return orHolder(ctx, backend.WithDefaults(o.Options, filepath.Dir(f.Workflow)),
+	return directOrThroughServer(ctx, backend.WithDefaults(o.Options, filepath.Dir(f.Workflow)),
 		func() error { return use(w, o) },
-		func(a *api) error { return use(remoteWorkflow{a, w.Name()}, o) })
+		func(a *apiClient) error { return use(remoteWorkflow{a, w.Name()}, o) })
 }

@@ -21,8 +21,8 @@ func printJSON(out io.Writer, v any) error {
 	return encoder.Encode(v)
 }
 
-// conclude prints what a command has done, and gives the error for its exit status.
-func conclude(out io.Writer, file string, asJSON bool, headline string, s inspect.Summary) (err error) {
+// printSummary prints what a command has done, and gives the error for its exit status.
+func printSummary(out io.Writer, file string, asJSON bool, headline string, s inspect.Summary) (err error) {
 	switch {
 	case asJSON:
 		err = printJSON(out, s)
@@ -43,7 +43,7 @@ func conclude(out io.Writer, file string, asJSON bool, headline string, s inspec
 		fmt.Fprintf(os.Stderr, "To see the duplicates that differ: weir duplicates --conflicts %s\n"+
 			"They are not counted. Send what should count under a new key, or set dedup.conflicts: first to accept the first of each.\n", file)
 	}
-	return errRejects
+	return errNeedsAttention
 }
 
 // table is text in columns.

@@ -54,16 +54,16 @@ type queueCommand struct {
 
 type queueFileFlags struct {
 	File string `arg:"" help:"The queue file. With --server it is not read."`
-	siteFlags
+	stateFlags
 	serverFlags
 }
 
-func (f *queueFileFlags) with(ctx context.Context, use func(context.Context, *api) error) error {
+func (f *queueFileFlags) withClient(ctx context.Context, use func(context.Context, *apiClient) error) error {
 	return withAPI(ctx, f.serverFlags, f.options(&terminal{}).Options, f.File, use)
 }
 
 func (f *queueFileFlags) call(ctx context.Context, method, path string, body, into any) error {
-	return f.with(ctx, func(ctx context.Context, a *api) error { return a.call(ctx, method, path, body, into) })
+	return f.withClient(ctx, func(ctx context.Context, a *apiClient) error { return a.call(ctx, method, path, body, into) })
 }
 
 type queueFlags struct {
@@ -73,8 +73,8 @@ type queueFlags struct {
 
 func (f *queueFlags) path(rest string) string { return "/queues/" + url.PathEscape(f.Queue) + rest }
 
-// tell makes a call, and says that it was done.
-func (f *queueFileFlags) tell(ctx context.Context, out io.Writer, method, path string, body any, done string) error {
+// callAndReport makes a call, and says that it was done.
+func (f *queueFileFlags) callAndReport(ctx context.Context, out io.Writer, method, path string, body any, done string) error {
 	err := f.call(ctx, method, path, body, nil)
 	if err == nil {
 		_, err = fmt.Fprintln(out, done)
@@ -158,7 +158,7 @@ type switchCommand struct {
 
 func (c *switchCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
 	verb := command.Selected().Name
-	return c.tell(ctx, out, http.MethodPost, c.path("/"+verb), httpapi.Reason{Reason: c.Reason}, fmt.Sprintf("%s is %sd", c.Queue, verb))
+	return c.callAndReport(ctx, out, http.MethodPost, c.path("/"+verb), httpapi.Reason{Reason: c.Reason}, fmt.Sprintf("%s is %sd", c.Queue, verb))
 }
 
 type holdCommand struct {
@@ -168,9 +168,9 @@ type holdCommand struct {
 
 func (c *holdCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
 	if command.Selected().Name == "release" {
-		return c.tell(ctx, out, http.MethodDelete, "/hold", nil, "the queues are released")
+		return c.callAndReport(ctx, out, http.MethodDelete, "/hold", nil, "the queues are released")
 	}
-	return c.tell(ctx, out, http.MethodPut, "/hold", httpapi.Reason{Reason: c.Reason}, "the queues are held")
+	return c.callAndReport(ctx, out, http.MethodPut, "/hold", httpapi.Reason{Reason: c.Reason}, "the queues are held")
 }
 
 type createQueueCommand struct {
@@ -179,7 +179,7 @@ type createQueueCommand struct {
 }
 
 func (c *createQueueCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.tell(ctx, out, http.MethodPut, c.path(""), []byte(c.Settings), c.Queue+" is created")
+	return c.callAndReport(ctx, out, http.MethodPut, c.path(""), []byte(c.Settings), c.Queue+" is created")
 }
 
 type changeQueueCommand struct {
@@ -188,13 +188,13 @@ type changeQueueCommand struct {
 }
 
 func (c *changeQueueCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.tell(ctx, out, http.MethodPatch, c.path(""), []byte(c.Settings), c.Queue+" is changed")
+	return c.callAndReport(ctx, out, http.MethodPatch, c.path(""), []byte(c.Settings), c.Queue+" is changed")
 }
 
 type dropQueueCommand struct{ queueFlags }
 
 func (c *dropQueueCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.tell(ctx, out, http.MethodDelete, c.path(""), nil, c.Queue+" is deleted")
+	return c.callAndReport(ctx, out, http.MethodDelete, c.path(""), nil, c.Queue+" is deleted")
 }
 
 type traceJobsCommand struct {
@@ -217,7 +217,7 @@ func (c *traceJobsCommand) Run(ctx context.Context, out io.Writer) error {
 		_, err := fmt.Fprintln(out, reject.Printable(strings.TrimSuffix(line+": "+e.Error, ": ")))
 		return err
 	}
-	err := c.with(ctx, func(ctx context.Context, a *api) error {
+	err := c.withClient(ctx, func(ctx context.Context, a *apiClient) error {
 		if a.queues != nil && len(c.Brokers) == 0 {
 			return errs.Newf(errs.ErrMistake, "nothing is running to trace; start `weir serve` first")
 		} else if a.queues != nil {

@@ -18,14 +18,14 @@ type redoCommand struct {
 
 func (c *redoCommand) Run(ctx context.Context, out io.Writer) error {
 	var summary inspect.Summary
-	err := c.with(ctx, func(w operator, o node.Options) (err error) {
+	err := c.withOperator(ctx, func(w operator, o node.Options) (err error) {
 		summary, err = w.Redo(ctx, o, c.Received...)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return conclude(out, c.Workflow, c.JSON, "no batch is unfinished", summary)
+	return printSummary(out, c.Workflow, c.JSON, "no batch is unfinished", summary)
 }
 
 func (w remoteWorkflow) Redo(ctx context.Context, _ node.Options, received ...string) (inspect.Summary, error) {

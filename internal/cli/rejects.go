@@ -23,8 +23,8 @@ type rejectsCommand struct {
 	WriteOff writeOffCommand    `cmd:"" help:"Close rejects for good, without counting them."`
 }
 
-// pickFlags pick rejects.
-type pickFlags struct {
+// rejectFilterFlags pick rejects.
+type rejectFilterFlags struct {
 	workflowFlags
 	IDs    []string `arg:"" optional:"" name:"id" help:"Only these rejects."`
 	Reason string   `help:"Only those whose reason has these words, such as late." placeholder:"TEXT"`
@@ -32,13 +32,13 @@ type pickFlags struct {
 	Batch  uint64   `help:"Only those of this batch." placeholder:"N"`
 }
 
-func (f *pickFlags) filter() inspect.Filter {
+func (f *rejectFilterFlags) filter() inspect.Filter {
 	return inspect.Filter{IDs: f.IDs, Reason: f.Reason, File: f.File, Batch: f.Batch}
 }
 
 // each visits the picked rejects that are not settled, or with settled, all.
-func (f *pickFlags) each(ctx context.Context, settled bool, visit func(inspect.Reject) error) error {
-	return f.with(ctx, func(w operator, o node.Options) error {
+func (f *rejectFilterFlags) each(ctx context.Context, settled bool, visit func(inspect.Reject) error) error {
+	return f.withOperator(ctx, func(w operator, o node.Options) error {
 		return w.Rejects(ctx, o, f.filter(), func(r inspect.Reject) error {
 			if r.Settled() && !settled {
 				return nil
@@ -49,7 +49,7 @@ func (f *pickFlags) each(ctx context.Context, settled bool, visit func(inspect.R
 }
 
 type listRejectsCommand struct {
-	pickFlags
+	rejectFilterFlags
 	JSON    bool `help:"Print one JSON object a line."`
 	Settled bool `help:"Also list those that were replayed or written off."`
 }
@@ -94,14 +94,14 @@ func writeRejectJSON(out io.Writer, r inspect.Reject) error {
 	return printJSON(out, inspect.ToJSON(r))
 }
 
-// actFlags are for what cannot be undone, so picking every reject has to be asked for.
-type actFlags struct {
-	pickFlags
+// settleFlags are for what cannot be undone, so picking every reject has to be asked for.
+type settleFlags struct {
+	rejectFilterFlags
 	All  bool   `help:"Every reject that is not settled."`
 	Note string `help:"Why, for the audit." placeholder:"TEXT"`
 }
 
-func (f *actFlags) Validate() error {
+func (f *settleFlags) Validate() error {
 	if f.Workflow != "" && !f.All && f.IDs == nil && f.Reason == "" && f.File == "" && f.Batch == 0 {
 		return errors.New("say which rejects: give ids, --reason, --file, --batch or --all")
 	}
@@ -109,24 +109,24 @@ func (f *actFlags) Validate() error {
 }
 
 type replayCommand struct {
-	actFlags
+	settleFlags
 	JSON bool `help:"Print the summary as one JSON object."`
 }
 
 func (c *replayCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.with(ctx, func(w operator, o node.Options) error {
+	return c.withOperator(ctx, func(w operator, o node.Options) error {
 		n, summary, err := w.Replay(ctx, o, c.filter(), c.Note)
 		if err != nil {
 			return err
 		}
-		return conclude(out, c.Workflow, c.JSON, "replayed "+english.Plural(n, "reject", ""), summary)
+		return printSummary(out, c.Workflow, c.JSON, "replayed "+english.Plural(n, "reject", ""), summary)
 	})
 }
 
-type writeOffCommand struct{ actFlags }
+type writeOffCommand struct{ settleFlags }
 
 func (c *writeOffCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.with(ctx, func(w operator, o node.Options) error {
+	return c.withOperator(ctx, func(w operator, o node.Options) error {
 		n, err := w.WriteOff(ctx, o, c.filter(), c.Note)
 		if err == nil {
 			_, err = fmt.Fprintln(out, "wrote off", english.Plural(n, "reject", ""))

@@ -20,7 +20,7 @@ import (
 
 // remoteWorkflow is an operator that goes through a server's API.
 type remoteWorkflow struct {
-	api  *api
+	api  *apiClient
 	name string
 }
 
@@ -46,8 +46,8 @@ func eachPage[T any](
 	}
 }
 
-// fromAnywhere spells a path so that it means the same in the server's working directory.
-func fromAnywhere(file string) string {
+// pathForServer spells a path so that it means the same in the server's working directory.
+func pathForServer(file string) string {
 	if _, err := os.Stat(filepath.Dir(file)); err == nil && strings.Contains(file, "/") && strings.HasPrefix(file, ".") {
 		file, _ = filepath.Abs(file) // Stat has found the working directory
 	}
@@ -59,7 +59,7 @@ func queryOf(f inspect.Filter) url.Values {
 	if f.Conflicts {
 		query.Set("conflicts", "true")
 	}
-	for name, value := range map[string]string{"reason": f.Reason, "file": fromAnywhere(f.File), "batch": strings.TrimPrefix(fmt.Sprint(f.Batch), "0")} {
+	for name, value := range map[string]string{"reason": f.Reason, "file": pathForServer(f.File), "batch": strings.TrimPrefix(fmt.Sprint(f.Batch), "0")} {
 		if value != "" {
 			query.Set(name, value)
 		}
@@ -141,7 +141,7 @@ func (w remoteWorkflow) resolve(
 	ctx context.Context, verb string, f inspect.Filter, note string,
 ) (httpapi.Resolved, error) {
 	done := httpapi.Resolved{Summary: &httpapi.Outcome{}}
-	f.File = fromAnywhere(f.File)
+	f.File = pathForServer(f.File)
 	err := w.call(ctx, http.MethodPost, "/rejects/"+verb, httpapi.Resolution{Filter: f, All: true, Note: note}, &done)
 	return done, err
 }

@@ -51,7 +51,7 @@ func (f *batchFlags) collect(ctx context.Context, out io.Writer, collect collect
 	if f.Watch || (err != nil && summary == inspect.Summary{}) {
 		return err
 	}
-	return cmp.Or(err, conclude(out, f.Workflow, f.JSON, "", summary))
+	return cmp.Or(err, printSummary(out, f.Workflow, f.JSON, "", summary))
 }
 
 type runCommand struct {
@@ -119,7 +119,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 type checkCommand struct {
 	Workflow string `arg:"" help:"The workflow file."`
 	State    bool   `help:"Also check that the file suits the stored state, as a run would."`
-	siteFlags
+	stateFlags
 }
 
 func (c *checkCommand) Run(ctx context.Context, out io.Writer) error {
@@ -144,7 +144,7 @@ type rescaleCommand struct {
 	Workflow     string `arg:"" help:"The workflow file."`
 	Partitions   int    `arg:"" help:"The new Max Scale Factor."`
 	FromEmbedded bool   `help:"Move the embedded state in the data folder to --brokers."`
-	siteFlags
+	stateFlags
 }
 
 func (c *rescaleCommand) Run(ctx context.Context, out io.Writer) error {

@@ -31,7 +31,7 @@ func (f *sessionFlags) print(
 	ctx context.Context, out io.Writer, key []string, show func(inspect.Session) string,
 ) (n int, err error) {
 	b := bufio.NewWriter(out)
-	err = f.with(ctx, func(w operator, o node.Options) error {
+	err = f.withOperator(ctx, func(w operator, o node.Options) error {
 		return w.Sessions(ctx, o, func(s inspect.Session) error {
 			n++
 			if f.JSON {
@@ -120,12 +120,12 @@ type flushCommand struct {
 
 func (c *flushCommand) Run(ctx context.Context, out io.Writer) error {
 	var summary inspect.Summary
-	err := c.with(ctx, func(w operator, o node.Options) (err error) {
+	err := c.withOperator(ctx, func(w operator, o node.Options) (err error) {
 		summary, err = w.Flush(ctx, o)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return conclude(out, c.Workflow, c.JSON, "nothing is open now", summary)
+	return printSummary(out, c.Workflow, c.JSON, "nothing is open now", summary)
 }

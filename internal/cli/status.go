@@ -21,12 +21,12 @@ import (
 type statusCommand struct {
 	workflowFlags
 	JSON bool `help:"Print one JSON object."`
-	viewFlags
+	clusterFlags
 }
 
 func (c *statusCommand) Run(ctx context.Context, out io.Writer) error {
 	var status *monitor.Status
-	err := c.with(ctx, func(w operator, o node.Options) (err error) {
+	err := c.withOperator(ctx, func(w operator, o node.Options) (err error) {
 		o.BacklogPerWorker = c.BacklogPerWorker
 		o.Gossip.Key = secret.Text(c.GossipKey)
 		status, err = w.Status(ctx, o)

@@ -20,7 +20,7 @@ type traceCommand struct {
 
 func (c *traceCommand) Run(ctx context.Context, out io.Writer) error {
 	var trace *inspect.Trace
-	err := c.with(ctx, func(w operator, o node.Options) (err error) {
+	err := c.withOperator(ctx, func(w operator, o node.Options) (err error) {
 		trace, err = w.Trace(ctx, o, c.File)
 		return err
 	})

@@ -28,13 +28,13 @@ type collection struct {
 	summary inspect.Summary
 }
 
-func (c *collection) run(ctx context.Context, p *part) error {
+func (c *collection) run(ctx context.Context, p *runner) error {
 	collectOnce := func(ctx context.Context) error {
 		p.collecting.Store(c.Watch)
 		defer p.collecting.Store(false)
 		return p.keepTrying(ctx, collectorTask, func() error {
 			for {
-				if err := c.open(ctx, p); !errors.Is(err, errSpoilt) {
+				if err := c.open(ctx, p); !errors.Is(err, errReopen) {
 					return err
 				}
 			}
@@ -46,7 +46,7 @@ func (c *collection) run(ctx context.Context, p *part) error {
 	return txlog.Persist(ctx, p.Logger, func() error { return collectOnce(ctx) })
 }
 
-func (c *collection) open(ctx context.Context, p *part) error {
+func (c *collection) open(ctx context.Context, p *runner) error {
 	config := p.collectConfig()
 	config.Watching, config.GiveUp = c.Watch, c.GiveUp
 	collector, err := collector.Open(ctx, config)
@@ -111,7 +111,7 @@ func (c *collection) since(l *catalog.Catalog) []*catalog.Batch {
 	return slices.Clone(l.Batches[first:])
 }
 
-func (c *collection) watch(ctx context.Context, p *part, active *collector.Collector) error {
+func (c *collection) watch(ctx context.Context, p *runner, active *collector.Collector) error {
 	for ctx.Err() == nil {
 		switch err := active.Collect(ctx, c.from); {
 		case errors.Is(err, collector.ErrMoving) && p.onKafka():
@@ -145,17 +145,17 @@ func (c *collection) watch(ctx context.Context, p *part, active *collector.Colle
 	return ctx.Err()
 }
 
-// errand is an operator's work for a watching collector, between two of its batches.
-type errand struct {
+// operatorRequest is an operator's work for a watching collector, between two of its batches.
+type operatorRequest struct {
 	ctx  context.Context
 	do   func(context.Context, *collector.Collector) error
 	done chan error
 }
 
-var errSpoilt = errors.New("the collector must be opened again")
+var errReopen = errors.New("the collector must be opened again")
 
 // run gives the work's error to whoever asked for it, as the watcher must outlive that.
-func (e errand) run(ctx context.Context, active *collector.Collector) error {
+func (e operatorRequest) run(ctx context.Context, active *collector.Collector) error {
 	within, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(e.ctx, stop)()
@@ -167,7 +167,7 @@ func (e errand) run(ctx context.Context, active *collector.Collector) error {
 	case errors.Is(err, txlog.ErrLost):
 		return err
 	}
-	return cmp.Or(ctx.Err(), errSpoilt)
+	return cmp.Or(ctx.Err(), errReopen)
 }
 
 // awaitMove leaves the ledger to a rescale. If that succeeds, ctx ends.

@@ -44,7 +44,7 @@ func (w *Workflow) Duplicates(ctx context.Context, o Options, f inspect.Filter, 
 // Sessions visits the open sessions and windows, partition by partition. A key, or its first few values, narrows them.
 func (w *Workflow) Sessions(ctx context.Context, o Options, visit func(inspect.Session) error, key ...string) error {
 	return w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
-		err := r.Ledger.CheckEdits(d.plan)
+		err := r.Catalog.CheckEdits(d.plan)
 		for s := (inspect.SessionSearch{Key: key}); err == nil && d.plan.HasSessions() && s.From.Partition < d.partitions(); {
 			err = d.view(ctx, d.topics.State(), s.From.Partition, func(table txlog.View) (err error) {
 				s.From, err = inspect.EachSession(d.plan, table, s, visit)
@@ -63,7 +63,7 @@ func (w *Workflow) inspect(ctx context.Context, o Options, look func(*deployment
 		if err := r.Refresh(ctx); err != nil {
 			return err
 		}
-		if move := r.Ledger.Settings.Move; move != nil && move.ToKafka && move.Copied {
+		if move := r.Catalog.Settings.Move; move != nil && move.ToKafka && move.Copied {
 			d.Logger.Warn(
 				"this workflow has moved to Kafka, and this is how it stood then; pass --brokers to see it now")
 		}
@@ -87,7 +87,7 @@ func (d *deployment) view(ctx context.Context, table string, partition int, look
 
 // observe looks at a workflow's topics without changing or creating anything.
 func (w *Workflow) observe(ctx context.Context, o Options, look func(*deployment) error) error {
-	return withSite(ctx, w.options(o), roleObserver, false, func(s *site) error {
+	return withRuntime(ctx, w.options(o), roleObserver, false, func(s *runtime) error {
 		d, err := s.find(ctx, w)
 		if err != nil {
 			return err

@@ -37,11 +37,11 @@ type node struct {
 
 	mu      sync.Mutex
 	running gossip.Node // its name and address, once it is on the log
-	parts   map[string]*part
+	parts   map[string]*runner
 }
 
 func newNode(r role, o Options, workflows ...*Workflow) *node {
-	n := &node{Options: o, role: r, workflows: workflows, logouts: logout.NewList(), parts: map[string]*part{}}
+	n := &node{Options: o, role: r, workflows: workflows, logouts: logout.NewList(), parts: map[string]*runner{}}
 	for _, w := range workflows {
 		n.names = append(n.names, w.Name())
 	}
@@ -68,7 +68,7 @@ func (n *node) heard() []gossip.Node {
 }
 
 // serve runs the queues and each workflow, until one fails or all have returned.
-func (n *node) serve(ctx context.Context, s *site, run func(context.Context, *part) error) error {
+func (n *node) serve(ctx context.Context, s *runtime, run func(context.Context, *runner) error) error {
 	if s.onKafka() {
 		if gossip, err := gossip.Start(s.Gossip, s.host.NodeName, n.self); err != nil {
 			s.Logger.Warn("going on without gossip, so `weir status` will show less of this node", zap.Error(err))
@@ -113,16 +113,16 @@ func (n *node) serve(ctx context.Context, s *site, run func(context.Context, *pa
 }
 
 // serveWorkflow runs a workflow again on its new topics when a rescale has replaced them.
-func (n *node) serveWorkflow(ctx context.Context, s *site, w *Workflow, run func(context.Context, *part) error) error {
+func (n *node) serveWorkflow(ctx context.Context, s *runtime, w *Workflow, run func(context.Context, *runner) error) error {
 	// The file was read before the rescale, so its count says nothing afterwards.
 	for deploy := s.deployAsWritten; ; deploy = s.deploy {
 		d, err := deploy(ctx, w)
 		if err != nil {
 			return err
 		}
-		p := &part{deployment: d, node: n, errands: make(chan errand), checked: newGate()}
+		p := &runner{deployment: d, node: n, errands: make(chan operatorRequest), checked: newGate()}
 		p.failures = &failures{logger: s.Logger.With(zap.String("workflow", w.Name())), byTask: map[int]error{}}
-		p.served = newServed(p, w)
+		p.served = newAPIWorkflow(p, w)
 		n.mu.Lock()
 		n.parts[w.Name()] = p
 		n.mu.Unlock()

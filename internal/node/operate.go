@@ -67,11 +67,11 @@ func (w *Workflow) request(f inspect.Filter, note string) *collector.Request {
 // issue makes batches that are not of files, and waits for their output. On Kafka
 // it processes them itself if no worker is running.
 func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (inspect.Summary, error) {
-	err := withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
+	err := withRuntime(ctx, w.options(o), roleOperator, false, func(s *runtime) error {
 		if _, err := s.find(ctx, w); err != nil {
 			return err
 		}
-		return newNode(roleOperator, s.Options, w).serve(ctx, s, func(ctx context.Context, p *part) error {
+		return newNode(roleOperator, s.Options, w).serve(ctx, s, func(ctx context.Context, p *runner) error {
 			if p.onKafka() {
 				if err := p.awaitCollector(ctx); err != nil {
 					return err
@@ -109,7 +109,7 @@ func (d *deployment) awaitCollector(ctx context.Context) error {
 func (w *Workflow) withLedger(
 	ctx context.Context, o Options, use func(context.Context, *collector.Collector) error,
 ) error {
-	return withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
+	return withRuntime(ctx, w.options(o), roleOperator, false, func(s *runtime) error {
 		d, err := s.find(ctx, w)
 		if err != nil {
 			return err

@@ -19,7 +19,7 @@ import (
 // which a reader has taken. It must see the folder as the workers do.
 func (w *Workflow) Redo(ctx context.Context, o Options, received ...string) (inspect.Summary, error) {
 	c := finishing()
-	err := withSite(ctx, w.options(o), roleOperator, false, func(s *site) error {
+	err := withRuntime(ctx, w.options(o), roleOperator, false, func(s *runtime) error {
 		d, err := s.find(ctx, w)
 		if err != nil {
 			return err
@@ -33,7 +33,7 @@ func (w *Workflow) Redo(ctx context.Context, o Options, received ...string) (ins
 	return w.issue(ctx, o, c)
 }
 
-func (s *served) Redo(ctx context.Context, received []string) (inspect.Summary, error) {
+func (s *apiWorkflow) Redo(ctx context.Context, received []string) (inspect.Summary, error) {
 	if s.part.node.role == roleCollector {
 		return inspect.Summary{}, fmt.Errorf("%w: a collector may not see the output folder, so ask a worker",
 			collector.ErrRefused)

@@ -16,7 +16,7 @@ import (
 // the batches under way first; on Kafka that takes a running worker. If it is
 // interrupted, no new batch begins until it is called again.
 func (w *Workflow) Rescale(ctx context.Context, o Options, partitions int) error {
-	return withSite(ctx, w.options(o), roleRescale, false, func(s *site) error {
+	return withRuntime(ctx, w.options(o), roleRescale, false, func(s *runtime) error {
 		err := s.rescale(ctx, w, nil, partitions)
 		if errors.Is(err, backend.ErrNeverRan) && s.onKafka() {
 			err = fmt.Errorf("%w; to bring embedded state here, pass --from-embedded", err)
@@ -34,14 +34,14 @@ func (w *Workflow) MoveToKafka(ctx context.Context, o Options, partitions int) e
 	}
 	local := o
 	local.Kafka.Brokers = nil
-	return withSite(ctx, local, roleRescale, false, func(from *site) error {
-		return withSite(ctx, o, roleRescale, false, func(into *site) error {
+	return withRuntime(ctx, local, roleRescale, false, func(from *runtime) error {
+		return withRuntime(ctx, o, roleRescale, false, func(into *runtime) error {
 			return from.rescale(ctx, w, into, partitions)
 		})
 	})
 }
 
-func (s *site) rescale(ctx context.Context, w *Workflow, into *site, partitions int) error {
+func (s *runtime) rescale(ctx context.Context, w *Workflow, into *runtime, partitions int) error {
 	if partitions < 1 || partitions > profiles.MaxPartitions {
 		return mistake(fmt.Errorf("the number of partitions can be from 1 to %d", profiles.MaxPartitions))
 	}

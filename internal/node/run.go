@@ -71,14 +71,14 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (i
 	c := &collection{Batches: b}
 	n := newNode(r, o, w)
 	n.lasting = b.Watch
-	use := func(s *site) error {
+	use := func(s *runtime) error {
 		if _, err := os.Stat(backend.EmbeddedDir(o.Data)); err == nil && s.onKafka() {
 			if _, err := s.find(ctx, w); errors.Is(err, backend.ErrNeverRan) {
 				o.Logger.Warn("this workflow has no state on Kafka, and the data folder has embedded state; " +
 					"`weir rescale WORKFLOW PARTITIONS --from-embedded` carries that over")
 			}
 		}
-		return n.serve(ctx, s, func(ctx context.Context, p *part) error {
+		return n.serve(ctx, s, func(ctx context.Context, p *runner) error {
 			if r == roleCollector {
 				return c.run(ctx, p)
 			}
@@ -86,7 +86,7 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, r role) (i
 				func(ctx context.Context) error { return c.run(ctx, p) })
 		})
 	}
-	err := n.listen(ctx, func(ctx context.Context) error { return withSite(ctx, o, r, b.Watch, use) })
+	err := n.listen(ctx, func(ctx context.Context) error { return withRuntime(ctx, o, r, b.Watch, use) })
 	if b.Watch && ctx.Err() != nil {
 		err = nil
 	}
@@ -122,7 +122,7 @@ func alongside(ctx context.Context, background, main func(context.Context) error
 }
 
 // runWorkers processes the workflow until ctx ends.
-func (p *part) runWorkers(ctx context.Context, workers *Workers) error {
+func (p *runner) runWorkers(ctx context.Context, workers *Workers) error {
 	if err := p.awaitHistory(ctx); err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func Serve(ctx context.Context, o Options, files ...string) error {
 			return err
 		}
 	}
-	return n.runUntilStopped(ctx, func(ctx context.Context, p *part) error {
+	return n.runUntilStopped(ctx, func(ctx context.Context, p *runner) error {
 		c := &collection{Batches: Batches{Watch: true, Done: func(s inspect.Summary) {
 			p.Logger.Info("finished a batch", zap.String("workflow", p.plan.Name), zap.Reflect("summary", s))
 		}}}
@@ -120,18 +120,18 @@ func (n *node) work(ctx context.Context) error {
 	} else if !backend.OnKafka(n.Options.Options) {
 		return errNeedsBrokers
 	}
-	return n.runUntilStopped(ctx, func(ctx context.Context, p *part) error {
+	return n.runUntilStopped(ctx, func(ctx context.Context, p *runner) error {
 		if err := p.awaitHistory(ctx); err != nil {
 			return err
 		}
-		return alongside(ctx, p.tendLedger, p.joinWorkers)
+		return alongside(ctx, p.runFallbackCollector, p.joinWorkers)
 	})
 }
 
-func (n *node) runUntilStopped(ctx context.Context, run func(context.Context, *part) error) error {
+func (n *node) runUntilStopped(ctx context.Context, run func(context.Context, *runner) error) error {
 	n.lasting = true
 	err := n.listen(ctx, func(ctx context.Context) error {
-		return withSite(ctx, n.Options, n.role, true, func(s *site) error { return n.serve(ctx, s, run) })
+		return withRuntime(ctx, n.Options, n.role, true, func(s *runtime) error { return n.serve(ctx, s, run) })
 	})
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // it runs until it is stopped

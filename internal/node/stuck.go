@@ -87,7 +87,7 @@ func causeOf(err error) string {
 }
 
 // keepTrying calls try until that ends in a way that waiting cannot help.
-func (p *part) keepTrying(
+func (p *runner) keepTrying(
 	ctx context.Context, task int, try func() error, pause func(context.Context, time.Duration) error,
 ) error {
 	defer p.failures.set(task, nil)
@@ -105,7 +105,7 @@ func (p *part) keepTrying(
 }
 
 // outlasts reports whether the node stays up through a task's error.
-func (p *part) outlasts(ctx context.Context, task int, err error) bool {
+func (p *runner) outlasts(ctx context.Context, task int, err error) bool {
 	switch {
 	case err == nil || ctx.Err() != nil || !p.node.lasting || p.StopOnFailure:
 		return false
@@ -127,10 +127,10 @@ func (p *part) outlasts(ctx context.Context, task int, err error) bool {
 // lastingPartition is a partition that outlasts a failure of its output.
 type lastingPartition struct {
 	*worker.Partition
-	part *part
+	part *runner
 }
 
-func (p *part) partition(number int) lastingPartition {
+func (p *runner) partition(number int) lastingPartition {
 	config := p.processConfig()
 	config.Delivered = func() { p.failures.set(number, nil) }
 	return lastingPartition{&worker.Partition{Config: config, Number: number}, p}
@@ -142,7 +142,7 @@ func (l lastingPartition) Run(ctx context.Context) error {
 }
 
 // awaitErrand is a stuck collector's pause. It takes an operator's work, which may be the remedy.
-func (p *part) awaitErrand(ctx context.Context, wait time.Duration) error {
+func (p *runner) awaitErrand(ctx context.Context, wait time.Duration) error {
 	select {
 	case <-ctx.Done():
 	case <-time.After(wait):

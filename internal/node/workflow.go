@@ -66,10 +66,10 @@ func (w *Workflow) CheckState(ctx context.Context, o Options) error {
 	found := false
 	err := w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
 		found = true
-		if move := r.Ledger.Settings.Move; move != nil {
+		if move := r.Catalog.Settings.Move; move != nil {
 			return collector.Moving(move)
 		}
-		return errors.Join(d.checkScale(ctx, w), r.Ledger.CheckEdits(d.plan),
+		return errors.Join(d.checkScale(ctx, w), r.Catalog.CheckEdits(d.plan),
 			d.view(ctx, d.topics.Catalog(), 0, func(table txlog.View) error { return d.checkView(ctx, table) }))
 	})
 	if err != nil || found {

@@ -12,13 +12,13 @@ import (
 	"example.com/weir/profiles"
 )
 
-var errStranger = errors.New("send Authorization: Bearer with one of this server's tokens, such as WEIR_ADMIN_TOKEN")
+var errNoCredentials = errors.New("send Authorization: Bearer with one of this server's tokens, such as WEIR_ADMIN_TOKEN")
 
 // identify returns who a request is from, and the login if it came by one.
 func (c Config) identify(r *http.Request) (auth.Caller, *auth.Login, error) {
 	caller, login, known := c.Guard.Identify(r)
 	if !known {
-		return auth.Caller{}, nil, errStranger
+		return auth.Caller{}, nil, errNoCredentials
 	}
 	if login != nil {
 		if err := c.Logouts.Check(r.Context(), *login); err != nil {

@@ -170,17 +170,17 @@ func (a queueAPI) routes() []route {
 		})
 	}
 	for i := range routes {
-		routes[i].serve = a.wherever(routes[i].serve)
+		routes[i].serve = a.hereOrRelayed(routes[i].serve)
 	}
 	return append(routes, route{
 		pattern: "GET /api/v1/queues", summary: "All queues", role: observer, out: Statuses{}, serve: a.statuses,
 	})
 }
 
-// wherever serves a request here, unless another node knows more of its queue.
-func (a queueAPI) wherever(serve func(*request) (any, error)) func(*request) (any, error) {
+// hereOrRelayed serves a request here, unless another node knows more of its queue.
+func (a queueAPI) hereOrRelayed(serve func(*request) (any, error)) func(*request) (any, error) {
 	return func(r *request) (any, error) {
-		if to, found := a.betterFor(r, r.PathValue("queue")); found {
+		if to, found := a.nodeForQueue(r, r.PathValue("queue")); found {
 			return nil, a.relay(r, to)
 		} else if a.Service == nil {
 			return nil, failure{
@@ -191,14 +191,14 @@ func (a queueAPI) wherever(serve func(*request) (any, error)) func(*request) (an
 	}
 }
 
-func (a queueAPI) betterFor(r *request, queue string) (to rpc.Node, found bool) {
+func (a queueAPI) nodeForQueue(r *request, queue string) (to rpc.Node, found bool) {
 	if a.Service != nil && (queue == "" || slices.Contains(a.InFiles(), queue)) {
 		return to, false
 	}
-	if to, found = a.pick(r, func(n rpc.Node) bool { return slices.Contains(n.Queues, queue) }); found || a.Service != nil {
+	if to, found = a.pickNode(r, func(n rpc.Node) bool { return slices.Contains(n.Queues, queue) }); found || a.Service != nil {
 		return to, found
 	}
-	return a.pick(r, func(n rpc.Node) bool { return n.Queues != nil })
+	return a.pickNode(r, func(n rpc.Node) bool { return n.Queues != nil })
 }
 
 func (a queueAPI) mask(r *request, queue string) service.Mask {
@@ -215,8 +215,8 @@ type Statuses struct {
 
 func (a queueAPI) statuses(r *request) (_ any, err error) {
 	all := Statuses{Queues: []service.Status{}}
-	if to, found := a.betterFor(r, ""); found {
-		err = a.ask(r, to, r.URL.Path, &all)
+	if to, found := a.nodeForQueue(r, ""); found {
+		err = a.askNode(r, to, r.URL.Path, &all)
 	} else if a.Service != nil {
 		all.Queues, err = a.Statuses(r.Context())
 	}
@@ -226,10 +226,10 @@ func (a queueAPI) statuses(r *request) (_ any, err error) {
 		if a.Service != nil {
 			a.mask(r, s.Name).Status(s)
 		}
-		if to, found := a.betterFor(r, s.Name); found {
+		if to, found := a.nodeForQueue(r, s.Name); found {
 			asking.Go(func() {
 				var theirs service.Status
-				if err := a.ask(r, to, r.URL.Path+"/"+s.Name, &theirs); err != nil {
+				if err := a.askNode(r, to, r.URL.Path+"/"+s.Name, &theirs); err != nil {
 					s.Missing = err.Error()
 				} else {
 					*s = theirs

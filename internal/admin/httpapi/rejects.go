@@ -20,13 +20,13 @@ func (c Config) rejectRoutes() []route {
 	return []route{
 		{pattern: "GET " + rejects, summary: "A page of rejected records", role: observer,
 			query: append([]string{"id", "reason", "group", "settled"}, page...), out: inspect.Rejects{},
-			serve: c.listing(func(r *request, in *inspect.Reader, p inspect.Page) (any, error) {
+			serve: c.withListing(func(r *request, in *inspect.Reader, p inspect.Page) (any, error) {
 				page, err := in.Rejects(r.Context(), p)
 				return maskRejects(r.mask(in.Plan), page), err
 			})},
 		{pattern: "GET " + rejects + "/files", summary: "A page of the files that could not be read", role: observer,
 			query: []string{"file", "reason", "from", "limit"}, out: inspect.Rejects{},
-			serve: c.listing(func(r *request, in *inspect.Reader, p inspect.Page) (any, error) {
+			serve: c.withListing(func(r *request, in *inspect.Reader, p inspect.Page) (any, error) {
 				return maskRejects(r.mask(in.Plan), in.RejectedFiles(p)), nil
 			})},
 		{
@@ -34,25 +34,25 @@ func (c Config) rejectRoutes() []route {
 			summary: "Unsettled rejects, counted by reason",
 			role:    observer,
 			out:     inspect.Groups{},
-			serve:   c.reading(groups),
+			serve:   c.withReader(groups),
 		},
 		{pattern: "GET " + workflowPath + "/duplicates", summary: "A page of the records that dedup dropped",
 			role:  observer,
-			query: append([]string{"conflicts"}, page...), out: inspect.Duplicates{}, serve: c.listing(duplicates)},
+			query: append([]string{"conflicts"}, page...), out: inspect.Duplicates{}, serve: c.withListing(duplicates)},
 		{pattern: "POST " + rejects + "/correct",
 			summary: "Give rejects the text that a replay will read: all of them, or none", role: admin,
-			in: Corrections{}, out: Resolved{}, bodyBytes: maxCorrectionBytes, limit: longTime, serve: c.on(correct)},
+			in: Corrections{}, out: Resolved{}, bodyBytes: maxCorrectionBytes, limit: longTime, serve: c.withWorkflow(correct)},
 		{pattern: "POST " + rejects + "/replay",
 			summary: "Take rejects through the workflow again, and wait for their output", role: admin,
-			in: Resolution{}, out: Resolved{}, limit: longTime, serve: c.on(replay)},
+			in: Resolution{}, out: Resolved{}, limit: longTime, serve: c.withWorkflow(replay)},
 		{pattern: "POST " + rejects + "/write-off", summary: "Close rejects for good, without counting them",
 			role: admin,
-			in:   Resolution{}, out: Resolved{}, limit: longTime, serve: c.on(writeOff)},
+			in:   Resolution{}, out: Resolved{}, limit: longTime, serve: c.withWorkflow(writeOff)},
 	}
 }
 
-func (c Config) listing(serve func(*request, *inspect.Reader, inspect.Page) (any, error)) func(*request) (any, error) {
-	return c.reading(func(r *request, in *inspect.Reader) (any, error) {
+func (c Config) withListing(serve func(*request, *inspect.Reader, inspect.Page) (any, error)) func(*request) (any, error) {
+	return c.withReader(func(r *request, in *inspect.Reader) (any, error) {
 		q := r.query
 		p := inspect.Page{
 			Filter: inspect.Filter{IDs: q["id"], Reason: q.Get("reason"), Group: q.Get("group"), File: q.Get("file")},
@@ -127,9 +127,9 @@ func (r *request) newRequest(w Workflow, f inspect.Filter, note string) (*collec
 	if len(note) > maxNoteBytes {
 		return nil, invalid("the note is over the limit of %d bytes", maxNoteBytes)
 	}
-	wish := &collector.Request{By: r.Name, Note: note}
-	return wish, w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
-		wish.Filter = inspect.Compile(in.Plan, f) // by the plan that the groups were listed by
+	change := &collector.Request{By: r.Name, Note: note}
+	return change, w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
+		change.Filter = inspect.Compile(in.Plan, f) // by the plan that the groups were listed by
 		return nil
 	})
 }
@@ -157,27 +157,27 @@ func correct(r *request, w Workflow) (any, error) {
 	for id, text := range asked.Texts {
 		texts[id] = []byte(text)
 	}
-	wish, err := r.newRequest(w, inspect.Filter{IDs: slices.Collect(maps.Keys(texts))}, asked.Note)
+	change, err := r.newRequest(w, inspect.Filter{IDs: slices.Collect(maps.Keys(texts))}, asked.Note)
 	if err != nil {
 		return nil, err
 	}
-	return Resolved{Rejects: len(texts)}, w.Correct(r.Context(), wish, texts)
+	return Resolved{Rejects: len(texts)}, w.Correct(r.Context(), change, texts)
 }
 
 func replay(r *request, w Workflow) (any, error) {
-	wish, err := r.resolution(w)
+	change, err := r.resolution(w)
 	if err != nil {
 		return nil, err
 	}
-	summary, err := w.Replay(r.Context(), wish)
-	return Resolved{wish.Done, &Outcome{summary, summary.OutputFiles}}, err
+	summary, err := w.Replay(r.Context(), change)
+	return Resolved{change.Done, &Outcome{summary, summary.OutputFiles}}, err
 }
 
 func writeOff(r *request, w Workflow) (any, error) {
-	wish, err := r.resolution(w)
+	change, err := r.resolution(w)
 	if err != nil {
 		return nil, err
 	}
-	err = w.WriteOff(r.Context(), wish)
-	return Resolved{Rejects: wish.Done}, err
+	err = w.WriteOff(r.Context(), change)
+	return Resolved{Rejects: change.Done}, err
 }

@@ -21,9 +21,9 @@ import (
 // askTime is for a part of an answer. It covers a queue's own wait for a partition.
 const askTime = 25 * time.Second
 
-// pick returns another node that suits, if possible the one most lately heard of.
+// pickNode returns another node that suits, if possible the one most lately heard of.
 // A request that has been passed on once goes no further.
-func (c Config) pick(r *request, suits func(rpc.Node) bool) (_ rpc.Node, found bool) {
+func (c Config) pickNode(r *request, suits func(rpc.Node) bool) (_ rpc.Node, found bool) {
 	nodes := slices.DeleteFunc(c.Peers.Others(), func(n rpc.Node) bool { return !suits(n) || !n.Callable() })
 	if len(nodes) == 0 || r.via != "" {
 		return rpc.Node{}, false
@@ -38,7 +38,7 @@ func (c Config) pick(r *request, suits func(rpc.Node) bool) (_ rpc.Node, found b
 	return slices.MinFunc(nodes, func(a, b rpc.Node) int { return cmp.Compare(silence(a), silence(b)) }), true
 }
 
-func missing(n rpc.Node, err error) error {
+func noAnswer(n rpc.Node, err error) error {
 	if call := (*url.Error)(nil); errors.As(err, &call) {
 		err = call.Err
 	}
@@ -61,24 +61,24 @@ func (c Config) relay(r *request, to rpc.Node) (err error) {
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
 			err = cause
 			if !errors.As(cause, new(*http.MaxBytesError)) {
-				err = missing(to, cause)
+				err = noAnswer(to, cause)
 			}
 		},
 	}).ServeHTTP(r.w, r.Request)
 	return err
 }
 
-// ask gets a part of an answer from another node.
-func (c Config) ask(r *request, to rpc.Node, path string, into any) error {
+// askNode gets a part of an answer from another node.
+func (c Config) askNode(r *request, to rpc.Node, path string, into any) error {
 	ctx, stop := context.WithTimeout(r.Context(), askTime)
 	defer stop()
 	question, err := http.NewRequestWithContext(ctx, http.MethodGet, to.URL+path, nil)
 	if err != nil {
-		return missing(to, err)
+		return noAnswer(to, err)
 	}
 	response, err := c.Peers.Transport(to, r.Caller).RoundTrip(question)
 	if err != nil {
-		return missing(to, err)
+		return noAnswer(to, err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	decoder := json.NewDecoder(response.Body)
@@ -89,7 +89,7 @@ func (c Config) ask(r *request, to rpc.Node, path string, into any) error {
 		err = decoder.Decode(into)
 	}
 	if err != nil {
-		return missing(to, err)
+		return noAnswer(to, err)
 	}
 	return nil
 }

@@ -33,9 +33,9 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	var started bool
 	if err := w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
 		page.cursors = in.Cursors()
-		started = in.Ledger.Head.Batch > 0
+		started = in.Catalog.Head.Batch > 0
 		page.mask = r.mask(in.Plan)
-		return in.Ledger.CheckEdits(p)
+		return in.Catalog.CheckEdits(p)
 	}); err != nil {
 		return nil, err
 	}
@@ -62,15 +62,15 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 			break
 		}
 		search := inspect.SessionSearch{Key: r.query["key"], From: at, Limit: limit - len(page.Sessions)}
-		owner, elsewhere := c.pick(r, func(n rpc.Node) bool { return at.Partition < len(owners) && n.Name == owners[at.Partition] })
+		owner, elsewhere := c.pickNode(r, func(n rpc.Node) bool { return at.Partition < len(owners) && n.Name == owners[at.Partition] })
 		if !elsewhere {
-			if at, err = page.addOwn(r, w, search); err != nil {
+			if at, err = page.addLocal(r, w, search); err != nil {
 				return nil, err
 			}
 			continue
 		}
 		if silent[owner.Name] == nil {
-			at, silent[owner.Name] = page.addOwners(r, c, owner, search)
+			at, silent[owner.Name] = page.addRemote(r, c, owner, search)
 		}
 		if err := silent[owner.Name]; err != nil {
 			page.Missing = append(page.Missing, fmt.Sprintf("partition %d: %v", search.From.Partition, err))
@@ -80,7 +80,7 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	return page, nil
 }
 
-func (page *Sessions) addOwn(
+func (page *Sessions) addLocal(
 	r *request, w Workflow, search inspect.SessionSearch,
 ) (next inspect.SessionCursor, err error) {
 	err = w.State(r.Context(), search.From.Partition, func(table table.Ranger) (err error) {
@@ -99,7 +99,7 @@ func (page *Sessions) addOwn(
 	return next, err
 }
 
-func (page *Sessions) addOwners(
+func (page *Sessions) addRemote(
 	r *request, c Config, owner rpc.Node, search inspect.SessionSearch,
 ) (inspect.SessionCursor, error) {
 	var theirs Sessions
@@ -109,7 +109,7 @@ func (page *Sessions) addOwners(
 		"partition": {strconv.Itoa(search.From.Partition)},
 		"limit":     {strconv.Itoa(search.Limit)},
 	}
-	err := c.ask(r, owner, r.URL.EscapedPath()+"?"+query.Encode(), &theirs)
+	err := c.askNode(r, owner, r.URL.EscapedPath()+"?"+query.Encode(), &theirs)
 	page.Sessions = append(page.Sessions, theirs.Sessions...)
 	if err != nil || theirs.Next == "" {
 		return inspect.SessionCursor{Partition: search.From.Partition + 1}, err

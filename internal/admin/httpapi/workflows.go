@@ -62,37 +62,37 @@ func (c Config) workflowRoutes() []route {
 			summary: "How a workflow stands: its state, backlog, nodes, totals and plan",
 			role:    observer,
 			out:     monitor.Standing{},
-			serve:   c.on(func(_ *request, w Workflow) (any, error) { return w.Standing(), nil })},
+			serve:   c.withWorkflow(func(_ *request, w Workflow) (any, error) { return w.Standing(), nil })},
 		{pattern: "GET " + workflowPath + "/history",
 			summary: "Throughput and backlog, as the answering node has seen them", role: observer,
-			query: []string{"minutes"}, out: history{}, serve: c.on(points)},
+			query: []string{"minutes"}, out: history{}, serve: c.withWorkflow(points)},
 		{pattern: "GET " + workflowPath + "/batches", summary: "A page of batches, the latest first", role: observer,
 			query: page, out: inspect.Batches{},
-			serve: c.paged(func(_ *request, in *inspect.Reader, from, limit int) (any, error) {
+			serve: c.withPage(func(_ *request, in *inspect.Reader, from, limit int) (any, error) {
 				return in.Batches(uint64(from), limit)
 			})},
 		{pattern: "GET " + workflowPath + "/batches/{batch}",
 			summary: "A batch's manifest, with a page of its input files", role: observer,
-			query: page, out: inspect.BatchPage{}, serve: c.paged(batch)},
+			query: page, out: inspect.BatchPage{}, serve: c.withPage(batch)},
 		{
 			pattern: "GET " + workflowPath + "/actions",
 			summary: "A page of what was done about rejects, the latest first",
 			role:    observer,
 			query:   page,
 			out:     inspect.Actions{},
-			serve: c.paged(func(_ *request, in *inspect.Reader, from, limit int) (any, error) {
+			serve: c.withPage(func(_ *request, in *inspect.Reader, from, limit int) (any, error) {
 				return in.Actions(uint64(from), limit)
 			})},
 		{pattern: "GET " + workflowPath + "/audit", summary: "The whole audit, or that of one batch", role: observer,
-			query: []string{"batch"}, out: inspect.Audit{}, serve: c.reading(audit)},
+			query: []string{"batch"}, out: inspect.Audit{}, serve: c.withReader(audit)},
 		{pattern: "GET " + workflowPath + "/trace",
 			summary: "What an input file became, or what an output file came from", role: observer,
-			query: []string{"file"}, out: inspect.Trace{}, serve: c.reading(trace)},
+			query: []string{"file"}, out: inspect.Trace{}, serve: c.withReader(trace)},
 		{pattern: "GET " + workflowPath + "/sessions", summary: "A page of open sessions and windows", role: observer,
-			query: append(page, "key", "partition"), out: Sessions{}, serve: c.on(c.sessions)},
+			query: append(page, "key", "partition"), out: Sessions{}, serve: c.withWorkflow(c.sessions)},
 		{pattern: "POST " + workflowPath + "/flush",
 			summary: "Close every open session and window, and wait for their rows", role: auth.Admin,
-			out: Outcome{}, limit: longTime, serve: c.on(flush)},
+			out: Outcome{}, limit: longTime, serve: c.withWorkflow(flush)},
 		{
 			pattern: "POST " + workflowPath + "/redo",
 			summary: "Finish the batches whose output folder was removed, and publish their missing files again",
@@ -100,19 +100,19 @@ func (c Config) workflowRoutes() []route {
 			in:      Redo{},
 			out:     Outcome{},
 			limit:   longTime,
-			serve:   c.on(redo)},
+			serve:   c.withWorkflow(redo)},
 		{pattern: "POST " + workflowPath + "/adopt",
 			summary: "Take the files in the destination's manifests as collected", role: auth.Admin,
-			in: Adopt{}, out: Adoption{}, limit: longTime, serve: c.on(adopt)},
+			in: Adopt{}, out: Adoption{}, limit: longTime, serve: c.withWorkflow(adopt)},
 		{pattern: "POST " + workflowPath + "/records",
 			summary: "Add a file of records to the next batch, unless it is a repeat", role: auth.Enqueuer,
 			in: records{}, out: upload.Receipt{}, statuses: []int{http.StatusOK, http.StatusCreated},
-			headers: []string{keyHeader}, bodyBytes: upload.MaxBytes, serve: c.on(post)},
+			headers: []string{keyHeader}, bodyBytes: upload.MaxBytes, serve: c.withWorkflow(post)},
 	}...)
 }
 
-// on serves a request with its workflow, or passes it to a node that has that.
-func (c Config) on(serve func(*request, Workflow) (any, error)) func(*request) (any, error) {
+// withWorkflow serves a request with its workflow, or passes it to a node that has that.
+func (c Config) withWorkflow(serve func(*request, Workflow) (any, error)) func(*request) (any, error) {
 	return func(r *request) (any, error) {
 		name := r.PathValue("workflow")
 		if w := c.Node.Workflow(name); w != nil {
@@ -120,7 +120,7 @@ func (c Config) on(serve func(*request, Workflow) (any, error)) func(*request) (
 		} else if slices.Contains(c.Node.Workflows(), name) {
 			return nil, ErrStopped
 		}
-		if to, found := c.pick(r, having(name)); found {
+		if to, found := c.pickNode(r, runsWorkflow(name)); found {
 			return nil, c.relay(r, to)
 		}
 		return nil, failure{
@@ -129,12 +129,12 @@ func (c Config) on(serve func(*request, Workflow) (any, error)) func(*request) (
 	}
 }
 
-func having(workflow string) func(rpc.Node) bool {
+func runsWorkflow(workflow string) func(rpc.Node) bool {
 	return func(n rpc.Node) bool { return slices.Contains(n.Workflows, workflow) }
 }
 
-func (c Config) reading(serve func(*request, *inspect.Reader) (any, error)) func(*request) (any, error) {
-	return c.on(func(r *request, w Workflow) (value any, err error) {
+func (c Config) withReader(serve func(*request, *inspect.Reader) (any, error)) func(*request) (any, error) {
+	return c.withWorkflow(func(r *request, w Workflow) (value any, err error) {
 		err = w.Inspect(r.Context(), func(ctx context.Context, in *inspect.Reader) (err error) {
 			within := *r
 			within.Request = r.WithContext(ctx)
@@ -145,8 +145,8 @@ func (c Config) reading(serve func(*request, *inspect.Reader) (any, error)) func
 	})
 }
 
-func (c Config) paged(serve func(r *request, in *inspect.Reader, from, limit int) (any, error)) func(*request) (any, error) {
-	return c.reading(func(r *request, in *inspect.Reader) (any, error) {
+func (c Config) withPage(serve func(r *request, in *inspect.Reader, from, limit int) (any, error)) func(*request) (any, error) {
+	return c.withReader(func(r *request, in *inspect.Reader) (any, error) {
 		from, err := r.number("from", 0, 0, math.MaxInt32)
 		limit, limitErr := r.limit()
 		if err := cmp.Or(err, limitErr); err != nil {
@@ -181,18 +181,18 @@ func (c Config) standings(r *request) (any, error) {
 	all := make([]monitor.Standing, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {
-		to, elsewhere := c.pick(r, having(name))
+		to, elsewhere := c.pickNode(r, runsWorkflow(name))
 		switch w := c.Node.Workflow(name); {
 		case w != nil:
 			all[i] = w.Standing()
 		case slices.Contains(c.Node.Workflows(), name):
-			all[i] = monitor.Unseen(name, "This node has not reached its log yet.")
+			all[i] = monitor.UnknownStanding(name, "This node has not reached its log yet.")
 		case !elsewhere:
-			all[i] = monitor.Unseen(name, "No node that runs it has a --listen address that this one can call.")
+			all[i] = monitor.UnknownStanding(name, "No node that runs it has a --listen address that this one can call.")
 		default:
 			asking.Go(func() {
-				if err := c.ask(r, to, r.URL.Path+"/"+name, &all[i]); err != nil {
-					all[i] = monitor.Unseen(name, err.Error())
+				if err := c.askNode(r, to, r.URL.Path+"/"+name, &all[i]); err != nil {
+					all[i] = monitor.UnknownStanding(name, err.Error())
 				}
 			})
 		}

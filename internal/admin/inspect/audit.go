@@ -37,7 +37,7 @@ func EmptyAudit(workflow string) *Audit {
 // Audit returns the audit of one batch, or with 0, of all.
 func (r *Reader) Audit(batch uint64) (*Audit, error) {
 	a := EmptyAudit(r.Plan.Name)
-	l := r.Ledger
+	l := r.Catalog
 	picks := func(number uint64) bool { return batch == 0 || number == batch }
 	if batch != 0 && l.Batch(batch) == nil {
 		return nil, r.noBatch(batch)
@@ -63,13 +63,13 @@ func (r *Reader) Audit(batch uint64) (*Audit, error) {
 }
 
 func (r *Reader) noBatch(number uint64) error {
-	return notFound("there is no batch %d in the audit; the latest is %d", number, r.Ledger.Head.Batch)
+	return notFound("there is no batch %d in the audit; the latest is %d", number, r.Catalog.Head.Batch)
 }
 
 func (r *Reader) gaps() []Gap {
 	gaps := []Gap{}
-	for _, name := range slices.Sorted(maps.Keys(r.Ledger.Series)) {
-		s := r.Ledger.Series[name]
+	for _, name := range slices.Sorted(maps.Keys(r.Catalog.Series)) {
+		s := r.Catalog.Series[name]
 		for _, g := range s.Gaps {
 			gaps = append(gaps, Gap{name, s.Shown(g.First), s.Shown(g.Last), g.Batch})
 		}
@@ -97,7 +97,7 @@ type Batches struct {
 // Batches returns up to limit, from a number back. 0 is the latest.
 func (r *Reader) Batches(from uint64, limit int) (Batches, error) {
 	page := Batches{Batches: []Batch{}}
-	for _, b := range slices.Backward(r.Ledger.Batches) {
+	for _, b := range slices.Backward(r.Catalog.Batches) {
 		if from != 0 && b.Number > from {
 			continue
 		}
@@ -105,11 +105,11 @@ func (r *Reader) Batches(from uint64, limit int) (Batches, error) {
 			page.Next = b.Number
 			break
 		}
-		files, err := r.Ledger.FilesFrom(b.Number, 0, 1)
+		files, err := r.Catalog.FilesFrom(b.Number, 0, 1)
 		if err != nil {
 			return page, err
 		}
-		s := Summarise(r.Ledger, []*catalog.Batch{b})
+		s := Summarise(r.Catalog, []*catalog.Batch{b})
 		s.RejectedFiles, s.OpenSessions = 0, b.After.Count()
 		page.Batches = append(page.Batches, Batch{
 			b.Number, b.ManifestWith("", files).Kind, b.Begin.Flush, b.Begin.Clock, b.Waiting == 0, s, b.OpenRejects(),
@@ -126,11 +126,11 @@ type BatchPage struct {
 
 // Batch returns a batch with up to limit inputs, from an index on.
 func (r *Reader) Batch(number uint64, from, limit int) (page BatchPage, err error) {
-	b := r.Ledger.Batch(number)
+	b := r.Catalog.Batch(number)
 	if b == nil {
 		return page, r.noBatch(number)
 	}
-	files, err := r.Ledger.FilesFrom(number, from, limit+1)
+	files, err := r.Catalog.FilesFrom(number, from, limit+1)
 	if len(files) > limit {
 		files, page.Next = files[:limit], from+limit
 	} else if len(files) == 0 && from > 0 && err == nil {
@@ -151,7 +151,7 @@ func (r *Reader) Actions(from uint64, limit int) (Actions, error) {
 	if from == 0 {
 		from = math.MaxInt64
 	}
-	actions, err := r.Ledger.ActionsBefore(from+1, limit+1)
+	actions, err := r.Catalog.ActionsBefore(from+1, limit+1)
 	page := Actions{Actions: append([]*catalog.Action{}, actions...)}
 	if len(actions) > limit {
 		page.Actions, page.Next = actions[:limit], actions[limit].Number
@@ -174,7 +174,7 @@ type Totals struct {
 
 // Totals includes the file that is being read.
 func (r *Reader) Totals() Totals {
-	l := r.Ledger
+	l := r.Catalog
 	gaps := r.gaps()
 	t := Totals{
 		Summary:     Summarise(l, l.Batches),

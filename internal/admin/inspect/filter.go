@@ -34,14 +34,14 @@ func Compile(p *plan.Plan, f Filter) catalog.Filter {
 		}
 	}
 	if f.File != "" {
-		filter.File = namesFile(p, f.File)
+		filter.File = fileMatcher(p, f.File)
 	}
 	return filter
 }
 
-// namesFile tells which input files a user means: by a path from the working directory
+// fileMatcher tells which input files a user means: by a path from the working directory
 // or from the workflow file, by where collect.after has put one, or by a name alone.
-func namesFile(p *plan.Plan, file string) func(name string) bool {
+func fileMatcher(p *plan.Plan, file string) func(name string) bool {
 	absolute, _ := filepath.Abs(file) // without it, names still match
 	dir, _ := filepath.Abs(p.Dir)
 	ending := file

@@ -58,8 +58,8 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 	all := batchGroups{groups: map[string]Group{}}
 	kept := map[uint64]batchGroups{}
 	strict := r.Plan.HasSensitive()
-	space, counting := room{items: 1}, false
-	for _, b := range r.Ledger.Batches {
+	budget, counting := pageBudget{items: 1}, false
+	for _, b := range r.Catalog.Batches {
 		if b.OpenRejects() == 0 && b.Waiting == 0 {
 			continue
 		}
@@ -69,10 +69,10 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 				open: b.OpenRejects(), groups: map[string]Group{}, next: catalog.Cursor{Batch: b.Number},
 			}
 		}
-		if these.next != (catalog.Cursor{}) && space.items > 0 {
+		if these.next != (catalog.Cursor{}) && budget.items > 0 {
 			filter := catalog.Filter{Batch: b.Number, Unsettled: true}
-			walk := catalog.Walk{From: these.next, Room: space.left}
-			if these.next, err = r.Ledger.Rejects(table).Walk(filter, walk, func(e *catalog.Listed) error {
+			walk := catalog.Walk{From: these.next, Room: budget.hasRoom}
+			if these.next, err = r.Catalog.Rejects(table).Walk(filter, walk, func(e *catalog.Listed) error {
 				these.add(Group{groupOf(e.Reason, strict), 1, e.Reason, b.Number})
 				return nil
 			}); err != nil {

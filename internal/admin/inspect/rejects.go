@@ -108,7 +108,7 @@ func duplicateOf(e *catalog.Listed) Duplicate {
 func (r *Reader) EachReject(ctx context.Context, f Filter, visit func(Reject) error) error {
 	table, err := r.view(ctx, r.Topics.Rejects())
 	if err == nil {
-		err = r.Ledger.Rejects(table).Each(Compile(r.Plan, f), func(e *catalog.Listed) error {
+		err = r.Catalog.Rejects(table).Each(Compile(r.Plan, f), func(e *catalog.Listed) error {
 			return visit(rejectOf(e))
 		})
 	}
@@ -120,8 +120,8 @@ func (r *Reader) EachReject(ctx context.Context, f Filter, visit func(Reject) er
 
 func (r *Reader) rejectedFiles(f Filter) (files []Reject) {
 	filter := Compile(r.Plan, f)
-	for _, name := range slices.Sorted(maps.Keys(r.Ledger.Rejected)) {
-		if file := r.Ledger.Rejected[name]; f.IDs == nil && f.Batch == 0 && filter.Picks(name, file.Reason) {
+	for _, name := range slices.Sorted(maps.Keys(r.Catalog.Rejected)) {
+		if file := r.Catalog.Rejected[name]; f.IDs == nil && f.Batch == 0 && filter.Picks(name, file.Reason) {
 			files = append(files, Reject{File: name, Line: file.Line, Reason: file.Reason, State: catalog.Open})
 		}
 	}
@@ -134,7 +134,7 @@ func (r *Reader) EachDuplicate(ctx context.Context, f Filter, visit func(Duplica
 	if err != nil {
 		return err
 	}
-	return r.Ledger.Duplicates(table).Each(Compile(r.Plan, f), func(e *catalog.Listed) error {
+	return r.Catalog.Duplicates(table).Each(Compile(r.Plan, f), func(e *catalog.Listed) error {
 		return visit(duplicateOf(e))
 	})
 }
@@ -164,7 +164,7 @@ type Duplicates struct {
 func (r *Reader) Rejects(ctx context.Context, p Page) (page Rejects, err error) {
 	table, err := r.view(ctx, r.Topics.Rejects())
 	if err == nil {
-		page.Rejects, page.Next, err = walk(r, r.Ledger.Rejects(table), p, func(e *catalog.Listed) RejectJSON { return ToJSON(rejectOf(e)) })
+		page.Rejects, page.Next, err = readPage(r, r.Catalog.Rejects(table), p, func(e *catalog.Listed) RejectJSON { return ToJSON(rejectOf(e)) })
 	}
 	return page, err
 }
@@ -188,7 +188,7 @@ func (r *Reader) RejectedFiles(p Page) Rejects {
 func (r *Reader) Duplicates(ctx context.Context, p Page) (page Duplicates, err error) {
 	table, err := r.view(ctx, r.Topics.Duplicates())
 	if err == nil {
-		page.Duplicates, page.Next, err = walk(r, r.Ledger.Duplicates(table), p, duplicateOf)
+		page.Duplicates, page.Next, err = readPage(r, r.Catalog.Duplicates(table), p, duplicateOf)
 	}
 	return page, err
 }
@@ -196,12 +196,12 @@ func (r *Reader) Duplicates(ctx context.Context, p Page) (page Duplicates, err e
 // ErrCursor is the error for a From that no page gave.
 var ErrCursor = errs.Newf(errs.ErrInvalid, "from: that is not the next of a page of this listing")
 
-func walk[T any](
+func readPage[T any](
 	r *Reader, listing catalog.Listing, p Page, convert func(*catalog.Listed) T,
 ) (items []T, next string, err error) {
-	space := room{items: p.Limit}
+	budget := pageBudget{items: p.Limit}
 	filter := Compile(r.Plan, p.Filter)
-	w := catalog.Walk{LatestFirst: p.LatestFirst, Room: space.left}
+	w := catalog.Walk{LatestFirst: p.LatestFirst, Room: budget.hasRoom}
 	if p.From != "" {
 		data, err := base64.RawURLEncoding.DecodeString(p.From)
 		if used, _ := binary.Decode(data, binary.BigEndian, &w.From); err != nil || used != len(data) {
@@ -211,7 +211,7 @@ func walk[T any](
 	var entries []*catalog.Listed
 	filter.Unsettled = !p.Settled
 	end, err := listing.Walk(filter, w, func(e *catalog.Listed) error {
-		space.take(len(e.Text()) + len(e.Raw))
+		budget.spend(len(e.Text()) + len(e.Raw))
 		entries = append(entries, e)
 		return nil
 	})

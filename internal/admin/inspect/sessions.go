@@ -62,7 +62,7 @@ type Cursors struct{ aead cipher.AEAD }
 
 // Cursors are the same on every node.
 func (r *Reader) Cursors() Cursors {
-	s := r.Ledger.Settings
+	s := r.Catalog.Settings
 	key := sha256.Sum256(fmt.Append(nil, "cursors ", s.WorkflowID, " ", s.Seed))
 	block, _ := aes.NewCipher(key[:])              // of a valid size
 	aead, _ := cipher.NewGCMWithRandomNonce(block) // for AES
@@ -101,7 +101,7 @@ type SessionSearch struct {
 func EachSession(
 	p *plan.Plan, table table.Ranger, s SessionSearch, visit func(Session) error,
 ) (next SessionCursor, err error) {
-	space := room{items: s.Limit}
+	budget := pageBudget{items: s.Limit}
 	for next = s.From; next.segment < len(p.Segments); next.segment++ {
 		spec := p.Segments[next.segment].Into
 		if spec == nil || spec.Rules == nil || len(s.Key) > len(spec.By) {
@@ -113,14 +113,14 @@ func EachSession(
 			search.By = wholeKey(s.Key, columns[:len(spec.By)])
 		}
 		if s.Limit > 0 && search.By == nil {
-			search.Room = space.left
+			search.Room = budget.hasRoom
 		}
 		keySpace := p.KeySpaces[plan.AggregateName(next.segment)]
 		next.key, err = aggregate.EachOpen(*spec, keySpace, table, search, func(open *aggregate.OpenSession) error {
 			if search.By == nil && !slices.EqualFunc(s.Key, open.Row[:len(s.Key)], func(text string, v record.Value) bool { return v.String() == text }) {
 				return nil
 			}
-			space.take(0)
+			budget.spend(0)
 			session := sessionOf(open, spec, columns)
 			session.Aggregate, session.Partition = next.segment+1, next.Partition
 			return visit(session)

@@ -40,13 +40,13 @@ type TracedOutput struct {
 // Trace traces a file, given by its path or its name.
 func (r *Reader) Trace(file string) (*Trace, error) {
 	t := &Trace{File: file, Inputs: []TracedInput{}, Outputs: []TracedOutput{}}
-	output, err := findOutput(r.Ledger, file)
+	output, err := findOutput(r.Catalog, file)
 	if err == nil && output != nil {
-		since := r.Ledger.Batch(output.Batch).Since
-		t.Outputs, t.Partial = append(t.Outputs, *output), r.Ledger.Batch(since) == nil
-		err = t.addInputs(r.Ledger, since, output.Batch, func(string) bool { return true })
+		since := r.Catalog.Batch(output.Batch).Since
+		t.Outputs, t.Partial = append(t.Outputs, *output), r.Catalog.Batch(since) == nil
+		err = t.addInputs(r.Catalog, since, output.Batch, func(string) bool { return true })
 	} else if err == nil {
-		err = t.follow(r.Ledger, namesFile(r.Plan, file))
+		err = t.follow(r.Catalog, fileMatcher(r.Plan, file))
 	}
 	if err == nil && len(t.Inputs)+len(t.Outputs) == 0 && t.Rejected == "" {
 		err = NotTraced(file)

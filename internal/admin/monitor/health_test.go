@@ -52,7 +52,7 @@ func TestTheStateFollowsWhatMoves(t *testing.T) {
 	pass(10, 0, 10)
 	pass(16, 0, 0)
 	expect("idle 0 []")
-	if got := h.Standing("w", now, 0).Moves; len(got) != 1 || fmt.Sprint(got[0].From, got[0].To, got[0].Partitions) != "ab[0 1]" {
+	if got := h.Standing("w", now, 0).Handovers; len(got) != 1 || fmt.Sprint(got[0].From, got[0].To, got[0].Partitions) != "ab[0 1]" {
 		t.Errorf("the moves are %v", got)
 	}
 	var processed float64

@@ -11,9 +11,9 @@ import (
 
 // How often a node looks at a workflow, and how much it remembers.
 const (
-	Interval  = 2 * time.Second
-	Span      = time.Hour
-	keptMoves = 100
+	Interval      = 2 * time.Second
+	Span          = time.Hour
+	keptHandovers = 100
 )
 
 // Observation is one look at a workflow.
@@ -24,30 +24,30 @@ type Observation struct {
 	Totals  inspect.Totals
 }
 
-// Move is partitions that a worker has taken over.
-type Move struct {
+// Handover is partitions that a worker has taken over.
+type Handover struct {
 	At         time.Time `json:"at"`
 	Partitions []int     `json:"partitions"`
 	From       string    `json:"from"`
 	To         string    `json:"to"`
 }
 
-type sample struct {
+type counters struct {
 	at                            time.Time
 	collected, processed, backlog int64
 }
 
 // History is what a node has seen of a workflow since it started. It is safe for concurrent use.
 type History struct {
-	mu       sync.Mutex
-	last     *Observation
-	failure  error // of the latest look
-	samples  []sample
-	movedAt  time.Time // when anything was last seen to move, or else the first look
-	flowing  bool      // which of those it is
-	waitedAt time.Time // when work was first seen waiting; zero if there is none
-	owners   []string  // the last that each partition had
-	moves    []Move
+	mu        sync.Mutex
+	last      *Observation
+	failure   error // of the latest look
+	samples   []counters
+	movedAt   time.Time // when anything was last seen to move, or else the first look
+	flowing   bool      // which of those it is
+	waitedAt  time.Time // when work was first seen waiting; zero if there is none
+	owners    []string  // the last that each partition had
+	handovers []Handover
 }
 
 // Fail notes that a look did not work.
@@ -73,14 +73,14 @@ func (h *History) Add(o Observation) {
 		h.waitedAt = o.At
 	}
 	h.last, h.failure = &o, nil
-	h.samples = append(h.samples, sample{o.At, o.Backlog.Collected, o.Backlog.Processed, o.Backlog.Records})
+	h.samples = append(h.samples, counters{o.At, o.Backlog.Collected, o.Backlog.Processed, o.Backlog.Records})
 	for o.At.Sub(h.samples[0].at) > Span {
 		h.samples = h.samples[1:]
 	}
-	h.noteMoves(o.At, o.Status.Owners())
+	h.noteHandovers(o.At, o.Status.Owners())
 }
 
-func (h *History) noteMoves(at time.Time, owners []string) {
+func (h *History) noteHandovers(at time.Time, owners []string) {
 	const sameRebalance = 10 * time.Second
 	if h.owners == nil {
 		h.owners = owners
@@ -94,14 +94,14 @@ func (h *History) noteMoves(at time.Time, owners []string) {
 		if from == "" {
 			continue
 		}
-		i := slices.IndexFunc(h.moves, func(m Move) bool {
+		i := slices.IndexFunc(h.handovers, func(m Handover) bool {
 			return m.From == from && m.To == to && at.Sub(m.At) < sameRebalance
 		})
 		if i < 0 {
-			h.moves = append([]Move{{At: at, From: from, To: to}}, h.moves[:min(len(h.moves), keptMoves-1)]...)
+			h.handovers = append([]Handover{{At: at, From: from, To: to}}, h.handovers[:min(len(h.handovers), keptHandovers-1)]...)
 			i = 0
 		}
-		h.moves[i].Partitions = slices.Sorted(slices.Values(append(slices.Clip(h.moves[i].Partitions), partition)))
+		h.handovers[i].Partitions = slices.Sorted(slices.Values(append(slices.Clip(h.handovers[i].Partitions), partition)))
 	}
 }
 
@@ -126,14 +126,14 @@ func (h *History) Points(span time.Duration) []Point {
 	defer h.mu.Unlock()
 	points, step := []Point{}, max(span/60, 5*Interval)
 	for end := len(h.samples) - 1; end > 0 && h.last.At.Sub(h.samples[end].at) < span; {
-		p, start := h.stretch(end, step)
+		p, start := h.pointEndingAt(end, step)
 		points, end = append(points, p), start
 	}
 	slices.Reverse(points)
 	return points
 }
 
-func (h *History) stretch(end int, length time.Duration) (p Point, start int) {
+func (h *History) pointEndingAt(end int, length time.Duration) (p Point, start int) {
 	last := h.samples[end]
 	p = Point{At: last.at, Backlog: last.backlog}
 	for start = end; start > 0 && last.at.Sub(h.samples[start].at) < length-Interval/2; start-- {

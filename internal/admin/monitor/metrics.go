@@ -57,12 +57,12 @@ var (
 		"partition")
 )
 
-type collector func() []Sample
+type workflowCollector func() []Sample
 
 // Describe sends nothing, as the set of metrics comes and goes with the partitions.
-func (collector) Describe(chan<- *prometheus.Desc) {}
+func (workflowCollector) Describe(chan<- *prometheus.Desc) {}
 
-func (c collector) Collect(out chan<- prometheus.Metric) {
+func (c workflowCollector) Collect(out chan<- prometheus.Metric) {
 	for _, s := range c() {
 		gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{s.Name}, labels...)...)
@@ -106,7 +106,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 // Handler serves the metrics. The queues may be nil.
 func Handler(samples func() []Sample, service *service.Service) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(samples), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(workflowCollector(samples), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if service != nil {
 		registry.MustRegister(queueCollector{service})
 	}

@@ -32,7 +32,7 @@ type claim struct {
 	At      time.Time   `json:"at"`
 }
 
-func summary(r *http.Request) string {
+func requestHash(r *http.Request) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(r.Method+" "+r.URL.RequestURI())))
 }
 
@@ -44,7 +44,7 @@ type signer struct {
 }
 
 func (s signer) RoundTrip(r *http.Request) (*http.Response, error) {
-	text, _ := json.Marshal(claim{s.me.Name, s.to.Key, summary(r), s.as, time.Now()}) // of plain fields
+	text, _ := json.Marshal(claim{s.me.Name, s.to.Key, requestHash(r), s.as, time.Now()}) // of plain fields
 	r = r.Clone(r.Context())
 	r.Header.Del("Cookie")
 	r.Header.Set("Authorization", scheme+base64.RawURLEncoding.EncodeToString(append(ed25519.Sign(s.me.private, text), text...)))
@@ -72,7 +72,7 @@ func (d *Directory) Identify(r *http.Request) (_ auth.Caller, node string, known
 	known = slices.ContainsFunc(d.Others(), func(n Node) bool {
 		return n.Name == c.From && len(n.Key) == ed25519.PublicKeySize && ed25519.Verify(n.Key, data[ed25519.SignatureSize:], data[:ed25519.SignatureSize])
 	})
-	if !known || !slices.Equal(c.To, d.joined.Load().Key) || c.Request != summary(r) || time.Since(c.At).Abs() > callLife {
+	if !known || !slices.Equal(c.To, d.joined.Load().Key) || c.Request != requestHash(r) || time.Since(c.At).Abs() > callLife {
 		return auth.Caller{}, "", false
 	}
 	return c.For, c.From, true

@@ -45,27 +45,27 @@ func comment(files fs.FS) (string, error) {
 	return fmt.Sprintf("%s, names %08x", label, sum.Sum32()), err
 }
 
-// Standing is how far a workflow had come.
-type Standing struct {
+// Checkpoint is how far a workflow had come.
+type Checkpoint struct {
 	Workflow string
 	history.State
 }
 
 // Moved reports whether it had moved to Kafka, so that this is how it stood then.
-func (s Standing) Moved() bool {
+func (s Checkpoint) Moved() bool {
 	move := s.Settings.Move
 	return move != nil && move.ToKafka && move.Copied
 }
 
 // Write copies a data folder to a new file.
-func Write(ctx context.Context, data, archive string) (_ []Standing, err error) {
+func Write(ctx context.Context, data, archive string) (_ []Checkpoint, err error) {
 	if _, err := os.Lstat(archive); err == nil {
 		return nil, errs.Newf(errs.ErrMistake, "%s is there already; give the backup a new name", archive)
 	}
 	if _, err := os.Stat(backend.EmbeddedDir(data)); err != nil {
 		return nil, fmt.Errorf("nothing has run with the data folder %s: %w; check --data", data, err)
 	}
-	log, err := openWhole(ctx, data)
+	log, err := openVerified(ctx, data)
 	if errors.Is(err, pebbledb.ErrInUse) {
 		return nil, fmt.Errorf("data folder %s %w; stop that for the time of the backup", data, pebbledb.ErrInUse)
 	} else if err != nil {
@@ -74,7 +74,7 @@ func Write(ctx context.Context, data, archive string) (_ []Standing, err error) 
 	// The copy is of hard links where it can be, so it takes no room.
 	stage := filepath.Join(data, "backing-up")
 	defer func() { err = errors.Join(err, os.RemoveAll(stage), log.Close()) }()
-	standings, err := betweenBatches(ctx, log)
+	checkpoints, err := readCheckpoints(ctx, log)
 	if err == nil {
 		err = emptyStage(stage)
 	}
@@ -87,18 +87,18 @@ func Write(ctx context.Context, data, archive string) (_ []Standing, err error) 
 	if err != nil {
 		return nil, err
 	}
-	return standings, pack(stage, archive)
+	return checkpoints, pack(stage, archive)
 }
 
-// openWhole opens the log of a data folder that has no damage anywhere.
-func openWhole(ctx context.Context, data string) (*embedded.Log, error) {
+// openVerified opens the log of a data folder that has no damage anywhere.
+func openVerified(ctx context.Context, data string) (*embedded.Log, error) {
 	if err := verify.Folder(ctx, data, nil); err != nil {
 		return nil, err
 	}
 	return embedded.Open(vfs.Default, backend.EmbeddedDir(data), 0)
 }
 
-func betweenBatches(ctx context.Context, log *embedded.Log) (standings []Standing, _ error) {
+func readCheckpoints(ctx context.Context, log *embedded.Log) (checkpoints []Checkpoint, _ error) {
 	topics, err := log.Topics(ctx, "")
 	if err != nil {
 		return nil, err
@@ -122,9 +122,9 @@ func betweenBatches(ctx context.Context, log *embedded.Log) (standings []Standin
 			return nil, fmt.Errorf("batch %d of %s is not finished; finish it with `weir run`, and then back up",
 				head.Published+1, parts[1])
 		}
-		standings = append(standings, Standing{parts[1], history.State{Settings: settings, Head: head}})
+		checkpoints = append(checkpoints, Checkpoint{parts[1], history.State{Settings: settings, Head: head}})
 	}
-	return standings, nil
+	return checkpoints, nil
 }
 
 // pack gives the archive its name only when it is whole.
@@ -152,7 +152,7 @@ func pack(dir, archive string) error {
 }
 
 // Restore makes a data folder from an archive. The folder must hold no log.
-func Restore(ctx context.Context, archive, data string) (_ []Standing, err error) {
+func Restore(ctx context.Context, archive, data string) (_ []Checkpoint, err error) {
 	if _, err := os.Lstat(backend.EmbeddedDir(data)); err == nil {
 		return nil, errs.Newf(errs.ErrMistake,
 			"data folder %s holds state, which a restore would lose; move it away, or give another --data", data)
@@ -180,7 +180,7 @@ func Restore(ctx context.Context, archive, data string) (_ []Standing, err error
 	if err != nil {
 		return nil, err
 	}
-	standings, err := betweenBatches(ctx, log)
+	checkpoints, err := readCheckpoints(ctx, log)
 	if err = errors.Join(err, log.Close()); err != nil {
 		return nil, err
 	}
@@ -190,7 +190,7 @@ func Restore(ctx context.Context, archive, data string) (_ []Standing, err error
 	}
 	err = os.Rename(backend.EmbeddedDir(stage), backend.EmbeddedDir(data))
 	_ = backend.Restrict(data) // the next run warns of a failure
-	return standings, errors.Join(err, fsutil.SyncDir(vfs.Default, data))
+	return checkpoints, errors.Join(err, fsutil.SyncDir(vfs.Default, data))
 }
 
 // emptyStage makes a folder in the data folder that only its owner can read.

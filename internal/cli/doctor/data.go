@@ -17,14 +17,14 @@ import (
 )
 
 // embeddedData reads the whole log, and the large messages of its jobs.
-func (e *exam) embeddedData(ctx context.Context, files []string) {
+func (e *examiner) embeddedData(ctx context.Context, files []string) {
 	err := verify.Folder(ctx, e.Data, e.repository(files))
 	e.damaged = errors.Is(err, pebbledb.ErrDamaged)
 	e.noteContents(e.Data, err)
 }
 
 // repository returns nil unless there are valid queue files. Their mistakes are reported with the queues.
-func (e *exam) repository(files []string) *payload.Repository {
+func (e *examiner) repository(files []string) *payload.Repository {
 	files = slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !profiles.IsQueueFile(file) })
 	if len(files) == 0 {
 		return nil
@@ -41,7 +41,7 @@ func (e *exam) repository(files []string) *payload.Repository {
 }
 
 // spools reads the parts of a Kafka node's data folder that are no cache.
-func (e *exam) spools() {
+func (e *examiner) spools() {
 	entries, _ := os.ReadDir(e.Data) // the folder has a finding of its own
 	for _, entry := range entries {
 		if !strings.HasSuffix(entry.Name(), "-spool") {
@@ -59,12 +59,12 @@ func (e *exam) spools() {
 	}
 }
 
-func (e *exam) noteContents(dir string, err error) {
+func (e *examiner) noteContents(dir string, err error) {
 	switch subject := "contents of " + dir; {
 	case errors.Is(err, pebbledb.ErrEmpty):
 	case errors.Is(err, pebbledb.ErrInUse):
 		e.report(Finding{Warning, subject, "were not checked, as another process has the folder"})
 	default:
-		e.note(subject, "are whole", err)
+		e.check(subject, "are whole", err)
 	}
 }

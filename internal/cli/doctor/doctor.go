@@ -42,7 +42,7 @@ type Finding struct {
 // Somebody is waiting for the answer, so brokers get less time than in a run.
 const patience = 5 * time.Second
 
-type exam struct {
+type examiner struct {
 	backend.Options
 	report  func(Finding)
 	cluster *kafka.Log // nil when embedded, or out of reach
@@ -51,9 +51,9 @@ type exam struct {
 
 // Examine checks workflow files and queue files, and reports each finding as it comes.
 func Examine(ctx context.Context, o backend.Options, files []string, report func(Finding)) error {
-	e := &exam{Options: backend.WithDefaults(o, filepath.Dir(files[0])), report: report}
+	e := &examiner{Options: backend.WithDefaults(o, filepath.Dir(files[0])), report: report}
 	e.Logger, e.Kafka.Timeout = zap.NewNop(), cmp.Or(e.Kafka.Timeout, patience)
-	e.note("data folder "+e.Data, "can be written", advise(sink.Probe(ctx, nil, e.Data), "give this user the folder, or pass another --data"))
+	e.check("data folder "+e.Data, "can be written", advise(sink.Probe(ctx, nil, e.Data), "give this user the folder, or pass another --data"))
 	if !backend.OnKafka(e.Options) {
 		e.embeddedData(ctx, files)
 		e.files(ctx, files)
@@ -71,13 +71,13 @@ func Examine(ctx context.Context, o backend.Options, files []string, report func
 		return err
 	}
 	if err != nil && e.cluster == nil {
-		e.note("brokers", "", err)
+		e.check("brokers", "", err)
 		e.files(ctx, files)
 	}
 	return ctx.Err()
 }
 
-func (e *exam) files(ctx context.Context, files []string) {
+func (e *examiner) files(ctx context.Context, files []string) {
 	var queueFiles []string
 	for _, file := range files {
 		if profiles.IsQueueFile(file) {
@@ -91,13 +91,13 @@ func (e *exam) files(ctx context.Context, files []string) {
 	}
 }
 
-// note reports a problem if there is an error, and else that all is well.
-func (e *exam) note(subject, well string, err error) (ok bool) {
+// check reports a problem if there is an error, and else that all is well.
+func (e *examiner) check(subject, well string, err error) (ok bool) {
 	e.noteAilments(subject, well, kafka.Ailments{}, err)
 	return err == nil
 }
 
-func (e *exam) noteAilments(subject, well string, a kafka.Ailments, err error) {
+func (e *examiner) noteAilments(subject, well string, a kafka.Ailments, err error) {
 	if err != nil {
 		a.Problems = append(a.Problems, err.Error())
 	}

@@ -15,9 +15,9 @@ import (
 )
 
 // queues reads the files together, as a schedule may name another file's queue. It calls no handler.
-func (e *exam) queues(ctx context.Context, files []string) {
+func (e *examiner) queues(ctx context.Context, files []string) {
 	config, err := profiles.LoadQueues(files...)
-	if !e.note(strings.Join(files, ", "), "has valid queues", err) {
+	if !e.check(strings.Join(files, ", "), "has valid queues", err) {
 		return
 	}
 	if e.cluster != nil {
@@ -35,7 +35,7 @@ func (e *exam) queues(ctx context.Context, files []string) {
 			program = fsutil.Absolute(profiles.Resolve(h.Dir, program))
 		}
 		_, err := exec.LookPath(program)
-		e.note("handler "+name, "can be run", advise(err, "install it, or make it executable"))
+		e.check("handler "+name, "can be run", advise(err, "install it, or make it executable"))
 	}
 	if !config.Large.Off {
 		place := config.Large.Folder

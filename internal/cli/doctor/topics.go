@@ -16,12 +16,12 @@ import (
 )
 
 // topics checks the rights to names that start with base, and those of the expected topics that exist.
-func (e *exam) topics(ctx context.Context, base string, expected func(existing map[string]int) []txlog.Topic) {
+func (e *examiner) topics(ctx context.Context, base string, expected func(existing map[string]int) []txlog.Topic) {
 	ailments, err := e.cluster.ExamineRights(ctx, base, e.Node.SessionTimeout)
 	e.noteAilments("permissions", "all that a run needs on "+base+"*", ailments, err)
 	existing, err := e.cluster.Topics(ctx, base)
 	if err != nil {
-		e.note("topics "+base+"*", "", err)
+		e.check("topics "+base+"*", "", err)
 		return
 	}
 	sound := 0
@@ -43,7 +43,7 @@ func (e *exam) topics(ctx context.Context, base string, expected func(existing m
 }
 
 // foreignTopic checks a topic to read, or with the start of the names that keep the progress, one to write.
-func (e *exam) foreignTopic(ctx context.Context, subject string, r *profiles.Remote, progress string) {
+func (e *examiner) foreignTopic(ctx context.Context, subject string, r *profiles.Remote, progress string) {
 	cluster := e.cluster
 	explain := func(err error) error { return err }
 	switch {
@@ -54,7 +54,7 @@ func (e *exam) foreignTopic(ctx context.Context, subject string, r *profiles.Rem
 		explain = client.ExplainKafka
 		var err error
 		if cluster, err = kafka.Open(ctx, config); err != nil {
-			e.note(subject, "", explain(err))
+			e.check(subject, "", explain(err))
 			return
 		}
 		defer func() { _ = cluster.Close() }() // it has no cache
@@ -63,7 +63,7 @@ func (e *exam) foreignTopic(ctx context.Context, subject string, r *profiles.Rem
 			e.noteAilments(subject, "", ailments, explain(err))
 		}
 	case !backend.OnKafka(e.Options):
-		e.note(subject, "", errors.New("the address names no brokers; write kafka://HOST:PORT/"+r.Path+", or pass --brokers"))
+		e.check(subject, "", errors.New("the address names no brokers; write kafka://HOST:PORT/"+r.Path+", or pass --brokers"))
 		return
 	case cluster == nil:
 		return
@@ -80,5 +80,5 @@ func (e *exam) foreignTopic(ctx context.Context, subject string, r *profiles.Rem
 	} else if lacks != nil {
 		err = fmt.Errorf("grant this user %s on the topic", strings.Join(lacks, " and "))
 	}
-	e.note(subject, well, explain(err))
+	e.check(subject, well, explain(err))
 }

@@ -17,7 +17,7 @@ import (
 	"example.com/weir/profiles"
 )
 
-func (e *exam) workflow(ctx context.Context, file string) {
+func (e *examiner) workflow(ctx context.Context, file string) {
 	w, err := node.Load(file)
 	if err == nil {
 		err = w.CheckReferences()
@@ -26,7 +26,7 @@ func (e *exam) workflow(ctx context.Context, file string) {
 	if err == nil {
 		p, err = plan.Load(file)
 	}
-	if !e.note(file, "is a valid workflow", err) {
+	if !e.check(file, "is a valid workflow", err) {
 		return
 	}
 	if e.cluster != nil {
@@ -44,7 +44,7 @@ func (e *exam) workflow(ctx context.Context, file string) {
 	}
 }
 
-func (e *exam) state(ctx context.Context, w *node.Workflow, p *plan.Plan) {
+func (e *examiner) state(ctx context.Context, w *node.Workflow, p *plan.Plan) {
 	subject := "state of " + p.Name
 	switch _, err := w.Status(ctx, node.Options{Options: e.Options}); {
 	case errors.Is(err, pebbledb.ErrInUse):
@@ -52,22 +52,22 @@ func (e *exam) state(ctx context.Context, w *node.Workflow, p *plan.Plan) {
 	case errors.Is(err, backend.ErrNeverRan):
 		e.noState(ctx, subject, w)
 	default:
-		e.note(subject, "suits the file", w.CheckState(ctx, node.Options{Options: e.Options}))
+		e.check(subject, "suits the file", w.CheckState(ctx, node.Options{Options: e.Options}))
 	}
 }
 
 // noState looks for signs that the state is somewhere else.
-func (e *exam) noState(ctx context.Context, subject string, w *node.Workflow) {
+func (e *examiner) noState(ctx context.Context, subject string, w *node.Workflow) {
 	refusal := w.CheckState(ctx, node.Options{Options: e.Options})
 	if _, err := os.Stat(backend.EmbeddedDir(e.Data)); err == nil && e.cluster != nil && refusal == nil {
 		e.report(Finding{Warning, subject, "there is none on Kafka; if it has run embedded, carry the data folder's over " +
 			"with `weir rescale WORKFLOW PARTITIONS --from-embedded`, or check --data, --brokers and --topic-prefix"})
 		return
 	}
-	e.note(subject, "there is none yet", refusal)
+	e.check(subject, "there is none yet", refusal)
 }
 
-func (e *exam) workflowTopics(ctx context.Context, p *plan.Plan) {
+func (e *examiner) workflowTopics(ctx context.Context, p *plan.Plan) {
 	first := plan.TopicsOf(e.Kafka.TopicPrefix, p.Name)
 	e.topics(ctx, first.Base, func(existing map[string]int) []txlog.Topic {
 		current, _ := first.Current(existing)
@@ -85,7 +85,7 @@ func (e *exam) workflowTopics(ctx context.Context, p *plan.Plan) {
 	}
 }
 
-func (e *exam) source(ctx context.Context, p *plan.Plan) {
+func (e *examiner) source(ctx context.Context, p *plan.Plan) {
 	subject := "source " + p.Collect.From
 	switch r := p.Collect.Remote; {
 	case p.Collect.Topic != nil:
@@ -109,10 +109,10 @@ func (e *exam) source(ctx context.Context, p *plan.Plan) {
 		}
 		err = advise(err, "let this user read it")
 	}
-	e.note(subject, fmt.Sprintf("files found: %d", len(entries)), err)
+	e.check(subject, fmt.Sprintf("files found: %d", len(entries)), err)
 }
 
-func (e *exam) destination(ctx context.Context, p *plan.Plan, to *profiles.Forward) {
+func (e *examiner) destination(ctx context.Context, p *plan.Plan, to *profiles.Forward) {
 	switch subject := "destination " + to.To; {
 	case to.Topic != nil || to.Jobs != nil: // in the log
 	case to.IsKafka():
@@ -122,10 +122,10 @@ func (e *exam) destination(ctx context.Context, p *plan.Plan, to *profiles.Forwa
 	}
 }
 
-func (e *exam) folder(ctx context.Context, subject string, server *profiles.Remote, dir string) {
+func (e *examiner) folder(ctx context.Context, subject string, server *profiles.Remote, dir string) {
 	err := sink.Probe(ctx, server, dir)
 	if server == nil || server.SFTP != nil {
 		err = advise(err, "Weir must be able to write, rename and delete there")
 	}
-	e.note(subject, "can be written", err)
+	e.check(subject, "can be written", err)
 }

@@ -32,7 +32,7 @@ func (w *Workflow) Adopt(ctx context.Context, o Options, note string) (adoption 
 func (w *Workflow) withAnyLedger(
 	ctx context.Context, o Options, use func(context.Context, *collector.Collector) error,
 ) error {
-	return withSite(ctx, w.options(o), roleAdopter, false, func(s *site) error {
+	return withRuntime(ctx, w.options(o), roleAdopter, false, func(s *runtime) error {
 		d, err := s.deployAsWritten(ctx, w)
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func (w *Workflow) withAnyLedger(
 	})
 }
 
-func (s *served) Adopt(ctx context.Context, by, note string) (adoption history.Adoption, err error) {
+func (s *apiWorkflow) Adopt(ctx context.Context, by, note string) (adoption history.Adoption, err error) {
 	err = s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) (err error) {
 		adoption, err = c.Adopt(ctx, by, note)
 		return err
@@ -58,7 +58,7 @@ func (w *Workflow) checkNoState(ctx context.Context, o Options) error {
 }
 
 // checkHistory comes before the collector's first batch, and lets the node's partitions start.
-func (p *part) checkHistory(ctx context.Context, collector *collector.Collector) error {
+func (p *runner) checkHistory(ctx context.Context, collector *collector.Collector) error {
 	// The operator has decided on what was there at the start, and not on what appears later.
 	afresh := p.StartAfresh && !p.checked.isOpen()
 	if err := collector.CheckHistory(ctx, afresh, service.LocalUser()); err != nil {
@@ -69,7 +69,7 @@ func (p *part) checkHistory(ctx context.Context, collector *collector.Collector)
 }
 
 // awaitHistory keeps partitions from finishing a batch that the destination shows was published.
-func (p *part) awaitHistory(ctx context.Context) error {
+func (p *runner) awaitHistory(ctx context.Context) error {
 	if !p.onKafka() {
 		return p.checked.wait(ctx)
 	}

@@ -20,9 +20,9 @@ import (
 // safe, but makes it start again from its last commit.
 const shortestTendWait, longestTendWait = 2 * time.Second, time.Minute
 
-// tendLedger lets the worker with partition 0 do what a collector would, when none
+// runFallbackCollector lets the worker with partition 0 do what a collector would, when none
 // does: take in reports, publish manifests, and issue the batches for timeouts.
-func (p *part) tendLedger(ctx context.Context) error {
+func (p *runner) runFallbackCollector(ctx context.Context) error {
 	since := time.Now()
 	backoff := retry.Backoff{Shortest: shortestTendWait, Longest: longestTendWait}
 	for seen := uint64(0); retry.Sleep(ctx, backlogInterval) == nil; {
@@ -47,7 +47,7 @@ func (p *part) tendLedger(ctx context.Context) error {
 	return nil
 }
 
-func (p *part) tendOnce(ctx context.Context) error {
+func (p *runner) tendOnce(ctx context.Context) error {
 	collector, err := collector.Open(ctx, p.deployment.collectConfig())
 	if err != nil {
 		return err

@@ -20,9 +20,9 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-// served is a part as its node's server sees it. No request touches the log once it is closed.
-type served struct {
-	part     *part
+// apiWorkflow is a part as its node's server sees it. No request touches the log once it is closed.
+type apiWorkflow struct {
+	part     *runner
 	workflow *Workflow
 	since    time.Time
 	history  monitor.History
@@ -36,8 +36,8 @@ type served struct {
 	inUse sync.RWMutex
 }
 
-func newServed(p *part, w *Workflow) *served {
-	s := &served{
+func newAPIWorkflow(p *runner, w *Workflow) *apiWorkflow {
+	s := &apiWorkflow{
 		part:     p,
 		workflow: w,
 		since:    time.Now(),
@@ -53,7 +53,7 @@ func newServed(p *part, w *Workflow) *served {
 	return s
 }
 
-func (s *served) close() {
+func (s *apiWorkflow) close() {
 	s.end()
 	s.inUse.Lock()
 	defer s.inUse.Unlock()
@@ -61,7 +61,7 @@ func (s *served) close() {
 	s.inbox.Close()
 }
 
-func (s *served) while(ctx context.Context, do func(context.Context) error) error {
+func (s *apiWorkflow) while(ctx context.Context, do func(context.Context) error) error {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	if s.life.Err() != nil {
@@ -76,10 +76,10 @@ func (s *served) while(ctx context.Context, do func(context.Context) error) erro
 	return httpapi.ErrStopped
 }
 
-func (s *served) Plan() *plan.Plan                          { return s.part.plan }
-func (s *served) Points(span time.Duration) []monitor.Point { return s.history.Points(span) }
+func (s *apiWorkflow) Plan() *plan.Plan                          { return s.part.plan }
+func (s *apiWorkflow) Points(span time.Duration) []monitor.Point { return s.history.Points(span) }
 
-func (s *served) Standing() monitor.Standing {
+func (s *apiWorkflow) Standing() monitor.Standing {
 	p := s.part
 	for s.history.Last() == nil && time.Since(s.since) < time.Second { // a node that has just started is about to know
 		time.Sleep(10 * time.Millisecond)
@@ -90,7 +90,7 @@ func (s *served) Standing() monitor.Standing {
 }
 
 // watch looks at the workflow again and again, until ctx ends.
-func (s *served) watch(ctx context.Context) {
+func (s *apiWorkflow) watch(ctx context.Context) {
 	// The first looks come sooner, as the workflow's topics may be just about to appear.
 	backoff := retry.Backoff{Shortest: monitor.Interval / 20, Longest: monitor.Interval}
 	for retry.Sleep(ctx, backoff.Next()) == nil {
@@ -102,7 +102,7 @@ func (s *served) watch(ctx context.Context) {
 	}
 }
 
-func (s *served) look(ctx context.Context) error {
+func (s *apiWorkflow) look(ctx context.Context) error {
 	p, o := s.part, monitor.Observation{}
 	b := p.backlog.Load()
 	if b == nil {
@@ -129,7 +129,7 @@ func (s *served) look(ctx context.Context) error {
 	})
 }
 
-func (s *served) Inspect(ctx context.Context, look func(context.Context, *inspect.Reader) error) error {
+func (s *apiWorkflow) Inspect(ctx context.Context, look func(context.Context, *inspect.Reader) error) error {
 	return s.while(ctx, func(ctx context.Context) error {
 		select {
 		case r := <-s.reader:
@@ -144,7 +144,7 @@ func (s *served) Inspect(ctx context.Context, look func(context.Context, *inspec
 	})
 }
 
-func (s *served) State(ctx context.Context, partition int, look func(table.Ranger) error) error {
+func (s *apiWorkflow) State(ctx context.Context, partition int, look func(table.Ranger) error) error {
 	p := s.part
 	return s.while(ctx, func(ctx context.Context) error {
 		work := p.sample().Work
@@ -155,7 +155,7 @@ func (s *served) State(ctx context.Context, partition int, look func(table.Range
 	})
 }
 
-func (s *served) Post(ctx context.Context, key, extension string, content []byte) (receipt upload.Receipt, err error) {
+func (s *apiWorkflow) Post(ctx context.Context, key, extension string, content []byte) (receipt upload.Receipt, err error) {
 	err = s.while(ctx, func(ctx context.Context) error {
 		post, err := collector.NewPost(ctx, s.part.deployment.collectConfig(), key, extension, content)
 		if err == nil {
@@ -166,23 +166,25 @@ func (s *served) Post(ctx context.Context, key, extension string, content []byte
 	return receipt, err
 }
 
-func (s *served) Flush(ctx context.Context) (inspect.Summary, error) { return s.issue(ctx, flushing()) }
+func (s *apiWorkflow) Flush(ctx context.Context) (inspect.Summary, error) {
+	return s.issue(ctx, flushing())
+}
 
-func (s *served) Replay(ctx context.Context, r *collector.Request) (inspect.Summary, error) {
+func (s *apiWorkflow) Replay(ctx context.Context, r *collector.Request) (inspect.Summary, error) {
 	return s.issue(ctx, replaying(r))
 }
 
-func (s *served) Correct(ctx context.Context, r *collector.Request, texts map[string][]byte) error {
+func (s *apiWorkflow) Correct(ctx context.Context, r *collector.Request, texts map[string][]byte) error {
 	return s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) error {
 		return c.Correct(ctx, r, texts)
 	})
 }
 
-func (s *served) WriteOff(ctx context.Context, r *collector.Request) error {
+func (s *apiWorkflow) WriteOff(ctx context.Context, r *collector.Request) error {
 	return s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) error { return c.WriteOff(ctx, r) })
 }
 
-func (s *served) issue(ctx context.Context, c *collection) (inspect.Summary, error) {
+func (s *apiWorkflow) issue(ctx context.Context, c *collection) (inspect.Summary, error) {
 	err := s.operate(ctx, c.runWith, func(ctx context.Context, o Options) error {
 		_, err := s.workflow.issue(ctx, o, c)
 		return err
@@ -190,13 +192,13 @@ func (s *served) issue(ctx context.Context, c *collection) (inspect.Summary, err
 	return c.summary, err
 }
 
-func (s *served) withLedger(ctx context.Context, use func(context.Context, *collector.Collector) error) error {
+func (s *apiWorkflow) withLedger(ctx context.Context, use func(context.Context, *collector.Collector) error) error {
 	return s.operate(ctx, use, func(ctx context.Context, o Options) error { return s.workflow.withLedger(ctx, o, use) })
 }
 
 // operate hands work to this node's watching collector. On Kafka a node that has
 // none takes the ledger for a while, as a command does.
-func (s *served) operate(
+func (s *apiWorkflow) operate(
 	ctx context.Context, here func(context.Context, *collector.Collector) error, apart func(context.Context, Options) error,
 ) error {
 	p := s.part
@@ -207,7 +209,7 @@ func (s *served) operate(
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		for e := (errand{ctx, here, make(chan error, 1)}); !p.onKafka() || p.collecting.Load(); {
+		for e := (operatorRequest{ctx, here, make(chan error, 1)}); !p.onKafka() || p.collecting.Load(); {
 			select {
 			case p.errands <- e:
 				if err := <-e.done; !errors.Is(err, txlog.ErrLost) { // the same work does nothing twice

@@ -41,8 +41,8 @@ const (
 
 func (r role) makesLog() bool { return r == roleRun || r == roleServer || r == roleAdopter }
 
-// site is a process's open log, and what its workflows share.
-type site struct {
+// runtime is a process's open log, and what its workflows share.
+type runtime struct {
 	Options
 	log     txlog.Log
 	kafka   *kafka.Log // the same as log, or nil if that is embedded
@@ -54,8 +54,8 @@ type site struct {
 	seesOutput bool
 }
 
-func newSite(o Options, h *backend.Backend) *site {
-	s := &site{
+func newRuntime(o Options, h *backend.Backend) *runtime {
+	s := &runtime{
 		Options: o,
 		host:    h,
 		log:     h.Log,
@@ -69,10 +69,10 @@ func newSite(o Options, h *backend.Backend) *site {
 	return s
 }
 
-func (s *site) onKafka() bool { return s.kafka != nil }
+func (s *runtime) onKafka() bool { return s.kafka != nil }
 
-// withSite is host.With. Only some roles make an embedded log where there is none.
-func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*site) error) error {
+// withRuntime is host.With. Only some roles make an embedded log where there is none.
+func withRuntime(ctx context.Context, o Options, r role, lasting bool, use func(*runtime) error) error {
 	if _, err := os.Stat(backend.EmbeddedDir(o.Data)); errors.Is(err, fs.ErrNotExist) && !r.makesLog() && !backend.OnKafka(o.Options) {
 		return fmt.Errorf("%w: there is no %s", backend.ErrNeverRan, backend.EmbeddedDir(o.Data))
 	}
@@ -80,7 +80,7 @@ func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*si
 		return err
 	}
 	return backend.With(ctx, o.Options, string(r), lasting, func(h *backend.Backend) error {
-		s := newSite(o, h)
+		s := newRuntime(o, h)
 		s.seesOutput = !s.onKafka() || r == roleRun || r == roleServer || r == roleWorker
 		err := use(s)
 		return errors.Join(err, s.feeders.close())
@@ -89,13 +89,13 @@ func withSite(ctx context.Context, o Options, r role, lasting bool, use func(*si
 
 // deployment is a workflow's topics at a site.
 type deployment struct {
-	*site
+	*runtime
 	plan   *plan.Plan // with the topics' partition count
 	topics plan.Topics
 }
 
 // find returns the workflow as it is deployed, or host.ErrNeverRan.
-func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
+func (s *runtime) find(ctx context.Context, w *Workflow) (*deployment, error) {
 	first := plan.TopicsOf(s.host.TopicPrefix(), w.Name())
 	existing, err := s.log.Topics(ctx, first.Base)
 	if err != nil {
@@ -126,7 +126,7 @@ func (s *site) find(ctx context.Context, w *Workflow) (*deployment, error) {
 }
 
 // deploy finds the workflow, and creates the topics that it lacks.
-func (s *site) deploy(ctx context.Context, w *Workflow) (*deployment, error) {
+func (s *runtime) deploy(ctx context.Context, w *Workflow) (*deployment, error) {
 	d, err := s.find(ctx, w)
 	if err != nil && !errors.Is(err, backend.ErrNeverRan) {
 		return nil, err
@@ -140,7 +140,7 @@ func (s *site) deploy(ctx context.Context, w *Workflow) (*deployment, error) {
 }
 
 // deployAsWritten also refuses a partition count that the file does not know of.
-func (s *site) deployAsWritten(ctx context.Context, w *Workflow) (*deployment, error) {
+func (s *runtime) deployAsWritten(ctx context.Context, w *Workflow) (*deployment, error) {
 	d, err := s.deploy(ctx, w)
 	if err != nil {
 		return d, err

@@ -33,8 +33,8 @@ type serverFlags struct {
 	EnqueueToken  string `group:"Server" help:"Or one that can only add jobs. Prefer the variable." placeholder:"SECRET"`
 }
 
-// api calls a server, or the same routes within this process.
-type api struct {
+// apiClient calls a server, or the same routes within this process.
+type apiClient struct {
 	httpapi.Local
 	client *http.Client
 	queues *service.Service // nil unless it is within this process
@@ -48,8 +48,8 @@ func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	return recorder.Result(), nil
 }
 
-func (f serverFlags) named() *api {
-	return &api{
+func (f serverFlags) named() *apiClient {
+	return &apiClient{
 		Local: httpapi.Local{
 			URL: strings.TrimSuffix(f.Server, "/"), Token: cmp.Or(f.AdminToken, f.ObserverToken, f.EnqueueToken),
 		},
@@ -57,8 +57,8 @@ func (f serverFlags) named() *api {
 	}
 }
 
-// orHolder calls direct, and if a server turns out to have the embedded data folder, calls through instead.
-func orHolder(ctx context.Context, o backend.Options, direct func() error, through func(*api) error) error {
+// directOrThroughServer calls direct, and if a server turns out to have the embedded data folder, calls through instead.
+func directOrThroughServer(ctx context.Context, o backend.Options, direct func() error, through func(*apiClient) error) error {
 	// Another command may have the folder for a moment, or a server may be starting.
 	for began := time.Now(); ; {
 		err := direct()
@@ -66,7 +66,7 @@ func orHolder(ctx context.Context, o backend.Options, direct func() error, throu
 			return err
 		}
 		if local, missing := httpapi.FindLocal(o.Data); missing == nil {
-			return through(&api{Local: local, client: &http.Client{Transport: rpc.Pinned(local.Pin)}})
+			return through(&apiClient{Local: local, client: &http.Client{Transport: rpc.Pinned(local.Pin)}})
 		}
 		if time.Since(began) > 10*time.Second || retry.Sleep(ctx, 50*time.Millisecond) != nil {
 			return err
@@ -76,7 +76,7 @@ func orHolder(ctx context.Context, o backend.Options, direct func() error, throu
 
 // withAPI calls use with the server that is named, or the one that has the data folder, or else with the log itself.
 func withAPI(
-	ctx context.Context, f serverFlags, o backend.Options, queueFile string, use func(context.Context, *api) error,
+	ctx context.Context, f serverFlags, o backend.Options, queueFile string, use func(context.Context, *apiClient) error,
 ) error {
 	if f.Server != "" {
 		return use(ctx, f.named())
@@ -96,24 +96,24 @@ func withAPI(
 		return err
 	}
 	o = service.Options()
-	return orHolder(ctx, o, func() error {
+	return directOrThroughServer(ctx, o, func() error {
 		return backend.With(ctx, o, "operator", false, func(h *backend.Backend) error {
 			return service.With(ctx, h, func(ctx context.Context) error {
 				token := httpapi.LocalToken()
 				handler := httpapi.Handler(httpapi.Config{
 					Guard: &auth.Guard{Tokens: []auth.Token{token}}, Queues: service, Logger: zap.NewNop(),
 				})
-				return use(ctx, &api{
+				return use(ctx, &apiClient{
 					httpapi.Local{URL: "http://weir", Token: string(token.Secret)},
 					&http.Client{Transport: inProcess{handler}}, service,
 				})
 			})
 		})
-	}, func(a *api) error { return use(ctx, a) })
+	}, func(a *apiClient) error { return use(ctx, a) })
 }
 
 // open makes a call, and returns the body of a success. A body of bytes goes as it is.
-func (a *api) open(ctx context.Context, method, path string, body any) (_ *http.Response, err error) {
+func (a *apiClient) open(ctx context.Context, method, path string, body any) (_ *http.Response, err error) {
 	text, isText := body.([]byte)
 	if body != nil && !isText {
 		var buffer bytes.Buffer
@@ -140,7 +140,7 @@ func (a *api) open(ctx context.Context, method, path string, body any) (_ *http.
 	return nil, err
 }
 
-func (a *api) call(ctx context.Context, method, path string, body, into any) error {
+func (a *apiClient) call(ctx context.Context, method, path string, body, into any) error {
 	response, err := a.open(ctx, method, path, body)
 	if err != nil {
 		return err

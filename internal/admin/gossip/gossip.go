@@ -179,8 +179,8 @@ func (g *Gossip) Stop() {
 	_ = g.list.Shutdown()
 }
 
-// rumour is a node's state and its age, since nodes' clocks need not agree.
-type rumour struct {
+// agedNode is a node's state and its age, since nodes' clocks need not agree.
+type agedNode struct {
 	Node
 	Age time.Duration `json:"age"`
 }
@@ -188,21 +188,21 @@ type rumour struct {
 type delegate struct{ *Gossip }
 
 func (d delegate) LocalState(bool) []byte {
-	var rumours []rumour
+	var nodes []agedNode
 	for _, node := range d.Nodes() {
-		rumours = append(rumours, rumour{node, time.Since(node.AsOf)})
+		nodes = append(nodes, agedNode{node, time.Since(node.AsOf)})
 	}
-	return gossipFormat.Marshal(rumours)
+	return gossipFormat.Marshal(nodes)
 }
 
 func (d delegate) MergeRemoteState(data []byte, _ bool) {
-	var rumours []rumour
-	if gossipFormat.Unmarshal(data, &rumours) != nil {
+	var nodes []agedNode
+	if gossipFormat.Unmarshal(data, &nodes) != nil {
 		return
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, r := range rumours {
+	for _, r := range nodes {
 		// Each hop adds a little, so that a rumour going round cannot stay young.
 		r.AsOf = time.Now().Add(-r.Age - 50*time.Millisecond)
 		if r.AsOf.After(d.heard[r.Name].AsOf) {

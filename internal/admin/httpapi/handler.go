@@ -87,7 +87,7 @@ func Handler(c Config) http.Handler {
 	for _, r := range append(c.routes(), c.otherRoutes()...) {
 		mux.Handle(r.pattern, c.handle(r))
 	}
-	return protect(mux)
+	return withBrowserProtection(mux)
 }
 
 // routes are those of the API.
@@ -115,8 +115,8 @@ func (c Config) otherRoutes() []route {
 	}
 }
 
-// protect sets the headers that every response has, and refuses what another site makes a browser send.
-func protect(next http.Handler) http.Handler {
+// withBrowserProtection sets the headers that every response has, and refuses what another site makes a browser send.
+func withBrowserProtection(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range map[string]string{
@@ -164,7 +164,7 @@ func (c Config) handle(route route) http.HandlerFunc {
 			}
 		}
 		if err != nil {
-			call.status, value = explain(err)
+			call.status, value = refusalFor(err)
 		}
 		if r.Method != http.MethodGet && r.Method != http.MethodHead && call.Name != "" && route.pattern != "/" {
 			c.logChange(call)

@@ -25,20 +25,20 @@ const (
 	meetInterval    = 3 * time.Second
 )
 
-// part is a node's part in one deployment.
-type part struct {
+// runner is a node's part in one deployment.
+type runner struct {
 	*deployment
 	node       *node
 	workers    atomic.Pointer[rebalance.Member]
 	collecting atomic.Bool
 	failures   *failures
 	backlog    atomic.Pointer[backlog.Backlog]
-	served     *served
-	checked    gate        // opens once the collector has checked the state against the destination
-	errands    chan errand // for its watching collector
+	served     *apiWorkflow
+	checked    gate                 // opens once the collector has checked the state against the destination
+	errands    chan operatorRequest // for its watching collector
 }
 
-func (p *part) member(config rebalance.Config) *rebalance.Member {
+func (p *runner) member(config rebalance.Config) *rebalance.Member {
 	config.Coordinator = p.host.Coordinator
 	config.Instance = p.host.NodeName
 	config.Logger = p.Logger
@@ -50,7 +50,7 @@ func (p *part) member(config rebalance.Config) *rebalance.Member {
 }
 
 // joinWorkers processes this node's share of the partitions until ctx ends.
-func (p *part) joinWorkers(ctx context.Context) error {
+func (p *runner) joinWorkers(ctx context.Context) error {
 	config := rebalance.Config{
 		Group: p.topics.Workers(), Table: p.topics.State(), Partitions: p.partitions(), Standbys: p.Node.Standbys,
 		Partition: func(number int) rebalance.Work { return p.partition(number) },
@@ -65,7 +65,7 @@ func (p *part) joinWorkers(ctx context.Context) error {
 
 // joinCollectors calls work whenever this node is the active collector. The
 // ledger is a group's only partition, so the others keep it warm.
-func (p *part) joinCollectors(ctx context.Context, work func(context.Context) error) error {
+func (p *runner) joinCollectors(ctx context.Context, work func(context.Context) error) error {
 	return p.member(rebalance.Config{
 		Group: p.topics.Collectors(), Table: p.topics.Catalog(), Streams: []string{p.topics.Reports()}, Partitions: 1,
 		Partition: func(int) rebalance.Work { return rebalance.WorkFunc(work) },
@@ -74,7 +74,7 @@ func (p *part) joinCollectors(ctx context.Context, work func(context.Context) er
 
 // collectConfig shows the wait for output by the backlog. The collector counts
 // finished partitions, which all come at the very end.
-func (p *part) collectConfig() collector.Config {
+func (p *runner) collectConfig() collector.Config {
 	config := p.deployment.collectConfig()
 	if p.Progress == nil {
 		return config
@@ -94,7 +94,7 @@ func (p *part) collectConfig() collector.Config {
 var errSuperseded = errors.New("a rescale has replaced the topics")
 
 // observe keeps the backlog and the gossip current. It fails only with errSuperseded.
-func (p *part) observe(ctx context.Context) error {
+func (p *runner) observe(ctx context.Context) error {
 	if !p.onKafka() && p.Server.Listen == "" && p.Progress == nil {
 		<-ctx.Done()
 		return nil
@@ -125,7 +125,7 @@ func (p *part) observe(ctx context.Context) error {
 	})
 }
 
-func (p *part) followBacklog(ctx context.Context) error {
+func (p *runner) followBacklog(ctx context.Context) error {
 	view, err := p.log.View(ctx, p.topics.Backlog(), 0)
 	if err != nil {
 		return err
@@ -162,7 +162,7 @@ func reachable(peers []rebalance.Peer) (addresses []string) {
 	return addresses
 }
 
-func (p *part) sample() monitor.Sample {
+func (p *runner) sample() monitor.Sample {
 	s := monitor.Sample{
 		Work: gossip.Work{Name: p.plan.Name, Collecting: p.collecting.Load()}, Backlog: p.backlog.Load(),
 	}

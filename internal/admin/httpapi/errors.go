@@ -53,8 +53,8 @@ var statuses = []struct {
 	{txlog.ErrLost, http.StatusServiceUnavailable},
 }
 
-// explain returns the status and the body of the response to a request that failed.
-func explain(err error) (int, Refusal) {
+// refusalFor returns the status and the body of the response to a request that failed.
+func refusalFor(err error) (int, Refusal) {
 	if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
 		return http.StatusRequestEntityTooLarge, Refusal{
 			"the request is over the limit of " + humanize.Bytes(uint64(tooLarge.Limit)),

@@ -40,7 +40,7 @@ func (n *node) listen(ctx context.Context, use func(context.Context) error) erro
 		local := httpapi.LocalToken()
 		guard.Tokens = append(guard.Tokens, local)
 		n.server, err = httpapi.Listen(n.Server.Listen, n.Server.ListenCert, n.Server.ListenKey, httpapi.Config{
-			Guard: guard, Logouts: n.logouts, Node: servedNode{n}, Peers: &n.peers,
+			Guard: guard, Logouts: n.logouts, Node: apiNode{n}, Peers: &n.peers,
 			Queues: n.queues, Metrics: monitor.Handler(n.samples, n.queues), Logger: n.Logger,
 		})
 		if err != nil {
@@ -100,7 +100,7 @@ func (n *node) advertised(gossip *gossip.Gossip) string {
 }
 
 // joinPeers lists this node's API on the brokers. That also brings together in gossip the nodes that share no workflow.
-func (n *node) joinPeers(ctx context.Context, s *site) {
+func (n *node) joinPeers(ctx context.Context, s *runtime) {
 	gossip := n.gossip.Load()
 	self := rpc.Node{
 		Name: s.host.NodeName, Role: string(n.role), URL: n.advertised(gossip), Pin: n.local.Pin, Workflows: n.names,
@@ -122,16 +122,16 @@ func (n *node) joinPeers(ctx context.Context, s *site) {
 	})
 }
 
-// servedNode is a node as its server sees it.
-type servedNode struct{ *node }
+// apiNode is a node as its server sees it.
+type apiNode struct{ *node }
 
-func (n servedNode) Name() string        { return n.self().Name }
-func (n servedNode) Ready() bool         { return n.ready.Load() }
-func (n servedNode) Workflows() []string { return n.names }
+func (n apiNode) Name() string        { return n.self().Name }
+func (n apiNode) Ready() bool         { return n.ready.Load() }
+func (n apiNode) Workflows() []string { return n.names }
 
-func (n servedNode) Heard() []gossip.Node { return n.heard() }
+func (n apiNode) Heard() []gossip.Node { return n.heard() }
 
-func (n servedNode) Workflow(name string) httpapi.Workflow {
+func (n apiNode) Workflow(name string) httpapi.Workflow {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if p := n.parts[name]; p != nil {

@@ -24,15 +24,15 @@ func notFound(format string, args ...any) error {
 
 // Reader reads one workflow, for one goroutine at a time.
 type Reader struct {
-	Plan   *plan.Plan // with what feeders have marked sensitive
-	Topics plan.Topics
-	Ledger *catalog.Catalog // as of the last Refresh
+	Plan    *plan.Plan // with what feeders have marked sensitive
+	Topics  plan.Topics
+	Catalog *catalog.Catalog // as of the last Refresh
 
-	inherited []string // those marks
-	log       txlog.Log
-	views     map[string]txlog.View // kept open, since on Kafka a new one replays its topic
-	wholeAt   time.Time             // when the ledger was last read whole
-	groups    map[uint64]batchGroups
+	inherited  []string // those marks
+	log        txlog.Log
+	views      map[string]txlog.View // kept open, since on Kafka a new one replays its topic
+	fullReadAt time.Time             // when the ledger was last read whole
+	groups     map[uint64]batchGroups
 }
 
 // NewReader returns a Reader that needs a Refresh.
@@ -47,14 +47,14 @@ func (r *Reader) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if time.Since(r.wholeAt) > expiryLag {
-		r.Ledger, r.wholeAt = nil, time.Now()
+	if time.Since(r.fullReadAt) > expiryLag {
+		r.Catalog, r.fullReadAt = nil, time.Now()
 	}
-	if r.Ledger, err = catalog.Read(table, r.Ledger); err != nil {
-		r.Ledger = nil
+	if r.Catalog, err = catalog.Read(table, r.Catalog); err != nil {
+		r.Catalog = nil
 		return err
 	}
-	if marked := r.Ledger.Head.Sensitive; !slices.Equal(marked, r.inherited) {
+	if marked := r.Catalog.Head.Sensitive; !slices.Equal(marked, r.inherited) {
 		r.Plan, r.inherited, r.groups = r.Plan.WithSensitive(marked), slices.Clone(marked), nil
 	}
 	return nil
@@ -82,15 +82,15 @@ func (r *Reader) Close() {
 	clear(r.views)
 }
 
-// room limits a page to some items, and in size and time.
-type room struct {
+// pageBudget limits a page to some items, and in size and time.
+type pageBudget struct {
 	items, entries, bytes int
 	began                 time.Time
 }
 
-func (r *room) take(bytes int) { r.items, r.bytes = r.items-1, r.bytes+bytes }
+func (r *pageBudget) spend(bytes int) { r.items, r.bytes = r.items-1, r.bytes+bytes }
 
-func (r *room) left() bool {
+func (r *pageBudget) hasRoom() bool {
 	const entriesPerLook = 1024 // at the clock
 	r.entries++
 	if r.entries == 1 {
