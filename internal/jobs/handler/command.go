@@ -20,12 +20,16 @@ const (
 	tailBytes = 1500
 )
 
+// command is a handler that runs a program.
 type command struct{ *profiles.Handler }
 
+// run gives the program the job's arguments as its input, and turns its exit status into an outcome.
 func (c command) run(ctx context.Context, job *machine.Job) error {
 	var stdout, stderr tail
 	cmd := exec.CommandContext(ctx, c.Exec[0], c.Exec[1:]...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, bytes.NewReader(job.Args), &stdout, &stderr
+	cmd.Dir = c.Dir
+	cmd.Stdin = bytes.NewReader(job.Args)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.Env = c.environment(cmd.Environ(), job)
 	cmd.WaitDelay = killDelay
 	err := runInGroup(cmd)

@@ -51,8 +51,8 @@ func runInGroup(cmd *exec.Cmd) error {
 	return cmd.Wait()
 }
 
-// signal also reaches the group that a command such as `timeout` makes for itself.
-// Either group may be empty, which is no error.
+// signal sends a signal to the group, and to the one that a command such as `timeout` makes for
+// itself. Either may be empty, which is no error.
 func (g *group) signal(cmd *exec.Cmd, signal syscall.Signal) {
 	if cmd.Process != nil {
 		_ = syscall.Kill(-cmd.Process.Pid, signal)

@@ -23,6 +23,7 @@ import (
 	"example.com/weir/profiles"
 )
 
+// store is where a Repository keeps its objects. get fills data, whose length is that of the object.
 type store interface {
 	put(ctx context.Context, name string, data []byte) error
 	get(ctx context.Context, name string, data []byte) error
@@ -30,14 +31,15 @@ type store interface {
 	list(ctx context.Context, prefix string) ([]string, error)
 }
 
-// Repository is safe for concurrent use.
+// Repository holds large messages. It is safe for concurrent use.
 type Repository struct{ store store }
 
 // New returns the repository that the settings name, or else the one in a folder.
 func New(settings profiles.LargeMessages, defaultFolder string) (*Repository, error) {
 	if r := settings.Remote; r != nil {
-		client, err := client.NewS3(r.S3)
-		return &Repository{bucket{client, strings.TrimLeft(path.Join("/", r.Path, settings.BasePath)+"/", "/")}}, err
+		s3, err := client.NewS3(r.S3)
+		prefix := strings.TrimLeft(path.Join("/", r.Path, settings.BasePath)+"/", "/")
+		return &Repository{bucket{s3, prefix}}, err
 	}
 	return &Repository{folder(filepath.Join(cmp.Or(settings.Folder, defaultFolder), settings.BasePath))}, nil
 }
@@ -49,13 +51,15 @@ func explain(err error) error {
 	return nil
 }
 
-// Put stores data under a new name. The owner tells apart the logs that share a repository.
+// Put stores data under a new name, which is OWNER-MILLISECONDS-RANDOM. The owner tells apart the logs
+// that share a repository, and the time lets orphans be swept.
 func (r *Repository) Put(ctx context.Context, owner string, data []byte) (machine.Large, error) {
 	name := fmt.Sprintf("%s-%d-%s", owner, time.Now().UnixMilli(), rand.Text())
-	return machine.Large{Name: name, Bytes: int64(len(data)), Hash: xxh3.Hash(data)}, explain(r.store.put(ctx, name, data))
+	large := machine.Large{Name: name, Bytes: int64(len(data)), Hash: xxh3.Hash(data)}
+	return large, explain(r.store.put(ctx, name, data))
 }
 
-// Get returns what was stored.
+// Get returns what was stored, and fails if that is missing or has changed.
 func (r *Repository) Get(ctx context.Context, large machine.Large) ([]byte, error) {
 	data := make([]byte, large.Bytes)
 	err := r.store.get(ctx, large.Name, data)
@@ -80,7 +84,8 @@ func (r *Repository) Older(ctx context.Context, owner string, age time.Duration)
 	names, err := r.store.list(ctx, owner+"-")
 	for _, name := range names {
 		stamp, _, _ := strings.Cut(strings.TrimPrefix(name, owner+"-"), "-")
-		if millis, notOurs := strconv.ParseInt(stamp, 10, 64); notOurs == nil && time.Since(time.UnixMilli(millis)) > age {
+		millis, notOurs := strconv.ParseInt(stamp, 10, 64)
+		if notOurs == nil && time.Since(time.UnixMilli(millis)) > age {
 			old = append(old, name)
 		}
 	}

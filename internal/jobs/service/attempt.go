@@ -12,12 +12,13 @@ import (
 	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/handler"
 	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // A handler that has not returned this long after it was told to is left behind.
 const abandonAfter = 3 * time.Second
 
-// Why an attempt is cut short. Only the first costs it.
+// Why an attempt is cut short. Only a timeout counts against the job.
 var (
 	errTimedOut = errors.New("timed out")
 	errStopping = errors.New("the worker is stopping")
@@ -26,6 +27,7 @@ var (
 
 var errGoexit = errors.New("the handler ended its goroutine")
 
+// attempt is a job that was leased to this worker.
 type attempt struct {
 	*machine.Attempt
 	partition int
@@ -36,6 +38,7 @@ type attempt struct {
 	renewed, cutShort time.Time
 }
 
+// attempts are all that a worker has under way.
 type attempts struct {
 	mu           sync.Mutex
 	running      map[uint64]*attempt // by token
@@ -44,11 +47,12 @@ type attempts struct {
 	stopping     bool
 }
 
-// start runs jobs whose leases, taken at some time, are committed.
+// start runs jobs whose leases are committed. at is when they were leased. If that is a whole term
+// ago, or the worker is stopping, it gives them back.
 func (w *worker) start(partition int, leased []*machine.Attempt, at time.Time) {
 	w.attempts.mu.Lock()
 	defer w.attempts.mu.Unlock()
-	if w.stopping || w.lapsed(at) {
+	if w.attempts.stopping || w.lapsed(at) {
 		w.giveBack(partition, leased)
 		return
 	}
@@ -56,16 +60,18 @@ func (w *worker) start(partition int, leased []*machine.Attempt, at time.Time) {
 		a := &attempt{Attempt: one, partition: partition, renewed: at}
 		ctx, cancel := context.WithCancelCause(context.Background())
 		a.ctx, a.stopTimer = context.WithTimeoutCause(ctx, w.Timeout, errTimedOut)
-		a.cancel, w.running[a.Token] = cancel, a
-		w.starting = append(w.starting, a)
+		a.cancel = cancel
+		w.attempts.running[a.Token] = a
+		w.attempts.starting = append(w.attempts.starting, a)
 	}
 	w.addThread()
 }
 
-// addThread sees to it that a job never waits for another to end. It needs attempts.mu.
+// addThread starts a goroutine if an attempt is waiting for one, so that no job waits for another to
+// end. It needs attempts.mu.
 func (w *worker) addThread() {
-	if len(w.starting) > 0 && !w.threadComing {
-		w.threadComing = true
+	if len(w.attempts.starting) > 0 && !w.attempts.threadComing {
+		w.attempts.threadComing = true
 		go w.thread()
 	}
 }
@@ -74,16 +80,20 @@ func (w *worker) addThread() {
 // goroutines, which would otherwise spend longer on growing their stacks than on the jobs.
 func (w *worker) thread() {
 	w.attempts.mu.Lock()
-	for w.threadComing = false; len(w.starting) > 0; w.attempts.mu.Lock() {
-		a := w.starting[0]
-		w.starting[0], w.starting = nil, w.starting[1:]
+	w.attempts.threadComing = false
+	for len(w.attempts.starting) > 0 {
+		a := w.attempts.starting[0]
+		w.attempts.starting[0] = nil
+		w.attempts.starting = w.attempts.starting[1:]
 		w.addThread()
 		w.attempts.mu.Unlock()
 		w.try(a)
+		w.attempts.mu.Lock()
 	}
 	w.attempts.mu.Unlock()
 }
 
+// try runs an attempt and reports its result, even if the handler panics or ends its goroutine.
 func (w *worker) try(a *attempt) {
 	err := errGoexit
 	defer func() {
@@ -96,8 +106,10 @@ func (w *worker) try(a *attempt) {
 	err = w.run(a.ctx, &a.Job)
 }
 
+// lapsed reports whether a lease that was last renewed at some time may have been given to another worker.
 func (w *worker) lapsed(renewed time.Time) bool { return w.term > 0 && time.Since(renewed) >= w.term }
 
+// giveBack returns leased jobs that have not started, at no cost to their attempts, and frees their threads.
 func (w *worker) giveBack(partition int, leased []*machine.Attempt) {
 	for _, a := range leased {
 		w.report(partition, machine.Result{Token: a.Token, Outcome: machine.Returned})
@@ -105,12 +117,13 @@ func (w *worker) giveBack(partition int, leased []*machine.Attempt) {
 	w.threads.release(len(leased))
 }
 
+// run fetches a job's arguments, through the repository and its loader if need be, and calls its handler.
 func (w *worker) run(ctx context.Context, job *machine.Job) (err error) {
 	s := w.conn.Service
 	job.Handler = cmp.Or(w.Handler, job.Handler)
 	run := s.find(job.Handler, false).Handler
 	if run == nil {
-		return fmt.Errorf("%s has no handler named %q", w.conn.NodeName, job.Handler)
+		return fmt.Errorf("%s has no handler named %q", w.conn.nodeName, job.Handler)
 	}
 	if job.Large.Name != "" {
 		if job.Args, err = s.repository.Get(ctx, job.Large); err != nil {
@@ -120,7 +133,7 @@ func (w *worker) run(ctx context.Context, job *machine.Job) (err error) {
 	if job.Loader != "" {
 		load := s.find(job.Loader, true).Loader
 		if load == nil {
-			return fmt.Errorf("%s has no loader named %q", w.conn.NodeName, job.Loader)
+			return fmt.Errorf("%s has no loader named %q", w.conn.nodeName, job.Loader)
 		}
 		if job.Args, err = load(ctx, job.Args); err != nil {
 			return fmt.Errorf("loader %s: %w", job.Loader, err)
@@ -135,8 +148,8 @@ func (w *worker) run(ctx context.Context, job *machine.Job) (err error) {
 // finish reports an attempt and frees its thread, the first time that it is called.
 func (w *worker) finish(a *attempt, err error) {
 	w.attempts.mu.Lock()
-	first := w.running[a.Token] != nil
-	delete(w.running, a.Token)
+	first := w.attempts.running[a.Token] != nil
+	delete(w.attempts.running, a.Token)
 	w.attempts.mu.Unlock()
 	if !first {
 		return
@@ -153,13 +166,13 @@ func (w *worker) finish(a *attempt, err error) {
 	w.threads.release(1)
 }
 
-// watchAttempts stops the jobs that may be started elsewhere, and gives up on those that hang.
+// watchAttempts cancels the attempts whose leases have lapsed, and gives up on those that do not end when cancelled.
 func (w *worker) watchAttempts(ctx context.Context) {
 	for retry.Sleep(ctx, longestSleep) == nil {
 		w.applyControls()
 		var hung []*attempt
 		w.attempts.mu.Lock()
-		for _, a := range w.running {
+		for _, a := range w.attempts.running {
 			if w.lapsed(a.renewed) {
 				a.cancel(errLapsed)
 			}
@@ -176,20 +189,56 @@ func (w *worker) watchAttempts(ctx context.Context) {
 	}
 }
 
-// drain starts no more jobs, and returns when none is running.
+// drain starts no more jobs, gives those that run their stop_grace, and then cancels them. It returns
+// when none is running.
 func (w *worker) drain() {
 	w.threads.change(func() { w.threads.stopped = true })
 	await := func(patience time.Duration) {
-		for began := time.Now(); time.Since(began) < patience && w.threads.busy(w.Threads) && retry.Sleep(w.conn.life, 5*time.Millisecond) == nil; {
-			continue
+		for began := time.Now(); time.Since(began) < patience && w.threads.busy(w.Threads); {
+			if retry.Sleep(w.conn.life, 5*time.Millisecond) != nil {
+				return
+			}
 		}
 	}
 	await(w.StopGrace)
 	w.attempts.mu.Lock()
-	w.stopping = true
-	for _, a := range w.running {
+	w.attempts.stopping = true
+	for _, a := range w.attempts.running {
 		a.cancel(errStopping)
 	}
 	w.attempts.mu.Unlock()
 	await(2 * abandonAfter)
+}
+
+// renewLeases renews the leases of running jobs until ctx ends. It counts one as renewed from before
+// the log took the renewal, so the worker always gives it up before the partition's owner takes it
+// back.
+func (w *worker) renewLeases(ctx context.Context) {
+	for w.term > 0 && retry.Sleep(ctx, w.term/8) == nil {
+		var due []*attempt
+		began := time.Now()
+		tokens := map[int][]uint64{}
+		w.attempts.mu.Lock()
+		for _, a := range w.attempts.running {
+			if began.Sub(a.renewed) >= w.term/8 {
+				due = append(due, a)
+				tokens[a.partition] = append(tokens[a.partition], a.Token)
+			}
+		}
+		w.attempts.mu.Unlock()
+		var txn txlog.Txn
+		for partition, renew := range tokens {
+			txn.Messages = append(txn.Messages, w.message(partition, &machine.Command{Renew: renew}))
+		}
+		if len(due) == 0 || w.conn.log.Send(ctx, &txn) != nil {
+			continue
+		}
+		w.attempts.mu.Lock()
+		for _, a := range due {
+			if !w.lapsed(a.renewed) {
+				a.renewed = began
+			}
+		}
+		w.attempts.mu.Unlock()
+	}
 }

@@ -26,7 +26,7 @@ const (
 	deletingPrefix = table.ControlDeleting
 )
 
-// Control says that something was set, by whom and why.
+// Control is an entry in the control table, such as a pause. It says who set it, when and why.
 type Control struct {
 	By   string    `json:"by,omitempty"`
 	At   time.Time `json:"at"`
@@ -43,52 +43,63 @@ func (m controls) has(key string) bool {
 	return ok
 }
 
+// find returns a copy of a control, or nil if it is not set.
+func (m controls) find(key string) *Control {
+	if control, ok := m[key]; ok {
+		return &control
+	}
+	return nil
+}
+
+// controlView is a connection's copy of the control table.
 type controlView struct {
 	view    chan txlog.View // taken while in use
 	current atomic.Pointer[controls]
 }
 
-func (c *controlView) controls() controls {
-	if m := c.current.Load(); m != nil {
+// controls returns the control table as it was last read.
+func (conn *connection) controls() controls {
+	if m := conn.controlView.current.Load(); m != nil {
 		return *m
 	}
 	return nil
 }
 
-func (conn *connection) controlTable() string { return conn.topicBase + "control" }
+func (conn *connection) controlTable() string { return conn.topicBase + controlName }
 
+// openControls creates the control table if need be, reads it, and keeps the copy current.
 func (conn *connection) openControls(ctx context.Context) error {
-	if err := conn.Log.Create(ctx, 1, txlog.Topic{Name: conn.controlTable(), Table: true}); err != nil {
+	if err := conn.log.Create(ctx, 1, txlog.Topic{Name: conn.controlTable(), Table: true}); err != nil {
 		return err
 	}
-	view, err := conn.Log.View(ctx, conn.controlTable(), 0)
+	view, err := conn.log.View(ctx, conn.controlTable(), 0)
 	if err != nil {
 		return err
 	}
-	conn.view = make(chan txlog.View, 1)
-	conn.view <- view
+	conn.controlView.view = make(chan txlog.View, 1)
+	conn.controlView.view <- view
 	conn.spawn(conn.pollControls)
 	return conn.readControls(ctx)
 }
 
-// pollControls takes in what other processes set, until the link ends.
+// pollControls takes in what other processes set, until the connection ends.
 func (conn *connection) pollControls() {
-	ticks := time.Tick(conn.Coordinator.PollInterval()) // which with 0 never come
+	ticks := time.Tick(conn.coordinator.PollInterval()) // nil for an interval of 0, so none comes
 	for {
 		select {
 		case <-ticks:
 		case <-conn.life.Done():
 			return
 		}
-		if err := conn.readControls(conn.life); err != nil && conn.Coordinator.CacheDamaged() {
+		if err := conn.readControls(conn.life); err != nil && conn.coordinator.CacheDamaged() {
 			conn.fail(err)
 		}
 	}
 }
 
 func (conn *connection) closeControls() {
-	if conn.view != nil {
-		(<-conn.view).Close()
+	if conn.controlView.view != nil {
+		(<-conn.controlView.view).Close()
 	}
 }
 
@@ -98,8 +109,8 @@ func (conn *connection) readControls(ctx context.Context) error {
 	defer stop()
 	var view txlog.View
 	select {
-	case view = <-conn.view:
-		defer func() { conn.view <- view }()
+	case view = <-conn.controlView.view:
+		defer func() { conn.controlView.view <- view }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -107,42 +118,33 @@ func (conn *connection) readControls(ctx context.Context) error {
 	err := view.Refresh(ctx)
 	if err == nil {
 		err = view.Scan(nil, func(key, value []byte) error {
-			var mark Control
-			err := controlFormat.Unmarshal(value, &mark)
-			m[string(key)] = mark
+			var control Control
+			err := controlFormat.Unmarshal(value, &control)
+			m[string(key)] = control
 			return err
 		})
 	}
 	if err == nil {
-		conn.current.Store(&m)
+		conn.controlView.current.Store(&m)
 		conn.eachQueue((*queue).applyControls)
 	}
 	return err
 }
 
-// within returns a context that also ends with the link.
-func (conn *connection) within(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(conn.life, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
-	}
-}
-
 // setControls sets some keys, or with nil clears them, and returns when all nodes that are
 // in touch with the log have had time to see that.
-func (conn *connection) setControls(ctx context.Context, mark *Control, keys ...string) error {
+func (conn *connection) setControls(ctx context.Context, control *Control, keys ...string) error {
+	var value []byte
+	if control != nil {
+		value = controlFormat.Marshal(control)
+	}
 	var txn txlog.Txn
 	for _, key := range keys {
-		txn.Insert(conn.controlTable(), []byte(key), nil)
-		if mark != nil {
-			txn.Writes[len(txn.Writes)-1].Value = controlFormat.Marshal(mark)
-		}
+		txn.Insert(conn.controlTable(), []byte(key), value)
 	}
 	err := conn.send(ctx, &txn)
 	if err == nil {
-		err = retry.Sleep(ctx, 2*conn.Coordinator.PollInterval())
+		err = retry.Sleep(ctx, 2*conn.coordinator.PollInterval())
 	}
 	if err != nil {
 		return err
@@ -151,11 +153,12 @@ func (conn *connection) setControls(ctx context.Context, mark *Control, keys ...
 }
 
 func (conn *connection) newControl(by, text string) *Control {
-	return &Control{by, conn.Now().UTC(), text}
+	return &Control{by, conn.now().UTC(), text}
 }
 
-// repositoryOwner names this log in the repository. Should two be made at once, the
-// loser's orphans are never swept, which is all that it is for.
+// repositoryOwner returns the name that this log's large messages start with, which it makes on first
+// use. The name serves only to sweep orphans, so if two nodes make one at once, all that is lost is
+// the sweep of the loser's.
 func (conn *connection) repositoryOwner(ctx context.Context) (name string, err error) {
 	if !conn.controls().has(ownerKey) {
 		err = conn.setControls(ctx, conn.newControl("", rand.Text()[:10]), ownerKey)

@@ -29,7 +29,7 @@ func (s *Service) Change(ctx context.Context, name, changes, by string) error {
 		}
 		settings, err := profiles.MergeSettings(name, q.definition.Text, changes)
 		if err != nil {
-			return "", errs.Newf(errs.ErrInvalid, "%w", err)
+			return "", errs.Mark(err, errs.ErrInvalid)
 		}
 		return settings, nil
 	})
@@ -74,14 +74,15 @@ func (s *Service) define(
 	return err
 }
 
-// checkSettings takes the queue's partition count, or 0 if it has no topics yet.
+// checkSettings refuses settings that are invalid, or that would change a queue's partition count,
+// which is 0 if it has no topics yet.
 func (s *Service) checkSettings(name, settings string, partitions int) error {
 	if len(settings) > maxSettingsBytes {
 		return errs.Newf(errs.ErrTooLarge, "a queue's settings can have %d bytes", maxSettingsBytes)
 	}
 	wanted, err := s.config.Define(name, settings)
 	if err != nil {
-		return errs.Newf(errs.ErrInvalid, "%w", err)
+		return errs.Mark(err, errs.ErrInvalid)
 	}
 	if partitions > 0 && partitions != wanted.Partitions {
 		return errs.Newf(errs.ErrConflict, "queue %s keeps the partitions that it began with; give it partitions: %d",

@@ -12,11 +12,11 @@ import (
 
 // Feed adds jobs to a queue in the commits of someone who owns a partition.
 type Feed struct {
-	queue *queue
-	packer
+	queue    *queue
+	messages packer
 }
 
-// Feed returns one for a queue, for one goroutine.
+// Feed returns a Feed to a queue. It is for one goroutine.
 func (s *Service) Feed(ctx context.Context, name string) (*Feed, error) {
 	conn, err := s.connected(ctx)
 	if err != nil {
@@ -31,7 +31,11 @@ func (f *Feed) Add(ctx context.Context, txn *txlog.Txn, j machine.Job) error {
 	conn := f.queue.conn
 	err := conn.admit(f.queue.Queue, &j)
 	if errors.Is(err, errs.ErrInvalid) {
-		j.ID, j.Key, j.Locks, j.RunAt, j.FinishedAt = machine.NewID(), "", false, time.Time{}, conn.Now()
+		j.ID = machine.NewID()
+		j.Key = ""
+		j.Locks = false
+		j.RunAt = time.Time{}
+		j.FinishedAt = conn.now()
 		j.Failures = []machine.Failure{{At: j.FinishedAt, Error: err.Error()}}
 		err = nil
 	}
@@ -39,48 +43,10 @@ func (f *Feed) Add(ctx context.Context, txn *txlog.Txn, j machine.Job) error {
 		err = conn.offload(ctx, &j)
 	}
 	if err == nil {
-		f.add(txn, f.queue, j)
+		f.messages.add(txn, f.queue, j)
 	}
 	return err
 }
 
-const messageBytes = 256 << 10
-
-// packer puts jobs into few messages.
-type packer struct{ open map[destination]*openMessage }
-
-type destination struct {
-	queue     *queue
-	partition int
-}
-
-type openMessage struct {
-	machine.Command
-	size int
-}
-
-func (g *packer) add(txn *txlog.Txn, q *queue, j machine.Job) {
-	to := destination{q, q.address.Of(&j)}
-	if g.open == nil {
-		g.open = map[destination]*openMessage{}
-	}
-	if g.open[to] == nil {
-		g.open[to] = &openMessage{}
-	}
-	m := g.open[to]
-	m.Jobs, m.size = append(m.Jobs, j), m.size+200+len(j.Args)
-	if m.size >= messageBytes {
-		txn.Messages = append(txn.Messages, q.message(to.partition, &m.Command))
-		m.Jobs, m.size = m.Jobs[:0], 0
-	}
-}
-
-// Flush adds the messages that are not yet full.
-func (g *packer) Flush(txn *txlog.Txn) {
-	for to, m := range g.open {
-		if len(m.Jobs) > 0 {
-			txn.Messages = append(txn.Messages, to.queue.message(to.partition, &m.Command))
-		}
-	}
-	clear(g.open)
-}
+// Flush moves to txn the jobs that Add has held back.
+func (f *Feed) Flush(txn *txlog.Txn) { f.messages.flush(txn) }

@@ -23,13 +23,13 @@ func (conn *connection) offload(ctx context.Context, j *machine.Job) error {
 		return err
 	}
 	if j.Large, err = conn.repository.Put(ctx, owner, j.Args); err != nil {
-		return errs.Newf(errs.ErrUnavailable, "%w", err)
+		return errs.Mark(err, errs.ErrUnavailable)
 	}
 	j.Args = nil
 	return nil
 }
 
-// discard removes names from the repository. What it misses is swept later.
+// discard removes large messages that no job needs any more, in the background. What it misses is swept later.
 func (conn *connection) discard(names []string) {
 	if len(names) == 0 {
 		return
@@ -39,14 +39,15 @@ func (conn *connection) discard(names []string) {
 		defer stop()
 		for _, name := range names {
 			if err := conn.repository.Remove(ctx, name); err != nil {
-				conn.Logger.Warn("a large message is left for a later sweep", zap.Error(err))
+				conn.logger.Warn("a large message is left for a later sweep", zap.Error(err))
 				return
 			}
 		}
 	})
 }
 
-// sweep removes orphans, for as long as this node has the standard queue's first partition.
+// sweep now and then removes the large messages that no job refers to, until ctx ends. Only the node
+// with the standard queue's first partition does so.
 func (conn *connection) sweep(ctx context.Context) {
 	age := conn.config.Large.OrphanAge
 	for wait := time.Second; retry.Sleep(ctx, wait) == nil; {
@@ -60,10 +61,11 @@ func (conn *connection) sweep(ctx context.Context) {
 	}
 }
 
+// sweepOnce removes the large messages over some age that no job refers to.
 func (conn *connection) sweepOnce(ctx context.Context, age time.Duration) (err error) {
 	defer func() {
 		if err != nil && ctx.Err() == nil {
-			conn.Logger.Warn("cannot sweep large messages", zap.Error(err))
+			conn.logger.Warn("cannot sweep large messages", zap.Error(err))
 		}
 	}()
 	old, err := conn.repository.Older(ctx, conn.controls()[ownerKey].Text, age)
@@ -86,7 +88,8 @@ func (conn *connection) sweepOnce(ctx context.Context, age time.Duration) (err e
 	return nil
 }
 
-// unneeded asks every queue that has topics, and fails unless all answer.
+// unneeded returns those of some large messages that no job refers to. It asks every queue that has
+// topics, and fails unless all answer.
 func (conn *connection) unneeded(ctx context.Context, names []string) ([]string, error) {
 	deployed, err := conn.partitionCounts(ctx)
 	if err != nil {

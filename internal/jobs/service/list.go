@@ -8,7 +8,6 @@ import (
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
-	"example.com/weir/profiles"
 )
 
 // MaxListed is the most jobs in one page.
@@ -31,7 +30,7 @@ func (s *Service) List(ctx context.Context, queue string, f machine.Filter, limi
 		return Page{}, errs.Newf(errs.ErrInvalid, "the limit must be from 1 to %d", MaxListed)
 	}
 	page := Page{Jobs: []machine.Job{}}
-	mu := sync.Mutex{}
+	var mu sync.Mutex
 	earliest := func(at machine.Position) {
 		if at != (machine.Position{}) && (page.Next == machine.Position{} || at.Compare(page.Next) < 0) {
 			page.Next = at
@@ -57,7 +56,7 @@ func (s *Service) List(ctx context.Context, queue string, f machine.Filter, limi
 	return page, err
 }
 
-// eachPartitionFor is eachPartition, for those that can have jobs that match.
+// eachPartitionFor is eachPartition for just those that can have jobs that match a filter.
 func (q *queue) eachPartitionFor(f machine.Filter, do func(partition int) error) error {
 	if f.Key != "" {
 		return do(q.address.Of(&machine.Job{Key: f.Key}))
@@ -74,7 +73,7 @@ func (s *Service) Get(ctx context.Context, queue, id, key string) (machine.Job, 
 func (s *Service) Find(ctx context.Context, queue string, f machine.Filter) (machine.Job, error) {
 	id, key := f.ID, f.Key
 	q, err := s.queue(ctx, queue)
-	if err = cmp.Or(err, checkText("id", id, maxNameBytes+10)); err != nil {
+	if err = cmp.Or(err, checkText("id", id, maxNameBytes+10)); err != nil { // a move may add a suffix
 		return machine.Job{}, err
 	}
 	var page Page
@@ -108,9 +107,11 @@ func (s *Service) Next(ctx context.Context, queue string) (next machine.Job, err
 		if len(page.Jobs) == 0 || page.Jobs[0].Blocked {
 			continue
 		}
-		if j := page.Jobs[0]; state == machine.Ready {
+		j := page.Jobs[0]
+		if state == machine.Ready {
 			return j, nil
-		} else if next.ID == "" || j.RunAt.Before(next.RunAt) {
+		}
+		if next.ID == "" || j.RunAt.Before(next.RunAt) {
 			next = j
 		}
 	}
@@ -118,92 +119,4 @@ func (s *Service) Next(ctx context.Context, queue string) (next machine.Job, err
 		return next, errs.Newf(errs.ErrNotFound, "queue %s has no job that could run next", queue)
 	}
 	return next, nil
-}
-
-// Acted is what an action came to.
-type Acted struct {
-	Changed int    `json:"changed"`
-	Refused int    `json:"refused,omitempty"`
-	Reason  string `json:"reason,omitempty"` // for one of those
-}
-
-// Act applies an action to the job with the filter's id, or else to all that match and
-// that it can apply to. to names the queue for a move.
-func (s *Service) Act(
-	ctx context.Context, queue string, f machine.Filter, action machine.Action, to string,
-) (total Acted, err error) {
-	q, err := s.queue(ctx, queue)
-	if err == nil {
-		err = q.prepareAction(ctx, f, &action, to)
-	}
-	if err != nil {
-		return total, err
-	}
-	var mu sync.Mutex
-	act := func(partition int) error {
-		for f := f; ; {
-			a, err := q.ask(ctx, partition, machine.Command{Filter: &f, Action: &action})
-			mu.Lock()
-			total = Acted{total.Changed + a.Changed, total.Refused + a.Refused, cmp.Or(total.Reason, a.Reason)}
-			mu.Unlock()
-			f.From = a.Next
-			if err != nil || a.Next == (machine.Position{}) {
-				return err
-			}
-		}
-	}
-	if f.ID == "" {
-		f.Before = s.options.Now() // or it might never end
-		err = q.eachPartitionFor(f, act)
-		return total, err
-	}
-	j, err := s.Get(ctx, queue, f.ID, f.Key)
-	f.Key, f.NoKey = j.Key, j.Key == ""
-	if err == nil {
-		err = act(q.address.Of(&j))
-	}
-	if err == nil && total.Changed == 0 {
-		err = errs.Newf(errs.ErrConflict, "%s", cmp.Or(total.Reason, "the job is gone, or does not match"))
-	}
-	return total, err
-}
-
-func (q *queue) prepareAction(ctx context.Context, f machine.Filter, action *machine.Action, to string) error {
-	s := q.conn.Service
-	switch action.Verb {
-	case machine.Move:
-		if to == "" || to == q.Name {
-			return errs.Newf(errs.ErrInvalid, "name another queue to move to")
-		}
-		target, err := q.conn.accepting(ctx, to)
-		if err == nil {
-			action.To, action.LockedBy, action.Sensitive = target.address, q.Lock.Argument, q.sensitive()
-			action.Handler = target.Handler
-			action.Identities = target.Identities
-			action.NeedsHandler = to == profiles.StandardQueue
-		}
-		return err
-	case machine.Edit:
-		action.To = q.address
-		if f.ID == "" {
-			return errs.Newf(errs.ErrInvalid, "jobs are edited one at a time, by id")
-		}
-		if int64(len(action.Args)) > s.config.Large.Threshold {
-			return errs.Newf(errs.ErrTooLarge, "edited arguments cannot be over large_messages.threshold; "+
-				"cancel the job and add another")
-		}
-		return cmp.Or(s.checkArgs(action.Args), checkText("label", valueOf(action.Label), maxNameBytes),
-			checkOrder(valueOf(action.Priority), valueOf(action.RunAt), s.options.Now()))
-	}
-	if action.Verb.AppliesTo() == nil {
-		return errs.Newf(errs.ErrInvalid, "%q is not one of cancel, delete, retry, run, move and edit", action.Verb)
-	}
-	return nil
-}
-
-func valueOf[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
 }

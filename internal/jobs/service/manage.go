@@ -17,7 +17,8 @@ func (s *Service) Switch(ctx context.Context, queue, verb, by, reason string) er
 	if err = cmp.Or(err, checkText("reason", reason, maxReasonBytes)); err != nil {
 		return err
 	}
-	switch conn := q.conn; verb {
+	conn := q.conn
+	switch verb {
 	case "pause":
 		return conn.setControls(ctx, conn.newControl(by, reason), pausedPrefix+queue)
 	case "disable":
@@ -49,7 +50,8 @@ func (s *Service) Delete(ctx context.Context, name, by string) error {
 		return err
 	}
 	if s.config.Queues[name] != nil {
-		return errs.Newf(errs.ErrConflict, "queue %s is the standard queue or is in the queue file, so it would be created again; take it out of the file first", name)
+		return errs.Newf(errs.ErrConflict, "queue %s is the standard queue or is in the queue file, "+
+			"so it would be created again; take it out of the file first", name)
 	}
 	conn := q.conn
 	if err := q.checkEmpty(ctx); err != nil {
@@ -66,12 +68,13 @@ func (s *Service) Delete(ctx context.Context, name, by string) error {
 	}
 	conn.queues.CompareAndDelete(name, q)
 	q.retire()
-	if err := conn.Log.Delete(ctx, q.table, q.address.Stream); err != nil {
+	if err := conn.log.Delete(ctx, q.table, q.address.Stream); err != nil {
 		return err
 	}
 	return conn.setControls(ctx, nil, deletingPrefix+name)
 }
 
+// checkEmpty fails unless every partition answers that it has only done and cancelled jobs.
 func (q *queue) checkEmpty(ctx context.Context) error {
 	answers, err := q.askAll(ctx, machine.Command{})
 	var c machine.Counts

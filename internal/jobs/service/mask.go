@@ -31,14 +31,14 @@ func (q *queue) sensitive() record.Sensitive {
 	return sensitiveOf(q.Queue)
 }
 
-// Mask takes out what observers must not see of a queue's jobs, by the
-// queue's marks and by each job's own. The zero Mask takes out nothing.
+// Mask takes out what observers must not see of a queue's jobs, by what
+// the queue marks as sensitive and what each job does. The zero Mask takes out nothing.
 type Mask struct {
 	active bool
 	queue  record.Sensitive
 }
 
-// Mask returns a queue's.
+// Mask returns the Mask of a queue. For one that cannot be found, that hides everything.
 func (s *Service) Mask(ctx context.Context, name string) Mask {
 	q, err := s.queue(ctx, name)
 	if err != nil {
@@ -47,7 +47,8 @@ func (s *Service) Mask(ctx context.Context, name string) Mask {
 	return Mask{true, q.sensitive()}
 }
 
-// Filter keeps a search from testing a guess. It reports false for one that the queue's marks rule out.
+// Filter keeps an observer from finding hidden values by searching for them. It reports false for a
+// search that the queue's settings rule out.
 func (m Mask) Filter(f *machine.Filter) (allowed bool) {
 	f.Masked = m.active
 	return (f.Text == "" || !m.queue.Any()) && (f.Key == "" || !m.queue.Key)
@@ -59,13 +60,13 @@ func hide(text *string, hidden bool) {
 	}
 }
 
-// Job also hides the errors, since a handler may quote its arguments.
+// Job masks a job. With anything sensitive it also hides the errors, since a handler may quote its arguments.
 func (m Mask) Job(j *machine.Job) {
-	marks := m.queue.With(j.Sensitive)
-	if !m.active || !marks.Any() {
+	sensitive := m.queue.With(j.Sensitive)
+	if !m.active || !sensitive.Any() {
 		return
 	}
-	hide(&j.Key, marks.Key)
+	hide(&j.Key, sensitive.Key)
 	hide(&j.Error, true)
 	j.Failures = slices.Clone(j.Failures) // a running attempt shares them
 	for i := range j.Failures {
@@ -77,25 +78,26 @@ func (m Mask) Job(j *machine.Job) {
 	var args any
 	decoder := json.NewDecoder(bytes.NewReader(j.Args))
 	decoder.UseNumber()
-	if marks.All || decoder.Decode(&args) != nil {
+	if sensitive.All || decoder.Decode(&args) != nil {
 		args = secret.Hidden
 	}
-	hideArguments(args, marks)
+	hideArguments(args, sensitive)
 	j.Args, _ = json.Marshal(args) // it was JSON
 }
 
-func hideArguments(v any, marks record.Sensitive) {
+// hideArguments replaces the sensitive members of decoded JSON, at any depth.
+func hideArguments(v any, sensitive record.Sensitive) {
 	items, _ := v.([]any)
 	if object, ok := v.(map[string]any); ok {
 		for name := range object {
-			if marks.Has(name) {
+			if sensitive.Has(name) {
 				object[name] = secret.Hidden
 			}
 		}
 		items = slices.Collect(maps.Values(object))
 	}
 	for _, item := range items {
-		hideArguments(item, marks)
+		hideArguments(item, sensitive)
 	}
 }
 

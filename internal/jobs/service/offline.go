@@ -25,7 +25,7 @@ func EachLarge(ctx context.Context, log *embedded.Log, visit func(*machine.Job) 
 			return visit(j)
 		}
 		for partition := range partitions {
-			if err := eachLargeStored(ctx, log, base+name+".state", partition, named); err != nil {
+			if err := eachLargeStored(ctx, log, base+name+stateSuffix, partition, named); err != nil {
 				return err
 			}
 			if err := eachLargeArriving(log, topic, partition, named); err != nil {
@@ -36,6 +36,7 @@ func EachLarge(ctx context.Context, log *embedded.Log, visit func(*machine.Job) 
 	return nil
 }
 
+// eachLargeStored visits the jobs with large messages in one partition's table.
 func eachLargeStored(
 	ctx context.Context, log *embedded.Log, table string, partition int, visit func(*machine.Job) error,
 ) error {
@@ -47,7 +48,8 @@ func eachLargeStored(
 	return machine.EachLarge(view, visit)
 }
 
-// eachLargeArriving covers the jobs that were acknowledged, and that their partition has yet to take in.
+// eachLargeArriving visits the jobs with large messages that were acknowledged, and that their
+// partition has yet to take in.
 func eachLargeArriving(log *embedded.Log, stream string, partition int, visit func(*machine.Job) error) error {
 	return log.Unread(stream, partition, func(message []byte) error {
 		var c machine.Command

@@ -17,9 +17,10 @@ type outbox struct {
 	posted chan struct{}
 }
 
+// report gives a result to its partition: at once if that runs here, and else through the outbox.
 func (w *worker) report(partition int, r machine.Result) {
 	if p := w.runners[partition].Load(); p == nil || !p.report(r) {
-		w.add(partition, r)
+		w.outbox.add(partition, r)
 	}
 }
 
@@ -36,8 +37,10 @@ func (o *outbox) add(partition int, results ...machine.Result) {
 	}
 }
 
+// sendResults commits what is in the outbox to its partitions' stream, until ctx ends.
 func (w *worker) sendResults(ctx context.Context) {
-	for o := &w.outbox; ; {
+	o := &w.outbox
+	for {
 		select {
 		case <-o.posted:
 		case <-ctx.Done():
@@ -51,21 +54,28 @@ func (w *worker) sendResults(ctx context.Context) {
 			counts[partition] = len(results)
 		}
 		o.mu.Unlock()
-		for len(counts) > 0 && w.conn.send(ctx, &txn) != nil && retry.Sleep(ctx, time.Second) == nil {
-			continue
-		}
-		o.mu.Lock()
-		for partition, n := range counts {
-			o.unsent[partition] = o.unsent[partition][n:]
-			if len(o.unsent[partition]) == 0 {
-				delete(o.unsent, partition)
+		for len(counts) > 0 && w.conn.send(ctx, &txn) != nil {
+			if retry.Sleep(ctx, time.Second) != nil {
+				break
 			}
 		}
-		o.mu.Unlock()
+		o.remove(counts)
 	}
 }
 
-// awaitSent gives the last results some time. Without them, their jobs run again.
+// remove takes out as many of each partition's first results as counts says.
+func (o *outbox) remove(counts map[int]int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for partition, n := range counts {
+		o.unsent[partition] = o.unsent[partition][n:]
+		if len(o.unsent[partition]) == 0 {
+			delete(o.unsent, partition)
+		}
+	}
+}
+
+// awaitSent gives the last results a few seconds to be sent. Without them, their jobs run again.
 func (o *outbox) awaitSent(ctx context.Context) {
 	for began := time.Now(); time.Since(began) < 5*time.Second; {
 		o.mu.Lock()
@@ -74,37 +84,5 @@ func (o *outbox) awaitSent(ctx context.Context) {
 		if left == 0 || retry.Sleep(ctx, 5*time.Millisecond) != nil {
 			return
 		}
-	}
-}
-
-// renewLeases counts a lease as renewed from before the log took the renewal, so
-// the worker always gives it up before the partition's owner takes it back.
-func (w *worker) renewLeases(ctx context.Context) {
-	for w.term > 0 && retry.Sleep(ctx, w.term/8) == nil {
-		var due []*attempt
-		began := time.Now()
-		tokens := map[int][]uint64{}
-		w.attempts.mu.Lock()
-		for _, a := range w.running {
-			if began.Sub(a.renewed) >= w.term/8 {
-				due = append(due, a)
-				tokens[a.partition] = append(tokens[a.partition], a.Token)
-			}
-		}
-		w.attempts.mu.Unlock()
-		var txn txlog.Txn
-		for partition, renew := range tokens {
-			txn.Messages = append(txn.Messages, w.message(partition, &machine.Command{Renew: renew}))
-		}
-		if len(due) == 0 || w.conn.Log.Send(ctx, &txn) != nil {
-			continue
-		}
-		w.attempts.mu.Lock()
-		for _, a := range due {
-			if !w.lapsed(a.renewed) {
-				a.renewed = began
-			}
-		}
-		w.attempts.mu.Unlock()
 	}
 }

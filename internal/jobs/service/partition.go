@@ -30,7 +30,7 @@ type runner struct {
 	woken  chan struct{}
 	closed chan struct{}
 	counts atomic.Pointer[machine.Counts]
-	offer  offer // belongs to the pool
+	offer  offer // belongs to the worker's threadPool
 
 	mu      sync.Mutex
 	calls   []call
@@ -40,8 +40,8 @@ type runner struct {
 	// The rest is for the partition's goroutine.
 	owner       txlog.Owner
 	table       *machine.Table
-	postponed   *call // from the stream
-	uncommitted int
+	postponed   *call // read from the stream, and left for the next round
+	uncommitted int   // commands read since the last commit
 }
 
 // call is a command, and where its answer goes if the asker is in this process.
@@ -58,6 +58,7 @@ func (p *runner) wake() {
 	}
 }
 
+// call queues a command for the next round.
 func (p *runner) call(c machine.Command, answer chan<- machine.Answer) {
 	p.mu.Lock()
 	p.calls = append(p.calls, call{Command: c, answer: answer})
@@ -65,7 +66,7 @@ func (p *runner) call(c machine.Command, answer chan<- machine.Answer) {
 	p.wake()
 }
 
-// report takes a result, unless the partition has stopped.
+// report queues an attempt's result for the next round, and reports false if the partition has stopped.
 func (p *runner) report(r machine.Result) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -78,7 +79,7 @@ func (p *runner) report(r machine.Result) bool {
 
 // runPartition owns a partition until ctx ends.
 func (q *queue) runPartition(ctx context.Context, number int, opened func()) error {
-	owner, err := q.conn.Log.Own(ctx, q.table, number)
+	owner, err := q.conn.log.Own(ctx, q.table, number)
 	if err != nil {
 		return err
 	}
@@ -86,7 +87,8 @@ func (q *queue) runPartition(ctx context.Context, number int, opened func()) err
 	p := &runner{queue: q, number: number, woken: make(chan struct{}, 1), closed: make(chan struct{}), owner: owner}
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	if p.table, err = machine.Open(owner, number, q.rules(number), rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))); err == nil {
+	random := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
+	if p.table, err = machine.Open(owner, number, q.rules(number), random); err == nil {
 		err = owner.Watch(watching, q.address.Stream, p.wake)
 	}
 	if err != nil {
@@ -113,7 +115,7 @@ func (q *queue) runPartition(ctx context.Context, number int, opened func()) err
 	}
 }
 
-// end passes the results that were not committed on to the next owner.
+// end takes the partition out of use, and passes the results that were not committed on to its next owner.
 func (p *runner) end() {
 	p.queue.runners[p.number].Store(nil)
 	p.mu.Lock()
@@ -121,11 +123,14 @@ func (p *runner) end() {
 	p.mu.Unlock()
 	if w := p.queue.worker.Load(); w != nil {
 		w.threads.withdraw(p)
-		w.add(p.number, p.results...)
+		w.outbox.add(p.number, p.results...)
 	}
 	close(p.closed)
 }
 
+// round applies the commands and results that have come, leases jobs, and commits. Only then does it
+// start those jobs and give answers. It returns how long the next round can wait. The last round takes
+// in no new work.
 func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err error) {
 	q, conn := p.queue, p.queue.conn
 	w := q.worker.Load()
@@ -133,7 +138,7 @@ func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err 
 	began := time.Now()
 	tracing := began.Before(m[tracedKey].At)
 	p.table.Begin(machine.Round{
-		Now:      conn.Now(),
+		Now:      conn.now(),
 		Held:     m.has(heldKey),
 		Disabled: m.has(disabledPrefix + q.Name),
 		Idle:     w == nil,
@@ -147,7 +152,7 @@ func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err 
 	var attempts []*machine.Attempt
 	defer func() {
 		if err != nil && w != nil { // the commit may have happened, and then these are ignored or needed
-			w.add(p.number, results...)
+			w.outbox.add(p.number, results...)
 			w.giveBack(p.number, attempts)
 		}
 	}()
@@ -162,16 +167,9 @@ func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err 
 	if w != nil && !last {
 		attempts = w.lease(p)
 	}
-	var effects machine.Effects
-	if p.table.Dirty() || p.uncommitted >= uncommittedCommands {
-		var txn txlog.Txn
-		if effects, err = p.table.Flush(&txn); err == nil {
-			err = p.owner.Commit(ctx, &txn)
-		}
-		p.uncommitted = 0
-		if err != nil {
-			return 0, err
-		}
+	effects, err := p.commit(ctx)
+	if err != nil {
+		return 0, err
 	}
 
 	if len(attempts) > 0 {
@@ -193,11 +191,26 @@ func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err 
 	if len(attempts) >= manyStarts {
 		time.Sleep(min(time.Since(began)/4, longestGather))
 	}
-	return min(next.Sub(conn.Now()), longestSleep), nil
+	return min(next.Sub(conn.now()), longestSleep), nil
 }
 
-// takeCommands returns those that want an answer. Calls come after all that is in
-// the stream, as whoever makes one may have sent some of that.
+// commit ends the round, unless that has changed nothing and has read few commands.
+func (p *runner) commit(ctx context.Context) (machine.Effects, error) {
+	if !p.table.Dirty() && p.uncommitted < uncommittedCommands {
+		return machine.Effects{}, nil
+	}
+	p.uncommitted = 0
+	var txn txlog.Txn
+	effects, err := p.table.Flush(&txn)
+	if err == nil {
+		err = p.owner.Commit(ctx, &txn)
+	}
+	return effects, err
+}
+
+// takeCommands applies commands from the stream, and then the calls of this process, which may have
+// sent some of the former. It returns those that want an answer, and whether some were left for the
+// next round.
 func (p *runner) takeCommands(ctx context.Context, last bool) (answered []call, more bool, err error) {
 	taken, size := 0, 0
 	apply := func(c call) bool {
@@ -205,7 +218,7 @@ func (p *runner) takeCommands(ctx context.Context, last bool) (answered []call, 
 			return false
 		}
 		c.given = p.table.Apply(&c.Command)
-		taken = taken + 1 + len(c.Jobs)
+		taken += 1 + len(c.Jobs)
 		if c.answer != nil || c.Asker != "" {
 			answered = append(answered, c)
 		}
@@ -230,8 +243,8 @@ func (p *runner) takeCommands(ctx context.Context, last bool) (answered []call, 
 			break
 		}
 		p.postponed = &call{}
-		p.uncommitted = p.uncommitted + 1
-		size = size + len(data)
+		p.uncommitted++
+		size += len(data)
 		if err := p.postponed.Unmarshal(data); err != nil {
 			return nil, false, err
 		}

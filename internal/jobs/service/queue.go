@@ -21,11 +21,11 @@ const forever = 100 * 366 * 24 * time.Hour
 type queue struct {
 	*profiles.Queue
 	conn       *connection
-	definition Control
-	unlisted   bool // it has topics, and no settings here
+	definition Control // that created it; zero for a queue from a file
+	unlisted   bool    // it has topics, and no settings here
 	address    machine.Address
 	table      string
-	unhandled  sync.Once // warns
+	unhandled  sync.Once // warns that its handler is not known here
 
 	runners []atomic.Pointer[runner] // those that run in this process
 	worker  atomic.Pointer[worker]
@@ -38,8 +38,9 @@ type queue struct {
 	stopWork func()
 }
 
-func (q *queue) group() string { return q.conn.topicBase + q.Name + ".workers" }
+func (q *queue) group() string { return q.conn.topicBase + q.Name + workersSuffix }
 
+// rules returns the queue's settings as the state machine of one partition needs them.
 func (q *queue) rules(partition int) machine.Rules {
 	r := machine.Rules{
 		Queue:       q.Name,
@@ -64,8 +65,13 @@ func (q *queue) rules(partition int) machine.Rules {
 // schedule turns the settings of one of the queue's schedules into the rule and the job that it repeats.
 func (q *queue) schedule(s profiles.Schedule) machine.Schedule {
 	job := machine.Job{
-		Queue: s.Queue, Handler: s.Handler, Args: s.Args, Label: s.Label, Priority: s.Priority,
-		Key: "schedule:" + s.Name, By: "schedule:" + s.Name,
+		Queue:    s.Queue,
+		Handler:  s.Handler,
+		Args:     s.Args,
+		Label:    s.Label,
+		Priority: s.Priority,
+		Key:      "schedule:" + s.Name,
+		By:       "schedule:" + s.Name,
 	}
 	if q.Lock.Argument != "" {
 		_ = q.address.Lock.Apply(&job) // loading the queue file has checked the argument
@@ -74,19 +80,20 @@ func (q *queue) schedule(s profiles.Schedule) machine.Schedule {
 	return machine.Schedule{Name: s.Name, Spec: s.Spec, Next: s.Next, Job: job, Overlap: s.Overlap, Missed: s.Missed}
 }
 
-// applyControls applies the controls and the calendar.
+// applyControls lets the queue's worker, if it has one here, start jobs or not, by the controls and the calendar.
 func (q *queue) applyControls() {
 	if w := q.worker.Load(); w != nil {
 		w.applyControls()
 	}
 }
 
-// startDispatcher gives the queue its dispatcher. The link waits for that to close, at its own end or the queue's.
+// startDispatcher gives the queue its dispatcher, which ends with the connection or when the queue is
+// retired. Closing the connection waits for that.
 func (q *queue) startDispatcher() {
 	conn := q.conn
 	life, end := context.WithCancel(conn.life)
 	q.endDispatcher = end
-	q.dispatcher = conn.Coordinator.NewDispatcher(life, txlog.DispatchConfig{
+	q.dispatcher = conn.coordinator.NewDispatcher(life, txlog.DispatchConfig{
 		Group:      q.group(),
 		Stream:     q.address.Stream,
 		Partitions: len(q.runners),
@@ -94,7 +101,7 @@ func (q *queue) startDispatcher() {
 		Accept:     q.accept,
 		Failed:     conn.fail,
 		StandInFailed: func(err error) {
-			conn.Logger.Warn("cannot stand in for a queue's worker", zap.String("queue", q.Name), zap.Error(err))
+			conn.logger.Warn("cannot stand in for a queue's worker", zap.String("queue", q.Name), zap.Error(err))
 		},
 	})
 	conn.spawn(func() {

@@ -22,6 +22,7 @@ type codeKey struct {
 	loader bool
 }
 
+// registry holds Code by its codeKey.
 type registry struct{ all sync.Map }
 
 // registered is what every Service starts with.
@@ -35,6 +36,7 @@ func (r *registry) Register(c Code) error {
 	return nil
 }
 
+// find returns the handler or the loader of a name, or the zero Code.
 func (r *registry) find(name string, loader bool) Code {
 	found, _ := r.all.Load(codeKey{name, loader})
 	c, _ := found.(Code)

@@ -61,13 +61,13 @@ func (conn *connection) receiveNotice(notice []byte) {
 
 // send commits a transaction, and tries again as keepSending does.
 func (conn *connection) send(ctx context.Context, txn *txlog.Txn) error {
-	return conn.keepSending(ctx, func() error { return conn.Log.Send(ctx, txn) })
+	return conn.keepSending(ctx, func() error { return conn.log.Send(ctx, txn) })
 }
 
 // keepSending repeats a send whose outcome is in doubt, for as long as the brokers
 // may be out of reach. All that the service sends can safely arrive twice.
 func (conn *connection) keepSending(ctx context.Context, send func() error) error {
-	patience := cmp.Or(conn.Kafka.Timeout, time.Minute)
+	patience := cmp.Or(conn.options.Kafka.Timeout, time.Minute)
 	for began := time.Now(); ; {
 		if conn.life.Err() != nil {
 			return errs.Mark(context.Cause(conn.life), errs.ErrUnavailable)
@@ -158,6 +158,7 @@ func (q *queue) await(
 	return a, nil
 }
 
+// message returns a command as a message to one of the queue's partitions.
 func (q *queue) message(partition int, c *machine.Command) txlog.Message {
 	return txlog.Message{Stream: q.address.Stream, Partition: partition, Data: c.Marshal()}
 }

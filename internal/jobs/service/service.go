@@ -1,11 +1,17 @@
 // Package service runs job queues on a log, and operates them.
 //
 // Every change to a job is a command to its partition, whose owner applies it with
-// package jobs and commits. A job starts only after its lease is committed. Its
+// package machine and commits. A job starts only after its lease is committed. Its
 // result goes to whoever owns the partition by then, so a job outlives a rebalance.
+// A txlog.Dispatcher carries the commands, so any process on the log can do anything.
 //
-// On Kafka, commands go through the queue's topic and answers come back as notices,
-// so any process that reaches the brokers can do anything. Embedded, both are calls.
+// From the outside in, the parts are:
+//
+//	Service     the queues of some files, and all that can be done to them
+//	connection  a Service on one opening of the log, with the controls that people have set
+//	queue       one queue on a connection: its settings, its topics and its dispatcher
+//	runner      a partition that this process owns, which applies commands and commits
+//	worker      a queue's jobs as they run in this process, whichever partitions they are from
 package service
 
 import (
@@ -14,6 +20,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
+
+	"go.uber.org/zap"
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/handler"
@@ -26,8 +35,10 @@ import (
 type Service struct {
 	config     *profiles.Queues
 	options    backend.Options
+	logger     *zap.Logger
+	now        func() time.Time
 	repository *payload.Repository
-	spool      *spool // nil but in a server on Kafka
+	spool      *spool // nil unless it is Spooling
 	jobLogs    jobLogs
 	tracers    tracers
 
@@ -42,6 +53,7 @@ type Service struct {
 // New returns a Service that has no log yet.
 func New(config *profiles.Queues, o backend.Options) (_ *Service, err error) {
 	s := &Service{config: config, options: backend.WithDefaults(o, config.Dir), changed: make(chan struct{})}
+	s.logger, s.now = s.options.Logger, s.options.Now
 	if s.repository, err = payload.New(config.Large, backend.DefaultLargeDir(s.options, config.Dir)); err != nil {
 		return nil, errs.Mark(err, errs.ErrMistake)
 	}
@@ -63,8 +75,8 @@ func (s *Service) Options() backend.Options { return s.options }
 func (s *Service) InFiles() []string { return slices.Sorted(maps.Keys(s.config.Queues)) }
 
 // With calls use while the Service is on a log. The context of use also ends if the log fails.
-func (s *Service) With(ctx context.Context, h *backend.Backend, use func(context.Context) error) error {
-	conn, err := s.attach(ctx, h)
+func (s *Service) With(ctx context.Context, b *backend.Backend, use func(context.Context) error) error {
+	conn, err := s.attach(ctx, b)
 	if err != nil {
 		return err
 	}
@@ -75,13 +87,13 @@ func (s *Service) With(ctx context.Context, h *backend.Backend, use func(context
 }
 
 // Attach puts the Service on a log until detach is called.
-func (s *Service) Attach(ctx context.Context, h *backend.Backend) (detach func() error, err error) {
-	conn, err := s.attach(ctx, h)
+func (s *Service) Attach(ctx context.Context, b *backend.Backend) (detach func() error, err error) {
+	conn, err := s.attach(ctx, b)
 	return conn.close, err
 }
 
-func (s *Service) attach(ctx context.Context, h *backend.Backend) (*connection, error) {
-	conn, err := s.connect(ctx, h)
+func (s *Service) attach(ctx context.Context, b *backend.Backend) (*connection, error) {
+	conn, err := s.connect(ctx, b)
 	if err == nil {
 		s.change(func() { s.conn = conn })
 	}
@@ -91,6 +103,7 @@ func (s *Service) attach(ctx context.Context, h *backend.Backend) (*connection, 
 // Close says that the Service will have no log again, so that no call waits for one.
 func (s *Service) Close(cause error) { s.change(func() { s.closed = cmp.Or(cause, errClosed) }) }
 
+// change makes a change to s.conn or s.closed, and wakes those who wait in connected.
 func (s *Service) change(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -99,7 +112,7 @@ func (s *Service) change(do func()) {
 	s.changed = make(chan struct{})
 }
 
-// connected waits for a log.
+// connected returns the live connection. It waits for one, unless the Service is closed.
 func (s *Service) connected(ctx context.Context) (*connection, error) {
 	for {
 		s.mu.Lock()
@@ -111,7 +124,7 @@ func (s *Service) connected(ctx context.Context) (*connection, error) {
 			return conn, nil
 		}
 		if closed != nil {
-			return nil, errs.Newf(errs.ErrUnavailable, "%w", closed)
+			return nil, errs.Mark(closed, errs.ErrUnavailable)
 		}
 		select {
 		case <-changed:
@@ -121,7 +134,7 @@ func (s *Service) connected(ctx context.Context) (*connection, error) {
 	}
 }
 
-// queue returns a queue that is ready for commands.
+// queue returns a queue that is ready for commands, once there is a connection.
 func (s *Service) queue(ctx context.Context, name string) (*queue, error) {
 	conn, err := s.connected(ctx)
 	if err != nil {

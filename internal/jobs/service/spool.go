@@ -20,7 +20,7 @@ import (
 	"example.com/weir/profiles"
 )
 
-// Under a serial number, the jobs that were posted together.
+// Each entry is the jobs that were posted together, under a serial number of 8 bytes. See machine.MarshalWithQueues.
 const spoolSpace pebbledb.Space = "s"
 
 // spool keeps jobs on the local disk while the brokers are down.
@@ -28,7 +28,7 @@ type spool struct {
 	db *pebbledb.DB
 
 	mu          sync.Mutex
-	first, next uint64
+	first, next uint64 // the serial numbers in use
 	size        int64
 }
 
@@ -43,7 +43,8 @@ func (s *Service) Spooling(ctx context.Context, dir string, use func(context.Con
 		if s.spool.empty() {
 			s.spool.first = binary.BigEndian.Uint64(key)
 		}
-		s.spool.next, s.spool.size = binary.BigEndian.Uint64(key)+1, s.spool.size+int64(len(value))
+		s.spool.next = binary.BigEndian.Uint64(key) + 1
+		s.spool.size += int64(len(value))
 		return nil
 	})
 	if err == nil {
@@ -55,7 +56,7 @@ func (s *Service) Spooling(ctx context.Context, dir string, use func(context.Con
 		running.Wait()
 	}
 	if !s.spool.empty() {
-		s.options.Logger.Warn(
+		s.logger.Warn(
 			"jobs wait in the spool, and are nowhere else; start this node again on the same data folder",
 			zap.String("spool", dir))
 	}
@@ -93,7 +94,7 @@ func (s *Service) Spooled() (sizeBytes int64) {
 
 func serialKey(serial uint64) []byte { return binary.BigEndian.AppendUint64(nil, serial) }
 
-// admitToSpool goes by the queues as they were last known.
+// admitToSpool checks jobs against the queues as they were last known, and commits them to the spool.
 func (s *Service) admitToSpool(batch []machine.Job) error {
 	var m controls
 	s.mu.Lock()
@@ -116,9 +117,8 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.size+int64(len(value)) > s.config.SpoolBytes {
-		return errs.Newf(errs.ErrUnavailable, "the brokers are out of reach, and the spool has reached its limit of %s; "+
-			"see spool.max_size",
-			humanize.Bytes(uint64(s.config.SpoolBytes)))
+		return errs.Newf(errs.ErrUnavailable, "the brokers are out of reach, "+
+			"and the spool has reached its limit of %s; see spool.max_size", humanize.Bytes(uint64(s.config.SpoolBytes)))
 	}
 	write := p.db.NewBatch(len(value) + 64)
 	write.Set(spoolSpace, serialKey(p.next), value)
@@ -126,24 +126,27 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 		return err
 	}
 	if p.first == p.next {
-		s.options.Logger.Warn("spooling jobs until the brokers take them")
+		s.logger.Warn("spooling jobs until the brokers take them")
 	}
-	p.next, p.size = p.next+1, p.size+int64(len(value))
+	p.next++
+	p.size += int64(len(value))
 	return nil
 }
 
+// forward empties the spool into the log whenever it can, until ctx ends.
 func (s *Service) forward(ctx context.Context) {
 	for retry.Sleep(ctx, recheckInterval) == nil {
 		for !s.spool.empty() && ctx.Err() == nil {
 			if err := s.forwardSome(ctx); err != nil && ctx.Err() == nil {
-				s.options.Logger.Warn("cannot forward spooled jobs yet", zap.Error(err))
+				s.logger.Warn("cannot forward spooled jobs yet", zap.Error(err))
 				_ = retry.Sleep(ctx, 5*time.Second)
 			}
 		}
 	}
 }
 
-// forwardSome may send jobs that were sent before, which their ids make harmless.
+// forwardSome delivers the spool's oldest jobs, and then deletes them. It may send jobs that were sent
+// before, which their ids make harmless.
 func (s *Service) forwardSome(ctx context.Context) error {
 	conn, err := s.connected(ctx)
 	if err != nil {
@@ -163,14 +166,14 @@ func (s *Service) forwardSome(ctx context.Context) error {
 		}
 		some, err := machine.UnmarshalWithQueues(value)
 		batch = append(batch, some...)
-		taken = taken + 1
-		size = size + len(value)
+		taken++
+		size += len(value)
 		sent.Set(spoolSpace, key, nil)
 		return err
 	})
 	for i := 0; err == nil && i < len(batch); i++ {
 		if _, err = conn.queue(ctx, batch[i].Queue); errors.Is(err, errs.ErrNotFound) {
-			conn.Logger.Warn("a spooled job's queue is gone, so it goes to the standard queue",
+			conn.logger.Warn("a spooled job's queue is gone, so it goes to the standard queue",
 				zap.String("queue", batch[i].Queue), zap.String("id", batch[i].ID))
 			batch[i].Queue, err = profiles.StandardQueue, nil
 		}
@@ -184,7 +187,8 @@ func (s *Service) forwardSome(ctx context.Context) error {
 	if err == nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.first, p.size = first+taken, p.size-int64(size)
+		p.first = first + taken
+		p.size -= int64(size)
 	}
 	return err
 }

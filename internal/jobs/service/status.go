@@ -28,7 +28,7 @@ func (q *queue) state(m controls) State {
 		return Disabled
 	case m.has(pausedPrefix + q.Name):
 		return Paused
-	case !q.Calendar.Active(q.conn.Now()):
+	case !q.Calendar.Active(q.conn.now()):
 		return Enabled
 	case q.Virtual:
 		return Virtual
@@ -59,24 +59,18 @@ type Status struct {
 	Missing   string                  `json:"missing,omitempty"` // why the counts leave something out
 }
 
-// Status asks all of a queue's partitions.
+// Status returns a queue's settings and state, and the counts of all its partitions that answer.
 func (s *Service) Status(ctx context.Context, queue string) (Status, error) {
 	q, err := s.queue(ctx, queue)
 	if err != nil {
 		return Status{}, err
 	}
 	m := q.conn.controls()
-	find := func(key string) *Control {
-		if mark, ok := m[key]; ok {
-			return &mark
-		}
-		return nil
-	}
 	status := Status{
 		Name:        q.Name,
 		State:       q.state(m),
-		Because:     cmp.Or(find(deletingPrefix+q.Name), find(disabledPrefix+q.Name), find(pausedPrefix+q.Name)),
-		Held:        find(heldKey),
+		Because:     cmp.Or(m.find(deletingPrefix+q.Name), m.find(disabledPrefix+q.Name), m.find(pausedPrefix+q.Name)),
+		Held:        m.find(heldKey),
 		Topic:       q.address.Stream,
 		Partitions:  len(q.runners),
 		Handler:     q.Handler,
@@ -87,12 +81,12 @@ func (s *Service) Status(ctx context.Context, queue string) (Status, error) {
 		Timeout:     q.Timeout.String(),
 		Rate:        q.Rate,
 	}
-	status.Created = find(definedPrefix + q.Name)
+	status.Created = m.find(definedPrefix + q.Name)
 	if status.Created != nil {
-		status.Created.Text = ""
+		status.Created.Text = "" // the settings, which are no reason
 	}
 	if q.unlisted {
-		status.Because = &Control{At: q.conn.Now().UTC(), Text: "it is in no queue file here"}
+		status.Because = &Control{At: q.conn.now().UTC(), Text: "it is in no queue file here"}
 	}
 	answers, err := q.askAll(ctx, machine.Command{})
 	if err != nil {
@@ -106,7 +100,7 @@ func (s *Service) Status(ctx context.Context, queue string) (Status, error) {
 	return status, nil
 }
 
-// Statuses returns those of all queues, by name.
+// Statuses returns the Status of every queue that has settings or topics, by name.
 func (s *Service) Statuses(ctx context.Context) ([]Status, error) {
 	conn, err := s.connected(ctx)
 	if err != nil {
@@ -116,7 +110,9 @@ func (s *Service) Statuses(ctx context.Context) ([]Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(s.names(conn.controls()), maps.Keys(deployed)))))
+	names := slices.AppendSeq(s.names(conn.controls()), maps.Keys(deployed))
+	slices.Sort(names)
+	names = slices.Compact(names)
 	all := make([]Status, len(names))
 	errs := make([]error, len(names))
 	var asking sync.WaitGroup

@@ -8,10 +8,19 @@ import (
 	"example.com/weir/internal/jobs/machine"
 )
 
-// offer is the jobs of one priority that a partition could start.
+// offer is the jobs of its highest priority that a partition could start, and the threads that it has
+// been granted for them.
 type offer struct {
 	waiting, granted int
 	first            machine.Position
+}
+
+// beats reports whether an offer gets a thread before another does.
+func (o *offer) beats(other *offer) bool {
+	return cmp.Or(
+		cmp.Compare(o.first.Rank(), other.first.Rank()),
+		cmp.Compare(o.granted, other.granted),
+		o.first.Compare(other.first)) < 0
 }
 
 // threadPool shares a worker's threads for one queue among its partitions: by priority,
@@ -19,7 +28,7 @@ type offer struct {
 type threadPool struct {
 	mu      sync.Mutex
 	free    int
-	open    bool
+	open    bool // to jobs that are not urgent
 	stopped bool // even for urgent jobs
 	limited bool // each start needs a permit
 	runners []*runner
@@ -29,7 +38,8 @@ type threadPool struct {
 
 func (p *threadPool) allows(o *offer) bool { return !p.stopped && (p.open || o.first.Urgent()) }
 
-// grant gives a free thread to the best offer, and reports whether there was one.
+// grant gives a free thread to the best offer, wakes its partition, and reports whether there was one.
+// Under a rate limit only an urgent job gets one without a permit. It needs p.mu.
 func (p *threadPool) grant(permit bool) bool {
 	var best *runner
 	for i := 0; i < len(p.runners) && p.free > 0; i++ {
@@ -42,7 +52,7 @@ func (p *threadPool) grant(permit bool) bool {
 			case p.wanted <- struct{}{}:
 			default:
 			}
-		} else if best == nil || cmp.Or(cmp.Compare(o.first.Rank(), best.offer.first.Rank()), cmp.Compare(o.granted, best.offer.granted), o.first.Compare(best.offer.first)) < 0 {
+		} else if best == nil || o.beats(&best.offer) {
 			best = p.runners[i]
 		}
 	}
@@ -59,6 +69,11 @@ func (p *threadPool) change(do func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	do()
+	p.grantAll()
+}
+
+// grantAll grants threads for as long as there are offers that need no permit. It needs p.mu.
+func (p *threadPool) grantAll() {
 	for p.grant(false) {
 		continue
 	}
@@ -70,26 +85,29 @@ func (p *threadPool) claim(from *runner, waiting int, first machine.Position) (g
 	defer p.mu.Unlock()
 	o := &from.offer
 	if !slices.Contains(p.runners, from) {
-		p.runners, *o = append(p.runners, from), offer{}
+		p.runners = append(p.runners, from)
+		*o = offer{}
 	}
 	o.waiting, o.first = waiting, first
 	if !p.allows(o) {
 		waiting = 0
 	}
 	spare := max(0, o.granted-waiting)
-	p.free, o.granted = p.free+spare, o.granted-spare
-	for p.grant(false) {
-		continue
-	}
+	p.free += spare
+	o.granted -= spare
+	p.grantAll()
 	granted = o.granted
-	o.waiting, o.granted = o.waiting-granted, 0
+	o.waiting -= granted
+	o.granted = 0
 	return granted
 }
 
+// withdraw forgets a partition that has stopped, and takes back the threads that it has not used.
 func (p *threadPool) withdraw(from *runner) {
 	p.change(func() {
 		if i := slices.Index(p.runners, from); i >= 0 {
-			p.free, p.runners = p.free+from.offer.granted, slices.Delete(p.runners, i, i+1)
+			p.free += from.offer.granted
+			p.runners = slices.Delete(p.runners, i, i+1)
 		}
 	})
 }
@@ -111,6 +129,7 @@ func (p *threadPool) demand() (n int) {
 	return min(n, p.free)
 }
 
+// busy reports whether any of a pool of that many threads is in use.
 func (p *threadPool) busy(threads int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

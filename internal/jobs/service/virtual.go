@@ -20,12 +20,18 @@ const (
 	maxWait  = time.Minute
 )
 
+// leaseFormat makes a lease's name of its partition and its token.
+const leaseFormat = "%d-%x"
+
+var outcomes = []machine.Outcome{machine.Succeeded, machine.Failed, machine.Fatal, machine.Snoozed, machine.Returned}
+
 // Leased is a job in the hands of an outside consumer.
 type Leased struct {
 	machine.Job
 	Lease string `json:"lease"`
 }
 
+// virtual returns a queue, or an error unless its jobs are for outside consumers.
 func (s *Service) virtual(ctx context.Context, name string) (*queue, error) {
 	q, err := s.queue(ctx, name)
 	if err == nil && !q.Virtual {
@@ -56,17 +62,12 @@ func (s *Service) Take(ctx context.Context, name string, take machine.Take, wait
 	}
 }
 
-// take goes to the partitions in the order of their first jobs.
+// take leases jobs from the queue's partitions, going to them in the order of their first jobs.
 func (q *queue) take(ctx context.Context, take machine.Take) (leased []Leased, err error) {
 	offers, err := q.askAll(ctx, machine.Command{})
 	open := q.state(q.conn.controls()) == Virtual
 	for size := int64(0); len(leased) < take.Most && size < q.conn.config.Large.Limit; {
-		best := -1
-		for i, o := range offers {
-			if o.First != (machine.Position{}) && (open || o.First.Urgent()) && (best < 0 || o.First.Compare(offers[best].First) < 0) {
-				best = i
-			}
-		}
+		best := bestOffer(offers, open)
 		if best < 0 {
 			break
 		}
@@ -82,22 +83,36 @@ func (q *queue) take(ctx context.Context, take machine.Take) (leased []Leased, e
 			token := offers[best].Tokens[i]
 			size += j.Large.Bytes
 			if q.resolve(ctx, best, token, &j) {
-				leased = append(leased, Leased{j, fmt.Sprintf("%d-%x", best, token)})
+				leased = append(leased, Leased{j, fmt.Sprintf(leaseFormat, best, token)})
 			}
 		}
 	}
 	return leased, err
 }
 
-// resolve fetches a job's large arguments, or fails the attempt.
+// bestOffer returns the partition whose first job should start next, or -1. Unless
+// the queue is open, only an urgent job can.
+func bestOffer(offers []machine.Answer, open bool) int {
+	best := -1
+	for i, o := range offers {
+		canStart := o.First != (machine.Position{}) && (open || o.First.Urgent())
+		if canStart && (best < 0 || o.First.Compare(offers[best].First) < 0) {
+			best = i
+		}
+	}
+	return best
+}
+
+// resolve fetches a leased job's large arguments, and reports whether it could. If not, it fails the attempt.
 func (q *queue) resolve(ctx context.Context, partition int, token uint64, j *machine.Job) bool {
 	var err error
 	if j.Large.Name != "" {
 		j.Args, err = q.conn.repository.Get(ctx, j.Large)
 	}
-	j.Large = (machine.Large{})
+	j.Large = machine.Large{}
 	if err != nil { // if this is lost too, the lease ends by itself
-		_, _ = q.ask(ctx, partition, machine.Command{Results: []machine.Result{{Token: token, Outcome: machine.Failed, Error: err.Error()}}})
+		failure := machine.Result{Token: token, Outcome: machine.Failed, Error: err.Error()}
+		_, _ = q.ask(ctx, partition, machine.Command{Results: []machine.Result{failure}})
 	}
 	return err == nil
 }
@@ -109,7 +124,8 @@ func (s *Service) Finish(ctx context.Context, name, lease string, r machine.Resu
 		return err
 	}
 	var partition int
-	if _, err := fmt.Sscanf(lease, "%d-%x", &partition, &r.Token); err != nil || partition < 0 || partition >= len(q.runners) {
+	_, err = fmt.Sscanf(lease, leaseFormat, &partition, &r.Token)
+	if err != nil || partition < 0 || partition >= len(q.runners) {
 		return errs.Newf(errs.ErrNotFound, "that is not a lease of queue %s", name)
 	}
 	if r.Outcome == machine.Failed || r.Outcome == machine.Fatal {
@@ -119,7 +135,7 @@ func (s *Service) Finish(ctx context.Context, name, lease string, r machine.Resu
 	switch {
 	case r.Outcome == "renew":
 		c = machine.Command{Renew: []uint64{r.Token}}
-	case !slices.Contains([]machine.Outcome{machine.Succeeded, machine.Failed, machine.Fatal, machine.Snoozed, machine.Returned}, r.Outcome):
+	case !slices.Contains(outcomes, r.Outcome):
 		return errs.Newf(errs.ErrInvalid, "the outcome must be done, failed, broken, snoozed, returned or renew")
 	case r.After < 0 || r.After > handler.MostWait:
 		return errs.Newf(errs.ErrInvalid, "a job can be put off by up to a year")

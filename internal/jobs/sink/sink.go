@@ -47,12 +47,17 @@ func Opener(feedFor func(context.Context, *profiles.Jobs) (Feed, error)) sink.Qu
 	}
 }
 
+// Write adds a row's job. The output's slots hold its key, if it has one, and then its time to run at.
 func (s *jobSink) Write(row []record.Value) error {
 	s.line = s.Encoder.AppendRow(s.line[:0], row)
 	to, slots := s.Jobs, s.Slots
 	job := machine.Job{
-		Handler: to.Handler, Priority: to.Priority, Args: bytes.Clone(s.line[:len(s.line)-1]),
-		Label: fmt.Sprintf("%s batch %d", s.Workflow, s.Number), By: "workflow:" + s.Workflow, Sensitive: s.Sensitive,
+		Handler:   to.Handler,
+		Priority:  to.Priority,
+		Args:      bytes.Clone(s.line[:len(s.line)-1]), // without the newline
+		Label:     fmt.Sprintf("%s batch %d", s.Workflow, s.Number),
+		By:        "workflow:" + s.Workflow,
+		Sensitive: s.Sensitive,
 	}
 	if s.Key != nil {
 		key := row[slots[0]]
@@ -67,7 +72,9 @@ func (s *jobSink) Write(row []record.Value) error {
 	} else if to.Delay > 0 {
 		job.RunAt = s.Clock.Add(to.Delay)
 	}
-	s.state.Rows, s.state.Bytes, s.pending = s.state.Rows+1, s.state.Bytes+int64(len(job.Args)), s.pending+len(job.Args)+jobWeight
+	s.state.Rows++
+	s.state.Bytes += int64(len(job.Args))
+	s.pending += len(job.Args) + jobWeight
 	if err := s.feed.Add(s.ctx, s.Txn, job); err != nil {
 		return sink.Failure(fmt.Errorf("%s: %w; nothing is lost, so put that right and run again", s.To, err))
 	}

@@ -1,7 +1,6 @@
 package payload
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,12 +11,11 @@ import (
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/minio/minio-go/v7"
 
 	"example.com/weir/internal/base/fsutil"
-	"example.com/weir/internal/connect/client"
 )
 
+// folder is a store in a local folder.
 type folder string
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
@@ -73,37 +71,4 @@ func (r *Repository) Restrict(ctx context.Context, owner string) error {
 		err = cmp.Or(err, fsutil.Restrict(f.path(name)))
 	}
 	return err
-}
-
-type bucket struct {
-	*client.S3
-	prefix string
-}
-
-func (b bucket) put(ctx context.Context, name string, data []byte) error {
-	_, err := b.Client.PutObject(ctx, b.Bucket, b.prefix+name, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{DisableMultipart: true})
-	return b.Explain(err)
-}
-
-func (b bucket) get(ctx context.Context, name string, data []byte) error {
-	body, _, _, err := b.GetObject(ctx, b.Bucket, b.prefix+name, minio.GetObjectOptions{})
-	if err == nil {
-		_, err = io.ReadFull(body, data)
-		err = errors.Join(err, body.Close())
-	}
-	return b.Explain(err)
-}
-
-func (b bucket) remove(ctx context.Context, name string) error {
-	return b.Explain(b.RemoveObject(ctx, b.Bucket, b.prefix+name, minio.RemoveObjectOptions{}))
-}
-
-func (b bucket) list(ctx context.Context, prefix string) (names []string, err error) {
-	for object := range b.ListObjectsIter(ctx, b.Bucket, minio.ListObjectsOptions{Prefix: b.prefix + prefix}) {
-		if object.Err != nil {
-			return nil, b.Explain(object.Err)
-		}
-		names = append(names, strings.TrimPrefix(object.Key, b.prefix))
-	}
-	return names, nil
 }

@@ -1,0 +1,105 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/profiles"
+)
+
+// Acted is what an action came to.
+type Acted struct {
+	Changed int    `json:"changed"`
+	Refused int    `json:"refused,omitempty"`
+	Reason  string `json:"reason,omitempty"` // for one of those
+}
+
+// Act applies an action to the job with the filter's id, or else to all that match and
+// that it can apply to. to names the queue for a move.
+func (s *Service) Act(
+	ctx context.Context, queue string, f machine.Filter, action machine.Action, to string,
+) (total Acted, err error) {
+	q, err := s.queue(ctx, queue)
+	if err == nil {
+		err = q.prepareAction(ctx, f, &action, to)
+	}
+	if err != nil {
+		return total, err
+	}
+	var mu sync.Mutex
+	act := func(partition int) error {
+		for f := f; ; {
+			a, err := q.ask(ctx, partition, machine.Command{Filter: &f, Action: &action})
+			mu.Lock()
+			total.Changed += a.Changed
+			total.Refused += a.Refused
+			total.Reason = cmp.Or(total.Reason, a.Reason)
+			mu.Unlock()
+			f.From = a.Next
+			if err != nil || a.Next == (machine.Position{}) {
+				return err
+			}
+		}
+	}
+	if f.ID == "" {
+		f.Before = s.now() // or it might never end
+		err = q.eachPartitionFor(f, act)
+		return total, err
+	}
+	j, err := s.Get(ctx, queue, f.ID, f.Key)
+	f.Key, f.NoKey = j.Key, j.Key == ""
+	if err == nil {
+		err = act(q.address.Of(&j))
+	}
+	if err == nil && total.Changed == 0 {
+		err = errs.Newf(errs.ErrConflict, "%s", cmp.Or(total.Reason, "the job is gone, or does not match"))
+	}
+	return total, err
+}
+
+// prepareAction checks an action, and adds to it what the partitions must know of the queues' settings.
+func (q *queue) prepareAction(ctx context.Context, f machine.Filter, action *machine.Action, to string) error {
+	s := q.conn.Service
+	switch action.Verb {
+	case machine.Move:
+		if to == "" || to == q.Name {
+			return errs.Newf(errs.ErrInvalid, "name another queue to move to")
+		}
+		target, err := q.conn.accepting(ctx, to)
+		if err == nil {
+			action.To = target.address
+			action.LockedBy = q.Lock.Argument
+			action.Sensitive = q.sensitive()
+			action.Handler = target.Handler
+			action.Identities = target.Identities
+			action.NeedsHandler = to == profiles.StandardQueue
+		}
+		return err
+	case machine.Edit:
+		action.To = q.address
+		if f.ID == "" {
+			return errs.Newf(errs.ErrInvalid, "jobs are edited one at a time, by id")
+		}
+		if int64(len(action.Args)) > s.config.Large.Threshold {
+			return errs.Newf(errs.ErrTooLarge, "edited arguments cannot be over large_messages.threshold; "+
+				"cancel the job and add another")
+		}
+		return cmp.Or(s.checkArgs(action.Args), checkText("label", valueOf(action.Label), maxNameBytes),
+			checkOrder(valueOf(action.Priority), valueOf(action.RunAt), s.now()))
+	}
+	if action.Verb.AppliesTo() == nil {
+		return errs.Newf(errs.ErrInvalid, "%q is not one of cancel, delete, retry, run, move and edit", action.Verb)
+	}
+	return nil
+}
+
+// valueOf returns what p points to, or the zero value for nil.
+func valueOf[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
