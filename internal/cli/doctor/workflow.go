@@ -9,6 +9,7 @@ import (
 	"example.com/weir/internal/connect/chain"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/connect/source/files"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/node"
 	"example.com/weir/internal/storage/backend"
@@ -94,9 +95,9 @@ func (e *examiner) source(ctx context.Context, p *plan.Plan) {
 		e.foreignTopic(ctx, subject, r, "")
 		return
 	}
-	files := source.NewFiles(p.Workflow, e.Data)
-	defer files.Close()
-	entries, err := files.List(ctx)
+	location := files.NewLocation(p.Workflow, e.Data)
+	defer location.Close()
+	entries, err := location.List(ctx)
 	if err == nil && len(entries) == 0 {
 		e.report(Finding{Warning, subject, "has no files now; if it should have, check collect.from"})
 		return
@@ -104,7 +105,7 @@ func (e *examiner) source(ctx context.Context, p *plan.Plan) {
 	// Opening a file on a server would download it.
 	for i := 0; err == nil && p.Collect.Remote == nil && i < len(entries); i++ {
 		var file *source.File
-		if file, err = files.Open(ctx, entries[i].Name); err == nil {
+		if file, err = location.Open(ctx, entries[i].Name); err == nil {
 			err = file.Close()
 		}
 		err = advise(err, "let this user read it")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"slices"
 	"strings"
@@ -46,6 +47,14 @@ func SFTPPath(path string) string {
 		return "." + path[1:]
 	}
 	return "/" + path
+}
+
+// WithPath adds a path to an error of an SFTP server, whose answers leave it out. Nil stays nil.
+func WithPath(op, path string, err error) error {
+	if err == nil || errors.As(err, new(*fs.PathError)) {
+		return err
+	}
+	return &fs.PathError{Op: op, Path: path, Err: err}
 }
 
 // Do calls use with a client. If the connection drops, or was idle for the timeout,

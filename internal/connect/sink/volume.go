@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 
@@ -72,25 +71,21 @@ func reachSFTP(server *client.SFTP) func(context.Context, func(volume) error) er
 	}
 }
 
-// withPath adds the path, which the server's answers leave out.
-func withPath(op, path string, err error) error {
-	if named := (*fs.PathError)(nil); err == nil || errors.As(err, &named) {
-		return err
-	}
-	return &fs.PathError{Op: op, Path: path, Err: err}
+func (v sftpVolume) mkdirAll(dir string) error {
+	return client.WithPath("mkdir", dir, v.client.MkdirAll(dir))
 }
-
-func (v sftpVolume) mkdirAll(dir string) error { return withPath("mkdir", dir, v.client.MkdirAll(dir)) }
-func (v sftpVolume) remove(path string) error  { return withPath("remove", path, v.client.Remove(path)) }
+func (v sftpVolume) remove(path string) error {
+	return client.WithPath("remove", path, v.client.Remove(path))
+}
 
 func (v sftpVolume) stat(path string) error {
 	_, err := v.client.Stat(path)
-	return withPath("stat", path, err)
+	return client.WithPath("stat", path, err)
 }
 
 func (v sftpVolume) open(path string) (io.ReadCloser, error) {
 	file, err := v.client.Open(path)
-	return file, withPath("open", path, err)
+	return file, client.WithPath("open", path, err)
 }
 
 func (v sftpVolume) list(dir string) (names []string, _ error) {
@@ -98,12 +93,12 @@ func (v sftpVolume) list(dir string) (names []string, _ error) {
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
-	return names, withPath("list", dir, err)
+	return names, client.WithPath("list", dir, err)
 }
 
 func (v sftpVolume) create(path string) (*sftp.File, error) {
 	file, err := v.client.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
-	return file, withPath("create", path, err)
+	return file, client.WithPath("create", path, err)
 }
 
 func (v sftpVolume) touch(path string) error {
@@ -137,7 +132,7 @@ func (v sftpVolume) writeFile(name string, fill func(io.Writer) error) error {
 	}
 	if err = errors.Join(err, file.Close()); err != nil {
 		_ = v.client.Remove(name) // frees space; the first error is the one to report
-		return withPath("write", name, err)
+		return client.WithPath("write", name, err)
 	}
 	return v.syncDir(path.Dir(name))
 }
@@ -150,9 +145,9 @@ func (v sftpVolume) has(extension string) bool {
 // rename prefers the atomic kind: OpenSSH does the plain one by a link and an unlink.
 func (v sftpVolume) rename(from, to string) error {
 	if v.has("posix-rename@openssh.com") {
-		return withPath("rename to", to, v.client.PosixRename(from, to))
+		return client.WithPath("rename to", to, v.client.PosixRename(from, to))
 	}
-	return withPath("rename to", to, v.client.Rename(from, to))
+	return client.WithPath("rename to", to, v.client.Rename(from, to))
 }
 
 // syncDir does what it can. The protocol has no such request, but OpenSSH opens a folder as a file.

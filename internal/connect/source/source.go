@@ -1,209 +1,147 @@
-// Package source reaches what collect.from names: a folder, a bucket, an SFTP
-// server or a Kafka topic. It knows nothing of batches or formats.
+// Package source is the seam between the collector and the places that input comes from.
 //
-// A file on a server is read from a local copy, which is whole and of one version.
-// A file is moved or deleted only while it is as the caller saw it. A server's
-// failure is an ErrUnavailable, and never passes for a file's end or absence.
+// A Source offers its input in units: a file, a post, a stretch of a Kafka partition, or
+// another workflow's batch. For each batch the collector lists the units, reads the new
+// ones once to plan the batch, commits the plan, reads them again to send their records,
+// and then releases them.
+//
+// A source keeps no progress of its own. The collector commits what it has collected
+// along with the records, and shows that to the source as a Cursor. So a crash loses
+// nothing and doubles nothing, as long as a source keeps these rules:
+//
+//   - A unit gives the same text each time it is opened, by any collector, until it is
+//     released. If it cannot, it fails with ErrChanged or fs.ErrNotExist, or gives a text
+//     that the collector's hashes show to differ.
+//   - It releases only what the Cursor shows as collected. A release may be cut short,
+//     and is then repeated.
+//   - A failure of the source as a whole is an ErrUnavailable. It never passes for the
+//     end of a unit, or for its absence.
+//
+// # Adding a source
+//
+//  1. Parse its address and settings in package profiles, as a part of Collect.
+//  2. Implement Source, in a package below this one. Package topic is a small example.
+//  3. Add a case to connect.NewSources, which is the one place that chooses.
+//  4. Add it to the contract test in package connect.
 package source
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"path"
-	"slices"
-	"strings"
-	"sync"
 
-	"example.com/weir/internal/base/cpu"
+	"go.uber.org/zap"
+
 	"example.com/weir/internal/base/errs"
-	"example.com/weir/internal/base/fsutil"
+	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
 
 var (
-	// ErrUnavailable marks a failure of the source as a whole, as against one of its files.
+	// ErrUnavailable marks a failure of the source as a whole, as against one of its units.
 	ErrUnavailable = errs.Newf(errs.ErrUnavailable, "the source is unavailable")
-	// ErrChanged means that a file is no longer as it was seen.
+	// ErrChanged means that a unit is not as it was listed.
 	ErrChanged = errors.New("the file is not as it was when the batch began")
+	// ErrRefused marks what trying again will not mend, as an operator has to act first.
+	ErrRefused = errors.New("the source refuses")
+	// ErrNotReleased marks a failure of Release that does no harm, and that the next one makes up for.
+	ErrNotReleased = errors.New("collected input was left in place")
 )
 
 // Unavailable makes an error an ErrUnavailable, and hides what else it is.
 func Unavailable(err error) error { return errs.Recast(err, ErrUnavailable) }
 
-// Entry is a file in a listing.
-type Entry struct {
-	Name   string // as the workflow file would spell it
-	Within string // below the folder that collect.from starts at
-	Stat   Stat
-	// Named means that collect.from is this very file, and no folder or glob.
-	Named bool
+// Config is what every kind of source is given.
+type Config struct {
+	Workflow *profiles.Workflow
+	Log      txlog.Log // that the workflow runs on
+	Logger   *zap.Logger
+	// Scratch is a local folder for copies of input.
+	Scratch string
+	// Watching means that the collector lists again and again, and not once for a single run.
+	Watching bool
+	// GiveUp names input that an operator has accepted as lost.
+	GiveUp string
 }
 
-// store is where files are. Its methods take names, and are safe for concurrent use.
-type store interface {
-	list(ctx context.Context) ([]Entry, error)
-	stat(ctx context.Context, name string) (Stat, error)
-	// remove and rename are called just after stat has vouched for the file.
-	remove(ctx context.Context, name string, stat Stat) error
-	// rename returns fs.ErrExist if the new name is taken.
-	rename(ctx context.Context, name string, stat Stat, to string) error
+// Source is one kind of input. It connects when it is first used.
+// Open is called from many goroutines at once, and the other methods from one.
+type Source interface {
+	// Traits says how the collector is to treat the units. They never change.
+	Traits() Traits
+	// List returns the units in the order in which they are to be read. It includes those
+	// that are collected and still there, so that the catalog goes on remembering them.
+	List(ctx context.Context, cursor Cursor) (Listing, error)
+	// Resume comes before a committed plan is read, which may be another collector's.
+	// After it, Open must work for the plan's units even though List has not been called.
+	Resume(ctx context.Context, cursor Cursor, planned []Unit) error
+	// Open returns a unit's text. Of the unit, it can rely only on Name and Span.
+	Open(ctx context.Context, unit Unit) (*Text, error)
+	// Release lets go of those units of the last List that are collected. What it adds to txn is
+	// committed with the catalog. It returns the names of any units whose text turned out to have
+	// changed while their Stat had not, so that the next batch reads them.
+	Release(ctx context.Context, cursor Cursor, txn *txlog.Txn) (changed []string, _ error)
+	// Close ends the connections.
+	Close()
 }
 
-// Files is a source of files. It connects when it is first used.
-type Files struct {
-	store  store
-	local  folder
-	copies *copies  // nil for a folder
-	taking sync.Map // the names that files are being moved to
+// Traits are what sets a source's units apart. The zero value suits input that may be delivered twice.
+type Traits struct {
+	// Unique means that the source offers each unit once, so two that have the same text both count.
+	// Otherwise the later one is skipped as a duplicate.
+	Unique bool
+	// Anonymous means that a unit's name is made up on arrival. It holds no sequence number,
+	// and does not tell one unit's records from another's.
+	Anonymous bool
+	// Stays means that Release leaves the units where they are, so that they can be read again later.
+	Stays bool
+	// Parallel is how many units are best read at once, if that is more than there are cores.
+	Parallel int
+	// Advice is added to the error for a unit whose text cannot be read.
+	Advice string
 }
 
-// NewFiles returns a workflow's source. Copies take up room in the folder scratch.
-func NewFiles(w *profiles.Workflow, scratch string) *Files {
-	c := &w.Collect
-	f := &Files{local: folder{fsutil.Absolute(w.Dir), glob{c.From, c.After != profiles.After{}}}}
-	switch r := c.Remote; {
-	case r != nil && r.S3 != nil:
-		f.copies = newCopies(newBucket(r), scratch)
-	case r != nil && r.SFTP != nil:
-		f.copies = newCopies(newSFTP(r, f.local.from.removable), scratch)
-	default:
-		f.store = f.local
-		return f
-	}
-	f.store = f.copies.server
-	return f
+// Listing is what a source has to offer at one moment.
+type Listing struct {
+	Units []Unit
+	// Positions are committed before any unit is read.
+	Positions []Position
+	// Sensitive is the columns that observers must not see. That is committed no later than any record.
+	Sensitive []string
 }
 
-// Parallel is how many files are best worked on at once.
-func (f *Files) Parallel() int {
-	if f.copies != nil {
-		return max(cpu.Count, downloads)
-	}
-	return cpu.Count
+// Cursor is how far a workflow has collected, as committed. Collected is safe for concurrent use.
+type Cursor interface {
+	// IsNew reports whether the workflow has yet to begin its first batch.
+	IsNew() bool
+	// Collected returns what was last collected under a name, of the units that have no Span.
+	Collected(name string) (_ Collected, found bool)
+	// Position returns the last Span that was collected under a name. The next one starts at its To.
+	Position(name string) (_ Span, found bool, _ error)
 }
 
-// List returns the files in name order, without those that are hidden or temporary.
-func (f *Files) List(ctx context.Context) ([]Entry, error) {
-	entries, err := f.store.list(ctx)
-	if err != nil {
-		return nil, Unavailable(err)
-	}
-	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
-	entries = slices.CompactFunc(entries, func(a, b Entry) bool { return a.Name == b.Name })
-	if f.copies != nil {
-		f.copies.expect(entries)
-	}
-	return entries, nil
+// Mutable is what a Source also implements if its units are files, which a writer can
+// append to, replace or rename at any time. The collector then reads only what is new in
+// a file that has grown, follows a log that is rotated, and leaves out a half-written record.
+// Its methods are safe for concurrent use, except for DropCopies.
+type Mutable interface {
+	// HasWriter reports whether some process is known to have a file open for writing.
+	HasWriter(name string) bool
+	// Changed reports whether what Open gave may be of a later version than was listed.
+	Changed(listed Unit) bool
+	// OpenBytes opens a file as it is stored, with nothing decompressed or decoded.
+	OpenBytes(ctx context.Context, name string) (*File, error)
+	// ListFolder returns a folder's files in name order, whether or not List would, to find a
+	// log's rotations among them. The folder is spelled as in a name, with its final slash.
+	ListFolder(ctx context.Context, folder string) ([]Unit, error)
+	// ArchiveFolders returns the other folders that a log may have been rotated into.
+	ArchiveFolders(name string) []string
+	// DropCopies frees the local copies that keep files at one version. No file may be open.
+	DropCopies()
 }
 
-// CheckPrefix returns an ErrUnavailable for a prefix on S3 that has no object. List takes
-// that for an empty folder, which it is once the files that it had are gone.
-func (f *Files) CheckPrefix(ctx context.Context) error {
-	if b, onS3 := f.store.(*bucket); onS3 {
-		if err := b.checkFolder(ctx); err != nil {
-			return Unavailable(err)
-		}
-	}
-	return nil
-}
-
-// Stat returns what the source says of a file now.
-func (f *Files) Stat(ctx context.Context, name string) (Stat, error) {
-	return f.store.stat(ctx, name)
-}
-
-// File is an open file's bytes, up to the size that it had when it was opened.
-type File struct {
-	*io.SectionReader
-	close func() error
-}
-
-// InMemory returns a file with that content.
-func InMemory(content []byte) *File {
-	return &File{io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), func() error { return nil }}
-}
-
-// Close closes the file.
-func (f *File) Close() error { return f.close() }
-
-// Open opens a file. One on a server is copied first: as it was last listed, if it was.
-func (f *Files) Open(ctx context.Context, name string) (*File, error) {
-	if f.copies != nil {
-		return f.copies.open(ctx, name)
-	}
-	return f.local.open(name)
-}
-
-// Changed reports whether what Open gave may be of a later version than was listed.
-func (f *Files) Changed(name string, listed Stat) bool {
-	if f.copies != nil {
-		return false
-	}
-	now, _, _ := statFile(f.local.path(name))
-	return now != listed
-}
-
-// Forget drops the copies. No file may be open.
-func (f *Files) Forget() {
-	if f.copies != nil {
-		f.copies.forget()
-	}
-}
-
-// Close drops the copies and the connections.
-func (f *Files) Close() {
-	f.Forget()
-	if f.copies != nil {
-		f.copies.server.close()
-	}
-}
-
-// Remove deletes a file, unless it has changed.
-func (f *Files) Remove(ctx context.Context, name string, stat Stat) error {
-	if err := f.check(ctx, name, stat); err != nil {
-		return err
-	}
-	return f.store.remove(ctx, name, stat)
-}
-
-// Move moves a file, unless it has changed. It replaces none: a name that is taken gets a number.
-func (f *Files) Move(ctx context.Context, name string, stat Stat, to string) error {
-	if f.Place(name) == f.Place(to) {
-		return fmt.Errorf("%s is already in the folder that it would be moved to", name)
-	}
-	dir, base := path.Split(to)
-	stem, extensions, _ := strings.Cut(base, ".")
-	for n := 2; ; n++ {
-		if _, taken := f.taking.LoadOrStore(to, true); !taken {
-			err := f.check(ctx, name, stat)
-			if err == nil {
-				err = f.store.rename(ctx, name, stat, to)
-			}
-			f.taking.Delete(to)
-			if !errors.Is(err, fs.ErrExist) {
-				return err
-			}
-		}
-		to = dir + strings.TrimSuffix(fmt.Sprintf("%s-%d.%s", stem, n, extensions), ".")
-	}
-}
-
-func (f *Files) check(ctx context.Context, name string, stat Stat) error {
-	now, err := f.store.stat(ctx, name)
-	if err == nil && !now.Same(stat) {
-		return ErrChanged
-	}
-	return err
-}
-
-// Place returns one spelling for a path or an address in the workflow file.
-func (f *Files) Place(name string) string {
-	if strings.Contains(name, "://") {
-		return strings.TrimRight(name, "/")
-	}
-	return f.local.path(name)
+// InLog is what a Source also implements if its units wait in the workflow's own log.
+// They stay behind when the workflow moves to another log.
+type InLog interface {
+	// CheckAllCollected returns an ErrRefused if any records are still waiting.
+	CheckAllCollected(ctx context.Context, cursor Cursor) error
 }

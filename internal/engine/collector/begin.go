@@ -2,12 +2,10 @@ package collector
 
 import (
 	"cmp"
-	"time"
 
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/base/fsutil"
-	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/formats/parse"
@@ -15,116 +13,112 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-// batchPlan is a batch's plan before it is committed.
-type batchPlan struct {
-	clock      time.Time
-	files      []*catalog.File
-	columns    *columns
-	first      map[source.Content]string // the name that each content came under
-	references []frame.Reference
-	rows       []frame.Row
-	since      uint64 // the earliest batch behind those rows
-	keyRelease keyRelease
-
-	flush, replay bool
-}
-
-func (c *Collector) newBatchPlan() *batchPlan {
-	return &batchPlan{
-		clock:   latest(c.Now().UTC(), c.catalog.Head.Clock),
-		columns: newColumns(c.Plan),
-		first:   map[source.Content]string{},
+// begin adds a plan to the catalog as the open batch, and announces that to every partition.
+func (c *Collector) begin(txn *txlog.Txn, next *batchPlan) {
+	c.advanceHead(next)
+	b := c.newBatch(next)
+	c.catalog.Batches = append(c.catalog.Batches, b)
+	c.catalog.SaveBatch(txn, b)
+	announced := c.announcement(b, next)
+	announced.References = c.storeReferences(txn, next.references)
+	c.catalog.Head.Skipped = catalog.Skipped{} // the partitions are told once
+	for i, f := range next.files {
+		c.catalog.SaveFile(txn, b.Number, i, f)
 	}
+	marker := frame.Marker(frame.KindBegin, b.Number, announced)
+	for partition := range c.Plan.Partition.MaxScaleFactor {
+		txn.Send(c.Topics.Stage(0), partition, marker)
+	}
+	c.releaseKeys(txn, next.keyRelease)
+	c.Logger.Debug("began a batch", zap.Uint64("batch", b.Number), zap.Int("files", len(next.files)))
 }
 
-// begin adds the plan to the ledger, and announces the batch to every partition.
-func (c *Collector) begin(txn *txlog.Txn, d *batchPlan) {
-	p, l := c.Plan, c.catalog
-	head := &l.Head
-	partitions := p.Partition.MaxScaleFactor
+// advanceHead moves the catalog on to a new batch, which is open and has sent nothing.
+func (c *Collector) advanceHead(next *batchPlan) {
+	p := c.Plan
+	head := &c.catalog.Head
 	head.Batch++
-	l.Settings.File = fsutil.Absolute(p.File)
-	head.Clock, head.Digest, head.Open = d.clock, p.Digest(), &catalog.Progress{Sent: make([]int64, partitions)}
-	l.AgeKeys(p)
-	if len(d.files) > 0 {
-		l.NoteDates(p, nil) // the arrival, even if no record has a date
+	head.Clock = next.clock
+	head.Digest = p.Digest()
+	head.Open = &catalog.Progress{Sent: make([]int64, p.Partition.MaxScaleFactor)}
+	c.catalog.Settings.File = fsutil.Absolute(p.File)
+	c.catalog.AgeKeys(p)
+	if len(next.files) > 0 {
+		c.catalog.NoteDates(p, nil) // the arrival, even if no record has a date
 	}
-	l.NoteIdentities(p)
-	if topic := p.Collect.Topic; topic != nil {
-		for _, feeder := range topic.Feeders {
-			if _, heard := head.Feeders[feeder]; !heard {
-				head.Hear(feeder, catalog.Dates{}, false)
-			}
-		}
-	}
+	c.catalog.NoteIdentities(p)
+	c.expectFeeders()
+}
+
+// newBatch returns the catalog's entry for the batch that the head has moved on to.
+func (c *Collector) newBatch(next *batchPlan) *catalog.Batch {
+	p := c.Plan
+	head := &c.catalog.Head
 	b := &catalog.Batch{
 		Number:  head.Batch,
-		Since:   cmp.Or(d.since, head.Batch),
-		Extras:  d.columns.extras,
-		Waiting: partitions,
+		Since:   cmp.Or(next.since, head.Batch),
+		Extras:  next.columns.extras,
+		Waiting: p.Partition.MaxScaleFactor,
 		Begin: frame.Begin{
-			WorkflowID:   l.Settings.WorkflowID,
+			WorkflowID:   c.catalog.Settings.WorkflowID,
 			Digest:       head.Digest,
-			Clock:        d.clock,
+			Clock:        next.clock,
 			ForgetBefore: head.ForgetBefore,
-			Flush:        d.flush,
-			Replay:       d.replay,
-		}}
-	c.planDedup(b, d)
-	b.Begin.Vets = p.ChecksCounters()
-	b.Begin.Sensitive = head.Sensitive
+			Sensitive:    head.Sensitive,
+			Flush:        next.flush,
+			Replay:       next.replay,
+			Vets:         p.ChecksCounters(),
+		},
+	}
+	c.planDedup(b, next)
 	b.Totals = make([]tally.Total, len(p.Audit.Totals))
 	for _, total := range p.Audit.Totals {
 		b.TotalNames = append(b.TotalNames, total.Name)
 	}
 	if p.PassesThrough() {
-		b.Begin.Extras, b.Begin.Columns = len(b.Extras), d.columns.output()
+		b.Begin.Extras = len(b.Extras)
+		b.Begin.Columns = next.columns.output()
 	}
-	for i, r := range d.references {
+	for i, r := range next.references {
 		b.Lookups = append(b.Lookups, p.References[i].Name)
 		b.Begin.References = append(b.Begin.References, frame.Reference{Hash: r.Hash, Size: r.Size})
 	}
-	l.Batches = append(l.Batches, b)
-	l.SaveBatch(txn, b)
-
-	announced := b.Begin
-	announced.Settled = head.Published
-	announced.Seed, announced.Rows, announced.References = l.Settings.Seed, d.rows, c.storeReferences(txn, d.references)
-	announced.Skipped, announced.Sequences = head.Skipped.Batches, head.Skipped.Sequences
-	head.Skipped = catalog.Skipped{}
-	for i, f := range d.files {
-		announced.Lines += parse.Lines(f.Blocks)
-		l.SaveFile(txn, b.Number, i, f)
-		if p.Rejects.Forward != nil || p.Duplicates.Forward != nil {
-			announced.Files = append(announced.Files, f.Name)
-		}
-	}
-	marker := frame.Marker(frame.KindBegin, b.Number, announced)
-	for partition := range partitions {
-		txn.Send(c.Topics.Stage(0), partition, marker)
-	}
-	c.releaseKeys(txn, d.keyRelease)
-	c.Logger.Debug("began a batch", zap.Uint64("batch", b.Number), zap.Int("files", len(d.files)))
+	return b
 }
 
 // planDedup settles what a batch's records take along for dedup.
-func (c *Collector) planDedup(b *catalog.Batch, d *batchPlan) {
-	p, head := c.Plan, &c.catalog.Head
-	if p.Dedup == nil || (!p.KeepsRaw && !p.ChecksCounters() && !d.replay) { // as it would if an aggregate could reject a record
-		b.Claims = catalog.NoClaims
-	}
+func (c *Collector) planDedup(b *catalog.Batch, next *batchPlan) {
+	p := c.Plan
 	if p.Dedup == nil {
+		b.Claims = catalog.NoClaims
 		return
 	}
+	// Only a record that is rejected after it has taken its key has a claim on that.
+	if mayClaim := p.KeepsRaw || p.ChecksCounters() || next.replay; !mayClaim {
+		b.Claims = catalog.NoClaims
+	}
+	head := &c.catalog.Head
 	b.Begin.Bases = head.NoteBasis(p)
-	b.Begin.Texts = len(b.Begin.Bases) > 0 && !c.canReread(d)
+	b.Begin.Texts = len(b.Begin.Bases) > 0 && !c.canReread(next)
 	b.Begin.Dated = p.Dating.Slot >= 0
 	b.Begin.Unchecked = b.Begin.Dated && len(head.Unchecked()) > 0
 }
 
-func latest(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return b
+// announcement returns a batch's Begin with what the partitions need and the catalog does not keep.
+func (c *Collector) announcement(b *catalog.Batch, next *batchPlan) frame.Begin {
+	head := &c.catalog.Head
+	begin := b.Begin
+	begin.Settled = head.Published
+	begin.Seed = c.catalog.Settings.Seed
+	begin.Rows = next.rows
+	begin.Skipped = head.Skipped.Batches
+	begin.Sequences = head.Skipped.Sequences
+	writesNames := c.Plan.Rejects.Forward != nil || c.Plan.Duplicates.Forward != nil
+	for _, f := range next.files {
+		begin.Lines += parse.Lines(f.Blocks)
+		if writesNames {
+			begin.Files = append(begin.Files, f.Name)
+		}
 	}
-	return a
+	return begin
 }

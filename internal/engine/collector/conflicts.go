@@ -10,12 +10,10 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/connect/source"
-	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/txlog"
-	"example.com/weir/profiles"
 )
 
 // A conflict is kept whole, but only a partition can tell which records are conflicts,
@@ -28,12 +26,12 @@ const smallBatchBytes = 4 << 20
 
 // canReread reports whether a batch's records can travel without their text.
 func (c *Collector) canReread(d *batchPlan) bool {
-	if d.replay || c.Plan.KeepsRaw || c.Plan.Collect.After != (profiles.After{}) {
+	if d.replay || c.Plan.KeepsRaw {
 		return false
 	}
 	size := 0
 	for _, f := range d.files {
-		if f.Feeder != "" || f.Span != nil || upload.Is(f.Name) {
+		if !c.traitsOf(f.Name).Stays {
 			return false
 		}
 		for _, block := range f.Blocks {
@@ -46,7 +44,7 @@ func (c *Collector) canReread(d *batchPlan) bool {
 // rereadConflicts saves the texts that finished batches lack. It tries once for each look
 // at the source, so never in a collector that only issues timeouts and may not see the files.
 func (c *Collector) rereadConflicts(ctx context.Context) error {
-	if c.watch.listedAt.Equal(c.rereadFailedAt) {
+	if c.listedAt.Equal(c.rereadFailedAt) {
 		return nil
 	}
 	for _, b := range c.catalog.Batches {
@@ -55,7 +53,7 @@ func (c *Collector) rereadConflicts(ctx context.Context) error {
 		}
 		err := c.rereadBatch(ctx, b)
 		if errors.Is(err, source.ErrUnavailable) {
-			c.rereadFailedAt = c.watch.listedAt
+			c.rereadFailedAt = c.listedAt
 			return nil
 		}
 		if err != nil {
@@ -66,7 +64,7 @@ func (c *Collector) rereadConflicts(ctx context.Context) error {
 }
 
 func (c *Collector) rereadBatch(ctx context.Context, b *catalog.Batch) error {
-	defer c.source.Forget()
+	defer c.dropCopies()
 	lines, err := c.conflictLines(ctx, b)
 	if err != nil {
 		return err
@@ -88,7 +86,7 @@ func (c *Collector) rereadBatch(ctx context.Context, b *catalog.Batch) error {
 			txn, txnBytes = txlog.Txn{}, 0
 			return errors.Join(err, ctx.Err())
 		})
-		if errors.Is(err, errChanged) {
+		if errors.Is(err, source.ErrChanged) {
 			c.Logger.Warn("a file changed or went before its conflicts were read again, so they are kept as the fields that workers had",
 				zap.String("file", files[index].Name))
 		} else if err != nil {
@@ -117,11 +115,11 @@ func (c *Collector) conflictLines(ctx context.Context, b *catalog.Batch) (map[in
 
 // rereadFile visits the records at some lines, as far as the file is what it was.
 func (c *Collector) rereadFile(f *catalog.File, lines []int64, visit func(line int64, text []byte) error) error {
-	t, err := c.open(f.Name)
+	in, err := c.reader.openBlocks(f)
 	if err != nil {
 		return asChanged(err)
 	}
-	defer t.close()
+	defer in.close()
 	slices.Sort(lines)
 	scanner := parse.NewScanner(f.Layout, c.Plan.Collect.MaxRecordBytes)
 	var data []byte
@@ -130,11 +128,11 @@ func (c *Collector) rereadFile(f *catalog.File, lines []int64, visit func(line i
 			continue
 		}
 		data = slices.Grow(data[:0], block.Size)[:block.Size]
-		if err := t.readBlock(f, block, data); err != nil {
+		if err := in.read(block, data); err != nil {
 			return asChanged(err)
 		}
 		if xxh3.Hash(data) != block.Hash {
-			return errChanged
+			return source.ErrChanged
 		}
 		scanner.Reset(block, data)
 		for len(lines) > 0 && scanner.Scan() {

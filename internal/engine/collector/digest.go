@@ -2,8 +2,6 @@ package collector
 
 import (
 	"bytes"
-	"fmt"
-	"io"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -11,9 +9,11 @@ import (
 	"example.com/weir/internal/connect/source"
 )
 
-// digest identifies the text written to it, and also some starts of that text.
+// digest identifies the text that is written to it, and also some prefixes of that text.
+// A prefix that has a known file's Content shows that the text is that file, grown.
 type digest struct {
-	prefixSizes []int64 // the sizes of the starts that are still to come, rising
+	// prefixSizes has those of the prefixes that are still to come, rising.
+	prefixSizes []int64
 	// limit, unless it is 0, is where the text is taken to end.
 	limit int64
 
@@ -24,6 +24,7 @@ type digest struct {
 	firstLine int64
 }
 
+// prefix is the start of a text.
 type prefix struct {
 	source.Content
 	wholeLines bool // it ends at a line's end
@@ -31,16 +32,18 @@ type prefix struct {
 }
 
 func (d *digest) Write(p []byte) (int, error) {
-	if end := len(p); d.firstLine == d.size {
-		if i := bytes.IndexAny(p, "\r\n"); i >= 0 {
-			end = i
+	if inFirstLine := d.firstLine == d.size; inFirstLine {
+		end := bytes.IndexAny(p, "\r\n")
+		if end < 0 {
+			end = len(p)
 		}
 		d.firstLine += int64(end)
 	}
 	for rest := p; len(rest) > 0; {
 		if last := len(d.prefixes) - 1; last >= 0 && d.prefixes[last].Size == d.size {
-			s := &d.prefixes[last]
-			s.next, s.wholeLines = rest[0], s.wholeLines || isNewline(rest[0])
+			ended := &d.prefixes[last]
+			ended.next = rest[0]
+			ended.wholeLines = ended.wholeLines || isNewline(rest[0])
 		}
 		n := len(rest)
 		if len(d.prefixSizes) > 0 {
@@ -57,25 +60,12 @@ func (d *digest) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// startsWith needs a cut at the content's size.
-func (d *digest) startsWith(c source.Content) bool {
-	return slices.ContainsFunc(d.prefixes, func(s prefix) bool { return s.Content == c })
-}
-
 func isNewline(c byte) bool { return c == '\n' || c == '\r' }
 
-func (d *digest) content() source.Content {
-	return source.Content{Hash: fmt.Sprintf("%x", d.hash.Sum128().Bytes()), Size: d.size}
-}
+// content identifies all that has been written.
+func (d *digest) content() source.Content { return source.NewContent(&d.hash, d.size) }
 
-// identify returns the digest of a file's text, and of its starts of some sizes, which must rise.
-func (c *Collector) identify(name string, startSizes ...int64) (*digest, error) {
-	t, err := c.open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer t.close()
-	d := &digest{prefixSizes: startSizes}
-	_, err = io.Copy(d, t)
-	return d, err
+// startsWith reports whether the text starts with another, whose size must have been among prefixSizes.
+func (d *digest) startsWith(other source.Content) bool {
+	return slices.ContainsFunc(d.prefixes, func(p prefix) bool { return p.Content == other })
 }

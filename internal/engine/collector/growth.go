@@ -13,11 +13,13 @@ import (
 	"example.com/weir/internal/formats/parse"
 )
 
-// growthScan is the work of finding which part of one file's text is new. It only reads the ledger.
+// growthScan finds which part of a mutable file's text is new. The file may be a known one that has
+// grown, under the same name or another, or a copy of one. It only reads the catalog.
 type growthScan struct {
-	*Collector
-	*prescanned
-	present map[string]source.Stat // the listing
+	c       *Collector
+	file    *catalog.File
+	result  *prescanned
+	present map[string]source.Stat // all that is listed
 
 	// limit is where the whole records end, in a file whose writer is in the middle of one.
 	limit int64
@@ -25,13 +27,13 @@ type growthScan struct {
 	whole *digest
 }
 
-// splitNewText cuts the file into blocks, leaving out a start that was collected before.
-func (c *growthScan) splitNewText(ctx context.Context) error {
-	f := c.file
-	writing := c.source.HasWriter(f.Name)
-	known := c.catalog.Known.Named(f.Name)
+// splitNewText splits the file into blocks, leaving out a prefix that was collected before.
+func (g *growthScan) splitNewText(ctx context.Context) error {
+	f := g.file
+	writing := g.c.hasWriter(f.Name)
+	known := g.c.catalog.Known.Named(f.Name)
 	if known != nil && known.ResumeAt == 0 {
-		d, err := c.identify(f.Name, known.Size)
+		d, err := g.c.reader.identify(f.Name, known.Size)
 		if err != nil {
 			return err
 		}
@@ -39,175 +41,183 @@ func (c *growthScan) splitNewText(ctx context.Context) error {
 			f.Content = known.Content
 			return nil
 		}
-		// A long log is spared a survey of all that it had before.
-		if !known.Opening.Whole() && d.startsWith(known.Content) && c.endsRecord(d, d.prefixes[0]) {
+		// A long log is spared a prescan of all that it had before.
+		if !known.Opening.Whole() && d.startsWith(known.Content) && g.endsRecord(d, d.prefixes[0]) {
 			f.Opening = known.Opening
-			if err := c.splitAfter(ctx, known, writing); err != nil {
+			if err := g.splitAfter(ctx, known, writing); err != nil {
 				return err
 			}
-			return c.skipKnownPrefix(ctx, known.Size)
+			return g.skipKnownPrefix(ctx, known.Size)
 		}
 	}
-	if err := c.splitFrom(ctx, 0, c.sizesToTry(known), writing); err != nil {
+	if err := g.splitFrom(ctx, 0, g.sizesToTry(known), writing); err != nil {
 		return err
 	}
-	if known != nil && !known.IsEmpty() && !c.whole.startsWith(known.Content) {
-		c.replaces = known
+	if known != nil && !known.IsEmpty() && !g.whole.startsWith(known.Content) {
+		g.result.replaces = known
 	}
-	if err := c.readOpening(f); err != nil || len(f.Opening) == 0 {
+	if err := g.c.reader.readOpening(f); err != nil || len(f.Opening) == 0 {
 		return err
 	}
-	return c.skipKnownPrefix(ctx, f.Blocks[0].Offset)
+	return g.skipKnownPrefix(ctx, f.Blocks[0].Offset)
 }
 
-// sizesToTry returns the sizes of the known files that this one's first record cannot lead to.
-func (c *growthScan) sizesToTry(sameName *catalog.KnownFile) (sizes []int64) {
+// sizesToTry returns the sizes of the known files that this one may start with, and that cannot be
+// found by its first record: the one of the same name, and those whose first records are not known.
+func (g *growthScan) sizesToTry(sameName *catalog.KnownFile) (sizes []int64) {
 	if sameName != nil {
 		sizes = append(sizes, sameName.Size)
 	}
-	for _, earlier := range c.catalog.Known.OpeningUnknown() {
+	for _, earlier := range g.c.catalog.Known.OpeningUnknown() {
 		sizes = append(sizes, earlier.Size)
 	}
 	slices.Sort(sizes)
 	return slices.Compact(sizes)
 }
 
-// splitFrom covers the text from an offset, and identifies its starts of the given sizes.
+// splitFrom splits the text from an offset on, and identifies its prefixes of some sizes.
 // While a writer has the file open, it leaves out a last record that may yet go on.
-func (c *growthScan) splitFrom(ctx context.Context, from int64, sizes []int64, writing bool) error {
-	f := c.file
-	c.whole = &digest{prefixSizes: sizes, limit: c.limit}
-	if err := c.splitIntoBlocks(ctx, f, c.whole, from, c.listed.stat.Size); err != nil || !writing || len(f.Blocks) == 0 {
+func (g *growthScan) splitFrom(ctx context.Context, from int64, prefixSizes []int64, writing bool) error {
+	f := g.file
+	g.whole = &digest{prefixSizes: prefixSizes, limit: g.limit}
+	if err := g.c.reader.splitIntoBlocks(ctx, f, g.whole, from, g.result.unit.Stat.Size); err != nil {
 		return err
 	}
-	err := c.eachBlock(f, f.Blocks[len(f.Blocks)-1:], func(last parse.Block, data []byte) bool {
+	if !writing || len(f.Blocks) == 0 {
+		return nil
+	}
+	err := g.c.reader.eachBlock(f, f.Blocks[len(f.Blocks)-1:], func(last parse.Block, data []byte) bool {
 		if size := f.Layout.WholeRecords(last, data); size < len(data) {
-			c.limit = last.Offset + int64(size)
-			c.unfinished = true
+			g.limit = last.Offset + int64(size)
+			g.result.unfinished = true
 		}
 		return false
 	})
-	if err != nil || !c.unfinished {
+	if err != nil || !g.result.unfinished {
 		return err
 	}
-	f.Stat = source.Stat{} // closing the file changes no stamp
-	if c.limit == 0 {
-		return errChanged // so there is nothing to collect yet
+	f.Stat = source.Stat{} // the rest is due once the file is closed, which changes no time stamp
+	if g.limit == 0 {
+		return source.ErrChanged // so there is nothing to collect yet
 	}
-	return c.splitFrom(ctx, from, sizes, false)
+	return g.splitFrom(ctx, from, prefixSizes, false)
 }
 
-// splitAfter covers the text that follows what was collected of an earlier file.
-func (c *growthScan) splitAfter(ctx context.Context, earlier *catalog.KnownFile, writing bool) error {
+// splitAfter splits the text that follows what was collected of an earlier file.
+func (g *growthScan) splitAfter(ctx context.Context, earlier *catalog.KnownFile, writing bool) error {
 	from := earlier.Size
 	if earlier.ResumeAt > 0 {
 		from = earlier.ResumeAt
 	}
-	if err := c.splitFrom(ctx, from, []int64{earlier.Size}, writing); err != nil {
+	if err := g.splitFrom(ctx, from, []int64{earlier.Size}, writing); err != nil {
 		return err
 	}
-	if !c.whole.startsWith(earlier.Content) {
-		return errChanged
+	if !g.whole.startsWith(earlier.Content) {
+		return source.ErrChanged
 	}
-	c.file.Follows = earlier.Content
+	g.file.Follows = earlier.Content
 	return nil
 }
 
-// skipKnownPrefix looks for the longest known text, of more than some size, that the file starts with.
-func (c *growthScan) skipKnownPrefix(ctx context.Context, over int64) error {
-	f := c.file
-	starts, err := c.prefixesOver(over)
+// skipKnownPrefix looks for the longest known file, of more than some size, that this one starts with.
+// It leaves that part out of the blocks, or marks the file as a duplicate if that is all of it.
+func (g *growthScan) skipKnownPrefix(ctx context.Context, over int64) error {
+	f := g.file
+	prefixes, err := g.prefixesOver(over)
 	if err != nil {
 		return err
 	}
-	for _, s := range slices.Backward(starts) {
-		copies := c.catalog.Known.Copies(s.Content)
-		c.copies = append(c.copies, copies...)
+	for _, p := range slices.Backward(prefixes) {
+		isAll := p.Content == f.Content
+		copies := g.c.catalog.Known.Copies(p.Content)
+		g.result.copies = append(g.result.copies, copies...)
 		for _, earlier := range slices.Backward(copies) {
-			if !isFile(earlier.Name) {
-				continue
-			}
-			same, err := c.isSameFile(earlier, s.Content == f.Content)
+			same, err := g.isSameFile(earlier, isAll)
 			switch {
 			case err != nil:
 				return err
 			case !same:
 				continue
-			case s.Content == f.Content && earlier.ResumeAt == 0:
+			case isAll && earlier.ResumeAt == 0:
 				f.DuplicateOf = earlier.Name
 				return nil
-			case s.Content != f.Content && !c.endsRecord(c.whole, s):
-				c.torn = earlier
+			case !isAll && !g.endsRecord(g.whole, p):
+				g.result.torn = earlier
 				continue
-			case earlier.Name != f.Name:
-				c.Logger.Info("a file starts with one that was collected, so only the rest is read",
+			}
+			if earlier.Name != f.Name {
+				g.c.Logger.Info("a file starts with one that was collected, so only the rest is read",
 					zap.String("file", f.Name), zap.String("earlier", earlier.Name))
 			}
-			c.torn = nil
-			return c.splitAfter(ctx, earlier, false)
+			g.result.torn = nil
+			return g.splitAfter(ctx, earlier, false)
 		}
 	}
 	return nil
 }
 
-// prefixesOver identifies those starts of the file that a known file may be, shortest first, and then all of it.
-func (c *growthScan) prefixesOver(over int64) ([]prefix, error) {
-	f := c.file
-	starts := slices.Clone(c.whole.prefixes)
+// prefixesOver identifies those prefixes of the file that a known file may be, shortest first, and then all of it.
+func (g *growthScan) prefixesOver(over int64) ([]prefix, error) {
+	f := g.file
+	prefixes := slices.Clone(g.whole.prefixes)
 	var sizes []int64
-	for _, earlier := range c.catalog.Known.OpeningLike(f.Opening) {
+	for _, earlier := range g.c.catalog.Known.OpeningLike(f.Opening) {
 		if earlier.Size > over && earlier.Size < f.Size {
 			sizes = append(sizes, earlier.Size)
 		}
 	}
 	if len(sizes) > 0 {
 		slices.Sort(sizes)
-		d, err := c.identify(f.Name, slices.Compact(sizes)...)
+		d, err := g.c.reader.identify(f.Name, slices.Compact(sizes)...)
 		if err != nil {
 			return nil, err
 		}
-		starts = append(starts, d.prefixes...)
+		prefixes = append(prefixes, d.prefixes...)
 	}
-	starts = slices.DeleteFunc(starts, func(s prefix) bool { return s.Size <= over || s.Size >= f.Size })
-	slices.SortFunc(starts, func(a, b prefix) int { return cmp.Compare(a.Size, b.Size) })
+	prefixes = slices.DeleteFunc(prefixes, func(p prefix) bool { return p.Size <= over || p.Size >= f.Size })
+	slices.SortFunc(prefixes, func(a, b prefix) int { return cmp.Compare(a.Size, b.Size) })
 	if f.Size > over {
-		starts = append(starts, prefix{Content: f.Content})
+		prefixes = append(prefixes, prefix{Content: f.Content})
 	}
-	return slices.Compact(starts), nil
+	return slices.Compact(prefixes), nil
 }
 
-// endsRecord reports whether a start of the text ends where a record does.
-func (c *growthScan) endsRecord(whole *digest, s prefix) bool {
-	settings := c.parseSettings()
-	if settings.Kind == "radius" && (s.next == ' ' || s.next == '\t') {
+// endsRecord reports whether a prefix of the text ends where a record does.
+func (g *growthScan) endsRecord(whole *digest, p prefix) bool {
+	settings := parseSettings(g.c.Plan)
+	if settings.Kind == "radius" && (p.next == ' ' || p.next == '\t') {
 		return false // a further attribute follows
 	}
-	unbroken := whole.size-whole.firstLine <= int64(len("\r\n"))
-	return s.wholeLines || settings.EndedWithRecord(s.Size, unbroken)
+	isOneLine := whole.size-whole.firstLine <= int64(len("\r\n"))
+	return p.wholeLines || settings.EndedWithRecord(p.Size, isOneLine)
 }
 
-// isSameFile reports whether the file, which has all of an earlier one's text, is that one come again.
-func (c *growthScan) isSameFile(earlier *catalog.KnownFile, exactly bool) (bool, error) {
-	name := c.file.Name
-	named := c.Plan.UsesFileName()
-	if withoutPacking(earlier.Name) == withoutPacking(name) {
-		return true, nil
-	}
-	if !named && (exactly || !c.dedupCovers(earlier)) {
-		return true, nil
-	}
-	// What is left is a log that has been rotated.
-	if !c.keepsFiles() {
+// isSameFile reports whether the file, which starts with all of an earlier one's text, is that one come again.
+// Otherwise it is another that happens to start alike. exactly means that it has no further text.
+func (g *growthScan) isSameFile(earlier *catalog.KnownFile, exactly bool) (bool, error) {
+	if g.c.mutable(earlier.Name) == nil {
 		return false, nil
 	}
-	stat, listed := c.present[earlier.Name]
+	name := g.file.Name
+	if source.Uncompressed(earlier.Name) == source.Uncompressed(name) {
+		return true, nil
+	}
+	nameMatters := g.c.Plan.UsesFileName()
+	if !nameMatters && (exactly || !g.c.dedupCovers(earlier)) {
+		return true, nil
+	}
+	// What is left is a log that has been rotated, and so has left its old name.
+	if g.c.logs() == nil {
+		return false, nil
+	}
+	stat, listed := g.present[earlier.Name]
 	if !listed {
-		return !named || isRotationOf(name, earlier.Name), nil
+		return !nameMatters || source.IsRotationOf(name, earlier.Name), nil
 	}
 	if stat == earlier.Stat {
 		return false, nil
 	}
-	now, err := c.identify(earlier.Name, earlier.Size)
+	now, err := g.c.reader.identify(earlier.Name, earlier.Size)
 	if errors.Is(err, source.ErrUnavailable) {
 		return false, err
 	}

@@ -74,7 +74,7 @@ func (c *Collector) withUnknown(ctx context.Context, use func(*history.Unknown, 
 	}
 	if err != nil {
 		// A collector that has been replaced sees its successor's manifests.
-		return txlog.Confirm(ctx, c.owner, err)
+		return c.confirm(ctx, err)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -17,92 +18,139 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-// planBatch looks at the source, and begins a batch if anything there is new.
-func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]listedFile, error) {
+// batchPlan is a batch before it is committed.
+type batchPlan struct {
+	clock      time.Time
+	files      []*catalog.File
+	columns    *columns
+	nameOf     map[source.Content]string // a file of the plan that has each content
+	references []frame.Reference
+	rows       []frame.Row // aggregates' rows that are replayed
+	since      uint64      // the earliest batch behind those rows
+	keyRelease keyRelease
+
+	flush, replay bool
+}
+
+// newBatchPlan returns an empty plan. Its clock is never before that of the last batch.
+func (c *Collector) newBatchPlan() *batchPlan {
+	clock := c.Now().UTC()
+	if last := c.catalog.Head.Clock; clock.Before(last) {
+		clock = last
+	}
+	return &batchPlan{clock: clock, columns: newColumns(c.Plan), nameOf: map[source.Content]string{}}
+}
+
+// planBatch looks at the sources, and begins a batch if anything there is new or a timeout is due.
+// The same commit brings the catalog's memory of files up to date, and drops what has expired.
+func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) error {
 	if err := c.restoreRecordTime(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	listed, err := c.list(ctx)
+	units, err := c.list(ctx)
 	if err != nil {
-		return nil, fromSource(err)
+		return sourceError(err)
 	}
-	present := map[string]source.Stat{}
-	var unsure []listedFile
-	var unchanged []*catalog.KnownFile
-	var rejected []*catalog.RejectedFile
-	for _, f := range listed {
-		present[f.name] = f.stat
-		switch known := c.catalog.Known.Named(f.name); {
-		case known != nil && known.Stat == f.stat:
-			unchanged = append(unchanged, known)
-		case c.rejectedAs[f.name] == f.stat && c.catalog.Rejected[f.name] != nil:
-			rejected = append(rejected, c.catalog.Rejected[f.name])
-		case f.waiting || (c.stalledAs[f.name] == f.stat && c.source.HasWriter(f.name)):
-		default:
-			unsure = append(unsure, f)
-		}
-	}
-	d := c.newBatchPlan()
-	d.flush = c.Flush
-	due := c.isDue(d)
-	results, moved, err := c.examine(ctx, unsure, present)
+	listed := c.sortOut(units)
+	next := c.newBatchPlan()
+	next.flush = c.Flush
+	due := c.isDue(next)
+	results, moved, err := c.examine(ctx, listed.toRead, listed.present)
 	if err != nil {
-		return nil, fromSource(err)
+		return sourceError(err)
 	}
 	if due || slices.ContainsFunc(results, c.isNew) {
-		if err := c.readReferences(d); err != nil {
-			return nil, err
+		if err := c.readReferences(next); err != nil {
+			return err
 		}
 	}
-
 	if len(results) > 0 {
-		if d.keyRelease, err = c.findKeysToRelease(ctx); err != nil {
-			return nil, err
+		if next.keyRelease, err = c.findKeysToRelease(ctx); err != nil {
+			return err
 		}
 	}
 
-	// The ledger is not touched until the source can no longer fail.
+	// The catalog in memory is not touched until the source cannot fail any more.
 	var txn txlog.Txn
-	for _, known := range unchanged {
+	for _, known := range listed.unchanged {
 		c.catalog.Known.Confirm(&txn, known, known.Stat)
 	}
 	for _, known := range moved {
-		c.catalog.Known.NoteGone(&txn, known, d.clock)
+		c.catalog.Known.NoteGone(&txn, known, next.clock)
 		delete(c.rejectedAs, known.Name) // a new log may have been held in its place
 	}
-	c.catalog.Known.Age(&txn, present, d.clock, c.Plan.Collect.Remember)
-	if unaccepted, err := c.catalog.ExpireConflicts(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
-		return nil, err
-	} else if unaccepted > 0 {
+	c.catalog.Known.Age(&txn, listed.present, next.clock, c.Plan.Collect.Remember)
+	if err := c.expire(&txn, next.clock, keepFrom); err != nil {
+		return err
+	}
+	rejected := c.addAll(&txn, next, results)
+	c.warnOfAbsentColumns(next.files)
+	c.catalog.SetRejected(&txn, append(listed.rejected, rejected...))
+	if due || len(next.files) > 0 {
+		c.begin(&txn, next)
+	}
+	if len(txn.Writes) == 0 {
+		return nil
+	}
+	return c.commit(ctx, &txn)
+}
+
+// sortedUnits is a listing, sorted by what can be told without reading.
+type sortedUnits struct {
+	present   map[string]source.Stat // all of them
+	unchanged []*catalog.KnownFile
+	rejected  []*catalog.RejectedFile // and unchanged since
+	toRead    []source.Unit
+}
+
+func (c *Collector) sortOut(units []source.Unit) sortedUnits {
+	sorted := sortedUnits{present: make(map[string]source.Stat, len(units))}
+	for _, unit := range units {
+		sorted.present[unit.Name] = unit.Stat
+		known := c.catalog.Known.Named(unit.Name)
+		rejected := c.catalog.Rejected[unit.Name]
+		switch {
+		case known != nil && known.Stat == unit.Stat:
+			sorted.unchanged = append(sorted.unchanged, known)
+		case rejected != nil && c.rejectedAs[unit.Name] == unit.Stat:
+			sorted.rejected = append(sorted.rejected, rejected)
+		case unit.Waiting:
+		case c.stalledAs[unit.Name] == unit.Stat && c.hasWriter(unit.Name):
+		default:
+			sorted.toRead = append(sorted.toRead, unit)
+		}
+	}
+	return sorted
+}
+
+// expire drops the conflicts, rejects and batches that are past their time, and warns of any that nobody has settled.
+func (c *Collector) expire(txn *txlog.Txn, now time.Time, keepFrom uint64) error {
+	unaccepted, err := c.catalog.ExpireConflicts(txn, c.Plan, c.Topics, now, keepFrom)
+	if err != nil {
+		return err
+	}
+	if unaccepted > 0 {
 		c.Logger.Warn("conflicts have expired; see rejects.keep", zap.Int64("conflicts", unaccepted))
 	}
-	if open, err := c.catalog.Expire(&txn, c.Plan, c.Topics, d.clock, keepFrom); err != nil {
-		return nil, err
-	} else if open > 0 && c.Plan.Rejects.Forward == nil {
+	open, err := c.catalog.Expire(txn, c.Plan, c.Topics, now, keepFrom)
+	if err == nil && open > 0 && c.Plan.Rejects.Forward == nil {
 		c.Logger.Warn("rejects have expired without being replayed or written off; see rejects.keep",
 			zap.Int64("rejects", open))
 	}
-	rejected = append(rejected, c.addAll(&txn, d, results)...)
-	c.warnOfAbsentColumns(d.files)
-	c.catalog.SetRejected(&txn, rejected)
-	if due || len(d.files) > 0 {
-		c.begin(&txn, d)
-	}
-	if len(txn.Writes) == 0 {
-		return listed, nil
-	}
-	return listed, c.commit(ctx, &txn)
+	return err
 }
 
-// examine finds what is new in some files, and which known ones have moved to other names.
+// examine reads some units, to find what is new in them and which known files have moved to other names.
 func (c *Collector) examine(
-	ctx context.Context, files []listedFile, present map[string]source.Stat,
+	ctx context.Context, units []source.Unit, present map[string]source.Stat,
 ) (results []*prescanned, moved []*catalog.KnownFile, err error) {
-	if results, err = c.prescanAll(ctx, files, present); err != nil {
+	if results, err = c.prescanAll(ctx, units, present); err != nil {
 		return nil, nil, err
 	}
-	if c.keepsFiles() {
-		if results, moved, err = c.followRotations(ctx, results, present); err != nil {
+	logs := c.logs()
+	if logs != nil {
+		scan := rotationScan{c: c, files: logs, present: present, folders: map[string][]source.Unit{}}
+		if results, moved, err = scan.follow(ctx, results); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -111,120 +159,56 @@ func (c *Collector) examine(
 		isMoved[known] = true
 	}
 	for _, s := range results {
-		if s.replaces != nil && (!c.keepsFiles() || isMoved[s.replaces] || !s.replaces.GoneAt.IsZero()) {
-			s.replaces = nil // its name is free
+		if s.replaces != nil && (logs == nil || isMoved[s.replaces] || !s.replaces.GoneAt.IsZero()) {
+			s.replaces = nil // its name was free
 		}
 	}
 	return results, moved, c.findRepeats(results)
 }
 
-// addAll adds what was surveyed to the draft, and returns the files that are rejected.
-func (c *Collector) addAll(txn *txlog.Txn, d *batchPlan, results []*prescanned) (rejected []*catalog.RejectedFile) {
+// addAll adds what was prescanned to a plan, and returns the files that are rejected.
+func (c *Collector) addAll(txn *txlog.Txn, next *batchPlan, results []*prescanned) (rejected []*catalog.RejectedFile) {
 	for _, s := range results {
-		name := s.listed.name
+		name := s.unit.Name
 		delete(c.stalledAs, name)
 		switch {
 		case s.unfinished:
 			c.Logger.Info("left the end of a file for a later batch, as its writer has it open",
 				zap.String("file", name))
-			c.stalledAs[name] = s.listed.stat
+			c.stalledAs[name] = s.unit.Stat
 		case s.file == nil && s.err == nil && !c.Watching:
 			c.warnLeft(name, errors.New("it changed or went while it was read"))
 		}
 		if s.file != nil {
-			s.err = c.add(txn, d, s.file)
+			s.err = c.add(txn, next, s.file)
 		}
 		if s.err != nil {
-			rejected = append(rejected, c.rejectFile(s.listed, s.err))
-			if s.file != nil && len(d.files) > 0 { // it may suit a batch of other files
+			rejected = append(rejected, c.rejectFile(s.unit, s.err))
+			if s.file != nil && len(next.files) > 0 { // it may suit a batch of other files
 				delete(c.rejectedAs, name)
 			}
 		}
 	}
-	// A part of another file is a duplicate only once that has been read.
-	slices.SortStableFunc(d.files, func(a, b *catalog.File) int {
+	// A file that is only the start of another goes last, as it is a duplicate only once that one has been read.
+	slices.SortStableFunc(next.files, func(a, b *catalog.File) int {
 		return cmp.Compare(min(a.PartOf.Size, 1), min(b.PartOf.Size, 1))
 	})
 	return rejected
 }
 
-func (c *Collector) list(ctx context.Context) ([]listedFile, error) {
-	if c.Plan.Collect.Topic != nil {
-		return c.listFeed(ctx)
-	}
-	list := c.listFiles
-	if c.readsTopic() {
-		list = c.listTopic
-	}
-	files, err := list(ctx)
-	if err != nil {
-		return nil, err
-	}
-	posts, err := c.listPosted(ctx)
-	return append(files, posts...), err
-}
-
-// isDue reports whether open sessions call for a batch even with no input.
-func (c *Collector) isDue(d *batchPlan) bool {
-	head := &c.catalog.Head
-	if unfinished := c.catalog.Unfinished(); len(unfinished) > 0 {
-		return d.flush && c.Plan.HasSessions() && !unfinished[len(unfinished)-1].Begin.Flush
-	}
-	return head.Held.Count() > 0 && (d.flush || head.Digest != c.Plan.Digest() ||
-		(!head.TimeoutAt.IsZero() && !d.clock.Before(head.TimeoutAt)) ||
-		head.TimesAt(d.clock, c.Plan.Collect.Topic).Record.After(head.Times.Record))
-}
-
-// Tick issues a batch with no input, if a flush or a timeout needs one. It does
-// not touch the source, so it leaves a batch that is being collected to its collector.
-func (c *Collector) Tick(ctx context.Context) (err error) {
-	head := &c.catalog.Head
-	if c.Flush {
-		err = c.finishOpenBatch(ctx)
-	}
-	d := c.newBatchPlan()
-	d.flush = c.Flush
-	if err != nil || head.Open != nil || c.catalog.Settings.Move != nil || !c.isDue(d) {
-		return err
-	}
-	if c.Flush || head.Digest != c.Plan.Digest() {
-		err = c.readReferences(d)
-	}
-	for i := len(d.references); err == nil && i < len(c.Plan.References); i++ {
-		d.references = append(d.references, frame.Reference{})
-		d.references[i], err = c.catalog.Reference(i) // a worker need not have the files
-	}
-	if err != nil {
-		return err
-	}
-	if err := c.CheckHistory(ctx, false, ""); err != nil {
-		return err
-	}
-	return c.runEmptyBatch(ctx, d)
-}
-
-// runEmptyBatch begins and ends a batch that has no input.
-func (c *Collector) runEmptyBatch(ctx context.Context, d *batchPlan) error {
-	var txn txlog.Txn
-	c.begin(&txn, d)
-	if err := c.commit(ctx, &txn); err != nil {
-		return err
-	}
-	return c.finishOpenBatch(ctx)
-}
-
-// unchanged returns the entry of a file that is as it was collected, or nil.
-func (c *Collector) unchanged(f *catalog.File) *catalog.KnownFile {
+// collectedAs returns the entry of a file that has the name and the text that it was collected with, or nil.
+func (c *Collector) collectedAs(f *catalog.File) *catalog.KnownFile {
 	if known := c.catalog.Known.Named(f.Name); known != nil && known.Content == f.Content && known.ResumeAt == 0 {
 		return known
 	}
 	return nil
 }
 
-func (c *Collector) isNew(s *prescanned) bool { return s.file != nil && c.unchanged(s.file) == nil }
+func (c *Collector) isNew(s *prescanned) bool { return s.file != nil && c.collectedAs(s.file) == nil }
 
-func (c *Collector) add(txn *txlog.Txn, d *batchPlan, f *catalog.File) error {
-	if known := c.unchanged(f); known != nil {
+// add puts a file in a plan, unless there is nothing to do for it. A duplicate goes in with no blocks, for the audit.
+func (c *Collector) add(txn *txlog.Txn, next *batchPlan, f *catalog.File) error {
+	if known := c.collectedAs(f); known != nil {
 		c.catalog.Known.Confirm(txn, known, f.Stat)
 		return nil
 	}
@@ -232,36 +216,61 @@ func (c *Collector) add(txn *txlog.Txn, d *batchPlan, f *catalog.File) error {
 		c.catalog.SaveCollected(txn, f.Name, *f.Span)
 		return nil
 	}
-	// A feeder or a topic gives each stretch once, so two that are alike are both real.
-	// So are two files, where a name is part of what their records say.
-	distinct := f.Feeder != "" || f.Span != nil || (c.Plan.UsesFileName() && isFile(f.Name))
-	if !distinct && f.DuplicateOf == "" {
-		f.DuplicateOf = d.first[f.Content]
-		if same := c.catalog.Known.WithContent(f.Content); same != nil && same.ResumeAt == 0 && f.DuplicateOf == "" {
-			f.DuplicateOf = same.Name
-		}
+	if f.DuplicateOf == "" {
+		f.DuplicateOf = c.originalOf(f, next)
 	}
 	if f.DuplicateOf != "" {
-		f.Layout, f.Blocks = nil, nil
-	} else if err := d.columns.add(f); err != nil {
-		return err
+		f.Layout = nil
+		f.Blocks = nil
 	} else {
-		d.first[f.Content] = f.Name
+		if err := next.columns.add(f); err != nil {
+			return err
+		}
+		next.nameOf[f.Content] = f.Name
 	}
-	d.files = append(d.files, f)
+	next.files = append(next.files, f)
 	return nil
 }
 
-func (c *Collector) rejectFile(f listedFile, err error) *catalog.RejectedFile {
-	r := &catalog.RejectedFile{Name: strings.ToValidUTF8(f.name, "\uFFFD"), Reason: err.Error()}
-	if at := (*parse.Error)(nil); errors.As(err, &at) {
-		r.Line = at.Line
+// originalOf returns the name of the file, planned or collected, that f is a duplicate of, or "".
+func (c *Collector) originalOf(f *catalog.File, next *batchPlan) string {
+	traits := c.traitsOf(f.Name)
+	// Where a name is part of what the records say, two files with one text have different records.
+	if traits.Unique || (c.Plan.UsesFileName() && !traits.Anonymous) {
+		return ""
 	}
-	if c.Watching && !f.fresh {
-		c.rejectedAs[f.name] = f.stat
+	if name := next.nameOf[f.Content]; name != "" {
+		return name
+	}
+	if same := c.catalog.Known.WithContent(f.Content); same != nil && same.ResumeAt == 0 {
+		return same.Name
+	}
+	return ""
+}
+
+// rejectFile returns the catalog's entry for a unit that cannot be read. A watcher logs it only when it is new.
+func (c *Collector) rejectFile(unit source.Unit, cause error) *catalog.RejectedFile {
+	r := &catalog.RejectedFile{
+		Name: strings.ToValidUTF8(unit.Name, "\uFFFD"), Line: lineOf(cause), Reason: cause.Error(),
+	}
+	if c.Watching && !unit.Fresh {
+		c.rejectedAs[unit.Name] = unit.Stat
 	}
 	if before := c.catalog.Rejected[r.Name]; !c.Watching || before == nil || *before != *r {
 		c.Logger.Warn("rejected the file " + reject.Describe(r.Name, r.Line, r.Reason))
 	}
 	return r
+}
+
+// lineOf returns the line that a parser's error is at, or 0.
+func lineOf(err error) int64 {
+	var at *parse.Error
+	if errors.As(err, &at) {
+		return at.Line
+	}
+	return 0
+}
+
+func (c *Collector) warnLeft(name string, cause error) {
+	c.Logger.Warn("left a file for the next batch", zap.String("file", name), zap.Error(cause))
 }

@@ -1,34 +1,28 @@
 package collector
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/weir/internal/base/cpu"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
-	"example.com/weir/internal/formats/parse"
-	"example.com/weir/internal/record"
 )
 
-// A file can change again within the same tick of its time stamps, so a stamp
-// vouches for the content only if it was this old when the content was read.
-const stampTick = 2 * time.Second
-
-// prescanned is what one pass over a file found. With nothing set, the file went or changed meanwhile.
+// prescanned is what the first reading of a unit found. With neither file nor err, it went or changed meanwhile.
 type prescanned struct {
-	listed listedFile
-	file   *catalog.File
-	err    error // why it cannot be read
+	unit source.Unit
+	file *catalog.File
+	err  error // why it cannot be read
 
+	// How a mutable file relates to known ones.
 	copies   []*catalog.KnownFile // whose text it has, or starts with
 	torn     *catalog.KnownFile   // that it starts with, and whose last record it goes on with
 	replaces *catalog.KnownFile   // whose name it has, and not its text
@@ -36,33 +30,34 @@ type prescanned struct {
 	unfinished bool
 }
 
-// prescanAll reads the files on all cores.
+// prescanAll reads some units on all cores. It fails only if a whole source does.
+// present has the Stat of every unit that is listed.
 func (c *Collector) prescanAll(
-	ctx context.Context, files []listedFile, present map[string]source.Stat,
+	ctx context.Context, units []source.Unit, present map[string]source.Stat,
 ) ([]*prescanned, error) {
 	var done, total int64
-	for _, f := range files {
-		total += f.stat.Size
+	for _, unit := range units {
+		total += unit.Stat.Size
 	}
-	results := make([]*prescanned, len(files))
+	results := make([]*prescanned, len(units))
 	var progress sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(c.source.Parallel())
-	for i, f := range files {
+	group.SetLimit(max(cpu.Count, c.sources.From.Traits().Parallel))
+	for i, unit := range units {
 		group.Go(func() error {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			results[i] = c.prescan(ctx, f, present)
+			results[i] = c.prescan(ctx, unit, present)
 			if errors.Is(results[i].err, source.ErrUnavailable) {
 				return results[i].err
 			}
-			if c.changedWhileRead(f, results[i].file) {
-				results[i] = &prescanned{listed: f}
+			if c.changedWhileRead(unit, results[i].file) {
+				results[i] = &prescanned{unit: unit}
 			}
 			progress.Lock()
 			defer progress.Unlock()
-			done += f.stat.Size
+			done += unit.Stat.Size
 			c.Progress(checking, done, total)
 			return ctx.Err()
 		})
@@ -70,125 +65,79 @@ func (c *Collector) prescanAll(
 	return results, group.Wait()
 }
 
-func (c *Collector) prescan(ctx context.Context, listed listedFile, present map[string]source.Stat) *prescanned {
-	if !utf8.ValidString(listed.name) {
-		return &prescanned{listed: listed, err: errors.New("the file's name is not UTF-8; rename it")}
+// prescan identifies a unit's text, and splits what is new of it into blocks. It only reads the catalog.
+func (c *Collector) prescan(ctx context.Context, unit source.Unit, present map[string]source.Stat) *prescanned {
+	if !utf8.ValidString(unit.Name) {
+		return &prescanned{unit: unit, err: errors.New("the file's name is not UTF-8; rename it")}
 	}
-	f := &catalog.File{Name: listed.name, Feeder: listed.feeder, Span: listed.span}
-	if !listed.fresh {
-		f.Stat = listed.stat
+	f := &catalog.File{Name: unit.Name, Feeder: unit.Feeder, Span: unit.Span}
+	if !unit.Fresh {
+		f.Stat = unit.Stat
 	}
-	s := &prescanned{listed: listed, file: f}
+	result := &prescanned{unit: unit, file: f}
 	var err error
-	switch {
-	case f.Span != nil:
-		err = c.surveySpan(ctx, f)
-	case !isFile(f.Name):
-		err = c.surveyPost(ctx, f, listed.stat.Size)
-	case f.Feeder != "": // which never changes
-		err = c.splitIntoBlocks(ctx, f, &digest{}, 0, listed.stat.Size)
-	default:
-		err = (&growthScan{Collector: c, prescanned: s, present: present}).splitNewText(ctx)
+	if c.mutable(unit.Name) != nil {
+		scan := growthScan{c: c, file: f, result: result, present: present}
+		err = scan.splitNewText(ctx)
+	} else {
+		err = c.splitWholeText(ctx, unit, f)
 	}
-	if err == nil && c.Plan.Collect.MaxBadRows != nil && len(f.Blocks) > 0 {
-		err = c.countBadRows(ctx, f)
+	if err == nil {
+		err = c.reader.checkBadRows(ctx, f)
 	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged):
-		return &prescanned{listed: listed, unfinished: s.unfinished}
-	case err != nil && !errors.Is(err, source.ErrUnavailable) && c.lacksFirstLine(listed):
-		return &prescanned{listed: listed, unfinished: true}
-	case err != nil:
-		return &prescanned{listed: listed, err: err}
+	case err == nil:
+		return result
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, source.ErrChanged):
+		return &prescanned{unit: unit, unfinished: result.unfinished}
+	case !errors.Is(err, source.ErrUnavailable) && c.lacksFirstLine(unit.Name):
+		return &prescanned{unit: unit, unfinished: true}
 	}
-	return s
+	return &prescanned{unit: unit, err: err}
 }
 
-// lacksFirstLine reports a file whose writer has yet to finish its first line.
-func (c *Collector) lacksFirstLine(listed listedFile) bool {
-	if !c.source.HasWriter(listed.name) {
-		return false
-	}
-	d, err := c.identify(listed.name)
-	return err == nil && d.firstLine == d.size
-}
-
-func (c *Collector) parseSettings() parse.Settings {
-	s := parse.SettingsFor(&c.Plan.Collect.Format, c.Plan.Fields)
-	s.WantAll = c.Plan.ReadsAllColumns()
-	return s
-}
-
-// splitIntoBlocks covers the text from an offset, and writes all of it to d.
-func (c *Collector) splitIntoBlocks(ctx context.Context, f *catalog.File, d *digest, from, sizeOnDisk int64) error {
-	t, err := c.open(f.Name)
-	if err != nil {
+// splitWholeText splits a unit that never changes, and so is new as a whole or not at all.
+func (c *Collector) splitWholeText(ctx context.Context, unit source.Unit, f *catalog.File) error {
+	if err := c.reader.splitIntoBlocks(ctx, f, &digest{}, 0, unit.Stat.Size); err != nil {
+		if advice := c.traitsOf(unit.Name).Advice; advice != "" {
+			return fmt.Errorf("%w; %s", err, advice)
+		}
 		return err
 	}
-	defer t.close()
-	if t.Kind == "" {
-		return errors.New(
-			"the name does not say what format this is; set collect.format, or leave the file out of collect.from")
+	if unit.Key != "" {
+		f.Hash += "-" + unit.Key
 	}
-	settings := c.parseSettings()
-	t.ApplyTo(&settings)
-	var text io.Reader = contextReader{ctx, t}
-	if d.limit > 0 {
-		text = io.LimitReader(text, d.limit)
-	}
-	layout, blocks, err := parse.Prescan(io.TeeReader(text, d), settings, from)
-	if err != nil {
-		return err
-	}
-	f.Content, f.Layout, f.Blocks = d.content(), &layout, blocks
-	f.Direct = t.AsIs && f.Size == sizeOnDisk && len(blocks) > 0 && t.holdsAsIs(blocks[0])
 	return nil
 }
 
-// countBadRows reads a file once more, to reject it before any of its records count.
-func (c *Collector) countBadRows(ctx context.Context, f *catalog.File) error {
-	binding, err := parse.Bind(f.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
+// lacksFirstLine reports whether a file has a writer who has yet to finish its first line.
+func (c *Collector) lacksFirstLine(name string) bool {
+	if !c.hasWriter(name) {
+		return false
+	}
+	d, err := c.reader.identify(name)
+	return err == nil && d.firstLine == d.size
+}
+
+// changedWhileRead reports whether a prescan is void, as its file was written to meanwhile.
+// A single run still takes the whole lines of a file that keeps growing. f is nil if the prescan failed.
+func (c *Collector) changedWhileRead(unit source.Unit, f *catalog.File) bool {
+	files := c.mutable(unit.Name)
+	if files == nil || !files.Changed(unit) {
+		return false
+	}
+	hasLines := f != nil && f.Layout != nil && (f.Layout.Kind == "csv" || f.Layout.Kind == "jsonl")
+	awaitsWholeFiles := c.Watching || c.Plan.Collect.SettleAlways || c.Plan.Collect.Marker != ""
+	if !hasLines || awaitsWholeFiles {
+		return true
+	}
+	stored, err := files.OpenBytes(c.lifetime, f.Name)
 	if err != nil {
-		return err
+		return true
 	}
-	s := parse.NewScanner(f.Layout, c.Plan.Collect.MaxRecordBytes)
-	row := make([]record.Value, len(c.Plan.Fields))
-	var rows, bad float64
-	var first parse.Error
-	err = c.eachBlock(f, f.Blocks, func(block parse.Block, data []byte) bool {
-		for s.Reset(block, data); s.Scan(); rows++ {
-			err := s.Err
-			if err == nil {
-				err = binding.Parse(s.Cells, row)
-			}
-			if err != nil {
-				bad++
-				if bad == 1 {
-					first = parse.Error{Line: s.Line, Reason: err.Error()}
-				}
-			}
-		}
-		return ctx.Err() == nil
-	})
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return err
-	}
-	if limit := c.Plan.Collect.MaxBadRows; (limit.Percent && 100*bad <= limit.Value*rows) || (!limit.Percent && bad <= limit.Value) {
-		return nil
-	}
-	first.Reason = fmt.Sprintf("%.0f of %.0f rows cannot be read, which is over collect.max_bad_rows. The first: %s",
-		bad, rows, first.Reason)
-	return &first
-}
-
-type contextReader struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (s contextReader) Read(p []byte) (int, error) {
-	if err := s.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return s.Reader.Read(p)
+	defer func() { _ = stored.Close() }() // nothing was written
+	// The text must be the file's own first bytes.
+	d := &digest{prefixSizes: []int64{f.Size}}
+	_, err = io.CopyN(d, stored, f.Size)
+	return err != nil || !d.startsWith(f.Content) || !d.prefixes[0].wholeLines
 }

@@ -16,26 +16,21 @@ import (
 	"example.com/weir/internal/steps"
 )
 
-var errChanged = source.ErrChanged
-
-// pendingBlock is one block on its way from a file to a commit. A file with no blocks is one empty piece.
+// pendingBlock is one block on its way from a file to a commit. A file with no blocks has one that is empty.
 type pendingBlock struct {
-	file, block int
-	binding     *binding
-	data        []byte // until it is decoded
+	file, block int      // indexes in the plan, and in the file's Blocks
+	binding     *binding // nil if there is nothing to decode
+	data        []byte   // until it is decoded
 	size        int
 	decoded     decoded
-	err         error // wraps errChanged if the fault is the file's
-	ready       chan struct{}
+	err         error         // is a source.ErrChanged if the fault is the file's
+	ready       chan struct{} // closed once it is decoded
 }
 
-var (
-	pendingBlocks = sync.Pool{New: func() any { return &pendingBlock{} }}
-	blockBuffers  = sync.Pool{New: func() any { return new([parse.BlockBytes]byte) }}
-)
+var pendingBlocks = sync.Pool{New: func() any { return &pendingBlock{} }}
 
-// readAhead reads and decodes the rest of a batch on all cores, and delivers it in
-// order. A piece can be used once its ready channel is closed.
+// readAhead reads the rest of a batch on one goroutine, decodes it on all cores, and
+// delivers its blocks in order. A block can be used once its ready channel is closed.
 func (c *Collector) readAhead(
 	b *catalog.Batch, env *steps.Env, files []*catalog.File, from catalog.Progress,
 ) (_ <-chan *pendingBlock, stop func()) {
@@ -49,32 +44,29 @@ func (c *Collector) readAhead(
 		d := newDecoder(c.Plan, c.catalog, b, env)
 		running.Go(func() {
 			for p := range work {
-				if p.err == nil && p.binding != nil {
-					p.decode(d)
-				}
-				p.size = len(p.data)
-				if cap(p.data) == parse.BlockBytes {
-					blockBuffers.Put((*[parse.BlockBytes]byte)(p.data[:parse.BlockBytes]))
-				}
-				p.data = nil
+				p.decode(d)
+				p.freeData()
 				close(p.ready)
 			}
 		})
 	}
+	deliver := func(p *pendingBlock) (goOn bool) {
+		wasRead := p.err == nil // from here on, p is a decoder's
+		work <- p
+		select {
+		case ordered <- p:
+			return wasRead
+		case <-ctx.Done():
+			return false
+		}
+	}
 	running.Go(func() {
 		defer close(ordered)
 		defer close(work)
-		for i, first := from.File, from.Block; i < len(files) && ctx.Err() == nil; i, first = i+1, 0 {
-			c.readFile(files[i], i, first, func(p *pendingBlock) bool {
-				ok := p.err == nil
-				work <- p
-				select {
-				case ordered <- p:
-					return ok
-				case <-ctx.Done():
-					return false
-				}
-			})
+		firstBlock := from.Block
+		for i := from.File; i < len(files) && ctx.Err() == nil; i++ {
+			c.readFile(files[i], i, firstBlock, deliver)
+			firstBlock = 0
 		}
 	})
 	return ordered, func() {
@@ -83,17 +75,31 @@ func (c *Collector) readAhead(
 	}
 }
 
+// decode checks that the block is as it was planned, and turns it into records.
 func (p *pendingBlock) decode(d *decoder) {
+	if p.err != nil || p.binding == nil {
+		return
+	}
 	block := p.binding.file.Blocks[p.block]
 	if p.binding.file.Replay == nil && xxh3.Hash(p.data) != block.Hash {
-		p.err = errChanged
+		p.err = source.ErrChanged
 		return
 	}
 	d.decode(p.binding, block, p.data, &p.decoded)
 }
 
+func (p *pendingBlock) freeData() {
+	p.size = len(p.data)
+	if cap(p.data) == parse.BlockBytes {
+		blockBuffers.Put((*[parse.BlockBytes]byte)(p.data[:parse.BlockBytes]))
+	}
+	p.data = nil
+}
+
+// readFile delivers a file's blocks from the first that is not sent, until deliver returns false.
+// A failure is delivered as a block with an error.
 func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pendingBlock) bool) {
-	newPiece := func(block int, b *binding, err error) *pendingBlock {
+	newBlock := func(block int, b *binding, err error) *pendingBlock {
 		p := pendingBlocks.Get().(*pendingBlock)
 		p.file = index
 		p.block = block
@@ -103,24 +109,26 @@ func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pe
 		return p
 	}
 	if len(f.Blocks) == 0 {
-		deliver(newPiece(0, nil, nil))
+		deliver(newBlock(0, nil, nil))
 		return
 	}
 	b, err := bind(c.Plan, f, index)
 	if err != nil || f.Replay != nil {
-		deliver(newPiece(first, b, err))
+		deliver(newBlock(first, b, err))
 		return
 	}
-	t, err := c.reopen(f, first > 0)
+	in, err := c.reopen(f, first > 0)
 	if err != nil {
-		deliver(newPiece(first, nil, asChanged(err)))
+		deliver(newBlock(first, nil, asChanged(err)))
 		return
 	}
-	defer t.close()
+	defer in.close()
 	for i := first; i < len(f.Blocks); i++ {
-		p := newPiece(i, b, nil)
-		p.data = slices.Grow(blockBuffers.Get().(*[parse.BlockBytes]byte)[:0], f.Blocks[i].Size)[:f.Blocks[i].Size]
-		if err := t.readBlock(f, f.Blocks[i], p.data); err != nil {
+		block := f.Blocks[i]
+		p := newBlock(i, b, nil)
+		buffer := blockBuffers.Get().(*[parse.BlockBytes]byte)
+		p.data = slices.Grow(buffer[:0], block.Size)[:block.Size]
+		if err := in.read(block, p.data); err != nil {
 			p.err = asChanged(err)
 		}
 		if !deliver(p) {
@@ -131,17 +139,17 @@ func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pe
 
 // asChanged blames the file for a failure to read it again, unless the whole source is to blame.
 func asChanged(err error) error {
-	if errors.Is(err, source.ErrUnavailable) || errors.Is(err, errChanged) {
-		return fromSource(err)
+	if errors.Is(err, source.ErrUnavailable) || errors.Is(err, source.ErrChanged) {
+		return sourceError(err)
 	}
-	return fmt.Errorf("%w: %w", errChanged, err)
+	return fmt.Errorf("%w: %w", source.ErrChanged, err)
 }
 
 // reopen opens a planned file. Each block is checked as it is read, so only a
 // file that is resumed needs a check of the part before.
-func (c *Collector) reopen(f *catalog.File, resumed bool) (*text, error) {
+func (c *Collector) reopen(f *catalog.File, resumed bool) (*blockReader, error) {
 	if resumed {
-		d, err := c.identify(f.Name, f.Size)
+		d, err := c.reader.identifyUnit(unitOf(f), f.Size)
 		if err != nil {
 			return nil, err
 		}
@@ -149,5 +157,5 @@ func (c *Collector) reopen(f *catalog.File, resumed bool) (*text, error) {
 			return nil, errors.New("its content differs")
 		}
 	}
-	return c.open(f.Name)
+	return c.reader.openBlocks(f)
 }

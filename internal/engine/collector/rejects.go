@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
@@ -50,12 +49,6 @@ func (r *Request) start(l *catalog.Catalog, kind string) {
 		r.kind, r.batch, r.actions, r.unfinished = kind, head.Batch, head.Actions, head.Batch+1-uint64(len(l.Unfinished()))
 	}
 }
-
-// ErrRefused marks a request that cannot be met as it stands.
-var ErrRefused = errs.Mark(errors.New("refused"), errs.ErrMistake, errs.ErrConflict)
-
-// refused makes err an ErrRefused, and hides what else it is.
-func refused(err error) error { return errs.Recast(err, ErrRefused) }
 
 // resolveEach gives act the request's unresolved rejects, as many at a time as an action can hold.
 func (c *Collector) resolveEach(
@@ -112,7 +105,7 @@ func (c *Collector) resolveEach(
 		err = release()
 	}
 	if err != nil && !errors.Is(err, source.ErrUnavailable) {
-		return txlog.Confirm(ctx, c.owner, err)
+		return c.confirm(ctx, err)
 	}
 	return err
 }
@@ -176,7 +169,7 @@ func (c *Collector) checkText(l *catalog.Listed, text []byte) error {
 	if l.Segment > 0 {
 		return c.checkRow(l.Segment, text)
 	}
-	layout, err := l.Source.Layout.ForReplay(c.parseSettings(), [][]byte{text})
+	layout, err := l.Source.Layout.ForReplay(parseSettings(c.Plan), [][]byte{text})
 	if err != nil {
 		return err
 	}
@@ -224,7 +217,7 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 		case l.Source.Layout.Kind == "csv":
 			_, err = parse.Bind(l.Source.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
 		case l.Source.Layout.Kind == "fixed" || l.Source.Layout.Kind == "ber":
-			_, err = l.Source.Layout.ForReplay(c.parseSettings(), nil)
+			_, err = l.Source.Layout.ForReplay(parseSettings(c.Plan), nil)
 		}
 		if err != nil {
 			return fmt.Errorf("%w; correct it or write it off first, or leave it out", err)
@@ -247,7 +240,7 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 		if err := c.commit(ctx, &txn); err != nil {
 			return err
 		}
-		return c.readOpenBatch(ctx)
+		return c.sendOpenBatch(ctx)
 	})
 }
 
@@ -273,7 +266,7 @@ func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.List
 			}
 			f.Replay, texts = append(f.Replay, e), append(texts, e.Raw)
 		}
-		if f.Layout, err = source.Layout.ForReplay(c.parseSettings(), texts); err == nil {
+		if f.Layout, err = source.Layout.ForReplay(parseSettings(c.Plan), texts); err == nil {
 			d.files, err = append(d.files, f), d.columns.add(f)
 		}
 	}

@@ -7,12 +7,8 @@ import (
 	"slices"
 
 	"example.com/weir/internal/connect/source"
-	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/catalog"
 )
-
-// isFile tells a file of collect.from from a post.
-func isFile(name string) bool { return !upload.Is(name) }
 
 // errHeld is the error for a file that may repeat records which are counted already.
 func errHeld(cause string, args ...any) error {
@@ -105,7 +101,7 @@ func (c *Collector) checkOthers(f *catalog.File, others []*catalog.KnownFile) (d
 		}
 		covered := c.dedupCovers(other)
 		if !covered && other.Size > f.Size && other.ResumeAt == 0 {
-			d, err := c.identify(other.Name, f.Size, other.Size)
+			d, err := c.reader.identify(other.Name, f.Size, other.Size)
 			if errors.Is(err, source.ErrUnavailable) {
 				return err
 			}

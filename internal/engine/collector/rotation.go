@@ -4,105 +4,97 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path"
-	"regexp"
 	"slices"
+	"sort"
 	"strings"
 
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
-	"example.com/weir/profiles"
 )
 
-var (
-	packing = regexp.MustCompile(`(?i)\.(gz|zst|zstd|zip)$`)
-	// A rotated log gets a number or a date, after its name or before its extension.
-	rotationMark   = regexp.MustCompile(`^[._-]\d[\dT._:-]*$`)
-	rotationEnding = regexp.MustCompile(`[._-]\d[\dT._:-]*$`)
-)
-
-func withoutPacking(name string) string { return packing.ReplaceAllString(name, "") }
-
-// isRotationOf reports whether a name is one that log rotation would give to another.
-func isRotationOf(name, log string) bool {
-	extension := path.Ext(log)
-	mark, found := strings.CutPrefix(withoutPacking(name), log)
-	if !found {
-		mark, found = strings.CutPrefix(withoutPacking(name), strings.TrimSuffix(log, extension))
-		found = found && strings.HasSuffix(mark, extension)
-		mark = strings.TrimSuffix(mark, extension)
+// logs returns the source whose files may be logs, which grow and are rotated in
+// place. It returns nil if there is none, as when collected files are moved or deleted.
+func (c *Collector) logs() source.Mutable {
+	files, _ := c.sources.From.(source.Mutable)
+	if !c.sources.From.Traits().Stays {
+		return nil
 	}
-	return found && name != log && (mark == "" || rotationMark.MatchString(mark)) // it may be only compressed
+	return files
 }
 
-// keepsFiles reports whether collected files stay where they are. Others are no logs.
-func (c *Collector) keepsFiles() bool {
-	return c.Plan.Collect.After == profiles.After{} && c.Plan.Collect.Topic == nil
+// rotationScan finds where the text of known logs has gone, in one listing. It only reads the catalog.
+type rotationScan struct {
+	c       *Collector
+	files   source.Mutable
+	present map[string]source.Stat   // all that is listed
+	folders map[string][]source.Unit // those that have been searched
 }
 
-// followRotations finds the kept files whose text has moved to another name, which frees their
-// own for a new log. Where collect.from does not match that name, it adds what the log gained
-// before it was rotated to the results, and any logs that came and were rotated after it.
-func (c *Collector) followRotations(
-	ctx context.Context, results []*prescanned, present map[string]source.Stat,
+// follow finds the known files whose text has moved to another name, which frees their own for a
+// new log. Where collect.from does not match that name, it adds to the results what the log
+// gained before it was rotated, and any logs that came and were rotated after it.
+func (r *rotationScan) follow(
+	ctx context.Context, results []*prescanned,
 ) (_ []*prescanned, moved []*catalog.KnownFile, _ error) {
 	found := map[*catalog.KnownFile]bool{}
 	byName := map[string]*prescanned{}
 	for _, s := range results {
-		byName[s.listed.name] = s
+		byName[s.unit.Name] = s
 		for _, earlier := range s.copies {
-			if earlier.Name != s.listed.name && present[earlier.Name] != earlier.Stat {
-				found[earlier], moved = true, append(moved, earlier)
+			if earlier.Name != s.unit.Name && r.present[earlier.Name] != earlier.Stat {
+				found[earlier] = true
+				moved = append(moved, earlier)
 			}
 		}
 	}
-	folders := map[string][]source.Entry{}
-	for log := range c.catalog.Known.InPlace() {
-		_, listed := present[log.Name]
+	known := r.c.catalog.Known
+	for log := range known.InPlace() {
+		_, listed := r.present[log.Name]
 		successor := byName[log.Name]
 		// Any text goes on from an empty log, so that may have been replaced whenever it has changed.
 		replaced := successor != nil && (successor.replaces == log || log.IsEmpty())
-		if (listed && !replaced) || found[log] || !isFile(log.Name) || c.catalog.Known.Named(log.Name) != log {
+		if (listed && !replaced) || found[log] || r.c.mutable(log.Name) == nil || known.Named(log.Name) != log {
 			continue
 		}
-		rotated, unread, err := c.findRotations(ctx, log, log.Name, folders)
+		rotated, unread, err := r.findRotations(ctx, log, log.Name)
 		if err == nil && listed && !rotated && !log.IsEmpty() {
-			rotated, unread, err = c.findArchived(ctx, log, folders)
+			rotated, unread, err = r.findArchived(ctx, log)
 		}
 		if err != nil {
 			return nil, nil, err
 		}
-		rests, whole, err := c.prescanRotations(ctx, unread, present)
+		rests, whole, err := r.prescanUnlisted(ctx, unread)
 		if err != nil {
 			return nil, nil, err
 		}
 		results = append(results, rests...)
 		switch {
 		case !whole:
-			// Only the log's place in the ledger leads here again, so nothing may take it yet.
-			present[log.Name] = source.Stat{}
+			// Only the log's entry in the catalog leads here again, so it must stay, and no new log take its name.
+			r.present[log.Name] = source.Stat{}
 			if successor != nil {
 				successor.file = nil
 			}
-		case rotated || (listed && !log.IsEmpty() && c.wasTruncated(log.Name)):
+		case rotated || (listed && !log.IsEmpty() && r.wasTruncated(log.Name)):
 			moved = append(moved, log)
 		}
 	}
 	return results, moved, nil
 }
 
-// prescanRotations surveys those that collect.from does not match, and reports whether all can be read to their ends.
-func (c *Collector) prescanRotations(
-	ctx context.Context, rotations []source.Entry, present map[string]source.Stat,
+// prescanUnlisted prescans the rotations that collect.from does not match,
+// and reports whether all of them can be read to their ends.
+func (r *rotationScan) prescanUnlisted(
+	ctx context.Context, rotations []source.Unit,
 ) (results []*prescanned, whole bool, _ error) {
 	whole = true
-	for _, e := range rotations {
-		if _, listed := present[e.Name]; listed {
+	for _, unit := range rotations {
+		if _, listed := r.present[unit.Name]; listed {
 			continue
 		}
-		writing := c.source.HasWriter(e.Name)
-		s := c.prescan(ctx, listedFile{name: e.Name, stat: e.Stat}, present)
+		writing := r.files.HasWriter(unit.Name)
+		s := r.c.prescan(ctx, unit, r.present)
 		if errors.Is(s.err, source.ErrUnavailable) {
 			return nil, false, s.err
 		}
@@ -117,62 +109,48 @@ func (c *Collector) prescanRotations(
 	return results, whole, nil
 }
 
-// findArchived is findRotations for a local log that is rotated into a folder within its own, or beside it.
-func (c *Collector) findArchived(
-	ctx context.Context, log *catalog.KnownFile, folders map[string][]source.Entry,
-) (rotated bool, unread []source.Entry, err error) {
-	if c.Plan.Collect.Remote != nil {
-		return false, nil, nil
-	}
-	own := path.Dir(log.Name)
-	base := path.Base(log.Name)
-	for _, parent := range []string{own, path.Join(own, "..")} {
-		entries, _ := os.ReadDir(c.source.Place(parent)) // what cannot be listed shows no rotation
-		for _, e := range entries {
-			if folder := path.Join(parent, e.Name()); e.IsDir() && folder != own && !strings.HasPrefix(e.Name(), ".") {
-				rotated, unread, err = c.findRotations(ctx, log, path.Join(folder, base), folders)
-			}
-			if rotated || err != nil {
-				return rotated, unread, err
-			}
+// findArchived is findRotations for a log that is rotated into another folder.
+func (r *rotationScan) findArchived(
+	ctx context.Context, log *catalog.KnownFile,
+) (rotated bool, unread []source.Unit, err error) {
+	for _, folder := range r.files.ArchiveFolders(log.Name) {
+		rotated, unread, err = r.findRotations(ctx, log, path.Join(folder, path.Base(log.Name)))
+		if rotated || err != nil {
+			return rotated, unread, err
 		}
 	}
 	return false, nil, nil
 }
 
-// findRotations looks among the rotations of a name for a file with a log's text, and for
-// those with text that has not been collected.
-func (c *Collector) findRotations(
-	ctx context.Context, log *catalog.KnownFile, name string, folders map[string][]source.Entry,
-) (rotated bool, unread []source.Entry, err error) {
-	folder, _ := path.Split(name)
-	entries, listed := folders[folder]
-	if !listed {
-		if entries, err = c.listBeside(ctx, folder); err != nil {
-			return false, nil, err
-		}
-		folders[folder] = entries
+// findRotations reports whether one of the rotations of a name has a log's text.
+// It also returns, oldest first, those from that one on whose text has not all been collected.
+func (r *rotationScan) findRotations(
+	ctx context.Context, log *catalog.KnownFile, name string,
+) (rotated bool, unread []source.Unit, _ error) {
+	rotations, err := r.rotationsOf(ctx, name)
+	if err != nil {
+		return false, nil, err
 	}
-	for _, e := range rotationsOf(name, entries) {
-		if log.IsEmpty() && e.Stat.ModifiedNanos <= c.seenAt(log) {
+	for _, unit := range rotations {
+		if log.IsEmpty() && unit.Stat.ModifiedNanos <= r.lastSeen(log) {
 			break
 		}
-		d, err := c.identify(e.Name, log.Size)
+		d, err := r.c.reader.identify(unit.Name, log.Size)
 		if errors.Is(err, source.ErrUnavailable) {
 			return false, nil, err
 		}
 		if err == nil && !log.IsEmpty() && d.startsWith(log.Content) {
 			// One with the same time stamp may be older, and from before the workflow began.
-			unread = slices.DeleteFunc(unread, func(other source.Entry) bool {
-				return other.Stat.ModifiedNanos == e.Stat.ModifiedNanos
+			unread = slices.DeleteFunc(unread, func(other source.Unit) bool {
+				return other.Stat.ModifiedNanos == unit.Stat.ModifiedNanos
 			})
-			if d.size > log.Size || c.source.HasWriter(e.Name) {
-				unread = slices.Insert(unread, 0, e)
+			if d.size > log.Size || r.files.HasWriter(unit.Name) {
+				unread = slices.Insert(unread, 0, unit)
 			}
 			return true, unread, nil
 		}
-		if err != nil || !c.isCopy(d.content(), log) {
-			unread = slices.Insert(unread, 0, e)
+		if err != nil || !r.isCopy(d.content(), log) {
+			unread = slices.Insert(unread, 0, unit)
 		}
 	}
 	if !log.IsEmpty() {
@@ -181,65 +159,60 @@ func (c *Collector) findRotations(
 	return false, unread, nil
 }
 
+// rotationsOf returns the files whose names are rotations of a log's, the latest first.
+func (r *rotationScan) rotationsOf(ctx context.Context, log string) (rotations []source.Unit, err error) {
+	const most = 32
+	folder, _ := path.Split(log)
+	units, searched := r.folders[folder]
+	if !searched {
+		if units, err = r.files.ListFolder(ctx, folder); err != nil {
+			return nil, err
+		}
+		r.folders[folder] = units
+	}
+	stem := strings.TrimSuffix(log, path.Ext(log))
+	first := sort.Search(len(units), func(i int) bool { return units[i].Name >= stem })
+	for _, unit := range units[first:] {
+		if !strings.HasPrefix(unit.Name, stem) {
+			break
+		}
+		if source.IsRotationOf(unit.Name, log) {
+			rotations = append(rotations, unit)
+		}
+	}
+	slices.SortStableFunc(rotations, func(a, b source.Unit) int {
+		return cmp.Compare(b.Stat.ModifiedNanos, a.Stat.ModifiedNanos)
+	})
+	return rotations[:min(most, len(rotations))], nil
+}
+
 // isCopy reports whether a text has been collected, or is still at the start of a log.
-func (c *Collector) isCopy(text source.Content, log *catalog.KnownFile) bool {
-	if c.catalog.Known.WithContent(text) != nil {
+func (r *rotationScan) isCopy(text source.Content, log *catalog.KnownFile) bool {
+	if r.c.catalog.Known.WithContent(text) != nil {
 		return true
 	}
-	now, err := c.identify(log.Name, text.Size)
+	now, err := r.c.reader.identify(log.Name, text.Size)
 	return err == nil && now.startsWith(text)
 }
 
-// seenAt is the latest time, in nanoseconds, at which a file is known to have been as it was collected.
-func (c *Collector) seenAt(f *catalog.KnownFile) int64 {
-	collected := c.catalog.Head.Clock // if its batch has left the audit
-	if i := slices.IndexFunc(c.catalog.Batches, func(b *catalog.Batch) bool { return b.Number == f.Batch }); i >= 0 {
-		collected = c.catalog.Batches[i].Begin.Clock
+// lastSeen is the latest time, in nanoseconds, at which a file is known to have been as it was collected.
+func (r *rotationScan) lastSeen(f *catalog.KnownFile) int64 {
+	collected := r.c.catalog.Head.Clock // if its batch has left the audit
+	if b := r.c.catalog.Batch(f.Batch); b != nil {
+		collected = b.Begin.Clock
 	}
 	return max(collected.UnixNano(), f.Stat.ModifiedNanos)
 }
 
-func (c *Collector) listBeside(ctx context.Context, folder string) ([]source.Entry, error) {
-	if server := c.Plan.Collect.Remote; server != nil && (server.SFTP == nil || !strings.HasPrefix(folder, server.Root)) {
-		return nil, nil // nobody appends to an object
-	}
-	entries, err := source.Beside(ctx, c.Plan.Workflow, folder, c.Scratch)
-	if err != nil {
-		// The folder may have gone with its files.
-		if _, err := c.source.Stat(ctx, folder); errors.Is(err, source.ErrUnavailable) {
-			return nil, err
-		}
-	}
-	return entries, ctx.Err()
-}
-
-// rotationsOf picks a log's latest rotations from its folder's entries, which are in name order.
-func rotationsOf(log string, entries []source.Entry) (rotations []source.Entry) {
-	const most = 32
-	stem := strings.TrimSuffix(log, path.Ext(log))
-	first, _ := slices.BinarySearchFunc(entries, stem, func(e source.Entry, stem string) int { return strings.Compare(e.Name, stem) })
-	for _, e := range entries[first:] {
-		if !strings.HasPrefix(e.Name, stem) {
-			break
-		}
-		if isRotationOf(e.Name, log) {
-			rotations = append(rotations, e)
-		}
-	}
-	slices.SortStableFunc(rotations, func(a, b source.Entry) int {
-		return cmp.Compare(b.Stat.ModifiedNanos, a.Stat.ModifiedNanos)
-	})
-	return rotations[:min(most, len(rotations))]
-}
-
-// wasTruncated reports a log that was emptied under its writer, who went on at the old offset.
-func (c *Collector) wasTruncated(name string) bool {
-	file, err := c.openFile(name)
+// wasTruncated reports whether a log was emptied under its writer.
+// One who goes on at the old offset leaves zeros before it.
+func (r *rotationScan) wasTruncated(name string) bool {
+	stored, err := r.files.OpenBytes(r.c.lifetime, name)
 	if err != nil {
 		return false
 	}
-	defer func() { _ = file.Close() }() // nothing was written
+	defer func() { _ = stored.Close() }() // nothing was written
 	var first [4]byte
-	_, err = file.ReadAt(first[:], 0)
+	_, err = stored.ReadAt(first[:], 0)
 	return err == nil && first == [4]byte{}
 }

@@ -10,7 +10,6 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/connect/source"
-	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
@@ -23,75 +22,92 @@ import (
 // The first few rejects of a batch usually show the cause of all.
 const rejectsLogged = 5
 
+// A file's entries in the catalog take about this much besides its name.
+const fileEntryBytes = 400
+
 // batchSender is an open batch on its way into the log.
 type batchSender struct {
 	*Collector
 	batch    *catalog.Batch
 	files    []*catalog.File
-	progress *catalog.Progress
-	sender   *frame.Sender
+	progress *catalog.Progress // the catalog's own, so every commit has it
 
+	// What the next commit holds.
 	txn      txlog.Txn
 	txnBytes int
+	frames   *frame.Sender
 	rejects  rejectlog.Writer
-	logged   int // rejects
+
+	rejectCount int
 }
 
-// readOpenBatch sends the rest of the open batch, if there is one.
-func (c *Collector) readOpenBatch(ctx context.Context) error {
-	if c.catalog.Head.Open == nil {
+// sendOpenBatch sends the rest of the open batch, if there is one, and ends it.
+func (c *Collector) sendOpenBatch(ctx context.Context) error {
+	progress := c.catalog.Head.Open
+	if progress == nil {
 		return nil
 	}
-	s := &batchSender{Collector: c, batch: c.catalog.Batches[len(c.catalog.Batches)-1], progress: c.catalog.Head.Open}
-	c.firstCollected = cmp.Or(c.firstCollected, s.batch.Number)
-	s.sender = frame.NewSender(c.Topics.Stage(0), s.batch.Number, s.progress.Sent)
-	s.rejects = rejectlog.Writer{
-		Table:  c.Topics.Rejects(),
-		Batch:  s.batch.Number,
-		Writer: rejectlog.Collector,
-		Pieces: new(s.batch.Rejects[rejectlog.Collector]),
-	}
-	var err error
-	if s.files, err = c.catalog.Files(s.batch.Number); err != nil {
+	b := c.catalog.Batches[len(c.catalog.Batches)-1]
+	c.firstCollected = cmp.Or(c.firstCollected, b.Number)
+	files, err := c.catalog.Files(b.Number)
+	if err != nil {
 		return err
 	}
-	if c.Plan.Collect.Topic != nil && c.feed.reader == nil && len(s.files) > 0 && !s.batch.Begin.Replay {
-		if _, err := c.listFeed(ctx); err != nil {
-			return err
-		}
-	}
-	if err := cmp.Or(c.recallSpans(s.files), c.recallPosted(ctx, s.files)); err != nil {
-		return fromSource(err)
-	}
-	if err := s.sendFiles(ctx); errors.Is(err, source.ErrUnavailable) { // so that this collector can go on later
-		return cmp.Or(s.commit(ctx), err)
-	} else if err != nil {
+	if err := c.resumeSources(ctx, files); err != nil {
 		return err
 	}
-	head := &c.catalog.Head
+	s := &batchSender{
+		Collector: c,
+		batch:     b,
+		files:     files,
+		progress:  progress,
+		frames:    frame.NewSender(c.Topics.Stage(0), b.Number, progress.Sent),
+		rejects: rejectlog.Writer{
+			Table:  c.Topics.Rejects(),
+			Batch:  b.Number,
+			Writer: rejectlog.Collector,
+			Pieces: new(b.Rejects[rejectlog.Collector]),
+		},
+	}
+	err = s.sendFiles(ctx)
+	if errors.Is(err, source.ErrUnavailable) {
+		// The catalog in memory must match the log, so that this collector can go on later.
+		return cmp.Or(s.commitProgress(ctx), err)
+	}
+	if err != nil {
+		return err
+	}
+	return s.end(ctx)
+}
+
+// end closes the batch, and tells each partition how many records it was sent and what record time has reached.
+func (s *batchSender) end(ctx context.Context) error {
+	head := &s.catalog.Head
 	head.Sent = head.TotalSent()
 	head.Open = nil
-	head.MoveTimes(c.Plan.Collect.Topic)
+	head.MoveTimes(s.Plan.Collect.Topic)
 	s.batch.RecordTime = head.Times.Record
-	s.sender.End(&s.txn, frame.End{RecordTime: head.Times.Record, Outliers: head.Outliers()})
-	s.reportGaps()
-	return s.commit(ctx)
+	s.frames.End(&s.txn, frame.End{RecordTime: head.Times.Record, Outliers: head.Outliers()})
+	s.warnOfGaps()
+	return s.commitProgress(ctx)
 }
 
-func (s *batchSender) reportGaps() {
+// warnOfGaps logs the numbers of collect.sequence that this batch has shown to be missing.
+func (s *batchSender) warnOfGaps() {
 	for _, series := range s.catalog.Series {
-		var fresh []string
+		var numbers []string
 		for _, gap := range series.Gaps {
 			if gap.Batch == s.batch.Number {
-				fresh = append(fresh, series.Describe(gap))
+				numbers = append(numbers, series.Describe(gap))
 			}
 		}
-		if len(fresh) > 0 {
-			s.Logger.Warn("files are missing from the sequence", zap.Strings("numbers", fresh))
+		if len(numbers) > 0 {
+			s.Logger.Warn("files are missing from the sequence", zap.Strings("numbers", numbers))
 		}
 	}
 }
 
+// sendFiles takes the rest of the plan block by block, and commits whenever enough has gathered or ctx has ended.
 func (s *batchSender) sendFiles(ctx context.Context) error {
 	var done, total int64
 	for i, f := range s.files {
@@ -105,11 +121,11 @@ func (s *batchSender) sendFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ahead, stop := s.readAhead(s.batch, env, s.files, *s.progress)
+	blocks, stop := s.readAhead(s.batch, env, s.files, *s.progress)
 	defer stop()
-	for p := range ahead {
+	for p := range blocks {
 		<-p.ready
-		if p.file == s.progress.File { // or else the rest of a file that was left out
+		if p.file == s.progress.File { // or else it is the rest of a file that was left out
 			if err := s.take(p); err != nil {
 				return err
 			}
@@ -118,8 +134,8 @@ func (s *batchSender) sendFiles(ctx context.Context) error {
 		}
 		p.binding = nil
 		pendingBlocks.Put(p)
-		if s.txnBytes+s.rejects.PendingBytes()+s.sender.PendingBytes >= s.CommitBytes || ctx.Err() != nil {
-			if err := errors.Join(s.commit(ctx), ctx.Err()); err != nil {
+		if s.pendingBytes() >= s.CommitBytes || ctx.Err() != nil {
+			if err := errors.Join(s.commitProgress(ctx), ctx.Err()); err != nil {
 				return err
 			}
 		}
@@ -127,78 +143,113 @@ func (s *batchSender) sendFiles(ctx context.Context) error {
 	return nil
 }
 
+func (s *batchSender) pendingBytes() int {
+	return s.txnBytes + s.rejects.PendingBytes() + s.frames.PendingBytes
+}
+
+// take adds the plan's next block to the commit. With a file's last block, it enters the file as collected.
 func (s *batchSender) take(p *pendingBlock) error {
 	f := s.files[p.file]
 	if p.err != nil {
 		return s.leaveOut(f, p.err)
 	}
 	if p.binding != nil {
-		s.addBlock(p.file, &p.decoded)
+		s.addBlock(f, &p.decoded)
 	}
 	s.progress.Block++
 	if s.progress.Block < len(f.Blocks) {
 		return nil
 	}
-	switch same := s.catalog.Known.WithContent(cmp.Or(f.PartOf, f.Content)); {
+	switch {
 	case f.Replay != nil:
-		s.endFile(f)
-		return nil
 	case f.Span != nil:
-		s.endSpan(f)
-		return nil
+		s.savePosition(f)
 	case f.DuplicateOf == "":
 		s.progress.Counts.Files = 1
-	case same == nil || same.ResumeAt > 0: // the first copy was left out, so the next batch reads this one
-		s.endFile(f)
-		return nil
-	default:
+		s.noteSequence(f)
+		s.remember(f, 0)
+	case s.hasOriginal(f):
 		s.progress.Counts.DuplicateFiles = 1
 		s.Logger.Info("skipped a duplicate file", zap.String("file", f.Name), zap.String("same_as", f.DuplicateOf))
+		s.noteSequence(f)
+		s.remember(f, 0)
 	}
-	if sequence := s.Plan.Collect.Sequence; sequence != nil && !upload.Is(f.Name) && !s.catalog.NoteName(&s.txn, f.Name, sequence) {
-		s.Logger.Warn("collect.sequence finds no number in a file's name", zap.String("file", f.Name))
-	}
-	s.remember(f, 0)
 	s.endFile(f)
 	return nil
 }
 
-// remember enters a file as collected, or with resumeAt, as collected up to there.
+// hasOriginal reports whether the file that f duplicates has been collected whole.
+// If that one was left out, f is not remembered, and so the next batch reads it.
+func (s *batchSender) hasOriginal(f *catalog.File) bool {
+	original := s.catalog.Known.WithContent(cmp.Or(f.PartOf, f.Content))
+	return original != nil && original.ResumeAt == 0
+}
+
+// noteSequence enters the number in a file's name, if collect.sequence is set.
+func (s *batchSender) noteSequence(f *catalog.File) {
+	sequence := s.Plan.Collect.Sequence
+	if sequence == nil || s.traitsOf(f.Name).Anonymous {
+		return
+	}
+	if !s.catalog.NoteName(&s.txn, f.Name, sequence) {
+		s.Logger.Warn("collect.sequence finds no number in a file's name", zap.String("file", f.Name))
+	}
+}
+
+// savePosition ends a span before its first block that is not sent, if any. The next batch goes on from there.
+func (s *batchSender) savePosition(f *catalog.File) {
+	if s.progress.Block < len(f.Blocks) {
+		f.Span.To = f.Blocks[s.progress.Block].Line
+	}
+	s.progress.Counts.Files = int64(min(1, s.progress.Block))
+	s.catalog.SaveCollected(&s.txn, f.Name, *f.Span)
+}
+
+// remember enters a file as collected, or with resumeAt, as collected up to that offset.
 func (s *batchSender) remember(f *catalog.File, resumeAt int64) {
+	p := s.Plan
 	known := &catalog.KnownFile{
-		Name: f.Name, Content: f.Content, Batch: s.batch.Number, Keep: s.progress.Keep,
-		Opening: f.Opening, ResumeAt: resumeAt, Keyless: s.Plan.Dedup == nil,
+		Name:     f.Name,
+		Content:  f.Content,
+		Batch:    s.batch.Number,
+		Keep:     s.progress.Keep,
+		Opening:  f.Opening,
+		ResumeAt: resumeAt,
+		Keyless:  p.Dedup == nil,
 	}
 	if resumeAt == 0 {
 		known.Stat = f.Stat
 	}
-	// Where records are dated, dedup rejects those that it can no longer check.
-	if dedup := s.Plan.Dedup; dedup != nil && s.Plan.ForgetsKeys() && s.Plan.Dating.Slot < 0 {
-		known.KeysUntil = s.batch.Begin.Clock.Add(dedup.Keep)
+	// Where records are dated, dedup itself rejects those that are too old to check.
+	if p.Dedup != nil && p.ForgetsKeys() && p.Dating.Slot < 0 {
+		known.KeysUntil = s.batch.Begin.Clock.Add(p.Dedup.Keep)
 	}
-	// What it repeats was read earlier, so dedup has those keys no longer than it had them then.
-	if start := s.catalog.Known.WithContent(cmp.Or(f.PartOf, f.Follows, f.Content)); start != nil && isFile(f.Name) {
-		known.Keyless, known.KeysUntil = known.Keyless || start.Keyless, cmp.Or(start.KeysUntil, known.KeysUntil)
+	// What it repeats was read earlier, so dedup has those keys only for as long as it had them then.
+	repeated := s.catalog.Known.WithContent(cmp.Or(f.PartOf, f.Follows, f.Content))
+	if repeated != nil && !s.traitsOf(f.Name).Anonymous {
+		known.Keyless = known.Keyless || repeated.Keyless
+		known.KeysUntil = cmp.Or(repeated.KeysUntil, known.KeysUntil)
 	}
 	// A log is known by its latest text alone, or each batch would add an entry for good.
-	for _, start := range slices.Clone(s.catalog.Known.Copies(f.Follows)) {
-		if start.Name == f.Name || start.ResumeAt > 0 {
-			known.Keep = known.Keep || start.Keep
-			s.catalog.Known.Forget(&s.txn, start)
+	for _, shorter := range slices.Clone(s.catalog.Known.Copies(f.Follows)) {
+		if shorter.Name == f.Name || shorter.ResumeAt > 0 {
+			known.Keep = known.Keep || shorter.Keep
+			s.catalog.Known.Forget(&s.txn, shorter)
 		}
 	}
 	s.catalog.Known.Add(&s.txn, known)
 }
 
-func (s *batchSender) addBlock(file int, d *decoded) {
+// addBlock adds a block's records, rejects, counts and times to the commit.
+func (s *batchSender) addBlock(f *catalog.File, d *decoded) {
 	for partition, records := range d.records {
-		s.sender.AddRecords(partition, records, d.sent[partition])
+		s.frames.AddRecords(partition, records, d.sent[partition])
 	}
 	for i := range d.rejects {
 		e := &d.rejects[i]
-		s.logged++
-		if s.logged <= rejectsLogged {
-			s.Logger.Warn("rejected " + reject.Describe(s.files[file].Name, e.Line, e.Reason))
+		s.rejectCount++
+		if s.rejectCount <= rejectsLogged {
+			s.Logger.Warn("rejected " + reject.Describe(f.Name, e.Line, e.Reason))
 		}
 		s.rejects.Add(e)
 	}
@@ -212,26 +263,25 @@ func (s *batchSender) addBlock(file int, d *decoded) {
 		s.catalog.NoteDates(s.Plan, d.dated)
 	}
 	dates := catalog.Dates{Record: d.recordTimes.Days(), Dedup: d.dedupTimes.Days()}
-	s.catalog.Head.Hear(s.files[file].Feeder, dates, s.batch.Begin.Replay)
+	s.catalog.Head.Hear(f.Feeder, dates, s.batch.Begin.Replay)
 }
 
-// leaveOut deals with a file that cannot be read as planned. One that has not
-// been started simply waits for the next batch.
+// leaveOut deals with a file that cannot be read as planned. One that has not been started waits
+// for the next batch, as does the rest of a span. Any other stops the batch until it is given up.
 func (s *batchSender) leaveOut(f *catalog.File, cause error) error {
 	switch {
-	case !errors.Is(cause, errChanged):
+	case !errors.Is(cause, source.ErrChanged):
 		return cause
 	case f.Span != nil:
 		s.warnLeft(f.Name, cause)
-		s.endSpan(f)
-		return nil
+		s.savePosition(f)
 	case s.progress.Block == 0:
 		s.warnLeft(f.Name, cause)
 	case s.GiveUp == f.Name:
+		unsent := f.Blocks[s.progress.Block]
 		s.progress.Counts.Files = 1
-		s.Logger.Warn("gave up the rest of a file",
-			zap.String("file", f.Name), zap.Int64("from_line", f.Blocks[s.progress.Block].Line))
-		s.remember(f, f.Blocks[s.progress.Block].Offset)
+		s.Logger.Warn("gave up the rest of a file", zap.String("file", f.Name), zap.Int64("from_line", unsent.Line))
+		s.remember(f, unsent.Offset)
 	default:
 		return fmt.Errorf("%s: %w, and part of it is already collected; put it back as it was and run again, "+
 			"or pass --give-up with its name to end the batch without the rest of it", f.Name, cause)
@@ -240,6 +290,7 @@ func (s *batchSender) leaveOut(f *catalog.File, cause error) error {
 	return nil
 }
 
+// endFile cuts a file's entry in the plan down to what the audit needs, and moves on to the next file.
 func (s *batchSender) endFile(f *catalog.File) {
 	s.batch.Counts.Add(s.progress.Counts)
 	read := &catalog.File{
@@ -252,23 +303,26 @@ func (s *batchSender) endFile(f *catalog.File) {
 		Counts:      s.progress.Counts,
 	}
 	if s.batch.Begin.Rereads() {
-		read.Reread, read.Direct = f.Blocks, f.Direct
+		read.Reread = f.Blocks
+		read.Direct = f.Direct
 	}
 	s.catalog.SaveFile(&s.txn, s.batch.Number, s.progress.File, read)
-	s.txnBytes += 2 * (len(f.Name) + 400)
+	s.txnBytes += 2 * (len(f.Name) + fileEntryBytes) // in the plan, and as a known file
 	*s.progress = catalog.Progress{File: s.progress.File + 1, Sent: s.progress.Sent}
 }
 
-func (s *batchSender) commit(ctx context.Context) error {
-	s.sender.Flush(&s.txn)
+// commitProgress commits the records and rejects that have gathered, with the position in the plan after them.
+func (s *batchSender) commitProgress(ctx context.Context) error {
+	s.frames.Flush(&s.txn)
 	s.rejects.Flush(&s.txn)
 	catalog.NotePieces(&s.batch.Rejects, rejectlog.Collector, *s.rejects.Pieces)
 	s.catalog.SaveBatch(&s.txn, s.batch)
 	backlog.SaveCollected(&s.txn, s.Topics.Backlog(), s.catalog.Head.TotalSent())
-	if err := s.Collector.commit(ctx, &s.txn); err != nil {
+	if err := s.commit(ctx, &s.txn); err != nil {
 		return err
 	}
-	s.sender.Recycle()
-	s.txn, s.txnBytes = txlog.Txn{}, 0
+	s.frames.Recycle()
+	s.txn = txlog.Txn{}
+	s.txnBytes = 0
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/zeebo/xxh3"
 
+	"example.com/weir/internal/connect"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/formats/decompress"
@@ -21,7 +22,7 @@ import (
 // tell: it may be another machine's file, and its folder may have been moved or spelt another way.
 func wouldRead(p *plan.Plan, in catalog.Input) bool {
 	if p.Collect.Remote != nil {
-		return collects(p, in.Name)
+		return connect.Covers(&p.Collect, in.Name)
 	}
 	if in.Read == 0 {
 		return false // files with no records are all alike
@@ -32,7 +33,7 @@ func wouldRead(p *plan.Plan, in catalog.Input) bool {
 	for i := range slices.Backward(parts) {
 		for _, folder := range []string{base, from} {
 			name := path.Join(folder, path.Join(parts[i:]...))
-			if collects(p, name) && startsWith(p, name, in) {
+			if connect.Covers(&p.Collect, name) && startsWith(p, name, in) {
 				return true
 			}
 		}

@@ -3,13 +3,10 @@ package history
 import (
 	"context"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
+	"example.com/weir/internal/connect"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
@@ -30,23 +27,10 @@ func wasRenamed(ctx context.Context, p *plan.Plan, manifests []file) (bool, erro
 		}
 		inputs := slices.DeleteFunc(m.Inputs, func(in catalog.Input) bool { return upload.Is(in.Name) })
 		if len(inputs) > 0 {
-			return slices.ContainsFunc(inputs, func(in catalog.Input) bool { return collects(p, in.Name) || wouldRead(p, in) }), nil
+			return slices.ContainsFunc(inputs, func(in catalog.Input) bool { return connect.Covers(&p.Collect, in.Name) || wouldRead(p, in) }), nil
 		}
 	}
 	return false, nil
-}
-
-// collects reports whether collect.from covers the name of an input.
-func collects(p *plan.Plan, name string) bool {
-	if r := p.Collect.Remote; r != nil && r.Kafka != nil {
-		return strings.HasPrefix(name, "kafka:///"+r.Path+"/")
-	}
-	if p.Collect.From == "" {
-		return false // an inter-workflow topic keeps to its reader's name by itself
-	}
-	from := path.Clean(p.Collect.From)
-	name = path.Clean(name)
-	return from == name || from == path.Dir(name) || doublestar.MatchUnvalidated(from, name)
 }
 
 // Beside returns the workflows of a name whose files are in the folder of some file.

@@ -160,9 +160,7 @@ func (in *Inbox) commit(ctx context.Context, p Post) error {
 	return in.Log.Send(ctx, &txn)
 }
 
-// Drop deletes a post that was never counted. Its receipts go too, so that it is no repeat if it comes again.
-func Drop(txn *txlog.Txn, posts, receipts string, f File) {
-	Delete(txn, posts, f)
+func deleteReceipts(txn *txlog.Txn, receipts string, f File) {
 	if f.Hash != "" {
 		p := Post{Name: f.Name, Hash: f.Hash}
 		txn.Insert(receipts, []byte(receiptPrefix+p.identity()), nil)

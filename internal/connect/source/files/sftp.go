@@ -1,4 +1,4 @@
-package source
+package files
 
 import (
 	"context"
@@ -12,10 +12,11 @@ import (
 	"github.com/pkg/sftp"
 
 	"example.com/weir/internal/connect/client"
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/profiles"
 )
 
-// sftpServer is a store on an SFTP server.
+// sftpServer is the driver for an SFTP server.
 type sftpServer struct {
 	root string
 	from glob
@@ -46,36 +47,29 @@ func (s *sftpServer) do(ctx context.Context, name string, use func(c *sftp.Clien
 	}
 	err := s.conn.Do(ctx, func(c *sftp.Client) error { return use(c, s.path(name)) })
 	if errors.Is(err, client.ErrUnreachable) || (err != nil && ctx.Err() != nil) {
-		return Unavailable(err)
+		return source.Unavailable(err)
 	}
 	return err
 }
 
-func stamps(info fs.FileInfo) Stat {
-	return Stat{Size: info.Size(), ModifiedNanos: info.ModTime().UnixNano()}
+func statOfInfo(info fs.FileInfo) source.Stat {
+	return source.Stat{Size: info.Size(), ModifiedNanos: info.ModTime().UnixNano()}
 }
 
 // sftpTree adds the path to errors, as the server leaves it out.
-type sftpTree struct{ client *sftp.Client }
+type sftpTree struct{ conn *sftp.Client }
 
 func (t sftpTree) Stat(name string) (fs.FileInfo, error) {
-	info, err := t.client.Stat(name)
-	return info, about("stat", name, err)
+	info, err := t.conn.Stat(name)
+	return info, client.WithPath("stat", name, err)
 }
 
 func (t sftpTree) ReadDir(name string) (entries []fs.DirEntry, _ error) {
-	infos, err := t.client.ReadDir(name)
+	infos, err := t.conn.ReadDir(name)
 	for _, info := range infos {
 		entries = append(entries, fs.FileInfoToDirEntry(info))
 	}
-	return entries, about("list", name, err)
-}
-
-func about(op, path string, err error) error {
-	if err == nil || errors.As(err, new(*fs.PathError)) {
-		return err
-	}
-	return &fs.PathError{Op: op, Path: path, Err: err}
+	return entries, client.WithPath("list", name, err)
 }
 
 func (s *sftpServer) list(ctx context.Context) (entries []Entry, err error) {
@@ -89,7 +83,8 @@ func (s *sftpServer) list(ctx context.Context) (entries []Entry, err error) {
 				}
 			}
 			if err == nil && info.Mode().IsRegular() {
-				e.Name, e.Stat = s.name(e.Name), stamps(info)
+				e.Name = s.name(e.Name)
+				e.Stat = statOfInfo(info)
 				entries = append(entries, e)
 			}
 			return err
@@ -102,47 +97,50 @@ func (s *sftpServer) list(ctx context.Context) (entries []Entry, err error) {
 	return entries, err
 }
 
-func (s *sftpServer) stat(ctx context.Context, name string) (stat Stat, err error) {
+func (s *sftpServer) stat(ctx context.Context, name string) (stat source.Stat, err error) {
 	err = s.do(ctx, name, func(c *sftp.Client, path string) error {
 		info, err := sftpTree{c}.Stat(path)
 		if err == nil {
-			stat = stamps(info)
+			stat = statOfInfo(info)
 		}
 		return err
 	})
 	return stat, err
 }
 
-func (s *sftpServer) readAt(ctx context.Context, name string, stat Stat, p []byte, offset int64) error {
+func (s *sftpServer) readAt(ctx context.Context, name string, stat source.Stat, p []byte, offset int64) error {
 	return s.do(ctx, name, func(c *sftp.Client, path string) error {
 		file, err := c.Open(path)
 		if err != nil {
-			return about("open", path, err)
+			return client.WithPath("open", path, err)
 		}
 		defer func() { _ = file.Close() }() // nothing was written
 		n, err := file.ReadAt(p, offset)
 		if err != nil && !errors.Is(err, io.EOF) {
-			return about("read", path, err)
+			return client.WithPath("read", path, err)
 		}
 		info, err := sftpTree{c}.Stat(path)
-		if err == nil && (n < len(p) || stamps(info) != stat) {
-			return ErrChanged
+		if err == nil && (n < len(p) || statOfInfo(info) != stat) {
+			return source.ErrChanged
 		}
 		return err
 	})
 }
 
-// checked makes sure of the file on every try: while the connection was down, it may have been replaced.
-func (s *sftpServer) checked(
-	ctx context.Context, name string, stat Stat, act func(c *sftp.Client, path string) error,
+// doIfUnchanged is do, with a check of the file before every retry: while the
+// connection was down, it may have been replaced.
+func (s *sftpServer) doIfUnchanged(
+	ctx context.Context, name string, stat source.Stat, act func(c *sftp.Client, path string) error,
 ) error {
 	again := false
 	return s.do(ctx, name, func(c *sftp.Client, path string) error {
 		if again {
-			if info, err := c.Stat(path); err != nil {
+			info, err := c.Stat(path)
+			if err != nil {
 				return err
-			} else if stamps(info) != stat {
-				return ErrChanged
+			}
+			if statOfInfo(info) != stat {
+				return source.ErrChanged
 			}
 		}
 		again = true
@@ -150,21 +148,22 @@ func (s *sftpServer) checked(
 	})
 }
 
-func (s *sftpServer) remove(ctx context.Context, name string, stat Stat) error {
-	return s.checked(ctx, name, stat, func(c *sftp.Client, path string) error {
-		return about("remove", path, c.Remove(path))
+func (s *sftpServer) remove(ctx context.Context, name string, stat source.Stat) error {
+	return s.doIfUnchanged(ctx, name, stat, func(c *sftp.Client, path string) error {
+		return client.WithPath("remove", path, c.Remove(path))
 	})
 }
 
-func (s *sftpServer) rename(ctx context.Context, name string, stat Stat, to string) error {
+func (s *sftpServer) rename(ctx context.Context, name string, stat source.Stat, to string) error {
 	to = s.path(to)
-	return s.checked(ctx, name, stat, func(c *sftp.Client, from string) error {
+	return s.doIfUnchanged(ctx, name, stat, func(c *sftp.Client, from string) error {
 		if _, err := c.Lstat(to); err == nil {
 			return fs.ErrExist
 		}
 		if err := c.MkdirAll(path.Dir(to)); err != nil {
-			return fmt.Errorf("cannot make the folder %s: %v", path.Dir(to), err) //nolint:errorlint // it is not the file that is missing
+			//nolint:errorlint // it is not the file that is missing
+			return fmt.Errorf("cannot make the folder %s: %v", path.Dir(to), err)
 		}
-		return about("move", from, c.Rename(from, to))
+		return client.WithPath("move", from, c.Rename(from, to))
 	})
 }

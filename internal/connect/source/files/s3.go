@@ -1,4 +1,4 @@
-package source
+package files
 
 import (
 	"cmp"
@@ -16,6 +16,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"example.com/weir/internal/connect/client"
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/profiles"
 )
 
@@ -24,7 +25,7 @@ const (
 	maxCopyBytes = 5 << 30 // that one request can copy
 )
 
-// bucket is a store on S3.
+// bucket is the driver for S3.
 type bucket struct {
 	root, from string
 	client     func() (*client.S3, error)
@@ -48,26 +49,26 @@ func (b *bucket) do(name string, use func(s3 *client.S3, key string) error) erro
 	}
 	s3, err := b.client()
 	if err != nil {
-		return Unavailable(err)
+		return source.Unavailable(err)
 	}
 	err = use(s3, key)
 	switch client.S3Code(err) {
 	case "NoSuchKey":
 		return fs.ErrNotExist
 	case "PreconditionFailed", "InvalidRange":
-		return ErrChanged
+		return source.ErrChanged
 	case "AccessDenied", "InvalidObjectState":
 		return s3.Explain(err)
 	}
-	if err == nil || errors.Is(err, ErrChanged) {
+	if err == nil || errors.Is(err, source.ErrChanged) {
 		return err
 	}
-	return Unavailable(s3.Explain(err))
+	return source.Unavailable(s3.Explain(err))
 }
 
 // statOf drops fractions of a second, which only listings have.
-func statOf(object minio.ObjectInfo) Stat {
-	return Stat{
+func statOf(object minio.ObjectInfo) source.Stat {
+	return source.Stat{
 		Size: object.Size, ModifiedNanos: object.LastModified.Truncate(time.Second).UnixNano(), Tag: object.ETag,
 	}
 }
@@ -80,7 +81,8 @@ func (b *bucket) split() (folder, pattern, prefix string) {
 	pattern = "*"
 	if b.isGlob() {
 		folder, pattern = doublestar.SplitPattern("/" + b.from)
-		folder, prefix = strings.TrimSuffix(folder[1:], "/")+"/", pattern[:max(0, strings.IndexAny(pattern, globSigns))]
+		folder = strings.TrimSuffix(folder[1:], "/") + "/"
+		prefix = pattern[:max(0, strings.IndexAny(pattern, globSigns))]
 	}
 	if folder == "/" {
 		folder = ""
@@ -117,7 +119,8 @@ func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
 				return object.Err
 			}
 			within := strings.TrimPrefix(object.Key, folder)
-			if !strings.HasSuffix(object.Key, "/") && !unfinished(within) && doublestar.MatchUnvalidated(pattern, within) {
+			isFolder := strings.HasSuffix(object.Key, "/")
+			if !isFolder && !isTemporary(within) && doublestar.MatchUnvalidated(pattern, within) {
 				entries = append(entries, Entry{Name: b.root + object.Key, Within: within, Stat: statOf(object)})
 			}
 		}
@@ -126,6 +129,7 @@ func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
 	if err != nil || len(entries) > 0 || b.isGlob() || folder == "" || folder == b.from {
 		return entries, err
 	}
+	// Nothing starts with collect.from as a folder, so it may name one object.
 	stat, err := b.stat(ctx, b.root+b.from)
 	if errors.Is(err, fs.ErrNotExist) { // S3 has no empty folders
 		return nil, nil
@@ -133,7 +137,7 @@ func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
 	return []Entry{{Name: b.root + b.from, Within: path.Base(b.from), Stat: stat, Named: true}}, err
 }
 
-func (b *bucket) stat(ctx context.Context, name string) (stat Stat, err error) {
+func (b *bucket) stat(ctx context.Context, name string) (stat source.Stat, err error) {
 	err = b.do(name, func(s3 *client.S3, key string) error {
 		object, err := s3.StatObject(ctx, s3.Bucket, key, minio.StatObjectOptions{})
 		stat = statOf(object)
@@ -142,7 +146,7 @@ func (b *bucket) stat(ctx context.Context, name string) (stat Stat, err error) {
 	return stat, err
 }
 
-func (b *bucket) readAt(ctx context.Context, name string, stat Stat, p []byte, offset int64) error {
+func (b *bucket) readAt(ctx context.Context, name string, stat source.Stat, p []byte, offset int64) error {
 	var options minio.GetObjectOptions
 	_ = options.SetMatchETag(stat.Tag) // a server that has none is held to the size alone
 	return b.do(name, func(s3 *client.S3, key string) error {
@@ -157,7 +161,7 @@ func (b *bucket) readAt(ctx context.Context, name string, stat Stat, p []byte, o
 			_ = body.Close() // nothing was written
 			switch {
 			case object.ETag != stat.Tag || object.Size != int64(len(p)):
-				return ErrChanged
+				return source.ErrChanged
 			case err == nil:
 				return nil
 			case n == 0:
@@ -166,12 +170,13 @@ func (b *bucket) readAt(ctx context.Context, name string, stat Stat, p []byte, o
 					return fmt.Errorf("the connection broke off in %s: %w", key, err)
 				}
 			}
-			p, offset = p[n:], offset+int64(n)
+			p = p[n:]
+			offset += int64(n)
 		}
 	})
 }
 
-func (b *bucket) remove(ctx context.Context, name string, stat Stat) error {
+func (b *bucket) remove(ctx context.Context, name string, stat source.Stat) error {
 	return b.do(name, func(s3 *client.S3, key string) error {
 		err := s3.RemoveObject(client.IfMatch(ctx, stat.Tag), s3.Bucket, key, minio.RemoveObjectOptions{})
 		if client.S3Code(err) == "NotImplemented" {
@@ -182,29 +187,43 @@ func (b *bucket) remove(ctx context.Context, name string, stat Stat) error {
 }
 
 // rename copies and then deletes. A copy that is there already is left from a move that was cut short.
-func (b *bucket) rename(ctx context.Context, name string, stat Stat, to string) error {
+func (b *bucket) rename(ctx context.Context, name string, stat source.Stat, to string) error {
 	there, err := b.stat(ctx, to)
 	if err == nil && (stat.Tag == "" || !there.Same(stat)) {
 		return fs.ErrExist
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		err = b.do(name, func(s3 *client.S3, key string) (err error) {
-			from := minio.CopySrcOptions{Bucket: s3.Bucket, Object: key, MatchETag: stat.Tag}
-			into := minio.CopyDestOptions{Bucket: s3.Bucket, Object: strings.TrimPrefix(to, b.root)}
-			if stat.Size > maxCopyBytes {
-				_, err = s3.ComposeObject(ctx, into, from)
-			} else {
-				_, err = s3.Client.CopyObject(ctx, into, from)
-			}
-			return err
-		})
-		// S3 can answer a copy with 200 and then fail it.
-		if there, missing := b.stat(ctx, to); err == nil && (missing != nil || there.Size != stat.Size) {
-			err = fmt.Errorf("the copy of %s did not arrive whole (%v)", name, cmp.Or(missing, io.ErrShortWrite)) //nolint:errorlint // it is not the file that is missing
-		}
+		err = b.copy(ctx, name, stat, to)
 	}
 	if err != nil {
 		return err
 	}
 	return b.remove(ctx, name, stat)
+}
+
+// copy copies one version of an object, and makes sure that it has arrived.
+func (b *bucket) copy(ctx context.Context, name string, stat source.Stat, to string) error {
+	err := b.do(name, func(s3 *client.S3, key string) (err error) {
+		from := minio.CopySrcOptions{Bucket: s3.Bucket, Object: key, MatchETag: stat.Tag}
+		into := minio.CopyDestOptions{Bucket: s3.Bucket, Object: strings.TrimPrefix(to, b.root)}
+		if stat.Size > maxCopyBytes {
+			_, err = s3.ComposeObject(ctx, into, from)
+		} else {
+			_, err = s3.Client.CopyObject(ctx, into, from)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// S3 can answer a copy with 200 and then fail it.
+	there, err := b.stat(ctx, to)
+	if err == nil && there.Size != stat.Size {
+		err = io.ErrShortWrite
+	}
+	if err != nil {
+		//nolint:errorlint // it is not the original that is missing
+		return fmt.Errorf("the copy of %s did not arrive whole (%v)", name, err)
+	}
+	return nil
 }

@@ -1,4 +1,4 @@
-package source
+package files
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"example.com/weir/internal/connect/source"
 )
 
 // repeater serves a hundred of each name.
@@ -16,11 +18,11 @@ type repeater struct {
 	fetches map[string]int
 }
 
-func (r repeater) stat(context.Context, string) (Stat, error) {
-	return Stat{Size: 100}, nil
+func (r repeater) stat(context.Context, string) (source.Stat, error) {
+	return source.Stat{Size: 100}, nil
 }
 
-func (r repeater) readAt(_ context.Context, name string, _ Stat, p []byte, _ int64) error {
+func (r repeater) readAt(_ context.Context, name string, _ source.Stat, p []byte, _ int64) error {
 	r.fetches[name]++
 	copy(p, strings.Repeat(name, 100))
 	return nil
@@ -29,7 +31,7 @@ func (r repeater) readAt(_ context.Context, name string, _ Stat, p []byte, _ int
 func TestWhatDoesNotFitIsFetchedEachTime(t *testing.T) {
 	r := repeater{fetches: map[string]int{}}
 	c := newCopies(r, t.TempDir())
-	defer c.forget()
+	defer c.drop()
 	c.room = func(*os.File) int64 { return 250 }
 	for _, name := range strings.Fields("a b c a b c") {
 		f, err := c.open(t.Context(), name)

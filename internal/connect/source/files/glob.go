@@ -1,4 +1,4 @@
-package source
+package files
 
 import (
 	"fmt"
@@ -17,11 +17,11 @@ var temporaryEndings = []string{
 	".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "._copying_", "_temporary", "~",
 }
 
-// unfinished reports a path that is hidden or temporary, or is in a folder that is.
-func unfinished(within string) bool {
-	for part := range strings.SplitSeq(strings.ToLower(within), "/") {
-		if strings.HasPrefix(part, ".") || strings.HasPrefix(part, "~$") ||
-			slices.ContainsFunc(temporaryEndings, func(ending string) bool { return strings.HasSuffix(part, ending) }) {
+// isTemporary reports whether a path is hidden or temporary, or is in a folder that is.
+func isTemporary(within string) bool {
+	for name := range strings.SplitSeq(strings.ToLower(within), "/") {
+		if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") ||
+			slices.ContainsFunc(temporaryEndings, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
 			return true
 		}
 	}
@@ -46,8 +46,8 @@ func (g glob) walk(t tree, visit func(Entry, fs.DirEntry) error) error {
 	if err != nil {
 		return fmt.Errorf("%w; create it, mount it, or correct the path", err)
 	}
-	err = doublestar.GlobWalk(below{t, base}, pattern, func(within string, d fs.DirEntry) error {
-		if !named && unfinished(within) {
+	err = doublestar.GlobWalk(subtree{t, base}, pattern, func(within string, d fs.DirEntry) error {
+		if !named && isTemporary(within) {
 			return nil
 		}
 		return visit(Entry{Name: path.Join(base, within), Within: within, Named: named}, d)
@@ -79,17 +79,17 @@ func (g glob) split(t tree) (base, pattern string, named bool, err error) {
 
 var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
 
-// below is a tree from one folder down. It shows no unfinished folder, so none is entered.
-type below struct {
+// subtree is a tree from one folder down. It shows no temporary folder, so none is entered.
+type subtree struct {
 	tree tree
 	base string
 }
 
-func (b below) Open(string) (fs.File, error) { return nil, fs.ErrInvalid }
+func (b subtree) Open(string) (fs.File, error) { return nil, fs.ErrInvalid }
 
-func (b below) Stat(name string) (fs.FileInfo, error) { return b.tree.Stat(path.Join(b.base, name)) }
+func (b subtree) Stat(name string) (fs.FileInfo, error) { return b.tree.Stat(path.Join(b.base, name)) }
 
-func (b below) ReadDir(name string) ([]fs.DirEntry, error) {
+func (b subtree) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := b.tree.ReadDir(path.Join(b.base, name))
-	return slices.DeleteFunc(entries, func(d fs.DirEntry) bool { return d.IsDir() && unfinished(d.Name()) }), err
+	return slices.DeleteFunc(entries, func(d fs.DirEntry) bool { return d.IsDir() && isTemporary(d.Name()) }), err
 }

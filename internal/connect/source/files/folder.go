@@ -1,4 +1,4 @@
-package source
+package files
 
 import (
 	"context"
@@ -14,10 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/weir/internal/base/fsutil"
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/profiles"
 )
 
-// folder is the local file system.
+// folder is the driver for the local file system.
 type folder struct {
 	dir  string // the workflow file's
 	from glob
@@ -43,21 +44,22 @@ func (f folder) list(context.Context) (entries []Entry, _ error) {
 	return entries, err
 }
 
-func (f folder) stat(_ context.Context, name string) (Stat, error) {
+func (f folder) stat(_ context.Context, name string) (source.Stat, error) {
 	stat, _, err := statFile(f.path(name))
 	return stat, err
 }
 
 // statFile includes the change time, which a program that sets the modification time cannot hide.
-func statFile(path string) (stat Stat, regular bool, err error) {
+func statFile(path string) (stat source.Stat, regular bool, err error) {
 	var st unix.Stat_t
 	if err := unix.Stat(path, &st); err != nil {
 		return stat, false, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	return Stat{Size: st.Size, ModifiedNanos: st.Mtim.Nano(), ChangedNanos: st.Ctim.Nano()}, st.Mode&unix.S_IFMT == unix.S_IFREG, nil
+	stat = source.Stat{Size: st.Size, ModifiedNanos: st.Mtim.Nano(), ChangedNanos: st.Ctim.Nano()}
+	return stat, st.Mode&unix.S_IFMT == unix.S_IFREG, nil
 }
 
-func (f folder) open(name string) (*File, error) {
+func (f folder) open(name string) (*source.File, error) {
 	file, err := os.Open(f.path(name))
 	if err != nil {
 		return nil, err
@@ -66,39 +68,44 @@ func (f folder) open(name string) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &File{io.NewSectionReader(file, 0, info.Size()), file.Close}, nil
+	return &source.File{SectionReader: io.NewSectionReader(file, 0, info.Size()), Closer: file}, nil
 }
 
-func (f folder) remove(_ context.Context, name string, _ Stat) error {
+func (f folder) remove(_ context.Context, name string, _ source.Stat) error {
 	return os.Remove(f.path(name))
 }
 
-func (f folder) rename(ctx context.Context, name string, stat Stat, to string) error {
+func (f folder) rename(ctx context.Context, name string, stat source.Stat, to string) error {
 	to = f.path(to)
-	dir, base := filepath.Split(to)
 	if _, err := os.Lstat(to); err == nil {
 		return fs.ErrExist
 	}
-	if err := fsutil.MkdirAll(vfs.Default, filepath.Clean(dir)); err != nil {
+	if err := fsutil.MkdirAll(vfs.Default, filepath.Dir(to)); err != nil {
 		return fmt.Errorf("%v", err) //nolint:errorlint // a file in the folder's place is no name that is taken
 	}
 	if err := os.Rename(f.path(name), to); !errors.Is(err, syscall.EXDEV) {
 		return err
 	}
-	source, err := f.open(name)
+	return f.moveAcrossVolumes(ctx, name, stat, to)
+}
+
+// moveAcrossVolumes copies a file under a hidden name, and deletes it only once the copy is durable under its own.
+func (f folder) moveAcrossVolumes(ctx context.Context, name string, stat source.Stat, to string) error {
+	original, err := f.open(name)
 	if err != nil {
 		return err
 	}
+	dir, base := filepath.Split(to)
 	hidden := filepath.Join(dir, "."+base+".part")
 	err = fsutil.WriteFile(vfs.Default, hidden, func(w io.Writer) error {
-		_, err := io.Copy(w, source)
+		_, err := io.Copy(w, original)
 		return err
 	})
-	if err = errors.Join(err, source.Close()); err != nil {
+	if err = errors.Join(err, original.Close()); err != nil {
 		return err
 	}
 	if now, _ := f.stat(ctx, name); now != stat {
-		return errors.Join(ErrChanged, os.Remove(hidden))
+		return errors.Join(source.ErrChanged, os.Remove(hidden))
 	}
 	if err := errors.Join(os.Rename(hidden, to), fsutil.SyncDir(vfs.Default, dir)); err != nil {
 		return err

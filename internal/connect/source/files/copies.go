@@ -1,4 +1,4 @@
-package source
+package files
 
 import (
 	"context"
@@ -9,18 +9,20 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/weir/internal/connect/source"
 )
 
 const (
-	downloads  = 8       // at once
-	chunkBytes = 8 << 20 // the most that a lost connection costs
+	parallelDownloads = 8
+	chunkBytes        = 8 << 20 // the most that a lost connection costs
 )
 
-// server is a store that is reached over the network.
+// server is a driver that reaches its files over the network.
 type server interface {
-	store
+	driver
 	// readAt fills p from the version of a file that stat describes, or returns ErrChanged.
-	readAt(ctx context.Context, name string, stat Stat, p []byte, offset int64) error
+	readAt(ctx context.Context, name string, stat source.Stat, p []byte, offset int64) error
 	close()
 }
 
@@ -33,7 +35,7 @@ type copies struct {
 	room   func(*os.File) int64 // that the shared file may take
 
 	mu         sync.Mutex
-	listed     map[string]Stat
+	listed     map[string]source.Stat
 	shared     *os.File
 	used, most int64
 	held       map[string]*io.SectionReader
@@ -49,30 +51,33 @@ func halfOfFreeSpace(file *os.File) int64 {
 	return int64(uint64(volume.Bavail) * uint64(volume.Bsize) / 2) //nolint:unconvert // the types differ by system
 }
 
-// expect pins each file to the version in a listing.
-func (c *copies) expect(entries []Entry) {
-	c.forget()
-	c.listed = make(map[string]Stat, len(entries))
+// pin drops the copies, and has later ones be of the versions in a listing.
+func (c *copies) pin(entries []Entry) {
+	c.drop()
+	c.listed = make(map[string]source.Stat, len(entries))
 	for _, e := range entries {
 		c.listed[e.Name] = e.Stat
 	}
 }
 
-func (c *copies) forget() {
+func (c *copies) drop() {
 	if c.shared != nil {
 		_ = c.shared.Close() // nothing in it is needed
 	}
-	c.shared, c.used, c.listed = nil, 0, nil
+	c.shared = nil
+	c.used = 0
+	c.listed = nil
 	clear(c.held)
 }
 
-func (c *copies) open(ctx context.Context, name string) (_ *File, err error) {
+// open returns the copy of a file, which it fetches if there is none.
+func (c *copies) open(ctx context.Context, name string) (_ *source.File, err error) {
 	c.mu.Lock()
 	held := c.held[name]
 	stat, listed := c.listed[name]
 	c.mu.Unlock()
 	if held != nil {
-		return &File{io.NewSectionReader(held.Outer()), func() error { return nil }}, nil
+		return &source.File{SectionReader: io.NewSectionReader(held.Outer())}, nil
 	}
 	if !listed {
 		if stat, err = c.server.stat(ctx, name); err != nil {
@@ -83,9 +88,9 @@ func (c *copies) open(ctx context.Context, name string) (_ *File, err error) {
 	if err != nil {
 		return nil, c.noRoom(err)
 	}
-	f := &File{io.NewSectionReader(file, start, stat.Size), file.Close}
-	if shared {
-		f.close = func() error { return nil }
+	f := &source.File{SectionReader: io.NewSectionReader(file, start, stat.Size)}
+	if !shared {
+		f.Closer = file
 	}
 	if err := c.fetch(ctx, name, stat, io.NewOffsetWriter(file, start)); err != nil {
 		return nil, errors.Join(err, f.Close())
@@ -116,6 +121,7 @@ func (c *copies) reserve(size int64) (file *os.File, start int64, shared bool, e
 	return c.shared, c.used - size, true, nil
 }
 
+// create makes a file that has no name.
 func (c *copies) create() (*os.File, error) {
 	if err := os.MkdirAll(c.dir, 0o777); err != nil {
 		return nil, err
@@ -127,7 +133,7 @@ func (c *copies) create() (*os.File, error) {
 	return file, os.Remove(file.Name())
 }
 
-func (c *copies) fetch(ctx context.Context, name string, stat Stat, to io.Writer) error {
+func (c *copies) fetch(ctx context.Context, name string, stat source.Stat, to io.Writer) error {
 	chunk := make([]byte, min(stat.Size, chunkBytes))
 	for offset := int64(0); offset < stat.Size; offset += chunkBytes {
 		chunk = chunk[:min(stat.Size-offset, chunkBytes)]
@@ -142,6 +148,6 @@ func (c *copies) fetch(ctx context.Context, name string, stat Stat, to io.Writer
 }
 
 func (c *copies) noRoom(err error) error {
-	return Unavailable(fmt.Errorf("cannot keep a copy of the input in %s: %w; "+
+	return source.Unavailable(fmt.Errorf("cannot keep a copy of the input in %s: %w; "+
 		"make room there, or choose another --data", c.dir, err))
 }

@@ -1,0 +1,107 @@
+// Package files is the Source for files in a local folder, in an S3 bucket or on an SFTP server.
+//
+// A file is offered once it has stopped changing, and has its marker if the workflow asks for
+// one. A file on a server is read from a local copy, which is whole and of one version. A file
+// is moved or deleted only while it has the very text that was collected.
+//
+// To add a place where files can be, implement server, and add a case to NewLocation.
+package files
+
+import (
+	"context"
+
+	"example.com/weir/internal/base/fsutil"
+	"example.com/weir/internal/connect/source"
+	"example.com/weir/profiles"
+)
+
+// Source is the files that collect.from names.
+type Source struct {
+	config   source.Config
+	collect  *profiles.Collect
+	location *Location
+	filter   filter
+
+	listed []file // by the last List
+	// sightings has the files that are not collected as they stand.
+	sightings map[string]sighting
+	// loggedMarker is the last that was logged as holding a file up.
+	loggedMarker string
+}
+
+// file is a unit, and its path below the folder that collect.from starts at.
+type file struct {
+	source.Unit
+	within string
+}
+
+var _ source.Mutable = (*Source)(nil)
+
+// New returns the source. It takes nothing that is the workflow's own for input.
+func New(config source.Config, own Own) *Source {
+	location := NewLocation(config.Workflow, config.Scratch)
+	return &Source{
+		config:   config,
+		collect:  &config.Workflow.Collect,
+		location: location,
+		filter:   newFilter(config.Workflow, own, location),
+	}
+}
+
+// Traits says that files stay unless collect.after takes them away.
+func (s *Source) Traits() source.Traits {
+	traits := source.Traits{Stays: s.collect.After == profiles.After{}}
+	if !s.location.isLocal() {
+		traits.Parallel = parallelDownloads
+	}
+	return traits
+}
+
+// List returns the files in name order. In a single run it may first wait for them to settle.
+func (s *Source) List(ctx context.Context, cursor source.Cursor) (listing source.Listing, err error) {
+	if s.listed, err = s.listReady(ctx, cursor); err != nil {
+		return listing, err
+	}
+	listing.Units = make([]source.Unit, len(s.listed))
+	for i, f := range s.listed {
+		listing.Units[i] = f.Unit
+	}
+	return listing, nil
+}
+
+// Resume has nothing to do, as a name is enough to open a file.
+func (s *Source) Resume(context.Context, source.Cursor, []source.Unit) error { return nil }
+
+// Open returns a file's text.
+func (s *Source) Open(ctx context.Context, unit source.Unit) (*source.Text, error) {
+	stored, err := s.location.Open(ctx, unit.Name)
+	if err != nil {
+		return nil, err
+	}
+	return source.FileText(unit.Name, stored, &s.collect.Format)
+}
+
+// OpenBytes opens a file as it is stored.
+func (s *Source) OpenBytes(ctx context.Context, name string) (*source.File, error) {
+	return s.location.Open(ctx, name)
+}
+
+// HasWriter can tell only of a local file.
+func (s *Source) HasWriter(name string) bool {
+	return s.location.isLocal() && fsutil.HasWriter(s.location.local.path(name))
+}
+
+// Changed is false for a file on a server, whose copy is of the version that was listed.
+func (s *Source) Changed(listed source.Unit) bool {
+	if !s.location.isLocal() {
+		return false
+	}
+	now, _, _ := statFile(s.location.local.path(listed.Name)) // a file that has gone has changed
+	return now != listed.Stat
+}
+
+// DropCopies frees the copies of a server's files.
+func (s *Source) DropCopies() { s.location.dropCopies() }
+
+// Close drops the copies and the connections.
+func (s *Source) Close() { s.location.Close() }

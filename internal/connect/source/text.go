@@ -1,0 +1,68 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"example.com/weir/internal/formats/decompress"
+	"example.com/weir/internal/formats/parse"
+	"example.com/weir/profiles"
+)
+
+// Text is an open unit, decompressed and decoded, as a parser reads it.
+type Text struct {
+	*decompress.Text
+	// File is the stored bytes behind the text. It is nil for a text that is made as it is read.
+	File *File
+	// Preamble is how many bytes at the start hold no record of the unit.
+	Preamble int64
+	// LineOffset is added to the text's line numbers, which count from 1.
+	LineOffset int64
+}
+
+// FileText returns the text of a file, whose format is as the settings say, or else as its name does.
+// It takes the file over, and closes it after an error too.
+func FileText(name string, file *File, format *profiles.Format) (*Text, error) {
+	text, err := decompress.Open(name, file, file.Size(), format)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	if text.Kind == "" {
+		text.Kind = parse.KindOf(beforeRotation(name))
+	}
+	return &Text{Text: text, File: file}, nil
+}
+
+// JSONLines returns a text that a source makes itself, with a JSON object on each line that is not empty.
+func JSONLines(lines io.Reader) *Text {
+	return &Text{Text: &decompress.Text{Reader: lines, Kind: "jsonl", Generated: true}}
+}
+
+// Close frees what reading needed, and closes the file.
+func (t *Text) Close() {
+	t.Text.Close()
+	if t.File != nil {
+		_ = t.File.Close() // nothing was written
+	}
+}
+
+// File is an open file's bytes, up to the size that it had when it was opened.
+type File struct {
+	*io.SectionReader
+	// Closer is nil if there is nothing to close.
+	Closer io.Closer
+}
+
+// InMemory returns a file with that content.
+func InMemory(content []byte) *File {
+	return &File{SectionReader: io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))}
+}
+
+// Close closes the file.
+func (f *File) Close() error {
+	if f.Closer == nil {
+		return nil
+	}
+	return f.Closer.Close()
+}

@@ -1,0 +1,219 @@
+package collector
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record"
+)
+
+// blockBuffers holds the text of blocks while they are parsed.
+var blockBuffers = sync.Pool{New: func() any { return new([parse.BlockBytes]byte) }}
+
+// reader reads units in a workflow's format. It knows nothing of the catalog, and is safe for concurrent use.
+type reader struct {
+	plan *plan.Plan
+	open func(source.Unit) (*source.Text, error)
+}
+
+func parseSettings(p *plan.Plan) parse.Settings {
+	s := parse.SettingsFor(&p.Collect.Format, p.Fields)
+	s.WantAll = p.ReadsAllColumns()
+	return s
+}
+
+// identify returns the digest of a file's text, and of its prefixes of some sizes, which must rise.
+func (r reader) identify(name string, prefixSizes ...int64) (*digest, error) {
+	return r.identifyUnit(source.Unit{Name: name}, prefixSizes...)
+}
+
+func (r reader) identifyUnit(unit source.Unit, prefixSizes ...int64) (*digest, error) {
+	text, err := r.open(unit)
+	if err != nil {
+		return nil, err
+	}
+	defer text.Close()
+	d := &digest{prefixSizes: prefixSizes}
+	_, err = io.Copy(d, text)
+	return d, err
+}
+
+// splitIntoBlocks reads a file's text, and writes all of it to d. It gives the file its Content,
+// its Layout, and Blocks that cover the text from an offset on. storedSize is the size that was listed.
+func (r reader) splitIntoBlocks(ctx context.Context, f *catalog.File, d *digest, from, storedSize int64) error {
+	text, err := r.open(unitOf(f))
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	if text.Kind == "" {
+		return errors.New("the name does not say what format this is; " +
+			"set collect.format, or leave the file out of collect.from")
+	}
+	settings := parseSettings(r.plan)
+	text.ApplyTo(&settings)
+	var in io.Reader = contextReader{ctx, text}
+	if d.limit > 0 {
+		in = io.LimitReader(in, d.limit)
+	}
+	layout, blocks, err := parse.Prescan(io.TeeReader(in, d), settings, max(from, text.Preamble))
+	if err != nil {
+		return err
+	}
+	for i := range blocks {
+		blocks[i].Line += text.LineOffset
+	}
+	f.Content = d.content()
+	f.Layout = &layout
+	f.Blocks = blocks
+	f.Direct = text.AsIs && f.Size == storedSize && len(blocks) > 0 && holdsBlock(text.File, blocks[0])
+	return nil
+}
+
+// contextReader fails once its context has ended.
+type contextReader struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r contextReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(p)
+}
+
+// holdsBlock reports whether a block of the text stands at the same offset in the stored file.
+func holdsBlock(stored *source.File, block parse.Block) bool {
+	var hash xxh3.Hasher
+	_, err := io.Copy(&hash, io.NewSectionReader(stored, block.Offset, int64(block.Size)))
+	return err == nil && hash.Sum64() == block.Hash
+}
+
+// blockReader reads the blocks of a file that has been prescanned, in rising order.
+type blockReader struct {
+	text   *source.Text
+	direct bool  // the stored bytes are the text, so nothing before a block need be read
+	offset int64 // in the text
+}
+
+func (r reader) openBlocks(f *catalog.File) (*blockReader, error) {
+	text, err := r.open(unitOf(f))
+	if err != nil {
+		return nil, err
+	}
+	return &blockReader{text: text, direct: f.Direct}, nil
+}
+
+// read fills data with a block. It leaves checking the block's hash to the caller.
+func (b *blockReader) read(block parse.Block, data []byte) error {
+	if b.direct {
+		_, err := b.text.File.ReadAt(data, block.Offset)
+		return err
+	}
+	if _, err := io.CopyN(io.Discard, b.text, block.Offset-b.offset); err != nil {
+		return err
+	}
+	b.offset = block.Offset + int64(len(data))
+	_, err := io.ReadFull(b.text, data)
+	return err
+}
+
+func (b *blockReader) close() { b.text.Close() }
+
+// eachBlock reads some of a prescanned file's blocks again, until visit returns false.
+func (r reader) eachBlock(f *catalog.File, blocks []parse.Block, visit func(parse.Block, []byte) bool) error {
+	in, err := r.openBlocks(f)
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	buffer := blockBuffers.Get().(*[parse.BlockBytes]byte)
+	defer blockBuffers.Put(buffer)
+	data := buffer[:0]
+	for _, block := range blocks {
+		data = slices.Grow(data[:0], block.Size)[:block.Size]
+		if in.read(block, data) != nil || xxh3.Hash(data) != block.Hash {
+			return source.ErrChanged
+		}
+		if !visit(block, data) {
+			break
+		}
+	}
+	return nil
+}
+
+// readOpening gives a file its Opening, the hashes of its first records. Its blocks must cover all of it.
+func (r reader) readOpening(f *catalog.File) error {
+	// A record means something else under another header.
+	seed := xxh3.HashString(fmt.Sprint(string(bytes.TrimRight(f.Layout.Header, "\r\n")), f.Layout.OfFile))
+	s := parse.NewScanner(f.Layout, r.plan.Collect.MaxRecordBytes)
+	f.Opening = catalog.Opening{}
+	return r.eachBlock(f, f.Blocks, func(block parse.Block, data []byte) bool {
+		s.Reset(block, data)
+		for f.Opening.Whole() && s.Scan() {
+			f.Opening = append(f.Opening, xxh3.HashSeed(bytes.TrimRight(s.Raw, "\r\n"), seed))
+		}
+		return f.Opening.Whole()
+	})
+}
+
+// checkBadRows rejects a file that is over collect.max_bad_rows, if that is set.
+// It reads the file once more, so that this is known before any of its records count.
+func (r reader) checkBadRows(ctx context.Context, f *catalog.File) error {
+	p := r.plan
+	limit := p.Collect.MaxBadRows
+	if limit == nil || len(f.Blocks) == 0 {
+		return nil
+	}
+	binding, err := parse.Bind(f.Layout, &p.Collect.Format, p.Fields)
+	if err != nil {
+		return err
+	}
+	s := parse.NewScanner(f.Layout, p.Collect.MaxRecordBytes)
+	row := make([]record.Value, len(p.Fields))
+	var rows, bad float64
+	var first parse.Error
+	err = r.eachBlock(f, f.Blocks, func(block parse.Block, data []byte) bool {
+		s.Reset(block, data)
+		for s.Scan() {
+			rows++
+			err := s.Err
+			if err == nil {
+				err = binding.Parse(s.Cells, row)
+			}
+			if err != nil {
+				bad++
+				if bad == 1 {
+					first = parse.Error{Line: s.Line, Reason: err.Error()}
+				}
+			}
+		}
+		return ctx.Err() == nil
+	})
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	within := bad <= limit.Value
+	if limit.Percent {
+		within = 100*bad <= limit.Value*rows
+	}
+	if within {
+		return nil
+	}
+	first.Reason = fmt.Sprintf("%.0f of %.0f rows cannot be read, which is over collect.max_bad_rows. The first: %s",
+		bad, rows, first.Reason)
+	return &first
+}
