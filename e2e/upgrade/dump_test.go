@@ -7,8 +7,10 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +37,14 @@ type topic struct {
 
 type partition struct {
 	Start   int64
-	Records []struct{ Key, Value []byte } // the committed ones
+	Gap     int64   `json:",omitempty"` // before the first record
+	Records []entry // the committed ones
+}
+
+type entry struct {
+	Key, Value []byte
+	// Gap is how many offsets after this one hold no committed record, but markers or aborted ones.
+	Gap int64 `json:",omitempty"`
 }
 
 type cluster struct{ *testkit.Cluster }
@@ -50,86 +59,163 @@ func (c cluster) settings() workflow.Kafka {
 	return workflow.Kafka{Brokers: c.Brokers, TopicPrefix: c.Prefix}
 }
 
-func (c cluster) dump(s *story, path string) {
-	ctx := s.Context()
-	d := dump{map[string]*topic{}, map[string][]byte{}}
-	details, err := c.Topics(ctx)
-	s.Must(err)
-	configs, configErr := c.Admin.DescribeTopicConfigs(ctx, details.Names()...)
-	starts, err := c.Admin.ListStartOffsets(ctx, details.Names()...)
-	s.Must(errors.Join(configErr, err))
+// dump writes the topics, and the harness's large messages, to a file.
+func (c cluster) dump(h *testkit.Harness, path string) {
+	d := dump{Topics: c.describe(h), Large: map[string][]byte{}}
+	c.readRecords(h, d.Topics)
+	for _, path := range h.Glob(".weir/large/*") {
+		d.Large[filepath.Base(path)] = []byte(h.Read(path))
+	}
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	h.Must(errors.Join(json.NewEncoder(w).Encode(d), w.Close()))
+	h.Must(os.WriteFile(path, packed.Bytes(), 0o666))
+}
+
+// describe returns the topics with their ids and settings, and no records yet.
+func (c cluster) describe(h *testkit.Harness) map[string]*topic {
+	details, err := c.Topics(h.Context())
+	h.Must(err)
+	configs, err := c.Admin.DescribeTopicConfigs(h.Context(), details.Names()...)
+	h.Must(err)
+	topics := map[string]*topic{}
 	for _, described := range configs {
 		detail := details[described.Name]
-		t := &topic{detail.ID[:], map[string]*string{}, make([]partition, len(detail.Partitions))}
+		t := &topic{ID: detail.ID[:], Config: map[string]*string{}, Partitions: make([]partition, len(detail.Partitions))}
 		for _, setting := range described.Configs {
 			if setting.Source == kmsg.ConfigSourceDynamicTopicConfig {
 				t.Config[setting.Key] = setting.Value
 			}
 		}
-		d.Topics[described.Name] = t
+		topics[described.Name] = t
 	}
-	starts.Each(func(o kadm.ListedOffset) { d.Topics[o.Topic].Partitions[o.Partition].Start = o.Offset })
+	return topics
+}
 
-	reader := c.Client(s, kgo.ConsumeTopics(details.Names()...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	reading, stop := context.WithTimeout(ctx, 5*time.Second) // the tests of the fixture show that it is whole
+// readRecords fills in the topics' committed records.
+func (c cluster) readRecords(h *testkit.Harness, topics map[string]*topic) {
+	names := slices.Collect(maps.Keys(topics))
+	ends, err := c.Admin.ListEndOffsets(h.Context(), names...)
+	h.Must(err)
+	starts, err := c.Admin.ListStartOffsets(h.Context(), names...)
+	h.Must(err)
+	// A gap reaches to the partition's end until the next record is read.
+	starts.Each(func(start kadm.ListedOffset) {
+		p := &topics[start.Topic].Partitions[start.Partition]
+		p.Start = start.Offset
+		p.Gap = ends[start.Topic][start.Partition].Offset - start.Offset
+	})
+
+	reader := c.Client(h, kgo.ConsumeTopics(names...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	reading, stop := context.WithTimeout(h.Context(), 5*time.Second) // the tests of the fixture show that it is whole
 	defer stop()
 	for reading.Err() == nil {
 		reader.PollFetches(reading).EachRecord(func(r *kgo.Record) {
-			p := &d.Topics[r.Topic].Partitions[r.Partition]
-			p.Records = append(p.Records, struct{ Key, Value []byte }{r.Key, r.Value})
+			p := &topics[r.Topic].Partitions[r.Partition]
+			toEnd := ends[r.Topic][r.Partition].Offset - r.Offset
+			if len(p.Records) == 0 {
+				p.Gap -= toEnd
+			} else {
+				p.Records[len(p.Records)-1].Gap -= toEnd
+			}
+			p.Records = append(p.Records, entry{Key: r.Key, Value: r.Value, Gap: toEnd - 1})
 		})
 	}
-	large := s.Glob(".weir/large/*")
-	for _, path := range large {
-		d.Large[filepath.Base(path)], err = os.ReadFile(path)
-		s.Must(err)
-	}
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	s.Must(errors.Join(json.NewEncoder(w).Encode(d), w.Close(), os.WriteFile(path, packed.Bytes(), 0o666)))
 }
 
-// load makes the topics as if they had always been there. Each starts at its old offset,
-// and as Kafka chooses the ids, the new ones replace the old in what is stored.
-func (c cluster) load(s *story, path string) {
-	ctx := s.Context()
-	d := dump{}
+// load makes the topics as if they had always been there. Each record is at its old offset,
+// and as Kafka chooses the topics' ids, the new ones replace the old in what is stored.
+func (c cluster) load(h *testkit.Harness, path string) {
 	packed, err := os.ReadFile(path)
-	s.Must(err)
+	h.Must(err)
 	text, err := gzip.NewReader(bytes.NewReader(packed))
-	s.Must(err)
-	s.Must(json.NewDecoder(text).Decode(&d))
+	h.Must(err)
+	var d dump
+	h.Must(json.NewDecoder(text).Decode(&d))
 	for name, data := range d.Large {
-		s.Write(".weir/large/"+name, string(data))
+		h.Write(".weir/large/"+name, string(data))
 	}
+
 	var ids []string
 	for name, t := range d.Topics {
-		created, err := c.Admin.CreateTopic(ctx, int32(len(t.Partitions)), 1, t.Config, name)
-		s.Must(err)
+		created, err := c.Admin.CreateTopic(h.Context(), int32(len(t.Partitions)), 1, t.Config, name)
+		h.Must(err)
 		ids = append(ids, base64.StdEncoding.EncodeToString(t.ID), base64.StdEncoding.EncodeToString(created.ID[:]))
 	}
-	var records []*kgo.Record
-	newIDs := strings.NewReplacer(ids...)
+	options := []kgo.Opt{kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(100)}
+	l := loader{
+		Harness:       h,
+		plain:         c.Client(h, options...),
+		transactional: c.Client(h, append(options, kgo.TransactionalID(testkit.Name()))...),
+		newIDs:        strings.NewReplacer(ids...),
+	}
 	cut := kadm.Offsets{}
 	for name, t := range d.Topics {
 		for number, p := range t.Partitions {
-			for range p.Start {
-				records = append(records, &kgo.Record{Topic: name, Partition: int32(number)})
-			}
+			l.fill(name, int32(number), p)
 			if p.Start > 0 {
 				cut.AddOffset(name, int32(number), p.Start, -1)
 			}
-			for _, r := range p.Records {
-				if r.Value != nil {
-					r.Value = []byte(newIDs.Replace(string(r.Value)))
-				}
-				records = append(records, &kgo.Record{
-					Topic: name, Partition: int32(number), Key: r.Key, Value: r.Value,
-				})
-			}
 		}
 	}
-	s.Must(c.Client(s, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(100)).ProduceSync(ctx, records...).FirstErr())
-	deleted, err := c.Admin.DeleteRecords(ctx, cut)
-	s.Must(errors.Join(err, deleted.Error()))
+	deleted, err := c.Admin.DeleteRecords(h.Context(), cut)
+	h.Must(errors.Join(err, deleted.Error()))
+}
+
+// loader writes records at chosen offsets. It makes the gaps between them as Kafka made them, with transactions.
+type loader struct {
+	*testkit.Harness
+	plain, transactional *kgo.Client
+	newIDs               *strings.Replacer
+}
+
+func (l loader) fill(topic string, number int32, p partition) {
+	record := func(key, value []byte) *kgo.Record {
+		return &kgo.Record{Topic: topic, Partition: number, Key: key, Value: value}
+	}
+	fillers := func(n int64) (records []*kgo.Record) {
+		for range n {
+			records = append(records, record([]byte("filler"), nil))
+		}
+		return records
+	}
+	pending := fillers(p.Start)
+	leave := func(gap int64) {
+		switch gap {
+		case 0:
+			return
+		case 1:
+			l.transact(pending, kgo.TryCommit)
+		default:
+			l.send(l.plain, pending)
+			l.transact(fillers(gap-1), kgo.TryAbort)
+		}
+		pending = nil
+	}
+	leave(p.Gap)
+	for _, e := range p.Records {
+		if e.Value != nil {
+			e.Value = []byte(l.newIDs.Replace(string(e.Value)))
+		}
+		pending = append(pending, record(e.Key, e.Value))
+		leave(e.Gap)
+	}
+	l.send(l.plain, pending)
+}
+
+func (l loader) send(client *kgo.Client, records []*kgo.Record) {
+	l.Must(client.ProduceSync(l.Context(), records...).FirstErr())
+}
+
+// transact sends records in a transaction, and waits for its marker, which takes the offset after them.
+func (l loader) transact(records []*kgo.Record, end kgo.TransactionEndTry) {
+	l.Must(l.transactional.BeginTransaction())
+	l.send(l.transactional, records)
+	l.Must(l.transactional.EndTransaction(l.Context(), end))
+	last := records[len(records)-1]
+	l.Until(func() error {
+		ends, err := kadm.NewClient(l.plain).ListEndOffsets(l.Context(), last.Topic)
+		l.Must(err)
+		return testkit.Expect(ends[last.Topic][last.Partition].Offset > last.Offset+1, "%s has no marker", last.Topic)
+	})
 }

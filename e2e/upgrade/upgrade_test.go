@@ -20,7 +20,7 @@ var record = flag.String("record", "", "add a fixture of this name")
 const firstHour, secondHour = 12, 18
 
 func TestRecord(t *testing.T) {
-	if *record == "" {
+	if *record == "" || *recordWith != "" {
 		t.Skip("needs -record")
 	}
 	dir := filepath.Join("testdata", *record)
@@ -34,11 +34,11 @@ func TestRecord(t *testing.T) {
 
 	s = newStory(t, cluster.settings(), firstHour)
 	s.firstHalf()
-	cluster.dump(s, filepath.Join(dir, "topics.json.gz"))
+	cluster.dump(s.Harness, filepath.Join(dir, "topics.json.gz"))
 }
 
-func eachFixture(t *testing.T, test func(t *testing.T, dir string)) {
-	dirs, _ := filepath.Glob("testdata/*")
+func eachFixture(t *testing.T, pattern string, test func(t *testing.T, dir string)) {
+	dirs, _ := filepath.Glob("testdata/" + pattern)
 	if len(dirs) == 0 {
 		t.Fatal("there is no fixture")
 	}
@@ -48,7 +48,7 @@ func eachFixture(t *testing.T, test func(t *testing.T, dir string)) {
 }
 
 func TestDataFoldersOpenWhole(t *testing.T) {
-	eachFixture(t, func(t *testing.T, dir string) {
+	eachFixture(t, "formats-*", func(t *testing.T, dir string) {
 		s := newStory(t, workflow.Kafka{}, secondHour)
 		_, err := backup.Restore(t.Context(), filepath.Join(dir, "data.zip"), s.Path(".weir"))
 		s.Must(err)
@@ -57,10 +57,10 @@ func TestDataFoldersOpenWhole(t *testing.T) {
 }
 
 func TestTopicsOpenWhole(t *testing.T) {
-	eachFixture(t, func(t *testing.T, dir string) {
+	eachFixture(t, "formats-*", func(t *testing.T, dir string) {
 		cluster := connect(t)
 		s := newStory(t, cluster.settings(), secondHour)
-		cluster.load(s, filepath.Join(dir, "topics.json.gz"))
+		cluster.load(s.Harness, filepath.Join(dir, "topics.json.gz"))
 		s.secondHalf()
 	})
 }
