@@ -129,7 +129,7 @@ func (w *fileSink) stageLocal(f *file) error {
 		return w.stage(context.Background(), f) // a disk cannot be interrupted
 	}
 	entry, err := w.measure(f, io.Discard, func(to io.Writer) error { return w.copyDraft(to, f) })
-	w.promise(f, &intent{Staged: f.Fragments[0].Path, Path: path.Join(w.local.dir, f.Name), File: entry})
+	w.setIntent(f, &intent{Staged: f.Fragments[0].Path, Path: path.Join(w.local.dir, f.Name), File: entry})
 	return err
 }
 
@@ -146,7 +146,7 @@ func (w *fileSink) dropDraft(f *file) {
 	for i := 0; i < len(f.Fragments) && !w.Encoder.IsFinal(); i++ {
 		_ = w.Disk.Remove(f.Fragments[i].Path) // only frees space sooner than Sweep
 	}
-	if !w.keeps(f) {
+	if !w.keepsDraft(f) {
 		f.deleteChunks(w.Txn, w.Label)
 	}
 }

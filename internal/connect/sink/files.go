@@ -22,7 +22,7 @@ type filesState struct {
 	Begun     int            `json:"begun,omitempty"`
 	Open      []*file        `json:"open,omitempty"`
 	Sealed    []*file        `json:"sealed,omitempty"`
-	Spent     []*intent      `json:"spent,omitempty"` // published, with leftovers at the destination
+	Untidy    []*intent      `json:"spent,omitempty"` // published, with leftovers at the destination
 	Published []tally.Output `json:"published,omitempty"`
 }
 
@@ -173,7 +173,7 @@ func (w *fileSink) seal(f *file) error {
 
 func (w *fileSink) Publish(ctx context.Context) ([]tally.Output, error) {
 	// A commit here may seal more by age.
-	for len(w.state.Sealed)+len(w.state.Spent) > 0 {
+	for len(w.state.Sealed)+len(w.state.Untidy) > 0 {
 		if err := w.publishSealed(ctx); err != nil {
 			return nil, err
 		}

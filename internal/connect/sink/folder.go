@@ -29,8 +29,8 @@ type folder struct {
 	workflowID   string
 	workflowFile string
 	unsettled    func(ctx context.Context, address string) (batch uint64, _ error) // may be nil
-	// reach may call use again after a failure.
-	reach func(ctx context.Context, use func(volume) error) error
+	// withVolume may call use again after a failure.
+	withVolume func(ctx context.Context, use func(volume) error) error
 }
 
 // Prepare makes the hidden folder that a workflow stages its files in.
@@ -65,7 +65,7 @@ func (f *folder) stage(
 	ctx context.Context, name string, unique func() string, fill func(io.Writer) error,
 ) (*intent, error) {
 	i := &intent{Path: path.Join(f.dir, name)}
-	return i, f.reach(ctx, func(v volume) (err error) {
+	return i, f.withVolume(ctx, func(v volume) (err error) {
 		// A new name for each try, as a server may still be writing the last one.
 		if i.Staged, err = f.createMarker(ctx, v, unique()); err != nil {
 			return err
@@ -75,7 +75,7 @@ func (f *folder) stage(
 }
 
 func (f *folder) publish(ctx context.Context, i *intent) error {
-	return f.reach(ctx, func(v volume) error { return f.publishOn(v, i) })
+	return f.withVolume(ctx, func(v volume) error { return f.publishOn(v, i) })
 }
 
 func (f *folder) publishOn(v volume, i *intent) error {
@@ -157,7 +157,7 @@ func (f *folder) tidy(context.Context, *intent) error { return nil }
 // sweep goes by batch and not by token, as tokens start again after a rescale,
 // and a stalled owner may get here at any later time.
 func (f *folder) sweep(ctx context.Context, partition int, batch uint64) error {
-	return f.reach(ctx, func(v volume) error {
+	return f.withVolume(ctx, func(v volume) error {
 		names, err := v.list(f.stagingDir())
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil

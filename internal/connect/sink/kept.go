@@ -33,16 +33,16 @@ func (k *Kept) key() []byte {
 	return fmt.Appendf(nil, "%s%d/%s/%d", keptPrefix, k.File.Batch, k.Label, k.File.Number)
 }
 
-// keeps reports whether a file's draft outlasts its publishing. A bucket has no folder to lose.
-func (w *fileSink) keeps(f *file) bool {
+// keepsDraft reports whether a file's draft outlasts its publishing. A bucket has no folder to lose.
+func (w *fileSink) keepsDraft(f *file) bool {
 	_, isFolder := w.publisher.(*folder)
 	return isFolder && f.Batch != 0
 }
 
-// promise gives a file its intent, which the next commit makes binding.
-func (w *fileSink) promise(f *file, i *intent) {
+// setIntent gives a file its intent, which the next commit makes binding.
+func (w *fileSink) setIntent(f *file, i *intent) {
 	f.Intent = i
-	if w.keeps(f) {
+	if w.keepsDraft(f) {
 		k := Kept{w.Label, f}
 		w.Txn.Put(k.key(), keptFormat.Marshal(k))
 		w.Promised[w.publisher.(*folder).address()] = w.Number

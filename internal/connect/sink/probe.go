@@ -25,7 +25,7 @@ func Probe(ctx context.Context, server *profiles.Remote, dir string) error {
 	case server == nil:
 		return probeVolume(localVolume{vfs.Default}, dir, name)
 	case server.SFTP != nil:
-		return reachSFTP(servers.sftp(server.SFTP))(ctx, func(v volume) error {
+		return withSFTP(servers.sftp(server.SFTP))(ctx, func(v volume) error {
 			return probeVolume(v, client.SFTPPath(server.Path), name)
 		})
 	}

@@ -47,7 +47,7 @@ func (w *fileSink) openPublisher() error {
 	switch r := w.Remote; {
 	case r == nil:
 		dir, err := filepath.Abs(profiles.Resolve(w.Dir, w.To))
-		f := w.folder("", dir, localVolume{w.Disk}.reach)
+		f := w.folder("", dir, localVolume{w.Disk}.with)
 		w.publisher = f
 		// A manifest needs no spare, as the ledger can make it again.
 		if len(w.Slots) == 0 && (w.Spares != "" || w.Partition == WholeBatch) {
@@ -55,7 +55,7 @@ func (w *fileSink) openPublisher() error {
 		}
 		return err
 	case r.SFTP != nil:
-		w.publisher = w.folder(r.Root, client.SFTPPath(r.Path), reachSFTP(w.Servers.sftp(r.SFTP)))
+		w.publisher = w.folder(r.Root, client.SFTPPath(r.Path), withSFTP(w.Servers.sftp(r.SFTP)))
 		return nil
 	default:
 		client, err := w.Servers.s3(r.S3)
@@ -71,7 +71,7 @@ func (b *Batch) folder(server, dir string, reach func(context.Context, func(volu
 		workflowID:   b.WorkflowID,
 		workflowFile: b.WorkflowFile,
 		unsettled:    b.Unsettled,
-		reach:        reach,
+		withVolume:   reach,
 	}
 }
 
@@ -130,7 +130,7 @@ func (w *fileSink) stage(ctx context.Context, f *file) error {
 	if err == nil {
 		staged.Scheme = w.scheme()
 		staged.File = entry
-		w.promise(f, staged)
+		w.setIntent(f, staged)
 	}
 	return err
 }
@@ -161,7 +161,7 @@ func (w *fileSink) publishSealed(ctx context.Context) error {
 			f.Intent = nil
 			break
 		}
-		if errors.Is(err, errVanished) && w.keeps(f) {
+		if errors.Is(err, errVanished) && w.keepsDraft(f) {
 			if here := w.publisher.(*folder); path.Dir(f.Intent.Staged) == here.stagingDir() {
 				err = here.errRemoved(path.Base(f.Name) + " was published")
 			}
@@ -172,7 +172,7 @@ func (w *fileSink) publishSealed(ctx context.Context) error {
 		w.dropDraft(f)
 		w.state.Sealed, w.state.Published = w.state.Sealed[1:], append(w.state.Published, f.Intent.File)
 		if f.Intent.Upload != nil {
-			w.state.Spent = append(w.state.Spent, f.Intent)
+			w.state.Untidy = append(w.state.Untidy, f.Intent)
 		}
 	}
 	if len(w.state.Sealed) == 0 {
@@ -182,20 +182,20 @@ func (w *fileSink) publishSealed(ctx context.Context) error {
 }
 
 func (w *fileSink) tidy(ctx context.Context) error {
-	if len(w.state.Spent) == 0 {
+	if len(w.state.Untidy) == 0 {
 		return nil
 	}
 	if err := w.Commit(ctx); err != nil {
 		return err
 	}
-	for _, spent := range w.state.Spent {
+	for _, spent := range w.state.Untidy {
 		if err := w.publisher.tidy(ctx, spent); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			w.Logger.Warn("cannot tidy the destination", zap.String("file", spent.File.Name), zap.Error(err))
 		}
 	}
-	w.state.Spent = nil
+	w.state.Untidy = nil
 	return nil
 }
 

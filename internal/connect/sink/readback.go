@@ -30,7 +30,7 @@ func (f Folder) List(ctx context.Context, prefix string) (names []string, err er
 	if f.Server != nil && f.Server.S3 != nil {
 		return f.listObjects(ctx, prefix)
 	}
-	err = f.reach(ctx, func(v volume, dir string) (err error) {
+	err = f.withVolume(ctx, func(v volume, dir string) (err error) {
 		names, err = v.list(dir)
 		return err
 	})
@@ -68,7 +68,7 @@ func (f Folder) Read(ctx context.Context, name string) (content []byte, err erro
 		return errors.Join(err, file.Close())
 	}
 	if f.Server == nil || f.Server.S3 == nil {
-		err = f.reach(ctx, func(v volume, dir string) error { return readAll(v.open(path.Join(dir, name))) })
+		err = f.withVolume(ctx, func(v volume, dir string) error { return readAll(v.open(path.Join(dir, name))) })
 		return content, err
 	}
 	client, err := f.Servers.s3(f.Server.S3)
@@ -79,11 +79,11 @@ func (f Folder) Read(ctx context.Context, name string) (content []byte, err erro
 	return content, client.Explain(err)
 }
 
-func (f Folder) reach(ctx context.Context, use func(v volume, dir string) error) error {
+func (f Folder) withVolume(ctx context.Context, use func(v volume, dir string) error) error {
 	if f.Server == nil {
 		return use(localVolume{f.Disk}, f.Path)
 	}
-	return reachSFTP(f.Servers.sftp(f.Server.SFTP))(ctx, func(v volume) error {
+	return withSFTP(f.Servers.sftp(f.Server.SFTP))(ctx, func(v volume) error {
 		return use(v, client.SFTPPath(f.Path))
 	})
 }

@@ -45,7 +45,7 @@ func CheckFolder(ctx context.Context, b *Batch, o Output) error {
 			return err // not worth a connection
 		}
 	}
-	return w.explain(f.reach(ctx, func(v volume) error { return f.checkNotRemoved(ctx, v) }))
+	return w.explain(f.withVolume(ctx, func(v volume) error { return f.checkNotRemoved(ctx, v) }))
 }
 
 // folderOf returns nil for an output that is not to a folder, here or on an SFTP server.
@@ -81,7 +81,7 @@ func (r *Redo) Restore(
 	if f == nil || i.Scheme != w.scheme() || path.Dir(i.Staged) != f.stagingDir() {
 		return nil // the workflow has been given another destination
 	}
-	return w.explain(f.reach(ctx, func(v volume) error {
+	return w.explain(f.withVolume(ctx, func(v volume) error {
 		if isMissing(v, f.stagingDir()) {
 			if r.rebuilt == nil {
 				r.rebuilt = map[string]*folder{}
@@ -135,7 +135,7 @@ func (w *fileSink) writeAgain(to io.Writer, f *file) error {
 // Finish puts the rebuilt hidden folders in place, once every kept file has been through Restore.
 func (r *Redo) Finish(ctx context.Context) error {
 	for _, f := range r.rebuilt {
-		err := f.reach(ctx, func(v volume) error {
+		err := f.withVolume(ctx, func(v volume) error {
 			if err := v.rename(f.stagingDir()+rebuiltEnding, f.stagingDir()); err != nil {
 				return err
 			}

@@ -19,7 +19,7 @@ import (
 const (
 	// A part is held in memory. Parts grow by this much every thousand, as S3 takes only 10,000.
 	partBytes = 5 << 20
-	stagedKey = "Weir-Staged" // in an object's metadata
+	tagKey    = "Weir-Staged" // in an object's metadata
 )
 
 // bucket is the store that publishes by completing a multipart upload.
@@ -49,7 +49,7 @@ func (b *bucket) stage(
 		Staged: path.Join(b.prefix, hiddenFolder, b.workflowID, unique()), Path: path.Join(b.prefix, name), Upload: u,
 	}
 	if u.Witness, err = c.NewMultipartUpload(ctx, c.Bucket, i.Path, minio.PutObjectOptions{}); err == nil {
-		u.ID, err = c.NewMultipartUpload(ctx, c.Bucket, i.Path, minio.PutObjectOptions{UserMetadata: map[string]string{stagedKey: b.stamp(i)}})
+		u.ID, err = c.NewMultipartUpload(ctx, c.Bucket, i.Path, minio.PutObjectOptions{UserMetadata: map[string]string{tagKey: b.tagOf(i)}})
 	}
 	if err != nil {
 		return nil, c.Explain(err)
@@ -67,7 +67,7 @@ func (b *bucket) stage(
 	return i, parts.send(parts.held)
 }
 
-func (b *bucket) stamp(i *intent) string { return b.workflowID + "-" + path.Base(i.Staged) }
+func (b *bucket) tagOf(i *intent) string { return b.workflowID + "-" + path.Base(i.Staged) }
 
 // partWriter sends all but the last part.
 type partWriter struct {
@@ -93,13 +93,13 @@ func (b *bucket) find(ctx context.Context, key string) (stamp string, found bool
 	if client.S3Code(err) == minio.NoSuchKey {
 		return "", false, nil
 	}
-	return info.UserMetadata[stagedKey], err == nil, b.client.Explain(err)
+	return info.UserMetadata[tagKey], err == nil, b.client.Explain(err)
 }
 
 // arrived reports whether the intent's object is there, and refuses any other under its name.
 func (b *bucket) arrived(ctx context.Context, i *intent) (bool, error) {
 	stamp, found, err := b.find(ctx, i.Path)
-	if found && stamp != b.stamp(i) {
+	if found && stamp != b.tagOf(i) {
 		return false, errNameTaken(i)
 	}
 	return found, err
@@ -124,11 +124,11 @@ func (b *bucket) publish(ctx context.Context, i *intent) error {
 	if err != nil || (slices.Contains(uploads, i.Upload.Witness) && !slices.Contains(uploads, i.Upload.ID)) {
 		return err
 	}
-	return b.ask(ctx, i)
+	return b.readOperatorAnswer(ctx, i)
 }
 
-// ask looks for a person's word on an upload that has vanished.
-func (b *bucket) ask(ctx context.Context, i *intent) error {
+// readOperatorAnswer looks for a person's word on an upload that has vanished.
+func (b *bucket) readOperatorAnswer(ctx context.Context, i *intent) error {
 	received, resend := i.Staged+".received", i.Staged+".resend"
 	if _, found, err := b.find(ctx, received); found || err != nil {
 		return err

@@ -31,7 +31,7 @@ type volume interface {
 
 type localVolume struct{ disk vfs.FS }
 
-func (v localVolume) reach(_ context.Context, use func(volume) error) error { return use(v) }
+func (v localVolume) with(_ context.Context, use func(volume) error) error { return use(v) }
 
 func (v localVolume) list(dir string) ([]string, error)       { return v.disk.List(dir) }
 func (v localVolume) open(path string) (io.ReadCloser, error) { return v.disk.Open(path) }
@@ -65,7 +65,7 @@ func (v localVolume) writeFile(path string, fill func(io.Writer) error) error {
 
 type sftpVolume struct{ client *sftp.Client }
 
-func reachSFTP(server *client.SFTP) func(context.Context, func(volume) error) error {
+func withSFTP(server *client.SFTP) func(context.Context, func(volume) error) error {
 	return func(ctx context.Context, use func(volume) error) error {
 		return server.Do(ctx, func(client *sftp.Client) error { return use(sftpVolume{client}) })
 	}

@@ -20,7 +20,7 @@ func (c *Collector) begin(txn *txlog.Txn, next *batchPlan) {
 	c.catalog.Batches = append(c.catalog.Batches, b)
 	c.catalog.SaveBatch(txn, b)
 	announced := c.announcement(b, next)
-	announced.References = c.storeReferences(txn, next.references)
+	announced.References = c.saveReferences(txn, next.references)
 	c.catalog.Head.Skipped = catalog.Skipped{} // the partitions are told once
 	for i, f := range next.files {
 		c.catalog.SaveFile(txn, b.Number, i, f)
@@ -60,14 +60,14 @@ func (c *Collector) newBatch(next *batchPlan) *catalog.Batch {
 		Extras:  next.columns.extras,
 		Waiting: p.Partition.MaxScaleFactor,
 		Begin: frame.Begin{
-			WorkflowID:   c.catalog.Settings.WorkflowID,
-			Digest:       head.Digest,
-			Clock:        next.clock,
-			ForgetBefore: head.ForgetBefore,
-			Sensitive:    head.Sensitive,
-			Flush:        next.flush,
-			Replay:       next.replay,
-			Vets:         p.ChecksCounters(),
+			WorkflowID:     c.catalog.Settings.WorkflowID,
+			Digest:         head.Digest,
+			Clock:          next.clock,
+			ForgetBefore:   head.ForgetBefore,
+			Sensitive:      head.Sensitive,
+			Flush:          next.flush,
+			Replay:         next.replay,
+			ChecksCounters: p.ChecksCounters(),
 		},
 	}
 	c.planDedup(b, next)

@@ -44,11 +44,11 @@ func newChecksummer(bases [][]plan.Compared, seed uint64) checksummer {
 // appendSums appends four bytes for each basis, as a frame.Trailer has them.
 func (d *checksummer) appendSums(sums []byte, row []record.Value) []byte {
 	for _, summands := range d.bases {
-		sum, rest := sumUsual(summands, row)
+		sum, rest := sumCommon(summands, row)
 		for len(rest) > 0 {
 			sum += rest[0].seeds.hashValue(&row[rest[0].slot])
 			var more uint64
-			more, rest = sumUsual(rest[1:], row)
+			more, rest = sumCommon(rest[1:], row)
 			sum += more
 		}
 		sums = binary.LittleEndian.AppendUint32(sums, uint32(seeds{}.hash(sum, oddBits)))
@@ -56,9 +56,9 @@ func (d *checksummer) appendSums(sums []byte, row []record.Value) []byte {
 	return sums
 }
 
-// sumUsual adds up short texts and exact numbers, and stops at any other value.
+// sumCommon adds up short texts and exact numbers, and stops at any other value.
 // It runs for every record, so it makes no call, which would cost more than the work.
-func sumUsual(summands []summand, row []record.Value) (sum uint64, rest []summand) {
+func sumCommon(summands []summand, row []record.Value) (sum uint64, rest []summand) {
 	for i := range summands {
 		s := &summands[i]
 		v := &row[s.slot]

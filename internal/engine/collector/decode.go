@@ -60,12 +60,12 @@ func watchAbsences(p *plan.Plan, f *catalog.File) *parse.Absences {
 
 // decoded is a block, ready to send.
 type decoded struct {
-	records [][]byte // by partition
-	sent    []int64
-	counts  tally.Counts
-	totals  []tally.Total
-	rejects []rejectlog.Entry
-	cut     bool // a reject does not hold all of its record
+	records   [][]byte // by partition
+	sent      []int64
+	counts    tally.Counts
+	totals    []tally.Total
+	rejects   []rejectlog.Entry
+	truncated bool // a reject does not hold all of its record
 	// The time fields, among records that the steps let through.
 	recordTimes, dedupTimes recordtime.Tally
 	dated                   catalog.Periods // how those records are dated
@@ -128,7 +128,7 @@ func newDecoder(p *plan.Plan, l *catalog.Catalog, b *catalog.Batch, env *steps.E
 	}
 	d.checksummer = newChecksummer(l.Head.Compared(p, b), seed)
 	d.marksUndated = b.Begin.Dated
-	d.sendsText = p.KeepsRaw || b.Begin.Texts || b.Begin.Vets
+	d.sendsText = p.KeepsRaw || b.Begin.Texts || b.Begin.ChecksCounters
 	d.dated = p.Dating.Slot >= 0 && (b.Begin.Dated || p.Dedup == nil)
 	if b.Begin.Unchecked {
 		d.unchecked = slices.Clone(l.Head.Unchecked())
@@ -157,10 +157,10 @@ func (d *decoder) decode(b *binding, block parse.Block, data []byte, out *decode
 		d.numerals.bind(d.plan, b.file, d.router.fields)
 	}
 	out.reset(d.plan.Partition.MaxScaleFactor, len(d.segment.Totals), len(data)*3/4)
-	for _, was := range b.file.Replay {
-		d.scanner.Reset(parse.Block{Line: was.Line}, was.Raw)
+	for _, earlier := range b.file.Replay {
+		d.scanner.Reset(parse.Block{Line: earlier.Line}, earlier.Raw)
 		for d.scanner.Scan() {
-			d.take(&was, out)
+			d.take(&earlier, out)
 		}
 	}
 	var fresh rejectlog.Entry
@@ -182,7 +182,7 @@ func (d *decoder) clearRow() {
 }
 
 // take deals with the scanner's record. If that is replayed, was is its reject.
-func (d *decoder) take(was *rejectlog.Entry, out *decoded) {
+func (d *decoder) take(earlier *rejectlog.Entry, out *decoded) {
 	p, row, o := d.plan, d.row, &d.outcome
 	out.counts.Read++
 	err := d.scanner.Err
@@ -190,7 +190,7 @@ func (d *decoder) take(was *rejectlog.Entry, out *decoded) {
 		err = d.binding.Parse(d.scanner.Cells, row)
 	}
 	if err != nil {
-		d.reject(was, err, out)
+		d.reject(earlier, err, out)
 		return
 	}
 	if d.binding.absences != nil {
@@ -210,9 +210,9 @@ func (d *decoder) take(was *rejectlog.Entry, out *decoded) {
 	switch {
 	case o.Fate != tally.Accepted || p.Dedup == nil:
 	case keysDiffer:
-		verdict = d.checkStoredKey(was)
+		verdict = d.checkStoredKey(earlier)
 	default:
-		verdict = d.checkKey(was)
+		verdict = d.checkKey(earlier)
 	}
 	// Past dedup, a record's fate counts only if it is no duplicate, which workers know.
 	settled := o.Fate != tally.Accepted && o.Routes == 0
@@ -227,8 +227,8 @@ func (d *decoder) take(was *rejectlog.Entry, out *decoded) {
 		d.known(row, o)
 		settled = o.Fate == tally.Rejected
 	}
-	if d.dated && (o.Fate == tally.Accepted || o.Routes != 0) && !d.isNoted(out) {
-		d.checkDate(was, out)
+	if d.dated && (o.Fate == tally.Accepted || o.Routes != 0) && !d.isDateNoted(out) {
+		d.checkDate(earlier, out)
 	}
 	for i, flow := range d.segment.Totals {
 		out.totals[i].Read.Take(&row[flow.In])
@@ -238,22 +238,22 @@ func (d *decoder) take(was *rejectlog.Entry, out *decoded) {
 	}
 	switch {
 	case !settled:
-		d.send(verdict, was, out)
+		d.send(verdict, earlier, out)
 	case o.Fate == tally.Filtered:
 		out.counts.Filtered++
 	default:
-		d.reject(was, o.Reason, out)
+		d.reject(earlier, o.Reason, out)
 	}
 }
 
 // checkKey gives the row its dedup key, or rejects it.
-func (d *decoder) checkKey(was *rejectlog.Entry) frame.Verdict {
+func (d *decoder) checkKey(earlier *rejectlog.Entry) frame.Verdict {
 	err := d.router.fillKey(d.row, d.numerals.find(d.scanner, d.row))
-	if err == nil && was.Claimed != nil && bytes.HasPrefix(was.Claimed, d.router.key.Fingerprint()) {
+	if err == nil && earlier.Claimed != nil && bytes.HasPrefix(earlier.Claimed, d.router.key.Fingerprint()) {
 		return frame.Claimed
 	}
 	if err == nil {
-		err = d.checkKeyAge(was)
+		err = d.checkKeyAge(earlier)
 	}
 	if err != nil {
 		d.outcome = steps.Outcome{Fate: tally.Rejected, Reason: err}
@@ -261,12 +261,12 @@ func (d *decoder) checkKey(was *rejectlog.Entry) frame.Verdict {
 	return 0
 }
 
-func (d *decoder) send(verdict frame.Verdict, was *rejectlog.Entry, out *decoded) {
+func (d *decoder) send(verdict frame.Verdict, earlier *rejectlog.Entry, out *decoded) {
 	p, row, o := d.plan, d.row, &d.outcome
-	if was.Flags&rejectlog.Late != 0 {
+	if earlier.Flags&rejectlog.Late != 0 {
 		verdict |= frame.AllowLate
 	}
-	if was.Flags&rejectlog.Copied != 0 {
+	if earlier.Flags&rejectlog.Copied != 0 {
 		verdict, o.Routes = verdict|frame.Copied, o.Routes&^d.copies
 	}
 	row[p.VerdictSlot()] = (verdict | frame.NewVerdict(o.Fate, o.Routes)).Value()
@@ -303,16 +303,16 @@ func (d *decoder) send(verdict frame.Verdict, was *rejectlog.Entry, out *decoded
 }
 
 // reject keeps what an earlier pass of the record has claimed and done.
-func (d *decoder) reject(was *rejectlog.Entry, reason error, out *decoded) {
+func (d *decoder) reject(earlier *rejectlog.Entry, reason error, out *decoded) {
 	e := rejectlog.Entry{
 		Origin:  record.Origin{File: d.binding.index, Line: d.scanner.Line},
 		Reason:  reason.Error(),
 		Raw:     slices.Clone(d.scanner.Raw),
-		Claimed: was.Claimed,
-		Flags:   was.Flags &^ (rejectlog.Truncated | rejectlog.AllowOld),
+		Claimed: earlier.Claimed,
+		Flags:   earlier.Flags &^ (rejectlog.Truncated | rejectlog.AllowOld),
 	}
 	if d.scanner.Cut {
-		e.Flags, out.cut = e.Flags|rejectlog.Truncated, true
+		e.Flags, out.truncated = e.Flags|rejectlog.Truncated, true
 	}
 	out.counts.Rejected++
 	out.rejects = append(out.rejects, e)

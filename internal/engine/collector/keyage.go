@@ -13,34 +13,34 @@ import (
 
 const tooOld = "too_old: "
 
-const tooOldWayOn = "if it was counted, write it off; if it is new, replay it by its id or with --reason too_old"
+const tooOldAdvice = "if it was counted, write it off; if it is new, replay it by its id or with --reason too_old"
 
-// vouchesFor reports whether a request says that a reject which was too old to check is new.
+// allowsOld reports whether a request says that a reject which was too old to check is new.
 // One for all rejects, or all of a file or a batch, does not.
-func (r *Request) vouchesFor(l *catalog.Listed) bool {
+func (r *Request) allowsOld(l *catalog.Listed) bool {
 	return strings.HasPrefix(l.Reason, tooOld) && (r.IDs != nil || r.Reason != nil)
 }
 
 // checkKeyAge returns why a record is too old for keys that are aged by record time, if it is.
-func (d *decoder) checkKeyAge(was *rejectlog.Entry) error {
+func (d *decoder) checkKeyAge(earlier *rejectlog.Entry) error {
 	if d.plan.Dedup.TimeSlot < 0 {
 		return nil // small enough to be inlined
 	}
-	return d.checkTimeField(was)
+	return d.checkTimeField(earlier)
 }
 
-func (d *decoder) checkTimeField(was *rejectlog.Entry) error {
+func (d *decoder) checkTimeField(earlier *rejectlog.Entry) error {
 	dedup := d.plan.Dedup
-	if was.Flags&rejectlog.AllowOld != 0 || record.Compare(&d.row[dedup.TimeSlot], &d.earliest) >= 0 {
+	if earlier.Flags&rejectlog.AllowOld != 0 || record.Compare(&d.row[dedup.TimeSlot], &d.earliest) >= 0 {
 		return nil
 	}
 	return fmt.Errorf(tooOld+"%s is %s, and duplicates can only be found back to %s; "+
-		"a longer dedup.keep helps only later records; "+tooOldWayOn,
+		"a longer dedup.keep helps only later records; "+tooOldAdvice,
 		dedup.TimeField.Name, d.row[dedup.TimeSlot], d.earliest)
 }
 
-// isNoted reports that checkDate has nothing to do, as for nearly every record.
-func (d *decoder) isNoted(out *decoded) bool {
+// isDateNoted reports that checkDate has nothing to do, as for nearly every record.
+func (d *decoder) isDateNoted(out *decoded) bool {
 	date := &d.row[d.plan.Dating.Slot]
 	return len(d.unchecked) == 0 && len(out.dated) > 0 && out.dated[0].From <= date.N && date.N <= out.dated[0].To
 }
@@ -48,12 +48,12 @@ func (d *decoder) isNoted(out *decoded) bool {
 // checkDate takes a record that is about to count. It rejects one that may repeat a
 // record whose key is forgotten, which still leaves it a duplicate if its key is known.
 // Otherwise it notes the date, for when this record's key is forgotten in turn.
-func (d *decoder) checkDate(was *rejectlog.Entry, out *decoded) {
+func (d *decoder) checkDate(earlier *rejectlog.Entry, out *decoded) {
 	dating := &d.plan.Dating
 	switch date := &d.row[dating.Slot]; {
 	case date.Type == record.Null: // its key is kept for good
-	case d.unchecked.Cover(date.N) && was.Flags&rejectlog.AllowOld == 0:
-		reason := fmt.Errorf(tooOld+"%s is %s, and dedup has no keys for records of that time; "+tooOldWayOn+
+	case d.unchecked.Cover(date.N) && earlier.Flags&rejectlog.AllowOld == 0:
+		reason := fmt.Errorf(tooOld+"%s is %s, and dedup has no keys for records of that time; "+tooOldAdvice+
 			"; to judge age by another field set dedup.dated_by", dating.Name, date)
 		d.outcome = steps.Outcome{Fate: tally.Rejected, Reason: reason}
 	default:

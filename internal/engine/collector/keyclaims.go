@@ -19,9 +19,9 @@ const keysPerMessage = 8192
 // past dedup. One commit frees the key and ends the claim, so of the replay and a
 // corrected resend, only the first counts.
 type keyRelease struct {
-	batches []*catalog.Batch
-	claims  catalog.Claims // that remain to their rejects
-	keys    [][]byte       // by partition
+	batches   []*catalog.Batch
+	remaining catalog.Claims // that remain to their rejects
+	keys      [][]byte       // by partition
 }
 
 // findKeysToRelease looks through the rejects of batches that have finished since the last began.
@@ -30,10 +30,10 @@ func (c *Collector) findKeysToRelease(ctx context.Context) (f keyRelease, err er
 	if len(f.batches) == 0 {
 		return f, nil
 	}
-	f.claims = catalog.NoClaims
+	f.remaining = catalog.NoClaims
 	f.keys = make([][]byte, c.Plan.Partition.MaxScaleFactor)
 	if c.Plan.CopiesRecords() {
-		f.claims = catalog.ClaimsOfCopied
+		f.remaining = catalog.ClaimsOfCopied
 	}
 	table, err := c.Log.View(ctx, c.Topics.Rejects(), 0)
 	if err != nil {
@@ -42,7 +42,7 @@ func (c *Collector) findKeysToRelease(ctx context.Context) (f keyRelease, err er
 	defer table.Close()
 	note := func(r *catalog.Listed) error {
 		// A replay has used the claim, or handed it on to a new reject.
-		if len(r.Claimed) > 0 && r.Resolution.State != catalog.Replayed && !f.claims.Cover(&r.Entry) {
+		if len(r.Claimed) > 0 && r.Resolution.State != catalog.Replayed && !f.remaining.Cover(&r.Entry) {
 			partition := (*dedup.Key)(r.Claimed).Bucket().Of(len(f.keys))
 			f.keys[partition] = append(f.keys[partition], r.Claimed...)
 		}
@@ -60,7 +60,7 @@ func (c *Collector) findKeysToRelease(ctx context.Context) (f keyRelease, err er
 func (f *keyRelease) claimOf(r *catalog.Listed) []byte {
 	claims := r.Batch.Claims
 	if slices.Contains(f.batches, r.Batch) {
-		claims = f.claims
+		claims = f.remaining
 	}
 	if !claims.Cover(&r.Entry) {
 		return nil
@@ -71,7 +71,7 @@ func (f *keyRelease) claimOf(r *catalog.Listed) []byte {
 // releaseKeys must follow the batch's Begin, and come before its records.
 func (c *Collector) releaseKeys(txn *txlog.Txn, f keyRelease) {
 	for _, b := range f.batches {
-		b.Claims = f.claims
+		b.Claims = f.remaining
 		c.catalog.SaveBatch(txn, b)
 	}
 	for partition, keys := range f.keys {

@@ -128,8 +128,8 @@ func (c *Collector) dropOldReferences(stored catalog.LookupFiles, current []fram
 	return c.commit(c.lifetime, &txn)
 }
 
-// storeReferences saves those that have changed, and returns what partitions need of them.
-func (c *Collector) storeReferences(txn *txlog.Txn, references []frame.Reference) (announced []frame.Reference) {
+// saveReferences saves those that have changed, and returns what partitions need of them.
+func (c *Collector) saveReferences(txn *txlog.Txn, references []frame.Reference) (announced []frame.Reference) {
 	sent := make([]string, len(references))
 	copy(sent, c.catalog.Head.References)
 	for i, r := range references {

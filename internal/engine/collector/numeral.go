@@ -26,10 +26,10 @@ func shortNumeral(text []byte) []byte {
 	if text[n-1] != '0' && text[n-2] <= '9' && text[n-3] <= '9' && text[max(0, n-4)] <= '9' {
 		return text
 	}
-	return respell(text)
+	return shorten(text)
 }
 
-func respell(text []byte) []byte {
+func shorten(text []byte) []byte {
 	point, exponent := -1, false
 	for i, c := range text {
 		switch {

@@ -38,9 +38,9 @@ type Request struct {
 	Done           int    // rejects acted on
 }
 
-// did reports whether an earlier try has acted on a reject. A replay that was cut
+// hasActedOn reports whether an earlier try has acted on a reject. A replay that was cut
 // short counts as one, so that the same command can finish it.
-func (r *Request) did(l *catalog.Listed) bool {
+func (r *Request) hasActedOn(l *catalog.Listed) bool {
 	return l.Resolution.State == r.kind && (l.Resolution.Action > r.actions || l.Resolution.Batch >= r.unfinished)
 }
 
@@ -85,11 +85,11 @@ func (c *Collector) resolveEach(
 	}
 	r.Done = 0
 	err = pick(func(l *catalog.Listed) error {
-		if l.Resolution.Final() && !r.did(l) {
+		if l.Resolution.Final() && !r.hasActedOn(l) {
 			return nil
 		}
 		r.Done++
-		if r.did(l) {
+		if r.hasActedOn(l) {
 			return nil
 		}
 		held, heldBytes = append(held, l), heldBytes+2*len(l.Text())+300
@@ -121,7 +121,7 @@ func (c *Collector) checkRequest(
 	err := pick(func(l *catalog.Listed) error {
 		delete(missing, l.ID())
 		switch {
-		case r.did(l) || (l.Resolution.Final() && r.IDs == nil):
+		case r.hasActedOn(l) || (l.Resolution.Final() && r.IDs == nil):
 			return nil
 		case l.Resolution.Final():
 			return refused(fmt.Errorf("reject %s is already %s", l.ID(), strings.ReplaceAll(l.Resolution.State, "_", " ")))
@@ -258,10 +258,10 @@ func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.List
 		var texts [][]byte
 		for ; len(rejects) > 0 && rejects[0].Source == source; rejects = rejects[1:] {
 			e := rejects[0].Entry
-			e.Raw = c.recoded(rejects[0].Text())
+			e.Raw = c.decodeLegacy(rejects[0].Text())
 			e.Reason = ""
 			e.Claimed = d.keyRelease.claimOf(rejects[0])
-			if r.vouchesFor(rejects[0]) {
+			if r.allowsOld(rejects[0]) {
 				e.Flags |= rejectlog.AllowOld
 			}
 			f.Replay, texts = append(f.Replay, e), append(texts, e.Raw)
@@ -273,8 +273,8 @@ func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.List
 	return err
 }
 
-// recoded reads a record that was not UTF-8 in the encoding that has been set since.
-func (c *Collector) recoded(text []byte) []byte {
+// decodeLegacy reads a record that was not UTF-8 in the encoding that has been set since.
+func (c *Collector) decodeLegacy(text []byte) []byte {
 	if from := c.Plan.Collect.Encoding; from != nil && !utf8.Valid(text) {
 		if decoded, err := from.NewDecoder().Bytes(text); err == nil {
 			return decoded

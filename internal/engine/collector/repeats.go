@@ -25,8 +25,8 @@ func (c *Collector) dedupCovers(earlier *catalog.KnownFile) bool {
 	return earlier.KeysUntil.IsZero() || c.Now().Before(earlier.KeysUntil)
 }
 
-// holds reports whether a file is held. That is the default where dedup cannot take care of it.
-func (c *Collector) holds(covered bool) bool {
+// shouldHold reports whether a file is held. That is the default where dedup cannot take care of it.
+func (c *Collector) shouldHold(covered bool) bool {
 	if changed := c.Plan.Collect.Changed; changed != "" {
 		return changed == "hold"
 	}
@@ -69,7 +69,7 @@ func (c *Collector) findRepeats(results []*prescanned) error {
 // checkVersions compares a file with those that have had its name.
 func (c *Collector) checkVersions(s *prescanned, others []*catalog.KnownFile) error {
 	f := s.file
-	if s.torn != nil && c.holds(c.dedupCovers(s.torn)) {
+	if s.torn != nil && c.shouldHold(c.dedupCovers(s.torn)) {
 		return errHeld("%s was collected in batch %d, and ended in the middle of a record that goes on in this file",
 			s.torn.Name, s.torn.Batch)
 	}
@@ -79,11 +79,11 @@ func (c *Collector) checkVersions(s *prescanned, others []*catalog.KnownFile) er
 	if f.Follows != (source.Content{}) || (isCopy && !c.Plan.UsesFileName()) {
 		return nil
 	}
-	if s.replaces != nil && c.holds(c.Plan.Dedup != nil && !s.replaces.Keyless) {
+	if s.replaces != nil && c.shouldHold(c.Plan.Dedup != nil && !s.replaces.Keyless) {
 		return errHeld("it was collected in batch %d, and has since changed other than by growing", s.replaces.Batch)
 	}
 	for _, earlier := range slices.Backward(c.catalog.Known.Versions(f.Name)) {
-		if earlier.Opening.Resembles(f.Opening) && c.holds(c.dedupCovers(earlier)) {
+		if earlier.Opening.Resembles(f.Opening) && c.shouldHold(c.dedupCovers(earlier)) {
 			return errHeld("it starts with records that a file of its name had in batch %d", earlier.Batch)
 		}
 	}
@@ -110,7 +110,7 @@ func (c *Collector) checkOthers(f *catalog.File, others []*catalog.KnownFile) (d
 				return nil
 			}
 		}
-		if f.Follows == (source.Content{}) && c.holds(covered) {
+		if f.Follows == (source.Content{}) && c.shouldHold(covered) {
 			doubt = errHeld("it starts with the same records as %s, and is not a copy of it", other.Name)
 		}
 	}
@@ -124,7 +124,7 @@ func (c *Collector) checkCorrections(f *catalog.File, others []*catalog.KnownFil
 		return nil
 	}
 	for _, other := range others {
-		if f.Opening.Corrects(other.Opening) && c.holds(c.dedupCovers(other)) {
+		if f.Opening.Corrects(other.Opening) && c.shouldHold(c.dedupCovers(other)) {
 			return errHeld("it starts with nearly the same records as %s", other.Name)
 		}
 	}

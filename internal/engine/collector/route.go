@@ -20,14 +20,14 @@ const linesPerBucket = 1 << 12
 
 // router gives a row its dedup key and its bucket.
 type router struct {
-	plan     *plan.Plan
-	seed     uint64
-	fields   []int          // of the dedup key
-	names    []record.Value // for each of those, if they are all of a record's
-	errEmpty error
-	key      dedup.Key
-	packed   []byte
-	respelt  []record.Value // a row with its numbers spelt shortly
+	plan      *plan.Plan
+	seed      uint64
+	fields    []int          // of the dedup key
+	names     []record.Value // for each of those, if they are all of a record's
+	errEmpty  error
+	key       dedup.Key
+	packed    []byte
+	shortened []record.Value // a row with its numbers spelt shortly
 }
 
 func newRouter(p *plan.Plan, extras []string, seed uint64) router {
@@ -73,7 +73,7 @@ func (r *router) fillKey(row []record.Value, numbers []int) error {
 		if v := &row[slot]; v.Type > record.String || (len(v.Text) > 0 && v.Text[0]-'!' <= '~'-'!') || len(bytes.TrimSpace(v.Text)) > 0 {
 			keyRow := row
 			if len(numbers) > 0 {
-				keyRow = r.respell(row, numbers)
+				keyRow = r.shortenNumbers(row, numbers)
 			}
 			r.fingerprint(keyRow)
 			row[r.plan.KeySlot()].SetText(r.key[:])
@@ -83,18 +83,18 @@ func (r *router) fillKey(row []record.Value, numbers []int) error {
 	return r.errEmpty
 }
 
-// respell returns the row with one spelling for each number, so that 1 and 1.00 are one key.
+// shortenNumbers returns the row with one spelling for each number, so that 1 and 1.00 are one key.
 // The fields that a key is listed or partitioned by are changed in the row itself, as
 // workers go by those too. A key of all fields leaves the others as they came.
-func (r *router) respell(row []record.Value, numbers []int) []record.Value {
-	r.respelt = append(r.respelt[:0], row...)
+func (r *router) shortenNumbers(row []record.Value, numbers []int) []record.Value {
+	r.shortened = append(r.shortened[:0], row...)
 	for _, slot := range numbers {
-		r.respelt[slot].Text = shortNumeral(row[slot].Text)
+		r.shortened[slot].Text = shortNumeral(row[slot].Text)
 		if r.names == nil || slices.Contains(r.plan.Stages[0].Key, slot) {
-			row[slot] = r.respelt[slot]
+			row[slot] = r.shortened[slot]
 		}
 	}
-	return r.respelt
+	return r.shortened
 }
 
 // route returns the row's bucket, which also completes its dedup key. A row that

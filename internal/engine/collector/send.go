@@ -258,7 +258,7 @@ func (s *batchSender) addBlock(f *catalog.File, d *decoded) {
 	}
 	s.progress.Counts.Add(d.counts)
 	s.batch.Add(tally.Account{Totals: d.totals})
-	s.progress.Keep = s.progress.Keep || d.cut
+	s.progress.Keep = s.progress.Keep || d.truncated
 	if len(d.dated) > 0 {
 		s.catalog.NoteDates(s.Plan, d.dated)
 	}

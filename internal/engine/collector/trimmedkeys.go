@@ -90,11 +90,11 @@ func (d *decoder) rowAsStored() []record.Value {
 }
 
 // checkStoredKey is checkKey for a record whose keys differ.
-func (d *decoder) checkStoredKey(was *rejectlog.Entry) frame.Verdict {
+func (d *decoder) checkStoredKey(earlier *rejectlog.Entry) frame.Verdict {
 	row := d.row
 	stored := d.rowAsStored()
 	d.row = stored
-	verdict := d.checkKey(was)
+	verdict := d.checkKey(earlier)
 	d.row = row
 	row[d.plan.KeySlot()] = stored[d.plan.KeySlot()]
 	return verdict

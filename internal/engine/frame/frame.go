@@ -50,9 +50,9 @@ type Begin struct {
 
 	Flush  bool `json:"flush,omitempty"`  // everything open closes with this batch
 	Replay bool `json:"replay,omitempty"` // its records were rejects
-	// Vets means that records take their text to the first aggregate, which rejects those that its counters
+	// ChecksCounters means that records take their text to the first aggregate, which rejects those that its counters
 	// cannot follow.
-	Vets bool `json:"vets,omitempty"`
+	ChecksCounters bool `json:"vets,omitempty"`
 
 	// What records take along for dedup, besides what the plan needs.
 	Bases     []uint32 `json:"bases,omitempty"`     // a sum for each; keys are stored with the first

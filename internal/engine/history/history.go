@@ -68,11 +68,11 @@ func (s State) lastManifest() uint64 {
 // Unknown is what has been published that a state does not know of.
 type Unknown struct {
 	plan *plan.Plan
-	own  origin
+	own  stateID
 	*destination
-	manifests []file
+	manifests []publishedFile
 	// unlisted is output that no manifest lists, as its batch was under way or its manifest is gone.
-	unlisted []file
+	unlisted []publishedFile
 	isNew    bool
 }
 
@@ -90,7 +90,7 @@ func Check(ctx context.Context, p *plan.Plan, disk vfs.FS, s State) error {
 // Compare finds what the state does not know of.
 func Compare(ctx context.Context, p *plan.Plan, disk vfs.FS, s State) (*Unknown, error) {
 	u := &Unknown{
-		plan: p, own: origin{p.Name, s.Settings.WorkflowID}, destination: newDestination(p, disk), isNew: s.isNew(),
+		plan: p, own: stateID{p.Name, s.Settings.WorkflowID}, destination: newDestination(p, disk), isNew: s.isNew(),
 	}
 	if err := u.find(ctx, s); err != nil {
 		u.Close()
@@ -110,8 +110,8 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 	lineage := s.Settings.Lineage
 	inherits := s.isNew() && !lineage.Afresh
 	// The last batch of each state that matters whose output is known, to this state or by a manifest.
-	listed := map[origin]uint64{u.own: s.Head.Batch}
-	for _, o := range sortedOrigins(all) {
+	listed := map[stateID]uint64{u.own: s.Head.Batch}
+	for _, o := range sortedStates(all) {
 		manifests := all[o]
 		known := lineage.Accounted[o.String()]
 		if o == u.own {
@@ -140,7 +140,7 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 			return err
 		}
 		if matters {
-			u.manifests = append(u.manifests, slices.DeleteFunc(manifests, func(f file) bool { return f.batch <= known })...)
+			u.manifests = append(u.manifests, slices.DeleteFunc(manifests, func(f publishedFile) bool { return f.batch <= known })...)
 			listed[o] = max(listed[o], last.batch)
 		}
 	}
@@ -150,8 +150,8 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 	}
 	outputs, err := u.listOutputs(ctx, prefix)
 	for _, f := range outputs {
-		known, matters := listed[f.origin]
-		if (matters || (inherits && f.workflow == u.own.workflow)) && f.batch > max(known, lineage.Accounted[f.origin.String()]) {
+		known, matters := listed[f.stateID]
+		if (matters || (inherits && f.workflow == u.own.workflow)) && f.batch > max(known, lineage.Accounted[f.stateID.String()]) {
 			u.unlisted = append(u.unlisted, f)
 		}
 	}
@@ -159,14 +159,14 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 }
 
 // carriesOn reports whether a manifest is of a state that has adopted another's work.
-func carriesOn(ctx context.Context, manifest file, other origin) (bool, error) {
+func carriesOn(ctx context.Context, manifest publishedFile, other stateID) (bool, error) {
 	m, err := manifest.read(ctx)
 	return err == nil && slices.Contains(m.Adopted, other.String()), err
 }
 
 // wouldBillAgain reports whether another state has billed input that is new to this one, after some batch and time.
 func (s State) wouldBillAgain(
-	ctx context.Context, p *plan.Plan, manifests []file, known uint64, since time.Time,
+	ctx context.Context, p *plan.Plan, manifests []publishedFile, known uint64, since time.Time,
 ) (bool, error) {
 	for _, f := range slices.Backward(manifests) {
 		m, err := f.read(ctx)
@@ -180,7 +180,7 @@ func (s State) wouldBillAgain(
 	return false, nil
 }
 
-func (u *Unknown) files() []file { return slices.Concat(u.manifests, u.unlisted) }
+func (u *Unknown) files() []publishedFile { return slices.Concat(u.manifests, u.unlisted) }
 
 // Refusal returns nil if nothing is unknown, and otherwise an ErrBehind that names the ways on.
 func (u *Unknown) Refusal() error {
@@ -194,7 +194,7 @@ func (u *Unknown) Refusal() error {
 	}
 	var cause, best string
 	switch {
-	case proof.origin == u.own:
+	case proof.stateID == u.own:
 		cause = fmt.Sprintf("the state of %s is older than its output, as after a restore", u.plan.Name)
 		best = "withdraw the output and manifests of the later batches, and put their input back"
 	case !u.isNew:
@@ -220,7 +220,7 @@ func (u *Unknown) Refusal() error {
 type Batch struct {
 	Path string // of its manifest
 	*catalog.Manifest
-	origin origin
+	state stateID
 }
 
 // Batches reads the unknown manifests, and returns them in the order of their clocks.
@@ -231,7 +231,7 @@ func (u *Unknown) Batches(ctx context.Context) ([]Batch, error) {
 		if err != nil {
 			return nil, err
 		}
-		batches = append(batches, Batch{f.String(), m, f.origin})
+		batches = append(batches, Batch{f.String(), m, f.stateID})
 	}
 	slices.SortStableFunc(batches, func(a, b Batch) int { return a.Clock.Compare(b.Clock) })
 	return batches, nil

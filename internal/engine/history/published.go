@@ -22,21 +22,21 @@ import (
 // defaultName matches a manifest's name, and the default one of an output file.
 var defaultName = regexp.MustCompile(`^(.+)-([0-9a-f]{12})-b(\d{6,})(-p\d+.*|\.manifest)$`)
 
-// origin is a state that has published. Its id is new whenever a workflow starts with no state.
-type origin struct{ workflow, id string }
+// stateID is a state that has published. Its id is new whenever a workflow starts with no state.
+type stateID struct{ workflow, id string }
 
-func (o origin) String() string { return o.workflow + "-" + o.id }
+func (o stateID) String() string { return o.workflow + "-" + o.id }
 
-// file is a manifest or an output file.
-type file struct {
-	origin
+// publishedFile is a manifest or an output file.
+type publishedFile struct {
+	stateID
 	batch  uint64
 	folder *folder
 	name   string
 }
 
 // String spells its path as the workflow file would.
-func (f file) String() string { return f.folder.shown + "/" + f.name }
+func (f publishedFile) String() string { return f.folder.shown + "/" + f.name }
 
 type folder struct {
 	sink.Folder
@@ -78,7 +78,7 @@ func newDestination(p *plan.Plan, disk vfs.FS) *destination {
 }
 
 // list returns the files that have a prefix and a default name, in the order of their batches.
-func (f *folder) list(ctx context.Context, prefix string) (files []file, _ error) {
+func (f *folder) list(ctx context.Context, prefix string) (files []publishedFile, _ error) {
 	names, err := f.List(ctx, prefix)
 	if err != nil {
 		return nil, fmt.Errorf("cannot see what has been published in %s: %w; put that right and run again",
@@ -87,48 +87,48 @@ func (f *folder) list(ctx context.Context, prefix string) (files []file, _ error
 	for _, name := range names {
 		if parts := defaultName.FindStringSubmatch(name); parts != nil {
 			batch, _ := strconv.ParseUint(parts[3], 10, 64) // too many digits give the highest
-			files = append(files, file{origin{parts[1], parts[2]}, batch, f, name})
+			files = append(files, publishedFile{stateID{parts[1], parts[2]}, batch, f, name})
 		}
 	}
-	slices.SortFunc(files, func(a, b file) int {
+	slices.SortFunc(files, func(a, b publishedFile) int {
 		return cmp.Or(cmp.Compare(a.batch, b.batch), cmp.Compare(a.name, b.name))
 	})
 	return files, nil
 }
 
 // listManifests returns those of each state.
-func (d *destination) listManifests(ctx context.Context) (map[origin][]file, error) {
+func (d *destination) listManifests(ctx context.Context) (map[stateID][]publishedFile, error) {
 	files, err := d.manifests.list(ctx, "")
-	all := map[origin][]file{}
+	all := map[stateID][]publishedFile{}
 	for _, f := range files {
 		if !isOutput(f) {
-			all[f.origin] = append(all[f.origin], f)
+			all[f.stateID] = append(all[f.stateID], f)
 		}
 	}
 	return all, err
 }
 
-func (d *destination) listOutputs(ctx context.Context, prefix string) (outputs []file, _ error) {
+func (d *destination) listOutputs(ctx context.Context, prefix string) (outputs []publishedFile, _ error) {
 	for _, folder := range d.outputs {
 		files, err := folder.list(ctx, prefix)
 		if err != nil && folder.Server != nil {
 			return nil, err
 		}
 		// A local folder that cannot be listed may be for the workers alone.
-		outputs = append(outputs, slices.DeleteFunc(files, func(f file) bool { return !isOutput(f) })...)
+		outputs = append(outputs, slices.DeleteFunc(files, func(f publishedFile) bool { return !isOutput(f) })...)
 	}
 	return outputs, nil
 }
 
 var partitionInName = regexp.MustCompile(`-b\d+-p\d+[^/]*$`)
 
-func isOutput(f file) bool { return partitionInName.MatchString(f.name) }
+func isOutput(f publishedFile) bool { return partitionInName.MatchString(f.name) }
 
-func sortedOrigins(all map[origin][]file) []origin {
-	return slices.SortedFunc(maps.Keys(all), func(a, b origin) int { return cmp.Compare(a.String(), b.String()) })
+func sortedStates(all map[stateID][]publishedFile) []stateID {
+	return slices.SortedFunc(maps.Keys(all), func(a, b stateID) int { return cmp.Compare(a.String(), b.String()) })
 }
 
-func (f file) read(ctx context.Context) (*catalog.Manifest, error) {
+func (f publishedFile) read(ctx context.Context) (*catalog.Manifest, error) {
 	m := &catalog.Manifest{}
 	text, err := f.folder.Read(ctx, f.name)
 	if err == nil {

@@ -14,7 +14,7 @@ import (
 
 // wasRenamed reports whether the manifests of another name are the workflow's own. They
 // are if they list its input, unless a workflow of that name still does other work beside it.
-func wasRenamed(ctx context.Context, p *plan.Plan, manifests []file) (bool, error) {
+func wasRenamed(ctx context.Context, p *plan.Plan, manifests []publishedFile) (bool, error) {
 	for _, other := range Beside(p.File, manifests[0].workflow) {
 		if other.Digest() != p.Digest() || other.Forward.To != p.Forward.To || other.Collect.From != p.Collect.From {
 			return false, nil

@@ -38,7 +38,7 @@ func (p *Plan) FirstExtra() int { return len(p.Segments[0].Columns) }
 func (p *Plan) Carried(stage int, batch *frame.Begin) []int {
 	s := &p.Stages[stage]
 	carry := slices.Clone(s.Carry)
-	if batch.Vets && s.Segment == 0 && s.Aggregate != nil {
+	if batch.ChecksCounters && s.Segment == 0 && s.Aggregate != nil {
 		carry = p.withRejectSlots(carry)
 	}
 	if stage > 0 {
@@ -62,7 +62,7 @@ func (p *Plan) Carried(stage int, batch *frame.Begin) []int {
 // AggregateIn returns a stage's aggregate as it runs in a batch.
 func (p *Plan) AggregateIn(stage *Stage, batch *frame.Begin) aggregate.Spec {
 	spec := *stage.Aggregate
-	if batch.Vets && stage.Segment == 0 {
+	if batch.ChecksCounters && stage.Segment == 0 {
 		rules := *spec.Rules
 		rules.Kept = p.withRejectSlots(rules.Kept)
 		spec.Rules = &rules

@@ -89,7 +89,7 @@ func pinsOf(p *Plan) string {
 	if p.Dating.Slot >= 0 {
 		pin("dated by %q", p.Dating.Meaning)
 	}
-	widest := &frame.Begin{Vets: p.ChecksCounters(), Replay: true, Unchecked: true, Extras: 1}
+	widest := &frame.Begin{ChecksCounters: p.ChecksCounters(), Replay: true, Unchecked: true, Extras: 1}
 	for i := range p.Stages {
 		pin("stage %d: carry at most %v", i, p.Carried(i, widest))
 	}

@@ -46,7 +46,7 @@ func (s *stage) openAggregate() (err error) {
 	s.aggregate, err = aggregate.Open(s.Plan.AggregateIn(s.Stage, &s.begin), s.Plan.KeySpaces[s.Stage.Name], s.owner, aggregate.Batch{
 		Replay:         s.begin.Replay,
 		AllowsAllLate:  s.begin.Replay && s.Plan.ReplaysAllowLate(),
-		ChecksCounters: s.begin.Vets && s.Segment == 0,
+		ChecksCounters: s.begin.ChecksCounters && s.Segment == 0,
 		Number:         s.checkpoint.Batch,
 		Clock:          s.begin.Clock,
 		Outcome:        &s.progress.Outcome,

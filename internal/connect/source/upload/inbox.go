@@ -41,7 +41,7 @@ type Post struct {
 }
 
 func (p Post) identity() string {
-	if digest := KeyDigest(p.Name); digest != "" {
+	if digest := keyDigest(p.Name); digest != "" {
 		return "key/" + digest
 	}
 	return p.contentIdentity()
@@ -57,8 +57,8 @@ type Receipt struct {
 	Repeat bool   `json:"repeat,omitempty" jsonschema:"these records were posted before, as that file, so nothing was added"`
 }
 
-// entry is a stored receipt or claim.
-type entry struct {
+// receiptEntry is a stored receipt or claim.
+type receiptEntry struct {
 	File string    `json:"file"`
 	Hash string    `json:"hash,omitempty"`
 	At   time.Time `json:"at"`
@@ -115,7 +115,7 @@ func (in *Inbox) Add(ctx context.Context, p Post) (Receipt, error) {
 }
 
 // awaitTurn returns the receipt of an earlier post with the same identity, or nil once this post may be committed.
-func (in *Inbox) awaitTurn(ctx context.Context, p Post) (*entry, error) {
+func (in *Inbox) awaitTurn(ctx context.Context, p Post) (*receiptEntry, error) {
 	for claimed := false; ; {
 		s, err := in.readIdentity(ctx, p)
 		switch {
@@ -127,7 +127,7 @@ func (in *Inbox) awaitTurn(ctx context.Context, p Post) (*entry, error) {
 		case !in.Shared || (claimed && s.hasOwn && !s.hasRival):
 			return nil, nil
 		case !claimed && !s.hasRival:
-			claimed, err = true, in.setClaim(ctx, p, receiptFormat.Marshal(entry{File: p.Name, At: time.Now()}))
+			claimed, err = true, in.setClaim(ctx, p, receiptFormat.Marshal(receiptEntry{File: p.Name, At: time.Now()}))
 		case claimed && s.hasEarlierRival:
 			claimed, err = false, in.setClaim(ctx, p, nil)
 		default:
@@ -149,7 +149,7 @@ func (in *Inbox) setClaim(ctx context.Context, p Post, value []byte) error {
 func (in *Inbox) commit(ctx context.Context, p Post) error {
 	var txn txlog.Txn
 	add(&txn, in.Posts, p)
-	receipt := receiptFormat.Marshal(entry{p.Name, p.Hash, in.Now()})
+	receipt := receiptFormat.Marshal(receiptEntry{p.Name, p.Hash, in.Now()})
 	txn.Insert(in.Receipts, []byte(receiptPrefix+p.identity()), receipt)
 	if p.identity() != p.contentIdentity() {
 		txn.Insert(in.Receipts, []byte(receiptPrefix+p.contentIdentity()), receipt)
@@ -160,7 +160,7 @@ func (in *Inbox) commit(ctx context.Context, p Post) error {
 	return in.Log.Send(ctx, &txn)
 }
 
-func deleteReceipts(txn *txlog.Txn, receipts string, f File) {
+func deleteReceipts(txn *txlog.Txn, receipts string, f storedPost) {
 	if f.Hash != "" {
 		p := Post{Name: f.Name, Hash: f.Hash}
 		txn.Insert(receipts, []byte(receiptPrefix+p.identity()), nil)
@@ -170,13 +170,13 @@ func deleteReceipts(txn *txlog.Txn, receipts string, f File) {
 
 // identityState is what the table has on one identity.
 type identityState struct {
-	earlier                           *entry
+	earlier                           *receiptEntry
 	hasOwn, hasRival, hasEarlierRival bool // claims
 }
 
 func (in *Inbox) readIdentity(ctx context.Context, p Post) (s identityState, err error) {
 	err = in.read(ctx, func() error {
-		var receipt entry
+		var receipt receiptEntry
 		found, err := table.Load(in.view, []byte(receiptPrefix+p.identity()), receiptFormat, &receipt)
 		if err != nil {
 			return err
@@ -184,7 +184,7 @@ func (in *Inbox) readIdentity(ctx context.Context, p Post) (s identityState, err
 		if found && !in.isForgotten(receipt) {
 			s.earlier = &receipt
 		}
-		return table.LoadAll(in.view, []byte(claimPrefix+p.identity()+"\x00"), receiptFormat, func(claim *entry) error {
+		return table.LoadAll(in.view, []byte(claimPrefix+p.identity()+"\x00"), receiptFormat, func(claim *receiptEntry) error {
 			if claim.File == p.Name {
 				s.hasOwn = true
 			} else if time.Since(claim.At) < claimLife {
@@ -197,7 +197,9 @@ func (in *Inbox) readIdentity(ctx context.Context, p Post) (s identityState, err
 	return s, err
 }
 
-func (in *Inbox) isForgotten(receipt entry) bool { return in.Now().Sub(receipt.At) > in.Remember }
+func (in *Inbox) isForgotten(receipt receiptEntry) bool {
+	return in.Now().Sub(receipt.At) > in.Remember
+}
 
 // read calls use with a view that is no older than the call. Calls that wait together share one refresh.
 func (in *Inbox) read(ctx context.Context, use func() error) error {
@@ -253,7 +255,7 @@ func (in *Inbox) sweep(ctx context.Context) error {
 	return in.read(ctx, func() error {
 		var txn txlog.Txn
 		err := in.view.Scan([]byte(prefix), func(key, value []byte) error {
-			var e entry
+			var e receiptEntry
 			if err := receiptFormat.Unmarshal(value, &e); err != nil {
 				return err
 			}

@@ -23,7 +23,7 @@ type Source struct {
 	tables     Tables
 	view       txlog.View // nil until the first post has made the table
 	searchedAt time.Time
-	listed     []File
+	listed     []storedPost
 }
 
 var _ source.InLog = (*Source)(nil)
@@ -49,7 +49,7 @@ func (s *Source) List(ctx context.Context, _ source.Cursor) (listing source.List
 	}
 	for _, f := range s.listed {
 		stat := source.Stat{Size: int64(f.Size)}
-		listing.Units = append(listing.Units, source.Unit{Name: f.Name, Stat: stat, Key: KeyDigest(f.Name)})
+		listing.Units = append(listing.Units, source.Unit{Name: f.Name, Stat: stat, Key: keyDigest(f.Name)})
 	}
 	return listing, nil
 }
@@ -69,7 +69,7 @@ func (s *Source) refresh(ctx context.Context) (err error) {
 		err = s.openView(ctx)
 	}
 	if err == nil && s.view != nil {
-		s.listed, err = List(s.view)
+		s.listed, err = list(s.view)
 	}
 	return err
 }
@@ -104,7 +104,7 @@ func (s *Source) Open(_ context.Context, unit source.Unit) (*source.Text, error)
 	if s.view == nil {
 		return nil, fs.ErrNotExist
 	}
-	content, err := Read(s.view, unit.Name)
+	content, err := read(s.view, unit.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (s *Source) Open(_ context.Context, unit source.Unit) (*source.Text, error)
 func (s *Source) Release(_ context.Context, cursor source.Cursor, txn *txlog.Txn) ([]string, error) {
 	for _, f := range s.listed {
 		if collected, found := cursor.Collected(f.Name); found && !collected.Keep {
-			Delete(txn, s.tables.Posts, f)
+			remove(txn, s.tables.Posts, f)
 		}
 	}
 	return nil, nil
@@ -123,8 +123,8 @@ func (s *Source) Release(_ context.Context, cursor source.Cursor, txn *txlog.Txn
 
 // Drop deletes a listed post that was never counted. Its receipts go too, so that it is no repeat if it comes again.
 func (s *Source) Drop(txn *txlog.Txn, name string) {
-	f := s.listed[slices.IndexFunc(s.listed, func(f File) bool { return f.Name == name })]
-	Delete(txn, s.tables.Posts, f)
+	f := s.listed[slices.IndexFunc(s.listed, func(f storedPost) bool { return f.Name == name })]
+	remove(txn, s.tables.Posts, f)
 	deleteReceipts(txn, s.tables.Receipts, f)
 }
 

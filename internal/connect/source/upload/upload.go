@@ -39,8 +39,8 @@ var layout = blob.Layout{Format: format, PieceBytes: blob.InsertBytes}
 // Is reports whether a file's name is that of a post.
 func Is(name string) bool { return strings.HasPrefix(name, scheme) }
 
-// File is a post.
-type File struct {
+// storedPost is a post.
+type storedPost struct {
 	Name string `json:"name"`
 	Size int    `json:"size"`
 	Hash string `json:"hash,omitempty"` // that its receipt has; a post of version 1 has neither
@@ -56,8 +56,8 @@ func NewName(now time.Time, key, extension string) string {
 	return name + extension
 }
 
-// KeyDigest returns what a post's name holds of its key. It is empty for any other name.
-func KeyDigest(name string) string {
+// keyDigest returns what a post's name holds of its key. It is empty for any other name.
+func keyDigest(name string) string {
 	if !Is(name) {
 		return ""
 	}
@@ -71,27 +71,27 @@ func contentOf(name string) blob.Blob { return layout.At([]byte(piecePrefix + na
 func add(txn *txlog.Txn, table string, p Post) {
 	name, content := p.Name, p.Content
 	contentOf(name).Append(txn.Into(table), 0, content)
-	txn.Insert(table, []byte(namePrefix+name), format.Marshal(File{name, len(content), p.Hash}))
+	txn.Insert(table, []byte(namePrefix+name), format.Marshal(storedPost{name, len(content), p.Hash}))
 }
 
-// Delete deletes a post with txn.
-func Delete(txn *txlog.Txn, table string, f File) {
+// remove deletes a post with txn.
+func remove(txn *txlog.Txn, table string, f storedPost) {
 	txn.Insert(table, []byte(namePrefix+f.Name), nil)
 	contentOf(f.Name).Delete(txn.Into(table), 0, layout.Pieces(int64(f.Size)))
 }
 
-// List returns the posts in name order.
-func List(view table.Reader) (files []File, err error) {
-	err = table.LoadAll(view, []byte(namePrefix), format, func(f *File) error {
+// list returns the posts in name order.
+func list(view table.Reader) (files []storedPost, err error) {
+	err = table.LoadAll(view, []byte(namePrefix), format, func(f *storedPost) error {
 		files = append(files, *f)
 		return nil
 	})
 	return files, err
 }
 
-// Read returns a post's content, or fs.ErrNotExist.
-func Read(view table.Reader, name string) ([]byte, error) {
-	var f File
+// read returns a post's content, or fs.ErrNotExist.
+func read(view table.Reader, name string) ([]byte, error) {
+	var f storedPost
 	if found, err := table.Load(view, []byte(namePrefix+name), format, &f); err != nil {
 		return nil, err
 	} else if !found {
