@@ -29,12 +29,26 @@ func open(t *testing.T, disk vfs.FS, dir string) *Log {
 	return l
 }
 
-func TestConformance(t *testing.T) {
-	logtest.Run(t, func(t *testing.T) (txlog.Log, txlog.Log) {
-		l := open(t, vfs.NewMem(), "data")
-		t.Cleanup(func() { _ = l.Close() })
-		return l, l
-	})
+// inMemory is a logtest.Backend.
+func inMemory(t *testing.T) (first, second txlog.Log) {
+	l := open(t, vfs.NewMem(), "data")
+	t.Cleanup(func() { _ = l.Close() })
+	return l, l
+}
+
+func TestConformance(t *testing.T)            { logtest.Run(t, inMemory) }
+func TestCoordinatorConformance(t *testing.T) { logtest.RunCoordinator(t, inMemory) }
+
+func TestASendAfterCloseFails(t *testing.T) {
+	l := open(t, vfs.NewMem(), "data")
+	var txn txlog.Txn
+	txn.Insert("t", []byte("key"), []byte("value"))
+	if err := errors.Join(l.Create(t.Context(), 1, txlog.Topic{Name: "t", Table: true}), l.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if err := l.Send(t.Context(), &txn); !errors.Is(err, txlog.ErrLost) {
+		t.Errorf("got %v, want ErrLost", err)
+	}
 }
 
 func TestANewSegmentNeverTakesTheNameOfAReusedOne(t *testing.T) {

@@ -118,6 +118,11 @@ func TestConformance(t *testing.T) {
 	logtest.Run(t, func(t *testing.T) (txlog.Log, txlog.Log) { return connect(t), connect(t) })
 }
 
+func TestCoordinatorConformance(t *testing.T) {
+	testkit.Brokers(t)
+	logtest.RunCoordinator(t, func(t *testing.T) (txlog.Log, txlog.Log) { return connect(t), connect(t) })
+}
+
 func TestConsumedInputIsDeleted(t *testing.T) {
 	n := newNode(t)
 	n.With(0, func(o txlog.Owner) {
