@@ -125,7 +125,8 @@ func (h *harness) schedule(t podTemplate) *pod {
 func (p *pod) untilAllAreHeard(nodes int) {
 	p.harness.Until(func() error {
 		all := testkit.Decode[workflow.Status](p.harness, p.get(9400, "/api/v1/workflows/usage", secrets["WEIR_ADMIN_TOKEN"])).Nodes
-		return testkit.Expect(len(all) == nodes && !slices.ContainsFunc(all, func(n workflow.NodeStatus) bool { return !n.Heard }), "the nodes are %+v", all)
+		someUnheard := slices.ContainsFunc(all, func(n workflow.NodeStatus) bool { return !n.Heard })
+		return testkit.Expect(len(all) == nodes && !someUnheard, "the nodes are %+v", all)
 	})
 }
 
@@ -171,7 +172,8 @@ func TestTheChartRuns(t *testing.T) {
 	u.untilExact()
 
 	scrape := objects["PodMonitor"].Spec.PodMetricsEndpoints[0]
-	named := regexp.MustCompile(`weir_\w+`).FindAllString(u.Read(filepath.Join(chart, "files", "alerts.yaml"))+objects["dashboard"].Data["weir.json"], -1)
+	queries := u.Read(filepath.Join(chart, "files", "alerts.yaml")) + objects["dashboard"].Data["weir.json"]
+	named := regexp.MustCompile(`weir_\w+`).FindAllString(queries, -1)
 	u.Assert(len(named) > 20, "only %d metrics are named", len(named))
 	u.Until(func() error {
 		metrics := first.get(worker.Spec.Containers[0].port(scrape.Port), scrape.Path, secrets[scrape.Authorization.Credentials.Key])
@@ -214,7 +216,10 @@ func TestAlertsFireAndTheDashboardParses(t *testing.T) {
 		}
 	}
 	h.Write("rules.yaml", rules)
-	testkit.MustContain(h, h.Ends(h.StartAt(promtool, "check", "rules", "rules.yaml"), 0), fmt.Sprint(strings.Count(rules, "record:"), " rules found"))
+	queries := strings.Count(rules, "record:")
+	h.Assert(queries > 0, "the dashboard has no query")
+	checked := h.Ends(h.StartAt(promtool, "check", "rules", "rules.yaml"), 0)
+	testkit.MustContain(h, checked, fmt.Sprint(queries, " rules found"))
 }
 
 func TestComposeRuns(t *testing.T) {

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"example.com/weir/internal/testkit"
 
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/internal/testkit/servertest"
 )
 
@@ -143,9 +143,9 @@ forward: {to: "queue://q", queues: queues.yaml, key: customer, columns: [n]}
 				text, want = text+fmt.Sprintf("c%d,%d\n", n%7, n), append(want, fmt.Sprintf("c%d {\"n\":%d}\n", n%7, n))
 			}
 			h.Write(fmt.Sprintf("in/%d.csv", file), text)
-			p := h.Start("weir", "run", workflowFile, "--max-rate", "100", "--commit-interval", "20ms")
-			time.Sleep(time.Duration(file+1) * 300 * time.Millisecond) // any moment will do
-			p.Kill()
+			h.KillUntilDone(func() *rig.Process {
+				return h.Start("weir", "run", workflowFile, "--max-rate", "200", "--commit-interval", "20ms")
+			}, 0)
 		}
 		h.run()
 		h.serve().awaitDone(files * rows)

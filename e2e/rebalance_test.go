@@ -48,6 +48,7 @@ func (n *node) untilRestored() map[int]event {
 // checkWarmTakeOver fails unless a node's latest replay of each of its partitions began after offset 0.
 func (n *node) checkWarmTakeOver(partitions []int) {
 	n.harness.Helper()
+	n.harness.Assert(len(partitions) > 0, "%s had no partition to take over", n.name)
 	latest := n.untilRestored()
 	for _, p := range partitions {
 		n.harness.Assert(latest[p].From > 0, "%s took partition %d cold", n.name, p)
@@ -218,6 +219,7 @@ func TestFrozenWorkerDoesNoHarmWhenItWakes(t *testing.T) {
 	u.untilEven(4, frozen)
 	frozen.untilRestored()
 	frozen.Signal(syscall.SIGSTOP)
+	testkit.Equal(u, "output files before the freeze", len(u.Published("out")), 0)
 	other := u.worker("other")
 	u.untilExact()
 
@@ -258,6 +260,7 @@ func TestConsumedInputIsDeletedAndShownToLagTools(t *testing.T) {
 	u.addBatch(2, u.collect, "--wait")
 	topics, err := u.Cluster.Topics(t.Context())
 	u.Must(err)
+	u.Assert(len(topics) > 0, "there are no topics")
 	for _, topic := range topics {
 		testkit.Equal(u, "partitions of "+topic.Topic, len(topic.Partitions), 3)
 	}

@@ -70,16 +70,19 @@ func (past *history) checkOneGeneration(partitions int) {
 	if past.IsEmbedded() {
 		return
 	}
+	want := 9 // with the one that marks it ready
+	if past.bySubscriberToo {
+		want = 8
+	}
 	past.Until(func() error {
 		topics, err := past.Cluster.Topics(past.Context())
 		past.Must(err)
-		want := map[bool]int{false: 9, true: 8}[past.bySubscriberToo] // with the one that marks it ready
 		for _, topic := range topics {
-			if len(topic.Partitions) != partitions || len(topics) != want {
-				return fmt.Errorf("%s has %d partitions, among %v", topic.Topic, len(topic.Partitions), topics.Names())
+			if len(topic.Partitions) != partitions {
+				return fmt.Errorf("%s has %d partitions", topic.Topic, len(topic.Partitions))
 			}
 		}
-		return nil
+		return testkit.Expect(len(topics) == want, "the topics are %v, want %d", topics.Names(), want)
 	})
 }
 
@@ -87,7 +90,11 @@ func TestRescaleKeepsHistory(t *testing.T) {
 	onEachKey(t, func(t *testing.T, bySubscriberToo bool) {
 		onBoth(t, func(h *harness) {
 			past := newHistory(h, bySubscriberToo)
-			testkit.MustContain(past, past.Weir("check", workflowFile), map[bool]string{false: "stage-2", true: "subscriber"}[bySubscriberToo])
+			route := "stage-2"
+			if bySubscriberToo {
+				route = "subscriber"
+			}
+			testkit.MustContain(past, past.Weir("check", workflowFile), route)
 			past.Weir("rescale", workflowFile, "12")
 			past.check(12, past.run) // with a file that still says 4
 

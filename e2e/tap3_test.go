@@ -141,6 +141,8 @@ func TestTAP3ExampleOnPublicFiles(t *testing.T) {
 				status = 0
 			}
 			h.Ends(h.Start("weir", "run", workflowFile), status)
+			listed := h.Weir("rejects", "list", workflowFile, "--json")
+			testkit.Equal(h, "whether there are rejects", listed != "", rejected != "")
 			testkit.MustContain(h, h.Weir("rejects", "list", workflowFile), rejected)
 			h.WantRows("out/totals")
 			if filepath.Base(file) == "tap_3_12_valid.ber" {

@@ -32,12 +32,14 @@ func TestARecordThatComesAgainAfterItsKeyIsForgottenIsTooOld(t *testing.T) {
 	// A longer keep brings no key back.
 	h.Must(h.load(dedupFlow("ts: timestamp", "{dedup: {fields: id, keep: 365d}}", "id")))
 	h.send("6.csv", "id,ts\nb,2024-03-09T10:30:00Z\n", fates{rejected: 1})
+	var reason string
 	h.Must(h.Rejects(t.Context(), h.options(), workflow.Filter{File: "6.csv"}, func(r workflow.Reject) error {
-		if !strings.HasPrefix(r.Reason, "too_old: ts is 2024-03-09T10:30:00Z") || !strings.Contains(r.Reason, "replay it") {
-			t.Errorf("the reason is %s", r.Reason)
-		}
+		reason = r.Reason
 		return nil
 	}))
+	if !strings.HasPrefix(reason, "too_old: ts is 2024-03-09T10:30:00Z") || !strings.Contains(reason, "replay it") {
+		t.Errorf("the reason is %q", reason)
+	}
 }
 
 func TestARejectReplayedLongAfterItsCorrectionIsTooOld(t *testing.T) {

@@ -82,7 +82,8 @@ func (h *harness) killAtTripwire(line, file string) {
 // killMidway starts a slow run, and kills it once it has committed some records and has others waiting.
 func (h *harness) killMidway(file string) {
 	h.Helper()
-	p := h.start("run " + file + " --max-rate 2000 --watch --listen 127.0.0.1:0 --log-level debug" + commitOften)
+	const slowly = " --max-rate 4000 --memory 100kB --commit-interval 5ms"
+	p := h.start("run " + file + slowly + " --watch --listen 127.0.0.1:0 --log-level debug")
 	h.AwaitLog(p, "began a batch")
 	h.Until(func() error {
 		status := testkit.Decode[workflow.Status](h, h.weir(0, "status --json "+file))

@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"example.com/weir/internal/testkit"
-
-	"github.com/twmb/franz-go/pkg/kadm"
+	"example.com/weir/internal/testkit/rig"
 
 	"example.com/weir/workflow"
 )
@@ -27,6 +27,14 @@ var files = map[string]string{
 // By default ids expire after a week with no commit.
 func (c *cluster) workGoesOnAfterIDsExpire(t *testing.T) {
 	h := testkit.Embedded(t)
+	var idsWereKnown atomic.Bool
+	h.Go(func(ctx context.Context) error {
+		return rig.Until(ctx, testkit.Patience, func() error {
+			ids, err := c.transactionalIDs(ctx)
+			idsWereKnown.Store(len(ids) > 0)
+			return errors.Join(err, testkit.Expect(len(ids) > 0, "the server has no transactional id"))
+		})
+	})
 	api := c.serve(h)
 	post := func(path, contentType, body string) {
 		request := testkit.Request{Method: http.MethodPost, URL: api + path, Token: token, ContentType: contentType, Body: body}
@@ -43,7 +51,11 @@ func (c *cluster) workGoesOnAfterIDsExpire(t *testing.T) {
 	addRecord(1)
 	addJob(1)
 	await("1", "1")
-	c.awaitExpiry(t)
+	h.Until(func() error {
+		ids, err := c.transactionalIDs(t.Context())
+		return errors.Join(err, testkit.Expect(len(ids) == 0, "the brokers still know %v", ids))
+	})
+	h.Assert(idsWereKnown.Load(), "no id was there to expire")
 	addRecord(2)
 	addJob(2)
 	await("12", "12")
@@ -82,14 +94,9 @@ func (c *cluster) serve(h *testkit.Harness) string {
 	return api
 }
 
-// awaitExpiry returns once the brokers know none of the server's transactional ids.
-func (c *cluster) awaitExpiry(t *testing.T) {
-	testkit.Until(t, func() error {
-		known, err := c.Admin.ListTransactions(t.Context(), nil, nil)
-		isOurs := func(txn kadm.ListedTransaction) bool { return strings.HasPrefix(txn.TxnID, "idle.") }
-		if slices.ContainsFunc(known.Sorted(), isOurs) {
-			return fmt.Errorf("the brokers still know %v", known.TransactionalIDs())
-		}
-		return err
-	})
+// transactionalIDs returns those of the server's that the brokers know.
+func (c *cluster) transactionalIDs(ctx context.Context) ([]string, error) {
+	known, err := c.Admin.ListTransactions(ctx, nil, nil)
+	isOthers := func(id string) bool { return !strings.HasPrefix(id, "idle.") }
+	return slices.DeleteFunc(known.TransactionalIDs(), isOthers), err
 }

@@ -63,8 +63,8 @@ func (e *everywhere) check(batches int) {
 	for name := range e.places {
 		e.Until(func() error {
 			e.take()
-			if eachOnce(e.got[name], e.rows) != nil {
-				return fmt.Errorf("%s: %w", name, eachOnce(e.got[name], e.rows))
+			if err := eachOnce(e.got[name], e.rows); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
 			}
 			return nil
 		})
@@ -104,7 +104,7 @@ func TestEmbeddedRunSurvivesKills(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)
 	places := map[string]place{"parquet": inFolder(t)}
-	if os.Getenv("WEIR_TEST_BROKERS") != "" {
+	if os.Getenv("WEIR_TEST_BROKERS") != "" { // or else the other places are still worth a test
 		places["other cluster"] = onOtherCluster(t, h.name)
 	}
 	newEverywhere(h, places).killAndRerun()
@@ -146,16 +146,24 @@ func TestWorkersWithNoSharedDiskSurviveKillsAndAFreeze(t *testing.T) {
 	e.check(batches)
 
 	// A stranger with an empty disk finishes the batch. The frozen owners then wake, and run another.
+	signalAll := func(signal syscall.Signal) {
+		for _, w := range workers {
+			w.Signal(signal)
+		}
+	}
 	batch := midway()
-	for _, w := range workers {
-		w.Signal(syscall.SIGSTOP)
+	signalAll(syscall.SIGSTOP)
+	for tries := 1; e.take() == e.rows*len(e.places); tries++ {
+		h.Assert(tries < 5, "the batches end before their workers can be frozen")
+		signalAll(syscall.SIGCONT)
+		e.Ends(batch, 0)
+		batch = midway()
+		signalAll(syscall.SIGSTOP)
 	}
 	stranger := e.worker(testkit.NewFolder(t))
 	e.Ends(batch, 0)
 	e.check(batches)
-	for _, w := range workers {
-		w.Signal(syscall.SIGCONT)
-	}
+	signalAll(syscall.SIGCONT)
 	h.Stop(stranger)
 	e.Ends(midway(), 0)
 	for _, w := range workers {

@@ -216,6 +216,7 @@ func TestAnOwnerIsStoppedAtEachCommit(t *testing.T) {
 						return strike.sees
 					})
 					if !struck {
+						h.Assert(at > 1, "the batch has no commit to strike at")
 						testkit.Must(t, err)
 					}
 					testkit.Must(t, p.own(undisturbed))

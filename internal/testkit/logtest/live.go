@@ -1,7 +1,6 @@
 package logtest
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -77,9 +76,6 @@ func watcherIsWoken(f, other *Fixture) {
 	f.With(0, func(o txlog.Owner) {
 		woken := make(chan struct{}, 100)
 		err := o.Watch(f.Context(), f.Stream, func() { woken <- struct{}{} })
-		if errors.Is(err, errors.ErrUnsupported) {
-			f.Skip("this log is for workflows alone")
-		}
 		f.Must(err)
 		for i, want := range []string{"one", strings.Repeat("two", 1_000_000), "three"} {
 			var got []byte

@@ -131,8 +131,8 @@ func (f *Fixture) Reads(o txlog.Owner, want ...string) {
 	}
 }
 
-// Run runs the suite.
-func Run(t *testing.T, backend Backend) {
+// Run runs the suite. It leaves out the cases that are named as unsupported.
+func Run(t *testing.T, backend Backend, unsupported ...string) {
 	for name, test := range map[string]func(f, other *Fixture){
 		"state outlives its owner":             stateOutlivesOwner,
 		"only committed reads are consumed":    onlyCommittedReadsAreConsumed,
@@ -149,6 +149,9 @@ func Run(t *testing.T, backend Backend) {
 		"waiting ends":                         waitingEnds,
 		"deleted topics come back empty":       deletedTopicsComeBackEmpty,
 	} {
+		if slices.Contains(unsupported, name) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			first, second := backend(t)

@@ -40,7 +40,7 @@ func TestModelConforms(t *testing.T) {
 	logtest.Run(t, func(*testing.T) (txlog.Log, txlog.Log) {
 		log := handle{newModel(), func(_ string, do func() error) error { return do() }}
 		return log, log
-	})
+	}, "a watcher is woken") // only queues watch
 }
 
 // handle is one actor's way to the model. Every call goes through step.

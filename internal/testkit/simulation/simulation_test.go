@@ -86,8 +86,8 @@ func TestSeedReproducesTheRun(t *testing.T) {
 	for seed := uint64(1); seed <= *seeds; seed += 11 {
 		first, _ := simulate(t, seed, (*world).run)
 		again, _ := simulate(t, seed, (*world).run)
-		if !slices.Equal(first.trace, again.trace) {
-			t.Errorf("seed %d ran two ways", seed)
+		if len(first.trace) == 0 || !slices.Equal(first.trace, again.trace) {
+			t.Errorf("seed %d ran two ways, or not at all", seed)
 		}
 	}
 }
