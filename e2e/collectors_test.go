@@ -20,7 +20,8 @@ func (h *harness) untilActive(active, standby *node) {
 	h.Helper()
 	h.Until(func() error {
 		status := h.status()
-		return testkit.Expect(active.in(status).Active && standby.in(status).Heard && !standby.in(status).Active, "the nodes are %+v", status.Nodes)
+		standsBy := standby.in(status).Heard && !standby.in(status).Active
+		return testkit.Expect(active.in(status).Active && standsBy, "the nodes are %+v", status.Nodes)
 	})
 }
 
@@ -71,7 +72,8 @@ func (u *usage) untilSummedUp(watchers ...*node) {
 				read += s.Read
 			}
 		}
-		return testkit.Expect(files == int64(u.files) && read == files*int64(u.RowsPerFile), "the summaries have %d of %d files, and %d records", files, u.files, read)
+		whole := files == int64(u.files) && read == files*int64(u.RowsPerFile)
+		return testkit.Expect(whole, "the summaries have %d of %d files, and %d records", files, u.files, read)
 	})
 }
 

@@ -90,7 +90,9 @@ func (h *harness) untilEven(partitions int, nodes ...*node) {
 				h.Fatalf("%s has ended", n.name)
 			}
 			owned := n.owned()
-			all, counts, shares = append(all, owned...), append(counts, len(owned)), shares+fmt.Sprint(" ", n.name, owned)
+			all = append(all, owned...)
+			counts = append(counts, len(owned))
+			shares += fmt.Sprint(" ", n.name, owned)
 		}
 		slices.Sort(all)
 		even := len(all) == partitions && len(slices.Compact(all)) == partitions && slices.Max(counts)-slices.Min(counts) <= 1

@@ -39,9 +39,9 @@ type server struct {
 
 func (h *harness) serve(args ...string) server {
 	h.Helper()
-	n := &node{
-		h.Start("weir", slices.Concat([]string{"serve", queueFile}, args, []string{"--listen", ":0", "--admin-token", "t", "--log-format", "json"})...), h, "server",
-	}
+	flags := []string{"--listen", ":0", "--admin-token", "t", "--log-format", "json"}
+	p := h.Start("weir", slices.Concat([]string{"serve", queueFile}, args, flags)...)
+	n := &node{Process: p, harness: h, name: "server"}
 	h.AwaitLog(n.Process, "listening")
 	return server{n, n.events("listening")[0].URL}
 }
@@ -140,7 +140,8 @@ forward: {to: "queue://q", queues: queues.yaml, key: customer, columns: [n]}
 		for file := range files {
 			text := "customer,n\n"
 			for n := max(0, file*rows-10); n < (file+1)*rows; n++ {
-				text, want = text+fmt.Sprintf("c%d,%d\n", n%7, n), append(want, fmt.Sprintf("c%d {\"n\":%d}\n", n%7, n))
+				text += fmt.Sprintf("c%d,%d\n", n%7, n)
+				want = append(want, fmt.Sprintf("c%d {\"n\":%d}\n", n%7, n))
 			}
 			h.Write(fmt.Sprintf("in/%d.csv", file), text)
 			h.KillUntilDone(func() *rig.Process {

@@ -60,7 +60,8 @@ func TestLosingGossipChangesNoResult(t *testing.T) {
 		status := u.status("--gossip-key", gossipKey("a"))
 		unheard := slices.DeleteFunc(slices.Clone(status.Nodes), func(n workflow.NodeStatus) bool { return n.Heard })
 		// The brokers still know who has what.
-		return testkit.Expect(a.in(status).Heard && len(unheard) == 1 && slices.Equal(unheard[0].Partitions, b.owned()), "the status is %+v", status)
+		knowsOfB := len(unheard) == 1 && slices.Equal(unheard[0].Partitions, b.owned())
+		return testkit.Expect(a.in(status).Heard && knowsOfB, "the status is %+v", status)
 	})
 	testkit.Equal(u, "nodes out of reach with no key", strings.Count(u.Weir("status", workflowFile), "no gossip"), 2)
 	u.Assert(!strings.Contains(a.Stderr.String(), gossipKey("a")), "the key is in the log")

@@ -42,8 +42,8 @@ func TestSignalStopsRunCleanly(t *testing.T) {
 	}
 }
 
-// With this many stored keys a partition sifts, and takes many frames between two commits.
-func TestASiftKeepsToTheCommitInterval(t *testing.T) {
+// With this many stored keys a partition loads only those that match its input, and takes many frames between two commits.
+func TestLoadingMatchingKeysKeepsToTheCommitInterval(t *testing.T) {
 	u := newUsage(embedded(t), 1)
 	u.RowsPerFile = 300_000
 	u.addFiles(1)

@@ -17,8 +17,8 @@ func (u *usage) untilShown(n *node, metric string, phrases ...string) {
 	u.Helper()
 	u.Until(func() error {
 		_, metrics := u.get(n.metricsURL(), "look")
-		_, standing := u.get(strings.TrimSuffix(n.metricsURL(), "/metrics")+"/api/v1/workflows/usage", "look")
-		return testkit.Contains(metrics+standing, append(phrases, metric)...)
+		_, status := u.get(strings.TrimSuffix(n.metricsURL(), "/metrics")+"/api/v1/workflows/usage", "look")
+		return testkit.Contains(metrics+status, append(phrases, metric)...)
 	})
 }
 

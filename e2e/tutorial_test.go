@@ -35,7 +35,8 @@ func TestTheTutorial(t *testing.T) {
 		shell := h.StartAt("bash", "-c", script)
 		status := h.Wait(shell)
 		printed := strings.Split(shell.Stdout.String(), marker)
-		h.Assert(status == 0 && len(steps) > 5, "exit status %d in step %d of %d:\n%s", status, len(printed), len(steps), printed[len(printed)-1])
+		h.Assert(len(steps) > 5, "the tutorial has only %d steps", len(steps))
+		h.Assert(status == 0, "exit status %d in step %d:\n%s", status, len(printed), printed[len(printed)-1])
 		for i, step := range steps {
 			for line := range strings.Lines(step[2]) {
 				pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.Join(strings.Fields(line), " ")), `\.\.\.`, ".*")

@@ -21,7 +21,9 @@ import (
 func (c *cluster) readsFollowANewLeader(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
-	log, err := kafka.Open(ctx, kafka.Config{Brokers: c.Brokers, CacheDir: t.TempDir(), MinInSync: 1, Patience: testkit.Patience, Logger: zap.NewNop()})
+	log, err := kafka.Open(ctx, kafka.Config{
+		Brokers: c.Brokers, CacheDir: t.TempDir(), MinInSync: 1, Patience: testkit.Patience, Logger: zap.NewNop(),
+	})
 	testkit.Must(t, err)
 	defer func() { testkit.Must(t, log.Close()) }()
 	f := logtest.NewFixture(t, log)
@@ -99,7 +101,8 @@ func (c *cluster) throttle(t *testing.T, topic string, broker int32) {
 	testkit.Until(t, func() error {
 		described, err := c.Admin.DescribeBrokerConfigs(t.Context(), broker)
 		testkit.Must(t, err)
-		if !slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool { return c.Key == rate && c.Source.String() == "DYNAMIC_BROKER_CONFIG" }) {
+		isThrottle := func(c kadm.Config) bool { return c.Key == rate && c.Source.String() == "DYNAMIC_BROKER_CONFIG" }
+		if !slices.ContainsFunc(described[0].Configs, isThrottle) {
 			return errors.New("the broker has not heard of its throttle")
 		}
 		return nil

@@ -47,7 +47,10 @@ func TestNamesListingsAndManifests(t *testing.T) {
 			testkit.MustContain(t, to.server.Read("out/again-000001-1.jsonl"), `{"file":"in/a.csv","line":6,"raw":"0,eu,1"}`)
 
 			listed := 0
-			for _, name := range slices.DeleteFunc(to.server.Names(), func(name string) bool { return !strings.HasSuffix(name, ".manifest") }) {
+			for _, name := range to.server.Names() {
+				if !strings.HasSuffix(name, ".manifest") {
+					continue
+				}
 				var manifest struct{ Outputs []tally.Output }
 				testkit.Must(t, json.Unmarshal([]byte(to.server.Read(name)), &manifest))
 				for _, o := range manifest.Outputs {

@@ -117,6 +117,8 @@ func TestAHalfReadPartitionOutlastsTheLossOfWhatWasRead(t *testing.T) {
 }
 
 func (in *inbound) deleteBefore(partition int32, offset int64) {
-	deleted, err := in.source.Admin.DeleteRecords(in.Context(), kadm.Offsets{in.topic: {partition: {Topic: in.topic, Partition: partition, At: offset}}})
+	before := kadm.Offsets{}
+	before.AddOffset(in.topic, partition, offset, -1)
+	deleted, err := in.source.Admin.DeleteRecords(in.Context(), before)
 	in.Must(errors.Join(err, deleted.Error()))
 }

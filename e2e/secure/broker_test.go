@@ -67,7 +67,8 @@ func startBroker(t *testing.T) *broker {
 	b.client = issue(t, user, b.authority)
 	b.admin = testkit.StartCluster(t, 1, b.port, b.properties(issue(t, "broker", b.authority))).Admin
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
-		altered, err := b.admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: user, Mechanism: mechanism, Iterations: 4096, Password: password}})
+		login := kadm.UpsertSCRAM{User: user, Mechanism: mechanism, Iterations: 4096, Password: password}
+		altered, err := b.admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{login})
 		testkit.Must(t, errors.Join(err, altered.Error()))
 	}
 	return b

@@ -53,7 +53,8 @@ func each[Case any](t *testing.T, cases map[string]Case, test func(*testing.T, C
 func documented(t *testing.T) (run, observe []acl) {
 	text, err := os.ReadFile(filepath.Join(rig.Root(), manual))
 	testkit.Must(t, err)
-	for _, row := range regexp.MustCompile(`(?m)^\| (Topic|Group|TransactionalId) \| (\w+) \| (\w*) ?\| (\w*) ?\|`).FindAllStringSubmatch(string(text), -1) {
+	tableRow := regexp.MustCompile(`(?m)^\| (Topic|Group|TransactionalId) \| (\w+) \| (\w*) ?\| (\w*) ?\|`)
+	for _, row := range tableRow.FindAllStringSubmatch(string(text), -1) {
 		if row[3] == "yes" {
 			run = append(run, acl{row[1], row[2]})
 		}
@@ -185,7 +186,8 @@ func documentedACLsSuffice(t *testing.T, b *broker) {
 	runner := h.start("worker", "q.yaml")
 	testkit.Until(t, func() error { return os.Remove(h.Path("ran")) })
 	h.Stop(runner)
-	if said := worker.Stderr.String() + watcher.Stderr.String() + pool.Stderr.String() + runner.Stderr.String(); strings.Contains(said, "AUTHORIZATION") {
+	said := worker.Stderr.String() + watcher.Stderr.String() + pool.Stderr.String() + runner.Stderr.String()
+	if strings.Contains(said, "AUTHORIZATION") {
 		t.Errorf("something was refused:\n%s", said)
 	}
 }
@@ -221,9 +223,14 @@ func eachACLIsNeeded(t *testing.T, b *broker) {
 	each(t, cases, func(t *testing.T, missing acl) {
 		h := newHarness(t, b, b.mutualTLS(b.client))
 		b.grant(t, h.prefix, slices.DeleteFunc(slices.Clone(all), func(a acl) bool { return a == missing }))
-		h.doctor(map[bool]int{false: 1}[missing.operation == "Delete"], "may not "+missing.operation+map[string]string{
+		status := 1
+		if missing.operation == "Delete" {
+			status = 0
+		}
+		objects := map[string]string{
 			"Topic": " the topics", "Group": " the groups", "TransactionalId": " with the transactional ids",
-		}[missing.resource])
+		}
+		h.doctor(status, "may not "+missing.operation+objects[missing.resource])
 		p := h.start("weir", "run", "w.yaml")
 		if missing.operation == "Delete" { // totals do not depend on it
 			h.Ends(p, 0)
@@ -326,7 +333,8 @@ func forward(listener net.Listener, to string) {
 // This changes the whole cluster, so it comes last.
 func oldTransactions(t *testing.T, b *broker) {
 	const safeDowngrade = 2
-	updated, err := b.admin.UpdateFeatures(t.Context(), false, kadm.FeatureUpdate{Feature: "transaction.version", MaxVersionLevel: 1, UpgradeType: safeDowngrade})
+	downgrade := kadm.FeatureUpdate{Feature: "transaction.version", MaxVersionLevel: 1, UpgradeType: safeDowngrade}
+	updated, err := b.admin.UpdateFeatures(t.Context(), false, downgrade)
 	testkit.Must(t, errors.Join(err, updated.Error()))
 	h := grantedHarness(t, b, b.scram())
 	h.succeeds("weir", "run", "w.yaml")

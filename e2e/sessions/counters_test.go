@@ -141,6 +141,7 @@ func (a *aggregator) objection(h *history, known bool, parts []session, e number
 		}
 	}
 	with := merged(joins, session{e})
+	soonAfterStop := m.read && m.restartsBy(e.time) && e.time.Sub(m.stopped) <= time.Hour
 	switch {
 	case e.time.Sub(a.recordTime) > 24*time.Hour:
 		return "an outlier"
@@ -150,7 +151,7 @@ func (a *aggregator) objection(h *history, known bool, parts []session, e number
 		return "too old"
 	case e.counter < 0:
 		return ""
-	case a.when && joins == nil && m.read && m.restartsBy(e.time) && e.time.Sub(m.stopped) <= time.Hour && e.counter == m.value && m.value > 0:
+	case a.when && joins == nil && soonAfterStop && e.counter == m.value && m.value > 0:
 		return "resent"
 	case !a.delta:
 		if earlier := readingsOf(joins); len(earlier) > 0 && !earlier[0].time.After(e.time) {

@@ -251,7 +251,10 @@ func (s *scenario) expect() (outcomes []outcome) {
 	recordTime := time.Time{}
 	for _, b := range s.batches {
 		o := outcome{summary: workflow.Summary{Files: int64(len(b.files))}, cents: map[string]int64{}}
-		count := func(figure *int64, name string, e event) { *figure, o.cents[name] = *figure+1, o.cents[name]+e.cents }
+		count := func(figure *int64, name string, e event) {
+			*figure++
+			o.cents[name] += e.cents
+		}
 		var events, rows []numbered
 		var times []time.Time
 		for _, e := range slices.Concat(b.files...) {
@@ -289,7 +292,7 @@ func (s *scenario) expect() (outcomes []outcome) {
 			for _, e := range rejected {
 				count(&o.summary.Rejected, "rejected", e.event)
 				delete(seen, e.dedupKey) // for later batches
-				o.summary.Accepted = o.summary.Accepted - 1
+				o.summary.Accepted--
 				o.met = append(o.met, "rejected as "+reason)
 			}
 		}
@@ -304,7 +307,8 @@ func (s *scenario) expect() (outcomes []outcome) {
 				count(&o.summary.RejectedRows, "rejected", event{cents: cents})
 				return
 			}
-			o.met, o.rows = append(o.met, reason), append(o.rows, "sessions: "+s[0].key+","+first.windowText(s)+strings.Join([]string{
+			o.met = append(o.met, reason)
+			o.rows = append(o.rows, "sessions: "+s[0].key+","+first.windowText(s)+strings.Join([]string{
 				fmt.Sprint(len(s)), centsText(cents), floatText(weight), timeText(s.last()), fmt.Sprint(s[0].id),
 				fmt.Sprint(len(statuses)),
 				counterText(counter), reason,
@@ -322,8 +326,8 @@ func (s *scenario) expect() (outcomes []outcome) {
 		for _, a := range []*aggregator{first, second} {
 			for _, h := range a.keys {
 				cents, _ := slices.Concat(h.open...).sums()
-				o.summary.OpenSessions = o.summary.OpenSessions + int64(len(h.open))
-				o.cents["open"] = o.cents["open"] + cents
+				o.summary.OpenSessions += int64(len(h.open))
+				o.cents["open"] += cents
 			}
 		}
 		slices.Sort(o.rows)

@@ -73,7 +73,8 @@ func newScenario(random *rand.Rand) *scenario {
 		}}
 
 	// The evening before Berlin's day of 23 hours, or of 25, or that day's own.
-	clock := pick(random, time.Date(2026, 3, 28, 20, 0, 0, 0, time.UTC), time.Date(2026, 10, 24, 20, 0, 0, 0, time.UTC)).Add(pick(random, 0, 24*time.Hour))
+	clock := pick(random, time.Date(2026, 3, 28, 20, 0, 0, 0, time.UTC), time.Date(2026, 10, 24, 20, 0, 0, 0, time.UTC))
+	clock = clock.Add(pick(random, 0, 24*time.Hour))
 	id := 0
 	keys := pick(random, 3, 12, 40)
 	lag := pick(random, 0, 2*time.Hour, 72*time.Hour)

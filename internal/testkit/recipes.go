@@ -22,15 +22,11 @@ var (
 func Recipes(t testing.TB) map[string]string {
 	t.Helper()
 	pages, err := filepath.Glob(filepath.Join(rig.Root(), "docs", "*", "*.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	recipes := map[string]string{}
 	for _, path := range append(pages, filepath.Join(rig.Root(), "README.md")) {
 		text, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		Must(t, err)
 		addRecipes(recipes, strings.TrimPrefix(path, rig.Root()+"/"), string(text))
 	}
 	return recipes
@@ -43,7 +39,7 @@ func addRecipes(recipes map[string]string, page, text string) {
 		language := match[2]
 		block := match[3]
 		if heading != "" {
-			section = page + "#" + notInAnchor.ReplaceAllString(strings.ReplaceAll(strings.ToLower(heading), " ", "-"), "")
+			section = page + "#" + anchor(heading)
 		}
 		if language != "yaml" {
 			continue
@@ -55,6 +51,12 @@ func addRecipes(recipes map[string]string, page, text string) {
 		}
 		recipes[name] = block
 	}
+}
+
+// anchor returns what a link to a heading has after the #.
+func anchor(heading string) string {
+	hyphenated := strings.ReplaceAll(strings.ToLower(heading), " ", "-")
+	return notInAnchor.ReplaceAllString(hyphenated, "")
 }
 
 // Recipe returns one of the Recipes. The replacements are pairs of old and new text,

@@ -59,8 +59,9 @@ func prepareSeaweed(dir string, ports []int) ([]string, error) {
 		"-filer", "-filer.localSocket=" + filepath.Join(dir, "filer.sock"),
 		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=" + filepath.Join(dir, "s3.sock"),
 	}
-	for i, part := range []string{"s3", "master", "volume", "filer"} {
-		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
+	for i, service := range []string{"s3", "master", "volume", "filer"} {
+		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]))
+		args = append(args, fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
 	}
 	identities := fmt.Sprintf(`{"identities": [{"name": "weir", "credentials": [{"accessKey": %q, "secretKey": %q}],
 		"actions": ["Admin", "Read", "List", "Write"]}]}`, S3AccessKey, S3SecretKey)
@@ -97,7 +98,8 @@ func (b *Bucket) YAML() string {
 }
 
 func (b *Bucket) put(ctx context.Context, key, text string) error {
-	_, err := b.Client.PutObject(ctx, b.Bucket, key, strings.NewReader(text), int64(len(text)), minio.PutObjectOptions{})
+	body := strings.NewReader(text)
+	_, err := b.Client.PutObject(ctx, b.Bucket, key, body, body.Size(), minio.PutObjectOptions{})
 	return err
 }
 

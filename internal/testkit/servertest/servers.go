@@ -15,7 +15,7 @@ import (
 	"example.com/weir/internal/testkit/rig"
 )
 
-// servers is those that this test binary has started.
+// servers holds what stops each server that this test binary has started.
 var servers struct {
 	sync.Mutex
 	stop []func()
@@ -30,7 +30,7 @@ func StopServers() {
 	}
 }
 
-// server is how to start one.
+// server says how to start a server program, and how to tell that it is ready.
 type server struct {
 	ports int // that it needs
 	// prepare fills the server's folder, and returns the program's arguments.

@@ -108,7 +108,8 @@ func writeKey(path string, key any) (public string, _ error) {
 		return "", err
 	}
 	line := ssh.MarshalAuthorizedKey(signer.PublicKey())
-	return string(bytes.TrimSpace(line)), errors.Join(os.WriteFile(path, pem.EncodeToMemory(block), 0o600), os.WriteFile(path+".pub", line, 0o600))
+	err = errors.Join(os.WriteFile(path, pem.EncodeToMemory(block), 0o600), os.WriteFile(path+".pub", line, 0o600))
+	return string(bytes.TrimSpace(line)), err
 }
 
 func openSSHReady() error {

@@ -150,14 +150,14 @@ func (w *world) writeBatch() error {
 }
 
 // deployed returns the plan and the topics that a process starting now would use.
-func (w *world) deployed(site plan.Topics) (*plan.Plan, plan.Topics) {
-	existing, _ := w.direct().Topics(context.Background(), site.Base)
-	topics, _ := site.Current(existing)
+func (w *world) deployed(base plan.Topics) (*plan.Plan, plan.Topics) {
+	existing, _ := w.direct().Topics(context.Background(), base.Base)
+	topics, _ := base.Current(existing)
 	return w.plan.WithPartitions(existing[topics.Catalog()]), topics
 }
 
-func (w *world) collector(site plan.Topics, log txlog.Log, disk vfs.FS) collector.Config {
-	p, topics := w.deployed(site)
+func (w *world) collector(base plan.Topics, log txlog.Log, disk vfs.FS) collector.Config {
+	p, topics := w.deployed(base)
 	return collector.Config{Plan: p, Topics: topics, Log: log, Disk: disk, Logger: zap.NewNop(), CommitBytes: 1500,
 		Now: func() time.Time { return time.Unix(1_800_000_000+int64(w.now), 0) }}
 }
@@ -182,13 +182,13 @@ func (w *world) spawnCollector(wait bool) *actor {
 }
 
 // spawnRescale picks a new count for each attempt, so some call off the one before.
-// Another site stands for the move from embedded to Kafka.
-func (w *world) spawnRescale(site plan.Topics) *actor {
+// Another base stands for the move from embedded to Kafka.
+func (w *world) spawnRescale(base plan.Topics) *actor {
 	return w.spawn(collectorRole, func(ctx context.Context, log txlog.Log, disk vfs.FS) error {
 		config := rescale.Config{From: w.collector(w.topics, log, disk), Partitions: 1 + w.random.IntN(4),
 			Drain: func(ctx context.Context, wait func(context.Context) error) error { return wait(ctx) }}
-		if site != w.topics {
-			config.Into = new(w.collector(site, log, disk))
+		if base != w.topics {
+			config.Into = new(w.collector(base, log, disk))
 		}
 		return rescale.Run(ctx, config)
 	})
@@ -262,7 +262,11 @@ func (w *world) receive(name, text string) error {
 // notice counts the situations that the world is in, as an actor ends.
 func (w *world) notice(a *actor) {
 	if errors.Is(a.err, txlog.ErrReplaced) && a.last == "commit" {
-		w.met[map[bool]string{true: staleCollector, false: staleWorker}[a.role == collectorRole]]++
+		stale := staleWorker
+		if a.role == collectorRole {
+			stale = staleCollector
+		}
+		w.met[stale]++
 	}
 	if a.dead && a.last == "rename" && a.renamed {
 		w.met[partlyPublished]++
@@ -308,11 +312,20 @@ func (w *world) drive(faultRate float64, start func() *actor) error {
 		case a == awaited && a.err == nil && !a.retired:
 			return w.takeOutput()
 		case w.log.noFencing: // the question is then what comes out in the end
-		case a.err != nil && !a.harmed && !a.retired && !errors.Is(a.err, txlog.ErrLost) && !errors.Is(a.err, txlog.ErrNoTopic) && !rescaleRace.MatchString(a.err.Error()):
+		case a.failedByItself():
 			return fmt.Errorf("actor %d failed by itself: %w", a.role, a.err)
 		}
 	}
 	return errors.New("no progress")
+}
+
+// failedByItself reports whether an actor has ended with an error that no fault, and no race with a rescale, explains.
+func (a *actor) failedByItself() bool {
+	if a.err == nil || a.harmed || a.retired {
+		return false
+	}
+	displaced := errors.Is(a.err, txlog.ErrLost) || errors.Is(a.err, txlog.ErrNoTopic)
+	return !displaced && !rescaleRace.MatchString(a.err.Error())
 }
 
 var rescaleRace = regexp.MustCompile("has taken over|ledger has changed|no new batch can begin")
@@ -346,15 +359,15 @@ func (w *world) finish() error {
 }
 
 func (w *world) rescale(faultRate float64, toKafka bool) error {
-	site := w.topics
+	base := w.topics
 	if toKafka {
-		site = plan.TopicsOf("kafka", "sim")
-		if err := w.direct().Create(context.Background(), 1, site.All(len(w.plan.Stages))...); err != nil {
+		base = plan.TopicsOf("kafka", "sim")
+		if err := w.direct().Create(context.Background(), 1, base.All(len(w.plan.Stages))...); err != nil {
 			return err
 		}
 	}
-	err := w.drive(faultRate, func() *actor { return w.spawnRescale(site) })
-	w.topics = site
+	err := w.drive(faultRate, func() *actor { return w.spawnRescale(base) })
+	w.topics = base
 	return err
 }
 

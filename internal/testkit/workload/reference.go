@@ -96,7 +96,11 @@ func (t Totals) Check(dir string) error {
 // CheckOnce is Check for output that must have just one row for each group.
 func (t Totals) CheckOnce(dir string) error {
 	rows := 0
-	if err := errors.Join(t.Check(dir), eachRow(dir, "[^.]*", func([]string) error { rows++; return nil })); err != nil {
+	count := func([]string) error {
+		rows++
+		return nil
+	}
+	if err := errors.Join(t.Check(dir), eachRow(dir, "[^.]*", count)); err != nil {
 		return err
 	}
 	if rows != len(t) {

@@ -85,9 +85,10 @@ func (s Sessions) appendRow(dst []byte, p partial, charge int) []byte {
 	} else if p.index == 0 {
 		status, subscriber = "Start", fmt.Sprintf("467%08d", number)
 	}
-	// An odd multiplier scatters the ids and keeps them distinct.
-	return fmt.Appendf(dst, "%016x,%s,%s,%s,%d,%d,%d.%04d\n", uint64(p.session)*0x9E3779B97F4A7C15, subscriber, status,
-		time.Date(2025, 3, 1, 0, 0, start+seconds, 0, time.UTC).Format(time.RFC3339), seconds, seconds*bytesPerSecond, charge/10_000, charge%10_000)
+	id := uint64(p.session) * 0x9E3779B97F4A7C15 // an odd multiplier scatters the ids and keeps them distinct
+	ts := time.Date(2025, 3, 1, 0, 0, start+seconds, 0, time.UTC).Format(time.RFC3339)
+	return fmt.Appendf(dst, "%016x,%s,%s,%s,%d,%d,%d.%04d\n",
+		id, subscriber, status, ts, seconds, seconds*bytesPerSecond, charge/10_000, charge%10_000)
 }
 
 // SessionsReference reads the batches one record after another, and returns the sessions that they close.

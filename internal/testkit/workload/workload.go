@@ -60,7 +60,8 @@ var spellings = [...]struct{ extension, header, row string }{
 	WideCSV:   {"csv", quotedHeader, quotedRow},
 	JSONLines: {
 		"jsonl", "",
-		`{"record_id":"%016x%016x","subscriber":"467%08d","session_id":"%012x","ts":"%s","service":"%s","duration_s":%d,"bytes":%d,"charge":%d.%04d}` + "\n",
+		`{"record_id":"%016x%016x","subscriber":"467%08d","session_id":"%012x","ts":"%s",` +
+			`"service":"%s","duration_s":%d,"bytes":%d,"charge":%d.%04d}` + "\n",
 	},
 }
 
@@ -156,8 +157,9 @@ func (u Usage) AppendRow(dst []byte, row int) []byte {
 	}
 	id := u.random(original, 1)
 	v := u.values(row)
+	ts := time.Date(2026, 3, 1, 0, 0, v.second, 0, time.UTC).Format(time.RFC3339)
 	dst = fmt.Appendf(dst, spellings[u.Spelling].row,
-		id.Uint64(), id.Uint64(), v.subscriber, v.session, time.Date(2026, 3, 1, 0, 0, v.second, 0, time.UTC).Format(time.RFC3339),
+		id.Uint64(), id.Uint64(), v.subscriber, v.session, ts,
 		services[v.service], v.seconds, v.bytes, v.charge/10_000, v.charge%10_000)
 	if u.Spelling != WideCSV {
 		return dst

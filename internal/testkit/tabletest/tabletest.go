@@ -10,29 +10,29 @@ import (
 	"example.com/weir/internal/storage/table"
 )
 
-// Map is a state.Reader and a state.Writer whose writes commit at once.
+// Map is a table.Reader and a table.Writer whose writes commit at once.
 type Map map[string][]byte
 
-// Put implements state.Writer.
+// Put implements table.Writer.
 func (m Map) Put(key, value []byte) { m[string(key)] = slices.Clone(value) }
 
-// Delete implements state.Writer.
+// Delete implements table.Writer.
 func (m Map) Delete(key []byte) { delete(m, string(key)) }
 
-// Get implements state.Reader.
+// Get implements table.Reader.
 func (m Map) Get(dst, key []byte) ([]byte, error) { return append(dst, m[string(key)]...), nil }
 
-// Scan implements state.Reader.
+// Scan implements table.Reader.
 func (m Map) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	return m.scan(func(key string) bool { return strings.HasPrefix(key, string(prefix)) }, false, visit)
 }
 
-// Range implements state.Ranger.
+// Range implements table.Ranger.
 func (m Map) Range(from, to []byte, backwards bool, visit func(key, value []byte) error) error {
 	return m.scan(func(key string) bool { return key >= string(from) && key < string(to) }, backwards, visit)
 }
 
-// Pick implements state.Ranger.
+// Pick implements table.Ranger.
 func (m Map) Pick(keys [][]byte, visit func(key, value []byte) error) (err error) {
 	for _, key := range keys {
 		if value := m[string(key)]; value != nil && err == nil {
