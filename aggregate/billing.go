@@ -28,7 +28,7 @@ func fieldID(c *Call) uint32 {
 	return uint32(xxh3.HashString(c.Type.StoredName() + " " + record.Fold(c.Argument)))
 }
 
-func (b *billing) copy(from *billing) {
+func (b *billing) copyFrom(from *billing) {
 	b.billed = append(b.billed[:0], from.billed...)
 	b.shown = append(b.shown[:0], from.shown...)
 	b.ended = from.ended
@@ -44,9 +44,9 @@ func (b *billing) shownOf(field uint32) *reading {
 	return nil
 }
 
-// fit gives each counter its reading. A delta that has taken the place of
+// attach gives each counter its reading. A delta that has taken the place of
 // last or max goes on from what that had shown.
-func (b *billing) fit(counters []*counter) {
+func (b *billing) attach(counters []*counter) {
 	for i, c := range counters {
 		if i == len(b.billed) {
 			b.billed = append(b.billed, reading{})

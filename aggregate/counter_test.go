@@ -151,8 +151,8 @@ func (m *meterRun) storeReleased(closed time.Time) {
 	}
 	billed := reading{stamp{time: march, rank: 1}, integer(1000)}
 	m.store.Put(KeySpace{}.entryKey(key), appendInt(billed.append(appendInt(data, 1)), 0))
-	set := alarms{}
-	set.add(forgetAlarm, march, key)
+	set := timers{}
+	set.add(forgetTimer, march, key)
 	set.flush(m.store)
 }
 

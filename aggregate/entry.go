@@ -21,7 +21,7 @@ type entry struct {
 	arrived time.Time // the clock of its last record's batch
 	closed  time.Time // the last record of its last session that when or idle closed
 	touched time.Time // the clock when it last closed a session
-	alarms  [alarmKinds]time.Time
+	timers  [timerKinds]time.Time
 	billing billing
 	open    []session // in order
 }
@@ -41,7 +41,7 @@ type session struct {
 
 func (e *entry) append(dst []byte) []byte {
 	dst = appendTime(appendTime(appendTime(append(dst, entryFormat.Version), e.arrived), e.closed), e.touched)
-	for _, at := range e.alarms {
+	for _, at := range e.timers {
 		dst = appendTime(dst, at)
 	}
 	dst = appendInt(dst, len(e.billing.billed))
@@ -75,8 +75,8 @@ func (e *entry) read(data []byte) error {
 	}
 	r := reader{rest: data}
 	e.arrived, e.closed, e.touched = r.time(), r.time(), r.time()
-	for kind := range e.alarms {
-		e.alarms[kind] = r.time()
+	for kind := range e.timers {
+		e.timers[kind] = r.time()
 	}
 	for n := r.int(); n > 0 && r.err == nil; n-- {
 		e.billing.billed = append(e.billing.billed, r.reading())

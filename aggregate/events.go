@@ -8,9 +8,9 @@ import (
 
 const chunkBytes = 64 << 10
 
-// events is a column that keeps each group's records as they are. They lie in chunks,
+// eventBuffer is a column that keeps each group's records as they are. They lie in chunks,
 // as they came, and each links to its group's one before.
-type events struct {
+type eventBuffer struct {
 	chunks    [][]byte
 	heldBytes int
 	links     []link
@@ -22,13 +22,13 @@ type events struct {
 
 type link struct{ before, chunk, start, end int32 }
 
-func (e *events) grow()                             { e.last = grown(e.last) }
-func (e *events) empty()                            { *e = events{} }
-func (e *events) sizeBytes() int                    { return 4*cap(e.last) + 16*cap(e.links) + e.heldBytes }
-func (e *events) save(dst []byte, group int) []byte { return appendBytes(dst, e.of(group)) }
-func (e *events) result(int) (record.Value, error)  { return record.Value{}, nil }
+func (e *eventBuffer) grow()                             { e.last = appendZero(e.last) }
+func (e *eventBuffer) empty()                            { *e = eventBuffer{} }
+func (e *eventBuffer) sizeBytes() int                    { return 4*cap(e.last) + 16*cap(e.links) + e.heldBytes }
+func (e *eventBuffer) save(dst []byte, group int) []byte { return appendBytes(dst, e.of(group)) }
+func (e *eventBuffer) result(int) (record.Value, error)  { return record.Value{}, nil }
 
-func (e *events) add(group int, v *record.Value, _ *stamp) {
+func (e *eventBuffer) add(group int, v *record.Value, _ *stamp) {
 	n := len(e.chunks) - 1
 	if n < 0 || cap(e.chunks[n])-len(e.chunks[n]) < len(v.Text) {
 		size := max(len(v.Text), min(e.heldBytes, chunkBytes))
@@ -43,7 +43,7 @@ func (e *events) add(group int, v *record.Value, _ *stamp) {
 }
 
 // prefetch brings in the records of some groups. No load waits for another of its pass.
-func (e *events) prefetch(groups []int) {
+func (e *eventBuffer) prefetch(groups []int) {
 	e.ahead = e.ahead[:0]
 	for _, group := range groups {
 		e.ahead = append(e.ahead, e.last[group])
@@ -66,7 +66,7 @@ func (e *events) prefetch(groups []int) {
 }
 
 // of returns a group's records, in any order. They are valid until the next call.
-func (e *events) of(group int) []byte {
+func (e *eventBuffer) of(group int) []byte {
 	e.joined = e.joined[:0]
 	for at := e.last[group]; at > 0; at = e.links[at-1].before {
 		l := e.links[at-1]
@@ -75,23 +75,23 @@ func (e *events) of(group int) []byte {
 	return e.joined
 }
 
-func (e *events) bytesOf(group int) (n int) {
+func (e *eventBuffer) bytesOf(group int) (n int) {
 	for at := e.last[group]; at > 0; at = e.links[at-1].before {
 		n += int(e.links[at-1].end - e.links[at-1].start)
 	}
 	return n
 }
 
-func (e *events) merge(group int, src []byte) ([]byte, error) {
+func (e *eventBuffer) merge(group int, src []byte) ([]byte, error) {
 	r := reader{rest: src}
 	e.add(group, &record.Value{Text: r.bytes()}, nil)
 	return r.rest, r.err
 }
 
-// gather keeps rows until the batch ends.
-func (s *sessions) gather(rows [][]record.Value, origins []record.Origin) {
-	t := s.table
-	held := s.table.columns[0].(*events)
+// buffer keeps rows until the batch ends.
+func (s *sessions) buffer(rows [][]record.Value, origins []record.Origin) {
+	t := s.arrivals
+	held := s.arrivals.columns[0].(*eventBuffer)
 	for _, row := range rows {
 		t.keys = record.AppendKey(t.keys, row, s.By)
 		t.endKey()
@@ -99,11 +99,11 @@ func (s *sessions) gather(rows [][]record.Value, origins []record.Origin) {
 	for i, group := range t.locate() {
 		row := rows[i]
 		at := s.batch.stamp(row, s.Time, origins[i])
-		flags := bit(isSet(row, s.Rules.Ends), stops) | bit(!isSet(row, s.Rules.Joins), opens) | bit(s.batch.AllowsLate(row), excused)
-		head := append(at.append(s.event[:0]), flags, 0, 0, 0, 0)
-		s.event = record.AppendFields(head, row, s.Rules.Kept)
-		binary.LittleEndian.PutUint32(s.event[len(head)-4:], uint32(len(s.event)-len(head)))
-		held.add(group, &record.Value{Text: s.event}, nil)
+		flags := bit(isSet(row, s.Rules.Ends), stops) | bit(!isSet(row, s.Rules.Joins), opens) | bit(s.batch.AllowsLate(row), allowsLate)
+		head := append(at.append(s.scratch[:0]), flags, 0, 0, 0, 0)
+		s.scratch = record.AppendFields(head, row, s.Rules.Kept)
+		binary.LittleEndian.PutUint32(s.scratch[len(head)-4:], uint32(len(s.scratch)-len(head)))
+		held.add(group, &record.Value{Text: s.scratch}, nil)
 	}
 }
 
@@ -111,7 +111,7 @@ func (s *sessions) gather(rows [][]record.Value, origins []record.Origin) {
 const (
 	stops = 1 << iota
 	opens
-	excused
+	allowsLate
 	spilled // it is no record, and stands for those that were spilled
 )
 

@@ -76,7 +76,7 @@ func stories() []story {
 }
 
 // run adds rows to a batch and commits. With an ending, it goes on to close the batch and returns its rows.
-func (s story) run(t *testing.T, store tabletest.Map, number uint64, rows [][]record.Value, end *Ending) (made []string) {
+func (s story) run(t *testing.T, state tabletest.Map, number uint64, rows [][]record.Value, end *Ending) (made []string) {
 	t.Helper()
 	batch := Batch{Number: number, Clock: storyStart.Add(time.Duration(1+number) * time.Hour), Outcome: &Outcome{}}
 	batch.AllowsLate = func([]record.Value) bool { return false }
@@ -88,13 +88,13 @@ func (s story) run(t *testing.T, store tabletest.Map, number uint64, rows [][]re
 	for i := range origins {
 		origins[i] = record.Origin{File: 1, Line: int64(i + 2)}
 	}
-	step, err := Open(s.spec, KeySpace{Number: 2, Hash: 0x01020304}, store, batch)
+	step, err := Open(s.spec, KeySpace{Number: 2, Hash: 0x01020304}, state, batch)
 	if err == nil {
 		err = step.Add(rows, origins)
-		step.Flush(store)
+		step.Flush(state)
 	}
-	for done := end == nil; err == nil && !done; step.Flush(store) {
-		done, err = step.Close(store, 1<<20, *end)
+	for done := end == nil; err == nil && !done; step.Flush(state) {
+		done, err = step.Close(state, 1<<20, *end)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -104,12 +104,12 @@ func (s story) run(t *testing.T, store tabletest.Map, number uint64, rows [][]re
 }
 
 func (s story) tellFirstHalf(t *testing.T) string {
-	store := tabletest.Map{}
-	s.run(t, store, 1, storyBatches[0], &Ending{RecordTime: storyStart.Add(70 * time.Minute), Since: 1})
-	s.run(t, store, 2, storyBatches[1], nil)
+	state := tabletest.Map{}
+	s.run(t, state, 1, storyBatches[0], &Ending{RecordTime: storyStart.Add(70 * time.Minute), Since: 1})
+	s.run(t, state, 2, storyBatches[1], nil)
 	var dump strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(store)) {
-		fmt.Fprintf(&dump, "%x %x\n", key, store[key])
+	for _, key := range slices.Sorted(maps.Keys(state)) {
+		fmt.Fprintf(&dump, "%x %x\n", key, state[key])
 	}
 	return dump.String()
 }
@@ -136,15 +136,15 @@ func TestStateIsAStoredFormat(t *testing.T) {
 func TestABatchThatAnyVersionLeftHalfDoneIsFinished(t *testing.T) {
 	for _, s := range stories() {
 		for version := 1; version <= latestVersion; version++ {
-			store := tabletest.Map{}
+			state := tabletest.Map{}
 			for line := range strings.Lines(s.dump(t, version)) {
 				var key, value []byte
 				if _, err := fmt.Sscanf(line, "%x %x", &key, &value); err != nil {
 					t.Fatal(err)
 				}
-				store.Put(key, value)
+				state.Put(key, value)
 			}
-			got := s.run(t, store, 2, nil, &Ending{RecordTime: storyStart.Add(73 * time.Minute), Since: 2, Flush: true})
+			got := s.run(t, state, 2, nil, &Ending{RecordTime: storyStart.Add(73 * time.Minute), Since: 2, Flush: true})
 			if !slices.Equal(got, s.want) {
 				t.Errorf("%s, version %d: the rows are %q, want %q", s.name, version, got, s.want)
 			}
@@ -153,10 +153,10 @@ func TestABatchThatAnyVersionLeftHalfDoneIsFinished(t *testing.T) {
 }
 
 func TestSpilledRecordsKeepTheirKeys(t *testing.T) {
-	store := tabletest.Map{}
-	stories()[2].run(t, store, 1, slices.Repeat([][]record.Value{storyRow("a", 1, 100, 0)}, 2000), nil)
+	state := tabletest.Map{}
+	stories()[2].run(t, state, 1, slices.Repeat([][]record.Value{storyRow("a", 1, 100, 0)}, 2000), nil)
 	const want = "[61128104770000000000000002 652b4cd5fdc983be7312810477c83190e58000000069a381bc00000000000000000000000000000000 652b4cd5fdc983be7312810477c83190e58000000069a381bc00000000000000000000000000000001]"
-	if got := fmt.Sprintf("%x", slices.Sorted(maps.Keys(store))); got != want {
+	if got := fmt.Sprintf("%x", slices.Sorted(maps.Keys(state))); got != want {
 		t.Errorf("the keys are %s, want %s", got, want)
 	}
 }

@@ -80,7 +80,7 @@ type bulkColumn interface {
 var errOverflow = errors.New("the sum overflows its type; make the field a decimal")
 
 func newColumn(c Call) column {
-	var sum summer = &exactSum{ints: c.Type == record.Int}
+	var sum sumColumn = &exactSum{ints: c.Type == record.Int}
 	if c.Type == record.Float {
 		sum = &floatSum{}
 	}
@@ -90,15 +90,15 @@ func newColumn(c Call) column {
 	case "sum":
 		return sum
 	case "min":
-		return &extreme{sign: -1}
+		return &minOrMax{sign: -1}
 	case "max":
-		return &extreme{sign: 1}
+		return &minOrMax{sign: 1}
 	case "avg":
 		return &average{sum: sum}
 	case "first":
-		return &edge{sign: -1}
+		return &firstOrLast{sign: -1}
 	case "last":
-		return &edge{sign: 1}
+		return &firstOrLast{sign: 1}
 	case "count_distinct":
 		return &distinct{}
 	case "delta":
@@ -106,11 +106,11 @@ func newColumn(c Call) column {
 	case "close_reason":
 		return &closeReason{reason: closedByBatch}
 	}
-	return &custom{Function: registry.Functions.Get(c.Function)}
+	return &registered{Function: registry.Functions.Get(c.Function)}
 }
 
-// grown adds a zero. It doubles, where append would copy a large slice for every quarter more.
-func grown[T any](items []T) []T {
+// appendZero adds a zero. It doubles, where append would copy a large slice for every quarter more.
+func appendZero[T any](items []T) []T {
 	var zero T
 	return append(withRoom(items, 1), zero)
 }

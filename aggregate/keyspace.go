@@ -16,7 +16,7 @@ type KeySpace struct {
 	Hash uint32
 }
 
-func (k KeySpace) markKey() []byte { return []byte{table.StateWatermark, k.Number} }
+func (k KeySpace) watermarkKey() []byte { return []byte{table.StateWatermark, k.Number} }
 
 func (k KeySpace) prefix(dst []byte, kind byte) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, kind), k.Hash)

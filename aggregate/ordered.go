@@ -82,15 +82,15 @@ func (r *reader) reading() (got reading) {
 	return got
 }
 
-// edge is first or last.
-type edge struct {
+// firstOrLast is first or last.
+type firstOrLast struct {
 	sign      int
 	rising    bool // the field is a counter, so at one time the greater value is the later
 	best      []reading
 	textBytes int
 }
 
-func (e *edge) compare(a, b *reading) int {
+func (e *firstOrLast) compare(a, b *reading) int {
 	if e.rising && a.time.Equal(b.time) && a.ends() == b.ends() {
 		if order := record.Compare(&a.value, &b.value); order != 0 {
 			return order
@@ -99,11 +99,11 @@ func (e *edge) compare(a, b *reading) int {
 	return compareReadings(a, b)
 }
 
-func (e *edge) grow()          { e.best = grown(e.best) }
-func (e *edge) empty()         { e.best, e.textBytes = e.best[:0], 0 }
-func (e *edge) sizeBytes() int { return readingBytes*cap(e.best) + e.textBytes }
+func (e *firstOrLast) grow()          { e.best = appendZero(e.best) }
+func (e *firstOrLast) empty()         { e.best, e.textBytes = e.best[:0], 0 }
+func (e *firstOrLast) sizeBytes() int { return readingBytes*cap(e.best) + e.textBytes }
 
-func (e *edge) add(group int, v *record.Value, at *stamp) {
+func (e *firstOrLast) add(group int, v *record.Value, at *stamp) {
 	best := &e.best[group]
 	next := reading{*at, *v}
 	if best.value.Type != record.Null && e.compare(&next, best)*e.sign <= 0 {
@@ -115,10 +115,10 @@ func (e *edge) add(group int, v *record.Value, at *stamp) {
 	*best = next
 }
 
-func (e *edge) save(dst []byte, group int) []byte      { return e.best[group].append(dst) }
-func (e *edge) result(group int) (record.Value, error) { return e.best[group].value, nil }
+func (e *firstOrLast) save(dst []byte, group int) []byte      { return e.best[group].append(dst) }
+func (e *firstOrLast) result(group int) (record.Value, error) { return e.best[group].value, nil }
 
-func (e *edge) merge(group int, src []byte) ([]byte, error) {
+func (e *firstOrLast) merge(group int, src []byte) ([]byte, error) {
 	r := reader{rest: src}
 	if got := r.reading(); got.value.Type != record.Null {
 		e.add(group, &got.value, &got.stamp)

@@ -23,19 +23,19 @@ const (
 var packFormat = codec.Format{Name: "a pack of aggregate groups", Version: 2}
 
 // Flush writes the groups in memory back to state and empties the table.
-func (t *entries) Flush(w table.Writer) { t.writePacks(w, t.sortedEntries()) }
+func (t *groupTable) Flush(w table.Writer) { t.writePacks(w, t.sortedSlots()) }
 
-// split reports whether the batch has groups both in memory and in state.
-func (t *entries) split() bool { return t.groups.len() > 0 && t.nextSerial > 0 }
+// isSplit reports whether the batch has groups both in memory and in state.
+func (t *groupTable) isSplit() bool { return t.index.len() > 0 && t.nextSerial > 0 }
 
 // writePacks writes the groups of some entries, and empties the table.
-func (t *entries) writePacks(w table.Writer, entries []uint64) (writtenBytes int) {
+func (t *groupTable) writePacks(w table.Writer, entries []uint64) (writtenBytes int) {
 	for len(entries) > 0 {
-		first, _ := splitEntry(entries[0])
+		first, _ := splitSlot(entries[0])
 		pack := []byte{packFormat.Version}
 		for ; len(entries) > 0 && len(pack) < packBytes; entries = entries[1:] {
-			_, group := splitEntry(entries[0])
-			key := record.Value{Type: record.String, Text: t.groups.key(group)}
+			_, group := splitSlot(entries[0])
+			key := record.Value{Type: record.String, Text: t.index.key(group)}
 			pack = t.columns.save(key.Pack(pack), group)
 		}
 		w.Put(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32([]byte{table.StateGroups}, first), t.nextSerial), pack)
@@ -48,13 +48,13 @@ func (t *entries) writePacks(w table.Writer, entries []uint64) (writtenBytes int
 
 // readPacks moves packs from state to memory, and returns the first hash of
 // the first one that it left, or noPack.
-func (t *entries) readPacks(w table.Writer, budgetBytes int) (unread uint64, err error) {
+func (t *groupTable) readPacks(w table.Writer, budgetBytes int) (unread uint64, err error) {
 	unread = noPack
 	lowest, readBytes := uint64(noPack), 0
-	err = t.store.Scan([]byte{table.StateGroups}, func(key, pack []byte) error {
+	err = t.state.Scan([]byte{table.StateGroups}, func(key, pack []byte) error {
 		first := uint64(binary.BigEndian.Uint32(key[1:]))
 		// Each round must finish a group, and read well beyond what it reads again.
-		if first > lowest && t.SizeBytes() >= budgetBytes && readBytes >= 2*t.carriedBytes {
+		if first > lowest && t.sizeBytes() >= budgetBytes && readBytes >= 2*t.carriedBytes {
 			unread = first
 			return table.ErrStop
 		}
@@ -65,7 +65,7 @@ func (t *entries) readPacks(w table.Writer, budgetBytes int) (unread uint64, err
 	return unread, err
 }
 
-func (t *entries) merge(pack []byte) error {
+func (t *groupTable) merge(pack []byte) error {
 	pack, err := packFormat.Open(pack)
 	for err == nil && len(pack) > 0 {
 		var key record.Value
@@ -76,8 +76,8 @@ func (t *entries) merge(pack []byte) error {
 	return err
 }
 
-func (t *entries) findNextSerial() error {
-	return t.store.Scan([]byte{table.StateGroups}, func(key, _ []byte) error {
+func (t *groupTable) findNextSerial() error {
+	return t.state.Scan([]byte{table.StateGroups}, func(key, _ []byte) error {
 		if len(key) != packKeyBytes {
 			return packFormat.Damaged()
 		}

@@ -25,50 +25,50 @@ const (
 // each key's records. Close then takes one key at a time, with its stored entry.
 type sessions struct {
 	Spec
-	space  KeySpace
-	batch  Batch
-	store  table.Ranger
-	table  *entries
-	folds  bool
-	before mark
-	window span // the last one that was worked out
-	taken  [][]record.Value
-	event  []byte
+	space    KeySpace
+	batch    Batch
+	state    table.Ranger
+	arrivals *groupTable
+	folds    bool
+	before   watermark
+	window   span // the last one that was worked out
+	taken    [][]record.Value
+	scratch  []byte
 
 	// From here on, for Close:
 	phase  func(w table.Writer, budgetBytes int) (done bool, err error)
 	end    Ending
-	now    [alarmKinds]time.Time // alarms ring up to these
-	alarms alarms
+	now    [timerKinds]time.Time // alarms ring up to these
+	timers timers
 	cursor []byte // the last key that the review has seen
-	work
-	weaving weaving
-	vetting vetting
+	workspace
+	merger merger
+	check  counterCheck
 }
 
-func openSessions(spec Spec, space KeySpace, store table.Ranger, batch Batch) (_ *sessions, err error) {
+func openSessions(spec Spec, space KeySpace, state table.Ranger, batch Batch) (_ *sessions, err error) {
 	s := &sessions{
-		Spec:   spec,
-		batch:  batch,
-		store:  store,
-		folds:  spec.Folds(),
-		alarms: alarms{space: space},
-		work:   newWork(spec),
+		Spec:      spec,
+		batch:     batch,
+		state:     state,
+		folds:     spec.Folds(),
+		timers:    timers{space: space},
+		workspace: newWorkspace(spec),
 	}
 	s.space = space
-	s.phase = s.takeArrivals
+	s.phase = s.applyArrivals
 	if batch.ChecksCounters {
-		s.weaving.counters = spec.Counters()
-		s.weaving.other = make([]record.Value, len(s.input))
+		s.merger.counters = spec.Counters()
+		s.merger.other = make([]record.Value, len(s.input))
 	}
-	if _, err := table.Load(store, space.markKey(), markFormat, &s.before); err != nil {
+	if _, err := table.Load(state, space.watermarkKey(), watermarkFormat, &s.before); err != nil {
 		return nil, err
 	}
-	s.table, err = openTable(store, spec.Values, func() columns {
+	s.arrivals, err = openGroupTable(state, spec.Values, func() columns {
 		if s.folds {
 			return newColumns(spec.Values)
 		}
-		return columns{&events{}}
+		return columns{&eventBuffer{}}
 	})
 	return s, err
 }
@@ -102,10 +102,10 @@ func (s *sessions) takesLate() bool { return s.Rules.EmitLate || s.batch.AllowsA
 
 func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 	if !s.folds {
-		s.gather(rows, origins)
+		s.buffer(rows, origins)
 		return nil
 	}
-	t := s.table
+	t := s.arrivals
 	s.taken = s.taken[:0]
 	for i, row := range rows {
 		at := s.batch.stamp(row, s.Time, origins[i])
@@ -126,81 +126,81 @@ func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 
 func (s *sessions) Full(budgetBytes int) bool {
 	if !s.folds {
-		budgetBytes = gatheredBytes(budgetBytes)
+		budgetBytes = bufferedBytes(budgetBytes)
 	}
-	return s.table.SizeBytes() >= budgetBytes
+	return s.arrivals.sizeBytes() >= budgetBytes
 }
 
-// gatheredBytes is the most that is closed straight from memory, and so never goes to state and back.
-func gatheredBytes(budgetBytes int) int { return 2 * roundBytes(budgetBytes) }
+// bufferedBytes is the most that is closed straight from memory, and so never goes to state and back.
+func bufferedBytes(budgetBytes int) int { return 2 * roundBytes(budgetBytes) }
 func keysPerRound(budgetBytes int) int  { return max(1, roundBytes(budgetBytes)/bytesPerKey) }
 func roundBytes(budgetBytes int) int    { return min(budgetBytes/budgetShare, mostRoundBytes) }
 
 func (s *sessions) Flush(w table.Writer) {
-	s.flushTable(w)
-	s.alarms.flush(w)
+	s.flushArrivals(w)
+	s.timers.flush(w)
 }
 
-func (s *sessions) flushTable(w table.Writer) {
+func (s *sessions) flushArrivals(w table.Writer) {
 	if !s.folds {
 		s.spill(w)
 	}
-	s.table.Flush(w)
+	s.arrivals.Flush(w)
 }
 
 // Close can be begun again at any commit, as it leaves the mark for last and does
 // nothing to a key that it has seen before.
 func (s *sessions) Close(w table.Writer, budgetBytes int, end Ending) (done bool, err error) {
 	s.end = end
-	s.now = [alarmKinds]time.Time{
-		recordAlarm:  s.before.Horizon,
-		timeoutAlarm: s.batch.Clock.Add(-s.Rules.Timeout),
-		forgetAlarm:  s.batch.Clock.Add(-s.Rules.Remember),
+	s.now = [timerKinds]time.Time{
+		recordTimer:  s.before.Horizon,
+		timeoutTimer: s.batch.Clock.Add(-s.Rules.Timeout),
+		forgetTimer:  s.batch.Clock.Add(-s.Rules.Remember),
 	}
 	if horizon := end.RecordTime.Add(-s.Rules.Grace); horizon.After(s.before.Horizon) {
-		s.now[recordAlarm] = horizon
+		s.now[recordTimer] = horizon
 	}
 	return s.phase(w, budgetBytes)
 }
 
-func (s *sessions) takeArrivals(w table.Writer, budgetBytes int) (bool, error) {
-	if s.table.SizeBytes() > gatheredBytes(budgetBytes) || s.table.split() {
-		s.flushTable(w) // to be read back a round at a time
+func (s *sessions) applyArrivals(w table.Writer, budgetBytes int) (bool, error) {
+	if s.arrivals.sizeBytes() > bufferedBytes(budgetBytes) || s.arrivals.isSplit() {
+		s.flushArrivals(w) // to be read back a round at a time
 		return false, nil
 	}
-	done, err := s.table.drain(w, roundBytes(budgetBytes), true, func(groups []int) error {
+	done, err := s.arrivals.drain(w, roundBytes(budgetBytes), true, func(groups []int) error {
 		keys := make([][]byte, len(groups))
 		room := make([]byte, 0, 32*len(groups))
 		for i, group := range groups {
 			start := len(room)
-			room = s.space.appendEntryKey(room, s.table.groups.key(group))
+			room = s.space.appendEntryKey(room, s.arrivals.index.key(group))
 			keys[i] = slices.Clip(room[start:])
 		}
 		if !s.folds {
-			s.table.columns[0].(*events).prefetch(groups)
+			s.arrivals.columns[0].(*eventBuffer).prefetch(groups)
 		}
-		return s.update(w, keys, groups)
+		return s.updateKeys(w, keys, groups)
 	})
 	if done {
-		s.phase = s.ringAlarms
-		if s.end.Flush || (s.before.Rules != "" && s.before.Rules != s.alarmRules()) {
-			s.phase = s.review
+		s.phase = s.fireTimers
+		if s.end.Flush || (s.before.Rules != "" && s.before.Rules != s.timerRules()) {
+			s.phase = s.visitAllKeys
 		}
 	}
 	return false, err
 }
 
-func (s *sessions) alarmRules() string { return fmt.Sprint(s.Rules.Idle, s.Rules.Timeout > 0) }
+func (s *sessions) timerRules() string { return fmt.Sprint(s.Rules.Idle, s.Rules.Timeout > 0) }
 
-// review looks at every key, for a flush or after a change to the rules. A scan
+// visitAllKeys looks at every key, for a flush or after a change to the rules. A scan
 // cannot start in the middle, so it goes by the first byte of the hash.
-func (s *sessions) review(w table.Writer, budgetBytes int) (bool, error) {
+func (s *sessions) visitAllKeys(w table.Writer, budgetBytes int) (bool, error) {
 	if s.cursor == nil {
 		s.cursor = append(s.space.prefix(nil, table.StateSessions), 0)
 	}
 	for left := keysPerRound(budgetBytes); ; {
 		prefix := slices.Clone(s.cursor[:entryPrefixBytes+1])
-		err := s.store.Scan(prefix, func(key, value []byte) error {
+		err := s.state.Scan(prefix, func(key, value []byte) error {
 			switch {
 			case bytes.Compare(key, s.cursor) <= 0:
 				return nil
@@ -208,27 +208,27 @@ func (s *sessions) review(w table.Writer, budgetBytes int) (bool, error) {
 				return table.ErrStop
 			}
 			left, s.cursor = left-1, slices.Clone(key)
-			return s.settle(w, s.cursor, value, noArrivals)
+			return s.updateKey(w, s.cursor, value, noArrivals)
 		})
 		if err != nil || left == 0 {
 			return false, err
 		}
 		prefix[entryPrefixBytes]++
 		if prefix[entryPrefixBytes] == 0 {
-			s.phase = s.ringAlarms
+			s.phase = s.fireTimers
 			return false, nil
 		}
 		s.cursor = prefix
 	}
 }
 
-func (s *sessions) ringAlarms(w table.Writer, budgetBytes int) (done bool, err error) {
+func (s *sessions) fireTimers(w table.Writer, budgetBytes int) (done bool, err error) {
 	var keys [][]byte
 	for kind, until := range s.now {
-		if s.end.Flush && kind != forgetAlarm {
+		if s.end.Flush && kind != forgetTimer {
 			until = time.Date(99999, 1, 1, 0, 0, 0, 0, time.UTC) // nothing is open, so these are all spent
 		}
-		if keys, err = s.alarms.ring(s.store, w, kind, until, keys, keysPerRound(budgetBytes)); err != nil {
+		if keys, err = s.timers.fire(s.state, w, kind, until, keys, keysPerRound(budgetBytes)); err != nil {
 			return false, err
 		}
 	}
@@ -237,7 +237,7 @@ func (s *sessions) ringAlarms(w table.Writer, budgetBytes int) (done bool, err e
 	}
 	slices.SortFunc(keys, bytes.Compare)
 	for some := range slices.Chunk(slices.CompactFunc(keys, bytes.Equal), keysAtOnce) {
-		if err := s.update(w, some, nil); err != nil {
+		if err := s.updateKeys(w, some, nil); err != nil {
 			return false, err
 		}
 	}
@@ -246,10 +246,10 @@ func (s *sessions) ringAlarms(w table.Writer, budgetBytes int) (done bool, err e
 
 func (s *sessions) finish(w table.Writer) error {
 	after := s.before
-	after.Horizon, after.Rules = s.now[recordAlarm], s.alarmRules()
+	after.Horizon, after.Rules = s.now[recordTimer], s.timerRules()
 	after.age(s.batch.Clock, s.end.RecordTime, s.Rules.Remember)
-	w.Put(s.space.markKey(), markFormat.Marshal(after))
-	arrived, err := s.alarms.earliest(s.store, timeoutAlarm)
+	w.Put(s.space.watermarkKey(), watermarkFormat.Marshal(after))
+	arrived, err := s.timers.earliest(s.state, timeoutTimer)
 	if !arrived.IsZero() {
 		s.batch.Outcome.TimeoutAt = arrived.Add(s.Rules.Timeout)
 	}

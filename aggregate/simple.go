@@ -4,7 +4,7 @@ import "example.com/weir/internal/record"
 
 type count struct{ n []int64 }
 
-func (c *count) grow()                                    { c.n = grown(c.n) }
+func (c *count) grow()                                    { c.n = appendZero(c.n) }
 func (c *count) add(group int, _ *record.Value, _ *stamp) { c.n[group]++ }
 func (c *count) empty()                                   { c.n = c.n[:0] }
 func (c *count) sizeBytes() int                           { return 8 * cap(c.n) }
@@ -33,18 +33,18 @@ func (c *count) result(group int) (record.Value, error) {
 	return record.Value{Type: record.Int, N: c.n[group]}, nil
 }
 
-// extreme is min or max.
-type extreme struct {
+// minOrMax is min or max.
+type minOrMax struct {
 	sign      int
 	best      []record.Value
 	textBytes int
 }
 
-func (e *extreme) grow()          { e.best = grown(e.best) }
-func (e *extreme) empty()         { e.best, e.textBytes = e.best[:0], 0 }
-func (e *extreme) sizeBytes() int { return 40*cap(e.best) + e.textBytes }
+func (e *minOrMax) grow()          { e.best = appendZero(e.best) }
+func (e *minOrMax) empty()         { e.best, e.textBytes = e.best[:0], 0 }
+func (e *minOrMax) sizeBytes() int { return 40*cap(e.best) + e.textBytes }
 
-func (e *extreme) add(group int, v *record.Value, _ *stamp) {
+func (e *minOrMax) add(group int, v *record.Value, _ *stamp) {
 	best := &e.best[group]
 	if best.Type != record.Null {
 		// Between 1.5 and 1.50 the longer wins, whichever came first.
@@ -59,18 +59,18 @@ func (e *extreme) add(group int, v *record.Value, _ *stamp) {
 	best.Text = text
 }
 
-func (e *extreme) save(dst []byte, group int) []byte           { return e.best[group].Pack(dst) }
-func (e *extreme) merge(group int, src []byte) ([]byte, error) { return addPacked(e, group, src) }
-func (e *extreme) result(group int) (record.Value, error)      { return e.best[group], nil }
+func (e *minOrMax) save(dst []byte, group int) []byte           { return e.best[group].Pack(dst) }
+func (e *minOrMax) merge(group int, src []byte) ([]byte, error) { return addPacked(e, group, src) }
+func (e *minOrMax) result(group int) (record.Value, error)      { return e.best[group], nil }
 
 // A summer is a sum that can also be divided before it is rounded.
-type summer interface {
+type sumColumn interface {
 	column
 	mean(group int, n int64) record.Value
 }
 
 type average struct {
-	sum   summer
+	sum   sumColumn
 	count count
 }
 

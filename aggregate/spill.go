@@ -35,16 +35,16 @@ func appendMoment(dst []byte, at *stamp, timed bool) []byte {
 
 // spill writes out the records of the table's large groups, and leaves a note of that in each.
 func (s *sessions) spill(w table.Writer) {
-	t := s.table
-	held := s.table.columns[0].(*events)
-	for group := range t.groups.len() {
+	t := s.arrivals
+	held := s.arrivals.columns[0].(*eventBuffer)
+	for group := range t.index.len() {
 		if held.bytesOf(group) < packBytes {
 			continue
 		}
 		events, _, _ := readEvents(nil, held.of(group)) // they have never left memory
 		slices.SortFunc(events, func(a, b event) int { return compareMoments(&a.at, &b.at, s.Time >= 0) })
 		for len(events) > 0 {
-			key := appendMoment(spillKey(t.groups.key(group)), &events[0].at, s.Time >= 0)
+			key := appendMoment(spillKey(t.index.key(group)), &events[0].at, s.Time >= 0)
 			pack := append(make([]byte, 0, packBytes+packBytes/16), packFormat.Version)
 			for ; len(events) > 0 && len(pack) < packBytes; events = events[1:] {
 				pack = append(pack, events[0].packed...)
@@ -57,10 +57,10 @@ func (s *sessions) spill(w table.Writer) {
 	}
 }
 
-// weaveSpilled merges a key's spilled records with some others. It returns the last of them, which it has not woven in.
-func (s *sessions) weaveSpilled(w table.Writer, key []byte, events []event) ([]event, error) {
+// mergeSpilled merges a key's spilled records with some others. It returns the last of them, which it has not woven in.
+func (s *sessions) mergeSpilled(w table.Writer, key []byte, events []event) ([]event, error) {
 	carried := len(events)
-	err := s.store.Scan(spillKey(key), func(key, value []byte) error {
+	err := s.state.Scan(spillKey(key), func(key, value []byte) error {
 		w.Delete(slices.Clone(key))
 		pack, err := packFormat.Open(slices.Clone(value))
 		if err != nil {
@@ -73,7 +73,7 @@ func (s *sessions) weaveSpilled(w table.Writer, key []byte, events []event) ([]e
 			return err
 		}
 		start := events[held].at
-		events, err = s.weaveBefore(events, &start)
+		events, err = s.mergeEventsBefore(events, &start)
 		carried = len(events)
 		return err
 	})

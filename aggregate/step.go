@@ -54,17 +54,17 @@ type Ending struct {
 }
 
 // Open returns a step that goes on from what was written back to store.
-func Open(spec Spec, space KeySpace, store table.Ranger, batch Batch) (Step, error) {
+func Open(spec Spec, space KeySpace, state table.Ranger, batch Batch) (Step, error) {
 	if spec.Rules != nil {
-		return openSessions(spec, space, store, batch)
+		return openSessions(spec, space, state, batch)
 	}
-	t, err := openTable(store, spec.Values, func() columns { return newColumns(spec.Values) })
-	return &totals{entries: t, spec: spec, batch: batch}, err
+	t, err := openGroupTable(state, spec.Values, func() columns { return newColumns(spec.Values) })
+	return &totals{groupTable: t, spec: spec, batch: batch}, err
 }
 
 // totals is an aggregate whose groups all close at the end of the batch.
 type totals struct {
-	*entries
+	*groupTable
 	spec  Spec
 	batch Batch
 }
@@ -81,14 +81,14 @@ func (t *totals) Add(rows [][]record.Value, origins []record.Origin) error {
 	return nil
 }
 
-func (t *totals) Full(budgetBytes int) bool { return t.SizeBytes() >= budgetBytes }
+func (t *totals) Full(budgetBytes int) bool { return t.sizeBytes() >= budgetBytes }
 
 func (t *totals) Close(w table.Writer, budgetBytes int, _ Ending) (bool, error) {
 	by := len(t.spec.By)
 	row := make([]record.Value, by+len(t.spec.Values))
 	return t.drain(w, budgetBytes, false, func(groups []int) (err error) {
 		for i := 0; err == nil && i < len(groups); i++ {
-			if err = unpackKey(t.groups.key(groups[i]), row[:by]); err == nil {
+			if err = unpackKey(t.index.key(groups[i]), row[:by]); err == nil {
 				err = t.batch.Emit(row, t.columns.results(t.spec.Values, groups[i], row[by:]))
 			}
 		}

@@ -19,7 +19,7 @@ func integer(n int64) record.Value { return record.Value{Type: record.Int, N: n}
 
 // runBatch takes rows through a step, which it opens anew at random commits, as a restart would.
 func runBatch(
-	t *testing.T, random *rand.Rand, spec Spec, store tabletest.Map, end Ending, rows [][]record.Value,
+	t *testing.T, random *rand.Rand, spec Spec, state tabletest.Map, end Ending, rows [][]record.Value,
 ) (made map[int64][]string, flaws []error) {
 	t.Helper()
 	made = map[int64][]string{}
@@ -33,11 +33,11 @@ func runBatch(
 		flaws = append(flaws, flaw)
 		return nil
 	}
-	step, err := Open(spec, KeySpace{}, store, batch)
+	step, err := Open(spec, KeySpace{}, state, batch)
 	commit := func() {
-		step.Flush(store)
+		step.Flush(state)
 		if err == nil && random.IntN(2) == 0 {
-			step, err = Open(spec, KeySpace{}, store, batch)
+			step, err = Open(spec, KeySpace{}, state, batch)
 		}
 	}
 	for i := 0; err == nil && i < len(rows); i++ {
@@ -47,7 +47,7 @@ func runBatch(
 		}
 	}
 	for done := false; err == nil && !done; commit() {
-		done, err = step.Close(store, 20_000, end)
+		done, err = step.Close(state, 20_000, end)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -92,9 +92,9 @@ func TestSumsAreExactInAnyOrderAndAcrossRestarts(t *testing.T) {
 			sum := record.FloatValue(f)
 			want[key] = []string{fmt.Sprint(g.n), g.decimal.FloatString(2), sum.String()}
 		}
-		store := tabletest.Map{}
-		if got, _ := runBatch(t, random, spec, store, Ending{}, rows); !maps.EqualFunc(got, want, slices.Equal) || len(store) > 0 {
-			t.Errorf("seed %d: %d keys are left in state, and the rows are\n%v, want\n%v", seed, len(store), got, want)
+		state := tabletest.Map{}
+		if got, _ := runBatch(t, random, spec, state, Ending{}, rows); !maps.EqualFunc(got, want, slices.Equal) || len(state) > 0 {
+			t.Errorf("seed %d: %d keys are left in state, and the rows are\n%v, want\n%v", seed, len(state), got, want)
 		}
 	}
 }
@@ -130,7 +130,7 @@ func TestEachSessionClosesOnceAndLeavesNothingBehind(t *testing.T) {
 		Rules:  &Rules{Ends: -1, Joins: -1, Idle: time.Hour},
 	}
 	random := rand.New(rand.NewPCG(1, 0))
-	store := tabletest.Map{}
+	state := tabletest.Map{}
 	start := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	var rows [][]record.Value
 	for i := range int64(open) {
@@ -138,7 +138,7 @@ func TestEachSessionClosesOnceAndLeavesNothingBehind(t *testing.T) {
 	}
 	var closed int64
 	for _, due := range []int64{0, 1, 700, 700, open} {
-		got, _ := runBatch(t, random, spec, store, Ending{RecordTime: start.Add(time.Hour + time.Duration(due)*time.Second)}, rows)
+		got, _ := runBatch(t, random, spec, state, Ending{RecordTime: start.Add(time.Hour + time.Duration(due)*time.Second)}, rows)
 		want := map[int64][]string{}
 		for rows = nil; closed < due; closed++ {
 			want[closed] = []string{"1"}
@@ -147,9 +147,9 @@ func TestEachSessionClosesOnceAndLeavesNothingBehind(t *testing.T) {
 			t.Fatalf("with %d due: %v, want %v", due, got, want)
 		}
 	}
-	delete(store, string(KeySpace{}.markKey()))
-	if len(store) > 0 {
-		t.Errorf("%d keys are left in state", len(store))
+	delete(state, string(KeySpace{}.watermarkKey()))
+	if len(state) > 0 {
+		t.Errorf("%d keys are left in state", len(state))
 	}
 }
 
@@ -169,7 +169,7 @@ func TestSessionsWhoseKeysShareAHashStayApart(t *testing.T) {
 		Rules:  &Rules{Ends: -1, Joins: -1, Idle: time.Hour},
 	}
 	random := rand.New(rand.NewPCG(1, 0))
-	store := tabletest.Map{}
+	state := tabletest.Map{}
 	start := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
 	want := map[int64][]string{}
 	for range 3 {
@@ -179,9 +179,9 @@ func TestSessionsWhoseKeysShareAHashStayApart(t *testing.T) {
 			rows = append(rows, slices.Repeat([][]record.Value{{integer(key), record.TimeValue(start)}}, i+1)...)
 		}
 		random.Shuffle(len(rows), func(a, b int) { rows[a], rows[b] = rows[b], rows[a] })
-		runBatch(t, random, spec, store, Ending{RecordTime: start}, rows)
+		runBatch(t, random, spec, state, Ending{RecordTime: start}, rows)
 	}
-	if got, _ := runBatch(t, random, spec, store, Ending{RecordTime: start, Flush: true}, nil); !maps.EqualFunc(got, want, slices.Equal) {
+	if got, _ := runBatch(t, random, spec, state, Ending{RecordTime: start, Flush: true}, nil); !maps.EqualFunc(got, want, slices.Equal) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -26,7 +26,7 @@ type sumCell struct {
 	set    bool
 }
 
-func (s *exactSum) grow()          { s.cells = grown(s.cells) }
+func (s *exactSum) grow()          { s.cells = appendZero(s.cells) }
 func (s *exactSum) empty()         { s.cells, s.carry = s.cells[:0], nil }
 func (s *exactSum) sizeBytes() int { return 16*cap(s.cells) + 64*len(s.carry) }
 

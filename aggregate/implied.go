@@ -8,26 +8,26 @@ import (
 	"example.com/weir/internal/record"
 )
 
-// repeater is last or max of a number, in a session. The number may be a counter.
+// impliedCounter is last or max of a number, in a session. The number may be a counter.
 // If the session were cut into two rows, the second would repeat what the first billed.
-type repeater struct {
+type impliedCounter struct {
 	*Call
-	field uint32 // see fieldID
-	value int    // its place among the values
-	first *edge  // a further column: a row's first reading shows whether the counter began again
-	inert bool   // the field is text that is no counter
+	field   uint32       // see fieldID
+	value   int          // its place among the values
+	first   *firstOrLast // a further column: a row's first reading shows whether the counter began again
+	ignored bool         // the field is text that is no counter
 }
 
-// mayRepeat reports whether a call is a repeater. A gauge is one too, so that
+// mayImplyCounter reports whether a call is a repeater. A gauge is one too, so that
 // calling it one changes nothing that is stored.
-func (s Spec) mayRepeat(c Call) bool {
+func (s Spec) mayImplyCounter(c Call) bool {
 	isNumber := c.Type == record.Int || c.Type == record.Decimal || c.Type == record.Float
 	return isNumber && (c.Function == "last" || c.Function == "max") && (s.Rules.Ends >= 0 || s.Rules.Idle > 0)
 }
 
 // isCounter reports a call that takes a number for a counter.
 func (s Spec) isCounter(c Call) bool {
-	return s.Rules != nil && (c.Function == "delta" || (s.mayRepeat(c) && !c.Gauge))
+	return s.Rules != nil && (c.Function == "delta" || (s.mayImplyCounter(c) && !c.Gauge))
 }
 
 func (s Spec) hasTypedCounter() bool { return slices.ContainsFunc(s.Values, s.isCounter) }
@@ -42,26 +42,26 @@ func (s Spec) Counters() (fields []int) {
 	return fields
 }
 
-func (w *work) addRepeaters() {
+func (w *workspace) addImpliedCounters() {
 	for i := range w.spec.Values {
 		call := &w.spec.Values[i]
-		if !w.spec.mayRepeat(*call) {
+		if !w.spec.mayImplyCounter(*call) {
 			continue
 		}
 		rising := w.spec.Time >= 0 && !call.Gauge
-		if last, ok := w.columns[i].(*edge); ok {
+		if last, ok := w.columns[i].(*firstOrLast); ok {
 			last.rising = rising
 		}
-		first := &edge{sign: -1, rising: rising}
+		first := &firstOrLast{sign: -1, rising: rising}
 		w.columns = append(w.columns, first)
-		w.repeats = append(w.repeats, repeater{Call: call, field: fieldID(call), value: i, first: first})
+		w.implied = append(w.implied, impliedCounter{Call: call, field: fieldID(call), value: i, first: first})
 	}
-	w.addTextRepeaters()
+	w.addTextCounters()
 }
 
-// parted reports whether a session that starts at a time is another than the one that showed a value.
+// isNewSession reports whether a session that starts at a time is another than the one that showed a value.
 // With `when`, only that ends a session, and an idle gap merely cuts it.
-func (w *work) parted(b *billing, shown *reading, start time.Time) bool {
+func (w *workspace) isNewSession(b *billing, shown *reading, start time.Time) bool {
 	if rules := w.spec.Rules; rules.Ends < 0 {
 		return start.Sub(shown.time) > rules.Idle
 	}
@@ -69,9 +69,9 @@ func (w *work) parted(b *billing, shown *reading, start time.Time) bool {
 }
 
 // repeated returns what a row would repeat, given its start and its first reading, or nil.
-func (w *work) repeated(b *billing, r *repeater, start time.Time, first *reading) *reading {
+func (w *workspace) repeated(b *billing, r *impliedCounter, start time.Time, first *reading) *reading {
 	shown := b.shownOf(r.field)
-	if r.Gauge || shown == nil || isZero(&shown.value) || w.parted(b, shown, start) {
+	if r.Gauge || shown == nil || isZero(&shown.value) || w.isNewSession(b, shown, start) {
 		return nil
 	}
 	if compareMoments(&first.stamp, &shown.stamp, w.spec.Time >= 0) > 0 && belowHalf(&first.value, &shown.value) {
@@ -80,7 +80,7 @@ func (w *work) repeated(b *billing, r *repeater, start time.Time, first *reading
 	return shown
 }
 
-func (r *repeater) wayOn() string {
+func (r *impliedCounter) advice() string {
 	declare := ""
 	if r.Type == record.String {
 		declare = fmt.Sprintf("make %s an int or a decimal under collect.fields and ", r.Argument)
@@ -90,9 +90,9 @@ func (r *repeater) wayOn() string {
 }
 
 // withholdRepeats takes a value that would bill a counter again out of its row, and returns that as a flaw.
-func (w *work) withholdRepeats(s *session, values []record.Value) (flaw error) {
-	for i := range w.repeats {
-		r := &w.repeats[i]
+func (w *workspace) withholdRepeats(s *session, values []record.Value) (flaw error) {
+	for i := range w.implied {
+		r := &w.implied[i]
 		first := &r.first.best[s.group]
 		if first.value.Type == record.Null {
 			continue
@@ -100,7 +100,7 @@ func (w *work) withholdRepeats(s *session, values []record.Value) (flaw error) {
 		if shown := w.repeated(&w.entry.billing, r, s.first, first); shown != nil {
 			flaw = fmt.Errorf("counter: %s is %s, in a session whose earlier row gave %s; "+
 				"correct this row to the growth, and for later ones %s",
-				r.Name, values[r.value], shown.value, r.wayOn())
+				r.Name, values[r.value], shown.value, r.advice())
 			values[r.value] = record.Value{}
 		}
 	}
@@ -108,28 +108,28 @@ func (w *work) withholdRepeats(s *session, values []record.Value) (flaw error) {
 }
 
 // noteRow enters what a session's row shows, and its end if it has one.
-func (w *work) noteRow(b *billing, s *session) {
-	for i := range w.repeats {
-		w.noteShown(b, &w.repeats[i], s)
+func (w *workspace) noteRow(b *billing, s *session) {
+	for i := range w.implied {
+		w.noteShown(b, &w.implied[i], s)
 	}
 	if s.stopped {
 		b.end(s.last, w.spec.Time >= 0)
 	}
 }
 
-func (w *work) noteShown(b *billing, r *repeater, s *session) {
+func (w *workspace) noteShown(b *billing, r *impliedCounter, s *session) {
 	now := reading{stamp: stamp{time: s.last}}
 	switch c := w.columns[r.value].(type) {
-	case *edge:
+	case *firstOrLast:
 		now = c.best[s.group]
 		now.value = r.number(&now.value)
-	case *extreme:
+	case *minOrMax:
 		now.value = c.best[s.group]
 	}
 	shown := b.shownOf(r.field)
 	if w.spec.Rules.Ends < 0 { // an idle gap is measured from the last record, with a reading or without
 		now.time = s.last
-		if now.value.Type == record.Null && shown != nil && !w.parted(b, shown, s.first) {
+		if now.value.Type == record.Null && shown != nil && !w.isNewSession(b, shown, s.first) {
 			now.value = shown.value
 		}
 	}

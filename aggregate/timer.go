@@ -18,44 +18,44 @@ import (
 // another. A commit's alarms are sorted and cut into packs, each stored under 't',
 // the aggregate's space, the kind, its first time and its hash.
 const (
-	alarmsPerPack = 256
+	timersPerPack = 256
 )
 
 // The kinds of alarm, and the time that each holds.
 const (
-	recordAlarm  = iota // see Rules.due
-	timeoutAlarm        // entry.arrived
-	forgetAlarm         // entry.touched
-	alarmKinds
+	recordTimer  = iota // see Rules.due
+	timeoutTimer        // entry.arrived
+	forgetTimer         // entry.touched
+	timerKinds
 )
 
-var alarmFormat = codec.Format{Name: "a pack of session alarms", Version: 1}
+var timerFormat = codec.Format{Name: "a pack of session alarms", Version: 1}
 
-type alarm struct {
+type timer struct {
 	at  time.Time
 	key []byte
 }
 
-// alarms holds those that are not yet written.
-type alarms struct {
-	space KeySpace
-	set   [alarmKinds][]alarm
+// timers holds those that are not yet written.
+type timers struct {
+	space   KeySpace
+	pending [timerKinds][]timer
 }
 
 // add keeps the key.
-func (a *alarms) add(kind int, at time.Time, key []byte) {
-	a.set[kind] = append(a.set[kind], alarm{at, key})
+func (a *timers) add(kind int, at time.Time, key []byte) {
+	a.pending[kind] = append(a.pending[kind], timer{at, key})
 }
 
-func (a *alarms) prefix(kind int) []byte {
+func (a *timers) prefix(kind int) []byte {
 	return append(a.space.prefix(nil, table.StateTimers), byte(kind))
 }
 
-func (a *alarms) flush(w table.Writer) {
-	for kind, set := range a.set {
-		slices.SortFunc(set, func(a, b alarm) int { return a.at.Compare(b.at) })
-		for chunk := range slices.Chunk(set, alarmsPerPack) {
-			pack := []byte{alarmFormat.Version}
+func (a *timers) flush(w table.Writer) {
+	for kind, set := range a.pending {
+		slices.SortFunc(set, func(a, b timer) int { return a.at.Compare(b.at) })
+		for chunk := range slices.Chunk(set, timersPerPack) {
+			pack := []byte{timerFormat.Version}
 			for _, one := range chunk {
 				pack = appendBytes(appendTime(pack, one.at), one.key)
 			}
@@ -63,14 +63,14 @@ func (a *alarms) flush(w table.Writer) {
 			key = binary.BigEndian.AppendUint32(key, uint32(chunk[0].at.Nanosecond()))
 			w.Put(binary.BigEndian.AppendUint64(key, xxh3.Hash(pack)), pack)
 		}
-		a.set[kind] = nil
+		a.pending[kind] = nil
 	}
 }
 
 // scan visits the stored packs of a kind, earliest first.
-func (a *alarms) scan(store table.Reader, kind int, visit func(key []byte, first time.Time, pack []byte) error) error {
-	return store.Scan(a.prefix(kind), func(key, value []byte) error {
-		pack, err := alarmFormat.Open(value)
+func (a *timers) scan(state table.Reader, kind int, visit func(key []byte, first time.Time, pack []byte) error) error {
+	return state.Scan(a.prefix(kind), func(key, value []byte) error {
+		pack, err := timerFormat.Open(value)
 		if err != nil {
 			return err
 		}
@@ -78,11 +78,11 @@ func (a *alarms) scan(store table.Reader, kind int, visit func(key []byte, first
 	})
 }
 
-// ring takes stored alarms up to a time, until it has about limit keys.
-func (a *alarms) ring(
-	store table.Reader, w table.Writer, kind int, until time.Time, keys [][]byte, limit int,
+// fire takes stored alarms up to a time, until it has about limit keys.
+func (a *timers) fire(
+	state table.Reader, w table.Writer, kind int, until time.Time, keys [][]byte, limit int,
 ) (_ [][]byte, err error) {
-	err = a.scan(store, kind, func(key []byte, first time.Time, pack []byte) error {
+	err = a.scan(state, kind, func(key []byte, first time.Time, pack []byte) error {
 		if first.After(until) || len(keys) >= limit {
 			return table.ErrStop
 		}
@@ -101,8 +101,8 @@ func (a *alarms) ring(
 }
 
 // earliest returns the time of the first stored alarm of a kind, or the zero time.
-func (a *alarms) earliest(store table.Reader, kind int) (at time.Time, err error) {
-	err = a.scan(store, kind, func(_ []byte, first time.Time, _ []byte) error {
+func (a *timers) earliest(state table.Reader, kind int) (at time.Time, err error) {
+	err = a.scan(state, kind, func(_ []byte, first time.Time, _ []byte) error {
 		at = first
 		return table.ErrStop
 	})

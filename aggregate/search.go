@@ -32,11 +32,11 @@ func (s Spec) FindsByKey() bool { return s.Rules.Window == nil || !s.Folds() }
 
 // EachOpen visits the open sessions in a partition's state. If there was no room for all, it returns where to
 // go on from.
-func EachOpen(spec Spec, space KeySpace, store table.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
-	w := newWork(spec)
+func EachOpen(spec Spec, space KeySpace, state table.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
+	w := newWorkspace(spec)
 	prefix := space.prefix(nil, table.StateSessions)
-	var stands mark
-	if _, err := table.Load(store, space.markKey(), markFormat, &stands); err != nil {
+	var stands watermark
+	if _, err := table.Load(state, space.watermarkKey(), watermarkFormat, &stands); err != nil {
 		return nil, err
 	}
 	from := slices.Concat(prefix, search.From)
@@ -55,7 +55,7 @@ func EachOpen(spec Spec, space KeySpace, store table.Ranger, search Search, visi
 		from = space.entryKey(key)
 		to = append(slices.Clone(from), 0)
 	}
-	err = store.Range(from, to, false, func(key, value []byte) error {
+	err = state.Range(from, to, false, func(key, value []byte) error {
 		if search.Room != nil && !search.Room() {
 			next = slices.Clone(key[entryPrefixBytes:])
 			return table.ErrStop
@@ -85,15 +85,15 @@ func EachOpen(spec Spec, space KeySpace, store table.Ranger, search Search, visi
 func Repartition(
 	spec Spec, space KeySpace, old table.Reader, w table.Writer, wanted func(by []record.Value) bool, commitBytes int, commit func() error,
 ) error {
-	mark, err := old.Get(nil, space.markKey())
+	mark, err := old.Get(nil, space.watermarkKey())
 	if err != nil || len(mark) == 0 {
 		return err
 	}
-	w.Put(space.markKey(), mark) // the same in every partition
+	w.Put(space.watermarkKey(), mark) // the same in every partition
 
 	var e entry
 	by := make([]record.Value, len(spec.By))
-	set := alarms{space: space}
+	set := timers{space: space}
 	written := 0
 	err = old.Scan(space.prefix(nil, table.StateSessions), func(key, value []byte) error {
 		if err := unpackKey(key[entryKeyStart:], by); err != nil || !wanted(by) {
@@ -104,7 +104,7 @@ func Repartition(
 		}
 		key = slices.Clone(key)
 		w.Put(key, slices.Clone(value))
-		for kind, at := range e.alarms {
+		for kind, at := range e.timers {
 			if !at.IsZero() {
 				set.add(kind, at, key[entryKeyStart:])
 			}

@@ -8,14 +8,14 @@ import (
 	"example.com/weir/internal/storage/table"
 )
 
-// entries holds one batch's groups: in memory, and in state once written back.
-type entries struct {
-	store      table.Reader
+// groupTable holds one batch's groups: in memory, and in state once written back.
+type groupTable struct {
+	state      table.Reader
 	calls      []Call
 	ordered    bool // some column needs stamps
 	newColumns func() columns
 
-	groups  groups
+	index   keyIndex
 	columns columns
 
 	// For the rows being added:
@@ -29,27 +29,27 @@ type entries struct {
 	carriedBytes int    // what the last drain wrote back unfinished
 }
 
-func openTable(store table.Reader, calls []Call, newColumns func() columns) (*entries, error) {
-	t := &entries{store: store, calls: calls, newColumns: newColumns}
+func openGroupTable(state table.Reader, calls []Call, newColumns func() columns) (*groupTable, error) {
+	t := &groupTable{state: state, calls: calls, newColumns: newColumns}
 	t.ordered = slices.ContainsFunc(calls, func(c Call) bool { return c.Function == "first" || c.Function == "last" })
 	t.reset()
 	return t, t.findNextSerial()
 }
 
-func (t *entries) reset() { t.groups, t.columns = groups{}, t.newColumns() }
+func (t *groupTable) reset() { t.index, t.columns = keyIndex{}, t.newColumns() }
 
 // endKey ends the key that has been appended to keys.
-func (t *entries) endKey() { t.keyEnds = append(t.keyEnds, len(t.keys)) }
+func (t *groupTable) endKey() { t.keyEnds = append(t.keyEnds, len(t.keys)) }
 
 // locate returns the group of each key that has been ended.
-func (t *entries) locate() []int {
+func (t *groupTable) locate() []int {
 	start := 0
 	for _, end := range t.keyEnds {
 		t.hashes = append(t.hashes, hashKey(t.keys[start:end]))
 		start = end
 	}
 	t.found = slices.Grow(t.found[:0], len(t.hashes))[:len(t.hashes)]
-	t.groups.prefetch(t.hashes)
+	t.index.prefetch(t.hashes)
 	start = 0
 	for i, end := range t.keyEnds {
 		t.found[i] = t.find(t.keys[start:end], t.hashes[i])
@@ -62,7 +62,7 @@ func (t *entries) locate() []int {
 }
 
 // add takes rows into the groups of their keys.
-func (t *entries) add(rows [][]record.Value) {
+func (t *groupTable) add(rows [][]record.Value) {
 	found := t.locate()
 	for i, c := range t.columns {
 		field := t.calls[i].Field
@@ -85,17 +85,17 @@ func (t *entries) add(rows [][]record.Value) {
 	t.stamps = t.stamps[:0]
 }
 
-func (t *entries) find(key []byte, hash uint32) int {
-	group, added := t.groups.find(key, hash)
+func (t *groupTable) find(key []byte, hash uint32) int {
+	group, added := t.index.find(key, hash)
 	if added {
 		t.columns.grow()
 	}
 	return group
 }
 
-// SizeBytes is about how much memory the table holds.
-func (t *entries) SizeBytes() int {
-	size := t.groups.sizeBytes()
+// sizeBytes is about how much memory the table holds.
+func (t *groupTable) sizeBytes() int {
+	size := t.index.sizeBytes()
 	for _, c := range t.columns {
 		size += c.sizeBytes()
 	}
@@ -104,7 +104,7 @@ func (t *entries) SizeBytes() int {
 
 // drain visits whole groups, as many as fit in about budgetBytes, and drops them.
 // Sorted, they come in the order of their hashes and then their keys, which is that of sessions in state.
-func (t *entries) drain(
+func (t *groupTable) drain(
 	w table.Writer, budgetBytes int, sorted bool, visit func(groups []int) error,
 ) (done bool, err error) {
 	unread, err := t.readPacks(w, budgetBytes)
@@ -112,16 +112,16 @@ func (t *entries) drain(
 		return false, err
 	}
 	var entries []uint64
-	whole := t.groups.len()
+	whole := t.index.len()
 	if sorted || unread != noPack {
-		entries = t.sortedEntries()
+		entries = t.sortedSlots()
 		whole = sort.Search(len(entries), func(i int) bool { return entries[i]>>32 >= unread })
 	}
 	groups := make([]int, 0, min(whole, keysAtOnce))
 	for i := range whole {
 		group := i
 		if entries != nil {
-			_, group = splitEntry(entries[i])
+			_, group = splitSlot(entries[i])
 		}
 		groups = append(groups, group)
 		if len(groups) == keysAtOnce || i == whole-1 {
@@ -135,16 +135,16 @@ func (t *entries) drain(
 	return unread == noPack, nil
 }
 
-// sortedEntries spoils the table for any use but reading groups by number.
-func (t *entries) sortedEntries() []uint64 {
-	entries := slices.DeleteFunc(t.groups.slots, func(entry uint64) bool { return entry == 0 })
+// sortedSlots spoils the table for any use but reading groups by number.
+func (t *groupTable) sortedSlots() []uint64 {
+	entries := slices.DeleteFunc(t.index.slots, func(entry uint64) bool { return entry == 0 })
 	slices.Sort(entries)
 	for start, end := 0, 1; end <= len(entries); end++ {
 		if end < len(entries) && entries[end]>>32 == entries[start]>>32 {
 			continue
 		}
 		if end-start > 1 {
-			slices.SortFunc(entries[start:end], t.groups.compareKeys)
+			slices.SortFunc(entries[start:end], t.index.compareKeys)
 		}
 		start = end
 	}

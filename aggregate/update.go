@@ -13,25 +13,25 @@ import (
 
 const noArrivals = -1
 
-// work is the memory that one key after another is settled in.
-type work struct {
-	spec     Spec
-	entry    entry
-	columns  columns // for the values, and then those of the repeaters
-	groups   int
-	counters []*counter
-	repeats  []repeater
-	numbered bool              // see hasTypedCounter
-	typed    map[uint32]uint32 // see typedFields
-	input    []record.Value
-	output   []record.Value
+// workspace is the memory that one key after another is settled in.
+type workspace struct {
+	spec         Spec
+	entry        entry
+	columns      columns // for the values, and then those of the repeaters
+	groups       int
+	counters     []*counter
+	implied      []impliedCounter
+	typedCounter bool              // see hasTypedCounter
+	retyped      map[uint32]uint32 // see typedFields
+	input        []record.Value
+	output       []record.Value
 
-	packed []byte
-	kept   []byte // room for the values that a commit will keep
+	packed    []byte
+	committed []byte // room for the values that a commit will keep
 }
 
-func newWork(spec Spec) work {
-	w := work{
+func newWorkspace(spec Spec) workspace {
+	w := workspace{
 		spec:    spec,
 		columns: newColumns(spec.Values),
 		input:   make([]record.Value, slices.Max(append([]int{0}, spec.Rules.Kept...))+1),
@@ -42,8 +42,8 @@ func newWork(spec Spec) work {
 			w.counters = append(w.counters, c)
 		}
 	}
-	w.addRepeaters()
-	w.numbered, w.typed = spec.hasTypedCounter(), typedFields(spec)
+	w.addImpliedCounters()
+	w.typedCounter, w.retyped = spec.hasTypedCounter(), typedFields(spec)
 	width := len(spec.By) + len(spec.Values)
 	if spec.Rules.Window != nil {
 		width += 2
@@ -52,21 +52,21 @@ func newWork(spec Spec) work {
 	return w
 }
 
-func (w *work) newGroup() int {
+func (w *workspace) newGroup() int {
 	w.columns.grow()
 	w.groups++
 	return w.groups - 1
 }
 
-func (w *work) dropGroups() {
+func (w *workspace) dropGroups() {
 	for _, c := range w.columns {
 		c.empty()
 	}
 	w.groups = 0
 }
 
-// merge takes a stored session's values into a group.
-func (w *work) merge(group int, values []byte) error {
+// restore takes a stored session's values into a group.
+func (w *workspace) restore(group int, values []byte) error {
 	own := len(w.spec.Values)
 	rest, err := w.columns[:own].merge(group, values)
 	for i := own; err == nil && len(rest) > 0 && i < len(w.columns); i++ { // a session stored in version 1 has no more
@@ -76,22 +76,22 @@ func (w *work) merge(group int, values []byte) error {
 }
 
 // load reads an entry, and gives each of its sessions a group.
-func (w *work) load(stored []byte, horizon time.Time) error {
+func (w *workspace) load(stored []byte, horizon time.Time) error {
 	w.dropGroups()
 	e := &w.entry
 	err := e.read(stored)
 	e.upgrade(w.spec.Rules, horizon)
-	e.billing.retype(w.typed)
-	e.billing.fit(w.counters)
+	e.billing.retype(w.retyped)
+	e.billing.attach(w.counters)
 	for i := 0; err == nil && i < len(e.open); i++ {
 		e.open[i].group = w.newGroup()
-		err = w.merge(e.open[i].group, e.open[i].values)
+		err = w.restore(e.open[i].group, e.open[i].values)
 	}
 	return err
 }
 
 // row returns a session's row, which is valid until the next. It bills the counters.
-func (w *work) row(key []byte, s *session, reason string) (row []record.Value, flaw, err error) {
+func (w *workspace) row(key []byte, s *session, reason string) (row []record.Value, flaw, err error) {
 	spec, billing := &w.spec, &w.entry.billing
 	by := len(spec.By)
 	if spec.Rules.Window != nil {
@@ -109,8 +109,8 @@ func (w *work) row(key []byte, s *session, reason string) (row []record.Value, f
 	return w.output, flaw, unpackKey(key[entryKeyStart:], w.output[:by])
 }
 
-// update settles some ascending keys, each with its group of arrivals if there are any.
-func (s *sessions) update(w table.Writer, keys [][]byte, groups []int) error {
+// updateKeys settles some ascending keys, each with its group of arrivals if there are any.
+func (s *sessions) updateKeys(w table.Writer, keys [][]byte, groups []int) error {
 	next := 0
 	settle := func(stored []byte) error {
 		arrivals := noArrivals
@@ -118,9 +118,9 @@ func (s *sessions) update(w table.Writer, keys [][]byte, groups []int) error {
 		if groups != nil {
 			arrivals = groups[next-1]
 		}
-		return s.settle(w, keys[next-1], stored, arrivals)
+		return s.updateKey(w, keys[next-1], stored, arrivals)
 	}
-	err := s.store.Pick(keys, func(key, stored []byte) error {
+	err := s.state.Pick(keys, func(key, stored []byte) error {
 		for !bytes.Equal(keys[next], key) {
 			if err := settle(nil); err != nil {
 				return err
@@ -134,20 +134,20 @@ func (s *sessions) update(w table.Writer, keys [][]byte, groups []int) error {
 	return err
 }
 
-// settle brings one key to the end of the batch: it takes in the table's group of
+// updateKey brings one key to the end of the batch: it takes in the table's group of
 // arrivals, closes what is due, and writes back the rest. It keeps the key.
-func (s *sessions) settle(w table.Writer, key, stored []byte, arrivals int) error {
+func (s *sessions) updateKey(w table.Writer, key, stored []byte, arrivals int) error {
 	if err := s.load(stored, s.before.Horizon); err != nil {
 		return err
 	}
-	s.account(-1)
+	s.tallyOpen(-1)
 	var err error
 	switch {
 	case arrivals == noArrivals:
 	case s.folds:
 		err = s.fold(key, arrivals)
 	default:
-		err = s.weave(w, key, arrivals)
+		err = s.mergeSessions(w, key, arrivals)
 	}
 	if err == nil {
 		err = s.closeDue(key)
@@ -155,13 +155,13 @@ func (s *sessions) settle(w table.Writer, key, stored []byte, arrivals int) erro
 	if err != nil {
 		return err
 	}
-	s.account(1)
+	s.tallyOpen(1)
 	s.save(w, key, stored)
 	return nil
 }
 
-// account enters the entry's open sessions in the outcome, or takes them out.
-func (s *sessions) account(sign int64) {
+// tallyOpen enters the entry's open sessions in the outcome, or takes them out.
+func (s *sessions) tallyOpen(sign int64) {
 	o := s.batch.Outcome
 	o.Opened += sign * int64(len(s.entry.open))
 	if o.Amounts == nil {
@@ -192,7 +192,7 @@ func (s *sessions) fold(key []byte, arrivals int) error {
 	}
 	e.arrived = s.batch.Clock
 	e.open[0].since = min(e.open[0].since, s.end.Since)
-	s.packed = s.table.columns.save(s.packed[:0], arrivals)
+	s.packed = s.arrivals.columns.save(s.packed[:0], arrivals)
 	_, err := s.columns.merge(e.open[0].group, s.packed)
 	return err
 }
@@ -204,7 +204,7 @@ func (s *sessions) isDue(open *session) bool {
 		return true
 	}
 	at, reason := s.Rules.due(open)
-	return reason != "" && !at.After(s.now[recordAlarm])
+	return reason != "" && !at.After(s.now[recordTimer])
 }
 
 // closeDue emits sessions in order. One that is due takes all earlier ones with
@@ -221,7 +221,7 @@ func (s *sessions) closeDue(key []byte) error {
 	switch {
 	case !rules.StaysOpen():
 		rest = closedByBatch
-	case rules.Timeout > 0 && !e.arrived.After(s.now[timeoutAlarm]):
+	case rules.Timeout > 0 && !e.arrived.After(s.now[timeoutTimer]):
 		rest = closedByTimeout
 	case s.end.Flush:
 		rest = closedByFlush
@@ -259,47 +259,47 @@ func (s *sessions) closeFirst(key []byte, due int, rest string) error {
 func (s *sessions) save(w table.Writer, key, stored []byte) {
 	e := &s.entry
 	running := e.billing.running(s.Rules)
-	if len(e.open) == 0 && !running && (!e.remembers() || !e.touched.After(s.now[forgetAlarm])) {
+	if len(e.open) == 0 && !running && (!e.remembers() || !e.touched.After(s.now[forgetTimer])) {
 		if len(stored) > 0 {
 			w.Delete(key)
 		}
 		return
 	}
-	var wanted [alarmKinds]time.Time
+	var wanted [timerKinds]time.Time
 	s.packed = s.packed[:0]
 	for i := range e.open {
 		start := len(s.packed)
 		s.packed = s.columns.save(s.packed, e.open[i].group)
 		e.open[i].values = s.packed[start:]
-		if at, reason := s.Rules.due(&e.open[i]); reason != "" && (wanted[recordAlarm].IsZero() || at.Before(wanted[recordAlarm])) {
-			wanted[recordAlarm] = at
+		if at, reason := s.Rules.due(&e.open[i]); reason != "" && (wanted[recordTimer].IsZero() || at.Before(wanted[recordTimer])) {
+			wanted[recordTimer] = at
 		}
 	}
 	switch {
 	case len(e.open) == 0 && running:
 		e.arrived = time.Time{}
 	case len(e.open) == 0:
-		wanted[forgetAlarm], e.arrived = e.touched, time.Time{}
+		wanted[forgetTimer], e.arrived = e.touched, time.Time{}
 	case s.Rules.Timeout > 0:
-		wanted[timeoutAlarm] = e.arrived
+		wanted[timeoutTimer] = e.arrived
 	}
 	for kind, at := range wanted {
-		set := &e.alarms[kind]
-		if !set.After(s.now[kind]) || (s.end.Flush && kind != forgetAlarm) {
+		set := &e.timers[kind]
+		if !set.After(s.now[kind]) || (s.end.Flush && kind != forgetTimer) {
 			*set = time.Time{} // it rings in this batch
 		}
 		if !at.IsZero() && (set.IsZero() || at.Before(*set)) {
 			*set = at
-			s.alarms.add(kind, at, key[entryKeyStart:])
+			s.timers.add(kind, at, key[entryKeyStart:])
 		}
 	}
-	s.event = e.append(s.event[:0])
-	if !bytes.Equal(s.event, stored) {
-		if cap(s.kept) < len(s.event) {
-			s.kept = make([]byte, 0, max(len(s.event), 16<<10))
+	s.scratch = e.append(s.scratch[:0])
+	if !bytes.Equal(s.scratch, stored) {
+		if cap(s.committed) < len(s.scratch) {
+			s.committed = make([]byte, 0, max(len(s.scratch), 16<<10))
 		}
-		s.kept = append(s.kept, s.event...)
-		w.Put(key, slices.Clip(s.kept))
-		s.kept = s.kept[len(s.kept):]
+		s.committed = append(s.committed, s.scratch...)
+		w.Put(key, slices.Clip(s.committed))
+		s.committed = s.committed[len(s.committed):]
 	}
 }

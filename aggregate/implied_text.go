@@ -15,29 +15,29 @@ func (s Spec) isLastText(c Call) bool {
 	return s.Rules != nil && s.Rules.Ends >= 0 && c.Function == "last" && c.Type == record.String
 }
 
-// addTextRepeaters gives every last of text a repeater, so that declaring
+// addTextCounters gives every last of text a repeater, so that declaring
 // its field a string changes nothing that is stored.
-func (w *work) addTextRepeaters() {
+func (w *workspace) addTextCounters() {
 	for i := range w.spec.Values {
 		call := &w.spec.Values[i]
 		if !w.spec.isLastText(*call) {
 			continue
 		}
-		first := &edge{sign: -1}
+		first := &firstOrLast{sign: -1}
 		w.columns = append(w.columns, first)
-		w.repeats = append(w.repeats, repeater{
-			Call: call, field: fieldID(call), value: i, first: first, inert: !w.spec.isTextCounter(*call),
+		w.implied = append(w.implied, impliedCounter{
+			Call: call, field: fieldID(call), value: i, first: first, ignored: !w.spec.isTextCounter(*call),
 		})
 	}
 }
 
 // number returns a value as a reading. That is null for text that is no amount.
-func (r *repeater) number(v *record.Value) (n record.Value) {
+func (r *impliedCounter) number(v *record.Value) (n record.Value) {
 	if v.Type != record.String {
 		return *v
 	}
 	parser := record.Parser{Type: record.Decimal}
-	if r.inert || !record.IsAmount(v.Text) || parser.Parse(v.Text, &n) != nil {
+	if r.ignored || !record.IsAmount(v.Text) || parser.Parse(v.Text, &n) != nil {
 		return record.Value{}
 	}
 	return n

@@ -7,25 +7,25 @@ import (
 	"example.com/weir/internal/record/registry"
 )
 
-// custom is a registered function. Its field holds each record's encoded state.
+// registered is a registered function. Its field holds each record's encoded state.
 // A failure in the user's code spoils one group, whose row is then rejected.
-type custom struct {
+type registered struct {
 	*registry.Function
-	states    []customState
+	states    []registeredState
 	heldBytes int
 }
 
-type customState struct {
+type registeredState struct {
 	value any
 	set   bool
 	err   error
 }
 
-func (c *custom) grow()          { c.states = append(c.states, customState{}) }
-func (c *custom) empty()         { c.states, c.heldBytes = c.states[:0], 0 }
-func (c *custom) sizeBytes() int { return 64*cap(c.states) + c.heldBytes }
+func (c *registered) grow()          { c.states = append(c.states, registeredState{}) }
+func (c *registered) empty()         { c.states, c.heldBytes = c.states[:0], 0 }
+func (c *registered) sizeBytes() int { return 64*cap(c.states) + c.heldBytes }
 
-func (c *custom) add(group int, v *record.Value, _ *stamp) {
+func (c *registered) add(group int, v *record.Value, _ *stamp) {
 	s := &c.states[group]
 	if s.err != nil {
 		return
@@ -41,7 +41,7 @@ func (c *custom) add(group int, v *record.Value, _ *stamp) {
 	})
 }
 
-func (c *custom) save(dst []byte, group int) []byte {
+func (c *registered) save(dst []byte, group int) []byte {
 	s := &c.states[group]
 	var encoded []byte
 	if s.set && s.err == nil {
@@ -56,7 +56,7 @@ func (c *custom) save(dst []byte, group int) []byte {
 	return appendBytes(appendBool(dst, s.err != nil), encoded)
 }
 
-func (c *custom) merge(group int, src []byte) ([]byte, error) {
+func (c *registered) merge(group int, src []byte) ([]byte, error) {
 	r := reader{rest: src}
 	if failed, encoded := r.bool(), r.bytes(); failed {
 		c.states[group].err = errors.New(string(encoded))
@@ -66,7 +66,7 @@ func (c *custom) merge(group int, src []byte) ([]byte, error) {
 	return r.rest, r.err
 }
 
-func (c *custom) result(group int) (v record.Value, err error) {
+func (c *registered) result(group int) (v record.Value, err error) {
 	s := c.states[group]
 	if !s.set || s.err != nil {
 		return v, s.err

@@ -18,39 +18,39 @@ var errEndsEarly = errors.New("counter: this record ends a session, but later re
 	"so there is no telling which session they belong to; " +
 	"correct its time, or its key if the session is another, or write it off")
 
-// vetting follows a key's counters as its records are woven in, so that a record that
+// counterCheck follows a key's counters as its records are woven in, so that a record that
 // would spoil a figure is rejected while its text is at hand.
-type vetting struct {
-	billing billing     // as it will be once all that has been woven so far is billed
-	stored  [][]reading // for each delta, the readings of the stored sessions
-	passed  []int       // how many of those billing has followed
-	unknown bool        // nothing is stored of the key
-	// settled is billing before the session under way, to go back to if that is unmatched.
-	settled billing
+type counterCheck struct {
+	billing  billing     // as it will be once all that has been woven so far is billed
+	stored   [][]reading // for each delta, the readings of the stored sessions
+	followed []int       // how many of those billing has followed
+	unknown  bool        // nothing is stored of the key
+	// beforeSession is billing before the session under way, to go back to if that is unmatched.
+	beforeSession billing
 }
 
-// beginVetting needs the entry's sessions in their groups.
-func (s *sessions) beginVetting() {
-	v, e := &s.vetting, &s.entry
-	v.billing.copy(&e.billing)
-	v.settled.copy(&e.billing)
+// beginCheck needs the entry's sessions in their groups.
+func (s *sessions) beginCheck() {
+	v, e := &s.check, &s.entry
+	v.billing.copyFrom(&e.billing)
+	v.beforeSession.copyFrom(&e.billing)
 	v.unknown = e.version == 0
 	if v.stored == nil {
 		v.stored = make([][]reading, len(s.counters))
-		v.passed = make([]int, len(s.counters))
+		v.followed = make([]int, len(s.counters))
 	}
 	for i, c := range s.counters {
-		v.stored[i], v.passed[i] = v.stored[i][:0], 0
+		v.stored[i], v.followed[i] = v.stored[i][:0], 0
 		for _, open := range e.open {
 			v.stored[i] = append(v.stored[i], c.sorted(open.group)...)
 		}
 	}
 }
 
-// passStored follows a counter's stored readings for as long as they come before something.
-func (s *sessions) passStored(c *counter, before func(*reading) bool) {
-	v := &s.vetting
-	for passed := &v.passed[c.index]; *passed < len(v.stored[c.index]); *passed++ {
+// followStored follows a counter's stored readings for as long as they come before something.
+func (s *sessions) followStored(c *counter, before func(*reading) bool) {
+	v := &s.check
+	for passed := &v.followed[c.index]; *passed < len(v.stored[c.index]); *passed++ {
 		r := &v.stored[c.index][*passed]
 		if !before(r) {
 			return
@@ -59,22 +59,22 @@ func (s *sessions) passStored(c *counter, before func(*reading) bool) {
 	}
 }
 
-// passSession follows the counters to the end of a session.
-func (s *sessions) passSession(whole *session) {
-	v := &s.vetting
+// followSession follows the counters to the end of a session.
+func (s *sessions) followSession(whole *session) {
+	v := &s.check
 	for _, c := range s.counters {
-		s.passStored(c, func(r *reading) bool { return !r.time.After(whole.last) })
+		s.followStored(c, func(r *reading) bool { return !r.time.After(whole.last) })
 	}
 	s.noteRow(&v.billing, whole)
-	v.settled.copy(&v.billing)
+	v.beforeSession.copyFrom(&v.billing)
 }
 
-// vet returns why the record in s.input cannot count, or else moves the counters on.
+// checkCounters returns why the record in s.input cannot count, or else moves the counters on.
 // into is the session that it would join, or nil if it would begin one.
-func (s *sessions) vet(ev *event, into *session) error {
-	v := &s.vetting
-	if !s.numbered { // text may be no counter at all, so only a sure repeat is rejected
-		return s.vetRepeaters(ev, into)
+func (s *sessions) checkCounters(ev *event, into *session) error {
+	v := &s.check
+	if !s.typedCounter { // text may be no counter at all, so only a sure repeat is rejected
+		return s.checkAllImplied(ev, into)
 	}
 	if from := s.end.Outliers; s.Time >= 0 && !from.IsZero() && ev.at.time.After(from) && !s.batch.Replay {
 		// Were its date mistyped, its reading would pass for a reset or a new session.
@@ -85,15 +85,15 @@ func (s *sessions) vet(ev *event, into *session) error {
 	if among && ev.at.ends() {
 		return errEndsEarly
 	}
-	if err := s.vetNewSession(ev, into); err != nil {
+	if err := s.checkNewSession(ev, into); err != nil {
 		return err
 	}
-	if err := s.vetRepeaters(ev, into); err != nil {
+	if err := s.checkAllImplied(ev, into); err != nil {
 		return err
 	}
 	for _, c := range s.counters {
 		if r := (reading{ev.at, s.input[c.Field]}); r.value.Type != record.Null {
-			if err := s.vetReading(c, &r, among); err != nil {
+			if err := s.checkReading(c, &r, among); err != nil {
 				return err
 			}
 		}
@@ -106,14 +106,14 @@ func (s *sessions) vet(ev *event, into *session) error {
 	return nil
 }
 
-// vetNewSession rejects what would count from 0, and may belong to a session that has been billed.
+// checkNewSession rejects what would count from 0, and may belong to a session that has been billed.
 // A replay says that it does not, unless the record was late before.
-func (s *sessions) vetNewSession(ev *event, into *session) error {
-	if s.Rules.Ends < 0 || s.Time < 0 || (s.batch.Replay && ev.flags&excused == 0) {
+func (s *sessions) checkNewSession(ev *event, into *session) error {
+	if s.Rules.Ends < 0 || s.Time < 0 || (s.batch.Replay && ev.flags&allowsLate == 0) {
 		return nil
 	}
-	b, t := &s.vetting.billing, ev.at.time
-	if s.vetting.unknown && !s.before.Forgotten.IsZero() && !t.After(s.before.Forgotten) {
+	b, t := &s.check.billing, ev.at.time
+	if s.check.unknown && !s.before.Forgotten.IsZero() && !t.After(s.before.Forgotten) {
 		return fmt.Errorf("too_old: dated %s, and sessions that ended by %s are no longer remembered; "+
 			"if this one has not been billed, replay it, or else write it off", record.TimeValue(t), record.TimeValue(s.before.Forgotten))
 	}
@@ -137,8 +137,8 @@ func (s *sessions) vetNewSession(ev *event, into *session) error {
 	for _, c := range s.counters {
 		compare(&s.input[c.Field], &b.billed[c.index])
 	}
-	for _, r := range s.repeats {
-		if !r.Gauge && !r.inert {
+	for _, r := range s.implied {
+		if !r.Gauge && !r.ignored {
 			compare(&s.input[r.Field], b.shownOf(r.field))
 		}
 	}
@@ -149,16 +149,16 @@ func (s *sessions) vetNewSession(ev *event, into *session) error {
 	return nil
 }
 
-func (s *sessions) vetRepeaters(ev *event, into *session) error {
-	for i := range s.repeats {
-		if err := s.vetRepeater(&s.repeats[i], ev, into); err != nil {
+func (s *sessions) checkAllImplied(ev *event, into *session) error {
+	for i := range s.implied {
+		if err := s.checkImplied(&s.implied[i], ev, into); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sessions) vetRepeater(r *repeater, ev *event, into *session) error {
+func (s *sessions) checkImplied(r *impliedCounter, ev *event, into *session) error {
 	first := reading{ev.at, r.number(&s.input[r.Field])}
 	start := ev.at.time
 	if r.Gauge || first.value.Type == record.Null {
@@ -170,19 +170,19 @@ func (s *sessions) vetRepeater(r *repeater, ev *event, into *session) error {
 			return nil
 		}
 	}
-	if s.repeated(&s.vetting.billing, r, start, &first) == nil && !s.behindClosed(first.time) {
+	if s.repeated(&s.check.billing, r, start, &first) == nil && !s.behindClosed(first.time) {
 		return nil
 	}
 	return fmt.Errorf("counter: this record goes on with a session that has a row already, and %s(%s) would bill its counter again; %s",
-		r.Function, r.Argument, r.wayOn())
+		r.Function, r.Argument, r.advice())
 }
 
-// vetReading checks a reading against the one before it, and against the stored one after it.
-func (s *sessions) vetReading(c *counter, r *reading, among bool) error {
-	v := &s.vetting
-	s.passStored(c, func(stored *reading) bool { return c.compare(stored, r) <= 0 })
+// checkReading checks a reading against the one before it, and against the stored one after it.
+func (s *sessions) checkReading(c *counter, r *reading, among bool) error {
+	v := &s.check
+	s.followStored(c, func(stored *reading) bool { return c.compare(stored, r) <= 0 })
 	last := &v.billing.billed[c.index]
-	ahead := v.stored[c.index][v.passed[c.index]:]
+	ahead := v.stored[c.index][v.followed[c.index]:]
 	if r.ends() && last.value.Type != record.Null && r.time.Before(last.time) {
 		return errEndsEarly
 	}
@@ -202,7 +202,7 @@ func (s *sessions) vetReading(c *counter, r *reading, among bool) error {
 				c.Argument, r.value, last.value, next.value)
 		}
 	}
-	if falls && !belowHalf(&next.value, &r.value) && !s.weaving.stopsBefore(next.time) && !v.billing.endsBetween(r, next.time) {
+	if falls && !belowHalf(&next.value, &r.value) && !s.merger.stopsBefore(next.time) && !v.billing.endsBetween(r, next.time) {
 		return fmt.Errorf("counter: %s is %s, and its next reading, of %s, is only %s; correct it or write it off",
 			c.Argument, r.value, record.TimeValue(next.time), next.value)
 	}

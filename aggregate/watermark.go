@@ -8,10 +8,10 @@ import (
 )
 
 // Version 1 has only Horizon and Rules.
-var markFormat = codec.Format{Name: "an aggregate's record time", Version: 2}
+var watermarkFormat = codec.Format{Name: "an aggregate's record time", Version: 2}
 
-// mark is where an aggregate stood at the end of the last batch. It is the same in every partition.
-type mark struct {
+// watermark is where an aggregate stood at the end of the last batch. It is the same in every partition.
+type watermark struct {
 	// Horizon is record time less grace. It never goes back, even if grace is raised.
 	Horizon time.Time `json:"horizon,omitzero"`
 	Rules   string    `json:"rules"` // that the alarms were set by
@@ -31,7 +31,7 @@ type period struct {
 const periodsRemembered = 30
 
 // age notes the end of a batch, at which sessions that closed long enough ago are forgotten.
-func (m *mark) age(clock, recordTime time.Time, remember time.Duration) {
+func (m *watermark) age(clock, recordTime time.Time, remember time.Duration) {
 	periods := slices.Clone(m.Remembered)
 	if len(periods) == 0 || clock.Sub(periods[len(periods)-1].Began) >= remember/periodsRemembered {
 		periods = append(periods, period{Began: clock})

@@ -9,30 +9,30 @@ import (
 
 const minSlots = 256
 
-// groups numbers keys in the order first seen. Unlike a map it holds no
+// keyIndex numbers keys in the order first seen. Unlike a map it holds no
 // pointers and allocates nothing for a key.
-type groups struct {
+type keyIndex struct {
 	slots []uint64 // a hash in the high half, a group number plus 1 in the low; 0 is empty
-	heads []head
+	cells []keyCell
 	long  []byte // the keys that do not fit their heads
 
 	touched byte // keeps prefetch from being optimised away
 }
 
-// head holds a short key itself, which saves a wait for memory. Its last byte is
+// keyCell holds a short key itself, which saves a wait for memory. Its last byte is
 // the key's size, or isLong if it holds where the key starts and ends in long.
-type head [32]byte
+type keyCell [32]byte
 
-const sizeAt, isLong = len(head{}) - 1, 0xff
+const sizeAt, isLong = len(keyCell{}) - 1, 0xff
 
 // hashKey is part of the stored format: written-back groups are ordered by it.
 func hashKey(key []byte) uint32 { return uint32(xxh3.Hash(key) >> 32) }
 
-func (g *groups) len() int       { return len(g.heads) }
-func (g *groups) sizeBytes() int { return 8*len(g.slots) + len(head{})*cap(g.heads) + cap(g.long) }
+func (g *keyIndex) len() int       { return len(g.cells) }
+func (g *keyIndex) sizeBytes() int { return 8*len(g.slots) + len(keyCell{})*cap(g.cells) + cap(g.long) }
 
-func (g *groups) key(group int) []byte {
-	h := &g.heads[group]
+func (g *keyIndex) key(group int) []byte {
+	h := &g.cells[group]
 	if h[sizeAt] == isLong {
 		return g.long[binary.LittleEndian.Uint64(h[:]):binary.LittleEndian.Uint64(h[8:])]
 	}
@@ -41,11 +41,11 @@ func (g *groups) key(group int) []byte {
 
 // prefetch brings in what find will read for these hashes. Each loop's loads
 // do not depend on each other, so the processor waits for them all at once.
-func (g *groups) prefetch(hashes []uint32) {
+func (g *keyIndex) prefetch(hashes []uint32) {
 	if g.len() == 0 {
 		return
 	}
-	slots, heads, mask, touched := g.slots, g.heads, uint32(len(g.slots)-1), byte(0)
+	slots, heads, mask, touched := g.slots, g.cells, uint32(len(g.slots)-1), byte(0)
 	for _, hash := range hashes {
 		touched += byte(slots[hash&mask])
 	}
@@ -60,19 +60,19 @@ func (g *groups) prefetch(hashes []uint32) {
 }
 
 // find returns the key's group, and whether it was added just now.
-func (g *groups) find(key []byte, hash uint32) (group int, added bool) {
+func (g *keyIndex) find(key []byte, hash uint32) (group int, added bool) {
 	if 8*g.len() >= 5*len(g.slots) {
 		g.double()
 	}
 	mask := uint32(len(g.slots) - 1)
 	slot := hash & mask
 	for ; g.slots[slot] != 0; slot = (slot + 1) & mask {
-		if h, group := splitEntry(g.slots[slot]); h == hash && bytes.Equal(g.key(group), key) {
+		if h, group := splitSlot(g.slots[slot]); h == hash && bytes.Equal(g.key(group), key) {
 			return group, false
 		}
 	}
-	g.heads = grown(g.heads)
-	if h := &g.heads[g.len()-1]; len(key) <= sizeAt {
+	g.cells = appendZero(g.cells)
+	if h := &g.cells[g.len()-1]; len(key) <= sizeAt {
 		h[sizeAt] = byte(copy(h[:], key))
 	} else {
 		binary.LittleEndian.PutUint64(h[:], uint64(len(g.long)))
@@ -84,17 +84,17 @@ func (g *groups) find(key []byte, hash uint32) (group int, added bool) {
 	return g.len() - 1, true
 }
 
-func (g *groups) compareKeys(a, b uint64) int {
-	_, first := splitEntry(a)
-	_, second := splitEntry(b)
+func (g *keyIndex) compareKeys(a, b uint64) int {
+	_, first := splitSlot(a)
+	_, second := splitSlot(b)
 	return bytes.Compare(g.key(first), g.key(second))
 }
 
-func splitEntry(entry uint64) (hash uint32, group int) {
+func splitSlot(entry uint64) (hash uint32, group int) {
 	return uint32(entry >> 32), int(uint32(entry)) - 1
 }
 
-func (g *groups) double() {
+func (g *keyIndex) double() {
 	old := g.slots
 	g.slots = make([]uint64, max(minSlots, 2*len(old)))
 	mask := uint32(len(g.slots) - 1)

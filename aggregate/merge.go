@@ -14,9 +14,9 @@ import (
 
 var errUnmatched = errors.New("unmatched: no session is open for this record, and its kind cannot open one")
 
-// weaving joins one key's records and its stored sessions into sessions, in one pass
+// merger joins one key's records and its stored sessions into sessions, in one pass
 // in order of time. It holds no record that it has passed, and no session that is due.
-type weaving struct {
+type merger struct {
 	key    []byte
 	stored []session
 	taken  int // of those
@@ -32,7 +32,7 @@ type weaving struct {
 }
 
 // stopsBefore reports whether a session ends between the record in hand and a later time.
-func (v *weaving) stopsBefore(t time.Time) bool {
+func (v *merger) stopsBefore(t time.Time) bool {
 	if v.underWay && v.current.stopped && v.current.last.Before(t) {
 		return true
 	}
@@ -44,10 +44,10 @@ func (v *weaving) stopsBefore(t time.Time) bool {
 	return false
 }
 
-func (s *sessions) weave(w table.Writer, key []byte, arrivals int) error {
-	v, e := &s.weaving, &s.entry
+func (s *sessions) mergeSessions(w table.Writer, key []byte, arrivals int) error {
+	v, e := &s.merger, &s.entry
 	if v.counters != nil {
-		s.beginVetting()
+		s.beginCheck()
 	}
 	v.key = key
 	v.stored = append(v.stored[:0], e.open...)
@@ -55,31 +55,31 @@ func (s *sessions) weave(w table.Writer, key []byte, arrivals int) error {
 	e.open = e.open[:0]
 	s.dropGroups()
 
-	events, more, err := readEvents(v.events[:0], s.table.columns[0].(*events).of(arrivals))
+	events, more, err := readEvents(v.events[:0], s.arrivals.columns[0].(*eventBuffer).of(arrivals))
 	if err == nil && more {
-		events, err = s.weaveSpilled(w, key[entryKeyStart:], events)
+		events, err = s.mergeSpilled(w, key[entryKeyStart:], events)
 	}
 	if err != nil {
 		return err
 	}
 	v.events = events
-	if _, err := s.weaveBefore(events, nil); err != nil {
+	if _, err := s.mergeEventsBefore(events, nil); err != nil {
 		return err
 	}
-	if err := s.weaveStored(nil); err != nil {
+	if err := s.mergeStored(nil); err != nil {
 		return err
 	}
 	return s.endSession()
 }
 
-// weaveBefore takes in the records before a moment, or all if that is nil, and returns the rest.
-func (s *sessions) weaveBefore(events []event, until *stamp) ([]event, error) {
+// mergeEventsBefore takes in the records before a moment, or all if that is nil, and returns the rest.
+func (s *sessions) mergeEventsBefore(events []event, until *stamp) ([]event, error) {
 	slices.SortFunc(events, s.compareEvents)
 	for i := range events {
 		if until != nil && compareMoments(&events[i].at, until, s.Time >= 0) >= 0 {
 			return slices.Delete(events, 0, i), nil
 		}
-		if err := s.weaveEvent(&events[i]); err != nil {
+		if err := s.mergeEvent(&events[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -89,7 +89,7 @@ func (s *sessions) weaveBefore(events []event, until *stamp) ([]event, error) {
 // compareEvents puts the greatest readings of a moment first, so that
 // which records are rejected does not depend on the order of lines.
 func (s *sessions) compareEvents(a, b event) int {
-	v := &s.weaving
+	v := &s.merger
 	if order := compareMoments(&a.at, &b.at, s.Time >= 0); order != 0 || v.counters == nil {
 		return order
 	}
@@ -109,9 +109,9 @@ func (s *sessions) compareEvents(a, b event) int {
 	return cmp.Or(cmp.Compare(a.flags&stops, b.flags&stops), bytes.Compare(a.fields, b.fields))
 }
 
-// weaveStored takes in the stored sessions that start by a moment, or all if that is nil.
-func (s *sessions) weaveStored(until *stamp) error {
-	v := &s.weaving
+// mergeStored takes in the stored sessions that start by a moment, or all if that is nil.
+func (s *sessions) mergeStored(until *stamp) error {
+	v := &s.merger
 	for ; v.taken < len(v.stored); v.taken++ {
 		stored := &v.stored[v.taken]
 		if until != nil && stored.first.After(until.time) {
@@ -123,25 +123,25 @@ func (s *sessions) weaveStored(until *stamp) error {
 		if err := s.extend(stored, true); err != nil {
 			return err
 		}
-		if err := s.merge(v.current.group, stored.values); err != nil {
+		if err := s.restore(v.current.group, stored.values); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sessions) weaveEvent(ev *event) error {
-	v, t := &s.weaving, ev.at.time
-	part := session{window: s.windowOf(t), first: t, last: t, stopped: ev.at.ends(), since: s.end.Since}
-	late := s.lateness(&part)
-	part.late = late != nil
-	if part.late && !s.takesLate() && ev.flags&excused == 0 {
+func (s *sessions) mergeEvent(ev *event) error {
+	v, t := &s.merger, ev.at.time
+	fragment := session{window: s.windowOf(t), first: t, last: t, stopped: ev.at.ends(), since: s.end.Since}
+	late := s.lateness(&fragment)
+	fragment.late = late != nil
+	if fragment.late && !s.takesLate() && ev.flags&allowsLate == 0 {
 		return s.reject(ev, late, true)
 	}
-	if err := s.weaveStored(&ev.at); err != nil {
+	if err := s.mergeStored(&ev.at); err != nil {
 		return err
 	}
-	if err := s.endSessionBefore(&part); err != nil {
+	if err := s.endSessionBefore(&fragment); err != nil {
 		return err
 	}
 	if v.counters != nil {
@@ -152,31 +152,31 @@ func (s *sessions) weaveEvent(ev *event) error {
 		if v.underWay {
 			into = &v.current
 		}
-		if reason := s.vet(ev, into); reason != nil {
+		if reason := s.checkCounters(ev, into); reason != nil {
 			return s.reject(ev, reason, false)
 		}
 	}
-	if err := s.extend(&part, part.late || ev.flags&opens != 0); err != nil {
+	if err := s.extend(&fragment, fragment.late || ev.flags&opens != 0); err != nil {
 		return err
 	}
 	if !v.opened {
 		v.waiting = append(v.waiting, *ev)
 		return nil
 	}
-	return s.count(ev)
+	return s.addToSession(ev)
 }
 
 // lateness returns why a record is late, or nil.
-func (s *sessions) lateness(part *session) error {
-	if err := s.lateForWindow(part.first, part.window); err != nil || !s.behindClosed(part.first) {
+func (s *sessions) lateness(fragment *session) error {
+	if err := s.lateForWindow(fragment.first, fragment.window); err != nil || !s.behindClosed(fragment.first) {
 		return err
 	}
-	wayOn := "replay it as a further row"
-	if s.weaving.counters != nil && len(s.counters) == 0 && s.numbered {
-		wayOn = "write it off if that row has its counters"
+	advice := "replay it as a further row"
+	if s.merger.counters != nil && len(s.counters) == 0 && s.typedCounter {
+		advice = "write it off if that row has its counters"
 	}
 	return fmt.Errorf("late: dated %s, and its session ended at %s and has closed; %s, or see close.grace",
-		record.TimeValue(part.first), record.TimeValue(s.entry.closed), wayOn)
+		record.TimeValue(fragment.first), record.TimeValue(s.entry.closed), advice)
 }
 
 func (s *sessions) behindClosed(t time.Time) bool {
@@ -184,27 +184,27 @@ func (s *sessions) behindClosed(t time.Time) bool {
 }
 
 // extend makes a stored session or a record part of the session under way, or begins one with it.
-func (s *sessions) extend(part *session, opens bool) error {
-	v := &s.weaving
+func (s *sessions) extend(fragment *session, opens bool) error {
+	v := &s.merger
 	if !v.underWay {
-		v.current = *part
+		v.current = *fragment
 		v.underWay = true
 		v.opened = false
 		v.current.group = s.newGroup()
 	}
-	if part.last.After(v.current.last) {
-		v.current.last = part.last
+	if fragment.last.After(v.current.last) {
+		v.current.last = fragment.last
 	}
-	v.current.stopped = v.current.stopped || part.stopped
-	v.current.since = min(v.current.since, part.since)
+	v.current.stopped = v.current.stopped || fragment.stopped
+	v.current.since = min(v.current.since, fragment.since)
 	if !opens || v.opened {
 		return nil
 	}
 	v.opened = true
-	return v.eachWaiting(s.count)
+	return v.eachWaiting(s.addToSession)
 }
 
-func (v *weaving) eachWaiting(visit func(*event) error) error {
+func (v *merger) eachWaiting(visit func(*event) error) error {
 	for i := range v.waiting {
 		if err := visit(&v.waiting[i]); err != nil {
 			return err
@@ -216,7 +216,7 @@ func (v *weaving) eachWaiting(visit func(*event) error) error {
 
 // endSessionBefore ends the session under way, unless the next part goes on with it.
 func (s *sessions) endSessionBefore(next *session) error {
-	if v := &s.weaving; v.underWay && s.Rules.continues(&v.current, next) {
+	if v := &s.merger; v.underWay && s.Rules.continues(&v.current, next) {
 		return nil
 	}
 	return s.endSession()
@@ -224,17 +224,17 @@ func (s *sessions) endSessionBefore(next *session) error {
 
 // endSession puts the session under way among the open ones, and closes them if it is due.
 func (s *sessions) endSession() error {
-	v, e := &s.weaving, &s.entry
+	v, e := &s.merger, &s.entry
 	if !v.underWay {
 		return nil
 	}
 	v.underWay = false
 	if !v.opened {
-		s.vetting.billing.copy(&s.vetting.settled)
+		s.check.billing.copyFrom(&s.check.beforeSession)
 		return v.eachWaiting(func(ev *event) error { return s.reject(ev, errUnmatched, false) })
 	}
 	if v.counters != nil {
-		s.passSession(&v.current)
+		s.followSession(&v.current)
 	}
 	e.open = append(e.open, v.current)
 	if !s.isDue(&v.current) {
@@ -244,13 +244,13 @@ func (s *sessions) endSession() error {
 	return s.closeFirst(v.key, len(e.open), "")
 }
 
-// count adds a record to the values of the session under way.
-func (s *sessions) count(ev *event) error {
+// addToSession adds a record to the values of the session under way.
+func (s *sessions) addToSession(ev *event) error {
 	if err := s.unpack(ev); err != nil {
 		return err
 	}
 	s.entry.arrived = s.batch.Clock
-	group := s.weaving.current.group
+	group := s.merger.current.group
 	for i := range s.Values {
 		if field := s.Values[i].Field; field < 0 {
 			s.columns[i].add(group, nil, &ev.at)
@@ -258,7 +258,7 @@ func (s *sessions) count(ev *event) error {
 			s.columns[i].add(group, v, &ev.at)
 		}
 	}
-	for _, r := range s.repeats {
+	for _, r := range s.implied {
 		if v := r.number(&s.input[r.Field]); v.Type != record.Null {
 			r.first.add(group, &v, &ev.at)
 		}
