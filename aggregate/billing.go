@@ -12,7 +12,7 @@ import (
 // billing is what a key's closed rows have made of its counters.
 type billing struct {
 	billed []reading    // for each delta, the latest reading in any row
-	shown  []shownValue // for each field of a repeater
+	shown  []shownValue // for each field of an implied counter
 	// ended is the time of the latest record that ended a session. Counters start from 0 after it.
 	ended time.Time
 }
@@ -23,7 +23,7 @@ type shownValue struct {
 	reading
 }
 
-// fieldID stands for a call's field, whatever its function and its place among the values.
+// fieldID stands for a call's field in entries, whatever its function and its place among the values.
 func fieldID(c *Call) uint32 {
 	return uint32(xxh3.HashString(c.Type.StoredName() + " " + record.Fold(c.Argument)))
 }
@@ -34,7 +34,7 @@ func (b *billing) copyFrom(from *billing) {
 	b.ended = from.ended
 }
 
-// shownOf returns nil if no row has shown the field.
+// shownOf returns what the latest row showed of a field, or nil if none has.
 func (b *billing) shownOf(field uint32) *reading {
 	for i := range b.shown {
 		if b.shown[i].field == field {
@@ -44,7 +44,7 @@ func (b *billing) shownOf(field uint32) *reading {
 	return nil
 }
 
-// attach gives each counter its reading. A delta that has taken the place of
+// attach points each counter at what it has billed. A delta that has taken the place of
 // last or max goes on from what that had shown.
 func (b *billing) attach(counters []*counter) {
 	for i, c := range counters {

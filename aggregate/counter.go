@@ -7,6 +7,7 @@ import (
 
 	"github.com/quagmt/udecimal"
 
+	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
 )
 
@@ -17,21 +18,26 @@ const (
 	firstThinning = 4 * wholeReadings
 )
 
-// counter is delta. It holds the open rows of one key at a time.
+// counter is the column of delta. It holds the open rows of one key at a time, each as its
+// readings, since a straggler can yet come between any two.
 type counter struct {
 	Call
-	field    uint32 // see fieldID
-	timed    bool
-	readings [][]reading
-	thinAt   int
+	field    uint32      // see fieldID
+	timed    bool        // the aggregate has a time field
+	readings [][]reading // by group
+	thinAt   int         // a group with this many is thinned
 
 	// result moves billing.billed[index] on.
 	billing *billing
 	index   int
 }
 
-func (c *counter) empty()         { c.readings, c.thinAt = c.readings[:0], firstThinning }
 func (c *counter) sizeBytes() int { return 0 }
+
+func (c *counter) empty() {
+	c.readings = c.readings[:0]
+	c.thinAt = firstThinning
+}
 
 func (c *counter) grow() {
 	n := len(c.readings)
@@ -58,7 +64,11 @@ func (c *counter) compare(a, b *reading) int {
 	if order := compareMoments(&a.stamp, &b.stamp, c.timed); order != 0 {
 		return order
 	}
-	return cmp.Or(record.Compare(&b.value, &a.value), cmp.Compare(a.rank&endsSession, b.rank&endsSession), cmp.Compare(b.value.Scale, a.value.Scale))
+	return cmp.Or(
+		record.Compare(&b.value, &a.value),
+		cmp.Compare(a.rank&endsSession, b.rank&endsSession),
+		cmp.Compare(b.value.Scale, a.value.Scale),
+	)
 }
 
 // sorted returns a group's readings in order, less those that a greater one of their moment covers.
@@ -83,7 +93,8 @@ func (c *counter) thin(group, first int) {
 		r := &readings[i]
 		next := &readings[i+1]
 		rises := record.Compare(&before.value, &r.value) <= 0 && record.Compare(&r.value, &next.value) <= 0
-		followsBilled := compareMoments(&before.stamp, &billed.stamp, c.timed) <= 0 && compareMoments(&r.stamp, &billed.stamp, c.timed) >= 0
+		followsBilled := compareMoments(&before.stamp, &billed.stamp, c.timed) <= 0 &&
+			compareMoments(&r.stamp, &billed.stamp, c.timed) >= 0
 		if !rises || followsBilled {
 			kept = append(kept, *r)
 		}
@@ -93,7 +104,7 @@ func (c *counter) thin(group, first int) {
 
 func (c *counter) save(dst []byte, group int) []byte {
 	c.thin(group, len(c.sorted(group)))
-	dst = appendInt(dst, len(c.readings[group]))
+	dst = codec.AppendInt(dst, len(c.readings[group]))
 	for i := range c.readings[group] {
 		dst = c.readings[group][i].append(dst)
 	}
@@ -101,14 +112,15 @@ func (c *counter) save(dst []byte, group int) []byte {
 }
 
 func (c *counter) merge(group int, src []byte) ([]byte, error) {
-	r := reader{rest: src}
-	for n := r.int(); n > 0 && r.err == nil; n-- {
+	r := newReader(src)
+	for n := r.Int(); n > 0 && !r.Damaged; n-- {
 		c.readings[group] = append(c.readings[group], r.reading())
 	}
-	return r.rest, r.err
+	return r.Rest, r.err()
 }
 
-// result leaves out a reading that the counter cannot follow, and tells of the first.
+// result bills a group's readings and returns their growth. It leaves out any that the
+// counter cannot follow, and returns the first reason for that.
 func (c *counter) result(group int) (record.Value, error) {
 	readings := c.sorted(group)
 	if len(readings) == 0 {
@@ -155,15 +167,17 @@ func (c *counter) growth(b *billing, last, r *reading) (none record.Value, _ err
 		return none, nil
 	case !c.timed && last.ends() && !rise.IsZero():
 		return none, fmt.Errorf("counter: %s is %s, and another record of the batch ends the session at %s; "+
-			"give the aggregate a time_field, or replay this one as a session of its own", c.Argument, r.value, last.value)
+			"give the aggregate a time_field, or replay this one as a session of its own",
+			c.Argument, r.value, last.value)
 	case !rise.IsNeg():
 		return record.DecimalValue(rise), nil
 	case order == 0 && (last.ends() || !r.ends()):
 		return none, nil
 	case !belowHalf(&r.value, &last.value):
 		return none, fmt.Errorf("counter: %s falls from %s to %s, and only a drop below half is a reset; "+
-			"write it off, or if the counter did begin again, send a reading of 0 dated just before it and then replay it; "+
-			"once a later reading has been billed that adds nothing, and the %[2]s must be billed by hand", c.Argument, last.value, r.value)
+			"write it off, or if the counter did begin again, send a reading of 0 dated just before it "+
+			"and then replay it; once a later reading has been billed that adds nothing, "+
+			"and the %[2]s must be billed by hand", c.Argument, last.value, r.value)
 	case c.wraps(&last.value, &r.value):
 		return record.DecimalValue(rise.Add(c.Wrap.Decimal())), nil
 	}

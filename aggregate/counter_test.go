@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/testkit/tabletest"
@@ -142,22 +143,22 @@ func TestStragglerMustFitWhereReadingsWereThinned(t *testing.T) {
 	m.check([]int64{1090 + 1099}, []int64{5})
 }
 
-// storeReleased stores a key as version 1 left it: with nothing open, a reading of 1000, and an alarm to forget it by.
+// storeReleased stores a key as version 1 left it: with nothing open, a reading of 1000, and a timer to forget it by.
 func (m *meterRun) storeReleased(closed time.Time) {
 	key := record.AppendKey(nil, []record.Value{integer(0)}, []int{0})
 	data := []byte{1}
-	for _, at := range []time.Time{{}, closed, march, {}, {}, march} { // arrived, closed, touched and the alarms
+	for _, at := range []time.Time{{}, closed, march, {}, {}, march} { // arrived, closed, touched and the timers
 		data = appendTime(data, at)
 	}
 	billed := reading{stamp{time: march, rank: 1}, integer(1000)}
-	m.store.Put(KeySpace{}.entryKey(key), appendInt(billed.append(appendInt(data, 1)), 0))
+	m.store.Put(KeySpace{}.entryKey(key), codec.AppendInt(billed.append(codec.AppendInt(data, 1)), 0))
 	set := timers{}
 	set.add(forgetTimer, march, key)
 	set.flush(m.store)
 }
 
 func TestCountersOfVersion1(t *testing.T) {
-	t.Run("one that a timeout cut outlasts its alarm", func(t *testing.T) {
+	t.Run("one that a timeout cut outlasts its timer", func(t *testing.T) {
 		m := newMeterRun(t, Rules{})
 		later := march.AddDate(0, 0, 32)
 		m.storeReleased(time.Time{})

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
 )
 
@@ -13,7 +14,7 @@ const (
 	freshShare  = 8 // a set has about this many packed values for each fresh one
 )
 
-// distinct counts different values exactly, by keeping them all.
+// distinct is the column of count_distinct. It is exact, as it keeps all the values.
 type distinct struct {
 	sets      []valueSet
 	heldBytes int
@@ -22,7 +23,7 @@ type distinct struct {
 
 type valueSet struct {
 	fresh  map[string]struct{} // may repeat packed values
-	packed []byte              // in order, each as appendBytes writes it
+	packed []byte              // in order, each as codec.AppendBytes writes it
 	count  int                 // of those
 }
 
@@ -60,25 +61,25 @@ func (d *distinct) pack(set *valueSet) {
 		freshBytes += len(key)
 	}
 	merged := make([]byte, 0, len(set.packed)+freshBytes+2*len(fresh))
-	old := reader{rest: set.packed}
+	old := newReader(set.packed)
 	for _, key := range fresh {
 		known := false
-		for len(old.rest) > 0 && !known {
+		for len(old.Rest) > 0 && !known {
 			next := old
-			value := next.bytes()
+			value := next.Bytes()
 			if string(value) > key {
 				break
 			}
-			merged = appendBytes(merged, value)
+			merged = codec.AppendBytes(merged, value)
 			old = next
 			known = string(value) == key
 		}
 		if !known {
-			merged = append(appendInt(merged, len(key)), key...)
+			merged = codec.AppendBytes(merged, key)
 			set.count++
 		}
 	}
-	merged = append(merged, old.rest...)
+	merged = append(merged, old.Rest...)
 	d.heldBytes += cap(merged) - cap(set.packed) - freshBytes - mapEntryBytes*len(fresh)
 	set.fresh, set.packed = nil, merged
 }
@@ -94,19 +95,20 @@ func (d *distinct) whole(group int) *valueSet {
 
 func (d *distinct) save(dst []byte, group int) []byte {
 	set := d.whole(group)
-	dst = append(appendInt(dst, set.count+len(set.fresh)), set.packed...)
+	dst = codec.AppendInt(dst, set.count+len(set.fresh))
+	dst = append(dst, set.packed...)
 	for key := range set.fresh {
-		dst = append(appendInt(dst, len(key)), key...)
+		dst = codec.AppendBytes(dst, key)
 	}
 	return dst
 }
 
 func (d *distinct) merge(group int, src []byte) ([]byte, error) {
-	r := reader{rest: src}
-	for n := r.int(); n > 0 && r.err == nil; n-- {
-		d.insert(group, r.bytes())
+	r := newReader(src)
+	for n := r.Int(); n > 0 && !r.Damaged; n-- {
+		d.insert(group, r.Bytes())
 	}
-	return r.rest, r.err
+	return r.Rest, r.err()
 }
 
 func (d *distinct) result(group int) (record.Value, error) {

@@ -1,75 +1,94 @@
 package aggregate
 
 import (
-	"encoding/binary"
 	"time"
 
+	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
 )
 
-func appendInt[T int | int64 | uint64](dst []byte, n T) []byte {
-	return binary.AppendVarint(dst, int64(n))
-}
+// The formats of this package use the fields of package codec, and these:
+//
+//	time      int nanoseconds | int Unix seconds, or just the int -1 for the zero time
+//	value     as record.Value.Pack writes it
+//	stamp     time | int rank | int file | int line
+//	reading   value | stamp, which a null lacks
 
-func appendBytes(dst, b []byte) []byte { return append(appendInt(dst, len(b)), b...) }
-
-func appendBool(dst []byte, b bool) []byte {
-	if b {
-		return appendInt(dst, 1)
-	}
-	return appendInt(dst, 0)
-}
-
-// appendTime gives the zero time, which is common, one byte.
 func appendTime(dst []byte, t time.Time) []byte {
 	if t.IsZero() {
-		return appendInt(dst, -1)
+		return codec.AppendInt(dst, -1)
 	}
-	return appendInt(appendInt(dst, t.Nanosecond()), t.Unix())
+	dst = codec.AppendInt(dst, t.Nanosecond())
+	return codec.AppendInt(dst, t.Unix())
 }
 
-// reader reads what those functions append. After an error it gives zero values.
-type reader struct {
-	rest []byte
-	err  error
+func (s span) append(dst []byte) []byte {
+	dst = appendTime(dst, s.start)
+	return appendTime(dst, s.end)
 }
 
-func (r *reader) fail() { r.rest, r.err = nil, entryFormat.Damaged() }
+func (s *stamp) append(dst []byte) []byte {
+	dst = appendTime(dst, s.time)
+	dst = codec.AppendInt(dst, s.rank)
+	dst = codec.AppendInt(dst, s.origin.File)
+	return codec.AppendInt(dst, s.origin.Line)
+}
 
-func (r *reader) int() int64 {
-	n, used := binary.Varint(r.rest)
-	if used <= 0 {
-		r.fail()
-		return 0
+func (r *reading) append(dst []byte) []byte {
+	dst = r.value.Pack(dst)
+	if r.value.Type == record.Null {
+		return dst
 	}
-	r.rest = r.rest[used:]
-	return n
+	return r.stamp.append(dst)
 }
 
-func (r *reader) bool() bool { return r.int() == 1 }
+// reader is a codec.Reader that also knows those fields.
+type reader struct{ codec.Reader }
 
-func (r *reader) bytes() []byte { return r.take(r.int()) }
+func newReader(data []byte) reader { return reader{codec.Reader{Rest: data}} }
 
-func (r *reader) take(size int64) (b []byte) {
-	if uint64(size) > uint64(len(r.rest)) {
-		r.fail()
-	} else {
-		b, r.rest = r.rest[:size], r.rest[size:]
-	}
-	return b
-}
+func (r *reader) err() error { return r.Err(entryFormat) }
 
 func (r *reader) time() time.Time {
-	if nanos := r.int(); nanos >= 0 {
-		return time.Unix(r.int(), nanos).UTC()
+	nanos := r.Int()
+	if nanos < 0 {
+		return time.Time{}
 	}
-	return time.Time{}
+	return time.Unix(r.Int(), nanos).UTC()
 }
+
+func (r *reader) span() span { return span{start: r.time(), end: r.time()} }
 
 func (r *reader) value() (v record.Value) {
 	var err error
-	if r.rest, err = v.Unpack(r.rest); err != nil {
-		r.fail()
+	if r.Rest, err = v.Unpack(r.Rest); err != nil {
+		r.Fail()
 	}
 	return v
+}
+
+func (r *reader) stamp() (s stamp) {
+	s.time = r.time()
+	s.rank = uint64(r.Int())
+	s.origin.File = int(r.Int())
+	s.origin.Line = r.Int()
+	return s
+}
+
+func (r *reader) reading() (got reading) {
+	got.value = r.value()
+	if got.value.Type != record.Null {
+		got.stamp = r.stamp()
+	}
+	return got
+}
+
+// unpackKey reads the first fields of a group's key.
+func unpackKey(key []byte, fields []record.Value) (err error) {
+	for i := range fields {
+		if key, err = fields[i].Unpack(key); err != nil {
+			return err
+		}
+	}
+	return nil
 }

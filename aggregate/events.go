@@ -3,6 +3,7 @@ package aggregate
 import (
 	"encoding/binary"
 
+	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
 )
 
@@ -15,17 +16,18 @@ type eventBuffer struct {
 	heldBytes int
 	links     []link
 	last      []int32 // by group: an index in links, plus 1
-	joined    []byte
-	ahead     []int32
-	touched   byte // keeps prefetch from being optimised away
+	joined    []byte  // scratch for of
+	ahead     []int32 // scratch for prefetch
+	touched   byte    // keeps prefetch from being optimised away
 }
 
+// link is where a record lies, and like last, the one before it in its group.
 type link struct{ before, chunk, start, end int32 }
 
 func (e *eventBuffer) grow()                             { e.last = appendZero(e.last) }
 func (e *eventBuffer) empty()                            { *e = eventBuffer{} }
 func (e *eventBuffer) sizeBytes() int                    { return 4*cap(e.last) + 16*cap(e.links) + e.heldBytes }
-func (e *eventBuffer) save(dst []byte, group int) []byte { return appendBytes(dst, e.of(group)) }
+func (e *eventBuffer) save(dst []byte, group int) []byte { return codec.AppendBytes(dst, e.of(group)) }
 func (e *eventBuffer) result(int) (record.Value, error)  { return record.Value{}, nil }
 
 func (e *eventBuffer) add(group int, v *record.Value, _ *stamp) {
@@ -33,8 +35,8 @@ func (e *eventBuffer) add(group int, v *record.Value, _ *stamp) {
 	if n < 0 || cap(e.chunks[n])-len(e.chunks[n]) < len(v.Text) {
 		size := max(len(v.Text), min(e.heldBytes, chunkBytes))
 		e.chunks = append(e.chunks, make([]byte, 0, size))
-		e.heldBytes = e.heldBytes + size
-		n = n + 1
+		e.heldBytes += size
+		n++
 	}
 	start := len(e.chunks[n])
 	e.chunks[n] = append(e.chunks[n], v.Text...)
@@ -83,15 +85,18 @@ func (e *eventBuffer) bytesOf(group int) (n int) {
 }
 
 func (e *eventBuffer) merge(group int, src []byte) ([]byte, error) {
-	r := reader{rest: src}
-	e.add(group, &record.Value{Text: r.bytes()}, nil)
-	return r.rest, r.err
+	r := newReader(src)
+	e.add(group, &record.Value{Text: r.Bytes()}, nil)
+	return r.Rest, r.err()
 }
 
-// buffer keeps rows until the batch ends.
+// events returns the buffered records of an aggregate that does not fold.
+func (s *sessions) events() *eventBuffer { return s.arrivals.columns[0].(*eventBuffer) }
+
+// buffer keeps rows as they are until the batch ends.
 func (s *sessions) buffer(rows [][]record.Value, origins []record.Origin) {
 	t := s.arrivals
-	held := s.arrivals.columns[0].(*eventBuffer)
+	buffered := s.events()
 	for _, row := range rows {
 		t.keys = record.AppendKey(t.keys, row, s.By)
 		t.endKey()
@@ -99,21 +104,30 @@ func (s *sessions) buffer(rows [][]record.Value, origins []record.Origin) {
 	for i, group := range t.locate() {
 		row := rows[i]
 		at := s.batch.stamp(row, s.Time, origins[i])
-		flags := bit(isSet(row, s.Rules.Ends), stops) | bit(!isSet(row, s.Rules.Joins), opens) | bit(s.batch.AllowsLate(row), allowsLate)
-		head := append(at.append(s.scratch[:0]), flags, 0, 0, 0, 0)
+		flags := bit(isSet(row, s.Rules.Ends), stops)
+		flags |= bit(!isSet(row, s.Rules.Joins), opens)
+		flags |= bit(s.batch.AllowsLate(row), allowsLate)
+		head := appendEventHead(s.scratch[:0], &at, flags)
 		s.scratch = record.AppendFields(head, row, s.Rules.Kept)
 		binary.LittleEndian.PutUint32(s.scratch[len(head)-4:], uint32(len(s.scratch)-len(head)))
-		held.add(group, &record.Value{Text: s.scratch}, nil)
+		buffered.add(group, &record.Value{Text: s.scratch}, nil)
 	}
 }
 
-// A gathered record is its stamp, a byte of these flags, four bytes of size, and its kept fields.
+// A buffered record has some of these flags:
+//
+//	stamp | flags (1) | the size of the rest (4, little-endian) | its Rules.Kept fields
 const (
-	stops = 1 << iota
-	opens
-	allowsLate
-	spilled // it is no record, and stands for those that were spilled
+	stops      = 1 << iota // it meets close.when
+	opens                  // it can open a session
+	allowsLate             // see Batch.AllowsLate
+	spilled                // it is no record, and stands for those that were spilled
 )
+
+// appendEventHead appends the start of a buffered record, with a size of 0.
+func appendEventHead(dst []byte, at *stamp, flags byte) []byte {
+	return append(at.append(dst), flags, 0, 0, 0, 0)
+}
 
 func bit(set bool, flag byte) byte {
 	if set {
@@ -122,9 +136,10 @@ func bit(set bool, flag byte) byte {
 	return 0
 }
 
+// isSet reports whether a bool field is true. The field -1 never is.
 func isSet(row []record.Value, field int) bool { return field >= 0 && row[field].N != 0 }
 
-// event is a gathered record, read back.
+// event is a buffered record, read back.
 type event struct {
 	at     stamp
 	flags  byte
@@ -132,19 +147,19 @@ type event struct {
 	packed []byte // all of it
 }
 
-// readEvents appends the records in packed, which they point into. It also reports whether there are spilled ones.
+// readEvents appends the records in packed, which they point into. It reports whether more were spilled.
 func readEvents(dst []event, packed []byte) (_ []event, more bool, err error) {
-	r := reader{rest: packed}
-	for len(r.rest) > 0 {
-		from := r.rest
+	r := newReader(packed)
+	for len(r.Rest) > 0 {
+		from := r.Rest
 		e := event{at: r.stamp()}
-		head := r.take(5)
-		if r.err != nil {
+		head := r.Take(5)
+		if r.Damaged {
 			break
 		}
 		e.flags = head[0]
-		e.fields = r.take(int64(binary.LittleEndian.Uint32(head[1:])))
-		e.packed = from[:len(from)-len(r.rest)]
+		e.fields = r.Take(uint64(binary.LittleEndian.Uint32(head[1:])))
+		e.packed = from[:len(from)-len(r.Rest)]
 		if e.flags&stops != 0 {
 			e.at.rank |= endsSession
 		}
@@ -154,5 +169,5 @@ func readEvents(dst []event, packed []byte) (_ []event, more bool, err error) {
 			dst = append(dst, e)
 		}
 	}
-	return dst, more, r.err
+	return dst, more, r.err()
 }

@@ -60,7 +60,7 @@ type column interface {
 	// grow adds an empty group, and empty drops them all.
 	grow()
 	empty()
-	// add takes in a value that is not null. Only some functions are told its stamp.
+	// add takes in a value that is not null. The stamp may be nil for a function that has no order.
 	add(group int, v *record.Value, at *stamp)
 	// save appends a group's running value, and merge takes one in.
 	save(dst []byte, group int) []byte
@@ -68,6 +68,7 @@ type column interface {
 	// result gives the final value. One that overflows its type comes back
 	// exact, in a wider type, along with the error.
 	result(group int) (record.Value, error)
+	// sizeBytes is about how much memory the column holds.
 	sizeBytes() int
 }
 
@@ -109,12 +110,13 @@ func newColumn(c Call) column {
 	return &registered{Function: registry.Functions.Get(c.Function)}
 }
 
-// appendZero adds a zero. It doubles, where append would copy a large slice for every quarter more.
+// appendZero doubles the slice when that is full, where append would copy a large slice for every quarter more.
 func appendZero[T any](items []T) []T {
 	var zero T
 	return append(withRoom(items, 1), zero)
 }
 
+// withRoom returns items with the capacity for n more.
 func withRoom[T any](items []T, n int) []T {
 	if cap(items)-len(items) >= n {
 		return items
@@ -163,7 +165,7 @@ func (cs columns) results(calls []Call, group int, values []record.Value) (flaw 
 	return flaw
 }
 
-// addPacked merges a running value that is itself a value of the column.
+// addPacked is merge for a column whose running value can be added like any other, as a sum can.
 func addPacked(c column, group int, src []byte) ([]byte, error) {
 	var v record.Value
 	rest, err := v.Unpack(src)

@@ -8,7 +8,10 @@ import (
 	"example.com/weir/internal/storage/table"
 )
 
-// groupTable holds one batch's groups: in memory, and in state once written back.
+// groupTable holds one batch's groups: in memory, and in packs in state once written back.
+//
+// It takes rows some dozens at a time. For each row, append its key to keys and call
+// endKey, and append its stamp if the table is ordered. Then call add.
 type groupTable struct {
 	state      table.Reader
 	calls      []Call
@@ -36,12 +39,16 @@ func openGroupTable(state table.Reader, calls []Call, newColumns func() columns)
 	return t, t.findNextSerial()
 }
 
-func (t *groupTable) reset() { t.index, t.columns = keyIndex{}, t.newColumns() }
+func (t *groupTable) reset() {
+	t.index = keyIndex{}
+	t.columns = t.newColumns()
+}
 
 // endKey ends the key that has been appended to keys.
 func (t *groupTable) endKey() { t.keyEnds = append(t.keyEnds, len(t.keys)) }
 
-// locate returns the group of each key that has been ended.
+// locate returns the group of each key that has been ended, and adds those that are new.
+// The result is valid until the next call.
 func (t *groupTable) locate() []int {
 	start := 0
 	for _, end := range t.keyEnds {
@@ -85,6 +92,7 @@ func (t *groupTable) add(rows [][]record.Value) {
 	t.stamps = t.stamps[:0]
 }
 
+// find returns the group of a key, which it adds if that is new.
 func (t *groupTable) find(key []byte, hash uint32) int {
 	group, added := t.index.find(key, hash)
 	if added {
@@ -102,51 +110,41 @@ func (t *groupTable) sizeBytes() int {
 	return size
 }
 
-// drain visits whole groups, as many as fit in about budgetBytes, and drops them.
-// Sorted, they come in the order of their hashes and then their keys, which is that of sessions in state.
-func (t *groupTable) drain(
-	w table.Writer, budgetBytes int, sorted bool, visit func(groups []int) error,
-) (done bool, err error) {
+// order is that in which drain visits groups.
+type order bool
+
+const (
+	anyOrder order = false
+	keyOrder order = true // by hash and then by key, as entries are stored
+)
+
+// drain is one round of emptying the table. It reads back as many packs as fit in about budgetBytes,
+// visits the groups that are then complete, some hundreds at a time, and writes the others back.
+func (t *groupTable) drain(w table.Writer, budgetBytes int, o order, visit func([]int) error) (done bool, err error) {
 	unread, err := t.readPacks(w, budgetBytes)
 	if err != nil {
 		return false, err
 	}
-	var entries []uint64
-	whole := t.index.len()
-	if sorted || unread != noPack {
-		entries = t.sortedSlots()
-		whole = sort.Search(len(entries), func(i int) bool { return entries[i]>>32 >= unread })
+	var sorted []uint64
+	complete := t.index.len()
+	if o == keyOrder || unread != noPack {
+		sorted = t.index.sortedSlots()
+		complete = sort.Search(len(sorted), func(i int) bool { return sorted[i]>>32 >= unread })
 	}
-	groups := make([]int, 0, min(whole, keysAtOnce))
-	for i := range whole {
+	groups := make([]int, 0, min(complete, keysAtOnce))
+	for i := range complete {
 		group := i
-		if entries != nil {
-			_, group = splitSlot(entries[i])
+		if sorted != nil {
+			_, group = splitSlot(sorted[i])
 		}
 		groups = append(groups, group)
-		if len(groups) == keysAtOnce || i == whole-1 {
+		if len(groups) == keysAtOnce || i == complete-1 {
 			if err := visit(groups); err != nil {
 				return false, err
 			}
 			groups = groups[:0]
 		}
 	}
-	t.carriedBytes = t.writePacks(w, entries[min(whole, len(entries)):])
+	t.carriedBytes = t.writePacks(w, sorted[min(complete, len(sorted)):])
 	return unread == noPack, nil
-}
-
-// sortedSlots spoils the table for any use but reading groups by number.
-func (t *groupTable) sortedSlots() []uint64 {
-	entries := slices.DeleteFunc(t.index.slots, func(entry uint64) bool { return entry == 0 })
-	slices.Sort(entries)
-	for start, end := 0, 1; end <= len(entries); end++ {
-		if end < len(entries) && entries[end]>>32 == entries[start]>>32 {
-			continue
-		}
-		if end-start > 1 {
-			slices.SortFunc(entries[start:end], t.index.compareKeys)
-		}
-		start = end
-	}
-	return entries
 }

@@ -8,8 +8,8 @@ import (
 	"example.com/weir/internal/record"
 )
 
-// impliedCounter is last or max of a number, in a session. The number may be a counter.
-// If the session were cut into two rows, the second would repeat what the first billed.
+// impliedCounter is last or max of a number, in a session. The number is taken for a counter:
+// if the session were cut into two rows, the second would repeat what the first billed.
 type impliedCounter struct {
 	*Call
 	field   uint32       // see fieldID
@@ -18,7 +18,7 @@ type impliedCounter struct {
 	ignored bool         // the field is text that is no counter
 }
 
-// mayImplyCounter reports whether a call is a repeater. A gauge is one too, so that
+// mayImplyCounter reports whether a call has an impliedCounter. A gauge has one too, so that
 // calling it one changes nothing that is stored.
 func (s Spec) mayImplyCounter(c Call) bool {
 	isNumber := c.Type == record.Int || c.Type == record.Decimal || c.Type == record.Float
@@ -30,6 +30,7 @@ func (s Spec) isCounter(c Call) bool {
 	return s.Rules != nil && (c.Function == "delta" || (s.mayImplyCounter(c) && !c.Gauge))
 }
 
+// hasTypedCounter reports whether any call takes a number for a counter, and not just text.
 func (s Spec) hasTypedCounter() bool { return slices.ContainsFunc(s.Values, s.isCounter) }
 
 // Counters returns the fields that are taken for cumulative counters.
@@ -42,6 +43,7 @@ func (s Spec) Counters() (fields []int) {
 	return fields
 }
 
+// addImpliedCounters adds a column for the first reading of each implied counter.
 func (w *workspace) addImpliedCounters() {
 	for i := range w.spec.Values {
 		call := &w.spec.Values[i]
@@ -68,7 +70,8 @@ func (w *workspace) isNewSession(b *billing, shown *reading, start time.Time) bo
 	return b.endsBetween(shown, start)
 }
 
-// repeated returns what a row would repeat, given its start and its first reading, or nil.
+// repeated returns the value of an earlier row that a row would bill again, given its start
+// and its first reading. It returns nil if the session is new, or its counter has begun again.
 func (w *workspace) repeated(b *billing, r *impliedCounter, start time.Time, first *reading) *reading {
 	shown := b.shownOf(r.field)
 	if r.Gauge || shown == nil || isZero(&shown.value) || w.isNewSession(b, shown, start) {
@@ -80,6 +83,7 @@ func (w *workspace) repeated(b *billing, r *impliedCounter, start time.Time, fir
 	return shown
 }
 
+// advice tells the user how to keep a counter from being billed twice.
 func (r *impliedCounter) advice() string {
 	declare := ""
 	if r.Type == record.String {
@@ -107,7 +111,7 @@ func (w *workspace) withholdRepeats(s *session, values []record.Value) (flaw err
 	return flaw
 }
 
-// noteRow enters what a session's row shows, and its end if it has one.
+// noteRow enters in b what a session's row shows, and its end if it has one.
 func (w *workspace) noteRow(b *billing, s *session) {
 	for i := range w.implied {
 		w.noteShown(b, &w.implied[i], s)
@@ -117,6 +121,7 @@ func (w *workspace) noteRow(b *billing, s *session) {
 	}
 }
 
+// noteShown enters what a session's row shows of one implied counter.
 func (w *workspace) noteShown(b *billing, r *impliedCounter, s *session) {
 	now := reading{stamp: stamp{time: s.last}}
 	switch c := w.columns[r.value].(type) {

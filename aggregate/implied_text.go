@@ -15,8 +15,8 @@ func (s Spec) isLastText(c Call) bool {
 	return s.Rules != nil && s.Rules.Ends >= 0 && c.Function == "last" && c.Type == record.String
 }
 
-// addTextCounters gives every last of text a repeater, so that declaring
-// its field a string changes nothing that is stored.
+// addTextCounters gives every last of text an impliedCounter, so that
+// declaring its field a string changes nothing that is stored.
 func (w *workspace) addTextCounters() {
 	for i := range w.spec.Values {
 		call := &w.spec.Values[i]

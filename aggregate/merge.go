@@ -14,29 +14,32 @@ import (
 
 var errUnmatched = errors.New("unmatched: no session is open for this record, and its kind cannot open one")
 
-// merger joins one key's records and its stored sessions into sessions, in one pass
+// merger makes sessions of one key's buffered records and its stored sessions, in one pass
 // in order of time. It holds no record that it has passed, and no session that is due.
+//
+// A fragment is a stored session, or a record seen as a session of its own. Each one in
+// turn either continues the session under way, or ends that and begins the next.
 type merger struct {
-	key    []byte
-	stored []session
-	taken  int // of those
+	key    []byte    // of the entry
+	events []event   // the key's records
+	stored []session // the key's sessions before this batch
+	taken  int       // how many of those have been merged
 
-	current  session
 	underWay bool
-	opened   bool    // current has a part that can open a session
-	waiting  []event // for that
+	current  session // the one under way
+	opened   bool    // it has a fragment that can open a session
+	waiting  []event // its records, until it has
 
-	counters []int // the fields to vet, if any
-	events   []event
+	counters []int          // the fields to check, if any
 	other    []record.Value // a second row, to compare with
 }
 
 // stopsBefore reports whether a session ends between the record in hand and a later time.
-func (v *merger) stopsBefore(t time.Time) bool {
-	if v.underWay && v.current.stopped && v.current.last.Before(t) {
+func (m *merger) stopsBefore(t time.Time) bool {
+	if m.underWay && m.current.stopped && m.current.last.Before(t) {
 		return true
 	}
-	for _, s := range v.stored[v.taken:] {
+	for _, s := range m.stored[m.taken:] {
 		if s.stopped || !s.last.Before(t) {
 			return s.last.Before(t)
 		}
@@ -44,25 +47,27 @@ func (v *merger) stopsBefore(t time.Time) bool {
 	return false
 }
 
-func (s *sessions) mergeSessions(w table.Writer, key []byte, arrivals int) error {
-	v, e := &s.merger, &s.entry
-	if v.counters != nil {
+// mergeSessions takes a group of arrivals into the entry. It emits the sessions that are due on the way.
+func (s *sessions) mergeSessions(w table.Writer, key []byte, group int) error {
+	m := &s.merger
+	e := &s.entry
+	if m.counters != nil {
 		s.beginCheck()
 	}
-	v.key = key
-	v.stored = append(v.stored[:0], e.open...)
-	v.taken = 0
+	m.key = key
+	m.stored = append(m.stored[:0], e.open...)
+	m.taken = 0
 	e.open = e.open[:0]
 	s.dropGroups()
 
-	events, more, err := readEvents(v.events[:0], s.arrivals.columns[0].(*eventBuffer).of(arrivals))
+	events, more, err := readEvents(m.events[:0], s.events().of(group))
 	if err == nil && more {
 		events, err = s.mergeSpilled(w, key[entryKeyStart:], events)
 	}
 	if err != nil {
 		return err
 	}
-	v.events = events
+	m.events = events
 	if _, err := s.mergeEventsBefore(events, nil); err != nil {
 		return err
 	}
@@ -72,7 +77,7 @@ func (s *sessions) mergeSessions(w table.Writer, key []byte, arrivals int) error
 	return s.endSession()
 }
 
-// mergeEventsBefore takes in the records before a moment, or all if that is nil, and returns the rest.
+// mergeEventsBefore merges the records before a moment, or all if that is nil, and returns the rest.
 func (s *sessions) mergeEventsBefore(events []event, until *stamp) ([]event, error) {
 	slices.SortFunc(events, s.compareEvents)
 	for i := range events {
@@ -86,18 +91,18 @@ func (s *sessions) mergeEventsBefore(events []event, until *stamp) ([]event, err
 	return events[:0], nil
 }
 
-// compareEvents puts the greatest readings of a moment first, so that
+// compareEvents orders records by moment. It puts the greatest readings of a moment first, so that
 // which records are rejected does not depend on the order of lines.
 func (s *sessions) compareEvents(a, b event) int {
-	v := &s.merger
-	if order := compareMoments(&a.at, &b.at, s.Time >= 0); order != 0 || v.counters == nil {
+	m := &s.merger
+	if order := compareMoments(&a.at, &b.at, s.Time >= 0); order != 0 || m.counters == nil {
 		return order
 	}
 	// Damage shows when each is unpacked in its turn.
 	_, _ = record.UnpackFields(a.fields, s.input, s.Rules.Kept)
-	_, _ = record.UnpackFields(b.fields, v.other, s.Rules.Kept)
-	for _, field := range v.counters {
-		x, y := &s.input[field], &v.other[field]
+	_, _ = record.UnpackFields(b.fields, m.other, s.Rules.Kept)
+	for _, field := range m.counters {
+		x, y := &s.input[field], &m.other[field]
 		order := cmp.Compare(y.Type, x.Type) // a null is last
 		if order == 0 && x.Type != record.Null {
 			order = record.Compare(y, x)
@@ -109,11 +114,11 @@ func (s *sessions) compareEvents(a, b event) int {
 	return cmp.Or(cmp.Compare(a.flags&stops, b.flags&stops), bytes.Compare(a.fields, b.fields))
 }
 
-// mergeStored takes in the stored sessions that start by a moment, or all if that is nil.
+// mergeStored merges the stored sessions that start by a moment, or all if that is nil.
 func (s *sessions) mergeStored(until *stamp) error {
-	v := &s.merger
-	for ; v.taken < len(v.stored); v.taken++ {
-		stored := &v.stored[v.taken]
+	m := &s.merger
+	for ; m.taken < len(m.stored); m.taken++ {
+		stored := &m.stored[m.taken]
 		if until != nil && stored.first.After(until.time) {
 			break
 		}
@@ -123,15 +128,17 @@ func (s *sessions) mergeStored(until *stamp) error {
 		if err := s.extend(stored, true); err != nil {
 			return err
 		}
-		if err := s.restore(v.current.group, stored.values); err != nil {
+		if err := s.restore(m.current.group, stored.values); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// mergeEvent rejects a record, or makes it part of a session after the stored ones that start by its time.
 func (s *sessions) mergeEvent(ev *event) error {
-	v, t := &s.merger, ev.at.time
+	m := &s.merger
+	t := ev.at.time
 	fragment := session{window: s.windowOf(t), first: t, last: t, stopped: ev.at.ends(), since: s.end.Since}
 	late := s.lateness(&fragment)
 	fragment.late = late != nil
@@ -144,13 +151,13 @@ func (s *sessions) mergeEvent(ev *event) error {
 	if err := s.endSessionBefore(&fragment); err != nil {
 		return err
 	}
-	if v.counters != nil {
+	if m.counters != nil {
 		if err := s.unpack(ev); err != nil {
 			return err
 		}
 		var into *session
-		if v.underWay {
-			into = &v.current
+		if m.underWay {
+			into = &m.current
 		}
 		if reason := s.checkCounters(ev, into); reason != nil {
 			return s.reject(ev, reason, false)
@@ -159,8 +166,8 @@ func (s *sessions) mergeEvent(ev *event) error {
 	if err := s.extend(&fragment, fragment.late || ev.flags&opens != 0); err != nil {
 		return err
 	}
-	if !v.opened {
-		v.waiting = append(v.waiting, *ev)
+	if !m.opened {
+		m.waiting = append(m.waiting, *ev)
 		return nil
 	}
 	return s.addToSession(ev)
@@ -168,8 +175,11 @@ func (s *sessions) mergeEvent(ev *event) error {
 
 // lateness returns why a record is late, or nil.
 func (s *sessions) lateness(fragment *session) error {
-	if err := s.lateForWindow(fragment.first, fragment.window); err != nil || !s.behindClosed(fragment.first) {
-		return err
+	if s.hasClosed(fragment.window.end) {
+		return lateForWindow(fragment.first, fragment.window)
+	}
+	if !s.behindClosed(fragment.first) {
+		return nil
 	}
 	advice := "replay it as a further row"
 	if s.merger.counters != nil && len(s.counters) == 0 && s.typedCounter {
@@ -179,69 +189,74 @@ func (s *sessions) lateness(fragment *session) error {
 		record.TimeValue(fragment.first), record.TimeValue(s.entry.closed), advice)
 }
 
+// behindClosed reports whether a time is no later than the key's last session that when or idle closed.
 func (s *sessions) behindClosed(t time.Time) bool {
 	return !s.entry.closed.IsZero() && !t.After(s.entry.closed)
 }
 
-// extend makes a stored session or a record part of the session under way, or begins one with it.
+// extend makes a fragment part of the session under way, or begins one with it.
+// The first fragment that can open a session lets the records before it count.
 func (s *sessions) extend(fragment *session, opens bool) error {
-	v := &s.merger
-	if !v.underWay {
-		v.current = *fragment
-		v.underWay = true
-		v.opened = false
-		v.current.group = s.newGroup()
+	m := &s.merger
+	if !m.underWay {
+		m.current = *fragment
+		m.underWay = true
+		m.opened = false
+		m.current.group = s.newGroup()
 	}
-	if fragment.last.After(v.current.last) {
-		v.current.last = fragment.last
+	if fragment.last.After(m.current.last) {
+		m.current.last = fragment.last
 	}
-	v.current.stopped = v.current.stopped || fragment.stopped
-	v.current.since = min(v.current.since, fragment.since)
-	if !opens || v.opened {
+	m.current.stopped = m.current.stopped || fragment.stopped
+	m.current.since = min(m.current.since, fragment.since)
+	if !opens || m.opened {
 		return nil
 	}
-	v.opened = true
-	return v.eachWaiting(s.addToSession)
+	m.opened = true
+	return m.eachWaiting(s.addToSession)
 }
 
-func (v *merger) eachWaiting(visit func(*event) error) error {
-	for i := range v.waiting {
-		if err := visit(&v.waiting[i]); err != nil {
+// eachWaiting visits and drops the records that wait for their session to open.
+func (m *merger) eachWaiting(visit func(*event) error) error {
+	for i := range m.waiting {
+		if err := visit(&m.waiting[i]); err != nil {
 			return err
 		}
 	}
-	v.waiting = v.waiting[:0]
+	m.waiting = m.waiting[:0]
 	return nil
 }
 
-// endSessionBefore ends the session under way, unless the next part goes on with it.
+// endSessionBefore ends the session under way, unless the next fragment goes on with it.
 func (s *sessions) endSessionBefore(next *session) error {
-	if v := &s.merger; v.underWay && s.Rules.continues(&v.current, next) {
+	if m := &s.merger; m.underWay && s.Rules.continues(&m.current, next) {
 		return nil
 	}
 	return s.endSession()
 }
 
-// endSession puts the session under way among the open ones, and closes them if it is due.
+// endSession puts the session under way among the open ones, and closes them all if it is due.
+// If nothing opened it, its records are rejected.
 func (s *sessions) endSession() error {
-	v, e := &s.merger, &s.entry
-	if !v.underWay {
+	m := &s.merger
+	e := &s.entry
+	if !m.underWay {
 		return nil
 	}
-	v.underWay = false
-	if !v.opened {
+	m.underWay = false
+	if !m.opened {
 		s.check.billing.copyFrom(&s.check.beforeSession)
-		return v.eachWaiting(func(ev *event) error { return s.reject(ev, errUnmatched, false) })
+		return m.eachWaiting(func(ev *event) error { return s.reject(ev, errUnmatched, false) })
 	}
-	if v.counters != nil {
-		s.followSession(&v.current)
+	if m.counters != nil {
+		s.followSession(&m.current)
 	}
-	e.open = append(e.open, v.current)
-	if !s.isDue(&v.current) {
+	e.open = append(e.open, m.current)
+	if !s.isDue(&m.current) {
 		return nil
 	}
 	defer s.dropGroups()
-	return s.closeFirst(v.key, len(e.open), "")
+	return s.closeFirst(m.key, len(e.open), "")
 }
 
 // addToSession adds a record to the values of the session under way.
@@ -266,6 +281,7 @@ func (s *sessions) addToSession(ev *event) error {
 	return nil
 }
 
+// unpack puts the fields of a record in s.input.
 func (s *sessions) unpack(ev *event) error {
 	_, err := record.UnpackFields(ev.fields, s.input, s.Rules.Kept)
 	return err

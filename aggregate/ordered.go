@@ -23,7 +23,11 @@ func compareStamps(a, b *stamp) int {
 	if order := a.time.Compare(b.time); order != 0 {
 		return order
 	}
-	return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.origin.File, b.origin.File), cmp.Compare(a.origin.Line, b.origin.Line))
+	return cmp.Or(
+		cmp.Compare(a.rank, b.rank),
+		cmp.Compare(a.origin.File, b.origin.File),
+		cmp.Compare(a.origin.Line, b.origin.Line),
+	)
 }
 
 // compareMoments orders records as a counter sees them. With a time field, those
@@ -35,19 +39,12 @@ func compareMoments(a, b *stamp, timed bool) int {
 	return compareStamps(a, b)
 }
 
+// stamp returns the stamp of a row. With no time field, all rows of a batch have its clock.
 func (b *Batch) stamp(row []record.Value, timeField int, origin record.Origin) stamp {
 	if timeField < 0 {
 		return stamp{b.Clock, b.Number, origin}
 	}
 	return stamp{row[timeField].Time(), b.Number, origin}
-}
-
-func (s *stamp) append(dst []byte) []byte {
-	return appendInt(appendInt(appendInt(appendTime(dst, s.time), s.rank), s.origin.File), s.origin.Line)
-}
-
-func (r *reader) stamp() stamp {
-	return stamp{r.time(), uint64(r.int()), record.Origin{File: int(r.int()), Line: r.int()}}
 }
 
 // reading is a value and its stamp.
@@ -66,25 +63,9 @@ func compareReadings(a, b *reading) int {
 	return cmp.Or(record.Compare(&a.value, &b.value), cmp.Compare(a.value.Scale, b.value.Scale))
 }
 
-func (r *reading) append(dst []byte) []byte {
-	dst = r.value.Pack(dst)
-	if r.value.Type == record.Null {
-		return dst
-	}
-	return r.stamp.append(dst)
-}
-
-func (r *reader) reading() (got reading) {
-	got.value = r.value()
-	if got.value.Type != record.Null {
-		got.stamp = r.stamp()
-	}
-	return got
-}
-
-// firstOrLast is first or last.
+// firstOrLast is the column of first or last.
 type firstOrLast struct {
-	sign      int
+	sign      int  // -1 for first, and 1 for last
 	rising    bool // the field is a counter, so at one time the greater value is the later
 	best      []reading
 	textBytes int
@@ -119,9 +100,9 @@ func (e *firstOrLast) save(dst []byte, group int) []byte      { return e.best[gr
 func (e *firstOrLast) result(group int) (record.Value, error) { return e.best[group].value, nil }
 
 func (e *firstOrLast) merge(group int, src []byte) ([]byte, error) {
-	r := reader{rest: src}
+	r := newReader(src)
 	if got := r.reading(); got.value.Type != record.Null {
 		e.add(group, &got.value, &got.stamp)
 	}
-	return r.rest, r.err
+	return r.Rest, r.err()
 }

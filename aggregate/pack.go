@@ -9,36 +9,42 @@ import (
 	"example.com/weir/internal/storage/table"
 )
 
-// Groups are written back unmerged, so a commit reads nothing. They are sorted
-// by hash and cut into packs, each stored under 'a', its first hash and a serial
-// number. Read in key order, packs merge themselves: once the next pack starts at
-// hash h, every group below h is complete.
+// Groups are written back unmerged, so a commit reads nothing. They are sorted by hash
+// and cut into packs. Read in key order, packs merge themselves: once the next pack
+// starts at hash h, every group below h is complete.
+//
+//	key     'a' | the first group's hash (4) | serial number (8)
+//	value   version (1) | for each group: its key as a string value, and what each column saves
+//
+// Only one aggregate of a partition runs at a time, and its Close leaves no pack, so
+// they need no key space. Version 1 has no spilled records.
+var packFormat = codec.Format{Name: "a pack of aggregate groups", Version: 2}
+
 const (
 	packKeyBytes = 1 + 4 + 8
 	packBytes    = 32 << 10
 	noPack       = 1 << 32 // above every hash
 )
 
-// Version 1 has no spilled records.
-var packFormat = codec.Format{Name: "a pack of aggregate groups", Version: 2}
-
-// Flush writes the groups in memory back to state and empties the table.
-func (t *groupTable) Flush(w table.Writer) { t.writePacks(w, t.sortedSlots()) }
+// flush writes the groups in memory back to state and empties the table.
+func (t *groupTable) flush(w table.Writer) { t.writePacks(w, t.index.sortedSlots()) }
 
 // isSplit reports whether the batch has groups both in memory and in state.
 func (t *groupTable) isSplit() bool { return t.index.len() > 0 && t.nextSerial > 0 }
 
-// writePacks writes the groups of some entries, and empties the table.
-func (t *groupTable) writePacks(w table.Writer, entries []uint64) (writtenBytes int) {
-	for len(entries) > 0 {
-		first, _ := splitSlot(entries[0])
+// writePacks writes the groups of some sorted slots of the index, and empties the table.
+func (t *groupTable) writePacks(w table.Writer, slots []uint64) (writtenBytes int) {
+	for len(slots) > 0 {
+		firstHash, _ := splitSlot(slots[0])
 		pack := []byte{packFormat.Version}
-		for ; len(entries) > 0 && len(pack) < packBytes; entries = entries[1:] {
-			_, group := splitSlot(entries[0])
-			key := record.Value{Type: record.String, Text: t.index.key(group)}
-			pack = t.columns.save(key.Pack(pack), group)
+		for ; len(slots) > 0 && len(pack) < packBytes; slots = slots[1:] {
+			_, group := splitSlot(slots[0])
+			groupKey := record.Value{Type: record.String, Text: t.index.key(group)}
+			pack = groupKey.Pack(pack)
+			pack = t.columns.save(pack, group)
 		}
-		w.Put(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32([]byte{table.StateGroups}, first), t.nextSerial), pack)
+		key := binary.BigEndian.AppendUint32([]byte{table.StateGroups}, firstHash)
+		w.Put(binary.BigEndian.AppendUint64(key, t.nextSerial), pack)
 		t.nextSerial++
 		writtenBytes += len(pack)
 	}
@@ -58,13 +64,15 @@ func (t *groupTable) readPacks(w table.Writer, budgetBytes int) (unread uint64, 
 			unread = first
 			return table.ErrStop
 		}
-		lowest, readBytes = min(lowest, first), readBytes+len(pack)
+		lowest = min(lowest, first)
+		readBytes += len(pack)
 		w.Delete(slices.Clone(key))
 		return t.merge(pack)
 	})
 	return unread, err
 }
 
+// merge adds the groups of a pack to those in memory.
 func (t *groupTable) merge(pack []byte) error {
 	pack, err := packFormat.Open(pack)
 	for err == nil && len(pack) > 0 {
@@ -76,6 +84,7 @@ func (t *groupTable) merge(pack []byte) error {
 	return err
 }
 
+// findNextSerial goes on from the packs that an earlier owner wrote in this batch.
 func (t *groupTable) findNextSerial() error {
 	return t.state.Scan([]byte{table.StateGroups}, func(key, _ []byte) error {
 		if len(key) != packKeyBytes {

@@ -3,11 +3,13 @@ package aggregate
 import (
 	"errors"
 
+	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/registry"
 )
 
-// registered is a registered function. Its field holds each record's encoded state.
+// registered is the column of a function that the user has registered.
+// Its field holds each record's encoded state.
 // A failure in the user's code spoils one group, whose row is then rejected.
 type registered struct {
 	*registry.Function
@@ -53,17 +55,20 @@ func (c *registered) save(dst []byte, group int) []byte {
 	if s.err != nil {
 		encoded = []byte(s.err.Error())
 	}
-	return appendBytes(appendBool(dst, s.err != nil), encoded)
+	dst = codec.AppendBool(dst, s.err != nil)
+	return codec.AppendBytes(dst, encoded)
 }
 
 func (c *registered) merge(group int, src []byte) ([]byte, error) {
-	r := reader{rest: src}
-	if failed, encoded := r.bool(), r.bytes(); failed {
+	r := newReader(src)
+	failed := r.Bool()
+	encoded := r.Bytes()
+	if failed {
 		c.states[group].err = errors.New(string(encoded))
 	} else if len(encoded) > 0 {
 		c.add(group, &record.Value{Type: record.String, Text: encoded}, nil)
 	}
-	return r.rest, r.err
+	return r.Rest, r.err()
 }
 
 func (c *registered) result(group int) (v record.Value, err error) {

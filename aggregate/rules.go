@@ -12,8 +12,8 @@ type Rules struct {
 	Ends                 int // a bool field that ends a session, or -1
 	Joins                int // a bool field set in records that cannot open one, or -1
 	Idle, Timeout, Grace time.Duration
-	Remember             time.Duration
-	EmitLate             bool
+	Remember             time.Duration // by the clock, how long a key with nothing open is kept
+	EmitLate             bool          // a late record makes a further row, and is not rejected
 
 	Kept   []int // the fields that a record keeps until its batch ends
 	Totals []int // the values whose open amounts are accounted for
@@ -59,7 +59,7 @@ func (r *Rules) due(s *session) (at time.Time, reason string) {
 	return at, reason
 }
 
-// continues reports whether next, which starts no earlier, is part of s.
+// continues reports whether a fragment that starts no earlier than a session is part of it.
 func (r *Rules) continues(s, next *session) bool {
 	switch {
 	case s.late != next.late || !s.window.start.Equal(next.window.start):

@@ -13,8 +13,8 @@ import (
 type OpenSession struct {
 	Row         []record.Value // that it would make now; valid only during the visit
 	First, Last time.Time      // of its records; zero in a plain window
-	Arrived     time.Time
-	Since       uint64
+	Arrived     time.Time      // the clock of its key's last record's batch
+	Since       uint64         // the earliest batch behind it
 	// ClosesAt is the record time that closes it if no record comes, if there is one.
 	ClosesAt time.Time
 	ClosesBy string
@@ -30,93 +30,72 @@ type Search struct {
 // FindsByKey reports whether the By fields alone tell where a key is stored.
 func (s Spec) FindsByKey() bool { return s.Rules.Window == nil || !s.Folds() }
 
-// EachOpen visits the open sessions in a partition's state. If there was no room for all, it returns where to
-// go on from.
-func EachOpen(spec Spec, space KeySpace, state table.Ranger, search Search, visit func(*OpenSession) error) (next []byte, err error) {
-	w := newWorkspace(spec)
-	prefix := space.prefix(nil, table.StateSessions)
-	var stands watermark
-	if _, err := table.Load(state, space.watermarkKey(), watermarkFormat, &stands); err != nil {
+// EachOpen visits the open sessions in a partition's state. If there was no room
+// for all, it returns where to go on from.
+func EachOpen(
+	spec Spec, space KeySpace, state table.Ranger, search Search, visit func(*OpenSession) error,
+) (next []byte, err error) {
+	mark, err := loadWatermark(state, space)
+	if err != nil {
 		return nil, err
 	}
-	from := slices.Concat(prefix, search.From)
-	to := table.End(prefix)
-	if search.By != nil {
-		if !spec.FindsByKey() {
-			return nil, errors.New("these sessions are stored by window, so a key alone does not find them")
-		}
-		var key []byte
-		for i := range search.By {
-			key = record.AppendKey(key, search.By, []int{i})
-		}
-		if spec.Folds() {
-			key = appendTime(appendTime(key, time.Time{}), time.Time{})
-		}
-		from = space.entryKey(key)
-		to = append(slices.Clone(from), 0)
+	from, to, err := search.keyRange(spec, space)
+	if err != nil {
+		return nil, err
 	}
+	w := newWorkspace(spec)
 	err = state.Range(from, to, false, func(key, value []byte) error {
 		if search.Room != nil && !search.Room() {
 			next = slices.Clone(key[entryPrefixBytes:])
 			return table.ErrStop
 		}
-		err := w.load(value, stands.Horizon)
-		for i := 0; err == nil && i < len(w.entry.open); i++ {
-			s := &w.entry.open[i]
-			open := OpenSession{Arrived: w.entry.arrived, Since: s.since}
-			if spec.Time >= 0 {
-				open.First, open.Last = s.first, s.last
-			}
-			if at, reason := spec.Rules.due(s); reason != "" {
-				open.ClosesAt = at.Add(spec.Rules.Grace).Truncate(time.Microsecond)
-				open.ClosesBy = reason
-			}
-			if open.Row, _, err = w.row(key, s, "open"); err == nil {
-				err = visit(&open)
-			}
+		if err := w.load(value, mark.Horizon); err != nil {
+			return err
 		}
-		return err
+		return w.eachOpen(key, visit)
 	})
 	return next, err
 }
 
-// Repartition copies the keys that wanted picks, by their By fields, from an old
-// partition's state. It calls commit whenever it has written about commitBytes.
-func Repartition(
-	spec Spec, space KeySpace, old table.Reader, w table.Writer, wanted func(by []record.Value) bool, commitBytes int, commit func() error,
-) error {
-	mark, err := old.Get(nil, space.watermarkKey())
-	if err != nil || len(mark) == 0 {
-		return err
+// keyRange returns the keys of the entries to look at, from one up to but not including another.
+func (s Search) keyRange(spec Spec, space KeySpace) (from, to []byte, err error) {
+	if s.By == nil {
+		prefix := space.prefix(nil, table.StateSessions)
+		return slices.Concat(prefix, s.From), table.End(prefix), nil
 	}
-	w.Put(space.watermarkKey(), mark) // the same in every partition
+	if !spec.FindsByKey() {
+		return nil, nil, errors.New("these sessions are stored by window, so a key alone does not find them")
+	}
+	var key []byte
+	for i := range s.By {
+		key = record.AppendKey(key, s.By, []int{i})
+	}
+	if spec.Folds() {
+		key = span{}.append(key)
+	}
+	from = space.entryKey(key)
+	return from, append(slices.Clone(from), 0), nil
+}
 
-	var e entry
-	by := make([]record.Value, len(spec.By))
-	set := timers{space: space}
-	written := 0
-	err = old.Scan(space.prefix(nil, table.StateSessions), func(key, value []byte) error {
-		if err := unpackKey(key[entryKeyStart:], by); err != nil || !wanted(by) {
+// eachOpen visits the sessions of the entry that is loaded.
+func (w *workspace) eachOpen(entryKey []byte, visit func(*OpenSession) error) (err error) {
+	rules := w.spec.Rules
+	for i := range w.entry.open {
+		s := &w.entry.open[i]
+		open := OpenSession{Arrived: w.entry.arrived, Since: s.since}
+		if w.spec.Time >= 0 {
+			open.First, open.Last = s.first, s.last
+		}
+		if at, reason := rules.due(s); reason != "" {
+			open.ClosesAt = at.Add(rules.Grace).Truncate(time.Microsecond)
+			open.ClosesBy = reason
+		}
+		if open.Row, _, err = w.row(entryKey, s, "open"); err != nil {
 			return err
 		}
-		if err := e.read(value); err != nil {
+		if err := visit(&open); err != nil {
 			return err
 		}
-		key = slices.Clone(key)
-		w.Put(key, slices.Clone(value))
-		for kind, at := range e.timers {
-			if !at.IsZero() {
-				set.add(kind, at, key[entryKeyStart:])
-			}
-		}
-		written += len(key) + len(value)
-		if written < commitBytes {
-			return nil
-		}
-		set.flush(w)
-		written = 0
-		return commit()
-	})
-	set.flush(w)
-	return err
+	}
+	return nil
 }

@@ -18,29 +18,34 @@ const (
 	keysAtOnce     = 512
 )
 
-// sessions is an aggregate with Rules.
-//
-// During a batch it only gathers, in a table. Where the order of records cannot
-// matter, that folds them into a group for each key and window. Otherwise it keeps
-// each key's records. Close then takes one key at a time, with its stored entry.
+func roundBytes(budgetBytes int) int   { return min(budgetBytes/budgetShare, mostRoundBytes) }
+func keysPerRound(budgetBytes int) int { return max(1, roundBytes(budgetBytes)/bytesPerKey) }
+
+// bufferedBytes is the most that is closed straight from memory, and so never goes to state and back.
+func bufferedBytes(budgetBytes int) int { return 2 * roundBytes(budgetBytes) }
+
+// sessions is the Step of an aggregate with Rules. The package comment follows it through a batch.
 type sessions struct {
 	Spec
-	space    KeySpace
-	batch    Batch
-	state    table.Ranger
+	space  KeySpace
+	state  table.Ranger
+	batch  Batch
+	before watermark // as the last batch left it
+
+	// arrivals has this batch's records. If the Spec Folds, it has a group for each key and
+	// window. Otherwise it has one for each key, whose only column is an eventBuffer.
 	arrivals *groupTable
 	folds    bool
-	before   watermark
-	window   span // the last one that was worked out
-	taken    [][]record.Value
+	window   span             // the last one that was worked out
+	taken    [][]record.Value // those of the rows being added that are not rejected
 	scratch  []byte
 
 	// From here on, for Close:
-	phase  func(w table.Writer, budgetBytes int) (done bool, err error)
+	phase  func(w table.Writer, budgetBytes int) (done bool, err error) // does the next round
 	end    Ending
-	now    [timerKinds]time.Time // alarms ring up to these
+	now    [timerKinds]time.Time // timers fire up to these
 	timers timers
-	cursor []byte // the last key that the review has seen
+	cursor []byte // the last key that visitAllKeys has seen
 	workspace
 	merger merger
 	check  counterCheck
@@ -49,19 +54,19 @@ type sessions struct {
 func openSessions(spec Spec, space KeySpace, state table.Ranger, batch Batch) (_ *sessions, err error) {
 	s := &sessions{
 		Spec:      spec,
-		batch:     batch,
+		space:     space,
 		state:     state,
+		batch:     batch,
 		folds:     spec.Folds(),
 		timers:    timers{space: space},
 		workspace: newWorkspace(spec),
 	}
-	s.space = space
 	s.phase = s.applyArrivals
 	if batch.ChecksCounters {
 		s.merger.counters = spec.Counters()
 		s.merger.other = make([]record.Value, len(s.input))
 	}
-	if _, err := table.Load(state, space.watermarkKey(), watermarkFormat, &s.before); err != nil {
+	if s.before, err = loadWatermark(state, space); err != nil {
 		return nil, err
 	}
 	s.arrivals, err = openGroupTable(state, spec.Values, func() columns {
@@ -73,32 +78,12 @@ func openSessions(spec Spec, space KeySpace, state table.Ranger, batch Batch) (_
 	return s, err
 }
 
-// Folds reports whether an aggregate with Rules keeps each window under a key of
-// its own, as it can when no record bears on another.
+// Folds reports whether an aggregate with Rules adds records to their groups as they come, and
+// keeps each window under a key of its own. It can when no record bears on another.
 func (s Spec) Folds() bool {
 	return s.Rules.Ends < 0 && s.Rules.Joins < 0 && s.Rules.Idle == 0 &&
 		!slices.ContainsFunc(s.Values, func(c Call) bool { return c.Function == "delta" })
 }
-
-func (s *sessions) windowOf(t time.Time) span {
-	if s.Rules.Window != nil && !s.window.holds(t) {
-		s.window = s.Rules.Window.around(t)
-	}
-	return s.window
-}
-
-// lateForWindow returns why a record's window cannot take it, or nil.
-func (s *sessions) lateForWindow(t time.Time, window span) error {
-	if s.Rules.Window == nil || s.before.Horizon.Before(window.end) {
-		return nil
-	}
-	return fmt.Errorf(
-		"late: dated %s, in a window that ended at %s and has closed; replay it as a further row, or see close.grace",
-		record.TimeValue(t), record.TimeValue(window.end))
-}
-
-// takesLate reports whether any record that is late makes a further row.
-func (s *sessions) takesLate() bool { return s.Rules.EmitLate || s.batch.AllowsAllLate }
 
 func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 	if !s.folds {
@@ -110,19 +95,44 @@ func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 	for i, row := range rows {
 		at := s.batch.stamp(row, s.Time, origins[i])
 		window := s.windowOf(at.time)
-		if s.Rules.Window != nil && !s.before.Horizon.Before(window.end) && !s.takesLate() && !s.batch.AllowsLate(row) {
-			if err := s.batch.Reject(origins[i], row, s.lateForWindow(at.time, window), true); err != nil {
+		if s.hasClosed(window.end) && !s.takesLate() && !s.batch.AllowsLate(row) {
+			if err := s.batch.Reject(origins[i], row, lateForWindow(at.time, window), true); err != nil {
 				return err
 			}
 			continue
 		}
-		t.keys = appendTime(appendTime(record.AppendKey(t.keys, row, s.By), window.start), window.end)
+		t.keys = record.AppendKey(t.keys, row, s.By)
+		t.keys = appendTime(t.keys, window.start)
+		t.keys = appendTime(t.keys, window.end)
 		t.endKey()
-		t.stamps, s.taken = append(t.stamps, at), append(s.taken, row)
+		t.stamps = append(t.stamps, at)
+		s.taken = append(s.taken, row)
 	}
 	t.add(s.taken)
 	return nil
 }
+
+// windowOf returns the window that holds a time, or the zero span if the aggregate has no windows.
+func (s *sessions) windowOf(t time.Time) span {
+	if s.Rules.Window != nil && !s.window.holds(t) {
+		s.window = s.Rules.Window.around(t)
+	}
+	return s.window
+}
+
+// hasClosed reports whether an earlier batch closed the window that ends at a time.
+func (s *sessions) hasClosed(windowEnd time.Time) bool {
+	return s.Rules.Window != nil && !s.before.Horizon.Before(windowEnd)
+}
+
+// lateForWindow returns the reason to reject a record whose window has closed.
+func lateForWindow(t time.Time, window span) error {
+	return fmt.Errorf("late: dated %s, in a window that ended at %s and has closed; "+
+		"replay it as a further row, or see close.grace", record.TimeValue(t), record.TimeValue(window.end))
+}
+
+// takesLate reports whether every late record makes a further row.
+func (s *sessions) takesLate() bool { return s.Rules.EmitLate || s.batch.AllowsAllLate }
 
 func (s *sessions) Full(budgetBytes int) bool {
 	if !s.folds {
@@ -130,11 +140,6 @@ func (s *sessions) Full(budgetBytes int) bool {
 	}
 	return s.arrivals.sizeBytes() >= budgetBytes
 }
-
-// bufferedBytes is the most that is closed straight from memory, and so never goes to state and back.
-func bufferedBytes(budgetBytes int) int { return 2 * roundBytes(budgetBytes) }
-func keysPerRound(budgetBytes int) int  { return max(1, roundBytes(budgetBytes)/bytesPerKey) }
-func roundBytes(budgetBytes int) int    { return min(budgetBytes/budgetShare, mostRoundBytes) }
 
 func (s *sessions) Flush(w table.Writer) {
 	s.flushArrivals(w)
@@ -145,10 +150,11 @@ func (s *sessions) flushArrivals(w table.Writer) {
 	if !s.folds {
 		s.spill(w)
 	}
-	s.arrivals.Flush(w)
+	s.arrivals.flush(w)
 }
 
-// Close can be begun again at any commit, as it leaves the mark for last and does
+// Close goes through the phases applyArrivals, visitAllKeys if that is needed, and fireTimers.
+// It can be begun again at any commit, as it leaves the watermark for last and does
 // nothing to a key that it has seen before.
 func (s *sessions) Close(w table.Writer, budgetBytes int, end Ending) (done bool, err error) {
 	s.end = end
@@ -163,42 +169,52 @@ func (s *sessions) Close(w table.Writer, budgetBytes int, end Ending) (done bool
 	return s.phase(w, budgetBytes)
 }
 
-func (s *sessions) applyArrivals(w table.Writer, budgetBytes int) (bool, error) {
+// applyArrivals is one round of updating the keys that have records in this batch.
+func (s *sessions) applyArrivals(w table.Writer, budgetBytes int) (done bool, err error) {
 	if s.arrivals.sizeBytes() > bufferedBytes(budgetBytes) || s.arrivals.isSplit() {
 		s.flushArrivals(w) // to be read back a round at a time
 		return false, nil
 	}
-	done, err := s.arrivals.drain(w, roundBytes(budgetBytes), true, func(groups []int) error {
-		keys := make([][]byte, len(groups))
-		room := make([]byte, 0, 32*len(groups))
-		for i, group := range groups {
-			start := len(room)
-			room = s.space.appendEntryKey(room, s.arrivals.index.key(group))
-			keys[i] = slices.Clip(room[start:])
-		}
+	drained, err := s.arrivals.drain(w, roundBytes(budgetBytes), keyOrder, func(groups []int) error {
 		if !s.folds {
-			s.arrivals.columns[0].(*eventBuffer).prefetch(groups)
+			s.events().prefetch(groups)
 		}
-		return s.updateKeys(w, keys, groups)
+		return s.updateKeys(w, s.entryKeys(groups), groups)
 	})
-	if done {
+	if drained {
 		s.phase = s.fireTimers
-		if s.end.Flush || (s.before.Rules != "" && s.before.Rules != s.timerRules()) {
+		rulesChanged := s.before.Rules != "" && s.before.Rules != s.timerRules()
+		if s.end.Flush || rulesChanged {
 			s.phase = s.visitAllKeys
 		}
 	}
 	return false, err
 }
 
+// entryKeys returns where the entries of some groups of arrivals are stored.
+func (s *sessions) entryKeys(groups []int) [][]byte {
+	keys := make([][]byte, len(groups))
+	shared := make([]byte, 0, 32*len(groups))
+	for i, group := range groups {
+		start := len(shared)
+		shared = s.space.appendEntryKey(shared, s.arrivals.index.key(group))
+		keys[i] = slices.Clip(shared[start:])
+	}
+	return keys
+}
+
+// timerRules encodes the rules that timers are set by, as the watermark stores them.
+// Once they change, a stored key may lack the timer that it needs.
 func (s *sessions) timerRules() string { return fmt.Sprint(s.Rules.Idle, s.Rules.Timeout > 0) }
 
-// visitAllKeys looks at every key, for a flush or after a change to the rules. A scan
-// cannot start in the middle, so it goes by the first byte of the hash.
-func (s *sessions) visitAllKeys(w table.Writer, budgetBytes int) (bool, error) {
+// visitAllKeys is one round of updating every stored key. A scan cannot start in the
+// middle, so it takes the keys in 256 ranges, by the first byte of their hashes.
+func (s *sessions) visitAllKeys(w table.Writer, budgetBytes int) (done bool, err error) {
 	if s.cursor == nil {
 		s.cursor = append(s.space.prefix(nil, table.StateSessions), 0)
 	}
-	for left := keysPerRound(budgetBytes); ; {
+	left := keysPerRound(budgetBytes)
+	for {
 		prefix := slices.Clone(s.cursor[:entryPrefixBytes+1])
 		err := s.state.Scan(prefix, func(key, value []byte) error {
 			switch {
@@ -207,7 +223,8 @@ func (s *sessions) visitAllKeys(w table.Writer, budgetBytes int) (bool, error) {
 			case left == 0:
 				return table.ErrStop
 			}
-			left, s.cursor = left-1, slices.Clone(key)
+			left--
+			s.cursor = slices.Clone(key)
 			return s.updateKey(w, s.cursor, value, noArrivals)
 		})
 		if err != nil || left == 0 {
@@ -222,21 +239,25 @@ func (s *sessions) visitAllKeys(w table.Writer, budgetBytes int) (bool, error) {
 	}
 }
 
+// fireTimers is one round of updating the keys whose timers are due. With none left, it ends the batch.
 func (s *sessions) fireTimers(w table.Writer, budgetBytes int) (done bool, err error) {
 	var keys [][]byte
 	for kind, until := range s.now {
 		if s.end.Flush && kind != forgetTimer {
 			until = time.Date(99999, 1, 1, 0, 0, 0, 0, time.UTC) // nothing is open, so these are all spent
 		}
-		if keys, err = s.timers.fire(s.state, w, kind, until, keys, keysPerRound(budgetBytes)); err != nil {
+		fired, err := s.timers.fire(s.state, w, kind, until, keysPerRound(budgetBytes)-len(keys))
+		if err != nil {
 			return false, err
 		}
+		keys = append(keys, fired...)
 	}
 	if len(keys) == 0 {
 		return true, s.finish(w)
 	}
 	slices.SortFunc(keys, bytes.Compare)
-	for some := range slices.Chunk(slices.CompactFunc(keys, bytes.Equal), keysAtOnce) {
+	keys = slices.CompactFunc(keys, bytes.Equal)
+	for some := range slices.Chunk(keys, keysAtOnce) {
 		if err := s.updateKeys(w, some, nil); err != nil {
 			return false, err
 		}
@@ -244,11 +265,14 @@ func (s *sessions) fireTimers(w table.Writer, budgetBytes int) (done bool, err e
 	return false, nil
 }
 
+// finish stores the new watermark, and tells when the next session may time out.
 func (s *sessions) finish(w table.Writer) error {
 	after := s.before
-	after.Horizon, after.Rules = s.now[recordTimer], s.timerRules()
+	after.Horizon = s.now[recordTimer]
+	after.Rules = s.timerRules()
 	after.age(s.batch.Clock, s.end.RecordTime, s.Rules.Remember)
 	w.Put(s.space.watermarkKey(), watermarkFormat.Marshal(after))
+
 	arrived, err := s.timers.earliest(s.state, timeoutTimer)
 	if !arrived.IsZero() {
 		s.batch.Outcome.TimeoutAt = arrived.Add(s.Rules.Timeout)

@@ -2,6 +2,7 @@ package aggregate
 
 import "example.com/weir/internal/record"
 
+// count is the column of count.
 type count struct{ n []int64 }
 
 func (c *count) grow()                                    { c.n = appendZero(c.n) }
@@ -33,9 +34,9 @@ func (c *count) result(group int) (record.Value, error) {
 	return record.Value{Type: record.Int, N: c.n[group]}, nil
 }
 
-// minOrMax is min or max.
+// minOrMax is the column of min or max.
 type minOrMax struct {
-	sign      int
+	sign      int // -1 for min, and 1 for max
 	best      []record.Value
 	textBytes int
 }
@@ -48,7 +49,8 @@ func (e *minOrMax) add(group int, v *record.Value, _ *stamp) {
 	best := &e.best[group]
 	if best.Type != record.Null {
 		// Between 1.5 and 1.50 the longer wins, whichever came first.
-		if order := record.Compare(v, best) * e.sign; order < 0 || (order == 0 && v.Scale <= best.Scale) {
+		order := record.Compare(v, best) * e.sign
+		if order < 0 || (order == 0 && v.Scale <= best.Scale) {
 			return
 		}
 	}
@@ -63,12 +65,13 @@ func (e *minOrMax) save(dst []byte, group int) []byte           { return e.best[
 func (e *minOrMax) merge(group int, src []byte) ([]byte, error) { return addPacked(e, group, src) }
 func (e *minOrMax) result(group int) (record.Value, error)      { return e.best[group], nil }
 
-// A summer is a sum that can also be divided before it is rounded.
+// A sumColumn is a sum that can also be divided before it is rounded.
 type sumColumn interface {
 	column
 	mean(group int, n int64) record.Value
 }
 
+// average is the column of avg.
 type average struct {
 	sum   sumColumn
 	count count
@@ -92,7 +95,8 @@ func (a *average) add(group int, v *record.Value, _ *stamp) {
 func (a *average) sizeBytes() int { return a.sum.sizeBytes() + a.count.sizeBytes() }
 
 func (a *average) save(dst []byte, group int) []byte {
-	return a.count.save(a.sum.save(dst, group), group)
+	dst = a.sum.save(dst, group)
+	return a.count.save(dst, group)
 }
 
 func (a *average) merge(group int, src []byte) ([]byte, error) {

@@ -10,20 +10,23 @@ import (
 	"example.com/weir/internal/storage/table"
 )
 
-// A key can have more records in a batch than fit in memory. When the table is written
-// back, those of a key that would fill a pack are spilled: sorted, and cut into packs
-// of their own. Each is stored under 'e', the hash of the key, the moment of its first
-// record and a serial number. Read in that order, they merge themselves: once the next
-// pack starts at a moment, every record before that moment has been read.
+// A key can have more records in a batch than fit in memory. When the arrivals are written
+// back, those of a key that would fill a pack are spilled: sorted, and cut into packs of
+// their own. Read in key order, these merge themselves: once the next pack starts at a
+// moment, every record before that moment has been read.
+//
+//	key     'e' | the hash of the group's key (16) | its first record's moment | serial number (8)
+//	value   version (1) | records, as events.go draws them
 
-func spillKey(key []byte) []byte {
-	hash := xxh3.Hash128(key).Bytes()
+// spillPrefix returns the start of the keys of a group's spilled records.
+func spillPrefix(groupKey []byte) []byte {
+	hash := xxh3.Hash128(groupKey).Bytes()
 	return append([]byte{table.StateSpill}, hash[:]...)
 }
 
 // appendMoment appends bytes that sort as compareMoments does.
 func appendMoment(dst []byte, at *stamp, timed bool) []byte {
-	words := []uint64{uint64(at.time.Unix()) ^ 1<<63, uint64(at.time.Nanosecond())}
+	words := []uint64{sortableSeconds(at.time), uint64(at.time.Nanosecond())}
 	if !timed {
 		words = append(words, at.rank, uint64(at.origin.File), uint64(at.origin.Line))
 	}
@@ -33,18 +36,19 @@ func appendMoment(dst []byte, at *stamp, timed bool) []byte {
 	return dst
 }
 
-// spill writes out the records of the table's large groups, and leaves a note of that in each.
+// spill writes out the records of the large groups of arrivals, and leaves a note of that in each.
 func (s *sessions) spill(w table.Writer) {
 	t := s.arrivals
-	held := s.arrivals.columns[0].(*eventBuffer)
+	buffered := s.events()
+	timed := s.Time >= 0
 	for group := range t.index.len() {
-		if held.bytesOf(group) < packBytes {
+		if buffered.bytesOf(group) < packBytes {
 			continue
 		}
-		events, _, _ := readEvents(nil, held.of(group)) // they have never left memory
-		slices.SortFunc(events, func(a, b event) int { return compareMoments(&a.at, &b.at, s.Time >= 0) })
+		events, _, _ := readEvents(nil, buffered.of(group)) // they have never left memory
+		slices.SortFunc(events, func(a, b event) int { return compareMoments(&a.at, &b.at, timed) })
 		for len(events) > 0 {
-			key := appendMoment(spillKey(t.index.key(group)), &events[0].at, s.Time >= 0)
+			key := appendMoment(spillPrefix(t.index.key(group)), &events[0].at, timed)
 			pack := append(make([]byte, 0, packBytes+packBytes/16), packFormat.Version)
 			for ; len(events) > 0 && len(pack) < packBytes; events = events[1:] {
 				pack = append(pack, events[0].packed...)
@@ -52,15 +56,16 @@ func (s *sessions) spill(w table.Writer) {
 			w.Put(binary.BigEndian.AppendUint64(key, t.nextSerial), pack)
 			t.nextSerial++
 		}
-		held.last[group] = 0
-		held.add(group, &record.Value{Text: append(new(stamp).append(nil), spilled, 0, 0, 0, 0)}, nil)
+		buffered.last[group] = 0
+		buffered.add(group, &record.Value{Text: appendEventHead(nil, &stamp{}, spilled)}, nil)
 	}
 }
 
-// mergeSpilled merges a key's spilled records with some others. It returns the last of them, which it has not woven in.
-func (s *sessions) mergeSpilled(w table.Writer, key []byte, events []event) ([]event, error) {
+// mergeSpilled reads and deletes a group's spilled records, and merges them and some others into
+// sessions a few packs at a time. It returns the last of them, which it has not merged.
+func (s *sessions) mergeSpilled(w table.Writer, groupKey []byte, events []event) ([]event, error) {
 	carried := len(events)
-	err := s.state.Scan(spillKey(key), func(key, value []byte) error {
+	err := s.state.Scan(spillPrefix(groupKey), func(key, value []byte) error {
 		w.Delete(slices.Clone(key))
 		pack, err := packFormat.Open(slices.Clone(value))
 		if err != nil {
@@ -72,8 +77,8 @@ func (s *sessions) mergeSpilled(w table.Writer, key []byte, events []event) ([]e
 		if err != nil || len(events) == held || len(events) < 2*carried {
 			return err
 		}
-		start := events[held].at
-		events, err = s.mergeEventsBefore(events, &start)
+		packStart := events[held].at
+		events, err = s.mergeEventsBefore(events, &packStart)
 		carried = len(events)
 		return err
 	})

@@ -12,9 +12,9 @@ type Step interface {
 	// Add takes in rows, and keeps nothing that points into them. Some dozens
 	// at a time are much faster than one.
 	Add(rows [][]record.Value, origins []record.Origin) error
-	// Full reports whether the step holds more than its budget.
+	// Full reports whether the step holds more than its budget, so that it is time to commit.
 	Full(budgetBytes int) bool
-	// Flush writes back what the step holds.
+	// Flush writes back what the step holds. Call it for every commit.
 	Flush(w table.Writer)
 	// Close ends the batch, in rounds that each fit the budget. Until it reports
 	// done, commit its changes and call it again.
@@ -33,10 +33,13 @@ type Batch struct {
 
 	// Reject receives a record that does not count, with its Rules.Kept fields.
 	Reject func(origin record.Origin, row []record.Value, reason error, late bool) error
-	// AllowsLate reports a record that was rejected as late. It makes a further row, whatever the rules say.
+	// Replay means that the records were rejects.
+	Replay bool
+	// AllowsLate reports a record that makes a further row if it is late, whatever the
+	// rules say, as it is replayed after being rejected as late.
 	AllowsLate func(row []record.Value) bool
-	// Replay means that the records were rejects, and ExcusesAll that Excused holds for every one.
-	Replay, AllowsAllLate bool
+	// AllowsAllLate means that any late record does so.
+	AllowsAllLate bool
 	// ChecksCounters means that Reject can also take a record that a counter cannot follow.
 	// Otherwise such a record counts, and its row has a flaw.
 	ChecksCounters bool
@@ -44,61 +47,21 @@ type Batch struct {
 	Outcome *Outcome
 }
 
-// Ending is how a batch ends.
+// Ending is how a batch ends. It is the same in every partition.
 type Ending struct {
 	RecordTime time.Time
-	// Records after Outliers are too far beyond all others to have moved record time. It is zero if that is not known.
+	// Records after Outliers are too far beyond all others to have moved record time.
+	// It is zero if that is not known.
 	Outliers time.Time
 	Flush    bool   // closes everything
 	Since    uint64 // the earliest batch behind the rows that were added
 }
 
-// Open returns a step that goes on from what was written back to store.
+// Open returns a step that goes on from what was written back to a partition's state.
+// Only an aggregate with Rules uses its key space.
 func Open(spec Spec, space KeySpace, state table.Ranger, batch Batch) (Step, error) {
 	if spec.Rules != nil {
 		return openSessions(spec, space, state, batch)
 	}
-	t, err := openGroupTable(state, spec.Values, func() columns { return newColumns(spec.Values) })
-	return &totals{groupTable: t, spec: spec, batch: batch}, err
-}
-
-// totals is an aggregate whose groups all close at the end of the batch.
-type totals struct {
-	*groupTable
-	spec  Spec
-	batch Batch
-}
-
-func (t *totals) Add(rows [][]record.Value, origins []record.Origin) error {
-	for i, row := range rows {
-		t.keys = record.AppendKey(t.keys, row, t.spec.By)
-		t.endKey()
-		if t.ordered {
-			t.stamps = append(t.stamps, t.batch.stamp(row, t.spec.Time, origins[i]))
-		}
-	}
-	t.add(rows)
-	return nil
-}
-
-func (t *totals) Full(budgetBytes int) bool { return t.sizeBytes() >= budgetBytes }
-
-func (t *totals) Close(w table.Writer, budgetBytes int, _ Ending) (bool, error) {
-	by := len(t.spec.By)
-	row := make([]record.Value, by+len(t.spec.Values))
-	return t.drain(w, budgetBytes, false, func(groups []int) (err error) {
-		for i := 0; err == nil && i < len(groups); i++ {
-			if err = unpackKey(t.index.key(groups[i]), row[:by]); err == nil {
-				err = t.batch.Emit(row, t.columns.results(t.spec.Values, groups[i], row[by:]))
-			}
-		}
-		return err
-	})
-}
-
-func unpackKey(key []byte, fields []record.Value) (err error) {
-	for i := 0; err == nil && i < len(fields); i++ {
-		key, err = fields[i].Unpack(key)
-	}
-	return err
+	return openTotals(spec, state, batch)
 }

@@ -38,7 +38,9 @@ func (s *exactSum) addAll(groups []int, rows [][]record.Value, field int) {
 	s.touched = touched
 	for i, group := range groups {
 		c, v := &s.cells[group], &rows[i][field]
-		if sum := c.n + v.N; c.set && c.scale == v.Scale && len(v.Text) == 0 && (sum^c.n)&(sum^v.N) >= 0 {
+		sum := c.n + v.N
+		// The usual term has the cell's scale, fits 64 bits, and does not overflow the sum.
+		if c.set && c.scale == v.Scale && len(v.Text) == 0 && (sum^c.n)&(sum^v.N) >= 0 {
 			c.n = sum // which a null leaves as it is
 		} else if v.Type != record.Null {
 			s.add(group, v, nil)

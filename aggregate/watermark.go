@@ -5,16 +5,18 @@ import (
 	"time"
 
 	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/table"
 )
 
 // Version 1 has only Horizon and Rules.
 var watermarkFormat = codec.Format{Name: "an aggregate's record time", Version: 2}
 
-// watermark is where an aggregate stood at the end of the last batch. It is the same in every partition.
+// watermark is how far an aggregate's record time had got at the end of the last batch.
+// It is the same in every partition, and stored as JSON.
 type watermark struct {
 	// Horizon is record time less grace. It never goes back, even if grace is raised.
 	Horizon time.Time `json:"horizon,omitzero"`
-	Rules   string    `json:"rules"` // that the alarms were set by
+	Rules   string    `json:"rules"` // that the timers were set by
 	// Forgotten is the record time up to which closed sessions may have been forgotten.
 	Forgotten time.Time `json:"forgotten,omitzero"`
 	// Remembered is the periods that have yet to pass into Forgotten, in order.
@@ -27,10 +29,17 @@ type period struct {
 	RecordTime time.Time `json:"record_time"` // at its end
 }
 
-// periodsRemembered bounds the size of a mark, and sets how exact Forgotten is.
+// periodsRemembered bounds the size of a watermark, and sets how exact Forgotten is.
 const periodsRemembered = 30
 
-// age notes the end of a batch, at which sessions that closed long enough ago are forgotten.
+// loadWatermark returns the zero value before an aggregate's first batch.
+func loadWatermark(state table.Reader, space KeySpace) (m watermark, err error) {
+	_, err = table.Load(state, space.watermarkKey(), watermarkFormat, &m)
+	return m, err
+}
+
+// age notes the end of a batch, and moves Forgotten on. Closed sessions are forgotten by the
+// clock, so the periods translate that into the record time up to which one may be missing.
 func (m *watermark) age(clock, recordTime time.Time, remember time.Duration) {
 	periods := slices.Clone(m.Remembered)
 	if len(periods) == 0 || clock.Sub(periods[len(periods)-1].Began) >= remember/periodsRemembered {

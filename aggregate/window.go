@@ -14,6 +14,7 @@ type Window struct {
 	Zone   *time.Location
 }
 
+// String describes the window to people.
 func (w *Window) String() string {
 	switch {
 	case w.Months > 0:
@@ -31,34 +32,39 @@ func (s span) holds(t time.Time) bool { return !t.Before(s.start) && t.Before(s.
 
 // around returns the window that holds t. A window goes on through a change of
 // the clocks for as long as the wall clock stays in its period.
-func (w *Window) around(t time.Time) (s span) {
-	for at := t; ; {
-		period, offset := w.period(at)
-		changed, _ := at.In(w.Zone).ZoneBounds()
-		s.start = period.start.Add(-offset)
-		if changed.IsZero() || s.start.After(changed) {
-			break
+func (w *Window) around(t time.Time) span { return span{w.startBefore(t), w.endAfter(t)} }
+
+// startBefore returns the start of the window that holds t. It goes back through one change of the clocks at a time.
+func (w *Window) startBefore(t time.Time) time.Time {
+	for {
+		period, offset := w.period(t)
+		start := period.start.Add(-offset)
+		changed, _ := t.In(w.Zone).ZoneBounds()
+		if changed.IsZero() || start.After(changed) {
+			return start
 		}
-		s.start, at = changed.UTC(), changed.Add(-1)
 		if w.breaksAt(changed) {
-			break
+			return changed.UTC()
 		}
+		t = changed.Add(-1)
 	}
-	for at := t; ; {
-		period, offset := w.period(at)
-		_, changes := at.In(w.Zone).ZoneBounds()
+}
+
+// endAfter is like startBefore, for the end of the window.
+func (w *Window) endAfter(t time.Time) time.Time {
+	for {
+		period, offset := w.period(t)
+		end := period.end.Add(-offset)
 		// On the last day of a leap year, ZoneBounds can give an end that has passed.
-		s.end = period.end.Add(-offset)
-		if !changes.After(at) || s.end.Before(changes) {
-			break
+		_, changes := t.In(w.Zone).ZoneBounds()
+		if !changes.After(t) || end.Before(changes) {
+			return end
 		}
-		s.end = changes.UTC()
-		at = changes
 		if w.breaksAt(changes) {
-			break
+			return changes.UTC()
 		}
+		t = changes
 	}
-	return s
 }
 
 // breaksAt reports whether a new window starts at a change of the clocks. The hour
@@ -66,7 +72,10 @@ func (w *Window) around(t time.Time) (s span) {
 func (w *Window) breaksAt(change time.Time) bool {
 	before, _ := w.period(change.Add(-1))
 	after, offset := w.period(change)
-	return !after.start.Equal(before.start) || (w.Months == 0 && w.Length <= time.Hour && after.start.Add(-offset).Equal(change))
+	if !after.start.Equal(before.start) {
+		return true
+	}
+	return w.Months == 0 && w.Length <= time.Hour && after.start.Add(-offset).Equal(change)
 }
 
 // period returns the period on the wall clock, written as UTC, and the zone's offset.
@@ -78,6 +87,7 @@ func (w *Window) period(t time.Time) (span, time.Duration) {
 		start := wall.Truncate(w.Length) // counted from the zero time, a Monday's midnight
 		return span{start, start.Add(w.Length)}, offset
 	}
-	start := time.Date(wall.Year(), wall.Month()-(wall.Month()-1)%time.Month(w.Months), 1, 0, 0, 0, 0, time.UTC)
+	month := wall.Month() - (wall.Month()-1)%time.Month(w.Months)
+	start := time.Date(wall.Year(), month, 1, 0, 0, 0, 0, time.UTC)
 	return span{start, start.AddDate(0, w.Months, 0)}, offset
 }

@@ -88,9 +88,13 @@ func (h *Repartitioner) inheritSessions(ctx context.Context, stage plan.Stage, o
 		fields = append(fields, slices.Index(stage.Aggregate.By, slot))
 	}
 	wanted := func(by []record.Value) bool { return h.holds(partition.BucketOf(record.AppendKey(nil, by, fields))) }
-	return aggregate.Repartition(*stage.Aggregate, h.plan.KeySpaces[stage.Name], old, &h.txn, wanted, maxCommitBytes, func() error {
-		return h.commit(ctx)
-	})
+	return aggregate.Repartition{
+		Spec:        *stage.Aggregate,
+		Space:       h.plan.KeySpaces[stage.Name],
+		Wanted:      wanted,
+		Commit:      func() error { return h.commit(ctx) },
+		CommitBytes: maxCommitBytes,
+	}.Copy(old, &h.txn)
 }
 
 func (h *Repartitioner) commit(ctx context.Context) error {
