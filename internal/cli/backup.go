@@ -12,7 +12,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/cli/backup"
 	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/engine/plan"
@@ -30,14 +29,12 @@ type archiveFlags struct {
 
 // locate returns the data folder, and the workflow unless the file is of queues.
 func (f *archiveFlags) locate() (data string, w *plan.Plan, err error) {
-	if len(f.Brokers) > 0 {
-		return "", nil, errs.Newf(errs.ErrMistake, "on Kafka the state is in the topics, and a data folder is only a cache; "+
-			"for embedded data, unset WEIR_BROKERS")
-	}
-	if !profiles.IsQueueFile(f.File) {
+	o := backend.Options{Data: f.Data, Kafka: backend.Kafka{Brokers: f.Brokers}}
+	data, err = backend.StateFolder(backend.WithDefaults(o, filepath.Dir(f.File)))
+	if err == nil && !profiles.IsQueueFile(f.File) {
 		w, err = plan.Load(f.File)
 	}
-	return backend.WithDefaults(backend.Options{Data: f.Data}, filepath.Dir(f.File)).Data, w, err
+	return data, w, err
 }
 
 func checkpointOf(w *plan.Plan, checkpoints []backup.Checkpoint) *backup.Checkpoint {

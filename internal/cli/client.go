@@ -8,7 +8,6 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"time"
 
@@ -21,7 +20,6 @@ import (
 	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/backend"
-	"example.com/weir/internal/storage/pebbledb"
 	"example.com/weir/profiles"
 )
 
@@ -38,6 +36,7 @@ type apiClient struct {
 	httpapi.Local
 	client *http.Client
 	queues *service.Service // nil unless it is within this process
+	alone  bool             // it is within this process, and no other can be on the log
 }
 
 type inProcess struct{ http.Handler }
@@ -62,7 +61,7 @@ func directOrThroughServer(ctx context.Context, o backend.Options, direct func()
 	// Another command may have the folder for a moment, or a server may be starting.
 	for began := time.Now(); ; {
 		err := direct()
-		if !errors.Is(err, pebbledb.ErrInUse) || backend.OnKafka(o) {
+		if !errors.Is(err, backend.ErrLogInUse) {
 			return err
 		}
 		if local, missing := httpapi.FindLocal(o.Data); missing == nil {
@@ -85,27 +84,28 @@ func withAPI(
 	if err != nil {
 		return err
 	}
-	if backend.OnKafka(o) { // a cache of its own, for when it must stand in for workers
-		if o.Data, err = os.MkdirTemp("", "weir-"); err != nil {
-			return err
-		}
-		defer func() { _ = os.RemoveAll(o.Data) }()
+	o, removeCache, err := backend.WithOwnCache(o) // for when it must stand in for workers
+	if err != nil {
+		return err
 	}
+	defer removeCache()
 	service, err := service.New(config, o)
 	if err != nil {
 		return err
 	}
 	o = service.Options()
 	return directOrThroughServer(ctx, o, func() error {
-		return backend.With(ctx, o, "operator", false, func(h *backend.Backend) error {
-			return service.With(ctx, h, func(ctx context.Context) error {
+		return backend.With(ctx, o, "operator", false, func(b *backend.Backend) error {
+			return service.With(ctx, b, func(ctx context.Context) error {
 				token := httpapi.LocalToken()
 				handler := httpapi.Handler(httpapi.Config{
 					Guard: &auth.Guard{Tokens: []auth.Token{token}}, Queues: service, Logger: zap.NewNop(),
 				})
 				return use(ctx, &apiClient{
-					httpapi.Local{URL: "http://weir", Token: string(token.Secret)},
-					&http.Client{Transport: inProcess{handler}}, service,
+					Local:  httpapi.Local{URL: "http://weir", Token: string(token.Secret)},
+					client: &http.Client{Transport: inProcess{handler}},
+					queues: service,
+					alone:  !b.Coordinator.Shared(),
 				})
 			})
 		})

@@ -218,9 +218,10 @@ func (c *traceJobsCommand) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	err := c.withClient(ctx, func(ctx context.Context, a *apiClient) error {
-		if a.queues != nil && len(c.Brokers) == 0 {
+		if a.alone {
 			return errs.Newf(errs.ErrMistake, "nothing is running to trace; start `weir serve` first")
-		} else if a.queues != nil {
+		}
+		if a.queues != nil {
 			return a.queues.Trace(ctx, c.Queue, c.Handler, began, show)
 		}
 		response, err := a.open(ctx, http.MethodGet, "/events?"+url.Values{"queue": {c.Queue}, "handler": {c.Handler}}.Encode(), nil)

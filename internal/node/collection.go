@@ -28,38 +28,41 @@ type collection struct {
 	summary inspect.Summary
 }
 
-func (c *collection) run(ctx context.Context, p *runner) error {
+// run collects until the collection is done, or if it watches, for as long as this node is the active collector.
+func (c *collection) run(ctx context.Context, r *runner) error {
 	collectOnce := func(ctx context.Context) error {
-		p.collecting.Store(c.Watch)
-		defer p.collecting.Store(false)
-		return p.keepTrying(ctx, collectorTask, func() error {
+		r.collecting.Store(c.Watch)
+		defer r.collecting.Store(false)
+		return r.keepTrying(ctx, collectorTask, func() error {
 			for {
-				if err := c.open(ctx, p); !errors.Is(err, errReopen) {
+				if err := c.open(ctx, r); !errors.Is(err, errReopen) {
 					return err
 				}
 			}
-		}, p.awaitErrand)
+		}, r.awaitRequest)
 	}
-	if c.Watch && p.onKafka() {
-		return p.joinCollectors(ctx, collectOnce)
+	if c.Watch {
+		return r.joinCollectors(ctx, collectOnce)
 	}
-	return txlog.Persist(ctx, p.Logger, func() error { return collectOnce(ctx) })
+	return txlog.Persist(ctx, r.logger, func() error { return collectOnce(ctx) })
 }
 
-func (c *collection) open(ctx context.Context, p *runner) error {
-	config := p.collectConfig()
-	config.Watching, config.GiveUp = c.Watch, c.GiveUp
+// open opens a collector, and goes on with the collection for as long as that lasts.
+func (c *collection) open(ctx context.Context, r *runner) error {
+	config := r.collectorConfig()
+	config.Watching = c.Watch
+	config.GiveUp = c.GiveUp
 	collector, err := collector.Open(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer collector.Close()
-	if err := p.checkHistory(ctx, collector); err != nil {
+	if err := r.checkHistory(ctx, collector); err != nil {
 		return err
 	}
 	if c.Watch {
 		c.from = firstUnfinished(collector.Catalog())
-		return c.watch(ctx, p, collector)
+		return c.watch(ctx, r, collector)
 	}
 	return c.runWith(ctx, collector)
 }
@@ -103,6 +106,7 @@ func (c *collection) runWith(ctx context.Context, active *collector.Collector) e
 	return err
 }
 
+// since returns the batches that are not yet summed up.
 func (c *collection) since(l *catalog.Catalog) []*catalog.Batch {
 	first := len(l.Batches)
 	for first > 0 && l.Batches[first-1].Number >= c.from {
@@ -111,13 +115,14 @@ func (c *collection) since(l *catalog.Catalog) []*catalog.Batch {
 	return slices.Clone(l.Batches[first:])
 }
 
-func (c *collection) watch(ctx context.Context, p *runner, active *collector.Collector) error {
+// watch collects again and again. In between it serves operators' requests, and reports finished batches.
+func (c *collection) watch(ctx context.Context, r *runner, active *collector.Collector) error {
 	for ctx.Err() == nil {
 		switch err := active.Collect(ctx, c.from); {
-		case errors.Is(err, collector.ErrMoving) && p.onKafka():
-			return p.awaitMove(ctx)
+		case errors.Is(err, collector.ErrMoving) && r.coordinator.Shared(): // so a rescale may be running
+			return r.awaitMove(ctx)
 		case err == nil || errors.Is(err, collector.ErrAfter) || errors.Is(err, source.ErrUnavailable):
-			p.failures.set(collectorTask, err) // these leave the collector fit to go on
+			r.failures.set(collectorTask, err) // these leave the collector fit to go on
 		default:
 			return err
 		}
@@ -125,8 +130,8 @@ func (c *collection) watch(ctx context.Context, p *runner, active *collector.Col
 			return err
 		}
 		select {
-		case e := <-p.errands:
-			if err := e.run(ctx, active); err != nil {
+		case request := <-r.requests:
+			if err := request.run(ctx, active); err != nil {
 				return err
 			}
 		default:
@@ -145,34 +150,9 @@ func (c *collection) watch(ctx context.Context, p *runner, active *collector.Col
 	return ctx.Err()
 }
 
-// operatorRequest is an operator's work for a watching collector, between two of its batches.
-type operatorRequest struct {
-	ctx  context.Context
-	do   func(context.Context, *collector.Collector) error
-	done chan error
-}
-
-var errReopen = errors.New("the collector must be opened again")
-
-// run gives the work's error to whoever asked for it, as the watcher must outlive that.
-func (e operatorRequest) run(ctx context.Context, active *collector.Collector) error {
-	within, stop := context.WithCancel(ctx)
-	defer stop()
-	defer context.AfterFunc(e.ctx, stop)()
-	err := e.do(within, active)
-	e.done <- err
-	switch {
-	case err == nil || errors.Is(err, collector.ErrRefused):
-		return nil
-	case errors.Is(err, txlog.ErrLost):
-		return err
-	}
-	return cmp.Or(ctx.Err(), errReopen)
-}
-
-// awaitMove leaves the ledger to a rescale. If that succeeds, ctx ends.
+// awaitMove leaves the catalog to a rescale. If that succeeds, ctx ends.
 func (d *deployment) awaitMove(ctx context.Context) error {
-	d.Logger.Info("waiting for a rescale; if it was interrupted, run `weir rescale` again")
+	d.logger.Info("waiting for a rescale; if it was interrupted, run `weir rescale` again")
 	view, err := d.log.View(ctx, d.topics.Catalog(), 0)
 	if err != nil {
 		return err

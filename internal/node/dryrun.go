@@ -19,7 +19,8 @@ import (
 // for each place that would get rows, and then rejected for each reject. All that
 // it stores is in a temporary folder, which is gone when it returns.
 func (w *Workflow) DryRun(
-	ctx context.Context, o Options, file string, output func(place string, text io.Reader) error, rejected func(inspect.Reject) error,
+	ctx context.Context, o Options, file string,
+	output func(place string, text io.Reader) error, rejected func(inspect.Reject) error,
 ) (_ inspect.Summary, err error) {
 	scratch, err := os.MkdirTemp("", "weir-dry-run-")
 	if err != nil {
@@ -39,7 +40,8 @@ func (w *Workflow) DryRun(
 		p.Collect.Marker = ""
 		p.Collect.SettleAlways = false
 		if p.Collect.Topic != nil {
-			p.Collect.Topic, p.Collect.Kind = nil, "jsonl"
+			p.Collect.Topic = nil
+			p.Collect.Kind = "jsonl"
 		}
 	} else if p.Collect.Topic != nil {
 		err = mistake(errors.New("a dry run does not read an inter-workflow topic; " +
@@ -48,7 +50,9 @@ func (w *Workflow) DryRun(
 	if err != nil {
 		return inspect.Summary{}, err
 	}
-	p.Partition.MaxScaleFactor, p.Collect.After, p.Audit.Manifests = 1, profiles.After{}, filepath.Join(scratch, "manifests")
+	p.Partition.MaxScaleFactor = 1
+	p.Collect.After = profiles.After{}
+	p.Audit.Manifests = filepath.Join(scratch, "manifests")
 	p.Rejects = profiles.Listing{Keep: p.Rejects.Keep}
 	p.Duplicates.Forward = nil
 	p.Audit.RemoteManifests = nil

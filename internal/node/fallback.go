@@ -16,29 +16,32 @@ import (
 	"example.com/weir/profiles"
 )
 
-// A running collector acts well within this time. Taking the ledger from one is
+// A running collector acts well within this time. Taking the catalog from one is
 // safe, but makes it start again from its last commit.
-const shortestTendWait, longestTendWait = 2 * time.Second, time.Minute
+const shortestFallbackWait, longestFallbackWait = 2 * time.Second, time.Minute
 
 // runFallbackCollector lets the worker with partition 0 do what a collector would, when none
 // does: take in reports, publish manifests, and issue the batches for timeouts.
-func (p *runner) runFallbackCollector(ctx context.Context) error {
+func (r *runner) runFallbackCollector(ctx context.Context) error {
 	since := time.Now()
-	backoff := retry.Backoff{Shortest: shortestTendWait, Longest: longestTendWait}
-	for seen := uint64(0); retry.Sleep(ctx, backlogInterval) == nil; {
-		b := p.backlog.Load()
-		member := p.workers.Load()
+	backoff := retry.Backoff{Shortest: shortestFallbackWait, Longest: longestFallbackWait}
+	var published uint64
+	for retry.Sleep(ctx, backlogInterval) == nil {
+		b := r.backlog.Load()
+		member := r.workers.Load()
 		if b == nil || member == nil {
 			continue
 		}
-		if owned, _ := member.Partitions(); !slices.Contains(owned, 0) || !b.NeedsCollector(p.Now()) || b.Catalog.Published != seen {
+		owned, _ := member.Partitions()
+		needed := slices.Contains(owned, 0) && b.NeedsCollector(r.options.Now()) && b.Catalog.Published == published
+		if !needed {
 			since = time.Now()
 			backoff.Failures = 0
-			seen = b.Catalog.Published
-			p.failures.set(ledgerTask, nil)
+			published = b.Catalog.Published
+			r.failures.set(fallbackTask, nil)
 		} else if time.Since(since) >= backoff.Pause() {
-			if err := p.tendOnce(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, txlog.ErrLost) {
-				p.failures.set(ledgerTask, fmt.Errorf("cannot publish manifests or time out sessions: %w", err))
+			if err := r.collectAsFallback(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, txlog.ErrLost) {
+				r.failures.set(fallbackTask, fmt.Errorf("cannot publish manifests or time out sessions: %w", err))
 			}
 			since = time.Now()
 			backoff.Failures++
@@ -47,18 +50,20 @@ func (p *runner) runFallbackCollector(ctx context.Context) error {
 	return nil
 }
 
-func (p *runner) tendOnce(ctx context.Context) error {
-	collector, err := collector.Open(ctx, p.deployment.collectConfig())
+// collectAsFallback takes the catalog for one round of that work. It collects no file.
+func (r *runner) collectAsFallback(ctx context.Context) error {
+	collector, err := collector.Open(ctx, r.deployment.collectorConfig())
 	if err != nil {
 		return err
 	}
 	defer collector.Close()
+	id := collector.Catalog().Settings.WorkflowID
 	// Once the manifests' folder is back, a collector elsewhere would settle the batch.
-	if err := p.processConfig().CheckFolders(ctx, collector.Catalog().Settings.WorkflowID); err != nil {
+	if err := r.workerConfig().CheckFolders(ctx, id); err != nil {
 		return err
 	}
-	if folder := p.plan.Audit.Manifests; folder != "" {
-		if err := sink.Prepare(vfs.Default, profiles.Resolve(p.plan.Dir, folder), collector.Catalog().Settings.WorkflowID); err != nil {
+	if folder := r.plan.Audit.Manifests; folder != "" {
+		if err := sink.Prepare(vfs.Default, profiles.Resolve(r.plan.Dir, folder), id); err != nil {
 			return sink.Failure(err)
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	"example.com/weir/profiles"
 )
 
-// feeders are the queues that a site's workflows forward to. They only send, and own nothing.
+// feeders are the queues that a runtime's workflows forward to. They only send, and own nothing.
 type feeders struct {
-	host *backend.Backend
+	backend *backend.Backend
 
 	mu       sync.Mutex
 	services map[*profiles.Queues]*service.Service
@@ -24,15 +24,16 @@ func (f *feeders) feed(ctx context.Context, to *profiles.Jobs) (sink.Feed, error
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.services[to.Queues] == nil {
-		service, err := service.New(to.Queues, f.host.Options)
+		service, err := service.New(to.Queues, f.backend.Options)
 		if err != nil {
 			return nil, err
 		}
-		detach, err := service.Attach(ctx, f.host)
+		detach, err := service.Attach(ctx, f.backend)
 		if err != nil {
 			return nil, err
 		}
-		f.services[to.Queues], f.detach = service, append(f.detach, detach)
+		f.services[to.Queues] = service
+		f.detach = append(f.detach, detach)
 	}
 	return f.services[to.Queues].Feed(ctx, to.Queue)
 }

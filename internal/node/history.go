@@ -3,8 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -14,26 +12,25 @@ import (
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/jobs/service"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 )
 
 // Adopt takes the files in the destination's manifests as collected, for a state that
 // has been lost, restored, or left behind under another name.
 func (w *Workflow) Adopt(ctx context.Context, o Options, note string) (adoption history.Adoption, err error) {
-	err = w.withAnyLedger(ctx, o, func(ctx context.Context, c *collector.Collector) (err error) {
+	err = w.withAnyCatalog(ctx, o, func(ctx context.Context, c *collector.Collector) (err error) {
 		adoption, err = c.Adopt(ctx, service.LocalUser(), note)
 		return err
 	})
 	return adoption, err
 }
 
-// withAnyLedger is withLedger for a workflow that may have no state yet.
-func (w *Workflow) withAnyLedger(
+// withAnyCatalog is withCatalog for a workflow that may have no state yet.
+func (w *Workflow) withAnyCatalog(
 	ctx context.Context, o Options, use func(context.Context, *collector.Collector) error,
 ) error {
-	return withRuntime(ctx, w.options(o), roleAdopter, false, func(s *runtime) error {
-		d, err := s.deployAsWritten(ctx, w)
+	return withRuntime(ctx, w.options(o), roleAdopter, false, func(rt *runtime) error {
+		d, err := rt.deployAsWritten(ctx, w)
 		if err != nil {
 			return err
 		}
@@ -41,57 +38,55 @@ func (w *Workflow) withAnyLedger(
 	})
 }
 
-func (s *apiWorkflow) Adopt(ctx context.Context, by, note string) (adoption history.Adoption, err error) {
-	err = s.withLedger(ctx, func(ctx context.Context, c *collector.Collector) (err error) {
+func (a *apiWorkflow) Adopt(ctx context.Context, by, note string) (adoption history.Adoption, err error) {
+	err = a.withCatalog(ctx, func(ctx context.Context, c *collector.Collector) (err error) {
 		adoption, err = c.Adopt(ctx, by, note)
 		return err
 	})
 	return adoption, err
 }
 
-// checkNoState refuses before a data folder is made, as one would stand in the way of a restore.
-func (w *Workflow) checkNoState(ctx context.Context, o Options) error {
-	if _, err := os.Stat(backend.EmbeddedDir(o.Data)); !errors.Is(err, fs.ErrNotExist) || backend.OnKafka(o.Options) || o.StartAfresh {
-		return nil
-	}
-	return history.Check(ctx, w.plan, vfs.Default, history.State{})
-}
-
 // checkHistory comes before the collector's first batch, and lets the node's partitions start.
-func (p *runner) checkHistory(ctx context.Context, collector *collector.Collector) error {
+func (r *runner) checkHistory(ctx context.Context, collector *collector.Collector) error {
 	// The operator has decided on what was there at the start, and not on what appears later.
-	afresh := p.StartAfresh && !p.checked.isOpen()
+	afresh := r.options.StartAfresh && !r.checked.isOpen()
 	if err := collector.CheckHistory(ctx, afresh, service.LocalUser()); err != nil {
 		return err
 	}
-	p.checked.open()
+	r.checked.open()
 	return nil
 }
 
-// awaitHistory keeps partitions from finishing a batch that the destination shows was published.
-func (p *runner) awaitHistory(ctx context.Context) error {
-	if !p.onKafka() {
-		return p.checked.wait(ctx)
-	}
-	if p.node.role != roleWorker || p.plan.Audit.Manifests == "" {
+// awaitHistory keeps a partition from finishing a batch that the destination shows was published.
+// On a shared log it cannot wait for this node's collector, as the active one may be elsewhere.
+func (r *runner) awaitHistory(ctx context.Context) error {
+	if r.coordinator.Shared() {
 		return nil
 	}
-	// A collector may not see the output folder, so before the first manifest workers look too.
-	return p.keepTrying(ctx, historyTask, func() error {
-		var standing backlog.CatalogStatus
-		err := p.view(ctx, p.topics.Backlog(), 0, func(table txlog.View) error {
-			b, err := backlog.Read(table, p.partitions())
-			standing = b.Catalog
+	return r.checked.wait(ctx)
+}
+
+// checkHistoryAsWorker makes the collector's check too, until there is a first
+// manifest, as a collector on another host may not see the output folder.
+func (r *runner) checkHistoryAsWorker(ctx context.Context) error {
+	if r.plan.Audit.Manifests == "" {
+		return nil
+	}
+	return r.keepTrying(ctx, historyTask, func() error {
+		var status backlog.CatalogStatus
+		err := r.view(ctx, r.topics.Backlog(), 0, func(table txlog.View) error {
+			b, err := backlog.Read(table, r.partitions())
+			status = b.Catalog
 			return err
 		})
-		if err != nil || standing.Published > 0 {
+		if err != nil || status.Published > 0 {
 			return err
 		}
-		return p.view(ctx, p.topics.Catalog(), 0, func(table txlog.View) error { return p.checkView(ctx, table) })
+		return r.view(ctx, r.topics.Catalog(), 0, func(table txlog.View) error { return r.checkView(ctx, table) })
 	}, retry.Sleep)
 }
 
-// checkView is the check of history for one who does not own the ledger.
+// checkView is the check of history for one who does not own the catalog.
 func (d *deployment) checkView(ctx context.Context, table txlog.View) error {
 	for {
 		before, err := stateIn(table)
@@ -106,9 +101,11 @@ func (d *deployment) checkView(ctx context.Context, table txlog.View) error {
 		if err := table.Refresh(ctx); err != nil {
 			return err
 		}
-		if after, err := stateIn(table); err != nil {
+		after, err := stateIn(table)
+		if err != nil {
 			return err
-		} else if before.Same(after) {
+		}
+		if before.Same(after) {
 			return refusal
 		}
 	}

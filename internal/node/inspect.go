@@ -37,17 +37,24 @@ func (w *Workflow) Rejects(ctx context.Context, o Options, f inspect.Filter, vis
 }
 
 // Duplicates visits the dropped records in the order collected.
-func (w *Workflow) Duplicates(ctx context.Context, o Options, f inspect.Filter, visit func(inspect.Duplicate) error) error {
+func (w *Workflow) Duplicates(
+	ctx context.Context, o Options, f inspect.Filter, visit func(inspect.Duplicate) error,
+) error {
 	return w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) error { return r.EachDuplicate(ctx, f, visit) })
 }
 
-// Sessions visits the open sessions and windows, partition by partition. A key, or its first few values, narrows them.
+// Sessions visits the open sessions and windows, partition by partition.
+// A key, or its first few values, narrows them.
 func (w *Workflow) Sessions(ctx context.Context, o Options, visit func(inspect.Session) error, key ...string) error {
 	return w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
 		err := r.Catalog.CheckEdits(d.plan)
-		for s := (inspect.SessionSearch{Key: key}); err == nil && d.plan.HasSessions() && s.From.Partition < d.partitions(); {
-			err = d.view(ctx, d.topics.State(), s.From.Partition, func(table txlog.View) (err error) {
-				s.From, err = inspect.EachSession(d.plan, table, s, visit)
+		if !d.plan.HasSessions() {
+			return err
+		}
+		search := inspect.SessionSearch{Key: key}
+		for err == nil && search.From.Partition < d.partitions() {
+			err = d.view(ctx, d.topics.State(), search.From.Partition, func(table txlog.View) (err error) {
+				search.From, err = inspect.EachSession(d.plan, table, search, visit)
 				return err
 			})
 		}
@@ -64,7 +71,7 @@ func (w *Workflow) inspect(ctx context.Context, o Options, look func(*deployment
 			return err
 		}
 		if move := r.Catalog.Settings.Move; move != nil && move.ToKafka && move.Copied {
-			d.Logger.Warn(
+			d.logger.Warn(
 				"this workflow has moved to Kafka, and this is how it stood then; pass --brokers to see it now")
 		}
 		return look(d, r)
@@ -76,19 +83,10 @@ func (w *Workflow) inspect(ctx context.Context, o Options, look func(*deployment
 	return err
 }
 
-func (d *deployment) view(ctx context.Context, table string, partition int, look func(txlog.View) error) error {
-	view, err := d.log.View(ctx, table, partition)
-	if err != nil {
-		return err
-	}
-	defer view.Close()
-	return look(view)
-}
-
 // observe looks at a workflow's topics without changing or creating anything.
 func (w *Workflow) observe(ctx context.Context, o Options, look func(*deployment) error) error {
-	return withRuntime(ctx, w.options(o), roleObserver, false, func(s *runtime) error {
-		d, err := s.find(ctx, w)
+	return withRuntime(ctx, w.options(o), roleObserver, false, func(rt *runtime) error {
+		d, err := rt.find(ctx, w)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -21,69 +22,73 @@ func (w *Workflow) Flush(ctx context.Context, o Options) (inspect.Summary, error
 }
 
 func flushing() *collection {
-	return &collection{Batches: Batches{Flush: true}, issue: func(ctx context.Context, c *collector.Collector) error {
+	issue := func(ctx context.Context, c *collector.Collector) error {
 		if err := c.CollectPosts(ctx); err != nil {
 			return err
 		}
 		return c.Tick(ctx)
-	}}
+	}
+	return &collection{Batches: Batches{Flush: true}, issue: issue}
 }
 
-func replaying(r *collector.Request) *collection {
+func replaying(request *collector.Request) *collection {
 	return &collection{
-		issue:   func(ctx context.Context, c *collector.Collector) error { return c.Replay(ctx, r) },
+		issue:   func(ctx context.Context, c *collector.Collector) error { return c.Replay(ctx, request) },
 		foreign: func(b *catalog.Batch) bool { return !b.Begin.Replay },
 	}
 }
 
 // Replay takes the rejects that a filter picks through the workflow again, each
 // exactly once, and returns how many that was. One that fails again is a new reject.
-func (w *Workflow) Replay(ctx context.Context, o Options, f inspect.Filter, note string) (int, inspect.Summary, error) {
-	r := w.request(f, note)
-	summary, err := w.issue(ctx, o, replaying(r))
-	return r.Done, summary, err
+func (w *Workflow) Replay(
+	ctx context.Context, o Options, f inspect.Filter, note string,
+) (int, inspect.Summary, error) {
+	request := w.request(f, note)
+	summary, err := w.issue(ctx, o, replaying(request))
+	return request.Done, summary, err
 }
 
 // Correct gives rejects, by id, the text that Replay will read. It changes none
 // of them unless every text can be read.
 func (w *Workflow) Correct(ctx context.Context, o Options, texts map[string][]byte, note string) error {
-	r := w.request(inspect.Filter{IDs: slices.AppendSeq([]string{}, maps.Keys(texts))}, note)
-	return w.withLedger(ctx, o, func(ctx context.Context, c *collector.Collector) error {
-		return c.Correct(ctx, r, texts)
+	request := w.request(inspect.Filter{IDs: slices.AppendSeq([]string{}, maps.Keys(texts))}, note)
+	return w.withCatalog(ctx, o, func(ctx context.Context, c *collector.Collector) error {
+		return c.Correct(ctx, request, texts)
 	})
 }
 
 // WriteOff closes the rejects that a filter picks without counting them, and returns how many that was.
 func (w *Workflow) WriteOff(ctx context.Context, o Options, f inspect.Filter, note string) (int, error) {
-	r := w.request(f, note)
-	err := w.withLedger(ctx, o, func(ctx context.Context, c *collector.Collector) error { return c.WriteOff(ctx, r) })
-	return r.Done, err
+	request := w.request(f, note)
+	err := w.withCatalog(ctx, o, func(ctx context.Context, c *collector.Collector) error {
+		return c.WriteOff(ctx, request)
+	})
+	return request.Done, err
 }
 
 func (w *Workflow) request(f inspect.Filter, note string) *collector.Request {
 	return &collector.Request{Filter: inspect.Compile(w.plan, f), Note: note, By: service.LocalUser()}
 }
 
-// issue makes batches that are not of files, and waits for their output. On Kafka
-// it processes them itself if no worker is running.
+// issue makes batches that are not of files, and waits for their output.
+// It processes them itself if no worker is running.
 func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (inspect.Summary, error) {
-	err := withRuntime(ctx, w.options(o), roleOperator, false, func(s *runtime) error {
-		if _, err := s.find(ctx, w); err != nil {
+	err := withRuntime(ctx, w.options(o), roleOperator, false, func(rt *runtime) error {
+		if _, err := rt.find(ctx, w); err != nil {
 			return err
 		}
-		return newNode(roleOperator, s.Options, w).serve(ctx, s, func(ctx context.Context, p *runner) error {
-			if p.onKafka() {
-				if err := p.awaitCollector(ctx); err != nil {
-					return err
-				}
-				if workers, err := rebalance.Peers(ctx, p.kafka, p.topics.Workers()); err != nil {
-					return err
-				} else if len(workers) > 0 {
-					return c.run(ctx, p)
-				}
+		return newNode(roleOperator, rt.options, w).serve(ctx, rt, func(ctx context.Context, r *runner) error {
+			if err := r.awaitCollector(ctx); err != nil {
+				return err
 			}
-			return alongside(ctx, func(ctx context.Context) error { return p.runWorkers(ctx, nil) },
-				func(ctx context.Context) error { return c.run(ctx, p) })
+			workers, err := rebalance.Peers(ctx, r.coordinator, r.topics.Workers())
+			if err != nil {
+				return err
+			}
+			if len(workers) > 0 {
+				return c.run(ctx, r)
+			}
+			return r.collectAndProcess(ctx, c)
 		})
 	})
 	return c.summary, err
@@ -96,7 +101,8 @@ func (d *deployment) awaitCollector(ctx context.Context) error {
 			if head, err := catalog.LoadHead(table); err != nil || head.Open == nil {
 				return err
 			}
-			if collectors, err := rebalance.Peers(ctx, d.kafka, d.topics.Collectors()); err != nil || len(collectors) == 0 {
+			collectors, err := rebalance.Peers(ctx, d.coordinator, d.topics.Collectors())
+			if err != nil || len(collectors) == 0 {
 				return err
 			}
 			if err := errors.Join(retry.Sleep(ctx, watchInterval/5), table.Refresh(ctx)); err != nil {
@@ -106,11 +112,12 @@ func (d *deployment) awaitCollector(ctx context.Context) error {
 	})
 }
 
-func (w *Workflow) withLedger(
+// withCatalog takes the workflow's catalog from any other collector, and calls use with one of its own.
+func (w *Workflow) withCatalog(
 	ctx context.Context, o Options, use func(context.Context, *collector.Collector) error,
 ) error {
-	return withRuntime(ctx, w.options(o), roleOperator, false, func(s *runtime) error {
-		d, err := s.find(ctx, w)
+	return withRuntime(ctx, w.options(o), roleOperator, false, func(rt *runtime) error {
+		d, err := rt.find(ctx, w)
 		if err != nil {
 			return err
 		}
@@ -118,14 +125,39 @@ func (w *Workflow) withLedger(
 	})
 }
 
-// withCollector calls use again whenever another process has taken the ledger from it.
+// withCollector calls use again whenever another process has taken the catalog from it.
 func (d *deployment) withCollector(ctx context.Context, use func(*collector.Collector) error) error {
-	return txlog.Persist(ctx, d.Logger, func() error {
-		collector, err := collector.Open(ctx, d.collectConfig())
+	return txlog.Persist(ctx, d.logger, func() error {
+		collector, err := collector.Open(ctx, d.collectorConfig())
 		if err != nil {
 			return err
 		}
 		defer collector.Close()
 		return use(collector)
 	})
+}
+
+// operatorRequest is an operator's work for a watching collector, between two of its batches.
+type operatorRequest struct {
+	ctx  context.Context
+	do   func(context.Context, *collector.Collector) error
+	done chan error
+}
+
+var errReopen = errors.New("the collector must be opened again")
+
+// run gives the work's error to whoever asked for it, as the watcher must outlive that.
+func (o operatorRequest) run(ctx context.Context, active *collector.Collector) error {
+	within, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(o.ctx, stop)()
+	err := o.do(within, active)
+	o.done <- err
+	switch {
+	case err == nil || errors.Is(err, collector.ErrRefused):
+		return nil
+	case errors.Is(err, txlog.ErrLost):
+		return err
+	}
+	return cmp.Or(ctx.Err(), errReopen)
 }

@@ -11,7 +11,7 @@ import (
 // makeOutputInData makes the folders for any output that goes into the data folder. A data
 // folder that holds nothing but state is closed to other users, who then could not read that output.
 func (n *node) makeOutputInData() {
-	data, _ := filepath.Abs(n.Data) // with no working directory, nothing is found inside
+	data, _ := filepath.Abs(n.options.Data) // with no working directory, nothing is found inside
 	for _, w := range n.workflows {
 		for _, folder := range w.plan.Folders() {
 			path, _ := filepath.Abs(profiles.Resolve(w.plan.Dir, folder))

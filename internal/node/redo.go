@@ -19,8 +19,8 @@ import (
 // which a reader has taken. It must see the folder as the workers do.
 func (w *Workflow) Redo(ctx context.Context, o Options, received ...string) (inspect.Summary, error) {
 	c := finishing()
-	err := withRuntime(ctx, w.options(o), roleOperator, false, func(s *runtime) error {
-		d, err := s.find(ctx, w)
+	err := withRuntime(ctx, w.options(o), roleOperator, false, func(rt *runtime) error {
+		d, err := rt.find(ctx, w)
 		if err != nil {
 			return err
 		}
@@ -33,22 +33,22 @@ func (w *Workflow) Redo(ctx context.Context, o Options, received ...string) (ins
 	return w.issue(ctx, o, c)
 }
 
-func (s *apiWorkflow) Redo(ctx context.Context, received []string) (inspect.Summary, error) {
-	if s.part.node.role == roleCollector {
+func (a *apiWorkflow) Redo(ctx context.Context, received []string) (inspect.Summary, error) {
+	if a.runner.node.role == roleCollector {
 		return inspect.Summary{}, fmt.Errorf("%w: a collector may not see the output folder, so ask a worker",
 			collector.ErrRefused)
 	}
 	c := finishing()
-	err := s.while(ctx, func(ctx context.Context) (err error) {
-		s.redoing.Lock()
-		defer s.redoing.Unlock()
-		c.from, err = s.part.restoreFiles(ctx, received)
+	err := a.while(ctx, func(ctx context.Context) (err error) {
+		a.redoing.Lock()
+		defer a.redoing.Unlock()
+		c.from, err = a.runner.restoreFiles(ctx, received)
 		return err
 	})
 	if err != nil {
 		return inspect.Summary{}, err
 	}
-	return s.issue(ctx, c)
+	return a.issue(ctx, c)
 }
 
 func finishing() *collection {
@@ -66,9 +66,9 @@ func (d *deployment) restoreFiles(ctx context.Context, received []string) (first
 			return err
 		}
 		first = l.Head.Published + 1
-		written, err := d.processConfig().Redo(ctx, l, received)
+		written, err := d.workerConfig().Redo(ctx, l, received)
 		if written > 0 {
-			d.Logger.Info("published files again", zap.Int("files", written))
+			d.logger.Info("published files again", zap.Int("files", written))
 		}
 		return err
 	})

@@ -11,7 +11,6 @@ import (
 
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/jobs/service"
-	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
 
@@ -48,7 +47,7 @@ func checkNames(workflows []*Workflow) error {
 }
 
 // nodeFor returns a node for workflow and queue files. A worker with no queue file has no queues.
-func nodeFor(r role, o Options, files []string) (*node, error) {
+func nodeFor(as role, o Options, files []string) (*node, error) {
 	if len(files) == 0 {
 		return nil, errNoFiles
 	}
@@ -56,8 +55,8 @@ func nodeFor(r role, o Options, files []string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := newNode(r, o.WithDefaults(filepath.Dir(files[0])), workflows...)
-	if r == roleWorker && queueFiles == nil {
+	n := newNode(as, o.WithDefaults(filepath.Dir(files[0])), workflows...)
+	if as == roleWorker && queueFiles == nil {
 		return n, nil
 	}
 	config, err := profiles.LoadQueues(queueFiles...)
@@ -67,7 +66,7 @@ func nodeFor(r role, o Options, files []string) (*node, error) {
 	if queueFiles == nil {
 		config.Dir = filepath.Dir(files[0])
 	}
-	n.queues, err = service.New(config, n.Options.Options)
+	n.queues, err = service.New(config, n.options.Options)
 	return n, err
 }
 
@@ -80,16 +79,15 @@ func Serve(ctx context.Context, o Options, files ...string) error {
 		return err
 	}
 	for _, w := range n.workflows {
-		if err := w.checkBrokers(n.Options); err != nil {
+		if err := w.checkDestinations(n.options); err != nil {
 			return err
 		}
 	}
-	return n.runUntilStopped(ctx, func(ctx context.Context, p *runner) error {
+	return n.runUntilStopped(ctx, func(ctx context.Context, r *runner) error {
 		c := &collection{Batches: Batches{Watch: true, Done: func(s inspect.Summary) {
-			p.Logger.Info("finished a batch", zap.String("workflow", p.plan.Name), zap.Reflect("summary", s))
+			r.logger.Info("finished a batch", zap.String("workflow", r.plan.Name), zap.Reflect("summary", s))
 		}}}
-		return alongside(ctx, func(ctx context.Context) error { return p.runWorkers(ctx, nil) },
-			func(ctx context.Context) error { return c.run(ctx, p) })
+		return r.collectAndProcess(ctx, c)
 	})
 }
 
@@ -115,23 +113,25 @@ func WorkOn(ctx context.Context, o Options, files ...string) error {
 }
 
 func (n *node) work(ctx context.Context) error {
-	if !backend.OnKafka(n.Options.Options) && n.queues != nil {
-		return mistake(errors.New("workers meet on Kafka, so pass --brokers; with no Kafka use `weir serve`"))
-	} else if !backend.OnKafka(n.Options.Options) {
-		return errNeedsBrokers
+	advice := adviceForWorkflows
+	if n.queues != nil {
+		advice = adviceForQueues
 	}
-	return n.runUntilStopped(ctx, func(ctx context.Context, p *runner) error {
-		if err := p.awaitHistory(ctx); err != nil {
+	if err := needBrokers(n.options, advice); err != nil {
+		return err
+	}
+	return n.runUntilStopped(ctx, func(ctx context.Context, r *runner) error {
+		if err := r.checkHistoryAsWorker(ctx); err != nil {
 			return err
 		}
-		return alongside(ctx, p.runFallbackCollector, p.joinWorkers)
+		return alongside(ctx, r.runFallbackCollector, r.joinWorkers)
 	})
 }
 
 func (n *node) runUntilStopped(ctx context.Context, run func(context.Context, *runner) error) error {
 	n.lasting = true
 	err := n.listen(ctx, func(ctx context.Context) error {
-		return withRuntime(ctx, n.Options, n.role, true, func(s *runtime) error { return n.serve(ctx, s, run) })
+		return withRuntime(ctx, n.options, n.role, true, func(rt *runtime) error { return n.serve(ctx, rt, run) })
 	})
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // it runs until it is stopped

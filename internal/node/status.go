@@ -25,11 +25,12 @@ func (w *Workflow) Status(ctx context.Context, o Options) (*monitor.Status, erro
 		err = d.view(ctx, d.topics.Backlog(), 0, func(table txlog.View) error {
 			b, err := backlog.Read(table, d.partitions())
 			if err == nil {
-				*s = monitor.NewStatus(w.Name(), b, d.BacklogPerWorker)
+				*s = monitor.NewStatus(w.Name(), b, d.options.BacklogPerWorker)
 			}
 			return err
 		})
-		s.Rescaling, s.Embedded = settings.Move != nil, !d.onKafka()
+		s.Rescaling = settings.Move != nil
+		s.Embedded = !d.coordinator.Shared()
 		if err != nil || s.Embedded {
 			return err
 		}
@@ -43,8 +44,9 @@ func (d *deployment) addNodes(ctx context.Context, s *monitor.Status) error {
 		return err
 	}
 	var heard []gossip.Node
-	if gossip, err := gossip.Start(d.Gossip, backend.NamePrefix()+"status", func() gossip.Node { return gossip.Node{} }); err != nil {
-		d.Logger.Warn("going on without gossip", zap.Error(err))
+	silent := func() gossip.Node { return gossip.Node{} }
+	if gossip, err := gossip.Start(d.options.Gossip, backend.NamePrefix()+"status", silent); err != nil {
+		d.logger.Warn("going on without gossip", zap.Error(err))
 	} else {
 		gossip.Meet(reachable(slices.Concat(workers, collectors)), false)
 		heard = gossip.Nodes()

@@ -27,10 +27,10 @@ import (
 
 const shortestRetry, longestRetry = 500 * time.Millisecond, 10 * time.Second
 
-// The tasks of a part are its partitions, by number, and these.
+// The tasks of a runner are its partitions, by number, and these.
 const (
 	collectorTask = -1
-	ledgerTask    = -2 // a worker that stands in for a collector
+	fallbackTask  = -2 // a worker that stands in for a collector
 	historyTask   = -3 // a worker's check against the destination
 )
 
@@ -56,7 +56,8 @@ func (f *failures) set(task int, err error) {
 	news := err.Error() != f.logged && (task == collectorTask || time.Since(f.loggedAt) > time.Minute)
 	if len(f.byTask) == 0 || news {
 		f.logger.Warn("will keep trying", zap.Error(err))
-		f.logged, f.loggedAt = err.Error(), time.Now()
+		f.logged = err.Error()
+		f.loggedAt = time.Now()
 	}
 	f.byTask[task] = err
 }
@@ -87,17 +88,17 @@ func causeOf(err error) string {
 }
 
 // keepTrying calls try until that ends in a way that waiting cannot help.
-func (p *runner) keepTrying(
+func (r *runner) keepTrying(
 	ctx context.Context, task int, try func() error, pause func(context.Context, time.Duration) error,
 ) error {
-	defer p.failures.set(task, nil)
+	defer r.failures.set(task, nil)
 	backoff := retry.Backoff{Shortest: shortestRetry, Longest: longestRetry}
 	for {
 		err := try()
-		if !p.outlasts(ctx, task, err) {
+		if !r.outlasts(ctx, task, err) {
 			return err
 		}
-		p.failures.set(task, err)
+		r.failures.set(task, err)
 		if err := pause(ctx, backoff.Next()); err != nil {
 			return err
 		}
@@ -105,55 +106,58 @@ func (p *runner) keepTrying(
 }
 
 // outlasts reports whether the node stays up through a task's error.
-func (p *runner) outlasts(ctx context.Context, task int, err error) bool {
+func (r *runner) outlasts(ctx context.Context, task int, err error) bool {
 	switch {
-	case err == nil || ctx.Err() != nil || !p.node.lasting || p.StopOnFailure:
+	case err == nil || ctx.Err() != nil || !r.node.lasting || r.options.StopOnFailure:
 		return false
-	case p.onKafka() && (errors.Is(err, txlog.ErrLost) || p.kafka.CacheDamaged()):
+	case errors.Is(err, txlog.ErrLost) || r.coordinator.CacheDamaged():
 		return false // each has its own way of starting again
 	case task == historyTask:
 		return true
 	case task != collectorTask:
 		return errors.Is(err, sink.ErrOutput) // all else that a partition touches is the log
-	case errors.As(err, new(*profiles.Error)) || errors.Is(err, collector.ErrMoving) || errors.Is(err, txlog.ErrLost):
+	case errors.As(err, new(*profiles.Error)) || errors.Is(err, collector.ErrMoving):
 		return false // the process needs another file, or other flags
 	}
 	// A log that fails does so for every workflow, and a rescale calls for other topics.
-	existing, err := p.log.Topics(ctx, p.topics.Base)
-	current, found := p.topics.Current(existing)
-	return err == nil && found && current == p.topics
+	existing, err := r.log.Topics(ctx, r.topics.Base)
+	current, found := r.topics.Current(existing)
+	return err == nil && found && current == r.topics
 }
 
 // lastingPartition is a partition that outlasts a failure of its output.
 type lastingPartition struct {
 	*worker.Partition
-	part *runner
+	runner *runner
 }
 
-func (p *runner) partition(number int) lastingPartition {
-	config := p.processConfig()
-	config.Delivered = func() { p.failures.set(number, nil) }
-	return lastingPartition{&worker.Partition{Config: config, Number: number}, p}
+func (r *runner) partition(number int) lastingPartition {
+	config := r.workerConfig()
+	config.Delivered = func() { r.failures.set(number, nil) }
+	return lastingPartition{&worker.Partition{Config: config, Number: number}, r}
 }
 
 // Run implements rebalance.Work.
 func (l lastingPartition) Run(ctx context.Context) error {
-	return l.part.keepTrying(ctx, l.Number, func() error { return l.Partition.Run(ctx) }, retry.Sleep)
+	if err := l.runner.awaitHistory(ctx); err != nil {
+		return err
+	}
+	return l.runner.keepTrying(ctx, l.Number, func() error { return l.Partition.Run(ctx) }, retry.Sleep)
 }
 
-// awaitErrand is a stuck collector's pause. It takes an operator's work, which may be the remedy.
-func (p *runner) awaitErrand(ctx context.Context, wait time.Duration) error {
+// awaitRequest is a stuck collector's pause. It takes an operator's work, which may be the remedy.
+func (r *runner) awaitRequest(ctx context.Context, wait time.Duration) error {
 	select {
 	case <-ctx.Done():
 	case <-time.After(wait):
-	case e := <-p.errands:
-		collector, err := collector.Open(ctx, p.collectConfig())
+	case request := <-r.requests:
+		collector, err := collector.Open(ctx, r.collectorConfig())
 		if err != nil {
-			e.done <- fmt.Errorf("the collector is failing: %w", err)
+			request.done <- fmt.Errorf("the collector is failing: %w", err)
 			break
 		}
 		defer collector.Close()
-		_ = e.run(ctx, collector) // whoever asked has the error
+		_ = request.run(ctx, collector) // whoever asked has the error
 	}
 	return ctx.Err()
 }

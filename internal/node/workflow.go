@@ -1,7 +1,3 @@
-// Package node loads a workflow file and runs it, embedded or on Kafka.
-//
-// Every function here can be interrupted at any moment, by its context or by a
-// crash, and called again. No record is then lost or counted twice.
 package node
 
 import (
@@ -29,7 +25,8 @@ type Workflow struct {
 func Load(path string) (*Workflow, error) {
 	p, err := plan.Load(path)
 	if err != nil && profiles.IsQueueFile(path) {
-		return nil, mistake(fmt.Errorf("%s is a queue file, which is for `weir serve`, `worker` and `weir queue`", path))
+		return nil, mistake(fmt.Errorf(
+			"%s is a queue file, which is for `weir serve`, `worker` and `weir queue`", path))
 	}
 	if err != nil {
 		return nil, err

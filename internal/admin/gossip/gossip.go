@@ -19,8 +19,8 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/storage/txlog"
-	"example.com/weir/internal/storage/txlog/kafka"
 )
 
 var gossipFormat = codec.Format{Name: "gossip", Version: 1}
@@ -50,9 +50,9 @@ type Work struct {
 
 // Config says where to gossip.
 type Config struct {
-	Bind      string       // host:port; empty is a free port on loopback
-	Advertise string       // host:port that others reach this node at, if not Bind
-	Key       kafka.Secret // base64 of 16, 24 or 32 bytes
+	Bind      string      // host:port; empty is a free port on loopback
+	Advertise string      // host:port that others reach this node at, if not Bind
+	Key       secret.Text // base64 of 16, 24 or 32 bytes
 }
 
 // Validate refuses a Config that would gossip in the clear beyond this machine.

@@ -9,12 +9,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"example.com/weir/internal/storage/txlog/kafka"
+	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/testkit/rig"
 )
 
-func key(letter string, length int) kafka.Secret {
-	return kafka.Secret(base64.StdEncoding.EncodeToString([]byte(strings.Repeat(letter, length))))
+func key(letter string, length int) secret.Text {
+	return secret.Text(base64.StdEncoding.EncodeToString([]byte(strings.Repeat(letter, length))))
 }
 
 func TestValidate(t *testing.T) {

@@ -67,7 +67,7 @@ func (h *History) Standing(workflow string, now time.Time, commitInterval time.D
 	if h.flowing && o.At.Sub(h.movedAt) <= max(3*commitInterval, 15*time.Second) || !h.waitedAt.IsZero() {
 		s.State = Flowing
 	}
-	workers := s.Embedded || slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.Role == Worker })
+	workers := slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.Role == Worker })
 	if !workers {
 		s.addProblem("No worker is running.")
 	}

@@ -70,25 +70,13 @@ func NewStatus(workflow string, b backlog.Backlog, backlogPerWorker int64) Statu
 	return s
 }
 
-// AddNodes adds the members that the brokers know, with what they say of themselves by gossip.
+// AddNodes adds the members of the two groups, with what they say of themselves by gossip.
 func (s *Status) AddNodes(workers, collectors []rebalance.Peer, heard []gossip.Node) {
 	for _, peer := range collectors {
 		s.addNode(Collector, peer, heard)
 	}
 	for _, peer := range workers {
 		s.addNode(Worker, peer, heard)
-	}
-}
-
-// AddEmbedded adds the one node, which has every partition.
-func (s *Status) AddEmbedded(self gossip.Node) {
-	only := []rebalance.Peer{{Instance: self.Name}}
-	s.AddNodes(only, only, []gossip.Node{self})
-	worker := &s.Nodes[len(s.Nodes)-1]
-	for partition, lag := range s.Lag {
-		worker.Active = true
-		worker.Partitions = append(worker.Partitions, partition)
-		worker.Lag = worker.Lag + lag
 	}
 }
 

@@ -16,11 +16,26 @@ import (
 	"example.com/weir/profiles"
 )
 
+// embeddedLog is the checks of a log in the data folder. It has no rights or settings that could be wrong.
+type embeddedLog struct {
+	examiner *examiner
+	damaged  bool // so nothing may open it
+}
+
 // embeddedData reads the whole log, and the large messages of its jobs.
-func (e *examiner) embeddedData(ctx context.Context, files []string) {
+func (e *examiner) embeddedData(ctx context.Context, files []string) embeddedLog {
 	err := verify.Folder(ctx, e.Data, e.repository(files))
-	e.damaged = errors.Is(err, pebbledb.ErrDamaged)
 	e.noteContents(e.Data, err)
+	return embeddedLog{examiner: e, damaged: errors.Is(err, pebbledb.ErrDamaged)}
+}
+
+func (l embeddedLog) readable() bool                               { return !l.damaged }
+func (embeddedLog) topics(context.Context, string, expectedTopics) {}
+func (embeddedLog) stateElsewhere() string                         { return "" }
+
+func (l embeddedLog) userTopic(_ context.Context, subject, topic string, _ bool) {
+	l.examiner.check(subject, "",
+		errors.New("the address names no brokers; write kafka://HOST:PORT/"+topic+", or pass --brokers"))
 }
 
 // repository returns nil unless there are valid queue files. Their mistakes are reported with the queues.

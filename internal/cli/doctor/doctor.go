@@ -18,6 +18,7 @@ import (
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/storage/txlog/kafka"
 	"example.com/weir/profiles"
 )
@@ -44,36 +45,53 @@ const patience = 5 * time.Second
 
 type examiner struct {
 	backend.Options
-	report  func(Finding)
-	cluster *kafka.Log // nil when embedded, or out of reach
-	damaged bool       // the embedded log is, so nothing may open it
+	report func(Finding)
+	log    logChecks
 }
+
+// logChecks are the checks that depend on the log that a run would use.
+type logChecks interface {
+	// readable reports whether state can be read from the log.
+	readable() bool
+	// topics checks the rights to names that start with base, and those of the expected topics that exist.
+	topics(ctx context.Context, base string, expected expectedTopics)
+	// userTopic checks a topic that an address such as kafka:///TOPIC names.
+	userTopic(ctx context.Context, subject, topic string, write bool)
+	// stateElsewhere says where to look for a state that the log lacks. It is empty if there is no sign of one.
+	stateElsewhere() string
+}
+
+// expectedTopics returns the topics that should be there, given the partition counts of those that are.
+type expectedTopics func(existing map[string]int) []txlog.Topic
 
 // Examine checks workflow files and queue files, and reports each finding as it comes.
 func Examine(ctx context.Context, o backend.Options, files []string, report func(Finding)) error {
 	e := &examiner{Options: backend.WithDefaults(o, filepath.Dir(files[0])), report: report}
-	e.Logger, e.Kafka.Timeout = zap.NewNop(), cmp.Or(e.Kafka.Timeout, patience)
-	e.check("data folder "+e.Data, "can be written", advise(sink.Probe(ctx, nil, e.Data), "give this user the folder, or pass another --data"))
-	if !backend.OnKafka(e.Options) {
-		e.embeddedData(ctx, files)
-		e.files(ctx, files)
-		return ctx.Err()
-	}
+	e.Logger = zap.NewNop()
+	e.Kafka.Timeout = cmp.Or(e.Kafka.Timeout, patience)
+	err := sink.Probe(ctx, nil, e.Data)
+	e.check("data folder "+e.Data, "can be written", advise(err, "give this user the folder, or pass another --data"))
 	e.spools()
-	err := backend.With(ctx, e.Options, "", false, func(h *backend.Backend) error {
-		e.cluster = h.Cluster
-		alive, ailments, err := e.cluster.ExamineBrokers(ctx)
-		e.noteAilments("brokers", fmt.Sprintf("%d running", alive), ailments, err)
-		e.files(ctx, files)
-		return nil
-	})
-	if errors.Is(err, errs.ErrMistake) {
+	err = backend.Connect(ctx, e.Options, func(b *backend.Backend) error {
+		cluster, err := kafka.Of(b.Log)
+		if err == nil {
+			e.log = e.brokers(ctx, cluster)
+			e.files(ctx, files)
+		}
 		return err
-	}
-	if err != nil && e.cluster == nil {
+	})
+	switch {
+	case e.log != nil:
+		return ctx.Err()
+	case errors.Is(err, errs.ErrMistake):
+		return err
+	case errors.Is(err, txlog.ErrNoBrokers):
+		e.log = e.embeddedData(ctx, files)
+	default:
 		e.check("brokers", "", err)
-		e.files(ctx, files)
+		e.log = unreachable{}
 	}
+	e.files(ctx, files)
 	return ctx.Err()
 }
 
@@ -93,21 +111,22 @@ func (e *examiner) files(ctx context.Context, files []string) {
 
 // check reports a problem if there is an error, and else that all is well.
 func (e *examiner) check(subject, well string, err error) (ok bool) {
-	e.noteAilments(subject, well, kafka.Ailments{}, err)
+	e.noteFaults(subject, well, kafka.Faults{}, err)
 	return err == nil
 }
 
-func (e *examiner) noteAilments(subject, well string, a kafka.Ailments, err error) {
+// noteFaults reports each fault, and err as a problem. With no problem it reports well, unless that is empty.
+func (e *examiner) noteFaults(subject, well string, f kafka.Faults, err error) {
 	if err != nil {
-		a.Problems = append(a.Problems, err.Error())
+		f.Problems = append(f.Problems, err.Error())
 	}
-	if len(a.Problems) == 0 && well != "" {
+	if len(f.Problems) == 0 && well != "" {
 		e.report(Finding{OK, subject, well})
 	}
-	for _, text := range a.Problems {
+	for _, text := range f.Problems {
 		e.report(Finding{Problem, subject, text})
 	}
-	for _, text := range a.Warnings {
+	for _, text := range f.Warnings {
 		e.report(Finding{Warning, subject, text})
 	}
 }

@@ -20,11 +20,9 @@ func (e *examiner) queues(ctx context.Context, files []string) {
 	if !e.check(strings.Join(files, ", "), "has valid queues", err) {
 		return
 	}
-	if e.cluster != nil {
-		e.topics(ctx, service.TopicBase(e.Kafka.TopicPrefix), func(existing map[string]int) []txlog.Topic {
-			return service.Lasting(slices.Sorted(maps.Keys(existing)))
-		})
-	}
+	e.log.topics(ctx, service.TopicBase(e.Kafka.TopicPrefix), func(existing map[string]int) []txlog.Topic {
+		return service.Lasting(slices.Sorted(maps.Keys(existing)))
+	})
 	for _, name := range slices.Sorted(maps.Keys(config.Handlers)) {
 		h := config.Handlers[name]
 		if h.Exec == nil {

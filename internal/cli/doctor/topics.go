@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,11 +16,34 @@ import (
 	"example.com/weir/profiles"
 )
 
-// topics checks the rights to names that start with base, and those of the expected topics that exist.
-func (e *examiner) topics(ctx context.Context, base string, expected func(existing map[string]int) []txlog.Topic) {
-	ailments, err := e.cluster.ExamineRights(ctx, base, e.Node.SessionTimeout)
-	e.noteAilments("permissions", "all that a run needs on "+base+"*", ailments, err)
-	existing, err := e.cluster.Topics(ctx, base)
+// clusterLog is the checks of a log on brokers that answer.
+type clusterLog struct {
+	examiner *examiner
+	cluster  *kafka.Log
+}
+
+// brokers checks the brokers themselves.
+func (e *examiner) brokers(ctx context.Context, cluster *kafka.Log) clusterLog {
+	alive, faults, err := cluster.ExamineBrokers(ctx)
+	e.noteFaults("brokers", fmt.Sprintf("%d running", alive), faults, err)
+	return clusterLog{e, cluster}
+}
+
+func (clusterLog) readable() bool { return true }
+
+func (l clusterLog) stateElsewhere() string {
+	if _, err := os.Stat(backend.EmbeddedDir(l.examiner.Data)); err != nil {
+		return ""
+	}
+	return "there is none on Kafka; if it has run embedded, carry the data folder's over " +
+		"with `weir rescale WORKFLOW PARTITIONS --from-embedded`, or check --data, --brokers and --topic-prefix"
+}
+
+func (l clusterLog) topics(ctx context.Context, base string, expected expectedTopics) {
+	e := l.examiner
+	faults, err := l.cluster.ExamineRights(ctx, base, e.Node.SessionTimeout)
+	e.noteFaults("permissions", "all that a run needs on "+base+"*", faults, err)
+	existing, err := l.cluster.Topics(ctx, base)
 	if err != nil {
 		e.check("topics "+base+"*", "", err)
 		return
@@ -29,9 +53,9 @@ func (e *examiner) topics(ctx context.Context, base string, expected func(existi
 		if existing[t.Name] == 0 {
 			continue
 		}
-		ailments, err := e.cluster.ExamineTopic(ctx, t)
-		e.noteAilments("topic "+t.Name, "", ailments, err)
-		if err == nil && ailments.Problems == nil {
+		faults, err := l.cluster.ExamineTopic(ctx, t)
+		e.noteFaults("topic "+t.Name, "", faults, err)
+		if err == nil && faults.Problems == nil {
 			sound++
 		}
 	}
@@ -42,43 +66,56 @@ func (e *examiner) topics(ctx context.Context, base string, expected func(existi
 	}
 }
 
+func (l clusterLog) userTopic(ctx context.Context, subject, topic string, write bool) {
+	well, err := checkAccess(ctx, l.cluster, topic, write)
+	l.examiner.check(subject, well, err)
+}
+
+// unreachable is the checks of a log whose brokers do not answer. That has been reported, and no more can be seen.
+type unreachable struct{}
+
+func (unreachable) readable() bool                                  { return false }
+func (unreachable) topics(context.Context, string, expectedTopics)  {}
+func (unreachable) userTopic(context.Context, string, string, bool) {}
+func (unreachable) stateElsewhere() string                          { return "" }
+
 // foreignTopic checks a topic to read, or with the start of the names that keep the progress, one to write.
 func (e *examiner) foreignTopic(ctx context.Context, subject string, r *profiles.Remote, progress string) {
-	cluster := e.cluster
-	explain := func(err error) error { return err }
-	switch {
-	case r.Kafka.Brokers != nil:
-		config := client.KafkaConfig(r.Kafka)
-		config.Logger = e.Logger
-		config.Patience = min(config.Patience, patience)
-		explain = client.ExplainKafka
-		var err error
-		if cluster, err = kafka.Open(ctx, config); err != nil {
-			e.check(subject, "", explain(err))
-			return
-		}
-		defer func() { _ = cluster.Close() }() // it has no cache
-		if progress != "" {
-			ailments, err := cluster.ExamineRights(ctx, progress, 0)
-			e.noteAilments(subject, "", ailments, explain(err))
-		}
-	case !backend.OnKafka(e.Options):
-		e.check(subject, "", errors.New("the address names no brokers; write kafka://HOST:PORT/"+r.Path+", or pass --brokers"))
-		return
-	case cluster == nil:
+	write := progress != ""
+	if r.Kafka.Brokers == nil {
+		e.log.userTopic(ctx, subject, r.Path, write)
 		return
 	}
+	config := client.KafkaConfig(r.Kafka)
+	config.Logger = e.Logger
+	config.Patience = min(config.Patience, patience)
+	cluster, err := kafka.Open(ctx, config)
+	if err != nil {
+		e.check(subject, "", client.ExplainKafka(err))
+		return
+	}
+	defer func() { _ = cluster.Close() }() // it has no cache
+	if write {
+		faults, err := cluster.ExamineRights(ctx, progress, 0)
+		e.noteFaults(subject, "", faults, client.ExplainKafka(err))
+	}
+	well, err := checkAccess(ctx, cluster, r.Path, write)
+	e.check(subject, well, client.ExplainKafka(err))
+}
+
+// checkAccess returns why this user cannot read a topic, or write it, and what to report if it can.
+func checkAccess(ctx context.Context, cluster *kafka.Log, topic string, write bool) (well string, err error) {
 	needed := []kmsg.ACLOperation{kmsg.ACLOperationRead}
-	well := "can be read"
-	if progress != "" {
+	well = "can be read"
+	if write {
 		needed = []kmsg.ACLOperation{kmsg.ACLOperationWrite, kmsg.ACLOperationDescribeConfigs}
 		well = "can be written"
 	}
-	lacks, err := cluster.Lacks(ctx, r.Path, needed...)
+	lacks, err := cluster.Lacks(ctx, topic, needed...)
 	if errors.Is(err, txlog.ErrNoTopic) {
 		err = errors.New("there is no such topic; create it, or correct its name")
 	} else if lacks != nil {
 		err = fmt.Errorf("grant this user %s on the topic", strings.Join(lacks, " and "))
 	}
-	e.check(subject, well, explain(err))
+	return well, err
 }

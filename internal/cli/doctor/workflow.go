@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"example.com/weir/internal/connect/chain"
 	"example.com/weir/internal/connect/sink"
@@ -30,10 +29,8 @@ func (e *examiner) workflow(ctx context.Context, file string) {
 	if !e.check(file, "is a valid workflow", err) {
 		return
 	}
-	if e.cluster != nil {
-		e.workflowTopics(ctx, p)
-	}
-	if e.cluster != nil || (!backend.OnKafka(e.Options) && !e.damaged) {
+	e.workflowTopics(ctx, p)
+	if e.log.readable() {
 		e.state(ctx, w, p)
 	}
 	e.source(ctx, p)
@@ -60,9 +57,8 @@ func (e *examiner) state(ctx context.Context, w *node.Workflow, p *plan.Plan) {
 // noState looks for signs that the state is somewhere else.
 func (e *examiner) noState(ctx context.Context, subject string, w *node.Workflow) {
 	refusal := w.CheckState(ctx, node.Options{Options: e.Options})
-	if _, err := os.Stat(backend.EmbeddedDir(e.Data)); err == nil && e.cluster != nil && refusal == nil {
-		e.report(Finding{Warning, subject, "there is none on Kafka; if it has run embedded, carry the data folder's over " +
-			"with `weir rescale WORKFLOW PARTITIONS --from-embedded`, or check --data, --brokers and --topic-prefix"})
+	if hint := e.log.stateElsewhere(); hint != "" && refusal == nil {
+		e.report(Finding{Warning, subject, hint})
 		return
 	}
 	e.check(subject, "there is none yet", refusal)
@@ -70,9 +66,11 @@ func (e *examiner) noState(ctx context.Context, subject string, w *node.Workflow
 
 func (e *examiner) workflowTopics(ctx context.Context, p *plan.Plan) {
 	first := plan.TopicsOf(e.Kafka.TopicPrefix, p.Name)
-	e.topics(ctx, first.Base, func(existing map[string]int) []txlog.Topic {
+	e.log.topics(ctx, first.Base, func(existing map[string]int) []txlog.Topic {
 		current, _ := first.Current(existing)
-		return append(current.All(len(p.Stages)), txlog.Topic{Name: first.Posted(), Table: true}, txlog.Topic{Name: first.Receipts(), Table: true})
+		return append(current.All(len(p.Stages)),
+			txlog.Topic{Name: first.Posted(), Table: true},
+			txlog.Topic{Name: first.Receipts(), Table: true})
 	})
 	links := []*profiles.InterWorkflow{p.Collect.Topic}
 	for _, to := range p.Destinations() {
@@ -81,7 +79,7 @@ func (e *examiner) workflowTopics(ctx context.Context, p *plan.Plan) {
 	for _, link := range links {
 		if link != nil {
 			name := first.Between(link.Topic)
-			e.topics(ctx, name, func(map[string]int) []txlog.Topic { return chain.Topics(name) })
+			e.log.topics(ctx, name, func(map[string]int) []txlog.Topic { return chain.Topics(name) })
 		}
 	}
 }

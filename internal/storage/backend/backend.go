@@ -12,7 +12,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/retry"
+	"example.com/weir/internal/storage/pebbledb"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/storage/txlog/embedded"
 	"example.com/weir/internal/storage/txlog/kafka"
@@ -23,10 +25,12 @@ type Backend struct {
 	Options
 	Log         txlog.Log
 	Coordinator txlog.Coordinator
-	Cluster     *kafka.Log // the same as Log, or nil if that is embedded
-	Dir         string     // empty on Kafka with no cache
-	NodeName    string     // of the node
+	Dir         string // of the embedded log, or of the cache; empty on Kafka with no cache
+	NodeName    string // of this process, among those on the log
 }
+
+// ErrLogInUse means that another process has the log, and that the log cannot be shared.
+var ErrLogInUse = errors.New("another process has the log")
 
 // EmbeddedDir is where a data folder has the embedded log.
 func EmbeddedDir(data string) string { return filepath.Join(data, "embedded") }
@@ -35,44 +39,57 @@ func EmbeddedDir(data string) string { return filepath.Join(data, "embedded") }
 func LargeDir(data string) string { return filepath.Join(data, "large") }
 
 // TopicPrefix starts the name of every topic. Embedded, the flag for it is ignored.
-func (h *Backend) TopicPrefix() string {
-	if h.Cluster == nil {
+func (b *Backend) TopicPrefix() string {
+	if !OnKafka(b.Options) {
 		return "weir"
 	}
-	return h.Kafka.TopicPrefix
+	return b.Kafka.TopicPrefix
 }
 
-func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Backend, err error) {
+func open(ctx context.Context, o Options, cache string, lasting bool) (*Backend, error) {
 	if err := Validate(o); err != nil {
 		return nil, err
 	}
-	h := &Backend{Options: o, NodeName: fmt.Sprint(NamePrefix(), os.Getpid())}
-	if !OnKafka(o) {
-		h.Dir = EmbeddedDir(o.Data)
-		Protect(o, h.Dir)
-		log, err := embedded.Open(vfs.Default, h.Dir, Shares(o).StoreBytes)
-		h.Log, h.Coordinator = log, log
-		return h, err
+	b := &Backend{Options: o, NodeName: fmt.Sprint(NamePrefix(), os.Getpid())}
+	if OnKafka(o) {
+		return b, b.openKafka(ctx, cache, lasting)
 	}
-	config := o.kafka()
+	return b, b.openEmbedded()
+}
+
+func (b *Backend) openEmbedded() error {
+	b.Dir = EmbeddedDir(b.Data)
+	Protect(b.Options, b.Dir)
+	log, err := embedded.Open(vfs.Default, b.Dir, Shares(b.Options).StoreBytes)
+	if errors.Is(err, pebbledb.ErrInUse) {
+		return errs.Mark(err, ErrLogInUse)
+	}
+	b.Log, b.Coordinator = log, log
+	return err
+}
+
+func (b *Backend) openKafka(ctx context.Context, cache string, lasting bool) error {
+	config := b.kafka()
 	if cache != "" {
-		h.Dir = filepath.Join(o.Data, cache)
-		Protect(o, h.Dir)
-		config.CacheDir = h.Dir
+		b.Dir = filepath.Join(b.Data, cache)
+		Protect(b.Options, b.Dir)
+		config.CacheDir = b.Dir
 	}
 	if !lasting {
 		config.Patience = cmp.Or(config.Patience, time.Minute)
 	}
-	if h.Cluster, err = kafka.Open(ctx, config); err != nil {
-		return nil, err
+	log, err := kafka.Open(ctx, config)
+	if err != nil {
+		return err
 	}
-	h.Log, h.Coordinator = h.Cluster, h.Cluster
-	if cache != "" {
-		if h.NodeName, err = nodeName(h.Dir); err != nil {
-			return nil, errors.Join(err, h.Log.Close())
-		}
+	b.Log, b.Coordinator = log, log
+	if cache == "" {
+		return nil
 	}
-	return h, nil
+	if b.NodeName, err = nodeName(b.Dir); err != nil {
+		return errors.Join(err, log.Close())
+	}
+	return nil
 }
 
 // With calls use with an open log, and again with an empty cache if that gets
@@ -80,14 +97,15 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (_ *Backen
 // named, is in that part of the data folder. A lasting process waits for brokers for ever.
 func With(ctx context.Context, o Options, cache string, lasting bool, use func(*Backend) error) error {
 	for {
-		h, err := open(ctx, o, cache, lasting)
+		b, err := open(ctx, o, cache, lasting)
 		if err != nil {
 			return err
 		}
 		began := time.Now()
-		err = use(h)
-		damaged := h.Coordinator.CacheDamaged()
-		if err = errors.Join(err, h.Log.Close()); err == nil || !damaged || ctx.Err() != nil {
+		err = use(b)
+		damaged := b.Coordinator.CacheDamaged()
+		err = errors.Join(err, b.Log.Close())
+		if err == nil || !damaged || ctx.Err() != nil {
 			return err
 		}
 		o.Logger.Warn("starting again with an empty cache: " + err.Error())
@@ -104,4 +122,23 @@ func Connect(ctx context.Context, o Options, use func(*Backend) error) error {
 		return txlog.ErrNoBrokers
 	}
 	return With(ctx, o, "", false, use)
+}
+
+// WithOwnCache returns options whose cache no other process has, and a function that removes
+// that cache. An embedded log is its own cache, so its options stay as they are.
+func WithOwnCache(o Options) (_ Options, remove func(), err error) {
+	if !OnKafka(o) {
+		return o, func() {}, nil
+	}
+	o.Data, err = os.MkdirTemp("", "weir-")
+	return o, func() { _ = os.RemoveAll(o.Data) }, err
+}
+
+// StateFolder returns the data folder, or an error if the state is not kept there.
+func StateFolder(o Options) (string, error) {
+	if OnKafka(o) {
+		return "", errs.Newf(errs.ErrMistake, "on Kafka the state is in the topics, and a data folder is only a cache; "+
+			"for embedded data, unset WEIR_BROKERS")
+	}
+	return o.Data, nil
 }

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/storage/txlog/kafka"
 )
 
@@ -27,9 +28,6 @@ type Options struct {
 	// Now gives each batch its clock, and says when jobs are due.
 	Now func() time.Time
 }
-
-// Secret is text that is never printed or logged.
-type Secret = kafka.Secret
 
 // Kafka selects and reaches a cluster. With no brokers, everything is embedded.
 type Kafka struct {
@@ -48,7 +46,7 @@ type Kafka struct {
 	CertFile, KeyFile string
 	SASL              string // plain, scram-sha-256 or scram-sha-512
 	User              string
-	Password          Secret
+	Password          secret.Text
 }
 
 // Node is how a worker or a watching collector takes part in a cluster.
@@ -106,7 +104,8 @@ func DefaultLargeDir(o Options, filesDir string) string {
 	return LargeDir(o.Data)
 }
 
-// OnKafka reports whether there are brokers. It is for a node's set-up: all other code goes by the txlog.Coordinator.
+// OnKafka reports whether there are brokers. It is for a node's set-up alone.
+// All other code goes by the txlog.Coordinator.
 func OnKafka(o Options) bool { return len(o.Kafka.Brokers) > 0 }
 
 func (o Options) kafka() kafka.Config {

@@ -16,6 +16,8 @@ import (
 type Coordinator interface {
 	Groups
 	Cache
+	// Shared reports whether other processes can have the log open at the same time.
+	Shared() bool
 	// OpenNotices calls visit with each notice that is posted to the topic after it
 	// returns, until Close. It creates the topic if need be. visit must not block.
 	OpenNotices(ctx context.Context, topic string, visit func(notice []byte)) (Notices, error)

@@ -15,6 +15,9 @@ import (
 // The log has one process, so there is next to nothing to coordinate.
 var _ txlog.Coordinator = (*Log)(nil)
 
+// Shared implements txlog.Coordinator.
+func (*Log) Shared() bool { return false }
+
 // PollInterval implements txlog.Coordinator.
 func (*Log) PollInterval() time.Duration { return 0 }
 

@@ -18,41 +18,41 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-// Ailments are what is wrong with a part of a cluster, each with its remedy.
+// Faults are what is wrong with a part of a cluster, each with its remedy.
 // Looking for them changes no topic and joins no group.
-type Ailments struct {
+type Faults struct {
 	Problems []string // that stop a run, or put exactly-once at risk
 	Warnings []string
 }
 
-func (a *Ailments) problemf(format string, args ...any) {
-	a.Problems = append(a.Problems, fmt.Sprintf(format, args...))
+func (f *Faults) problemf(format string, args ...any) {
+	f.Problems = append(f.Problems, fmt.Sprintf(format, args...))
 }
 
-func (a *Ailments) warnf(format string, args ...any) {
-	a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...))
+func (f *Faults) warnf(format string, args ...any) {
+	f.Warnings = append(f.Warnings, fmt.Sprintf(format, args...))
 }
 
 // ExamineBrokers also returns how many are running.
-func (l *Log) ExamineBrokers(ctx context.Context) (alive int, a Ailments, _ error) {
+func (l *Log) ExamineBrokers(ctx context.Context) (alive int, f Faults, _ error) {
 	metadata, err := l.metadata(ctx)
 	if err != nil {
-		return 0, a, Explain(err)
+		return 0, f, Explain(err)
 	}
 	if l.oldTransactions {
-		a.warnf("this cluster's transaction.version is below 2, so a partition starts again whenever a commit's answer is lost; " +
+		f.warnf("this cluster's transaction.version is below 2, so a partition starts again whenever a commit's answer is lost; " +
 			"use Kafka 4.0 or later with that feature, which is what Weir is tested on")
 	}
 	alive = len(metadata.Brokers)
 	if size := l.clusterSize(ctx, alive); size > alive {
-		a.warnf("only %d of %d brokers are running; start the others", alive, size)
+		f.warnf("only %d of %d brokers are running; start the others", alive, size)
 	} else if size < 3 {
-		a.warnf("with fewer than 3 brokers, the loss of one stops the work, and may lose state; " +
+		f.warnf("with fewer than 3 brokers, the loss of one stops the work, and may lose state; " +
 			"add brokers before you bill from this")
 	}
 	for _, b := range metadata.Brokers {
 		if _, err := l.client.Broker(int(b.NodeID)).Request(ctx, kmsg.NewPtrApiVersionsRequest()); err != nil {
-			a.problemf("broker %d does not answer at %s:%d: %v; check its advertised.listeners, and the network",
+			f.problemf("broker %d does not answer at %s:%d: %v; check its advertised.listeners, and the network",
 				b.NodeID, b.Host, b.Port, err)
 			continue
 		}
@@ -62,60 +62,60 @@ func (l *Log) ExamineBrokers(ctx context.Context) (alive int, a Ailments, _ erro
 			for _, c := range resource.Configs {
 				switch setting := c.Key + "=" + c.MaybeValue(); setting {
 				case "log.cleaner.enable=false", "log.cleaner.threads=0":
-					a.problemf("broker %d has %s, so state topics grow for ever; turn the log cleaner on",
+					f.problemf("broker %d has %s, so state topics grow for ever; turn the log cleaner on",
 						b.NodeID, setting)
 				case "delete.topic.enable=false":
-					a.warnf("broker %d has %s, so `weir rescale` cannot finish; set it to true", b.NodeID, setting)
+					f.warnf("broker %d has %s, so `weir rescale` cannot finish; set it to true", b.NodeID, setting)
 				}
 			}
 		}
 	}
-	return alive, a, nil
+	return alive, f, nil
 }
 
 // ExamineRights tries what a node does under names that start with base. With no session timeout it needs no group.
-func (l *Log) ExamineRights(ctx context.Context, base string, session time.Duration) (a Ailments, err error) {
+func (l *Log) ExamineRights(ctx context.Context, base string, session time.Duration) (f Faults, err error) {
 	name := base + "doctor"
 	grant := func(right string) string { return fmt.Sprintf("may not %s %s*; %s", right, base, grantACLs) }
 	lacks, err := l.Lacks(ctx, name, kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationDelete)
 	if err != nil && !errors.Is(err, txlog.ErrNoTopic) {
-		return a, err
+		return f, err
 	}
 	for _, right := range lacks {
 		if right != "Delete" {
-			a.problemf("%s", grant(right+" the topics"))
+			f.problemf("%s", grant(right+" the topics"))
 		} else if session > 0 {
-			a.warnf("%s; without that, topics grow for ever", grant("Delete the topics"))
+			f.warnf("%s; without that, topics grow for ever", grant("Delete the topics"))
 		}
 	}
 	if err := l.create(ctx, 1, txlog.Topic{Name: name}, l.admin.ValidateCreateTopics); errors.Is(err, kerr.TopicAuthorizationFailed) {
-		a.problemf("%s", grant("Create the topics"))
+		f.problemf("%s", grant("Create the topics"))
 	} else if err != nil {
-		a.problemf("cannot create topics: %v", Explain(err))
+		f.problemf("cannot create topics: %v", Explain(err))
 	}
 
 	switch err := l.retry(ctx, func() error { return l.tryProducer(ctx, name) }); {
 	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
-		a.problemf("%s", grant("Write with the transactional ids"))
+		f.problemf("%s", grant("Write with the transactional ids"))
 	case errors.Is(err, kerr.InvalidTransactionTimeout):
-		a.problemf("the brokers refuse a transaction timeout of %s; raise transaction.max.timeout.ms to %d",
+		f.problemf("the brokers refuse a transaction timeout of %s; raise transaction.max.timeout.ms to %d",
 			transactionTimeout, transactionTimeout.Milliseconds())
 	case err != nil:
-		return a, err
+		return f, err
 	}
 	if session == 0 {
-		return a, nil
+		return f, nil
 	}
 	switch err := l.retry(ctx, func() error { return l.tryGroup(ctx, name, session) }); {
 	case errors.Is(err, kerr.GroupAuthorizationFailed):
-		a.problemf("%s", grant("Read the groups"))
+		f.problemf("%s", grant("Read the groups"))
 	case errors.Is(err, kerr.InvalidSessionTimeout):
-		a.problemf("the brokers refuse a session timeout of %s; set --session-timeout between their "+
+		f.problemf("the brokers refuse a session timeout of %s; set --session-timeout between their "+
 			"group.min.session.timeout.ms and group.max.session.timeout.ms", session)
 	case err != nil:
-		return a, err
+		return f, err
 	}
-	return a, nil
+	return f, nil
 }
 
 func (l *Log) tryProducer(ctx context.Context, id string) error {
@@ -167,25 +167,25 @@ func (l *Log) Lacks(ctx context.Context, topic string, needed ...kmsg.ACLOperati
 }
 
 // ExamineTopic looks at the settings and the replicas of a topic that exists.
-func (l *Log) ExamineTopic(ctx context.Context, t txlog.Topic) (a Ailments, _ error) {
+func (l *Log) ExamineTopic(ctx context.Context, t txlog.Topic) (f Faults, _ error) {
 	config, err := l.describe(ctx, t.Name)
 	if err != nil {
-		return a, Explain(err)
+		return f, Explain(err)
 	}
 	required := requiredConfig(t)
 	required["unclean.leader.election.enable"] = "false"
 	for _, key := range slices.Sorted(maps.Keys(required)) {
 		if config[key] != required[key] {
-			a.problemf("%s", couldDrop(key, config[key], required[key]))
+			f.problemf("%s", couldDrop(key, config[key], required[key]))
 		}
 	}
 	// Kafka has checked that it is a number
 	if most, _ := strconv.Atoi(config["max.message.bytes"]); most < batchBytes {
-		a.problemf("max.message.bytes is %d, so large commits fail; set it to %d", most, 2*batchBytes)
+		f.problemf("max.message.bytes is %d, so large commits fail; set it to %d", most, 2*batchBytes)
 	}
 	metadata, err := l.metadata(ctx, t.Name)
 	if err != nil {
-		return a, err
+		return f, err
 	}
 	minInSync, _ := strconv.Atoi(config["min.insync.replicas"])
 	var stopped, behind, replicas int
@@ -199,16 +199,16 @@ func (l *Log) ExamineTopic(ctx context.Context, t txlog.Topic) (a Ailments, _ er
 	}
 	switch {
 	case stopped > 0:
-		a.problemf("%d partitions have no leader, or fewer than %d replicas in sync, and take no writes; "+
+		f.problemf("%d partitions have no leader, or fewer than %d replicas in sync, and take no writes; "+
 			"bring their brokers back", stopped, minInSync)
 	case behind > 0:
-		a.warnf("%d partitions have a replica that is out of sync; look at their brokers", behind)
+		f.warnf("%d partitions have a replica that is out of sync; look at their brokers", behind)
 	}
 	if replicas < min(3, len(metadata.Brokers)) {
-		a.warnf("it has %d replicas on %d brokers; add more with kafka-reassign-partitions.sh",
+		f.warnf("it has %d replicas on %d brokers; add more with kafka-reassign-partitions.sh",
 			replicas, len(metadata.Brokers))
 	} else if replicas > 1 && minInSync < 2 {
-		a.warnf("min.insync.replicas is 1, so a commit can rest on one disk; set it to 2")
+		f.warnf("min.insync.replicas is 1, so a commit can rest on one disk; set it to 2")
 	}
-	return a, nil
+	return f, nil
 }

@@ -22,6 +22,9 @@ const (
 
 var _ txlog.Coordinator = (*Log)(nil)
 
+// Shared implements txlog.Coordinator.
+func (*Log) Shared() bool { return true }
+
 // PollInterval implements txlog.Coordinator.
 func (*Log) PollInterval() time.Duration { return pollInterval }
 

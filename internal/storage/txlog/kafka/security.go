@@ -25,11 +25,8 @@ type Security struct {
 	CertFile, KeyFile string // for mutual TLS
 	SASL              string // "", plain, scram-sha-256 or scram-sha-512
 	User              string
-	Password          Secret
+	Password          secret.Text
 }
-
-// Secret is text that no log, message or dump of a struct shows.
-type Secret = secret.Text
 
 func (s Security) encrypted() bool {
 	return s.TLS || s.CAFile != "" || s.CertFile != "" || s.KeyFile != ""

@@ -1,0 +1,171 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/engine/worker"
+	"example.com/weir/internal/jobs/sink"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
+	"example.com/weir/rebalance"
+)
+
+// deployment is a workflow's topics on an open log.
+type deployment struct {
+	*runtime
+	plan   *plan.Plan // with the topics' partition count
+	topics plan.Topics
+}
+
+// find returns the workflow as it is deployed, or backend.ErrNeverRan. With that error
+// it still returns the deployment that a first run would make.
+func (rt *runtime) find(ctx context.Context, w *Workflow) (*deployment, error) {
+	first := plan.TopicsOf(rt.backend.TopicPrefix(), w.Name())
+	existing, err := rt.log.Topics(ctx, first.Base)
+	if err != nil {
+		return nil, err
+	}
+	topics, found := first.Current(existing)
+	d := &deployment{rt, w.plan, topics}
+	if found {
+		d.plan = w.plan.WithPartitions(existing[topics.Catalog()])
+	}
+	if rt.setup.needsManifests {
+		d.plan = history.WithManifests(d.plan)
+	}
+	for _, t := range topics.All(len(w.plan.Stages)) {
+		switch n := existing[t.Name]; {
+		case n > 0 && !found:
+			return nil, fmt.Errorf("topic %s is there without %s, which knows what has been collected; "+
+				"restore that, or delete all topics that start with %s to start afresh",
+				t.Name, topics.Catalog(), first.Base)
+		case n > 0 && n != d.partitions():
+			return nil, fmt.Errorf("topic %s has %d partitions and %s has %d; only `weir rescale` may change the count",
+				t.Name, n, topics.Catalog(), d.partitions())
+		}
+	}
+	if !found {
+		return d, fmt.Errorf("%w: there is no topic %s", backend.ErrNeverRan, topics.Catalog())
+	}
+	return d, nil
+}
+
+// deploy finds the workflow, and creates the topics that it lacks.
+func (rt *runtime) deploy(ctx context.Context, w *Workflow) (*deployment, error) {
+	d, err := rt.find(ctx, w)
+	if err != nil && !errors.Is(err, backend.ErrNeverRan) {
+		return nil, err
+	}
+	topics := d.topics.All(len(w.plan.Stages))
+	if err == nil {
+		// If a rescale has just deleted this catalog, a new one would hide the real one.
+		topics = topics[1:]
+	}
+	return d, rt.log.Create(ctx, d.partitions(), topics...)
+}
+
+// deployAsWritten also refuses a partition count that the file does not know of.
+func (rt *runtime) deployAsWritten(ctx context.Context, w *Workflow) (*deployment, error) {
+	d, err := rt.deploy(ctx, w)
+	if err != nil {
+		return d, err
+	}
+	return d, d.checkScale(ctx, w)
+}
+
+// checkScale refuses a file whose Max Scale Factor was edited with no rescale.
+func (d *deployment) checkScale(ctx context.Context, w *Workflow) error {
+	written := w.plan.Partition.MaxScaleFactor
+	if d.partitions() == written {
+		return nil
+	}
+	settings, err := d.settings(ctx)
+	if err == nil && settings.FileScale != written {
+		err = profiles.Position{File: w.plan.File}.Errorf(
+			"partition.max_scale_factor is %d, and the workflow's state is in %d partitions; "+
+				"set it back, or move the state with `weir rescale %s %[1]d`", written, d.partitions(), w.plan.File)
+	}
+	return err
+}
+
+func (d *deployment) partitions() int { return d.plan.Partition.MaxScaleFactor }
+
+func (d *deployment) settings(ctx context.Context) (catalog.Settings, error) {
+	view, err := d.log.View(ctx, d.topics.Catalog(), 0)
+	if err != nil {
+		return catalog.Settings{}, err
+	}
+	defer view.Close()
+	settings, _, err := catalog.LoadSettings(view)
+	return settings, err
+}
+
+// superseded reports whether a rescale has replaced the deployment's topics.
+func (d *deployment) superseded(ctx context.Context) bool {
+	existing, err := d.log.Topics(ctx, d.topics.Base)
+	current, found := d.topics.Current(existing)
+	return err == nil && found && current != d.topics
+}
+
+func (d *deployment) workerConfig() worker.Config {
+	return worker.Config{
+		Plan:           d.plan,
+		Topics:         d.topics,
+		Log:            d.log,
+		Disk:           vfs.Default,
+		Spares:         d.setup.spares,
+		Logger:         d.logger,
+		OpenQueue:      sink.Opener(d.feeders.feed),
+		Budget:         d.budget,
+		CommitInterval: d.options.CommitInterval,
+		Rate:           d.rate,
+	}
+}
+
+func (d *deployment) collectorConfig() collector.Config {
+	var output collector.Output
+	if d.setup.seesOutput {
+		output = d.workerConfig()
+	}
+	return collector.Config{
+		Plan:        d.plan,
+		Topics:      d.topics,
+		Log:         d.log,
+		Disk:        vfs.Default,
+		Output:      output,
+		Scratch:     d.options.Data,
+		Logger:      d.logger,
+		Now:         d.options.Now,
+		Progress:    d.options.Progress,
+		CommitBytes: backend.Shares(d.options.Options).CollectorCommitBytes,
+	}
+}
+
+// view shows look a table's partition as committed.
+func (d *deployment) view(ctx context.Context, table string, partition int, look func(txlog.View) error) error {
+	view, err := d.log.View(ctx, table, partition)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	return look(view)
+}
+
+// peers lists the deployment's workers and watching collectors.
+func (d *deployment) peers(ctx context.Context) (workers, collectors []rebalance.Peer, err error) {
+	workers, err = rebalance.Peers(ctx, d.coordinator, d.topics.Workers())
+	if err != nil {
+		return nil, nil, err
+	}
+	collectors, err = rebalance.Peers(ctx, d.coordinator, d.topics.Collectors())
+	return workers, collectors, err
+}
