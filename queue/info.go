@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"example.com/weir/internal/jobs/machine"
-	"example.com/weir/internal/record"
 )
 
 // Ref names a job, by default in the standard queue. Key is needed only if jobs with other keys have the same
@@ -45,9 +44,6 @@ type Counts struct {
 	Failed    int64 `json:"attempts_failed"`
 }
 
-// Add adds the counts of another queue.
-func (c *Counts) Add(other Counts) { (*machine.Counts)(c).Add(machine.Counts(other)) }
-
 // State is where a job stands.
 type State string
 
@@ -76,8 +72,6 @@ type Info struct {
 	Large    Large           `json:"large,omitzero"` // in place of Args, if they are a large message
 	By       string          `json:"enqueued_by,omitempty"`
 	As       string          `json:"as,omitempty"`
-	// Sensitive is what the job has brought from another queue or a workflow. Its queue may hide more.
-	Sensitive Sensitive `json:"sensitive,omitzero"`
 
 	State    State     `json:"state"`
 	Locks    bool      `json:"locks,omitempty"`   // it takes its turn among the jobs with its key
@@ -92,8 +86,6 @@ type Info struct {
 	RunAt      time.Time `json:"run_at,omitzero"`
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	FinishedAt time.Time `json:"finished_at,omitzero"`
-
-	position Position
 }
 
 func infoOf(j *machine.Job) Info {
@@ -106,10 +98,9 @@ func infoOf(j *machine.Job) Info {
 		Loader:     j.Loader,
 		Priority:   j.Priority,
 		Args:       j.Args,
-		Large:      Large(j.Large),
+		Large:      Large{Name: j.Large.Name, Bytes: j.Large.Bytes},
 		By:         j.By,
 		As:         j.As,
-		Sensitive:  Sensitive(j.Sensitive),
 		State:      State(j.State),
 		Locks:      j.Locks,
 		Blocked:    j.Blocked,
@@ -121,19 +112,12 @@ func infoOf(j *machine.Job) Info {
 		RunAt:      j.RunAt,
 		StartedAt:  j.StartedAt,
 		FinishedAt: j.FinishedAt,
-		position:   Position{j.Position()},
 	}
 	for _, failure := range j.Failures {
 		info.Failures = append(info.Failures, Failure(failure))
 	}
 	return info
 }
-
-// Identity is whom the job runs for: As if that is set, and else By.
-func (i *Info) Identity() string { return cmp.Or(i.As, i.By) }
-
-// Position is where the job is in a listing of its queue.
-func (i *Info) Position() Position { return i.position }
 
 // Failure is an attempt that failed.
 type Failure struct {
@@ -147,41 +131,4 @@ type Failure struct {
 type Large struct {
 	Name  string `json:"name"`
 	Bytes int64  `json:"bytes"`
-	Hash  uint64 `json:"-"`
 }
-
-// Sensitive is what observers must not see of a job. With any of it, they see none of its errors.
-type Sensitive struct {
-	Arguments []string `json:"arguments,omitempty"` // by name, at any depth
-	All       bool     `json:"all,omitempty"`       // of the arguments
-	Key       bool     `json:"key,omitempty"`
-}
-
-// Any reports whether anything is hidden.
-func (s Sensitive) Any() bool { return record.Sensitive(s).Any() }
-
-// Has reports whether an argument is hidden.
-func (s Sensitive) Has(argument string) bool { return record.Sensitive(s).Has(argument) }
-
-// With returns what either of two hides.
-func (s Sensitive) With(other Sensitive) Sensitive {
-	return Sensitive(record.Sensitive(s).With(record.Sensitive(other)))
-}
-
-// Position is a job's place in a listing of its queue. As text, it is a cursor of the HTTP API.
-type Position struct{ at machine.Position }
-
-// Compare returns -1, 0 or 1 as p comes before another position, is the same, or comes after it.
-func (p Position) Compare(other Position) int { return p.at.Compare(other.at) }
-
-// Rank is the same for ready jobs of one priority, and lower for those that go first.
-func (p Position) Rank() int64 { return p.at.Rank() }
-
-// Urgent reports whether a ready job here starts whatever holds its queue back.
-func (p Position) Urgent() bool { return p.at.Urgent() }
-
-// MarshalText implements encoding.TextMarshaler.
-func (p Position) MarshalText() ([]byte, error) { return p.at.MarshalText() }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Position) UnmarshalText(text []byte) error { return p.at.UnmarshalText(text) }

@@ -111,9 +111,6 @@ type Rows struct {
 	Opened   int64 `json:"open_change"` // sessions open after, less those before
 }
 
-// Add adds other to r.
-func (r *Rows) Add(other Rows) { (*tally.Rows)(r).Add(tally.Rows(other)) }
-
 // ControlTotal is the sum of one field through a batch, and what open sessions hold of it afterwards.
 type ControlTotal struct {
 	Field string `json:"field"`

@@ -30,15 +30,6 @@ type Status struct {
 	Nodes     []NodeStatus  `json:"nodes"`
 }
 
-// Owners returns each partition's worker: empty for none, and also if two claim it for a moment.
-func (s *Status) Owners() []string {
-	inner := monitor.Status{Partitions: s.Partitions}
-	for _, n := range s.Nodes {
-		inner.Nodes = append(inner.Nodes, monitor.NodeStatus{Name: n.Name, Partitions: n.Partitions})
-	}
-	return inner.Owners()
-}
-
 // HotPartition is one with far more records than the others.
 type HotPartition struct {
 	Partition int     `json:"partition"`

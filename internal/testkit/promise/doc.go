@@ -1,5 +1,6 @@
-// Package promise tests that what a release offered to programs is still there:
-// the Go API, commands and flags, the keys of workflow and queue files, and routes.
+// Package promise tests that what the user docs offer is still there: commands and
+// flags, the keys of workflow and queue files, routes, and the Go API of the packages
+// workflow, workflow/command and queue. No other package is a stable API.
 //
 // testdata/offered.txt lists it all. A line is added with
 // `go test ./internal/testkit/promise -update`, and never removed.
