@@ -262,7 +262,7 @@ func (x *chaos) corruptCache(ctx context.Context, r *rand.Rand) (int64, error) {
 	})
 }
 
-// compact has the brokers clean the state and the ledger up to the present.
+// compact has the brokers clean the state and the catalog up to the present.
 func (x *chaos) compact(ctx context.Context, r *rand.Rand) (int64, error) {
 	x.compactionTurn.Lock()
 	defer x.compactionTurn.Unlock()

@@ -126,8 +126,8 @@ func (t *trial) run(ctx context.Context, invocations []invocation, transient boo
 			return f, err
 		}
 		u := p.Usage()
-		f.Wall = f.Wall + u.Wall
-		f.CPU = f.CPU + u.CPU
+		f.Wall += u.Wall
+		f.CPU += u.CPU
 		f.PeakBytes = max(f.PeakBytes, u.PeakBytes)
 	}
 	f.storedBytes = max(f.storedBytes, folderBytes(t.path("state")))

@@ -29,7 +29,7 @@ type loadedRun struct {
 	hash   uint64
 }
 
-// More keys than this are sifted at first, and loaded only after siftsBeforeLoad.
+// More keys than this are left to LoadMatching at first, and loaded only after scansBeforeLoad.
 const quickKeys = 1 << 18
 
 // Open returns the Set of the keys in store. New keys are grouped for expiry to suit keep.
@@ -45,7 +45,7 @@ func (l *Loader) Open(store table.Reader, keep time.Duration, limitBytes int) (*
 	}
 	err := l.load(store, most, limitBytes)
 	s := l.set
-	*l = (Loader{})
+	*l = Loader{}
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (l *Loader) begin(store table.Reader, most, limitBytes int) error {
 		}
 		return err
 	})
-	*l = (Loader{})
+	*l = Loader{}
 	if total <= most {
 		l.set = &Set{LimitBytes: limitBytes, index: newIndex(keysWithRoom(total, limitBytes)), whole: true}
 	}
@@ -122,7 +122,7 @@ func (l *Loader) catchUp(store table.Reader) error {
 		l.loaded[id] = was
 		s.runs[was.number] = r
 		s.nextSerial = max(s.nextSerial, r.serial+1)
-		total = total + int(r.keys)
+		total += int(r.keys)
 		return nil
 	})
 	s.expiredKeys = s.tags.used - total

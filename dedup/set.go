@@ -27,8 +27,8 @@ type Set struct {
 
 	index
 	whole      bool
-	sifts      int
-	storedKeys int // as the last Sift counted them
+	scans      int
+	storedKeys int // as the last LoadMatching counted them
 
 	dirty      []uint32
 	deleted    [][]byte
@@ -147,7 +147,8 @@ func (s *Set) Keep(k *Key, atMillis int64) error { return s.KeepWithDigest(k, Di
 // KeepWithDigest is like Keep, and stores d with the key.
 func (s *Set) KeepWithDigest(k *Key, d Digest, atMillis int64) (err error) {
 	r := &s.runs[s.latest]
-	if !r.dirty || r.keys == keysPerRun || r.basis != d.Basis || atMillis > r.stampMillis || atMillis <= r.stampMillis-s.stampMillis {
+	sameStamp := atMillis <= r.stampMillis && atMillis > r.stampMillis-s.stampMillis
+	if !r.dirty || r.keys == keysPerRun || r.basis != d.Basis || !sameStamp {
 		if r, err = s.openRun(group{stampOf(atMillis, s.stampMillis), d.Basis}); err != nil {
 			return err
 		}
@@ -265,7 +266,7 @@ func (s *Set) expireStored(beforeMillis int64) error {
 
 func (s *Set) delete(r *run) {
 	s.deleted = append(s.deleted, r.appendStateKey(nil))
-	s.dirtyBytes = s.dirtyBytes + runKeyBytes
+	s.dirtyBytes += runKeyBytes
 }
 
 // keysWithRoom allows for a quarter more keys, as far as the limit does.

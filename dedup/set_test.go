@@ -134,13 +134,13 @@ func TestManyKeysAreLoadedOnlyOnceThatPays(t *testing.T) {
 	for limit, wantWhole := range map[int]bool{ample: true, 8 * quickKeys: false} {
 		s, err := Open(store, time.Hour, limit)
 		must(t, err)
-		for n := range siftsBeforeLoad + 1 {
+		for n := range scansBeforeLoad + 1 {
 			if s.FullyLoaded() {
-				t.Fatalf("with a limit of %d, the set is whole after %d sifts", limit, n)
+				t.Fatalf("with a limit of %d, the set is whole after %d scans", limit, n)
 			}
 			must(t, s.LoadMatching([]Key{*keyOf(n)}))
 			if add(t, s, keyOf(n), 0) || (!s.FullyLoaded() && s.tags.used != 1) {
-				t.Fatalf("sift %d has lost its key, or holds %d", n, s.tags.used)
+				t.Fatalf("scan %d has lost its key, or holds %d", n, s.tags.used)
 			}
 			s.Flush(store)
 		}

@@ -3,6 +3,8 @@
 // A key's bucket never changes, and keyed state is stored with its bucket, so
 // state can be dealt out again over another number of partitions. Both mappings
 // are part of the stored formats.
+//
+// It is part of the engine, and not a stable API.
 package partition
 
 import "github.com/zeebo/xxh3"

@@ -69,6 +69,7 @@ var (
 )
 
 // readFormatProfile reads the format key first, so that the keys beside it
+// readFormatProfile reads the key format before the others, so that they
 // override the profile that it may name.
 func (n node) readFormatProfile(f *Format, registered ...string) {
 	n.pairs(func(key string, value node) {
@@ -80,7 +81,9 @@ func (n node) readFormatProfile(f *Format, registered ...string) {
 			profile.read(formatKeys(f))
 		} else if slices.Contains(registered, name) {
 			f.Kind = name
-		} else if f.Kind = formatNames[strings.ToLower(name)]; f.Kind == "" {
+		} else if kind := formatNames[strings.ToLower(name)]; kind != "" {
+			f.Kind = kind
+		} else {
 			choices := slices.Concat(FormatNames(), registered, slices.Sorted(maps.Keys(n.profiles["format"])))
 			value.failf("%q is not one of %s", name, strings.Join(choices, ", "))
 		}

@@ -63,7 +63,10 @@ func (n node) after(from *Remote) (a After) {
 	n.read(keys{"move": func(n node) {
 		if from == nil {
 			a.MoveTo = n.localPath()
-		} else if a.MoveTo = n.text(); !strings.HasPrefix(a.MoveTo, from.Root) {
+			return
+		}
+		a.MoveTo = n.text()
+		if !strings.HasPrefix(a.MoveTo, from.Root) {
 			n.failf("files are moved within their bucket or server; write an address that starts as collect.from does")
 		}
 	}}, "move")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/record"
 )
 
 // fill gives every exported field a value that no other has, as far as its type allows.
@@ -45,6 +46,7 @@ func fill(v reflect.Value, n *int) {
 func TestInfoHasAllOfAJobAsTheHTTPAPIShowsIt(t *testing.T) {
 	var j machine.Job
 	fill(reflect.ValueOf(&j).Elem(), new(int))
+	j.Sensitive = record.Sensitive{} // which only the server needs, to mask the job
 	want, _ := json.Marshal(j)
 	if got, err := json.Marshal(infoOf(&j)); err != nil || string(got) != string(want) {
 		t.Errorf("got  %s, %v\nwant %s", got, err, want)

@@ -153,7 +153,11 @@ func quotas(claims []claim, owners, held []int) []int {
 	}
 	base := len(owners) / len(claims)
 	slices.SortFunc(order, func(a, b int) int {
-		return cmp.Or(cmp.Compare(max(held[b], base), max(held[a], base)), cmp.Compare(ready[b], ready[a]), cmp.Compare(claims[a].id, claims[b].id))
+		return cmp.Or(
+			cmp.Compare(max(held[b], base), max(held[a], base)),
+			cmp.Compare(ready[b], ready[a]),
+			cmp.Compare(claims[a].id, claims[b].id),
+		)
 	})
 	quota := slices.Repeat([]int{base}, len(claims))
 	for _, m := range order[:len(owners)%len(claims)] {
@@ -197,7 +201,11 @@ func addStandbys(claims []claim, targets []int, shares []share) {
 			return claims[m].Warmth[p]
 		}
 		slices.SortStableFunc(free, func(a, b int) int {
-			return cmp.Or(cmp.Compare(busy[a], busy[b]), cmp.Compare(keeps(b), keeps(a)), cmp.Compare(len(shares[a].Follow), len(shares[b].Follow)))
+			return cmp.Or(
+				cmp.Compare(busy[a], busy[b]),
+				cmp.Compare(keeps(b), keeps(a)),
+				cmp.Compare(len(shares[a].Follow), len(shares[b].Follow)),
+			)
 		})
 		for _, m := range free[:min(wanted, len(free))] {
 			shares[m].Follow = append(shares[m].Follow, p)

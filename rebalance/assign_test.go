@@ -46,8 +46,8 @@ func (g *group) round(warms func() bool) {
 			continue
 		}
 		g.moves++
-		heir := slices.IndexFunc(g.shares, func(s share) bool { return slices.Contains(s.Next, p) })
-		if before[p] == nobody || heir < 0 || g.claims[heir].Warmth[p] != warm {
+		successor := slices.IndexFunc(g.shares, func(s share) bool { return slices.Contains(s.Next, p) })
+		if before[p] == nobody || successor < 0 || g.claims[successor].Warmth[p] != warm {
 			g.t.Fatalf("partition %d stops with nobody warm to take it: %+v, then %+v", p, g.claims, g.shares)
 		}
 	}

@@ -232,7 +232,8 @@ func (m *Member) reconcile() {
 	for verb, partitions := range map[string][]int32{"released": released, "took": taken} {
 		slices.Sort(partitions)
 		if len(partitions) > 0 {
-			m.group.Logger().Info(verb+" partitions", zap.String("group", m.config.Group), zap.Int32s("partitions", partitions))
+			m.group.Logger().
+				Info(verb+" partitions", zap.String("group", m.config.Group), zap.Int32s("partitions", partitions))
 		}
 	}
 }

@@ -95,9 +95,13 @@ func (Secret) MarshalText() ([]byte, error) { return []byte(secret.Hidden), nil 
 func (o Options) internal() node.Options {
 	return node.Options{
 		Options: backend.Options{
-			Data:        o.Data,
-			Kafka:       o.Kafka.internal(),
-			Node:        backend.Node{Type: o.Node.Type, Standbys: o.Node.Standbys, SessionTimeout: o.Node.SessionTimeout},
+			Data:  o.Data,
+			Kafka: o.Kafka.internal(),
+			Node: backend.Node{
+				Type:           o.Node.Type,
+				Standbys:       o.Node.Standbys,
+				SessionTimeout: o.Node.SessionTimeout,
+			},
 			MemoryBytes: o.MemoryBytes,
 			Logger:      o.Logger,
 			Now:         o.Now,

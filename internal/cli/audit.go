@@ -104,9 +104,29 @@ func showBatch(out io.Writer, m *catalog.Manifest) {
 	t = table{}
 	for i, c := range m.Totals {
 		if i == 0 {
-			t.row("  TOTAL OF", "OPEN BEFORE", "READ", "ADJUSTED", "FILTERED", "REJECTED", "DUPLICATES", "WRITTEN", "OPEN AFTER")
+			t.row(
+				"  TOTAL OF",
+				"OPEN BEFORE",
+				"READ",
+				"ADJUSTED",
+				"FILTERED",
+				"REJECTED",
+				"DUPLICATES",
+				"WRITTEN",
+				"OPEN AFTER",
+			)
 		}
-		t.row("  "+c.Field, c.Open.Sub(c.Opened.Decimal), c.Read, c.Adjusted, c.Filtered, c.Rejected, c.Duplicates, c.Written, c.Open)
+		t.row(
+			"  "+c.Field,
+			c.Open.Sub(c.Opened.Decimal),
+			c.Read,
+			c.Adjusted,
+			c.Filtered,
+			c.Rejected,
+			c.Duplicates,
+			c.Written,
+			c.Open,
+		)
 	}
 	fmt.Fprint(out, &t)
 	t = table{}
@@ -128,7 +148,8 @@ func objectOf(action *catalog.Action) string {
 		return ""
 	}
 	batches := strings.ReplaceAll(strings.Trim(fmt.Sprint(action.Of), "[]"), " ", ", ")
-	return fmt.Sprintf("%s of %s %s ", english.Plural(action.Rejects, "reject", ""), english.PluralWord(len(action.Of), "batch", ""), batches)
+	ofBatches := english.PluralWord(len(action.Of), "batch", "")
+	return fmt.Sprintf("%s of %s %s ", english.Plural(action.Rejects, "reject", ""), ofBatches, batches)
 }
 
 // showOutsideBatches shows what belongs to no batch.
@@ -140,7 +161,8 @@ func showOutsideBatches(out io.Writer, a *inspect.Audit) {
 		if action.Batch > 0 {
 			line += fmt.Sprint(" in batch ", action.Batch)
 		}
-		lines = append(lines, strings.TrimSuffix(strings.TrimSuffix(line+" by "+action.By, " by ")+": "+action.Note, ": "))
+		line = strings.TrimSuffix(line+" by "+action.By, " by ")
+		lines = append(lines, strings.TrimSuffix(line+": "+action.Note, ": "))
 	}
 	if a.OpenRejects > 0 {
 		lines = append(lines, english.Plural(int(a.OpenRejects), "reject", "")+" neither replayed nor written off")

@@ -38,7 +38,8 @@ func (f *archiveFlags) locate() (data string, w *plan.Plan, err error) {
 }
 
 func checkpointOf(w *plan.Plan, checkpoints []backup.Checkpoint) *backup.Checkpoint {
-	if i := slices.IndexFunc(checkpoints, func(s backup.Checkpoint) bool { return w != nil && s.Workflow == w.Name }); i >= 0 {
+	isOwn := func(s backup.Checkpoint) bool { return w != nil && s.Workflow == w.Name }
+	if i := slices.IndexFunc(checkpoints, isOwn); i >= 0 {
 		return &checkpoints[i]
 	}
 	return nil
@@ -93,7 +94,8 @@ func (c *restoreCommand) Run(ctx context.Context, out io.Writer) error {
 	var b strings.Builder
 	fmt.Fprintf(&b, "restored %s from %s\n", data, c.Archive)
 	showCheckpoints(&b, checkpoints)
-	b.WriteString("Corrections, write-offs, posts and jobs from after the backup are gone, and jobs that have run since will run again.\n")
+	b.WriteString("Corrections, write-offs, posts and jobs from after the backup are gone, " +
+		"and jobs that have run since will run again.\n")
 	if w != nil && checkpointOf(w, checkpoints) == nil {
 		fmt.Fprintf(&b, "The backup has nothing of %s.\n", w.Name)
 		checkpoints = append(checkpoints, backup.Checkpoint{Workflow: w.Name})
@@ -149,7 +151,8 @@ func showLater(ctx context.Context, b *strings.Builder, w *plan.Plan, s backup.C
 	}
 	for i, path := range unknown.Unlisted() {
 		if i == 0 {
-			b.WriteString("a batch with no manifest, so its input is not known: put back every file that was collected after those above\n")
+			b.WriteString("a batch with no manifest, so its input is not known: " +
+				"put back every file that was collected after those above\n")
 		}
 		fmt.Fprintf(b, "  withdraw  %s\n", path)
 	}

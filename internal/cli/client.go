@@ -56,8 +56,14 @@ func (f serverFlags) named() *apiClient {
 	}
 }
 
-// directOrThroughServer calls direct, and if a server turns out to have the embedded data folder, calls through instead.
-func directOrThroughServer(ctx context.Context, o backend.Options, direct func() error, through func(*apiClient) error) error {
+// directOrThroughServer calls direct. If a server turns out to have the embedded data
+// folder, it calls through instead.
+func directOrThroughServer(
+	ctx context.Context,
+	o backend.Options,
+	direct func() error,
+	through func(*apiClient) error,
+) error {
 	// Another command may have the folder for a moment, or a server may be starting.
 	for began := time.Now(); ; {
 		err := direct()
@@ -75,7 +81,11 @@ func directOrThroughServer(ctx context.Context, o backend.Options, direct func()
 
 // withAPI calls use with the server that is named, or the one that has the data folder, or else with the log itself.
 func withAPI(
-	ctx context.Context, f serverFlags, o backend.Options, queueFile string, use func(context.Context, *apiClient) error,
+	ctx context.Context,
+	f serverFlags,
+	o backend.Options,
+	queueFile string,
+	use func(context.Context, *apiClient) error,
 ) error {
 	if f.Server != "" {
 		return use(ctx, f.named())

@@ -99,7 +99,11 @@ func (c *correctCommand) correct(
 		return err
 	}
 	if err = w.Correct(ctx, o, texts, c.Note); err == nil {
-		_, err = fmt.Fprintf(out, "corrected %s; `weir rejects replay` counts them\n", english.Plural(len(texts), "reject", ""))
+		_, err = fmt.Fprintf(
+			out,
+			"corrected %s; `weir rejects replay` counts them\n",
+			english.Plural(len(texts), "reject", ""),
+		)
 	}
 	return err
 }
@@ -117,7 +121,8 @@ func readExport(path string) (map[string][]byte, error) {
 	if !utf8.Valid(text) {
 		return nil, fmt.Errorf("%s: the text is not UTF-8; save it as CSV UTF-8", path)
 	}
-	layout, blocks, err := parse.Prescan(bytes.NewReader(text), parse.Settings{Kind: "csv", MaxRecordBytes: mostRecordBytes, Wanted: []string{"id", "raw"}}, 0)
+	settings := parse.Settings{Kind: "csv", MaxRecordBytes: mostRecordBytes, Wanted: []string{"id", "raw"}}
+	layout, blocks, err := parse.Prescan(bytes.NewReader(text), settings, 0)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -27,7 +27,8 @@ type listDuplicatesCommand struct {
 func (c *listDuplicatesCommand) Run(ctx context.Context, out io.Writer) error {
 	b := bufio.NewWriter(out)
 	err := c.withOperator(ctx, func(w operator, o node.Options) error {
-		return w.Duplicates(ctx, o, inspect.Filter{File: c.File, Batch: c.Batch, Conflicts: c.Conflicts}, func(d inspect.Duplicate) error {
+		filter := inspect.Filter{File: c.File, Batch: c.Batch, Conflicts: c.Conflicts}
+		return w.Duplicates(ctx, o, filter, func(d inspect.Duplicate) error {
 			if c.JSON {
 				return errors.Join(printJSON(b, d), ctx.Err())
 			}

@@ -36,7 +36,8 @@ func readArgs(text string) (args json.RawMessage, err error) {
 	const most = 1_000_000_000
 	args = []byte(text)
 	if text == "-" {
-		args, err = io.ReadAll(io.LimitReader(transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop)), most+1))
+		text := transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop))
+		args, err = io.ReadAll(io.LimitReader(text, most+1))
 	}
 	switch {
 	case err != nil || text == "":
@@ -109,7 +110,10 @@ type jobFilterFlags struct {
 
 func (f *jobFilterFlags) query() url.Values {
 	query := url.Values{}
-	for name, value := range map[string]string{"state": strings.Join(f.State, ","), "key": f.Key, "label": f.Label, "handler": f.Handler, "text": f.Text} {
+	filters := map[string]string{
+		"state": strings.Join(f.State, ","), "key": f.Key, "label": f.Label, "handler": f.Handler, "text": f.Text,
+	}
+	for name, value := range filters {
 		if value != "" {
 			query.Set(name, value)
 		}
@@ -155,7 +159,8 @@ func (c *listJobsCommand) print(out io.Writer, page []machine.Job, first bool) (
 	}
 	for _, j := range page {
 		line, _, _ := strings.Cut(j.Error, "\n")
-		t.row(j.ID, j.State, cmp.Or(j.Key, "-"), cmp.Or(j.Label, "-"), j.Attempts, cmp.Or(j.RunAt, j.EnqueuedAt), fmt.Sprintf("%.80s", line))
+		at := cmp.Or(j.RunAt, j.EnqueuedAt)
+		t.row(j.ID, j.State, cmp.Or(j.Key, "-"), cmp.Or(j.Label, "-"), j.Attempts, at, fmt.Sprintf("%.80s", line))
 		if c.JSON {
 			err = cmp.Or(err, printJSON(out, j))
 		}
@@ -228,7 +233,8 @@ func (c *editJobCommand) Run(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return c.callAndReport(ctx, out, http.MethodPatch, c.jobPath(), httpapi.Change{Args: args, Label: c.Label, Priority: c.Priority, When: httpapi.When(c.whenFlags)}, "edited 1 job")
+	change := httpapi.Change{Args: args, Label: c.Label, Priority: c.Priority, When: httpapi.When(c.whenFlags)}
+	return c.callAndReport(ctx, out, http.MethodPatch, c.jobPath(), change, "edited 1 job")
 }
 
 type actCommand struct {
@@ -255,14 +261,25 @@ func (c *moveCommand) Run(ctx context.Context, out io.Writer) error {
 }
 
 func (c *purgeCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
-	states := map[string][]string{"purge": {"delayed", "ready", "retrying", "broken"}, "clear-log": {"done", "cancelled"}}[command.Selected().Name]
-	return (&actCommand{queueFlags: c.queueFlags, jobFilterFlags: jobFilterFlags{State: states}}).act(ctx, out, machine.Delete, "")
+	states := []string{"delayed", "ready", "retrying", "broken"}
+	if command.Selected().Name == "clear-log" {
+		states = []string{"done", "cancelled"}
+	}
+	matching := actCommand{queueFlags: c.queueFlags, jobFilterFlags: jobFilterFlags{State: states}}
+	return matching.act(ctx, out, machine.Delete, "")
 }
 
 func (c *actCommand) act(ctx context.Context, out io.Writer, verb machine.Verb, to string) error {
 	query := c.query()
-	if picked := len(query) > 0 || len(c.IDs) > 0; (c.Next && (picked || c.All)) || (c.All && picked) || (!c.Next && !c.All && !picked) || slices.Contains(c.IDs, "") {
-		return errs.Newf(errs.ErrMistake, "give ids, or pick jobs with --state, --key, --label, --handler or --text, or else give --next or --all")
+	ways := 0 // of choosing the jobs
+	for _, given := range []bool{len(query) > 0 || len(c.IDs) > 0, c.Next, c.All} {
+		if given {
+			ways++
+		}
+	}
+	if ways != 1 || slices.Contains(c.IDs, "") {
+		return errs.Newf(errs.ErrMistake,
+			"give ids, or pick jobs with --state, --key, --label, --handler or --text, or else give --next or --all")
 	}
 	method, suffix := http.MethodPost, "/"+string(verb)
 	if verb == machine.Delete {
@@ -280,7 +297,8 @@ func (c *actCommand) act(ctx context.Context, out io.Writer, verb machine.Verb, 
 		}
 		for i := 0; err == nil && i < len(c.IDs); i++ {
 			var acted service.Acted
-			err = a.call(ctx, method, c.path(strings.TrimSuffix("/jobs/"+url.PathEscape(c.IDs[i]), "/")+suffix+"?"+query.Encode()), httpapi.Change{To: to}, &acted)
+			jobs := strings.TrimSuffix("/jobs/"+url.PathEscape(c.IDs[i]), "/")
+			err = a.call(ctx, method, c.path(jobs+suffix+"?"+query.Encode()), httpapi.Change{To: to}, &acted)
 			total = service.Acted{Changed: total.Changed + acted.Changed, Refused: acted.Refused, Reason: acted.Reason}
 		}
 		return err

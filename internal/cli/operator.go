@@ -37,7 +37,8 @@ type workflowFlags struct {
 	serverFlags
 }
 
-// withOperator calls use with the server that is named, or with the log, or else with the server that has the data folder.
+// withOperator calls use with the server that is named, or with the log, or else with
+// the server that has the data folder.
 func (f *workflowFlags) withOperator(ctx context.Context, use func(operator, node.Options) error) error {
 	o := f.options(&terminal{})
 	if _, err := os.Stat(f.Workflow); f.Server != "" && errors.Is(err, fs.ErrNotExist) {

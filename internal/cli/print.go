@@ -41,7 +41,8 @@ func printSummary(out io.Writer, file string, asJSON bool, headline string, s in
 	}
 	if s.Conflicts > 0 {
 		fmt.Fprintf(os.Stderr, "To see the duplicates that differ: weir duplicates --conflicts %s\n"+
-			"They are not counted. Send what should count under a new key, or set dedup.conflicts: first to accept the first of each.\n", file)
+			"They are not counted. Send what should count under a new key, "+
+			"or set dedup.conflicts: first to accept the first of each.\n", file)
 	}
 	return errNeedsAttention
 }

@@ -63,7 +63,10 @@ func (f *queueFileFlags) withClient(ctx context.Context, use func(context.Contex
 }
 
 func (f *queueFileFlags) call(ctx context.Context, method, path string, body, into any) error {
-	return f.withClient(ctx, func(ctx context.Context, a *apiClient) error { return a.call(ctx, method, path, body, into) })
+	return f.withClient(
+		ctx,
+		func(ctx context.Context, a *apiClient) error { return a.call(ctx, method, path, body, into) },
+	)
 }
 
 type queueFlags struct {
@@ -74,7 +77,13 @@ type queueFlags struct {
 func (f *queueFlags) path(rest string) string { return "/queues/" + url.PathEscape(f.Queue) + rest }
 
 // callAndReport makes a call, and says that it was done.
-func (f *queueFileFlags) callAndReport(ctx context.Context, out io.Writer, method, path string, body any, done string) error {
+func (f *queueFileFlags) callAndReport(
+	ctx context.Context,
+	out io.Writer,
+	method, path string,
+	body any,
+	done string,
+) error {
 	err := f.call(ctx, method, path, body, nil)
 	if err == nil {
 		_, err = fmt.Fprintln(out, done)
@@ -110,8 +119,21 @@ func (c *queueStatusCommand) Run(ctx context.Context, out io.Writer, command *ko
 			err = cmp.Or(err, printJSON(out, s))
 		}
 		n := s.Counts
-		t.row(s.Name, s.State, n.Ready, n.Delayed, n.Retrying, n.Running, n.Broken, n.Done, s.Threads, cmp.Or(s.Rate, "-"))
-		notes = append(notes, describeMark("All queues are held", s.Held), describeMark(fmt.Sprint(s.Name, " is ", s.State), s.Because), s.Missing)
+		t.row(
+			s.Name,
+			s.State,
+			n.Ready,
+			n.Delayed,
+			n.Retrying,
+			n.Running,
+			n.Broken,
+			n.Done,
+			s.Threads,
+			cmp.Or(s.Rate, "-"),
+		)
+		held := describeMark("All queues are held", s.Held)
+		stopped := describeMark(fmt.Sprint(s.Name, " is ", s.State), s.Because)
+		notes = append(notes, held, stopped, s.Missing)
 	}
 	if !c.JSON {
 		_, err = io.WriteString(out, t.String())
@@ -158,7 +180,8 @@ type switchCommand struct {
 
 func (c *switchCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
 	verb := command.Selected().Name
-	return c.callAndReport(ctx, out, http.MethodPost, c.path("/"+verb), httpapi.Reason{Reason: c.Reason}, fmt.Sprintf("%s is %sd", c.Queue, verb))
+	done := fmt.Sprintf("%s is %sd", c.Queue, verb)
+	return c.callAndReport(ctx, out, http.MethodPost, c.path("/"+verb), httpapi.Reason{Reason: c.Reason}, done)
 }
 
 type holdCommand struct {
@@ -224,7 +247,8 @@ func (c *traceJobsCommand) Run(ctx context.Context, out io.Writer) error {
 		if a.queues != nil {
 			return a.queues.Trace(ctx, c.Queue, c.Handler, began, show)
 		}
-		response, err := a.open(ctx, http.MethodGet, "/events?"+url.Values{"queue": {c.Queue}, "handler": {c.Handler}}.Encode(), nil)
+		query := url.Values{"queue": {c.Queue}, "handler": {c.Handler}}
+		response, err := a.open(ctx, http.MethodGet, "/events?"+query.Encode(), nil)
 		if err != nil {
 			return err
 		}
@@ -260,8 +284,10 @@ func describeQueues(out io.Writer, file string) error {
 			handler = "outside consumers"
 		case h != nil && h.Exec != nil:
 			handler = "the command " + h.Exec[0]
+		case h != nil && h.Secret != "":
+			handler = "HTTP, signed"
 		case h != nil:
-			handler = map[bool]string{true: "HTTP, signed", false: "HTTP, with no secret to sign by"}[h.Secret != ""]
+			handler = "HTTP, with no secret to sign by"
 		case q.Handler != "":
 			handler = "the Go handler " + q.Handler
 		}

@@ -48,7 +48,10 @@ func eachPage[T any](
 
 // pathForServer spells a path so that it means the same in the server's working directory.
 func pathForServer(file string) string {
-	if _, err := os.Stat(filepath.Dir(file)); err == nil && strings.Contains(file, "/") && strings.HasPrefix(file, ".") {
+	if _, err := os.Stat(
+		filepath.Dir(file),
+	); err == nil && strings.Contains(file, "/") &&
+		strings.HasPrefix(file, ".") {
 		file, _ = filepath.Abs(file) // Stat has found the working directory
 	}
 	return file
@@ -59,7 +62,10 @@ func queryOf(f inspect.Filter) url.Values {
 	if f.Conflicts {
 		query.Set("conflicts", "true")
 	}
-	for name, value := range map[string]string{"reason": f.Reason, "file": pathForServer(f.File), "batch": strings.TrimPrefix(fmt.Sprint(f.Batch), "0")} {
+	filters := map[string]string{
+		"reason": f.Reason, "file": pathForServer(f.File), "batch": strings.TrimPrefix(fmt.Sprint(f.Batch), "0"),
+	}
+	for name, value := range filters {
 		if value != "" {
 			query.Set(name, value)
 		}

@@ -159,6 +159,12 @@ func (c *rescaleCommand) Run(ctx context.Context, out io.Writer) error {
 	if err := rescale(ctx, c.options(&terminal{}), c.Partitions); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, "%s now has %d partitions%s; set partition.max_scale_factor to match when it suits you\n", w.Name(), c.Partitions, where)
+	_, err = fmt.Fprintf(
+		out,
+		"%s now has %d partitions%s; set partition.max_scale_factor to match when it suits you\n",
+		w.Name(),
+		c.Partitions,
+		where,
+	)
 	return err
 }

@@ -97,7 +97,10 @@ func (c *showSessionCommand) Run(ctx context.Context, out io.Writer) error {
 		if !s.First.IsZero() {
 			t.row("records dated", s.First.Format(time.RFC3339)+" to "+s.Last.Format(time.RFC3339))
 		}
-		t.row("open", fmt.Sprintf("since batch %d, in aggregate %d, partition %d", s.SinceBatch, s.Aggregate, s.Partition))
+		t.row(
+			"open",
+			fmt.Sprintf("since batch %d, in aggregate %d, partition %d", s.SinceBatch, s.Aggregate, s.Partition),
+		)
 		t.row("last arrival", s.Arrived)
 		if s.ClosesBy != "" {
 			t.row("closes", fmt.Sprintf("by %s, at the record time %s", s.ClosesBy, s.ClosesAt.Format(time.RFC3339)))

@@ -73,7 +73,16 @@ func showNodes(b *bytes.Buffer, nodes []monitor.NodeStatus) {
 		var t table
 		t.row("NODE", "ROLE", "TYPE", "PARTITIONS", "WARM", "LAG", "STATE", "API")
 		for _, n := range nodes {
-			t.row(n.Name, n.Role, cmp.Or(n.Type, "-"), cmp.Or(ranges(n.Partitions), "-"), cmp.Or(ranges(n.Standby), "-"), n.Lag, nodeState(n), cmp.Or(n.API, "-"))
+			t.row(
+				n.Name,
+				n.Role,
+				cmp.Or(n.Type, "-"),
+				cmp.Or(ranges(n.Partitions), "-"),
+				cmp.Or(ranges(n.Standby), "-"),
+				n.Lag,
+				nodeState(n),
+				cmp.Or(n.API, "-"),
+			)
 		}
 		b.WriteString(t.String())
 	}

@@ -38,7 +38,11 @@ func showTrace(trace *inspect.Trace) string {
 	var inputs, outputs table
 	inputs.row(append([]any{"INPUT", "BATCH"}, recordsHeader...)...)
 	for _, in := range trace.Inputs {
-		inputs.row(append([]any{in.Name, fmt.Sprint(in.Batch, map[bool]string{true: " (replay)"}[in.Replay])}, inputCells(in.Input)...)...)
+		batch := fmt.Sprint(in.Batch)
+		if in.Replay {
+			batch += " (replay)"
+		}
+		inputs.row(append([]any{in.Name, batch}, inputCells(in.Input)...)...)
 	}
 	outputs.row("OUTPUT", "BATCH", "ROWS", "SHA-256")
 	for _, o := range trace.Outputs {

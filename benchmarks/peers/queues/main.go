@@ -50,7 +50,8 @@ func run(ctx context.Context) (err error) {
 	added := time.Now()
 	err = p.start(ctx)
 	for more := true; more && err == nil; {
-		if time.Sleep(50 * time.Millisecond); ran.Load() >= int64(*jobs) {
+		time.Sleep(50 * time.Millisecond)
+		if ran.Load() >= int64(*jobs) {
 			more, err = p.unfinished(ctx)
 		}
 	}

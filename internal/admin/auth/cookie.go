@@ -46,7 +46,8 @@ func (c cookie) sign(key secret.Text, text []byte) []byte {
 func (c cookie) set(w http.ResponseWriter, r *http.Request, key secret.Text, value any) {
 	text, _ := json.Marshal(contents{time.Now().Add(c.life), value}) // of plain fields
 	sent := c.plain(r)
-	sent.Value, sent.MaxAge = base64.RawURLEncoding.EncodeToString(append(c.sign(key, text), text...)), int(c.life.Seconds())
+	sent.Value = base64.RawURLEncoding.EncodeToString(append(c.sign(key, text), text...))
+	sent.MaxAge = int(c.life.Seconds())
 	http.SetCookie(w, sent)
 }
 

@@ -93,9 +93,11 @@ func (g *Guard) Identify(r *http.Request) (_ Caller, _ *Login, known bool) {
 }
 
 func (g *Guard) find(text string) (_ Token, known bool) {
-	given := sha256.Sum256([]byte(strings.TrimSpace(text)))
+	text = strings.TrimSpace(text)
+	given := sha256.Sum256([]byte(text))
 	for _, token := range g.Tokens {
-		if want := sha256.Sum256([]byte(strings.TrimSpace(string(token.Secret)))); subtle.ConstantTimeCompare(given[:], want[:]) == 1 && strings.TrimSpace(text) != "" {
+		want := sha256.Sum256([]byte(strings.TrimSpace(string(token.Secret))))
+		if subtle.ConstantTimeCompare(given[:], want[:]) == 1 && text != "" {
 			return token, true
 		}
 	}

@@ -28,7 +28,8 @@ var (
 )
 
 // Policy is the content security policy.
-var Policy = "default-src 'none'; script-src 'self'; style-src 'self' 'sha256-" + base64.StdEncoding.EncodeToString(styleHash[:]) + "'; " +
+var Policy = "default-src 'none'; script-src 'self'; " +
+	"style-src 'self' 'sha256-" + base64.StdEncoding.EncodeToString(styleHash[:]) + "'; " +
 	"img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'; " +
 	"require-trusted-types-for 'script'; trusted-types 'none'"
 

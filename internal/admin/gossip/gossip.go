@@ -87,7 +87,8 @@ func (c Config) memberlist() (*memberlist.Config, error) {
 		if advertise.IP == nil || advertise.IP.IsUnspecified() || advertise.Port == 0 {
 			return nil, errors.New("--gossip-advertise needs the host and the port that other nodes can reach")
 		}
-		config.AdvertiseAddr, config.AdvertisePort, local = advertise.IP.String(), advertise.Port, local && advertise.IP.IsLoopback()
+		config.AdvertiseAddr, config.AdvertisePort = advertise.IP.String(), advertise.Port
+		local = local && advertise.IP.IsLoopback()
 	}
 	const howTo = "set WEIR_GOSSIP_KEY on every node to one output of `openssl rand -base64 32`"
 	if c.Key == "" && !local {

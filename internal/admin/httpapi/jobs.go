@@ -67,7 +67,14 @@ func (a queueAPI) enqueue(r *request) (any, error) {
 		return nil, err
 	}
 	receipt, err := a.Post(r.Context(), batch)
-	r.status = map[service.Receipt]int{service.Added: http.StatusCreated, service.Existed: http.StatusOK, service.Accepted: http.StatusAccepted}[receipt]
+	switch receipt {
+	case service.Added:
+		r.status = http.StatusCreated
+	case service.Existed:
+		r.status = http.StatusOK
+	case service.Accepted:
+		r.status = http.StatusAccepted
+	}
 	if !many {
 		return Added{ID: batch[0].ID}, err
 	}
@@ -114,7 +121,8 @@ func decodeJobs(array []byte) (posted []NewJob, err error) {
 // filter refuses an empty value, or a slip could widen a deletion.
 func (r *request) filter() (f machine.Filter, err error) {
 	f.ID = r.PathValue("id")
-	for name, text := range map[string]*string{"key": &f.Key, "label": &f.Label, "handler": &f.Handler, "text": &f.Text} {
+	filters := map[string]*string{"key": &f.Key, "label": &f.Label, "handler": &f.Handler, "text": &f.Text}
+	for name, text := range filters {
 		*text = r.query.Get(name)
 		if r.query.Has(name) && (*text == "" || len(r.query[name]) > 1) {
 			return f, invalid("%s needs exactly one value", name)
@@ -195,7 +203,8 @@ func (a queueAPI) act(verb machine.Verb) func(*request) (any, error) {
 		if !at.IsZero() {
 			action.RunAt = &at
 		}
-		if edits := c.Args != nil || c.Label != nil || c.Priority != nil || action.RunAt != nil; edits != (verb == machine.Edit) {
+		edits := c.Args != nil || c.Label != nil || c.Priority != nil || action.RunAt != nil
+		if edits != (verb == machine.Edit) {
 			return nil, invalid(
 				"an edit, and nothing else, takes one or more of args, label, priority, run_at and delay")
 		}

@@ -12,7 +12,9 @@ import (
 	"example.com/weir/profiles"
 )
 
-var errNoCredentials = errors.New("send Authorization: Bearer with one of this server's tokens, such as WEIR_ADMIN_TOKEN")
+var errNoCredentials = errors.New(
+	"send Authorization: Bearer with one of this server's tokens, such as WEIR_ADMIN_TOKEN",
+)
 
 // identify returns who a request is from, and the login if it came by one.
 func (c Config) identify(r *http.Request) (auth.Caller, *auth.Login, error) {
@@ -50,7 +52,12 @@ func (c Config) addLogin(mux *http.ServeMux) {
 		}
 		// No logout could reach the cookie that this replaces. After an error the node goes on trying.
 		_ = c.endLogin(r)
-		c.Logger.Info("logged in", zap.String("by", caller.Name), zap.String("role", string(caller.Role)), zap.String("from", r.RemoteAddr))
+		c.Logger.Info(
+			"logged in",
+			zap.String("by", caller.Name),
+			zap.String("role", string(caller.Role)),
+			zap.String("from", r.RemoteAddr),
+		)
 		http.Redirect(w, r, "/", http.StatusSeeOther)
 	}
 	withToken := func(w http.ResponseWriter, r *http.Request) {

@@ -78,7 +78,9 @@ func (c Config) nodes(*request) (any, error) {
 	for _, listed := range c.Peers.Others() {
 		i := slices.IndexFunc(all, func(n node) bool { return n.Name == listed.Name })
 		if i < 0 {
-			all, i = append(all, node{Node: gossip.Node{Name: listed.Name, Role: listed.Role, AsOf: listed.At}, Missing: true}), len(all)
+			i = len(all)
+			unseen := gossip.Node{Name: listed.Name, Role: listed.Role, AsOf: listed.At}
+			all = append(all, node{Node: unseen, Missing: true})
 		}
 		all[i].API, all[i].Queues = listed.URL, listed.Queues
 	}

@@ -23,7 +23,8 @@ type queueAPI struct {
 }
 
 func (a queueAPI) routes() []route {
-	const queue, job, admin, observer = "/api/v1/queues/{queue}", "/api/v1/queues/{queue}/jobs/{id}", auth.Admin, auth.Observer
+	const queue, job = "/api/v1/queues/{queue}", "/api/v1/queues/{queue}/jobs/{id}"
+	const admin, observer = auth.Admin, auth.Observer
 	filter := []string{"state", "key", "label", "handler", "text"}
 	done := struct{}{}
 	mostBytes := int64(1e9)
@@ -142,7 +143,13 @@ func (a queueAPI) routes() []route {
 			serve:   a.finish,
 		},
 	}
-	for verb, summary := range map[machine.Verb]string{machine.Cancel: "Cancel %s", machine.Retry: "Retry %s", machine.Run: "Start %s now", machine.Move: "Move %s to another queue"} {
+	summaries := map[machine.Verb]string{
+		machine.Cancel: "Cancel %s",
+		machine.Retry:  "Retry %s",
+		machine.Run:    "Start %s now",
+		machine.Move:   "Move %s to another queue",
+	}
+	for verb, summary := range summaries {
 		one := route{
 			pattern: "POST " + job + "/" + string(verb),
 			summary: fmt.Sprintf(summary, "a job"),
@@ -155,7 +162,9 @@ func (a queueAPI) routes() []route {
 			one.in = Change{}
 		}
 		many := one
-		many.pattern, many.summary, many.limit = "POST "+queue+"/jobs/"+string(verb), fmt.Sprintf(summary, "the jobs that match"), longTime
+		many.pattern = "POST " + queue + "/jobs/" + string(verb)
+		many.summary = fmt.Sprintf(summary, "the jobs that match")
+		many.limit = longTime
 		routes = append(routes, one, many)
 	}
 	for _, verb := range []string{"Pause", "Resume", "Disable", "Enable"} {
@@ -195,7 +204,8 @@ func (a queueAPI) nodeForQueue(r *request, queue string) (to rpc.Node, found boo
 	if a.Service != nil && (queue == "" || slices.Contains(a.InFiles(), queue)) {
 		return to, false
 	}
-	if to, found = a.pickNode(r, func(n rpc.Node) bool { return slices.Contains(n.Queues, queue) }); found || a.Service != nil {
+	to, found = a.pickNode(r, func(n rpc.Node) bool { return slices.Contains(n.Queues, queue) })
+	if found || a.Service != nil {
 		return to, found
 	}
 	return a.pickNode(r, func(n rpc.Node) bool { return n.Queues != nil })
@@ -325,7 +335,8 @@ func (a queueAPI) take(r *request) (any, error) {
 	if err := cmp.Or(err, termErr, waitErr); err != nil {
 		return nil, err
 	}
-	leased, err := a.Take(r.Context(), r.PathValue("queue"), machine.Take{Most: ask.Max, Worker: ask.Consumer, Term: term}, wait)
+	take := machine.Take{Most: ask.Max, Worker: ask.Consumer, Term: term}
+	leased, err := a.Take(r.Context(), r.PathValue("queue"), take, wait)
 	return leases{leased}, err
 }
 
@@ -343,5 +354,6 @@ func (a queueAPI) finish(r *request) (any, error) {
 	if err := cmp.Or(err, afterErr); err != nil {
 		return nil, err
 	}
-	return struct{}{}, a.Finish(r.Context(), r.PathValue("queue"), r.PathValue("lease"), machine.Result{Outcome: machine.Outcome(f.Outcome), Error: f.Error, After: after})
+	result := machine.Result{Outcome: machine.Outcome(f.Outcome), Error: f.Error, After: after}
+	return struct{}{}, a.Finish(r.Context(), r.PathValue("queue"), r.PathValue("lease"), result)
 }

@@ -39,9 +39,16 @@ func (c Config) rejectRoutes() []route {
 		{pattern: "GET " + workflowPath + "/duplicates", summary: "A page of the records that dedup dropped",
 			role:  observer,
 			query: append([]string{"conflicts"}, page...), out: inspect.Duplicates{}, serve: c.withListing(duplicates)},
-		{pattern: "POST " + rejects + "/correct",
-			summary: "Give rejects the text that a replay will read: all of them, or none", role: admin,
-			in: Corrections{}, out: Resolved{}, bodyBytes: maxCorrectionBytes, limit: longTime, serve: c.withWorkflow(correct)},
+		{
+			pattern:   "POST " + rejects + "/correct",
+			summary:   "Give rejects the text that a replay will read: all of them, or none",
+			role:      admin,
+			in:        Corrections{},
+			out:       Resolved{},
+			bodyBytes: maxCorrectionBytes,
+			limit:     longTime,
+			serve:     c.withWorkflow(correct),
+		},
 		{pattern: "POST " + rejects + "/replay",
 			summary: "Take rejects through the workflow again, and wait for their output", role: admin,
 			in: Resolution{}, out: Resolved{}, limit: longTime, serve: c.withWorkflow(replay)},
@@ -51,7 +58,9 @@ func (c Config) rejectRoutes() []route {
 	}
 }
 
-func (c Config) withListing(serve func(*request, *inspect.Reader, inspect.Page) (any, error)) func(*request) (any, error) {
+func (c Config) withListing(
+	serve func(*request, *inspect.Reader, inspect.Page) (any, error),
+) func(*request) (any, error) {
 	return c.withReader(func(r *request, in *inspect.Reader) (any, error) {
 		q := r.query
 		p := inspect.Page{

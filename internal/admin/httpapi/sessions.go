@@ -62,7 +62,8 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 			break
 		}
 		search := inspect.SessionSearch{Key: r.query["key"], From: at, Limit: limit - len(page.Sessions)}
-		owner, elsewhere := c.pickNode(r, func(n rpc.Node) bool { return at.Partition < len(owners) && n.Name == owners[at.Partition] })
+		isOwner := func(n rpc.Node) bool { return at.Partition < len(owners) && n.Name == owners[at.Partition] }
+		owner, elsewhere := c.pickNode(r, isOwner)
 		if !elsewhere {
 			if at, err = page.addLocal(r, w, search); err != nil {
 				return nil, err

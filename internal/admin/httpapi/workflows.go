@@ -145,7 +145,9 @@ func (c Config) withReader(serve func(*request, *inspect.Reader) (any, error)) f
 	})
 }
 
-func (c Config) withPage(serve func(r *request, in *inspect.Reader, from, limit int) (any, error)) func(*request) (any, error) {
+func (c Config) withPage(
+	serve func(r *request, in *inspect.Reader, from, limit int) (any, error),
+) func(*request) (any, error) {
 	return c.withReader(func(r *request, in *inspect.Reader) (any, error) {
 		from, err := r.number("from", 0, 0, math.MaxInt32)
 		limit, limitErr := r.limit()
@@ -188,7 +190,10 @@ func (c Config) standings(r *request) (any, error) {
 		case slices.Contains(c.Node.Workflows(), name):
 			all[i] = monitor.UnknownStanding(name, "This node has not reached its log yet.")
 		case !elsewhere:
-			all[i] = monitor.UnknownStanding(name, "No node that runs it has a --listen address that this one can call.")
+			all[i] = monitor.UnknownStanding(
+				name,
+				"No node that runs it has a --listen address that this one can call.",
+			)
 		default:
 			asking.Go(func() {
 				if err := c.askNode(r, to, r.URL.Path+"/"+name, &all[i]); err != nil {

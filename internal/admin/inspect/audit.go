@@ -187,7 +187,10 @@ func (r *Reader) Totals() Totals {
 	}
 	if open := l.Head.Open; open != nil {
 		c := open.Counts
-		t.Read, t.Filtered, t.Rejected, t.Pending = t.Read+c.Read, t.Filtered+c.Filtered, t.Rejected+c.Rejected, t.Pending+c.Pending()
+		t.Read += c.Read
+		t.Filtered += c.Filtered
+		t.Rejected += c.Rejected
+		t.Pending += c.Pending()
 	}
 	for _, b := range l.Batches {
 		t.OpenRejects += b.OpenRejects()

@@ -22,15 +22,17 @@ type Filter struct {
 	Conflicts bool `json:"-"`
 }
 
-// Compile gives a filter the form that the ledger takes.
+// Compile gives a filter the form that the catalog takes.
 func Compile(p *plan.Plan, f Filter) catalog.Filter {
 	filter := catalog.Filter{IDs: f.IDs, Batch: f.Batch, Conflicts: f.Conflicts}
 	if f.Reason != "" || f.Group != "" {
 		const edge = `[^\pL\pN_]` // so that writing off the late ones spares those with a bad "plate"
-		words := regexp.MustCompile(`(?i)(^|` + edge + `)` + regexp.QuoteMeta(strings.ToValidUTF8(f.Reason, "\uFFFD")) + `($|` + edge + `)`)
+		phrase := regexp.QuoteMeta(strings.ToValidUTF8(f.Reason, "\uFFFD"))
+		words := regexp.MustCompile(`(?i)(^|` + edge + `)` + phrase + `($|` + edge + `)`)
 		strict := p.HasSensitive()
 		filter.Reason = func(reason string) bool {
-			return (f.Group == "" || groupOf(reason, strict) == f.Group) && (f.Reason == "" || words.MatchString(reason))
+			return (f.Group == "" || groupOf(reason, strict) == f.Group) &&
+				(f.Reason == "" || words.MatchString(reason))
 		}
 	}
 	if f.File != "" {
@@ -51,7 +53,8 @@ func fileMatcher(p *plan.Plan, file string) func(name string) bool {
 		ending = within
 	}
 	return func(name string) bool {
-		return name == path.Clean(file) || profiles.Resolve(dir, name) == absolute || strings.HasSuffix("/"+name, "/"+ending)
+		return name == path.Clean(file) || profiles.Resolve(dir, name) == absolute ||
+			strings.HasSuffix("/"+name, "/"+ending)
 	}
 }
 

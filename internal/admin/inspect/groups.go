@@ -80,7 +80,7 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 				return Groups{}, err
 			}
 		}
-		all.others = all.others + these.others
+		all.others += these.others
 		counting = counting || these.next != (catalog.Cursor{})
 		if b.Waiting == 0 {
 			kept[b.Number] = these

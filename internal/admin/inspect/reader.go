@@ -31,7 +31,7 @@ type Reader struct {
 	inherited  []string // those marks
 	log        txlog.Log
 	views      map[string]txlog.View // kept open, since on Kafka a new one replays its topic
-	fullReadAt time.Time             // when the ledger was last read whole
+	fullReadAt time.Time             // when the catalog was last read whole
 	groups     map[uint64]batchGroups
 }
 
@@ -40,7 +40,7 @@ func NewReader(log txlog.Log, p *plan.Plan, topics plan.Topics) *Reader {
 	return &Reader{Plan: p, Topics: topics, log: log, views: map[string]txlog.View{}}
 }
 
-// Refresh reads the ledger as it is now.
+// Refresh reads the catalog as it is now.
 func (r *Reader) Refresh(ctx context.Context) error {
 	const expiryLag = 10 * time.Minute
 	table, err := r.view(ctx, r.Topics.Catalog())

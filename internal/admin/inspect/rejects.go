@@ -164,7 +164,8 @@ type Duplicates struct {
 func (r *Reader) Rejects(ctx context.Context, p Page) (page Rejects, err error) {
 	table, err := r.view(ctx, r.Topics.Rejects())
 	if err == nil {
-		page.Rejects, page.Next, err = readPage(r, r.Catalog.Rejects(table), p, func(e *catalog.Listed) RejectJSON { return ToJSON(rejectOf(e)) })
+		toJSON := func(e *catalog.Listed) RejectJSON { return ToJSON(rejectOf(e)) }
+		page.Rejects, page.Next, err = readPage(r, r.Catalog.Rejects(table), p, toJSON)
 	}
 	return page, err
 }

@@ -117,7 +117,8 @@ func EachSession(
 		}
 		keySpace := p.KeySpaces[plan.AggregateName(next.segment)]
 		next.key, err = aggregate.EachOpen(*spec, keySpace, table, search, func(open *aggregate.OpenSession) error {
-			if search.By == nil && !slices.EqualFunc(s.Key, open.Row[:len(s.Key)], func(text string, v record.Value) bool { return v.String() == text }) {
+			spells := func(text string, v record.Value) bool { return v.String() == text }
+			if search.By == nil && !slices.EqualFunc(s.Key, open.Row[:len(s.Key)], spells) {
 				return nil
 			}
 			budget.spend(0)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/record/tally"
@@ -79,8 +80,8 @@ func (s Summary) String() string {
 	line("  accepted", s.Accepted, read && s.Pending == 0, "")
 	line("  pending", s.Pending, false, "waiting for workers")
 	line("rows rejected", s.RejectedRows, false, "")
-	files := map[bool]string{true: "in %d file", false: "in %d files"}[s.OutputFiles == 1]
-	line("rows written", s.Written, s.Pending == 0, fmt.Sprintf(files, s.OutputFiles))
+	files := fmt.Sprintf("in %d %s", s.OutputFiles, english.PluralWord(int(s.OutputFiles), "file", ""))
+	line("rows written", s.Written, s.Pending == 0, files)
 	line("open sessions", s.OpenSessions, false, "")
 	return b.String()
 }

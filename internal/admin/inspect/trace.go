@@ -68,7 +68,8 @@ func (t *Trace) follow(l *catalog.Catalog, is func(name string) bool) error {
 	}
 	err := t.addInputs(l, 0, l.Head.Batch, is)
 	for _, b := range l.Batches {
-		if slices.ContainsFunc(t.Inputs, func(in TracedInput) bool { return in.Read > 0 && b.Since <= in.Batch && in.Batch <= b.Number }) {
+		contributed := func(in TracedInput) bool { return in.Read > 0 && b.Since <= in.Batch && in.Batch <= b.Number }
+		if slices.ContainsFunc(t.Inputs, contributed) {
 			t.Partial = t.Partial || b.Waiting > 0
 			for _, output := range b.Outputs {
 				t.Outputs = append(t.Outputs, TracedOutput{b.Number, output})
@@ -106,7 +107,13 @@ func findOutput(l *catalog.Catalog, file string) (found *TracedOutput, err error
 		}
 	}
 	if err == nil && found != nil && len(closest) > 1 {
-		err = errs.Newf(errs.ErrMistake, "%s could be %s or %s; give its folder too", baseName(file), closest[0], closest[1])
+		err = errs.Newf(
+			errs.ErrMistake,
+			"%s could be %s or %s; give its folder too",
+			baseName(file),
+			closest[0],
+			closest[1],
+		)
 	}
 	return found, err
 }

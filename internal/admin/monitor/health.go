@@ -45,7 +45,8 @@ func (h *History) Standing(workflow string, now time.Time, commitInterval time.D
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.last == nil {
-		return UnknownStanding(workflow, fmt.Sprint("The log has not been read yet: ", cmp.Or[any](h.failure, "this node is starting"), "."))
+		reason := cmp.Or[any](h.failure, "this node is starting")
+		return UnknownStanding(workflow, fmt.Sprint("The log has not been read yet: ", reason, "."))
 	}
 	o := h.last
 	recent, _ := h.pointEndingAt(len(h.samples)-1, 5*Interval)
@@ -71,10 +72,13 @@ func (h *History) Standing(workflow string, now time.Time, commitInterval time.D
 	if !workers {
 		s.addProblem("No worker is running.")
 	}
-	if still := min(o.At.Sub(h.movedAt), o.At.Sub(h.waitedAt)); !h.waitedAt.IsZero() && (!workers || still > max(6*commitInterval, 30*time.Second)) {
+	still := min(o.At.Sub(h.movedAt), o.At.Sub(h.waitedAt))
+	patience := max(6*commitInterval, 30*time.Second)
+	if !h.waitedAt.IsZero() && (!workers || still > patience) {
 		s.State = Stuck
+		oldest := s.Totals.LastBatch + 1 - uint64(max(1, s.Totals.Unfinished))
 		s.addProblem("Batch %d has not moved for %s, with %s records waiting.",
-			s.Totals.LastBatch+1-uint64(max(1, s.Totals.Unfinished)), still.Round(time.Second), humanize.Comma(s.Backlog))
+			oldest, still.Round(time.Second), humanize.Comma(s.Backlog))
 	}
 	s.addNodeProblems(workers)
 	if s.Hot != nil && s.Lag[s.Hot.Partition] > 0 {

@@ -18,8 +18,8 @@ func TestTheStateFollowsWhatMoves(t *testing.T) {
 	pass := func(seconds int, collected, processed int64) {
 		for range seconds / 2 {
 			now = now.Add(Interval)
-			b.Collected = b.Collected + 2*collected
-			b.Processed = b.Processed + 2*processed
+			b.Collected += 2 * collected
+			b.Processed += 2 * processed
 			b.Records = b.Collected - b.Processed
 			o := Observation{At: now, Status: NewStatus("w", b, 1), Backlog: b}
 			o.Status.Nodes, o.Totals.LastBatch = nodes, 7

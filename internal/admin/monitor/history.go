@@ -98,10 +98,12 @@ func (h *History) noteHandovers(at time.Time, owners []string) {
 			return m.From == from && m.To == to && at.Sub(m.At) < sameRebalance
 		})
 		if i < 0 {
-			h.handovers = append([]Handover{{At: at, From: from, To: to}}, h.handovers[:min(len(h.handovers), keptHandovers-1)]...)
+			kept := h.handovers[:min(len(h.handovers), keptHandovers-1)]
+			h.handovers = append([]Handover{{At: at, From: from, To: to}}, kept...)
 			i = 0
 		}
-		h.handovers[i].Partitions = slices.Sorted(slices.Values(append(slices.Clip(h.handovers[i].Partitions), partition)))
+		moved := append(slices.Clip(h.handovers[i].Partitions), partition)
+		h.handovers[i].Partitions = slices.Sorted(slices.Values(moved))
 	}
 }
 

@@ -65,7 +65,8 @@ func (workflowCollector) Describe(chan<- *prometheus.Desc) {}
 func (c workflowCollector) Collect(out chan<- prometheus.Metric) {
 	for _, s := range c() {
 		gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{s.Name}, labels...)...)
+			labels = append([]string{s.Name}, labels...)
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 		}
 		gauge(owned, float64(len(s.Owned)))
 		gauge(standby, float64(len(s.Standby)))
@@ -106,7 +107,11 @@ func (c workflowCollector) Collect(out chan<- prometheus.Metric) {
 // Handler serves the metrics. The queues may be nil.
 func Handler(samples func() []Sample, service *service.Service) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(workflowCollector(samples), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(
+		workflowCollector(samples),
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 	if service != nil {
 		registry.MustRegister(queueCollector{service})
 	}

@@ -47,10 +47,12 @@ func (s signer) RoundTrip(r *http.Request) (*http.Response, error) {
 	text, _ := json.Marshal(claim{s.me.Name, s.to.Key, requestHash(r), s.as, time.Now()}) // of plain fields
 	r = r.Clone(r.Context())
 	r.Header.Del("Cookie")
-	r.Header.Set("Authorization", scheme+base64.RawURLEncoding.EncodeToString(append(ed25519.Sign(s.me.private, text), text...)))
+	signed := append(ed25519.Sign(s.me.private, text), text...)
+	r.Header.Set("Authorization", scheme+base64.RawURLEncoding.EncodeToString(signed))
 	response, err := s.next.RoundTrip(r)
 	if err == nil && response.StatusCode == http.StatusUnauthorized {
-		return nil, errors.Join(errors.New("it does not know this node yet, or their clocks differ"), response.Body.Close())
+		refusal := errors.New("it does not know this node yet, or their clocks differ")
+		return nil, errors.Join(refusal, response.Body.Close())
 	}
 	return response, err
 }
@@ -66,13 +68,16 @@ func (d *Directory) Identify(r *http.Request) (_ auth.Caller, node string, known
 	encoded, signed := strings.CutPrefix(r.Header.Get("Authorization"), scheme)
 	data, err := base64.RawURLEncoding.DecodeString(encoded)
 	var c claim
-	if !signed || err != nil || len(data) < ed25519.SignatureSize || json.Unmarshal(data[ed25519.SignatureSize:], &c) != nil {
+	if !signed || err != nil || len(data) < ed25519.SignatureSize ||
+		json.Unmarshal(data[ed25519.SignatureSize:], &c) != nil {
 		return auth.Caller{}, "", false
 	}
 	known = slices.ContainsFunc(d.Others(), func(n Node) bool {
-		return n.Name == c.From && len(n.Key) == ed25519.PublicKeySize && ed25519.Verify(n.Key, data[ed25519.SignatureSize:], data[:ed25519.SignatureSize])
+		return n.Name == c.From && len(n.Key) == ed25519.PublicKeySize &&
+			ed25519.Verify(n.Key, data[ed25519.SignatureSize:], data[:ed25519.SignatureSize])
 	})
-	if !known || !slices.Equal(c.To, d.joined.Load().Key) || c.Request != requestHash(r) || time.Since(c.At).Abs() > callLife {
+	if !known || !slices.Equal(c.To, d.joined.Load().Key) || c.Request != requestHash(r) ||
+		time.Since(c.At).Abs() > callLife {
 		return auth.Caller{}, "", false
 	}
 	return c.For, c.From, true

@@ -185,7 +185,8 @@ func Restore(ctx context.Context, archive, data string) (_ []Checkpoint, err err
 		return nil, err
 	}
 	// The log comes last, so that a restore that is cut short can be run again.
-	if _, err := vfs.Clone(vfs.Default, vfs.Default, backend.LargeDir(stage), backend.LargeDir(data), vfs.CloneTryLink, vfs.CloneSync); err != nil {
+	from, to := backend.LargeDir(stage), backend.LargeDir(data)
+	if _, err := vfs.Clone(vfs.Default, vfs.Default, from, to, vfs.CloneTryLink, vfs.CloneSync); err != nil {
 		return nil, err
 	}
 	err = os.Rename(backend.EmbeddedDir(stage), backend.EmbeddedDir(data))

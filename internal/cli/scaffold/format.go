@@ -28,8 +28,9 @@ func (s *sample) findFormat() error {
 		s.format.Kind = kindOf(top)
 		s.guess("format", strings.TrimSuffix(s.format.Kind, "l"), "from the content")
 	}
-	if kind := s.format.Kind; kind != "ber" && kind != "parquet" && !s.settings.Generated && !utf8.Valid(top[:max(0, len(top)-len(top)/topBytes*utf8.UTFMax)]) &&
-		bytes.IndexByte(top, 0) < 0 {
+	isText := s.format.Kind != "ber" && s.format.Kind != "parquet" && !s.settings.Generated
+	uncut := top[:max(0, len(top)-len(top)/topBytes*utf8.UTFMax)] // a full sample may end within a character
+	if isText && !utf8.Valid(uncut) && bytes.IndexByte(top, 0) < 0 {
 		s.format.Encoding = charmap.Windows1252
 		s.guess("encoding", "windows-1252", "the file is not UTF-8")
 	}
@@ -62,7 +63,7 @@ func kindOf(top []byte) string {
 	switch start := bytes.TrimSpace(top)[0]; {
 	case bytes.HasPrefix(top, []byte("PAR1")):
 		return "parquet"
-	case top[0]&0x20 != 0 && bytes.ContainsFunc(top[:min(len(top), 200)], func(r rune) bool { return r > 0 && r < '\t' }):
+	case top[0]&0x20 != 0 && bytes.ContainsAny(top[:min(len(top), 200)], "\x01\x02\x03\x04\x05\x06\x07\x08"):
 		return "ber"
 	case start == '{' || start == '[':
 		return "jsonl"

@@ -10,7 +10,8 @@ import (
 
 var (
 	figure  = regexp.MustCompile(`^[-+]?\d[\d.,:/ TZ+-]*$`)
-	sqlType = regexp.MustCompile(`(?i)^(\w*int|integer|n?(var)?char|text|uniqueidentifier|decimal|numeric|float|double|date(time)?|timestamp|boolean)(\([\d, ]+\))?$`)
+	sqlType = regexp.MustCompile(`(?i)^(\w*int|integer|n?(var)?char|text|uniqueidentifier|decimal|numeric|` +
+		`float|double|date(time)?|timestamp|boolean)(\([\d, ]+\))?$`)
 )
 
 // findHeader takes the first row of the table as the header, unless it holds figures.
@@ -24,7 +25,11 @@ func (s *sample) findHeader(top []byte) {
 		for i := range header {
 			s.settings.Columns = append(s.settings.Columns, fmt.Sprintf("column_%d", i+1))
 		}
-		s.guess("columns", "["+strings.Join(s.settings.Columns, ", ")+"]", "the first row is a record, not a header; name the columns")
+		s.guess(
+			"columns",
+			"["+strings.Join(s.settings.Columns, ", ")+"]",
+			"the first row is a record, not a header; name the columns",
+		)
 		return
 	}
 	s.settings.Wanted = []string{

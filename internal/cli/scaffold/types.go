@@ -24,13 +24,15 @@ type column struct {
 var (
 	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	notWord   = regexp.MustCompile(`[^\pL\pN]+`)
-	idName    = regexp.MustCompile(`(^|_)(\w*id|ids|identifier|key|ref|no|nr|num|number|code|\w*phone|tel|mobile|msisdn|imsi|imei|iccid|zip|postcode|account|` +
-		`prefix|mcc|mnc|extension|diall?ed|customer|subscriber|user|caller|callee|calling|called|src|dst|from|to|port|type|status|\w*version)$`)
+	idName    = regexp.MustCompile(`(^|_)(\w*id|ids|identifier|key|ref|no|nr|num|number|code|\w*phone|tel|mobile|` +
+		`msisdn|imsi|imei|iccid|zip|postcode|account|prefix|mcc|mnc|extension|diall?ed|customer|subscriber|user|` +
+		`caller|callee|calling|called|src|dst|from|to|port|type|status|\w*version)$`)
 	notID      = regexp.MustCompile(`(paid|valid|void)$`)
 	amountName = regexp.MustCompile(
 		`bytes|octets|amount|total|count$|volume|size|tokens|charge|cost|price|duration|packets`)
 	// These get fractions sooner or later, whatever the sample has.
-	moneyName = regexp.MustCompile(`amount|charge|cost|price|(^|_)(fees?|rate|tax|vat|revenue|balance|credits?|discount|spend|paid|quantity|usd|eur|gbp)($|_)`)
+	moneyName = regexp.MustCompile(`amount|charge|cost|price|` +
+		`(^|_)(fees?|rate|tax|vat|revenue|balance|credits?|discount|spend|paid|quantity|usd|eur|gbp)($|_)`)
 	// Other ids are those of a customer, a meter or a port, however seldom a sample repeats one.
 	recordID = regexp.MustCompile(
 		`^((record|event|call|cdr|request|message|transaction|txn|usage)_?)?(id|uuid|guid)$`)
@@ -48,7 +50,8 @@ var (
 
 // identifier spells a column's name so that an expression can use it.
 func identifier(name string) string {
-	return strings.Trim(notWord.ReplaceAllString(strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2")), "_"), "_")
+	words := strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2"))
+	return strings.Trim(notWord.ReplaceAllString(words, "_"), "_")
 }
 
 func namesID(name string) bool { return idName.MatchString(name) && !notID.MatchString(name) }
@@ -89,7 +92,11 @@ func (s *sample) guessTypes() {
 	}
 	slices.Sort(nulls)
 	if len(nulls) > 0 {
-		s.guess("null_values", "["+strings.Join(slices.Compact(nulls), ", ")+"]", "these stand among numbers or times; they count as empty in every column")
+		s.guess(
+			"null_values",
+			"["+strings.Join(slices.Compact(nulls), ", ")+"]",
+			"these stand among numbers or times; they count as empty in every column",
+		)
 	}
 }
 
@@ -104,16 +111,20 @@ func (c *column) guessType(comma bool) {
 	case c.all(func(v string) bool { return strings.EqualFold(v, "true") || strings.EqualFold(v, "false") }):
 		c.kind = record.Bool
 	case !c.readsAs(number):
-		if c.readsAs(record.Parser{Type: record.Decimal, Thousands: ","}) || c.readsAs(record.Parser{Type: record.Decimal, DecimalComma: true, Thousands: "."}) {
+		if c.readsAs(record.Parser{Type: record.Decimal, Thousands: ","}) ||
+			c.readsAs(record.Parser{Type: record.Decimal, DecimalComma: true, Thousands: "."}) {
 			c.note = fmt.Sprintf("text, as the marks in %s need a setting; "+
 				"set thousands_separator or decimal_mark, and make it a decimal",
 				record.Quote([]byte(slices.MaxFunc(c.values, func(a, b string) int { return len(a) - len(b) }))))
-		} else if !namesID(name) && c.readsAs(record.Parser{Type: record.Float}) {
+		} else if !namesID(name) &&
+			c.readsAs(record.Parser{Type: record.Float}) {
 			c.kind = record.Float
 		}
-	case namesID(name) || slices.ContainsFunc(c.values, idValue.MatchString) || (c.all(longDigits.MatchString) && !amountName.MatchString(name) && !moneyName.MatchString(name)):
+	case namesID(name) || slices.ContainsFunc(c.values, idValue.MatchString) ||
+		(c.all(longDigits.MatchString) && !amountName.MatchString(name) && !moneyName.MatchString(name)):
 		c.note = "guess: an id or a phone number, so it stays text"
-	case c.all(func(v string) bool { return !strings.ContainsAny(v, ".,") }) && c.readsAs(record.Parser{Type: record.Int}):
+	case c.all(func(v string) bool { return !strings.ContainsAny(v, ".,") }) &&
+		c.readsAs(record.Parser{Type: record.Int}):
 		c.kind = record.Int
 		if moneyName.MatchString(name) {
 			c.kind = record.Decimal

@@ -101,7 +101,10 @@ func (s *sample) fields() (names []string, lines []line) {
 // steps are left as comments, since only the user knows what makes a duplicate.
 func (s *sample) steps(names []string) []line {
 	pick := func(otherwise string, fits func(*column) bool) string {
-		if i := slices.IndexFunc(s.columns, func(c *column) bool { return bareText.MatchString(c.path) && len(c.values) > 0 && fits(c) }); i >= 0 {
+		if i := slices.IndexFunc(
+			s.columns,
+			func(c *column) bool { return bareText.MatchString(c.path) && len(c.values) > 0 && fits(c) },
+		); i >= 0 {
 			return strings.NewReplacer(" ", "_", "-", "_").Replace(names[i])
 		}
 		return otherwise

@@ -204,7 +204,11 @@ func (s *spool) list() ([]*batch, error) {
 	}
 	return slices.SortedFunc(maps.Values(byName), func(a, b *batch) int {
 		x, y := &a.ends[0], &b.ends[0]
-		return cmp.Or(cmp.Compare(x.Feeder, y.Feeder), cmp.Compare(x.FeederID, y.FeederID), cmp.Compare(x.Batch, y.Batch))
+		return cmp.Or(
+			cmp.Compare(x.Feeder, y.Feeder),
+			cmp.Compare(x.FeederID, y.FeederID),
+			cmp.Compare(x.Batch, y.Batch),
+		)
 	}), nil
 }
 

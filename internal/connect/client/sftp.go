@@ -72,7 +72,8 @@ func (s *SFTP) Do(ctx context.Context, use func(*sftp.Client) error) error {
 				return err
 			}
 			s.drop(current)
-			err = fmt.Errorf("it dropped, or the server was silent for sftp.timeout (%v)", err) //nolint:errorlint // an EOF must not pass for a file's end
+			//nolint:errorlint // an EOF must not pass for a file's end
+			err = fmt.Errorf("it dropped, or the server was silent for sftp.timeout (%v)", err)
 		} else if !errors.Is(err, errHungUp) {
 			try = sftpTries
 		}

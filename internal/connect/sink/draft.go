@@ -95,7 +95,8 @@ func (w *fileSink) flush(f *file) error {
 
 func (w *fileSink) beginFragment(f *file) error {
 	l := w.local
-	staged, err := l.createMarker(context.Background(), localVolume{l.disk}, w.stagedName()) // a disk cannot be interrupted
+	// A disk cannot be interrupted, so there is no context to pass on.
+	staged, err := l.createMarker(context.Background(), localVolume{l.disk}, w.stagedName())
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,8 @@ const hiddenFolder = ".weir"
 // tells a file that was published from one on a volume that is not there.
 const markerEnding = ".marker"
 
-const sharedVolume = "all workers must see the same volume at the same path, with its hidden " + hiddenFolder + " folder intact"
+const sharedVolume = "all workers must see the same volume at the same path, with its hidden " +
+	hiddenFolder + " folder intact"
 
 // folder is the store that publishes by a rename, here or on an SFTP server.
 type folder struct {
@@ -165,7 +166,8 @@ func (f *folder) sweep(ctx context.Context, partition int, batch uint64) error {
 		for _, name := range names {
 			var p int
 			var token, b uint64
-			if _, notOurs := fmt.Sscanf(name, "p%d-t%d-b%d-", &p, &token, &b); notOurs == nil && p == partition && b <= batch {
+			_, notOurs := fmt.Sscanf(name, "p%d-t%d-b%d-", &p, &token, &b)
+			if notOurs == nil && p == partition && b <= batch {
 				if removeErr := v.remove(path.Join(f.stagingDir(), name)); !errors.Is(removeErr, fs.ErrNotExist) {
 					err = errors.Join(err, removeErr)
 				}

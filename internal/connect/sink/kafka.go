@@ -141,7 +141,9 @@ func (w *kafkaSink) explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, txlog.ErrNoTopic):
-		return Failure(fmt.Errorf("output to %s: %w; nothing is lost, so create it or correct its name, and run again", w.To, err))
+		return Failure(
+			fmt.Errorf("output to %s: %w; nothing is lost, so create it or correct its name, and run again", w.To, err),
+		)
 	}
 	return Failure(fmt.Errorf("output to %s: %w; nothing is lost, so put that right and run again", w.To, err))
 }

@@ -49,7 +49,7 @@ func (w *fileSink) openPublisher() error {
 		dir, err := filepath.Abs(profiles.Resolve(w.Dir, w.To))
 		f := w.folder("", dir, localVolume{w.Disk}.with)
 		w.publisher = f
-		// A manifest needs no spare, as the ledger can make it again.
+		// A manifest needs no spare, as the catalog can make it again.
 		if len(w.Slots) == 0 && (w.Spares != "" || w.Partition == WholeBatch) {
 			w.local = &localDrafts{folder: f, disk: w.Disk}
 		}

@@ -15,7 +15,8 @@ var errVanished = errors.New("cannot tell whether")
 func (f *folder) errRemoved(what string) error {
 	return fmt.Errorf("%w %s, as the hidden %s folder was removed or is not to be seen here. "+
 		"If a volume is missing, mount it. If not, `weir redo %s` writes the batch's missing files again; "+
-		"add --received FILE for each that your reader has already taken", errVanished, what, hiddenFolder, f.workflowFile)
+		"add --received FILE for each that your reader has already taken",
+		errVanished, what, hiddenFolder, f.workflowFile)
 }
 
 // checkNotRemoved refuses a folder that has gone with files of a batch that is not settled.

@@ -44,7 +44,8 @@ func (w *kafkaSink) relay(ctx context.Context) error {
 		there = progress{Batch: w.Number, Clock: w.Clock}
 	}
 	if there.Batch > w.Number || !there.Clock.Equal(w.Clock) || there.Chunks > w.state.Chunks {
-		return fmt.Errorf("the cluster has rows of batch %d that this workflow's state knows nothing of, as after a restore from a backup; "+
+		return fmt.Errorf("the cluster has rows of batch %d that this workflow's state knows nothing of, "+
+			"as after a restore from a backup; "+
 			"to send the rows anyway, delete the topic %s", there.Batch, w.progressTable())
 	}
 	for ; w.state.Sent < w.state.Chunks; w.state.Sent++ {
@@ -72,7 +73,8 @@ func ProgressPrefix(workflow string) string { return "weir-progress." + workflow
 
 // progressTable has the partition count in it, as a rescale needs a table of another size.
 func (w *kafkaSink) progressTable() string {
-	return strings.TrimSuffix(fmt.Sprintf("%s%s.%d.%s", ProgressPrefix(w.Workflow), w.WorkflowID, w.Partitions, w.Label), ".")
+	name := fmt.Sprintf("%s%s.%d.%s", ProgressPrefix(w.Workflow), w.WorkflowID, w.Partitions, w.Label)
+	return strings.TrimSuffix(name, ".")
 }
 
 func (w *kafkaSink) ownProgress(ctx context.Context) (txlog.Owner, error) {

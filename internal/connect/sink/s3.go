@@ -49,15 +49,24 @@ func (b *bucket) stage(
 		Staged: path.Join(b.prefix, hiddenFolder, b.workflowID, unique()), Path: path.Join(b.prefix, name), Upload: u,
 	}
 	if u.Witness, err = c.NewMultipartUpload(ctx, c.Bucket, i.Path, minio.PutObjectOptions{}); err == nil {
-		u.ID, err = c.NewMultipartUpload(ctx, c.Bucket, i.Path, minio.PutObjectOptions{UserMetadata: map[string]string{tagKey: b.tagOf(i)}})
+		tagged := minio.PutObjectOptions{UserMetadata: map[string]string{tagKey: b.tagOf(i)}}
+		u.ID, err = c.NewMultipartUpload(ctx, c.Bucket, i.Path, tagged)
 	}
 	if err != nil {
 		return nil, c.Explain(err)
 	}
 	parts := &partWriter{send: func(part []byte) error {
 		sum := md5.Sum(part)
-		sent, err := c.PutObjectPart(ctx, c.Bucket, i.Path, u.ID, len(u.ETags)+1, bytes.NewReader(part), int64(len(part)),
-			minio.PutObjectPartOptions{Md5Base64: base64.StdEncoding.EncodeToString(sum[:])})
+		sent, err := c.PutObjectPart(
+			ctx,
+			c.Bucket,
+			i.Path,
+			u.ID,
+			len(u.ETags)+1,
+			bytes.NewReader(part),
+			int64(len(part)),
+			minio.PutObjectPartOptions{Md5Base64: base64.StdEncoding.EncodeToString(sum[:])},
+		)
 		u.ETags = append(u.ETags, sent.ETag)
 		return c.Explain(err)
 	}}
@@ -113,7 +122,14 @@ func (b *bucket) publish(ctx context.Context, i *intent) error {
 	for n, etag := range i.Upload.ETags {
 		parts = append(parts, minio.CompletePart{PartNumber: n + 1, ETag: etag})
 	}
-	_, err := b.client.CompleteMultipartUpload(ctx, b.client.Bucket, i.Path, i.Upload.ID, parts, minio.PutObjectOptions{})
+	_, err := b.client.CompleteMultipartUpload(
+		ctx,
+		b.client.Bucket,
+		i.Path,
+		i.Upload.ID,
+		parts,
+		minio.PutObjectOptions{},
+	)
 	if client.S3Code(err) != minio.NoSuchUpload {
 		return b.client.Explain(err)
 	}
@@ -138,7 +154,8 @@ func (b *bucket) readOperatorAnswer(ctx context.Context, i *intent) error {
 	} else if found {
 		return errRestage
 	}
-	return fmt.Errorf("cannot tell whether %s was published, as it is not there and its unfinished uploads were cleared; "+
+	return fmt.Errorf("cannot tell whether %s was published, "+
+		"as it is not there and its unfinished uploads were cleared; "+
 		"if your reader has had it, create the empty object %s, and if not, %s", i.Path, received, resend)
 }
 
@@ -148,7 +165,9 @@ func (b *bucket) uploads(ctx context.Context, key string) (ids []string, _ error
 	decoded, _ := url.QueryUnescape(key)
 	for page := (minio.ListMultipartUploadsResult{IsTruncated: true}); page.IsTruncated; {
 		var err error
-		if page, err = b.client.ListMultipartUploads(ctx, b.client.Bucket, key, page.NextKeyMarker, page.NextUploadIDMarker, "", 1000); err != nil {
+		afterKey, afterID := page.NextKeyMarker, page.NextUploadIDMarker
+		page, err = b.client.ListMultipartUploads(ctx, b.client.Bucket, key, afterKey, afterID, "", 1000)
+		if err != nil {
 			return nil, b.client.Explain(err)
 		}
 		for _, u := range page.Uploads {
@@ -167,7 +186,8 @@ func (b *bucket) tidy(ctx context.Context, i *intent) error {
 		if id == i.Upload.ID {
 			continue // the server has yet to forget it, and its parts are the object's
 		}
-		if err := b.client.AbortMultipartUpload(ctx, b.client.Bucket, i.Path, id); err != nil && client.S3Code(err) != minio.NoSuchUpload {
+		err := b.client.AbortMultipartUpload(ctx, b.client.Bucket, i.Path, id)
+		if err != nil && client.S3Code(err) != minio.NoSuchUpload {
 			return b.client.Explain(err)
 		}
 	}

@@ -33,7 +33,7 @@ type Tally struct {
 	Promised map[string]uint64 `json:"promised,omitempty"`
 }
 
-// CatalogStatus is what the ledger waits for, so that a worker can tell when to step in.
+// CatalogStatus is what the catalog waits for, so that a worker can tell when to step in.
 type CatalogStatus struct {
 	Batch     uint64    `json:"batch"`
 	Published uint64    `json:"published"` // the latest batch with a manifest

@@ -40,9 +40,9 @@ func TestBacklogIsWhatWaits(t *testing.T) {
 			inbox[p], later[p] = inbox[p]-taken, later[p]-takenLater
 			later[random.IntN(n)] += kept
 			tally := &tallies[p]
-			tally.Inbox = tally.Inbox + taken
-			tally.Forwarded = tally.Forwarded + kept
-			tally.Later = tally.Later + takenLater
+			tally.Inbox += taken
+			tally.Forwarded += kept
+			tally.Later += takenLater
 			commit(table, func(txn *txlog.Txn) { tally.Save(txn, "backlog", p) })
 
 			var want int64

@@ -70,7 +70,7 @@ func (ps *Periods) Note(second int64) {
 // Ages tells which records can no longer be checked for duplicates.
 //
 // Keys expire by when they arrived, and a record that comes again does not say when
-// that was. So the ledger notes how the records of each arrival were dated. Once
+// that was. So the catalog notes how the records of each arrival were dated. Once
 // their keys have expired, a record dated as one of them was is too old to check.
 type Ages struct {
 	Meaning    string   `json:"meaning,omitempty"` // of the plan's Dating
@@ -136,7 +136,7 @@ func (a *Ages) advance(meaning string, forgetBefore time.Time) {
 	})
 }
 
-// agesOfBatches makes the Ages of a ledger that has none.
+// agesOfBatches makes the Ages of a catalog that has none.
 func (l *Catalog) agesOfBatches(p *plan.Plan) *Ages {
 	a := &Ages{}
 	stampOf := func(time.Time) (int64, bool) { return keyless, true }

@@ -34,7 +34,7 @@ type Batch struct {
 	After      Held           `json:"after,omitzero"` // set once it is finished
 	Manifest   string         `json:"manifest,omitempty"`
 
-	// The pieces in the journals, by writer, until they expire.
+	// The pieces in the reject logs, by writer, until they expire.
 	Rejects    map[int]int `json:"rejects,omitempty"`
 	Duplicates map[int]int `json:"duplicates,omitempty"`
 	Conflicts  map[int]int `json:"conflicts,omitempty"`
@@ -73,13 +73,13 @@ func (h Held) after(b *Batch) Held {
 	return next
 }
 
-// NotePieces enters how many pieces a writer has in a journal.
-func NotePieces(journal *map[int]int, writer, pieces int) {
-	if pieces > 0 && *journal == nil {
-		*journal = map[int]int{}
+// NotePieces enters how many pieces a writer has in a reject log.
+func NotePieces(counts *map[int]int, writer, pieces int) {
+	if pieces > 0 && *counts == nil {
+		*counts = map[int]int{}
 	}
 	if pieces > 0 {
-		(*journal)[writer] = pieces
+		(*counts)[writer] = pieces
 	}
 }
 
@@ -157,7 +157,8 @@ func (l *Catalog) Unfinished() []*Batch {
 
 // Batch returns a batch by its number, or nil.
 func (l *Catalog) Batch(number uint64) *Batch {
-	if i, found := slices.BinarySearchFunc(l.Batches, number, func(b *Batch, n uint64) int { return cmp.Compare(b.Number, n) }); found {
+	byNumber := func(b *Batch, n uint64) int { return cmp.Compare(b.Number, n) }
+	if i, found := slices.BinarySearchFunc(l.Batches, number, byNumber); found {
 		return l.Batches[i]
 	}
 	return nil

@@ -1,7 +1,8 @@
 // Package catalog is the collector's table: a workflow's settings, its batches,
-// and the files that it has seen.
+// and the files that it has seen. Its topic, and so every message to users, calls it
+// the ledger.
 //
-// A Ledger is the committed table plus the changes added to the current
+// A Catalog is the committed table plus the changes added to the current
 // transaction. If that transaction fails, load it again.
 package catalog
 
@@ -38,11 +39,11 @@ type Settings struct {
 	// DedupBy is the plan's DedupPlace at that time.
 	DedupBy []string `json:"dedup_by,omitempty"`
 	// ShortNumerals means that numbers go into dedup keys in one spelling. Keys of
-	// ledger version 2 have them as written, and later keys must match those.
+	// catalog version 2 have them as written, and later keys must match those.
 	ShortNumerals bool `json:"short_numerals,omitempty"`
 	// TrimmedKeys means that the stored keys of dedup, sessions and counters are made of trimmed cells.
 	TrimmedKeys bool `json:"trimmed_keys,omitempty"`
-	// TrimmedLookups means that lookups followed their trim for those keys. In ledger version 2 they kept spaces.
+	// TrimmedLookups means that lookups followed their trim for those keys. In catalog version 2 they kept spaces.
 	TrimmedLookups bool `json:"trimmed_lookups,omitempty"`
 	// Aggregates is the plan's Identities, from the latest batch.
 	Aggregates []plan.Identity `json:"aggregates,omitempty"`
@@ -67,7 +68,7 @@ type Move struct {
 	Copied bool `json:"copied,omitempty"`
 }
 
-// LoadSettings reads only a ledger's settings.
+// LoadSettings reads only a catalog's settings.
 func LoadSettings(view table.Reader) (s Settings, found bool, err error) {
 	found, err = table.Load(view, settingsKey, format, &s)
 	return s, found, err
@@ -102,7 +103,7 @@ type Head struct {
 	Manifest  sink.State `json:"manifest,omitzero"`
 }
 
-// LoadHead reads only a ledger's head.
+// LoadHead reads only a catalog's head.
 func LoadHead(view table.Reader) (h Head, err error) {
 	_, err = table.Load(view, headKey, format, &h)
 	return h, err
@@ -129,7 +130,7 @@ type Progress struct {
 	Sent   []int64      `json:"sent"` // records, by partition
 }
 
-// Catalog is a workflow's ledger, in memory but for the files of its batches.
+// Catalog is the table's content, all in memory but for the files of its batches.
 type Catalog struct {
 	table    table.Ranger
 	Settings Settings
@@ -140,7 +141,7 @@ type Catalog struct {
 	Rejected map[string]*RejectedFile
 }
 
-// Load reads a ledger. An empty one gets new settings, which Save commits.
+// Load reads a catalog. An empty one gets new settings, which Save commits.
 func Load(table table.Ranger) (*Catalog, error) {
 	l, err := Read(table, nil)
 	if err == nil {
@@ -171,7 +172,8 @@ func Read(view table.Ranger, earlier *Catalog) (*Catalog, error) {
 		from = earlier.Head.Published + 1
 		l.Batches = slices.DeleteFunc(l.Batches, func(b *Batch) bool { return b.Number >= from })
 	}
-	later, err := loadRange[Batch](view, numbered(table.CatalogBatch, from), numbered(table.CatalogBatch, math.MaxUint64), false, math.MaxInt)
+	start, end := numbered(table.CatalogBatch, from), numbered(table.CatalogBatch, math.MaxUint64)
+	later, err := loadRange[Batch](view, start, end, false, math.MaxInt)
 	l.Batches = append(l.Batches, later...)
 	if err != nil {
 		return nil, err
@@ -205,7 +207,7 @@ func (l *Catalog) Save(w table.Writer) {
 	w.Put(headKey, format.Marshal(l.Head))
 }
 
-// Status returns what workers need to know of the ledger.
+// Status returns what workers need to know of the catalog.
 func (l *Catalog) Status() backlog.CatalogStatus {
 	return backlog.CatalogStatus{
 		Batch: l.Head.Batch, Published: l.Head.Published, TimeoutAt: l.Head.TimeoutAt, Moving: l.Settings.Move != nil,

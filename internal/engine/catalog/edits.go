@@ -33,17 +33,21 @@ func (l *Catalog) CheckEdits(p *plan.Plan) error {
 	for i, was := range l.Settings.Aggregates {
 		now := identities[i]
 		if j := l.heirOfCounters(i, identities); j >= 0 && (j != i || was.Counters != now.Counters) {
-			return at.Errorf("aggregate %d has billed delta of %s, and this file asks aggregate %d for delta of %s, so counters would be billed "+
-				"again from 0; undo the change, or give the workflow a new name to start afresh", i+1, was.Counters, j+1, identities[j].Counters)
+			return at.Errorf("aggregate %d has billed delta of %s, and this file asks aggregate %d for delta of %s, "+
+				"so counters would be billed again from 0; "+
+				"undo the change, or give the workflow a new name to start afresh",
+				i+1, was.Counters, j+1, identities[j].Counters)
 		}
-		if held := l.Head.Held.Sessions; i < len(held) && held[i] > 0 && (was.Key != now.Key || was.Values != now.Values) {
+		held := l.Head.Held.Sessions
+		if i < len(held) && held[i] > 0 && (was.Key != now.Key || was.Values != now.Values) {
 			before := "holding " + cmp.Or(was.Values, "nothing")
 			after := "holding " + cmp.Or(now.Values, "nothing")
 			if was.Key != now.Key {
 				before, after = was.Key, cmp.Or(now.Key, "gone, or closing with each batch")
 			}
 			return at.Errorf("aggregate %d has open sessions (%d) %s, and this file has it %s; "+
-				"close them with `weir flush` and the file as it was, and then make the change", i+1, held[i], before, after)
+				"close them with `weir flush` and the file as it was, and then make the change",
+				i+1, held[i], before, after)
 		}
 	}
 	return nil

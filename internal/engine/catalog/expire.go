@@ -21,7 +21,8 @@ func (l *Catalog) Expire(
 	expiry := Action{At: now, Kind: Expired}
 	for _, b := range l.Batches {
 		age := now.Sub(b.Begin.Clock)
-		if b.Number >= keepFrom || b.Number > l.Head.Published || age <= min(p.Audit.Keep, p.Rejects.Keep, p.Duplicates.Keep) {
+		shortestKeep := min(p.Audit.Keep, p.Rejects.Keep, p.Duplicates.Keep)
+		if b.Number >= keepFrom || b.Number > l.Head.Published || age <= shortestKeep {
 			break
 		}
 		if b.Duplicates != nil && age > p.Duplicates.Keep {
@@ -32,7 +33,7 @@ func (l *Catalog) Expire(
 		if b.Rejects != nil && b.rejectsExpire(p, now) {
 			rejectlog.Delete(txn, topics.Rejects(), b.Number, b.Rejects)
 			if n := b.OpenRejects(); n > 0 {
-				open = open + n
+				open += n
 				expiry.Of = append(expiry.Of, b.Number)
 			}
 			b.Rejects = nil
@@ -41,7 +42,7 @@ func (l *Catalog) Expire(
 				return 0, err
 			}
 		}
-		// The journals name files by their place in the batch, so it stays while they do.
+		// The reject logs name files by their place in the batch, so it stays while they do.
 		if b.Rejects == nil && b.Duplicates == nil && b.Conflicts == nil && age > p.Audit.Keep {
 			forgotten[b] = true
 			txn.Delete(numbered(table.CatalogBatch, b.Number))

@@ -30,9 +30,9 @@ func (f Filter) Picks(file, reason string) bool {
 	return (f.File == nil || (file != "" && f.File(file))) && (f.Reason == nil || f.Reason(reason))
 }
 
-// Listing is one of the two journals, seen through the ledger.
+// Listing is one of the two reject logs, seen through the catalog.
 type Listing struct {
-	ledger  *Catalog
+	catalog *Catalog
 	table   table.Ranger
 	rejects bool
 }
@@ -106,14 +106,15 @@ func (s Listing) Walk(f Filter, w Walk, visit func(*Listed) error) (next Cursor,
 		_, _ = fmt.Sscanf(id, "b%d", &batch) // an id of another form matches nothing
 		ids[id], batches[batch] = true, true
 	}
-	all := slices.All(s.ledger.Batches)
+	all := slices.All(s.catalog.Batches)
 	direction := 1
 	if w.LatestFirst {
-		all = slices.Backward(s.ledger.Batches)
+		all = slices.Backward(s.catalog.Batches)
 		direction = -1
 	}
 	for _, b := range all {
-		if s.lacks(b, f) || (f.IDs != nil && !batches[b.Number]) || (w.From.Batch != 0 && cmp.Compare(b.Number, w.From.Batch) == -direction) {
+		passed := w.From.Batch != 0 && cmp.Compare(b.Number, w.From.Batch) == -direction
+		if passed || s.lacks(b, f) || (f.IDs != nil && !batches[b.Number]) {
 			continue
 		}
 		var from rejectlog.Position
@@ -162,12 +163,12 @@ func (s Listing) lacks(b *Batch, f Filter) bool {
 	return (empty && b.Waiting == 0) || (f.Batch != 0 && f.Batch != b.Number)
 }
 
-// describer returns what adds the ledger's knowledge to a batch's entries.
+// describer returns what adds the catalog's knowledge to a batch's entries.
 // That returns nil for one that the filter drops.
 func (s Listing) describer(b *Batch, f Filter) (func(rejectlog.Entry) (*Listed, error), error) {
 	// Knowing which few were acted on spares a read for each of the others.
 	const few = 20_000
-	view := s.ledger.table
+	view := s.catalog.table
 	files := map[int]*File{}
 	acted := map[string]bool{}
 	err := view.Scan(numbered(table.CatalogResolution, b.Number), func(key, _ []byte) error {
@@ -195,10 +196,11 @@ func (s Listing) describer(b *Batch, f Filter) (func(rejectlog.Entry) (*Listed, 
 			return nil, nil
 		}
 		if !s.rejects && e.Flags&rejectlog.Truncated != 0 {
-			return r, s.ledger.loadText(r)
+			return r, s.catalog.loadText(r)
 		}
 		if len(acted) == few || (len(acted) > 0 && acted[string(r.key())]) {
-			if _, err := table.Load(view, r.key(), format, &r.Resolution); err != nil || (f.Unsettled && r.Resolution.Final()) {
+			_, err := table.Load(view, r.key(), format, &r.Resolution)
+			if err != nil || (f.Unsettled && r.Resolution.Final()) {
 				return nil, err
 			}
 		}

@@ -12,7 +12,7 @@ import (
 
 // A large reference file would take several times its size in one commit, and again in
 // every partition. So it is stored once, under its hash, in commits before its batch
-// begins. Each piece is the ledger's version byte and a zstd frame.
+// begins. Each piece is the catalog's version byte and a zstd frame.
 
 // LookupPieceBytes is how much of a file each piece but the last holds.
 const LookupPieceBytes = 256 << 10
@@ -57,7 +57,8 @@ func (l *Catalog) NeedsLookupFile(hash string, lookups int) (bool, error) {
 	}
 	for index := range lookups {
 		var latest frame.Reference
-		if _, err := table.Load(l.table, numbered(table.CatalogReference, uint64(index)), format, &latest); err != nil || isIt(latest) {
+		key := numbered(table.CatalogReference, uint64(index))
+		if _, err := table.Load(l.table, key, format, &latest); err != nil || isIt(latest) {
 			return true, err
 		}
 	}
@@ -73,7 +74,7 @@ func SaveLookupPiece(w table.Writer, hash string, offset int64, text []byte) {
 	lookupBlob(hash).Put(w, int(offset/LookupPieceBytes), text)
 }
 
-// OpenLookupFile reads a file that is stored in pieces from a ledger's table.
+// OpenLookupFile reads a file that is stored in pieces from a catalog's table.
 func OpenLookupFile(table table.Reader, r frame.Reference) *io.SectionReader {
 	return lookupBlob(r.Hash).Open(table, r.Size)
 }

@@ -18,7 +18,7 @@ const (
 // Expired is the kind of action that deletes rejects which were never settled.
 const Expired = "expired"
 
-// Resolution is what has been done about a reject. It is in the ledger, so it
+// Resolution is what has been done about a reject. It is in the catalog, so it
 // commits with the plan of the batch that replays it.
 type Resolution struct {
 	State     string `json:"state"`
@@ -43,7 +43,7 @@ type Action struct {
 	Batch   uint64    `json:"batch,omitempty"` // that replayed them
 }
 
-// Listed is an entry of a journal, with what the ledger knows of it.
+// Listed is an entry of a reject log, with what the catalog knows of it.
 type Listed struct {
 	rejectlog.Entry
 	Resolution Resolution
@@ -107,5 +107,6 @@ func (l *Catalog) EachAction(visit func(*Action) error) error {
 
 // ActionsBefore returns up to limit actions with lower numbers, the latest first.
 func (l *Catalog) ActionsBefore(number uint64, limit int) ([]*Action, error) {
-	return loadRange[Action](l.table, numbered(table.CatalogAction, 0), numbered(table.CatalogAction, number), true, limit)
+	start, end := numbered(table.CatalogAction, 0), numbered(table.CatalogAction, number)
+	return loadRange[Action](l.table, start, end, true, limit)
 }

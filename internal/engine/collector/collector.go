@@ -140,7 +140,7 @@ func (c *Collector) Close() {
 	}
 }
 
-// Catalog is the catalog as the collector has it.
+// Catalog returns the catalog, with the changes that are yet to be committed.
 func (c *Collector) Catalog() *catalog.Catalog { return c.catalog }
 
 // Collected reports whether this collector has sent any of a batch.

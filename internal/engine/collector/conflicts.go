@@ -87,7 +87,8 @@ func (c *Collector) rereadBatch(ctx context.Context, b *catalog.Batch) error {
 			return errors.Join(err, ctx.Err())
 		})
 		if errors.Is(err, source.ErrChanged) {
-			c.Logger.Warn("a file changed or went before its conflicts were read again, so they are kept as the fields that workers had",
+			c.Logger.Warn("a file changed or went before its conflicts were read again, "+
+				"so they are kept as the fields that workers had",
 				zap.String("file", files[index].Name))
 		} else if err != nil {
 			return err
@@ -106,7 +107,8 @@ func (c *Collector) conflictLines(ctx context.Context, b *catalog.Batch) (map[in
 	}
 	defer table.Close()
 	lines := map[int][]int64{}
-	_, err = c.catalog.Duplicates(table).Walk(catalog.Filter{Batch: b.Number, Conflicts: true}, catalog.Walk{}, func(r *catalog.Listed) error {
+	conflicts := catalog.Filter{Batch: b.Number, Conflicts: true}
+	_, err = c.catalog.Duplicates(table).Walk(conflicts, catalog.Walk{}, func(r *catalog.Listed) error {
 		lines[r.File] = append(lines[r.File], r.Line)
 		return nil
 	})

@@ -64,7 +64,8 @@ func (c *Collector) restoreRecordTime(ctx context.Context) error {
 }
 
 func (c *Collector) withUnknown(ctx context.Context, use func(*history.Unknown, *txlog.Txn) error) error {
-	u, err := history.Compare(ctx, c.Plan, c.Disk, history.State{Settings: c.catalog.Settings, Head: c.catalog.Head, Known: c.catalog.Known})
+	state := history.State{Settings: c.catalog.Settings, Head: c.catalog.Head, Known: c.catalog.Known}
+	u, err := history.Compare(ctx, c.Plan, c.Disk, state)
 	if err == nil {
 		defer u.Close()
 		err = use(u, &txlog.Txn{})

@@ -23,7 +23,7 @@ const piecesPerCommit = 16
 func badReference(err error) error { return source.Unavailable(fmt.Errorf("lookup: %w", err)) }
 
 // readReferences takes the lookups' files as they are now, for the whole batch.
-// It may commit, so call it before the ledger is changed.
+// It may commit, so call it before the catalog is changed.
 func (c *Collector) readReferences(d *batchPlan) error {
 	stored, err := c.catalog.LookupFiles()
 	if err != nil {

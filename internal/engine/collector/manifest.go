@@ -33,7 +33,8 @@ func (c *Collector) publishManifests(ctx context.Context) error {
 				return err
 			}
 		}
-		if audit.Manifests != "" && !sink.IsPrepared(c.Disk, fsutil.Absolute(profiles.Resolve(c.Plan.Dir, audit.Manifests)), l.Settings.WorkflowID) {
+		folder := fsutil.Absolute(profiles.Resolve(c.Plan.Dir, audit.Manifests))
+		if audit.Manifests != "" && !sink.IsPrepared(c.Disk, folder, l.Settings.WorkflowID) {
 			return nil
 		}
 		var txn txlog.Txn
@@ -85,7 +86,8 @@ func (c *Collector) publishManifest(
 			return c.commit(ctx, txn)
 		},
 	}
-	b.Manifest, sweep, err = sink.PublishText(ctx, batch, sink.Output{Forward: to}, &l.Head.Manifest, func() ([]byte, error) {
+	output := sink.Output{Forward: to}
+	b.Manifest, sweep, err = sink.PublishText(ctx, batch, output, &l.Head.Manifest, func() ([]byte, error) {
 		m, err := l.Manifest(c.Plan.Name, b)
 		text, _ := json.MarshalIndent(m, "", "  ") // JSON can hold all of it
 		return append(text, '\n'), err

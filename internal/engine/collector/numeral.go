@@ -115,7 +115,8 @@ func (n *numerals) find(s *parse.Scanner, row []record.Value) []int {
 func (n *numerals) search(s *parse.Scanner, row []record.Value) []int {
 	n.found = n.found[:0]
 	for i, slot := range n.slots {
-		if v := &row[slot]; v.Type == record.String && s.IsNumber(n.columns[i]) && !bytes.Equal(shortNumeral(v.Text), v.Text) {
+		v := &row[slot]
+		if v.Type == record.String && s.IsNumber(n.columns[i]) && !bytes.Equal(shortNumeral(v.Text), v.Text) {
 			n.found = append(n.found, slot)
 		}
 	}

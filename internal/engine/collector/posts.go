@@ -20,7 +20,9 @@ import (
 func NewPost(ctx context.Context, config Config, key, extension string, content []byte) (upload.Post, error) {
 	p := config.Plan
 	if !connect.TakesPosts(&p.Collect) {
-		return upload.Post{}, refused(errors.New("this workflow collects from other workflows, so post to one of those"))
+		return upload.Post{}, refused(
+			errors.New("this workflow collects from other workflows, so post to one of those"),
+		)
 	}
 	f := &catalog.File{Name: upload.NewName(config.Now(), key, extension)}
 	err := prescanPost(ctx, p, f, content)

@@ -1,19 +1,15 @@
 package collector
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
-	"example.com/weir/internal/engine/frame"
-	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/txlog"
@@ -33,7 +29,7 @@ type Request struct {
 	By, Note string
 
 	kind           string // of its actions, once it has been tried
-	batch, actions uint64 // the ledger's latest when it was first tried
+	batch, actions uint64 // the catalog's latest when it was first tried
 	unfinished     uint64 // the first batch that was not finished then
 	Done           int    // rejects acted on
 }
@@ -46,7 +42,8 @@ func (r *Request) hasActedOn(l *catalog.Listed) bool {
 
 func (r *Request) start(l *catalog.Catalog, kind string) {
 	if head := &l.Head; r.kind == "" {
-		r.kind, r.batch, r.actions, r.unfinished = kind, head.Batch, head.Actions, head.Batch+1-uint64(len(l.Unfinished()))
+		r.kind, r.batch, r.actions = kind, head.Batch, head.Actions
+		r.unfinished = head.Batch + 1 - uint64(len(l.Unfinished()))
 	}
 }
 
@@ -124,7 +121,8 @@ func (c *Collector) checkRequest(
 		case r.hasActedOn(l) || (l.Resolution.Final() && r.IDs == nil):
 			return nil
 		case l.Resolution.Final():
-			return refused(fmt.Errorf("reject %s is already %s", l.ID(), strings.ReplaceAll(l.Resolution.State, "_", " ")))
+			state := strings.ReplaceAll(l.Resolution.State, "_", " ")
+			return refused(fmt.Errorf("reject %s is already %s", l.ID(), state))
 		}
 		if err := check(l); err != nil {
 			return refused(fmt.Errorf("reject %s: %w", l.ID(), err))
@@ -197,88 +195,4 @@ func (c *Collector) checkRow(segment int, text []byte) error {
 	}
 	s := c.Plan.Segments[segment]
 	return s.ParseRow(text, make([]record.Value, s.Given))
-}
-
-// Replay makes a batch of rejects. Each is marked as replayed in the commit that
-// begins its batch, and one that fails again is a new reject.
-func (c *Collector) Replay(ctx context.Context, r *Request) error {
-	r.start(c.catalog, catalog.Replayed)
-	if err := c.finishOpenBatch(ctx); err != nil {
-		return err
-	}
-	check := func(l *catalog.Listed) (err error) {
-		switch {
-		case l.Flags&rejectlog.Flawed != 0 && l.Resolution.Corrected == nil:
-			err = errors.New("the row lacks a value that could not be worked out")
-		case l.Segment > 0:
-			err = c.checkRow(l.Segment, l.Text())
-		case l.Flags&rejectlog.Truncated != 0 && l.Resolution.Corrected == nil:
-			err = errors.New("only the start of this oversize record was kept")
-		case l.Source.Layout.Kind == "csv":
-			_, err = parse.Bind(l.Source.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
-		case l.Source.Layout.Kind == "fixed" || l.Source.Layout.Kind == "ber":
-			_, err = l.Source.Layout.ForReplay(parseSettings(c.Plan), nil)
-		}
-		if err != nil {
-			return fmt.Errorf("%w; correct it or write it off first, or leave it out", err)
-		}
-		return nil
-	}
-	return c.resolveEach(ctx, r, catalog.Replayed, check, func(rejects []*catalog.Listed) error {
-		d := c.newBatchPlan()
-		d.replay = true
-		var err error
-		if d.keyRelease, err = c.findKeysToRelease(ctx); err != nil {
-			return err
-		}
-		if err := cmp.Or(c.readReferences(d), c.addRejects(d, r, rejects)); err != nil {
-			return err
-		}
-		var txn txlog.Txn
-		c.begin(&txn, d)
-		c.catalog.Resolve(&txn, catalog.Action{At: d.clock, Kind: catalog.Replayed, By: r.By, Note: r.Note, Batch: c.catalog.Head.Batch}, rejects)
-		if err := c.commit(ctx, &txn); err != nil {
-			return err
-		}
-		return c.sendOpenBatch(ctx)
-	})
-}
-
-// addRejects makes a file of the rejects from each file.
-func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.Listed) (err error) {
-	for len(rejects) > 0 && err == nil {
-		source := rejects[0].Source
-		if source == nil {
-			d.since = min(cmp.Or(d.since, rejects[0].Batch.Since), rejects[0].Batch.Since)
-			d.rows = append(d.rows, frame.Row{Segment: rejects[0].Segment, Raw: rejects[0].Text()})
-			rejects = rejects[1:]
-			continue
-		}
-		f := &catalog.File{Name: source.Name, Feeder: source.Feeder, Blocks: make([]parse.Block, 1)}
-		var texts [][]byte
-		for ; len(rejects) > 0 && rejects[0].Source == source; rejects = rejects[1:] {
-			e := rejects[0].Entry
-			e.Raw = c.decodeLegacy(rejects[0].Text())
-			e.Reason = ""
-			e.Claimed = d.keyRelease.claimOf(rejects[0])
-			if r.allowsOld(rejects[0]) {
-				e.Flags |= rejectlog.AllowOld
-			}
-			f.Replay, texts = append(f.Replay, e), append(texts, e.Raw)
-		}
-		if f.Layout, err = source.Layout.ForReplay(parseSettings(c.Plan), texts); err == nil {
-			d.files, err = append(d.files, f), d.columns.add(f)
-		}
-	}
-	return err
-}
-
-// decodeLegacy reads a record that was not UTF-8 in the encoding that has been set since.
-func (c *Collector) decodeLegacy(text []byte) []byte {
-	if from := c.Plan.Collect.Encoding; from != nil && !utf8.Valid(text) {
-		if decoded, err := from.NewDecoder().Bytes(text); err == nil {
-			return decoded
-		}
-	}
-	return text
 }

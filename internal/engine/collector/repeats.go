@@ -13,7 +13,8 @@ import (
 // errHeld is the error for a file that may repeat records which are counted already.
 func errHeld(cause string, args ...any) error {
 	return fmt.Errorf("%s, so its records could be billed twice. If they are all new, set collect.changed: new. "+
-		"If not, take this file away or put the old one back, and send only what is to be added, as a file of its own. "+
+		"If not, take this file away or put the old one back, "+
+		"and send only what is to be added, as a file of its own. "+
 		"A dedup step lets later files repeat records", fmt.Sprintf(cause, args...))
 }
 
@@ -44,7 +45,8 @@ func (c *Collector) findRepeats(results []*prescanned) error {
 	for _, s := range results {
 		f := s.file
 		first := f.Opening[0]
-		others := slices.Concat(c.catalog.Known.OpeningLike(f.Opening), batch[first][max(0, len(batch[first])-catalog.MostCompared):])
+		latestInBatch := batch[first][max(0, len(batch[first])-catalog.MostCompared):]
+		others := slices.Concat(c.catalog.Known.OpeningLike(f.Opening), latestInBatch)
 		err := c.checkVersions(s, others)
 		if err == nil && !c.Plan.UsesFileName() {
 			err = c.checkOthers(f, others)
@@ -105,7 +107,8 @@ func (c *Collector) checkOthers(f *catalog.File, others []*catalog.KnownFile) (d
 			if errors.Is(err, source.ErrUnavailable) {
 				return err
 			}
-			if err == nil && len(d.prefixes) == 2 && d.prefixes[0].Content == f.Content && d.prefixes[1].Content == other.Content {
+			if err == nil && len(d.prefixes) == 2 && d.prefixes[0].Content == f.Content &&
+				d.prefixes[1].Content == other.Content {
 				f.DuplicateOf, f.PartOf = other.Name, other.Content
 				return nil
 			}

@@ -57,7 +57,10 @@ func newRouter(p *plan.Plan, extras []string, seed uint64) router {
 		}
 	}
 	slices.SortFunc(r.fields, func(a, b int) int {
-		return cmp.Or(strings.Compare(record.Fold(names[a]), record.Fold(names[b])), strings.Compare(names[a], names[b]))
+		return cmp.Or(
+			strings.Compare(record.Fold(names[a]), record.Fold(names[b])),
+			strings.Compare(names[a], names[b]),
+		)
 	})
 	for _, slot := range r.fields {
 		r.names = append(r.names, record.Value{Type: record.String, Text: []byte(record.Fold(names[slot]))})
@@ -70,7 +73,9 @@ func newRouter(p *plan.Plan, extras []string, seed uint64) router {
 // In the slots numbers, the row has text that its file gave as a number.
 func (r *router) fillKey(row []record.Value, numbers []int) error {
 	for _, slot := range r.fields {
-		if v := &row[slot]; v.Type > record.String || (len(v.Text) > 0 && v.Text[0]-'!' <= '~'-'!') || len(bytes.TrimSpace(v.Text)) > 0 {
+		v := &row[slot]
+		startsVisibly := len(v.Text) > 0 && v.Text[0]-'!' <= '~'-'!'
+		if v.Type > record.String || startsVisibly || len(bytes.TrimSpace(v.Text)) > 0 {
 			keyRow := row
 			if len(numbers) > 0 {
 				keyRow = r.shortenNumbers(row, numbers)
@@ -110,7 +115,8 @@ func (r *router) route(row []record.Value, origin record.Origin, goesOn bool) pa
 		r.packed = record.AppendKey(r.packed[:0], row, stage.Key)
 		r.key.SetBucket(partition.BucketOf(r.packed))
 	case plan.ByOrigin:
-		r.packed = binary.AppendVarint(binary.AppendVarint(r.packed[:0], int64(origin.File)), origin.Line/linesPerBucket)
+		r.packed = binary.AppendVarint(r.packed[:0], int64(origin.File))
+		r.packed = binary.AppendVarint(r.packed, origin.Line/linesPerBucket)
 		r.key.SetBucket(partition.BucketOf(r.packed))
 	case plan.ByFingerprint:
 	}

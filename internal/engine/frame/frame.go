@@ -60,7 +60,7 @@ type Begin struct {
 	Dated     bool     `json:"dated,omitempty"`     // whether they lack their timestamp
 	Unchecked bool     `json:"unchecked,omitempty"` // a verdict, a reason and a text, if they are too old
 
-	// The ledger keeps none of the rest.
+	// The catalog keeps none of the rest.
 	Settled    uint64      `json:"settled,omitempty"` // the latest batch that has its manifest
 	Seed       uint64      `json:"seed,omitempty"`    // of dedup keys
 	Lines      int64       `json:"lines,omitempty"`   // roughly, to size tables by
@@ -80,7 +80,7 @@ func (b *Begin) Rereads() bool { return len(b.Bases) > 0 && !b.Texts }
 type Reference struct {
 	Hash string `json:"hash"`
 	Text []byte `json:"text,omitempty"` // unless the reader has it already
-	// Size is set instead for a large file, which the ledger holds in pieces.
+	// Size is set instead for a large file, which the catalog holds in pieces.
 	Size int64 `json:"size,omitempty"`
 }
 
@@ -114,7 +114,7 @@ type Report struct {
 	Outputs   []tally.Output `json:"outputs,omitempty"`
 	Since     uint64         `json:"since,omitempty"`     // the earliest batch behind a row that closed
 	TimeoutAt time.Time      `json:"timeout_at,omitzero"` // none of its sessions times out before
-	// The pieces that it wrote to the journals.
+	// The pieces that it wrote to the reject logs.
 	Rejects    int `json:"rejects,omitempty"`
 	Duplicates int `json:"duplicates,omitempty"`
 	Conflicts  int `json:"conflicts,omitempty"`

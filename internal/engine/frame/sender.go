@@ -45,7 +45,7 @@ func (s *Sender) Add(partition int, origin record.Origin, row []record.Value, fi
 	s.Counts[partition]++
 }
 
-// AddPackedRow adds the record in a parcel, for the partition of its key.
+// AddPackedRow adds the record in a packed row, for the partition of its key.
 func (s *Sender) AddPackedRow(origin record.Origin, p PackedRow) {
 	partition := p.bucket().Of(len(s.open))
 	frame := s.frame(partition, slackBytes)

@@ -30,8 +30,13 @@ type Adoption struct {
 	Lost []string `json:"lost"`
 }
 
-// Adopt enters the input of the unknown batches in the ledger, as collected.
-func (u *Unknown) Adopt(ctx context.Context, cat *catalog.Catalog, w table.Writer, act catalog.Action) (Adoption, error) {
+// Adopt enters the input of the unknown batches in the catalog, as collected.
+func (u *Unknown) Adopt(
+	ctx context.Context,
+	cat *catalog.Catalog,
+	w table.Writer,
+	act catalog.Action,
+) (Adoption, error) {
 	adoption := Adoption{Lost: []string{}}
 	batches, err := u.Batches(ctx)
 	if err != nil || len(batches)+len(u.unlisted) == 0 {
@@ -49,7 +54,8 @@ func (u *Unknown) Adopt(ctx context.Context, cat *catalog.Catalog, w table.Write
 			}
 		}
 		// Record time never goes back, so a record for a window that has been published stays late.
-		cat.Head.Clock, cat.Head.Times.Record = latest(cat.Head.Clock, b.Clock), latest(cat.Head.Times.Record, b.RecordTime)
+		cat.Head.Clock = latest(cat.Head.Clock, b.Clock)
+		cat.Head.Times.Record = latest(cat.Head.Times.Record, b.RecordTime)
 		for _, name := range append(b.Adopted, b.state.String()) {
 			if name != u.own.String() && !slices.Contains(lineage.Adopted, name) {
 				lineage.Adopted = append(lineage.Adopted, name)
@@ -106,11 +112,21 @@ func (u *Unknown) checkAdoptable(cat *catalog.Catalog, batches []Batch) error {
 	hasRejects := slices.ContainsFunc(cat.Batches, func(b *catalog.Batch) bool { return b.OpenRejects() > 0 })
 	for _, b := range batches {
 		if b.Kind == "replay" && hasRejects {
-			return errs.Newf(ErrUnsafe, "batch %d may have billed rejects that this state still has open; %s", b.Batch, wayOn)
+			return errs.Newf(
+				ErrUnsafe,
+				"batch %d may have billed rejects that this state still has open; %s",
+				b.Batch,
+				wayOn,
+			)
 		}
 		for i, open := range cat.Head.Held.Sessions {
 			if open > 0 && (i >= len(b.Aggregates) || b.Aggregates[i].Made > 0) {
-				return errs.Newf(ErrUnsafe, "batch %d may have billed sessions that this state still has open; %s", b.Batch, wayOn)
+				return errs.Newf(
+					ErrUnsafe,
+					"batch %d may have billed sessions that this state still has open; %s",
+					b.Batch,
+					wayOn,
+				)
 			}
 		}
 	}
@@ -136,7 +152,10 @@ func (u *Unknown) lost(cat *catalog.Catalog, batches []Batch) (lost []string) {
 		}
 	}
 	add(p.Dedup != nil, "dedup keys: a record of those batches that comes again in another file is counted again")
-	add(p.Collect.After != profiles.After{}, "the first records of files that were moved or deleted: a corrected copy of one is taken for a new file")
+	add(
+		p.Collect.After != profiles.After{},
+		"the first records of files that were moved or deleted: a corrected copy of one is taken for a new file",
+	)
 	add(open > 0, "open sessions and windows (%d): what those batches added to them is not billed", open)
 	add(slices.ContainsFunc(p.Identities(), func(id plan.Identity) bool { return id.Counters != "" }),
 		"what delta has billed in those batches: a counter that goes on is billed for that again")
@@ -145,7 +164,8 @@ func (u *Unknown) lost(cat *catalog.Catalog, batches []Batch) (lost []string) {
 		add(to.Topic != nil || to.Jobs != nil, "rows that were waiting in %s: they are not sent again", to.Place())
 	}
 	if missing := u.missingManifests(cat, batches); missing > 0 {
-		lost = append(lost, fmt.Sprintf("the input of %s with no manifest: take it out of collect.from, or it is counted again",
+		lost = append(lost, fmt.Sprintf("the input of %s with no manifest: "+
+			"take it out of collect.from, or it is counted again",
 			english.Plural(missing, "batch", "")))
 	}
 	return lost
@@ -190,7 +210,7 @@ func (u *Unknown) markAccounted(cat *catalog.Catalog, batches []Batch) {
 	}
 }
 
-// StartAfresh has the ledger pass over the unknown batches, so that their input is counted again.
+// StartAfresh has the catalog pass over the unknown batches, so that their input is counted again.
 func (u *Unknown) StartAfresh(ctx context.Context, cat *catalog.Catalog, w table.Writer, act catalog.Action) error {
 	if u.isNew {
 		cat.Settings.Lineage.Afresh = true // also of what only the workers can see

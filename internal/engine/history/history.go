@@ -39,7 +39,7 @@ func WithManifests(p *plan.Plan) *plan.Plan {
 // ErrBehind marks a state that lacks batches which have been published.
 var ErrBehind = errors.New("the state is behind the destination")
 
-// State is as much of a ledger as the check needs. The zero value is a workflow that has not run.
+// State is as much of a catalog as the check needs. The zero value is a workflow that has not run.
 type State struct {
 	Settings catalog.Settings
 	Head     catalog.Head
@@ -52,7 +52,8 @@ func (s State) hasCollected(in catalog.Input) bool {
 
 // Same reports whether two have published the same.
 func (s State) Same(other State) bool {
-	return s.Head.Batch == other.Head.Batch && s.lastManifest() == other.lastManifest() && s.Settings.Lineage.Afresh == other.Settings.Lineage.Afresh
+	return s.Head.Batch == other.Head.Batch && s.lastManifest() == other.lastManifest() &&
+		s.Settings.Lineage.Afresh == other.Settings.Lineage.Afresh
 }
 
 func (s State) isNew() bool { return s.Head.Published == 0 }
@@ -140,7 +141,8 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 			return err
 		}
 		if matters {
-			u.manifests = append(u.manifests, slices.DeleteFunc(manifests, func(f publishedFile) bool { return f.batch <= known })...)
+			isKnown := func(f publishedFile) bool { return f.batch <= known }
+			u.manifests = append(u.manifests, slices.DeleteFunc(manifests, isKnown)...)
 			listed[o] = max(listed[o], last.batch)
 		}
 	}
@@ -151,7 +153,8 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 	outputs, err := u.listOutputs(ctx, prefix)
 	for _, f := range outputs {
 		known, matters := listed[f.stateID]
-		if (matters || (inherits && f.workflow == u.own.workflow)) && f.batch > max(known, lineage.Accounted[f.stateID.String()]) {
+		matters = matters || (inherits && f.workflow == u.own.workflow)
+		if matters && f.batch > max(known, lineage.Accounted[f.stateID.String()]) {
 			u.unlisted = append(u.unlisted, f)
 		}
 	}
@@ -173,7 +176,8 @@ func (s State) wouldBillAgain(
 		if err != nil || f.batch <= known || !m.Clock.After(since) {
 			return false, err
 		}
-		if slices.ContainsFunc(m.Inputs, func(in catalog.Input) bool { return !s.hasCollected(in) && wouldRead(p, in) }) {
+		wouldRepeat := func(in catalog.Input) bool { return !s.hasCollected(in) && wouldRead(p, in) }
+		if slices.ContainsFunc(m.Inputs, wouldRepeat) {
 			return true, nil
 		}
 	}
@@ -210,7 +214,8 @@ func (u *Unknown) Refusal() error {
 			"carry it to Kafka with `weir rescale %s %d --from-embedded` and those flags, or restore a backup",
 			u.plan.File, u.plan.Partition.MaxScaleFactor)
 	}
-	return errs.Newf(ErrBehind, "%s, so a run could bill input again; %s shows it. Nothing has been published. Either\n"+
+	return errs.Newf(ErrBehind, "%s, so a run could bill input again; %s shows it. "+
+		"Nothing has been published. Either\n"+
 		"  - %s\n"+
 		"  - take the files in the manifests as collected, with `weir adopt %s` and the same --data or --brokers\n"+
 		"  - count all input again, with --start-afresh", cause, proof, best, u.plan.File)

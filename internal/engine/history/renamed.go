@@ -27,7 +27,8 @@ func wasRenamed(ctx context.Context, p *plan.Plan, manifests []publishedFile) (b
 		}
 		inputs := slices.DeleteFunc(m.Inputs, func(in catalog.Input) bool { return upload.Is(in.Name) })
 		if len(inputs) > 0 {
-			return slices.ContainsFunc(inputs, func(in catalog.Input) bool { return connect.Covers(&p.Collect, in.Name) || wouldRead(p, in) }), nil
+			isOurs := func(in catalog.Input) bool { return connect.Covers(&p.Collect, in.Name) || wouldRead(p, in) }
+			return slices.ContainsFunc(inputs, isOurs), nil
 		}
 	}
 	return false, nil

@@ -2,7 +2,7 @@
 // and duplicates in another.
 //
 // In each batch the collector and each partition append entries to a stream of
-// their own, which is stored in numbered pieces. The ledger learns how many there
+// their own, which is stored in numbered pieces. The catalog learns how many there
 // are, so it can delete them when they expire without reading the table.
 package rejectlog
 
@@ -72,7 +72,11 @@ type Writer struct {
 
 // Add keeps nothing of the entry.
 func (w *Writer) Add(e *Entry) {
-	for _, n := range [...]int64{int64(e.File), e.Line, int64(e.Segment), int64(e.Flags), int64(len(e.Reason)), int64(len(e.Raw)), int64(len(e.Claimed))} {
+	header := [...]int64{
+		int64(e.File), e.Line, int64(e.Segment), int64(e.Flags),
+		int64(len(e.Reason)), int64(len(e.Raw)), int64(len(e.Claimed)),
+	}
+	for _, n := range header {
 		w.buf = binary.AppendUvarint(w.buf, uint64(n))
 	}
 	w.buf = append(append(append(w.buf, e.Reason...), e.Raw...), e.Claimed...)
@@ -111,7 +115,8 @@ type Position struct {
 func Read(table table.Ranger, batch uint64, from Position, visit func(Entry, Position) error) error {
 	var buf []byte
 	at, skip := from, int(from.Offset)
-	err := table.Range(streamOf(batch, int(from.Writer)-1).Key(int(from.Piece)), streamOf(batch+1, Collector).Key(0), false, func(key, value []byte) error {
+	start, end := streamOf(batch, int(from.Writer)-1).Key(int(from.Piece)), streamOf(batch+1, Collector).Key(0)
+	err := table.Range(start, end, false, func(key, value []byte) error {
 		piece, err := layout.Decode(value)
 		if err != nil || len(key) != keyBytes || skip > len(piece) {
 			return cmp.Or(err, format.Damaged())
@@ -155,7 +160,14 @@ func next(data []byte) (e Entry, size int) {
 			return e, 0
 		}
 		texts[i] = data[size:][:length:length]
-		size = size + int(length)
+		size += int(length)
 	}
-	return Entry{record.Origin{File: int(n[0]), Line: int64(n[1])}, int(n[2]), string(texts[0]), texts[1], texts[2], Flags(n[3])}, size
+	return Entry{
+		Origin:  record.Origin{File: int(n[0]), Line: int64(n[1])},
+		Segment: int(n[2]),
+		Reason:  string(texts[0]),
+		Raw:     texts[1],
+		Claimed: texts[2],
+		Flags:   Flags(n[3]),
+	}, size
 }

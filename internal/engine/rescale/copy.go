@@ -22,7 +22,7 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 	if err := log.Create(ctx, c.Partitions, next.All(len(c.From.Plan.Stages))...); err != nil {
 		return err
 	}
-	l, err := c.copyLedger(ctx, log, next)
+	l, err := c.copyCatalog(ctx, log, next)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 	if err != nil {
 		return err
 	}
-	var old txlog.View // neighbouring heirs share an old partition
+	var old txlog.View // neighbouring new partitions share an old partition
 	oldNumber := -1
 	oldCount := c.From.Plan.Partition.MaxScaleFactor
 	defer func() {
@@ -38,7 +38,7 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 			old.Close()
 		}
 	}()
-	inherit := func(heir *worker.Repartitioner, from int) (err error) {
+	copyInto := func(target *worker.Repartitioner, from int) (err error) {
 		if from != oldNumber {
 			if old != nil {
 				old.Close()
@@ -48,17 +48,25 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 			}
 			oldNumber = from
 		}
-		return heir.CopyFrom(ctx, old)
+		return target.CopyFrom(ctx, old)
 	}
 	for p := range c.Partitions {
 		owner, err := log.Own(ctx, next.State(), p)
 		if err != nil {
 			return err
 		}
-		heir, err := worker.NewRepartitioner(c.From.Plan, owner, p, c.Partitions, l.Settings.WorkflowID, l.Head.Processed(), sequences)
+		target, err := worker.NewRepartitioner(
+			c.From.Plan,
+			owner,
+			p,
+			c.Partitions,
+			l.Settings.WorkflowID,
+			l.Head.Processed(),
+			sequences,
+		)
 		first, last := partition.Range(p, c.Partitions)
 		for from := first.Of(oldCount); err == nil && from <= last.Of(oldCount); from++ {
-			err = inherit(heir, from)
+			err = copyInto(target, from)
 		}
 		owner.Close()
 		if err != nil {
@@ -90,8 +98,8 @@ func (c Config) lastSequences(ctx context.Context) (map[string]int64, error) {
 	return sequences, nil
 }
 
-// copyLedger copies the ledger and the journals.
-func (c Config) copyLedger(ctx context.Context, log txlog.Log, next plan.Topics) (*catalog.Catalog, error) {
+// copyCatalog copies the catalog and the reject logs.
+func (c Config) copyCatalog(ctx context.Context, log txlog.Log, next plan.Topics) (*catalog.Catalog, error) {
 	owner, err := log.Own(ctx, next.Catalog(), 0)
 	if err != nil {
 		return nil, err

@@ -1,9 +1,9 @@
 // Package rescale moves a workflow's state to a new generation of topics, with
 // another partition count or on another log.
 //
-//  1. Note the move in the ledger, which stops new batches, and finish those under way.
+//  1. Note the move in the catalog, which stops new batches, and finish those under way.
 //  2. Copy everything to a generation that no earlier attempt has used.
-//  3. Note in the ledger that the copy is whole, if no later attempt has begun.
+//  3. Note in the catalog that the copy is whole, if no later attempt has begun.
 //  4. Create the topic that marks the generation as ready, and with that it takes
 //     over. Delete the lower generations.
 //
@@ -32,7 +32,7 @@ type Config struct {
 	// Into is nil to stay on the same log. Otherwise it must have had no batch.
 	Into       *collector.Config
 	Partitions int
-	FileScale  int // see ledger.Settings
+	FileScale  int // see catalog.Settings
 	// Drain wraps the wait for the batches under way, to run workers for it if there are none.
 	Drain func(ctx context.Context, wait func(context.Context) error) error
 }
@@ -83,7 +83,8 @@ func Run(ctx context.Context, c Config) error {
 			return err
 		}
 	}
-	if err := into.Log.Create(ctx, cmp.Or(existing[next.Catalog()], c.Partitions), txlog.Topic{Name: next.Ready()}); err != nil {
+	partitions := cmp.Or(existing[next.Catalog()], c.Partitions)
+	if err := into.Log.Create(ctx, partitions, txlog.Topic{Name: next.Ready()}); err != nil {
 		return fmt.Errorf("%w; run `weir rescale` again", err)
 	}
 	return deleteWhere(ctx, into, func(generation int) bool { return generation < next.Generation })
@@ -129,7 +130,7 @@ func (c Config) markCopied(ctx context.Context, move catalog.Move) error {
 	})
 }
 
-// edit commits a change to a ledger's settings, and then finishes its batches.
+// edit commits a change to a catalog's settings, and then finishes its batches.
 func edit(ctx context.Context, side collector.Config, change func(*catalog.Catalog) error) error {
 	return txlog.Persist(ctx, side.Logger, func() error {
 		collector, err := collector.Open(ctx, side)

@@ -43,7 +43,8 @@ func (s *stage) openAggregate() (err error) {
 				return earlier.Into.Time >= 0
 			}),
 	}
-	s.aggregate, err = aggregate.Open(s.Plan.AggregateIn(s.Stage, &s.begin), s.Plan.KeySpaces[s.Stage.Name], s.owner, aggregate.Batch{
+	spec, space := s.Plan.AggregateIn(s.Stage, &s.begin), s.Plan.KeySpaces[s.Name]
+	s.aggregate, err = aggregate.Open(spec, space, s.owner, aggregate.Batch{
 		Replay:         s.begin.Replay,
 		AllowsAllLate:  s.begin.Replay && s.Plan.ReplaysAllowLate(),
 		ChecksCounters: s.begin.ChecksCounters && s.Segment == 0,
@@ -163,7 +164,7 @@ func (s *stage) replayRows() error {
 func (s *stage) takeRow(flaw error) error {
 	m, outcome := &s.made, &s.made.outcome
 	clear(m.row[m.Given:])
-	*outcome = (steps.Outcome{})
+	*outcome = steps.Outcome{}
 	if flaw != nil {
 		*outcome = steps.Outcome{Fate: tally.Rejected, Reason: flaw}
 	}
@@ -177,10 +178,14 @@ func (s *stage) takeRow(flaw error) error {
 		return nil
 	case tally.Rejected:
 		m.counts.Rejected++
+		var flags rejectlog.Flags
+		if flaw != nil {
+			flags = rejectlog.Flawed
+		}
 		return s.reject(&rejectlog.Entry{
 			Origin:  record.Origin{File: s.partition, Line: s.checkpoint.Report.RejectedRows()},
 			Segment: s.Segment + 1,
-			Flags:   map[bool]rejectlog.Flags{true: rejectlog.Flawed}[flaw != nil],
+			Flags:   flags,
 			Reason:  outcome.Reason.Error(),
 			Raw:     bytes.TrimSpace(m.encoder.AppendRow(nil, m.row)),
 		})

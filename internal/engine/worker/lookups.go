@@ -23,7 +23,7 @@ func (t *task) loadReferences(ctx context.Context) (err error) {
 	return err
 }
 
-// loadReference reads a large file from the ledger. The partition has its own copy of a small one.
+// loadReference reads a large file from the catalog. The partition has its own copy of a small one.
 func (t *task) loadReference(ctx context.Context, index int) (*lookup.Table, error) {
 	var view txlog.View
 	defer func() {

@@ -33,7 +33,8 @@ func (t *task) findTopics(ctx context.Context) (err error) {
 	err = t.Plan.CheckDestinations() // with the partitions that there are, and not those in the file
 	for _, o := range t.Plan.Outputs {
 		if o.Topic != nil && err == nil {
-			t.topicPartitions[o.Topic.Topic], err = chain.Create(ctx, t.Log, t.Topics.Between(o.Topic.Topic), o.Topic.Partitions)
+			topic := t.Topics.Between(o.Topic.Topic)
+			t.topicPartitions[o.Topic.Topic], err = chain.Create(ctx, t.Log, topic, o.Topic.Partitions)
 		}
 	}
 	return err
@@ -180,7 +181,9 @@ func (t *task) publishOutputs(ctx context.Context) (all []tally.Output, err erro
 func (c Config) prepareManifests(workflowID string) error {
 	if to := c.Plan.Audit.Manifests; to != "" {
 		if err := sink.Prepare(c.Disk, profiles.Resolve(c.Plan.Dir, to), workflowID); err != nil {
-			return sink.Failure(fmt.Errorf("audit.manifests: %w; nothing is lost, so put that right and run again", err))
+			return sink.Failure(
+				fmt.Errorf("audit.manifests: %w; nothing is lost, so put that right and run again", err),
+			)
 		}
 	}
 	return nil

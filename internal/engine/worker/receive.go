@@ -14,7 +14,7 @@ import (
 // come between them, as it would cover them all.
 func (s *stage) receive(ctx context.Context, topic string, wait time.Duration) ([][]byte, error) {
 	if s.progress.Index == 0 && s.dedup != nil && !s.dedup.FullyLoaded() {
-		return s.sift(ctx, topic, wait)
+		return s.receiveAndLoadKeys(ctx, topic, wait)
 	}
 	data, err := s.nextMessage(ctx, topic, wait)
 	if data == nil {
@@ -35,14 +35,19 @@ func (s *stage) nextMessage(ctx context.Context, topic string, wait time.Duratio
 	return data, err
 }
 
-// sift takes all the frames that are there and fit, so that they share one pass over the stored keys.
-func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (messages [][]byte, err error) {
+// receiveAndLoadKeys is receive for a partition whose dedup keys are not in memory. It takes
+// all the frames that are there and fit, so that they share one pass over the stored keys.
+func (s *stage) receiveAndLoadKeys(
+	ctx context.Context, topic string, wait time.Duration,
+) (messages [][]byte, err error) {
 	if s.dedup.PendingBytes() > 0 {
 		return nil, s.commit(ctx)
 	}
 	var keys []dedup.Key
-	const bytesPerKey = 80 // in the sieve, the tag table and a run
-	for size := 0; size == 0 || (size+bytesPerKey*len(keys) < s.Budget.keyBytes() && s.fitsInterval(len(keys))); wait = 0 {
+	const bytesPerKey = 80 // in the filter, the tag table and a run
+	size := 0
+	hasRoom := func() bool { return size+bytesPerKey*len(keys) < s.Budget.keyBytes() && s.fitsInterval(len(keys)) }
+	for ; size == 0 || hasRoom(); wait = 0 {
 		data, err := s.nextMessage(ctx, topic, wait)
 		if err != nil {
 			return nil, err
@@ -51,7 +56,7 @@ func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (mes
 			break
 		}
 		messages = append(messages, slices.Clone(data))
-		size = size + len(data)
+		size += len(data)
 		message, err := frame.Parse(data)
 		if err != nil || message.Kind == frame.KindEnd {
 			break // handle reports the error
@@ -82,5 +87,9 @@ func (s *stage) sift(ctx context.Context, topic string, wait time.Duration) (mes
 // fitsInterval reports whether the rate limit, which all partitions share, lets that many records through
 // between two commits.
 func (s *stage) fitsInterval(records int) bool {
-	return s.Rate == nil || float64(records*s.Plan.Partition.MaxScaleFactor) < float64(s.Rate.Limit())*s.CommitInterval.Seconds()
+	if s.Rate == nil {
+		return true
+	}
+	allowed := float64(s.Rate.Limit()) * s.CommitInterval.Seconds()
+	return float64(records*s.Plan.Partition.MaxScaleFactor) < allowed
 }

@@ -55,7 +55,7 @@ func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
 
 func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []record.Value) (err error) {
 	if p := s.Plan; p.Relays() {
-		if err := frame.PackedRow(row[p.PackedRowSlot()].Text).Unpack(row, s.parcelled); err != nil {
+		if err := frame.PackedRow(row[p.PackedRowSlot()].Text).Unpack(row, s.packedFields); err != nil {
 			return err
 		}
 	}

@@ -29,15 +29,15 @@ type Repartitioner struct {
 func NewRepartitioner(
 	workflow *plan.Plan, owner txlog.Owner, p, n int, workflowID string, batch uint64, sequences map[string]int64,
 ) (*Repartitioner, error) {
-	h := &Repartitioner{
+	r := &Repartitioner{
 		plan:       workflow,
 		owner:      owner,
 		checkpoint: checkpoint{WorkflowID: workflowID, Batch: batch, Sequences: sequences},
 	}
-	h.first, h.last = partition.Range(p, n)
+	r.first, r.last = partition.Range(p, n)
 	var err error
-	h.keys, err = dedup.Open(owner, 0, 0) // keeps each key's expiry as it is
-	return h, err
+	r.keys, err = dedup.Open(owner, 0, 0) // keeps each key's expiry as it is
+	return r, err
 }
 
 // RaiseSequences raises the numbers of output files to those of an old partition.
@@ -50,58 +50,58 @@ func RaiseSequences(sequences map[string]int64, old table.Reader) error {
 	return err
 }
 
-// CopyFrom commits the part of an old partition's state that is in the heir's buckets.
-func (h *Repartitioner) CopyFrom(ctx context.Context, old table.Reader) error {
+// CopyFrom commits the part of an old partition's state that is in the new partition's buckets.
+func (r *Repartitioner) CopyFrom(ctx context.Context, old table.Reader) error {
 	var cp checkpoint
 	if _, err := table.Load(old, checkpointKey, checkpointFormat, &cp); err != nil {
 		return err
 	}
-	if cp.Busy || cp.Batch != h.checkpoint.Batch {
+	if cp.Busy || cp.Batch != r.checkpoint.Batch {
 		return fmt.Errorf("the ledger has finished batch %d, and a partition's state is still at batch %d; run again",
-			h.checkpoint.Batch, cp.Batch)
+			r.checkpoint.Batch, cp.Batch)
 	}
 	err := dedup.EachWithDigest(old, func(k *dedup.Key, d dedup.Digest, atMillis int64) error {
-		if !h.holds(k.Bucket()) {
+		if !r.holds(k.Bucket()) {
 			return nil
 		}
-		if err := h.keys.KeepWithDigest(k, d, atMillis); err != nil || h.keys.PendingBytes() < maxCommitBytes {
+		if err := r.keys.KeepWithDigest(k, d, atMillis); err != nil || r.keys.PendingBytes() < maxCommitBytes {
 			return err
 		}
-		return h.commit(ctx)
+		return r.commit(ctx)
 	})
-	for _, stage := range h.plan.Stages {
+	for _, stage := range r.plan.Stages {
 		if err == nil && stage.Aggregate != nil && stage.Aggregate.Rules != nil {
-			err = h.inheritSessions(ctx, stage, old)
+			err = r.inheritSessions(ctx, stage, old)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return h.commit(ctx)
+	return r.commit(ctx)
 }
 
-func (h *Repartitioner) holds(b partition.Bucket) bool { return h.first <= b && b <= h.last }
+func (r *Repartitioner) holds(b partition.Bucket) bool { return r.first <= b && b <= r.last }
 
-func (h *Repartitioner) inheritSessions(ctx context.Context, stage plan.Stage, old table.Reader) error {
+func (r *Repartitioner) inheritSessions(ctx context.Context, stage plan.Stage, old table.Reader) error {
 	var fields []int // the stage's key, within the aggregate's
 	for _, slot := range stage.Key {
 		fields = append(fields, slices.Index(stage.Aggregate.By, slot))
 	}
-	wanted := func(by []record.Value) bool { return h.holds(partition.BucketOf(record.AppendKey(nil, by, fields))) }
+	wanted := func(by []record.Value) bool { return r.holds(partition.BucketOf(record.AppendKey(nil, by, fields))) }
 	return aggregate.Repartition{
 		Spec:        *stage.Aggregate,
-		Space:       h.plan.KeySpaces[stage.Name],
+		Space:       r.plan.KeySpaces[stage.Name],
 		Wanted:      wanted,
-		Commit:      func() error { return h.commit(ctx) },
+		Commit:      func() error { return r.commit(ctx) },
 		CommitBytes: maxCommitBytes,
-	}.Copy(old, &h.txn)
+	}.Copy(old, &r.txn)
 }
 
-func (h *Repartitioner) commit(ctx context.Context) error {
-	h.keys.Flush(&h.txn)
-	h.txn.Put(checkpointKey, checkpointFormat.Marshal(h.checkpoint))
-	err := h.owner.Commit(ctx, &h.txn)
-	h.txn = (txlog.Txn{})
+func (r *Repartitioner) commit(ctx context.Context) error {
+	r.keys.Flush(&r.txn)
+	r.txn.Put(checkpointKey, checkpointFormat.Marshal(r.checkpoint))
+	err := r.owner.Commit(ctx, &r.txn)
+	r.txn = txlog.Txn{}
 	if err != nil {
 		return err
 	}

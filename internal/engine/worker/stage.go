@@ -41,7 +41,7 @@ type stage struct {
 	*plan.Stage
 	progress     *stageProgress
 	carry        []int
-	parcelled    []int // the fields for the second stage, if the plan Relays
+	packedFields []int // the fields for the second stage, if the plan Relays
 	rows         [][]record.Value
 	origins      [rowsAtOnce]record.Origin
 	keys         [rowsAtOnce]*dedup.Key
@@ -79,10 +79,11 @@ func (t *task) runStage(ctx context.Context) (err error) {
 		if progress.Sent == nil {
 			progress.Sent = make([]int64, t.Plan.Partition.MaxScaleFactor)
 		}
-		s.next, s.sender = &t.Plan.Stages[next], frame.NewSender(t.Topics.Stage(next), t.checkpoint.Batch, progress.Sent)
+		s.next = &t.Plan.Stages[next]
+		s.sender = frame.NewSender(t.Topics.Stage(next), t.checkpoint.Batch, progress.Sent)
 	}
 	if t.Plan.Relays() {
-		s.parcelled = t.Plan.Carried(1, &t.begin)
+		s.packedFields = t.Plan.Carried(1, &t.begin)
 	}
 	if s.Aggregate != nil {
 		if err := s.openAggregate(); err != nil {

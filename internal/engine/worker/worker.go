@@ -158,8 +158,10 @@ func (t *task) runBatch(ctx context.Context) error {
 		}
 	}
 	if t.begin.Digest != t.Plan.Digest() {
-		return profiles.Position{File: t.Plan.File}.Errorf("batch %d was begun with other fields, steps or output format; "+
-			"finish it with the file as it was, and then make the change, for collectors and workers alike", cp.Batch)
+		return profiles.Position{File: t.Plan.File}.Errorf(
+			"batch %d was begun with other fields, steps or output format; "+
+				"finish it with the file as it was, and then make the change, for collectors and workers alike",
+			cp.Batch)
 	}
 	if err := t.loadReferences(ctx); err != nil {
 		return err
@@ -248,7 +250,12 @@ func (t *task) publish(ctx context.Context) (err error) {
 	}
 	t.txn.Send(t.Topics.Reports(), 0, frame.Marker(frame.KindReport, cp.Batch, cp.Report))
 	t.txn.Delete(beginKey)
-	t.Logger.Debug("finished a batch", zap.Uint64("batch", cp.Batch), zap.Int("partition", t.partition), zap.Int64("written", cp.Report.Counts.Written))
+	t.Logger.Debug(
+		"finished a batch",
+		zap.Uint64("batch", cp.Batch),
+		zap.Int("partition", t.partition),
+		zap.Int64("written", cp.Report.Counts.Written),
+	)
 	cp.Tally.Finished = cp.Batch
 	*cp = checkpoint{WorkflowID: cp.WorkflowID, Batch: cp.Batch, Tally: cp.Tally, Sequences: cp.Sequences}
 	if err := t.commit(ctx); err != nil {

@@ -78,7 +78,7 @@ func TestGeneratedFixedWidth(t *testing.T) {
 				name := randomText(r, 4, "x", "é", "日", ",")
 				n := r.IntN(1000)
 				lines = append(lines, fmt.Sprintf("C%-4s%03d", name, n))
-				sum = sum + n
+				sum += n
 				want = append(want, row{
 					line: int64(len(lines)), cells: []string{"call", "25", name, fmt.Sprintf("%03d", n)},
 				})

@@ -174,7 +174,7 @@ func TestEveryArrangementGivesTheSameRecords(t *testing.T) {
 			}
 			text += strings.Repeat(between, min(i, 1))
 			last = max(last+1, int64(1+strings.Count(text, "\n")))
-			text = text + string(one)
+			text += string(one)
 			want = append(want, row{line: last, cells: cells})
 		}
 		checkGenerated(t, r, text+end, s, want)

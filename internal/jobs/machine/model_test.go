@@ -131,7 +131,7 @@ func (d *duel) start() {
 	equal(d.bench, "whether it was the turn of "+a.ID, slices.Contains(could, j), true)
 	equal(d.bench, "its priority", j.priority, slices.MaxFunc(could, func(a, b plain) int { return cmp.Compare(a.priority, b.priority) }).priority)
 	j.state = Running
-	j.attempts = j.attempts + 1
+	j.attempts += 1
 	j.token = a.Token
 	d.jobs[a.ID], d.tokens = j, append(d.tokens, a.Token)
 }

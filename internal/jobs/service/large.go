@@ -51,7 +51,8 @@ func (conn *connection) discard(names []string) {
 func (conn *connection) sweep(ctx context.Context) {
 	age := conn.config.Large.OrphanAge
 	for wait := time.Second; retry.Sleep(ctx, wait) == nil; {
-		if q := conn.cachedQueue(profiles.StandardQueue); q == nil || q.runners[0].Load() == nil || !conn.controls().has(ownerKey) {
+		q := conn.cachedQueue(profiles.StandardQueue)
+		if q == nil || q.runners[0].Load() == nil || !conn.controls().has(ownerKey) {
 			continue
 		}
 		wait = min(age, time.Hour)

@@ -34,7 +34,13 @@ type request struct {
 }
 
 func (conn *connection) newRequest(c machine.Command, awaited bool) *request {
-	return &request{command: c, conn: conn, awaited: awaited, answer: make(chan machine.Answer, 1), gone: conn.life.Done()}
+	return &request{
+		command: c,
+		conn:    conn,
+		awaited: awaited,
+		answer:  make(chan machine.Answer, 1),
+		gone:    conn.life.Done(),
+	}
 }
 
 // Marshal implements txlog.Request. The answer to a message comes back as a notice,

@@ -118,7 +118,8 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 	defer p.mu.Unlock()
 	if p.size+int64(len(value)) > s.config.SpoolBytes {
 		return errs.Newf(errs.ErrUnavailable, "the brokers are out of reach, "+
-			"and the spool has reached its limit of %s; see spool.max_size", humanize.Bytes(uint64(s.config.SpoolBytes)))
+			"and the spool has reached its limit of %s; see spool.max_size",
+			humanize.Bytes(uint64(s.config.SpoolBytes)))
 	}
 	write := p.db.NewBatch(len(value) + 64)
 	write.Set(spoolSpace, serialKey(p.next), value)

@@ -137,8 +137,9 @@ func WithOwnCache(o Options) (_ Options, remove func(), err error) {
 // StateFolder returns the data folder, or an error if the state is not kept there.
 func StateFolder(o Options) (string, error) {
 	if OnKafka(o) {
-		return "", errs.Newf(errs.ErrMistake, "on Kafka the state is in the topics, and a data folder is only a cache; "+
-			"for embedded data, unset WEIR_BROKERS")
+		return "", errs.Newf(errs.ErrMistake,
+			"on Kafka the state is in the topics, and a data folder is only a cache; "+
+				"for embedded data, unset WEIR_BROKERS")
 	}
 	return o.Data, nil
 }

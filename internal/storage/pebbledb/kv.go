@@ -91,7 +91,8 @@ func (db *DB) open() (*DB, error) {
 	purpose := db.purpose
 	var err error
 	if db.lock, err = disk.Lock(disk.PathJoin(dir, "lock")); err != nil {
-		if errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EPERM) || isFull(err) {
+		if errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EPERM) ||
+			isFull(err) {
 			return nil, db.Explain(err)
 		}
 		return nil, fmt.Errorf("data folder %s %w; wait for it to end, or give this one its own --data", dir, ErrInUse)
@@ -267,7 +268,8 @@ func (e explained) Unwrap() error { return e.error }
 
 func (db *DB) remedy() string {
 	if db.purpose == Spool {
-		return "restore its files, or move it away and add again the jobs that this node took while the brokers were out of reach"
+		return "restore its files, or move it away " +
+			"and add again the jobs that this node took while the brokers were out of reach"
 	}
 	return "move the whole data folder away, and restore a backup with `weir restore`"
 }

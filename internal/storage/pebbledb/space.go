@@ -73,7 +73,8 @@ func (r Reader) Pick(keys [][]byte, visit func(key, value []byte) error) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: r.space.Key(keys[0]), UpperBound: append(r.space.Key(keys[len(keys)-1]), 0)})
+	first, last := r.space.Key(keys[0]), r.space.Key(keys[len(keys)-1])
+	it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: first, UpperBound: append(last, 0)})
 	if err != nil {
 		return r.db.failed(err)
 	}

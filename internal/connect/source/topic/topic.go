@@ -168,7 +168,8 @@ func (s *Source) Open(ctx context.Context, unit source.Unit) (*source.Text, erro
 	if span == nil {
 		return nil, fs.ErrNotExist
 	}
-	fetch, err := s.reader.Read(ctx, span.Partition, kafka.Extent{TopicID: span.TopicID, Start: span.From, End: span.To})
+	extent := kafka.Extent{TopicID: span.TopicID, Start: span.From, End: span.To}
+	fetch, err := s.reader.Read(ctx, span.Partition, extent)
 	if err != nil {
 		return nil, s.classify(err)
 	}

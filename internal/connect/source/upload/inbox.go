@@ -37,7 +37,7 @@ var ErrKeyReused = errors.New("this Idempotency-Key came earlier with other reco
 type Post struct {
 	Name    string // from NewName
 	Content []byte
-	Hash    string // of the text, as the ledger knows it
+	Hash    string // of the text, as the catalog knows it
 }
 
 func (p Post) identity() string {
@@ -184,7 +184,8 @@ func (in *Inbox) readIdentity(ctx context.Context, p Post) (s identityState, err
 		if found && !in.isForgotten(receipt) {
 			s.earlier = &receipt
 		}
-		return table.LoadAll(in.view, []byte(claimPrefix+p.identity()+"\x00"), receiptFormat, func(claim *receiptEntry) error {
+		prefix := []byte(claimPrefix + p.identity() + "\x00")
+		return table.LoadAll(in.view, prefix, receiptFormat, func(claim *receiptEntry) error {
 			if claim.File == p.Name {
 				s.hasOwn = true
 			} else if time.Since(claim.At) < claimLife {

@@ -1,7 +1,7 @@
 // Package upload keeps the records that were posted to a workflow, until its collector has taken them.
 //
 // A post is a file in a table that any node can add to. It is there whole or not at
-// all, and never changes. The collector treats it as any other file, so the ledger's
+// all, and never changes. The collector treats it as any other file, so the catalog's
 // knowledge of files is what counts it once. An Inbox tells the sender whether it is a repeat.
 package upload
 

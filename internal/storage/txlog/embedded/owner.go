@@ -55,7 +55,14 @@ func (l *Log) Own(_ context.Context, topic string, partition int) (txlog.Owner, 
 	if err := batch.Commit(); err != nil {
 		return nil, err
 	}
-	return &owner{Reader: l.db.Reader(s.in(tableSpace)), log: l, slot: s, seat: seat, token: seat.token, taken: map[string]int{}}, nil
+	return &owner{
+		Reader: l.db.Reader(s.in(tableSpace)),
+		log:    l,
+		slot:   s,
+		seat:   seat,
+		token:  seat.token,
+		taken:  map[string]int{},
+	}, nil
 }
 
 func (o *owner) Token() int64 { return o.token }

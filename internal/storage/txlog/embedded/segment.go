@@ -72,7 +72,8 @@ func (s *segments) write(first uint64, messages []txlog.Message) ([]entry, error
 	fill := func(file io.Writer) error {
 		w := bufio.NewWriter(file)
 		for i, m := range messages {
-			_, _ = w.Write(binary.BigEndian.AppendUint32([]byte{segmentFormat("").Version}, entries[i].checksum(m.Data)))
+			version := []byte{segmentFormat("").Version}
+			_, _ = w.Write(binary.BigEndian.AppendUint32(version, entries[i].checksum(m.Data)))
 			_, _ = w.Write(m.Data) // Flush returns the first error
 		}
 		return w.Flush()
@@ -100,7 +101,8 @@ func (s *segments) write(first uint64, messages []txlog.Message) ([]entry, error
 func (s *segments) takeSpare(size int64) (segment uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.spares, func(spare uint64) bool { return s.sizes[spare] <= 2*size && size <= 2*s.sizes[spare] }); i >= 0 {
+	fits := func(spare uint64) bool { return s.sizes[spare] <= 2*size && size <= 2*s.sizes[spare] }
+	if i := slices.IndexFunc(s.spares, fits); i >= 0 {
 		segment = s.spares[i]
 		s.spares = slices.Delete(s.spares, i, i+1)
 	}

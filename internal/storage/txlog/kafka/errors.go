@@ -72,7 +72,8 @@ func produceError(results kgo.ProduceResults) error {
 		case errors.Is(r.Err, kerr.InvalidRecord) && slices.ContainsFunc(results, keyless):
 			return refusedRecord{fmt.Errorf("topic %s refuses a message with no key, as a compacted topic does: %w; "+
 				"finish the batch "+
-				"with `to` naming a topic that is not compacted, and then give every row a `key` that is not null", r.Record.Topic, r.Err)}
+				"with `to` naming a topic that is not compacted, "+
+				"and then give every row a `key` that is not null", r.Record.Topic, r.Err)}
 		default:
 			return refusedRecord{fmt.Errorf("%s: %w", slot{r.Record.Topic, r.Record.Partition}, Explain(r.Err))}
 		}

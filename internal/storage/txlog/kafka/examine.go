@@ -40,7 +40,8 @@ func (l *Log) ExamineBrokers(ctx context.Context) (alive int, f Faults, _ error)
 		return 0, f, Explain(err)
 	}
 	if l.oldTransactions {
-		f.warnf("this cluster's transaction.version is below 2, so a partition starts again whenever a commit's answer is lost; " +
+		f.warnf("this cluster's transaction.version is below 2, " +
+			"so a partition starts again whenever a commit's answer is lost; " +
 			"use Kafka 4.0 or later with that feature, which is what Weir is tested on")
 	}
 	alive = len(metadata.Brokers)
@@ -77,7 +78,14 @@ func (l *Log) ExamineBrokers(ctx context.Context) (alive int, f Faults, _ error)
 func (l *Log) ExamineRights(ctx context.Context, base string, session time.Duration) (f Faults, err error) {
 	name := base + "doctor"
 	grant := func(right string) string { return fmt.Sprintf("may not %s %s*; %s", right, base, grantACLs) }
-	lacks, err := l.Lacks(ctx, name, kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationDelete)
+	lacks, err := l.Lacks(
+		ctx,
+		name,
+		kmsg.ACLOperationRead,
+		kmsg.ACLOperationWrite,
+		kmsg.ACLOperationDescribeConfigs,
+		kmsg.ACLOperationDelete,
+	)
 	if err != nil && !errors.Is(err, txlog.ErrNoTopic) {
 		return f, err
 	}
@@ -88,7 +96,8 @@ func (l *Log) ExamineRights(ctx context.Context, base string, session time.Durat
 			f.warnf("%s; without that, topics grow for ever", grant("Delete the topics"))
 		}
 	}
-	if err := l.create(ctx, 1, txlog.Topic{Name: name}, l.admin.ValidateCreateTopics); errors.Is(err, kerr.TopicAuthorizationFailed) {
+	err = l.create(ctx, 1, txlog.Topic{Name: name}, l.admin.ValidateCreateTopics)
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
 		f.problemf("%s", grant("Create the topics"))
 	} else if err != nil {
 		f.problemf("cannot create topics: %v", Explain(err))
@@ -134,7 +143,8 @@ func (l *Log) tryGroup(ctx context.Context, group string, session time.Duration)
 	request.Group = group
 	request.ProtocolType = "weir"
 	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: "doctor"}}
-	request.SessionTimeoutMillis, request.RebalanceTimeoutMillis = int32(session.Milliseconds()), int32(session.Milliseconds())
+	request.SessionTimeoutMillis = int32(session.Milliseconds())
+	request.RebalanceTimeoutMillis = request.SessionTimeoutMillis
 	response, err := request.RequestWith(ctx, l.client)
 	if err != nil || response.ErrorCode == kerr.MemberIDRequired.Code {
 		return err
@@ -154,7 +164,8 @@ func (l *Log) Lacks(ctx context.Context, topic string, needed ...kmsg.ACLOperati
 	}
 	t := response.Topics[0]
 	for _, operation := range needed {
-		if t.ErrorCode == kerr.TopicAuthorizationFailed.Code || !slices.Contains(kadm.DecodeACLOperations(t.AuthorizedOperations), operation) {
+		if t.ErrorCode == kerr.TopicAuthorizationFailed.Code ||
+			!slices.Contains(kadm.DecodeACLOperations(t.AuthorizedOperations), operation) {
 			// As kafka-acls.sh spells it.
 			name := strings.ToLower(operation.String())
 			lacks = append(lacks, strings.ToUpper(name[:1])+strings.Replace(name[1:], "_c", "C", 1))

@@ -48,7 +48,8 @@ type Config struct {
 
 // Validate reports a mistake in the Config, without connecting.
 func (c Config) Validate() error {
-	if slices.ContainsFunc(c.Brokers, func(broker string) bool { return broker == "" || strings.ContainsAny(broker, "@/") }) {
+	malformed := func(broker string) bool { return broker == "" || strings.ContainsAny(broker, "@/") }
+	if slices.ContainsFunc(c.Brokers, malformed) {
 		return errors.New(
 			"--brokers takes host:port, separated by commas; give credentials with --sasl-user and WEIR_SASL_PASSWORD")
 	}

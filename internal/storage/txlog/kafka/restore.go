@@ -135,7 +135,8 @@ func (r *restore) end() {
 	defer r.log.mu.Unlock()
 	if r.log.restores[r.slot] == r {
 		delete(r.log.restores, r.slot)
-		r.log.config.Logger.Debug("restored", zap.Stringer("state", r.slot), zap.Int64("from", r.from), zap.Int64("to", r.next),
+		r.log.config.Logger.Debug("restored",
+			zap.Stringer("state", r.slot), zap.Int64("from", r.from), zap.Int64("to", r.next),
 			zap.Duration("took", time.Since(r.began)))
 	}
 }

@@ -197,7 +197,8 @@ func (l *Log) Topics(ctx context.Context, prefix string) (map[string]int, error)
 			return nil
 		}
 		// A listing leaves out what may not be seen. Asking by name tells that from not being there.
-		if metadata, err = l.metadata(ctx, prefix); err == nil && metadata.Topics[0].ErrorCode == kerr.TopicAuthorizationFailed.Code {
+		metadata, err = l.metadata(ctx, prefix)
+		if err == nil && metadata.Topics[0].ErrorCode == kerr.TopicAuthorizationFailed.Code {
 			err = fmt.Errorf("topics %s*: %w", prefix, kerr.TopicAuthorizationFailed)
 		}
 		return err
@@ -208,7 +209,8 @@ func (l *Log) Topics(ctx context.Context, prefix string) (map[string]int, error)
 func (l *Log) Delete(ctx context.Context, names ...string) error {
 	for _, name := range names {
 		err := l.retry(ctx, func() error {
-			if deleted, err := l.admin.DeleteTopic(ctx, name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			deleted, err := l.admin.DeleteTopic(ctx, name)
+			if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 				return withReason(err, deleted.ErrMessage)
 			}
 			metadata, err := l.metadata(ctx, name)

@@ -106,7 +106,8 @@ func (t *trimmer) stillValid(ctx context.Context, cuts map[slot]cut) (offsets ka
 		return nil, err
 	}
 	for s, c := range cuts {
-		if slices.ContainsFunc(metadata.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.TopicID == c.topicID }) {
+		isOurs := func(t kmsg.MetadataResponseTopic) bool { return t.TopicID == c.topicID }
+		if slices.ContainsFunc(metadata.Topics, isOurs) {
 			offsets.AddOffset(s.topic, s.partition, c.next, -1)
 		}
 	}
