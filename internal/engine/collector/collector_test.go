@@ -1,0 +1,179 @@
+package collector_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.uber.org/zap"
+
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/storage/txlog/embedded"
+	"example.com/weir/internal/testkit"
+	"example.com/weir/internal/testkit/logtest"
+)
+
+const workflow = `
+name: calls
+collect: {from: in, fields: {id: int}}
+partition: {max_scale_factor: 3}
+steps:
+  - filter: id < 1000000
+forward: {to: out}
+`
+
+// bench is a collector's surroundings, with the test in the place of the workers.
+type bench struct {
+	*testkit.Folder
+	t      *testing.T
+	config collector.Config
+}
+
+func newBench(t *testing.T) *bench {
+	b := &bench{Folder: testkit.NewFolder(t), t: t}
+	b.Write("workflow.yaml", workflow)
+	p, err := plan.Load(b.Path("workflow.yaml"))
+	testkit.Must(t, err)
+	log, err := embedded.Open(vfs.NewMem(), "/log", 1<<20)
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, log.Close()) })
+	topics := plan.TopicsOf("weir", p.Name)
+	testkit.Must(t, log.Create(t.Context(), 3, topics.All(len(p.Stages))...))
+	b.config = collector.Config{
+		Plan: p, Topics: topics, Log: log, Disk: vfs.Default, Logger: zap.NewNop(), Now: time.Now, CommitBytes: 100,
+	}
+	return b
+}
+
+func (b *bench) writeIDs(name string, first, last int) {
+	var text strings.Builder
+	text.WriteString("id\n")
+	for id := first; id <= last; id++ {
+		fmt.Fprintln(&text, id)
+	}
+	b.Write(name, text.String())
+}
+
+func (b *bench) collectOn(log txlog.Log) error {
+	config := b.config
+	config.Log = log
+	c, err := collector.Open(b.t.Context(), config)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return c.Collect(b.t.Context(), 0)
+}
+
+// take empties the inbox, and returns the ids in it and the number of batches. It checks
+// that each partition has its records between a Begin and an End that counts them.
+func (b *bench) take() (ids []string, batches int) {
+	t, p := b.t, b.config.Plan
+	for partition := range 3 {
+		owner, err := b.config.Log.Own(t.Context(), b.config.Topics.State(), partition)
+		testkit.Must(t, err)
+		var begin *frame.Begin
+		var records int64
+		batches = 0
+		for {
+			data, err := owner.Next(t.Context(), b.config.Topics.Stage(0), 0)
+			testkit.Must(t, err)
+			if data == nil {
+				break
+			}
+			message, err := frame.Parse(data)
+			testkit.Must(t, err)
+			testkit.Equal(t, "a Begin comes outside a batch, and only there", message.Kind == frame.KindBegin, begin == nil)
+			switch message.Kind {
+			case frame.KindBegin:
+				begin, records = new(frame.Begin), 0
+				testkit.Must(t, message.Marker(frame.KindBegin, begin))
+			case frame.KindRecords:
+				row := make([]record.Value, len(p.Segments[0].Columns)+begin.Extras)
+				for body := message.Body; len(body) > 0; records++ {
+					_, body, err = frame.ReadRecord(body, row, p.Carried(0, begin))
+					testkit.Must(t, err)
+					ids = append(ids, row[0].String())
+				}
+			case frame.KindEnd:
+				var end frame.End
+				testkit.Must(t, message.Marker(frame.KindEnd, &end))
+				testkit.Equal(t, "the records that End counts", end.Records, records)
+				begin = nil
+				batches++
+			}
+		}
+		testkit.Equal(t, "the last batch has ended", begin == nil, true)
+		testkit.Must(t, owner.Commit(t.Context(), &txlog.Txn{}))
+		owner.Close()
+	}
+	return ids, batches
+}
+
+func TestOnlyNewRecordsAreSent(t *testing.T) {
+	b := newBench(t)
+	for _, c := range []struct {
+		what, file          string
+		first, last         int // in the file
+		wantFirst, wantLast int
+	}{
+		{"a new file", "in/a.csv", 1, 50, 1, 50},
+		{"the same file", "in/a.csv", 1, 50, 1, 0},
+		{"a copy", "in/b.csv", 1, 50, 1, 0},
+		{"a file that has grown", "in/a.csv", 1, 70, 51, 70},
+		{"a file that is filtered in part", "in/c.csv", 999_990, 1_000_010, 999_990, 999_999},
+	} {
+		b.writeIDs(c.file, c.first, c.last)
+		testkit.Must(t, b.collectOn(b.config.Log))
+		ids, _ := b.take()
+		if err := testkit.EachOnce(ids, c.wantFirst, c.wantLast); err != nil {
+			t.Errorf("%s: %v", c.what, err)
+		}
+	}
+}
+
+func TestTheNextCollectorGoesOnFromAnyFailedCommit(t *testing.T) {
+	for _, happens := range []bool{false, true} {
+		for commit := int64(1); ; commit++ {
+			b := newBench(t)
+			for file := range 4 {
+				b.writeIDs(fmt.Sprintf("in/%d.csv", file), file*50+1, file*50+50)
+			}
+			faulty := &logtest.Faulty{Log: b.config.Log, Commit: commit, Happens: happens}
+			err := b.collectOn(faulty)
+			if !faulty.Struck() {
+				testkit.Must(t, err)
+				testkit.Equal(t, "the batch takes several commits", commit > 4, true)
+				break
+			}
+			testkit.Equal(t, "the failure is reported", errors.Is(err, logtest.ErrInjected), true)
+			testkit.Must(t, b.collectOn(b.config.Log))
+			ids, batches := b.take()
+			if err := testkit.EachOnce(ids, 1, 200); err != nil || batches != 1 {
+				t.Fatalf("commit %d (happens: %t): %d batches, %v", commit, happens, batches, err)
+			}
+		}
+	}
+}
+
+func TestAReplacedCollectorSendsNothing(t *testing.T) {
+	b := newBench(t)
+	b.writeIDs("in/a.csv", 1, 50)
+	stale, err := collector.Open(t.Context(), b.config)
+	testkit.Must(t, err)
+	defer stale.Close()
+	testkit.Must(t, b.collectOn(b.config.Log))
+
+	if err := stale.Collect(t.Context(), 0); !errors.Is(err, txlog.ErrLost) {
+		t.Errorf("got %v, want ErrLost", err)
+	}
+	ids, _ := b.take()
+	testkit.Must(t, testkit.EachOnce(ids, 1, 50))
+}
