@@ -9,6 +9,7 @@ linters:
     - durationcheck
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -22,9 +23,19 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      # Neither a test's expected text nor a struct tag gains by being cut.
+      - linters: [lll]
+        path: _test\.go$
+      - linters: [lll]
+        source: '`\w+:"'
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

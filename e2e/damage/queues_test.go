@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/queue"
 )
@@ -25,6 +26,7 @@ var queuesStory = story{
 }
 
 func TestQueues(t *testing.T) {
+	testkit.Long(t)
 	queuesStory.tell(t, ".log", ".sst", "MANIFEST", "marker.manifest", "inventory", "segments/", "large/")
 }
 

@@ -14,6 +14,7 @@ import (
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -43,6 +44,7 @@ forward: {to: totals}
 const header = "id,call,status,n\n"
 
 func TestWorkflows(t *testing.T) {
+	testkit.Long(t)
 	story{
 		begin: beginWorkflows, finish: finishWorkflows, embedded: true,
 		problems: func(h harness) []string { return h.examine("calls.yaml") },

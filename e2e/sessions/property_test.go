@@ -26,6 +26,7 @@ var (
 )
 
 func TestEmbedded(t *testing.T) {
+	testkit.Long(t)
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
@@ -45,6 +46,7 @@ func TestOnKafka(t *testing.T) {
 }
 
 func TestDefaultSeedsMeetEveryEnding(t *testing.T) {
+	testkit.Long(t)
 	var met []string
 	for seed := range uint64(defaultSeeds) {
 		for _, o := range newScenario(rand.New(rand.NewPCG(seed+1, 0))).expect() {

@@ -215,7 +215,7 @@ func TestTheSchemaTakesWhatWeirTakes(t *testing.T) {
 				check(script+": "+file.Name, string(file.Data))
 			}
 		}
-	}, "testdata/*.txtar")
+	}, "testdata/*.txtar", "testdata/values/*.txtar")
 	if taken < 50 {
 		t.Errorf("only %d files were tried", taken)
 	}

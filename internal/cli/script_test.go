@@ -19,6 +19,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"example.com/weir/internal/cli"
+	"example.com/weir/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -45,7 +46,14 @@ func TestMain(m *testing.M) {
 //	manifests WORKFLOW DIR       DIR holds the batches of the audit, and their files have those checksums
 //	eventually GLOB              waits until a file matches
 //	certificate CERT KEY         makes a certificate that nobody has signed
-func TestScripts(t *testing.T) { testscript.Run(t, scripts("testdata")) }
+func TestScripts(t *testing.T) {
+	testkit.Long(t)
+	testscript.Run(t, scripts("testdata"))
+}
+
+// TestValues runs the scripts that are about how values are read, worked out and written.
+// They start no goroutine that the others do not, so CI runs them without the race detector.
+func TestValues(t *testing.T) { testscript.Run(t, scripts("testdata/values")) }
 
 func scripts(dir string) testscript.Params {
 	return testscript.Params{

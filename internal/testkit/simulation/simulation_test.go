@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+
+	"example.com/weir/internal/testkit"
 )
 
 // One round gives each fault at each call a run as the favourite.
@@ -93,6 +95,7 @@ func TestSeedReproducesTheRun(t *testing.T) {
 }
 
 func TestFailsWithoutFencing(t *testing.T) {
+	testkit.Long(t)
 	const tries = 20
 	failed, wrong := 0, 0
 	for seed := range uint64(tries) {
