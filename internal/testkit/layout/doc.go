@@ -1,0 +1,3 @@
+// Package layout tests that the packages and their imports are as the map in
+// docs/design/architecture.md says.
+package layout
