@@ -57,16 +57,9 @@ func (b *bucket) stage(
 	}
 	parts := &partWriter{send: func(part []byte) error {
 		sum := md5.Sum(part)
-		sent, err := c.PutObjectPart(
-			ctx,
-			c.Bucket,
-			i.Path,
-			u.ID,
-			len(u.ETags)+1,
-			bytes.NewReader(part),
-			int64(len(part)),
-			minio.PutObjectPartOptions{Md5Base64: base64.StdEncoding.EncodeToString(sum[:])},
-		)
+		checked := minio.PutObjectPartOptions{Md5Base64: base64.StdEncoding.EncodeToString(sum[:])}
+		number, size := len(u.ETags)+1, int64(len(part))
+		sent, err := c.PutObjectPart(ctx, c.Bucket, i.Path, u.ID, number, bytes.NewReader(part), size, checked)
 		u.ETags = append(u.ETags, sent.ETag)
 		return c.Explain(err)
 	}}
@@ -122,14 +115,8 @@ func (b *bucket) publish(ctx context.Context, i *intent) error {
 	for n, etag := range i.Upload.ETags {
 		parts = append(parts, minio.CompletePart{PartNumber: n + 1, ETag: etag})
 	}
-	_, err := b.client.CompleteMultipartUpload(
-		ctx,
-		b.client.Bucket,
-		i.Path,
-		i.Upload.ID,
-		parts,
-		minio.PutObjectOptions{},
-	)
+	c := b.client
+	_, err := c.CompleteMultipartUpload(ctx, c.Bucket, i.Path, i.Upload.ID, parts, minio.PutObjectOptions{})
 	if client.S3Code(err) != minio.NoSuchUpload {
 		return b.client.Explain(err)
 	}
