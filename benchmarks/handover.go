@@ -86,7 +86,7 @@ func (h *handover) prepare(ctx context.Context, leastKeys, runs int) (keys int64
 	}
 	totals, err := workload.Output(h.path("out"))
 	usage.RowsPerFile = backlogFileRows
-	files = files * (handoverFileRows / backlogFileRows)
+	files *= handoverFileRows / backlogFileRows
 	err = errors.Join(
 		err,
 		usage.WriteFiles(h.path("in"), files, files+runs*backlogFilesPerRun),

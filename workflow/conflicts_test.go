@@ -155,7 +155,7 @@ func TestConflictsOfALargeBatchAreReadAgain(t *testing.T) {
 				h.RemoveAll("in")
 			}
 		}
-		_, err := h.Workflow.Run(t.Context(), o, workflow.Batches{})
+		_, err := h.Run(t.Context(), o, workflow.Batches{})
 		h.Must(err)
 		h.wantConflicts("in/1.csv:6002: n=2 id=0 (partial)")
 	})

@@ -35,7 +35,7 @@ func (h *harness) options() workflow.Options {
 
 func (h *harness) run() workflow.Summary {
 	h.Helper()
-	summary, err := h.Workflow.Run(h.Context(), h.options(), workflow.Batches{})
+	summary, err := h.Run(h.Context(), h.options(), workflow.Batches{})
 	h.Must(err)
 	return summary
 }

@@ -28,7 +28,7 @@ forward: {to: out, columns: [n, pages]}
 				o.Kafka = workflow.Kafka{Brokers: on.Cluster.Brokers, TopicPrefix: on.Cluster.Prefix}
 				o.Data = h.TempDir()
 			}
-			_, err := h.Workflow.Run(h.Context(), o, workflow.Batches{})
+			_, err := h.Run(h.Context(), o, workflow.Batches{})
 			h.Must(err)
 		}
 		run("1.csv", "~a,start,~1,1", "~b,start,~1,20")

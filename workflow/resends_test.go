@@ -56,7 +56,7 @@ func TestACorrectedResendOfARejectIsBilledOnce(t *testing.T) {
 				h.send("1.csv", resendHeader+"1,a,2024-03-09,Start,100\n", fates{accepted: 1})
 				h.send("2.csv", resendHeader+c.bad+"\n", fates{rejected: 1})
 				settle(h, c.bad)
-				_, err := h.Workflow.Run(t.Context(), h.options(), workflow.Batches{Flush: true})
+				_, err := h.Run(t.Context(), h.options(), workflow.Batches{Flush: true})
 				h.Must(err)
 				h.WantRows("out", "a,105")
 			})

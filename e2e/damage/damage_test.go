@@ -61,11 +61,11 @@ func (h harness) copyFor(t *testing.T) harness {
 	return other
 }
 
-// contents returns the files under a folder, by their names in the harness.
-func (h harness) contents(folder string) map[string]string {
+// dataFiles returns the files in the data folder, by their names in the harness.
+func (h harness) dataFiles() map[string]string {
 	files := map[string]string{}
 	root := os.DirFS(h.Dir)
-	h.Must(fs.WalkDir(root, folder, func(name string, entry fs.DirEntry, err error) error {
+	h.Must(fs.WalkDir(root, data, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -99,7 +99,7 @@ func (story story) tell(t *testing.T, kindsOfFile ...string) {
 	t.Parallel()
 	halfway := harness{testkit.New(t)}
 	story.begin(halfway)
-	files := halfway.contents(data)
+	files := halfway.dataFiles()
 	names := slices.Sorted(maps.Keys(files))
 	for _, kind := range kindsOfFile {
 		if !strings.Contains(strings.Join(names, " "), kind) {
@@ -136,14 +136,14 @@ func (story story) tell(t *testing.T, kindsOfFile ...string) {
 
 // judge finishes the story after harm to a file that had that content.
 func (story story) judge(h harness, name, content string) {
-	before := h.contents(data)
+	before := h.dataFiles()
 	problems := story.problems(h)
 	if problems != nil && story.embedded {
 		if _, err := backup.Write(h.Context(), h.Path(data), h.Path("backup.zip")); err == nil {
 			h.Errorf("backup succeeds, though doctor says %q", problems)
 		}
 	}
-	if problems != nil && !maps.Equal(before, h.contents(data)) {
+	if problems != nil && !maps.Equal(before, h.dataFiles()) {
 		h.Error("doctor or backup changed the damaged folder")
 	}
 
@@ -159,7 +159,7 @@ func (story story) judge(h harness, name, content string) {
 	h.Log(refusal)
 	// Damage to these shows only once the work that needs them is under way.
 	readLater := strings.HasSuffix(name, ".sst") || !strings.Contains(name, "/pebble/")
-	if !readLater && !maps.Equal(before, h.contents(data)) {
+	if !readLater && !maps.Equal(before, h.dataFiles()) {
 		h.Error("the refusal changed the folder")
 	}
 	h.Write(name, content)

@@ -25,7 +25,7 @@ func shortNumber(cell []byte, mark byte) (n int64, places int, ok bool) {
 	if at := bits.TrailingZeros64((marks-ones)&^marks&(0x80*ones)) >> 3; at < size-1 {
 		before := uint64(1)<<(8*at&63) - 1
 		word = word&before | word>>8&^before
-		size = size - 1
+		size--
 		places = size - at
 	}
 	word = (word ^ '0'*ones) << ((64 - 8*size) & 63)

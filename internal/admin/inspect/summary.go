@@ -80,7 +80,7 @@ func (s Summary) String() string {
 	line("  accepted", s.Accepted, read && s.Pending == 0, "")
 	line("  pending", s.Pending, false, "waiting for workers")
 	line("rows rejected", s.RejectedRows, false, "")
-	files := fmt.Sprintf("in %d %s", s.OutputFiles, english.PluralWord(int(s.OutputFiles), "file", ""))
+	files := fmt.Sprintf("in %d %s", s.OutputFiles, english.PluralWord(s.OutputFiles, "file", ""))
 	line("rows written", s.Written, s.Pending == 0, files)
 	line("open sessions", s.OpenSessions, false, "")
 	return b.String()

@@ -51,7 +51,8 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 		}
 		var txn txlog.Txn
 		c.begin(&txn, d)
-		replay := catalog.Action{At: d.clock, Kind: catalog.Replayed, By: r.By, Note: r.Note, Batch: c.catalog.Head.Batch}
+		batch := c.catalog.Head.Batch
+		replay := catalog.Action{At: d.clock, Kind: catalog.Replayed, By: r.By, Note: r.Note, Batch: batch}
 		c.catalog.Resolve(&txn, replay, rejects)
 		if err := c.commit(ctx, &txn); err != nil {
 			return err

@@ -175,7 +175,7 @@ func (p *planner) packSecondStage() {
 	unpacked := only(first.Carry, func(slot int) bool {
 		return !slices.Contains(second.Carry, slot) || slices.Contains(dedupReads, slot)
 	})
-	first.Carry = append(unpacked, p.PackedRowSlot())
+	first.Carry = slices.Concat(unpacked, []int{p.PackedRowSlot()})
 }
 
 // chooseRehash leaves the dedup fingerprint behind if all the fields that it is made of travel anyway.

@@ -211,8 +211,8 @@ func (t *Table) noteFailure(j *Job, reason string) {
 		reason = reason[:maxErrorBytes] + "…"
 	}
 	// A running attempt shares the list, so it is not changed in place.
-	kept := slices.Clip(j.Failures[max(0, len(j.Failures)+1-keptFailures):])
-	j.Failures = append(kept, Failure{j.Attempts, t.Now, j.Worker, strings.ToValidUTF8(reason, "\uFFFD")})
+	j.Failures = slices.Clip(j.Failures[max(0, len(j.Failures)+1-keptFailures):])
+	j.Failures = append(j.Failures, Failure{j.Attempts, t.Now, j.Worker, strings.ToValidUTF8(reason, "\uFFFD")})
 }
 
 // finish moves a job to done, broken or cancelled, and frees its key. It returns the job that thereby

@@ -131,7 +131,7 @@ func (d *duel) start() {
 	equal(d.bench, "whether it was the turn of "+a.ID, slices.Contains(could, j), true)
 	equal(d.bench, "its priority", j.priority, slices.MaxFunc(could, func(a, b plain) int { return cmp.Compare(a.priority, b.priority) }).priority)
 	j.state = Running
-	j.attempts += 1
+	j.attempts++
 	j.token = a.Token
 	d.jobs[a.ID], d.tokens = j, append(d.tokens, a.Token)
 }
@@ -156,7 +156,7 @@ func (d *duel) end(token uint64) {
 		j.state, j.inLine = Done, false
 	case r.Outcome == Snoozed:
 		j.state = Delayed
-		j.attempts = j.attempts - 1
+		j.attempts--
 		j.inLine = j.key != ""
 	case r.Outcome == Returned:
 		j.state, j.attempts = Ready, j.attempts-1

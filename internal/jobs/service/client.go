@@ -55,15 +55,16 @@ func (c *Client) start(
 
 	opened := make(chan struct{})
 	noteOpened := sync.OnceFunc(func() { close(opened) }) // the log is opened again if its cache is damaged
-	hold := func(ctx context.Context) error {
-		noteOpened()
-		<-ctx.Done()
-		return nil
-	}
 	go func() {
 		defer close(c.done)
 		defer c.end()
-		c.err = withLog(func(b *backend.Backend) error { return c.With(c.life, b, hold) })
+		c.err = withLog(func(b *backend.Backend) error {
+			return c.With(c.life, b, func(ctx context.Context) error {
+				noteOpened()
+				<-ctx.Done()
+				return nil
+			})
+		})
 		c.Service.Close(c.err)
 	}()
 	select {

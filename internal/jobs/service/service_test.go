@@ -76,8 +76,8 @@ func (f *fixture) ranSoFar() string {
 	return strings.Join(f.ran, " ")
 }
 
-func (f *fixture) status(queue string) service.Status {
-	status, err := f.Status(f.Context(), queue)
+func (f *fixture) mailStatus() service.Status {
+	status, err := f.Status(f.Context(), "mail")
 	testkit.Must(f, err)
 	return status
 }
@@ -98,7 +98,7 @@ func TestJobsOutliveTheirProcessAndStartByPriority(t *testing.T) {
 
 	f.open()
 	f.work()
-	testkit.Eventually(t, "the counts", func() machine.Counts { return f.status("mail").Counts },
+	testkit.Eventually(t, "the counts", func() machine.Counts { return f.mailStatus().Counts },
 		machine.Counts{Done: 3, Succeeded: 3})
 	testkit.Equal(t, "the jobs that ran", f.ranSoFar(), "3 2 1")
 }
@@ -111,7 +111,7 @@ func TestOneBadJobRefusesItsWholeBatch(t *testing.T) {
 	} {
 		f.refuses(fmt.Sprint(bad), f.Enqueue(t.Context(), []machine.Job{{Queue: "mail"}, bad}), class)
 	}
-	testkit.Equal(t, "the counts", f.status("mail").Counts, machine.Counts{})
+	testkit.Equal(t, "the counts", f.mailStatus().Counts, machine.Counts{})
 }
 
 func TestPostTellsARepeatFromANewJob(t *testing.T) {
@@ -153,10 +153,10 @@ func TestFailuresPauseAQueueAndAMaskHidesTheirErrors(t *testing.T) {
 		machine.Job{Queue: "mail", Key: "k", ID: "b", Label: "fail"},
 		machine.Job{Queue: "mail", Key: "k", ID: "c"})
 	f.work()
-	testkit.Eventually(t, "the state", func() service.State { return f.status("mail").State }, service.Paused)
+	testkit.Eventually(t, "the state", func() service.State { return f.mailStatus().State }, service.Paused)
 	testkit.Equal(t, "the jobs that ran", f.ranSoFar(), "a b")
 
-	mask, status := f.Mask(t.Context(), "mail"), f.status("mail")
+	mask, status := f.Mask(t.Context(), "mail"), f.mailStatus()
 	testkit.MustContain(t, status.Because.Text, "4111")
 	mask.Status(&status)
 	testkit.Equal(t, "the masked reason", status.Because.Text, "2 attempts in a row failed")
@@ -204,7 +204,7 @@ func TestAQueueIsDeletedOnlyOnceItsJobsHaveMoved(t *testing.T) {
 	testkit.Must(t, f.Delete(t.Context(), "extra", "ana"))
 	_, err = f.Status(t.Context(), "extra")
 	f.refuses("its status", err, errs.ErrNotFound)
-	testkit.Equal(t, "the other queue's counts", f.status("mail").Counts, machine.Counts{Ready: 1})
+	testkit.Equal(t, "the other queue's counts", f.mailStatus().Counts, machine.Counts{Ready: 1})
 }
 
 func TestATraceShowsEachEventOfItsQueue(t *testing.T) {
@@ -243,7 +243,7 @@ func TestSpooledJobsArriveOnceThereIsALog(t *testing.T) {
 		testkit.Eventually(t, "the bytes in the spool", f.Spooled, 0)
 		return nil
 	}))
-	testkit.Equal(t, "the counts", f.status("mail").Counts, machine.Counts{Ready: 1})
+	testkit.Equal(t, "the counts", f.mailStatus().Counts, machine.Counts{Ready: 1})
 }
 
 func TestConnectNeedsBrokers(t *testing.T) {
