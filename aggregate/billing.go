@@ -12,6 +12,7 @@ import (
 // billing is what a key's closed rows have made of its counters.
 type billing struct {
 	billed []reading    // for each delta, the latest reading in any row
+	drops  []drop       // the latest of each delta, oldest first
 	shown  []shownValue // for each field of an implied counter
 	// ended is the time of the latest record that ended a session. Counters start from 0 after it.
 	ended time.Time
@@ -30,6 +31,7 @@ func fieldID(c *Call) uint32 {
 
 func (b *billing) copyFrom(from *billing) {
 	b.billed = append(b.billed[:0], from.billed...)
+	b.drops = append(b.drops[:0], from.drops...)
 	b.shown = append(b.shown[:0], from.shown...)
 	b.ended = from.ended
 }
@@ -73,7 +75,7 @@ func (b *billing) end(at time.Time, timed bool) {
 	for i := range b.billed {
 		// A straggler of a session that had no readings must not be set against the session before.
 		if last := &b.billed[i]; last.value.Type != record.Null && b.endsBetween(last, at) {
-			*last = reading{stamp{time: b.ended.Add(1)}, record.Value{Type: last.value.Type}}
+			b.moveOn(i, reading{stamp{time: b.ended.Add(1)}, record.Value{Type: last.value.Type}}, timed)
 		}
 	}
 	if at.After(b.ended) {

@@ -143,7 +143,7 @@ func (c *counter) result(group int) (record.Value, error) {
 func (c *counter) follow(b *billing, r *reading) (record.Value, error) {
 	growth, err := c.growth(b, &b.billed[c.index], r)
 	if growth.Type != record.Null {
-		b.billed[c.index] = *r
+		b.moveOn(c.index, *r, c.timed)
 	}
 	return growth, err
 }
@@ -163,7 +163,9 @@ func (c *counter) growth(b *billing, last, r *reading) (none record.Value, _ err
 	order := compareMoments(&r.stamp, &last.stamp, c.timed)
 	rise := v.Sub(was)
 	switch {
-	case order < 0 || (order == 0 && last.ends() && !r.ends()):
+	case order < 0:
+		return none, c.checkStraggler(b, r)
+	case order == 0 && last.ends() && !r.ends():
 		return none, nil
 	case !c.timed && last.ends() && !rise.IsZero():
 		return none, fmt.Errorf("counter: %s is %s, and another record of the batch ends the session at %s; "+

@@ -180,3 +180,43 @@ func TestCountersOfVersion1(t *testing.T) {
 		m.check([]int64{10}, nil)
 	})
 }
+
+func TestAStragglerThatShowsUnbilledGrowthIsRejected(t *testing.T) {
+	// The readings are 10 seconds apart, from second 0, and the counter wraps at 1000.
+	for _, c := range []struct {
+		what      string
+		billed    []int64
+		second    int
+		straggler int64
+		owed      bool
+	}{
+		{"on a rise", []int64{100, 300}, 5, 200, false},
+		{"above the last reading", []int64{100, 300}, 5, 900, true},
+		{"on a rise before a reset", []int64{100, 300, 20}, 5, 200, false},
+		{"above the peak before a reset", []int64{100, 300, 20}, 15, 350, true},
+		{"the same, though the counter has passed it since", []int64{100, 300, 20, 400}, 15, 350, true},
+		{"that shows a reset to be a wrap", []int64{400, 100}, 5, 900, true},
+		{"the peak again", []int64{300, 20}, 5, 300, false},
+		{"just after a reset", []int64{300, 20}, 5, 10, false},
+		{"on the way to a wrap", []int64{800, 100}, 5, 900, false},
+		{"below a later peak, and above its own", []int64{10, 100, 20, 400, 30}, 5, 300, true},
+		{"before more resets than are kept", []int64{400, 1, 9, 1, 9, 1, 9, 1, 9, 1}, -5, 500, true},
+	} {
+		t.Run(c.what, func(t *testing.T) {
+			m := newMeterRun(t, Rules{EmitLate: true})
+			m.spec.Values[0].Wrap = integer(1000)
+			var rows [][]record.Value
+			for i, n := range c.billed {
+				rows = append(rows, readingAt(10*i, n))
+			}
+			m.run(march, Ending{Flush: true}, rows...)
+			m.billed = nil
+			m.run(march, Ending{Flush: true}, readingAt(c.second, c.straggler))
+			if c.owed {
+				m.check(nil, []int64{c.straggler})
+			} else {
+				m.check([]int64{0}, nil)
+			}
+		})
+	}
+}

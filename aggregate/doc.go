@@ -48,7 +48,8 @@
 // Much of the code keeps a cumulative counter from being billed twice. The function delta
 // gives a counter's growth (counter.go) since what the key's earlier rows have billed
 // (billing.go). A last or max in a session may be of a counter too (implied.go). While a key's
-// records are merged, one that would spoil such a figure is rejected (check.go).
+// records are merged, one that would spoil such a figure is rejected (check.go), as is one that
+// shows a billed figure to be short (straggler.go).
 //
 // # Adding a function
 //

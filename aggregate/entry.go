@@ -14,6 +14,7 @@ import (
 //	                    bool stopped | int since | bytes values
 //	time ended
 //	int n | n values that were shown: int field | reading
+//	up to the end, drops that were billed: int counter | reading before | reading after
 var entryFormat = codec.Format{Name: "a session", Version: 2}
 
 // entry is all that is known of one key.
@@ -63,6 +64,12 @@ func (e *entry) append(dst []byte) []byte {
 		dst = codec.AppendInt(dst, int64(shown.field))
 		dst = shown.append(dst)
 	}
+	for i := range e.billing.drops {
+		d := &e.billing.drops[i]
+		dst = codec.AppendInt(dst, d.counter)
+		dst = d.before.append(dst)
+		dst = d.after.append(dst)
+	}
 	return dst
 }
 
@@ -77,7 +84,8 @@ func (s *session) append(dst []byte) []byte {
 
 // read replaces e with a stored entry, which then points into data. With no data, it is that of a new key.
 func (e *entry) read(data []byte) error {
-	*e = entry{billing: billing{billed: e.billing.billed[:0], shown: e.billing.shown[:0]}, open: e.open[:0]}
+	b := &e.billing
+	*e = entry{billing: billing{billed: b.billed[:0], drops: b.drops[:0], shown: b.shown[:0]}, open: e.open[:0]}
 	if len(data) == 0 {
 		return nil
 	}
@@ -112,6 +120,9 @@ func (e *entry) read(data []byte) error {
 	e.billing.ended = r.time()
 	for n := r.Int(); n > 0 && !r.Damaged; n-- {
 		e.billing.shown = append(e.billing.shown, shownValue{field: uint32(r.Int()), reading: r.reading()})
+	}
+	for len(r.Rest) > 0 && !r.Damaged {
+		b.drops = append(b.drops, drop{counter: int(r.Int()), before: r.reading(), after: r.reading()})
 	}
 	return r.err()
 }

@@ -16,6 +16,33 @@ type meter struct {
 	at      time.Time
 	final   bool      // the reading is that of a Stop
 	stopped time.Time // the latest Stop
+	falls   []fall    // the latest 4
+}
+
+// fall is where a billed reading was lower than the one before.
+type fall struct {
+	from, to     int64
+	fromAt, toAt time.Time
+}
+
+func (m *meter) noteFall(to int64, at time.Time) {
+	if m.read && to < m.value {
+		m.falls = slices.Concat(m.falls[max(0, len(m.falls)-3):], []fall{{m.value, to, m.at, at}})
+	}
+}
+
+// covers reports whether what was billed accounts for an older reading.
+func (m *meter) covers(r rules, e numbered) bool {
+	i := slices.IndexFunc(m.falls, func(f fall) bool { return !e.time.After(f.toAt) })
+	if i < 0 {
+		return e.counter <= m.value
+	}
+	f := m.falls[i]
+	if !e.time.After(f.fromAt) {
+		return e.counter <= f.from
+	}
+	wrapped := r.wraps && 2*f.from >= wrapAt
+	return e.counter <= f.to || e.counter == f.from || (wrapped && e.counter > f.from)
 }
 
 func greatestFirst(s session) session {
@@ -46,7 +73,9 @@ func (m *meter) bill(r rules, s session) (value int64, sound bool) {
 	}
 	if r.when && s.has("Stop") && s.last().After(m.stopped) {
 		if r.delta && m.read && m.restartsBy(s.last()) { // the session had no reading, so its counter stands at 0
-			*m = meter{read: true, at: m.stopped.Add(time.Nanosecond)}
+			at := m.stopped.Add(time.Nanosecond)
+			m.noteFall(0, at)
+			*m = meter{read: true, at: at, falls: m.falls}
 		}
 		m.stopped = s.last()
 	}
@@ -64,7 +93,10 @@ func (m *meter) grow(r rules, readings session) (total int64, sound bool) {
 		switch {
 		case !m.read || m.restartsBy(e.time):
 			total += e.counter
-		case e.time.Before(m.at) || (tie && m.final && !stop):
+		case e.time.Before(m.at):
+			sound = sound && m.covers(r, e)
+			continue
+		case tie && m.final && !stop:
 			continue
 		case e.counter >= m.value:
 			total += e.counter - m.value
@@ -78,6 +110,7 @@ func (m *meter) grow(r rules, readings session) (total int64, sound bool) {
 		default:
 			total += e.counter
 		}
+		m.noteFall(e.counter, e.time)
 		m.read = true
 		m.value = e.counter
 		m.at = e.time
