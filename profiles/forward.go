@@ -45,6 +45,9 @@ const defaultPlaces = 12
 // IsKafka reports whether each row becomes a Kafka message.
 func (f *Forward) IsKafka() bool { return f.Remote != nil && f.Remote.Kafka != nil }
 
+// IsFiles reports whether the rows go to files, here or on a server.
+func (f *Forward) IsFiles() bool { return f.Topic == nil && f.Jobs == nil && !f.IsKafka() }
+
 // IsOwnKafka reports whether that is on the cluster that the engine runs on.
 func (f *Forward) IsOwnKafka() bool { return f.IsKafka() && f.Remote.Kafka.Brokers == nil }
 
@@ -75,7 +78,7 @@ func (f *Forward) Fields() (fields []Ref) {
 // manifests returns the place for manifests that goes with the destination, if there is one.
 func (f *Forward) manifests() (folder string, remote *Remote) {
 	switch {
-	case f.Topic != nil || f.Jobs != nil || f.IsKafka():
+	case !f.IsFiles():
 		return "", nil
 	case f.Remote == nil:
 		return filepath.Join(f.To, ".manifests"), nil

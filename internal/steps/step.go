@@ -7,7 +7,7 @@
 //
 // To add a step:
 //
-//  1. Write it here, in a file of its own, as validate.go does.
+//  1. Write it here, in a file of its own, as validate.go does, or Assign if it writes a field.
 //  2. Read its settings in profiles/steps.go, and add its name to StepNames there.
 //  3. Check its fields and give it its slots in internal/engine/plan, whose comment says how.
 //

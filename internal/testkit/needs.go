@@ -5,7 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"example.com/weir/internal/testkit/rig"
@@ -18,9 +20,18 @@ func Long(t testing.TB) {
 	if testing.Short() {
 		t.Skip("a long test")
 	}
-	if slices.Contains(filepath.SplitList(os.Getenv("WEIR_TEST_RACED")), packageDir) {
+	if isRacedLater(t) {
 		t.Skip("a long test, which the run with -race covers")
 	}
+}
+
+// isRacedLater reports whether CI will run the test again with the race detector. WEIR_TEST_RACED
+// lists the folders of that run, and WEIR_TEST_SEQUENTIAL matches the tests that it leaves out.
+func isRacedLater(t testing.TB) bool {
+	test, _, _ := strings.Cut(t.Name(), "/")
+	sequential := regexp.MustCompile(os.Getenv("WEIR_TEST_SEQUENTIAL"))
+	raced := filepath.SplitList(os.Getenv("WEIR_TEST_RACED"))
+	return slices.Contains(raced, packageDir) && !sequential.MatchString(test)
 }
 
 // packageDir is the folder of the package under test, where `go test` starts it.

@@ -111,12 +111,12 @@ func (e *examiner) source(ctx context.Context, p *plan.Plan) {
 	e.check(subject, fmt.Sprintf("files found: %d", len(entries)), err)
 }
 
+// destination has nothing to check for a workflow or a queue, as those are in the log.
 func (e *examiner) destination(ctx context.Context, p *plan.Plan, to *profiles.Forward) {
 	switch subject := "destination " + to.To; {
-	case to.Topic != nil || to.Jobs != nil: // in the log
 	case to.IsKafka():
 		e.foreignTopic(ctx, subject, to.Remote, sink.ProgressPrefix(p.Name))
-	default:
+	case to.IsFiles():
 		e.folder(ctx, subject, to.Remote, profiles.Resolve(p.Dir, to.To))
 	}
 }

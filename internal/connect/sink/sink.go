@@ -20,10 +20,13 @@
 //  1. Parse its address and settings in package profiles, as a part of Forward.
 //  2. Implement Sink, in a file of this package. Give State a field for what the sink
 //     must remember, and connect through Servers.
-//  3. Add a case to Open, which is the one place that chooses.
+//  3. Add a case to Open.
+//  4. Make Forward.IsFiles false for it, give it a field in signature.Destination, and
+//     let `weir doctor` check it.
 //
-// A new place for files needs less: implement publisher, and add a case to
-// openPublisher. Drafts, names and limits on size are the same for all of them.
+// A new place for files implements publisher instead, with a case in openPublisher.
+// Drafts, names and limits on size are the same for all of them. It also needs a case in
+// Folder, which reads manifests back, in Probe, which is for `weir doctor`, and in folderOf.
 package sink
 
 import (

@@ -66,7 +66,7 @@ func newDestination(p *plan.Plan, disk vfs.FS) *destination {
 	for _, to := range p.Destinations() {
 		// Of the servers, a collector need only be able to reach the one that it writes manifests to.
 		reachable := to.Remote == nil || (p.Audit.RemoteManifests != nil && to.To == p.Forward.To)
-		if to.Topic != nil || to.Jobs != nil || to.IsKafka() || !reachable {
+		if !to.IsFiles() || !reachable {
 			continue
 		}
 		f := at(to.Remote, to.To)

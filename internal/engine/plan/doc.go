@@ -11,7 +11,8 @@
 //
 // # Adding a step
 //
-// A step on one record at a time has three parts. Take filter as the model:
+// A step on one record at a time has three parts. Take step_validate.go as the model for
+// one that judges a record, and step_map.go for one that writes a field:
 //
 //  1. Package profiles reads its settings into a field of profiles.Step.
 //  2. Package steps has its work on a row.
@@ -19,8 +20,10 @@
 //     planner.step calls that. It hands the work to planner.run, and the step's facts and
 //     its line for people to planner.record. If the step can drop or divert a row, it
 //     tells planner.decide what it reads; planner.condition does so for an expression.
+//     It gets a slot for each field that it writes from planner.define.
 //
-// Then add a workflow with the step to testdata/stored.txtar.
+// Then add NAME.yaml, a workflow with the step, to testdata/stored.txtar. The test fails
+// and shows what to put in the section NAME.pins.
 //
 // # What is stored
 //

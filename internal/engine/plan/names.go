@@ -30,7 +30,7 @@ func (p *planner) field(ref profiles.Ref) (int, record.Type, error) {
 			ref.Name, suggest.Nearest(ref.Name, listed))
 	}
 	p.undeclared = append(p.undeclared, profiles.Field{Name: ref.Name, From: ref.Name, Type: record.String})
-	return p.define(ref.Name, Column{Type: record.String}), record.String, nil
+	return p.addNamed(ref.Name, Column{Type: record.String}), record.String, nil
 }
 
 // fields resolves several names.
@@ -131,8 +131,18 @@ func (p *planner) addColumn(c Column) (slot int) {
 	return len(p.segment.Columns) - 1
 }
 
-// define adds a slot to the current segment, which the name stands for from here on.
+// define adds a slot for a field that a step writes.
+// The column must say how it is made, as computedBy does: dedup finds conflicts by that,
+// Sensitive is inherited through it, and stored keys depend on it.
 func (p *planner) define(name string, c Column) (slot int) {
+	if c.formula == nil {
+		panic("plan: a step defines " + name + " and does not say how it is made; see computedBy")
+	}
+	return p.addNamed(name, c)
+}
+
+// addNamed adds a slot to the current segment, which the name stands for from here on.
+func (p *planner) addNamed(name string, c Column) (slot int) {
 	c.Name = name
 	slot = p.addColumn(c)
 	p.segment.named = rebind(p.segment.named, frame.Column{Name: name, Slot: slot})

@@ -10,7 +10,11 @@
 //
 //  1. Write its parts in a file of its own, as radius.go does, and give it a case in formatOf.
 //  2. Accept its name, and any settings that it needs, in profiles/format.go.
-//  3. If an extension or the first bytes show the format, tell KindOf, and `weir init` in internal/cli/scaffold.
+//     A name with no case there is read as CSV.
+//  3. If a record can have several lines, say where one ends in the collector's endsRecord,
+//     which decides what is new in a file that has grown, and tell lookup's expectedRows.
+//  4. If a Layout has to be checked before its rejects are replayed, do so in the collector's Replay.
+//  5. If an extension or the first bytes show the format, tell KindOf, and `weir init` in internal/cli/scaffold.
 //
 // A format that is easier to convert than to parse can be turned into JSON Lines in
 // package decompress instead, as Parquet is.

@@ -115,6 +115,18 @@ func TestImportsPointDown(t *testing.T) {
 	}
 }
 
+func TestStepsAndTheStateMachineHaveNoLog(t *testing.T) {
+	pure := regexp.MustCompile(`^(aggregate|dedup|internal/steps|internal/jobs/machine)/`)
+	storage := regexp.MustCompile(`/internal/storage/(txlog/|backend|pebbledb)`)
+	for name, file := range sources(t) {
+		for _, spec := range file.Imports {
+			if pure.MatchString(name) && storage.MatchString(spec.Path.Value) {
+				t.Errorf("%s may not import %s; return changes for the caller to commit", name, spec.Path.Value)
+			}
+		}
+	}
+}
+
 func TestOnlyStorageAndSetUpAskWhetherTheLogIsOnKafka(t *testing.T) {
 	askers := map[string]bool{}
 	for name, file := range sources(t) {
