@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -141,6 +142,7 @@ func TestAFlushTakesInWhatWasPostedBeforeIt(t *testing.T) {
 }
 
 func TestAPostThatCannotBeReadCanBeDroppedAndPostedAgain(t *testing.T) {
+	testkit.Long(t)
 	t.Parallel()
 	folder := forPosts(t)
 	s := folder.serve(workflow.Options{})

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -100,6 +101,7 @@ func TestRepairingAndFlushing(t *testing.T) {
 }
 
 func TestPagesListEverythingOnce(t *testing.T) {
+	testkit.Long(t)
 	s := served(t)
 	for batch := range 3 {
 		text := header
@@ -184,6 +186,7 @@ func TestAnyNodeAnswersForTheCluster(t *testing.T) {
 }
 
 func TestGroupsAreCountedRightOverSeveralRequests(t *testing.T) {
+	testkit.Long(t)
 	s := served(t)
 	s.Deliver("in/a.csv", header+strings.Repeat("1,call,x\n1,call\n", 21_000))
 	s.awaitBatch("1")
@@ -194,6 +197,7 @@ func TestGroupsAreCountedRightOverSeveralRequests(t *testing.T) {
 }
 
 func TestAPostThatDoesNotFitOneBatchIsInTheNext(t *testing.T) {
+	testkit.Long(t)
 	t.Parallel()
 	s := newFolder(t)
 	s.Deliver("w.yaml", "{name: w, partition: {max_scale_factor: 1}, collect: {from: in/*.csv, format: csv, poll: 1s}, forward: {to: out}}")

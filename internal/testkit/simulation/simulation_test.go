@@ -38,6 +38,7 @@ func simulate(t *testing.T, seed uint64, script func(*world) error) (w *world, e
 }
 
 func TestFaults(t *testing.T) {
+	testkit.Long(t)
 	first := uint64(1)
 	last := *seeds
 	if *oneSeed != 0 {
