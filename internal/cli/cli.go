@@ -10,6 +10,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"reflect"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -64,7 +66,10 @@ func Collector() int { return execute("collector") }
 func Worker() int { return execute("worker") }
 
 // Parser returns the command line of weir, collector or worker.
-func Parser(program string) *kong.Kong {
+func Parser(program string) *kong.Kong { return parserFor(program, nil) }
+
+// parserFor returns as much of the program's command line as these arguments need.
+func parserFor(program string, args []string) *kong.Kong {
 	var grammar any = &weir{}
 	description := "Turns files of usage records into exactly-once totals."
 	switch program {
@@ -77,13 +82,30 @@ func Parser(program string) *kong.Kong {
 	}
 	return kong.Must(grammar, kong.Name(program), kong.Description(description), kong.DefaultEnvars("WEIR"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.Embed(&versionFlag{}), kong.Vars{"version": version(program)}, kong.PostBuild(addExamples))
+		kong.Embed(&versionFlag{}), kong.Vars{"version": version(program)}, kong.PostBuild(addExamples),
+		kong.IgnoreFields(otherCommands(args)...))
+}
+
+// otherCommands returns patterns for the fields of weir besides the command that args start with, if there is one.
+// Building every command's flags would take half of the time that the program needs to start.
+func otherCommands(args []string) []string {
+	var others []string
+	commands := reflect.TypeFor[weir]()
+	for field := range commands.Fields() {
+		if len(args) == 0 || args[0] != strings.ToLower(field.Name) {
+			others = append(others, `^weir\.`+field.Name+"$")
+		}
+	}
+	if len(others) == commands.NumField() {
+		return nil
+	}
+	return others
 }
 
 func execute(name string) int {
-	parser := Parser(name)
-	kongplete.Complete(parser)
 	args := os.Args[1:]
+	parser := parserFor(name, args)
+	kongplete.Complete(parser)
 	if len(args) > 0 && args[0] == "help" {
 		args = append(args[1:], "--help")
 	}
