@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -60,19 +61,32 @@ func (db *DB) checkFiles() (inventory, error) {
 		return nil, err
 	}
 
-	// Pebble makes a MANIFEST, a marker that names it, a log and then its OPTIONS.
-	has := func(prefix string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, prefix) })
-	}
-	switch hasLog := newestLog(names) > 0; {
-	case !hasLog && has("OPTIONS-"):
+	// On opening, Pebble makes a MANIFEST, a marker that names it, a log and then its OPTIONS. The old log
+	// may go once the marker is there, so a kill can leave no log, but then the MANIFEST is the newer file.
+	hasLog := newestLog(names) > 0
+	options := newestNumber(names, "OPTIONS-")
+	marked := slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "marker.manifest.") })
+	switch {
+	case !hasLog && options == 0: // it has never been open
+	case !hasLog && options > newestNumber(names, "MANIFEST-"):
 		return nil, Damage(errors.New("the .log files in pebble are missing"))
-	case hasLog && !has("marker.manifest."):
+	case !marked:
 		return nil, Damage(errors.New("pebble/marker.manifest.* is missing"))
-	case hasLog && !hadInventory:
+	case !hadInventory:
 		return nil, Damage(db.readManifest())
 	}
 	return listed, nil
+}
+
+// newestNumber returns the highest number that follows the prefix in a name, or 0.
+func newestNumber(names []string, prefix string) (newest int) {
+	for _, name := range names {
+		if digits, found := strings.CutPrefix(name, prefix); found {
+			number, _ := strconv.Atoi(digits) // 0 for a file that is not Pebble's
+			newest = max(newest, number)
+		}
+	}
+	return newest
 }
 
 // newestLog returns the highest number of a write-ahead log, or 0.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -107,7 +108,41 @@ func TestTheManifestOfACopyIsListed(t *testing.T) {
 	refused(t, disk, "bytes that were written")
 }
 
-// The flushes have Pebble make, reuse and remove logs.
+// On opening, Pebble flushes the old log, and may remove it before it has made the next.
+func TestAKillBetweenTwoLogsIsNotDamage(t *testing.T) {
+	for name, commit := range map[string]func(*testing.T, vfs.FS, string){
+		"with no inventory": withoutInventory,
+		"with one": func(t *testing.T, disk vfs.FS, key string) {
+			db := open(t, disk, Store)
+			check(t, errors.Join(set(db, "a", key), db.Close()))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			memory := vfs.NewCrashableMem()
+			commit(t, memory, "x")
+			old := newest(t, memory, ".log")
+			var killed vfs.FS
+			commit(t, errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
+				if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".log") {
+					for _, err := memory.Stat(old); err == nil; _, err = memory.Stat(old) {
+						time.Sleep(time.Millisecond)
+					}
+					check(t, fsutil.SyncDir(memory, "/data/pebble")) // a kill does not undo a removal
+					killed = memory.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: rand.New(rand.NewPCG(1, 1))})
+				}
+				return nil
+			})), "y")
+
+			db := open(t, killed, Store)
+			holds(t, db.Reader("a"), "", "x")
+			check(t, errors.Join(set(db, "a", "z"), db.Close()))
+			check(t, killed.Remove(newest(t, killed, ".log")))
+			refused(t, killed, ".log is missing")
+		})
+	}
+}
+
+// The flushes have Pebble make, reuse and remove logs. Each opening has a last commit to replay.
 func TestAPowerCutIsNeverTakenForDamage(t *testing.T) {
 	type cut struct {
 		disk         vfs.FS
@@ -132,12 +167,12 @@ func TestAPowerCutIsNeverTakenForDamage(t *testing.T) {
 		}
 		return nil
 	}))
-	for range 2 {
+	for range 3 {
 		db := open(t, disk, Store)
 		for range 3 {
+			check(t, db.pebble.Flush())
 			check(t, set(db, "a", fmt.Sprint(acknowledged.Load()+1)))
 			acknowledged.Add(1)
-			check(t, db.pebble.Flush())
 		}
 		check(t, db.Close())
 	}
