@@ -43,6 +43,7 @@ func TestTamperedTopicsStopTheWorkflow(t *testing.T) {
 			u.addFiles(1)
 			u.collect()
 			u.Must(c.tamper(u, u.Cluster.Prefix+".usage."+c.topic))
+			u.Cluster.Settle(t)
 			u.Ends(u.Start("weir", "run", workflowFile), 1, c.says)
 			u.Must(want.Check(u.Path("out")))
 		})

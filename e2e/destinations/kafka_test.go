@@ -58,8 +58,8 @@ func TestAMissingTopicAndALargeRowLoseNothing(t *testing.T) {
 		h.weir(1, "run", "raise its max.message.bytes")
 		_, err := to.Admin.AlterTopicConfigs(h.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("4000000")}}, to.name)
 		h.Must(err)
-		// the brokers take a moment to hear of it
-		h.Until(func() error { return h.Start("weir", "run", "w.yaml").Succeed() })
+		to.Settle(h)
+		h.weir(0, "run")
 		var ids []string
 		h.Until(func() error {
 			ids = append(ids, to.take()...)

@@ -143,6 +143,7 @@ func onOwnCluster(t *testing.T) *topic {
 	k.name = k.Prefix + ".rows"
 	_, err := k.Admin.CreateTopic(t.Context(), int32(len(k.next)), 1, nil, k.name)
 	testkit.Must(t, err)
+	k.Settle(t)
 	k.reader = k.Client(t, kgo.ConsumeTopics(k.name), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(), kgo.FetchMaxWait(50*time.Millisecond))
 	return k

@@ -38,6 +38,7 @@ func (in *inbound) create() {
 		_, err := in.source.Admin.CreateTopic(in.Context(), 2, -1, nil, in.topic)
 		return err
 	})
+	in.source.Settle(in)
 	in.producer = in.newProducer()
 }
 

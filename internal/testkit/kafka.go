@@ -3,6 +3,7 @@ package testkit
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -95,6 +96,23 @@ func (c *Cluster) Client(t testing.TB, options ...kgo.Opt) *kgo.Client {
 	Must(t, err)
 	t.Cleanup(client.Close)
 	return client
+}
+
+// Settle waits until the brokers act on every change that was made to a topic. The controller answers
+// sooner, so a message can still go to a topic that was deleted. Brokers apply changes in order, so it
+// is enough that they serve a topic that was created last.
+func (c *Cluster) Settle(t testing.TB) {
+	t.Helper()
+	marker := Name()
+	_, err := c.Admin.CreateTopic(t.Context(), int32(len(c.Brokers)), 1, nil, marker)
+	Must(t, err)
+	client := kadm.NewClient(c.Client(t))
+	Until(t, func() error {
+		ends, err := client.ListEndOffsets(t.Context(), marker)
+		return errors.Join(err, ends.Error(), Expect(len(ends[marker]) == len(c.Brokers), "%s is not served", marker))
+	})
+	_, err = c.Admin.DeleteTopic(t.Context(), marker)
+	Must(t, err)
 }
 
 // Topics returns the topics under the prefix.
