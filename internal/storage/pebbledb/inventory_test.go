@@ -10,13 +10,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"example.com/weir/internal/base/fsutil"
+	"example.com/weir/internal/testkit"
 )
 
 // newest returns the path of the last of Pebble's files that has a text in its name.
@@ -124,9 +124,10 @@ func TestAKillBetweenTwoLogsIsNotDamage(t *testing.T) {
 			var killed vfs.FS
 			commit(t, errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
 				if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".log") {
-					for _, err := memory.Stat(old); err == nil; _, err = memory.Stat(old) {
-						time.Sleep(time.Millisecond)
-					}
+					testkit.Until(t, func() error {
+						_, err := memory.Stat(old)
+						return testkit.Expect(err != nil, "%s is still there", old)
+					})
 					check(t, fsutil.SyncDir(memory, "/data/pebble")) // a kill does not undo a removal
 					killed = memory.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: rand.New(rand.NewPCG(1, 1))})
 				}
@@ -142,7 +143,7 @@ func TestAKillBetweenTwoLogsIsNotDamage(t *testing.T) {
 	}
 }
 
-// The flushes have Pebble make, reuse and remove logs. Each opening has a last commit to replay.
+// The flushes have Pebble make, reuse and remove logs. It opens with nothing to replay, and then with a commit.
 func TestAPowerCutIsNeverTakenForDamage(t *testing.T) {
 	type cut struct {
 		disk         vfs.FS
@@ -167,12 +168,15 @@ func TestAPowerCutIsNeverTakenForDamage(t *testing.T) {
 		}
 		return nil
 	}))
-	for range 3 {
+	for round := range 3 {
 		db := open(t, disk, Store)
 		for range 3 {
 			check(t, db.pebble.Flush())
 			check(t, set(db, "a", fmt.Sprint(acknowledged.Load()+1)))
 			acknowledged.Add(1)
+		}
+		if round == 0 {
+			check(t, db.pebble.Flush())
 		}
 		check(t, db.Close())
 	}
