@@ -33,7 +33,7 @@ const (
 // and TLS listeners, anything is allowed.
 type broker struct {
 	port              int
-	admin             *kadm.Client
+	cluster           *testkit.Cluster
 	authority, client *identity
 }
 
@@ -65,10 +65,10 @@ super.users=User:ANONYMOUS
 func startBroker(t *testing.T) *broker {
 	b := &broker{port: testkit.FreePorts(t), authority: issue(t, "authority", nil)}
 	b.client = issue(t, user, b.authority)
-	b.admin = testkit.StartCluster(t, 1, b.port, b.properties(issue(t, "broker", b.authority))).Admin
+	b.cluster = testkit.StartCluster(t, 1, b.port, b.properties(issue(t, "broker", b.authority)))
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
 		login := kadm.UpsertSCRAM{User: user, Mechanism: mechanism, Iterations: 4096, Password: password}
-		altered, err := b.admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{login})
+		altered, err := b.cluster.Admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{login})
 		testkit.Must(t, errors.Join(err, altered.Error()))
 	}
 	return b
@@ -86,11 +86,11 @@ func (b *broker) grant(t *testing.T, prefix string, acls []acl) {
 		map[string]func(...string) *kadm.ACLBuilder{
 			"Topic": builder.Topics, "Group": builder.Groups, "TransactionalId": builder.TransactionalIDs,
 		}[a.resource](prefix + ".")
-		created, err := b.admin.CreateACLs(t.Context(), builder)
+		created, err := b.cluster.Admin.CreateACLs(t.Context(), builder)
 		testkit.Must(t, err)
 		testkit.Must(t, created[0].Err)
 		testkit.Until(t, func() error {
-			found, err := b.admin.DescribeACLs(t.Context(), builder)
+			found, err := b.cluster.Admin.DescribeACLs(t.Context(), builder)
 			if err == nil && len(found[0].Described) == 0 {
 				err = fmt.Errorf("%v is not applied yet", a)
 			}
@@ -100,7 +100,7 @@ func (b *broker) grant(t *testing.T, prefix string, acls []acl) {
 }
 
 func (b *broker) topics(t *testing.T, prefix string) kadm.TopicDetails {
-	topics, err := b.admin.ListTopics(t.Context())
+	topics, err := b.cluster.Admin.ListTopics(t.Context())
 	testkit.Must(t, err)
 	maps.DeleteFunc(topics, func(name string, _ kadm.TopicDetail) bool { return !strings.HasPrefix(name, prefix+".") })
 	return topics

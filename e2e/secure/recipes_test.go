@@ -13,7 +13,7 @@ import (
 func topicRecipe(t *testing.T, b *broker) {
 	h := newHarness(t, b, []string{"KAFKA_PASSWORD=" + password, "SSL_CERT_FILE=" + b.authority.certFile})
 	topic := h.prefix + ".usage"
-	_, err := b.admin.CreateTopic(t.Context(), 1, 1, nil, topic)
+	_, err := b.cluster.Admin.CreateTopic(t.Context(), 1, 1, nil, topic)
 	testkit.Must(t, err)
 	b.grant(t, h.prefix, []acl{{"Topic", "Describe"}, {"Topic", "Read"}})
 	producer, err := kgo.NewClient(kgo.SeedBrokers(b.address(plaintextPort)), kgo.DefaultProduceTopic(topic), kgo.UnknownTopicRetries(-1))

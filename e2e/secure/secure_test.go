@@ -157,8 +157,8 @@ func documentedACLsSuffice(t *testing.T, b *broker) {
 	}
 	testkit.Until(t, func() error {
 		inbox := h.prefix + ".usage.inbox"
-		starts, startErr := b.admin.ListStartOffsets(t.Context(), inbox)
-		shown, shownErr := b.admin.FetchOffsets(t.Context(), h.prefix+".usage.workers")
+		starts, startErr := b.cluster.Admin.ListStartOffsets(t.Context(), inbox)
+		shown, shownErr := b.cluster.Admin.FetchOffsets(t.Context(), h.prefix+".usage.workers")
 		start, _ := starts.Lookup(inbox, 0)
 		if position, _ := shown.Lookup(inbox, 0); start.Offset <= 0 || position.At <= 0 {
 			return errors.Join(startErr, shownErr, errors.New("consumed input is not yet deleted and shown to the group"))
@@ -203,14 +203,9 @@ func doctor(t *testing.T, b *broker) {
 	h.doctor(1, "check --brokers", "--brokers="+b.address(sparePort), "--broker-timeout=1ms")
 	h.succeeds("weir", "run", "w.yaml")
 	h.doctor(0, "8 have safe settings")
-	altered, err := b.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("1000000")}}, h.prefix+".usage.inbox")
+	altered, err := b.cluster.Admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("1000000")}}, h.prefix+".usage.inbox")
 	testkit.Must(t, errors.Join(err, altered[0].Err))
-	testkit.Until(t, func() error {
-		if h.Wait(h.start("weir", "doctor", "w.yaml")) == 0 {
-			return errors.New("the broker has the old setting")
-		}
-		return nil
-	})
+	b.cluster.Settle(t)
 	h.doctor(1, ".usage.inbox: retention.ms is 1000000, so Kafka could drop data that is still needed; set it to -1")
 }
 
@@ -284,7 +279,7 @@ func replication(t *testing.T, b *broker) {
 	}
 	h.succeeds("collector", "w.yaml")
 	topics := b.topics(t, h.prefix)
-	configs, err := b.admin.DescribeTopicConfigs(t.Context(), topics.Names()...)
+	configs, err := b.cluster.Admin.DescribeTopicConfigs(t.Context(), topics.Names()...)
 	testkit.Must(t, err)
 	if len(configs) == 0 {
 		t.Fatal("no topics")
@@ -334,7 +329,7 @@ func forward(listener net.Listener, to string) {
 func oldTransactions(t *testing.T, b *broker) {
 	const safeDowngrade = 2
 	downgrade := kadm.FeatureUpdate{Feature: "transaction.version", MaxVersionLevel: 1, UpgradeType: safeDowngrade}
-	updated, err := b.admin.UpdateFeatures(t.Context(), false, downgrade)
+	updated, err := b.cluster.Admin.UpdateFeatures(t.Context(), false, downgrade)
 	testkit.Must(t, errors.Join(err, updated.Error()))
 	h := grantedHarness(t, b, b.scram())
 	h.succeeds("weir", "run", "w.yaml")

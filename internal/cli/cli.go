@@ -65,11 +65,8 @@ func Collector() int { return execute("collector") }
 // Worker runs the worker command and returns its exit status.
 func Worker() int { return execute("worker") }
 
-// Parser returns the command line of weir, collector or worker.
-func Parser(program string) *kong.Kong { return parserFor(program, nil) }
-
-// parserFor returns as much of the program's command line as these arguments need.
-func parserFor(program string, args []string) *kong.Kong {
+// Parser returns the command line of weir, collector or worker. Given arguments, it has only what they need.
+func Parser(program string, args ...string) *kong.Kong {
 	var grammar any = &weir{}
 	description := "Turns files of usage records into exactly-once totals."
 	switch program {
@@ -104,7 +101,7 @@ func otherCommands(args []string) []string {
 
 func execute(name string) int {
 	args := os.Args[1:]
-	parser := parserFor(name, args)
+	parser := Parser(name, args...)
 	kongplete.Complete(parser)
 	if len(args) > 0 && args[0] == "help" {
 		args = append(args[1:], "--help")
