@@ -13,7 +13,7 @@ import (
 type billing struct {
 	billed []reading    // for each delta, the latest reading in any row
 	drops  []drop       // the latest of each delta, oldest first
-	shown  []shownValue // for each field of an implied counter
+	shown  []shownValue // for each field of an implied counter, and for levels
 	// ended is the time of the latest record that ended a session. Counters start from 0 after it.
 	ended time.Time
 }
@@ -44,6 +44,16 @@ func (b *billing) shownOf(field uint32) *reading {
 		}
 	}
 	return nil
+}
+
+// show sets what is shown of a field, unless that is later.
+func (b *billing) show(field uint32, now reading) {
+	switch shown := b.shownOf(field); {
+	case shown == nil:
+		b.shown = append(b.shown, shownValue{field, now})
+	case !now.time.Before(shown.time):
+		*shown = now
+	}
 }
 
 // attach points each counter at what it has billed. A delta that has taken the place of

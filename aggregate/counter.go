@@ -181,7 +181,7 @@ func (c *counter) growth(b *billing, last, r *reading) (none record.Value, _ err
 			"and then replay it; once a later reading has been billed that adds nothing, "+
 			"and the %[2]s must be billed by hand", c.Argument, last.value, r.value)
 	case c.wraps(&last.value, &r.value):
-		return record.DecimalValue(rise.Add(c.Wrap.Decimal())), nil
+		return record.DecimalValue(rise.Add(c.Parameter.Decimal())), nil
 	}
 	return r.value, nil
 }
@@ -192,9 +192,9 @@ var mostGrowthToZero = udecimal.MustFromInt64(1<<16, 0)
 // wraps reports whether a drop is a wrap, and not a reset. A counter wraps from the upper half of its range.
 // One that has gone beyond its range has a high part, as RADIUS Gigawords are, and so does not wrap.
 func (c *counter) wraps(last, v *record.Value) bool {
-	if c.Wrap.Type == record.Null || belowHalf(last, &c.Wrap) {
+	if c.Parameter.Type == record.Null || belowHalf(last, &c.Parameter) {
 		return false
 	}
-	left := c.Wrap.Decimal().Sub(last.Decimal())
+	left := c.Parameter.Decimal().Sub(last.Decimal())
 	return left.IsPos() && (!isZero(v) || left.Cmp(mostGrowthToZero) <= 0)
 }

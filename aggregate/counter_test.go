@@ -204,7 +204,7 @@ func TestAStragglerThatShowsUnbilledGrowthIsRejected(t *testing.T) {
 	} {
 		t.Run(c.what, func(t *testing.T) {
 			m := newMeterRun(t, Rules{EmitLate: true})
-			m.spec.Values[0].Wrap = integer(1000)
+			m.spec.Values[0].Parameter = integer(1000)
 			var rows [][]record.Value
 			for i, n := range c.billed {
 				rows = append(rows, readingAt(10*i, n))

@@ -51,6 +51,11 @@
 // records are merged, one that would spoil such a figure is rejected (check.go), as is one that
 // shows a billed figure to be short (straggler.go).
 //
+// # Levels and balances
+//
+// time_weighted is of a level, which goes on from one window into the next (level.go). A Balance
+// makes no rows of its own: it hands on each record with its key's running total (balance.go).
+//
 // # Adding a function
 //
 // Write a column for it, and name it in Functions, Call.Result and newColumn.

@@ -11,7 +11,7 @@ import (
 //
 //	time      int nanoseconds | int Unix seconds, or just the int -1 for the zero time
 //	value     as record.Value.Pack writes it
-//	stamp     time | int rank | int file | int line
+//	stamp     time | int rank | two ints, which are the Words of its origin
 //	reading   value | stamp, which a null lacks
 
 func appendTime(dst []byte, t time.Time) []byte {
@@ -30,8 +30,8 @@ func (s span) append(dst []byte) []byte {
 func (s *stamp) append(dst []byte) []byte {
 	dst = appendTime(dst, s.time)
 	dst = codec.AppendInt(dst, s.rank)
-	dst = codec.AppendInt(dst, s.origin.File)
-	return codec.AppendInt(dst, s.origin.Line)
+	file, line := s.origin.Words()
+	return codec.AppendInt(codec.AppendInt(dst, file), line)
 }
 
 func (r *reading) append(dst []byte) []byte {
@@ -70,8 +70,7 @@ func (r *reader) value() (v record.Value) {
 func (r *reader) stamp() (s stamp) {
 	s.time = r.time()
 	s.rank = uint64(r.Int())
-	s.origin.File = int(r.Int())
-	s.origin.Line = r.Int()
+	s.origin = record.OriginOf(uint64(r.Int()), uint64(r.Int()))
 	return s
 }
 

@@ -3,6 +3,9 @@ package aggregate
 import (
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/registry"
@@ -16,16 +19,22 @@ type Spec struct {
 	Rules  *Rules // nil if nothing outlives a batch
 }
 
+// Uses reports whether any of the values is one of some functions.
+func (s Spec) Uses(functions ...string) bool {
+	return slices.ContainsFunc(s.Values, func(c Call) bool { return slices.Contains(functions, c.Function) })
+}
+
 // Call is one function of one field.
 type Call struct {
 	Name     string // of the result
 	Function string
 	Field    int // -1 for a function that takes none
 	Type     record.Type
-	Argument string       // as the workflow writes it
-	Wrap     record.Value // at which delta's counter goes back to 0; null if it does not
-	Gauge    bool         // the field of last or max is no counter
-	Untyped  bool         // the field of last is text for want of a type, and may be a counter
+	Argument string // as the workflow writes it
+	// Parameter is percentile's percentage, or where delta's counter goes back to 0. It is null for none.
+	Parameter record.Value
+	Gauge     bool // the field of last or max is no counter
+	Untyped   bool // the field of last is text for want of a type, and may be a counter
 }
 
 // Result returns the type of the call's result, or why it cannot have one.
@@ -41,6 +50,16 @@ func (c Call) Result() (record.Type, error) {
 	case "delta":
 		if !exact {
 			return record.Null, errors.New("delta needs an int or a decimal")
+		}
+		return c.Type, nil
+	case "time_weighted":
+		if !exact {
+			return record.Null, errors.New("time_weighted needs an int or a decimal")
+		}
+		return record.Decimal, nil
+	case "percentile":
+		if !exact && c.Type != record.Float {
+			return record.Null, errors.New("percentile needs an int, a decimal or a float")
 		}
 		return c.Type, nil
 	case "sum", "avg":
@@ -102,6 +121,10 @@ func newColumn(c Call) column {
 		return &firstOrLast{sign: 1}
 	case "count_distinct":
 		return &distinct{}
+	case "percentile":
+		return &percentile{percent: c.Parameter}
+	case "time_weighted":
+		return &level{field: uint32(xxh3.HashString("level " + record.Fold(c.Name)))}
 	case "delta":
 		return &counter{Call: c, field: fieldID(&c)}
 	case "close_reason":

@@ -138,11 +138,7 @@ func (w *workspace) noteShown(b *billing, r *impliedCounter, s *session) {
 			now.value = shown.value
 		}
 	}
-	switch {
-	case now.value.Type == record.Null:
-	case shown == nil:
-		b.shown = append(b.shown, shownValue{r.field, now})
-	case !now.time.Before(shown.time):
-		*shown = now
+	if now.value.Type != record.Null {
+		b.show(r.field, now)
 	}
 }

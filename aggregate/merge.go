@@ -139,7 +139,12 @@ func (s *sessions) mergeStored(until *stamp) error {
 func (s *sessions) mergeEvent(ev *event) error {
 	m := &s.merger
 	t := ev.at.time
-	fragment := session{window: s.windowOf(t), first: t, last: t, stopped: ev.at.ends(), since: s.end.Since}
+	if w := s.Rules.Window; w != nil && w.AnchorField != nil {
+		if err := s.unpack(ev); err != nil {
+			return err
+		}
+	}
+	fragment := session{window: s.windows.of(t, s.input), first: t, last: t, stopped: ev.at.ends(), since: s.end.Since}
 	late := s.lateness(&fragment)
 	fragment.late = late != nil
 	if fragment.late && !s.takesLate() && ev.flags&allowsLate == 0 {
@@ -273,6 +278,7 @@ func (s *sessions) addToSession(ev *event) error {
 			s.columns[i].add(group, v, &ev.at)
 		}
 	}
+	s.noteAnchor(&ev.at)
 	for _, r := range s.implied {
 		if v := r.number(&s.input[r.Field]); v.Type != record.Null {
 			r.first.add(group, &v, &ev.at)

@@ -23,11 +23,7 @@ func compareStamps(a, b *stamp) int {
 	if order := a.time.Compare(b.time); order != 0 {
 		return order
 	}
-	return cmp.Or(
-		cmp.Compare(a.rank, b.rank),
-		cmp.Compare(a.origin.File, b.origin.File),
-		cmp.Compare(a.origin.Line, b.origin.Line),
-	)
+	return cmp.Or(cmp.Compare(a.rank, b.rank), a.origin.Compare(b.origin))
 }
 
 // compareMoments orders records as a counter sees them. With a time field, those
@@ -53,7 +49,7 @@ type reading struct {
 	value record.Value
 }
 
-const readingBytes = 96
+const readingBytes = 104
 
 // compareReadings lets the values decide between an aggregate's rows, which have no origin.
 func compareReadings(a, b *reading) int {

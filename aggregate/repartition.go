@@ -26,7 +26,8 @@ func (r Repartition) Copy(old table.Reader, w table.Writer) error {
 	}
 	w.Put(r.Space.watermarkKey(), watermark) // the same in every partition
 
-	var e entry
+	loaded := newWorkspace(r.Spec)
+	e := &loaded.entry
 	by := make([]record.Value, len(r.Spec.By))
 	timers := timers{space: r.Space}
 	written := 0
@@ -39,6 +40,9 @@ func (r Repartition) Copy(old table.Reader, w table.Writer) error {
 		}
 		key = slices.Clone(key)
 		w.Put(key, slices.Clone(value))
+		if loaded.isListed() {
+			w.Put(r.Space.indexKey(key[entryKeyStart:]), indexed)
+		}
 		for kind, at := range e.timers {
 			if !at.IsZero() {
 				timers.add(kind, at, key[entryKeyStart:])

@@ -14,6 +14,7 @@ type Rules struct {
 	Idle, Timeout, Grace time.Duration
 	Remember             time.Duration // by the clock, how long a key with nothing open is kept
 	EmitLate             bool          // a late record makes a further row, and is not rejected
+	Manual               bool          // record time closes no window: only Ending.Through does
 
 	Kept   []int // the fields that a record keeps until its batch ends
 	Totals []int // the values whose open amounts are accounted for
@@ -53,7 +54,7 @@ func (r *Rules) due(s *session) (at time.Time, reason string) {
 		at = s.last.Add(r.Idle + 1)
 		reason = closedByIdle
 	}
-	if r.Window != nil && (reason == "" || !s.window.end.After(at)) {
+	if r.Window != nil && !r.Manual && (reason == "" || !s.window.end.After(at)) {
 		return s.window.end, closedByWindow
 	}
 	return at, reason

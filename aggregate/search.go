@@ -1,7 +1,7 @@
 package aggregate
 
 import (
-	"errors"
+	"bytes"
 	"slices"
 	"time"
 
@@ -22,13 +22,10 @@ type OpenSession struct {
 
 // Search narrows EachOpen. The zero Search finds all.
 type Search struct {
-	By   []record.Value // one whole key, if the Spec FindsByKey
-	From []byte         // what an earlier EachOpen returned
-	Room func() bool    // is asked before each key
+	Leading []record.Value // the first few By fields
+	From    []byte         // what an earlier EachOpen returned
+	Room    func() bool    // is asked before each key
 }
-
-// FindsByKey reports whether the By fields alone tell where a key is stored.
-func (s Spec) FindsByKey() bool { return s.Rules.Window == nil || !s.Folds() }
 
 // EachOpen visits the open sessions in a partition's state. If there was no room
 // for all, it returns where to go on from.
@@ -39,42 +36,51 @@ func EachOpen(
 	if err != nil {
 		return nil, err
 	}
-	from, to, err := search.keyRange(spec, space)
-	if err != nil {
-		return nil, err
-	}
 	w := newWorkspace(spec)
-	err = state.Range(from, to, false, func(key, value []byte) error {
-		if search.Room != nil && !search.Room() {
-			next = slices.Clone(key[entryPrefixBytes:])
-			return table.ErrStop
-		}
+	return search.eachEntry(spec, space, state, mark.Indexed, func(key, value []byte) error {
 		if err := w.load(value, mark.Horizon); err != nil {
 			return err
 		}
 		return w.eachOpen(key, visit)
 	})
-	return next, err
 }
 
-// keyRange returns the keys of the entries to look at, from one up to but not including another.
-func (s Search) keyRange(spec Spec, space KeySpace) (from, to []byte, err error) {
-	if s.By == nil {
-		prefix := space.prefix(nil, table.StateSessions)
-		return slices.Concat(prefix, s.From), table.End(prefix), nil
+// eachEntry visits the entries that the search finds. It reads no others, if the index or the key tells where they are.
+func (s Search) eachEntry(
+	spec Spec, space KeySpace, state table.Ranger, isIndexed bool, visit func(key, value []byte) error,
+) (next []byte, err error) {
+	start := record.PackKey(s.Leading)
+	get := func(groupKey []byte) error {
+		key := space.entryKey(groupKey)
+		value, err := state.Get(nil, key)
+		if err != nil || len(value) == 0 {
+			return err
+		}
+		return visit(key, value)
 	}
-	if !spec.FindsByKey() {
-		return nil, nil, errors.New("these sessions are stored by window, so a key alone does not find them")
+	prefix := space.prefix(nil, table.StateSessions)
+	byIndex := len(start) > 0 && isIndexed && spec.hasIndex()
+	switch isWhole := len(start) > 0 && len(s.Leading) == len(spec.By); {
+	case isWhole && !spec.Folds():
+		return nil, get(start)
+	case isWhole && spec.Rules.Window == nil:
+		return nil, get(span{}.append(start))
+	case byIndex:
+		prefix = space.indexKey(start)
 	}
-	var key []byte
-	for i := range s.By {
-		key = record.AppendKey(key, s.By, []int{i})
-	}
-	if spec.Folds() {
-		key = span{}.append(key)
-	}
-	from = space.entryKey(key)
-	return from, append(slices.Clone(from), 0), nil
+	err = state.Range(slices.Concat(prefix, s.From), table.End(prefix), false, func(key, value []byte) error {
+		switch {
+		case s.Room != nil && !s.Room():
+			next = slices.Clone(key[len(prefix):])
+			return table.ErrStop
+		case byIndex:
+			return get(key[entryPrefixBytes:])
+		case bytes.HasPrefix(key[entryKeyStart:], start):
+			return visit(key, value)
+		}
+		return nil
+	})
+	return next, err
 }
 
 // eachOpen visits the sessions of the entry that is loaded.
@@ -98,4 +104,27 @@ func (w *workspace) eachOpen(entryKey []byte, visit func(*OpenSession) error) (e
 		}
 	}
 	return nil
+}
+
+// Export visits what is stored for the keys that start with some values, so that a copy of it can be flushed.
+// It also shows the By fields of each entry, and nil for the watermark.
+func Export(
+	spec Spec, space KeySpace, state table.Ranger, leading []record.Value,
+	put func(key, value []byte, by []record.Value) error,
+) error {
+	mark, err := loadWatermark(state, space)
+	if err != nil || mark.Rules == "" {
+		return err
+	}
+	if err := put(space.watermarkKey(), watermarkFormat.Marshal(mark), nil); err != nil {
+		return err
+	}
+	by := make([]record.Value, len(spec.By))
+	_, err = Search{Leading: leading}.eachEntry(spec, space, state, mark.Indexed, func(key, value []byte) error {
+		if err := unpackKey(key[entryKeyStart:], by); err != nil {
+			return err
+		}
+		return put(key, value, by)
+	})
+	return err
 }

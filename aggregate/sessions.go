@@ -36,7 +36,8 @@ type sessions struct {
 	// window. Otherwise it has one for each key, whose only column is an eventBuffer.
 	arrivals *groupTable
 	folds    bool
-	window   span             // the last one that was worked out
+	windows  windows
+	closed   time.Time        // earlier batches have closed the windows that end by then
 	taken    [][]record.Value // those of the rows being added that are not rejected
 	scratch  []byte
 
@@ -58,6 +59,7 @@ func openSessions(spec Spec, space KeySpace, state table.Ranger, batch Batch) (_
 		state:     state,
 		batch:     batch,
 		folds:     spec.Folds(),
+		windows:   newWindows(spec.Rules.Window),
 		timers:    timers{space: space},
 		workspace: newWorkspace(spec),
 	}
@@ -69,6 +71,7 @@ func openSessions(spec Spec, space KeySpace, state table.Ranger, batch Batch) (_
 	if s.before, err = loadWatermark(state, space); err != nil {
 		return nil, err
 	}
+	s.closed = s.before.windowsClosed()
 	s.arrivals, err = openGroupTable(state, spec.Values, func() columns {
 		if s.folds {
 			return newColumns(spec.Values)
@@ -81,8 +84,19 @@ func openSessions(spec Spec, space KeySpace, state table.Ranger, batch Batch) (_
 // Folds reports whether an aggregate with Rules adds records to their groups as they come, and
 // keeps each window under a key of its own. It can when no record bears on another.
 func (s Spec) Folds() bool {
-	return s.Rules.Ends < 0 && s.Rules.Joins < 0 && s.Rules.Idle == 0 &&
-		!slices.ContainsFunc(s.Values, func(c Call) bool { return c.Function == "delta" })
+	return s.Rules.Ends < 0 && s.Rules.Joins < 0 && s.Rules.Idle == 0 && !s.Uses("delta", "time_weighted")
+}
+
+// Rejectable returns a test for the records that an aggregate may reject in its next batch, which therefore
+// need their text. It holds for all partitions, as they have one watermark.
+func Rejectable(spec Spec, space KeySpace, state table.Reader) (func(row []record.Value) bool, error) {
+	r := spec.Rules
+	if r.Window == nil || r.Ends >= 0 || r.Joins >= 0 || r.Idle > 0 || spec.Counters() != nil {
+		return func([]record.Value) bool { return true }, nil
+	}
+	mark, err := loadWatermark(state, space)
+	closed := mark.windowsClosed()
+	return func(row []record.Value) bool { return row[spec.Time].Time().Before(closed) }, err
 }
 
 func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
@@ -94,7 +108,7 @@ func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 	s.taken = s.taken[:0]
 	for i, row := range rows {
 		at := s.batch.stamp(row, s.Time, origins[i])
-		window := s.windowOf(at.time)
+		window := s.windows.of(at.time, row)
 		if s.hasClosed(window.end) && !s.takesLate() && !s.batch.AllowsLate(row) {
 			if err := s.batch.Reject(origins[i], row, lateForWindow(at.time, window), true); err != nil {
 				return err
@@ -112,17 +126,9 @@ func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 	return nil
 }
 
-// windowOf returns the window that holds a time, or the zero span if the aggregate has no windows.
-func (s *sessions) windowOf(t time.Time) span {
-	if s.Rules.Window != nil && !s.window.holds(t) {
-		s.window = s.Rules.Window.around(t)
-	}
-	return s.window
-}
-
 // hasClosed reports whether an earlier batch closed the window that ends at a time.
 func (s *sessions) hasClosed(windowEnd time.Time) bool {
-	return s.Rules.Window != nil && !s.before.Horizon.Before(windowEnd)
+	return s.Rules.Window != nil && !s.closed.Before(windowEnd)
 }
 
 // lateForWindow returns the reason to reject a record whose window has closed.
@@ -184,7 +190,7 @@ func (s *sessions) applyArrivals(w table.Writer, budgetBytes int) (done bool, er
 	if drained {
 		s.phase = s.fireTimers
 		rulesChanged := s.before.Rules != "" && s.before.Rules != s.timerRules()
-		if s.end.Flush || rulesChanged {
+		if s.end.Flush || !s.end.Through.IsZero() || rulesChanged || s.lacksIndex() {
 			s.phase = s.visitAllKeys
 		}
 	}
@@ -205,7 +211,23 @@ func (s *sessions) entryKeys(groups []int) [][]byte {
 
 // timerRules encodes the rules that timers are set by, as the watermark stores them.
 // Once they change, a stored key may lack the timer that it needs.
-func (s *sessions) timerRules() string { return fmt.Sprint(s.Rules.Idle, s.Rules.Timeout > 0) }
+func (s *sessions) timerRules() string {
+	rules := fmt.Sprint(s.Rules.Idle, s.Rules.Timeout > 0)
+	if s.Rules.Manual {
+		rules += manualMark
+	}
+	return rules
+}
+
+// lacksIndex reports whether entries may have been stored with no index, so that this batch must make it.
+func (s *sessions) lacksIndex() bool {
+	return s.hasIndex() && s.before.Rules != "" && !s.before.Indexed
+}
+
+// flushesAll reports whether the batch leaves nothing that needs a timer to close it.
+func (s *sessions) flushesAll() bool {
+	return s.end.Flush && s.end.Picks == nil && !s.Rules.Manual && s.levels == nil
+}
 
 // visitAllKeys is one round of updating every stored key. A scan cannot start in the
 // middle, so it takes the keys in 256 ranges, by the first byte of their hashes.
@@ -243,7 +265,7 @@ func (s *sessions) visitAllKeys(w table.Writer, budgetBytes int) (done bool, err
 func (s *sessions) fireTimers(w table.Writer, budgetBytes int) (done bool, err error) {
 	var keys [][]byte
 	for kind, until := range s.now {
-		if s.end.Flush && kind != forgetTimer {
+		if s.flushesAll() && kind != forgetTimer {
 			until = time.Date(99999, 1, 1, 0, 0, 0, 0, time.UTC) // nothing is open, so these are all spent
 		}
 		fired, err := s.timers.fire(s.state, w, kind, until, keysPerRound(budgetBytes)-len(keys))
@@ -270,6 +292,11 @@ func (s *sessions) finish(w table.Writer) error {
 	after := s.before
 	after.Horizon = s.now[recordTimer]
 	after.Rules = s.timerRules()
+	after.Indexed = s.hasIndex()
+	after.Closed = latest(after.Closed, s.end.Through)
+	if s.Rules.Manual {
+		after.Closed = latest(after.Closed, s.closed)
+	}
 	after.age(s.batch.Clock, s.end.RecordTime, s.Rules.Remember)
 	w.Put(s.space.watermarkKey(), watermarkFormat.Marshal(after))
 

@@ -30,6 +30,9 @@ func appendMoment(dst []byte, at *stamp, timed bool) []byte {
 	if !timed {
 		words = append(words, at.rank, uint64(at.origin.File), uint64(at.origin.Line))
 	}
+	if !timed && at.origin.Part > 0 { // as it is in all of an aggregate's records, or in none
+		words = append(words, uint64(at.origin.Part))
+	}
 	for _, word := range words {
 		dst = binary.BigEndian.AppendUint64(dst, word)
 	}

@@ -53,8 +53,12 @@ type Ending struct {
 	// Records after Outliers are too far beyond all others to have moved record time.
 	// It is zero if that is not known.
 	Outliers time.Time
-	Flush    bool   // closes everything
-	Since    uint64 // the earliest batch behind the rows that were added
+	// Flush closes everything but the windows of Manual rules, or if Picks is set, that of the keys it picks.
+	Flush bool
+	Picks func(by []record.Value) bool
+	// Through closes the windows that end by then, for good.
+	Through time.Time
+	Since   uint64 // the earliest batch behind the rows that were added
 }
 
 // Open returns a step that goes on from what was written back to a partition's state.

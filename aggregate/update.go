@@ -46,6 +46,7 @@ func (s *sessions) updateKey(w table.Writer, key, stored []byte, group int) erro
 		return err
 	}
 	s.tallyOpen(-1)
+	wasListed := s.isListed() && !s.lacksIndex()
 	switch {
 	case group == noArrivals:
 	case s.folds:
@@ -61,7 +62,18 @@ func (s *sessions) updateKey(w table.Writer, key, stored []byte, group int) erro
 	}
 	s.tallyOpen(1)
 	s.save(w, key, stored)
+	switch listed := s.isListed(); {
+	case listed && !wasListed:
+		w.Put(s.space.indexKey(key[entryKeyStart:]), indexed)
+	case wasListed && !listed:
+		w.Delete(s.space.indexKey(key[entryKeyStart:]))
+	}
 	return nil
+}
+
+// isListed reports whether the entry belongs in the index.
+func (w *workspace) isListed() bool {
+	return w.spec.hasIndex() && (len(w.entry.open) > 0 || w.holdsLevel())
 }
 
 // tallyOpen adds the entry's open sessions and their control totals to the batch's
@@ -110,13 +122,31 @@ func (s *sessions) isDue(open *session) bool {
 	if open.late || (open.stopped && s.Rules.Grace == 0) {
 		return true
 	}
+	return s.isDueByTime(open) || s.isClosedThrough(open)
+}
+
+func (s *sessions) isDueByTime(open *session) bool {
 	at, reason := s.Rules.due(open)
 	return reason != "" && !at.After(s.now[recordTimer])
+}
+
+// isClosedThrough reports whether an operator has closed a session's window.
+func (s *sessions) isClosedThrough(open *session) bool {
+	return s.Rules.Window != nil && !open.window.end.After(latest(s.before.Closed, s.end.Through))
 }
 
 // closeDue emits the entry's sessions that close in this batch. One that is due takes all earlier
 // ones with it, so that counters are billed in order and nothing open is behind entry.closed.
 func (s *sessions) closeDue(key []byte) error {
+	s.openQuietWindow()
+	for {
+		if err := s.closeDueOnce(key); err != nil || !s.openQuietWindow() {
+			return err
+		}
+	}
+}
+
+func (s *sessions) closeDueOnce(key []byte) error {
 	e := &s.entry
 	due := 0
 	for i := range e.open {
@@ -130,10 +160,19 @@ func (s *sessions) closeDue(key []byte) error {
 		restReason = closedByBatch
 	case s.Rules.Timeout > 0 && !e.arrived.After(s.now[timeoutTimer]):
 		restReason = closedByTimeout
-	case s.end.Flush:
+	case s.flushes(key):
 		restReason = closedByFlush
 	}
 	return s.closeFirst(key, due, restReason)
+}
+
+// flushes reports whether the batch flushes an entry.
+func (s *sessions) flushes(key []byte) bool {
+	if !s.end.Flush || s.Rules.Manual {
+		return false
+	}
+	by := s.output[:len(s.By)]
+	return s.end.Picks == nil || (unpackKey(key[entryKeyStart:], by) == nil && s.end.Picks(by))
 }
 
 // closeFirst emits the entry's first few sessions as due, and then the rest if there is a reason for those.
@@ -146,10 +185,17 @@ func (s *sessions) closeFirst(key []byte, due int, restReason string) error {
 	for i := range closing {
 		open := &e.open[i]
 		reason := restReason
-		if open.late {
+		switch {
+		case open.late:
 			reason = closedLate
-		} else if i < due {
+		case i >= due:
+		case s.isClosedThrough(open) && !s.isDueByTime(open) && !open.stopped:
+			reason = closedByWindow
+		default:
 			_, reason = s.Rules.due(open)
+		}
+		if err := s.emitQuietWindows(key, open.window.start); err != nil {
+			return err
 		}
 		if err := s.emit(key, open, reason); err != nil {
 			return err
@@ -179,7 +225,7 @@ func (s *sessions) emit(key []byte, closing *session, reason string) error {
 // save writes the entry back if it differs from what is stored, or deletes it if nothing in it matters any more.
 func (s *sessions) save(w table.Writer, key, stored []byte) {
 	e := &s.entry
-	running := e.billing.running(s.Rules)
+	running := e.billing.running(s.Rules) || !s.billedThrough().IsZero()
 	remembered := e.remembers() && e.touched.After(s.now[forgetTimer])
 	if len(e.open) == 0 && !running && !remembered {
 		if len(stored) > 0 {
@@ -214,6 +260,9 @@ func (s *sessions) setTimers(key []byte, running bool) {
 			wanted[recordTimer] = at
 		}
 	}
+	if len(e.open) == 0 && s.holdsLevel() {
+		wanted[recordTimer] = s.billedThrough()
+	}
 	if len(e.open) == 0 && !running {
 		wanted[forgetTimer] = e.touched
 	}
@@ -222,7 +271,7 @@ func (s *sessions) setTimers(key []byte, running bool) {
 	}
 	for kind, at := range wanted {
 		set := &e.timers[kind]
-		if !set.After(s.now[kind]) || (s.end.Flush && kind != forgetTimer) {
+		if !set.After(s.now[kind]) || (s.flushesAll() && kind != forgetTimer) {
 			*set = time.Time{} // it fires in this batch
 		}
 		if !at.IsZero() && (set.IsZero() || at.Before(*set)) {

@@ -2,14 +2,15 @@ package aggregate
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/storage/table"
 )
 
-// Version 1 has only Horizon and Rules.
-var watermarkFormat = codec.Format{Name: "an aggregate's record time", Version: 2}
+// Version 1 has only Horizon and Rules, and version 2 lacks Closed and Indexed.
+var watermarkFormat = codec.Format{Name: "an aggregate's record time", Version: 3}
 
 // watermark is how far an aggregate's record time had got at the end of the last batch.
 // It is the same in every partition, and stored as JSON.
@@ -17,6 +18,10 @@ type watermark struct {
 	// Horizon is record time less grace. It never goes back, even if grace is raised.
 	Horizon time.Time `json:"horizon,omitzero"`
 	Rules   string    `json:"rules"` // that the timers were set by
+	// Closed is the time through which an operator has closed windows, whatever the Horizon.
+	Closed time.Time `json:"closed,omitzero"`
+	// Indexed means that all entries with a window are in the index of keyspace.go.
+	Indexed bool `json:"indexed,omitempty"`
 	// Forgotten is the record time up to which closed sessions may have been forgotten.
 	Forgotten time.Time `json:"forgotten,omitzero"`
 	// Remembered is the periods that have yet to pass into Forgotten, in order.
@@ -36,6 +41,24 @@ const periodsRemembered = 30
 func loadWatermark(state table.Reader, space KeySpace) (m watermark, err error) {
 	_, err = table.Load(state, space.watermarkKey(), watermarkFormat, &m)
 	return m, err
+}
+
+// manualMark ends the Rules of an aggregate whose windows the Horizon does not close.
+const manualMark = " manual"
+
+// windowsClosed returns the time by which a window has ended if it is closed.
+func (m *watermark) windowsClosed() time.Time {
+	if strings.HasSuffix(m.Rules, manualMark) {
+		return m.Closed
+	}
+	return latest(m.Closed, m.Horizon)
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return b
+	}
+	return a
 }
 
 // age notes the end of a batch, and moves Forgotten on. Closed sessions are forgotten by the

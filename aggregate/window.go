@@ -3,15 +3,21 @@ package aggregate
 import (
 	"fmt"
 	"time"
+
+	"example.com/weir/internal/record"
 )
 
 const day = 24 * time.Hour
 
-// Window cuts time into the calendar periods of a zone. Set Length or Months.
+// Window cuts time into periods of a zone. Set Length or Months.
 type Window struct {
 	Length time.Duration // on the wall clock: a divisor of a day, or whole days
-	Months int           // a divisor of 12
+	Months int           // with no anchor, a divisor of 12
 	Zone   *time.Location
+	// Anchor is the start of one period, from which the others count. Zero means the calendar's.
+	Anchor time.Time
+	// AnchorField, if set, is the field in which each record has its own Anchor.
+	AnchorField *int
 }
 
 // String describes the window to people.
@@ -83,6 +89,9 @@ func (w *Window) period(t time.Time) (span, time.Duration) {
 	_, seconds := t.In(w.Zone).Zone()
 	offset := time.Duration(seconds) * time.Second
 	wall := t.UTC().Add(offset)
+	if !w.Anchor.IsZero() {
+		return w.anchoredPeriod(wall), offset
+	}
 	if w.Months == 0 {
 		start := wall.Truncate(w.Length) // counted from the zero time, a Monday's midnight
 		return span{start, start.Add(w.Length)}, offset
@@ -90,4 +99,65 @@ func (w *Window) period(t time.Time) (span, time.Duration) {
 	month := wall.Month() - (wall.Month()-1)%time.Month(w.Months)
 	start := time.Date(wall.Year(), month, 1, 0, 0, 0, 0, time.UTC)
 	return span{start, start.AddDate(0, w.Months, 0)}, offset
+}
+
+// anchoredPeriod returns the period that holds a time on the wall clock.
+func (w *Window) anchoredPeriod(wall time.Time) span {
+	_, seconds := w.Anchor.In(w.Zone).Zone()
+	anchor := w.Anchor.UTC().Add(time.Duration(seconds) * time.Second)
+	if w.Months == 0 {
+		shift := anchor.Sub(anchor.Truncate(w.Length))
+		start := wall.Add(-shift).Truncate(w.Length).Add(shift)
+		return span{start, start.Add(w.Length)}
+	}
+	months := 12*(wall.Year()-anchor.Year()) + int(wall.Month()-anchor.Month())
+	months -= (months%w.Months + w.Months) % w.Months
+	if addMonths(anchor, months).After(wall) {
+		months -= w.Months
+	}
+	return span{addMonths(anchor, months), addMonths(anchor, months+w.Months)}
+}
+
+// addMonths gives a month's last day for one that it lacks, so the 31st is followed by February's end.
+func addMonths(t time.Time, months int) time.Time {
+	later := t.AddDate(0, months, 0)
+	if later.Day() != t.Day() {
+		return later.AddDate(0, 0, -later.Day())
+	}
+	return later
+}
+
+// windows finds the windows of records. It keeps the last, which most records share.
+type windows struct {
+	window *Window // nil for none
+	last   span
+}
+
+func newWindows(w *Window) windows {
+	if w == nil {
+		return windows{}
+	}
+	return windows{window: new(*w)} // a copy, as its anchor may change
+}
+
+// of returns the window that holds a record's time, or the zero span if there are no windows.
+func (w *windows) of(t time.Time, row []record.Value) span {
+	if w.window != nil && w.window.AnchorField != nil {
+		w.anchorAt(row[*w.window.AnchorField].Time())
+	}
+	return w.around(t)
+}
+
+func (w *windows) anchorAt(anchor time.Time) {
+	if !anchor.Equal(w.window.Anchor) {
+		w.window.Anchor, w.last = anchor, span{}
+	}
+}
+
+// around is like of, with the anchor that was last set.
+func (w *windows) around(t time.Time) span {
+	if w.window != nil && !w.last.holds(t) {
+		w.last = w.window.around(t)
+	}
+	return w.last
 }

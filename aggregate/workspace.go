@@ -17,6 +17,7 @@ type workspace struct {
 	groups  int     // how many the columns have
 
 	counters     []*counter // the columns of delta
+	levels       []*level   // and of time_weighted
 	implied      []impliedCounter
 	typedCounter bool              // see Spec.hasTypedCounter
 	retyped      map[uint32]uint32 // see typedFields
@@ -43,9 +44,12 @@ func newWorkspace(spec Spec) workspace {
 		output:       make([]record.Value, width),
 	}
 	for _, c := range w.columns {
-		if c, ok := c.(*counter); ok {
+		switch c := c.(type) {
+		case *counter:
 			c.timed = spec.Time >= 0
 			w.counters = append(w.counters, c)
+		case *level:
+			w.levels = append(w.levels, c)
 		}
 	}
 	w.addImpliedCounters()
@@ -110,10 +114,14 @@ func (w *workspace) row(entryKey []byte, s *session, reason string) (row []recor
 			c.reason = reason
 		}
 	}
+	if w.levels != nil {
+		w.readyLevels(s)
+	}
 	values := w.output[len(w.output)-len(spec.Values):]
 	flaw = w.columns[:len(values)].results(spec.Values, s.group, values)
 	flaw = cmp.Or(w.withholdRepeats(s, values), flaw)
 	w.noteRow(&w.entry.billing, s)
+	w.noteBilledThrough(s.window.end)
 	return w.output, flaw, unpackKey(entryKey[entryKeyStart:], w.output[:by])
 }
 

@@ -3,7 +3,6 @@ package profiles
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -35,33 +34,30 @@ type RecordType struct {
 type Close struct {
 	When                 *Ref
 	Idle, Timeout, Grace time.Duration
+	Manual               bool // only `weir close` closes its windows
 }
 
 // Value is one figure in an aggregate's row.
 type Value struct {
 	Name     string
 	Function string
-	Argument Ref    // no name for none
-	Wrap     string // delta's second argument, if it has one
-}
-
-// Window cuts time into the calendar periods of a zone. Either Length or Months is set.
-type Window struct {
-	Length time.Duration // on the wall clock: a divisor of a day, or whole days
-	Months int           // a divisor of 12
-	Zone   *time.Location
+	Argument Ref // no name for none
+	// Parameter is the second argument: where delta's counter wraps, or percentile's percentage.
+	Parameter string
 }
 
 // Functions lists the built-in names that a Call may use.
 func Functions() []string {
-	return []string{"count", "sum", "min", "max", "avg", "first", "last", "count_distinct", "delta", "close_reason"}
+	return []string{
+		"count", "sum", "min", "max", "avg", "first", "last", "count_distinct", "percentile", "time_weighted", "delta",
+		"close_reason",
+	}
 }
 
 var (
 	call = regexp.MustCompile(`(?s)^\s*(\w+)\s*\(\s*(.*?)\s*\)\s*$`)
 	// The last comma, unless a bracket or a quote closes after it.
 	twoArguments = regexp.MustCompile(`(?s)^(.*?)\s*,\s*([^,()\[\]"']+)$`)
-	months       = regexp.MustCompile(`^(\d{1,2}) ?(mo|y)$`)
 )
 
 func (n node) aggregate() *Aggregate {
@@ -96,6 +92,9 @@ func (n node) recordType() RecordType {
 }
 
 func (n node) close() (c Close) {
+	if n.isText() && (!n.isEmpty() || n.shape != nil) {
+		return Close{Manual: n.oneOf("manual") == "manual"}
+	}
 	n.read(keys{
 		"when":    func(n node) { c.When = new(n.expression()) },
 		"idle":    func(n node) { c.Idle = n.duration(time.Millisecond) },
@@ -103,29 +102,6 @@ func (n node) close() (c Close) {
 		"grace":   func(n node) { c.Grace = n.duration(0) },
 	})
 	return c
-}
-
-func (n node) window() *Window {
-	w := &Window{Zone: time.UTC}
-	readSize := func(n node) {
-		const day = 24 * time.Hour
-		if m := months.FindStringSubmatch(strings.ToLower(n.text())); m != nil {
-			w.Months, _ = strconv.Atoi(m[1]) // at most 2 digits
-			w.Months *= map[string]int{"mo": 1, "y": 12}[m[2]]
-			if w.Months == 0 || 12%w.Months != 0 {
-				n.failf("%s does not divide a year", n.text())
-			}
-		} else if w.Length = n.duration(time.Second); w.Length > 0 && day%w.Length != 0 && w.Length%day != 0 {
-			n.failf("%s neither divides a day nor is a number of days; write a size such as 15m, 1h, 1d, 1w or 1mo",
-				n.text())
-		}
-	}
-	if n.isText() {
-		readSize(n)
-	} else {
-		n.read(keys{"size": readSize, "zone": func(n node) { w.Zone = n.zone() }}, "size")
-	}
-	return w
 }
 
 func (n node) value(name string) Value {
@@ -137,14 +113,16 @@ func (n node) value(name string) Value {
 		return Value{}
 	}
 	v := Value{Name: name, Function: strings.ToLower(m[1]), Argument: Ref{m[2], n.at}}
-	if both := twoArguments.FindStringSubmatch(m[2]); both != nil && v.Function == "delta" {
-		v.Argument.Name, v.Wrap = both[1], both[2]
+	if both := twoArguments.FindStringSubmatch(m[2]); both != nil && (v.Function == "delta" || v.Function == "percentile") {
+		v.Argument.Name, v.Parameter = both[1], both[2]
 	}
 	switch functions := append(Functions(), registry.Functions.Names()...); {
 	case !slices.Contains(functions, v.Function):
 		n.failf("%q is not one of the functions %s", m[1], strings.Join(functions, ", "))
 	case v.Function == "count" && m[2] == "*":
 		v.Argument.Name = ""
+	case v.Function == "percentile" && v.Parameter == "":
+		n.failf("percentile needs a field and a percentage, such as percentile(latency, 95)")
 	case v.Function == "close_reason" && m[2] != "":
 		n.failf("close_reason takes no field")
 	case v.Function != "count" && v.Function != "close_reason" && m[2] == "":

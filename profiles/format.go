@@ -68,7 +68,6 @@ var (
 	}
 )
 
-// readFormatProfile reads the format key first, so that the keys beside it
 // readFormatProfile reads the key format before the others, so that they
 // override the profile that it may name.
 func (n node) readFormatProfile(f *Format, registered ...string) {
@@ -131,7 +130,7 @@ func formatKeys(f *Format) keys {
 		"record_length":       func(n node) { f.RecordLength = n.int(1, maxRecordLength) },
 		"positions":           func(n node) { f.Positions = n.positions() },
 		"record_types":        func(n node) { f.RecordTypes = n.recordTypes() },
-		"tags":                func(n node) { f.Tags = n.tags() },
+		"tags":                func(n node) { f.Tags = n.tags(false) },
 		"fields": func(n node) {
 			n.pairs(func(name string, value node) {
 				f.Fields = slices.DeleteFunc(f.Fields, func(old Field) bool { return old.Name == name })
@@ -205,13 +204,8 @@ func (n node) field(name string) Field {
 		"optional":       func(n node) { f.Optional = n.bool() },
 		"sensitive":      func(n node) { f.Sensitive = n.bool() },
 		"implied_places": func(n node) { f.ImpliedPlaces = n.int(1, 18) },
-		"layout": func(n node) {
-			f.Layout = n.text()
-			if err := record.CheckLayout(f.Layout); err != nil {
-				n.failf("%q is not a usable layout: %v", f.Layout, err)
-			}
-		},
-		"zone": func(n node) { f.Zone = n.zone() },
+		"layout":         func(n node) { f.Layout = n.layout() },
+		"zone":           func(n node) { f.Zone = n.zone() },
 		"repeated_hour": func(n node) {
 			f.RepeatedHour = record.RepeatedHours[n.oneOf("reject", "first", "last")]
 		},
@@ -226,6 +220,13 @@ func (n node) field(name string) Field {
 		n.failf("implied_places needs type: decimal")
 	}
 	return f
+}
+
+func (n node) layout() string {
+	if err := record.CheckLayout(n.text()); err != nil {
+		n.failf("%q is not a usable layout: %v", n.text(), err)
+	}
+	return n.text()
 }
 
 func (n node) zone() *time.Location {

@@ -27,6 +27,8 @@ type Forward struct {
 	Compression string // gzip, zstd, none, or empty for the format's default
 	Precision   Precision
 
+	// PerBatch gathers the rows of all partitions, and writes them in order.
+	PerBatch     bool
 	Name         *Template // nil for the default
 	MaxFileBytes int64
 	MaxFileRows  int64         // 0 for no limit
@@ -92,7 +94,7 @@ var outputFormats = []string{"csv", "jsonl", "ndjson", "parquet"}
 
 var fileKeys = []string{
 	"delimiter", "spreadsheet", "compression", "decimal_places", "timestamp_unit", "name", "max_file_size",
-	"max_file_rows", "max_file_age",
+	"max_file_rows", "max_file_age", "files",
 }
 
 // forward reads a destination, among whose keys there may be more.
@@ -125,6 +127,7 @@ func (n node) forward(known keys) Forward {
 		"compression":    func(n node) { f.Compression = n.oneOf("gzip", "zstd", "none") },
 		"decimal_places": func(n node) { f.Precision.Places = uint8(n.int(0, 19)) },
 		"timestamp_unit": func(n node) { f.Precision.Nanos = n.oneOf("us", "ns") == "ns" },
+		"files":          func(n node) { f.PerBatch = n.oneOf("partition", "batch") == "batch" },
 		"max_file_size":  func(n node) { f.MaxFileBytes = n.size(1000, 1e15) },
 		"max_file_rows":  func(n node) { f.MaxFileRows = int64(n.int(1, math.MaxInt)) },
 		"max_file_age":   func(n node) { f.MaxFileAge = n.duration(time.Millisecond) },
@@ -139,6 +142,9 @@ func (n node) forward(known keys) Forward {
 	n.readPlace(known, "to", slices.Concat(fileKeys, schemes, []string{"format"})...)
 	if name, found := given["name"]; found {
 		f.Name = name.template(f.Extension())
+	}
+	if f.PerBatch && f.MaxFileAge > 0 {
+		given["max_file_age"].failf("cannot go with `files: batch`, which writes a batch's rows once it has them all")
 	}
 	if f.Spreadsheet && f.Kind != "csv" {
 		given["spreadsheet"].failf("is for CSV")

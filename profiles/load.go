@@ -61,18 +61,20 @@ func (n node) workflow() *Workflow {
 			value.defineProfiles(w.Dir)
 		}
 	})
-	n.read(keys{
+	n.readEndingInForward(&w.Steps, &w.Forward, keys{
 		"profiles":   func(node) {},
 		"name":       func(n node) { w.Name = n.name() },
 		"partition":  func(n node) { n.orProfile("partition").readPartition(&w.Partition) },
 		"collect":    func(n node) { n.readCollect(&w.Collect) },
-		"steps":      func(n node) { w.Steps = n.steps() },
-		"forward":    func(n node) { w.Forward = n.forward(keys{}) },
 		"audit":      func(n node) { n.readAudit(&w.Audit) },
 		"rejects":    func(n node) { n.readListing(&w.Rejects) },
 		"duplicates": func(n node) { n.readListing(&w.Duplicates) },
-	}, "name", "collect", "forward")
-	if w.Audit.Manifests == "" {
+	}, "name", "collect")
+	if EndInBranches(w.Steps) {
+		w.Forward = firstFiles(w.Steps)
+	}
+	keepRepeats(w)
+	if w.Audit.Manifests == "" && w.Forward.To != "" {
 		w.Audit.Manifests, w.Audit.RemoteManifests = w.Forward.manifests()
 	}
 	return w

@@ -47,7 +47,7 @@ func TestDefaults(t *testing.T) {
 	w := mustLoad(t, smallest)
 	equal(t, w.Partition, Partition{MaxScaleFactor: 12})
 	equal(t, w.Collect, Collect{
-		From: "in", Remember: Forever, Settle: 2 * time.Second, Format: Format{MaxRecordBytes: 16e6},
+		From: []string{"in"}, Remember: Forever, Settle: 2 * time.Second, Format: Format{MaxRecordBytes: 16e6},
 	})
 	equal(t, w.Forward, Forward{
 		To: "out", Kind: "csv", Delimiter: ',', Precision: Precision{Places: 12}, MaxFileBytes: 1e9,
@@ -80,7 +80,7 @@ func TestEverySetting(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("DONE", "a: {b} #c ${d}") // never taken for YAML, or expanded again
 	want := Collect{
-		From:         "in",
+		From:         []string{"in"},
 		After:        After{MoveTo: "a: {b} #c ${d}/x"},
 		Remember:     180 * time.Hour,
 		Settle:       90 * time.Second,

@@ -22,11 +22,12 @@ const (
 
 // reader gathers the profiles and the mistakes of one Load.
 type reader struct {
-	profiles  map[string]map[string]node // by kind and name
-	dir       string                     // the workflow file's
-	errors    []*Error
-	visited   int
-	untrusted bool // the text is from a request, and must not read the environment
+	profiles    map[string]map[string]node // by kind and name
+	dir         string                     // the workflow file's
+	errors      []*Error
+	visited     int
+	branchDepth int
+	untrusted   bool // the text is from a request, and must not read the environment
 }
 
 // node is a YAML value and where it stands. Its methods note a mistake and

@@ -73,18 +73,29 @@ var (
 // settings beside it. The Remote is nil for a local path. It adds all those keys
 // to known. No message quotes an address, as users put passwords in them.
 func (n node) place(known keys, key string) (text string, r *Remote) {
-	values := map[string]node{}
-	n.pairs(func(k string, value node) { values[k] = value })
+	n.placeKeys(known, key)
+	n.pairs(func(k string, at node) {
+		if k == key {
+			text, r = n.placeAt(at, known)
+		}
+	})
+	return text, r
+}
+
+// placeKeys adds the keys of a place to known, as for a local path.
+func (n node) placeKeys(known keys, key string) {
 	known[key] = func(node) {}
 	for _, scheme := range schemes {
 		known[scheme] = func(n node) {
 			n.failf("is for an address that starts with %s://, and %s does not", scheme, key)
 		}
 	}
-	at, found := values[key]
-	if !found {
-		return "", nil
-	}
+}
+
+// placeAt is like place, for the value at.
+func (n node) placeAt(at node, known keys) (text string, r *Remote) {
+	values := map[string]node{}
+	n.pairs(func(k string, value node) { values[k] = value })
 	scheme, rest, isAddress := strings.Cut(at.text(), "://")
 	if !isAddress {
 		return at.localPath(), nil

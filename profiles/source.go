@@ -15,10 +15,9 @@ const defaultRemotePoll = 10 * time.Second
 
 // readSource reads where input comes from, and adds the keys for that to known.
 func (n node) readSource(c *Collect, known keys) {
-	c.From, c.Remote = n.place(known, "from")
-	glob := c.From
+	n.readFrom(c, known)
 	if r := c.Remote; r != nil {
-		glob, c.Poll = r.Path, defaultRemotePoll
+		c.Poll = defaultRemotePoll
 		if r.S3 != nil {
 			c.Settle = 0 // an object appears whole
 		}
@@ -26,11 +25,6 @@ func (n node) readSource(c *Collect, known keys) {
 		c.SettleAlways = r.SFTP != nil && !n.has("marker")
 	}
 	maps.Copy(known, keys{
-		"from": func(n node) {
-			if !doublestar.ValidatePattern(glob) {
-				n.failf("%q is not a valid glob; write a \\ before a [ or { that is part of a name", glob)
-			}
-		},
 		"after":    func(n node) { c.After = n.after(c.Remote) },
 		"changed":  func(n node) { c.Changed = n.oneOf("hold", "new") },
 		"remember": func(n node) { c.Remember = n.duration(0) },
@@ -54,6 +48,50 @@ func (n node) readSource(c *Collect, known keys) {
 		}
 	}
 	c.Kind = "jsonl"
+}
+
+// readFrom reads collect.from, which may be a list, and the connection settings beside it.
+func (n node) readFrom(c *Collect, known keys) {
+	n.placeKeys(known, "from")
+	known["from"] = func(n node) {
+		for _, item := range n.items() {
+			item.text()
+		}
+		if c.From == nil {
+			n.failf("needs a value")
+		}
+	}
+	for i, at := range n.itemsOf("from") {
+		text, remote := n.placeAt(at, known)
+		glob := text
+		if i == 0 {
+			c.Remote = remote
+		}
+		if remote != nil {
+			glob = remote.Path
+		}
+		switch first := c.Remote; {
+		case !doublestar.ValidatePattern(glob):
+			at.failf("%q is not a valid glob; write a \\ before a [ or { that is part of a name", glob)
+		case (first == nil) != (remote == nil) || (first != nil && first.Root != remote.Root):
+			at.failf("a list takes paths on this machine, in one bucket or on one server; " +
+				"to join other sources, have a workflow for each forward to one inter_workflow topic")
+		case i > 0 && first != nil && first.Kafka != nil:
+			at.failf("takes one topic; to join several, have a workflow for each forward to one inter_workflow topic")
+		}
+		c.From = append(c.From, text)
+	}
+}
+
+// itemsOf returns the items under a key of a mapping, as they are written.
+func (n node) itemsOf(key string) (items []node) {
+	n.pairs(func(k string, value node) {
+		if k == key {
+			value.shape = nil // a probe's address must be seen as it is
+			items = value.items()
+		}
+	})
+	return items
 }
 
 func (n node) after(from *Remote) (a After) {

@@ -19,6 +19,10 @@ type Step struct {
 	Route      []Route
 	Dedup      *Dedup
 	Aggregate  *Aggregate
+	Balance    *Balance
+	Explode    *Explode
+	Tiers      *Tiers
+	Branches   []Branch
 	Registered *Registered
 }
 
@@ -39,8 +43,17 @@ type Lookup struct {
 	File        Ref
 	Match       []Assignment // the file's columns, and what each must equal
 	Prefix      *Assignment  // a column, and the text that it is the longest prefix of
+	Range       *Range
 	KeepMissing bool
 	Format      // whose Fields are those to add
+}
+
+// Range picks the row of a reference file with from <= value < to.
+type Range struct {
+	Value    Ref
+	From, To string // columns; with no To, a row holds until the next one's From
+	Layout   string // of times in those columns
+	Zone     *time.Location
 }
 
 // Route sends the records that meet a condition to an output of their own.
@@ -72,7 +85,9 @@ type Registered struct {
 
 // StepNames lists the built-in steps.
 func StepNames() []string {
-	return []string{"filter", "map", "validate", "lookup", "route", "dedup", "aggregate"}
+	return []string{
+		"filter", "map", "validate", "lookup", "route", "dedup", "aggregate", "balance", "explode", "tiers", "branches",
+	}
 }
 
 // FormatNames lists the built-in input formats.
@@ -90,6 +105,10 @@ func (n node) steps() []Step {
 			"route":     func(n node) { step.Route = each(n, node.route) },
 			"dedup":     func(n node) { step.Dedup = n.orProfile("dedup").dedup() },
 			"aggregate": func(n node) { step.Aggregate = n.orProfile("aggregate").aggregate() },
+			"balance":   func(n node) { step.Balance = n.balance() },
+			"explode":   func(n node) { step.Explode = n.explode() },
+			"tiers":     func(n node) { step.Tiers = n.tiers() },
+			"branches":  func(n node) { step.Branches = n.branches() },
 		}
 		for _, name := range registry.Steps.Names() {
 			known[name] = func(n node) {
@@ -102,6 +121,9 @@ func (n node) steps() []Step {
 		if len(item.yaml.Content) != 2 {
 			item.failf("a step has one key, such as dedup or aggregate, with its settings indented below it; " +
 				"start each step with `- `")
+		}
+		if EndInBranches(steps) {
+			item.failf("branches is the last step; put this one before it, or in a branch")
 		}
 		steps = append(steps, step)
 	}
@@ -153,6 +175,15 @@ func (n node) route() (r Route) {
 }
 
 func (n node) lookup() *Lookup {
+	l := n.reference(keys{}, "file")
+	if l.Match == nil && l.Prefix == nil && l.Range == nil {
+		n.failf("needs match, prefix or range, such as `match: {column: field}`")
+	}
+	return l
+}
+
+// reference reads the settings that find rows in a reference file. The keys own are added to those, or replace them.
+func (n node) reference(own keys, required ...string) *Lookup {
 	l := &Lookup{Format: Format{MaxRecordBytes: defaultMaxRecordBytes}}
 	n.readFormatProfile(&l.Format)
 	known := formatKeys(&l.Format)
@@ -160,6 +191,7 @@ func (n node) lookup() *Lookup {
 		"format":  func(n node) { n.shape.noteFormats(FormatNames()) },
 		"file":    func(n node) { l.File = Ref{n.localPath(), n.at} },
 		"match":   func(n node) { l.Match = n.assignments() },
+		"range":   func(n node) { l.Range = n.valueRange() },
 		"missing": func(n node) { l.KeepMissing = n.oneOf("reject", "keep") == "keep" },
 		"prefix": func(n node) {
 			if all := n.assignments(); len(all) == 1 {
@@ -169,12 +201,22 @@ func (n node) lookup() *Lookup {
 			}
 		},
 	})
-	n.read(known, "file")
+	maps.Copy(known, own)
+	n.read(known, required...)
 	n.finishFormat(&l.Format)
-	if l.Match == nil && l.Prefix == nil {
-		n.failf("needs match or prefix, such as `match: {column: field}`")
-	}
 	return l
+}
+
+func (n node) valueRange() *Range {
+	r := &Range{}
+	n.read(keys{
+		"value":  func(n node) { r.Value = n.expression() },
+		"from":   func(n node) { r.From = n.text() },
+		"to":     func(n node) { r.To = n.text() },
+		"layout": func(n node) { r.Layout = n.layout() },
+		"zone":   func(n node) { r.Zone = n.zone() },
+	}, "value", "from")
+	return r
 }
 
 func (n node) dedup() *Dedup {

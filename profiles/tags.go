@@ -40,6 +40,8 @@ type Tagged struct {
 	As       string `json:"as"`
 	Repeated string `json:"repeated,omitempty"`
 	Where    *Where `json:"where,omitempty"`
+	// Tags, in place of As, reads each value at the path as an object with these columns.
+	Tags []Tagged `json:"tags,omitempty"`
 }
 
 // Where picks among the values at a path, by the value with a tag beside each.
@@ -75,16 +77,29 @@ func (n node) tagPath(text string) (path []Tag) {
 	return path
 }
 
-func (n node) tags() (columns []Tagged) {
+// tags reads the columns of a record or, if inner, those of a value that repeats in it.
+func (n node) tags(inner bool) (columns []Tagged) {
 	n.pairs(func(name string, value node) {
 		c := Tagged{Name: name}
-		value.read(keys{
+		known := keys{
 			"path":     func(n node) { c.Path, c.OfFile = n.tagPath(n.text()), strings.HasPrefix(n.text(), "/") },
 			"as":       func(n node) { c.As = n.berType() },
 			"where":    func(n node) { c.Where = n.where() },
-			"repeated": func(n node) { c.Repeated = n.oneOf("reject", "first", "last", "sum") },
-		}, "path", "as")
+			"repeated": func(n node) { c.Repeated = n.oneOf("reject", "first", "last", "sum", "all") },
+		}
+		required := []string{"path"}
+		if !inner {
+			known["tags"] = func(n node) { c.Tags, c.Repeated = n.tags(true), "all" }
+		}
+		if n.shape == nil && !value.has("tags") {
+			required = append(required, "as")
+		}
+		value.read(known, required...)
 		switch {
+		case c.Tags != nil && (c.As != "" || value.has("repeated")):
+			value.failf("tags reads every value at the path, and takes no as or repeated")
+		case inner && c.OfFile:
+			value.failf("this path starts at the repeated value, so leave out the first /")
 		case c.Repeated == "sum" && c.As != "integer" && c.As != "unsigned":
 			value.failf("repeated: sum needs as: integer or unsigned")
 		case c.OfFile && c.Repeated != "":

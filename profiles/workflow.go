@@ -20,7 +20,7 @@ type Workflow struct {
 	Partition Partition
 	Collect   Collect
 	Steps     []Step
-	Forward   Forward
+	Forward   Forward // with branches, the first of theirs that is files, which the manifests go with
 
 	Audit               Audit
 	Rejects, Duplicates Listing
@@ -57,8 +57,8 @@ type Partition struct {
 
 // Collect says where records come from and how they are read.
 type Collect struct {
-	From         string
-	Remote       *Remote        // what From names, unless that is local
+	From         []string       // all local, or all on one server
+	Remote       *Remote        // what the first names, unless that is local
 	Topic        *InterWorkflow // in place of From
 	MaxBadRows   *Threshold
 	Sequence     *Sequence

@@ -31,20 +31,25 @@ type Audit struct {
 
 // Manifest is a batch's files, counts and checksums. Its JSON is what is published beside the output.
 type Manifest struct {
-	Version  int       `json:"version"`
-	Workflow string    `json:"workflow"`
-	Batch    uint64    `json:"batch"`
-	Kind     string    `json:"kind"` // files, replay, or tick for one with no input
-	Flush    bool      `json:"flush"`
-	Clock    time.Time `json:"clock"`
-	Finished bool      `json:"finished"`
+	Version  int    `json:"version"`
+	Workflow string `json:"workflow"`
+	Batch    uint64 `json:"batch"`
+	Kind     string `json:"kind"` // files, replay, or tick for one with no input
+	Flush    bool   `json:"flush"`
+	// ClosedThrough is the time that `weir close` was given.
+	ClosedThrough string    `json:"closed_through,omitempty"`
+	Clock         time.Time `json:"clock"`
+	Finished      bool      `json:"finished"`
 
 	RecordTime time.Time `json:"record_time,omitzero"`
+	// RecordTimes is that of the branches and balances, by the field that they go by.
+	RecordTimes map[string]time.Time `json:"record_times,omitempty"`
 	Records
 	Written    int64           `json:"written"` // rows of output
 	Inputs     []Input         `json:"inputs"`
 	Lookups    []Lookup        `json:"lookups"`
 	Aggregates []AggregateRows `json:"aggregates"`
+	Branches   []BranchRecords `json:"branches,omitempty"`
 	Totals     []ControlTotal  `json:"totals"`
 	Outputs    []Output        `json:"outputs"`
 	// SinceBatch is the earliest batch whose records may be in the outputs.
@@ -95,25 +100,40 @@ type Output struct {
 	SHA256 string `json:"sha256,omitempty"`
 }
 
-// AggregateRows is the rows of one aggregate in a batch, and its sessions that are open afterwards.
+// BranchRecords says what became of all that a branch got, up to its first aggregate, balance or explode.
+type BranchRecords struct {
+	Name       string `json:"name"`
+	Read       int64  `json:"read"`
+	Filtered   int64  `json:"filtered"`
+	Rejected   int64  `json:"rejected"`
+	Duplicates int64  `json:"duplicates"`
+	Accepted   int64  `json:"accepted"`
+	Written    int64  `json:"written"` // rows, at its end and by its routes
+}
+
+// AggregateRows is the rows of one aggregate, balance or explode in a batch, and its sessions that are open afterwards.
 type AggregateRows struct {
+	Step   string `json:"step,omitempty"` // balance or explode, if it is no aggregate
+	Branch string `json:"branch,omitempty"`
 	Rows
 	Open int64 `json:"open"`
 }
 
-// Rows says what became of an aggregate's rows. Made + Replayed = Filtered + Rejected + Passed.
+// Rows says what became of an aggregate's rows. Made + Replayed = Filtered + Rejected + Duplicates + Passed.
 type Rows struct {
-	Made     int64 `json:"made"`
-	Replayed int64 `json:"replayed"`
-	Filtered int64 `json:"filtered"`
-	Rejected int64 `json:"rejected"`
-	Passed   int64 `json:"passed"`      // to an output or to the next aggregate
-	Opened   int64 `json:"open_change"` // sessions open after, less those before
+	Made       int64 `json:"made"`
+	Replayed   int64 `json:"replayed"`
+	Filtered   int64 `json:"filtered"`
+	Rejected   int64 `json:"rejected"`
+	Passed     int64 `json:"passed"`      // to an output or to the next aggregate
+	Opened     int64 `json:"open_change"` // sessions open after, less those before
+	Duplicates int64 `json:"duplicates,omitempty"`
 }
 
 // ControlTotal is the sum of one field through a batch, and what open sessions hold of it afterwards.
 type ControlTotal struct {
-	Field string `json:"field"`
+	Field  string `json:"field"`
+	Branch string `json:"branch,omitempty"`
 	Total
 	Open Amount `json:"open"`
 }
@@ -169,23 +189,26 @@ func auditOf(a *inspect.Audit) *Audit {
 
 func manifestOf(m *catalog.Manifest) *Manifest {
 	return &Manifest{
-		Version:    m.Version,
-		Workflow:   m.Workflow,
-		Batch:      m.Batch,
-		Kind:       m.Kind,
-		Flush:      m.Flush,
-		Clock:      m.Clock,
-		Finished:   m.Finished,
-		RecordTime: m.RecordTime,
-		Records:    Records(m.Records),
-		Written:    m.Written,
-		Inputs:     convertAll(m.Inputs, inputOf),
-		Lookups:    convertAll(m.Lookups, func(l catalog.Lookup) Lookup { return Lookup(l) }),
-		Aggregates: convertAll(m.Aggregates, aggregateRowsOf),
-		Totals:     convertAll(m.Totals, controlTotalOf),
-		Outputs:    convertAll(m.Outputs, func(o tally.Output) Output { return Output(o) }),
-		SinceBatch: m.SinceBatch,
-		Adopted:    m.Adopted,
+		Version:       m.Version,
+		Workflow:      m.Workflow,
+		Batch:         m.Batch,
+		Kind:          m.Kind,
+		Flush:         m.Flush,
+		Clock:         m.Clock,
+		Finished:      m.Finished,
+		RecordTime:    m.RecordTime,
+		RecordTimes:   m.RecordTimes,
+		ClosedThrough: m.ClosedThrough,
+		Branches:      convertAll(m.Branches, func(b catalog.BranchRecords) BranchRecords { return BranchRecords(b) }),
+		Records:       Records(m.Records),
+		Written:       m.Written,
+		Inputs:        convertAll(m.Inputs, inputOf),
+		Lookups:       convertAll(m.Lookups, func(l catalog.Lookup) Lookup { return Lookup(l) }),
+		Aggregates:    convertAll(m.Aggregates, aggregateRowsOf),
+		Totals:        convertAll(m.Totals, controlTotalOf),
+		Outputs:       convertAll(m.Outputs, func(o tally.Output) Output { return Output(o) }),
+		SinceBatch:    m.SinceBatch,
+		Adopted:       m.Adopted,
 	}
 }
 
@@ -201,12 +224,16 @@ func inputOf(in catalog.Input) Input {
 }
 
 func aggregateRowsOf(r catalog.AggregateRows) AggregateRows {
-	return AggregateRows{Rows: Rows(r.Rows), Open: r.Open}
+	return AggregateRows{
+		Step: r.Step, Branch: r.Branch, Open: r.Open,
+		Rows: Rows{r.Made, r.Replayed, r.Filtered, r.Rejected, r.Passed, r.Opened, r.Duplicates},
+	}
 }
 
 func controlTotalOf(t catalog.ControlTotal) ControlTotal {
 	return ControlTotal{
-		Field: t.Field,
+		Field:  t.Field,
+		Branch: t.Branch,
 		Total: Total{
 			Read:       Amount(t.Read),
 			Adjusted:   Amount(t.Adjusted),

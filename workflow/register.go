@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,6 +30,10 @@ type Step struct {
 	// Run is called from many goroutines at once, for duplicates too, and again
 	// after a crash. It must have no side effect, and depend only on the record.
 	Run func(Record) error
+	// Emit, in place of Run, makes any number of records of one, as the explode step does.
+	// It calls emit with the fields in Writes for each, and they all keep the record's other
+	// fields. A record that makes none is filtered, and an error rejects it whole.
+	Emit func(in Record, emit func(Record)) error
 }
 
 // ErrFiltered is what a step returns to drop a record, as a filter would.
@@ -52,19 +57,20 @@ func RegisterStep(name string, configure func(settings map[string]string) (Step,
 // internal checks the step, and gives it the form that the engine runs.
 func (s Step) internal() (*registry.Step, error) {
 	isUntyped := func(f Field) bool { return f.Type == 0 }
-	if s.Run == nil || slices.ContainsFunc(slices.Concat(s.Reads, s.Writes), isUntyped) {
-		return nil, errors.New("the step needs a Run function, and a Type for each field")
+	if (s.Run == nil) == (s.Emit == nil) || slices.ContainsFunc(slices.Concat(s.Reads, s.Writes), isUntyped) {
+		return nil, errors.New("the step needs either a Run or an Emit function, and a Type for each field")
 	}
 	fieldOf := func(f Field) registry.Field { return registry.Field{Name: f.Name, Type: record.Type(f.Type)} }
-	return &registry.Step{Reads: convertAll(s.Reads, fieldOf), Writes: convertAll(s.Writes, fieldOf), Run: s.run}, nil
+	step := &registry.Step{Reads: convertAll(s.Reads, fieldOf), Writes: convertAll(s.Writes, fieldOf), Run: s.run}
+	if s.Emit != nil {
+		step.Emit = s.emit
+	}
+	return step, nil
 }
 
 // run calls the user's Run for one record: in has the values of Reads, and out gets those of Writes.
 func (s Step) run(in, out []record.Value) (keep bool, err error) {
-	r := make(Record, len(in)+len(out))
-	for i, f := range s.Reads {
-		r[f.Name] = in[i].Any()
-	}
+	r := s.record(in)
 	err = s.Run(r)
 	if errors.Is(err, ErrFiltered) {
 		return false, nil
@@ -72,12 +78,43 @@ func (s Step) run(in, out []record.Value) (keep bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	return true, s.fill(out, r)
+}
+
+// emit is like run, for the user's Emit.
+func (s Step) emit(in []record.Value, emit func(out []record.Value)) error {
+	var made [][]record.Value
+	var invalid error
+	err := s.Emit(s.record(in), func(r Record) {
+		out := make([]record.Value, len(s.Writes))
+		invalid = cmp.Or(invalid, s.fill(out, r))
+		made = append(made, out)
+	})
+	if errors.Is(err, ErrFiltered) {
+		return nil
+	}
+	for _, out := range made {
+		emit(out)
+	}
+	return cmp.Or(err, invalid)
+}
+
+func (s Step) record(in []record.Value) Record {
+	r := make(Record, len(s.Reads)+len(s.Writes))
+	for i, f := range s.Reads {
+		r[f.Name] = in[i].Any()
+	}
+	return r
+}
+
+// fill takes the fields in Writes from a record.
+func (s Step) fill(out []record.Value, r Record) (err error) {
 	for i, f := range s.Writes {
 		if out[i], err = engineValue(r[f.Name], f.Type); err != nil {
-			return false, fmt.Errorf("%s: %w", f.Name, err)
+			return fmt.Errorf("%s: %w", f.Name, err)
 		}
 	}
-	return true, nil
+	return nil
 }
 
 // RegisterFormat makes an input format available as collect.format. Call it before [Load].

@@ -14,8 +14,9 @@ type Filter struct {
 	// Group is a reason without its values, as the console groups rejects.
 	Group string `json:"group,omitempty"`
 	// File is an input file's path or name.
-	File  string `json:"file,omitempty"`
-	Batch uint64 `json:"batch,omitempty"`
+	File   string `json:"file,omitempty"`
+	Batch  uint64 `json:"batch,omitempty"`
+	Branch string `json:"branch,omitempty"`
 	// Conflicts picks, of the duplicates, those that differ from the record kept.
 	Conflicts bool `json:"-"`
 }
@@ -24,7 +25,8 @@ type Filter struct {
 type Reject struct {
 	ID     string // empty for a file, which every batch tries again
 	Batch  uint64
-	File   string // empty for a row
+	Branch string // that rejected it, and that a replay goes to
+	File   string // empty for a row that comes from many records
 	Line   int64
 	Reason string
 	Raw    []byte
@@ -71,9 +73,10 @@ func (w *Workflow) WriteOff(ctx context.Context, o Options, f Filter, note strin
 
 // Duplicate is a record that dedup dropped.
 type Duplicate struct {
-	Batch uint64 `json:"batch"`
-	File  string `json:"file"`
-	Line  int64  `json:"line"`
+	Batch  uint64 `json:"batch"`
+	Branch string `json:"branch,omitempty"`
+	File   string `json:"file"`
+	Line   int64  `json:"line"`
 	// Raw is its text if that travelled with it, and otherwise its dedup fields. Among the conflicts it is its text.
 	Raw string `json:"raw"`
 	// Partial means that Raw has only a conflict's fields, as its file has not been read again.

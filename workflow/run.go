@@ -112,8 +112,9 @@ type Summary struct {
 	// Written counts the rows of output.
 	Written      int64 `json:"written"`
 	OpenSessions int64 `json:"open_sessions"`
-	// RejectedRows are rows of an aggregate that could not be written.
-	RejectedRows int64 `json:"rejected_rows,omitempty"`
+	// RejectedRows and DuplicateRows were accepted as records, and then dropped in a branch or after a step that makes rows.
+	RejectedRows  int64 `json:"rejected_rows,omitempty"`
+	DuplicateRows int64 `json:"duplicate_rows,omitempty"`
 	// Pending records are collected, and wait for workers.
 	Pending int64 `json:"pending,omitempty"`
 

@@ -12,16 +12,11 @@ func (w *Workflow) Sessions(ctx context.Context, o Options, visit func(Session) 
 	return w.inner.Sessions(ctx, o.internal(), func(s inspect.Session) error { return visit(sessionOf(s)) }, key...)
 }
 
-// Flush closes every open session and window, and publishes their rows. It collects no file.
-func (w *Workflow) Flush(ctx context.Context, o Options) (Summary, error) {
-	summary, err := w.inner.Flush(ctx, o.internal())
-	return Summary(summary), err
-}
-
 // Session is an open session or window.
 type Session struct {
-	Aggregate int `json:"aggregate"` // which of the workflow's it belongs to, from 1
-	Partition int `json:"partition"`
+	Aggregate int    `json:"aggregate"` // which of the workflow's it belongs to, from 1
+	Branch    string `json:"branch,omitempty"`
+	Partition int    `json:"partition"`
 	// Key is its `by` fields. Values is the rest of the row that it would make now.
 	Key    []Cell `json:"key"`
 	Values []Cell `json:"values"`
@@ -48,6 +43,7 @@ func sessionOf(s inspect.Session) Session {
 	cellOf := func(c inspect.Cell) Cell { return Cell(c) }
 	return Session{
 		Aggregate:  s.Aggregate,
+		Branch:     s.Branch,
 		Partition:  s.Partition,
 		Key:        convertAll(s.Key, cellOf),
 		Values:     convertAll(s.Values, cellOf),

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,6 +66,9 @@ func showBatch(out io.Writer, m *catalog.Manifest) {
 	if m.Flush {
 		kind = strings.TrimPrefix(kind+" and flush", "tick and ")
 	}
+	if m.ClosedThrough != "" {
+		kind = "close through " + m.ClosedThrough
+	}
 	if !m.Finished {
 		state = "not finished"
 	}
@@ -94,11 +99,24 @@ func showBatch(out io.Writer, m *catalog.Manifest) {
 	}
 	fmt.Fprint(out, &t)
 	t = table{}
+	for i, b := range m.Branches {
+		if i == 0 {
+			t.row(slices.Concat([]any{"  BRANCH"}, recordsHeader, []any{"WRITTEN"})...)
+		}
+		t.row("  "+b.Name, b.Read, b.Filtered, b.Rejected, b.Duplicates, b.Accepted, b.Written)
+	}
+	fmt.Fprint(out, &t)
+	t = table{}
 	for i, r := range m.Aggregates {
 		if i == 0 {
 			t.row("  ROWS OF", "MADE", "REPLAYED", "FILTERED", "REJECTED", "PASSED", "OPEN")
 		}
-		t.row(fmt.Sprint("  aggregate ", i+1), r.Made, r.Replayed, r.Filtered, r.Rejected, r.Passed, r.Open)
+		name := strings.TrimSuffix(fmt.Sprint("  ", cmp.Or(r.Step, "aggregate"), " ", i+1, " in ", r.Branch), " in ")
+		cells := []any{name, r.Made, r.Replayed, r.Filtered, r.Rejected, r.Passed, r.Open}
+		if r.Duplicates > 0 {
+			cells = append(cells, "and "+english.Plural(int(r.Duplicates), "duplicate", ""))
+		}
+		t.row(cells...)
 	}
 	fmt.Fprint(out, &t)
 	t = table{}
@@ -117,7 +135,7 @@ func showBatch(out io.Writer, m *catalog.Manifest) {
 			)
 		}
 		t.row(
-			"  "+c.Field,
+			strings.TrimSuffix("  "+c.Field+" in "+c.Branch, " in "),
 			c.Open.Sub(c.Opened.Decimal),
 			c.Read,
 			c.Adjusted,

@@ -36,10 +36,13 @@ type weir struct {
 	Serve      serveCommand      `cmd:"" help:"Run workflows, queues, the console and the API in one process, until stopped."`
 	Queue      queueCommand      `cmd:"" help:"Add jobs, and look at and operate queues."`
 	Check      checkCommand      `cmd:"" help:"Validate a workflow or queue file and print its plan."`
+	Test       testCommand       `cmd:"" help:"Run the cases in the folder tests beside a workflow file, and print the differences."`
 	Rejects    rejectsCommand    `cmd:"" help:"List, correct, replay or write off what was rejected."`
 	Duplicates duplicatesCommand `cmd:"" help:"List the records that dedup dropped."`
 	Sessions   sessionsCommand   `cmd:"" help:"Look at open sessions and windows."`
-	Flush      flushCommand      `cmd:"" help:"Close every open session and window."`
+	Flush      flushCommand      `cmd:"" help:"Close every open session and window, or those of some keys."`
+	Close      closeCommand      `cmd:"" help:"Close the windows that end by a time, and no others."`
+	Preview    previewCommand    `cmd:"" help:"Print the rows that closing now would give, and change nothing."`
 	Redo       redoCommand       `cmd:"" help:"Finish a batch whose output folder was removed, and publish its missing files again."`
 	Audit      auditCommand      `cmd:"" help:"Show the balance of each batch and file."`
 	Trace      traceCommand      `cmd:"" help:"Show what an input file became, or what an output file came from."`

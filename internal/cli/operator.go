@@ -9,6 +9,7 @@ import (
 
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/monitor"
+	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/node"
 	"example.com/weir/internal/storage/backend"
@@ -22,7 +23,8 @@ type operator interface {
 	Rejects(context.Context, node.Options, inspect.Filter, func(inspect.Reject) error) error
 	Duplicates(context.Context, node.Options, inspect.Filter, func(inspect.Duplicate) error) error
 	Sessions(context.Context, node.Options, func(inspect.Session) error, ...string) error
-	Flush(context.Context, node.Options) (inspect.Summary, error)
+	Close(context.Context, node.Options, collector.Closing) (inspect.Summary, error)
+	Preview(context.Context, node.Options, inspect.PreviewQuery, inspect.Previewer) error
 	Adopt(context.Context, node.Options, string) (history.Adoption, error)
 	Redo(context.Context, node.Options, ...string) (inspect.Summary, error)
 	Replay(context.Context, node.Options, inspect.Filter, string) (int, inspect.Summary, error)

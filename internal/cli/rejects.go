@@ -30,10 +30,11 @@ type rejectFilterFlags struct {
 	Reason string   `help:"Only those whose reason has these words, such as late." placeholder:"TEXT"`
 	File   string   `help:"Only those from this input file." placeholder:"NAME"`
 	Batch  uint64   `help:"Only those of this batch." placeholder:"N"`
+	Branch string   `help:"Only those of this branch." placeholder:"NAME"`
 }
 
 func (f *rejectFilterFlags) filter() inspect.Filter {
-	return inspect.Filter{IDs: f.IDs, Reason: f.Reason, File: f.File, Batch: f.Batch}
+	return inspect.Filter{IDs: f.IDs, Reason: f.Reason, File: f.File, Batch: f.Batch, Branch: f.Branch}
 }
 
 // each visits the picked rejects that are not settled, or with settled, all.
@@ -102,8 +103,8 @@ type settleFlags struct {
 }
 
 func (f *settleFlags) Validate() error {
-	if f.Workflow != "" && !f.All && f.IDs == nil && f.Reason == "" && f.File == "" && f.Batch == 0 {
-		return errors.New("say which rejects: give ids, --reason, --file, --batch or --all")
+	if f.Workflow != "" && !f.All && f.IDs == nil && f.Reason+f.File+f.Branch == "" && f.Batch == 0 {
+		return errors.New("say which rejects: give ids, --reason, --file, --branch, --batch or --all")
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/monitor"
 	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/node"
 )
 
@@ -64,6 +65,7 @@ func queryOf(f inspect.Filter) url.Values {
 	}
 	filters := map[string]string{
 		"reason": f.Reason, "file": pathForServer(f.File), "batch": strings.TrimPrefix(fmt.Sprint(f.Batch), "0"),
+		"branch": f.Branch,
 	}
 	for name, value := range filters {
 		if value != "" {
@@ -100,7 +102,7 @@ func (w remoteWorkflow) Rejects(
 	}
 	query := queryOf(f)
 	query.Set("settled", "true")
-	if err := eachPage(ctx, w, "/rejects", query, visitPage); err != nil || f.IDs != nil || f.Batch != 0 {
+	if err := eachPage(ctx, w, "/rejects", query, visitPage); err != nil || f.IDs != nil || f.Batch != 0 || f.Branch != "" {
 		return err
 	}
 	return eachPage(ctx, w, "/rejects/files", queryOf(f), visitPage)
@@ -132,10 +134,24 @@ func each[T any](items []T, visit func(T) error) (err error) {
 	return err
 }
 
-func (w remoteWorkflow) Flush(ctx context.Context, _ node.Options) (inspect.Summary, error) {
+func (w remoteWorkflow) Close(ctx context.Context, _ node.Options, what collector.Closing) (inspect.Summary, error) {
 	var done httpapi.Outcome
-	err := w.call(ctx, http.MethodPost, "/flush", nil, &done)
+	path, body := "/flush", any(httpapi.Flush{Keys: what.Keys, Branch: what.Branch})
+	if what.Through != "" {
+		path, body = "/close", httpapi.Close{Through: what.Through, Branch: what.Branch}
+	}
+	err := w.call(ctx, http.MethodPost, path, body, &done)
 	return summaryOf(done), err
+}
+
+func (w remoteWorkflow) Preview(ctx context.Context, _ node.Options, q inspect.PreviewQuery, to inspect.Previewer) error {
+	query := queryOf(inspect.Filter{Branch: q.Branch})
+	query["where"] = q.Where
+	var found inspect.Preview
+	if err := w.call(ctx, http.MethodGet, "/preview?"+query.Encode(), nil, &found); err != nil {
+		return err
+	}
+	return errors.Join(each(found.Rejects, to.Reject), each(found.Rows, to.Row))
 }
 
 func summaryOf(o httpapi.Outcome) inspect.Summary {

@@ -54,6 +54,7 @@ func sessionJSON(s inspect.Session) any {
 	}
 	return struct {
 		Aggregate  int            `json:"aggregate"`
+		Branch     string         `json:"branch,omitempty"`
 		Key        map[string]any `json:"key"`
 		Values     map[string]any `json:"values"`
 		First      time.Time      `json:"first,omitzero"`
@@ -65,8 +66,8 @@ func sessionJSON(s inspect.Session) any {
 		TimesOutAt time.Time      `json:"times_out_at,omitzero"`
 		Partition  int            `json:"partition"`
 	}{
-		s.Aggregate, object(s.Key), object(s.Values), s.First, s.Last, s.Arrived, s.SinceBatch, s.ClosesAt, s.ClosesBy,
-		s.TimesOutAt, s.Partition,
+		s.Aggregate, s.Branch, object(s.Key), object(s.Values), s.First, s.Last, s.Arrived, s.SinceBatch, s.ClosesAt,
+		s.ClosesBy, s.TimesOutAt, s.Partition,
 	}
 }
 
@@ -78,7 +79,7 @@ func (c *listSessionsCommand) Run(ctx context.Context, out io.Writer) error {
 		for _, cell := range slices.Concat(s.Key, s.Values) {
 			pairs = append(pairs, cell.Name+"="+cell.Text)
 		}
-		return reject.Printable(strings.Join(pairs, " "))
+		return reject.Printable(inspect.InBranch(s.Branch, strings.Join(pairs, " ")))
 	})
 	return err
 }
@@ -91,6 +92,9 @@ type showSessionCommand struct {
 func (c *showSessionCommand) Run(ctx context.Context, out io.Writer) error {
 	n, err := c.print(ctx, out, c.Key, func(s inspect.Session) string {
 		var t table
+		if s.Branch != "" {
+			t.row("in the branch", s.Branch)
+		}
 		for _, cell := range slices.Concat(s.Key, s.Values) {
 			t.row(cell.Name, cell.Text)
 		}
@@ -114,21 +118,4 @@ func (c *showSessionCommand) Run(ctx context.Context, out io.Writer) error {
 		err = errs.Newf(errs.ErrMistake, "nothing is open for %q; `weir sessions list` shows the keys", c.Key)
 	}
 	return err
-}
-
-type flushCommand struct {
-	workflowFlags
-	JSON bool `help:"Print the summary as one JSON object."`
-}
-
-func (c *flushCommand) Run(ctx context.Context, out io.Writer) error {
-	var summary inspect.Summary
-	err := c.withOperator(ctx, func(w operator, o node.Options) (err error) {
-		summary, err = w.Flush(ctx, o)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return printSummary(out, c.Workflow, c.JSON, "nothing is open now", summary)
 }

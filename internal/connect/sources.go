@@ -9,6 +9,7 @@ package connect
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -64,12 +65,12 @@ func Covers(collect *profiles.Collect, name string) bool {
 	if isKafka(collect) {
 		return strings.HasPrefix(name, topic.Name(collect.Remote)+"/")
 	}
-	if collect.From == "" {
-		return false // an inter-workflow topic keeps to its reader's name by itself
-	}
-	from := path.Clean(collect.From)
+	// An inter-workflow topic has no From, and keeps to its reader's name by itself.
 	name = path.Clean(name)
-	return from == name || from == path.Dir(name) || doublestar.MatchUnvalidated(from, name)
+	return slices.ContainsFunc(collect.From, func(from string) bool {
+		from = path.Clean(from)
+		return from == name || from == path.Dir(name) || doublestar.MatchUnvalidated(from, name)
+	})
 }
 
 func isKafka(collect *profiles.Collect) bool {

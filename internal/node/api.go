@@ -84,6 +84,8 @@ func (a *apiWorkflow) while(ctx context.Context, do func(context.Context) error)
 func (a *apiWorkflow) Plan() *plan.Plan                          { return a.runner.plan }
 func (a *apiWorkflow) Points(span time.Duration) []monitor.Point { return a.history.Points(span) }
 
+func (a *apiWorkflow) Now() time.Time { return a.runner.options.Now() }
+
 func (a *apiWorkflow) Standing() monitor.Standing {
 	r := a.runner
 	// A node that has just started is about to know.
@@ -177,8 +179,8 @@ func (a *apiWorkflow) Post(
 	return receipt, err
 }
 
-func (a *apiWorkflow) Flush(ctx context.Context) (inspect.Summary, error) {
-	return a.issue(ctx, flushing())
+func (a *apiWorkflow) Close(ctx context.Context, what collector.Closing) (inspect.Summary, error) {
+	return a.issue(ctx, closing(what))
 }
 
 func (a *apiWorkflow) Replay(ctx context.Context, request *collector.Request) (inspect.Summary, error) {

@@ -12,6 +12,7 @@ import (
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -74,8 +75,8 @@ func firstUnfinished(l *catalog.Catalog) uint64 {
 // runWith makes the batches of a collection that does not watch.
 func (c *collection) runWith(ctx context.Context, active *collector.Collector) error {
 	c.from = cmp.Or(c.from, firstUnfinished(active.Catalog()))
-	active.Flush = c.Flush
-	defer func() { active.Flush = false }()
+	active.Closing = frame.Closing{Flush: c.Flush}
+	defer func() { active.Closing = frame.Closing{} }()
 	// Input that cannot be removed is no reason to hold back the output.
 	var err error
 	if c.issue != nil {

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/base/fsutil"
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
@@ -35,7 +37,7 @@ func (w *Workflow) DryRun(
 		if _, err := os.Stat(file); err != nil {
 			return inspect.Summary{}, mistake(err)
 		}
-		p.Collect.From, err = filepath.Abs(file)
+		p.Collect.From = []string{fsutil.Absolute(file)}
 		p.Collect.Remote = nil
 		p.Collect.Marker = ""
 		p.Collect.SettleAlways = false
@@ -50,34 +52,22 @@ func (w *Workflow) DryRun(
 	if err != nil {
 		return inspect.Summary{}, err
 	}
-	p.Partition.MaxScaleFactor = 1
-	p.Collect.After = profiles.After{}
-	p.Audit.Manifests = filepath.Join(scratch, "manifests")
-	p.Rejects = profiles.Listing{Keep: p.Rejects.Keep}
-	p.Duplicates.Forward = nil
-	p.Audit.RemoteManifests = nil
+	isolate(p, scratch)
+	p.FlushManual()
 	var places []string
 	for i, to := range p.Outputs {
 		places = append(places, to.Place())
 		to.ShowIn(filepath.Join(scratch, fmt.Sprint(i)))
 	}
 
-	o = Options{
-		Options: backend.Options{
-			Data:        filepath.Join(scratch, "data"),
-			MemoryBytes: o.MemoryBytes,
-			Logger:      o.Logger,
-			Now:         o.Now,
-		},
-		Progress: o.Progress,
-	}
+	o = scratchOptions(o, scratch)
 	summary, err := w.Run(ctx, o, Batches{Flush: true})
 	for i := 0; err == nil && i < len(places); i++ {
-		err = showFiles(p.Outputs[i].To, func(text io.Reader) error { return output(places[i], text) })
+		err = showFiles(p.Outputs[i].To, func(text *os.File) error { return output(places[i], text) })
 	}
 	if err == nil {
 		err = w.Rejects(ctx, o, inspect.Filter{}, func(r inspect.Reject) error {
-			if within, given := strings.CutPrefix(r.File, p.Collect.From); given && file != "" {
+			if within, given := strings.CutPrefix(r.File, fsutil.Absolute(file)); given && file != "" {
 				r.File = filepath.Clean(file) + within
 			}
 			r.ID = ""
@@ -87,7 +77,30 @@ func (w *Workflow) DryRun(
 	return summary, err
 }
 
-func showFiles(dir string, show func(io.Reader) error) error {
+// isolate has a plan leave its input alone, and keep its manifests and rejects in a folder. It leaves the outputs.
+func isolate(p *plan.Plan, scratch string) {
+	p.Partition.MaxScaleFactor = 1
+	p.Collect.After = profiles.After{}
+	p.Audit.Manifests = filepath.Join(scratch, "manifests")
+	p.Audit.RemoteManifests = nil
+	p.Rejects = profiles.Listing{Keep: p.Rejects.Keep}
+	p.Duplicates.Forward = nil
+}
+
+// scratchOptions returns those for an embedded run whose state is in a folder.
+func scratchOptions(o Options, scratch string) Options {
+	return Options{
+		Options: backend.Options{
+			Data:        filepath.Join(scratch, "data"),
+			MemoryBytes: o.MemoryBytes,
+			Logger:      o.Logger,
+			Now:         o.Now,
+		},
+		Progress: o.Progress,
+	}
+}
+
+func showFiles(dir string, show func(*os.File) error) error {
 	entries, _ := os.ReadDir(dir) // an output with no rows has no folder
 	for _, entry := range entries {
 		if entry.IsDir() {

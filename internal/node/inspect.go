@@ -51,7 +51,7 @@ func (w *Workflow) Sessions(ctx context.Context, o Options, visit func(inspect.S
 		if !d.plan.HasSessions() {
 			return err
 		}
-		search := inspect.SessionSearch{Key: key}
+		search := inspect.SessionSearch{Homes: r.Catalog.Homes(d.plan), Key: key}
 		for err == nil && search.From.Partition < d.partitions() {
 			err = d.view(ctx, d.topics.State(), search.From.Partition, func(table txlog.View) (err error) {
 				search.From, err = inspect.EachSession(d.plan, table, search, visit)
@@ -59,6 +59,30 @@ func (w *Workflow) Sessions(ctx context.Context, o Options, visit func(inspect.S
 			})
 		}
 		return err
+	})
+}
+
+// Preview shows the rows that closing everything now would give, through all later steps. It changes nothing.
+func (w *Workflow) Preview(ctx context.Context, o Options, q inspect.PreviewQuery, to inspect.Previewer) error {
+	if _, err := w.plan.Preview(q.Branch, q.Where); err != nil { // even if the workflow has not run
+		return err
+	}
+	return w.inspect(ctx, o, func(d *deployment, r *inspect.Reader) error {
+		v, err := r.Preview(q, d.options.Now())
+		if err != nil {
+			return err
+		}
+		fill := func(put func(key, value []byte) error) (err error) {
+			for partition := 0; err == nil && partition < d.partitions(); partition++ {
+				if v.Reads(partition) {
+					err = d.view(ctx, d.topics.State(), partition, func(state txlog.View) error {
+						return v.Export(partition, state, put)
+					})
+				}
+			}
+			return err
+		}
+		return inspect.RunPreview(ctx, v, fill, inspect.Mask{}, to)
 	})
 }
 

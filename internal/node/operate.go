@@ -16,19 +16,16 @@ import (
 	"example.com/weir/rebalance"
 )
 
-// Flush closes every open session and window, and publishes their rows. It collects no file.
-func (w *Workflow) Flush(ctx context.Context, o Options) (inspect.Summary, error) {
-	return w.issue(ctx, o, flushing())
+// Close closes open sessions and windows, and publishes their rows. It collects no file.
+func (w *Workflow) Close(ctx context.Context, o Options, what collector.Closing) (inspect.Summary, error) {
+	return w.issue(ctx, o, closing(what))
 }
 
-func flushing() *collection {
+func closing(what collector.Closing) *collection {
 	issue := func(ctx context.Context, c *collector.Collector) error {
-		if err := c.CollectPosts(ctx); err != nil {
-			return err
-		}
-		return c.Tick(ctx)
+		return c.CloseGroups(ctx, what)
 	}
-	return &collection{Batches: Batches{Flush: true}, issue: issue}
+	return &collection{issue: issue}
 }
 
 func replaying(request *collector.Request) *collection {

@@ -45,12 +45,7 @@ func (w *Workflow) Describe(o Options) string {
 // CheckReferences reads the reference files of the workflow's lookups.
 func (w *Workflow) CheckReferences() error {
 	for _, r := range w.plan.References {
-		file, err := r.Open()
-		if err == nil {
-			err = file.Check()
-			file.Close()
-		}
-		if err != nil {
+		if _, err := r.Now(); err != nil {
 			return mistake(fmt.Errorf("lookup: %w", err))
 		}
 	}

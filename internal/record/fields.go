@@ -34,6 +34,14 @@ func AppendKey(dst []byte, row []Value, fields []int) []byte {
 	return appendFields(dst, row, fields, asKey)
 }
 
+// PackKey is AppendKey for all of some values.
+func PackKey(values []Value) (key []byte) {
+	for i := range values {
+		key = AppendKey(key, values, []int{i})
+	}
+	return key
+}
+
 func appendFields(dst []byte, row []Value, fields []int, as packing) []byte {
 	for _, i := range fields {
 		v, at := &row[i], len(dst)
@@ -77,8 +85,11 @@ func appendFields(dst []byte, row []Value, fields []int, as packing) []byte {
 
 // packField packs a value that appendFields has no quick way for.
 func (v *Value) packField(dst []byte, as packing) []byte {
-	if v.Cause() != 0 && as == inTransit {
+	if v.Cause() == Unexplained && as == inTransit {
 		return append(dst, tagUnknown)
+	}
+	if v.Cause() != 0 && as == inTransit {
+		return binary.AppendUvarint(append(dst, tagCause), uint64(v.Cause()))
 	}
 	if v.Type == Decimal && as == asKey {
 		trimmed := v.Trimmed()

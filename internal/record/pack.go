@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"math/bits"
 )
 
@@ -19,8 +20,9 @@ const (
 	tagTimestamp   = 4  // 8 bytes of Unix seconds, 4 of nanoseconds
 	tagLongString  = 5  // uvarint length, bytes
 	tagLongDecimal = 6  // uvarint length, plain notation, places
-	tagUnknown     = 7  // only in frames
+	tagUnknown     = 7  // only in frames; an unknown that is Unexplained
 	tagInt         = 8  // plus the size, from 0 to 8; zigzag
+	tagCause       = 17 // only in frames; an unknown, and its cause as a uvarint
 	tagDecimal     = 20 // plus the size; places, zigzag digits
 	tagString      = 32 // plus the length; bytes
 )
@@ -92,6 +94,11 @@ func (v *Value) Unpack(src []byte) ([]byte, error) {
 	case tag == tagUnknown:
 		*v = Unknown(Unexplained)
 		return src, nil
+	case tag == tagCause:
+		if cause, used := binary.Uvarint(src); used > 0 && cause <= math.MaxInt32 {
+			*v = Unknown(Cause(cause))
+			return src[used:], nil
+		}
 	case tag == tagSecond && len(src) >= 5:
 		v.set(Timestamp, minUnix+int64(binary.LittleEndian.Uint32(src))+int64(src[4])<<32, 0)
 		return src[5:], nil

@@ -54,12 +54,6 @@ type Value struct {
 	Type  Type
 }
 
-// Origin is where a record came from, within its batch.
-type Origin struct {
-	File int // index in the batch's plan
-	Line int64
-}
-
 // FloatValue returns f as a Value.
 func FloatValue(f float64) Value {
 	return Value{Type: Float, N: int64(math.Float64bits(f))}

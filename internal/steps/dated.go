@@ -7,14 +7,14 @@ import (
 	"example.com/weir/internal/record"
 )
 
-// maxFuture is how far ahead of its batch's clock a record may be dated.
-const maxFuture = 24 * time.Hour
+// MaxFuture is how far ahead of its batch's clock a record may be dated.
+const MaxFuture = 24 * time.Hour
 
 // Dated rejects a row whose time is missing or in the future. The planner puts it before a
 // step that needs the time; user names that step in the reason.
 func Dated(name string, slot int, user string) Step {
 	return func(env *Env) Func {
-		last := record.TimeValue(env.Clock.Add(maxFuture))
+		last := record.TimeValue(env.Clock.Add(MaxFuture))
 		return func(row []record.Value, o *Outcome) {
 			switch t := &row[slot]; {
 			case t.Type == record.Null:

@@ -13,6 +13,7 @@ import (
 // Filter drops the rows for which a condition is false. A dropped row is not kept,
 // so one of which the condition cannot tell is rejected instead.
 type Filter struct {
+	Label        string // "filter", or a branch's "when"
 	Condition    *expr.Expression
 	WithUnknowns *expr.Expression // the same, compiled with Options.KeepUnknowns
 	Names        []string         // of the Condition's slots
@@ -34,7 +35,7 @@ func (f Filter) Start(*Env) Func {
 		}
 		switch {
 		case err != nil:
-			o.reject(f.Causes.failure("filter", err))
+			o.reject(f.Causes.failure(f.Label, err))
 		case v.Type == record.Null:
 			o.reject(f.undecided(row))
 		default:
@@ -55,7 +56,7 @@ func (f Filter) undecided(row []record.Value) error {
 	if len(nulls) > 0 {
 		why = ", as it has no value for " + strings.Join(nulls, " or ")
 	}
-	return fmt.Errorf("filter: the condition is neither true nor false%s; "+
+	return fmt.Errorf("%s: the condition is neither true nor false%s; "+
 		"to drop such records write (%s) ?? false, or to keep them ?? true",
-		why, f.Condition)
+		f.Label, why, f.Condition)
 }

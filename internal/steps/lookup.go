@@ -14,6 +14,7 @@ type Lookup struct {
 	Index       int   // in Env.References
 	Match       []int // for Reference.Keys
 	Text        int   // to find a prefix of, or -1
+	At          int   // the value that a range must hold, or -1
 	First       int   // of the slots that it fills
 	KeepMissing bool
 	Causes      *Causes
@@ -37,7 +38,14 @@ func (l Lookup) Start(env *Env) Func {
 		}
 		text := l.text(row)
 		key = append(record.AppendKey(key[:0], row, l.Match), text...)
-		if !table.Find(key, len(text), values) {
+		var found bool
+		if l.At < 0 {
+			found = table.Find(key, len(text), values)
+		} else if rows := table.FindRows(key, len(text), &row[l.At]); rows.Len() > 0 {
+			rows.Read(0, values)
+			found = true
+		}
+		if !found {
 			l.withoutRow(table, row, o)
 			return
 		}
@@ -66,6 +74,9 @@ func (l *Lookup) unknownKey(row []record.Value) record.Cause {
 		if cause := row[slot].Cause(); cause != 0 {
 			return cause
 		}
+	}
+	if l.At >= 0 && row[l.At].Cause() != 0 {
+		return row[l.At].Cause()
 	}
 	if l.Text < 0 {
 		return 0
@@ -111,6 +122,9 @@ func (l *Lookup) wanted(row []record.Value) string {
 	}
 	if l.Text >= 0 {
 		wanted = append(wanted, "a prefix of "+record.Quote(l.text(row)))
+	}
+	if l.At >= 0 {
+		wanted = append(wanted, "a range that holds "+record.Quote(row[l.At].AppendText(nil)))
 	}
 	return strings.Join(wanted, " and ")
 }

@@ -31,3 +31,26 @@ func Registered(name string, s *registry.Step, reads []int, first int) Step {
 		}
 	}
 }
+
+// Emitting runs a user's step that makes any number of records of one, and packs them in the slot parts.
+func Emitting(name string, s *registry.Step, reads []int, parts int) Step {
+	return func(*Env) Func {
+		in := make([]record.Value, len(reads))
+		var packed []byte
+		emit := func(out []record.Value) {
+			passOnUnknown(in, out)
+			packed = appendPart(packed, out)
+		}
+		return func(row []record.Value, o *Outcome) {
+			for i, slot := range reads {
+				in[i] = row[slot]
+			}
+			packed = packed[:0]
+			if err := registry.Guard(func() error { return s.Emit(in, emit) }); err != nil {
+				o.reject(fmt.Errorf("%s: %w", name, err))
+				return
+			}
+			setParts(&row[parts], packed, o)
+		}
+	}
+}

@@ -10,6 +10,9 @@ import (
 // copy, the row goes no further. A row is rejected if the condition is unknown.
 func Route(condition *expr.Expression, output int, takesCopy bool, causes *Causes) Step {
 	return evaluate("route", condition, causes, func(v record.Value, _ []record.Value, o *Outcome) {
+		if o.Passing {
+			return
+		}
 		if v.Cause() != 0 {
 			o.reject(causes.reason("route", v.Cause()))
 		}

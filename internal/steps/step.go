@@ -36,6 +36,8 @@ type Outcome struct {
 	Fate   tally.Fate
 	Reason error  // of a reject
 	Routes uint64 // a bit for each output that is to have it
+	// Passing means that the row is replayed for a later place, so no route here takes it.
+	Passing bool
 }
 
 func (o *Outcome) reject(reason error) { *o = Outcome{Fate: tally.Rejected, Reason: reason} }

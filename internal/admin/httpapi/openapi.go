@@ -33,6 +33,8 @@ var parameters = map[string]struct{ kind, description string }{
 	"lease":        {"string", "As it came with the job"},
 	"batch":        {"integer", "A batch's number"},
 	"partition":    {"integer", "Only this partition"},
+	"branch":       {"string", "Only this branch, and those within it"},
+	"where":        {"string", "FIELD=VALUE, which the rows must have. It can be repeated"},
 	"from":         {"string", "The next of the page before"},
 	"limit":        {"integer", "The most in a page: 100 by default, and up to 1,000"},
 	"minutes":      {"integer", "How far back: 10 by default, and up to 60"},

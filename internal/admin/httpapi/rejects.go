@@ -16,7 +16,7 @@ const maxCorrectionBytes = 32_000_000
 
 func (c Config) rejectRoutes() []route {
 	const rejects, admin, observer = workflowPath + "/rejects", auth.Admin, auth.Observer
-	page := []string{"file", "batch", "latest_first", "from", "limit"}
+	page := []string{"file", "batch", "branch", "latest_first", "from", "limit"}
 	return []route{
 		{pattern: "GET " + rejects, summary: "A page of rejected records", role: observer,
 			query: append([]string{"id", "reason", "group", "settled"}, page...), out: inspect.Rejects{},
@@ -67,6 +67,7 @@ func (c Config) withListing(
 			Filter: inspect.Filter{IDs: q["id"], Reason: q.Get("reason"), Group: q.Get("group"), File: q.Get("file")},
 			From:   q.Get("from"),
 		}
+		p.Branch = q.Get("branch")
 		errs := [5]error{}
 		p.Batch, errs[0] = r.batch()
 		p.Limit, errs[1] = r.limit()
@@ -125,7 +126,7 @@ type Resolved struct {
 	Summary *Outcome `json:"summary,omitempty" jsonschema:"of a replay"`
 }
 
-// Outcome is what a replay or a flush came to.
+// Outcome is what a replay, a flush or a close came to.
 type Outcome struct {
 	inspect.Summary
 	Outputs int `json:"output_files"`
@@ -148,8 +149,8 @@ func (r *request) resolution(w Workflow) (*collector.Request, error) {
 	if err := r.decode(&asked); err != nil {
 		return nil, err
 	}
-	if !asked.All && len(asked.IDs) == 0 && asked.Reason+asked.Group+asked.File == "" && asked.Batch == 0 {
-		return nil, invalid("pick rejects by ids, reason, group, file or batch, or ask for all with \"all\": true")
+	if !asked.All && len(asked.IDs) == 0 && asked.Reason+asked.Group+asked.File+asked.Branch == "" && asked.Batch == 0 {
+		return nil, invalid("pick rejects by ids, reason, group, file, branch or batch, or ask for all with \"all\": true")
 	}
 	return r.newRequest(w, asked.Filter, asked.Note)
 }

@@ -10,6 +10,7 @@ import (
 
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/rpc"
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/storage/table"
 )
 
@@ -31,8 +32,10 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	began := time.Now()
 	last := p.Partition.MaxScaleFactor - 1
 	var started bool
+	var homes plan.Homes
 	if err := w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
 		page.cursors = in.Cursors()
+		homes = in.Catalog.Homes(p)
 		started = in.Catalog.Head.Batch > 0
 		page.mask = r.mask(in.Plan)
 		return in.Catalog.CheckEdits(p)
@@ -61,7 +64,7 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 			page.Next = page.cursors.Text(at)
 			break
 		}
-		search := inspect.SessionSearch{Key: r.query["key"], From: at, Limit: limit - len(page.Sessions)}
+		search := inspect.SessionSearch{Homes: homes, Key: r.query["key"], From: at, Limit: limit - len(page.Sessions)}
 		isOwner := func(n rpc.Node) bool { return at.Partition < len(owners) && n.Name == owners[at.Partition] }
 		owner, elsewhere := c.pickNode(r, isOwner)
 		if !elsewhere {

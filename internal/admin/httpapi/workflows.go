@@ -27,6 +27,7 @@ var ErrStopped = errs.Newf(errs.ErrUnavailable, "the workflow is starting or sto
 // Workflow is a node's part in one. It is safe for concurrent use.
 type Workflow interface {
 	Plan() *plan.Plan
+	Now() time.Time
 	Standing() monitor.Standing
 	Points(span time.Duration) []monitor.Point
 	// Inspect shows look the workflow as it is now.
@@ -36,7 +37,7 @@ type Workflow interface {
 
 	// Post takes an idempotency key, which may be empty.
 	Post(ctx context.Context, key, extension string, content []byte) (upload.Receipt, error)
-	Flush(ctx context.Context) (inspect.Summary, error)
+	Close(ctx context.Context, what collector.Closing) (inspect.Summary, error)
 	Adopt(ctx context.Context, by, note string) (Adoption, error)
 	Redo(ctx context.Context, received []string) (inspect.Summary, error)
 	Replay(ctx context.Context, r *collector.Request) (inspect.Summary, error)
@@ -91,8 +92,15 @@ func (c Config) workflowRoutes() []route {
 		{pattern: "GET " + workflowPath + "/sessions", summary: "A page of open sessions and windows", role: observer,
 			query: append(page, "key", "partition"), out: Sessions{}, serve: c.withWorkflow(c.sessions)},
 		{pattern: "POST " + workflowPath + "/flush",
-			summary: "Close every open session and window, and wait for their rows", role: auth.Admin,
-			out: Outcome{}, limit: longTime, serve: c.withWorkflow(flush)},
+			summary: "Close every open session and window, or those of some keys, and wait for their rows",
+			role:    auth.Admin, in: Flush{}, out: Outcome{}, limit: longTime, serve: c.withWorkflow(flush)},
+		{pattern: "POST " + workflowPath + "/close",
+			summary: "Close the windows that end by a time, and wait for their rows", role: auth.Admin,
+			in: Close{}, out: Outcome{}, limit: longTime, serve: c.withWorkflow(closeWindows)},
+		{pattern: "GET " + workflowPath + "/preview",
+			summary: "The rows that closing now would give, through all later steps", role: observer,
+			query: []string{"where", "branch", "partition"}, out: inspect.Preview{}, limit: longTime,
+			serve: c.servePreview},
 		{
 			pattern: "POST " + workflowPath + "/redo",
 			summary: "Finish the batches whose output folder was removed, and publish their missing files again",
@@ -249,9 +257,4 @@ func trace(r *request, in *inspect.Reader) (any, error) {
 	t, err := in.Trace(r.query.Get("file"))
 	t.Rejected = r.mask(in.Plan).Reason(t.Rejected)
 	return t, err
-}
-
-func flush(r *request, w Workflow) (any, error) {
-	summary, err := w.Flush(r.Context())
-	return Outcome{summary, summary.OutputFiles}, err
 }

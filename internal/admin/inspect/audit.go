@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/record/tally"
 )
 
 // Audit is the account of the batches that are still kept.
@@ -169,6 +170,7 @@ type Totals struct {
 	OpenRejects   int64                   `json:"open_rejects"`
 	KeptConflicts int64                   `json:"kept_conflicts"`
 	Aggregates    []catalog.AggregateRows `json:"aggregates"`
+	Branches      []catalog.BranchRecords `json:"branches,omitempty"`
 	Gaps          []Gap                   `json:"gaps" jsonschema:"the first 100"`
 }
 
@@ -182,7 +184,6 @@ func (r *Reader) Totals() Totals {
 		Unfinished:  len(l.Unfinished()),
 		LastBatch:   l.Head.Batch,
 		LastBatchAt: l.Head.Clock,
-		Aggregates:  make([]catalog.AggregateRows, len(r.Plan.Segments)-1),
 		Gaps:        gaps[:min(len(gaps), 100)],
 	}
 	if open := l.Head.Open; open != nil {
@@ -192,15 +193,17 @@ func (r *Reader) Totals() Totals {
 		t.Rejected += c.Rejected
 		t.Pending += c.Pending()
 	}
+	accounts := r.Plan.Accounts
+	rows := make([]tally.Rows, len(accounts))
 	for _, b := range l.Batches {
 		t.OpenRejects += b.OpenRejects()
 		t.KeptConflicts += b.KeptConflicts()
-		for i := range min(len(b.Rows), len(t.Aggregates)) {
-			t.Aggregates[i].Add(b.Rows[i])
+		for i := range b.Rows {
+			if now := slices.Index(accounts, b.RowName(i)); now >= 0 {
+				rows[now].Add(b.Rows[i])
+			}
 		}
 	}
-	for i := range min(len(l.Head.Held.Sessions), len(t.Aggregates)) {
-		t.Aggregates[i].Open = l.Head.Held.Sessions[i]
-	}
+	t.Aggregates, t.Branches = catalog.Balances(func(i int) string { return accounts[i] }, rows, l.OpenIn(r.Plan))
 	return t
 }

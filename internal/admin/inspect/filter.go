@@ -18,13 +18,14 @@ type Filter struct {
 	Group  string   `json:"group,omitempty" jsonschema:"a reason without its values, as the groups of rejects have it"`
 	File   string   `json:"file,omitempty" jsonschema:"an input file's path or name"`
 	Batch  uint64   `json:"batch,omitempty"`
+	Branch string   `json:"branch,omitempty"`
 	// Conflicts picks, of the duplicates, those that differ from the record kept.
 	Conflicts bool `json:"-"`
 }
 
 // Compile gives a filter the form that the catalog takes.
 func Compile(p *plan.Plan, f Filter) catalog.Filter {
-	filter := catalog.Filter{IDs: f.IDs, Batch: f.Batch, Conflicts: f.Conflicts}
+	filter := catalog.Filter{IDs: f.IDs, Batch: f.Batch, Branch: f.Branch, Conflicts: f.Conflicts}
 	if f.Reason != "" || f.Group != "" {
 		const edge = `[^\pL\pN_]` // so that writing off the late ones spares those with a bad "plate"
 		phrase := regexp.QuoteMeta(strings.ToValidUTF8(f.Reason, "\uFFFD"))

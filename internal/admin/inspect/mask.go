@@ -50,17 +50,25 @@ func (m Mask) Reject(r *RejectJSON) {
 // Manifest leaves out the control totals of sensitive fields, which for a batch of one record are its values.
 func (m Mask) Manifest(manifest *catalog.Manifest) {
 	manifest.Totals = slices.DeleteFunc(manifest.Totals, func(t catalog.ControlTotal) bool {
-		return m.Hides() && slices.ContainsFunc(m.plan.Segments[0].Columns, func(c plan.Column) bool {
-			return c.Sensitive && record.Fold(c.Name) == record.Fold(t.Field)
+		isIt := func(c plan.Column) bool { return c.Sensitive && record.Fold(c.Name) == record.Fold(t.Field) }
+		return m.Hides() && slices.ContainsFunc(m.plan.Segments, func(s *plan.Segment) bool {
+			return slices.ContainsFunc(s.Columns, isIt)
 		})
 	})
 }
 
 // HidesKeys reports whether a search by key could show what is hidden.
 func (m Mask) HidesKeys() bool {
-	for i := 0; m.Hides() && i+1 < len(m.plan.Segments); i++ {
-		for slot := range m.plan.Segments[i].Into.By {
-			if m.plan.Segments[i+1].Columns[slot].Sensitive {
+	return m.Hides() && slices.ContainsFunc(m.plan.Segments, func(s *plan.Segment) bool {
+		return s.Into != nil && slices.ContainsFunc(s.Into.By, func(slot int) bool { return s.Columns[slot].Sensitive })
+	})
+}
+
+// HidesConditions reports whether those of a preview could show what is hidden.
+func (m Mask) HidesConditions(v *plan.Preview) bool {
+	for output, matches := range v.Wanted {
+		for _, match := range matches {
+			if m.hidesSlot(v.Plan.Outputs[output].Segment, match.Slot) {
 				return true
 			}
 		}
@@ -68,13 +76,17 @@ func (m Mask) HidesKeys() bool {
 	return false
 }
 
+func (m Mask) hidesSlot(segment, slot int) bool {
+	return m.Hides() && m.plan.Segments[segment].Columns[slot].Sensitive
+}
+
 // Session masks a session.
 func (m Mask) Session(s *Session) {
 	if !m.Hides() {
 		return
 	}
-	before := m.plan.Segments[s.Aggregate-1]
-	columns := m.plan.Segments[s.Aggregate].Columns
+	made := m.plan.Numbered()[s.Aggregate-1]
+	before, columns := m.plan.Segments[made.Parent], made.Columns
 	timeHidden := before.Into.Time >= 0 && before.Columns[before.Into.Time].Sensitive
 	if timeHidden {
 		s.First = time.Time{}

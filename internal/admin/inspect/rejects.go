@@ -18,7 +18,8 @@ import (
 type Reject struct {
 	ID     string // empty for a file, which every batch tries again
 	Batch  uint64
-	File   string // empty for a row
+	Branch string // that rejected it, and that a replay goes to
+	File   string // empty for a row that comes from many records
 	Line   int64
 	Reason string
 	Raw    []byte
@@ -30,7 +31,15 @@ type Reject struct {
 }
 
 // String says where and why, on one line.
-func (r Reject) String() string { return reject.Describe(r.File, r.Line, r.Reason) }
+func (r Reject) String() string { return reject.Describe(r.File, r.Line, InBranch(r.Branch, r.Reason)) }
+
+// InBranch puts the name of a branch, if there is one, before a text.
+func InBranch(branch, text string) string {
+	if branch == "" {
+		return text
+	}
+	return "branch " + branch + ": " + text
+}
 
 // Settled reports whether the reject has been replayed or written off.
 func (r Reject) Settled() bool { return catalog.Resolution{State: r.State}.Final() }
@@ -42,6 +51,7 @@ type RejectJSON struct {
 	Reason     string `json:"reason"`
 	Raw        string `json:"raw"`
 	RawBytes   []byte `json:"raw_base64,omitempty" jsonschema:"if the record is not UTF-8"`
+	Branch     string `json:"branch,omitempty"`
 	Batch      uint64 `json:"batch,omitempty"`
 	ID         string `json:"id,omitempty"`
 	State      string `json:"state" jsonschema:"open, corrected, replayed or written_off"`
@@ -53,8 +63,8 @@ type RejectJSON struct {
 // ToJSON converts a reject.
 func ToJSON(r Reject) RejectJSON {
 	j := RejectJSON{
-		r.File, r.Line, r.Reason, string(r.Raw), nil, r.Batch, r.ID, r.State, string(r.Corrected), r.ReplayedIn,
-		r.Action,
+		r.File, r.Line, r.Reason, string(r.Raw), nil, r.Branch, r.Batch, r.ID, r.State, string(r.Corrected),
+		r.ReplayedIn, r.Action,
 	}
 	if !utf8.Valid(r.Raw) {
 		j.RawBytes = r.Raw
@@ -64,7 +74,7 @@ func ToJSON(r Reject) RejectJSON {
 
 // Reject reverses ToJSON.
 func (j RejectJSON) Reject() Reject {
-	r := Reject{j.ID, j.Batch, j.File, j.Line, j.Reason, j.RawBytes, j.State, nil, j.ReplayedIn, j.Action}
+	r := Reject{j.ID, j.Batch, j.Branch, j.File, j.Line, j.Reason, j.RawBytes, j.State, nil, j.ReplayedIn, j.Action}
 	if r.Raw == nil {
 		r.Raw = []byte(j.Raw)
 	}
@@ -78,6 +88,7 @@ func rejectOf(e *catalog.Listed) Reject {
 	r := Reject{
 		ID:         e.ID(),
 		Batch:      e.Batch.Number,
+		Branch:     e.Branch(),
 		Reason:     e.Reason,
 		Raw:        e.Raw,
 		State:      e.Resolution.State,
@@ -86,7 +97,7 @@ func rejectOf(e *catalog.Listed) Reject {
 		Action:     e.Resolution.Action,
 	}
 	if e.Source != nil {
-		r.File, r.Line = e.Source.Name, e.Line
+		r.File, r.Line = e.Source.Name, e.Input().Line
 	}
 	return r
 }
@@ -94,6 +105,7 @@ func rejectOf(e *catalog.Listed) Reject {
 // Duplicate is a record that dedup dropped.
 type Duplicate struct {
 	Batch   uint64 `json:"batch"`
+	Branch  string `json:"branch,omitempty"`
 	File    string `json:"file"`
 	Line    int64  `json:"line"`
 	Raw     string `json:"raw" jsonschema:"its text if that travelled with it, and otherwise its dedup fields; among the conflicts, its text"`
@@ -101,7 +113,7 @@ type Duplicate struct {
 }
 
 func duplicateOf(e *catalog.Listed) Duplicate {
-	return Duplicate{e.Batch.Number, e.Source.Name, e.Line, string(e.Raw), e.Flags&rejectlog.Truncated != 0}
+	return Duplicate{e.Batch.Number, e.Branch(), e.Source.Name, e.Line, string(e.Raw), e.Flags&rejectlog.Truncated != 0}
 }
 
 // EachReject visits rejected records in the order collected, settled ones too, and then rejected files.
@@ -121,7 +133,7 @@ func (r *Reader) EachReject(ctx context.Context, f Filter, visit func(Reject) er
 func (r *Reader) rejectedFiles(f Filter) (files []Reject) {
 	filter := Compile(r.Plan, f)
 	for _, name := range slices.Sorted(maps.Keys(r.Catalog.Rejected)) {
-		if file := r.Catalog.Rejected[name]; f.IDs == nil && f.Batch == 0 && filter.Picks(name, file.Reason) {
+		if file := r.Catalog.Rejected[name]; f.IDs == nil && f.Batch == 0 && f.Branch == "" && filter.Picks(name, file.Reason) {
 			files = append(files, Reject{File: name, Line: file.Line, Reason: file.Reason, State: catalog.Open})
 		}
 	}

@@ -15,14 +15,14 @@ import (
 
 	"example.com/weir/aggregate"
 	"example.com/weir/internal/engine/plan"
-	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/table"
 )
 
 // Session is an open session or window.
 type Session struct {
-	Aggregate int `json:"aggregate" jsonschema:"from 1"`
-	Partition int `json:"partition"`
+	Aggregate int    `json:"aggregate" jsonschema:"from 1, as the audit lists them"`
+	Branch    string `json:"branch,omitempty"`
+	Partition int    `json:"partition"`
 	// Key is its `by` fields. Values is the rest of the row that it would make now.
 	Key    []Cell `json:"key"`
 	Values []Cell `json:"values"`
@@ -53,8 +53,8 @@ func JSONValue(c Cell) any {
 
 // SessionCursor is a place among a workflow's sessions.
 type SessionCursor struct {
-	Partition, segment int
-	key                []byte
+	Partition, stage int
+	key              []byte
 }
 
 // Cursors turns a SessionCursor into text and back. It encrypts, since a cursor holds a key, which may be sensitive.
@@ -71,7 +71,7 @@ func (r *Reader) Cursors() Cursors {
 
 // Text is what Parse reads.
 func (c Cursors) Text(at SessionCursor) string {
-	data := append(append(binary.BigEndian.AppendUint16(nil, uint16(at.Partition)), byte(at.segment)), at.key...)
+	data := append(append(binary.BigEndian.AppendUint16(nil, uint16(at.Partition)), byte(at.stage)), at.key...)
 	return base64.RawURLEncoding.EncodeToString(c.aead.Seal(nil, nil, data, nil))
 }
 
@@ -92,6 +92,7 @@ func (c Cursors) Parse(text string) (SessionCursor, error) {
 
 // SessionSearch picks sessions in one partition.
 type SessionSearch struct {
+	Homes plan.Homes
 	Key   []string // the first few values of their keys
 	From  SessionCursor
 	Limit int // 0 for no limit. One key's sessions are never split
@@ -102,28 +103,25 @@ func EachSession(
 	p *plan.Plan, table table.Ranger, s SessionSearch, visit func(Session) error,
 ) (next SessionCursor, err error) {
 	budget := pageBudget{items: s.Limit}
-	for next = s.From; next.segment < len(p.Segments); next.segment++ {
-		spec := p.Segments[next.segment].Into
-		if spec == nil || spec.Rules == nil || len(s.Key) > len(spec.By) {
+	for next = s.From; next.stage < len(p.Stages); next.stage++ {
+		stage := &p.Stages[next.stage]
+		spec, made := stage.Aggregate, p.Segments[stage.Begins]
+		if spec == nil || spec.Rules == nil {
 			continue
 		}
-		columns := p.Segments[next.segment+1].Columns
-		search := aggregate.Search{From: next.key}
-		if spec.FindsByKey() {
-			search.By = wholeKey(s.Key, columns[:len(spec.By)])
+		leading, possible := plan.ParseKey(s.Key, made.Columns[:len(spec.By)])
+		if !possible {
+			continue
 		}
-		if s.Limit > 0 && search.By == nil {
+		search := aggregate.Search{Leading: leading, From: next.key}
+		if s.Limit > 0 {
 			search.Room = budget.hasRoom
 		}
-		keySpace := p.KeySpaces[plan.AggregateName(next.segment)]
-		next.key, err = aggregate.EachOpen(*spec, keySpace, table, search, func(open *aggregate.OpenSession) error {
-			spells := func(text string, v record.Value) bool { return v.String() == text }
-			if search.By == nil && !slices.EqualFunc(s.Key, open.Row[:len(s.Key)], spells) {
-				return nil
-			}
+		next.key, err = aggregate.EachOpen(*spec, stage.KeySpace(s.Homes), table, search, func(open *aggregate.OpenSession) error {
 			budget.spend(0)
-			session := sessionOf(open, spec, columns)
-			session.Aggregate, session.Partition = next.segment+1, next.Partition
+			session := sessionOf(open, spec, made.Columns)
+			session.Aggregate, session.Branch = slices.Index(p.Numbered(), made)+1, made.Branch
+			session.Partition = next.Partition
 			return visit(session)
 		})
 		if err != nil || next.key != nil {
@@ -131,20 +129,6 @@ func EachSession(
 		}
 	}
 	return SessionCursor{Partition: next.Partition + 1}, nil
-}
-
-// wholeKey returns nil unless the texts are all of a key, which can then be looked up.
-func wholeKey(texts []string, by []plan.Column) []record.Value {
-	if len(texts) < len(by) || len(texts) == 0 || slices.Contains(texts, "") {
-		return nil
-	}
-	key := make([]record.Value, len(by))
-	for i, text := range texts {
-		if (&record.Parser{Type: by[i].Type}).Parse([]byte(text), &key[i]) != nil {
-			return nil
-		}
-	}
-	return key
 }
 
 func sessionOf(open *aggregate.OpenSession, spec *aggregate.Spec, columns []plan.Column) Session {

@@ -25,8 +25,9 @@ type Summary struct {
 	Accepted       int64 `json:"accepted"`
 	Written        int64 `json:"written"`
 	OpenSessions   int64 `json:"open_sessions"`
-	// RejectedRows are rows of an aggregate that could not be written.
-	RejectedRows int64 `json:"rejected_rows,omitempty"`
+	// RejectedRows and DuplicateRows were accepted as records, and then dropped in a branch or after a step that makes rows.
+	RejectedRows  int64 `json:"rejected_rows,omitempty"`
+	DuplicateRows int64 `json:"duplicate_rows,omitempty"`
 	// Pending records are collected, and wait for workers.
 	Pending int64 `json:"pending,omitempty"`
 
@@ -36,16 +37,21 @@ type Summary struct {
 // Summarise adds up some batches.
 func Summarise(l *catalog.Catalog, batches []*catalog.Batch) Summary {
 	var c tally.Counts
-	outputFiles, rejectedRows := 0, int64(0)
+	var rows tally.Rows
+	outputFiles := 0
 	for _, b := range batches {
 		c.Add(b.Counts)
-		outputFiles, rejectedRows = outputFiles+len(b.Outputs), rejectedRows+b.RejectedRows()
+		outputFiles += len(b.Outputs)
+		for _, account := range b.Rows {
+			rows.Add(account)
+		}
 	}
 	return Summary{
 		Files: c.Files, DuplicateFiles: c.DuplicateFiles, RejectedFiles: int64(len(l.Rejected)),
 		Read: c.Read, Filtered: c.Filtered, Rejected: c.Rejected, Duplicates: c.Duplicates, Conflicts: c.Conflicts,
 		Accepted: c.Accepted, Written: c.Written,
-		OpenSessions: l.Head.Held.Count(), RejectedRows: rejectedRows, Pending: c.Pending(), OutputFiles: outputFiles,
+		OpenSessions: l.Head.Held.Count(), RejectedRows: rows.Rejected, DuplicateRows: rows.Duplicates,
+		Pending: c.Pending(), OutputFiles: outputFiles,
 	}
 }
 
@@ -76,10 +82,17 @@ func (s Summary) String() string {
 	line("  filtered", s.Filtered, false, "")
 	line("  rejected", s.Rejected, read, "")
 	line("  duplicates", s.Duplicates, read && s.Pending == 0, "")
-	line("    conflicts", s.Conflicts, false, "differ from the record kept")
+	conflicts := func() { line("    conflicts", s.Conflicts, false, "differ from the record kept") }
+	if s.DuplicateRows == 0 {
+		conflicts()
+	}
 	line("  accepted", s.Accepted, read && s.Pending == 0, "")
 	line("  pending", s.Pending, false, "waiting for workers")
 	line("rows rejected", s.RejectedRows, false, "")
+	if s.DuplicateRows > 0 {
+		line("duplicate rows", s.DuplicateRows, false, "")
+		conflicts()
+	}
 	files := fmt.Sprintf("in %d %s", s.OutputFiles, english.PluralWord(s.OutputFiles, "file", ""))
 	line("rows written", s.Written, s.Pending == 0, files)
 	line("open sessions", s.OpenSessions, false, "")

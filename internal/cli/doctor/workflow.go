@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"example.com/weir/internal/connect/chain"
 	"example.com/weir/internal/connect/sink"
@@ -85,7 +86,7 @@ func (e *examiner) workflowTopics(ctx context.Context, p *plan.Plan) {
 }
 
 func (e *examiner) source(ctx context.Context, p *plan.Plan) {
-	subject := "source " + p.Collect.From
+	subject := "source " + strings.Join(p.Collect.From, ", ")
 	switch r := p.Collect.Remote; {
 	case p.Collect.Topic != nil:
 		return

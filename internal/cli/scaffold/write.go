@@ -44,7 +44,8 @@ func (s *sample) write() string {
 	if len(fields) > 0 {
 		lines = append(append(lines, line{"  fields:", "columns that are not listed pass through as text"}), fields...)
 	}
-	lines = append(append(lines, s.steps(names)...), line{"forward:", ""}, line{"  to: out", ""})
+	lines = append(append(lines, s.steps(names)...), line{"forward:", ""}, line{"  to: out", ""},
+		line{"  files: batch", ""})
 	var b strings.Builder
 	for _, l := range lines {
 		switch {

@@ -16,7 +16,7 @@ import (
 	"example.com/weir/profiles"
 )
 
-var outputName = regexp.MustCompile(`^[0-9a-f]{12}-b\d+(-p\d+)?(-[a-z]+\d*)?(-\d+)?\.\w+(\.gz|\.zst)?$`)
+var outputName = regexp.MustCompile(`^[0-9a-f]{12}-b\d+(-p\d+)?(-[\w-]+)?\.\w+(\.gz|\.zst)?$`)
 
 // IsOutputOf reports whether a file's name is one that the workflow would give by default.
 func IsOutputOf(workflow, name string) bool {
@@ -89,7 +89,7 @@ func (w *fileSink) name(f *file) string {
 // defaultName has the workflow's id in it, so that one started afresh reuses no name.
 func (w *fileSink) defaultName(f *file) string {
 	name := fmt.Sprintf("%s-%s-b%06d", w.Workflow, w.WorkflowID, w.Number)
-	if w.Partition != WholeBatch {
+	if w.Partition != WholeBatch && !w.PerBatch {
 		name += fmt.Sprintf("-p%03d", w.Partition)
 	}
 	if w.Label != "" {

@@ -85,7 +85,7 @@ func (w *fileSink) scheme() string {
 
 func (w *fileSink) stagedName() string {
 	w.staged++
-	return fmt.Sprintf("p%d-t%d-b%d-%d%s", w.Partition, w.Token, w.Number, w.staged, w.Label)
+	return fmt.Sprintf("p%d-t%d-b%d-%d%s", w.Partition, w.Token, w.Number, w.staged, strings.TrimSuffix("-"+w.Label, "-"))
 }
 
 // measure calls write, and returns the file's entry for the audit.

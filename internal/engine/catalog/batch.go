@@ -25,14 +25,15 @@ type Batch struct {
 	Waiting int         `json:"waiting"`          // partitions that have yet to report
 
 	tally.Account
-	TotalNames []string       `json:"total_names,omitempty"`
-	Lookups    []string       `json:"lookups,omitempty"` // the files of Begin.References
-	RecordTime time.Time      `json:"record_time,omitzero"`
-	Outputs    []tally.Output `json:"outputs,omitempty"`
-	Since      uint64         `json:"since"` // the earliest batch behind its output
-	TimeoutAt  time.Time      `json:"timeout_at,omitzero"`
-	After      Held           `json:"after,omitzero"` // set once it is finished
-	Manifest   string         `json:"manifest,omitempty"`
+	Accounts
+	Lookups     []string             `json:"lookups,omitempty"` // the files of Begin.References
+	RecordTime  time.Time            `json:"record_time,omitzero"`
+	RecordTimes map[string]time.Time `json:"record_times,omitempty"` // by each clock that has a name
+	Outputs     []tally.Output       `json:"outputs,omitempty"`
+	Since       uint64               `json:"since"` // the earliest batch behind its output
+	TimeoutAt   time.Time            `json:"timeout_at,omitzero"`
+	After       Held                 `json:"after,omitzero"` // set once it is finished
+	Manifest    string               `json:"manifest,omitempty"`
 
 	// The pieces in the reject logs, by writer, until they expire.
 	Rejects    map[int]int `json:"rejects,omitempty"`
@@ -42,35 +43,6 @@ type Batch struct {
 	Claims     Claims      `json:"claims,omitempty"`
 	Resolved   int64       `json:"resolved,omitempty"`   // rejects that were replayed or written off
 	ResolvedAt time.Time   `json:"resolved_at,omitzero"` // the last of them
-}
-
-// Held is what is open between two batches.
-type Held struct {
-	Sessions []int64        `json:"sessions,omitempty"` // by aggregate
-	Amounts  []tally.Amount `json:"amounts,omitempty"`  // by control total
-}
-
-// Count returns the open sessions of all aggregates.
-func (h Held) Count() (n int64) {
-	for _, sessions := range h.Sessions {
-		n += sessions
-	}
-	return n
-}
-
-// after returns what is open after a batch. An edit that renumbers aggregates or
-// control totals is allowed only while nothing is open.
-func (h Held) after(b *Batch) Held {
-	next := Held{make([]int64, len(b.Rows)), make([]tally.Amount, len(b.Totals))}
-	copy(next.Sessions, h.Sessions)
-	copy(next.Amounts, h.Amounts)
-	for i, rows := range b.Rows {
-		next.Sessions[i] += rows.Opened
-	}
-	for i, total := range b.Totals {
-		next.Amounts[i].Decimal = next.Amounts[i].Add(total.Opened.Decimal)
-	}
-	return next
 }
 
 // NotePieces enters how many pieces a writer has in a reject log.
@@ -100,8 +72,9 @@ type File struct {
 	Stat   source.Stat       `json:"stat,omitzero"`
 	Direct bool              `json:"direct,omitempty"` // the file's bytes are its text
 	Blocks []text.Block      `json:"blocks,omitempty"`
-	Extras []int             `json:"extras,omitempty"` // by column: its index in the batch's, or -1
-	Replay []rejectlog.Entry `json:"replay,omitempty"` // rejects of the file, which stand for its one block
+	Extras []int             `json:"extras,omitempty"`  // by column: its index in the batch's, or -1
+	Replay []rejectlog.Entry `json:"replay,omitempty"`  // rejects of the file, which stand for its one block
+	OfRows bool              `json:"of_rows,omitempty"` // it is listed only as the origin of replayed rows
 
 	// How it relates to other files. These are dropped too.
 	Opening Opening        `json:"opening,omitzero"`

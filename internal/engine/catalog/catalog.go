@@ -18,12 +18,11 @@ import (
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/frame"
-	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/table"
 )
 
-var format = codec.Format{Name: "the ledger", Version: 3, Oldest: 2}
+var format = codec.Format{Name: "the ledger", Version: 4, Oldest: 2}
 
 var (
 	settingsKey = []byte(table.CatalogSettings)
@@ -45,8 +44,8 @@ type Settings struct {
 	TrimmedKeys bool `json:"trimmed_keys,omitempty"`
 	// TrimmedLookups means that lookups followed their trim for those keys. In catalog version 2 they kept spaces.
 	TrimmedLookups bool `json:"trimmed_lookups,omitempty"`
-	// Aggregates is the plan's Identities, from the latest batch.
-	Aggregates []plan.Identity `json:"aggregates,omitempty"`
+	// States is what each stage has stored, as of the latest batch that had it.
+	States []State `json:"aggregates,omitempty"`
 	// FileScale is the max_scale_factor that the workflow file had at the last
 	// rescale. A file that still says so is behind, not wrong.
 	FileScale int `json:"file_scale,omitempty"`
@@ -96,7 +95,10 @@ type Head struct {
 	Skipped    Skipped  `json:"skipped,omitzero"`  // since the last batch that began here
 
 	// As of the latest finished batch:
-	Held      Held      `json:"held,omitzero"`
+	Held Held `json:"held,omitzero"`
+	// HeldBy names the accounts of Held, and Parked is what branches hold that have left the workflow.
+	HeldBy    Accounts  `json:"held_by,omitzero"`
+	Parked    Holdings  `json:"parked,omitzero"`
 	TimeoutAt time.Time `json:"timeout_at,omitzero"`
 	// Published is the latest batch that has its manifest, and Manifest the next on its way out.
 	Published uint64     `json:"published,omitempty"`

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,61 +30,106 @@ func (l *Catalog) CheckEdits(p *plan.Plan) error {
 				"finish it with the file as it was, and then make the change", b.Number)
 		}
 	}
-	identities := append(p.Identities(), make([]plan.Identity, len(l.Settings.Aggregates))...)
-	for i, was := range l.Settings.Aggregates {
-		now := identities[i]
-		if j := l.heirOfCounters(i, identities); j >= 0 && (j != i || was.Counters != now.Counters) {
-			return at.Errorf("aggregate %d has billed delta of %s, and this file asks aggregate %d for delta of %s, "+
-				"so counters would be billed again from 0; "+
-				"undo the change, or give the workflow a new name to start afresh",
-				i+1, was.Counters, j+1, identities[j].Counters)
-		}
-		held := l.Head.Held.Sessions
-		if i < len(held) && held[i] > 0 && (was.Key != now.Key || was.Values != now.Values) {
-			before := "holding " + cmp.Or(was.Values, "nothing")
-			after := "holding " + cmp.Or(now.Values, "nothing")
-			if was.Key != now.Key {
-				before, after = was.Key, cmp.Or(now.Key, "gone, or closing with each batch")
-			}
-			return at.Errorf("aggregate %d has open sessions (%d) %s, and this file has it %s; "+
-				"close them with `weir flush` and the file as it was, and then make the change",
-				i+1, held[i], before, after)
-		}
+	if err := l.checkStates(p); err != nil {
+		return at.Errorf("%v", err)
 	}
 	return nil
 }
 
-// heirOfCounters returns the aggregate that would go on billing what aggregate i has
-// billed by delta, or -1. State is kept by position, so only i itself would find it.
-func (l *Catalog) heirOfCounters(i int, now []plan.Identity) int {
-	was := l.Settings.Aggregates
-	if was[i].Counters == "" {
-		return -1
-	}
-	if now[i].Counters != "" {
-		return i
-	}
-	for j, id := range now {
-		if id.Counters != "" && (j >= len(was) || was[j].Counters == "") {
-			return j
+// checkStates refuses a plan that would misread or lose what a stage has stored.
+func (l *Catalog) checkStates(p *plan.Plan) error {
+	heirs, open := l.heirs(p), l.holdings(p).Sessions
+	inherited := slices.Collect(maps.Values(heirs))
+	arriving := slices.DeleteFunc(l.newStages(p), func(stage *plan.Stage) bool { return heirs[stage.Name] != "" })
+	for _, was := range l.states() {
+		if slices.Contains(inherited, was.Name) {
+			continue
+		}
+		if heir := l.heirOfCounters(p, was, arriving); heir != nil && (heir.Name != was.Name || heir.Identity.Counters != was.Counters) {
+			return errCounters(was, heir)
+		}
+		var now plan.Identity
+		if i := slices.IndexFunc(p.Stages, func(s plan.Stage) bool { return s.Name == was.Name }); i >= 0 {
+			now = p.Stages[i].Identity
+		}
+		// A branch may go with what it has open, which is kept for its return, unless this looks like a new name for it.
+		branch := plan.BranchOf(was.Name)
+		isGone := branch != "" && p.Named(branch+"/") == nil
+		if isGone && (was.Left || !slices.ContainsFunc(arriving, sameKind(was))) {
+			continue
+		}
+		if open[was.Name] > 0 && (was.Key != now.Key || was.Values != now.Values) {
+			return errOpenSessions(was, now, open[was.Name])
 		}
 	}
-	return -1
+	i := slices.IndexFunc(arriving, func(stage *plan.Stage) bool { return stage.Dedup != nil })
+	if i >= 0 && l.Settings.Dedup != "" && p.Dedup == nil {
+		return fmt.Errorf("the stored dedup keys are of the steps before any branches or explode, and %s "+
+			"would not see them, so old duplicates would pass; keep dedup where it was", plan.Describe(arriving[i].Name))
+	}
+	return nil
 }
 
-// NoteRescale records that only the counters in the plan have been carried over.
-func (l *Catalog) NoteRescale(p *plan.Plan) {
-	now := append(p.Identities(), make([]plan.Identity, len(l.Settings.Aggregates))...)
-	for i, was := range l.Settings.Aggregates {
-		if was.Counters != "" && now[i].Counters == "" {
-			l.Settings.Aggregates[i].LoseCounters()
+func sameKind(s State) func(*plan.Stage) bool {
+	return func(stage *plan.Stage) bool { return plan.KindOf(stage.Name) == plan.KindOf(s.Name) }
+}
+
+// heirOfCounters returns the stage that would go on from the counters, balances or keys of a state, or nil.
+// Only one of the same name would find them.
+func (l *Catalog) heirOfCounters(p *plan.Plan, was State, arriving []*plan.Stage) *plan.Stage {
+	if was.Counters == "" {
+		return nil
+	}
+	var heir *plan.Stage
+	for _, stage := range p.Stateful() {
+		own, _ := l.stateNamed(stage.Name)
+		inPlace := plan.BranchOf(stage.Name) == plan.BranchOf(was.Name) || (!was.Left && slices.Contains(arriving, stage))
+		switch {
+		case stage.Identity.Counters == "" || !sameKind(was)(stage):
+		case stage.Name == was.Name:
+			return stage
+		case heir == nil && own.Counters == "" && inPlace:
+			heir = stage
 		}
 	}
+	return heir
+}
+
+func errCounters(was State, heir *plan.Stage) error {
+	text := "%s has billed delta of %s, and this file asks %s for delta of %s, so counters would be billed again from 0"
+	switch plan.KindOf(was.Name) {
+	case plan.Balanced:
+		text = "%s has stored balances %s, and this file has %s %s, so they would begin again from 0"
+	case plan.Deduped:
+		text = "%s has stored keys %s, and this file has %s %s, so old duplicates would pass"
+	default:
+	}
+	wayOut := "give the workflow a new name"
+	if plan.BranchOf(was.Name) != "" {
+		wayOut = "add a branch of a new name, run, and then remove this one"
+	}
+	return fmt.Errorf(text+"; undo the change, or %s to start afresh",
+		plan.Describe(was.Name), was.Counters, plan.Describe(heir.Name), heir.Identity.Counters, wayOut)
+}
+
+func errOpenSessions(was State, now plan.Identity, open int64) error {
+	before := "holding " + cmp.Or(was.Values, "nothing")
+	after := "holding " + cmp.Or(now.Values, "nothing")
+	if was.Key != now.Key {
+		before, after = was.Key, cmp.Or(now.Key, "gone, or closing with each batch")
+	}
+	flush := "weir flush"
+	if branch := plan.BranchOf(was.Name); branch != "" {
+		flush += " --branch " + branch
+	}
+	return fmt.Errorf("%s has open sessions (%d) %s, and this file has it %s; "+
+		"close them with `%s` and the file as it was, and then make the change",
+		plan.Describe(was.Name), open, before, after, flush)
 }
 
 // mayHoldKeys reports whether later records may have to match dedup keys, open sessions or counters.
 func (l *Catalog) mayHoldKeys() bool {
-	hasCounters := slices.ContainsFunc(l.Settings.Aggregates, func(id plan.Identity) bool { return id.Counters != "" })
+	hasCounters := slices.ContainsFunc(l.Settings.States, func(s State) bool { return s.Counters != "" })
 	return l.Settings.Dedup != "" || hasCounters || l.Head.Held.Count() > 0 || len(l.Unfinished()) > 0
 }
 
@@ -97,13 +143,5 @@ func (l *Catalog) NoteIdentities(p *plan.Plan) {
 		s.ShortNumerals = s.ShortNumerals || s.Dedup == ""
 		s.Dedup, s.DedupBy = p.DedupIdentity(), p.DedupPlace()
 	}
-	// A step or a counter that is left out for a while finds its state again.
-	for i, now := range p.Identities() {
-		if i == len(s.Aggregates) {
-			s.Aggregates = append(s.Aggregates, now)
-		} else if now.Key != "" {
-			now.Counters = cmp.Or(now.Counters, s.Aggregates[i].Counters)
-			s.Aggregates[i] = now
-		}
-	}
+	l.noteStates(p)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/storage/table"
 )
@@ -19,6 +20,7 @@ type Filter struct {
 	Reason func(string) bool
 	File   func(name string) bool
 	Batch  uint64
+	Branch string // and those within it
 	// Unsettled leaves out the rejects that were replayed or written off.
 	Unsettled bool
 	// Conflicts picks, of the duplicates, those that differ from the record kept.
@@ -64,10 +66,21 @@ func Sort(entries []*Listed) {
 			n++
 		}
 		slices.SortFunc(entries[:n], func(a, b *Listed) int {
-			return cmp.Or(cmp.Compare(a.Segment, b.Segment), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+			if a.IsRow || b.IsRow { // rows go last, by the step that made them
+				return cmp.Or(cmp.Compare(rowPlace(a), rowPlace(b)),
+					cmp.Or(a.From, &a.Origin).Compare(*cmp.Or(b.From, &b.Origin)), a.Compare(b.Origin))
+			}
+			return cmp.Or(a.Compare(b.Origin), cmp.Compare(a.Place, b.Place))
 		})
 		entries = entries[n:]
 	}
+}
+
+func rowPlace(e *Listed) string {
+	if e.IsRow {
+		return e.Place
+	}
+	return ""
 }
 
 // Each visits entries by batch, file and line.
@@ -181,18 +194,18 @@ func (s Listing) describer(b *Batch, f Filter) (func(rejectlog.Entry) (*Listed, 
 	return func(e rejectlog.Entry) (*Listed, error) {
 		r := &Listed{Entry: e, Batch: b, Resolution: Resolution{State: Open}}
 		name := ""
-		if e.Segment == 0 || !s.rejects {
-			if files[e.File] == nil {
-				files[e.File] = &File{}
-				if found, err := table.Load(view, fileKey(b.Number, e.File), format, files[e.File]); !found {
+		if input := e.Input(); input != nil {
+			if files[input.File] == nil {
+				files[input.File] = &File{}
+				if found, err := table.Load(view, fileKey(b.Number, input.File), format, files[input.File]); !found {
 					return nil, cmp.Or(err, format.Damaged())
 				} else if err != nil {
 					return nil, err
 				}
 			}
-			r.Source, name = files[e.File], files[e.File].Name
+			r.Source, name = files[input.File], files[input.File].Name
 		}
-		if !f.Picks(name, e.Reason) {
+		if !f.Picks(name, e.Reason) || !plan.IsWithin(e.Branch(), f.Branch) {
 			return nil, nil
 		}
 		if !s.rejects && e.Flags&rejectlog.Truncated != 0 {

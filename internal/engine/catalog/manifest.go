@@ -4,25 +4,31 @@ import (
 	"time"
 
 	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record/tally"
 )
 
 // Manifest is a batch's audit, as it is published and as `weir audit` shows it.
 type Manifest struct {
-	Version  int       `json:"version"`
-	Workflow string    `json:"workflow"`
-	Batch    uint64    `json:"batch"`
-	Kind     string    `json:"kind"` // files, replay, or tick for one with no input
-	Flush    bool      `json:"flush"`
-	Clock    time.Time `json:"clock"`
-	Finished bool      `json:"finished"`
+	Version  int    `json:"version"`
+	Workflow string `json:"workflow"`
+	Batch    uint64 `json:"batch"`
+	Kind     string `json:"kind"` // files, replay, or tick for one with no input
+	Flush    bool   `json:"flush"`
+	// ClosedThrough is the time that `weir close` was given. With no zone, each window has read it in its own.
+	ClosedThrough string    `json:"closed_through,omitempty"`
+	Clock         time.Time `json:"clock"`
+	Finished      bool      `json:"finished"`
 
 	RecordTime time.Time `json:"record_time,omitzero"`
+	// RecordTimes is that of the branches and balances, by the field that they go by.
+	RecordTimes map[string]time.Time `json:"record_times,omitempty"`
 	Records
 	Written    int64           `json:"written"`
 	Inputs     []Input         `json:"inputs"`
 	Lookups    []Lookup        `json:"lookups"`
 	Aggregates []AggregateRows `json:"aggregates"`
+	Branches   []BranchRecords `json:"branches,omitempty"`
 	Totals     []ControlTotal  `json:"totals"`
 	Outputs    []tally.Output  `json:"outputs"`
 	// SinceBatch is the earliest batch whose records may be in the outputs.
@@ -37,7 +43,7 @@ type Records struct {
 	Filtered   int64 `json:"filtered"`
 	Rejected   int64 `json:"rejected"`
 	Duplicates int64 `json:"duplicates"`
-	Conflicts  int64 `json:"conflicts"` // among the duplicates
+	Conflicts  int64 `json:"conflicts"` // among the duplicates, here and in any branch
 	Accepted   int64 `json:"accepted"`
 }
 
@@ -61,15 +67,29 @@ type Lookup struct {
 	SHA256 string `json:"sha256"`
 }
 
-// AggregateRows is the balance of an aggregate's rows.
+// BranchRecords is the balance of what a branch has got, up to its first aggregate, balance or explode.
+type BranchRecords struct {
+	Name       string `json:"name"`
+	Read       int64  `json:"read"`
+	Filtered   int64  `json:"filtered"`
+	Rejected   int64  `json:"rejected"`
+	Duplicates int64  `json:"duplicates"`
+	Accepted   int64  `json:"accepted"`
+	Written    int64  `json:"written" jsonschema:"rows, at its end and by its routes"`
+}
+
+// AggregateRows is the balance of the rows of an aggregate, a balance or an explode.
 type AggregateRows struct {
+	Step   string `json:"step,omitempty" jsonschema:"balance or explode, if it is no aggregate"`
+	Branch string `json:"branch,omitempty"`
 	tally.Rows
 	Open int64 `json:"open"`
 }
 
 // ControlTotal is the balance of a control total.
 type ControlTotal struct {
-	Field string `json:"field"`
+	Field  string `json:"field"`
+	Branch string `json:"branch,omitempty"`
 	tally.Total
 	Open tally.Amount `json:"open"`
 }
@@ -85,22 +105,23 @@ func (l *Catalog) Manifest(workflow string, b *Batch) (*Manifest, error) {
 // ManifestWith returns the manifest with some of the batch's files, and at least one if it has any.
 func (b *Batch) ManifestWith(workflow string, files []*File) *Manifest {
 	m := &Manifest{
-		Version:    1,
-		Workflow:   workflow,
-		Batch:      b.Number,
-		Kind:       "files",
-		Flush:      b.Begin.Flush,
-		Clock:      b.Begin.Clock,
-		Finished:   b.Waiting == 0,
-		RecordTime: b.RecordTime,
-		Records:    recordsOf(b.Counts),
-		Written:    b.Counts.Written,
-		SinceBatch: b.Since,
-		Inputs:     []Input{},
-		Lookups:    []Lookup{},
-		Aggregates: []AggregateRows{},
-		Totals:     []ControlTotal{},
-		Outputs:    append([]tally.Output{}, b.Outputs...),
+		Version:       1,
+		Workflow:      workflow,
+		Batch:         b.Number,
+		Kind:          "files",
+		Flush:         b.Begin.Flush,
+		Clock:         b.Begin.Clock,
+		Finished:      b.Waiting == 0,
+		RecordTime:    b.RecordTime,
+		RecordTimes:   b.RecordTimes,
+		ClosedThrough: b.Begin.DescribeThrough(),
+		Records:       recordsOf(b.Counts),
+		Written:       b.Counts.Written,
+		SinceBatch:    b.Since,
+		Inputs:        []Input{},
+		Lookups:       []Lookup{},
+		Totals:        []ControlTotal{},
+		Outputs:       append([]tally.Output{}, b.Outputs...),
 	}
 	if b.Begin.Replay {
 		m.Kind = "replay"
@@ -113,11 +134,29 @@ func (b *Batch) ManifestWith(workflow string, files []*File) *Manifest {
 	for i, name := range b.Lookups {
 		m.Lookups = append(m.Lookups, Lookup{name, b.Begin.References[i].Hash})
 	}
-	for i, open := range b.After.Sessions {
-		m.Aggregates = append(m.Aggregates, AggregateRows{b.Rows[i], open})
-	}
+	m.Aggregates, m.Branches = Balances(b.RowName, b.Rows, b.After.Sessions)
 	for i, open := range b.After.Amounts {
-		m.Totals = append(m.Totals, ControlTotal{b.TotalNames[i], b.Totals[i], open})
+		m.Totals = append(m.Totals, ControlTotal{b.TotalNames[i], b.total(i).Branch, b.Totals[i], open})
 	}
 	return m
+}
+
+// Balances sorts some accounts of rows, for which it is known what is open, into those of steps and of branches.
+func Balances(name func(int) string, rows []tally.Rows, open []int64) (steps []AggregateRows, branches []BranchRecords) {
+	steps = []AggregateRows{}
+	for i := range open {
+		r, branch := rows[i], plan.BranchOf(name(i))
+		if plan.IsBranch(name(i)) {
+			branches = append(branches, BranchRecords{
+				branch, r.Made + r.Replayed, r.Filtered, r.Rejected, r.Duplicates, r.Passed, r.Written,
+			})
+			continue
+		}
+		step := AggregateRows{Branch: branch, Rows: r, Open: open[i]}
+		if kind := plan.KindOf(name(i)); kind != plan.Aggregated {
+			step.Step = string(kind)
+		}
+		steps = append(steps, step)
+	}
+	return steps, branches
 }

@@ -48,7 +48,7 @@ type Listed struct {
 	rejectlog.Entry
 	Resolution Resolution
 	Batch      *Batch
-	Source     *File // nil for a row
+	Source     *File // nil for a row that comes from many records
 }
 
 // ID names it within its workflow.

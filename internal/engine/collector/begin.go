@@ -9,7 +9,6 @@ import (
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/formats/parse"
-	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -65,17 +64,15 @@ func (c *Collector) newBatch(next *batchPlan) *catalog.Batch {
 			Clock:          next.clock,
 			ForgetBefore:   head.ForgetBefore,
 			Sensitive:      head.Sensitive,
-			Flush:          next.flush,
+			Homes:          c.catalog.Homes(p),
+			Closing:        next.closing,
 			Replay:         next.replay,
 			ChecksCounters: p.ChecksCounters(),
 		},
 	}
 	c.planDedup(b, next)
-	b.Totals = make([]tally.Total, len(p.Audit.Totals))
-	for _, total := range p.Audit.Totals {
-		b.TotalNames = append(b.TotalNames, total.Name)
-	}
-	if p.PassesThrough() {
+	b.NameAccounts(p)
+	if p.SendsExtras() {
 		b.Begin.Extras = len(b.Extras)
 		b.Begin.Columns = next.columns.output()
 	}

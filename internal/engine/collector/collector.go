@@ -14,6 +14,7 @@ import (
 	"example.com/weir/internal/connect"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -55,8 +56,8 @@ type Config struct {
 	// Watching means that Collect is called again and again. It then leaves
 	// alone the files that have changed within collect.settle.
 	Watching bool
-	// Flush closes everything that is open at the end of the next batch.
-	Flush bool
+	// Closing is for the end of the next batch.
+	Closing frame.Closing
 	// GiveUp names a half-read file that will never be whole again, or a topic that has lost messages.
 	GiveUp string
 	// Progress, which may be nil, is told how much of a phase is done.
@@ -129,7 +130,13 @@ func (c *Collector) load(ctx context.Context) (err error) {
 	if err := c.readReports(ctx, 0); err != nil {
 		return err
 	}
-	return c.catalog.CheckEdits(c.Plan)
+	if err := c.catalog.CheckEdits(c.Plan); err != nil {
+		return err
+	}
+	for _, warning := range c.catalog.LeftOpen(c.Plan) {
+		c.Logger.Warn(warning)
+	}
+	return nil
 }
 
 // Close lets go of the catalog and the sources.

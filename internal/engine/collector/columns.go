@@ -75,6 +75,18 @@ func (c *columns) add(f *catalog.File) error {
 	return nil
 }
 
+// addNames adds the columns of a replayed row: some fields, by their slots, and others with the slot -1.
+func (c *columns) addNames(named []frame.Column) {
+	taken := map[int]bool{}
+	for _, column := range named {
+		if column.Slot < 0 {
+			c.extra(column.Name, taken)
+		} else if column.Slot < len(c.plan.Fields) {
+			c.place(column.Name, column.Slot)
+		}
+	}
+}
+
 // extra returns the index of a column, which another file may have spelled differently.
 func (c *columns) extra(name string, taken map[int]bool) int {
 	if i, seen := c.exact[name]; seen {

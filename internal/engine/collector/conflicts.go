@@ -123,6 +123,7 @@ func (c *Collector) rereadFile(f *catalog.File, lines []int64, visit func(line i
 	}
 	defer in.close()
 	slices.Sort(lines)
+	lines = slices.Compact(lines) // several branches can find one to be a conflict
 	scanner := parse.NewScanner(f.Layout, c.Plan.Collect.MaxRecordBytes)
 	var data []byte
 	for i, block := range f.Reread {

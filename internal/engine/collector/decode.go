@@ -67,11 +67,13 @@ type decoded struct {
 	rejects   []rejectlog.Entry
 	truncated bool // a reject does not hold all of its record
 	// The time fields, among records that the steps let through.
-	recordTimes, dedupTimes recordtime.Tally
-	dated                   catalog.Periods // how those records are dated
+	recordTimes []recordtime.Tally // by the plan's Clocks
+	dedupTimes  recordtime.Tally
+	dated       catalog.Periods // how those records are dated
 }
 
-func (d *decoded) reset(partitions, totals, textBytes int) {
+func (d *decoded) reset(p *plan.Plan, textBytes int) {
+	partitions := p.Partition.MaxScaleFactor
 	if len(d.records) != partitions { // the pool serves every workflow in the process
 		d.records = make([][]byte, partitions)
 		d.sent = make([]int64, partitions)
@@ -80,7 +82,8 @@ func (d *decoded) reset(partitions, totals, textBytes int) {
 		d.records[i] = slices.Grow(d.records[i][:0], textBytes/partitions)
 		d.sent[i] = 0
 	}
-	*d = decoded{records: d.records, sent: d.sent, totals: make([]tally.Total, totals)}
+	*d = decoded{records: d.records, sent: d.sent, totals: make([]tally.Total, len(p.Totals))}
+	d.recordTimes = make([]recordtime.Tally, len(p.Clocks))
 }
 
 // decoder turns blocks into records, and takes them through the first segment's
@@ -96,7 +99,7 @@ type decoder struct {
 	beforeDedup, afterDedup []steps.Func
 	known                   steps.Func // nil if no figure needs the check
 	outcome                 steps.Outcome
-	timeSlot                int          // that moves record time, or -1
+	latest                  int64        // in Unix seconds, that a record can be dated and move record time
 	packedSlots             []int        // the fields for the second stage, if the plan Relays
 	copies                  uint64       // the routes that take copies
 	earliest                record.Value // that dedup's time field may be
@@ -135,7 +138,7 @@ func newDecoder(p *plan.Plan, l *catalog.Catalog, b *catalog.Batch, env *steps.E
 	}
 	d.numerals.shortened = l.Settings.ShortNumerals
 	d.stored = newStoredKeys(p, env, l.Settings.TrimmedKeys)
-	d.timeSlot = p.TimeSlot()
+	d.latest = b.Begin.Clock.Add(steps.MaxFuture).Unix()
 	if p.Relays() {
 		d.packedSlots = p.Carried(1, &b.Begin)
 	}
@@ -156,7 +159,7 @@ func (d *decoder) decode(b *binding, block parse.Block, data []byte, out *decode
 		d.clearRow()
 		d.numerals.bind(d.plan, b.file, d.router.fields)
 	}
-	out.reset(d.plan.Partition.MaxScaleFactor, len(d.segment.Totals), len(data)*3/4)
+	out.reset(d.plan, len(data)*3/4)
 	for _, earlier := range b.file.Replay {
 		d.scanner.Reset(parse.Block{Line: earlier.Line}, earlier.Raw)
 		for d.scanner.Scan() {
@@ -202,6 +205,7 @@ func (d *decoder) take(earlier *rejectlog.Entry, out *decoded) {
 		*o = steps.Outcome{}
 	}
 	p.Origin.Fill(row, d.binding.name, d.scanner.Line)
+	resumes := d.markResume(earlier)
 	if len(d.beforeDedup) > 0 {
 		steps.Run(d.beforeDedup, row, o)
 	}
@@ -227,13 +231,13 @@ func (d *decoder) take(earlier *rejectlog.Entry, out *decoded) {
 		d.known(row, o)
 		settled = o.Fate == tally.Rejected
 	}
-	if d.dated && (o.Fate == tally.Accepted || o.Routes != 0) && !d.isDateNoted(out) {
+	if d.dated && !resumes && (o.Fate == tally.Accepted || o.Routes != 0) && !d.isDateNoted(out) {
 		d.checkDate(earlier, out)
 	}
-	for i, flow := range d.segment.Totals {
-		out.totals[i].Read.Take(&row[flow.In])
+	for _, flow := range d.segment.Totals {
+		out.totals[flow.Account].Read.Take(&row[flow.In])
 		if settled {
-			out.totals[i].Of(o.Fate).Take(&row[flow.In])
+			out.totals[flow.Account].Of(o.Fate).Take(&row[flow.In])
 		}
 	}
 	switch {
@@ -246,10 +250,26 @@ func (d *decoder) take(earlier *rejectlog.Entry, out *decoded) {
 	}
 }
 
+// markResume notes the segment that a replayed record is on its way to, and reports whether there is one.
+func (d *decoder) markResume(earlier *rejectlog.Entry) bool {
+	if d.plan.ResumeSlot < 0 {
+		return false
+	}
+	slot := &d.row[d.plan.ResumeSlot]
+	*slot = record.Value{}
+	d.outcome.Passing = earlier.Place != ""
+	if earlier.Place != "" {
+		to, _ := d.plan.Resume(earlier.Place, false) // as Replay has checked
+		*slot = record.Value{Type: record.Int, N: int64(to.Index)}
+	}
+	return earlier.Place != ""
+}
+
 // checkKey gives the row its dedup key, or rejects it.
 func (d *decoder) checkKey(earlier *rejectlog.Entry) frame.Verdict {
 	err := d.router.fillKey(d.row, d.numerals.find(d.scanner, d.row))
-	if err == nil && earlier.Claimed != nil && bytes.HasPrefix(earlier.Claimed, d.router.key.Fingerprint()) {
+	claims := earlier.Claimed != nil && bytes.HasPrefix(earlier.Claimed, d.router.key.Fingerprint())
+	if err == nil && (claims || earlier.Place != "") {
 		return frame.Claimed
 	}
 	if err == nil {
@@ -277,8 +297,12 @@ func (d *decoder) send(verdict frame.Verdict, earlier *rejectlog.Entry, out *dec
 	case o.Fate == tally.Rejected:
 		row[p.ReasonSlot()] = record.Value{Type: record.String, Text: []byte(o.Reason.Error())}
 	case o.Fate == tally.Filtered:
-	case o.Fate == tally.Accepted && d.timeSlot >= 0 && row[d.timeSlot].Type != record.Null:
-		out.recordTimes.Add(row[d.timeSlot].Time())
+	case o.Fate == tally.Accepted:
+		for i := range p.Clocks {
+			if t := &row[p.Clocks[i].Slot]; t.Type != record.Null && t.N <= d.latest {
+				out.recordTimes[i].Add(t.Time())
+			}
+		}
 		fallthrough
 	default:
 		if p.Dedup != nil && p.Dedup.TimeSlot >= 0 {
@@ -306,6 +330,7 @@ func (d *decoder) send(verdict frame.Verdict, earlier *rejectlog.Entry, out *dec
 func (d *decoder) reject(earlier *rejectlog.Entry, reason error, out *decoded) {
 	e := rejectlog.Entry{
 		Origin:  record.Origin{File: d.binding.index, Line: d.scanner.Line},
+		Place:   earlier.Place,
 		Reason:  reason.Error(),
 		Raw:     slices.Clone(d.scanner.Raw),
 		Claimed: earlier.Claimed,

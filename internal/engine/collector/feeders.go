@@ -25,12 +25,21 @@ func (c *Collector) expectFeeders() {
 	}
 }
 
-// checkFeeder refuses a feeder's rows if the first aggregate would pick the wrong value among them.
+// checkFeeder refuses a feeder's rows if an aggregate would pick the wrong value among them.
 func checkFeeder(p *plan.Plan, feeder string, shape chain.Shape) error {
-	input := p.Segments[0]
-	if input.Into == nil {
-		return nil
+	for _, s := range p.Segments {
+		if s.Into == nil || !s.OfInput() {
+			continue
+		}
+		if err := checkFeederOf(p, s, feeder, shape); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// checkFeederOf is checkFeeder for the aggregate that ends one segment.
+func checkFeederOf(p *plan.Plan, input *plan.Segment, feeder string, shape chain.Shape) error {
 	for _, call := range input.Into.Values {
 		switch call.Function {
 		case "first", "last":

@@ -53,7 +53,7 @@ func (c *Collector) Adopt(ctx context.Context, by, note string) (adoption histor
 // restoreRecordTime issues a batch with no input after an adoption. Partitions learn record
 // time from the end of a batch, and must have it before a record comes that is late by it.
 func (c *Collector) restoreRecordTime(ctx context.Context) error {
-	if head := &c.catalog.Head; head.Skipped.Batches == 0 || head.Times.Record.IsZero() {
+	if head := &c.catalog.Head; head.Skipped.Batches == 0 || !head.Times.Passes(catalog.Times{}) {
 		return nil
 	}
 	d := c.newBatchPlan()

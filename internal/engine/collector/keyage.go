@@ -7,18 +7,15 @@ import (
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/reject"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/steps"
 )
 
-const tooOld = "too_old: "
-
-const tooOldAdvice = "if it was counted, write it off; if it is new, replay it by its id or with --reason too_old"
-
 // allowsOld reports whether a request says that a reject which was too old to check is new.
 // One for all rejects, or all of a file or a batch, does not.
 func (r *Request) allowsOld(l *catalog.Listed) bool {
-	return strings.HasPrefix(l.Reason, tooOld) && (r.IDs != nil || r.Reason != nil)
+	return strings.HasPrefix(l.Reason, reject.TooOldPrefix) && (r.IDs != nil || r.Reason != nil)
 }
 
 // checkKeyAge returns why a record is too old for keys that are aged by record time, if it is.
@@ -34,8 +31,8 @@ func (d *decoder) checkTimeField(earlier *rejectlog.Entry) error {
 	if earlier.Flags&rejectlog.AllowOld != 0 || record.Compare(&d.row[dedup.TimeSlot], &d.earliest) >= 0 {
 		return nil
 	}
-	return fmt.Errorf(tooOld+"%s is %s, and duplicates can only be found back to %s; "+
-		"a longer dedup.keep helps only later records; "+tooOldAdvice,
+	return fmt.Errorf(reject.TooOldPrefix+"%s is %s, and duplicates can only be found back to %s; "+
+		"a longer dedup.keep helps only later records; "+reject.TooOldAdvice,
 		dedup.TimeField.Name, d.row[dedup.TimeSlot], d.earliest)
 }
 
@@ -53,9 +50,7 @@ func (d *decoder) checkDate(earlier *rejectlog.Entry, out *decoded) {
 	switch date := &d.row[dating.Slot]; {
 	case date.Type == record.Null: // its key is kept for good
 	case d.unchecked.Cover(date.N) && earlier.Flags&rejectlog.AllowOld == 0:
-		reason := fmt.Errorf(tooOld+"%s is %s, and dedup has no keys for records of that time; "+tooOldAdvice+
-			"; to judge age by another field set dedup.dated_by", dating.Name, date)
-		d.outcome = steps.Outcome{Fate: tally.Rejected, Reason: reason}
+		d.outcome = steps.Outcome{Fate: tally.Rejected, Reason: reject.TooOld(dating.Name, date.String())}
 	default:
 		out.dated.Note(date.N)
 	}

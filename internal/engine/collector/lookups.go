@@ -55,7 +55,7 @@ func (c *Collector) readReference(r *lookup.Reference, stored catalog.LookupFile
 	if err != nil {
 		return content, err
 	}
-	if err := file.Check(); err != nil {
+	if _, err := file.Check(); err != nil {
 		return content, badReference(err)
 	}
 	return content, nil

@@ -25,11 +25,12 @@ type batchPlan struct {
 	columns    *columns
 	nameOf     map[source.Content]string // a file of the plan that has each content
 	references []frame.Reference
-	rows       []frame.Row // aggregates' rows that are replayed
+	rows       []frame.Row // that are replayed
 	since      uint64      // the earliest batch behind those rows
 	keyRelease keyRelease
 
-	flush, replay bool
+	closing frame.Closing
+	replay  bool
 }
 
 // newBatchPlan returns an empty plan. Its clock is never before that of the last batch.
@@ -53,7 +54,7 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) error {
 	}
 	listed := c.sortOut(units)
 	next := c.newBatchPlan()
-	next.flush = c.Flush
+	next.closing = c.Closing
 	due := c.isDue(next)
 	results, moved, err := c.examine(ctx, listed.toRead, listed.present)
 	if err != nil {

@@ -58,9 +58,9 @@ func (c *Collector) listPosts(ctx context.Context) ([]source.Unit, error) {
 	return listing.Units, c.confirm(ctx, err)
 }
 
-// CollectPosts makes a batch of the posts that wait, and does not touch collect.from.
-// A flush does this first, as a sender has been told that those records are in.
-func (c *Collector) CollectPosts(ctx context.Context) error {
+// collectPosts makes a batch of the posts that wait, and does not touch collect.from.
+// A flush or a close does this first, as a sender has been told that those records are in.
+func (c *Collector) collectPosts(ctx context.Context) error {
 	if err := c.finishOpenBatch(ctx); err != nil {
 		return err
 	}

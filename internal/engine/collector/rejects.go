@@ -90,7 +90,7 @@ func (c *Collector) resolveEach(
 			return nil
 		}
 		held, heldBytes = append(held, l), heldBytes+2*len(l.Text())+300
-		if l.Segment > 0 {
+		if l.IsRow {
 			rowBytes += len(l.Text())
 		}
 		if heldBytes < actionBytes && rowBytes < replayedRowBytes {
@@ -164,8 +164,8 @@ func (c *Collector) Correct(ctx context.Context, r *Request, texts map[string][]
 
 // checkText returns why some text cannot be read in a reject's place.
 func (c *Collector) checkText(l *catalog.Listed, text []byte) error {
-	if l.Segment > 0 {
-		return c.checkRow(l.Segment, text)
+	if l.IsRow {
+		return c.checkRow(l.Place, text)
 	}
 	layout, err := l.Source.Layout.ForReplay(parseSettings(c.Plan), [][]byte{text})
 	if err != nil {
@@ -189,10 +189,10 @@ func (c *Collector) checkText(l *catalog.Listed, text []byte) error {
 	return err
 }
 
-func (c *Collector) checkRow(segment int, text []byte) error {
-	if segment >= len(c.Plan.Segments) {
-		return errors.New("the aggregate that made this row is no longer in the workflow")
+func (c *Collector) checkRow(place string, text []byte) error {
+	s, err := c.Plan.Resume(place, true)
+	if err != nil {
+		return err
 	}
-	s := c.Plan.Segments[segment]
-	return s.ParseRow(text, make([]record.Value, s.Given))
+	return s.ParseRow(text, nil, make([]record.Value, len(s.Columns)))
 }

@@ -5,12 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/reject"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -21,20 +25,8 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 	if err := c.finishOpenBatch(ctx); err != nil {
 		return err
 	}
-	check := func(l *catalog.Listed) (err error) {
-		switch {
-		case l.Flags&rejectlog.Flawed != 0 && l.Resolution.Corrected == nil:
-			err = errors.New("the row lacks a value that could not be worked out")
-		case l.Segment > 0:
-			err = c.checkRow(l.Segment, l.Text())
-		case l.Flags&rejectlog.Truncated != 0 && l.Resolution.Corrected == nil:
-			err = errors.New("only the start of this oversize record was kept")
-		case l.Source.Layout.Kind == "csv":
-			_, err = parse.Bind(l.Source.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
-		case l.Source.Layout.Kind == "fixed" || l.Source.Layout.Kind == "ber":
-			_, err = l.Source.Layout.ForReplay(parseSettings(c.Plan), nil)
-		}
-		if err != nil {
+	check := func(l *catalog.Listed) error {
+		if err := c.checkReplay(r, l); err != nil {
 			return fmt.Errorf("%w; correct it or write it off first, or leave it out", err)
 		}
 		return nil
@@ -61,19 +53,44 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 	})
 }
 
-// addRejects makes a file of the rejects from each file.
+// checkReplay returns why a reject cannot be replayed as it stands.
+func (c *Collector) checkReplay(r *Request, l *catalog.Listed) (err error) {
+	if l.Place != "" {
+		if _, err := c.Plan.Resume(l.Place, l.IsRow); err != nil {
+			return err
+		}
+	}
+	corrected := l.Resolution.Corrected != nil
+	switch {
+	case l.Flags&rejectlog.Flawed != 0 && !corrected:
+		err = errors.New("the row lacks a value that could not be worked out")
+	case plan.KindOf(l.Place) == plan.Deduped && strings.Contains(l.Reason, reject.TooOldAdvice) && !r.allowsOld(l):
+		err = errors.New("it was too old to check, so it counts as new only if it is replayed by its id or its reason")
+	case l.IsRow:
+		err = c.checkRow(l.Place, l.Text())
+	case l.Flags&rejectlog.Truncated != 0 && !corrected:
+		err = errors.New("only the start of this oversize record was kept")
+	case l.Source.Layout.Kind == "csv":
+		_, err = parse.Bind(l.Source.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
+	case l.Source.Layout.Kind == "fixed" || l.Source.Layout.Kind == "ber":
+		_, err = l.Source.Layout.ForReplay(parseSettings(c.Plan), nil)
+	}
+	return err
+}
+
+// addRejects makes a file of the rejected records from each file, and adds the rejected rows.
 func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.Listed) (err error) {
+	fileOfRows := map[*catalog.File]int{}
 	for len(rejects) > 0 && err == nil {
-		source := rejects[0].Source
-		if source == nil {
-			d.since = min(cmp.Or(d.since, rejects[0].Batch.Since), rejects[0].Batch.Since)
-			d.rows = append(d.rows, frame.Row{Segment: rejects[0].Segment, Raw: rejects[0].Text()})
+		if rejects[0].IsRow {
+			c.addRow(d, rejects[0], fileOfRows)
 			rejects = rejects[1:]
 			continue
 		}
+		source := rejects[0].Source
 		f := &catalog.File{Name: source.Name, Feeder: source.Feeder, Blocks: make([]parse.Block, 1)}
 		var texts [][]byte
-		for ; len(rejects) > 0 && rejects[0].Source == source; rejects = rejects[1:] {
+		for ; len(rejects) > 0 && rejects[0].Source == source && !rejects[0].IsRow; rejects = rejects[1:] {
 			e := rejects[0].Entry
 			e.Raw = c.reencode(rejects[0].Text())
 			e.Reason = ""
@@ -90,6 +107,28 @@ func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.List
 		}
 	}
 	return err
+}
+
+// addRow adds a rejected row. If it comes from one record, the batch lists that one's file, with no record of its own.
+func (c *Collector) addRow(d *batchPlan, l *catalog.Listed, fileOf map[*catalog.File]int) {
+	segment, _ := c.Plan.Resume(l.Place, true) // as checkReplay has
+	row := frame.Row{Segment: segment.Index, Raw: l.Text()}
+	if l.Flags&rejectlog.Late != 0 {
+		row.Verdict |= frame.AllowLate
+	}
+	if l.Flags&rejectlog.Copied != 0 {
+		row.Verdict |= frame.Copied
+	}
+	if l.Source != nil {
+		if _, listed := fileOf[l.Source]; !listed {
+			fileOf[l.Source] = len(d.files)
+			d.files = append(d.files, &catalog.File{Name: l.Source.Name, Feeder: l.Source.Feeder, OfRows: true})
+		}
+		row.Origin = record.Origin{File: fileOf[l.Source], Line: l.From.Line, Part: uint32(len(d.rows) + 1)}
+	}
+	d.columns.addNames(segment.RowColumns(row.Raw))
+	d.since = min(cmp.Or(d.since, l.Batch.Since), l.Batch.Since)
+	d.rows = append(d.rows, row)
 }
 
 // reencode reads a record that was not UTF-8 in the encoding that has been set since.

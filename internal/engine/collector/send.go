@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"go.uber.org/zap"
@@ -86,8 +87,8 @@ func (s *batchSender) end(ctx context.Context) error {
 	head.Sent = head.TotalSent()
 	head.Open = nil
 	head.MoveTimes(s.Plan.Collect.Topic)
-	s.batch.RecordTime = head.Times.Record
-	s.frames.End(&s.txn, frame.End{RecordTime: head.Times.Record, Outliers: head.Outliers()})
+	s.batch.RecordTime, s.batch.RecordTimes = head.Times.Record, maps.Clone(head.Times.Named)
+	s.frames.End(&s.txn, head.End())
 	s.warnOfGaps()
 	return s.commitProgress(ctx)
 }
@@ -161,7 +162,7 @@ func (s *batchSender) take(p *pendingBlock) error {
 		return nil
 	}
 	switch {
-	case f.Replay != nil:
+	case f.Replay != nil || f.OfRows:
 	case f.Span != nil:
 		s.savePosition(f)
 	case f.DuplicateOf == "":
@@ -262,7 +263,10 @@ func (s *batchSender) addBlock(f *catalog.File, d *decoded) {
 	if len(d.dated) > 0 {
 		s.catalog.NoteDates(s.Plan, d.dated)
 	}
-	dates := catalog.Dates{Record: d.recordTimes.Days(), Dedup: d.dedupTimes.Days()}
+	dates := catalog.Dates{Dedup: d.dedupTimes.Days()}
+	for i, clock := range s.Plan.Clocks {
+		dates.Note(clock.Name, d.recordTimes[i].Days())
+	}
 	s.catalog.Head.Hear(f.Feeder, dates, s.batch.Begin.Replay)
 }
 

@@ -114,7 +114,7 @@ func (c *Collector) resumeSources(ctx context.Context, planned []*catalog.File) 
 	for _, s := range c.sources.All() {
 		var units []source.Unit
 		for _, f := range planned {
-			if f.Replay == nil && c.sources.Of(f.Name) == s {
+			if f.Replay == nil && !f.OfRows && c.sources.Of(f.Name) == s {
 				units = append(units, unitOf(f))
 			}
 		}

@@ -2,6 +2,7 @@ package collector
 
 import (
 	"context"
+	"reflect"
 
 	"example.com/weir/internal/storage/txlog"
 )
@@ -9,35 +10,40 @@ import (
 // isDue reports whether open sessions call for a batch even with no input.
 func (c *Collector) isDue(next *batchPlan) bool {
 	head := &c.catalog.Head
-	if unfinished := c.catalog.Unfinished(); len(unfinished) > 0 {
+	last := c.catalog.Batch(head.Batch)
+	isNew := last == nil || !reflect.DeepEqual(last.Begin.Closing, next.closing)
+	if !next.closing.Through.IsZero() { // even with nothing open, it makes later records late
+		return isNew || last.Begin.Digest != c.Plan.Digest()
+	}
+	if len(c.catalog.Unfinished()) > 0 {
 		// What is open is not known until the partitions report, so only a flush cannot wait.
-		return next.flush && c.Plan.HasSessions() && !unfinished[len(unfinished)-1].Begin.Flush
+		return next.closing.Flush && c.Plan.HasSessions() && isNew
 	}
 	if head.Held.Count() <= 0 {
 		return false
 	}
 	edited := head.Digest != c.Plan.Digest()
 	timedOut := !head.TimeoutAt.IsZero() && !next.clock.Before(head.TimeoutAt)
-	recordTimeMoves := head.TimesAt(next.clock, c.Plan.Collect.Topic).Record.After(head.Times.Record)
-	return next.flush || edited || timedOut || recordTimeMoves
+	recordTimeMoves := head.TimesAt(next.clock, c.Plan.Collect.Topic).Passes(head.Times)
+	return next.closing.Flush || edited || timedOut || recordTimeMoves
 }
 
-// Tick runs a batch with no input, if a flush or a timeout needs one. For a timeout it does
+// Tick runs a batch with no input, if a flush, a close or a timeout needs one. For a timeout it does
 // not touch the sources, so it leaves a batch that is being collected to its collector.
 func (c *Collector) Tick(ctx context.Context) error {
-	if c.Flush {
+	if c.Closing.IsSet() {
 		if err := c.finishOpenBatch(ctx); err != nil {
 			return err
 		}
 	}
 	head := &c.catalog.Head
 	next := c.newBatchPlan()
-	next.flush = c.Flush
+	next.closing = c.Closing
 	if head.Open != nil || c.catalog.Settings.Move != nil || !c.isDue(next) {
 		return nil
 	}
 	takeReferences := c.reuseReferences
-	if c.Flush || head.Digest != c.Plan.Digest() {
+	if c.Closing.IsSet() || head.Digest != c.Plan.Digest() {
 		takeReferences = c.readReferences
 	}
 	if err := takeReferences(next); err != nil {

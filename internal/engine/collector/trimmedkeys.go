@@ -31,9 +31,17 @@ func newStoredKeys(p *plan.Plan, env *steps.Env, trimmed bool) storedKeys {
 		k.slots = slices.Concat(p.Dedup.Slots, p.Stages[0].Key)
 	}
 	// A later aggregate's key is made from the rows of the first.
-	hasSessions := slices.ContainsFunc(p.Identities(), func(id plan.Identity) bool { return id.Key != "" })
-	if hasSessions {
-		k.slots = append(k.slots, p.Segments[0].Into.By...)
+	hasSessions := p.Stateful() != nil
+	for _, stage := range p.Stages {
+		var slots []int
+		switch {
+		case !hasSessions || !p.Segments[stage.Segment].OfInput():
+		case stage.Dedup != nil:
+			slots = stage.Dedup.Slots
+		case stage.Aggregate != nil || stage.Balance != nil:
+			slots = stage.By()
+		}
+		k.slots = append(k.slots, slots...)
 	}
 	if p.Dedup != nil || hasSessions {
 		then := *env

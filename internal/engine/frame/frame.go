@@ -19,7 +19,7 @@ import (
 	"example.com/weir/internal/record/tally"
 )
 
-var format = codec.Format{Name: "a frame", Version: 2}
+var format = codec.Format{Name: "a frame", Version: 3}
 
 // Kind is what a message holds.
 type Kind byte
@@ -41,14 +41,16 @@ type Begin struct {
 	Clock      time.Time `json:"clock"`  // the only clock that steps see
 	// Dedup keys older than ForgetBefore have expired.
 	ForgetBefore time.Time `json:"forget_before,omitzero"`
-	// Extras is how many columns pass through. Columns is the output's, when
-	// that is the input rows.
+	// Extras is how many columns pass through. Columns is those and the fields,
+	// in the order that the files have them.
 	Extras  int      `json:"extras,omitempty"`
 	Columns []Column `json:"columns,omitempty"`
+	// Homes is the plan.Homes of the stages whose state is stored under another name.
+	Homes map[string]string `json:"homes,omitempty"`
 	// Sensitive is the input columns that feeders have marked so.
 	Sensitive []string `json:"sensitive,omitempty"`
 
-	Flush  bool `json:"flush,omitempty"`  // everything open closes with this batch
+	Closing
 	Replay bool `json:"replay,omitempty"` // its records were rejects
 	// ChecksCounters means that records take their text to the first aggregate, which rejects those that its counters
 	// cannot follow.
@@ -84,10 +86,12 @@ type Reference struct {
 	Size int64 `json:"size,omitempty"`
 }
 
-// Row is an aggregate's row that is replayed.
+// Row is a row that a step had made, and that is replayed.
 type Row struct {
-	Segment int    `json:"segment"`
-	Raw     []byte `json:"raw"`
+	Segment int           `json:"segment"`
+	Raw     []byte        `json:"raw"`
+	Origin  record.Origin `json:"origin,omitzero"`   // of the record behind it, in this batch
+	Verdict Verdict       `json:"verdict,omitempty"` // only flags
 }
 
 // Column is an output column and its place in the row.
@@ -103,8 +107,24 @@ type End struct {
 	Since      uint64    `json:"since,omitempty"` // the earliest batch behind them, if not their own
 	// Outliers is the time after which a record is one. It is for the first aggregate.
 	Outliers time.Time `json:"outliers,omitzero"`
+	// Clocks has the collector's record time by each plan.Clock that has a name.
+	Clocks map[string]Reach `json:"clocks,omitempty"`
 	// Days is set by a stage whose rows give record time. That goes no further than all senders' Days reach.
 	Days recordtime.Days `json:"days,omitempty"`
+}
+
+// Reach is like RecordTime and Outliers in End.
+type Reach struct {
+	RecordTime time.Time `json:"record_time,omitzero"`
+	Outliers   time.Time `json:"outliers,omitzero"`
+}
+
+// ReachOf returns the collector's record time by a clock.
+func (e *End) ReachOf(clock string) Reach {
+	if clock == "" {
+		return Reach{e.RecordTime, e.Outliers}
+	}
+	return e.Clocks[clock]
 }
 
 // Report is a partition's account of a batch.
@@ -164,7 +184,8 @@ func AppendRecord(dst []byte, origin record.Origin, row []record.Value, fields [
 }
 
 func appendOrigin(dst []byte, origin record.Origin) []byte {
-	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(origin.File)), uint64(origin.Line))
+	file, line := origin.Words()
+	return binary.AppendUvarint(binary.AppendUvarint(dst, file), line)
 }
 
 // ReadRecord reverses AppendRecord. The row's text points into src.
@@ -178,5 +199,5 @@ func ReadRecord(src []byte, row []record.Value, fields []int) (origin record.Ori
 		return origin, nil, format.Damaged()
 	}
 	rest, err = record.UnpackFields(src[used+alsoUsed:], row, fields)
-	return record.Origin{File: int(file), Line: int64(line)}, rest, err
+	return record.OriginOf(file, line), rest, err
 }

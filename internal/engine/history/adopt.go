@@ -14,6 +14,7 @@ import (
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/profiles"
 )
@@ -55,7 +56,7 @@ func (u *Unknown) Adopt(
 		}
 		// Record time never goes back, so a record for a window that has been published stays late.
 		cat.Head.Clock = latest(cat.Head.Clock, b.Clock)
-		cat.Head.Times.Record = latest(cat.Head.Times.Record, b.RecordTime)
+		cat.Head.Times = cat.Head.Times.Later(catalog.Times{Record: b.RecordTime, Named: b.RecordTimes})
 		for _, name := range append(b.Adopted, b.state.String()) {
 			if name != u.own.String() && !slices.Contains(lineage.Adopted, name) {
 				lineage.Adopted = append(lineage.Adopted, name)
@@ -119,8 +120,9 @@ func (u *Unknown) checkAdoptable(cat *catalog.Catalog, batches []Batch) error {
 				wayOn,
 			)
 		}
-		for i, open := range cat.Head.Held.Sessions {
-			if open > 0 && (i >= len(b.Aggregates) || b.Aggregates[i].Made > 0) {
+		held, _ := catalog.Balances(cat.Head.HeldBy.RowName, make([]tally.Rows, len(cat.Head.Held.Sessions)), cat.Head.Held.Sessions)
+		for i, rows := range held {
+			if rows.Open > 0 && (len(held) != len(b.Aggregates) || b.Aggregates[i].Made > 0) {
 				return errs.Newf(
 					ErrUnsafe,
 					"batch %d may have billed sessions that this state still has open; %s",
@@ -137,10 +139,17 @@ func (u *Unknown) checkAdoptable(cat *catalog.Catalog, batches []Batch) error {
 func (u *Unknown) lost(cat *catalog.Catalog, batches []Batch) (lost []string) {
 	p := u.plan
 	var rejects, open int64
+	var closedThrough string
 	for _, b := range batches {
 		rejects += b.Rejected
 		for _, rows := range b.Aggregates {
 			rejects += rows.Rejected
+		}
+		for _, branch := range b.Branches {
+			rejects += branch.Rejected
+		}
+		if b.ClosedThrough != "" {
+			closedThrough = b.ClosedThrough
 		}
 	}
 	for _, rows := range batches[len(batches)-1].Aggregates {
@@ -151,14 +160,20 @@ func (u *Unknown) lost(cat *catalog.Catalog, batches []Batch) (lost []string) {
 			lost = append(lost, fmt.Sprintf(text, args...))
 		}
 	}
-	add(p.Dedup != nil, "dedup keys: a record of those batches that comes again in another file is counted again")
+	add(p.Dedups() > 0, "dedup keys: a record of those batches that comes again in another file is counted again")
 	add(
 		p.Collect.After != profiles.After{},
 		"the first records of files that were moved or deleted: a corrected copy of one is taken for a new file",
 	)
 	add(open > 0, "open sessions and windows (%d): what those batches added to them is not billed", open)
-	add(slices.ContainsFunc(p.Identities(), func(id plan.Identity) bool { return id.Counters != "" }),
-		"what delta has billed in those batches: a counter that goes on is billed for that again")
+	uses := func(function string) bool {
+		return slices.ContainsFunc(p.Stages, func(s plan.Stage) bool { return s.Aggregate != nil && s.Aggregate.Uses(function) })
+	}
+	add(uses("delta"), "what delta has billed in those batches: a counter that goes on is billed for that again")
+	add(uses("time_weighted"), "the levels that those batches set: each is as it was before them until its next reading")
+	add(slices.ContainsFunc(p.Stages, func(s plan.Stage) bool { return s.Balance != nil }),
+		"what those batches added to balances: an allowance that they used up is granted again")
+	add(closedThrough != "", "that windows were closed: run `weir close --through %s` before any new input", closedThrough)
 	add(rejects > 0, "rejects (%d): any that were not settled are not billed, and cannot be replayed", rejects)
 	for _, to := range p.Outputs {
 		add(to.Topic != nil || to.Jobs != nil, "rows that were waiting in %s: they are not sent again", to.Place())

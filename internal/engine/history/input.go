@@ -27,11 +27,14 @@ func wouldRead(p *plan.Plan, in catalog.Input) bool {
 	if in.Read == 0 {
 		return false // files with no records are all alike
 	}
-	from := path.Clean(p.Collect.From)
-	base, _ := doublestar.SplitPattern(from)
+	var folders []string
+	for _, from := range p.Collect.From {
+		base, _ := doublestar.SplitPattern(path.Clean(from))
+		folders = append(folders, base, from)
+	}
 	parts := strings.Split(in.Name, "/")
 	for i := range slices.Backward(parts) {
-		for _, folder := range []string{base, from} {
+		for _, folder := range folders {
 			name := path.Join(folder, path.Join(parts[i:]...))
 			if connect.Covers(&p.Collect, name) && startsWith(p, name, in) {
 				return true

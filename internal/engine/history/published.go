@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -20,7 +21,7 @@ import (
 )
 
 // defaultName matches a manifest's name, and the default one of an output file.
-var defaultName = regexp.MustCompile(`^(.+)-([0-9a-f]{12})-b(\d{6,})(-p\d+.*|\.manifest)$`)
+var defaultName = regexp.MustCompile(`^(.+)-([0-9a-f]{12})-b(\d{6,})[-.].*$`)
 
 // stateID is a state that has published. Its id is new whenever a workflow starts with no state.
 type stateID struct{ workflow, id string }
@@ -120,9 +121,7 @@ func (d *destination) listOutputs(ctx context.Context, prefix string) (outputs [
 	return outputs, nil
 }
 
-var partitionInName = regexp.MustCompile(`-b\d+-p\d+[^/]*$`)
-
-func isOutput(f publishedFile) bool { return partitionInName.MatchString(f.name) }
+func isOutput(f publishedFile) bool { return !strings.HasSuffix(f.name, ".manifest") }
 
 func sortedStates(all map[stateID][]publishedFile) []stateID {
 	return slices.SortedFunc(maps.Keys(all), func(a, b stateID) int { return cmp.Compare(a.String(), b.String()) })

@@ -16,7 +16,8 @@ import (
 // are if they list its input, unless a workflow of that name still does other work beside it.
 func wasRenamed(ctx context.Context, p *plan.Plan, manifests []publishedFile) (bool, error) {
 	for _, other := range Beside(p.File, manifests[0].workflow) {
-		if other.Digest() != p.Digest() || other.Forward.To != p.Forward.To || other.Collect.From != p.Collect.From {
+		if sameInput := slices.Equal(other.Collect.From, p.Collect.From); !sameInput ||
+			other.Digest() != p.Digest() || other.Forward.To != p.Forward.To {
 			return false, nil
 		}
 	}

@@ -82,47 +82,75 @@ func isPlainText(f profiles.Field) bool {
 // reachingOutput marks the slots of an input row that have a part in some output: in a value,
 // or in whether and where a row goes. The dedup key is left out, as duplicates agree in it.
 func (p *Plan) reachingOutput() []bool {
-	var later []bool // the same, of the next segment
-	for i, s := range slices.Backward(p.Segments) {
-		reaches := make([]bool, len(s.Columns))
-		for _, slot := range p.endUses(i, later) {
-			reaches[slot] = true
-		}
-		// A slot is computed from earlier ones only.
-		for slot, c := range slices.Backward(s.Columns) {
-			if i == 0 && p.Dedup != nil && slices.Contains(p.Dedup.Slots, slot) {
-				reaches[slot] = false
-			}
-			for _, from := range c.from {
-				if reaches[slot] && from >= 0 {
-					reaches[from] = true
-				}
-			}
-		}
-		later = reaches
+	if p.Dedup == nil {
+		return p.reaching(p.Segments[0], nil)
 	}
-	return later
+	return p.reaching(p.Segments[0], p.Dedup.Slots)
 }
 
-// endUses returns the slots that a segment's conditions, outputs and aggregate use.
-// Of the aggregate's values, only those count that reach an output in the next segment.
-func (p *Plan) endUses(segment int, later []bool) []int {
-	s := p.Segments[segment]
+// reaching is like reachingOutput, for the rows that enter a segment, and with some slots left out.
+func (p *Plan) reaching(s *Segment, except []int) []bool {
+	reaches := make([]bool, len(s.Columns))
+	for _, user := range p.below(s.Index) {
+		if user.Shape != s.Shape {
+			continue
+		}
+		for _, slot := range p.endUses(user) {
+			reaches[slot] = true
+		}
+	}
+	// A slot is computed from earlier ones only.
+	for slot, c := range slices.Backward(s.Columns) {
+		reaches[slot] = reaches[slot] && !slices.Contains(except, slot)
+		for _, from := range c.from {
+			if reaches[slot] && from >= 0 {
+				reaches[from] = true
+			}
+		}
+	}
+	return reaches
+}
+
+// findCompared finds what the dedup that begins a segment compares duplicates in, and has it read that and its key.
+func (p *planner) findCompared(s *Segment) {
+	d, before := s.dedup, p.Segments[s.Parent]
+	reaches := p.reaching(s, d.Slots)
+	for _, field := range d.AsRead {
+		if len(d.Slots) > 0 && !d.AcceptConflicts && reaches[field.Slot] {
+			d.Compared = append(d.Compared, field)
+		}
+		if len(d.Slots) == 0 || reaches[field.Slot] {
+			before.reads = union(before.reads, field.Slot)
+		}
+	}
+	d.ComparesExtras = len(d.Slots) > 0 && !d.AcceptConflicts && s.needsExtras
+	before.reads = union(before.reads, d.Dating.Slot)
+}
+
+// endUses returns the slots that a segment's conditions, outputs, dedup and aggregate use.
+// Of the aggregate's values, only those count that reach an output.
+func (p *Plan) endUses(s *Segment) []int {
 	used := slices.Clone(s.deciding)
 	for _, flow := range s.Totals {
 		used = union(used, flow.In, flow.Out)
 	}
 	for _, o := range p.Outputs {
-		if o.Segment == segment {
+		if o.Segment == s.Index {
 			used = union(used, o.reads()...)
 		}
+	}
+	if s.dedup != nil {
+		used = union(used, s.dedup.Slots...)
 	}
 	if s.Into == nil {
 		return used
 	}
-	used = union(used, s.Into.By...)
-	used = union(used, s.Into.Time)
-	firstValue := p.Segments[segment+1].Given - len(s.Into.Values)
+	used = union(union(used, s.Into.By...), s.Into.Time)
+	if s.Into.Rules != nil {
+		used = union(used, anchorSlot(s.Into.Rules.Window))
+	}
+	made := p.Segments[s.Index+1]
+	later, firstValue := p.reaching(made, nil), made.Given-len(s.Into.Values)
 	for i, call := range s.Into.Values {
 		if later[firstValue+i] {
 			used = union(used, call.Field)

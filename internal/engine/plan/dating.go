@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"example.com/weir/internal/record"
 )
 
@@ -13,21 +15,31 @@ type Dating struct {
 	Meaning string
 }
 
-// findDating takes the timestamp that a record and its repeat are surest to share.
+// chooseDating takes the timestamp that a record and its repeat are surest to share.
 // A workflow with no dedup has one too, as dedup may be added.
-func (p *planner) findDating() {
-	input := p.Segments[0]
-	p.Dating = Dating{Slot: -1}
-	for _, slot := range p.datingCandidates() {
-		if input.Columns[slot].Type != record.Timestamp {
+func (p *planner) chooseDating() {
+	p.Dating = p.Segments[0].firstDating(p.datingCandidates())
+	for _, s := range p.Segments {
+		d := s.dedup
+		if d == nil {
 			continue
 		}
-		p.Dating = Dating{Slot: slot, Name: input.label(slot), Meaning: p.facts().InputMeaning(slot)}
-		if slot < len(p.Fields) {
-			p.Dating.Meaning = reading(p.Fields[slot])
+		candidates := union(nil, d.TimeSlot, d.datedBy)
+		if candidates == nil && !d.Undated {
+			candidates = union(slices.Clone(d.Slots), p.Dating.Slot)
 		}
-		return
+		d.Dating = s.firstDating(candidates)
 	}
+}
+
+// firstDating takes the first of some slots that is a timestamp.
+func (s *Segment) firstDating(slots []int) Dating {
+	for _, slot := range slots {
+		if s.Columns[slot].Type == record.Timestamp {
+			return Dating{Slot: slot, Name: s.label(slot)}
+		}
+	}
+	return Dating{Slot: -1}
 }
 
 // datingCandidates returns the slots that might date a record, the best first, whatever their types.
@@ -38,8 +50,10 @@ func (p *planner) datingCandidates() (slots []int) {
 		}
 		slots = union(slots, d.Slots...)
 	}
-	if into := p.Segments[0].Into; into != nil {
-		slots = union(slots, into.Time)
+	for _, s := range p.Segments {
+		if s.Into != nil && s.ofInput && s.Into.Time < p.Segments[0].Filled {
+			slots = union(slots, s.Into.Time)
+		}
 	}
 	reaches := p.reachingOutput()
 	for slot := range p.Fields {

@@ -16,15 +16,24 @@ import (
 // Describe shows the plan to its author.
 func (p *Plan) Describe(topics Topics) string {
 	var b strings.Builder
-	line := func(label, text string) { fmt.Fprintf(&b, "%-9s%s\n", label, text) }
+	indent := ""
+	line := func(label, text string) { fmt.Fprintf(&b, "%s%-9s%s\n", indent, label, text) }
 
 	line("workflow", fmt.Sprintf("%s, in %d partitions", p.Name, p.Partition.MaxScaleFactor))
 	for _, box := range p.Diagram(topics) {
+		indent = ""
+		if box.Branch != "" {
+			indent = strings.Repeat("  ", 1+strings.Count(box.Branch, "/"))
+		}
 		switch box.Kind {
+		case "branch":
+			indent = indent[2:]
+			line(box.Kind, box.Text)
+			indent += "  "
 		case "topic":
 			line(fmt.Sprint("stage ", box.Index+1), "topic "+box.Text)
-		case "dedup", "aggregate":
-			line("", box.Kind+" "+strings.ReplaceAll(box.Text, "\n", "\n           "))
+		case "dedup", "aggregate", "balance", "explode":
+			line("", box.Kind+" "+strings.ReplaceAll(box.Text, "\n", "\n           "+indent))
 		default:
 			line(box.Kind, box.Text)
 		}
@@ -32,6 +41,7 @@ func (p *Plan) Describe(topics Topics) string {
 			line("", step)
 		}
 	}
+	indent = ""
 	line("also", "topics "+topics.prefix()+"{ledger,reports,state,rejects,duplicates,backlog}")
 	for _, note := range p.Notes {
 		line("note", note)
@@ -43,23 +53,25 @@ func (p *Plan) describeSource(topics Topics) string {
 	if p.Collect.Topic != nil {
 		return "the topic " + topics.Between(p.Collect.Topic.Topic)
 	}
-	return fmt.Sprintf("%s, as %s", p.Collect.From, cmp.Or(p.Collect.Kind, "each file's extension says"))
+	return fmt.Sprintf("%s, as %s", strings.Join(p.Collect.From, ", "),
+		cmp.Or(p.Collect.Kind, "each file's extension says"))
 }
 
 func (p *Plan) describeRoute(s Stage) string {
-	switch s.Route {
-	case ByOrigin:
+	switch {
+	case s.Gathers:
+		return "in one partition, which writes the rows in order"
+	case s.Route == ByOrigin:
 		return "spread evenly"
-	case ByFingerprint:
-		return "keyed by " + p.Segments[0].list(p.Dedup.Slots, "all fields")
+	case s.Route == ByFingerprint:
+		return "keyed by " + p.Segments[s.Segment].list(cmp.Or(s.Dedup, p.Dedup).Slots, "all fields")
 	}
 	return "keyed by " + p.Segments[s.Segment].list(s.Key, "nothing, so in one partition")
 }
 
-func (p *Plan) describeDedup() string {
-	key := p.Segments[0].list(p.Dedup.Slots, "all fields")
-	since := cmp.Or(p.Dedup.TimeField.Name, "arrival")
-	return fmt.Sprintf("on %s, kept %s from %s", key, describeDuration(p.Dedup.Keep), since)
+func (s *Segment) describeDedup(d *Dedup) string {
+	since := cmp.Or(d.TimeField.Name, "arrival")
+	return fmt.Sprintf("on %s, kept %s from %s", s.list(d.Slots, "all fields"), describeDuration(d.Keep), since)
 }
 
 // describeAggregate returns a line for the segment's aggregate, and a second if its groups can stay open.
@@ -80,8 +92,8 @@ func (s *Segment) describeCall(call aggregate.Call) string {
 	if call.Field >= 0 {
 		argument = s.label(call.Field)
 	}
-	if call.Wrap.Type != record.Null {
-		argument += ", " + call.Wrap.String()
+	if call.Parameter.Type != record.Null {
+		argument += ", " + call.Parameter.String()
 	}
 	text := fmt.Sprintf("%s = %s(%s)", call.Name, call.Function, argument)
 	if call.Gauge {
@@ -93,7 +105,10 @@ func (s *Segment) describeCall(call aggregate.Call) string {
 func (s *Segment) describeRules(r *aggregate.Rules) string {
 	var rules []string
 	if r.Window != nil {
-		rules = append(rules, "with each window of "+r.Window.String())
+		rules = append(rules, "with each window of "+s.describeWindow(r.Window))
+	}
+	if r.Manual {
+		rules = append(rules, "only by `weir close`")
 	}
 	if r.Ends >= 0 {
 		rules = append(rules, "when "+s.label(r.Ends))

@@ -2,39 +2,64 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 )
 
-// Box is one part of the plan, in words. Records go through the boxes in order.
+// Box is one part of the plan, in words. Records go through the boxes in order, but
+// each branch goes on from the last box before it that is in the branch which holds it, or in none.
 type Box struct {
-	Kind string `json:"kind" jsonschema:"collect, topic, dedup, aggregate or forward"`
-	// Index counts topics and aggregates apart, from 0.
-	Index int      `json:"index"`
-	Text  string   `json:"text"`
-	Steps []string `json:"steps,omitempty" jsonschema:"the steps that follow, up to the next box"`
+	Kind string `json:"kind" jsonschema:"collect, topic, dedup, aggregate, balance, explode, branch or forward"`
+	// Index counts from 0, apart: topics; branches; and aggregates, balances and explodes together.
+	Index  int      `json:"index"`
+	Branch string   `json:"branch,omitempty" jsonschema:"that it is in or begins; a path, for one within another"`
+	Text   string   `json:"text"`
+	Steps  []string `json:"steps,omitempty" jsonschema:"the steps that follow, up to the next box"`
 }
 
 // Diagram returns the plan's boxes.
 func (p *Plan) Diagram(topics Topics) []Box {
+	topic := func(i int, branch string) Box {
+		return Box{Kind: "topic", Index: i, Branch: branch, Text: topics.Stage(i) + ", " + p.describeRoute(p.Stages[i])}
+	}
 	input := p.Segments[0]
-	beforeDedup := len(input.stepLines)
+	boxes := []Box{{Kind: "collect", Text: p.describeSource(topics), Steps: input.stepLines}, topic(0, "")}
 	if p.Dedup != nil {
-		beforeDedup = input.dedupAt
+		boxes[0].Steps = input.stepLines[:input.dedupAt]
+		boxes = append(boxes, Box{Kind: "dedup", Text: input.describeDedup(p.Dedup), Steps: input.stepLines[input.dedupAt:]})
 	}
-	boxes := []Box{{Kind: "collect", Text: p.describeSource(topics), Steps: input.stepLines[:beforeDedup]}}
-	for i, s := range p.Stages {
-		boxes = append(boxes, Box{Kind: "topic", Index: i, Text: topics.Stage(i) + ", " + p.describeRoute(s)})
-		if i == 0 && p.Dedup != nil {
-			boxes = append(boxes, Box{Kind: "dedup", Text: p.describeDedup(), Steps: input.stepLines[beforeDedup:]})
+	for _, s := range p.Segments {
+		if s.Index > 0 && s.RunsIn != p.Segments[s.Parent].RunsIn {
+			boxes = append(boxes, topic(s.RunsIn, s.Branch))
 		}
-		if s.Aggregate != nil {
-			boxes = append(boxes, Box{
-				Kind:  "aggregate",
-				Index: s.Segment,
-				Text:  p.Segments[s.Segment].describeAggregate(),
-				Steps: p.Segments[s.Segment+1].stepLines,
-			})
+		if s.Index > 0 {
+			boxes = append(boxes, p.boxOf(s))
 		}
+		if s.Output < 0 {
+			continue
+		}
+		o := p.Outputs[s.Output]
+		text := fmt.Sprintf("to %s, as %s", o.Place(), o.Extension())
+		if o.PerBatch {
+			text += ", in one file for each batch"
+		}
+		boxes = append(boxes, Box{Kind: "forward", Branch: s.Branch, Text: text})
 	}
-	destination := fmt.Sprintf("to %s, as %s", p.Outputs[0].Place(), p.Forward.Extension())
-	return append(boxes, Box{Kind: "forward", Text: destination})
+	if last := len(p.Stages) - 1; p.Stages[last].Gathers {
+		boxes = append(boxes, topic(last, ""))
+	}
+	return boxes
+}
+
+// boxOf returns the box of the step that begins a segment.
+func (p *Plan) boxOf(s *Segment) Box {
+	box := Box{Kind: string(s.Kind), Branch: s.Branch, Text: s.heading, Steps: s.stepLines}
+	box.Index = max(0, slices.Index(p.Numbered(), s))
+	switch s.Kind {
+	case Aggregated:
+		box.Text = p.Segments[s.Parent].describeAggregate()
+	case Branched:
+		box.Index, box.Text = slices.Index(p.Branches(), s.Branch), s.Branch
+	default:
+	}
+	return box
 }

@@ -1,9 +1,13 @@
 // Package plan checks a workflow's steps, and turns them into stages that are ready to run.
 //
-// A row is a slice of values, and a slot is an index in it. Aggregates cut the steps into
-// segments, as each makes rows of a new shape. The steps of the first segment see one
-// record at a time and keep no state, so the collector runs them all, even those after
-// dedup. It then knows every key and every time, and workers need only what it worked out.
+// A row is a slice of values, and a slot is an index in it. The steps that see one row at a
+// time and keep no state form segments. Any other step ends a segment and begins the next: an
+// aggregate, a balance, explode, or a dedup that is not the first segment's. Branches begin
+// several, so the segments form a tree. Each has a name, which its state, its account and its
+// rejects are stored by, so an edit to one branch leaves the others alone.
+//
+// The collector runs all of the first segment, even the steps after dedup. It then knows
+// every key and every time, and workers need only what it worked out. Workers run the rest.
 //
 // A stage is the work between two topics. Its key is always a part of the fields of each
 // step in it, so the records that a step must see together reach the same partition

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"example.com/weir/aggregate"
 	"example.com/weir/internal/engine/plan/signature"
 	"example.com/weir/internal/record"
 	"example.com/weir/profiles"
@@ -42,36 +41,9 @@ func (p *Plan) DedupPlace() (fields []string) {
 	return fields
 }
 
-// Identity stands for what an aggregate's stored state means.
-type Identity = signature.Identity
-
-// Identities returns the identity of each aggregate, in order.
-func (p *Plan) Identities() (all []Identity) {
-	facts := p.facts()
-	for segment := range len(p.Segments) - 1 {
-		all = append(all, facts.Identity(segment))
-	}
-	return all
-}
-
-// findKeySpaces works out where each aggregate that outlives a batch keeps its state.
-func (p *Plan) findKeySpaces() {
-	facts := p.facts()
-	p.KeySpaces = map[string]aggregate.KeySpace{}
-	for _, stage := range p.Stages {
-		if stage.Aggregate != nil && stage.Aggregate.Rules != nil {
-			p.KeySpaces[stage.Name] = aggregate.KeySpace{
-				Number: uint8(stage.Segment + 1),
-				Hash:   facts.KeySpace(stage.Segment),
-			}
-		}
-	}
-}
-
 // facts returns all of the plan that stored data depends on.
 func (p *Plan) facts() *signature.Plan {
 	facts := &signature.Plan{
-		Dedup:              p.dedupFacts(),
 		KeepsRaw:           p.KeepsRaw,
 		ListsDuplicates:    p.ListsDuplicates(),
 		ForwardsRejects:    p.Rejects.Forward != nil,
@@ -80,10 +52,24 @@ func (p *Plan) facts() *signature.Plan {
 	for _, s := range p.Segments {
 		facts.Segments = append(facts.Segments, s.facts())
 	}
+	if p.Dedup != nil {
+		facts.Dedup = p.dedupFacts(p.Dedup)
+		if first := p.Stages[0]; first.Route == ByKey {
+			facts.Dedup.PartitionedBy = first.Key
+		}
+	}
 	for _, s := range p.Stages {
 		facts.Stages = append(facts.Stages, signature.Stage{Route: uint8(s.Route), Key: s.Key, Carry: s.Carry})
 		if s.Aggregate != nil {
 			facts.Segments[s.Segment].Aggregate = s.aggregateFacts()
+		}
+		if b := s.Balance; b != nil {
+			facts.Segments[s.Segment].Balance = &signature.Balance{
+				By: b.By, Amount: b.Amount, Time: b.Time, Window: windowFacts(b.Window),
+			}
+		}
+		if s.Dedup != nil {
+			facts.Segments[s.Segment].Dedup = p.dedupFacts(s.Dedup)
 		}
 	}
 	for _, o := range p.Outputs {
@@ -100,19 +86,14 @@ func (p *Plan) facts() *signature.Plan {
 			Spreadsheet: to.Spreadsheet,
 			Kafka:       to.IsKafka(),
 			Queue:       to.Jobs != nil,
+			PerBatch:    to.PerBatch,
 		})
 	}
 	return facts
 }
 
-func (p *Plan) dedupFacts() *signature.Dedup {
-	if p.Dedup == nil {
-		return nil
-	}
-	d := &signature.Dedup{Key: p.Dedup.Slots, ByRecordTime: p.Dedup.TimeSlot >= 0}
-	if first := p.Stages[0]; first.Route == ByKey {
-		d.PartitionedBy = first.Key
-	}
+func (p *Plan) dedupFacts(of *Dedup) *signature.Dedup {
+	d := &signature.Dedup{Key: of.Slots, ByRecordTime: of.TimeSlot >= 0}
 	if len(d.Key) > 0 {
 		return d
 	}
@@ -127,6 +108,9 @@ func (p *Plan) dedupFacts() *signature.Dedup {
 
 func (s *Segment) facts() signature.Segment {
 	facts := signature.Segment{Steps: s.stepFacts, DedupAt: s.dedupAt}
+	if s.Name != AggregateName(s.Index) {
+		facts.Name = s.Name
+	}
 	for _, c := range s.Columns {
 		column := signature.Column{Name: c.Name, Type: c.Type, Sensitive: c.Sensitive, Formula: c.formula}
 		facts.Columns = append(facts.Columns, column)
@@ -142,8 +126,8 @@ func (s *Stage) aggregateFacts() *signature.Aggregate {
 	a := &signature.Aggregate{By: spec.By, PartitionedBy: s.Key, Time: spec.Time}
 	for _, c := range spec.Values {
 		value := signature.Value{Name: c.Name, Function: c.Function, Slot: c.Field, Type: c.Type, Gauge: c.Gauge}
-		if c.Wrap.Type != record.Null {
-			value.Wrap = string(c.Wrap.AppendText(nil))
+		if c.Parameter.Type != record.Null {
+			value.Parameter = c.Parameter.String()
 		}
 		a.Values = append(a.Values, value)
 	}
@@ -152,6 +136,8 @@ func (s *Stage) aggregateFacts() *signature.Aggregate {
 		return a
 	}
 	a.Rules = &signature.Rules{
+		Window:       windowFacts(r.Window),
+		Manual:       r.Manual,
 		When:         r.Ends,
 		Idle:         r.Idle,
 		Timeout:      r.Timeout,
@@ -159,9 +145,6 @@ func (s *Stage) aggregateFacts() *signature.Aggregate {
 		EmitLate:     r.EmitLate,
 		KeyPerWindow: spec.Folds(),
 		Totals:       r.Totals,
-	}
-	if w := r.Window; w != nil {
-		a.Rules.Window = &signature.Window{Length: w.Length, Months: w.Months, Zone: w.Zone.String()}
 	}
 	return a
 }

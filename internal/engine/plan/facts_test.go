@@ -23,8 +23,7 @@ func TestRewordingChangesNothingThatIsStored(t *testing.T) {
 		if p.Describe(TopicsOf("weir", "w")) != before {
 			reworded++
 		}
-		p.findKeySpaces()
-		(&planner{Plan: p}).findDating()
+		(&planner{Plan: p}).findMeanings()
 		if got := pinsOf(p); got != pins {
 			t.Errorf("got\n%swant\n%s", got, pins)
 		}

@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/weir/internal/base/suggest"
 	"example.com/weir/internal/engine/frame"
@@ -18,9 +20,14 @@ import (
 // input, but after an aggregate only its own columns exist.
 func (p *planner) field(ref profiles.Ref) (int, record.Type, error) {
 	if slot := p.segment.slotOf(ref.Name); slot >= 0 {
+		p.segment.reads = union(p.segment.reads, p.behind(slot)...)
 		return slot, p.segment.Columns[slot].Type, nil
 	}
-	if !p.inFirstSegment() {
+	if slices.ContainsFunc(p.segment.replaced, func(slot int) bool { return sameName(p.segment.Columns[slot].Name, ref.Name) }) {
+		return 0, 0, ref.At.Errorf("explode has put the elements of %s in its place; "+
+			"to keep it, map it to another name first", ref.Name)
+	}
+	if !p.segment.ofInput {
 		return 0, 0, ref.At.Errorf("the aggregate before this step has no field %q; the nearest is %q",
 			ref.Name, suggest.Nearest(ref.Name, names(p.segment.named)))
 	}
@@ -29,8 +36,22 @@ func (p *planner) field(ref profiles.Ref) (int, record.Type, error) {
 		return 0, 0, ref.At.Errorf("%q is not in collect.columns; the nearest is %q",
 			ref.Name, suggest.Nearest(ref.Name, listed))
 	}
-	p.undeclared = append(p.undeclared, profiles.Field{Name: ref.Name, From: ref.Name, Type: record.String})
+	// Another branch may have mentioned it.
+	if !slices.ContainsFunc(p.undeclared, func(f profiles.Field) bool { return sameName(f.Name, ref.Name) }) {
+		p.undeclared = append(p.undeclared, profiles.Field{Name: ref.Name, From: ref.Name, Type: record.String})
+	}
 	return p.addNamed(ref.Name, Column{Type: record.String}), record.String, nil
+}
+
+// behind returns a slot, and those from which a rounding would work out its value again.
+func (p *planner) behind(slot int) []int {
+	slots := []int{slot}
+	for i := 0; i < len(slots); i++ {
+		if e := p.expressions[slots[i]]; e != nil && e.HasQuotient() {
+			slots = union(slots, e.Slots()...)
+		}
+	}
+	return slots
 }
 
 // fields resolves several names.
@@ -76,6 +97,16 @@ func (p *planner) value(label string, ref profiles.Ref) (int, record.Type, error
 	return slot, e.Type(), nil
 }
 
+// exactValue is like value, for an int or a decimal.
+func (p *planner) exactValue(label string, ref profiles.Ref) (int, record.Type, error) {
+	slot, t, err := p.value(label, ref)
+	if err == nil && !isExact(t) {
+		err = ref.At.Errorf("%s: %s is %s, and must be an int or a decimal; give its type under collect.fields",
+			label, ref.Name, t.A())
+	}
+	return slot, t, err
+}
+
 // condition compiles an expression that must be true or false.
 func (p *planner) condition(label string, ref profiles.Ref) (*expr.Expression, error) {
 	e, err := p.compile(label, ref)
@@ -110,14 +141,19 @@ func (p *planner) compile(label string, ref profiles.Ref) (*expr.Expression, err
 func (p *planner) compilerOptions() expr.Options {
 	return expr.Options{
 		Formula:    func(slot int) *expr.Expression { return p.expressions[slot] },
-		Undeclared: func(slot int) bool { return p.inFirstSegment() && p.isUndeclared(slot) },
+		Undeclared: func(slot int) bool { return p.segment.ofInput && p.isUndeclared(slot) },
 	}
 }
 
 // computedBy returns the column that holds an expression's value.
 func (p *planner) computedBy(e *expr.Expression) Column {
+	var zone *time.Location
+	for _, slot := range e.Slots() {
+		zone = cmp.Or(zone, p.segment.Columns[slot].zone)
+	}
 	return Column{
 		Type:        e.Type(),
+		zone:        zone,
 		from:        e.Slots(),
 		formula:     signature.Expression{Text: e.String(), Reads: e.Slots()},
 		description: p.segment.describeFormula(e.String(), e.Slots()),
@@ -188,4 +224,11 @@ func names(columns []frame.Column) (all []string) {
 		all = append(all, c.Name)
 	}
 	return all
+}
+
+func slotsOf(columns []frame.Column) (slots []int) {
+	for _, c := range columns {
+		slots = append(slots, c.Slot)
+	}
+	return slots
 }

@@ -10,6 +10,8 @@ import (
 // Each is -1 unless the workflow calls its function.
 type Origin struct{ FileName, LineNumber int }
 
+var noOrigin = Origin{FileName: -1, LineNumber: -1}
+
 // Fill puts a record's origin in its row.
 func (o Origin) Fill(row []record.Value, file []byte, line int64) {
 	if o.FileName >= 0 {
@@ -39,12 +41,23 @@ func (p *planner) scope(at profiles.Position) expr.Scope {
 
 // originSlot returns one of the Origin's slots, which it adds when it is first asked for.
 func (p *planner) originSlot(ref profiles.Ref, slot *int, t record.Type) (int, record.Type, error) {
-	if !p.inFirstSegment() {
+	if !p.segment.ofInput {
 		return 0, 0, ref.At.Errorf("an aggregate's row comes from many records, so it has no %s; "+
 			"map that to a field before the aggregate, and keep it under by or values", ref.Name)
 	}
 	if *slot < 0 {
 		*slot = p.addColumn(Column{Name: ref.Name, Type: t})
 	}
+	p.segment.reads = union(p.segment.reads, *slot)
 	return *slot, t, nil
+}
+
+// addOriginSlots adds those that only a later segment uses to the first, as the collector fills them.
+func (p *planner) addOriginSlots() {
+	if p.usesOrigin.FileName >= 0 {
+		_, _, _ = p.scope(profiles.Position{})(expr.FileName) // which fails only after an aggregate
+	}
+	if p.usesOrigin.LineNumber >= 0 {
+		_, _, _ = p.scope(profiles.Position{})(expr.LineNumber)
+	}
 }

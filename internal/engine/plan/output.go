@@ -1,14 +1,12 @@
 package plan
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/formats/encode"
-	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record"
 	"example.com/weir/profiles"
 )
@@ -20,16 +18,23 @@ const maxOutputs = 50
 type Output struct {
 	profiles.Forward
 	Segment int
-	Copy    bool  // its rows also go on to later steps
-	Totals  []int // the slot of each control total, as this output sees it
-	Slots   []int // of Forward.Fields
+	Label   string // tells it from the others, in the names of files and in what is stored
+	Copy    bool   // its rows also go on to later steps
+	Totals  []Flow // with Out as this output sees it
+	Slots   []int  // of Forward.Fields
+	Order   []int  // the slots that rows are sorted by, before their origins, with `files: batch`
+	// Account is that of its branch in Plan.Accounts, or -1.
+	Account int
 
-	columns []frame.Column // if it passes columns through, only those that the plan knows of
-	segment *Segment
+	columns       []frame.Column // if it passes columns through, only those that the plan knows of
+	segment       *Segment
+	named         []frame.Column
+	firstComputed int   // slot
+	totalSlots    []int // by audit.totals
 }
 
 // passesThrough reports whether the output has all the input's columns, whatever they are.
-func (o *Output) passesThrough() bool { return o.Segment == 0 && o.Columns == nil }
+func (o *Output) passesThrough() bool { return o.segment.ofInput && o.Columns == nil }
 
 // topicName returns the inter-workflow topic that the rows go to, if they do.
 func (o *Output) topicName() string {
@@ -48,6 +53,9 @@ func (o *Output) reads() []int {
 	return slots
 }
 
+// IsRoute reports whether it is that of a route, and no forward.
+func (o *Output) IsRoute() bool { return o.Label != branchLabel(o.segment.Branch) }
+
 // Place names the destination to people.
 func (o *Output) Place() string {
 	if o.Topic != nil {
@@ -64,6 +72,7 @@ func (o *Output) ShowIn(dir string) {
 		Kind:         o.Kind,
 		Delimiter:    o.Delimiter,
 		Spreadsheet:  o.Spreadsheet,
+		PerBatch:     o.PerBatch,
 		MaxFileBytes: math.MaxInt64,
 	}
 	if o.Kind == "parquet" {
@@ -82,9 +91,11 @@ func (o *Output) columnsWith(input []frame.Column) []frame.Column {
 	if !o.passesThrough() {
 		return o.columns
 	}
-	columns := slices.Clone(input)
+	columns := slices.DeleteFunc(slices.Clone(input), func(c frame.Column) bool {
+		return slices.Contains(o.segment.replaced, c.Slot)
+	})
 	for _, c := range o.columns {
-		if c.Slot >= o.segment.Given { // a step computes it
+		if c.Slot >= o.firstComputed { // a step computes it
 			columns = rebind(columns, c)
 		}
 	}
@@ -105,7 +116,11 @@ func (s *Segment) encoder(to profiles.Forward, columns []frame.Column) *encode.E
 
 // output plans an output of the rows as they are at this step.
 func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, error) {
-	o := &Output{Forward: to, Segment: len(p.Segments) - 1, Totals: p.totalSlots(), segment: p.segment}
+	s := p.segment
+	o := &Output{Forward: to, Segment: s.Index, Label: branchLabel(s.Branch), Order: s.order, segment: s}
+	o.Account = slices.Index(p.Accounts, s.Branch+"/")
+	o.named = slices.Clone(s.named)
+	o.firstComputed, o.totalSlots = p.Segments[0].Given, p.totalSlots()
 	if to.Columns == nil {
 		o.columns = slices.Clone(p.segment.named)
 	}
@@ -119,18 +134,60 @@ func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, er
 	if err := p.findOutputFields(o); err != nil {
 		return nil, err
 	}
+	if !s.ofInput { // its rows have no origin
+		o.Order = union(slices.Clone(o.Order), slotsOf(o.columns)...)
+	}
+	s.reads = union(union(s.reads, o.reads()...), o.Order...)
+	s.needsExtras = s.needsExtras || o.passesThrough()
 	if topic := o.topicName(); topic != "" {
 		if from := p.Collect.Topic; from != nil && from.Topic == topic {
 			return nil, at.Errorf("a workflow cannot forward to the topic that it collects from")
 		}
-		if slices.ContainsFunc(p.Outputs[1:], func(other *Output) bool { return other.topicName() == topic }) {
+		if slices.ContainsFunc(p.Outputs, func(other *Output) bool { return other != nil && other.topicName() == topic }) {
 			return nil, at.Errorf("two outputs forward to the topic %s; join their conditions in one", topic)
 		}
 	}
 	if len(p.Outputs) > maxOutputs {
-		return nil, at.Errorf("a workflow can have at most %d routes", maxOutputs)
+		return nil, at.Errorf("a workflow can have at most %d routes and branches", maxOutputs)
 	}
 	return o, nil
+}
+
+// forward plans where the rows go that reach the end of the steps.
+func (p *planner) forward(to profiles.Forward, at profiles.Position) error {
+	p.endSegment("")
+	o, err := p.output(to, at)
+	if err != nil {
+		return err
+	}
+	s := p.segment
+	o.Totals = slices.Clone(s.Totals)
+	if p.Outputs[0] == nil {
+		p.Outputs[0], s.Output = o, 0
+	} else {
+		p.Outputs, s.Output = append(p.Outputs, o), len(p.Outputs)
+	}
+	p.checkFit(o)
+	return nil
+}
+
+// The labels of the outputs that list rejects and duplicates.
+const RejectsLabel, DuplicatesLabel = "rejects", "duplicates"
+
+func branchLabel(branch string) string { return strings.ReplaceAll(branch, "/", "-") }
+
+// checkLabels refuses branches whose files could have the names of another output's.
+func (p *Plan) checkLabels() error {
+	taken := map[string]bool{RejectsLabel: p.Rejects.Forward != nil, DuplicatesLabel: p.Duplicates.Forward != nil}
+	for _, o := range p.Outputs {
+		label := strings.ToLower(o.Label) // as some file systems have it
+		if taken[label] {
+			return profiles.Position{File: p.File}.Errorf(
+				"two outputs would both have %q in the names of their files; give the branch another name", o.Label)
+		}
+		taken[label] = true
+	}
+	return nil
 }
 
 // findOutputFields finds the slots that go into the names of an output's files, its keys or its jobs' times.
@@ -170,50 +227,13 @@ func (p *Plan) Destinations() (all []*profiles.Forward) {
 func (p *Plan) CheckDestinations() error {
 	from := p.Collect.Remote
 	for _, to := range p.Destinations() {
-		if to.Name != nil && !to.Name.Has("partition") && p.Partition.MaxScaleFactor > 1 {
+		if to.Name != nil && !to.PerBatch && !to.Name.Has("partition") && p.Partition.MaxScaleFactor > 1 {
 			return to.Name.At.Errorf("name: each partition counts its own {seq}, " +
-				"so add {partition}, or set partition.max_scale_factor to 1")
+				"so add {partition} or `files: batch`, or set partition.max_scale_factor to 1")
 		}
 		if to.IsKafka() && from != nil && from.Root == to.Remote.Root && from.Path == to.Remote.Path {
 			at := profiles.Position{File: p.File}
 			return at.Errorf("a workflow cannot forward to the topic that it collects from")
-		}
-	}
-	return nil
-}
-
-// givenColumns returns the columns that the segment's rows start with.
-func (s *Segment) givenColumns() (columns []frame.Column) {
-	for slot, c := range s.Columns[:s.Given] {
-		columns = append(columns, frame.Column{Name: c.Name, Slot: slot})
-	}
-	return columns
-}
-
-// RowEncoder writes an aggregate's row as a reject keeps it.
-func (s *Segment) RowEncoder() *encode.Encoder {
-	return s.encoder(profiles.Forward{Kind: "jsonl"}, s.givenColumns())
-}
-
-// ParseRow reverses RowEncoder.
-func (s *Segment) ParseRow(raw []byte, row []record.Value) error {
-	layout := parse.Layout{Kind: "jsonl", Newline: '\n', Columns: names(s.givenColumns())}
-	scanner := parse.NewScanner(&layout, len(raw))
-	scanner.Reset(parse.Block{}, raw)
-	if !scanner.Scan() {
-		return errors.New("the row is empty")
-	}
-	if scanner.Err != nil {
-		return scanner.Err
-	}
-	for slot, cell := range scanner.Cells {
-		column := s.Columns[slot]
-		if cell == nil {
-			return fmt.Errorf("the row has no %s, which the aggregate now makes", column.Name)
-		}
-		parser := record.Parser{Type: column.Type}
-		if err := parser.Parse(cell, &row[slot]); err != nil {
-			return fmt.Errorf("%s: %w", column.Name, err)
 		}
 	}
 	return nil

@@ -4,9 +4,6 @@ import (
 	"slices"
 
 	"example.com/weir/aggregate"
-	"example.com/weir/internal/engine/frame"
-	"example.com/weir/internal/engine/plan/signature"
-	"example.com/weir/internal/record"
 	"example.com/weir/internal/steps"
 	"example.com/weir/internal/steps/lookup"
 	"example.com/weir/profiles"
@@ -16,63 +13,42 @@ import (
 type Plan struct {
 	*profiles.Workflow
 	Fields     []profiles.Field // declared, or else mentioned by a step and read as text
-	Dedup      *Dedup           // runs in the first stage
-	Segments   []*Segment       // one more than there are aggregates
-	Stages     []Stage
-	Outputs    []*Output // the workflow's own, and then the routes'
+	Dedup      *Dedup           // of whole input records, which runs in the first stage
+	Segments   []*Segment       // a tree, with each before those that follow it; the first is the input's
+	Stages     []Stage          // likewise
+	Outputs    []*Output        // the first forward, and then the routes and any further forwards
 	References []Reference
-	// KeySpaces says, by a stage's name, where its aggregate keeps state between batches.
-	KeySpaces map[string]aggregate.KeySpace
+	Accounts   []string // the name of each account of rows: that of the segment that begins it
+	Totals     []Total  // the accounts of control totals
+	Clocks     []Clock  // the input's fields that record time goes by
 
 	Origin   Origin
 	Dating   Dating
 	Known    steps.Step // the first segment's check for unknown values, if it needs one
 	KeepsRaw bool       // every record takes its text along
-	Notes    []string   // what the author might not expect
+	// ResumeSlot is where a replayed record has the index of the segment that rejected it, or -1 if none can.
+	ResumeSlot int
+	Notes      []string // what the author might not expect
 }
 
-// Segment is the steps over rows of one shape.
-type Segment struct {
-	Columns []Column
-	Given   int // how many columns a row starts with; steps fill the rest
-	Steps   []steps.Step
-	Totals  []Flow          // by control total
-	Into    *aggregate.Spec // the aggregate that ends the segment; nil in the last
-
-	named    []frame.Column // the slot that each name stands for, after the steps so far
-	deciding []int          // the slots that decide whether or where a row goes
-
-	// The steps as the workflow file has them. Steps also has those that the planner adds.
-	stepFacts []signature.Step
-	stepLines []string // the same, for people
-	dedupAt   int      // how many of them come before dedup
-}
-
-// Column is a slot of a segment's rows.
-type Column struct {
-	Name string // empty for one that only the engine uses
-	Type record.Type
-	// Sensitive means that it is marked so, or comes from a column that is.
-	Sensitive bool
-
-	// If a step computes it:
-	from        []int // the slots that it comes from, where -1 is none
-	formula     signature.Formula
-	description string // the formula, for people
-}
-
-// Flow is the slots of a control total, where it enters a segment and where it leaves.
-type Flow struct{ In, Out int }
-
-// Dedup is the dedup step, over an input row.
+// Dedup is a dedup step.
 type Dedup struct {
 	profiles.Dedup
 	Slots    []int // of the key. None means all fields, also those that pass through
 	TimeSlot int   // that keys age by, or -1 for their arrival
-	After    int   // how many of the segment's Steps come before it
+
+	// Of the one in the first stage:
+	After int // how many of the segment's Steps come before it
 	// Rehashed means that the fingerprint does not travel. Its fields do, and hashing
 	// them again costs less than its bytes.
 	Rehashed bool
+
+	// Of one in a stage of its own:
+	Dating   Dating
+	AsRead   []Compared // all the fields that no step computes
+	Compared []Compared // those in which a duplicate is compared with the record that was kept
+	// ComparesExtras means that it is compared in the columns that pass through, too.
+	ComparesExtras bool
 
 	datedBy int // the slot of DatedBy, or -1
 }
@@ -83,17 +59,28 @@ type Reference struct {
 	Segment int
 }
 
-// Stage is one pass over a topic.
+// Stage is one pass over a topic. The first takes the collector's records, and drops their duplicates.
+// Any other runs one step that must see rows together, or gathers the rows of outputs.
 type Stage struct {
-	// Name is that of its last step: "dedup", "forward", or an AggregateName. Unlike
-	// its place among the stages, that stays the same when dedup is added or removed.
+	// Name is that of the segment that it begins, or else "dedup", "forward" or "gather".
+	// Unlike its place among the stages, that stays the same when other steps are added or removed.
 	Name    string
-	Segment int // that its rows belong to
+	From    int // the stage that sends to it, or -1
+	Segment int // that its rows come from
+	Begins  int // the segment that they go on in
 	Route   Route
 	Key     []int
 	// Carry is the slots that travel. The rest arrive as null.
-	Carry     []int
+	Carry []int
+
+	// At most one of these is set.
 	Aggregate *aggregate.Spec
+	Balance   *aggregate.Balance
+	Dedup     *Dedup
+	Gathers   bool
+
+	Time     RecordTime
+	Identity Identity
 }
 
 // Route is how a row finds its partition.
@@ -116,7 +103,7 @@ func (p *Plan) WithPartitions(n int) *Plan {
 }
 
 // Relays reports whether the first stage only drops duplicates on the way to an aggregate.
-func (p *Plan) Relays() bool { return len(p.Stages) > 1 && p.Stages[0].Aggregate == nil }
+func (p *Plan) Relays() bool { return p.Segments[0].Into != nil && p.Stages[0].Aggregate == nil }
 
 // CopiesRecords reports whether a route takes copies of input records.
 func (p *Plan) CopiesRecords() bool {
@@ -126,7 +113,7 @@ func (p *Plan) CopiesRecords() bool {
 // Feeds reports whether records go to another workflow without being aggregated.
 // It is then for that workflow to judge the keys that they lack.
 func (p *Plan) Feeds() bool {
-	return slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Topic != nil && o.Segment == 0 })
+	return slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Topic != nil && o.segment.ofInput })
 }
 
 // PassesThrough reports whether some output has the input's columns, whatever they are.
@@ -134,8 +121,11 @@ func (p *Plan) PassesThrough() bool { return slices.ContainsFunc(p.Outputs, (*Ou
 
 // ReadsAllColumns reports whether columns that no step mentions matter.
 func (p *Plan) ReadsAllColumns() bool {
-	return p.PassesThrough() || (p.Dedup != nil && len(p.Dedup.Slots) == 0)
+	return p.SendsExtras() || (p.Dedup != nil && len(p.Dedup.Slots) == 0)
 }
+
+// SendsExtras reports whether workers need those columns.
+func (p *Plan) SendsExtras() bool { return p.Segments[0].needsExtras }
 
 // HasSessions reports whether anything can be open between batches.
 func (p *Plan) HasSessions() bool {
@@ -144,21 +134,51 @@ func (p *Plan) HasSessions() bool {
 	})
 }
 
-// ChecksCounters reports whether the first aggregate has counters, and so needs the text of
+// ChecksCounters reports whether an aggregate of the first segment has counters, and so needs the text of
 // each record to reject it by. That is no part of the Digest: each batch says whether it does.
 func (p *Plan) ChecksCounters() bool {
 	into := p.Segments[0].Into
 	return into != nil && into.Counters() != nil
 }
 
-// ReplaysAllowLate reports whether a repaired record makes a further row if it has become
-// late. With last, that could bill a counter twice, so it is rejected as late first.
-func (p *Plan) ReplaysAllowLate() bool {
-	into := p.Segments[0].Into
-	return into != nil && !slices.ContainsFunc(into.Values, func(c aggregate.Call) bool { return c.Function == "last" })
+// ReplaysAllowLate reports whether a repaired record makes a further row in a stage's aggregate if it has
+// become late. Where that could bill a counter or grant a tier twice, it is rejected as late first.
+func (p *Plan) ReplaysAllowLate(s *Stage) bool {
+	tiered := slices.ContainsFunc(p.below(s.Begins), func(later *Segment) bool { return later.hasTiers })
+	return !tiered && !s.Aggregate.Uses("last", "percentile")
+}
+
+// Windows returns the rules of the aggregates that have windows, in a branch or with no name, in all.
+func (p *Plan) Windows(branch string) (all []*aggregate.Rules) {
+	for _, s := range p.Segments {
+		if s.Into != nil && s.Into.Rules != nil && s.Into.Rules.Window != nil && IsWithin(s.Branch, branch) {
+			all = append(all, s.Into.Rules)
+		}
+	}
+	return all
+}
+
+// Branches returns the names of all branches. That of one within another is a path.
+func (p *Plan) Branches() (names []string) {
+	for _, s := range p.Segments {
+		if s.Kind == Branched {
+			names = append(names, s.Branch)
+		}
+	}
+	return names
 }
 
 // ListsDuplicates reports whether anything is kept of a duplicate.
 func (p *Plan) ListsDuplicates() bool {
-	return p.Dedup != nil && (p.Duplicates.Keep > 0 || p.Duplicates.Forward != nil)
+	return p.Dedups() > 0 && (p.Duplicates.Keep > 0 || p.Duplicates.Forward != nil)
+}
+
+// Dedups returns how many dedup steps there are.
+func (p *Plan) Dedups() (n int) {
+	for _, s := range p.Segments {
+		if s.Kind == Deduped || (s.Kind == Input && p.Dedup != nil) {
+			n++
+		}
+	}
+	return n
 }

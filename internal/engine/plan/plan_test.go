@@ -89,15 +89,12 @@ func TestStepsRunInOrderOnTheSlotsOfTheirNames(t *testing.T) {
 }
 
 func TestAddingDedupMovesNoSession(t *testing.T) {
-	without := mustLoad(t, withSteps(hourlyByWho))
-	with := mustLoad(t, withSteps(dedupByID+","+hourlyByWho))
-	name := AggregateName(0)
-	space, found := with.KeySpaces[name]
-	if !found || space != without.KeySpaces[name] || !slices.Equal(with.Identities(), without.Identities()) {
-		t.Errorf("the key spaces are %v, and were %v", with.KeySpaces, without.KeySpaces)
+	stageOf := func(steps string) *Stage { return mustLoad(t, withSteps(steps)).Stateful()[0] }
+	without, with := stageOf(hourlyByWho), stageOf(dedupByID+","+hourlyByWho)
+	if with.KeySpace(nil) != without.KeySpace(nil) || with.Identity != without.Identity {
+		t.Errorf("the key space is %v, and was %v", with.KeySpace(nil), without.KeySpace(nil))
 	}
-	other := mustLoad(t, withSteps(strings.Replace(hourlyByWho, "who", "phone", 1)))
-	if other.KeySpaces[name] == space {
+	if stageOf(strings.Replace(hourlyByWho, "who", "phone", 1)).KeySpace(nil) == with.KeySpace(nil) {
 		t.Error("sessions by another key have the same key space")
 	}
 }

@@ -28,23 +28,27 @@ func (p *Plan) WithSensitive(marked []string) *Plan {
 	}
 	plan := *p
 	plan.Segments = nil
-	for i, original := range p.Segments {
+	for _, original := range p.Segments {
 		s := *original
-		s.Columns = slices.Clone(s.Columns)
+		plan.Segments = append(plan.Segments, &s)
+		if s.Kind != Input && s.Kind != Aggregated {
+			s.Shape = plan.Segments[s.Parent].Shape
+			continue
+		}
+		s.Shape = &Shape{Columns: slices.Clone(s.Columns), ofInput: s.ofInput}
 		for slot := range s.Columns {
 			c := &s.Columns[slot]
 			switch {
 			case c.Sensitive:
-			case i == 0 && slot < len(p.Fields):
+			case s.ofInput && slot < len(p.Fields):
 				c.Sensitive = readsFrom(p.Fields[slot].From, marked...)
-			case i > 0 && slot < s.Given:
-				before := plan.Segments[i-1]
+			case !s.ofInput && slot < s.Given:
+				before := plan.Segments[s.Parent]
 				c.Sensitive = anySensitive(before.Columns, before.sourceOf(slot, s.Given))
 			default:
 				c.Sensitive = anySensitive(s.Columns, c.from...)
 			}
 		}
-		plan.Segments = append(plan.Segments, &s)
 	}
 	// A record's text has even the columns that no field reads.
 	plan.Segments[0].Columns[p.RawSlot()].Sensitive = true

@@ -11,7 +11,7 @@ import (
 //
 //	Fields | key, raw, verdict, reason, packed row | what steps compute | columns that pass through
 //
-// An aggregate's row has none:
+// The steps are those of all segments up to an aggregate. An aggregate's row has none:
 //
 //	by fields | window_start, window_end, with a window | values | what steps compute
 const engineSlots = 5
@@ -41,22 +41,27 @@ func (p *Plan) Carried(stage int, batch *frame.Begin) []int {
 	if batch.ChecksCounters && s.Segment == 0 && s.Aggregate != nil {
 		carry = p.withRejectSlots(carry)
 	}
-	if stage > 0 {
-		return carry
+	if stage == 0 && batch.Replay {
+		carry = union(carry, p.VerdictSlot(), p.ResumeSlot)
 	}
-	if batch.Replay {
-		carry = union(carry, p.VerdictSlot())
-	}
-	if batch.Unchecked {
+	if stage == 0 && batch.Unchecked {
 		carry = union(carry, p.VerdictSlot(), p.ReasonSlot())
 	}
-	if (batch.Unchecked || batch.Texts) && !p.KeepsRaw {
+	if stage == 0 && (batch.Unchecked || batch.Texts) && !p.KeepsRaw {
 		carry = union(carry, p.RawSlot())
 	}
-	for i := range batch.Extras {
+	for i := 0; i < batch.Extras && (stage == 0 || (!s.Gathers && p.Segments[s.Begins].needsExtras)); i++ {
 		carry = append(carry, p.FirstExtra()+i)
 	}
 	return carry
+}
+
+// ChecksCountersIn reports whether a stage's aggregate can reject the records that its counters cannot follow.
+func (p *Plan) ChecksCountersIn(stage *Stage, batch *frame.Begin) bool {
+	if stage.Segment == 0 {
+		return batch.ChecksCounters
+	}
+	return p.Segments[stage.Segment].ofInput && stage.Aggregate.Counters() != nil
 }
 
 // AggregateIn returns a stage's aggregate as it runs in a batch.

@@ -6,48 +6,107 @@ import (
 
 	"example.com/weir/aggregate"
 	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
 )
 
-// AggregateName returns the name of the stage whose aggregate ends a segment.
-func AggregateName(segment int) string { return fmt.Sprint("aggregate-", segment+1) }
+// AggregateName returns the name of an aggregate that is in no branch, by its number from 1.
+func AggregateName(number int) string { return fmt.Sprint(Aggregated, "-", number) }
 
-// planStages gives each aggregate a stage. The collector sends to the first stage, which also
-// runs dedup. That is a stage of its own unless one key serves it and the first aggregate.
+// planStages gives each step that must see rows together a stage. The collector sends to the first stage,
+// which also runs dedup. That is a stage of its own unless one key serves it and the first aggregate.
 func (p *planner) planStages() {
+	p.findReads()
 	first := p.firstStage()
 	p.Stages = []Stage{first}
-	for i, segment := range p.Segments[:len(p.Segments)-1] {
-		spec := segment.Into
-		if spec.Rules != nil {
-			spec.Rules.Kept = p.aggregateReads(spec)
-		}
-		if spec == first.Aggregate {
+	for _, s := range p.Segments[1:] {
+		before := p.Segments[s.Parent]
+		s.RunsIn = before.RunsIn
+		if s.Kind == Branched || s.Kind == Split {
 			continue
 		}
-		key := slices.Clone(spec.By)
-		segment.sortByName(key) // as the first stage's is, so that adding dedup moves no session
-		p.Stages = append(p.Stages, Stage{
-			Name:      AggregateName(i),
-			Segment:   i,
-			Key:       key,
-			Carry:     p.aggregateReads(spec),
-			Aggregate: spec,
-		})
+		before.Next = nil
+		stage := p.stageBefore(s)
+		if stage.Aggregate != nil && stage.Aggregate == first.Aggregate {
+			before.Stage = 0
+			continue
+		}
+		before.Stage, s.RunsIn = len(p.Stages), len(p.Stages)
+		p.Stages = append(p.Stages, stage)
 	}
 	if p.Relays() {
 		p.packSecondStage()
 	}
 	p.chooseRehash()
+	if slices.ContainsFunc(p.Destinations(), func(to *profiles.Forward) bool { return to.PerBatch }) {
+		p.Stages = append(p.Stages, gatherStage())
+	}
+}
+
+// gatherStage takes the rows of the outputs that have `files: batch` from all other stages, in partition 0.
+// Each has two slots: its sort key, and its packed values.
+func gatherStage() Stage {
+	return Stage{Name: "gather", From: -1, Carry: []int{0, 1}, Gathers: true}
+}
+
+// stageBefore plans the stage that begins a segment.
+func (p *planner) stageBefore(s *Segment) Stage {
+	before := p.Segments[s.Parent]
+	stage := Stage{Name: s.Name, From: before.RunsIn, Segment: before.Index, Begins: s.Index}
+	switch s.Kind {
+	case Aggregated:
+		stage.Aggregate, stage.Key, stage.Carry = before.Into, slices.Clone(before.Into.By), p.aggregateReads(before)
+		if rules := before.Into.Rules; rules != nil {
+			rules.Kept = slices.Clone(stage.Carry)
+		}
+	case Balanced:
+		b := s.balance
+		stage.Balance, stage.Key = b, slices.Clone(b.By)
+		stage.Carry = union(union(s.entering(b.Before), b.By...), b.Amount, b.Time, anchorSlot(b.Window))
+	default:
+		stage.Dedup, stage.Route = s.dedup, ByFingerprint
+		stage.Carry = union(s.entering(s.Given), s.dedup.Dating.Slot)
+		stage.Carry = union(stage.Carry, p.KeySlot(), p.VerdictSlot(), p.ResumeSlot)
+		if s.OfRecords {
+			stage.Carry = union(stage.Carry, p.RawSlot())
+		}
+	}
+	before.sortByName(stage.Key) // as the first stage's is, so that adding dedup moves no session
+	return stage
+}
+
+// findReads gives each segment the reads of those that follow it with the same rows.
+// It sets KeepsRaw if any of them can reject a record.
+func (p *planner) findReads() {
+	for _, s := range slices.Backward(p.Segments[1:]) {
+		before := p.Segments[s.Parent]
+		if s.Into != nil {
+			isOwn := func(slot int) bool { return !s.ofInput || (slot != p.RawSlot() && slot != p.VerdictSlot()) }
+			s.reads = union(s.reads, only(p.aggregateReads(s), isOwn)...)
+		}
+		if s.Kind == Deduped {
+			p.findCompared(s)
+		}
+		if s.Shape == before.Shape {
+			before.reads = union(before.reads, s.entering(before.Filled)...)
+			before.needsExtras = before.needsExtras || s.needsExtras
+			before.handsOn = union(before.handsOn, s.entering(before.Filled)...)
+		}
+		p.KeepsRaw = p.KeepsRaw || (s.OfRecords && (len(s.Steps) > 0 || s.Kind == Deduped))
+	}
+}
+
+// entering returns the slots below some end that the segment reads, in order.
+func (s *Segment) entering(end int) []int {
+	return slices.Sorted(slices.Values(only(s.reads, func(slot int) bool { return slot < end })))
 }
 
 // firstStage plans the stage that the collector sends to.
 func (p *planner) firstStage() Stage {
 	next := p.Segments[0].Into
-	stage := Stage{Name: "dedup", Key: p.firstKey()}
+	stage := Stage{Name: "dedup", From: -1, Key: p.firstKey()}
 	switch {
 	case next != nil && (p.Dedup == nil || (len(stage.Key) > 0 && containsAll(next.By, stage.Key))):
-		stage.Name = AggregateName(0)
-		stage.Aggregate = next
+		stage.Name, stage.Aggregate, stage.Begins = AggregateName(1), next, 1
 	case p.Dedup == nil:
 		stage.Name = "forward"
 		if len(stage.Key) == 0 {
@@ -106,13 +165,19 @@ func (p *planner) preferredKey(suits func(slot int) bool) (key []int) {
 func (p *planner) firstCarry() (carry []int) {
 	input := p.Segments[0]
 	if input.Into != nil {
-		carry = p.aggregateReads(input.Into)
+		carry = p.aggregateReads(input)
+	}
+	carry = union(carry, input.handsOn...)
+	if p.KeepsRaw {
+		carry = union(carry, p.RawSlot())
 	}
 	for _, o := range p.Outputs {
 		if o.Segment > 0 {
 			continue
 		}
-		carry = union(carry, o.Totals...)
+		for _, flow := range o.Totals {
+			carry = union(carry, flow.Out)
+		}
 		carry = union(carry, o.reads()...)
 	}
 	for _, flow := range input.Totals {
@@ -137,8 +202,9 @@ func (p *planner) firstCarry() (carry []int) {
 	return union(carry, p.Dedup.TimeSlot, p.KeySlot())
 }
 
-// aggregateReads returns the slots that an aggregate needs. It sets KeepsRaw if that can reject a record.
-func (p *planner) aggregateReads(spec *aggregate.Spec) []int {
+// aggregateReads returns the slots that a segment's aggregate needs. It sets KeepsRaw if that can reject a record.
+func (p *planner) aggregateReads(s *Segment) []int {
+	spec := s.Into
 	slots := union(slices.Clone(spec.By), spec.Time)
 	for _, call := range spec.Values {
 		slots = union(slots, call.Field)
@@ -146,10 +212,14 @@ func (p *planner) aggregateReads(spec *aggregate.Spec) []int {
 	if spec.Rules == nil {
 		return slots
 	}
-	slots = union(slots, spec.Rules.Ends, spec.Rules.Joins)
-	if canReject(spec) {
+	slots = union(slots, spec.Rules.Ends, spec.Rules.Joins, anchorSlot(spec.Rules.Window))
+	switch {
+	case s.Index == 0 && canReject(spec):
 		p.KeepsRaw = true
 		slots = p.withRejectSlots(slots)
+	case s.Index > 0 && s.ofInput && (canReject(spec) || spec.Counters() != nil):
+		p.KeepsRaw = p.KeepsRaw || s.OfRecords
+		slots = union(slots, p.RawSlot(), p.VerdictSlot())
 	}
 	return slots
 }

@@ -21,12 +21,12 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 	}
 	spec := &aggregate.Spec{}
 	rules := &aggregate.Rules{
-		Window:   (*aggregate.Window)(a.Window),
+		Manual:   a.Close.Manual,
 		Idle:     a.Close.Idle,
 		Timeout:  a.Close.Timeout,
 		Grace:    a.Close.Grace,
 		Remember: a.Remember,
-		EmitLate: a.EmitLate || !p.inFirstSegment(),
+		EmitLate: a.EmitLate || !p.segment.ofInput,
 	}
 	if spec.By, rules.Joins, err = p.groupKey(a); err != nil {
 		return err
@@ -41,6 +41,9 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 	if spec.Time >= 0 {
 		p.run(steps.Dated(a.TimeField.Name, spec.Time, "the aggregate"))
 	}
+	if rules.Window, err = p.window(a.Window); err != nil {
+		return err
+	}
 	if rules.Ends, err = p.closeWhen(a.Close.When); err != nil {
 		return err
 	}
@@ -54,20 +57,24 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 				"give the value another name", v.Name)
 		}
 		spec.Values = append(spec.Values, call)
-		columns = append(columns, Column{Name: v.Name, Type: t, Sensitive: anySensitive(p.segment.Columns, call.Field)})
+		column := Column{Name: v.Name, Type: t, Sensitive: anySensitive(p.segment.Columns, call.Field)}
+		if t == record.Timestamp {
+			column.zone = p.segment.Columns[call.Field].zone
+		}
+		columns = append(columns, column)
 	}
-	hasDelta := slices.ContainsFunc(spec.Values, func(c aggregate.Call) bool { return c.Function == "delta" })
-	if rules.StaysOpen() || rules.Joins >= 0 || hasDelta {
+	if rules.StaysOpen() || rules.Joins >= 0 || spec.Uses("delta") {
 		spec.Rules = rules
 	}
-	if err := p.endSegment(false); err != nil {
-		return err
-	}
-	if rules.Totals, err = p.carryTotals(spec.Values, a.At); err != nil {
+	p.endSegment(Aggregated)
+	firstValue := len(columns) - len(spec.Values)
+	if err := p.carryTotals(spec.Values, firstValue, a.At); err != nil {
 		return err
 	}
 	p.segment.Into = spec
-	p.beginSegment(columns, 0)
+	p.beginShape(Aggregated, &Shape{Columns: columns})
+	p.endGiven()
+	p.segment.order, p.reordered = slotsOf(p.segment.given[:firstValue]), true
 	return nil
 }
 
@@ -75,10 +82,16 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 func (p *planner) checkRules(a *profiles.Aggregate) error {
 	someOnlyJoin := slices.ContainsFunc(a.Records, func(t profiles.RecordType) bool { return !t.Opens })
 	last := slices.IndexFunc(a.Values, func(v profiles.Value) bool { return v.Function == "last" })
+	level := slices.IndexFunc(a.Values, func(v profiles.Value) bool { return v.Function == "time_weighted" })
 	c := a.Close
 	switch {
-	case len(p.Segments) > maxAggregates:
-		return a.At.Errorf("a workflow can have at most %d aggregates", maxAggregates)
+	case p.counts[Aggregated] == maxAggregates:
+		return a.At.Errorf("a workflow can have at most %d aggregates in a row", maxAggregates)
+	case c.Manual && a.Window == nil:
+		return a.At.Errorf("`close: manual` is for windows, which `weir close` then closes; give the aggregate a window")
+	case level >= 0 && (a.Window == nil || c.When != nil || c.Idle > 0 || c.Timeout > 0):
+		return a.Values[level].Argument.At.Errorf("%s: time_weighted is of the whole of a window, "+
+			"so the aggregate needs one, and no close.when, idle or timeout", a.Values[level].Name)
 	case a.TimeField.Name == "" && (a.Window != nil || c.Idle > 0 || c.Grace > 0):
 		return a.At.Errorf("window, close.idle and close.grace go by record time, so the aggregate needs a time_field")
 	case c.Grace > 0 && a.Window == nil && c.Idle == 0 && c.When == nil:
@@ -90,7 +103,7 @@ func (p *planner) checkRules(a *profiles.Aggregate) error {
 	case someOnlyJoin && a.Window != nil:
 		return a.At.Errorf("`opens: false` cannot go with a window; " +
 			"make the sessions first, and window them in a second aggregate")
-	case someOnlyJoin && !p.inFirstSegment():
+	case someOnlyJoin && !p.segment.ofInput:
 		return a.At.Errorf("`opens: false` is for the first aggregate only")
 	}
 	for _, gauge := range a.Gauges {
@@ -163,13 +176,13 @@ func (p *planner) recordKind(t profiles.RecordType) (kind steps.Kind, err error)
 func (p *planner) keyColumns(a *profiles.Aggregate, by []int) (columns []Column, err error) {
 	for i, slot := range by {
 		from := p.segment.Columns[slot]
-		columns = append(columns, Column{Name: a.By[i].Name, Type: from.Type, Sensitive: from.Sensitive})
+		columns = append(columns, Column{Name: a.By[i].Name, Type: from.Type, Sensitive: from.Sensitive, zone: from.zone})
 	}
 	if a.Window == nil {
 		return columns, nil
 	}
-	start := Column{Name: "window_start", Type: record.Timestamp}
-	end := Column{Name: "window_end", Type: record.Timestamp}
+	start := Column{Name: "window_start", Type: record.Timestamp, zone: a.Window.Zone}
+	end := Column{Name: "window_end", Type: record.Timestamp, zone: a.Window.Zone}
 	for _, ref := range a.By {
 		if ref.Name == start.Name || ref.Name == end.Name {
 			return nil, ref.At.Errorf("this aggregate's own window makes %s; "+
@@ -213,8 +226,10 @@ func (p *planner) call(a *profiles.Aggregate, v profiles.Value) (call aggregate.
 	if f := registry.Functions.Get(v.Function); f != nil {
 		call.Field = p.functionState(f, v.Name, call.Field)
 	}
-	if v.Wrap != "" {
-		call.Wrap, err = parseWrap(v, call.Type)
+	if v.Function == "percentile" {
+		call.Parameter, err = parsePercent(v)
+	} else if v.Parameter != "" {
+		call.Parameter, err = parseWrap(v, call.Type)
 	}
 	return call, result, err
 }
@@ -245,30 +260,27 @@ func (p *planner) functionState(f *registry.Function, name string, argument int)
 // parseWrap reads the second argument of delta, for a counter of the given type.
 func parseWrap(v profiles.Value, counter record.Type) (wrap record.Value, err error) {
 	parser := record.Parser{Type: record.Decimal}
-	if err := parser.Parse([]byte(v.Wrap), &wrap); err != nil || !wrap.Decimal().IsPos() {
+	if err := parser.Parse([]byte(v.Parameter), &wrap); err != nil || !wrap.Decimal().IsPos() {
 		return wrap, v.Argument.At.Errorf("%s: %q is not the value at which a counter wraps; "+
-			"write a number above 0, such as 4294967296 for 32 bits", v.Name, v.Wrap)
+			"write a number above 0, such as 4294967296 for 32 bits", v.Name, v.Parameter)
 	}
 	wrap = wrap.Trimmed()
 	if counter == record.Int && wrap.Scale > 0 {
-		return wrap, v.Argument.At.Errorf("%s: %s is an int, so it cannot wrap at %s", v.Name, v.Argument.Name, v.Wrap)
+		return wrap, v.Argument.At.Errorf("%s: %s is an int, so it cannot wrap at %s", v.Name, v.Argument.Name, v.Parameter)
 	}
 	return wrap, nil
 }
 
-// carryTotals finds the sum that carries each control total through an aggregate, and
-// returns their places among its values. From here on a total goes by the name of its sum.
-func (p *planner) carryTotals(values []aggregate.Call, at profiles.Position) (sums []int, err error) {
-	for i, flow := range p.segment.Totals {
-		sum := slices.IndexFunc(values, func(c aggregate.Call) bool {
-			return c.Function == "sum" && c.Field == flow.Out
-		})
-		if sum < 0 {
-			return nil, at.Errorf("this aggregate needs sum(%s) among its values, to carry that control total on",
-				p.totalNames[i].Name)
-		}
-		sums = append(sums, sum)
-		p.totalNames[i].Name = values[sum].Name
+// parsePercent reads the second argument of percentile.
+func parsePercent(v profiles.Value) (percent record.Value, err error) {
+	parser := record.Parser{Type: record.Decimal}
+	err = parser.Parse([]byte(v.Parameter), &percent)
+	if err != nil || percent.Decimal().IsNeg() || record.Compare(&percent, &record.Value{Type: record.Int, N: 100}) > 0 {
+		return percent, v.Argument.At.Errorf("%s: %q is not a percentage from 0 to 100", v.Name, v.Parameter)
 	}
-	return sums, nil
+	if percent.Decimal().IsPos() && record.Compare(&percent, &record.Value{Type: record.Int, N: 1}) < 0 {
+		return percent, v.Argument.At.Errorf("%s: percentile takes a percentage, so for %s of all write %s",
+			v.Name, v.Parameter, percent.Decimal().Mul64(100))
+	}
+	return percent.Trimmed(), nil
 }

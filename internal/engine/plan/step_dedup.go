@@ -1,18 +1,23 @@
 package plan
 
 import (
+	"fmt"
+	"slices"
+
+	"example.com/weir/internal/engine/plan/signature"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/steps"
 	"example.com/weir/profiles"
 )
 
-// dedup plans the dedup step. It only finds the slots: the first stage does the work.
+// dedup plans a dedup step. It only finds the slots: the first stage does the work, or
+// in a branch or after explode, a stage of its own.
 func (p *planner) dedup(settings *profiles.Dedup, at profiles.Position) (err error) {
-	if p.Dedup != nil || !p.inFirstSegment() {
+	if p.reordered || (p.inFirstSegment() && p.Dedup != nil) || p.segment.Kind == Deduped {
 		return at.Errorf("dedup must be the first stateful step, and there can be one: " +
 			"after that, records no longer arrive in the order that decides which duplicate wins")
 	}
-	if len(p.Outputs) > 1 {
+	if p.routed {
 		return at.Errorf("dedup must come before any route, or duplicates would take that route")
 	}
 	d := &Dedup{Dedup: *settings}
@@ -29,10 +34,42 @@ func (p *planner) dedup(settings *profiles.Dedup, at profiles.Position) (err err
 	if d.TimeSlot >= 0 {
 		p.run(steps.Dated(d.TimeField.Name, d.TimeSlot, "dedup"))
 	}
+	p.deduped = true
+	if !p.inFirstSegment() {
+		p.laterDedup(d)
+		return nil
+	}
 	d.After = len(p.segment.Steps)
 	p.segment.dedupAt = len(p.segment.stepFacts)
 	p.Dedup = d
 	return nil
+}
+
+// laterDedup ends the segment, and begins the one over the rows that a dedup in a stage of its own keeps.
+func (p *planner) laterDedup(d *Dedup) {
+	before := p.segment
+	for slot, c := range before.Columns {
+		switch {
+		case slices.Contains(before.replaced, slot):
+		case slot < len(p.Fields):
+			d.AsRead = append(d.AsRead, Compared{record.Fold(c.Name), slot})
+		case c.asRead && slices.Contains(slotsOf(before.given), slot):
+			d.AsRead = append(d.AsRead, Compared{"element " + record.Fold(c.Name), slot})
+		}
+	}
+	if len(d.Slots) > 0 {
+		p.run(steps.Keyed(before.list(d.Slots, ""), d.Slots))
+	} else {
+		before.needsExtras = true
+	}
+	p.endSegment(Deduped)
+	p.continueShape(Deduped, before.Branch)
+	p.segment.dedup = d
+	p.endGiven()
+	facts := signature.Named{Name: "dedup", Reads: d.Slots, Settings: map[string]string{
+		"keep": d.Keep.String(), "first": fmt.Sprint(d.AcceptConflicts),
+	}}
+	p.recordHeading(facts, "%s", before.describeDedup(d))
 }
 
 // datedBy returns the slot of the field that dedup.dated_by names, or -1.

@@ -7,12 +7,12 @@ import (
 )
 
 // filter plans a step that drops the rows for which a condition is false.
-func (p *planner) filter(ref profiles.Ref) error {
-	e, err := p.condition("filter", ref)
+func (p *planner) filter(label string, ref profiles.Ref) error {
+	e, err := p.condition(label, ref)
 	if err != nil {
 		return err
 	}
-	f := steps.Filter{Condition: e, Causes: p.causes}
+	f := steps.Filter{Label: label, Condition: e, Causes: p.causes}
 	// A second form of the condition shows whether it is false only for a key that the record lacks.
 	options := p.compilerOptions()
 	options.KeepUnknowns = true
@@ -21,6 +21,6 @@ func (p *planner) filter(ref profiles.Ref) error {
 	}
 	f.Names = p.segment.labels(e.Slots())
 	p.run(f.Start)
-	p.record(signature.Filter{Condition: e.String()}, "filter %s", e)
+	p.record(signature.Filter{Condition: e.String()}, "%s %s", label, e)
 	return nil
 }

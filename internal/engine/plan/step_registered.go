@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"example.com/weir/internal/engine/plan/signature"
+	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/registry"
 	"example.com/weir/internal/steps"
 	"example.com/weir/profiles"
@@ -33,7 +34,6 @@ func (p *planner) registered(r *profiles.Registered, at profiles.Position) error
 		reads = append(reads, slot)
 	}
 	p.decide(reads) // it may filter
-	p.run(steps.Registered(r.Name, step, reads, len(p.segment.Columns)))
 
 	facts := signature.Named{Name: r.Name, Settings: r.Settings, Reads: reads}
 	line := r.Name
@@ -41,8 +41,20 @@ func (p *planner) registered(r *profiles.Registered, at profiles.Position) error
 		line += " " + strings.TrimPrefix(fmt.Sprint(r.Settings), "map")
 	}
 	description := p.segment.describeFormula(line, reads)
+	var columns []Column
 	for _, f := range step.Writes {
-		p.define(f.Name, Column{Type: f.Type, from: reads, formula: facts, description: description})
+		columns = append(columns, Column{Name: f.Name, Type: f.Type, from: reads, formula: facts, description: description})
+	}
+	if step.Emit != nil {
+		parts := p.addColumn(Column{Type: record.String, from: reads})
+		p.run(steps.Emitting(r.Name, step, reads, parts))
+		p.split(parts, columns, -1)
+		p.recordHeading(facts, "by %s", line)
+		return nil
+	}
+	p.run(steps.Registered(r.Name, step, reads, len(p.segment.Columns)))
+	for _, c := range columns {
+		p.define(c.Name, c)
 	}
 	p.record(facts, "%s", line)
 	return nil

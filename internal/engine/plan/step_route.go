@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"fmt"
+	"strings"
+
 	"example.com/weir/internal/engine/plan/signature"
 	"example.com/weir/internal/steps"
 	"example.com/weir/profiles"
@@ -20,7 +23,7 @@ func (p *planner) route(r profiles.Route, at profiles.Position) error {
 	if err != nil {
 		return err
 	}
-	o.Copy = r.Copy
+	o.Copy, o.Label, p.routed = r.Copy, p.routeLabel(), true
 	index := len(p.Outputs)
 	p.Outputs = append(p.Outputs, o)
 	p.run(withFitCheck(steps.Route(e, index, r.Copy, p.causes), o, index))
@@ -41,4 +44,10 @@ func (p *planner) route(r profiles.Route, at profiles.Position) error {
 	}
 	p.record(facts, "route %s to %s, as %s", rows, o.Place(), o.Extension())
 	return nil
+}
+
+// routeLabel numbers the next route within its branch.
+func (p *planner) routeLabel() string {
+	p.counts["route"]++
+	return strings.TrimPrefix(fmt.Sprint(branchLabel(p.segment.Branch), "-route", p.counts["route"]), "-")
 }

@@ -68,14 +68,17 @@ func pinsOf(p *Plan) string {
 	for i, s := range p.Stages {
 		pin("stage %d: route %d, key %v, carry %v", i, s.Route, s.Key, s.Carry)
 		if s.Aggregate != nil && s.Aggregate.Rules != nil {
-			space := p.KeySpaces[s.Name]
-			pin("stage %d: key space %d %08x, kept %v", i, space.Number, space.Hash, s.Aggregate.Rules.Kept)
+			space := s.KeySpace(nil)
+			pin("stage %d: key space %d%s %08x, kept %v", i, space.Number, space.Name, space.Hash, s.Aggregate.Rules.Kept)
+		} else if s.Identity.Key != "" {
+			pin("stage %d: key space %v", i, s.KeySpace(nil))
 		}
 	}
-	for i, id := range p.Identities() {
+	for _, s := range p.Stateful() {
+		id := s.Identity
 		for _, part := range [][2]string{{"key", id.Key}, {"values", id.Values}, {"counters", id.Counters}} {
 			if part[1] != "" {
-				pin("aggregate %d: %s %q", i, part[0], part[1])
+				pin("aggregate %d: %s %q", s.Segment, part[0], part[1])
 			}
 		}
 	}

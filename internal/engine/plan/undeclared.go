@@ -12,31 +12,32 @@ func (p *Plan) isUndeclared(slot int) bool {
 }
 
 // checkExtremes keeps min and max from ordering numbers as text, which puts 9 above 10.
-// The check comes before all steps, so that workers need no verdict for it.
+// In the first segment the check comes before all steps, so that workers need no verdict for it.
 func (p *planner) checkExtremes() {
-	input := p.Segments[0]
-	if input.Into == nil {
-		return
-	}
-	for _, call := range input.Into.Values {
-		if (call.Function != "min" && call.Function != "max") || !p.isUndeclared(call.Field) {
-			continue
-		}
-		check := steps.NoAmount(call.Function, input.label(call.Field), call.Field)
-		input.Steps = slices.Insert(input.Steps, 0, check)
-		if p.Dedup != nil {
-			p.Dedup.After++
+	for _, s := range p.Segments {
+		for i := 0; s.Into != nil && i < len(s.Into.Values); i++ {
+			call := s.Into.Values[i]
+			if (call.Function != "min" && call.Function != "max") || !call.Untyped {
+				continue
+			}
+			check := steps.NoAmount(call.Function, s.label(call.Field), call.Field)
+			if s.Index > 0 {
+				s.Steps = append(s.Steps, check)
+				continue
+			}
+			s.Steps = slices.Insert(s.Steps, 0, check)
+			if p.Dedup != nil {
+				p.Dedup.After++
+			}
 		}
 	}
 }
 
-// markUntyped tells the first aggregate which of its texts may be numbers.
+// markUntyped tells each aggregate of input records which of its texts may be numbers.
 func (p *planner) markUntyped() {
-	into := p.Segments[0].Into
-	if into == nil {
-		return
-	}
-	for i, call := range into.Values {
-		into.Values[i].Untyped = p.isUndeclared(call.Field)
+	for _, s := range p.Segments {
+		for i := 0; s.Into != nil && s.ofInput && i < len(s.Into.Values); i++ {
+			s.Into.Values[i].Untyped = p.isUndeclared(s.Into.Values[i].Field)
+		}
 	}
 }

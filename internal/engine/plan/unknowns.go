@@ -31,7 +31,7 @@ func absences(fields []profiles.Field) *steps.Causes {
 // in the collector, so that workers need no verdict or text that they would not otherwise.
 func (p *planner) checkUnknowns() {
 	for i, segment := range p.Segments {
-		needs := segment.needs()
+		needs := p.needs(segment)
 		if len(needs) == 0 {
 			continue
 		}
@@ -45,11 +45,23 @@ func (p *planner) checkUnknowns() {
 }
 
 // needs returns the slots that must be known at the end of the segment, and what needs each.
-func (s *Segment) needs() (needs []steps.Need) {
-	if s.Into == nil { // an aggregate has a sum of each control total
-		for _, flow := range s.Totals {
-			needs = append(needs, steps.Need{User: "the control total " + s.label(flow.Out), Slot: flow.Out, If: -1})
+func (p *planner) needs(s *Segment) (needs []steps.Need) {
+	need := func(user string, slots ...int) {
+		for _, slot := range slots {
+			needs = append(needs, steps.Need{User: user + s.label(slot), Slot: slot, If: -1})
 		}
+	}
+	if s.Output >= 0 { // an aggregate has a sum of each control total
+		for _, flow := range s.Totals {
+			need("the control total ", flow.Out)
+		}
+		return needs
+	}
+	if b := p.Segments[s.Index+1].balance; b != nil {
+		need("the balance of ", b.Amount)
+		need("by ", b.By...)
+	}
+	if s.Into == nil {
 		return needs
 	}
 	ends := -1
@@ -62,9 +74,7 @@ func (s *Segment) needs() (needs []steps.Need) {
 			needs = append(needs, steps.Need{User: user, Slot: call.Field, If: condition})
 		}
 	}
-	for _, slot := range s.Into.By {
-		needs = append(needs, steps.Need{User: "by " + s.label(slot), Slot: slot, If: -1})
-	}
+	need("by ", s.Into.By...)
 	return needs
 }
 

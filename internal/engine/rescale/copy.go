@@ -55,15 +55,7 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 		if err != nil {
 			return err
 		}
-		target, err := worker.NewRepartitioner(
-			c.From.Plan,
-			owner,
-			p,
-			c.Partitions,
-			l.Settings.WorkflowID,
-			l.Head.Processed(),
-			sequences,
-		)
+		target := worker.NewRepartitioner(c.From.Plan, l, owner, p, c.Partitions, sequences)
 		first, last := partition.Range(p, c.Partitions)
 		for from := first.Of(oldCount); err == nil && from <= last.Of(oldCount); from++ {
 			err = copyInto(target, from)

@@ -103,6 +103,9 @@ func (c Config) begin(ctx context.Context, move catalog.Move, stay bool) (catalo
 			l.Settings.Move = nil
 			return nil
 		}
+		if err := l.CheckRescale(c.From.Plan); err != nil {
+			return err
+		}
 		l.Settings.Move = new(move)
 		if c.Into == nil {
 			return nil

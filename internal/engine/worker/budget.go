@@ -46,9 +46,12 @@ func (b *Budget) share() int { return b.bytes / int(max(1, b.owners.Load())) }
 
 func (b *Budget) keyBytes() int { return b.share() / 8 * 5 }
 
+// keyBytes is for each of the plan's dedups.
+func (t *task) keyBytes() int { return t.Budget.keyBytes() / max(1, t.Plan.Dedups()) }
+
 // tableBytes is for open groups, which also get the share of the keys if there are none.
 func (t *task) tableBytes() int {
-	if t.dedup == nil {
+	if t.dedup == nil && len(t.laterKeys) == 0 {
 		return t.Budget.share()/4 + t.Budget.keyBytes()
 	}
 	return t.Budget.share() / 4

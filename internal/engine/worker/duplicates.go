@@ -90,10 +90,14 @@ func (s *stage) noteDuplicate(origin record.Origin, row []record.Value) error {
 	if !p.KeepsRaw {
 		e.Raw = s.spell(row, p.Dedup.Slots)
 	}
-	if p.Duplicates.Keep > 0 {
-		s.duplicates.Add(&e)
+	return s.listDuplicate(&e)
+}
+
+func (s *stage) listDuplicate(e *rejectlog.Entry) error {
+	if s.Plan.Duplicates.Keep > 0 {
+		s.duplicates.Add(e)
 	}
-	return s.forwardEntry(s.duplicatesFile, p.Duplicates, &e)
+	return s.forwardEntry(s.duplicatesFile, s.Plan.Duplicates, e)
 }
 
 // spell writes some fields as name=value. The text is valid until the next call.

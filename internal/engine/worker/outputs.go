@@ -11,6 +11,7 @@ import (
 	"example.com/weir/internal/connect/chain"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/formats/encode"
 	"example.com/weir/internal/record"
@@ -25,7 +26,8 @@ type outputs struct {
 	origin record.Origin // of the row that is being written
 
 	rejects, duplicates, conflicts rejectlog.Writer
-	rejectsFile, duplicatesFile    sink.Sink // either may be nil
+	rejectsFile, duplicatesFile    int // in sinks, or 0 for none
+	gatherer                       gatherer
 }
 
 func (t *task) findTopics(ctx context.Context) (err error) {
@@ -40,11 +42,9 @@ func (t *task) findTopics(ctx context.Context) (err error) {
 	return err
 }
 
-func (t *task) openOutputs(ctx context.Context) error {
+// openLogs begins the outputs of a batch with the reject logs.
+func (t *task) openLogs() {
 	cp := &t.checkpoint
-	if cp.Outputs == nil {
-		cp.Outputs = make([]sink.State, len(t.Plan.Outputs)+2)
-	}
 	t.outputs = outputs{
 		rejects: rejectlog.Writer{
 			Table: t.Topics.Rejects(), Batch: cp.Batch, Writer: t.partition, Pieces: &cp.Report.Rejects,
@@ -59,6 +59,14 @@ func (t *task) openOutputs(ctx context.Context) error {
 			Pieces: &cp.Report.Conflicts,
 		},
 	}
+}
+
+func (t *task) openOutputs(ctx context.Context) error {
+	cp := &t.checkpoint
+	if cp.Outputs == nil {
+		cp.Outputs = make([]sink.State, len(t.Plan.Outputs)+2)
+	}
+	t.openLogs()
 	if cp.Sequences == nil {
 		cp.Sequences = map[string]int64{}
 	}
@@ -70,43 +78,47 @@ func (t *task) openOutputs(ctx context.Context) error {
 	batch.Sequences, batch.Promised = cp.Sequences, cp.Tally.Promised
 	batch.OpenQueue, batch.Log, batch.Token, batch.Table = t.OpenQueue, t.Log, t.owner.Token(), t.owner
 	batch.Txn, batch.Commit = &t.txn, t.commit
-	for _, to := range t.outputsOf(t.begin.Columns) {
-		sink, err := t.openSink(ctx, batch, to)
-		if err != nil {
+	all := t.outputsOf(t.begin.Columns)
+	t.openGatherer(all)
+	for i, to := range all {
+		if err := t.openSink(ctx, batch, to); err != nil {
 			return err
 		}
-		switch to.Label {
-		case rejectsLabel:
-			t.rejectsFile = sink
-		case duplicatesLabel:
-			t.duplicatesFile = sink
+		switch {
+		case i < len(t.Plan.Outputs):
+		case to.Label == plan.RejectsLabel:
+			t.rejectsFile = i
+		default:
+			t.duplicatesFile = i
 		}
 	}
 	return nil
 }
 
-const rejectsLabel, duplicatesLabel = "rejects", "duplicates"
-
 // outputsOf returns the outputs of a batch whose files have the input columns.
 func (c Config) outputsOf(input []frame.Column) (all []sink.Output) {
-	for i, o := range c.Plan.Outputs {
-		to := sink.Output{Forward: o.Forward, Slots: o.Slots, Encoder: o.Encoder(input)}
-		if i > 0 {
-			to.Label = fmt.Sprint("route", i)
+	for _, o := range c.Plan.Outputs {
+		all = append(all, sink.Output{Forward: o.Forward, Label: o.Label, Slots: o.Slots, Encoder: o.Encoder(input)})
+	}
+	listing := func(to *profiles.Forward, label string, slots ...int) {
+		if to == nil {
+			return
 		}
-		all = append(all, to)
+		if c.Plan.Branches() != nil {
+			slots = append(slots, branchSlot)
+		}
+		var columns []encode.Column
+		for _, slot := range slots {
+			columns = append(columns, entryColumns[slot])
+		}
+		all = append(all, sink.Output{Forward: *to, Label: label, Encoder: encode.New(*to, columns)})
 	}
-	if to := c.Plan.Rejects.Forward; to != nil {
-		all = append(all, sink.Output{Forward: *to, Label: rejectsLabel, Encoder: encode.New(*to, entryColumns)})
-	}
-	if to := c.Plan.Duplicates.Forward; to != nil {
-		columns := []encode.Column{entryColumns[1], entryColumns[2], entryColumns[4]}
-		all = append(all, sink.Output{Forward: *to, Label: duplicatesLabel, Encoder: encode.New(*to, columns)})
-	}
+	listing(c.Plan.Rejects.Forward, plan.RejectsLabel, 0, 1, 2, 3, 4)
+	listing(c.Plan.Duplicates.Forward, plan.DuplicatesLabel, 1, 2, 4)
 	return all
 }
 
-func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) (s sink.Sink, err error) {
+func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) error {
 	if i := len(t.sinks); i < len(t.Plan.Outputs) {
 		to.Sensitive = t.Plan.SensitiveIn(t.Plan.Outputs[i], &t.begin)
 	}
@@ -114,24 +126,27 @@ func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) (s s
 		to.Chain = chain.Route{
 			Topic:           t.Topics.Between(to.Topic.Topic),
 			TopicPartitions: t.topicPartitions[to.Topic.Topic],
-			Unordered:       t.Plan.Outputs[len(t.sinks)].Segment > 0,
+			Unordered:       !t.Plan.Segments[t.Plan.Outputs[len(t.sinks)].Segment].OfInput(),
 			Origin:          &t.origin,
 		}
 	}
 	if !t.Budget.holdsFile(to.Encoder.MemoryToFinish(0)) {
-		return nil, sink.Failure(fmt.Errorf("output to %s: a Parquet file of %d columns does not fit in --memory; "+
+		return sink.Failure(fmt.Errorf("output to %s: a Parquet file of %d columns does not fit in --memory; "+
 			"nothing is lost, so raise that and run again",
 			to.To, len(to.Encoder.Columns())))
 	}
-	s, err = sink.Open(ctx, b, to, &t.checkpoint.Outputs[len(t.sinks)])
+	s, err := sink.Open(ctx, b, to, &t.checkpoint.Outputs[len(t.sinks)])
 	if err == nil {
 		t.sinks = append(t.sinks, s)
 	}
-	return s, err
+	return err
 }
 
 func (o *outputs) pendingBytes() int {
 	pending := o.rejects.PendingBytes() + o.duplicates.PendingBytes() + o.conflicts.PendingBytes()
+	if o.gatherer.sender != nil {
+		pending += o.gatherer.sender.PendingBytes
+	}
 	for _, s := range o.sinks {
 		pending += s.PendingBytes()
 	}
@@ -161,6 +176,9 @@ func (t *task) syncOutputs() error {
 	t.rejects.Flush(&t.txn)
 	t.duplicates.Flush(&t.txn)
 	t.conflicts.Flush(&t.txn)
+	if t.gatherer.sender != nil {
+		t.gatherer.sender.Flush(&t.txn)
+	}
 	return t.eachSink(sink.Sink.Sync)
 }
 
@@ -206,12 +224,15 @@ func (o *outputs) closeOutputs() {
 var entryColumns = []encode.Column{
 	{Name: "id", Slot: 0, Type: record.String}, {Name: "file", Slot: 1, Type: record.String},
 	{Name: "line", Slot: 2, Type: record.Int},
-	{Name: "reason", Slot: 3, Type: record.String}, {Name: "raw", Slot: 4, Type: record.String},
+	{Name: "reason", Slot: reasonSlot, Type: record.String}, {Name: "raw", Slot: rawSlot, Type: record.String},
+	{Name: "branch", Slot: branchSlot, Type: record.String},
 }
 
+const reasonSlot, rawSlot, branchSlot = 3, 4, 5
+
 // forwardEntry writes a reject or a duplicate to its file, if the workflow asks for one.
-func (t *task) forwardEntry(to sink.Sink, as profiles.Listing, e *rejectlog.Entry) error {
-	if to == nil {
+func (t *task) forwardEntry(to int, as profiles.Listing, e *rejectlog.Entry) error {
+	if to == 0 {
 		return nil
 	}
 	text := func(s string) record.Value {
@@ -220,9 +241,14 @@ func (t *task) forwardEntry(to sink.Sink, as profiles.Listing, e *rejectlog.Entr
 		}
 		return record.Value{Type: record.String, Text: []byte(strings.ToValidUTF8(s, "\uFFFD"))}
 	}
-	row := []record.Value{text(e.ID(t.checkpoint.Batch)), {}, {}, text(e.Reason), text(string(e.Raw))}
-	if e.Segment == 0 {
-		row[1], row[2] = text(t.begin.Files[e.File]), record.Value{Type: record.Int, N: e.Line}
+	row := []record.Value{text(e.ID(t.checkpoint.Batch)), {}, {}, text(e.Reason), text(string(e.Raw)), {}}
+	var origin record.Origin
+	if input := e.Input(); input != nil {
+		origin = *input
+		row[1], row[2] = text(t.begin.Files[input.File]), record.Value{Type: record.Int, N: input.Line}
 	}
-	return to.Write(row)
+	if branch := e.Branch(); branch != "" {
+		row[branchSlot] = text(branch)
+	}
+	return t.deliver(to, origin, row)
 }

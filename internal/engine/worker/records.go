@@ -4,10 +4,10 @@ import (
 	"math/bits"
 
 	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/tally"
-	"example.com/weir/partition"
 )
 
 // admit settles the fate of records from the inbox. It moves those that go on to
@@ -73,15 +73,17 @@ func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []reco
 	if err != nil {
 		return err
 	}
-	return s.dispatch(0, origin, row, verdict.Fate(), verdict.Routes())
+	return s.dispatch(s.Plan.Segments[0], origin, row, verdict.Fate(), verdict.Routes())
 }
 
 // dispatch writes a row to its routes, and enters its fate in the control totals.
-func (s *stage) dispatch(segment int, origin record.Origin, row []record.Value, fate tally.Fate, routes uint64) error {
-	for i, flow := range s.Plan.Segments[segment].Totals {
-		total := &s.checkpoint.Report.Totals[i]
+func (s *stage) dispatch(
+	from *plan.Segment, origin record.Origin, row []record.Value, fate tally.Fate, routes uint64,
+) error {
+	for i, flow := range from.Totals {
+		total := &s.checkpoint.Report.Totals[flow.Account]
 		if fate == tally.Routed {
-			flow.Out = s.Plan.Outputs[bits.Len64(routes)-1].Totals[i]
+			flow.Out = s.Plan.Outputs[bits.Len64(routes)-1].Totals[i].Out
 		} else if fate != tally.Accepted {
 			total.Of(fate).Take(&row[flow.In])
 			continue
@@ -102,28 +104,16 @@ func (s *stage) dispatch(segment int, origin record.Origin, row []record.Value, 
 func (s *stage) write(output int, origin record.Origin, row []record.Value) error {
 	report := &s.checkpoint.Report
 	report.Counts.Written++
-	if o := s.Plan.Outputs[output]; !o.Copy {
-		for i, slot := range o.Totals {
-			report.Totals[i].Written.Take(&row[slot])
+	o := s.Plan.Outputs[output]
+	if o.Account >= 0 {
+		report.Rows[o.Account].Written++
+	}
+	if !o.Copy {
+		for _, flow := range o.Totals {
+			report.Totals[flow.Account].Written.Take(&row[flow.Out])
 		}
 	}
-	s.origin = origin
-	return s.sinks[output].Write(row)
-}
-
-// passOn sends a row to the next stage, or writes it if there is none.
-func (s *stage) passOn(origin record.Origin, row []record.Value) error {
-	if s.next == nil {
-		return s.write(0, origin, row)
-	}
-	s.checkpoint.Tally.Forwarded++
-	if s.aggregate == nil {
-		s.sender.AddPackedRow(origin, row[s.Plan.PackedRowSlot()].Text)
-		return nil
-	}
-	s.key = record.AppendKey(s.key[:0], row, s.next.Key)
-	s.sender.Add(partition.BucketOf(s.key).Of(len(s.progress.Sent)), origin, row, s.next.Carry)
-	return nil
+	return s.deliver(output, origin, row)
 }
 
 // rejectRecord keeps a record that has got past dedup, with a claim on any key in its row.
@@ -132,9 +122,14 @@ func (s *stage) rejectRecord(origin record.Origin, row []record.Value, reason st
 	if frame.VerdictOf(&row[p.VerdictSlot()])&frame.Copied != 0 {
 		flags |= rejectlog.Copied
 	}
-	return s.reject(&rejectlog.Entry{
+	e := &rejectlog.Entry{
 		Origin: origin, Reason: reason, Raw: row[p.RawSlot()].Text, Claimed: row[p.KeySlot()].Text, Flags: flags,
-	})
+	}
+	if s.begin.Replay && p.ResumeSlot >= 0 && row[p.ResumeSlot].N > 0 { // other branches have counted it, so its key stays
+		e.Place, e.Claimed = p.Segments[row[p.ResumeSlot].N].Name, nil
+		e.Flags = flagsOf(frame.VerdictOf(&row[p.VerdictSlot()]))
+	}
+	return s.reject(e)
 }
 
 func (s *stage) reject(e *rejectlog.Entry) error {

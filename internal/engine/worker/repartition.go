@@ -1,12 +1,14 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"example.com/weir/aggregate"
 	"example.com/weir/dedup"
+	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/table"
@@ -15,29 +17,30 @@ import (
 )
 
 // Repartitioner builds the state of a new partition from that of the old ones, between
-// two batches. Dedup keys and sessions are all that lives that long.
+// two batches. Dedup keys, sessions and balances are all that lives that long.
 type Repartitioner struct {
 	plan        *plan.Plan
 	owner       txlog.Owner
 	txn         txlog.Txn
 	first, last partition.Bucket
 	checkpoint  checkpoint
-	keys        *dedup.Set
+	homes       plan.Homes
+	keys        map[string]*dedup.Set // by their part of the table
 }
 
-// NewRepartitioner starts on the empty partition p of n, as of the end of a batch.
+// NewRepartitioner starts on the empty partition p of n, as of the end of a catalog's last batch.
 func NewRepartitioner(
-	workflow *plan.Plan, owner txlog.Owner, p, n int, workflowID string, batch uint64, sequences map[string]int64,
-) (*Repartitioner, error) {
+	workflow *plan.Plan, l *catalog.Catalog, owner txlog.Owner, p, n int, sequences map[string]int64,
+) *Repartitioner {
 	r := &Repartitioner{
 		plan:       workflow,
 		owner:      owner,
-		checkpoint: checkpoint{WorkflowID: workflowID, Batch: batch, Sequences: sequences},
+		checkpoint: checkpoint{WorkflowID: l.Settings.WorkflowID, Batch: l.Head.Processed(), Sequences: sequences},
+		homes:      l.Homes(workflow),
+		keys:       map[string]*dedup.Set{},
 	}
 	r.first, r.last = partition.Range(p, n)
-	var err error
-	r.keys, err = dedup.Open(owner, 0, 0) // keeps each key's expiry as it is
-	return r, err
+	return r
 }
 
 // RaiseSequences raises the numbers of output files to those of an old partition.
@@ -60,45 +63,78 @@ func (r *Repartitioner) CopyFrom(ctx context.Context, old table.Reader) error {
 		return fmt.Errorf("the ledger has finished batch %d, and a partition's state is still at batch %d; run again",
 			r.checkpoint.Batch, cp.Batch)
 	}
-	err := dedup.EachWithDigest(old, func(k *dedup.Key, d dedup.Digest, atMillis int64) error {
-		if !r.holds(k.Bucket()) {
-			return nil
-		}
-		if err := r.keys.KeepWithDigest(k, d, atMillis); err != nil || r.keys.PendingBytes() < maxCommitBytes {
+	if err := r.inheritKeys(ctx, nil, old); err != nil {
+		return err
+	}
+	for _, stage := range r.plan.Stateful() {
+		if err := r.inherit(ctx, stage, old); err != nil {
 			return err
 		}
-		return r.commit(ctx)
-	})
-	for _, stage := range r.plan.Stages {
-		if err == nil && stage.Aggregate != nil && stage.Aggregate.Rules != nil {
-			err = r.inheritSessions(ctx, stage, old)
-		}
-	}
-	if err != nil {
-		return err
 	}
 	return r.commit(ctx)
 }
 
 func (r *Repartitioner) holds(b partition.Bucket) bool { return r.first <= b && b <= r.last }
 
-func (r *Repartitioner) inheritSessions(ctx context.Context, stage plan.Stage, old table.Reader) error {
-	var fields []int // the stage's key, within the aggregate's
-	for _, slot := range stage.Key {
-		fields = append(fields, slices.Index(stage.Aggregate.By, slot))
+// inheritKeys copies the dedup keys in a part of the table.
+func (r *Repartitioner) inheritKeys(ctx context.Context, within table.Within, old table.Reader) (err error) {
+	keys := r.keys[string(within)]
+	if keys == nil {
+		if keys, err = dedup.Open(within.Reader(r.owner), 0, 0); err != nil { // keeps each key's expiry as it is
+			return err
+		}
+		r.keys[string(within)] = keys
 	}
-	wanted := func(by []record.Value) bool { return r.holds(partition.BucketOf(record.AppendKey(nil, by, fields))) }
-	return aggregate.Repartition{
-		Spec:        *stage.Aggregate,
-		Space:       r.plan.KeySpaces[stage.Name],
-		Wanted:      wanted,
-		Commit:      func() error { return r.commit(ctx) },
-		CommitBytes: maxCommitBytes,
-	}.Copy(old, &r.txn)
+	return dedup.EachWithDigest(within.Reader(old), func(k *dedup.Key, d dedup.Digest, atMillis int64) error {
+		if !r.holds(k.Bucket()) {
+			return nil
+		}
+		if err := keys.KeepWithDigest(k, d, atMillis); err != nil || keys.PendingBytes() < maxCommitBytes {
+			return err
+		}
+		return r.commit(ctx)
+	})
+}
+
+// inherit copies the state of a stage.
+func (r *Repartitioner) inherit(ctx context.Context, stage *plan.Stage, old table.Reader) error {
+	if stage.Dedup != nil {
+		within := keysOf(stage, r.homes)
+		ages, err := within.Reader(old).Get(nil, keyAgesKey)
+		if len(ages) > 0 {
+			within.Writer(&r.txn).Put(keyAgesKey, ages)
+		}
+		return cmp.Or(err, r.inheritKeys(ctx, within, old))
+	}
+	wanted := func(by []record.Value) bool { return r.holds(stage.BucketOf(by)) }
+	if stage.Aggregate != nil {
+		return aggregate.Repartition{
+			Spec:        *stage.Aggregate,
+			Space:       stage.KeySpace(r.homes),
+			Wanted:      wanted,
+			Commit:      func() error { return r.commit(ctx) },
+			CommitBytes: maxCommitBytes,
+		}.Copy(old, &r.txn)
+	}
+	written := 0
+	return stage.Balance.Export(stage.KeySpace(r.homes), old, nil, func(key, value []byte, by []record.Value) error {
+		if by != nil && !wanted(by) {
+			return nil
+		}
+		r.txn.Put(slices.Clone(key), slices.Clone(value))
+		written += len(key) + len(value)
+		if written < maxCommitBytes {
+			return nil
+		}
+		written = 0
+		return r.commit(ctx)
+	})
 }
 
 func (r *Repartitioner) commit(ctx context.Context) error {
-	r.keys.Flush(&r.txn)
+	for within, keys := range r.keys {
+		keys.Flush(table.Within(within).Writer(&r.txn))
+	}
 	r.txn.Put(checkpointKey, checkpointFormat.Marshal(r.checkpoint))
 	err := r.owner.Commit(ctx, &r.txn)
 	r.txn = txlog.Txn{}

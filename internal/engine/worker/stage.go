@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,7 +15,6 @@ import (
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record"
-	"example.com/weir/internal/record/recordtime"
 )
 
 // Steps take rows in groups small enough to stay in the processor's nearest cache.
@@ -30,12 +30,12 @@ type stageProgress struct {
 
 	Replayed bool              `json:"replayed,omitempty"` // the batch's replayed rows
 	Outcome  aggregate.Outcome `json:"outcome,omitzero"`
-	Sent     []int64           `json:"sent,omitempty"`  // to the next stage, by partition
-	Latest   time.Time         `json:"latest,omitzero"` // time among those
-	Days     recordtime.Days   `json:"days,omitempty"`  // and all their times
+
+	exitProgress                 // of its first exit
+	Others       []*exitProgress `json:"others,omitempty"`
 }
 
-// stage is one stage of one batch: dedup, an aggregate, or both, and a way out.
+// stage is one stage of one batch: dedup, a step that sees rows together, or both; and the segments after that.
 type stage struct {
 	*task
 	*plan.Stage
@@ -52,64 +52,104 @@ type stage struct {
 	messages     [][]byte
 	committed    bool
 
-	// With an aggregate:
-	aggregate aggregate.Step
-	made      madeRows
-
-	// In all but the last stage:
-	next   *plan.Stage
-	sender *frame.Sender
-	key    []byte
+	step     aggregate.Step // nil if rows go straight on
+	first    *segment       // that the stage begins
+	segments map[int]*segment
+	exits    []*exit
+	parts    uint32 // that have been made of the row in hand
 }
 
-func (t *task) runStage(ctx context.Context) (err error) {
-	progress := &t.checkpoint.Stage
-	s := &stage{
-		task:     t,
-		Stage:    &t.Plan.Stages[progress.Index],
-		progress: progress,
-		carry:    t.Plan.Carried(progress.Index, &t.begin),
-	}
-	width := len(t.Plan.Segments[s.Segment].Columns) + t.begin.Extras
-	if progress.Index == 0 {
-		s.trailerBytes = t.begin.TrailerBytes()
-	}
-	s.rows = slices.Collect(slices.Chunk(make([]record.Value, width*min(rowsAtOnce, 1+valuesAtOnce/width)), width))
-	if next := progress.Index + 1; next < len(t.Plan.Stages) {
-		if progress.Sent == nil {
-			progress.Sent = make([]int64, t.Plan.Partition.MaxScaleFactor)
-		}
-		s.next = &t.Plan.Stages[next]
-		s.sender = frame.NewSender(t.Topics.Stage(next), t.checkpoint.Batch, progress.Sent)
-	}
-	if t.Plan.Relays() {
-		s.packedFields = t.Plan.Carried(1, &t.begin)
-	}
-	if s.Aggregate != nil {
-		if err := s.openAggregate(); err != nil {
-			return err
-		}
-	}
-	if progress.Index == 0 && t.dedup != nil {
-		t.dedup.LimitBytes = t.Budget.keyBytes()
-		t.dedup.Expect(int(t.begin.Lines/int64(t.Plan.Partition.MaxScaleFactor)*33/32 - progress.Received))
+func (t *task) runStage(ctx context.Context) error {
+	s, err := t.openStage()
+	if err != nil {
+		return err
 	}
 	if err := s.consume(ctx); err != nil {
 		return err
 	}
-	end := progress.End
-	if s.Aggregate != nil {
-		if end, err = s.closeAggregate(ctx); err != nil {
+	if err := s.replayRows(); err != nil {
+		return err
+	}
+	end := s.progress.End
+	if s.step != nil {
+		if err := s.closeStep(ctx, s.ending(&end)); err != nil {
 			return err
 		}
 	}
-	if s.next != nil {
-		s.sender.End(&t.txn, end)
-	} else if err := t.eachSink(sink.Sink.Seal); err != nil {
+	if s.Aggregate != nil {
+		s.noteOutcome(&end)
+	}
+	for _, e := range s.exits {
+		e.end(&t.txn, end)
+	}
+	next := s.progress.Index + 1
+	if next == len(t.Plan.Stages) {
+		err = t.eachSink(sink.Sink.Seal)
+	} else if t.Plan.Stages[next].Gathers {
+		t.gatherer.sender.End(&t.txn, frame.End{})
+	}
+	if err != nil {
 		return err
 	}
-	*progress = stageProgress{Index: progress.Index + 1}
+	*s.progress = stageProgress{Index: next}
 	return s.commit(ctx)
+}
+
+// openStage readies the stage that the partition is in.
+func (t *task) openStage() (s *stage, err error) {
+	progress := &t.checkpoint.Stage
+	s = &stage{
+		task:     t,
+		Stage:    &t.Plan.Stages[progress.Index],
+		progress: progress,
+		carry:    t.Plan.Carried(progress.Index, &t.begin),
+		segments: map[int]*segment{},
+	}
+	width := len(t.Plan.Segments[s.Segment].Columns) + t.begin.Extras
+	s.rows = slices.Collect(slices.Chunk(make([]record.Value, width*min(rowsAtOnce, 1+valuesAtOnce/width)), width))
+	if progress.Index == 0 {
+		s.trailerBytes = t.begin.TrailerBytes()
+	}
+	if t.Plan.Relays() {
+		s.packedFields = t.Plan.Carried(1, &t.begin)
+	}
+	if progress.Index == 0 && t.dedup != nil {
+		t.dedup.LimitBytes = t.keyBytes()
+		t.dedup.Expect(int(t.begin.Lines/int64(t.Plan.Partition.MaxScaleFactor)*33/32 - progress.Received))
+	}
+	if s.Gathers {
+		s.step, err = s.openGathering()
+		return s, err
+	}
+	if s.first, err = s.start(t.Plan.Segments[s.Begins]); err != nil {
+		return nil, err
+	}
+	switch {
+	case s.Aggregate != nil:
+		s.step, err = s.openAggregate()
+	case s.Balance != nil:
+		s.step, err = s.openBalance()
+	case s.Dedup != nil:
+		s.step, err = s.openLaterDedup()
+	}
+	return s, err
+}
+
+// closeStep ends the batch for the stage's step, a round at a time.
+func (s *stage) closeStep(ctx context.Context, ending aggregate.Ending) error {
+	for {
+		s.turn.take()
+		done, err := s.step.Close(&s.txn, s.tableBytes(), ending)
+		if done || err != nil {
+			return err
+		}
+		if len(s.txn.Writes) > 0 { // or else the next round has nothing new to read
+			err = s.commit(ctx)
+		}
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
 }
 
 // consume reads the stage's topic until every sender has ended the batch.
@@ -180,8 +220,8 @@ const stagger = 6
 
 func (s *stage) full() bool {
 	pending := s.pendingBytes()
-	if s.sender != nil {
-		pending += s.sender.PendingBytes
+	for _, e := range s.exits {
+		pending += e.sender.PendingBytes
 	}
 	if s.dedup != nil {
 		pending += s.dedup.PendingBytes()
@@ -190,7 +230,7 @@ func (s *stage) full() bool {
 	if !s.committed {
 		most = most * (s.partition%stagger + 1) / stagger
 	}
-	return pending >= most || (s.aggregate != nil && s.aggregate.Full(s.tableBytes()))
+	return pending >= most || (s.step != nil && s.step.Full(s.tableBytes()))
 }
 
 func (s *stage) handle(data []byte) error {
@@ -216,7 +256,7 @@ func (s *stage) handle(data []byte) error {
 	all := &s.progress.End
 	s.progress.Ends++
 	all.Records, all.Since = all.Records+end.Records, earliest(all.Since, end.Since)
-	all.Outliers = end.Outliers // every sender has it from the collector
+	all.Outliers, all.Clocks = end.Outliers, end.Clocks // every sender has them from the collector
 	all.Days.Merge(end.Days)
 	if end.RecordTime.After(all.RecordTime) {
 		all.RecordTime = end.RecordTime
@@ -244,12 +284,13 @@ func (s *stage) handleRecords(records []byte) (err error) {
 				return err
 			}
 		}
-		if s.aggregate != nil {
-			err = s.aggregate.Add(s.rows[:n], s.origins[:n])
+		if s.step != nil {
+			err = s.step.Add(s.rows[:n], s.origins[:n])
 			continue
 		}
 		for i := 0; err == nil && i < n; i++ {
-			err = s.passOn(s.origins[i], s.rows[i])
+			s.parts = 0
+			err = s.passOn(s.first, s.origins[i], s.rows[i])
 		}
 	}
 	return err
@@ -257,17 +298,17 @@ func (s *stage) handleRecords(records []byte) (err error) {
 
 func (s *stage) commit(ctx context.Context) error {
 	s.committed = true
-	if s.aggregate != nil {
-		s.aggregate.Flush(&s.txn)
+	if s.step != nil {
+		s.step.Flush(&s.txn)
 	}
-	if s.sender != nil {
-		s.sender.Flush(&s.txn)
+	for _, e := range s.exits {
+		e.sender.Flush(&s.txn)
 	}
 	if err := s.task.commit(ctx); err != nil {
 		return err
 	}
-	if s.sender != nil {
-		s.sender.Recycle()
+	for _, e := range s.exits {
+		e.sender.Recycle()
 	}
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // the commit is made, and the next owner publishes

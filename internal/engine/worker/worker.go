@@ -1,7 +1,7 @@
 // Package worker runs one partition of a workflow.
 //
 // A partition takes one batch at a time through all its stages, in order. Steps
-// work in memory. A commit holds their changes, the frames for the next stage, the
+// work in memory. A commit holds their changes, the frames for later stages, the
 // state of the output files, the checkpoint and the input position, so that all of
 // it happened or none. After any error everything in memory is dropped.
 //
@@ -55,7 +55,7 @@ type Config struct {
 var (
 	checkpointKey    = []byte(table.StateCheckpoint)
 	beginKey         = []byte(table.StateBegin) // there while a batch is under way
-	checkpointFormat = codec.Format{Name: "a partition's checkpoint", Version: 3, Oldest: 2}
+	checkpointFormat = codec.Format{Name: "a partition's checkpoint", Version: 4, Oldest: 2}
 )
 
 func referenceKey(index int) []byte { return fmt.Append(nil, table.StateReference, index) }
@@ -66,10 +66,11 @@ type checkpoint struct {
 	Batch      uint64 `json:"batch"` // under way, or else the last finished
 	Busy       bool   `json:"busy,omitempty"`
 
-	Stage   stageProgress `json:"stage,omitzero"`
-	Report  frame.Report  `json:"report,omitzero"`
-	Outputs []sink.State  `json:"outputs,omitempty"`
-	Tally   backlog.Tally `json:"tally,omitzero"`
+	Stage    stageProgress `json:"stage,omitzero"`
+	Report   frame.Report  `json:"report,omitzero"`
+	Outputs  []sink.State  `json:"outputs,omitempty"`
+	Gathered []int64       `json:"gathered,omitempty"` // rows sent to the stage that gathers, by partition
+	Tally    backlog.Tally `json:"tally,omitzero"`
 	// Sequences numbers the output files, from batch to batch.
 	Sequences map[string]int64 `json:"sequences,omitempty"`
 }
@@ -81,6 +82,7 @@ type task struct {
 	owner      txlog.Owner
 	checkpoint checkpoint
 	dedup      *dedup.Set
+	laterKeys  map[string]*dedup.Set // by their part of the table
 	txn        txlog.Txn
 	servers    sink.Servers
 	turn       turn
@@ -111,7 +113,7 @@ func (p *Partition) Warm(copied table.Reader) error {
 	if p.Plan.Dedup == nil {
 		return nil
 	}
-	return p.keys.Load(copied, p.Budget.keyBytes())
+	return p.keys.Load(copied, p.Budget.keyBytes()/p.Plan.Dedups())
 }
 
 // Run is like the function Run.
@@ -127,7 +129,7 @@ func (p *Partition) Run(ctx context.Context) error {
 	defer owner.Close()
 	defer config.Budget.join()()
 
-	t := &task{Config: config, partition: partition, owner: owner, turn: turn{cores: config.Budget.cores}}
+	t := newTask(config, partition, owner)
 	defer t.turn.give()
 	defer t.servers.Close()
 	err = t.load(ctx, &p.keys)
@@ -137,12 +139,19 @@ func (p *Partition) Run(ctx context.Context) error {
 	return txlog.Confirm(ctx, owner, err)
 }
 
+func newTask(config Config, partition int, owner txlog.Owner) *task {
+	return &task{
+		Config: config, partition: partition, owner: owner, turn: turn{cores: config.Budget.cores},
+		laterKeys: map[string]*dedup.Set{},
+	}
+}
+
 func (t *task) load(ctx context.Context, keys *dedup.Loader) (err error) {
 	if _, err = table.Load(t.owner, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
 		return err
 	}
 	if _, err = table.Load(t.owner, beginKey, checkpointFormat, &t.begin); err == nil && t.Plan.Dedup != nil {
-		t.dedup, err = keys.Open(t.owner, t.Plan.Dedup.Keep, t.Budget.keyBytes())
+		t.dedup, err = keys.Open(t.owner, t.Plan.Dedup.Keep, t.keyBytes())
 	}
 	if err != nil {
 		return err
@@ -212,9 +221,7 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 		WorkflowID: begin.WorkflowID, Batch: message.Batch, Busy: true, Tally: cp.Tally, Sequences: cp.Sequences,
 	}
 	cp.Tally.InBatch = 0
-	cp.Report = frame.Report{Partition: t.partition, Account: tally.Account{
-		Rows: make([]tally.Rows, len(t.Plan.Segments)-1), Totals: make([]tally.Total, len(t.Plan.Audit.Totals)),
-	}}
+	cp.Report = t.newReport()
 	begin.References = slices.Clone(begin.References)
 	for i, r := range begin.References {
 		begin.References[i].Text = nil
@@ -230,6 +237,12 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 		return t.dedup.Expire(begin.ForgetBefore.UnixMilli())
 	}
 	return nil
+}
+
+func (t *task) newReport() frame.Report {
+	return frame.Report{Partition: t.partition, Account: tally.Account{
+		Rows: make([]tally.Rows, len(t.Plan.Accounts)), Totals: make([]tally.Total, len(t.Plan.Totals)),
+	}}
 }
 
 func (t *task) outOfStep(m frame.Message) error {
@@ -271,7 +284,7 @@ func (t *task) commit(ctx context.Context) error {
 		return err
 	}
 	if t.dedup != nil {
-		t.dedup.LimitBytes = t.Budget.keyBytes()
+		t.dedup.LimitBytes = t.keyBytes()
 		t.dedup.Flush(&t.txn)
 	}
 	t.txn.Put(checkpointKey, checkpointFormat.Marshal(t.checkpoint))
@@ -282,5 +295,8 @@ func (t *task) commit(ctx context.Context) error {
 		err = sink.Failure(err) // the output topic may have refused its rows
 	}
 	t.txn = txlog.Txn{}
+	if err == nil && t.gatherer.sender != nil {
+		t.gatherer.sender.Recycle()
+	}
 	return err
 }

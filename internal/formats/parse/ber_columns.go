@@ -11,6 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"example.com/weir/profiles"
 )
 
@@ -33,6 +35,7 @@ type berSplitter struct {
 	text    []byte // that cells point into
 	key     []byte // the value beside one, for a where
 	entries []tableEntry
+	inner   []*berSplitter // for each column that has tags of its own
 	// By depth and column, a bit for each step of the column's path that the walk may be at.
 	steps [maxBERDepth + 2][]uint64
 }
@@ -41,6 +44,16 @@ func newBERSplitter(l *Layout) *berSplitter {
 	b := &berSplitter{layout: l, columns: l.Tags, start: l.fileCells(), text: make([]byte, 0, 256)}
 	for depth := range b.steps {
 		b.steps[depth] = make([]uint64, len(l.Tags))
+	}
+	b.inner = make([]*berSplitter, len(l.Tags))
+	for i, c := range l.Tags {
+		if c.Tags != nil {
+			inner := &Layout{Kind: l.Kind, Tags: c.Tags}
+			for _, t := range c.Tags {
+				inner.Columns = append(inner.Columns, t.Name)
+			}
+			b.inner[i] = newBERSplitter(inner)
+		}
 	}
 	return b
 }
@@ -128,6 +141,9 @@ func (b *berSplitter) take(column int, h berHeader, content, siblings []byte) (e
 			return err
 		}
 	}
+	if c.Repeated == "all" {
+		return b.addElement(column, h, content)
+	}
 	start := len(b.text)
 	if b.text, err = appendBER(b.text, c.As, h, content); err != nil {
 		return err
@@ -146,9 +162,42 @@ func (b *berSplitter) take(column int, h berHeader, content, siblings []byte) (e
 		*cell = b.text[start:]
 	default:
 		return fmt.Errorf("more than one value is at %s; make the path exact, pick by a value beside it with where, "+
-			"or set repeated to first, last or, if none is a total of others, sum", showTags(c.Path))
+			"explode it, or set repeated to first, last or, if none is a total of others, sum", showTags(c.Path))
 	}
 	return nil
+}
+
+// addElement adds a value to the JSON array that is a column's cell.
+func (b *berSplitter) addElement(column int, h berHeader, content []byte) error {
+	array := b.cells[column]
+	if array == nil {
+		array = []byte{'['}
+	} else {
+		array[len(array)-1] = ','
+	}
+	inner := b.inner[column]
+	if inner == nil {
+		text, err := appendBER(nil, b.columns[column].As, h, content)
+		b.cells[column] = append(appendQuoted(array, text), ']')
+		return err
+	}
+	inner.reset()
+	err := inner.walk(0, h, content, nil)
+	array = append(array, '{')
+	for i, cell := range inner.cells {
+		if i > 0 {
+			array = append(array, ',')
+		}
+		array = append(appendQuoted(array, []byte(inner.columns[i].Name)), ':')
+		array = appendQuoted(array, cell) // BER leaves out what is optional, so that is a null
+	}
+	b.cells[column] = append(array, '}', ']')
+	return err
+}
+
+func appendQuoted(dst, text []byte) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text) // appendBER gives only UTF-8
+	return dst
 }
 
 // appendBER appends a value as text, read as the column's as says.

@@ -174,3 +174,13 @@ func skipDigits(b []byte, i int) int {
 	}
 	return i
 }
+
+// Keys returns those of a JSON object, as far as it is sound.
+func Keys(object []byte) (keys []string) {
+	var m jsonMembers
+	m.reset(object)
+	for m.next() {
+		keys = append(keys, string(m.name))
+	}
+	return keys
+}

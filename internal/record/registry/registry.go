@@ -25,6 +25,8 @@ type Step struct {
 	Writes []Field
 	// Run fills out, which matches Writes, from in, which matches Reads.
 	Run func(in, out []record.Value) (keep bool, err error)
+	// Emit, in place of Run, makes any number of records.
+	Emit func(in []record.Value, emit func(out []record.Value)) error
 }
 
 // Field is a field that a step reads or writes.

@@ -71,20 +71,24 @@ func (f Fates) Counts() Counts {
 	}
 }
 
-// Rows is the account of one aggregate's rows, through the steps that follow it.
+// Rows is the account of the rows that a step makes or a branch gets, through the steps that follow.
 type Rows struct {
 	Made     int64 `json:"made"`
 	Replayed int64 `json:"replayed"`
 	Filtered int64 `json:"filtered"`
 	Rejected int64 `json:"rejected"`
-	Passed   int64 `json:"passed"`      // to an output or to the next aggregate
+	Passed   int64 `json:"passed"`      // to an output, or to what has the next account
 	Opened   int64 `json:"open_change"` // sessions open after, less those before
+	// Duplicates are those of a dedup among the steps. Written is counted for a branch, with its routes.
+	Duplicates int64 `json:"duplicates,omitempty"`
+	Written    int64 `json:"written,omitempty"`
 }
 
 // Add adds other to r.
 func (r *Rows) Add(other Rows) {
 	*r = Rows{r.Made + other.Made, r.Replayed + other.Replayed, r.Filtered + other.Filtered,
-		r.Rejected + other.Rejected, r.Passed + other.Passed, r.Opened + other.Opened}
+		r.Rejected + other.Rejected, r.Passed + other.Passed, r.Opened + other.Opened,
+		r.Duplicates + other.Duplicates, r.Written + other.Written}
 }
 
 // Total is the account of a control total.
@@ -129,7 +133,7 @@ func (a *Amount) GiveBack(v *record.Value) {
 type Account struct {
 	Counts Counts  `json:"counts,omitzero"`
 	ByFile []Fates `json:"by_file,omitempty"` // as partitions count them
-	Rows   []Rows  `json:"rows,omitempty"`    // by aggregate
+	Rows   []Rows  `json:"rows,omitempty"`    // by account
 	Totals []Total `json:"totals,omitempty"`
 }
 
@@ -166,7 +170,7 @@ func (a *Account) Add(other Account) {
 	}
 }
 
-// RejectedRows is the rows of all aggregates that were rejected.
+// RejectedRows is the rows of all accounts that were rejected.
 func (a *Account) RejectedRows() (n int64) {
 	for _, r := range a.Rows {
 		n += r.Rejected
@@ -180,8 +184,8 @@ func (a *Account) Check() (err error) {
 		err = fmt.Errorf("its records are %+v", a.Counts)
 	}
 	for i, r := range a.Rows {
-		if r.Made+r.Replayed != r.Filtered+r.Rejected+r.Passed {
-			err = errors.Join(err, fmt.Errorf("the rows of aggregate %d are %+v", i+1, r))
+		if r.Made+r.Replayed != r.Filtered+r.Rejected+r.Duplicates+r.Passed {
+			err = errors.Join(err, fmt.Errorf("the rows of account %d are %+v", i+1, r))
 		}
 	}
 	for i, t := range a.Totals {

@@ -77,6 +77,9 @@ func (o Options) Compile(text string, scope Scope) (*Expression, error) {
 // Type returns the type of the result. It is record.Null only for a bare null.
 func (e *Expression) Type() record.Type { return e.root.typ }
 
+// HasQuotient reports whether a later rounding would work the value out again, from its Slots.
+func (e *Expression) HasQuotient() bool { return e.root.fraction != nil }
+
 // Slots returns the slots that the expression reads, in ascending order.
 func (e *Expression) Slots() []int { return slices.Clone(e.slots) }
 

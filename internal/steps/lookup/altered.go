@@ -90,6 +90,9 @@ func (t *Table) HasPointZero() bool { return t.altered.pointZero }
 // NearMiss explains why a record has no row, if it would have one with its keys written as
 // a spreadsheet saves numbers. Text is what a prefix is wanted of. The result is empty otherwise.
 func (t *Table) NearMiss(keys []record.Value, text []byte) string {
+	if t.ranges != nil && t.has(keys, text) { // it is the range that fails
+		return ""
+	}
 	asIs := func(code []byte) []byte { return code }
 	bare := func(code []byte) []byte { return bytes.TrimLeft(code, "+0") }
 	for _, form := range []struct {
@@ -103,17 +106,20 @@ func (t *Table) NearMiss(keys []record.Value, text []byte) string {
 			"with .0 at the end, and no + or zeros at the start",
 		},
 	} {
-		var packed []byte
-		for _, key := range keys {
+		changed := slices.Clone(keys)
+		for i, key := range keys {
 			if key.Type == record.String && isDigits(key.Text) {
-				key.Text = form.key(key.Text)
+				changed[i].Text = form.key(key.Text)
 			}
-			packed = record.AppendKey(packed, []record.Value{key}, []int{0})
 		}
-		changed := form.text(text)
-		if t.Find(append(packed, changed...), len(changed), make([]record.Value, len(t.columns))) {
+		if t.has(changed, form.text(text)) {
 			return fmt.Sprintf("it has one %s, as a spreadsheet saves numbers; if so, %s", form.words, retype)
 		}
 	}
 	return ""
+}
+
+// has reports whether any row has some exact keys, and a prefix of a text.
+func (t *Table) has(keys []record.Value, text []byte) bool {
+	return t.Find(append(record.PackKey(keys), text...), len(text), make([]record.Value, len(t.columns)))
 }

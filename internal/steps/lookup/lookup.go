@@ -28,6 +28,8 @@ type Reference struct {
 	Format     profiles.Format  // whose Fields are the values to look up
 	Keys       []profiles.Field // the columns that must match exactly
 	Prefix     string           // the column of prefixes, if any
+	Bounds     []profiles.Field // the columns from and perhaps to, if rows hold for a range
+	Tiers      bool             // a key and range has a row for each tier, whose first value is its up_to
 
 	mu        sync.Mutex
 	last      *Table // so that all of a process's partitions share one
@@ -61,17 +63,27 @@ func (r *Reference) Open() (*File, error) {
 }
 
 // Check makes the file's table, or says why no batch may begin with it.
-func (f *File) Check() error {
+func (f *File) Check() (*Table, error) {
 	open := func() (*io.SectionReader, error) { return io.NewSectionReader(f.file, 0, f.Size), nil }
 	t, err := f.reference.Table(f.Hash, open)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// Table does not ask this, as a batch that has begun must be able to end.
 	if line, err := t.altered.check(); err != nil {
-		return errors.New(reject.Describe(f.reference.Name, line, err.Error()))
+		return nil, errors.New(reject.Describe(f.reference.Name, line, err.Error()))
 	}
-	return nil
+	return t, nil
+}
+
+// Now returns the table of the file as it is now, if a batch could begin with that.
+func (r *Reference) Now() (*Table, error) {
+	file, err := r.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return file.Check()
 }
 
 // Pieces visits the content in order. It fails at the end if that is no longer what Open saw.
@@ -143,6 +155,7 @@ func (r *Reference) Untrimmed(t *Table) *Reference {
 	defer r.mu.Unlock()
 	if r.untrimmed == nil {
 		r.untrimmed = &Reference{Name: r.Name, Path: r.Path, Format: r.Format, Keys: r.Keys, Prefix: r.Prefix}
+		r.untrimmed.Bounds, r.untrimmed.Tiers = r.Bounds, r.Tiers
 		r.untrimmed.Format.KeepSpaces = true
 	}
 	return r.untrimmed

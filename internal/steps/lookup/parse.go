@@ -19,7 +19,7 @@ import (
 type parser struct {
 	*Reference
 	file   *io.SectionReader
-	fields []profiles.Field // the values, the exact keys, and perhaps the prefix
+	fields []profiles.Field // the values, the bounds, the exact keys, and perhaps the prefix
 	layout parse.Layout
 	blocks []parse.Block
 	spaced bool // in the records so far
@@ -27,30 +27,28 @@ type parser struct {
 
 // row is a row of the file. It is valid until the next is read.
 type row struct {
-	line         int64
-	values, keys []record.Value
-	prefix       []byte
-	key          []byte // the packed exact keys, and then the prefix
+	line                 int64
+	values, bounds, keys []record.Value
+	prefix               []byte
+	key                  []byte // the packed exact keys, and then the prefix
 }
 
 func (r *Reference) parse(hash string, file *io.SectionReader) (*Table, error) {
-	p := &parser{Reference: r, file: file, fields: slices.Concat(r.Format.Fields, r.Keys)}
+	p := &parser{Reference: r, file: file, fields: slices.Concat(r.Format.Fields, r.Bounds, r.Keys)}
 	if r.Prefix != "" {
 		p.fields = append(p.fields, profiles.Field{Name: r.Prefix, From: r.Prefix, Type: record.String})
 	}
 	if err := p.prescan(); err != nil {
 		return nil, err
 	}
+	if r.Bounds != nil || r.Tiers {
+		return p.rangeTable(hash)
+	}
 	t := newTable(hash, len(r.Format.Fields), p.expectedRows())
 	var packed []byte
 	return t, p.eachRow(func(row *row) error {
-		t.spaced = p.spaced
-		t.altered.seePrefix(row.line, row.prefix)
-		for i := range row.keys {
-			t.altered.seeKey(row.line, &row.keys[i])
-		}
-		if t.full() {
-			return errors.New("the rows take more than 4 GB of memory; look up fewer fields")
+		if err := p.note(t, row); err != nil {
+			return err
 		}
 		packed = record.AppendFields(packed[:0], row.values, t.columns)
 		taken, isNew := t.insert(row.key, len(row.prefix), packed)
@@ -62,6 +60,21 @@ func (r *Reference) parse(hash string, file *io.SectionReader) (*Table, error) {
 		}
 		return fmt.Errorf("line %d has the same key and other values; keep one of them", p.firstLineOf(row.key))
 	})
+}
+
+var errTooLarge = errors.New("the rows take more than 4 GB of memory; look up fewer fields")
+
+// note tells a table what a row shows of its file, before the row is added.
+func (p *parser) note(t *Table, row *row) error {
+	t.spaced = p.spaced
+	t.altered.seePrefix(row.line, row.prefix)
+	for i := range row.keys {
+		t.altered.seeKey(row.line, &row.keys[i])
+	}
+	if t.full() {
+		return errTooLarge
+	}
+	return nil
 }
 
 func sameText(a, b record.Value) bool { return a.String() == b.String() }
@@ -110,7 +123,8 @@ func (p *parser) eachRow(visit func(*row) error) error {
 	}
 	cells := make([]record.Value, len(p.fields))
 	width := len(p.Format.Fields)
-	r := row{values: cells[:width], keys: cells[width:][:len(p.Keys)]}
+	r := row{values: cells[:width], bounds: cells[width:][:len(p.Bounds)]}
+	r.keys = cells[width+len(p.Bounds):][:len(p.Keys)]
 	var keySlots []int
 	for i := range r.keys {
 		keySlots = append(keySlots, i)

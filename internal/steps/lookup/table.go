@@ -35,6 +35,9 @@ type Table struct {
 	places  []uint32
 	lengths []int // that prefixes have, ascending
 
+	// ranges is set if a key can have several rows. The table then gives each key a number.
+	ranges *ranges
+
 	altered altered
 	spaced  bool // trimming makes a difference to its file
 }

@@ -43,7 +43,11 @@ const (
 	StateSpill      = 'e'          // a key's hash, a time and a serial number: records of one large group
 	StateSessions   = 's'          // a key space, a hash and a key: the key's sessions and counters
 	StateTimers     = 't'          // a key space, a kind, a time and a hash: timers of sessions
-	StateWatermark  = 'h'          // an aggregate's number: how far its record time has got
+	StateWatermark  = 'h'          // an aggregate's number, or 0 and a name: how far its record time has got
+	StateWindows    = 'w'          // a key space and a key: that the key has an entry with a window
+	StateBalances   = 'n'          // a key space, a key and a window: its running total
+	StateLaterDedup = 'k'          // a key space, and then the keys of a dedup that is in a stage of its own
+	StateSorted     = 'q'          // a sort key and a serial number: rows of the stage under way
 )
 
 // A workflow's backlog.

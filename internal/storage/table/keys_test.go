@@ -53,7 +53,7 @@ func TestPrefixesAreAStoredFormat(t *testing.T) {
 
 		"StateCheckpoint": "checkpoint", "StateBegin": "begin", "StateReference": "reference ", "StateOutput": "o/",
 		"StateDedupRun": "d", "StateGroups": "a", "StateSpill": "e", "StateSessions": "s", "StateTimers": "t",
-		"StateWatermark": "h",
+		"StateWatermark": "h", "StateWindows": "w", "StateBalances": "n", "StateLaterDedup": "k", "StateSorted": "q",
 
 		"BacklogCollected": "c", "BacklogCatalog": "s", "BacklogTally": "p",
 		"UploadName": "n", "UploadPiece": "p",

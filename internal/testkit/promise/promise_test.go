@@ -99,7 +99,7 @@ func (o offers) commands(n *kong.Node) {
 }
 
 func (o offers) keys(path string, s *jsonschema.Schema) {
-	if s == nil {
+	if s == nil || strings.HasSuffix(path, "/branches/*/steps") { // which are read as any others are
 		return
 	}
 	words := slices.Collect(maps.Keys(s.Properties))

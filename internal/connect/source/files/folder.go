@@ -20,8 +20,7 @@ import (
 
 // folder is the driver for the local file system.
 type folder struct {
-	dir  string // the workflow file's
-	from glob
+	dir string // the workflow file's
 }
 
 func (f folder) path(name string) string { return profiles.Resolve(f.dir, name) }
@@ -30,8 +29,8 @@ func (f folder) Stat(name string) (fs.FileInfo, error) { return os.Stat(f.path(n
 
 func (f folder) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(f.path(name)) }
 
-func (f folder) list(context.Context) (entries []Entry, _ error) {
-	err := f.from.walk(f, func(e Entry, _ fs.DirEntry) (err error) {
+func (f folder) list(_ context.Context, from glob) (entries []Entry, _ error) {
+	err := from.walk(f, func(e Entry, _ fs.DirEntry) (err error) {
 		var regular bool
 		e.Stat, regular, err = statFile(f.path(e.Name))
 		if regular {

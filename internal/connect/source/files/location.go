@@ -26,7 +26,7 @@ type Entry struct {
 
 // driver reaches the files of one kind of place. Its methods take an Entry's Name, and are safe for concurrent use.
 type driver interface {
-	list(ctx context.Context) ([]Entry, error)
+	list(ctx context.Context, from glob) ([]Entry, error)
 	stat(ctx context.Context, name string) (source.Stat, error)
 	// remove and rename are called just after stat has shown that the file is unchanged.
 	remove(ctx context.Context, name string, stat source.Stat) error
@@ -36,6 +36,7 @@ type driver interface {
 
 // Location is the files that collect.from names, wherever they are. It connects when it is first used.
 type Location struct {
+	from    []glob
 	driver  driver
 	local   folder
 	copies  *copies  // nil for a local folder
@@ -44,14 +45,16 @@ type Location struct {
 
 // NewLocation returns a workflow's collect.from. Copies of a server's files take up room in the folder scratch.
 func NewLocation(w *profiles.Workflow, scratch string) *Location {
-	from := glob{text: w.Collect.From, removable: w.Collect.After != profiles.After{}}
-	l := &Location{local: folder{dir: fsutil.Absolute(w.Dir), from: from}}
+	l := &Location{local: folder{dir: fsutil.Absolute(w.Dir)}}
+	for _, text := range w.Collect.From {
+		l.from = append(l.from, glob{text: text, removable: w.Collect.After != profiles.After{}})
+	}
 	switch r := w.Collect.Remote; {
 	case r != nil && r.S3 != nil:
 		l.copies = newCopies(newBucket(r), scratch)
 		l.driver = l.copies.server
 	case r != nil && r.SFTP != nil:
-		l.copies = newCopies(newSFTP(r, from.removable), scratch)
+		l.copies = newCopies(newSFTP(r), scratch)
 		l.driver = l.copies.server
 	default:
 		l.driver = l.local
@@ -63,11 +66,15 @@ func (l *Location) isLocal() bool { return l.copies == nil }
 
 // List returns the files in name order, without those that are hidden or temporary.
 func (l *Location) List(ctx context.Context) ([]Entry, error) {
-	entries, err := l.driver.list(ctx)
-	if err != nil {
-		return nil, source.Unavailable(err)
+	var entries []Entry
+	for _, from := range l.from {
+		listed, err := l.driver.list(ctx, from)
+		if err != nil {
+			return nil, source.Unavailable(err)
+		}
+		entries = append(entries, listed...)
 	}
-	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 	entries = slices.CompactFunc(entries, func(a, b Entry) bool { return a.Name == b.Name })
 	if !l.isLocal() {
 		l.copies.pin(entries)
@@ -78,8 +85,11 @@ func (l *Location) List(ctx context.Context) ([]Entry, error) {
 // checkPrefix returns an ErrUnavailable for a prefix on S3 that has no object. List takes
 // that for an empty folder, which it is once the files that it had are gone.
 func (l *Location) checkPrefix(ctx context.Context) error {
-	if b, onS3 := l.driver.(*bucket); onS3 {
-		return source.Unavailable(b.checkFolder(ctx))
+	b, onS3 := l.driver.(*bucket)
+	for i := 0; onS3 && i < len(l.from); i++ {
+		if err := b.checkFolder(ctx, l.from[i]); err != nil {
+			return source.Unavailable(err)
+		}
 	}
 	return nil
 }

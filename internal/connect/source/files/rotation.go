@@ -14,15 +14,13 @@ import (
 // A folder that has gone has none, and nor has a bucket, as nobody appends to an object.
 func (s *Source) ListFolder(ctx context.Context, folder string) (units []source.Unit, _ error) {
 	everything := *s.config.Workflow
-	everything.Collect.From = escapeGlob.Replace(folder) + "*"
-	if s.collect.Remote != nil {
-		server := *s.collect.Remote
+	everything.Collect.From = []string{escapeGlob.Replace(folder) + "*"}
+	if server := s.collect.Remote; server != nil {
 		below, onServer := strings.CutPrefix(folder, server.Root)
 		if server.SFTP == nil || !onServer {
 			return nil, nil
 		}
-		server.Path = escapeGlob.Replace(below) + "*"
-		everything.Collect.Remote = &server
+		everything.Collect.From = []string{server.Root + escapeGlob.Replace(below) + "*"}
 	}
 	location := NewLocation(&everything, s.config.Scratch)
 	entries, err := location.List(ctx)

@@ -27,12 +27,12 @@ const (
 
 // bucket is the driver for S3.
 type bucket struct {
-	root, from string
-	client     func() (*client.S3, error)
+	root   string
+	client func() (*client.S3, error)
 }
 
 func newBucket(r *profiles.Remote) *bucket {
-	return &bucket{r.Root, r.Path, sync.OnceValues(func() (*client.S3, error) { return client.NewS3(r.S3) })}
+	return &bucket{r.Root, sync.OnceValues(func() (*client.S3, error) { return client.NewS3(r.S3) })}
 }
 
 func (b *bucket) close() {
@@ -73,14 +73,19 @@ func statOf(object minio.ObjectInfo) source.Stat {
 	}
 }
 
-func (b *bucket) isGlob() bool { return strings.ContainsAny(b.from, globSigns) }
+// keyGlob is collect.from within a bucket: a key, a folder or a pattern.
+type keyGlob string
+
+func (b *bucket) keyGlob(from glob) keyGlob { return keyGlob(strings.TrimPrefix(from.text, b.root)) }
+
+func (k keyGlob) isPattern() bool { return strings.ContainsAny(string(k), globSigns) }
 
 // split returns the folder that collect.from starts at, the pattern below it, and the pattern's plain start.
-func (b *bucket) split() (folder, pattern, prefix string) {
-	folder = strings.TrimSuffix(b.from, "/") + "/"
+func (k keyGlob) split() (folder, pattern, prefix string) {
+	folder = strings.TrimSuffix(string(k), "/") + "/"
 	pattern = "*"
-	if b.isGlob() {
-		folder, pattern = doublestar.SplitPattern("/" + b.from)
+	if k.isPattern() {
+		folder, pattern = doublestar.SplitPattern("/" + string(k))
 		folder = strings.TrimSuffix(folder[1:], "/") + "/"
 		prefix = pattern[:max(0, strings.IndexAny(pattern, globSigns))]
 	}
@@ -91,10 +96,11 @@ func (b *bucket) split() (folder, pattern, prefix string) {
 }
 
 // checkFolder fails if the folder has no object at all, not even one that stands for the folder.
-func (b *bucket) checkFolder(ctx context.Context) error {
-	folder, _, _ := b.split()
-	if !b.isGlob() && path.Ext(b.from) != "" {
-		folder, _ = path.Split(b.from) // one file, which may be yet to come
+func (b *bucket) checkFolder(ctx context.Context, from glob) error {
+	keys := b.keyGlob(from)
+	folder, _, _ := keys.split()
+	if !keys.isPattern() && path.Ext(string(keys)) != "" {
+		folder, _ = path.Split(string(keys)) // one file, which may be yet to come
 	}
 	if folder == "" {
 		return nil
@@ -108,8 +114,9 @@ func (b *bucket) checkFolder(ctx context.Context) error {
 	})
 }
 
-func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
-	folder, pattern, prefix := b.split()
+func (b *bucket) list(ctx context.Context, from glob) (entries []Entry, err error) {
+	keys := b.keyGlob(from)
+	folder, pattern, prefix := keys.split()
 	err = b.do(b.root, func(s3 *client.S3, _ string) error {
 		options := minio.ListObjectsOptions{
 			Prefix: folder + prefix, Recursive: strings.Contains(pattern, "/") || strings.Contains(pattern, "**"),
@@ -126,15 +133,15 @@ func (b *bucket) list(ctx context.Context) (entries []Entry, err error) {
 		}
 		return ctx.Err() // which ends a listing without a word
 	})
-	if err != nil || len(entries) > 0 || b.isGlob() || folder == "" || folder == b.from {
+	if err != nil || len(entries) > 0 || keys.isPattern() || folder == "" || folder == string(keys) {
 		return entries, err
 	}
 	// Nothing starts with collect.from as a folder, so it may name one object.
-	stat, err := b.stat(ctx, b.root+b.from)
+	stat, err := b.stat(ctx, from.text)
 	if errors.Is(err, fs.ErrNotExist) { // S3 has no empty folders
 		return nil, nil
 	}
-	return []Entry{{Name: b.root + b.from, Within: path.Base(b.from), Stat: stat, Named: true}}, err
+	return []Entry{{Name: from.text, Within: path.Base(from.text), Stat: stat, Named: true}}, err
 }
 
 func (b *bucket) stat(ctx context.Context, name string) (stat source.Stat, err error) {

@@ -19,12 +19,11 @@ import (
 // sftpServer is the driver for an SFTP server.
 type sftpServer struct {
 	root string
-	from glob
 	conn *client.SFTP
 }
 
-func newSFTP(r *profiles.Remote, removable bool) *sftpServer {
-	return &sftpServer{r.Root, glob{client.SFTPPath(r.Path), removable}, client.NewSFTP(r.SFTP)}
+func newSFTP(r *profiles.Remote) *sftpServer {
+	return &sftpServer{r.Root, client.NewSFTP(r.SFTP)}
 }
 
 func (s *sftpServer) close() { s.conn.Close() }
@@ -72,10 +71,11 @@ func (t sftpTree) ReadDir(name string) (entries []fs.DirEntry, _ error) {
 	return entries, client.WithPath("list", name, err)
 }
 
-func (s *sftpServer) list(ctx context.Context) (entries []Entry, err error) {
+func (s *sftpServer) list(ctx context.Context, from glob) (entries []Entry, err error) {
+	from.text = s.path(from.text)
 	err = s.do(ctx, s.root, func(c *sftp.Client, _ string) error {
 		entries = nil
-		err := s.from.walk(sftpTree{c}, func(e Entry, d fs.DirEntry) error {
+		err := from.walk(sftpTree{c}, func(e Entry, d fs.DirEntry) error {
 			info, err := d.Info()
 			if d.Type()&fs.ModeSymlink != 0 {
 				if info, err = (sftpTree{c}).Stat(e.Name); errors.Is(err, fs.ErrNotExist) {

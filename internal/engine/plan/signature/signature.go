@@ -7,8 +7,8 @@
 //
 //	Plan.Digest          in a batch's Begin marker    all that a batch under way depends on
 //	Plan.DedupIdentity   in the catalog               what dedup keys mean, and where they are
-//	Plan.Identity        in the catalog               what an aggregate's state means
-//	Plan.KeySpace        in the keys of sessions      a hash of the Identity's Key
+//	Plan.Identity        in the catalog               what a stage's state means
+//	KeySpace             in the keys of sessions      a hash of a name and the Identity's Key
 //	Field.Encode         in the catalog               how a field is read
 //	Basis.ID             in runs of dedup keys        the fields that duplicates are compared in
 //
@@ -36,13 +36,17 @@ type Plan struct {
 	ForwardsDuplicates bool
 }
 
-// Segment is the steps over rows of one shape.
+// Segment is a run of steps that see one row at a time.
 type Segment struct {
-	Columns   []Column
-	Steps     []Step
-	DedupAt   int // how many of the steps come before dedup
-	Totals    []Total
-	Aggregate *Aggregate // nil in the last segment
+	Name    string // empty if its place tells, as in a plan that is a line of aggregates
+	Columns []Column
+	Steps   []Step
+	DedupAt int // how many of the steps come before dedup
+	Totals  []Total
+	// At most one of these ends it.
+	Aggregate *Aggregate
+	Balance   *Balance
+	Dedup     *Dedup
 }
 
 // Column is a slot of a row.
@@ -89,6 +93,7 @@ type Lookup struct {
 	File        string
 	Match       []Match
 	Prefix      *Match
+	Range       *Range
 	Adds        []string
 	KeepMissing bool
 }
@@ -97,6 +102,12 @@ type Lookup struct {
 type Match struct {
 	Column string
 	Slot   int
+}
+
+// Range is the slot that a row's range must hold, and the Field.Encode of each bound.
+type Range struct {
+	Slot   int
+	Bounds []string
 }
 
 // RecordKind is one of the kinds of record that an aggregate takes.
@@ -150,12 +161,12 @@ type Aggregate struct {
 
 // Value is one function of one slot.
 type Value struct {
-	Name     string
-	Function string
-	Slot     int
-	Type     record.Type // of the slot
-	Wrap     string      // the number at which a counter wraps, if it does
-	Gauge    bool
+	Name      string
+	Function  string
+	Slot      int
+	Type      record.Type // of the slot
+	Parameter string      // the second argument, if there is one
+	Gauge     bool
 }
 
 // Rules say when an aggregate's groups close.
@@ -163,16 +174,25 @@ type Rules struct {
 	Window               *Window
 	When                 int // the slot of close.when
 	Idle, Timeout, Grace time.Duration
-	EmitLate             bool
+	EmitLate, Manual     bool
 	KeyPerWindow         bool  // each window is stored under a key of its own
 	Totals               []int // the index in Values of each control total
 }
 
 // Window has a Length or some Months.
 type Window struct {
-	Length time.Duration
-	Months int
-	Zone   string
+	Length     time.Duration
+	Months     int
+	Zone       string
+	Anchor     time.Time
+	AnchorSlot int
+}
+
+// Balance is a balance step.
+type Balance struct {
+	By           []int
+	Amount, Time int
+	Window       *Window
 }
 
 // Stage is how rows travel to a stage.
@@ -202,6 +222,7 @@ type Destination struct {
 	Spreadsheet bool
 	Kafka       bool
 	Queue       bool
+	PerBatch    bool
 }
 
 // Field is all that decides which value a field has for some text.
@@ -224,10 +245,10 @@ type Basis struct {
 	Except []string `json:"except,omitempty"`
 }
 
-// Identity is what an aggregate's stored state means, as the catalog stores it. It is
+// Identity is what a stage's stored state means, as the catalog stores it. It is
 // the zero value for an aggregate that stores nothing between batches.
 type Identity struct {
 	Key      string `json:"key,omitempty"`      // all that is stored depends on this
 	Values   string `json:"values,omitempty"`   // open sessions depend on this
-	Counters string `json:"counters,omitempty"` // what delta has billed depends on this
+	Counters string `json:"counters,omitempty"` // what lasts with nothing open does: counters, balances and keys
 }

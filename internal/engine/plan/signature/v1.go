@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 // This file is version 1 of the encoding, and it is frozen. Its texts look like English,
 // but every byte of them is stored or hashed, and releases have stored data with them.
 //
-// A new fact may add to a text only when a workflow uses it, as Wrap and Gauge do, so
+// A new fact may add to a text only when a workflow uses it, as Parameter and Gauge do, so
 // that all other workflows keep theirs. Any other change needs a version 2 beside this
 // one, and a migration of what is stored.
 
@@ -29,6 +30,12 @@ func (p *Plan) Digest() string {
 		facts = append(facts, e.layout(), e.steps(), s.DedupAt, e.totals())
 		if s.Aggregate != nil {
 			facts = append(facts, e.aggregate())
+		}
+		if s.Name != "" {
+			facts = append(facts, s.Name)
+		}
+		if s.Balance != nil || s.Dedup != nil {
+			facts = append(facts, p.Identity(i).Counters)
 		}
 	}
 	for _, s := range p.Stages {
@@ -46,6 +53,9 @@ func (p *Plan) Digest() string {
 	}
 	for _, d := range p.Destinations {
 		facts = append(facts, d.Extension, d.Delimiter, d.Spreadsheet, d.Kafka, d.Queue)
+		if d.PerBatch {
+			facts = append(facts, "for the batch")
+		}
 	}
 	return hash(facts...)
 }
@@ -55,11 +65,13 @@ func hash(facts ...any) string { return fmt.Sprintf("%016x", xxh3.HashString(fmt
 // DedupIdentity encodes what the stored dedup keys mean and where they are. If it
 // changed, old duplicates would pass unnoticed. It is empty with no dedup.
 func (p *Plan) DedupIdentity() string {
-	d := p.Dedup
-	if d == nil {
+	if p.Dedup == nil {
 		return ""
 	}
-	e := p.encoder(0)
+	return p.encoder(0).dedup(p.Dedup)
+}
+
+func (e *encoder) dedup(d *Dedup) string {
 	identity := "on all fields"
 	if len(d.Key) > 0 {
 		identity = "on " + e.meaning(d.Key...)
@@ -75,9 +87,15 @@ func (p *Plan) DedupIdentity() string {
 	return identity + ", aged by arrival"
 }
 
-// Identity encodes what the state of a segment's aggregate means.
+// Identity encodes what the state of the step that ends a segment means.
 func (p *Plan) Identity(segment int) (id Identity) {
 	e := p.encoder(segment)
+	if d := e.segment.Dedup; d != nil {
+		return Identity{Key: e.dedup(d), Counters: e.dedup(d)}
+	}
+	if b := e.segment.Balance; b != nil {
+		return e.balance(b)
+	}
 	a := e.segment.Aggregate
 	if a.Rules == nil {
 		return id
@@ -102,15 +120,30 @@ func (p *Plan) Identity(segment int) (id Identity) {
 	return id
 }
 
+// balance leaves out the amount's formula, as storedValues does.
+func (e *encoder) balance(b *Balance) (id Identity) {
+	id.Key = "by " + cmp.Or(e.meaning(b.By...), "nothing")
+	if b.Window != nil {
+		id.Key += ", in windows of " + e.window(b.Window) + " by " + record.Fold(e.name(b.Time))
+	}
+	id.Counters = "of " + cmp.Or(record.Fold(e.name(b.Amount)), "a formula") + ", " + id.Key
+	return id
+}
+
 // LoseCounters changes Counters so that no plan's will match it again, as a rescale has left them behind.
 func (id *Identity) LoseCounters() {
 	const lost = " (until a rescale with a file that left it out)"
 	id.Counters = strings.TrimSuffix(id.Counters, lost) + lost
 }
 
-// KeySpace returns the hash that the sessions of a segment's aggregate are stored under.
-func (p *Plan) KeySpace(segment int) uint32 {
-	return uint32(xxh3.HashString(fmt.Sprintf("%d%s", segment, p.Identity(segment).Key)))
+// KeySpace returns what the state of a stage is stored under, given the name that it was first stored by.
+// An aggregate that is in no branch goes by its number, and any other stage by its name.
+func KeySpace(home string, id Identity) (number uint8, name string, hash uint32) {
+	digits, _ := strings.CutPrefix(home, "aggregate-")
+	if n, err := strconv.ParseUint(digits, 10, 8); err == nil {
+		return uint8(n), "", uint32(xxh3.HashString(fmt.Sprintf("%d%s", n-1, id.Key)))
+	}
+	return 0, home, uint32(xxh3.HashString(home + " " + id.Key))
 }
 
 // InputMeaning encodes what a slot of an input row holds.
@@ -228,6 +261,9 @@ func (l Lookup) encodeSearch(e *encoder) string {
 	if l.Prefix != nil {
 		by = append(by, "the longest "+l.Prefix.Column+" of "+e.label(l.Prefix.Slot))
 	}
+	if l.Range != nil {
+		by = append(by, fmt.Sprintf("%s within %q", e.label(l.Range.Slot), l.Range.Bounds))
+	}
 	return l.File + " by " + strings.Join(by, " and ")
 }
 
@@ -281,8 +317,8 @@ func (e *encoder) aggregate() []string {
 		if v.Slot >= 0 {
 			argument = e.label(v.Slot)
 		}
-		if v.Wrap != "" {
-			argument += ", " + v.Wrap
+		if v.Parameter != "" {
+			argument += ", " + v.Parameter
 		}
 		value := fmt.Sprintf("%s = %s(%s)", v.Name, v.Function, argument)
 		if v.Gauge {
@@ -301,7 +337,10 @@ func (e *encoder) closeRules() (rules []string) {
 	a := e.segment.Aggregate
 	r := a.Rules
 	if r.Window != nil {
-		rules = append(rules, "with each window of "+r.Window.encode())
+		rules = append(rules, "with each window of "+e.window(r.Window))
+	}
+	if r.Manual {
+		rules = append(rules, "by hand")
 	}
 	if r.When >= 0 {
 		rules = append(rules, "when "+e.label(r.When))
@@ -344,7 +383,7 @@ func (e *encoder) storedValues() string {
 		text += ", timed by " + record.Fold(e.name(a.Time))
 	}
 	if a.Rules.Window != nil {
-		text += ", in windows of " + a.Rules.Window.encode()
+		text += ", in windows of " + e.window(a.Rules.Window)
 	}
 	for _, i := range a.Rules.Totals {
 		text += ", with the control total " + record.Fold(a.Values[i].Name)
@@ -353,6 +392,16 @@ func (e *encoder) storedValues() string {
 }
 
 const day = 24 * time.Hour
+
+func (e *encoder) window(w *Window) string {
+	switch {
+	case w.AnchorSlot >= 0:
+		return w.encode() + " from " + e.label(w.AnchorSlot)
+	case !w.Anchor.IsZero():
+		return w.encode() + " from " + w.Anchor.UTC().Format(time.RFC3339Nano)
+	}
+	return w.encode()
+}
 
 func (w *Window) encode() string {
 	switch {

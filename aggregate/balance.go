@@ -1,0 +1,220 @@
+package aggregate
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/quagmt/udecimal"
+
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/storage/sorter"
+	"example.com/weir/internal/storage/table"
+)
+
+// A balance is stored under its key space (keyspace.go), as: version (1) | the total, as a packed value.
+var balanceFormat = codec.Format{Name: "a balance", Version: 1}
+
+// Balance describes a running total for each key and window, over rows whose fields are known by index.
+type Balance struct {
+	By            []int
+	Amount        int
+	Type          record.Type // of the amount
+	Time          int         // the field that orders records, or -1
+	Window        *Window
+	Remember      time.Duration // by record time, how long after its end a window's total is kept
+	Before, After int           // the fields that it fills
+}
+
+// balances is the Step of a Balance. It sorts the batch's records, and then takes each key's in order.
+type balances struct {
+	Balance
+	space   KeySpace
+	state   table.Ranger
+	pass    Pass
+	sorter  *sorter.Sorter
+	windows windows
+	// mark has, as its Horizon, the time by which the windows that are forgotten have ended.
+	mark       watermark
+	key, value []byte
+
+	drained bool
+	cursor  []byte // where forget goes on
+
+	// The key that records are being added to:
+	current []byte
+	total   udecimal.Decimal
+}
+
+// Pass is how a step that sorts records hands them on.
+type Pass struct {
+	Kept []int          // the fields that a record keeps
+	Row  []record.Value // in which it is handed on
+	// Emit receives each record. With a flaw, the step's own fields are null.
+	Emit func(origin record.Origin, flaw error) error
+}
+
+// Open returns a step that goes on from what was written back to a partition's state.
+func (b Balance) Open(space KeySpace, state table.Ranger, pass Pass) (_ Step, err error) {
+	s := &balances{Balance: b, space: space, state: state, pass: pass, windows: newWindows(b.Window)}
+	if s.mark, err = loadWatermark(state, space); err != nil {
+		return nil, err
+	}
+	s.sorter, err = sorter.Open(state)
+	return s, err
+}
+
+// Add sorts each record by its group's key, its time and its origin. Its value is: int the size of the
+// group's key | two ints, which are the Words of its origin | its fields.
+func (s *balances) Add(rows [][]record.Value, origins []record.Origin) error {
+	for i, row := range rows {
+		var at record.Value
+		if s.Time >= 0 {
+			at = row[s.Time]
+		}
+		s.key = s.windows.of(at.Time(), row).append(record.AppendKey(s.key[:0], row, s.By))
+		file, line := origins[i].Words()
+		s.value = codec.AppendInt(codec.AppendInt(codec.AppendInt(s.value[:0], len(s.key)), file), line)
+		s.value = record.AppendInTransit(s.value, row, s.pass.Kept)
+		s.key = origins[i].AppendSortKey(at.AppendSortKey(s.key))
+		s.sorter.Add(s.key, s.value)
+	}
+	return nil
+}
+
+func (s *balances) Full(budgetBytes int) bool { return s.sorter.Full(budgetBytes) }
+
+func (s *balances) Flush(w table.Writer) { s.sorter.Flush(w) }
+
+func (s *balances) Close(w table.Writer, budgetBytes int, end Ending) (done bool, err error) {
+	if s.drained {
+		return s.forget(w, budgetBytes, end.RecordTime.Add(-s.Remember))
+	}
+	s.drained, err = s.sorter.Drain(w, budgetBytes, func(key, value []byte) error { return s.take(w, key, value) })
+	s.save(w)
+	return false, err
+}
+
+// take adds a record to its total, and hands it on.
+func (s *balances) take(w table.Writer, key, value []byte) error {
+	row := s.pass.Row
+	r := newReader(value)
+	groupKey := key[:r.Int()]
+	origin := record.OriginOf(uint64(r.Int()), uint64(r.Int()))
+	if _, err := record.UnpackFields(r.Rest, row, s.pass.Kept); err != nil {
+		return err
+	}
+	row[s.Before], row[s.After] = record.Value{}, record.Value{}
+	if end := s.windowEnd(groupKey); s.Window != nil && !end.After(s.mark.Horizon) {
+		return s.pass.Emit(origin, fmt.Errorf("too_old: dated %s, and the balances of that time are no longer kept; "+
+			"see balance.remember, and correct its before and after or write it off", row[s.Time]))
+	}
+	if err := s.load(w, groupKey); err != nil {
+		return err
+	}
+	total := s.total.Add(row[s.Amount].Decimal()) // a null is 0
+	before, _ := s.typed(s.total)                 // it has been an after
+	after, err := s.typed(total)
+	if err == nil {
+		row[s.Before], row[s.After], s.total = before, after, total
+	}
+	return s.pass.Emit(origin, err)
+}
+
+func (s *balances) typed(total udecimal.Decimal) (record.Value, error) {
+	if s.Type == record.Int && total.Equal(total.Trunc(0)) {
+		return asInt(record.DecimalValue(total.Trunc(0)))
+	}
+	if s.Type == record.Int {
+		return record.Value{}, fmt.Errorf("the balance is %s, and the amount is now an int; make it a decimal", total)
+	}
+	return record.DecimalValue(total), nil
+}
+
+// windowEnd returns the end of the window in a group's key.
+func (s *balances) windowEnd(groupKey []byte) time.Time {
+	r := newReader(groupKey)
+	for range s.By {
+		r.value()
+	}
+	return r.span().end
+}
+
+// load makes a group the current one.
+func (s *balances) load(w table.Writer, groupKey []byte) error {
+	if s.current != nil && bytes.Equal(s.current[entryPrefixBytes:], groupKey) {
+		return nil
+	}
+	s.save(w)
+	s.current = append(s.space.prefix(nil, table.StateBalances), groupKey...)
+	s.total = udecimal.Zero
+	stored, err := s.state.Get(nil, s.current)
+	if err != nil || len(stored) == 0 {
+		return err
+	}
+	packed, err := balanceFormat.Open(stored)
+	r := newReader(packed)
+	total := r.value()
+	s.total = total.Decimal()
+	return cmp.Or(err, r.Err(balanceFormat))
+}
+
+// save writes the current total, and leaves none current.
+func (s *balances) save(w table.Writer) {
+	if s.current != nil {
+		total := record.DecimalValue(s.total)
+		w.Put(s.current, total.Pack([]byte{balanceFormat.Version}))
+	}
+	s.current = nil
+}
+
+// forget is one round of deleting the totals of the windows that end by a time. It looks at
+// all of them, so it waits until that time has moved on by a good part of Remember.
+func (s *balances) forget(w table.Writer, budgetBytes int, by time.Time) (done bool, err error) {
+	if s.Window == nil || !by.After(s.mark.Horizon.Add(s.Remember/8)) {
+		return true, nil
+	}
+	prefix := s.space.prefix(nil, table.StateBalances)
+	from := slices.Concat(prefix, s.cursor)
+	left := keysPerRound(budgetBytes)
+	s.cursor = nil
+	err = s.state.Range(from, table.End(prefix), false, func(key, _ []byte) error {
+		if left == 0 {
+			s.cursor = slices.Clone(key[entryPrefixBytes:])
+			return table.ErrStop
+		}
+		if !s.windowEnd(key[entryPrefixBytes:]).After(by) {
+			w.Delete(slices.Clone(key))
+			left--
+		}
+		return nil
+	})
+	if s.cursor == nil {
+		w.Put(s.space.watermarkKey(), watermarkFormat.Marshal(watermark{Horizon: by}))
+	}
+	return s.cursor == nil, err
+}
+
+// Export is like the function Export, for balances.
+func (b Balance) Export(
+	space KeySpace, state table.Reader, leading []record.Value, put func(key, value []byte, by []record.Value) error,
+) error {
+	mark, err := state.Get(nil, space.watermarkKey())
+	if err == nil && len(mark) > 0 {
+		err = put(space.watermarkKey(), mark, nil)
+	}
+	if err != nil {
+		return err
+	}
+	by := make([]record.Value, len(b.By))
+	prefix := append(space.prefix(nil, table.StateBalances), record.PackKey(leading)...)
+	return state.Scan(prefix, func(key, value []byte) error {
+		if err := unpackKey(key[entryPrefixBytes:], by); err != nil {
+			return err
+		}
+		return put(key, value, by)
+	})
+}

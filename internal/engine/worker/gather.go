@@ -1,0 +1,111 @@
+package worker
+
+import (
+	"slices"
+
+	"example.com/weir/aggregate"
+	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/storage/sorter"
+	"example.com/weir/internal/storage/table"
+)
+
+// The rows of an output with `files: batch` go from every stage of every partition to the
+// last stage of partition 0, which sorts and writes them. Each travels as two texts:
+//
+//	key     its output's index (1) | the sort keys of the output's Order | that of its origin
+//	value   the packed slots that the output reads
+
+// gatherer is the way to that stage.
+type gatherer struct {
+	sender     *frame.Sender
+	outputs    []gathered // by the index of a sink
+	key, value []byte
+}
+
+// gathered is an output's slots, or is zero if each partition writes its own files.
+type gathered struct{ order, reads []int }
+
+var keyAndValue = []int{0, 1}
+
+// openGatherer opens the way to the last stage, if that gathers the rows of some outputs.
+func (t *task) openGatherer(outputs []sink.Output) {
+	last := len(t.Plan.Stages) - 1
+	if !t.Plan.Stages[last].Gathers {
+		return
+	}
+	cp := &t.checkpoint
+	if cp.Gathered == nil {
+		cp.Gathered = make([]int64, t.Plan.Partition.MaxScaleFactor)
+	}
+	t.gatherer.sender = frame.NewSender(t.Topics.Stage(last), cp.Batch, cp.Gathered)
+	t.gatherer.outputs = make([]gathered, len(outputs))
+	for i, o := range outputs {
+		if !o.PerBatch {
+			continue
+		}
+		g := &t.gatherer.outputs[i]
+		g.reads = slices.Clone(o.Slots)
+		for _, c := range o.Encoder.Columns() {
+			g.reads = append(g.reads, c.Slot)
+		}
+		if i < len(t.Plan.Outputs) {
+			g.order = t.Plan.Outputs[i].Order
+		}
+	}
+}
+
+// deliver writes a row to a sink, or sends it to be gathered for that.
+func (t *task) deliver(output int, origin record.Origin, row []record.Value) error {
+	g := &t.gatherer
+	if g.sender == nil || g.outputs[output].reads == nil {
+		t.origin = origin
+		return t.sinks[output].Write(row)
+	}
+	g.key = append(g.key[:0], byte(output))
+	for _, slot := range g.outputs[output].order {
+		g.key = row[slot].AppendSortKey(g.key)
+	}
+	g.key = origin.AppendSortKey(g.key)
+	g.value = record.AppendFields(g.value[:0], row, g.outputs[output].reads)
+	var both [2]record.Value
+	both[0].SetText(g.key)
+	both[1].SetText(g.value)
+	t.checkpoint.Tally.Forwarded++
+	g.sender.Add(0, record.Origin{}, both[:], keyAndValue)
+	return nil
+}
+
+// gathering is the step of the last stage.
+type gathering struct {
+	*sorter.Sorter
+	task *task
+	row  []record.Value
+}
+
+func (s *stage) openGathering() (aggregate.Step, error) {
+	width := 0
+	for _, o := range s.gatherer.outputs {
+		width = max(width, 1+slices.Max(append([]int{0}, o.reads...)))
+	}
+	rows, err := sorter.Open(s.owner)
+	return &gathering{Sorter: rows, task: s.task, row: make([]record.Value, width)}, err
+}
+
+func (g *gathering) Add(rows [][]record.Value, _ []record.Origin) error {
+	for _, row := range rows {
+		g.Sorter.Add(row[0].Text, row[1].Text)
+	}
+	return nil
+}
+
+func (g *gathering) Close(w table.Writer, budgetBytes int, _ aggregate.Ending) (done bool, err error) {
+	return g.Drain(w, budgetBytes, func(key, value []byte) error {
+		output := key[0]
+		if _, err := record.UnpackFields(value, g.row, g.task.gatherer.outputs[output].reads); err != nil {
+			return err
+		}
+		return g.task.sinks[output].Write(g.row)
+	})
+}

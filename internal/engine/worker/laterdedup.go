@@ -1,0 +1,253 @@
+package worker
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"example.com/weir/aggregate"
+	"example.com/weir/dedup"
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/reject"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/storage/sorter"
+	"example.com/weir/internal/storage/table"
+)
+
+// A dedup in a branch, or after explode, has a stage of its own. Its rows come from all
+// partitions in no order, so it sorts them by their origins, and the first still wins.
+//
+// A row that it has let through keeps its key, even if a later step rejects it. The
+// reject goes on after the dedup when it is replayed, so it is counted once either way.
+
+// keyer gives rows their keys, each followed by the sum (4) that a duplicate is compared by.
+type keyer struct {
+	seed     uint64
+	slots    []int           // of the key
+	named    []plan.Compared // in their place, if that is all fields
+	compared []plan.Compared
+	key      dedup.Key
+	packed   []byte
+	scratch  []byte
+}
+
+func newKeyer(d *plan.Dedup, batch *frame.Begin, firstExtra int) *keyer {
+	var extras []plan.Compared
+	for _, c := range batch.Columns {
+		if c.Slot >= firstExtra {
+			extras = append(extras, plan.Compared{Name: record.Fold(c.Name), Slot: c.Slot})
+		}
+	}
+	k := &keyer{seed: batch.Seed, slots: d.Slots, compared: d.Compared}
+	if d.ComparesExtras {
+		k.compared = slices.Concat(d.Compared, extras)
+	}
+	k.named = slices.Concat(d.AsRead, extras)
+	byName := func(a, b plan.Compared) int { return strings.Compare(a.Name, b.Name) }
+	slices.SortStableFunc(k.named, byName)
+	k.compared = slices.SortedStableFunc(slices.Values(k.compared), byName)
+	return k
+}
+
+// of returns a row's key and sum, which are valid until the next call.
+func (k *keyer) of(row []record.Value) []byte {
+	if len(k.slots) > 0 {
+		k.scratch = k.key.FillFrom(row, k.slots, k.seed, k.scratch)
+	} else {
+		k.key.Fill(k.packNamed(row, k.named), k.seed)
+	}
+	sum := xxh3.HashSeed(k.packNamed(row, k.compared), k.seed)
+	k.packed = binary.LittleEndian.AppendUint32(append(k.packed[:0], k.key[:]...), uint32(sum))
+	return k.packed
+}
+
+// packNamed passes over nulls, so that it is the same whether a file leaves a column out or empty.
+func (k *keyer) packNamed(row []record.Value, fields []plan.Compared) []byte {
+	k.scratch = k.scratch[:0]
+	for _, f := range fields {
+		if row[f.Slot].Type != record.Null {
+			k.scratch = record.AppendKey(codec.AppendBytes(k.scratch, f.Name), row, []int{f.Slot})
+		}
+	}
+	return k.scratch
+}
+
+// basisOf names the fields that a dedup compares, or returns 0 for none. Sums of another basis are not compared.
+func basisOf(d *plan.Dedup, shape *plan.Shape) uint32 {
+	if d.Compared == nil && !d.ComparesExtras {
+		return 0
+	}
+	var fields []string
+	for _, f := range d.Compared {
+		fields = append(fields, f.Name+" "+shape.Columns[f.Slot].Type.StoredName())
+	}
+	slices.Sort(fields)
+	return uint32(xxh3.HashString(fmt.Sprintf("%q %t", fields, d.ComparesExtras))) | 1
+}
+
+// keyAges is how far a later dedup has forgotten its keys. It is the same in every partition.
+type keyAges struct {
+	Began        time.Time `json:"began"`
+	ForgetBefore time.Time `json:"forget_before,omitzero"`
+}
+
+// keyAgesKey is beside the keys, in the dedup's own part of the table.
+var keyAgesKey = []byte("ages")
+
+// keysOf returns the part of a table that is a later dedup's own.
+func keysOf(stage *plan.Stage, homes plan.Homes) table.Within {
+	return binary.BigEndian.AppendUint32([]byte{table.StateLaterDedup}, stage.KeySpace(homes).Hash)
+}
+
+// laterDedup is the step of such a stage.
+type laterDedup struct {
+	*sorter.Sorter
+	stage  *stage
+	within table.Within
+	keys   *dedup.Set
+	ages   keyAges
+	aged   bool // in this batch
+	basis  uint32
+
+	row        []record.Value
+	key, value []byte
+	round      [][]byte // the values that are being settled
+}
+
+func (s *stage) openLaterDedup() (_ aggregate.Step, err error) {
+	d := &laterDedup{stage: s, within: keysOf(s.Stage, s.begin.Homes), row: s.newRow(s.first.Segment)}
+	d.basis = basisOf(s.Dedup, s.first.Shape)
+	store := d.within.Reader(s.owner)
+	if d.keys = s.laterKeys[string(d.within)]; d.keys == nil {
+		if d.keys, err = dedup.Open(store, s.Dedup.Keep, s.keyBytes()); err != nil {
+			return nil, err
+		}
+		s.laterKeys[string(d.within)] = d.keys
+	}
+	if _, err := table.Load(store, keyAgesKey, checkpointFormat, &d.ages); err != nil {
+		return nil, err
+	}
+	d.Sorter, err = sorter.Open(s.owner)
+	return d, err
+}
+
+func (d *laterDedup) Add(rows [][]record.Value, origins []record.Origin) error {
+	for i, row := range rows {
+		d.key = origins[i].AppendSortKey(d.key[:0])
+		d.value = frame.AppendRecord(d.value[:0], origins[i], row, d.stage.carry)
+		d.Sorter.Add(d.key, d.value)
+	}
+	return nil
+}
+
+func (d *laterDedup) Close(w table.Writer, budgetBytes int, _ aggregate.Ending) (done bool, err error) {
+	d.keys.LimitBytes = d.stage.keyBytes()
+	defer d.keys.Flush(d.within.Writer(w))
+	if !d.aged {
+		d.aged = true
+		return false, d.age(w)
+	}
+	d.round = d.round[:0]
+	done, err = d.Drain(w, budgetBytes, func(_, value []byte) error {
+		d.round = append(d.round, value)
+		return nil
+	})
+	if err == nil && len(d.round) > 0 && !d.keys.FullyLoaded() {
+		var keys []dedup.Key
+		err = d.each(func(_ record.Origin, key *dedup.Key, _ uint32) error {
+			keys = append(keys, *key)
+			return nil
+		})
+		err = cmp.Or(err, d.keys.LoadMatching(keys))
+	}
+	if err != nil {
+		return false, err
+	}
+	return done, d.each(d.settle)
+}
+
+// age forgets the keys that have been kept long enough. With no date to tell
+// an old record by, that is only if the workflow asks for it.
+func (d *laterDedup) age(w table.Writer) error {
+	settings, clock, was := d.stage.Dedup, d.stage.begin.Clock, d.ages
+	d.ages.Began = cmp.Or(d.ages.Began, clock)
+	before := clock.Add(-settings.Keep)
+	if (settings.KeepIsSet || settings.Dating.Slot >= 0) && before.After(d.ages.Began) && before.After(was.ForgetBefore) {
+		d.ages.ForgetBefore = before
+	}
+	if d.ages == was {
+		return nil
+	}
+	d.within.Writer(w).Put(keyAgesKey, checkpointFormat.Marshal(d.ages))
+	return d.keys.Expire(d.ages.ForgetBefore.UnixMilli())
+}
+
+// each puts each of the round's rows in d.row, and visits it.
+func (d *laterDedup) each(visit func(origin record.Origin, key *dedup.Key, sum uint32) error) error {
+	for _, value := range d.round {
+		origin, _, err := frame.ReadRecord(value, d.row, d.stage.carry)
+		if err != nil {
+			return err
+		}
+		packed := d.row[d.stage.Plan.KeySlot()].Text
+		if err := visit(origin, (*dedup.Key)(packed), binary.LittleEndian.Uint32(packed[len(dedup.Key{}):])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle lets a row through, or drops it. A key is kept from its record's date if that is later
+// than its arrival, so one that has been forgotten is of a record dated before ForgetBefore.
+func (d *laterDedup) settle(origin record.Origin, key *dedup.Key, sum uint32) error {
+	s, row, g := d.stage, d.row, d.stage.first
+	atMillis := s.begin.Clock.UnixMilli()
+	var date record.Value
+	if slot := s.Dedup.Dating.Slot; slot >= 0 {
+		date, atMillis = row[slot], forGoodMillis
+	}
+	if date.Type != record.Null {
+		atMillis = min(max(s.begin.Clock.UnixMilli(), date.Time().UnixMilli()), forGoodMillis)
+	}
+	first, fresh, err := d.keys.AddWithDigest(key, dedup.Digest{Basis: d.basis, Sum: sum}, atMillis)
+	if err != nil {
+		return err
+	}
+	s.parts = origin.Part
+	resume := s.resumeAt(g, row)
+	isOld := date.Type != record.Null && date.Time().Before(d.ages.ForgetBefore)
+	switch {
+	case resume >= g.Index || (fresh && !isOld):
+		return s.take(g, origin, row, arrival{resume: resume})
+	case fresh:
+		d.countOut(tally.Rejected)
+		return s.rejectIn(g, origin, s.textOf(g, row), reject.TooOld(s.Dedup.Dating.Name, date.String()), 0, 0)
+	}
+	d.countOut(tally.Duplicate)
+	g.counts.Duplicates++
+	origin.Part = 0
+	e := &rejectlog.Entry{Origin: origin, Place: g.Name, Raw: s.textOf(g, row)}
+	if d.basis != 0 && first.Basis == d.basis && first.Sum != sum {
+		s.checkpoint.Report.Settle(origin.File, tally.Conflict, 1)
+		s.conflicts.Add(e)
+	}
+	return s.listDuplicate(e)
+}
+
+// countOut enters the row in hand in the control totals, as one that goes no further.
+func (d *laterDedup) countOut(fate tally.Fate) {
+	for _, flow := range d.stage.first.Totals {
+		if !flow.Begins {
+			d.stage.checkpoint.Report.Totals[flow.Account].Of(fate).Take(&d.row[flow.In])
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"example.com/weir/aggregate"
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/steps"
+	"example.com/weir/internal/steps/lookup"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
+)
+
+// A preview copies some open groups to a log of its own, and has one partition flush them there.
+// So its rows come from the very code that would publish them.
+
+// Preview says what to preview, as of the end of the batch that a catalog has got to.
+type Preview struct {
+	*plan.Preview
+	Homes plan.Homes
+	Batch uint64
+	End   frame.End
+	Clock time.Time
+}
+
+// NewPreview returns a preview as of a catalog's head.
+func NewPreview(p *plan.Plan, planned *plan.Preview, l *catalog.Catalog, now time.Time) *Preview {
+	return &Preview{Preview: planned, Homes: l.Homes(p), Batch: l.Head.Batch + 1, End: l.Head.End(), Clock: now}
+}
+
+// Reads reports whether the preview needs any of a partition's state.
+func (v *Preview) Reads(partition int) bool {
+	return slices.ContainsFunc(v.Needs, func(n plan.Need) bool { return n.Partition < 0 || n.Partition == partition })
+}
+
+// Export visits what the preview needs of a partition's state. What put is given is valid only during the call.
+func (v *Preview) Export(partition int, state table.Ranger, put func(key, value []byte) error) (err error) {
+	for _, need := range v.Needs {
+		putWanted := func(key, value []byte, by []record.Value) error {
+			if by != nil && !plan.Matches(by, need.Key) {
+				return nil
+			}
+			return put(key, value)
+		}
+		switch stage := need.Stage; {
+		case err != nil || (need.Partition >= 0 && need.Partition != partition):
+		case stage.Balance != nil:
+			err = stage.Balance.Export(stage.KeySpace(v.Homes), state, need.Leading, putWanted)
+		default:
+			err = aggregate.Export(*stage.Aggregate, stage.KeySpace(v.Homes), state, need.Leading, putWanted)
+		}
+	}
+	return err
+}
+
+// Previewer is given what a preview finds. A row is valid only during the call.
+type Previewer struct {
+	Row    func(output int, row []record.Value) error
+	Reject func(branch, reason string, row []byte) error
+}
+
+// Run works the preview out in an empty log, into which fill copies what Export has visited in each partition.
+func (v *Preview) Run(
+	ctx context.Context, scratch txlog.Log, budget *Budget, fill func(put func(key, value []byte) error) error,
+	to Previewer,
+) error {
+	p := v.Plan
+	topics := plan.TopicsOf("preview", p.Name)
+	if err := scratch.Create(ctx, 1, topics.All(len(p.Stages))...); err != nil {
+		return err
+	}
+	owner, err := scratch.Own(ctx, topics.State(), 0)
+	if err != nil {
+		return err
+	}
+	defer owner.Close()
+	config := Config{Plan: p, Topics: topics, Log: scratch, Budget: budget, CommitInterval: time.Hour, Delivered: func() {}}
+	t := newTask(config, 0, owner)
+	defer t.turn.give()
+	if err := v.begin(t, to); err != nil {
+		return err
+	}
+	pendingBytes := 0
+	err = fill(func(key, value []byte) error {
+		t.txn.Put(slices.Clone(key), slices.Clone(value))
+		pendingBytes += len(key) + len(value)
+		if pendingBytes < maxCommitBytes {
+			return nil
+		}
+		pendingBytes = 0
+		return t.commit(ctx)
+	})
+	t.txn.Send(topics.Stage(0), 0, frame.Marker(frame.KindEnd, v.Batch, v.End))
+	if err == nil {
+		err = t.commit(ctx)
+	}
+	for err == nil && t.checkpoint.Stage.Index < len(p.Stages) {
+		err = t.runStage(ctx)
+	}
+	return err
+}
+
+// begin readies a task for the batch that flushes, with the reference files as they are now.
+func (v *Preview) begin(t *task, to Previewer) (err error) {
+	p := v.Plan
+	t.begin = frame.Begin{Clock: v.Clock, Homes: v.Homes, Closing: frame.Closing{Flush: true}}
+	t.checkpoint = checkpoint{Batch: v.Batch, Busy: true, Report: t.newReport()}
+	t.env = steps.Env{Clock: v.Clock, References: make([]*lookup.Table, len(p.References))}
+	for i, r := range p.References {
+		t.env.References[i] = &lookup.Table{} // no row comes to a step before an aggregate
+		if p.Segments[r.Segment].OfInput() {
+			continue
+		}
+		if t.env.References[i], err = r.Now(); err != nil {
+			return errs.Newf(errs.ErrConflict, "lookup: %w", err)
+		}
+	}
+	t.openLogs()
+	t.openGatherer(t.outputsOf(nil))
+	for i := range p.Outputs {
+		matches, wanted := v.Wanted[i]
+		t.sinks = append(t.sinks, rowSink(func(row []record.Value) error {
+			if !wanted || !plan.Matches(row, matches) {
+				return nil
+			}
+			return to.Row(i, row)
+		}))
+	}
+	t.rejectsFile = len(t.sinks)
+	t.sinks = append(t.sinks, rowSink(func(e []record.Value) error {
+		return to.Reject(string(e[branchSlot].Text), string(e[reasonSlot].Text), e[rawSlot].Text)
+	}))
+	return nil
+}
+
+// rowSink hands each row to a function, and keeps nothing.
+type rowSink func(row []record.Value) error
+
+func (s rowSink) Write(row []record.Value) error                { return s(row) }
+func (rowSink) PendingBytes() int                               { return 0 }
+func (rowSink) Sync() error                                     { return nil }
+func (rowSink) Seal() error                                     { return nil }
+func (rowSink) Publish(context.Context) ([]tally.Output, error) { return nil, nil }
+func (rowSink) Sweep(context.Context) error                     { return nil }
+func (rowSink) Close()                                          {}

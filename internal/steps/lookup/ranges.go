@@ -1,0 +1,217 @@
+package lookup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+
+	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record"
+)
+
+// ranges is the rows of a file in which a key can have several: one for each range, or for each
+// tier within that. They are sorted by key, range and line, so a binary search finds them.
+type ranges struct {
+	data    []byte // each row as: from | to | values, where an open bound is null
+	rows    []rangeRow
+	starts  []int32 // in rows, by the number of a key; and then the end
+	columns []int   // 0, 1, ... for each value
+}
+
+type rangeRow struct {
+	offset    uint32
+	key, line int32
+}
+
+// Rows is what a record has found in a table with ranges or tiers.
+type Rows struct {
+	of   *ranges
+	rows []rangeRow
+}
+
+// Len is 0 if nothing was found.
+func (r Rows) Len() int { return len(r.rows) }
+
+// Read fills values from one of the rows. Their text then points into the table.
+func (r Rows) Read(i int, values []record.Value) {
+	_, _, packed := r.of.bounds(r.rows[i])
+	_, _ = record.UnpackFields(packed, values, r.of.columns) // rangeTable has packed them
+}
+
+// FindRows is like Find, for a table with ranges or tiers. It returns the rows whose range holds a value.
+// A prefix that has no such row gives way to a shorter one. With no ranges, at is nil.
+func (t *Table) FindRows(key []byte, textBytes int, at *record.Value) Rows {
+	if at != nil && at.Type == record.Null {
+		return Rows{}
+	}
+	r := t.ranges
+	var number [1]record.Value
+	for _, length := range slices.Backward(t.lengths) {
+		if length > textBytes {
+			continue
+		}
+		slot, _ := t.probe(key[:len(key)-textBytes+length])
+		if t.tags[slot] == 0 {
+			continue
+		}
+		t.unpack(slot, number[:])
+		rows := r.rows[r.starts[number[0].N]:r.starts[number[0].N+1]]
+		if at != nil {
+			rows = r.holding(rows, at)
+		}
+		if len(rows) > 0 {
+			return Rows{r, rows}
+		}
+	}
+	return Rows{}
+}
+
+// holding returns those of a key's rows whose range holds a value.
+func (r *ranges) holding(rows []rangeRow, at *record.Value) []rangeRow {
+	end := sort.Search(len(rows), func(i int) bool {
+		from, _, _ := r.bounds(rows[i])
+		return compareFrom(&from, at) > 0
+	})
+	if end == 0 {
+		return nil
+	}
+	if _, to, _ := r.bounds(rows[end-1]); to.Type != record.Null && record.Compare(&to, at) <= 0 {
+		return nil
+	}
+	start := end - 1
+	for start > 0 && r.compareStarts(rows[start-1], rows[start]) == 0 {
+		start--
+	}
+	return rows[start:end]
+}
+
+func (r *ranges) bounds(row rangeRow) (from, to record.Value, values []byte) {
+	values, _ = from.Unpack(r.data[row.offset:]) // rangeTable has packed them
+	values, _ = to.Unpack(values)
+	return from, to, values
+}
+
+// compareFrom puts an open bound first.
+func compareFrom(a, b *record.Value) int {
+	if a.Type == record.Null || b.Type == record.Null {
+		return cmp.Compare(a.Type, b.Type)
+	}
+	return record.Compare(a, b)
+}
+
+func (r *ranges) compareStarts(a, b rangeRow) int {
+	if a.key != b.key {
+		return cmp.Compare(a.key, b.key)
+	}
+	x, _, _ := r.bounds(a)
+	y, _, _ := r.bounds(b)
+	return compareFrom(&x, &y)
+}
+
+// rangeTable reads a file that has ranges or tiers.
+func (p *parser) rangeTable(hash string) (*Table, error) {
+	t := newTable(hash, 1, 0)
+	r := &ranges{}
+	t.ranges = r
+	for i := range p.Format.Fields {
+		r.columns = append(r.columns, i)
+	}
+	var packed []byte
+	err := p.eachRow(func(row *row) error {
+		var bounds [2]record.Value
+		copy(bounds[:], row.bounds)
+		from, to := &bounds[0], &bounds[1]
+		if len(r.data) > math.MaxUint32 {
+			return errTooLarge
+		}
+		if from.Type != record.Null && to.Type != record.Null && record.Compare(from, to) >= 0 {
+			return fmt.Errorf("the range from %s to %s holds nothing; a range takes in its %s, and stops short of its %s",
+				from, to, p.Bounds[0].From, p.Bounds[1].From)
+		}
+		if err := p.note(t, row); err != nil {
+			return err
+		}
+		number := record.Value{Type: record.Int, N: int64(t.rows)}
+		packed = number.Pack(packed[:0])
+		if taken, isNew := t.insert(row.key, len(row.prefix), packed); !isNew {
+			number = taken[0]
+		}
+		r.rows = append(r.rows, rangeRow{uint32(len(r.data)), int32(number.N), int32(row.line)})
+		r.data = record.AppendFields(to.Pack(from.Pack(r.data)), row.values, r.columns)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(r.rows, func(a, b rangeRow) int {
+		return cmp.Or(r.compareStarts(a, b), cmp.Compare(a.line, b.line))
+	})
+	for i, row := range r.rows {
+		if err := p.checkRow(r, i); err != nil {
+			return nil, &parse.Error{Line: int64(row.line), Reason: err.Error()}
+		}
+		if int(row.key) == len(r.starts) {
+			r.starts = append(r.starts, int32(i))
+		}
+	}
+	r.starts = append(r.starts, int32(len(r.rows)))
+	return t, nil
+}
+
+// checkRow checks a sorted row against the one before it.
+func (p *parser) checkRow(r *ranges, i int) error {
+	row := r.rows[i]
+	from, to, _ := r.bounds(row)
+	var before rangeRow
+	var earlierTo record.Value
+	sameKey := i > 0 && r.rows[i-1].key == row.key
+	if sameKey {
+		before = r.rows[i-1]
+		_, earlierTo, _ = r.bounds(before)
+	}
+	sameRange := sameKey && r.compareStarts(before, row) == 0 && compareFrom(&to, &earlierTo) == 0
+	hasTo := len(p.Bounds) == 2
+	if sameKey && !sameRange && hasTo && (earlierTo.Type == record.Null || compareFrom(&from, &earlierTo) < 0) {
+		return fmt.Errorf("its range overlaps that of line %d, which has the same key; "+
+			"end the earlier range where the later one starts", before.line)
+	}
+	if !sameRange && !p.Tiers {
+		return nil
+	}
+	values, earlier := make([]record.Value, len(r.columns)), make([]record.Value, len(r.columns))
+	Rows{r, r.rows}.Read(i, values)
+	if sameRange {
+		Rows{r, r.rows}.Read(i-1, earlier)
+	}
+	switch {
+	case !p.Tiers && !slices.EqualFunc(values, earlier, sameText):
+		return fmt.Errorf("its range overlaps that of line %d, which has the same key and other values; "+
+			"keep one of them", before.line)
+	case !p.Tiers:
+		return nil
+	case !sameRange:
+		return CheckTier(nil, values)
+	}
+	return CheckTier(earlier, values)
+}
+
+// CheckTier checks a tier's up_to, price and flat, against the tier before it unless that is nil.
+func CheckTier(before, tier []record.Value) error {
+	upTo := &tier[0]
+	switch {
+	case tier[1].Type == record.Null && tier[2].Type == record.Null:
+		return errors.New("a tier has neither a price nor a flat fee; if it is free, give it the price 0")
+	case upTo.Type != record.Null && upTo.Decimal().IsNeg():
+		return fmt.Errorf("a tier's up_to is %s, which is below 0", upTo)
+	case before == nil:
+	case before[0].Type == record.Null:
+		return errors.New("the tiers are out of order: one follows the tier with no up_to, which must be the last")
+	case upTo.Type != record.Null && record.Compare(upTo, &before[0]) <= 0:
+		return fmt.Errorf("the tiers are out of order: up_to %s follows %s, and each must be above the last",
+			upTo, before[0])
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/quagmt/udecimal"
+
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/steps/lookup"
+)
+
+// The parts of a tier, in the order that a list of tiers has them.
+const (
+	tierUpTo = iota
+	tierPrice
+	tierFlat
+	// TierParts is how many there are.
+	TierParts
+)
+
+// Tiers prices a quantity. With a start, the amount is what the quantity adds to the price of
+// the start, so the amounts of a balance's records add up to the price of their total.
+type Tiers struct {
+	Quantity int
+	From     int // the slot of start, or -1
+	Amount   int
+	Volume   bool
+	// Slots has the parts of each tier, with -1 for one that is left out. Lookup, in its place, finds them in a file.
+	Slots  []int
+	Lookup *Lookup
+	Causes *Causes
+}
+
+// Start is the Step.
+func (t Tiers) Start(env *Env) Func {
+	read := t.fromRow
+	if t.Lookup != nil {
+		read = t.fromFile(env.References[t.Lookup.Index])
+	}
+	var tiers []record.Value
+	return func(row []record.Value, o *Outcome) {
+		quantity := &row[t.Quantity]
+		if quantity.Type == record.Null { // as a product would be
+			row[t.Amount] = *quantity
+			return
+		}
+		tiers = read(tiers[:0], row, o)
+		if len(tiers) == 0 {
+			return
+		}
+		amount, err := t.price(tiers, row)
+		if err != nil {
+			o.reject(fmt.Errorf("tiers: %w", err))
+			return
+		}
+		row[t.Amount] = record.DecimalValue(amount)
+	}
+}
+
+// fromRow appends the tiers that the workflow file lists, or rejects the row and returns none.
+func (t Tiers) fromRow(tiers, row []record.Value, o *Outcome) []record.Value {
+	for _, slot := range t.Slots {
+		switch {
+		case slot < 0:
+			tiers = append(tiers, record.Value{})
+		case row[slot].Type == record.Null:
+			o.reject(fmt.Errorf("tiers: a part of tier %d has no value", len(tiers)/TierParts+1))
+			return nil
+		default:
+			tiers = append(tiers, row[slot])
+		}
+	}
+	for i := TierParts; i < len(tiers); i += TierParts {
+		if err := lookup.CheckTier(tiers[i-TierParts:], tiers[i:]); err != nil {
+			o.reject(fmt.Errorf("tiers: %w", err))
+			return nil
+		}
+	}
+	return tiers
+}
+
+// fromFile returns what is like fromRow, for tiers in a table.
+func (t Tiers) fromFile(table *lookup.Table) func(tiers, row []record.Value, o *Outcome) []record.Value {
+	l := t.Lookup
+	var key []byte
+	return func(tiers, row []record.Value, o *Outcome) []record.Value {
+		if cause := l.unknownKey(row); cause != 0 {
+			l.withoutKey(cause, row[t.Amount:][:1], o)
+			return nil
+		}
+		var at *record.Value
+		if l.At >= 0 {
+			at = &row[l.At]
+		}
+		text := l.text(row)
+		key = append(record.AppendKey(key[:0], row, l.Match), text...)
+		rows := table.FindRows(key, len(text), at)
+		if rows.Len() == 0 {
+			l.withoutRow(table, row, o)
+		}
+		tiers = slices.Grow(tiers, TierParts*rows.Len())[:TierParts*rows.Len()]
+		for i := range rows.Len() {
+			rows.Read(i, tiers[TierParts*i:])
+		}
+		return tiers
+	}
+}
+
+func (t Tiers) price(tiers, row []record.Value) (amount udecimal.Decimal, err error) {
+	quantity := row[t.Quantity].Decimal()
+	if quantity.IsNeg() {
+		return amount, fmt.Errorf("the quantity is %s, and cannot be below 0", quantity)
+	}
+	if t.From < 0 {
+		return t.priceOf(tiers, quantity)
+	}
+	if row[t.From].Type == record.Null {
+		return amount, errors.New("start has no value")
+	}
+	start := row[t.From].Decimal()
+	if start.IsNeg() {
+		return amount, fmt.Errorf("start is %s, and cannot be below 0", start)
+	}
+	whole, err := t.priceOf(tiers, start.Add(quantity))
+	earlier, _ := t.priceOf(tiers, start) // which is within the tiers if the whole is
+	return whole.Sub(earlier), err
+}
+
+// priceOf prices a whole quantity. A tier's flat fee is due once any of the quantity is in it.
+func (t Tiers) priceOf(tiers []record.Value, quantity udecimal.Decimal) (amount udecimal.Decimal, _ error) {
+	var below udecimal.Decimal
+	for tier := range slices.Chunk(tiers, TierParts) {
+		top := quantity
+		isLast := tier[tierUpTo].Type == record.Null || quantity.Cmp(tier[tierUpTo].Decimal()) <= 0
+		if !isLast {
+			top = tier[tierUpTo].Decimal()
+		}
+		if t.Volume {
+			amount, below = udecimal.Zero, udecimal.Zero
+		}
+		// A null is 0 as a decimal.
+		amount = amount.Add(top.Sub(below).Mul(tier[tierPrice].Decimal()))
+		if top.Cmp(below) > 0 {
+			amount = amount.Add(tier[tierFlat].Decimal())
+		}
+		if isLast {
+			return amount, nil
+		}
+		below = top
+	}
+	return amount, fmt.Errorf("%s is beyond the last tier, which is up to %s; add a tier with no up_to, and replay",
+		quantity, below)
+}

@@ -1,0 +1,160 @@
+// Package sorter puts a stage's rows in order, however many they are and through any crash.
+//
+// Each commit writes what has been added to the partition's table, sorted and cut into packs.
+// Read in key order, packs merge themselves: once the next pack starts at a key, every item
+// before that key has been read. Items that never see a commit never leave memory.
+//
+//	key     'q' | the first item's key, cut or padded to keyBytes | serial number (8)
+//	value   version (1) | for each item: bytes key | bytes value
+//
+// Only one stage of a partition runs at a time, and it leaves no pack.
+package sorter
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sort"
+
+	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/storage/table"
+)
+
+var format = codec.Format{Name: "a pack of sorted rows", Version: 1}
+
+const (
+	keyBytes  = 256
+	packBytes = 32 << 10
+	itemBytes = 24 // in memory, besides its text
+)
+
+// Sorter holds items, each a key and a value. Items with one key are ordered by their values.
+type Sorter struct {
+	state table.Reader
+	text  []byte
+	items []item
+
+	nextSerial   uint64 // 0 if nothing has been stored
+	carriedBytes int    // what the last round wrote back
+}
+
+// item is where a key and its value lie in the text.
+type item struct{ start, middle, end int }
+
+// Open goes on from the packs that an earlier owner has committed.
+func Open(state table.Reader) (*Sorter, error) {
+	s := &Sorter{state: state}
+	return s, state.Scan([]byte{table.StateSorted}, func(key, _ []byte) error {
+		if len(key) != 1+keyBytes+8 {
+			return format.Damaged()
+		}
+		s.nextSerial = max(s.nextSerial, binary.BigEndian.Uint64(key[1+keyBytes:])+1)
+		return nil
+	})
+}
+
+// Add copies an item.
+func (s *Sorter) Add(key, value []byte) {
+	start := len(s.text)
+	s.text = append(append(s.text, key...), value...)
+	s.items = append(s.items, item{start, start + len(key), len(s.text)})
+}
+
+// Full reports whether the items in memory are as much as one commit should hold.
+func (s *Sorter) Full(budgetBytes int) bool { return s.sizeBytes() >= roundBytes(budgetBytes) }
+
+func roundBytes(budgetBytes int) int { return min(budgetBytes/2, 8<<20) }
+
+func (s *Sorter) sizeBytes() int { return len(s.text) + itemBytes*len(s.items) }
+
+func (s *Sorter) key(i item) []byte   { return s.text[i.start:i.middle] }
+func (s *Sorter) value(i item) []byte { return s.text[i.middle:i.end] }
+
+func (s *Sorter) sort() {
+	slices.SortFunc(s.items, func(a, b item) int {
+		if order := bytes.Compare(s.key(a), s.key(b)); order != 0 {
+			return order
+		}
+		return bytes.Compare(s.value(a), s.value(b))
+	})
+}
+
+// Flush writes back the items in memory. Call it for every commit.
+func (s *Sorter) Flush(w table.Writer) {
+	s.sort()
+	s.writeBack(w, s.items)
+}
+
+// writeBack stores some sorted items, and drops all from memory.
+func (s *Sorter) writeBack(w table.Writer, items []item) (writtenBytes int) {
+	for len(items) > 0 {
+		key := binary.BigEndian.AppendUint64(packStart(s.key(items[0])), s.nextSerial)
+		pack := []byte{format.Version}
+		for ; len(items) > 0 && len(pack) < packBytes; items = items[1:] {
+			pack = codec.AppendBytes(codec.AppendBytes(pack, s.key(items[0])), s.value(items[0]))
+		}
+		w.Put(key, pack)
+		s.nextSerial++
+		writtenBytes += len(pack)
+	}
+	s.text, s.items = s.text[:0], s.items[:0]
+	return writtenBytes
+}
+
+// packStart returns how the key of a pack starts whose first item has a key.
+func packStart(key []byte) []byte {
+	start := make([]byte, 1+keyBytes, 1+keyBytes+8)
+	start[0] = table.StateSorted
+	copy(start[1:], key)
+	return start
+}
+
+// Drain is one round of visiting the items in order, which fits the budget. Until it reports done, commit its
+// changes and call it again. What visit is given is valid until the next Add or Drain.
+func (s *Sorter) Drain(w table.Writer, budgetBytes int, visit func(key, value []byte) error) (done bool, err error) {
+	unread, err := s.readPacks(w, roundBytes(budgetBytes))
+	if err != nil {
+		return false, err
+	}
+	s.sort()
+	complete := len(s.items)
+	if unread != nil {
+		complete = sort.Search(len(s.items), func(i int) bool {
+			return bytes.Compare(packStart(s.key(s.items[i])), unread) >= 0
+		})
+	}
+	for _, i := range s.items[:complete] {
+		if err := visit(s.key(i), s.value(i)); err != nil {
+			return false, err
+		}
+	}
+	s.carriedBytes = s.writeBack(w, s.items[complete:])
+	return unread == nil, nil
+}
+
+// readPacks moves packs from the table to memory. It returns the packStart of the first that it left, or nil.
+func (s *Sorter) readPacks(w table.Writer, budgetBytes int) (unread []byte, err error) {
+	var lowest []byte
+	readBytes := 0
+	err = s.state.Scan([]byte{table.StateSorted}, func(key, value []byte) error {
+		start := key[:1+keyBytes]
+		if lowest == nil {
+			lowest = slices.Clone(start)
+		}
+		// Each round must finish an item, and read well beyond what it reads again.
+		if readBytes >= max(budgetBytes, 2*s.carriedBytes) && !bytes.Equal(start, lowest) {
+			unread = slices.Clone(start)
+			return table.ErrStop
+		}
+		readBytes += len(value)
+		w.Delete(slices.Clone(key))
+		pack, err := format.Open(value)
+		r := codec.Reader{Rest: pack}
+		for len(r.Rest) > 0 && !r.Damaged {
+			s.Add(r.Bytes(), r.Bytes())
+		}
+		return cmp.Or(err, r.Err(format))
+	})
+	return unread, err
+}
