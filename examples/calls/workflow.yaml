@@ -34,6 +34,7 @@ steps:
   - route:
       copy: true
       to: out/calls
+      files: batch
       columns: [call_id, caller, called, answered, destination, billed_seconds, charge]
   - aggregate:
       by: [caller, destination]
@@ -43,5 +44,6 @@ steps:
         charge: sum(charge)
 forward:
   to: out/totals
+  files: batch
 audit:
   totals: [charge]

@@ -45,6 +45,7 @@ steps:
   - route:
       copy: true
       to: out/detail/sessions
+      files: batch
   - aggregate:
       by: [user]
       time_field: ended
@@ -57,3 +58,4 @@ steps:
         downloaded: sum(downloaded)
 forward:
   to: out/detail/days
+  files: batch

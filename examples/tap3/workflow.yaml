@@ -56,6 +56,7 @@ steps:
   - route:
       copy: true
       to: out/events
+      files: batch
       columns: [sender, sequence, event, kind, imsi, start, charge]
   - aggregate:
       by: [sender, recipient, sequence]
@@ -69,5 +70,6 @@ steps:
       reason: the events do not add up to the file's AuditControlInfo
 forward:
   to: out/totals
+  files: batch
 rejects:
-  forward: {to: out/rejects}
+  forward: {to: out/rejects, files: batch}

@@ -21,3 +21,4 @@ steps:
         charge: sum(charge)
 forward:
   to: out
+  files: batch
