@@ -26,10 +26,11 @@ c-1010,+46701740605,+4930901820,2026-03-02 08:05:00,60,ANSWERED
 c-1011,+46701740605,+46701740611,2026-03-02 08:10:00,,ANSWERED
 `, []string{"not in international form", "rates.csv has no row", "not that of a call"}},
 		"metering": {"in/events-03.jsonl",
-			event + `"id":"7","time":"2026-01-30T10:00:00Z","data":{"api_key":"k1","tokens":300,"status":200}}
-` + event + `"id":"8","time":"2026-02-03T10:00:00Z","data":{"api_key":"k1","total_tokens":300,"status":200}}
-` + event + `"id":"9","time":"2026-02-03T10:00:00Z","data":{"api_key":"k1","tokens":300}}
-`, []string{"late", "tokens: is required", "?? false"}},
+			event + `"id":"17","type":"storage","time":"2026-01-30T10:00:00Z","data":{"gb":300}}
+` + event + `"id":"18","type":"completion","time":"2026-02-03T10:00:00Z","data":{"model":"large","total_tokens":300}}
+` + event + `"id":"19","type":"completion","time":"2026-02-03T10:00:00Z","data":{"model":"large","tokens":-300}}
+` + event + `"id":"20","type":"embedding","time":"2026-02-03T10:00:00Z","data":{"model":"large","tokens":300}}
+`, []string{"late", "has no tokens or gb", "below 0", "no branch bills"}},
 	} {
 		t.Run(example, func(t *testing.T) {
 			h := embedded(t)
@@ -40,7 +41,7 @@ c-1011,+46701740605,+46701740611,2026-03-02 08:10:00,,ANSWERED
 			h.Ends(p, 3)
 			summary := testkit.DecodeLines[workflow.Summary](h, p.Stdout.String())[0]
 			testkit.Equal(h, "rejected and written",
-				[2]int64{summary.Rejected, summary.Written}, [2]int64{int64(len(c.reasons)), 0})
+				[2]int64{summary.Rejected + summary.RejectedRows, summary.Written}, [2]int64{int64(len(c.reasons)), 0})
 			rejects := h.Weir("rejects", "list", workflowFile)
 			for _, reason := range c.reasons {
 				h.Assert(strings.Contains(rejects, reason), "%q is not in:\n%s", reason, rejects)

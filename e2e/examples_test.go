@@ -34,6 +34,10 @@ func TestEveryExampleRuns(t *testing.T) {
 				h.copyExample(filepath.Dir(path))
 				summary := h.run()
 				h.Assert(summary.Read > 0 && summary.Written > 0, "it did nothing: %#v", summary)
+				files, _ := filepath.Glob(h.Path("*.yaml"))
+				for _, file := range files {
+					h.Weir("test", file)
+				}
 			})
 		}
 		return err
@@ -73,16 +77,25 @@ func TestCallsExample(t *testing.T) {
 	})
 }
 
+// The figures are worked out by hand from the example's events and prices.
 func TestMeteringExample(t *testing.T) {
 	onBoth(t, func(h *harness) {
 		h.copyExample("metering")
 		testkit.Equal(h, "summary", h.run(), workflow.Summary{
-			Files: 2, Read: 9, Filtered: 1, Duplicates: 1, Accepted: 7, Written: 3, OpenSessions: 2,
+			Files: 2, Read: 11, Duplicates: 1, Accepted: 10, Written: 11, OpenSessions: 4,
 		})
-		h.WantRows("out/internal", "2026-01-25T12:00:00Z,internal-qa,5000")
-		const january = `"window_start":"2026-01-01T05:00:00Z","window_end":"2026-02-01T05:00:00Z"`
-		h.WantRows("out/months",
-			`{"customer":"acme",`+january+`,"requests":3,"tokens":1800000,"keys":2,"plan":"growth","per_million":12.50,"amount":22.50}`,
-			`{"customer":"globex",`+january+`,"requests":1,"tokens":150000,"keys":1,"plan":"starter","per_million":20.00,"amount":3.00}`)
+		const january = ",2026-01-01T00:00:00Z,2026-02-01T00:00:00Z,"
+		h.WantRows("out/tokens",
+			"acme,large"+january+"1100000,15.00", // 600,000 at 15.00 and 500,000 at 12.00
+			"acme,small"+january+"250000,0.50",
+			"globex,large"+january+"100000,1.20",
+			"globex,small"+january+"200000,0.40")
+		h.WantRows("out/requests",
+			"acme,growth"+january+"4,0.40",
+			"globex,growth"+january+"1,0.30", // the month's third
+			"globex,starter"+january+"2,0.50")
+		h.WantRows("out/users", "acme"+january+"3,16.00", "globex"+january+"1,0.00")
+		h.WantRows("out/storage", "acme"+january+"410,200.000,50.00") // 21 days of 100 and 10 of 410
+		h.WantRows("out/alerts", "acme,2026-01-15T00:00:00Z,1100000")
 	})
 }

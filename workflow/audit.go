@@ -128,6 +128,7 @@ type Rows struct {
 	Passed     int64 `json:"passed"`      // to an output or to the next aggregate
 	Opened     int64 `json:"open_change"` // sessions open after, less those before
 	Duplicates int64 `json:"duplicates,omitempty"`
+	Written    int64 `json:"written,omitempty"` // counted for a branch only
 }
 
 // ControlTotal is the sum of one field through a batch, and what open sessions hold of it afterwards.
@@ -226,7 +227,7 @@ func inputOf(in catalog.Input) Input {
 func aggregateRowsOf(r catalog.AggregateRows) AggregateRows {
 	return AggregateRows{
 		Step: r.Step, Branch: r.Branch, Open: r.Open,
-		Rows: Rows{r.Made, r.Replayed, r.Filtered, r.Rejected, r.Passed, r.Opened, r.Duplicates},
+		Rows: Rows(r.Rows),
 	}
 }
 

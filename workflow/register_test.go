@@ -125,7 +125,7 @@ func TestAStepThatCannotStartIsAMistakeInTheFile(t *testing.T) {
 	for want, edit := range map[string][2]string{
 		"misbehave: bad settings":          {"{}", "{when: error}"},
 		"misbehave: panic: worse settings": {"{}", "{when: panic}"},
-		"needs a Run function":             {"{}", "{when: empty}"},
+		"a Run or an Emit function":        {"{}", "{when: empty}"},
 		"reads i as an int":                {"i: int, ", ""},
 		`nearest valid key is "misbehave"`: {"misbehave", "misbehaves"},
 	} {

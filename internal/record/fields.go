@@ -112,7 +112,7 @@ func UnpackFields(src []byte, row []Value, fields []int) (rest []byte, err error
 				v.set(Int, unzigzag(src[1:9], tag-tagInt), 0)
 				src = src[1+tag-tagInt:]
 				continue
-			case tag-tagDecimal <= 8 && src[1] <= maxPlaces:
+			case tag-tagDecimal <= 8 && src[1] <= MaxPlaces:
 				v.set(Decimal, unzigzag(src[2:10], tag-tagDecimal), src[1])
 				src = src[2+tag-tagDecimal:]
 				continue

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	maxPlaces      = 19
+	// MaxPlaces is the most that a decimal has.
+	MaxPlaces      = 19
 	maxWholeDigits = 38
 	maxNumberBytes = 400
 	fastDigits     = 18 // always fit an int64
@@ -95,9 +96,9 @@ func (p *Parser) parseGeneral(cell []byte, v *Value) error {
 		return errShortened(cell)
 	}
 	whole, fraction := num.shifted()
-	if len(fraction) > maxPlaces {
-		if !p.Rounds && strings.Trim(fraction[maxPlaces:], "0") != "" {
-			return fmt.Errorf("%s has more than %d decimal places; round it", Quote(cell), maxPlaces)
+	if len(fraction) > MaxPlaces {
+		if !p.Rounds && strings.Trim(fraction[MaxPlaces:], "0") != "" {
+			return fmt.Errorf("%s has more than %d decimal places; round it", Quote(cell), MaxPlaces)
 		}
 		whole, fraction = rounded(whole, fraction)
 	}
@@ -125,17 +126,17 @@ func (n number) shifted() (whole, fraction string) {
 	return digits[:point], digits[point:]
 }
 
-// rounded leaves maxPlaces of a longer fraction. A half goes away from zero, as in round().
+// rounded leaves MaxPlaces of a longer fraction. A half goes away from zero, as in round().
 func rounded(whole, fraction string) (roundedWhole, roundedFraction string) {
-	digits := []byte("0" + whole + fraction[:maxPlaces])
-	if fraction[maxPlaces] >= '5' {
+	digits := []byte("0" + whole + fraction[:MaxPlaces])
+	if fraction[MaxPlaces] >= '5' {
 		i := len(digits) - 1
 		for ; digits[i] == '9'; i-- {
 			digits[i] = '0'
 		}
 		digits[i]++
 	}
-	point := len(digits) - maxPlaces
+	point := len(digits) - MaxPlaces
 	return string(digits[:point]), string(digits[point:])
 }
 

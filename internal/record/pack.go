@@ -118,7 +118,7 @@ func (v *Value) Unpack(src []byte) ([]byte, error) {
 	case tag-tagInt <= 8 && tag-tagInt <= uint(copy(padded[:], src)):
 		v.set(Int, unzigzag(padded[:], tag-tagInt), 0)
 		return src[tag-tagInt:], nil
-	case tag-tagDecimal <= 8 && tag-tagDecimal < uint(copy(padded[:], src)) && src[0] <= maxPlaces:
+	case tag-tagDecimal <= 8 && tag-tagDecimal < uint(copy(padded[:], src)) && src[0] <= MaxPlaces:
 		v.set(Decimal, unzigzag(padded[1:], tag-tagDecimal), src[0])
 		return src[1+tag-tagDecimal:], nil
 	case tag == tagLongString || tag == tagLongDecimal:

@@ -70,7 +70,7 @@ func TestDecimalsCompareAndKeyByValue(t *testing.T) {
 		a := randomDecimal(r)
 		b := randomDecimal(r)
 		if r.IntN(2) == 0 { // the same value, with all the places
-			b = rational(t, a).FloatString(maxPlaces)
+			b = rational(t, a).FloatString(MaxPlaces)
 		}
 		row := []Value{mustParse(t, Parser{Type: Decimal}, a), mustParse(t, Parser{Type: Decimal}, b)}
 		want := rational(t, a).Cmp(rational(t, b))

@@ -148,7 +148,7 @@ func TestDecimalsMatchBigRationals(t *testing.T) {
 
 		// With an exponent it is rounded at the 19th place, and refused only if it does not fit.
 		text += fmt.Sprint("e", r.IntN(41)-20)
-		exact := rational(t, rational(t, text).FloatString(maxPlaces))
+		exact := rational(t, rational(t, text).FloatString(MaxPlaces))
 		fits := new(big.Rat).Abs(exact).Cmp(rational(t, "1e38")) < 0
 		if err := (&Parser{Type: Decimal, Rounds: true}).Parse([]byte(text), &v); (err == nil) != fits || (fits && rational(t, v.String()).Cmp(exact) != 0) {
 			t.Fatalf("%s gives %s, %v", text, v, err)

@@ -55,8 +55,17 @@ func (t Tiers) Start(env *Env) Func {
 			o.reject(fmt.Errorf("tiers: %w", err))
 			return
 		}
-		row[t.Amount] = record.DecimalValue(amount)
+		value := record.DecimalValue(amount)
+		row[t.Amount] = value.Padded(max(value.Scale, places(tiers, quantity)))
 	}
+}
+
+// places returns how many an amount has, whichever tier it is in, so that a free one is 0.00 beside 1.50.
+func places(tiers []record.Value, quantity *record.Value) (most uint8) {
+	for tier := range slices.Chunk(tiers, TierParts) {
+		most = max(most, quantity.Scale+tier[tierPrice].Scale, tier[tierFlat].Scale)
+	}
+	return min(most, record.MaxPlaces)
 }
 
 // fromRow appends the tiers that the workflow file lists, or rejects the row and returns none.

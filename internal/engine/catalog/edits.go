@@ -123,7 +123,8 @@ func errOpenSessions(was State, now plan.Identity, open int64) error {
 		flush += " --branch " + branch
 	}
 	return fmt.Errorf("%s has open sessions (%d) %s, and this file has it %s; "+
-		"close them with `%s` and the file as it was, and then make the change",
+		"close them with `%s` and the file as it was (windows with close: manual need `weir close`), "+
+		"and then make the change",
 		plan.Describe(was.Name), open, before, after, flush)
 }
 

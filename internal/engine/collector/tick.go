@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 
+	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -19,7 +20,7 @@ func (c *Collector) isDue(next *batchPlan) bool {
 		// What is open is not known until the partitions report, so only a flush cannot wait.
 		return next.closing.Flush && c.Plan.HasSessions() && isNew
 	}
-	if head.Held.Count() <= 0 {
+	if open := (catalog.Held{Sessions: c.catalog.OpenIn(c.Plan)}); open.Count() <= 0 {
 		return false
 	}
 	edited := head.Digest != c.Plan.Digest()

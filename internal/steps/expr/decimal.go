@@ -14,7 +14,7 @@ import (
 // and leaves the rest to udecimal, which allocates only past 128.
 
 const (
-	maxPlaces      = 19
+	maxPlaces      = record.MaxPlaces
 	maxWholeDigits = 38
 	zeros          = "0000000000000000000" // maxPlaces of them
 )
