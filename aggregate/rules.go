@@ -15,6 +15,7 @@ type Rules struct {
 	Remember             time.Duration // by the clock, how long a key with nothing open is kept
 	EmitLate             bool          // a late record makes a further row, and is not rejected
 	Manual               bool          // record time closes no window: only Ending.Through does
+	Priced               bool          // tiers price each window's row as a whole
 
 	Kept   []int // the fields that a record keeps until its batch ends
 	Totals []int // the values whose open amounts are accounted for

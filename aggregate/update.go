@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"time"
 
@@ -219,13 +220,13 @@ func (s *sessions) emit(key []byte, closing *session, reason string) error {
 	if err != nil {
 		return err
 	}
-	return s.batch.Emit(row, flaw)
+	return s.batch.Emit(row, cmp.Or(flaw, s.checkPriced(closing, reason)))
 }
 
 // save writes the entry back if it differs from what is stored, or deletes it if nothing in it matters any more.
 func (s *sessions) save(w table.Writer, key, stored []byte) {
 	e := &s.entry
-	running := e.billing.running(s.Rules) || !s.billedThrough().IsZero()
+	running := e.billing.running(s.Rules) || !s.billedThrough().IsZero() || s.mayGetFurtherRow()
 	remembered := e.remembers() && e.touched.After(s.now[forgetTimer])
 	if len(e.open) == 0 && !running && !remembered {
 		if len(stored) > 0 {
@@ -262,6 +263,9 @@ func (s *sessions) setTimers(key []byte, running bool) {
 	}
 	if len(e.open) == 0 && s.holdsLevel() {
 		wanted[recordTimer] = s.billedThrough()
+	}
+	if wanted[recordTimer].IsZero() && s.mayGetFurtherRow() {
+		wanted[recordTimer] = s.closedEarly()
 	}
 	if len(e.open) == 0 && !running {
 		wanted[forgetTimer] = e.touched

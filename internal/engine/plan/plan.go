@@ -144,8 +144,8 @@ func (p *Plan) ChecksCounters() bool {
 // ReplaysAllowLate reports whether a repaired record makes a further row in a stage's aggregate if it has
 // become late. Where that could bill a counter or grant a tier twice, it is rejected as late first.
 func (p *Plan) ReplaysAllowLate(s *Stage) bool {
-	tiered := slices.ContainsFunc(p.below(s.Begins), func(later *Segment) bool { return later.hasTiers })
-	return !tiered && !s.Aggregate.Uses("last", "percentile")
+	rules := s.Aggregate.Rules
+	return (rules == nil || !rules.Priced) && !s.Aggregate.Uses("last", "percentile")
 }
 
 // Windows returns the rules of the aggregates that have windows, in a branch or with no name, in all.

@@ -65,7 +65,6 @@ type Segment struct {
 	deciding    []int          // those that decide whether or where a row goes
 	order       []int          // those that rows are sorted by, in one file for the batch
 	needsExtras bool           // it, or one after it, uses the columns that no field reads
-	hasTiers    bool
 
 	// The steps as the workflow file has them. Steps also has those that the planner adds.
 	stepFacts []signature.Step

@@ -51,7 +51,9 @@ func (p *planner) tiers(t *profiles.Tiers) (err error) {
 		facts.Settings["prices"] = p.segment.tierFacts(step.Slots)
 	}
 	step.Amount = p.define(t.As, Column{Type: record.Decimal, from: facts.Reads, formula: facts, description: line})
-	p.segment.hasTiers = true
+	if t.Start == nil {
+		p.markPriced()
+	}
 	p.run(step.Start)
 	p.record(facts, "tiers %s = %s", t.As, line)
 	return nil
@@ -98,4 +100,19 @@ func (s *Segment) tierFacts(slots []int) string {
 		}
 	}
 	return strings.Join(parts, ",")
+}
+
+// markPriced tells the aggregate whose rows come here that tiers take each for its window's whole quantity.
+// A session, which has a row of its own, is priced alone.
+func (p *planner) markPriced() {
+	s := p.segment
+	for s.Parent >= 0 && s.Kind != Aggregated {
+		s = p.Segments[s.Parent]
+	}
+	if s.Parent < 0 {
+		return
+	}
+	if r := p.Segments[s.Parent].Into.Rules; r != nil && r.Window != nil && r.Ends < 0 && r.Idle == 0 {
+		r.Priced = true
+	}
 }
