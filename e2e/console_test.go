@@ -123,3 +123,24 @@ func TestTheConsoleShowsAPartitionMoveAndANodeGoMissing(t *testing.T) {
 	b.press("Overview")
 	b.sees("Node " + second.in(status).Name + " is missing.")
 }
+
+func TestTheConsoleShowsBranches(t *testing.T) {
+	h := embedded(t)
+	b := h.browser()
+	h.copyExample("metering")
+	h.Write("in/events-03.jsonl", `{"id":"11","source":"eu","type":"completion","time":"2026-02-03T10:00:00Z",`+
+		`"subject":"acme","data":{"user":"ann","model":"huge","tokens":7}}`+"\n")
+	h.Write(queueFile, "queues: {}")
+	v := h.serve(workflowFile)
+
+	b.logIn(v.url, "t")
+	b.press("metering")
+	b.sees("Branch tokens when", "Got 11 Filtered 2 Rejected 1", "Branch storage", "Got 11 Filtered 9", "Balance", "Written 4")
+	b.press("Rejects")
+	b.sees("in/events-03.jsonl:1 branch tokens")
+	b.press("Sessions")
+	b.sees("Branch users")
+	b.press("Batches")
+	b.press("1")
+	b.sees("Branches", "tokens 11 2 1 0 8 4", "tokens in tokens", "balance 2 in requests")
+}

@@ -171,6 +171,8 @@ func TestTheManualsFilesAreValid(t *testing.T) {
 		var err error
 		switch has := func(key string) bool { return strings.Contains("\n"+block, "\n"+key+":") }; {
 		case strings.Contains(block, "- network:"): // a step in Go, which its own example runs
+		case has("batches"):
+			_, err = profiles.LoadCase(path)
 		case has("tokens"):
 			_, err = profiles.LoadAccess(path)
 		case has("name") && has("collect") && has("forward") && !strings.Contains(block, ".yaml"):

@@ -45,7 +45,11 @@ func (p *Plan) Diagram(topics Topics) []Box {
 		boxes = append(boxes, Box{Kind: "forward", Branch: s.Branch, Text: text})
 	}
 	if last := len(p.Stages) - 1; p.Stages[last].Gathers {
-		boxes = append(boxes, topic(last, ""))
+		at := len(boxes)
+		if p.Branches() == nil {
+			at-- // before the one forward
+		}
+		boxes = slices.Insert(boxes, at, topic(last, ""))
 	}
 	return boxes
 }

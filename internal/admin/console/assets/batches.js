@@ -8,7 +8,12 @@ import { workflowPage } from "./workflow.js";
 
 const shownRows = 500;
 
-const kindOf = (b) => (b.flush ? `${b.kind} and flush`.replace("tick and ", "") : b.kind);
+function kindOf(b) {
+  if (b.closed_through) return `close through ${b.closed_through}`;
+  return b.flush ? `${b.kind} and flush`.replace("tick and ", "") : b.kind;
+}
+
+const inBranch = (text, { branch }) => (branch ? `${text} in ${branch}` : text);
 
 const stateOf = (b) => pill(b.finished ? "balances" : "in progress");
 
@@ -51,18 +56,22 @@ export const batchesPage = workflowPage("Batches", async (page, base, w) => {
 export const batchPage = workflowPage("Batches", async (page, base) => {
   const b = await get(base + path`/batches/${page.names[1]}`, { from: page.query.from, limit: 50 });
   const amounts = { Read: "read", Adjusted: "adjusted", Filtered: "filtered", Rejected: "rejected", Duplicates: "duplicates", "Change in open": "open_change", Written: "written" };
-  const rows = { Made: "made", Replayed: "replayed", Filtered: "filtered", Rejected: "rejected", Passed: "passed", "Open after": "open" };
+  const rows = { Made: "made", Replayed: "replayed", Filtered: "filtered", Rejected: "rejected", Duplicates: "duplicates", Passed: "passed", "Open after": "open" };
   return [
     card({ title: `Batch ${b.batch}`, beside: stateOf(b) },
       b.finished && banner("good", `${number(b.read)} read = ${number(b.filtered)} filtered + ${number(b.rejected)} rejected + ${number(b.duplicates)} duplicates + ${number(b.accepted)} accepted`),
       facts({ Kind: kindOf(b), Began: moment(b.clock), "Record time": b.record_time && moment(b.record_time), "Rows written": number(b.written), "Holds records since": `batch ${b.since_batch}` })),
     card("Input", table(b.inputs, [fileColumn(base), ["Size", (f) => bytes(f.bytes), "number"], ...balance(base, (f) => ({ batch: b.batch, file: f.name }))],
       "This batch read no file."), pager(page, b.next)),
+    b.branches && card("Branches", table(b.branches, [
+      ["Branch", (r) => r.name], ...balance(base, (r) => ({ batch: b.batch, branch: r.name })).filter(([title]) => title !== "Conflicts"),
+      ["Written", (r) => count(r.written), "number"],
+    ])),
     b.totals.length > 0 && card("Control totals", table(b.totals, [
-      ["Field", (t) => t.field], ...Object.entries(amounts).map(([title, name]) => [title, (t) => t[name], "number"]),
+      ["Field", (t) => inBranch(t.field, t)], ...Object.entries(amounts).map(([title, name]) => [title, (t) => t[name], "number"]),
     ])),
     b.aggregates.length > 0 && card("Rows", table(b.aggregates, [
-      ["Aggregate", (a) => b.aggregates.indexOf(a) + 1], ...Object.entries(rows).map(([title, name]) => [title, (a) => count(a[name]), "number"]),
+      ["Of", (a) => inBranch(`${a.step ?? "aggregate"} ${b.aggregates.indexOf(a) + 1}`, a)], ...Object.entries(rows).map(([title, name]) => [title, (a) => count(a[name] ?? 0), "number"]),
     ])),
     b.lookups.length > 0 && card("Reference files", table(b.lookups, [["File", (l) => code(l.name)], ["SHA-256", (l) => code(l.sha256), "wide"]])),
     card("Output", table(b.outputs.slice(0, shownRows), outputColumns(base), b.finished ? "This batch wrote nothing." : "Nothing is published yet."), cut(b.outputs)),

@@ -9,8 +9,8 @@ import { workflowPage } from "./workflow.js";
 const searchOn = "None so far. The next page searches on.";
 
 export const duplicatesPage = workflowPage("Duplicates", async (page, base) => {
-  const { file, batch, from, conflicts } = page.query;
-  const { duplicates, next } = await getPage(`${base}/duplicates`, { file, batch, from, conflicts, latest_first: true }, "duplicates");
+  const { file, batch, branch, from, conflicts } = page.query;
+  const { duplicates, next } = await getPage(`${base}/duplicates`, { file, batch, branch, from, conflicts, latest_first: true }, "duplicates");
   const title = conflicts ? "Duplicates that differ from the record kept" : "Dropped as duplicates";
   const other = link(page.href({ conflicts: conflicts ? "" : true, from: "" }), conflicts ? "All duplicates" : "Only conflicts");
   const record = (d) => [
@@ -18,8 +18,8 @@ export const duplicatesPage = workflowPage("Duplicates", async (page, base) => {
     d.partial && h("div.muted", "only these fields, as its file has not been read again"),
   ];
   return card({ title, beside: other, actions: search(page, { file: "File", batch: "Batch" }) }, table(duplicates, [
-    ["Batch", (d) => link(`#${base}/batches/${d.batch}`, d.batch)], ["Where", (d) => code(`${d.file}:${d.line}`), "wide"], ["Record", record, "wide"],
-  ], next ? searchOn : file || batch || conflicts ? "No duplicate matches." : "No duplicate has been dropped."), pager(page, next));
+    ["Batch", (d) => link(`#${base}/batches/${d.batch}`, d.batch)], ["Where", (d) => [code(`${d.file}:${d.line}`), d.branch && h("div", `branch ${d.branch}`)], "wide"], ["Record", record, "wide"],
+  ], next ? searchOn : file || batch || branch || conflicts ? "No duplicate matches." : "No duplicate has been dropped."), pager(page, next));
 });
 
 export const sessionsPage = workflowPage("Sessions", async (page, base) => {
@@ -30,7 +30,7 @@ export const sessionsPage = workflowPage("Sessions", async (page, base) => {
   return [
     missing?.map((text) => banner("bad", `This leaves out ${text}`)),
     card({ title: "Open sessions and windows", actions: form },
-      groups.map(([n, some]) => [(groups.length > 1 || n > 1) && h("p.muted", `Aggregate ${n}`), sessionTable(some)]),
+      groups.map(([n, some]) => [(groups.length > 1 || n > 1 || some[0].branch) && h("p.muted", some[0].branch ? `Branch ${some[0].branch}` : `Aggregate ${n}`), sessionTable(some)]),
       !groups.length && table([], [], next ? searchOn : key ? "Nothing is open for that key." : "Nothing is open."), pager(page, next)),
   ];
 });

@@ -14,10 +14,10 @@ const place = (r) => (r.file ? r.file + (r.line ? `:${r.line}` : "") : "an aggre
 const unsettled = (r) => r.state === "open" || r.state === "corrected";
 
 export const rejectsPage = workflowPage("Rejects", async (page, base, w) => {
-  const { group, reason, file, batch, settled, from } = page.query;
+  const { group, reason, file, batch, branch, settled, from } = page.query;
   const [groups, list, files, { actions }] = await Promise.all([
     get(`${base}/rejects/groups`),
-    getPage(`${base}/rejects`, { group, reason, file, batch, settled, from, latest_first: true }, "rejects").catch((error) => ({ rejects: [], error })),
+    getPage(`${base}/rejects`, { group, reason, file, batch, branch, settled, from, latest_first: true }, "rejects").catch((error) => ({ rejects: [], error })),
     w.totals.rejected_files > 0 && get(`${base}/rejects/files`, { limit: 20, from: page.query.files_from }),
     get(`${base}/actions`, { limit: 10 }),
   ]);
@@ -31,23 +31,23 @@ export const rejectsPage = workflowPage("Rejects", async (page, base, w) => {
       ["Last in", (g) => link(`#${base}/batches/${g.last_batch}`, `batch ${g.last_batch}`)],
       isAdmin() && ["", (g) => h("div.actions", settlers(base, { group: g.group }, `all rejects with this reason, ${groups.counting ? "at least" : "now"} ${number(g.rejects)}`))],
     ], "No reject is waiting.", (g) => g.group), groups.others > 0 && h("p.muted", `${plural(groups.others, "more reject")} with other reasons.`)),
-    listCard(page, base, list),
+    listCard(page, base, w, list),
     actions.length > 0 && card("Latest actions", table(actions, [
       ["When", (a) => ago(a.at)], ["Action", (a) => pill(a.kind)], ["Rejects", (a) => count(a.rejects), "number"], ["By", (a) => a.by ?? "–"], ["Note", (a) => a.note ?? "", "wide"],
     ])),
   ];
 });
 
-function listCard(page, base, { rejects, next, error }) {
+function listCard(page, base, w, { rejects, next, error }) {
   const { group, settled } = page.query;
   const ids = rejects.filter((r) => unsettled(r) && page.picked.has(r.id)).map((r) => r.id);
   const toggle = link(page.href({ settled: settled ? "" : true, from: "" }), settled ? "Hide the settled ones" : "Show the settled ones too");
-  return card({ title: "Records", beside: toggle, actions: search(page, { reason: "Words in the reason", file: "File", batch: "Batch" }) },
+  return card({ title: "Records", beside: toggle, actions: search(page, { reason: "Words in the reason", file: "File", batch: "Batch", ...(w.totals.branches && { branch: "Branch" }) }) },
     group && banner("info", `Only: ${group} `, link(page.href({ group: "", from: "" }), "Show all")),
     ids.length > 0 && h("div.actions", h("b", `${ids.length} selected`), settlers(base, { ids }, plural(ids.length, "reject"))),
     error ? banner("bad", error.message) : table(rejects, [
       isAdmin() && picker(page, rejects, (r) => r.id),
-      ["Where", (r) => [code(place(r)), h("div.muted", r.id)], "wide"],
+      ["Where", (r) => [code(place(r)), r.branch && h("div", `branch ${r.branch}`), h("div.muted", r.id)], "wide"],
       ["Record and reason", (r) => [h("div.code", excerpt(r.corrected ?? r.raw)), h("div.muted", excerpt(r.reason))], "wide"],
       ["State", (r) => [pill(r.state), r.replayed_in && h("div", link(`#${base}/batches/${r.replayed_in}`, `in batch ${r.replayed_in}`))]],
       isAdmin() && ["", (r) => unsettled(r) && h("div.actions", button("Edit…", () => edit(base, r)))],
