@@ -19,6 +19,7 @@ import (
 // closingFlags are what flush and close share.
 type closingFlags struct {
 	workflowFlags
+	workFlags
 	Branch string `help:"Only in this branch." placeholder:"NAME"`
 	JSON   bool   `help:"Print the summary as one JSON object."`
 }
@@ -33,7 +34,7 @@ func (c *flushCommand) Run(ctx context.Context, out io.Writer) error {
 	err := c.withOperator(ctx, func(w operator, o node.Options) error {
 		keys, err := c.keys(ctx, w, o)
 		if err == nil {
-			summary, err = w.Close(ctx, o, collector.Closing{Keys: keys, Branch: c.Branch})
+			summary, err = w.Close(ctx, c.apply(o), collector.Closing{Keys: keys, Branch: c.Branch})
 		}
 		return err
 	})
@@ -103,7 +104,7 @@ func (c *closeCommand) Validate() error {
 func (c *closeCommand) Run(ctx context.Context, out io.Writer) error {
 	var summary inspect.Summary
 	err := c.withOperator(ctx, func(w operator, o node.Options) (err error) {
-		summary, err = w.Close(ctx, o, collector.Closing{Through: c.Through, Branch: c.Branch})
+		summary, err = w.Close(ctx, c.apply(o), collector.Closing{Through: c.Through, Branch: c.Branch})
 		return err
 	})
 	if err != nil {

@@ -65,12 +65,17 @@ type clusterFlags struct {
 	GossipKey        string `group:"Cluster" help:"Encrypts gossip: 32 bytes in base64. Prefer the variable." placeholder:"SECRET"`
 }
 
+// workFlags are for commands that may run a batch.
+type workFlags struct {
+	Memory         byteSize      `help:"What the process keeps within. Past it, work gets slower." default:"2GB"`
+	CommitInterval time.Duration `help:"The most work that a crash can undo." default:"5s"`
+}
+
 // nodeFlags are for commands that collect or process.
 type nodeFlags struct {
 	stateFlags
-	Memory         byteSize      `help:"What the process keeps within. Past it, work gets slower." default:"2GB"`
-	CommitInterval time.Duration `help:"The most work that a crash can undo." default:"5s"`
-	MaxRate        int           `help:"Process at most this many records a second in each worker." placeholder:"N"`
+	workFlags
+	MaxRate int `help:"Process at most this many records a second in each worker." placeholder:"N"`
 
 	clusterFlags
 	Standbys        int           `group:"Cluster" help:"Further workers that keep each partition's state warm." placeholder:"N"`
@@ -91,17 +96,22 @@ type nodeFlags struct {
 // The heap is mostly tables and buffers without pointers, so collecting it twice as often as Go would costs little.
 const gcPercent = 50
 
-func (f *nodeFlags) options(t *terminal) node.Options {
-	o := f.stateFlags.options(t)
+// apply returns options with these settings, and sets up the process for them.
+func (f *workFlags) apply(o node.Options) node.Options {
 	o.MemoryBytes = int(f.Memory)
 	o.CommitInterval = f.CommitInterval
-	o.MaxRate = f.MaxRate
 	cpu.AllowForSyncs()
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
 	// GOMEMLIMIT may be lower
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(backend.Shares(o.Options).RuntimeBytes)))
+	return o
+}
+
+func (f *nodeFlags) options(t *terminal) node.Options {
+	o := f.apply(f.stateFlags.options(t))
+	o.MaxRate = f.MaxRate
 	o.BacklogPerWorker = f.BacklogPerWorker
 	o.Node = backend.Node{Type: f.NodeType, Standbys: f.Standbys, SessionTimeout: f.SessionTimeout}
 	o.Gossip = gossip.Config{Bind: f.Gossip, Advertise: f.GossipAdvertise, Key: secret.Text(f.GossipKey)}
