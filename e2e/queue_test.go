@@ -154,3 +154,31 @@ forward: {to: "queue://q", queues: queues.yaml, key: customer, columns: [n]}
 		testkit.Equal(h, "what ran", strings.Join(slices.Sorted(slices.Values(h.ran())), ""), strings.Join(slices.Compact(want), ""))
 	})
 }
+
+func TestEachCrossingMakesOneJobThroughKills(t *testing.T) {
+	onBoth(t, func(h *harness) {
+		h.Write(queueFile, notingQueue)
+		h.Write(workflowFile, `
+name: alerts
+partition: {max_scale_factor: 2}
+collect: {from: in/*.csv, fields: {n: int, at: timestamp}}
+steps:
+  - balance: {by: [customer], time_field: at, window: 1mo, amount: 1}
+  - route: {when: before < 10 and after >= 10, copy: true, to: "queue://q", queues: queues.yaml, key: customer, columns: [n]}
+forward: {to: out}
+`)
+		for file, month := range []int{1, 1, 2} { // each has 7 records for each customer, latest first
+			text := "customer,n,at\n"
+			for n := 20; n >= 0; n-- {
+				text += fmt.Sprintf("c%d,%d,2026-%02d-%02d\n", n%3, 100*file+n, month, 1+n)
+			}
+			h.Write(fmt.Sprintf("in/%d.csv", file), text)
+			h.KillUntilDone(func() *rig.Process {
+				return h.Start("weir", "run", workflowFile, "--max-rate", "200", "--commit-interval", "20ms")
+			}, 0)
+		}
+		h.serve().awaitDone(3)
+		testkit.Equal(h, "what ran", strings.Join(slices.Sorted(slices.Values(h.ran())), ""),
+			"c0 {\"n\":106}\nc1 {\"n\":107}\nc2 {\"n\":108}\n")
+	})
+}

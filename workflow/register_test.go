@@ -13,6 +13,7 @@ import (
 	"github.com/quagmt/udecimal"
 
 	"example.com/weir/internal/record/registry"
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -42,6 +43,17 @@ func misbehave(r workflow.Record) error {
 	return nil
 }
 
+// splitByMinute fails at a call's fourth minute, when it has emitted three.
+func splitByMinute(in workflow.Record, emit func(workflow.Record)) error {
+	for minute, left := 1, in["seconds"].(int64); left > 0; minute, left = minute+1, left-60 {
+		if minute == 4 {
+			return errors.New("too long")
+		}
+		emit(workflow.Record{"minute": minute, "seconds": min(left, 60)})
+	}
+	return nil
+}
+
 type span struct{ Low, High int64 }
 
 func init() {
@@ -55,6 +67,13 @@ func init() {
 			return workflow.Step{}, nil
 		}
 		return workflow.Step{Reads: everyType, Writes: everyType, Run: misbehave}, nil
+	})
+	workflow.RegisterStep("minutes", func(map[string]string) (workflow.Step, error) {
+		return workflow.Step{
+			Reads:  []workflow.Field{{Name: "seconds", Type: workflow.Int}},
+			Writes: []workflow.Field{{Name: "minute", Type: workflow.Int}, {Name: "seconds", Type: workflow.Int}},
+			Emit:   splitByMinute,
+		}, nil
 	})
 	workflow.RegisterAggregator("spread", workflow.Aggregator[span]{
 		Result: workflow.Int,
@@ -237,4 +256,22 @@ func TestNoPartOfAnAggregatorsStateIsLostInSilence(t *testing.T) {
 	if _, err := spread.Decode([]byte(`{"Low": 1, "Highest": 9}`)); err == nil {
 		t.Error("a state with a renamed field was read")
 	}
+}
+
+func TestAStepCanEmitSeveralRecords(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, `name: w
+collect: {from: in, settle: 0s, fields: {seconds: int}}
+audit: {totals: [seconds]}
+steps: [dedup: {fields: [id]}, minutes: {}]
+forward: {to: out}`)
+	h.Write("in/a.csv", "id,seconds\na,130\na,130\nb,0\nc,200\nd,60\n")
+	summary := h.run()
+	summary.OutputFiles = 0
+	testkit.Equal(h, "summary", summary, workflow.Summary{Files: 1, Read: 5, Filtered: 1, Rejected: 1, Duplicates: 1, Accepted: 2, Written: 4})
+	h.WantRows("out", "a,60,1", "a,60,2", "a,10,3", "d,60,1")
+	h.wantRejects("in/a.csv:5: minutes: too long")
+	audit, err := h.Audit(h.Context(), h.options(), 1)
+	h.Must(err)
+	testkit.Equal(h, "seconds written", audit.Batches[0].Totals[0].Written.String(), "190")
 }

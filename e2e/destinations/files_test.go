@@ -203,3 +203,19 @@ func TestDuckDBReadsParquet(t *testing.T) {
 		}
 	}
 }
+
+func TestABatchGivesOneFileAtEveryPlace(t *testing.T) {
+	for name, open := range filePlaces {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t)
+			to := open(t)
+			h.workflow(4, "steps: [dedup: {fields: [id]}]", `forward: {`+to.yaml()+`, files: batch, name: "cdr-{seq:1}", columns: [id]}`)
+			for range 2 {
+				h.addRows(12)
+				h.weir(0, "run")
+			}
+			hasNames(t, to, "out/cdr-1.csv", "out/cdr-2.csv")
+			testkit.Equal(t, "the first", strings.Join(strings.Fields(to.server.Read("out/cdr-1.csv")), " "), "id 0 1 2 3 4 5 6 7 8 9 10 11")
+		})
+	}
+}

@@ -97,3 +97,21 @@ func versions(t *testing.T) string {
 	slices.Sort(lines)
 	return strings.Join(lines, "")
 }
+
+func TestReleasedSessionsGoOnInABranch(t *testing.T) {
+	s := newStory(t, workflow.Kafka{}, secondHour)
+	_, err := backup.Restore(t.Context(), "testdata/formats-1/data.zip", s.Path(".weir"))
+	s.Must(err)
+	trunk, rest, _ := strings.Cut(files["calls.yaml"], "  - aggregate:\n")
+	s.Write("calls.yaml", trunk+`  - branches:
+      all: {forward: {to: out/all}}
+      sessions:
+        steps:
+          - aggregate:
+        `+strings.ReplaceAll(rest, "\n", "\n        "))
+	s.Write("in/3.csv", thirdFile)
+	s.run("calls", workflow.Batches{Flush: true})
+	s.equal("sessions", s.Rows("out/sessions"), "[s1,Start,2026-03-01T10:20:00Z,3,3,9,0.35 s3,Start,2026-03-01T11:00:00Z,1,1,1,5.00]")
+	s.equal("days", s.Rows("out/days"), "[Start,2026-03-01T00:00:00Z,2026-03-02T00:00:00Z,3,8.35]")
+	s.equal("records in the new branch", len(s.Rows("out/all")), 2)
+}

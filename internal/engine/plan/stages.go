@@ -61,7 +61,7 @@ func (p *planner) stageBefore(s *Segment) Stage {
 	case Balanced:
 		b := s.balance
 		stage.Balance, stage.Key = b, slices.Clone(b.By)
-		stage.Carry = union(union(s.entering(b.Before), b.By...), b.Amount, b.Time, anchorSlot(b.Window))
+		stage.Carry = s.entering(b.Before)
 	default:
 		stage.Dedup, stage.Route = s.dedup, ByFingerprint
 		stage.Carry = union(s.entering(s.Given), s.dedup.Dating.Slot)

@@ -32,12 +32,12 @@ func (p *planner) balance(b *profiles.Balance) (err error) {
 		return err
 	}
 	uses := union(union(slices.Clone(spec.By), spec.Amount, spec.Time), anchorSlot(spec.Window))
-	p.segment.reads = union(p.segment.reads, uses...)
 	p.decide(uses) // as later records' balances rest on them
 	p.endSegment(Balanced)
 
 	p.continueShape(Balanced, p.segment.Branch)
 	s := p.segment
+	s.reads = slices.Clone(uses) // so that they travel here, even if no later step reads them
 	s.balance, s.order, p.reordered = spec, union(slices.Clone(spec.By), spec.Time), true
 	facts := signature.Named{Name: "balance", Reads: uses, Settings: map[string]string{
 		"amount": b.Amount.Name, "remember": b.Remember.String(),

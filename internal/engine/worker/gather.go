@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"errors"
 	"slices"
 
 	"example.com/weir/aggregate"
@@ -102,7 +103,10 @@ func (g *gathering) Add(rows [][]record.Value, _ []record.Origin) error {
 
 func (g *gathering) Close(w table.Writer, budgetBytes int, _ aggregate.Ending) (done bool, err error) {
 	return g.Drain(w, budgetBytes, func(key, value []byte) error {
-		output := key[0]
+		output := int(key[0])
+		if output >= len(g.task.gatherer.outputs) {
+			return errors.New("the state has sorted rows that are of no output")
+		}
 		if _, err := record.UnpackFields(value, g.row, g.task.gatherer.outputs[output].reads); err != nil {
 			return err
 		}

@@ -28,11 +28,15 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-// shapes are two stages, one stage, and rows that pass through to several files.
+const forward = "\nforward: {to: /out, max_file_size: 1000}"
+
+// shapes are two stages, one stage, rows that pass through to several files, and a branch whose stages sort.
 var shapes = []string{
-	"[{dedup: {fields: [id]}}, {aggregate: {by: [user], values: {total: sum(amount)}}}]",
-	"[{dedup: {fields: [id, user]}}, {aggregate: {by: [user], values: {total: sum(amount)}}}]",
-	"[{dedup: {fields: [id]}}]",
+	"[{dedup: {fields: [id]}}, {aggregate: {by: [user], values: {total: sum(amount)}}}]" + forward,
+	"[{dedup: {fields: [id, user]}}, {aggregate: {by: [user], values: {total: sum(amount)}}}]" + forward,
+	"[{dedup: {fields: [id]}}]" + forward,
+	`[{dedup: {fields: [id]}}, {branches: {a: {forward: {to: /out, files: batch, max_file_size: 1000}, steps: [
+  {balance: {by: [user], amount: amount}}, {aggregate: {by: [user], values: {total: sum(after - before)}}}]}}}]`,
 }
 
 const (
@@ -71,7 +75,7 @@ func newWorld(dir string, seed uint64) (*world, error) {
 	w := &world{
 		scheduler: newScheduler(seed),
 		dir:       dir,
-		shape:     int(seed % 3),
+		shape:     int(seed % uint64(len(shapes))),
 		topics:    plan.TopicsOf("weir", "sim"),
 		seen:      map[string]string{},
 		want:      map[string]int{},
@@ -81,7 +85,7 @@ func newWorld(dir string, seed uint64) (*world, error) {
 	path := filepath.Join(dir, "workflow.yaml")
 	err := os.WriteFile(path, fmt.Appendf(nil, "name: sim\npartition: {max_scale_factor: %d}\n"+
 		"collect: {from: '*.csv', fields: {amount: int}}\n"+
-		"steps: %s\nforward: {to: /out, max_file_size: 1000}", 1+w.random.IntN(3), shapes[w.shape]), 0o666)
+		"steps: %s", 1+w.random.IntN(3), shapes[w.shape]), 0o666)
 	if err != nil {
 		return nil, err
 	}
