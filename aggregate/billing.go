@@ -13,7 +13,7 @@ import (
 type billing struct {
 	billed []reading    // for each delta, the latest reading in any row
 	drops  []drop       // the latest of each delta, oldest first
-	shown  []shownValue // for each field of an implied counter, and for levels
+	shown  []shownValue // for each field of an implied counter, and for the fields below
 	// ended is the time of the latest record that ended a session. Counters start from 0 after it.
 	ended time.Time
 }
@@ -23,6 +23,14 @@ type shownValue struct {
 	field uint32 // see fieldID
 	reading
 }
+
+// Beside the hashes of fieldID, these name what else a key remembers of its rows.
+const (
+	billedThroughField = iota + 1 // its time is the end of the latest window that has a row with a level
+	anchorField                   // its value is the latest record's anchor
+	closedEarlyField              // its time is the end of the latest window that gave a row before it was due
+	firstLevelField               // and so on: the last reading of each level, in the order of the values
+)
 
 // fieldID stands for a call's field in entries, whatever its function and its place among the values.
 func fieldID(c *Call) uint32 {

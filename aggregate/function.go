@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/registry"
 )
@@ -124,7 +122,7 @@ func newColumn(c Call) column {
 	case "percentile":
 		return &percentile{percent: c.Parameter}
 	case "time_weighted":
-		return &level{field: uint32(xxh3.HashString("level " + record.Fold(c.Name)))}
+		return &level{}
 	case "delta":
 		return &counter{Call: c, field: fieldID(&c)}
 	case "close_reason":

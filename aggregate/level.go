@@ -13,11 +13,6 @@ import (
 
 // A level, such as the bytes that a customer stores, holds from each reading until the next. So it
 // goes on into the next window, and a window with no record still has a row while the level is not 0.
-// An entry's billing shows each level's last reading, and these two besides.
-const (
-	billedThroughField = 1 // its time is the end of the latest window that has a row
-	anchorField        = 2 // its value is the latest record's anchor
-)
 
 // level is the column of time_weighted. It holds the open windows of one key at a time, each as its
 // readings, since a straggler can yet come between any two.

@@ -181,7 +181,7 @@ func (s *sessions) mergeEvent(ev *event) error {
 // lateness returns why a record is late, or nil.
 func (s *sessions) lateness(fragment *session) error {
 	if s.hasClosed(fragment.window.end) {
-		return s.Rules.late(fragment.first, fragment.window)
+		return lateForWindow(fragment.first, fragment.window)
 	}
 	if !s.behindClosed(fragment.first) {
 		return nil

@@ -8,9 +8,7 @@ import (
 )
 
 // Tiers take a row for its window's whole quantity, so a further row would begin at the first tier again, and get
-// a free allowance twice. With Rules.Priced such a row is rejected, unless an operator has replayed its records.
-// To know one, an entry's billing shows the end of the latest window that gave a row before its time.
-const closedEarlyField = 3
+// a free allowance twice. With Rules.Priced such a row is rejected.
 
 var errPricedBefore = errors.New("tiers: this is a further row for a window that may have one already, " +
 	"so its tiers would begin again from 0; bill it by hand and write it off, or replay it if that price is right")
@@ -21,11 +19,7 @@ func (s *sessions) checkPriced(closing *session, reason string) (flaw error) {
 		return nil
 	}
 	switch {
-	case closing.late:
-		if s.Rules.EmitLate {
-			flaw = errPricedBefore
-		}
-	case !closing.window.end.After(s.closedEarly()):
+	case closing.late || !closing.window.end.After(s.closedEarly()):
 		flaw = errPricedBefore
 	case reason == closedByFlush || reason == closedByTimeout:
 		s.entry.billing.show(closedEarlyField, reading{stamp{time: closing.window.end}, record.Value{Type: record.Int}})

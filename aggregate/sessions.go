@@ -110,7 +110,7 @@ func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
 		at := s.batch.stamp(row, s.Time, origins[i])
 		window := s.windows.of(at.time, row)
 		if s.hasClosed(window.end) && !s.takesLate() && !s.batch.AllowsLate(row) {
-			if err := s.batch.Reject(origins[i], row, s.Rules.late(at.time, window), true); err != nil {
+			if err := s.batch.Reject(origins[i], row, lateForWindow(at.time, window), true); err != nil {
 				return err
 			}
 			continue
@@ -131,14 +131,10 @@ func (s *sessions) hasClosed(windowEnd time.Time) bool {
 	return s.Rules.Window != nil && !s.closed.Before(windowEnd)
 }
 
-// late returns the reason to reject a record whose window has closed.
-func (r *Rules) late(t time.Time, window span) error {
-	remedy := "replay it as a further row"
-	if r.Priced {
-		remedy = "bill it by hand and write it off, as a replay makes a further row whose tiers begin again from 0"
-	}
-	return fmt.Errorf("late: dated %s, in a window that ended at %s and has closed; %s, or see close.grace",
-		record.TimeValue(t), record.TimeValue(window.end), remedy)
+// lateForWindow returns the reason to reject a record whose window has closed.
+func lateForWindow(t time.Time, window span) error {
+	return fmt.Errorf("late: dated %s, in a window that ended at %s and has closed; "+
+		"replay it as a further row, or see close.grace", record.TimeValue(t), record.TimeValue(window.end))
 }
 
 // takesLate reports whether every late record makes a further row.

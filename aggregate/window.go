@@ -38,7 +38,35 @@ func (s span) holds(t time.Time) bool { return !t.Before(s.start) && t.Before(s.
 
 // around returns the window that holds t. A window goes on through a change of
 // the clocks for as long as the wall clock stays in its period.
-func (w *Window) around(t time.Time) span { return span{w.startBefore(t), w.endAfter(t)} }
+func (w *Window) around(t time.Time) span {
+	if w.Anchor.IsZero() || (w.Months == 0 && w.Length <= time.Hour) {
+		return span{w.startBefore(t), w.endAfter(t)}
+	}
+	// An anchor can lie in an hour that is repeated or skipped, and must still begin just one window.
+	period, _ := w.period(t)
+	if t.Before(w.instant(period.start)) {
+		period = w.anchoredPeriod(period.start.Add(-1))
+	} else if !t.Before(w.instant(period.end)) {
+		period = w.anchoredPeriod(period.end)
+	}
+	return span{w.instant(period.start), w.instant(period.end)}
+}
+
+// instant returns one that has a time on the wall clock. For a time that is skipped, it is as long after the change.
+func (w *Window) instant(wall time.Time) time.Time {
+	at := func(probe time.Duration) time.Time {
+		_, seconds := wall.Add(probe).In(w.Zone).Zone()
+		return wall.Add(-time.Duration(seconds) * time.Second)
+	}
+	shows := func(t time.Time) bool {
+		_, seconds := t.In(w.Zone).Zone()
+		return t.Add(time.Duration(seconds) * time.Second).Equal(wall)
+	}
+	if earlier, later := at(-day), at(day); shows(earlier) || !shows(later) {
+		return earlier
+	}
+	return at(day)
+}
 
 // startBefore returns the start of the window that holds t. It goes back through one change of the clocks at a time.
 func (w *Window) startBefore(t time.Time) time.Time {

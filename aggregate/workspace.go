@@ -49,6 +49,7 @@ func newWorkspace(spec Spec) workspace {
 			c.timed = spec.Time >= 0
 			w.counters = append(w.counters, c)
 		case *level:
+			c.field = firstLevelField + uint32(len(w.levels))
 			w.levels = append(w.levels, c)
 		}
 	}

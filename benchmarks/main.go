@@ -24,6 +24,7 @@ var commands struct {
 	Compare    compareCommand    `cmd:"" help:"Run workloads on Weir, DuckDB, Kafka Streams and Flink, and write a table and a chart."`
 	Limits     limitsCommand     `cmd:"" help:"Try more rows, more keys, less memory, fewer cores and many days."`
 	Sessions   sessionsCommand   `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
+	Plans      plansCommand      `cmd:"" help:"Compare branches with separate workflows, and lookups and previews among many rows with few."`
 	Files      filesCommand      `cmd:"" help:"Collect a folder of many small files, twice, and one very large file."`
 	Chaos      chaosCommand      `cmd:"" help:"Put a cluster under load through faults, and check its output."`
 	QueueChaos queueChaosCommand `cmd:"" help:"Put a queue under load through rebalances and faults, and check what ran."`

@@ -107,6 +107,10 @@ func (n node) close() (c Close) {
 func (n node) value(name string) Value {
 	n.shape.describe("A function of a field: " + strings.Join(Functions(), ", ") + ".")
 	m := call.FindStringSubmatch(n.text())
+	if m == nil && strings.Count(n.text(), "(") > strings.Count(n.text(), ")") {
+		n.failf("%q lacks its end; within { }, put a function that has a comma in quotes", n.text())
+		return Value{}
+	}
 	if m == nil {
 		n.failf("%q is not a function of a field, such as sum(charge) or count(); "+
 			"to compute with results, add a map step after this one", n.text())

@@ -1,6 +1,8 @@
 package profiles
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -16,6 +18,8 @@ type Branch struct {
 	When    *Ref   // nil means all
 	Steps   []Step // the key dedup is the first
 	Forward Forward
+	// Digest is of all that is written for it but its name, its forward and its own branches.
+	Digest string
 }
 
 // EndInBranches reports whether the last of some steps is branches, so that no forward follows them.
@@ -51,6 +55,14 @@ func (n node) branch(name string) Branch {
 		"dedup": func(n node) { dedup = []Step{{At: n.at, Dedup: n.orProfile("dedup").dedup()}} },
 	})
 	b.Steps = append(dedup, b.Steps...)
+	written := sha256.New()
+	for _, item := range slices.Concat(n.itemsOf("when"), n.itemsOf("dedup"), n.itemsOf("steps")) {
+		var value any
+		if !item.isBranches() && item.yaml.Decode(&value) == nil {
+			fmt.Fprintf(written, "%q\n", value)
+		}
+	}
+	b.Digest = fmt.Sprintf("%.8x", written.Sum(nil))
 	return b
 }
 
@@ -71,10 +83,10 @@ func (n node) readEndingInForward(steps *[]Step, to *Forward, known keys, requir
 
 // hasBranches looks ahead, at the steps as they are written.
 func (n node) hasBranches() bool {
-	return slices.ContainsFunc(n.itemsOf("steps"), func(step node) bool {
-		return step.yaml.Kind == yaml.MappingNode && step.has("branches")
-	})
+	return slices.ContainsFunc(n.itemsOf("steps"), node.isBranches)
 }
+
+func (n node) isBranches() bool { return n.yaml.Kind == yaml.MappingNode && n.has("branches") }
 
 // eachStep visits some steps, and those of their branches.
 func eachStep(steps []Step, visit func(Step)) {

@@ -215,3 +215,16 @@ func TestOutputIsNotTakenForInput(t *testing.T) {
 		f.collects(counts{})
 	})
 }
+
+func TestFromCanBeAList(t *testing.T) {
+	fromAnywhere.each(t, func(f *feed) {
+		f.store.Write("east/a.csv", ids(1, 2))
+		f.store.Write("north/a.csv", ids(900, 900))
+		f.store.Write("west/a.csv", ids(3, 4))
+		f.collect("east")
+		f.Write("workflow.yaml", strings.Replace(f.Read("workflow.yaml"), fmt.Sprintf("%q", f.store.URL("east")),
+			fmt.Sprintf("[%q, %q, %q]", f.store.URL("east"), f.store.URL("west/*.csv"), f.store.URL("*st/a.*")), 1))
+		f.collects(counts{Files: 2, Read: 4})
+		f.Must(f.hasIDs(4))
+	})
+}

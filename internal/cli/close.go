@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -13,6 +15,7 @@ import (
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/node"
 )
 
@@ -54,12 +57,22 @@ func stillOpen(s inspect.Summary) string {
 
 // keys reads the arguments as one key if that is open, and otherwise as a key each.
 func (c *flushCommand) keys(ctx context.Context, w operator, o node.Options) (keys [][]string, _ error) {
-	longest := 0 // key among the sessions that have been found
+	longest := 0                // key among the sessions that have been found
+	fields := map[string]bool{} // that their keys start with, in branches
 	isOpen := func(key ...string) (found bool, err error) {
 		err = w.Sessions(ctx, o, func(s inspect.Session) error {
-			found, longest = true, max(longest, len(s.Key))
+			if plan.IsWithin(s.Branch, c.Branch) {
+				found, longest = true, max(longest, len(s.Key))
+				if s.Branch != "" {
+					fields[s.Key[0].Name] = true
+				}
+			}
 			return nil
 		}, key...)
+		if err == nil && len(fields) > 1 && c.Branch == "" {
+			err = errs.Newf(errs.ErrMistake, "these keys are open as values of %s, so it is not clear which to flush; "+
+				"pick one with --branch", strings.Join(slices.Sorted(maps.Keys(fields)), " and of "))
+		}
 		return found, err
 	}
 	if c.Key == nil {

@@ -39,7 +39,9 @@ func (w *Workflow) Test(
 	if names == nil {
 		entries, _ := os.ReadDir(folder) // what cannot be listed has no cases
 		for _, entry := range entries {
-			if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			// A folder with neither file is input that cases share.
+			own, _ := fs.Glob(os.DirFS(filepath.Join(folder, entry.Name())), "*")
+			if slices.Contains(own, caseFile) || slices.Contains(own, expectedFile) {
 				names = append(names, entry.Name())
 			}
 		}

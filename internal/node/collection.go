@@ -76,6 +76,9 @@ func firstUnfinished(l *catalog.Catalog) uint64 {
 func (c *collection) runWith(ctx context.Context, active *collector.Collector) error {
 	c.from = cmp.Or(c.from, firstUnfinished(active.Catalog()))
 	active.Closing = frame.Closing{Flush: c.Flush}
+	if c.Flush {
+		active.WarnOfManual("")
+	}
 	defer func() { active.Closing = frame.Closing{} }()
 	// Input that cannot be removed is no reason to hold back the output.
 	var err error

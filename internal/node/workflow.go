@@ -46,7 +46,7 @@ func (w *Workflow) Describe(o Options) string {
 func (w *Workflow) CheckReferences() error {
 	for _, r := range w.plan.References {
 		if _, err := r.Now(); err != nil {
-			return mistake(fmt.Errorf("lookup: %w", err))
+			return mistake(fmt.Errorf("%s: %w", r.Step(), err))
 		}
 	}
 	return nil

@@ -60,14 +60,6 @@ func (l Lookup) Start(env *Env) Func {
 	}
 }
 
-// step returns the name of the step, for a message.
-func (l *Lookup) step() string {
-	if l.Tiers {
-		return "tiers"
-	}
-	return "lookup"
-}
-
 // text returns the row's text to find a prefix of, if the lookup has one.
 func (l *Lookup) text(row []record.Value) []byte {
 	if l.Text < 0 {
@@ -96,7 +88,7 @@ func (l *Lookup) unknownKey(row []record.Value) record.Cause {
 // unknown too.
 func (l *Lookup) withoutKey(cause record.Cause, values []record.Value, o *Outcome) {
 	if !l.KeepMissing {
-		o.reject(l.Causes.reason(l.step(), cause))
+		o.reject(l.Causes.reason(l.Step(), cause))
 		return
 	}
 	for i := range values {
@@ -116,10 +108,18 @@ func (l *Lookup) withoutRow(table *lookup.Table, row []record.Value, o *Outcome)
 	}
 	switch nearly := table.NearMiss(keys, l.text(row)); {
 	case nearly != "":
-		o.reject(fmt.Errorf("%s: %s has no row with %s; %s", l.step(), l.Name, l.wanted(row), nearly))
+		o.reject(fmt.Errorf("%s: %s has no row with %s; %s", l.Step(), l.Name, l.wanted(row), nearly))
 	case !l.KeepMissing:
-		o.reject(fmt.Errorf("%s: %s has no row with %s", l.step(), l.Name, l.wanted(row)))
+		o.reject(fmt.Errorf("%s: %s has no row with %s", l.Step(), l.Name, l.wanted(row)+l.rangeHint()))
 	}
+}
+
+// rangeHint is for those who have written a range's last day where its end belongs.
+func (l *Lookup) rangeHint() string {
+	if len(l.Bounds) < 2 {
+		return ""
+	}
+	return "; a range stops short of its " + l.Bounds[1].From
 }
 
 // wanted words the row's keys for a message.

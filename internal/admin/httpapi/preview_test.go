@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
 )
 
@@ -62,4 +64,50 @@ func TestPreviewCloseAndFlushOfAKey(t *testing.T) {
 	}
 	t.Run("embedded", func(t *testing.T) { test(t, workflow.Options{}) })
 	t.Run("kafka", func(t *testing.T) { test(t, onKafka(t)) })
+}
+
+func TestWindowsShowNoSensitiveAnchor(t *testing.T) {
+	t.Parallel()
+	s := newFolder(t)
+	s.Deliver("w.yaml", `
+name: w
+collect: {from: in/*.csv, settle: 0s, fields: {at: timestamp, born: {type: timestamp, sensitive: true}}}
+steps: [aggregate: {by: [who], time_field: at, window: {size: 1y, anchor: born}, values: {n: count()}}]
+forward: {to: out}`)
+	s = s.serve(workflow.Options{})
+	s.Deliver("in/a.csv", "who,at,born\nana,2026-01-05,1980-07-23\n")
+	s.awaitBatch("1")
+	for _, request := range []string{"GET /workflows/w/preview", "GET /workflows/w/sessions"} {
+		s.call(request, "200 .*07-23")
+		body := s.as(watcher).call(request, "200 .*")
+		s.Assert(!strings.Contains(body, "07-23"), "%s shows an observer %s", request, body)
+	}
+	s.as(watcher).call("GET /workflows/w/preview?where=window_start=2025-07-23", "403")
+}
+
+func TestAPreviewMissesNoRowThatIsBetweenTwoAggregates(t *testing.T) {
+	testkit.Long(t)
+	t.Parallel()
+	s := newFolder(t)
+	s.Deliver("w.yaml", `
+name: w
+partition: {max_scale_factor: 2}
+collect: {from: in/*.csv, settle: 0s, fields: {at: timestamp}}
+steps:
+  - aggregate: {by: [who], time_field: at, window: 1d, values: {n: count(), at: max(at)}}
+  - aggregate: {by: [who], time_field: at, window: 1mo, values: {n: sum(n)}}
+forward: {to: out}`)
+	s = s.serve(workflow.Options{CommitInterval: time.Millisecond, MemoryBytes: 1 << 20})
+	text := []byte("who,at\n")
+	for i := range 10_000 {
+		text = fmt.Appendf(text, "c%d,2026-01-05\n", i)
+	}
+	s.Deliver("in/a.csv", string(text))
+	s.awaitBatch("1")
+	s.Deliver("in/b.csv", "who,at\nlater,2026-01-07\n")
+	s.Until(func() error {
+		_, unfinished := s.try("GET /workflows/w/batches/2", `200 .*"finished":true`)
+		s.call("GET /workflows/w/preview?where=who=c7", `(200 .*"name":"n","value":1,|503 )`)
+		return unfinished
+	})
 }

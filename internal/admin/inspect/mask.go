@@ -91,6 +91,8 @@ func (m Mask) Session(s *Session) {
 	if timeHidden {
 		s.First = time.Time{}
 		s.Last = time.Time{}
+	}
+	if timeHidden || (before.Into.Rules.Window != nil && columns[len(before.Into.By)].Sensitive) {
 		s.ClosesAt = time.Time{}
 	}
 	for _, cells := range [][]Cell{s.Key, s.Values} {

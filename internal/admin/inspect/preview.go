@@ -57,8 +57,25 @@ func (r *Reader) Preview(q PreviewQuery, now time.Time) (*worker.Preview, error)
 	return worker.NewPreview(r.Plan, planned, r.Catalog, now), nil
 }
 
-// RunPreview works one out in memory, from the state that fill copies.
+// RunPreview works one out in memory, from the state that fill copies. If it must, it waits a while for a batch to end.
 func RunPreview(
+	ctx context.Context, v *worker.Preview, fill func(put func(key, value []byte) error) error, mask Mask, to Previewer,
+) error {
+	const tries, pause = 50, 200 * time.Millisecond
+	for try := 1; ; try++ {
+		err := tryPreview(ctx, v, fill, mask, to)
+		if !errors.Is(err, worker.ErrMidBatch) || try == tries {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+func tryPreview(
 	ctx context.Context, v *worker.Preview, fill func(put func(key, value []byte) error) error, mask Mask, to Previewer,
 ) (err error) {
 	const memoryBytes = 64 << 20

@@ -46,6 +46,10 @@ type Settings struct {
 	TrimmedLookups bool `json:"trimmed_lookups,omitempty"`
 	// States is what each stage has stored, as of the latest batch that had it.
 	States []State `json:"aggregates,omitempty"`
+	// Branches is the plan's BranchDigests at the latest batch.
+	Branches map[string]string `json:"branches,omitempty"`
+	// Renames lists the edits that have given segments other names, in order.
+	Renames []Rename `json:"renames,omitempty"`
 	// FileScale is the max_scale_factor that the workflow file had at the last
 	// rescale. A file that still says so is behind, not wrong.
 	FileScale int `json:"file_scale,omitempty"`

@@ -45,18 +45,21 @@ func (l *Catalog) checkStates(p *plan.Plan) error {
 		if slices.Contains(inherited, was.Name) {
 			continue
 		}
+		// A branch may go with what it holds, which is kept for its return, unless this may be a new name for it.
+		branch := plan.BranchOf(was.Name)
+		if branch != "" && p.Named(branch+"/") == nil {
+			i := slices.IndexFunc(arriving, sameKind(was))
+			if i >= 0 && !was.Left && (open[was.Name] > 0 || was.Counters != "") {
+				return errMayBeRenamed(branch, arriving[i])
+			}
+			continue
+		}
 		if heir := l.heirOfCounters(p, was, arriving); heir != nil && (heir.Name != was.Name || heir.Identity.Counters != was.Counters) {
 			return errCounters(was, heir)
 		}
 		var now plan.Identity
 		if i := slices.IndexFunc(p.Stages, func(s plan.Stage) bool { return s.Name == was.Name }); i >= 0 {
 			now = p.Stages[i].Identity
-		}
-		// A branch may go with what it has open, which is kept for its return, unless this looks like a new name for it.
-		branch := plan.BranchOf(was.Name)
-		isGone := branch != "" && p.Named(branch+"/") == nil
-		if isGone && (was.Left || !slices.ContainsFunc(arriving, sameKind(was))) {
-			continue
 		}
 		if open[was.Name] > 0 && (was.Key != now.Key || was.Values != now.Values) {
 			return errOpenSessions(was, now, open[was.Name])
@@ -68,6 +71,13 @@ func (l *Catalog) checkStates(p *plan.Plan) error {
 			"would not see them, so old duplicates would pass; keep dedup where it was", plan.Describe(arriving[i].Name))
 	}
 	return nil
+}
+
+func errMayBeRenamed(branch string, arriving *plan.Stage) error {
+	return fmt.Errorf("the branch %s has state and is gone from this file, and %s is new and not the same, "+
+		"so it is not clear whether that should go on from the state; make two edits, with a batch between them: "+
+		"rename the branch and then change it, or add the new one and then remove the old",
+		branch, plan.Describe(arriving.Name))
 }
 
 func sameKind(s State) func(*plan.Stage) bool {
@@ -97,6 +107,9 @@ func (l *Catalog) heirOfCounters(p *plan.Plan, was State, arriving []*plan.Stage
 
 func errCounters(was State, heir *plan.Stage) error {
 	text := "%s has billed delta of %s, and this file asks %s for delta of %s, so counters would be billed again from 0"
+	if strings.HasPrefix(was.Counters, plan.Levels) {
+		text = "%s has stored the %s, and this file has %s with %s, so they would begin again from 0"
+	}
 	switch plan.KindOf(was.Name) {
 	case plan.Balanced:
 		text = "%s has stored balances %s, and this file has %s %s, so they would begin again from 0"

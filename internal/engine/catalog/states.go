@@ -47,33 +47,6 @@ func (l *Catalog) newStages(p *plan.Plan) []*plan.Stage {
 	})
 }
 
-// leaving returns the states that the latest batch used, and whose names a plan no longer has.
-func (l *Catalog) leaving(p *plan.Plan) []State {
-	return slices.DeleteFunc(l.states(), func(s State) bool { return s.Left || p.Named(s.Name) != nil })
-}
-
-// heirs has, for each new stage that takes over the state of one that is leaving, the name of that one.
-// It does so if each is the only one that means the same, as when steps move into a branch or that is renamed.
-func (l *Catalog) heirs(p *plan.Plan) map[string]string {
-	heirs := map[string]string{}
-	leaving, arriving := l.leaving(p), l.newStages(p)
-	alike := func(s State, stage *plan.Stage) bool {
-		return s.Identity == stage.Identity && plan.KindOf(s.Name) == plan.KindOf(stage.Name) &&
-			plan.BranchOf(s.Name) != plan.BranchOf(stage.Name)
-	}
-	for _, s := range leaving {
-		matches := slices.DeleteFunc(slices.Clone(arriving), func(stage *plan.Stage) bool { return !alike(s, stage) })
-		if len(matches) != 1 {
-			continue
-		}
-		isRival := func(other State) bool { return other.Name != s.Name && alike(other, matches[0]) }
-		if !slices.ContainsFunc(leaving, isRival) {
-			heirs[matches[0].Name] = s.Name
-		}
-	}
-	return heirs
-}
-
 // Homes returns where the stages of a plan keep their state.
 func (l *Catalog) Homes(p *plan.Plan) (homes plan.Homes) {
 	heirs := l.heirs(p)
@@ -101,7 +74,7 @@ func (l *Catalog) Homes(p *plan.Plan) (homes plan.Homes) {
 // A step or a counter that is left out for a while finds its state again.
 func (l *Catalog) noteStates(p *plan.Plan) {
 	head := &l.Head
-	heirs, homes := l.heirs(p), l.Homes(p)
+	heirs, homes, renames := l.heirs(p), l.Homes(p), l.withRenames(p, head.Batch)
 	if len(l.Unfinished()) == 0 { // or else the plan is theirs
 		head.Held, head.Parked = l.heldIn(p)
 		head.HeldBy = accountsOf(p)
@@ -120,6 +93,7 @@ func (l *Catalog) noteStates(p *plan.Plan) {
 			states = append(states, now)
 		}
 	}
+	l.Settings.Renames, l.Settings.Branches = renames, p.BranchDigests
 	l.Settings.States = states
 }
 

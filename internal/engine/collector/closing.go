@@ -36,6 +36,13 @@ func (c *Collector) CloseGroups(ctx context.Context, wish Closing) error {
 	return c.Tick(ctx)
 }
 
+// WarnOfManual is for a flush of a branch, or with no name, of all.
+func (c *Collector) WarnOfManual(branch string) {
+	if slices.ContainsFunc(c.Plan.Windows(branch), func(r *aggregate.Rules) bool { return r.Manual }) {
+		c.Logger.Warn("a flush leaves the windows of `close: manual` open; close them with `weir close`")
+	}
+}
+
 func (c *Collector) checkClosing(wish Closing) (frame.Closing, error) {
 	closing := frame.Closing{Flush: wish.Through == "", Branch: wish.Branch}
 	if len(wish.Keys) > 0 {
@@ -46,9 +53,7 @@ func (c *Collector) checkClosing(wish Closing) (frame.Closing, error) {
 	}
 	windows := c.Plan.Windows(wish.Branch)
 	if closing.Flush {
-		if slices.ContainsFunc(windows, func(r *aggregate.Rules) bool { return r.Manual }) {
-			c.Logger.Warn("a flush leaves the windows of `close: manual` open; close them with `weir close`")
-		}
+		c.WarnOfManual(wish.Branch)
 		return closing, nil
 	}
 	if windows == nil {

@@ -20,7 +20,9 @@ const piecesPerCommit = 16
 
 // badReference is for a reference file that cannot be used. As with a source that is out of
 // reach, no batch can begin until it is put right.
-func badReference(err error) error { return source.Unavailable(fmt.Errorf("lookup: %w", err)) }
+func badReference(r *lookup.Reference, err error) error {
+	return source.Unavailable(fmt.Errorf("%s: %w", r.Step(), err))
+}
 
 // readReferences takes the lookups' files as they are now, for the whole batch.
 // It may commit, so call it before the catalog is changed.
@@ -42,12 +44,12 @@ func (c *Collector) readReferences(d *batchPlan) error {
 func (c *Collector) readReference(r *lookup.Reference, stored catalog.LookupFiles) (frame.Reference, error) {
 	file, err := r.Open()
 	if err != nil {
-		return frame.Reference{}, badReference(err)
+		return frame.Reference{}, badReference(r, err)
 	}
 	defer file.Close()
 	// Half a rate plan can look whole. If its writer has left since, the hash no longer fits.
 	if fsutil.HasWriter(r.Path) {
-		return frame.Reference{}, badReference(fmt.Errorf("%s is still being written; "+
+		return frame.Reference{}, badReference(r, fmt.Errorf("%s is still being written; "+
 			"run again when its writer has closed it", r.Name))
 	}
 	// Storing makes garbage, which would pile up higher beside the table.
@@ -56,7 +58,7 @@ func (c *Collector) readReference(r *lookup.Reference, stored catalog.LookupFile
 		return content, err
 	}
 	if _, err := file.Check(); err != nil {
-		return content, badReference(err)
+		return content, badReference(file.Reference, err)
 	}
 	return content, nil
 }
@@ -70,7 +72,7 @@ func (c *Collector) takeReference(file *lookup.File, stored catalog.LookupFiles)
 			return nil
 		})
 		if err != nil {
-			return content, badReference(err)
+			return content, badReference(file.Reference, err)
 		}
 		return content, nil
 	}
@@ -102,7 +104,7 @@ func (c *Collector) storePieces(file *lookup.File, stored catalog.LookupFiles) e
 	case failed != nil:
 		return failed
 	case err != nil:
-		return badReference(err)
+		return badReference(file.Reference, err)
 	}
 	return commit(true)
 }

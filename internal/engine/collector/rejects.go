@@ -165,7 +165,7 @@ func (c *Collector) Correct(ctx context.Context, r *Request, texts map[string][]
 // checkText returns why some text cannot be read in a reject's place.
 func (c *Collector) checkText(l *catalog.Listed, text []byte) error {
 	if l.IsRow {
-		return c.checkRow(l.Place, text)
+		return c.checkRow(c.catalog.Places(c.Plan)(l), text)
 	}
 	layout, err := l.Source.Layout.ForReplay(parseSettings(c.Plan), [][]byte{text})
 	if err != nil {

@@ -25,8 +25,13 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 	if err := c.finishOpenBatch(ctx); err != nil {
 		return err
 	}
+	placeOf := c.catalog.Places(c.Plan)
 	check := func(l *catalog.Listed) error {
-		if err := c.checkReplay(r, l); err != nil {
+		place := placeOf(l)
+		if _, err := c.Plan.Resume(place, l.IsRow); err != nil && place != "" {
+			return fmt.Errorf("%w; replay it with the workflow file as it was, or leave it out", err)
+		}
+		if err := c.checkReplay(r, l, place); err != nil {
 			return fmt.Errorf("%w; correct it or write it off first, or leave it out", err)
 		}
 		return nil
@@ -54,12 +59,7 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 }
 
 // checkReplay returns why a reject cannot be replayed as it stands.
-func (c *Collector) checkReplay(r *Request, l *catalog.Listed) (err error) {
-	if l.Place != "" {
-		if _, err := c.Plan.Resume(l.Place, l.IsRow); err != nil {
-			return err
-		}
-	}
+func (c *Collector) checkReplay(r *Request, l *catalog.Listed, place string) (err error) {
 	corrected := l.Resolution.Corrected != nil
 	switch {
 	case l.Flags&rejectlog.Flawed != 0 && !corrected:
@@ -67,7 +67,7 @@ func (c *Collector) checkReplay(r *Request, l *catalog.Listed) (err error) {
 	case plan.KindOf(l.Place) == plan.Deduped && strings.Contains(l.Reason, reject.TooOldAdvice) && !r.allowsOld(l):
 		err = errors.New("it was too old to check, so it counts as new only if it is replayed by its id or its reason")
 	case l.IsRow:
-		err = c.checkRow(l.Place, l.Text())
+		err = c.checkRow(place, l.Text())
 	case l.Flags&rejectlog.Truncated != 0 && !corrected:
 		err = errors.New("only the start of this oversize record was kept")
 	case l.Source.Layout.Kind == "csv":
@@ -80,10 +80,10 @@ func (c *Collector) checkReplay(r *Request, l *catalog.Listed) (err error) {
 
 // addRejects makes a file of the rejected records from each file, and adds the rejected rows.
 func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.Listed) (err error) {
-	fileOfRows := map[*catalog.File]int{}
+	fileOfRows, placeOf := map[*catalog.File]int{}, c.catalog.Places(c.Plan)
 	for len(rejects) > 0 && err == nil {
 		if rejects[0].IsRow {
-			c.addRow(d, rejects[0], fileOfRows)
+			c.addRow(d, rejects[0], placeOf(rejects[0]), fileOfRows)
 			rejects = rejects[1:]
 			continue
 		}
@@ -93,7 +93,7 @@ func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.List
 		for ; len(rejects) > 0 && rejects[0].Source == source && !rejects[0].IsRow; rejects = rejects[1:] {
 			e := rejects[0].Entry
 			e.Raw = c.reencode(rejects[0].Text())
-			e.Reason = ""
+			e.Reason, e.Place = "", placeOf(rejects[0])
 			e.Claimed = d.keyRelease.claimOf(rejects[0])
 			if r.allowsOld(rejects[0]) {
 				e.Flags |= rejectlog.AllowOld
@@ -110,8 +110,8 @@ func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.List
 }
 
 // addRow adds a rejected row. If it comes from one record, the batch lists that one's file, with no record of its own.
-func (c *Collector) addRow(d *batchPlan, l *catalog.Listed, fileOf map[*catalog.File]int) {
-	segment, _ := c.Plan.Resume(l.Place, true) // as checkReplay has
+func (c *Collector) addRow(d *batchPlan, l *catalog.Listed, place string, fileOf map[*catalog.File]int) {
+	segment, _ := c.Plan.Resume(place, true) // as Replay has checked
 	row := frame.Row{Segment: segment.Index, Raw: l.Text()}
 	if l.Flags&rejectlog.Late != 0 {
 		row.Verdict |= frame.AllowLate

@@ -36,7 +36,7 @@ func TestRewordingChangesNothingThatIsStored(t *testing.T) {
 // So no phrase from a description or a message can reach a hash.
 func TestEveryWordInTheFactsIsTheWorkflowsOwn(t *testing.T) {
 	word := regexp.MustCompile(`[A-Za-z]+`)
-	implied := []string{"csv", "jsonl", "gz", "zst", "UTC", "true", "window", "start", "end"}
+	implied := []string{"csv", "jsonl", "gz", "zst", "UTC", "true", "false", "window", "start", "end", "element", "after"}
 	checked := 0
 	eachPinned(t, func(t *testing.T, workflow, _ string) {
 		allowed := slices.Concat(word.FindAllString(workflow, -1), implied)

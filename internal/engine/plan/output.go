@@ -144,7 +144,7 @@ func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, er
 			return nil, at.Errorf("a workflow cannot forward to the topic that it collects from")
 		}
 		if slices.ContainsFunc(p.Outputs, func(other *Output) bool { return other != nil && other.topicName() == topic }) {
-			return nil, at.Errorf("two outputs forward to the topic %s; join their conditions in one", topic)
+			return nil, at.Errorf("two outputs forward to the topic %s; give each a topic of its own, or make them one output", topic)
 		}
 	}
 	if len(p.Outputs) > maxOutputs {

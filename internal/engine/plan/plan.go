@@ -29,6 +29,9 @@ type Plan struct {
 	// ResumeSlot is where a replayed record has the index of the segment that rejected it, or -1 if none can.
 	ResumeSlot int
 	Notes      []string // what the author might not expect
+
+	// BranchDigests tells, by a branch's name, which records it takes and what it does to them.
+	BranchDigests map[string]string
 }
 
 // Dedup is a dedup step.
@@ -142,10 +145,9 @@ func (p *Plan) ChecksCounters() bool {
 }
 
 // ReplaysAllowLate reports whether a repaired record makes a further row in a stage's aggregate if it has
-// become late. Where that could bill a counter or grant a tier twice, it is rejected as late first.
+// become late. Where that could bill a counter twice, it is rejected as late first.
 func (p *Plan) ReplaysAllowLate(s *Stage) bool {
-	rules := s.Aggregate.Rules
-	return (rules == nil || !rules.Priced) && !s.Aggregate.Uses("last", "percentile")
+	return !s.Aggregate.Uses("last", "percentile")
 }
 
 // Windows returns the rules of the aggregates that have windows, in a branch or with no name, in all.

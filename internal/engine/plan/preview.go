@@ -21,6 +21,8 @@ type Preview struct {
 	Wanted map[int][]Match
 	// Needs is what is needed of each stage's state for that.
 	Needs []Need
+	// Chained means that one of those stages feeds another, so that during a batch a row can be in neither.
+	Chained bool
 }
 
 // Match is a value that a slot must have.
@@ -74,6 +76,7 @@ func (p *Plan) Preview(branch string, conditions []string) (*Preview, error) {
 	for _, stage := range p.Stateful() {
 		if need, needed := v.needOf(p, stage); needed {
 			v.Needs = append(v.Needs, need)
+			v.Chained = v.Chained || p.followsOpen(p.Segments[stage.Segment])
 		}
 	}
 	return v, nil

@@ -64,7 +64,7 @@ func (s *Segment) sourceOf(column, width int) int {
 	if value := column - (width - len(s.Into.Values)); value >= 0 {
 		return s.Into.Values[value].Field
 	}
-	return -1
+	return anchorSlot(s.Into.Rules.Window)
 }
 
 // readsFrom reports whether a field's source is one of some columns, or a path into one.

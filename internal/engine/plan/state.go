@@ -15,6 +15,9 @@ import (
 // Identity stands for what a stage's stored state means. It is zero if nothing outlives a batch.
 type Identity = signature.Identity
 
+// Levels starts the Counters in the Identity of an aggregate that has time_weighted.
+const Levels = signature.Levels
+
 // Homes has, by a stage's name, the name that its state is stored under, where that is another.
 // So a stage that moves into a branch, or whose branch is renamed, keeps its state.
 type Homes map[string]string

@@ -183,6 +183,9 @@ func (p *planner) keyColumns(a *profiles.Aggregate, by []int) (columns []Column,
 	}
 	start := Column{Name: "window_start", Type: record.Timestamp, zone: a.Window.Zone}
 	end := Column{Name: "window_end", Type: record.Timestamp, zone: a.Window.Zone}
+	if anchor := a.Window.AnchorField.Name; anchor != "" && anySensitive(p.segment.Columns, p.segment.slotOf(anchor)) {
+		start.Sensitive, end.Sensitive = true, true
+	}
 	for _, ref := range a.By {
 		if ref.Name == start.Name || ref.Name == end.Name {
 			return nil, ref.At.Errorf("this aggregate's own window makes %s; "+

@@ -40,7 +40,7 @@ func (p *planner) balance(b *profiles.Balance) (err error) {
 	s.reads = slices.Clone(uses) // so that they travel here, even if no later step reads them
 	s.balance, s.order, p.reordered = spec, union(slices.Clone(spec.By), spec.Time), true
 	facts := signature.Named{Name: "balance", Reads: uses, Settings: map[string]string{
-		"amount": b.Amount.Name, "remember": b.Remember.String(),
+		"amount": b.Amount.Name, "remember": fmt.Sprint(int64(b.Remember)),
 	}}
 	total := Column{Type: spec.Type, from: uses, formula: facts, description: "the balance of " + s.label(spec.Amount)}
 	spec.Before, spec.After = p.define("before", total), p.define("after", total)

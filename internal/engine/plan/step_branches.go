@@ -30,7 +30,12 @@ func (p *planner) branches(all []profiles.Branch) error {
 }
 
 func (p *planner) branch(b profiles.Branch) error {
-	p.continueShape(Branched, path.Join(p.segment.Branch, b.Name))
+	outer := p.segment.Branch
+	p.continueShape(Branched, path.Join(outer, b.Name))
+	if p.BranchDigests == nil {
+		p.BranchDigests = map[string]string{}
+	}
+	p.BranchDigests[p.segment.Branch] = p.BranchDigests[outer] + b.Digest
 	p.endGiven()
 	for i := range p.totals {
 		if t := &p.totals[i]; t.account >= 0 {

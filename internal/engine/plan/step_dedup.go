@@ -14,7 +14,7 @@ import (
 // in a branch or after explode, a stage of its own.
 func (p *planner) dedup(settings *profiles.Dedup, at profiles.Position) (err error) {
 	if p.reordered || (p.inFirstSegment() && p.Dedup != nil) || p.segment.Kind == Deduped {
-		return at.Errorf("dedup must be the first stateful step, and there can be one: " +
+		return at.Errorf("dedup must be the first stateful step, of the workflow or of a branch, or follow explode: " +
 			"after that, records no longer arrive in the order that decides which duplicate wins")
 	}
 	if p.routed {
@@ -67,7 +67,7 @@ func (p *planner) laterDedup(d *Dedup) {
 	p.segment.dedup = d
 	p.endGiven()
 	facts := signature.Named{Name: "dedup", Reads: d.Slots, Settings: map[string]string{
-		"keep": d.Keep.String(), "first": fmt.Sprint(d.AcceptConflicts),
+		"keep": fmt.Sprint(int64(d.Keep)), "first": fmt.Sprint(d.AcceptConflicts),
 	}}
 	p.recordHeading(facts, "%s", before.describeDedup(d))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"example.com/weir/aggregate"
 	"example.com/weir/internal/engine/plan/signature"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/steps"
@@ -26,6 +27,9 @@ func (p *planner) tiers(t *profiles.Tiers) (err error) {
 	}}
 	if t.Start != nil {
 		if step.From, _, err = p.exactValue("tiers.start", *t.Start); err != nil {
+			if t.Start.Name == "before" {
+				return t.Start.At.Errorf("tiers.start: no step gives the number before; add a balance step ahead of this one")
+			}
 			return err
 		}
 		facts.Settings["start"] = t.Start.Name
@@ -102,17 +106,22 @@ func (s *Segment) tierFacts(slots []int) string {
 	return strings.Join(parts, ",")
 }
 
-// markPriced tells the aggregate whose rows come here that tiers take each for its window's whole quantity.
-// A session, which has a row of its own, is priced alone.
+// markPriced tells the aggregate whose windows come here that tiers take each row for a whole quantity.
+// That must then wait for the rows of those before it. A session, which has a row of its own, is priced alone.
 func (p *planner) markPriced() {
-	s := p.segment
-	for s.Parent >= 0 && s.Kind != Aggregated {
-		s = p.Segments[s.Parent]
-	}
-	if s.Parent < 0 {
-		return
-	}
-	if r := p.Segments[s.Parent].Into.Rules; r != nil && r.Window != nil && r.Ends < 0 && r.Idle == 0 {
-		r.Priced = true
+	var priced *aggregate.Rules
+	for s := p.segment; s.Parent >= 0; s = p.Segments[s.Parent] {
+		into := p.Segments[s.Parent].Into
+		if into == nil || into.Rules == nil || !into.Rules.StaysOpen() {
+			continue
+		}
+		switch r := into.Rules; {
+		case priced != nil:
+			priced.Grace = max(priced.Grace, r.Grace+r.Idle)
+		case r.Window == nil || r.Ends >= 0 || r.Idle > 0:
+			return
+		default:
+			priced, r.Priced = r, true
+		}
 	}
 }

@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -41,7 +43,16 @@ func (v *Preview) Reads(partition int) bool {
 }
 
 // Export visits what the preview needs of a partition's state. What put is given is valid only during the call.
-func (v *Preview) Export(partition int, state table.Ranger, put func(key, value []byte) error) (err error) {
+// If it is Chained, the checkpoint comes first and last, for Run to check.
+func (v *Preview) Export(partition int, state table.Ranger, put func(key, value []byte) error) error {
+	putCheckpoint := func() error {
+		if !v.Chained {
+			return nil
+		}
+		stored, err := state.Get(nil, checkpointKey)
+		return cmp.Or(err, put(checkpointKey, stored))
+	}
+	err := putCheckpoint()
 	for _, need := range v.Needs {
 		putWanted := func(key, value []byte, by []record.Value) error {
 			if by != nil && !plan.Matches(by, need.Key) {
@@ -57,7 +68,29 @@ func (v *Preview) Export(partition int, state table.Ranger, put func(key, value 
 			err = aggregate.Export(*stage.Aggregate, stage.KeySpace(v.Homes), state, need.Leading, putWanted)
 		}
 	}
-	return err
+	return cmp.Or(err, putCheckpoint())
+}
+
+// ErrMidBatch means that a preview has found nothing yet, and must be tried again.
+var ErrMidBatch = errs.Newf(errs.ErrUnavailable, "a batch is unfinished, and has rows on their way between two "+
+	"aggregates, which a preview would miss; try again once it has finished")
+
+// betweenBatches returns a check that some checkpoints are all from the end of one batch.
+func betweenBatches() func(stored []byte) error {
+	batches := map[uint64]bool{}
+	return func(stored []byte) error {
+		var cp checkpoint
+		if len(stored) > 0 {
+			if err := checkpointFormat.Unmarshal(stored, &cp); err != nil {
+				return err
+			}
+		}
+		batches[cp.Batch] = true
+		if cp.Busy || len(batches) > 1 {
+			return ErrMidBatch
+		}
+		return nil
+	}
 }
 
 // Previewer is given what a preview finds. A row is valid only during the call.
@@ -87,8 +120,11 @@ func (v *Preview) Run(
 	if err := v.begin(t, to); err != nil {
 		return err
 	}
-	pendingBytes := 0
+	pendingBytes, check := 0, betweenBatches()
 	err = fill(func(key, value []byte) error {
+		if bytes.Equal(key, checkpointKey) {
+			return check(value)
+		}
 		t.txn.Put(slices.Clone(key), slices.Clone(value))
 		pendingBytes += len(key) + len(value)
 		if pendingBytes < maxCommitBytes {
@@ -119,7 +155,7 @@ func (v *Preview) begin(t *task, to Previewer) (err error) {
 			continue
 		}
 		if t.env.References[i], err = r.Now(); err != nil {
-			return errs.Newf(errs.ErrConflict, "lookup: %w", err)
+			return errs.Newf(errs.ErrConflict, "%s: %w", r.Step(), err)
 		}
 	}
 	t.openLogs()

@@ -36,11 +36,28 @@ type Reference struct {
 	untrimmed *Reference
 }
 
+// Step returns the name of the step that reads it, for a message.
+func (r *Reference) Step() string {
+	if r.Tiers {
+		return "tiers"
+	}
+	return "lookup"
+}
+
+// ownKeys rewords the advice in a parser's error for this step's settings.
+func (r *Reference) ownKeys() *strings.Replacer {
+	keys := []string{" collect.", " " + r.Step() + "."}
+	if r.Bounds != nil {
+		keys = append(keys, "set the field's layout", "set range.layout, or the field's layout")
+	}
+	return strings.NewReplacer(keys...)
+}
+
 // File is a reference file that is open.
 type File struct {
 	Hash      string // its SHA-256
 	Size      int64
-	reference *Reference
+	Reference *Reference
 	file      *os.File
 }
 
@@ -50,7 +67,7 @@ func (r *Reference) Open() (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{reference: r, file: file}
+	f := &File{Reference: r, file: file}
 	f.Hash, f.Size, err = digest(io.LimitReader(file, maxFileBytes+1))
 	if err == nil && f.Size > maxFileBytes {
 		err = fmt.Errorf("%s: a reference file can be at most %d MB", r.Name, maxFileBytes/1_000_000)
@@ -65,13 +82,13 @@ func (r *Reference) Open() (*File, error) {
 // Check makes the file's table, or says why no batch may begin with it.
 func (f *File) Check() (*Table, error) {
 	open := func() (*io.SectionReader, error) { return io.NewSectionReader(f.file, 0, f.Size), nil }
-	t, err := f.reference.Table(f.Hash, open)
+	t, err := f.Reference.Table(f.Hash, open)
 	if err != nil {
 		return nil, err
 	}
 	// Table does not ask this, as a batch that has begun must be able to end.
 	if line, err := t.altered.check(); err != nil {
-		return nil, errors.New(reject.Describe(f.reference.Name, line, err.Error()))
+		return nil, errors.New(reject.Describe(f.Reference.Name, line, err.Error()))
 	}
 	return t, nil
 }
@@ -93,7 +110,7 @@ func (f *File) Pieces(size int64, visit func(offset int64, text []byte) error) e
 	for offset := int64(0); offset < f.Size; offset += size {
 		text := buf[:min(size, f.Size-offset)]
 		if _, err := f.file.ReadAt(text, offset); errors.Is(err, io.EOF) {
-			return changed(f.reference.Name)
+			return changed(f.Reference.Name)
 		} else if err != nil {
 			return err
 		}
@@ -103,7 +120,7 @@ func (f *File) Pieces(size int64, visit func(offset int64, text []byte) error) e
 		}
 	}
 	if hex.EncodeToString(sum.Sum(nil)) != f.Hash {
-		return changed(f.reference.Name)
+		return changed(f.Reference.Name)
 	}
 	return nil
 }
@@ -139,7 +156,7 @@ func (r *Reference) Table(hash string, open func() (*io.SectionReader, error)) (
 			line = at.Line
 		}
 		// The settings that its advice names are the lookup's own.
-		return nil, errors.New(reject.Describe(r.Name, line, strings.ReplaceAll(err.Error(), " collect.", " lookup.")))
+		return nil, errors.New(reject.Describe(r.Name, line, r.ownKeys().Replace(err.Error())))
 	}
 	r.last = t
 	return t, nil

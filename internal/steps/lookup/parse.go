@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 
 	"example.com/weir/internal/formats/decompress"
@@ -103,6 +104,29 @@ func (p *parser) prescan() error {
 		return &parse.Error{Line: 1, Reason: "the reference file has no rows"}
 	case len(p.layout.Absent) > 0:
 		return fmt.Errorf("no row has %q; check its spelling, or mark the field optional: true", p.layout.Absent[0])
+	}
+	return p.checkFlat()
+}
+
+var namesFee = regexp.MustCompile(`(?i)flat|fee|fixed`)
+
+// checkFlat refuses a file of tiers whose flat fees would be passed over, as that column may be missing.
+func (p *parser) checkFlat() error {
+	if !p.Tiers {
+		return nil
+	}
+	reads := func(column string, fields ...profiles.Field) bool {
+		return slices.ContainsFunc(fields, func(f profiles.Field) bool { return record.Fold(f.From) == record.Fold(column) })
+	}
+	flat := p.Format.Fields[2]
+	if !flat.Optional || slices.ContainsFunc(p.layout.Columns, func(column string) bool { return reads(column, flat) }) {
+		return nil
+	}
+	for _, column := range p.layout.Columns {
+		if namesFee.MatchString(column) && !reads(column, p.fields...) {
+			return fmt.Errorf("the column %q looks like a flat fee, and is not read; "+
+				"name it flat, or set `fields: {flat: {from: %[1]q}}`, or give it another name", column)
+		}
 	}
 	return nil
 }

@@ -108,17 +108,29 @@ func (p *Plan) Identity(segment int) (id Identity) {
 		id.Key += ", with no when, idle or delta"
 	}
 	id.Values = e.storedValues()
-	var counters []int
+	var counters, levels []int
 	for _, v := range a.Values {
-		if v.Function == "delta" {
+		switch v.Function {
+		case "delta":
 			counters = append(counters, v.Slot)
+		case "time_weighted":
+			levels = append(levels, v.Slot)
 		}
 	}
+	if levels != nil {
+		id.Counters = Levels + e.meaning(levels...) + ", "
+	}
 	if counters != nil {
-		id.Counters = e.meaning(counters...) + ", " + id.Key
+		id.Counters += e.meaning(counters...) + ", "
+	}
+	if id.Counters != "" {
+		id.Counters += id.Key
 	}
 	return id
 }
+
+// Levels starts the Counters of an aggregate that has time_weighted.
+const Levels = "levels of "
 
 // balance leaves out the amount's formula, as storedValues does.
 func (e *encoder) balance(b *Balance) (id Identity) {
