@@ -29,11 +29,13 @@ func TestRecord(t *testing.T) {
 	s.Must(os.Mkdir(dir, 0o777))
 	s.Must(os.WriteFile(filepath.Join(dir, "versions.txt"), []byte(versions(t)), 0o666))
 	s.firstHalf()
+	s.planFirstHalf()
 	_, err := backup.Write(t.Context(), s.Path(".weir"), filepath.Join(dir, "data.zip"))
 	s.Must(err)
 
 	s = newStory(t, cluster.settings(), firstHour)
 	s.firstHalf()
+	s.planFirstHalf()
 	cluster.dump(s.Harness, filepath.Join(dir, "topics.json.gz"))
 }
 
@@ -53,6 +55,7 @@ func TestDataFoldersOpenWhole(t *testing.T) {
 		_, err := backup.Restore(t.Context(), filepath.Join(dir, "data.zip"), s.Path(".weir"))
 		s.Must(err)
 		s.secondHalf()
+		s.planSecondHalf(dir)
 	})
 }
 
@@ -62,6 +65,7 @@ func TestTopicsOpenWhole(t *testing.T) {
 		s := newStory(t, cluster.settings(), secondHour)
 		cluster.load(s.Harness, filepath.Join(dir, "topics.json.gz"))
 		s.secondHalf()
+		s.planSecondHalf(dir)
 	})
 }
 
