@@ -94,7 +94,8 @@ func nanoseconds(from, to time.Time) udecimal.Decimal {
 	return udecimal.MustFromInt64(int64(to.Sub(from)), 0)
 }
 
-// readyLevels readies them for a session's row. The level that a window begins with counts for min and max of its field.
+// readyLevels readies them for a session's row. The level that a window begins with
+// counts for min and max of its field.
 func (w *workspace) readyLevels(s *session) {
 	for i, call := range w.spec.Values {
 		l, isLevel := w.columns[i].(*level)

@@ -122,7 +122,8 @@ func (p planBench) branches(ctx context.Context) (err error) {
 	for file := range input.Files {
 		err = errors.Join(err, input.WriteFile(p.path("events"), file))
 	}
-	one := &side{label: "Three branches", dir: p.path("one"), fresh: true, commands: [][]string{{"run", "w.yaml", "--flush"}}}
+	one := &side{label: "Three branches", dir: p.path("one"), fresh: true}
+	one.commands = [][]string{{"run", "w.yaml", "--flush"}}
 	three := &side{label: "Three workflows", dir: p.path("three"), fresh: true}
 	names := slices.Sorted(maps.Keys(meters))
 	fields, branches := "", "  - branches:\n"
@@ -164,18 +165,24 @@ func lines(header string, count int, line func(i int) string) string {
 func (p planBench) ranges(ctx context.Context) (err error) {
 	var sides []*side
 	for _, rows := range []int{p.Events, few} {
-		s := &side{label: fmt.Sprintf("%d lookups among %d ranges", p.Events, rows), dir: p.path(fmt.Sprint("ranges-", rows))}
+		s := &side{dir: p.path(fmt.Sprint("ranges-", rows))}
+		s.label = fmt.Sprintf("%d lookups among %d ranges", p.Events, rows)
 		s.fresh, s.commands = true, [][]string{{"run", "w.yaml"}}
 		width := 10 * p.Events / rows
 		err = errors.Join(err,
 			s.write("ranges.csv", lines("from,to,width", rows, func(i int) string {
 				return fmt.Sprintf("%d,%d,%d", i*width, (i+1)*width, width)
 			})),
-			s.write("in.csv", lines("n", p.Events, func(i int) string { return fmt.Sprint(i * 7_368_787 % (rows * width)) })),
+			s.write("in.csv", lines("n", p.Events, func(i int) string {
+				return fmt.Sprint(i * 7_368_787 % (rows * width))
+			})),
 			s.write("w.yaml", `name: w
 collect: {from: in.csv, fields: {n: int}}
 steps:
-  - lookup: {file: ranges.csv, range: {value: n, from: from, to: to}, fields: {start: {type: int, from: from}, width: int}}
+  - lookup:
+      file: ranges.csv
+      range: {value: n, from: from, to: to}
+      fields: {start: {type: int, from: from}, width: int}
   - validate: {condition: start <= n and n < start + width, reason: the row is wrong}
   - aggregate: {values: {records: count()}}
 forward: {to: out}`))
@@ -194,7 +201,9 @@ func (p planBench) previews(ctx context.Context) error {
 		s := &side{label: fmt.Sprintf("Preview of one key among %d", groups), dir: p.path(fmt.Sprint("open-", groups))}
 		s.fresh, s.commands = true, [][]string{{"run", "w.yaml"}}
 		err := errors.Join(
-			s.write("in.csv", lines("who,at,n", groups, func(i int) string { return fmt.Sprintf("c%d,2026-01-05,%d", i, i) })),
+			s.write("in.csv", lines("who,at,n", groups, func(i int) string {
+				return fmt.Sprintf("c%d,2026-01-05,%d", i, i)
+			})),
 			s.write("w.yaml", `name: w
 collect: {from: in.csv, fields: {at: timestamp, n: int}}
 steps:

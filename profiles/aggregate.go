@@ -117,7 +117,8 @@ func (n node) value(name string) Value {
 		return Value{}
 	}
 	v := Value{Name: name, Function: strings.ToLower(m[1]), Argument: Ref{m[2], n.at}}
-	if both := twoArguments.FindStringSubmatch(m[2]); both != nil && (v.Function == "delta" || v.Function == "percentile") {
+	both := twoArguments.FindStringSubmatch(m[2])
+	if both != nil && (v.Function == "delta" || v.Function == "percentile") {
 		v.Argument.Name, v.Parameter = both[1], both[2]
 	}
 	switch functions := append(Functions(), registry.Functions.Names()...); {

@@ -112,7 +112,8 @@ type Summary struct {
 	// Written counts the rows of output.
 	Written      int64 `json:"written"`
 	OpenSessions int64 `json:"open_sessions"`
-	// RejectedRows and DuplicateRows were accepted as records, and then dropped in a branch or after a step that makes rows.
+	// RejectedRows and DuplicateRows were accepted as records, and then dropped
+	// in a branch or after a step that makes rows.
 	RejectedRows  int64 `json:"rejected_rows,omitempty"`
 	DuplicateRows int64 `json:"duplicate_rows,omitempty"`
 	// Pending records are collected, and wait for workers.

@@ -137,7 +137,8 @@ func (t *trial) check() {
 	last := audit.Batches[len(audit.Batches)-1]
 	testkit.Equal(t, "branches in the audit", len(last.Branches), 5)
 	for _, b := range last.Branches {
-		t.Assert(b.Read == last.Accepted && b.Read == b.Filtered+b.Rejected+b.Duplicates+b.Accepted, "%+v does not balance", b)
+		testkit.Equal(t, "what "+b.Name+" got", b.Read, last.Accepted)
+		t.Assert(b.Read == b.Filtered+b.Rejected+b.Duplicates+b.Accepted, "%+v does not balance", b)
 	}
 	for _, c := range last.Totals {
 		out := c.Filtered.Add(c.Rejected.Decimal).Add(c.Duplicates.Decimal).Add(c.Opened.Decimal).Add(c.Written.Decimal)

@@ -93,7 +93,8 @@ func (c *flushCommand) keys(ctx context.Context, w operator, o node.Options) (ke
 		keys = append(keys, []string{value})
 	}
 	if closed != nil && longest > 1 { // it may be a later field's, misspelt, and the rest would flush too much
-		return nil, errs.Newf(errs.ErrMistake, "nothing is open for %q, nor for %q alone; `weir sessions list` shows the keys",
+		return nil, errs.Newf(errs.ErrMistake,
+			"nothing is open for %q, nor for %q alone; `weir sessions list` shows the keys",
 			c.Key, closed[0])
 	}
 	for _, value := range closed {

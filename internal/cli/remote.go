@@ -102,7 +102,8 @@ func (w remoteWorkflow) Rejects(
 	}
 	query := queryOf(f)
 	query.Set("settled", "true")
-	if err := eachPage(ctx, w, "/rejects", query, visitPage); err != nil || f.IDs != nil || f.Batch != 0 || f.Branch != "" {
+	picksFiles := f.IDs == nil && f.Batch == 0 && f.Branch == ""
+	if err := eachPage(ctx, w, "/rejects", query, visitPage); err != nil || !picksFiles {
 		return err
 	}
 	return eachPage(ctx, w, "/rejects/files", queryOf(f), visitPage)
@@ -144,7 +145,9 @@ func (w remoteWorkflow) Close(ctx context.Context, _ node.Options, what collecto
 	return summaryOf(done), err
 }
 
-func (w remoteWorkflow) Preview(ctx context.Context, _ node.Options, q inspect.PreviewQuery, to inspect.Previewer) error {
+func (w remoteWorkflow) Preview(
+	ctx context.Context, _ node.Options, q inspect.PreviewQuery, to inspect.Previewer,
+) error {
 	query := queryOf(inspect.Filter{Branch: q.Branch})
 	query["where"] = q.Where
 	var found inspect.Preview

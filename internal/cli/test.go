@@ -40,7 +40,8 @@ func (c *testCommand) Run(ctx context.Context, out io.Writer) error {
 		return err
 	})
 	if err == nil && failed > 0 {
-		err = fmt.Errorf("%s failed; if what came is right, run again with --update", english.Plural(failed, "case", ""))
+		err = fmt.Errorf("%s failed; if what came is right, run again with --update",
+			english.Plural(failed, "case", ""))
 	}
 	return err
 }

@@ -72,7 +72,9 @@ func (c Config) copyState(
 	direct.via = ""
 	owner, elsewhere := c.pickNode(&direct, isOwner)
 	if !elsewhere {
-		return w.State(r.Context(), partition, func(state table.Ranger) error { return v.Export(partition, state, put) })
+		return w.State(r.Context(), partition, func(state table.Ranger) error {
+			return v.Export(partition, state, put)
+		})
 	}
 	query := maps.Clone(r.query)
 	query.Set("partition", strconv.Itoa(partition))

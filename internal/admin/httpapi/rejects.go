@@ -150,7 +150,7 @@ func (r *request) resolution(w Workflow) (*collector.Request, error) {
 		return nil, err
 	}
 	if !asked.All && len(asked.IDs) == 0 && asked.Reason+asked.Group+asked.File+asked.Branch == "" && asked.Batch == 0 {
-		return nil, invalid("pick rejects by ids, reason, group, file, branch or batch, or ask for all with \"all\": true")
+		return nil, invalid(`pick rejects by ids, reason, group, file, branch or batch, or all with "all": true`)
 	}
 	return r.newRequest(w, asked.Filter, asked.Note)
 }

@@ -133,7 +133,8 @@ func (r *Reader) EachReject(ctx context.Context, f Filter, visit func(Reject) er
 func (r *Reader) rejectedFiles(f Filter) (files []Reject) {
 	filter := Compile(r.Plan, f)
 	for _, name := range slices.Sorted(maps.Keys(r.Catalog.Rejected)) {
-		if file := r.Catalog.Rejected[name]; f.IDs == nil && f.Batch == 0 && f.Branch == "" && filter.Picks(name, file.Reason) {
+		file := r.Catalog.Rejected[name]
+		if f.IDs == nil && f.Batch == 0 && f.Branch == "" && filter.Picks(name, file.Reason) {
 			files = append(files, Reject{File: name, Line: file.Line, Reason: file.Reason, State: catalog.Open})
 		}
 	}

@@ -117,7 +117,8 @@ func EachSession(
 		if s.Limit > 0 {
 			search.Room = budget.hasRoom
 		}
-		next.key, err = aggregate.EachOpen(*spec, stage.KeySpace(s.Homes), table, search, func(open *aggregate.OpenSession) error {
+		space := stage.KeySpace(s.Homes)
+		next.key, err = aggregate.EachOpen(*spec, space, table, search, func(open *aggregate.OpenSession) error {
 			budget.spend(0)
 			session := sessionOf(open, spec, made.Columns)
 			session.Aggregate, session.Branch = slices.Index(p.Numbered(), made)+1, made.Branch

@@ -85,7 +85,8 @@ func (w *fileSink) scheme() string {
 
 func (w *fileSink) stagedName() string {
 	w.staged++
-	return fmt.Sprintf("p%d-t%d-b%d-%d%s", w.Partition, w.Token, w.Number, w.staged, strings.TrimSuffix("-"+w.Label, "-"))
+	label := strings.TrimSuffix("-"+w.Label, "-")
+	return fmt.Sprintf("p%d-t%d-b%d-%d%s", w.Partition, w.Token, w.Number, w.staged, label)
 }
 
 // measure calls write, and returns the file's entry for the audit.

@@ -54,7 +54,8 @@ func (l *Catalog) checkStates(p *plan.Plan) error {
 			}
 			continue
 		}
-		if heir := l.heirOfCounters(p, was, arriving); heir != nil && (heir.Name != was.Name || heir.Identity.Counters != was.Counters) {
+		heir := l.heirOfCounters(p, was, arriving)
+		if heir != nil && (heir.Name != was.Name || heir.Identity.Counters != was.Counters) {
 			return errCounters(was, heir)
 		}
 		var now plan.Identity
@@ -68,7 +69,8 @@ func (l *Catalog) checkStates(p *plan.Plan) error {
 	i := slices.IndexFunc(arriving, func(stage *plan.Stage) bool { return stage.Dedup != nil })
 	if i >= 0 && l.Settings.Dedup != "" && p.Dedup == nil {
 		return fmt.Errorf("the stored dedup keys are of the steps before any branches or explode, and %s "+
-			"would not see them, so old duplicates would pass; keep dedup where it was", plan.Describe(arriving[i].Name))
+			"would not see them, so old duplicates would pass; keep dedup where it was",
+			plan.Describe(arriving[i].Name))
 	}
 	return nil
 }
@@ -93,7 +95,8 @@ func (l *Catalog) heirOfCounters(p *plan.Plan, was State, arriving []*plan.Stage
 	var heir *plan.Stage
 	for _, stage := range p.Stateful() {
 		own, _ := l.stateNamed(stage.Name)
-		inPlace := plan.BranchOf(stage.Name) == plan.BranchOf(was.Name) || (!was.Left && slices.Contains(arriving, stage))
+		inPlace := plan.BranchOf(stage.Name) == plan.BranchOf(was.Name) ||
+			(!was.Left && slices.Contains(arriving, stage))
 		switch {
 		case stage.Identity.Counters == "" || !sameKind(was)(stage):
 		case stage.Name == was.Name:

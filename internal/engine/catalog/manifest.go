@@ -142,7 +142,9 @@ func (b *Batch) ManifestWith(workflow string, files []*File) *Manifest {
 }
 
 // Balances sorts some accounts of rows, for which it is known what is open, into those of steps and of branches.
-func Balances(name func(int) string, rows []tally.Rows, open []int64) (steps []AggregateRows, branches []BranchRecords) {
+func Balances(
+	name func(int) string, rows []tally.Rows, open []int64,
+) (steps []AggregateRows, branches []BranchRecords) {
 	steps = []AggregateRows{}
 	for i := range open {
 		r, branch := rows[i], plan.BranchOf(name(i))

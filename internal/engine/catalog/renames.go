@@ -36,7 +36,8 @@ func (l *Catalog) renamedBranches(p *plan.Plan) map[string]string {
 	onlyIn := func(some, others map[string]string) []string {
 		return slices.DeleteFunc(slices.Collect(maps.Keys(some)), func(name string) bool { return others[name] != "" })
 	}
-	return pairs(onlyIn(before, after), onlyIn(after, before), func(was, now string) bool { return before[was] == after[now] })
+	alike := func(was, now string) bool { return before[was] == after[now] }
+	return pairs(onlyIn(before, after), onlyIn(after, before), alike)
 }
 
 // heirs has, for each new stage that takes over the state of one that is leaving, the name of that one.

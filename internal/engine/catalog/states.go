@@ -102,7 +102,8 @@ func (l *Catalog) LeftOpen(p *plan.Plan) (warnings []string) {
 	_, parked := l.heldIn(p)
 	for _, name := range slices.Sorted(maps.Keys(parked.Sessions)) {
 		warnings = append(warnings, fmt.Sprintf("the branch %s has left the workflow with open sessions (%d), "+
-			"which are kept and not billed; to bill them, put it back and run `weir close` or `weir flush` with --branch %[1]s",
+			"which are kept and not billed; to bill them, "+
+			"put it back and run `weir close` or `weir flush` with --branch %[1]s",
 			plan.BranchOf(name), parked.Sessions[name]))
 	}
 	return warnings

@@ -293,11 +293,11 @@ func (d *decoder) send(verdict frame.Verdict, earlier *rejectlog.Entry, out *dec
 	if d.sendsText || o.Fate == tally.Rejected {
 		row[p.RawSlot()].SetText(d.scanner.Raw)
 	}
-	switch {
-	case o.Fate == tally.Rejected:
+	switch o.Fate {
+	case tally.Rejected:
 		row[p.ReasonSlot()] = record.Value{Type: record.String, Text: []byte(o.Reason.Error())}
-	case o.Fate == tally.Filtered:
-	case o.Fate == tally.Accepted:
+	case tally.Filtered:
+	case tally.Accepted:
 		for i := range p.Clocks {
 			if t := &row[p.Clocks[i].Slot]; t.Type != record.Null && t.N <= d.latest {
 				out.recordTimes[i].Add(t.Time())

@@ -120,7 +120,8 @@ func (u *Unknown) checkAdoptable(cat *catalog.Catalog, batches []Batch) error {
 				wayOn,
 			)
 		}
-		held, _ := catalog.Balances(cat.Head.HeldBy.RowName, make([]tally.Rows, len(cat.Head.Held.Sessions)), cat.Head.Held.Sessions)
+		sessions := cat.Head.Held.Sessions
+		held, _ := catalog.Balances(cat.Head.HeldBy.RowName, make([]tally.Rows, len(sessions)), sessions)
 		for i, rows := range held {
 			if rows.Open > 0 && (len(held) != len(b.Aggregates) || b.Aggregates[i].Made > 0) {
 				return errs.Newf(
@@ -167,13 +168,17 @@ func (u *Unknown) lost(cat *catalog.Catalog, batches []Batch) (lost []string) {
 	)
 	add(open > 0, "open sessions and windows (%d): what those batches added to them is not billed", open)
 	uses := func(function string) bool {
-		return slices.ContainsFunc(p.Stages, func(s plan.Stage) bool { return s.Aggregate != nil && s.Aggregate.Uses(function) })
+		return slices.ContainsFunc(p.Stages, func(s plan.Stage) bool {
+			return s.Aggregate != nil && s.Aggregate.Uses(function)
+		})
 	}
 	add(uses("delta"), "what delta has billed in those batches: a counter that goes on is billed for that again")
-	add(uses("time_weighted"), "the levels that those batches set: each is as it was before them until its next reading")
+	add(uses("time_weighted"),
+		"the levels that those batches set: each is as it was before them until its next reading")
 	add(slices.ContainsFunc(p.Stages, func(s plan.Stage) bool { return s.Balance != nil }),
 		"what those batches added to balances: an allowance that they used up is granted again")
-	add(closedThrough != "", "that windows were closed: run `weir close --through %s` before any new input", closedThrough)
+	add(closedThrough != "",
+		"that windows were closed: run `weir close --through %s` before any new input", closedThrough)
 	add(rejects > 0, "rejects (%d): any that were not settled are not billed, and cannot be replayed", rejects)
 	for _, to := range p.Outputs {
 		add(to.Topic != nil || to.Jobs != nil, "rows that were waiting in %s: they are not sent again", to.Place())

@@ -25,7 +25,8 @@ func (p *Plan) Diagram(topics Topics) []Box {
 	boxes := []Box{{Kind: "collect", Text: p.describeSource(topics), Steps: input.stepLines}, topic(0, "")}
 	if p.Dedup != nil {
 		boxes[0].Steps = input.stepLines[:input.dedupAt]
-		boxes = append(boxes, Box{Kind: "dedup", Text: input.describeDedup(p.Dedup), Steps: input.stepLines[input.dedupAt:]})
+		after := input.stepLines[input.dedupAt:]
+		boxes = append(boxes, Box{Kind: "dedup", Text: input.describeDedup(p.Dedup), Steps: after})
 	}
 	for _, s := range p.Segments {
 		if s.Index > 0 && s.RunsIn != p.Segments[s.Parent].RunsIn {

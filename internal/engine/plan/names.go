@@ -23,7 +23,8 @@ func (p *planner) field(ref profiles.Ref) (int, record.Type, error) {
 		p.segment.reads = union(p.segment.reads, p.behind(slot)...)
 		return slot, p.segment.Columns[slot].Type, nil
 	}
-	if slices.ContainsFunc(p.segment.replaced, func(slot int) bool { return sameName(p.segment.Columns[slot].Name, ref.Name) }) {
+	hasName := func(slot int) bool { return sameName(p.segment.Columns[slot].Name, ref.Name) }
+	if slices.ContainsFunc(p.segment.replaced, hasName) {
 		return 0, 0, ref.At.Errorf("explode has put the elements of %s in its place; "+
 			"to keep it, map it to another name first", ref.Name)
 	}

@@ -143,8 +143,10 @@ func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, er
 		if from := p.Collect.Topic; from != nil && from.Topic == topic {
 			return nil, at.Errorf("a workflow cannot forward to the topic that it collects from")
 		}
-		if slices.ContainsFunc(p.Outputs, func(other *Output) bool { return other != nil && other.topicName() == topic }) {
-			return nil, at.Errorf("two outputs forward to the topic %s; give each a topic of its own, or make them one output", topic)
+		sharesTopic := func(other *Output) bool { return other != nil && other.topicName() == topic }
+		if slices.ContainsFunc(p.Outputs, sharesTopic) {
+			return nil, at.Errorf("two outputs forward to the topic %s; "+
+				"give each a topic of its own, or make them one output", topic)
 		}
 	}
 	if len(p.Outputs) > maxOutputs {
@@ -172,7 +174,10 @@ func (p *planner) forward(to profiles.Forward, at profiles.Position) error {
 }
 
 // The labels of the outputs that list rejects and duplicates.
-const RejectsLabel, DuplicatesLabel = "rejects", "duplicates"
+const (
+	RejectsLabel    = "rejects"
+	DuplicatesLabel = "duplicates"
+)
 
 func branchLabel(branch string) string { return strings.ReplaceAll(branch, "/", "-") }
 

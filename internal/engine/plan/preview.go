@@ -147,7 +147,8 @@ func (o *Output) matches(conditions []string) (all []Match, _ error) {
 		}
 		i := indexOf(o.named, name)
 		if i < 0 {
-			return nil, fmt.Errorf("the rows have no field %q; the nearest is %q", name, suggest.Nearest(name, names(o.named)))
+			nearest := suggest.Nearest(name, names(o.named))
+			return nil, fmt.Errorf("the rows have no field %q; the nearest is %q", name, nearest)
 		}
 		column := o.segment.Columns[o.named[i].Slot]
 		value, ok := column.Parse(text)

@@ -88,7 +88,8 @@ func (p *planner) checkRules(a *profiles.Aggregate) error {
 	case p.counts[Aggregated] == maxAggregates:
 		return a.At.Errorf("a workflow can have at most %d aggregates in a row", maxAggregates)
 	case c.Manual && a.Window == nil:
-		return a.At.Errorf("`close: manual` is for windows, which `weir close` then closes; give the aggregate a window")
+		return a.At.Errorf("`close: manual` is for windows, which `weir close` then closes; " +
+			"give the aggregate a window")
 	case level >= 0 && (a.Window == nil || c.When != nil || c.Idle > 0 || c.Timeout > 0):
 		return a.Values[level].Argument.At.Errorf("%s: time_weighted is of the whole of a window, "+
 			"so the aggregate needs one, and no close.when, idle or timeout", a.Values[level].Name)
@@ -176,7 +177,8 @@ func (p *planner) recordKind(t profiles.RecordType) (kind steps.Kind, err error)
 func (p *planner) keyColumns(a *profiles.Aggregate, by []int) (columns []Column, err error) {
 	for i, slot := range by {
 		from := p.segment.Columns[slot]
-		columns = append(columns, Column{Name: a.By[i].Name, Type: from.Type, Sensitive: from.Sensitive, zone: from.zone})
+		column := Column{Name: a.By[i].Name, Type: from.Type, Sensitive: from.Sensitive, zone: from.zone}
+		columns = append(columns, column)
 	}
 	if a.Window == nil {
 		return columns, nil
@@ -269,7 +271,8 @@ func parseWrap(v profiles.Value, counter record.Type) (wrap record.Value, err er
 	}
 	wrap = wrap.Trimmed()
 	if counter == record.Int && wrap.Scale > 0 {
-		return wrap, v.Argument.At.Errorf("%s: %s is an int, so it cannot wrap at %s", v.Name, v.Argument.Name, v.Parameter)
+		return wrap, v.Argument.At.Errorf("%s: %s is an int, so it cannot wrap at %s",
+			v.Name, v.Argument.Name, v.Parameter)
 	}
 	return wrap, nil
 }
@@ -278,7 +281,8 @@ func parseWrap(v profiles.Value, counter record.Type) (wrap record.Value, err er
 func parsePercent(v profiles.Value) (percent record.Value, err error) {
 	parser := record.Parser{Type: record.Decimal}
 	err = parser.Parse([]byte(v.Parameter), &percent)
-	if err != nil || percent.Decimal().IsNeg() || record.Compare(&percent, &record.Value{Type: record.Int, N: 100}) > 0 {
+	all := record.Value{Type: record.Int, N: 100}
+	if err != nil || percent.Decimal().IsNeg() || record.Compare(&percent, &all) > 0 {
 		return percent, v.Argument.At.Errorf("%s: %q is not a percentage from 0 to 100", v.Name, v.Parameter)
 	}
 	if percent.Decimal().IsPos() && record.Compare(&percent, &record.Value{Type: record.Int, N: 1}) < 0 {

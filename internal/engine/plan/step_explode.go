@@ -35,8 +35,9 @@ func (p *planner) explode(e *profiles.Explode) error {
 	}}
 	var columns []Column
 	for _, f := range fields {
-		step.Absences = append(step.Absences, p.causes.Add(fmt.Sprintf("an element of %s has no %s; check its spelling, "+
-			"or if elements may lack it give the field %s optional: true under explode.fields",
+		step.Absences = append(step.Absences, p.causes.Add(fmt.Sprintf(
+			"an element of %s has no %s; check its spelling, "+
+				"or if elements may lack it give the field %s optional: true under explode.fields",
 			e.Field.Name, f.From, f.Name)))
 		columns = append(columns, Column{
 			Name: f.Name, Type: f.Type, Sensitive: f.Sensitive, zone: f.Zone, asRead: true,

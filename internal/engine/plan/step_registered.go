@@ -43,7 +43,8 @@ func (p *planner) registered(r *profiles.Registered, at profiles.Position) error
 	description := p.segment.describeFormula(line, reads)
 	var columns []Column
 	for _, f := range step.Writes {
-		columns = append(columns, Column{Name: f.Name, Type: f.Type, from: reads, formula: facts, description: description})
+		column := Column{Name: f.Name, Type: f.Type, from: reads, formula: facts, description: description}
+		columns = append(columns, column)
 	}
 	if step.Emit != nil {
 		parts := p.addColumn(Column{Type: record.String, from: reads})

@@ -28,7 +28,8 @@ func (p *planner) tiers(t *profiles.Tiers) (err error) {
 	if t.Start != nil {
 		if step.From, _, err = p.exactValue("tiers.start", *t.Start); err != nil {
 			if t.Start.Name == "before" {
-				return t.Start.At.Errorf("tiers.start: no step gives the number before; add a balance step ahead of this one")
+				return t.Start.At.Errorf("tiers.start: no step gives the number before; " +
+					"add a balance step ahead of this one")
 			}
 			return err
 		}

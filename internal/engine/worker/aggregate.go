@@ -88,7 +88,8 @@ func (s *stage) ending(end *frame.End) aggregate.Ending {
 		return ending
 	}
 	end.RecordTime = reach.RecordTime
-	if closing, rules := s.begin.Closing, s.Aggregate.Rules; rules != nil && plan.IsWithin(s.first.Branch, closing.Branch) {
+	closing, rules := s.begin.Closing, s.Aggregate.Rules
+	if rules != nil && plan.IsWithin(s.first.Branch, closing.Branch) {
 		ending.Flush, ending.Picks = closing.Flush, picker(closing.Keys, s.first.Columns[:len(s.Aggregate.By)])
 		if rules.Window != nil {
 			ending.Through = closing.ThroughIn(rules.Window.Zone)

@@ -181,7 +181,8 @@ func (d *laterDedup) age(w table.Writer) error {
 	settings, clock, was := d.stage.Dedup, d.stage.begin.Clock, d.ages
 	d.ages.Began = cmp.Or(d.ages.Began, clock)
 	before := clock.Add(-settings.Keep)
-	if (settings.KeepIsSet || settings.Dating.Slot >= 0) && before.After(d.ages.Began) && before.After(was.ForgetBefore) {
+	expires := settings.KeepIsSet || settings.Dating.Slot >= 0
+	if expires && before.After(d.ages.Began) && before.After(was.ForgetBefore) {
 		d.ages.ForgetBefore = before
 	}
 	if d.ages == was {
@@ -199,7 +200,8 @@ func (d *laterDedup) each(visit func(origin record.Origin, key *dedup.Key, sum u
 			return err
 		}
 		packed := d.row[d.stage.Plan.KeySlot()].Text
-		if err := visit(origin, (*dedup.Key)(packed), binary.LittleEndian.Uint32(packed[len(dedup.Key{}):])); err != nil {
+		sum := binary.LittleEndian.Uint32(packed[len(dedup.Key{}):])
+		if err := visit(origin, (*dedup.Key)(packed), sum); err != nil {
 			return err
 		}
 	}

@@ -114,7 +114,9 @@ func (v *Preview) Run(
 		return err
 	}
 	defer owner.Close()
-	config := Config{Plan: p, Topics: topics, Log: scratch, Budget: budget, CommitInterval: time.Hour, Delivered: func() {}}
+	config := Config{
+		Plan: p, Topics: topics, Log: scratch, Budget: budget, CommitInterval: time.Hour, Delivered: func() {},
+	}
 	t := newTask(config, 0, owner)
 	defer t.turn.give()
 	if err := v.begin(t, to); err != nil {

@@ -125,7 +125,8 @@ func (s *stage) rejectRecord(origin record.Origin, row []record.Value, reason st
 	e := &rejectlog.Entry{
 		Origin: origin, Reason: reason, Raw: row[p.RawSlot()].Text, Claimed: row[p.KeySlot()].Text, Flags: flags,
 	}
-	if s.begin.Replay && p.ResumeSlot >= 0 && row[p.ResumeSlot].N > 0 { // other branches have counted it, so its key stays
+	// Other branches have counted a record that is on its way to one, so its key stays.
+	if s.begin.Replay && p.ResumeSlot >= 0 && row[p.ResumeSlot].N > 0 {
 		e.Place, e.Claimed = p.Segments[row[p.ResumeSlot].N].Name, nil
 		e.Flags = flagsOf(frame.VerdictOf(&row[p.VerdictSlot()]))
 	}

@@ -194,7 +194,8 @@ func (s *stage) rejectIn(
 	g.counts.Rejected++
 	origin.Part = 0
 	e := &rejectlog.Entry{
-		Origin: origin, Place: s.Plan.Segments[max(g.Index, resume)].Name, Flags: flags, Reason: reason.Error(), Raw: text,
+		Origin: origin, Place: s.Plan.Segments[max(g.Index, resume)].Name,
+		Flags: flags, Reason: reason.Error(), Raw: text,
 	}
 	if !g.OfRecords {
 		e.IsRow, e.Origin = true, record.Origin{File: s.partition, Line: s.checkpoint.Report.RejectedRows()}

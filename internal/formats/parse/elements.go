@@ -33,7 +33,8 @@ func NewElements(format *profiles.Format, fields []profiles.Field) *Elements {
 		}
 	}
 	binding, _ := Bind(layout, format, fields) // the layout has every field's column
-	e := &Elements{fields: fields, binding: binding, splitter: newJSONSplitter(layout), single: Find(layout.Columns, Itself)}
+	e := &Elements{fields: fields, binding: binding, splitter: newJSONSplitter(layout)}
+	e.single = Find(layout.Columns, Itself)
 	if len(layout.Columns) == 1 {
 		e.single = 0
 	}

@@ -116,10 +116,12 @@ func (p *parser) checkFlat() error {
 		return nil
 	}
 	reads := func(column string, fields ...profiles.Field) bool {
-		return slices.ContainsFunc(fields, func(f profiles.Field) bool { return record.Fold(f.From) == record.Fold(column) })
+		name := record.Fold(column)
+		return slices.ContainsFunc(fields, func(f profiles.Field) bool { return record.Fold(f.From) == name })
 	}
 	flat := p.Format.Fields[2]
-	if !flat.Optional || slices.ContainsFunc(p.layout.Columns, func(column string) bool { return reads(column, flat) }) {
+	isFlat := func(column string) bool { return reads(column, flat) }
+	if !flat.Optional || slices.ContainsFunc(p.layout.Columns, isFlat) {
 		return nil
 	}
 	for _, column := range p.layout.Columns {

@@ -120,6 +120,7 @@ func (p *parser) rangeTable(hash string) (*Table, error) {
 		r.columns = append(r.columns, i)
 	}
 	var packed []byte
+	keys := spellings{first: map[uint64]rangeRow{}}
 	err := p.eachRow(func(row *row) error {
 		var bounds [2]record.Value
 		copy(bounds[:], row.bounds)
@@ -128,7 +129,8 @@ func (p *parser) rangeTable(hash string) (*Table, error) {
 			return errTooLarge
 		}
 		if from.Type != record.Null && to.Type != record.Null && record.Compare(from, to) >= 0 {
-			return fmt.Errorf("the range from %s to %s holds nothing; a range takes in its %s, and stops short of its %s",
+			return fmt.Errorf("the range from %s to %s holds nothing; "+
+				"a range takes in its %s, and stops short of its %s",
 				from, to, p.Bounds[0].From, p.Bounds[1].From)
 		}
 		if err := p.note(t, row); err != nil {
@@ -136,10 +138,14 @@ func (p *parser) rangeTable(hash string) (*Table, error) {
 		}
 		number := record.Value{Type: record.Int, N: int64(t.rows)}
 		packed = number.Pack(packed[:0])
-		if taken, isNew := t.insert(row.key, len(row.prefix), packed); !isNew {
+		taken, isNew := t.insert(row.key, len(row.prefix), packed)
+		if !isNew {
 			number = taken[0]
 		}
 		r.rows = append(r.rows, rangeRow{uint32(len(r.data)), int32(number.N), int32(row.line)})
+		if isNew && (p.Tiers || len(p.Bounds) == 1) {
+			keys.see(row, r.rows[len(r.rows)-1])
+		}
 		r.data = record.AppendFields(to.Pack(from.Pack(r.data)), row.values, r.columns)
 		return nil
 	})
@@ -158,7 +164,7 @@ func (p *parser) rangeTable(hash string) (*Table, error) {
 		}
 	}
 	r.starts = append(r.starts, int32(len(r.rows)))
-	return t, nil
+	return t, keys.check(r, p.Tiers)
 }
 
 // checkRow checks a sorted row against the one before it.

@@ -30,7 +30,8 @@ func (m Metering) WriteCustomers(dir string) error {
 	for i := range m.Customers {
 		text = fmt.Appendf(text, "c%05d,2025-06-01,%s\n", i, plans[i%2])
 		if i%3 == 0 {
-			text = fmt.Appendf(text, "c%05d,%s,%s\n", i, meteringStart.AddDate(0, 0, i%90).Format(time.DateOnly), plans[1-i%2])
+			since := meteringStart.AddDate(0, 0, i%90).Format(time.DateOnly)
+			text = fmt.Appendf(text, "c%05d,%s,%s\n", i, since, plans[1-i%2])
 		}
 	}
 	return os.WriteFile(filepath.Join(dir, "customers.csv"), text, 0o666)
