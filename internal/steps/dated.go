@@ -26,3 +26,20 @@ func Dated(name string, slot int, user string) Step {
 		}
 	}
 }
+
+// maxLevelYears is how far behind its batch's clock the reading of a level may be dated.
+const maxLevelYears = 20
+
+// DatedLevel rejects a reading from so long ago, such as 1970, that its date must be wrong.
+// It would be billed in every window since.
+func DatedLevel(name string, slot int) Step {
+	return func(env *Env) Func {
+		first := record.TimeValue(env.Clock.AddDate(-maxLevelYears, 0, 0))
+		return func(row []record.Value, o *Outcome) {
+			if t := &row[slot]; record.Compare(t, &first) < 0 {
+				o.reject(fmt.Errorf("time_weighted: %s is %s, over %d years ago, and its level would be billed "+
+					"in every window since; correct it or write it off", name, t, maxLevelYears))
+			}
+		}
+	}
+}

@@ -110,13 +110,15 @@ func (l *Lookup) withoutRow(table *lookup.Table, row []record.Value, o *Outcome)
 	case nearly != "":
 		o.reject(fmt.Errorf("%s: %s has no row with %s; %s", l.Step(), l.Name, l.wanted(row), nearly))
 	case !l.KeepMissing:
-		o.reject(fmt.Errorf("%s: %s has no row with %s", l.Step(), l.Name, l.wanted(row)+l.rangeHint()))
+		o.reject(fmt.Errorf("%s: %s has no row with %s", l.Step(), l.Name, l.wanted(row)+l.rangeHint(table, row)))
 	}
 }
 
-// rangeHint is for those who have written a range's last day where its end belongs.
-func (l *Lookup) rangeHint() string {
-	if len(l.Bounds) < 2 {
+// rangeHint is for a row whose key has other ranges. Their last day may stand where their end belongs.
+func (l *Lookup) rangeHint(table *lookup.Table, row []record.Value) string {
+	text := l.text(row)
+	key := append(record.AppendKey(nil, row, l.Match), text...)
+	if len(l.Bounds) < 2 || table.FindRows(key, len(text), nil).Len() == 0 {
 		return ""
 	}
 	return "; a range stops short of its " + l.Bounds[1].From

@@ -63,6 +63,9 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 		}
 		columns = append(columns, column)
 	}
+	if spec.Uses("time_weighted") {
+		p.run(steps.DatedLevel(a.TimeField.Name, spec.Time))
+	}
 	if rules.StaysOpen() || rules.Joins >= 0 || spec.Uses("delta") {
 		spec.Rules = rules
 	}
