@@ -64,6 +64,18 @@ func (b *billing) show(field uint32, now reading) {
 	}
 }
 
+// showTime keeps a time under a field that has no value of its own, and timeOf returns it, or the zero time.
+func (b *billing) showTime(field uint32, t time.Time) {
+	b.show(field, reading{stamp{time: t}, record.Value{Type: record.Int}})
+}
+
+func (b *billing) timeOf(field uint32) time.Time {
+	if shown := b.shownOf(field); shown != nil {
+		return shown.time
+	}
+	return time.Time{}
+}
+
 // attach points each counter at what it has billed. A delta that has taken the place of
 // last or max goes on from what that had shown.
 func (b *billing) attach(counters []*counter) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/quagmt/udecimal"
 
-	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
 )
 
@@ -18,31 +17,22 @@ const (
 	firstThinning = 4 * wholeReadings
 )
 
-// counter is the column of delta. It holds the open rows of one key at a time, each as its
-// readings, since a straggler can yet come between any two.
+// counter is the column of delta.
 type counter struct {
 	Call
-	field    uint32      // see fieldID
-	timed    bool        // the aggregate has a time field
-	readings [][]reading // by group
-	thinAt   int         // a group with this many is thinned
+	readingLists
+	field  uint32 // see fieldID
+	timed  bool   // the aggregate has a time field
+	thinAt int    // a group with this many is thinned
 
 	// result moves billing.billed[index] on.
 	billing *billing
 	index   int
 }
 
-func (c *counter) sizeBytes() int { return 0 }
-
 func (c *counter) empty() {
-	c.readings = c.readings[:0]
+	c.readingLists.empty()
 	c.thinAt = firstThinning
-}
-
-func (c *counter) grow() {
-	n := len(c.readings)
-	c.readings = slices.Grow(c.readings, 1)[:n+1]
-	c.readings[n] = c.readings[n][:0]
 }
 
 // add takes a batch's readings in order of time.
@@ -104,19 +94,7 @@ func (c *counter) thin(group, first int) {
 
 func (c *counter) save(dst []byte, group int) []byte {
 	c.thin(group, len(c.sorted(group)))
-	dst = codec.AppendInt(dst, len(c.readings[group]))
-	for i := range c.readings[group] {
-		dst = c.readings[group][i].append(dst)
-	}
-	return dst
-}
-
-func (c *counter) merge(group int, src []byte) ([]byte, error) {
-	r := newReader(src)
-	for n := r.Int(); n > 0 && !r.Damaged; n-- {
-		c.readings[group] = append(c.readings[group], r.reading())
-	}
-	return r.Rest, r.err()
+	return appendReadings(dst, c.readings[group])
 }
 
 // result bills a group's readings and returns their growth. It leaves out any that the

@@ -7,28 +7,22 @@ import (
 
 	"github.com/quagmt/udecimal"
 
-	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
 )
 
 // A level, such as the bytes that a customer stores, holds from each reading until the next. So it
 // goes on into the next window, and a window with no record still has a row while the level is not 0.
 
-// level is the column of time_weighted. It holds the open windows of one key at a time, each as its
-// readings, since a straggler can yet come between any two.
+// level is the column of time_weighted.
 type level struct {
-	field    uint32      // in billing.shown
-	readings [][]reading // by group
+	readingLists
+	field uint32 // in billing.shown
 
 	// Of the row that result is for. It moves billing on.
 	window        span
 	billedThrough time.Time
 	billing       *billing
 }
-
-func (l *level) sizeBytes() int { return 0 }
-func (l *level) empty()         { l.readings = l.readings[:0] }
-func (l *level) grow()          { l.readings = append(l.readings, nil) }
 
 func (l *level) add(group int, v *record.Value, at *stamp) {
 	r := reading{*at, *v}
@@ -41,22 +35,7 @@ func (l *level) sorted(group int) []reading {
 	return l.readings[group]
 }
 
-func (l *level) save(dst []byte, group int) []byte {
-	readings := l.sorted(group)
-	dst = codec.AppendInt(dst, len(readings))
-	for i := range readings {
-		dst = readings[i].append(dst)
-	}
-	return dst
-}
-
-func (l *level) merge(group int, src []byte) ([]byte, error) {
-	r := newReader(src)
-	for n := r.Int(); n > 0 && !r.Damaged; n-- {
-		l.readings[group] = append(l.readings[group], r.reading())
-	}
-	return r.Rest, r.err()
-}
+func (l *level) save(dst []byte, group int) []byte { return appendReadings(dst, l.sorted(group)) }
 
 // result is the mean level, cut after 19 places as that of avg is. A further row for a
 // window has what its readings change of the mean, so that the window's rows add up.
@@ -121,15 +100,12 @@ func (w *workspace) billedThrough() time.Time {
 	if w.levels == nil {
 		return time.Time{}
 	}
-	if shown := w.entry.billing.shownOf(billedThroughField); shown != nil {
-		return shown.time
-	}
-	return time.Time{}
+	return w.entry.billing.timeOf(billedThroughField)
 }
 
 func (w *workspace) noteBilledThrough(end time.Time) {
 	if w.levels != nil {
-		w.entry.billing.show(billedThroughField, reading{stamp{time: end}, record.Value{Type: record.Int}})
+		w.entry.billing.showTime(billedThroughField, end)
 	}
 }
 

@@ -3,8 +3,6 @@ package aggregate
 import (
 	"errors"
 	"time"
-
-	"example.com/weir/internal/record"
 )
 
 // Tiers take a row for its window's whole quantity, so a further row would begin at the first tier again, and get
@@ -22,7 +20,7 @@ func (s *sessions) checkPriced(closing *session, reason string) (flaw error) {
 	case closing.late || !closing.window.end.After(s.closedEarly()):
 		flaw = errPricedBefore
 	case reason == closedByFlush || reason == closedByTimeout:
-		s.entry.billing.show(closedEarlyField, reading{stamp{time: closing.window.end}, record.Value{Type: record.Int}})
+		s.entry.billing.showTime(closedEarlyField, closing.window.end)
 	}
 	return flaw
 }
@@ -32,10 +30,7 @@ func (s *sessions) closedEarly() time.Time {
 	if !s.Rules.Priced {
 		return time.Time{}
 	}
-	if shown := s.entry.billing.shownOf(closedEarlyField); shown != nil {
-		return shown.time
-	}
-	return time.Time{}
+	return s.entry.billing.timeOf(closedEarlyField)
 }
 
 // mayGetFurtherRow reports whether a window that was closed early still takes records.

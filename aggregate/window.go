@@ -62,10 +62,11 @@ func (w *Window) instant(wall time.Time) time.Time {
 		_, seconds := t.In(w.Zone).Zone()
 		return t.Add(time.Duration(seconds) * time.Second).Equal(wall)
 	}
-	if earlier, later := at(-day), at(day); shows(earlier) || !shows(later) {
+	earlier, later := at(-day), at(day)
+	if shows(earlier) || !shows(later) {
 		return earlier
 	}
-	return at(day)
+	return later
 }
 
 // startBefore returns the start of the window that holds t. It goes back through one change of the clocks at a time.

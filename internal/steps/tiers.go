@@ -30,7 +30,6 @@ type Tiers struct {
 	// Slots has the parts of each tier, with -1 for one that is left out. Lookup, in its place, finds them in a file.
 	Slots  []int
 	Lookup *Lookup
-	Causes *Causes
 }
 
 // Start is the Step.

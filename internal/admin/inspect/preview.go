@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/engine/worker"
 	"example.com/weir/internal/formats/encode"
@@ -67,10 +68,8 @@ func RunPreview(
 		if !errors.Is(err, worker.ErrMidBatch) || try == tries {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := retry.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

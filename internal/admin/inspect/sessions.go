@@ -117,11 +117,11 @@ func EachSession(
 		if s.Limit > 0 {
 			search.Room = budget.hasRoom
 		}
-		space := stage.KeySpace(s.Homes)
+		space, number := stage.KeySpace(s.Homes), slices.Index(p.Numbered(), made)+1
 		next.key, err = aggregate.EachOpen(*spec, space, table, search, func(open *aggregate.OpenSession) error {
 			budget.spend(0)
 			session := sessionOf(open, spec, made.Columns)
-			session.Aggregate, session.Branch = slices.Index(p.Numbered(), made)+1, made.Branch
+			session.Aggregate, session.Branch = number, made.Branch
 			session.Partition = next.Partition
 			return visit(session)
 		})

@@ -125,14 +125,14 @@ func (l *Catalog) OpenIn(p *plan.Plan) []int64 {
 
 // heldIn returns what is open, in the accounts of a plan that may have been edited, and what it has no account for.
 func (l *Catalog) heldIn(p *plan.Plan) (held Held, parked Holdings) {
-	all := l.holdings(p)
+	all, heirs := l.holdings(p), l.heirs(p)
 	moved := Holdings{Sessions: map[string]int64{}, Amounts: map[string]map[string]tally.Amount{}}
-	for now, was := range l.heirs(p) {
+	for now, was := range heirs {
 		if open, isOpen := all.Sessions[was]; isOpen {
 			moved.Sessions[now], moved.Amounts[plan.BranchOf(now)] = open, all.Amounts[plan.BranchOf(was)]
 		}
 	}
-	for now, was := range l.heirs(p) {
+	for now, was := range heirs {
 		if _, isOpen := moved.Sessions[now]; isOpen {
 			delete(all.Sessions, was)
 			delete(all.Amounts, plan.BranchOf(was))

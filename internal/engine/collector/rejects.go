@@ -153,7 +153,13 @@ func (c *Collector) WriteOff(ctx context.Context, r *Request) error {
 
 // Correct gives rejects the text that a replay will read. The request must list the same ids.
 func (c *Collector) Correct(ctx context.Context, r *Request, texts map[string][]byte) error {
-	check := func(l *catalog.Listed) error { return c.checkText(l, texts[l.ID()]) }
+	placeOf := c.catalog.Places(c.Plan)
+	check := func(l *catalog.Listed) error {
+		if l.IsRow {
+			return c.checkRow(placeOf(l), texts[l.ID()])
+		}
+		return c.checkText(l, texts[l.ID()])
+	}
 	return c.resolveEach(ctx, r, catalog.Corrected, check, func(rejects []*catalog.Listed) error {
 		for _, l := range rejects {
 			l.Resolution.Corrected = texts[l.ID()]
@@ -162,11 +168,8 @@ func (c *Collector) Correct(ctx context.Context, r *Request, texts map[string][]
 	})
 }
 
-// checkText returns why some text cannot be read in a reject's place.
+// checkText returns why some text cannot be read in a rejected record's place.
 func (c *Collector) checkText(l *catalog.Listed, text []byte) error {
-	if l.IsRow {
-		return c.checkRow(c.catalog.Places(c.Plan)(l), text)
-	}
 	layout, err := l.Source.Layout.ForReplay(parseSettings(c.Plan), [][]byte{text})
 	if err != nil {
 		return err

@@ -68,7 +68,6 @@ type Stage struct {
 	// Name is that of the segment that it begins, or else "dedup", "forward" or "gather".
 	// Unlike its place among the stages, that stays the same when other steps are added or removed.
 	Name    string
-	From    int // the stage that sends to it, or -1
 	Segment int // that its rows come from
 	Begins  int // the segment that they go on in
 	Route   Route
@@ -144,11 +143,9 @@ func (p *Plan) ChecksCounters() bool {
 	return into != nil && into.Counters() != nil
 }
 
-// ReplaysAllowLate reports whether a repaired record makes a further row in a stage's aggregate if it has
-// become late. Where that could bill a counter twice, it is rejected as late first.
-func (p *Plan) ReplaysAllowLate(s *Stage) bool {
-	return !s.Aggregate.Uses("last", "percentile")
-}
+// ReplaysAllowLate reports whether a repaired record makes a further row in the stage's aggregate if it has
+// become late. Where that could bill a counter or a percentile twice, it is rejected as late first.
+func (s *Stage) ReplaysAllowLate() bool { return !s.Aggregate.Uses("last", "percentile") }
 
 // Windows returns the rules of the aggregates that have windows, in a branch or with no name, in all.
 func (p *Plan) Windows(branch string) (all []*aggregate.Rules) {

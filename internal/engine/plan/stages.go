@@ -45,13 +45,13 @@ func (p *planner) planStages() {
 // gatherStage takes the rows of the outputs that have `files: batch` from all other stages, in partition 0.
 // Each has two slots: its sort key, and its packed values.
 func gatherStage() Stage {
-	return Stage{Name: "gather", From: -1, Carry: []int{0, 1}, Gathers: true}
+	return Stage{Name: "gather", Carry: []int{0, 1}, Gathers: true}
 }
 
 // stageBefore plans the stage that begins a segment.
 func (p *planner) stageBefore(s *Segment) Stage {
 	before := p.Segments[s.Parent]
-	stage := Stage{Name: s.Name, From: before.RunsIn, Segment: before.Index, Begins: s.Index}
+	stage := Stage{Name: s.Name, Segment: before.Index, Begins: s.Index}
 	switch s.Kind {
 	case Aggregated:
 		stage.Aggregate, stage.Key, stage.Carry = before.Into, slices.Clone(before.Into.By), p.aggregateReads(before)
@@ -103,7 +103,7 @@ func (s *Segment) entering(end int) []int {
 // firstStage plans the stage that the collector sends to.
 func (p *planner) firstStage() Stage {
 	next := p.Segments[0].Into
-	stage := Stage{Name: "dedup", From: -1, Key: p.firstKey()}
+	stage := Stage{Name: "dedup", Key: p.firstKey()}
 	switch {
 	case next != nil && (p.Dedup == nil || (len(stage.Key) > 0 && containsAll(next.By, stage.Key))):
 		stage.Name, stage.Aggregate, stage.Begins = AggregateName(1), next, 1

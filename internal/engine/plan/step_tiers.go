@@ -14,7 +14,7 @@ import (
 
 // tiers plans a step that prices a quantity.
 func (p *planner) tiers(t *profiles.Tiers) (err error) {
-	step := steps.Tiers{From: -1, Volume: t.Volume, Causes: p.causes}
+	step := steps.Tiers{From: -1, Volume: t.Volume}
 	if step.Quantity, _, err = p.exactValue("tiers.quantity", t.Quantity); err != nil {
 		return err
 	}

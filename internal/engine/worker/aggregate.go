@@ -16,7 +16,7 @@ func (s *stage) openAggregate() (aggregate.Step, error) {
 	from, row := s.bare(p.Segments[s.Segment]), s.newRow(s.first.Segment)
 	return aggregate.Open(p.AggregateIn(s.Stage, &s.begin), s.KeySpace(s.begin.Homes), s.owner, aggregate.Batch{
 		Replay:         s.begin.Replay,
-		AllowsAllLate:  s.begin.Replay && p.ReplaysAllowLate(s.Stage),
+		AllowsAllLate:  s.begin.Replay && s.ReplaysAllowLate(),
 		ChecksCounters: p.ChecksCountersIn(s.Stage, &s.begin),
 		Number:         s.checkpoint.Batch,
 		Clock:          s.begin.Clock,

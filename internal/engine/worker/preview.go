@@ -122,18 +122,12 @@ func (v *Preview) Run(
 	if err := v.begin(t, to); err != nil {
 		return err
 	}
-	pendingBytes, check := 0, betweenBatches()
+	check, put := betweenBatches(), copyInto(&t.txn, func() error { return t.commit(ctx) })
 	err = fill(func(key, value []byte) error {
 		if bytes.Equal(key, checkpointKey) {
 			return check(value)
 		}
-		t.txn.Put(slices.Clone(key), slices.Clone(value))
-		pendingBytes += len(key) + len(value)
-		if pendingBytes < maxCommitBytes {
-			return nil
-		}
-		pendingBytes = 0
-		return t.commit(ctx)
+		return put(key, value)
 	})
 	t.txn.Send(topics.Stage(0), 0, frame.Marker(frame.KindEnd, v.Batch, v.End))
 	if err == nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"example.com/weir/aggregate"
 	"example.com/weir/dedup"
@@ -116,18 +115,12 @@ func (r *Repartitioner) inherit(ctx context.Context, stage *plan.Stage, old tabl
 			CommitBytes: maxCommitBytes,
 		}.Copy(old, &r.txn)
 	}
-	written := 0
+	put := copyInto(&r.txn, func() error { return r.commit(ctx) })
 	return stage.Balance.Export(stage.KeySpace(r.homes), old, nil, func(key, value []byte, by []record.Value) error {
 		if by != nil && !wanted(by) {
 			return nil
 		}
-		r.txn.Put(slices.Clone(key), slices.Clone(value))
-		written += len(key) + len(value)
-		if written < maxCommitBytes {
-			return nil
-		}
-		written = 0
-		return r.commit(ctx)
+		return put(key, value)
 	})
 }
 

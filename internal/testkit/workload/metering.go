@@ -2,7 +2,6 @@ package workload
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -40,22 +39,15 @@ func (m Metering) WriteCustomers(dir string) error {
 // WriteFile writes file number n, from 0, in one step. Its duplicates repeat any earlier event.
 func (m Metering) WriteFile(dir string, n int) error {
 	path := filepath.Join(dir, fmt.Sprintf("events-%05d.jsonl", n))
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	file, err := os.Create(path + ".tmp")
-	if err != nil {
-		return err
-	}
-	w := bufio.NewWriter(file)
-	random := rand.New(rand.NewPCG(uint64(n), 1))
-	for i := n * m.Events / m.Files; i < (n+1)*m.Events/m.Files; i++ {
-		m.writeEvent(w, i)
-		if random.IntN(100) < duplicatePercent {
-			m.writeEvent(w, random.IntN(i+1))
+	return writeInOneStep(path, func(w *bufio.Writer) {
+		random := rand.New(rand.NewPCG(uint64(n), 1))
+		for i := n * m.Events / m.Files; i < (n+1)*m.Events/m.Files; i++ {
+			m.writeEvent(w, i)
+			if random.IntN(100) < duplicatePercent {
+				m.writeEvent(w, random.IntN(i+1))
+			}
 		}
-	}
-	return errors.Join(w.Flush(), file.Close(), os.Rename(path+".tmp", path))
+	})
 }
 
 // writeEvent writes the event with a number, which is its id. Low customers have many events, and high ones few.

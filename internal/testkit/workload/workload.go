@@ -72,7 +72,18 @@ var services = [...]string{"voice", "sms", "data", "mms"}
 // WriteFile writes file number n, from 0, in one step. Its duplicates repeat any earlier row.
 func (u Usage) WriteFile(dir string, n int) error {
 	path := filepath.Join(dir, fmt.Sprintf("usage-%05d.%s", n, spellings[u.Spelling].extension))
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	return writeInOneStep(path, func(w *bufio.Writer) {
+		line := u.Header()
+		for row := n * u.RowsPerFile; row < (n+1)*u.RowsPerFile; row++ {
+			_, _ = w.Write(u.AppendRow(line, row)) // Flush returns the first error
+			line = line[:0]
+		}
+	})
+}
+
+// writeInOneStep writes a file under another name, so that no reader sees a part of it.
+func writeInOneStep(path string, write func(*bufio.Writer)) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
 	file, err := os.Create(path + ".tmp")
@@ -80,11 +91,7 @@ func (u Usage) WriteFile(dir string, n int) error {
 		return err
 	}
 	w := bufio.NewWriterSize(file, 1<<20)
-	line := u.Header()
-	for row := n * u.RowsPerFile; row < (n+1)*u.RowsPerFile; row++ {
-		_, _ = w.Write(u.AppendRow(line, row)) // Flush returns the first error
-		line = line[:0]
-	}
+	write(w)
 	if err := errors.Join(w.Flush(), file.Close()); err != nil {
 		return err
 	}
