@@ -9,7 +9,8 @@ import (
 // a free allowance twice. With Rules.Priced such a row is rejected.
 
 var errPricedBefore = errors.New("tiers: this is a further row for a window that may have one already, " +
-	"so its tiers would begin again from 0; bill it by hand and write it off, or replay it if that price is right")
+	"so its tiers would begin again from 0; bill it by hand and write it off, " +
+	"or if that price is right, correct it with the same text and then replay it")
 
 // checkPriced notes the row of a session that closes, and returns its flaw if it may be a further one.
 func (s *sessions) checkPriced(closing *session, reason string) (flaw error) {
