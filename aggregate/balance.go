@@ -69,17 +69,17 @@ func (b Balance) Open(space KeySpace, state table.Ranger, pass Pass) (_ Step, er
 
 // Add sorts each record by its group's key, its time and its origin. Its value is: int the size of the
 // group's key | two ints, which are the Words of its origin | its fields.
-func (s *balances) Add(rows [][]record.Value, origins []record.Origin) error {
-	for i, row := range rows {
-		var at record.Value
+func (s *balances) Add(c *record.Chunk, rows record.Rows) error {
+	var at record.Value
+	for _, row := range rows {
+		i := int(row)
 		if s.Time >= 0 {
-			at = row[s.Time]
+			c.Vectors[s.Time].Load(i, &at)
 		}
-		s.key = s.windows.of(at.Time(), row).append(record.AppendKey(s.key[:0], row, s.By))
-		file, line := origins[i].Words()
-		s.value = codec.AppendInt(codec.AppendInt(codec.AppendInt(s.value[:0], len(s.key)), file), line)
-		s.value = record.AppendInTransit(s.value, row, s.pass.Kept)
-		s.key = origins[i].AppendSortKey(at.AppendSortKey(s.key))
+		s.key = append(c.AppendKey(s.key[:0], i, s.By), s.windows.in(at.Time(), c, i).packed...)
+		s.value = codec.AppendInt(codec.AppendInt(codec.AppendInt(s.value[:0], len(s.key)), c.Files[i]), c.Lines[i])
+		s.value = c.AppendInTransit(s.value, i, s.pass.Kept)
+		s.key = c.Origin(i).AppendSortKey(at.AppendSortKey(s.key))
 		s.sorter.Add(s.key, s.value)
 	}
 	return nil

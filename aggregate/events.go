@@ -94,23 +94,20 @@ func (e *eventBuffer) merge(group int, src []byte) ([]byte, error) {
 func (s *sessions) events() *eventBuffer { return s.arrivals.columns[0].(*eventBuffer) }
 
 // buffer keeps rows as they are until the batch ends.
-func (s *sessions) buffer(rows [][]record.Value, origins []record.Origin) {
+func (s *sessions) buffer(c *record.Chunk, rows record.Rows) {
 	t := s.arrivals
 	buffered := s.events()
-	for _, row := range rows {
-		t.keys = record.AppendKey(t.keys, row, s.By)
-		t.endKey()
-	}
-	for i, group := range t.locate() {
-		row := rows[i]
-		at := s.batch.stamp(row, s.Time, origins[i])
-		flags := bit(isSet(row, s.Rules.Ends), stops)
-		flags |= bit(!isSet(row, s.Rules.Joins), opens)
-		flags |= bit(s.batch.AllowsLate(row), allowsLate)
+	t.keys.Pack(c, rows, s.By)
+	for n, group := range t.locate() {
+		i := int(rows[n])
+		at := s.batch.stamp(c, i, s.Time)
+		flags := bit(isSet(c, i, s.Rules.Ends), stops)
+		flags |= bit(!isSet(c, i, s.Rules.Joins), opens)
+		flags |= bit(s.batch.AllowsLate(c, i), allowsLate)
 		head := appendEventHead(s.scratch[:0], &at, flags)
-		s.scratch = record.AppendFields(head, row, s.Rules.Kept)
+		s.scratch = c.AppendFields(head, i, s.Rules.Kept)
 		binary.LittleEndian.PutUint32(s.scratch[len(head)-4:], uint32(len(s.scratch)-len(head)))
-		buffered.add(group, &record.Value{Text: s.scratch}, nil)
+		buffered.add(int(group), &record.Value{Text: s.scratch}, nil)
 	}
 }
 
@@ -136,8 +133,10 @@ func bit(set bool, flag byte) byte {
 	return 0
 }
 
-// isSet reports whether a bool field is true. The field -1 never is.
-func isSet(row []record.Value, field int) bool { return field >= 0 && row[field].N != 0 }
+// isSet reports whether a bool field of a row is true. The field -1 never is.
+func isSet(c *record.Chunk, row, field int) bool {
+	return field >= 0 && c.Vectors[field].Tags[row] == record.TagBool && c.Vectors[field].Numbers()[row] != 0
+}
 
 // event is a buffered record, read back.
 type event struct {

@@ -92,7 +92,7 @@ type column interface {
 // A bulkColumn takes in the field of many rows in one loop with no calls, so that
 // the processor waits for all their groups' memory at once.
 type bulkColumn interface {
-	addAll(groups []int, rows [][]record.Value, field int)
+	addAll(groups []int32, field *record.Vector, rows record.Rows) // the field is nil for none
 }
 
 var errOverflow = errors.New("the sum overflows its type; make the field a decimal")
@@ -155,9 +155,11 @@ func newColumns(calls []Call) (c columns) {
 	return c
 }
 
-func (cs columns) grow() {
+func (cs columns) grow(groups int) {
 	for _, c := range cs {
-		c.grow()
+		for range groups {
+			c.grow()
+		}
 	}
 }
 

@@ -10,8 +10,7 @@ import (
 
 // groupTable holds one batch's groups: in memory, and in packs in state once written back.
 //
-// It takes rows some dozens at a time. For each row, append its key to keys and call
-// endKey, and append its stamp if the table is ordered. Then call add.
+// To add some rows of a chunk, put their keys in keys, and call add.
 type groupTable struct {
 	state      table.Reader
 	calls      []Call
@@ -22,11 +21,10 @@ type groupTable struct {
 	columns columns
 
 	// For the rows being added:
-	keys    []byte
-	keyEnds []int
-	stamps  []stamp
-	hashes  []uint32
-	found   []int
+	keys   record.Keys
+	stamps []stamp
+	found  []int32
+	value  record.Value
 
 	nextSerial   uint64 // for packs
 	carriedBytes int    // what the last drain wrote back unfinished
@@ -44,37 +42,29 @@ func (t *groupTable) reset() {
 	t.columns = t.newColumns()
 }
 
-// endKey ends the key that has been appended to keys.
-func (t *groupTable) endKey() { t.keyEnds = append(t.keyEnds, len(t.keys)) }
-
-// locate returns the group of each key that has been ended, and adds those that are new.
-// The result is valid until the next call.
-func (t *groupTable) locate() []int {
-	start := 0
-	for _, end := range t.keyEnds {
-		t.hashes = append(t.hashes, hashKey(t.keys[start:end]))
-		start = end
-	}
-	t.found = slices.Grow(t.found[:0], len(t.hashes))[:len(t.hashes)]
-	t.index.prefetch(t.hashes)
-	start = 0
-	for i, end := range t.keyEnds {
-		t.found[i] = t.find(t.keys[start:end], t.hashes[i])
-		start = end
-	}
-	t.keys = t.keys[:0]
-	t.keyEnds = t.keyEnds[:0]
-	t.hashes = t.hashes[:0]
+// locate returns the group of each of keys, and adds those that are new. The result is valid until the next call.
+func (t *groupTable) locate() []int32 {
+	before := t.index.len()
+	t.found = t.index.findAll(&t.keys, t.found[:0])
+	t.columns.grow(t.index.len() - before)
 	return t.found
 }
 
 // add takes rows into the groups of their keys.
-func (t *groupTable) add(rows [][]record.Value) {
+func (t *groupTable) add(c *record.Chunk, rows record.Rows, batch *Batch, timeField int) {
 	found := t.locate()
-	for i, c := range t.columns {
-		field := t.calls[i].Field
-		if c, ok := c.(bulkColumn); ok {
-			c.addAll(found, rows, field)
+	t.stamps = t.stamps[:0]
+	for i := 0; t.ordered && i < len(rows); i++ {
+		t.stamps = append(t.stamps, batch.stamp(c, int(rows[i]), timeField))
+	}
+	v := &t.value
+	for i, column := range t.columns {
+		var field *record.Vector
+		if slot := t.calls[i].Field; slot >= 0 {
+			field = &c.Vectors[slot]
+		}
+		if bulk, ok := column.(bulkColumn); ok {
+			bulk.addAll(found, field, rows)
 			continue
 		}
 		for j, group := range found {
@@ -82,21 +72,21 @@ func (t *groupTable) add(rows [][]record.Value) {
 			if t.ordered {
 				at = &t.stamps[j]
 			}
-			if field < 0 {
-				c.add(group, nil, at)
-			} else if v := &rows[j][field]; v.Type != record.Null {
-				c.add(group, v, at)
+			if field == nil {
+				column.add(int(group), nil, at)
+			} else if !field.Tags[rows[j]].IsNull() {
+				field.Load(int(rows[j]), v)
+				column.add(int(group), v, at)
 			}
 		}
 	}
-	t.stamps = t.stamps[:0]
 }
 
 // find returns the group of a key, which it adds if that is new.
-func (t *groupTable) find(key []byte, hash uint32) int {
-	group, added := t.index.find(key, hash)
+func (t *groupTable) find(key []byte) int {
+	group, added := t.index.find(key)
 	if added {
-		t.columns.grow()
+		t.columns.grow(1)
 	}
 	return group
 }

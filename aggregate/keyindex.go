@@ -3,9 +3,13 @@ package aggregate
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"example.com/weir/internal/record"
 )
 
 const minSlots = 256
@@ -17,14 +21,58 @@ type keyIndex struct {
 	cells []keyCell
 	long  []byte // the keys that do not fit their cells
 
-	touched byte // keeps prefetch from being optimised away
+	touched byte // keeps a prefetch from being optimised away
 }
 
-// keyCell holds a short key itself, which saves a wait for memory. Its last byte is
-// the key's size, or isLong if it holds where the key starts and ends in long.
+// keyCell holds a short key itself, padded with zeros, which saves a wait for memory. Its
+// last byte is the key's size, or isLong if it holds where the key starts and ends in long.
 type keyCell [32]byte
 
 const sizeAt, isLong = len(keyCell{}) - 1, 0xff
+
+// keyWords is a keyCell as it is compared and hashed.
+type keyWords struct{ a, b, c, d uint64 }
+
+func (c *keyCell) words() keyWords {
+	word := binary.LittleEndian.Uint64
+	return keyWords{word(c[:]), word(c[8:]), word(c[16:]), word(c[24:])}
+}
+
+// cellMasks keep the first n bytes of a cell. The seeds keep collisions from being prepared in advance.
+var (
+	cellMasks = func() (masks [sizeAt + 1]keyWords) {
+		for n := range masks {
+			var cell keyCell
+			copy(cell[:n], bytes.Repeat([]byte{0xff}, n))
+			masks[n] = cell.words()
+		}
+		return masks
+	}()
+	seeds = keyWords{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()}
+)
+
+// wanted is a key that is being looked for.
+type wanted struct {
+	keyWords // if it is short
+	hash     uint32
+}
+
+// want needs a key with the capacity of a cell.
+func (w *wanted) want(key []byte) {
+	if len(key) > sizeAt {
+		w.hash = uint32(xxh3.HashSeed(key, seeds.a))
+		return
+	}
+	all, mask := (*keyCell)(key[:len(keyCell{})]).words(), &cellMasks[len(key)]
+	a, b, c, d := all.a&mask.a, all.b&mask.b, all.c&mask.c, all.d&mask.d|uint64(len(key))<<56
+	w.keyWords = keyWords{a, b, c, d}
+	w.hash = uint32(fold(fold(a^seeds.a, b^seeds.b), fold(c^seeds.c, d^seeds.d)^seeds.a))
+}
+
+func fold(x, y uint64) uint64 {
+	high, low := bits.Mul64(x, y)
+	return high ^ low
+}
 
 // hashKey is part of the stored format: written-back groups are ordered by it.
 func hashKey(key []byte) uint32 { return uint32(xxh3.Hash(key) >> 32) }
@@ -41,19 +89,36 @@ func (x *keyIndex) key(group int) []byte {
 	return h[:h[sizeAt]]
 }
 
-// prefetch brings in what find will read for these hashes. Each loop's loads
-// do not depend on each other, so the processor waits for them all at once.
-func (x *keyIndex) prefetch(hashes []uint32) {
+// findAll appends the group of each key, and adds those that are new.
+func (x *keyIndex) findAll(keys *record.Keys, groups []int32) []int32 {
+	var room [128]wanted // whose memory is waited for together
+	for first := 0; first < keys.Len(); first += len(room) {
+		some := room[:min(len(room), keys.Len()-first)]
+		x.makeRoom(len(some))
+		for i := range some {
+			some[i].want(keys.At(first + i))
+		}
+		x.prefetch(some)
+		for i := range some {
+			groups = append(groups, int32(x.search(keys.At(first+i), &some[i])))
+		}
+	}
+	return groups
+}
+
+// prefetch brings in what search will read. Each loop's loads do not depend on each other.
+func (x *keyIndex) prefetch(keys []wanted) {
 	if x.len() == 0 {
 		return
 	}
 	slots, cells := x.slots, x.cells
 	mask := uint32(len(slots) - 1)
 	var touched byte
-	for _, hash := range hashes {
-		touched += byte(slots[hash&mask])
+	for i := range keys {
+		touched += byte(slots[keys[i].hash&mask])
 	}
-	for _, hash := range hashes {
+	for i := range keys {
+		hash := keys[i].hash
 		entry, second := slots[hash&mask], slots[(hash+1)&mask]
 		if uint32(entry>>32) != hash {
 			entry = second
@@ -64,35 +129,62 @@ func (x *keyIndex) prefetch(hashes []uint32) {
 }
 
 // find returns the key's group, and whether it was added just now.
-func (x *keyIndex) find(key []byte, hash uint32) (group int, added bool) {
-	if 8*x.len() >= 5*len(x.slots) {
-		x.double()
-	}
-	mask := uint32(len(x.slots) - 1)
-	slot := hash & mask
-	for ; x.slots[slot] != 0; slot = (slot + 1) & mask {
-		if h, group := splitSlot(x.slots[slot]); h == hash && bytes.Equal(x.key(group), key) {
-			return group, false
-		}
-	}
-	x.cells = appendZero(x.cells)
-	h := &x.cells[x.len()-1]
+func (x *keyIndex) find(key []byte) (group int, added bool) {
+	var padded keyCell
 	if len(key) <= sizeAt {
-		h[sizeAt] = byte(copy(h[:], key))
-	} else {
-		binary.LittleEndian.PutUint64(h[:], uint64(len(x.long)))
-		x.long = append(withRoom(x.long, len(key)), key...)
-		h[sizeAt] = isLong
-		binary.LittleEndian.PutUint64(h[8:], uint64(len(x.long)))
+		key = append(padded[:0], key...)
 	}
-	x.slots[slot] = uint64(hash)<<32 | uint64(x.len())
-	return x.len() - 1, true
+	var w wanted
+	w.want(key)
+	x.makeRoom(1)
+	before := x.len()
+	return x.search(key, &w), x.len() > before
 }
 
-// sortedSlots returns the slots in use, by hash and then by key. It sorts them in
+func (x *keyIndex) makeRoom(keys int) {
+	for 2*(x.len()+keys) > len(x.slots) {
+		x.double()
+	}
+}
+
+// search returns the group of a key, which it adds if that is new.
+func (x *keyIndex) search(key []byte, w *wanted) int {
+	mask := uint32(len(x.slots) - 1)
+	slot := w.hash & mask
+	for ; x.slots[slot] != 0; slot = (slot + 1) & mask {
+		hash, group := splitSlot(x.slots[slot])
+		if hash != w.hash {
+			continue
+		}
+		if len(key) > sizeAt {
+			if bytes.Equal(x.key(group), key) {
+				return group
+			}
+		} else if held := x.cells[group].words(); (held.a^w.a)|(held.b^w.b)|(held.c^w.c)|(held.d^w.d) == 0 {
+			return group
+		}
+	}
+	words := w.keyWords
+	if len(key) > sizeAt {
+		words = keyWords{uint64(len(x.long)), uint64(len(x.long) + len(key)), 0, isLong << 56}
+		x.long = append(withRoom(x.long, len(key)), key...)
+	}
+	x.cells = appendZero(x.cells)
+	cell := &x.cells[x.len()-1]
+	for i, word := range [...]uint64{words.a, words.b, words.c, words.d} {
+		binary.LittleEndian.PutUint64(cell[8*i:], word)
+	}
+	x.slots[slot] = uint64(w.hash)<<32 | uint64(x.len())
+	return x.len() - 1
+}
+
+// sortedSlots returns a slot with the hashKey of each group, by that and then by key. It makes them in
 // place, so afterwards the index can only give the keys of groups.
 func (x *keyIndex) sortedSlots() []uint64 {
-	slots := slices.DeleteFunc(x.slots, func(entry uint64) bool { return entry == 0 })
+	slots := x.slots[:x.len()]
+	for group := range slots {
+		slots[group] = uint64(hashKey(x.key(group)))<<32 | uint64(group+1)
+	}
 	slices.Sort(slots)
 	for start, end := 0, 1; end <= len(slots); end++ {
 		if end < len(slots) && slots[end]>>32 == slots[start]>>32 {

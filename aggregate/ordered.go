@@ -36,11 +36,11 @@ func compareMoments(a, b *stamp, timed bool) int {
 }
 
 // stamp returns the stamp of a row. With no time field, all rows of a batch have its clock.
-func (b *Batch) stamp(row []record.Value, timeField int, origin record.Origin) stamp {
+func (b *Batch) stamp(c *record.Chunk, row, timeField int) stamp {
 	if timeField < 0 {
-		return stamp{b.Clock, b.Number, origin}
+		return stamp{b.Clock, b.Number, c.Origin(row)}
 	}
-	return stamp{row[timeField].Time(), b.Number, origin}
+	return stamp{c.Vectors[timeField].Time(row), b.Number, c.Origin(row)}
 }
 
 // reading is a value and its stamp.

@@ -78,7 +78,7 @@ func (t *groupTable) merge(pack []byte) error {
 	for err == nil && len(pack) > 0 {
 		var key record.Value
 		if pack, err = key.Unpack(pack); err == nil {
-			pack, err = t.columns.merge(t.find(key.Text, hashKey(key.Text)), pack)
+			pack, err = t.columns.merge(t.find(key.Text), pack)
 		}
 	}
 	return err

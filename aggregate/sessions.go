@@ -37,8 +37,8 @@ type sessions struct {
 	arrivals *groupTable
 	folds    bool
 	windows  windows
-	closed   time.Time        // earlier batches have closed the windows that end by then
-	taken    [][]record.Value // those of the rows being added that are not rejected
+	closed   time.Time   // earlier batches have closed the windows that end by then
+	taken    record.Rows // those of the rows being added that are not rejected
 	scratch  []byte
 
 	// From here on, for Close:
@@ -88,41 +88,44 @@ func (s Spec) Folds() bool {
 }
 
 // Rejectable returns a test for the records that an aggregate may reject in its next batch, which therefore
-// need their text. It holds for all partitions, as they have one watermark.
-func Rejectable(spec Spec, space KeySpace, state table.Reader) (func(row []record.Value) bool, error) {
+// need their text. It is given their time field, and is nil if any may be. It holds for all partitions,
+// as they have one watermark.
+func Rejectable(spec Spec, space KeySpace, state table.Reader) (func(time.Time) bool, error) {
 	r := spec.Rules
 	if r.Window == nil || r.Ends >= 0 || r.Joins >= 0 || r.Idle > 0 || spec.Counters() != nil {
-		return func([]record.Value) bool { return true }, nil
+		return nil, nil
 	}
 	mark, err := loadWatermark(state, space)
-	closed := mark.windowsClosed()
-	return func(row []record.Value) bool { return row[spec.Time].Time().Before(closed) }, err
+	return mark.windowsClosed().After, err
 }
 
-func (s *sessions) Add(rows [][]record.Value, origins []record.Origin) error {
+func (s *sessions) Add(c *record.Chunk, rows record.Rows) error {
 	if !s.folds {
-		s.buffer(rows, origins)
+		s.buffer(c, rows)
 		return nil
 	}
 	t := s.arrivals
+	t.keys.Reset()
 	s.taken = s.taken[:0]
-	for i, row := range rows {
-		at := s.batch.stamp(row, s.Time, origins[i])
-		window := s.windows.of(at.time, row)
-		if s.hasClosed(window.end) && !s.takesLate() && !s.batch.AllowsLate(row) {
-			if err := s.batch.Reject(origins[i], row, lateForWindow(at.time, window), true); err != nil {
+	for _, row := range rows {
+		i := int(row)
+		at := s.batch.Clock
+		if s.Time >= 0 {
+			at = c.Vectors[s.Time].Time(i)
+		}
+		window := s.windows.in(at, c, i)
+		if s.hasClosed(window.end) && !s.takesLate() && !s.batch.AllowsLate(c, i) {
+			late := make([]record.Value, len(c.Vectors))
+			c.Load(i, late)
+			if err := s.batch.Reject(c.Origin(i), late, lateForWindow(at, window.span), true); err != nil {
 				return err
 			}
 			continue
 		}
-		t.keys = record.AppendKey(t.keys, row, s.By)
-		t.keys = appendTime(t.keys, window.start)
-		t.keys = appendTime(t.keys, window.end)
-		t.endKey()
-		t.stamps = append(t.stamps, at)
+		t.keys.Add(c, i, s.By, window.packed)
 		s.taken = append(s.taken, row)
 	}
-	t.add(s.taken)
+	t.add(c, s.taken, &s.batch, s.Time)
 	return nil
 }
 

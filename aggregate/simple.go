@@ -10,10 +10,11 @@ func (c *count) add(group int, _ *record.Value, _ *stamp) { c.n[group]++ }
 func (c *count) empty()                                   { c.n = c.n[:0] }
 func (c *count) sizeBytes() int                           { return 8 * cap(c.n) }
 
-func (c *count) addAll(groups []int, rows [][]record.Value, field int) {
+func (c *count) addAll(groups []int32, field *record.Vector, rows record.Rows) {
+	counts := c.n
 	for i, group := range groups {
-		if field < 0 || rows[i][field].Type != record.Null {
-			c.n[group]++
+		if field == nil || !field.Tags[rows[i]].IsNull() {
+			counts[group]++
 		}
 	}
 }

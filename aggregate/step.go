@@ -9,9 +9,8 @@ import (
 
 // Step is an aggregate at work on one batch of one partition.
 type Step interface {
-	// Add takes in rows, and keeps nothing that points into them. Some dozens
-	// at a time are much faster than one.
-	Add(rows [][]record.Value, origins []record.Origin) error
+	// Add takes in some rows of a chunk, and keeps nothing that points into them.
+	Add(c *record.Chunk, rows record.Rows) error
 	// Full reports whether the step holds more than its budget, so that it is time to commit.
 	Full(budgetBytes int) bool
 	// Flush writes back what the step holds. Call it for every commit.
@@ -37,7 +36,7 @@ type Batch struct {
 	Replay bool
 	// AllowsLate reports a record that makes a further row if it is late, whatever the
 	// rules say, as it is replayed after being rejected as late.
-	AllowsLate func(row []record.Value) bool
+	AllowsLate func(c *record.Chunk, row int) bool
 	// AllowsAllLate means that any late record does so.
 	AllowsAllLate bool
 	// ChecksCounters means that Reject can also take a record that a counter cannot follow.

@@ -30,20 +30,25 @@ func (s *exactSum) grow()          { s.cells = appendZero(s.cells) }
 func (s *exactSum) empty()         { s.cells, s.carry = s.cells[:0], nil }
 func (s *exactSum) sizeBytes() int { return 16*cap(s.cells) + 64*len(s.carry) }
 
-func (s *exactSum) addAll(groups []int, rows [][]record.Value, field int) {
+func (s *exactSum) addAll(groups []int32, field *record.Vector, rows record.Rows) {
+	cells, tags, numbers := s.cells, field.Tags, field.Numbers()
 	var touched uint8
 	for _, group := range groups {
-		touched |= s.cells[group].scale
+		touched |= cells[group].scale
 	}
 	s.touched = touched
+	var v record.Value
 	for i, group := range groups {
-		c, v := &s.cells[group], &rows[i][field]
-		sum := c.n + v.N
+		c, tag, n := &cells[group], tags[rows[i]], numbers[rows[i]]
 		// The usual term has the cell's scale, fits 64 bits, and does not overflow the sum.
-		if c.set && c.scale == v.Scale && len(v.Text) == 0 && (sum^c.n)&(sum^v.N) >= 0 {
-			c.n = sum // which a null leaves as it is
-		} else if v.Type != record.Null {
-			s.add(group, v, nil)
+		switch sum := c.n + n; {
+		case tag.IsShort() && c.set && c.scale == tag.Places() && (sum^c.n)&(sum^n) >= 0:
+			c.n = sum
+		case tag.IsShort() && !c.set:
+			*c = sumCell{n, tag.Places(), tag.Places(), true}
+		case !tag.IsNull():
+			field.Load(int(rows[i]), &v)
+			s.add(int(group), &v, nil)
 		}
 	}
 }

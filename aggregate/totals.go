@@ -17,16 +17,9 @@ func openTotals(spec Spec, state table.Reader, batch Batch) (*totals, error) {
 	return &totals{spec: spec, batch: batch, groups: groups}, err
 }
 
-func (t *totals) Add(rows [][]record.Value, origins []record.Origin) error {
-	g := t.groups
-	for i, row := range rows {
-		g.keys = record.AppendKey(g.keys, row, t.spec.By)
-		g.endKey()
-		if g.ordered {
-			g.stamps = append(g.stamps, t.batch.stamp(row, t.spec.Time, origins[i]))
-		}
-	}
-	g.add(rows)
+func (t *totals) Add(c *record.Chunk, rows record.Rows) error {
+	t.groups.keys.Pack(c, rows, t.spec.By)
+	t.groups.add(c, rows, &t.batch, t.spec.Time)
 	return nil
 }
 

@@ -156,15 +156,22 @@ func addMonths(t time.Time, months int) time.Time {
 	return later
 }
 
-// windows finds the windows of records. It keeps the last, which most records share.
+// windows finds the windows of records. It keeps the last few, which most records share.
 type windows struct {
 	window *Window // nil for none
-	last   span
+	recent [4]foundWindow
+	last   int // in recent
+}
+
+// foundWindow is a window, and the bytes that it has in a key.
+type foundWindow struct {
+	span
+	packed []byte
 }
 
 func newWindows(w *Window) windows {
 	if w == nil {
-		return windows{}
+		return windows{recent: [4]foundWindow{{packed: span{}.append(nil)}}}
 	}
 	return windows{window: new(*w)} // a copy, as its anchor may change
 }
@@ -177,16 +184,39 @@ func (w *windows) of(t time.Time, row []record.Value) span {
 	return w.around(t)
 }
 
+// in is like of, for a row of a chunk. The result is valid until the next call.
+func (w *windows) in(t time.Time, c *record.Chunk, row int) *foundWindow {
+	if w.window != nil && w.window.AnchorField != nil {
+		w.anchorAt(c.Vectors[*w.window.AnchorField].Time(row))
+	}
+	return w.find(t)
+}
+
 func (w *windows) anchorAt(anchor time.Time) {
-	if !anchor.Equal(w.window.Anchor) {
-		w.window.Anchor, w.last = anchor, span{}
+	if anchor.Equal(w.window.Anchor) {
+		return
+	}
+	w.window.Anchor = anchor
+	for i := range w.recent {
+		w.recent[i].span = span{}
 	}
 }
 
 // around is like of, with the anchor that was last set.
-func (w *windows) around(t time.Time) span {
-	if w.window != nil && !w.last.holds(t) {
-		w.last = w.window.around(t)
+func (w *windows) around(t time.Time) span { return w.find(t).span }
+
+func (w *windows) find(t time.Time) *foundWindow {
+	found := &w.recent[w.last]
+	if w.window == nil || found.holds(t) {
+		return found
 	}
-	return w.last
+	for range len(w.recent) - 1 {
+		w.last = (w.last + 1) % len(w.recent)
+		if found = &w.recent[w.last]; found.holds(t) {
+			return found
+		}
+	}
+	found.span = w.window.around(t)
+	found.packed = found.append(found.packed[:0])
+	return found
 }

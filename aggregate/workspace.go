@@ -58,7 +58,7 @@ func newWorkspace(spec Spec) workspace {
 }
 
 func (w *workspace) newGroup() int {
-	w.columns.grow()
+	w.columns.grow(1)
 	w.groups++
 	return w.groups - 1
 }

@@ -35,6 +35,26 @@ func (k *Key) FillFrom(row []record.Value, fields []int, seed uint64, scratch []
 	return scratch
 }
 
+// FillAll is FillFrom for some rows of a chunk, whose keys are by row.
+func FillAll(keys []Key, c *record.Chunk, rows record.Rows, fields []int, seed uint64, scratch *record.Keys) {
+	v := &c.Vectors[fields[0]]
+	if tag, same := v.SameTag(rows); len(fields) == 1 && same && tag == record.TagString {
+		texts := v.Texts()
+		for _, i := range rows {
+			keys[i].Fill(texts[i], seed)
+		}
+		return
+	}
+	scratch.Pack(c, rows, fields)
+	for n, i := range rows {
+		if len(fields) == 1 && v.Tags[i] == record.TagString {
+			keys[i].Fill(v.Texts()[i], seed)
+		} else {
+			keys[i].Fill(scratch.At(n), seed)
+		}
+	}
+}
+
 // Fingerprint returns the key without its bucket.
 func (k *Key) Fingerprint() []byte { return k[:fingerprintBytes] }
 

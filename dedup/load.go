@@ -130,11 +130,11 @@ func (l *Loader) catchUp(store table.Reader) error {
 }
 
 func (s *Set) addTags(entries []byte, entryBytes int, number uint32) {
-	each := make([]*Key, 0, keysPerRun)
+	each := make([]Key, 0, keysPerRun)
 	for k := range slices.Chunk(entries, entryBytes) {
-		each = append(each, (*Key)(k))
+		each = append(each, Key(k))
 	}
-	s.Prefetch(each)
+	s.prefetch(each)
 	for _, k := range each {
 		s.makeRoom()
 		s.tags.insert(k.tag() | uint64(number))

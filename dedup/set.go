@@ -35,7 +35,7 @@ type Set struct {
 	dirtyBytes int
 
 	readValue []byte
-	touched   uint64 // keeps Prefetch from being optimised away
+	touched   uint64 // keeps prefetch from being optimised away
 }
 
 // index is what a Set holds of its runs.
@@ -57,13 +57,75 @@ func newIndex(keys int) index {
 	return x
 }
 
-// Prefetch brings in the memory that Add will read for some dozens of keys, so that the waits overlap.
-func (s *Set) Prefetch(keys []*Key) {
+// A Set waits for the memory of this many keys at once.
+const keysAhead = 128
+
+// prefetch brings in the memory that Add will read for some keys.
+func (s *Set) prefetch(keys []Key) {
 	t, touched := s.tags, uint64(0)
-	for _, k := range keys {
-		touched += t.slots[t.home(k.tag())]
+	for i := range keys {
+		touched += t.slots[t.home(keys[i].tag())]
 	}
 	s.touched = touched
+}
+
+// Arrivals is some keys in the order that they came.
+type Arrivals struct {
+	Keys     []Key
+	AtMillis []int64
+	Basis    uint32  // of their digests, or 0
+	Sums     []int64 // if they have one
+	// Ahead is how far AddNew has prefetched them, and starts at 0.
+	Ahead int
+}
+
+// AddNew is AddWithDigest for the arrivals from one up to another. It stops before
+// the first that may be known, and returns where. That one is for AddWithDigest.
+func (s *Set) AddNew(a *Arrivals, from, to int) (stop int, err error) {
+	for i := from; i < to; {
+		if i >= a.Ahead {
+			a.Ahead = min(i+keysAhead, len(a.Keys))
+			s.prefetch(a.Keys[i:a.Ahead])
+		}
+		s.makeRoom()
+		if s.tags.has(a.Keys[i].tag()) {
+			return i, nil
+		}
+		r, err := s.runFor(a.AtMillis[i], a.Basis)
+		if err != nil {
+			return 0, err
+		}
+		i = s.fillRun(r, a, i, min(to, a.Ahead, i+keysPerRun-int(r.keys), i+s.tags.most()-s.tags.used))
+	}
+	return to, nil
+}
+
+// fillRun adds arrivals to the latest run, for as long as they are new and belong there. There must be room.
+func (s *Set) fillRun(r *run, a *Arrivals, from, to int) (stop int) {
+	t, number, width := s.tags, uint64(s.latest), r.entryBytes()
+	at := len(r.value)
+	value := slices.Grow(r.value, (to-from)*width)[:at+(to-from)*width]
+	for stop = from; stop < to && uint64(r.stampMillis-a.AtMillis[stop]) < uint64(s.stampMillis); stop++ {
+		k := &a.Keys[stop]
+		tag := k.tag()
+		slot := t.find(tag)
+		if t.slots[slot] != 0 {
+			break
+		}
+		t.slots[slot] = tag | number
+		entry := value[at : at+width]
+		*(*[fingerprintBytes]byte)(entry) = [fingerprintBytes]byte(k[:])
+		binary.LittleEndian.PutUint16(entry[fingerprintBytes:], uint16(k.Bucket()))
+		if a.Basis != 0 {
+			binary.LittleEndian.PutUint32(entry[keyBytes:], uint32(a.Sums[stop]))
+		}
+		at += width
+	}
+	s.dirtyBytes += at - len(r.value)
+	s.tags.used += stop - from
+	r.value = value[:at]
+	r.keys += uint16(stop - from)
+	return stop
 }
 
 // Expect makes room for that many more keys, as one table is cheaper than several that double.
@@ -114,13 +176,13 @@ func (s *Set) Free(k *Key) error {
 	if entry == nil {
 		return err
 	}
-	clear(entry[fingerprintBytes/2 : fingerprintBytes])
 	r := &s.runs[number]
 	if r.value == nil { // the entry lies in readValue
-		r.value = slices.Clone(s.readValue)
+		r.value, s.readValue, s.read = s.readValue, nil, 0
 		s.dirtyBytes += len(r.value)
-		s.read = 0
 	}
+	r.value = slices.Clone(r.value) // as the log may still hold what Flush gave it
+	clear(r.value[len(r.value)-len(entry):][fingerprintBytes/2 : fingerprintBytes])
 	s.dirtyBytes += keyBytes
 	s.markDirty(number)
 	return nil
@@ -145,13 +207,10 @@ func (s *Set) locate(k *Key) (number uint32, entry []byte, err error) {
 func (s *Set) Keep(k *Key, atMillis int64) error { return s.KeepWithDigest(k, Digest{}, atMillis) }
 
 // KeepWithDigest is like Keep, and stores d with the key.
-func (s *Set) KeepWithDigest(k *Key, d Digest, atMillis int64) (err error) {
-	r := &s.runs[s.latest]
-	sameStamp := atMillis <= r.stampMillis && atMillis > r.stampMillis-s.stampMillis
-	if !r.dirty || r.keys == keysPerRun || r.basis != d.Basis || !sameStamp {
-		if r, err = s.openRun(group{stampOf(atMillis, s.stampMillis), d.Basis}); err != nil {
-			return err
-		}
+func (s *Set) KeepWithDigest(k *Key, d Digest, atMillis int64) error {
+	r, err := s.runFor(atMillis, d.Basis)
+	if err != nil {
+		return err
 	}
 	at := len(r.value)
 	width := r.entryBytes()
@@ -163,6 +222,16 @@ func (s *Set) KeepWithDigest(k *Key, d Digest, atMillis int64) (err error) {
 	r.keys++
 	s.dirtyBytes += width
 	return nil
+}
+
+// runFor makes the run that takes a key the latest.
+func (s *Set) runFor(atMillis int64, basis uint32) (*run, error) {
+	r := &s.runs[s.latest]
+	sameStamp := atMillis <= r.stampMillis && atMillis > r.stampMillis-s.stampMillis
+	if r.dirty && r.keys < keysPerRun && r.basis == basis && sameStamp {
+		return r, nil
+	}
+	return s.openRun(group{stampOf(atMillis, s.stampMillis), basis})
 }
 
 func (s *Set) makeRoom() {

@@ -37,13 +37,16 @@ func fits(keys, limitBytes int) bool { return keys <= mostKeys(limitBytes) }
 
 func mostKeys(limitBytes int) int { return limitBytes / 8 / 4 * 3 }
 
-func (t *tags) has(tag uint64) bool {
+// find returns the first slot that has a tag, or else the free one where it belongs.
+func (t *tags) find(tag uint64) int {
 	slot := t.home(tag)
 	for t.slots[slot] != 0 && t.slots[slot]&^runMask != tag {
 		slot = t.next(slot)
 	}
-	return t.slots[slot] != 0
+	return slot
 }
+
+func (t *tags) has(tag uint64) bool { return t.slots[t.find(tag)] != 0 }
 
 func (t *tags) insert(entry uint64) {
 	slot := t.home(entry)

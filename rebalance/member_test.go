@@ -16,7 +16,7 @@ import (
 
 // loneMember returns a member of a group with three partitions, on an embedded log.
 func loneMember(t *testing.T, run func(ctx context.Context, partition int) error) (*Member, *embedded.Log) {
-	log, err := embedded.Open(vfs.NewMem(), "data", 0)
+	log, err := embedded.Open(vfs.NewMem(), "data", embedded.Memory{})
 	testkit.Must(t, err)
 	t.Cleanup(func() { _ = log.Close() })
 	return NewMember(Config{

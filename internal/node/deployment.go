@@ -147,6 +147,8 @@ func (d *deployment) collectorConfig() collector.Config {
 		Now:         d.options.Now,
 		Progress:    d.options.Progress,
 		CommitBytes: backend.Shares(d.options.Options).CollectorCommitBytes,
+
+		CommitInterval: d.options.CommitInterval,
 	}
 }
 

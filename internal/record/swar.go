@@ -38,23 +38,29 @@ func shortNumber(cell []byte, mark byte) (n int64, places int, ok bool) {
 // February has 28, so that the general parser decides on leap days.
 var monthDays = [13]uint64{1: 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
 
+// plainClock reads the 15:04:05 of a plain timestamp, as seconds.
+func plainClock(cell []byte) (seconds int64, ok bool) {
+	clock := binary.LittleEndian.Uint64(cell[11:]) ^ 0x30303a30303a3030 // 00:00:00
+	ok = areDigits(clock) && clock&0x0000ff0000ff0000 == 0
+	clock = clock*10 + clock>>8 // each byte now holds itself and the next as a number
+	hour, minute, second := clock&0xff, clock>>24&0xff, clock>>48&0xff
+	return int64(hour*3600 + minute*60 + second), ok && hour < 24 && minute < 60 && second < 60
+}
+
 // plainTimestamp reads the first 19 bytes of a cell as 2006-01-02T15:04:05 in UTC, with a T or a space.
 func plainTimestamp(cell []byte) (seconds int64, ok bool) {
-	date := binary.LittleEndian.Uint64(cell) ^ 0x2d30302d30303030       // 0000-00-
-	clock := binary.LittleEndian.Uint64(cell[11:]) ^ 0x30303a30303a3030 // 00:00:00
+	date := binary.LittleEndian.Uint64(cell) ^ 0x2d30302d30303030 // 0000-00-
 	days := uint64(binary.LittleEndian.Uint16(cell[8:]) ^ 0x3030)
-	if !areDigits(date) || !areDigits(clock) || !areDigits(days) ||
-		date&0xff0000ff00000000|clock&0x0000ff0000ff0000 != 0 || (cell[10] != 'T' && cell[10] != ' ') {
+	clock, ok := plainClock(cell)
+	if !ok || !areDigits(date) || !areDigits(days) ||
+		date&0xff0000ff00000000 != 0 || (cell[10] != 'T' && cell[10] != ' ') {
 		return 0, false
 	}
-	date, clock = date*10+date>>8, clock*10+clock>>8 // each byte now holds itself and the next as a number
+	date = date*10 + date>>8
 	year := date&0xff*100 + date>>16&0xff
 	month := date >> 40 & 0xff
 	day := days&0xff*10 + days>>8
-	hour := clock & 0xff
-	minute := clock >> 24 & 0xff
-	second := clock >> 48 & 0xff
-	if year == 0 || month > 12 || day-1 >= monthDays[month] || hour > 23 || minute > 59 || second > 59 {
+	if year == 0 || month > 12 || day-1 >= monthDays[month] {
 		return 0, false
 	}
 	if month < 3 { // years start in March here, which puts the leap day last
@@ -62,5 +68,5 @@ func plainTimestamp(cell []byte) (seconds int64, ok bool) {
 	}
 	const daysTo1970 = 719469
 	days = 365*year + year/4 - year/100 + year/400 + (153*(month-3)+2)/5 + day
-	return (int64(days)-daysTo1970)*86400 + int64(hour*3600+minute*60+second), true
+	return (int64(days)-daysTo1970)*86400 + clock, true
 }

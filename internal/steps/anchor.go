@@ -16,8 +16,10 @@ type Anchor struct {
 	Causes   *Causes
 }
 
-// Start is the Step.
-func (a Anchor) Start(*Env) Func {
+// Step returns the step.
+func (a Anchor) Step() Step { return Step{Start: a.start, Writes: []int{a.To}} }
+
+func (a Anchor) start(*Env) Func {
 	parser := record.Parser{Type: record.Timestamp, Zone: a.Zone}
 	return func(row []record.Value, o *Outcome) {
 		given, anchor := &row[a.From], &row[a.To]

@@ -3,6 +3,7 @@ package steps
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/steps/expr"
@@ -20,7 +21,7 @@ var errNoKind = errors.New("unmatched: the record is none of the kinds that the 
 // Classify copies the key of a row's first kind to the slots by, and notes in the
 // slot joins whether that kind cannot open a session.
 func Classify(kinds []Kind, by []int, joins int) Step {
-	return func(*Env) Func {
+	start := func(*Env) Func {
 		var conditions []expr.Evaluator
 		for _, kind := range kinds {
 			conditions = append(conditions, kind.When.Evaluator())
@@ -46,4 +47,5 @@ func Classify(kinds []Kind, by []int, joins int) Step {
 			o.reject(errNoKind)
 		}
 	}
+	return Step{Start: start, Writes: append(slices.Clone(by), joins)}
 }

@@ -25,8 +25,10 @@ type Explode struct {
 	Causes    *Causes
 }
 
-// Start is the Step.
-func (e Explode) Start(*Env) Func {
+// Step returns the step.
+func (e Explode) Step() Step { return Step{Start: e.start, Writes: []int{e.Parts}} }
+
+func (e Explode) start(*Env) Func {
 	elements := parse.NewElements(e.Format, e.Fields)
 	values := make([]record.Value, len(e.Fields))
 	var packed []byte

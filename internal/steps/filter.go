@@ -20,8 +20,10 @@ type Filter struct {
 	Causes       *Causes
 }
 
-// Start is the Step.
-func (f Filter) Start(*Env) Func {
+// Step returns the step.
+func (f Filter) Step() Step { return Step{Start: f.start, StartKernel: f.startKernel} }
+
+func (f Filter) start(*Env) Func {
 	condition := f.Condition.Evaluator()
 	withUnknowns := f.WithUnknowns.Evaluator()
 	slots := f.Condition.Slots()
@@ -40,6 +42,27 @@ func (f Filter) Start(*Env) Func {
 			o.reject(f.undecided(row))
 		default:
 			o.Fate = tally.Filtered
+		}
+	}
+}
+
+func (f Filter) startKernel(*Env) Kernel {
+	compute, slots := f.Condition.Kernel(), f.Condition.Slots()
+	return func(c *record.Chunk, rows record.Rows, to *Sorted) {
+		v := compute(c, rows)
+		to.passTrue(v, rows)
+		others := to.Unusual
+		to.Unusual = others[:0]
+		for _, i := range others {
+			isFalse := v.Tags[i] == record.TagBool
+			for _, slot := range slots {
+				isFalse = isFalse && c.Vectors[slot].Tags[i] != record.TagUnknown
+			}
+			if isFalse {
+				to.Outcomes[i].Fate = tally.Filtered
+			} else {
+				to.Unusual = append(to.Unusual, i)
+			}
 		}
 	}
 }

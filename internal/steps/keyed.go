@@ -10,7 +10,7 @@ import (
 // Keyed rejects a row that has nothing but spaces in all the slots of a dedup key, whose fields have some names.
 func Keyed(names string, slots []int) Step {
 	reason := fmt.Errorf("%s: empty, so the record cannot be told from a duplicate", names)
-	return func(*Env) Func {
+	start := func(*Env) Func {
 		return func(row []record.Value, o *Outcome) {
 			for _, slot := range slots {
 				if row[slot].Type > record.String || len(bytes.TrimSpace(row[slot].Text)) > 0 {
@@ -20,4 +20,5 @@ func Keyed(names string, slots []int) Step {
 			o.reject(reason)
 		}
 	}
+	return Step{Start: start}
 }

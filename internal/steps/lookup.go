@@ -20,15 +20,43 @@ type Lookup struct {
 	Causes      *Causes
 }
 
-// Start is the Step.
-func (l Lookup) Start(env *Env) Func {
-	table := env.References[l.Index]
-	var needed []int // the fields that a row must not leave empty
+// AsStep returns the step.
+func (l Lookup) AsStep() Step {
+	return Step{Start: l.start, StartKernel: l.startKernel, Writes: slotsFrom(l.First, len(l.Format.Fields))}
+}
+
+// needed returns the fields that a row must not leave empty.
+func (l *Lookup) needed() (fields []int) {
 	for i, f := range l.Format.Fields {
 		if f.Type != record.String && !f.MayBeEmpty && !f.Optional {
-			needed = append(needed, i)
+			fields = append(fields, i)
 		}
 	}
+	return fields
+}
+
+func (l Lookup) startKernel(env *Env) Kernel {
+	table, needed := env.References[l.Index], l.needed()
+	finder := table.NewFinder(l.Match, l.Text, l.At)
+	return func(c *record.Chunk, rows record.Rows, to *Sorted) {
+		values := c.Vectors[l.First:][:len(l.Format.Fields)]
+		found := finder.Find(c, rows, values)
+		for _, i := range rows {
+			usual := found[i]
+			for _, field := range needed {
+				usual = usual && values[field].Tags[i] != record.TagNull
+			}
+			if usual {
+				to.Passed = append(to.Passed, i)
+			} else {
+				to.Unusual = append(to.Unusual, i)
+			}
+		}
+	}
+}
+
+func (l Lookup) start(env *Env) Func {
+	table, needed := env.References[l.Index], l.needed()
 	var key []byte
 	return func(row []record.Value, o *Outcome) {
 		values := row[l.First:][:len(l.Format.Fields)]

@@ -10,7 +10,7 @@ import (
 
 // Registered runs a user's step, which reads some slots and writes those from first on.
 func Registered(name string, s *registry.Step, reads []int, first int) Step {
-	return func(*Env) Func {
+	start := func(*Env) Func {
 		in := make([]record.Value, len(reads))
 		return func(row []record.Value, o *Outcome) {
 			for i, slot := range reads {
@@ -30,11 +30,12 @@ func Registered(name string, s *registry.Step, reads []int, first int) Step {
 			passOnUnknown(in, out)
 		}
 	}
+	return Step{Start: start, Writes: slotsFrom(first, len(s.Writes))}
 }
 
 // Emitting runs a user's step that makes any number of records of one, and packs them in the slot parts.
 func Emitting(name string, s *registry.Step, reads []int, parts int) Step {
-	return func(*Env) Func {
+	start := func(*Env) Func {
 		in := make([]record.Value, len(reads))
 		var packed []byte
 		emit := func(out []record.Value) {
@@ -53,4 +54,5 @@ func Emitting(name string, s *registry.Step, reads []int, parts int) Step {
 			setParts(&row[parts], packed, o)
 		}
 	}
+	return Step{Start: start, Writes: []int{parts}}
 }

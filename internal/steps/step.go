@@ -8,6 +8,7 @@
 // To add a step:
 //
 //  1. Write it here, in a file of its own, as validate.go does, or Assign if it writes a field.
+//     Its Func says what it does. A Kernel is only a quicker way for the usual rows, and can come later.
 //  2. Read its settings in profiles/steps.go, and add its name to StepNames there.
 //  3. Check its fields and give it its slots in internal/engine/plan, whose comment says how.
 //
@@ -42,16 +43,21 @@ type Outcome struct {
 
 func (o *Outcome) reject(reason error) { *o = Outcome{Fate: tally.Rejected, Reason: reason} }
 
-// Step starts a step for one batch and one goroutine.
-type Step func(*Env) Func
+// Step is a step that is ready to be started, for one batch and one goroutine.
+type Step struct {
+	Start func(*Env) Func
+	// StartKernel may be nil, and every row is then left to the Func.
+	StartKernel func(*Env) Kernel
+	Writes      []int // the slots that it fills
+}
 
 // Func takes a row through a step. Text that it writes is valid until its next call.
 type Func func(row []record.Value, o *Outcome)
 
 // Start starts each of some steps.
 func Start(steps []Step, env *Env) (funcs []Func) {
-	for _, start := range steps {
-		funcs = append(funcs, start(env))
+	for _, step := range steps {
+		funcs = append(funcs, step.Start(env))
 	}
 	return funcs
 }
@@ -63,10 +69,10 @@ func Run(funcs []Func, row []record.Value, o *Outcome) {
 	}
 }
 
-// evaluate is a step that acts on an expression's value. An error rejects the row.
+// evaluate starts a step that acts on an expression's value. An error rejects the row.
 func evaluate(
 	label string, e *expr.Expression, causes *Causes, use func(v record.Value, row []record.Value, o *Outcome),
-) Step {
+) func(*Env) Func {
 	return func(*Env) Func {
 		eval := e.Evaluator()
 		return func(row []record.Value, o *Outcome) {

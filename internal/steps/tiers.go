@@ -32,8 +32,10 @@ type Tiers struct {
 	Lookup *Lookup
 }
 
-// Start is the Step.
-func (t Tiers) Start(env *Env) Func {
+// Step returns the step.
+func (t Tiers) Step() Step { return Step{Start: t.start, Writes: []int{t.Amount}} }
+
+func (t Tiers) start(env *Env) Func {
 	read := t.fromRow
 	if t.Lookup != nil {
 		read = t.fromFile(env.References[t.Lookup.Index])

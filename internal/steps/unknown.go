@@ -3,6 +3,7 @@ package steps
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/steps/expr"
@@ -47,7 +48,7 @@ type Need struct {
 
 // Known rejects a row in which a needed value is unknown.
 func Known(needs []Need, causes *Causes) Step {
-	return func(*Env) Func {
+	start := func(*Env) Func {
 		return func(row []record.Value, o *Outcome) {
 			for i := range needs {
 				need := &needs[i]
@@ -59,6 +60,23 @@ func Known(needs []Need, causes *Causes) Step {
 			}
 		}
 	}
+	return Step{Start: start, StartKernel: func(*Env) Kernel {
+		return func(c *record.Chunk, rows record.Rows, to *Sorted) {
+			to.Passed = append(to.Passed, rows...)
+			for _, need := range needs {
+				v := &c.Vectors[need.Slot]
+				if tag, same := v.SameTag(to.Passed); same && tag != record.TagUnknown {
+					continue
+				}
+				to.Passed = slices.DeleteFunc(to.Passed, func(i uint16) bool {
+					if v.Tags[i] == record.TagUnknown {
+						to.Unusual = append(to.Unusual, i)
+					}
+					return v.Tags[i] == record.TagUnknown
+				})
+			}
+		}
+	}}
 }
 
 // passOnUnknown gives the cause of the first unknown input to each output that is null.

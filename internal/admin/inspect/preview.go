@@ -78,7 +78,7 @@ func tryPreview(
 	ctx context.Context, v *worker.Preview, fill func(put func(key, value []byte) error) error, mask Mask, to Previewer,
 ) (err error) {
 	const memoryBytes = 64 << 20
-	scratch, err := embedded.Open(vfs.NewMem(), "preview", 0)
+	scratch, err := embedded.Open(vfs.NewMem(), "preview", embedded.Memory{})
 	if err != nil {
 		return err
 	}

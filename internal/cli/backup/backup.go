@@ -95,7 +95,7 @@ func openVerified(ctx context.Context, data string) (*embedded.Log, error) {
 	if err := verify.Folder(ctx, data, nil); err != nil {
 		return nil, err
 	}
-	return embedded.Open(vfs.Default, backend.EmbeddedDir(data), 0)
+	return embedded.Open(vfs.Default, backend.EmbeddedDir(data), embedded.Memory{})
 }
 
 func readCheckpoints(ctx context.Context, log *embedded.Log) (checkpoints []Checkpoint, _ error) {
@@ -176,7 +176,7 @@ func Restore(ctx context.Context, archive, data string) (_ []Checkpoint, err err
 	if err := whole.Close(); err != nil {
 		return nil, err
 	}
-	log, err := embedded.Open(vfs.Default, backend.EmbeddedDir(stage), 0)
+	log, err := embedded.Open(vfs.Default, backend.EmbeddedDir(stage), embedded.Memory{})
 	if err != nil {
 		return nil, err
 	}

@@ -123,6 +123,9 @@ func (w *kafkaSink) Seal() error { return nil }
 
 func (w *kafkaSink) Publish(ctx context.Context) ([]tally.Output, error) {
 	if w.state.Sent < w.state.Chunks {
+		if err := w.awaitDurable(ctx); err != nil {
+			return nil, err
+		}
 		if err := w.relay(ctx); err != nil {
 			return nil, w.explain(err)
 		}

@@ -147,10 +147,12 @@ func (w *fileSink) publishSealed(ctx context.Context) error {
 			promised = false
 		}
 	}
-	if !promised {
-		if err := w.Commit(ctx); err != nil {
-			return err
-		}
+	promise := w.Commit
+	if promised {
+		promise = w.awaitDurable
+	}
+	if err := promise(ctx); err != nil {
+		return err
 	}
 	for _, f := range sealed {
 		if f.Intent.Scheme != w.scheme() {

@@ -116,6 +116,16 @@ type Batch struct {
 	Txn   *txlog.Txn   // the next commit
 	// Commit syncs every sink, and commits Txn with their states.
 	Commit func(context.Context) error
+	// Durable waits until no crash can undo the commits so far. It may be nil, if none was deferred.
+	Durable func(context.Context) error
+}
+
+// awaitDurable comes before a sink acts on what was committed.
+func (b *Batch) awaitDurable(ctx context.Context) error {
+	if b.Durable == nil {
+		return nil
+	}
+	return b.Durable(ctx)
 }
 
 // Output is one of a workflow's destinations.

@@ -3,6 +3,7 @@ package collector
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -18,6 +19,7 @@ import (
 // Sums are stored, so how they are worked out must not change.
 type checksummer struct {
 	bases [][]summand
+	sums  []uint64 // by basis, and then by row
 }
 
 type summand struct {
@@ -41,41 +43,53 @@ func newChecksummer(bases [][]plan.Compared, seed uint64) checksummer {
 	return d
 }
 
-// appendSums appends four bytes for each basis, as a frame.Trailer has them.
-func (d *checksummer) appendSums(sums []byte, row []record.Value) []byte {
-	for _, summands := range d.bases {
-		sum, rest := sumCommon(summands, row)
-		for len(rest) > 0 {
-			sum += rest[0].seeds.hashValue(&row[rest[0].slot])
-			var more uint64
-			more, rest = sumCommon(rest[1:], row)
-			sum += more
+// sum puts the sums of some rows in a slot for each basis. It has read all fields before it writes any.
+func (d *checksummer) sum(c *record.Chunk, rows record.Rows, slots []int) {
+	d.sums = slices.Grow(d.sums[:0], len(d.bases)*c.Len)[:len(d.bases)*c.Len]
+	clear(d.sums)
+	for n, summands := range d.bases {
+		for _, s := range summands {
+			s.seeds.addAll(d.sums[n*c.Len:][:c.Len], &c.Vectors[s.slot], rows)
 		}
-		sums = binary.LittleEndian.AppendUint32(sums, uint32(seeds{}.hash(sum, oddBits)))
 	}
-	return sums
+	for n, slot := range slots {
+		sums, tags, numbers := d.sums[n*c.Len:][:c.Len], c.Vectors[slot].Tags, c.Vectors[slot].Numbers()
+		for i, sum := range sums {
+			tags[i], numbers[i] = record.TagInt, int64(uint32(seeds{}.hash(sum, oddBits)))
+		}
+	}
 }
 
-// sumCommon adds up short texts and exact numbers, and stops at any other value.
-// It runs for every record, so it makes no call, which would cost more than the work.
-func sumCommon(summands []summand, row []record.Value) (sum uint64, rest []summand) {
-	for i := range summands {
-		s := &summands[i]
-		v := &row[s.slot]
-		switch length := len(v.Text); {
-		case length == 0 && (v.Type == record.Int || v.Type == record.Decimal):
-			sum += s.seeds.hashExact(v)
-		case v.Type == record.String && length <= wordsBytes && cap(v.Text) >= wordsBytes:
-			low, high := words(v.Text)
-			if mayBeLongNumeral(low, high, length) {
-				return sum, summands[i:]
+// addAll adds the hash of each value to its row's sum.
+func (s seeds) addAll(sums []uint64, field *record.Vector, rows record.Rows) {
+	switch tag, same := field.SameTag(rows); {
+	case same && tag.IsShort():
+		numbers, unit := field.Numbers(), toPlaces[tag.Places()]
+		for _, i := range rows {
+			sums[i] += s.hashDigits(numbers[i], unit)
+		}
+		return
+	case same && tag == record.TagSecond:
+		numbers := field.Numbers()
+		for _, i := range rows {
+			sums[i] += s.hash(uint64(numbers[i]), 0)
+		}
+		return
+	}
+	var v record.Value
+	tags, texts := field.Tags, field.Texts()
+	for _, i := range rows {
+		if text := texts[i]; tags[i] == record.TagString && len(text) <= wordsBytes && cap(text) >= wordsBytes {
+			if low, high := words(text); !mayBeLongNumeral(low, high, len(text)) {
+				sums[i] += s.hash(low, high)
+				continue
 			}
-			sum += s.seeds.hash(low, high)
-		case v.Type != record.Null:
-			return sum, summands[i:]
+		}
+		if !tags[i].IsNull() {
+			field.Load(int(i), &v)
+			sums[i] += s.hashValue(&v)
 		}
 	}
-	return sum, nil
 }
 
 const (
@@ -112,10 +126,11 @@ func (s seeds) hash(low, high uint64) uint64 {
 	return high ^ low
 }
 
-// hashExact gives 1.5 and 1.50 one hash, and 2.0 that of the int 2.
-func (s seeds) hashExact(v *record.Value) uint64 {
-	sign := v.N >> 63
-	high, low := bits.Mul64(uint64((v.N^sign)-sign), toPlaces[v.Scale])
+// hashDigits takes a number's digits, and what gives it 19 places. So 1.5 and 1.50 have
+// one hash, and 2.0 that of the int 2.
+func (s seeds) hashDigits(n int64, unit uint64) uint64 {
+	sign := n >> 63
+	high, low := bits.Mul64(uint64((n^sign)-sign), unit)
 	return s.hash(low, high^uint64(sign))
 }
 
@@ -129,7 +144,7 @@ func (s seeds) hashValue(v *record.Value) uint64 {
 		if len(trimmed.Text) > 0 {
 			return s.hashText(trimmed.Text)
 		}
-		return s.hashExact(&trimmed)
+		return s.hashDigits(trimmed.N, toPlaces[trimmed.Scale])
 	default:
 		return s.hash(uint64(v.N), uint64(v.Nanos))
 	}

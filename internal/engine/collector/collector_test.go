@@ -41,7 +41,7 @@ func newBench(t *testing.T) *bench {
 	b.Write("workflow.yaml", workflow)
 	p, err := plan.Load(b.Path("workflow.yaml"))
 	testkit.Must(t, err)
-	log, err := embedded.Open(vfs.NewMem(), "/log", 1<<20)
+	log, err := embedded.Open(vfs.NewMem(), "/log", embedded.Memory{StoreBytes: 1 << 20, DeferredBytes: 1 << 20})
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, log.Close()) })
 	topics := plan.TopicsOf("weir", p.Name)

@@ -1,8 +1,6 @@
 package collector
 
 import (
-	"bytes"
-	"fmt"
 	"slices"
 
 	"example.com/weir/internal/engine/catalog"
@@ -15,48 +13,6 @@ import (
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/steps"
 )
-
-// binding says how one file's cells become a row.
-type binding struct {
-	*parse.Binding
-	file  *catalog.File
-	index int
-	name  []byte // the file's, for file_name()
-	// absences is nil if records cannot lack a key.
-	absences *parse.Absences
-}
-
-func bind(p *plan.Plan, f *catalog.File, index int) (*binding, error) {
-	b, err := parse.Bind(f.Layout, &p.Collect.Format, p.Fields)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; finish the batch with the workflow file as it was", f.Name, err)
-	}
-	for column, extra := range f.Extras {
-		if extra >= 0 {
-			b.AddText(column, p.FirstExtra()+extra)
-		}
-	}
-	return &binding{Binding: b, file: f, index: index, name: []byte(f.Name), absences: watchAbsences(p, f)}, nil
-}
-
-// watchAbsences picks the columns that leave an unknown when a record lacks them.
-func watchAbsences(p *plan.Plan, f *catalog.File) *parse.Absences {
-	absences := parse.NewAbsences(f.Layout)
-	if absences == nil {
-		return nil
-	}
-	for slot, field := range p.Fields {
-		if !field.Optional {
-			absences.Watch(parse.Find(f.Layout.Columns, field.From), slot, p.AbsenceOf(slot))
-		}
-	}
-	for column, extra := range f.Extras {
-		if extra >= 0 && p.Feeds() {
-			absences.Watch(column, p.FirstExtra()+extra, record.Unexplained)
-		}
-	}
-	return absences
-}
 
 // decoded is a block, ready to send.
 type decoded struct {
@@ -72,273 +28,251 @@ type decoded struct {
 	dated       catalog.Periods // how those records are dated
 }
 
-func (d *decoded) reset(p *plan.Plan, textBytes int) {
+func (d *decoded) reset(p *plan.Plan) {
 	partitions := p.Partition.MaxScaleFactor
 	if len(d.records) != partitions { // the pool serves every workflow in the process
 		d.records = make([][]byte, partitions)
 		d.sent = make([]int64, partitions)
 	}
 	for i := range d.records {
-		d.records[i] = slices.Grow(d.records[i][:0], textBytes/partitions)
-		d.sent[i] = 0
+		d.records[i], d.sent[i] = d.records[i][:0], 0
 	}
 	*d = decoded{records: d.records, sent: d.sent, totals: make([]tally.Total, len(p.Totals))}
 	d.recordTimes = make([]recordtime.Tally, len(p.Clocks))
 }
 
-// decoder turns blocks into records, and takes them through the first segment's
-// steps. Each core has its own.
+// decoder turns blocks into chunks of records, and takes them through the first segment's
+// steps. Each core has its own. A record that is unusual in some way is taken out of the chunk
+// as a row for that one step, and then goes on with the rest.
 type decoder struct {
 	plan    *plan.Plan
 	segment *plan.Segment
-	router  router
-	carry   []int
-	row     []record.Value
-	packed  frame.PackedRow
+	shape   frame.Shape
 
-	beforeDedup, afterDedup []steps.Func
-	known                   steps.Func // nil if no figure needs the check
-	outcome                 steps.Outcome
-	latest                  int64        // in Unix seconds, that a record can be dated and move record time
-	packedSlots             []int        // the fields for the second stage, if the plan Relays
-	copies                  uint64       // the routes that take copies
-	earliest                record.Value // that dedup's time field may be
+	beforeDedup, afterDedup, known *steps.Runner
 
-	checksummer  checksummer
-	marksUndated bool
-	sendsText    bool
-	dated        bool            // records are judged and noted by the plan's Dating
-	unchecked    catalog.Periods // the dates of records that are too old
-	numerals     numerals
+	router      router
+	checksummer checksummer
+	numerals    numerals
+	stored      storedKeys
+	sendsText   bool
+	latest      int64           // in Unix seconds, that a record can be dated and move record time
+	earliest    record.Value    // that dedup's time field may be
+	dated       bool            // records are judged and noted by the plan's Dating
+	unchecked   catalog.Periods // the dates of records that are too old
 
-	stored  storedKeys
+	// For the file in hand:
 	binding *binding
 	scanner *parse.Scanner
+	records *parse.Records
+
+	// For the chunk in hand, by row:
+	chunk    *record.Chunk
+	outcomes []steps.Outcome
+	verdicts []frame.Verdict
+	settled  []bool             // its fate is final, so it is not sent
+	earlier  []*rejectlog.Entry // the reject that it was; empty unless the records are replayed
+
+	row                                  []record.Value
+	unread, parsed, live, lot, unsettled record.Rows
 }
 
 func newDecoder(p *plan.Plan, l *catalog.Catalog, b *catalog.Batch, env *steps.Env) *decoder {
 	seed := l.Settings.Seed
 	d := &decoder{
-		plan: p, segment: p.Segments[0], router: newRouter(p, b.Extras, seed),
-		carry:       p.Carried(0, &b.Begin),
+		plan: p, segment: p.Segments[0], shape: p.ShapeOf(0, &b.Begin), router: newRouter(p, b.Extras, seed),
 		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
 		earliest:    record.TimeValue(b.Begin.ForgetBefore),
-		packed:      make(frame.PackedRow, 0, 256),
-		beforeDedup: steps.Start(p.Segments[0].Steps, env),
+		latest:      b.Begin.Clock.Add(steps.MaxFuture).Unix(),
+		known:       steps.NewRunner(p.Known, env),
+		checksummer: newChecksummer(l.Head.Compared(p, b), seed),
+		stored:      newStoredKeys(p, env, l.Settings.TrimmedKeys),
+		sendsText:   p.KeepsRaw || b.Begin.Texts || b.Begin.ChecksCounters,
+		dated:       p.Dating.Slot >= 0 && (b.Begin.Dated || p.Dedup == nil),
 	}
-	if p.Known != nil {
-		d.known = p.Known(env)
+	d.chunk = record.NewChunk(max(d.shape.Width, len(d.row)))
+	before := len(d.segment.Steps)
+	if p.Dedup != nil {
+		before = p.Dedup.After
 	}
-	d.checksummer = newChecksummer(l.Head.Compared(p, b), seed)
-	d.marksUndated = b.Begin.Dated
-	d.sendsText = p.KeepsRaw || b.Begin.Texts || b.Begin.ChecksCounters
-	d.dated = p.Dating.Slot >= 0 && (b.Begin.Dated || p.Dedup == nil)
+	d.beforeDedup = steps.NewRunner(d.segment.Steps[:before], env)
+	d.afterDedup = steps.NewRunner(d.segment.Steps[before:], env)
 	if b.Begin.Unchecked {
 		d.unchecked = slices.Clone(l.Head.Unchecked())
 	}
 	d.numerals.shortened = l.Settings.ShortNumerals
-	d.stored = newStoredKeys(p, env, l.Settings.TrimmedKeys)
-	d.latest = b.Begin.Clock.Add(steps.MaxFuture).Unix()
-	if p.Relays() {
-		d.packedSlots = p.Carried(1, &b.Begin)
-	}
-	if p.Dedup != nil {
-		d.beforeDedup, d.afterDedup = d.beforeDedup[:p.Dedup.After], d.beforeDedup[p.Dedup.After:]
-	}
-	for i, o := range p.Outputs {
-		if o.Copy {
-			d.copies |= 1 << i
-		}
-	}
 	return d
 }
 
 func (d *decoder) decode(b *binding, block parse.Block, data []byte, out *decoded) {
 	if d.binding != b {
-		d.binding, d.scanner = b, parse.NewScanner(b.file.Layout, d.plan.Collect.MaxRecordBytes)
-		d.clearRow()
-		d.numerals.bind(d.plan, b.file, d.router.fields)
+		d.begin(b)
 	}
-	out.reset(d.plan, len(data)*3/4)
-	for _, earlier := range b.file.Replay {
+	out.reset(d.plan)
+	for i := range b.file.Replay {
+		earlier := &b.file.Replay[i]
 		d.scanner.Reset(parse.Block{Line: earlier.Line}, earlier.Raw)
-		for d.scanner.Scan() {
-			d.take(&earlier, out)
-		}
-	}
-	var fresh rejectlog.Entry
-	d.scanner.Reset(block, data)
-	for d.scanner.Scan() {
-		d.take(&fresh, out)
-	}
-}
-
-// clearRow readies the row for another file, which may lack columns that the last had.
-func (d *decoder) clearRow() {
-	clear(d.row)
-	if !d.plan.Feeds() {
-		return
-	}
-	for slot := d.plan.FirstExtra(); slot < len(d.row); slot++ {
-		d.row[slot] = record.Unknown(record.Unexplained)
-	}
-}
-
-// take deals with the scanner's record. If that is replayed, was is its reject.
-func (d *decoder) take(earlier *rejectlog.Entry, out *decoded) {
-	p, row, o := d.plan, d.row, &d.outcome
-	out.counts.Read++
-	err := d.scanner.Err
-	if err == nil {
-		err = d.binding.Parse(d.scanner.Cells, row)
-	}
-	if err != nil {
-		d.reject(earlier, err, out)
-		return
-	}
-	if d.binding.absences != nil {
-		d.binding.absences.Mark(&d.scanner.Record, row)
-	}
-	o.Fate, o.Routes = tally.Accepted, 0
-	if len(d.segment.Steps) > 0 {
-		clear(row[p.RawSlot():p.FirstExtra()])
-		*o = steps.Outcome{}
-	}
-	p.Origin.Fill(row, d.binding.name, d.scanner.Line)
-	resumes := d.markResume(earlier)
-	if len(d.beforeDedup) > 0 {
-		steps.Run(d.beforeDedup, row, o)
-	}
-	var verdict frame.Verdict
-	keysDiffer := d.keysMayDiffer()
-	switch {
-	case o.Fate != tally.Accepted || p.Dedup == nil:
-	case keysDiffer:
-		verdict = d.checkStoredKey(earlier)
-	default:
-		verdict = d.checkKey(earlier)
-	}
-	// Past dedup, a record's fate counts only if it is no duplicate, which workers know.
-	settled := o.Fate != tally.Accepted && o.Routes == 0
-	if len(d.afterDedup) > 0 {
-		steps.Run(d.afterDedup, row, o)
-	}
-	if keysDiffer {
-		d.takeStoredKeys()
-	}
-	mayHoldUnknown := d.binding.absences != nil || len(d.segment.Steps) > 0
-	if mayHoldUnknown && d.known != nil && o.Fate == tally.Accepted {
-		d.known(row, o)
-		settled = o.Fate == tally.Rejected
-	}
-	if d.dated && !resumes && (o.Fate == tally.Accepted || o.Routes != 0) && !d.isDateNoted(out) {
-		d.checkDate(earlier, out)
-	}
-	for _, flow := range d.segment.Totals {
-		out.totals[flow.Account].Read.Take(&row[flow.In])
-		if settled {
-			out.totals[flow.Account].Of(o.Fate).Take(&row[flow.In])
-		}
-	}
-	switch {
-	case !settled:
-		d.send(verdict, earlier, out)
-	case o.Fate == tally.Filtered:
-		out.counts.Filtered++
-	default:
-		d.reject(earlier, o.Reason, out)
-	}
-}
-
-// markResume notes the segment that a replayed record is on its way to, and reports whether there is one.
-func (d *decoder) markResume(earlier *rejectlog.Entry) bool {
-	if d.plan.ResumeSlot < 0 {
-		return false
-	}
-	slot := &d.row[d.plan.ResumeSlot]
-	*slot = record.Value{}
-	d.outcome.Passing = earlier.Place != ""
-	if earlier.Place != "" {
-		to, _ := d.plan.Resume(earlier.Place, false) // as Replay has checked
-		*slot = record.Value{Type: record.Int, N: int64(to.Index)}
-	}
-	return earlier.Place != ""
-}
-
-// checkKey gives the row its dedup key, or rejects it.
-func (d *decoder) checkKey(earlier *rejectlog.Entry) frame.Verdict {
-	err := d.router.fillKey(d.row, d.numerals.find(d.scanner, d.row))
-	claims := earlier.Claimed != nil && bytes.HasPrefix(earlier.Claimed, d.router.key.Fingerprint())
-	if err == nil && (claims || earlier.Place != "") {
-		return frame.Claimed
-	}
-	if err == nil {
-		err = d.checkKeyAge(earlier)
-	}
-	if err != nil {
-		d.outcome = steps.Outcome{Fate: tally.Rejected, Reason: err}
-	}
-	return 0
-}
-
-func (d *decoder) send(verdict frame.Verdict, earlier *rejectlog.Entry, out *decoded) {
-	p, row, o := d.plan, d.row, &d.outcome
-	if earlier.Flags&rejectlog.Late != 0 {
-		verdict |= frame.AllowLate
-	}
-	if earlier.Flags&rejectlog.Copied != 0 {
-		verdict, o.Routes = verdict|frame.Copied, o.Routes&^d.copies
-	}
-	row[p.VerdictSlot()] = (verdict | frame.NewVerdict(o.Fate, o.Routes)).Value()
-	if d.sendsText || o.Fate == tally.Rejected {
-		row[p.RawSlot()].SetText(d.scanner.Raw)
-	}
-	switch o.Fate {
-	case tally.Rejected:
-		row[p.ReasonSlot()] = record.Value{Type: record.String, Text: []byte(o.Reason.Error())}
-	case tally.Filtered:
-	case tally.Accepted:
-		for i := range p.Clocks {
-			if t := &row[p.Clocks[i].Slot]; t.Type != record.Null && t.N <= d.latest {
-				out.recordTimes[i].Add(t.Time())
+		for d.scanner.ScanInto(d.records) {
+			d.earlier = append(d.earlier, slices.Repeat([]*rejectlog.Entry{earlier}, d.records.Len-len(d.earlier))...)
+			if d.records.Full() {
+				d.take(out)
 			}
 		}
-		fallthrough
-	default:
-		if p.Dedup != nil && p.Dedup.TimeSlot >= 0 {
-			out.dedupTimes.Add(row[p.Dedup.TimeSlot].Time())
+	}
+	d.scanner.Reset(block, data)
+	for d.scanner.ScanInto(d.records) || d.records.Len > 0 {
+		d.take(out)
+	}
+}
+
+// begin starts on another file, which may lack columns that the last had.
+func (d *decoder) begin(b *binding) {
+	p, c := d.plan, d.chunk
+	d.binding, d.scanner = b, parse.NewScanner(b.file.Layout, p.Collect.MaxRecordBytes)
+	d.numerals.bind(p, b.file, d.router.fields)
+	// A small file needs little room, if its records have a dozen bytes.
+	rows := min(record.RowsFor(len(c.Vectors)), 1+max(len(b.file.Replay), int(b.file.Size/12)))
+	d.records = parse.NewRecords(b.Binding, rows)
+	c.Reset(rows)
+	if len(d.outcomes) < rows {
+		d.outcomes, d.verdicts, d.settled = make([]steps.Outcome, rows), make([]frame.Verdict, rows), make([]bool, rows)
+	}
+}
+
+var noEntry rejectlog.Entry
+
+// earlierOf returns the reject that a record was, or an empty one.
+func (d *decoder) earlierOf(i int) *rejectlog.Entry {
+	if i >= len(d.earlier) {
+		return &noEntry
+	}
+	return d.earlier[i]
+}
+
+// take deals with the records that have been scanned, and drops them.
+func (d *decoder) take(out *decoded) {
+	d.parse()
+	d.runSteps()
+	if d.dated {
+		d.checkDates(out)
+	}
+	d.send(d.settle(out), out)
+	d.records.Reset()
+	d.earlier = d.earlier[:0]
+}
+
+// parse fills the chunk from the records, and rejects those that cannot be read.
+func (d *decoder) parse() {
+	p, c, r := d.plan, d.chunk, d.records
+	c.Reset(r.Len)
+	c.Len = r.Len
+	c.Clear(0, len(c.Vectors))
+	for slot := p.FirstExtra(); p.Feeds() && slot < len(d.row); slot++ {
+		c.Vectors[slot].Fill(c.Len, new(record.Unknown(record.Unexplained)))
+	}
+	copy(c.Lines, r.Lines[:r.Len])
+	for i := range c.Len {
+		c.Files[i] = int64(d.binding.index)
+	}
+	clear(d.outcomes[:c.Len])
+	clear(d.verdicts[:c.Len])
+	clear(d.settled[:c.Len])
+
+	d.unread = d.binding.ParseAll(r, c, d.unread[:0])
+	for _, i := range d.unread {
+		one := r.At(int(i))
+		if one.Err == nil {
+			one.Err = d.binding.Parse(one.Cells, d.row)
+		}
+		d.outcomes[i], d.settled[i] = steps.Outcome{Fate: tally.Rejected, Reason: one.Err}, true
+	}
+	d.parsed = c.All().Without(d.unread, d.parsed[:0])
+	if d.binding.absences != nil {
+		d.binding.absences.Mark(r, c, d.parsed)
+	}
+	p.Origin.Fill(c, d.binding.name)
+	for i, earlier := range d.earlier {
+		if p.ResumeSlot >= 0 && earlier.Place != "" {
+			to, _ := p.Resume(earlier.Place, false) // as Replay has checked
+			c.Store(i, p.ResumeSlot, &record.Value{Type: record.Int, N: int64(to.Index)})
+			d.outcomes[i].Passing = true
 		}
 	}
-	origin := record.Origin{File: d.binding.index, Line: d.scanner.Line}
-	partition := d.router.route(row, origin, o.Fate == tally.Accepted).Of(len(out.sent))
-	if p.Relays() {
-		d.packed = d.packed.Fill(row, len(p.Stages[1].Key), d.packedSlots)
-		row[p.PackedRowSlot()].SetText(d.packed)
+}
+
+// resumes reports a replayed record that is on its way to a later segment.
+func (d *decoder) resumes(i int) bool { return d.plan.ResumeSlot >= 0 && d.earlierOf(i).Place != "" }
+
+// runSteps gives each record its outcome. It leaves those that are accepted in live.
+func (d *decoder) runSteps() {
+	c := d.chunk
+	live := d.beforeDedup.Run(c, d.parsed, d.outcomes)
+	if d.plan.Dedup != nil {
+		live = d.checkKeys(live)
 	}
-	records := frame.AppendRecord(out.records[partition], origin, row, d.carry)
-	if d.marksUndated {
-		records = frame.AppendUndated(records, d.dated && row[p.Dating.Slot].Type == record.Null)
+	// Past dedup, a record's fate counts only if it is no duplicate, which workers know.
+	d.lot = d.parsed.Without(live, d.lot[:0])
+	for _, i := range d.lot {
+		d.settled[i] = d.outcomes[i].Routes == 0
 	}
-	out.records[partition] = d.checksummer.appendSums(records, row)
-	out.sent[partition]++
-	if o.Fate == tally.Rejected { // or the next records would take these along
-		row[p.RawSlot()], row[p.ReasonSlot()] = record.Value{}, record.Value{}
+	live = d.afterDedup.Run(c, live, d.outcomes)
+	d.takeStoredKeys()
+	known := d.known.Run(c, live, d.outcomes)
+	d.lot = live.Without(known, d.lot[:0])
+	for _, i := range d.lot {
+		d.settled[i] = true
 	}
+	d.live = append(d.live[:0], known...)
+}
+
+// settle accounts for the records, and keeps the rejects. It returns the records to send.
+func (d *decoder) settle(out *decoded) (unsettled record.Rows) {
+	c := d.chunk
+	out.counts.Read += int64(c.Len)
+	for _, flow := range d.segment.Totals {
+		out.totals[flow.Account].Read.TakeAll(&c.Vectors[flow.In], d.parsed)
+	}
+	if len(d.live) == c.Len {
+		return d.live
+	}
+	unsettled, filtered := d.unsettled[:0], d.lot[:0]
+	for _, i := range c.All() {
+		switch o := &d.outcomes[i]; {
+		case !d.settled[i]:
+			unsettled = append(unsettled, i)
+		case o.Fate == tally.Filtered:
+			filtered = append(filtered, i)
+		default:
+			d.reject(int(i), o.Reason, out)
+		}
+	}
+	out.counts.Filtered += int64(len(filtered))
+	for _, flow := range d.segment.Totals {
+		out.totals[flow.Account].Filtered.TakeAll(&c.Vectors[flow.In], filtered)
+	}
+	d.unsettled, d.lot = unsettled, filtered
+	return unsettled
 }
 
 // reject keeps what an earlier pass of the record has claimed and done.
-func (d *decoder) reject(earlier *rejectlog.Entry, reason error, out *decoded) {
+func (d *decoder) reject(i int, reason error, out *decoded) {
+	earlier, one := d.earlierOf(i), d.records.At(i)
 	e := rejectlog.Entry{
-		Origin:  record.Origin{File: d.binding.index, Line: d.scanner.Line},
+		Origin:  d.chunk.Origin(i),
 		Place:   earlier.Place,
 		Reason:  reason.Error(),
-		Raw:     slices.Clone(d.scanner.Raw),
+		Raw:     slices.Clone(one.Raw),
 		Claimed: earlier.Claimed,
 		Flags:   earlier.Flags &^ (rejectlog.Truncated | rejectlog.AllowOld),
 	}
-	if d.scanner.Cut {
+	if one.Cut {
 		e.Flags, out.truncated = e.Flags|rejectlog.Truncated, true
 	}
 	out.counts.Rejected++
 	out.rejects = append(out.rejects, e)
+	if _, unread := slices.BinarySearch(d.unread, uint16(i)); !unread {
+		for _, flow := range d.segment.Totals {
+			out.totals[flow.Account].Rejected.TakeAll(&d.chunk.Vectors[flow.In], record.Rows{uint16(i)})
+		}
+	}
 }

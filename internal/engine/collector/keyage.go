@@ -2,6 +2,7 @@ package collector
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"example.com/weir/internal/engine/catalog"
@@ -18,40 +19,41 @@ func (r *Request) allowsOld(l *catalog.Listed) bool {
 	return strings.HasPrefix(l.Reason, reject.TooOldPrefix) && (r.IDs != nil || r.Reason != nil)
 }
 
-// checkKeyAge returns why a record is too old for keys that are aged by record time, if it is.
-func (d *decoder) checkKeyAge(earlier *rejectlog.Entry) error {
-	if d.plan.Dedup.TimeSlot < 0 {
-		return nil // small enough to be inlined
-	}
-	return d.checkTimeField(earlier)
-}
-
-func (d *decoder) checkTimeField(earlier *rejectlog.Entry) error {
+// checkKeyAge returns why a row is too old for keys that are aged by record time, if it is.
+func (d *decoder) checkKeyAge(row []record.Value, earlier *rejectlog.Entry) error {
 	dedup := d.plan.Dedup
-	if earlier.Flags&rejectlog.AllowOld != 0 || record.Compare(&d.row[dedup.TimeSlot], &d.earliest) >= 0 {
+	if dedup.TimeSlot < 0 || earlier.Flags&rejectlog.AllowOld != 0 || record.Compare(&row[dedup.TimeSlot], &d.earliest) >= 0 {
 		return nil
 	}
 	return fmt.Errorf(reject.TooOldPrefix+"%s is %s, and duplicates can only be found back to %s; "+
 		"a longer dedup.keep helps only later records; "+reject.TooOldAdvice,
-		dedup.TimeField.Name, d.row[dedup.TimeSlot], d.earliest)
+		dedup.TimeField.Name, row[dedup.TimeSlot], d.earliest)
 }
 
-// isDateNoted reports that checkDate has nothing to do, as for nearly every record.
-func (d *decoder) isDateNoted(out *decoded) bool {
-	date := &d.row[d.plan.Dating.Slot]
-	return len(d.unchecked) == 0 && len(out.dated) > 0 && out.dated[0].From <= date.N && date.N <= out.dated[0].To
-}
-
-// checkDate takes a record that is about to count. It rejects one that may repeat a
+// checkDates takes the records that are about to count. It rejects one that may repeat a
 // record whose key is forgotten, which still leaves it a duplicate if its key is known.
 // Otherwise it notes the date, for when this record's key is forgotten in turn.
-func (d *decoder) checkDate(earlier *rejectlog.Entry, out *decoded) {
+func (d *decoder) checkDates(out *decoded) {
 	dating := &d.plan.Dating
-	switch date := &d.row[dating.Slot]; {
-	case date.Type == record.Null: // its key is kept for good
-	case d.unchecked.Cover(date.N) && earlier.Flags&rejectlog.AllowOld == 0:
-		d.outcome = steps.Outcome{Fate: tally.Rejected, Reason: reject.TooOld(dating.Name, date.String())}
-	default:
-		out.dated.Note(date.N)
+	dates := &d.chunk.Vectors[dating.Slot]
+	seconds := dates.Numbers()
+	noted := catalog.Period{From: 1} // and not too old, as for nearly every record
+	for _, row := range d.parsed {
+		i, o := int(row), &d.outcomes[row]
+		switch second := seconds[i]; {
+		case noted.From <= second && second <= noted.To:
+		case dates.Tags[i].IsNull(): // its key is kept for good
+		case (o.Fate != tally.Accepted && o.Routes == 0) || d.resumes(i):
+		case d.unchecked.Cover(second) && d.earlierOf(i).Flags&rejectlog.AllowOld == 0:
+			*o = steps.Outcome{Fate: tally.Rejected, Reason: reject.TooOld(dating.Name, record.TimeValue(dates.Time(i)).String())}
+		default:
+			out.dated.Note(second)
+			if len(d.unchecked) == 0 {
+				noted = out.dated[0]
+			}
+		}
+	}
+	if len(d.unchecked) > 0 {
+		d.live = slices.DeleteFunc(d.live, func(i uint16) bool { return d.outcomes[i].Fate != tally.Accepted })
 	}
 }

@@ -104,19 +104,15 @@ func (n *numerals) bind(p *plan.Plan, f *catalog.File, key []int) {
 	}
 }
 
-// find returns the slots in which the scanner's record has a number that has a shorter spelling.
-func (n *numerals) find(s *parse.Scanner, row []record.Value) []int {
-	if len(n.slots) == 0 {
-		return nil // small enough to be inlined, so CSV pays for no call
-	}
-	return n.search(s, row)
-}
-
-func (n *numerals) search(s *parse.Scanner, row []record.Value) []int {
+// find returns the slots in which a record has a number that has a shorter spelling.
+func (n *numerals) find(r *parse.Records, c *record.Chunk, i int) []int {
 	n.found = n.found[:0]
-	for i, slot := range n.slots {
-		v := &row[slot]
-		if v.Type == record.String && s.IsNumber(n.columns[i]) && !bytes.Equal(shortNumeral(v.Text), v.Text) {
+	for k, slot := range n.slots {
+		v := &c.Vectors[slot]
+		if v.Tags[i] != record.TagString || !r.IsJSONNumber(n.columns[k], i) {
+			continue
+		}
+		if text := v.Texts()[i]; !bytes.Equal(shortNumeral(text), text) {
 			n.found = append(n.found, slot)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"example.com/weir/dedup"
+	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record"
 	"example.com/weir/partition"
@@ -18,16 +19,20 @@ import (
 // Records with no key go to a partition this many lines at a time.
 const linesPerBucket = 1 << 12
 
-// router gives a row its dedup key and its bucket.
+// router gives rows their dedup keys and their buckets.
 type router struct {
 	plan      *plan.Plan
 	seed      uint64
 	fields    []int          // of the dedup key
 	names     []record.Value // for each of those, if they are all of a record's
 	errEmpty  error
-	key       dedup.Key
 	packed    []byte
 	shortened []record.Value // a row with its numbers spelt shortly
+
+	keys          []dedup.Key // by row of the chunk
+	rows, unusual record.Rows
+	scratch       record.Keys
+	scatter       frame.Scatter
 }
 
 func newRouter(p *plan.Plan, extras []string, seed uint64) router {
@@ -69,19 +74,18 @@ func newRouter(p *plan.Plan, extras []string, seed uint64) router {
 	return r
 }
 
-// fillKey puts the row's dedup key in it, or refuses a row that has none. Spaces are no key either.
+func startsVisibly(text []byte) bool { return len(text) > 0 && text[0]-'!' <= '~'-'!' }
+
+// fillKey works out a row's dedup key, or refuses a row that has none. Spaces are no key either.
 // In the slots numbers, the row has text that its file gave as a number.
-func (r *router) fillKey(row []record.Value, numbers []int) error {
+func (r *router) fillKey(key *dedup.Key, row []record.Value, numbers []int) error {
 	for _, slot := range r.fields {
 		v := &row[slot]
-		startsVisibly := len(v.Text) > 0 && v.Text[0]-'!' <= '~'-'!'
-		if v.Type > record.String || startsVisibly || len(bytes.TrimSpace(v.Text)) > 0 {
-			keyRow := row
+		if v.Type > record.String || startsVisibly(v.Text) || len(bytes.TrimSpace(v.Text)) > 0 {
 			if len(numbers) > 0 {
-				keyRow = r.shortenNumbers(row, numbers)
+				row = r.shortenNumbers(row, numbers)
 			}
-			r.fingerprint(keyRow)
-			row[r.plan.KeySlot()].SetText(r.key[:])
+			r.fingerprint(key, row)
 			return nil
 		}
 	}
@@ -102,30 +106,51 @@ func (r *router) shortenNumbers(row []record.Value, numbers []int) []record.Valu
 	return r.shortened
 }
 
-// route returns the row's bucket, which also completes its dedup key. A row that
-// does not go on may lack the aggregate's key.
-func (r *router) route(row []record.Value, origin record.Origin, goesOn bool) partition.Bucket {
-	stage := &r.plan.Stages[0]
-	route := stage.Route
-	if !goesOn && r.plan.Dedup == nil {
-		route = plan.ByOrigin
-	}
-	switch route {
+// route gives some rows their buckets, which also completes their dedup keys. Those
+// among them that do not go on may lack the aggregate's key.
+func (r *router) route(c *record.Chunk, rows, ending record.Rows) {
+	p, stage, buckets := r.plan, &r.plan.Stages[0], r.scatter.Buckets(c)
+	switch stage.Route {
 	case plan.ByKey:
-		r.packed = record.AppendKey(r.packed[:0], row, stage.Key)
-		r.key.SetBucket(partition.BucketOf(r.packed))
+		r.scatter.HashKeys(c, rows, stage.Key)
 	case plan.ByOrigin:
-		r.packed = binary.AppendVarint(r.packed[:0], int64(origin.File))
-		r.packed = binary.AppendVarint(r.packed, origin.Line/linesPerBucket)
-		r.key.SetBucket(partition.BucketOf(r.packed))
+		r.routeByOrigin(c, rows)
 	case plan.ByFingerprint:
+		for _, i := range rows {
+			buckets[i] = r.keys[i].Bucket()
+		}
 	}
-	return r.key.Bucket()
+	if p.Dedup == nil {
+		r.routeByOrigin(c, ending)
+		return
+	}
+	if p.Dedup.Rehashed {
+		return
+	}
+	to := &c.Vectors[p.KeySlot()]
+	texts := to.Texts()
+	for _, i := range rows {
+		r.keys[i].SetBucket(buckets[i])
+		to.Tags[i], texts[i] = record.TagString, r.keys[i][:]
+	}
 }
 
-func (r *router) fingerprint(row []record.Value) {
+func (r *router) routeByOrigin(c *record.Chunk, rows record.Rows) {
+	buckets := r.scatter.Buckets(c)
+	for n, i := range rows {
+		stretch := c.Lines[i] / linesPerBucket
+		if n > 0 && stretch == c.Lines[rows[n-1]]/linesPerBucket {
+			buckets[i] = buckets[rows[n-1]]
+			continue
+		}
+		r.packed = binary.AppendVarint(binary.AppendVarint(r.packed[:0], c.Files[i]), stretch)
+		buckets[i] = partition.BucketOf(r.packed)
+	}
+}
+
+func (r *router) fingerprint(key *dedup.Key, row []record.Value) {
 	if r.names == nil {
-		r.packed = r.key.FillFrom(row, r.fields, r.seed, r.packed)
+		r.packed = key.FillFrom(row, r.fields, r.seed, r.packed)
 		return
 	}
 	r.packed = r.packed[:0]
@@ -134,5 +159,5 @@ func (r *router) fingerprint(row []record.Value) {
 			r.packed = record.AppendKey(r.names[i].Pack(r.packed), row, r.fields[i:i+1])
 		}
 	}
-	r.key.Fill(r.packed, r.seed)
+	key.Fill(r.packed, r.seed)
 }

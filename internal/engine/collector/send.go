@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -62,7 +63,7 @@ func (c *Collector) sendOpenBatch(ctx context.Context) error {
 		batch:     b,
 		files:     files,
 		progress:  progress,
-		frames:    frame.NewSender(c.Topics.Stage(0), b.Number, progress.Sent),
+		frames:    frame.NewSender(c.Topics.Stage(0), b.Number, progress.Sent, nil),
 		rejects: rejectlog.Writer{
 			Table:  c.Topics.Rejects(),
 			Batch:  b.Number,
@@ -90,7 +91,11 @@ func (s *batchSender) end(ctx context.Context) error {
 	s.batch.RecordTime, s.batch.RecordTimes = head.Times.Record, maps.Clone(head.Times.Named)
 	s.frames.End(&s.txn, head.End())
 	s.warnOfGaps()
-	return s.commitProgress(ctx)
+	if err := s.commitProgress(ctx); err != nil {
+		return err
+	}
+	// Sources may then let go of the input. If the workers finish soon, the batch's records are never stored.
+	return s.owner.Sync(ctx, time.Now().Add(s.CommitInterval), s.Topics.Stages(len(s.Plan.Stages))...)
 }
 
 // warnOfGaps logs the numbers of collect.sequence that this batch has shown to be missing.
@@ -145,7 +150,7 @@ func (s *batchSender) sendFiles(ctx context.Context) error {
 }
 
 func (s *batchSender) pendingBytes() int {
-	return s.txnBytes + s.rejects.PendingBytes() + s.frames.PendingBytes
+	return s.txnBytes + s.rejects.PendingBytes() + s.frames.PendingBytes()
 }
 
 // take adds the plan's next block to the commit. With a file's last block, it enters the file as collected.
@@ -244,7 +249,7 @@ func (s *batchSender) remember(f *catalog.File, resumeAt int64) {
 // addBlock adds a block's records, rejects, counts and times to the commit.
 func (s *batchSender) addBlock(f *catalog.File, d *decoded) {
 	for partition, records := range d.records {
-		s.frames.AddRecords(partition, records, d.sent[partition])
+		s.frames.AddPacked(partition, records, d.sent[partition])
 	}
 	for i := range d.rejects {
 		e := &d.rejects[i]
@@ -322,6 +327,7 @@ func (s *batchSender) commitProgress(ctx context.Context) error {
 	catalog.NotePieces(&s.batch.Rejects, rejectlog.Collector, *s.rejects.Pieces)
 	s.catalog.SaveBatch(&s.txn, s.batch)
 	backlog.SaveCollected(&s.txn, s.Topics.Backlog(), s.catalog.Head.TotalSent())
+	s.txn.Deferred = true
 	if err := s.commit(ctx, &s.txn); err != nil {
 		return err
 	}

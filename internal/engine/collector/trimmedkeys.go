@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	"example.com/weir/internal/engine/catalog"
-	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/plan"
-	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/steps"
 	"example.com/weir/internal/steps/lookup"
@@ -77,19 +75,25 @@ func (c *Collector) untrimmedTables(b *catalog.Batch, tables []*lookup.Table) (u
 	return untrimmed, nil
 }
 
-// keysMayDiffer reports whether the record that was just scanned may have had other keys.
-func (d *decoder) keysMayDiffer() bool {
-	k := &d.stored
-	return k.otherTables || (d.scanner.Spaced() && k.row != nil && k.trimmed != d.binding.file.Layout.Trim)
+// differing returns the records that may have had other keys.
+func (d *decoder) differing() record.Rows {
+	switch k := &d.stored; {
+	case k.otherTables:
+		return d.parsed
+	case k.row != nil && k.trimmed != d.binding.file.Layout.Trim:
+		return d.records.Spaced
+	}
+	return nil
 }
 
-// rowAsStored reads the record again, trimmed as the stored keys were. Its fate is not
+// rowAsStored reads a record again, trimmed as the stored keys were. Its fate is not
 // decided here, so every step runs, and one that fails leaves the value that the row has.
-func (d *decoder) rowAsStored() []record.Value {
+func (d *decoder) rowAsStored(i int) []record.Value {
 	k := &d.stored
-	k.row = append(k.row[:0], d.row...)
-	if d.scanner.Spaced() {
-		_ = d.binding.Parse(d.scanner.CellsWithTrim(k.trimmed), k.row)
+	k.row = slices.Grow(k.row[:0], len(d.row))[:len(d.row)]
+	d.chunk.Load(i, k.row)
+	if _, spaced := slices.BinarySearch(d.records.Spaced, uint16(i)); spaced {
+		_ = d.binding.Parse(d.scanner.CellsWithTrim(d.records.Raws[i], k.trimmed), k.row)
 	}
 	for _, run := range k.steps {
 		run(k.row, &steps.Outcome{})
@@ -97,21 +101,15 @@ func (d *decoder) rowAsStored() []record.Value {
 	return k.row
 }
 
-// checkStoredKey is checkKey for a record whose keys differ.
-func (d *decoder) checkStoredKey(earlier *rejectlog.Entry) frame.Verdict {
-	row := d.row
-	stored := d.rowAsStored()
-	d.row = stored
-	verdict := d.checkKey(earlier)
-	d.row = row
-	row[d.plan.KeySlot()] = stored[d.plan.KeySlot()]
-	return verdict
-}
-
 // takeStoredKeys follows the steps, which should see the cells as they are read today.
 func (d *decoder) takeStoredKeys() {
-	stored := d.rowAsStored()
-	for _, slot := range d.stored.slots {
-		d.row[slot] = stored[slot]
+	for _, i := range d.differing() {
+		if _, unread := slices.BinarySearch(d.unread, i); unread {
+			continue
+		}
+		stored := d.rowAsStored(int(i))
+		for _, slot := range d.stored.slots {
+			d.chunk.Store(int(i), slot, &stored[slot])
+		}
 	}
 }

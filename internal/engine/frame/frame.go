@@ -5,7 +5,7 @@
 // partition answers with a Report once its output is published.
 //
 // A message is the version byte, its kind, its batch number and its body. Markers
-// have a JSON body. A record is its file, its line and its packed values.
+// have a JSON body. That of a frame of records is some chunks, as record.Packer writes them.
 package frame
 
 import (
@@ -27,7 +27,8 @@ type Kind byte
 // The kinds.
 const (
 	KindBegin   Kind = 'b'
-	KindRecords Kind = 'r'
+	KindRecords Kind = 'c'
+	KindRows    Kind = 'r' // records as formats-1 has them: see Reader
 	KindEnd     Kind = 'e'
 	KindReport  Kind = 'd'
 	KindRejects Kind = 'x' // the collector's, for a partition to forward
@@ -178,7 +179,7 @@ func (m Message) Marker(kind Kind, body any) error {
 	return nil
 }
 
-// AppendRecord appends the given fields of a row.
+// AppendRecord appends one row by itself: its file, its line and some packed fields.
 func AppendRecord(dst []byte, origin record.Origin, row []record.Value, fields []int) []byte {
 	return record.AppendInTransit(appendOrigin(dst, origin), row, fields)
 }

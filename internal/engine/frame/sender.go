@@ -1,10 +1,12 @@
 package frame
 
 import (
+	"slices"
 	"sync"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/partition"
 )
 
 const (
@@ -12,6 +14,7 @@ const (
 	// A frame is closed with this much room left, so that it seldom has to grow.
 	slackBytes = 4 << 10
 	smallBytes = 32 << 10
+	firstRows  = 16 // that Add makes room for, as most batches are small
 )
 
 // Buffers are reused, as fresh ones would have every byte zeroed and collected.
@@ -26,39 +29,76 @@ type Sender struct {
 	sent   []txlog.Message
 	large  bool // frames have been filling up, so new ones start at full size
 
-	// Counts is the records sent to each partition. The caller commits it, and
+	slots         []int
+	scatter       Scatter
+	single        *record.Chunk
+	singleBuckets []partition.Bucket
+	framedBytes   int
+
+	// Counts is the records sent to each partition, as of the last Flush. The caller commits it, and
 	// gives it to the Sender that goes on with the batch.
-	Counts       []int64
-	PendingBytes int
+	Counts []int64
 }
 
-// NewSender goes on from counts, which has an entry for each partition.
-func NewSender(stream string, batch uint64, counts []int64) *Sender {
-	return &Sender{stream: stream, batch: batch, open: make([][]byte, len(counts)), Counts: counts}
+// NewSender sends some slots. It goes on from counts, which has an entry for each partition.
+func NewSender(stream string, batch uint64, counts []int64, slots []int) *Sender {
+	return &Sender{stream: stream, batch: batch, slots: slots, open: make([][]byte, len(counts)), Counts: counts}
 }
 
-// Add adds the given fields of a row.
-func (s *Sender) Add(partition int, origin record.Origin, row []record.Value, fields []int) {
-	frame := s.frame(partition, slackBytes)
-	s.open[partition] = AppendRecord(frame, origin, row, fields)
-	s.PendingBytes += len(s.open[partition]) - len(frame)
-	s.Counts[partition]++
+// PendingBytes is about how much Flush would move.
+func (s *Sender) PendingBytes() int {
+	if s.single == nil {
+		return s.framedBytes
+	}
+	return s.framedBytes + s.single.KeptBytes() + s.single.Len*(1+len(s.slots))
 }
 
-// AddPackedRow adds the record in a packed row, for the partition of its key.
-func (s *Sender) AddPackedRow(origin record.Origin, p PackedRow) {
-	partition := p.bucket().Of(len(s.open))
-	frame := s.frame(partition, slackBytes)
-	s.open[partition] = append(appendOrigin(frame, origin), p.fields()...)
-	s.PendingBytes += len(s.open[partition]) - len(frame)
-	s.Counts[partition]++
+// Add adds a row by itself. Such rows gather in a chunk.
+func (s *Sender) Add(bucket partition.Bucket, origin record.Origin, row []record.Value) {
+	if s.single == nil {
+		s.single = record.NewChunk(slices.Max(append([]int{0}, s.slots...)) + 1)
+		s.single.Reset(min(firstRows, record.RowsFor(len(s.single.Vectors))))
+	}
+	c := s.single
+	for _, slot := range s.slots {
+		c.Store(c.Len, slot, &row[slot])
+	}
+	c.SetOrigin(c.Len, origin)
+	s.singleBuckets = append(s.singleBuckets, bucket)
+	c.Len++
+	if c.Len == c.Cap() || c.KeptBytes() >= frameBytes/2 {
+		s.addSingles()
+	}
 }
 
-// AddRecords adds count records that AppendRecord has written.
-func (s *Sender) AddRecords(partition int, records []byte, count int64) {
+func (s *Sender) addSingles() {
+	c := s.single
+	copy(s.scatter.Buckets(c), s.singleBuckets)
+	s.addScattered(c, c.All())
+	c.Reset(min(4*c.Len, record.RowsFor(len(c.Vectors))))
+	s.singleBuckets = s.singleBuckets[:0]
+}
+
+// AddChunk adds some rows, each for the partition of its key.
+func (s *Sender) AddChunk(c *record.Chunk, rows record.Rows, key []int) {
+	s.scatter.HashKeys(c, rows, key)
+	s.addScattered(c, rows)
+}
+
+func (s *Sender) addScattered(c *record.Chunk, rows record.Rows) {
+	s.scatter.Each(c, rows, s.slots, len(s.open), func(partition int, rows record.Rows) {
+		frame := s.frame(partition, s.scatter.Size(len(rows))+slackBytes)
+		s.open[partition] = s.scatter.Append(frame, rows)
+		s.framedBytes += len(s.open[partition]) - len(frame)
+		s.Counts[partition] += int64(len(rows))
+	})
+}
+
+// AddPacked adds count records that a Scatter has packed.
+func (s *Sender) AddPacked(partition int, records []byte, count int64) {
 	if count > 0 {
 		s.open[partition] = append(s.frame(partition, len(records)), records...)
-		s.PendingBytes += len(records)
+		s.framedBytes += len(records)
 		s.Counts[partition] += count
 	}
 }
@@ -93,13 +133,16 @@ func (s *Sender) close(partition int) {
 
 // Flush moves the frames to txn. They stay valid until Recycle.
 func (s *Sender) Flush(txn *txlog.Txn) {
+	if len(s.singleBuckets) > 0 {
+		s.addSingles()
+	}
 	for partition := range s.open {
 		s.close(partition)
 	}
 	txn.Messages = append(txn.Messages, s.full...)
 	s.sent = append(s.sent, s.full...)
 	s.full = nil
-	s.PendingBytes = 0
+	s.framedBytes = 0
 }
 
 // End flushes, and tells every partition that this sender is done.

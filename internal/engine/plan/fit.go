@@ -18,9 +18,9 @@ func (p *planner) checkFit(o *Output) {
 	if p.Dedup != nil && p.inFirstSegment() && p.Dedup.After == len(p.segment.Steps) {
 		p.Dedup.After++ // the answer is the same before dedup, where records need carry no verdict
 	}
-	p.run(func(*steps.Env) steps.Func {
+	p.run(steps.Step{Start: func(*steps.Env) steps.Func {
 		return func(row []record.Value, outcome *steps.Outcome) { rejectFor(fit(row), outcome) }
-	})
+	}})
 }
 
 // withFitCheck adds to a route's step a check of the rows that it takes. The index is that of its output.
@@ -29,15 +29,15 @@ func withFitCheck(route steps.Step, o *Output, index int) steps.Step {
 	if fit == nil {
 		return route
 	}
-	return func(env *steps.Env) steps.Func {
-		run := route(env)
+	return steps.Step{Start: func(env *steps.Env) steps.Func {
+		run := route.Start(env)
 		return func(row []record.Value, outcome *steps.Outcome) {
 			run(row, outcome)
 			if outcome.Routes&(1<<index) != 0 {
 				rejectFor(fit(row), outcome)
 			}
 		}
-	}
+	}}
 }
 
 func rejectFor(reason error, outcome *steps.Outcome) {

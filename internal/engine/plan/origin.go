@@ -12,13 +12,13 @@ type Origin struct{ FileName, LineNumber int }
 
 var noOrigin = Origin{FileName: -1, LineNumber: -1}
 
-// Fill puts a record's origin in its row.
-func (o Origin) Fill(row []record.Value, file []byte, line int64) {
+// Fill puts the origins of a chunk's records in their slots.
+func (o Origin) Fill(c *record.Chunk, file []byte) {
 	if o.FileName >= 0 {
-		row[o.FileName].SetText(file)
+		c.Vectors[o.FileName].Fill(c.Len, &record.Value{Type: record.String, Text: file})
 	}
-	if o.LineNumber >= 0 {
-		row[o.LineNumber] = record.Value{Type: record.Int, N: line}
+	for i := 0; o.LineNumber >= 0 && i < c.Len; i++ {
+		c.Vectors[o.LineNumber].Store(i, &record.Value{Type: record.Int, N: c.Lines[i]})
 	}
 }
 

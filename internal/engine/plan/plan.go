@@ -24,8 +24,8 @@ type Plan struct {
 
 	Origin   Origin
 	Dating   Dating
-	Known    steps.Step // the first segment's check for unknown values, if it needs one
-	KeepsRaw bool       // every record takes its text along
+	Known    []steps.Step // the first segment's check for unknown values, if it needs one
+	KeepsRaw bool         // every record takes its text along
 	// ResumeSlot is where a replayed record has the index of the segment that rejected it, or -1 if none can.
 	ResumeSlot int
 	Notes      []string // what the author might not expect
@@ -110,6 +110,16 @@ func (p *Plan) Relays() bool { return p.Segments[0].Into != nil && p.Stages[0].A
 // CopiesRecords reports whether a route takes copies of input records.
 func (p *Plan) CopiesRecords() bool {
 	return slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Copy && o.Segment == 0 })
+}
+
+// Copies has a bit for each of the Outputs that takes copies.
+func (p *Plan) Copies() (routes uint64) {
+	for i, o := range p.Outputs {
+		if o.Copy {
+			routes |= 1 << i
+		}
+	}
+	return routes
 }
 
 // Feeds reports whether records go to another workflow without being aggregated.

@@ -9,7 +9,7 @@ import (
 
 // An input row has the engine's own slots after its fields:
 //
-//	Fields | key, raw, verdict, reason, packed row | what steps compute | columns that pass through
+//	Fields | key, raw, verdict, reason, relay | what steps compute | columns that pass through
 //
 // The steps are those of all segments up to an aggregate. An aggregate's row has none:
 //
@@ -28,14 +28,42 @@ func (p *Plan) VerdictSlot() int { return len(p.Fields) + 2 }
 // ReasonSlot is where an input row holds the reason, if its verdict is a reject.
 func (p *Plan) ReasonSlot() int { return len(p.Fields) + 3 }
 
-// PackedRowSlot is where an input row holds its frame.PackedRow, if the plan Relays.
-func (p *Plan) PackedRowSlot() int { return len(p.Fields) + 4 }
+// relaySlot is where a frame of frame.KindRows has the fields for the second stage, if the plan Relays.
+func (p *Plan) relaySlot() int { return len(p.Fields) + 4 }
 
 // FirstExtra is where the columns that pass through begin in an input row.
 func (p *Plan) FirstExtra() int { return len(p.Segments[0].Columns) }
 
-// Carried returns the slots that travel to a stage in a batch: its Carry, and what that batch needs besides.
-func (p *Plan) Carried(stage int, batch *frame.Begin) []int {
+// ShapeOf returns what travels to a stage in a batch.
+func (p *Plan) ShapeOf(stage int, batch *frame.Begin) frame.Shape {
+	s := &p.Stages[stage]
+	shape := frame.Shape{
+		Width: len(p.Segments[s.Segment].Columns) + batch.Extras, Rows: p.carried(stage, batch), Undated: -1,
+	}
+	shape.Slots = union(nil, shape.Rows...)
+	if stage > 0 {
+		return shape
+	}
+	if p.Relays() {
+		shape.Relay, shape.Relayed = p.relaySlot(), p.carried(1, batch)
+		shape.Slots = union(only(shape.Slots, func(slot int) bool { return slot != shape.Relay }), shape.Relayed...)
+	}
+	add := func() int {
+		shape.Slots = append(shape.Slots, shape.Width)
+		shape.Width++
+		return shape.Width - 1
+	}
+	for range batch.Bases {
+		shape.Sums = append(shape.Sums, add())
+	}
+	if batch.Dated {
+		shape.Undated = add()
+	}
+	return shape
+}
+
+// carried returns a stage's Carry, and what a batch needs besides.
+func (p *Plan) carried(stage int, batch *frame.Begin) []int {
 	s := &p.Stages[stage]
 	carry := slices.Clone(s.Carry)
 	if batch.ChecksCounters && s.Segment == 0 && s.Aggregate != nil {

@@ -231,8 +231,8 @@ func canReject(spec *aggregate.Spec) bool {
 	return r.Joins >= 0 || (closesByRecordTime && !r.EmitLate)
 }
 
-// packSecondStage has the slots of the second stage travel through the first as one
-// frame.PackedRow, which dedup passes on unopened.
+// packSecondStage has the relay slot stand for those of the second stage in the first one's Carry.
+// The Digest depends on that, and so does a frame of frame.KindRows.
 func (p *planner) packSecondStage() {
 	first, second := &p.Stages[0], &p.Stages[1]
 	// A packed row starts with its key. A key's decimals lose their trailing zeros, so they come again as they are.
@@ -245,7 +245,7 @@ func (p *planner) packSecondStage() {
 	unpacked := only(first.Carry, func(slot int) bool {
 		return !slices.Contains(second.Carry, slot) || slices.Contains(dedupReads, slot)
 	})
-	first.Carry = slices.Concat(unpacked, []int{p.PackedRowSlot()})
+	first.Carry = slices.Concat(unpacked, []int{p.relaySlot()})
 }
 
 // chooseRehash leaves the dedup fingerprint behind if all the fields that it is made of travel anyway.

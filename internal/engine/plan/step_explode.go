@@ -52,7 +52,7 @@ func (p *planner) explode(e *profiles.Explode) error {
 	}
 	p.decide([]int{array})
 	step.Parts = p.addColumn(Column{Type: record.String, from: []int{array}})
-	p.run(step.Start)
+	p.run(step.Step())
 	p.split(step.Parts, columns, array)
 	p.recordHeading(facts, "%s into %s", e.Field.Name, p.segment.list(p.segment.PartSlots, "nothing"))
 	return nil

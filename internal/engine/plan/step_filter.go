@@ -20,7 +20,7 @@ func (p *planner) filter(label string, ref profiles.Ref) error {
 		return err
 	}
 	f.Names = p.segment.labels(e.Slots())
-	p.run(f.Start)
+	p.run(f.Step())
 	p.record(signature.Filter{Condition: e.String()}, "%s %s", label, e)
 	return nil
 }

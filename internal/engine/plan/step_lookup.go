@@ -31,7 +31,7 @@ func (p *planner) lookup(l *profiles.Lookup) error {
 		})
 		facts.Adds = append(facts.Adds, f.Name)
 	}
-	p.run(found.step.Start)
+	p.run(found.step.AsStep())
 
 	ifMissing := "reject"
 	if l.KeepMissing {

@@ -59,7 +59,7 @@ func (p *planner) tiers(t *profiles.Tiers) (err error) {
 	if t.Start == nil {
 		p.markPriced()
 	}
-	p.run(step.Start)
+	p.run(step.Step())
 	p.record(facts, "tiers %s = %s", t.As, line)
 	return nil
 }

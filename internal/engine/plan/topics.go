@@ -101,6 +101,14 @@ func (t Topics) Stage(i int) string {
 	return fmt.Sprintf("%sstage-%d", t.prefix(), i+1)
 }
 
+// Stages is the streams of a plan with that many stages.
+func (t Topics) Stages(count int) (streams []string) {
+	for i := range count {
+		streams = append(streams, t.Stage(i))
+	}
+	return streams
+}
+
 // Workers is the workers' consumer group.
 func (t Topics) Workers() string { return t.prefix() + "workers" }
 
@@ -113,8 +121,8 @@ func (t Topics) All(stages int) []txlog.Topic {
 		{Name: t.Catalog(), Table: true}, {Name: t.State(), Table: true}, {Name: t.Rejects(), Table: true},
 		{Name: t.Duplicates(), Table: true}, {Name: t.Backlog(), Table: true}, {Name: t.Reports()},
 	}
-	for i := range stages {
-		all = append(all, txlog.Topic{Name: t.Stage(i)})
+	for _, stream := range t.Stages(stages) {
+		all = append(all, txlog.Topic{Name: stream})
 	}
 	return all
 }

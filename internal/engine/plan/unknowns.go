@@ -37,7 +37,7 @@ func (p *planner) checkUnknowns() {
 		}
 		check := steps.Known(needs, p.causes)
 		if i == 0 {
-			p.Known = check
+			p.Known = []steps.Step{check}
 		} else {
 			segment.Steps = append(segment.Steps, check)
 		}

@@ -32,7 +32,7 @@ func (p *planner) window(w *profiles.Window) (*aggregate.Window, error) {
 	anchor := p.addColumn(Column{Type: record.Timestamp, from: []int{from}, formula: facts, description: ref.Name})
 	step := steps.Anchor{Name: ref.Name, From: from, To: anchor, Zone: w.Zone, Causes: p.causes}
 	step.HasZone = p.segment.Columns[from].zone != nil
-	p.run(step.Start)
+	p.run(step.Step())
 	window.AnchorField = &anchor
 	return window, nil
 }

@@ -24,8 +24,12 @@ func (s *stage) openAggregate() (aggregate.Step, error) {
 		Reject: func(origin record.Origin, row []record.Value, reason error, late bool) error {
 			return s.turnAway(from, origin, row, reason, late)
 		},
-		AllowsLate: func(row []record.Value) bool {
-			return from.OfInput() && frame.VerdictOf(&row[p.VerdictSlot()])&frame.AllowLate != 0
+		AllowsLate: func(c *record.Chunk, row int) bool {
+			var verdict record.Value
+			if from.OfInput() {
+				c.Vectors[p.VerdictSlot()].Load(row, &verdict)
+			}
+			return frame.VerdictOf(&verdict)&frame.AllowLate != 0
 		},
 		Emit: func(made []record.Value, flaw error) error {
 			s.first.counts.Made++
@@ -39,7 +43,7 @@ func (s *stage) openAggregate() (aggregate.Step, error) {
 func (s *stage) openBalance() (aggregate.Step, error) {
 	row := s.newRow(s.first.Segment)
 	return s.Balance.Open(s.KeySpace(s.begin.Homes), s.owner, aggregate.Pass{
-		Kept: s.carry,
+		Kept: s.shape.Rows,
 		Row:  row,
 		Emit: func(origin record.Origin, flaw error) error {
 			s.first.counts.Made++

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"fmt"
 	"slices"
 
 	"example.com/weir/dedup"
@@ -14,35 +13,66 @@ import (
 // The key of a record with no date is stored as of the year 9999, as nothing could tell its repeat from a new record.
 const forGoodMillis = 253402300799_000
 
-// keyOf returns a row's dedup key. One that did not travel is worked out in room.
-func (s *stage) keyOf(row []record.Value, room *dedup.Key) *dedup.Key {
-	slot := &row[s.Plan.KeySlot()]
+// keysOf returns the dedup keys of a chunk, which are valid until the next call. If they
+// did not travel, it works them out, and gives them their slot.
+func (s *stage) keysOf(c *record.Chunk) []dedup.Key {
+	a, slot := &s.inbox.arrivals, &c.Vectors[s.Plan.KeySlot()]
+	a.Keys = slices.Grow(a.Keys[:0], c.Len)[:c.Len]
+	texts := slot.Texts()
 	if !s.Plan.Dedup.Rehashed {
-		return (*dedup.Key)(slot.Text)
+		for i := range a.Keys {
+			a.Keys[i] = dedup.Key(texts[i])
+		}
+		return a.Keys
 	}
-	s.text = room.FillFrom(row, s.Plan.Dedup.Slots, s.begin.Seed, s.text)
-	slot.SetText(room[:])
-	return room
+	dedup.FillAll(a.Keys, c, c.All(), s.Plan.Dedup.Slots, s.begin.Seed, &s.inbox.packedKeys)
+	for i := range a.Keys {
+		slot.Tags[i], texts[i] = record.TagString, a.Keys[i][:]
+	}
+	return a.Keys
 }
 
-// takeKey gives a record its key, unless an earlier one has it: then it returns that one's
+// noteArrivals readies a chunk's keys for dedup.
+func (s *stage) noteArrivals(c *record.Chunk) {
+	a := &s.inbox.arrivals
+	s.keysOf(c)
+	a.Ahead = 0
+	if bases := s.begin.Bases; len(bases) > 0 {
+		a.Basis, a.Sums = bases[0], c.Vectors[s.shape.Sums[0]].Numbers()
+	}
+	a.AtMillis = slices.Grow(a.AtMillis[:0], c.Len)[:c.Len]
+	if slot := s.Plan.Dedup.TimeSlot; slot >= 0 {
+		for i := range a.AtMillis {
+			a.AtMillis[i] = c.Vectors[slot].Time(i).UnixMilli()
+		}
+		return
+	}
+	now := s.begin.Clock.UnixMilli()
+	for i := range a.AtMillis {
+		a.AtMillis[i] = now
+	}
+	if s.shape.Undated < 0 {
+		return
+	}
+	for i, tag := range c.Vectors[s.shape.Undated].Tags[:c.Len] {
+		if tag != record.TagNull {
+			a.AtMillis[i] = forGoodMillis
+		}
+	}
+}
+
+// takeKey gives one of the arrivals its key, unless an earlier record has it: then it returns that one's
 // digest, and true. A record that is to be rejected leaves the key free, for its correction to take.
-func (s *stage) takeKey(
-	key *dedup.Key, verdict frame.Verdict, row []record.Value, t frame.Trailer, atMillis int64,
-) (dedup.Digest, bool, error) {
+func (s *stage) takeKey(i int, verdict frame.Verdict) (dedup.Digest, bool, error) {
+	a := &s.inbox.arrivals
 	if verdict.Fate() == tally.Rejected {
-		return s.dedup.Find(key)
+		return s.dedup.Find(&a.Keys[i])
 	}
 	var own dedup.Digest
-	if bases := s.begin.Bases; len(bases) > 0 {
-		own = dedup.Digest{Basis: bases[0], Sum: t.Sum(0)}
+	if a.Basis != 0 {
+		own = dedup.Digest{Basis: a.Basis, Sum: uint32(a.Sums[i])}
 	}
-	if slot := s.Plan.Dedup.TimeSlot; slot >= 0 {
-		atMillis = row[slot].Time().UnixMilli()
-	} else if t.Undated() {
-		atMillis = forGoodMillis
-	}
-	first, fresh, err := s.dedup.AddWithDigest(key, own, atMillis)
+	first, fresh, err := s.dedup.AddWithDigest(&a.Keys[i], own, a.AtMillis[i])
 	return first, !fresh, err
 }
 
@@ -60,9 +90,9 @@ func (s *stage) dropDuplicate(verdict frame.Verdict, origin record.Origin, row [
 }
 
 // differs reports whether a record is known to differ from the record that was kept.
-func (s *stage) differs(t frame.Trailer, first dedup.Digest) bool {
+func (s *stage) differs(c *record.Chunk, row int, first dedup.Digest) bool {
 	i := slices.Index(s.begin.Bases, first.Basis)
-	return i >= 0 && t.Sum(i) != first.Sum
+	return i >= 0 && uint32(c.Vectors[s.shape.Sums[i]].Numbers()[row]) != first.Sum
 }
 
 func (s *stage) noteConflict(origin record.Origin, row []record.Value) {
@@ -104,7 +134,8 @@ func (s *stage) listDuplicate(e *rejectlog.Entry) error {
 func (s *stage) spell(row []record.Value, slots []int) []byte {
 	s.text = s.text[:0]
 	for _, slot := range slots {
-		s.text = row[slot].AppendText(fmt.Appendf(s.text, " %s=", s.Plan.Segments[0].Columns[slot].Name))
+		s.text = append(append(append(s.text, ' '), s.Plan.Segments[0].Columns[slot].Name...), '=')
+		s.text = row[slot].AppendText(s.text)
 	}
 	return s.text[min(1, len(s.text)):]
 }

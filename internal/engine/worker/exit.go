@@ -26,18 +26,22 @@ type exit struct {
 	*plan.Stage
 	progress *exitProgress
 	sender   *frame.Sender
-	carry    []int
 	key      []byte
 
-	// rejectable is set for an aggregate that needs the text of some records, which the others then travel without.
-	rejectable func(row []record.Value) bool
+	// sendsText is set for an aggregate that needs the text of some records. With rejectable, which
+	// is given their times, the others travel without.
+	sendsText  bool
+	rejectable func(time.Time) bool
+	rows       [2]record.Rows
+	noText     record.Vector
 	keyer      *keyer // for a dedup
 }
 
 // openExit opens the next of the stage's exits, which come in the order of their stages.
 func (s *stage) openExit(to int) (_ *exit, err error) {
 	p := s.Plan
-	e := &exit{Stage: &p.Stages[to], progress: &s.progress.exitProgress, carry: p.Carried(to, &s.begin)}
+	e := &exit{Stage: &p.Stages[to], progress: &s.progress.exitProgress}
+	slots := p.ShapeOf(to, &s.begin).Slots
 	if n := len(s.exits); n > 0 {
 		if len(s.progress.Others) < n {
 			s.progress.Others = append(s.progress.Others, &exitProgress{})
@@ -47,12 +51,13 @@ func (s *stage) openExit(to int) (_ *exit, err error) {
 	if e.progress.Sent == nil {
 		e.progress.Sent = make([]int64, p.Partition.MaxScaleFactor)
 	}
-	e.sender = frame.NewSender(s.Topics.Stage(to), s.checkpoint.Batch, e.progress.Sent)
+	e.sender = frame.NewSender(s.Topics.Stage(to), s.checkpoint.Batch, e.progress.Sent, slots)
 	from := p.Segments[e.Segment]
 	switch {
 	case e.Dedup != nil:
 		e.keyer = newKeyer(e.Dedup, &s.begin, p.FirstExtra())
-	case e.Aggregate != nil && from.Index > 0 && from.OfInput() && slices.Contains(e.carry, p.RawSlot()):
+	case e.Aggregate != nil && from.Index > 0 && from.OfInput() && slices.Contains(slots, p.RawSlot()):
+		e.sendsText = true
 		e.rejectable, err = aggregate.Rejectable(*e.Aggregate, e.KeySpace(s.begin.Homes), s.owner)
 	}
 	s.exits = append(s.exits, e)
@@ -63,15 +68,10 @@ func (s *stage) openExit(to int) (_ *exit, err error) {
 func (s *stage) send(g *segment, origin record.Origin, row []record.Value) {
 	p, e := s.Plan, g.exit
 	s.checkpoint.Tally.Forwarded++
-	if g.Index == 0 && e.Aggregate != nil {
-		e.sender.AddPackedRow(origin, row[p.PackedRowSlot()].Text)
-		return
-	}
-	partitions := len(e.progress.Sent)
 	if e.keyer != nil {
 		own := row[p.KeySlot()]
 		row[p.KeySlot()].SetText(e.keyer.of(row))
-		e.sender.Add(e.keyer.key.Bucket().Of(partitions), origin, row, e.carry)
+		e.sender.Add(e.keyer.key.Bucket(), origin, row)
 		row[p.KeySlot()] = own
 		return
 	}
@@ -79,19 +79,45 @@ func (s *stage) send(g *segment, origin record.Origin, row []record.Value) {
 		e.progress.note(row[e.Aggregate.Time].Time(), s.begin.Clock)
 	}
 	e.key = record.AppendKey(e.key[:0], row, e.Key)
-	to := partition.BucketOf(e.key).Of(partitions)
-	if e.rejectable == nil {
-		e.sender.Add(to, origin, row, e.carry)
+	if !e.sendsText {
+		e.sender.Add(partition.BucketOf(e.key), origin, row)
 		return
 	}
 	own := row[p.RawSlot()]
 	var text record.Value
-	if e.rejectable(row) {
+	if e.rejectable == nil || e.rejectable(row[e.Aggregate.Time].Time()) {
 		text.SetText(s.textOf(g, row))
 	}
 	row[p.RawSlot()] = text
-	e.sender.Add(to, origin, row, e.carry)
+	e.sender.Add(partition.BucketOf(e.key), origin, row)
 	row[p.RawSlot()] = own
+}
+
+// sendAll is send for some rows of a chunk. It returns those that it leaves to send.
+func (s *stage) sendAll(g *segment, c *record.Chunk, rows record.Rows) (rest record.Rows) {
+	e := g.exit
+	switch {
+	case e.keyer != nil || e.Time.FromRows || (e.sendsText && e.rejectable == nil && !g.OfRecords):
+		return rows
+	case e.rejectable != nil:
+		usual, times := e.rows[0][:0], &c.Vectors[e.Aggregate.Time]
+		rest = e.rows[1][:0]
+		for _, i := range rows {
+			if e.rejectable(times.Time(int(i))) {
+				rest = append(rest, i)
+			} else {
+				usual = append(usual, i)
+			}
+		}
+		e.rows, rows = [2]record.Rows{usual, rest}, usual
+		raw := &c.Vectors[s.Plan.RawSlot()]
+		e.noText.Fit(c.Cap())
+		defer func(own record.Vector) { *raw = own }(*raw)
+		*raw = e.noText
+	}
+	s.checkpoint.Tally.Forwarded += int64(len(rows))
+	e.sender.AddChunk(c, rows, e.Key)
+	return rest
 }
 
 func (p *exitProgress) note(t, clock time.Time) {

@@ -40,7 +40,7 @@ func (t *task) openGatherer(outputs []sink.Output) {
 	if cp.Gathered == nil {
 		cp.Gathered = make([]int64, t.Plan.Partition.MaxScaleFactor)
 	}
-	t.gatherer.sender = frame.NewSender(t.Topics.Stage(last), cp.Batch, cp.Gathered)
+	t.gatherer.sender = frame.NewSender(t.Topics.Stage(last), cp.Batch, cp.Gathered, keyAndValue)
 	t.gatherer.outputs = make([]gathered, len(outputs))
 	for i, o := range outputs {
 		if !o.PerBatch {
@@ -74,7 +74,7 @@ func (t *task) deliver(output int, origin record.Origin, row []record.Value) err
 	both[0].SetText(g.key)
 	both[1].SetText(g.value)
 	t.checkpoint.Tally.Forwarded++
-	g.sender.Add(0, record.Origin{}, both[:], keyAndValue)
+	g.sender.Add(0, record.Origin{}, both[:])
 	return nil
 }
 
@@ -94,9 +94,10 @@ func (s *stage) openGathering() (aggregate.Step, error) {
 	return &gathering{Sorter: rows, task: s.task, row: make([]record.Value, width)}, err
 }
 
-func (g *gathering) Add(rows [][]record.Value, _ []record.Origin) error {
-	for _, row := range rows {
-		g.Sorter.Add(row[0].Text, row[1].Text)
+func (g *gathering) Add(c *record.Chunk, rows record.Rows) error {
+	keys, values := c.Vectors[0].Texts(), c.Vectors[1].Texts()
+	for _, i := range rows {
+		g.Sorter.Add(keys[i], values[i])
 	}
 	return nil
 }

@@ -140,10 +140,12 @@ func (s *stage) openLaterDedup() (_ aggregate.Step, err error) {
 	return d, err
 }
 
-func (d *laterDedup) Add(rows [][]record.Value, origins []record.Origin) error {
-	for i, row := range rows {
-		d.key = origins[i].AppendSortKey(d.key[:0])
-		d.value = frame.AppendRecord(d.value[:0], origins[i], row, d.stage.carry)
+func (d *laterDedup) Add(c *record.Chunk, rows record.Rows) error {
+	for _, i := range rows {
+		origin := c.Origin(int(i))
+		c.Load(int(i), d.row)
+		d.key = origin.AppendSortKey(d.key[:0])
+		d.value = frame.AppendRecord(d.value[:0], origin, d.row, d.stage.shape.Rows)
 		d.Sorter.Add(d.key, d.value)
 	}
 	return nil
@@ -195,7 +197,7 @@ func (d *laterDedup) age(w table.Writer) error {
 // each puts each of the round's rows in d.row, and visits it.
 func (d *laterDedup) each(visit func(origin record.Origin, key *dedup.Key, sum uint32) error) error {
 	for _, value := range d.round {
-		origin, _, err := frame.ReadRecord(value, d.row, d.stage.carry)
+		origin, _, err := frame.ReadRecord(value, d.row, d.stage.shape.Rows)
 		if err != nil {
 			return err
 		}

@@ -78,6 +78,7 @@ func (t *task) openOutputs(ctx context.Context) error {
 	batch.Sequences, batch.Promised = cp.Sequences, cp.Tally.Promised
 	batch.OpenQueue, batch.Log, batch.Token, batch.Table = t.OpenQueue, t.Log, t.owner.Token(), t.owner
 	batch.Txn, batch.Commit = &t.txn, t.commit
+	batch.Durable = func(ctx context.Context) error { return t.owner.Sync(ctx, time.Time{}) }
 	all := t.outputsOf(t.begin.Columns)
 	t.openGatherer(all)
 	for i, to := range all {
@@ -145,7 +146,7 @@ func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) erro
 func (o *outputs) pendingBytes() int {
 	pending := o.rejects.PendingBytes() + o.duplicates.PendingBytes() + o.conflicts.PendingBytes()
 	if o.gatherer.sender != nil {
-		pending += o.gatherer.sender.PendingBytes
+		pending += o.gatherer.sender.PendingBytes()
 	}
 	for _, s := range o.sinks {
 		pending += s.PendingBytes()

@@ -8,6 +8,7 @@ import (
 
 	"example.com/weir/dedup"
 	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/record"
 )
 
 // receive returns the messages to handle next, if any come in time. No commit may
@@ -68,14 +69,15 @@ func (s *stage) receiveAndLoadKeys(
 			}
 			keys = append(keys, freed...)
 		}
-		for records := message.Body; message.Kind == frame.KindRecords && len(records) > 0; {
-			if _, records, err = frame.ReadRecord(records, s.rows[0], s.carry); err != nil {
-				return nil, err
-			}
-			if _, records, err = frame.CutTrailer(records, s.trailerBytes); err != nil {
-				return nil, err
-			}
-			keys = append(keys, *s.keyOf(s.rows[0], &s.rehashed[0]))
+		if !message.HasRecords() {
+			continue
+		}
+		err = s.reader.Each(message, func(c *record.Chunk) error {
+			keys = append(keys, s.keysOf(c)...)
+			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
 	if len(keys) == 0 {

@@ -2,7 +2,9 @@ package worker
 
 import (
 	"math/bits"
+	"sort"
 
+	"example.com/weir/dedup"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/rejectlog"
@@ -10,55 +12,88 @@ import (
 	"example.com/weir/internal/record/tally"
 )
 
-// admit settles the fate of records from the inbox. It moves those that go on to
-// the front, and counts them.
-func (s *stage) admit(rows [][]record.Value) (kept int, err error) {
-	p, report := s.Plan, &s.checkpoint.Report
-	verdictSlot := p.VerdictSlot()
-	atMillis := s.begin.Clock.UnixMilli()
-	plain := len(report.Totals) == 0
+// inbox is what the first stage keeps from chunk to chunk.
+type inbox struct {
+	arrivals    dedup.Arrivals
+	packedKeys  record.Keys
+	kept, usual record.Rows
+}
+
+// admit settles the fate of a chunk of records from the inbox, and returns those that go on.
+func (s *stage) admit(c *record.Chunk) (kept record.Rows, err error) {
+	in := &s.inbox
 	if s.dedup != nil {
-		for i, row := range rows {
-			s.keys[i] = s.keyOf(row, &s.rehashed[i])
-		}
-		s.dedup.Prefetch(s.keys[:len(rows)])
+		s.noteArrivals(c)
 	}
-	for i, row := range rows {
-		verdict := frame.VerdictOf(&row[verdictSlot])
-		origin := s.origins[i]
+	verdicts := c.Vectors[s.Plan.VerdictSlot()].Tags[:c.Len]
+	in.kept, in.usual = in.kept[:0], in.usual[:0]
+	for i, judged := 0, -1; i < c.Len; i++ {
+		// Most records have no verdict and a new key, and are settled together.
+		for judged < i || (judged < c.Len && verdicts[judged] == record.TagNull) {
+			judged++
+		}
+		stop := judged
 		if s.dedup != nil {
-			first, repeats, err := s.takeKey(s.keys[i], verdict, row, s.trailers[i], atMillis)
-			if err != nil {
-				return 0, err
-			}
-			if repeats && verdict&frame.Claimed == 0 {
-				if err := s.dropDuplicate(verdict, origin, row, s.differs(s.trailers[i], first)); err != nil {
-					return 0, err
-				}
-				continue
+			if stop, err = s.dedup.AddNew(&in.arrivals, i, judged); err != nil {
+				return nil, err
 			}
 		}
-		if verdict == 0 && plain {
-			report.Settle(origin.File, tally.Accepted, 1)
-		} else if err := s.carryOut(verdict, origin, row); err != nil {
-			return 0, err
+		in.usual, in.kept = append(in.usual, c.All()[i:stop]...), append(in.kept, c.All()[i:stop]...)
+		i = stop
+		if i == c.Len {
+			break
 		}
-		if verdict.Fate() == tally.Accepted {
-			if kept < i {
-				rows[kept], rows[i], s.origins[kept] = row, rows[kept], origin
-			}
-			kept++
+		goesOn, err := s.admitOne(c, i)
+		if err != nil {
+			return nil, err
+		}
+		if goesOn {
+			in.kept = append(in.kept, uint16(i))
 		}
 	}
-	return kept, nil
+	s.countAccepted(c, in.usual)
+	s.adjustTotals(s.Plan.Segments[0], c, in.usual)
+	return in.kept, nil
+}
+
+// countAccepted counts some records by their files.
+func (s *stage) countAccepted(c *record.Chunk, rows record.Rows) {
+	for len(rows) > 0 {
+		file := c.Files[rows[0]]
+		// Files come in order, and mostly there is just one.
+		count := sort.Search(len(rows), func(n int) bool { return c.Files[rows[n]] != file })
+		s.checkpoint.Report.Settle(int(file), tally.Accepted, int64(count))
+		rows = rows[count:]
+	}
+}
+
+// adjustTotals is dispatch for some rows that a segment has accepted, and that have no routes.
+func (s *stage) adjustTotals(from *plan.Segment, c *record.Chunk, rows record.Rows) {
+	for _, flow := range from.Totals {
+		if adjusted := &s.checkpoint.Report.Totals[flow.Account].Adjusted; flow.Out != flow.In {
+			adjusted.TakeAll(&c.Vectors[flow.Out], rows)
+			adjusted.GiveBackAll(&c.Vectors[flow.In], rows)
+		}
+	}
+}
+
+// admitOne settles a record by itself.
+func (s *stage) admitOne(c *record.Chunk, i int) (goesOn bool, _ error) {
+	c.Load(i, s.row)
+	verdict, origin := frame.VerdictOf(&s.row[s.Plan.VerdictSlot()]), c.Origin(i)
+	if s.dedup != nil {
+		first, repeats, err := s.takeKey(i, verdict)
+		if err != nil {
+			return false, err
+		}
+		if repeats && verdict&frame.Claimed == 0 {
+			return false, s.dropDuplicate(verdict, origin, s.row, s.differs(c, i, first))
+		}
+	}
+	return verdict.Fate() == tally.Accepted, s.carryOut(verdict, origin, s.row)
 }
 
 func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []record.Value) (err error) {
-	if p := s.Plan; p.Relays() {
-		if err := frame.PackedRow(row[p.PackedRowSlot()].Text).Unpack(row, s.packedFields); err != nil {
-			return err
-		}
-	}
 	fate := verdict.Fate()
 	switch fate {
 	case tally.Rejected:

@@ -15,11 +15,14 @@ import (
 // segment is one of the plan's segments, at work in a stage. The collector has run the steps of the first.
 type segment struct {
 	*plan.Segment
-	steps   []steps.Func
+	steps   *steps.Runner
 	outcome steps.Outcome
 	counts  *tally.Rows     // nil in the first
-	copies  uint64          // the routes that take copies
 	encoder *encode.Encoder // for rejects, unless it is OfRecords
+
+	// For a chunk:
+	outcomes        []steps.Outcome
+	usual, filtered record.Rows
 
 	// Where its rows go, unless that is an output:
 	next []*segment
@@ -30,12 +33,7 @@ type segment struct {
 func (s *stage) start(planned *plan.Segment) (_ *segment, err error) {
 	g := s.bare(planned)
 	if planned.Index > 0 {
-		g.steps = steps.Start(planned.Steps, &s.env)
-	}
-	for i, o := range s.Plan.Outputs {
-		if o.Copy {
-			g.copies |= 1 << i
-		}
+		g.steps = steps.NewRunner(planned.Steps, &s.env)
 	}
 	for _, index := range planned.Next {
 		next, err := s.start(s.Plan.Segments[index])
@@ -132,18 +130,26 @@ func (s *stage) take(g *segment, origin record.Origin, row []record.Value, how a
 	if how.flaw != nil {
 		*o = steps.Outcome{Fate: tally.Rejected, Reason: how.flaw}
 	}
-	steps.Run(g.steps, row, o)
+	steps.Run(g.steps.Funcs(), row, o)
+	for _, flow := range g.Totals {
+		if flow.Begins || how.replayed {
+			s.checkpoint.Report.Totals[flow.Account].Read.Take(&row[flow.In])
+		}
+	}
+	if err := s.settle(g, origin, row, o, how); err != nil || o.Fate != tally.Accepted {
+		return err
+	}
+	return s.passOn(g, origin, row)
+}
+
+// settle carries out and counts what a segment's steps have made of a row.
+func (s *stage) settle(g *segment, origin record.Origin, row []record.Value, o *steps.Outcome, how arrival) error {
 	var flags rejectlog.Flags
 	if g.OfInput() && (how.replayed || how.resume >= g.Index) {
 		flags = flagsOf(frame.VerdictOf(&row[s.Plan.VerdictSlot()]))
 	}
 	if flags&rejectlog.Copied != 0 {
-		o.Routes &^= g.copies
-	}
-	for _, flow := range g.Totals {
-		if flow.Begins || how.replayed {
-			s.checkpoint.Report.Totals[flow.Account].Read.Take(&row[flow.In])
-		}
+		o.Routes &^= s.Plan.Copies()
 	}
 	if err := s.dispatch(g.Segment, origin, row, o.Fate, o.Routes); err != nil {
 		return err
@@ -161,10 +167,14 @@ func (s *stage) take(g *segment, origin record.Origin, row []record.Value, how a
 		g.counts.Passed++
 		return nil
 	}
+	g.countPassed(1)
+	return nil
+}
+
+func (g *segment) countPassed(rows int) {
 	if g.exit == nil || g.exit.Dedup == nil { // which has the same account
-		g.counts.Passed++
+		g.counts.Passed += int64(rows)
 	}
-	return s.passOn(g, origin, row)
 }
 
 // flagsOf returns what a replayed row has had as a reject, and keeps if it is rejected again.

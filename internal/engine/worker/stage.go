@@ -5,20 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"example.com/weir/aggregate"
-	"example.com/weir/dedup"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record"
 )
-
-// Steps take rows in groups small enough to stay in the processor's nearest cache.
-const rowsAtOnce, valuesAtOnce = 64, 512
 
 // stageProgress is how far a partition is in one stage of a batch.
 type stageProgress struct {
@@ -39,18 +34,14 @@ type stageProgress struct {
 type stage struct {
 	*task
 	*plan.Stage
-	progress     *stageProgress
-	carry        []int
-	packedFields []int // the fields for the second stage, if the plan Relays
-	rows         [][]record.Value
-	origins      [rowsAtOnce]record.Origin
-	keys         [rowsAtOnce]*dedup.Key
-	trailers     [rowsAtOnce]frame.Trailer
-	trailerBytes int
-	rehashed     [rowsAtOnce]dedup.Key
-	text         []byte
-	messages     [][]byte
-	committed    bool
+	progress  *stageProgress
+	shape     frame.Shape
+	reader    *frame.Reader
+	row       []record.Value // for one that is taken out of a chunk
+	inbox     inbox
+	text      []byte
+	messages  [][]byte
+	committed bool
 
 	step     aggregate.Step // nil if rows go straight on
 	first    *segment       // that the stage begins
@@ -102,17 +93,10 @@ func (t *task) openStage() (s *stage, err error) {
 		task:     t,
 		Stage:    &t.Plan.Stages[progress.Index],
 		progress: progress,
-		carry:    t.Plan.Carried(progress.Index, &t.begin),
+		shape:    t.Plan.ShapeOf(progress.Index, &t.begin),
 		segments: map[int]*segment{},
 	}
-	width := len(t.Plan.Segments[s.Segment].Columns) + t.begin.Extras
-	s.rows = slices.Collect(slices.Chunk(make([]record.Value, width*min(rowsAtOnce, 1+valuesAtOnce/width)), width))
-	if progress.Index == 0 {
-		s.trailerBytes = t.begin.TrailerBytes()
-	}
-	if t.Plan.Relays() {
-		s.packedFields = t.Plan.Carried(1, &t.begin)
-	}
+	s.reader, s.row = frame.NewReader(s.shape), s.newRow(t.Plan.Segments[s.Segment])
 	if progress.Index == 0 && t.dedup != nil {
 		t.dedup.LimitBytes = t.keyBytes()
 		t.dedup.Expect(int(t.begin.Lines/int64(t.Plan.Partition.MaxScaleFactor)*33/32 - progress.Received))
@@ -139,6 +123,7 @@ func (t *task) openStage() (s *stage, err error) {
 func (s *stage) closeStep(ctx context.Context, ending aggregate.Ending) error {
 	for {
 		s.turn.take()
+		s.noteWork()
 		done, err := s.step.Close(&s.txn, s.tableBytes(), ending)
 		if done || err != nil {
 			return err
@@ -159,10 +144,9 @@ func (s *stage) consume(ctx context.Context) error {
 	if s.progress.Index == 0 {
 		senders = 1
 	}
-	var commitAt time.Time // zero while there is nothing to commit
 	for s.progress.Ends < senders {
 		wait := time.Minute
-		if due := s.outputsDue(commitAt); !due.IsZero() {
+		if due := s.outputsDue(s.syncAt); !due.IsZero() {
 			wait = time.Until(due)
 		}
 		messages, err := s.receive(ctx, topic, wait)
@@ -176,16 +160,13 @@ func (s *stage) consume(ctx context.Context) error {
 				return err
 			}
 			s.account(ctx, s.progress.Received-before)
-			if commitAt.IsZero() {
-				commitAt = time.Now().Add(s.CommitInterval)
-			}
+			s.noteWork()
 		}
 		stop := ctx.Err()
-		if due := s.outputsDue(commitAt); !due.IsZero() && (stop != nil || s.full() || !time.Now().Before(due)) {
+		if due := s.outputsDue(s.syncAt); !due.IsZero() && (stop != nil || s.full() || !time.Now().Before(due)) {
 			if err := s.commit(ctx); err != nil {
 				return err
 			}
-			commitAt = time.Time{}
 		}
 		if stop != nil {
 			return stop
@@ -221,7 +202,7 @@ const stagger = 6
 func (s *stage) full() bool {
 	pending := s.pendingBytes()
 	for _, e := range s.exits {
-		pending += e.sender.PendingBytes
+		pending += e.sender.PendingBytes()
 	}
 	if s.dedup != nil {
 		pending += s.dedup.PendingBytes()
@@ -240,8 +221,8 @@ func (s *stage) handle(data []byte) error {
 		return err
 	case message.Batch != s.checkpoint.Batch || message.Kind == frame.KindBegin:
 		return s.outOfStep(message)
-	case message.Kind == frame.KindRecords:
-		return s.handleRecords(message.Body)
+	case message.HasRecords():
+		return s.reader.Each(message, s.handleChunk)
 	case message.Kind == frame.KindFree:
 		return s.freeKeys(message)
 	case message.Kind == frame.KindRejects:
@@ -267,35 +248,28 @@ func (s *stage) handle(data []byte) error {
 // earliest takes 0 for no batch.
 func earliest(a, b uint64) uint64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
-func (s *stage) handleRecords(records []byte) (err error) {
-	for len(records) > 0 && err == nil {
-		n := 0
-		for ; n < len(s.rows) && len(records) > 0; n++ {
-			if s.origins[n], records, err = frame.ReadRecord(records, s.rows[n], s.carry); err != nil {
-				return err
-			}
-			if s.trailers[n], records, err = frame.CutTrailer(records, s.trailerBytes); err != nil {
-				return err
-			}
-		}
-		s.progress.Received += int64(n)
-		if s.progress.Index == 0 {
-			if n, err = s.admit(s.rows[:n]); err != nil {
-				return err
-			}
-		}
-		if s.step != nil {
-			err = s.step.Add(s.rows[:n], s.origins[:n])
-			continue
-		}
-		for i := 0; err == nil && i < n; i++ {
-			s.parts = 0
-			err = s.passOn(s.first, s.origins[i], s.rows[i])
+func (s *stage) handleChunk(c *record.Chunk) (err error) {
+	s.progress.Received += int64(c.Len)
+	rows := c.All()
+	if s.progress.Index == 0 {
+		if rows, err = s.admit(c); err != nil {
+			return err
 		}
 	}
-	return err
+	if s.step != nil {
+		return s.step.Add(c, rows)
+	}
+	return s.passOnAll(s.first, c, rows)
 }
 
+// noteWork starts the commit interval, unless that is running.
+func (s *stage) noteWork() {
+	if s.syncAt.IsZero() {
+		s.syncAt = time.Now().Add(s.CommitInterval)
+	}
+}
+
+// commit makes a deferred commit, and syncs that if it is time to.
 func (s *stage) commit(ctx context.Context) error {
 	s.committed = true
 	if s.step != nil {
@@ -304,11 +278,17 @@ func (s *stage) commit(ctx context.Context) error {
 	for _, e := range s.exits {
 		e.sender.Flush(&s.txn)
 	}
-	if err := s.task.commit(ctx); err != nil {
+	if err := s.commitAs(ctx, true); err != nil {
 		return err
 	}
 	for _, e := range s.exits {
 		e.sender.Recycle()
+	}
+	s.noteWork()
+	if ended := s.progress.Index == len(s.Plan.Stages); ended || ctx.Err() != nil || !time.Now().Before(s.syncAt) {
+		if err := s.sync(ctx, s.syncAt); err != nil {
+			return err
+		}
 	}
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // the commit is made, and the next owner publishes

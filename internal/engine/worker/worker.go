@@ -86,6 +86,8 @@ type task struct {
 	txn        txlog.Txn
 	servers    sink.Servers
 	turn       turn
+	// syncAt is when the work so far must be durable. It is zero while there is none.
+	syncAt time.Time
 
 	topicPartitions map[string]int // of inter-workflow topics
 
@@ -279,10 +281,24 @@ func (t *task) publish(ctx context.Context) (err error) {
 	return nil
 }
 
-func (t *task) commit(ctx context.Context) error {
+// commit makes a durable commit.
+func (t *task) commit(ctx context.Context) error { return t.commitAs(ctx, false) }
+
+// sync makes the commits so far durable. Until the deadline, it lets other partitions consume what it has sent.
+func (t *task) sync(ctx context.Context, deadline time.Time) error {
+	t.turn.give()
+	t.syncAt = time.Time{}
+	return t.owner.Sync(ctx, deadline, t.Topics.Stages(len(t.Plan.Stages))...)
+}
+
+func (t *task) commitAs(ctx context.Context, deferred bool) error {
 	if err := t.syncOutputs(); err != nil {
 		return err
 	}
+	stages := t.Topics.Stages(len(t.Plan.Stages))
+	// A job may be run as soon as it is sent.
+	leaves := func(m txlog.Message) bool { return !slices.Contains(stages, m.Stream) }
+	t.txn.Deferred = deferred && !slices.ContainsFunc(t.txn.Messages, leaves)
 	if t.dedup != nil {
 		t.dedup.LimitBytes = t.keyBytes()
 		t.dedup.Flush(&t.txn)

@@ -45,7 +45,7 @@ type bench struct {
 func newBench(t *testing.T) *bench {
 	b := &bench{Folder: testkit.NewFolder(t), t: t}
 	p := b.plan(workflow)
-	log, err := embedded.Open(vfs.NewMem(), "/log", 1<<20)
+	log, err := embedded.Open(vfs.NewMem(), "/log", embedded.Memory{StoreBytes: 1 << 20, DeferredBytes: 1 << 20})
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, log.Close()) })
 	topics := plan.TopicsOf("weir", p.Name)

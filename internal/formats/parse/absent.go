@@ -2,7 +2,7 @@ package parse
 
 import (
 	"bytes"
-	"slices"
+	"strings"
 
 	"example.com/weir/internal/record"
 )
@@ -32,19 +32,23 @@ func (a *Absences) Watch(column, slot int, cause record.Cause) {
 	a.watched = append(a.watched, watchedCell{column, slot, cause})
 }
 
-// Mark goes over a row that Binding.Parse has filled from the record.
-func (a *Absences) Mark(r *Record, row []record.Value) {
-	lacks := func(w watchedCell) bool { return r.Cells[w.column] == nil }
-	first := slices.IndexFunc(a.watched, lacks)
-	if first < 0 || (a.layout.Kind == "radius" && reportsNoUsage(r.Raw)) {
-		return
-	}
-	hasNull := a.layout.Kind == "jsonl" && bytes.Contains(r.Raw, []byte("null"))
-	for _, w := range a.watched[first:] {
-		if !lacks(w) || (hasNull && leadsThroughNull(r.Raw, a.layout.Columns[w.column])) {
-			continue
+// Mark goes over some rows that Binding.ParseAll has filled from the records.
+func (a *Absences) Mark(r *Records, c *record.Chunk, rows record.Rows) {
+	for _, w := range a.watched {
+		cells, unknown := r.Cells(w.column), record.Unknown(w.cause)
+		path := a.layout.Columns[w.column]
+		isNested := a.layout.Kind == "jsonl" && strings.Contains(path, ".")
+		for _, i := range rows {
+			if cells[i] != nil {
+				continue
+			}
+			switch raw := r.Raws[i]; {
+			case a.layout.Kind == "radius" && reportsNoUsage(raw):
+			case isNested && bytes.Contains(raw, []byte("null")) && leadsThroughNull(raw, path):
+			default:
+				c.Vectors[w.slot].Store(int(i), &unknown)
+			}
 		}
-		row[w.slot] = record.Unknown(w.cause)
 	}
 }
 

@@ -49,14 +49,10 @@ func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
 
 // Binding says how one file's cells become a row. It is safe for concurrent use.
 type Binding struct {
-	texts  []boundText // most cells are such, and cost least in a loop of their own
 	cells  []boundCell
 	nulls  []string
 	headed bool // the file has a header row
 }
-
-// boundText is a cell that is taken as it is.
-type boundText struct{ column, slot int }
 
 // boundCell is a cell that is parsed, and the slot that gets its value.
 type boundCell struct {
@@ -67,7 +63,6 @@ type boundCell struct {
 	parser        record.Parser
 	path          *cellPath // into the cell, if it holds JSON
 	json          bool      // the value comes from JSON
-	plain         bool      // no setting but its parser's applies to it
 }
 
 // Bind reads each field into the slot of its index.
@@ -99,7 +94,7 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 		}
 		switch {
 		case cell.column >= 0:
-			b.add(cell)
+			b.cells = append(b.cells, cell)
 		case !field.Optional:
 			return nil, fmt.Errorf("the field %s is now read from %q, which is not among the file's columns",
 				field.Name, field.From)
@@ -110,42 +105,77 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 
 // AddText also reads a column into a slot, as it is.
 func (b *Binding) AddText(column, slot int) {
-	b.add(boundCell{column: column, slot: slot, parser: record.Parser{Type: record.String}})
+	b.cells = append(b.cells, boundCell{column: column, slot: slot, parser: record.Parser{Type: record.String}})
 }
 
-func (b *Binding) add(cell boundCell) {
-	cell.plain = len(b.nulls) == 0 && cell.path == nil && !cell.required && cell.impliedPlaces == 0
-	if cell.plain && cell.parser.Type == record.String {
-		b.texts = append(b.texts, boundText{cell.column, cell.slot})
-	} else {
-		b.cells = append(b.cells, cell)
+// columns returns those that it reads, in order.
+func (b *Binding) columns() (columns []int) {
+	for i := range b.cells {
+		columns = append(columns, b.cells[i].column)
 	}
+	slices.Sort(columns)
+	return slices.Compact(columns)
 }
 
 // Parse fills the bound slots of a row. Its text points into the cells.
 func (b *Binding) Parse(cells [][]byte, row []record.Value) error {
-	for _, text := range b.texts {
-		if cell := cells[text.column]; len(cell) > 0 {
-			row[text.slot].SetText(cell)
-		} else {
-			row[text.slot] = record.Value{}
-		}
-	}
 	for i := range b.cells {
 		bound := &b.cells[i]
-		if bound.plain && bound.parser.Parse(cells[bound.column], &row[bound.slot]) == nil {
-			continue
+		err := b.parseCell(bound, cells[bound.column], &row[bound.slot])
+		if err != nil && b.looksLikeUnits(cells) {
+			err = fmt.Errorf("%w; if the row holds units or types, set collect.skip_after_header", err)
 		}
-		if err := b.parseCell(bound, cells, &row[bound.slot]); err != nil {
+		if err != nil {
 			return fmt.Errorf("%s: %w", bound.name, err)
 		}
 	}
 	return nil
 }
 
+// ParseAll fills the bound slots of a chunk. It appends to failed the records that are
+// Unread, and those that Parse has an error for. Their rows hold nothing of use.
+func (b *Binding) ParseAll(r *Records, c *record.Chunk, failed record.Rows) record.Rows {
+	failed = append(failed, r.Unread...)
+	var room [record.ChunkRows]uint16
+	var v record.Value
+	for i := range b.cells {
+		bound := &b.cells[i]
+		cells, to := r.Cells(bound.column), &c.Vectors[bound.slot]
+		rest := c.All()
+		if bound.path == nil && bound.impliedPlaces == 0 {
+			rest = b.addUnusual(bound, cells, bound.parser.ParseAll(cells, to, room[:0]))
+		}
+		for _, row := range rest {
+			v = record.Value{}
+			if b.parseCell(bound, cells[row], &v) != nil {
+				failed = append(failed, row)
+			}
+			to.Store(int(row), &v)
+		}
+	}
+	slices.Sort(failed)
+	return slices.Compact(failed)
+}
+
+// addUnusual appends the rows whose cells the field's settings have a say in.
+func (b *Binding) addUnusual(bound *boundCell, cells [][]byte, rows record.Rows) record.Rows {
+	if len(b.nulls) == 0 && !bound.required {
+		return rows
+	}
+	for i, cell := range cells {
+		unusual := len(cell) == 0 && bound.required
+		for _, null := range b.nulls {
+			unusual = unusual || string(cell) == null
+		}
+		if unusual {
+			rows = append(rows, uint16(i))
+		}
+	}
+	return rows
+}
+
 // parseCell reads a cell with all of its field's settings.
-func (b *Binding) parseCell(bound *boundCell, cells [][]byte, v *record.Value) (err error) {
-	cell := cells[bound.column]
+func (b *Binding) parseCell(bound *boundCell, cell []byte, v *record.Value) (err error) {
 	if bound.path != nil {
 		if cell, err = b.inside(bound.path, cell); err != nil {
 			return err
@@ -167,9 +197,6 @@ func (b *Binding) parseCell(bound *boundCell, cells [][]byte, v *record.Value) (
 	}
 	if err == nil && bound.required && v.Type == record.Null {
 		err = errRequired
-	}
-	if err != nil && b.looksLikeUnits(cells) {
-		return fmt.Errorf("%w; if the row holds units or types, set collect.skip_after_header", err)
 	}
 	return err
 }

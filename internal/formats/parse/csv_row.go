@@ -20,7 +20,7 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 	if s.untilQuote >= lineBytes && s.csv.escape == 0 {
 		s.take(lineBytes)
 		s.csv.plain(s.Raw)
-		if s.hasSpaces {
+		if s.hasSpaces() {
 			s.csv.trimPlain()
 		}
 	} else {

@@ -65,10 +65,10 @@ func (c *csvSplitter) trimPlain() {
 func (s *Scanner) Spaced() bool { return s.csv.spaced }
 
 // CellsWithTrim returns the cells of a sound CSV record as another trim setting gives them.
-func (s *Scanner) CellsWithTrim(trim bool) [][]byte {
+func (s *Scanner) CellsWithTrim(raw []byte, trim bool) [][]byte {
 	s.other.trim = trim
-	_, _ = s.other.quoted(s.Raw, true) // it was split once already
-	for len(s.other.cells) < len(s.Cells) {
+	_, _ = s.other.quoted(raw, true) // it was split once already
+	for len(s.other.cells) < len(s.layout.Columns) {
 		s.other.cells = append(s.other.cells, nil)
 	}
 	return s.other.cells

@@ -176,7 +176,7 @@ func (s *Scanner) scanFramed() bool {
 		switch {
 		case errors.Is(s.Err, errNoRecord):
 			continue
-		case !s.valid && !utf8.Valid(s.Raw):
+		case !s.isValid() && !utf8.Valid(s.Raw):
 			s.Err = errNotUTF8
 		}
 		return true

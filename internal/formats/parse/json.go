@@ -24,6 +24,7 @@ type jsonKey struct {
 	base64Of *jsonKey // whose object this key holds in base64
 	members  jsonMembers
 	recent   []recentKey // by place in the last object
+	leads    [][]lead    // by place
 }
 
 type recentKey struct {
@@ -96,10 +97,14 @@ type jsonSplitter struct {
 	surplus   bool
 	cells     [][]byte
 	unescaped []byte
+	// filled counts the lines that readUsual has begun, and filledBy has the last of them with each column.
+	filled   int
+	filledBy []int
 }
 
 func newJSONSplitter(l *Layout) *jsonSplitter {
 	j := &jsonSplitter{columns: l.Columns, surplus: l.Surplus, cells: make([][]byte, len(l.Columns))}
+	j.filledBy = make([]int, len(l.Columns))
 	for i, path := range l.Columns {
 		j.root.addPath(path, i)
 	}
@@ -202,9 +207,7 @@ func (j *jsonSplitter) text(value []byte) []byte {
 	return j.unescaped[start : len(j.unescaped)-1]
 }
 
-// IsNumber reports whether a cell of the record that looks like a number is one, and not text.
-// Only JSON can tell them apart.
-func (s *Scanner) IsNumber(column int) bool {
-	_, isJSON := s.splitter.(*jsonSplitter)
-	return isJSON && column >= 0 && isJSONNumber(s.Cells[column])
+// IsJSONNumber reports whether a cell of a JSON record that looks like a number is one, and not text.
+func (r *Records) IsJSONNumber(column, i int) bool {
+	return column >= 0 && isJSONNumber(r.cells[column][i])
 }

@@ -36,15 +36,35 @@ type Scanner struct {
 	at             cursor
 	shown          []byte // a binary record in hex
 
-	data       []byte
-	nextLine   int64
-	oversize   bool
-	valid      bool // all of data is UTF-8
-	hasSpaces  bool
-	untilQuote int // bytes of data before the first quote
-	unnamed    []int
+	block    []byte
+	data     []byte // what is left of it
+	nextLine int64
+	oversize bool
+	// Whether all of the block is UTF-8, and whether it has any spaces, once that has been asked.
+	valid, spaces answer
+	untilQuote    int // bytes of data before the first quote
+	unnamed       []int
 	// A full row that starts with such a byte is not blank, a header or a total.
 	startsRecord [256]bool
+	indexes      bool // the layout suits a csvIndex
+	index        *csvIndex
+}
+
+type answer struct{ known, yes bool }
+
+func (s *Scanner) isValid() bool {
+	if !s.valid.known {
+		// A record with no line end can stop inside a character, so each is checked by itself.
+		s.valid = answer{true, s.binary || (s.layout.Unbroken == 0 && utf8.Valid(s.block))}
+	}
+	return s.valid.yes
+}
+
+func (s *Scanner) hasSpaces() bool {
+	if !s.spaces.known {
+		s.spaces = answer{true, hasSpaces(s.block, s.layout.Delimiter)}
+	}
+	return s.spaces.yes
 }
 
 // NewScanner returns a scanner for a file that Prescan has read.
@@ -62,6 +82,8 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 			s.unnamed = append(s.unnamed, i)
 		}
 	}
+	s.indexes = len(s.unnamed) == 0 && len(layout.Columns) > 0 && layout.Escape == 0 && !layout.Padded &&
+		layout.Delimiter != ' ' && len(layout.Columns) >= layout.HeaderCells
 	for c := byte('"' + 1); c < utf8.RuneSelf && len(s.unnamed) == 0 && len(layout.Columns) > 0; c++ {
 		s.startsRecord[c] = c != layout.Delimiter && !startsTotal(c) &&
 			c|0x20 != layout.Columns[0][0]|0x20 && (len(layout.Header) == 0 || c != layout.Header[0])
@@ -71,13 +93,14 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 
 // Reset starts on a block, whose text is data.
 func (s *Scanner) Reset(block Block, data []byte) {
-	s.data = data
+	s.block, s.data = data, data
 	s.nextLine = block.Line
 	s.oversize = block.Oversize
 	s.untilQuote = -1
-	// A record with no line end can stop inside a character, so each is checked by itself.
-	s.valid = s.binary || (s.layout.Unbroken == 0 && utf8.Valid(data))
-	s.hasSpaces = s.splitter == nil && hasSpaces(data, s.layout.Delimiter)
+	s.valid, s.spaces = answer{}, answer{}
+	if s.index != nil {
+		s.index.text = nil
+	}
 	s.at = cursor{offset: block.Offset, line: block.Line, last: block.Last, open: append(s.at.open[:0], block.Open...)}
 }
 
@@ -117,7 +140,7 @@ func (s *Scanner) Scan() bool {
 		case s.oversize || len(s.Raw) > s.maxRecordBytes:
 			s.Raw, s.Cut = s.Raw[:min(len(s.Raw), excerptBytes)], s.oversize || len(s.Raw) > excerptBytes
 			s.Err = tooLarge(s.maxRecordBytes)
-		case !s.valid && !utf8.Valid(s.Raw):
+		case !s.isValid() && !utf8.Valid(s.Raw):
 			s.Err = errNotUTF8
 		}
 		return true

@@ -10,6 +10,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"example.com/weir/internal/record"
 )
 
 // Gap is how far beyond the rest a record can be, and still be no outlier.
@@ -115,6 +117,25 @@ func (t *Tally) Add(at time.Time) {
 		day.First = at
 	}
 	day.Records++
+}
+
+// AddAll takes in some rows of a vector, but for nulls and those after a Unix second.
+func (t *Tally) AddAll(times *record.Vector, rows record.Rows, latest int64) {
+	seconds := times.Numbers()
+	var day *Day // of the last time that was added
+	var first, last int64
+	for _, i := range rows {
+		switch second := seconds[i]; {
+		case !times.Tags[i].IsTime() || second > latest:
+		case first < second && second < last:
+			day.Records++
+		default:
+			at := times.Time(int(i))
+			t.Add(at)
+			day = &t.recent[uint64(dayNumber(at))%uint64(len(t.recent))]
+			first, last = day.First.Unix(), day.Last.Unix()
+		}
+	}
 }
 
 // Days returns what has been gathered.

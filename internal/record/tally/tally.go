@@ -207,3 +207,32 @@ type Output struct {
 	Bytes  int64  `json:"bytes"`
 	SHA256 string `json:"sha256,omitempty"`
 }
+
+// TakeAll is Take for some rows of a vector.
+func (a *Amount) TakeAll(v *record.Vector, rows record.Rows) {
+	sum := record.Value{Type: record.Decimal} // of a run of terms with the same places
+	var term record.Value
+	numbers := v.Numbers()
+	for _, i := range rows {
+		tag, n := v.Tags[i], numbers[i]
+		if next := sum.N + n; tag.IsShort() && tag.Places() == sum.Scale && (next^sum.N)&(next^n) >= 0 {
+			sum.N = next
+			continue
+		}
+		v.Load(int(i), &term)
+		if tag.IsShort() {
+			a.Take(&sum)
+			sum = term
+		} else {
+			a.Take(&term)
+		}
+	}
+	a.Take(&sum)
+}
+
+// GiveBackAll reverses TakeAll.
+func (a *Amount) GiveBackAll(v *record.Vector, rows record.Rows) {
+	var sum Amount
+	sum.TakeAll(v, rows)
+	a.Decimal = a.Sub(sum.Decimal)
+}

@@ -134,8 +134,14 @@ func multiplyDecimals(a []record.Value, buf *[]byte) (record.Value, error) {
 
 func divideDecimals(a []record.Value, buf *[]byte) (record.Value, error) {
 	x, y := &a[0], &a[1]
-	if isShort(x) && isShort(y) && x.Scale >= y.Scale && x.N%y.N == 0 {
-		if v, ok := shortDecimal(x.N/y.N, x.Scale-y.Scale); ok {
+	// Most quotients that end at all do so within a few places.
+	for places := max(x.Scale, y.Scale); isShort(y) && places-y.Scale <= maxPlaces; places += 6 {
+		n, fits := scaled(x, places)
+		if !fits || n == math.MinInt64 {
+			break
+		}
+		if n%y.N == 0 {
+			v := record.Value{Type: record.Decimal, N: n / y.N, Scale: places - y.Scale}
 			return v.Trimmed(), nil
 		}
 	}

@@ -60,7 +60,7 @@ func exactly(t *term) (*term, error) {
 	if t.fraction == nil || t.fraction.terms == 1 { // at most one quotient, which is cut last already
 		return t, nil
 	}
-	return derive(t.typ, []*term{t}, func() Evaluator {
+	return derive(t.typ, []*term{t}, nil, func() Evaluator {
 		evaluate := t.evaluator()
 		ratio := t.ratio()
 		var digits, remainder big.Int

@@ -2,7 +2,8 @@
 //
 // The language and its parser are those of github.com/expr-lang/expr. Its
 // machine has float literals, ints that wrap and no SQL nulls, so the syntax
-// tree is type-checked here and turned into closures over record.Value.
+// tree is type-checked here and turned into closures: an Evaluator for one
+// row, and a Kernel for the rows of a chunk.
 //
 // A result depends on the row alone: never on the clock, the machine's zone or
 // an earlier row. A row is only read.
@@ -92,3 +93,6 @@ func (e *Expression) String() string { return e.text }
 
 // Evaluator returns a new evaluator. Each goroutine needs its own.
 func (e *Expression) Evaluator() Evaluator { return e.root.evaluator() }
+
+// Kernel returns a new kernel. Each goroutine needs its own.
+func (e *Expression) Kernel() Kernel { return e.root.kernel() }

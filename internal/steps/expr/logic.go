@@ -35,7 +35,7 @@ func connective(name string, decisive bool, operands []*term) (*term, error) {
 		}
 	}
 	decides := boolValue(decisive).N
-	return derive(record.Bool, operands, func() Evaluator {
+	return derive(record.Bool, operands, connectiveKernel(decides, operands), func() Evaluator {
 		left := operands[0].evaluator()
 		right := operands[1].evaluator()
 		return func(row []record.Value) (record.Value, error) {
@@ -61,7 +61,7 @@ func conditional(parts []*term) (*term, error) {
 	if err != nil {
 		return nil, err
 	}
-	return derive(t, parts, func() Evaluator {
+	return derive(t, parts, conditionalKernel(parts), func() Evaluator {
 		condition := parts[0].evaluator()
 		then := parts[1].evaluator()
 		otherwise := parts[2].evaluator()
@@ -86,7 +86,7 @@ func firstValue(name string, choices []*term) (*term, error) {
 	if err != nil {
 		return nil, err
 	}
-	return derive(t, choices, func() Evaluator {
+	return derive(t, choices, firstValueKernel(choices), func() Evaluator {
 		all := evaluators(choices)
 		return func(row []record.Value) (record.Value, error) {
 			var result record.Value

@@ -24,6 +24,19 @@ var errPlaces = fmt.Errorf("the places must be 0 to %d; for hundreds write round
 
 // build gives an int or, with places, a decimal of exactly that many.
 func (r rounding) build(name string, args []*term) (*term, error) {
+	rounded, err := r.buildAny(name, args)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(args) == 1:
+		return r.withQuotient(rounded, args[0], 0), nil
+	case args[1].constant != nil && args[1].constant.Type == record.Int:
+		return r.withQuotient(rounded, args[0], args[1].constant.N), nil
+	}
+	return rounded, nil
+}
+
+func (r rounding) buildAny(name string, args []*term) (*term, error) {
 	number, err := exactly(args[0])
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 type term struct {
 	typ       record.Type
 	evaluator func() Evaluator // a new one, with buffers of its own
+	kernel    func() Kernel    // likewise
 	constant  *record.Value    // if it reads no field
 	field     string           // if it is just a field
 	slot      int
@@ -39,22 +40,26 @@ func stringValue(text []byte) record.Value {
 
 func constantTerm(t record.Type, v record.Value) *term {
 	v.Text = slices.Clip(v.Text) // goroutines share it, so an append must copy
-	return &term{typ: t, constant: &v, evaluator: func() Evaluator {
+	return &term{typ: t, constant: &v, kernel: constantKernel(v), evaluator: func() Evaluator {
 		return func([]record.Value) (record.Value, error) { return v, nil }
 	}}
 }
 
 func fieldTerm(name string, slot int, t record.Type) *term {
-	return &term{typ: t, field: name, slot: slot, evaluator: func() Evaluator {
+	return &term{typ: t, field: name, slot: slot, kernel: fieldKernel(slot), evaluator: func() Evaluator {
 		return func(row []record.Value) (record.Value, error) { return row[slot], nil }
 	}}
 }
 
 // derive makes a term of others. If they are all constant it is computed now,
 // so that its error shows before any record is read.
-func derive(t record.Type, parts []*term, evaluator func() Evaluator) (*term, error) {
+// With no kernel, it is worked out row by row.
+func derive(t record.Type, parts []*term, kernel func() Kernel, evaluator func() Evaluator) (*term, error) {
+	if kernel == nil {
+		kernel = byRow(evaluator)
+	}
 	if slices.ContainsFunc(parts, func(p *term) bool { return p.constant == nil }) {
-		return &term{typ: t, evaluator: evaluator}, nil
+		return &term{typ: t, evaluator: evaluator, kernel: kernel}, nil
 	}
 	v, err := evaluator()(nil)
 	if err != nil {
@@ -82,7 +87,7 @@ func strict(name string, t record.Type, args []*term, op operation) (*term, erro
 
 // apply applies an operation, but gives null if one of the first few arguments is null.
 func apply(name string, t record.Type, args []*term, few int, op operation) (*term, error) {
-	return derive(t, args, func() Evaluator {
+	return derive(t, args, applyKernel(shortcutFor(name, t, len(args)), args, few, op), func() Evaluator {
 		evaluate := evaluators(args)
 		values := make([]record.Value, len(args))
 		var buf []byte

@@ -23,7 +23,7 @@ func (c *compiler) guardUndeclared(t *term, op string, operands []*term) (*term,
 	if op == "+" {
 		misleads = func(a, b []byte) bool { return record.IsAmount(a) && record.IsAmount(b) }
 	}
-	return derive(t.typ, operands, func() Evaluator {
+	return derive(t.typ, operands, nil, func() Evaluator {
 		evaluate := t.evaluator()
 		return func(row []record.Value) (record.Value, error) {
 			for i, first := range operands {

@@ -29,7 +29,7 @@ func (c *compiler) equality(op string, operands []*term) (*term, error) {
 	if err != nil || !c.KeepUnknowns || slices.ContainsFunc(operands, isNull) {
 		return test, err
 	}
-	return derive(record.Bool, operands, func() Evaluator {
+	return derive(record.Bool, operands, nil, func() Evaluator {
 		sides := evaluators(operands)
 		compare := test.evaluator()
 		return func(row []record.Value) (record.Value, error) {

@@ -47,8 +47,6 @@ func (t *Table) FindRows(key []byte, textBytes int, at *record.Value) Rows {
 	if at != nil && at.Type == record.Null {
 		return Rows{}
 	}
-	r := t.ranges
-	var number [1]record.Value
 	for _, length := range slices.Backward(t.lengths) {
 		if length > textBytes {
 			continue
@@ -57,16 +55,23 @@ func (t *Table) FindRows(key []byte, textBytes int, at *record.Value) Rows {
 		if t.tags[slot] == 0 {
 			continue
 		}
-		t.unpack(slot, number[:])
-		rows := r.rows[r.starts[number[0].N]:r.starts[number[0].N+1]]
-		if at != nil {
-			rows = r.holding(rows, at)
-		}
-		if len(rows) > 0 {
-			return Rows{r, rows}
+		_, number := t.rowAt(t.places[slot])
+		if rows := t.ranges.find(number, at); rows.Len() > 0 {
+			return rows
 		}
 	}
 	return Rows{}
+}
+
+// find is FindRows for the key with a packed number.
+func (r *ranges) find(packed []byte, at *record.Value) Rows {
+	var number record.Value
+	_, _ = number.Unpack(packed) // rangeTable has packed it
+	rows := r.rows[r.starts[number.N]:r.starts[number.N+1]]
+	if at != nil {
+		rows = r.holding(rows, at)
+	}
+	return Rows{r, rows}
 }
 
 // holding returns those of a key's rows whose range holds a value.

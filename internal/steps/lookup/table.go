@@ -68,7 +68,7 @@ func (t *Table) Find(key []byte, textBytes int, values []record.Value) (found bo
 
 // probe returns the slot that has a key, or else the free one where it belongs.
 func (t *Table) probe(key []byte) (slot int, tag byte) {
-	hash := xxh3.Hash(key)
+	hash := hashKey(key)
 	home, _ := bits.Mul64(hash, uint64(len(t.tags)))
 	slot, tag = int(home), max(byte(hash), 1)
 	for t.tags[slot] != 0 {
@@ -83,6 +83,23 @@ func (t *Table) probe(key []byte) (slot int, tag byte) {
 		}
 	}
 	return slot, tag
+}
+
+func hashKey(key []byte) uint64 { return xxh3.Hash(key) }
+
+// firstWithTag returns the first slot that may have the key with a hash, or -1.
+func (t *Table) firstWithTag(hash uint64) int {
+	home, _ := bits.Mul64(hash, uint64(len(t.tags)))
+	for slot, tag := int(home), max(byte(hash), 1); t.tags[slot] != 0; {
+		if t.tags[slot] == tag {
+			return slot
+		}
+		slot++
+		if slot == len(t.tags) {
+			slot = 0
+		}
+	}
+	return -1
 }
 
 // rowAt returns a row's key, and the rest of its chunk.

@@ -60,7 +60,9 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (*Backend,
 func (b *Backend) openEmbedded() error {
 	b.Dir = EmbeddedDir(b.Data)
 	Protect(b.Options, b.Dir)
-	log, err := embedded.Open(vfs.Default, b.Dir, Shares(b.Options).StoreBytes)
+	shares := Shares(b.Options)
+	memory := embedded.Memory{StoreBytes: shares.StoreBytes, DeferredBytes: shares.DeferredBytes}
+	log, err := embedded.Open(vfs.Default, b.Dir, memory)
 	if errors.Is(err, pebbledb.ErrInUse) {
 		return errs.Mark(err, ErrLogInUse)
 	}

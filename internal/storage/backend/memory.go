@@ -11,6 +11,8 @@ type Memory struct {
 	// A collector holds about five times this: read ahead, decoded, and on its way to the log.
 	CollectorCommitBytes int
 	StoreBytes           int
+	// DeferredBytes is for the commits that an embedded log has yet to make durable.
+	DeferredBytes int
 	// RuntimeBytes is the limit for Go's garbage collector, in a process that is Weir's alone.
 	RuntimeBytes int
 }
@@ -20,6 +22,9 @@ func Shares(o Options) Memory {
 	// Below twice the base the bound is out of reach, and the shares only keep shrinking.
 	free := max(o.MemoryBytes-baseBytes, o.MemoryBytes/2)
 	m := Memory{PartitionBytes: free / 2, CollectorCommitBytes: min(free/64, 16<<20), StoreBytes: free / 8}
+	if !OnKafka(o) { // where a commit costs next to nothing, and small ones stay in the processor's cache
+		m.CollectorCommitBytes, m.DeferredBytes = min(m.CollectorCommitBytes, 1<<20), free/5
+	}
 	if pebbledb.OffHeap {
 		free -= m.StoreBytes
 	}

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -64,6 +65,7 @@ type DB struct {
 	watched *watchedDisk    // nil in a Cache, and when inspecting
 	broken  context.Context // done, with a cause, once Pebble cannot go on
 	fail    context.CancelCauseFunc
+	files   atomic.Int64 // that have been written for Ingest
 }
 
 // Open opens or creates the database in dir. It keeps to about memoryBytes.
@@ -141,6 +143,8 @@ func (db *DB) options() *pebble.Options {
 	}
 	// Jobs and sessions are soon rewritten, so compacting them early is work wasted.
 	options.L0CompactionThreshold, options.L0StopWritesThreshold = 8, 24
+	// An Ingest is then one change to the MANIFEST, and the inventory covers it.
+	options.Experimental.DisableIngestAsFlushable = func() bool { return true }
 	options.Levels[0].BlockSize = 16 << 10
 	// Most look-ups of a session or a job are for one that is new.
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
@@ -166,6 +170,9 @@ func (db *DB) load() (err error) {
 				return err
 			}
 			options.FS = db.watched
+			if err := db.disk.RemoveAll(db.filesDir()); err != nil {
+				return err
+			}
 		}
 	}
 	db.pebble, err = pebble.Open(db.pebbleDir(), options)

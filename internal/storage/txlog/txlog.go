@@ -8,6 +8,9 @@
 // and everything that the owner has read so far. A message that a commit has
 // covered is never delivered again, and its space is given back.
 //
+// A commit that is Deferred takes effect at once, and becomes durable later. A crash can undo
+// it, but only along with every commit that has read from it.
+//
 // One ordering holds beyond a single sender: once any message of a commit has been
 // delivered, all of that commit's messages precede whatever is committed afterwards.
 //
@@ -88,6 +91,10 @@ type Owner interface {
 	// while after ctx ends, so that a stop can be clean. After any error the
 	// owner is good only for Check and Close.
 	Commit(ctx context.Context, txn *Txn) error
+	// Sync makes the owner's Deferred commits durable. It first waits until little is left to
+	// consume in some streams, as a message that has been consumed need never be stored.
+	// That wait ends at the deadline, or with ctx.
+	Sync(ctx context.Context, deadline time.Time, streams ...string) error
 	// Check returns ErrLost if the owner has been replaced. It commits nothing.
 	Check(ctx context.Context) error
 	Close()
@@ -98,6 +105,9 @@ type Txn struct {
 	Messages []Message
 	Writes   []Write
 	Exports  []Export // only on a log that is an Exporter
+	// Deferred lets the log put off making the commit durable. Nothing outside the log may depend on it
+	// before a Sync, or a commit of the same owner that is not Deferred. The Writes must never change.
+	Deferred bool
 }
 
 // Message is one non-empty message, of any size, for a stream's partition.

@@ -5,6 +5,9 @@
 // is then the commit itself: it changes the table, adds the new messages to the
 // index and takes the consumed ones out. A segment that the index does not
 // mention is garbage, and is written over or deleted.
+//
+// A deferred commit changes only memory (deferred.go). A checkpoint makes all such commits
+// durable as one (checkpoint.go), and leaves out the messages that have been consumed meanwhile.
 package embedded
 
 import (
@@ -60,6 +63,10 @@ type Log struct {
 	queues   map[slot]*queue
 	seats    map[slot]*seat
 	sequence uint64 // the next message's number
+	held     held
+
+	checkpointing sync.Mutex
+	background    sync.WaitGroup
 
 	closing sync.RWMutex // held for reading during a Send
 	closed  bool
@@ -68,13 +75,22 @@ type Log struct {
 	listeners listeners
 }
 
+// Memory is how much a Log may take. With none, it still works.
+type Memory struct {
+	StoreBytes    int // for Pebble
+	DeferredBytes int // for commits that are not yet durable
+}
+
 // Open opens or creates the log in dir.
-func Open(disk vfs.FS, dir string, memoryBytes int) (*Log, error) {
-	db, err := pebbledb.Open(disk, dir, pebbledb.Store, memoryBytes)
+func Open(disk vfs.FS, dir string, memory Memory) (*Log, error) {
+	db, err := pebbledb.Open(disk, dir, pebbledb.Store, memory.StoreBytes)
 	if err != nil {
 		return nil, err
 	}
-	return load(db, disk, dir, (*Log).sweep)
+	return load(db, disk, dir, func(l *Log) error {
+		l.held.limitBytes = memory.DeferredBytes
+		return l.segments.sweep()
+	})
 }
 
 // Inspect opens the log in dir for reading only, after checking all that it holds.
@@ -96,6 +112,7 @@ func load(db *pebbledb.DB, disk vfs.FS, dir string, finish func(*Log) error) (_ 
 		topics: map[string]int{},
 		queues: map[slot]*queue{},
 		seats:  map[slot]*seat{},
+		held:   held{tables: map[slot]*heldTable{}, streamBytes: map[string]int{}, consumption: make(chan struct{})},
 	}
 	if _, err = table.Load(db.Reader(metaSpace), catalogKey, catalogFormat, &l.topics); err == nil {
 		err = l.loadQueues()
@@ -108,8 +125,6 @@ func load(db *pebbledb.DB, disk vfs.FS, dir string, finish func(*Log) error) (_ 
 	}
 	return l, nil
 }
-
-func (l *Log) sweep() error { return l.segments.sweep() }
 
 // readSegments reads every message that waits.
 func (l *Log) readSegments() error {
@@ -125,7 +140,7 @@ func (l *Log) readSegments() error {
 func (l *Log) Unread(stream string, partition int, visit func(message []byte) error) error {
 	var buf []byte
 	for _, e := range l.queue(slot{stream, partition}).entries {
-		message, err := l.segments.read(e, &buf)
+		message, err := l.segments.read(*e, &buf)
 		if err != nil {
 			return l.db.Explain(err)
 		}
@@ -141,13 +156,21 @@ func (l *Log) Close() error {
 	l.closing.Lock()
 	defer l.closing.Unlock()
 	l.closed = true
+	l.background.Wait()
+	var err error
+	if l.db.Err() == nil { // or else the cause has been reported
+		err = l.checkpointAll()
+	}
 	l.segments.removing.Wait()
-	return l.db.Close()
+	return errors.Join(err, l.db.Close())
 }
 
 // CopyTo makes another log of this one, in a new folder. No commit may be under way.
 func (l *Log) CopyTo(dir string) error {
 	disk := l.segments.disk
+	if err := l.checkpointAll(); err != nil {
+		return err
+	}
 	if err := l.db.CopyTo(dir); err != nil {
 		return err
 	}
@@ -187,10 +210,15 @@ func (l *Log) Topics(_ context.Context, prefix string) (map[string]int, error) {
 
 // Delete implements txlog.Log.
 func (l *Log) Delete(_ context.Context, names ...string) error {
+	l.checkpointing.Lock()
+	defer l.checkpointing.Unlock()
+	if err := l.writeCheckpoint(); err != nil {
+		return err
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	batch := l.db.NewBatch(0)
-	var dropped []entry
+	var dropped []*entry
 	for _, name := range names {
 		for partition := range l.topics[name] {
 			s := slot{name, partition}
@@ -204,6 +232,7 @@ func (l *Log) Delete(_ context.Context, names ...string) error {
 	if err := l.saveCatalog(batch); err != nil {
 		return err
 	}
+	l.forget(names)
 	l.segments.release(dropped)
 	return nil
 }
@@ -216,20 +245,31 @@ func (l *Log) View(_ context.Context, table string, partition int) (txlog.View, 
 	if err := l.exists(s); err != nil {
 		return nil, err
 	}
-	return &view{l.db.Snapshot(s.in(tableSpace)), l, s}, nil
+	v := &view{log: l, slot: s}
+	v.open()
+	return v, nil
 }
 
 type view struct {
-	pebbledb.Snapshot
-	log  *Log
-	slot slot
+	table.Overlay
+	snapshot pebbledb.Snapshot
+	log      *Log
+	slot     slot
 }
+
+// open needs the log's mu.
+func (v *view) open() {
+	v.snapshot = v.log.db.Snapshot(v.slot.in(tableSpace))
+	v.Overlay = table.Overlay{Base: v.snapshot, Changes: v.log.held.changesOf(v.slot)}
+}
+
+func (v *view) Close() { v.snapshot.Close() }
 
 func (v *view) Refresh(context.Context) error {
 	v.log.mu.Lock()
 	defer v.log.mu.Unlock()
 	v.Close()
-	v.Snapshot = v.log.db.Snapshot(v.slot.in(tableSpace))
+	v.open()
 	return v.log.exists(v.slot)
 }
 

@@ -18,16 +18,18 @@ var tokenFormat = codec.Format{Name: "an owner's token", Version: 1}
 type seat struct {
 	sync.Mutex
 	token int64
+	// latest numbers the last deferred commit that its owners have made or read from. It needs the log's mu.
+	latest uint64
 }
 
 type owner struct {
-	pebbledb.Reader
-	log   *Log
-	slot  slot
-	seat  *seat
-	token int64
-	taken map[string]int // by stream: entries returned since the last commit
-	buf   []byte
+	stored pebbledb.Reader
+	log    *Log
+	slot   slot
+	seat   *seat
+	token  int64
+	taken  map[string]int // by stream: entries returned since the last commit
+	buf    []byte
 }
 
 // Own implements txlog.Log.
@@ -46,6 +48,9 @@ func (l *Log) Own(_ context.Context, topic string, partition int) (txlog.Owner, 
 
 	seat.Lock()
 	defer seat.Unlock()
+	if err := l.checkpointFor(seat); err != nil { // so that an owner starts from what is durable
+		return nil, err
+	}
 	if _, err := table.Load(l.db.Reader(s.in(tokenSpace)), nil, tokenFormat, &seat.token); err != nil {
 		return nil, err
 	}
@@ -56,13 +61,34 @@ func (l *Log) Own(_ context.Context, topic string, partition int) (txlog.Owner, 
 		return nil, err
 	}
 	return &owner{
-		Reader: l.db.Reader(s.in(tableSpace)),
+		stored: l.db.Reader(s.in(tableSpace)),
 		log:    l,
 		slot:   s,
 		seat:   seat,
 		token:  seat.token,
 		taken:  map[string]int{},
 	}, nil
+}
+
+// table returns the partition as it is now.
+func (o *owner) table() table.Overlay {
+	o.log.mu.Lock()
+	defer o.log.mu.Unlock()
+	return table.Overlay{Base: o.stored, Changes: o.log.held.changesOf(o.slot)}
+}
+
+func (o *owner) Get(dst, key []byte) ([]byte, error) { return o.table().Get(dst, key) }
+
+func (o *owner) Scan(prefix []byte, visit func(key, value []byte) error) error {
+	return o.table().Scan(prefix, visit)
+}
+
+func (o *owner) Range(from, to []byte, backwards bool, visit func(key, value []byte) error) error {
+	return o.table().Range(from, to, backwards, visit)
+}
+
+func (o *owner) Pick(keys [][]byte, visit func(key, value []byte) error) error {
+	return o.table().Pick(keys, visit)
 }
 
 func (o *owner) Token() int64 { return o.token }
@@ -140,7 +166,10 @@ func (o *owner) take(s slot) (entry, <-chan struct{}, error) {
 		return entry{}, q.changed, nil
 	}
 	o.taken[s.topic]++
-	return q.entries[taken], nil, nil
+	e := q.entries[taken]
+	e.readers++
+	o.seat.latest = max(o.seat.latest, e.deferredBy)
+	return *e, nil, nil
 }
 
 func (o *owner) Commit(_ context.Context, txn *txlog.Txn) error {
@@ -148,6 +177,9 @@ func (o *owner) Commit(_ context.Context, txn *txlog.Txn) error {
 	defer o.seat.Unlock()
 	if err := o.seated(); err != nil {
 		return err
+	}
+	if txn.Deferred {
+		return o.commitDeferred(txn)
 	}
 	return o.commit(txn)
 }
@@ -164,6 +196,9 @@ func (l *Log) Send(_ context.Context, txn *txlog.Txn) error {
 
 func (o *owner) commit(txn *txlog.Txn) error {
 	l := o.log
+	if err := l.checkpoint(o.restsOn(txn)); err != nil {
+		return err
+	}
 	size := 0
 	for _, w := range txn.Writes {
 		size += len(w.Key) + len(w.Value) + 64
@@ -173,60 +208,100 @@ func (o *owner) commit(txn *txlog.Txn) error {
 	if err != nil {
 		return err
 	}
-	sent, err := l.segments.write(first, txn.Messages)
-	if err != nil {
+	sent := make([]*entry, len(txn.Messages))
+	for i, m := range txn.Messages {
+		sent[i] = &entry{sequence: first + uint64(i), inline: m.Data}
+	}
+	if err := l.segments.write(first, sent); err != nil {
 		return l.db.Explain(err)
 	}
 	for i, m := range txn.Messages {
 		batch.Set(slot{m.Stream, m.Partition}.in(messageSpace), sent[i].key(), sent[i].value())
 	}
 	for _, w := range txn.Writes {
-		table := o.slot
-		if w.Table != "" {
-			table = slot{w.Table, 0}
-		}
-		batch.Set(table.in(tableSpace), w.Key, w.Value)
+		batch.Set(o.tableOf(w).in(tableSpace), w.Key, w.Value)
 	}
 	if err := batch.Commit(); err != nil {
 		return err
 	}
+	l.mu.Lock()
 	o.deliver(txn, sent)
+	l.mu.Unlock()
 	l.segments.release(consumed)
 	return nil
 }
 
+func (o *owner) tableOf(w txlog.Write) slot {
+	if w.Table == "" {
+		return o.slot
+	}
+	return slot{w.Table, 0}
+}
+
+// restsOn returns the last deferred commit that must be durable before a txn is.
+func (o *owner) restsOn(txn *txlog.Txn) uint64 {
+	o.log.mu.Lock()
+	defer o.log.mu.Unlock()
+	for _, w := range txn.Writes {
+		if w.Table != "" && o.log.held.tables[o.tableOf(w)] != nil { // which may have the same key
+			return o.log.held.commits
+		}
+	}
+	if o.seat == nil {
+		return 0
+	}
+	return o.seat.latest
+}
+
 // prepare numbers the messages to send, and takes the consumed ones out of the index.
-func (o *owner) prepare(txn *txlog.Txn, batch pebbledb.Batch) (first uint64, consumed []entry, err error) {
+func (o *owner) prepare(txn *txlog.Txn, batch pebbledb.Batch) (first uint64, consumed []*entry, err error) {
 	l := o.log
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, m := range txn.Messages {
-		if err := l.exists(slot{m.Stream, m.Partition}); err != nil {
-			return 0, nil, err
-		}
+	if err := o.checkTopics(txn); err != nil {
+		return 0, nil, err
 	}
-	for stream, taken := range o.taken {
-		s := slot{stream, o.slot.partition}
-		if err := l.exists(s); err != nil {
-			return 0, nil, err
-		}
-		for _, e := range l.queue(s).entries[:taken] {
-			batch.Set(s.in(messageSpace), e.key(), nil)
-			consumed = append(consumed, e)
-		}
+	for s, e := range o.consumed {
+		batch.Set(s.in(messageSpace), e.key(), nil)
+		consumed = append(consumed, e)
 	}
 	first = l.sequence
 	l.sequence += uint64(len(txn.Messages))
-	if o.seat != nil {
-		err = l.exists(o.slot)
-	}
-	return first, consumed, err
+	return first, consumed, nil
 }
 
-// deliver shows all of a commit's messages at once, which gives the log's ordering.
-func (o *owner) deliver(txn *txlog.Txn, sent []entry) {
-	o.log.mu.Lock()
-	defer o.log.mu.Unlock()
+// checkTopics fails if one that a commit touches is gone. It needs the log's mu.
+func (o *owner) checkTopics(txn *txlog.Txn) error {
+	for _, m := range txn.Messages {
+		if err := o.log.exists(slot{m.Stream, m.Partition}); err != nil {
+			return err
+		}
+	}
+	for stream := range o.taken {
+		if err := o.log.exists(slot{stream, o.slot.partition}); err != nil {
+			return err
+		}
+	}
+	if o.seat == nil {
+		return nil
+	}
+	return o.log.exists(o.slot)
+}
+
+// consumed yields the entries that the next commit covers. It needs the log's mu.
+func (o *owner) consumed(yield func(slot, *entry) bool) {
+	for stream, taken := range o.taken {
+		s := slot{stream, o.slot.partition}
+		for _, e := range o.log.queue(s).entries[:taken] {
+			if !yield(s, e) {
+				return
+			}
+		}
+	}
+}
+
+// deliver shows all of a commit's messages at once, which gives the log's ordering. It needs the log's mu.
+func (o *owner) deliver(txn *txlog.Txn, sent []*entry) {
 	for i, m := range txn.Messages {
 		o.log.queue(slot{m.Stream, m.Partition}).push(sent[i])
 	}

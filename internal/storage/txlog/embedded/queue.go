@@ -12,7 +12,7 @@ var entryFormat = codec.Format{Name: "the index of messages", Version: 1}
 
 // queue is the unconsumed messages of a stream's partition.
 type queue struct {
-	entries []entry
+	entries []*entry
 	changed chan struct{} // closed and replaced when entries are added
 }
 
@@ -22,6 +22,9 @@ type entry struct {
 	sequence uint64
 	place
 	inline []byte
+	// deferredBy numbers the commit that sent it, for as long as it is only in memory.
+	deferredBy uint64
+	readers    int // how often it has been handed to an owner or a checkpoint
 }
 
 type place struct {
@@ -46,7 +49,7 @@ func (l *Log) queue(s slot) *queue {
 	return q
 }
 
-func (q *queue) push(e entry) {
+func (q *queue) push(e *entry) {
 	q.entries = append(q.entries, e)
 	close(q.changed)
 	q.changed = make(chan struct{})
@@ -59,7 +62,7 @@ func (l *Log) loadQueues() error {
 		if err != nil {
 			return err
 		}
-		var e entry
+		e := &entry{}
 		topic, rest, _ := bytes.Cut(key, []byte{0})
 		used, err := binary.Decode(body, binary.BigEndian, &e.place)
 		if err != nil || len(rest) != 2+8 {

@@ -16,7 +16,6 @@ import (
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/storage/pebbledb"
-	"example.com/weir/internal/storage/txlog"
 )
 
 // In a segment each message is a version byte, a CRC-32C and the data. The CRC starts
@@ -36,8 +35,8 @@ const mostSpareBytes, staleReleases = 128 << 20, 4
 // Removing a file takes a while, so no commit waits for it.
 const removers = 2
 
-// segments is the folder of segment files. Each is named by the sequence number
-// that it first started with, and does not change while it has unread messages.
+// segments is the folder of segment files. Each is named by a sequence number
+// of its first contents, and does not change while it has unread messages.
 type segments struct {
 	disk vfs.FS
 	dir  string
@@ -55,46 +54,47 @@ func (s *segments) path(segment uint64) string {
 	return s.disk.PathJoin(s.dir, fmt.Sprintf("%016x", segment))
 }
 
-// write makes messages ready for the index, numbering them from first.
-func (s *segments) write(first uint64, messages []txlog.Message) ([]entry, error) {
-	entries := make([]entry, len(messages))
+// write makes entries whose data is inline ready for the index. If they are large, it moves them to a
+// segment. A new one takes the name, which must be a sequence number that none has had.
+func (s *segments) write(name uint64, entries []*entry) error {
 	var size int64
-	for i, m := range messages {
-		entries[i] = entry{sequence: first + uint64(i), place: place{0, size, int64(len(m.Data))}}
-		size += headerBytes + int64(len(m.Data))
+	for _, e := range entries {
+		size += headerBytes + int64(len(e.inline))
 	}
 	if size < inlineBytes {
-		for i, m := range messages {
-			entries[i].place, entries[i].inline = place{}, slices.Clone(m.Data)
+		for _, e := range entries {
+			e.inline = slices.Clone(e.inline)
 		}
-		return entries, nil
+		return nil
 	}
 	fill := func(file io.Writer) error {
 		w := bufio.NewWriter(file)
-		for i, m := range messages {
+		for _, e := range entries {
 			version := []byte{segmentFormat("").Version}
-			_, _ = w.Write(binary.BigEndian.AppendUint32(version, entries[i].checksum(m.Data)))
-			_, _ = w.Write(m.Data) // Flush returns the first error
+			_, _ = w.Write(binary.BigEndian.AppendUint32(version, e.checksum(e.inline)))
+			_, _ = w.Write(e.inline) // Flush returns the first error
 		}
 		return w.Flush()
 	}
 	segment := s.takeSpare(size)
 	write := fsutil.Overwrite
 	if segment == 0 {
-		segment, write = first, fsutil.WriteFile
+		segment, write = name, fsutil.WriteFile
 	}
 	if err := write(s.disk, s.path(segment), fill); err != nil {
-		return nil, err
+		return err
 	}
-	for i := range entries {
-		entries[i].Segment = segment
+	var offset int64
+	for _, e := range entries {
+		e.place, e.inline = place{segment, offset, int64(len(e.inline))}, nil
+		offset += headerBytes + e.Size
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unread[segment] = len(entries)
 	s.sizes[segment] = max(s.sizes[segment], size)
 	s.stale = 0
-	return entries, nil
+	return nil
 }
 
 // takeSpare returns a consumed segment of about that size, or 0.
@@ -148,7 +148,7 @@ func (s *segments) readFile(e entry, buf *[]byte) ([]byte, error) {
 }
 
 // release gives up the segments that these entries were the last of.
-func (s *segments) release(entries []entry) {
+func (s *segments) release(entries []*entry) {
 	var empty []uint64
 	s.mu.Lock()
 	for _, e := range entries {

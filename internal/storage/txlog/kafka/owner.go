@@ -102,6 +102,9 @@ func (o *owner) Check(ctx context.Context) error {
 	return err
 }
 
+// Sync has nothing to do, as no commit is deferred on Kafka.
+func (o *owner) Sync(context.Context, time.Time, ...string) error { return nil }
+
 func (o *owner) Next(ctx context.Context, name string, wait time.Duration) ([]byte, error) {
 	s, err := o.stream(ctx, name)
 	if err != nil {

@@ -1,0 +1,19 @@
+//go:build !purego
+
+package simd
+
+import "golang.org/x/sys/cpu"
+
+var accelerated = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
+
+//go:noescape
+func index(text []byte, first, second, third byte, all, some []uint16) (inAll, inSome int, found Found)
+
+//go:noescape
+func narrow(dst []byte, numbers []int64, rows []uint16, base int64, width int)
+
+//go:noescape
+func widen(numbers []int64, src []byte, base int64, width int, mask uint64)
+
+//go:noescape
+func concat(dst []byte, texts [][]byte, rows []uint16) (size, done int)

@@ -1,0 +1,90 @@
+package collector
+
+import (
+	"math"
+
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/tally"
+)
+
+// send packs some of the chunk's records for their partitions, with what workers need to know of them.
+func (d *decoder) send(rows record.Rows, out *decoded) {
+	p, c, r := d.plan, d.chunk, &d.router
+	unaccepted := rows.Without(d.live, d.lot[:0])
+	d.lot = unaccepted
+	d.fillVerdicts(rows)
+	if d.sendsText {
+		c.Vectors[p.RawSlot()].SetTexts(d.records.Raws[:c.Len])
+	}
+	for _, i := range unaccepted {
+		if o := &d.outcomes[i]; o.Fate == tally.Rejected {
+			c.Vectors[p.RawSlot()].Store(int(i), &record.Value{Type: record.String, Text: d.records.Raws[i]})
+			c.Store(int(i), p.ReasonSlot(), &record.Value{Type: record.String, Text: []byte(o.Reason.Error())})
+		}
+	}
+	d.noteTimes(unaccepted, out)
+	r.route(c, rows, unaccepted)
+	// These take the slots of any columns that only dedup reads, so they come last.
+	d.checksummer.sum(c, rows, d.shape.Sums)
+	if slot := d.shape.Undated; slot >= 0 {
+		d.markUndated(rows, &c.Vectors[slot])
+	}
+	r.scatter.Each(c, rows, d.shape.Slots, len(out.sent), func(partition int, rows record.Rows) {
+		out.records[partition] = r.scatter.Append(out.records[partition], rows)
+		out.sent[partition] += int64(len(rows))
+	})
+}
+
+func (d *decoder) fillVerdicts(rows record.Rows) {
+	to := &d.chunk.Vectors[d.plan.VerdictSlot()]
+	for _, i := range rows {
+		o := &d.outcomes[i]
+		if o.Fate == tally.Accepted && o.Routes == 0 && len(d.earlier) == 0 {
+			continue
+		}
+		verdict, routes, flags := d.verdicts[i], o.Routes, d.earlierOf(int(i)).Flags
+		if flags&rejectlog.Late != 0 {
+			verdict |= frame.AllowLate
+		}
+		if flags&rejectlog.Copied != 0 {
+			verdict, routes = verdict|frame.Copied, routes&^d.plan.Copies()
+		}
+		to.Store(int(i), new((verdict | frame.NewVerdict(o.Fate, routes)).Value()))
+	}
+}
+
+func (d *decoder) markUndated(rows record.Rows, to *record.Vector) {
+	clear(to.Tags)
+	if !d.dated {
+		return
+	}
+	dates := &d.chunk.Vectors[d.plan.Dating.Slot]
+	if tag, same := dates.SameTag(rows); same && !tag.IsNull() {
+		return
+	}
+	for _, i := range rows {
+		if dates.Tags[i].IsNull() {
+			to.Store(int(i), &record.Value{Type: record.Bool, N: 1})
+		}
+	}
+}
+
+// noteTimes notes the times of the records that count.
+func (d *decoder) noteTimes(unaccepted record.Rows, out *decoded) {
+	p, c := d.plan, d.chunk
+	for n, clock := range p.Clocks {
+		out.recordTimes[n].AddAll(&c.Vectors[clock.Slot], d.live, d.latest)
+	}
+	if p.Dedup == nil || p.Dedup.TimeSlot < 0 {
+		return
+	}
+	times := &c.Vectors[p.Dedup.TimeSlot]
+	out.dedupTimes.AddAll(times, d.live, math.MaxInt64)
+	for _, i := range unaccepted {
+		if d.outcomes[i].Fate == tally.Routed {
+			out.dedupTimes.Add(times.Time(int(i)))
+		}
+	}
+}

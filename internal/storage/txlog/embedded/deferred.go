@@ -1,0 +1,213 @@
+package embedded
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"example.com/weir/internal/storage/pebbledb"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
+)
+
+// A change takes about this much memory besides its key and its value.
+const changeBytes = 64
+
+// held is what the deferred commits since the last checkpoint have left in memory. Their
+// messages are in the queues. It needs the log's mu.
+type held struct {
+	commits, durable uint64 // how many there have been, and how many of those a checkpoint has covered
+
+	tables   map[slot]*heldTable
+	consumed []slotEntry // which the index may still have
+
+	bytes, limitBytes int
+	streamBytes       map[string]int
+	consumption       chan struct{} // closed and replaced when those fall
+	spilling          bool          // a checkpoint is under way in the background
+	overflowed        bool          // one has been needed since memory was last free
+}
+
+// heldTable is the changes to a table's partition. A commit replaces it, so that readers need no lock.
+type heldTable struct {
+	changes []table.Change
+	bytes   int
+	// since has the changes of each commit since a checkpoint last began.
+	since [][]table.Change
+	file  pebbledb.File // with the changes, if that has been written ahead
+}
+
+type slotEntry struct {
+	slot slot
+	*entry
+}
+
+func (h *held) changesOf(s slot) []table.Change {
+	if t := h.tables[s]; t != nil {
+		return t.changes
+	}
+	return nil
+}
+
+// change adds sorted changes to a table's. It returns any file that this makes useless.
+func (h *held) change(s slot, changes []table.Change) pebbledb.File {
+	was := cmp.Or(h.tables[s], &heldTable{})
+	t := &heldTable{changes: table.Merge(was.changes, changes), bytes: was.bytes, since: append(was.since, changes)}
+	for _, c := range changes {
+		t.bytes += len(c.Key) + len(c.Value) + changeBytes
+	}
+	h.tables[s] = t
+	h.bytes += t.bytes - was.bytes
+	return was.file
+}
+
+// release stops counting a message that was only in memory.
+func (h *held) release(stream string, e *entry) {
+	h.bytes -= cap(e.inline)
+	h.streamBytes[stream] -= cap(e.inline)
+}
+
+func (h *held) notifyConsumption() {
+	close(h.consumption)
+	h.consumption = make(chan struct{})
+}
+
+// commitDeferred makes a commit in memory.
+func (o *owner) commitDeferred(txn *txlog.Txn) error {
+	l := o.log
+	if err := l.db.Err(); err != nil {
+		return err
+	}
+	sent := make([]*entry, len(txn.Messages))
+	for i, m := range txn.Messages {
+		sent[i] = &entry{inline: append(newBuffer(len(m.Data)), m.Data...)}
+	}
+	changes := map[slot][]table.Change{}
+	own := make([]table.Change, 0, len(txn.Writes))
+	for _, w := range txn.Writes {
+		if c := (table.Change{Key: w.Key, Value: w.Value}); w.Table == "" {
+			own = append(own, c)
+		} else {
+			changes[o.tableOf(w)] = append(changes[o.tableOf(w)], c)
+		}
+	}
+	if len(own) > 0 {
+		changes[o.slot] = own
+	}
+	for s := range changes {
+		changes[s] = table.Sorted(changes[s])
+	}
+	useless, err := o.hold(txn, sent, changes)
+	l.db.Discard(useless...)
+	if err != nil {
+		return err
+	}
+	return l.keepWithinLimit()
+}
+
+// hold is the moment at which a deferred commit takes effect.
+func (o *owner) hold(txn *txlog.Txn, sent []*entry, changes map[slot][]table.Change) ([]pebbledb.File, error) {
+	l, h := o.log, &o.log.held
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := o.checkTopics(txn); err != nil {
+		return nil, err
+	}
+	h.commits++
+	o.seat.latest = h.commits
+	var useless []pebbledb.File
+	for s, list := range changes {
+		useless = append(useless, h.change(s, list))
+	}
+	for i, e := range sent {
+		e.sequence, e.deferredBy = l.sequence, h.commits
+		l.sequence++
+		h.bytes += cap(e.inline)
+		h.streamBytes[txn.Messages[i].Stream] += cap(e.inline)
+	}
+	for s, e := range o.consumed {
+		onlyHere := e.deferredBy > 0 && e.readers == 1 // no checkpoint or earlier owner has seen it
+		if e.deferredBy > 0 {
+			h.release(s.topic, e)
+			e.deferredBy = 0
+		}
+		if onlyHere {
+			freeBuffer(e.inline)
+		} else {
+			h.consumed = append(h.consumed, slotEntry{s, e})
+		}
+	}
+	o.deliver(txn, sent)
+	h.notifyConsumption()
+	return useless, nil
+}
+
+// keepWithinLimit starts a checkpoint when memory is filling up, and waits for one when it is full.
+func (l *Log) keepWithinLimit() error {
+	h := &l.held
+	l.mu.Lock()
+	latest, full := h.commits, h.bytes > h.limitBytes
+	// A batch that fits is never written. One that does not is written early, so that nobody has to wait.
+	nearlyFull := h.bytes > h.limitBytes/8*7 || (h.overflowed && h.bytes > h.limitBytes/4)
+	spill := nearlyFull && !full && !h.spilling
+	h.overflowed = h.overflowed || nearlyFull
+	if spill {
+		h.spilling = true
+		l.background.Go(func() {
+			_ = l.checkpoint(latest) // whoever needs it tries again, and has the error
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			h.spilling = false
+		})
+	}
+	l.mu.Unlock()
+	if !full {
+		return nil
+	}
+	l.checkpointing.Lock()
+	defer l.checkpointing.Unlock()
+	l.mu.Lock()
+	full = h.bytes > h.limitBytes // unless a checkpoint was under way
+	l.mu.Unlock()
+	if !full {
+		return nil
+	}
+	return l.writeCheckpoint()
+}
+
+// forget drops what is held for topics that have been deleted. It needs l.mu.
+func (l *Log) forget(topics []string) {
+	h := &l.held
+	for s, t := range h.tables {
+		if slices.Contains(topics, s.topic) {
+			h.bytes -= t.bytes
+			delete(h.tables, s)
+		}
+	}
+	for _, name := range topics {
+		h.bytes -= h.streamBytes[name]
+		delete(h.streamBytes, name)
+	}
+}
+
+// Messages are held in buffers whose sizes are multiples of this, and which are reused.
+const bufferStep = 4 << 10
+
+var buffers [64 + 1]sync.Pool
+
+func newBuffer(size int) []byte {
+	steps := (size + bufferStep - 1) / bufferStep
+	if size < bufferStep || steps >= len(buffers) {
+		return make([]byte, 0, size)
+	}
+	if buffer, _ := buffers[steps].Get().(*[]byte); buffer != nil {
+		return (*buffer)[:0]
+	}
+	return make([]byte, 0, steps*bufferStep)
+}
+
+func freeBuffer(buffer []byte) {
+	if steps := cap(buffer) / bufferStep; steps > 0 && steps < len(buffers) && cap(buffer)%bufferStep == 0 {
+		buffers[steps].Put(&buffer)
+	}
+}
