@@ -13,13 +13,12 @@ import (
 )
 
 type compareCommand struct {
-	Workloads []string `default:"usage,sessions,skewed,quoted,wide,jsonl,batches" enum:"usage,sessions,skewed,quoted,wide,jsonl,batches" help:"Any of ${enum}."`
-	Systems   []string `default:"weir,duckdb,weir-kafka,streams,flink-batch,flink-streaming" enum:"weir,duckdb,weir-kafka,streams,flink-batch,flink-streaming" help:"Any of ${enum}."`
+	Workloads []string `default:"usage,rating,metering,gzip,parquet,sessions,skewed,quoted,wide,jsonl,batches" enum:"usage,rating,metering,gzip,parquet,sessions,skewed,quoted,wide,jsonl,batches" help:"Any of ${enum}."`
+	Systems   []string `default:"weir,duckdb,clickhouse,polars,weir-kafka,streams,flink-batch,flink-streaming" enum:"weir,duckdb,clickhouse,polars,weir-kafka,streams,flink-batch,flink-streaming" help:"Any of ${enum}."`
 	Rows      int      `help:"Rows in every workload. Default: each has its own size."`
-	Runs      int      `default:"5" help:"Runs of Weir and DuckDB. Systems take turns."`
+	Runs      int      `default:"5" help:"Runs of Weir, DuckDB, ClickHouse and Polars. Systems take turns."`
 	SlowRuns  int      `default:"3" help:"Runs of Kafka Streams and Flink."`
 	Out       string   `default:"benchmarks/results" type:"path" help:"The folder for compare.md and compare.svg, which are written again after each run."`
-	DuckDB    string   `name:"duckdb" help:"The DuckDB program. Default: conda-forge's, installed with micromamba."`
 }
 
 // A system's start-up is its time for the same job on this many rows.
@@ -30,15 +29,37 @@ type contest struct {
 	name, about string
 	rows        int
 	once        bool
+	charted     bool
 	systems     []string
 	generate    generator
+}
+
+// embeddedAnd returns embedded Weir, the peers that are also one process, and further systems.
+func embeddedAnd(further ...string) []string {
+	return append([]string{"weir", "duckdb", "clickhouse", "polars"}, further...)
 }
 
 var contests = []contest{
 	{
 		name: "usage", about: "dedup by id, then a count and three sums by subscriber and service", rows: 5_000_000,
-		systems:  []string{"weir", "duckdb", "weir-kafka", "streams", "flink-batch", "flink-streaming"},
-		generate: usageInput(workload.Usage{}),
+		systems:  embeddedAnd("weir-kafka", "streams", "flink-batch", "flink-streaming"),
+		generate: usageInput(workload.Usage{}), charted: true,
+	},
+	{
+		name: "rating", about: "dedup, a price by the longest of 60,000 prefixes, and totals by caller and destination",
+		rows: 2_000_000, systems: embeddedAnd(), generate: ratingInput, charted: true,
+	},
+	{
+		name: "metering", about: "the five branches of the metering example, on JSON Lines", rows: 1_000_000,
+		systems: embeddedAnd(), generate: meteringInput, charted: true,
+	},
+	{
+		name: "gzip", about: "usage, from gzip", rows: 5_000_000,
+		systems: embeddedAnd(), generate: usageInput(workload.Usage{Spelling: workload.GzipCSV}), charted: true,
+	},
+	{
+		name: "parquet", about: "usage, from Parquet with typed columns and Snappy", rows: 5_000_000,
+		systems: embeddedAnd(), generate: usageInput(workload.Usage{Spelling: workload.Parquet}), charted: true,
 	},
 	{
 		name: "sessions", about: "partial records out of order, merged until a Stop", rows: 5_000_000,
@@ -46,19 +67,19 @@ var contests = []contest{
 	},
 	{
 		name: "skewed", about: "usage, with half of the records in one group", rows: 5_000_000,
-		systems: []string{"weir", "duckdb", "weir-kafka"}, generate: usageInput(workload.Usage{Skewed: true}),
+		systems: embeddedAnd("weir-kafka"), generate: usageInput(workload.Usage{Skewed: true}),
 	},
 	{
 		name: "quoted", about: "usage, with all cells quoted", rows: 5_000_000,
-		systems: []string{"weir", "duckdb"}, generate: usageInput(workload.Usage{Spelling: workload.QuotedCSV}),
+		systems: embeddedAnd(), generate: usageInput(workload.Usage{Spelling: workload.QuotedCSV}),
 	},
 	{
 		name: "wide", about: "usage, in 40 quoted columns, some with commas and quotes inside", rows: 2_000_000,
-		systems: []string{"weir", "duckdb"}, generate: usageInput(workload.Usage{Spelling: workload.WideCSV}),
+		systems: embeddedAnd(), generate: usageInput(workload.Usage{Spelling: workload.WideCSV}),
 	},
 	{
 		name: "jsonl", about: "usage, as JSON Lines", rows: 5_000_000,
-		systems: []string{"weir", "duckdb"}, generate: usageInput(workload.Usage{Spelling: workload.JSONLines}),
+		systems: embeddedAnd(), generate: usageInput(workload.Usage{Spelling: workload.JSONLines}),
 	},
 	{
 		name:     "batches",
@@ -128,8 +149,8 @@ func (x *comparison) install(ctx context.Context, key string) (err error) {
 		x.installed[key] = x.weirSystem(weirEmbedded, false)
 	case "weir-kafka":
 		x.installed[key] = x.weirSystem(weirOnKafka, true)
-	case "duckdb":
-		x.installed[key], err = duckDBSystem(ctx, x.DuckDB)
+	case "duckdb", "clickhouse", "polars":
+		x.installed[key], err = pythonPeers[key].system(ctx)
 	case "streams":
 		x.installed[key], err = streamsSystem(ctx)
 	default:
@@ -157,7 +178,7 @@ func (x *comparison) run(ctx context.Context, w contest) error {
 	if err := errors.Join(err, tinyErr); err != nil {
 		return err
 	}
-	h := &heat{name: w.name, about: w.about, input: full}
+	h := &heat{name: w.name, about: w.about, charted: w.charted, input: full}
 	for _, batch := range full.batches {
 		h.inputBytes += folderBytes(batch)
 	}

@@ -19,7 +19,7 @@ const (
 }`
 )
 
-// chart draws the wall times as SVG.
+// chart draws the wall times of embedded Weir and its peers as SVG.
 func chart(heats []*heat) string {
 	var body strings.Builder
 	y := rowHeight
@@ -29,22 +29,21 @@ func chart(heats []*heat) string {
 	write(chartMargin, "",
 		"Wall time, files in to results out. The pale part of a bar is start-up. Each workload has its own scale.")
 	for _, h := range heats {
+		if !h.charted || len(h.embedded()) == 0 {
+			continue
+		}
 		y += rowHeight * 3 / 2
 		write(chartMargin, ` class="title"`, h.name+": "+h.size())
 		var longest float64
-		for _, e := range h.finished() {
+		for _, e := range h.embedded() {
 			longest = max(longest, e.wall())
 		}
-		for _, e := range h.finished() {
+		for _, e := range h.embedded() {
 			y += rowHeight
-			startUp := e.startUp()
-			if h.input.repeats {
-				startUp *= float64(len(h.input.batches))
-			}
 			class := "peer"
 			whole := int(longestBar * e.wall() / longest)
-			pale := int(longestBar * min(startUp, e.wall()) / longest)
-			if e.name == weirEmbedded || e.name == weirOnKafka {
+			pale := int(longestBar * min(e.startUp(), e.wall()) / longest)
+			if e.name == weirEmbedded {
 				class = "weir"
 			}
 			const bar = `<rect class="%s" x="%d" y="%d" width="%d" height="%d" opacity="%.1f"/>` + "\n"

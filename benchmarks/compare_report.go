@@ -23,6 +23,7 @@ type report struct {
 // heat is the results of one workload.
 type heat struct {
 	name, about string
+	charted     bool
 	input       *input
 	inputBytes  int64
 	entries     []*entry
@@ -57,6 +58,21 @@ func (h *heat) find(name string) *entry {
 	return nil
 }
 
+// embedded returns Weir and its peers that are one process with no broker or JVM.
+func (h *heat) embedded() []*entry {
+	return slices.DeleteFunc(h.finished(), func(e *entry) bool { return e.onKafka || e.slow })
+}
+
+// fastestPeer returns the one that embedded Weir is set against, or nil.
+func (h *heat) fastestPeer() (fastest *entry) {
+	for _, e := range h.embedded() {
+		if e.name != weirEmbedded && (fastest == nil || e.wall() < fastest.wall()) {
+			fastest = e
+		}
+	}
+	return fastest
+}
+
 func (h *heat) size() string {
 	size := fmt.Sprintf("%s rows, %s", humanize.Comma(int64(h.input.rows)), megabytes(h.inputBytes))
 	if batches := len(h.input.batches); batches > 1 {
@@ -83,12 +99,37 @@ func (r *report) markdown() string {
 			" CPU and stored bytes include the broker's. Peak memory leaves out the broker, which all share, "+
 				"and which peaked at %s.", megabytes(r.brokerBytes))
 	}
-	text.WriteString("\n")
+	text.WriteString("\n" + summary(r.heats))
 	for _, h := range r.heats {
 		fmt.Fprintf(&text, "\n### %s\n\n%s: %s.\n\n", h.name, h.size(), h.about)
 		h.table(&text, r.heats[0])
 	}
 	return text.String()
+}
+
+// summary sets embedded Weir's wall against the fastest peer's, and its peak memory against DuckDB's.
+func summary(heats []*heat) string {
+	var rows string
+	for _, h := range heats {
+		weir, peer := h.find(weirEmbedded), h.fastestPeer()
+		if weir == nil || peer == nil {
+			continue
+		}
+		own := medianFigures(weir.runs)
+		var duckDBPeak, peakRatio string
+		if duckDB := h.find(duckDBName); duckDB != nil {
+			theirs := medianFigures(duckDB.runs)
+			duckDBPeak = theirs.peak()
+			peakRatio = fmt.Sprintf("%.2f", float64(own.PeakBytes)/float64(theirs.PeakBytes))
+		}
+		rows += tableRow(h.name, seconds(weir.wall()), peer.name, seconds(peer.wall()),
+			fmt.Sprintf("%.2f", weir.wall()/peer.wall()), own.peak(), duckDBPeak, peakRatio)
+	}
+	if rows == "" {
+		return ""
+	}
+	return "\n" + tableHead("Workload", weirEmbedded, "The fastest peer", "Its wall", "Weir's ÷ its",
+		"Weir's peak memory", "DuckDB's", "Weir's ÷ DuckDB's") + rows
 }
 
 // ratio is a column that compares each entry with another, or with none.
@@ -100,8 +141,8 @@ type ratio struct {
 
 // ratios returns those that this heat has the results for.
 func (h *heat) ratios(first *heat) (ratios []ratio) {
-	if weir := h.find(weirEmbedded); weir != nil {
-		ratios = append(ratios, ratio{"Wall ÷ Weir's", func(*entry) *entry { return weir }, (*entry).wall})
+	if peer := h.fastestPeer(); peer != nil {
+		ratios = append(ratios, ratio{"Wall ÷ the fastest peer's", func(*entry) *entry { return peer }, (*entry).wall})
 	}
 	if weir := h.find(weirOnKafka); weir != nil {
 		base := func(*entry) *entry { return weir }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,7 +17,7 @@ import (
 
 const (
 	usageSubscribers = 200_000
-	usageFiles       = 20
+	filesPerBatch    = 20
 	sessionBatches   = 5
 	smallBatchRows   = 500
 )
@@ -29,11 +28,24 @@ type input struct {
 	dir      string
 	batches  []string // folders
 	rows     int
-	job      string // usage or sessions
+	job      string // usage, sessions, rating or metering
 	spelling workload.Spelling
 	// repeats is set if a group has a row for each batch that it is in.
 	repeats bool
+
+	workflow string   // reads in/
+	flush    bool     // closes all windows at the end of a batch
+	tables   []string // files that the job looks things up in, by their base names
+	branches []string // folders in out/, if the job has several outputs
 }
+
+// answer has one of its fields.
+type answer struct {
+	Totals workload.Totals
+	Rows   workload.Rows
+}
+
+var usageWorkflow = workload.Workflow("usage", 12, "record_id")
 
 // A generator writes about that many rows under dir.
 type generator func(ctx context.Context, dir string, rows int) (*input, error)
@@ -47,38 +59,45 @@ func usageInput(shape workload.Usage) generator {
 		batch := filepath.Join(dir, "batch")
 		u.Seed = 1
 		u.Subscribers = usageSubscribers
-		u.RowsPerFile = max(1, rows/usageFiles)
+		u.RowsPerFile = max(1, rows/filesPerBatch)
 		in := &input{
-			dir: dir, batches: []string{batch}, rows: usageFiles * u.RowsPerFile, job: "usage", spelling: u.Spelling,
+			dir: dir, batches: []string{batch}, rows: filesPerBatch * u.RowsPerFile, job: "usage", spelling: u.Spelling,
+			workflow: usageWorkflow,
 		}
-		if err := writeUsage(ctx, u, usageFiles, func(int) string { return batch }); err != nil {
+		if err := writeUsage(ctx, u, filesPerBatch, func(int) string { return batch }); err != nil {
 			return nil, err
 		}
-		if u.Spelling == workload.JSONLines || rows > mostRowsToRead {
-			return in, in.keepAnswer(u.Expected(usageFiles, true))
+		if !u.Spelling.IsCSV() || rows > mostRowsToRead {
+			return in, in.keepAnswer(answer{Totals: u.Expected(filesPerBatch, true)})
 		}
 		want, err := workload.Reference(batch, false)
-		return in, errors.Join(err, in.keepAnswer(want))
+		return in, errors.Join(err, in.keepAnswer(answer{Totals: want}))
 	}
 }
 
 func smallBatchesInput(ctx context.Context, dir string, rows int) (*input, error) {
 	u := workload.Usage{Seed: 1, Subscribers: usageSubscribers, RowsPerFile: smallBatchRows}
 	count := max(1, rows/smallBatchRows)
-	in := &input{dir: dir, batches: batchFolders(dir, count), rows: count * smallBatchRows, job: "usage", repeats: true}
+	in := &input{
+		dir: dir, batches: batchFolders(dir, count), rows: count * smallBatchRows, job: "usage", repeats: true,
+		workflow: usageWorkflow,
+	}
 	if err := writeUsage(ctx, u, count, func(n int) string { return in.batches[n] }); err != nil {
 		return nil, err
 	}
-	return in, in.keepAnswer(u.Expected(count, true))
+	return in, in.keepAnswer(answer{Totals: u.Expected(count, true)})
 }
 
 func sessionsInput(_ context.Context, dir string, rows int) (*input, error) {
-	in := &input{dir: dir, batches: batchFolders(dir, sessionBatches), rows: rows, job: "sessions"}
+	in := &input{
+		dir: dir, batches: batchFolders(dir, sessionBatches), rows: rows, job: "sessions",
+		workflow: workload.SessionsWorkflow,
+	}
 	if err := (workload.Sessions{Seed: 1, Rows: rows}).Write(in.batches); err != nil {
 		return nil, err
 	}
 	want, err := workload.SessionsReference(in.batches)
-	return in, errors.Join(err, in.keepAnswer(want))
+	return in, errors.Join(err, in.keepAnswer(answer{Totals: want}))
 }
 
 func batchFolders(dir string, count int) (folders []string) {
@@ -97,16 +116,7 @@ func writeUsage(ctx context.Context, u workload.Usage, files int, folder func(n 
 	return errors.Join(group.Wait(), ctx.Err())
 }
 
-// workflow reads the folder that the variable BATCH names.
-func (in *input) workflow() string {
-	text := workload.SessionsWorkflow
-	if in.job == "usage" {
-		text = workload.Workflow("usage", 12, "record_id")
-	}
-	return strings.Replace(text, "in/*.csv", "${BATCH}", 1)
-}
-
-func (in *input) keepAnswer(want workload.Totals) error {
+func (in *input) keepAnswer(want answer) error {
 	var encoded bytes.Buffer
 	return errors.Join(
 		gob.NewEncoder(&encoded).Encode(want),
@@ -116,13 +126,16 @@ func (in *input) keepAnswer(want workload.Totals) error {
 
 // check returns an error unless the files in a folder are the right answer.
 func (in *input) check(out string) error {
-	var want workload.Totals
+	var want answer
 	encoded, err := os.ReadFile(filepath.Join(in.dir, "answer"))
 	if err := errors.Join(err, gob.NewDecoder(bytes.NewReader(encoded)).Decode(&want)); err != nil {
 		return err
 	}
-	if in.repeats {
-		return want.Check(out)
+	switch {
+	case want.Rows != nil:
+		return want.Rows.Check(out, in.branches...)
+	case in.repeats:
+		return want.Totals.Check(out)
 	}
-	return want.CheckOnce(out)
+	return want.Totals.CheckOnce(out)
 }

@@ -76,7 +76,8 @@ func (l *limits) rows(ctx context.Context) error {
 		return err
 	}
 	weir := l.weirSystem("Defaults", false)
-	return errors.Join(l.compare(ctx, "More rows", variant{system: weir}, variant{weir, many}), os.RemoveAll(many.dir))
+	_, err = l.compare(ctx, "More rows", variant{system: weir}, variant{weir, many})
+	return errors.Join(err, os.RemoveAll(many.dir))
 }
 
 func (l *limits) memory(ctx context.Context) error {
@@ -84,7 +85,8 @@ func (l *limits) memory(ctx context.Context) error {
 	for _, size := range l.Memory {
 		variants = append(variants, variant{system: l.weirSystem("`--memory "+size+"`", false, "--memory", size)})
 	}
-	return l.compare(ctx, "Less memory", variants...)
+	_, err := l.compare(ctx, "Less memory", variants...)
+	return err
 }
 
 func (l *limits) cores(ctx context.Context) error {
@@ -95,9 +97,19 @@ func (l *limits) cores(ctx context.Context) error {
 	if len(status.CpusAllowedList) < 2 {
 		return errors.New("this needs two cores")
 	}
-	return l.compare(ctx, "Fewer cores", l.pinned("Two cores", status.CpusAllowedList[:2]),
+	walls, err := l.compare(ctx, "Fewer cores", l.pinned("Two cores", status.CpusAllowedList[:2]),
 		l.pinned("One core", status.CpusAllowedList[:1]))
+	if err != nil {
+		return err
+	}
+	speedUp := walls[1] / walls[0]
+	fmt.Printf("\nOne core, against two: %.2f. By Amdahl's law, %.0f%% of the work is serial.\n",
+		speedUp, 100*serialShare(speedUp))
+	return nil
 }
+
+// serialShare solves speedUp = 1 / (share + (1-share)/2). Noise can put a speed-up outside 1 to 2.
+func serialShare(speedUp float64) float64 { return min(1, max(0, 2/speedUp-1)) }
 
 func (l *limits) pinned(name string, cores []uint64) variant {
 	var list []string
@@ -114,12 +126,12 @@ func (l *limits) pinned(name string, cores []uint64) variant {
 	}}}
 }
 
-// compare runs the variants in turn, and prints each one's time for a record beside the first one's.
-func (l *limits) compare(ctx context.Context, title string, variants ...variant) error {
+// compare runs the variants in turn, and prints each one's time beside the first one's. It returns their seconds.
+func (l *limits) compare(ctx context.Context, title string, variants ...variant) (walls []float64, err error) {
 	if l.usage == nil {
 		usage, err := l.generate(ctx, "usage", l.Rows)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		l.usage = usage
 	}
@@ -132,21 +144,23 @@ func (l *limits) compare(ctx context.Context, title string, variants ...variant)
 			}
 			f, err := l.try(ctx, v.system, v.in, nil)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			runs[i] = append(runs[i], f)
 			fmt.Fprintf(os.Stderr, "%s, %d rows, run %d: %s\n", v.name, v.in.rows, round+1, f)
 		}
 	}
 	fmt.Printf("\n### %s\n\nUsage, embedded; medians of %d; every output equals the reference\n\n", title, l.Runs)
-	fmt.Print(tableHead("Case", "Rows", "Wall", "CPU", "Peak memory", "Stored", "A record", "To the first"))
+	fmt.Print(tableHead("Case", "Rows", "Wall", "CPU", "Peak memory", "Stored",
+		"Wall, to the first's", "A record", "A record, to the first's"))
 	nanosPerRecord := func(i int) float64 { return float64(medianFigures(runs[i]).Wall) / float64(variants[i].in.rows) }
 	for i, v := range variants {
 		m := medianFigures(runs[i])
+		walls = append(walls, m.Wall.Seconds())
 		fmt.Print(tableRow(v.name, humanize.Comma(int64(v.in.rows)), seconds(m.Wall.Seconds()),
-			seconds(m.CPU.Seconds()), m.peak(),
-			megabytes(m.storedBytes), fmt.Sprintf("%.0f ns", nanosPerRecord(i)),
+			seconds(m.CPU.Seconds()), m.peak(), megabytes(m.storedBytes),
+			fmt.Sprintf("%.2f", walls[i]/walls[0]), fmt.Sprintf("%.0f ns", nanosPerRecord(i)),
 			fmt.Sprintf("%.2f", nanosPerRecord(i)/nanosPerRecord(0))))
 	}
-	return nil
+	return walls, nil
 }

@@ -21,7 +21,7 @@ var commands struct {
 	Dir  string `help:"Work here, and keep what is left. Default: a temporary folder." type:"path"`
 	Port int    `help:"Kafka and its proxies use the 40 loopback ports from here." default:"19292"`
 
-	Compare    compareCommand    `cmd:"" help:"Run workloads on Weir, DuckDB, Kafka Streams and Flink, and write a table and a chart."`
+	Compare    compareCommand    `cmd:"" help:"Run workloads on Weir, DuckDB, ClickHouse, Polars, Kafka Streams and Flink, and write a table and a chart."`
 	Limits     limitsCommand     `cmd:"" help:"Try more rows, more keys, less memory, fewer cores and many days."`
 	Sessions   sessionsCommand   `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
 	Plans      plansCommand      `cmd:"" help:"Compare branches with separate workflows, and lookups and previews among many rows with few."`

@@ -2,8 +2,11 @@ package main
 
 import (
 	"os"
+	"regexp"
 	"slices"
 )
+
+var inputPattern = regexp.MustCompile(`in/\*\.\w+`)
 
 // weirSystem runs `weir run` once for each batch, with its defaults but for the flags.
 func (b *bench) weirSystem(name string, onKafka bool, flags ...string) *system {
@@ -12,9 +15,13 @@ func (b *bench) weirSystem(name string, onKafka bool, flags ...string) *system {
 		if onKafka {
 			args = append(args, "--brokers", t.brokers, "--topic-prefix", t.id)
 		}
+		if t.flush {
+			args = append(args, "--flush")
+		}
 		for _, batch := range t.batches {
 			runs = append(runs, invocation{[]string{"BATCH=" + batch}, args})
 		}
-		return runs, os.WriteFile(t.path("workflow.yaml"), []byte(t.workflow()), 0o666)
+		workflow := inputPattern.ReplaceAllLiteralString(t.workflow, "${BATCH}")
+		return runs, os.WriteFile(t.path("workflow.yaml"), []byte(workflow), 0o666)
 	}}
 }

@@ -85,12 +85,7 @@ func (b *bench) try(ctx context.Context, s *system, in *input, kafka *broker) (f
 	if s.onKafka {
 		t.brokers = kafka.brokers
 	}
-	err = errors.Join(
-		os.RemoveAll(t.dir),
-		os.MkdirAll(t.path("out"), 0o777),
-		os.Mkdir(t.path("state"), 0o777),
-	)
-	if err != nil {
+	if err := t.prepare(); err != nil {
 		return f, err
 	}
 	invocations, err := s.commands(t)
@@ -113,6 +108,19 @@ func (b *bench) try(ctx context.Context, s *system, in *input, kafka *broker) (f
 }
 
 func (t *trial) path(name string) string { return filepath.Join(t.dir, name) }
+
+// prepare leaves the folder with the input's tables, and with empty folders for state and output.
+func (t *trial) prepare() error {
+	err := errors.Join(os.RemoveAll(t.dir), os.MkdirAll(t.path("out"), 0o777), os.Mkdir(t.path("state"), 0o777))
+	for _, branch := range t.branches {
+		err = errors.Join(err, os.Mkdir(filepath.Join(t.path("out"), branch), 0o777))
+	}
+	for _, table := range t.tables {
+		text, readErr := os.ReadFile(table)
+		err = errors.Join(err, readErr, os.WriteFile(t.path(filepath.Base(table)), text, 0o666))
+	}
+	return err
+}
 
 // run times each command from its start to its exit.
 func (t *trial) run(ctx context.Context, invocations []invocation, transient bool) (f figures, err error) {

@@ -41,16 +41,14 @@ func TestMeteringEqualsSQL(t *testing.T) {
 		kills += runWithKills(h, "close", "workflow.yaml", "--through", "2026-04-01")
 
 		var got []string
-		for _, branch := range []string{"tokens", "requests", "users", "storage", "alerts"} {
+		for _, branch := range workload.MeteringBranches {
 			rows := h.Rows("out/" + branch)
 			h.Assert(len(rows) > 0, "the input gives %s no rows", branch)
 			for _, row := range rows {
 				got = append(got, branch+","+row)
 			}
 		}
-		script, err := filepath.Abs("testdata/metering.sql")
-		h.Must(err)
-		query := exec.Command(duckdb, "-list", "-noheader", "-bail", "-f", script)
+		query := exec.Command(duckdb, "-list", "-noheader", "-bail", "-c", workload.MeteringSQL(2))
 		query.Dir = h.Dir
 		want, err := query.CombinedOutput()
 		h.Assert(err == nil, "%v: %.500s", err, want)

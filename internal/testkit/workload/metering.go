@@ -2,6 +2,7 @@ package workload
 
 import (
 	"bufio"
+	_ "embed"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -22,6 +23,18 @@ const (
 	mostSecondsLate = 12 * 3600
 )
 
+// MeteringBranches are the example's folders in out/.
+var MeteringBranches = []string{"tokens", "requests", "users", "storage", "alerts"}
+
+//go:embed metering.sql
+var meteringSQL string
+
+// MeteringSQL returns a script for DuckDB, which reads in/ and customers.csv. Each row of its results is one of
+// the Rows that the example must write, if it takes that many files in each batch and then closes March.
+func MeteringSQL(filesPerBatch int) string {
+	return fmt.Sprintf("SET VARIABLE files_per_batch = %d;\n%s", filesPerBatch, meteringSQL)
+}
+
 // WriteCustomers writes a customers.csv in which every third customer changes plan.
 func (m Metering) WriteCustomers(dir string) error {
 	text := []byte("customer,since,plan\n")
@@ -39,7 +52,7 @@ func (m Metering) WriteCustomers(dir string) error {
 // WriteFile writes file number n, from 0, in one step. Its duplicates repeat any earlier event.
 func (m Metering) WriteFile(dir string, n int) error {
 	path := filepath.Join(dir, fmt.Sprintf("events-%05d.jsonl", n))
-	return writeInOneStep(path, func(w *bufio.Writer) {
+	return writeInOneStep(path, func(w *bufio.Writer) error {
 		random := rand.New(rand.NewPCG(uint64(n), 1))
 		for i := n * m.Events / m.Files; i < (n+1)*m.Events/m.Files; i++ {
 			m.writeEvent(w, i)
@@ -47,6 +60,7 @@ func (m Metering) WriteFile(dir string, n int) error {
 				m.writeEvent(w, random.IntN(i+1))
 			}
 		}
+		return nil
 	})
 }
 

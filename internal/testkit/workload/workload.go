@@ -1,11 +1,13 @@
-// Package workload makes the usage and sessions workloads, and works out their right answers with
-// none of the engine's code. Tests and benchmarks share it.
+// Package workload makes the usage, sessions, rating and metering workloads, and works out their right
+// answers with none of the engine's code. Tests and benchmarks share it.
 package workload
 
 import (
 	"bufio"
+	"compress/gzip"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -28,19 +30,28 @@ type Usage struct {
 // Spelling is a way to write the same rows.
 type Spelling int
 
-// The spellings. Reference reads all but JSONLines.
+// The spellings.
 const (
 	PlainCSV Spelling = iota
 	QuotedCSV
 	JSONLines
 	// WideCSV is QuotedCSV with Notes more columns, which no step reads.
 	WideCSV
+	// GzipCSV is PlainCSV at gzip's default level.
+	GzipCSV
+	// Parquet has typed columns. It has no lines for AppendRow to give.
+	Parquet
 )
+
+// IsCSV reports whether the files are CSV as they stand, which Reference can read.
+func (s Spelling) IsCSV() bool { return spellings[s].extension == "csv" }
 
 // Notes is how many columns WideCSV adds. They are note_1 and so on.
 const Notes = 32
 
 const (
+	plainHeader  = "record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\n"
+	plainRow     = "%016x%016x,467%08d,%012x,%s,%s,%d,%d,%d.%04d\n"
 	quotedHeader = `"record_id","subscriber","session_id","ts","service","duration_s","bytes","charge"`
 	quotedRow    = `"%016x%016x","467%08d","%012x","%s","%s","%d","%d","%d.%04d"`
 )
@@ -52,10 +63,9 @@ var notes = [...]string{
 }
 
 var spellings = [...]struct{ extension, header, row string }{
-	PlainCSV: {
-		"csv", "record_id,subscriber,session_id,ts,service,duration_s,bytes,charge\n",
-		"%016x%016x,467%08d,%012x,%s,%s,%d,%d,%d.%04d\n",
-	},
+	PlainCSV:  {"csv", plainHeader, plainRow},
+	GzipCSV:   {"csv.gz", plainHeader, plainRow},
+	Parquet:   {extension: "parquet"},
 	QuotedCSV: {"csv", quotedHeader + "\n", quotedRow + "\n"},
 	WideCSV:   {"csv", quotedHeader, quotedRow},
 	JSONLines: {
@@ -72,17 +82,33 @@ var services = [...]string{"voice", "sms", "data", "mms"}
 // WriteFile writes file number n, from 0, in one step. Its duplicates repeat any earlier row.
 func (u Usage) WriteFile(dir string, n int) error {
 	path := filepath.Join(dir, fmt.Sprintf("usage-%05d.%s", n, spellings[u.Spelling].extension))
-	return writeInOneStep(path, func(w *bufio.Writer) {
-		line := u.Header()
-		for row := n * u.RowsPerFile; row < (n+1)*u.RowsPerFile; row++ {
-			_, _ = w.Write(u.AppendRow(line, row)) // Flush returns the first error
-			line = line[:0]
+	return writeInOneStep(path, func(w *bufio.Writer) error {
+		switch u.Spelling {
+		case Parquet:
+			return u.writeParquet(w, n)
+		case GzipCSV:
+			packed := gzip.NewWriter(w)
+			return errors.Join(u.writeLines(packed, n), packed.Close())
 		}
+		return u.writeLines(w, n)
 	})
 }
 
+func (u Usage) writeLines(w io.Writer, n int) error {
+	line := u.Header()
+	for row := n * u.RowsPerFile; row < (n+1)*u.RowsPerFile; row++ {
+		line = u.AppendRow(line, row)
+		if _, err := w.Write(line); err != nil {
+			return err
+		}
+		line = line[:0]
+	}
+	return nil
+}
+
 // writeInOneStep writes a file under another name, so that no reader sees a part of it.
-func writeInOneStep(path string, write func(*bufio.Writer)) error {
+// The writer keeps its first error, so write need not return that.
+func writeInOneStep(path string, write func(*bufio.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
@@ -91,8 +117,7 @@ func writeInOneStep(path string, write func(*bufio.Writer)) error {
 		return err
 	}
 	w := bufio.NewWriterSize(file, 1<<20)
-	write(w)
-	if err := errors.Join(w.Flush(), file.Close()); err != nil {
+	if err := errors.Join(write(w), w.Flush(), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(path+".tmp", path)
@@ -158,13 +183,8 @@ func (u Usage) Header() []byte {
 
 // AppendRow appends a line. Rows are numbered from 0, through all files.
 func (u Usage) AppendRow(dst []byte, row int) []byte {
-	original := u.original(row)
-	if !u.Conflicts {
-		row = original
-	}
-	id := u.random(original, 1)
-	v := u.values(row)
-	ts := time.Date(2026, 3, 1, 0, 0, v.second, 0, time.UTC).Format(time.RFC3339)
+	id, v := u.record(row)
+	ts := v.time().Format(time.RFC3339)
 	dst = fmt.Appendf(dst, spellings[u.Spelling].row,
 		id.Uint64(), id.Uint64(), v.subscriber, v.session, ts,
 		services[v.service], v.seconds, v.bytes, v.charge/10_000, v.charge%10_000)
@@ -182,6 +202,17 @@ type values struct {
 	second, subscriber              int
 	session                         uint64
 	service, seconds, bytes, charge int
+}
+
+func (v values) time() time.Time { return time.Date(2026, 3, 1, 0, 0, v.second, 0, time.UTC) }
+
+// record returns what a row's id is drawn from, and its values.
+func (u Usage) record(row int) (id *rand.Rand, v values) {
+	original := u.original(row)
+	if !u.Conflicts {
+		row = original
+	}
+	return u.random(original, 1), u.values(row)
 }
 
 func (u Usage) values(row int) values {

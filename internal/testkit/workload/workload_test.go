@@ -64,3 +64,30 @@ func TestSessionsCloseWithTheBatchOfTheirStop(t *testing.T) {
 		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
 }
+
+func TestRatingReferenceTakesTheLongestPrefix(t *testing.T) {
+	rates := t.TempDir()
+	const table = "prefix,destination,per_minute,increment\n46,Sweden,0.0100,60\n467,Sweden mobile,0.0500,1\n"
+	if err := os.WriteFile(filepath.Join(rates, "rates.csv"), []byte(table), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	want, err := RatingReference(folderWith(t, "call_id,caller,called,answered,seconds,result\n"+
+		"a,+1,+46701,,125,ANSWERED\nb,+1,+46801,,0,BUSY\nb,+1,+46801,,61,ANSWERED\na,+1,+46701,,125,ANSWERED\n"), rates)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const header, fixed = "caller,destination,calls,billed_seconds,charge\n", "+1,Sweden,1,120,0.0200\n"
+	const mobile = "+1,\"Sweden mobile\",1,125,0.1042\n"
+	if err := want.Check(folderWith(t, header+mobile+fixed)); err != nil {
+		t.Error(err)
+	}
+	for fault, rows := range map[string]string{
+		"a row missing":  mobile,
+		"a row twice":    mobile + fixed + fixed,
+		"a wrong charge": mobile + "+1,Sweden,1,120,0.0201\n",
+	} {
+		if want.Check(folderWith(t, header+rows)) == nil {
+			t.Errorf("output with %s passed", fault)
+		}
+	}
+}

@@ -1,5 +1,5 @@
 -- What examples/metering must give, worked out from the price plan with no help from Weir.
--- Money is in whole small units until the last step. Each two files are one batch.
+-- Money is in whole small units until the last step.
 SET TimeZone = 'UTC';
 CREATE MACRO stamp(t) AS strftime(t, '%Y-%m-%dT%H:%M:%SZ');
 CREATE MACRO period(month) AS stamp(month) || ',' || stamp(month + INTERVAL 1 MONTH);
@@ -8,7 +8,7 @@ CREATE MACRO money(cents) AS (cents * 0.01)::DECIMAL(18, 2);
 
 CREATE TABLE events AS
 SELECT DISTINCT ON (id) id::BIGINT AS id, type, time, date_trunc('month', time)::TIMESTAMP AS month, subject AS customer, data.*,
-  regexp_extract(filename, '(\d+)\.jsonl', 1)::INT // 2 AS batch
+  regexp_extract(filename, '(\d+)\.jsonl', 1)::INT // getvariable('files_per_batch') AS batch
 FROM read_json('in/*.jsonl', filename = true, columns = {id: 'VARCHAR', type: 'VARCHAR', time: 'TIMESTAMP', subject: 'VARCHAR',
   data: 'STRUCT("user" VARCHAR, model VARCHAR, tokens BIGINT, gb DECIMAL(9, 1))'})
 ORDER BY id, filename;
