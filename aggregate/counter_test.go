@@ -48,7 +48,7 @@ func (m *meterRun) run(clock time.Time, end Ending, rows ...[]record.Value) {
 		Clock:          clock,
 		ChecksCounters: true,
 		Outcome:        &Outcome{},
-		AllowsLate:     func([]record.Value) bool { return false },
+		AllowsLate:     func(*record.Chunk, int) bool { return false },
 	}
 	batch.Emit = func(row []record.Value, flaw error) error {
 		m.billed = append(m.billed, row[len(row)-1].N)
@@ -60,7 +60,7 @@ func (m *meterRun) run(clock time.Time, end Ending, rows ...[]record.Value) {
 	}
 	step, err := Open(m.spec, KeySpace{}, m.store, batch)
 	for i := 0; err == nil && i < len(rows); i++ {
-		err = step.Add(rows[i:i+1], []record.Origin{{Line: int64(i)}})
+		err = addRows(step, rows[i:i+1], []record.Origin{{Line: int64(i)}})
 		if err == nil && i%3000 == 2999 {
 			step.Flush(m.store)
 			step, err = Open(m.spec, KeySpace{}, m.store, batch)

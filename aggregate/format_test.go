@@ -79,7 +79,7 @@ func stories() []story {
 func (s story) run(t *testing.T, state tabletest.Map, number uint64, rows [][]record.Value, end *Ending) (made []string) {
 	t.Helper()
 	batch := Batch{Number: number, Clock: storyStart.Add(time.Duration(1+number) * time.Hour), Outcome: &Outcome{}}
-	batch.AllowsLate = func([]record.Value) bool { return false }
+	batch.AllowsLate = func(*record.Chunk, int) bool { return false }
 	batch.Emit = func(row []record.Value, flaw error) error {
 		made = append(made, strings.Trim(fmt.Sprint(row), "[]"))
 		return flaw
@@ -90,7 +90,7 @@ func (s story) run(t *testing.T, state tabletest.Map, number uint64, rows [][]re
 	}
 	step, err := Open(s.spec, KeySpace{Number: 2, Hash: 0x01020304}, state, batch)
 	if err == nil {
-		err = step.Add(rows, origins)
+		err = addRows(step, rows, origins)
 		step.Flush(state)
 	}
 	for done := end == nil; err == nil && !done; step.Flush(state) {

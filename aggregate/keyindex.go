@@ -34,8 +34,8 @@ const sizeAt, isLong = len(keyCell{}) - 1, 0xff
 type keyWords struct{ a, b, c, d uint64 }
 
 func (c *keyCell) words() keyWords {
-	word := binary.LittleEndian.Uint64
-	return keyWords{word(c[:]), word(c[8:]), word(c[16:]), word(c[24:])}
+	order := binary.LittleEndian
+	return keyWords{order.Uint64(c[:]), order.Uint64(c[8:]), order.Uint64(c[16:]), order.Uint64(c[24:])}
 }
 
 // cellMasks keep the first n bytes of a cell. The seeds keep collisions from being prepared in advance.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/testkit/chunktest"
 	"example.com/weir/internal/testkit/tabletest"
 )
 
@@ -24,7 +25,7 @@ func runBatch(
 	t.Helper()
 	made = map[int64][]string{}
 	batch := Batch{
-		Number: 1, Clock: end.RecordTime, Outcome: &Outcome{}, AllowsLate: func([]record.Value) bool { return false },
+		Number: 1, Clock: end.RecordTime, Outcome: &Outcome{}, AllowsLate: func(*record.Chunk, int) bool { return false },
 	}
 	batch.Emit = func(row []record.Value, flaw error) error {
 		for _, v := range row[1:] {
@@ -41,7 +42,7 @@ func runBatch(
 		}
 	}
 	for i := 0; err == nil && i < len(rows); i++ {
-		err = step.Add(rows[i:i+1], []record.Origin{{Line: int64(i)}})
+		err = addRows(step, rows[i:i+1], []record.Origin{{Line: int64(i)}})
 		if random.IntN(200) == 0 {
 			commit()
 		}
@@ -184,4 +185,12 @@ func TestSessionsWhoseKeysShareAHashStayApart(t *testing.T) {
 	if got, _ := runBatch(t, random, spec, state, Ending{RecordTime: start, Flush: true}, nil); !maps.EqualFunc(got, want, slices.Equal) {
 		t.Errorf("got %v, want %v", got, want)
 	}
+}
+
+func addRows(step Step, rows [][]record.Value, origins []record.Origin) (err error) {
+	for len(rows) > 0 && err == nil {
+		c := chunktest.Of(rows[:min(len(rows), record.ChunkRows)], origins)
+		err, rows, origins = step.Add(c, c.All()), rows[c.Len:], origins[c.Len:]
+	}
+	return err
 }

@@ -38,7 +38,6 @@ func open(t *testing.T, store table.Reader, keep time.Duration) *Set {
 
 func add(t *testing.T, s *Set, k *Key, atMillis int64) bool {
 	t.Helper()
-	s.Prefetch([]*Key{k})
 	fresh, err := s.Add(k, atMillis)
 	if err != nil {
 		t.Fatal(err)
@@ -76,12 +75,21 @@ func TestSetMatchesAMap(t *testing.T) {
 			if !s.FullyLoaded() {
 				must(t, s.LoadMatching(keys))
 			}
+			arrivals := &Arrivals{Keys: keys}
+			for range keys {
+				arrivals.AtMillis = append(arrivals.AtMillis, now-r.Int64N(spread))
+			}
+			takenUpTo := 0 // by AddNew
 			for i := range keys {
-				k := &keys[i]
-				at := now - r.Int64N(spread)
+				k, at := &keys[i], arrivals.AtMillis[i]
+				if i >= takenUpTo && step%2 == 0 {
+					var err error
+					takenUpTo, err = s.AddNew(arrivals, i, len(keys))
+					must(t, err)
+				}
 				_, old := committed[*k]
 				_, recent := added[*k]
-				if fresh := add(t, s, k, at); fresh == (old || recent) {
+				if fresh := i < takenUpTo || add(t, s, k, at); fresh == (old || recent) {
 					t.Fatalf("seed %d, step %d: fresh is %v for %x", seed, step, fresh, k)
 				} else if fresh {
 					added[*k] = at

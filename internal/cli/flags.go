@@ -101,6 +101,9 @@ func (f *workFlags) apply(o node.Options) node.Options {
 	o.MemoryBytes = int(f.Memory)
 	o.CommitInterval = f.CommitInterval
 	cpu.AllowForSyncs()
+	if os.Getenv("HP") != "" {
+		cpu.UseHugePages(1 << 30)
+	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

@@ -49,20 +49,6 @@ type Chunk struct {
 // NewChunk returns a chunk with no rows, and no room for any.
 func NewChunk(slots int) *Chunk { return &Chunk{Vectors: make([]Vector, slots)} }
 
-// ChunkOf returns a chunk of some rows, and keeps their text.
-func ChunkOf(rows [][]Value, origins []Origin) *Chunk {
-	c := NewChunk(len(rows[0]))
-	c.Reset(len(rows))
-	c.Len = len(rows)
-	for i, row := range rows {
-		c.SetOrigin(i, origins[i])
-		for slot := range row {
-			c.Vectors[slot].Store(i, &row[slot])
-		}
-	}
-	return c
-}
-
 // RowsFor returns how many rows a chunk should have if they have that many slots.
 func RowsFor(slots int) int {
 	const mostValues = 32 * ChunkRows

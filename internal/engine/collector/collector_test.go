@@ -96,12 +96,15 @@ func (b *bench) take() (ids []string, batches int) {
 				begin, records = new(frame.Begin), 0
 				testkit.Must(t, message.Marker(frame.KindBegin, begin))
 			case frame.KindRecords:
-				row := make([]record.Value, len(p.Segments[0].Columns)+begin.Extras)
-				for body := message.Body; len(body) > 0; records++ {
-					_, body, err = frame.ReadRecord(body, row, p.Carried(0, begin))
-					testkit.Must(t, err)
-					ids = append(ids, row[0].String())
-				}
+				testkit.Must(t, frame.NewReader(p.ShapeOf(0, begin)).Each(message, func(c *record.Chunk) error {
+					row := make([]record.Value, 1)
+					for i := range c.Len {
+						c.Load(i, row)
+						ids = append(ids, row[0].String())
+						records++
+					}
+					return nil
+				}))
 			case frame.KindEnd:
 				var end frame.End
 				testkit.Must(t, message.Marker(frame.KindEnd, &end))

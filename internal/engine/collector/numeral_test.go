@@ -1,10 +1,12 @@
 package collector
 
 import (
+	"encoding/binary"
 	"testing"
 
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/testkit/chunktest"
 )
 
 func TestShortNumeral(t *testing.T) {
@@ -57,13 +59,13 @@ func TestSumsAreAlikeExactlyWhenValuesAre(t *testing.T) {
 	d := newChecksummer([][]plan.Compared{{{Name: "a"}}}, 7)
 	seen := map[string]bool{}
 	for _, values := range alike {
-		want := string(d.appendSums(nil, values))
+		want := sumOf(d, values)
 		if seen[want] {
 			t.Errorf("%v has the sum of another value", values[0])
 		}
 		seen[want] = true
 		for i := range values {
-			if string(d.appendSums(nil, values[i:])) != want {
+			if sumOf(d, values[i:]) != want {
 				t.Errorf("%v and %v have different sums", values[0], values[i])
 			}
 		}
@@ -74,7 +76,7 @@ func TestUnitsMovedBetweenFieldsChangeTheSum(t *testing.T) {
 	d := newChecksummer([][]plan.Compared{{{Name: "a"}, {Name: "b", Slot: 1}}}, 7)
 	seen := map[string]bool{}
 	for n := range int64(100 * 50) {
-		seen[string(d.appendSums(nil, []record.Value{{Type: record.Int, N: n / 50}, {Type: record.Int, N: n % 50}}))] = true
+		seen[sumOf(d, []record.Value{{Type: record.Int, N: n / 50}, {Type: record.Int, N: n % 50}})] = true
 	}
 	if len(seen) != 100*50 {
 		t.Errorf("5,000 pairs have %d sums", len(seen))
@@ -92,7 +94,13 @@ func TestSumsAreAStoredFormat(t *testing.T) {
 		basis = append(basis, plan.Compared{Name: name, Slot: slot})
 	}
 	d := newChecksummer([][]plan.Compared{basis}, 7)
-	if got := string(d.appendSums(nil, row)); got != "K\xe3\xfd;" {
+	if got := sumOf(d, row); got != "K\xe3\xfd;" {
 		t.Errorf("the sum is %q", got)
 	}
+}
+
+func sumOf(d checksummer, row []record.Value) string {
+	c := chunktest.Of([][]record.Value{row}, nil)
+	d.sum(c, c.All(), []int{0})
+	return string(binary.LittleEndian.AppendUint32(nil, uint32(c.Vectors[0].Numbers()[0])))
 }

@@ -62,7 +62,7 @@ func TestStagesKeepTogetherWhatAStepMustSee(t *testing.T) {
 
 func TestOnlyWhatWorkersNeedTravels(t *testing.T) {
 	p := mustLoad(t, withSteps(`{filter: service == "voice"}, {map: {n: n * 2}},`+sumByWho))
-	carry := p.Carried(0, &frame.Begin{})
+	carry := p.ShapeOf(0, &frame.Begin{}).Slots
 	if got := p.Segments[0].labels(carry); !slices.Equal(got, []string{"who", "n"}) || carry[1] < p.Segments[0].Given {
 		t.Errorf("slots %v travel, which are %q; want who and the computed n", carry, got)
 	}

@@ -94,7 +94,7 @@ func pinsOf(p *Plan) string {
 	}
 	widest := &frame.Begin{ChecksCounters: p.ChecksCounters(), Replay: true, Unchecked: true, Extras: 1}
 	for i := range p.Stages {
-		pin("stage %d: carry at most %v", i, p.Carried(i, widest))
+		pin("stage %d: carry at most %v", i, p.carried(i, widest))
 	}
 	return b.String()
 }

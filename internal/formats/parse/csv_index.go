@@ -218,5 +218,5 @@ func (s *Scanner) isRecord(raw, first []byte) bool {
 	if len(first) == 0 || first[0]-'#' > '~'-'#' || first[len(first)-1]-'#' > '~'-'#' || l.HeaderCells == 1 {
 		return false
 	}
-	return !mayBeTotal(first) && edgeBytes(first) != edgeBytes(l.Columns[0]) && !bytes.Equal(trimNewline(raw), l.Header)
+	return !mayBeTotal(first) && !l.mayNameFirstColumn(first) && !bytes.Equal(trimNewline(raw), l.Header)
 }

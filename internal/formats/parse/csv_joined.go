@@ -3,7 +3,9 @@ package parse
 import (
 	"bytes"
 	"errors"
+	"math/bits"
 	"slices"
+	"unicode/utf8"
 
 	"example.com/weir/internal/record"
 )
@@ -29,6 +31,25 @@ func edgeBytes[Text string | []byte](name Text) (both uint16) {
 	return uint16(min(name[0], 0x80)|lower)<<8 | uint16(min(name[len(name)-1], 0x80)|lower)
 }
 
+// mayFoldAlike is a quick test for a cell that record.Fold could make the same as a name.
+func mayFoldAlike(cell []byte, name string) bool {
+	isJoint := func(c byte) bool { return c <= ' ' || c == '_' || c == '-' }
+	for {
+		switch {
+		case len(cell) > 0 && isJoint(cell[0]):
+			cell = cell[1:]
+		case len(name) > 0 && isJoint(name[0]):
+			name = name[1:]
+		case (len(cell) > 0 && cell[0] >= utf8.RuneSelf) || (len(name) > 0 && name[0] >= utf8.RuneSelf):
+			return true
+		case len(cell) == 0 || len(name) == 0 || cell[0]|0x20 != name[0]|0x20:
+			return len(cell)+len(name) == 0
+		default:
+			cell, name = cell[1:], name[1:]
+		}
+	}
+}
+
 // repeatsHeader reports whether the row names the same columns as the header.
 func (s *Scanner) repeatsHeader() bool {
 	l := s.layout
@@ -38,12 +59,16 @@ func (s *Scanner) repeatsHeader() bool {
 	if bytes.Equal(bytes.TrimPrefix(s.Raw, byteOrderMark), l.Header) {
 		return true
 	}
-	if edgeBytes(bareName(s.Cells[0])) != edgeBytes(l.Columns[0]) || s.csv.surplus || s.csv.count < l.HeaderCells {
+	if !l.mayNameFirstColumn(bareName(s.Cells[0])) || s.csv.surplus || s.csv.count < l.HeaderCells {
 		return false
 	}
 	return slices.EqualFunc(s.Cells, l.Columns[:len(s.Cells)], func(cell []byte, name string) bool {
 		return record.Fold(string(bareName(cell))) == record.Fold(name)
 	})
+}
+
+func (l *Layout) mayNameFirstColumn(cell []byte) bool {
+	return edgeBytes(cell) == edgeBytes(l.Columns[0]) && mayFoldAlike(cell, l.Columns[0])
 }
 
 var errLoneHeader = errors.New("the row is the same as the header, and with one column " +
@@ -101,12 +126,28 @@ func (h *headerFinder) mayHoldHeader(block []byte) bool {
 		if len(line) == 0 || (!mayEdge(&h.first, line[0]) && !mayEdge(&h.last, line[len(line)-1])) {
 			continue
 		}
+		if !h.mayHaveMostNames(line) {
+			continue
+		}
 		first := bytes.IndexByte(line, l.Delimiter)
 		if first >= 0 && (h.isName(line[:first]) || h.isName(line[bytes.LastIndexByte(line, l.Delimiter)+1:])) {
 			return true
 		}
 	}
 	return false
+}
+
+// mayHaveMostNames goes by the first byte of each cell.
+func (h *headerFinder) mayHaveMostNames(line []byte) bool {
+	names := 1
+	for from := 0; from < len(line)-1; from += 64 {
+		for found := findAll(line[from:len(line)-1], h.layout.Delimiter); found != 0; found &= found - 1 {
+			if mayEdge(&h.first, line[from+bits.TrailingZeros64(found)+1]) {
+				names++
+			}
+		}
+	}
+	return 2*names > len(h.names) || bytes.IndexByte(line, '"') >= 0 // a name may have a line break
 }
 
 func (h *headerFinder) visit(block []byte, line int64) error {

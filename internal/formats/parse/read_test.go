@@ -38,6 +38,7 @@ func read(t *testing.T, text string, s Settings, from int64, blockBytes int) (La
 		if xxh3.Hash(data) != block.Hash {
 			t.Fatalf("%+v has the hash of other text", block)
 		}
+		checkScanInto(t, &layout, s, block, data)
 		scanner.Reset(block, data)
 		for scanner.Scan() {
 			r := row{line: scanner.Line, raw: string(scanner.Raw), err: scanner.Err}

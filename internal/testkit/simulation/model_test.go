@@ -32,6 +32,36 @@ type model struct {
 	sync.Mutex
 	topics    map[string][]partition
 	noFencing bool
+	// With defers, as when embedded, a power cut goes back to durable. That is nil while all commits are.
+	defers, noSync bool
+	durable        map[string][]partition
+}
+
+// noteCommit comes before any change.
+func (m *model) noteCommit(deferred bool) {
+	if !deferred || !m.defers {
+		m.durable = nil
+		return
+	}
+	if m.durable != nil {
+		return
+	}
+	m.durable = map[string][]partition{}
+	for name, partitions := range m.topics {
+		for _, p := range partitions {
+			p.table, p.messages = maps.Clone(p.table), slices.Clip(p.messages)
+			m.durable[name] = append(m.durable[name], p)
+		}
+	}
+}
+
+// losePower reports whether that undoes any commit.
+func (m *model) losePower() (undone bool) {
+	undone = m.durable != nil
+	if undone {
+		m.topics, m.durable = m.durable, nil
+	}
+	return undone
 }
 
 func newModel() *model { return &model{topics: map[string][]partition{}} }
@@ -71,6 +101,7 @@ func (handle) Close() error { return nil }
 func (h handle) Create(_ context.Context, partitions int, topics ...txlog.Topic) (err error) {
 	for i := 0; i < len(topics) && err == nil; i++ {
 		err = h.call("create", func() error {
+			h.noteCommit(false)
 			for name := topics[i].Name; len(h.topics[name]) < partitions; {
 				h.topics[name] = append(h.topics[name], partition{table: tabletest.Map{}})
 			}
@@ -94,6 +125,7 @@ func (h handle) Topics(_ context.Context, prefix string) (map[string]int, error)
 
 func (h handle) Delete(_ context.Context, names ...string) error {
 	return h.call("delete", func() error {
+		h.noteCommit(false)
 		for _, name := range names {
 			delete(h.topics, name)
 		}
@@ -127,6 +159,7 @@ func (r *reader) Refresh(context.Context) error {
 func (h handle) Own(_ context.Context, table string, p int) (txlog.Owner, error) {
 	r := &reader{handle: h, slot: slot{table, p}, next: map[string]int{}}
 	return r, h.at("own", r.slot, func(own *partition) error {
+		h.noteCommit(false)
 		own.token++
 		r.token, r.Map = own.token, maps.Clone(own.table)
 		for name, partitions := range h.topics {
@@ -170,10 +203,23 @@ func (r *reader) fenced(p *partition) error {
 
 func (r *reader) Check(context.Context) error { return r.handle.at("check", r.slot, r.fenced) }
 
+func (r *reader) Sync(context.Context, time.Time, ...string) error {
+	return r.handle.at("sync log", r.slot, func(own *partition) error {
+		err := r.fenced(own)
+		if err == nil && !r.handle.noSync {
+			r.handle.noteCommit(false)
+		}
+		return err
+	})
+}
+
 func (*reader) Watch(context.Context, string, func()) error { return errors.ErrUnsupported }
 
 func (h handle) Send(_ context.Context, txn *txlog.Txn) error {
-	return h.call("send", func() error { return h.apply(txn) })
+	return h.call("send", func() error {
+		h.noteCommit(false)
+		return h.apply(txn)
+	})
 }
 
 func (m *model) apply(txn *txlog.Txn, own ...tabletest.Map) error {
@@ -205,6 +251,7 @@ func (r *reader) Commit(_ context.Context, txn *txlog.Txn) error {
 		if err := r.fenced(own); err != nil {
 			return err
 		}
+		r.handle.noteCommit(txn.Deferred)
 		if err := r.handle.apply(txn, own.table, r.Map); err != nil {
 			return err
 		}

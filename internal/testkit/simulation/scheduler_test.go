@@ -26,7 +26,7 @@ const (
 	stop      fault = "stop"       // SIGTERM
 	refuse    fault = "refuse"     // the call does nothing and fails
 	loseReply fault = "lose reply" // the call fails, though a rename or a call to the log takes effect
-	powerCut  fault = "power cut"  // all crash, and the disk loses what was not synced
+	powerCut  fault = "power cut"  // all crash, and the disk and the log lose what was not synced
 )
 
 var faults = []fault{crash, pause, usurp, stop, refuse, loseReply, powerCut}
@@ -46,7 +46,8 @@ var diskCalls = map[errorfs.OpKind]string{
 }
 
 // calls is every step of the protocols.
-var calls = slices.Concat([]string{"create", "topics", "delete", "view", "own", "next", "check", "commit", "rename"},
+var calls = slices.Concat(
+	[]string{"create", "topics", "delete", "view", "own", "next", "check", "commit", "sync log", "rename"},
 	slices.Sorted(maps.Values(diskCalls)))
 
 // strike is a fault at a call.
@@ -88,6 +89,7 @@ type scheduler struct {
 	now    int
 	trace  []event
 	struck map[strike]int
+	undone int // power cuts that have undone deferred commits
 	// favourite strikes far more often in this run, so that rare steps get their share.
 	favourite strike
 }
@@ -190,12 +192,7 @@ func (s *scheduler) step(faultRate float64) *actor {
 	case stop:
 		a.stop()
 	case powerCut:
-		s.disk = s.disk.afterPowerCut()
-		for _, other := range s.actors {
-			other.dead = true
-			other.harmed = true
-			other.wakeAt = 0
-		}
+		s.cutPower()
 	}
 	if a.call != "" {
 		a.resume <- f
@@ -207,6 +204,18 @@ func (s *scheduler) step(faultRate float64) *actor {
 	a.stop()
 	s.actors = slices.DeleteFunc(s.actors, func(other *actor) bool { return other == a })
 	return a
+}
+
+func (s *scheduler) cutPower() {
+	s.disk = s.disk.afterPowerCut()
+	if s.log.losePower() {
+		s.undone++
+	}
+	for _, a := range s.actors {
+		a.dead = true
+		a.harmed = true
+		a.wakeAt = 0
+	}
 }
 
 func (s *scheduler) has(role int) bool {

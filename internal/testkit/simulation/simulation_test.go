@@ -78,7 +78,7 @@ func TestFaults(t *testing.T) {
 			}
 		}
 	}
-	for _, situation := range []string{partlyPublished, staleCollector, staleWorker, batchAhead} {
+	for _, situation := range []string{partlyPublished, staleCollector, staleWorker, batchAhead, commitsUndone} {
 		if met[situation] == 0 {
 			t.Errorf("in no run: %s", situation)
 		}

@@ -92,3 +92,40 @@ func TestWorkerThatStalledSweepsNothingOfALaterGeneration(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+// cutPowerAsAFileAppears does so once a reader has taken the first few.
+func (w *world) cutPowerAsAFileAppears() error {
+	if err := w.writeBatch(); err != nil {
+		return err
+	}
+	w.spawnCollector(false)
+	for files, steps := 1+w.random.IntN(2), 0; len(w.received) < files && steps < 2000; steps++ {
+		w.spawnWorkers()
+		w.step(0)
+		if err := w.takeOutput(); err != nil {
+			return err
+		}
+	}
+	w.cutPower()
+	return errors.Join(w.collectAll(), w.finish())
+}
+
+func TestAFileIsPublishedTwiceUnlessItsIntentIsSynced(t *testing.T) {
+	for _, noSync := range []bool{false, true} {
+		wrong := 0
+		for seed := range uint64(24) {
+			_, err := simulate(t, seed, func(w *world) error {
+				w.log.defers, w.log.noSync = true, noSync
+				return w.cutPowerAsAFileAppears()
+			})
+			if errors.Is(err, errWrongOutput) {
+				wrong++
+			} else if err != nil && !noSync {
+				t.Errorf("seed %d: %v", seed, err)
+			}
+		}
+		if (wrong > 0) != noSync {
+			t.Errorf("with noSync %t, %d runs had wrong output", noSync, wrong)
+		}
+	}
+}

@@ -52,6 +52,7 @@ const (
 	staleCollector  = "a collector commits after another has taken its place"
 	staleWorker     = "a worker commits after another has taken its place"
 	batchAhead      = "one partition is a batch ahead of another"
+	commitsUndone   = "a power cut undoes deferred commits"
 )
 
 // world is a workflow, its input, and what a plain sequential reading makes of that.
@@ -82,6 +83,7 @@ func newWorld(dir string, seed uint64) (*world, error) {
 		received:  map[string]bool{},
 		got:       map[string]int{},
 		met:       map[string]int{}}
+	w.log.defers = seed%3 != 0
 	path := filepath.Join(dir, "workflow.yaml")
 	err := os.WriteFile(path, fmt.Appendf(nil, "name: sim\npartition: {max_scale_factor: %d}\n"+
 		"collect: {from: '*.csv', fields: {amount: int}}\n"+
@@ -359,6 +361,7 @@ func (w *world) finish() error {
 		w.spawnWorkers()
 		w.step(0)
 	}
+	w.met[commitsUndone] = w.undone
 	return errors.Join(w.takeOutput(), w.check())
 }
 

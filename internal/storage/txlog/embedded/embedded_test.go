@@ -22,7 +22,7 @@ import (
 
 func open(t *testing.T, disk vfs.FS, dir string) *Log {
 	t.Helper()
-	l, err := Open(disk, dir, 0)
+	l, err := Open(disk, dir, Memory{DeferredBytes: 1 << 20})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,8 +76,8 @@ func TestANewSegmentNeverTakesTheNameOfAReusedOne(t *testing.T) {
 	must(err)
 	_, err = o.Next(ctx, "s", 0)
 	must(errors.Join(err, o.Commit(ctx, &txlog.Txn{})))
-	sent, err := l.segments.write(first, stalled.Messages)
-	must(err)
+	sent := []*entry{{sequence: first, inline: stalled.Messages[0].Data}}
+	must(l.segments.write(first, sent))
 	if sent[0].Segment <= first {
 		t.Fatalf("message %d is in segment %d, which is not a later one's", first, sent[0].Segment)
 	}
@@ -246,7 +246,7 @@ func TestNewerDataFolderIsRefused(t *testing.T) {
 	if err := errors.Join(batch.Commit(), l.Close()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(disk, "data", 0); !errors.Is(err, codec.ErrNewer) || !strings.Contains(err.Error(), "the data folder has format version 2") {
+	if _, err := Open(disk, "data", Memory{}); !errors.Is(err, codec.ErrNewer) || !strings.Contains(err.Error(), "the data folder has format version 2") {
 		t.Errorf("got %v", err)
 	}
 }
