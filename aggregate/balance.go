@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
-
-	"github.com/quagmt/udecimal"
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
@@ -46,20 +45,25 @@ type balances struct {
 
 	// The key that records are being added to:
 	current []byte
-	total   udecimal.Decimal
+	total   record.Value // a decimal
+	// chunk has the records that are yet to be handed on.
+	chunk *record.Chunk
 }
 
 // Pass is how a step that sorts records hands them on.
 type Pass struct {
 	Kept []int          // the fields that a record keeps
-	Row  []record.Value // in which it is handed on
-	// Emit receives each record. With a flaw, the step's own fields are null.
-	Emit func(origin record.Origin, flaw error) error
+	Row  []record.Value // with room for all of one
+	// Emit receives the records in order.
+	Emit func(*record.Chunk) error
+	// EmitFlawed receives one in Row that has no balance, so that the step's own fields are null.
+	EmitFlawed func(origin record.Origin, flaw error) error
 }
 
 // Open returns a step that goes on from what was written back to a partition's state.
 func (b Balance) Open(space KeySpace, state table.Ranger, pass Pass) (_ Step, err error) {
 	s := &balances{Balance: b, space: space, state: state, pass: pass, windows: newWindows(b.Window)}
+	s.chunk = record.NewChunk(len(pass.Row))
 	if s.mark, err = loadWatermark(state, space); err != nil {
 		return nil, err
 	}
@@ -95,7 +99,10 @@ func (s *balances) Close(w table.Writer, budgetBytes int, end Ending) (done bool
 	}
 	s.drained, err = s.sorter.Drain(w, budgetBytes, func(key, value []byte) error { return s.take(w, key, value) })
 	s.save(w)
-	return false, err
+	if err != nil {
+		return false, err
+	}
+	return false, s.emit()
 }
 
 // take adds a record to its total, and hands it on.
@@ -107,31 +114,80 @@ func (s *balances) take(w table.Writer, key, value []byte) error {
 	if _, err := record.UnpackFields(r.Rest, row, s.pass.Kept); err != nil {
 		return err
 	}
-	row[s.Before], row[s.After] = record.Value{}, record.Value{}
-	if end := s.windowEnd(groupKey); s.Window != nil && !end.After(s.mark.Horizon) {
-		return s.pass.Emit(origin, fmt.Errorf("too_old: dated %s, and the balances of that time are no longer kept; "+
+	isCurrent := s.current != nil && bytes.Equal(s.current[entryPrefixBytes:], groupKey)
+	if !isCurrent && s.Window != nil && !s.windowEnd(groupKey).After(s.mark.Horizon) {
+		return s.emitFlawed(origin, fmt.Errorf("too_old: dated %s, and the balances of that time are no longer kept; "+
 			"see balance.remember, and correct its before and after or write it off", row[s.Time]))
 	}
-	if err := s.load(w, groupKey); err != nil {
-		return err
+	if !isCurrent {
+		if err := s.load(w, groupKey); err != nil {
+			return err
+		}
 	}
-	total := s.total.Add(row[s.Amount].Decimal()) // a null is 0
-	before, _ := s.typed(s.total)                 // it has been an after
+	total := plus(&s.total, &row[s.Amount])
+	before, _ := s.typed(s.total) // it has been an after
 	after, err := s.typed(total)
-	if err == nil {
-		row[s.Before], row[s.After], s.total = before, after, total
+	if err != nil {
+		return s.emitFlawed(origin, err)
 	}
-	return s.pass.Emit(origin, err)
+	s.total = total
+	c := s.chunk
+	if c.Len == c.Cap() {
+		if err := s.emit(); err != nil {
+			return err
+		}
+	}
+	c.SetOrigin(c.Len, origin)
+	for _, slot := range s.pass.Kept {
+		c.Vectors[slot].Store(c.Len, &row[slot])
+	}
+	c.Vectors[s.Before].Store(c.Len, &before)
+	c.Vectors[s.After].Store(c.Len, &after)
+	c.Len++
+	return nil
 }
 
-func (s *balances) typed(total udecimal.Decimal) (record.Value, error) {
-	if s.Type == record.Int && total.Equal(total.Trunc(0)) {
-		return asInt(record.DecimalValue(total.Trunc(0)))
+// emit hands on the records that have gathered, and makes room for more.
+func (s *balances) emit() (err error) {
+	c := s.chunk
+	if c.Len > 0 {
+		err = s.pass.Emit(c)
 	}
-	if s.Type == record.Int {
-		return record.Value{}, fmt.Errorf("the balance is %s, and the amount is now an int; make it a decimal", total)
+	c.Reset(min(1+4*c.Len, record.RowsFor(len(c.Vectors))))
+	return err
+}
+
+func (s *balances) emitFlawed(origin record.Origin, flaw error) error {
+	if err := s.emit(); err != nil {
+		return err
 	}
-	return record.DecimalValue(total), nil
+	s.pass.Row[s.Before], s.pass.Row[s.After] = record.Value{}, record.Value{}
+	return s.pass.EmitFlawed(origin, flaw)
+}
+
+// plus adds an int or a decimal to a decimal. A null is 0.
+func plus(total, amount *record.Value) record.Value {
+	sum := total.N + amount.N
+	// A zero is left to udecimal, which decides what places it has.
+	if total.Scale == amount.Scale && len(total.Text)+len(amount.Text) == 0 && (sum^total.N)&(sum^amount.N) >= 0 &&
+		sum != math.MinInt64 && sum != 0 {
+		return record.Value{Type: record.Decimal, N: sum, Scale: total.Scale}
+	}
+	return record.DecimalValue(total.Decimal().Add(amount.Decimal()))
+}
+
+func (s *balances) typed(total record.Value) (record.Value, error) {
+	switch {
+	case s.Type != record.Int:
+		return total, nil
+	case total.Scale == 0:
+		return asInt(total)
+	}
+	whole := total.Decimal().Trunc(0)
+	if !whole.Equal(total.Decimal()) {
+		return record.Value{}, fmt.Errorf("the balance is %s, and the amount is now an int; make it a decimal", total.Decimal())
+	}
+	return asInt(record.DecimalValue(whole))
 }
 
 // windowEnd returns the end of the window in a group's key.
@@ -145,12 +201,9 @@ func (s *balances) windowEnd(groupKey []byte) time.Time {
 
 // load makes a group the current one.
 func (s *balances) load(w table.Writer, groupKey []byte) error {
-	if s.current != nil && bytes.Equal(s.current[entryPrefixBytes:], groupKey) {
-		return nil
-	}
 	s.save(w)
 	s.current = append(s.space.prefix(nil, table.StateBalances), groupKey...)
-	s.total = udecimal.Zero
+	s.total = record.Value{Type: record.Decimal}
 	stored, err := s.state.Get(nil, s.current)
 	if err != nil || len(stored) == 0 {
 		return err
@@ -158,15 +211,14 @@ func (s *balances) load(w table.Writer, groupKey []byte) error {
 	packed, err := balanceFormat.Open(stored)
 	r := newReader(packed)
 	total := r.value()
-	s.total = total.Decimal()
+	s.total = record.DecimalValue(total.Decimal())
 	return cmp.Or(err, r.Err(balanceFormat))
 }
 
 // save writes the current total, and leaves none current.
 func (s *balances) save(w table.Writer) {
 	if s.current != nil {
-		total := record.DecimalValue(s.total)
-		w.Put(s.current, total.Pack([]byte{balanceFormat.Version}))
+		w.Put(s.current, s.total.Pack([]byte{balanceFormat.Version}))
 	}
 	s.current = nil
 }

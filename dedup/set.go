@@ -13,6 +13,8 @@ import (
 // stampsPerKeep is how finely keys expire: one may outlive keep by keep/32.
 const stampsPerKeep = 32
 
+const runBytes = keysPerRun * (keyBytes + sumBytes)
+
 var errFull = errors.New(
 	"one partition holds too many dedup keys; raise partition.max_scale_factor or shorten dedup.keep")
 
@@ -362,6 +364,14 @@ func (s *Set) dropExpiredTags() {
 	s.firstRecent = 0
 }
 
+// SizeBytes is about how much memory it takes.
+func (s *Set) SizeBytes() int {
+	if !s.whole {
+		return s.LimitBytes // as LoadMatching may
+	}
+	return 8*len(s.tags.slots) + (len(s.runs)-s.firstRecent)*runBytes
+}
+
 // PendingBytes is about how much Flush would write.
 func (s *Set) PendingBytes() int { return s.dirtyBytes }
 
@@ -393,7 +403,6 @@ func (s *Set) Flush(w table.Writer) {
 // evict leaves the latest runs in memory, in a part of the room that the tags do not
 // need. Most duplicates come soon after their originals, and then cost no read.
 func (s *Set) evict() {
-	const runBytes = keysPerRun * (keyBytes + sumBytes)
 	room := min(s.LimitBytes/4, (s.LimitBytes-8*len(s.tags.slots))/2)
 	for ; s.firstRecent < len(s.runs)-max(0, room/runBytes); s.firstRecent++ {
 		if r := &s.runs[s.firstRecent]; r.keys == keysPerRun {

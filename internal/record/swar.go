@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-// The usual numbers and timestamps are read eight bytes at a time. Whatever these
+// The usual numbers and timestamps are read and written eight bytes at a time. Whatever these
 // functions decline goes to the general parsers, which also word the errors.
 
 const ones = 0x0101010101010101
@@ -33,6 +33,23 @@ func shortNumber(cell []byte, mark byte) (n int64, places int, ok bool) {
 	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
 	word = (word*100 + word>>16) & 0x0000ffff0000ffff
 	return int64(uint32(word*10000 + word>>32)), places, ok
+}
+
+// appendShortNumber appends up to eight digits, of which fewer than eight are after the point.
+func appendShortNumber(dst []byte, n uint32, places int) []byte {
+	word := uint64(n/10000) | uint64(n%10000)<<32
+	hundreds := word * 10486 >> 20 & 0x0000007f0000007f
+	word = hundreds | (word-100*hundreds)<<16
+	tens := word * 103 >> 10 & 0x000f000f000f000f
+	word = tens | (word-10*tens)<<8
+	zeros := min(bits.TrailingZeros64(word)>>3, 7-places)
+	word |= '0' * ones
+	end := len(dst) + 8 - places - zeros
+	dst = binary.LittleEndian.AppendUint64(dst, word>>(8*zeros&63))[:end]
+	if places == 0 {
+		return dst
+	}
+	return binary.LittleEndian.AppendUint64(append(dst, '.'), word>>((64-8*places)&63))[:end+1+places]
 }
 
 // February has 28, so that the general parser decides on leap days.

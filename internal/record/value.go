@@ -149,10 +149,8 @@ func Compare(a, b *Value) int {
 // AppendText appends the value as output files show it. Null appends nothing.
 func (v *Value) AppendText(dst []byte) []byte {
 	switch {
-	case v.Type == Int:
-		return strconv.AppendInt(dst, v.N, 10)
-	case v.Type == Decimal && len(v.Text) == 0:
-		return appendDecimal(dst, v.N, int(v.Scale))
+	case v.Type == Int, v.Type == Decimal && len(v.Text) == 0:
+		return AppendDecimal(dst, v.N, int(v.Scale))
 	case v.Type == Float:
 		return appendFloat(dst, v.Float())
 	case v.Type == Bool:
@@ -165,10 +163,14 @@ func (v *Value) AppendText(dst []byte) []byte {
 
 func (v Value) String() string { return string(v.AppendText(nil)) }
 
-func appendDecimal(dst []byte, n int64, places int) []byte {
+// AppendDecimal appends the number with some digits, of which some are after the point.
+func AppendDecimal(dst []byte, n int64, places int) []byte {
 	magnitude := uint64(n)
 	if n < 0 {
 		dst, magnitude = append(dst, '-'), -magnitude
+	}
+	if magnitude < 1e8 && places < 8 {
+		return appendShortNumber(dst, uint32(magnitude), places)
 	}
 	var scratch [20]byte
 	digits := strconv.AppendUint(scratch[:0], magnitude, 10)

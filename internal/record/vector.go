@@ -160,6 +160,20 @@ func (v *Vector) Copy(from *Vector, rows Rows) {
 	}
 }
 
+// CopyStretch makes the first rows those of another from one on.
+func (v *Vector) CopyStretch(from *Vector, first, rows int) {
+	copy(v.Tags, from.Tags[first:][:rows])
+	if from.numbers != nil {
+		copy(v.Numbers(), from.numbers[first:][:rows])
+	}
+	if from.nanos != nil {
+		copy(v.nanoseconds(), from.nanos[first:][:rows])
+	}
+	if from.texts != nil {
+		copy(v.Texts(), from.texts[first:][:rows])
+	}
+}
+
 func copyRows[T any](to, from []T, rows Rows) {
 	for _, i := range rows {
 		to[i] = from[i]

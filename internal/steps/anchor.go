@@ -17,7 +17,7 @@ type Anchor struct {
 }
 
 // Step returns the step.
-func (a Anchor) Step() Step { return Step{Start: a.start, Writes: []int{a.To}} }
+func (a Anchor) Step() Step { return Step{Start: a.start, Reads: []int{a.From}, Writes: []int{a.To}} }
 
 func (a Anchor) start(*Env) Func {
 	parser := record.Parser{Type: record.Timestamp, Zone: a.Zone}

@@ -71,7 +71,7 @@ func (r *Runner) runFunc(step int, c *record.Chunk) (accepted bool) {
 	r.row = slices.Grow(r.row[:0], len(c.Vectors))[:len(c.Vectors)]
 	for _, i := range r.sorted.Unusual {
 		o := &r.sorted.Outcomes[i]
-		c.Load(int(i), r.row)
+		r.load(&r.steps[step], c, int(i))
 		r.funcs[step](r.row, o)
 		for _, slot := range r.steps[step].Writes {
 			c.Store(int(i), slot, &r.row[slot])
@@ -79,6 +79,18 @@ func (r *Runner) runFunc(step int, c *record.Chunk) (accepted bool) {
 		accepted = accepted || o.Fate == tally.Accepted
 	}
 	return accepted
+}
+
+func (r *Runner) load(step *Step, c *record.Chunk, i int) {
+	if step.Reads == nil {
+		c.Load(i, r.row)
+		return
+	}
+	for _, slots := range [...][]int{step.Reads, step.Writes} {
+		for _, slot := range slots {
+			c.Vectors[slot].Load(i, &r.row[slot])
+		}
+	}
 }
 
 // slotsFrom returns some slots in a row.

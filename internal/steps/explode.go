@@ -26,7 +26,9 @@ type Explode struct {
 }
 
 // Step returns the step.
-func (e Explode) Step() Step { return Step{Start: e.start, Writes: []int{e.Parts}} }
+func (e Explode) Step() Step {
+	return Step{Start: e.start, Reads: []int{e.Array}, Writes: []int{e.Parts}}
+}
 
 func (e Explode) start(*Env) Func {
 	elements := parse.NewElements(e.Format, e.Fields)

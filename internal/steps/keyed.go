@@ -20,5 +20,5 @@ func Keyed(names string, slots []int) Step {
 			o.reject(reason)
 		}
 	}
-	return Step{Start: start}
+	return Step{Start: start, Reads: slots}
 }

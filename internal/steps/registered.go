@@ -30,7 +30,7 @@ func Registered(name string, s *registry.Step, reads []int, first int) Step {
 			passOnUnknown(in, out)
 		}
 	}
-	return Step{Start: start, Writes: slotsFrom(first, len(s.Writes))}
+	return Step{Start: start, Reads: reads, Writes: slotsFrom(first, len(s.Writes))}
 }
 
 // Emitting runs a user's step that makes any number of records of one, and packs them in the slot parts.
@@ -54,5 +54,5 @@ func Emitting(name string, s *registry.Step, reads []int, parts int) Step {
 			setParts(&row[parts], packed, o)
 		}
 	}
-	return Step{Start: start, Writes: []int{parts}}
+	return Step{Start: start, Reads: reads, Writes: []int{parts}}
 }

@@ -48,6 +48,7 @@ type Step struct {
 	Start func(*Env) Func
 	// StartKernel may be nil, and every row is then left to the Func.
 	StartKernel func(*Env) Kernel
+	Reads       []int // the slots that its Func looks at, if that is known
 	Writes      []int // the slots that it fills
 }
 

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,7 +34,14 @@ type Tiers struct {
 }
 
 // Step returns the step.
-func (t Tiers) Step() Step { return Step{Start: t.start, Writes: []int{t.Amount}} }
+func (t Tiers) Step() Step {
+	reads := append([]int{t.Quantity, t.From}, t.Slots...)
+	if l := t.Lookup; l != nil {
+		reads = slices.Concat(reads, l.Match, []int{l.Text, l.At})
+	}
+	reads = slices.DeleteFunc(reads, func(slot int) bool { return slot < 0 })
+	return Step{Start: t.start, Reads: reads, Writes: []int{t.Amount}}
+}
 
 func (t Tiers) start(env *Env) Func {
 	read := t.fromRow
@@ -49,6 +57,9 @@ func (t Tiers) start(env *Env) Func {
 		}
 		tiers = read(tiers[:0], row, o)
 		if len(tiers) == 0 {
+			return
+		}
+		if t.priceInInts(tiers, row) {
 			return
 		}
 		amount, err := t.price(tiers, row)
@@ -94,7 +105,8 @@ func (t Tiers) fromRow(tiers, row []record.Value, o *Outcome) []record.Value {
 // fromFile returns what is like fromRow, for tiers in a table.
 func (t Tiers) fromFile(table *lookup.Table) func(tiers, row []record.Value, o *Outcome) []record.Value {
 	l := t.Lookup
-	var key []byte
+	var key, lastKey []byte
+	var last []record.Value // the tiers of lastKey, as the records of a balance come key by key
 	return func(tiers, row []record.Value, o *Outcome) []record.Value {
 		if cause := l.unknownKey(row); cause != 0 {
 			l.withoutKey(cause, row[t.Amount:][:1], o)
@@ -106,6 +118,9 @@ func (t Tiers) fromFile(table *lookup.Table) func(tiers, row []record.Value, o *
 		}
 		text := l.text(row)
 		key = append(record.AppendKey(key[:0], row, l.Match), text...)
+		if at == nil && len(last) > 0 && bytes.Equal(key, lastKey) {
+			return last
+		}
 		rows := table.FindRows(key, len(text), at)
 		if rows.Len() == 0 {
 			l.withoutRow(table, row, o)
@@ -114,6 +129,7 @@ func (t Tiers) fromFile(table *lookup.Table) func(tiers, row []record.Value, o *
 		for i := range rows.Len() {
 			rows.Read(i, tiers[TierParts*i:])
 		}
+		key, lastKey, last = lastKey, key, tiers
 		return tiers
 	}
 }

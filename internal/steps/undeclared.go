@@ -18,5 +18,5 @@ func NoAmount(function, name string, slot int) Step {
 			}
 		}
 	}
-	return Step{Start: start}
+	return Step{Start: start, Reads: []int{slot}}
 }

@@ -17,6 +17,16 @@ type binding struct {
 	name  []byte // the file's, for file_name()
 	// absences is nil if records cannot lack a key.
 	absences *parse.Absences
+	// tables is nil unless the file's rows can be read from the spool.
+	tables *spooledTables
+}
+
+// endLine returns the line after a block's last, in a file with tables.
+func (b *binding) endLine(block int) int64 {
+	if block+1 < len(b.file.Blocks) {
+		return b.file.Blocks[block+1].Line
+	}
+	return b.tables.endLine
 }
 
 func bind(p *plan.Plan, f *catalog.File, index int) (*binding, error) {

@@ -47,7 +47,7 @@ type Config struct {
 	Disk   vfs.FS // for manifests
 	// Output is nil in a process that may not see the workers' volume.
 	Output Output
-	// Scratch is a folder for copies of the files that are on a server.
+	// Scratch is a folder for copies of the files that are on a server, or are packed.
 	Scratch string
 	Logger  *zap.Logger
 	Now     func() time.Time
@@ -118,6 +118,9 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 		stalledAs:  map[string]source.Stat{},
 	}
 	c.reader = reader{plan: config.Plan, open: c.openUnit}
+	if config.Scratch != "" {
+		c.reader.spool = &spool{dir: config.Scratch}
+	}
 	if err := c.load(ctx); err != nil {
 		defer owner.Close()
 		return nil, c.confirm(ctx, err)

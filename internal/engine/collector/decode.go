@@ -62,9 +62,11 @@ type decoder struct {
 	unchecked   catalog.Periods // the dates of records that are too old
 
 	// For the file in hand:
-	binding *binding
-	scanner *parse.Scanner
-	records *parse.Records
+	binding     *binding
+	scanner     *parse.Scanner
+	table       *parse.TableScanner
+	records     *parse.Records
+	packedTable []byte
 
 	// For the chunk in hand, by row:
 	chunk    *record.Chunk
@@ -125,10 +127,34 @@ func (d *decoder) decode(b *binding, block parse.Block, data []byte, out *decode
 	}
 }
 
+// decodeTables is decode for a block whose lines are among the rows of some tables.
+func (d *decoder) decodeTables(b *binding, block int, from *spool, tables []spooledTable, out *decoded) error {
+	if d.binding != b {
+		d.begin(b)
+	}
+	out.reset(d.plan)
+	for _, t := range tables {
+		var whole bool
+		if d.packedTable, whole = from.read(d.packedTable[:0], t.extent); !whole || d.table.Unpack(d.packedTable) != nil {
+			return errSpool
+		}
+		first, end := max(b.file.Blocks[block].Line, t.line)-t.line, min(b.endLine(block), t.endLine)-t.line
+		for row := int(first); row < int(end); {
+			d.table.ScanInto(d.records, row, int(end))
+			row += d.records.Len
+			d.take(out)
+		}
+	}
+	return nil
+}
+
 // begin starts on another file, which may lack columns that the last had.
 func (d *decoder) begin(b *binding) {
 	p, c := d.plan, d.chunk
 	d.binding, d.scanner = b, parse.NewScanner(b.file.Layout, p.Collect.MaxRecordBytes)
+	if b.tables != nil {
+		d.table = parse.NewTableScanner(b.file.Layout, b.tables.names)
+	}
 	d.numerals.bind(p, b.file, d.router.fields)
 	// A small file needs little room, if its records have a dozen bytes.
 	rows := min(record.RowsFor(len(c.Vectors)), 1+max(len(b.file.Replay), int(b.file.Size/12)))

@@ -16,11 +16,11 @@ func (d *decoder) send(rows record.Rows, out *decoded) {
 	d.lot = unaccepted
 	d.fillVerdicts(rows)
 	if d.sendsText {
-		c.Vectors[p.RawSlot()].SetTexts(d.records.Raws[:c.Len])
+		c.Vectors[p.RawSlot()].SetTexts(d.records.Raws())
 	}
 	for _, i := range unaccepted {
 		if o := &d.outcomes[i]; o.Fate == tally.Rejected {
-			c.Vectors[p.RawSlot()].Store(int(i), &record.Value{Type: record.String, Text: d.records.Raws[i]})
+			c.Vectors[p.RawSlot()].Store(int(i), &record.Value{Type: record.String, Text: d.records.Raws()[i]})
 			c.Store(int(i), p.ReasonSlot(), &record.Value{Type: record.String, Text: []byte(o.Reason.Error())})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 
@@ -20,16 +21,36 @@ import (
 type pendingBlock struct {
 	file, block int      // indexes in the plan, and in the file's Blocks
 	binding     *binding // nil if there is nothing to decode
-	data        []byte   // until it is decoded
 	size        int
-	decoded     decoded
-	err         error         // is a source.ErrChanged if the fault is the file's
-	ready       chan struct{} // closed once it is decoded
+
+	// Its records are in one of these. All but data are read by the core that decodes them.
+	data   []byte
+	direct *sharedFile
+	stored extent // in the spool
+	tables []spooledTable
+
+	decoded decoded
+	err     error         // is a source.ErrChanged if the fault is the file's
+	ready   chan struct{} // closed once it is decoded
 }
+
+// sharedFile is an open file that is closed when its last block has been read.
+type sharedFile struct {
+	*blockReader
+	users atomic.Int64
+}
+
+func (f *sharedFile) release() {
+	if f.users.Add(-1) == 0 {
+		f.close()
+	}
+}
+
+var errSpool = errors.New("the copy of an unpacked file in the data folder cannot be read back; nothing is lost, so run again")
 
 var pendingBlocks = sync.Pool{New: func() any { return &pendingBlock{} }}
 
-// readAhead reads the rest of a batch on one goroutine, decodes it on all cores, and
+// readAhead reads and decodes the rest of a batch on all cores, and
 // delivers its blocks in order. A block can be used once its ready channel is closed.
 func (c *Collector) readAhead(
 	b *catalog.Batch, env *steps.Env, files []*catalog.File, from catalog.Progress,
@@ -44,8 +65,8 @@ func (c *Collector) readAhead(
 		d := newDecoder(c.Plan, c.catalog, b, env)
 		running.Go(func() {
 			for p := range work {
-				p.decode(d)
-				p.freeData()
+				p.decode(d, c.reader.spool)
+				p.free()
 				close(p.ready)
 			}
 		})
@@ -76,24 +97,48 @@ func (c *Collector) readAhead(
 }
 
 // decode checks that the block is as it was planned, and turns it into records.
-func (p *pendingBlock) decode(d *decoder) {
+func (p *pendingBlock) decode(d *decoder, from *spool) {
 	if p.err != nil || p.binding == nil {
 		return
 	}
-	block := p.binding.file.Blocks[p.block]
-	if p.binding.file.Replay == nil && xxh3.Hash(p.data) != block.Hash {
+	f := p.binding.file
+	block := f.Blocks[p.block]
+	if p.tables != nil {
+		p.err = d.decodeTables(p.binding, p.block, from, p.tables, &p.decoded)
+		return
+	}
+	if p.direct != nil {
+		p.data = newBlockBuffer(block)
+		if err := p.direct.read(block, p.data); err != nil {
+			p.err = asChanged(err)
+			return
+		}
+	}
+	if p.stored.size > 0 {
+		var whole bool
+		if p.data, whole = from.read(newBlockBuffer(block)[:0], p.stored); !whole {
+			p.err = errSpool
+			return
+		}
+	} else if f.Replay == nil && xxh3.Hash(p.data) != block.Hash {
 		p.err = source.ErrChanged
 		return
 	}
 	d.decode(p.binding, block, p.data, &p.decoded)
 }
 
-func (p *pendingBlock) freeData() {
-	p.size = len(p.data)
+func newBlockBuffer(block parse.Block) []byte {
+	return slices.Grow(blockBuffers.Get().(*[parse.BlockBytes]byte)[:0], block.Size)[:block.Size]
+}
+
+func (p *pendingBlock) free() {
 	if cap(p.data) == parse.BlockBytes {
 		blockBuffers.Put((*[parse.BlockBytes]byte)(p.data[:parse.BlockBytes]))
 	}
-	p.data = nil
+	if p.direct != nil {
+		p.direct.release()
+	}
+	p.data, p.direct, p.stored, p.tables = nil, nil, extent{}, nil
 }
 
 // readFile delivers a file's blocks from the first that is not sent, until deliver returns false.
@@ -105,6 +150,7 @@ func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pe
 		p.block = block
 		p.binding = b
 		p.err = err
+		p.size = 0
 		p.ready = make(chan struct{})
 		return p
 	}
@@ -122,14 +168,31 @@ func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pe
 		deliver(newBlock(first, nil, asChanged(err)))
 		return
 	}
-	defer in.close()
+	shared := &sharedFile{blockReader: in}
+	shared.users.Add(1)
+	defer shared.release()
+	tables := c.reader.spool.tablesOf(f)
+	if tables != nil && parse.NewTableScanner(f.Layout, tables.names) != nil {
+		b.tables = tables
+	}
 	for i := first; i < len(f.Blocks); i++ {
 		block := f.Blocks[i]
 		p := newBlock(i, b, nil)
-		buffer := blockBuffers.Get().(*[parse.BlockBytes]byte)
-		p.data = slices.Grow(buffer[:0], block.Size)[:block.Size]
-		if err := in.read(block, p.data); err != nil {
-			p.err = asChanged(err)
+		p.size = block.Size
+		p.stored, _ = c.reader.spool.blockAt(block)
+		if b.tables != nil {
+			p.tables = tables.covering(block.Line, b.endLine(i))
+		}
+		switch {
+		case p.tables != nil || p.stored.size > 0:
+		case f.Direct:
+			p.direct = shared
+			shared.users.Add(1)
+		default:
+			p.data = newBlockBuffer(block)
+			if err := in.read(block, p.data); err != nil {
+				p.err = asChanged(err)
+			}
 		}
 		if !deliver(p) {
 			return

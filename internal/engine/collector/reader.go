@@ -24,8 +24,9 @@ var blockBuffers = sync.Pool{New: func() any { return new([parse.BlockBytes]byte
 
 // reader reads units in a workflow's format. It knows nothing of the catalog, and is safe for concurrent use.
 type reader struct {
-	plan *plan.Plan
-	open func(source.Unit) (*source.Text, error)
+	plan  *plan.Plan
+	open  func(source.Unit) (*source.Text, error)
+	spool *spool
 }
 
 func parseSettings(p *plan.Plan) parse.Settings {
@@ -64,6 +65,7 @@ func (r reader) splitIntoBlocks(ctx context.Context, f *catalog.File, d *digest,
 	}
 	settings := parseSettings(r.plan)
 	text.ApplyTo(&settings)
+	spooled := r.spool.watch(text, &settings)
 	var in io.Reader = contextReader{ctx, text}
 	if d.limit > 0 {
 		in = io.LimitReader(in, d.limit)
@@ -76,6 +78,9 @@ func (r reader) splitIntoBlocks(ctx context.Context, f *catalog.File, d *digest,
 		blocks[i].Line += text.LineOffset
 	}
 	f.Content = d.content()
+	if d.limit == 0 { // or else the text may not be at its end
+		spooled(f.Content)
+	}
 	f.Layout = &layout
 	f.Blocks = blocks
 	f.Direct = text.AsIs && f.Size == storedSize && len(blocks) > 0 && holdsBlock(text.File, blocks[0])
@@ -107,6 +112,7 @@ type blockReader struct {
 	text   *source.Text
 	direct bool  // the stored bytes are the text, so nothing before a block need be read
 	offset int64 // in the text
+	spool  *spool
 }
 
 func (r reader) openBlocks(f *catalog.File) (*blockReader, error) {
@@ -114,7 +120,7 @@ func (r reader) openBlocks(f *catalog.File) (*blockReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &blockReader{text: text, direct: f.Direct}, nil
+	return &blockReader{text: text, direct: f.Direct, spool: r.spool}, nil
 }
 
 // read fills data with a block. It leaves checking the block's hash to the caller.
@@ -122,6 +128,11 @@ func (b *blockReader) read(block parse.Block, data []byte) error {
 	if b.direct {
 		_, err := b.text.File.ReadAt(data, block.Offset)
 		return err
+	}
+	if e, kept := b.spool.blockAt(block); kept {
+		if _, whole := b.spool.read(data[:0], e); whole {
+			return nil
+		}
 	}
 	if _, err := io.CopyN(io.Discard, b.text, block.Offset-b.offset); err != nil {
 		return err

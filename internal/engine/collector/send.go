@@ -128,6 +128,7 @@ func (s *batchSender) sendFiles(ctx context.Context) error {
 		return err
 	}
 	blocks, stop := s.readAhead(s.batch, env, s.files, *s.progress)
+	defer s.reader.spool.drop()
 	defer stop()
 	for p := range blocks {
 		<-p.ready

@@ -189,6 +189,7 @@ func (c *Collector) hasWriter(name string) bool {
 
 // dropCopies frees the sources' local copies. No unit may be open.
 func (c *Collector) dropCopies() {
+	c.reader.spool.drop()
 	for _, s := range c.sources.All() {
 		if m, isMutable := s.(source.Mutable); isMutable {
 			m.DropCopies()

@@ -93,7 +93,7 @@ func (d *decoder) rowAsStored(i int) []record.Value {
 	k.row = slices.Grow(k.row[:0], len(d.row))[:len(d.row)]
 	d.chunk.Load(i, k.row)
 	if _, spaced := slices.BinarySearch(d.records.Spaced, uint16(i)); spaced {
-		_ = d.binding.Parse(d.scanner.CellsWithTrim(d.records.Raws[i], k.trimmed), k.row)
+		_ = d.binding.Parse(d.scanner.CellsWithTrim(d.records.Raws()[i], k.trimmed), k.row)
 	}
 	for _, run := range k.steps {
 		run(k.row, &steps.Outcome{})

@@ -45,7 +45,11 @@ func (s *stage) openBalance() (aggregate.Step, error) {
 	return s.Balance.Open(s.KeySpace(s.begin.Homes), s.owner, aggregate.Pass{
 		Kept: s.shape.Rows,
 		Row:  row,
-		Emit: func(origin record.Origin, flaw error) error {
+		Emit: func(c *record.Chunk) error {
+			s.first.counts.Made += int64(c.Len)
+			return s.takeAll(s.first, c, c.All())
+		},
+		EmitFlawed: func(origin record.Origin, flaw error) error {
 			s.first.counts.Made++
 			s.parts = origin.Part
 			return s.take(s.first, origin, row, arrival{flaw: flaw})

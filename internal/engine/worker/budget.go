@@ -49,12 +49,16 @@ func (b *Budget) keyBytes() int { return b.share() / 8 * 5 }
 // keyBytes is for each of the plan's dedups.
 func (t *task) keyBytes() int { return t.Budget.keyBytes() / max(1, t.Plan.Dedups()) }
 
-// tableBytes is for open groups, which also get the share of the keys if there are none.
+// tableBytes is for open groups, which also get what the keys leave of their share.
 func (t *task) tableBytes() int {
-	if t.dedup == nil && len(t.laterKeys) == 0 {
-		return t.Budget.share()/4 + t.Budget.keyBytes()
+	spare := t.Budget.keyBytes()
+	if t.dedup != nil {
+		spare -= t.dedup.SizeBytes()
 	}
-	return t.Budget.share() / 4
+	if len(t.laterKeys) > 0 { // which grow as rows are drained
+		spare = 0
+	}
+	return t.Budget.share()/4 + max(0, spare)
 }
 
 // A commit's bytes are copied on their way to the log, so they count double.

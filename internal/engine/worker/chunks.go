@@ -8,8 +8,8 @@ import (
 	"example.com/weir/internal/record/tally"
 )
 
-// Records from a topic go through the segments a chunk at a time. Rows that an aggregate,
-// a balance or explode makes go one by one (segment.go), and so do those of a replay.
+// Records go through the segments a chunk at a time. Rows that an aggregate or explode
+// makes go one by one (segment.go), and so do those of a replay.
 
 // passOnAll is passOn for some rows of a chunk.
 func (s *stage) passOnAll(g *segment, c *record.Chunk, rows record.Rows) error {
@@ -22,8 +22,9 @@ func (s *stage) passOnAll(g *segment, c *record.Chunk, rows record.Rows) error {
 	}
 	for _, i := range rows {
 		c.Load(int(i), s.row)
-		s.parts = 0
-		if err := s.passOn(g, c.Origin(int(i)), s.row); err != nil {
+		origin := c.Origin(int(i))
+		s.parts = origin.Part
+		if err := s.passOn(g, origin, s.row); err != nil {
 			return err
 		}
 	}

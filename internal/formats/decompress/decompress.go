@@ -14,6 +14,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zip"
@@ -41,6 +43,9 @@ type Text struct {
 	Decoded   bool // it was in another encoding
 	AsIs      bool // it is the file's bytes, less any byte order mark
 	closers   []func()
+
+	// Tables, if it is set before the first Read, is shown the rows of a flat Parquet file, on another goroutine.
+	Tables func(*parse.Table)
 }
 
 // ApplyTo copies what opening the file has shown into the settings for parsing it.
@@ -49,6 +54,12 @@ func (t *Text) ApplyTo(s *parse.Settings) {
 	s.Generated = t.Generated
 	s.Tabular = t.Tabular
 	s.Decoded = t.Decoded
+}
+
+func (t *Text) showTable(table *parse.Table) {
+	if t.Tables != nil {
+		t.Tables(table)
+	}
 }
 
 // Close frees what reading needed. It leaves the file open.
@@ -73,7 +84,10 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 			return nil, fmt.Errorf("a Parquet file cannot be read inside %s; unpack it", packing)
 		}
 		t.Tabular = true
-		t.generate(func(lines io.Writer) error { return parquet.ToJSONLines(lines, file, size, f.MaxRecordBytes) })
+		t.generate(func(lines io.Writer) error {
+
+			return parquet.ToJSONLines(lines, file, size, f.MaxRecordBytes, t.showTable)
+		})
 	}
 	t.AsIs = packing == "" && !t.Generated
 	if !t.AsIs {
@@ -146,23 +160,39 @@ func onlyMember(file io.ReaderAt, size int64) (member *zip.File, err error) {
 func (t *Text) generate(write func(lines io.Writer) error) {
 	lines, w := io.Pipe()
 	done := make(chan struct{})
+	var closed atomic.Bool
+	begun := make(chan struct{})
+	begin := sync.OnceFunc(func() { close(begun) })
 	go func() {
 		defer close(done)
+		<-begun
+		if closed.Load() {
+			return
+		}
 		err := registry.Guard(func() error { return write(w) })
 		if err != nil { // in words, so that an EOF is not taken for the end
 			err = errors.New(err.Error())
 		}
 		_ = w.CloseWithError(err) // never fails
 	}()
-	t.Reader = lines
+	t.Reader = readerFunc(func(p []byte) (int, error) {
+		begin() // so that a text which is only opened costs nothing
+		return lines.Read(p)
+	})
 	t.Kind = "jsonl"
 	t.Generated = true
 	t.AsIs = false
 	t.closers = slices.Insert(t.closers, 0, func() {
 		_ = lines.Close() // never fails
+		closed.Store(true)
+		begin()
 		<-done
 	})
 }
+
+type readerFunc func(p []byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 // boundedReader stops a file that expands without bound, and explains the errors of decompressing.
 type boundedReader struct {

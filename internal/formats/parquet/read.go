@@ -15,7 +15,9 @@ import (
 
 // ToJSONLines writes a JSON object for each row of a Parquet file. A file that is damaged, or has fewer
 // rows than it states, is an error.
-func ToJSONLines(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes int) error {
+//
+// If no column is a group or repeats, visit is also shown the rows as tables, but for any that a Scanner would reject.
+func ToJSONLines(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes int, visit func(*parse.Table)) error {
 	paged := &pagedFile{}
 	paged.add(file, 0, size)
 	f, err := parquet.OpenFile(paged, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
@@ -33,19 +35,25 @@ func ToJSONLines(lines io.Writer, file io.ReaderAt, size int64, maxRecordBytes i
 	out := bufio.NewWriterSize(lines, 64<<10)
 	written := int64(0)
 	var inGroups int64
+	flat := newFlatReader(f.Root(), maxRecordBytes)
 	for i, group := range f.RowGroups() {
 		inGroups += group.NumRows()
 		if err := paged.prepare(&f.Metadata().RowGroups[i]); err != nil {
 			return err
 		}
-		err := eachRow(group, func(row parquet.Row) error {
-			written++
-			line, err := w.line(root, row)
-			if err == nil {
-				_, err = out.Write(line)
-			}
-			return err
-		})
+		if flat != nil {
+			err = flat.write(out, group, visit)
+			written = flat.rows
+		} else {
+			err = eachRow(group, func(row parquet.Row) error {
+				written++
+				line, err := w.line(root, row)
+				if err == nil {
+					_, err = out.Write(line)
+				}
+				return err
+			})
+		}
 		if err != nil {
 			return fmt.Errorf("the Parquet file cannot be read, near row %d: %w", max(written, 1), err)
 		}

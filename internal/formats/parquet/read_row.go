@@ -8,6 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
+
+	"example.com/weir/internal/formats/parse"
 )
 
 // field is a node of a Parquet schema.
@@ -21,6 +23,13 @@ type field struct {
 	leaf     appendValue
 	wrapper  bool // it is written as its only child
 	entry    bool // of a map: a key and a value
+}
+
+var errUneven = errors.New("its columns do not agree")
+
+func tooLarge(maxBytes int) error {
+	return fmt.Errorf("the row is larger than the limit of %s; to read it raise collect.max_record_size",
+		humanize.Bytes(uint64(maxBytes)))
 }
 
 // rowWriter writes a Parquet row as a JSON object.
@@ -41,7 +50,7 @@ func logicalType(c *parquet.Column) format.LogicalTypeValue {
 // describe turns a column of the schema, and all under it, into fields.
 func (w *rowWriter) describe(c *parquet.Column) (f *field, err error) {
 	f = &field{
-		key: append(appendString(nil, []byte(c.Name())), ':'), repeated: c.Repeated() && c.Depth() > 0,
+		key: append(parse.AppendJSONString(nil, []byte(c.Name())), ':'), repeated: c.Repeated() && c.Depth() > 0,
 		defined: c.MaxDefinitionLevel(), repetition: c.MaxRepetitionLevel(), first: len(w.values),
 	}
 	if c.Leaf() {
@@ -89,10 +98,9 @@ func (w *rowWriter) line(root *field, row parquet.Row) ([]byte, error) {
 func (w *rowWriter) take(column int) (v parquet.Value) {
 	switch {
 	case len(w.values[column]) == 0:
-		w.err = errors.New("its columns do not agree")
+		w.err = errUneven
 	case len(w.text) > w.maxBytes:
-		w.err = fmt.Errorf("the row is larger than the limit of %s; to read it raise collect.max_record_size",
-			humanize.Bytes(uint64(w.maxBytes)))
+		w.err = tooLarge(w.maxBytes)
 	default:
 		v, w.values[column] = w.values[column][0], w.values[column][1:]
 	}
@@ -147,7 +155,7 @@ func (w *rowWriter) content(f *field) {
 		start := len(w.text)
 		w.field(f.children[0])
 		if !bytes.HasPrefix(w.text[start:], []byte(`"`)) {
-			w.text = appendString(w.text[:start], bytes.Clone(w.text[start:]))
+			w.text = parse.AppendJSONString(w.text[:start], bytes.Clone(w.text[start:]))
 		}
 		w.text = append(w.text, ':')
 		w.field(f.children[1])

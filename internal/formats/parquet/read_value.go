@@ -11,9 +11,10 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
+
+	"example.com/weir/internal/formats/parse"
 )
 
 // appendValue appends a Parquet value as JSON, with none of its digits lost.
@@ -29,7 +30,7 @@ func leafWriter(c *parquet.Column) appendValue {
 	case *format.NullType:
 		return func(dst []byte, _ parquet.Value) []byte { return append(dst, "null"...) }
 	case *format.StringType, *format.EnumType, *format.JsonType:
-		return func(dst []byte, v parquet.Value) []byte { return appendString(dst, v.ByteArray()) }
+		return func(dst []byte, v parquet.Value) []byte { return parse.AppendJSONString(dst, v.ByteArray()) }
 	case *format.DecimalType:
 		return func(dst []byte, v parquet.Value) []byte { return appendDecimal(dst, v, int(t.Scale)) }
 	case *format.DateType:
@@ -88,18 +89,9 @@ func appendPlain(dst []byte, v parquet.Value) []byte {
 		days, nanos := int64(n[2])-julian1970, int64(n[1])<<32|int64(n[0])
 		return appendTime(dst, time.Unix(days*daySecs, nanos), time.RFC3339Nano)
 	case kind == parquet.ByteArray && utf8.Valid(v.ByteArray()): // older programs do not mark their strings
-		return appendString(dst, v.ByteArray())
+		return parse.AppendJSONString(dst, v.ByteArray())
 	}
 	return append(hex.AppendEncode(append(dst, `"0x`...), v.ByteArray()), '"')
-}
-
-// appendString leaves text that is not UTF-8 invalid, so that its row is rejected.
-func appendString(dst, text []byte) []byte {
-	dst, err := jsontext.AppendQuote(dst, text)
-	if err != nil {
-		return append(dst[:len(dst)-1], 0xff, '"')
-	}
-	return dst
 }
 
 func appendFloat(dst []byte, f float64, bits int) []byte {
@@ -152,14 +144,18 @@ func appendDecimal(dst []byte, v parquet.Value, places int) []byte {
 	return append(append(append(dst, digits[:len(digits)-places]...), '.'), digits[len(digits)-places:]...)
 }
 
-func timeWriter(unit format.TimeUnit, layout string) appendValue {
-	perSecond := int64(1e9)
+func unitsPerSecond(unit format.TimeUnit) int64 {
 	switch unit.Value.(type) {
 	case *format.MilliSeconds:
-		perSecond = 1e3
+		return 1e3
 	case *format.MicroSeconds:
-		perSecond = 1e6
+		return 1e6
 	}
+	return 1e9
+}
+
+func timeWriter(unit format.TimeUnit, layout string) appendValue {
+	perSecond := unitsPerSecond(unit)
 	return func(dst []byte, v parquet.Value) []byte {
 		n := integer(v)
 		return appendTime(dst, time.Unix(n/perSecond, n%perSecond*(1e9/perSecond)), layout)

@@ -35,16 +35,19 @@ func (a *Absences) Watch(column, slot int, cause record.Cause) {
 // Mark goes over some rows that Binding.ParseAll has filled from the records.
 func (a *Absences) Mark(r *Records, c *record.Chunk, rows record.Rows) {
 	for _, w := range a.watched {
-		cells, unknown := r.Cells(w.column), record.Unknown(w.cause)
+		if r.table != nil && r.table.from[w.column] >= 0 {
+			continue
+		}
+		cells, unknown := r.cellsOf(w.column), record.Unknown(w.cause)
 		path := a.layout.Columns[w.column]
 		isNested := a.layout.Kind == "jsonl" && strings.Contains(path, ".")
 		for _, i := range rows {
 			if cells[i] != nil {
 				continue
 			}
-			switch raw := r.Raws[i]; {
-			case a.layout.Kind == "radius" && reportsNoUsage(raw):
-			case isNested && bytes.Contains(raw, []byte("null")) && leadsThroughNull(raw, path):
+			switch {
+			case a.layout.Kind == "radius" && reportsNoUsage(r.Raws()[i]):
+			case isNested && bytes.Contains(r.Raws()[i], []byte("null")) && leadsThroughNull(r.Raws()[i], path):
 			default:
 				c.Vectors[w.slot].Store(int(i), &unknown)
 			}

@@ -140,8 +140,11 @@ func (b *Binding) ParseAll(r *Records, c *record.Chunk, failed record.Rows) reco
 	var v record.Value
 	for i := range b.cells {
 		bound := &b.cells[i]
-		cells, to := r.Cells(bound.column), &c.Vectors[bound.slot]
-		rest := c.All()
+		to := &c.Vectors[bound.slot]
+		if r.table != nil && len(b.nulls) == 0 && r.table.take(r, bound, to) {
+			continue
+		}
+		cells, rest := r.cellsOf(bound.column), c.All()
 		if bound.path == nil && bound.impliedPlaces == 0 {
 			rest = b.addUnusual(bound, cells, bound.parser.ParseAll(cells, to, room[:0]))
 		}

@@ -91,7 +91,7 @@ func (s *Scanner) takePlainRows(r *Records) bool {
 	// From here on, each row has width entries, after the line end before it.
 	all, ends := x.all[x.nextAll-1:], x.some[x.nextSome:]
 	ends = ends[:min(len(ends), (len(all)-1)/width, len(r.Lines)-r.Len)]
-	raws, lines := r.Raws[r.Len:], r.Lines[r.Len:]
+	raws, lines := r.raws[r.Len:], r.Lines[r.Len:]
 	line, count := s.nextLine, 0
 	for start := all[0] + 1; count < len(ends); count++ {
 		end := ends[count]
@@ -127,10 +127,10 @@ func (s *Scanner) takePlainRows(r *Records) bool {
 func (s *Scanner) trimRows(r *Records, count int) {
 	last := len(s.layout.Columns) - 1
 	for i := r.Len; i < r.Len+count; i++ {
-		if raw := r.Raws[i]; raw[len(raw)-1] > '\r' {
+		if raw := r.raws[i]; raw[len(raw)-1] > '\r' {
 			continue
 		}
-		r.Raws[i] = trimNewline(r.Raws[i])
+		r.raws[i] = trimNewline(r.raws[i])
 		if last < len(r.cells) && r.cells[last] != nil {
 			r.cells[last][i] = trimNewline(r.cells[last][i])
 		}
@@ -205,7 +205,7 @@ func (s *Scanner) takeQuotedRow(r *Records) bool {
 	if !s.isRecord(raw, first) {
 		return false
 	}
-	r.Raws[r.Len], r.Lines[r.Len] = raw, s.nextLine
+	r.raws[r.Len], r.Lines[r.Len] = raw, s.nextLine
 	r.Len++
 	x.nextAll, x.nextSome = next, x.nextSome+quotes+1
 	s.nextLine++

@@ -6,6 +6,9 @@
 // A Scanner then reads any block by itself, so blocks can be read in parallel and a
 // batch can resume at any of them. A Binding turns a record's cells into typed values.
 //
+// Scan and Parse take one record at a time, and define what a file means. ScanInto and ParseAll
+// do the same for a chunk of records. They have quick ways for the usual ones, and leave the rest to those two.
+//
 // To add an input format:
 //
 //  1. Write its parts in a file of its own, as radius.go does, and give it a case in formatOf.

@@ -209,5 +209,11 @@ func (j *jsonSplitter) text(value []byte) []byte {
 
 // IsJSONNumber reports whether a cell of a JSON record that looks like a number is one, and not text.
 func (r *Records) IsJSONNumber(column, i int) bool {
-	return column >= 0 && isJSONNumber(r.cells[column][i])
+	if column < 0 {
+		return false
+	}
+	if r.table != nil && r.table.vector(column) != nil {
+		return r.table.vector(column).Tags[r.firstRow+i].IsShort()
+	}
+	return isJSONNumber(r.cellsOf(column)[i])
 }

@@ -55,7 +55,7 @@ func (s *Scanner) scanUsualJSON(j *jsonSplitter, r *Records) {
 		if end := j.readUsual(&j.root, 0, s.data[:size+spare], 0, r); end != len(line) {
 			return
 		}
-		r.Raws[r.Len], r.Lines[r.Len] = line, s.nextLine
+		r.raws[r.Len], r.Lines[r.Len] = line, s.nextLine
 		r.Len++
 		s.nextLine++
 		s.data = s.data[size+1:]

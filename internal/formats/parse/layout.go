@@ -33,6 +33,9 @@ type Settings struct {
 	Tabular   bool // every record has all the top-level keys that the file can have
 	Decoded   bool // the text was in another encoding, so its bytes are not the file's
 
+	// Keep, which may be nil, is shown each block's text by Prescan.
+	Keep func(Block, []byte)
+
 	Records         string // the path to the records in JSON
 	AcceptNoRecords bool
 	RecordLength    int

@@ -34,6 +34,7 @@ type window struct {
 	offset  int64
 	line    int64
 	newline byte
+	keep    func(Block, []byte)
 }
 
 // fill reads until the window holds size bytes or the file ends.
@@ -55,14 +56,19 @@ func (w *window) fill(size int) error {
 }
 
 // pass drops bytes from the front of the window, and counts their lines.
-func (w *window) pass(n int) {
-	w.line += int64(bytes.Count(w.data[:n], []byte{w.newline}))
-	w.data, w.offset = w.data[n:], w.offset+int64(n)
+func (w *window) pass(n int) { w.passLines(n, bytes.Count(w.data[:n], []byte{w.newline})) }
+
+func (w *window) passLines(n, lines int) {
+	w.data, w.offset, w.line = w.data[n:], w.offset+int64(n), w.line+int64(lines)
 }
 
 // block describes the bytes at the front of the window as a block.
 func (w *window) block(size int) Block {
-	return Block{Offset: w.offset, Size: size, Line: w.line, Hash: xxh3.Hash(w.data[:size])}
+	b := Block{Offset: w.offset, Size: size, Line: w.line, Hash: xxh3.Hash(w.data[:size])}
+	if w.keep != nil {
+		w.keep(b, w.data[:size])
+	}
+	return b
 }
 
 // Prescan reads a file's text to its end. The blocks cover the records from the
@@ -70,7 +76,7 @@ func (w *window) block(size int) Block {
 func Prescan(text io.Reader, s Settings, from int64) (Layout, []Block, error) {
 	buf := prescanBuffers.Get().(*[BlockBytes]byte)
 	defer prescanBuffers.Put(buf)
-	return prescan(&window{reader: text, buf: buf[:], line: 1}, s, from, BlockBytes)
+	return prescan(&window{reader: text, buf: buf[:], line: 1, keep: s.Keep}, s, from, BlockBytes)
 }
 
 func prescan(w *window, s Settings, from int64, blockBytes int) (Layout, []Block, error) {
@@ -109,9 +115,9 @@ func (w *window) cutLines(
 			break
 		}
 		if size > 0 {
-			size = w.limitLines(layout, size)
+			size, lines := w.limitLines(layout, size)
 			blocks, err = append(blocks, w.block(size)), inspect.visit(w.data[:size], w.line)
-			w.pass(size)
+			w.passLines(size, lines)
 		} else {
 			excerpt := w.block(min(len(w.data), excerptBytes))
 			excerpt.Oversize = true
@@ -142,15 +148,18 @@ func (w *window) wholeRecords(layout *Layout, blockBytes, maxRecordBytes int) (i
 }
 
 // limitLines halves a block's size until it has no more than maxBlockLines.
-func (w *window) limitLines(layout *Layout, size int) int {
-	for bytes.Count(w.data[:size], []byte{w.newline}) > maxBlockLines {
+func (w *window) limitLines(layout *Layout, size int) (limited, lines int) {
+	for {
+		lines = bytes.Count(w.data[:size], []byte{w.newline})
+		if lines <= maxBlockLines {
+			return size, lines
+		}
 		half := lastBoundary(layout, w.data[:size/2])
 		if half == 0 {
-			break
+			return size, lines
 		}
 		size = half
 	}
-	return size
 }
 
 // lastBoundary returns where the last complete record of data ends.

@@ -10,17 +10,23 @@ import (
 type Records struct {
 	Len   int
 	Lines []int64
-	Raws  [][]byte
 	// Unread has the records with an Err. Their cells are nil.
 	Unread record.Rows
 	// Spaced has those to which trimming makes a difference.
 	Spaced record.Rows
 
+	raws    [][]byte
 	columns []int      // that are wanted
 	cells   [][][]byte // by column, and then by record
 	faults  []fault    // for each of Unread
 	copies  []byte     // of text that is not the block's own
 	row     [][]byte
+
+	// The rows of a Table have their raws and their cells spelt only if those are asked for.
+	table    *TableScanner
+	firstRow int
+	hasRaws  bool
+	hasCells []bool // by column
 }
 
 type fault struct {
@@ -30,9 +36,10 @@ type fault struct {
 
 // NewRecords returns room for that many records, with the cells that a binding reads.
 func NewRecords(b *Binding, most int) *Records {
-	r := &Records{Lines: make([]int64, most), Raws: make([][]byte, most), columns: b.columns()}
+	r := &Records{Lines: make([]int64, most), raws: make([][]byte, most), columns: b.columns()}
 	width := slices.Max(append([]int{-1}, r.columns...)) + 1
 	r.cells, r.row = make([][][]byte, width), make([][]byte, width)
+	r.hasCells = make([]bool, width)
 	for _, column := range r.columns {
 		r.cells[column] = make([][]byte, most)
 	}
@@ -42,20 +49,39 @@ func NewRecords(b *Binding, most int) *Records {
 // Reset drops the records.
 func (r *Records) Reset() {
 	r.Len, r.Unread, r.Spaced, r.faults, r.copies = 0, r.Unread[:0], r.Spaced[:0], r.faults[:0], r.copies[:0]
+	r.table, r.hasRaws = nil, false
+	clear(r.hasCells)
 }
 
 // Full reports whether there is no room for another.
 func (r *Records) Full() bool { return r.Len == len(r.Lines) }
 
-// Cells returns a wanted column.
-func (r *Records) Cells(column int) [][]byte { return r.cells[column][:r.Len] }
+// Raws returns each record's text.
+func (r *Records) Raws() [][]byte {
+	for i := 0; r.table != nil && !r.hasRaws && i < r.Len; i++ {
+		start := len(r.copies)
+		r.copies = r.table.AppendLine(r.copies, r.firstRow+i)
+		r.raws[i] = r.copies[start:]
+	}
+	r.hasRaws = true
+	return r.raws[:r.Len]
+}
+
+// cellsOf returns a wanted column.
+func (r *Records) cellsOf(column int) [][]byte {
+	if r.table != nil && !r.hasCells[column] {
+		r.table.spell(r, column)
+		r.hasCells[column] = true
+	}
+	return r.cells[column][:r.Len]
+}
 
 // At returns one of the records, with only the wanted cells. They are valid until the next call.
 func (r *Records) At(i int) Record {
 	for _, column := range r.columns {
-		r.row[column] = r.cells[column][i]
+		r.row[column] = r.cellsOf(column)[i]
 	}
-	one := Record{Line: r.Lines[i], Raw: r.Raws[i], Cells: r.row}
+	one := Record{Line: r.Lines[i], Raw: r.Raws()[i], Cells: r.row}
 	if at, found := slices.BinarySearch(r.Unread, uint16(i)); found {
 		one.Err, one.Cut = r.faults[at].err, r.faults[at].cut
 	}
@@ -93,7 +119,7 @@ func (s *Scanner) scanUsual(r *Records) {
 func (r *Records) add(s *Scanner) {
 	i := r.Len
 	r.Len++
-	r.Lines[i], r.Raws[i] = s.Line, r.keep(s.Raw, s.block)
+	r.Lines[i], r.raws[i] = s.Line, r.keep(s.Raw, s.block)
 	if s.Err != nil {
 		r.Unread, r.faults = append(r.Unread, uint16(i)), append(r.faults, fault{s.Err, s.Cut})
 	} else if s.Spaced() {

@@ -19,6 +19,10 @@ type ranges struct {
 	rows    []rangeRow
 	starts  []int32 // in rows, by the number of a key; and then the end
 	columns []int   // 0, 1, ... for each value
+	// If all bounds are like one value but for their N, as whole seconds and ints are,
+	// numbers has those of each row. An open one is then the least or the greatest int.
+	like    record.Value
+	numbers [][2]int64
 }
 
 type rangeRow struct {
@@ -67,11 +71,57 @@ func (t *Table) FindRows(key []byte, textBytes int, at *record.Value) Rows {
 func (r *ranges) find(packed []byte, at *record.Value) Rows {
 	var number record.Value
 	_, _ = number.Unpack(packed) // rangeTable has packed it
-	rows := r.rows[r.starts[number.N]:r.starts[number.N+1]]
-	if at != nil {
+	start, end := r.starts[number.N], r.starts[number.N+1]
+	rows := r.rows[start:end]
+	switch {
+	case at == nil:
+	case r.numbers != nil && r.isLike(at):
+		first, end := holdingNumber(r.numbers[start:end], at.N)
+		rows = rows[first:end]
+	default:
 		rows = r.holding(rows, at)
 	}
 	return Rows{r, rows}
+}
+
+func (r *ranges) isLike(v *record.Value) bool {
+	return v.Type == r.like.Type && v.Scale == r.like.Scale && v.Nanos == 0 && len(v.Text) == 0 &&
+		v.Type != record.Float && v.N > math.MinInt64 && v.N < math.MaxInt64
+}
+
+// noteNumbers fills numbers, if it can.
+func (r *ranges) noteNumbers() {
+	numbers := make([][2]int64, len(r.rows))
+	for i, row := range r.rows {
+		from, to, _ := r.bounds(row)
+		numbers[i] = [2]int64{math.MinInt64, math.MaxInt64}
+		for side, bound := range []*record.Value{&from, &to} {
+			if bound.Type == record.Null {
+				continue
+			}
+			if r.like.Type == record.Null {
+				r.like = *bound
+			}
+			if !r.isLike(bound) {
+				return
+			}
+			numbers[i][side] = bound.N
+		}
+	}
+	r.numbers = numbers
+}
+
+// holdingNumber is like holding, and returns where those rows start and end.
+func holdingNumber(bounds [][2]int64, at int64) (start, end int) {
+	end = sort.Search(len(bounds), func(i int) bool { return bounds[i][0] > at })
+	if end == 0 || bounds[end-1][1] <= at {
+		return 0, 0
+	}
+	start = end - 1
+	for start > 0 && bounds[start-1][0] == bounds[start][0] {
+		start--
+	}
+	return start, end
 }
 
 // holding returns those of a key's rows whose range holds a value.
@@ -169,6 +219,7 @@ func (p *parser) rangeTable(hash string) (*Table, error) {
 		}
 	}
 	r.starts = append(r.starts, int32(len(r.rows)))
+	r.noteNumbers()
 	return t, keys.check(r, p.Tiers)
 }
 

@@ -26,7 +26,7 @@ var format = codec.Format{Name: "a pack of sorted rows", Version: 1}
 const (
 	keyBytes  = 256
 	packBytes = 32 << 10
-	itemBytes = 24 // in memory, besides its text
+	itemBytes = 80 // in memory, besides its text
 )
 
 // Sorter holds items, each a key and a value. Items with one key are ordered by their values.
@@ -34,9 +34,11 @@ type Sorter struct {
 	state table.Reader
 	text  []byte
 	items []item
+	radix radix
 
 	nextSerial   uint64 // 0 if nothing has been stored
 	carriedBytes int    // what the last round wrote back
+	touched      byte   // keeps prefetch from being optimised away
 }
 
 // item is where a key and its value lie in the text.
@@ -57,28 +59,27 @@ func Open(state table.Reader) (*Sorter, error) {
 // Add copies an item.
 func (s *Sorter) Add(key, value []byte) {
 	start := len(s.text)
-	s.text = append(append(s.text, key...), value...)
-	s.items = append(s.items, item{start, start + len(key), len(s.text)})
+	s.text = append(append(doubled(s.text, len(key)+len(value)+wordBytes), key...), value...)
+	s.items = append(doubled(s.items, 1), item{start, start + len(key), len(s.text)})
+}
+
+// doubled makes room for n more, where append would copy a large slice for every quarter that it grows.
+func doubled[T any](items []T, n int) []T {
+	if cap(items)-len(items) >= n {
+		return items
+	}
+	return append(make([]T, 0, 2*len(items)+n), items...)
 }
 
 // Full reports whether the items in memory are as much as one commit should hold.
 func (s *Sorter) Full(budgetBytes int) bool { return s.sizeBytes() >= roundBytes(budgetBytes) }
 
-func roundBytes(budgetBytes int) int { return min(budgetBytes/2, 8<<20) }
+func roundBytes(budgetBytes int) int { return min(budgetBytes/2, 64<<20) }
 
 func (s *Sorter) sizeBytes() int { return len(s.text) + itemBytes*len(s.items) }
 
 func (s *Sorter) key(i item) []byte   { return s.text[i.start:i.middle] }
 func (s *Sorter) value(i item) []byte { return s.text[i.middle:i.end] }
-
-func (s *Sorter) sort() {
-	slices.SortFunc(s.items, func(a, b item) int {
-		if order := bytes.Compare(s.key(a), s.key(b)); order != 0 {
-			return order
-		}
-		return bytes.Compare(s.value(a), s.value(b))
-	})
-}
 
 // Flush writes back the items in memory. Call it for every commit.
 func (s *Sorter) Flush(w table.Writer) {
@@ -124,13 +125,23 @@ func (s *Sorter) Drain(w table.Writer, budgetBytes int, visit func(key, value []
 			return bytes.Compare(packStart(s.key(s.items[i])), unread) >= 0
 		})
 	}
-	for _, i := range s.items[:complete] {
-		if err := visit(s.key(i), s.value(i)); err != nil {
-			return false, err
+	for some := range slices.Chunk(s.items[:complete], 32) {
+		s.prefetch(some)
+		for _, i := range some {
+			if err := visit(s.key(i), s.value(i)); err != nil {
+				return false, err
+			}
 		}
 	}
 	s.carriedBytes = s.writeBack(w, s.items[complete:])
 	return unread == nil, nil
+}
+
+// prefetch waits for the memory of some items at once.
+func (s *Sorter) prefetch(items []item) {
+	for _, i := range items {
+		s.touched += s.text[:i.end+1][i.start] + s.text[:i.end+1][i.middle] + s.text[:i.end+1][i.end]
+	}
 }
 
 // readPacks moves packs from the table to memory. It returns the packStart of the first that it left, or nil.

@@ -8,8 +8,7 @@ import (
 	"os"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
+	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/connect/source"
 )
 
@@ -45,11 +44,7 @@ func newCopies(s server, dir string) *copies {
 	return &copies{server: s, dir: dir, room: halfOfFreeSpace, held: map[string]*io.SectionReader{}}
 }
 
-func halfOfFreeSpace(file *os.File) int64 {
-	var volume unix.Statfs_t
-	_ = unix.Fstatfs(int(file.Fd()), &volume)                      // then there is none
-	return int64(uint64(volume.Bavail) * uint64(volume.Bsize) / 2) //nolint:unconvert // the types differ by system
-}
+func halfOfFreeSpace(file *os.File) int64 { return fsutil.FreeBytes(file) / 2 }
 
 // pin drops the copies, and has later ones be of the versions in a listing.
 func (c *copies) pin(entries []Entry) {
@@ -108,29 +103,17 @@ func (c *copies) reserve(size int64) (file *os.File, start int64, shared bool, e
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.shared == nil {
-		if c.shared, err = c.create(); err != nil {
+		if c.shared, err = fsutil.Scratch(c.dir); err != nil {
 			return nil, 0, false, err
 		}
 		c.most = c.room(c.shared)
 	}
 	if size > c.most-c.used {
-		file, err = c.create()
+		file, err = fsutil.Scratch(c.dir)
 		return file, 0, false, err
 	}
 	c.used += size
 	return c.shared, c.used - size, true, nil
-}
-
-// create makes a file that has no name.
-func (c *copies) create() (*os.File, error) {
-	if err := os.MkdirAll(c.dir, 0o777); err != nil {
-		return nil, err
-	}
-	file, err := os.CreateTemp(c.dir, ".copy-")
-	if err != nil {
-		return nil, err
-	}
-	return file, os.Remove(file.Name())
 }
 
 func (c *copies) fetch(ctx context.Context, name string, stat source.Stat, to io.Writer) error {
