@@ -54,13 +54,17 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (*Backend,
 	if OnKafka(o) {
 		return b, b.openKafka(ctx, cache, lasting)
 	}
-	return b, b.openEmbedded()
+	return b, b.openEmbedded(lasting)
 }
 
-func (b *Backend) openEmbedded() error {
+func (b *Backend) openEmbedded(lasting bool) error {
 	b.Dir = EmbeddedDir(b.Data)
 	Protect(b.Options, b.Dir)
-	log, err := embedded.Open(vfs.Default, b.Dir, Shares(b.Options).StoreBytes)
+	purpose := pebbledb.CommandStore
+	if lasting {
+		purpose = pebbledb.Store
+	}
+	log, err := embedded.OpenAs(vfs.Default, b.Dir, purpose, Shares(b.Options).StoreBytes)
 	if errors.Is(err, pebbledb.ErrInUse) {
 		return errs.Mark(err, ErrLogInUse)
 	}

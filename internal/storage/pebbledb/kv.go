@@ -47,6 +47,8 @@ const (
 	Cache
 	// Spool is a Store of jobs on their way to Kafka, which no backup holds.
 	Spool
+	// CommandStore is a Store in a process that ends by itself, and so may be opened again and again for little work.
+	CommandStore
 )
 
 // DB is a Pebble database.
@@ -166,6 +168,9 @@ func (db *DB) load() (err error) {
 				return err
 			}
 			options.FS = db.watched
+			if db.purpose == CommandStore && db.wasUsedBriefly() {
+				tuneForBriefUse(options)
+			}
 		}
 	}
 	db.pebble, err = pebble.Open(db.pebbleDir(), options)

@@ -70,7 +70,12 @@ type Log struct {
 
 // Open opens or creates the log in dir.
 func Open(disk vfs.FS, dir string, memoryBytes int) (*Log, error) {
-	db, err := pebbledb.Open(disk, dir, pebbledb.Store, memoryBytes)
+	return OpenAs(disk, dir, pebbledb.Store, memoryBytes)
+}
+
+// OpenAs is Open for a Store or a CommandStore.
+func OpenAs(disk vfs.FS, dir string, purpose pebbledb.Purpose, memoryBytes int) (*Log, error) {
+	db, err := pebbledb.Open(disk, dir, purpose, memoryBytes)
 	if err != nil {
 		return nil, err
 	}
