@@ -194,7 +194,7 @@ func TestSweepLeavesOtherPartitionsAndLaterBatches(t *testing.T) {
 		partition int
 		batch     uint64
 		left      int
-	}{{30, 7, 2}, {3, 6, 2}, {3, 7, 0}} {
+	}{{30, 7, 2}, {3, 6, 2}, {3, 7, 1}} { // the last shows the batch
 		check(t, newWriter(disk, 2, &filesState{}).publisher.sweep(t.Context(), sweep.partition, sweep.batch))
 		if names, err := disk.List("/out/.weir/" + workflowID); err != nil || len(names) != sweep.left {
 			t.Errorf("%+v leaves %v, %v", sweep, names, err)

@@ -27,6 +27,7 @@ const sharedVolume = "all workers must see the same volume at the same path, wit
 type folder struct {
 	dir          string
 	server       string // empty for a local folder
+	workflow     string
 	workflowID   string
 	workflowFile string
 	unsettled    func(ctx context.Context, address string) (batch uint64, _ error) // may be nil
@@ -154,25 +155,3 @@ func errNameTaken(i *intent) error {
 
 // tidy leaves the marker to sweep.
 func (f *folder) tidy(context.Context, *intent) error { return nil }
-
-// sweep goes by batch and not by token, as tokens start again after a rescale,
-// and a stalled owner may get here at any later time.
-func (f *folder) sweep(ctx context.Context, partition int, batch uint64) error {
-	return f.withVolume(ctx, func(v volume) error {
-		names, err := v.list(f.stagingDir())
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		for _, name := range names {
-			var p int
-			var token, b uint64
-			_, notOurs := fmt.Sscanf(name, "p%d-t%d-b%d-", &p, &token, &b)
-			if notOurs == nil && p == partition && b <= batch {
-				if removeErr := v.remove(path.Join(f.stagingDir(), name)); !errors.Is(removeErr, fs.ErrNotExist) {
-					err = errors.Join(err, removeErr)
-				}
-			}
-		}
-		return err
-	})
-}

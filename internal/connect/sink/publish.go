@@ -68,6 +68,7 @@ func (b *Batch) folder(server, dir string, reach func(context.Context, func(volu
 	return &folder{
 		server:       server,
 		dir:          dir,
+		workflow:     b.Workflow,
 		workflowID:   b.WorkflowID,
 		workflowFile: b.WorkflowFile,
 		unsettled:    b.Unsettled,

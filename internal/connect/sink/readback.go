@@ -25,10 +25,14 @@ type Folder struct {
 	Path    string           // on that server, or here
 }
 
-// List returns the names that have a prefix. A folder that is not there has none.
-func (f Folder) List(ctx context.Context, prefix string) (names []string, err error) {
+// Skip returns, for a name that has been listed, a later one up to which no others are needed, or "".
+type Skip func(name string) (upTo string)
+
+// List returns the names that have a prefix. A folder that is not there has none. Only a bucket
+// can make use of skip, which may be nil.
+func (f Folder) List(ctx context.Context, prefix string, skip Skip) (names []string, err error) {
 	if f.Server != nil && f.Server.S3 != nil {
-		return f.listObjects(ctx, prefix)
+		return f.listObjects(ctx, prefix, skip)
 	}
 	err = f.withVolume(ctx, func(v volume, dir string) (err error) {
 		names, err = v.list(dir)
@@ -40,7 +44,7 @@ func (f Folder) List(ctx context.Context, prefix string) (names []string, err er
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), err
 }
 
-func (f Folder) listObjects(ctx context.Context, prefix string) (names []string, _ error) {
+func (f Folder) listObjects(ctx context.Context, prefix string, skip Skip) (names []string, _ error) {
 	client, err := f.Servers.s3(f.Server.S3)
 	if err != nil {
 		return nil, err
@@ -49,13 +53,37 @@ func (f Folder) listObjects(ctx context.Context, prefix string) (names []string,
 	if folder == "/" {
 		folder = ""
 	}
-	for object := range client.ListObjectsIter(ctx, client.Bucket, minio.ListObjectsOptions{Prefix: folder + prefix}) {
-		if object.Err != nil {
-			return nil, client.Explain(object.Err)
+	options := minio.ListObjectsOptions{Prefix: folder + prefix}
+	for again := true; again; {
+		again = false
+		for object := range client.ListObjectsIter(ctx, client.Bucket, options) {
+			if object.Err != nil {
+				return nil, client.Explain(object.Err)
+			}
+			if object.Key <= options.StartAfter {
+				continue // from a server that ignores it
+			}
+			name := strings.TrimPrefix(object.Key, folder)
+			names = append(names, name)
+			if skip == nil {
+				continue
+			}
+			if upTo := skip(name); upTo > name {
+				options.StartAfter = folder + upTo
+				again = true
+				break
+			}
 		}
-		names = append(names, strings.TrimPrefix(object.Key, folder))
 	}
 	return names, ctx.Err() // which ends a listing without a word
+}
+
+// Has reports whether a file is known to be there. A bucket is not asked.
+func (f Folder) Has(ctx context.Context, name string) bool {
+	if f.Server != nil && f.Server.S3 != nil {
+		return false
+	}
+	return f.withVolume(ctx, func(v volume, dir string) error { return v.stat(path.Join(dir, name)) }) == nil
 }
 
 // Read returns a file's content.

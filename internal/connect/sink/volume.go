@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/pkg/sftp"
@@ -18,6 +19,7 @@ import (
 // volume is what publishing needs of a file system.
 type volume interface {
 	stat(path string) error
+	modified(path string) (time.Time, error)
 	list(dir string) ([]string, error)
 	open(path string) (io.ReadCloser, error)
 	mkdirAll(dir string) error
@@ -43,6 +45,14 @@ func (v localVolume) syncDir(dir string) error                { return fsutil.Sy
 func (v localVolume) stat(path string) error {
 	_, err := v.disk.Stat(path)
 	return err
+}
+
+func (v localVolume) modified(path string) (time.Time, error) {
+	info, err := v.disk.Stat(path)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return info.ModTime(), nil
 }
 
 func (v localVolume) touch(path string) error {
@@ -81,6 +91,14 @@ func (v sftpVolume) remove(path string) error {
 func (v sftpVolume) stat(path string) error {
 	_, err := v.client.Stat(path)
 	return client.WithPath("stat", path, err)
+}
+
+func (v sftpVolume) modified(path string) (time.Time, error) {
+	info, err := v.client.Stat(path)
+	if err != nil {
+		return time.Time{}, client.WithPath("stat", path, err)
+	}
+	return info.ModTime(), nil
 }
 
 func (v sftpVolume) open(path string) (io.ReadCloser, error) {

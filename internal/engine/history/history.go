@@ -104,7 +104,7 @@ func Compare(ctx context.Context, p *plan.Plan, disk vfs.FS, s State) (*Unknown,
 func (u *Unknown) Close() { u.servers.Close() }
 
 func (u *Unknown) find(ctx context.Context, s State) error {
-	all, err := u.listManifests(ctx)
+	all, err := u.manifestsToCheck(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -114,10 +114,7 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 	listed := map[stateID]uint64{u.own: s.Head.Batch}
 	for _, o := range sortedStates(all) {
 		manifests := all[o]
-		known := lineage.Accounted[o.String()]
-		if o == u.own {
-			known = s.lastManifest()
-		}
+		known := u.lastKnown(s, o)
 		last := manifests[len(manifests)-1]
 		if last.batch <= known {
 			continue
@@ -146,11 +143,14 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 			listed[o] = max(listed[o], last.batch)
 		}
 	}
-	prefix := ""
+	prefix, folders := "", u.outputs
 	if !inherits && len(u.manifests) == 0 {
-		prefix = fmt.Sprintf("%s-b%06d-", u.own, s.Head.Batch+1)
+		prefix = u.own.batchPrefix(s.Head.Batch+1) + "-"
+		folders = slices.DeleteFunc(slices.Clone(folders), func(f *folder) bool {
+			return f.hasNoOutputAfter(ctx, u.own, s.Head.Batch)
+		})
 	}
-	outputs, err := u.listOutputs(ctx, prefix)
+	outputs, err := listOutputs(ctx, folders, prefix)
 	for _, f := range outputs {
 		known, matters := listed[f.stateID]
 		matters = matters || (inherits && f.workflow == u.own.workflow)
@@ -159,6 +159,25 @@ func (u *Unknown) find(ctx context.Context, s State) error {
 		}
 	}
 	return err
+}
+
+// lastKnown returns the last batch of some state that the one under check need not ask about.
+func (u *Unknown) lastKnown(s State, o stateID) uint64 {
+	if o == u.own {
+		return s.lastManifest()
+	}
+	return s.Settings.Lineage.Accounted[o.String()]
+}
+
+// manifestsToCheck returns, by state, at least those that may be unknown and may matter.
+func (u *Unknown) manifestsToCheck(ctx context.Context, s State) (map[stateID][]publishedFile, error) {
+	switch {
+	case s.isNew():
+		return u.listManifests(ctx, nil)
+	case u.hasNoUnknownManifest(ctx, s):
+		return nil, nil
+	}
+	return u.listLaterManifests(ctx, func(o stateID) uint64 { return u.lastKnown(s, o) })
 }
 
 // carriesOn reports whether a manifest is of a state that has adopted another's work.

@@ -20,6 +20,8 @@ import (
 	"example.com/weir/profiles"
 )
 
+const manifestEnding = ".manifest"
+
 // defaultName matches a manifest's name, and the default one of an output file.
 var defaultName = regexp.MustCompile(`^(.+)-([0-9a-f]{12})-b(\d{6,})[-.].*$`)
 
@@ -79,16 +81,15 @@ func newDestination(p *plan.Plan, disk vfs.FS) *destination {
 }
 
 // list returns the files that have a prefix and a default name, in the order of their batches.
-func (f *folder) list(ctx context.Context, prefix string) (files []publishedFile, _ error) {
-	names, err := f.List(ctx, prefix)
+func (f *folder) list(ctx context.Context, prefix string, skip sink.Skip) (files []publishedFile, _ error) {
+	names, err := f.List(ctx, prefix, skip)
 	if err != nil {
 		return nil, fmt.Errorf("cannot see what has been published in %s: %w; put that right and run again",
 			f.shown, err)
 	}
 	for _, name := range names {
-		if parts := defaultName.FindStringSubmatch(name); parts != nil {
-			batch, _ := strconv.ParseUint(parts[3], 10, 64) // too many digits give the highest
-			files = append(files, publishedFile{stateID{parts[1], parts[2]}, batch, f, name})
+		if file, isPublished := f.parse(name); isPublished {
+			files = append(files, file)
 		}
 	}
 	slices.SortFunc(files, func(a, b publishedFile) int {
@@ -97,9 +98,18 @@ func (f *folder) list(ctx context.Context, prefix string) (files []publishedFile
 	return files, nil
 }
 
+func (f *folder) parse(name string) (_ publishedFile, isPublished bool) {
+	parts := defaultName.FindStringSubmatch(name)
+	if parts == nil {
+		return publishedFile{}, false
+	}
+	batch, _ := strconv.ParseUint(parts[3], 10, 64) // too many digits give the highest
+	return publishedFile{stateID{parts[1], parts[2]}, batch, f, name}, true
+}
+
 // listManifests returns those of each state.
-func (d *destination) listManifests(ctx context.Context) (map[stateID][]publishedFile, error) {
-	files, err := d.manifests.list(ctx, "")
+func (d *destination) listManifests(ctx context.Context, skip sink.Skip) (map[stateID][]publishedFile, error) {
+	files, err := d.manifests.list(ctx, "", skip)
 	all := map[stateID][]publishedFile{}
 	for _, f := range files {
 		if !isOutput(f) {
@@ -109,9 +119,9 @@ func (d *destination) listManifests(ctx context.Context) (map[stateID][]publishe
 	return all, err
 }
 
-func (d *destination) listOutputs(ctx context.Context, prefix string) (outputs []publishedFile, _ error) {
-	for _, folder := range d.outputs {
-		files, err := folder.list(ctx, prefix)
+func listOutputs(ctx context.Context, folders []*folder, prefix string) (outputs []publishedFile, _ error) {
+	for _, folder := range folders {
+		files, err := folder.list(ctx, prefix, nil)
 		if err != nil && folder.Server != nil {
 			return nil, err
 		}
@@ -121,7 +131,7 @@ func (d *destination) listOutputs(ctx context.Context, prefix string) (outputs [
 	return outputs, nil
 }
 
-func isOutput(f publishedFile) bool { return !strings.HasSuffix(f.name, ".manifest") }
+func isOutput(f publishedFile) bool { return !strings.HasSuffix(f.name, manifestEnding) }
 
 func sortedStates(all map[stateID][]publishedFile) []stateID {
 	return slices.SortedFunc(maps.Keys(all), func(a, b stateID) int { return cmp.Compare(a.String(), b.String()) })
