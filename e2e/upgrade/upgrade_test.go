@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -57,6 +58,19 @@ func TestDataFoldersOpenWhole(t *testing.T) {
 		s.secondHalf()
 		s.planSecondHalf(dir)
 	})
+}
+
+func TestATraceIsTheSameBeforeAndAfterTheCatalogIsIndexed(t *testing.T) {
+	s := newStory(t, workflow.Kafka{}, secondHour)
+	_, err := backup.Restore(t.Context(), "testdata/formats-1/data.zip", s.Path(".weir"))
+	s.Must(err)
+	w := s.load("calls")
+	before, err := w.Trace(t.Context(), s.options, "1.csv")
+	s.Must(err)
+	s.run("calls", workflow.Batches{})
+	after, err := w.Trace(t.Context(), s.options, "1.csv")
+	s.Must(err)
+	s.Assert(len(before.Outputs) > 0 && reflect.DeepEqual(before, after), "it was %+v, and is %+v", before, after)
 }
 
 func TestTopicsOpenWhole(t *testing.T) {

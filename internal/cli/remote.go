@@ -85,13 +85,21 @@ func (w remoteWorkflow) Status(ctx context.Context, _ node.Options) (*monitor.St
 }
 
 func (w remoteWorkflow) Audit(ctx context.Context, _ node.Options, batch uint64) (*inspect.Audit, error) {
-	a := &inspect.Audit{}
-	return a, w.call(ctx, http.MethodGet, "/audit?"+queryOf(inspect.Filter{Batch: batch}).Encode(), nil, a)
+	a := inspect.EmptyAudit(w.name)
+	query := queryOf(inspect.Filter{Batch: batch})
+	return a, eachPage(ctx, w, "/audit", query, func(page *inspect.AuditPage) (string, error) {
+		a.Add(page)
+		return page.Next, nil
+	})
 }
 
 func (w remoteWorkflow) Trace(ctx context.Context, _ node.Options, file string) (*inspect.Trace, error) {
-	t := &inspect.Trace{}
-	return t, w.call(ctx, http.MethodGet, "/trace?"+queryOf(inspect.Filter{File: file}).Encode(), nil, t)
+	t := inspect.EmptyTrace(pathForServer(file))
+	query := queryOf(inspect.Filter{File: file})
+	return t, eachPage(ctx, w, "/trace", query, func(page *inspect.TracePage) (string, error) {
+		t.Add(page)
+		return page.Next, nil
+	})
 }
 
 func (w remoteWorkflow) Rejects(

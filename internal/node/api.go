@@ -133,8 +133,10 @@ func (a *apiWorkflow) look(ctx context.Context) error {
 		a.history.Add(o)
 		return nil
 	}
-	return a.Inspect(ctx, func(_ context.Context, reader *inspect.Reader) error {
-		o.Totals = reader.Totals()
+	return a.Inspect(ctx, func(_ context.Context, reader *inspect.Reader) (err error) {
+		if o.Totals, err = reader.Totals(); err != nil {
+			return err
+		}
 		a.history.Add(o)
 		return nil
 	})

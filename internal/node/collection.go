@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -96,7 +97,10 @@ func (c *collection) runWith(ctx context.Context, active *collector.Collector) e
 		}
 	}
 	l := active.Catalog()
-	batches := c.since(l)
+	batches, readErr := c.since(l)
+	if readErr != nil {
+		return readErr
+	}
 	if c.NoWait { // workers' reports on earlier batches would make the figures a matter of timing
 		batches = slices.DeleteFunc(batches, func(b *catalog.Batch) bool { return !active.Collected(b.Number) })
 	}
@@ -111,12 +115,12 @@ func (c *collection) runWith(ctx context.Context, active *collector.Collector) e
 }
 
 // since returns the batches that are not yet summed up.
-func (c *collection) since(l *catalog.Catalog) []*catalog.Batch {
-	first := len(l.Batches)
-	for first > 0 && l.Batches[first-1].Number >= c.from {
-		first--
-	}
-	return slices.Clone(l.Batches[first:])
+func (c *collection) since(l *catalog.Catalog) (batches []*catalog.Batch, err error) {
+	err = l.EachBatch(c.from, math.MaxUint64, false, func(b *catalog.Batch) error {
+		batches = append(batches, b)
+		return nil
+	})
+	return batches, err
 }
 
 // watch collects again and again. In between it serves operators' requests, and reports finished batches.
@@ -141,7 +145,11 @@ func (c *collection) watch(ctx context.Context, r *runner, active *collector.Col
 		default:
 		}
 		l := active.Catalog()
-		for _, b := range c.since(l) {
+		batches, err := c.since(l)
+		if err != nil {
+			return err
+		}
+		for _, b := range batches {
 			if b.Waiting > 0 {
 				break
 			}

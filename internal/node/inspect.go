@@ -12,8 +12,11 @@ import (
 // Audit returns the audit of one batch, or with 0, of all.
 func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*inspect.Audit, error) {
 	a := inspect.EmptyAudit(w.Name())
-	err := w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) (err error) {
-		a, err = r.Audit(batch)
+	err := w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) error {
+		whole, err := r.Audit(batch, "", inspect.Whole)
+		if err == nil {
+			a = &whole.Audit
+		}
 		return err
 	})
 	return a, err
@@ -21,8 +24,11 @@ func (w *Workflow) Audit(ctx context.Context, o Options, batch uint64) (*inspect
 
 // Trace traces a file, given by its path or its name.
 func (w *Workflow) Trace(ctx context.Context, o Options, file string) (t *inspect.Trace, err error) {
-	err = w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) (err error) {
-		t, err = r.Trace(file)
+	err = w.inspect(ctx, o, func(_ *deployment, r *inspect.Reader) error {
+		whole, err := r.Trace(file, "", inspect.Whole)
+		if err == nil {
+			t = &whole.Trace
+		}
 		return err
 	})
 	if t == nil && err == nil {

@@ -58,7 +58,7 @@ func finishing() *collection {
 // restoreFiles returns the first batch that is not settled.
 func (d *deployment) restoreFiles(ctx context.Context, received []string) (first uint64, err error) {
 	err = d.view(ctx, d.topics.Catalog(), 0, func(table txlog.View) error {
-		l, err := catalog.Read(table, nil)
+		l, err := catalog.Read(table)
 		if err != nil {
 			return err
 		}

@@ -84,11 +84,13 @@ func (c Config) workflowRoutes() []route {
 			serve: c.withPage(func(_ *request, in *inspect.Reader, from, limit int) (any, error) {
 				return in.Actions(uint64(from), limit)
 			})},
-		{pattern: "GET " + workflowPath + "/audit", summary: "The whole audit, or that of one batch", role: observer,
-			query: []string{"batch"}, out: inspect.Audit{}, serve: c.withReader(audit)},
+		{pattern: "GET " + workflowPath + "/audit", role: observer,
+			summary: "A page of the audit, or of that of one batch. With neither from nor limit, all of it",
+			query:   append(page, "batch"), out: inspect.AuditPage{}, serve: c.withReader(audit)},
 		{pattern: "GET " + workflowPath + "/trace",
-			summary: "What an input file became, or what an output file came from", role: observer,
-			query: []string{"file"}, out: inspect.Trace{}, serve: c.withReader(trace)},
+			summary: "A page of what an input file became, or of what an output file came from. " +
+				"With neither from nor limit, all of it",
+			role: observer, query: append(page, "file"), out: inspect.TracePage{}, serve: c.withReader(trace)},
 		{pattern: "GET " + workflowPath + "/sessions", summary: "A page of open sessions and windows", role: observer,
 			query: append(page, "key", "partition"), out: Sessions{}, serve: c.withWorkflow(c.sessions)},
 		{pattern: "POST " + workflowPath + "/flush",
@@ -238,12 +240,22 @@ func batch(r *request, in *inspect.Reader, from, limit int) (any, error) {
 	return page, err
 }
 
+// limitOrWhole is for a route that answers whole unless it is asked for a page.
+// A program that does not know of its pages would take the first for all.
+func (r *request) limitOrWhole() (int, error) {
+	if r.query.Get("limit") == "" && r.query.Get("from") == "" {
+		return inspect.Whole, nil
+	}
+	return r.limit()
+}
+
 func audit(r *request, in *inspect.Reader) (any, error) {
 	number, err := r.batch()
-	if err != nil {
+	limit, limitErr := r.limitOrWhole()
+	if err := cmp.Or(err, limitErr); err != nil {
 		return nil, err
 	}
-	a, err := in.Audit(number)
+	a, err := in.Audit(number, r.query.Get("from"), limit)
 	for i := 0; err == nil && i < len(a.Batches); i++ {
 		r.mask(in.Plan).Manifest(a.Batches[i])
 	}
@@ -254,7 +266,14 @@ func trace(r *request, in *inspect.Reader) (any, error) {
 	if r.query.Get("file") == "" {
 		return nil, invalid("file must name an input file or an output file")
 	}
-	t, err := in.Trace(r.query.Get("file"))
+	limit, err := r.limitOrWhole()
+	if err != nil {
+		return nil, err
+	}
+	t, err := in.Trace(r.query.Get("file"), r.query.Get("from"), limit)
+	if err != nil {
+		return nil, err
+	}
 	t.Rejected = r.mask(in.Plan).Reason(t.Rejected)
-	return t, err
+	return t, nil
 }

@@ -121,6 +121,9 @@ func TestPagesListEverythingOnce(t *testing.T) {
 	s.expectListed("GET /workflows/w/sessions?limit=8", "sessions", 210)
 	s.expectListed("GET /workflows/w/batches?limit=2", "batches", 3)
 	s.expectListed("GET /workflows/w/actions?limit=1", "actions", 2)
+	s.expectListed("GET /workflows/w/audit?limit=2", "batches", 3)
+	s.expectListed("GET /workflows/w/audit?limit=1", "actions", 2)
+	s.expectListed("GET /workflows/w/trace?limit=1&file=1.csv", "inputs", 1)
 	s.call("GET /workflows/w/rejects?limit=1&latest_first=true", `200 .*"batch":3`)
 }
 
@@ -134,6 +137,8 @@ func TestBadRequestsAboutWorkflows(t *testing.T) {
 		"GET /workflows/w/batches?limit=0":                            "400 .*1 to 1000",
 		"GET /workflows/w/rejects?from=AAAA":                          "400 .*from",
 		"GET /workflows/w/sessions?from=AAAA":                         "400 .*from",
+		"GET /workflows/w/audit?from=AAAA":                            "400 .*from",
+		"GET /workflows/w/trace?file=a.csv&from=AAAA":                 "400 .*from",
 		"GET /workflows/w/rejects?resaon=late":                        "400 .*resaon",
 		"GET /workflows/w/trace?file=b.csv":                           "404 .*neither",
 		"POST /workflows/w/rejects/write-off":                         "400 .*pick rejects",

@@ -1,13 +1,14 @@
 package inspect
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"example.com/weir/internal/engine/catalog"
-	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/storage/table"
 )
 
 // Audit is the account of the batches that are still kept.
@@ -20,6 +21,21 @@ type Audit struct {
 	OpenRejects int64 `json:"open_rejects"`
 	// RejectedFiles could not be read, and so are in no batch.
 	RejectedFiles []string `json:"rejected_files"`
+}
+
+// AuditPage is a part of an Audit.
+type AuditPage struct {
+	Audit
+	Next string `json:"next,omitempty"`
+}
+
+// Add adds the next page.
+func (a *Audit) Add(page *AuditPage) {
+	a.Batches = append(a.Batches, page.Batches...)
+	a.Actions = append(a.Actions, page.Actions...)
+	a.Gaps = append(a.Gaps, page.Gaps...)
+	a.OpenRejects += page.OpenRejects
+	a.RejectedFiles = append(a.RejectedFiles, page.RejectedFiles...)
 }
 
 // Gap is a run of sequence numbers that no file has had.
@@ -35,28 +51,70 @@ func EmptyAudit(workflow string) *Audit {
 	return &Audit{workflow, []*catalog.Manifest{}, []*catalog.Action{}, []Gap{}, 0, []string{}}
 }
 
-// Audit returns the audit of one batch, or with 0, of all.
-func (r *Reader) Audit(batch uint64) (*Audit, error) {
-	a := EmptyAudit(r.Plan.Name)
-	l := r.Catalog
-	picks := func(number uint64) bool { return batch == 0 || number == batch }
-	if batch != 0 && l.Batch(batch) == nil {
-		return nil, r.noBatch(batch)
+// auditCursor is the batch that an audit goes on with or, after all of those, the action.
+type auditCursor struct {
+	InActions bool
+	Number    uint64
+}
+
+// A page of the audit ends early with the batch that takes it past this many files.
+const filesPerPage = 10_000
+
+// Audit returns a page of the audit of one batch, or with 0, of all. The batches come first,
+// oldest first, and then the actions. The last page has the gaps and the rejected files.
+func (r *Reader) Audit(batch uint64, from string, limit int) (*AuditPage, error) {
+	var at auditCursor
+	if err := decodeCursor(from, &at); err != nil {
+		return nil, err
 	}
-	for _, b := range l.Batches {
-		if picks(b.Number) {
-			a.OpenRejects += b.OpenRejects()
-			m, err := l.Manifest(a.Workflow, b)
-			a.Batches = append(a.Batches, m)
-			if err != nil {
-				return nil, err
-			}
+	a := &AuditPage{Audit: *EmptyAudit(r.Plan.Name)}
+	if !at.InActions {
+		if err := r.addManifests(a, batch, at.Number, limit); err != nil || a.Next != "" {
+			return a, err
 		}
+		at.Number = 0
 	}
-	a.Gaps = slices.DeleteFunc(r.gaps(), func(g Gap) bool { return !picks(g.Batch) })
-	a.RejectedFiles = append(a.RejectedFiles, slices.Sorted(maps.Keys(l.Rejected))...)
-	return a, l.EachAction(func(action *catalog.Action) error {
-		if picks(action.Batch) || slices.Contains(action.Of, batch) {
+	if err := r.addActions(a, batch, at.Number, limit-len(a.Batches)); err != nil || a.Next != "" {
+		return a, err
+	}
+	gaps, err := r.gaps()
+	a.Gaps = slices.DeleteFunc(gaps, func(g Gap) bool { return batch != 0 && g.Batch != batch })
+	a.RejectedFiles = append(a.RejectedFiles, slices.Sorted(maps.Keys(r.Catalog.Rejected))...)
+	return a, err
+}
+
+func (r *Reader) addManifests(a *AuditPage, batch, first uint64, limit int) error {
+	last := uint64(math.MaxUint64)
+	if batch != 0 {
+		first, last = batch, batch
+	}
+	files := 0
+	err := r.Catalog.EachBatch(first, last, false, func(b *catalog.Batch) error {
+		if len(a.Batches) == limit || (files >= filesPerPage && limit != Whole) {
+			a.Next = encodeCursor(auditCursor{Number: b.Number})
+			return table.ErrStop
+		}
+		m, err := r.Catalog.Manifest(a.Workflow, b)
+		a.Batches = append(a.Batches, m)
+		a.OpenRejects += b.OpenRejects()
+		files += len(m.Inputs) + len(m.Outputs)
+		return err
+	})
+	if err == nil && batch != 0 && len(a.Batches) == 0 {
+		return r.noBatch(batch)
+	}
+	return err
+}
+
+// addActions reads up to limit, of which it adds those that concern the batch.
+func (r *Reader) addActions(a *AuditPage, batch, first uint64, limit int) error {
+	return r.Catalog.EachAction(first, func(action *catalog.Action) error {
+		if limit == 0 {
+			a.Next = encodeCursor(auditCursor{InActions: true, Number: action.Number})
+			return table.ErrStop
+		}
+		limit--
+		if batch == 0 || action.Batch == batch || slices.Contains(action.Of, batch) {
 			a.Actions = append(a.Actions, action)
 		}
 		return nil
@@ -67,15 +125,15 @@ func (r *Reader) noBatch(number uint64) error {
 	return notFound("there is no batch %d in the audit; the latest is %d", number, r.Catalog.Head.Batch)
 }
 
-func (r *Reader) gaps() []Gap {
+func (r *Reader) gaps() ([]Gap, error) {
 	gaps := []Gap{}
-	for _, name := range slices.Sorted(maps.Keys(r.Catalog.Series)) {
-		s := r.Catalog.Series[name]
+	series, err := r.Catalog.SeriesWithGaps()
+	for _, s := range series {
 		for _, g := range s.Gaps {
-			gaps = append(gaps, Gap{name, s.Shown(g.First), s.Shown(g.Last), g.Batch})
+			gaps = append(gaps, Gap{s.Name, s.Shown(g.First), s.Shown(g.Last), g.Batch})
 		}
 	}
-	return gaps
+	return gaps, err
 }
 
 // Batch is a batch in brief.
@@ -98,25 +156,23 @@ type Batches struct {
 // Batches returns up to limit, from a number back. 0 is the latest.
 func (r *Reader) Batches(from uint64, limit int) (Batches, error) {
 	page := Batches{Batches: []Batch{}}
-	for _, b := range slices.Backward(r.Catalog.Batches) {
-		if from != 0 && b.Number > from {
-			continue
-		}
+	err := r.Catalog.EachBatch(0, cmp.Or(from, math.MaxUint64), true, func(b *catalog.Batch) error {
 		if len(page.Batches) == limit {
 			page.Next = b.Number
-			break
+			return table.ErrStop
 		}
 		files, err := r.Catalog.FilesFrom(b.Number, 0, 1)
 		if err != nil {
-			return page, err
+			return err
 		}
 		s := Summarise(r.Catalog, []*catalog.Batch{b})
 		s.RejectedFiles, s.OpenSessions = 0, b.After.Count()
 		page.Batches = append(page.Batches, Batch{
 			b.Number, b.ManifestWith("", files).Kind, b.Begin.Flush, b.Begin.Clock, b.Waiting == 0, s, b.OpenRejects(),
 		})
-	}
-	return page, nil
+		return nil
+	})
+	return page, err
 }
 
 // BatchPage is a batch's manifest, with a page of its inputs.
@@ -127,9 +183,9 @@ type BatchPage struct {
 
 // Batch returns a batch with up to limit inputs, from an index on.
 func (r *Reader) Batch(number uint64, from, limit int) (page BatchPage, err error) {
-	b := r.Catalog.Batch(number)
+	b, err := r.Catalog.LoadBatch(number)
 	if b == nil {
-		return page, r.noBatch(number)
+		return page, cmp.Or(err, r.noBatch(number))
 	}
 	files, err := r.Catalog.FilesFrom(number, from, limit+1)
 	if len(files) > limit {
@@ -158,52 +214,4 @@ func (r *Reader) Actions(from uint64, limit int) (Actions, error) {
 		page.Actions, page.Next = actions[:limit], actions[limit].Number
 	}
 	return page, err
-}
-
-// Totals is what the batches that are still kept come to.
-type Totals struct {
-	Summary
-	Batches       int                     `json:"batches"`
-	Unfinished    int                     `json:"unfinished_batches"`
-	LastBatch     uint64                  `json:"last_batch"`
-	LastBatchAt   time.Time               `json:"last_batch_at,omitzero"`
-	OpenRejects   int64                   `json:"open_rejects"`
-	KeptConflicts int64                   `json:"kept_conflicts"`
-	Aggregates    []catalog.AggregateRows `json:"aggregates"`
-	Branches      []catalog.BranchRecords `json:"branches,omitempty"`
-	Gaps          []Gap                   `json:"gaps" jsonschema:"the first 100"`
-}
-
-// Totals includes the file that is being read.
-func (r *Reader) Totals() Totals {
-	l := r.Catalog
-	gaps := r.gaps()
-	t := Totals{
-		Summary:     Summarise(l, l.Batches),
-		Batches:     len(l.Batches),
-		Unfinished:  len(l.Unfinished()),
-		LastBatch:   l.Head.Batch,
-		LastBatchAt: l.Head.Clock,
-		Gaps:        gaps[:min(len(gaps), 100)],
-	}
-	if open := l.Head.Open; open != nil {
-		c := open.Counts
-		t.Read += c.Read
-		t.Filtered += c.Filtered
-		t.Rejected += c.Rejected
-		t.Pending += c.Pending()
-	}
-	accounts := r.Plan.Accounts
-	rows := make([]tally.Rows, len(accounts))
-	for _, b := range l.Batches {
-		t.OpenRejects += b.OpenRejects()
-		t.KeptConflicts += b.KeptConflicts()
-		for i := range b.Rows {
-			if now := slices.Index(accounts, b.RowName(i)); now >= 0 {
-				rows[now].Add(b.Rows[i])
-			}
-		}
-	}
-	t.Aggregates, t.Branches = catalog.Balances(func(i int) string { return accounts[i] }, rows, l.OpenIn(r.Plan))
-	return t
 }

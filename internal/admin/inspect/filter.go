@@ -49,7 +49,7 @@ func fileMatcher(p *plan.Plan, file string) func(name string) bool {
 	dir, _ := filepath.Abs(p.Dir)
 	ending := file
 	if moveTo := p.Collect.After.MoveTo; p.Collect.Topic != nil {
-		ending = baseName(file) // as the feeder's audit has it
+		ending = catalog.BaseName(file) // as the feeder's audit has it
 	} else if within, moved := strings.CutPrefix(absolute, profiles.Resolve(dir, moveTo)+"/"); moved && moveTo != "" {
 		ending = within
 	}
@@ -58,6 +58,3 @@ func fileMatcher(p *plan.Plan, file string) func(name string) bool {
 			strings.HasSuffix("/"+name, "/"+ending)
 	}
 }
-
-// baseName cuts a folder or a topic from a name.
-func baseName(name string) string { return name[strings.LastIndexAny(name, "/:")+1:] }

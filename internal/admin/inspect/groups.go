@@ -59,10 +59,7 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 	kept := map[uint64]batchGroups{}
 	strict := r.Plan.HasSensitive()
 	budget, counting := pageBudget{items: 1}, false
-	for _, b := range r.Catalog.Batches {
-		if b.OpenRejects() == 0 && b.Waiting == 0 {
-			continue
-		}
+	err = r.Catalog.EachWithOpenRejects(func(b *catalog.Batch) (err error) {
 		these, found := r.groups[b.Number]
 		if !found || these.open != b.OpenRejects() {
 			these = batchGroups{
@@ -76,8 +73,7 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 				these.add(Group{groupOf(e.Reason, strict), 1, e.Reason, b.Number})
 				return nil
 			}); err != nil {
-				r.groups = nil
-				return Groups{}, err
+				return err
 			}
 		}
 		all.others += these.others
@@ -88,6 +84,11 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 		for _, g := range these.groups {
 			all.add(g)
 		}
+		return nil
+	})
+	if err != nil {
+		r.groups = nil
+		return Groups{}, err
 	}
 	r.groups = kept
 	groups := slices.AppendSeq([]Group{}, maps.Values(all.groups))

@@ -28,11 +28,11 @@ type Reader struct {
 	Topics  plan.Topics
 	Catalog *catalog.Catalog // as of the last Refresh
 
-	inherited  []string // those marks
-	log        txlog.Log
-	views      map[string]txlog.View // kept open, since on Kafka a new one replays its topic
-	fullReadAt time.Time             // when the catalog was last read whole
-	groups     map[uint64]batchGroups
+	inherited []string // those marks
+	log       txlog.Log
+	views     map[string]txlog.View // kept open, since on Kafka a new one replays its topic
+	published publishedTotals
+	groups    map[uint64]batchGroups
 }
 
 // NewReader returns a Reader that needs a Refresh.
@@ -42,16 +42,11 @@ func NewReader(log txlog.Log, p *plan.Plan, topics plan.Topics) *Reader {
 
 // Refresh reads the catalog as it is now.
 func (r *Reader) Refresh(ctx context.Context) error {
-	const expiryLag = 10 * time.Minute
 	table, err := r.view(ctx, r.Topics.Catalog())
 	if err != nil {
 		return err
 	}
-	if time.Since(r.fullReadAt) > expiryLag {
-		r.Catalog, r.fullReadAt = nil, time.Now()
-	}
-	if r.Catalog, err = catalog.Read(table, r.Catalog); err != nil {
-		r.Catalog = nil
+	if r.Catalog, err = catalog.Read(table); err != nil {
 		return err
 	}
 	if marked := r.Catalog.Head.Sensitive; !slices.Equal(marked, r.inherited) {

@@ -2,13 +2,10 @@ package inspect
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/binary"
 	"maps"
 	"slices"
 	"unicode/utf8"
 
-	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record/reject"
@@ -207,20 +204,14 @@ func (r *Reader) Duplicates(ctx context.Context, p Page) (page Duplicates, err e
 	return page, err
 }
 
-// ErrCursor is the error for a From that no page gave.
-var ErrCursor = errs.Newf(errs.ErrInvalid, "from: that is not the next of a page of this listing")
-
 func readPage[T any](
 	r *Reader, listing catalog.Listing, p Page, convert func(*catalog.Listed) T,
 ) (items []T, next string, err error) {
 	budget := pageBudget{items: p.Limit}
 	filter := Compile(r.Plan, p.Filter)
 	w := catalog.Walk{LatestFirst: p.LatestFirst, Room: budget.hasRoom}
-	if p.From != "" {
-		data, err := base64.RawURLEncoding.DecodeString(p.From)
-		if used, _ := binary.Decode(data, binary.BigEndian, &w.From); err != nil || used != len(data) {
-			return nil, "", ErrCursor
-		}
+	if err := decodeCursor(p.From, &w.From); err != nil {
+		return nil, "", err
 	}
 	var entries []*catalog.Listed
 	filter.Unsettled = !p.Settled
@@ -235,8 +226,7 @@ func readPage[T any](
 		items[i] = convert(e)
 	}
 	if end != (catalog.Cursor{}) {
-		data, _ := binary.Append(nil, binary.BigEndian, end) // of a fixed size
-		next = base64.RawURLEncoding.EncodeToString(data)
+		next = encodeCursor(end)
 	}
 	return items, next, err
 }

@@ -37,22 +37,36 @@ type Summary struct {
 
 // Summarise adds up some batches.
 func Summarise(l *catalog.Catalog, batches []*catalog.Batch) Summary {
-	var c tally.Counts
-	var rows tally.Rows
-	outputFiles := 0
+	var all sums
 	for _, b := range batches {
-		c.Add(b.Counts)
-		outputFiles += len(b.Outputs)
-		for _, account := range b.Rows {
-			rows.Add(account)
-		}
+		all.add(b)
 	}
+	return all.summary(l)
+}
+
+// sums is what a Summary needs of its batches.
+type sums struct {
+	counts      tally.Counts
+	rows        tally.Rows
+	outputFiles int
+}
+
+func (s *sums) add(b *catalog.Batch) {
+	s.counts.Add(b.Counts)
+	s.outputFiles += len(b.Outputs)
+	for _, account := range b.Rows {
+		s.rows.Add(account)
+	}
+}
+
+func (s *sums) summary(l *catalog.Catalog) Summary {
+	c, rows := s.counts, s.rows
 	return Summary{
 		Files: c.Files, DuplicateFiles: c.DuplicateFiles, RejectedFiles: int64(len(l.Rejected)),
 		Read: c.Read, Filtered: c.Filtered, Rejected: c.Rejected, Duplicates: c.Duplicates, Conflicts: c.Conflicts,
 		Accepted: c.Accepted, Written: c.Written,
 		OpenSessions: l.Head.Held.Count(), RejectedRows: rows.Rejected, DuplicateRows: rows.Duplicates,
-		Pending: c.Pending(), OutputFiles: outputFiles,
+		Pending: c.Pending(), OutputFiles: s.outputFiles,
 	}
 }
 

@@ -136,14 +136,14 @@ func (a *Ages) advance(meaning string, forgetBefore time.Time) {
 	})
 }
 
-// agesOfBatches makes the Ages of a catalog that has none.
+// agesOfBatches makes the Ages of a catalog that has none, and in which all batches are therefore Recent.
 func (l *Catalog) agesOfBatches(p *plan.Plan) *Ages {
 	a := &Ages{}
 	stampOf := func(time.Time) (int64, bool) { return keyless, true }
 	if l.Settings.Dedup != "" {
 		stampOf = func(at time.Time) (int64, bool) { return stampFor(p, at) }
 	}
-	for i, b := range l.Batches {
+	for i, b := range l.Recent {
 		stamp, noted := stampOf(b.Begin.Clock)
 		if noted && i == 0 && b.Number > 1 {
 			a.Forgotten.Arrived = l.Head.ForgetBefore // of batches that have left the audit

@@ -43,6 +43,8 @@ type Batch struct {
 	Claims     Claims      `json:"claims,omitempty"`
 	Resolved   int64       `json:"resolved,omitempty"`   // rejects that were replayed or written off
 	ResolvedAt time.Time   `json:"resolved_at,omitzero"` // the last of them
+
+	indexed [][]byte // its entries in the index, as last saved
 }
 
 // NotePieces enters how many pieces a writer has in a reject log.
@@ -86,11 +88,6 @@ func numbered(prefix string, batch uint64) []byte {
 	return binary.BigEndian.AppendUint64([]byte(prefix), batch)
 }
 
-// SaveBatch writes a batch.
-func (l *Catalog) SaveBatch(w table.Writer, b *Batch) {
-	w.Put(numbered(table.CatalogBatch, b.Number), format.Marshal(b))
-}
-
 // SaveFile writes a file of a batch's plan.
 func (l *Catalog) SaveFile(w table.Writer, batch uint64, index int, f *File) {
 	w.Put(fileKey(batch, index), format.Marshal(f))
@@ -118,25 +115,6 @@ func (l *Catalog) Files(batch uint64) (files []*File, err error) {
 	return files, err
 }
 
-// Unfinished returns the batches whose output is not all published.
-func (l *Catalog) Unfinished() []*Batch {
-	// Every partition finishes batches in order.
-	first := len(l.Batches)
-	for first > 0 && l.Batches[first-1].Waiting > 0 {
-		first--
-	}
-	return l.Batches[first:]
-}
-
-// Batch returns a batch by its number, or nil.
-func (l *Catalog) Batch(number uint64) *Batch {
-	byNumber := func(b *Batch, n uint64) int { return cmp.Compare(b.Number, n) }
-	if i, found := slices.BinarySearchFunc(l.Batches, number, byNumber); found {
-		return l.Batches[i]
-	}
-	return nil
-}
-
 // AddReport enters a partition's report, and returns its batch for saving.
 func (l *Catalog) AddReport(w table.Writer, batch uint64, r frame.Report) (*Batch, error) {
 	b := l.Batch(batch)
@@ -145,6 +123,7 @@ func (l *Catalog) AddReport(w table.Writer, batch uint64, r frame.Report) (*Batc
 			"the ledger was deleted, or restored without the other topics", r.Partition, batch)
 	}
 	b.Add(r.Account)
+	indexOutputs(w, batch, r.Outputs)
 	b.Outputs, b.Since = append(b.Outputs, r.Outputs...), min(b.Since, cmp.Or(r.Since, b.Since))
 	if !r.TimeoutAt.IsZero() && (b.TimeoutAt.IsZero() || r.TimeoutAt.Before(b.TimeoutAt)) {
 		b.TimeoutAt = r.TimeoutAt

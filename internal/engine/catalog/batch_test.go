@@ -17,8 +17,7 @@ func awaiting(t *testing.T, table tabletest.Map) *Catalog {
 	counts := tally.Counts{Files: 1, Read: 5}
 	b := &Batch{Number: 1, Waiting: 2}
 	b.Counts = counts
-	l.Batches = []*Batch{b}
-	l.SaveFile(table, 1, 0, &File{Name: "a.csv", Counts: counts})
+	l.AddBatch(table, b, []*File{{Name: "a.csv", Counts: counts}})
 	return l
 }
 

@@ -4,13 +4,15 @@
 //
 // A Catalog is the committed table plus the changes added to the current
 // transaction. If that transaction fails, load it again.
+//
+// Its history has no bound, so only the present is in memory: the head, the batches under
+// way and the files that are in place. The rest is read when it is needed, through indexes.
 package catalog
 
 import (
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/hex"
-	"math"
 	"slices"
 	"time"
 
@@ -22,7 +24,7 @@ import (
 	"example.com/weir/internal/storage/table"
 )
 
-var format = codec.Format{Name: "the ledger", Version: 4, Oldest: 2}
+var format = codec.Format{Name: "the ledger", Version: 5, Oldest: 2}
 
 var (
 	settingsKey = []byte(table.CatalogSettings)
@@ -61,6 +63,8 @@ type Settings struct {
 	File string `json:"file,omitempty"`
 	// Lineage relates the state to others that have published to its destination.
 	Lineage Lineage `json:"lineage,omitzero"`
+	// Indexed means that the indexes are whole: see Upgrade.
+	Indexed bool `json:"indexed,omitempty"`
 }
 
 // Move is a rescale that has begun.
@@ -136,65 +140,88 @@ type Progress struct {
 	Sent   []int64      `json:"sent"` // records, by partition
 }
 
-// Catalog is the table's content, all in memory but for the files of its batches.
+// Catalog is the table's content.
 type Catalog struct {
 	table    table.Ranger
 	Settings Settings
 	Head     Head
-	Batches  []*Batch    // in order
-	Known    *KnownFiles // nil after Read
+	// Recent has, in order, at least the batches that have no manifest yet, and the latest.
+	Recent []*Batch
+	Known  *KnownFiles // nil after Read
+	// Series has at least those in which the open batch has shown a gap.
 	Series   map[string]*Series
 	Rejected map[string]*RejectedFile
+
+	inMemory     map[uint64]*Batch   // Recent and those loaded since, with nil for one that is deleted
+	builtIndexes map[string][][]byte // by prefix, until they are stored
+	failure      error
 }
 
 // Load reads a catalog. An empty one gets new settings, which Save commits.
 func Load(table table.Ranger) (*Catalog, error) {
-	l, err := Read(table, nil)
-	if err == nil {
-		l.Known, err = loadKnown(table)
+	l, err := Read(table)
+	if err != nil {
+		return nil, err
 	}
+	if l.Head.Ages == nil { // for agesOfBatches
+		if err := l.loadRecent(0); err != nil {
+			return nil, err
+		}
+	}
+	if l.Head.Open != nil {
+		if _, err := l.SeriesWithGaps(); err != nil {
+			return nil, err
+		}
+	}
+	l.Known, err = loadKnown(table, l.fail)
 	return l, err
 }
 
-// Read is Load for one who only looks. From an earlier reading, which may be nil, it
-// takes the batches that only their expiry can have changed since.
-func Read(view table.Ranger, earlier *Catalog) (*Catalog, error) {
+// Read is Load for one who only looks.
+func Read(view table.Ranger) (*Catalog, error) {
 	settings, found, err := LoadSettings(view)
 	if err != nil {
 		return nil, err
 	}
-	l := &Catalog{table: view, Settings: settings, Rejected: map[string]*RejectedFile{}, Series: map[string]*Series{}}
+	l := &Catalog{
+		table:        view,
+		Settings:     settings,
+		Series:       map[string]*Series{},
+		Rejected:     map[string]*RejectedFile{},
+		inMemory:     map[uint64]*Batch{},
+		builtIndexes: map[string][][]byte{},
+	}
 	if !found {
 		var random [16]byte
 		_, _ = rand.Read(random[:]) // never fails
-		l.Settings = Settings{WorkflowID: hex.EncodeToString(random[:6]), Seed: binary.BigEndian.Uint64(random[8:])}
+		l.Settings = Settings{
+			WorkflowID: hex.EncodeToString(random[:6]), Seed: binary.BigEndian.Uint64(random[8:]), Indexed: true,
+		}
 	}
 	if l.Head, err = LoadHead(view); err != nil {
 		return nil, err
 	}
-	var from uint64
-	if earlier != nil && earlier.Head.Actions == l.Head.Actions {
-		l.Batches = slices.Clone(earlier.Batches)
-		from = earlier.Head.Published + 1
-		l.Batches = slices.DeleteFunc(l.Batches, func(b *Batch) bool { return b.Number >= from })
-	}
-	start, end := numbered(table.CatalogBatch, from), numbered(table.CatalogBatch, math.MaxUint64)
-	later, err := loadRange[Batch](view, start, end, false, math.MaxInt)
-	l.Batches = append(l.Batches, later...)
-	if err != nil {
+	if err := l.loadRecent(l.Head.firstRecent()); err != nil {
 		return nil, err
 	}
-	if err := RejectedFiles(view, func(r *RejectedFile) error {
+	return l, RejectedFiles(view, func(r *RejectedFile) error {
 		l.Rejected[r.Name] = r
-		return nil
-	}); err != nil {
-		return nil, err
-	}
-	return l, table.LoadAll(view, []byte(table.CatalogSeries), format, func(s *Series) error {
-		l.Series[s.Name] = s
 		return nil
 	})
 }
+
+// Err returns the first failure to look up a known file or a series. Those look-ups then
+// answer as if there were none, so nothing that follows from them may be committed.
+func (l *Catalog) Err() error { return l.failure }
+
+func (l *Catalog) fail(err error) {
+	if err != nil && l.failure == nil {
+		l.failure = err
+	}
+}
+
+// Committed must follow each commit of the changes.
+func (l *Catalog) Committed() { l.Known.committed() }
 
 func loadRange[T any](view table.Ranger, from, to []byte, backwards bool, limit int) (all []*T, err error) {
 	err = view.Range(from, to, backwards, func(_, data []byte) error {

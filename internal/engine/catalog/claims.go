@@ -1,8 +1,12 @@
 package catalog
 
 import (
+	"math"
+	"slices"
+
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/storage/table"
 )
 
 // Claims says which of a batch's rejects still hold the dedup key that they took.
@@ -23,18 +27,21 @@ func (c Claims) Cover(e *rejectlog.Entry) bool {
 
 // BatchesWithClaims returns the finished batches whose rejects may have keys to free. It
 // leaves out those so old that a key may have expired, and been taken by another record.
-func (l *Catalog) BatchesWithClaims(p *plan.Plan) (batches []*Batch) {
+func (l *Catalog) BatchesWithClaims(p *plan.Plan) (batches []*Batch, _ error) {
 	if p.Dedup == nil {
-		return nil
+		return nil, nil
 	}
 	oldest := l.Head.ForgetBefore
 	if p.Dedup.TimeSlot >= 0 {
 		oldest = l.Head.Clock.Add(-p.Dedup.Keep)
 	}
-	for _, b := range l.Batches {
-		if b.Waiting == 0 && b.Rejects != nil && b.Claims == AllClaims && !b.Begin.Clock.Before(oldest) {
-			batches = append(batches, b)
+	err := l.eachListed(withClaims, 0, math.MaxUint64, true, func(b *Batch) error {
+		if b.Begin.Clock.Before(oldest) {
+			return table.ErrStop
 		}
-	}
-	return batches
+		batches = append(batches, b)
+		return nil
+	})
+	slices.Reverse(batches)
+	return batches, err
 }

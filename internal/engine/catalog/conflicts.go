@@ -9,7 +9,6 @@ import (
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/table"
-	"example.com/weir/internal/storage/txlog"
 )
 
 // Each basis costs every record a sum, so edits in quick succession keep only the latest few.
@@ -60,8 +59,8 @@ func (b *Batch) KeptConflicts() int64 {
 	return b.Counts.Conflicts
 }
 
-// LacksTexts reports a finished batch whose conflicts have yet to be read again from their files.
-func (b *Batch) LacksTexts() bool {
+// lacksTexts reports a finished batch whose conflicts have yet to be read again from their files.
+func (b *Batch) lacksTexts() bool {
 	return b.Waiting == 0 && b.Conflicts != nil && b.Begin.Rereads() && !b.Reread
 }
 
@@ -84,32 +83,4 @@ func (l *Catalog) loadText(r *Listed) error {
 	r.Flags &^= rejectlog.Truncated
 	r.Raw, err = format.Open(value)
 	return err
-}
-
-// ExpireConflicts deletes the conflicts that the workflow no longer asks for, in the
-// batches before keepFrom. They go with the duplicates once it accepts conflicts, and
-// otherwise with the rejects. It returns how many went unaccepted.
-func (l *Catalog) ExpireConflicts(
-	txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64,
-) (unaccepted int64, err error) {
-	accepted := p.Dedup != nil && p.Dedup.AcceptConflicts
-	keep := p.Rejects.Keep
-	if accepted {
-		keep = p.Duplicates.Keep
-	}
-	for _, b := range l.Batches {
-		if b.Conflicts == nil || b.Number >= keepFrom || b.Number > l.Head.Published || now.Sub(b.Begin.Clock) <= keep {
-			continue
-		}
-		if !accepted {
-			unaccepted += b.Counts.Conflicts
-		}
-		rejectlog.Delete(txn, topics.Duplicates(), rejectlog.ConflictsOf(b.Number), b.Conflicts)
-		b.Conflicts = nil
-		l.SaveBatch(txn, b)
-		if err := l.deleteAll(txn, numbered(table.CatalogConflictText, b.Number)); err != nil {
-			return 0, err
-		}
-	}
-	return unaccepted, nil
 }

@@ -1,7 +1,7 @@
 package catalog
 
 import (
-	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -12,60 +12,41 @@ import (
 	"example.com/weir/profiles"
 )
 
-// Expire deletes what has been kept long enough, but nothing of the batch keepFrom
-// or later. It returns how many of the rejects among that were still open.
+// Unsettled counts what has expired although nobody had dealt with it.
+type Unsettled struct {
+	Rejects   int64 // that were still open
+	Conflicts int64 // that the workflow does not accept
+}
+
+// Expire deletes what has been kept long enough, but nothing of the batch keepFrom or later.
 func (l *Catalog) Expire(
 	txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, keepFrom uint64,
-) (open int64, err error) {
-	forgotten := map[*Batch]bool{}
+) (lost Unsettled, _ error) {
+	due, err := l.dueBatches(p, now, min(max(keepFrom, 1)-1, l.Head.Published))
+	if err != nil {
+		return lost, err
+	}
 	expiry := Action{At: now, Kind: Expired}
-	for _, b := range l.Batches {
-		age := now.Sub(b.Begin.Clock)
-		shortestKeep := min(p.Audit.Keep, p.Rejects.Keep, p.Duplicates.Keep)
-		if b.Number >= keepFrom || b.Number > l.Head.Published || age <= shortestKeep {
-			break
+	err = l.visitAll(due, func(b *Batch) error {
+		unsettled, err := l.expireBatch(txn, p, topics, now, b)
+		lost.Rejects += unsettled.Rejects
+		lost.Conflicts += unsettled.Conflicts
+		if unsettled.Rejects > 0 {
+			expiry.Of = append(expiry.Of, b.Number)
 		}
-		if b.Duplicates != nil && age > p.Duplicates.Keep {
-			rejectlog.Delete(txn, topics.Duplicates(), b.Number, b.Duplicates)
-			b.Duplicates = nil
-			l.SaveBatch(txn, b)
-		}
-		if b.Rejects != nil && b.rejectsExpire(p, now) {
-			rejectlog.Delete(txn, topics.Rejects(), b.Number, b.Rejects)
-			if n := b.OpenRejects(); n > 0 {
-				open += n
-				expiry.Of = append(expiry.Of, b.Number)
-			}
-			b.Rejects = nil
-			l.SaveBatch(txn, b)
-			if err := l.deleteAll(txn, numbered(table.CatalogResolution, b.Number)); err != nil {
-				return 0, err
-			}
-		}
-		// The reject logs name files by their place in the batch, so it stays while they do.
-		if b.Rejects == nil && b.Duplicates == nil && b.Conflicts == nil && age > p.Audit.Keep {
-			forgotten[b] = true
-			txn.Delete(numbered(table.CatalogBatch, b.Number))
-			if err := l.deleteAll(txn, numbered(table.CatalogFile, b.Number)); err != nil {
-				return 0, err
-			}
-		}
+		return err
+	})
+	if err != nil {
+		return lost, err
 	}
-	if len(forgotten) > 0 {
-		l.Batches = slices.DeleteFunc(l.Batches, func(b *Batch) bool { return forgotten[b] })
-	}
-	expiry.Rejects = int(open)
-	if open > 0 {
+	if lost.Rejects > 0 {
+		expiry.Rejects = int(lost.Rejects)
 		l.addAction(txn, expiry)
 	}
-	for _, s := range l.Series {
-		before := len(s.Gaps)
-		s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return now.Sub(g.At) > p.Audit.Keep })
-		if len(s.Gaps) < before {
-			txn.Put([]byte(table.CatalogSeries+s.Name), format.Marshal(s))
-		}
+	if err := l.expireGaps(txn, now.Add(-p.Audit.Keep)); err != nil {
+		return lost, err
 	}
-	return open, l.EachAction(func(a *Action) error {
+	return lost, l.EachAction(0, func(a *Action) error {
 		if now.Sub(a.At) <= p.Audit.Keep {
 			return table.ErrStop
 		}
@@ -74,13 +55,97 @@ func (l *Catalog) Expire(
 	})
 }
 
+// dueBatches returns, in order, the batches up to some number of which something may have expired.
+// It reads at most one other of each list, so those that stay for good cost nothing.
+func (l *Catalog) dueBatches(p *plan.Plan, now time.Time, last uint64) (due []uint64, err error) {
+	addOlder := func(list batchList, keep time.Duration) error {
+		if keep == profiles.Forever {
+			return nil
+		}
+		return l.eachListed(list, 0, last, false, func(b *Batch) error {
+			if now.Sub(b.Begin.Clock) <= keep {
+				return table.ErrStop
+			}
+			due = append(due, b.Number)
+			return nil
+		})
+	}
+	err = errors.Join(
+		addOlder(withConflicts, conflictsKeep(p)),
+		addOlder(withDuplicates, p.Duplicates.Keep),
+		addOlder(withRejects, p.Rejects.Keep),
+		addOlder(withNoEntries, p.Audit.Keep),
+	)
+	if err == nil && p.Rejects.Keep == profiles.Forever {
+		settled := bySettling.prefix()
+		err = l.scanIndex(settled, upTo(settled, now.Add(-p.Audit.Keep)), false, func(key []byte) error {
+			if number := numberAtEnd(key); number <= last {
+				due = append(due, number)
+			}
+			return nil
+		})
+	}
+	slices.Sort(due)
+	return slices.Compact(due), err
+}
+
+func acceptsConflicts(p *plan.Plan) bool { return p.Dedup != nil && p.Dedup.AcceptConflicts }
+
+// conflictsKeep has conflicts go with the duplicates once the workflow accepts them, and otherwise with the rejects.
+func conflictsKeep(p *plan.Plan) time.Duration {
+	if acceptsConflicts(p) {
+		return p.Duplicates.Keep
+	}
+	return p.Rejects.Keep
+}
+
+func (l *Catalog) expireBatch(
+	txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, b *Batch,
+) (lost Unsettled, _ error) {
+	age := now.Sub(b.Begin.Clock)
+	if b.Conflicts != nil && age > conflictsKeep(p) {
+		if !acceptsConflicts(p) {
+			lost.Conflicts = b.Counts.Conflicts
+		}
+		rejectlog.Delete(txn, topics.Duplicates(), rejectlog.ConflictsOf(b.Number), b.Conflicts)
+		b.Conflicts = nil
+		l.SaveBatch(txn, b)
+		if err := l.deleteAll(txn, numbered(table.CatalogConflictText, b.Number)); err != nil {
+			return lost, err
+		}
+	}
+	if b.Duplicates != nil && age > p.Duplicates.Keep {
+		rejectlog.Delete(txn, topics.Duplicates(), b.Number, b.Duplicates)
+		b.Duplicates = nil
+		l.SaveBatch(txn, b)
+	}
+	if b.Rejects != nil && b.rejectsExpire(p, now) {
+		lost.Rejects = max(0, b.OpenRejects())
+		rejectlog.Delete(txn, topics.Rejects(), b.Number, b.Rejects)
+		b.Rejects = nil
+		l.SaveBatch(txn, b)
+		if err := l.deleteAll(txn, numbered(table.CatalogResolution, b.Number)); err != nil {
+			return lost, err
+		}
+	}
+	// The reject logs name files by their place in the batch, so it stays while they do.
+	if b.hasNoEntries() && age > p.Audit.Keep {
+		return lost, l.deleteBatch(txn, b)
+	}
+	return lost, nil
+}
+
+func (b *Batch) hasNoEntries() bool {
+	return b.Rejects == nil && b.Duplicates == nil && b.Conflicts == nil
+}
+
 // rejectsExpire reports whether a batch's rejects have been kept long enough. Unless rejects.keep
 // is set, they stay until all are settled, and then as long as the action that settled the last.
 func (b *Batch) rejectsExpire(p *plan.Plan, now time.Time) bool {
 	if p.Rejects.Keep != profiles.Forever {
 		return now.Sub(b.Begin.Clock) > p.Rejects.Keep
 	}
-	return b.OpenRejects() == 0 && now.Sub(cmp.Or(b.ResolvedAt, b.Begin.Clock)) > p.Audit.Keep
+	return b.OpenRejects() == 0 && now.Sub(b.settledAt()) > p.Audit.Keep
 }
 
 func (l *Catalog) deleteAll(w table.Writer, prefix []byte) error {

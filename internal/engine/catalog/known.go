@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"example.com/weir/internal/connect/source"
@@ -39,145 +40,223 @@ func (f *KnownFile) IsEmpty() bool { return f.Size == 0 || (f.Opening != nil && 
 // MostCompared is how many of the known files that are alike in one way a new file is compared with.
 const MostCompared = 256
 
-// index lists known files by a key, each list in the order of their batches.
-type index[K comparable] map[K][]*KnownFile
-
-func (x index[K]) add(key K, f *KnownFile) { x[key] = append(x[key], f) }
-
-func (x index[K]) remove(key K, f *KnownFile) {
-	x[key] = slices.DeleteFunc(x[key], func(other *KnownFile) bool { return other == f })
-	if len(x[key]) == 0 {
-		delete(x, key)
+// likenesses returns all the ways in which the file can be looked for.
+func (f *KnownFile) likenesses() []likeness {
+	all := make([]likeness, 0, 4)
+	all = append(all, likeName(f.Name), likeContent(f.Content))
+	if len(f.Opening) > 0 {
+		all = append(all, likeness{sameFirst, f.Opening[0]})
+	} else if !f.IsEmpty() && !upload.Is(f.Name) {
+		all = append(all, likeness{sameFirst, unknownOpening})
 	}
+	if len(f.Opening) > 1 {
+		all = append(all, likeness{sameSecond, f.Opening[1]})
+	}
+	return all
 }
 
-func (x index[K]) latest(key K) []*KnownFile {
-	files := x[key]
-	return files[max(0, len(files)-MostCompared):]
-}
-
-// unknownOpening stands for the first record of files whose opening is not known.
-const unknownOpening = 0
-
-// KnownFiles is the files that must not be collected again.
+// KnownFiles is the files that must not be collected again. Those that are in place are in memory, as every
+// listing has them. Those that are gone are looked up in the table, and a failure of that is the catalog's Err.
+// Its reads are safe for concurrent use.
 type KnownFiles struct {
-	byName    index[string]
-	byContent index[source.Content]
-	byOpening index[uint64] // by first record
-	bySecond  index[uint64] // by second record
-	inPlace   map[*KnownFile]bool
+	// alike has the files in place and those that have gone since the last commit, in the order of their batches.
+	alike   map[likeness][]*KnownFile
+	inPlace map[*KnownFile]bool
+	going   map[*KnownFile]bool
+	gone    *goneFiles
 }
 
-func loadKnown(view table.Reader) (*KnownFiles, error) {
+func loadKnown(view table.Ranger, fail func(error)) (*KnownFiles, error) {
 	var all []*KnownFile
 	err := table.LoadAll(view, []byte(table.CatalogKnownFile), format, func(f *KnownFile) error {
 		all = append(all, f)
 		return nil
 	})
-	slices.SortStableFunc(all, func(a, b *KnownFile) int { return cmp.Compare(a.Batch, b.Batch) })
-	k := &KnownFiles{index[string]{}, index[source.Content]{}, index[uint64]{}, index[uint64]{}, map[*KnownFile]bool{}}
-	for _, f := range all {
-		k.add(f)
+	if err != nil {
+		return nil, err
 	}
+	slices.SortStableFunc(all, byBatch)
+	k := &KnownFiles{
+		alike:   make(map[likeness][]*KnownFile, 4*len(all)),
+		inPlace: make(map[*KnownFile]bool, len(all)),
+		going:   map[*KnownFile]bool{},
+	}
+	for _, f := range all {
+		k.hold(f)
+	}
+	k.gone, err = openGone(view, fail)
 	return k, err
 }
 
-// firstRecord returns the file's key in byOpening, if it belongs there.
-func (f *KnownFile) firstRecord() (key uint64, listed bool) {
-	if len(f.Opening) > 0 {
-		return f.Opening[0], true
-	}
-	return unknownOpening, !f.IsEmpty() && !upload.Is(f.Name)
-}
+func byBatch(a, b *KnownFile) int { return cmp.Compare(a.Batch, b.Batch) }
 
-func (k *KnownFiles) add(f *KnownFile) {
-	k.byName.add(f.Name, f)
-	k.byContent.add(f.Content, f)
-	if key, listed := f.firstRecord(); listed {
-		k.byOpening.add(key, f)
-	}
-	if len(f.Opening) > 1 {
-		k.bySecond.add(f.Opening[1], f)
+func byBatchAndName(a, b *KnownFile) int { return cmp.Or(byBatch(a, b), cmp.Compare(a.Name, b.Name)) }
+
+// hold adds a file to those in memory.
+func (k *KnownFiles) hold(f *KnownFile) {
+	for _, like := range f.likenesses() {
+		k.alike[like] = append(k.alike[like], f)
 	}
 	if f.GoneAt.IsZero() {
 		k.inPlace[f] = true
 	}
 }
 
-func (k *KnownFiles) remove(f *KnownFile) {
-	k.byName.remove(f.Name, f)
-	k.byContent.remove(f.Content, f)
-	if key, listed := f.firstRecord(); listed {
-		k.byOpening.remove(key, f)
+// drop takes some files out of memory. It goes through each list once, as many files can be alike.
+func (k *KnownFiles) drop(files map[*KnownFile]bool) {
+	done := map[likeness]bool{}
+	for f := range files {
+		delete(k.inPlace, f)
+		for _, like := range f.likenesses() {
+			if done[like] {
+				continue
+			}
+			left := slices.DeleteFunc(k.alike[like], func(other *KnownFile) bool { return files[other] })
+			if len(left) == 0 {
+				delete(k.alike, like)
+			} else {
+				k.alike[like] = left
+				done[like] = true
+			}
+		}
 	}
-	if len(f.Opening) > 1 {
-		k.bySecond.remove(f.Opening[1], f)
-	}
-	delete(k.inPlace, f)
 }
+
+// committed follows a commit.
+func (k *KnownFiles) committed() {
+	k.gone.committed(len(k.going) > 0)
+	k.drop(k.going)
+	k.going = map[*KnownFile]bool{}
+}
+
+// latest returns the latest files that are alike in some way, oldest first.
+func (k *KnownFiles) latest(like likeness, is func(*KnownFile) bool) []*KnownFile {
+	files := k.alike[like]
+	files = slices.Clone(files[max(0, len(files)-MostCompared):])
+	files = slices.DeleteFunc(files, func(f *KnownFile) bool { return !is(f) })
+	if gone := k.gone.find(question{like, true, MostCompared}, is); len(gone) > 0 {
+		files = append(files, gone...)
+		slices.SortStableFunc(files, byBatchAndName)
+	}
+	return files[max(0, len(files)-MostCompared):]
+}
+
+func hasName(name string) func(*KnownFile) bool {
+	return func(f *KnownFile) bool { return f.Name == name }
+}
+
+func hasContent(c source.Content) func(*KnownFile) bool {
+	return func(f *KnownFile) bool { return f.Content == c }
+}
+
+func isAny(*KnownFile) bool { return true }
 
 // Named returns what was last collected under a name, or nil.
 func (k *KnownFiles) Named(name string) *KnownFile {
-	if versions := k.byName[name]; len(versions) > 0 {
-		return versions[len(versions)-1]
+	like := likeName(name)
+	for _, f := range slices.Backward(k.alike[like]) {
+		if f.Name == name {
+			return f
+		}
+	}
+	if gone := k.gone.find(question{like, true, 1}, hasName(name)); len(gone) > 0 {
+		return gone[0]
 	}
 	return nil
 }
 
-// WithContent returns a file that had the content, or nil.
+// WithContent returns the first file that had the content, or nil.
 func (k *KnownFiles) WithContent(c source.Content) *KnownFile {
-	if same := k.byContent[c]; len(same) > 0 {
-		return same[0]
+	like := likeContent(c)
+	first := slices.Clone(k.gone.find(question{like, false, 1}, hasContent(c)))
+	if i := slices.IndexFunc(k.alike[like], hasContent(c)); i >= 0 {
+		first = append(first, k.alike[like][i])
 	}
-	return nil
+	if len(first) == 0 {
+		return nil
+	}
+	return slices.MinFunc(first, byBatchAndName)
 }
 
 // Versions returns the latest files that had a name, oldest first.
-func (k *KnownFiles) Versions(name string) []*KnownFile { return k.byName.latest(name) }
+func (k *KnownFiles) Versions(name string) []*KnownFile {
+	return k.latest(likeName(name), hasName(name))
+}
 
 // Copies returns the latest files that had the content, oldest first.
-func (k *KnownFiles) Copies(c source.Content) []*KnownFile { return k.byContent.latest(c) }
+func (k *KnownFiles) Copies(c source.Content) []*KnownFile {
+	return k.latest(likeContent(c), hasContent(c))
+}
 
 // OpeningLike returns the latest files that had the same first record, oldest first.
-func (k *KnownFiles) OpeningLike(o Opening) []*KnownFile { return k.byOpening.latest(o[0]) }
+func (k *KnownFiles) OpeningLike(o Opening) []*KnownFile {
+	return k.latest(likeness{sameFirst, o[0]}, isAny)
+}
 
 // OpeningNear returns the latest files whose first or second record is one of the first two of these.
 func (k *KnownFiles) OpeningNear(o Opening) (files []*KnownFile) {
 	for _, hash := range o[:min(2, len(o))] {
-		files = slices.Concat(files, k.byOpening.latest(hash), k.bySecond.latest(hash))
+		files = append(files, k.latest(likeness{sameFirst, hash}, isAny)...)
+		files = append(files, k.latest(likeness{sameSecond, hash}, isAny)...)
 	}
 	return files
 }
 
 // OpeningUnknown returns the latest files that may have had any first record.
-func (k *KnownFiles) OpeningUnknown() []*KnownFile { return k.byOpening.latest(unknownOpening) }
+func (k *KnownFiles) OpeningUnknown() []*KnownFile {
+	return k.latest(likeness{sameFirst, unknownOpening}, isAny)
+}
 
 // InPlace yields the files that have not been found gone.
 func (k *KnownFiles) InPlace() iter.Seq[*KnownFile] { return maps.Keys(k.inPlace) }
 
 // Add enters a file as the latest of its name.
 func (k *KnownFiles) Add(w table.Writer, f *KnownFile) {
-	versions := k.byName[f.Name]
-	if i := slices.IndexFunc(versions, func(old *KnownFile) bool { return old.Content == f.Content }); i >= 0 {
-		k.remove(versions[i])
+	versions := k.alike[likeName(f.Name)]
+	isSame := func(old *KnownFile) bool { return old.Name == f.Name && old.Content == f.Content }
+	if i := slices.IndexFunc(versions, isSame); i >= 0 {
+		k.Forget(w, versions[i])
+	} else if old := k.gone.same(f); old != nil {
+		k.Forget(w, old)
 	}
-	k.add(f)
+	k.hold(f)
 	w.Put(f.key(), format.Marshal(f))
 }
 
 // Forget drops a file.
 func (k *KnownFiles) Forget(w table.Writer, f *KnownFile) {
-	k.remove(f)
-	w.Delete(f.key())
+	if k.inPlace[f] || k.going[f] {
+		k.drop(map[*KnownFile]bool{f: true})
+		delete(k.going, f)
+	}
+	if f.GoneAt.IsZero() {
+		w.Delete(f.key())
+	} else {
+		k.gone.remove(w, f)
+	}
 }
 
 // Confirm notes that a file is under its name as it was collected, with those stamps.
 func (k *KnownFiles) Confirm(w table.Writer, f *KnownFile, stat source.Stat) {
-	if f.Stat != stat || !f.GoneAt.IsZero() {
-		f.Stat = stat
-		f.GoneAt = time.Time{}
-		k.inPlace[f] = true
-		w.Put(f.key(), format.Marshal(f))
+	if f.Stat == stat && f.GoneAt.IsZero() {
+		return
+	}
+	if !f.GoneAt.IsZero() {
+		k.bringBack(w, f)
+	}
+	f.Stat = stat
+	w.Put(f.key(), format.Marshal(f))
+}
+
+// bringBack puts a file that was gone among those in place, in the order of its batch.
+func (k *KnownFiles) bringBack(w table.Writer, f *KnownFile) {
+	k.Forget(w, f)
+	f.GoneAt = time.Time{}
+	k.inPlace[f] = true
+	for _, like := range f.likenesses() {
+		files := k.alike[like]
+		after := sort.Search(len(files), func(i int) bool { return files[i].Batch > f.Batch })
+		k.alike[like] = slices.Insert(files, after, f)
 	}
 }
 
@@ -185,9 +264,30 @@ func (k *KnownFiles) Confirm(w table.Writer, f *KnownFile, stat source.Stat) {
 func (k *KnownFiles) NoteGone(w table.Writer, f *KnownFile, now time.Time) {
 	if f.GoneAt.IsZero() {
 		f.GoneAt = now
-		delete(k.inPlace, f)
-		w.Put(f.key(), format.Marshal(f))
+		k.storeAsGone(w, f)
 	}
+}
+
+func (k *KnownFiles) storeAsGone(w table.Writer, f *KnownFile) {
+	delete(k.inPlace, f)
+	k.going[f] = true
+	w.Delete(f.key())
+	k.gone.put(w, f)
+}
+
+// goneAmongInPlace returns the files that are gone, and that catalog version 2 stores with those in place.
+func (k *KnownFiles) goneAmongInPlace() (files []*KnownFile) {
+	for like, versions := range k.alike {
+		for _, f := range versions {
+			if like.kind == sameName && !f.GoneAt.IsZero() {
+				files = append(files, f)
+			}
+		}
+	}
+	slices.SortFunc(files, func(a, b *KnownFile) int {
+		return cmp.Or(byBatchAndName(a, b), cmp.Compare(a.Hash, b.Hash))
+	})
+	return files
 }
 
 // Age notes which files are gone or replaced, and forgets those that have been so for long.
@@ -197,15 +297,7 @@ func (k *KnownFiles) Age(w table.Writer, present map[string]source.Stat, now tim
 		return listed && k.Named(f.Name) == f
 	}
 	if remember != profiles.Forever {
-		var old []*KnownFile
-		for _, versions := range k.byName {
-			for _, f := range versions {
-				if !f.GoneAt.IsZero() && now.Sub(f.GoneAt) > remember && !mayBeHere(f) {
-					old = append(old, f)
-				}
-			}
-		}
-		for _, f := range old {
+		for _, f := range slices.DeleteFunc(k.gone.before(now.Add(-remember)), mayBeHere) {
 			k.Forget(w, f)
 		}
 	}

@@ -13,7 +13,7 @@ func TestAFileIsForgottenOnlyLongAfterItHasGone(t *testing.T) {
 	table := tabletest.Map{}
 	// Each look loads the table again, so what is not saved is lost.
 	known := func() *KnownFiles {
-		k, err := loadKnown(table)
+		k, err := loadKnown(table, func(err error) { testkit.Must(t, err) })
 		testkit.Must(t, err)
 		return k
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"example.com/weir/internal/engine/plan"
@@ -113,22 +114,13 @@ var errNoRoom = errors.New("no room")
 
 // Walk visits entries in the order that they are stored. It returns where it ran out of room, or else the zero Cursor.
 func (s Listing) Walk(f Filter, w Walk, visit func(*Listed) error) (next Cursor, err error) {
-	ids, batches := map[string]bool{}, map[uint64]bool{}
+	ids := map[string]bool{}
 	for _, id := range f.IDs {
-		var batch uint64
-		_, _ = fmt.Sscanf(id, "b%d", &batch) // an id of another form matches nothing
-		ids[id], batches[batch] = true, true
+		ids[id] = true
 	}
-	all := slices.All(s.catalog.Batches)
-	direction := 1
-	if w.LatestFirst {
-		all = slices.Backward(s.catalog.Batches)
-		direction = -1
-	}
-	for _, b := range all {
-		passed := w.From.Batch != 0 && cmp.Compare(b.Number, w.From.Batch) == -direction
-		if passed || s.lacks(b, f) || (f.IDs != nil && !batches[b.Number]) {
-			continue
+	err = s.eachBatch(f, w, func(b *Batch) error {
+		if s.lacks(b, f) {
+			return nil
 		}
 		var from rejectlog.Position
 		if b.Number == w.From.Batch {
@@ -136,13 +128,13 @@ func (s Listing) Walk(f Filter, w Walk, visit func(*Listed) error) (next Cursor,
 		}
 		describe, err := s.describer(b, f)
 		if err != nil {
-			return next, err
+			return err
 		}
 		streams := b.Number
 		if f.Conflicts && !s.rejects {
 			streams = rejectlog.ConflictsOf(b.Number)
 		}
-		err = rejectlog.Read(s.table, streams, from, func(e rejectlog.Entry, at rejectlog.Position) error {
+		return rejectlog.Read(s.table, streams, from, func(e rejectlog.Entry, at rejectlog.Position) error {
 			if w.Room != nil && !w.Room() {
 				next = Cursor{b.Number, at}
 				return errNoRoom
@@ -156,13 +148,47 @@ func (s Listing) Walk(f Filter, w Walk, visit func(*Listed) error) (next Cursor,
 			}
 			return visit(r)
 		})
-		if errors.Is(err, errNoRoom) {
-			return next, nil
-		} else if err != nil {
-			return next, err
-		}
+	})
+	if errors.Is(err, errNoRoom) {
+		return next, nil
 	}
-	return next, nil
+	return next, err
+}
+
+// eachBatch visits, in the order of a walk, the batches that may have something for the filter.
+func (s Listing) eachBatch(f Filter, w Walk, visit func(*Batch) error) error {
+	first, last := w.From.Batch, uint64(math.MaxUint64)
+	if w.LatestFirst {
+		first, last = 0, cmp.Or(w.From.Batch, last)
+	}
+	if f.IDs == nil && f.Batch == 0 {
+		return s.catalog.eachListedOrUnfinished(s.list(f), first, last, w.LatestFirst, visit)
+	}
+	numbers := []uint64{f.Batch}
+	for _, id := range f.IDs {
+		var batch uint64
+		_, _ = fmt.Sscanf(id, "b%d", &batch) // an id of another form matches nothing
+		numbers = append(numbers, batch)
+	}
+	numbers = slices.DeleteFunc(numbers, func(n uint64) bool { return n < first || n > last })
+	slices.Sort(numbers)
+	if w.LatestFirst {
+		slices.Reverse(numbers)
+	}
+	return s.catalog.visitAll(slices.Compact(numbers), visit)
+}
+
+// list returns the one that has the finished batches with entries for the filter.
+func (s Listing) list(f Filter) batchList {
+	switch {
+	case s.rejects && f.Unsettled:
+		return withOpenRejects
+	case s.rejects:
+		return withRejects
+	case f.Conflicts:
+		return withConflicts
+	}
+	return withDuplicates
 }
 
 // lacks reports a batch that is known to have nothing for the filter.
@@ -196,12 +222,11 @@ func (s Listing) describer(b *Batch, f Filter) (func(rejectlog.Entry) (*Listed, 
 		name := ""
 		if input := e.Input(); input != nil {
 			if files[input.File] == nil {
-				files[input.File] = &File{}
-				if found, err := table.Load(view, fileKey(b.Number, input.File), format, files[input.File]); !found {
-					return nil, cmp.Or(err, format.Damaged())
-				} else if err != nil {
+				file, err := s.catalog.File(Place{b.Number, input.File})
+				if err != nil {
 					return nil, err
 				}
+				files[input.File] = file
 			}
 			r.Source, name = files[input.File], files[input.File].Name
 		}

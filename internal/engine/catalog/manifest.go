@@ -61,6 +61,11 @@ type Input struct {
 	Records
 }
 
+// Input returns the file as a manifest lists it.
+func (f *File) Input() Input {
+	return Input{f.Name, f.Size, f.Hash, f.DuplicateOf, f.Span, recordsOf(f.Counts)}
+}
+
 // Lookup is a reference file, as the whole batch had it.
 type Lookup struct {
 	Name   string `json:"name"`
@@ -129,7 +134,7 @@ func (b *Batch) ManifestWith(workflow string, files []*File) *Manifest {
 		m.Kind = "tick"
 	}
 	for _, f := range files {
-		m.Inputs = append(m.Inputs, Input{f.Name, f.Size, f.Hash, f.DuplicateOf, f.Span, recordsOf(f.Counts)})
+		m.Inputs = append(m.Inputs, f.Input())
 	}
 	for i, name := range b.Lookups {
 		m.Lookups = append(m.Lookups, Lookup{name, b.Begin.References[i].Hash})

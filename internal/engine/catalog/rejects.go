@@ -100,9 +100,16 @@ func (b *Batch) OpenRejects() int64 {
 	return b.Counts.Rejected + b.RejectedRows() - b.Resolved
 }
 
-// EachAction visits the actions, oldest first.
-func (l *Catalog) EachAction(visit func(*Action) error) error {
-	return table.LoadAll(l.table, []byte(table.CatalogAction), format, visit)
+// EachAction visits the actions from a number on. visit may return table.ErrStop.
+func (l *Catalog) EachAction(first uint64, visit func(*Action) error) error {
+	end := table.End([]byte(table.CatalogAction))
+	return l.table.Range(numbered(table.CatalogAction, first), end, false, func(_, data []byte) error {
+		a := &Action{}
+		if err := format.Unmarshal(data, a); err != nil {
+			return err
+		}
+		return visit(a)
+	})
 }
 
 // ActionsBefore returns up to limit actions with lower numbers, the latest first.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -23,6 +24,8 @@ type Series struct {
 	Min  int64  `json:"min,omitempty"`
 	Max  int64  `json:"max,omitempty"`
 	Gaps []Gap  `json:"gaps,omitempty"`
+
+	indexed [][]byte // its entry in the index, as last saved
 }
 
 // Gap is a run of numbers that have not come.
@@ -63,17 +66,83 @@ func (l *Catalog) NoteName(w table.Writer, name string, sequence *profiles.Seque
 		return false
 	}
 	series := strings.Join(m[1:len(m)-1], " ")
-	s := l.Series[series]
-	if s == nil || s.Min != sequence.Min || s.Max != sequence.Max {
+	s, err := l.loadSeries(series)
+	l.fail(err)
+	if s == nil {
 		s = &Series{Name: series, Low: n, High: n, Min: sequence.Min, Max: sequence.Max}
 		l.Series[series] = s
+	} else if s.Min != sequence.Min || s.Max != sequence.Max {
+		*s = Series{Name: series, Low: n, High: n, Min: sequence.Min, Max: sequence.Max, indexed: s.indexed}
 	}
 	if s.Max > 0 {
 		n += s.cycle() * int64(math.Round(float64(s.High-n)/float64(s.cycle())))
 	}
 	s.add(n, Gap{Batch: l.Head.Batch, At: l.Head.Clock})
-	w.Put([]byte(table.CatalogSeries+series), format.Marshal(s))
+	s.save(w)
 	return true
+}
+
+// indexKeys lists a series that has gaps by the time of its oldest.
+func (s *Series) indexKeys() [][]byte {
+	if len(s.Gaps) == 0 {
+		return nil
+	}
+	oldest := slices.MinFunc(s.Gaps, func(a, b Gap) int { return a.At.Compare(b.At) })
+	return [][]byte{append(appendTime([]byte(table.CatalogGapIndex), oldest.At), s.Name...)}
+}
+
+func (s *Series) save(w table.Writer) {
+	w.Put([]byte(table.CatalogSeries+s.Name), format.Marshal(s))
+	keys := s.indexKeys()
+	reindex(w, s.indexed, keys)
+	s.indexed = keys
+}
+
+// loadSeries returns nil for one that has had no file.
+func (l *Catalog) loadSeries(name string) (*Series, error) {
+	if s := l.Series[name]; s != nil {
+		return s, nil
+	}
+	s := &Series{}
+	if found, err := table.Load(l.table, []byte(table.CatalogSeries+name), format, s); !found || err != nil {
+		return nil, err
+	}
+	s.indexed = s.indexKeys()
+	l.Series[name] = s
+	return s, nil
+}
+
+// seriesWithGaps returns those whose entries in the index come before a key.
+func (l *Catalog) seriesWithGaps(end []byte) (all []*Series, _ error) {
+	err := l.scanIndex([]byte(table.CatalogGapIndex), end, false, func(key []byte) error {
+		s, err := l.loadSeries(string(key[len(table.CatalogGapIndex)+timeBytes:]))
+		if s == nil {
+			return cmp.Or(err, format.Damaged())
+		}
+		all = append(all, s)
+		return nil
+	})
+	return all, err
+}
+
+// SeriesWithGaps returns all that have any, in name order.
+func (l *Catalog) SeriesWithGaps() ([]*Series, error) {
+	all, err := l.seriesWithGaps(table.End([]byte(table.CatalogGapIndex)))
+	slices.SortFunc(all, func(a, b *Series) int { return strings.Compare(a.Name, b.Name) })
+	return all, err
+}
+
+// expireGaps drops those that were shown before a time.
+func (l *Catalog) expireGaps(w table.Writer, before time.Time) error {
+	due, err := l.seriesWithGaps(upTo([]byte(table.CatalogGapIndex), before))
+	for _, s := range due {
+		count := len(s.Gaps)
+		s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return g.At.Before(before) })
+		if len(s.Gaps) < count {
+			s.save(w)
+		}
+	}
+	return err
 }
 
 func (s *Series) add(n int64, fresh Gap) {

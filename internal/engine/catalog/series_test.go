@@ -26,7 +26,7 @@ func TestGapsAreTheNumbersThatHaveNotCome(t *testing.T) {
 		{[]int{98, 2, 99}, 99, "1"},
 	} {
 		sequence := &profiles.Sequence{Pattern: regexp.MustCompile(`(\d+)\.csv`), Min: min(c.max, 1), Max: c.max}
-		l := &Catalog{Series: map[string]*Series{}}
+		l := &Catalog{table: tabletest.Map{}, Series: map[string]*Series{}}
 		for _, n := range c.numbers {
 			l.NoteName(tabletest.Map{}, fmt.Sprint(n, ".csv"), sequence)
 		}

@@ -16,14 +16,10 @@ import (
 func (c *Collector) begin(txn *txlog.Txn, next *batchPlan) {
 	c.advanceHead(next)
 	b := c.newBatch(next)
-	c.catalog.Batches = append(c.catalog.Batches, b)
-	c.catalog.SaveBatch(txn, b)
+	c.catalog.AddBatch(txn, b, next.files)
 	announced := c.announcement(b, next)
 	announced.References = c.saveReferences(txn, next.references)
 	c.catalog.Head.Skipped = catalog.Skipped{} // the partitions are told once
-	for i, f := range next.files {
-		c.catalog.SaveFile(txn, b.Number, i, f)
-	}
 	marker := frame.Marker(frame.KindBegin, b.Number, announced)
 	for partition := range c.Plan.Partition.MaxScaleFactor {
 		txn.Send(c.Topics.Stage(0), partition, marker)

@@ -136,7 +136,7 @@ func (c *Collector) load(ctx context.Context) (err error) {
 	for _, warning := range c.catalog.LeftOpen(c.Plan) {
 		c.Logger.Warn(warning)
 	}
-	return nil
+	return c.catalog.Upgrade(c.CommitBytes, func(txn *txlog.Txn) error { return c.commit(ctx, txn) })
 }
 
 // Close lets go of the catalog and the sources.
@@ -167,6 +167,9 @@ func (c *Collector) Collect(ctx context.Context, keepFrom uint64) error {
 	}
 	c.listedAt = time.Now()
 	err := c.collect(ctx, keepFrom)
+	if unread := c.catalog.Err(); unread != nil { // even if that has led to no commit
+		err = c.confirm(ctx, unread)
+	}
 	c.lastErr = err
 	if errors.Is(err, source.ErrUnavailable) || errors.Is(err, ErrAfter) {
 		return cmp.Or(ctx.Err(), err) // a stop is no fault of the source
@@ -179,6 +182,7 @@ func (c *Collector) collect(ctx context.Context, keepFrom uint64) error {
 	if err := c.finishOpenBatch(ctx); err != nil {
 		return err
 	}
+	c.catalog.Trim()
 	err := c.planBatch(ctx, keepFrom)
 	if err == nil {
 		err = c.sendOpenBatch(ctx)
@@ -220,9 +224,16 @@ func (c *Collector) Drain(ctx context.Context) error {
 
 // commit commits txn, along with the catalog's head.
 func (c *Collector) commit(ctx context.Context, txn *txlog.Txn) error {
+	if err := c.catalog.Err(); err != nil {
+		return err
+	}
 	c.catalog.Save(txn)
 	c.catalog.Status().Save(txn, c.Topics.Backlog())
-	return c.owner.Commit(ctx, txn)
+	if err := c.owner.Commit(ctx, txn); err != nil {
+		return err
+	}
+	c.catalog.Committed()
+	return nil
 }
 
 // confirm returns err, unless another collector has taken over. That may be the

@@ -47,20 +47,12 @@ func (c *Collector) rereadConflicts(ctx context.Context) error {
 	if c.listedAt.Equal(c.rereadFailedAt) {
 		return nil
 	}
-	for _, b := range c.catalog.Batches {
-		if !b.LacksTexts() {
-			continue
-		}
-		err := c.rereadBatch(ctx, b)
-		if errors.Is(err, source.ErrUnavailable) {
-			c.rereadFailedAt = c.listedAt
-			return nil
-		}
-		if err != nil {
-			return err
-		}
+	err := c.catalog.EachLackingTexts(func(b *catalog.Batch) error { return c.rereadBatch(ctx, b) })
+	if errors.Is(err, source.ErrUnavailable) {
+		c.rereadFailedAt = c.listedAt
+		return nil
 	}
-	return nil
+	return err
 }
 
 func (c *Collector) rereadBatch(ctx context.Context, b *catalog.Batch) error {

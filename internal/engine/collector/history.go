@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -70,6 +71,7 @@ func (c *Collector) withUnknown(ctx context.Context, use func(*history.Unknown, 
 		defer u.Close()
 		err = use(u, &txlog.Txn{})
 	}
+	err = cmp.Or(c.catalog.Err(), err)
 	if errors.Is(err, history.ErrUnsafe) {
 		return refused(err)
 	}

@@ -26,9 +26,9 @@ type keyRelease struct {
 
 // findKeysToRelease looks through the rejects of batches that have finished since the last began.
 func (c *Collector) findKeysToRelease(ctx context.Context) (f keyRelease, err error) {
-	f.batches = c.catalog.BatchesWithClaims(c.Plan)
-	if len(f.batches) == 0 {
-		return f, nil
+	f.batches, err = c.catalog.BatchesWithClaims(c.Plan)
+	if err != nil || len(f.batches) == 0 {
+		return f, err
 	}
 	f.remaining = catalog.NoClaims
 	f.keys = make([][]byte, c.Plan.Partition.MaxScaleFactor)

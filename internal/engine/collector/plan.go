@@ -126,19 +126,18 @@ func (c *Collector) sortOut(units []source.Unit) sortedUnits {
 
 // expire drops the conflicts, rejects and batches that are past their time, and warns of any that nobody has settled.
 func (c *Collector) expire(txn *txlog.Txn, now time.Time, keepFrom uint64) error {
-	unaccepted, err := c.catalog.ExpireConflicts(txn, c.Plan, c.Topics, now, keepFrom)
+	lost, err := c.catalog.Expire(txn, c.Plan, c.Topics, now, keepFrom)
 	if err != nil {
 		return err
 	}
-	if unaccepted > 0 {
-		c.Logger.Warn("conflicts have expired; see rejects.keep", zap.Int64("conflicts", unaccepted))
+	if lost.Conflicts > 0 {
+		c.Logger.Warn("conflicts have expired; see rejects.keep", zap.Int64("conflicts", lost.Conflicts))
 	}
-	open, err := c.catalog.Expire(txn, c.Plan, c.Topics, now, keepFrom)
-	if err == nil && open > 0 && c.Plan.Rejects.Forward == nil {
+	if lost.Rejects > 0 && c.Plan.Rejects.Forward == nil {
 		c.Logger.Warn("rejects have expired without being replayed or written off; see rejects.keep",
-			zap.Int64("rejects", open))
+			zap.Int64("rejects", lost.Rejects))
 	}
-	return err
+	return nil
 }
 
 // examine reads some units, to find what is new in them and which known files have moved to other names.

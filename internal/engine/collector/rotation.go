@@ -131,10 +131,14 @@ func (r *rotationScan) findRotations(
 	if err != nil {
 		return false, nil, err
 	}
-	for _, unit := range rotations {
-		if log.IsEmpty() && unit.Stat.ModifiedNanos <= r.lastSeen(log) {
-			break
+	if log.IsEmpty() && len(rotations) > 0 {
+		seen, err := r.lastSeen(log)
+		if err != nil {
+			return false, nil, err
 		}
+		rotations = slices.DeleteFunc(rotations, func(unit source.Unit) bool { return unit.Stat.ModifiedNanos <= seen })
+	}
+	for _, unit := range rotations {
 		d, err := r.c.reader.identify(unit.Name, log.Size)
 		if errors.Is(err, source.ErrUnavailable) {
 			return false, nil, err
@@ -196,12 +200,13 @@ func (r *rotationScan) isCopy(text source.Content, log *catalog.KnownFile) bool 
 }
 
 // lastSeen is the latest time, in nanoseconds, at which a file is known to have been as it was collected.
-func (r *rotationScan) lastSeen(f *catalog.KnownFile) int64 {
+func (r *rotationScan) lastSeen(f *catalog.KnownFile) (int64, error) {
 	collected := r.c.catalog.Head.Clock // if its batch has left the audit
-	if b := r.c.catalog.Batch(f.Batch); b != nil {
+	b, err := r.c.catalog.LoadBatch(f.Batch)
+	if b != nil {
 		collected = b.Begin.Clock
 	}
-	return max(collected.UnixNano(), f.Stat.ModifiedNanos)
+	return max(collected.UnixNano(), f.Stat.ModifiedNanos), err
 }
 
 // wasTruncated reports whether a log was emptied under its writer.

@@ -48,7 +48,7 @@ func (c *Collector) sendOpenBatch(ctx context.Context) error {
 	if progress == nil {
 		return nil
 	}
-	b := c.catalog.Batches[len(c.catalog.Batches)-1]
+	b := c.catalog.Batch(c.catalog.Head.Batch)
 	c.firstCollected = cmp.Or(c.firstCollected, b.Number)
 	files, err := c.catalog.Files(b.Number)
 	if err != nil {

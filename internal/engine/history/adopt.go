@@ -110,7 +110,14 @@ func (u *Unknown) checkAdoptable(cat *catalog.Catalog, batches []Batch) error {
 			"restore a backup, or adopt with no state at all, "+
 			"as under another --data or --topic-prefix", cat.Head.Published+1)
 	}
-	hasRejects := slices.ContainsFunc(cat.Batches, func(b *catalog.Batch) bool { return b.OpenRejects() > 0 })
+	hasRejects := false
+	err := cat.EachWithOpenRejects(func(b *catalog.Batch) error {
+		hasRejects = hasRejects || b.OpenRejects() > 0
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	for _, b := range batches {
 		if b.Kind == "replay" && hasRejects {
 			return errs.Newf(

@@ -20,7 +20,12 @@ const (
 	CatalogHead         = "head"          // where the workflow stands
 	CatalogBatch        = "b/"            // a batch's number: the batch
 	CatalogFile         = "f/"            // a batch's number and an index: one of its files
-	CatalogKnownFile    = "k/"            // a name and a hash: a file that must not be collected again
+	CatalogKnownFile    = "k/"            // a name and a hash: a file in place, which must not be collected again
+	CatalogGoneFile     = "g/"            // a name and a hash: such a file that has gone
+	CatalogGoneIndex    = "h/"            // a likeness or a time, and one of those
+	CatalogBatchIndex   = "m/"            // a list, and a batch that is in it
+	CatalogNameIndex    = "n/"            // a file's name, and a batch that read or wrote it
+	CatalogGapIndex     = "p/"            // a time, and a series whose oldest gap was shown then
 	CatalogRejectedFile = "x/"            // a name: a file that could not be read
 	CatalogSeries       = "q/"            // a name: the sequence numbers seen in a series of files
 	CatalogOffsets      = "o/"            // a source partition's name: the last span collected from it

@@ -50,6 +50,8 @@ func TestPrefixesAreAStoredFormat(t *testing.T) {
 		"CatalogKnownFile": "k/", "CatalogRejectedFile": "x/", "CatalogSeries": "q/", "CatalogOffsets": "o/",
 		"CatalogResolution": "r/", "CatalogAction": "a/", "CatalogConflictText": "t/", "CatalogReference": "l/",
 		"CatalogLookupFiles": "lookup files", "CatalogLookupPiece": "lookup piece/",
+		"CatalogGoneFile": "g/", "CatalogGoneIndex": "h/", "CatalogBatchIndex": "m/", "CatalogNameIndex": "n/",
+		"CatalogGapIndex": "p/",
 
 		"StateCheckpoint": "checkpoint", "StateBegin": "begin", "StateReference": "reference ", "StateOutput": "o/",
 		"StateDedupRun": "d", "StateGroups": "a", "StateSpill": "e", "StateSessions": "s", "StateTimers": "t",

@@ -385,8 +385,11 @@ func (w *world) check() error {
 		return err
 	}
 	var counts tally.Counts
-	for _, b := range l.Batches {
+	if err := l.EachBatch(0, l.Head.Batch, false, func(b *catalog.Batch) error {
 		counts.Add(b.Counts)
+		return nil
+	}); err != nil {
+		return err
 	}
 	rejects := int64(0)
 	if err := l.Rejects(w.log.topics[topics.Rejects()][0].table).Each(catalog.Filter{}, func(*catalog.Listed) error {

@@ -79,15 +79,18 @@ export const batchPage = workflowPage("Batches", async (page, base) => {
 });
 
 export const tracePage = workflowPage("Batches", async (page, base) => {
-  const t = await get(`${base}/trace`, { file: page.query.file });
-  const inputs = card(t.is_input ? "This input" : "Came from", table(t.inputs.slice(0, shownRows), [
+  const { file, from } = page.query;
+  const t = await get(`${base}/trace`, { file, from, limit: 100 });
+  const none = (text) => (from || t.next ? "None on this page." : text);
+  const inputs = card(t.is_input ? "This input" : "Came from", table(t.inputs, [
     batchColumn(base), fileColumn(base), ...balance(base, (f) => ({ batch: f.batch, file: f.name })),
-  ], "No batch has read it."), cut(t.inputs));
-  const outputs = card(t.is_input ? "Fed" : "This output", table(t.outputs.slice(0, shownRows), [batchColumn(base), ...outputColumns(base)], "No output yet."), cut(t.outputs));
+  ], none("No batch has read it.")));
+  const outputs = card(t.is_input ? "Fed" : "This output", table(t.outputs.slice(0, shownRows), [batchColumn(base), ...outputColumns(base)], none("No output yet.")), cut(t.outputs));
   return [
     t.rejected && banner("bad", `The file is rejected: ${t.rejected}`),
     t.partial && banner("warn", "This is not all: some of the batches are not finished, or have left the audit."),
-    t.is_input ? [inputs, outputs] : [outputs, inputs],
+    t.is_input ? [inputs, outputs] : [!from && outputs, inputs],
+    pager(page, t.next),
     h("p.muted", "A trace goes by batch: any input of a batch may have had a part in any row that the batch fed.",
       t.open_sessions > 0 && ` ${plural(t.open_sessions, "open session")} may hold more of its records.`),
   ];
