@@ -26,6 +26,7 @@ var commands struct {
 	Sessions   sessionsCommand   `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
 	Plans      plansCommand      `cmd:"" help:"Compare branches with separate workflows, and lookups and previews among many rows with few."`
 	Files      filesCommand      `cmd:"" help:"Collect a folder of many small files, twice, and one very large file."`
+	History    historyCommand    `cmd:"" help:"Compare a tiny batch after many batches and files with one after few."`
 	Chaos      chaosCommand      `cmd:"" help:"Put a cluster under load through faults, and check its output."`
 	QueueChaos queueChaosCommand `cmd:"" help:"Put a queue under load through rebalances and faults, and check what ran."`
 	Queues     queuesCommand     `cmd:"" help:"Run jobs that do nothing, beside River and Asynq, and time an idle queue."`
