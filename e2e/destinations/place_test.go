@@ -86,7 +86,9 @@ func (f *files) take() (ids []string) {
 
 func (f *files) leftovers() []string {
 	if f.bucket == nil {
-		return slices.DeleteFunc(f.server.Names(), func(name string) bool { return !strings.Contains(name, "/.weir/") })
+		return slices.DeleteFunc(f.server.Names(), func(name string) bool {
+			return !strings.Contains(name, "/.weir/") || strings.Contains(name, ".last-") // which is meant to stay
+		})
 	}
 	page, err := f.bucket.ListMultipartUploads(f.Context(), f.bucket.Bucket, "", "", "", "", 1000)
 	testkit.Must(f, err)
