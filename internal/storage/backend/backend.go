@@ -54,15 +54,19 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (*Backend,
 	if OnKafka(o) {
 		return b, b.openKafka(ctx, cache, lasting)
 	}
-	return b, b.openEmbedded()
+	return b, b.openEmbedded(lasting)
 }
 
-func (b *Backend) openEmbedded() error {
+func (b *Backend) openEmbedded(lasting bool) error {
 	b.Dir = EmbeddedDir(b.Data)
 	Protect(b.Options, b.Dir)
+	purpose := pebbledb.CommandStore
+	if lasting {
+		purpose = pebbledb.Store
+	}
 	shares := Shares(b.Options)
 	memory := embedded.Memory{StoreBytes: shares.StoreBytes, DeferredBytes: shares.DeferredBytes}
-	log, err := embedded.Open(vfs.Default, b.Dir, memory)
+	log, err := embedded.OpenAs(vfs.Default, b.Dir, purpose, memory)
 	if errors.Is(err, pebbledb.ErrInUse) {
 		return errs.Mark(err, ErrLogInUse)
 	}

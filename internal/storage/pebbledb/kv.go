@@ -48,6 +48,8 @@ const (
 	Cache
 	// Spool is a Store of jobs on their way to Kafka, which no backup holds.
 	Spool
+	// CommandStore is a Store in a process that ends by itself, and so may be opened again and again for little work.
+	CommandStore
 )
 
 // DB is a Pebble database.
@@ -172,6 +174,9 @@ func (db *DB) load() (err error) {
 			options.FS = db.watched
 			if err := db.disk.RemoveAll(db.filesDir()); err != nil {
 				return err
+			}
+			if db.purpose == CommandStore && db.wasUsedBriefly() {
+				tuneForBriefUse(options)
 			}
 		}
 	}

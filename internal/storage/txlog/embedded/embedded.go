@@ -83,7 +83,12 @@ type Memory struct {
 
 // Open opens or creates the log in dir.
 func Open(disk vfs.FS, dir string, memory Memory) (*Log, error) {
-	db, err := pebbledb.Open(disk, dir, pebbledb.Store, memory.StoreBytes)
+	return OpenAs(disk, dir, pebbledb.Store, memory)
+}
+
+// OpenAs is Open for a Store or a CommandStore.
+func OpenAs(disk vfs.FS, dir string, purpose pebbledb.Purpose, memory Memory) (*Log, error) {
+	db, err := pebbledb.Open(disk, dir, purpose, memory.StoreBytes)
 	if err != nil {
 		return nil, err
 	}
