@@ -97,22 +97,25 @@ type bulkColumn interface {
 
 var errOverflow = errors.New("the sum overflows its type; make the field a decimal")
 
-func newColumn(c Call) column {
-	var sum sumColumn = &exactSum{ints: c.Type == record.Int}
+func newSum(c Call, w *words) sumColumn {
 	if c.Type == record.Float {
-		sum = &floatSum{}
+		return &floatSum{}
 	}
+	return &exactSum{ints: c.Type == record.Int, digits: w.newColumn()}
+}
+
+func newColumn(c Call, w *words) column {
 	switch c.Function {
 	case "count":
-		return &count{}
+		return &count{w.newColumn()}
 	case "sum":
-		return sum
+		return newSum(c, w)
 	case "min":
 		return &minOrMax{sign: -1}
 	case "max":
 		return &minOrMax{sign: 1}
 	case "avg":
-		return &average{sum: sum}
+		return &average{sum: newSum(c, w), count: count{w.newColumn()}}
 	case "first":
 		return &firstOrLast{sign: -1}
 	case "last":
@@ -148,9 +151,9 @@ func withRoom[T any](items []T, n int) []T {
 // columns is a column for each of a spec's values.
 type columns []column
 
-func newColumns(calls []Call) (c columns) {
+func newColumns(calls []Call, w *words) (c columns) {
 	for _, call := range calls {
-		c = append(c, newColumn(call))
+		c = append(c, newColumn(call, w))
 	}
 	return c
 }

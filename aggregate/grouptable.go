@@ -3,7 +3,9 @@ package aggregate
 import (
 	"slices"
 	"sort"
+	"sync"
 
+	"example.com/weir/internal/base/simd"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/table"
 )
@@ -15,10 +17,11 @@ type groupTable struct {
 	state      table.Reader
 	calls      []Call
 	ordered    bool // some column needs stamps
-	newColumns func() columns
+	newColumns func(*words) columns
 
 	index   keyIndex
 	columns columns
+	words   *words
 
 	// For the rows being added:
 	keys   record.Keys
@@ -30,20 +33,44 @@ type groupTable struct {
 	carriedBytes int    // what the last drain wrote back unfinished
 }
 
-func openGroupTable(state table.Reader, calls []Call, newColumns func() columns) (*groupTable, error) {
+func openGroupTable(state table.Reader, calls []Call, newColumns func(*words) columns) (*groupTable, error) {
 	t := &groupTable{state: state, calls: calls, newColumns: newColumns}
 	t.ordered = slices.ContainsFunc(calls, func(c Call) bool { return c.Function == "first" || c.Function == "last" })
 	t.reset()
 	return t, t.findNextSerial()
 }
 
+// tableMemory is the large arrays of a table that has been emptied. Partitions take
+// turns, so the next one finds them in the processor's cache, and need not grow its own.
+type tableMemory struct {
+	slots []uint32
+	cells []keyCell
+	words []int64
+}
+
+var spareMemory sync.Pool
+
 func (t *groupTable) reset() {
-	t.index = keyIndex{}
-	t.columns = t.newColumns()
+	if cap(t.index.cells) > 0 {
+		spareMemory.Put(&tableMemory{t.index.slots[:0], t.index.cells[:0], t.words.all[:0]})
+	}
+	t.index, t.words = keyIndex{}, &words{}
+	t.columns = t.newColumns(t.words)
+}
+
+// takeSpareMemory comes before the first group.
+func (t *groupTable) takeSpareMemory() {
+	if cap(t.index.cells) > 0 {
+		return
+	}
+	if m, ok := spareMemory.Get().(*tableMemory); ok {
+		t.index.slots, t.index.cells, t.words.all = m.slots, m.cells, m.words
+	}
 }
 
 // locate returns the group of each of keys, and adds those that are new. The result is valid until the next call.
 func (t *groupTable) locate() []int32 {
+	t.takeSpareMemory()
 	before := t.index.len()
 	t.found = t.index.findAll(&t.keys, t.found[:0])
 	t.columns.grow(t.index.len() - before)
@@ -56,6 +83,9 @@ func (t *groupTable) add(c *record.Chunk, rows record.Rows, batch *Batch, timeFi
 	t.stamps = t.stamps[:0]
 	for i := 0; t.ordered && i < len(rows); i++ {
 		t.stamps = append(t.stamps, batch.stamp(c, int(rows[i]), timeField))
+	}
+	if t.words.stride > 0 {
+		simd.Prefetch(t.words.all, found, t.words.stride)
 	}
 	v := &t.value
 	for i, column := range t.columns {
@@ -84,6 +114,7 @@ func (t *groupTable) add(c *record.Chunk, rows record.Rows, batch *Batch, timeFi
 
 // find returns the group of a key, which it adds if that is new.
 func (t *groupTable) find(key []byte) int {
+	t.takeSpareMemory()
 	group, added := t.index.find(key)
 	if added {
 		t.columns.grow(1)

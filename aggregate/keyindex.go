@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"example.com/weir/internal/base/simd"
 	"example.com/weir/internal/record"
 )
 
@@ -17,11 +18,10 @@ const minSlots = 256
 // keyIndex is a hash table that gives each key a group number, in the order first seen.
 // Unlike a map it holds no pointers and allocates nothing for a key.
 type keyIndex struct {
-	slots []uint64 // a hash in the high half, a group number plus 1 in the low; 0 is empty
+	// A slot has a group number plus 1, or 0, in as many bits as number the slots. Its other bits are those of the hash.
+	slots []uint32
 	cells []keyCell
 	long  []byte // the keys that do not fit their cells
-
-	touched byte // keeps a prefetch from being optimised away
 }
 
 // keyCell holds a short key itself, padded with zeros, which saves a wait for memory. Its
@@ -60,13 +60,18 @@ type wanted struct {
 // want needs a key with the capacity of a cell.
 func (w *wanted) want(key []byte) {
 	if len(key) > sizeAt {
-		w.hash = uint32(xxh3.HashSeed(key, seeds.a))
+		w.keyWords, w.hash = keyWords{d: (isLong - 1) << 56}, hashLong(key) // which no cell has
 		return
 	}
 	all, mask := (*keyCell)(key[:len(keyCell{})]).words(), &cellMasks[len(key)]
-	a, b, c, d := all.a&mask.a, all.b&mask.b, all.c&mask.c, all.d&mask.d|uint64(len(key))<<56
-	w.keyWords = keyWords{a, b, c, d}
-	w.hash = uint32(fold(fold(a^seeds.a, b^seeds.b), fold(c^seeds.c, d^seeds.d)^seeds.a))
+	w.a, w.b, w.c, w.d = all.a&mask.a, all.b&mask.b, all.c&mask.c, all.d&mask.d|uint64(len(key))<<56
+	w.hash = hashWords(w.a, w.b, w.c, w.d)
+}
+
+func hashLong(key []byte) uint32 { return uint32(xxh3.HashSeed(key, seeds.a)) }
+
+func hashWords(a, b, c, d uint64) uint32 {
+	return uint32(fold(fold(a^seeds.a, b^seeds.b), fold(c^seeds.c, d^seeds.d)^seeds.a))
 }
 
 func fold(x, y uint64) uint64 {
@@ -77,8 +82,12 @@ func fold(x, y uint64) uint64 {
 // hashKey is part of the stored format: written-back groups are ordered by it.
 func hashKey(key []byte) uint32 { return uint32(xxh3.Hash(key) >> 32) }
 
-func (x *keyIndex) len() int       { return len(x.cells) }
-func (x *keyIndex) sizeBytes() int { return 8*len(x.slots) + len(keyCell{})*cap(x.cells) + cap(x.long) }
+func (x *keyIndex) len() int { return len(x.cells) }
+
+// sizeBytes allows for room to grow, and to sort.
+func (x *keyIndex) sizeBytes() int {
+	return 4*len(x.slots) + (len(keyCell{})*3/2+8)*x.len() + cap(x.long)
+}
 
 // key returns a group's key, which points into the index.
 func (x *keyIndex) key(group int) []byte {
@@ -91,41 +100,46 @@ func (x *keyIndex) key(group int) []byte {
 
 // findAll appends the group of each key, and adds those that are new.
 func (x *keyIndex) findAll(keys *record.Keys, groups []int32) []int32 {
-	var room [128]wanted // whose memory is waited for together
+	// The memory of this many keys is waited for together.
+	var room [128]wanted
+	var places [len(room)]int32
 	for first := 0; first < keys.Len(); first += len(room) {
 		some := room[:min(len(room), keys.Len()-first)]
 		x.makeRoom(len(some))
+		slots, mask := x.slots, uint32(len(x.slots)-1)
 		for i := range some {
 			some[i].want(keys.At(first + i))
+			places[i] = int32(some[i].hash & mask)
 		}
-		x.prefetch(some)
+		simd.Prefetch(slots, places[:len(some)], 1)
 		for i := range some {
-			groups = append(groups, int32(x.search(keys.At(first+i), &some[i])))
+			places[i] = likelyGroup(slots, some[i].hash)
 		}
+		simd.Prefetch(x.cells, places[:len(some)], 1)
+		for i := range some {
+			if w, group := &some[i], places[i]; group < 0 || !x.cells[group].holds(w) {
+				places[i] = int32(x.search(keys.At(first+i), w))
+			}
+		}
+		groups = append(groups, places[:len(some)]...)
 	}
 	return groups
 }
 
-// prefetch brings in what search will read. Each loop's loads do not depend on each other.
-func (x *keyIndex) prefetch(keys []wanted) {
-	if x.len() == 0 {
-		return
-	}
-	slots, cells := x.slots, x.cells
+// likelyGroup returns the first whose slot agrees with a hash, or -1.
+func likelyGroup(slots []uint32, hash uint32) int32 {
 	mask := uint32(len(slots) - 1)
-	var touched byte
-	for i := range keys {
-		touched += byte(slots[keys[i].hash&mask])
-	}
-	for i := range keys {
-		hash := keys[i].hash
-		entry, second := slots[hash&mask], slots[(hash+1)&mask]
-		if uint32(entry>>32) != hash {
-			entry = second
+	for slot := hash; ; slot++ {
+		if entry := slots[slot&mask]; entry^hash <= mask || entry == 0 {
+			return int32(entry&mask) - 1
 		}
-		touched += cells[max(uint32(entry), 1)-1][0]
 	}
-	x.touched = touched
+}
+
+// holds is false for any long key.
+func (c *keyCell) holds(w *wanted) bool {
+	held := c.words()
+	return (held.a^w.a)|(held.b^w.b)|(held.c^w.c)|(held.d^w.d) == 0
 }
 
 // find returns the key's group, and whether it was added just now.
@@ -152,15 +166,8 @@ func (x *keyIndex) search(key []byte, w *wanted) int {
 	mask := uint32(len(x.slots) - 1)
 	slot := w.hash & mask
 	for ; x.slots[slot] != 0; slot = (slot + 1) & mask {
-		hash, group := splitSlot(x.slots[slot])
-		if hash != w.hash {
-			continue
-		}
-		if len(key) > sizeAt {
-			if bytes.Equal(x.key(group), key) {
-				return group
-			}
-		} else if held := x.cells[group].words(); (held.a^w.a)|(held.b^w.b)|(held.c^w.c)|(held.d^w.d) == 0 {
+		group := int(x.slots[slot]&mask) - 1
+		if x.slots[slot]^w.hash <= mask && bytes.Equal(x.key(group), key) {
 			return group
 		}
 	}
@@ -174,14 +181,13 @@ func (x *keyIndex) search(key []byte, w *wanted) int {
 	for i, word := range [...]uint64{words.a, words.b, words.c, words.d} {
 		binary.LittleEndian.PutUint64(cell[8*i:], word)
 	}
-	x.slots[slot] = uint64(w.hash)<<32 | uint64(x.len())
+	x.slots[slot] = w.hash&^mask | uint32(x.len())
 	return x.len() - 1
 }
 
-// sortedSlots returns a slot with the hashKey of each group, by that and then by key. It makes them in
-// place, so afterwards the index can only give the keys of groups.
+// sortedSlots returns the hashKey of each group above its number plus 1, by that and then by key.
 func (x *keyIndex) sortedSlots() []uint64 {
-	slots := x.slots[:x.len()]
+	slots := make([]uint64, x.len())
 	for group := range slots {
 		slots[group] = uint64(hashKey(x.key(group)))<<32 | uint64(group+1)
 	}
@@ -209,17 +215,20 @@ func splitSlot(entry uint64) (hash uint32, group int) {
 }
 
 func (x *keyIndex) double() {
-	old := x.slots
-	x.slots = make([]uint64, max(minSlots, 2*len(old)))
-	mask := uint32(len(x.slots) - 1)
-	for _, entry := range old {
-		if entry == 0 {
-			continue
+	size := max(minSlots, 2*len(x.slots))
+	x.slots = slices.Grow(x.slots[:0], size)[:size]
+	clear(x.slots)
+	mask := uint32(size - 1)
+	for group := range x.cells {
+		w := x.cells[group].words()
+		hash := hashWords(w.a, w.b, w.c, w.d)
+		if x.cells[group][sizeAt] == isLong {
+			hash = hashLong(x.key(group))
 		}
-		slot := uint32(entry>>32) & mask
+		slot := hash & mask
 		for x.slots[slot] != 0 {
 			slot = (slot + 1) & mask
 		}
-		x.slots[slot] = entry
+		x.slots[slot] = hash&^mask | uint32(group+1)
 	}
 }

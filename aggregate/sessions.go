@@ -72,9 +72,9 @@ func openSessions(spec Spec, space KeySpace, state table.Ranger, batch Batch) (_
 		return nil, err
 	}
 	s.closed = s.before.windowsClosed()
-	s.arrivals, err = openGroupTable(state, spec.Values, func() columns {
+	s.arrivals, err = openGroupTable(state, spec.Values, func(w *words) columns {
 		if s.folds {
-			return newColumns(spec.Values)
+			return newColumns(spec.Values, w)
 		}
 		return columns{&eventBuffer{}}
 	})

@@ -3,18 +3,18 @@ package aggregate
 import "example.com/weir/internal/record"
 
 // count is the column of count.
-type count struct{ n []int64 }
+type count struct{ wordColumn }
 
-func (c *count) grow()                                    { c.n = appendZero(c.n) }
-func (c *count) add(group int, _ *record.Value, _ *stamp) { c.n[group]++ }
-func (c *count) empty()                                   { c.n = c.n[:0] }
-func (c *count) sizeBytes() int                           { return 8 * cap(c.n) }
+func (c *count) add(group int, _ *record.Value, _ *stamp) { *c.of(group)++ }
 
 func (c *count) addAll(groups []int32, field *record.Vector, rows record.Rows) {
-	counts := c.n
+	if len(groups) == 0 {
+		return
+	}
+	counts, stride := c.all[c.offset:], c.stride
 	for i, group := range groups {
 		if field == nil || !field.Tags[rows[i]].IsNull() {
-			counts[group]++
+			counts[int(group)*stride]++
 		}
 	}
 }
@@ -27,12 +27,12 @@ func (c *count) save(dst []byte, group int) []byte {
 func (c *count) merge(group int, src []byte) ([]byte, error) {
 	var v record.Value
 	rest, err := v.Unpack(src)
-	c.n[group] += v.N
+	*c.of(group) += v.N
 	return rest, err
 }
 
 func (c *count) result(group int) (record.Value, error) {
-	return record.Value{Type: record.Int, N: c.n[group]}, nil
+	return record.Value{Type: record.Int, N: *c.of(group)}, nil
 }
 
 // minOrMax is the column of min or max.
@@ -109,10 +109,10 @@ func (a *average) merge(group int, src []byte) ([]byte, error) {
 }
 
 func (a *average) result(group int) (record.Value, error) {
-	if a.count.n[group] == 0 {
+	if *a.count.of(group) == 0 {
 		return record.Value{}, nil
 	}
-	return a.sum.mean(group, a.count.n[group]), nil
+	return a.sum.mean(group, *a.count.of(group)), nil
 }
 
 // closeReason is no function of records. Whoever closes a group sets the reason.

@@ -9,81 +9,100 @@ import (
 	"example.com/weir/internal/record"
 )
 
-// exactSum sums ints or decimals. A group's sum is its cell plus its carry, which
+// exactSum sums ints or decimals. A group's sum is its digits plus its carry, which
 // only the few groups that outgrow 64 bits have.
 type exactSum struct {
-	ints  bool
-	cells []sumCell
-	carry map[int]udecimal.Decimal
-
-	touched uint8 // keeps a prefetch from being optimised away
+	ints   bool
+	digits wordColumn
+	cells  []sumCell
+	carry  map[int]udecimal.Decimal
 }
 
 type sumCell struct {
-	n      int64
-	scale  uint8
-	places uint8 // the most that a term had, which the sum is written with
-	set    bool
+	tag    record.Tag // TagNull until there is a term, and then a decimal's with the places of the digits
+	places uint8      // the most that a term had, which the sum is written with
 }
 
-func (s *exactSum) grow()          { s.cells = appendZero(s.cells) }
-func (s *exactSum) empty()         { s.cells, s.carry = s.cells[:0], nil }
-func (s *exactSum) sizeBytes() int { return 16*cap(s.cells) + 64*len(s.carry) }
+func (s *exactSum) grow() {
+	s.digits.grow()
+	s.cells = appendZero(s.cells)
+}
+
+func (s *exactSum) empty() {
+	s.digits.empty()
+	s.cells, s.carry = s.cells[:0], nil
+}
+
+func (s *exactSum) sizeBytes() int { return s.digits.sizeBytes() + 2*cap(s.cells) + 64*len(s.carry) }
 
 func (s *exactSum) addAll(groups []int32, field *record.Vector, rows record.Rows) {
-	cells, tags, numbers := s.cells, field.Tags, field.Numbers()
-	var touched uint8
-	for _, group := range groups {
-		touched |= cells[group].scale
-	}
-	s.touched = touched
 	var v record.Value
-	for i, group := range groups {
-		c, tag, n := &cells[group], tags[rows[i]], numbers[rows[i]]
-		// The usual term has the cell's scale, fits 64 bits, and does not overflow the sum.
-		switch sum := c.n + n; {
-		case tag.IsShort() && c.set && c.scale == tag.Places() && (sum^c.n)&(sum^n) >= 0:
-			c.n = sum
-		case tag.IsShort() && !c.set:
-			*c = sumCell{n, tag.Places(), tag.Places(), true}
-		case !tag.IsNull():
-			field.Load(int(rows[i]), &v)
-			s.add(int(group), &v, nil)
+	for len(groups) > 0 {
+		done := s.addUsual(groups, field, rows)
+		if done == len(groups) {
+			return
 		}
+		if !field.Tags[rows[done]].IsNull() {
+			field.Load(int(rows[done]), &v)
+			s.add(int(groups[done]), &v, nil)
+		}
+		groups, rows = groups[done+1:], rows[done+1:]
 	}
+}
+
+// addUsual adds terms for as long as they have their sum's places, fit 64 bits and do not overflow.
+func (s *exactSum) addUsual(groups []int32, field *record.Vector, rows record.Rows) (done int) {
+	const intToDecimal = record.TagInt ^ record.TagDecimal
+	cells, digits, stride := s.cells, s.digits.all[s.digits.offset:], s.digits.stride
+	tags, numbers := field.Tags, field.Numbers()
+	rows = rows[:len(groups)]
+	for i, group := range groups {
+		c, held, n := &cells[group], &digits[int(group)*stride], numbers[rows[i]]
+		tag, sum := tags[rows[i]], *held+n
+		if !tag.IsShort() || (sum^*held)&(sum^n) < 0 {
+			return i
+		}
+		tag |= intToDecimal
+		if c.tag != tag {
+			if c.tag != record.TagNull {
+				return i
+			}
+			*c = sumCell{tag, tag.Places()}
+		}
+		*held = sum
+	}
+	return len(groups)
 }
 
 func (s *exactSum) add(group int, v *record.Value, _ *stamp) {
-	c := &s.cells[group]
-	if !c.set {
-		c.set = true
-		c.scale = v.Scale
-		c.places = v.Scale
+	c, held := &s.cells[group], s.digits.of(group)
+	if c.tag == record.TagNull {
+		*c = sumCell{record.TagDecimal + record.Tag(v.Scale), v.Scale}
 	}
-	if sum := c.n + v.N; c.scale == v.Scale && len(v.Text) == 0 && (sum > c.n) == (v.N > 0) {
-		c.n = sum
+	if sum := *held + v.N; c.tag.Places() == v.Scale && len(v.Text) == 0 && (sum > *held) == (v.N > 0) {
+		*held = sum
 		return
 	}
 	c.places = max(c.places, v.Scale)
-	addend := udecimal.MustFromInt64(c.n, c.scale).Add(v.Decimal())
+	addend := udecimal.MustFromInt64(*held, c.tag.Places()).Add(v.Decimal())
 	if sum := record.DecimalValue(addend); len(sum.Text) == 0 {
-		c.n, c.scale = sum.N, sum.Scale
+		*held, c.tag = sum.N, record.TagDecimal+record.Tag(sum.Scale)
 		return
 	}
 	if s.carry == nil {
 		s.carry = map[int]udecimal.Decimal{}
 	}
 	s.carry[group] = s.carry[group].Add(addend)
-	c.n, c.scale = 0, addend.PrecUint()
+	*held, c.tag = 0, record.TagDecimal+record.Tag(addend.PrecUint())
 }
 
 // total returns the sum as a decimal, or null.
 func (s *exactSum) total(group int) record.Value {
 	c := s.cells[group]
-	if !c.set {
+	if c.tag == record.TagNull {
 		return record.Value{}
 	}
-	v := record.Value{Type: record.Decimal, N: c.n, Scale: c.scale}
+	v := record.Value{Type: record.Decimal, N: *s.digits.of(group), Scale: c.tag.Places()}
 	if carry, ok := s.carry[group]; ok {
 		v = record.DecimalValue(carry.Add(v.Decimal()))
 	}
@@ -98,11 +117,11 @@ func (s *exactSum) save(dst []byte, group int) []byte {
 func (s *exactSum) merge(group int, src []byte) ([]byte, error) { return addPacked(s, group, src) }
 
 func (s *exactSum) result(group int) (record.Value, error) {
-	if c := &s.cells[group]; c.set && c.scale == c.places && len(s.carry) == 0 {
+	if c := &s.cells[group]; c.tag == record.TagDecimal+record.Tag(c.places) && len(s.carry) == 0 {
 		if s.ints {
-			return record.Value{Type: record.Int, N: c.n}, nil
+			return record.Value{Type: record.Int, N: *s.digits.of(group)}, nil
 		}
-		return record.Value{Type: record.Decimal, N: c.n, Scale: c.scale}, nil
+		return record.Value{Type: record.Decimal, N: *s.digits.of(group), Scale: c.places}, nil
 	}
 	v := s.total(group)
 	if !s.ints || v.Type == record.Null {

@@ -13,7 +13,7 @@ type totals struct {
 }
 
 func openTotals(spec Spec, state table.Reader, batch Batch) (*totals, error) {
-	groups, err := openGroupTable(state, spec.Values, func() columns { return newColumns(spec.Values) })
+	groups, err := openGroupTable(state, spec.Values, func(w *words) columns { return newColumns(spec.Values, w) })
 	return &totals{spec: spec, batch: batch, groups: groups}, err
 }
 

@@ -37,7 +37,7 @@ func newWorkspace(spec Spec) workspace {
 	}
 	w := workspace{
 		spec:         spec,
-		columns:      newColumns(spec.Values),
+		columns:      newColumns(spec.Values, &words{}),
 		typedCounter: spec.hasTypedCounter(),
 		retyped:      typedFields(spec),
 		input:        make([]record.Value, lastKept+1),

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/weir/internal/base/simd"
 	"example.com/weir/internal/storage/table"
 )
 
@@ -37,7 +38,6 @@ type Set struct {
 	dirtyBytes int
 
 	readValue []byte
-	touched   uint64 // keeps prefetch from being optimised away
 }
 
 // index is what a Set holds of its runs.
@@ -59,16 +59,19 @@ func newIndex(keys int) index {
 	return x
 }
 
-// A Set waits for the memory of this many keys at once.
-const keysAhead = 128
+// A Set fetches the memory of this many keys at a time, this far ahead of their turn.
+const keysAtOnce, keysAhead = 16, 32
 
-// prefetch brings in the memory that Add will read for some keys.
+// prefetch starts to fetch the memory that Add will read for some keys.
 func (s *Set) prefetch(keys []Key) {
-	t, touched := s.tags, uint64(0)
-	for i := range keys {
-		touched += t.slots[t.home(keys[i].tag())]
+	var places [2 * keysAtOnce]int32 // of cache lines
+	for some := range slices.Chunk(keys, keysAtOnce) {
+		for i := range some {
+			home := s.tags.home(some[i].tag())
+			places[2*i], places[2*i+1] = int32(home/8), int32((home+3)/8)
+		}
+		simd.Prefetch(s.tags.slots, places[:2*len(some)], 8)
 	}
-	s.touched = touched
 }
 
 // Arrivals is some keys in the order that they came.
@@ -85,9 +88,9 @@ type Arrivals struct {
 // the first that may be known, and returns where. That one is for AddWithDigest.
 func (s *Set) AddNew(a *Arrivals, from, to int) (stop int, err error) {
 	for i := from; i < to; {
-		if i >= a.Ahead {
-			a.Ahead = min(i+keysAhead, len(a.Keys))
-			s.prefetch(a.Keys[i:a.Ahead])
+		if ahead := min(i+keysAhead+keysAtOnce, len(a.Keys)); ahead > a.Ahead {
+			s.prefetch(a.Keys[max(i, a.Ahead):ahead])
+			a.Ahead = ahead
 		}
 		s.makeRoom()
 		if s.tags.has(a.Keys[i].tag()) {
@@ -97,7 +100,7 @@ func (s *Set) AddNew(a *Arrivals, from, to int) (stop int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		i = s.fillRun(r, a, i, min(to, a.Ahead, i+keysPerRun-int(r.keys), i+s.tags.most()-s.tags.used))
+		i = s.fillRun(r, a, i, min(to, i+keysAtOnce, i+keysPerRun-int(r.keys), i+s.tags.most()-s.tags.used))
 	}
 	return to, nil
 }

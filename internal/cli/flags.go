@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -93,22 +92,12 @@ type nodeFlags struct {
 	Access        string `group:"Console and API" help:"A file of named tokens and OIDC settings." placeholder:"FILE"`
 }
 
-// The heap is mostly tables and buffers without pointers, so collecting it twice as often as Go would costs little.
-const gcPercent = 50
-
 // apply returns options with these settings, and sets up the process for them.
 func (f *workFlags) apply(o node.Options) node.Options {
 	o.MemoryBytes = int(f.Memory)
 	o.CommitInterval = f.CommitInterval
 	cpu.AllowForSyncs()
-	if os.Getenv("HP") != "" {
-		cpu.UseHugePages(1 << 30)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
-	// GOMEMLIMIT may be lower
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(backend.Shares(o.Options).RuntimeBytes)))
+	tuneHeap(int64(backend.Shares(o.Options).RuntimeBytes))
 	return o
 }
 

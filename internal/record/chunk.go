@@ -2,7 +2,6 @@ package record
 
 import (
 	"encoding/binary"
-	"slices"
 )
 
 // ChunkRows is the most rows that a Chunk has. Its vectors then stay in the processor's cache.
@@ -162,45 +161,17 @@ func (c *Chunk) appendFields(dst []byte, i int, slots []int, as packing) []byte 
 		}
 		var value Value
 		v.Load(i, &value)
-		dst = value.packField(dst, as)
+		if value.Type == Null || value.Type == Decimal {
+			dst = value.packField(dst, as)
+		} else {
+			dst = value.Pack(dst)
+		}
 	}
 	return dst
 }
 
 // Text up to this long is copied as one block of fixed size, by looking beyond it within its capacity.
 const wordsBytes = 16
-
-// Keys is the packed keys of some rows.
-type Keys struct {
-	text []byte
-	ends []int32 // after a 0
-}
-
-// Reset drops all keys.
-func (k *Keys) Reset() { k.text, k.ends = k.text[:0], append(k.ends[:0], 0) }
-
-// Pack replaces the keys with those of some rows.
-func (k *Keys) Pack(c *Chunk, rows Rows, slots []int) {
-	k.Reset()
-	text, ends := k.text, k.ends
-	for _, i := range rows {
-		text = c.appendFields(text, int(i), slots, asKey)
-		ends = append(ends, int32(len(text)))
-	}
-	k.text, k.ends = slices.Grow(text, shortText), ends
-}
-
-// Add adds the key of one row, followed by some bytes.
-func (k *Keys) Add(c *Chunk, i int, slots []int, more []byte) {
-	k.text = slices.Grow(append(c.appendFields(k.text, i, slots, asKey), more...), shortText)
-	k.ends = append(k.ends, int32(len(k.text)))
-}
-
-// Len is how many there are.
-func (k *Keys) Len() int { return len(k.ends) - 1 }
-
-// At returns one of them. Its capacity has room for 32 bytes.
-func (k *Keys) At(n int) []byte { return k.text[k.ends[n]:k.ends[n+1]] }
 
 // SharesMemory reports whether two texts were cut from one array. It may miss that if a capacity was cut too.
 func SharesMemory(a, b []byte) bool {

@@ -2,7 +2,6 @@ package record
 
 import (
 	"encoding/binary"
-	"math"
 	"math/bits"
 	"slices"
 
@@ -59,13 +58,7 @@ type vectorShape struct {
 
 func spanOf(least, most int64) span { return span{least, (bits.Len64(uint64(most-least)) + 7) / 8} }
 
-func measure(numbers []int64, rows Rows) span {
-	least, most := numbers[rows[0]], numbers[rows[0]]
-	for _, i := range rows {
-		least, most = min(least, numbers[i]), max(most, numbers[i])
-	}
-	return spanOf(least, most)
-}
+func measure(numbers []int64, rows Rows) span { return spanOf(simd.Range(numbers, rows)) }
 
 // Measure starts on some slots of some rows, of which there must be one.
 func (p *Packer) Measure(c *Chunk, rows Rows, slots []int) {
@@ -122,15 +115,17 @@ func (v *Vector) blankUnused(rows Rows) (parts byte) {
 
 var noText [shortText]byte
 
-// measureTexts returns their mean size.
+// measureTexts returns about their mean size.
 func (s *vectorShape) measureTexts(rows Rows) int {
-	texts := s.texts
-	shortest, longest, total := math.MaxInt, 0, 0
-	for _, i := range rows {
-		size := len(texts[i])
-		shortest, longest, total = min(shortest, size), max(longest, size), total+size
+	shortest, longest := simd.RangeOfSizes(s.texts, rows)
+	s.sizes = spanOf(shortest, longest)
+	if longest-shortest < 16 {
+		return int(longest)
 	}
-	s.sizes = spanOf(int64(shortest), int64(longest))
+	total := 0
+	for _, i := range rows {
+		total += len(s.texts[i])
+	}
 	return total/len(rows) + 1
 }
 
@@ -286,10 +281,7 @@ func (u *unpacker) vector(v *Vector) {
 		parts = u.byte()
 		u.damaged = u.damaged || needed&^parts != 0
 	} else {
-		tags[0] = tag
-		for filled := 1; filled < len(tags); filled *= 2 {
-			copy(tags[filled:], tags[:filled])
-		}
+		fillTags(tags, tag)
 	}
 	if parts&numbersPart != 0 {
 		u.numbers(v.Numbers())
@@ -305,6 +297,13 @@ func (u *unpacker) vector(v *Vector) {
 func (u *unpacker) texts(texts [][]byte) {
 	s, sizes := u.span()
 	if sizes == nil {
+		return
+	}
+	if s.width == 0 && uint64(s.least) <= uint64(len(u.rest)) {
+		size, all := int(s.least), u.take(int(s.least)*len(texts))
+		for i := 0; i < len(texts) && !u.damaged; i++ {
+			texts[i] = all[i*size : i*size+size]
+		}
 		return
 	}
 	rest, mask := u.rest, uint64(1)<<(8*s.width)-1

@@ -39,10 +39,6 @@ func (p *Parser) Parse(cell []byte, v *Value) error {
 	}
 	switch p.Type {
 	case Int, Decimal:
-		if n, places, ok := shortNumber(cell, p.decimalMark()); ok && (places == 0 || p.Type == Decimal) {
-			v.set(p.Type, n, uint8(places))
-			return nil
-		}
 		return p.parseExact(cell, v)
 	case Float:
 		return p.parseFloat(cell, v)

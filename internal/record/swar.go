@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-// The usual numbers and timestamps are read and written eight bytes at a time. Whatever these
+// The usual timestamps are read, and numbers written, eight bytes at a time. Whatever these
 // functions decline goes to the general parsers, which also word the errors.
 
 const ones = 0x0101010101010101
@@ -13,27 +13,6 @@ const ones = 0x0101010101010101
 // areDigits reports whether each byte of a word is 0 to 9. The caller has taken '0' away from each by
 // exclusive or.
 func areDigits(word uint64) bool { return (word|(word+6*ones))&(0xf0*ones) == 0 }
-
-// shortNumber reads an unsigned number of up to eight bytes. It looks beyond the cell, within its capacity.
-func shortNumber(cell []byte, mark byte) (n int64, places int, ok bool) {
-	size := len(cell)
-	if size > 8 || cap(cell) < 8 {
-		return 0, 0, false
-	}
-	word := binary.LittleEndian.Uint64(cell[:8])
-	marks := word ^ uint64(mark)*ones
-	if at := bits.TrailingZeros64((marks-ones)&^marks&(0x80*ones)) >> 3; at < size-1 {
-		before := uint64(1)<<(8*at&63) - 1
-		word = word&before | word>>8&^before
-		size--
-		places = size - at
-	}
-	word = (word ^ '0'*ones) << ((64 - 8*size) & 63)
-	ok = areDigits(word)
-	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
-	word = (word*100 + word>>16) & 0x0000ffff0000ffff
-	return int64(uint32(word*10000 + word>>32)), places, ok
-}
 
 // appendShortNumber appends up to eight digits, of which fewer than eight are after the point.
 func appendShortNumber(dst []byte, n uint32, places int) []byte {

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"math"
+	"math/big"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -20,16 +22,18 @@ func TestShortNumbersMatchTheGeneralParser(t *testing.T) {
 	taken := 0
 	for range 100_000 {
 		p := Parser{Type: Decimal, DecimalComma: r.IntN(2) == 0}
-		line := make([]byte, 10)
+		line := make([]byte, 20)
 		for i := range line {
 			line[i] = '0' + byte(r.IntN(10))
 		}
 		line[r.IntN(len(line))] = p.decimalMark()
-		cell := spoil(r, line)[:1+r.IntN(9)]
-		if n, places, ok := shortNumber(cell, p.decimalMark()); ok {
-			var want Value
-			if err := p.parseExact(cell, &want); err != nil || want.N != n || int(want.Scale) != places {
-				t.Fatalf("%q is %d with %d places, want %s, %v", cell, n, places, want, err)
+		cell := spoil(r, line)[:1+r.IntN(17)]
+		v := Vector{Tags: make([]Tag, 1)}
+		if len(p.ParseAll([][]byte{cell}, &v, nil)) == 0 {
+			var got, want Value
+			v.Load(0, &got)
+			if err := p.parseGeneral(cell, &want); err != nil || want.N != got.N || want.Scale != got.Scale {
+				t.Fatalf("%q is %s, want %s, %v", cell, got, want, err)
 			}
 			taken++
 		}
@@ -54,5 +58,16 @@ func TestPlainTimestampsMatchTheGeneralParser(t *testing.T) {
 	}
 	if taken < 50_000 {
 		t.Errorf("only %d were taken", taken)
+	}
+}
+
+func TestShortNumbersAreWrittenAsBigWritesThem(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	for range 30_000 {
+		n, places := r.Int64N(int64(math.Pow10(r.IntN(11))))*int64(1-2*r.IntN(2)), r.IntN(10)
+		want := new(big.Rat).SetFrac64(n, int64(math.Pow10(places))).FloatString(places)
+		if got := string(AppendDecimal([]byte("x"), n, places)); got != "x"+want {
+			t.Fatalf("%d with %d places is %s, want x%s", n, places, got, want)
+		}
 	}
 }

@@ -138,9 +138,19 @@ func (v *Vector) Fill(rows int, with *Value) {
 
 // SetTexts makes the first rows strings.
 func (v *Vector) SetTexts(texts [][]byte) {
-	for i := range copy(v.Texts(), texts) {
-		v.Tags[i] = TagString
+	fillTags(v.Tags[:copy(v.Texts(), texts)], TagString)
+}
+
+func fillTags(tags []Tag, tag Tag) {
+	block := [16]Tag{tag, tag, tag, tag, tag, tag, tag, tag, tag, tag, tag, tag, tag, tag, tag, tag}
+	if len(tags) < len(block) {
+		copy(tags, block[:])
+		return
 	}
+	for at := 0; at < len(tags)-len(block); at += len(block) {
+		*(*[16]Tag)(tags[at:]) = block
+	}
+	*(*[16]Tag)(tags[len(tags)-len(block):]) = block
 }
 
 // Copy takes over some rows of another.

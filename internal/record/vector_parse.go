@@ -1,6 +1,10 @@
 package record
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"example.com/weir/internal/base/simd"
+)
 
 // ParseAll reads the usual cells into a vector, as Parse would. It appends the rows of the others to rest.
 func (p *Parser) ParseAll(cells [][]byte, to *Vector, rest Rows) Rows {
@@ -21,19 +25,17 @@ func (p *Parser) ParseAll(cells [][]byte, to *Vector, rest Rows) Rows {
 }
 
 func (p *Parser) parseNumbers(cells [][]byte, to *Vector, rest Rows) Rows {
-	tags, numbers := to.Tags[:len(cells)], to.Numbers()[:len(cells)]
-	tag, mark, mostPlaces := TagDecimal, p.decimalMark(), MaxPlaces
+	tag, mostPlaces := TagDecimal, MaxPlaces
 	if p.Type == Int {
 		tag, mostPlaces = TagInt, 0
 	}
+	if simd.Decimals(cells, p.decimalMark(), tag, mostPlaces, to.Numbers(), to.Tags) == 0 {
+		return rest
+	}
 	for i, cell := range cells {
 		if len(cell) == 0 {
-			tags[i] = TagNull
-			continue
-		}
-		n, places, ok := shortNumber(cell, mark)
-		tags[i], numbers[i] = tag+Tag(places), n
-		if !ok || places > mostPlaces {
+			to.Tags[i] = TagNull
+		} else if to.Tags[i] == simd.Declined {
 			rest = append(rest, uint16(i))
 		}
 	}

@@ -2,6 +2,7 @@ package simd
 
 import (
 	"encoding/binary"
+	"math"
 	"unicode/utf8"
 )
 
@@ -48,4 +49,35 @@ func concatPortable(dst []byte, texts [][]byte, rows []uint16) (longer []byte, d
 		dst = append(dst, texts[i]...)
 	}
 	return dst, len(rows)
+}
+
+func rangePortable(rows []uint16, of func(uint16) int64) (least, most int64) {
+	least, most = math.MaxInt64, math.MinInt64
+	for _, i := range rows {
+		least, most = min(least, of(i)), max(most, of(i))
+	}
+	return least, most
+}
+
+func decimalsPortable[Byte ~byte](
+	texts [][]byte, mark byte, base Byte, mostPlaces int, digits []int64, places []Byte,
+) (declined int) {
+	for i, text := range texts {
+		n, after, sound := int64(0), 0, len(text) > 0 && len(text) <= 16 && cap(text) >= 16
+		for at := 0; sound && at < len(text); at++ {
+			if c := text[at]; c-'0' <= 9 {
+				n = n*10 + int64(c-'0')
+			} else {
+				sound = c == mark && after == 0 && at < len(text)-1
+				after = len(text) - 1 - at
+			}
+		}
+		if sound && after <= mostPlaces {
+			digits[i], places[i] = n, base+Byte(after)
+		} else {
+			places[i] = Declined
+			declined++
+		}
+	}
+	return declined
 }

@@ -5,6 +5,8 @@
 // the folder asm, and is committed, so that building Weir needs no further tool.
 package simd
 
+import "unsafe"
+
 //go:generate go run -C asm . -out ../simd_amd64.s -pkg simd
 
 // Slack is how many entries beyond the last that Index may write.
@@ -64,3 +66,60 @@ func Concat(dst []byte, texts [][]byte, rows []uint16) (longer []byte, done int)
 	size, done := concat(dst, texts, rows)
 	return dst[:size], done
 }
+
+// Prefetch has the processor start to fetch items[index*stride] for some indexes. Any that is out of range is harmless.
+func Prefetch[T any](items []T, indexes []int32, stride int) {
+	if accelerated {
+		var item T
+		prefetch(unsafe.Pointer(unsafe.SliceData(items)), indexes, stride*int(unsafe.Sizeof(item)))
+	}
+}
+
+// Range returns the least and the greatest of some of the numbers. The rows must be ascending.
+func Range(numbers []int64, rows []uint16) (least, most int64) {
+	_ = numbers[rows[len(rows)-1]]
+	if accelerated {
+		return extremes(unsafe.Pointer(&numbers[0]), rows, 8)
+	}
+	return rangePortable(rows, func(i uint16) int64 { return numbers[i] })
+}
+
+// RangeOfSizes is like Range, for the lengths of texts.
+func RangeOfSizes(texts [][]byte, rows []uint16) (least, most int64) {
+	_ = texts[rows[len(rows)-1]]
+	if accelerated { // a slice's length is its second word
+		return extremes(unsafe.Add(unsafe.Pointer(&texts[0]), 8), rows, 24)
+	}
+	return rangePortable(rows, func(i uint16) int64 { return int64(len(texts[i])) })
+}
+
+// Declined is what Decimals gives for a text that it does not read.
+const Declined = 0xff
+
+// Decimals reads texts of 1 to 16 bytes that are digits, with perhaps a mark before the last few of
+// them. It gives each its digits as a number, and how many follow the mark plus a base, if that is at
+// most mostPlaces. It returns how many it has declined. Those include any with a capacity below 16.
+func Decimals[Byte ~byte](texts [][]byte, mark byte, base Byte, mostPlaces int, digits []int64, places []Byte) int {
+	digits, places = digits[:len(texts)], places[:len(texts)]
+	if !accelerated {
+		return decimalsPortable(texts, mark, base, mostPlaces, digits, places)
+	}
+	to := unsafe.Pointer(unsafe.SliceData(places))
+	return decimals(texts, uint64(mark), uint64(base), mostPlaces, digits, to, &digitShuffles)
+}
+
+// digitShuffles move a text's digits to the end of 16 bytes, by its length and the place of its mark or that length.
+var digitShuffles = func() (all [17][32][16]byte) {
+	for size := range all {
+		for mark := range size + 1 {
+			shuffle := &all[size][mark]
+			for to, from := 15, size-1; to >= 0; to, from = to-1, from-1 {
+				if from == mark {
+					from--
+				}
+				shuffle[to] = byte(max(from, -1)) // the top bit makes a zero
+			}
+		}
+	}
+	return all
+}()

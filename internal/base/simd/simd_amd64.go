@@ -2,7 +2,11 @@
 
 package simd
 
-import "golang.org/x/sys/cpu"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
 
 var accelerated = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
 
@@ -17,3 +21,14 @@ func widen(numbers []int64, src []byte, base int64, width int, mask uint64)
 
 //go:noescape
 func concat(dst []byte, texts [][]byte, rows []uint16) (size, done int)
+
+//go:noescape
+func prefetch(items unsafe.Pointer, indexes []int32, stride int)
+
+//go:noescape
+func extremes(numbers unsafe.Pointer, rows []uint16, stride int) (least, most int64)
+
+//go:noescape
+func decimals(
+	texts [][]byte, mark, base uint64, mostPlaces int, digits []int64, places unsafe.Pointer, shuffles *[17][32][16]byte,
+) (declined int)

@@ -228,3 +228,154 @@ stop:
 	MOVQ R8, done+80(FP)
 	VZEROUPPER
 	RET
+
+// func prefetch(items *byte, indexes []int32, stride int)
+// Requires: MMX+
+TEXT ·prefetch(SB), NOSPLIT, $0-40
+	MOVQ items+0(FP), AX
+	MOVQ indexes_base+8(FP), CX
+	MOVQ indexes_len+16(FP), DX
+	MOVQ stride+32(FP), BX
+	XORQ SI, SI
+	JMP  item_test
+
+item:
+	MOVLQSX    (CX)(SI*4), DI
+	IMULQ      BX, DI
+	PREFETCHT0 (AX)(DI*1)
+	INCQ       SI
+
+item_test:
+	CMPQ SI, DX
+	JL   item
+	RET
+
+// func extremes(numbers *byte, rows []uint16, stride int) (least int64, most int64)
+// Requires: CMOV
+TEXT ·extremes(SB), NOSPLIT, $0-56
+	MOVQ numbers+0(FP), AX
+	MOVQ rows_base+8(FP), CX
+	MOVQ rows_len+16(FP), DX
+	MOVQ stride+32(FP), BX
+	XORQ SI, SI
+	MOVQ $+9223372036854775807, DI
+	MOVQ $-9223372036854775808, R8
+	MOVQ $+9223372036854775807, R9
+	MOVQ $-9223372036854775808, R10
+	JMP  rows_test
+
+rows:
+	DECQ    DX
+	MOVWQZX (CX)(SI*2), R11
+	IMULQ   BX, R11
+	MOVQ    (AX)(R11*1), R11
+	CMPQ    R11, DI
+	CMOVQLT R11, DI
+	CMPQ    R11, R8
+	CMOVQGT R11, R8
+	MOVWQZX (CX)(DX*2), R11
+	IMULQ   BX, R11
+	MOVQ    (AX)(R11*1), R11
+	CMPQ    R11, R9
+	CMOVQLT R11, R9
+	CMPQ    R11, R10
+	CMOVQGT R11, R10
+	INCQ    SI
+
+rows_test:
+	CMPQ    SI, DX
+	JL      rows
+	CMPQ    R9, DI
+	CMOVQLT R9, DI
+	CMPQ    R10, R8
+	CMOVQGT R10, R8
+	MOVQ    DI, least+40(FP)
+	MOVQ    R8, most+48(FP)
+	RET
+
+// func decimals(texts [][]byte, mark uint64, base uint64, mostPlaces int, digits []int64, places *byte, shuffles *byte) (declined int)
+// Requires: AVX, AVX2, BMI
+TEXT ·decimals(SB), NOSPLIT, $0-96
+	MOVQ         mark+24(FP), AX
+	VMOVQ        AX, X0
+	VPBROADCASTB X0, Y0
+	MOVQ         $0x3030303030303030, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, X1
+	MOVQ         $0x0909090909090909, AX
+	VMOVQ        AX, X2
+	VPBROADCASTQ X2, X2
+	MOVQ         $0x010a010a010a010a, AX
+	VMOVQ        AX, X3
+	VPBROADCASTQ X3, X3
+	MOVQ         $0x0001006400010064, AX
+	VMOVQ        AX, X4
+	VPBROADCASTQ X4, X4
+	MOVQ         $0x0001271000012710, AX
+	VMOVQ        AX, X5
+	VPBROADCASTQ X5, X5
+	MOVQ         texts_base+0(FP), AX
+	MOVQ         texts_len+8(FP), CX
+	MOVQ         digits_base+48(FP), DX
+	MOVQ         places+72(FP), BX
+	MOVQ         shuffles+80(FP), SI
+	MOVQ         base+32(FP), DI
+	MOVQ         mostPlaces+40(FP), R8
+	XORQ         R9, R9
+	XORQ         R10, R10
+	JMP          text_test
+
+text:
+	MOVQ       8(AX), R11
+	LEAQ       -1(R11), R13
+	CMPQ       R13, $0x10
+	JCC        decline
+	CMPQ       16(AX), $0x10
+	JL         decline
+	MOVQ       (AX), R12
+	VMOVDQU    (R12), X6
+	VPCMPEQB   X6, X0, X7
+	VPMOVMSKB  X7, R12
+	BTSQ       R11, R12
+	TZCNTQ     R12, R12
+	SUBQ       R12, R13
+	JZ         decline
+	ADCQ       $0x00, R13
+	CMPQ       R13, R8
+	JG         decline
+	SHLQ       $0x05, R11
+	ADDQ       R12, R11
+	SHLQ       $0x04, R11
+	VPSUBB     X1, X6, X6
+	VPSHUFB    (SI)(R11*1), X6, X6
+	VPSUBUSB   X2, X6, X7
+	VPTEST     X7, X7
+	JNZ        decline
+	VPMADDUBSW X3, X6, X6
+	VPMADDWD   X4, X6, X6
+	VPACKUSDW  X6, X6, X6
+	VPMADDWD   X5, X6, X6
+	VMOVQ      X6, R12
+	MOVL       R12, R11
+	SHRQ       $0x20, R12
+	IMUL3Q     $0x05f5e100, R11, R11
+	ADDQ       R12, R11
+	MOVQ       R11, (DX)(R10*8)
+	ADDQ       DI, R13
+	MOVB       R13, (BX)(R10*1)
+	JMP        next
+
+decline:
+	MOVB $0xff, (BX)(R10*1)
+	INCQ R9
+
+next:
+	ADDQ $0x18, AX
+	INCQ R10
+
+text_test:
+	CMPQ R10, CX
+	JL   text
+	MOVQ R9, declined+88(FP)
+	VZEROUPPER
+	RET

@@ -2,6 +2,8 @@
 
 package simd
 
+import "unsafe"
+
 const accelerated = false
 
 // These are never called.
@@ -10,4 +12,8 @@ var (
 	narrow func(dst []byte, numbers []int64, rows []uint16, base int64, width int)
 	widen  func(numbers []int64, src []byte, base int64, width int, mask uint64)
 	concat func(dst []byte, texts [][]byte, rows []uint16) (size, done int)
+
+	prefetch func(items unsafe.Pointer, indexes []int32, stride int)
+	extremes func(numbers unsafe.Pointer, rows []uint16, stride int) (least, most int64)
+	decimals func([][]byte, uint64, uint64, int, []int64, unsafe.Pointer, *[17][32][16]byte) (declined int)
 )

@@ -84,3 +84,49 @@ func TestConcatEqualsThePortableCodeAndKeepsWithinCapacities(t *testing.T) {
 		}
 	}
 }
+
+func TestRangesEqualThePortableCode(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 0))
+	for range 1000 {
+		numbers, texts := make([]int64, 1+r.IntN(12)), make([][]byte, 12)
+		for i := range numbers {
+			numbers[i], texts[i] = int64(r.Uint64())>>r.IntN(64), make([]byte, r.IntN(50), 50)
+		}
+		rows := someRows(r, len(numbers))
+		got := fmt.Sprint(Range(numbers, rows)) + "; " + fmt.Sprint(RangeOfSizes(texts, rows))
+		want := fmt.Sprint(rangePortable(rows, func(i uint16) int64 { return numbers[i] })) + "; " +
+			fmt.Sprint(rangePortable(rows, func(i uint16) int64 { return int64(len(texts[i])) }))
+		if got != want {
+			t.Fatalf("%v of %v range over %s, want %s", rows, numbers, got, want)
+		}
+	}
+}
+
+func TestDecimalsEqualThePortableCode(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 0))
+	for range 300 {
+		texts := make([][]byte, r.IntN(200))
+		for i := range texts {
+			memory := make([]byte, 12+r.IntN(40))
+			for j := range memory {
+				memory[j] = "0123456789"[r.IntN(10)]
+				if r.IntN(9) == 0 {
+					memory[j] = "....,,-/: e\xb0"[r.IntN(12)]
+				}
+			}
+			texts[i] = memory[:r.IntN(min(19, len(memory)))]
+		}
+		mark, mostPlaces := ".,"[r.IntN(2)], []int{0, 3, 19}[r.IntN(3)]
+		var digits [2][200]int64
+		var places [2][200]byte
+		declined := Decimals(texts, mark, 96, mostPlaces, digits[0][:], places[0][:])
+		if want := decimalsPortable(texts, mark, 96, mostPlaces, digits[1][:], places[1][:]); declined != want {
+			t.Errorf("%d are declined, want %d", declined, want)
+		}
+		for i, text := range texts {
+			if digits[0][i] != digits[1][i] || places[0][i] != places[1][i] {
+				t.Fatalf("%q is %d and %d, want %d and %d", text, digits[0][i], places[0][i], digits[1][i], places[1][i])
+			}
+		}
+	}
+}

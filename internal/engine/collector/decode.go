@@ -16,7 +16,7 @@ import (
 
 // decoded is a block, ready to send.
 type decoded struct {
-	records   [][]byte // by partition
+	records   [][]byte // a frame for each partition, or nil
 	sent      []int64
 	counts    tally.Counts
 	totals    []tally.Total
@@ -34,11 +34,17 @@ func (d *decoded) reset(p *plan.Plan) {
 		d.records = make([][]byte, partitions)
 		d.sent = make([]int64, partitions)
 	}
-	for i := range d.records {
-		d.records[i], d.sent[i] = d.records[i][:0], 0
-	}
+	clear(d.records)
+	clear(d.sent)
 	*d = decoded{records: d.records, sent: d.sent, totals: make([]tally.Total, len(p.Totals))}
 	d.recordTimes = make([]recordtime.Tally, len(p.Clocks))
+}
+
+func (d *decoded) largestFrame() (bytes int) {
+	for _, records := range d.records {
+		bytes = max(bytes, len(records))
+	}
+	return bytes
 }
 
 // decoder turns blocks into chunks of records, and takes them through the first segment's
@@ -48,6 +54,9 @@ type decoder struct {
 	plan    *plan.Plan
 	segment *plan.Segment
 	shape   frame.Shape
+	batch   uint64
+	// frameBytes is the most that a partition was sent of the last block, and so about what the next needs.
+	frameBytes int
 
 	beforeDedup, afterDedup, known *steps.Runner
 
@@ -82,7 +91,7 @@ type decoder struct {
 func newDecoder(p *plan.Plan, l *catalog.Catalog, b *catalog.Batch, env *steps.Env) *decoder {
 	seed := l.Settings.Seed
 	d := &decoder{
-		plan: p, segment: p.Segments[0], shape: p.ShapeOf(0, &b.Begin), router: newRouter(p, b.Extras, seed),
+		plan: p, batch: b.Number, segment: p.Segments[0], shape: p.ShapeOf(0, &b.Begin), router: newRouter(p, b.Extras, seed),
 		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
 		earliest:    record.TimeValue(b.Begin.ForgetBefore),
 		latest:      b.Begin.Clock.Add(steps.MaxFuture).Unix(),

@@ -7,6 +7,7 @@ import (
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // send packs some of the chunk's records for their partitions, with what workers need to know of them.
@@ -32,7 +33,14 @@ func (d *decoder) send(rows record.Rows, out *decoded) {
 		d.markUndated(rows, &c.Vectors[slot])
 	}
 	r.scatter.Each(c, rows, d.shape.Slots, len(out.sent), func(partition int, rows record.Rows) {
-		out.records[partition] = r.scatter.Append(out.records[partition], rows)
+		records, size := out.records[partition], r.scatter.Size(len(rows))
+		if records == nil {
+			records = frame.NewFrame(d.batch, d.frameBytes+size)
+		} else if len(records)+size > cap(records) {
+			defer txlog.FreeBuffer(records)
+			records = append(txlog.NewBuffer(2*len(records)+size), records...)
+		}
+		out.records[partition] = r.scatter.Append(records, rows)
 		out.sent[partition] += int64(len(rows))
 	})
 }

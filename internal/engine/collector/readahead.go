@@ -66,6 +66,7 @@ func (c *Collector) readAhead(
 		running.Go(func() {
 			for p := range work {
 				p.decode(d, c.reader.spool)
+				d.frameBytes = p.decoded.largestFrame()
 				p.free()
 				close(p.ready)
 			}
@@ -151,6 +152,7 @@ func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pe
 		p.binding = b
 		p.err = err
 		p.size = 0
+		clear(p.decoded.records) // which the log has taken over
 		p.ready = make(chan struct{})
 		return p
 	}

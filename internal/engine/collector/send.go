@@ -250,7 +250,9 @@ func (s *batchSender) remember(f *catalog.File, resumeAt int64) {
 // addBlock adds a block's records, rejects, counts and times to the commit.
 func (s *batchSender) addBlock(f *catalog.File, d *decoded) {
 	for partition, records := range d.records {
-		s.frames.AddPacked(partition, records, d.sent[partition])
+		if records != nil {
+			s.frames.AddFrame(partition, records, d.sent[partition])
+		}
 	}
 	for i := range d.rejects {
 		e := &d.rejects[i]
@@ -332,7 +334,6 @@ func (s *batchSender) commitProgress(ctx context.Context) error {
 	if err := s.commit(ctx, &s.txn); err != nil {
 		return err
 	}
-	s.frames.Recycle()
 	s.txn = txlog.Txn{}
 	s.txnBytes = 0
 	return nil

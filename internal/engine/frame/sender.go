@@ -1,8 +1,8 @@
 package frame
 
 import (
+	"encoding/binary"
 	"slices"
-	"sync"
 
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/txlog"
@@ -10,15 +10,10 @@ import (
 )
 
 const (
-	frameBytes = 256 << 10
-	// A frame is closed with this much room left, so that it seldom has to grow.
-	slackBytes = 4 << 10
-	smallBytes = 32 << 10
+	// A frame of about this size is a whole chunk, and leaves little memory unused where it is the last.
+	frameBytes = 64 << 10
 	firstRows  = 16 // that Add makes room for, as most batches are small
 )
-
-// Buffers are reused, as fresh ones would have every byte zeroed and collected.
-var buffers = sync.Pool{New: func() any { return new([frameBytes]byte) }}
 
 // Sender gathers one batch's records into frames for the partitions of a stream.
 type Sender struct {
@@ -26,7 +21,6 @@ type Sender struct {
 	batch  uint64
 	open   [][]byte // by partition
 	full   []txlog.Message
-	sent   []txlog.Message
 	large  bool // frames have been filling up, so new ones start at full size
 
 	slots         []int
@@ -66,7 +60,7 @@ func (s *Sender) Add(bucket partition.Bucket, origin record.Origin, row []record
 	c.SetOrigin(c.Len, origin)
 	s.singleBuckets = append(s.singleBuckets, bucket)
 	c.Len++
-	if c.Len == c.Cap() || c.KeptBytes() >= frameBytes/2 {
+	if c.Len == c.Cap() || c.KeptBytes() >= 2*frameBytes {
 		s.addSingles()
 	}
 }
@@ -87,51 +81,59 @@ func (s *Sender) AddChunk(c *record.Chunk, rows record.Rows, key []int) {
 
 func (s *Sender) addScattered(c *record.Chunk, rows record.Rows) {
 	s.scatter.Each(c, rows, s.slots, len(s.open), func(partition int, rows record.Rows) {
-		frame := s.frame(partition, s.scatter.Size(len(rows))+slackBytes)
+		frame := s.frame(partition, s.scatter.Size(len(rows)))
 		s.open[partition] = s.scatter.Append(frame, rows)
 		s.framedBytes += len(s.open[partition]) - len(frame)
 		s.Counts[partition] += int64(len(rows))
 	})
 }
 
-// AddPacked adds count records that a Scatter has packed.
-func (s *Sender) AddPacked(partition int, records []byte, count int64) {
-	if count > 0 {
-		s.open[partition] = append(s.frame(partition, len(records)), records...)
-		s.framedBytes += len(records)
-		s.Counts[partition] += count
-	}
+// NewFrame returns the start of a frame of records, with room for that many bytes of them.
+func NewFrame(batch uint64, roomBytes int) []byte {
+	return appendHeader(txlog.NewBuffer(2+binary.MaxVarintLen64+roomBytes), KindRecords, batch)
 }
 
+// AddFrame takes over a NewFrame, to which a Scatter has appended that many records.
+func (s *Sender) AddFrame(partition int, frame []byte, count int64) {
+	s.framedBytes += len(frame)
+	s.Counts[partition] += count
+	if len(frame) >= frameBytes/4 {
+		s.close(partition)
+		s.open[partition] = frame
+		s.close(partition)
+		return
+	}
+	m, _ := Parse(frame) // NewFrame has made it
+	s.open[partition] = append(s.frame(partition, len(m.Body)), m.Body...)
+	txlog.FreeBuffer(frame)
+}
+
+// frame returns a partition's open frame, with room for some more bytes.
 func (s *Sender) frame(partition, roomBytes int) []byte {
 	frame := s.open[partition]
-	if cap(frame) == frameBytes && len(frame)+roomBytes <= frameBytes {
+	switch {
+	case len(frame)+roomBytes <= cap(frame):
 		return frame
+	case frame != nil && len(frame)+roomBytes <= frameBytes:
+		defer txlog.FreeBuffer(frame)
+		return append(txlog.NewBuffer(min(4*(len(frame)+roomBytes), frameBytes)), frame...)
 	}
-	return s.makeRoom(partition, roomBytes)
-}
-
-func (s *Sender) makeRoom(partition, roomBytes int) []byte {
-	frame := s.open[partition]
-	if frame == nil || len(frame)+roomBytes > frameBytes {
-		s.close(partition)
-		frame = appendHeader(nil, KindRecords, s.batch)
-	}
+	s.close(partition)
 	// With many partitions or a small batch, most frames never need a whole buffer.
-	if cap(frame) < frameBytes && (s.large || len(frame)+roomBytes > smallBytes) {
-		frame = append(buffers.Get().(*[frameBytes]byte)[:0], frame...)
+	if s.large {
+		roomBytes = max(roomBytes, frameBytes-16)
 	}
-	return frame
+	return NewFrame(s.batch, roomBytes)
 }
 
 func (s *Sender) close(partition int) {
 	if frame := s.open[partition]; frame != nil {
-		s.full = append(s.full, txlog.Message{Stream: s.stream, Partition: partition, Data: frame})
-		s.open[partition], s.large = nil, len(frame) > smallBytes
+		s.full = append(s.full, txlog.Message{Stream: s.stream, Partition: partition, Data: frame, Given: true})
+		s.open[partition], s.large = nil, len(frame) > frameBytes/4
 	}
 }
 
-// Flush moves the frames to txn. They stay valid until Recycle.
+// Flush moves the frames to txn.
 func (s *Sender) Flush(txn *txlog.Txn) {
 	if len(s.singleBuckets) > 0 {
 		s.addSingles()
@@ -140,7 +142,6 @@ func (s *Sender) Flush(txn *txlog.Txn) {
 		s.close(partition)
 	}
 	txn.Messages = append(txn.Messages, s.full...)
-	s.sent = append(s.sent, s.full...)
 	s.full = nil
 	s.framedBytes = 0
 }
@@ -152,14 +153,4 @@ func (s *Sender) End(txn *txlog.Txn, end End) {
 		end.Records = count
 		txn.Send(s.stream, partition, Marker(KindEnd, s.batch, end))
 	}
-}
-
-// Recycle frees the flushed frames. Call it only after their commit succeeded.
-func (s *Sender) Recycle() {
-	for _, m := range s.sent {
-		if cap(m.Data) == frameBytes {
-			buffers.Put((*[frameBytes]byte)(m.Data[:frameBytes]))
-		}
-	}
-	s.sent = nil
 }

@@ -281,9 +281,6 @@ func (s *stage) commit(ctx context.Context) error {
 	if err := s.commitAs(ctx, true); err != nil {
 		return err
 	}
-	for _, e := range s.exits {
-		e.sender.Recycle()
-	}
 	s.noteWork()
 	if ended := s.progress.Index == len(s.Plan.Stages); ended || ctx.Err() != nil || !time.Now().Before(s.syncAt) {
 		if err := s.sync(ctx, s.syncAt); err != nil {

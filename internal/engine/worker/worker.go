@@ -311,8 +311,5 @@ func (t *task) commitAs(ctx context.Context, deferred bool) error {
 		err = sink.Failure(err) // the output topic may have refused its rows
 	}
 	t.txn = txlog.Txn{}
-	if err == nil && t.gatherer.sender != nil {
-		t.gatherer.sender.Recycle()
-	}
 	return err
 }

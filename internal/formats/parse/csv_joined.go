@@ -86,9 +86,37 @@ type headerFinder struct {
 	layout *Layout
 	names  map[string]bool // folded
 	ends   [1 << 16 / 8]byte
-	// The halves of those, which spare most lines the search for their cells.
-	first, last [256]bool
+	// These spare most lines the search for their cells. They are the bytes that a name can
+	// start with, those that can follow each of those, and those that can come before each last one.
+	first              [256]bool
+	second, nextToLast [256]byteSet
 }
+
+type byteSet [4]uint64
+
+func (s *byteSet) add(c byte)      { s[c/64] |= 1 << (c % 64) }
+func (s *byteSet) has(c byte) bool { return s[c/64]&(1<<(c%64)) != 0 }
+
+// noteNeighbours fills in second and nextToLast for a name. Its spellings differ in case, and in all but letters and digits.
+func (h *headerFinder) noteNeighbours(name string) {
+	edges := edgeBytes(name)
+	note := func(to *byteSet, neighbour byte) {
+		for c := range byte(255) {
+			if !isAlphanumeric(c) || !isAlphanumeric(neighbour) || c|0x20 == neighbour|0x20 {
+				to.add(c)
+			}
+		}
+		to.add(255)
+	}
+	padded := " " + name + " "
+	if !isAlphanumeric(name[0]) || !isAlphanumeric(name[len(name)-1]) {
+		padded = "   "
+	}
+	note(&h.second[edges>>8], padded[2])
+	note(&h.nextToLast[byte(edges)], padded[len(padded)-3])
+}
+
+func isAlphanumeric(c byte) bool { return c-'0' <= 9 || (c|0x20)-'a' <= 'z'-'a' }
 
 func newHeaderFinder(l *Layout, _ Settings) inspector {
 	h := &headerFinder{layout: l, names: map[string]bool{}}
@@ -96,7 +124,8 @@ func newHeaderFinder(l *Layout, _ Settings) inspector {
 		if both := edgeBytes(name); name != "" {
 			h.names[record.Fold(name)] = true
 			h.ends[both/8] |= 1 << (both % 8)
-			h.first[both>>8], h.last[byte(both)] = true, true
+			h.first[both>>8] = true
+			h.noteNeighbours(name)
 		}
 	}
 	return h
@@ -113,6 +142,11 @@ func (h *headerFinder) isName(cell []byte) bool {
 // mayEdge reports whether c can be at the edge of a name, or is something that bareName drops.
 func mayEdge(edges *[256]bool, c byte) bool { return c <= '"' || c >= 0x80 || edges[c|0x20] }
 
+// mayEdgeWith is like mayEdge, and also looks at the byte beside.
+func mayEdgeWith(neighbours *[256]byteSet, c, beside byte) bool {
+	return neighbours[c|0x20].has(beside) || c <= '"' || c >= 0x80
+}
+
 // mayHoldHeader is a quick test for a line that could be a header. It looks only at the first and the last
 // cell of each.
 func (h *headerFinder) mayHoldHeader(block []byte) bool {
@@ -123,7 +157,8 @@ func (h *headerFinder) mayHoldHeader(block []byte) bool {
 		}
 		block = block[min(len(line)+1, len(block)):]
 		line = trimNewline(line)
-		if len(line) == 0 || (!mayEdge(&h.first, line[0]) && !mayEdge(&h.last, line[len(line)-1])) {
+		last := len(line) - 1
+		if last < 1 || (!mayEdgeWith(&h.second, line[0], line[1]) && !mayEdgeWith(&h.nextToLast, line[last], line[last-1])) {
 			continue
 		}
 		if !h.mayHaveMostNames(line) {

@@ -115,6 +115,8 @@ type Message struct {
 	Stream    string
 	Partition int
 	Data      []byte
+	// Given means that the sender has no more use for the Data's memory, so that the log can keep or reuse it.
+	Given bool
 }
 
 // Write sets a key to a non-empty value of any size, or deletes it if Value is nil.
@@ -125,7 +127,7 @@ type Write struct {
 
 // Send adds a message.
 func (t *Txn) Send(stream string, partition int, data []byte) {
-	t.Messages = append(t.Messages, Message{stream, partition, data})
+	t.Messages = append(t.Messages, Message{Stream: stream, Partition: partition, Data: data})
 }
 
 // Put sets a key in the owner's partition.

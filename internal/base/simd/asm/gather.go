@@ -1,8 +1,11 @@
 package main
 
 import (
+	"math"
+
 	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // as in main.go
 	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // likewise
+	"github.com/mmcloughlin/avo/reg"
 )
 
 func narrow() {
@@ -74,5 +77,51 @@ func concat() {
 	Store(size, Return("size"))
 	Store(n, Return("done"))
 	VZEROUPPER()
+	RET()
+}
+
+func prefetch() {
+	TEXT("prefetch", NOSPLIT, "func(items *byte, indexes []int32, stride int)")
+	items, indexes, count, stride, n := value("items"), base("indexes"), length("indexes"), value("stride"), zero()
+	loop("item", n, count, func() {
+		offset := GP64()
+		MOVLQSX(Mem{Base: indexes, Index: n, Scale: 4}, offset)
+		IMULQ(stride, offset)
+		PREFETCHT0(Mem{Base: items, Index: offset, Scale: 1})
+		INCQ(n)
+	})
+	RET()
+}
+
+// extremes takes the rows from both ends at once, so that each comparison has less to wait for.
+func extremes() {
+	TEXT("extremes", NOSPLIT, "func(numbers *byte, rows []uint16, stride int) (least, most int64)")
+	numbers, rows, end, stride, start := value("numbers"), base("rows"), length("rows"), value("stride"), zero()
+	var least, most [2]reg.GPVirtual
+	for side := range 2 {
+		least[side], most[side] = GP64(), GP64()
+		MOVQ(I64(math.MaxInt64), least[side])
+		MOVQ(I64(math.MinInt64), most[side])
+	}
+	take := func(side int, small, large reg.Register) {
+		CMPQ(small, least[side])
+		CMOVQLT(small, least[side])
+		CMPQ(large, most[side])
+		CMOVQGT(large, most[side])
+	}
+	loop("rows", start, end, func() {
+		DECQ(end)
+		for side, at := range []reg.Register{start, end} {
+			number := GP64()
+			MOVWQZX(Mem{Base: rows, Index: at, Scale: 2}, number)
+			IMULQ(stride, number)
+			MOVQ(Mem{Base: numbers, Index: number, Scale: 1}, number)
+			take(side, number, number)
+		}
+		INCQ(start)
+	})
+	take(0, least[1], most[1])
+	Store(least[0], Return("least"))
+	Store(most[0], Return("most"))
 	RET()
 }

@@ -13,6 +13,9 @@ func main() {
 	narrow()
 	widen()
 	concat()
+	prefetch()
+	extremes()
+	decimals()
 	Generate()
 }
 

@@ -11,6 +11,7 @@ import (
 	"example.com/weir/internal/base/cpu"
 	"example.com/weir/internal/storage/pebbledb"
 	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
 )
 
 const (
@@ -258,7 +259,7 @@ func (l *Log) endCheckpoint(c *checkpoint) (consumed []*entry) {
 			h.release(e.slot.topic, e.entry)
 		}
 		if e.readers == 1 {
-			freeBuffer(e.inline)
+			txlog.FreeBuffer(e.inline)
 		}
 		e.place, e.inline, e.deferredBy = c.copies[i].place, c.copies[i].inline, 0
 	}

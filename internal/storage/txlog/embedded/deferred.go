@@ -3,7 +3,6 @@ package embedded
 import (
 	"cmp"
 	"slices"
-	"sync"
 
 	"example.com/weir/internal/storage/pebbledb"
 	"example.com/weir/internal/storage/table"
@@ -80,7 +79,13 @@ func (o *owner) commitDeferred(txn *txlog.Txn) error {
 	}
 	sent := make([]*entry, len(txn.Messages))
 	for i, m := range txn.Messages {
-		sent[i] = &entry{inline: append(newBuffer(len(m.Data)), m.Data...)}
+		sent[i] = &entry{inline: m.Data}
+		if !m.Given || len(m.Data) < cap(m.Data)/4*3 { // which would hold too much memory
+			sent[i].inline = append(txlog.NewBuffer(len(m.Data)), m.Data...)
+			if m.Given {
+				txlog.FreeBuffer(m.Data)
+			}
+		}
 	}
 	changes := map[slot][]table.Change{}
 	own := make([]table.Change, 0, len(txn.Writes))
@@ -132,7 +137,7 @@ func (o *owner) hold(txn *txlog.Txn, sent []*entry, changes map[slot][]table.Cha
 			e.deferredBy = 0
 		}
 		if onlyHere {
-			freeBuffer(e.inline)
+			txlog.FreeBuffer(e.inline)
 		} else {
 			h.consumed = append(h.consumed, slotEntry{s, e})
 		}
@@ -187,27 +192,5 @@ func (l *Log) forget(topics []string) {
 	for _, name := range topics {
 		h.bytes -= h.streamBytes[name]
 		delete(h.streamBytes, name)
-	}
-}
-
-// Messages are held in buffers whose sizes are multiples of this, and which are reused.
-const bufferStep = 4 << 10
-
-var buffers [64 + 1]sync.Pool
-
-func newBuffer(size int) []byte {
-	steps := (size + bufferStep - 1) / bufferStep
-	if size < bufferStep || steps >= len(buffers) {
-		return make([]byte, 0, size)
-	}
-	if buffer, _ := buffers[steps].Get().(*[]byte); buffer != nil {
-		return (*buffer)[:0]
-	}
-	return make([]byte, 0, steps*bufferStep)
-}
-
-func freeBuffer(buffer []byte) {
-	if steps := cap(buffer) / bufferStep; steps > 0 && steps < len(buffers) && cap(buffer)%bufferStep == 0 {
-		buffers[steps].Put(&buffer)
 	}
 }

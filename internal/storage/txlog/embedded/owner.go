@@ -228,6 +228,7 @@ func (o *owner) commit(txn *txlog.Txn) error {
 	o.deliver(txn, sent)
 	l.mu.Unlock()
 	l.segments.release(consumed)
+	txn.FreeGiven()
 	return nil
 }
 

@@ -174,6 +174,7 @@ func (o *owner) Commit(ctx context.Context, txn *txlog.Txn) error {
 	if err := o.transact(ctx, append(appendSent(nil, txn), own...)); err != nil {
 		return err
 	}
+	txn.FreeGiven()
 	for _, s := range o.streams {
 		if s.position() != s.committed {
 			s.committed = s.position()
