@@ -3,8 +3,9 @@ package aggregate
 import (
 	"slices"
 	"sort"
-	"sync"
+	"weak"
 
+	"example.com/weir/internal/base/cpu"
 	"example.com/weir/internal/base/simd"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/table"
@@ -48,11 +49,15 @@ type tableMemory struct {
 	words []int64
 }
 
-var spareMemory sync.Pool
+// spareMemory holds them only until the next collection of garbage. A sync.Pool would keep one for each thread.
+var spareMemory = make(chan weak.Pointer[tableMemory], cpu.Count)
 
 func (t *groupTable) reset() {
 	if cap(t.index.cells) > 0 {
-		spareMemory.Put(&tableMemory{t.index.slots[:0], t.index.cells[:0], t.words.all[:0]})
+		select {
+		case spareMemory <- weak.Make(&tableMemory{t.index.slots[:0], t.index.cells[:0], t.words.all[:0]}):
+		default:
+		}
 	}
 	t.index, t.words = keyIndex{}, &words{}
 	t.columns = t.newColumns(t.words)
@@ -63,8 +68,12 @@ func (t *groupTable) takeSpareMemory() {
 	if cap(t.index.cells) > 0 {
 		return
 	}
-	if m, ok := spareMemory.Get().(*tableMemory); ok {
-		t.index.slots, t.index.cells, t.words.all = m.slots, m.cells, m.words
+	select {
+	case spare := <-spareMemory:
+		if m := spare.Value(); m != nil {
+			t.index.slots, t.index.cells, t.words.all = m.slots, m.cells, m.words
+		}
+	default:
 	}
 }
 

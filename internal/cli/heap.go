@@ -21,7 +21,7 @@ var ballast []byte
 func tuneHeap(limitBytes int64) {
 	limitBytes = min(debug.SetMemoryLimit(-1), limitBytes) // GOMEMLIMIT may be lower
 	if limitBytes >= roomyBytes && ballast == nil {
-		ballast = make([]byte, 64<<20)
+		ballast = make([]byte, 32<<20)
 		cpu.UseHugePages(int(min(limitBytes/2, 1<<30)))
 	}
 	if os.Getenv("GOGC") == "" {

@@ -127,6 +127,7 @@ func (d *deployment) workerConfig() worker.Config {
 		OpenQueue:      sink.Opener(d.feeders.feed),
 		Budget:         d.budget,
 		CommitInterval: d.options.CommitInterval,
+		SmallCommits:   d.setup.defersCommits,
 		Rate:           d.rate,
 	}
 }

@@ -42,13 +42,15 @@ type setup struct {
 	spares string
 	// needsManifests gives every workflow manifests, as nothing else would show that a data folder was lost.
 	needsManifests bool
+	// defersCommits means that the log keeps deferred commits in memory.
+	defersCommits bool
 }
 
 func newSetup(o Options, as role) setup {
 	if o.onKafka() {
 		return setup{seesOutput: as == roleRun || as == roleServer || as == roleWorker}
 	}
-	return setup{seesOutput: true, spares: filepath.Join(o.Data, "spares"), needsManifests: true}
+	return setup{seesOutput: true, spares: filepath.Join(o.Data, "spares"), needsManifests: true, defersCommits: true}
 }
 
 func (o Options) onKafka() bool { return backend.OnKafka(o.Options) }

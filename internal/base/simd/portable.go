@@ -81,3 +81,14 @@ func decimalsPortable[Byte ~byte](
 	}
 	return declined
 }
+
+func findPortable(text *[64]byte, c byte) uint64 {
+	const ones, lows, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
+	all := uint64(c) * ones
+	eight := func(from []byte) uint64 {
+		word := binary.LittleEndian.Uint64(from) ^ all
+		return ^((word&lows + lows) | word | lows) * gather >> 56
+	}
+	return eight(text[:]) | eight(text[8:])<<8 | eight(text[16:])<<16 | eight(text[24:])<<24 |
+		eight(text[32:])<<32 | eight(text[40:])<<40 | eight(text[48:])<<48 | eight(text[56:])<<56
+}

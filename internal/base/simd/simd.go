@@ -123,3 +123,11 @@ var digitShuffles = func() (all [17][32][16]byte) {
 	}
 	return all
 }()
+
+// Find sets a bit for each byte of a text that is c.
+func Find(text *[64]byte, c byte) uint64 {
+	if accelerated {
+		return find(text, uint64(c))
+	}
+	return findPortable(text, c)
+}

@@ -32,3 +32,6 @@ func extremes(numbers unsafe.Pointer, rows []uint16, stride int) (least, most in
 func decimals(
 	texts [][]byte, mark, base uint64, mostPlaces int, digits []int64, places unsafe.Pointer, shuffles *[17][32][16]byte,
 ) (declined int)
+
+//go:noescape
+func find(text *[64]byte, c uint64) (found uint64)

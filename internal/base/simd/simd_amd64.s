@@ -132,6 +132,23 @@ block_test:
 	VZEROUPPER
 	RET
 
+// func find(text *[64]byte, c uint64) (found uint64)
+// Requires: AVX, AVX2
+TEXT ·find(SB), NOSPLIT, $0-24
+	MOVQ         text+0(FP), AX
+	MOVQ         c+8(FP), CX
+	VMOVQ        CX, X0
+	VPBROADCASTB X0, Y0
+	VPCMPEQB     (AX), Y0, Y1
+	VPMOVMSKB    Y1, CX
+	VPCMPEQB     32(AX), Y0, Y0
+	VPMOVMSKB    Y0, AX
+	SHLQ         $0x20, AX
+	ORQ          AX, CX
+	MOVQ         CX, found+16(FP)
+	VZEROUPPER
+	RET
+
 // func narrow(dst []byte, numbers []int64, rows []uint16, base int64, width int)
 TEXT ·narrow(SB), NOSPLIT, $0-88
 	MOVQ dst_base+0(FP), AX

@@ -13,6 +13,7 @@ var (
 	widen  func(numbers []int64, src []byte, base int64, width int, mask uint64)
 	concat func(dst []byte, texts [][]byte, rows []uint16) (size, done int)
 
+	find     func(text *[64]byte, c uint64) (found uint64)
 	prefetch func(items unsafe.Pointer, indexes []int32, stride int)
 	extremes func(numbers unsafe.Pointer, rows []uint16, stride int) (least, most int64)
 	decimals func([][]byte, uint64, uint64, int, []int64, unsafe.Pointer, *[17][32][16]byte) (declined int)

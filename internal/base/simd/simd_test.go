@@ -21,6 +21,9 @@ func TestIndexEqualsThePortableCode(t *testing.T) {
 			}
 		}
 		first := ",\t\x80"[r.IntN(3)]
+		if len(text) >= 64 && Find((*[64]byte)(text), first) != findPortable((*[64]byte)(text), first) {
+			t.Fatalf("Find differs in %q", text[:64])
+		}
 		var lists [4][400 + Slack]uint16
 		inAll, inSome, found := Index(text, first, '\n', '"', lists[0][:], lists[1][:])
 		got := fmt.Sprint(lists[0][:inAll], lists[1][:inSome], found)

@@ -114,11 +114,11 @@ func words(text []byte) (low, high uint64) {
 	return binary.LittleEndian.Uint64(all) & mask[0], binary.LittleEndian.Uint64(all[8:]) & mask[1]
 }
 
-// mayBeLongNumeral rules out text that starts with a letter, or that has only digits.
+// mayBeLongNumeral rules out text that starts with neither a digit nor a minus, or that has only digits.
 func mayBeLongNumeral(low, high uint64, length int) bool {
 	const zeros, tops = 0x3030303030303030, 0xf0f0f0f0f0f0f0f0
 	mask := &masks[length]
-	return byte(low) <= '9' && ((low^zeros)&mask[0]|(high^zeros)&mask[1])&tops != 0
+	return byte(low)-'-' <= '9'-'-' && ((low^zeros)&mask[0]|(high^zeros)&mask[1])&tops != 0
 }
 
 func (s seeds) hash(low, high uint64) uint64 {

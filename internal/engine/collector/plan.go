@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -56,7 +57,13 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) error {
 	next := c.newBatchPlan()
 	next.closing = c.Closing
 	due := c.isDue(next)
+	var loading sync.WaitGroup
+	for i := 0; len(listed.toRead) > 0 && i < len(c.Plan.References); i++ {
+		// This takes one core, so it goes beside the prescan. readReferences then finds the table, or the error.
+		loading.Go(func() { _, _ = c.Plan.References[i].Now() })
+	}
 	results, moved, err := c.examine(ctx, listed.toRead, listed.present)
+	loading.Wait()
 	if err != nil {
 		return sourceError(err)
 	}

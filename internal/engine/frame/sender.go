@@ -11,7 +11,7 @@ import (
 
 const (
 	// A frame of about this size is a whole chunk, and leaves little memory unused where it is the last.
-	frameBytes = 64 << 10
+	frameBytes = 32 << 10
 	firstRows  = 16 // that Add makes room for, as most batches are small
 )
 
@@ -60,7 +60,7 @@ func (s *Sender) Add(bucket partition.Bucket, origin record.Origin, row []record
 	c.SetOrigin(c.Len, origin)
 	s.singleBuckets = append(s.singleBuckets, bucket)
 	c.Len++
-	if c.Len == c.Cap() || c.KeptBytes() >= 2*frameBytes {
+	if c.Len == c.Cap() || c.KeptBytes() >= 4*frameBytes {
 		s.addSingles()
 	}
 }
@@ -97,7 +97,7 @@ func NewFrame(batch uint64, roomBytes int) []byte {
 func (s *Sender) AddFrame(partition int, frame []byte, count int64) {
 	s.framedBytes += len(frame)
 	s.Counts[partition] += count
-	if len(frame) >= frameBytes/4 {
+	if len(frame) >= frameBytes/2 {
 		s.close(partition)
 		s.open[partition] = frame
 		s.close(partition)

@@ -195,6 +195,8 @@ func (s *stage) account(ctx context.Context, records int64) {
 	}
 }
 
+const smallCommitBytes = 3 << 19
+
 // Partitions fill at one rate, and would all wait for the disk together.
 // So their first commits come in this many sizes.
 const stagger = 6
@@ -208,6 +210,9 @@ func (s *stage) full() bool {
 		pending += s.dedup.PendingBytes()
 	}
 	most := s.Budget.commitBytes()
+	if s.step == nil && s.SmallCommits { // as what it has read stays in memory until then
+		most = min(most, smallCommitBytes)
+	}
 	if !s.committed {
 		most = most * (s.partition%stagger + 1) / stagger
 	}

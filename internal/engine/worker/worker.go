@@ -46,6 +46,8 @@ type Config struct {
 	OpenQueue sink.QueueOpener
 	// CommitInterval is the most work that a crash can undo.
 	CommitInterval time.Duration
+	// SmallCommits means that a deferred commit costs next to nothing.
+	SmallCommits bool
 	// Rate, which may be nil, limits the records taken from the inbox.
 	Rate *rate.Limiter
 	// Delivered, which may be nil, is called when a partition has got on and owes its destinations nothing.

@@ -2,9 +2,10 @@ package parse
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"math/bits"
+
+	"example.com/weir/internal/base/simd"
 )
 
 var (
@@ -94,15 +95,7 @@ func findAll(text []byte, c byte) uint64 {
 		chunk = &padded
 		copy(padded[:], text)
 	}
-	const ones, lows, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
-	all := uint64(c) * ones
-	eight := func(from []byte) uint64 {
-		word := binary.LittleEndian.Uint64(from) ^ all
-		return ^((word&lows + lows) | word | lows) * gather >> 56
-	}
-	found := eight(chunk[:]) | eight(chunk[8:])<<8 | eight(chunk[16:])<<16 | eight(chunk[24:])<<24 |
-		eight(chunk[32:])<<32 | eight(chunk[40:])<<40 | eight(chunk[48:])<<48 | eight(chunk[56:])<<56
-	return found & (1<<len(text) - 1)
+	return simd.Find(chunk, c) & (1<<len(text) - 1)
 }
 
 // quoted splits the row at the start of data and returns its size, newline

@@ -9,6 +9,8 @@ import (
 // Kernel computes an expression for some rows of a chunk. Each of those gets what an Evaluator would
 // give, or else record.TagFailed: always where that has an error, and now and then where it has none.
 // The result is valid until the next call, and must not be changed.
+//
+// What makes a kernel with a loop is go:noinline, or the compiler would inline nothing in that loop.
 type Kernel func(c *record.Chunk, rows record.Rows) *record.Vector
 
 func kernels(terms []*term) []Kernel {
@@ -118,6 +120,8 @@ func (r *rowOperation) apply(c *record.Chunk, args []*record.Vector, i int, resu
 }
 
 // connectiveKernel computes its right side only for the rows that its left does not decide.
+//
+//go:noinline
 func connectiveKernel(decides int64, operands []*term) func() Kernel {
 	return func() Kernel {
 		left, right := operands[0].kernel(), operands[1].kernel()
@@ -149,6 +153,7 @@ func connectiveKernel(decides int64, operands []*term) func() Kernel {
 	}
 }
 
+//go:noinline
 func conditionalKernel(parts []*term) func() Kernel {
 	return func() Kernel {
 		compute := kernels(parts)
@@ -176,6 +181,7 @@ func conditionalKernel(parts []*term) func() Kernel {
 	}
 }
 
+//go:noinline
 func firstValueKernel(choices []*term) func() Kernel {
 	return func() Kernel {
 		compute := kernels(choices)

@@ -1,7 +1,7 @@
 package expr
 
 import (
-	"cmp"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -64,13 +64,10 @@ func (t *term) ratioKernel() ratioKernel {
 	}
 }
 
-// product returns 0 for its second result if that is over 62 bits, so that two products can be added.
-func product(x, y int64) (n, fitting int64) {
-	high, low := bits.Mul64(magnitude(x), magnitude(y))
-	if high|low>>62 != 0 {
-		return 0, 0
-	}
-	return x * y, 1
+// product reports whether it is within 62 bits, so that two can be added.
+func product(x, y int64) (n int64, fits bool) {
+	const most = 1 << 61 // which leaves room for the rounding of floats
+	return x * y, uint64(x|y) < 1<<30 || math.Abs(float64(x)*float64(y)) < most
 }
 
 // combine sets r to a op b.
@@ -84,20 +81,34 @@ func (r *ratios) combine(op string, a, b *ratios, rows record.Rows) {
 		if divides && lower != 0 {
 			upper, lower = lower, upper
 		}
-		denominator, _ := product(a.denominators[i], lower)
-		var numerator, fitting int64
+		denominator, lowerFits := product(a.denominators[i], lower)
+		numerator, upperFits := product(a.numerators[i], upper)
 		if adds {
 			left, leftFits := product(a.numerators[i], lower)
 			right, rightFits := product(upper, a.denominators[i])
-			numerator, fitting = left+sign*right, leftFits*rightFits
-		} else {
-			numerator, fitting = product(a.numerators[i], upper)
+			numerator, upperFits = left+sign*right, leftFits && rightFits
+		}
+		if !lowerFits || !upperFits {
+			denominator = 0
 		}
 		if denominator < 0 {
 			numerator, denominator = -numerator, -denominator
 		}
-		r.numerators[i], r.denominators[i] = numerator, denominator*fitting
+		r.numerators[i], r.denominators[i] = numerator, denominator
 	}
+}
+
+// moves has what is added to a magnitude: by whether the number is negative, whether it is
+// odd, and whether it has lost nothing, less than a half, a half or more.
+func (r rounding) moves() (all [2][2][4]int64) {
+	for negative := range all {
+		for odd := range all[negative] {
+			for half := -1; half <= 1; half++ {
+				all[negative][odd][half+2] = boolValue(r(negative == 1, odd == 1, half)).N
+			}
+		}
+	}
+	return all
 }
 
 // withQuotient returns the term that rounds a number to some places, with a quicker kernel if there is one.
@@ -113,6 +124,7 @@ func (r rounding) withQuotient(rounded, number *term, places int64) *term {
 	}
 	// Up to this, a fraction is so far from a whole or a half that a cut after 19 places changes nothing.
 	mostDenominator := 1e19 / 2 / unit
+	moves := r.moves()
 	quick := *rounded
 	quick.kernel = func() Kernel {
 		exact, general := number.ratioKernel(), rounded.kernel()
@@ -130,13 +142,10 @@ func (r rounding) withQuotient(rounded, number *term, places int64) *term {
 					continue
 				}
 				n, lost := int64(low/denominator), low%denominator
-				if lost != 0 && r(numerator < 0, n%2 != 0, cmp.Compare(2*lost, denominator)) {
-					n++
-				}
-				if numerator < 0 {
-					n = -n
-				}
-				tags[i], numbers[i] = tag, n
+				sign := numerator >> 63
+				// Which of the moves it is cannot be guessed, so this has no branch.
+				n += moves[sign&1][n&1][(min(lost, 1)+(denominator-2*lost-1)>>63+(denominator-2*lost)>>63)&3]
+				tags[i], numbers[i] = tag, (n^sign)-sign
 			}
 			result.Copy(general(c, rest), rest)
 			return &result

@@ -2,13 +2,12 @@ package expr
 
 import (
 	"math"
-	"math/bits"
 
 	"example.com/weir/internal/record"
 )
 
 // A shortcut does an operation for the rows whose values are of the usual kind, in one loop with no calls.
-// It appends the other rows to rest.
+// It appends the other rows to rest. None is a closure, in which the compiler may inline nothing.
 type shortcut func(result *record.Vector, args []*record.Vector, rows, rest record.Rows) record.Rows
 
 // shortcutFor returns that of an operator or a function with a type of result, or nil.
@@ -20,15 +19,17 @@ func shortcutFor(name string, t record.Type, args int) shortcut {
 		return widenInts
 	case args != 2:
 	case isOrdering:
-		return compareAll(holds)
+		return ordering(holds).compareAll
 	case name == "==" || name == "!=":
-		return compareAll([3]bool{name == "!=", name == "==", name == "!="})
+		return ordering{name == "!=", name == "==", name == "!="}.compareAll
 	case name == "+" && isExact:
-		return addAll(1)
+		return factor(1).addAll
 	case name == "-" && isExact:
-		return addAll(-1)
+		return factor(-1).addAll
+	case name == "*" && t == record.Int:
+		return productTag(record.TagInt).multiplyAll
 	case name == "*" && isExact:
-		return multiplyAll(t)
+		return productTag(record.TagDecimal).multiplyAll
 	case name == "startsWith":
 		return startAll
 	case name == "trim_prefix":
@@ -49,71 +50,73 @@ func widenInts(result *record.Vector, args []*record.Vector, rows, rest record.R
 	return rest
 }
 
-// compareAll takes whether the result is true for less, equal and greater.
-func compareAll(holds [3]bool) shortcut {
+// ordering is whether a comparison is true for less, equal and greater.
+type ordering [3]bool
+
+func (holds ordering) compareAll(result *record.Vector, args []*record.Vector, rows, rest record.Rows) record.Rows {
 	less, equal, greater := boolValue(holds[0]).N, boolValue(holds[1]).N, boolValue(holds[2]).N
-	return func(result *record.Vector, args []*record.Vector, rows, rest record.Rows) record.Rows {
-		tags, numbers := result.Tags, result.Numbers()
-		aTags, a, bTags, b := args[0].Tags, args[0].Numbers(), args[1].Tags, args[1].Numbers()
-		for _, i := range rows {
-			tag, answer := aTags[i], equal
-			switch {
-			case tag == bTags[i] && (tag.IsShort() || tag == record.TagSecond):
-				if a[i] < b[i] {
-					answer = less
-				}
-				if a[i] > b[i] {
-					answer = greater
-				}
-			case tag == record.TagString && bTags[i] == tag && less == greater:
-				if string(args[0].Texts()[i]) != string(args[1].Texts()[i]) {
-					answer = less
-				}
-			default:
-				rest = append(rest, i)
+	tags, numbers := result.Tags, result.Numbers()
+	aTags, a, bTags, b := args[0].Tags, args[0].Numbers(), args[1].Tags, args[1].Numbers()
+	for _, i := range rows {
+		tag, answer := aTags[i], equal
+		switch {
+		case tag == bTags[i] && (tag.IsShort() || tag == record.TagSecond):
+			if a[i] < b[i] {
+				answer = less
 			}
-			tags[i], numbers[i] = record.TagBool, answer
+			if a[i] > b[i] {
+				answer = greater
+			}
+		case tag == record.TagString && bTags[i] == tag && less == greater:
+			if !sameText(args[0].Texts()[i], args[1].Texts()[i]) {
+				answer = less
+			}
+		default:
+			rest = append(rest, i)
 		}
-		return rest
+		tags[i], numbers[i] = record.TagBool, answer
 	}
+	return rest
 }
 
-// addAll adds, or with a sign of -1 subtracts, numbers of one type and one count of places.
-func addAll(sign int64) shortcut {
-	return func(result *record.Vector, args []*record.Vector, rows, rest record.Rows) record.Rows {
-		tags, numbers := result.Tags, result.Numbers()
-		aTags, a, bTags, b := args[0].Tags, args[0].Numbers(), args[1].Tags, args[1].Numbers()
-		for _, i := range rows {
-			tags[i], numbers[i] = aTags[i], a[i]+sign*b[i]
-			if aTags[i] != bTags[i] || !aTags[i].IsShort() || !fits(a[i], 62) || !fits(b[i], 62) {
-				rest = append(rest, i)
-			}
-		}
-		return rest
+// sameText needs no call for texts of 8 to 16 bytes, or of two lengths.
+func sameText(a, b []byte) bool {
+	if n := len(a); n == len(b) && n >= 8 && n <= 16 {
+		return [8]byte(a) == [8]byte(b) && [8]byte(a[n-8:]) == [8]byte(b[n-8:])
 	}
+	return string(a) == string(b)
 }
 
-// fits reports whether a number is nearer to 0 than 2 to some power.
-func fits(n int64, power int) bool { return magnitude(n)>>power == 0 }
+// factor is 1 to add, and -1 to subtract.
+type factor int64
 
-func multiplyAll(t record.Type) shortcut {
-	base := record.TagDecimal
-	if t == record.Int {
-		base = record.TagInt
-	}
-	return func(result *record.Vector, args []*record.Vector, rows, rest record.Rows) record.Rows {
-		tags, numbers := result.Tags, result.Numbers()
-		aTags, a, bTags, b := args[0].Tags, args[0].Numbers(), args[1].Tags, args[1].Numbers()
-		for _, i := range rows {
-			places := aTags[i].Places() + bTags[i].Places()
-			tags[i], numbers[i] = base+record.Tag(places), a[i]*b[i]
-			high, low := bits.Mul64(magnitude(a[i]), magnitude(b[i]))
-			if !aTags[i].IsShort() || !bTags[i].IsShort() || places > maxPlaces || high|low>>63 != 0 {
-				rest = append(rest, i)
-			}
+// addAll takes numbers of one type and one count of places.
+func (sign factor) addAll(result *record.Vector, args []*record.Vector, rows, rest record.Rows) record.Rows {
+	tags, numbers := result.Tags, result.Numbers()
+	aTags, a, bTags, b := args[0].Tags, args[0].Numbers(), args[1].Tags, args[1].Numbers()
+	for _, i := range rows {
+		tags[i], numbers[i] = aTags[i], a[i]+int64(sign)*b[i]
+		if aTags[i] != bTags[i] || !aTags[i].IsShort() || (magnitude(a[i])|magnitude(b[i]))>>62 != 0 {
+			rest = append(rest, i)
 		}
-		return rest
 	}
+	return rest
+}
+
+// productTag is that of a product with no places.
+type productTag record.Tag
+
+func (base productTag) multiplyAll(result *record.Vector, args []*record.Vector, rows, rest record.Rows) record.Rows {
+	tags, numbers := result.Tags, result.Numbers()
+	aTags, a, bTags, b := args[0].Tags, args[0].Numbers(), args[1].Tags, args[1].Numbers()
+	for _, i := range rows {
+		places := aTags[i].Places() + bTags[i].Places()
+		tags[i], numbers[i] = record.Tag(base)+record.Tag(places), a[i]*b[i]
+		if _, ok := product(a[i], b[i]); !ok || !aTags[i].IsShort() || !bTags[i].IsShort() || places > maxPlaces {
+			rest = append(rest, i)
+		}
+	}
+	return rest
 }
 
 // hasPrefix looks at the first byte itself, which is often all that there is.

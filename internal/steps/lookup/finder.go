@@ -1,8 +1,10 @@
 package lookup
 
 import (
+	"encoding/binary"
 	"slices"
 
+	"example.com/weir/internal/base/simd"
 	"example.com/weir/internal/record"
 )
 
@@ -18,17 +20,16 @@ type Finder struct {
 	keys    record.Keys
 	found   []bool
 	probes  []probe
-	open    []probe
+	slots   []int32
 	values  []record.Value
 	touched byte // keeps a prefetch from being optimised away
 }
 
-// probe is a row's search.
+// probe is a row's search for its longest prefix that the filter lets through.
 type probe struct {
-	row, key  uint16 // in the chunk, and in keys
-	textBytes int32
-	place     uint32
-	hash      uint64
+	row, key uint16 // in the chunk, and in keys
+	size     int32  // of the key with that prefix
+	place    uint32
 }
 
 // NewFinder takes the slots of the exact keys, of the text to find a prefix of, and
@@ -37,34 +38,37 @@ func (t *Table) NewFinder(match []int, text, at int) *Finder {
 	return &Finder{table: t, match: match, text: text, at: at}
 }
 
-// Find fills the values of the rows that have a match, and reports by row which those are.
-// A row with a null in a key has none.
+// Find fills the values of most rows that have a match, and reports by row which those are.
+// It leaves those with a null in a key, and the few whose first candidate is no match.
 func (f *Finder) Find(c *record.Chunk, rows record.Rows, values []record.Vector) (found []bool) {
-	f.begin(c, rows)
+	t := f.table
+	f.found = slices.Grow(f.found[:0], c.Len)[:c.Len]
+	clear(f.found)
 	f.values = slices.Grow(f.values[:0], len(values))[:len(values)]
-	for _, length := range slices.Backward(f.table.lengths) {
-		f.probe(int32(length))
-		for i := range f.probes {
-			p := &f.probes[i]
-			f.found[p.row] = f.read(c, p, f.keyOf(p, int32(length)))
-			if !f.found[p.row] {
-				f.open = append(f.open, *p)
-				continue
-			}
-			for field := range values {
-				values[field].Store(int(p.row), &f.values[field])
-			}
+	f.packKeys(c, rows)
+	f.chooseSlots()
+	simd.Prefetch(t.places, f.slots, 1)
+	for n, slot := range f.slots {
+		place := t.places[slot]
+		f.probes[n].place = place
+		f.touched += t.chunks[place>>chunkBits][place%(1<<chunkBits)]
+	}
+	for _, p := range f.probes {
+		if !f.read(c, p) {
+			continue
+		}
+		f.found[p.row] = true
+		for field := range values {
+			values[field].Store(int(p.row), &f.values[field])
 		}
 	}
 	return f.found
 }
 
-// begin packs the keys, and opens a search for each.
-func (f *Finder) begin(c *record.Chunk, rows record.Rows) {
-	f.found = slices.Grow(f.found[:0], c.Len)[:c.Len]
-	clear(f.found)
+// packKeys begins a probe for each row, with the size of its text.
+func (f *Finder) packKeys(c *record.Chunk, rows record.Rows) {
 	f.keys.Reset()
-	f.open = f.open[:0]
+	f.probes = f.probes[:0]
 	for _, i := range rows {
 		hasNull := f.at >= 0 && c.Vectors[f.at].Tags[i].IsNull()
 		for _, slot := range f.match {
@@ -77,55 +81,46 @@ func (f *Finder) begin(c *record.Chunk, rows record.Rows) {
 		if f.text >= 0 {
 			text = c.Vectors[f.text].Texts()[i]
 		}
-		f.open = append(f.open, probe{row: i, key: uint16(f.keys.Len()), textBytes: int32(len(text))})
+		f.probes = append(f.probes, probe{row: i, key: uint16(f.keys.Len()), size: int32(len(text))})
 		f.keys.Add(c, int(i), f.match, text)
 	}
 }
 
-func (f *Finder) keyOf(p *probe, length int32) []byte {
-	key := f.keys.At(int(p.key))
-	return key[:len(key)-int(p.textBytes-length)]
+// chooseSlots keeps the probes that have a candidate, and notes its slot.
+func (f *Finder) chooseSlots() {
+	t, probes, slots := f.table, f.probes[:0], f.slots[:0]
+	for _, p := range f.probes {
+		key := f.keys.At(int(p.key))
+		exact := len(key) - int(p.size)
+		low, high := binary.LittleEndian.Uint64(key[:8]), binary.LittleEndian.Uint64(key[8:shortKey])
+		for n := len(t.lengths) - 1; n >= 0; n-- {
+			size := exact + t.lengths[n]
+			if size > len(key) {
+				continue
+			}
+			hash := hashShort(low, high, min(size, shortKey))
+			if size > shortKey {
+				hash = hashKey(key[:size])
+			}
+			if word, set := t.filterOf(hash); *word&set != set {
+				continue
+			}
+			if slot := t.firstWithTag(hash); slot >= 0 {
+				p.size = int32(size)
+				probes, slots = append(probes, p), append(slots, int32(slot))
+				break
+			}
+		}
+	}
+	f.probes, f.slots = probes, slots
 }
 
-// probe moves the open searches that may have a prefix of some length to probes.
-func (f *Finder) probe(length int32) {
-	t := f.table
-	for i := range f.open {
-		if p := &f.open[i]; p.textBytes >= length {
-			p.hash = hashKey(f.keyOf(p, length))
-		}
-	}
-	open, probes := f.open[:0], f.probes[:0]
-	for _, p := range f.open {
-		slot := -1
-		if p.textBytes >= length {
-			slot = t.firstWithTag(p.hash)
-		}
-		if slot < 0 {
-			open = append(open, p)
-			continue
-		}
-		p.place = uint32(slot)
-		probes = append(probes, p)
-	}
-	for i := range probes {
-		p := &probes[i]
-		p.place = t.places[p.place]
-		f.touched += t.chunks[p.place>>chunkBits][p.place%(1<<chunkBits)]
-	}
-	f.open, f.probes = open, probes
-}
-
-// read puts the values of a search's match in f.values, and reports whether there is one.
-func (f *Finder) read(c *record.Chunk, p *probe, key []byte) bool {
+// read puts the values of a probe's candidate in f.values, if that is a match.
+func (f *Finder) read(c *record.Chunk, p probe) bool {
 	t := f.table
 	stored, packed := t.rowAt(p.place)
-	if string(stored) != string(key) { // another key with its tag
-		slot, _ := t.probe(key)
-		if t.tags[slot] == 0 {
-			return false
-		}
-		_, packed = t.rowAt(t.places[slot])
+	if string(stored) != string(f.keys.At(int(p.key))[:p.size]) {
+		return false
 	}
 	if f.at < 0 {
 		_, _ = record.UnpackFields(packed, f.values, t.columns) // insert has packed them

@@ -34,6 +34,8 @@ type Table struct {
 	tags    []byte
 	places  []uint32
 	lengths []int // that prefixes have, ascending
+	// filter has two bits for each key, and turns away most others with no search.
+	filter []uint64
 
 	// ranges is set if a key can have several rows. The table then gives each key a number.
 	ranges *ranges
@@ -70,7 +72,7 @@ func (t *Table) Find(key []byte, textBytes int, values []record.Value) (found bo
 func (t *Table) probe(key []byte) (slot int, tag byte) {
 	hash := hashKey(key)
 	home, _ := bits.Mul64(hash, uint64(len(t.tags)))
-	slot, tag = int(home), max(byte(hash), 1)
+	slot, tag = int(home), max(byte(hash>>32), 1)
 	for t.tags[slot] != 0 {
 		if t.tags[slot] == tag {
 			if other, _ := t.rowAt(t.places[slot]); bytes.Equal(other, key) {
@@ -85,12 +87,49 @@ func (t *Table) probe(key []byte) (slot int, tag byte) {
 	return slot, tag
 }
 
-func hashKey(key []byte) uint64 { return xxh3.Hash(key) }
+const shortKey = 16
+
+// keyMasks keep the first n bytes of two words.
+var keyMasks = func() (masks [shortKey + 1][2]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{1<<(8*n) - 1, 1<<(8*max(0, n-8)) - 1}
+	}
+	return masks
+}()
+
+func hashKey(key []byte) uint64 {
+	if len(key) > shortKey {
+		return xxh3.Hash(key)
+	}
+	var padded [shortKey]byte
+	copy(padded[:], key)
+	return hashShort(binary.LittleEndian.Uint64(padded[:]), binary.LittleEndian.Uint64(padded[8:]), len(key))
+}
+
+// hashShort takes a key's bytes as two words, with anything after them.
+func hashShort(low, high uint64, size int) uint64 {
+	mask := &keyMasks[size]
+	high, low = bits.Mul64(low&mask[0]^0xa0761d6478bd642f, high&mask[1]^0xe7037ed1a0b428db+uint64(size))
+	return (high ^ low) * 0x9e3779b97f4a7c15
+}
+
+// filterOf returns the word of the filter for a hash, and its bits there.
+func (t *Table) filterOf(hash uint64) (word *uint64, set uint64) {
+	at, _ := bits.Mul64(hash, uint64(len(t.filter)))
+	return &t.filter[at], 1<<(hash>>20&63) | 1<<(hash>>26&63)
+}
+
+// place enters a key's row in a free slot.
+func (t *Table) place(key []byte, slot int, tag byte, place uint32) {
+	t.tags[slot], t.places[slot] = tag, place
+	word, set := t.filterOf(hashKey(key))
+	*word |= set
+}
 
 // firstWithTag returns the first slot that may have the key with a hash, or -1.
 func (t *Table) firstWithTag(hash uint64) int {
 	home, _ := bits.Mul64(hash, uint64(len(t.tags)))
-	for slot, tag := int(home), max(byte(hash), 1); t.tags[slot] != 0; {
+	for slot, tag := int(home), max(byte(hash>>32), 1); t.tags[slot] != 0; {
 		if t.tags[slot] == tag {
 			return slot
 		}
@@ -125,7 +164,7 @@ func (t *Table) insert(key []byte, prefixBytes int, packed []byte) (taken []reco
 		t.unpack(slot, taken)
 		return taken, false
 	}
-	t.tags[slot], t.places[slot] = tag, t.appendRow(key, packed)
+	t.place(key, slot, tag, t.appendRow(key, packed))
 	t.rows++
 	if i, found := slices.BinarySearch(t.lengths, prefixBytes); !found {
 		t.lengths = slices.Insert(t.lengths, i, prefixBytes)
@@ -154,11 +193,12 @@ func (t *Table) full() bool { return len(t.chunks) == maxChunks }
 func (t *Table) resize(slots int) {
 	tags, places := t.tags, t.places
 	t.tags, t.places = make([]byte, slots), make([]uint32, slots)
+	t.filter = make([]uint64, slots/4)
 	for i, tag := range tags {
 		if tag != 0 {
 			key, _ := t.rowAt(places[i])
 			slot, _ := t.probe(key)
-			t.tags[slot], t.places[slot] = tag, places[i]
+			t.place(key, slot, tag, places[i])
 		}
 	}
 }

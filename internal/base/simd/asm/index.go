@@ -91,3 +91,18 @@ func list(name string, bits reg.GPVirtual, offset, to reg.Register, several int)
 	JNZ(LabelRef(name))
 	MOVQ(end, to)
 }
+
+func find() {
+	TEXT("find", NOSPLIT, "func(text *[64]byte, c uint64) (found uint64)")
+	text, wanted := value("text"), broadcast(value("c").(reg.GPVirtual))
+	var halves [2]reg.GPVirtual
+	for half := range halves {
+		equal := YMM()
+		halves[half] = GP64()
+		VPCMPEQB(Mem{Base: text, Disp: 32 * half}, wanted, equal)
+		VPMOVMSKB(equal, halves[half].As32())
+	}
+	Store(join(halves), Return("found"))
+	VZEROUPPER()
+	RET()
+}
