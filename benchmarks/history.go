@@ -171,7 +171,7 @@ type copier struct {
 
 func (p *pastWork) copyLatestBatch(ctx context.Context, copies int) (err error) {
 	dir := backend.EmbeddedDir(p.path(".weir"))
-	log, err := embedded.OpenAs(vfs.Default, dir, pebbledb.CommandStore, 128<<20)
+	log, err := embedded.OpenAs(vfs.Default, dir, pebbledb.CommandStore, embedded.Memory{StoreBytes: 128 << 20})
 	if err != nil {
 		return err
 	}

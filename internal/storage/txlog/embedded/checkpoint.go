@@ -1,9 +1,11 @@
 package embedded
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
+	"sort"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -225,6 +227,7 @@ func (l *Log) store(parts []part) error {
 // writeFiles returns a file for each large part, and for each run of small ones between those.
 func (l *Log) writeFiles(parts []part) ([]pebbledb.File, error) {
 	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.Space, b.Space) })
+	parts = splitByKind(parts)
 	files := make([]pebbledb.File, len(parts))
 	var writers errgroup.Group
 	writers.SetLimit(2 * cpu.Count) // each also waits for the disk
@@ -246,6 +249,24 @@ func (l *Log) writeFiles(parts []part) ([]pebbledb.File, error) {
 	}
 	err := writers.Wait()
 	return slices.DeleteFunc(files, func(f pebbledb.File) bool { return f == "" }), err
+}
+
+// splitByKind cuts large parts where the first byte of the keys changes. Dedup's keys only ever come after
+// those before them, so a file of just those overlaps no earlier one, and Pebble need not write it again.
+func splitByKind(parts []part) (split []part) {
+	for _, p := range parts {
+		if p.bytes < fileBytes || p.file != "" {
+			split = append(split, p)
+			continue
+		}
+		for rest := p.List; len(rest) > 0; {
+			kind := rest[0].Key[:min(1, len(rest[0].Key))]
+			end := 1 + sort.Search(len(rest)-1, func(i int) bool { return !bytes.HasPrefix(rest[1+i].Key, kind) })
+			split = append(split, part{Changes: pebbledb.Changes{Space: p.Space, List: rest[:end]}, bytes: sizeOf(rest[:end])})
+			rest = rest[end:]
+		}
+	}
+	return split
 }
 
 // endCheckpoint frees what a checkpoint has stored, and returns the entries that it took out of the index.

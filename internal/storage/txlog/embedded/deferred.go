@@ -2,15 +2,23 @@ package embedded
 
 import (
 	"cmp"
+	"context"
 	"slices"
+	"time"
 
+	"example.com/weir/internal/base/cpu"
 	"example.com/weir/internal/storage/pebbledb"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
 
-// A change takes about this much memory besides its key and its value.
-const changeBytes = 64
+// sizeOf is about how much memory some changes take.
+func sizeOf(changes []table.Change) (bytes int) {
+	for _, c := range changes {
+		bytes += len(c.Key) + len(c.Value) + 64
+	}
+	return bytes
+}
 
 // held is what the deferred commits since the last checkpoint have left in memory. Their
 // messages are in the queues. It needs the log's mu.
@@ -22,9 +30,17 @@ type held struct {
 
 	bytes, limitBytes int
 	streamBytes       map[string]int
-	consumption       chan struct{} // closed and replaced when those fall
-	spilling          bool          // a checkpoint is under way in the background
-	overflowed        bool          // one has been needed since memory was last free
+	waiting           map[string]int // by stream, the bytes that deferred commits have sent and nobody has read
+	consumption       chan struct{}  // closed and replaced when those fall
+	spilling          bool           // a checkpoint is under way in the background
+	overflowed        bool           // one has been needed since memory was last free
+}
+
+func newHeld() held {
+	return held{
+		tables: map[slot]*heldTable{}, streamBytes: map[string]int{}, waiting: map[string]int{},
+		consumption: make(chan struct{}),
+	}
 }
 
 // heldTable is the changes to a table's partition. A commit replaces it, so that readers need no lock.
@@ -51,10 +67,8 @@ func (h *held) changesOf(s slot) []table.Change {
 // change adds sorted changes to a table's. It returns any file that this makes useless.
 func (h *held) change(s slot, changes []table.Change) pebbledb.File {
 	was := cmp.Or(h.tables[s], &heldTable{})
-	t := &heldTable{changes: table.Merge(was.changes, changes), bytes: was.bytes, since: append(was.since, changes)}
-	for _, c := range changes {
-		t.bytes += len(c.Key) + len(c.Value) + changeBytes
-	}
+	t := &heldTable{changes: table.Merge(was.changes, changes), since: append(was.since, changes)}
+	t.bytes = was.bytes + sizeOf(changes)
 	h.tables[s] = t
 	h.bytes += t.bytes - was.bytes
 	return was.file
@@ -72,7 +86,7 @@ func (h *held) notifyConsumption() {
 }
 
 // commitDeferred makes a commit in memory.
-func (o *owner) commitDeferred(txn *txlog.Txn) error {
+func (o *owner) commitDeferred(ctx context.Context, txn *txlog.Txn) error {
 	l := o.log
 	if err := l.db.Err(); err != nil {
 		return err
@@ -102,12 +116,30 @@ func (o *owner) commitDeferred(txn *txlog.Txn) error {
 	for s := range changes {
 		changes[s] = table.Sorted(changes[s])
 	}
+	if len(o.taken) == 0 && len(sent) > 0 {
+		l.pace(ctx, txn.Messages[0].Stream)
+	}
 	useless, err := o.hold(txn, sent, changes)
 	l.db.Discard(useless...)
 	if err != nil {
 		return err
 	}
 	return l.keepWithinLimit()
+}
+
+// pace holds back a sender who only sends, while a stream's readers are far behind. It would otherwise fill
+// the memory, and have all its messages written. It does not wait long, as those may be stuck or held to a rate.
+func (l *Log) pace(ctx context.Context, stream string) {
+	const pause, mostPauses = time.Millisecond, 30
+	leadBytes := min(max(l.held.limitBytes/4, 1<<20), cpu.Count*(4<<20))
+	isAhead := func() bool {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.held.waiting[stream] > leadBytes
+	}
+	for pauses := 0; pauses < mostPauses && isAhead() && ctx.Err() == nil; pauses++ {
+		time.Sleep(pause)
+	}
 }
 
 // hold is the moment at which a deferred commit takes effect.
@@ -127,6 +159,8 @@ func (o *owner) hold(txn *txlog.Txn, sent []*entry, changes map[slot][]table.Cha
 	for i, e := range sent {
 		e.sequence, e.deferredBy = l.sequence, h.commits
 		l.sequence++
+		e.waitingBytes = len(e.inline)
+		h.waiting[txn.Messages[i].Stream] += e.waitingBytes
 		h.bytes += cap(e.inline)
 		h.streamBytes[txn.Messages[i].Stream] += cap(e.inline)
 	}
@@ -192,5 +226,6 @@ func (l *Log) forget(topics []string) {
 	for _, name := range topics {
 		h.bytes -= h.streamBytes[name]
 		delete(h.streamBytes, name)
+		delete(h.waiting, name)
 	}
 }

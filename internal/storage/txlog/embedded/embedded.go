@@ -117,7 +117,7 @@ func load(db *pebbledb.DB, disk vfs.FS, dir string, finish func(*Log) error) (_ 
 		topics: map[string]int{},
 		queues: map[slot]*queue{},
 		seats:  map[slot]*seat{},
-		held:   held{tables: map[slot]*heldTable{}, streamBytes: map[string]int{}, consumption: make(chan struct{})},
+		held:   newHeld(),
 	}
 	if _, err = table.Load(db.Reader(metaSpace), catalogKey, catalogFormat, &l.topics); err == nil {
 		err = l.loadQueues()

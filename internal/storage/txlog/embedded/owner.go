@@ -168,18 +168,20 @@ func (o *owner) take(s slot) (entry, <-chan struct{}, error) {
 	o.taken[s.topic]++
 	e := q.entries[taken]
 	e.readers++
+	o.log.held.waiting[s.topic] -= e.waitingBytes
+	e.waitingBytes = 0
 	o.seat.latest = max(o.seat.latest, e.deferredBy)
 	return *e, nil, nil
 }
 
-func (o *owner) Commit(_ context.Context, txn *txlog.Txn) error {
+func (o *owner) Commit(ctx context.Context, txn *txlog.Txn) error {
 	o.seat.Lock()
 	defer o.seat.Unlock()
 	if err := o.seated(); err != nil {
 		return err
 	}
 	if txn.Deferred {
-		return o.commitDeferred(txn)
+		return o.commitDeferred(ctx, txn)
 	}
 	return o.commit(txn)
 }

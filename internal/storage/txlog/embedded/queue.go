@@ -23,8 +23,9 @@ type entry struct {
 	place
 	inline []byte
 	// deferredBy numbers the commit that sent it, for as long as it is only in memory.
-	deferredBy uint64
-	readers    int // how often it has been handed to an owner or a checkpoint
+	deferredBy   uint64
+	readers      int // how often it has been handed to an owner or a checkpoint
+	waitingBytes int // its part of held.waiting, until an owner has taken it
 }
 
 type place struct {
