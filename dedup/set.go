@@ -14,6 +14,10 @@ import (
 // stampsPerKeep is how finely keys expire: one may outlive keep by keep/32.
 const stampsPerKeep = 32
 
+// After a Flush of this many runs the last is left short. The next then rewrites
+// nothing, and so a store that keeps sorted files has no reason to merge the two.
+const runsOfBusyFlush = 32
+
 const runBytes = keysPerRun * (keyBytes + sumBytes)
 
 var errFull = errors.New(
@@ -390,6 +394,9 @@ func (s *Set) Flush(w table.Writer) {
 		if r.keys == keysPerRun && int(number) < s.firstRecent {
 			r.value = nil
 		}
+	}
+	if len(s.dirty) >= runsOfBusyFlush {
+		clear(s.open)
 	}
 	s.evict()
 	s.dirty = s.dirty[:0]

@@ -24,6 +24,9 @@ const (
 
 // wasUsedBriefly reports whether the database has been open before, and had little written to it then.
 func (db *DB) wasUsedBriefly() bool {
+	if _, err := db.disk.Stat(db.filesDir()); err == nil { // what was ingested is in no log
+		return false
+	}
 	names, _ := db.disk.List(db.pebbleDir()) // Pebble reports what cannot be read
 	var bytes int64
 	for _, name := range names {

@@ -39,6 +39,7 @@ func (db *DB) WriteFile(all ...Changes) (File, error) {
 	}
 	options := db.options()
 	options.Levels[0].BlockSize = 4 << 10 // a run of dedup keys is then a block, and a duplicate reads no more
+	options.Levels[0].IndexBlockSize = 256 << 10
 	options.EnsureDefaults()
 	w := sstable.NewWriter(
 		objstorageprovider.NewFileWritable(newBufferedFile(file)), options.MakeWriterOptions(0, db.pebble.TableFormat()))

@@ -172,11 +172,11 @@ func (db *DB) load() (err error) {
 				return err
 			}
 			options.FS = db.watched
-			if err := db.disk.RemoveAll(db.filesDir()); err != nil {
-				return err
-			}
 			if db.purpose == CommandStore && db.wasUsedBriefly() {
 				tuneForBriefUse(options)
+			}
+			if err := db.disk.RemoveAll(db.filesDir()); err != nil {
+				return err
 			}
 		}
 	}
