@@ -12,17 +12,18 @@ import (
 
 // Closing a group writes several times what the group held, so a round takes a part of the budget.
 const (
-	budgetShare    = 4
-	mostRoundBytes = 8 << 20
-	bytesPerKey    = 256
-	keysAtOnce     = 512
+	budgetShare       = 4
+	mostRoundBytes    = 8 << 20
+	mostBufferedBytes = 48 << 20
+	bytesPerKey       = 256
+	keysAtOnce        = 512
 )
 
 func roundBytes(budgetBytes int) int   { return min(budgetBytes/budgetShare, mostRoundBytes) }
 func keysPerRound(budgetBytes int) int { return max(1, roundBytes(budgetBytes)/bytesPerKey) }
 
 // bufferedBytes is the most that is closed straight from memory, and so never goes to state and back.
-func bufferedBytes(budgetBytes int) int { return 2 * roundBytes(budgetBytes) }
+func bufferedBytes(budgetBytes int) int { return min(2*budgetBytes/budgetShare, mostBufferedBytes) }
 
 // sessions is the Step of an aggregate with Rules. The package comment follows it through a batch.
 type sessions struct {
