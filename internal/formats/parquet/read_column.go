@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"math"
@@ -11,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/format"
 
+	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record"
 )
 
@@ -37,6 +39,7 @@ type values struct {
 	text     []byte
 	offsets  []uint32
 	verbatim bool // the texts are JSON
+	plain    bool // they are not, and need no escape
 
 	ownNumbers []int64
 	ownText    []byte
@@ -134,10 +137,11 @@ func (r *columnReader) takeTyped() bool {
 }
 
 func (r *columnReader) convert(to *values, data encoding.Values) bool {
-	to.verbatim, to.numbers = false, to.ownNumbers[:0]
+	to.verbatim, to.plain, to.numbers = false, false, to.ownNumbers[:0]
 	switch data.Kind() {
 	case encoding.ByteArray:
 		to.text, to.offsets = data.ByteArray()
+		to.plain = parse.IsPlainJSON(to.text)
 		return true
 	case encoding.Int64:
 		to.numbers = data.Int64()
@@ -177,7 +181,7 @@ func (r *columnReader) fit(numbers []int64) bool {
 // takeVerbatim spells the page's values.
 func (r *columnReader) takeVerbatim() error {
 	v := &r.own
-	v.text, v.offsets = v.ownText[:0], append(v.ownOffsets[:0], 0)
+	v.text, v.offsets, v.plain = v.ownText[:0], append(v.ownOffsets[:0], 0), false
 	var some [256]parquet.Value
 	for reader := r.page.Values(); ; {
 		n, err := reader.ReadValues(some[:])
@@ -203,28 +207,18 @@ func (r *columnReader) takeVerbatim() error {
 
 // read moves some of the page's rows to a vector. Their text is valid until the page is turned.
 func (r *columnReader) read(to *record.Vector, rows int) {
-	v, tag := r.values, r.tag
-	if v.verbatim {
-		tag = record.TagString
-	}
-	for i := range rows {
-		if r.levels != nil && r.levels[i] == 0 {
-			to.Tags[i] = record.TagNull
-			continue
+	for from := 0; from < rows; {
+		end := rows
+		if r.levels != nil {
+			for ; from < rows && r.levels[from] == 0; from++ {
+				to.Tags[from] = record.TagNull
+			}
+			if n := bytes.IndexByte(r.levels[from:rows], 0); n >= 0 {
+				end = from + n
+			}
 		}
-		at := r.next
-		r.next++
-		if r.indexes != nil {
-			at = int(r.indexes[at])
-		}
-		switch tag {
-		case record.TagString:
-			to.Tags[i], to.Texts()[i] = tag, v.text[v.offsets[at]:v.offsets[at+1]]
-		case record.TagSecond:
-			r.readTime(to, i, v.numbers[at])
-		default:
-			to.Tags[i], to.Numbers()[i] = tag, v.numbers[at]
-		}
+		r.readValues(to, from, end)
+		from = end
 	}
 	r.left -= rows
 	if r.levels != nil {
@@ -232,12 +226,48 @@ func (r *columnReader) read(to *record.Vector, rows int) {
 	}
 }
 
-func (r *columnReader) readTime(to *record.Vector, row int, n int64) {
-	seconds, fraction := n/r.perSecond, n%r.perSecond
-	if fraction == 0 {
-		to.Tags[row], to.Numbers()[row] = record.TagSecond, seconds
+// readValues fills the rows from one up to another with the next values.
+func (r *columnReader) readValues(to *record.Vector, from, end int) {
+	v, tag, first := r.values, r.tag, r.next
+	if v.verbatim {
+		tag = record.TagString
+	}
+	r.next += end - from
+	tags := to.Tags[from:end]
+	for i := range tags {
+		tags[i] = tag
+	}
+	if tag == record.TagString {
+		texts := to.Texts()[from:end]
+		for i := range texts {
+			at := first + i
+			if r.indexes != nil {
+				at = int(r.indexes[at])
+			}
+			texts[i] = v.text[v.offsets[at]:v.offsets[at+1]]
+		}
 		return
 	}
-	t := record.TimeValue(time.Unix(seconds, fraction*(1e9/r.perSecond)))
-	to.Store(row, &t)
+	numbers := to.Numbers()[from:end]
+	if r.indexes == nil {
+		copy(numbers, v.numbers[first:r.next])
+	} else {
+		for i, at := range r.indexes[first:r.next] {
+			numbers[i] = v.numbers[at]
+		}
+	}
+	for row := from; tag == record.TagSecond && row < end; row++ {
+		r.readTime(to, row)
+	}
+}
+
+// readTime turns a row's count of the column's units into a timestamp.
+func (r *columnReader) readTime(to *record.Vector, row int) {
+	n := &to.Numbers()[row]
+	seconds, fraction := *n/r.perSecond, *n%r.perSecond
+	*n = seconds
+	if fraction != 0 {
+		t := record.TimeValue(time.Unix(seconds, fraction*(1e9/r.perSecond)))
+		to.Store(row, &t)
+	}
 }

@@ -75,7 +75,7 @@ func (r *flatReader) fill() error {
 		chunk.Lines[i] = r.rows + int64(i) + 1
 	}
 	for i, c := range r.columns {
-		r.table.Verbatim[i] = c.values.verbatim
+		r.table.Verbatim[i], r.table.Plain[i] = c.values.verbatim, c.values.plain
 		c.read(&chunk.Vectors[i], rows)
 	}
 	return nil

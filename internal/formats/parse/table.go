@@ -1,13 +1,8 @@
 package parse
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"slices"
-	"time"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
@@ -21,6 +16,8 @@ type Table struct {
 	// Verbatim marks the columns whose strings are JSON values. Any other has strings, ints,
 	// short decimals or timestamps, which stand for what AppendLine makes of them.
 	Verbatim []bool
+	// Plain may mark the columns whose strings are known to be IsPlainJSON.
+	Plain []bool
 
 	names []string
 	keys  [][]byte // what goes before each value in a line
@@ -33,10 +30,12 @@ type Table struct {
 
 // NewTable returns a table with no rows.
 func NewTable(names []string) *Table {
-	t := &Table{Chunk: record.NewChunk(len(names)), Verbatim: make([]bool, len(names)), names: names}
+	t := &Table{Chunk: record.NewChunk(len(names)), names: names}
+	t.Verbatim, t.Plain = make([]bool, len(names)), make([]bool, len(names))
 	before := byte('{')
 	for slot, name := range names {
-		t.keys = append(t.keys, append(AppendJSONString([]byte{before}, []byte(name)), ':'))
+		key := append(make([]byte, 0, shortText), before)
+		t.keys = append(t.keys, append(AppendJSONString(key, []byte(name)), ':'))
 		t.slots, before = append(t.slots, slot), ','
 	}
 	return t
@@ -44,72 +43,6 @@ func NewTable(names []string) *Table {
 
 // Names returns those of the columns.
 func (t *Table) Names() []string { return t.names }
-
-// AppendJSONString leaves text that is not UTF-8 invalid, so that its row is rejected.
-func AppendJSONString(dst, text []byte) []byte {
-	if needsNoEscape(text) {
-		return append(append(append(dst, '"'), text...), '"')
-	}
-	dst, err := jsontext.AppendQuote(dst, text)
-	if err != nil {
-		return append(dst[:len(dst)-1], 0xff, '"')
-	}
-	return dst
-}
-
-// needsNoEscape may miss a text that needs none. It looks beyond the text, within its capacity.
-func needsNoEscape(text []byte) bool {
-	const ones, tops = 0x0101010101010101, 0x8080808080808080
-	if cap(text) < len(text)+8 {
-		return false
-	}
-	for at, all := 0, text[:len(text)+8]; at < len(text); at += 8 {
-		word := binary.LittleEndian.Uint64(all[at:])
-		special := (word | (word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) & tops
-		if special != 0 {
-			return at+bits.TrailingZeros64(special)/8 >= len(text)
-		}
-	}
-	return true
-}
-
-// AppendLine appends a row as a JSON object.
-func (t *Table) AppendLine(dst []byte, row int) []byte {
-	for column, key := range t.keys {
-		dst = t.appendValue(append(dst, key...), column, row)
-	}
-	return append(dst, '}')
-}
-
-func (t *Table) appendValue(dst []byte, column, row int) []byte {
-	v := &t.Chunk.Vectors[column]
-	switch tag := v.Tags[row]; {
-	case tag == record.TagString && t.Verbatim[column]:
-		return append(dst, v.Texts()[row]...)
-	case tag == record.TagString:
-		return AppendJSONString(dst, v.Texts()[row])
-	case tag.IsShort():
-		return record.AppendDecimal(dst, v.Numbers()[row], int(tag.Places()))
-	case tag == record.TagSecond:
-		return t.appendSecond(dst, v.Numbers()[row])
-	case tag.IsTime():
-		return append(v.Time(row).AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
-	}
-	return append(dst, "null"...)
-}
-
-// appendSecond spells the date again only if it is not that of the last.
-func (t *Table) appendSecond(dst []byte, second int64) []byte {
-	const daySeconds = 24 * 60 * 60
-	if t.day.text == nil || uint64(second-t.day.start) >= daySeconds {
-		day := time.Unix(second, 0).UTC().Truncate(daySeconds * time.Second)
-		t.day.start, t.day.text = day.Unix(), day.AppendFormat(t.day.text[:0], `"2006-01-02T`)
-	}
-	clock := uint32(second - t.day.start)
-	h, m, s := byte(clock/3600), byte(clock/60%60), byte(clock%60)
-	return append(append(dst, t.day.text...),
-		'0'+h/10, '0'+h%10, ':', '0'+m/10, '0'+m%10, ':', '0'+s/10, '0'+s%10, 'Z', '"')
-}
 
 // Pack appends the rows, for Unpack.
 func (t *Table) Pack(dst []byte, with *record.Packer) []byte {
