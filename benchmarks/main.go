@@ -34,6 +34,7 @@ var commands struct {
 	Handover   handoverCommand   `cmd:"" help:"Time restores, hand-overs and recovery from kill -9, with large state."`
 	Scale      scaleCommand      `cmd:"" help:"Compare the throughput of many workers with that of one."`
 	Partitions partitionsCommand `cmd:"" help:"Compare what one worker costs with few partitions and with many."`
+	PGO        pgoCommand        `cmd:"" name:"pgo" help:"Make the profile that the programs are compiled with."`
 }
 
 // bench is a folder to work in, with the programs built.

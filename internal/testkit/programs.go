@@ -43,7 +43,7 @@ var buildPrograms = sync.OnceValues(func() (string, error) {
 	if err := syscall.Flock(lock, syscall.LOCK_EX); err != nil {
 		return "", err
 	}
-	return dir, rig.Build(dir)
+	return dir, rig.Build(dir, "-pgo=off") // or all that the tests have compiled would be compiled again
 })
 
 // dependOnSources lists the checkout's folders. go test keeps a result until something that

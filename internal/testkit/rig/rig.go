@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -24,9 +25,9 @@ var root = sync.OnceValue(func() string {
 	return filepath.Dir(strings.TrimSpace(string(mod)))
 })
 
-// Build builds weir, collector and worker into dir.
-func Build(dir string) error {
-	build := exec.Command("go", "build", "-o", dir+string(filepath.Separator), "./cmd/...")
+// Build builds weir, collector and worker into dir, with any further flags of go build.
+func Build(dir string, flags ...string) error {
+	build := exec.Command("go", slices.Concat([]string{"build"}, flags, []string{"-o", dir + "/", "./cmd/..."})...)
 	build.Dir = Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
