@@ -36,6 +36,9 @@ linters:
         path: _test\.go$
       - linters: [lll]
         source: '`\w+:"'
+      # With avo's names unqualified, a generator reads like the assembly that it writes.
+      - linters: [revive]
+        source: '\. "github.com/mmcloughlin/avo/'
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -185,7 +185,8 @@ func (s *balances) typed(total record.Value) (record.Value, error) {
 	}
 	whole := total.Decimal().Trunc(0)
 	if !whole.Equal(total.Decimal()) {
-		return record.Value{}, fmt.Errorf("the balance is %s, and the amount is now an int; make it a decimal", total.Decimal())
+		return record.Value{}, fmt.Errorf("the balance is %s, and the amount is now an int; make it a decimal",
+			total.Decimal())
 	}
 	return asInt(record.DecimalValue(whole))
 }

@@ -105,7 +105,8 @@ func (c *counter) result(group int) (record.Value, error) {
 		return record.Value{}, nil
 	}
 	var flaw error
-	sum := exactSum{ints: c.Type == record.Int, digits: new(words).newColumn(), cells: []sumCell{{tag: record.TagDecimal}}}
+	sum := exactSum{ints: c.Type == record.Int, digits: new(words).newColumn()}
+	sum.cells = []sumCell{{tag: record.TagDecimal}}
 	sum.digits.grow()
 	for i := range readings {
 		growth, err := c.follow(c.billing, &readings[i])

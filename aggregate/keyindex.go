@@ -18,7 +18,7 @@ const minSlots = 256
 // keyIndex is a hash table that gives each key a group number, in the order first seen.
 // Unlike a map it holds no pointers and allocates nothing for a key.
 type keyIndex struct {
-	// A slot has a group number plus 1, or 0, in as many bits as number the slots. Its other bits are those of the hash.
+	// A slot has a group number plus 1, or 0, in as many bits as number the slots. Its other bits are the hash's.
 	slots []uint32
 	cells []keyCell
 	long  []byte // the keys that do not fit their cells

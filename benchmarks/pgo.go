@@ -21,7 +21,8 @@ type pgoCommand struct {
 
 func (c *pgoCommand) Run(ctx context.Context, b *bench) error {
 	// In the place of weir, and with none of the inlining that the last profile led to.
-	build := rig.Start(ctx, rig.Root(), nil, "go", "build", "-trimpath", "-o", b.path("bin", "weir"), "./benchmarks/profiled")
+	build := rig.Start(ctx, rig.Root(), nil,
+		"go", "build", "-trimpath", "-o", b.path("bin", "weir"), "./benchmarks/profiled")
 	profiles := b.path("profiles")
 	if err := errors.Join(build.Succeed(), os.Mkdir(profiles, 0o777), os.Setenv("PROFILES", profiles)); err != nil {
 		return err

@@ -30,7 +30,8 @@ func extremes(numbers unsafe.Pointer, rows []uint16, stride int) (least, most in
 
 //go:noescape
 func decimals(
-	texts [][]byte, mark, base uint64, mostPlaces int, digits []int64, places unsafe.Pointer, shuffles *[17][32][16]byte,
+	texts [][]byte, mark, base uint64, mostPlaces int, digits []int64, places unsafe.Pointer,
+	shuffles *[17][32][16]byte,
 ) (declined int)
 
 //go:noescape

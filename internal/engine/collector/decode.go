@@ -91,7 +91,8 @@ type decoder struct {
 func newDecoder(p *plan.Plan, l *catalog.Catalog, b *catalog.Batch, env *steps.Env) *decoder {
 	seed := l.Settings.Seed
 	d := &decoder{
-		plan: p, batch: b.Number, segment: p.Segments[0], shape: p.ShapeOf(0, &b.Begin), router: newRouter(p, b.Extras, seed),
+		plan: p, batch: b.Number, segment: p.Segments[0], shape: p.ShapeOf(0, &b.Begin),
+		router:      newRouter(p, b.Extras, seed),
 		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
 		earliest:    record.TimeValue(b.Begin.ForgetBefore),
 		latest:      b.Begin.Clock.Add(steps.MaxFuture).Unix(),
@@ -144,7 +145,8 @@ func (d *decoder) decodeTables(b *binding, block int, from *spool, tables []spoo
 	out.reset(d.plan)
 	for _, t := range tables {
 		var whole bool
-		if d.packedTable, whole = from.read(d.packedTable[:0], t.extent); !whole || d.table.Unpack(d.packedTable) != nil {
+		d.packedTable, whole = from.read(d.packedTable[:0], t.extent)
+		if !whole || d.table.Unpack(d.packedTable) != nil {
 			return errSpool
 		}
 		first, end := max(b.file.Blocks[block].Line, t.line)-t.line, min(b.endLine(block), t.endLine)-t.line

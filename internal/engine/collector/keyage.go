@@ -22,7 +22,8 @@ func (r *Request) allowsOld(l *catalog.Listed) bool {
 // checkKeyAge returns why a row is too old for keys that are aged by record time, if it is.
 func (d *decoder) checkKeyAge(row []record.Value, earlier *rejectlog.Entry) error {
 	dedup := d.plan.Dedup
-	if dedup.TimeSlot < 0 || earlier.Flags&rejectlog.AllowOld != 0 || record.Compare(&row[dedup.TimeSlot], &d.earliest) >= 0 {
+	if dedup.TimeSlot < 0 || earlier.Flags&rejectlog.AllowOld != 0 ||
+		record.Compare(&row[dedup.TimeSlot], &d.earliest) >= 0 {
 		return nil
 	}
 	return fmt.Errorf(reject.TooOldPrefix+"%s is %s, and duplicates can only be found back to %s; "+
@@ -45,7 +46,8 @@ func (d *decoder) checkDates(out *decoded) {
 		case dates.Tags[i].IsNull(): // its key is kept for good
 		case (o.Fate != tally.Accepted && o.Routes == 0) || d.resumes(i):
 		case d.unchecked.Cover(second) && d.earlierOf(i).Flags&rejectlog.AllowOld == 0:
-			*o = steps.Outcome{Fate: tally.Rejected, Reason: reject.TooOld(dating.Name, record.TimeValue(dates.Time(i)).String())}
+			reason := reject.TooOld(dating.Name, record.TimeValue(dates.Time(i)).String())
+			*o = steps.Outcome{Fate: tally.Rejected, Reason: reason}
 		default:
 			out.dated.Note(second)
 			if len(d.unchecked) == 0 {

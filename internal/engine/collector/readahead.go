@@ -46,7 +46,8 @@ func (f *sharedFile) release() {
 	}
 }
 
-var errSpool = errors.New("the copy of an unpacked file in the data folder cannot be read back; nothing is lost, so run again")
+var errSpool = errors.New(
+	"the copy of an unpacked file in the data folder cannot be read back; nothing is lost, so run again")
 
 var pendingBlocks = sync.Pool{New: func() any { return &pendingBlock{} }}
 

@@ -181,7 +181,8 @@ func (r *columnReader) fit(numbers []int64) bool {
 // takeVerbatim spells the page's values.
 func (r *columnReader) takeVerbatim() error {
 	v := &r.own
-	v.text, v.offsets, v.plain = v.ownText[:0], append(v.ownOffsets[:0], 0), false
+	v.text, v.offsets, v.plain = v.ownText[:0], v.ownOffsets[:0], false
+	v.offsets = append(v.offsets, 0)
 	var some [256]parquet.Value
 	for reader := r.page.Values(); ; {
 		n, err := reader.ReadValues(some[:])

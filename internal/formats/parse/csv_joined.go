@@ -97,7 +97,8 @@ type byteSet [4]uint64
 func (s *byteSet) add(c byte)      { s[c/64] |= 1 << (c % 64) }
 func (s *byteSet) has(c byte) bool { return s[c/64]&(1<<(c%64)) != 0 }
 
-// noteNeighbours fills in second and nextToLast for a name. Its spellings differ in case, and in all but letters and digits.
+// noteNeighbours fills in second and nextToLast for a name.
+// Its spellings differ in case, and in all but letters and digits.
 func (h *headerFinder) noteNeighbours(name string) {
 	edges := edgeBytes(name)
 	note := func(to *byteSet, neighbour byte) {
@@ -158,7 +159,8 @@ func (h *headerFinder) mayHoldHeader(block []byte) bool {
 		block = block[min(len(line)+1, len(block)):]
 		line = trimNewline(line)
 		last := len(line) - 1
-		if last < 1 || (!mayEdgeWith(&h.second, line[0], line[1]) && !mayEdgeWith(&h.nextToLast, line[last], line[last-1])) {
+		if last < 1 ||
+			(!mayEdgeWith(&h.second, line[0], line[1]) && !mayEdgeWith(&h.nextToLast, line[last], line[last-1])) {
 			continue
 		}
 		if !h.mayHaveMostNames(line) {

@@ -73,7 +73,8 @@ type TableScanner struct {
 
 // NewTableScanner returns nil unless each of a layout's columns is all of one of the table's, or in none.
 func NewTableScanner(l *Layout, names []string) *TableScanner {
-	s := &TableScanner{Table: NewTable(names), from: slices.Repeat([]int{-1}, len(l.Columns)), splitter: newJSONSplitter(l)}
+	s := &TableScanner{Table: NewTable(names), splitter: newJSONSplitter(l)}
+	s.from = slices.Repeat([]int{-1}, len(l.Columns))
 	for i, name := range names {
 		key := s.splitter.root.find([]byte(name))
 		switch {

@@ -41,8 +41,8 @@ func (db *DB) WriteFile(all ...Changes) (File, error) {
 	options.Levels[0].BlockSize = 4 << 10 // a run of dedup keys is then a block, and a duplicate reads no more
 	options.Levels[0].IndexBlockSize = 256 << 10
 	options.EnsureDefaults()
-	w := sstable.NewWriter(
-		objstorageprovider.NewFileWritable(newBufferedFile(file)), options.MakeWriterOptions(0, db.pebble.TableFormat()))
+	w := sstable.NewWriter(objstorageprovider.NewFileWritable(newBufferedFile(file)),
+		options.MakeWriterOptions(0, db.pebble.TableFormat()))
 	var key []byte
 	for _, changes := range all {
 		for i := 0; i < len(changes.List) && err == nil; i++ {

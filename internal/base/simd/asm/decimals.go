@@ -17,12 +17,13 @@ func repeated(word uint64) reg.VecVirtual {
 
 // decimals lines a text's digits up at the end of a vector, and then joins neighbours: into twos, fours and eights.
 func decimals() {
-	TEXT("decimals", NOSPLIT,
-		"func(texts [][]byte, mark, base uint64, mostPlaces int, digits []int64, places *byte, shuffles *byte) (declined int)")
+	TEXT("decimals", NOSPLIT, "func(texts [][]byte, mark, base uint64, mostPlaces int, "+
+		"digits []int64, places *byte, shuffles *byte) (declined int)")
 	mark := broadcast(value("mark").(reg.GPVirtual)).AsX()
 	zeros, nines := repeated(0x3030303030303030), repeated(0x0909090909090909)
 	twos, fours, eights := repeated(0x010a010a010a010a), repeated(0x0001006400010064), repeated(0x0001271000012710)
-	text, count, digits, places, shuffles := base("texts"), length("texts"), base("digits"), value("places"), value("shuffles")
+	text, count := base("texts"), length("texts")
+	digits, places, shuffles := base("digits"), value("places"), value("shuffles")
 	first, mostPlaces, declined, n := value("base"), value("mostPlaces"), zero(), zero()
 	loop("text", n, count, func() {
 		size, at, after := GP64(), GP64(), GP64()

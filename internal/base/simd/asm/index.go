@@ -28,20 +28,20 @@ func index() {
 	loop("block", at, size, func() {
 		var inAll, inSome [2]reg.GPVirtual
 		for half := range 2 {
-			bytes, any, last, other := YMM(), YMM(), YMM(), YMM()
+			bytes, hits, last, other := YMM(), YMM(), YMM(), YMM()
 			VMOVDQU(Mem{Base: text, Index: at, Scale: 1, Disp: 32 * half}, bytes)
 			VPCMPEQB(bytes, wanted[1], last)
 			VPCMPEQB(bytes, wanted[2], other)
 			VPOR(last, other, last)
-			VPCMPEQB(bytes, wanted[0], any)
-			VPOR(last, any, any)
+			VPCMPEQB(bytes, wanted[0], hits)
+			VPOR(last, hits, hits)
 			inAll[half], inSome[half] = GP64(), GP64()
-			VPMOVMSKB(any, inAll[half].As32())
+			VPMOVMSKB(hits, inAll[half].As32())
 			VPMOVMSKB(last, inSome[half].As32())
-			VPOR(any, bytes, other) // so a wanted byte is not low
+			VPOR(hits, bytes, other) // so a wanted byte is not low
 			VPSUBUSB(other, aboveSpace, other)
 			VPOR(other, low, low)
-			VPANDN(bytes, any, other)
+			VPANDN(bytes, hits, other)
 			VPOR(other, high, high)
 		}
 		list("all", join(inAll), at, all, 6)

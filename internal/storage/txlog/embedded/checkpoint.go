@@ -197,7 +197,8 @@ func (c *checkpoint) addIndex() {
 		bySlot[s] = append(bySlot[s], table.Change{Key: e.key(), Value: e.value()})
 	}
 	for s, changes := range bySlot {
-		c.parts = append(c.parts, part{Changes: pebbledb.Changes{Space: s.in(messageSpace), List: table.Sorted(changes)}})
+		sorted := pebbledb.Changes{Space: s.in(messageSpace), List: table.Sorted(changes)}
+		c.parts = append(c.parts, part{Changes: sorted})
 	}
 }
 
@@ -262,7 +263,8 @@ func splitByKind(parts []part) (split []part) {
 		for rest := p.List; len(rest) > 0; {
 			kind := rest[0].Key[:min(1, len(rest[0].Key))]
 			end := 1 + sort.Search(len(rest)-1, func(i int) bool { return !bytes.HasPrefix(rest[1+i].Key, kind) })
-			split = append(split, part{Changes: pebbledb.Changes{Space: p.Space, List: rest[:end]}, bytes: sizeOf(rest[:end])})
+			ofKind := pebbledb.Changes{Space: p.Space, List: rest[:end]}
+			split = append(split, part{Changes: ofKind, bytes: sizeOf(ofKind.List)})
 			rest = rest[end:]
 		}
 	}
