@@ -1,5 +1,5 @@
 // Package record holds typed values: how they are read from text, written as
-// text, compared, and packed into bytes.
+// text, compared, and packed into bytes. A Value is one, and a Chunk is many rows of them, as a Vector for each field.
 //
 // Nothing here wraps, and only a decimal's places beyond the 19th can be rounded. Other
 // text that does not fit its type is an error.

@@ -1,4 +1,4 @@
-// Package cpu tells the cores that there are from the threads that Go may run.
+// Package cpu fits a process to its machine: the cores that there are, the threads that Go may run, and huge pages.
 package cpu
 
 import (

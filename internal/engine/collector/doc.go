@@ -18,7 +18,7 @@
 //     to split it into blocks of whole records. A unit that cannot be read is rejected whole.
 //     Of a file that has grown only the new part is taken (growth.go), a log is followed
 //     through its rotations (rotation.go), and a file that may repeat records which are
-//     counted already is held back (repeats.go).
+//     counted already is held back (repeats.go). What has to be unpacked is kept (spool.go).
 //  3. Begin (plan.go, begin.go). One commit stores the plan, which is the files with their
 //     blocks, the clock and the reference files (lookups.go). It also sends every partition
 //     a frame.Begin.
@@ -27,6 +27,7 @@
 //     need no state (decode.go), and given a partition (route.go). Each commit holds some
 //     blocks' records, their rejects, and the position in the plan. A file is entered as known
 //     in the commit that holds its last record. The last commit sends each partition a frame.End.
+//     These commits are deferred, and synced before the next step.
 //  5. Release (sources.go). The sources move or delete what the catalog now shows as collected.
 //  6. Finish (reports.go, manifest.go). Each partition reports once it has published its output.
 //     When all have, the counts are balanced and the batch's manifest is published. Later

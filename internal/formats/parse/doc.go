@@ -19,6 +19,6 @@
 //  4. If a Layout has to be checked before its rejects are replayed, do so in the collector's Replay.
 //  5. If an extension or the first bytes show the format, tell KindOf, and `weir init` in internal/cli/scaffold.
 //
-// A format that is easier to convert than to parse can be turned into JSON Lines in
-// package decompress instead, as Parquet is.
+// A format whose columns have types gives its rows as a Table, and JSON Lines
+// as its text, from package decompress. Parquet is the model for that.
 package parse
