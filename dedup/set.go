@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"example.com/weir/internal/base/simd"
 	"example.com/weir/internal/storage/table"
 )
 
@@ -61,80 +60,6 @@ func newIndex(keys int) index {
 	x := index{runs: make([]run, 1), open: map[group]uint32{}}
 	x.tags.resize(keys, nil)
 	return x
-}
-
-// A Set fetches the memory of this many keys at a time, this far ahead of their turn.
-const keysAtOnce, keysAhead = 16, 32
-
-// prefetch starts to fetch the memory that Add will read for some keys.
-func (s *Set) prefetch(keys []Key) {
-	var places [2 * keysAtOnce]int32 // of cache lines
-	for some := range slices.Chunk(keys, keysAtOnce) {
-		for i := range some {
-			home := s.tags.home(some[i].tag())
-			places[2*i], places[2*i+1] = int32(home/8), int32((home+3)/8)
-		}
-		simd.Prefetch(s.tags.slots, places[:2*len(some)], 8)
-	}
-}
-
-// Arrivals is some keys in the order that they came.
-type Arrivals struct {
-	Keys     []Key
-	AtMillis []int64
-	Basis    uint32  // of their digests, or 0
-	Sums     []int64 // if they have one
-	// Ahead is how far AddNew has prefetched them, and starts at 0.
-	Ahead int
-}
-
-// AddNew is AddWithDigest for the arrivals from one up to another. It stops before
-// the first that may be known, and returns where. That one is for AddWithDigest.
-func (s *Set) AddNew(a *Arrivals, from, to int) (stop int, err error) {
-	for i := from; i < to; {
-		if ahead := min(i+keysAhead+keysAtOnce, len(a.Keys)); ahead > a.Ahead {
-			s.prefetch(a.Keys[max(i, a.Ahead):ahead])
-			a.Ahead = ahead
-		}
-		s.makeRoom()
-		if s.tags.has(a.Keys[i].tag()) {
-			return i, nil
-		}
-		r, err := s.runFor(a.AtMillis[i], a.Basis)
-		if err != nil {
-			return 0, err
-		}
-		i = s.fillRun(r, a, i, min(to, i+keysAtOnce, i+keysPerRun-int(r.keys), i+s.tags.most()-s.tags.used))
-	}
-	return to, nil
-}
-
-// fillRun adds arrivals to the latest run, for as long as they are new and belong there. There must be room.
-func (s *Set) fillRun(r *run, a *Arrivals, from, to int) (stop int) {
-	t, number, width := s.tags, uint64(s.latest), r.entryBytes()
-	at := len(r.value)
-	value := slices.Grow(r.value, (to-from)*width)[:at+(to-from)*width]
-	for stop = from; stop < to && uint64(r.stampMillis-a.AtMillis[stop]) < uint64(s.stampMillis); stop++ {
-		k := &a.Keys[stop]
-		tag := k.tag()
-		slot := t.find(tag)
-		if t.slots[slot] != 0 {
-			break
-		}
-		t.slots[slot] = tag | number
-		entry := value[at : at+width]
-		*(*[fingerprintBytes]byte)(entry) = [fingerprintBytes]byte(k[:])
-		binary.LittleEndian.PutUint16(entry[fingerprintBytes:], uint16(k.Bucket()))
-		if a.Basis != 0 {
-			binary.LittleEndian.PutUint32(entry[keyBytes:], uint32(a.Sums[stop]))
-		}
-		at += width
-	}
-	s.dirtyBytes += at - len(r.value)
-	s.tags.used += stop - from
-	r.value = value[:at]
-	r.keys += uint16(stop - from)
-	return stop
 }
 
 // Expect makes room for that many more keys, as one table is cheaper than several that double.
