@@ -53,7 +53,7 @@ type Config struct {
 	Now     func() time.Time
 	// CommitBytes is about how much one commit holds.
 	CommitBytes int
-	// CommitInterval is how long a batch that has been sent may wait to become durable.
+	// CommitInterval is how long what has been sent may wait to become durable.
 	CommitInterval time.Duration
 	// Watching means that Collect is called again and again. It then leaves
 	// alone the files that have changed within collect.settle.

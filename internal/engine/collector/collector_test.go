@@ -1,6 +1,7 @@
 package collector_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -179,4 +180,48 @@ func TestAReplacedCollectorSendsNothing(t *testing.T) {
 	}
 	ids, _ := b.take()
 	testkit.Must(t, testkit.EachOnce(ids, 1, 50))
+}
+
+// syncWatcher counts the most deferred commits that came with no sync between them.
+type syncWatcher struct {
+	txlog.Log
+	pending, mostPending int
+}
+
+type watchedOwner struct {
+	txlog.Owner
+	*syncWatcher
+}
+
+func (w *syncWatcher) Own(ctx context.Context, table string, partition int) (txlog.Owner, error) {
+	owner, err := w.Log.Own(ctx, table, partition)
+	return watchedOwner{owner, w}, err
+}
+
+func (o watchedOwner) Close() { o.Owner.Close() }
+
+func (o watchedOwner) Commit(ctx context.Context, txn *txlog.Txn) error {
+	if txn.Deferred {
+		o.pending++
+		o.mostPending = max(o.mostPending, o.pending)
+	}
+	return o.Owner.Commit(ctx, txn)
+}
+
+func (o watchedOwner) Sync(ctx context.Context, deadline time.Time, streams ...string) error {
+	o.pending = 0
+	return o.Owner.Sync(ctx, deadline, streams...)
+}
+
+func TestProgressIsSyncedAfterTheCommitIntervalThoughNoWorkerIsSentARecord(t *testing.T) {
+	for interval, several := range map[time.Duration]bool{0: false, time.Hour: true} {
+		b := newBench(t)
+		b.config.CommitInterval = interval
+		for i := range 3 {
+			b.writeIDs(fmt.Sprintf("in/%d.csv", i), 1e6+10*i, 1e6+10*i+9)
+		}
+		watcher := &syncWatcher{Log: b.config.Log}
+		testkit.Must(t, b.collectOn(watcher))
+		testkit.Equal(t, fmt.Sprint("several commits wait, with an interval of ", interval), watcher.mostPending > 1, several)
+	}
 }

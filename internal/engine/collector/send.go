@@ -41,6 +41,7 @@ type batchSender struct {
 	rejects  rejectlog.Writer
 
 	rejectCount int
+	syncAt      time.Time // when the commits so far must be durable
 }
 
 // sendOpenBatch sends the rest of the open batch, if there is one, and ends it.
@@ -63,6 +64,7 @@ func (c *Collector) sendOpenBatch(ctx context.Context) error {
 		batch:     b,
 		files:     files,
 		progress:  progress,
+		syncAt:    time.Now().Add(c.CommitInterval),
 		frames:    frame.NewSender(c.Topics.Stage(0), b.Number, progress.Sent, nil),
 		rejects: rejectlog.Writer{
 			Table:  c.Topics.Rejects(),
@@ -336,5 +338,10 @@ func (s *batchSender) commitProgress(ctx context.Context) error {
 	}
 	s.txn = txlog.Txn{}
 	s.txnBytes = 0
-	return nil
+	if time.Now().Before(s.syncAt) {
+		return nil
+	}
+	// Workers sync too, but not while the steps let no record through to them.
+	s.syncAt = time.Now().Add(s.CommitInterval)
+	return s.owner.Sync(ctx, time.Time{})
 }

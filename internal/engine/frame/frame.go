@@ -19,7 +19,7 @@ import (
 	"example.com/weir/internal/record/tally"
 )
 
-var format = codec.Format{Name: "a frame", Version: 3}
+var format = codec.Format{Name: "a frame", Version: 4}
 
 // Kind is what a message holds.
 type Kind byte

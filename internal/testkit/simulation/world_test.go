@@ -165,7 +165,7 @@ func (w *world) deployed(base plan.Topics) (*plan.Plan, plan.Topics) {
 func (w *world) collector(base plan.Topics, log txlog.Log, disk vfs.FS) collector.Config {
 	p, topics := w.deployed(base)
 	return collector.Config{Plan: p, Topics: topics, Log: log, Disk: disk, Logger: zap.NewNop(), CommitBytes: 1500,
-		Now: func() time.Time { return time.Unix(1_800_000_000+int64(w.now), 0) }}
+		CommitInterval: time.Hour, Now: func() time.Time { return time.Unix(1_800_000_000+int64(w.now), 0) }}
 }
 
 // spawnCollector returns nil if a rescale has to be run again first.
