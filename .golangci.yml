@@ -37,7 +37,7 @@ linters:
       - linters: [lll]
         source: '`\w+:"'
       # With avo's names unqualified, a generator reads like the assembly that it writes.
-      - linters: [revive]
+      - linters: [revive, staticcheck]
         source: '\. "github.com/mmcloughlin/avo/'
 issues:
   max-issues-per-linter: 0

@@ -3,8 +3,8 @@ package main
 import (
 	"math"
 
-	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // as in main.go
-	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // likewise
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 

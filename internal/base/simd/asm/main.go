@@ -2,8 +2,8 @@
 package main
 
 import (
-	. "github.com/mmcloughlin/avo/build"   //nolint:staticcheck // as instructions read best bare
-	. "github.com/mmcloughlin/avo/operand" //nolint:staticcheck // likewise
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 

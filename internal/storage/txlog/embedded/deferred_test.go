@@ -99,7 +99,9 @@ func commitAtRandom(t *testing.T, r *rand.Rand, o txlog.Owner, p int, w *world) 
 	for range r.IntN(len(w.streams[p]) + 1) {
 		message, err := o.Next(t.Context(), "s", 0)
 		testkit.Must(t, err)
-		testkit.Equal(t, "the next message", string(message) == w.streams[p][0], true)
+		if want := w.streams[p][0]; string(message) != want {
+			t.Fatalf("the next message is %.24q of %d bytes, want %.24q of %d", message, len(message), want, len(want))
+		}
 		w.streams[p] = w.streams[p][1:]
 	}
 	txn := txlog.Txn{Deferred: true}

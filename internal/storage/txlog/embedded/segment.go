@@ -26,6 +26,8 @@ const headerBytes = 1 + 4
 // need one sync instead of three.
 const inlineBytes = 64 << 10
 
+const writeBytes = 256 << 10
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Writing over a file takes half as long as filling a new one, so this much of
@@ -68,11 +70,14 @@ func (s *segments) write(name uint64, entries []*entry) error {
 		return nil
 	}
 	fill := func(file io.Writer) error {
-		w := bufio.NewWriter(file)
+		w := bufio.NewWriterSize(file, int(min(size, writeBytes)))
 		for _, e := range entries {
 			version := []byte{segmentFormat("").Version}
 			_, _ = w.Write(binary.BigEndian.AppendUint32(version, e.checksum(e.inline)))
-			_, _ = w.Write(e.inline) // Flush returns the first error
+			// All goes through the buffer, as a vfs.File may alter what it is given, and an owner may be reading this.
+			for part := range slices.Chunk(e.inline, w.Size()) {
+				_, _ = w.Write(part) // Flush returns the first error
+			}
 		}
 		return w.Flush()
 	}
