@@ -7,11 +7,11 @@ import (
 )
 
 // indexPortable starts at an offset.
-func indexPortable(text []byte, from int, first, second, third byte, all, some []uint16) (inAll, inSome int, _ Found) {
+func indexPortable(text []byte, from int, first, second byte, all, some []uint16) (inAll, inSome int, _ Found) {
 	var found Found
 	for i := from; i < len(text); i++ {
 		switch c := text[i]; {
-		case c == second || c == third:
+		case c == second:
 			some[inSome] = uint16(i)
 			inSome++
 			fallthrough

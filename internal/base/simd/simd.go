@@ -21,16 +21,16 @@ const (
 	High                   // a byte that is not ASCII
 )
 
-// Index lists where text has any of three bytes in all, and where it has the second or the third in some.
+// Index lists where text has either of two bytes in all, and where it has the second in some.
 // Both need room for len(text)+Slack entries, and text can be at most 65,536 bytes.
-func Index(text []byte, first, second, third byte, all, some []uint16) (inAll, inSome int, found Found) {
+func Index(text []byte, first, second byte, all, some []uint16) (inAll, inSome int, found Found) {
 	_, _ = all[len(text)+Slack-1], some[len(text)+Slack-1]
 	whole := 0
 	if accelerated {
 		whole = len(text) &^ 63
-		inAll, inSome, found = index(text[:whole], first, second, third, all, some)
+		inAll, inSome, found = index(text[:whole], first, second, all, some)
 	}
-	moreAll, moreSome, more := indexPortable(text, whole, first, second, third, all[inAll:], some[inSome:])
+	moreAll, moreSome, more := indexPortable(text, whole, first, second, all[inAll:], some[inSome:])
 	return inAll + moreAll, inSome + moreSome, found | more
 }
 
@@ -130,4 +130,12 @@ func Find(text *[64]byte, c byte) uint64 {
 		return find(text, uint64(c))
 	}
 	return findPortable(text, c)
+}
+
+// FindFour is Find for four bytes at once.
+func FindFour(text *[64]byte, a, b, c, d byte) (uint64, uint64, uint64, uint64) {
+	if accelerated {
+		return findFour(text, uint64(a)|uint64(b)<<8|uint64(c)<<16|uint64(d)<<24)
+	}
+	return findPortable(text, a), findPortable(text, b), findPortable(text, c), findPortable(text, d)
 }

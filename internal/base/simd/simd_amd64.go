@@ -11,7 +11,7 @@ import (
 var accelerated = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
 
 //go:noescape
-func index(text []byte, first, second, third byte, all, some []uint16) (inAll, inSome int, found Found)
+func index(text []byte, first, second byte, all, some []uint16) (inAll, inSome int, found Found)
 
 //go:noescape
 func narrow(dst []byte, numbers []int64, rows []uint16, base int64, width int)
@@ -36,3 +36,6 @@ func decimals(
 
 //go:noescape
 func find(text *[64]byte, c uint64) (found uint64)
+
+//go:noescape
+func findFour(text *[64]byte, four uint64) (a, b, c, d uint64)

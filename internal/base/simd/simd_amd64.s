@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func index(text []byte, first byte, second byte, third byte, all []uint16, some []uint16) (inAll int, inSome int, found uint64)
+// func index(text []byte, first byte, second byte, all []uint16, some []uint16) (inAll int, inSome int, found uint64)
 // Requires: AVX, AVX2, BMI, POPCNT
 TEXT ·index(SB), NOSPLIT, $0-104
 	MOVBQZX      first+24(FP), AX
@@ -13,14 +13,11 @@ TEXT ·index(SB), NOSPLIT, $0-104
 	MOVBQZX      second+25(FP), AX
 	VMOVQ        AX, X1
 	VPBROADCASTB X1, Y1
-	MOVBQZX      third+26(FP), AX
+	MOVQ         $0x00000021, AX
 	VMOVQ        AX, X2
 	VPBROADCASTB X2, Y2
-	MOVQ         $0x00000021, AX
-	VMOVQ        AX, X3
-	VPBROADCASTB X3, Y3
+	VPXOR        Y3, Y3, Y3
 	VPXOR        Y4, Y4, Y4
-	VPXOR        Y5, Y5, Y5
 	MOVQ         text_base+0(FP), AX
 	MOVQ         text_len+8(FP), CX
 	MOVQ         all_base+32(FP), DX
@@ -29,32 +26,28 @@ TEXT ·index(SB), NOSPLIT, $0-104
 	JMP          block_test
 
 block:
-	VMOVDQU   (AX)(SI*1), Y6
-	VPCMPEQB  Y6, Y1, Y8
-	VPCMPEQB  Y6, Y2, Y9
-	VPOR      Y8, Y9, Y8
-	VPCMPEQB  Y6, Y0, Y7
-	VPOR      Y8, Y7, Y7
-	VPMOVMSKB Y7, DI
-	VPMOVMSKB Y8, R8
-	VPOR      Y7, Y6, Y9
-	VPSUBUSB  Y9, Y3, Y9
-	VPOR      Y9, Y4, Y4
-	VPANDN    Y6, Y7, Y9
-	VPOR      Y9, Y5, Y5
-	VMOVDQU   32(AX)(SI*1), Y6
-	VPCMPEQB  Y6, Y1, Y8
-	VPCMPEQB  Y6, Y2, Y9
-	VPOR      Y8, Y9, Y8
-	VPCMPEQB  Y6, Y0, Y7
-	VPOR      Y8, Y7, Y7
-	VPMOVMSKB Y7, R9
-	VPMOVMSKB Y8, R10
-	VPOR      Y7, Y6, Y9
-	VPSUBUSB  Y9, Y3, Y9
-	VPOR      Y9, Y4, Y4
-	VPANDN    Y6, Y7, Y9
-	VPOR      Y9, Y5, Y5
+	VMOVDQU   (AX)(SI*1), Y5
+	VPCMPEQB  Y5, Y1, Y7
+	VPCMPEQB  Y5, Y0, Y6
+	VPOR      Y7, Y6, Y6
+	VPMOVMSKB Y6, DI
+	VPMOVMSKB Y7, R8
+	VPOR      Y6, Y5, Y7
+	VPSUBUSB  Y7, Y2, Y7
+	VPOR      Y7, Y3, Y3
+	VPANDN    Y5, Y6, Y7
+	VPOR      Y7, Y4, Y4
+	VMOVDQU   32(AX)(SI*1), Y5
+	VPCMPEQB  Y5, Y1, Y7
+	VPCMPEQB  Y5, Y0, Y6
+	VPOR      Y7, Y6, Y6
+	VPMOVMSKB Y6, R9
+	VPMOVMSKB Y7, R10
+	VPOR      Y6, Y5, Y7
+	VPSUBUSB  Y7, Y2, Y7
+	VPOR      Y7, Y3, Y3
+	VPANDN    Y5, Y6, Y7
+	VPOR      Y7, Y4, Y4
 	SHLQ      $0x20, R9
 	ORQ       R9, DI
 	POPCNTQ   DI, R9
@@ -122,9 +115,9 @@ block_test:
 	MOVQ      BX, inSome+88(FP)
 	XORQ      AX, AX
 	XORQ      CX, CX
-	VPTEST    Y4, Y4
+	VPTEST    Y3, Y3
 	SETNE     AL
-	VPMOVMSKB Y5, DX
+	VPMOVMSKB Y4, DX
 	TESTL     DX, DX
 	SETNE     CL
 	LEAQ      (AX)(CX*2), AX
@@ -146,6 +139,54 @@ TEXT ·find(SB), NOSPLIT, $0-24
 	SHLQ         $0x20, AX
 	ORQ          AX, CX
 	MOVQ         CX, found+16(FP)
+	VZEROUPPER
+	RET
+
+// func findFour(text *[64]byte, four uint64) (a uint64, b uint64, c uint64, d uint64)
+// Requires: AVX, AVX2
+TEXT ·findFour(SB), NOSPLIT, $0-48
+	MOVQ         text+0(FP), AX
+	MOVQ         four+8(FP), CX
+	VMOVQ        CX, X0
+	VPBROADCASTB X0, Y0
+	VPCMPEQB     (AX), Y0, Y1
+	VPMOVMSKB    Y1, DX
+	VPCMPEQB     32(AX), Y0, Y0
+	VPMOVMSKB    Y0, BX
+	SHLQ         $0x20, BX
+	ORQ          BX, DX
+	MOVQ         DX, a+16(FP)
+	SHRQ         $0x08, CX
+	VMOVQ        CX, X0
+	VPBROADCASTB X0, Y0
+	VPCMPEQB     (AX), Y0, Y1
+	VPMOVMSKB    Y1, DX
+	VPCMPEQB     32(AX), Y0, Y0
+	VPMOVMSKB    Y0, BX
+	SHLQ         $0x20, BX
+	ORQ          BX, DX
+	MOVQ         DX, b+24(FP)
+	SHRQ         $0x08, CX
+	VMOVQ        CX, X0
+	VPBROADCASTB X0, Y0
+	VPCMPEQB     (AX), Y0, Y1
+	VPMOVMSKB    Y1, DX
+	VPCMPEQB     32(AX), Y0, Y0
+	VPMOVMSKB    Y0, BX
+	SHLQ         $0x20, BX
+	ORQ          BX, DX
+	MOVQ         DX, c+32(FP)
+	SHRQ         $0x08, CX
+	VMOVQ        CX, X0
+	VPBROADCASTB X0, Y0
+	VPCMPEQB     (AX), Y0, Y1
+	VPMOVMSKB    Y1, DX
+	VPCMPEQB     32(AX), Y0, Y0
+	VPMOVMSKB    Y0, AX
+	SHLQ         $0x20, AX
+	ORQ          AX, DX
+	MOVQ         DX, d+40(FP)
+	SHRQ         $0x08, CX
 	VZEROUPPER
 	RET
 

@@ -21,13 +21,20 @@ func TestIndexEqualsThePortableCode(t *testing.T) {
 			}
 		}
 		first := ",\t\x80"[r.IntN(3)]
-		if len(text) >= 64 && Find((*[64]byte)(text), first) != findPortable((*[64]byte)(text), first) {
-			t.Fatalf("Find differs in %q", text[:64])
+		if len(text) >= 64 {
+			top := (*[64]byte)(text)
+			var found [4]uint64
+			found[0], found[1], found[2], found[3] = FindFour(top, first, '\n', '"', 'x')
+			for i, c := range []byte{first, '\n', '"', 'x'} {
+				if want := findPortable(top, c); Find(top, c) != want || found[i] != want {
+					t.Fatalf("the search for %q differs in %q", c, top[:])
+				}
+			}
 		}
 		var lists [4][400 + Slack]uint16
-		inAll, inSome, found := Index(text, first, '\n', '"', lists[0][:], lists[1][:])
+		inAll, inSome, found := Index(text, first, '\n', lists[0][:], lists[1][:])
 		got := fmt.Sprint(lists[0][:inAll], lists[1][:inSome], found)
-		inAll, inSome, found = indexPortable(text, 0, first, '\n', '"', lists[2][:], lists[3][:])
+		inAll, inSome, found = indexPortable(text, 0, first, '\n', lists[2][:], lists[3][:])
 		if want := fmt.Sprint(lists[2][:inAll], lists[3][:inSome], found); got != want {
 			t.Fatalf("%q gives\n%s, want\n%s", text, got, want)
 		}

@@ -11,13 +11,14 @@ import (
 // A stretch of this size and its index stay in the processor's nearest cache.
 const indexedBytes = 8 << 10
 
-// csvIndex is where a stretch of a block has its delimiters, line ends and quotes.
+// csvIndex is where a stretch of a block has its delimiters and line ends, other than within quotes.
 type csvIndex struct {
-	text  []byte
-	all   []uint16 // after a first entry that stands for the line end before the text
-	some  []uint16 // the line ends and the quotes
-	found simd.Found
-	left  int // how much of the block was left at its start
+	text    []byte
+	all     []uint16 // after a first entry that stands for the line end before the text
+	some    []uint16 // the line ends
+	found   simd.Found
+	doubled bool // a cell has a doubled quote
+	left    int  // how much of the block was left at its start
 	// The first entries that have not been passed.
 	nextAll, nextSome int
 
@@ -28,9 +29,18 @@ type csvIndex struct {
 func (x *csvIndex) fill(s *Scanner) {
 	x.text, x.left = s.data[:min(len(s.data), indexedBytes, s.maxRecordBytes)], len(s.data)
 	all, some := x.room[0][:], x.room[1][:]
-	inAll, inSome, found := simd.Index(x.text, s.layout.Delimiter, s.layout.Newline, '"', all[1:], some)
+	var inAll, inSome int
+	if bytes.IndexByte(x.text, '"') < 0 {
+		inAll, inSome, x.found = simd.Index(x.text, s.layout.Delimiter, s.layout.Newline, all[1:], some)
+	} else {
+		inAll, inSome, x.doubled = indexRegularRows(s.layout, x.text, all[1:], some)
+		x.found = simd.Low | simd.High // for all that is known
+	}
 	all[0] = math.MaxUint16
-	x.all, x.some, x.found = all[:1+inAll], some[:inSome], found
+	x.all, x.some = all[:1+inAll], some[:inSome]
+	if x.text = x.text[:0]; inSome > 0 {
+		x.text = x.text[:some[inSome-1]+1]
+	}
 	x.nextAll, x.nextSome = 1, 0
 }
 
@@ -52,7 +62,7 @@ func (x *csvIndex) catchUp(s *Scanner) bool {
 // start returns where the next row does.
 func (x *csvIndex) start() int { return int(x.all[x.nextAll-1] + 1) }
 
-// scanUsualCSV takes rows that have a cell for each column, with no escape and no line end within them.
+// scanUsualCSV takes rows that have a cell for each column, with no line end within them.
 func (s *Scanner) scanUsualCSV(r *Records) {
 	if !s.indexes {
 		return
@@ -69,25 +79,21 @@ func (s *Scanner) scanUsualCSV(r *Records) {
 		if x.found&simd.High != 0 && !s.isValid() {
 			return
 		}
-		first := r.Len
-		for more := true; more; {
-			more = s.takePlainRows(r) || s.takeQuotedRow(r)
-		}
+		took := s.takeRows(r)
 		rest := x.left - x.start()
 		s.untilQuote -= len(s.data) - rest
 		s.data = s.data[len(s.data)-rest:]
-		atEnd := !slices.ContainsFunc(x.some[x.nextSome:], func(at uint16) bool { return x.text[at] != '"' })
-		if !atEnd || (fresh && r.Len == first) {
+		if x.nextSome < len(x.some) || (fresh && !took) {
 			return
 		}
 		fresh = true
 	}
 }
 
-// takePlainRows takes rows with no quotes, and reports whether there were any.
-func (s *Scanner) takePlainRows(r *Records) bool {
+// takeRows takes the usual rows that come next in the index, and reports whether there were any.
+func (s *Scanner) takeRows(r *Records) bool {
 	x, width := s.index, len(s.layout.Columns)
-	text, newline := x.text, s.layout.Newline
+	text := x.text
 	// From here on, each row has width entries, after the line end before it.
 	all, ends := x.all[x.nextAll-1:], x.some[x.nextSome:]
 	ends = ends[:min(len(ends), (len(all)-1)/width, len(r.Lines)-r.Len)]
@@ -95,12 +101,18 @@ func (s *Scanner) takePlainRows(r *Records) bool {
 	line, count := s.nextLine, 0
 	for start := all[0] + 1; count < len(ends); count++ {
 		end := ends[count]
-		if all[(count+1)*width] != end || text[end] != newline {
+		if all[(count+1)*width] != end {
 			break
 		}
 		raw := text[start:end]
-		if !s.startsRecord[text[start]] && !s.isRecord(raw, text[start:all[count*width+1]]) {
-			break
+		if !s.startsRecord[text[start]] {
+			first := text[start:all[count*width+1]]
+			if len(first) > 0 && first[0] == '"' {
+				first = s.unquote(trimNewline(first), r)
+			}
+			if !s.isRecord(raw, first) {
+				break
+			}
 		}
 		raws[count], lines[count], start = raw, line+int64(count), end+1
 	}
@@ -123,7 +135,7 @@ func (s *Scanner) takePlainRows(r *Records) bool {
 	return true
 }
 
-// trimRows trims the plain rows that are being added.
+// trimRows takes line ends, quotes and spaces off the rows that are being added.
 func (s *Scanner) trimRows(r *Records, count int) {
 	last := len(s.layout.Columns) - 1
 	for i := r.Len; i < r.Len+count; i++ {
@@ -138,13 +150,14 @@ func (s *Scanner) trimRows(r *Records, count int) {
 	before := len(r.Spaced)
 	for _, column := range r.columns {
 		for i, cell := range r.cells[column][r.Len:][:count] {
-			if !mayHaveSpaces(cell) {
-				continue
-			}
-			s.csv.spaced = false
-			r.cells[column][r.Len+i] = s.csv.unquoted(cell)
-			if s.csv.spaced {
-				r.Spaced = append(r.Spaced, uint16(r.Len+i))
+			if len(cell) > 0 && cell[0] == '"' {
+				r.cells[column][r.Len+i] = s.unquote(cell, r)
+			} else if mayHaveSpaces(cell) {
+				s.csv.spaced = false
+				r.cells[column][r.Len+i] = s.csv.unquoted(cell)
+				if s.csv.spaced {
+					r.Spaced = append(r.Spaced, uint16(r.Len+i))
+				}
 			}
 		}
 	}
@@ -152,64 +165,14 @@ func (s *Scanner) trimRows(r *Records, count int) {
 	r.Spaced = r.Spaced[:before+len(slices.Compact(r.Spaced[before:]))]
 }
 
-// takeQuotedRow takes a row in which any quotes are the first and the last byte of a cell, and reports whether it has.
-func (s *Scanner) takeQuotedRow(r *Records) bool {
-	x, l := s.index, s.layout
-	if r.Full() {
-		return false
+// unquote returns what a regular quoted cell holds.
+func (s *Scanner) unquote(cell []byte, r *Records) []byte {
+	cell = cell[1 : len(cell)-1]
+	if !s.index.doubled || bytes.IndexByte(cell, '"') < 0 {
+		return cell
 	}
-	text, all := x.text, x.all
-	next, quotes, start := x.nextAll, 0, x.start()
-	at := start
-	var first []byte
-	for column := range len(l.Columns) {
-		if next == len(all) {
-			return false
-		}
-		end := int(all[next])
-		cell := text[at:end]
-		if text[end] == '"' {
-			if end > at {
-				return false
-			}
-			for next++; next < len(all) && text[all[next]] == l.Delimiter; {
-				next++
-			}
-			if next+1 >= len(all) || text[all[next]] != '"' {
-				return false
-			}
-			cell, end = text[at+1:all[next]], int(all[next])+1
-			next, quotes = next+1, quotes+2
-			if text[end] == '\r' && l.Newline == '\n' && column == len(l.Columns)-1 {
-				end++
-			}
-		} else if column == len(l.Columns)-1 {
-			cell = trimNewline(cell)
-		}
-		want := l.Delimiter
-		if column == len(l.Columns)-1 {
-			want = l.Newline
-		}
-		if int(all[next]) != end || text[end] != want || (text[at] != '"' && mayHaveSpaces(cell)) {
-			return false
-		}
-		if column == 0 {
-			first = cell
-		}
-		if column < len(r.cells) && r.cells[column] != nil {
-			r.cells[column][r.Len] = cell
-		}
-		next, at = next+1, end+1
-	}
-	raw := trimNewline(text[start:at])
-	if !s.isRecord(raw, first) {
-		return false
-	}
-	r.raws[r.Len], r.Lines[r.Len] = raw, s.nextLine
-	r.Len++
-	x.nextAll, x.nextSome = next, x.nextSome+quotes+1
-	s.nextLine++
-	return true
+	s.csv.reset()
+	return r.keep(s.csv.unescape(cell), s.block)
 }
 
 // isRecord reports whether a row with a cell for each column is surely not blank, a header or a total.

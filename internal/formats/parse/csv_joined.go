@@ -176,6 +176,9 @@ func (h *headerFinder) mayHoldHeader(block []byte) bool {
 
 // mayHaveMostNames goes by the first byte of each cell.
 func (h *headerFinder) mayHaveMostNames(line []byte) bool {
+	if bytes.IndexByte(line, '"') >= 0 { // a name may have a line break
+		return true
+	}
 	names := 1
 	for from := 0; from < len(line)-1; from += 64 {
 		for found := findAll(line[from:len(line)-1], h.layout.Delimiter); found != 0; found &= found - 1 {
@@ -184,7 +187,7 @@ func (h *headerFinder) mayHaveMostNames(line []byte) bool {
 			}
 		}
 	}
-	return 2*names > len(h.names) || bytes.IndexByte(line, '"') >= 0 // a name may have a line break
+	return 2*names > len(h.names)
 }
 
 func (h *headerFinder) visit(block []byte, line int64) error {

@@ -72,7 +72,7 @@ func TestScanIntoEqualsScanOnMessyCSV(t *testing.T) {
 			for range names {
 				cell := cells[r.IntN(len(cells))]
 				if r.IntN(2) < quoted {
-					cell = `"` + cell + []string{"", "", delimiter}[r.IntN(3)] + `"`
+					cell = `"` + cell + []string{"", "", delimiter, `""`, `""x"" y`}[r.IntN(5)] + `"`
 				}
 				row = append(row, cell)
 			}

@@ -9,9 +9,9 @@ import (
 // index takes 64 bytes at a time, and turns each comparison into a word with a bit for each.
 func index() {
 	TEXT("index", NOSPLIT,
-		"func(text []byte, first, second, third byte, all, some []uint16) (inAll, inSome int, found uint64)")
-	var wanted [3]reg.VecVirtual
-	for i, name := range []string{"first", "second", "third"} {
+		"func(text []byte, first, second byte, all, some []uint16) (inAll, inSome int, found uint64)")
+	var wanted [2]reg.VecVirtual
+	for i, name := range []string{"first", "second"} {
 		c := GP64()
 		Load(Param(name), c)
 		wanted[i] = broadcast(c)
@@ -31,8 +31,6 @@ func index() {
 			bytes, hits, last, other := YMM(), YMM(), YMM(), YMM()
 			VMOVDQU(Mem{Base: text, Index: at, Scale: 1, Disp: 32 * half}, bytes)
 			VPCMPEQB(bytes, wanted[1], last)
-			VPCMPEQB(bytes, wanted[2], other)
-			VPOR(last, other, last)
 			VPCMPEQB(bytes, wanted[0], hits)
 			VPOR(last, hits, hits)
 			inAll[half], inSome[half] = GP64(), GP64()
@@ -94,15 +92,31 @@ func list(name string, bits reg.GPVirtual, offset, to reg.Register, several int)
 
 func find() {
 	TEXT("find", NOSPLIT, "func(text *[64]byte, c uint64) (found uint64)")
-	text, wanted := value("text"), broadcast(value("c").(reg.GPVirtual))
-	var halves [2]reg.GPVirtual
-	for half := range halves {
-		equal := YMM()
-		halves[half] = GP64()
-		VPCMPEQB(Mem{Base: text, Disp: 32 * half}, wanted, equal)
-		VPMOVMSKB(equal, halves[half].As32())
-	}
-	Store(join(halves), Return("found"))
+	Store(equal(value("text"), value("c")), Return("found"))
 	VZEROUPPER()
 	RET()
+}
+
+func findFour() {
+	TEXT("findFour", NOSPLIT, "func(text *[64]byte, four uint64) (a, b, c, d uint64)")
+	text, four := value("text"), value("four")
+	for i := range 4 {
+		Store(equal(text, four), ReturnIndex(i))
+		SHRQ(Imm(8), four)
+	}
+	VZEROUPPER()
+	RET()
+}
+
+// equal sets a bit for each of 64 bytes that is the lowest byte of c.
+func equal(text, c reg.Register) reg.GPVirtual {
+	wanted := broadcast(c.(reg.GPVirtual))
+	var halves [2]reg.GPVirtual
+	for half := range halves {
+		same := YMM()
+		halves[half] = GP64()
+		VPCMPEQB(Mem{Base: text, Disp: 32 * half}, wanted, same)
+		VPMOVMSKB(same, halves[half].As32())
+	}
+	return join(halves)
 }

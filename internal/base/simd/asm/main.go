@@ -11,6 +11,7 @@ func main() {
 	ConstraintExpr("!purego")
 	index()
 	find()
+	findFour()
 	narrow()
 	widen()
 	concat()
