@@ -102,6 +102,7 @@ func (s *balances) Close(w table.Writer, budgetBytes int, end Ending) (done bool
 	if err != nil {
 		return false, err
 	}
+	defer s.sorter.Release()
 	return false, s.emit()
 }
 

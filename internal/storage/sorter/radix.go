@@ -18,39 +18,21 @@ const (
 	manyItems = 200
 )
 
-// ranked is an item, by its index. Its word has some bytes of its key, and then how many were left, up to eight.
+// ranked is an item. Its word has some bytes of its key, and then how many were left, up to eight.
 type ranked struct {
 	word uint64
-	item int
+	place
 }
 
-// radix is the memory that sorting reuses.
-type radix struct {
-	order, spare []ranked
-	items        []item
-}
-
-func (s *Sorter) sort() {
-	r := &s.radix
-	r.order = slices.Grow(r.order[:0], len(s.items))
-	r.spare = slices.Grow(r.spare[:0], len(s.items))[:len(s.items)]
-	for i := range s.items {
-		r.order = append(r.order, ranked{item: i})
-	}
-	s.sortFrom(0, r.order)
-	sorted := slices.Grow(r.items[:0], len(s.items))
-	for _, next := range r.order {
-		sorted = append(sorted, s.items[next.item])
-	}
-	s.items, r.items = sorted, s.items
-}
+func (s *Sorter) sort() { s.sortFrom(0, s.items) }
 
 func (s *Sorter) compare(a, b ranked) int {
-	x, y := s.items[a.item], s.items[b.item]
-	if order := bytes.Compare(s.key(x), s.key(y)); order != 0 {
+	if order := bytes.Compare(s.text.key(a.place), s.text.key(b.place)); order != 0 {
 		return order
 	}
-	return bytes.Compare(s.value(x), s.value(y))
+	_, x := s.text.item(a.place)
+	_, y := s.text.item(b.place)
+	return bytes.Compare(x, y)
 }
 
 // sortFrom sorts items whose keys agree before an offset.
@@ -62,11 +44,14 @@ func (s *Sorter) sortFrom(offset int, order []ranked) {
 	}
 	differing, ascending := s.loadWords(offset, order)
 	switch {
+	case ascending && slices.IsSortedFunc(order, s.compare): // as a group's records often come
+		return
 	case ascending:
 	case len(order) < manyItems:
 		slices.SortStableFunc(order, func(a, b ranked) int { return cmp.Compare(a.word, b.word) })
 	default:
-		sortWords(order, s.radix.spare[:len(order)], differing)
+		s.spare = slices.Grow(s.spare[:0], len(order))
+		sortWords(order, s.spare[:len(order)], differing)
 	}
 	for start, end := 0, 1; end <= len(order); end++ {
 		if end < len(order) && order[end].word == order[start].word {
@@ -85,11 +70,9 @@ func (s *Sorter) sortFrom(offset int, order []ranked) {
 
 // loadWords returns the bits in which the words differ, and whether they are in order already.
 func (s *Sorter) loadWords(offset int, order []ranked) (differing uint64, ascending bool) {
-	text := s.text[:cap(s.text)]
 	for n := range order {
-		i := &s.items[order[n].item]
-		left := uint(min(i.middle-i.start-offset, wordBytes))
-		word := binary.BigEndian.Uint64(text[i.start+offset:])
+		rest := s.text.key(order[n].place)[offset:]
+		left, word := uint(min(len(rest), wordBytes)), binary.BigEndian.Uint64(rest[:wordBytes])
 		order[n].word = word&^(math.MaxUint64>>(8*min(left, stepBytes))) | uint64(left)
 	}
 	ascending = true

@@ -26,23 +26,19 @@ var format = codec.Format{Name: "a pack of sorted rows", Version: 1}
 const (
 	keyBytes  = 256
 	packBytes = 32 << 10
-	itemBytes = 80 // in memory, besides its text
+	itemBytes = 48 // in memory, besides its text
 )
 
 // Sorter holds items, each a key and a value. Items with one key are ordered by their values.
 type Sorter struct {
-	state table.Reader
-	text  []byte
-	items []item
-	radix radix
+	state        table.Reader
+	text         arena
+	items, spare []ranked
 
 	nextSerial   uint64 // 0 if nothing has been stored
 	carriedBytes int    // what the last round wrote back
 	touched      byte   // keeps prefetch from being optimised away
 }
-
-// item is where a key and its value lie in the text.
-type item struct{ start, middle, end int }
 
 // Open goes on from the packs that an earlier owner has committed.
 func Open(state table.Reader) (*Sorter, error) {
@@ -58,28 +54,26 @@ func Open(state table.Reader) (*Sorter, error) {
 
 // Add copies an item.
 func (s *Sorter) Add(key, value []byte) {
-	start := len(s.text)
-	s.text = append(append(doubled(s.text, len(key)+len(value)+wordBytes), key...), value...)
-	s.items = append(doubled(s.items, 1), item{start, start + len(key), len(s.text)})
+	s.Release()
+	if len(s.items) == cap(s.items) { // append would copy a large slice for every quarter that it grows
+		s.items = slices.Grow(s.items, len(s.items))
+	}
+	s.items = append(s.items, ranked{place: s.text.add(key, value)})
 }
 
-// doubled makes room for n more, where append would copy a large slice for every quarter that it grows.
-func doubled[T any](items []T, n int) []T {
-	if cap(items)-len(items) >= n {
-		return items
+// Release lets others use the memory of the items that Drain has visited.
+func (s *Sorter) Release() {
+	if len(s.items) == 0 {
+		s.text.free()
 	}
-	return append(make([]T, 0, 2*len(items)+n), items...)
 }
 
 // Full reports whether the items in memory are as much as one commit should hold.
-func (s *Sorter) Full(budgetBytes int) bool { return s.sizeBytes() >= roundBytes(budgetBytes) }
+func (s *Sorter) Full(budgetBytes int) bool {
+	return len(s.items) > 0 && s.text.sizeBytes+itemBytes*len(s.items) >= roundBytes(budgetBytes)
+}
 
 func roundBytes(budgetBytes int) int { return min(budgetBytes/2, 64<<20) }
-
-func (s *Sorter) sizeBytes() int { return len(s.text) + itemBytes*len(s.items) }
-
-func (s *Sorter) key(i item) []byte   { return s.text[i.start:i.middle] }
-func (s *Sorter) value(i item) []byte { return s.text[i.middle:i.end] }
 
 // Flush writes back the items in memory. Call it for every commit.
 func (s *Sorter) Flush(w table.Writer) {
@@ -88,18 +82,19 @@ func (s *Sorter) Flush(w table.Writer) {
 }
 
 // writeBack stores some sorted items, and drops all from memory.
-func (s *Sorter) writeBack(w table.Writer, items []item) (writtenBytes int) {
+func (s *Sorter) writeBack(w table.Writer, items []ranked) (writtenBytes int) {
 	for len(items) > 0 {
-		key := binary.BigEndian.AppendUint64(packStart(s.key(items[0])), s.nextSerial)
+		key := binary.BigEndian.AppendUint64(packStart(s.text.key(items[0].place)), s.nextSerial)
 		pack := []byte{format.Version}
 		for ; len(items) > 0 && len(pack) < packBytes; items = items[1:] {
-			pack = codec.AppendBytes(codec.AppendBytes(pack, s.key(items[0])), s.value(items[0]))
+			key, value := s.text.item(items[0].place)
+			pack = codec.AppendBytes(codec.AppendBytes(pack, key), value)
 		}
 		w.Put(key, pack)
 		s.nextSerial++
 		writtenBytes += len(pack)
 	}
-	s.text, s.items = s.text[:0], s.items[:0]
+	s.items = s.items[:0]
 	return writtenBytes
 }
 
@@ -112,7 +107,7 @@ func packStart(key []byte) []byte {
 }
 
 // Drain is one round of visiting the items in order, which fits the budget. Until it reports done, commit its
-// changes and call it again. What visit is given is valid until the next Add or Drain.
+// changes and call it again. What visit is given is valid until the next Add, Drain or Release.
 func (s *Sorter) Drain(w table.Writer, budgetBytes int, visit func(key, value []byte) error) (done bool, err error) {
 	unread, err := s.readPacks(w, roundBytes(budgetBytes))
 	if err != nil {
@@ -122,13 +117,13 @@ func (s *Sorter) Drain(w table.Writer, budgetBytes int, visit func(key, value []
 	complete := len(s.items)
 	if unread != nil {
 		complete = sort.Search(len(s.items), func(i int) bool {
-			return bytes.Compare(packStart(s.key(s.items[i])), unread) >= 0
+			return bytes.Compare(packStart(s.text.key(s.items[i].place)), unread) >= 0
 		})
 	}
 	for some := range slices.Chunk(s.items[:complete], 32) {
 		s.prefetch(some)
 		for _, i := range some {
-			if err := visit(s.key(i), s.value(i)); err != nil {
+			if err := visit(s.text.item(i.place)); err != nil {
 				return false, err
 			}
 		}
@@ -138,9 +133,13 @@ func (s *Sorter) Drain(w table.Writer, budgetBytes int, visit func(key, value []
 }
 
 // prefetch waits for the memory of some items at once.
-func (s *Sorter) prefetch(items []item) {
+func (s *Sorter) prefetch(items []ranked) {
+	const lineBytes, lines = 64, 5
 	for _, i := range items {
-		s.touched += s.text[:i.end+1][i.start] + s.text[:i.end+1][i.middle] + s.text[:i.end+1][i.end]
+		text := s.text.blocks[i.block][i.offset:]
+		for at := 0; at < min(len(text), lines*lineBytes); at += lineBytes {
+			s.touched += text[at]
+		}
 	}
 }
 
