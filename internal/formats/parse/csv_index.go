@@ -15,12 +15,12 @@ const indexedBytes = 8 << 10
 type csvIndex struct {
 	text    []byte
 	all     []uint16 // after a first entry that stands for the line end before the text
-	some    []uint16 // the line ends
+	ends    []uint16 // the line ends
 	found   simd.Found
 	doubled bool // a cell has a doubled quote
 	left    int  // how much of the block was left at its start
 	// The first entries that have not been passed.
-	nextAll, nextSome int
+	nextAll, nextEnd int
 
 	room [2][1 + indexedBytes + simd.Slack]uint16
 }
@@ -28,20 +28,20 @@ type csvIndex struct {
 // fill indexes the start of what is left of the block.
 func (x *csvIndex) fill(s *Scanner) {
 	x.text, x.left = s.data[:min(len(s.data), indexedBytes, s.maxRecordBytes)], len(s.data)
-	all, some := x.room[0][:], x.room[1][:]
-	var inAll, inSome int
+	all, ends := x.room[0][:], x.room[1][:]
+	var inAll, rows int
 	if bytes.IndexByte(x.text, '"') < 0 {
-		inAll, inSome, x.found = simd.Index(x.text, s.layout.Delimiter, s.layout.Newline, all[1:], some)
+		inAll, rows, x.found = simd.Index(x.text, s.layout.Delimiter, s.layout.Newline, all[1:], ends)
 	} else {
-		inAll, inSome, x.doubled = indexRegularRows(s.layout, x.text, all[1:], some)
+		inAll, rows, x.doubled = indexRegularRows(s.layout, x.text, all[1:], ends)
 		x.found = simd.Low | simd.High // for all that is known
 	}
 	all[0] = math.MaxUint16
-	x.all, x.some = all[:1+inAll], some[:inSome]
-	if x.text = x.text[:0]; inSome > 0 {
-		x.text = x.text[:some[inSome-1]+1]
+	x.all, x.ends = all[:1+inAll], ends[:rows]
+	if x.text = x.text[:0]; rows > 0 {
+		x.text = x.text[:ends[rows-1]+1]
 	}
-	x.nextAll, x.nextSome = 1, 0
+	x.nextAll, x.nextEnd = 1, 0
 }
 
 // catchUp passes the entries of the rows that Scan has read, and reports whether any are left.
@@ -53,8 +53,8 @@ func (x *csvIndex) catchUp(s *Scanner) bool {
 	for x.nextAll < len(x.all) && int(x.all[x.nextAll]) < offset {
 		x.nextAll++
 	}
-	for x.nextSome < len(x.some) && int(x.some[x.nextSome]) < offset {
-		x.nextSome++
+	for x.nextEnd < len(x.ends) && int(x.ends[x.nextEnd]) < offset {
+		x.nextEnd++
 	}
 	return true
 }
@@ -83,7 +83,7 @@ func (s *Scanner) scanUsualCSV(r *Records) {
 		rest := x.left - x.start()
 		s.untilQuote -= len(s.data) - rest
 		s.data = s.data[len(s.data)-rest:]
-		if x.nextSome < len(x.some) || (fresh && !took) {
+		if x.nextEnd < len(x.ends) || (fresh && !took) {
 			return
 		}
 		fresh = true
@@ -95,7 +95,7 @@ func (s *Scanner) takeRows(r *Records) bool {
 	x, width := s.index, len(s.layout.Columns)
 	text := x.text
 	// From here on, each row has width entries, after the line end before it.
-	all, ends := x.all[x.nextAll-1:], x.some[x.nextSome:]
+	all, ends := x.all[x.nextAll-1:], x.ends[x.nextEnd:]
 	ends = ends[:min(len(ends), (len(all)-1)/width, len(r.Lines)-r.Len)]
 	raws, lines := r.raws[r.Len:], r.Lines[r.Len:]
 	line, count := s.nextLine, 0
@@ -130,7 +130,7 @@ func (s *Scanner) takeRows(r *Records) bool {
 	}
 	r.Len += count
 	x.nextAll += count * width
-	x.nextSome += count
+	x.nextEnd += count
 	s.nextLine += int64(count)
 	return true
 }
