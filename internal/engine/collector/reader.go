@@ -103,7 +103,8 @@ func (r contextReader) Read(p []byte) (int, error) {
 // holdsBlock reports whether a block of the text stands at the same offset in the stored file.
 func holdsBlock(stored *source.File, block parse.Block) bool {
 	var hash xxh3.Hasher
-	_, err := io.Copy(&hash, io.NewSectionReader(stored, block.Offset, int64(block.Size)))
+	size := int64(block.Size)
+	_, err := io.CopyN(&hash, io.NewSectionReader(stored, block.Offset, size), size) // whose buffer is no larger
 	return err == nil && hash.Sum64() == block.Hash
 }
 

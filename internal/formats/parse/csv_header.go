@@ -100,6 +100,7 @@ func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err er
 // sample splits the first rows that are not blank, from the offset start.
 func sample(top []byte, start int, eof bool, split *csvSplitter) (rows []sampleRow) {
 	line := int64(1 + bytes.Count(top[:start], []byte{split.newline}))
+	rows = make([]sampleRow, 0, min(sampleRows, 1+len(top)/64))
 	for start < len(top) && len(rows) < sampleRows {
 		size, err := split.quoted(top[start:], eof)
 		if size == 0 {
@@ -124,8 +125,9 @@ func sample(top []byte, start int, eof bool, split *csvSplitter) (rows []sampleR
 		if split.blank() {
 			continue
 		}
+		row.cells = make([]string, len(split.cells))
 		for i, cell := range split.cells {
-			row.cells = append(row.cells, string(bytes.TrimSpace(cell)))
+			row.cells[i] = string(bytes.TrimSpace(cell))
 			row.filled += min(1, len(row.cells[i]))
 		}
 		row.padded = row.padded && bytes.Count(row.raw, []byte{split.delimiter, ' '}) >= row.count-1

@@ -102,12 +102,14 @@ func (s *byteSet) has(c byte) bool { return s[c/64]&(1<<(c%64)) != 0 }
 func (h *headerFinder) noteNeighbours(name string) {
 	edges := edgeBytes(name)
 	note := func(to *byteSet, neighbour byte) {
-		for c := range byte(255) {
-			if !isAlphanumeric(c) || !isAlphanumeric(neighbour) || c|0x20 == neighbour|0x20 {
-				to.add(c)
+		for i := range to {
+			to[i] |= ^alphanumerics[i]
+			if !isAlphanumeric(neighbour) {
+				to[i] |= alphanumerics[i]
 			}
 		}
-		to.add(255)
+		to.add(neighbour | 0x20)
+		to.add(neighbour &^ 0x20)
 	}
 	padded := " " + name + " "
 	if !isAlphanumeric(name[0]) || !isAlphanumeric(name[len(name)-1]) {
@@ -118,6 +120,15 @@ func (h *headerFinder) noteNeighbours(name string) {
 }
 
 func isAlphanumeric(c byte) bool { return c-'0' <= 9 || (c|0x20)-'a' <= 'z'-'a' }
+
+var alphanumerics = func() (all byteSet) {
+	for c := range byte(utf8.RuneSelf) {
+		if isAlphanumeric(c) {
+			all.add(c)
+		}
+	}
+	return all
+}()
 
 func newHeaderFinder(l *Layout, _ Settings) inspector {
 	h := &headerFinder{layout: l, names: map[string]bool{}}
