@@ -34,9 +34,10 @@ func (t *groupTable) isSplit() bool { return t.index.len() > 0 && t.nextSerial >
 
 // writePacks writes the groups of some sorted slots of the index, and empties the table.
 func (t *groupTable) writePacks(w table.Writer, slots []uint64) (writtenBytes int) {
+	var pack []byte
 	for len(slots) > 0 {
 		firstHash, _ := splitSlot(slots[0])
-		pack := []byte{packFormat.Version}
+		pack = append(pack[:0], packFormat.Version)
 		for ; len(slots) > 0 && len(pack) < packBytes; slots = slots[1:] {
 			_, group := splitSlot(slots[0])
 			groupKey := record.Value{Type: record.String, Text: t.index.key(group)}
@@ -44,7 +45,7 @@ func (t *groupTable) writePacks(w table.Writer, slots []uint64) (writtenBytes in
 			pack = t.columns.save(pack, group)
 		}
 		key := binary.BigEndian.AppendUint32([]byte{table.StateGroups}, firstHash)
-		w.Put(binary.BigEndian.AppendUint64(key, t.nextSerial), pack)
+		w.Put(binary.BigEndian.AppendUint64(key, t.nextSerial), slices.Clone(pack)) // with no room to spare
 		t.nextSerial++
 		writtenBytes += len(pack)
 	}

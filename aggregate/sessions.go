@@ -23,7 +23,7 @@ func roundBytes(budgetBytes int) int   { return min(budgetBytes/budgetShare, mos
 func keysPerRound(budgetBytes int) int { return max(1, roundBytes(budgetBytes)/bytesPerKey) }
 
 // bufferedBytes is the most that is closed straight from memory, and so never goes to state and back.
-func bufferedBytes(budgetBytes int) int { return min(2*budgetBytes/budgetShare, mostBufferedBytes) }
+func bufferedBytes(budgetBytes int) int { return min(budgetBytes/budgetShare, mostBufferedBytes) }
 
 // sessions is the Step of an aggregate with Rules. The package comment follows it through a batch.
 type sessions struct {

@@ -23,7 +23,7 @@ func Shares(o Options) Memory {
 	free := max(o.MemoryBytes-baseBytes, o.MemoryBytes/2)
 	m := Memory{PartitionBytes: free / 2, CollectorCommitBytes: min(free/64, 16<<20), StoreBytes: free / 8}
 	if !OnKafka(o) { // where a commit costs next to nothing, and small ones stay in the processor's cache
-		m.CollectorCommitBytes, m.DeferredBytes = min(m.CollectorCommitBytes, 1<<20), free/5
+		m.CollectorCommitBytes, m.DeferredBytes = min(m.CollectorCommitBytes, 1<<20), free/6
 	}
 	if pebbledb.OffHeap {
 		free -= m.StoreBytes

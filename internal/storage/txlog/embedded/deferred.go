@@ -14,8 +14,9 @@ import (
 
 // sizeOf is about how much memory some changes take.
 func sizeOf(changes []table.Change) (bytes int) {
+	const overheadBytes = 160 // a change is listed twice, and once more during a merge
 	for _, c := range changes {
-		bytes += len(c.Key) + len(c.Value) + 64
+		bytes += len(c.Key) + len(c.Value) + overheadBytes
 	}
 	return bytes
 }
@@ -212,6 +213,19 @@ func (l *Log) keepWithinLimit() error {
 		return nil
 	}
 	return l.writeCheckpoint()
+}
+
+// awaitRoom holds back a reader of deferred messages while a checkpoint empties a memory that is full.
+// Otherwise every partition would add one more commit, however large, before it waits.
+func (l *Log) awaitRoom(stream string) {
+	l.mu.Lock()
+	_, deferred := l.held.streamBytes[stream]
+	full := l.held.bytes > l.held.limitBytes
+	l.mu.Unlock()
+	if deferred && full {
+		l.checkpointing.Lock()
+		defer l.checkpointing.Unlock()
+	}
 }
 
 // forget drops what is held for topics that have been deleted. It needs l.mu.

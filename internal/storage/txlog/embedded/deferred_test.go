@@ -250,3 +250,27 @@ func TestACheckpointThatFailsLosesNothing(t *testing.T) {
 		testkit.Must(t, after.Close())
 	}
 }
+
+func TestAReaderWaitsForTheCheckpointThatEmptiesAFullMemory(t *testing.T) {
+	l, err := Open(vfs.NewMem(), "data", Memory{DeferredBytes: 1 << 20})
+	testkit.Must(t, err)
+	defer func() { testkit.Must(t, l.Close()) }()
+	testkit.Must(t, l.Create(t.Context(), 1, txlog.Topic{Name: "s"}, txlog.Topic{Name: "t"}))
+	o, err := l.Own(t.Context(), "t", 0)
+	testkit.Must(t, err)
+	txn := txlog.Txn{Deferred: true}
+	txn.Send("s", 0, []byte("message"))
+	testkit.Must(t, o.Commit(t.Context(), &txn))
+
+	l.held.limitBytes = 1
+	l.checkpointing.Lock()
+	var ended atomic.Bool
+	time.AfterFunc(20*time.Millisecond, func() {
+		ended.Store(true)
+		l.checkpointing.Unlock()
+	})
+	message, err := o.Next(t.Context(), "s", 0)
+	testkit.Must(t, err)
+	testkit.Equal(t, "the checkpoint has ended", ended.Load(), true)
+	testkit.Equal(t, "the message", string(message), "message")
+}

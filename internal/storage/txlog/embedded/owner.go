@@ -108,6 +108,7 @@ func (o *owner) seated() error {
 }
 
 func (o *owner) Next(ctx context.Context, stream string, wait time.Duration) ([]byte, error) {
+	o.log.awaitRoom(stream)
 	for {
 		e, changed, err := o.take(slot{stream, o.slot.partition})
 		if err != nil {
