@@ -38,10 +38,12 @@ func (x *csvIndex) fill(s *Scanner) {
 	}
 	all[0] = math.MaxUint16
 	x.all, x.ends = all[:1+inAll], ends[:rows]
-	if x.text = x.text[:0]; rows > 0 {
-		x.text = x.text[:ends[rows-1]+1]
-	}
 	x.nextAll, x.nextEnd = 1, 0
+	size := 0 // of the whole rows; what follows them needs an index of its own
+	if rows > 0 {
+		size = int(ends[rows-1]) + 1
+	}
+	x.text = x.text[:size]
 }
 
 // catchUp passes the entries of the rows that Scan has read, and reports whether any are left.

@@ -102,11 +102,12 @@ func (s *byteSet) has(c byte) bool { return s[c/64]&(1<<(c%64)) != 0 }
 func (h *headerFinder) noteNeighbours(name string) {
 	edges := edgeBytes(name)
 	note := func(to *byteSet, neighbour byte) {
+		var barred byteSet
+		if isAlphanumeric(neighbour) {
+			barred = alphanumerics
+		}
 		for i := range to {
-			to[i] |= ^alphanumerics[i]
-			if !isAlphanumeric(neighbour) {
-				to[i] |= alphanumerics[i]
-			}
+			to[i] |= ^barred[i]
 		}
 		to.add(neighbour | 0x20)
 		to.add(neighbour &^ 0x20)

@@ -14,7 +14,7 @@ type quoteTracker struct {
 	// Each of these is 1 if the last byte so far is within quotes, is a quote or ends a cell,
 	// is a closing quote, and is a carriage return after one.
 	quoted, mark, closing, returned uint64
-	doubled                         uint64 // is not 0 once a quote has been
+	doubled                         uint64 // not 0 after any doubled quote
 }
 
 func newQuoteTracker(l *Layout) quoteTracker {

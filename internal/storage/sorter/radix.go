@@ -27,12 +27,12 @@ type ranked struct {
 func (s *Sorter) sort() { s.sortFrom(0, s.items) }
 
 func (s *Sorter) compare(a, b ranked) int {
-	if order := bytes.Compare(s.text.key(a.place), s.text.key(b.place)); order != 0 {
+	keyA, valueA := s.text.item(a.place)
+	keyB, valueB := s.text.item(b.place)
+	if order := bytes.Compare(keyA, keyB); order != 0 {
 		return order
 	}
-	_, x := s.text.item(a.place)
-	_, y := s.text.item(b.place)
-	return bytes.Compare(x, y)
+	return bytes.Compare(valueA, valueB)
 }
 
 // sortFrom sorts items whose keys agree before an offset.

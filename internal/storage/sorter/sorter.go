@@ -83,14 +83,15 @@ func (s *Sorter) Flush(w table.Writer) {
 
 // writeBack stores some sorted items, and drops all from memory.
 func (s *Sorter) writeBack(w table.Writer, items []ranked) (writtenBytes int) {
+	var pack []byte
 	for len(items) > 0 {
 		key := binary.BigEndian.AppendUint64(packStart(s.text.key(items[0].place)), s.nextSerial)
-		pack := []byte{format.Version}
+		pack = append(pack[:0], format.Version)
 		for ; len(items) > 0 && len(pack) < packBytes; items = items[1:] {
 			key, value := s.text.item(items[0].place)
 			pack = codec.AppendBytes(codec.AppendBytes(pack, key), value)
 		}
-		w.Put(key, pack)
+		w.Put(key, slices.Clone(pack)) // with no room to spare
 		s.nextSerial++
 		writtenBytes += len(pack)
 	}

@@ -58,6 +58,8 @@ type slotEntry struct {
 	*entry
 }
 
+func (h *held) full() bool { return h.bytes > h.limitBytes }
+
 func (h *held) changesOf(s slot) []table.Change {
 	if t := h.tables[s]; t != nil {
 		return t.changes
@@ -186,7 +188,7 @@ func (o *owner) hold(txn *txlog.Txn, sent []*entry, changes map[slot][]table.Cha
 func (l *Log) keepWithinLimit() error {
 	h := &l.held
 	l.mu.Lock()
-	latest, full := h.commits, h.bytes > h.limitBytes
+	latest, full := h.commits, h.full()
 	// A batch that fits is never written. One that does not is written early, so that nobody has to wait.
 	nearlyFull := h.bytes > h.limitBytes/8*7 || (h.overflowed && h.bytes > h.limitBytes/4)
 	spill := nearlyFull && !full && !h.spilling
@@ -207,7 +209,7 @@ func (l *Log) keepWithinLimit() error {
 	l.checkpointing.Lock()
 	defer l.checkpointing.Unlock()
 	l.mu.Lock()
-	full = h.bytes > h.limitBytes // unless a checkpoint was under way
+	full = h.full() // unless a checkpoint was under way
 	l.mu.Unlock()
 	if !full {
 		return nil
@@ -220,7 +222,7 @@ func (l *Log) keepWithinLimit() error {
 func (l *Log) awaitRoom(stream string) {
 	l.mu.Lock()
 	_, deferred := l.held.streamBytes[stream]
-	full := l.held.bytes > l.held.limitBytes
+	full := l.held.full()
 	l.mu.Unlock()
 	if deferred && full {
 		l.checkpointing.Lock()
