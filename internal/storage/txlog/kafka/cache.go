@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -124,12 +126,19 @@ func (r *replica) apply(records []*kgo.Record, next int64) error {
 
 // advance applies one fetch.
 func (r *replica) advance(ctx context.Context, c *cursor, wait time.Duration) error {
+	return r.advanceTo(ctx, c, wait, math.MaxInt64)
+}
+
+// advanceTo applies as much of one fetch as is before an offset.
+func (r *replica) advanceTo(ctx context.Context, c *cursor, wait time.Duration, end int64) error {
 	began := time.Now()
 	c.next = r.mark.Next
 	records, err := c.fetch(ctx, wait)
 	if err != nil {
 		return err
 	}
+	c.next = min(c.next, end)
+	records = records[:sort.Search(len(records), func(i int) bool { return records[i].Offset >= end })]
 	if c.next == r.mark.Next && time.Since(r.mark.CurrentAt) < time.Minute {
 		return nil
 	}

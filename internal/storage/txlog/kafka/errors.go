@@ -57,9 +57,12 @@ func lost(s slot, err error) error {
 }
 
 // refusedRecord is a permanent error that names its own topic, which may not be the owner's.
-type refusedRecord struct{ error }
+type refusedRecord struct {
+	error
+	topic string
+}
 
-func (r refusedRecord) Unwrap() error { return permanent(r) }
+func (r refusedRecord) Unwrap() error { return permanent{r.error} }
 
 // produceError prefers a refusal to the failures that follow from it, and names the topic that refused.
 func produceError(results kgo.ProduceResults) error {
@@ -73,9 +76,10 @@ func produceError(results kgo.ProduceResults) error {
 			return refusedRecord{fmt.Errorf("topic %s refuses a message with no key, as a compacted topic does: %w; "+
 				"finish the batch "+
 				"with `to` naming a topic that is not compacted, "+
-				"and then give every row a `key` that is not null", r.Record.Topic, r.Err)}
+				"and then give every row a `key` that is not null", r.Record.Topic, r.Err), r.Record.Topic}
 		default:
-			return refusedRecord{fmt.Errorf("%s: %w", slot{r.Record.Topic, r.Record.Partition}, Explain(r.Err))}
+			at := slot{r.Record.Topic, r.Record.Partition}
+			return refusedRecord{fmt.Errorf("%s: %w", at, Explain(r.Err)), at.topic}
 		}
 	}
 	return results.FirstErr()

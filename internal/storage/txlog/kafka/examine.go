@@ -103,7 +103,7 @@ func (l *Log) ExamineRights(ctx context.Context, base string, session time.Durat
 		f.problemf("cannot create topics: %v", Explain(err))
 	}
 
-	switch err := l.retry(ctx, func() error { return l.tryProducer(ctx, name) }); {
+	switch err := l.retry(ctx, func() error { return l.initProducer(ctx, name) }); {
 	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
 		f.problemf("%s", grant("Write with the transactional ids"))
 	case errors.Is(err, kerr.InvalidTransactionTimeout):
@@ -125,16 +125,6 @@ func (l *Log) ExamineRights(ctx context.Context, base string, session time.Durat
 		return f, err
 	}
 	return f, nil
-}
-
-func (l *Log) tryProducer(ctx context.Context, id string) error {
-	request := kmsg.NewPtrInitProducerIDRequest()
-	request.TransactionalID, request.TransactionTimeoutMillis = &id, int32(transactionTimeout.Milliseconds())
-	response, err := request.RequestWith(ctx, l.client)
-	if err != nil {
-		return err
-	}
-	return kerr.ErrorForCode(response.ErrorCode)
 }
 
 // tryGroup stops at the first half of joining, by when the broker has checked the ACL and the timeout.

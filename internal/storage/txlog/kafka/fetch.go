@@ -9,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const maxFetchWait = 500 * time.Millisecond
@@ -27,23 +26,23 @@ var decompressor = kgo.DefaultDecompressor()
 // requests, because franz-go's consumer reads ahead, hides how far it has got
 // past control records, and moves on from an offset that is gone.
 type cursor struct {
-	log    *Log
-	client *kgo.Client
-	slot   slot
-	at     location
+	log  *Log
+	slot slot
+	at   location
 
-	next int64 // the offset to fetch from
+	next     int64 // the offset to fetch from
+	maxBytes int32
 	// As of the last fetch: the end of the decided transactions, and of the log.
 	stableEnd, end int64
 	heard          time.Time // when it last moved on, or asked who leads
 }
 
-func (l *Log) newCursor(ctx context.Context, client *kgo.Client, s slot) (*cursor, error) {
+func (l *Log) newCursor(ctx context.Context, s slot) (*cursor, error) {
 	at, err := l.locate(ctx, s)
-	return &cursor{log: l, client: client, slot: s, at: at, heard: time.Now()}, err
+	return &cursor{log: l, slot: s, at: at, maxBytes: l.config.fetchBytes(), heard: time.Now()}, err
 }
 
-// fetch returns the next records, if any come in time.
+// fetch returns the next records, if any come in time. It may return sooner with none.
 func (c *cursor) fetch(ctx context.Context, wait time.Duration) (records []*kgo.Record, err error) {
 	if time.Since(c.heard) > quietTime {
 		c.followLeader(ctx)
@@ -56,7 +55,7 @@ func (c *cursor) fetch(ctx context.Context, wait time.Duration) (records []*kgo.
 			}
 		}
 		failed = true
-		records, err = c.fetchOnce(ctx, min(wait, maxFetchWait))
+		records, err = c.fetchOnce(ctx, wait)
 		return err
 	})
 	return records, err
@@ -66,7 +65,7 @@ func (c *cursor) fetch(ctx context.Context, wait time.Duration) (records []*kgo.
 func (c *cursor) followLeader(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	at, err := c.log.locate(ctx, c.slot)
+	at, err := c.log.locateWithin(ctx, c.slot, quietTime/2)
 	if err == nil && at.topicID == c.at.topicID && at.epoch > c.at.epoch {
 		c.at = at
 	}
@@ -93,34 +92,19 @@ func recreated(s slot) error {
 }
 
 func (c *cursor) fetchOnce(ctx context.Context, wait time.Duration) ([]*kgo.Record, error) {
-	partition := kmsg.NewFetchRequestTopicPartition()
-	fetchBytes := c.log.config.fetchBytes()
-	partition.Partition = c.slot.partition
-	partition.FetchOffset = c.next
-	partition.PartitionMaxBytes = fetchBytes
-	// Without the epoch a former leader would go on answering, as a follower that may lag.
-	partition.CurrentLeaderEpoch = c.at.epoch
-	request := kmsg.NewPtrFetchRequest()
-	request.MaxWaitMillis = int32(wait.Milliseconds())
-	request.MinBytes = 1
-	request.MaxBytes = fetchBytes
-	request.IsolationLevel = 1 // read committed
-	request.Topics = []kmsg.FetchRequestTopic{{
-		Topic: c.slot.topic, TopicID: c.at.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition},
-	}}
-	response, err := request.RequestWith(ctx, c.client.Broker(int(c.at.leader)))
-	if err != nil {
-		return nil, err
+	a := c.ask(ctx, 0)
+	moreIsThere := a.partition != nil && a.partition.LastStableOffset > c.next // but did not fit in the answer
+	if wait > 0 && a.isEmpty() && !moreIsThere {
+		if later := c.ask(ctx, wait); !later.isEmpty() {
+			a = later
+		}
 	}
-	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
-		return nil, err
-	}
-	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return nil, nil // a throttled fetch is answered with nothing
+	if a.partition == nil {
+		return nil, a.err // a throttled fetch is answered with nothing
 	}
 	fetched, next := kgo.ProcessFetchPartition(
 		kgo.ProcessFetchPartitionOpts{Offset: c.next, IsolationLevel: kgo.ReadCommitted()},
-		&response.Topics[0].Partitions[0], decompressor, nil)
+		a.partition, decompressor, nil)
 	if isOutOfRange(fetched.Err) {
 		return nil, permanentf("%s no longer holds offset %d, which was not yet processed: retention or a deletion "+
 			"removed records (%w). Weir will not skip them; restore the topic, or delete all of the workflow's "+
@@ -136,4 +120,28 @@ func (c *cursor) fetchOnce(ctx context.Context, wait time.Duration) ([]*kgo.Reco
 	c.stableEnd = fetched.LastStableOffset
 	c.end = fetched.HighWatermark
 	return fetched.Records, nil
+}
+
+// ask looks once, or waits for an answer that is not empty. A wait ends early if the leader changes.
+func (c *cursor) ask(ctx context.Context, wait time.Duration) answer {
+	at := c.at
+	answered, leave := c.log.fetcher.ask(fetch{c.slot, at, c.next, c.maxBytes}, wait > 0)
+	defer leave()
+	for deadline := time.Now().Add(wait); c.at == at; c.followLeader(ctx) {
+		var pause <-chan time.Time
+		if wait > 0 {
+			pause = time.After(min(time.Until(deadline), quietTime))
+		}
+		select {
+		case a := <-answered:
+			return a
+		case <-ctx.Done():
+			return answer{err: ctx.Err()}
+		case <-pause:
+		}
+		if !time.Now().Before(deadline) {
+			break
+		}
+	}
+	return answer{}
 }

@@ -30,14 +30,19 @@ func OpenForeign(config Config, topic string) (*Foreign, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--brokers: %w", err)
 	}
-	return &Foreign{&Log{config: config, client: client, admin: kadm.NewClient(client)}, topic}, nil
+	l := &Log{config: config, options: options, client: client, admin: kadm.NewClient(client)}
+	l.fetcher.log = l
+	return &Foreign{l, topic}, nil
 }
 
 // Config returns how the log's cluster is reached.
 func (l *Log) Config() Config { return l.config }
 
 // Close ends the connections.
-func (f *Foreign) Close() { f.log.client.Close() }
+func (f *Foreign) Close() {
+	f.log.fetcher.close()
+	f.log.client.Close()
+}
 
 // Extent is the offsets of one partition, up to its first transaction that is still open.
 type Extent struct {
@@ -79,7 +84,7 @@ func (at location) id() string { return fmt.Sprintf("%x", at.topicID) }
 
 // Read returns a function that gives the next committed records of an extent, and none at its end.
 func (f *Foreign) Read(ctx context.Context, partition int, e Extent) (func() ([]*kgo.Record, error), error) {
-	c, err := f.log.newCursor(ctx, f.log.client, slot{f.topic, int32(partition)})
+	c, err := f.log.newCursor(ctx, slot{f.topic, int32(partition)})
 	if err != nil {
 		return nil, err
 	}

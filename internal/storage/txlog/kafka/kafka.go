@@ -4,9 +4,9 @@
 // A table is a compacted topic, and is the truth; Pebble caches what it holds. The
 // cache has only committed data, and any of it can be lost at any time.
 //
-// An owner is a transactional producer named after the table's partition, so the
-// brokers fence its predecessor. Its input positions are records in its table.
-// The protocol reads top to bottom in owner.go.
+// The partitions that a process owns of a table share one transactional producer, a session
+// (session.go). An owner claims its partition, and has the brokers fence the sessions that
+// claimed it before (takeover.go). Its input positions are records in its table (owner.go).
 package kafka
 
 import (
@@ -85,6 +85,8 @@ type Log struct {
 	cache   *cache
 	trimmer *trimmer
 	sender  sender
+	fetcher fetcher
+	lookups lookups
 
 	oldTransactions bool     // transaction.version is below 2; see producer
 	exportLimits    sync.Map // see batchLimit
@@ -92,11 +94,13 @@ type Log struct {
 	mu         sync.Mutex
 	lastWarned time.Time
 	restores   map[slot]*restore
+	sessions   map[string]*session // by table
 }
 
 // Open connects to the cluster.
 func Open(ctx context.Context, config Config) (_ *Log, err error) {
-	l := &Log{config: config, restores: map[slot]*restore{}}
+	l := &Log{config: config, restores: map[slot]*restore{}, sessions: map[string]*session{}}
+	l.fetcher.log = l
 	if l.options, err = config.ClientOptions(); err != nil {
 		return nil, err
 	}
@@ -138,6 +142,7 @@ func Of(log txlog.Log) (*Log, error) {
 func (l *Log) Close() error {
 	l.sender.close()
 	l.trimmer.stop()
+	l.fetcher.close()
 	l.client.Close()
 	if l.cache == nil {
 		return nil

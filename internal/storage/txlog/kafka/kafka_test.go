@@ -285,7 +285,7 @@ func TestRestoreAfterCompaction(t *testing.T) {
 		n.Must(n.Commit(o, contents{"gone": ""}))
 		n.Must(rig.Until(t.Context(), 2*time.Minute, func() error {
 			n.Must(n.Commit(o, contents{"kept": "2"})) // rolls the segment
-			c, err := n.log.newCursor(t.Context(), n.log.client, slot{n.Table, 0})
+			c, err := n.log.newCursor(t.Context(), slot{n.Table, 0})
 			n.Must(err)
 			for first := true; first || c.next < c.stableEnd; first = false {
 				records, err := c.fetch(t.Context(), 0)
@@ -338,7 +338,8 @@ func TestDamagedCacheIsRebuilt(t *testing.T) {
 func TestOpenTransactionIsSettled(t *testing.T) {
 	n := newNode(t)
 	n.With(0, func(dead txlog.Owner) {
-		client := dead.(*owner).client
+		defer dead.(*owner).session.end(errClosed)
+		client := dead.(*owner).session.producer
 		records, _ := appendValue(appendMessage(nil, slot{n.Stream, 0}, []byte("undecided")), slot{n.Table, 0}, []byte("a"), []byte("1"), 0)
 		n.Must(errors.Join(client.BeginTransaction(), client.ProduceSync(t.Context(), records...).FirstErr()))
 	})

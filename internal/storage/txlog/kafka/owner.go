@@ -3,9 +3,6 @@ package kafka
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,92 +11,24 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-const (
-	// The brokers abort a transaction that a dead owner left open after this long,
-	// unless a new owner comes first. Until then it holds up readers.
-	transactionTimeout = 60 * time.Second
-	// A commit goes on for this long after it is told to stop.
-	stopGrace = 5 * time.Second
-)
-
+// owner is a table's partition in the hands of a session. takeover.go has how it gets there.
 type owner struct {
 	*replica
-	log     *Log
-	client  *producer
-	token   int64
-	pieces  map[string]int // see countPieces
-	streams map[string]*stream
-	failure error // of a transaction; the client must not be used again
-}
-
-// Own implements txlog.Log.
-func (l *Log) Own(ctx context.Context, table string, partition int) (txlog.Owner, error) {
-	s := slot{table, int32(partition)}
-	client, err := l.newProducer(fmt.Sprintf("%s.%d", table, partition), transactionTimeout)
-	if err != nil {
-		return nil, err
-	}
-	o := &owner{log: l, client: client, streams: map[string]*stream{}}
-	if err := o.takeOver(ctx, s); err != nil {
-		o.Close()
-		return nil, err
-	}
-	return o, nil
-}
-
-func (o *owner) takeOver(ctx context.Context, s slot) error {
-	replica, c, err := o.log.openReplica(ctx, o.client.Client, s)
-	if err != nil {
-		return err
-	}
-	o.replica = replica
-
-	// The producer id comes before any read: getting it makes the brokers settle
-	// the last owner's open transaction and refuse all its later ones.
-	if _, _, err := o.client.ProducerID(ctx); err != nil {
-		return lost(s, err)
-	}
-	// The fence record is a sure end for the restore. The last stable offset is
-	// not, nor is a control marker, which compaction may remove.
-	fence, err := o.fence(ctx)
-	if err != nil {
-		return err
-	}
-	o.token = fence.Offset
-	if o.mark.Next > fence.Offset {
-		if err := o.discard(c.at, "it is ahead of the topic"); err != nil {
-			return err
-		}
-	}
-	progress := o.log.beginRestore(s, o.mark.Next)
-	defer progress.end()
-	for o.mark.Next <= fence.Offset {
-		if err := o.advance(ctx, c, maxFetchWait); err != nil {
-			return err
-		}
-		progress.update(o.mark.Next, fence.Offset+1)
-	}
-	latest, err := o.reader.Get(nil, []byte{kindFence})
-	if err != nil {
-		return err
-	}
-	if !bytes.Equal(latest, fence.Value) {
-		return fmt.Errorf("%s: %w", s, txlog.ErrReplaced)
-	}
-	o.pieces, err = o.countPieces()
-	return err
-}
-
-func (o *owner) fence(ctx context.Context) (*kgo.Record, error) {
-	record := newRecord(o.slot, kindFence, nil, []byte(rand.Text()))
-	return record, o.transact(ctx, []*kgo.Record{record})
+	log      *Log
+	session  *session
+	cursor   *cursor // on the table
+	claimKey []byte
+	oldFence []byte // see fenceUnclaimed
+	token    int64
+	pieces   map[string]int // see countPieces
+	streams  map[string]*stream
+	closed   bool
 }
 
 func (o *owner) Token() int64 { return o.token }
 
 func (o *owner) Check(ctx context.Context) error {
-	_, err := o.fence(ctx)
-	return err
+	return o.commit(ctx, nil, []*kgo.Record{newFence(o.slot)})
 }
 
 // Sync has nothing to do, as no commit is deferred on Kafka.
@@ -110,7 +39,17 @@ func (o *owner) Next(ctx context.Context, name string, wait time.Duration) ([]by
 	if err != nil {
 		return nil, err
 	}
-	return s.read(ctx, wait)
+	if len(s.fetched) == 0 && wait > 0 { // another partition's commit may end the session meanwhile
+		var stop context.CancelFunc
+		ctx, stop = context.WithCancel(ctx)
+		defer stop()
+		defer context.AfterFunc(o.session.over, stop)()
+	}
+	message, err := s.read(ctx, wait)
+	if o.session.over.Err() != nil {
+		return nil, o.session.failure(o.slot)
+	}
+	return message, err
 }
 
 func (o *owner) Ready(name string) bool {
@@ -121,13 +60,15 @@ func (o *owner) Watch(ctx context.Context, name string, wake func()) error {
 	s, err := o.stream(ctx, name)
 	if err == nil {
 		s.watch(ctx, wake)
+		forget := context.AfterFunc(o.session.over, wake)
+		context.AfterFunc(ctx, func() { forget() })
 	}
 	return err
 }
 
 func (o *owner) stream(ctx context.Context, name string) (*stream, error) {
 	if o.streams[name] == nil {
-		c, err := o.log.newCursor(ctx, o.client.Client, slot{name, o.slot.partition})
+		c, err := o.log.newCursor(ctx, slot{name, o.slot.partition})
 		if err != nil {
 			return nil, err
 		}
@@ -170,8 +111,7 @@ func (o *owner) Commit(ctx context.Context, txn *txlog.Txn) error {
 		}
 	}
 
-	began := time.Now()
-	if err := o.transact(ctx, append(appendSent(nil, txn), own...)); err != nil {
+	if err := o.commit(ctx, appendSent(nil, txn), own); err != nil {
 		return err
 	}
 	txn.FreeGiven()
@@ -181,53 +121,48 @@ func (o *owner) Commit(ctx context.Context, txn *txlog.Txn) error {
 			o.log.trimmer.consumed(s)
 		}
 	}
-	if len(own) == 0 {
-		return nil
+	return nil
+}
+
+// commit commits records for others and for the owner's table, and only then takes the latter
+// into the cache. So a crash leaves that behind the topic, and never beside it.
+func (o *owner) commit(ctx context.Context, sent, own []*kgo.Record) error {
+	began := time.Now()
+	if err := o.transact(ctx, append(sent, own...)); err != nil || len(own) == 0 {
+		return err
 	}
-	// Only now, so that a crash leaves the cache behind the topic and never beside it.
+	last := own[len(own)-1].Offset
+	// Only the marker of the last commit should lie between. Anything else may be a claim, which the cache must have.
+	if last != o.mark.Next+int64(len(own)) {
+		return o.catchUp(ctx, last)
+	}
 	o.mark.CurrentAt = began
-	return o.apply(own, own[len(own)-1].Offset+1)
+	return o.apply(own, last+1)
 }
 
-// transact commits records, or fails the owner for good. It does not abort or
-// try again: a commit that reports failure may have happened, and franz-go would
-// recover by taking a new producer id, which may fence a rightful successor.
-func (o *owner) transact(stop context.Context, records []*kgo.Record) error {
-	if o.failure != nil {
-		return o.failure
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(stop), transactionTimeout)
-	defer cancel()
-	defer context.AfterFunc(stop, func() { time.AfterFunc(stopGrace, cancel) })()
-	o.failure = lost(o.slot, transact(ctx, o.client, records))
-	return o.failure
-}
-
-func transact(ctx context.Context, client *producer, records []*kgo.Record) error {
-	// A produce that is under way ignores its context, and ends only with the client.
-	defer context.AfterFunc(ctx, client.Close)()
-	err := client.begin()
-	for err == nil && len(records) > 0 {
-		// Larger requests make the client and the broker fill fresh memory, which costs more than a round trip.
-		n := 0
-		for size := 0; n < len(records) && size < pieceBytes; n++ {
-			size += len(records[n].Value)
+// catchUp reads the table into the cache, up to and including one of the owner's records.
+func (o *owner) catchUp(ctx context.Context, offset int64) error {
+	for o.mark.Next <= offset {
+		if err := o.advanceTo(ctx, o.cursor, maxFetchWait, offset+1); err != nil {
+			return err
 		}
-		// franz-go commits even after a failed produce, so every result is checked first.
-		err = produceError(client.ProduceSync(ctx, records[:n]...))
-		records = records[n:]
 	}
-	if err == nil {
-		err = client.EndTransaction(ctx, kgo.TryCommit)
-	}
-	if err != nil && ctx.Err() != nil {
-		err = errors.New("the brokers did not answer a commit in time")
-	}
-	return err
+	return nil
+}
+
+func (o *owner) transact(stop context.Context, records []*kgo.Record) error {
+	return o.session.commit(stop, stopGrace, o.slot, records)
 }
 
 func (o *owner) Close() {
-	o.client.Close()
+	if o.closed {
+		return
+	}
+	o.closed = true
+	if o.claimKey != nil {
+		o.withdraw()
+	}
+	o.log.leaveSession(o.session)
 	if o.replica != nil {
 		o.release()
 	}

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -57,4 +58,28 @@ func (p *producer) begin() error {
 		return errStrayCommit
 	}
 	return p.BeginTransaction()
+}
+
+// transact commits records. It does not abort or try again, so after an error the producer must be closed.
+func transact(ctx context.Context, client *producer, records []*kgo.Record) error {
+	// A produce that is under way ignores its context, and ends only with the client.
+	defer context.AfterFunc(ctx, client.Close)()
+	err := client.begin()
+	for err == nil && len(records) > 0 {
+		// Larger requests make the client and the broker fill fresh memory, which costs more than a round trip.
+		n := 0
+		for size := 0; n < len(records) && size < pieceBytes; n++ {
+			size += len(records[n].Value)
+		}
+		// franz-go commits even after a failed produce, so every result is checked first.
+		err = produceError(client.ProduceSync(ctx, records[:n]...))
+		records = records[n:]
+	}
+	if err == nil {
+		err = client.EndTransaction(ctx, kgo.TryCommit)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = errNoAnswer
+	}
+	return err
 }

@@ -64,7 +64,8 @@ func TestALateCommitEndsNoLaterTransaction(t *testing.T) {
 
 	// halfCommit begins a transaction as an owner does, lets the late commit arrive, and dies.
 	halfCommit := func(o txlog.Owner) error {
-		client := o.(*owner).client
+		defer o.(*owner).session.end(errClosed)
+		client := o.(*owner).session.producer
 		if err := client.begin(); err != nil {
 			return err
 		}

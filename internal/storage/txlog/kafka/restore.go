@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/storage/table"
@@ -13,8 +12,8 @@ import (
 
 const restoreLogInterval, caughtUpInterval = 2 * time.Second, time.Minute
 
-func (l *Log) openReplica(ctx context.Context, client *kgo.Client, s slot) (*replica, *cursor, error) {
-	c, err := l.newCursor(ctx, client, s)
+func (l *Log) openReplica(ctx context.Context, s slot) (*replica, *cursor, error) {
+	c, err := l.newCursor(ctx, s)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -28,13 +27,7 @@ func (l *Log) openReplica(ctx context.Context, client *kgo.Client, s slot) (*rep
 
 // Follow implements txlog.Cache. It calls caughtUp again at most once in caughtUpInterval.
 func (l *Log) Follow(ctx context.Context, table string, partition int, caughtUp func(table.Reader) error) error {
-	// A connection serves one fetch at a time, and a follower's fetch waits.
-	client, err := kgo.NewClient(l.options...)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	r, c, err := l.openReplica(ctx, client, slot{table, int32(partition)})
+	r, c, err := l.openReplica(ctx, slot{table, int32(partition)})
 	if err != nil {
 		return err
 	}
@@ -54,7 +47,7 @@ func (l *Log) Follow(ctx context.Context, table string, partition int, caughtUp 
 		if wait == 0 {
 			progress.update(c.next, c.stableEnd)
 			if c.next >= c.stableEnd {
-				wait = maxFetchWait
+				wait = quietTime
 				progress.end()
 			}
 		}

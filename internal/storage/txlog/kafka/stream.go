@@ -31,7 +31,7 @@ func (s *stream) watch(ctx context.Context, wake func()) {
 	s.arrivals = make(chan arrival, 1)
 	go func(a arrival) {
 		for a.err == nil {
-			a.records, a.err = a.fetch(ctx, maxFetchWait)
+			a.records, a.err = a.fetch(ctx, time.Minute)
 			if a.err == nil && len(a.records) == 0 {
 				continue
 			}

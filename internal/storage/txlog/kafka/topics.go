@@ -156,7 +156,9 @@ func (l *Log) describe(ctx context.Context, topic string) (map[string]string, er
 // tombstoneLife is how long a table is sure to keep the record of a deletion.
 func (l *Log) tombstoneLife(ctx context.Context, table string) (life time.Duration, err error) {
 	err = l.retry(ctx, func() error {
-		config, err := l.describe(ctx, table)
+		config, err := l.lookups.configs.get(ctx, table, 0, func(ctx context.Context) (map[string]string, error) {
+			return l.describe(ctx, table)
+		})
 		if err != nil {
 			return err
 		}
@@ -233,10 +235,16 @@ type location struct {
 	epoch   int32 // goes up with each change of leader
 }
 
-func (l *Log) locate(ctx context.Context, s slot) (at location, err error) {
+func (l *Log) locate(ctx context.Context, s slot) (location, error) { return l.locateWithin(ctx, s, 0) }
+
+// locateWithin may go by what the brokers said up to maxAge ago.
+func (l *Log) locateWithin(ctx context.Context, s slot, maxAge time.Duration) (at location, err error) {
 	var missingSince time.Time
 	err = l.retry(ctx, func() error {
-		metadata, err := l.metadata(ctx, s.topic)
+		metadata, err := l.lookups.metadata.get(ctx, s.topic, maxAge, func(ctx context.Context) (topicMetadata, error) {
+			return l.metadata(ctx, s.topic)
+		})
+		maxAge = 0
 		if err != nil {
 			return err
 		}

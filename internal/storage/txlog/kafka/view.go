@@ -33,7 +33,7 @@ func (l *Log) viewsDir() string {
 
 // View implements txlog.Log.
 func (l *Log) View(ctx context.Context, table string, partition int) (txlog.View, error) {
-	c, err := l.newCursor(ctx, l.client, slot{table, int32(partition)})
+	c, err := l.newCursor(ctx, slot{table, int32(partition)})
 	if err != nil {
 		return nil, err
 	}

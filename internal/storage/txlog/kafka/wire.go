@@ -24,12 +24,17 @@ const (
 	kindValue        = 's' // the key; the value is its first piece
 	kindValuePiece   = 'p' // the key and a 4-byte piece number from 1
 	kindPosition     = 'o' // a stream's name
-	kindFence        = 'f' // nothing
+	kindClaim        = 'c' // a session's id and a number; the value is that id
+	kindFence        = 'F' // nothing
+	kindOldFence     = 'f' // nothing; see unclaimed.go
 )
 
-// Only a record with a shortened key has version 2. The version is part of the key
-// that Kafka compacts by, so it can never change for any other.
-const plainVersion = 1
+// The version is part of the key that Kafka compacts by, so it can never change for a kind of record.
+const (
+	plainVersion   = 1
+	longKeyVersion = 2 // a value whose key is shortened
+	claimsVersion  = 2 // claims and fence records
+)
 
 var (
 	recordFormat   = codec.Format{Name: "a Kafka record", Version: 2}
@@ -115,7 +120,7 @@ func appendWrite(records []*kgo.Record, s slot, w txlog.Write, pieces map[string
 	}
 	if isLong(key) {
 		for _, r := range records[before:] {
-			r.Key[0] = recordFormat.Version
+			r.Key[0] = longKeyVersion
 		}
 	}
 	return records
