@@ -41,6 +41,7 @@ func Load(path string) (*Workflow, error) {
 	if err := r.mistakes(); err != nil {
 		return nil, err
 	}
+	w.Reading = r.reading.Sum64()
 	return w, nil
 }
 

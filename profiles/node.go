@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/zeebo/xxh3"
 	"go.yaml.in/yaml/v3"
 
 	"example.com/weir/internal/base/suggest"
@@ -27,6 +28,7 @@ type reader struct {
 	errors      []*Error
 	visited     int
 	branchDepth int
+	reading     xxh3.Hasher
 	untrusted   bool // the text is from a request, and must not read the environment
 }
 
@@ -34,9 +36,10 @@ type reader struct {
 // return a zero value, so that one pass finds all mistakes.
 type node struct {
 	*reader
-	yaml *yaml.Node
-	at   Position
-	path string // such as collect.fields.ts
+	yaml  *yaml.Node
+	at    Position
+	path  string // such as collect.fields.ts
+	isKey bool
 	// shape is nil unless the schema is being probed.
 	shape *shape
 }
@@ -87,13 +90,16 @@ func (n node) pairs(visit func(key string, value node)) {
 	}
 	seen := map[string]int{}
 	for pair := range slices.Chunk(n.yaml.Content, 2) {
-		key := n.child(pair[0], pair[0].Line, n.path).text()
+		keyNode := n.child(pair[0], pair[0].Line, n.path)
+		keyNode.isKey = true
+		key := keyNode.text()
 		value := n.child(pair[1], pair[0].Line, strings.TrimPrefix(n.path+"."+key, "."))
 		if line, twice := seen[key]; twice {
 			value.failf("already set on line %d", line)
 			continue
 		}
 		seen[key] = value.at.Line
+		value.noteRead("")
 		visit(key, value)
 	}
 }
@@ -150,7 +156,11 @@ func (n node) rawText() string {
 	if !n.isText() {
 		n.failf("expected a single value")
 	}
-	return n.expand(n.yaml.Value)
+	text := n.expand(n.yaml.Value)
+	if !n.isKey {
+		n.noteRead(text)
+	}
+	return text
 }
 
 func (n node) text() string {

@@ -24,6 +24,9 @@ type Workflow struct {
 
 	Audit               Audit
 	Rejects, Duplicates Listing
+
+	// Reading is the same for two nodes whose files make the same records of the same input. It is never stored.
+	Reading uint64
 }
 
 // Audit says what the audit covers.

@@ -130,6 +130,8 @@ type Mutable interface {
 	Changed(listed Unit) bool
 	// OpenBytes opens a file as it is stored, with nothing decompressed or decoded.
 	OpenBytes(ctx context.Context, name string) (*File, error)
+	// OpenPart is OpenBytes for one who reads only some bytes, so that no others need be fetched.
+	OpenPart(ctx context.Context, name string, offset, size int64) (*File, error)
 	// ListFolder returns a folder's files in name order, whether or not List would, to find a
 	// log's rotations among them. The folder is spelled as in a name, with its final slash.
 	ListFolder(ctx context.Context, folder string) ([]Unit, error)
@@ -137,6 +139,14 @@ type Mutable interface {
 	ArchiveFolders(name string) []string
 	// DropCopies frees the local copies that keep files at one version. No file may be open.
 	DropCopies()
+}
+
+// Shared is what a Source also implements if other processes can read its units, with no List.
+// The collector sends them the text of any other.
+type Shared interface {
+	// Find returns nil if this process reaches the unit, with the Stat that it was listed with unless
+	// that is zero. Open then gives that version. It is not for concurrent use with Open.
+	Find(ctx context.Context, unit Unit) error
 }
 
 // InLog is what a Source also implements if its units wait in the workflow's own log.

@@ -109,6 +109,13 @@ func (t Topics) Stages(count int) (streams []string) {
 	return streams
 }
 
+// Shuffle has the tasks that the collector gives to readers, and the records that those make.
+// It is made when a batch first needs it.
+func (t Topics) Shuffle() string { return t.prefix() + "shuffle" }
+
+// Readers has the notices between the collector and its readers.
+func (t Topics) Readers() string { return t.prefix() + "readers" }
+
 // Workers is the workers' consumer group.
 func (t Topics) Workers() string { return t.prefix() + "workers" }
 

@@ -55,6 +55,19 @@ func (c *copies) pin(entries []Entry) {
 	}
 }
 
+// pinOne has later copies of a file be of one version.
+func (c *copies) pinOne(name string, stat source.Stat) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.listed == nil {
+		c.listed = map[string]source.Stat{}
+	}
+	if !c.listed[name].Same(stat) {
+		delete(c.held, name)
+	}
+	c.listed[name] = stat
+}
+
 func (c *copies) drop() {
 	if c.shared != nil {
 		_ = c.shared.Close() // nothing in it is needed
@@ -65,19 +78,42 @@ func (c *copies) drop() {
 	clear(c.held)
 }
 
-// open returns the copy of a file, which it fetches if there is none.
-func (c *copies) open(ctx context.Context, name string) (_ *source.File, err error) {
+// find returns the copy of a file, or else the version to fetch.
+func (c *copies) find(ctx context.Context, name string) (_ *source.File, stat source.Stat, err error) {
 	c.mu.Lock()
 	held := c.held[name]
 	stat, listed := c.listed[name]
 	c.mu.Unlock()
 	if held != nil {
-		return &source.File{SectionReader: io.NewSectionReader(held.Outer())}, nil
+		return &source.File{SectionReader: io.NewSectionReader(held.Outer())}, stat, nil
 	}
 	if !listed {
-		if stat, err = c.server.stat(ctx, name); err != nil {
-			return nil, err
-		}
+		stat, err = c.server.stat(ctx, name)
+	}
+	return nil, stat, err
+}
+
+// openPart is like open, but fetches only some bytes, into a file that has holes for the rest.
+func (c *copies) openPart(ctx context.Context, name string, offset, size int64) (*source.File, error) {
+	held, stat, err := c.find(ctx, name)
+	if held != nil || err != nil {
+		return held, err
+	}
+	file, err := fsutil.Scratch(c.dir)
+	if err != nil {
+		return nil, c.noRoom(err)
+	}
+	if err := c.fetch(ctx, name, stat, offset, min(offset+size, stat.Size), io.NewOffsetWriter(file, offset)); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &source.File{SectionReader: io.NewSectionReader(file, 0, stat.Size), Closer: file}, nil
+}
+
+// open returns the copy of a file, which it fetches if there is none.
+func (c *copies) open(ctx context.Context, name string) (*source.File, error) {
+	held, stat, err := c.find(ctx, name)
+	if held != nil || err != nil {
+		return held, err
 	}
 	file, start, shared, err := c.reserve(stat.Size)
 	if err != nil {
@@ -87,7 +123,7 @@ func (c *copies) open(ctx context.Context, name string) (_ *source.File, err err
 	if !shared {
 		f.Closer = file
 	}
-	if err := c.fetch(ctx, name, stat, io.NewOffsetWriter(file, start)); err != nil {
+	if err := c.fetch(ctx, name, stat, 0, stat.Size, io.NewOffsetWriter(file, start)); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	if shared {
@@ -116,16 +152,17 @@ func (c *copies) reserve(size int64) (file *os.File, start int64, shared bool, e
 	return c.shared, c.used - size, true, nil
 }
 
-func (c *copies) fetch(ctx context.Context, name string, stat source.Stat, to io.Writer) error {
-	chunk := make([]byte, min(stat.Size, chunkBytes))
-	for offset := int64(0); offset < stat.Size; offset += chunkBytes {
-		chunk = chunk[:min(stat.Size-offset, chunkBytes)]
+func (c *copies) fetch(ctx context.Context, name string, stat source.Stat, offset, end int64, to io.Writer) error {
+	chunk := make([]byte, max(0, min(end-offset, chunkBytes)))
+	for ; offset < end; offset += chunkBytes {
+		chunk = chunk[:min(end-offset, chunkBytes)]
 		if err := c.server.readAt(ctx, name, stat, chunk, offset); err != nil {
 			return err
 		}
 		if _, err := to.Write(chunk); err != nil {
 			return c.noRoom(err)
 		}
+		source.NoteProgress(ctx)
 	}
 	return nil
 }

@@ -35,7 +35,10 @@ type file struct {
 	within string
 }
 
-var _ source.Mutable = (*Source)(nil)
+var (
+	_ source.Mutable = (*Source)(nil)
+	_ source.Shared  = (*Source)(nil)
+)
 
 // New returns the source. It takes nothing that is the workflow's own for input.
 func New(config source.Config, own Own) *Source {
@@ -84,6 +87,28 @@ func (s *Source) Open(ctx context.Context, unit source.Unit) (*source.Text, erro
 // OpenBytes opens a file as it is stored.
 func (s *Source) OpenBytes(ctx context.Context, name string) (*source.File, error) {
 	return s.location.Open(ctx, name)
+}
+
+// OpenPart fetches no more of a file on a server than is asked for.
+func (s *Source) OpenPart(ctx context.Context, name string, offset, size int64) (*source.File, error) {
+	if s.location.isLocal() {
+		return s.location.local.open(name)
+	}
+	return s.location.copies.openPart(ctx, name, offset, size)
+}
+
+// Find goes by all of a local file's Stat. A copy of it on another machine has another change time.
+func (s *Source) Find(ctx context.Context, unit source.Unit) error {
+	stat, err := s.location.driver.stat(ctx, unit.Name)
+	switch {
+	case err != nil:
+		return err
+	case unit.Stat != source.Stat{} && !stat.Same(unit.Stat):
+		return source.ErrChanged
+	case !s.location.isLocal():
+		s.location.copies.pinOne(unit.Name, stat)
+	}
+	return nil
 }
 
 // HasWriter can tell only of a local file.

@@ -162,6 +162,18 @@ func (s *Source) Resume(_ context.Context, _ source.Cursor, planned []source.Uni
 	return s.connect()
 }
 
+// Find checks that the cluster has the very topic that the span is of.
+func (s *Source) Find(ctx context.Context, unit source.Unit) error {
+	if unit.Span == nil {
+		return fs.ErrNotExist
+	}
+	if err := s.connect(); err != nil {
+		return err
+	}
+	_, err := s.reader.Read(ctx, unit.Span.Partition, kafka.Extent{TopicID: unit.Span.TopicID})
+	return s.classify(err)
+}
+
 // Open returns a span's messages as JSON Lines.
 func (s *Source) Open(ctx context.Context, unit source.Unit) (*source.Text, error) {
 	span := unit.Span

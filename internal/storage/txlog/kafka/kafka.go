@@ -78,15 +78,16 @@ func (c Config) ClientOptions() ([]kgo.Opt, error) {
 
 // Log is a txlog.Log on a Kafka cluster.
 type Log struct {
-	config  Config
-	options []kgo.Opt // common to all clients
-	client  *kgo.Client
-	admin   *kadm.Client
-	cache   *cache
-	trimmer *trimmer
-	sender  sender
-	fetcher fetcher
-	lookups lookups
+	config   Config
+	options  []kgo.Opt // common to all clients
+	client   *kgo.Client
+	admin    *kadm.Client
+	cache    *cache
+	trimmer  *trimmer
+	sender   sender
+	fetcher  fetcher
+	lookups  lookups
+	shuffler shuffler
 
 	oldTransactions bool     // transaction.version is below 2; see producer
 	exportLimits    sync.Map // see batchLimit
@@ -143,6 +144,7 @@ func (l *Log) Close() error {
 	l.sender.close()
 	l.trimmer.stop()
 	l.fetcher.close()
+	l.shuffler.close()
 	l.client.Close()
 	if l.cache == nil {
 		return nil

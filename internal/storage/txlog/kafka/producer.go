@@ -65,21 +65,27 @@ func transact(ctx context.Context, client *producer, records []*kgo.Record) erro
 	// A produce that is under way ignores its context, and ends only with the client.
 	defer context.AfterFunc(ctx, client.Close)()
 	err := client.begin()
-	for err == nil && len(records) > 0 {
-		// Larger requests make the client and the broker fill fresh memory, which costs more than a round trip.
-		n := 0
-		for size := 0; n < len(records) && size < pieceBytes; n++ {
-			size += len(records[n].Value)
-		}
-		// franz-go commits even after a failed produce, so every result is checked first.
-		err = produceError(client.ProduceSync(ctx, records[:n]...))
-		records = records[n:]
+	if err == nil { // franz-go commits even after a failed produce, so every result is checked first
+		err = produce(ctx, client.Client, records)
 	}
 	if err == nil {
 		err = client.EndTransaction(ctx, kgo.TryCommit)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = errNoAnswer
+	}
+	return err
+}
+
+func produce(ctx context.Context, client *kgo.Client, records []*kgo.Record) (err error) {
+	for err == nil && len(records) > 0 {
+		// Larger requests make the client and the broker fill fresh memory, which costs more than a round trip.
+		n := 0
+		for size := 0; n < len(records) && size < pieceBytes; n++ {
+			size += len(records[n].Value)
+		}
+		err = produceError(client.ProduceSync(ctx, records[:n]...))
+		records = records[n:]
 	}
 	return err
 }

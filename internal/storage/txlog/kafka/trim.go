@@ -55,10 +55,12 @@ func startTrimmer(l *Log) *trimmer {
 	return t
 }
 
-func (t *trimmer) consumed(s *stream) {
+func (t *trimmer) consumed(s *stream) { t.cut(s.slot, cut{s.at.topicID, s.committed}) }
+
+func (t *trimmer) cut(s slot, at cut) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.pending[s.slot] = cut{s.at.topicID, s.committed}
+	t.pending[s] = at
 }
 
 func (t *trimmer) flush() {
