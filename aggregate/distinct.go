@@ -93,6 +93,11 @@ func (d *distinct) whole(group int) *valueSet {
 	return set
 }
 
+func (d *distinct) kept(group int) int {
+	set := d.whole(group)
+	return set.count + len(set.fresh)
+}
+
 func (d *distinct) save(dst []byte, group int) []byte {
 	set := d.whole(group)
 	dst = codec.AppendInt(dst, set.count+len(set.fresh))
@@ -112,6 +117,5 @@ func (d *distinct) merge(group int, src []byte) ([]byte, error) {
 }
 
 func (d *distinct) result(group int) (record.Value, error) {
-	set := d.whole(group)
-	return record.Value{Type: record.Int, N: int64(set.count + len(set.fresh))}, nil
+	return record.Value{Type: record.Int, N: int64(d.kept(group))}, nil
 }

@@ -43,6 +43,8 @@
 //  5. Last it stores the new horizon (watermark.go). Until then Close can begin again after
 //     any commit, as updating a key a second time changes nothing.
 //
+// Where rows are folded as they come, whoever sends them can do that too, and send packs (partial.go).
+//
 // # Counters
 //
 // Much of the code keeps a cumulative counter from being billed twice. The function delta

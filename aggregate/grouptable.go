@@ -35,10 +35,13 @@ type groupTable struct {
 }
 
 func openGroupTable(state table.Reader, calls []Call, newColumns func(*words) columns) (*groupTable, error) {
-	t := &groupTable{state: state, calls: calls, newColumns: newColumns}
-	t.ordered = slices.ContainsFunc(calls, func(c Call) bool { return c.Function == "first" || c.Function == "last" })
+	t := &groupTable{state: state, calls: calls, ordered: needStamps(calls), newColumns: newColumns}
 	t.reset()
 	return t, t.findNextSerial()
+}
+
+func needStamps(calls []Call) bool {
+	return slices.ContainsFunc(calls, func(c Call) bool { return c.Function == "first" || c.Function == "last" })
 }
 
 // tableMemory is the large arrays of a table that has been emptied. Partitions take

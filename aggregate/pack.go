@@ -40,9 +40,7 @@ func (t *groupTable) writePacks(w table.Writer, slots []uint64) (writtenBytes in
 		pack = append(pack[:0], packFormat.Version)
 		for ; len(slots) > 0 && len(pack) < packBytes; slots = slots[1:] {
 			_, group := splitSlot(slots[0])
-			groupKey := record.Value{Type: record.String, Text: t.index.key(group)}
-			pack = groupKey.Pack(pack)
-			pack = t.columns.save(pack, group)
+			pack = t.appendGroup(pack, group)
 		}
 		key := binary.BigEndian.AppendUint32([]byte{table.StateGroups}, firstHash)
 		w.Put(binary.BigEndian.AppendUint64(key, t.nextSerial), slices.Clone(pack)) // with no room to spare
@@ -51,6 +49,11 @@ func (t *groupTable) writePacks(w table.Writer, slots []uint64) (writtenBytes in
 	}
 	t.reset()
 	return writtenBytes
+}
+
+func (t *groupTable) appendGroup(pack []byte, group int) []byte {
+	groupKey := record.Value{Type: record.String, Text: t.index.key(group)}
+	return t.columns.save(groupKey.Pack(pack), group)
 }
 
 // readPacks moves packs from state to memory, and returns the first hash of
@@ -68,17 +71,21 @@ func (t *groupTable) readPacks(w table.Writer, budgetBytes int) (unread uint64, 
 		lowest = min(lowest, first)
 		readBytes += len(pack)
 		w.Delete(slices.Clone(key))
-		return t.merge(pack)
+		return t.merge(pack, nil)
 	})
 	return unread, err
 }
 
-// merge adds the groups of a pack to those in memory.
-func (t *groupTable) merge(pack []byte) error {
+// merge adds the groups of a pack to those in memory. Check, which may be nil, can refuse a group's key.
+func (t *groupTable) merge(pack []byte, check func(groupKey []byte) error) error {
 	pack, err := packFormat.Open(pack)
 	for err == nil && len(pack) > 0 {
 		var key record.Value
-		if pack, err = key.Unpack(pack); err == nil {
+		pack, err = key.Unpack(pack)
+		if err == nil && check != nil {
+			err = check(key.Text)
+		}
+		if err == nil {
 			pack, err = t.columns.merge(t.find(key.Text), pack)
 		}
 	}

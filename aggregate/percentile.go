@@ -66,6 +66,8 @@ func (p *percentile) sorted(group int) []bucket {
 	return joined
 }
 
+func (p *percentile) kept(group int) int { return len(p.sorted(group)) }
+
 func (p *percentile) save(dst []byte, group int) []byte {
 	buckets := p.sorted(group)
 	dst = codec.AppendInt(dst, len(buckets))

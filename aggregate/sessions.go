@@ -96,8 +96,8 @@ func Rejectable(spec Spec, space KeySpace, state table.Reader) (func(time.Time) 
 	if r.Window == nil || r.Ends >= 0 || r.Joins >= 0 || r.Idle > 0 || spec.Counters() != nil {
 		return nil, nil
 	}
-	mark, err := loadWatermark(state, space)
-	return mark.windowsClosed().After, err
+	closed, err := WindowsClosed(spec, space, state)
+	return closed.After, err
 }
 
 func (s *sessions) Add(c *record.Chunk, rows record.Rows) error {

@@ -101,11 +101,7 @@ func (s *sessions) tallyOpen(sign int64) {
 func (s *sessions) fold(key []byte, group int) error {
 	e := &s.entry
 	if len(e.open) == 0 {
-		r := newReader(key[entryKeyStart:])
-		for range s.By {
-			r.value()
-		}
-		window := r.span()
+		window := s.windowOf(key[entryKeyStart:])
 		late := s.hasClosed(window.end)
 		e.open = append(e.open, session{window: window, since: s.end.Since, late: late, group: s.newGroup()})
 	}
@@ -115,6 +111,15 @@ func (s *sessions) fold(key []byte, group int) error {
 	s.packed = s.arrivals.columns.save(s.packed[:0], group)
 	_, err := s.columns.merge(only.group, s.packed)
 	return err
+}
+
+// windowOf returns the window in a group's key, if the Spec Folds.
+func (s *sessions) windowOf(groupKey []byte) span {
+	r := newReader(groupKey)
+	for range s.By {
+		r.value()
+	}
+	return r.span()
 }
 
 // isDue reports whether a session closes in this batch by its own records.
