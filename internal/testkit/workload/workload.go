@@ -23,8 +23,10 @@ type Usage struct {
 	// Conflicts gives a duplicate other values than its original, so that it matters which wins.
 	Conflicts bool
 	// Skewed puts half of the records on one subscriber and service.
-	Skewed   bool
-	Spelling Spelling
+	Skewed bool
+	// HotPercent of the records are of one subscriber, in all services.
+	HotPercent int
+	Spelling   Spelling
 }
 
 // Spelling is a way to write the same rows.
@@ -223,6 +225,9 @@ func (u Usage) values(row int) values {
 	}
 	if u.Skewed && r.IntN(2) == 0 {
 		v.subscriber, v.service = 0, 0
+	}
+	if u.HotPercent > 0 && r.IntN(100) < u.HotPercent {
+		v.subscriber = 0
 	}
 	return v
 }

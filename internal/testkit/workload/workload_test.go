@@ -35,6 +35,18 @@ func TestExpectedEqualsTheReference(t *testing.T) {
 	}
 }
 
+func TestAHotSubscriberHasItsShare(t *testing.T) {
+	u := Usage{Seed: 1, RowsPerFile: 2000, Subscribers: 1000, HotPercent: 90}
+	totals := u.Expected(1, false)
+	var records int64
+	for _, service := range services {
+		records += totals[[2]string{"46700000000", service}][0]
+	}
+	if records < 1750 || records > 1850 {
+		t.Errorf("the first subscriber has %d records of 2000", records)
+	}
+}
+
 func TestCheckOnceFindsWrongOutput(t *testing.T) {
 	const header = "subscriber,service,records,seconds,bytes,charge\n"
 	want := Totals{{"1", "sms"}: {2, 4, 6, 8}}
