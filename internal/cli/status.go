@@ -59,7 +59,8 @@ func showStatus(s *monitor.Status) []byte {
 	}
 	if hot := s.Hot; hot != nil {
 		fmt.Fprintf(&b, "\nPartition %d is hot: it has %s records, %.1f times the average of the others.\n"+
-			"Many records share a key there, and more workers will not help it. `weir check` shows the keys.\n",
+			"Many records share a key there, in a step that must see each one, so more workers will not help it.\n"+
+			"`weir check` shows the keys.\n",
 			hot.Partition, humanize.Comma(hot.Records), hot.Times)
 	}
 	if s.Rescaling {

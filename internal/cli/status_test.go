@@ -42,7 +42,8 @@ c     worker     -           3-4,6       -     0          active, no gossip     
 d     worker     -           -           0-1   0          restoring 0-1: 40%, 9s left  -
 
 Partition 7 is hot: it has 900,000 records, 3.9 times the average of the others.
-Many records share a key there, and more workers will not help it. ` + "`weir check`" + ` shows the keys.
+Many records share a key there, in a step that must see each one, so more workers will not help it.
+` + "`weir check`" + ` shows the keys.
 
 A rescale has begun, so no new batch can begin here.
 `

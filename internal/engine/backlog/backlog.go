@@ -18,6 +18,7 @@ import (
 var (
 	format       = codec.Format{Name: "a backlog tally", Version: 2}
 	collectedKey = []byte(table.BacklogCollected)
+	sparedKey    = []byte(table.BacklogSpared)
 	catalogKey   = []byte(table.BacklogCatalog)
 )
 
@@ -27,8 +28,10 @@ type Tally struct {
 	Inbox     int64  `json:"inbox"`     // taken from the inbox
 	Forwarded int64  `json:"forwarded"` // sent on to later stages
 	Later     int64  `json:"later"`     // taken in later stages
-	InBatch   int64  `json:"in_batch"`  // taken in all stages of the latest batch
+	InBatch   int64  `json:"in_batch"`  // taken in all stages of the latest batch, with groups by their weight
 	Finished  uint64 `json:"finished"`  // the latest batch that it has reported on
+	// Spared is the records of Inbox that came in partial groups, less the weight of those.
+	Spared int64 `json:"spared,omitempty"`
 	// Promised has, for each output folder, the latest batch in which it promised a file there.
 	Promised map[string]uint64 `json:"promised,omitempty"`
 }
@@ -57,11 +60,18 @@ func SaveCollected(txn *txlog.Txn, topic string, sent []int64) {
 	txn.Insert(topic, collectedKey, format.Marshal(sent))
 }
 
+// SaveSpared is SaveCollected for what will come to each partition's Spared. Nil stands for nothing.
+func SaveSpared(txn *txlog.Txn, topic string, spared []int64) {
+	if spared != nil {
+		txn.Insert(topic, sparedKey, format.Marshal(spared))
+	}
+}
+
 // Backlog is the table's figures at one moment.
 type Backlog struct {
 	Records int64   // waiting in all stages
 	Lag     []int64 // waiting in the inbox, by partition
-	Load    []int64 // by partition: its lag, and what it has taken of its latest batch
+	Load    []int64 // by partition: its lag, and what it has taken of its latest batch, less what it is spared
 	// Since the workflow began: records sent to the inbox, taken from it, and taken in later stages.
 	Collected, Processed, Later int64
 
@@ -89,7 +99,10 @@ func (b Backlog) NeedsCollector(now time.Time) bool {
 
 // Read works out the backlog of a workflow with that many partitions.
 func Read(view table.Reader, partitions int) (Backlog, error) {
-	var sent []int64
+	var sent, spared []int64
+	if _, err := table.Load(view, sparedKey, format, &spared); err != nil {
+		return Backlog{}, err
+	}
 	if _, err := table.Load(view, collectedKey, format, &sent); err != nil {
 		return Backlog{}, err
 	}
@@ -97,6 +110,9 @@ func Read(view table.Reader, partitions int) (Backlog, error) {
 	b.Finished = make([]uint64, partitions)
 	b.promised = map[string]uint64{}
 	copy(b.Lag, sent)
+	for partition, records := range spared[:min(len(spared), partitions)] {
+		b.Load[partition] = -records
+	}
 	if _, err := table.Load(view, catalogKey, format, &b.Catalog); err != nil {
 		return Backlog{}, err
 	}
@@ -109,7 +125,7 @@ func Read(view table.Reader, partitions int) (Backlog, error) {
 			b.promised[folder] = max(b.promised[folder], batch)
 		}
 		b.Lag[t.Partition] -= t.Inbox
-		b.Load[t.Partition] = t.InBatch
+		b.Load[t.Partition] += t.InBatch + t.Spared
 		b.Records += t.Forwarded - t.Later
 		b.Processed, b.Later = b.Processed+t.Inbox, b.Later+t.Later
 		return nil

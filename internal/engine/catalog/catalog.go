@@ -95,6 +95,11 @@ type Head struct {
 	Sensitive []string `json:"sensitive,omitempty"`
 	// Sent is the records in all earlier batches, by partition.
 	Sent []int64 `json:"sent,omitempty"`
+	// Spared is how many records partial groups have ever spared each partition.
+	Spared []int64 `json:"spared,omitempty"`
+	// Closed is no earlier than the end of any window that was closed before the latest batch, or that the batch
+	// closes other than by Times. It is nil before the first batch, and in a catalog of an earlier release.
+	Closed *time.Time `json:"closed,omitempty"`
 	// Open is set while the latest batch is being collected.
 	Open *Progress `json:"open,omitempty"`
 	// References tells what the partitions have been sent of each lookup's file.

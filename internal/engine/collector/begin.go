@@ -32,6 +32,7 @@ func (c *Collector) begin(txn *txlog.Txn, next *batchPlan) {
 func (c *Collector) advanceHead(next *batchPlan) {
 	p := c.Plan
 	head := &c.catalog.Head
+	head.NoteClosing(p, next.clock, next.closing)
 	head.Batch++
 	head.Clock = next.clock
 	head.Digest = p.Digest()
@@ -65,6 +66,9 @@ func (c *Collector) newBatch(next *batchPlan) *catalog.Batch {
 			Replay:         next.replay,
 			ChecksCounters: p.ChecksCounters(),
 		},
+	}
+	if p.CombinesInput() && p.Stages[0].Aggregate.Rules != nil {
+		b.Begin.ClosedAtMost = head.Closed
 	}
 	c.planDedup(b, next)
 	b.NameAccounts(p)

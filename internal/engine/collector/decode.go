@@ -18,6 +18,7 @@ import (
 type decoded struct {
 	records   [][]byte // a frame for each partition, or nil
 	sent      []int64
+	groups    [][]byte // likewise, of partial groups; sent does not count their records
 	counts    tally.Counts
 	totals    []tally.Total
 	rejects   []rejectlog.Entry
@@ -33,10 +34,12 @@ func (d *decoded) reset(p *plan.Plan) {
 	if len(d.records) != partitions { // the pool serves every workflow in the process
 		d.records = make([][]byte, partitions)
 		d.sent = make([]int64, partitions)
+		d.groups = make([][]byte, partitions)
 	}
 	clear(d.records)
 	clear(d.sent)
-	*d = decoded{records: d.records, sent: d.sent, totals: make([]tally.Total, len(p.Totals))}
+	clear(d.groups)
+	*d = decoded{records: d.records, sent: d.sent, groups: d.groups, totals: make([]tally.Total, len(p.Totals))}
 	d.recordTimes = make([]recordtime.Tally, len(p.Clocks))
 }
 
@@ -61,6 +64,7 @@ type decoder struct {
 	beforeDedup, afterDedup, known *steps.Runner
 
 	router      router
+	combiner    *frame.Combiner // or nil
 	checksummer checksummer
 	numerals    numerals
 	stored      storedKeys
@@ -84,8 +88,8 @@ type decoder struct {
 	settled  []bool             // its fate is final, so it is not sent
 	earlier  []*rejectlog.Entry // the reject that it was; empty unless the records are replayed
 
-	row                                  []record.Value
-	unread, parsed, live, lot, unsettled record.Rows
+	row                                         []record.Value
+	unread, parsed, live, lot, unsettled, plain record.Rows
 }
 
 func newDecoder(p *plan.Plan, l *catalog.Catalog, b *catalog.Batch, env *steps.Env) *decoder {
@@ -93,6 +97,7 @@ func newDecoder(p *plan.Plan, l *catalog.Catalog, b *catalog.Batch, env *steps.E
 	d := &decoder{
 		plan: p, batch: b.Number, segment: p.Segments[0], shape: p.ShapeOf(0, &b.Begin),
 		router:      newRouter(p, b.Extras, seed),
+		combiner:    newCombiner(p, b.Number, &b.Begin),
 		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
 		earliest:    record.TimeValue(b.Begin.ForgetBefore),
 		latest:      b.Begin.Clock.Add(steps.MaxFuture).Unix(),
@@ -121,6 +126,7 @@ func (d *decoder) decode(b *binding, block parse.Block, data []byte, out *decode
 		d.begin(b)
 	}
 	out.reset(d.plan)
+	defer d.packGroups(out)
 	for i := range b.file.Replay {
 		earlier := &b.file.Replay[i]
 		d.scanner.Reset(parse.Block{Line: earlier.Line}, earlier.Raw)
@@ -143,6 +149,7 @@ func (d *decoder) decodeTables(b *binding, block int, from *spool, tables []spoo
 		d.begin(b)
 	}
 	out.reset(d.plan)
+	defer d.packGroups(out)
 	for _, t := range tables {
 		var whole bool
 		d.packedTable, whole = from.read(d.packedTable[:0], t.extent)

@@ -32,6 +32,7 @@ func (d *decoder) send(rows record.Rows, out *decoded) {
 	if slot := d.shape.Undated; slot >= 0 {
 		d.markUndated(rows, &c.Vectors[slot])
 	}
+	rows = d.combine(rows, out)
 	r.scatter.Each(c, rows, d.shape.Slots, len(out.sent), func(partition int, rows record.Rows) {
 		records, size := out.records[partition], r.scatter.Size(len(rows))
 		if records == nil {

@@ -256,6 +256,7 @@ func (s *batchSender) addBlock(f *catalog.File, d *decoded) {
 			s.frames.AddFrame(partition, records, d.sent[partition])
 		}
 	}
+	s.addGroups(d)
 	for i := range d.rejects {
 		e := &d.rejects[i]
 		s.rejectCount++
@@ -332,6 +333,7 @@ func (s *batchSender) commitProgress(ctx context.Context) error {
 	catalog.NotePieces(&s.batch.Rejects, rejectlog.Collector, *s.rejects.Pieces)
 	s.catalog.SaveBatch(&s.txn, s.batch)
 	backlog.SaveCollected(&s.txn, s.Topics.Backlog(), s.catalog.Head.TotalSent())
+	backlog.SaveSpared(&s.txn, s.Topics.Backlog(), s.catalog.Head.Spared)
 	s.txn.Deferred = true
 	if err := s.commit(ctx, &s.txn); err != nil {
 		return err

@@ -6,6 +6,7 @@
 //
 // A message is the version byte, its kind, its batch number and its body. Markers
 // have a JSON body. That of a frame of records is some chunks, as record.Packer writes them.
+// The records of a hot key may come as partial groups instead: see Combiner.
 package frame
 
 import (
@@ -29,6 +30,7 @@ const (
 	KindBegin   Kind = 'b'
 	KindRecords Kind = 'c'
 	KindRows    Kind = 'r' // records as formats-1 has them: see Reader
+	KindGroups  Kind = 'g' // records that a Combiner has folded
 	KindEnd     Kind = 'e'
 	KindReport  Kind = 'd'
 	KindRejects Kind = 'x' // the collector's, for a partition to forward
@@ -56,6 +58,9 @@ type Begin struct {
 	// ChecksCounters means that records take their text to the first aggregate, which rejects those that its counters
 	// cannot follow.
 	ChecksCounters bool `json:"vets,omitempty"`
+	// ClosedAtMost is set if the collector may combine records for an aggregate with rules.
+	// Earlier batches have closed no window that ends after it.
+	ClosedAtMost *time.Time `json:"closed_at_most,omitempty"`
 
 	// What records take along for dedup, besides what the plan needs.
 	Bases     []uint32 `json:"bases,omitempty"`     // a sum for each; keys are stored with the first

@@ -32,6 +32,8 @@ type Sender struct {
 	// Counts is the records sent to each partition, as of the last Flush. The caller commits it, and
 	// gives it to the Sender that goes on with the batch.
 	Counts []int64
+	// Combiner, which may be nil, is offered the rows of Add and AddChunk.
+	Combiner *Combiner
 }
 
 // NewSender sends some slots. It goes on from counts, which has an entry for each partition.
@@ -42,9 +44,9 @@ func NewSender(stream string, batch uint64, counts []int64, slots []int) *Sender
 // PendingBytes is about how much Flush would move.
 func (s *Sender) PendingBytes() int {
 	if s.single == nil {
-		return s.framedBytes
+		return s.framedBytes + s.combinedBytes()
 	}
-	return s.framedBytes + s.single.KeptBytes() + s.single.Len*(1+len(s.slots))
+	return s.framedBytes + s.combinedBytes() + s.single.KeptBytes() + s.single.Len*(1+len(s.slots))
 }
 
 // Add adds a row by itself. Such rows gather in a chunk.
@@ -80,6 +82,7 @@ func (s *Sender) AddChunk(c *record.Chunk, rows record.Rows, key []int) {
 }
 
 func (s *Sender) addScattered(c *record.Chunk, rows record.Rows) {
+	rows = s.combine(c, rows)
 	s.scatter.Each(c, rows, s.slots, len(s.open), func(partition int, rows record.Rows) {
 		frame := s.frame(partition, s.scatter.Size(len(rows)))
 		s.open[partition] = s.scatter.Append(frame, rows)
@@ -138,6 +141,7 @@ func (s *Sender) Flush(txn *txlog.Txn) {
 	if len(s.singleBuckets) > 0 {
 		s.addSingles()
 	}
+	s.addCombined()
 	for partition := range s.open {
 		s.close(partition)
 	}

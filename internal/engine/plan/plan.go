@@ -107,6 +107,12 @@ func (p *Plan) WithPartitions(n int) *Plan {
 // Relays reports whether the first stage only drops duplicates on the way to an aggregate.
 func (p *Plan) Relays() bool { return p.Segments[0].Into != nil && p.Stages[0].Aggregate == nil }
 
+// CombinesInput reports whether the collector can fold records for the first stage. Dedup must see each one.
+func (p *Plan) CombinesInput() bool {
+	first := p.Stages[0].Aggregate
+	return p.Dedup == nil && first != nil && first.Combines()
+}
+
 // CopiesRecords reports whether a route takes copies of input records.
 func (p *Plan) CopiesRecords() bool {
 	return slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Copy && o.Segment == 0 })

@@ -121,6 +121,7 @@ func (c Config) copyCatalog(ctx context.Context, log txlog.Log, next plan.Topics
 	l.Settings.Move = nil
 	l.Settings.FileScale = c.FileScale
 	l.Head.Sent = nil
+	l.Head.Spared = nil
 	l.Head.References = nil
 	l.NoteRescale(c.From.Plan)
 	var txn txlog.Txn

@@ -52,6 +52,9 @@ func (s *stage) openExit(to int) (_ *exit, err error) {
 		e.progress.Sent = make([]int64, p.Partition.MaxScaleFactor)
 	}
 	e.sender = frame.NewSender(s.Topics.Stage(to), s.checkpoint.Batch, e.progress.Sent, slots)
+	if err := s.openCombiner(e); err != nil {
+		return nil, err
+	}
 	from := p.Segments[e.Segment]
 	switch {
 	case e.Dedup != nil:

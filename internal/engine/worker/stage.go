@@ -228,6 +228,8 @@ func (s *stage) handle(data []byte) error {
 		return s.outOfStep(message)
 	case message.HasRecords():
 		return s.reader.Each(message, s.handleChunk)
+	case message.Kind == frame.KindGroups:
+		return s.handleGroups(message)
 	case message.Kind == frame.KindFree:
 		return s.freeKeys(message)
 	case message.Kind == frame.KindRejects:

@@ -59,6 +59,7 @@ const (
 const (
 	BacklogCollected = "c" // the records ever sent to each partition
 	BacklogCatalog   = "s" // what the catalog waits for
+	BacklogSpared    = "g" // the records that partial groups have ever spared each partition
 	BacklogTally     = 'p' // a partition: its running totals
 )
 
