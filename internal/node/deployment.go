@@ -150,6 +150,7 @@ func (d *deployment) collectorConfig() collector.Config {
 		CommitBytes: backend.Shares(d.options.Options).CollectorCommitBytes,
 
 		CommitInterval: d.options.CommitInterval,
+		Readers:        d.readers(),
 	}
 }
 

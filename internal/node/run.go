@@ -65,10 +65,13 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, as role) (
 	use := func(rt *runtime) error {
 		rt.warnOfEmbeddedState(ctx, w)
 		return n.serve(ctx, rt, func(ctx context.Context, r *runner) error {
-			if as == roleCollector {
-				return c.run(ctx, r)
+			switch {
+			case as != roleCollector:
+				return r.collectAndProcess(ctx, c)
+			case b.Watch:
+				return r.whileReading(ctx, false, func(ctx context.Context) error { return c.run(ctx, r) })
 			}
-			return r.collectAndProcess(ctx, c)
+			return c.run(ctx, r)
 		})
 	}
 	err := n.listen(ctx, func(ctx context.Context) error { return withRuntime(ctx, o, as, b.Watch, use) })

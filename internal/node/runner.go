@@ -50,7 +50,7 @@ func (r *runner) member(config rebalance.Config) *rebalance.Member {
 	return rebalance.NewMember(config)
 }
 
-// joinWorkers processes this node's share of the partitions until ctx ends.
+// joinWorkers processes this node's share of the partitions, and of the input, until ctx ends.
 func (r *runner) joinWorkers(ctx context.Context) error {
 	config := rebalance.Config{
 		Group:      r.topics.Workers(),
@@ -64,7 +64,7 @@ func (r *runner) joinWorkers(ctx context.Context) error {
 	}
 	member := r.member(config)
 	r.workers.Store(member)
-	return member.Run(ctx)
+	return r.whileReading(ctx, true, member.Run)
 }
 
 // joinCollectors calls work whenever this node is the active collector. The

@@ -145,7 +145,7 @@ type Mutable interface {
 // The collector sends them the text of any other.
 type Shared interface {
 	// Find returns nil if this process reaches the unit, with the Stat that it was listed with unless
-	// that is zero. Open then gives that version. It is not for concurrent use with Open.
+	// that is zero. Open then gives that version. After the first call, it is safe for concurrent use.
 	Find(ctx context.Context, unit Unit) error
 }
 

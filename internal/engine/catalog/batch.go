@@ -35,6 +35,9 @@ type Batch struct {
 	After       Held                 `json:"after,omitzero"` // set once it is finished
 	Manifest    string               `json:"manifest,omitempty"`
 
+	// Shuffled is where its messages in the shuffle topic end, by partition, until it is finished.
+	Shuffled []int64 `json:"shuffled,omitempty"`
+
 	// The pieces in the reject logs, by writer, until they expire.
 	Rejects    map[int]int `json:"rejects,omitempty"`
 	Duplicates map[int]int `json:"duplicates,omitempty"`

@@ -62,6 +62,8 @@ type Config struct {
 	Closing frame.Closing
 	// GiveUp names a half-read file that will never be whole again, or a topic that has lost messages.
 	GiveUp string
+	// Readers is nil on a log that has no other processes.
+	Readers *Readers
 	// Progress, which may be nil, is told how much of a phase is done.
 	Progress func(phase string, done, total int64)
 }
@@ -81,7 +83,8 @@ type Collector struct {
 	catalog *catalog.Catalog
 	sources connect.Sources
 	reader  reader
-	// lifetime ends the fetching of input, which happens wherever a unit is opened.
+	readers readerPool
+	// lifetime is the context that it was opened with.
 	lifetime context.Context
 
 	// listedAt is when Collect last went to the sources, and lastErr is how that ended.
@@ -112,15 +115,12 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 	c := &Collector{
 		Config:     config,
 		owner:      owner,
-		sources:    newSources(config),
+		reader:     newReader(ctx, config),
 		lifetime:   ctx,
 		rejectedAs: map[string]source.Stat{},
 		stalledAs:  map[string]source.Stat{},
 	}
-	c.reader = reader{plan: config.Plan, open: c.openUnit}
-	if config.Scratch != "" {
-		c.reader.spool = &spool{dir: config.Scratch}
-	}
+	c.sources = c.reader.sources
 	if err := c.load(ctx); err != nil {
 		defer owner.Close()
 		return nil, c.confirm(ctx, err)
@@ -146,10 +146,9 @@ func (c *Collector) load(ctx context.Context) (err error) {
 
 // Close lets go of the catalog and the sources.
 func (c *Collector) Close() {
+	c.readers.close()
 	c.owner.Close()
-	for _, s := range c.sources.All() {
-		s.Close()
-	}
+	c.reader.close()
 }
 
 // Catalog returns the catalog, with the changes that are yet to be committed.

@@ -66,17 +66,3 @@ func (d *decoder) packGroups(out *decoded) {
 		out.groups[partition] = frame
 	})
 }
-
-// addGroups adds a block's partial groups to the commit.
-func (s *batchSender) addGroups(d *decoded) {
-	for partition, groups := range d.groups {
-		if groups == nil {
-			continue
-		}
-		head := &s.catalog.Head
-		if head.Spared == nil {
-			head.Spared = make([]int64, len(d.groups))
-		}
-		head.Spared[partition] += s.frames.AddGroups(partition, groups)
-	}
-}

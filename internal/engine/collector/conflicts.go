@@ -109,7 +109,10 @@ func (c *Collector) conflictLines(ctx context.Context, b *catalog.Batch) (map[in
 
 // rereadFile visits the records at some lines, as far as the file is what it was.
 func (c *Collector) rereadFile(f *catalog.File, lines []int64, visit func(line int64, text []byte) error) error {
-	in, err := c.reader.openBlocks(f)
+	if len(f.Reread) == 0 {
+		return nil
+	}
+	in, err := c.reader.openBlocks(f, f.Reread)
 	if err != nil {
 		return asChanged(err)
 	}

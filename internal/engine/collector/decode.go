@@ -43,6 +43,43 @@ func (d *decoded) reset(p *plan.Plan) {
 	d.recordTimes = make([]recordtime.Tally, len(p.Clocks))
 }
 
+// outcome is what a block adds to the catalog.
+type outcome struct {
+	Counts    tally.Counts      `json:"counts,omitzero"`
+	Totals    []tally.Total     `json:"totals,omitempty"`
+	Rejects   []rejectlog.Entry `json:"rejects,omitempty"`
+	Truncated bool              `json:"truncated,omitempty"`
+	Dated     catalog.Periods   `json:"dated,omitempty"`
+	Dates     catalog.Dates     `json:"dates,omitzero"`
+}
+
+// rejectBytes is about how much its rejects take. It takes nil too.
+func (o *outcome) rejectBytes() (bytes int) {
+	const entryBytes = 64
+	for i := 0; o != nil && i < len(o.Rejects); i++ {
+		bytes += entryBytes + len(o.Rejects[i].Raw) + len(o.Rejects[i].Reason)
+	}
+	return bytes
+}
+
+// deliver moves the frames to a sender, adds to what each partition is spared, and returns the rest.
+func (d *decoded) deliver(p *plan.Plan, to *frame.Sender, spared []int64) *outcome {
+	for partition, records := range d.records {
+		if records != nil {
+			to.AddFrame(partition, records, d.sent[partition])
+		}
+		if groups := d.groups[partition]; groups != nil {
+			spared[partition] += to.AddGroups(partition, groups)
+		}
+	}
+	o := &outcome{Counts: d.counts, Totals: d.totals, Rejects: d.rejects, Truncated: d.truncated, Dated: d.dated}
+	o.Dates.Dedup = d.dedupTimes.Days()
+	for i, clock := range p.Clocks {
+		o.Dates.Note(clock.Name, d.recordTimes[i].Days())
+	}
+	return o
+}
+
 func (d *decoded) largestFrame() (bytes int) {
 	for _, records := range d.records {
 		bytes = max(bytes, len(records))
@@ -60,6 +97,7 @@ type decoder struct {
 	batch   uint64
 	// frameBytes is the most that a partition was sent of the last block, and so about what the next needs.
 	frameBytes int
+	progress   func() // is told of each chunk
 
 	beforeDedup, afterDedup, known *steps.Runner
 
@@ -92,18 +130,18 @@ type decoder struct {
 	unread, parsed, live, lot, unsettled, plain record.Rows
 }
 
-func newDecoder(p *plan.Plan, l *catalog.Catalog, b *catalog.Batch, env *steps.Env) *decoder {
-	seed := l.Settings.Seed
+func newDecoder(p *plan.Plan, b *decoding, env *steps.Env) *decoder {
 	d := &decoder{
-		plan: p, batch: b.Number, segment: p.Segments[0], shape: p.ShapeOf(0, &b.Begin),
-		router:      newRouter(p, b.Extras, seed),
-		combiner:    newCombiner(p, b.Number, &b.Begin),
+		plan: p, batch: b.Batch, segment: p.Segments[0], shape: p.ShapeOf(0, &b.Begin),
+		router:      newRouter(p, b.Extras, b.Seed),
+		combiner:    newCombiner(p, b.Batch, &b.Begin),
 		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
 		earliest:    record.TimeValue(b.Begin.ForgetBefore),
 		latest:      b.Begin.Clock.Add(steps.MaxFuture).Unix(),
 		known:       steps.NewRunner(p.Known, env),
-		checksummer: newChecksummer(l.Head.Compared(p, b), seed),
-		stored:      newStoredKeys(p, env, l.Settings.TrimmedKeys),
+		checksummer: newChecksummer(b.Compared, b.Seed),
+		stored:      newStoredKeys(p, env, b.TrimmedKeys),
+		unchecked:   b.Unchecked,
 		sendsText:   p.KeepsRaw || b.Begin.Texts || b.Begin.ChecksCounters,
 		dated:       p.Dating.Slot >= 0 && (b.Begin.Dated || p.Dedup == nil),
 	}
@@ -114,10 +152,7 @@ func newDecoder(p *plan.Plan, l *catalog.Catalog, b *catalog.Batch, env *steps.E
 	}
 	d.beforeDedup = steps.NewRunner(d.segment.Steps[:before], env)
 	d.afterDedup = steps.NewRunner(d.segment.Steps[before:], env)
-	if b.Begin.Unchecked {
-		d.unchecked = slices.Clone(l.Head.Unchecked())
-	}
-	d.numerals.shortened = l.Settings.ShortNumerals
+	d.numerals.shortened = b.ShortNumerals
 	return d
 }
 
@@ -201,6 +236,7 @@ func (d *decoder) take(out *decoded) {
 		d.checkDates(out)
 	}
 	d.send(d.settle(out), out)
+	d.progress()
 	d.records.Reset()
 	d.earlier = d.earlier[:0]
 }

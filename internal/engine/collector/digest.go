@@ -27,8 +27,8 @@ type digest struct {
 // prefix is the start of a text.
 type prefix struct {
 	source.Content
-	wholeLines bool // it ends at a line's end
-	next       byte // that follows it
+	WholeLines bool `json:"whole_lines,omitempty"` // it ends at a line's end
+	Next       byte `json:"next,omitempty"`        // that follows it
 }
 
 func (d *digest) Write(p []byte) (int, error) {
@@ -42,8 +42,8 @@ func (d *digest) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		if last := len(d.prefixes) - 1; last >= 0 && d.prefixes[last].Size == d.size {
 			ended := &d.prefixes[last]
-			ended.next = rest[0]
-			ended.wholeLines = ended.wholeLines || isNewline(rest[0])
+			ended.Next = rest[0]
+			ended.WholeLines = ended.WholeLines || isNewline(rest[0])
 		}
 		n := len(rest)
 		if len(d.prefixSizes) > 0 {
@@ -52,7 +52,7 @@ func (d *digest) Write(p []byte) (int, error) {
 		_, _ = d.hash.Write(rest[:n]) // never fails
 		d.size += int64(n)
 		if len(d.prefixSizes) > 0 && d.size == d.prefixSizes[0] {
-			d.prefixes = append(d.prefixes, prefix{Content: d.content(), wholeLines: n == 0 || isNewline(rest[n-1])})
+			d.prefixes = append(d.prefixes, prefix{Content: d.content(), WholeLines: n == 0 || isNewline(rest[n-1])})
 			d.prefixSizes = d.prefixSizes[1:]
 		}
 		rest = rest[n:]

@@ -20,6 +20,7 @@ type growthScan struct {
 	file    *catalog.File
 	result  *prescanned
 	present map[string]source.Stat // all that is listed
+	scan    *scan                  // a reader's, or nil
 
 	// limit is where the whole records end, in a file whose writer is in the middle of one.
 	limit int64
@@ -50,25 +51,38 @@ func (g *growthScan) splitNewText(ctx context.Context) error {
 			return g.skipKnownPrefix(ctx, known.Size)
 		}
 	}
-	if err := g.splitFrom(ctx, 0, g.sizesToTry(known), writing); err != nil {
+	if err := g.splitAll(ctx, known, writing); err != nil {
 		return err
 	}
 	if known != nil && !known.IsEmpty() && !g.whole.startsWith(known.Content) {
 		g.result.replaces = known
 	}
-	if err := g.c.reader.readOpening(f); err != nil || len(f.Opening) == 0 {
-		return err
+	if len(f.Opening) == 0 {
+		return nil
 	}
 	return g.skipKnownPrefix(ctx, f.Blocks[0].Offset)
 }
 
+// splitAll splits the whole text, and finds its Opening.
+func (g *growthScan) splitAll(ctx context.Context, sameName *catalog.KnownFile, writing bool) error {
+	if g.scan != nil && !writing {
+		g.whole = g.scan.fill(g.file)
+		g.result.checked = true
+		return nil
+	}
+	if err := g.splitFrom(ctx, 0, g.c.sizesToTry(sameName), writing); err != nil {
+		return err
+	}
+	return g.c.reader.readOpening(g.file)
+}
+
 // sizesToTry returns the sizes of the known files that this one may start with, and that cannot be
 // found by its first record: the one of the same name, and those whose first records are not known.
-func (g *growthScan) sizesToTry(sameName *catalog.KnownFile) (sizes []int64) {
+func (c *Collector) sizesToTry(sameName *catalog.KnownFile) (sizes []int64) {
 	if sameName != nil {
 		sizes = append(sizes, sameName.Size)
 	}
-	for _, earlier := range g.c.catalog.Known.OpeningUnknown() {
+	for _, earlier := range c.catalog.Known.OpeningUnknown() {
 		sizes = append(sizes, earlier.Size)
 	}
 	slices.Sort(sizes)
@@ -80,6 +94,7 @@ func (g *growthScan) sizesToTry(sameName *catalog.KnownFile) (sizes []int64) {
 func (g *growthScan) splitFrom(ctx context.Context, from int64, prefixSizes []int64, writing bool) error {
 	f := g.file
 	g.whole = &digest{prefixSizes: prefixSizes, limit: g.limit}
+	g.result.checked = false
 	if err := g.c.reader.splitIntoBlocks(ctx, f, g.whole, from, g.result.unit.Stat.Size); err != nil {
 		return err
 	}
@@ -185,17 +200,17 @@ func (g *growthScan) prefixesOver(over int64) ([]prefix, error) {
 // endsRecord reports whether a prefix of the text ends where a record does.
 func (g *growthScan) endsRecord(whole *digest, p prefix) bool {
 	settings := parseSettings(g.c.Plan)
-	if settings.Kind == "radius" && (p.next == ' ' || p.next == '\t') {
+	if settings.Kind == "radius" && (p.Next == ' ' || p.Next == '\t') {
 		return false // a further attribute follows
 	}
 	isOneLine := whole.size-whole.firstLine <= int64(len("\r\n"))
-	return p.wholeLines || settings.EndedWithRecord(p.Size, isOneLine)
+	return p.WholeLines || settings.EndedWithRecord(p.Size, isOneLine)
 }
 
 // isSameFile reports whether the file, which starts with all of an earlier one's text, is that one come again.
 // Otherwise it is another that happens to start alike. exactly means that it has no further text.
 func (g *growthScan) isSameFile(earlier *catalog.KnownFile, exactly bool) (bool, error) {
-	if g.c.mutable(earlier.Name) == nil {
+	if g.c.reader.mutable(earlier.Name) == nil {
 		return false, nil
 	}
 	name := g.file.Name

@@ -2,7 +2,6 @@ package collector
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
@@ -10,7 +9,6 @@ import (
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
-	"example.com/weir/internal/steps"
 	"example.com/weir/internal/steps/lookup"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -150,20 +148,4 @@ func (c *Collector) saveReferences(txn *txlog.Txn, references []frame.Reference)
 	}
 	c.catalog.Head.References = sent
 	return announced
-}
-
-// stepEnv returns what the first segment's steps need for the open batch.
-func (c *Collector) stepEnv(b *catalog.Batch) (_ *steps.Env, err error) {
-	env := &steps.Env{Clock: b.Begin.Clock, References: make([]*lookup.Table, len(c.Plan.References))}
-	for i, r := range c.Plan.References {
-		if err == nil && r.Segment == 0 {
-			env.References[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) {
-				return c.catalog.OpenReference(i)
-			})
-		}
-	}
-	if err == nil && !c.catalog.Settings.TrimmedLookups {
-		env.AsStored, err = c.untrimmedTables(b, env.References)
-	}
-	return env, err
 }

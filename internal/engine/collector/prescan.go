@@ -28,6 +28,8 @@ type prescanned struct {
 	replaces *catalog.KnownFile   // whose name it has, and not its text
 	// unfinished means that the last record is left out, as the file's writer may go on with it.
 	unfinished bool
+	// checked means that its blocks are known to be within collect.max_bad_rows.
+	checked bool
 }
 
 // prescanAll reads some units on all cores. It fails only if a whole source does.
@@ -39,8 +41,18 @@ func (c *Collector) prescanAll(
 	for _, unit := range units {
 		total += unit.Stat.Size
 	}
+	var reporting sync.Mutex
+	progress := func(unit source.Unit) {
+		reporting.Lock()
+		defer reporting.Unlock()
+		done += unit.Stat.Size
+		c.Progress(checking, done, total)
+	}
+	scans, err := c.scanByReaders(ctx, units, progress)
+	if err != nil {
+		return nil, err
+	}
 	results := make([]*prescanned, len(units))
-	var progress sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(cpu.Count, c.sources.From.Traits().Parallel))
 	for i, unit := range units {
@@ -48,17 +60,16 @@ func (c *Collector) prescanAll(
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			results[i] = c.prescan(ctx, unit, present)
+			results[i] = c.prescan(ctx, unit, scans[unit.Name], present)
 			if errors.Is(results[i].err, source.ErrUnavailable) {
 				return results[i].err
 			}
 			if c.changedWhileRead(unit, results[i].file) {
 				results[i] = &prescanned{unit: unit}
 			}
-			progress.Lock()
-			defer progress.Unlock()
-			done += unit.Stat.Size
-			c.Progress(checking, done, total)
+			if scans[unit.Name] == nil {
+				progress(unit)
+			}
 			return ctx.Err()
 		})
 	}
@@ -66,7 +77,10 @@ func (c *Collector) prescanAll(
 }
 
 // prescan identifies a unit's text, and splits what is new of it into blocks. It only reads the catalog.
-func (c *Collector) prescan(ctx context.Context, unit source.Unit, present map[string]source.Stat) *prescanned {
+// It goes on from a reader's scan, unless that is nil.
+func (c *Collector) prescan(
+	ctx context.Context, unit source.Unit, scan *scan, present map[string]source.Stat,
+) *prescanned {
 	if !utf8.ValidString(unit.Name) {
 		return &prescanned{unit: unit, err: errors.New("the file's name is not UTF-8; rename it")}
 	}
@@ -76,13 +90,20 @@ func (c *Collector) prescan(ctx context.Context, unit source.Unit, present map[s
 	}
 	result := &prescanned{unit: unit, file: f}
 	var err error
-	if c.mutable(unit.Name) != nil {
-		scan := growthScan{c: c, file: f, result: result, present: present}
-		err = scan.splitNewText(ctx)
-	} else {
+	switch {
+	case c.reader.mutable(unit.Name) != nil:
+		growth := growthScan{c: c, file: f, result: result, present: present, scan: scan}
+		err = growth.splitNewText(ctx)
+	case scan != nil:
+		scan.fill(f)
+		result.checked = true
+	default:
 		err = c.splitWholeText(ctx, unit, f)
 	}
-	if err == nil {
+	if unit.Key != "" {
+		f.Hash += "-" + unit.Key
+	}
+	if err == nil && !result.checked {
 		err = c.reader.checkBadRows(ctx, f)
 	}
 	switch {
@@ -104,9 +125,6 @@ func (c *Collector) splitWholeText(ctx context.Context, unit source.Unit, f *cat
 		}
 		return err
 	}
-	if unit.Key != "" {
-		f.Hash += "-" + unit.Key
-	}
 	return nil
 }
 
@@ -122,7 +140,7 @@ func (c *Collector) lacksFirstLine(name string) bool {
 // changedWhileRead reports whether a prescan is void, as its file was written to meanwhile.
 // A single run still takes the whole lines of a file that keeps growing. f is nil if the prescan failed.
 func (c *Collector) changedWhileRead(unit source.Unit, f *catalog.File) bool {
-	files := c.mutable(unit.Name)
+	files := c.reader.mutable(unit.Name)
 	if files == nil || !files.Changed(unit) {
 		return false
 	}
@@ -139,5 +157,5 @@ func (c *Collector) changedWhileRead(unit source.Unit, f *catalog.File) bool {
 	// The text must be the file's own first bytes.
 	d := &digest{prefixSizes: []int64{f.Size}}
 	_, err = io.CopyN(d, stored, f.Size)
-	return err != nil || !d.startsWith(f.Content) || !d.prefixes[0].wholeLines
+	return err != nil || !d.startsWith(f.Content) || !d.prefixes[0].WholeLines
 }

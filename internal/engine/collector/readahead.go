@@ -12,7 +12,8 @@ import (
 
 	"example.com/weir/internal/base/cpu"
 	"example.com/weir/internal/connect/source"
-	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/steps"
 )
@@ -21,7 +22,6 @@ import (
 type pendingBlock struct {
 	file, block int      // indexes in the plan, and in the file's Blocks
 	binding     *binding // nil if there is nothing to decode
-	size        int
 
 	// Its records are in one of these. All but data are read by the core that decodes them.
 	data   []byte
@@ -37,12 +37,13 @@ type pendingBlock struct {
 // sharedFile is an open file that is closed when its last block has been read.
 type sharedFile struct {
 	*blockReader
-	users atomic.Int64
+	finish func()
+	users  atomic.Int64
 }
 
 func (f *sharedFile) release() {
 	if f.users.Add(-1) == 0 {
-		f.close()
+		f.finish()
 	}
 }
 
@@ -51,24 +52,25 @@ var errSpool = errors.New(
 
 var pendingBlocks = sync.Pool{New: func() any { return &pendingBlock{} }}
 
-// readAhead reads and decodes the rest of a batch on all cores, and
-// delivers its blocks in order. A block can be used once its ready channel is closed.
-func (c *Collector) readAhead(
-	b *catalog.Batch, env *steps.Env, files []*catalog.File, from catalog.Progress,
+// readAhead reads and decodes some parts on all cores, and
+// delivers their blocks in order. A block can be used once its ready channel is closed.
+func (r reader) readAhead(
+	how *decoding, env *steps.Env, parts []part, commitBytes int,
 ) (_ <-chan *pendingBlock, stop func()) {
 	// Enough to keep every core busy for the length of a commit.
-	depth := max(2*cpu.Count, 2*c.CommitBytes/parse.BlockBytes)
+	depth := max(2*cpu.Count, 2*commitBytes/parse.BlockBytes)
 	ordered := make(chan *pendingBlock, depth)
 	work := make(chan *pendingBlock, cpu.Count)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for range cpu.Count {
-		d := newDecoder(c.Plan, c.catalog, b, env)
+		d := newDecoder(r.plan, how, env)
+		d.progress = func() { source.NoteProgress(r.lifetime) }
 		running.Go(func() {
 			for p := range work {
-				p.decode(d, c.reader.spool)
+				p.decode(d, r.spool)
 				d.frameBytes = p.decoded.largestFrame()
-				p.free()
+				p.freeText()
 				close(p.ready)
 			}
 		})
@@ -86,10 +88,8 @@ func (c *Collector) readAhead(
 	running.Go(func() {
 		defer close(ordered)
 		defer close(work)
-		firstBlock := from.Block
-		for i := from.File; i < len(files) && ctx.Err() == nil; i++ {
-			c.readFile(files[i], i, firstBlock, deliver)
-			firstBlock = 0
+		for i := 0; i < len(parts) && ctx.Err() == nil; i++ {
+			r.readPart(&parts[i], deliver)
 		}
 	})
 	return ordered, func() {
@@ -133,7 +133,20 @@ func newBlockBuffer(block parse.Block) []byte {
 	return slices.Grow(blockBuffers.Get().(*[parse.BlockBytes]byte)[:0], block.Size)[:block.Size]
 }
 
+// deliver is that of decoded, or nil for a file with no blocks.
+func (p *pendingBlock) deliver(workflow *plan.Plan, to *frame.Sender, spared []int64) *outcome {
+	if p.binding == nil {
+		return nil
+	}
+	return p.decoded.deliver(workflow, to, spared)
+}
+
 func (p *pendingBlock) free() {
+	p.binding = nil
+	pendingBlocks.Put(p)
+}
+
+func (p *pendingBlock) freeText() {
 	if cap(p.data) == parse.BlockBytes {
 		blockBuffers.Put((*[parse.BlockBytes]byte)(p.data[:parse.BlockBytes]))
 	}
@@ -143,16 +156,15 @@ func (p *pendingBlock) free() {
 	p.data, p.direct, p.stored, p.tables = nil, nil, extent{}, nil
 }
 
-// readFile delivers a file's blocks from the first that is not sent, until deliver returns false.
-// A failure is delivered as a block with an error.
-func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pendingBlock) bool) {
+// readPart delivers a part's blocks, until deliver returns false. A failure is delivered as a block with an error.
+func (r reader) readPart(part *part, deliver func(*pendingBlock) bool) {
+	f, index, first := part.File, part.Index, part.First
 	newBlock := func(block int, b *binding, err error) *pendingBlock {
 		p := pendingBlocks.Get().(*pendingBlock)
 		p.file = index
 		p.block = block
 		p.binding = b
 		p.err = err
-		p.size = 0
 		clear(p.decoded.records) // which the log has taken over
 		p.ready = make(chan struct{})
 		return p
@@ -161,28 +173,37 @@ func (c *Collector) readFile(f *catalog.File, index, first int, deliver func(*pe
 		deliver(newBlock(0, nil, nil))
 		return
 	}
-	b, err := bind(c.Plan, f, index)
+	b, err := bind(r.plan, f, index)
 	if err != nil || f.Replay != nil {
 		deliver(newBlock(first, b, err))
 		return
 	}
-	in, err := c.reopen(f, first > 0)
+	if part.texts != nil {
+		for i, text := range part.texts {
+			p := newBlock(first+i, b, nil)
+			p.data = text
+			if !deliver(p) {
+				break
+			}
+		}
+		return
+	}
+	in, err := r.openBlocks(f, part.blocks())
 	if err != nil {
 		deliver(newBlock(first, nil, asChanged(err)))
 		return
 	}
-	shared := &sharedFile{blockReader: in}
+	shared := &sharedFile{blockReader: in, finish: func() { r.finish(in, part) }}
 	shared.users.Add(1)
 	defer shared.release()
-	tables := c.reader.spool.tablesOf(f)
+	tables := r.spool.tablesOf(f)
 	if tables != nil && parse.NewTableScanner(f.Layout, tables.names) != nil {
 		b.tables = tables
 	}
-	for i := first; i < len(f.Blocks); i++ {
+	for i := first; i < part.End; i++ {
 		block := f.Blocks[i]
 		p := newBlock(i, b, nil)
-		p.size = block.Size
-		p.stored, _ = c.reader.spool.blockAt(block)
+		p.stored, _ = r.spool.blockAt(block)
 		if b.tables != nil {
 			p.tables = tables.covering(block.Line, b.endLine(i))
 		}
@@ -209,19 +230,4 @@ func asChanged(err error) error {
 		return sourceError(err)
 	}
 	return fmt.Errorf("%w: %w", source.ErrChanged, err)
-}
-
-// reopen opens a planned file. Each block is checked as it is read, so only a
-// file that is resumed needs a check of the part before.
-func (c *Collector) reopen(f *catalog.File, resumed bool) (*blockReader, error) {
-	if resumed {
-		d, err := c.reader.identifyUnit(unitOf(f), f.Size)
-		if err != nil {
-			return nil, err
-		}
-		if !d.startsWith(f.Content) {
-			return nil, errors.New("its content differs")
-		}
-	}
-	return c.reader.openBlocks(f)
 }

@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 
+	"example.com/weir/internal/connect"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
@@ -24,9 +25,52 @@ var blockBuffers = sync.Pool{New: func() any { return new([parse.BlockBytes]byte
 
 // reader reads units in a workflow's format. It knows nothing of the catalog, and is safe for concurrent use.
 type reader struct {
-	plan  *plan.Plan
-	open  func(source.Unit) (*source.Text, error)
-	spool *spool
+	plan    *plan.Plan
+	open    func(source.Unit) (*source.Text, error)
+	sources connect.Sources
+	// lifetime ends the fetching of input, which happens wherever a unit is opened.
+	lifetime context.Context
+	spool    *spool
+	parked   *atomic.Pointer[blockReader]
+}
+
+func newReader(ctx context.Context, config Config) reader {
+	r := reader{plan: config.Plan, sources: newSources(config), lifetime: ctx, parked: new(atomic.Pointer[blockReader])}
+	r.open = func(unit source.Unit) (*source.Text, error) { return r.sources.Of(unit.Name).Open(ctx, unit) }
+	if config.Scratch != "" {
+		r.spool = &spool{dir: config.Scratch}
+	}
+	return r
+}
+
+// mutable returns the source that a name is from, if its units can change. Otherwise it returns nil.
+func (r reader) mutable(name string) source.Mutable {
+	m, _ := r.sources.Of(name).(source.Mutable)
+	return m
+}
+
+// shared returns the source that a name is from, if any process can read it. Otherwise it returns nil.
+func (r reader) shared(name string) source.Shared {
+	s, _ := r.sources.Of(name).(source.Shared)
+	return s
+}
+
+// dropCopies frees all that is kept of the input. No unit may be open.
+func (r reader) dropCopies() {
+	r.park(nil)
+	r.spool.drop()
+	for _, s := range r.sources.All() {
+		if m, isMutable := s.(source.Mutable); isMutable {
+			m.DropCopies()
+		}
+	}
+}
+
+func (r reader) close() {
+	r.dropCopies()
+	for _, s := range r.sources.All() {
+		s.Close()
+	}
 }
 
 func parseSettings(p *plan.Plan) parse.Settings {
@@ -97,6 +141,7 @@ func (r contextReader) Read(p []byte) (int, error) {
 	if err := r.ctx.Err(); err != nil {
 		return 0, err
 	}
+	source.NoteProgress(r.ctx)
 	return r.Reader.Read(p)
 }
 
@@ -106,65 +151,6 @@ func holdsBlock(stored *source.File, block parse.Block) bool {
 	size := int64(block.Size)
 	_, err := io.CopyN(&hash, io.NewSectionReader(stored, block.Offset, size), size) // whose buffer is no larger
 	return err == nil && hash.Sum64() == block.Hash
-}
-
-// blockReader reads the blocks of a file that has been prescanned, in rising order.
-type blockReader struct {
-	text   *source.Text
-	direct bool  // the stored bytes are the text, so nothing before a block need be read
-	offset int64 // in the text
-	spool  *spool
-}
-
-func (r reader) openBlocks(f *catalog.File) (*blockReader, error) {
-	text, err := r.open(unitOf(f))
-	if err != nil {
-		return nil, err
-	}
-	return &blockReader{text: text, direct: f.Direct, spool: r.spool}, nil
-}
-
-// read fills data with a block. It leaves checking the block's hash to the caller.
-func (b *blockReader) read(block parse.Block, data []byte) error {
-	if b.direct {
-		_, err := b.text.File.ReadAt(data, block.Offset)
-		return err
-	}
-	if e, kept := b.spool.blockAt(block); kept {
-		if _, whole := b.spool.read(data[:0], e); whole {
-			return nil
-		}
-	}
-	if _, err := io.CopyN(io.Discard, b.text, block.Offset-b.offset); err != nil {
-		return err
-	}
-	b.offset = block.Offset + int64(len(data))
-	_, err := io.ReadFull(b.text, data)
-	return err
-}
-
-func (b *blockReader) close() { b.text.Close() }
-
-// eachBlock reads some of a prescanned file's blocks again, until visit returns false.
-func (r reader) eachBlock(f *catalog.File, blocks []parse.Block, visit func(parse.Block, []byte) bool) error {
-	in, err := r.openBlocks(f)
-	if err != nil {
-		return err
-	}
-	defer in.close()
-	buffer := blockBuffers.Get().(*[parse.BlockBytes]byte)
-	defer blockBuffers.Put(buffer)
-	data := buffer[:0]
-	for _, block := range blocks {
-		data = slices.Grow(data[:0], block.Size)[:block.Size]
-		if in.read(block, data) != nil || xxh3.Hash(data) != block.Hash {
-			return source.ErrChanged
-		}
-		if !visit(block, data) {
-			break
-		}
-	}
-	return nil
 }
 
 // readOpening gives a file its Opening, the hashes of its first records. Its blocks must cover all of it.

@@ -81,8 +81,27 @@ func (c *Collector) readReports(ctx context.Context, wait time.Duration) error {
 	if len(changed) == 0 {
 		return nil
 	}
+	var spent [][]int64
 	for _, b := range changed {
+		if b.Waiting == 0 {
+			spent, b.Shuffled = append(spent, b.Shuffled), nil
+		}
 		c.catalog.SaveBatch(&txn, b)
 	}
-	return c.commit(ctx, &txn)
+	if err := c.commit(ctx, &txn); err != nil {
+		return err
+	}
+	for _, ends := range spent {
+		c.discardShuffled(ctx, ends)
+	}
+	return nil
+}
+
+// discardShuffled frees what readers have written for a batch that every partition has finished.
+func (c *Collector) discardShuffled(ctx context.Context, ends []int64) {
+	for partition, end := range ends {
+		if shuffle, found := c.Log.(txlog.Shuffle); found && end > 0 {
+			shuffle.Discard(ctx, c.Topics.Shuffle(), partition, end)
+		}
+	}
 }

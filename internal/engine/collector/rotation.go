@@ -54,7 +54,7 @@ func (r *rotationScan) follow(
 		successor := byName[log.Name]
 		// Any text goes on from an empty log, so that may have been replaced whenever it has changed.
 		replaced := successor != nil && (successor.replaces == log || log.IsEmpty())
-		if (listed && !replaced) || found[log] || r.c.mutable(log.Name) == nil || known.Named(log.Name) != log {
+		if (listed && !replaced) || found[log] || r.c.reader.mutable(log.Name) == nil || known.Named(log.Name) != log {
 			continue
 		}
 		rotated, unread, err := r.findRotations(ctx, log, log.Name)
@@ -94,7 +94,7 @@ func (r *rotationScan) prescanUnlisted(
 			continue
 		}
 		writing := r.files.HasWriter(unit.Name)
-		s := r.c.prescan(ctx, unit, r.present)
+		s := r.c.prescan(ctx, unit, nil, r.present)
 		if errors.Is(s.err, source.ErrUnavailable) {
 			return nil, false, s.err
 		}

@@ -18,6 +18,7 @@ import (
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record/reject"
 	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/steps"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -33,6 +34,13 @@ type batchSender struct {
 	batch    *catalog.Batch
 	files    []*catalog.File
 	progress *catalog.Progress // the catalog's own, so every commit has it
+	spared   []int64           // likewise
+	decoding *decoding
+	env      *steps.Env // nil until the collector reads a block itself
+
+	references map[int]txlog.Ticket // see shipReferences
+
+	doneBytes, totalBytes int64 // of text
 
 	// What the next commit holds.
 	txn      txlog.Txn
@@ -59,13 +67,19 @@ func (c *Collector) sendOpenBatch(ctx context.Context) error {
 	if err := c.resumeSources(ctx, files); err != nil {
 		return err
 	}
+	if c.catalog.Head.Spared == nil {
+		c.catalog.Head.Spared = make([]int64, len(progress.Sent))
+	}
 	s := &batchSender{
-		Collector: c,
-		batch:     b,
-		files:     files,
-		progress:  progress,
-		syncAt:    time.Now().Add(c.CommitInterval),
-		frames:    frame.NewSender(c.Topics.Stage(0), b.Number, progress.Sent, nil),
+		Collector:  c,
+		batch:      b,
+		files:      files,
+		progress:   progress,
+		spared:     c.catalog.Head.Spared,
+		decoding:   c.decodingOf(b),
+		references: map[int]txlog.Ticket{},
+		syncAt:     time.Now().Add(c.CommitInterval),
+		frames:     frame.NewSender(c.Topics.Stage(0), b.Number, progress.Sent, nil),
 		rejects: rejectlog.Writer{
 			Table:  c.Topics.Rejects(),
 			Batch:  b.Number,
@@ -115,22 +129,65 @@ func (s *batchSender) warnOfGaps() {
 	}
 }
 
-// sendFiles takes the rest of the plan block by block, and commits whenever enough has gathered or ctx has ended.
-func (s *batchSender) sendFiles(ctx context.Context) error {
-	var done, total int64
-	for i, f := range s.files {
-		for j, block := range f.Blocks {
-			if i > s.progress.File || j >= s.progress.Block {
-				total += int64(block.Size)
-			}
-		}
-	}
-	env, err := s.stepEnv(s.batch)
-	if err != nil {
+func (s *batchSender) position() position { return position{s.progress.File, s.progress.Block} }
+
+// sendFiles sends the rest of the plan. The collector reads that itself for as long as it finds no readers.
+func (s *batchSender) sendFiles(ctx context.Context) (err error) {
+	defer s.dropSpools()
+	end := position{file: len(s.files)}
+	s.totalBytes = textBytes(partsBetween(s.files, s.position(), end))
+	if err := s.checkResumed(); err != nil {
 		return err
 	}
-	blocks, stop := s.readAhead(s.batch, env, s.files, *s.progress)
-	defer s.reader.spool.drop()
+	readers := 0
+	hasReaders := func() (_ bool, err error) {
+		if !s.batch.Begin.Replay {
+			readers, err = s.findReaders(ctx, s.totalBytes-s.doneBytes)
+		}
+		return readers > 0, err
+	}
+	found, err := hasReaders()
+	if !found && err == nil {
+		err = s.readUpTo(ctx, end, hasReaders)
+	}
+	if readers == 0 || err != nil {
+		return err
+	}
+	return s.sendSplits(ctx, readers)
+}
+
+func (s *batchSender) dropSpools() {
+	s.reader.park(nil)
+	s.reader.spool.drop()
+	s.readers.dismiss()
+}
+
+// checkResumed checks the file that an earlier collector was in the middle of. Each
+// block is checked as it is read, so only this needs a check of the part before.
+func (s *batchSender) checkResumed() error {
+	if s.progress.Block == 0 {
+		return nil
+	}
+	f := s.files[s.progress.File]
+	d, err := s.reader.identifyUnit(unitOf(f), f.Size)
+	if err == nil && !d.startsWith(f.Content) {
+		err = errors.New("its content differs")
+	}
+	if err != nil {
+		return s.leaveOut(f, asChanged(err))
+	}
+	return nil
+}
+
+// readUpTo takes the plan block by block, and commits whenever enough has gathered
+// or ctx has ended. After each commit it asks whether to leave the rest.
+func (s *batchSender) readUpTo(ctx context.Context, end position, leave func() (bool, error)) (err error) {
+	if s.env == nil {
+		if s.env, err = s.decoding.stepEnv(s.Plan, s.catalog.OpenReference); err != nil {
+			return err
+		}
+	}
+	blocks, stop := s.reader.readAhead(s.decoding, s.env, partsBetween(s.files, s.position(), end), s.CommitBytes)
 	defer stop()
 	for p := range blocks {
 		<-p.ready
@@ -138,15 +195,16 @@ func (s *batchSender) sendFiles(ctx context.Context) error {
 			if err := s.take(p); err != nil {
 				return err
 			}
-			done += int64(p.size)
-			s.Progress(reading, min(done, total), total)
 		}
-		p.binding = nil
-		pendingBlocks.Put(p)
-		if s.pendingBytes() >= s.CommitBytes || ctx.Err() != nil {
-			if err := errors.Join(s.commitProgress(ctx), ctx.Err()); err != nil {
-				return err
-			}
+		p.free()
+		if s.pendingBytes() < s.CommitBytes && ctx.Err() == nil {
+			continue
+		}
+		if err := errors.Join(s.commitProgress(ctx), ctx.Err()); err != nil {
+			return err
+		}
+		if leaves, err := leave(); leaves || err != nil {
+			return err
 		}
 	}
 	return nil
@@ -156,18 +214,27 @@ func (s *batchSender) pendingBytes() int {
 	return s.txnBytes + s.rejects.PendingBytes() + s.frames.PendingBytes()
 }
 
-// take adds the plan's next block to the commit. With a file's last block, it enters the file as collected.
+// take adds the plan's next block to the commit.
 func (s *batchSender) take(p *pendingBlock) error {
-	f := s.files[p.file]
 	if p.err != nil {
-		return s.leaveOut(f, p.err)
+		return s.leaveOut(s.files[p.file], p.err)
 	}
-	if p.binding != nil {
-		s.addBlock(f, &p.decoded)
+	s.advance(p.deliver(s.Plan, s.frames, s.spared))
+	return nil
+}
+
+// advance moves past the plan's next block, whose frames are in the commit.
+// With a file's last block, it enters the file as collected.
+func (s *batchSender) advance(block *outcome) {
+	f := s.files[s.progress.File]
+	if len(f.Blocks) > 0 {
+		s.addOutcome(f, block)
+		s.doneBytes += int64(f.Blocks[s.progress.Block].Size)
+		s.Progress(reading, min(s.doneBytes, s.totalBytes), s.totalBytes)
 	}
 	s.progress.Block++
 	if s.progress.Block < len(f.Blocks) {
-		return nil
+		return
 	}
 	switch {
 	case f.Replay != nil || f.OfRows:
@@ -184,7 +251,6 @@ func (s *batchSender) take(p *pendingBlock) error {
 		s.remember(f, 0)
 	}
 	s.endFile(f)
-	return nil
 }
 
 // hasOriginal reports whether the file that f duplicates has been collected whole.
@@ -249,36 +315,26 @@ func (s *batchSender) remember(f *catalog.File, resumeAt int64) {
 	s.catalog.Known.Add(&s.txn, known)
 }
 
-// addBlock adds a block's records, rejects, counts and times to the commit.
-func (s *batchSender) addBlock(f *catalog.File, d *decoded) {
-	for partition, records := range d.records {
-		if records != nil {
-			s.frames.AddFrame(partition, records, d.sent[partition])
-		}
-	}
-	s.addGroups(d)
-	for i := range d.rejects {
-		e := &d.rejects[i]
+// addOutcome adds a block's rejects, counts and times to the commit.
+func (s *batchSender) addOutcome(f *catalog.File, block *outcome) {
+	for i := range block.Rejects {
+		e := &block.Rejects[i]
 		s.rejectCount++
 		if s.rejectCount <= rejectsLogged {
 			s.Logger.Warn("rejected " + reject.Describe(f.Name, e.Line, e.Reason))
 		}
 		s.rejects.Add(e)
 	}
-	if len(d.rejects) > 0 && s.Plan.Rejects.Forward != nil {
-		s.txn.Send(s.Topics.Stage(0), 0, frame.Marker(frame.KindRejects, s.batch.Number, d.rejects))
+	if len(block.Rejects) > 0 && s.Plan.Rejects.Forward != nil {
+		s.txn.Send(s.Topics.Stage(0), 0, frame.Marker(frame.KindRejects, s.batch.Number, block.Rejects))
 	}
-	s.progress.Counts.Add(d.counts)
-	s.batch.Add(tally.Account{Totals: d.totals})
-	s.progress.Keep = s.progress.Keep || d.truncated
-	if len(d.dated) > 0 {
-		s.catalog.NoteDates(s.Plan, d.dated)
+	s.progress.Counts.Add(block.Counts)
+	s.batch.Add(tally.Account{Totals: block.Totals})
+	s.progress.Keep = s.progress.Keep || block.Truncated
+	if len(block.Dated) > 0 {
+		s.catalog.NoteDates(s.Plan, block.Dated)
 	}
-	dates := catalog.Dates{Dedup: d.dedupTimes.Days()}
-	for i, clock := range s.Plan.Clocks {
-		dates.Note(clock.Name, d.recordTimes[i].Days())
-	}
-	s.catalog.Head.Hear(f.Feeder, dates, s.batch.Begin.Replay)
+	s.catalog.Head.Hear(f.Feeder, block.Dates, s.batch.Begin.Replay)
 }
 
 // leaveOut deals with a file that cannot be read as planned. One that has not been started waits
@@ -331,6 +387,7 @@ func (s *batchSender) commitProgress(ctx context.Context) error {
 	s.frames.Flush(&s.txn)
 	s.rejects.Flush(&s.txn)
 	catalog.NotePieces(&s.batch.Rejects, rejectlog.Collector, *s.rejects.Pieces)
+	s.noteShuffled()
 	s.catalog.SaveBatch(&s.txn, s.batch)
 	backlog.SaveCollected(&s.txn, s.Topics.Backlog(), s.catalog.Head.TotalSent())
 	backlog.SaveSpared(&s.txn, s.Topics.Backlog(), s.catalog.Head.Spared)

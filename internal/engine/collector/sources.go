@@ -131,10 +131,6 @@ func (c *Collector) resumeSources(ctx context.Context, planned []*catalog.File) 
 // unitOf returns what a source needs to open a planned file.
 func unitOf(f *catalog.File) source.Unit { return source.Unit{Name: f.Name, Span: f.Span} }
 
-func (c *Collector) openUnit(unit source.Unit) (*source.Text, error) {
-	return c.sources.Of(unit.Name).Open(c.lifetime, unit)
-}
-
 // release has the sources let go of what is collected. It goes from last to first,
 // so that a file which cannot be removed does not keep the posts from being deleted.
 func (c *Collector) release(ctx context.Context) error {
@@ -175,24 +171,14 @@ func (c *Collector) CheckAllTaken(ctx context.Context) error {
 // traitsOf returns those of the source that a name is from.
 func (c *Collector) traitsOf(name string) source.Traits { return c.sources.Of(name).Traits() }
 
-// mutable returns the source that a name is from, if its units can change. Otherwise it returns nil.
-func (c *Collector) mutable(name string) source.Mutable {
-	m, _ := c.sources.Of(name).(source.Mutable)
-	return m
-}
-
 // hasWriter reports whether some process is known to have a unit open for writing.
 func (c *Collector) hasWriter(name string) bool {
-	m := c.mutable(name)
+	m := c.reader.mutable(name)
 	return m != nil && m.HasWriter(name)
 }
 
-// dropCopies frees the sources' local copies. No unit may be open.
+// dropCopies frees what the collector and its readers keep of the input. No unit may be open.
 func (c *Collector) dropCopies() {
-	c.reader.spool.drop()
-	for _, s := range c.sources.All() {
-		if m, isMutable := s.(source.Mutable); isMutable {
-			m.DropCopies()
-		}
-	}
+	c.reader.dropCopies()
+	c.readers.dismiss()
 }

@@ -1,10 +1,8 @@
 package collector
 
 import (
-	"io"
 	"slices"
 
-	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/steps"
@@ -53,22 +51,21 @@ func newStoredKeys(p *plan.Plan, env *steps.Env, trimmed bool) storedKeys {
 }
 
 // untrimmedTables returns a batch's tables with their spaces, or nil if none had any.
-func (c *Collector) untrimmedTables(b *catalog.Batch, tables []*lookup.Table) (untrimmed []*lookup.Table, err error) {
+func (how *decoding) untrimmedTables(
+	p *plan.Plan, tables []*lookup.Table, open openReference,
+) (untrimmed []*lookup.Table, err error) {
 	for i, table := range tables {
 		if table == nil { // it is the workers'
 			continue
 		}
-		r := c.Plan.References[i].Untrimmed(table)
+		r := p.References[i].Untrimmed(table)
 		if r == nil {
 			continue
 		}
 		if untrimmed == nil {
 			untrimmed = slices.Clone(tables)
 		}
-		untrimmed[i], err = r.Table(b.Begin.References[i].Hash, func() (*io.SectionReader, error) {
-			return c.catalog.OpenReference(i)
-		})
-		if err != nil {
+		if untrimmed[i], err = how.table(r, i, open); err != nil {
 			return nil, err
 		}
 	}

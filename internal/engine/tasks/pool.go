@@ -110,7 +110,7 @@ func (p *Pool) listen(ctx context.Context, wait time.Duration) error {
 		silent := p.Now().Sub(m.heardAt) > silentBeats*p.Beat
 		if silent && m.task != nil {
 			p.Logger.Info("a reader has fallen silent, so its task goes to another", zap.String("reader", m.Name))
-			m.task.state = pending
+			m.task.lose()
 		}
 		return silent
 	})
@@ -119,7 +119,7 @@ func (p *Pool) listen(ctx context.Context, wait time.Duration) error {
 
 func (p *Pool) hear(n *notice) {
 	m := p.member(n.Reader.Name)
-	if m == nil && n.Kind == kindHere {
+	if m == nil && n.Kind == kindHere && (n.Reader.Name != p.Name || n.Reader.Worker) {
 		m = &member{}
 		p.members = append(p.members, m)
 	}

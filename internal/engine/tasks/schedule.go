@@ -27,6 +27,7 @@ type Task struct {
 	Took   time.Duration
 
 	state   state
+	losses  int
 	number  int64
 	givenAt time.Time
 	result  *txlog.Ticket
@@ -40,6 +41,16 @@ const (
 	done
 	own // the collector's
 )
+
+// lose follows a reader's silence. A task that silences one reader after another is left to the collector.
+func (t *Task) lose() {
+	const mostLosses = 3
+	t.losses++
+	t.state = pending
+	if t.losses == mostLosses {
+		t.state = own
+	}
+}
 
 // Ready reports whether Await would have nothing to wait for.
 func (t *Task) Ready() bool { return t.state == done || t.state == own }

@@ -9,6 +9,7 @@ import (
 	"example.com/weir/dedup"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // receive returns the messages to handle next, if any come in time. No commit may
@@ -33,7 +34,30 @@ func (s *stage) nextMessage(ctx context.Context, topic string, wait time.Duratio
 	if errors.Is(err, ctx.Err()) {
 		err = nil
 	}
+	if message, _ := frame.Parse(data); message.Kind == frame.KindTicket {
+		return s.redeem(ctx, message)
+	}
 	return data, err
+}
+
+// A ticket that has been read is redeemed for this long after a stop, as the last commit covers it.
+const redeemGrace = 3 * time.Second
+
+// redeem fetches the bundle that a ticket stands for.
+func (s *stage) redeem(stop context.Context, message frame.Message) ([]byte, error) {
+	var ticket txlog.Ticket
+	if err := message.Marker(frame.KindTicket, &ticket); err != nil {
+		return nil, err
+	}
+	shuffle, found := s.Log.(txlog.Shuffle)
+	if !found {
+		return nil, s.outOfStep(message)
+	}
+	s.turn.give()
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
+	defer cancel()
+	defer context.AfterFunc(stop, func() { time.AfterFunc(redeemGrace, cancel) })()
+	return shuffle.Get(ctx, s.Topics.Shuffle(), ticket)
 }
 
 // receiveAndLoadKeys is receive for a partition whose dedup keys are not in memory. It takes
@@ -58,32 +82,38 @@ func (s *stage) receiveAndLoadKeys(
 		}
 		messages = append(messages, slices.Clone(data))
 		size += len(data)
-		message, err := frame.Parse(data)
-		if err != nil || message.Kind == frame.KindEnd {
-			break // handle reports the error
-		}
-		if message.Kind == frame.KindFree {
-			freed, err := freedKeys(message)
-			if err != nil {
-				return nil, err
-			}
-			keys = append(keys, freed...)
-		}
-		if !message.HasRecords() {
-			continue
-		}
-		err = s.reader.Each(message, func(c *record.Chunk) error {
-			keys = append(keys, s.keysOf(c)...)
-			return nil
+		ended := false
+		err = frame.Each(data, func(message frame.Message) (err error) {
+			ended = message.Kind == frame.KindEnd
+			keys, err = s.appendKeys(keys, message)
+			return err
 		})
 		if err != nil {
 			return nil, err
+		}
+		if ended {
+			break
 		}
 	}
 	if len(keys) == 0 {
 		return messages, nil
 	}
 	return messages, s.dedup.LoadMatching(keys)
+}
+
+// appendKeys appends the dedup keys that a message has or frees.
+func (s *stage) appendKeys(keys []dedup.Key, message frame.Message) (_ []dedup.Key, err error) {
+	if message.Kind == frame.KindFree {
+		freed, err := freedKeys(message)
+		return append(keys, freed...), err
+	}
+	if message.HasRecords() {
+		err = s.reader.Each(message, func(c *record.Chunk) error {
+			keys = append(keys, s.keysOf(c)...)
+			return nil
+		})
+	}
+	return keys, err
 }
 
 // fitsInterval reports whether the rate limit, which all partitions share, lets that many records through

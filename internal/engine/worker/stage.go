@@ -156,7 +156,7 @@ func (s *stage) consume(ctx context.Context) error {
 		for _, data := range messages {
 			s.turn.take()
 			before := s.progress.Received
-			if err := s.handle(data); err != nil {
+			if err := frame.Each(data, s.handle); err != nil {
 				return err
 			}
 			s.account(ctx, s.progress.Received-before)
@@ -219,11 +219,8 @@ func (s *stage) full() bool {
 	return pending >= most || (s.step != nil && s.step.Full(s.tableBytes()))
 }
 
-func (s *stage) handle(data []byte) error {
-	message, err := frame.Parse(data)
+func (s *stage) handle(message frame.Message) (err error) {
 	switch {
-	case err != nil:
-		return err
 	case message.Batch != s.checkpoint.Batch || message.Kind == frame.KindBegin:
 		return s.outOfStep(message)
 	case message.HasRecords():
