@@ -51,7 +51,9 @@ var usageWorkflow = workload.Workflow("usage", 12, "record_id")
 type generator func(ctx context.Context, dir string, rows int) (*input, error)
 
 // usageInput makes one batch, in the shape's spelling and skew.
-func usageInput(shape workload.Usage) generator {
+func usageInput(shape workload.Usage) generator { return usageInFiles(shape, filesPerBatch) }
+
+func usageInFiles(shape workload.Usage, files int) generator {
 	// The reference holds every id in memory.
 	const mostRowsToRead = 10_000_000
 	return func(ctx context.Context, dir string, rows int) (*input, error) {
@@ -59,16 +61,16 @@ func usageInput(shape workload.Usage) generator {
 		batch := filepath.Join(dir, "batch")
 		u.Seed = 1
 		u.Subscribers = usageSubscribers
-		u.RowsPerFile = max(1, rows/filesPerBatch)
+		u.RowsPerFile = max(1, rows/files)
 		in := &input{
-			dir: dir, batches: []string{batch}, rows: filesPerBatch * u.RowsPerFile, job: "usage", spelling: u.Spelling,
+			dir: dir, batches: []string{batch}, rows: files * u.RowsPerFile, job: "usage", spelling: u.Spelling,
 			workflow: usageWorkflow,
 		}
-		if err := writeUsage(ctx, u, filesPerBatch, func(int) string { return batch }); err != nil {
+		if err := writeUsage(ctx, u, files, func(int) string { return batch }); err != nil {
 			return nil, err
 		}
 		if !u.Spelling.IsCSV() || rows > mostRowsToRead {
-			return in, in.keepAnswer(answer{Totals: u.Expected(filesPerBatch, true)})
+			return in, in.keepAnswer(answer{Totals: u.Expected(files, true)})
 		}
 		want, err := workload.Reference(batch, false)
 		return in, errors.Join(err, in.keepAnswer(answer{Totals: want}))

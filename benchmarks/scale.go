@@ -4,68 +4,189 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
+	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/internal/testkit/workload"
 )
 
 type scaleCommand struct {
-	Workers int `default:"8" help:"Compared with one. There are twice as many partitions."`
-	Rate    int `default:"20000" help:"Each worker's --max-rate."`
-	Rows    int `default:"2000000"`
+	Workloads  []string `default:"usage,rating,slow-step" help:"Others are one-file, small-files, gzip, hot-key and blind."`
+	Workers    []int    `default:"1,3,8" help:"Each count is compared with the first."`
+	Partitions int      `default:"24"`
+	Share      float64  `default:"0.12" help:"Of a core, for each Weir process. With 0 they are not held back."`
+	Size       float64  `default:"1" help:"Times each workload's rows."`
 }
 
+// scaleWorkload is a batch that is timed on each number of workers.
+type scaleWorkload struct {
+	name     string
+	rows     int
+	generate generator
+	slowStep bool // it has the step of benchmarks/slowstep
+	blind    bool // workers cannot see the input
+}
+
+var scaleWorkloads = []scaleWorkload{
+	{name: "usage", rows: 10_000_000, generate: usageInput(workload.Usage{})},
+	{name: "rating", rows: 10_000_000, generate: ratingInput},
+	{name: "slow-step", rows: 500_000, generate: usageInput(workload.Usage{}), slowStep: true},
+	{name: "one-file", rows: 10_000_000, generate: usageInFiles(workload.Usage{}, 1)},
+	{name: "small-files", rows: 10_000_000, generate: usageInFiles(workload.Usage{}, 5000)},
+	{name: "gzip", rows: 10_000_000, generate: usageInFiles(workload.Usage{Spelling: workload.GzipCSV}, 100)},
+	{name: "hot-key", rows: 10_000_000, generate: usageInput(workload.Usage{HotPercent: 90})},
+	{name: "blind", rows: 10_000_000, generate: usageInput(workload.Usage{}), blind: true},
+}
+
+// scaleRun is what a batch cost.
+type scaleRun struct {
+	wall, collector, broker time.Duration
+	workers                 []time.Duration
+}
+
+func (r scaleRun) workersCPU() (all time.Duration) {
+	for _, cpu := range r.workers {
+		all += cpu
+	}
+	return all
+}
+
+func (r scaleRun) cpu() time.Duration { return r.collector + r.workersCPU() }
+
 func (c *scaleCommand) Run(ctx context.Context, b *bench) error {
-	return b.withCluster(ctx, 1, nil, "", func(kafka *cluster) error {
-		counts := []int{1, c.Workers}
-		took := make([]time.Duration, len(counts))
-		for i, workers := range counts {
-			measure := func(ctx context.Context, s *deployment) (err error) {
-				took[i], err = c.timeBatch(ctx, s, workers)
-				return err
+	fmt.Printf("%d partitions, and %g of a core for each process; every output equals the reference\n\n",
+		c.Partitions, c.Share)
+	fmt.Print(tableHead("Workload", "Workers", "Wall", "Rate, to the first", "Weir's CPU", "To the first",
+		"The collector's part", "Busiest worker, to the mean", "Broker's CPU"))
+	return b.withBroker(ctx, "", func(kafka *broker) error {
+		for _, name := range c.Workloads {
+			i := slices.IndexFunc(scaleWorkloads, func(w scaleWorkload) bool { return w.name == name })
+			if i < 0 {
+				return fmt.Errorf("there is no workload %q", name)
 			}
-			if err := b.withDeployment(ctx, kafka, fmt.Sprint("scale-", i), 2*c.Workers, measure); err != nil {
-				return err
+			if err := c.compare(ctx, b, kafka, scaleWorkloads[i]); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
 			}
-		}
-		fmt.Printf("%d rows on %d partitions, each worker held to %d a second; every output equals the reference\n\n",
-			c.Rows, 2*c.Workers, c.Rate)
-		fmt.Print("| Workers | Wall | Rows a second | To one worker |\n|---|---|---|---|\n")
-		for i, workers := range counts {
-			fmt.Printf("| %d | %.1f s | %.0f | %.2f |\n",
-				workers, took[i].Seconds(), float64(c.Rows)/took[i].Seconds(), took[0].Seconds()/took[i].Seconds())
 		}
 		return nil
 	})
 }
 
+func (c *scaleCommand) compare(ctx context.Context, b *bench, kafka *broker, w scaleWorkload) error {
+	in, err := w.generate(ctx, b.path("input"), int(float64(w.rows)*c.Size))
+	if err == nil && w.slowStep {
+		err = b.buildSlowStep(ctx)
+	}
+	var first scaleRun
+	for i := 0; err == nil && i < len(c.Workers); i++ {
+		var run scaleRun
+		measure := func(ctx context.Context, s *deployment) (err error) {
+			if err := c.prepare(b, s, w, in); err != nil {
+				return err
+			}
+			run, err = c.timeBatch(ctx, s, kafka, c.Workers[i])
+			return errors.Join(err, in.check(s.path("out")))
+		}
+		name := fmt.Sprint(w.name, "-", i)
+		_, err = kafka.charge(ctx, func() (figures, error) {
+			return figures{}, b.withDeployment(ctx, kafka.cluster, name, c.Partitions, measure)
+		})
+		if i == 0 {
+			first = run
+		}
+		if err == nil {
+			fmt.Print(scaleRow(w.name, run, first))
+		}
+	}
+	return errors.Join(err, os.RemoveAll(b.path("input")))
+}
+
+func scaleRow(name string, r, first scaleRun) string {
+	ratio := func(a, b time.Duration) string { return fmt.Sprintf("%.2f", a.Seconds()/b.Seconds()) }
+	return tableRow(name, fmt.Sprint(len(r.workers)), seconds(r.wall.Seconds()), ratio(first.wall, r.wall),
+		seconds(r.cpu().Seconds()), ratio(r.cpu(), first.cpu()),
+		fmt.Sprintf("%.1f%%", 100*r.collector.Seconds()/r.cpu().Seconds()),
+		ratio(slices.Max(r.workers), r.workersCPU()/time.Duration(len(r.workers))), seconds(r.broker.Seconds()))
+}
+
+func (b *bench) buildSlowStep(ctx context.Context) error {
+	worker := b.path("slowstep", "worker")
+	build := rig.Start(ctx, rig.Root(), nil, "go", "build", "-o", worker, "./benchmarks/slowstep")
+	collector := b.path("slowstep", "collector")
+	return errors.Join(build.Succeed(), os.RemoveAll(collector), os.Link(worker, collector))
+}
+
+var nameAndScale = regexp.MustCompile(`^name: .*\npartition:\n.*\n`)
+
+// prepare writes the collector's workflow file, and the workers' own.
+func (c *scaleCommand) prepare(b *bench, s *deployment, w scaleWorkload, in *input) (err error) {
+	text := nameAndScale.ReplaceAllLiteralString(in.workflow,
+		fmt.Sprintf("name: %s\npartition: {max_scale_factor: %d}\n", filepath.Base(s.dir), c.Partitions))
+	if w.slowStep {
+		s.bin = b.path("slowstep")
+		text = strings.Replace(text, "steps:\n", "steps:\n  - burn: {}\n", 1)
+	}
+	for _, table := range in.tables {
+		err = errors.Join(err, os.Link(table, s.path(filepath.Base(table))))
+	}
+	seeing := inputPattern.ReplaceAllLiteralString(text, in.batches[0])
+	if !w.blind {
+		text = seeing
+	}
+	return errors.Join(err,
+		os.WriteFile(s.path("workflow.yaml"), []byte(seeing), 0o666),
+		os.WriteFile(s.path("workers.yaml"), []byte(text), 0o666))
+}
+
 // timeBatch times `collector --wait`, with the workers already in their group.
-func (c *scaleCommand) timeBatch(ctx context.Context, s *deployment, count int) (time.Duration, error) {
-	const files = 20
+func (c *scaleCommand) timeBatch(ctx context.Context, s *deployment, kafka *broker, count int) (r scaleRun, err error) {
 	var workers []*node
+	var processes []*rig.Process
+	s.file = "workers.yaml"
 	for i := range count {
-		workers = append(workers,
-			s.node("worker", fmt.Sprint("worker-", i+1), "--max-rate", fmt.Sprint(c.Rate)).start())
+		workers = append(workers, s.node("worker", fmt.Sprint("worker-", i+1)).start())
+		processes = append(processes, workers[i].process)
 	}
-	usage := workload.Usage{Seed: 1, RowsPerFile: c.Rows / files, Subscribers: 10_000, Conflicts: true}
-	if err := usage.WriteFiles(s.path("in"), 0, files); err != nil {
-		return 0, err
-	}
+	s.file = "workflow.yaml"
 	for _, worker := range workers {
 		if _, err := worker.awaitShare(ctx, s.partitions/count); err != nil {
-			return 0, err
+			return r, err
 		}
 	}
 	syscall.Sync()
-	began := time.Now()
-	err := s.collect(ctx, "--wait")
-	took := time.Since(began)
-	for _, worker := range workers {
-		err = errors.Join(err, worker.stop())
+	if err := sleep(ctx, 2*time.Second); err != nil { // for the last partitions to be taken over
+		return r, err
 	}
-	if err == nil {
-		_, err = s.check("out")
+	before, beforeErr := cpuOfAll(kafka, processes)
+	collector := s.start(ctx, "collector", "collector", "--wait")
+	release := func() {}
+	if c.Share > 0 {
+		release = throttle(c.Share, append(slices.Clone(processes), collector)...)
 	}
-	return took, err
+	err = collector.Succeed()
+	after, afterErr := cpuOfAll(kafka, processes)
+	release()
+	r = scaleRun{wall: collector.Usage().Wall, collector: collector.Usage().CPU, broker: after[0] - before[0]}
+	for i := range processes {
+		r.workers = append(r.workers, after[i+1]-before[i+1])
+	}
+	logErr := os.WriteFile(s.path("logs", "collector"), []byte(collector.Stderr.String()), 0o666)
+	return r, errors.Join(err, beforeErr, afterErr, logErr, stopAll(workers))
+}
+
+// cpuOfAll returns the CPU time of the broker, and then of each process.
+func cpuOfAll(kafka *broker, processes []*rig.Process) ([]time.Duration, error) {
+	used, err := kafka.cpu()
+	all := []time.Duration{used}
+	for _, p := range processes {
+		used, processErr := cpuOf(p)
+		all, err = append(all, used), errors.Join(err, processErr)
+	}
+	return all, err
 }

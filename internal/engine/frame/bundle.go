@@ -36,7 +36,7 @@ func Each(data []byte, visit func(Message) error) error {
 		return visit(m)
 	}
 	for r := (codec.Reader{Rest: m.Body}); err == nil && len(r.Rest) > 0; {
-		if m, err = Parse(r.Take(r.Uint())); err == nil {
+		if m, err = Parse(r.Bytes()); err == nil {
 			err = visit(m)
 		}
 	}

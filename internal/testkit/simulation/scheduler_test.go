@@ -48,6 +48,7 @@ var diskCalls = map[errorfs.OpKind]string{
 // calls is every step of the protocols.
 var calls = slices.Concat(
 	[]string{"create", "topics", "delete", "view", "own", "next", "check", "commit", "sync log", "rename"},
+	readerCalls,
 	slices.Sorted(maps.Values(diskCalls)))
 
 // strike is a fault at a call.
@@ -59,6 +60,7 @@ type strike struct {
 // event is one step of a run.
 type event struct {
 	role, born int
+	retired    bool
 	strike
 }
 
@@ -142,9 +144,15 @@ func (s *scheduler) spawn(role int, run func(context.Context, txlog.Log, vfs.FS)
 		},
 	}
 	go func() {
+		defer func() {
+			if s.log.noFencing { // two owners can then make any mess of one table
+				_ = recover()
+			}
+			a.call = ""
+			s.yield <- struct{}{}
+		}()
+		a.err = errDead
 		a.err = run(ctx, log, disk)
-		a.call = ""
-		s.yield <- struct{}{}
 	}()
 	<-s.yield
 	return a
@@ -155,7 +163,7 @@ func (s *scheduler) choose(call string, faultRate float64) fault {
 	if faultRate > 0 && call == s.favourite.call && s.struck[s.favourite] < mostFavourites && s.random.IntN(3) == 0 {
 		return s.favourite.fault
 	}
-	if call == "next" { // most of these only wait
+	if call == "next" || call == "hear" { // most of these only wait
 		faultRate /= 10
 	}
 	if s.random.Float64() < faultRate {
@@ -179,7 +187,7 @@ func (s *scheduler) step(faultRate float64) *actor {
 		a.harmed = true
 		s.struck[strike{a.call, f}]++
 	}
-	s.trace = append(s.trace, event{a.role, a.born, strike{a.call, f}})
+	s.trace = append(s.trace, event{a.role, a.born, a.retired, strike{a.call, f}})
 	switch f {
 	case pause: // for a step, a batch, or past a rescale
 		a.wakeAt = s.now + s.random.IntN([]int{50, 500, 5000}[s.random.IntN(3)])

@@ -78,7 +78,10 @@ func TestFaults(t *testing.T) {
 			}
 		}
 	}
-	for _, situation := range []string{partlyPublished, staleCollector, staleWorker, batchAhead, commitsUndone} {
+	for _, situation := range []string{
+		partlyPublished, staleCollector, staleWorker, batchAhead, commitsUndone,
+		readerDied, staleReader, readerSilent, readerBlind,
+	} {
 		if met[situation] == 0 {
 			t.Errorf("in no run: %s", situation)
 		}

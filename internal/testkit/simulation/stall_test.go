@@ -115,7 +115,7 @@ func TestAFileIsPublishedTwiceUnlessItsIntentIsSynced(t *testing.T) {
 		wrong := 0
 		for seed := range uint64(24) {
 			_, err := simulate(t, seed, func(w *world) error {
-				w.log.defers, w.log.noSync = true, noSync
+				w.log.defers, w.log.noSync, w.hasReaders = true, noSync, false
 				return w.cutPowerAsAFileAppears()
 			})
 			if errors.Is(err, errWrongOutput) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/engine/catalog"
@@ -53,6 +54,10 @@ const (
 	staleWorker     = "a worker commits after another has taken its place"
 	batchAhead      = "one partition is a batch ahead of another"
 	commitsUndone   = "a power cut undoes deferred commits"
+	readerDied      = "a reader dies as it writes a split"
+	staleReader     = "a reader writes after another has taken its place"
+	readerSilent    = "a reader has fallen silent, so its task goes to another"
+	readerBlind     = "a reader cannot read the input by itself, so it is sent the text"
 )
 
 // world is a workflow, its input, and what a plain sequential reading makes of that.
@@ -62,6 +67,11 @@ type world struct {
 	topics plan.Topics
 	shape  int
 	dir    string
+
+	hasReaders bool
+	notices    map[plan.Topics][][]byte
+	logger     *zap.Logger
+	logged     *observer.ObservedLogs
 
 	written  int               // batches of input
 	seen     map[string]string // the first row with each key
@@ -83,7 +93,12 @@ func newWorld(dir string, seed uint64) (*world, error) {
 		received:  map[string]bool{},
 		got:       map[string]int{},
 		met:       map[string]int{}}
-	w.log.defers = seed%3 != 0
+	// An embedded log defers commits, and one on Kafka has readers.
+	w.hasReaders = seed%3 == 0 || slices.Contains(readerCalls, w.favourite.call)
+	w.log.defers = !w.hasReaders
+	w.notices = map[plan.Topics][][]byte{}
+	core, logged := observer.New(zap.InfoLevel)
+	w.logger, w.logged = zap.New(core), logged
 	path := filepath.Join(dir, "workflow.yaml")
 	err := os.WriteFile(path, fmt.Appendf(nil, "name: sim\npartition: {max_scale_factor: %d}\n"+
 		"collect: {from: '*.csv', fields: {amount: int}}\n"+
@@ -164,7 +179,8 @@ func (w *world) deployed(base plan.Topics) (*plan.Plan, plan.Topics) {
 
 func (w *world) collector(base plan.Topics, log txlog.Log, disk vfs.FS) collector.Config {
 	p, topics := w.deployed(base)
-	return collector.Config{Plan: p, Topics: topics, Log: log, Disk: disk, Logger: zap.NewNop(), CommitBytes: 1500,
+	return collector.Config{Plan: p, Topics: topics, Log: log, Disk: disk, Logger: w.logger, CommitBytes: 1500,
+		Readers:        w.readersOf("collector", topics, log),
 		CommitInterval: time.Hour, Now: func() time.Time { return time.Unix(1_800_000_000+int64(w.now), 0) }}
 }
 
@@ -208,6 +224,7 @@ func (w *world) spawnWorkers() {
 		return
 	}
 	p, topics := w.deployed(w.topics)
+	w.spawnReaders(topics)
 	for partition := range p.Partition.MaxScaleFactor {
 		if role := workerRole(topics, partition); !w.has(role) {
 			budget := worker.NewBudget([]int{1000, 10_000, 1 << 20}[w.random.IntN(3)])
@@ -274,6 +291,9 @@ func (w *world) notice(a *actor) {
 		}
 		w.met[stale]++
 	}
+	if isReader(a.role) && a.dead && a.last == "put" {
+		w.met[readerDied]++
+	}
 	if a.dead && a.last == "rename" && a.renamed {
 		w.met[partlyPublished]++
 	}
@@ -296,7 +316,7 @@ func (w *world) drive(faultRate float64, start func() *actor) error {
 	for _, a := range w.actors {
 		a.retired = a.retired || a.role == collectorRole
 	}
-	for began := w.now; w.now < began+15_000; {
+	for began := w.now; w.now < began+25_000; {
 		w.spawnWorkers()
 		if !w.has(collectorRole) {
 			awaited = start()
@@ -362,6 +382,14 @@ func (w *world) finish() error {
 		w.step(0)
 	}
 	w.met[commitsUndone] = w.undone
+	for _, e := range w.trace {
+		if isReader(e.role) && e.call == "put" && e.retired {
+			w.met[staleReader]++
+		}
+	}
+	for _, situation := range []string{readerSilent, readerBlind} {
+		w.met[situation] = w.logged.FilterMessage(situation).Len()
+	}
 	return errors.Join(w.takeOutput(), w.check())
 }
 
