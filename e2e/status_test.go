@@ -95,6 +95,18 @@ func TestStatusPointsOutAHotPartition(t *testing.T) {
 	})
 }
 
+func TestAKeyThatIsCombinedMakesNoPartitionHot(t *testing.T) {
+	onBoth(t, func(h *harness) {
+		u := newUsage(h, 4)
+		u.HotPercent = 90
+		u.addFiles(4)
+		u.run()
+		u.untilExact()
+		status := u.status()
+		u.Assert(status.Hot == nil && status.Backlog == 0, "the status is %+v", status)
+	})
+}
+
 func (n *node) metricsURL() string {
 	n.harness.Helper()
 	n.harness.Until(func() error { return testkit.Expect(len(n.events("listening")) > 0, "%s serves no metrics", n.name) })

@@ -165,8 +165,10 @@ func (c *cluster) account() *account {
 	for batch := uint64(1); batch <= l.Head.Batch; batch++ {
 		files, err := l.Files(batch)
 		testkit.Must(c.t, err)
+		var lines [][]string // by file
 		for _, f := range files {
 			a.files[f.Name] = f.Counts
+			lines = append(lines, strings.Split(c.Read(f.Name), "\n"))
 		}
 		b, err := l.LoadBatch(batch)
 		testkit.Must(c.t, err)
@@ -179,9 +181,8 @@ func (c *cluster) account() *account {
 				a.overflows++
 				return nil
 			}
-			name := files[e.File].Name
-			line := strings.Split(c.Read(name), "\n")[e.Line-1]
-			a.late = append(a.late, fmt.Sprint(name, ":", e.Line))
+			line := lines[e.File][e.Line-1]
+			a.late = append(a.late, fmt.Sprint(files[e.File].Name, ":", e.Line))
 			return testkit.Expect(e.Flags&rejectlog.Late != 0 && string(e.Raw) == line, "a reject is %+v", e)
 		}
 		testkit.Must(c.t, rejectlog.Read(rejects, batch, rejectlog.Position{}, visit))
