@@ -262,7 +262,7 @@ func TestConsumedInputIsDeletedAndShownToLagTools(t *testing.T) {
 	u.Must(err)
 	u.Assert(len(topics) > 0, "there are no topics")
 	for _, topic := range topics {
-		testkit.Equal(u, "partitions of "+topic.Topic, len(topic.Partitions), 3)
+		testkit.Equal(u, "partitions of "+topic.Topic, len(topic.Partitions), partitionsOf(topic.Topic, 3))
 	}
 	base := u.Cluster.Prefix + ".usage."
 	admin := u.Cluster.Admin

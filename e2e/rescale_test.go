@@ -78,7 +78,7 @@ func (past *history) checkOneGeneration(partitions int) {
 		topics, err := past.Cluster.Topics(past.Context())
 		past.Must(err)
 		for _, topic := range topics {
-			if len(topic.Partitions) != partitions {
+			if len(topic.Partitions) != partitionsOf(topic.Topic, partitions) {
 				return fmt.Errorf("%s has %d partitions", topic.Topic, len(topic.Partitions))
 			}
 		}

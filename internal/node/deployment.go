@@ -24,6 +24,8 @@ type deployment struct {
 	*runtime
 	plan   *plan.Plan // with the topics' partition count
 	topics plan.Topics
+	// counted means that a topic has fixed the partition count. Until then it is the file's.
+	counted bool
 }
 
 // find returns the workflow as it is deployed, or backend.ErrNeverRan. With that error
@@ -35,23 +37,23 @@ func (rt *runtime) find(ctx context.Context, w *Workflow) (*deployment, error) {
 		return nil, err
 	}
 	topics, found := first.Current(existing)
-	d := &deployment{rt, w.plan, topics}
-	if found {
-		d.plan = w.plan.WithPartitions(existing[topics.Catalog()])
-	}
-	if rt.setup.needsManifests {
-		d.plan = history.WithManifests(d.plan)
-	}
 	for _, t := range topics.All(len(w.plan.Stages)) {
-		switch n := existing[t.Name]; {
-		case n > 0 && !found:
+		if existing[t.Name] > 0 && !found {
 			return nil, fmt.Errorf("topic %s is there without %s, which knows what has been collected; "+
 				"restore that, or delete all topics that start with %s to start afresh",
 				t.Name, topics.Catalog(), first.Base)
-		case n > 0 && n != d.partitions():
-			return nil, fmt.Errorf("topic %s has %d partitions and %s has %d; only `weir rescale` may change the count",
-				t.Name, n, topics.Catalog(), d.partitions())
 		}
+	}
+	partitions, err := topics.Partitions(existing, len(w.plan.Stages))
+	if err != nil {
+		return nil, err
+	}
+	d := &deployment{runtime: rt, plan: w.plan, topics: topics, counted: partitions > 0}
+	if d.counted {
+		d.plan = w.plan.WithPartitions(partitions)
+	}
+	if rt.setup.needsManifests {
+		d.plan = history.WithManifests(d.plan)
 	}
 	if !found {
 		return d, fmt.Errorf("%w: there is no topic %s", backend.ErrNeverRan, topics.Catalog())
@@ -62,15 +64,33 @@ func (rt *runtime) find(ctx context.Context, w *Workflow) (*deployment, error) {
 // deploy finds the workflow, and creates the topics that it lacks.
 func (rt *runtime) deploy(ctx context.Context, w *Workflow) (*deployment, error) {
 	d, err := rt.find(ctx, w)
-	if err != nil && !errors.Is(err, backend.ErrNeverRan) {
+	isNew := errors.Is(err, backend.ErrNeverRan)
+	if err != nil && !isNew {
 		return nil, err
 	}
-	topics := d.topics.All(len(w.plan.Stages))
-	if err == nil {
-		// If a rescale has just deleted this catalog, a new one would hide the real one.
+	if !d.counted {
+		if err := d.fixCount(ctx, isNew); err != nil {
+			return nil, err
+		}
+		// A process with another count in its file may have been first. A broker may also have yet to
+		// hear of the new topics, and then there is nothing to learn.
+		if d, err = rt.find(ctx, w); err != nil && !errors.Is(err, backend.ErrNeverRan) {
+			return nil, err
+		}
+	}
+	// If a rescale has just deleted this catalog, a new one would hide the real one.
+	allButCatalog := d.topics.All(len(w.plan.Stages))[1:]
+	return d, rt.log.Create(ctx, d.partitions(), allButCatalog...)
+}
+
+// fixCount creates the state, whose partition count the other topics then get. The catalog of a new
+// workflow comes before it, as any topic without one is taken for a sign that it was deleted.
+func (d *deployment) fixCount(ctx context.Context, isNew bool) error {
+	topics := d.topics.All(0)[:2]
+	if !isNew {
 		topics = topics[1:]
 	}
-	return d, rt.log.Create(ctx, d.partitions(), topics...)
+	return d.log.Create(ctx, d.partitions(), topics...)
 }
 
 // deployAsWritten also refuses a partition count that the file does not know of.

@@ -42,7 +42,8 @@ func (p *Plan) Describe(topics Topics) string {
 		}
 	}
 	indent = ""
-	line("also", "topics "+topics.prefix()+"{ledger,reports,state,rejects,duplicates,backlog}")
+	line("also", "topics "+topics.State()+", and with one partition each "+
+		topics.prefix()+"{ledger,reports,rejects,duplicates,backlog}")
 	for _, note := range p.Notes {
 		line("note", note)
 	}

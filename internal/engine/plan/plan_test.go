@@ -162,6 +162,36 @@ func TestWorkflowsThatCouldMiscountAreRefused(t *testing.T) {
 	}
 }
 
+func TestThePartitionCountIsThatOfThePartitionedTopics(t *testing.T) {
+	const refused = -1
+	for topics, want := range map[string]int{
+		"ledger=1":                           0,
+		"ledger=1 state=1":                   1,
+		"ledger=1 state=4 reports=1 inbox=4": 4,
+		"ledger=1 reports=1 inbox=4":         4,
+		"ledger=4":                           4,
+		"ledger=4 state=4 reports=4 inbox=4": 4,
+		"ledger=4 state=4 backlog=1 inbox=4": 4,
+		"ledger=1 state=1 inbox=2":           refused,
+		"ledger=1 state=4 inbox=4 stage-2=5": refused,
+		"ledger=1 state=4 rejects=2":         refused,
+		"ledger=4 state=5 inbox=5":           refused,
+	} {
+		existing := map[string]int{}
+		for topic := range strings.FieldsSeq(topics) {
+			name, count, _ := strings.Cut(topic, "=")
+			existing["weir.w."+name] = int(count[0] - '0')
+		}
+		got, err := TopicsOf("weir", "w").Partitions(existing, 2)
+		if err != nil {
+			got = refused
+		}
+		if got != want {
+			t.Errorf("of %q: got %d, %v; want %d", topics, got, err, want)
+		}
+	}
+}
+
 func TestTheGenerationInUseIsTheLatestThatIsReady(t *testing.T) {
 	for names, want := range map[string]int{
 		"":                             0,

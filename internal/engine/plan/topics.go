@@ -115,14 +115,37 @@ func (t Topics) Workers() string { return t.prefix() + "workers" }
 // Collectors is the consumer group in which watching collectors elect the active one.
 func (t Topics) Collectors() string { return t.prefix() + "collectors" }
 
-// All lists the topics of a plan with that many stages, the catalog first.
+// All lists the topics of a plan with that many stages, the catalog first and the state second.
 func (t Topics) All(stages int) []txlog.Topic {
 	all := []txlog.Topic{
-		{Name: t.Catalog(), Table: true}, {Name: t.State(), Table: true}, {Name: t.Rejects(), Table: true},
-		{Name: t.Duplicates(), Table: true}, {Name: t.Backlog(), Table: true}, {Name: t.Reports()},
+		{Name: t.Catalog(), Table: true, Single: true},
+		{Name: t.State(), Table: true},
+		{Name: t.Rejects(), Table: true, Single: true},
+		{Name: t.Duplicates(), Table: true, Single: true},
+		{Name: t.Backlog(), Table: true, Single: true},
+		{Name: t.Reports(), Single: true},
 	}
 	for _, stream := range t.Stages(stages) {
 		all = append(all, txlog.Topic{Name: stream})
 	}
 	return all
+}
+
+// Partitions returns the workflow's partition count by the topics that exist, or 0 if none of them tells.
+// It fails if they disagree.
+//
+// A Single topic with one partition tells nothing. An earlier release gave those the workflow's count too.
+func (t Topics) Partitions(existing map[string]int, stages int) (count int, _ error) {
+	var countedIn string
+	for _, topic := range t.All(stages) {
+		switch n := existing[topic.Name]; {
+		case n == 0 || (n == 1 && topic.Single):
+		case count == 0:
+			count, countedIn = n, topic.Name
+		case n != count:
+			return 0, fmt.Errorf("topic %s has %d partitions and %s has %d; only `weir rescale` may change the count",
+				topic.Name, n, countedIn, count)
+		}
+	}
+	return count, nil
 }

@@ -120,7 +120,7 @@ func (c Config) copyCatalog(ctx context.Context, log txlog.Log, next plan.Topics
 	}
 	l.Settings.Move = nil
 	l.Settings.FileScale = c.FileScale
-	l.Head.Sent = nil
+	l.Head.Sent = make([]int64, c.Partitions)
 	l.Head.References = nil
 	l.NoteRescale(c.From.Plan)
 	var txn txlog.Txn

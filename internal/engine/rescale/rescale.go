@@ -83,8 +83,7 @@ func Run(ctx context.Context, c Config) error {
 			return err
 		}
 	}
-	partitions := cmp.Or(existing[next.Catalog()], c.Partitions)
-	if err := into.Log.Create(ctx, partitions, txlog.Topic{Name: next.Ready()}); err != nil {
+	if err := into.Log.Create(ctx, 1, txlog.Topic{Name: next.Ready()}); err != nil {
 		return fmt.Errorf("%w; run `weir rescale` again", err)
 	}
 	return deleteWhere(ctx, into, func(generation int) bool { return generation < next.Generation })

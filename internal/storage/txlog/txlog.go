@@ -45,6 +45,16 @@ type Topic struct {
 	Name  string
 	Table bool
 	Brief bool // on Kafka: neither, but for notices that are soon dropped
+	// Single means that only partition 0 is ever used, so that it is created with no other.
+	Single bool
+}
+
+// Partitions returns how many the topic is created with, when Create is asked for that many.
+func (t Topic) Partitions(asked int) int {
+	if t.Single {
+		return 1
+	}
+	return asked
 }
 
 // Log is a set of topics.

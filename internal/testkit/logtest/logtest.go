@@ -40,7 +40,7 @@ func NewFixture(t *testing.T, log txlog.Log) *Fixture {
 
 // Create makes the topics that are missing.
 func (f *Fixture) Create() {
-	topics := []txlog.Topic{{Name: f.Table, Table: true}, {Name: f.Shared, Table: true}, {Name: f.Stream}}
+	topics := []txlog.Topic{{Name: f.Table, Table: true}, {Name: f.Shared, Table: true, Single: true}, {Name: f.Stream}}
 	f.Must(f.Log.Create(f.Context(), 2, topics...))
 }
 
@@ -343,7 +343,7 @@ func deletedTopicsComeBackEmpty(f, other *Fixture) {
 	f.With(0, func(o txlog.Owner) { f.Must(f.Commit(o, kv{"a": "1"}, "old")) })
 	other.Must(other.Log.Delete(f.Context(), f.Table, f.Stream))
 	topics, err := f.Log.Topics(f.Context(), f.Prefix)
-	if err != nil || !maps.Equal(topics, map[string]int{f.Shared: 2}) {
+	if err != nil || !maps.Equal(topics, map[string]int{f.Shared: 1}) {
 		f.Errorf("topics are %v, %v", topics, err)
 	}
 	if _, err := f.Log.Own(f.Context(), f.Table, 0); !errors.Is(err, txlog.ErrNoTopic) {

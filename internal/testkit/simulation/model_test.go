@@ -102,7 +102,7 @@ func (h handle) Create(_ context.Context, partitions int, topics ...txlog.Topic)
 	for i := 0; i < len(topics) && err == nil; i++ {
 		err = h.call("create", func() error {
 			h.noteCommit(false)
-			for name := topics[i].Name; len(h.topics[name]) < partitions; {
+			for name := topics[i].Name; len(h.topics[name]) < topics[i].Partitions(partitions); {
 				h.topics[name] = append(h.topics[name], partition{table: tabletest.Map{}})
 			}
 			return nil

@@ -159,7 +159,8 @@ func (w *world) writeBatch() error {
 func (w *world) deployed(base plan.Topics) (*plan.Plan, plan.Topics) {
 	existing, _ := w.direct().Topics(context.Background(), base.Base)
 	topics, _ := base.Current(existing)
-	return w.plan.WithPartitions(existing[topics.Catalog()]), topics
+	partitions, _ := topics.Partitions(existing, len(w.plan.Stages))
+	return w.plan.WithPartitions(partitions), topics
 }
 
 func (w *world) collector(base plan.Topics, log txlog.Log, disk vfs.FS) collector.Config {

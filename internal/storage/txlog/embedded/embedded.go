@@ -190,7 +190,7 @@ func (l *Log) Create(_ context.Context, partitions int, topics ...txlog.Topic) e
 	before := len(l.topics)
 	for _, t := range topics {
 		if l.topics[t.Name] == 0 {
-			l.topics[t.Name] = partitions
+			l.topics[t.Name] = t.Partitions(partitions)
 		}
 	}
 	if len(l.topics) == before {

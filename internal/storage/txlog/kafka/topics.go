@@ -93,7 +93,7 @@ func (l *Log) create(ctx context.Context, partitions int, t txlog.Topic, call cr
 	if err := checkInSync(minInSync, replicas); err != nil {
 		return err
 	}
-	created, err := call(ctx, int32(partitions), int16(replicas), topicConfig(t, minInSync), t.Name)
+	created, err := call(ctx, int32(t.Partitions(partitions)), int16(replicas), topicConfig(t, minInSync), t.Name)
 	if err == nil {
 		_, err = created.On(t.Name, func(r *kadm.CreateTopicResponse) error { return withReason(r.Err, r.ErrMessage) })
 	}
