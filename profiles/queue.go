@@ -21,6 +21,7 @@ type Queue struct {
 	Virtual bool
 
 	Partitions, Threads int
+	PartitionsNamed     bool // or else Partitions is for a new queue only, and does not limit the workers
 	NodeType            string
 	Lock                Lock
 	Identities          []string // that a job may ask to run as
@@ -54,7 +55,7 @@ type Handler struct {
 func NewQueue(name string) *Queue {
 	const day = 24 * time.Hour
 	return &Queue{
-		Name: name, Partitions: 20, Threads: 10, MaxAttempts: 3, Backoff: time.Second, MostBackoff: time.Hour,
+		Name: name, Partitions: 4, Threads: 10, MaxAttempts: 3, Backoff: time.Second, MostBackoff: time.Hour,
 		Timeout: time.Hour, Lease: 30 * time.Second, StopGrace: 10 * time.Second, History: 7 * day,
 	}
 }
@@ -75,7 +76,7 @@ func (n node) queue(name string, all *Queues) *Queue {
 			}
 		},
 		"virtual":      func(n node) { q.Virtual = n.bool() },
-		"partitions":   func(n node) { q.Partitions = n.int(1, MaxPartitions) },
+		"partitions":   func(n node) { q.Partitions, q.PartitionsNamed = n.int(1, MaxPartitions), true },
 		"threads":      func(n node) { q.Threads = n.int(1, 100_000) },
 		"node_type":    func(n node) { q.NodeType = n.text() },
 		"lock":         func(n node) { q.Lock = n.lock() },

@@ -27,11 +27,20 @@ type Command struct {
 	Spacing time.Duration `json:"spacing,omitempty"`
 }
 
-// Take leases jobs to an outside consumer.
+// Take leases jobs to an outside consumer, or to a worker that borrows them.
 type Take struct {
 	Most   int           `json:"most"`
 	Worker string        `json:"worker"`
 	Term   time.Duration `json:"term"`
+	Offer  *Offer        `json:"offer,omitempty"` // that the worker takes up
+}
+
+// Offer invites other workers to borrow a partition's jobs. It means nothing to a Table.
+type Offer struct {
+	Queue     string        `json:"queue"`
+	Partition int           `json:"partition"`
+	Owner     string        `json:"owner"` // differs each time that the partition is taken
+	At        time.Duration `json:"at"`    // since then
 }
 
 // Answer is what became of a Command.
@@ -49,6 +58,8 @@ type Answer struct {
 	Needed    []string        `json:"needed,omitempty"`
 	StartsIn  time.Duration   `json:"starts_in,omitempty"`
 	Counts    Counts          `json:"counts,omitzero"`
+	Runnable  int64           `json:"runnable,omitempty"`
+	Offer     *Offer          `json:"offer,omitempty"`
 	First     Position        `json:"first,omitzero"` // of the jobs that could be leased
 	Schedules []ScheduleState `json:"schedules,omitempty"`
 	Events    []Event         `json:"events,omitempty"` // for a trace
@@ -96,6 +107,7 @@ func (t *Table) Apply(c *Command) (a Answer) {
 	a.Asker = c.Asker
 	a.Needed = t.needed(c.Needed)
 	a.Counts = t.Count()
+	a.Runnable = t.Runnable()
 	_, a.First = t.Waiting()
 	for i := range t.rules.Schedules {
 		s := &t.rules.Schedules[i]

@@ -41,3 +41,6 @@ func (t *Table) Count() Counts {
 		Failed:    t.Failed,
 	}
 }
+
+// Runnable returns how many of the ready jobs are not blocked behind their key.
+func (t *Table) Runnable() int64 { return t.Counts[ready] }

@@ -84,7 +84,7 @@ func (s *Service) checkSettings(name, settings string, partitions int) error {
 	if err != nil {
 		return errs.Mark(err, errs.ErrInvalid)
 	}
-	if partitions > 0 && partitions != wanted.Partitions {
+	if partitions > 0 && wanted.PartitionsNamed && partitions != wanted.Partitions {
 		return errs.Newf(errs.ErrConflict, "queue %s keeps the partitions that it began with; give it partitions: %d",
 			name, partitions)
 	}

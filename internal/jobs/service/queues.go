@@ -103,7 +103,7 @@ func (conn *connection) openQueue(ctx context.Context, name string) (*queue, err
 		Partitions: cmp.Or(existing, q.Partitions),
 		Lock:       machine.Lock(q.Lock),
 	}
-	if q.address.Partitions != q.Partitions && !q.unlisted {
+	if q.address.Partitions != q.Partitions && q.PartitionsNamed {
 		conn.logger.Warn("a queue keeps the partitions that it was created with; "+
 			"for another count, move its jobs to a new queue",
 			zap.String("queue", name), zap.Int("partitions", existing))

@@ -54,6 +54,9 @@ type Status struct {
 	Timeout     string `json:"timeout"`
 	Rate        string `json:"rate,omitempty"`
 
+	Waiting        int64 `json:"waiting" jsonschema:"ready jobs that could start now, given a thread"`
+	DesiredWorkers int   `json:"desired_workers" jsonschema:"that the waiting and running jobs call for"`
+
 	Counts    machine.Counts          `json:"counts"`
 	Schedules []machine.ScheduleState `json:"schedules,omitempty"`
 	Missing   string                  `json:"missing,omitempty"` // why the counts leave something out
@@ -92,10 +95,14 @@ func (s *Service) Status(ctx context.Context, queue string) (Status, error) {
 	if err != nil {
 		status.Missing = err.Error()
 	}
+	var runnable int64
 	for _, a := range answers {
+		runnable += a.Runnable
 		status.Counts.Add(a.Counts)
 		status.Schedules = append(status.Schedules, a.Schedules...)
 	}
+	status.Waiting = q.waiting(runnable)
+	status.DesiredWorkers = q.desiredWorkers(status.Counts.Running, status.Waiting)
 	slices.SortFunc(status.Schedules, func(a, b machine.ScheduleState) int { return cmp.Compare(a.Name, b.Name) })
 	return status, nil
 }
