@@ -152,6 +152,7 @@ func TestTheChartRuns(t *testing.T) {
 
 	// What KEDA would ask. Any node answers, and with no worker yet the backlog stands still.
 	scaled := objects["ScaledObject"].Spec
+	testkit.Equal(u, "triggers, for the workflow and the queues", len(scaled.Triggers), 2)
 	trigger := scaled.Triggers[0].Metadata
 	token := secrets[objects["TriggerAuthentication"].Spec.SecretTargetRef[0].Key]
 	address, err := url.Parse(trigger["url"])

@@ -18,8 +18,11 @@ type Status struct {
 	Workflow   string `json:"workflow"`
 	Partitions int    `json:"partitions"`
 	// Backlog is the records that wait in all stages.
-	Backlog        int64 `json:"backlog"`
-	DesiredWorkers int   `json:"desired_workers"`
+	Backlog int64 `json:"backlog"`
+	// Unread is an estimate of the records that the collector has found, and not yet sent to a stage.
+	Unread int64 `json:"unread"`
+	// DesiredWorkers is how many those two call for.
+	DesiredWorkers int `json:"desired_workers"`
 	// Lag is the records that wait in each partition's inbox.
 	Lag []int64 `json:"lag"`
 	// Load is each partition's lag, and what it has taken of its latest batch.
@@ -65,6 +68,7 @@ func statusOf(s *monitor.Status) *Status {
 		Workflow:       s.Workflow,
 		Partitions:     s.Partitions,
 		Backlog:        s.Backlog,
+		Unread:         s.Unread,
 		DesiredWorkers: s.DesiredWorkers,
 		Lag:            s.Lag,
 		Load:           s.Load,

@@ -34,6 +34,7 @@ tests:
       - {series: 'weir_batches_unfinished{workflow="w", instance="a"}', values: 1+0x1700}
       - {series: 'weir_records_processed_total{workflow="w", instance="a"}', values: 5+0x1700}
       - {series: 'weir_backlog_records{workflow="w", instance="a"}', values: 0+100x1700}
+      - {series: 'weir_unread_records{workflow="w", instance="a"}', values: 0+0x1700}
       - {series: 'weir_last_batch_timestamp_seconds{workflow="w", instance="a"}', values: 0+0x1700}
       - {series: 'weir_files_rejected{workflow="w", instance="a"}', values: 1+0x1700}
       - {series: 'weir_rejects_open{workflow="w", instance="a"}', values: 1+0x1700}

@@ -46,7 +46,7 @@ type weir struct {
 	Redo       redoCommand       `cmd:"" help:"Finish a batch whose output folder was removed, and publish its missing files again."`
 	Audit      auditCommand      `cmd:"" help:"Show the balance of each batch and file."`
 	Trace      traceCommand      `cmd:"" help:"Show what an input file became, or what an output file came from."`
-	Status     statusCommand     `cmd:"" help:"Show the backlog and the cluster."`
+	Status     statusCommand     `cmd:"" help:"Show a workflow's backlog and cluster, or a queue file's waiting jobs."`
 	Rescale    rescaleCommand    `cmd:"" help:"Change Max Scale Factor, or move embedded state to Kafka."`
 	Doctor     doctorCommand     `cmd:"" help:"Check brokers, topics, permissions, sources and destinations, and say what to fix."`
 	Backup     backupCommand     `cmd:"" help:"Copy the embedded data folder to one file."`

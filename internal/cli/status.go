@@ -7,15 +7,19 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/weir/internal/admin/httpapi"
 	"example.com/weir/internal/admin/monitor"
 	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/node"
+	"example.com/weir/internal/record/reject"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
 )
 
 type statusCommand struct {
@@ -25,6 +29,9 @@ type statusCommand struct {
 }
 
 func (c *statusCommand) Run(ctx context.Context, out io.Writer) error {
+	if profiles.IsQueueFile(c.Workflow) {
+		return c.showQueues(ctx, out)
+	}
 	var status *monitor.Status
 	err := c.withOperator(ctx, func(w operator, o node.Options) (err error) {
 		o.BacklogPerWorker = c.BacklogPerWorker
@@ -42,10 +49,36 @@ func (c *statusCommand) Run(ctx context.Context, out io.Writer) error {
 	return err
 }
 
+// showQueues is the status of a queue file: the jobs that wait, and the workers that they call for.
+func (c *statusCommand) showQueues(ctx context.Context, out io.Writer) error {
+	var all httpapi.Statuses
+	flags := queueFileFlags{File: c.Workflow, stateFlags: c.stateFlags, serverFlags: c.serverFlags}
+	if err := flags.call(ctx, http.MethodGet, "/queues", nil, &all); err != nil {
+		return err
+	}
+	if c.JSON {
+		return printJSON(out, all)
+	}
+	var t table
+	var missing strings.Builder
+	t.row("QUEUE", "STATE", "TYPE", "WAITING", "RUNNING", "THREADS", "DESIRED WORKERS")
+	for _, q := range all.Queues {
+		t.row(q.Name, q.State, cmp.Or(q.NodeType, "-"), q.Waiting, q.Counts.Running, q.Threads, q.DesiredWorkers)
+		if q.Missing != "" {
+			fmt.Fprintln(&missing, reject.Printable(q.Missing))
+		}
+	}
+	_, err := io.WriteString(out, t.String()+missing.String())
+	return err
+}
+
 func showStatus(s *monitor.Status) []byte {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "workflow %s, in %d partitions\nbacklog  %s records",
 		s.Workflow, s.Partitions, humanize.Comma(s.Backlog))
+	if s.Unread > 0 {
+		fmt.Fprintf(&b, ", and about %s unread", humanize.Comma(s.Unread))
+	}
 	if s.Embedded {
 		b.WriteString(", embedded\n")
 	} else {

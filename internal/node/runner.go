@@ -80,6 +80,11 @@ func (r *runner) joinCollectors(ctx context.Context, work func(context.Context) 
 // finished partitions, which all come at the very end.
 func (r *runner) collectorConfig() collector.Config {
 	config := r.deployment.collectorConfig()
+	if r.isWatched() {
+		config.Checking = func(listed backlog.Listed) func() {
+			return listed.Announce(r.log, r.topics.Backlog(), r.logger)
+		}
+	}
 	if r.options.Progress == nil {
 		return config
 	}
@@ -95,12 +100,14 @@ func (r *runner) collectorConfig() collector.Config {
 	return config
 }
 
+// isWatched reports whether another process can see the backlog while this one runs.
+func (r *runner) isWatched() bool { return r.coordinator.Shared() || r.options.Server.Listen != "" }
+
 var errSuperseded = errors.New("a rescale has replaced the topics")
 
 // observe keeps the backlog and the gossip current. It fails only with errSuperseded.
 func (r *runner) observe(ctx context.Context) error {
-	hasAudience := r.coordinator.Shared() || r.options.Server.Listen != "" || r.options.Progress != nil
-	if !hasAudience {
+	if !r.isWatched() && r.options.Progress == nil {
 		<-ctx.Done()
 		return nil
 	}

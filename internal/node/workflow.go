@@ -61,6 +61,9 @@ func (w *Workflow) CheckState(ctx context.Context, o Options) error {
 		if move := r.Catalog.Settings.Move; move != nil {
 			return collector.Moving(move)
 		}
+		if err := r.Catalog.Head.CheckPartitions(d.partitions()); err != nil {
+			return err
+		}
 		return errors.Join(d.checkScale(ctx, w), r.Catalog.CheckEdits(d.plan),
 			d.view(ctx, d.topics.Catalog(), 0, func(table txlog.View) error { return d.checkView(ctx, table) }))
 	})

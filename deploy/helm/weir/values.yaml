@@ -47,13 +47,14 @@ collector:
   nodeSelector: {}
   tolerations: []
 
-# Needs KEDA. It asks the workers how many the backlog calls for.
+# Needs KEDA. It asks the workers how many the waiting records, the unread input and the jobs call for.
 autoscaling:
   enabled: false
   minReplicas: 1
-  # Your highest max_scale_factor. A workflow never asks for more workers than it has partitions.
+  # The most workers. A workflow never asks for more than its max_scale_factor, nor a queue
+  # for more than its partitions, or 20 if it names none.
   maxScaleFactor: 12
-  backlogPerWorker: 1000000
+  backlogPerWorker: 1000000 # records; in jobs, a worker is worth a queue's threads
 
 # Needs the Prometheus operator. It adds a PodMonitor, the alerts, and a dashboard for Grafana's sidecar.
 monitoring:

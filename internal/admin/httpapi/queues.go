@@ -220,15 +220,17 @@ func (a queueAPI) mask(r *request, queue string) service.Mask {
 
 // Statuses is the list of queues.
 type Statuses struct {
-	Queues []service.Status `json:"queues"`
+	Queues         []service.Status `json:"queues"`
+	DesiredWorkers int              `json:"desired_workers" jsonschema:"of the answering node's type, and at least 1"`
 }
 
 func (a queueAPI) statuses(r *request) (_ any, err error) {
-	all := Statuses{Queues: []service.Status{}}
+	all := Statuses{Queues: []service.Status{}, DesiredWorkers: 1}
 	if to, found := a.nodeForQueue(r, ""); found {
 		err = a.askNode(r, to, r.URL.Path, &all)
 	} else if a.Service != nil {
 		all.Queues, err = a.Statuses(r.Context())
+		all.DesiredWorkers = a.DesiredWorkers(all.Queues) // before those of other nodes' files are filled in
 	}
 	var asking sync.WaitGroup
 	for i := 0; err == nil && i < len(all.Queues); i++ {

@@ -37,6 +37,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	backlogRecords = describe("backlog_records", "Records waiting in the workflow's topics, over the whole cluster.")
+	unreadRecords  = describe("unread_records", "An estimate of the records that were found and are not yet sent.")
 	desiredWorkers = describe("desired_workers", "Workers that the backlog calls for, over the whole cluster.")
 	maxScaleFactor = describe("max_scale_factor", "Partitions, and so the most workers that can help.")
 	partitionLag   = describe("partition_lag_records",
@@ -96,6 +97,7 @@ func (c workflowCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(collected, prometheus.CounterValue, float64(s.Backlog.Collected), s.Name)
 		out <- prometheus.MustNewConstMetric(processed, prometheus.CounterValue, float64(s.Backlog.Processed), s.Name)
 		gauge(backlogRecords, float64(s.Backlog.Records))
+		gauge(unreadRecords, float64(s.Backlog.Unread))
 		gauge(desiredWorkers, float64(s.DesiredWorkers))
 		gauge(maxScaleFactor, float64(len(s.Backlog.Lag)))
 		for _, partition := range s.Owned {

@@ -17,7 +17,7 @@ func TestMetrics(t *testing.T) {
 			Work: gossip.Work{
 				Name: "calls", Owned: []int{0, 2}, Standby: []int{1}, Restores: map[int]txlog.Restore{1: {Percent: 25}},
 			},
-			Backlog:        &backlog.Backlog{Records: 70, Collected: 100, Processed: 40, Lag: []int64{10, 20, 30}},
+			Backlog:        &backlog.Backlog{Records: 70, Unread: 500, Collected: 100, Processed: 40, Lag: []int64{10, 20, 30}},
 			DesiredWorkers: 2,
 		},
 		// A backlog that is not known must not read as 0, or an autoscaler would shrink.
@@ -49,6 +49,7 @@ weir_stuck{cause="other",workflow="calls"} 0
 weir_stuck{cause="other",workflow="unknown"} 0
 weir_stuck{cause="output",workflow="calls"} 0
 weir_stuck{cause="output",workflow="unknown"} 1
+weir_unread_records{workflow="calls"} 500
 `
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)

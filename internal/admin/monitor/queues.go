@@ -12,6 +12,8 @@ var (
 		[]string{"queue", "state"}, nil)
 	queueAttempts = prometheus.NewDesc("weir_queue_attempts", "Attempts so far in the partitions that this node owns.",
 		[]string{"queue", "outcome"}, nil)
+	queueWaiting = prometheus.NewDesc("weir_queue_waiting_jobs",
+		"Jobs that could start now, given a thread, in the partitions that this node owns.", []string{"queue"}, nil)
 	spoolBytes = prometheus.NewDesc("weir_spool_bytes", "Jobs on this node's disk that wait for the brokers.", nil, nil)
 )
 
@@ -25,6 +27,9 @@ func (c queueCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
 	gauge(spoolBytes, c.Spooled())
+	for queue, waiting := range c.Waiting() {
+		gauge(queueWaiting, waiting, queue)
+	}
 	for queue, n := range c.Local() {
 		for state, count := range map[machine.State]int64{
 			machine.Delayed:   n.Delayed,

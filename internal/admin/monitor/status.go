@@ -15,6 +15,7 @@ type Status struct {
 	Workflow       string        `json:"workflow"`
 	Partitions     int           `json:"partitions"`
 	Backlog        int64         `json:"backlog" jsonschema:"records waiting in all stages"`
+	Unread         int64         `json:"unread" jsonschema:"an estimate of the records that were found and are not yet sent"`
 	DesiredWorkers int           `json:"desired_workers"`
 	Lag            []int64       `json:"lag" jsonschema:"records waiting in each partition's inbox"`
 	Load           []int64       `json:"load" jsonschema:"each partition's lag, and what it has taken of its latest batch"`
@@ -58,6 +59,7 @@ func NewStatus(workflow string, b backlog.Backlog, backlogPerWorker int64) Statu
 		Workflow:       workflow,
 		Partitions:     len(b.Lag),
 		Backlog:        b.Records,
+		Unread:         b.Unread,
 		DesiredWorkers: b.DesiredWorkers(backlogPerWorker),
 		Lag:            b.Lag,
 		Load:           b.Load,

@@ -1,4 +1,4 @@
-// Package backlog counts the records that wait in a workflow's topics.
+// Package backlog counts the records that wait in a workflow's topics, and estimates those still unread.
 //
 // Offsets cannot say, as a message holds any number of records. Instead the
 // collector and each partition commit running totals to one small table, along
@@ -39,6 +39,7 @@ type CatalogStatus struct {
 	Published uint64    `json:"published"` // the latest batch with a manifest
 	TimeoutAt time.Time `json:"timeout_at,omitzero"`
 	Moving    bool      `json:"moving,omitempty"`
+	Unread    int64     `json:"unread,omitempty"` // about how many records the open batch has yet to send
 }
 
 // Save commits the standing with txn.
@@ -60,6 +61,7 @@ func SaveCollected(txn *txlog.Txn, topic string, sent []int64) {
 // Backlog is the table's figures at one moment.
 type Backlog struct {
 	Records int64   // waiting in all stages
+	Unread  int64   // an estimate of those that the collector has found, and not yet sent
 	Lag     []int64 // waiting in the inbox, by partition
 	Load    []int64 // by partition: its lag, and what it has taken of its latest batch
 	// Since the workflow began: records sent to the inbox, taken from it, and taken in later stages.
@@ -100,7 +102,12 @@ func Read(view table.Reader, partitions int) (Backlog, error) {
 	if _, err := table.Load(view, catalogKey, format, &b.Catalog); err != nil {
 		return Backlog{}, err
 	}
-	err := table.LoadAll(view, []byte{table.BacklogTally}, format, func(t *Tally) error {
+	listed, err := readListed(view, b.Catalog.Batch)
+	if err != nil {
+		return Backlog{}, err
+	}
+	b.Unread = b.Catalog.Unread + listed
+	err = table.LoadAll(view, []byte{table.BacklogTally}, format, func(t *Tally) error {
 		if t.Partition < 0 || t.Partition >= partitions {
 			return format.Damaged()
 		}
@@ -132,10 +139,11 @@ func (b Backlog) Steps(stages int) int64 {
 	return steps
 }
 
-// DesiredWorkers is one worker for each perWorker waiting records, from 1 to the
+// DesiredWorkers is one worker for each perWorker records that wait or are unread, from 1 to the
 // number of partitions.
 func (b Backlog) DesiredWorkers(perWorker int64) int {
-	return int(min(max((b.Records+perWorker-1)/perWorker, 1), int64(len(b.Lag))))
+	records := max(b.Records+b.Unread, 1)
+	return int(min(1+(records-1)/perWorker, int64(len(b.Lag))))
 }
 
 // Hot returns the partition with the most load, and how many times the others'

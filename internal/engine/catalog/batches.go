@@ -38,6 +38,7 @@ func (l *Catalog) Trim() {
 
 // AddBatch enters a new batch, with its plan.
 func (l *Catalog) AddBatch(w table.Writer, b *Batch, files []*File) {
+	l.unread = l.countLines(files)
 	l.Recent = append(l.Recent, b)
 	l.inMemory[b.Number] = b
 	b.indexed = nil // it may have begun as a copy of another

@@ -13,6 +13,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"time"
 
@@ -131,6 +132,16 @@ func (h *Head) TotalSent() []int64 {
 	return total
 }
 
+// CheckPartitions refuses another partition count than that of the latest batch or rescale. The topics
+// alone cannot show that, if all the partitioned ones were changed alike.
+func (h *Head) CheckPartitions(count int) error {
+	if had := len(h.TotalSent()); had > 0 && had != count {
+		return fmt.Errorf("the workflow's topics have %d partitions, and its ledger was kept for %d; "+
+			"only `weir rescale` may change the count, so restore the topics as they were", count, had)
+	}
+	return nil
+}
+
 // Progress is how far a batch has been collected.
 type Progress struct {
 	File   int          `json:"file"`
@@ -154,6 +165,7 @@ type Catalog struct {
 
 	inMemory     map[uint64]*Batch   // Recent and those loaded since, with nil for one that is deleted
 	builtIndexes map[string][][]byte // by prefix, until they are stored
+	unread       unreadLines         // of the open batch, after Load
 	failure      error
 }
 
@@ -172,6 +184,11 @@ func Load(table table.Ranger) (*Catalog, error) {
 		if _, err := l.SeriesWithGaps(); err != nil {
 			return nil, err
 		}
+		files, err := l.Files(l.Head.Batch)
+		if err != nil {
+			return nil, err
+		}
+		l.unread = l.countLines(files)
 	}
 	l.Known, err = loadKnown(table, l.fail)
 	return l, err
@@ -244,6 +261,7 @@ func (l *Catalog) Save(w table.Writer) {
 func (l *Catalog) Status() backlog.CatalogStatus {
 	return backlog.CatalogStatus{
 		Batch: l.Head.Batch, Published: l.Head.Published, TimeoutAt: l.Head.TimeoutAt, Moving: l.Settings.Move != nil,
+		Unread: l.unread.from(l.Head.Open),
 	}
 }
 

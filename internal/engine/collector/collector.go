@@ -13,6 +13,7 @@ import (
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect"
 	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/plan"
@@ -64,6 +65,8 @@ type Config struct {
 	GiveUp string
 	// Progress, which may be nil, is told how much of a phase is done.
 	Progress func(phase string, done, total int64)
+	// Checking, which may be nil, is told of the input that is being checked for a batch, until done is called.
+	Checking func(backlog.Listed) (done func())
 }
 
 // The phases of a batch, and what they count.
@@ -130,6 +133,9 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 
 func (c *Collector) load(ctx context.Context) (err error) {
 	if c.catalog, err = catalog.Load(c.owner); err != nil {
+		return err
+	}
+	if err := c.catalog.Head.CheckPartitions(c.Plan.Partition.MaxScaleFactor); err != nil {
 		return err
 	}
 	if err := c.readReports(ctx, 0); err != nil {

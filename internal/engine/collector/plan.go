@@ -54,6 +54,7 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) error {
 		return sourceError(err)
 	}
 	listed := c.sortOut(units)
+	defer c.announceListed(listed.toRead)()
 	next := c.newBatchPlan()
 	next.closing = c.Closing
 	due := c.isDue(next)

@@ -59,6 +59,7 @@ const (
 const (
 	BacklogCollected = "c" // the records ever sent to each partition
 	BacklogCatalog   = "s" // what the catalog waits for
+	BacklogListed    = "l" // the input that a collector is checking
 	BacklogTally     = 'p' // a partition: its running totals
 )
 

@@ -31,7 +31,7 @@ groups:
       - alert: WeirFallingBehind
         expr: >-
           max by (namespace, workflow) (weir_desired_workers) >= max by (namespace, workflow) (weir_max_scale_factor)
-          and max by (namespace, workflow) (delta(weir_backlog_records[1h])) > 0
+          and max by (namespace, workflow) (delta(weir_backlog_records[1h]) + delta(weir_unread_records[1h])) > 0
         for: 1h
         labels: {severity: warning}
         annotations:

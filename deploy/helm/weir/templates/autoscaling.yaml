@@ -1,6 +1,6 @@
 {{- if .Values.autoscaling.enabled }}
-{{- if not .Values.workflows }}
-{{- fail "autoscaling follows the backlog of workflows, and there is none" }}
+{{- if not (or .Values.workflows .Values.queues) }}
+{{- fail "autoscaling follows the backlog of workflows and queues, and there is none" }}
 {{- end }}
 apiVersion: keda.sh/v1alpha1
 kind: TriggerAuthentication
@@ -21,14 +21,17 @@ spec:
   # With no worker, nobody could answer.
   minReplicaCount: {{ max 1 .Values.autoscaling.minReplicas }}
   maxReplicaCount: {{ .Values.autoscaling.maxScaleFactor }}
-  # The workflow that asks for the most gets its way.
+  {{- $paths := list }}
+  {{- range keys .Values.workflows | sortAlpha }}{{ $paths = append $paths (printf "workflows/%s" .) }}{{ end }}
+  {{- if .Values.queues }}{{ $paths = append $paths "queues" }}{{ end }}
+  # The workflow or queue that asks for the most gets its way.
   triggers:
-    {{- range keys .Values.workflows | sortAlpha }}
+    {{- range $paths }}
     - type: metrics-api
       metricType: AverageValue
       authenticationRef: {name: {{ $.Release.Name }}}
       metadata:
-        url: http://{{ $.Release.Name }}-worker.{{ $.Release.Namespace }}.svc:9400/api/v1/workflows/{{ . }}
+        url: http://{{ $.Release.Name }}-worker.{{ $.Release.Namespace }}.svc:9400/api/v1/{{ . }}
         authMode: bearer
         valueLocation: desired_workers
         targetValue: "1"

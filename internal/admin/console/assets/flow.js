@@ -17,6 +17,7 @@ export const flowPage = workflowPage("Flow", async (page, base, w) => {
   const span = h("a", { href: page.href({ minutes: minutes ? "" : 60 }) }, minutes ? "Show 10 minutes" : "Show an hour");
   return [
     h("div.tiles", tile("Records/s", w.rate), tile("Backlog", w.backlog, { href: `#${base}/partitions` }),
+      w.unread > 0 && tile("Unread, about", w.unread),
       tile("Open rejects", w.totals.open_rejects, { href: `#${base}/rejects`, tone: "warn" }),
       tile("Open sessions", w.totals.open_sessions, { href: `#${base}/sessions` }),
       tile("Workers", w.embedded ? "Embedded" : w.desired_workers > workers ? `${workers} of ${w.desired_workers}` : workers, { href: `#${base}/partitions` }),
