@@ -55,12 +55,13 @@ forward: {to: out}
 	return func() { close(bucket.free) }
 }
 
-func (h *harness) untilDemand(backlog, unread int64, workers int) {
+// untilDemand waits until no record waits in a topic, and so the workers are for the unread ones alone.
+func (h *harness) untilDemand(unread int64, workers int) {
 	h.Helper()
 	testkit.Eventually(h, "backlog, unread and desired workers", func() string {
 		s := h.status()
 		return fmt.Sprint(s.Backlog, s.Unread, s.DesiredWorkers)
-	}, fmt.Sprint(backlog, unread, workers))
+	}, fmt.Sprint(0, unread, workers))
 }
 
 // threeThousand is that many records of 100 bytes, which is the size that a new workflow expects.
@@ -72,13 +73,13 @@ func TestWorkersStartWhileTheInputIsChecked(t *testing.T) {
 	pool := h.startNode("weir run", "pool", "--watch", "--workers", "1..4", "--listen", ":0", "--observer-token", "look")
 	h.AwaitLog(pool.Process, "took partitions")
 	h.untilWorkers(3)
-	h.untilDemand(0, 3000, 3)
+	h.untilDemand(3000, 3)
 	testkit.MustContain(h, h.Weir("status", workflowFile), "0 records, and about 3,000 unread; desired workers: 3")
 	_, metrics := h.get(pool.metricsURL(), "look")
 	testkit.MustContain(h, metrics,
 		`weir_unread_records{workflow="usage"} 3000`, `weir_desired_workers{workflow="usage"} 3`)
 	free()
-	h.untilDemand(0, 0, 1)
+	h.untilDemand(0, 1)
 	h.Until(func() error { return testkit.Expect(len(h.Glob("out/*.*")) > 0, "there is no output") })
 }
 
@@ -87,10 +88,10 @@ func TestUnreadInputFallsWhenTheFileIsRejected(t *testing.T) {
 	free := h.collectSlowly("a.unknown", threeThousand)
 	watcher := h.watcher("c")
 	h.AwaitLog(watcher.Process, "took partitions")
-	h.untilDemand(0, 3000, 3)
+	h.untilDemand(3000, 3)
 	free()
 	h.AwaitLog(watcher.Process, "rejected the file")
-	h.untilDemand(0, 0, 1)
+	h.untilDemand(0, 1)
 }
 
 func TestUnreadInputFallsWhenTheCollectorDies(t *testing.T) {
@@ -98,9 +99,9 @@ func TestUnreadInputFallsWhenTheCollectorDies(t *testing.T) {
 	h.collectSlowly("a.csv", threeThousand)
 	watcher := h.watcher("c")
 	h.AwaitLog(watcher.Process, "took partitions")
-	h.untilDemand(0, 3000, 3)
+	h.untilDemand(3000, 3)
 	watcher.kill()
-	h.untilDemand(0, 0, 1)
+	h.untilDemand(0, 1)
 }
 
 // Each job runs until there is a file named free.
@@ -119,10 +120,11 @@ func TestDesiredWorkersFollowTheJobsThatCouldRun(t *testing.T) {
 	onBoth(t, func(h *harness) {
 		h.Write(queueFile, waitingQueues)
 		v := h.serve()
-		through := []string{"--server", v.url, "--admin-token", "t"}
+		weir := func(args ...string) string { return h.Weir(append(args, "--server", v.url, "--admin-token", "t")...) }
 		add := func(queue string, count int, job string) {
 			body := "[" + strings.Repeat(job+",", count-1) + job + "]"
-			request := testkit.Request{Method: http.MethodPost, URL: v.url + "/api/v1/queues/" + queue + "/jobs", Token: "t", Body: body}
+			address := v.url + "/api/v1/queues/" + queue + "/jobs"
+			request := testkit.Request{Method: http.MethodPost, URL: address, Token: "t", Body: body}
 			status, answer, err := request.Do(h.Context())
 			h.Must(err)
 			h.Assert(status/100 == 2, "adding jobs: %d %s", status, answer)
@@ -130,7 +132,7 @@ func TestDesiredWorkersFollowTheJobsThatCouldRun(t *testing.T) {
 		until := func(what string, waiting, running int64, workers int) {
 			h.Helper()
 			testkit.Eventually(h, what+": waiting, running and desired workers", func() string {
-				all := testkit.Decode[httpapi.Statuses](h, h.Weir(append([]string{"status", queueFile, "--json"}, through...)...))
+				all := testkit.Decode[httpapi.Statuses](h, weir("status", queueFile, "--json"))
 				q := all.Queues[3]
 				return fmt.Sprint(q.Name, q.Waiting, q.Counts.Running, all.DesiredWorkers)
 			}, fmt.Sprint("q", waiting, running, workers))
@@ -143,20 +145,20 @@ func TestDesiredWorkersFollowTheJobsThatCouldRun(t *testing.T) {
 		until("with jobs that more workers would not start", 0, 1, 1)
 		add("q", 6, `{}`)
 		until("with some that they would", 5, 2, 4)
-		testkit.MustContain(h, strings.Join(strings.Fields(h.Weir(append([]string{"status", queueFile}, through...)...)), " "),
+		testkit.MustContain(h, strings.Join(strings.Fields(weir("status", queueFile)), " "),
 			"elsewhere Running big 20 0 1 8", "q Running - 5 2 2 4")
 		_, metrics := h.get(v.url+"/metrics", "t")
 		testkit.MustContain(h, metrics, `weir_queue_waiting_jobs{queue="q"} 5`)
 		add("q", 10, `{}`)
 		until("with more than the partitions", 15, 2, 5)
 
-		h.Weir(append([]string{"queue", "pause", queueFile, "q"}, through...)...)
+		weir("queue", "pause", queueFile, "q")
 		until("paused", 0, 2, 1)
-		h.Weir(append([]string{"queue", "resume", queueFile, "q"}, through...)...)
-		h.Weir(append([]string{"queue", "hold", queueFile}, through...)...)
+		weir("queue", "resume", queueFile, "q")
+		weir("queue", "hold", queueFile)
 		add("q", 10, `{}`)
 		until("with new jobs held", 15, 2, 5)
-		h.Weir(append([]string{"queue", "release", queueFile}, through...)...)
+		weir("queue", "release", queueFile)
 		h.Write("free", "")
 		until("at the end", 0, 0, 1)
 	})

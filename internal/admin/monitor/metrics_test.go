@@ -17,7 +17,9 @@ func TestMetrics(t *testing.T) {
 			Work: gossip.Work{
 				Name: "calls", Owned: []int{0, 2}, Standby: []int{1}, Restores: map[int]txlog.Restore{1: {Percent: 25}},
 			},
-			Backlog:        &backlog.Backlog{Records: 70, Unread: 500, Collected: 100, Processed: 40, Lag: []int64{10, 20, 30}},
+			Backlog: &backlog.Backlog{
+				Records: 70, Unread: 500, Collected: 100, Processed: 40, Lag: []int64{10, 20, 30},
+			},
 			DesiredWorkers: 2,
 		},
 		// A backlog that is not known must not read as 0, or an autoscaler would shrink.

@@ -15,7 +15,7 @@ type Status struct {
 	Workflow       string        `json:"workflow"`
 	Partitions     int           `json:"partitions"`
 	Backlog        int64         `json:"backlog" jsonschema:"records waiting in all stages"`
-	Unread         int64         `json:"unread" jsonschema:"an estimate of the records that were found and are not yet sent"`
+	Unread         int64         `json:"unread" jsonschema:"an estimate of the records found and not yet sent"`
 	DesiredWorkers int           `json:"desired_workers"`
 	Lag            []int64       `json:"lag" jsonschema:"records waiting in each partition's inbox"`
 	Load           []int64       `json:"load" jsonschema:"each partition's lag, and what it has taken of its latest batch"`
