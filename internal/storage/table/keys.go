@@ -60,6 +60,7 @@ const (
 	BacklogCollected = "c" // the records ever sent to each partition
 	BacklogCatalog   = "s" // what the catalog waits for
 	BacklogSpared    = "g" // the records that partial groups have ever spared each partition
+	BacklogListed    = "l" // the input that a collector is checking
 	BacklogTally     = 'p' // a partition: its running totals
 )
 
