@@ -21,7 +21,7 @@ type Queue struct {
 	Virtual bool
 
 	Partitions, Threads int
-	PartitionsNamed     bool // or else Partitions is for a new queue only, and does not limit the workers
+	PartitionsNamed     bool // or else Partitions is for a new queue only
 	NodeType            string
 	Lock                Lock
 	Identities          []string // that a job may ask to run as

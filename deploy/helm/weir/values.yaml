@@ -52,7 +52,7 @@ autoscaling:
   enabled: false
   minReplicas: 1
   # The most workers. A workflow never asks for more than its max_scale_factor, nor a queue
-  # for more than its partitions, or 20 if it names none.
+  # for more than its partitions.
   maxScaleFactor: 12
   backlogPerWorker: 1000000 # records; in jobs, a worker is worth a queue's threads
 

@@ -27,20 +27,11 @@ type Command struct {
 	Spacing time.Duration `json:"spacing,omitempty"`
 }
 
-// Take leases jobs to an outside consumer, or to a worker that borrows them.
+// Take leases jobs to an outside consumer.
 type Take struct {
 	Most   int           `json:"most"`
 	Worker string        `json:"worker"`
 	Term   time.Duration `json:"term"`
-	Offer  *Offer        `json:"offer,omitempty"` // that the worker takes up
-}
-
-// Offer invites other workers to borrow a partition's jobs. It means nothing to a Table.
-type Offer struct {
-	Queue     string        `json:"queue"`
-	Partition int           `json:"partition"`
-	Owner     string        `json:"owner"` // differs each time that the partition is taken
-	At        time.Duration `json:"at"`    // since then
 }
 
 // Answer is what became of a Command.
@@ -59,7 +50,6 @@ type Answer struct {
 	StartsIn  time.Duration   `json:"starts_in,omitempty"`
 	Counts    Counts          `json:"counts,omitzero"`
 	Runnable  int64           `json:"runnable,omitempty"`
-	Offer     *Offer          `json:"offer,omitempty"`
 	First     Position        `json:"first,omitzero"` // of the jobs that could be leased
 	Schedules []ScheduleState `json:"schedules,omitempty"`
 	Events    []Event         `json:"events,omitempty"` // for a trace

@@ -18,7 +18,7 @@ func (q *queue) desiredWorkers(running, waiting int64) int {
 		waiting = min(waiting, 1)
 	}
 	threads := int64(q.Threads)
-	return int(min((running+waiting+threads-1)/threads, int64(q.mostWorkers())))
+	return int(min((running+waiting+threads-1)/threads, int64(q.address.Partitions)))
 }
 
 // DesiredWorkers is how many nodes of this one's type the queues call for, and at least 1. A

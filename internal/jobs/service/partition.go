@@ -39,12 +39,10 @@ type runner struct {
 	ended   bool
 
 	// The rest is for the partition's goroutine.
-	owner             txlog.Owner
-	table             *machine.Table
-	postponed         *call  // read from the stream, and left for the next round
-	uncommitted       int    // commands read since the last commit
-	id                string // of this turn as the partition's owner
-	opened, offeredAt time.Time
+	owner       txlog.Owner
+	table       *machine.Table
+	postponed   *call // read from the stream, and left for the next round
+	uncommitted int   // commands read since the last commit
 }
 
 // call is a command, and where its answer goes if the asker is in this process.
@@ -88,8 +86,6 @@ func (q *queue) runPartition(ctx context.Context, number int, opened func()) err
 	}
 	defer owner.Close()
 	p := &runner{queue: q, number: number, woken: make(chan struct{}, 1), closed: make(chan struct{}), owner: owner}
-	p.offer.woken = p.woken
-	p.id, p.opened = machine.NewID(), time.Now()
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	random := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
@@ -127,7 +123,7 @@ func (p *runner) end() {
 	p.ended = true
 	p.mu.Unlock()
 	if w := p.queue.worker.Load(); w != nil {
-		w.threads.withdraw(&p.offer)
+		w.threads.withdraw(p)
 		w.outbox.add(p.number, p.results...)
 	}
 	close(p.closed)
@@ -155,14 +151,10 @@ func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err 
 	p.results = nil
 	p.mu.Unlock()
 	var attempts []*machine.Attempt
-	var calls []call
 	defer func() {
 		if err != nil && w != nil { // the commit may have happened, and then these are ignored or needed
 			w.outbox.add(p.number, results...)
 			w.giveBack(p.number, attempts)
-			for _, c := range calls {
-				w.cancelLoan(c.given)
-			}
 		}
 	}()
 	calls, more, err := p.takeCommands(ctx, last)
@@ -183,9 +175,6 @@ func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err 
 
 	if len(attempts) > 0 {
 		w.start(p.number, attempts, began)
-	}
-	if w != nil && !last {
-		p.offerJobs(w)
 	}
 	p.counts.Store(new(p.table.Count()))
 	p.runnable.Store(p.table.Runnable())
@@ -230,11 +219,7 @@ func (p *runner) takeCommands(ctx context.Context, last bool) (answered []call, 
 		if c.ReadsCommitted() && p.table.Dirty() {
 			return false
 		}
-		if c.Take != nil && c.Take.Offer != nil {
-			c.given = p.lend(c.Command)
-		} else {
-			c.given = p.table.Apply(&c.Command)
-		}
+		c.given = p.table.Apply(&c.Command)
 		taken += 1 + len(c.Jobs)
 		if c.answer != nil || c.Asker != "" {
 			answered = append(answered, c)

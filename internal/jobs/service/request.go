@@ -53,7 +53,7 @@ func (r *request) Marshal() []byte {
 	return r.command.Marshal()
 }
 
-// receiveNotice takes in a notice: the answer to a request, an offer of jobs, or events for those who trace.
+// receiveNotice takes in a notice: the answer to a request, or events for those who trace.
 func (conn *connection) receiveNotice(notice []byte) {
 	var a machine.Answer
 	if a.Unmarshal(notice) != nil {
@@ -61,8 +61,6 @@ func (conn *connection) receiveNotice(notice []byte) {
 	}
 	if answer, ok := conn.waiting.LoadAndDelete(a.Asker); ok {
 		answer.(chan machine.Answer) <- a
-	} else if a.Offer != nil {
-		conn.receiveOffer(a)
 	}
 	conn.tracers.show(a.Events)
 }

@@ -13,15 +13,10 @@ import (
 type offer struct {
 	waiting, granted int
 	first            machine.Position
-	woken            chan struct{} // signalled with each grant
-	borrowed         bool          // the partition is another worker's
 }
 
 // beats reports whether an offer gets a thread before another does.
 func (o *offer) beats(other *offer) bool {
-	if o.borrowed != other.borrowed {
-		return other.borrowed
-	}
 	return cmp.Or(
 		cmp.Compare(o.first.Rank(), other.first.Rank()),
 		cmp.Compare(o.granted, other.granted),
@@ -29,14 +24,14 @@ func (o *offer) beats(other *offer) bool {
 }
 
 // threadPool shares a worker's threads for one queue among its partitions: by priority,
-// then evenly, then by age. It borrows jobs only for the threads that those leave.
+// then evenly, then by age.
 type threadPool struct {
 	mu      sync.Mutex
 	free    int
 	open    bool // to jobs that are not urgent
 	stopped bool // even for urgent jobs
 	limited bool // each start needs a permit
-	offers  []*offer
+	runners []*runner
 	// wanted is signalled when a permit could be used.
 	wanted chan struct{}
 }
@@ -46,9 +41,9 @@ func (p *threadPool) allows(o *offer) bool { return !p.stopped && (p.open || o.f
 // grant gives a free thread to the best offer, wakes its partition, and reports whether there was one.
 // Under a rate limit only an urgent job gets one without a permit. It needs p.mu.
 func (p *threadPool) grant(permit bool) bool {
-	var best *offer
-	for i := 0; i < len(p.offers) && p.free > 0; i++ {
-		o := p.offers[i]
+	var best *runner
+	for i := 0; i < len(p.runners) && p.free > 0; i++ {
+		o := &p.runners[i].offer
 		if o.waiting <= o.granted || !p.allows(o) {
 			continue
 		}
@@ -57,17 +52,14 @@ func (p *threadPool) grant(permit bool) bool {
 			case p.wanted <- struct{}{}:
 			default:
 			}
-		} else if best == nil || o.beats(best) {
-			best = o
+		} else if best == nil || o.beats(&best.offer) {
+			best = p.runners[i]
 		}
 	}
 	if best != nil {
 		p.free--
-		best.granted++
-		select {
-		case best.woken <- struct{}{}:
-		default:
-		}
+		best.offer.granted++
+		best.wake()
 	}
 	return best != nil
 }
@@ -88,12 +80,13 @@ func (p *threadPool) grantAll() {
 }
 
 // claim updates a partition's offer, and returns how many jobs it may start.
-func (p *threadPool) claim(o *offer, waiting int, first machine.Position) (granted int) {
+func (p *threadPool) claim(from *runner, waiting int, first machine.Position) (granted int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !slices.Contains(p.offers, o) {
-		p.offers = append(p.offers, o)
-		o.granted = 0
+	o := &from.offer
+	if !slices.Contains(p.runners, from) {
+		p.runners = append(p.runners, from)
+		*o = offer{}
 	}
 	o.waiting, o.first = waiting, first
 	if !p.allows(o) {
@@ -110,11 +103,11 @@ func (p *threadPool) claim(o *offer, waiting int, first machine.Position) (grant
 }
 
 // withdraw forgets a partition that has stopped, and takes back the threads that it has not used.
-func (p *threadPool) withdraw(o *offer) {
+func (p *threadPool) withdraw(from *runner) {
 	p.change(func() {
-		if i := slices.Index(p.offers, o); i >= 0 {
-			p.free += o.granted
-			p.offers = slices.Delete(p.offers, i, i+1)
+		if i := slices.Index(p.runners, from); i >= 0 {
+			p.free += from.offer.granted
+			p.runners = slices.Delete(p.runners, i, i+1)
 		}
 	})
 }
@@ -128,9 +121,9 @@ func (p *threadPool) permit() { p.change(func() { p.grant(true) }) }
 func (p *threadPool) demand() (n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, o := range p.offers {
-		if p.allows(o) {
-			n += max(0, o.waiting-o.granted)
+	for _, from := range p.runners {
+		if p.allows(&from.offer) {
+			n += max(0, from.offer.waiting-from.offer.granted)
 		}
 	}
 	return min(n, p.free)
@@ -141,18 +134,4 @@ func (p *threadPool) busy(threads int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.free < threads
-}
-
-// isOpen reports whether any ready job may start, given a thread.
-func (p *threadPool) isOpen() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.open && !p.stopped
-}
-
-// exhausted reports whether the pool is open, and has no free thread.
-func (p *threadPool) exhausted() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.open && !p.stopped && p.free == 0
 }

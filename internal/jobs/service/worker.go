@@ -27,7 +27,6 @@ type worker struct {
 	pausing  atomic.Bool   // it has paused the queue, and the control is on its way
 	attempts attempts
 	outbox   outbox
-	offered  []chan machine.Answer // by partition, if the queue lends
 }
 
 // work runs the queue's jobs until ctx ends or the queue is retired. It returns once the last of them
@@ -50,9 +49,6 @@ func (q *queue) work(ctx context.Context) error {
 		attempts: attempts{running: map[uint64]*attempt{}},
 		outbox:   outbox{unsent: map[int][]machine.Result{}, posted: make(chan struct{}, 1)},
 	}
-	for i := 0; i < len(q.runners) && q.lends(); i++ {
-		w.offered = append(w.offered, make(chan machine.Answer, 1))
-	}
 	q.mu.Lock()
 	retired := q.retired
 	q.stopWork = func() {
@@ -74,9 +70,6 @@ func (q *queue) work(ctx context.Context) error {
 	helping.Go(func() { w.renewLeases(lasting) })
 	helping.Go(func() { w.sendResults(lasting) })
 	draining.Go(func() { w.fetchPermits(ctx) })
-	for partition := range w.offered {
-		draining.Go(func() { w.borrow(ctx, lasting, partition) })
-	}
 	draining.Go(func() {
 		<-ctx.Done()
 		w.drain()
@@ -131,7 +124,7 @@ func (w *worker) applyControls() {
 func (w *worker) lease(p *runner) (leased []*machine.Attempt) {
 	for {
 		waiting, first := p.table.Waiting()
-		granted := w.threads.claim(&p.offer, waiting, first)
+		granted := w.threads.claim(p, waiting, first)
 		if granted == 0 {
 			return leased
 		}
