@@ -12,6 +12,19 @@ const keysAtOnce, keysAhead = 16, 32
 
 // prefetch starts to fetch the memory that Add will read for some keys.
 func (s *Set) prefetch(keys []Key) {
+	s.prefetchSlots(keys)
+	var places [keysAtOnce]int32
+	for _, f := range s.files {
+		for some := range slices.Chunk(keys, keysAtOnce) {
+			for i := range some {
+				places[i] = int32(f.filter.block(some[i].tag()))
+			}
+			simd.Prefetch(f.filter.blocks, places[:len(some)], 1)
+		}
+	}
+}
+
+func (s *Set) prefetchSlots(keys []Key) {
 	var places [2 * keysAtOnce]int32 // of cache lines
 	for some := range slices.Chunk(keys, keysAtOnce) {
 		for i := range some {
@@ -40,9 +53,11 @@ func (s *Set) AddNew(a *Arrivals, from, to int) (stop int, err error) {
 			s.prefetch(a.Keys[max(i, a.Ahead):ahead])
 			a.Ahead = ahead
 		}
-		s.makeRoom()
-		if s.tags.has(a.Keys[i].tag()) {
-			return i, nil
+		if numbers, err := s.runsWith(a.Keys[i].tag()); len(numbers) > 0 || err != nil {
+			return i, err
+		}
+		if err := s.makeRoom(); err != nil {
+			return 0, err
 		}
 		r, err := s.runFor(a.AtMillis[i], a.Basis)
 		if err != nil {
@@ -53,16 +68,17 @@ func (s *Set) AddNew(a *Arrivals, from, to int) (stop int, err error) {
 	return to, nil
 }
 
-// fillRun adds arrivals to the latest run, for as long as they are new and belong there. There must be room.
+// fillRun adds arrivals to the latest run, for as long as they are new and belong there.
+// There must be room, and the first must be in no file.
 func (s *Set) fillRun(r *run, a *Arrivals, from, to int) (stop int) {
 	t, number, width := s.tags, uint64(s.latest), r.entryBytes()
-	at := len(r.value)
-	value := slices.Grow(r.value, (to-from)*width)[:at+(to-from)*width]
+	at := len(*s.latestValue)
+	value := slices.Grow(*s.latestValue, (to-from)*width)[:at+(to-from)*width]
 	for stop = from; stop < to && uint64(r.stampMillis-a.AtMillis[stop]) < uint64(s.stampMillis); stop++ {
 		k := &a.Keys[stop]
 		tag := k.tag()
 		slot := t.find(tag)
-		if t.slots[slot] != 0 {
+		if t.slots[slot] != 0 || (len(s.files) > 0 && stop > from && s.mayBeFiled(tag)) {
 			break
 		}
 		t.slots[slot] = tag | number
@@ -74,9 +90,9 @@ func (s *Set) fillRun(r *run, a *Arrivals, from, to int) (stop int) {
 		}
 		at += width
 	}
-	s.dirtyBytes += at - len(r.value)
+	s.dirtyBytes += (stop - from) * width
 	s.tags.used += stop - from
-	r.value = value[:at]
+	*s.latestValue = value[:at]
 	r.keys += uint16(stop - from)
 	return stop
 }

@@ -16,7 +16,7 @@ func TestDigestsAndFreedKeysMatchAMap(t *testing.T) {
 		r := rand.New(rand.NewPCG(uint64(seed), 2))
 		store, model := tabletest.Map{}, map[Key]Digest{}
 		var standby Loader
-		s, err := Open(store, time.Hour, limit)
+		s, err := Open(t.Context(), store, new(disk).config(time.Hour, limit))
 		must(t, err)
 		for step := range 20 {
 			keys := make([]Key, 600)
@@ -60,9 +60,9 @@ func TestDigestsAndFreedKeysMatchAMap(t *testing.T) {
 					seed, step, len(stored), len(model))
 			}
 			if r.IntN(3) == 0 {
-				s, err = standby.Open(store, time.Hour, limit)
+				s, err = standby.Open(t.Context(), store, new(disk).config(time.Hour, limit))
 			} else {
-				err = standby.Load(store, limit)
+				err = standby.Load(t.Context(), store, new(disk).config(time.Hour, limit))
 			}
 			must(t, err)
 		}

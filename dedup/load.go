@@ -1,142 +1,259 @@
 package dedup
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"slices"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
 	"example.com/weir/internal/storage/table"
 )
 
+// More keys than this are left to LoadMatching at first, and loaded only by Load or after scansBeforeLoad.
+const quickKeys = 1 << 18
+
+var errOutgrown = errors.New("the index does not fit")
+
 // Loader does most of the work of opening a Set ahead of time, from a copy of its
 // state that is still changing. The zero Loader has done none.
 type Loader struct {
 	set    *Set
-	loaded map[runID]loadedRun
+	loaded []loadedRun // in the order of the store
 }
 
-type runID struct {
-	stampMillis int64
-	serial      uint64
-}
-
-// loadedRun is a run whose keys have tags. The hash shows whether a stored run
+// loadedRun is a run whose keys have entries. The hash shows whether a stored run
 // still starts with those keys.
 type loadedRun struct {
 	number uint32
-	keys   uint16
 	hash   uint64
 }
 
-// More keys than this are left to LoadMatching at first, and loaded only after scansBeforeLoad.
-const quickKeys = 1 << 18
-
-// Open returns the Set of the keys in store. New keys are grouped for expiry to suit keep.
-func Open(store table.Reader, keep time.Duration, limitBytes int) (*Set, error) {
-	return new(Loader).Open(store, keep, limitBytes)
+// Open returns the Set of the keys in store, which must be closed. Once ctx has ended, a call
+// that has long work to do fails with its error.
+func Open(ctx context.Context, store table.Reader, config Config) (*Set, error) {
+	return new(Loader).Open(ctx, store, config)
 }
 
 // Open is like the function Open, and leaves the Loader empty.
-func (l *Loader) Open(store table.Reader, keep time.Duration, limitBytes int) (*Set, error) {
-	most := mostKeys(limitBytes)
-	if l.set == nil {
-		most = min(most, quickKeys)
+func (l *Loader) Open(ctx context.Context, store table.Reader, config Config) (_ *Set, err error) {
+	s := l.attach(ctx, store, config)
+	if s.whole {
+		err = l.catchUp()
+	} else {
+		err = s.loadIfQuick()
 	}
-	err := l.load(store, most, limitBytes)
-	s := l.set
-	*l = Loader{}
+	*l, s.loaderBytes = Loader{}, 0
 	if err != nil {
+		s.Close()
 		return nil, err
 	}
-	if s == nil {
-		s = &Set{index: newIndex(0)}
-	}
-	s.store, s.stampMillis, s.LimitBytes = store, stampWidth(keep), limitBytes
 	return s, nil
 }
 
-// Load catches up with store, which it does not keep. It holds nothing if the keys are past the limit.
-func (l *Loader) Load(store table.Reader, limitBytes int) error {
-	return l.load(store, mostKeys(limitBytes), limitBytes)
-}
-
-func (l *Loader) load(store table.Reader, most, limitBytes int) (err error) {
-	if l.set == nil || l.set.expiredKeys > l.set.tags.used/8 || l.set.tags.used > most {
-		err = l.begin(store, most, limitBytes)
+// Load catches up with store, which it does not keep. It holds nothing if even an index in files is past the limits.
+func (l *Loader) Load(ctx context.Context, store table.Reader, config Config) (err error) {
+	s := l.attach(ctx, store, config)
+	if s.whole && !s.hasManyExpired() {
+		err = l.catchUp()
+	} else {
+		s.Close()
+		l.loaded = nil
+		err = s.countAndLoad(l)
 	}
-	if err == nil && l.set != nil {
-		err = l.catchUp(store)
-	}
+	s.store = nil
 	if err != nil {
-		*l = Loader{}
+		l.Close()
 	}
 	return err
 }
 
-// begin counts the keys, as two passes cost less than a table that keeps growing.
-func (l *Loader) begin(store table.Reader, most, limitBytes int) error {
-	total := 0
-	err := store.Scan([]byte{table.StateDedupRun}, func(key, value []byte) error {
-		r, _, err := readRun(key, value)
-		total += int(r.keys)
-		if err == nil && total > most {
+// Close drops what has been loaded.
+func (l *Loader) Close() {
+	if l.set != nil {
+		l.set.Close()
+	}
+	*l = Loader{}
+}
+
+func (l *Loader) attach(ctx context.Context, store table.Reader, config Config) *Set {
+	if l.set == nil {
+		l.set = &Set{}
+		l.set.resetIndex(0)
+	}
+	s := l.set
+	s.ctx, s.store, s.config, s.stampMillis = ctx, store, config, stampWidth(config.Keep)
+	return s
+}
+
+func (l *Loader) catchUp() error {
+	if err := l.set.Fit(l.set.config.Limits); err != nil {
+		return err
+	}
+	return l.set.indexStore(l)
+}
+
+// Load makes the Set FullyLoaded, if its limits allow that. All changes so far must be committed.
+func (s *Set) Load() error {
+	if s.whole {
+		return nil
+	}
+	return s.countAndLoad(nil)
+}
+
+func (s *Set) loadIfQuick() error {
+	most := min(quickKeys, s.tableKeys())
+	keys, err := s.count(most)
+	if err != nil || keys > most {
+		return err
+	}
+	return s.load(keys, nil)
+}
+
+func (s *Set) countAndLoad(l *Loader) error {
+	if !s.mayLoad() {
+		return nil
+	}
+	keys, err := s.count(s.tableKeys())
+	if err != nil {
+		return err
+	}
+	return s.load(keys, l)
+}
+
+// count counts the stored keys until they pass a most, as two passes cost less than a table that keeps growing.
+func (s *Set) count(most int) (keys int, err error) {
+	err = s.scan(func(r run, _, _ []byte) error {
+		keys += int(r.keys)
+		if keys > most {
 			return table.ErrStop
 		}
-		return err
+		return nil
 	})
-	*l = Loader{}
-	if total <= most {
-		l.set = &Set{LimitBytes: limitBytes, index: newIndex(keysWithRoom(total, limitBytes)), whole: true}
-	}
-	return err
+	return keys, err
 }
 
-func (l *Loader) catchUp(store table.Reader) error {
-	s, before, total := l.set, l.loaded, 0
-	clear(s.runs) // those that are no longer stored count as expired
-	l.loaded = make(map[runID]loadedRun, len(before))
-	s.open = map[group]uint32{}
-	err := store.Scan([]byte{table.StateDedupRun}, func(key, value []byte) error {
-		r, keys, err := readRun(key, value)
+// scan visits the stored runs in order.
+func (s *Set) scan(visit func(r run, value, entries []byte) error) error {
+	runs := 0
+	return s.store.Scan([]byte{table.StateDedupRun}, func(key, value []byte) error {
+		r, entries, err := readRun(key, value)
+		runs++
+		if err == nil && runs%(entriesPerCheck/keysPerRun) == 0 {
+			err = s.ctx.Err()
+		}
 		if err != nil {
 			return err
 		}
-		id := runID{r.stampMillis, r.serial}
-		was, known := before[id]
-		if !known || was.keys > r.keys || was.hash != xxh3.Hash(keys[:int(was.keys)*r.entryBytes()]) {
-			if len(s.runs) > runMask {
-				return errFull
+		return visit(r, value, entries)
+	})
+}
+
+// load builds the index from nothing, for at least that many keys. Until the end the table
+// has all the memory, and is spilled to files that are then merged once.
+func (s *Set) load(keys int, l *Loader) error {
+	s.resetIndex(0)
+	s.tags.resize(min(s.keysWithRoom(keys), s.tableKeys()), nil)
+	s.whole, s.loading = true, true
+	err := s.indexStore(l)
+	if err != nil || len(s.files) == 0 {
+		s.loading = false
+		return err
+	}
+	if err := s.spill(); err != nil {
+		return err
+	}
+	bytes := entryBytes * len(s.tags.slots)
+	s.tags.reset(0)
+	reclaim(bytes)
+	s.loading = false
+	return s.merge(0, nil)
+}
+
+// indexStore brings the index up to date with the store, or gives it up if it grows too large.
+// The Loader, which may be nil, knows what is in it.
+func (s *Set) indexStore(l *Loader) error {
+	var before, after []loadedRun
+	if l != nil {
+		before, after, l.loaded = l.loaded, make([]loadedRun, 0, len(l.loaded)), nil
+	}
+	clear(s.open)
+	clear(s.values)
+	err := s.scan(func(r run, value, entries []byte) (err error) {
+		var was loadedRun
+		was, before = s.match(before, &r, entries)
+		if was.number == 0 {
+			if was.number, err = s.addRun(run{}); err != nil {
+				return err
 			}
-			was = loadedRun{number: uint32(len(s.runs))}
-			s.runs = append(s.runs, run{})
 		}
-		if r.keys < keysPerRun { // filled up later, so small batches leave no small runs
-			r.value = slices.Clone(value)
-			s.open[r.group] = was.number
-		}
-		if was.keys < r.keys {
-			s.addTags(keys[int(was.keys)*r.entryBytes():], r.entryBytes(), was.number)
-			was.keys, was.hash = r.keys, xxh3.Hash(keys)
-		}
-		l.loaded[id] = was
+		added := entries[int(s.runs[was.number].keys)*r.entryBytes():]
 		s.runs[was.number] = r
 		s.nextSerial = max(s.nextSerial, r.serial+1)
-		total += int(r.keys)
-		return nil
+		if r.keys < keysPerRun {
+			s.reopen(was.number, value)
+		}
+		if l != nil {
+			if len(added) > 0 {
+				was.hash = xxh3.Hash(entries)
+			}
+			after = append(after, was)
+			s.loaderBytes = 2 * len(s.runs) * loadedRunBytes // before and after
+		}
+		if s.outgrown() {
+			return errOutgrown
+		}
+		return s.addTags(added, r.entryBytes(), was.number)
 	})
-	s.expiredKeys = s.tags.used - total
+	if errors.Is(err, errOutgrown) {
+		s.giveUp()
+		return nil
+	}
+	for _, gone := range before {
+		s.forget(gone.number)
+	}
+	if l != nil {
+		l.loaded = after
+	}
 	return err
 }
 
-func (s *Set) addTags(entries []byte, entryBytes int, number uint32) {
-	each := make([]Key, 0, keysPerRun)
-	for k := range slices.Chunk(entries, entryBytes) {
-		each = append(each, Key(k))
+// match passes over the loaded runs up to a stored one, and returns that as it was loaded if it has only
+// grown since. The others are no longer stored as they were, and count as expired.
+func (s *Set) match(loaded []loadedRun, r *run, entries []byte) (same loadedRun, rest []loadedRun) {
+	for ; len(loaded) > 0; loaded = loaded[1:] {
+		was := &s.runs[loaded[0].number]
+		order := cmp.Or(cmp.Compare(was.stampMillis, r.stampMillis), cmp.Compare(was.serial, r.serial))
+		if order > 0 {
+			break
+		}
+		if order == 0 && was.layout == r.layout && was.keys <= r.keys &&
+			loaded[0].hash == xxh3.Hash(entries[:int(was.keys)*r.entryBytes()]) {
+			return loaded[0], loaded[1:]
+		}
+		s.forget(loaded[0].number)
 	}
-	s.prefetch(each)
-	for _, k := range each {
-		s.makeRoom()
-		s.tags.insert(k.tag() | uint64(number))
+	return loadedRun{}, loaded
+}
+
+func (s *Set) addTags(entries []byte, width int, number uint32) error {
+	keys := make([]Key, 0, keysPerRun)
+	for k := range slices.Chunk(entries, width) {
+		keys = append(keys, Key(k))
 	}
+	s.prefetchSlots(keys)
+	for i := range keys {
+		if err := s.makeRoom(); err != nil {
+			return err
+		}
+		s.tags.insert(keys[i].tag() | uint64(number))
+	}
+	return nil
+}
+
+// giveUp leaves the Set to LoadMatching, until its keys are fewer or its limits higher.
+func (s *Set) giveUp() {
+	s.neededBytes, s.storedKeys = s.fixedBytes(s.entries()), s.entries()-s.expiredKeys
+	s.Close()
 }

@@ -1,11 +1,6 @@
 package dedup
 
-import (
-	"math/bits"
-	"slices"
-
-	"example.com/weir/internal/storage/table"
-)
+import "math/bits"
 
 // Loading costs about as much as this many calls of LoadMatching, so by then it would have paid.
 const scansBeforeLoad = 4
@@ -18,38 +13,40 @@ func (s *Set) FullyLoaded() bool { return s.whole }
 // become FullyLoaded instead. All changes so far must be committed.
 func (s *Set) LoadMatching(keys []Key) error {
 	s.scans++
-	if s.scans > scansBeforeLoad && fits(s.storedKeys+len(keys), s.LimitBytes) {
-		s.index, s.whole = newIndex(keysWithRoom(s.storedKeys+len(keys), s.LimitBytes)), true
-		return (&Loader{set: s}).catchUp(s.store)
+	if s.scans > scansBeforeLoad && s.mayLoad() {
+		if err := s.load(s.storedKeys+len(keys), nil); err != nil || s.whole {
+			return err
+		}
 	}
-	wanted := newKeyFilter(keys)
-	s.index, s.storedKeys = newIndex(len(keys)), 0
-	return s.store.Scan([]byte{table.StateDedupRun}, func(key, value []byte) error {
-		r, stored, err := readRun(key, value)
+	wanted, runs := newKeyFilter(keys), 0
+	s.resetIndex(len(keys))
+	s.storedKeys = 0
+	err := s.scan(func(r run, value, stored []byte) error {
+		runs++
+		s.storedKeys += int(r.keys)
+		s.nextSerial = max(s.nextSerial, r.serial+1)
+		width := r.entryBytes()
+		stored = wanted.skip(stored, width)
+		if len(stored) == 0 && r.keys == keysPerRun {
+			return nil
+		}
+		number, err := s.addRun(r)
 		if err != nil {
 			return err
 		}
-		s.storedKeys += int(r.keys)
-		s.nextSerial = max(s.nextSerial, r.serial+1)
-		number, needed := uint32(len(s.runs)), r.keys < keysPerRun
-		if number > runMask {
-			return errFull
-		}
-		width := r.entryBytes()
-		for stored = wanted.skip(stored, width); len(stored) > 0; stored = wanted.skip(stored[width:], width) {
-			s.makeRoom()
-			s.tags.insert((*Key)(stored).tag() | uint64(number))
-			needed = true
-		}
 		if r.keys < keysPerRun {
-			r.value = slices.Clone(value)
-			s.open[r.group] = number
+			s.reopen(number, value)
 		}
-		if needed {
-			s.runs = append(s.runs, r)
+		for ; len(stored) > 0; stored = wanted.skip(stored[width:], width) {
+			if err := s.makeRoom(); err != nil {
+				return err
+			}
+			s.tags.insert((*Key)(stored).tag() | uint64(number))
 		}
 		return nil
 	})
+	s.neededBytes = leastBytes(runs, s.storedKeys)
+	return err
 }
 
 // keyFilter holds the tags of some keys, behind a set of bits that turns most others away.
@@ -60,8 +57,8 @@ type keyFilter struct {
 }
 
 func newKeyFilter(keys []Key) *keyFilter {
-	const bitsPerKey = 16
-	width := bits.Len(uint(max(len(keys), minSlots) * bitsPerKey))
+	const bitsPerKey, leastKeys = 16, 1024
+	width := bits.Len(uint(max(len(keys), leastKeys) * bitsPerKey))
 	s := &keyFilter{bits: make([]uint64, 1<<width/64), shift: 64 - width}
 	s.tags.resize(len(keys), nil)
 	for i := range keys {

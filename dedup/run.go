@@ -31,46 +31,51 @@ var runFormat = codec.Format{Name: "a run of dedup keys", Version: 2}
 
 // group is what the keys of a run have in common.
 type group struct {
-	stampMillis int64  // no key in the run is younger
-	basis       uint32 // of their digests, or 0
+	stampMillis int64 // no key in the run is younger
+	layout
 }
 
-func (g group) header() []byte {
-	if g.basis == 0 {
+// layout is how a run's value is laid out.
+type layout struct {
+	basis uint32 // of its digests, or 0
+}
+
+func (l layout) header() []byte {
+	if l.basis == 0 {
 		return []byte{withoutDigests}
 	}
-	return binary.LittleEndian.AppendUint32([]byte{withDigests}, g.basis)
+	return binary.LittleEndian.AppendUint32([]byte{withDigests}, l.basis)
 }
 
 // entries returns a run's value without its header.
-func (g group) entries(value []byte) []byte {
-	if g.basis == 0 {
+func (l layout) entries(value []byte) []byte {
+	if l.basis == 0 {
 		return value[1:]
 	}
 	return value[1+basisBytes:]
 }
 
-func (g group) entryBytes() int {
-	if g.basis == 0 {
+func (l layout) entryBytes() int {
+	if l.basis == 0 {
 		return keyBytes
 	}
 	return keyBytes + sumBytes
 }
 
 // digest returns that of the first of some entries.
-func (g group) digest(entries []byte) Digest {
-	if g.basis == 0 {
+func (l layout) digest(entries []byte) Digest {
+	if l.basis == 0 {
 		return Digest{}
 	}
-	return Digest{g.basis, binary.LittleEndian.Uint32(entries[keyBytes:])}
+	return Digest{l.basis, binary.LittleEndian.Uint32(entries[keyBytes:])}
 }
 
 // find returns the entries from that of a key on, or nil.
-func (g group) find(value []byte, k *Key) []byte {
+func (l layout) find(value []byte, k *Key) []byte {
 	lo := binary.LittleEndian.Uint64(k[0:])
 	hi := binary.LittleEndian.Uint64(k[8:])
-	width := g.entryBytes()
-	for entries := g.entries(value); len(entries) >= keyBytes; entries = entries[width:] {
+	width := l.entryBytes()
+	for entries := l.entries(value); len(entries) >= keyBytes; entries = entries[width:] {
 		if binary.LittleEndian.Uint64(entries) == lo && binary.LittleEndian.Uint64(entries[8:]) == hi {
 			return entries
 		}
@@ -78,13 +83,16 @@ func (g group) find(value []byte, k *Key) []byte {
 	return nil
 }
 
+// run is kept for every stored run, so it is small and has no pointer.
 type run struct {
-	group
-	serial uint64
-	value  []byte // held while the run is open, recent or not yet committed
-	keys   uint16 // 0 once expired
-	dirty  bool
+	stampMillis int64
+	serial      uint64
+	layout
+	keys  uint16 // 0 once expired
+	dirty bool
 }
+
+func (r *run) group() group { return group{r.stampMillis, r.layout} }
 
 func (r *run) appendStateKey(dst []byte) []byte {
 	dst = binary.BigEndian.AppendUint64(append(dst, table.StateDedupRun), uint64(r.stampMillis)^signBit)

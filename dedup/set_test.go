@@ -31,7 +31,7 @@ func must(t *testing.T, err error) {
 
 func open(t *testing.T, store table.Reader, keep time.Duration) *Set {
 	t.Helper()
-	s, err := Open(store, keep, ample)
+	s, err := Open(t.Context(), store, new(disk).config(keep, ample))
 	must(t, err)
 	return s
 }
@@ -57,7 +57,7 @@ func TestSetMatchesAMap(t *testing.T) {
 		limit := []int{ample, 0, 30_000}[seed/3] // the last is crossed in both directions
 		var standby Loader
 		reopen := func(l *Loader) *Set {
-			s, err := l.Open(store, keep, limit)
+			s, err := l.Open(t.Context(), store, new(disk).config(keep, limit))
 			must(t, err)
 			return s
 		}
@@ -126,21 +126,16 @@ func TestSetMatchesAMap(t *testing.T) {
 			if r.IntN(3) == 0 {
 				s = reopen(&standby)
 			} else if r.IntN(2) == 0 {
-				must(t, standby.Load(store, limit))
+				must(t, standby.Load(t.Context(), store, new(disk).config(keep, limit)))
 			}
 		}
 	}
 }
 
 func TestManyKeysAreLoadedOnlyOnceThatPays(t *testing.T) {
-	store := tabletest.Map{}
-	s := open(t, store, time.Hour)
-	for n := range quickKeys + 1 {
-		must(t, s.Keep(keyOf(n), 0))
-	}
-	s.Flush(store)
-	for limit, wantWhole := range map[int]bool{ample: true, 8 * quickKeys: false} {
-		s, err := Open(store, time.Hour, limit)
+	store := storeOf(t, quickKeys+1)
+	for limit, wantWhole := range map[int]bool{ample: true, quickKeys: true, quickKeys / 8: false} {
+		s, err := Open(t.Context(), store, new(disk).config(time.Hour, limit))
 		must(t, err)
 		for n := range scansBeforeLoad + 1 {
 			if s.FullyLoaded() {
@@ -158,10 +153,10 @@ func TestManyKeysAreLoadedOnlyOnceThatPays(t *testing.T) {
 	}
 }
 
-func TestTheTagTableKeepsToItsLimit(t *testing.T) {
+func TestWithNoFilesTheTagTableKeepsToItsLimit(t *testing.T) {
 	const limit = 100_000
 	store := tabletest.Map{}
-	s, err := Open(store, time.Hour, limit)
+	s, err := Open(t.Context(), store, Config{Keep: time.Hour, Limits: Limits{limit, limit}})
 	must(t, err)
 	n := 0
 	for ; s.FullyLoaded(); n++ {
@@ -184,8 +179,8 @@ func TestLoaderNoticesThatARunWasReplaced(t *testing.T) {
 		add(t, s, keyOf(i), 0)
 		s.Flush(store)
 	}
-	err := standby.Load(stores[0], ample)
-	s, openErr := standby.Open(stores[1], time.Hour, ample)
+	err := standby.Load(t.Context(), stores[0], new(disk).config(time.Hour, ample))
+	s, openErr := standby.Open(t.Context(), stores[1], new(disk).config(time.Hour, ample))
 	if err := errors.Join(err, openErr); err != nil {
 		t.Fatal(err)
 	}
@@ -231,11 +226,11 @@ func TestRunsAreAStoredFormat(t *testing.T) {
 		t.Fatalf("the store holds %x", store)
 	}
 	store[key][0] = runFormat.Version + 1
-	if _, err := Open(store, time.Hour, ample); !errors.Is(err, codec.ErrNewer) {
+	if _, err := Open(t.Context(), store, new(disk).config(time.Hour, ample)); !errors.Is(err, codec.ErrNewer) {
 		t.Errorf("a newer run gives %v", err)
 	}
 	store[key] = []byte{1, 2, 3}
-	if _, err := Open(store, time.Hour, ample); err == nil {
+	if _, err := Open(t.Context(), store, new(disk).config(time.Hour, ample)); err == nil {
 		t.Error("a run that is cut short was read")
 	}
 }
@@ -256,7 +251,7 @@ func TestALostRunIsAnError(t *testing.T) {
 
 func TestRecentRunsStayInMemoryWithinTheLimit(t *testing.T) {
 	store := tabletest.Map{}
-	s, err := Open(store, time.Hour, 400_000)
+	s, err := Open(t.Context(), store, new(disk).config(time.Hour, 400_000))
 	must(t, err)
 	const keys = 40 * keysPerRun
 	for n := range keys {

@@ -5,7 +5,7 @@ import "math/bits"
 const (
 	runBits  = 24
 	runMask  = 1<<runBits - 1
-	minSlots = 1024
+	minSlots = 16
 )
 
 // tags is a linear-probing table. An entry is a tag in the high 40 bits and a
@@ -32,10 +32,10 @@ func (t *tags) next(slot int) int {
 func (t *tags) most() int  { return len(t.slots) / 4 * 3 }
 func (t *tags) full() bool { return t.used >= t.most() }
 
-// fits reports whether a table for that many keys is within a limit.
-func fits(keys, limitBytes int) bool { return keys <= mostKeys(limitBytes) }
+func slotsFor(n int) int { return max(minSlots, n/3*4+8) }
 
-func mostKeys(limitBytes int) int { return limitBytes / 8 / 4 * 3 }
+// exceeds reports whether the table is much larger than one for n keys.
+func (t *tags) exceeds(n int) bool { return len(t.slots) > slotsFor(n)/8*9 }
 
 // find returns the first slot that has a tag, or else the free one where it belongs.
 func (t *tags) find(tag uint64) int {
@@ -61,7 +61,7 @@ func (t *tags) insert(entry uint64) {
 // or 0 to drop its entries.
 func (t *tags) resize(n int, renumber []uint32) {
 	old := t.slots
-	*t = tags{slots: make([]uint64, max(minSlots, n/3*4+8))}
+	*t = tags{slots: make([]uint64, slotsFor(n))}
 	clear(t.slots) // a fresh page that is read before it is written faults twice
 	for _, entry := range old {
 		if renumber != nil {
@@ -71,4 +71,38 @@ func (t *tags) resize(n int, renumber []uint32) {
 			t.insert(entry)
 		}
 	}
+}
+
+// reset empties the table, and leaves it with room for about n keys.
+func (t *tags) reset(n int) {
+	if t.exceeds(n) || t.most() < n/8*7 {
+		t.slots = nil
+		t.resize(n, nil)
+		return
+	}
+	clear(t.slots)
+	t.used = 0
+}
+
+// sorted returns the entries in ascending order, in the table's own memory. It must then be reset.
+func (t *tags) sorted() []uint64 {
+	var wrapped []uint64 // past the end, into the first slots
+	for slot := 0; t.slots[slot] != 0; slot++ {
+		if t.home(t.slots[slot]) > slot {
+			wrapped, t.slots[slot] = append(wrapped, t.slots[slot]), 0
+		}
+	}
+	count := 0
+	for _, entry := range t.slots {
+		t.slots[count] = entry
+		count += int(min(entry, 1)) // with no branch to mispredict
+	}
+	entries := t.slots[:count+copy(t.slots[count:], wrapped)]
+	for i, entry := range entries { // each is close to its place
+		for ; i > 0 && entries[i-1] > entry; i-- {
+			entries[i] = entries[i-1]
+		}
+		entries[i] = entry
+	}
+	return entries
 }

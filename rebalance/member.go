@@ -36,19 +36,24 @@ type Config struct {
 // Work is one partition's work. An error stops the member.
 type Work interface {
 	// Warm prepares to Run, from the state of a partition that another member owns.
-	Warm(copied table.Reader) error
+	Warm(ctx context.Context, copied table.Reader) error
 	// Run runs the partition until ctx ends. After txlog.ErrLost it is called again.
 	Run(ctx context.Context) error
+	// Close is called once the member neither owns nor follows the partition with this Work.
+	Close()
 }
 
 // WorkFunc is Work that needs no preparing.
 type WorkFunc func(ctx context.Context) error
 
 // Warm implements Work.
-func (WorkFunc) Warm(table.Reader) error { return nil }
+func (WorkFunc) Warm(context.Context, table.Reader) error { return nil }
 
 // Run implements Work.
 func (f WorkFunc) Run(ctx context.Context) error { return f(ctx) }
+
+// Close implements Work.
+func (WorkFunc) Close() {}
 
 // Member runs its share of a group's partitions.
 type Member struct {
@@ -211,6 +216,9 @@ func (m *Member) reconcile() {
 	var released, taken []int32
 	for p, t := range stopping {
 		<-t.done
+		if !want[p] { // or else it goes on to own what it has followed
+			t.work.Close()
+		}
 		if t.owns {
 			released = append(released, p)
 		}
@@ -253,7 +261,7 @@ func (m *Member) start(p int32, owns bool, earlier *task) *task {
 			err = txlog.Persist(ctx, m.config.Logger, func() error { return t.work.Run(ctx) })
 		} else {
 			err = m.config.Coordinator.Follow(ctx, m.config.Table, int(p), func(copied table.Reader) error {
-				err := t.work.Warm(copied)
+				err := t.work.Warm(ctx, copied)
 				m.mu.Lock()
 				defer m.mu.Unlock()
 				t.warm = true

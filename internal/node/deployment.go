@@ -7,6 +7,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"example.com/weir/dedup"
+	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/history"
@@ -123,6 +125,7 @@ func (d *deployment) workerConfig() worker.Config {
 		Log:            d.log,
 		Disk:           vfs.Default,
 		Spares:         d.setup.spares,
+		Scratch:        func() (dedup.File, error) { return fsutil.Scratch(d.options.Data) },
 		Logger:         d.logger,
 		OpenQueue:      sink.Opener(d.feeders.feed),
 		Budget:         d.budget,

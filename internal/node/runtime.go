@@ -28,6 +28,7 @@ type runtime struct {
 }
 
 func newRuntime(o Options, as role, b *backend.Backend) *runtime {
+	memory := backend.Shares(b.Options)
 	rt := &runtime{
 		options:     o,
 		setup:       newSetup(o, as),
@@ -36,8 +37,9 @@ func newRuntime(o Options, as role, b *backend.Backend) *runtime {
 		log:         b.Log,
 		coordinator: b.Coordinator,
 		feeders:     feeders{backend: b, services: map[*profiles.Queues]*service.Service{}},
-		budget:      worker.NewBudget(backend.Shares(b.Options).PartitionBytes),
+		budget:      worker.NewBudget(memory.PartitionBytes),
 	}
+	rt.budget.IndexBytes = memory.IndexBytes
 	if o.MaxRate > 0 {
 		rt.rate = rate.NewLimiter(rate.Limit(o.MaxRate), max(1, o.MaxRate/20))
 	}

@@ -133,8 +133,9 @@ type lastingPartition struct {
 
 func (r *runner) partition(number int) lastingPartition {
 	config := r.workerConfig()
+	config.Lasting = r.node.lasting
 	config.Delivered = func() { r.failures.set(number, nil) }
-	return lastingPartition{&worker.Partition{Config: config, Number: number}, r}
+	return lastingPartition{worker.NewPartition(config, number), r}
 }
 
 // Run implements rebalance.Work.

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"example.com/weir/dedup"
 	"example.com/weir/internal/base/cpu"
 )
 
@@ -14,8 +15,12 @@ const maxCommitBytes = 4 << 20
 
 // Budget shares memory and cores among the partitions that a process owns.
 type Budget struct {
+	// IndexBytes, if it is more than the tag tables' part, takes the place of that for keys that are indexed on disk.
+	IndexBytes int
+
 	bytes  int
 	owners atomic.Int64
+	held   atomic.Int64 // partitions that are owned or kept warm
 	cores  chan struct{}
 	files  *semaphore.Weighted // memory for making files
 }
@@ -44,14 +49,16 @@ func (b *Budget) join() (leave func()) {
 
 func (b *Budget) share() int { return b.bytes / int(max(1, b.owners.Load())) }
 
-func (b *Budget) keyBytes() int { return b.share() / 8 * 5 }
-
-// keyBytes is for each of the plan's dedups.
-func (t *task) keyBytes() int { return t.Budget.keyBytes() / max(1, t.Plan.Dedups()) }
+// keyLimits is for each of a partition's dedups.
+func (b *Budget) keyLimits(dedups int) dedup.Limits {
+	sets := int(max(1, b.held.Load())) * dedups
+	tableBytes := b.bytes / 8 * 5
+	return dedup.Limits{TableBytes: tableBytes / sets, IndexBytes: max(tableBytes, b.IndexBytes) / sets}
+}
 
 // tableBytes is for open groups, which also get what the keys leave of their share.
 func (t *task) tableBytes() int {
-	spare := t.Budget.keyBytes()
+	spare := t.Budget.keyLimits(1).TableBytes
 	if t.dedup != nil {
 		spare -= t.dedup.SizeBytes()
 	}

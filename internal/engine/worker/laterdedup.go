@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -123,16 +124,14 @@ type laterDedup struct {
 	round      [][]byte // the values that are being settled
 }
 
-func (s *stage) openLaterDedup() (_ aggregate.Step, err error) {
-	d := &laterDedup{stage: s, within: keysOf(s.Stage, s.begin.Homes), row: s.newRow(s.first.Segment)}
+func (s *stage) openLaterDedup(ctx context.Context) (aggregate.Step, error) {
+	keys, err := s.openLaterKeys(ctx, s.Stage)
+	if err != nil {
+		return nil, err
+	}
+	d := &laterDedup{stage: s, within: keys.within, keys: keys.Set, row: s.newRow(s.first.Segment)}
 	d.basis = basisOf(s.Dedup, s.first.Shape)
 	store := d.within.Reader(s.owner)
-	if d.keys = s.laterKeys[string(d.within)]; d.keys == nil {
-		if d.keys, err = dedup.Open(store, s.Dedup.Keep, s.keyBytes()); err != nil {
-			return nil, err
-		}
-		s.laterKeys[string(d.within)] = d.keys
-	}
 	if _, err := table.Load(store, keyAgesKey, checkpointFormat, &d.ages); err != nil {
 		return nil, err
 	}
@@ -152,7 +151,9 @@ func (d *laterDedup) Add(c *record.Chunk, rows record.Rows) error {
 }
 
 func (d *laterDedup) Close(w table.Writer, budgetBytes int, _ aggregate.Ending) (done bool, err error) {
-	d.keys.LimitBytes = d.stage.keyBytes()
+	if err := d.keys.Fit(d.stage.keyLimits()); err != nil {
+		return false, err
+	}
 	defer d.keys.Flush(d.within.Writer(w))
 	if !d.aged {
 		d.aged = true

@@ -47,7 +47,8 @@ func (s *stage) receiveAndLoadKeys(
 	var keys []dedup.Key
 	const bytesPerKey = 80 // in the filter, the tag table and a run
 	size := 0
-	hasRoom := func() bool { return size+bytesPerKey*len(keys) < s.keyBytes() && s.fitsInterval(len(keys)) }
+	limit := s.keyLimits().TableBytes
+	hasRoom := func() bool { return size+bytesPerKey*len(keys) < limit && s.fitsInterval(len(keys)) }
 	for ; size == 0 || hasRoom(); wait = 0 {
 		data, err := s.nextMessage(ctx, topic, wait)
 		if err != nil {

@@ -79,7 +79,8 @@ func (r *Repartitioner) holds(b partition.Bucket) bool { return r.first <= b && 
 func (r *Repartitioner) inheritKeys(ctx context.Context, within table.Within, old table.Reader) (err error) {
 	keys := r.keys[string(within)]
 	if keys == nil {
-		if keys, err = dedup.Open(within.Reader(r.owner), 0, 0); err != nil { // keeps each key's expiry as it is
+		// With no Keep each key's expiry stays as it is. Keys are only stored, so there is no index, and no file.
+		if keys, err = dedup.Open(ctx, within.Reader(r.owner), dedup.Config{}); err != nil {
 			return err
 		}
 		r.keys[string(within)] = keys

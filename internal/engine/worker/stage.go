@@ -51,7 +51,7 @@ type stage struct {
 }
 
 func (t *task) runStage(ctx context.Context) error {
-	s, err := t.openStage()
+	s, err := t.openStage(ctx)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (t *task) runStage(ctx context.Context) error {
 }
 
 // openStage readies the stage that the partition is in.
-func (t *task) openStage() (s *stage, err error) {
+func (t *task) openStage(ctx context.Context) (s *stage, err error) {
 	progress := &t.checkpoint.Stage
 	s = &stage{
 		task:     t,
@@ -98,7 +98,9 @@ func (t *task) openStage() (s *stage, err error) {
 	}
 	s.reader, s.row = frame.NewReader(s.shape), s.newRow(t.Plan.Segments[s.Segment])
 	if progress.Index == 0 && t.dedup != nil {
-		t.dedup.LimitBytes = t.keyBytes()
+		if err := t.dedup.Fit(t.keyLimits()); err != nil {
+			return nil, err
+		}
 		t.dedup.Expect(int(t.begin.Lines/int64(t.Plan.Partition.MaxScaleFactor)*33/32 - progress.Received))
 	}
 	if s.Gathers {
@@ -114,7 +116,7 @@ func (t *task) openStage() (s *stage, err error) {
 	case s.Balance != nil:
 		s.step, err = s.openBalance()
 	case s.Dedup != nil:
-		s.step, err = s.openLaterDedup()
+		s.step, err = s.openLaterDedup(ctx)
 	}
 	return s, err
 }

@@ -40,7 +40,11 @@ type Config struct {
 	Log    txlog.Log
 	Disk   vfs.FS // for output
 	// Spares is where an embedded process copies what it writes to a local folder.
-	Spares    string
+	Spares string
+	// Scratch makes a file for the index of dedup keys that outgrow their memory.
+	Scratch func() (dedup.File, error)
+	// Lasting means that the process runs until it is stopped, so it pays to load dedup keys while idle.
+	Lasting   bool
 	Logger    *zap.Logger
 	Budget    *Budget
 	OpenQueue sink.QueueOpener
@@ -84,7 +88,7 @@ type task struct {
 	owner      txlog.Owner
 	checkpoint checkpoint
 	dedup      *dedup.Set
-	laterKeys  map[string]*dedup.Set // by their part of the table
+	laterKeys  map[*plan.Stage]laterKeys
 	txn        txlog.Txn
 	servers    sink.Servers
 	turn       turn
@@ -102,7 +106,9 @@ type task struct {
 // Run owns a partition and processes it until ctx ends or something fails. When
 // ctx ends it commits what it has done, and returns the context's error.
 func Run(ctx context.Context, config Config, partition int) error {
-	return (&Partition{Config: config, Number: partition}).Run(ctx)
+	p := NewPartition(config, partition)
+	defer p.Close()
+	return p.Run(ctx)
 }
 
 // Partition is one that can be warmed before it runs.
@@ -112,12 +118,24 @@ type Partition struct {
 	keys   dedup.Loader
 }
 
+// NewPartition returns a partition that has a share of the memory for dedup keys until it is closed.
+func NewPartition(config Config, number int) *Partition {
+	config.Budget.held.Add(1)
+	return &Partition{Config: config, Number: number}
+}
+
+// Close drops what Warm has loaded.
+func (p *Partition) Close() {
+	p.keys.Close()
+	p.Budget.held.Add(-1)
+}
+
 // Warm loads from a copy of the state what Run would otherwise keep the partition waiting for.
-func (p *Partition) Warm(copied table.Reader) error {
+func (p *Partition) Warm(ctx context.Context, copied table.Reader) error {
 	if p.Plan.Dedup == nil {
 		return nil
 	}
-	return p.keys.Load(copied, p.Budget.keyBytes()/p.Plan.Dedups())
+	return p.keys.Load(ctx, copied, p.keyConfig(p.Plan.Dedup.Keep))
 }
 
 // Run is like the function Run.
@@ -136,6 +154,7 @@ func (p *Partition) Run(ctx context.Context) error {
 	t := newTask(config, partition, owner)
 	defer t.turn.give()
 	defer t.servers.Close()
+	defer t.closeKeys()
 	err = t.load(ctx, &p.keys)
 	for err == nil {
 		err = t.runBatch(ctx)
@@ -146,7 +165,7 @@ func (p *Partition) Run(ctx context.Context) error {
 func newTask(config Config, partition int, owner txlog.Owner) *task {
 	return &task{
 		Config: config, partition: partition, owner: owner, turn: turn{cores: config.Budget.cores},
-		laterKeys: map[string]*dedup.Set{},
+		laterKeys: map[*plan.Stage]laterKeys{},
 	}
 }
 
@@ -155,7 +174,7 @@ func (t *task) load(ctx context.Context, keys *dedup.Loader) (err error) {
 		return err
 	}
 	if _, err = table.Load(t.owner, beginKey, checkpointFormat, &t.begin); err == nil && t.Plan.Dedup != nil {
-		t.dedup, err = keys.Open(t.owner, t.Plan.Dedup.Keep, t.keyBytes())
+		t.dedup, err = keys.Open(ctx, t.owner, t.keyConfig(t.Plan.Dedup.Keep))
 	}
 	if err != nil {
 		return err
@@ -193,12 +212,15 @@ func (t *task) runBatch(ctx context.Context) error {
 
 func (t *task) awaitBegin(ctx context.Context) (err error) {
 	var data []byte
-	for data == nil {
-		if data, err = t.owner.Next(ctx, t.Topics.Stage(0), time.Minute); err != nil {
+	for wait := idleAfter; data == nil; {
+		if data, err = t.owner.Next(ctx, t.Topics.Stage(0), wait); err != nil {
 			return err
 		}
 		if data == nil {
 			t.Delivered() // another owner may have finished what failed here
+			if wait, err = t.tendKeys(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	message, err := frame.Parse(data)
@@ -302,7 +324,9 @@ func (t *task) commitAs(ctx context.Context, deferred bool) error {
 	leaves := func(m txlog.Message) bool { return !slices.Contains(stages, m.Stream) }
 	t.txn.Deferred = deferred && !slices.ContainsFunc(t.txn.Messages, leaves)
 	if t.dedup != nil {
-		t.dedup.LimitBytes = t.keyBytes()
+		if err := t.dedup.Fit(t.keyLimits()); err != nil {
+			return err
+		}
 		t.dedup.Flush(&t.txn)
 	}
 	t.txn.Put(checkpointKey, checkpointFormat.Marshal(t.checkpoint))

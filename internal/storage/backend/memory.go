@@ -8,6 +8,9 @@ const baseBytes = 56 << 20
 // Memory is how Options.MemoryBytes is shared out. What is left is room for garbage.
 type Memory struct {
 	PartitionBytes int
+	// IndexBytes is for dedup keys that are indexed on disk. It includes their part of PartitionBytes, and takes the
+	// rest from the room for garbage, as such an index makes less of that than a table that grows.
+	IndexBytes int
 	// A collector holds about five times this: read ahead, decoded, and on its way to the log.
 	CollectorCommitBytes int
 	StoreBytes           int
@@ -22,8 +25,10 @@ func Shares(o Options) Memory {
 	// Below twice the base the bound is out of reach, and the shares only keep shrinking.
 	free := max(o.MemoryBytes-baseBytes, o.MemoryBytes/2)
 	m := Memory{PartitionBytes: free / 2, CollectorCommitBytes: min(free/64, 16<<20), StoreBytes: free / 8}
+	m.IndexBytes = free / 16 * 7
 	if !OnKafka(o) { // where a commit costs next to nothing, and small ones stay in the processor's cache
 		m.CollectorCommitBytes, m.DeferredBytes = min(m.CollectorCommitBytes, 1<<20), free/6
+		m.IndexBytes = free / 8 * 3
 	}
 	if pebbledb.OffHeap {
 		free -= m.StoreBytes

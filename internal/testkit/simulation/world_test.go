@@ -17,6 +17,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.uber.org/zap"
 
+	"example.com/weir/dedup"
 	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
@@ -26,6 +27,7 @@ import (
 	"example.com/weir/internal/engine/worker"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/testkit/tabletest"
 )
 
 const forward = "\nforward: {to: /out, max_file_size: 1000}"
@@ -219,6 +221,8 @@ func (w *world) spawnWorkers() {
 					Log:            log,
 					Disk:           disk,
 					Spares:         spares,
+					Scratch:        func() (dedup.File, error) { return new(tabletest.Scratch), nil },
+					Lasting:        partition != 1,
 					Logger:         zap.NewNop(),
 					Budget:         budget,
 					CommitInterval: time.Hour,
