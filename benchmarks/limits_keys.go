@@ -18,14 +18,14 @@ const (
 	keysPerLoad = 10_000_000
 
 	// The sum shows which records were kept, and not only how many.
-	keysWorkflow = `name: keys
-collect: {from: in, after: delete, fields: {id: int}}
+	keysSteps = `collect: {from: in, after: delete, fields: {id: int}}
 steps:
   - dedup: {fields: [id]}
   - aggregate:
       values: {records: count(), ids: sum(id)}
 forward: {to: out}
 `
+	outputFormat = "records,ids\n%d,%d\n"
 )
 
 // history is a workflow that has seen the ids from 0 up to keys.
@@ -40,7 +40,7 @@ func (l *limits) keys(ctx context.Context) error {
 	err := errors.Join(
 		os.RemoveAll(h.dir),
 		os.MkdirAll(h.path("in"), 0o777),
-		os.WriteFile(h.path("workflow.yaml"), []byte(keysWorkflow), 0o666),
+		os.WriteFile(h.path("workflow.yaml"), []byte("name: keys\n"+keysSteps), 0o666),
 	)
 	if err != nil {
 		return err
@@ -82,18 +82,29 @@ func (h *history) batch(ctx context.Context, fresh, old int) (figures, error) {
 	if err != nil {
 		return f, err
 	}
-	var got []byte
+	h.keys += fresh
+	return f, h.check(h.keys-fresh, h.keys)
+}
+
+// check takes the output away. It must count and add up to the ids from one up to another.
+func (h *history) check(from, to int) error {
 	paths, err := filepath.Glob(h.path("out/*.csv"))
+	var records, ids int
 	for _, path := range paths {
 		text, readErr := os.ReadFile(path)
-		got, err = append(got, text...), errors.Join(err, readErr)
+		var count, sum int
+		_, scanErr := fmt.Sscanf(string(text), outputFormat, &count, &sum)
+		if scanErr != nil || string(text) != fmt.Sprintf(outputFormat, count, sum) {
+			scanErr = fmt.Errorf("%s holds %q", path, text)
+		}
+		records, ids = records+count, ids+sum
+		err = errors.Join(err, readErr, scanErr, os.Remove(path))
 	}
-	want := fmt.Sprintf("records,ids\n%d,%d\n", fresh, (2*h.keys+fresh-1)*fresh/2)
-	if err == nil && string(got) != want {
-		err = fmt.Errorf("after %d keys, the output is %q, want %q", h.keys, got, want)
+	if want := (from + to - 1) * (to - from) / 2; err == nil && (records != to-from || ids != want) {
+		err = fmt.Errorf("after %d keys, the output has %d records whose ids come to %d, want %d and %d",
+			from, records, ids, to-from, want)
 	}
-	h.keys += fresh
-	return f, err
+	return err
 }
 
 func (h *history) write(fresh, old int) error {

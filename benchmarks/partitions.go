@@ -83,14 +83,14 @@ func (c *partitionsCommand) measure(ctx context.Context, s *deployment, cost *co
 }
 
 // startOwner starts a worker, and times it until it has committed to every partition of the state.
-func (s *deployment) startOwner(ctx context.Context, name string) (*node, time.Duration, error) {
+func (s *deployment) startOwner(ctx context.Context, name string, flags ...string) (*node, time.Duration, error) {
 	var before kadm.ListedOffsets
 	err := rig.Until(ctx, patience, func() (err error) {
 		before, err = s.admin.ListEndOffsets(ctx, s.topics.State())
 		return errors.Join(err, before.Error())
 	})
 	began := time.Now()
-	worker := s.node("worker", name).start()
+	worker := s.node("worker", name, flags...).start()
 	err = errors.Join(err, rig.Until(ctx, patience, func() error {
 		now, err := s.admin.ListCommittedOffsets(ctx, s.topics.State())
 		before.Each(func(was kadm.ListedOffset) {

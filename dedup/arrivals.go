@@ -17,9 +17,9 @@ func (s *Set) prefetch(keys []Key) {
 	for _, f := range s.files {
 		for some := range slices.Chunk(keys, keysAtOnce) {
 			for i := range some {
-				places[i] = int32(f.filter.block(some[i].tag()))
+				places[i] = int32(f.filter.start(some[i].tag()) / 8)
 			}
-			simd.Prefetch(f.filter.blocks, places[:len(some)], 1)
+			simd.Prefetch(f.filter.words, places[:len(some)], 8)
 		}
 	}
 }

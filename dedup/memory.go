@@ -16,7 +16,7 @@ type Limits struct {
 const (
 	// With files, the table and the recent runs get these parts of IndexBytes, and filters most of the rest.
 	tablePart, recentPart = 16, 32
-	// With this many bits for a key, a filter lets through about 1 new key in 400.
+	// With this many bits for a key, a filter lets through about 1 new key in 500.
 	ampleBits = 14
 
 	runBytes       = int(unsafe.Sizeof(run{}))
@@ -124,7 +124,7 @@ func (s *Set) filterSizes(entries []int) []int {
 	baseBits := min(ampleBits, (room-scale*extra)/float64(total+1))
 	sizes := make([]int, len(entries))
 	for i, n := range entries {
-		sizes[i] = int(float64(n)*(baseBits+scale*extraBits(n))) / blockBits * blockBytes
+		sizes[i] = int(float64(n)*(baseBits+scale*extraBits(n))) / 8 / lineBytes * lineBytes
 	}
 	return sizes
 }
