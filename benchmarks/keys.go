@@ -17,12 +17,12 @@ import (
 const smallPerLarge = 3
 
 type keysCommand struct {
-	Keys       int      `default:"200000000" help:"How many are remembered."`
-	Memory     []string `default:"600MB,1GB" help:"The worker's --memory. Each batch adds keys, so put the least first."`
-	Rows       int      `default:"5000000"   help:"In a large batch."`
-	Duplicates float64  `default:"1"         help:"The percentage of them in a large batch. A small one has 50."`
-	Partitions int      `default:"12"`
-	Runs       int      `default:"3"`
+	Keys       int       `default:"200000000" help:"How many are remembered."`
+	Memory     []string  `default:"600MB,1GB" help:"The worker's --memory. Each batch adds keys, so put the least first."`
+	Rows       int       `default:"5000000"   help:"In a large batch."`
+	Duplicates []float64 `default:"0.1,1" help:"Percentages of them in a large batch, spread over the history. A small batch has 50."`
+	Partitions int       `default:"12"`
+	Runs       int       `default:"3"`
 }
 
 // keeper is a running worker, and the ids that its workflow has seen.
@@ -38,8 +38,9 @@ type batchCost struct{ wall, cpu time.Duration }
 
 // batchCosts is what the batches of one kind of worker took.
 type batchCosts struct {
-	small, large []batchCost
-	peakBytes    uint64
+	small     []batchCost
+	large     map[float64][]batchCost // by the percentage of duplicates
+	peakBytes uint64
 }
 
 func (c *keysCommand) Run(ctx context.Context, b *bench) error {
@@ -48,50 +49,59 @@ func (c *keysCommand) Run(ctx context.Context, b *bench) error {
 			if err := many.remember(ctx, c.Keys); err != nil {
 				return err
 			}
-			times := tableHead("`--memory`", "Rows", "Wall, no keys", "Wall, many", "Ratio", "Ratio of the means",
-				"Worker's CPU, no keys", "Worker's CPU, many")
+			times := tableHead("`--memory`", "Rows", "Duplicates", "Wall, no keys", "Wall, many", "Ratio",
+				"Ratio of the means", "Worker's CPU, no keys", "Worker's CPU, many")
 			memories := tableHead("`--memory`", "Bytes a key", "Start until idle", "Peak memory, no keys", "Peak, many")
-			for i, memory := range c.Memory {
+			for _, memory := range c.Memory {
 				bytes, err := humanize.ParseBytes(memory)
 				if err != nil {
 					return err
 				}
-				perKey := fmt.Sprintf("%.1f", float64(bytes)/float64(many.history.keys))
+				before := many.history.keys
 				startUp, err := many.start(ctx, memory)
 				if err != nil {
 					return err
 				}
-				var without, with batchCosts
-				for run := range c.Runs {
-					// Each run has a new workflow to compare with, as the last one has the keys of its batches.
-					err := c.withKeeper(ctx, b, kafka, fmt.Sprint("none-", i, "-", run),
-						func(ctx context.Context, none *keeper) error {
-							if _, err := none.start(ctx, memory); err != nil {
-								return err
-							}
-							return errors.Join(c.measure(ctx, none, &without), none.worker.stop())
-						})
-					if err == nil {
-						err = c.measure(ctx, many, &with)
-					}
-					if err != nil {
-						return err
-					}
-				}
-				if err := many.worker.stop(); err != nil {
+				without, with, err := c.compare(ctx, b, many, memory)
+				if err := errors.Join(err, many.worker.stop()); err != nil {
 					return err
 				}
-				times += costRow(memory, c.Rows, without.large, with.large)
-				times += costRow(memory, probeRows, without.small, with.small)
+				for _, percent := range c.Duplicates {
+					times += costRow(memory, c.Rows, percent, without.large[percent], with.large[percent])
+				}
+				times += costRow(memory, probeRows, 50, without.small, with.small)
+				perKey := fmt.Sprintf("%.1f to %.1f",
+					float64(bytes)/float64(before), float64(bytes)/float64(many.history.keys))
 				memories += tableRow(memory, perKey, seconds(startUp.Seconds()),
 					megabytes(int64(without.peakBytes)), megabytes(int64(with.peakBytes)))
 			}
 			fmt.Printf("One running worker on Kafka, with no keys and with %s or more; medians of %d large batches "+
 				"and %d small; exactly the duplicates were dropped\n\n%s\n%s",
-				humanize.Comma(int64(c.Keys)), c.Runs, c.Runs*smallPerLarge, times, memories)
+				humanize.Comma(int64(c.Keys)), c.Runs, c.Runs*len(c.Duplicates)*smallPerLarge, times, memories)
 			return nil
 		})
 	})
+}
+
+// compare runs the same batches in turn on a new workflow and on the one with many keys.
+func (c *keysCommand) compare(
+	ctx context.Context, b *bench, many *keeper, memory string,
+) (without, with batchCosts, err error) {
+	without.large, with.large = map[float64][]batchCost{}, map[float64][]batchCost{}
+	for run := 0; run < c.Runs*len(c.Duplicates) && err == nil; run++ {
+		percent := c.Duplicates[run%len(c.Duplicates)]
+		name := fmt.Sprint("none-", many.history.keys)
+		err = c.withKeeper(ctx, b, many.cluster, name, func(ctx context.Context, none *keeper) error {
+			if _, err := none.start(ctx, memory); err != nil {
+				return err
+			}
+			return errors.Join(c.measure(ctx, none, percent, &without), none.worker.stop())
+		})
+		if err == nil {
+			err = c.measure(ctx, many, percent, &with)
+		}
+	}
+	return without, with, err
 }
 
 func (c *keysCommand) withKeeper(
@@ -109,8 +119,8 @@ func (c *keysCommand) withKeeper(
 	})
 }
 
-// measure adds the costs of some small batches and a large one.
-func (c *keysCommand) measure(ctx context.Context, k *keeper, costs *batchCosts) error {
+// measure adds the costs of some small batches and a large one, which has that many duplicates.
+func (c *keysCommand) measure(ctx context.Context, k *keeper, percent float64, costs *batchCosts) error {
 	// This opens the worker's connections, and gives a new workflow some keys to repeat.
 	if _, err := k.batch(ctx, probeRows, 0); err != nil {
 		return err
@@ -122,13 +132,13 @@ func (c *keysCommand) measure(ctx context.Context, k *keeper, costs *batchCosts)
 		}
 		costs.small = append(costs.small, cost)
 	}
-	old := int(float64(c.Rows) * c.Duplicates / 100)
+	old := int(float64(c.Rows) * percent / 100)
 	cost, err := k.batch(ctx, c.Rows-old, old)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "a large batch, up to %d keys: %s, and %s of CPU\n", k.history.keys, cost.wall, cost.cpu)
-	costs.large = append(costs.large, cost)
+	costs.large[percent] = append(costs.large[percent], cost)
 	status, err := k.process.NewStatus()
 	costs.peakBytes = max(costs.peakBytes, status.VmHWM)
 	return errors.Join(err, k.awaitIdle(ctx))
@@ -204,7 +214,7 @@ func (k *keeper) batch(ctx context.Context, fresh, old int) (batchCost, error) {
 	return cost, h.check(h.keys-fresh, h.keys)
 }
 
-func costRow(memory string, rows int, without, with []batchCost) string {
+func costRow(memory string, rows int, percent float64, without, with []batchCost) string {
 	wall := func(c batchCost) float64 { return c.wall.Seconds() }
 	cpu := func(c batchCost) float64 { return c.cpu.Seconds() }
 	var sumWithout, sumWith float64 // which show the batches that merge files
@@ -212,7 +222,8 @@ func costRow(memory string, rows int, without, with []batchCost) string {
 		sumWithout += wall(without[i])
 		sumWith += wall(with[i])
 	}
-	return tableRow(memory, humanize.Comma(int64(rows)), seconds(median(without, wall)), seconds(median(with, wall)),
+	return tableRow(memory, humanize.Comma(int64(rows)), fmt.Sprint(percent, "%"),
+		seconds(median(without, wall)), seconds(median(with, wall)),
 		fmt.Sprintf("%.2f", median(with, wall)/median(without, wall)), fmt.Sprintf("%.2f", sumWith/sumWithout),
 		seconds(median(without, cpu)), seconds(median(with, cpu)))
 }

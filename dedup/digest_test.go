@@ -79,3 +79,20 @@ func TestRunsWithDigestsAreAStoredFormat(t *testing.T) {
 		t.Fatalf("the store holds %x", store)
 	}
 }
+
+func TestAKeyAddedAfterAFreeInAClosedRunIsStored(t *testing.T) {
+	const keys = runsOfBusyFlush*keysPerRun + 1 // so that the last run is closed while it is short
+	store := tabletest.Map{}
+	s := load(t, store, new(disk).config(time.Hour, 10_000)) // which keeps no recent run
+	for n := range keys {
+		add(t, s, keyOf(n), 0)
+	}
+	s.Flush(store)
+	must(t, s.Free(keyOf(keys-1)))
+	add(t, s, keyOf(keys), 0)
+	s.Flush(store)
+	s = open(t, store, time.Hour)
+	if add(t, s, keyOf(keys), 0) || !add(t, s, keyOf(keys-1), 0) {
+		t.Error("the store lacks the key that was added, or has the one that was freed")
+	}
+}

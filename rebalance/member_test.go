@@ -48,6 +48,32 @@ func TestALoneMemberRunsEveryPartitionUntilItIsStopped(t *testing.T) {
 	testkit.Equal(t, "the peers", peers(), "[] <nil>")
 }
 
+type closedWork struct {
+	WorkFunc
+	open *atomic.Int32
+}
+
+func (w closedWork) Close() { w.open.Add(-1) }
+
+func TestWorkIsClosedWhenItIsGivenUp(t *testing.T) {
+	m, _ := loneMember(t, nil)
+	var open atomic.Int32
+	m.config.Partition = func(int) Work {
+		open.Add(1)
+		return closedWork{func(ctx context.Context) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}, &open}
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- m.Run(ctx) }()
+	testkit.Eventually(t, "the work that is open", open.Load, 3)
+	stop()
+	testkit.Must(t, <-ended)
+	testkit.Equal(t, "the work that is still open", open.Load(), 0)
+}
+
 func TestOnePartitionsErrorStopsTheMember(t *testing.T) {
 	failure := errors.New("no room")
 	m, _ := loneMember(t, func(ctx context.Context, partition int) error {

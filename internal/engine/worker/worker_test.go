@@ -42,7 +42,9 @@ type bench struct {
 	collector *collector.Collector
 }
 
-func newBench(t *testing.T) *bench {
+func newBench(t *testing.T) *bench { return newBenchOf(t, workflow) }
+
+func newBenchOf(t *testing.T, workflow string) *bench {
 	b := &bench{Folder: testkit.NewFolder(t), t: t}
 	p := b.plan(workflow)
 	log, err := embedded.Open(vfs.NewMem(), "/log", embedded.Memory{StoreBytes: 1 << 20, DeferredBytes: 1 << 20})
