@@ -18,9 +18,9 @@ const smallPerLarge = 3
 
 type keysCommand struct {
 	Keys       int       `default:"200000000" help:"How many are remembered."`
-	Memory     []string  `default:"600MB,1GB" help:"The worker's --memory. Each batch adds keys, so put the least first."`
+	Memory     []string  `default:"600MB,1GB" help:"Of the worker; the least first, as batches add keys."`
 	Rows       int       `default:"5000000"   help:"In a large batch."`
-	Duplicates []float64 `default:"0.1,1" help:"Percentages of them in a large batch, spread over the history. A small batch has 50."`
+	Duplicates []float64 `default:"0.1,1"     help:"Their percentages in a large batch. A small one has 50."`
 	Partitions int       `default:"12"`
 	Runs       int       `default:"3"`
 }

@@ -23,7 +23,7 @@ var commands struct {
 
 	Compare    compareCommand    `cmd:"" help:"Run workloads on Weir, DuckDB, ClickHouse, Polars, Kafka Streams and Flink, and write a table and a chart."`
 	Limits     limitsCommand     `cmd:"" help:"Try more rows, more keys, less memory, fewer cores and many days."`
-	Keys       keysCommand       `cmd:"" help:"Compare a running worker's batches among many dedup keys with those among none."`
+	Keys       keysCommand       `cmd:"" help:"Compare batches among many dedup keys and none."`
 	Sessions   sessionsCommand   `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
 	Plans      plansCommand      `cmd:"" help:"Compare branches with separate workflows, and lookups and previews among many rows with few."`
 	Files      filesCommand      `cmd:"" help:"Collect a folder of many small files, twice, and one very large file."`

@@ -55,6 +55,7 @@ func (l *Loader) Open(ctx context.Context, store table.Reader, config Config) (_
 // Load catches up with store, which it does not keep. It holds nothing if even an index in files is past the limits.
 func (l *Loader) Load(ctx context.Context, store table.Reader, config Config) (err error) {
 	s := l.attach(ctx, store, config)
+	s.idle = true
 	if s.whole && !s.hasManyExpired() {
 		err = l.catchUp()
 	} else {
@@ -62,7 +63,7 @@ func (l *Loader) Load(ctx context.Context, store table.Reader, config Config) (e
 		l.loaded = nil
 		err = s.countAndLoad(l)
 	}
-	s.store = nil
+	s.store, s.idle = nil, false
 	if err != nil {
 		l.Close()
 	}
@@ -99,6 +100,8 @@ func (s *Set) Load() error {
 	if s.whole {
 		return nil
 	}
+	s.idle = true
+	defer func() { s.idle = false }()
 	return s.countAndLoad(nil)
 }
 
@@ -136,12 +139,12 @@ func (s *Set) count(most int) (keys int, err error) {
 
 // scan visits the stored runs in order.
 func (s *Set) scan(visit func(r run, value, entries []byte) error) error {
-	runs := 0
+	done := 0
 	return s.store.Scan([]byte{table.StateDedupRun}, func(key, value []byte) error {
 		r, entries, err := readRun(key, value)
-		runs++
-		if err == nil && runs%(entriesPerCheck/keysPerRun) == 0 {
-			err = s.ctx.Err()
+		done += keysPerRun
+		if err == nil {
+			err = s.stopped(done)
 		}
 		if err != nil {
 			return err

@@ -39,6 +39,7 @@ type Set struct {
 
 	index
 	whole bool
+	idle  bool // it is being loaded ahead of time
 	scans int
 	// While it is not whole, these are the keys as they were last counted, and the least memory for their index.
 	storedKeys, neededBytes int
@@ -55,6 +56,16 @@ type Set struct {
 func (s *Set) Close() {
 	s.resetIndex(0)
 	s.whole = false
+}
+
+// stopped returns the context's error, for work that has been through some keys. Giving up in a batch
+// loses the changes since the last commit, so there short work is finished.
+func (s *Set) stopped(keys int) error {
+	const shortWork = 1 << 20
+	if s.idle || keys > shortWork {
+		return s.ctx.Err()
+	}
+	return nil
 }
 
 // Expect makes room for that many more keys, as one table is cheaper than several that double.

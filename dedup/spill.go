@@ -12,9 +12,6 @@ const (
 	mostFiles = 5
 	// A load has no use for filters until it ends, and so can put off merging for longer.
 	mostFilesInLoad = 32
-	// Work on this many entries takes a moment. Only what is longer gives up when the context ends, as that
-	// loses the changes since the last commit.
-	entriesPerCheck = 1 << 22
 )
 
 // makeRoom sees that the table can take one more entry.
@@ -115,10 +112,11 @@ func (s *Set) fill(f *tagFile, from stream) error {
 
 // each visits the pieces of a stream.
 func (s *Set) each(from stream, visit func(piece []uint64) error) error {
-	for count := 1; ; count++ {
+	for done := 0; ; {
 		piece, err := from.next()
-		if err == nil && count%(entriesPerCheck/entriesPerPiece) == 0 {
-			err = s.ctx.Err()
+		done += len(piece)
+		if err == nil {
+			err = s.stopped(done)
 		}
 		if len(piece) == 0 || err != nil {
 			return err

@@ -289,26 +289,26 @@ func TestAFailingDiskIsAnError(t *testing.T) {
 	}
 }
 
-// endless has one run again and again.
-type endless struct {
-	table.Reader
-	visits int
-}
-
-func (e *endless) Scan(prefix []byte, visit func(key, value []byte) error) (err error) {
-	for err == nil {
-		e.visits++
-		err = e.Reader.Scan(prefix, visit)
-	}
-	return err
-}
-
-func TestALongLoadEndsWithItsContext(t *testing.T) {
+func TestOnlyLongWorkAndLoadsEndWithTheContext(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
+	d := new(disk)
+	store, config := storeOf(t, 5000), d.config(time.Hour, 10_000)
+	s, err := Open(ctx, store, d.config(time.Hour, 2<<20))
+	must(t, err)
+	must(t, s.Load())
 	stop()
-	store := &endless{Reader: storeOf(t, 1)}
-	err := new(Loader).Load(ctx, store, new(disk).config(time.Hour, ample))
-	if !errors.Is(err, context.Canceled) || store.visits > entriesPerCheck/keysPerRun {
-		t.Errorf("after %d runs, the error is %v", store.visits, err)
+	if err := new(Loader).Load(ctx, store, config); !errors.Is(err, context.Canceled) {
+		t.Errorf("a load gives %v", err)
+	}
+	n := 5000
+	for ; err == nil && n < 4_000_000; n++ {
+		_, err = s.Add(keyOf(n), 0)
+	}
+	if n < 1_000_000 || !errors.Is(err, context.Canceled) {
+		t.Errorf("after %d keys, the error is %v", n, err)
+	}
+	s.Close()
+	if len(d.open()) > 0 {
+		t.Errorf("%d files are still open", len(d.open()))
 	}
 }
