@@ -16,7 +16,7 @@ func TestDigestsAndFreedKeysMatchAMap(t *testing.T) {
 		r := rand.New(rand.NewPCG(uint64(seed), 2))
 		store, model := tabletest.Map{}, map[Key]Digest{}
 		var standby Loader
-		s, err := Open(store, time.Hour, limit)
+		s, err := Open(t.Context(), store, new(disk).config(time.Hour, limit))
 		must(t, err)
 		for step := range 20 {
 			keys := make([]Key, 600)
@@ -60,9 +60,9 @@ func TestDigestsAndFreedKeysMatchAMap(t *testing.T) {
 					seed, step, len(stored), len(model))
 			}
 			if r.IntN(3) == 0 {
-				s, err = standby.Open(store, time.Hour, limit)
+				s, err = standby.Open(t.Context(), store, new(disk).config(time.Hour, limit))
 			} else {
-				err = standby.Load(store, limit)
+				err = standby.Load(t.Context(), store, new(disk).config(time.Hour, limit))
 			}
 			must(t, err)
 		}
@@ -77,5 +77,22 @@ func TestRunsWithDigestsAreAStoredFormat(t *testing.T) {
 	const key = "d\x80\x00\x00\x00\x00\x00\x03\xe8\x00\x00\x00\x00\x00\x00\x00\x00"
 	if got := hex.EncodeToString(store[key]); got != "02"+"07000000"+"8cdb615bf97f8be1d141f66b39d9b4fdd141"+"09000000" {
 		t.Fatalf("the store holds %x", store)
+	}
+}
+
+func TestAKeyAddedAfterAFreeInAClosedRunIsStored(t *testing.T) {
+	const keys = runsOfBusyFlush*keysPerRun + 1 // so that the last run is closed while it is short
+	store := tabletest.Map{}
+	s := load(t, store, new(disk).config(time.Hour, 10_000)) // which keeps no recent run
+	for n := range keys {
+		add(t, s, keyOf(n), 0)
+	}
+	s.Flush(store)
+	must(t, s.Free(keyOf(keys-1)))
+	add(t, s, keyOf(keys), 0)
+	s.Flush(store)
+	s = open(t, store, time.Hour)
+	if add(t, s, keyOf(keys), 0) || !add(t, s, keyOf(keys-1), 0) {
+		t.Error("the store lacks the key that was added, or has the one that was freed")
 	}
 }

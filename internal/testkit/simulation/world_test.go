@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"example.com/weir/dedup"
 	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
@@ -27,6 +28,7 @@ import (
 	"example.com/weir/internal/engine/worker"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/internal/testkit/tabletest"
 )
 
 const forward = "\nforward: {to: /out, max_file_size: 1000}"
@@ -237,6 +239,8 @@ func (w *world) spawnWorkers() {
 					Log:            log,
 					Disk:           disk,
 					Spares:         spares,
+					Scratch:        func() (dedup.File, error) { return new(tabletest.Scratch), nil },
+					Lasting:        partition != 1,
 					Logger:         zap.NewNop(),
 					Budget:         budget,
 					CommitInterval: time.Hour,
