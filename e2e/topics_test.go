@@ -23,7 +23,7 @@ func (h *harness) partitionCounts() map[string]int {
 
 // partitionsOf returns how many a topic should have, in a workflow with that Max Scale Factor.
 func partitionsOf(topic string, scaleFactor int) int {
-	for _, single := range []string{"ledger", "rejects", "duplicates", "backlog", "reports", "ready"} {
+	for _, single := range []string{"ledger", "rejects", "duplicates", "backlog", "reports", "readers", "ready"} {
 		if strings.HasSuffix(topic, "."+single) {
 			return 1
 		}
@@ -51,7 +51,7 @@ func TestDefaultsTakeFewPartitions(t *testing.T) {
 	h.AwaitLog(v.Process, "finished a batch")
 	want := map[string]int{
 		"w.inbox": 12, "w.state": 12,
-		"w.ledger": 1, "w.rejects": 1, "w.duplicates": 1, "w.backlog": 1, "w.reports": 1,
+		"w.ledger": 1, "w.rejects": 1, "w.duplicates": 1, "w.backlog": 1, "w.reports": 1, "w.readers": 1,
 		"_queues.q.commands": 4, "_queues.q.state": 4, "_queues.standard.commands": 4, "_queues.standard.state": 4,
 		"_queues.control": 1, "_queues.notices": 1, "_nodes": 1, "_logouts": 1,
 	}

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
 	"example.com/weir/internal/connect"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/frame"
@@ -71,8 +73,11 @@ func (s *service) Drop() {
 func (s *service) Run(ctx context.Context, task *readerTask, progress func()) (any, error) {
 	s.progress.Store(&progress)
 	if task.Scan != nil {
+		s.Logger.Debug("prescanning files", zap.Int("files", len(task.Scan.Units)))
 		return s.prescan(task.Scan)
 	}
+	s.Logger.Debug("reading a split",
+		zap.Uint64("batch", task.Split.Decoding.Batch), zap.Int64("bytes", textBytes(task.Split.Parts)))
 	return s.decode(ctx, task.Split)
 }
 
