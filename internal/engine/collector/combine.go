@@ -57,7 +57,6 @@ func (d *decoder) withoutVerdict(rows record.Rows) record.Rows {
 	return d.plain
 }
 
-// packGroups ends a block. Its groups go with it, so that they are committed or dropped with its other records.
 func (d *decoder) packGroups(out *decoded) {
 	if d.combiner == nil {
 		return

@@ -161,7 +161,7 @@ func (d *decoder) decode(b *binding, block parse.Block, data []byte, out *decode
 		d.begin(b)
 	}
 	out.reset(d.plan)
-	defer d.packGroups(out)
+	defer d.endBlock(out)
 	for i := range b.file.Replay {
 		earlier := &b.file.Replay[i]
 		d.scanner.Reset(parse.Block{Line: earlier.Line}, earlier.Raw)
@@ -184,7 +184,7 @@ func (d *decoder) decodeTables(b *binding, block int, from *spool, tables []spoo
 		d.begin(b)
 	}
 	out.reset(d.plan)
-	defer d.packGroups(out)
+	defer d.endBlock(out)
 	for _, t := range tables {
 		var whole bool
 		d.packedTable, whole = from.read(d.packedTable[:0], t.extent)

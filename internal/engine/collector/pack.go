@@ -33,7 +33,18 @@ func (d *decoder) send(rows record.Rows, out *decoded) {
 		d.markUndated(rows, &c.Vectors[slot])
 	}
 	rows = d.combine(rows, out)
-	r.scatter.Each(c, rows, d.shape.Slots, len(out.sent), func(partition int, rows record.Rows) {
+	r.scatter.Each(c, rows, d.shape.Slots, len(out.sent), d.packer(out))
+}
+
+// endBlock packs what has been held back, so that it is committed or dropped with the block's other records.
+func (d *decoder) endBlock(out *decoded) {
+	d.router.scatter.Flush(d.shape.Slots, len(out.sent), d.packer(out))
+	d.packGroups(out)
+}
+
+func (d *decoder) packer(out *decoded) frame.Visitor {
+	r := &d.router
+	return func(partition int, rows record.Rows) {
 		records, size := out.records[partition], r.scatter.Size(len(rows))
 		if records == nil {
 			records = frame.NewFrame(d.batch, d.frameBytes+size)
@@ -43,7 +54,7 @@ func (d *decoder) send(rows record.Rows, out *decoded) {
 		}
 		out.records[partition] = r.scatter.Append(records, rows)
 		out.sent[partition] += int64(len(rows))
-	})
+	}
 }
 
 func (d *decoder) fillVerdicts(rows record.Rows) {

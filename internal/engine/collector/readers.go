@@ -128,5 +128,12 @@ func (c *Collector) taskBytes(leftBytes int64, readers int) int64 {
 	return min(max(leftBytes/int64(2*max(readers, leastReaders)), c.Readers.LeastBytes), c.mostTaskBytes())
 }
 
+// splitBytes is taskBytes for a split, which costs the brokers a write and a fetch in every partition.
+func (c *Collector) splitBytes(leftBytes int64, readers int) int64 {
+	const leastBytesPerPartition = 64 << 10
+	least := min(int64(c.Plan.Partition.MaxScaleFactor)*leastBytesPerPartition, leftBytes/int64(readers))
+	return min(max(c.taskBytes(leftBytes, readers), least), c.mostTaskBytes())
+}
+
 // A file counts as this much more in a task, for what it costs whatever its size.
 func (c *Collector) fileBytes() int64 { return c.mostTaskBytes() / 1024 }

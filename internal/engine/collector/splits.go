@@ -109,7 +109,7 @@ func (s *batchSender) cutSplits(readers int) (splits []*split) {
 		if room <= 0 || (holder != last.Prefers && holder != "") {
 			last = s.newSplit(at, holder)
 			splits = append(splits, last)
-			room = s.taskBytes(left, readers)
+			room = s.splitBytes(left, readers)
 		}
 		if len(f.Blocks) > 0 {
 			size := int64(f.Blocks[at.block].Size)

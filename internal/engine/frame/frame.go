@@ -35,7 +35,7 @@ const (
 	KindReport  Kind = 'd'
 	KindRejects Kind = 'x' // the collector's, for a partition to forward
 	KindTicket  Kind = 't' // stands for a bundle in the shuffle topic
-	KindBundle  Kind = 'u' // what a reader has made for one partition
+	KindBundle  Kind = 'u' // several messages for one partition
 	KindFree    Kind = 'f' // dedup keys that rejects give up
 )
 

@@ -43,10 +43,11 @@ func NewSender(stream string, batch uint64, counts []int64, slots []int) *Sender
 
 // PendingBytes is about how much Flush would move.
 func (s *Sender) PendingBytes() int {
+	bytes := s.framedBytes + s.scatter.HeldBytes() + s.combinedBytes()
 	if s.single == nil {
-		return s.framedBytes + s.combinedBytes()
+		return bytes
 	}
-	return s.framedBytes + s.combinedBytes() + s.single.KeptBytes() + s.single.Len*(1+len(s.slots))
+	return bytes + s.single.KeptBytes() + s.single.Len*(1+len(s.slots))
 }
 
 // Add adds a row by itself. Such rows gather in a chunk.
@@ -83,12 +84,14 @@ func (s *Sender) AddChunk(c *record.Chunk, rows record.Rows, key []int) {
 
 func (s *Sender) addScattered(c *record.Chunk, rows record.Rows) {
 	rows = s.combine(c, rows)
-	s.scatter.Each(c, rows, s.slots, len(s.open), func(partition int, rows record.Rows) {
-		frame := s.frame(partition, s.scatter.Size(len(rows)))
-		s.open[partition] = s.scatter.Append(frame, rows)
-		s.framedBytes += len(s.open[partition]) - len(frame)
-		s.Counts[partition] += int64(len(rows))
-	})
+	s.scatter.Each(c, rows, s.slots, len(s.open), s.addRows)
+}
+
+func (s *Sender) addRows(partition int, rows record.Rows) {
+	frame := s.frame(partition, s.scatter.Size(len(rows)))
+	s.open[partition] = s.scatter.Append(frame, rows)
+	s.framedBytes += len(s.open[partition]) - len(frame)
+	s.Counts[partition] += int64(len(rows))
 }
 
 // NewFrame returns the start of a frame of records, with room for that many bytes of them.
@@ -141,6 +144,7 @@ func (s *Sender) Flush(txn *txlog.Txn) {
 	if len(s.singleBuckets) > 0 {
 		s.addSingles()
 	}
+	s.scatter.Flush(s.slots, len(s.open), s.addRows)
 	s.addCombined()
 	for partition := range s.open {
 		s.close(partition)
@@ -152,9 +156,18 @@ func (s *Sender) Flush(txn *txlog.Txn) {
 
 // End flushes, and tells every partition that this sender is done.
 func (s *Sender) End(txn *txlog.Txn, end End) {
-	s.Flush(txn)
+	var last txlog.Txn
+	s.Flush(&last)
+	markers := map[int64][]byte{}
 	for partition, count := range s.Counts {
-		end.Records = count
-		txn.Send(s.stream, partition, Marker(KindEnd, s.batch, end))
+		if markers[count] == nil {
+			end.Records = count
+			markers[count] = Marker(KindEnd, s.batch, end)
+		}
+		last.Send(s.stream, partition, markers[count])
 	}
+	if partitions := len(s.Counts); partitions > fewPartitions { // each sends to each, so messages are many and small
+		last.Messages = Bundle(s.batch, partitions, &last)
+	}
+	txn.Messages = append(txn.Messages, last.Messages...)
 }

@@ -41,6 +41,7 @@ type stage struct {
 	inbox     inbox
 	text      []byte
 	messages  [][]byte
+	ends      map[string]frame.End // by their text, which many senders share in a small batch
 	committed bool
 
 	step     aggregate.Step // nil if rows go straight on
@@ -95,6 +96,7 @@ func (t *task) openStage(ctx context.Context) (s *stage, err error) {
 		progress: progress,
 		shape:    t.Plan.ShapeOf(progress.Index, &t.begin),
 		segments: map[int]*segment{},
+		ends:     map[string]frame.End{},
 	}
 	s.reader, s.row = frame.NewReader(s.shape), s.newRow(t.Plan.Segments[s.Segment])
 	if progress.Index == 0 && t.dedup != nil {
@@ -238,8 +240,12 @@ func (s *stage) handle(message frame.Message) (err error) {
 		}
 		return err
 	}
-	var end frame.End
-	err = message.Marker(frame.KindEnd, &end)
+	end, known := s.ends[string(message.Body)]
+	if !known || message.Kind != frame.KindEnd {
+		if end, err = parseEnd(message); len(s.ends) < mostEndsKept {
+			s.ends[string(message.Body)] = end
+		}
+	}
 	all := &s.progress.End
 	s.progress.Ends++
 	all.Records, all.Since = all.Records+end.Records, earliest(all.Since, end.Since)
@@ -249,6 +255,13 @@ func (s *stage) handle(message frame.Message) (err error) {
 		all.RecordTime = end.RecordTime
 	}
 	return err
+}
+
+const mostEndsKept = 64
+
+func parseEnd(message frame.Message) (end frame.End, _ error) {
+	err := message.Marker(frame.KindEnd, &end)
+	return end, err
 }
 
 // earliest takes 0 for no batch.

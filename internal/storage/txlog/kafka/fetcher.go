@@ -25,6 +25,13 @@ const (
 
 var laneWaits = [lanes]time.Duration{0, 500 * time.Millisecond, 20 * time.Millisecond}
 
+// A request costs the broker time for each partition in it. So after one with more than a few,
+// a lane that waits takes a rest, and more of them have records by the next.
+const (
+	fewFetches       = 64
+	restPerPartition = 200 * time.Microsecond
+)
+
 // fetcher joins the fetches of many partitions into few requests.
 type fetcher struct {
 	log *Log
@@ -126,6 +133,20 @@ func (f *fetcher) fillLanes(b *brokerFetches) {
 
 func (f *fetcher) send(b *brokerFetches, lane int, fetches map[slot]fetch, looking waiters) {
 	partitions, err := f.request(b.id, lane, fetches)
+	f.deliver(b, lane, fetches, looking, partitions, err)
+	if lane != laneAtOnce && len(fetches) > fewFetches {
+		time.Sleep(time.Duration(len(fetches)) * restPerPartition)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	b.sent[lane] = nil
+	f.fillLanes(b)
+}
+
+func (f *fetcher) deliver(
+	b *brokerFetches, lane int, fetches map[slot]fetch, looking waiters,
+	partitions map[slot]*kmsg.FetchResponseTopicPartition, err error,
+) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for s, one := range fetches {
@@ -141,8 +162,6 @@ func (f *fetcher) send(b *brokerFetches, lane int, fetches map[slot]fetch, looki
 		}
 		delete(b.waiting, one)
 	}
-	b.sent[lane] = nil
-	f.fillLanes(b)
 }
 
 func (f *fetcher) request(

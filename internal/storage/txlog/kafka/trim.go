@@ -12,9 +12,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
+
+	"example.com/weir/internal/base/retry"
 )
 
-const trimInterval = 500 * time.Millisecond
+// The brokers write a file for each partition that is cut, so many are cut less often.
+const trimInterval, trimIntervalPerPartition = 500 * time.Millisecond, 10 * time.Millisecond
 
 // trimmer deletes consumed input, and shows committed positions to the consumer
 // group, where lag tools look. Neither affects a result, so both happen in the
@@ -40,12 +43,8 @@ func startTrimmer(l *Log) *trimmer {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		for ctx.Err() == nil {
-			select {
-			case <-time.After(trimInterval):
-			case <-ctx.Done():
-			}
-			t.flush()
+		for cuts := 0; ctx.Err() == nil; cuts = t.flush() {
+			_ = retry.Sleep(ctx, max(trimInterval, time.Duration(cuts)*trimIntervalPerPartition))
 		}
 	})
 	t.stop = func() {
@@ -63,19 +62,20 @@ func (t *trimmer) cut(s slot, at cut) {
 	t.pending[s] = at
 }
 
-func (t *trimmer) flush() {
+// flush returns how many partitions it has tried to cut.
+func (t *trimmer) flush() (cuts int) {
 	t.mu.Lock()
 	pending := maps.Clone(t.pending)
 	groups := maps.Clone(t.groups)
 	t.mu.Unlock()
 	if len(pending) == 0 {
-		return
+		return 0
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	offsets, err := t.stillValid(ctx, pending)
 	if err != nil {
-		return
+		return len(pending)
 	}
 	deleted, err := t.log.admin.DeleteRecords(ctx, offsets)
 	err = errors.Join(err, deleted.Error())
@@ -95,6 +95,7 @@ func (t *trimmer) flush() {
 	if (err == nil || isPermanent(err)) && mirrored {
 		maps.DeleteFunc(t.pending, func(s slot, c cut) bool { return pending[s] == c })
 	}
+	return len(pending)
 }
 
 // stillValid leaves out the cuts whose topic has been deleted.
