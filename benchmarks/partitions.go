@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -15,71 +17,104 @@ import (
 )
 
 type partitionsCommand struct {
-	Counts []int `default:"12,256" help:"The partition counts to compare."`
-	Rows   int   `default:"1000000"`
+	Counts  []int `default:"12,256" help:"The partition counts to compare."`
+	Rows    int   `default:"1000000"`
+	Batches int   `default:"7" help:"After the first, which also makes a topic."`
 }
 
-// cost is what one worker needs to own all partitions.
-type cost struct {
-	startUp, batch       time.Duration
-	idleBytes, peakBytes uint64
-	idleCores            float64
-	connections          int
+// soleOwner is one worker with all partitions, and what it costs.
+type soleOwner struct {
+	*deployment
+	worker  *node
+	process procfs.Proc
+
+	startUp     time.Duration
+	batches     []time.Duration
+	idleBytes   uint64
+	idleCores   float64
+	connections int // the most that were seen
 }
 
 func (c *partitionsCommand) Run(ctx context.Context, b *bench) error {
-	return b.withCluster(ctx, 1, nil, "", func(kafka *cluster) error {
-		costs := make([]cost, len(c.Counts))
-		for i, partitions := range c.Counts {
-			measure := func(ctx context.Context, s *deployment) error { return c.measure(ctx, s, &costs[i]) }
-			if err := b.withDeployment(ctx, kafka, fmt.Sprint("partitions-", i), partitions, measure); err != nil {
-				return err
-			}
+	return b.withCluster(ctx, 1, nil, "", func(kafka *cluster) error { return c.deploy(ctx, b, kafka, nil) })
+}
+
+// deploy adds an owner for each further count, and then compares them all.
+func (c *partitionsCommand) deploy(ctx context.Context, b *bench, kafka *cluster, owners []*soleOwner) error {
+	if len(owners) == len(c.Counts) {
+		return c.compare(ctx, owners)
+	}
+	name := fmt.Sprint("partitions-", len(owners))
+	return b.withDeployment(ctx, kafka, name, c.Counts[len(owners)], func(ctx context.Context, s *deployment) error {
+		o := &soleOwner{deployment: s}
+		if err := o.start(ctx); err != nil {
+			return err
 		}
-		fmt.Printf("One worker, and a batch of %d rows; every output equals the reference\n\n", c.Rows)
-		fmt.Print("| Partitions | Start-up | Idle memory | Idle CPU | Connections | Batch | Peak memory |\n" +
-			"|---|---|---|---|---|---|---|\n")
-		for i, cost := range costs {
-			fmt.Printf("| %d | %.2f s | %d MB | %.1f%% of a core | %d | %.1f s | %d MB |\n",
-				c.Counts[i], cost.startUp.Seconds(),
-				cost.idleBytes/1e6, 100*cost.idleCores, cost.connections, cost.batch.Seconds(), cost.peakBytes/1e6)
-		}
-		return nil
+		return c.deploy(ctx, b, kafka, append(owners, o))
 	})
 }
 
-func (c *partitionsCommand) measure(ctx context.Context, s *deployment, cost *cost) error {
+// compare gives the owners their batches in turn, so that the machine's moods fall on all alike.
+func (c *partitionsCommand) compare(ctx context.Context, owners []*soleOwner) error {
+	const files = 10
+	usage := workload.Usage{Seed: 1, RowsPerFile: c.Rows / files, Subscribers: 200_000, Conflicts: true}
+	for batch := range 1 + c.Batches {
+		for _, o := range owners {
+			if err := errors.Join(usage.WriteFiles(o.path("in"), batch*files, (batch+1)*files), o.timeBatch(ctx)); err != nil {
+				return err
+			}
+		}
+	}
+	table := tableHead("Partitions", "Start-up", "Idle memory", "Idle CPU", "Most connections", "Peak memory",
+		"First batch", "Later, median", "To the first row's")
+	later := func(o *soleOwner) float64 { return median(o.batches[1:], time.Duration.Seconds) }
+	for _, o := range owners {
+		status, err := o.process.NewStatus()
+		_, checkErr := o.check("out")
+		if err := errors.Join(err, checkErr, o.worker.stop()); err != nil {
+			return err
+		}
+		table += tableRow(fmt.Sprint(o.partitions), seconds(o.startUp.Seconds()), megabytes(int64(o.idleBytes)),
+			fmt.Sprintf("%.1f%% of a core", 100*o.idleCores), fmt.Sprint(o.connections), megabytes(int64(status.VmHWM)),
+			seconds(o.batches[0].Seconds()), seconds(later(o)), fmt.Sprintf("%.2f", later(o)/later(owners[0])))
+	}
+	fmt.Printf("One worker, and batches of %d rows; every output equals the reference\n\n%s", c.Rows, table)
+	return nil
+}
+
+func (o *soleOwner) start(ctx context.Context) (err error) {
 	// A collector with nothing to collect creates the topics, and a first worker warms up the broker.
-	if err := s.collect(ctx); err != nil {
+	if err := o.collect(ctx); err != nil {
 		return err
 	}
-	first, _, err := s.startOwner(ctx, "first")
+	first, _, err := o.startOwner(ctx, "first")
 	if err = errors.Join(err, first.stop()); err != nil {
 		return err
 	}
-	worker, took, err := s.startOwner(ctx, "worker")
-	if err != nil {
+	if o.worker, o.startUp, err = o.startOwner(ctx, "worker"); err != nil {
 		return err
 	}
-	cost.startUp = took
-	process, err := procfs.NewProc(worker.process.PID())
-	if err != nil {
+	if o.process, err = procfs.NewProc(o.worker.process.PID()); err != nil {
 		return fmt.Errorf("this benchmark needs Linux: %w", err)
 	}
-	const files = 10
-	usage := workload.Usage{Seed: 1, RowsPerFile: c.Rows / files, Subscribers: 200_000, Conflicts: true}
-	if err := errors.Join(usage.WriteFiles(s.path("in"), 0, files), cost.measureIdle(ctx, process)); err != nil {
-		return err
+	const idle = 10 * time.Second
+	before, err := o.process.Stat()
+	err = errors.Join(err, sleep(ctx, idle))
+	after, statErr := o.process.Stat()
+	o.idleCores, o.idleBytes = (after.CPUTime()-before.CPUTime())/idle.Seconds(), uint64(after.ResidentMemory())
+	return errors.Join(err, statErr)
+}
+
+func (o *soleOwner) timeBatch(ctx context.Context) error {
+	syscall.Sync()
+	collector := o.deployment.start(ctx, "collector", "collector", "--wait")
+	for collector.Running() && sleep(ctx, 100*time.Millisecond) == nil {
+		files, _ := o.process.FileDescriptorTargets() // one may close meanwhile
+		sockets := slices.DeleteFunc(files, func(file string) bool { return !strings.HasPrefix(file, "socket:") })
+		o.connections = max(o.connections, len(sockets))
 	}
-	began := time.Now()
-	err = s.collect(ctx, "--wait")
-	cost.batch = time.Since(began)
-	status, statusErr := process.NewStatus()
-	cost.peakBytes = status.VmHWM
-	if err = errors.Join(err, statusErr, worker.stop()); err == nil {
-		_, err = s.check("out")
-	}
-	return err
+	o.batches = append(o.batches, collector.Usage().Wall)
+	return collector.Succeed()
 }
 
 // startOwner starts a worker, and times it until it has committed to every partition of the state.
@@ -94,26 +129,12 @@ func (s *deployment) startOwner(ctx context.Context, name string, flags ...strin
 	err = errors.Join(err, rig.Until(ctx, patience, func() error {
 		now, err := s.admin.ListCommittedOffsets(ctx, s.topics.State())
 		before.Each(func(was kadm.ListedOffset) {
-			if is, _ := now.Lookup(was.Topic, was.Partition); is.Offset <= was.Offset {
+			const claimFenceAndMarker = 3
+			if is, _ := now.Lookup(was.Topic, was.Partition); is.Offset < was.Offset+claimFenceAndMarker {
 				err = fmt.Errorf("partition %d has no owner", was.Partition)
 			}
 		})
 		return err
 	}))
 	return worker, time.Since(began), err
-}
-
-func (c *cost) measureIdle(ctx context.Context, process procfs.Proc) error {
-	const idle = 10 * time.Second
-	before, err := process.Stat()
-	err = errors.Join(err, sleep(ctx, idle))
-	after, statErr := process.Stat()
-	files, filesErr := process.FileDescriptorTargets()
-	c.idleCores, c.idleBytes = (after.CPUTime()-before.CPUTime())/idle.Seconds(), uint64(after.ResidentMemory())
-	for _, file := range files {
-		if strings.HasPrefix(file, "socket:") {
-			c.connections++
-		}
-	}
-	return errors.Join(err, statErr, filesErr)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -46,6 +47,9 @@ func (s *batchSender) sendSplits(ctx context.Context, readers int) error {
 	for i, one := range splits {
 		queue[i] = &one.Task
 	}
+	// A commit costs the brokers two writes and a fetch in every partition, whatever it holds.
+	pause := time.Duration(s.Plan.Partition.MaxScaleFactor) * 4 * time.Millisecond
+	commitAt := s.Readers.Now().Add(pause)
 	for i, one := range splits {
 		var result splitResult
 		byReader, err := s.readers.Await(ctx, queue[i:], &result)
@@ -62,10 +66,15 @@ func (s *batchSender) sendSplits(ctx context.Context, readers int) error {
 				return err
 			}
 		}
-		if i+1 < len(splits) && (!splits[i+1].Ready() || s.pendingBytes() >= s.CommitBytes) {
+		if i+1 == len(splits) {
+			break
+		}
+		isDue := !splits[i+1].Ready() && !s.Readers.Now().Before(commitAt)
+		if isDue || s.pendingBytes() >= s.CommitBytes {
 			if err := s.commitProgress(ctx); err != nil {
 				return err
 			}
+			commitAt = s.Readers.Now().Add(pause)
 		}
 	}
 	return nil

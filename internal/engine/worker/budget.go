@@ -68,5 +68,9 @@ func (t *task) tableBytes() int {
 	return t.Budget.share()/4 + max(0, spare)
 }
 
-// A commit's bytes are copied on their way to the log, so they count double.
-func (b *Budget) commitBytes() int { return min(b.share()/16, maxCommitBytes) }
+// A commit's bytes are copied on their way to the log, so they count double. Among many
+// partitions each has a frame for every other, so a small share gives more of itself.
+func (b *Budget) commitBytes() int {
+	const smallBytes = 256 << 10
+	return min(max(b.share()/16, min(b.share()/8, smallBytes)), maxCommitBytes)
+}

@@ -217,7 +217,7 @@ func (s *stage) full() bool {
 	if s.step == nil && s.SmallCommits { // as what it has read stays in memory until then
 		most = min(most, smallCommitBytes)
 	}
-	if !s.committed {
+	if !s.committed && s.SmallCommits { // on Kafka, commits that come together share a transaction
 		most = most * (s.partition%stagger + 1) / stagger
 	}
 	return pending >= most || (s.step != nil && s.step.Full(s.tableBytes()))
