@@ -29,13 +29,13 @@ type faultKind struct {
 }
 
 var clusterFaults = []*faultKind{
-	{"kill -9 a worker", 3, "partitions lost their owner", (*chaos).killWorker},
+	{"kill -9 a worker", 2, "partitions lost their owner", (*chaos).killWorker},
 	{"kill -9 a broker", 1, "partitions lost their leader", (*chaos).killBroker},
-	{"freeze a worker", 2, "dropped by the group", (*chaos).freezeWorker},
+	{"freeze a worker", 1, "dropped by the group", (*chaos).freezeWorker},
 	{"cut connections", 2, "replies lost", (*chaos).cutConnections},
 	{"slow connections", 1, "reads delayed", (*chaos).slowConnections},
 	{"delete a cache", 1, "partitions lost their cache", (*chaos).deleteCache},
-	{"corrupt a cache", 2, "files damaged", (*chaos).corruptCache},
+	{"corrupt a cache", 1, "files damaged", (*chaos).corruptCache},
 	{"force compaction", 1, "topics lost a replaced record", (*chaos).compact},
 	{"scale 1→4→2→6→1, one step", 4, "workers started or stopped", (*chaos).scale},
 }
@@ -43,11 +43,13 @@ var clusterFaults = []*faultKind{
 var workflowFaults = slices.Concat(clusterFaults, []*faultKind{
 	{"kill -9 the active collector", 2, "killed as they sent", (*chaos).killCollector},
 	{"freeze the active collector", 1, "dropped by the group", (*chaos).freezeCollector},
+	{"kill -9 a reader in its task", 1, "had not answered", (*chaos).killReader},
+	{"freeze a reader in its task", 2, "had not answered", (*chaos).freezeReader},
 })
 
 var queueFaults = slices.Concat(clusterFaults, []*faultKind{
-	{"kill -9 the server that takes jobs", 2, "killed under load", (*chaos).killServer},
-	{"cut off all brokers, and kill -9 that server", 1, "killed with jobs in the spool", (*chaos).cutOffServer},
+	{"kill -9 the server that takes jobs", 4, "killed under load", (*chaos).killServer},
+	{"cut off all brokers, and kill -9 that server", 2, "killed with jobs in the spool", (*chaos).cutOffServer},
 })
 
 var scaleSteps = []int{4, 2, 6, 1}

@@ -165,19 +165,21 @@ func logged(text string, nodes []*node) (times int) {
 	return times
 }
 
+// isNamed reports whether the node goes by a name. It has none until it has run.
+func (n *node) isNamed(name string) bool {
+	tag, err := os.ReadFile(filepath.Join(n.cacheDir(), "node"))
+	return err == nil && strings.HasSuffix(name, "-"+string(tag))
+}
+
 // share asks the brokers whether the node is in its group, and what it owns.
 func (n *node) share(ctx context.Context) (partitions []int32, member bool, err error) {
 	group := n.deployment.group
 	if n.role == "collector" {
 		group = n.deployment.topics.Collectors()
 	}
-	tag, err := os.ReadFile(filepath.Join(n.cacheDir(), "node"))
-	if err != nil {
-		return nil, false, err
-	}
 	members, err := n.deployment.members(ctx, group)
 	for instance, partitions := range members {
-		if strings.HasSuffix(instance, "-"+string(tag)) {
+		if n.isNamed(instance) {
 			return partitions, true, err
 		}
 	}

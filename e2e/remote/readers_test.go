@@ -51,7 +51,7 @@ func TestWorkersReadTheSourceThemselves(t *testing.T) {
 		last := f.writeLargeFiles()
 		f.collect("in", "after: delete")
 		log := f.collectBy(f.startWorkers("workflow.yaml"), last)
-		f.Assert(!strings.Contains(log, "reader") && !strings.Contains(log, "takes no part"), "%s", log)
+		f.Assert(!strings.Contains(log, "it is sent the text") && !strings.Contains(log, "takes no part"), "%s", log)
 		f.holds()
 	})
 }
@@ -74,5 +74,5 @@ func TestWorkersReadATopicFromTheMiddleOfAPartition(t *testing.T) {
 	in.send(in.producer, 0, messages(1, 15_000)...)
 	in.send(in.producer, 1, messages(15_001, 16_000)...)
 	log := in.collectBy(in.startWorkers("workflow.yaml"), 16_000)
-	in.Assert(!strings.Contains(log, "reader") && !strings.Contains(log, "takes no part"), "%s", log)
+	in.Assert(!strings.Contains(log, "it is sent the text") && !strings.Contains(log, "takes no part"), "%s", log)
 }

@@ -33,6 +33,10 @@
 //     When all have, the counts are balanced and the batch's manifest is published. Later
 //     batches may be sent meanwhile.
 //
+// On a log that other processes share, those do the heavy part of steps 2 and 4, as readers
+// (readers.go): they prescan files (scans.go) and decode splits (splits.go). Serve is their side.
+// The collector still makes every commit, and makes the same ones as if it had read by itself.
+//
 // A batch may also have no input, to flush sessions or time them out (tick.go), or be
 // made of rejects that an operator replays (replay.go).
 package collector

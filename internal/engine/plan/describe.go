@@ -42,8 +42,8 @@ func (p *Plan) Describe(topics Topics) string {
 		}
 	}
 	indent = ""
-	line("also", "topics "+topics.State()+", and with one partition each "+
-		topics.prefix()+"{ledger,reports,rejects,duplicates,backlog}")
+	line("also", "topics "+topics.prefix()+"{state,shuffle}, and with one partition each "+
+		topics.prefix()+"{ledger,reports,rejects,duplicates,backlog,readers}")
 	for _, note := range p.Notes {
 		line("note", note)
 	}

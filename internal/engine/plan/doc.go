@@ -6,8 +6,8 @@
 // several, so the segments form a tree. Each has a name, which its state, its account and its
 // rejects are stored by, so an edit to one branch leaves the others alone.
 //
-// The collector runs all of the first segment, even the steps after dedup. It then knows
-// every key and every time, and workers need only what it worked out. Workers run the rest.
+// Whoever reads a record runs all of the first segment, even the steps after dedup. The collector then
+// knows every time, and partitions need only what was worked out. They run the rest.
 //
 // A stage is the work between two topics. Its key is always a part of the fields of each
 // step in it, so the records that a step must see together reach the same partition

@@ -109,7 +109,7 @@ func (p *Pool) listen(ctx context.Context, wait time.Duration) error {
 	p.members = slices.DeleteFunc(p.members, func(m *member) bool {
 		silent := p.Now().Sub(m.heardAt) > silentBeats*p.Beat
 		if silent && m.task != nil {
-			p.Logger.Info("a reader has fallen silent, so its task goes to another", zap.String("reader", m.Name))
+			p.Logger.Info("a node has fallen silent, so another reads its part of the input", zap.String("node", m.Name))
 			m.task.lose()
 		}
 		return silent
@@ -153,7 +153,7 @@ func (p *Pool) finish(m *member, n *notice) {
 	}
 	t.state = pending
 	if wentBlind {
-		p.logOnce(m, p.Logger.Info, "a reader cannot read the input by itself, so it is sent the text", n.Failure)
+		p.logOnce(m, p.Logger.Info, "a node cannot read the input by itself, so it is sent the text", n.Failure)
 	} else {
 		p.setAside(m, n.Failure)
 	}

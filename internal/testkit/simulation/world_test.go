@@ -58,8 +58,8 @@ const (
 	commitsUndone   = "a power cut undoes deferred commits"
 	readerDied      = "a reader dies as it writes a split"
 	staleReader     = "a reader writes after another has taken its place"
-	readerSilent    = "a reader has fallen silent, so its task goes to another"
-	readerBlind     = "a reader cannot read the input by itself, so it is sent the text"
+	readerSilent    = "a node has fallen silent, so another reads its part of the input"
+	readerBlind     = "a node cannot read the input by itself, so it is sent the text"
 )
 
 // world is a workflow, its input, and what a plain sequential reading makes of that.
