@@ -20,7 +20,7 @@ type keysCommand struct {
 	Keys       int       `default:"200000000" help:"How many are remembered."`
 	Memory     []string  `default:"600MB,1GB" help:"Of the worker; the least first, as batches add keys."`
 	Rows       int       `default:"5000000"   help:"In a large batch."`
-	Duplicates []float64 `default:"0.1,1"     help:"Their percentages in a large batch. A small one has 50."`
+	Duplicates []float64 `default:"0,0.1,1,20" help:"Their percentages in a large batch. From 10 on they are a resent file."`
 	Partitions int       `default:"12"`
 	Runs       int       `default:"3"`
 }
@@ -133,7 +133,9 @@ func (c *keysCommand) measure(ctx context.Context, k *keeper, percent float64, c
 		costs.small = append(costs.small, cost)
 	}
 	old := int(float64(c.Rows) * percent / 100)
+	k.history.resends = percent >= 10
 	cost, err := k.batch(ctx, c.Rows-old, old)
+	k.history.resends = false
 	if err != nil {
 		return err
 	}

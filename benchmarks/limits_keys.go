@@ -33,6 +33,8 @@ type history struct {
 	*trial
 	weir string
 	keys int
+	// resends means that old ids are one stretch, as of a file that is sent again, and not from all over.
+	resends bool
 }
 
 func (l *limits) keys(ctx context.Context) error {
@@ -115,7 +117,11 @@ func (h *history) write(fresh, old int) error {
 	w := bufio.NewWriterSize(file, 1<<20)
 	fmt.Fprintln(w, "id")
 	for i := range old {
-		fmt.Fprintln(w, i*h.keys/old)
+		if h.resends && old < h.keys {
+			fmt.Fprintln(w, (h.keys-old)/2+i)
+		} else {
+			fmt.Fprintln(w, i*h.keys/old)
+		}
 	}
 	for id := h.keys; id < h.keys+fresh; id++ {
 		// Flush returns the first error

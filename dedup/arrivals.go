@@ -53,6 +53,9 @@ func (s *Set) AddNew(a *Arrivals, from, to int) (stop int, err error) {
 			s.prefetch(a.Keys[max(i, a.Ahead):ahead])
 			a.Ahead = ahead
 		}
+		if s.followsLastFound(&a.Keys[i]) {
+			return i, nil
+		}
 		if numbers, err := s.runsWith(a.Keys[i].tag()); len(numbers) > 0 || err != nil {
 			return i, err
 		}

@@ -13,6 +13,7 @@ type index struct {
 	latest      uint32           // the run that took the last key
 	latestValue *[]byte
 	read        uint32 // the run in readValue
+	readRest    []byte // its entries after the last that was found
 	// firstRecent is where the runs start that may stay in memory once they are closed and committed.
 	firstRecent int
 

@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -127,6 +128,10 @@ func (s *Set) Free(k *Key) error {
 
 // locate returns the run that holds a key, and its entries from that key on. Those are nil if no run does.
 func (s *Set) locate(k *Key) (number uint32, entry []byte, err error) {
+	if s.followsLastFound(k) {
+		entry, s.readRest = s.readRest, s.readRest[s.runs[s.read].entryBytes():]
+		return s.read, entry, nil
+	}
 	numbers, err := s.runsWith(k.tag())
 	if err != nil {
 		return 0, nil, err
@@ -220,7 +225,15 @@ func (s *Set) findIn(number uint32, k *Key) ([]byte, error) {
 		}
 		s.read, s.readValue = number, value
 	}
-	return r.find(s.readValue, k), nil
+	entry := r.find(s.readValue, k)
+	s.readRest = entry[min(len(entry), r.entryBytes()):]
+	return entry, nil
+}
+
+// followsLastFound reports whether a key is the next in the run that was read last. A file
+// that is sent again has one such after another, and so needs no page of the index.
+func (s *Set) followsLastFound(k *Key) bool {
+	return s.read != 0 && bytes.HasPrefix(s.readRest, k.Fingerprint()) && s.runs[s.read].keys > 0
 }
 
 // Expire forgets the runs whose keys are all older than the given Unix time.

@@ -66,7 +66,7 @@ func (s *Set) merge(kept int, numbers []uint32) error {
 	merged := &tagFile{file: file, firsts: make([]uint64, 0, pages), sums: make([]uint32, 0, pages)}
 	if !s.loading {
 		dropFilters(s.files[kept:])
-		merged.filter = newFilter(all.entries, s.filterSizes(append(sizesOf(s.files[:kept]), all.entries))[kept])
+		merged.filter = newFilter(all.entries, s.newFilterBytes(kept, all.entries))
 	}
 	if err := s.fill(merged, all); err != nil {
 		merged.close()
@@ -84,6 +84,18 @@ func (s *Set) merge(kept int, numbers []uint32) error {
 	s.files = append(s.files, merged)
 	s.tags.reset(s.tableKeys())
 	return s.fitFilters()
+}
+
+// newFilterBytes is the size of the filter for a file that follows those that are kept.
+// It is somewhat less than its share if that spares building an older one again.
+func (s *Set) newFilterBytes(kept, entries int) int {
+	all := append(sizesOf(s.files[:kept]), entries)
+	share := s.filterSizes(all)[kept]
+	left := (s.roomForFilters(s.entries()) - s.filterBytes()) / lineBytes * lineBytes
+	if left >= share/3*2 {
+		return min(share, left)
+	}
+	return share
 }
 
 // fill writes a stream to an empty file.

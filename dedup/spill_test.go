@@ -312,3 +312,22 @@ func TestOnlyLongWorkAndLoadsEndWithTheContext(t *testing.T) {
 		t.Errorf("%d files are still open", len(d.open()))
 	}
 }
+
+func TestAFileThatIsSentAgainReadsAPageForEachRun(t *testing.T) {
+	const keys, resent = 100_000, 40 * keysPerRun
+	d := new(disk)
+	s := load(t, storeOf(t, keys), d.config(time.Hour, 3*keys))
+	a := &Arrivals{AtMillis: make([]int64, resent)}
+	for n := range resent {
+		a.Keys = append(a.Keys, *keyOf(1000 + n))
+	}
+	d.reads = 0
+	for i := range a.Keys {
+		if stop, err := s.AddNew(a, i, resent); stop != i || err != nil || add(t, s, &a.Keys[i], 0) {
+			t.Fatalf("key %d is taken for new: %v", i, err)
+		}
+	}
+	if len(s.files) == 0 || d.reads > 2*resent/keysPerRun {
+		t.Errorf("%d reads of %d files", d.reads, len(s.files))
+	}
+}
