@@ -185,7 +185,7 @@ func TestAChartWithOnlyQueuesScalesByTheirJobs(t *testing.T) {
 	for range 6 {
 		h.Weir("queue", "add", queueFile, "q")
 	}
-	testkit.Eventually(h, "workers for 6 jobs in 4 partitions", asked, any(6.0))
+	testkit.Eventually(h, "workers for 6 jobs in 4 partitions", asked, any(4.0))
 	h.Weir("queue", "purge", queueFile, "q")
 	testkit.Eventually(h, "workers for the one that runs", asked, any(1.0))
 	h.Must(worker.Stop())

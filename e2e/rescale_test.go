@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -77,12 +78,18 @@ func (past *history) checkOneGeneration(partitions int) {
 	past.Until(func() error {
 		topics, err := past.Cluster.Topics(past.Context())
 		past.Must(err)
-		for _, topic := range topics {
-			if len(topic.Partitions) != partitionsOf(topic.Topic, partitions) {
-				return fmt.Errorf("%s has %d partitions", topic.Topic, len(topic.Partitions))
+		generations := map[string]bool{}
+		for name, topic := range topics {
+			if len(topic.Partitions) != partitionsOf(name, partitions) {
+				return fmt.Errorf("%s has %d partitions", name, len(topic.Partitions))
+			}
+			generations[strings.TrimSuffix(name, path.Ext(name))] = true
+			if kind := path.Ext(name); kind == ".readers" || kind == ".shuffle" { // which are made on first use
+				delete(topics, name)
 			}
 		}
-		return testkit.Expect(len(topics) == want, "the topics are %v, want %d", topics.Names(), want)
+		return testkit.Expect(len(topics) == want && len(generations) == 1,
+			"the topics are %v in %v, want %d", topics.Names(), generations, want)
 	})
 }
 

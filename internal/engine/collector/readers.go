@@ -87,10 +87,8 @@ func (c *Collector) findReaders(ctx context.Context, bytes int64) (readers int, 
 	if config == nil || bytes <= config.LeastBytes || config.Now().Sub(c.readers.lookedAt) < config.Beat {
 		return 0, nil
 	}
-	workers, collectors, err := config.Peers(ctx)
-	if err != nil {
-		return 0, err
-	}
+	workers, collectors, peersErr := config.Peers(ctx)
+	c.warnOfNoReaders(ctx, peersErr)
 	isSelf := func(name string) bool { return name == config.Name }
 	expected := slices.Compact(slices.Sorted(slices.Values(append(slices.DeleteFunc(collectors, isSelf), workers...))))
 	isAlone := len(expected) == 0 || (len(expected) == 1 && isSelf(expected[0]))
@@ -112,11 +110,16 @@ func (c *Collector) openPool(ctx context.Context) bool {
 	if err == nil {
 		c.readers.Pool, err = tasks.Open(ctx, c.link(), c.owner.Token())
 	}
+	c.warnOfNoReaders(ctx, err)
+	return err == nil
+}
+
+// warnOfNoReaders takes nil too.
+func (c *Collector) warnOfNoReaders(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil && err.Error() != c.readers.failure {
 		c.readers.failure = err.Error()
 		c.Logger.Warn("the collector reads all input itself, so more workers help little", zap.Error(err))
 	}
-	return err == nil
 }
 
 // mostTaskBytes is about the most input in one task. A reader may have to hold that in memory.

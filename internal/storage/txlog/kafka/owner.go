@@ -22,6 +22,7 @@ type owner struct {
 	token    int64
 	pieces   map[string]int // see countPieces
 	streams  map[string]*stream
+	failure  error // of its own commit, which may be more telling than the session's
 	closed   bool
 }
 
@@ -151,7 +152,10 @@ func (o *owner) catchUp(ctx context.Context, offset int64) error {
 }
 
 func (o *owner) transact(stop context.Context, records []*kgo.Record) error {
-	return o.session.commit(stop, stopGrace, o.slot, records)
+	if o.failure == nil {
+		o.failure = o.session.commit(stop, stopGrace, o.slot, records)
+	}
+	return o.failure
 }
 
 func (o *owner) Close() {

@@ -188,7 +188,8 @@ func TestARefusalIsFinalOnlyForThoseWhoSentIt(t *testing.T) {
 	n.configure(n.Stream, contents{"max.message.bytes": "1000"})
 	n.With(1, func(innocent txlog.Owner) {
 		n.With(0, func(o txlog.Owner) {
-			n.wantError(n.Commit(o, nil, strings.Repeat("x", 2000)), "MESSAGE_TOO_LARGE")
+			err := n.Commit(o, nil, strings.Repeat("x", 2000))
+			n.wantError(txlog.Confirm(t.Context(), o, err), "MESSAGE_TOO_LARGE")
 		})
 		if _, err := innocent.Next(t.Context(), n.Stream, time.Minute); !errors.Is(err, txlog.ErrLost) {
 			t.Errorf("got %v", err)
