@@ -60,7 +60,8 @@ func (c *partitionsCommand) compare(ctx context.Context, owners []*soleOwner) er
 	usage := workload.Usage{Seed: 1, RowsPerFile: c.Rows / files, Subscribers: 200_000, Conflicts: true}
 	for batch := range 1 + c.Batches {
 		for _, o := range owners {
-			if err := errors.Join(usage.WriteFiles(o.path("in"), batch*files, (batch+1)*files), o.timeBatch(ctx)); err != nil {
+			err := usage.WriteFiles(o.path("in"), batch*files, (batch+1)*files)
+			if err := errors.Join(err, o.timeBatch(ctx)); err != nil {
 				return err
 			}
 		}

@@ -48,9 +48,10 @@ forward: {to: out}
 		{"after: delete", "settle: 1s"}: false,
 		{"bucket/in", "other"}:          false,
 		{"secret_key: b", "secret_key: c, endpoint: 'https://example.com'"}: false,
-		{"factor: 3", "factor: 4"}:   false,
-		{"to: out", "to: elsewhere"}: false,
-		{"steps:", "# why\nsteps:"}:  false,
+		{"factor: 3", "factor: 4"}:                                false,
+		{"partition: {max_scale_factor: 3}", "audit: {keep: 9d}"}: false,
+		{"to: out", "to: elsewhere"}:                              false,
+		{"steps:", "# why\nsteps:"}:                               false,
 	} {
 		if got := reading(strings.Replace(text, edit[0], edit[1], 1)) != first; got != differs {
 			t.Errorf("%q for %q: differs is %t", edit[1], edit[0], got)

@@ -54,8 +54,8 @@ func (r *runner) whileReading(ctx context.Context, isWorker bool, main func(cont
 		backoff := retry.Backoff{Shortest: time.Second, Longest: 10 * time.Minute}
 		for {
 			err := collector.Serve(ctx, config, isWorker)
-			if retry.Sleep(ctx, backoff.Next()) != nil {
-				return nil
+			if stopped := retry.Sleep(ctx, backoff.Next()); stopped != nil {
+				return stopped
 			}
 			r.logger.Warn("this node cannot share the reading of input; trying again", zap.Error(err))
 		}

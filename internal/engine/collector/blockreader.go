@@ -29,6 +29,11 @@ type blockReader struct {
 func (r reader) openBlocks(f *catalog.File, blocks []parse.Block) (_ *blockReader, err error) {
 	first, last := blocks[0], blocks[len(blocks)-1]
 	b := &blockReader{of: f.Content, spool: r.spool}
+	held := r.heldBytes(f)
+	if held != nil && f.Direct {
+		b.stored = held
+		return b, nil
+	}
 	if files := r.mutable(f.Name); files != nil && f.Direct {
 		b.stored, err = files.OpenPart(r.lifetime, f.Name, first.Offset, last.Offset+int64(last.Size)-first.Offset)
 		return b, err
@@ -44,7 +49,12 @@ func (r reader) openBlocks(f *catalog.File, blocks []parse.Block) (_ *blockReade
 		unit.Span = new(*f.Span)
 		unit.Span.From = first.Line
 	}
-	if b.text, err = r.open(unit); err != nil {
+	if held != nil {
+		b.text, err = source.FileText(f.Name, held, &r.plan.Collect.Format)
+	} else {
+		b.text, err = r.open(unit)
+	}
+	if err != nil {
 		return nil, err
 	}
 	b.from = contextReader{context.WithoutCancel(r.lifetime), b.text}

@@ -15,6 +15,13 @@ func (p position) before(other position) bool {
 	return cmp.Or(cmp.Compare(p.file, other.file), cmp.Compare(p.block, other.block)) < 0
 }
 
+func (p position) next(files []*catalog.File) position {
+	if p.block+1 < len(files[p.file].Blocks) {
+		return position{p.file, p.block + 1}
+	}
+	return position{file: p.file + 1}
+}
+
 // part is some blocks of a planned file that follow each other, or a file that has none.
 type part struct {
 	File  *catalog.File `json:"file"`

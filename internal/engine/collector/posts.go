@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"example.com/weir/internal/connect"
 	"example.com/weir/internal/connect/source"
@@ -35,7 +34,7 @@ func NewPost(ctx context.Context, config Config, key, extension string, content 
 
 // prescanPost reads a post that is not stored yet, as its batch will.
 func prescanPost(ctx context.Context, p *plan.Plan, f *catalog.File, content []byte) error {
-	r := reader{plan: p, parked: new(atomic.Pointer[blockReader]), open: func(unit source.Unit) (*source.Text, error) {
+	r := reader{plan: p, keptOpen: &keptOpen{}, open: func(unit source.Unit) (*source.Text, error) {
 		return source.FileText(unit.Name, source.InMemory(content), &p.Collect.Format)
 	}}
 	if err := r.splitIntoBlocks(ctx, f, &digest{}, 0, int64(len(content))); err != nil {

@@ -31,11 +31,17 @@ type reader struct {
 	// lifetime ends the fetching of input, which happens wherever a unit is opened.
 	lifetime context.Context
 	spool    *spool
-	parked   *atomic.Pointer[blockReader]
+	*keptOpen
+}
+
+// keptOpen is the files that a reader has open from one split to the next.
+type keptOpen struct {
+	parked atomic.Pointer[blockReader]
+	held   atomic.Pointer[heldFile]
 }
 
 func newReader(ctx context.Context, config Config) reader {
-	r := reader{plan: config.Plan, sources: newSources(config), lifetime: ctx, parked: new(atomic.Pointer[blockReader])}
+	r := reader{plan: config.Plan, sources: newSources(config), lifetime: ctx, keptOpen: &keptOpen{}}
 	r.open = func(unit source.Unit) (*source.Text, error) { return r.sources.Of(unit.Name).Open(ctx, unit) }
 	if config.Scratch != "" {
 		r.spool = &spool{dir: config.Scratch}
@@ -58,6 +64,7 @@ func (r reader) shared(name string) source.Shared {
 // dropCopies frees all that is kept of the input. No unit may be open.
 func (r reader) dropCopies() {
 	r.park(nil)
+	r.letGo()
 	r.spool.drop()
 	for _, s := range r.sources.All() {
 		if m, isMutable := s.(source.Mutable); isMutable {

@@ -3,7 +3,10 @@ package collector
 import (
 	"context"
 	"fmt"
+	"reflect"
+	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -43,7 +46,20 @@ func (c *Config) link() tasks.Link {
 
 // readingOf is the same for two plans only if they make the same frames of a block.
 func readingOf(p *plan.Plan) string {
-	return fmt.Sprintf("%s %x %d", p.Digest(), p.Reading, p.Partition.MaxScaleFactor)
+	return fmt.Sprintf("%s %x %d %s", p.Digest(), p.Reading, p.Partition.MaxScaleFactor, weirVersion())
+}
+
+// weirVersion is that of this module, in whatever program. Another may parse otherwise, or have other time zones.
+func weirVersion() string {
+	if build, found := debug.ReadBuildInfo(); found {
+		own := reflect.TypeFor[Readers]().PkgPath()
+		for _, module := range append(build.Deps, &build.Main) {
+			if strings.HasPrefix(own, module.Path+"/") {
+				return module.Version
+			}
+		}
+	}
+	return ""
 }
 
 // readerPool is a collector's readers.

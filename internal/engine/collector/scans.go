@@ -33,7 +33,8 @@ type scan struct {
 // fill enters the scan in the collector's own file, and returns the digest of its text, which can take no more.
 func (s *scan) fill(f *catalog.File) *digest {
 	from := s.File
-	f.Content, f.Layout, f.Blocks, f.Direct, f.Opening = from.Content, from.Layout, from.Blocks, from.Direct, from.Opening
+	f.Content, f.Opening = from.Content, from.Opening
+	f.Layout, f.Blocks, f.Direct = from.Layout, from.Blocks, from.Direct
 	f.Layout.Absent = s.Absent
 	return &digest{size: f.Size, prefixes: s.Prefixes, firstLine: s.FirstLine}
 }

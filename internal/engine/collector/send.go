@@ -153,11 +153,19 @@ func (s *batchSender) sendFiles(ctx context.Context) (err error) {
 	if readers == 0 || err != nil {
 		return err
 	}
+	s.holdFileAt(s.position())
 	return s.sendSplits(ctx, readers)
+}
+
+// holdFileAt comes before the plan is sent up to a position, and no further for a while.
+// It reports false if that is in a file which could then not be finished.
+func (s *batchSender) holdFileAt(at position) bool {
+	return at.block == 0 || s.reader.hold(s.files[at.file])
 }
 
 func (s *batchSender) dropSpools() {
 	s.reader.park(nil)
+	s.reader.letGo()
 	s.reader.spool.drop()
 	s.readers.dismiss()
 }

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/frame"
@@ -52,8 +53,8 @@ type service struct {
 	reader   reader
 	progress atomic.Pointer[func()] // of the task in hand
 
-	blind      bool // for this batch
-	blindUntil time.Time
+	blind, hasFound bool // in this batch
+	blindUntil      time.Time
 	// tables is what the lookups of the last split had, and holds says which those were.
 	tables steps.Env
 	holds  string
@@ -67,7 +68,7 @@ func (s *service) Describe(r *tasks.Reader) {
 
 func (s *service) Drop() {
 	s.reader.dropCopies()
-	s.blind = false
+	s.blind, s.hasFound = false, false
 }
 
 func (s *service) Run(ctx context.Context, task *readerTask, progress func()) (any, error) {
@@ -90,21 +91,26 @@ func (s *service) find(ctx context.Context, unit source.Unit) error {
 	return shared.Find(ctx, unit)
 }
 
-// probe is find for a task's first unit. Unless that is there in some version, the reader goes blind.
+// probe is find for a task's first unit. It takes any version.
 func (s *service) probe(unit source.Unit) error {
 	ctx, cancel := context.WithTimeout(s.reader.lifetime, findTimeout)
 	defer cancel()
 	unit.Stat = source.Stat{}
-	return s.noteFailure(s.find(ctx, unit))
+	err := s.find(ctx, unit)
+	s.hasFound = s.hasFound || err == nil
+	return s.noteFailure(err)
 }
 
 // noteFailure takes an error of the source, or nil.
 func (s *service) noteFailure(err error) error {
-	s.blind = s.blind || err != nil
+	if err == nil {
+		return nil
+	}
+	s.blind = s.blind || !s.hasFound || !errors.Is(err, fs.ErrNotExist) // or else just that file has gone
 	if errors.Is(err, source.ErrUnavailable) || errors.Is(err, context.DeadlineExceeded) {
 		s.blindUntil = s.Readers.Now().Add(blindTime)
 	}
-	return err
+	return errs.Mark(err, tasks.ErrInput)
 }
 
 func (s *service) prescan(task *scanTask) ([]*scan, error) {
@@ -138,8 +144,13 @@ func (s *service) decode(ctx context.Context, task *splitTask) (*splitResult, er
 	rejectBytes := 0
 	for p := range blocks {
 		<-p.ready
-		if p.err != nil || ctx.Err() != nil {
-			return nil, errors.Join(s.noteFailure(p.err), ctx.Err())
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case errors.Is(p.err, source.ErrChanged):
+			return nil, errs.Mark(p.err, tasks.ErrInput)
+		case p.err != nil:
+			return nil, s.noteFailure(p.err)
 		}
 		block := p.deliver(s.Plan, frames, result.Spared)
 		p.free()

@@ -56,15 +56,11 @@ func (s *batchSender) sendSplits(ctx context.Context, readers int) error {
 		if err != nil {
 			return err
 		}
-		if byReader && s.position() == one.from { // or else its first file has been left out
-			s.admit(&result)
+		if byReader && s.admit(one, &result) {
 			s.readers.splits.add(one.Took, one.bytes)
 		}
-		// Only the collector judges a file that cannot be read as planned.
-		if s.position().before(one.to) {
-			if err := s.readUpTo(ctx, one.to, func() (bool, error) { return false, nil }); err != nil {
-				return err
-			}
+		if err := s.finishSplit(ctx, one); err != nil {
+			return err
 		}
 		if i+1 == len(splits) {
 			break
@@ -80,7 +76,34 @@ func (s *batchSender) sendSplits(ctx context.Context, readers int) error {
 	return nil
 }
 
-func (s *batchSender) admit(result *splitResult) {
+// finishSplit reads what has not been admitted. Only the collector judges a file that cannot be read as planned.
+func (s *batchSender) finishSplit(ctx context.Context, one *split) error {
+	never := func() (bool, error) { return false, nil }
+	// The file that is held must be finished before the next is.
+	if last := (position{file: one.to.file}); s.position().before(last) {
+		if err := s.readUpTo(ctx, last, never); err != nil {
+			return err
+		}
+	}
+	if !s.position().before(one.to) {
+		return nil
+	}
+	s.holdFileAt(one.to)
+	return s.readUpTo(ctx, one.to, never)
+}
+
+// admit adds a result to the commit, unless its first file has been left out, or its last has gone.
+func (s *batchSender) admit(one *split, result *splitResult) (admitted bool) {
+	end := one.from
+	for range result.Blocks {
+		end = end.next(s.files)
+	}
+	if s.position() != one.from {
+		return false
+	}
+	if !s.holdFileAt(end) {
+		return false
+	}
 	s.frames.Flush(&s.txn)
 	for _, ticket := range result.Bundles {
 		s.txn.Send(s.Topics.Stage(0), ticket.Partition, frame.Marker(frame.KindTicket, s.batch.Number, ticket))
@@ -93,6 +116,7 @@ func (s *batchSender) admit(result *splitResult) {
 	for _, block := range result.Blocks {
 		s.advance(block)
 	}
+	return true
 }
 
 // noteShuffled has the batch's end discard all that has been put in the shuffle topic so far.
@@ -126,9 +150,7 @@ func (s *batchSender) cutSplits(readers int) (splits []*split) {
 			left -= size
 			room -= size
 		}
-		last.to = position{at.file, at.block + 1}
-		if last.to.block >= len(f.Blocks) {
-			last.to = position{file: at.file + 1}
+		if last.to = at.next(s.files); last.to.block == 0 {
 			room -= s.fileBytes()
 		}
 	}

@@ -109,7 +109,8 @@ func (p *Pool) listen(ctx context.Context, wait time.Duration) error {
 	p.members = slices.DeleteFunc(p.members, func(m *member) bool {
 		silent := p.Now().Sub(m.heardAt) > silentBeats*p.Beat
 		if silent && m.task != nil {
-			p.Logger.Info("a node has fallen silent, so another reads its part of the input", zap.String("node", m.Name))
+			p.Logger.Info("a node has fallen silent, so another reads its part of the input",
+				zap.String("node", m.Name))
 			m.task.lose()
 		}
 		return silent
@@ -134,7 +135,8 @@ func (p *Pool) hear(n *notice) {
 	case n.Kind == kindHere && m.task == nil: // with one, this is an earlier answer, or the task was lost
 		m.Reader, m.heardAt = *n.Reader, p.Now()
 		if m.Workflow != p.Workflow {
-			p.setAside(m, "its workflow file differs from the collector's in how records are read")
+			p.setAside(m, "its workflow file differs from the collector's in how records are read, "+
+				"or its version of Weir does")
 		}
 	case n.Kind == kindBusy && aboutItsTask:
 		m.heardAt = p.Now()
@@ -152,10 +154,15 @@ func (p *Pool) finish(m *member, n *notice) {
 		return
 	}
 	t.state = pending
-	if wentBlind {
+	switch {
+	case wentBlind:
 		p.logOnce(m, p.Logger.Info, "a node cannot read the input by itself, so it is sent the text", n.Failure)
-	} else {
+	case !n.OfInput:
 		p.setAside(m, n.Failure)
+	case t.NeedsSource || slices.Contains(t.failedBy, m.Name):
+		t.state = own
+	default:
+		t.failedBy = append(t.failedBy, m.Name)
 	}
 }
 

@@ -13,7 +13,8 @@ const mostAhead = 1024
 
 // Task is a piece of work that any one reader can do, or the collector itself.
 type Task struct {
-	// Body returns the task as a reader is to have it. If that is nil, the task is left to the collector.
+	// Body returns the task as a reader is to have it, who counts as Blind if another has failed to read its input.
+	// If that is nil, the task is left to the reader that it Prefers, or else to the collector.
 	Body func(ctx context.Context, to Reader) (any, error)
 	// NeedsSource keeps it from readers that are Blind.
 	NeedsSource bool
@@ -26,11 +27,13 @@ type Task struct {
 	Reader string
 	Took   time.Duration
 
-	state   state
-	losses  int
-	number  int64
-	givenAt time.Time
-	result  *txlog.Ticket
+	state    state
+	losses   int
+	failedBy []string // with an ErrInput
+	tied     bool     // to the reader that it Prefers
+	number   int64
+	givenAt  time.Time
+	result   *txlog.Ticket
 }
 
 type state int
@@ -65,7 +68,7 @@ func (p *Pool) Await(ctx context.Context, queue []*Task, result any) (byReader b
 			return false, err
 		}
 		hasWorker := slices.ContainsFunc(p.members, func(m *member) bool { return m.Worker && m.canDo(first) })
-		if first.state == pending && !hasWorker && !p.isMustering() {
+		if first.state == pending && !hasWorker && !p.hasPreferred(first) && !p.isMustering() {
 			first.state = own
 		}
 		if err := p.giveOut(ctx, queue); err != nil {
@@ -84,7 +87,7 @@ func (m *member) canDo(t *Task) bool { return !m.unfit && (!t.NeedsSource || !m.
 func (p *Pool) giveOut(ctx context.Context, queue []*Task) error {
 	for _, suits := range []func(*member, *Task) bool{
 		func(m *member, t *Task) bool { return t.Prefers == m.Name || !p.hasPreferred(t) },
-		func(_ *member, t *Task) bool { return t.Movable == nil || t.Movable() },
+		func(_ *member, t *Task) bool { return !t.tied && (t.Movable == nil || t.Movable()) },
 	} {
 		for _, m := range p.members {
 			for i := 0; m.task == nil && !m.unfit && i < len(queue); i++ {
@@ -108,12 +111,18 @@ func (p *Pool) hasPreferred(t *Task) bool {
 }
 
 func (p *Pool) give(ctx context.Context, to *member, t *Task) error {
-	body, err := t.Body(ctx, to.Reader)
+	// The reader that it prefers may have a copy of input that has changed since.
+	mayHaveCopy := p.hasPreferred(t) && !slices.Contains(t.failedBy, t.Prefers)
+	reader := to.Reader
+	reader.Blind = reader.Blind || (len(t.failedBy) > 0 && (to.Name != t.Prefers || !mayHaveCopy))
+	body, err := t.Body(ctx, reader)
 	if err != nil {
 		return err
 	}
 	if body == nil {
-		t.state = own
+		if t.tied = mayHaveCopy && to.Name != t.Prefers; !t.tied {
+			t.state = own
+		}
 		return nil
 	}
 	p.lastTask++

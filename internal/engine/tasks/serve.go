@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -107,7 +108,7 @@ func (s *server[T]) run(ctx context.Context, given *notice) {
 	}
 	if err != nil {
 		s.Logger.Debug("gave a task back to the collector", zap.Error(err))
-		done.Failure = err.Error()
+		done.Failure, done.OfInput = err.Error(), errors.Is(err, ErrInput)
 	}
 	s.post(done)
 }

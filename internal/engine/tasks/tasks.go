@@ -18,6 +18,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
@@ -25,6 +26,9 @@ import (
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/storage/txlog"
 )
+
+// ErrInput marks a reader's failure to read a task's input by itself. It stays fit for other tasks.
+var ErrInput = errors.New("the input cannot be read")
 
 var format = codec.Format{Name: "a reader's task", Version: 1}
 
@@ -71,6 +75,7 @@ type notice struct {
 	Task      int64         `json:"task,omitempty"`
 	Body      *txlog.Ticket `json:"body,omitempty"` // a task's, or its result's
 	Failure   string        `json:"failure,omitempty"`
+	OfInput   bool          `json:"of_input,omitempty"` // the failure is an ErrInput
 }
 
 // Reader is what a reader says of itself.

@@ -15,7 +15,7 @@ import (
 // meet all kinds of trouble that is no fault, such as input that its successor
 // has consumed, so an error counts only from one who is still the owner.
 func Confirm(ctx context.Context, o Owner, cause error) error {
-	if errors.Is(cause, ErrLost) || ctx.Err() != nil {
+	if errors.Is(cause, ErrLost) || errors.Is(cause, ctx.Err()) {
 		return cause
 	}
 	if err := o.Check(ctx); errors.Is(err, ErrLost) {

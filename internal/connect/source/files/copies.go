@@ -68,6 +68,12 @@ func (c *copies) pinOne(name string, stat source.Stat) {
 	c.listed[name] = stat
 }
 
+func (c *copies) has(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.held[name] != nil
+}
+
 func (c *copies) drop() {
 	if c.shared != nil {
 		_ = c.shared.Close() // nothing in it is needed
@@ -103,7 +109,8 @@ func (c *copies) openPart(ctx context.Context, name string, offset, size int64) 
 	if err != nil {
 		return nil, c.noRoom(err)
 	}
-	if err := c.fetch(ctx, name, stat, offset, min(offset+size, stat.Size), io.NewOffsetWriter(file, offset)); err != nil {
+	end := min(offset+size, stat.Size)
+	if err := c.fetch(ctx, name, stat, offset, end, io.NewOffsetWriter(file, offset)); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return &source.File{SectionReader: io.NewSectionReader(file, 0, stat.Size), Closer: file}, nil

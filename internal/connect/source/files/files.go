@@ -99,6 +99,9 @@ func (s *Source) OpenPart(ctx context.Context, name string, offset, size int64) 
 
 // Find goes by all of a local file's Stat. A copy of it on another machine has another change time.
 func (s *Source) Find(ctx context.Context, unit source.Unit) error {
+	if unit.Stat == (source.Stat{}) && !s.location.isLocal() && s.location.copies.has(unit.Name) {
+		return nil // whatever has become of the original
+	}
 	stat, err := s.location.driver.stat(ctx, unit.Name)
 	switch {
 	case err != nil:

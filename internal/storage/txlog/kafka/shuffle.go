@@ -119,7 +119,8 @@ func (l *Log) Get(ctx context.Context, stream string, ticket txlog.Ticket) (mess
 		}
 	}
 	if len(message) != ticket.Size || xxh3.Hash(message) != ticket.Hash {
-		return nil, permanentf("%s does not hold what was written to it at %v; the topic was deleted, or lost records. "+
+		return nil, permanentf("%s does not hold what was written to it at %v; "+
+			"the topic was deleted, or lost records. "+
 			"Restore it, or delete all of the workflow's topics and collect again", s, ticket.Offsets)
 	}
 	return message, nil
