@@ -26,7 +26,7 @@
 //     (readahead.go). On all cores their records are parsed, taken through the steps that
 //     need no state (decode.go), and given a partition (route.go). Each commit holds some
 //     blocks' records, their rejects, and the position in the plan. A file is entered as known
-//     in the commit that holds its last record. The last commit sends each partition a frame.End.
+//     in the commit that holds its last record (advance.go). The last commit sends each partition a frame.End.
 //     These commits are deferred, and synced before the next step.
 //  5. Release (sources.go). The sources move or delete what the catalog now shows as collected.
 //  6. Finish (reports.go, manifest.go). Each partition reports once it has published its output.

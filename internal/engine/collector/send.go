@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -16,17 +14,9 @@ import (
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/rejectlog"
-	"example.com/weir/internal/record/reject"
-	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/steps"
 	"example.com/weir/internal/storage/txlog"
 )
-
-// The first few rejects of a batch usually show the cause of all.
-const rejectsLogged = 5
-
-// A file's entries in the catalog take about this much besides its name.
-const fileEntryBytes = 400
 
 // batchSender is an open batch on its way into the log.
 type batchSender struct {
@@ -229,165 +219,6 @@ func (s *batchSender) take(p *pendingBlock) error {
 	}
 	s.advance(p.deliver(s.Plan, s.frames, s.spared))
 	return nil
-}
-
-// advance moves past the plan's next block, whose frames are in the commit.
-// With a file's last block, it enters the file as collected.
-func (s *batchSender) advance(block *outcome) {
-	f := s.files[s.progress.File]
-	if len(f.Blocks) > 0 {
-		s.addOutcome(f, block)
-		s.doneBytes += int64(f.Blocks[s.progress.Block].Size)
-		s.Progress(reading, min(s.doneBytes, s.totalBytes), s.totalBytes)
-	}
-	s.progress.Block++
-	if s.progress.Block < len(f.Blocks) {
-		return
-	}
-	switch {
-	case f.Replay != nil || f.OfRows:
-	case f.Span != nil:
-		s.savePosition(f)
-	case f.DuplicateOf == "":
-		s.progress.Counts.Files = 1
-		s.noteSequence(f)
-		s.remember(f, 0)
-	case s.hasOriginal(f):
-		s.progress.Counts.DuplicateFiles = 1
-		s.Logger.Info("skipped a duplicate file", zap.String("file", f.Name), zap.String("same_as", f.DuplicateOf))
-		s.noteSequence(f)
-		s.remember(f, 0)
-	}
-	s.endFile(f)
-}
-
-// hasOriginal reports whether the file that f duplicates has been collected whole.
-// If that one was left out, f is not remembered, and so the next batch reads it.
-func (s *batchSender) hasOriginal(f *catalog.File) bool {
-	original := s.catalog.Known.WithContent(cmp.Or(f.PartOf, f.Content))
-	return original != nil && original.ResumeAt == 0
-}
-
-// noteSequence enters the number in a file's name, if collect.sequence is set.
-func (s *batchSender) noteSequence(f *catalog.File) {
-	sequence := s.Plan.Collect.Sequence
-	if sequence == nil || s.traitsOf(f.Name).Anonymous {
-		return
-	}
-	if !s.catalog.NoteName(&s.txn, f.Name, sequence) {
-		s.Logger.Warn("collect.sequence finds no number in a file's name", zap.String("file", f.Name))
-	}
-}
-
-// savePosition ends a span before its first block that is not sent, if any. The next batch goes on from there.
-func (s *batchSender) savePosition(f *catalog.File) {
-	if s.progress.Block < len(f.Blocks) {
-		f.Span.To = f.Blocks[s.progress.Block].Line
-	}
-	s.progress.Counts.Files = int64(min(1, s.progress.Block))
-	s.catalog.SaveCollected(&s.txn, f.Name, *f.Span)
-}
-
-// remember enters a file as collected, or with resumeAt, as collected up to that offset.
-func (s *batchSender) remember(f *catalog.File, resumeAt int64) {
-	p := s.Plan
-	known := &catalog.KnownFile{
-		Name:     f.Name,
-		Content:  f.Content,
-		Batch:    s.batch.Number,
-		Keep:     s.progress.Keep,
-		Opening:  f.Opening,
-		ResumeAt: resumeAt,
-		Keyless:  p.Dedup == nil,
-	}
-	if resumeAt == 0 {
-		known.Stat = f.Stat
-	}
-	// Where records are dated, dedup itself rejects those that are too old to check.
-	if p.Dedup != nil && p.ForgetsKeys() && p.Dating.Slot < 0 {
-		known.KeysUntil = s.batch.Begin.Clock.Add(p.Dedup.Keep)
-	}
-	// What it repeats was read earlier, so dedup has those keys only for as long as it had them then.
-	repeated := s.catalog.Known.WithContent(cmp.Or(f.PartOf, f.Follows, f.Content))
-	if repeated != nil && !s.traitsOf(f.Name).Anonymous {
-		known.Keyless = known.Keyless || repeated.Keyless
-		known.KeysUntil = cmp.Or(repeated.KeysUntil, known.KeysUntil)
-	}
-	// A log is known by its latest text alone, or each batch would add an entry for good.
-	for _, shorter := range slices.Clone(s.catalog.Known.Copies(f.Follows)) {
-		if shorter.Name == f.Name || shorter.ResumeAt > 0 {
-			known.Keep = known.Keep || shorter.Keep
-			s.catalog.Known.Forget(&s.txn, shorter)
-		}
-	}
-	s.catalog.Known.Add(&s.txn, known)
-}
-
-// addOutcome adds a block's rejects, counts and times to the commit.
-func (s *batchSender) addOutcome(f *catalog.File, block *outcome) {
-	for i := range block.Rejects {
-		e := &block.Rejects[i]
-		s.rejectCount++
-		if s.rejectCount <= rejectsLogged {
-			s.Logger.Warn("rejected " + reject.Describe(f.Name, e.Line, e.Reason))
-		}
-		s.rejects.Add(e)
-	}
-	if len(block.Rejects) > 0 && s.Plan.Rejects.Forward != nil {
-		s.txn.Send(s.Topics.Stage(0), 0, frame.Marker(frame.KindRejects, s.batch.Number, block.Rejects))
-	}
-	s.progress.Counts.Add(block.Counts)
-	s.batch.Add(tally.Account{Totals: block.Totals})
-	s.progress.Keep = s.progress.Keep || block.Truncated
-	if len(block.Dated) > 0 {
-		s.catalog.NoteDates(s.Plan, block.Dated)
-	}
-	s.catalog.Head.Hear(f.Feeder, block.Dates, s.batch.Begin.Replay)
-}
-
-// leaveOut deals with a file that cannot be read as planned. One that has not been started waits
-// for the next batch, as does the rest of a span. Any other stops the batch until it is given up.
-func (s *batchSender) leaveOut(f *catalog.File, cause error) error {
-	switch {
-	case !errors.Is(cause, source.ErrChanged):
-		return cause
-	case f.Span != nil:
-		s.warnLeft(f.Name, cause)
-		s.savePosition(f)
-	case s.progress.Block == 0:
-		s.warnLeft(f.Name, cause)
-	case s.GiveUp == f.Name:
-		unsent := f.Blocks[s.progress.Block]
-		s.progress.Counts.Files = 1
-		s.Logger.Warn("gave up the rest of a file", zap.String("file", f.Name), zap.Int64("from_line", unsent.Line))
-		s.remember(f, unsent.Offset)
-	default:
-		return fmt.Errorf("%s: %w, and part of it is already collected; put it back as it was and run again, "+
-			"or pass --give-up with its name to end the batch without the rest of it", f.Name, cause)
-	}
-	s.endFile(f)
-	return nil
-}
-
-// endFile cuts a file's entry in the plan down to what the audit needs, and moves on to the next file.
-func (s *batchSender) endFile(f *catalog.File) {
-	s.batch.Counts.Add(s.progress.Counts)
-	read := &catalog.File{
-		Name:        f.Name,
-		Content:     f.Content,
-		DuplicateOf: f.DuplicateOf,
-		Feeder:      f.Feeder,
-		Span:        f.Span,
-		Layout:      f.Layout,
-		Counts:      s.progress.Counts,
-	}
-	if s.batch.Begin.Rereads() {
-		read.Reread = f.Blocks
-		read.Direct = f.Direct
-	}
-	s.catalog.SaveFile(&s.txn, s.batch.Number, s.progress.File, read)
-	s.txnBytes += 2 * (len(f.Name) + fileEntryBytes) // in the plan, and as a known file
-	*s.progress = catalog.Progress{File: s.progress.File + 1, Sent: s.progress.Sent}
 }
 
 // commitProgress commits the records and rejects that have gathered, with the position in the plan after them.
