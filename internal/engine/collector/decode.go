@@ -211,7 +211,9 @@ func (d *decoder) begin(b *binding) {
 	d.numerals.bind(p, b.file, d.router.fields)
 	// A small file needs little room, if its records have a dozen bytes.
 	rows := min(record.RowsFor(len(c.Vectors)), 1+max(len(b.file.Replay), int(b.file.Size/12)))
-	d.records = parse.NewRecords(b.Binding, rows)
+	if !d.records.Suits(b.Binding, rows) {
+		d.records = parse.NewRecords(b.Binding, rows)
+	}
 	c.Reset(rows)
 	if len(d.outcomes) < rows {
 		d.outcomes, d.verdicts, d.settled = make([]steps.Outcome, rows), make([]frame.Verdict, rows), make([]bool, rows)

@@ -46,6 +46,11 @@ func NewRecords(b *Binding, most int) *Records {
 	return r
 }
 
+// Suits reports whether the records, which may be nil, will do for NewRecords with the same arguments.
+func (r *Records) Suits(b *Binding, most int) bool {
+	return r != nil && len(r.Lines) == most && slices.Equal(r.columns, b.columns())
+}
+
 // Reset drops the records.
 func (r *Records) Reset() {
 	r.Len, r.Unread, r.Spaced, r.faults, r.copies = 0, r.Unread[:0], r.Spaced[:0], r.faults[:0], r.copies[:0]

@@ -21,8 +21,7 @@ import (
 // later one reads the earlier, and fences its session before it trusts the table.
 // docs/design/commits.md argues this through its failures.
 
-// A transaction that is being committed holds up a restore for less than this. One that
-// does so for longer is taken for a dead session's.
+// A transaction that came before a claim, and is still open this long after it, is taken for a dead session's.
 const settleTime = 300 * time.Millisecond
 
 // An owner that closes waits this long for its claim to be withdrawn.
@@ -63,12 +62,13 @@ func (o *owner) takeOver(ctx context.Context, s slot) (err error) {
 	}
 	progress := o.log.beginRestore(s, o.mark.Next)
 	defer progress.end()
-	for o.mark.Next <= claimedAt {
-		before := o.mark.Next
-		if err := o.advanceTo(ctx, o.cursor, settleTime, claimedAt+1); err != nil {
+	for settledAt := time.Now().Add(settleTime); o.mark.Next <= claimedAt; {
+		if err := o.advanceTo(ctx, o.cursor, settleTime/10, claimedAt+1); err != nil {
 			return err
 		}
-		if o.mark.Next == before { // an open transaction is in the way, and its claim came before it
+		// An open transaction can be in the way, but then its session's claim came before it.
+		blocked := o.mark.Next <= claimedAt && o.mark.Next >= o.cursor.stableEnd
+		if blocked && time.Now().After(settledAt) {
 			if _, err := o.fenceEarlier(ctx); err != nil {
 				return err
 			}
