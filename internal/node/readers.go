@@ -12,10 +12,13 @@ import (
 	"example.com/weir/rebalance"
 )
 
-const (
-	readerBeat      = time.Second
-	leastSharedText = 256 << 10
-)
+const leastSharedText = 256 << 10
+
+// readerBeat has a dead reader's task go to another before its partitions do. Its
+// range is narrow enough for nodes with any two session timeouts to work together.
+func readerBeat(sessionTimeout time.Duration) time.Duration {
+	return min(max(sessionTimeout/6, time.Second/2), time.Second)
+}
 
 // readers returns nil if no other process can be on the log.
 func (d *deployment) readers() *collector.Readers {
@@ -31,7 +34,7 @@ func (d *deployment) readers() *collector.Readers {
 			workerPeers, collectorPeers, err := d.peers(ctx)
 			return instances(workerPeers), instances(collectorPeers), err
 		},
-		Beat:       readerBeat,
+		Beat:       readerBeat(d.options.Node.SessionTimeout),
 		Now:        time.Now,
 		LeastBytes: leastSharedText,
 	}

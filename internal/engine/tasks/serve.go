@@ -45,7 +45,9 @@ func Serve[T any](ctx context.Context, link Link, handler Handler[T]) error {
 	s := &server[T]{Link: link, channel: channel, handler: handler}
 	defer handler.Drop()
 	defer s.post(notice{Kind: kindGone})
-	s.post(notice{Kind: kindHere}) // a batch may be under way
+	// A batch may be under way, and this process may have had a task of it before it was started again.
+	s.post(notice{Kind: kindGone})
+	s.post(notice{Kind: kindHere})
 	for ctx.Err() == nil {
 		n, err := next(ctx, channel, stalledBeats*s.Beat)
 		if err != nil {
