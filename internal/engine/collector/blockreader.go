@@ -83,6 +83,11 @@ func (r reader) finish(b *blockReader, p *part) {
 	}
 }
 
+// readsAsPlanned fills data with a block, and reports whether that still has its hash.
+func (b *blockReader) readsAsPlanned(block parse.Block, data []byte) bool {
+	return b.read(block, data) == nil && xxh3.Hash(data) == block.Hash
+}
+
 // read fills data with a block. It leaves checking the block's hash to the caller.
 func (b *blockReader) read(block parse.Block, data []byte) error {
 	if b.stored != nil {
@@ -126,7 +131,7 @@ func (r reader) eachBlock(f *catalog.File, blocks []parse.Block, visit func(pars
 	data := buffer[:0]
 	for _, block := range blocks {
 		data = slices.Grow(data[:0], block.Size)[:block.Size]
-		if in.read(block, data) != nil || xxh3.Hash(data) != block.Hash {
+		if !in.readsAsPlanned(block, data) {
 			return source.ErrChanged
 		}
 		if !visit(block, data) {

@@ -11,7 +11,6 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/base/errs"
-	"example.com/weir/internal/connect"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/catalog"
@@ -84,7 +83,6 @@ type Collector struct {
 	Config
 	owner   txlog.Owner
 	catalog *catalog.Catalog
-	sources connect.Sources
 	reader  reader
 	readers readerPool
 	// lifetime is the context that it was opened with.
@@ -123,7 +121,6 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 		rejectedAs: map[string]source.Stat{},
 		stalledAs:  map[string]source.Stat{},
 	}
-	c.sources = c.reader.sources
 	if err := c.load(ctx); err != nil {
 		defer owner.Close()
 		return nil, c.confirm(ctx, err)

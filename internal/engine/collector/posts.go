@@ -51,10 +51,10 @@ func prescanPost(ctx context.Context, p *plan.Plan, f *catalog.File, content []b
 
 // listPosts returns every post that has been accepted and not deleted.
 func (c *Collector) listPosts(ctx context.Context) ([]source.Unit, error) {
-	if c.sources.Posts == nil {
+	if c.reader.sources.Posts == nil {
 		return nil, nil
 	}
-	listing, err := c.sources.Posts.ListNow(ctx, c.cursor())
+	listing, err := c.reader.sources.Posts.ListNow(ctx, c.cursor())
 	return listing.Units, c.confirm(ctx, err)
 }
 
@@ -109,7 +109,7 @@ func (c *Collector) dropPosts(ctx context.Context, r *Request) (dropped bool, _ 
 			continue
 		}
 		delete(left, post.Name)
-		c.sources.Posts.Drop(&txn, post.Name)
+		c.reader.sources.Posts.Drop(&txn, post.Name)
 		note := strings.TrimSuffix("dropped "+post.Name+": "+r.Note, ": ")
 		c.catalog.Resolve(&txn, catalog.Action{At: c.Now().UTC(), Kind: catalog.WrittenOff, By: r.By, Note: note}, nil)
 	}

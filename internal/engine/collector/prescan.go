@@ -54,7 +54,7 @@ func (c *Collector) prescanAll(
 	}
 	results := make([]*prescanned, len(units))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(max(cpu.Count, c.sources.From.Traits().Parallel))
+	group.SetLimit(max(cpu.Count, c.reader.sources.From.Traits().Parallel))
 	for i, unit := range units {
 		group.Go(func() error {
 			if ctx.Err() != nil {

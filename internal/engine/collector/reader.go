@@ -61,11 +61,16 @@ func (r reader) shared(name string) source.Shared {
 	return s
 }
 
-// dropCopies frees all that is kept of the input. No unit may be open.
-func (r reader) dropCopies() {
+// closeFiles closes the files that are kept open between splits, and drops the spool.
+func (r reader) closeFiles() {
 	r.park(nil)
 	r.letGo()
 	r.spool.drop()
+}
+
+// dropCopies frees all that is kept of the input. No unit may be open.
+func (r reader) dropCopies() {
+	r.closeFiles()
 	for _, s := range r.sources.All() {
 		if m, isMutable := s.(source.Mutable); isMutable {
 			m.DropCopies()

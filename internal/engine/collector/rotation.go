@@ -16,8 +16,8 @@ import (
 // logs returns the source whose files may be logs, which grow and are rotated in
 // place. It returns nil if there is none, as when collected files are moved or deleted.
 func (c *Collector) logs() source.Mutable {
-	files, _ := c.sources.From.(source.Mutable)
-	if !c.sources.From.Traits().Stays {
+	files, _ := c.reader.sources.From.(source.Mutable)
+	if !c.reader.sources.From.Traits().Stays {
 		return nil
 	}
 	return files

@@ -123,7 +123,8 @@ func (s *batchSender) position() position { return position{s.progress.File, s.p
 
 // sendFiles sends the rest of the plan. The collector reads that itself for as long as it finds no readers.
 func (s *batchSender) sendFiles(ctx context.Context) (err error) {
-	defer s.dropSpools()
+	defer s.readers.dismiss()
+	defer s.reader.closeFiles()
 	end := position{file: len(s.files)}
 	s.totalBytes = textBytes(partsBetween(s.files, s.position(), end))
 	if err := s.checkResumed(); err != nil {
@@ -151,13 +152,6 @@ func (s *batchSender) sendFiles(ctx context.Context) (err error) {
 // It reports false if that is in a file which could then not be finished.
 func (s *batchSender) holdFileAt(at position) bool {
 	return at.block == 0 || s.reader.hold(s.files[at.file])
-}
-
-func (s *batchSender) dropSpools() {
-	s.reader.park(nil)
-	s.reader.letGo()
-	s.reader.spool.drop()
-	s.readers.dismiss()
 }
 
 // checkResumed checks the file that an earlier collector was in the middle of. Each

@@ -77,7 +77,7 @@ func sourceError(err error) error {
 
 // list returns the units of all sources. It may commit, so call it before the catalog is changed.
 func (c *Collector) list(ctx context.Context) (units []source.Unit, _ error) {
-	for _, s := range c.sources.All() {
+	for _, s := range c.reader.sources.All() {
 		listing, err := s.List(ctx, c.cursor())
 		if err != nil {
 			return nil, err
@@ -111,10 +111,10 @@ func (c *Collector) commitPositions(ctx context.Context, positions []source.Posi
 
 // resumeSources readies each source for its files in a committed plan.
 func (c *Collector) resumeSources(ctx context.Context, planned []*catalog.File) error {
-	for _, s := range c.sources.All() {
+	for _, s := range c.reader.sources.All() {
 		var units []source.Unit
 		for _, f := range planned {
-			if f.Replay == nil && !f.OfRows && c.sources.Of(f.Name) == s {
+			if f.Replay == nil && !f.OfRows && c.reader.sources.Of(f.Name) == s {
 				units = append(units, unitOf(f))
 			}
 		}
@@ -134,7 +134,7 @@ func unitOf(f *catalog.File) source.Unit { return source.Unit{Name: f.Name, Span
 // release has the sources let go of what is collected. It goes from last to first,
 // so that a file which cannot be removed does not keep the posts from being deleted.
 func (c *Collector) release(ctx context.Context) error {
-	for _, s := range slices.Backward(c.sources.All()) {
+	for _, s := range slices.Backward(c.reader.sources.All()) {
 		var txn txlog.Txn
 		changed, releaseErr := s.Release(ctx, c.cursor(), &txn)
 		for _, name := range changed {
@@ -158,7 +158,7 @@ func (c *Collector) CheckAllTaken(ctx context.Context) error {
 	if c.catalog.Settings.Move != nil {
 		return nil
 	}
-	for _, s := range c.sources.All() {
+	for _, s := range c.reader.sources.All() {
 		if waiting, inLog := s.(source.InLog); inLog {
 			if err := waiting.CheckAllCollected(ctx, c.cursor()); err != nil {
 				return c.confirm(ctx, sourceError(err))
@@ -169,7 +169,7 @@ func (c *Collector) CheckAllTaken(ctx context.Context) error {
 }
 
 // traitsOf returns those of the source that a name is from.
-func (c *Collector) traitsOf(name string) source.Traits { return c.sources.Of(name).Traits() }
+func (c *Collector) traitsOf(name string) source.Traits { return c.reader.sources.Of(name).Traits() }
 
 // hasWriter reports whether some process is known to have a unit open for writing.
 func (c *Collector) hasWriter(name string) bool {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/tasks"
@@ -94,12 +92,12 @@ func (s *batchSender) finishSplit(ctx context.Context, one *split) error {
 
 // admit adds a result to the commit, unless its first file has been left out, or its last has gone.
 func (s *batchSender) admit(one *split, result *splitResult) (admitted bool) {
+	if s.position() != one.from {
+		return false
+	}
 	end := one.from
 	for range result.Blocks {
 		end = end.next(s.files)
-	}
-	if s.position() != one.from {
-		return false
 	}
 	if !s.holdFileAt(end) {
 		return false
@@ -209,7 +207,7 @@ func (r reader) appendTexts(texts [][]byte, p *part) (_ [][]byte, whole bool) {
 	defer r.finish(in, p)
 	for _, block := range p.blocks() {
 		text := make([]byte, block.Size)
-		if in.read(block, text) != nil || xxh3.Hash(text) != block.Hash {
+		if !in.readsAsPlanned(block, text) {
 			return nil, false
 		}
 		texts = append(texts, text)

@@ -2,8 +2,8 @@ package frame
 
 import (
 	"encoding/binary"
-	"math"
 
+	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -21,24 +21,21 @@ func (g Groups) Spared() int64 { return g.Records - g.Weight }
 
 func (g Groups) frame(batch uint64) []byte {
 	frame := appendHeader(make([]byte, 0, 2+4*binary.MaxVarintLen64+len(g.Pack)), KindGroups, batch)
-	for _, n := range [...]int64{g.Records, g.Weight, int64(g.File)} {
-		frame = binary.AppendUvarint(frame, uint64(n))
-	}
+	frame = codec.AppendUint(frame, g.Records)
+	frame = codec.AppendUint(frame, g.Weight)
+	frame = codec.AppendUint(frame, g.File)
 	return append(frame, g.Pack...)
 }
 
 // Groups reads the body of a frame of KindGroups. The pack points into the message.
 func (m Message) Groups() (Groups, error) {
-	var numbers [3]int64
-	body := m.Body
-	for i := range numbers {
-		n, used := binary.Uvarint(body)
-		if m.Kind != KindGroups || used <= 0 || n > math.MaxInt64 {
-			return Groups{}, format.Damaged()
-		}
-		numbers[i], body = int64(n), body[used:]
+	r := codec.Reader{Rest: m.Body}
+	g := Groups{Records: int64(r.Uint()), Weight: int64(r.Uint()), File: int(r.Uint())}
+	if m.Kind != KindGroups || min(g.Records, g.Weight, int64(g.File)) < 0 {
+		r.Fail()
 	}
-	return Groups{Records: numbers[0], Weight: numbers[1], File: int(numbers[2]), Pack: body}, nil
+	g.Pack = r.Rest
+	return g, r.Err(format)
 }
 
 // AddGroups takes over a frame from a Combiner, and returns how many records it has Spared.

@@ -240,12 +240,7 @@ func (s *stage) handle(message frame.Message) (err error) {
 		}
 		return err
 	}
-	end, known := s.ends[string(message.Body)]
-	if !known || message.Kind != frame.KindEnd {
-		if end, err = parseEnd(message); len(s.ends) < mostEndsKept {
-			s.ends[string(message.Body)] = end
-		}
-	}
+	end, err := s.parseEnd(message)
 	all := &s.progress.End
 	s.progress.Ends++
 	all.Records, all.Since = all.Records+end.Records, earliest(all.Since, end.Since)
@@ -257,10 +252,17 @@ func (s *stage) handle(message frame.Message) (err error) {
 	return err
 }
 
-const mostEndsKept = 64
-
-func parseEnd(message frame.Message) (end frame.End, _ error) {
+// parseEnd reads an end marker. Each partition of the stage before sends one, and most are alike.
+func (s *stage) parseEnd(message frame.Message) (frame.End, error) {
+	const mostKept = 64
+	end, known := s.ends[string(message.Body)]
+	if known && message.Kind == frame.KindEnd {
+		return end, nil
+	}
 	err := message.Marker(frame.KindEnd, &end)
+	if err == nil && len(s.ends) < mostKept {
+		s.ends[string(message.Body)] = end
+	}
 	return end, err
 }
 

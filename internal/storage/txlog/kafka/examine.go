@@ -103,7 +103,7 @@ func (l *Log) ExamineRights(ctx context.Context, base string, session time.Durat
 		f.problemf("cannot create topics: %v", Explain(err))
 	}
 
-	switch err := l.retry(ctx, func() error { return l.initProducer(ctx, name) }); {
+	switch err := l.fence(ctx, name); {
 	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
 		f.problemf("%s", grant("Write with the transactional ids"))
 	case errors.Is(err, kerr.InvalidTransactionTimeout):

@@ -180,17 +180,15 @@ func (o *owner) awaitFencing(ctx context.Context, fence func() error) error {
 
 // fence has the brokers finish or abort the open transaction of an id, and refuse all later ones of its producer.
 func (l *Log) fence(ctx context.Context, id string) error {
-	return l.retry(ctx, func() error { return l.initProducer(ctx, id) })
-}
-
-func (l *Log) initProducer(ctx context.Context, id string) error {
 	request := kmsg.NewPtrInitProducerIDRequest()
 	request.TransactionalID, request.TransactionTimeoutMillis = &id, int32(transactionTimeout.Milliseconds())
-	response, err := request.RequestWith(ctx, l.client)
-	if err != nil {
-		return err
-	}
-	return kerr.ErrorForCode(response.ErrorCode)
+	return l.retry(ctx, func() error {
+		response, err := request.RequestWith(ctx, l.client)
+		if err != nil {
+			return err
+		}
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
 }
 
 // newClaim returns a claim, or with no session, its withdrawal.
