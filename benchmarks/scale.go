@@ -34,14 +34,14 @@ type scaleWorkload struct {
 }
 
 var scaleWorkloads = []scaleWorkload{
-	{name: "usage", rows: 10_000_000, generate: usageInput(workload.Usage{})},
-	{name: "rating", rows: 10_000_000, generate: ratingInput},
-	{name: "slow-step", rows: 500_000, generate: usageInput(workload.Usage{}), slowStep: true},
-	{name: "one-file", rows: 10_000_000, generate: usageInFiles(workload.Usage{}, 1)},
-	{name: "small-files", rows: 10_000_000, generate: usageInFiles(workload.Usage{}, 5000)},
-	{name: "gzip", rows: 10_000_000, generate: usageInFiles(workload.Usage{Spelling: workload.GzipCSV}, 100)},
-	{name: "hot-key", rows: 10_000_000, generate: usageInput(workload.Usage{HotPercent: 90})},
-	{name: "blind", rows: 10_000_000, generate: usageInput(workload.Usage{}), blind: true},
+	{name: "usage", rows: 5_000_000, generate: usageInput(workload.Usage{})},
+	{name: "rating", rows: 5_000_000, generate: ratingInput},
+	{name: "slow-step", rows: 300_000, generate: usageInput(workload.Usage{}), slowStep: true},
+	{name: "one-file", rows: 5_000_000, generate: usageInFiles(workload.Usage{}, 1)},
+	{name: "small-files", rows: 5_000_000, generate: usageInFiles(workload.Usage{}, 2500)},
+	{name: "gzip", rows: 5_000_000, generate: usageInFiles(workload.Usage{Spelling: workload.GzipCSV}, 100)},
+	{name: "hot-key", rows: 5_000_000, generate: usageInput(workload.Usage{HotPercent: 90})},
+	{name: "blind", rows: 5_000_000, generate: usageInput(workload.Usage{}), blind: true},
 }
 
 // scaleRun is what a batch cost.
