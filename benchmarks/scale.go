@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,15 +14,17 @@ import (
 	"time"
 
 	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/servertest"
 	"example.com/weir/internal/testkit/workload"
 )
 
 type scaleCommand struct {
-	Workloads  []string `default:"usage,rating,slow-step" help:"Others are one-file, small-files, gzip, hot-key and blind."`
+	Workloads  []string `default:"usage,rating" help:"Others are slow-step, one-file, small-files, gzip, hot-key, blind, s3, sftp and topic."`
 	Workers    []int    `default:"1,3,8" help:"Each count is compared with the first."`
 	Partitions int      `default:"24"`
 	Share      float64  `default:"0.12" help:"Of a core, for each Weir process. With 0 they are not held back."`
 	Size       float64  `default:"1" help:"Times each workload's rows."`
+	Runs       int      `default:"3"`
 }
 
 // scaleWorkload is a batch that is timed on each number of workers.
@@ -29,8 +32,9 @@ type scaleWorkload struct {
 	name     string
 	rows     int
 	generate generator
-	slowStep bool // it has the step of benchmarks/slowstep
-	blind    bool // workers cannot see the input
+	source   supplier // nil for a folder
+	slowStep bool     // it has the step of benchmarks/slowstep
+	blind    bool     // workers cannot see the input
 }
 
 var scaleWorkloads = []scaleWorkload{
@@ -42,6 +46,9 @@ var scaleWorkloads = []scaleWorkload{
 	{name: "gzip", rows: 5_000_000, generate: usageInFiles(workload.Usage{Spelling: workload.GzipCSV}, 100)},
 	{name: "hot-key", rows: 5_000_000, generate: usageInput(workload.Usage{HotPercent: 90})},
 	{name: "blind", rows: 5_000_000, generate: usageInput(workload.Usage{}), blind: true},
+	{name: "s3", rows: 5_000_000, generate: usageInput(workload.Usage{}), source: onS3},
+	{name: "sftp", rows: 5_000_000, generate: usageInput(workload.Usage{}), source: onSFTP},
+	{name: "topic", rows: 5_000_000, generate: usageInput(workload.Usage{Spelling: workload.JSONLines}), source: inTopic},
 }
 
 // scaleRun is what a batch cost.
@@ -60,10 +67,11 @@ func (r scaleRun) workersCPU() (all time.Duration) {
 func (r scaleRun) cpu() time.Duration { return r.collector + r.workersCPU() }
 
 func (c *scaleCommand) Run(ctx context.Context, b *bench) error {
-	fmt.Printf("%d partitions, and %g of a core for each process; every output equals the reference\n\n",
-		c.Partitions, c.Share)
+	fmt.Printf("%d partitions, and %g of a core for each process; medians of %d; every output equals the reference\n\n",
+		c.Partitions, c.Share, c.Runs)
 	fmt.Print(tableHead("Workload", "Workers", "Wall", "Rate, to the first", "Weir's CPU", "To the first",
 		"The collector's part", "Busiest worker, to the mean", "Broker's CPU"))
+	defer servertest.StopServers()
 	return b.withBroker(ctx, "", func(kafka *broker) error {
 		for _, name := range c.Workloads {
 			i := slices.IndexFunc(scaleWorkloads, func(w scaleWorkload) bool { return w.name == name })
@@ -78,33 +86,40 @@ func (c *scaleCommand) Run(ctx context.Context, b *bench) error {
 	})
 }
 
+// compare runs the counts of workers in turn, and prints the run of each that has the median time.
 func (c *scaleCommand) compare(ctx context.Context, b *bench, kafka *broker, w scaleWorkload) error {
 	in, err := w.generate(ctx, b.path("input"), int(float64(w.rows)*c.Size))
 	if err == nil && w.slowStep {
 		err = b.buildSlowStep(ctx)
 	}
-	var first scaleRun
-	for i := 0; err == nil && i < len(c.Workers); i++ {
-		var run scaleRun
-		measure := func(ctx context.Context, s *deployment) (err error) {
-			if err := c.prepare(b, s, w, in); err != nil {
+	runs := make([][]scaleRun, len(c.Workers))
+	for n := 0; err == nil && n < c.Runs*len(c.Workers); n++ {
+		i := n % len(c.Workers)
+		measure := func(ctx context.Context, s *deployment) error {
+			if err := c.prepare(ctx, b, s, w, in); err != nil {
 				return err
 			}
-			run, err = c.timeBatch(ctx, s, kafka, c.Workers[i])
-			return errors.Join(err, in.check(s.path("out")))
+			run, err := c.timeBatch(ctx, s, kafka, c.Workers[i])
+			if err != nil {
+				return err
+			}
+			runs[i] = append(runs[i], run)
+			fmt.Fprint(os.Stderr, scaleRow(w.name, run, runs[0][len(runs[0])-1]))
+			return in.check(s.path("out"))
 		}
-		name := fmt.Sprint(w.name, "-", i)
 		_, err = kafka.charge(ctx, func() (figures, error) {
-			return figures{}, b.withDeployment(ctx, kafka.cluster, name, c.Partitions, measure)
+			return figures{}, b.withDeployment(ctx, kafka.cluster, fmt.Sprint(w.name, "-", n), c.Partitions, measure)
 		})
-		if i == 0 {
-			first = run
-		}
-		if err == nil {
-			fmt.Print(scaleRow(w.name, run, first))
-		}
+	}
+	for i := 0; err == nil && i < len(runs); i++ {
+		fmt.Print(scaleRow(w.name, medianRun(runs[i]), medianRun(runs[0])))
 	}
 	return errors.Join(err, os.RemoveAll(b.path("input")))
+}
+
+func medianRun(runs []scaleRun) scaleRun {
+	slices.SortFunc(runs, func(a, b scaleRun) int { return cmp.Compare(a.wall, b.wall) })
+	return runs[len(runs)/2]
 }
 
 func scaleRow(name string, r, first scaleRun) string {
@@ -125,17 +140,21 @@ func (b *bench) buildSlowStep(ctx context.Context) error {
 var nameAndScale = regexp.MustCompile(`^name: .*\npartition:\n.*\n`)
 
 // prepare writes the collector's workflow file, and the workers' own.
-func (c *scaleCommand) prepare(b *bench, s *deployment, w scaleWorkload, in *input) (err error) {
+func (c *scaleCommand) prepare(ctx context.Context, b *bench, s *deployment, w scaleWorkload, in *input) (err error) {
 	text := nameAndScale.ReplaceAllLiteralString(in.workflow,
 		fmt.Sprintf("name: %s\npartition: {max_scale_factor: %d}\n", filepath.Base(s.dir), c.Partitions))
 	if w.slowStep {
 		s.bin = b.path("slowstep")
 		text = strings.Replace(text, "steps:\n", "steps:\n  - burn: {}\n", 1)
 	}
+	from := in.batches[0]
+	if w.source != nil {
+		from, err = w.source(ctx, s, from)
+	}
 	for _, table := range in.tables {
 		err = errors.Join(err, os.Link(table, s.path(filepath.Base(table))))
 	}
-	seeing := inputPattern.ReplaceAllLiteralString(text, in.batches[0])
+	seeing := inputPattern.ReplaceAllLiteralString(text, from)
 	if !w.blind {
 		text = seeing
 	}

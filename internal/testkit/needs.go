@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,20 +48,28 @@ func Missing(t testing.TB, advice string) {
 	t.Skip(advice)
 }
 
-// Tool returns the path of a program that is not part of Go. It prefers the
-// version that scripts/tools has installed to one on the PATH.
+// Tool is FindTool for a test.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
 	Long(t)
+	path, err := FindTool(name)
+	if err != nil {
+		Missing(t, err.Error())
+	}
+	return path
+}
+
+// FindTool returns the path of a program that is not part of Go. It prefers the
+// version that scripts/tools has installed to one on the PATH.
+func FindTool(name string) (string, error) {
 	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
 	installed := filepath.Join(cache, "weir", "bin", name)
 	for _, candidate := range []string{installed, name, filepath.Join("/usr/sbin", name)} {
 		if path, err := exec.LookPath(candidate); err == nil {
-			return path
+			return path, nil
 		}
 	}
-	Missing(t, "needs "+name+": run scripts/tools install")
-	return ""
+	return "", fmt.Errorf("needs %s: run scripts/tools install", name)
 }
 
 // PublicData returns a folder of public usage files. They have their own licences

@@ -38,13 +38,20 @@ var seaweed struct {
 	err     error
 }
 
-// S3 returns an empty bucket. The first call starts SeaweedFS on loopback.
+// NewBucket returns an empty bucket, which must be closed. The first call starts SeaweedFS on loopback.
+func NewBucket(ctx context.Context) (*Bucket, error) {
+	seaweed.once.Do(func() { seaweed.err = server{8, prepareSeaweed, seaweedReady}.start("weed") })
+	if seaweed.err != nil {
+		return nil, seaweed.err
+	}
+	return newBucket(ctx)
+}
+
+// S3 is NewBucket for a test. Only such a Bucket has Write, Read, Remove and Names.
 func S3(t testing.TB) *Bucket {
 	t.Helper()
-	weed := testkit.Tool(t, "weed")
-	seaweed.once.Do(func() { seaweed.err = server{8, prepareSeaweed, seaweedReady}.start(weed) })
-	testkit.Must(t, seaweed.err)
-	b, err := newBucket(t.Context())
+	testkit.Tool(t, "weed")
+	b, err := NewBucket(t.Context())
 	testkit.Must(t, err)
 	b.t = t
 	t.Cleanup(b.Close)

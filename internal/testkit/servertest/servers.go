@@ -1,4 +1,4 @@
-// Package servertest starts SeaweedFS and OpenSSH on loopback, for tests.
+// Package servertest starts SeaweedFS and OpenSSH on loopback, for tests and benchmarks.
 package servertest
 
 import (
@@ -15,7 +15,7 @@ import (
 	"example.com/weir/internal/testkit/rig"
 )
 
-// servers holds what stops each server that this test binary has started.
+// servers holds what stops each server that this program has started.
 var servers struct {
 	sync.Mutex
 	stop []func()
@@ -39,7 +39,11 @@ type server struct {
 }
 
 // start tries again if the server ends, as another process may take a port first.
-func (s server) start(program string) (err error) {
+func (s server) start(name string) error {
+	program, err := testkit.FindTool(name)
+	if err != nil {
+		return err
+	}
 	for range 3 {
 		if err = s.startOnce(program); !errors.Is(err, errEnded) {
 			break

@@ -40,16 +40,22 @@ var openSSH struct {
 	err    error
 }
 
-// SFTP returns an empty folder. The first call starts OpenSSH on loopback, where
-// one key, made for this test binary, lets the present user in for SFTP alone.
+// Serve offers a local folder by SFTP. The first call starts OpenSSH on loopback, where
+// one key, made for this program, lets the present user in for SFTP alone.
+func Serve(local *testkit.Folder) (*Folder, error) {
+	openSSH.once.Do(func() { openSSH.err = server{1, prepareOpenSSH, openSSHReady}.start("sshd") })
+	f := openSSH.folder
+	f.Folder = local
+	return &f, openSSH.err
+}
+
+// SFTP serves an empty folder to a test.
 func SFTP(t testing.TB) *Folder {
 	t.Helper()
-	sshd := testkit.Tool(t, "sshd")
-	openSSH.once.Do(func() { openSSH.err = server{1, prepareOpenSSH, openSSHReady}.start(sshd) })
-	testkit.Must(t, openSSH.err)
-	f := openSSH.folder
-	f.Folder = testkit.NewFolder(t)
-	return &f
+	testkit.Tool(t, "sshd")
+	f, err := Serve(testkit.NewFolder(t))
+	testkit.Must(t, err)
+	return f
 }
 
 func prepareOpenSSH(dir string, ports []int) ([]string, error) {
