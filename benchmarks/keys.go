@@ -18,7 +18,7 @@ const smallPerLarge = 3
 
 type keysCommand struct {
 	Keys       int       `default:"200000000" help:"How many are remembered."`
-	Memory     []string  `default:"600MB,1GB" help:"Of the worker; the least first, as batches add keys."`
+	Memory     []string  `default:"1GB" help:"Of the worker; the least first, as batches add keys."`
 	Rows       int       `default:"5000000"   help:"In a large batch."`
 	Duplicates []float64 `default:"0,0.1,1,20" help:"Their percentages in a large batch. From 10 on they are a resent file."`
 	Partitions int       `default:"12"`

@@ -38,8 +38,8 @@ type scaleWorkload struct {
 }
 
 var scaleWorkloads = []scaleWorkload{
-	{name: "usage", rows: 5_000_000, generate: usageInput(workload.Usage{})},
-	{name: "rating", rows: 5_000_000, generate: ratingInput},
+	{name: "usage", rows: 10_000_000, generate: usageInput(workload.Usage{})},
+	{name: "rating", rows: 10_000_000, generate: ratingInput},
 	{name: "slow-step", rows: 300_000, generate: usageInput(workload.Usage{}), slowStep: true},
 	{name: "one-file", rows: 5_000_000, generate: usageInFiles(workload.Usage{}, 1)},
 	{name: "small-files", rows: 5_000_000, generate: usageInFiles(workload.Usage{}, 2500)},
@@ -150,6 +150,7 @@ func (c *scaleCommand) prepare(ctx context.Context, b *bench, s *deployment, w s
 	from := in.batches[0]
 	if w.source != nil {
 		from, err = w.source(ctx, s, from)
+		text = strings.Replace(text, "  settle: 0s\n", "", 1) // which a topic does not take
 	}
 	for _, table := range in.tables {
 		err = errors.Join(err, os.Link(table, s.path(filepath.Base(table))))

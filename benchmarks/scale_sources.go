@@ -23,7 +23,7 @@ func onSFTP(_ context.Context, _ *deployment, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return folder.URL("") + "\n  " + folder.YAML(), nil
+	return folder.URL("") + "\n  settle: 0s\n  " + folder.YAML(), nil
 }
 
 func onS3(ctx context.Context, _ *deployment, dir string) (string, error) {
