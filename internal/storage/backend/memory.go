@@ -32,6 +32,8 @@ func Shares(o Options) Memory {
 	}
 	if pebbledb.OffHeap {
 		free -= m.StoreBytes
+		// A busy Pebble then takes 1.8 times its size, as malloc keeps what the cache gives up to memtables.
+		m.StoreBytes = m.StoreBytes / 9 * 5
 	}
 	m.RuntimeBytes = max(free, baseBytes)
 	return m
