@@ -48,7 +48,10 @@ var scaleWorkloads = []scaleWorkload{
 	{name: "blind", rows: 5_000_000, generate: usageInput(workload.Usage{}), blind: true},
 	{name: "s3", rows: 5_000_000, generate: usageInput(workload.Usage{}), source: onS3},
 	{name: "sftp", rows: 5_000_000, generate: usageInput(workload.Usage{}), source: onSFTP},
-	{name: "topic", rows: 5_000_000, generate: usageInput(workload.Usage{Spelling: workload.JSONLines}), source: inTopic},
+	{
+		name: "topic", rows: 5_000_000, source: inTopic,
+		generate: usageInput(workload.Usage{Spelling: workload.JSONLines}),
+	},
 }
 
 // scaleRun is what a batch cost.

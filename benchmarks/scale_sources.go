@@ -34,8 +34,8 @@ func onS3(ctx context.Context, _ *deployment, dir string) (string, error) {
 	defer bucket.Close()
 	files, err := os.ReadDir(dir)
 	for i := 0; err == nil && i < len(files); i++ {
-		name := files[i].Name()
-		_, err = bucket.Client.FPutObject(ctx, bucket.Bucket, "in/"+name, filepath.Join(dir, name), minio.PutObjectOptions{})
+		key, path := "in/"+files[i].Name(), filepath.Join(dir, files[i].Name())
+		_, err = bucket.Client.FPutObject(ctx, bucket.Bucket, key, path, minio.PutObjectOptions{})
 	}
 	return bucket.URL("in/") + "\n  " + bucket.YAML(), err
 }
