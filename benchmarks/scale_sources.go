@@ -35,7 +35,7 @@ func onS3(ctx context.Context, _ *deployment, dir string) (string, error) {
 	files, err := os.ReadDir(dir)
 	for i := 0; err == nil && i < len(files); i++ {
 		key, path := "in/"+files[i].Name(), filepath.Join(dir, files[i].Name())
-		_, err = bucket.Client.FPutObject(ctx, bucket.Bucket, key, path, minio.PutObjectOptions{})
+		_, err = bucket.FPutObject(ctx, bucket.Bucket, key, path, minio.PutObjectOptions{})
 	}
 	return bucket.URL("in/") + "\n  " + bucket.YAML(), err
 }
