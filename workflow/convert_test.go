@@ -12,7 +12,7 @@ import (
 
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/monitor"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/node"
 )
 
@@ -153,7 +153,7 @@ func TestResultsKeepEveryFieldAndTheirJSON(t *testing.T) {
 	checkResult(t, func(r inspect.Reject) Reject { return Reject(r) }, inspect.Reject{})
 	checkResult(t, func(d inspect.Duplicate) Duplicate { return Duplicate(d) }, inspect.Duplicate{})
 	checkResult(t, func(f inspect.Filter) Filter { return Filter(f) }, inspect.Filter{})
-	checkResult(t, func(a history.Adoption) Adoption { return Adoption(a) }, history.Adoption{})
+	checkResult(t, func(a lineage.Adoption) Adoption { return Adoption(a) }, lineage.Adoption{})
 }
 
 func TestEveryOptionReachesTheNode(t *testing.T) {

@@ -20,7 +20,7 @@ package workflow
 import (
 	"context"
 
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/node"
 )
 
@@ -59,4 +59,4 @@ func IsMistake(err error) bool { return node.IsMistake(err) }
 
 // ErrBehind marks the refusal to run with a state that lacks batches which the destination
 // shows were published. [Workflow.Adopt] and Options.StartAfresh get past it.
-var ErrBehind = history.ErrBehind
+var ErrBehind = lineage.ErrBehind

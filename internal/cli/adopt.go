@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"example.com/weir/internal/admin/httpapi"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/node"
 )
 
@@ -25,7 +25,7 @@ type adoptCommand struct {
 }
 
 func (c *adoptCommand) Run(ctx context.Context, out io.Writer) error {
-	var adoption history.Adoption
+	var adoption lineage.Adoption
 	err := c.withOperator(ctx, func(w operator, o node.Options) (err error) {
 		adoption, err = w.Adopt(ctx, o, c.Note)
 		return err
@@ -52,7 +52,7 @@ func (c *adoptCommand) Run(ctx context.Context, out io.Writer) error {
 
 func (w remoteWorkflow) Adopt(
 	ctx context.Context, _ node.Options, note string,
-) (adoption history.Adoption, err error) {
+) (adoption lineage.Adoption, err error) {
 	err = w.call(ctx, http.MethodPost, "/adopt", httpapi.Adopt{Note: note}, &adoption)
 	return adoption, err
 }

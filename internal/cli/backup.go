@@ -13,7 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/weir/internal/cli/backup"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record/reject"
 	"example.com/weir/internal/storage/backend"
@@ -115,7 +115,7 @@ func (c *restoreCommand) planOf(named *plan.Plan, s backup.Checkpoint) *plan.Pla
 		return named
 	}
 	for _, file := range []string{c.File, s.Settings.File} {
-		if plans := history.Beside(file, s.Workflow); file != "" && len(plans) > 0 {
+		if plans := lineage.Beside(file, s.Workflow); file != "" && len(plans) > 0 {
 			return plans[0]
 		}
 	}
@@ -128,7 +128,7 @@ func showLater(ctx context.Context, b *strings.Builder, w *plan.Plan, s backup.C
 		fmt.Fprintf(b, "\nThe file of %s was not found. Its next run refuses if it has published since.\n", s.Workflow)
 		return nil
 	}
-	unknown, err := history.Compare(ctx, w, vfs.Default, s.State)
+	unknown, err := lineage.Compare(ctx, w, vfs.Default, s.State)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/monitor"
 	"example.com/weir/internal/engine/collector"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/node"
 	"example.com/weir/internal/storage/backend"
 )
@@ -25,7 +25,7 @@ type operator interface {
 	Sessions(context.Context, node.Options, func(inspect.Session) error, ...string) error
 	Close(context.Context, node.Options, collector.Closing) (inspect.Summary, error)
 	Preview(context.Context, node.Options, inspect.PreviewQuery, inspect.Previewer) error
-	Adopt(context.Context, node.Options, string) (history.Adoption, error)
+	Adopt(context.Context, node.Options, string) (lineage.Adoption, error)
 	Redo(context.Context, node.Options, ...string) (inspect.Summary, error)
 	Replay(context.Context, node.Options, inspect.Filter, string) (int, inspect.Summary, error)
 	Correct(context.Context, node.Options, map[string][]byte, string) error

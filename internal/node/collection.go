@@ -59,7 +59,7 @@ func (c *collection) open(ctx context.Context, r *runner) error {
 		return err
 	}
 	defer collector.Close()
-	if err := r.checkHistory(ctx, collector); err != nil {
+	if err := r.checkLineage(ctx, collector); err != nil {
 		return err
 	}
 	if c.Watch {

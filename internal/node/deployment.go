@@ -11,7 +11,7 @@ import (
 	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/worker"
 	"example.com/weir/internal/jobs/sink"
@@ -55,7 +55,7 @@ func (rt *runtime) find(ctx context.Context, w *Workflow) (*deployment, error) {
 		d.plan = w.plan.WithPartitions(partitions)
 	}
 	if rt.setup.needsManifests {
-		d.plan = history.WithManifests(d.plan)
+		d.plan = lineage.WithManifests(d.plan)
 	}
 	if !found {
 		return d, fmt.Errorf("%w: there is no topic %s", backend.ErrNeverRan, topics.Catalog())

@@ -121,7 +121,7 @@ func (n *node) work(ctx context.Context) error {
 		return err
 	}
 	return n.runUntilStopped(ctx, func(ctx context.Context, r *runner) error {
-		if err := r.checkHistoryAsWorker(ctx); err != nil {
+		if err := r.checkLineageAsWorker(ctx); err != nil {
 			return err
 		}
 		return alongside(ctx, r.runFallbackCollector, r.joinWorkers)

@@ -14,7 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/weir/internal/connect/sink"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
@@ -75,7 +75,7 @@ func (w *Workflow) checkNoState(ctx context.Context, o Options) error {
 	if !o.lacksLog() || o.StartAfresh {
 		return nil
 	}
-	return history.Check(ctx, w.plan, vfs.Default, history.State{})
+	return lineage.Check(ctx, w.plan, vfs.Default, lineage.State{})
 }
 
 // What to say to someone who asks for a cluster's work, and names no brokers.

@@ -31,7 +31,7 @@ const shortestRetry, longestRetry = 500 * time.Millisecond, 10 * time.Second
 const (
 	collectorTask = -1
 	fallbackTask  = -2 // a worker that stands in for a collector
-	historyTask   = -3 // a worker's check against the destination
+	lineageTask   = -3 // a worker's check against the destination
 )
 
 // failures holds the error of each task that is stuck.
@@ -112,7 +112,7 @@ func (r *runner) outlasts(ctx context.Context, task int, err error) bool {
 		return false
 	case errors.Is(err, txlog.ErrLost) || r.coordinator.CacheDamaged():
 		return false // each has its own way of starting again
-	case task == historyTask:
+	case task == lineageTask:
 		return true
 	case task != collectorTask:
 		return errors.Is(err, sink.ErrOutput) // all else that a partition touches is the log
@@ -140,7 +140,7 @@ func (r *runner) partition(number int) lastingPartition {
 
 // Run implements rebalance.Work.
 func (l lastingPartition) Run(ctx context.Context) error {
-	if err := l.runner.awaitHistory(ctx); err != nil {
+	if err := l.runner.awaitLineage(ctx); err != nil {
 		return err
 	}
 	return l.runner.keepTrying(ctx, l.Number, func() error { return l.Partition.Run(ctx) }, retry.Sleep)

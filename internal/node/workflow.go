@@ -10,7 +10,7 @@ import (
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/engine/collector"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
@@ -70,7 +70,7 @@ func (w *Workflow) CheckState(ctx context.Context, o Options) error {
 	if err != nil || found {
 		return err
 	}
-	return history.Check(ctx, w.plan, vfs.Default, history.State{})
+	return lineage.Check(ctx, w.plan, vfs.Default, lineage.State{})
 }
 
 // IsMistake reports whether an error is in a workflow file or in the options, so

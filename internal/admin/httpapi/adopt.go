@@ -1,6 +1,6 @@
 package httpapi
 
-import published "example.com/weir/internal/engine/history"
+import published "example.com/weir/internal/engine/lineage"
 
 // Adoption is the answer to Adopt.
 type Adoption = published.Adoption

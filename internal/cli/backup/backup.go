@@ -26,7 +26,7 @@ import (
 	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/cli/verify"
 	"example.com/weir/internal/engine/catalog"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/pebbledb"
 	"example.com/weir/internal/storage/txlog/embedded"
@@ -48,7 +48,7 @@ func comment(files fs.FS) (string, error) {
 // Checkpoint is how far a workflow had come.
 type Checkpoint struct {
 	Workflow string
-	history.State
+	lineage.State
 }
 
 // Moved reports whether it had moved to Kafka, so that this is how it stood then.
@@ -122,7 +122,7 @@ func readCheckpoints(ctx context.Context, log *embedded.Log) (checkpoints []Chec
 			return nil, fmt.Errorf("batch %d of %s is not finished; finish it with `weir run`, and then back up",
 				head.Published+1, parts[1])
 		}
-		checkpoints = append(checkpoints, Checkpoint{parts[1], history.State{Settings: settings, Head: head}})
+		checkpoints = append(checkpoints, Checkpoint{parts[1], lineage.State{Settings: settings, Head: head}})
 	}
 	return checkpoints, nil
 }

@@ -95,8 +95,8 @@ type Collector struct {
 	rejectedAs map[string]source.Stat
 	// stalledAs does so for a file whose writer has stopped in the middle of a record.
 	stalledAs map[string]source.Stat
-	// historyChecked means that the catalog is not behind the destination.
-	historyChecked bool
+	// lineageChecked means that the catalog is not behind the destination.
+	lineageChecked bool
 	// firstCollected is the first batch that this collector has sent any of.
 	firstCollected uint64
 	// rereadFailedAt is the listedAt after which conflicts last could not be read again.
@@ -205,7 +205,7 @@ func (c *Collector) collect(ctx context.Context, keepFrom uint64) error {
 
 // finishOpenBatch sends the rest of the open batch, if there is one, and fails unless a new one may begin.
 func (c *Collector) finishOpenBatch(ctx context.Context) error {
-	if err := c.CheckHistory(ctx, false, ""); err != nil {
+	if err := c.CheckLineage(ctx, false, ""); err != nil {
 		return err
 	}
 	if err := c.sendOpenBatch(ctx); err != nil {

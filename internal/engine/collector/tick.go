@@ -50,7 +50,7 @@ func (c *Collector) Tick(ctx context.Context) error {
 	if err := takeReferences(next); err != nil {
 		return err
 	}
-	if err := c.CheckHistory(ctx, false, ""); err != nil {
+	if err := c.CheckLineage(ctx, false, ""); err != nil {
 		return err
 	}
 	return c.runEmptyBatch(ctx, next)

@@ -8,18 +8,18 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/engine/catalog"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/storage/txlog"
 )
 
-// CheckHistory refuses a state that is behind what has been published. It comes before any batch.
+// CheckLineage refuses a state that is behind what has been published. It comes before any batch.
 // With afresh, it has the state pass over that instead, in the name of an operator.
-func (c *Collector) CheckHistory(ctx context.Context, afresh bool, by string) error {
+func (c *Collector) CheckLineage(ctx context.Context, afresh bool, by string) error {
 	// During a move no batch can begin, and the state that it goes to may be ahead.
-	if c.historyChecked || c.catalog.Settings.Move != nil {
+	if c.lineageChecked || c.catalog.Settings.Move != nil {
 		return nil
 	}
-	err := c.withUnknown(ctx, func(u *history.Unknown, txn *txlog.Txn) error {
+	err := c.withUnknown(ctx, func(u *lineage.Unknown, txn *txlog.Txn) error {
 		if !afresh {
 			return u.Refusal()
 		}
@@ -32,16 +32,16 @@ func (c *Collector) CheckHistory(ctx context.Context, afresh bool, by string) er
 		}
 		return c.commit(ctx, txn)
 	})
-	c.historyChecked = err == nil
+	c.lineageChecked = err == nil
 	return err
 }
 
 // Adopt takes the input of the batches that the state does not know of as collected.
-func (c *Collector) Adopt(ctx context.Context, by, note string) (adoption history.Adoption, err error) {
+func (c *Collector) Adopt(ctx context.Context, by, note string) (adoption lineage.Adoption, err error) {
 	if move := c.catalog.Settings.Move; move != nil {
 		return adoption, Moving(move)
 	}
-	err = c.withUnknown(ctx, func(u *history.Unknown, txn *txlog.Txn) (err error) {
+	err = c.withUnknown(ctx, func(u *lineage.Unknown, txn *txlog.Txn) (err error) {
 		adoption, err = u.Adopt(ctx, c.catalog, txn, catalog.Action{At: c.Now().UTC(), By: by, Note: note})
 		if err != nil || adoption.Batches == 0 {
 			return err
@@ -64,15 +64,15 @@ func (c *Collector) restoreRecordTime(ctx context.Context) error {
 	return c.runEmptyBatch(ctx, d)
 }
 
-func (c *Collector) withUnknown(ctx context.Context, use func(*history.Unknown, *txlog.Txn) error) error {
-	state := history.State{Settings: c.catalog.Settings, Head: c.catalog.Head, Known: c.catalog.Known}
-	u, err := history.Compare(ctx, c.Plan, c.Disk, state)
+func (c *Collector) withUnknown(ctx context.Context, use func(*lineage.Unknown, *txlog.Txn) error) error {
+	state := lineage.State{Settings: c.catalog.Settings, Head: c.catalog.Head, Known: c.catalog.Known}
+	u, err := lineage.Compare(ctx, c.Plan, c.Disk, state)
 	if err == nil {
 		defer u.Close()
 		err = use(u, &txlog.Txn{})
 	}
 	err = cmp.Or(c.catalog.Err(), err)
-	if errors.Is(err, history.ErrUnsafe) {
+	if errors.Is(err, lineage.ErrUnsafe) {
 		return refused(err)
 	}
 	if err != nil {

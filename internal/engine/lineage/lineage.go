@@ -1,10 +1,10 @@
-// Package history checks a workflow's state against what its destination shows was published.
+// Package lineage checks a workflow's state against what its destination shows was published.
 //
 // The state alone cannot show that it is missing or outdated. But every batch leaves a
 // manifest, named after its state and its number, so one that the state does not know of
 // means that input has been billed which the state would bill again. That one check covers a
 // lost folder, wrong flags, a new name, a restore and a log that has been rolled back.
-package history
+package lineage
 
 import (
 	"context"

@@ -10,14 +10,14 @@ import (
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/txlog"
 )
 
 // Adopt takes the files in the destination's manifests as collected, for a state that
 // has been lost, restored, or left behind under another name.
-func (w *Workflow) Adopt(ctx context.Context, o Options, note string) (adoption history.Adoption, err error) {
+func (w *Workflow) Adopt(ctx context.Context, o Options, note string) (adoption lineage.Adoption, err error) {
 	err = w.withAnyCatalog(ctx, o, func(ctx context.Context, c *collector.Collector) (err error) {
 		adoption, err = c.Adopt(ctx, service.LocalUser(), note)
 		return err
@@ -38,7 +38,7 @@ func (w *Workflow) withAnyCatalog(
 	})
 }
 
-func (a *apiWorkflow) Adopt(ctx context.Context, by, note string) (adoption history.Adoption, err error) {
+func (a *apiWorkflow) Adopt(ctx context.Context, by, note string) (adoption lineage.Adoption, err error) {
 	err = a.withCatalog(ctx, func(ctx context.Context, c *collector.Collector) (err error) {
 		adoption, err = c.Adopt(ctx, by, note)
 		return err
@@ -46,33 +46,33 @@ func (a *apiWorkflow) Adopt(ctx context.Context, by, note string) (adoption hist
 	return adoption, err
 }
 
-// checkHistory comes before the collector's first batch, and lets the node's partitions start.
-func (r *runner) checkHistory(ctx context.Context, collector *collector.Collector) error {
+// checkLineage comes before the collector's first batch, and lets the node's partitions start.
+func (r *runner) checkLineage(ctx context.Context, collector *collector.Collector) error {
 	// The operator has decided on what was there at the start, and not on what appears later.
 	afresh := r.options.StartAfresh && !r.checked.isOpen()
-	if err := collector.CheckHistory(ctx, afresh, service.LocalUser()); err != nil {
+	if err := collector.CheckLineage(ctx, afresh, service.LocalUser()); err != nil {
 		return err
 	}
 	r.checked.open()
 	return nil
 }
 
-// awaitHistory keeps a partition from finishing a batch that the destination shows was published.
+// awaitLineage keeps a partition from finishing a batch that the destination shows was published.
 // On a shared log it cannot wait for this node's collector, as the active one may be elsewhere.
-func (r *runner) awaitHistory(ctx context.Context) error {
+func (r *runner) awaitLineage(ctx context.Context) error {
 	if r.coordinator.Shared() {
 		return nil
 	}
 	return r.checked.wait(ctx)
 }
 
-// checkHistoryAsWorker makes the collector's check too, until there is a first
+// checkLineageAsWorker makes the collector's check too, until there is a first
 // manifest, as a collector on another host may not see the output folder.
-func (r *runner) checkHistoryAsWorker(ctx context.Context) error {
+func (r *runner) checkLineageAsWorker(ctx context.Context) error {
 	if r.plan.Audit.Manifests == "" {
 		return nil
 	}
-	return r.keepTrying(ctx, historyTask, func() error {
+	return r.keepTrying(ctx, lineageTask, func() error {
 		var status backlog.CatalogStatus
 		err := r.view(ctx, r.topics.Backlog(), 0, func(table txlog.View) error {
 			b, err := backlog.Read(table, r.partitions())
@@ -86,15 +86,15 @@ func (r *runner) checkHistoryAsWorker(ctx context.Context) error {
 	}, retry.Sleep)
 }
 
-// checkView is the check of history for one who does not own the catalog.
+// checkView is the check of lineage for one who does not own the catalog.
 func (d *deployment) checkView(ctx context.Context, table txlog.View) error {
 	for {
 		before, err := stateIn(table)
 		if err != nil || before.Settings.Move != nil {
 			return err
 		}
-		refusal := history.Check(ctx, d.plan, vfs.Default, before)
-		if !errors.Is(refusal, history.ErrBehind) {
+		refusal := lineage.Check(ctx, d.plan, vfs.Default, before)
+		if !errors.Is(refusal, lineage.ErrBehind) {
 			return refusal
 		}
 		// A collector may have published meanwhile.
@@ -111,12 +111,12 @@ func (d *deployment) checkView(ctx context.Context, table txlog.View) error {
 	}
 }
 
-func stateIn(table txlog.View) (history.State, error) {
+func stateIn(table txlog.View) (lineage.State, error) {
 	l, err := catalog.Load(table)
 	if err != nil {
-		return history.State{}, err
+		return lineage.State{}, err
 	}
-	return history.State{Settings: l.Settings, Head: l.Head, Known: l.Known}, nil
+	return lineage.State{Settings: l.Settings, Head: l.Head, Known: l.Known}, nil
 }
 
 // gate is closed until it is opened, once.

@@ -1,4 +1,4 @@
-package history_test
+package lineage_test
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"example.com/weir/internal/engine/catalog"
-	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/testkit"
 	"example.com/weir/workflow"
@@ -67,12 +67,12 @@ func (d watchedDisk) List(dir string) ([]string, error) {
 func (s *site) check(batch uint64) (behind, listed bool) {
 	p, err := plan.Load(s.Path("w.yaml"))
 	s.Must(err)
-	state := history.State{
+	state := lineage.State{
 		Settings: catalog.Settings{WorkflowID: s.id},
 		Head:     catalog.Head{Batch: batch, Published: batch, Clock: time.Now()},
 	}
-	err = history.Check(s.Context(), p, watchedDisk{vfs.Default, &listed}, state)
-	if !errors.Is(err, history.ErrBehind) {
+	err = lineage.Check(s.Context(), p, watchedDisk{vfs.Default, &listed}, state)
+	if !errors.Is(err, lineage.ErrBehind) {
 		s.Must(err)
 	}
 	return err != nil, listed
