@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -147,7 +146,7 @@ func (s *sessions) mergeEvent(ev *event) error {
 	fragment := session{window: s.windows.of(t, s.input), first: t, last: t, stopped: ev.at.ends(), since: s.end.Since}
 	late := s.lateness(&fragment)
 	fragment.late = late != nil
-	if fragment.late && !s.takesLate() && ev.flags&allowsLate == 0 {
+	if fragment.late && !s.takesLate(ev.flags&allowsLate != 0) {
 		return s.reject(ev, late, true)
 	}
 	if err := s.mergeStored(&ev.at); err != nil {
@@ -186,12 +185,11 @@ func (s *sessions) lateness(fragment *session) error {
 	if !s.behindClosed(fragment.first) {
 		return nil
 	}
-	advice := "replay it as a further row"
+	advice := lateAdvice
 	if s.merger.counters != nil && len(s.counters) == 0 && s.typedCounter {
 		advice = "write it off if that row has its counters"
 	}
-	return fmt.Errorf("late: dated %s, and its session ended at %s and has closed; %s, or see close.grace",
-		record.TimeValue(fragment.first), record.TimeValue(s.entry.closed), advice)
+	return lateForSession(fragment.first, s.entry.closed, advice)
 }
 
 // behindClosed reports whether a time is no later than the key's last session that when or idle closed.

@@ -127,7 +127,7 @@ func AddPack(step Step, pack []byte) error {
 
 // checkOpen refuses a group whose records are late. They can no longer be rejected one by one.
 func (s *sessions) checkOpen(groupKey []byte) error {
-	if window := s.windowOf(groupKey); s.hasClosed(window.end) && !s.takesLate() {
+	if window := s.windowOf(groupKey); s.hasClosed(window.end) && !s.takesLate(false) {
 		return fmt.Errorf("records were combined for the window that ended at %s, which has closed",
 			record.TimeValue(window.end))
 	}

@@ -14,6 +14,7 @@ type Rules struct {
 	Idle, Timeout, Grace time.Duration
 	Remember             time.Duration // by the clock, how long a key with nothing open is kept
 	EmitLate             bool          // a late record makes a further row, and is not rejected
+	RestateLate          bool          // it is rejected, and the caller then has its row corrected
 	Manual               bool          // record time closes no window: only Ending.Through does
 	Priced               bool          // tiers price each window's row as a whole
 

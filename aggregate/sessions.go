@@ -115,7 +115,7 @@ func (s *sessions) Add(c *record.Chunk, rows record.Rows) error {
 			at = c.Vectors[s.Time].Time(i)
 		}
 		window := s.windows.in(at, c, i)
-		if s.hasClosed(window.end) && !s.takesLate() && !s.batch.AllowsLate(c, i) {
+		if s.hasClosed(window.end) && !s.takesLate(s.batch.AllowsLate(c, i)) {
 			late := make([]record.Value, len(c.Vectors))
 			c.Load(i, late)
 			if err := s.batch.Reject(c.Origin(i), late, lateForWindow(at, window.span), true); err != nil {
@@ -134,15 +134,6 @@ func (s *sessions) Add(c *record.Chunk, rows record.Rows) error {
 func (s *sessions) hasClosed(windowEnd time.Time) bool {
 	return s.Rules.Window != nil && !s.closed.Before(windowEnd)
 }
-
-// lateForWindow returns the reason to reject a record whose window has closed.
-func lateForWindow(t time.Time, window span) error {
-	return fmt.Errorf("late: dated %s, in a window that ended at %s and has closed; "+
-		"replay it as a further row, or see close.grace", record.TimeValue(t), record.TimeValue(window.end))
-}
-
-// takesLate reports whether every late record makes a further row.
-func (s *sessions) takesLate() bool { return s.Rules.EmitLate || s.batch.AllowsAllLate }
 
 func (s *sessions) Full(budgetBytes int) bool {
 	if !s.folds {

@@ -39,6 +39,13 @@ type Batch struct {
 	AllowsLate func(c *record.Chunk, row int) bool
 	// AllowsAllLate means that any late record does so.
 	AllowsAllLate bool
+
+	// RejectsLate overrules both, as a further row would give another figure than the record in its own row.
+	RejectsLate bool
+
+	// Closing, which may be nil, is told the times of a session's first and last records just before its row is
+	// emitted. They are zero if the Spec Folds.
+	Closing func(first, last time.Time)
 	// ChecksCounters means that Reject can also take a record that a counter cannot follow.
 	// Otherwise such a record counts, and its row has a flaw.
 	ChecksCounters bool

@@ -225,6 +225,9 @@ func (s *sessions) emit(key []byte, closing *session, reason string) error {
 	if err != nil {
 		return err
 	}
+	if s.batch.Closing != nil {
+		s.batch.Closing(closing.first, closing.last)
+	}
 	return s.batch.Emit(row, cmp.Or(flaw, s.checkPriced(closing, reason)))
 }
 

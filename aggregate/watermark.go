@@ -43,6 +43,16 @@ func loadWatermark(state table.Reader, space KeySpace) (m watermark, err error) 
 	return m, err
 }
 
+// Reached returns how far an aggregate with Rules has got: its record time, and the time by which its windows
+// have closed. Both are the same in every partition.
+func Reached(spec Spec, space KeySpace, state table.Reader) (recordTime, closed time.Time, _ error) {
+	m, err := loadWatermark(state, space)
+	if !m.Horizon.IsZero() {
+		recordTime = m.Horizon.Add(spec.Rules.Grace)
+	}
+	return recordTime, m.windowsClosed(), err
+}
+
 // manualMark ends the Rules of an aggregate whose windows the Horizon does not close.
 const manualMark = " manual"
 

@@ -41,6 +41,7 @@ type Arrivals struct {
 	AtMillis []int64
 	Basis    uint32  // of their digests, or 0
 	Sums     []int64 // if they have one
+	Batch    uint32  // as in Digest
 	// Ahead is how far AddNew has prefetched them, and starts at 0.
 	Ahead int
 }
@@ -62,7 +63,7 @@ func (s *Set) AddNew(a *Arrivals, from, to int) (stop int, err error) {
 		if err := s.makeRoom(); err != nil {
 			return 0, err
 		}
-		r, err := s.runFor(a.AtMillis[i], a.Basis)
+		r, err := s.runFor(a.AtMillis[i], layoutOf(a.Basis, a.Batch))
 		if err != nil {
 			return 0, err
 		}

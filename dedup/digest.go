@@ -6,4 +6,7 @@ type Digest struct {
 	// Basis names the fields that went into Sum. Sums of two bases cannot be compared.
 	Basis uint32
 	Sum   uint32
+
+	// Batch is the one that the record came in, if a later record may take its place. It needs a Basis.
+	Batch uint32
 }

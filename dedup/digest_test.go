@@ -39,7 +39,7 @@ func TestDigestsAndFreedKeysMatchAMap(t *testing.T) {
 				}
 				var d Digest
 				if basis := r.Uint32N(3); basis > 0 {
-					d = Digest{basis, r.Uint32()}
+					d = Digest{Basis: basis, Sum: r.Uint32()}
 				}
 				if got, fresh, err := s.AddWithDigest(k, d, 0); err != nil || fresh == known || got != want {
 					t.Fatalf("seed %d, step %d: adding gave %v, %v, %v; want %v, %v",

@@ -13,6 +13,7 @@ import (
 //
 //	without digests   1 |             key (18) | key (18) | ...
 //	with digests      2 | basis (4) | key (18) sum (4) | key (18) sum (4) | ...
+//	with a batch     3 | basis (4) | batch (4) | key (18) sum (4) | ...
 //
 // A key that was freed keeps its place and its tag, and the second half of its
 // fingerprint is zeros, which matches no key.
@@ -21,13 +22,14 @@ const (
 	keyBytes    = len(Key{})
 	basisBytes  = 4
 	sumBytes    = 4
+	batchBytes  = 4
 	keysPerRun  = 256
 	signBit     = 1 << 63 // flipped in a stamp, so that runs are in order of time
 
-	withoutDigests, withDigests = 1, 2
+	withoutDigests, withDigests, withBatch = 1, 2, 3
 )
 
-var runFormat = codec.Format{Name: "a run of dedup keys", Version: 2}
+var runFormat = codec.Format{Name: "a run of dedup keys", Version: 3}
 
 // group is what the keys of a run have in common.
 type group struct {
@@ -38,13 +40,34 @@ type group struct {
 // layout is how a run's value is laid out.
 type layout struct {
 	basis uint32 // of its digests, or 0
+	batch uint32 // likewise
+}
+
+func layoutOf(basis, batch uint32) layout {
+	if basis == 0 {
+		return layout{}
+	}
+	return layout{basis, batch}
+}
+
+func (l layout) version() byte {
+	switch {
+	case l.basis == 0:
+		return withoutDigests
+	case l.batch == 0:
+		return withDigests
+	}
+	return withBatch
 }
 
 func (l layout) header() []byte {
 	if l.basis == 0 {
 		return []byte{withoutDigests}
 	}
-	return binary.LittleEndian.AppendUint32([]byte{withDigests}, l.basis)
+	if l.batch == 0 {
+		return binary.LittleEndian.AppendUint32([]byte{withDigests}, l.basis)
+	}
+	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32([]byte{withBatch}, l.basis), l.batch)
 }
 
 // entries returns a run's value without its header.
@@ -52,7 +75,10 @@ func (l layout) entries(value []byte) []byte {
 	if l.basis == 0 {
 		return value[1:]
 	}
-	return value[1+basisBytes:]
+	if l.batch == 0 {
+		return value[1+basisBytes:]
+	}
+	return value[1+basisBytes+batchBytes:]
 }
 
 func (l layout) entryBytes() int {
@@ -67,7 +93,7 @@ func (l layout) digest(entries []byte) Digest {
 	if l.basis == 0 {
 		return Digest{}
 	}
-	return Digest{l.basis, binary.LittleEndian.Uint32(entries[keyBytes:])}
+	return Digest{l.basis, binary.LittleEndian.Uint32(entries[keyBytes:]), l.batch}
 }
 
 // find returns the entries from that of a key on, or nil.
@@ -104,13 +130,17 @@ func readRun(key, value []byte) (r run, entries []byte, err error) {
 	if entries, err = runFormat.Open(value); err != nil {
 		return run{}, nil, err
 	}
-	if value[0] == withDigests && len(entries) >= basisBytes {
+	if value[0] >= withDigests && len(entries) >= basisBytes {
 		r.basis = binary.LittleEndian.Uint32(entries)
 		entries = entries[basisBytes:]
 	}
+	if value[0] == withBatch && len(entries) >= batchBytes {
+		r.batch = binary.LittleEndian.Uint32(entries)
+		entries = entries[batchBytes:]
+	}
 	keys := len(entries) / r.entryBytes()
 	partial := len(entries) % r.entryBytes()
-	if len(key) != runKeyBytes || partial != 0 || keys > keysPerRun || (value[0] == withDigests && r.basis == 0) {
+	if len(key) != runKeyBytes || partial != 0 || keys > keysPerRun || r.version() != value[0] {
 		return run{}, nil, runFormat.Damaged()
 	}
 	r.stampMillis = int64(binary.BigEndian.Uint64(key[1:]) ^ signBit)

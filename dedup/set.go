@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -149,7 +150,7 @@ func (s *Set) Keep(k *Key, atMillis int64) error { return s.KeepWithDigest(k, Di
 
 // KeepWithDigest is like Keep, and stores d with the key.
 func (s *Set) KeepWithDigest(k *Key, d Digest, atMillis int64) error {
-	r, err := s.runFor(atMillis, d.Basis)
+	r, err := s.runFor(atMillis, layoutOf(d.Basis, d.Batch))
 	if err != nil {
 		return err
 	}
@@ -164,13 +165,13 @@ func (s *Set) KeepWithDigest(k *Key, d Digest, atMillis int64) error {
 }
 
 // runFor makes the run that takes a key the latest.
-func (s *Set) runFor(atMillis int64, basis uint32) (*run, error) {
+func (s *Set) runFor(atMillis int64, as layout) (*run, error) {
 	r := &s.runs[s.latest]
 	sameStamp := atMillis <= r.stampMillis && atMillis > r.stampMillis-s.stampMillis
-	if r.dirty && r.keys < keysPerRun && r.basis == basis && sameStamp {
+	if r.dirty && r.keys < keysPerRun && r.layout == as && sameStamp {
 		return r, nil
 	}
-	return s.openRun(group{stampOf(atMillis, s.stampMillis), layout{basis}})
+	return s.openRun(group{stampOf(atMillis, s.stampMillis), as})
 }
 
 // Stamp returns the Unix time that a key seen at another is stored under. Expire goes by that.
@@ -239,29 +240,43 @@ func (s *Set) followsLastFound(k *Key) bool {
 // Expire forgets the runs whose keys are all older than the given Unix time.
 // The Set must have no changes waiting for Flush.
 func (s *Set) Expire(beforeMillis int64) error {
-	if !s.whole {
-		return s.expireStored(beforeMillis)
-	}
-	for i := range s.runs {
-		if r := &s.runs[i]; r.keys > 0 && r.stampMillis < beforeMillis {
-			s.delete(r)
-			s.forget(uint32(i))
-		}
-	}
-	if s.hasManyExpired() {
-		return s.dropExpired()
-	}
-	return nil
+	_, err := s.ExpireSome(beforeMillis, math.MaxInt)
+	return err
 }
 
-func (s *Set) expireStored(beforeMillis int64) error {
-	return s.scan(func(r run, _, _ []byte) error {
-		if r.stampMillis >= beforeMillis {
+// ExpireSome is Expire for about that many bytes of runs. Until it reports done, commit and call it again.
+func (s *Set) ExpireSome(beforeMillis int64, bytes int) (done bool, _ error) {
+	if !s.whole {
+		return s.expireStored(beforeMillis, bytes)
+	}
+	for i := range s.runs {
+		r := &s.runs[i]
+		if r.keys == 0 || r.stampMillis >= beforeMillis {
+			continue
+		}
+		if bytes <= 0 {
+			return false, nil
+		}
+		bytes -= int(r.keys) * r.entryBytes()
+		s.delete(r)
+		s.forget(uint32(i))
+	}
+	if s.hasManyExpired() {
+		return true, s.dropExpired()
+	}
+	return true, nil
+}
+
+func (s *Set) expireStored(beforeMillis int64, bytes int) (done bool, _ error) {
+	err := s.scan(func(r run, value, _ []byte) error {
+		if r.stampMillis >= beforeMillis || bytes <= 0 {
 			return table.ErrStop
 		}
+		bytes -= len(value)
 		s.delete(&r)
 		return nil
 	})
+	return bytes > 0, err
 }
 
 func (s *Set) delete(r *run) {

@@ -102,7 +102,7 @@ func TestSpilledSetMatchesAMap(t *testing.T) {
 			for i, newUpTo := 0, 0; i < len(a.Keys); i++ {
 				k, own := a.Keys[i], held{stampMillis: Stamp(now, keep)}
 				if a.Basis != 0 {
-					own.digest = Digest{a.Basis, uint32(a.Sums[i])}
+					own.digest = Digest{Basis: a.Basis, Sum: uint32(a.Sums[i])}
 				}
 				want, known := model[k]
 				if change, changed := changes[k]; changed {

@@ -11,16 +11,17 @@ import (
 
 // Aggregate makes one row for each group of records.
 type Aggregate struct {
-	At        Position
-	By        []Ref
-	Records   []RecordType
-	Values    []Value
-	Gauges    []Ref // the values whose last or max is not of a counter
-	TimeField Ref   // no name means none
-	Window    *Window
-	Close     Close
-	EmitLate  bool
-	Remember  time.Duration
+	At          Position
+	By          []Ref
+	Records     []RecordType
+	Values      []Value
+	Gauges      []Ref // the values whose last or max is not of a counter
+	TimeField   Ref   // no name means none
+	Window      *Window
+	Close       Close
+	EmitLate    bool
+	RestateLate bool
+	Remember    time.Duration
 }
 
 // RecordType is one of several kinds of record that feed an aggregate.
@@ -69,8 +70,11 @@ func (n node) aggregate() *Aggregate {
 		"time_field": func(n node) { a.TimeField = n.ref() },
 		"window":     func(n node) { a.Window = n.window() },
 		"close":      func(n node) { a.Close = n.close() },
-		"late":       func(n node) { a.EmitLate = n.oneOf("reject", "emit") == "emit" },
-		"remember":   func(n node) { a.Remember = n.duration(0) },
+		"late": func(n node) {
+			choice := n.oneOf("reject", "emit", "restate")
+			a.EmitLate, a.RestateLate = choice == "emit", choice == "restate"
+		},
+		"remember": func(n node) { a.Remember = n.duration(0) },
 		"values": func(n node) {
 			n.pairs(func(name string, value node) { a.Values = append(a.Values, value.value(name)) })
 			if len(a.Values) == 0 {

@@ -18,6 +18,6 @@ func (n node) readCollect(c *Collect) {
 	n.readSource(c, known)
 	n.readPlace(known, "from",
 		"s3", "sftp", "kafka", "format", "after", "changed", "remember", "settle", "marker", "poll",
-		"sequence", "delimiter", "encoding", "columns")
+		"sequence", "delimiter", "encoding", "columns", "replaces")
 	n.finishFormat(&c.Format)
 }

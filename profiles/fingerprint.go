@@ -8,8 +8,8 @@ import (
 // notOfReading matches the settings that cannot change what a record is read as. Nodes may differ
 // in them, and some are secret. Anything else counts, so a new setting is safe without a thought.
 var notOfReading = regexp.MustCompile(`^(` +
-	`forward|rejects|duplicates|audit\.(keep|manifests)|steps\.branches|(profiles|partition|audit)$|` +
-	`collect\.(from|after|changed|remember|settle|marker|poll|sequence)|` +
+	`forward|rejects|duplicates|history|audit\.(keep|manifests)|steps\.branches|(profiles|partition|audit)$|` +
+	`collect\.(from|after|changed|replaces|remember|settle|marker|poll|sequence)|` +
 	`(profiles\.)?partition\.(.*\.)?max_scale_factor|` +
 	`(collect\.|profiles\.|steps\.route\.(.*\.)?)?(s3|sftp|kafka)` +
 	`)(\.|$)`)

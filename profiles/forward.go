@@ -53,6 +53,14 @@ func (f *Forward) IsFiles() bool { return f.Topic == nil && f.Jobs == nil && !f.
 // IsOwnKafka reports whether that is on the cluster that the engine runs on.
 func (f *Forward) IsOwnKafka() bool { return f.IsKafka() && f.Remote.Kafka.Brokers == nil }
 
+// Place names the destination to people.
+func (f *Forward) Place() string {
+	if f.Topic != nil {
+		return "the topic " + f.Topic.Topic
+	}
+	return f.To
+}
+
 // Extension is what the files' names end in, after a dot.
 func (f *Forward) Extension() string {
 	if f.Kind == "parquet" {

@@ -20,6 +20,9 @@ type Jobs struct {
 	Priority int
 	RunAt    *Ref
 	Delay    time.Duration
+
+	// Corrections means that signed rows become jobs too.
+	Corrections bool
 }
 
 // queueName returns the queue that a destination names, if it names one.
@@ -38,17 +41,18 @@ func (n node) forwardToQueue(name string, known keys) Forward {
 	f, before := Forward{To: "queue://" + name, Kind: "jsonl", Jobs: j}, len(n.errors)
 	var files []string
 	maps.Copy(known, keys{
-		"to":       func(node) {},
-		"queues":   func(n node) { files = each(n, func(n node) string { return Resolve(n.dir, n.localPath()) }) },
-		"columns":  func(n node) { f.Columns = n.refs() },
-		"key":      func(n node) { f.Key = new(n.ref()) },
-		"handler":  func(n node) { j.Handler = n.name() },
-		"priority": func(n node) { j.Priority = n.int(-MaxPriority, MaxPriority) },
-		"run_at":   func(n node) { j.RunAt = new(n.ref()) },
-		"delay":    func(n node) { j.Delay = n.duration(0) },
+		"to":          func(node) {},
+		"queues":      func(n node) { files = each(n, func(n node) string { return Resolve(n.dir, n.localPath()) }) },
+		"columns":     func(n node) { f.Columns = n.refs() },
+		"key":         func(n node) { f.Key = new(n.ref()) },
+		"handler":     func(n node) { j.Handler = n.name() },
+		"priority":    func(n node) { j.Priority = n.int(-MaxPriority, MaxPriority) },
+		"run_at":      func(n node) { j.RunAt = new(n.ref()) },
+		"delay":       func(n node) { j.Delay = n.duration(0) },
+		"corrections": func(n node) { j.Corrections = n.bool() },
 	})
 	n.read(known)
-	if len(n.errors) > before {
+	if len(n.errors) > before || n.source.isStored() {
 		return f
 	}
 	var err error

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"example.com/weir/internal/base/suggest"
 )
 
@@ -33,6 +35,15 @@ var workflowProfiles = []string{"partition", "dedup", "aggregate", "format", "in
 // Load reads a workflow file. Its error holds one *Error for each mistake.
 func Load(path string) (*Workflow, error) {
 	r := newReader(path, workflowProfiles...)
+	w, err := r.readWorkflow(path)
+	if err != nil {
+		return nil, err
+	}
+	w.Stored = r.source.store()
+	return w, nil
+}
+
+func (r *reader) readWorkflow(path string) (*Workflow, error) {
 	top, err := r.readYAML(path)
 	if err != nil {
 		return nil, err
@@ -68,6 +79,7 @@ func (n node) workflow() *Workflow {
 		"partition":  func(n node) { n.orProfile("partition").readPartition(&w.Partition) },
 		"collect":    func(n node) { n.readCollect(&w.Collect) },
 		"audit":      func(n node) { n.readAudit(&w.Audit) },
+		"history":    func(n node) { n.readHistory(&w.History) },
 		"rejects":    func(n node) { n.readListing(&w.Rejects) },
 		"duplicates": func(n node) { n.readListing(&w.Duplicates) },
 	}, "name", "collect")
@@ -75,6 +87,7 @@ func (n node) workflow() *Workflow {
 		w.Forward = firstFiles(w.Steps)
 	}
 	keepRepeats(w)
+	n.checkHistory(w)
 	if w.Audit.Manifests == "" && w.Forward.To != "" {
 		w.Audit.Manifests, w.Audit.RemoteManifests = w.Forward.manifests()
 	}
@@ -84,6 +97,7 @@ func (n node) workflow() *Workflow {
 // newReader takes the kinds of profile that a file can have, besides those for connections.
 func newReader(path string, kinds ...string) *reader {
 	r := &reader{profiles: map[string]map[string]node{}, dir: filepath.Dir(path)}
+	r.source = source{read: map[*yaml.Node]bool{}, connections: map[*yaml.Node]bool{}}
 	for _, kind := range slices.Concat(kinds, schemes) {
 		r.profiles[kind] = map[string]node{}
 	}
@@ -115,6 +129,9 @@ func (n node) defineProfiles(dir string) {
 		known := keys{}
 		for kind, named := range n.profiles {
 			known[kind] = func(group node) {
+				if slices.Contains(schemes, kind) {
+					group.noteConnection()
+				}
 				group.pairs(func(name string, profile node) {
 					if first, twice := named[name]; twice {
 						profile.failf("already defined at %s:%d", first.at.File, first.at.Line)

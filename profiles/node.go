@@ -29,6 +29,7 @@ type reader struct {
 	visited     int
 	branchDepth int
 	reading     xxh3.Hasher
+	source      source
 	untrusted   bool // the text is from a request, and must not read the environment
 }
 
@@ -61,6 +62,9 @@ func (n node) child(y *yaml.Node, line int, path string) node {
 	c := node{reader: n.reader, yaml: y, at: Position{n.at.File, line}, path: path}
 	if y.Kind == yaml.AliasNode {
 		c.yaml = y.Alias
+	}
+	if n.source.read != nil {
+		n.source.read[y] = true
 	}
 	n.visited++
 	if n.visited > maxNodes {

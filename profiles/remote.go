@@ -103,8 +103,13 @@ func (n node) placeAt(at node, known keys) (text string, r *Remote) {
 	scheme = strings.ToLower(scheme)
 	server, path, _ := strings.Cut(rest, "/")
 	r = &Remote{Root: scheme + "://" + server + "/", Path: path}
+	if n.source.isStored() {
+		known[scheme] = func(node) {}
+		return r.Root + r.Path, r.unreachable(scheme)
+	}
 	settings, given := values[scheme]
 	if given {
+		settings.noteConnection()
 		settings = settings.orProfile(scheme)
 	} else { // what is missing is reported at the address
 		settings = at.empty(n.path + "." + scheme)
@@ -131,6 +136,26 @@ func (n node) placeAt(at node, known keys) (text string, r *Remote) {
 	}
 	known[scheme] = func(node) {}
 	return r.Root + r.Path, r
+}
+
+// noteConnection keeps some settings, which may hold credentials, out of the Stored workflow.
+func (n node) noteConnection() {
+	if n.source.connections != nil {
+		n.source.connections[n.yaml] = true
+	}
+}
+
+// unreachable gives a Remote its kind, and no settings.
+func (r *Remote) unreachable(scheme string) *Remote {
+	switch scheme {
+	case "s3":
+		r.S3 = &S3{}
+	case "sftp":
+		r.SFTP = &SFTP{}
+	default:
+		r.Kafka = &Kafka{}
+	}
+	return r
 }
 
 func (n node) s3(bucket string) *S3 {

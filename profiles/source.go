@@ -26,7 +26,8 @@ func (n node) readSource(c *Collect, known keys) {
 	}
 	maps.Copy(known, keys{
 		"after":    func(n node) { c.After = n.after(c.Remote) },
-		"changed":  func(n node) { c.Changed = n.oneOf("hold", "new") },
+		"changed":  func(n node) { c.Changed = n.oneOf("hold", "new", "replace") },
+		"replaces": func(n node) { c.Replaces = n.replaces() },
 		"remember": func(n node) { c.Remember = n.duration(0) },
 		"settle":   func(n node) { c.Settle = n.duration(0); c.SettleAlways = c.Settle > 0 },
 		"marker":   func(n node) { c.Marker = n.marker() },
@@ -37,7 +38,7 @@ func (n node) readSource(c *Collect, known keys) {
 	}
 	onlyForFiles := []string{
 		"after", "changed", "remember", "settle", "marker", "sequence", "max_bad_rows",
-		"delimiter", "encoding", "columns",
+		"delimiter", "encoding", "columns", "replaces",
 	}
 	for _, key := range onlyForFiles {
 		known[key] = func(n node) { n.failf("is for files, and cannot go with kafka://") }

@@ -75,6 +75,8 @@ type Dedup struct {
 	Undated bool
 	// AcceptConflicts takes a duplicate that differs from the first record for any other.
 	AcceptConflicts bool
+	// LastWins has such a duplicate take the place of the record that was kept.
+	LastWins bool
 }
 
 // Registered is a step that the program has registered.
@@ -236,7 +238,10 @@ func (n node) dedup() *Dedup {
 			d.KeepIsSet = true
 		},
 		"time_field": func(n node) { d.TimeField = n.ref() },
-		"conflicts":  func(n node) { d.AcceptConflicts = n.oneOf("report", "first") == "first" },
+		"conflicts": func(n node) {
+			choice := n.oneOf("report", "first", "last")
+			d.AcceptConflicts, d.LastWins = choice == "first", choice == "last"
+		},
 		"dated_by": func(n node) {
 			d.DatedBy = n.ref()
 			if d.DatedBy.Name == "none" {

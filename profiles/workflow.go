@@ -23,10 +23,13 @@ type Workflow struct {
 	Forward   Forward // with branches, the first of theirs that is files, which the manifests go with
 
 	Audit               Audit
+	History             History
 	Rejects, Duplicates Listing
 
 	// Reading is the same for two nodes whose files make the same records of the same input. It is never stored.
 	Reading uint64
+
+	Stored Stored
 }
 
 // Audit says what the audit covers.
@@ -66,12 +69,13 @@ type Collect struct {
 	MaxBadRows   *Threshold
 	Sequence     *Sequence
 	After        After
-	Remember     time.Duration // how long a file is known after it is gone
-	Changed      string        // "hold" or "new", or empty to go by whether dedup has the file's keys
-	Settle       time.Duration // how long a watched file must be unchanged
-	SettleAlways bool          // and one that a single run finds, too
-	Marker       Marker        // empty if files need none
-	Poll         time.Duration // between a watcher's listings
+	Remember     time.Duration  // how long a file is known after it is gone
+	Changed      string         // hold, new or replace; or empty to go by whether dedup has the file's keys
+	Replaces     *regexp.Regexp // finds the sets of files that are replaced together, or is nil
+	Settle       time.Duration  // how long a watched file must be unchanged
+	SettleAlways bool           // and one that a single run finds, too
+	Marker       Marker         // empty if files need none
+	Poll         time.Duration  // between a watcher's listings
 	Format
 }
 

@@ -29,6 +29,10 @@ var (
 // readYAML returns the top of a file that holds one document.
 func (r *reader) readYAML(path string) (node, error) {
 	whole := Position{File: path}
+	if r.source.isStored() {
+		top, err := r.source.nextStored()
+		return node{reader: r, yaml: top, at: whole}, err
+	}
 	text, err := readText(path)
 	if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
 		err = pathErr.Err
@@ -54,6 +58,7 @@ func (r *reader) readYAML(path string) (node, error) {
 		return node{}, explainSyntax(whole, text, err)
 	}
 	noteSecrets(&document)
+	r.source.documents = append(r.source.documents, document.Content[0])
 	return node{reader: r, yaml: document.Content[0], at: Position{path, document.Content[0].Line}}, nil
 }
 

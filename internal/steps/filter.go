@@ -26,6 +26,7 @@ func (f Filter) Step() Step { return Step{Start: f.start, StartKernel: f.startKe
 func (f Filter) start(*Env) Func {
 	condition := f.Condition.Evaluator()
 	withUnknowns := f.WithUnknowns.Evaluator()
+	unmet := fmt.Errorf("%s: %s is false", f.Label, f.Condition)
 	slots := f.Condition.Slots()
 	return func(row []record.Value, o *Outcome) {
 		v, err := condition(row)
@@ -41,7 +42,7 @@ func (f Filter) start(*Env) Func {
 		case v.Type == record.Null:
 			o.reject(f.undecided(row))
 		default:
-			o.Fate = tally.Filtered
+			o.Fate, o.Reason = tally.Filtered, unmet
 		}
 	}
 }

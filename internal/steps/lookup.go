@@ -77,6 +77,7 @@ func (l Lookup) start(env *Env) Func {
 			l.withoutRow(table, row, o)
 			return
 		}
+		l.noteUsed(env, row)
 		for _, i := range needed {
 			if values[i].Type == record.Null {
 				o.reject(fmt.Errorf("lookup: %s has no %s in the row with %s; "+
@@ -85,6 +86,22 @@ func (l Lookup) start(env *Env) Func {
 				return
 			}
 		}
+	}
+}
+
+// noteUsed tells whoever asks which rows of the file a row has found.
+func (l *Lookup) noteUsed(env *Env, row []record.Value) {
+	if env.Used == nil {
+		return
+	}
+	var at *record.Value
+	if l.At >= 0 {
+		at = &row[l.At]
+	}
+	text := l.text(row)
+	key := append(record.AppendKey(nil, row, l.Match), text...)
+	for _, used := range l.Describe(env.References[l.Index], key, len(text), at) {
+		env.Used(used)
 	}
 }
 

@@ -30,12 +30,15 @@ type Env struct {
 	References []*lookup.Table
 	// AsStored is set if stored keys were made with other tables: those of the same files, untrimmed.
 	AsStored []*lookup.Table
+
+	// Used, which may be nil, is told of each row of a reference file that a Func takes.
+	Used func(row lookup.Row)
 }
 
 // Outcome is what steps have made of a row. The zero value lets it go on.
 type Outcome struct {
 	Fate   tally.Fate
-	Reason error  // of a reject
+	Reason error  // of a reject. A Func that filters a row may give one too
 	Routes uint64 // a bit for each output that is to have it
 	// Passing means that the row is replayed for a later place, so no route here takes it.
 	Passing bool

@@ -59,6 +59,9 @@ func (t Tiers) start(env *Env) Func {
 		if len(tiers) == 0 {
 			return
 		}
+		if t.Lookup != nil {
+			t.Lookup.noteUsed(env, row)
+		}
 		if t.priceInInts(tiers, row) {
 			return
 		}

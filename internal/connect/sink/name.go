@@ -58,6 +58,9 @@ func RaiseSequence(sequences map[string]int64, to *profiles.Forward, files []str
 
 // name returns a file's path within the destination. It uses up a {seq}.
 func (w *fileSink) name(f *file) string {
+	if w.Signed {
+		return Corrections + "/" + w.defaultName(f) + "." + w.Extension()
+	}
 	if w.Name == nil {
 		return w.defaultName(f) + "." + w.Extension()
 	}
@@ -89,7 +92,7 @@ func (w *fileSink) name(f *file) string {
 // defaultName has the workflow's id in it, so that one started afresh reuses no name.
 func (w *fileSink) defaultName(f *file) string {
 	name := fmt.Sprintf("%s-%s-b%06d", w.Workflow, w.WorkflowID, w.Number)
-	if w.Partition != WholeBatch && !w.PerBatch {
+	if w.Partition != WholeBatch && !w.PerBatch && !w.Signed {
 		name += fmt.Sprintf("-p%03d", w.Partition)
 	}
 	if w.Label != "" {

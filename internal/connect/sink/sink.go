@@ -81,6 +81,9 @@ type Timed interface {
 	Due() time.Time
 }
 
+// Corrections is the folder, within a destination, for the files of signed rows.
+const Corrections = "_corrections"
+
 // WholeBatch is the partition of a file that is about all of them.
 const WholeBatch = -1
 
@@ -136,6 +139,9 @@ type Output struct {
 	Encoder   *encode.Encoder
 	Sensitive record.Sensitive // goes with the rows into jobs and other workflows
 	Chain     chain.Route      // for an output to another workflow
+
+	// Signed means that the rows are a correction's. Their files are in a folder of their own, under default names.
+	Signed bool
 }
 
 // QueueOpener opens a sink that makes a job of each row. Its committed state is the count of what it has sent.

@@ -43,7 +43,17 @@ type CatalogStatus struct {
 	TimeoutAt time.Time `json:"timeout_at,omitzero"`
 	Moving    bool      `json:"moving,omitempty"`
 	Unread    int64     `json:"unread,omitempty"` // about how many records the open batch has yet to send
+
+	HistoryFrom  uint64 `json:"history_from,omitempty"`
+	HistoryBytes int64  `json:"history_bytes,omitempty"`
+
+	// Corrector is a node that is working out a correction. Others leave it the catalog until the time is up.
+	Corrector     string    `json:"corrector,omitempty"`
+	CorrectsUntil time.Time `json:"corrects_until,omitzero"`
 }
+
+// IsCorrecting reports whether a correction is being worked out.
+func (s CatalogStatus) IsCorrecting() bool { return time.Now().Before(s.CorrectsUntil) }
 
 // Save commits the standing with txn.
 func (s CatalogStatus) Save(txn *txlog.Txn, topic string) {

@@ -11,13 +11,14 @@ import (
 
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/engine/rejectlog"
 	text "example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/table"
 )
 
-// Batch is one collection pass, or a timeout, a flush or a replay.
+// Batch is one collection pass, or a timeout, a flush, a replay or a correction.
 type Batch struct {
 	Number  uint64      `json:"number"`
 	Begin   frame.Begin `json:"begin"`
@@ -47,7 +48,18 @@ type Batch struct {
 	Resolved   int64       `json:"resolved,omitempty"`   // rejects that were replayed or written off
 	ResolvedAt time.Time   `json:"resolved_at,omitzero"` // the last of them
 
-	indexed [][]byte // its entries in the index, as last saved
+	Workflow string                     `json:"workflow,omitempty"` // the hash of the one that it ran with
+	History  history.Extent             `json:"history,omitempty"`
+	Reached  map[string]history.Reached `json:"reached,omitempty"` // by each timed aggregate, before it
+
+	// Original has its figures as they were published, if a correction has changed them: see AsPublished.
+	Original    *Batch      `json:"original,omitempty"`
+	CorrectedBy []uint64    `json:"corrected_by,omitempty"`
+	Correction  *Correction `json:"correction,omitempty"` // if it is one
+
+	// As last saved:
+	indexed      [][]byte // its entries in the index
+	historyBytes int64
 }
 
 // NotePieces enters how many pieces a writer has in a reject log.
@@ -73,6 +85,20 @@ type File struct {
 	// Reread is its Blocks, kept with Direct while conflicts may need their text.
 	Reread []text.Block `json:"reread,omitempty"`
 
+	// For running it again. Its records are in the text From one offset Until another, which is 0 for the end.
+	From    int64          `json:"from,omitempty"`
+	Until   int64          `json:"until,omitempty"`
+	Follows source.Content `json:"follows,omitzero"` // its start, which was collected before
+	PartOf  source.Content `json:"part_of,omitzero"` // the longer text that makes it a duplicate
+	Spool   *Spool         `json:"spool,omitempty"`  // if its source does not keep it
+	Copy    string         `json:"copy,omitempty"`   // its path in history.store
+	Root    *Root          `json:"root,omitempty"`   // if its records have come from an earlier or a later batch
+
+	// What corrections have made of it.
+	Withdrawn bool `json:"withdrawn,omitempty"` // it does not count
+	Restates  bool `json:"restates,omitempty"`  // it has taken the place of another
+	Late      bool `json:"late,omitempty"`      // it is listed only as the origin of a later batch's records
+
 	// How to read it. These are dropped once it has been read.
 	Stat   source.Stat       `json:"stat,omitzero"`
 	Direct bool              `json:"direct,omitempty"` // the file's bytes are its text
@@ -81,10 +107,19 @@ type File struct {
 	Replay []rejectlog.Entry `json:"replay,omitempty"`  // rejects of the file, which stand for its one block
 	OfRows bool              `json:"of_rows,omitempty"` // it is listed only as the origin of replayed rows
 
-	// How it relates to other files. These are dropped too.
-	Opening Opening        `json:"opening,omitzero"`
-	Follows source.Content `json:"follows,omitzero"` // its start, which was collected before
-	PartOf  source.Content `json:"part_of,omitzero"` // the longer text that makes it a duplicate
+	Opening Opening `json:"opening,omitzero"`
+}
+
+// Spool is how history holds a file's input.
+type Spool struct {
+	Whole  bool  `json:"whole,omitempty"`  // or else it is yet to be stored
+	Writer int   `json:"writer,omitempty"` // of its stream
+	Size   int64 `json:"size,omitempty"`
+
+	// Generated means that it is JSON Lines which the source has made, as in source.Text, and no stored file.
+	Generated  bool  `json:"generated,omitempty"`
+	Preamble   int64 `json:"preamble,omitempty"`
+	LineOffset int64 `json:"line_offset,omitempty"`
 }
 
 func numbered(prefix string, batch uint64) []byte {
@@ -125,9 +160,19 @@ func (l *Catalog) AddReport(w table.Writer, batch uint64, r frame.Report) (*Batc
 		return nil, fmt.Errorf("partition %d reports on batch %d, which the ledger is not waiting for; "+
 			"the ledger was deleted, or restored without the other topics", r.Partition, batch)
 	}
+	if b.Correction != nil { // which came with its figures
+		b.NoteOutputs(w, r.Outputs)
+		b.Outputs = joinOutputs(b.Outputs)
+		b.Waiting--
+		return b, nil
+	}
 	b.Add(r.Account)
-	indexOutputs(w, batch, r.Outputs)
-	b.Outputs, b.Since = append(b.Outputs, r.Outputs...), min(b.Since, cmp.Or(r.Since, b.Since))
+	b.History.Add(r.History)
+	if r.Reached != nil {
+		b.Reached = r.Reached
+	}
+	b.NoteOutputs(w, r.Outputs)
+	b.Since = min(b.Since, cmp.Or(r.Since, b.Since))
 	if !r.TimeoutAt.IsZero() && (b.TimeoutAt.IsZero() || r.TimeoutAt.Before(b.TimeoutAt)) {
 		b.TimeoutAt = r.TimeoutAt
 	}
@@ -165,6 +210,9 @@ func (l *Catalog) finish(w table.Writer, b *Batch) error {
 	}
 	b.ByFile, b.After, b.Outputs = nil, l.Head.Held.after(b), joinOutputs(b.Outputs)
 	l.Head.Held, l.Head.TimeoutAt = b.After, b.TimeoutAt
+	if b.History[history.Claims] != nil {
+		l.Head.Unmet = cmp.Or(l.Head.Unmet, b.Number)
+	}
 	if b.After.Count() == 0 {
 		l.Head.TimeoutAt = time.Time{}
 	}

@@ -41,7 +41,7 @@ func (l *Catalog) AddBatch(w table.Writer, b *Batch, files []*File) {
 	l.unread = l.countLines(files)
 	l.Recent = append(l.Recent, b)
 	l.inMemory[b.Number] = b
-	b.indexed = nil // it may have begun as a copy of another
+	b.indexed, b.historyBytes = nil, 0 // it may have begun as a copy of another
 	l.SaveBatch(w, b)
 	indexOutputs(w, b.Number, b.Outputs)
 	for i, f := range files {
@@ -56,6 +56,8 @@ func (l *Catalog) SaveBatch(w table.Writer, b *Batch) {
 	keys := b.indexKeys()
 	reindex(w, b.indexed, keys)
 	b.indexed = keys
+	l.Head.HistoryBytes += b.History.Bytes() - b.historyBytes
+	b.historyBytes = b.History.Bytes()
 }
 
 // deleteBatch deletes a batch, with its plan.
@@ -66,6 +68,7 @@ func (l *Catalog) deleteBatch(w table.Writer, b *Batch) error {
 		w.Delete(key)
 	}
 	b.indexed = nil
+	l.Head.HistoryBytes -= b.historyBytes
 	l.inMemory[b.Number] = nil
 	l.Recent = slices.DeleteFunc(l.Recent, func(other *Batch) bool { return other == b })
 	return l.EachFile(Place{Batch: b.Number}, b.Number, func(at Place, f *File) error {
@@ -105,7 +108,7 @@ func decodeBatch(data []byte) (*Batch, error) {
 	if err := format.Unmarshal(data, b); err != nil {
 		return nil, err
 	}
-	b.indexed = b.indexKeys()
+	b.indexed, b.historyBytes = b.indexKeys(), b.History.Bytes()
 	return b, nil
 }
 
@@ -134,8 +137,8 @@ func (l *Catalog) Unfinished() []*Batch {
 
 // Place is where a file is in the plan of a batch.
 type Place struct {
-	Batch uint64
-	Index int
+	Batch uint64 `json:"batch"`
+	Index int    `json:"index"`
 }
 
 func placeOf(fileKey []byte) Place {

@@ -23,6 +23,7 @@ const (
 	withDuplicates  batchList = 'd'
 	withConflicts   batchList = 'c'
 	lackingTexts    batchList = 't'
+	withHistory     batchList = 'h'
 	withNoEntries   batchList = 'e' // in either reject log
 )
 
@@ -63,6 +64,7 @@ func (b *Batch) indexKeys() (keys [][]byte) {
 	add(withConflicts, b.Conflicts != nil)
 	add(lackingTexts, b.lacksTexts())
 	add(withNoEntries, b.hasNoEntries())
+	add(withHistory, len(b.History) > 0)
 	if b.Rejects != nil && b.OpenRejects() == 0 {
 		keys = append(keys, binary.BigEndian.AppendUint64(appendTime(bySettling.prefix(), b.settledAt()), b.Number))
 	}

@@ -4,8 +4,7 @@
 //
 // A Catalog is the committed table plus the changes added to the current
 // transaction. If that transaction fails, load it again.
-//
-// Its history has no bound, so only the present is in memory: the head, the batches under
+// Its past has no bound, so only the present is in memory: the head, the batches under
 // way and the files that are in place. The rest is read when it is needed, through indexes.
 package catalog
 
@@ -107,6 +106,16 @@ type Head struct {
 	References []string `json:"references,omitempty"`
 	Actions    uint64   `json:"actions,omitempty"` // so far
 	Skipped    Skipped  `json:"skipped,omitzero"`  // since the last batch that began here
+
+	// HistoryFrom is the first batch that can be run again, or 0 if none can until the next has begun.
+	HistoryFrom  uint64 `json:"history_from,omitempty"`
+	HistoryBytes int64  `json:"history_bytes,omitempty"`
+
+	// Unmet is the first batch with claims that no correction has yet tried to meet, or 0.
+	Unmet uint64 `json:"unmet,omitempty"`
+
+	// Corrected is the latest batch that is a correction, or 0.
+	Corrected uint64 `json:"corrected,omitempty"`
 
 	// As of the latest finished batch:
 	Held Held `json:"held,omitzero"`
@@ -266,7 +275,7 @@ func (l *Catalog) Save(w table.Writer) {
 func (l *Catalog) Status() backlog.CatalogStatus {
 	return backlog.CatalogStatus{
 		Batch: l.Head.Batch, Published: l.Head.Published, TimeoutAt: l.Head.TimeoutAt, Moving: l.Settings.Move != nil,
-		Unread: l.unread.from(l.Head.Open),
+		Unread: l.unread.from(l.Head.Open), HistoryFrom: l.Head.HistoryFrom, HistoryBytes: l.Head.HistoryBytes,
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 func (l *Catalog) CheckEdits(p *plan.Plan) error {
 	at := profiles.Position{File: p.File}
 	if was, now := l.Settings.Dedup, p.DedupIdentity(); was != "" && now != "" && was != now {
-		wayOut := "undo the change, or give the workflow a new name to start afresh"
+		wayOut := "undo the change, or " + byRerun
 		if by := l.Settings.DedupBy; p.DedupIdentityBy(by) == was {
 			wayOut = fmt.Sprintf("to keep them where they are, set `partition: {id_fields: [%s]}`",
 				strings.Join(by, ", "))
@@ -24,14 +24,25 @@ func (l *Catalog) CheckEdits(p *plan.Plan) error {
 			"the stored dedup keys are %s, and this file asks for dedup %s, so old duplicates would pass; %s",
 			was, now, wayOut)
 	}
-	for _, b := range l.Unfinished() {
-		if b.Begin.Digest != p.Digest() {
-			return at.Errorf("batch %d was begun with other fields, steps or output format; "+
-				"finish it with the file as it was, and then make the change", b.Number)
-		}
+	if err := l.CheckUnfinished(p); err != nil {
+		return err
 	}
 	if err := l.checkStates(p); err != nil {
 		return at.Errorf("%v", err)
+	}
+	return nil
+}
+
+// byRerun is the way on from any edit that is refused.
+const byRerun = "apply it to what has been collected too, with `weir rerun` (try --dry-run first)"
+
+// CheckUnfinished is the part of CheckEdits that holds for a rerun too.
+func (l *Catalog) CheckUnfinished(p *plan.Plan) error {
+	for _, b := range l.Unfinished() {
+		if b.Begin.Digest != p.Digest() {
+			return profiles.Position{File: p.File}.Errorf("batch %d was begun with other fields, steps or output format; "+
+				"finish it with the file as it was, and then make the change", b.Number)
+		}
 	}
 	return nil
 }
@@ -69,8 +80,8 @@ func (l *Catalog) checkStates(p *plan.Plan) error {
 	i := slices.IndexFunc(arriving, func(stage *plan.Stage) bool { return stage.Dedup != nil })
 	if i >= 0 && l.Settings.Dedup != "" && p.Dedup == nil {
 		return fmt.Errorf("the stored dedup keys are of the steps before any branches or explode, and %s "+
-			"would not see them, so old duplicates would pass; keep dedup where it was",
-			plan.Describe(arriving[i].Name))
+			"would not see them, so old duplicates would pass; keep dedup where it was, or %s",
+			plan.Describe(arriving[i].Name), byRerun)
 	}
 	return nil
 }
@@ -78,8 +89,8 @@ func (l *Catalog) checkStates(p *plan.Plan) error {
 func errMayBeRenamed(branch string, arriving *plan.Stage) error {
 	return fmt.Errorf("the branch %s has state and is gone from this file, and %s is new and not the same, "+
 		"so it is not clear whether that should go on from the state; make two edits, with a batch between them: "+
-		"rename the branch and then change it, or add the new one and then remove the old",
-		branch, plan.Describe(arriving.Name))
+		"rename the branch and then change it, or add the new one and then remove the old. Or %s",
+		branch, plan.Describe(arriving.Name), byRerun)
 }
 
 func sameKind(s State) func(*plan.Stage) bool {
@@ -120,12 +131,8 @@ func errCounters(was State, heir *plan.Stage) error {
 		text = "%s has stored keys %s, and this file has %s %s, so old duplicates would pass"
 	default:
 	}
-	wayOut := "give the workflow a new name"
-	if plan.BranchOf(was.Name) != "" {
-		wayOut = "add a branch of a new name, run, and then remove this one"
-	}
-	return fmt.Errorf(text+"; undo the change, or %s to start afresh",
-		plan.Describe(was.Name), was.Counters, plan.Describe(heir.Name), heir.Identity.Counters, wayOut)
+	return fmt.Errorf(text+"; undo the change, or %s",
+		plan.Describe(was.Name), was.Counters, plan.Describe(heir.Name), heir.Identity.Counters, byRerun)
 }
 
 func errOpenSessions(was State, now plan.Identity, open int64) error {
@@ -134,14 +141,8 @@ func errOpenSessions(was State, now plan.Identity, open int64) error {
 	if was.Key != now.Key {
 		before, after = was.Key, cmp.Or(now.Key, "gone, or closing with each batch")
 	}
-	flush := "weir flush"
-	if branch := plan.BranchOf(was.Name); branch != "" {
-		flush += " --branch " + branch
-	}
-	return fmt.Errorf("%s has open sessions (%d) %s, and this file has it %s; "+
-		"close them with `%s` and the file as it was (windows with close: manual need `weir close`), "+
-		"and then make the change",
-		plan.Describe(was.Name), open, before, after, flush)
+	return fmt.Errorf("%s has open sessions (%d) %s, and this file has it %s; undo the change, or %s",
+		plan.Describe(was.Name), open, before, after, byRerun)
 }
 
 // mayHoldKeys reports whether later records may have to match dedup keys, open sessions or counters.

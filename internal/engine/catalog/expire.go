@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -43,6 +44,9 @@ func (l *Catalog) Expire(
 		expiry.Rejects = int(lost.Rejects)
 		l.addAction(txn, expiry)
 	}
+	if err := l.expireRetired(txn); err != nil {
+		return lost, err
+	}
 	if err := l.expireGaps(txn, now.Add(-p.Audit.Keep)); err != nil {
 		return lost, err
 	}
@@ -75,6 +79,7 @@ func (l *Catalog) dueBatches(p *plan.Plan, now time.Time, last uint64) (due []ui
 		addOlder(withDuplicates, p.Duplicates.Keep),
 		addOlder(withRejects, p.Rejects.Keep),
 		addOlder(withNoEntries, p.Audit.Keep),
+		addOlder(withHistory, p.Audit.Keep),
 	)
 	if err == nil && p.Rejects.Keep == profiles.Forever {
 		settled := bySettling.prefix()
@@ -103,6 +108,13 @@ func (l *Catalog) expireBatch(
 	txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, b *Batch,
 ) (lost Unsettled, _ error) {
 	age := now.Sub(b.Begin.Clock)
+	if len(b.History) > 0 && age > p.Audit.Keep {
+		p.History(topics).Delete(txn, b.Number, b.History, slices.Collect(maps.Keys(b.History))...)
+		l.SaveBatch(txn, b)
+		if l.Head.HistoryFrom > 0 {
+			l.Head.HistoryFrom = max(l.Head.HistoryFrom, b.Number+1)
+		}
+	}
 	if b.Conflicts != nil && age > conflictsKeep(p) {
 		if !acceptsConflicts(p) {
 			lost.Conflicts = b.Counts.Conflicts
@@ -130,7 +142,7 @@ func (l *Catalog) expireBatch(
 	}
 	// The reject logs name files by their place in the batch, so it stays while they do.
 	if b.hasNoEntries() && age > p.Audit.Keep {
-		return lost, l.deleteBatch(txn, b)
+		return lost, errors.Join(l.deleteBatch(txn, b), l.deleteAll(txn, numbered(table.CatalogPublishedFile, b.Number)))
 	}
 	return lost, nil
 }

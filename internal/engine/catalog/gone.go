@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -167,6 +168,23 @@ func (g *goneFiles) find(q question, is func(*KnownFile) bool) []*KnownFile {
 		q = anyAtAll
 	}
 	g.answers[q] = files
+	return files
+}
+
+func (g *goneFiles) matching(prefix string, matches func(name string) bool) (files []*KnownFile) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.fail(g.table.Scan([]byte(table.CatalogGoneFile+prefix), func(key, _ []byte) error {
+		id := string(key[len(table.CatalogGoneFile):])
+		if name, _, _ := strings.Cut(id, "\x00"); !matches(name) {
+			return nil
+		}
+		f, err := g.load(id)
+		if f != nil {
+			files = append(files, f)
+		}
+		return err
+	}))
 	return files
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	"example.com/weir/internal/connect/source"
@@ -27,6 +28,12 @@ type KnownFile struct {
 	Opening Opening `json:"opening,omitzero"`
 	// ResumeAt is where the part starts that was given up, if one was.
 	ResumeAt int64 `json:"resume_at,omitempty"`
+	// Withdrawn means that a correction has taken it back. It is then known only so as not to be collected again.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+
+	// Restated means that a correction has brought it.
+	Restated bool `json:"restated,omitempty"`
+
 	// Keyless means that its records left no dedup keys. Otherwise those last until KeysUntil, if that is set.
 	Keyless   bool      `json:"keyless,omitempty"`
 	KeysUntil time.Time `json:"keys_until,omitzero"`
@@ -42,6 +49,9 @@ const MostCompared = 256
 
 // likenesses returns all the ways in which the file can be looked for.
 func (f *KnownFile) likenesses() []likeness {
+	if f.Withdrawn {
+		return []likeness{likeName(f.Name)}
+	}
 	all := make([]likeness, 0, 4)
 	all = append(all, likeName(f.Name), likeContent(f.Content))
 	if len(f.Opening) > 0 {
@@ -205,6 +215,28 @@ func (k *KnownFiles) OpeningNear(o Opening) (files []*KnownFile) {
 // OpeningUnknown returns the latest files that may have had any first record.
 func (k *KnownFiles) OpeningUnknown() []*KnownFile {
 	return k.latest(likeness{sameFirst, unknownOpening}, isAny)
+}
+
+// Matching returns the files whose names have a prefix and pass a test.
+func (k *KnownFiles) Matching(prefix string, matches func(name string) bool) (files []*KnownFile) {
+	for _, among := range []map[*KnownFile]bool{k.inPlace, k.going} {
+		for f := range among {
+			if strings.HasPrefix(f.Name, prefix) && matches(f.Name) {
+				files = append(files, f)
+			}
+		}
+	}
+	files = append(files, k.gone.matching(prefix, matches)...)
+	slices.SortFunc(files, byBatchAndName)
+	return files
+}
+
+// Withdraw notes that a correction has taken a file back.
+func (k *KnownFiles) Withdraw(w table.Writer, f *KnownFile) {
+	withdrawn := *f
+	withdrawn.Withdrawn, withdrawn.GoneAt = true, time.Time{} // the next listing tells whether it has gone
+	k.Forget(w, f)
+	k.Add(w, &withdrawn)
 }
 
 // InPlace yields the files that have not been found gone.

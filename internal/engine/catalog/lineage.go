@@ -41,6 +41,6 @@ func (h *Head) Processed() uint64 { return h.Batch - h.Skipped.Batches }
 
 // Note records an action that is on no reject.
 func (l *Catalog) Note(w table.Writer, a Action) {
-	a.Of = []uint64{}
+	a.Of = append([]uint64{}, a.Of...)
 	l.addAction(w, a)
 }

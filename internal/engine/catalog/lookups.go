@@ -21,7 +21,7 @@ var lookupFilesKey = []byte(table.CatalogLookupFiles)
 
 var lookupLayout = blob.Layout{Format: format, PieceBytes: LookupPieceBytes, Compression: blob.Zstd}
 
-// LookupFiles is the reference files that have pieces, by hash.
+// LookupFiles is the files in use that have pieces, by hash. For history, the small ones and the workflow have too.
 type LookupFiles map[string]LookupFile
 
 // LookupFile is listed with its first piece, so that a crash leaves none behind for good.
@@ -40,10 +40,10 @@ func (l *Catalog) LookupFiles() (LookupFiles, error) {
 // Save writes the list.
 func (files LookupFiles) Save(w table.Writer) { w.Put(lookupFilesKey, format.Marshal(files)) }
 
-// Delete removes a file and its pieces.
-func (files LookupFiles) Delete(w table.Writer, hash string) {
-	lookupBlob(hash).Delete(w, 0, lookupLayout.Pieces(files[hash].Size))
-	delete(files, hash)
+// Add stores a file that is small enough for one commit.
+func (files LookupFiles) Add(w table.Writer, hash string, text []byte) {
+	lookupBlob(hash).Append(w, 0, text)
+	files[hash] = LookupFile{Size: int64(len(text)), Whole: true}
 	files.Save(w)
 }
 

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"math"
 	"time"
 
 	"example.com/weir/internal/connect/source"
@@ -13,7 +14,7 @@ type Manifest struct {
 	Version  int    `json:"version"`
 	Workflow string `json:"workflow"`
 	Batch    uint64 `json:"batch"`
-	Kind     string `json:"kind"` // files, replay, or tick for one with no input
+	Kind     string `json:"kind"` // files, replay, correction, or tick for one with no input
 	Flush    bool   `json:"flush"`
 	// ClosedThrough is the time that `weir close` was given. With no zone, each window has read it in its own.
 	ClosedThrough string    `json:"closed_through,omitempty"`
@@ -33,6 +34,15 @@ type Manifest struct {
 	Outputs    []tally.Output  `json:"outputs"`
 	// SinceBatch is the earliest batch whose records may be in the outputs.
 	SinceBatch uint64 `json:"since_batch"`
+	// WorkflowHash is the same for two batches whose workflow files had the same settings, but for connections.
+	WorkflowHash string `json:"workflow_hash,omitempty"`
+
+	// Correction is set if the batch is one. Its figures are then differences, and may be below 0.
+	Correction *Correction `json:"correction,omitempty"`
+
+	// CorrectedBy is the corrections that have changed its figures since. Only the audit has it.
+	CorrectedBy []uint64 `json:"corrected_by,omitempty"`
+
 	// Adopted is the states whose work this one carries on, as their files' names start.
 	Adopted []string `json:"adopted,omitempty"`
 }
@@ -101,7 +111,7 @@ type ControlTotal struct {
 
 // Manifest returns a batch's manifest.
 func (l *Catalog) Manifest(workflow string, b *Batch) (*Manifest, error) {
-	files, err := l.Files(b.Number)
+	files, err := l.PublishedFiles(b, 0, math.MaxInt)
 	m := b.ManifestWith(workflow, files)
 	m.Adopted = l.Settings.Lineage.Adopted
 	return m, err
@@ -109,6 +119,10 @@ func (l *Catalog) Manifest(workflow string, b *Batch) (*Manifest, error) {
 
 // ManifestWith returns the manifest with some of the batch's files, and at least one if it has any.
 func (b *Batch) ManifestWith(workflow string, files []*File) *Manifest {
+	return b.AsPublished().manifestWith(workflow, files)
+}
+
+func (b *Batch) manifestWith(workflow string, files []*File) *Manifest {
 	m := &Manifest{
 		Version:       1,
 		Workflow:      workflow,
@@ -123,14 +137,20 @@ func (b *Batch) ManifestWith(workflow string, files []*File) *Manifest {
 		Records:       recordsOf(b.Counts),
 		Written:       b.Counts.Written,
 		SinceBatch:    b.Since,
+		WorkflowHash:  b.Workflow,
+		Correction:    b.Correction,
+		CorrectedBy:   b.CorrectedBy,
 		Inputs:        []Input{},
 		Lookups:       []Lookup{},
 		Totals:        []ControlTotal{},
 		Outputs:       append([]tally.Output{}, b.Outputs...),
 	}
-	if b.Begin.Replay {
+	switch {
+	case b.Correction != nil:
+		m.Kind = "correction"
+	case b.Begin.Replay:
 		m.Kind = "replay"
-	} else if len(files) == 0 {
+	case len(files) == 0:
 		m.Kind = "tick"
 	}
 	for _, f := range files {

@@ -30,17 +30,17 @@ type Resolution struct {
 // Final reports whether nothing more can be done.
 func (r Resolution) Final() bool { return r.State == Replayed || r.State == WrittenOff }
 
-// Action is an operator's act on some rejects, their expiry, or an adoption.
+// Action is an operator's act on some rejects, their expiry, an adoption or a correction.
 type Action struct {
 	Number  uint64    `json:"number"`
 	At      time.Time `json:"at"`
 	Kind    string    `json:"kind"`
 	Rejects int       `json:"rejects"`
-	Files   int       `json:"files,omitempty"` // that were adopted
-	Of      []uint64  `json:"of_batches"`      // that rejected them
+	Files   int       `json:"files,omitempty"` // that were adopted, or withdrawn
+	Of      []uint64  `json:"of_batches"`      // that rejected them, or that it corrects
 	By      string    `json:"by,omitempty"`
 	Note    string    `json:"note,omitempty"`
-	Batch   uint64    `json:"batch,omitempty"` // that replayed them
+	Batch   uint64    `json:"batch,omitempty"` // that replayed them, or that is the correction
 }
 
 // Listed is an entry of a reject log, with what the catalog knows of it.

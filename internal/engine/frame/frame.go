@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/recordtime"
 	"example.com/weir/internal/record/tally"
@@ -37,6 +38,8 @@ const (
 	KindTicket  Kind = 't' // stands for a bundle in the shuffle topic
 	KindBundle  Kind = 'u' // several messages for one partition
 	KindFree    Kind = 'f' // dedup keys that rejects give up
+	KindState   Kind = 's' // a correction's changes to the state: see Correction
+	KindSigned  Kind = 'n' // its signed rows
 )
 
 // Begin is all that workers know of a batch besides its records.
@@ -57,6 +60,15 @@ type Begin struct {
 
 	Closing
 	Replay bool `json:"replay,omitempty"` // its records were rejects
+
+	// Restates means that a late one among them makes a further row only if that adds up to the same.
+	Restates bool `json:"restates,omitempty"`
+
+	// History means that partitions keep the batch's history.
+	History bool `json:"history,omitempty"`
+
+	// Correction is set for a batch that has no records, and brings the results of a correction.
+	Correction *Correction `json:"correction,omitempty"`
 	// ChecksCounters means that records take their text to the first aggregate, which rejects those that its counters
 	// cannot follow.
 	ChecksCounters bool `json:"vets,omitempty"`
@@ -146,6 +158,9 @@ type Report struct {
 	Rejects    int `json:"rejects,omitempty"`
 	Duplicates int `json:"duplicates,omitempty"`
 	Conflicts  int `json:"conflicts,omitempty"`
+
+	History history.Extent             `json:"history,omitempty"`
+	Reached map[string]history.Reached `json:"reached,omitempty"` // by stage, from partition 0
 }
 
 // Message is a message with its header read.

@@ -50,7 +50,7 @@ func (u *Unknown) Adopt(
 	lineage := &cat.Settings.Lineage
 	for _, b := range batches {
 		for _, in := range b.Inputs {
-			if b.Kind == "files" && adoptInput(u.plan, cat, w, b, in) {
+			if (b.Kind == "files" || b.Kind == "correction") && adoptInput(u.plan, cat, w, b, in) {
 				adoption.Files++
 			}
 		}
@@ -83,8 +83,8 @@ func adoptInput(p *plan.Plan, cat *catalog.Catalog, w table.Writer, b Batch, in 
 		cat.SaveCollected(w, in.Name, *in.Offsets)
 		return true
 	case in.DuplicateOf != "" && cat.Known.Named(in.DuplicateOf) != nil:
-	case in.Read == 0:
-		return false // it may have been left for a later batch
+	case in.Read <= 0:
+		return false // it may have been left for a later batch; or a correction has withdrawn it, and it stays known
 	}
 	known := &catalog.KnownFile{
 		Name: in.Name, Content: source.Content{Hash: in.XXH128, Size: in.Bytes}, Batch: b.Batch, Keyless: true,
@@ -119,6 +119,9 @@ func (u *Unknown) checkAdoptable(cat *catalog.Catalog, batches []Batch) error {
 		return err
 	}
 	for _, b := range batches {
+		if b.Correction != nil && cat.Head.Batch > 0 {
+			return errs.Newf(ErrUnsafe, "batch %d has corrected batches that this state has as they were; %s", b.Batch, wayOn)
+		}
 		if b.Kind == "replay" && hasRejects {
 			return errs.Newf(
 				ErrUnsafe,
@@ -212,6 +215,7 @@ func (u *Unknown) missingManifests(cat *catalog.Catalog, batches []Batch) int {
 // markAccounted notes that an operator has decided on the unknown batches, and keeps the names of their files from
 // coming again.
 func (u *Unknown) markAccounted(cat *catalog.Catalog, batches []Batch) {
+	cat.Head.HistoryFrom = 0 // as those batches cannot be run again
 	lineage, skipped := &cat.Settings.Lineage, &cat.Head.Skipped
 	for _, f := range u.files() {
 		if f.stateID == u.own {

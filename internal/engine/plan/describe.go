@@ -42,7 +42,7 @@ func (p *Plan) Describe(topics Topics) string {
 		}
 	}
 	indent = ""
-	line("also", "topics "+topics.prefix()+"{state,shuffle}, and with one partition each "+
+	line("also", "topics "+topics.prefix()+"{state,history,shuffle}, and with one partition each "+
 		topics.prefix()+"{ledger,reports,rejects,duplicates,backlog,readers}")
 	for _, note := range p.Notes {
 		line("note", note)
@@ -127,6 +127,9 @@ func (s *Segment) describeRules(r *aggregate.Rules) string {
 		late := "is rejected"
 		if r.EmitLate {
 			late = "makes a further row"
+		}
+		if r.RestateLate {
+			late = "corrects its row"
 		}
 		rules = append(rules, "by the time in "+s.label(s.Into.Time)+"; a late record "+late)
 	}

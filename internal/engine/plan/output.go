@@ -56,14 +56,6 @@ func (o *Output) reads() []int {
 // IsRoute reports whether it is that of a route, and no forward.
 func (o *Output) IsRoute() bool { return o.Label != branchLabel(o.segment.Branch) }
 
-// Place names the destination to people.
-func (o *Output) Place() string {
-	if o.Topic != nil {
-		return "the topic " + o.Topic.Topic
-	}
-	return o.To
-}
-
 // ShowIn sends the output to one text file for each partition in a local folder.
 func (o *Output) ShowIn(dir string) {
 	shown := profiles.Forward{

@@ -45,6 +45,19 @@ func Load(path string) (*Plan, error) {
 	return planOf(w)
 }
 
+// LoadStored plans a workflow from history, in the place of another and with its partitions.
+func LoadStored(stored profiles.Stored, like *Plan) (*Plan, error) {
+	w, err := profiles.LoadStored(stored, like.File)
+	if err != nil {
+		return nil, err
+	}
+	p, err := planOf(w)
+	if err != nil {
+		return nil, err
+	}
+	return p.WithPartitions(like.Partition.MaxScaleFactor), nil
+}
+
 func planOf(w *profiles.Workflow) (*Plan, error) {
 	// A mention makes a column of the input a field. Fields come first in a row, so
 	// one pass finds them all, and a second lays out the rows.

@@ -21,12 +21,13 @@ func (p *planner) aggregate(a *profiles.Aggregate) (err error) {
 	}
 	spec := &aggregate.Spec{}
 	rules := &aggregate.Rules{
-		Manual:   a.Close.Manual,
-		Idle:     a.Close.Idle,
-		Timeout:  a.Close.Timeout,
-		Grace:    a.Close.Grace,
-		Remember: a.Remember,
-		EmitLate: a.EmitLate || !p.segment.ofInput,
+		Manual:      a.Close.Manual,
+		Idle:        a.Close.Idle,
+		Timeout:     a.Close.Timeout,
+		Grace:       a.Close.Grace,
+		Remember:    a.Remember,
+		EmitLate:    a.EmitLate || !p.segment.ofInput,
+		RestateLate: a.RestateLate,
 	}
 	if spec.By, rules.Joins, err = p.groupKey(a); err != nil {
 		return err
@@ -104,6 +105,8 @@ func (p *planner) checkRules(a *profiles.Aggregate) error {
 		v := a.Values[last]
 		return v.Argument.At.Errorf("%s: last with `late: emit` would bill a counter twice, "+
 			"in its row and in the late one; use delta, or `late: reject`", v.Name)
+	case a.RestateLate && !p.segment.ofInput:
+		return a.At.Errorf("`late: restate` is for the first aggregate, whose corrections reach this one too")
 	case someOnlyJoin && a.Window != nil:
 		return a.At.Errorf("`opens: false` cannot go with a window; " +
 			"make the sessions first, and window them in a second aggregate")

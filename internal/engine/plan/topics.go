@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -74,6 +75,14 @@ func (t Topics) Rejects() string { return t.prefix() + "rejects" }
 // Duplicates is the table of records that dedup dropped.
 func (t Topics) Duplicates() string { return t.prefix() + "duplicates" }
 
+// History is the table from which batches can be run again.
+func (t Topics) History() string { return t.prefix() + "history" }
+
+// History returns the table of a plan that is deployed on some topics.
+func (p *Plan) History(t Topics) history.Table {
+	return history.Table{Name: t.History(), Partitions: p.Partition.MaxScaleFactor}
+}
+
 // Between is an inter-workflow topic. No workflow's name can start as its own does.
 func (t Topics) Between(name string) string {
 	base := strings.TrimSuffix(t.Base, ".")
@@ -127,6 +136,7 @@ func (t Topics) All(stages int) []txlog.Topic {
 	all := []txlog.Topic{
 		{Name: t.Catalog(), Table: true, Single: true},
 		{Name: t.State(), Table: true},
+		{Name: t.History(), Table: true},
 		{Name: t.Rejects(), Table: true, Single: true},
 		{Name: t.Duplicates(), Table: true, Single: true},
 		{Name: t.Backlog(), Table: true, Single: true},

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"time"
 
 	"example.com/weir/aggregate"
 	"example.com/weir/internal/engine/frame"
@@ -14,15 +15,28 @@ import (
 func (s *stage) openAggregate() (aggregate.Step, error) {
 	p := s.Plan
 	from, row := s.bare(p.Segments[s.Segment]), s.newRow(s.first.Segment)
+	s.restatesLate = s.rejectsLate()
+	if err := s.noteReached(); err != nil {
+		return nil, err
+	}
+	var closing func(first, last time.Time)
+	if s.script.Tracer != nil {
+		closing = func(first, last time.Time) { s.tracing.first, s.tracing.last = first, last }
+	}
 	return aggregate.Open(p.AggregateIn(s.Stage, &s.begin), s.KeySpace(s.begin.Homes), s.owner, aggregate.Batch{
 		Replay:         s.begin.Replay,
 		AllowsAllLate:  s.begin.Replay && s.ReplaysAllowLate(),
+		RejectsLate:    s.restatesLate,
+		Closing:        closing,
 		ChecksCounters: p.ChecksCountersIn(s.Stage, &s.begin),
 		Number:         s.checkpoint.Batch,
 		Clock:          s.begin.Clock,
 		Outcome:        &s.progress.Outcome,
 		Reject: func(origin record.Origin, row []record.Value, reason error, late bool) error {
-			return s.turnAway(from, origin, row, reason, late)
+
+			rejected, err := s.turnAway(from, origin, row, reason, late)
+			s.claimLate(rejected, origin, row, reason)
+			return err
 		},
 		AllowsLate: func(c *record.Chunk, row int) bool {
 			var verdict record.Value
@@ -35,6 +49,7 @@ func (s *stage) openAggregate() (aggregate.Step, error) {
 			s.first.counts.Made++
 			s.parts = 0
 			copy(row, made)
+			s.traceMade(made)
 			return s.take(s.first, record.Origin{}, row, arrival{flaw: flaw})
 		},
 	})
@@ -58,10 +73,15 @@ func (s *stage) openBalance() (aggregate.Step, error) {
 }
 
 // turnAway rejects a record that the segment before the aggregate had counted as passed on.
-func (s *stage) turnAway(from *segment, origin record.Origin, row []record.Value, reason error, late bool) error {
+func (s *stage) turnAway(
+	from *segment, origin record.Origin, row []record.Value, reason error, late bool,
+) (*rejectlog.Entry, error) {
 	report := &s.checkpoint.Report
 	for _, flow := range from.Totals {
 		report.Totals[flow.Account].Rejected.Take(&row[flow.Out])
+	}
+	if tracer := s.script.Tracer; tracer != nil {
+		tracer.TurnedAway(s.Stage, Trail{Batch: s.checkpoint.Batch, Origin: origin}, row)
 	}
 	flags := rejectlog.Copied
 	if late {
@@ -69,11 +89,13 @@ func (s *stage) turnAway(from *segment, origin record.Origin, row []record.Value
 	}
 	if from.Index > 0 {
 		from.counts.Passed--
-		return s.rejectIn(from, origin, row[s.Plan.RawSlot()].Text, reason, flags, 0)
+		e := s.rejectOf(from, origin, row[s.Plan.RawSlot()].Text, reason, flags, 0)
+		return e, s.reject(e)
 	}
 	report.Settle(origin.File, tally.Accepted, -1)
 	report.Settle(origin.File, tally.Rejected, 1)
-	return s.rejectRecord(origin, row, reason.Error(), flags)
+	e := s.rejectOfRecord(origin, row, reason.Error(), flags)
+	return e, s.reject(e)
 }
 
 // ending returns how the batch ends for the stage's step, and brings the End for later stages up to date.

@@ -14,17 +14,22 @@ import (
 // passOnAll is passOn for some rows of a chunk.
 func (s *stage) passOnAll(g *segment, c *record.Chunk, rows record.Rows) error {
 	switch {
-	case g.Output >= 0 || s.begin.Replay:
+	case g.Output >= 0 || s.begin.Replay || s.script.Tracer != nil:
 	case g.exit != nil:
 		rows = s.sendAll(g, c, rows)
 	case g.next[0].Kind != plan.Split:
 		return s.branchAll(g, c, rows)
 	}
+	return s.eachRow(c, rows, func(origin record.Origin) error { return s.passOn(g, origin, s.row) })
+}
+
+// eachRow puts each of some rows in s.row, and visits it.
+func (s *stage) eachRow(c *record.Chunk, rows record.Rows, visit func(record.Origin) error) error {
 	for _, i := range rows {
 		c.Load(int(i), s.row)
 		origin := c.Origin(int(i))
 		s.parts = origin.Part
-		if err := s.passOn(g, origin, s.row); err != nil {
+		if err := visit(origin); err != nil {
 			return err
 		}
 	}
@@ -46,6 +51,9 @@ func (s *stage) branchAll(g *segment, c *record.Chunk, rows record.Rows) error {
 
 // takeAll is take for some rows of a chunk.
 func (s *stage) takeAll(g *segment, c *record.Chunk, rows record.Rows) error {
+	if s.singly(g) {
+		return s.eachRow(c, rows, func(origin record.Origin) error { return s.take(g, origin, s.row, arrival{}) })
+	}
 	totals := s.checkpoint.Report.Totals
 	c.Clear(g.Given, g.Filled)
 	g.outcomes = slices.Grow(g.outcomes[:0], c.Len)[:c.Len]

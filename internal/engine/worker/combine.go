@@ -10,7 +10,7 @@ import (
 
 // openCombiner has an exit fold the rows of hot keys, if the stage after it can merge them.
 func (s *stage) openCombiner(e *exit) error {
-	if e.Aggregate == nil || !e.Aggregate.Combines() || s.begin.Replay {
+	if e.Aggregate == nil || !e.Aggregate.Combines() || s.begin.Replay || s.holdsBefore(e) {
 		return nil
 	}
 	closed, err := aggregate.WindowsClosed(*e.Aggregate, e.KeySpace(s.begin.Homes), s.owner)

@@ -36,7 +36,7 @@ func (s *stage) keysOf(c *record.Chunk) []dedup.Key {
 func (s *stage) noteArrivals(c *record.Chunk) {
 	a := &s.inbox.arrivals
 	s.keysOf(c)
-	a.Ahead = 0
+	a.Ahead, a.Batch = 0, s.batchFor(s.Plan.Dedup)
 	if bases := s.begin.Bases; len(bases) > 0 {
 		a.Basis, a.Sums = bases[0], c.Vectors[s.shape.Sums[0]].Numbers()
 	}
@@ -61,19 +61,30 @@ func (s *stage) noteArrivals(c *record.Chunk) {
 	}
 }
 
-// takeKey gives one of the arrivals its key, unless an earlier record has it: then it returns that one's
-// digest, and true. A record that is to be rejected leaves the key free, for its correction to take.
-func (s *stage) takeKey(i int, verdict frame.Verdict) (dedup.Digest, bool, error) {
-	a := &s.inbox.arrivals
+// takeKey gives one of the arrivals its key, unless another record has it: then the record repeats that one, and may differ from it. A record that is to be rejected leaves the key free, for its correction to take.
+func (s *stage) takeKey(c *record.Chunk, i int, verdict frame.Verdict) (repeats, differs bool, _ error) {
+	a, claimed := &s.inbox.arrivals, verdict&frame.Claimed != 0
 	if verdict.Fate() == tally.Rejected {
-		return s.dedup.Find(&a.Keys[i])
+		first, held, err := s.dedup.Find(&a.Keys[i])
+		return held && !claimed, s.differs(c, i, first), err
+	}
+	contest := s.contestAt(FirstDedup, &a.Keys[i], c.Origin(i))
+	if contest.beaten {
+		s.claimKey(contest, s.Plan.Dedup, nil, false)
+		return true, false, nil
 	}
 	var own dedup.Digest
 	if a.Basis != 0 {
-		own = dedup.Digest{Basis: a.Basis, Sum: uint32(a.Sums[i])}
+		own = dedup.Digest{Basis: a.Basis, Sum: uint32(a.Sums[i]), Batch: a.Batch}
 	}
 	first, fresh, err := s.dedup.AddWithDigest(&a.Keys[i], own, a.AtMillis[i])
-	return first, !fresh, err
+	if fresh || claimed {
+		s.claimKey(contest, s.Plan.Dedup, nil, false)
+		return false, false, err
+	}
+	differs = s.differs(c, i, first)
+	s.claimKey(contest, s.Plan.Dedup, &first, differs)
+	return true, differs, err
 }
 
 // dropDuplicate settles a record whose key an earlier one has.
@@ -81,6 +92,8 @@ func (s *stage) dropDuplicate(verdict frame.Verdict, origin record.Origin, row [
 	if err := s.carryOut(frame.NewVerdict(tally.Duplicate, 0), origin, row); err != nil {
 		return err
 	}
+	s.recorder.addDuplicate(origin)
+
 	// A replay that fails again has been overtaken by its correction, and is kept among the rejects.
 	overtaken := s.begin.Replay && verdict.Fate() == tally.Rejected
 	if !overtaken && differs {
@@ -152,7 +165,7 @@ func freedKeys(message frame.Message) (keys []dedup.Key, err error) {
 
 func (s *stage) freeKeys(message frame.Message) error {
 	keys, err := freedKeys(message)
-	for i := 0; err == nil && i < len(keys); i++ {
+	for i := 0; err == nil && s.dedup != nil && i < len(keys); i++ {
 		err = s.dedup.Free(&keys[i])
 	}
 	return err

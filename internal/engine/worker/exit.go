@@ -61,16 +61,24 @@ func (s *stage) openExit(to int) (_ *exit, err error) {
 		e.keyer = newKeyer(e.Dedup, &s.begin, p.FirstExtra())
 	case e.Aggregate != nil && from.Index > 0 && from.OfInput() && slices.Contains(slots, p.RawSlot()):
 		e.sendsText = true
-		e.rejectable, err = aggregate.Rejectable(*e.Aggregate, e.KeySpace(s.begin.Homes), s.owner)
+		if !s.holdsBefore(e) {
+			e.rejectable, err = aggregate.Rejectable(*e.Aggregate, e.KeySpace(s.begin.Homes), s.owner)
+		}
 	}
 	s.exits = append(s.exits, e)
 	return e, err
+}
+
+// holdsBefore reports whether any row may be turned away from the aggregate after an exit, to stay a reject.
+func (s *stage) holdsBefore(e *exit) bool {
+	return s.script.Holds[Spot{Segment: e.Segment, ByAggregate: true}] != nil
 }
 
 // send sends a segment's row to the stage after it. It leaves the row as it was, for other branches.
 func (s *stage) send(g *segment, origin record.Origin, row []record.Value) {
 	p, e := s.Plan, g.exit
 	s.checkpoint.Tally.Forwarded++
+	s.traceEntering(e.Stage, origin, row)
 	if e.keyer != nil {
 		own := row[p.KeySlot()]
 		row[p.KeySlot()].SetText(e.keyer.of(row))

@@ -33,7 +33,7 @@ var keyAndValue = []int{0, 1}
 // openGatherer opens the way to the last stage, if that gathers the rows of some outputs.
 func (t *task) openGatherer(outputs []sink.Output) {
 	last := len(t.Plan.Stages) - 1
-	if !t.Plan.Stages[last].Gathers {
+	if !t.Plan.Stages[last].Gathers || t.begin.Correction != nil {
 		return
 	}
 	cp := &t.checkpoint
@@ -43,7 +43,7 @@ func (t *task) openGatherer(outputs []sink.Output) {
 	t.gatherer.sender = frame.NewSender(t.Topics.Stage(last), cp.Batch, cp.Gathered, keyAndValue)
 	t.gatherer.outputs = make([]gathered, len(outputs))
 	for i, o := range outputs {
-		if !o.PerBatch {
+		if !o.PerBatch || t.isRerun() {
 			continue
 		}
 		g := &t.gatherer.outputs[i]
@@ -59,6 +59,10 @@ func (t *task) openGatherer(outputs []sink.Output) {
 
 // deliver writes a row to a sink, or sends it to be gathered for that.
 func (t *task) deliver(output int, origin record.Origin, row []record.Value) error {
+	t.recorder.addRow(output, row)
+	if tracer := t.script.Tracer; tracer != nil {
+		tracer.Written(output, t.trail(origin), row)
+	}
 	g := &t.gatherer
 	if g.sender == nil || g.outputs[output].reads == nil {
 		t.origin = origin

@@ -30,6 +30,26 @@ func (c *Config) keyConfig(keep time.Duration) dedup.Config {
 	return dedup.Config{Keep: keep, Limits: c.keyLimits(), Scratch: c.Scratch}
 }
 
+// readyKeys readies those of the first dedup for a batch. They expire a commit at a time, as history keeps them.
+func (t *task) readyKeys(ctx context.Context) (err error) {
+	if t.dedup == nil && t.Plan.Dedup != nil && t.isRerun() && !t.script.Deduplicated {
+		if t.dedup, err = dedup.Open(ctx, t.owner, t.keyConfig(t.Plan.Dedup.Keep)); err != nil {
+			return err
+		}
+	}
+	for cp := &t.checkpoint; cp.Expiring && t.dedup != nil; {
+		done, err := t.dedup.ExpireSome(t.begin.ForgetBefore.UnixMilli(), t.Budget.commitBytes())
+		cp.Expiring = !done
+		if err == nil && !done {
+			err = t.commitAs(ctx, true)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // openLaterKeys returns the keys of a later dedup, which stay open from batch to batch.
 func (t *task) openLaterKeys(ctx context.Context, stage *plan.Stage) (laterKeys, error) {
 	within := keysOf(stage, t.begin.Homes)

@@ -156,8 +156,8 @@ func (d *laterDedup) Close(w table.Writer, budgetBytes int, _ aggregate.Ending) 
 	}
 	defer d.keys.Flush(d.within.Writer(w))
 	if !d.aged {
-		d.aged = true
-		return false, d.age(w)
+		d.aged, err = d.age(w)
+		return false, err
 	}
 	d.round = d.round[:0]
 	done, err = d.Drain(w, budgetBytes, func(_, value []byte) error {
@@ -180,19 +180,22 @@ func (d *laterDedup) Close(w table.Writer, budgetBytes int, _ aggregate.Ending) 
 
 // age forgets the keys that have been kept long enough. With no date to tell
 // an old record by, that is only if the workflow asks for it.
-func (d *laterDedup) age(w table.Writer) error {
-	settings, clock, was := d.stage.Dedup, d.stage.begin.Clock, d.ages
-	d.ages.Began = cmp.Or(d.ages.Began, clock)
+func (d *laterDedup) age(w table.Writer) (done bool, err error) {
+	settings, clock, ages := d.stage.Dedup, d.stage.begin.Clock, d.ages
+	ages.Began = cmp.Or(ages.Began, clock)
 	before := clock.Add(-settings.Keep)
 	expires := settings.KeepIsSet || settings.Dating.Slot >= 0
-	if expires && before.After(d.ages.Began) && before.After(was.ForgetBefore) {
-		d.ages.ForgetBefore = before
+	if expires && before.After(ages.Began) && before.After(ages.ForgetBefore) {
+		ages.ForgetBefore = before
 	}
-	if d.ages == was {
-		return nil
+	if ages == d.ages {
+		return true, nil
 	}
-	d.within.Writer(w).Put(keyAgesKey, checkpointFormat.Marshal(d.ages))
-	return d.keys.Expire(d.ages.ForgetBefore.UnixMilli())
+	if done, err = d.keys.ExpireSome(ages.ForgetBefore.UnixMilli(), d.stage.Budget.commitBytes()); done {
+		d.ages = ages
+		d.within.Writer(w).Put(keyAgesKey, checkpointFormat.Marshal(ages))
+	}
+	return done, err
 }
 
 // each puts each of the round's rows in d.row, and visits it.
@@ -223,7 +226,7 @@ func (d *laterDedup) settle(origin record.Origin, key *dedup.Key, sum uint32) er
 	if date.Type != record.Null {
 		atMillis = min(max(s.begin.Clock.UnixMilli(), date.Time().UnixMilli()), forGoodMillis)
 	}
-	first, fresh, err := d.keys.AddWithDigest(key, dedup.Digest{Basis: d.basis, Sum: sum}, atMillis)
+	fresh, differs, err := d.takeKey(origin, key, sum, atMillis)
 	if err != nil {
 		return err
 	}
@@ -235,17 +238,38 @@ func (d *laterDedup) settle(origin record.Origin, key *dedup.Key, sum uint32) er
 		return s.take(g, origin, row, arrival{resume: resume})
 	case fresh:
 		d.countOut(tally.Rejected)
-		return s.rejectIn(g, origin, s.textOf(g, row), reject.TooOld(s.Dedup.Dating.Name, date.String()), 0, 0)
+		return s.reject(s.rejectOf(g, origin, s.textOf(g, row), reject.TooOld(s.Dedup.Dating.Name, date.String()), 0, 0))
 	}
 	d.countOut(tally.Duplicate)
 	g.counts.Duplicates++
 	origin.Part = 0
 	e := &rejectlog.Entry{Origin: origin, Place: g.Name, Raw: s.textOf(g, row)}
-	if d.basis != 0 && first.Basis == d.basis && first.Sum != sum {
+	if differs {
 		s.checkpoint.Report.Settle(origin.File, tally.Conflict, 1)
 		s.conflicts.Add(e)
 	}
 	return s.listDuplicate(e)
+}
+
+// takeKey gives a row its key, unless another has it. It may then differ from that one.
+func (d *laterDedup) takeKey(
+	origin record.Origin, key *dedup.Key, sum uint32, atMillis int64,
+) (fresh, differs bool, _ error) {
+	s := d.stage
+	contest := s.contestAt(s.Name, key, origin)
+	if contest.beaten {
+		s.claimKey(contest, s.Dedup, nil, false)
+		return false, false, nil
+	}
+	own := dedup.Digest{Basis: d.basis, Sum: sum, Batch: s.batchFor(s.Dedup)}
+	first, fresh, err := d.keys.AddWithDigest(key, own, atMillis)
+	if fresh {
+		s.claimKey(contest, s.Dedup, nil, false)
+		return true, false, err
+	}
+	differs = d.basis != 0 && first.Basis == d.basis && first.Sum != sum
+	s.claimKey(contest, s.Dedup, &first, differs)
+	return false, differs, err
 }
 
 // countOut enters the row in hand in the control totals, as one that goes no further.

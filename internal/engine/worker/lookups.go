@@ -15,6 +15,9 @@ import (
 // they were when the batch began.
 func (t *task) loadReferences(ctx context.Context) (err error) {
 	t.env = steps.Env{Clock: t.begin.Clock, References: make([]*lookup.Table, len(t.Plan.References))}
+	if t.script.Tracer != nil {
+		t.env.Used = func(row lookup.Row) { t.used = append(t.used, row) }
+	}
 	for i, r := range t.Plan.References {
 		if err == nil && r.Segment > 0 {
 			t.env.References[i], err = t.loadReference(ctx, i)

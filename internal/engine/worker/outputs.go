@@ -28,6 +28,7 @@ type outputs struct {
 	rejects, duplicates, conflicts rejectlog.Writer
 	rejectsFile, duplicatesFile    int // in sinks, or 0 for none
 	gatherer                       gatherer
+	recorder                       *recorder
 }
 
 func (t *task) findTopics(ctx context.Context) (err error) {
@@ -79,7 +80,8 @@ func (t *task) openOutputs(ctx context.Context) error {
 	batch.OpenQueue, batch.Log, batch.Token, batch.Table = t.OpenQueue, t.Log, t.owner.Token(), t.owner
 	batch.Txn, batch.Commit = &t.txn, t.commit
 	batch.Durable = func(ctx context.Context) error { return t.owner.Sync(ctx, time.Time{}) }
-	all := t.outputsOf(t.begin.Columns)
+	all := t.outputsOf(&t.begin)
+	t.openRecorder(all)
 	t.openGatherer(all)
 	for i, to := range all {
 		if err := t.openSink(ctx, batch, to); err != nil {
@@ -96,10 +98,21 @@ func (t *task) openOutputs(ctx context.Context) error {
 	return nil
 }
 
-// outputsOf returns the outputs of a batch whose files have the input columns.
-func (c Config) outputsOf(input []frame.Column) (all []sink.Output) {
+// outputsOf returns the outputs of a batch.
+func (c Config) outputsOf(begin *frame.Begin) []sink.Output {
+	all := c.ordinaryOutputs(begin)
+	for i := 0; begin.Correction != nil && i < len(all); i++ {
+		all[i] = signedOutput(all[i], begin.Correction.Signed[i])
+	}
+	return all
+}
+
+func (c Config) ordinaryOutputs(begin *frame.Begin) (all []sink.Output) {
 	for _, o := range c.Plan.Outputs {
-		all = append(all, sink.Output{Forward: o.Forward, Label: o.Label, Slots: o.Slots, Encoder: o.Encoder(input)})
+		all = append(all, sink.Output{
+			Forward: o.Forward, Label: o.Label, Slots: o.Slots, Encoder: o.Encoder(begin.Columns),
+			Sensitive: c.Plan.SensitiveIn(o, begin),
+		})
 	}
 	listing := func(to *profiles.Forward, label string, slots ...int) {
 		if to == nil {
@@ -120,8 +133,9 @@ func (c Config) outputsOf(input []frame.Column) (all []sink.Output) {
 }
 
 func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) error {
-	if i := len(t.sinks); i < len(t.Plan.Outputs) {
-		to.Sensitive = t.Plan.SensitiveIn(t.Plan.Outputs[i], &t.begin)
+	if (t.isRerun() && to.Topic == nil) || (to.Signed && len(to.Encoder.Columns()) == 0) {
+		t.sinks = append(t.sinks, rowSink(func([]record.Value) error { return nil }))
+		return nil
 	}
 	if to.Topic != nil {
 		to.Chain = chain.Route{
@@ -144,7 +158,7 @@ func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) erro
 }
 
 func (o *outputs) pendingBytes() int {
-	pending := o.rejects.PendingBytes() + o.duplicates.PendingBytes() + o.conflicts.PendingBytes()
+	pending := o.rejects.PendingBytes() + o.duplicates.PendingBytes() + o.conflicts.PendingBytes() + o.recorder.pendingBytes()
 	if o.gatherer.sender != nil {
 		pending += o.gatherer.sender.PendingBytes()
 	}

@@ -155,7 +155,7 @@ func (v *Preview) begin(t *task, to Previewer) (err error) {
 		}
 	}
 	t.openLogs()
-	t.openGatherer(t.outputsOf(nil))
+	t.openGatherer(t.outputsOf(&t.begin))
 	for i := range p.Outputs {
 		matches, wanted := v.Wanted[i]
 		t.sinks = append(t.sinks, rowSink(func(row []record.Value) error {

@@ -24,6 +24,7 @@ func (s *stage) admit(c *record.Chunk) (kept record.Rows, err error) {
 	in := &s.inbox
 	if s.dedup != nil {
 		s.noteArrivals(c)
+		s.markRivals(c)
 	}
 	verdicts := c.Vectors[s.Plan.VerdictSlot()].Tags[:c.Len]
 	in.kept, in.usual = in.kept[:0], in.usual[:0]
@@ -82,12 +83,12 @@ func (s *stage) admitOne(c *record.Chunk, i int) (goesOn bool, _ error) {
 	c.Load(i, s.row)
 	verdict, origin := frame.VerdictOf(&s.row[s.Plan.VerdictSlot()]), c.Origin(i)
 	if s.dedup != nil {
-		first, repeats, err := s.takeKey(i, verdict)
+		repeats, differs, err := s.takeKey(c, i, verdict)
 		if err != nil {
 			return false, err
 		}
-		if repeats && verdict&frame.Claimed == 0 {
-			return false, s.dropDuplicate(verdict, origin, s.row, s.differs(c, i, first))
+		if repeats {
+			return false, s.dropDuplicate(verdict, origin, s.row, differs)
 		}
 	}
 	return verdict.Fate() == tally.Accepted, s.carryOut(verdict, origin, s.row)
@@ -100,7 +101,7 @@ func (s *stage) carryOut(verdict frame.Verdict, origin record.Origin, row []reco
 		if verdict&frame.Claimed == 0 {
 			row[s.Plan.KeySlot()] = record.Value{} // it has left its key free
 		}
-		err = s.rejectRecord(origin, row, string(row[s.Plan.ReasonSlot()].Text), 0)
+		err = s.reject(s.rejectOfRecord(origin, row, string(row[s.Plan.ReasonSlot()].Text), 0))
 	case tally.Routed:
 		fate = tally.Accepted
 	}
@@ -151,8 +152,10 @@ func (s *stage) write(output int, origin record.Origin, row []record.Value) erro
 	return s.deliver(output, origin, row)
 }
 
-// rejectRecord keeps a record that has got past dedup, with a claim on any key in its row.
-func (s *stage) rejectRecord(origin record.Origin, row []record.Value, reason string, flags rejectlog.Flags) error {
+// rejectOfRecord returns the reject of a record that has got past dedup, with a claim on any key in its row.
+func (s *stage) rejectOfRecord(
+	origin record.Origin, row []record.Value, reason string, flags rejectlog.Flags,
+) *rejectlog.Entry {
 	p := s.Plan
 	if frame.VerdictOf(&row[p.VerdictSlot()])&frame.Copied != 0 {
 		flags |= rejectlog.Copied
@@ -165,7 +168,7 @@ func (s *stage) rejectRecord(origin record.Origin, row []record.Value, reason st
 		e.Place, e.Claimed = p.Segments[row[p.ResumeSlot].N].Name, nil
 		e.Flags = flagsOf(frame.VerdictOf(&row[p.VerdictSlot()]))
 	}
-	return s.reject(e)
+	return e
 }
 
 func (s *stage) reject(e *rejectlog.Entry) error {

@@ -80,7 +80,7 @@ func (c Config) Redo(ctx context.Context, l *catalog.Catalog, received []string)
 	defer servers.Close()
 	var redo sink.Redo
 	err = c.eachUnsettled(ctx, l, func(partition int, table table.Reader, k *sink.Kept) error {
-		outputs := c.outputsOf(l.Batch(k.Batch()).Begin.Columns)
+		outputs := c.outputsOf(&l.Batch(k.Batch()).Begin)
 		i := slices.IndexFunc(outputs, func(o sink.Output) bool { return o.Label == k.Label })
 		if i < 0 {
 			return fmt.Errorf("%s is of an output that the workflow file lacks; put that back", k.Name())

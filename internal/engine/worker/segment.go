@@ -130,7 +130,12 @@ func (s *stage) take(g *segment, origin record.Origin, row []record.Value, how a
 	if how.flaw != nil {
 		*o = steps.Outcome{Fate: tally.Rejected, Reason: how.flaw}
 	}
+	s.traceTaking(g, row)
 	steps.Run(g.steps.Funcs(), row, o)
+	s.holdBack(g, origin, row, o)
+	if tracer := s.script.Tracer; tracer != nil {
+		tracer.Took(g.Segment, s.trail(origin), s.used, o.Reason)
+	}
 	for _, flow := range g.Totals {
 		if flow.Begins || how.replayed {
 			s.checkpoint.Report.Totals[flow.Account].Read.Take(&row[flow.In])
@@ -162,7 +167,7 @@ func (s *stage) settle(g *segment, origin record.Origin, row []record.Value, o *
 		if how.flaw != nil {
 			flags |= rejectlog.Flawed
 		}
-		return s.rejectIn(g, origin, s.textOf(g, row), o.Reason, flags, how.resume)
+		return s.reject(s.rejectOf(g, origin, s.textOf(g, row), o.Reason, flags, how.resume))
 	case tally.Routed:
 		g.counts.Passed++
 		return nil
@@ -197,10 +202,10 @@ func (s *stage) textOf(g *segment, row []record.Value) []byte {
 	return bytes.TrimSpace(s.text)
 }
 
-// rejectIn keeps a reject of any segment but the first. If it was on its way to a later one, it still is.
-func (s *stage) rejectIn(
+// rejectOf counts and returns a reject of any segment but the first. If it was on its way to a later one, it still is.
+func (s *stage) rejectOf(
 	g *segment, origin record.Origin, text []byte, reason error, flags rejectlog.Flags, resume int,
-) error {
+) *rejectlog.Entry {
 	g.counts.Rejected++
 	origin.Part = 0
 	e := &rejectlog.Entry{
@@ -213,7 +218,7 @@ func (s *stage) rejectIn(
 	if !g.OfRecords && g.OfInput() {
 		e.From = &origin
 	}
-	return s.reject(e)
+	return e
 }
 
 // replayRows takes this partition's share of the batch's replayed rows that go on in this stage.

@@ -44,11 +44,12 @@ type stage struct {
 	ends      map[string]frame.End // by their text, which many senders share in a small batch
 	committed bool
 
-	step     aggregate.Step // nil if rows go straight on
-	first    *segment       // that the stage begins
-	segments map[int]*segment
-	exits    []*exit
-	parts    uint32 // that have been made of the row in hand
+	step         aggregate.Step // nil if rows go straight on
+	restatesLate bool
+	first        *segment // that the stage begins
+	segments     map[int]*segment
+	exits        []*exit
+	parts        uint32 // that have been made of the row in hand
 }
 
 func (t *task) runStage(ctx context.Context) error {
@@ -60,6 +61,9 @@ func (t *task) runStage(ctx context.Context) error {
 		return err
 	}
 	if err := s.replayRows(); err != nil {
+		return err
+	}
+	if err := s.addLate(); err != nil {
 		return err
 	}
 	end := s.progress.End
@@ -98,6 +102,7 @@ func (t *task) openStage(ctx context.Context) (s *stage, err error) {
 		segments: map[int]*segment{},
 		ends:     map[string]frame.End{},
 	}
+	t.tracing = tracing{}
 	s.reader, s.row = frame.NewReader(s.shape), s.newRow(t.Plan.Segments[s.Segment])
 	if progress.Index == 0 && t.dedup != nil {
 		if err := t.dedup.Fit(t.keyLimits()); err != nil {
@@ -277,10 +282,14 @@ func (s *stage) handleChunk(c *record.Chunk) (err error) {
 			return err
 		}
 	}
-	if s.step != nil {
-		return s.step.Add(c, rows)
+	if s.step == nil {
+		return s.passOnAll(s.first, c, rows)
 	}
-	return s.passOnAll(s.first, c, rows)
+	s.traceAdmitted(c, rows)
+	if rows, err = s.withoutHeld(c, rows); err != nil {
+		return err
+	}
+	return s.step.Add(c, rows)
 }
 
 // noteWork starts the commit interval, unless that is running.

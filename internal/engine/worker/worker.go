@@ -28,6 +28,7 @@ import (
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/steps"
+	"example.com/weir/internal/steps/lookup"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
@@ -56,6 +57,9 @@ type Config struct {
 	Rate *rate.Limiter
 	// Delivered, which may be nil, is called when a partition has got on and owes its destinations nothing.
 	Delivered func()
+
+	// Scripts is set on a scratch log, where batches are run again from history. It returns that of each.
+	Scripts func(batch uint64) *Script
 }
 
 var (
@@ -71,6 +75,7 @@ type checkpoint struct {
 	WorkflowID string `json:"workflow_id"`
 	Batch      uint64 `json:"batch"` // under way, or else the last finished
 	Busy       bool   `json:"busy,omitempty"`
+	Expiring   bool   `json:"expiring,omitempty"` // the dedup keys that are too old for the batch
 
 	Stage    stageProgress `json:"stage,omitzero"`
 	Report   frame.Report  `json:"report,omitzero"`
@@ -79,6 +84,11 @@ type checkpoint struct {
 	Tally    backlog.Tally `json:"tally,omitzero"`
 	// Sequences numbers the output files, from batch to batch.
 	Sequences map[string]int64 `json:"sequences,omitempty"`
+}
+
+// StartAfter has an empty partition of a scratch log go on after a batch.
+func StartAfter(w table.Writer, workflowID string, batch uint64) {
+	w.Put(checkpointKey, checkpointFormat.Marshal(checkpoint{WorkflowID: workflowID, Batch: batch}))
 }
 
 // task is a partition in the hands of one owner.
@@ -98,8 +108,11 @@ type task struct {
 	topicPartitions map[string]int // of inter-workflow topics
 
 	// For the batch under way:
-	begin frame.Begin
-	env   steps.Env
+	begin   frame.Begin
+	env     steps.Env
+	script  *Script
+	used    []lookup.Row // by the steps, for the script's Tracer
+	tracing tracing
 	outputs
 }
 
@@ -165,7 +178,7 @@ func (p *Partition) Run(ctx context.Context) error {
 func newTask(config Config, partition int, owner txlog.Owner) *task {
 	return &task{
 		Config: config, partition: partition, owner: owner, turn: turn{cores: config.Budget.cores},
-		laterKeys: map[*plan.Stage]laterKeys{},
+		laterKeys: map[*plan.Stage]laterKeys{}, script: &noScript,
 	}
 }
 
@@ -173,7 +186,7 @@ func (t *task) load(ctx context.Context, keys *dedup.Loader) (err error) {
 	if _, err = table.Load(t.owner, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
 		return err
 	}
-	if _, err = table.Load(t.owner, beginKey, checkpointFormat, &t.begin); err == nil && t.Plan.Dedup != nil {
+	if _, err = table.Load(t.owner, beginKey, checkpointFormat, &t.begin); err == nil && t.Plan.Dedup != nil && !t.isRerun() {
 		t.dedup, err = keys.Open(ctx, t.owner, t.keyConfig(t.Plan.Dedup.Keep))
 	}
 	if err != nil {
@@ -195,19 +208,34 @@ func (t *task) runBatch(ctx context.Context) error {
 				"finish it with the file as it was, and then make the change, for collectors and workers alike",
 			cp.Batch)
 	}
-	if err := t.loadReferences(ctx); err != nil {
-		return err
-	}
+	t.loadScript()
 	defer t.closeOutputs()
 	if err := t.openOutputs(ctx); err != nil {
 		return err
 	}
-	for cp.Stage.Index < len(t.Plan.Stages) {
+	run := t.runStages
+	if t.begin.Correction != nil {
+		run = t.applyCorrection
+	}
+	if err := run(ctx); err != nil {
+		return err
+	}
+	return t.publish(ctx)
+}
+
+func (t *task) runStages(ctx context.Context) error {
+	if err := t.loadReferences(ctx); err != nil {
+		return err
+	}
+	if err := t.readyKeys(ctx); err != nil {
+		return err
+	}
+	for t.checkpoint.Stage.Index < len(t.Plan.Stages) {
 		if err := t.runStage(ctx); err != nil {
 			return err
 		}
 	}
-	return t.publish(ctx)
+	return nil
 }
 
 func (t *task) awaitBegin(ctx context.Context) (err error) {
@@ -247,6 +275,7 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 		WorkflowID: begin.WorkflowID, Batch: message.Batch, Busy: true, Tally: cp.Tally, Sequences: cp.Sequences,
 	}
 	cp.Tally.InBatch = 0
+	cp.Expiring = !begin.ForgetBefore.IsZero()
 	cp.Report = t.newReport()
 	begin.References = slices.Clone(begin.References)
 	for i, r := range begin.References {
@@ -256,13 +285,7 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 		}
 	}
 	t.txn.Put(beginKey, checkpointFormat.Marshal(begin))
-	if err := sink.Release(t.owner, &t.txn, begin.Settled); err != nil {
-		return err
-	}
-	if t.dedup != nil && !begin.ForgetBefore.IsZero() {
-		return t.dedup.Expire(begin.ForgetBefore.UnixMilli())
-	}
-	return nil
+	return sink.Release(t.owner, &t.txn, begin.Settled)
 }
 
 func (t *task) newReport() frame.Report {
@@ -281,7 +304,7 @@ func (t *task) outOfStep(m frame.Message) error {
 // publish ends the batch. The last stage has committed what there is to publish.
 func (t *task) publish(ctx context.Context) (err error) {
 	cp := &t.checkpoint
-	if cp.Report.Outputs, err = t.publishOutputs(ctx); err == nil && t.partition == 0 {
+	if cp.Report.Outputs, err = t.publishOutputs(ctx); err == nil && t.partition == 0 && !t.isRerun() {
 		err = t.prepareManifests(cp.WorkflowID)
 	}
 	if err != nil {
@@ -328,6 +351,9 @@ func (t *task) commitAs(ctx context.Context, deferred bool) error {
 			return err
 		}
 		t.dedup.Flush(&t.txn)
+	}
+	if err := t.recorder.flush(&t.txn, t.owner); err != nil {
+		return err
 	}
 	t.txn.Put(checkpointKey, checkpointFormat.Marshal(t.checkpoint))
 	t.checkpoint.Tally.Save(&t.txn, t.Topics.Backlog(), t.partition)

@@ -11,30 +11,36 @@ package table
 // Some tables hold one kind of key, and so need no prefix:
 //
 //	rejects, duplicates   a batch, a writer and a number: see package rejectlog
+//	history              a batch, a kind, a writer and a number: see package history
 //	nodes                 a node's name
 //	logouts               a login's id
 
 // A workflow's catalog, in the topic "ledger".
 const (
-	CatalogSettings     = "settings"      // what the workflow keeps for life
-	CatalogHead         = "head"          // where the workflow stands
-	CatalogBatch        = "b/"            // a batch's number: the batch
-	CatalogFile         = "f/"            // a batch's number and an index: one of its files
-	CatalogKnownFile    = "k/"            // a name and a hash: a file in place, which must not be collected again
-	CatalogGoneFile     = "g/"            // a name and a hash: such a file that has gone
-	CatalogGoneIndex    = "h/"            // a likeness or a time, and one of those
-	CatalogBatchIndex   = "m/"            // a list, and a batch that is in it
-	CatalogNameIndex    = "n/"            // a file's name, and a batch that read or wrote it
-	CatalogGapIndex     = "p/"            // a time, and a series whose oldest gap was shown then
-	CatalogRejectedFile = "x/"            // a name: a file that could not be read
-	CatalogSeries       = "q/"            // a name: the sequence numbers seen in a series of files
-	CatalogOffsets      = "o/"            // a source partition's name: the last span collected from it
-	CatalogResolution   = "r/"            // a batch's number and a reject's id: what was done about it
-	CatalogAction       = "a/"            // a number: an operator's action
-	CatalogConflictText = "t/"            // a batch's number, a file and a line: a conflict's text
-	CatalogReference    = "l/"            // a lookup's index: its file in the latest batch
-	CatalogLookupFiles  = "lookup files"  // the list of large reference files
-	CatalogLookupPiece  = "lookup piece/" // a hash and a number: a piece of one of them
+	CatalogSettings      = "settings"      // what the workflow keeps for life
+	CatalogHead          = "head"          // where the workflow stands
+	CatalogBatch         = "b/"            // a batch's number: the batch
+	CatalogFile          = "f/"            // a batch's number and an index: one of its files
+	CatalogKnownFile     = "k/"            // a name and a hash: a file in place, which must not be collected again
+	CatalogGoneFile      = "g/"            // a name and a hash: such a file that has gone
+	CatalogGoneIndex     = "h/"            // a likeness or a time, and one of those
+	CatalogBatchIndex    = "m/"            // a list, and a batch that is in it
+	CatalogNameIndex     = "n/"            // a file's name, and a batch that read or wrote it
+	CatalogGapIndex      = "p/"            // a time, and a series whose oldest gap was shown then
+	CatalogRejectedFile  = "x/"            // a name: a file that could not be read
+	CatalogSeries        = "q/"            // a name: the sequence numbers seen in a series of files
+	CatalogOffsets       = "o/"            // a source partition's name: the last span collected from it
+	CatalogResolution    = "r/"            // a batch's number and a reject's id: what was done about it
+	CatalogAction        = "a/"            // a number: an operator's action
+	CatalogConflictText  = "t/"            // a batch's number, a file and a line: a conflict's text
+	CatalogReference     = "l/"            // a lookup's index: its file in the latest batch
+	CatalogLookupFiles   = "lookup files"  // the list of the reference files and the workflow that are in use
+	CatalogLookupPiece   = "lookup piece/" // a hash and a number: a piece of one of them
+	CatalogRetired       = "retired/"      // a hash: one of them that only history needs
+	CatalogRetiredIndex  = "retired by/"   // the last batch that needs one, and its hash
+	CatalogPublishedFile = "u/"            // a batch's number and an index: one of its files, before any correction
+	CatalogStaged        = "staged/"       // a number: a part of a correction's commit
+	CatalogDecided       = "decided"       // that all those parts are there, and must be carried out
 )
 
 // The state of one partition of a workflow.

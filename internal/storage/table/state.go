@@ -68,3 +68,12 @@ func LoadAll[T any](r Reader, prefix []byte, format codec.Format, visit func(*T)
 		return visit(v)
 	})
 }
+
+// Lasts reports whether a key of a partition's state is one that steps keep from batch to batch.
+func Lasts(key []byte) bool {
+	switch key[0] {
+	case StateDedupRun, StateSessions, StateTimers, StateWatermark, StateWindows, StateBalances, StateLaterDedup:
+		return true
+	}
+	return false
+}

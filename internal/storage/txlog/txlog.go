@@ -132,6 +132,7 @@ type Message struct {
 // Write sets a key to a non-empty value of any size, or deletes it if Value is nil.
 type Write struct {
 	Table      string // empty for the owner's partition; see Insert
+	Partition  int    // of Table
 	Key, Value []byte
 }
 
@@ -149,16 +150,24 @@ func (t *Txn) Delete(key []byte) { t.Writes = append(t.Writes, Write{Key: key}) 
 // Insert sets a key in partition 0 of a table that has no owner. It can replace
 // only a value of less than 64 KiB.
 func (t *Txn) Insert(table string, key, value []byte) {
-	t.Writes = append(t.Writes, Write{table, key, value})
+	t.Writes = append(t.Writes, Write{Table: table, Key: key, Value: value})
 }
 
 // Into returns a writer whose puts and deletes are Inserts in a table.
-func (t *Txn) Into(name string) table.Writer { return inserter{t, name} }
+func (t *Txn) Into(name string) table.Writer { return t.IntoPartition(name, 0) }
 
-type inserter struct {
-	txn   *Txn
-	table string
+// IntoPartition is Into for any partition of the table.
+func (t *Txn) IntoPartition(name string, partition int) table.Writer {
+	return inserter{t, name, partition}
 }
 
-func (i inserter) Put(key, value []byte) { i.txn.Insert(i.table, key, value) }
-func (i inserter) Delete(key []byte)     { i.txn.Insert(i.table, key, nil) }
+type inserter struct {
+	txn       *Txn
+	table     string
+	partition int
+}
+
+func (i inserter) Put(key, value []byte) {
+	i.txn.Writes = append(i.txn.Writes, Write{i.table, i.partition, key, value})
+}
+func (i inserter) Delete(key []byte) { i.Put(key, nil) }

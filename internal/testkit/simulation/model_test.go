@@ -234,7 +234,7 @@ func (m *model) apply(txn *txlog.Txn, own ...tabletest.Map) error {
 	for _, w := range txn.Writes {
 		tables := own
 		if w.Table != "" {
-			tables = []tabletest.Map{m.topics[w.Table][0].table}
+			tables = []tabletest.Map{m.topics[w.Table][w.Partition].table}
 		}
 		for _, table := range tables {
 			table.Put(w.Key, w.Value)

@@ -42,8 +42,11 @@ func (f filter) isInput(e Entry) bool {
 	}
 	full := f.canonical(e.Name)
 	dir, name := path.Split(full)
-	isOutput := slices.Contains(f.own.Folders, strings.TrimSuffix(dir, "/")) && sink.IsOutputOf(f.workflow.Name, name)
-	isOwn := isOutput || slices.Contains(f.own.Files, full)
+	dir = strings.TrimSuffix(strings.TrimSuffix(dir, "/"), "/"+sink.Corrections)
+	isOutput := slices.Contains(f.own.Folders, dir) && sink.IsOutputOf(f.workflow.Name, name)
+	store := f.workflow.History.Store
+	isCopy := store != "" && strings.HasPrefix(full, f.canonical(store)+"/"+CopiesPrefix(f.workflow))
+	isOwn := isOutput || slices.Contains(f.own.Files, full) || isCopy
 	return !isOwn && !f.workflow.Collect.Marker.Is(name) && !f.wasMoved(full, e.Within)
 }
 

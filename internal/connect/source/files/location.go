@@ -130,14 +130,21 @@ func (l *Location) move(ctx context.Context, name string, stat source.Stat, to s
 	if l.canonical(name) == l.canonical(to) {
 		return fmt.Errorf("%s is already in the folder that it would be moved to", name)
 	}
-	dir, base := path.Split(to)
-	stem, extensions, _ := strings.Cut(base, ".")
-	for n := 2; ; n++ {
-		if err := l.moveIfFree(ctx, name, stat, to); !errors.Is(err, fs.ErrExist) {
+	for n := 1; ; n++ {
+		if err := l.moveIfFree(ctx, name, stat, numberedName(to, n)); !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		to = dir + strings.TrimSuffix(fmt.Sprintf("%s-%d.%s", stem, n, extensions), ".")
 	}
+}
+
+// numberedName is for the nth file that is moved to a name.
+func numberedName(name string, n int) string {
+	if n == 1 {
+		return name
+	}
+	dir, base := path.Split(name)
+	stem, extensions, _ := strings.Cut(base, ".")
+	return dir + strings.TrimSuffix(fmt.Sprintf("%s-%d.%s", stem, n, extensions), ".")
 }
 
 // moveIfFree returns fs.ErrExist if a file has the new name, or another goroutine is moving one there.

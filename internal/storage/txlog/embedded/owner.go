@@ -239,7 +239,7 @@ func (o *owner) tableOf(w txlog.Write) slot {
 	if w.Table == "" {
 		return o.slot
 	}
-	return slot{w.Table, 0}
+	return slot{w.Table, w.Partition}
 }
 
 // restsOn returns the last deferred commit that must be durable before a txn is.

@@ -79,7 +79,7 @@ func appendSent(records []*kgo.Record, txn *txlog.Txn) []*kgo.Record {
 	}
 	for _, w := range txn.Writes {
 		if w.Table != "" {
-			records = appendWrite(records, slot{w.Table, 0}, w, map[string]int{})
+			records = appendWrite(records, slot{w.Table, int32(w.Partition)}, w, map[string]int{})
 		}
 	}
 	for _, e := range txn.Exports {

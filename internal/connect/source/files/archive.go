@@ -1,0 +1,139 @@
+package files
+
+import (
+	"context"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"example.com/weir/internal/connect/source"
+	"example.com/weir/profiles"
+)
+
+// CopiesPrefix starts the name of each of a workflow's folders in history.store.
+func CopiesPrefix(w *profiles.Workflow) string { return w.Name + "-" }
+
+// Archive finds files that were collected earlier, where they were left or were moved to.
+type Archive struct {
+	workflow      *profiles.Workflow
+	server, local *Source
+}
+
+// NewArchive returns one that must be closed. It reaches a server as the workflow does now.
+func NewArchive(config source.Config) *Archive {
+	here := *config.Workflow
+	here.Collect.Remote = nil
+	local := config
+	local.Workflow = &here
+	return &Archive{workflow: config.Workflow, server: New(config, Own{}), local: New(local, Own{})}
+}
+
+// Close ends the connections.
+func (a *Archive) Close() { a.server.Close() }
+
+// DropCopies frees the copies of a server's files. No file may be open.
+func (a *Archive) DropCopies() { a.server.DropCopies() }
+
+// sourceOf returns nil for a file on a server that the workflow no longer has.
+func (a *Archive) sourceOf(name string) *Source {
+	server := a.workflow.Collect.Remote
+	switch {
+	case !strings.Contains(name, "://"):
+		return a.local
+	case server != nil && server.Kafka == nil && strings.HasPrefix(name, server.Root):
+		return a.server
+	}
+	return nil
+}
+
+// Open opens a file as it is stored.
+func (a *Archive) Open(ctx context.Context, name string) (*source.File, error) {
+	if s := a.sourceOf(name); s != nil {
+		return s.OpenBytes(ctx, name)
+	}
+	return nil, fs.ErrNotExist
+}
+
+// Search offers try the names that a file may have now, the likeliest first, until that reports it found.
+// The settings are those that it was collected with.
+func (a *Archive) Search(
+	ctx context.Context, name string, then *profiles.Collect, try func(name string) (found bool, _ error),
+) (found bool, err error) {
+	tried := map[string]bool{}
+	offer := func(name string) bool {
+		if !tried[name] && !found && err == nil {
+			tried[name] = true
+			found, err = try(name)
+		}
+		return found || err != nil
+	}
+	if offer(name) {
+		return found, err
+	}
+	for _, collect := range []*profiles.Collect{then, &a.workflow.Collect} {
+		for _, moved := range movedNames(collect, name) {
+			// A name that was taken got a number.
+			for n := 1; a.exists(ctx, numberedName(moved, n)) || n == 1; n++ {
+				if offer(numberedName(moved, n)) {
+					return found, err
+				}
+			}
+		}
+	}
+	rotations, err := a.rotations(ctx, name)
+	for _, rotation := range rotations {
+		offer(rotation)
+	}
+	return found, err
+}
+
+func (a *Archive) exists(ctx context.Context, name string) bool {
+	s := a.sourceOf(name)
+	if s == nil {
+		return false
+	}
+	_, err := s.location.driver.stat(ctx, name)
+	return err == nil
+}
+
+// movedNames returns where collect.after may have moved a file.
+func movedNames(collect *profiles.Collect, name string) (names []string) {
+	if collect.After.MoveTo == "" {
+		return nil
+	}
+	to := strings.TrimRight(collect.After.MoveTo, "/") + "/"
+	for _, from := range collect.From {
+		base, _ := doublestar.SplitPattern(path.Clean(from))
+		if within, found := strings.CutPrefix(path.Clean(name), base+"/"); found || base == "." {
+			names = append(names, to+within)
+		}
+	}
+	return append(names, to+path.Base(name))
+}
+
+// rotations returns the files that a log may have been rotated into.
+func (a *Archive) rotations(ctx context.Context, log string) (names []string, _ error) {
+	s := a.sourceOf(log)
+	if s == nil {
+		return nil, nil
+	}
+	own, base := path.Split(log)
+	folders := []string{own}
+	for _, folder := range s.ArchiveFolders(log) {
+		folders = append(folders, folder+"/")
+	}
+	for _, folder := range folders {
+		units, err := s.ListFolder(ctx, folder)
+		if err != nil {
+			return nil, err
+		}
+		for _, unit := range units {
+			if unit.Name == folder+base || source.IsRotationOf(unit.Name, folder+base) {
+				names = append(names, unit.Name)
+			}
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,77 @@
+package worker
+
+import (
+	"time"
+
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/steps/lookup"
+)
+
+// Tracer follows rows through a batch that is run again. All partitions call it at once.
+// What it is given is valid only during the call.
+type Tracer interface {
+	// Entering is told of a row on its way to an aggregate or a balance.
+	Entering(stage *plan.Stage, from Trail, row []record.Value)
+
+	// TurnedAway is told of a record that an aggregate has rejected after all.
+	TurnedAway(stage *plan.Stage, from Trail, row []record.Value)
+
+	// Made is told of an aggregate's row, and of the times of its first and last records if it is a session's.
+	// It returns the row's Made.
+	Made(stage *plan.Stage, batch uint64, row []record.Value, first, last time.Time) any
+
+	// Balanced returns the Made that an aggregate's row had when it was Entering a balance.
+	Balanced(stage *plan.Stage, row []record.Value) any
+
+	// Took is told what the steps of a segment have made of a row.
+	Took(segment *plan.Segment, from Trail, used []lookup.Row, outcome error)
+
+	// Written is told of a row at an output.
+	Written(output int, from Trail, row []record.Value)
+}
+
+// Trail is where a row comes from: a record, or else what a Tracer has returned for an aggregate's row.
+type Trail struct {
+	Batch  uint64
+	Origin record.Origin
+	Made   any
+}
+
+// tracing is what a stage keeps for a Tracer.
+type tracing struct {
+	made        any // of the row in hand
+	first, last time.Time
+}
+
+func (t *task) trail(origin record.Origin) Trail {
+	return Trail{Batch: t.checkpoint.Batch, Origin: origin, Made: t.tracing.made}
+}
+
+func (t *task) traceEntering(stage *plan.Stage, origin record.Origin, row []record.Value) {
+	if tracer := t.script.Tracer; tracer != nil && (stage.Aggregate != nil || stage.Balance != nil) {
+		tracer.Entering(stage, t.trail(origin), row)
+	}
+}
+
+// traceAdmitted is traceEntering for the records of the first stage.
+func (s *stage) traceAdmitted(c *record.Chunk, rows record.Rows) {
+	for n := 0; s.script.Tracer != nil && s.progress.Index == 0 && n < len(rows); n++ {
+		c.Load(int(rows[n]), s.row)
+		s.traceEntering(s.Stage, c.Origin(int(rows[n])), s.row)
+	}
+}
+
+func (s *stage) traceMade(row []record.Value) {
+	if tracer := s.script.Tracer; tracer != nil {
+		s.tracing.made = tracer.Made(s.Stage, s.checkpoint.Batch, row, s.tracing.first, s.tracing.last)
+	}
+}
+
+// traceTaking comes before a row enters a segment.
+func (s *stage) traceTaking(g *segment, row []record.Value) {
+	if tracer := s.script.Tracer; tracer != nil && g == s.first && s.Balance != nil && !g.OfInput() {
+		s.tracing.made = tracer.Balanced(s.Stage, row)
+	}
+	s.used = s.used[:0]
+}
