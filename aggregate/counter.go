@@ -166,6 +166,18 @@ func (c *counter) growth(b *billing, last, r *reading) (none record.Value, _ err
 	return r.value, nil
 }
 
+// Growth returns what a call of delta has taken its counter to grow by, between two readings that it has accepted.
+func (c Call) Growth(last, next record.Value) udecimal.Decimal {
+	rise := next.Decimal().Sub(last.Decimal())
+	switch {
+	case !rise.IsNeg():
+		return rise
+	case (&counter{Call: c}).wraps(&last, &next):
+		return rise.Add(c.Parameter.Decimal())
+	}
+	return next.Decimal()
+}
+
 // A counter that grows by more than this between two readings is most unlikely to wrap to exactly 0.
 var mostGrowthToZero = udecimal.MustFromInt64(1<<16, 0)
 

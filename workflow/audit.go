@@ -34,7 +34,7 @@ type Manifest struct {
 	Version  int    `json:"version"`
 	Workflow string `json:"workflow"`
 	Batch    uint64 `json:"batch"`
-	Kind     string `json:"kind"` // files, replay, or tick for one with no input
+	Kind     string `json:"kind"` // files, replay, correction, or tick for one with no input
 	Flush    bool   `json:"flush"`
 	// ClosedThrough is the time that `weir close` was given.
 	ClosedThrough string    `json:"closed_through,omitempty"`
@@ -54,6 +54,15 @@ type Manifest struct {
 	Outputs    []Output        `json:"outputs"`
 	// SinceBatch is the earliest batch whose records may be in the outputs.
 	SinceBatch uint64 `json:"since_batch"`
+	// WorkflowHash is the same for two batches whose workflow files had the same settings, but for connections.
+	WorkflowHash string `json:"workflow_hash,omitempty"`
+
+	// Correction is set if the batch is one. Its figures are then differences, and may be below 0.
+	Correction *Correction `json:"correction,omitempty"`
+
+	// CorrectedBy is the corrections that have changed its figures since. It has them as they were published.
+	CorrectedBy []uint64 `json:"corrected_by,omitempty"`
+
 	// Adopted is the states whose work this one carries on, as their files' names start.
 	Adopted []string `json:"adopted,omitempty"`
 }
@@ -153,17 +162,17 @@ type Total struct {
 // Amount is an exact sum. In JSON it is a string.
 type Amount struct{ udecimal.Decimal }
 
-// Action is an operator's correction, replay or write-off of some rejects, their expiry, or an adoption.
+// Action is an operator's repair, replay or write-off of some rejects, their expiry, an adoption or a correction.
 type Action struct {
 	Number  uint64    `json:"number"`
 	At      time.Time `json:"at"`
 	Kind    string    `json:"kind"`
 	Rejects int       `json:"rejects"`
-	Files   int       `json:"files,omitempty"` // that were adopted
-	Of      []uint64  `json:"of_batches"`      // that rejected them
+	Files   int       `json:"files,omitempty"` // that were adopted, or withdrawn
+	Of      []uint64  `json:"of_batches"`      // that rejected them, or that it corrects
 	By      string    `json:"by,omitempty"`
 	Note    string    `json:"note,omitempty"`
-	Batch   uint64    `json:"batch,omitempty"` // that replayed them
+	Batch   uint64    `json:"batch,omitempty"` // that replayed them, or that is the correction
 }
 
 // Gap is a run of sequence numbers that no file has had.
@@ -209,6 +218,9 @@ func manifestOf(m *catalog.Manifest) *Manifest {
 		Totals:        convertAll(m.Totals, controlTotalOf),
 		Outputs:       convertAll(m.Outputs, func(o tally.Output) Output { return Output(o) }),
 		SinceBatch:    m.SinceBatch,
+		WorkflowHash:  m.WorkflowHash,
+		Correction:    correctionOf(m.Correction),
+		CorrectedBy:   m.CorrectedBy,
 		Adopted:       m.Adopted,
 	}
 }

@@ -60,9 +60,10 @@ func (w *Workflow) Correct(ctx context.Context, o Options, texts map[string][]by
 }
 
 // Replay takes the rejects that a filter picks through the workflow again, each
-// exactly once, and returns how many that was. One that fails again is a new reject.
+// exactly once, and returns how many that was. One that fails again is a new reject. One that was late corrects its row,
+// unless a further row adds up to the same.
 func (w *Workflow) Replay(ctx context.Context, o Options, f Filter, note string) (int, Summary, error) {
-	replayed, summary, err := w.inner.Replay(ctx, o.internal(), inspect.Filter(f), note)
+	replayed, summary, err := w.inner.Replay(ctx, o.internal(), inspect.Filter(f), note, false)
 	return replayed, Summary(summary), err
 }
 

@@ -119,13 +119,20 @@ type Summary struct {
 	// Pending records are collected, and wait for workers.
 	Pending int64 `json:"pending,omitempty"`
 
+	// Corrections have taken rows back and added rows. Some of those were NotSent, as to a queue.
+	Corrections int64 `json:"corrections,omitempty"`
+	TakenBack   int64 `json:"rows_taken_back,omitempty"`
+	Added       int64 `json:"rows_added,omitempty"`
+	NotSent     int64 `json:"signed_rows_not_sent,omitempty"`
+
 	OutputFiles int `json:"-"`
 }
 
 // HasRejects reports whether any record, row or file was rejected.
 func (s Summary) HasRejects() bool { return inspect.Summary(s).HasRejects() }
 
-// NeedsAttention reports whether anything was rejected, or a duplicate differs from the record kept.
+// NeedsAttention reports whether anything was rejected, a duplicate differs from the record kept,
+// or a destination has not been sent its signed rows.
 func (s Summary) NeedsAttention() bool { return inspect.Summary(s).NeedsAttention() }
 
 // String shows the summary as a small table.

@@ -31,6 +31,10 @@ type Status struct {
 	Rescaling bool          `json:"rescaling,omitempty"`
 	Embedded  bool          `json:"embedded,omitempty"`
 	Nodes     []NodeStatus  `json:"nodes"`
+
+	// HistoryFrom is the first batch that can be corrected, or 0.
+	HistoryFrom  uint64 `json:"history_from,omitempty"`
+	HistoryBytes int64  `json:"history_bytes"`
 }
 
 // HotPartition is one with far more records than the others.
@@ -76,6 +80,8 @@ func statusOf(s *monitor.Status) *Status {
 		Rescaling:      s.Rescaling,
 		Embedded:       s.Embedded,
 		Nodes:          convertAll(s.Nodes, nodeStatusOf),
+		HistoryFrom:    s.HistoryFrom,
+		HistoryBytes:   s.HistoryBytes,
 	}
 }
 

@@ -73,6 +73,7 @@ func showBatch(out io.Writer, m *catalog.Manifest) {
 		state = "not finished"
 	}
 	fmt.Fprintf(out, "batch %d, %s, %s: %s\n", m.Batch, m.Clock.Format(time.RFC3339), kind, state)
+	showCorrection(out, m)
 	var t table
 	if len(m.Inputs) > 0 {
 		t.row(append([]any{"  INPUT"}, recordsHeader...)...)
@@ -157,6 +158,27 @@ func showBatch(out io.Writer, m *catalog.Manifest) {
 	fmt.Fprint(out, &t)
 }
 
+// showCorrection says what a batch has corrected, and what has corrected it.
+func showCorrection(out io.Writer, m *catalog.Manifest) {
+	if len(m.CorrectedBy) > 0 {
+		fmt.Fprintln(out, "  as it was published; since corrected in", listBatches(m.CorrectedBy))
+	}
+	c := m.Correction
+	if c == nil {
+		return
+	}
+	line := strings.ReplaceAll(strings.Join(c.Causes, " and "), "_", "-")
+	line = strings.TrimSuffix(fmt.Sprintf("  %s from batch %d by %s", line, c.Since, c.By), " by ")
+	fmt.Fprintln(out, reject.Printable(strings.TrimSuffix(line+": "+c.Note, ": ")))
+	showChanges(out, "  ", c)
+	fmt.Fprintln(out, "  the figures below are differences")
+}
+
+func listBatches(numbers []uint64) string {
+	list := strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ", ")
+	return english.PluralWord(len(numbers), "batch", "") + " " + list
+}
+
 // objectOf says what an action was done to, if anything, with a space after it.
 func objectOf(action *catalog.Action) string {
 	if action.Kind == catalog.Adopted {
@@ -165,9 +187,10 @@ func objectOf(action *catalog.Action) string {
 	if len(action.Of) == 0 {
 		return ""
 	}
-	batches := strings.ReplaceAll(strings.Trim(fmt.Sprint(action.Of), "[]"), " ", ", ")
-	ofBatches := english.PluralWord(len(action.Of), "batch", "")
-	return fmt.Sprintf("%s of %s %s ", english.Plural(action.Rejects, "reject", ""), ofBatches, batches)
+	if action.Kind == catalog.Corrections {
+		return listBatches(action.Of) + " put right by a "
+	}
+	return fmt.Sprintf("%s of %s ", english.Plural(action.Rejects, "reject", ""), listBatches(action.Of))
 }
 
 // showOutsideBatches shows what belongs to no batch.

@@ -44,6 +44,11 @@ type weir struct {
 	Close      closeCommand      `cmd:"" help:"Close the windows that end by a time, and no others."`
 	Preview    previewCommand    `cmd:"" help:"Print the rows that closing now would give, and change nothing."`
 	Redo       redoCommand       `cmd:"" help:"Finish a batch whose output folder was removed, and publish its missing files again."`
+	BackOut    backOutCommand    `cmd:"" help:"Make the results what they would be had some files never come."`
+	Rerun      rerunCommand      `cmd:"" help:"Make the results what today's workflow and reference files would have given."`
+	Export     exportCommand     `cmd:"" help:"Print an output's rows as they now stand, as CSV."`
+	Explain    explainCommand    `cmd:"" help:"Show the records behind some rows, and what each added."`
+	Find       findCommand       `cmd:"" help:"Show what became of some input records, and why."`
 	Audit      auditCommand      `cmd:"" help:"Show the balance of each batch and file."`
 	Trace      traceCommand      `cmd:"" help:"Show what an input file became, or what an output file came from."`
 	Status     statusCommand     `cmd:"" help:"Show a workflow's backlog and cluster, or a queue file's waiting jobs."`
@@ -92,7 +97,7 @@ func otherCommands(args []string) []string {
 	var others []string
 	commands := reflect.TypeFor[weir]()
 	for field := range commands.Fields() {
-		if len(args) == 0 || args[0] != strings.ToLower(field.Name) {
+		if len(args) == 0 || strings.ReplaceAll(args[0], "-", "") != strings.ToLower(field.Name) {
 			others = append(others, `^weir\.`+field.Name+"$")
 		}
 	}

@@ -29,9 +29,9 @@ func currentText(r inspect.Reject) string {
 	return string(r.Raw)
 }
 
-type exportCommand struct{ rejectFilterFlags }
+type exportRejectsCommand struct{ rejectFilterFlags }
 
-func (c *exportCommand) Run(ctx context.Context, out io.Writer) error {
+func (c *exportRejectsCommand) Run(ctx context.Context, out io.Writer) error {
 	var text bytes.Buffer
 	w := csv.NewWriter(&text)
 	_ = w.Write([]string{"id", "file", "line", "reason", "raw"}) // a Buffer takes everything

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/monitor"
 	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/correction"
 	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/node"
 	"example.com/weir/internal/storage/backend"
@@ -27,9 +29,15 @@ type operator interface {
 	Preview(context.Context, node.Options, inspect.PreviewQuery, inspect.Previewer) error
 	Adopt(context.Context, node.Options, string) (lineage.Adoption, error)
 	Redo(context.Context, node.Options, ...string) (inspect.Summary, error)
-	Replay(context.Context, node.Options, inspect.Filter, string) (int, inspect.Summary, error)
+	Replay(context.Context, node.Options, inspect.Filter, string, bool) (int, inspect.Summary, error)
 	Correct(context.Context, node.Options, map[string][]byte, string) error
 	WriteOff(context.Context, node.Options, inspect.Filter, string) (int, error)
+	Amend(context.Context, node.Options, correction.Request) (*correction.Result, error)
+	Export(context.Context, node.Options, correction.Query, io.Writer) (correction.Coverage, error)
+	Explain(
+		context.Context, node.Options, correction.Query, func(*correction.Explanation) error,
+	) (correction.Coverage, error)
+	Find(context.Context, node.Options, correction.Query, func(*correction.Found) error) (correction.Coverage, error)
 }
 
 // workflowFlags say which workflow to look at or operate, and where it is.
@@ -56,4 +64,14 @@ func (f *workflowFlags) withOperator(ctx context.Context, use func(operator, nod
 	return directOrThroughServer(ctx, backend.WithDefaults(o.Options, filepath.Dir(f.Workflow)),
 		func() error { return use(w, o) },
 		func(a *apiClient) error { return use(remoteWorkflow{a, w.Name()}, o) })
+}
+
+// withProgress is withOperator for work that takes a while.
+func (f *workflowFlags) withProgress(ctx context.Context, work *workFlags, use func(operator, node.Options) error) error {
+	t := &terminal{}
+	defer t.done()
+	return f.withOperator(ctx, func(w operator, o node.Options) error {
+		o.Logger, o.Progress = t.logger(f.LogLevel, f.LogFormat), t.progress()
+		return use(w, work.apply(o))
+	})
 }

@@ -16,11 +16,11 @@ import (
 )
 
 type rejectsCommand struct {
-	List     listRejectsCommand `cmd:"" default:"withargs" help:"List rejected records and files, with the reason for each."`
-	Export   exportCommand      `cmd:"" help:"Print rejects as CSV, to correct in an editor or a spreadsheet."`
-	Correct  correctCommand     `cmd:"" help:"Give rejects the text that a replay will read."`
-	Replay   replayCommand      `cmd:"" help:"Take rejects through the workflow again, each exactly once."`
-	WriteOff writeOffCommand    `cmd:"" help:"Close rejects for good, without counting them."`
+	List     listRejectsCommand   `cmd:"" default:"withargs" help:"List rejected records and files, with the reason for each."`
+	Export   exportRejectsCommand `cmd:"" help:"Print rejects as CSV, to correct in an editor or a spreadsheet."`
+	Correct  correctCommand       `cmd:"" help:"Give rejects the text that a replay will read."`
+	Replay   replayCommand        `cmd:"" help:"Take rejects through the workflow again, each exactly once."`
+	WriteOff writeOffCommand      `cmd:"" help:"Close rejects for good, without counting them."`
 }
 
 // rejectFilterFlags pick rejects.
@@ -111,12 +111,13 @@ func (f *settleFlags) Validate() error {
 
 type replayCommand struct {
 	settleFlags
-	JSON bool `help:"Print the summary as one JSON object."`
+	FurtherRows bool `help:"Write a further row for each late record, in place of correcting its row."`
+	JSON        bool `help:"Print the summary as one JSON object."`
 }
 
 func (c *replayCommand) Run(ctx context.Context, out io.Writer) error {
 	return c.withOperator(ctx, func(w operator, o node.Options) error {
-		n, summary, err := w.Replay(ctx, o, c.filter(), c.Note)
+		n, summary, err := w.Replay(ctx, o, c.filter(), c.Note, c.FurtherRows)
 		if err != nil {
 			return err
 		}

@@ -171,23 +171,23 @@ func summaryOf(o httpapi.Outcome) inspect.Summary {
 }
 
 func (w remoteWorkflow) resolve(
-	ctx context.Context, verb string, f inspect.Filter, note string,
+	ctx context.Context, verb string, asked httpapi.Resolution,
 ) (httpapi.Resolved, error) {
 	done := httpapi.Resolved{Summary: &httpapi.Outcome{}}
-	f.File = pathForServer(f.File)
-	err := w.call(ctx, http.MethodPost, "/rejects/"+verb, httpapi.Resolution{Filter: f, All: true, Note: note}, &done)
+	asked.File, asked.All = pathForServer(asked.File), true
+	err := w.call(ctx, http.MethodPost, "/rejects/"+verb, asked, &done)
 	return done, err
 }
 
 func (w remoteWorkflow) Replay(
-	ctx context.Context, _ node.Options, f inspect.Filter, note string,
+	ctx context.Context, _ node.Options, f inspect.Filter, note string, furtherRows bool,
 ) (int, inspect.Summary, error) {
-	done, err := w.resolve(ctx, "replay", f, note)
+	done, err := w.resolve(ctx, "replay", httpapi.Resolution{Filter: f, Note: note, FurtherRows: furtherRows})
 	return done.Rejects, summaryOf(*done.Summary), err
 }
 
 func (w remoteWorkflow) WriteOff(ctx context.Context, _ node.Options, f inspect.Filter, note string) (int, error) {
-	done, err := w.resolve(ctx, "write-off", f, note)
+	done, err := w.resolve(ctx, "write-off", httpapi.Resolution{Filter: f, Note: note})
 	return done.Rejects, err
 }
 

@@ -82,7 +82,13 @@ func showStatus(s *monitor.Status) []byte {
 	if s.Embedded {
 		b.WriteString(", embedded\n")
 	} else {
-		fmt.Fprintf(&b, "; desired workers: %d\n\n", s.DesiredWorkers)
+		fmt.Fprintf(&b, "; desired workers: %d\n", s.DesiredWorkers)
+	}
+	if s.HistoryFrom > 0 {
+		fmt.Fprintf(&b, "history  %s, from batch %d\n", humanize.Bytes(uint64(s.HistoryBytes)), s.HistoryFrom)
+	}
+	if !s.Embedded {
+		b.WriteString("\n")
 		showNodes(&b, s.Nodes)
 	}
 	for _, n := range s.Nodes {

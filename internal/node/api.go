@@ -29,6 +29,7 @@ type apiWorkflow struct {
 	inbox    *upload.Inbox
 	reader   chan *inspect.Reader // taken while in use
 	operator chan struct{}        // held to take the catalog
+	searcher chan struct{}        // held to search history, which takes much memory
 	redoing  sync.Mutex
 
 	life  context.Context
@@ -43,6 +44,7 @@ func newAPIWorkflow(r *runner, w *Workflow) *apiWorkflow {
 		since:    time.Now(),
 		reader:   make(chan *inspect.Reader, 1),
 		operator: make(chan struct{}, 1),
+		searcher: make(chan struct{}, 1),
 	}
 	a.life, a.end = context.WithCancel(context.Background())
 	a.inbox = &upload.Inbox{
@@ -202,7 +204,10 @@ func (a *apiWorkflow) WriteOff(ctx context.Context, request *collector.Request) 
 }
 
 func (a *apiWorkflow) issue(ctx context.Context, c *collection) (inspect.Summary, error) {
-	err := a.operate(ctx, c.runWith, func(ctx context.Context, o Options) error {
+	here := func(ctx context.Context, active *collector.Collector) error {
+		return c.runWith(ctx, a.runner.deployment, active)
+	}
+	err := a.operate(ctx, here, func(ctx context.Context, o Options) error {
 		_, err := a.workflow.issue(ctx, o, c)
 		return err
 	})

@@ -163,7 +163,7 @@ func (r *caseRun) operate(ctx context.Context, w *Workflow, b profiles.CaseBatch
 			summary.Conflicts)
 	}
 	if err == nil && b.Replay {
-		_, _, err = w.Replay(ctx, r.options, inspect.Filter{}, "")
+		_, _, err = w.Replay(ctx, r.options, inspect.Filter{}, "", false)
 	}
 	if err == nil && b.Close != "" && (len(r.chain) == 1 || w.plan.Windows("") != nil) {
 		_, err = w.Close(ctx, r.options, collector.Closing{Through: b.Close})

@@ -23,7 +23,13 @@ const watchInterval = 500 * time.Millisecond
 type collection struct {
 	Batches
 	// issue makes the batches, if they are not of the source's files.
-	issue func(context.Context, *collector.Collector) error
+	issue func(context.Context, *deployment, *collector.Collector) error
+	// settles means that those batches may have records which call for a correction, and that it makes that too.
+	settles bool
+
+	// rerunning means that the workflow file may have any edit.
+	rerunning bool
+
 	// foreign, if set, tells the batches that the summary leaves out.
 	foreign func(*catalog.Batch) bool
 	from    uint64 // the first batch that is not yet summed up; 0 until known
@@ -53,7 +59,7 @@ func (c *collection) run(ctx context.Context, r *runner) error {
 func (c *collection) open(ctx context.Context, r *runner) error {
 	config := r.collectorConfig()
 	config.Watching = c.Watch
-	config.GiveUp = c.GiveUp
+	config.GiveUp, config.Rerunning = c.GiveUp, c.rerunning
 	collector, err := collector.Open(ctx, config)
 	if err != nil {
 		return err
@@ -66,7 +72,7 @@ func (c *collection) open(ctx context.Context, r *runner) error {
 		c.from = firstUnfinished(collector.Catalog())
 		return c.watch(ctx, r, collector)
 	}
-	return c.runWith(ctx, collector)
+	return c.runWith(ctx, r.deployment, collector)
 }
 
 func firstUnfinished(l *catalog.Catalog) uint64 {
@@ -74,7 +80,7 @@ func firstUnfinished(l *catalog.Catalog) uint64 {
 }
 
 // runWith makes the batches of a collection that does not watch.
-func (c *collection) runWith(ctx context.Context, active *collector.Collector) error {
+func (c *collection) runWith(ctx context.Context, d *deployment, active *collector.Collector) error {
 	c.from = cmp.Or(c.from, firstUnfinished(active.Catalog()))
 	active.Closing = frame.Closing{Flush: c.Flush}
 	if c.Flush {
@@ -84,15 +90,19 @@ func (c *collection) runWith(ctx context.Context, active *collector.Collector) e
 	// Input that cannot be removed is no reason to hold back the output.
 	var err error
 	if c.issue != nil {
-		err = c.issue(ctx, active)
+		err = c.issue(ctx, d, active)
 	} else {
 		err = active.Collect(ctx, c.from)
 	}
 	if err != nil && !errors.Is(err, collector.ErrAfter) {
 		return err
 	}
+	wait := active.Wait
+	if c.issue == nil || c.settles {
+		wait = active.Settle
+	}
 	if !c.NoWait {
-		if err := active.Wait(ctx); err != nil {
+		if err := wait(ctx); err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,7 @@ func (w *Workflow) Close(ctx context.Context, o Options, what collector.Closing)
 }
 
 func closing(what collector.Closing) *collection {
-	issue := func(ctx context.Context, c *collector.Collector) error {
+	issue := func(ctx context.Context, _ *deployment, c *collector.Collector) error {
 		return c.CloseGroups(ctx, what)
 	}
 	return &collection{issue: issue}
@@ -30,17 +30,19 @@ func closing(what collector.Closing) *collection {
 
 func replaying(request *collector.Request) *collection {
 	return &collection{
-		issue:   func(ctx context.Context, c *collector.Collector) error { return c.Replay(ctx, request) },
-		foreign: func(b *catalog.Batch) bool { return !b.Begin.Replay },
+		issue:   func(ctx context.Context, _ *deployment, c *collector.Collector) error { return c.Replay(ctx, request) },
+		foreign: func(b *catalog.Batch) bool { return !b.Begin.Replay && b.Correction == nil },
+		settles: true,
 	}
 }
 
 // Replay takes the rejects that a filter picks through the workflow again, each
-// exactly once, and returns how many that was. One that fails again is a new reject.
+// exactly once, and returns how many that was. One that fails again is a new reject. For furtherRows, see collector.Request.
 func (w *Workflow) Replay(
-	ctx context.Context, o Options, f inspect.Filter, note string,
+	ctx context.Context, o Options, f inspect.Filter, note string, furtherRows bool,
 ) (int, inspect.Summary, error) {
 	request := w.request(f, note)
+	request.FurtherRows = furtherRows
 	summary, err := w.issue(ctx, o, replaying(request))
 	return request.Done, summary, err
 }

@@ -52,7 +52,9 @@ func (a *apiWorkflow) Redo(ctx context.Context, received []string) (inspect.Summ
 }
 
 func finishing() *collection {
-	return &collection{issue: func(ctx context.Context, c *collector.Collector) error { return c.Drain(ctx) }}
+	return &collection{
+		issue: func(ctx context.Context, _ *deployment, c *collector.Collector) error { return c.Drain(ctx) },
+	}
 }
 
 // restoreFiles returns the first batch that is not settled.

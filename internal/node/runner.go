@@ -16,6 +16,7 @@ import (
 	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/correction"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/rebalance"
 )
@@ -80,6 +81,7 @@ func (r *runner) joinCollectors(ctx context.Context, work func(context.Context) 
 // finished partitions, which all come at the very end.
 func (r *runner) collectorConfig() collector.Config {
 	config := r.deployment.collectorConfig()
+	config.Corrector = correction.Corrector(r.correctionConfig())
 	if r.isWatched() {
 		config.Checking = func(listed backlog.Listed) func() {
 			return listed.Announce(r.log, r.topics.Backlog(), r.logger)

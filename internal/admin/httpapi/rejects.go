@@ -116,8 +116,9 @@ type Corrections struct {
 // Resolution picks rejects for what cannot be undone.
 type Resolution struct {
 	inspect.Filter
-	All  bool   `json:"all,omitempty" jsonschema:"needed if there is no filter"`
-	Note string `json:"note,omitempty" jsonschema:"why, for the audit"`
+	All         bool   `json:"all,omitempty" jsonschema:"needed if there is no filter"`
+	FurtherRows bool   `json:"further_rows,omitempty" jsonschema:"a replayed late record corrects no row, and makes one"`
+	Note        string `json:"note,omitempty" jsonschema:"why, for the audit"`
 }
 
 // Resolved is how many rejects were acted on.
@@ -132,10 +133,17 @@ type Outcome struct {
 	Outputs int `json:"output_files"`
 }
 
-func (r *request) newRequest(w Workflow, f inspect.Filter, note string) (*collector.Request, error) {
+func checkNote(note string) error {
 	const maxNoteBytes = 2000
 	if len(note) > maxNoteBytes {
-		return nil, invalid("the note is over the limit of %d bytes", maxNoteBytes)
+		return invalid("the note is over the limit of %d bytes", maxNoteBytes)
+	}
+	return nil
+}
+
+func (r *request) newRequest(w Workflow, f inspect.Filter, note string) (*collector.Request, error) {
+	if err := checkNote(note); err != nil {
+		return nil, err
 	}
 	change := &collector.Request{By: r.Name, Note: note}
 	return change, w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
@@ -152,7 +160,11 @@ func (r *request) resolution(w Workflow) (*collector.Request, error) {
 	if !asked.All && len(asked.IDs) == 0 && asked.Reason+asked.Group+asked.File+asked.Branch == "" && asked.Batch == 0 {
 		return nil, invalid(`pick rejects by ids, reason, group, file, branch or batch, or all with "all": true`)
 	}
-	return r.newRequest(w, asked.Filter, asked.Note)
+	change, err := r.newRequest(w, asked.Filter, asked.Note)
+	if err == nil {
+		change.FurtherRows = asked.FurtherRows
+	}
+	return change, err
 }
 
 func correct(r *request, w Workflow) (any, error) {

@@ -17,6 +17,7 @@ import (
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/correction"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/storage/table"
 )
@@ -43,6 +44,10 @@ type Workflow interface {
 	Replay(ctx context.Context, r *collector.Request) (inspect.Summary, error)
 	Correct(ctx context.Context, r *collector.Request, texts map[string][]byte) error
 	WriteOff(ctx context.Context, r *collector.Request) error
+	Amend(ctx context.Context, r correction.Request) (*correction.Result, error)
+
+	// Past calls look with what a search of history needs.
+	Past(ctx context.Context, look func(context.Context, correction.Config) error) error
 }
 
 const workflowPath = "/api/v1/workflows/{workflow}"
@@ -50,7 +55,7 @@ const workflowPath = "/api/v1/workflows/{workflow}"
 func (c Config) workflowRoutes() []route {
 	const observer = auth.Observer
 	page := []string{"from", "limit"}
-	return append(c.rejectRoutes(), []route{
+	return append(append(c.rejectRoutes(), c.correctionRoutes()...), []route{
 		{
 			pattern: "GET /api/v1/workflows",
 			summary: "How all workflows stand",

@@ -161,14 +161,18 @@ func (r *Reader) Batches(from uint64, limit int) (Batches, error) {
 			page.Next = b.Number
 			return table.ErrStop
 		}
-		files, err := r.Catalog.FilesFrom(b.Number, 0, 1)
+		files, err := r.Catalog.PublishedFiles(b, 0, 1)
 		if err != nil {
 			return err
 		}
-		s := Summarise(r.Catalog, []*catalog.Batch{b})
-		s.RejectedFiles, s.OpenSessions = 0, b.After.Count()
+		var all sums
+		shown := b.AsPublished()
+		all.add(shown)
+		s := all.summary(r.Catalog)
+		s.RejectedFiles, s.OpenSessions = 0, shown.After.Count()
 		page.Batches = append(page.Batches, Batch{
-			b.Number, b.ManifestWith("", files).Kind, b.Begin.Flush, b.Begin.Clock, b.Waiting == 0, s, b.OpenRejects(),
+			b.Number, b.ManifestWith("", files).Kind, b.Begin.Flush, shown.Begin.Clock, b.Waiting == 0, s,
+			b.OpenRejects(),
 		})
 		return nil
 	})
@@ -187,7 +191,7 @@ func (r *Reader) Batch(number uint64, from, limit int) (page BatchPage, err erro
 	if b == nil {
 		return page, cmp.Or(err, r.noBatch(number))
 	}
-	files, err := r.Catalog.FilesFrom(number, from, limit+1)
+	files, err := r.Catalog.PublishedFiles(b, from, limit+1)
 	if len(files) > limit {
 		files, page.Next = files[:limit], from+limit
 	} else if len(files) == 0 && from > 0 && err == nil {

@@ -46,6 +46,9 @@ func (r *Reader) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := catalog.AwaitCorrected(ctx, table); err != nil {
+		return err
+	}
 	if r.Catalog, err = catalog.Read(table); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -32,16 +33,37 @@ type Summary struct {
 	// Pending records are collected, and wait for workers.
 	Pending int64 `json:"pending,omitempty"`
 
+	// Corrections have taken rows back and added rows. Some of those were NotSent, as to a queue.
+	Corrections int64 `json:"corrections,omitempty"`
+	TakenBack   int64 `json:"rows_taken_back,omitempty"`
+	Added       int64 `json:"rows_added,omitempty"`
+	NotSent     int64 `json:"signed_rows_not_sent,omitempty"`
+
 	OutputFiles int `json:"-"`
 }
 
-// Summarise adds up some batches.
+// Summarise adds up what a command has done in some batches. Their records are as any corrections have left them.
 func Summarise(l *catalog.Catalog, batches []*catalog.Batch) Summary {
 	var all sums
 	for _, b := range batches {
-		all.add(b)
+		all.add(asDone(b))
 	}
 	return all.summary(l)
+}
+
+// asDone returns the figures that Summarise takes of a batch.
+func asDone(b *catalog.Batch) *catalog.Batch {
+	done := *b
+	if c := b.Correction; c != nil {
+		done.Counts = b.Brought
+		done.Rows = []tally.Rows{{Rejected: max(0, c.OpenRejects-b.Brought.Rejected)}}
+		return &done
+	}
+	done.Counts.Written = b.AsPublished().Counts.Written
+	done.Counts.Rejected -= b.Restated.Records
+	done.Counts.Accepted += b.Restated.Records
+	done.Rows = append(slices.Clone(b.Rows), tally.Rows{Rejected: -b.Restated.Rows})
+	return &done
 }
 
 // sums is what a Summary needs of its batches.
@@ -49,6 +71,7 @@ type sums struct {
 	counts      tally.Counts
 	rows        tally.Rows
 	outputFiles int
+	signed      Summary // only its figures of corrections
 }
 
 func (s *sums) add(b *catalog.Batch) {
@@ -56,6 +79,17 @@ func (s *sums) add(b *catalog.Batch) {
 	s.outputFiles += len(b.Outputs)
 	for _, account := range b.Rows {
 		s.rows.Add(account)
+	}
+	if b.Correction == nil {
+		return
+	}
+	s.signed.Corrections++
+	for _, o := range b.Correction.Outputs {
+		s.signed.TakenBack += o.TakenBack
+		s.signed.Added += o.Added
+		if o.NotSent != "" {
+			s.signed.NotSent += o.TakenBack + o.Added
+		}
 	}
 }
 
@@ -67,14 +101,16 @@ func (s *sums) summary(l *catalog.Catalog) Summary {
 		Accepted: c.Accepted, Written: c.Written,
 		OpenSessions: l.Head.Held.Count(), RejectedRows: rows.Rejected, DuplicateRows: rows.Duplicates,
 		Pending: c.Pending(), OutputFiles: s.outputFiles,
+		Corrections: s.signed.Corrections, TakenBack: s.signed.TakenBack, Added: s.signed.Added, NotSent: s.signed.NotSent,
 	}
 }
 
 // HasRejects reports whether any record, row or file was rejected.
 func (s Summary) HasRejects() bool { return s.Rejected+s.RejectedRows+s.RejectedFiles > 0 }
 
-// NeedsAttention reports whether anything was rejected, or a duplicate differs from the record kept.
-func (s Summary) NeedsAttention() bool { return s.HasRejects() || s.Conflicts > 0 }
+// NeedsAttention reports whether anything was rejected, a duplicate differs from the record kept,
+// or a destination has not been sent its signed rows.
+func (s Summary) NeedsAttention() bool { return s.HasRejects() || s.Conflicts+s.NotSent > 0 }
 
 // String shows the summary as a small table.
 func (s Summary) String() string {
@@ -109,7 +145,14 @@ func (s Summary) String() string {
 		conflicts()
 	}
 	files := fmt.Sprintf("in %d %s", s.OutputFiles, english.PluralWord(s.OutputFiles, "file", ""))
-	line("rows written", s.Written, s.Pending == 0, files)
+	if s.Corrections == 0 {
+		line("rows written", s.Written, s.Pending == 0, files)
+	} else {
+		line("rows written", s.Written, false, "")
+		line("rows taken back", s.TakenBack, true, "by a correction")
+		line("rows added", s.Added, true, files)
+		line("  not sent", s.NotSent, false, "of those two; `weir audit` says where, and why")
+	}
 	line("open sessions", s.OpenSessions, false, "")
 	return b.String()
 }

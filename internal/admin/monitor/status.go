@@ -23,6 +23,9 @@ type Status struct {
 	Rescaling      bool          `json:"rescaling,omitempty"`
 	Embedded       bool          `json:"embedded,omitempty"`
 	Nodes          []NodeStatus  `json:"nodes"`
+
+	HistoryFrom  uint64 `json:"history_from,omitempty" jsonschema:"the first batch that can be corrected"`
+	HistoryBytes int64  `json:"history_bytes"`
 }
 
 // HotPartition is one with far more records than the others.
@@ -64,6 +67,8 @@ func NewStatus(workflow string, b backlog.Backlog, backlogPerWorker int64) Statu
 		Lag:            b.Lag,
 		Load:           b.Load,
 		Rescaling:      b.Catalog.Moving,
+		HistoryFrom:    b.Catalog.HistoryFrom,
+		HistoryBytes:   b.Catalog.HistoryBytes,
 		Nodes:          []NodeStatus{},
 	}
 	if partition, times, hot := b.Hot(); hot {

@@ -12,6 +12,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
@@ -25,7 +26,7 @@ import (
 // and each row is
 //
 //	its origin's file (varint) | and line (varint) | a JSON object | '\n'
-var messageFormat = codec.Format{Name: "an inter-workflow message", Version: 2}
+var messageFormat = codec.Format{Name: "an inter-workflow message", Version: 3}
 
 // header says whose rows a message has. The last of a partition is an End, which has none.
 type header struct {
@@ -36,8 +37,14 @@ type header struct {
 	Partitions int      `json:"partitions"`
 	End        bool     `json:"end,omitempty"`
 	Sensitive  []string `json:"sensitive,omitempty"` // columns
-	State               // with the messages before this one
-	Shape      Shape    `json:"shape,omitzero"` // in an End
+
+	// Restates is the correction that sends all of the batch's rows again, if one does. Through is the last batch
+	// that it sends.
+	Restates uint64 `json:"restates,omitempty"`
+	Through  uint64 `json:"through,omitempty"`
+
+	State       // with the messages before this one
+	Shape Shape `json:"shape,omitzero"` // in an End
 }
 
 // Shape is what a feeder knows of its rows that their text does not show.
@@ -47,7 +54,43 @@ type Shape struct {
 	Types map[string]record.Type `json:"types,omitempty"`
 }
 
-func (h *header) name() string { return batchName(h.Feeder, h.FeederID, h.Batch) }
+func (h *header) name() string { return h.nameOf(h.Batch) }
+
+// nameOf returns the name of any batch from the same feeder, and the same correction.
+func (h *header) nameOf(batch uint64) string {
+	if h.Restates > 0 {
+		return RestatedName(h.Feeder, h.FeederID, batch, h.Restates)
+	}
+	return batchName(h.Feeder, h.FeederID, batch)
+}
+
+// RestatedName is the name that the reader knows a batch by, which a correction has sent again.
+func RestatedName(feeder, id string, batch, correction uint64) string {
+	return fmt.Sprintf("%s-c%06d", batchName(feeder, id, batch), correction)
+}
+
+// versions has a batch that is sent again take the place of what was sent before.
+var versions = regexp.MustCompile(`^(.*-b\d+)(?:-c(?P<version>\d+))?$`)
+
+// Restatement sends batches again, for a correction, from messages that were made on a scratch log.
+type Restatement struct {
+	Correction uint64
+	Batches    map[uint64]bool // whose rows have changed
+	Partitions int             // of the topic
+}
+
+// Restate returns a message as it is sent again, and its partition. It returns nil for one that is not.
+func (r Restatement) Restate(message []byte) (restated []byte, partition int, _ error) {
+	h, rows, err := parseMessage(message)
+	if err != nil || !r.Batches[h.Batch] {
+		return nil, 0, err
+	}
+	h.Restates = r.Correction
+	for batch := range r.Batches {
+		h.Through = max(h.Through, batch)
+	}
+	return appendMessage(nil, h, rows), h.Partition % r.Partitions, nil
+}
 
 // batchName is the name that the reader knows a feeder's batch by.
 func batchName(feeder, id string, batch uint64) string {

@@ -30,7 +30,7 @@ func NewSource(config source.Config, topic string, check Check) *Source {
 }
 
 // Traits says that two batches with the same rows both count.
-func (s *Source) Traits() source.Traits { return source.Traits{Unique: true} }
+func (s *Source) Traits() source.Traits { return source.Traits{Unique: true, Replaces: versions} }
 
 // List moves what has come to the spool, and returns the batches that are whole there.
 // It holds back those that follow an unfinished one of the same feeder.
@@ -44,9 +44,11 @@ func (s *Source) List(ctx context.Context, cursor source.Cursor) (listing source
 			"feeders must have this workflow's --data, or its --brokers and --topic-prefix")
 	}
 	s.batches = map[string]*batch{}
-	var unfinished *batch
 	for _, b := range batches {
 		s.batches[b.name] = b
+	}
+	var unfinished *batch
+	for _, b := range batches {
 		listing.Sensitive = append(listing.Sensitive, b.sensitive()...)
 		unit := source.Unit{Name: b.name, Feeder: b.feeder, Stat: source.Stat{Size: b.bytes}}
 		collected, found := cursor.Collected(b.name)
@@ -54,7 +56,8 @@ func (s *Source) List(ctx context.Context, cursor source.Cursor) (listing source
 		case found: // what is left of it is listed until it has gone from the spool
 			unit.Stat = collected.Stat
 			listing.Units = append(listing.Units, unit)
-		case b.bytes == 0:
+		case b.isVoid():
+		case b.ends[0].Restates > 0 && (!b.whole || !s.hasAllOf(b, cursor)):
 		case unfinished != nil && b.hasFeederOf(unfinished):
 		case !b.whole:
 			unfinished = b
@@ -66,6 +69,13 @@ func (s *Source) List(ctx context.Context, cursor source.Cursor) (listing source
 		}
 	}
 	return listing, nil
+}
+
+// hasAllOf reports whether the last has come of the batches that a correction sends, so that they make one here too.
+func (s *Source) hasAllOf(b *batch, cursor source.Cursor) bool {
+	name := b.ends[0].nameOf(b.ends[0].Through)
+	_, collected := cursor.Collected(name)
+	return collected || (s.batches[name] != nil && s.batches[name].whole)
 }
 
 // receive moves what has come to the spool, and returns all the batches in it.
@@ -107,7 +117,7 @@ func (s *Source) Open(_ context.Context, unit source.Unit) (*source.Text, error)
 func (s *Source) Release(ctx context.Context, cursor source.Cursor, _ *txlog.Txn) ([]string, error) {
 	var done []*batch
 	for name, b := range s.batches {
-		if _, found := cursor.Collected(name); found || (b.whole && b.bytes == 0) {
+		if _, found := cursor.Collected(name); found || (b.whole && b.isVoid()) {
 			done = append(done, b)
 		}
 	}
@@ -118,7 +128,7 @@ func (s *Source) Release(ctx context.Context, cursor source.Cursor, _ *txlog.Txn
 func (s *Source) CheckAllCollected(ctx context.Context, cursor source.Cursor) error {
 	_, err := s.List(ctx, cursor)
 	for name, b := range s.batches {
-		if _, found := cursor.Collected(name); !found && b.bytes > 0 {
+		if _, found := cursor.Collected(name); !found && !b.isVoid() {
 			return errs.Newf(source.ErrRefused, "rows from %s are waiting in the topic %s, and would be left behind; "+
 				"move the feeders first, then run this workflow embedded once more, and then move it",
 				b.feeder, s.config.Workflow.Collect.Topic.Topic)

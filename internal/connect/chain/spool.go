@@ -170,6 +170,9 @@ type batch struct {
 	ends         []header // in the order of their partitions
 }
 
+// isVoid reports a batch that brings no rows, and takes none back.
+func (b *batch) isVoid() bool { return b.bytes == 0 && b.ends[0].Restates == 0 }
+
 func (b *batch) hasFeederOf(other *batch) bool { return b.ends[0].FeederID == other.ends[0].FeederID }
 
 // sensitive returns the columns that the feeder keeps from observers.
@@ -208,6 +211,7 @@ func (s *spool) list() ([]*batch, error) {
 			cmp.Compare(x.Feeder, y.Feeder),
 			cmp.Compare(x.FeederID, y.FeederID),
 			cmp.Compare(x.Batch, y.Batch),
+			cmp.Compare(x.Restates, y.Restates),
 		)
 	}), nil
 }

@@ -28,6 +28,7 @@ package source
 import (
 	"context"
 	"errors"
+	"regexp"
 
 	"go.uber.org/zap"
 
@@ -96,6 +97,9 @@ type Traits struct {
 	Stays bool
 	// Parallel is how many units are best read at once, if that is more than there are cores.
 	Parallel int
+	// Replaces, which may be nil, finds the units that come in versions of a set: see MemberOf.
+	Replaces *regexp.Regexp
+
 	// Advice is added to the error for a unit whose text cannot be read.
 	Advice string
 }

@@ -52,6 +52,12 @@ type CatalogStatus struct {
 	CorrectsUntil time.Time `json:"corrects_until,omitzero"`
 }
 
+// ReadCatalogStatus reads only that part of a backlog.
+func ReadCatalogStatus(view table.Reader) (s CatalogStatus, err error) {
+	_, err = table.Load(view, catalogKey, format, &s)
+	return s, err
+}
+
 // IsCorrecting reports whether a correction is being worked out.
 func (s CatalogStatus) IsCorrecting() bool { return time.Now().Before(s.CorrectsUntil) }
 
@@ -103,6 +109,9 @@ func (b Backlog) Unsettled(folder string) uint64 {
 // NeedsCollector reports whether there is a manifest to publish or a timeout to issue.
 func (b Backlog) NeedsCollector(now time.Time) bool {
 	s := b.Catalog
+	if s.IsCorrecting() {
+		return false
+	}
 	if s.Published < s.Batch {
 		return !s.Moving && slices.Min(b.Finished) == s.Batch
 	}

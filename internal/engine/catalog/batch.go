@@ -57,6 +57,15 @@ type Batch struct {
 	CorrectedBy []uint64    `json:"corrected_by,omitempty"`
 	Correction  *Correction `json:"correction,omitempty"` // if it is one
 
+	// Brought is the account of the files that a correction has collected.
+	Brought tally.Counts `json:"brought,omitzero"`
+
+	// Restated is how many of its rejects were late, and have since corrected their rows.
+	Restated Restated `json:"restated,omitzero"`
+
+	// RescaledFrom is the partitions that it ran in, if history has its snapshot.
+	RescaledFrom int `json:"rescaled_from,omitempty"`
+
 	// As last saved:
 	indexed      [][]byte // its entries in the index
 	historyBytes int64
@@ -88,11 +97,12 @@ type File struct {
 	// For running it again. Its records are in the text From one offset Until another, which is 0 for the end.
 	From    int64          `json:"from,omitempty"`
 	Until   int64          `json:"until,omitempty"`
-	Follows source.Content `json:"follows,omitzero"` // its start, which was collected before
-	PartOf  source.Content `json:"part_of,omitzero"` // the longer text that makes it a duplicate
-	Spool   *Spool         `json:"spool,omitempty"`  // if its source does not keep it
-	Copy    string         `json:"copy,omitempty"`   // its path in history.store
-	Root    *Root          `json:"root,omitempty"`   // if its records have come from an earlier or a later batch
+	Follows source.Content `json:"follows,omitzero"`  // its start, which was collected before
+	PartOf  source.Content `json:"part_of,omitzero"`  // the longer text that makes it a duplicate
+	Spool   *Spool         `json:"spool,omitempty"`   // if its source does not keep it
+	Copy    string         `json:"copy,omitempty"`    // its path in history.store
+	SameAs  string         `json:"same_as,omitempty"` // the name of a file that it was once skipped as a duplicate of
+	Root    *Root          `json:"root,omitempty"`    // if its records have come from an earlier or a later batch
 
 	// What corrections have made of it.
 	Withdrawn bool `json:"withdrawn,omitempty"` // it does not count
@@ -108,6 +118,16 @@ type File struct {
 	OfRows bool              `json:"of_rows,omitempty"` // it is listed only as the origin of replayed rows
 
 	Opening Opening `json:"opening,omitzero"`
+}
+
+// AsRead returns what says of a file which records it has, and where they are.
+func (f *File) AsRead() *File {
+	return &File{
+		Name: f.Name, Content: f.Content, DuplicateOf: f.DuplicateOf, Feeder: f.Feeder, Span: f.Span,
+		From: f.From, Until: f.Until, Follows: f.Follows, PartOf: f.PartOf,
+		Spool: f.Spool, Copy: f.Copy, SameAs: f.SameAs, Root: f.Root,
+		Withdrawn: f.Withdrawn, Restates: f.Restates, Late: f.Late,
+	}
 }
 
 // Spool is how history holds a file's input.

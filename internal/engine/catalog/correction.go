@@ -41,6 +41,14 @@ type Correction struct {
 
 	Supersedes []Superseded `json:"supersedes" jsonschema:"the batches whose figures it changes"`
 	Outputs    []SignedRows `json:"outputs"`
+
+	OpenRejects int64 `json:"open_rejects_change"`
+}
+
+// Restated counts late records, by where they were rejected.
+type Restated struct {
+	Records int64 `json:"records,omitempty"`
+	Rows    int64 `json:"rows,omitempty"` // in a branch, or after explode
 }
 
 // Superseded is a batch whose figures a correction changes.

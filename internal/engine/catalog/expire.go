@@ -67,7 +67,7 @@ func (l *Catalog) dueBatches(p *plan.Plan, now time.Time, last uint64) (due []ui
 			return nil
 		}
 		return l.eachListed(list, 0, last, false, func(b *Batch) error {
-			if now.Sub(b.Begin.Clock) <= keep {
+			if b.age(now) <= keep {
 				return table.ErrStop
 			}
 			due = append(due, b.Number)
@@ -107,9 +107,9 @@ func conflictsKeep(p *plan.Plan) time.Duration {
 func (l *Catalog) expireBatch(
 	txn *txlog.Txn, p *plan.Plan, topics plan.Topics, now time.Time, b *Batch,
 ) (lost Unsettled, _ error) {
-	age := now.Sub(b.Begin.Clock)
+	age := b.age(now)
 	if len(b.History) > 0 && age > p.Audit.Keep {
-		p.History(topics).Delete(txn, b.Number, b.History, slices.Collect(maps.Keys(b.History))...)
+		p.HistoryIn(topics).Delete(txn, b.Number, b.History, slices.Collect(maps.Keys(b.History))...)
 		l.SaveBatch(txn, b)
 		if l.Head.HistoryFrom > 0 {
 			l.Head.HistoryFrom = max(l.Head.HistoryFrom, b.Number+1)
@@ -147,6 +147,9 @@ func (l *Catalog) expireBatch(
 	return lost, nil
 }
 
+// age goes by when it was published, as a correction runs with the clock of the batch before it.
+func (b *Batch) age(now time.Time) time.Duration { return now.Sub(b.AsPublished().Begin.Clock) }
+
 func (b *Batch) hasNoEntries() bool {
 	return b.Rejects == nil && b.Duplicates == nil && b.Conflicts == nil
 }
@@ -155,7 +158,7 @@ func (b *Batch) hasNoEntries() bool {
 // is set, they stay until all are settled, and then as long as the action that settled the last.
 func (b *Batch) rejectsExpire(p *plan.Plan, now time.Time) bool {
 	if p.Rejects.Keep != profiles.Forever {
-		return now.Sub(b.Begin.Clock) > p.Rejects.Keep
+		return b.age(now) > p.Rejects.Keep
 	}
 	return b.OpenRejects() == 0 && now.Sub(b.settledAt()) > p.Audit.Keep
 }

@@ -91,7 +91,7 @@ func (h *Head) HasHistory(batch uint64) bool {
 // published. Load the catalog again after the commit.
 func (l *Catalog) Rewind(txn *txlog.Txn, p *plan.Plan, topics plan.Topics, first *Batch, journal *Journal) error {
 	err := l.EachBatch(first.Number, math.MaxUint64, false, func(b *Batch) error {
-		p.History(topics).Delete(txn, b.Number, b.History,
+		p.HistoryIn(topics).Delete(txn, b.Number, b.History,
 			history.Rows, history.Undo, history.Duplicates, history.Claims, history.Snapshot, history.Journal)
 		rejectlog.Delete(txn, topics.Rejects(), b.Number, b.Rejects)
 		rejectlog.Delete(txn, topics.Duplicates(), b.Number, b.Duplicates)

@@ -142,7 +142,7 @@ func (b *Batch) manifestWith(workflow string, files []*File) *Manifest {
 		CorrectedBy:   b.CorrectedBy,
 		Inputs:        []Input{},
 		Lookups:       []Lookup{},
-		Totals:        []ControlTotal{},
+		Totals:        b.ControlTotals(),
 		Outputs:       append([]tally.Output{}, b.Outputs...),
 	}
 	switch {
@@ -160,10 +160,16 @@ func (b *Batch) manifestWith(workflow string, files []*File) *Manifest {
 		m.Lookups = append(m.Lookups, Lookup{name, b.Begin.References[i].Hash})
 	}
 	m.Aggregates, m.Branches = Balances(b.RowName, b.Rows, b.After.Sessions)
-	for i, open := range b.After.Amounts {
-		m.Totals = append(m.Totals, ControlTotal{b.TotalNames[i], b.total(i).Branch, b.Totals[i], open})
-	}
 	return m
+}
+
+// ControlTotals returns those of a finished batch.
+func (b *Batch) ControlTotals() []ControlTotal {
+	totals := []ControlTotal{}
+	for i, open := range b.After.Amounts {
+		totals = append(totals, ControlTotal{b.TotalNames[i], b.total(i).Branch, b.Totals[i], open})
+	}
+	return totals
 }
 
 // Balances sorts some accounts of rows, for which it is known what is open, into those of steps and of branches.

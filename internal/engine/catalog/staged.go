@@ -1,10 +1,14 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -67,10 +71,22 @@ type decision struct{ Next, End int }
 // Decide adds to txn that so many parts are staged, and must be carried out.
 func Decide(txn *txlog.Txn, parts int) { txn.Put(decidedKey, format.Marshal(decision{End: parts})) }
 
-// IsHalfCorrected reports whether a catalog is part of the way through a correction's parts, and so cannot be read.
-func IsHalfCorrected(view table.Reader) (bool, error) {
-	value, err := view.Get(nil, decidedKey)
-	return len(value) > 0, err
+// ErrCorrecting is for one who cannot look at a workflow just now.
+var ErrCorrecting = errs.Newf(errs.ErrUnavailable, "a correction is under way; try again once it has finished, "+
+	"or if it was interrupted, after the next run")
+
+// AwaitCorrected waits a while if a catalog is part of the way through a correction's parts, as it cannot be read then.
+func AwaitCorrected(ctx context.Context, view txlog.View) error {
+	const tries, pause = 30, 100 * time.Millisecond
+	for range tries {
+		if value, err := view.Get(nil, decidedKey); err != nil || len(value) == 0 {
+			return err
+		}
+		if err := cmp.Or(retry.Sleep(ctx, pause), view.Refresh(ctx)); err != nil {
+			return err
+		}
+	}
+	return ErrCorrecting
 }
 
 // FinishStaged carries out the parts that are decided, and drops any others. It comes before Load.

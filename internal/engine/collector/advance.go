@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -35,7 +36,13 @@ func (s *batchSender) advance(block *outcome) {
 		return
 	}
 	switch {
-	case f.Replay != nil || f.OfRows:
+	case f.Late:
+		s.progress.Counts = f.Counts
+	case f.Replay != nil || f.OfRows || f.Withdrawn:
+	case s.archive != nil && f.DuplicateOf == "": // and the catalog knows it already
+		s.progress.Counts.Files = 1
+	case s.archive != nil:
+		s.progress.Counts.DuplicateFiles = 1
 	case f.Span != nil:
 		s.savePosition(f)
 	case f.DuplicateOf == "":
@@ -47,6 +54,8 @@ func (s *batchSender) advance(block *outcome) {
 		s.Logger.Info("skipped a duplicate file", zap.String("file", f.Name), zap.String("same_as", f.DuplicateOf))
 		s.noteSequence(f)
 		s.remember(f, 0)
+	default:
+		f.Withdrawn = true
 	}
 	s.endFile(f)
 }
@@ -95,6 +104,7 @@ func (s *batchSender) noteSequence(f *catalog.File) {
 func (s *batchSender) savePosition(f *catalog.File) {
 	if s.progress.Block < len(f.Blocks) {
 		f.Span.To = f.Blocks[s.progress.Block].Line
+		f.Until, f.Withdrawn = f.Blocks[s.progress.Block].Offset, s.progress.Block == 0
 	}
 	s.progress.Counts.Files = int64(min(1, s.progress.Block))
 	s.catalog.SaveCollected(&s.txn, f.Name, *f.Span)
@@ -102,23 +112,12 @@ func (s *batchSender) savePosition(f *catalog.File) {
 
 // remember enters a file as collected, or with resumeAt, as collected up to that offset.
 func (s *batchSender) remember(f *catalog.File, resumeAt int64) {
-	p := s.Plan
-	known := &catalog.KnownFile{
-		Name:     f.Name,
-		Content:  f.Content,
-		Batch:    s.batch.Number,
-		Keep:     s.progress.Keep,
-		Opening:  f.Opening,
-		ResumeAt: resumeAt,
-		Keyless:  p.Dedup == nil,
-	}
+	known := s.knownOf(f, s.batch.Number, s.batch.Begin.Clock)
+	known.Keep, known.ResumeAt = s.progress.Keep, resumeAt
 	if resumeAt == 0 {
 		known.Stat = f.Stat
 	}
-	// Where records are dated, dedup itself rejects those that are too old to check.
-	if p.Dedup != nil && p.ForgetsKeys() && p.Dating.Slot < 0 {
-		known.KeysUntil = s.batch.Begin.Clock.Add(p.Dedup.Keep)
-	}
+
 	// What it repeats was read earlier, so dedup has those keys only for as long as it had them then.
 	repeated := s.catalog.Known.WithContent(cmp.Or(f.PartOf, f.Follows, f.Content))
 	if repeated != nil && !s.traitsOf(f.Name).Anonymous {
@@ -135,22 +134,38 @@ func (s *batchSender) remember(f *catalog.File, resumeAt int64) {
 	s.catalog.Known.Add(&s.txn, known)
 }
 
+// knownOf returns the entry of a file that a batch with some clock has collected.
+func (c *Collector) knownOf(f *catalog.File, batch uint64, clock time.Time) *catalog.KnownFile {
+	p := c.Plan
+	known := &catalog.KnownFile{Name: f.Name, Content: f.Content, Batch: batch, Opening: f.Opening, Keyless: p.Dedup == nil}
+
+	// Where records are dated, dedup itself rejects those that are too old to check.
+	if p.Dedup != nil && p.ForgetsKeys() && p.Dating.Slot < 0 {
+		known.KeysUntil = clock.Add(p.Dedup.Keep)
+	}
+	return known
+}
+
 // leaveOut deals with a file that cannot be read as planned. One that has not been started waits
 // for the next batch, as does the rest of a span. Any other stops the batch until it is given up.
 func (s *batchSender) leaveOut(f *catalog.File, cause error) error {
 	switch {
 	case !errors.Is(cause, source.ErrChanged):
 		return cause
+	case s.archive != nil:
+		return refused(fmt.Errorf("%s changed while it was being read again; try again", f.Name))
 	case f.Span != nil:
 		s.warnLeft(f.Name, cause)
 		s.savePosition(f)
 	case s.progress.Block == 0:
+		f.Withdrawn = true
 		s.warnLeft(f.Name, cause)
 	case s.GiveUp == f.Name:
 		unsent := f.Blocks[s.progress.Block]
 		s.progress.Counts.Files = 1
 		s.Logger.Warn("gave up the rest of a file", zap.String("file", f.Name), zap.Int64("from_line", unsent.Line))
 		s.remember(f, unsent.Offset)
+		f.Until = unsent.Offset
 	default:
 		return fmt.Errorf("%s: %w, and part of it is already collected; put it back as it was and run again, "+
 			"or pass --give-up with its name to end the batch without the rest of it", f.Name, cause)
@@ -159,18 +174,11 @@ func (s *batchSender) leaveOut(f *catalog.File, cause error) error {
 	return nil
 }
 
-// endFile cuts a file's entry in the plan down to what the audit needs, and moves on to the next file.
+// endFile cuts a file's entry in the plan down to what the audit and history need, and moves on to the next file.
 func (s *batchSender) endFile(f *catalog.File) {
 	s.batch.Counts.Add(s.progress.Counts)
-	read := &catalog.File{
-		Name:        f.Name,
-		Content:     f.Content,
-		DuplicateOf: f.DuplicateOf,
-		Feeder:      f.Feeder,
-		Span:        f.Span,
-		Layout:      f.Layout,
-		Counts:      s.progress.Counts,
-	}
+	read := f.AsRead()
+	read.Layout, read.Counts = f.Layout, s.progress.Counts
 	if s.batch.Begin.Rereads() {
 		read.Reread = f.Blocks
 		read.Direct = f.Direct

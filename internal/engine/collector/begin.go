@@ -14,8 +14,12 @@ import (
 
 // begin adds a plan to the catalog as the open batch, and announces that to every partition.
 func (c *Collector) begin(txn *txlog.Txn, next *batchPlan) {
+	before := c.catalog.Standing()
 	c.advanceHead(next)
 	b := c.newBatch(next)
+	if b.Begin.History {
+		c.addJournal(txn, b, next, before)
+	}
 	c.catalog.AddBatch(txn, b, next.files)
 	announced := c.announcement(b, next)
 	announced.References = c.saveReferences(txn, next.references)
@@ -51,10 +55,12 @@ func (c *Collector) newBatch(next *batchPlan) *catalog.Batch {
 	p := c.Plan
 	head := &c.catalog.Head
 	b := &catalog.Batch{
-		Number:  head.Batch,
-		Since:   cmp.Or(next.since, head.Batch),
-		Extras:  next.columns.extras,
-		Waiting: p.Partition.MaxScaleFactor,
+		Number:   head.Batch,
+		Since:    cmp.Or(next.since, head.Batch),
+		Extras:   next.columns.extras,
+		Waiting:  p.Partition.MaxScaleFactor,
+		Workflow: p.Stored.Hash,
+		History:  next.kept,
 		Begin: frame.Begin{
 			WorkflowID:     c.catalog.Settings.WorkflowID,
 			Digest:         head.Digest,
@@ -64,6 +70,8 @@ func (c *Collector) newBatch(next *batchPlan) *catalog.Batch {
 			Homes:          c.catalog.Homes(p),
 			Closing:        next.closing,
 			Replay:         next.replay,
+			Restates:       next.restates,
+			History:        head.NoteHistory(p) && !next.forgets,
 			ChecksCounters: p.ChecksCounters(),
 		},
 	}

@@ -62,6 +62,12 @@ type Config struct {
 	Closing frame.Closing
 	// GiveUp names a half-read file that will never be whole again, or a topic that has lost messages.
 	GiveUp string
+	// Corrector is nil in a process that may not see the input.
+	Corrector Corrector
+
+	// Rerunning means that the workflow file is to be applied to earlier batches too, so any edit of it will do.
+	Rerunning bool
+
 	// Readers is nil on a log that has no other processes.
 	Readers *Readers
 	// Progress, which may be nil, is told how much of a phase is done.
@@ -101,11 +107,36 @@ type Collector struct {
 	firstCollected uint64
 	// rereadFailedAt is the listedAt after which conflicts last could not be read again.
 	rereadFailedAt time.Time
+
+	// correctsUntil is when others may take the catalog, while a correction is being worked out.
+	correctsUntil time.Time
+
+	// sweptBefore is the first batch whose copies in history.store may be left.
+	sweptBefore uint64
+
+	// On a scratch log, archive has the input, and sieve is for the batch under way.
+	archive *Archive
+	sieve   *Sieve
 }
 
 // Open takes the catalog from any earlier collector, whose commits then fail.
 // It refuses a workflow file with an edit that the stored state does not allow.
 func Open(ctx context.Context, config Config) (*Collector, error) {
+	if err := awaitCorrector(ctx, config); err != nil {
+		return nil, err
+	}
+	c, err := newCollector(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.load(ctx); err != nil {
+		defer c.owner.Close()
+		return nil, c.confirm(ctx, err)
+	}
+	return c, nil
+}
+
+func newCollector(ctx context.Context, config Config) (*Collector, error) {
 	if config.Progress == nil {
 		config.Progress = func(string, int64, int64) {}
 	}
@@ -113,22 +144,20 @@ func Open(ctx context.Context, config Config) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Collector{
+	return &Collector{
 		Config:     config,
 		owner:      owner,
 		reader:     newReader(ctx, config),
 		lifetime:   ctx,
 		rejectedAs: map[string]source.Stat{},
 		stalledAs:  map[string]source.Stat{},
-	}
-	if err := c.load(ctx); err != nil {
-		defer owner.Close()
-		return nil, c.confirm(ctx, err)
-	}
-	return c, nil
+	}, nil
 }
 
 func (c *Collector) load(ctx context.Context) (err error) {
+	if err := catalog.FinishStaged(ctx, c.owner); err != nil {
+		return err
+	}
 	if c.catalog, err = catalog.Load(c.owner); err != nil {
 		return err
 	}
@@ -138,7 +167,11 @@ func (c *Collector) load(ctx context.Context) (err error) {
 	if err := c.readReports(ctx, 0); err != nil {
 		return err
 	}
-	if err := c.catalog.CheckEdits(c.Plan); err != nil {
+	check := c.catalog.CheckEdits
+	if c.Rerunning {
+		check = c.catalog.CheckUnfinished
+	}
+	if err := check(c.Plan); err != nil {
 		return err
 	}
 	for _, warning := range c.catalog.LeftOpen(c.Plan) {
@@ -169,7 +202,7 @@ func (c *Collector) Collected(batch uint64) bool {
 // In between, Collect returns what it did last.
 func (c *Collector) Collect(ctx context.Context, keepFrom uint64) error {
 	tooSoon := c.Watching && time.Since(c.listedAt) < c.Plan.Collect.Poll
-	if tooSoon && (c.lastErr != nil || !c.isDue(c.newBatchPlan())) {
+	if tooSoon && (c.lastErr != nil || (!c.isDue(c.newBatchPlan()) && !c.owesCorrection())) {
 		return c.lastErr
 	}
 	c.listedAt = time.Now()
@@ -189,10 +222,20 @@ func (c *Collector) collect(ctx context.Context, keepFrom uint64) error {
 	if err := c.finishOpenBatch(ctx); err != nil {
 		return err
 	}
+	var err error
+	if c.owesCorrection() {
+		err = c.Settle(ctx)
+	}
 	c.catalog.Trim()
-	err := c.planBatch(ctx, keepFrom)
+	var replacements []*Replacement
+	if err == nil {
+		replacements, err = c.planBatch(ctx, keepFrom)
+	}
 	if err == nil {
 		err = c.sendOpenBatch(ctx)
+	}
+	if err == nil {
+		err = c.replace(ctx, replacements)
 	}
 	if errors.Is(err, source.ErrUnavailable) {
 		return err
@@ -200,6 +243,7 @@ func (c *Collector) collect(ctx context.Context, keepFrom uint64) error {
 	if err != nil {
 		return c.confirm(ctx, err)
 	}
+	c.sweepCopies()
 	return c.release(ctx)
 }
 
@@ -235,7 +279,11 @@ func (c *Collector) commit(ctx context.Context, txn *txlog.Txn) error {
 		return err
 	}
 	c.catalog.Save(txn)
-	c.catalog.Status().Save(txn, c.Topics.Backlog())
+	status := c.catalog.Status()
+	if c.Readers != nil && !c.correctsUntil.IsZero() {
+		status.Corrector, status.CorrectsUntil = c.Readers.Name, c.correctsUntil
+	}
+	status.Save(txn, c.Topics.Backlog())
 	if err := c.owner.Commit(ctx, txn); err != nil {
 		return err
 	}

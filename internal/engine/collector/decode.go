@@ -12,6 +12,7 @@ import (
 	"example.com/weir/internal/record/recordtime"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/steps"
+	"example.com/weir/internal/steps/lookup"
 )
 
 // decoded is a block, ready to send.
@@ -112,6 +113,13 @@ type decoder struct {
 	dated       bool            // records are judged and noted by the plan's Dating
 	unchecked   catalog.Periods // the dates of records that are too old
 
+	// For a batch that is run again:
+	sieve  *Sieve
+	env    *steps.Env
+	traced []steps.Func
+	used   []lookup.Row
+	picked record.Rows
+
 	// For the file in hand:
 	binding     *binding
 	scanner     *parse.Scanner
@@ -153,6 +161,10 @@ func newDecoder(p *plan.Plan, b *decoding, env *steps.Env) *decoder {
 	d.beforeDedup = steps.NewRunner(d.segment.Steps[:before], env)
 	d.afterDedup = steps.NewRunner(d.segment.Steps[before:], env)
 	d.numerals.shortened = b.ShortNumerals
+	d.sieve, d.env = b.sieve, env
+	if b.sieve != nil && b.sieve.Whole {
+		d.combiner = nil
+	}
 	return d
 }
 
@@ -234,6 +246,7 @@ func (d *decoder) earlierOf(i int) *rejectlog.Entry {
 func (d *decoder) take(out *decoded) {
 	d.parse()
 	d.runSteps()
+	d.holdBack()
 	if d.dated {
 		d.checkDates(out)
 	}

@@ -28,6 +28,8 @@ type decoding struct {
 	ShortNumerals  bool   `json:"short_numerals,omitempty"`
 	TrimmedKeys    bool   `json:"trimmed_keys,omitempty"`
 	TrimmedLookups bool   `json:"trimmed_lookups,omitempty"`
+
+	sieve *Sieve // on a scratch log, which has no readers
 }
 
 // decodingOf takes the latest batch.

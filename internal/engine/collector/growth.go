@@ -33,7 +33,7 @@ func (g *growthScan) splitNewText(ctx context.Context) error {
 	f := g.file
 	writing := g.c.hasWriter(f.Name)
 	known := g.c.catalog.Known.Named(f.Name)
-	if known != nil && known.ResumeAt == 0 {
+	if known != nil && (known.ResumeAt == 0 || known.Withdrawn) {
 		d, err := g.c.reader.identify(f.Name, known.Size)
 		if err != nil {
 			return err
@@ -43,7 +43,9 @@ func (g *growthScan) splitNewText(ctx context.Context) error {
 			return nil
 		}
 		// A long log is spared a prescan of all that it had before.
-		if !known.Opening.Whole() && d.startsWith(known.Content) && g.endsRecord(d, d.prefixes[0]) {
+		if known.Withdrawn { // and changed, so all of it is new
+			known = nil
+		} else if !known.Opening.Whole() && d.startsWith(known.Content) && g.endsRecord(d, d.prefixes[0]) {
 			f.Opening = known.Opening
 			if err := g.splitAfter(ctx, known, writing); err != nil {
 				return err
@@ -130,7 +132,7 @@ func (g *growthScan) splitAfter(ctx context.Context, earlier *catalog.KnownFile,
 	if !g.whole.startsWith(earlier.Content) {
 		return source.ErrChanged
 	}
-	g.file.Follows = earlier.Content
+	g.file.Follows, g.file.From = earlier.Content, from
 	return nil
 }
 

@@ -2,6 +2,7 @@ package collector
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"example.com/weir/dedup"
@@ -20,18 +21,25 @@ const keysPerMessage = 8192
 // corrected resend, only the first counts.
 type keyRelease struct {
 	batches   []*catalog.Batch
-	remaining catalog.Claims // that remain to their rejects
-	keys      [][]byte       // by partition
+	remaining catalog.Claims    // that remain to their rejects
+	keys      map[uint64][]byte // by the batch that rejected them
+	through   uint64            // the last batch that was looked through
 }
 
 // findKeysToRelease looks through the rejects of batches that have finished since the last began.
-func (c *Collector) findKeysToRelease(ctx context.Context) (f keyRelease, err error) {
+func (c *Collector) findKeysToRelease(ctx context.Context) (keyRelease, error) {
+	return c.findKeysThrough(ctx, c.catalog.Head.Batch-uint64(len(c.catalog.Unfinished())))
+}
+
+func (c *Collector) findKeysThrough(ctx context.Context, last uint64) (f keyRelease, err error) {
+	f.through, f.keys = last, map[uint64][]byte{}
 	f.batches, err = c.catalog.BatchesWithClaims(c.Plan)
+	f.batches = slices.DeleteFunc(f.batches, func(b *catalog.Batch) bool { return b.Number > last })
 	if err != nil || len(f.batches) == 0 {
 		return f, err
 	}
 	f.remaining = catalog.NoClaims
-	f.keys = make([][]byte, c.Plan.Partition.MaxScaleFactor)
+
 	if c.Plan.CopiesRecords() {
 		f.remaining = catalog.ClaimsOfCopied
 	}
@@ -43,8 +51,7 @@ func (c *Collector) findKeysToRelease(ctx context.Context) (f keyRelease, err er
 	note := func(r *catalog.Listed) error {
 		// A replay has used the claim, or handed it on to a new reject.
 		if len(r.Claimed) > 0 && r.Resolution.State != catalog.Replayed && !f.remaining.Cover(&r.Entry) {
-			partition := (*dedup.Key)(r.Claimed).Bucket().Of(len(f.keys))
-			f.keys[partition] = append(f.keys[partition], r.Claimed...)
+			f.keys[r.Batch.Number] = append(f.keys[r.Batch.Number], r.Claimed...)
 		}
 		return ctx.Err()
 	}
@@ -74,7 +81,14 @@ func (c *Collector) releaseKeys(txn *txlog.Txn, f keyRelease) {
 		b.Claims = f.remaining
 		c.catalog.SaveBatch(txn, b)
 	}
-	for partition, keys := range f.keys {
+	byPartition := make([][]byte, c.Plan.Partition.MaxScaleFactor)
+	for _, batch := range slices.Sorted(maps.Keys(f.keys)) {
+		for key := range slices.Chunk(f.keys[batch], len(dedup.Key{})) {
+			partition := (*dedup.Key)(key).Bucket().Of(len(byPartition))
+			byPartition[partition] = append(byPartition[partition], key...)
+		}
+	}
+	for partition, keys := range byPartition {
 		for some := range slices.Chunk(keys, keysPerMessage*len(dedup.Key{})) {
 			txn.Send(c.Topics.Stage(0), partition, frame.Marker(frame.KindFree, c.catalog.Head.Batch, some))
 		}

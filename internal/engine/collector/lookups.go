@@ -36,7 +36,7 @@ func (c *Collector) readReferences(d *batchPlan) error {
 		}
 		d.references = append(d.references, content)
 	}
-	return c.dropOldReferences(stored, d.references)
+	return c.keepInUse(stored, d.references)
 }
 
 func (c *Collector) readReference(r *lookup.Reference, stored catalog.LookupFiles) (frame.Reference, error) {
@@ -107,19 +107,25 @@ func (c *Collector) storePieces(file *lookup.File, stored catalog.LookupFiles) e
 	return commit(true)
 }
 
-// dropOldReferences deletes the pieces that nothing will read again.
-func (c *Collector) dropOldReferences(stored catalog.LookupFiles, current []frame.Reference) error {
+// keepInUse stores the workflow and the small files for history, and retires what no batch will begin with again.
+func (c *Collector) keepInUse(stored catalog.LookupFiles, references []frame.Reference) error {
 	var txn txlog.Txn
+	current := append(slices.Clone(references), frame.Reference{Hash: c.Plan.Stored.Hash, Text: c.Plan.Stored.Text})
+	for _, r := range current {
+		if r.Size == 0 && !stored[r.Hash].Whole && c.Plan.Audit.Keep > 0 {
+			stored.Add(&txn, r.Hash, r.Text)
+		}
+	}
 	for _, hash := range slices.Sorted(maps.Keys(stored)) {
 		if slices.ContainsFunc(current, func(r frame.Reference) bool { return r.Hash == hash }) {
 			continue
 		}
-		needed, err := c.catalog.NeedsLookupFile(hash, len(current))
+		needed, err := c.catalog.NeedsLookupFile(hash, len(references))
 		if err != nil {
 			return err
 		}
 		if !needed {
-			stored.Delete(&txn, hash)
+			c.catalog.Retire(&txn, stored, hash)
 		}
 	}
 	if len(txn.Writes) == 0 {

@@ -25,6 +25,10 @@ type Output interface {
 // once. A collector that cannot see the workers' volume leaves that to a worker.
 func (c *Collector) publishManifests(ctx context.Context) error {
 	l, audit := c.catalog, c.Plan.Audit
+	if c.archive != nil {
+		l.Head.Published = l.Head.Batch - uint64(len(l.Unfinished()))
+		return nil
+	}
 	var servers sink.Servers
 	defer servers.Close()
 	for b := l.Batch(l.Head.Published + 1); b != nil && b.Waiting == 0; b = l.Batch(b.Number + 1) {

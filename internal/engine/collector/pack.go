@@ -26,6 +26,7 @@ func (d *decoder) send(rows record.Rows, out *decoded) {
 		}
 	}
 	d.noteTimes(unaccepted, out)
+	rows = d.sift(rows, out)
 	r.route(c, rows, unaccepted)
 	// These take the slots of any columns that only dedup reads, so they come last.
 	d.checksummer.sum(c, rows, d.shape.Sums)

@@ -14,6 +14,7 @@ import (
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record/reject"
 	"example.com/weir/internal/storage/txlog"
@@ -30,8 +31,14 @@ type batchPlan struct {
 	since      uint64      // the earliest batch behind those rows
 	keyRelease keyRelease
 
-	closing frame.Closing
-	replay  bool
+	closing  frame.Closing
+	replay   bool
+	restates bool
+	replayed []catalog.Replay
+
+	// As in a Recipe:
+	forgets bool
+	kept    history.Extent
 }
 
 // newBatchPlan returns an empty plan. Its clock is never before that of the last batch.
@@ -45,13 +52,14 @@ func (c *Collector) newBatchPlan() *batchPlan {
 
 // planBatch looks at the sources, and begins a batch if anything there is new or a timeout is due.
 // The same commit brings the catalog's memory of files up to date, and drops what has expired.
-func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) error {
+// It returns the files that are for a correction instead.
+func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]*Replacement, error) {
 	if err := c.restoreRecordTime(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	units, err := c.list(ctx)
 	if err != nil {
-		return sourceError(err)
+		return nil, sourceError(err)
 	}
 	listed := c.sortOut(units)
 	defer c.announceListed(listed.toRead)()
@@ -63,28 +71,34 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) error {
 		// This takes one core, so it goes beside the prescan. readReferences then finds the table, or the error.
 		loading.Go(func() { _, _ = c.Plan.References[i].Now() })
 	}
-	results, moved, err := c.examine(ctx, listed.toRead, listed.present)
+	found, err := c.examine(ctx, listed.toRead, listed.present)
 	loading.Wait()
 	if err != nil {
-		return sourceError(err)
+		return nil, sourceError(err)
 	}
-	if due || slices.ContainsFunc(results, c.isNew) {
+	if due || slices.ContainsFunc(found.results, c.isNew) {
 		if err := c.readReferences(next); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if len(results) > 0 {
+	if len(found.results) > 0 {
 		if next.keyRelease, err = c.findKeysToRelease(ctx); err != nil {
-			return err
+			return nil, err
 		}
 	}
+	return found.replacements, c.commitPlan(ctx, next, listed, found, due, keepFrom)
+}
+
+func (c *Collector) commitPlan(
+	ctx context.Context, next *batchPlan, listed sortedUnits, found *findings, due bool, keepFrom uint64,
+) error {
 
 	// The catalog in memory is not touched until the source cannot fail any more.
 	var txn txlog.Txn
 	for _, known := range listed.unchanged {
 		c.catalog.Known.Confirm(&txn, known, known.Stat)
 	}
-	for _, known := range moved {
+	for _, known := range found.moved {
 		c.catalog.Known.NoteGone(&txn, known, next.clock)
 		delete(c.rejectedAs, known.Name) // a new log may have been held in its place
 	}
@@ -92,7 +106,10 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) error {
 	if err := c.expire(&txn, next.clock, keepFrom); err != nil {
 		return err
 	}
-	rejected := c.addAll(&txn, next, results)
+	for _, f := range found.outdated {
+		c.passOver(&txn, f)
+	}
+	rejected := c.addAll(&txn, next, found.results)
 	c.warnOfAbsentColumns(next.files)
 	c.catalog.SetRejected(&txn, append(listed.rejected, rejected...))
 	if due || len(next.files) > 0 {
@@ -148,18 +165,25 @@ func (c *Collector) expire(txn *txlog.Txn, now time.Time, keepFrom uint64) error
 	return nil
 }
 
-// examine reads some units, to find what is new in them and which known files have moved to other names.
-func (c *Collector) examine(
-	ctx context.Context, units []source.Unit, present map[string]source.Stat,
-) (results []*prescanned, moved []*catalog.KnownFile, err error) {
-	if results, err = c.prescanAll(ctx, units, present); err != nil {
-		return nil, nil, err
+// findings is what reading some units has shown.
+type findings struct {
+	results      []*prescanned
+	moved        []*catalog.KnownFile // to other names
+	replacements []*Replacement
+	outdated     []*catalog.File // by a later version of their set
+}
+
+func (c *Collector) examine(ctx context.Context, units []source.Unit, present map[string]source.Stat) (*findings, error) {
+	results, err := c.prescanAll(ctx, units, present)
+	if err != nil {
+		return nil, err
 	}
+	var moved []*catalog.KnownFile
 	logs := c.logs()
 	if logs != nil {
 		scan := rotationScan{c: c, files: logs, present: present, folders: map[string][]source.Unit{}}
 		if results, moved, err = scan.follow(ctx, results); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	isMoved := map[*catalog.KnownFile]bool{}
@@ -171,7 +195,13 @@ func (c *Collector) examine(
 			s.replaces = nil // its name was free
 		}
 	}
-	return results, moved, c.findRepeats(results)
+	if err := c.storeCopies(results); err != nil {
+		return nil, err
+	}
+	found := &findings{moved: moved}
+	found.replacements, found.outdated = c.takeReplacements(results, present, isMoved)
+	found.results = slices.DeleteFunc(results, func(s *prescanned) bool { return s.taken && !s.unfinished })
+	return found, c.findRepeats(found.results)
 }
 
 // addAll adds what was prescanned to a plan, and returns the files that are rejected.
@@ -206,7 +236,8 @@ func (c *Collector) addAll(txn *txlog.Txn, next *batchPlan, results []*prescanne
 
 // collectedAs returns the entry of a file that has the name and the text that it was collected with, or nil.
 func (c *Collector) collectedAs(f *catalog.File) *catalog.KnownFile {
-	if known := c.catalog.Known.Named(f.Name); known != nil && known.Content == f.Content && known.ResumeAt == 0 {
+	if known := c.catalog.Known.Named(f.Name); known != nil && known.Content == f.Content &&
+		(known.ResumeAt == 0 || known.Withdrawn) {
 		return known
 	}
 	return nil

@@ -28,6 +28,9 @@ type prescanned struct {
 	replaces *catalog.KnownFile   // whose name it has, and not its text
 	// unfinished means that the last record is left out, as the file's writer may go on with it.
 	unfinished bool
+	// taken means that it is for a correction, and not for the batch.
+	taken bool
+
 	// checked means that its blocks are known to be within collect.max_bad_rows.
 	checked bool
 }
@@ -87,6 +90,9 @@ func (c *Collector) prescan(
 	f := &catalog.File{Name: unit.Name, Feeder: unit.Feeder, Span: unit.Span}
 	if !unit.Fresh {
 		f.Stat = unit.Stat
+	}
+	if c.reader.mutable(unit.Name) == nil {
+		f.Spool = &catalog.Spool{}
 	}
 	result := &prescanned{unit: unit, file: f}
 	var err error

@@ -28,6 +28,9 @@ type Request struct {
 	catalog.Filter
 	By, Note string
 
+	// FurtherRows has a replay make a further row of each late record, even where that adds up to another figure.
+	FurtherRows bool
+
 	kind           string // of its actions, once it has been tried
 	batch, actions uint64 // the catalog's latest when it was first tried
 	unfinished     uint64 // the first batch that was not finished then
@@ -138,7 +141,7 @@ func (c *Collector) checkRequest(
 
 func (c *Collector) commitAction(ctx context.Context, r *Request, rejects []*catalog.Listed) error {
 	var txn txlog.Txn
-	c.catalog.Resolve(&txn, catalog.Action{At: c.Now().UTC(), Kind: r.kind, By: r.By, Note: r.Note}, rejects)
+	c.resolve(&txn, r, catalog.Action{At: c.Now().UTC(), Kind: r.kind, By: r.By, Note: r.Note}, rejects)
 	return c.commit(ctx, &txn)
 }
 

@@ -12,9 +12,9 @@ import (
 
 // errHeld is the error for a file that may repeat records which are counted already.
 func errHeld(cause string, args ...any) error {
-	return fmt.Errorf("%s, so its records could be billed twice. If they are all new, set collect.changed: new. "+
-		"If not, take this file away or put the old one back, "+
-		"and send only what is to be added, as a file of its own. "+
+	return fmt.Errorf("%s, so its records could be billed twice. If it is to take the earlier file's place, "+
+		"withdraw that with `weir back-out`, or for a file of the same name set collect.changed: replace. "+
+		"If its records are all new, set collect.changed: new. "+
 		"A dedup step lets later files repeat records", fmt.Sprintf(cause, args...))
 }
 
@@ -28,7 +28,7 @@ func (c *Collector) dedupCovers(earlier *catalog.KnownFile) bool {
 
 // shouldHold reports whether a file is held. That is the default where dedup cannot take care of it.
 func (c *Collector) shouldHold(covered bool) bool {
-	if changed := c.Plan.Collect.Changed; changed != "" {
+	if changed := c.Plan.Collect.Changed; changed == "hold" || changed == "new" {
 		return changed == "hold"
 	}
 	return !covered
@@ -85,7 +85,7 @@ func (c *Collector) checkVersions(s *prescanned, others []*catalog.KnownFile) er
 		return errHeld("it was collected in batch %d, and has since changed other than by growing", s.replaces.Batch)
 	}
 	for _, earlier := range slices.Backward(c.catalog.Known.Versions(f.Name)) {
-		if earlier.Opening.Resembles(f.Opening) && c.shouldHold(c.dedupCovers(earlier)) {
+		if !earlier.Withdrawn && earlier.Opening.Resembles(f.Opening) && c.shouldHold(c.dedupCovers(earlier)) {
 			return errHeld("it starts with records that a file of its name had in batch %d", earlier.Batch)
 		}
 	}

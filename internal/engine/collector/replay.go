@@ -38,19 +38,20 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 	}
 	return c.resolveEach(ctx, r, catalog.Replayed, check, func(rejects []*catalog.Listed) error {
 		d := c.newBatchPlan()
-		d.replay = true
+		d.replay, d.restates = true, !r.FurtherRows
 		var err error
 		if d.keyRelease, err = c.findKeysToRelease(ctx); err != nil {
 			return err
 		}
-		if err := cmp.Or(c.readReferences(d), c.addRejects(d, r, rejects)); err != nil {
+		replays := c.replaysOf(rejects, &d.keyRelease, r.allowsOld)
+		if err := cmp.Or(c.readReferences(d), c.addReplays(d, replays)); err != nil {
 			return err
 		}
 		var txn txlog.Txn
 		c.begin(&txn, d)
 		batch := c.catalog.Head.Batch
 		replay := catalog.Action{At: d.clock, Kind: catalog.Replayed, By: r.By, Note: r.Note, Batch: batch}
-		c.catalog.Resolve(&txn, replay, rejects)
+		c.resolve(&txn, r, replay, rejects)
 		if err := c.commit(ctx, &txn); err != nil {
 			return err
 		}
@@ -78,57 +79,101 @@ func (c *Collector) checkReplay(r *Request, l *catalog.Listed, place string) (er
 	return err
 }
 
-// addRejects makes a file of the rejected records from each file, and adds the rejected rows.
-func (c *Collector) addRejects(d *batchPlan, r *Request, rejects []*catalog.Listed) (err error) {
-	fileOfRows, placeOf := map[*catalog.File]int{}, c.catalog.Places(c.Plan)
-	for len(rejects) > 0 && err == nil {
-		if rejects[0].IsRow {
-			c.addRow(d, rejects[0], placeOf(rejects[0]), fileOfRows)
-			rejects = rejects[1:]
+// replaysOf returns some rejects as they go into a batch that frees some keys.
+func (c *Collector) replaysOf(
+	rejects []*catalog.Listed, release *keyRelease, allowOld func(*catalog.Listed) bool,
+) (replays []catalog.Replay) {
+	placeOf := c.catalog.Places(c.Plan)
+	for i, l := range rejects {
+		e := l.Entry
+		e.Raw, e.Reason, e.Place = l.Text(), "", placeOf(l)
+		if !l.IsRow {
+			e.Raw, e.Claimed = c.reencode(e.Raw), release.claimOf(l)
+		}
+		if allowOld(l) {
+			e.Flags |= rejectlog.AllowOld
+		}
+		if i == 0 || l.IsRow || rejects[i-1].IsRow || rejects[i-1].Source != l.Source {
+			replays = append(replays, catalog.Replay{Of: l.Batch.Number, Since: l.Batch.Since, Source: sourceOf(l)})
+		}
+		last := &replays[len(replays)-1]
+		last.Entries = append(last.Entries, e)
+	}
+	return replays
+}
+
+// sourceOf returns what a replay needs of the file that a reject is from, or nil if it is from none.
+func sourceOf(l *catalog.Listed) *catalog.File {
+	f := l.Source
+	if f == nil {
+		return nil
+	}
+	root := f.RootAt(catalog.Place{Batch: l.Batch.Number, Index: l.Input().File})
+	source := &catalog.File{Name: f.Name, Feeder: f.Feeder, Root: &root}
+	if !l.IsRow {
+		source.Layout = f.Layout
+	}
+	return source
+}
+
+// addReplays makes a file of the rejected records from each file, and adds the rejected rows.
+func (c *Collector) addReplays(d *batchPlan, replays []catalog.Replay) (err error) {
+	d.replayed = replays
+	fileOfRows := map[catalog.Root]int{}
+	for _, r := range replays {
+		if r.Entries[0].IsRow {
+			if err := c.addRow(d, r, fileOfRows); err != nil {
+				return err
+			}
 			continue
 		}
-		source := rejects[0].Source
-		f := &catalog.File{Name: source.Name, Feeder: source.Feeder, Blocks: make([]parse.Block, 1)}
+		f := r.Source.AsRead()
+		f.Blocks, f.Replay = make([]parse.Block, 1), r.Entries
 		var texts [][]byte
-		for ; len(rejects) > 0 && rejects[0].Source == source && !rejects[0].IsRow; rejects = rejects[1:] {
-			e := rejects[0].Entry
-			e.Raw = c.reencode(rejects[0].Text())
-			e.Reason, e.Place = "", placeOf(rejects[0])
-			e.Claimed = d.keyRelease.claimOf(rejects[0])
-			if r.allowsOld(rejects[0]) {
-				e.Flags |= rejectlog.AllowOld
+		for _, e := range r.Entries {
+			if _, err := c.Plan.Resume(e.Place, false); err != nil && e.Place != "" {
+				return err
 			}
-			f.Replay = append(f.Replay, e)
 			texts = append(texts, e.Raw)
 		}
-		if f.Layout, err = source.Layout.ForReplay(parseSettings(c.Plan), texts); err == nil {
-			d.files = append(d.files, f)
-			err = d.columns.add(f)
+		if f.Layout, err = r.Source.Layout.ForReplay(parseSettings(c.Plan), texts); err != nil {
+			return err
+		}
+		d.files = append(d.files, f)
+		if err := d.columns.add(f); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // addRow adds a rejected row. If it comes from one record, the batch lists that one's file, with no record of its own.
-func (c *Collector) addRow(d *batchPlan, l *catalog.Listed, place string, fileOf map[*catalog.File]int) {
-	segment, _ := c.Plan.Resume(place, true) // as Replay has checked
-	row := frame.Row{Segment: segment.Index, Raw: l.Text()}
-	if l.Flags&rejectlog.Late != 0 {
+func (c *Collector) addRow(d *batchPlan, r catalog.Replay, fileOf map[catalog.Root]int) error {
+	e := r.Entries[0]
+	if err := c.checkRow(e.Place, e.Raw); err != nil {
+		return err
+	}
+	segment, _ := c.Plan.Resume(e.Place, true) // as checkRow has
+	row := frame.Row{Segment: segment.Index, Raw: e.Raw}
+	if e.Flags&rejectlog.Late != 0 {
 		row.Verdict |= frame.AllowLate
 	}
-	if l.Flags&rejectlog.Copied != 0 {
+	if e.Flags&rejectlog.Copied != 0 {
 		row.Verdict |= frame.Copied
 	}
-	if l.Source != nil {
-		if _, listed := fileOf[l.Source]; !listed {
-			fileOf[l.Source] = len(d.files)
-			d.files = append(d.files, &catalog.File{Name: l.Source.Name, Feeder: l.Source.Feeder, OfRows: true})
+	if r.Source != nil {
+		if _, listed := fileOf[*r.Source.Root]; !listed {
+			fileOf[*r.Source.Root] = len(d.files)
+			f := r.Source.AsRead()
+			f.OfRows = true
+			d.files = append(d.files, f)
 		}
-		row.Origin = record.Origin{File: fileOf[l.Source], Line: l.From.Line, Part: uint32(len(d.rows) + 1)}
+		row.Origin = record.Origin{File: fileOf[*r.Source.Root], Line: e.From.Line, Part: uint32(len(d.rows) + 1)}
 	}
 	d.columns.addNames(segment.RowColumns(row.Raw))
-	d.since = min(cmp.Or(d.since, l.Batch.Since), l.Batch.Since)
+	d.since = min(cmp.Or(d.since, r.Since), r.Since)
 	d.rows = append(d.rows, row)
+	return nil
 }
 
 // reencode reads a record that was not UTF-8 in the encoding that has been set since.

@@ -54,7 +54,8 @@ func (r *rotationScan) follow(
 		successor := byName[log.Name]
 		// Any text goes on from an empty log, so that may have been replaced whenever it has changed.
 		replaced := successor != nil && (successor.replaces == log || log.IsEmpty())
-		if (listed && !replaced) || found[log] || r.c.reader.mutable(log.Name) == nil || known.Named(log.Name) != log {
+		if (listed && !replaced) || found[log] || r.c.reader.mutable(log.Name) == nil || known.Named(log.Name) != log ||
+			log.Withdrawn {
 			continue
 		}
 		rotated, unread, err := r.findRotations(ctx, log, log.Name)

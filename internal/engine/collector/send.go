@@ -77,7 +77,10 @@ func (c *Collector) sendOpenBatch(ctx context.Context) error {
 			Pieces: new(b.Rejects[rejectlog.Collector]),
 		},
 	}
-	err = s.sendFiles(ctx)
+	s.decoding.sieve = c.sieve
+	if err = s.spoolInput(ctx); err == nil {
+		err = s.sendFiles(ctx)
+	}
 	if errors.Is(err, source.ErrUnavailable) {
 		// The catalog in memory must match the log, so that this collector can go on later.
 		return cmp.Or(s.commitProgress(ctx), err)

@@ -65,7 +65,11 @@ func (c *Collector) reuseReferences(next *batchPlan) error {
 		}
 		next.references = append(next.references, reference)
 	}
-	return nil
+	stored, err := c.catalog.LookupFiles()
+	if err != nil {
+		return err
+	}
+	return c.keepInUse(stored, next.references)
 }
 
 // runEmptyBatch begins and ends a batch that has no input.

@@ -1,10 +1,13 @@
 package history
 
 import (
+	"cmp"
 	"time"
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // Output describes the rows that a batch has published to one destination.
@@ -14,7 +17,10 @@ type Output struct {
 	Columns []Column `json:"columns"`
 
 	// Fields is the values that each row has after its columns: its key, its time to run at, or its file's name's.
-	Fields []string `json:"fields,omitempty"`
+	Fields []Column `json:"fields,omitempty"`
+
+	// Named means that they are its file's name's, and so are a part of what was published.
+	Named bool `json:"named,omitempty"`
 
 	// Listing means that its rows are rejects or duplicates.
 	Listing bool `json:"listing,omitempty"`
@@ -71,11 +77,12 @@ type Claim struct {
 	Origin record.Origin `json:"origin"`
 	Met    bool          `json:"met,omitempty"` // those batches now allow for it
 
+	// Since is the first batch that it bears on, or 0 if that is not known.
+	Since uint64 `json:"since,omitempty"`
+
 	Late *Late `json:"late,omitempty"`
 
-	// Key is that of a record which takes the place of others. The first of them is in the batch Since, unless that is 0.
-	Key   []byte `json:"key,omitempty"`
-	Since uint64 `json:"since,omitempty"`
+	Key []byte `json:"key,omitempty"` // of a record that takes the place of others
 }
 
 // Late is a record that belongs in a window or a session which has closed.
@@ -92,4 +99,27 @@ type Late struct {
 type Reached struct {
 	RecordTime time.Time `json:"record_time,omitzero"`
 	Closed     time.Time `json:"closed,omitzero"` // the windows that end by then
+}
+
+// AddSnapshot writes a partition's state as a stream of the kind Snapshot. It calls commit whenever txn has that many bytes.
+func (t Table) AddSnapshot(
+	txn *txlog.Txn, s Stream, extent *Extent, state table.Reader, commitBytes int, commit func() error,
+) error {
+	s.Kind = Snapshot
+	w := t.Writer(s, extent)
+	var entry []byte
+	err := state.Scan(nil, func(key, value []byte) error {
+		if !table.Lasts(key) {
+			return nil
+		}
+		entry = AppendUndo(entry[:0], key, value)
+		w.Add(entry)
+		if w.PendingBytes() < commitBytes {
+			return nil
+		}
+		w.Flush(txn)
+		return commit()
+	})
+	w.Flush(txn)
+	return cmp.Or(err, commit())
 }

@@ -233,3 +233,11 @@ func slotsOf(columns []frame.Column) (slots []int) {
 	}
 	return slots
 }
+
+// columnIn returns the slot that a name stands for among some, or -1. Such a column passes through, if it is there.
+func (s *Segment) columnIn(named []frame.Column, name string) (slot int, _ Column) {
+	if i := indexOf(named, name); i >= 0 {
+		return named[i].Slot, s.Columns[named[i].Slot]
+	}
+	return -1, Column{Name: name, Type: record.String}
+}

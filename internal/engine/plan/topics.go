@@ -78,8 +78,8 @@ func (t Topics) Duplicates() string { return t.prefix() + "duplicates" }
 // History is the table from which batches can be run again.
 func (t Topics) History() string { return t.prefix() + "history" }
 
-// History returns the table of a plan that is deployed on some topics.
-func (p *Plan) History(t Topics) history.Table {
+// HistoryIn returns the table of a plan that is deployed on some topics.
+func (p *Plan) HistoryIn(t Topics) history.Table {
 	return history.Table{Name: t.History(), Partitions: p.Partition.MaxScaleFactor}
 }
 

@@ -90,23 +90,18 @@ func (c Config) lastSequences(ctx context.Context) (map[string]int64, error) {
 	return sequences, nil
 }
 
-// copyCatalog copies the catalog and the reject logs.
+// copyCatalog copies the catalog, the reject logs and history.
 func (c Config) copyCatalog(ctx context.Context, log txlog.Log, next plan.Topics) (*catalog.Catalog, error) {
 	owner, err := log.Own(ctx, next.Catalog(), 0)
 	if err != nil {
 		return nil, err
 	}
 	defer owner.Close()
-	for _, table := range []struct{ from, into string }{
+	for _, t := range []struct{ from, into string }{
 		{c.From.Topics.Catalog(), ""}, {c.From.Topics.Rejects(), next.Rejects()},
 		{c.From.Topics.Duplicates(), next.Duplicates()},
 	} {
-		view, err := c.From.Log.View(ctx, table.from, 0)
-		if err != nil {
-			return nil, err
-		}
-		err = c.copyTable(ctx, view, owner, table.into)
-		view.Close()
+		err := c.view(ctx, t.from, 0, func(from table.Reader) error { return c.copyTable(ctx, from, owner, t.into) })
 		if err != nil {
 			return nil, err
 		}
@@ -117,6 +112,9 @@ func (c Config) copyCatalog(ctx context.Context, log txlog.Log, next plan.Topics
 	}
 	if move := l.Settings.Move; move == nil || move.Generation != next.Generation || len(l.Unfinished()) > 0 {
 		return nil, errors.New("the ledger has changed since this rescale began; run `weir rescale` again")
+	}
+	if err := c.copyHistory(ctx, l, owner, next); err != nil {
+		return nil, err
 	}
 	l.Settings.Move = nil
 	l.Settings.FileScale = c.FileScale

@@ -28,12 +28,12 @@ func (s *stage) claimLate(rejected *rejectlog.Entry, origin record.Origin, row [
 	restates := s.script.Restates
 	wanted := s.restatesLate || restates[record.Origin{File: origin.File}] ||
 		restates[record.Origin{File: origin.File, Line: origin.Line}]
-	met := s.script.Met[Claimant{s.Name, origin}]
+	since, met := s.script.Met[Claimant{s.Name, origin}]
 	if !isLate || (!wanted && !met) {
 		return
 	}
 	slots, meaning := s.Operands()
-	s.recorder.addClaim(&history.Claim{Stage: s.Name, Origin: origin, Met: met, Late: &history.Late{
+	s.recorder.addClaim(&history.Claim{Stage: s.Name, Origin: origin, Met: met, Since: since, Late: &history.Late{
 		Reject:    rejected.ID(s.checkpoint.Batch),
 		Meaning:   meaning,
 		Values:    record.AppendFields(nil, row, slots),

@@ -7,6 +7,7 @@ import (
 	"example.com/weir/aggregate"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/sorter"
 	"example.com/weir/internal/storage/table"
@@ -59,9 +60,9 @@ func (t *task) openGatherer(outputs []sink.Output) {
 
 // deliver writes a row to a sink, or sends it to be gathered for that.
 func (t *task) deliver(output int, origin record.Origin, row []record.Value) error {
-	t.recorder.addRow(output, row)
+	t.recorder.addRow(output, row, t.recorded[output])
 	if tracer := t.script.Tracer; tracer != nil {
-		tracer.Written(output, t.trail(origin), row)
+		tracer.Written(output, t.trail(origin), history.AppendRow(nil, output, row, t.recorded[output]))
 	}
 	g := &t.gatherer
 	if g.sender == nil || g.outputs[output].reads == nil {

@@ -18,7 +18,6 @@ import (
 type recorder struct {
 	rows, undo, duplicates, claims *history.Writer
 
-	slots [][]int // that are kept of each output's rows
 	entry []byte
 
 	// first means that there was no state before the batch, and so there is nothing to undo.
@@ -26,13 +25,20 @@ type recorder struct {
 }
 
 func (t *task) openRecorder(outputs []sink.Output) {
+	for _, o := range outputs {
+		var slots []int
+		for _, c := range o.Encoder.Columns() {
+			slots = append(slots, c.Slot)
+		}
+		t.recorded = append(t.recorded, append(slots, o.Slots...))
+	}
 	if !t.begin.History || t.begin.Correction != nil { // whose history was made when it was worked out
 		return
 	}
 	cp := &t.checkpoint
 	open := func(kind history.Kind) *history.Writer {
 		stream := history.Stream{Batch: cp.Batch, Kind: kind, Writer: t.partition}
-		return t.Plan.History(t.Topics).Writer(stream, &cp.Report.History)
+		return t.Plan.HistoryIn(t.Topics).Writer(stream, &cp.Report.History)
 	}
 	t.recorder = &recorder{
 		rows:       open(history.Rows),
@@ -41,13 +47,7 @@ func (t *task) openRecorder(outputs []sink.Output) {
 		claims:     open(history.Claims),
 		first:      cp.Batch == 1,
 	}
-	for _, o := range outputs {
-		var slots []int
-		for _, c := range o.Encoder.Columns() {
-			slots = append(slots, c.Slot)
-		}
-		t.recorder.slots = append(t.recorder.slots, append(slots, o.Slots...))
-	}
+
 }
 
 // DescribeOutputs describes the rows that the history of a batch will have.
@@ -58,17 +58,20 @@ func DescribeOutputs(p *plan.Plan, begin *frame.Begin) (all []history.Output) {
 			sensitive := slices.Contains(o.Sensitive.Arguments, c.Name)
 			described.Columns = append(described.Columns, history.Column{Name: c.Name, Type: c.Type, Sensitive: sensitive})
 		}
-		for _, field := range o.Fields() {
-			described.Fields = append(described.Fields, field.Name)
+		described.Named = o.Name != nil
+		for n := 0; !described.Listing && n < len(o.Slots); n++ {
+			c := p.WithSensitive(begin.Sensitive).Segments[p.Outputs[i].Segment].Columns[o.Slots[n]]
+			field := history.Column{Name: o.Fields()[n].Name, Type: c.Type, Sensitive: c.Sensitive}
+			described.Fields = append(described.Fields, field)
 		}
 		all = append(all, described)
 	}
 	return all
 }
 
-func (r *recorder) addRow(output int, row []record.Value) {
+func (r *recorder) addRow(output int, row []record.Value, slots []int) {
 	if r != nil {
-		r.entry = history.AppendRow(r.entry[:0], output, row, r.slots[output])
+		r.entry = history.AppendRow(r.entry[:0], output, row, slots)
 		r.rows.Add(r.entry)
 	}
 }

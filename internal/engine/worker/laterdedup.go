@@ -20,6 +20,7 @@ import (
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/reject"
 	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/steps"
 	"example.com/weir/internal/storage/sorter"
 	"example.com/weir/internal/storage/table"
 )
@@ -241,6 +242,7 @@ func (d *laterDedup) settle(origin record.Origin, key *dedup.Key, sum uint32) er
 		return s.reject(s.rejectOf(g, origin, s.textOf(g, row), reject.TooOld(s.Dedup.Dating.Name, date.String()), 0, 0))
 	}
 	d.countOut(tally.Duplicate)
+	s.traceTook(g, origin, nil, steps.Outcome{Fate: tally.Duplicate})
 	g.counts.Duplicates++
 	origin.Part = 0
 	e := &rejectlog.Entry{Origin: origin, Place: g.Name, Raw: s.textOf(g, row)}

@@ -29,11 +29,14 @@ type outputs struct {
 	rejectsFile, duplicatesFile    int // in sinks, or 0 for none
 	gatherer                       gatherer
 	recorder                       *recorder
+	recorded                       [][]int // the slots that history keeps of each output's rows
 }
 
 func (t *task) findTopics(ctx context.Context) (err error) {
 	t.topicPartitions = map[string]int{}
-	err = t.Plan.CheckDestinations() // with the partitions that there are, and not those in the file
+	if !t.isRerun() {
+		err = t.Plan.CheckDestinations() // with the partitions that there are, and not those in the file
+	}
 	for _, o := range t.Plan.Outputs {
 		if o.Topic != nil && err == nil {
 			topic := t.Topics.Between(o.Topic.Topic)

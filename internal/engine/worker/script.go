@@ -21,8 +21,8 @@ type Script struct {
 	// Late has, by stage, the records of later batches that count in this one. Their origins are in this batch.
 	Late map[string][]*history.Claim
 
-	// Met has the claims of this batch's late records that earlier batches allow for.
-	Met map[Claimant]bool
+	// Met has the late records of this batch that count in an earlier one, and which that is.
+	Met map[Claimant]uint64
 
 	// Restates has the records that make a claim if they are late, whatever the workflow says. Line 0 is a whole file.
 	Restates map[record.Origin]bool

@@ -133,9 +133,7 @@ func (s *stage) take(g *segment, origin record.Origin, row []record.Value, how a
 	s.traceTaking(g, row)
 	steps.Run(g.steps.Funcs(), row, o)
 	s.holdBack(g, origin, row, o)
-	if tracer := s.script.Tracer; tracer != nil {
-		tracer.Took(g.Segment, s.trail(origin), s.used, o.Reason)
-	}
+	s.traceTook(g, origin, s.used, *o)
 	for _, flow := range g.Totals {
 		if flow.Begins || how.replayed {
 			s.checkpoint.Report.Totals[flow.Account].Read.Take(&row[flow.In])

@@ -5,6 +5,7 @@ import (
 
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/steps"
 	"example.com/weir/internal/steps/lookup"
 )
 
@@ -25,10 +26,10 @@ type Tracer interface {
 	Balanced(stage *plan.Stage, row []record.Value) any
 
 	// Took is told what the steps of a segment have made of a row.
-	Took(segment *plan.Segment, from Trail, used []lookup.Row, outcome error)
+	Took(segment *plan.Segment, from Trail, used []lookup.Row, outcome steps.Outcome)
 
-	// Written is told of a row at an output.
-	Written(output int, from Trail, row []record.Value)
+	// Written is told of a row at an output, as history would keep it.
+	Written(output int, from Trail, entry []byte)
 }
 
 // Trail is where a row comes from: a record, or else what a Tracer has returned for an aggregate's row.
@@ -65,6 +66,13 @@ func (s *stage) traceAdmitted(c *record.Chunk, rows record.Rows) {
 func (s *stage) traceMade(row []record.Value) {
 	if tracer := s.script.Tracer; tracer != nil {
 		s.tracing.made = tracer.Made(s.Stage, s.checkpoint.Batch, row, s.tracing.first, s.tracing.last)
+	}
+}
+
+// traceTook follows the settling of a row's fate in a segment.
+func (s *stage) traceTook(g *segment, origin record.Origin, used []lookup.Row, o steps.Outcome) {
+	if tracer := s.script.Tracer; tracer != nil {
+		tracer.Took(g.Segment, s.trail(origin), used, o)
 	}
 }
 

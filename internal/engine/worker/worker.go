@@ -310,6 +310,9 @@ func (t *task) publish(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if t.isRerun() {
+		cp.Report.Outputs = nil // which have stayed on the scratch log
+	}
 	t.txn.Send(t.Topics.Reports(), 0, frame.Marker(frame.KindReport, cp.Batch, cp.Report))
 	t.txn.Delete(beginKey)
 	t.Logger.Debug(

@@ -8,6 +8,7 @@ package tally
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/quagmt/udecimal"
 
@@ -38,6 +39,13 @@ func (c *Counts) Add(other Counts) {
 	c.Conflicts += other.Conflicts
 	c.Accepted += other.Accepted
 	c.Written += other.Written
+}
+
+// Negated returns the counts that take these back.
+func (c Counts) Negated() Counts {
+	return Counts{
+		-c.Files, -c.DuplicateFiles, -c.Read, -c.Filtered, -c.Rejected, -c.Duplicates, -c.Conflicts, -c.Accepted, -c.Written,
+	}
 }
 
 // Pending is the records that were read and have met no fate.
@@ -107,6 +115,13 @@ func (t *Total) Of(fate Fate) *Amount {
 	return [...]*Amount{Filtered: &t.Filtered, Rejected: &t.Rejected, Duplicate: &t.Duplicates}[fate]
 }
 
+// Add adds other to t.
+func (t *Total) Add(other *Total) {
+	for i, sum := range t.amounts() {
+		sum.Decimal = sum.Add(other.amounts()[i].Decimal)
+	}
+}
+
 // amounts lists the two figures that come in, and then those that go out.
 func (t *Total) amounts() []*Amount {
 	return []*Amount{&t.Read, &t.Adjusted, &t.Filtered, &t.Rejected, &t.Duplicates, &t.Opened, &t.Written}
@@ -164,10 +179,24 @@ func (a *Account) Add(other Account) {
 		a.Rows[i].Add(r)
 	}
 	for i := range other.Totals {
-		for j, sum := range a.Totals[i].amounts() {
-			sum.Decimal = sum.Add(other.Totals[i].amounts()[j].Decimal)
+		a.Totals[i].Add(&other.Totals[i])
+	}
+}
+
+// Negated returns the account that takes this one back. It has no ByFile.
+func (a *Account) Negated() Account {
+	back := Account{Counts: a.Counts.Negated(), Totals: slices.Clone(a.Totals)}
+	for _, r := range a.Rows {
+		back.Rows = append(back.Rows, Rows{
+			-r.Made, -r.Replayed, -r.Filtered, -r.Rejected, -r.Passed, -r.Opened, -r.Duplicates, -r.Written,
+		})
+	}
+	for i := range back.Totals {
+		for _, amount := range back.Totals[i].amounts() {
+			amount.Decimal = amount.Neg()
 		}
 	}
+	return back
 }
 
 // RejectedRows is the rows of all accounts that were rejected.

@@ -16,7 +16,7 @@ import (
 
 // ownName matches all that Weir puts at the top of a data folder.
 var ownName = regexp.MustCompile(
-	`^(embedded|large|spares|restoring|backing-up|server\.json|` +
+	`^(embedded|large|spares|reruns|restoring|backing-up|server\.json|` +
 		`(run|server|collector|worker|rescale|operator|queues)(-spool)?)$`)
 
 // Protect makes part, which is a folder in the data folder, and keeps all that Weir has there from other users.

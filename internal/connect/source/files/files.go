@@ -53,7 +53,7 @@ func New(config source.Config, own Own) *Source {
 
 // Traits says that files stay unless collect.after takes them away.
 func (s *Source) Traits() source.Traits {
-	traits := source.Traits{Stays: s.collect.After == profiles.After{}}
+	traits := source.Traits{Stays: s.collect.After == profiles.After{}, Replaces: s.collect.Replaces}
 	if !s.location.isLocal() {
 		traits.Parallel = parallelDownloads
 	}

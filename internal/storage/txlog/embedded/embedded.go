@@ -86,7 +86,7 @@ func Open(disk vfs.FS, dir string, memory Memory) (*Log, error) {
 	return OpenAs(disk, dir, pebbledb.Store, memory)
 }
 
-// OpenAs is Open for a Store or a CommandStore.
+// OpenAs is Open for any purpose. As a Cache, the log is not durable.
 func OpenAs(disk vfs.FS, dir string, purpose pebbledb.Purpose, memory Memory) (*Log, error) {
 	db, err := pebbledb.Open(disk, dir, purpose, memory.StoreBytes)
 	if err != nil {
@@ -157,14 +157,19 @@ func (l *Log) Unread(stream string, partition int, visit func(message []byte) er
 }
 
 // Close implements txlog.Log.
-func (l *Log) Close() error {
+func (l *Log) Close() error { return l.close(l.checkpointAll) }
+
+// Abandon is Close for a log that will never be opened again, and so has nothing to make durable.
+func (l *Log) Abandon() error { return l.close(func() error { return nil }) }
+
+func (l *Log) close(finish func() error) error {
 	l.closing.Lock()
 	defer l.closing.Unlock()
 	l.closed = true
 	l.background.Wait()
 	var err error
 	if l.db.Err() == nil { // or else the cause has been reported
-		err = l.checkpointAll()
+		err = finish()
 	}
 	l.segments.removing.Wait()
 	return errors.Join(err, l.db.Close())

@@ -1,0 +1,296 @@
+package correction
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/engine/worker"
+	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/steps"
+	"example.com/weir/internal/steps/lookup"
+)
+
+// Find visits the input records that meet some conditions, in the order that they were collected.
+func Find(ctx context.Context, config Config, q Query, visit func(*Found) error) (covered Coverage, err error) {
+	if len(q.Where) == 0 {
+		return covered, mistake("say which records, as FIELD=VALUE")
+	}
+	err = searching(ctx, config, q, true, func(s *search) error {
+		f := &finder{search: s, visit: visit, has: map[string]bool{}, lostRejects: map[uint64]bool{}, covered: s.coverage()}
+		defer func() { covered = f.covered }()
+		batches, err := s.kept()
+		if err != nil || len(batches) == 0 {
+			return err
+		}
+		if err := f.prepare(batches); err != nil {
+			return err
+		}
+		var names []string
+		for _, c := range s.conditions {
+			names = append(names, c.name)
+		}
+		if err := s.retrace(ctx, batches[0].Number, s.last, f, names...); err != nil {
+			return err
+		}
+		return cmp.Or(f.endBatch(), f.checkFields())
+	})
+	return covered, err
+}
+
+// finder is the tracer that follows the records which meet the conditions.
+type finder struct {
+	*search
+	visit   func(*Found) error
+	covered Coverage
+
+	// whole means that all records must run, with the state, as others bear on the fates of those that are wanted.
+	whole       bool
+	lostRejects map[uint64]bool // the batches whose rejects have expired
+
+	has     map[string]bool // the conditions that some file has a column for
+	columns []string        // of all files
+
+	mu      sync.Mutex
+	batch   *tracedBatch
+	skipped map[int]Outcome // of all records in some of its files
+	records map[record.Origin]*Found
+	spent   int
+	failure error
+}
+
+func (f *finder) prepare(batches []*catalog.Batch) error {
+	for _, b := range batches {
+		planned, err := f.planOf(b)
+		if err != nil {
+			return err
+		}
+		f.lostRejects[b.Number] = b.Rejects == nil && b.Counts.Rejected+b.RejectedRows() > 0
+		f.whole = f.whole || f.lostRejects[b.Number] || slices.ContainsFunc(planned.Stages, isLaterDedup)
+	}
+	return nil
+}
+
+func isLaterDedup(s plan.Stage) bool { return s.Dedup != nil }
+
+func (f *finder) needsState() bool { return f.whole }
+
+// adjust has the files read that do not count, for as long as they are there.
+func (f *finder) adjust(_ uint64, r *collector.Recipe) {
+	f.failure = cmp.Or(f.failure, f.endBatch())
+	f.skipped = map[int]Outcome{}
+	for i, file := range r.Files {
+		if file.Withdrawn {
+			f.skipped[i] = Outcome{Fate: backedOut, Reason: "its file was backed out, or replaced"}
+		} else if file.DuplicateOf != "" {
+			f.skipped[i] = Outcome{Fate: duplicate, Reason: "its file is a duplicate of " + file.DuplicateOf}
+		}
+		file.Withdrawn, file.DuplicateOf = false, ""
+	}
+	r.Missing = func(file *catalog.File, why error) {
+		if !f.isSkipped(slices.Index(r.Files, file)) {
+			f.covered.Missing = append(f.covered.Missing, why.Error())
+		}
+	}
+}
+
+func (f *finder) isSkipped(file int) bool { return f.skipped[file].Fate != "" }
+
+func (f *finder) begin(b *tracedBatch, sieve *collector.Sieve) error {
+	f.batch, f.records, f.spent = b, map[record.Origin]*Found{}, 0
+	matches, err := f.matchesIn(b)
+	if err != nil {
+		return err
+	}
+	var wanted sync.Map
+	sieve.Pick = func(picked record.Rows, c *record.Chunk, texts [][]byte, unread record.Rows) record.Rows {
+		found := having(nil, c, [][]plan.Match{matches}).Without(unread, nil)
+		for _, i := range unread {
+			if f.mentionsAll(texts[i]) {
+				found = append(found, i)
+			}
+		}
+		slices.Sort(found)
+		for _, i := range found {
+			wanted.Store(c.Origin(int(i)), true)
+		}
+		for _, i := range c.All() {
+			origin := c.Origin(int(i))
+			_, isWanted := slices.BinarySearch(found, i)
+			if isWanted || (f.whole && !b.duplicates[origin] && !f.isSkipped(origin.File)) {
+				picked = append(picked, i)
+			}
+		}
+		return picked
+	}
+	sieve.Wants = func(origin record.Origin) bool {
+		_, isWanted := wanted.Load(origin)
+		return isWanted
+	}
+	sieve.Seen = f.see
+	return f.failure
+}
+
+// mentionsAll is the test for a record that cannot be parsed. What is hidden could be guessed by it.
+func (f *finder) mentionsAll(text []byte) bool {
+	lacks := func(c condition) bool { return c.text == "" || !bytes.Contains(text, []byte(c.text)) }
+	return !f.Hide && !slices.ContainsFunc(f.conditions, lacks)
+}
+
+func (f *finder) matchesIn(b *tracedBatch) (all []plan.Match, _ error) {
+	marked := f.catalog.Head.Sensitive
+	for _, c := range f.conditions {
+		slot, column := b.plan.FieldNamed(c.name)
+		isSensitive, _ := f.Plan.IsSensitive(c.name, marked)
+		if slot < len(b.plan.Fields) {
+			alike, _ := f.Plan.IsSensitive(b.plan.Fields[slot].From, marked)
+			isSensitive = isSensitive || alike
+		} else if _, known := f.Plan.IsSensitive(c.name, marked); !known {
+			isSensitive = true
+		}
+		if f.Hide && (isSensitive || column.Sensitive) {
+			return nil, ErrSensitive
+		}
+		value, err := c.parse(column)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, plan.Match{Slot: slot, Value: value})
+		f.noteColumn(c, slot, b)
+	}
+	return all, nil
+}
+
+func (f *finder) noteColumn(c condition, slot int, b *tracedBatch) {
+	for _, file := range b.files {
+		if file.Layout == nil {
+			continue
+		}
+		columns := slices.DeleteFunc(slices.Clone(file.Layout.Columns), func(name string) bool {
+			return slices.Contains(file.Layout.Absent, name)
+		})
+		isAdded := slot < len(b.plan.Fields) && b.plan.Fields[slot].Optional && b.plan.Fields[slot].From == c.name
+		f.has[c.name] = f.has[c.name] || !isAdded || parse.Find(columns, c.name) >= 0
+		f.columns = slices.Compact(slices.Sorted(slices.Values(append(f.columns, columns...))))
+	}
+}
+
+func (f *finder) checkFields() error {
+	for _, c := range f.conditions {
+		if has, looked := f.has[c.name]; looked && !has {
+			return errNoField("the input has", c.name, f.columns)
+		}
+	}
+	return f.failure
+}
+
+// see takes a record from the collector.
+func (f *finder) see(r *collector.Seen) (goesOn bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.failure = cmp.Or(f.failure, f.spend(&f.spent, 500+len(r.Text))); f.failure != nil {
+		return false
+	}
+	b := f.batch
+	found := &Found{Batch: b.number, File: b.files[r.Origin.File].Name, Line: r.Origin.Line, Raw: f.text(string(r.Text))}
+	f.records[r.Origin] = found
+	switch {
+	case f.isSkipped(r.Origin.File):
+		found.add(f.skipped[r.Origin.File])
+	case b.duplicates[r.Origin]:
+		found.add(Outcome{Fate: duplicate, Reason: whyDuplicate(b.plan.Segments[0], b.plan.Dedup)})
+	default:
+		f.addOutcome(found, b.plan.Segments[0], r.Outcome)
+		return true
+	}
+	return false
+}
+
+// note adds to the fate of a wanted record, unless it has been through a balance, which needs all records.
+func (f *finder) note(from worker.Trail, segment int, add func(*Found)) {
+	p := f.batch.plan
+	isPassed := func(s plan.Stage) bool { return s.Balance != nil && p.Leads(s.Begins, segment) }
+	if from.Made != nil || !p.Segments[segment].OfInput() || slices.ContainsFunc(p.Stages, isPassed) {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if found := f.records[recordOf(from).Origin]; found != nil {
+		add(found)
+	}
+}
+
+// Entering implements worker.Tracer.
+func (f *finder) Entering(stage *plan.Stage, from worker.Trail, row []record.Value) {
+	f.note(from, stage.Segment, func(found *Found) {
+		s := f.batch.plan.Segments[stage.Segment]
+		var key []string
+		for _, slot := range stage.By() {
+			c := s.Columns[slot]
+			key = append(key, c.Name+"="+newCell(c.Name, &row[slot], f.hides(c.Name, c.Sensitive, "")).Text)
+		}
+		name := strings.ReplaceAll(stage.Name[strings.LastIndexByte(stage.Name, '/')+1:], "-", " ")
+		reason := strings.TrimSuffix(fmt.Sprintf("counted in %s under %s", name, strings.Join(key, " ")), " under ")
+		found.add(Outcome{Branch: s.Branch, Fate: accepted, Reason: reason, counted: true})
+	})
+}
+
+// TurnedAway implements worker.Tracer. The reject log has the reason, unless that has expired.
+func (f *finder) TurnedAway(stage *plan.Stage, from worker.Trail, _ []record.Value) {
+	if f.lostRejects[from.Batch] {
+		f.note(from, stage.Segment, func(found *Found) {
+			branch := f.batch.plan.Segments[stage.Segment].Branch
+			found.reject(Outcome{Branch: branch, Fate: rejected, Reason: "the aggregate could not take it"})
+		})
+	}
+}
+
+// Made implements worker.Tracer.
+func (f *finder) Made(*plan.Stage, uint64, []record.Value, time.Time, time.Time) any { return true }
+
+// Balanced implements worker.Tracer.
+func (f *finder) Balanced(*plan.Stage, []record.Value) any { return true }
+
+// Took implements worker.Tracer.
+func (f *finder) Took(segment *plan.Segment, from worker.Trail, _ []lookup.Row, outcome steps.Outcome) {
+	f.note(from, segment.Index, func(found *Found) { f.addOutcome(found, segment, outcome) })
+}
+
+// Written implements worker.Tracer.
+func (f *finder) Written(output int, from worker.Trail, _ []byte) {
+	if p := f.batch.plan; output < len(p.Outputs) {
+		o := p.Outputs[output]
+		f.note(from, o.Segment, func(found *Found) {
+			found.add(Outcome{Branch: p.Segments[o.Segment].Branch, Fate: accepted, Reason: "written to " + o.Place()})
+		})
+	}
+}
+
+// endBatch visits the records of the batch that has run, if one has.
+func (f *finder) endBatch() error {
+	if len(f.records) == 0 || f.failure != nil {
+		return f.failure
+	}
+	records := f.records
+	f.records = nil
+	if err := f.addListed(records); err != nil {
+		return err
+	}
+	for _, origin := range slices.SortedFunc(maps.Keys(records), record.Origin.Compare) {
+		records[origin].conclude()
+		if err := f.visit(records[origin]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

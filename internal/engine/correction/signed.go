@@ -1,0 +1,171 @@
+package correction
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"example.com/weir/internal/connect/chain"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/worker"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/tally"
+	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
+)
+
+const (
+	sampleRows = 10 // of each sign, for each output
+	frameBytes = 256 << 10
+)
+
+// outlet is where a target's signed rows go.
+type outlet struct {
+	*target
+	catalog.SignedRows
+	to      *profiles.Forward // nil if the workflow no longer has it
+	columns []history.Column  // with the sign
+	fit     func([]record.Value) error
+	sample  Sample
+	row     []record.Value
+	frame   []byte
+}
+
+func (p *pass) outlets(d *diff) (all []*outlet) {
+	for _, t := range d.targets {
+		o := &outlet{target: t, columns: append(slices.Clone(t.Columns), signColumn(t.Columns))}
+		o.To, o.sample.To, o.row = t.Place, t.Place, make([]record.Value, len(t.slots())+1)
+		for _, c := range o.columns {
+			o.sample.Columns = append(o.sample.Columns, c.Name)
+		}
+		if t.index >= 0 {
+			o.to = p.Plan.Destinations()[t.index]
+		}
+		switch {
+		case o.to == nil:
+			o.NotSent = "the workflow no longer has this output"
+		case o.to.Jobs != nil && !o.to.Jobs.Corrections:
+			o.NotSent = "a queue gets signed rows only with `corrections: true`"
+		default:
+			o.fit = worker.SignedEncoder(*o.to, o.columns).Fit()
+		}
+		all = append(all, o)
+	}
+	return all
+}
+
+// getsRows is false for a chain too, which gets whole batches.
+func (o *outlet) getsRows() bool { return o.NotSent == "" && o.to.Topic == nil }
+
+// take counts a row, and leaves it in o.row as workers get it.
+func (o *outlet) take(signed signedRow) error {
+	if err := unpack(signed.packed, o.row[:len(o.row)-1]); err != nil {
+		return err
+	}
+	at := len(o.Columns)
+	copy(o.row[at+1:], o.row[at:])
+	o.row[at] = record.Value{Type: record.Int, N: signed.sign}
+
+	count := &o.Added
+	if signed.sign < 0 {
+		count = &o.TakenBack
+	}
+	if *count++; *count <= sampleRows {
+		var texts []string
+		for _, v := range o.row[:at+1] {
+			texts = append(texts, v.String())
+		}
+		o.sample.Rows = append(o.sample.Rows, texts)
+	}
+	if o.fit == nil {
+		return nil
+	}
+	if err := o.fit(o.row); err != nil {
+		return refuse("a row that was published cannot be taken back in the format that %s now has: %v", o.To, err)
+	}
+	return nil
+}
+
+// keepSigned works out the signed rows, and unless keep is nil gives it their frames.
+func (p *pass) keepSigned(ctx context.Context, d *diff, outlets []*outlet, keep func(frame []byte) error) error {
+	flush := func(o *outlet) (err error) {
+		if o.frame != nil {
+			err, o.frame = keep(o.frame), nil
+		}
+		return err
+	}
+	err := p.eachSigned(ctx, d, func(signed signedRow) error {
+		o := outlets[signed.target]
+		if err := o.take(signed); err != nil || keep == nil || !o.getsRows() {
+			return err
+		}
+		if o.frame == nil {
+			o.frame = frame.NewSigned(p.a.own(), o.index)
+		}
+		if o.frame = pack(o.frame, o.row); len(o.frame) < frameBytes {
+			return nil
+		}
+		return flush(o)
+	})
+	for i := 0; err == nil && i < len(outlets); i++ {
+		err = flush(outlets[i])
+	}
+	return err
+}
+
+// restateChain sends another workflow all rows of the batches in which any have changed. It takes the messages that
+// the pass has made on the scratch log.
+func (p *pass) restateChain(ctx context.Context, d *diff, o *outlet, staging *collector.Staging) error {
+	topic := p.Topics.Between(o.to.Topic.Topic)
+	partitions, err := chain.Create(ctx, p.Log, topic, o.to.Topic.Partitions)
+	if err != nil {
+		return err
+	}
+	made, err := chain.Create(ctx, p.log, topic, o.to.Topic.Partitions)
+	if err == nil {
+		err = p.log.Create(ctx, made, txlog.Topic{Name: "reader of " + topic, Table: true})
+	}
+	r := chain.Restatement{Correction: p.a.own(), Batches: d.changed[o.target], Partitions: partitions}
+	for i := 0; err == nil && i < made; i++ {
+		err = p.eachMessage(ctx, topic, i, func(message []byte) error {
+			restated, partition, err := r.Restate(message)
+			if restated == nil {
+				return err
+			}
+			return staging.Send(ctx, topic, partition, restated)
+		})
+	}
+	return err
+}
+
+func (p *pass) eachMessage(ctx context.Context, topic string, partition int, visit func([]byte) error) error {
+	reader, err := p.log.Own(ctx, "reader of "+topic, partition)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	for {
+		message, err := reader.Next(ctx, topic, 0)
+		if message == nil || err != nil {
+			return err
+		}
+		if err := visit(message); err != nil {
+			return err
+		}
+	}
+}
+
+// chainOutputs lists the batches that restateChain sends, as the other workflow knows them.
+func (p *pass) chainOutputs(d *diff, o *outlet) (outputs []tally.Output) {
+	for _, v := range d.versions {
+		if i := slices.Index(v.targets, o.target); i >= 0 && v.sign > 0 && d.changed[o.target][v.Number] {
+			name := chain.RestatedName(p.Plan.Name, p.catalog.Settings.WorkflowID, v.Number, p.a.own())
+			name = fmt.Sprint(p.Topics.Between(o.to.Topic.Topic), ":", name)
+			outputs = append(outputs, tally.Output{Name: name, Rows: v.sums[i].rows})
+		}
+	}
+	return outputs
+}

@@ -1,0 +1,109 @@
+package node
+
+import (
+	"context"
+	"io"
+
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/engine/correction"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
+	"example.com/weir/internal/storage/txlog/embedded"
+)
+
+// correctionConfig shares out memory that batches leave free, as none is under way during a correction.
+func (d *deployment) correctionConfig() correction.Config {
+	shares := backend.Shares(d.options.embedded().Options)
+	return correction.Config{
+		Config:      d.collectorConfig(),
+		Worker:      d.workerConfig(),
+		Memory:      embedded.Memory{StoreBytes: shares.StoreBytes / 2, DeferredBytes: shares.DeferredBytes},
+		MemoryBytes: shares.PartitionBytes / 2,
+	}
+}
+
+// Amend backs files out or reruns batches, and waits until the signed rows are published.
+func (w *Workflow) Amend(ctx context.Context, o Options, r correction.Request) (result *correction.Result, err error) {
+	r.By = service.LocalUser()
+	if r.DryRun {
+		err = w.observe(ctx, o, func(d *deployment) (err error) {
+			result, err = correction.DryRun(ctx, d.correctionConfig(), r)
+			return err
+		})
+		return result, err
+	}
+	_, err = w.issue(ctx, o, amending(r, &result))
+	return result, err
+}
+
+func (a *apiWorkflow) Amend(ctx context.Context, r correction.Request) (result *correction.Result, err error) {
+	if r.DryRun {
+		err = a.Past(ctx, func(ctx context.Context, config correction.Config) (err error) {
+			result, err = correction.DryRun(ctx, config, r)
+			return err
+		})
+		return result, err
+	}
+	_, err = a.issue(ctx, amending(r, &result))
+	return result, err
+}
+
+// amending keeps the result of the try that made the correction, as any later try finds nothing to change.
+func amending(r correction.Request, result **correction.Result) *collection {
+	issue := func(ctx context.Context, d *deployment, active *collector.Collector) error {
+		made, err := correction.Make(ctx, d.correctionConfig(), active, r)
+		if made != nil && (*result == nil || made.Changed) {
+			*result = made
+		}
+		return err
+	}
+	return &collection{issue: issue, rerunning: r.Rerun}
+}
+
+func (a *apiWorkflow) Past(ctx context.Context, look func(context.Context, correction.Config) error) error {
+	return a.while(ctx, func(ctx context.Context) error {
+		select {
+		case a.searcher <- struct{}{}:
+			defer func() { <-a.searcher }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		config := a.runner.correctionConfig()
+		config.Progress = nil
+		return look(ctx, config)
+	})
+}
+
+// Export writes the rows of one output as they now stand, as CSV.
+func (w *Workflow) Export(ctx context.Context, o Options, q correction.Query, to io.Writer) (correction.Coverage, error) {
+	return search(ctx, w, o, correction.Export, q, to)
+}
+
+// Explain visits the rows that meet some conditions, each with the records behind it.
+func (w *Workflow) Explain(
+	ctx context.Context, o Options, q correction.Query, visit func(*correction.Explanation) error,
+) (correction.Coverage, error) {
+	return search(ctx, w, o, correction.Explain, q, visit)
+}
+
+// Find visits the input records that meet some conditions, each with what became of it.
+func (w *Workflow) Find(
+	ctx context.Context, o Options, q correction.Query, visit func(*correction.Found) error,
+) (correction.Coverage, error) {
+	return search(ctx, w, o, correction.Find, q, visit)
+}
+
+func search[To any](
+	ctx context.Context, w *Workflow, o Options,
+	look func(context.Context, correction.Config, correction.Query, To) (correction.Coverage, error),
+	q correction.Query, to To,
+) (covered correction.Coverage, err error) {
+	err = w.observe(ctx, o, func(d *deployment) (err error) {
+		covered, err = look(ctx, d.correctionConfig(), q, to)
+		return err
+	})
+	return covered, err
+}
+
+// Hash stands for the settings in the workflow file, but for connections.
+func (w *Workflow) Hash() string { return w.plan.Stored.Hash }
