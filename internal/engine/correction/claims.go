@@ -37,7 +37,7 @@ func (c *claim) key() claimKey {
 // sameAs reports whether two claims of one record have the same effect.
 func (c *claim) sameAs(other *claim) bool {
 	if c.Late == nil || other.Late == nil {
-		return c.Since == other.Since && bytes.Equal(c.Key, other.Key)
+		return c.Since == other.Since && c.Late == other.Late && bytes.Equal(c.Rival.Key, other.Rival.Key)
 	}
 	return c.Since == other.Since && c.Late.Meaning == other.Late.Meaning && bytes.Equal(c.Late.Values, other.Late.Values)
 }
@@ -138,6 +138,7 @@ func (c *claims) loadFrom(first uint64) error {
 func (c *claims) take(found *claim) error {
 	unmet := c.catalog.Head.Unmet
 	switch {
+	case found.Rival != nil && found.Rival.Passive:
 	case found.Met:
 		c.stood[found.key()] = found
 		if !c.isEdited(found) {
@@ -245,13 +246,17 @@ func (c *claims) lastInTime(found *claim, batchOf func(uint64) (*catalog.Batch, 
 func (c *claims) review(
 	found []*claim, failed map[claimKey]bool, batchOf func(uint64) (*catalog.Batch, error),
 ) (settled bool, _ error) {
+	found, err := c.judgeRivals(found)
+	if err != nil {
+		return false, err
+	}
 	next := map[claimKey]*claim{}
 	for _, now := range found {
 		key, was := now.key(), c.met[now.key()]
 		if c.void[key] {
 			continue
 		}
-		if was != nil && now.Met && !failed[key] && now.sameAs(was) {
+		if now.Met && (now.Rival != nil || (was != nil && !failed[key] && now.sameAs(was))) {
 			next[key] = now
 			continue
 		}
@@ -296,9 +301,11 @@ func (c *claims) noteCauses() {
 }
 
 func (c *claims) inOrder() []*claim {
-	return slices.SortedFunc(maps.Values(c.met), func(a, b *claim) int {
-		return cmp.Or(cmp.Compare(a.batch, b.batch), a.Origin.Compare(b.Origin), cmp.Compare(a.Stage, b.Stage))
-	})
+	return slices.SortedFunc(maps.Values(c.met), compareClaims)
+}
+
+func compareClaims(a, b *claim) int {
+	return cmp.Or(cmp.Compare(a.batch, b.batch), a.Origin.Compare(b.Origin), cmp.Compare(a.Stage, b.Stage))
 }
 
 // cast is the claims that a pass meets, as its batches need them.
@@ -319,7 +326,7 @@ func (c *claims) cast() *cast {
 			cast.rivals[met.Stage] = map[string][]worker.Rival{}
 		}
 		rivals, rival := cast.rivals[met.Stage], worker.Rival{Batch: met.batch, Since: met.Since, Origin: met.Origin}
-		rivals[string(met.Key)] = append(rivals[string(met.Key)], rival)
+		rivals[string(met.Rival.Key)] = append(rivals[string(met.Rival.Key)], rival)
 	}
 	return cast
 }
@@ -367,9 +374,5 @@ func (c *cast) direct(script *worker.Script, batch uint64, files []*catalog.File
 			script.Restates[record.Origin{File: met.Origin.File, Line: met.Origin.Line}] = true
 		}
 	}
-	for index, f := range files {
-		if f.Restates {
-			script.Restates[record.Origin{File: index}] = true
-		}
-	}
+
 }

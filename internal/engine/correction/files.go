@@ -233,7 +233,8 @@ func (a *amendment) replace(r *collector.Replacement) error {
 			continue
 		}
 		i := max(0, slices.IndexFunc(vacant, func(old placed) bool { return old.Name == f.Name }))
-		files[vacant[i].Index], vacant = f, slices.Delete(vacant, i, i+1)
+		files[vacant[i].Index] = f
+		vacant = slices.Delete(vacant, i, i+1)
 	}
 	a.edited[host] = files
 	return err

@@ -347,6 +347,15 @@ func (p *pass) direct(number uint64, files []*catalog.File, late lateRecords) (*
 	}
 	p.decisions.hold(number, files, holder{p.collector.Plan, p.placer(number), script, sieve})
 	p.cast.direct(script, number, files, late)
+
+	// A file that was too new for the place of what it replaces is late through no fault of its own.
+	if was, err := p.catalog.LoadBatch(number); err != nil {
+		return nil, err
+	} else if was == nil || was.Correction != nil {
+		for index := range files {
+			script.Restates[record.Origin{File: index}] = !files[index].Late
+		}
+	}
 	p.scripts.Store(number, script)
 	if p.tracer != nil {
 		return sieve, p.trace(number, files, script, sieve)

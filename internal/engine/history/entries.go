@@ -71,7 +71,7 @@ func ParseOrigin(entry []byte) (record.Origin, error) {
 	return o, r.Err(format)
 }
 
-// Claim is a record's claim on earlier batches, which only a correction can meet. It has Late or Key.
+// Claim is a record's claim on earlier batches, which only a correction can meet. It has Late or Rival.
 type Claim struct {
 	Stage  string        `json:"stage"` // the aggregate or the dedup
 	Origin record.Origin `json:"origin"`
@@ -82,7 +82,26 @@ type Claim struct {
 
 	Late *Late `json:"late,omitempty"`
 
-	Key []byte `json:"key,omitempty"` // of a record that takes the place of others
+	Rival *Rival `json:"rival,omitempty"`
+}
+
+// Rival is one of some records that have the same dedup key, and of which a later one takes the place of the first.
+type Rival struct {
+	Key []byte `json:"key"`
+
+	// Sums is what it is compared by, in each basis of its batch. Later records are compared with it in Basis.
+	Sums  map[uint32]uint32 `json:"sums,omitempty"`
+	Basis uint32            `json:"basis,omitempty"`
+
+	// Yields means that it could take no record's place, and Passive that it has made no claim to.
+	Yields  bool `json:"yields,omitempty"`
+	Passive bool `json:"passive,omitempty"`
+}
+
+// Displaces reports whether it takes the place of an earlier record.
+func (r *Rival) Displaces(earlier *Rival) bool {
+	sum, compared := r.Sums[earlier.Basis]
+	return !r.Yields && compared && sum != earlier.Sums[earlier.Basis]
 }
 
 // Late is a record that belongs in a window or a session which has closed.

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"slices"
 
 	"example.com/weir/aggregate"
 	"example.com/weir/dedup"
@@ -29,7 +30,7 @@ func (s *stage) claimLate(rejected *rejectlog.Entry, origin record.Origin, row [
 	wanted := s.restatesLate || restates[record.Origin{File: origin.File}] ||
 		restates[record.Origin{File: origin.File, Line: origin.Line}]
 	since, met := s.script.Met[Claimant{s.Name, origin}]
-	if !isLate || (!wanted && !met) {
+	if !isLate || !wanted {
 		return
 	}
 	slots, meaning := s.Operands()
@@ -102,6 +103,10 @@ type contest struct {
 	origin record.Origin
 	own    *Rival // if it is known to take the place of others
 	beaten bool   // by a later record
+
+	// sum returns what the record is compared by, in one of the bases.
+	bases []uint32
+	sum   func(basis int) uint32
 }
 
 // contestAt must not be called for a record that is to be rejected, which takes no key.
@@ -121,14 +126,20 @@ func (s *stage) contestAt(stage string, key *dedup.Key, origin record.Origin) co
 
 // claimKey follows a contest. If an earlier record has the key, first is its digest, and otherwise nil.
 func (s *stage) claimKey(c contest, d *plan.Dedup, first *dedup.Digest, differs bool) {
-	claim := history.Claim{Stage: c.stage, Origin: c.origin, Key: c.key.Fingerprint()}
+	claim, yields := history.Claim{Stage: c.stage, Origin: c.origin}, !d.LastWins || s.begin.Replay
 	switch {
 	case c.own != nil && first == nil:
 		claim.Met, claim.Since = true, c.own.Since
-	case first != nil && (c.own != nil || (differs && d.LastWins && !s.begin.Replay)):
+	case first != nil && (c.own != nil || (differs && !yields)):
 		claim.Since = uint64(first.Batch)
-	default:
+	case !c.beaten:
 		return
+	}
+	claim.Rival = &history.Rival{
+		Key: c.key.Fingerprint(), Sums: map[uint32]uint32{}, Yields: yields, Passive: c.beaten && c.own == nil,
+	}
+	for i, basis := range slices.Backward(c.bases) {
+		claim.Rival.Basis, claim.Rival.Sums[basis] = basis, c.sum(i)
 	}
 	s.recorder.addClaim(&claim)
 }

@@ -69,6 +69,8 @@ func (s *stage) takeKey(c *record.Chunk, i int, verdict frame.Verdict) (repeats,
 		return held && !claimed, s.differs(c, i, first), err
 	}
 	contest := s.contestAt(FirstDedup, &a.Keys[i], c.Origin(i))
+	contest.bases = s.begin.Bases
+	contest.sum = func(basis int) uint32 { return uint32(c.Vectors[s.shape.Sums[basis]].Numbers()[i]) }
 	if contest.beaten {
 		s.claimKey(contest, s.Plan.Dedup, nil, false)
 		return true, false, nil

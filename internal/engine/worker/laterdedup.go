@@ -119,6 +119,7 @@ type laterDedup struct {
 	ages   keyAges
 	aged   bool // in this batch
 	basis  uint32
+	bases  [1]uint32 // that one
 
 	row        []record.Value
 	key, value []byte
@@ -132,6 +133,7 @@ func (s *stage) openLaterDedup(ctx context.Context) (aggregate.Step, error) {
 	}
 	d := &laterDedup{stage: s, within: keys.within, keys: keys.Set, row: s.newRow(s.first.Segment)}
 	d.basis = basisOf(s.Dedup, s.first.Shape)
+	d.bases[0] = d.basis
 	store := d.within.Reader(s.owner)
 	if _, err := table.Load(store, keyAgesKey, checkpointFormat, &d.ages); err != nil {
 		return nil, err
@@ -259,6 +261,9 @@ func (d *laterDedup) takeKey(
 ) (fresh, differs bool, _ error) {
 	s := d.stage
 	contest := s.contestAt(s.Name, key, origin)
+	if d.basis != 0 {
+		contest.bases, contest.sum = d.bases[:], func(int) uint32 { return sum }
+	}
 	if contest.beaten {
 		s.claimKey(contest, s.Dedup, nil, false)
 		return false, false, nil
