@@ -77,6 +77,34 @@ func TestCallsExample(t *testing.T) {
 	})
 }
 
+// March comes to 15.00, and then again to 13.00. The figures are worked out by hand.
+func TestCostsExample(t *testing.T) {
+	onBoth(t, func(h *harness) {
+		h.copyExample("costs")
+		h.run()
+		first := []string{
+			"2026-03-01T00:00:00Z,research,Compute,2,7.50", "2026-03-01T00:00:00Z,research,Storage,1,2.00",
+			"2026-03-01T00:00:00Z,shop,Compute,1,4.00", "2026-03-01T00:00:00Z,shop,Databases,1,1.50",
+			"2026-04-01T00:00:00Z,shop,Compute,1,0.75",
+		}
+		h.WantRows("out", first...)
+
+		h.Write("in/costs-2026-03-v2.csv", h.Read("later/costs-2026-03-v2.csv"))
+		testkit.Equal(h, "summary", h.run(), workflow.Summary{
+			Files: 1, Read: 5, Accepted: 5, Corrections: 1, TakenBack: 2, Added: 1,
+		})
+		h.WantRows("out/_corrections",
+			"2026-03-01T00:00:00Z,research,Compute,2,7.50,-1", "2026-03-01T00:00:00Z,shop,Databases,1,1.50,-1",
+			"2026-03-01T00:00:00Z,research,Compute,3,7.00,1")
+		testkit.Equal(h, "export", h.Weir("export", workflowFile), `period,account,service,lines,cost
+2026-03-01T00:00:00Z,research,Compute,3,7.00
+2026-03-01T00:00:00Z,research,Storage,1,2.00
+2026-03-01T00:00:00Z,shop,Compute,1,4.00
+2026-04-01T00:00:00Z,shop,Compute,1,0.75
+`)
+	})
+}
+
 // The figures are worked out by hand from the example's events and prices.
 func TestMeteringExample(t *testing.T) {
 	onBoth(t, func(h *harness) {

@@ -71,9 +71,9 @@ func (past *history) checkOneGeneration(partitions int) {
 	if past.IsEmbedded() {
 		return
 	}
-	want := 9 // with the one that marks it ready
+	want := 10 // with the one that marks it ready
 	if past.bySubscriberToo {
-		want = 8
+		want = 9
 	}
 	past.Until(func() error {
 		topics, err := past.Cluster.Topics(past.Context())

@@ -50,7 +50,7 @@ func TestDefaultsTakeFewPartitions(t *testing.T) {
 	v.awaitDone(1)
 	h.AwaitLog(v.Process, "finished a batch")
 	want := map[string]int{
-		"w.inbox": 12, "w.state": 12,
+		"w.inbox": 12, "w.state": 12, "w.history": 12,
 		"w.ledger": 1, "w.rejects": 1, "w.duplicates": 1, "w.backlog": 1, "w.reports": 1, "w.readers": 1,
 		"_queues.q.commands": 4, "_queues.q.state": 4, "_queues.standard.commands": 4, "_queues.standard.state": 4,
 		"_queues.control": 1, "_queues.notices": 1, "_nodes": 1, "_logouts": 1,
@@ -90,7 +90,8 @@ func TestTheLedgerRefusesPartitionsAddedToAllTopicsAlike(t *testing.T) {
 	u := newUsage(onKafka(t), 2)
 	u.addBatch(1, u.run)
 	base := u.Cluster.Prefix + ".usage."
-	added, err := u.Cluster.Admin.CreatePartitions(u.Context(), 1, base+"state", base+"inbox", base+"stage-2")
+	added, err := u.Cluster.Admin.CreatePartitions(u.Context(), 1,
+		base+"state", base+"history", base+"inbox", base+"stage-2")
 	u.Must(errors.Join(err, added.Error()))
 	u.Cluster.Settle(t)
 	u.setPartitions(3)

@@ -202,7 +202,7 @@ func doctor(t *testing.T, b *broker) {
 	h.doctor(1, "check --sasl", "--sasl-user=nobody")
 	h.doctor(1, "check --brokers", "--brokers="+b.address(sparePort), "--broker-timeout=1ms")
 	h.succeeds("weir", "run", "w.yaml")
-	h.doctor(0, "8 have safe settings")
+	h.doctor(0, "9 have safe settings")
 	altered, err := b.cluster.Admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("1000000")}}, h.prefix+".usage.inbox")
 	testkit.Must(t, errors.Join(err, altered[0].Err))
 	b.cluster.Settle(t)

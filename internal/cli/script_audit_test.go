@@ -59,6 +59,9 @@ func manifests(ts *testscript.TestScript, args []string) {
 		}
 		published = append(published, m)
 	}
+	for _, m := range audit.Batches {
+		m.CorrectedBy = nil // which a manifest cannot know
+	}
 	if len(published) == 0 || !reflect.DeepEqual(published, audit.Batches) {
 		ts.Fatalf("the %d manifests differ from the audit", len(published))
 	}

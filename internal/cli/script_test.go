@@ -55,6 +55,12 @@ func TestScripts(t *testing.T) {
 // They start no goroutine that the others do not, so CI runs them without the race detector.
 func TestValues(t *testing.T) { testscript.Run(t, scripts("testdata/values")) }
 
+// TestCorrections runs the scripts that put figures right, and look into history.
+func TestCorrections(t *testing.T) {
+	testkit.Long(t)
+	testscript.Run(t, scripts("testdata/corrections"))
+}
+
 func scripts(dir string) testscript.Params {
 	return testscript.Params{
 		Dir:                dir,

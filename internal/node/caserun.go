@@ -198,7 +198,8 @@ func (r *caseRun) noteRejects(ctx context.Context, w *Workflow) error {
 	var lines []string
 	noted := r.lastBatch[w]
 	err := w.Rejects(ctx, r.options, inspect.Filter{}, func(reject inspect.Reject) error {
-		if reject.ID != "" && reject.Batch <= noted {
+		isRestated := reject.ReplayedIn > 0 && reject.ReplayedIn < reject.Batch
+		if reject.ID != "" && (reject.Batch <= noted || isRestated) {
 			return nil
 		}
 		r.lastBatch[w] = max(r.lastBatch[w], reject.Batch)

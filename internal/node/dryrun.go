@@ -7,10 +7,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/base/fsutil"
+	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
@@ -80,7 +82,7 @@ func (w *Workflow) DryRun(
 // isolate has a plan leave its input alone, and keep its manifests and rejects in a folder. It leaves the outputs.
 func isolate(p *plan.Plan, scratch string) {
 	p.Partition.MaxScaleFactor = 1
-	p.Collect.After = profiles.After{}
+	p.Collect.After, p.History.Store = profiles.After{}, ""
 	p.Audit.Manifests = filepath.Join(scratch, "manifests")
 	p.Audit.RemoteManifests = nil
 	p.Rejects = profiles.Listing{Keep: p.Rejects.Keep}
@@ -100,18 +102,18 @@ func scratchOptions(o Options, scratch string) Options {
 	}
 }
 
-func showFiles(dir string, show func(*os.File) error) error {
-	entries, _ := os.ReadDir(dir) // an output with no rows has no folder
-	for _, entry := range entries {
-		if entry.IsDir() {
-			continue
-		}
-		file, err := os.Open(filepath.Join(dir, entry.Name()))
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(show(file), file.Close()); err != nil {
-			return err
+// showFiles shows an output's files, and then those with signed rows.
+func showFiles(output string, show func(*os.File) error) error {
+	for _, dir := range []string{output, filepath.Join(output, sink.Corrections)} {
+		entries, _ := os.ReadDir(dir) // an output with no rows has no folder
+		for _, entry := range slices.DeleteFunc(entries, os.DirEntry.IsDir) {
+			file, err := os.Open(filepath.Join(dir, entry.Name()))
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(show(file), file.Close()); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -23,10 +23,13 @@ type Filter struct {
 // Step returns the step.
 func (f Filter) Step() Step { return Step{Start: f.start, StartKernel: f.startKernel} }
 
-func (f Filter) start(*Env) Func {
+func (f Filter) start(env *Env) Func {
 	condition := f.Condition.Evaluator()
 	withUnknowns := f.WithUnknowns.Evaluator()
-	unmet := fmt.Errorf("%s: %s is false", f.Label, f.Condition)
+	var unmet error // for one who traces rows
+	if env != nil && env.Used != nil {
+		unmet = fmt.Errorf("%s: %s is false", f.Label, f.Condition)
+	}
 	slots := f.Condition.Slots()
 	return func(row []record.Value, o *Outcome) {
 		v, err := condition(row)

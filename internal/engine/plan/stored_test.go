@@ -122,7 +122,8 @@ func TestTopicsKeepTheirNames(t *testing.T) {
 
 		var want []string
 		for _, name := range []string{
-			"ledger true", "state true", "rejects true", "duplicates true", "backlog true", "reports false",
+			"ledger true", "state true", "history true", "rejects true", "duplicates true", "backlog true",
+			"reports false",
 			"inbox false", "stage-2 false", "stage-3 false", "ready", "workers", "collectors",
 		} {
 			want = append(want, prefix+name)

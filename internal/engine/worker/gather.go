@@ -60,7 +60,9 @@ func (t *task) openGatherer(outputs []sink.Output) {
 
 // deliver writes a row to a sink, or sends it to be gathered for that.
 func (t *task) deliver(output int, origin record.Origin, row []record.Value) error {
-	t.recorder.addRow(output, row, t.recorded[output])
+	if t.recorder != nil {
+		t.recorder.addRow(output, row, t.recorded[output])
+	}
 	if tracer := t.script.Tracer; tracer != nil {
 		tracer.Written(output, t.trail(origin), history.AppendRow(nil, output, row, t.recorded[output]))
 	}

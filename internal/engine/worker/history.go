@@ -70,10 +70,8 @@ func DescribeOutputs(p *plan.Plan, begin *frame.Begin) (all []history.Output) {
 }
 
 func (r *recorder) addRow(output int, row []record.Value, slots []int) {
-	if r != nil {
-		r.entry = history.AppendRow(r.entry[:0], output, row, slots)
-		r.rows.Add(r.entry)
-	}
+	r.entry = history.AppendRow(r.entry[:0], output, row, slots)
+	r.rows.Add(r.entry)
 }
 
 func (r *recorder) addDuplicate(origin record.Origin) {

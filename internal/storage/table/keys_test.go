@@ -51,7 +51,8 @@ func TestPrefixesAreAStoredFormat(t *testing.T) {
 		"CatalogResolution": "r/", "CatalogAction": "a/", "CatalogConflictText": "t/", "CatalogReference": "l/",
 		"CatalogLookupFiles": "lookup files", "CatalogLookupPiece": "lookup piece/",
 		"CatalogGoneFile": "g/", "CatalogGoneIndex": "h/", "CatalogBatchIndex": "m/", "CatalogNameIndex": "n/",
-		"CatalogGapIndex": "p/",
+		"CatalogGapIndex": "p/", "CatalogRetired": "retired/", "CatalogRetiredIndex": "retired by/",
+		"CatalogPublishedFile": "u/", "CatalogStaged": "staged/", "CatalogDecided": "decided",
 
 		"StateCheckpoint": "checkpoint", "StateBegin": "begin", "StateReference": "reference ", "StateOutput": "o/",
 		"StateDedupRun": "d", "StateGroups": "a", "StateSpill": "e", "StateSessions": "s", "StateTimers": "t",
