@@ -21,21 +21,22 @@ var commands struct {
 	Dir  string `help:"Work here, and keep what is left. Default: a temporary folder." type:"path"`
 	Port int    `help:"Kafka and its proxies use the 40 loopback ports from here." default:"19292"`
 
-	Compare    compareCommand    `cmd:"" help:"Run workloads on Weir, DuckDB, ClickHouse, Polars, Kafka Streams and Flink, and write a table and a chart."`
-	Limits     limitsCommand     `cmd:"" help:"Try more rows, more keys, less memory, fewer cores and many days."`
-	Keys       keysCommand       `cmd:"" help:"Compare batches among many dedup keys and none."`
-	Sessions   sessionsCommand   `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
-	Plans      plansCommand      `cmd:"" help:"Compare branches with separate workflows, and lookups and previews among many rows with few."`
-	Files      filesCommand      `cmd:"" help:"Collect a folder of many small files, twice, and one very large file."`
-	History    historyCommand    `cmd:"" help:"Compare a tiny batch after many batches and files with one after few."`
-	Chaos      chaosCommand      `cmd:"" help:"Put a cluster under load through faults, and check its output."`
-	QueueChaos queueChaosCommand `cmd:"" help:"Put a queue under load through rebalances and faults, and check what ran."`
-	Queues     queuesCommand     `cmd:"" help:"Run jobs that do nothing, beside River and Asynq, and time an idle queue."`
-	Delayed    delayedCommand    `cmd:"" help:"Hold millions of delayed jobs, time their starts, and purge them."`
-	Handover   handoverCommand   `cmd:"" help:"Time restores, hand-overs and recovery from kill -9, with large state."`
-	Scale      scaleCommand      `cmd:"" help:"Compare the throughput of many workers with that of one."`
-	Partitions partitionsCommand `cmd:"" help:"Compare what one worker costs with few partitions and with many."`
-	PGO        pgoCommand        `cmd:"" name:"pgo" help:"Make the profile that the programs are compiled with."`
+	Compare     compareCommand     `cmd:"" help:"Run workloads on Weir, DuckDB, ClickHouse, Polars, Kafka Streams and Flink, and write a table and a chart."`
+	Limits      limitsCommand      `cmd:"" help:"Try more rows, more keys, less memory, fewer cores and many days."`
+	Keys        keysCommand        `cmd:"" help:"Compare batches among many dedup keys and none."`
+	Sessions    sessionsCommand    `cmd:"" help:"Hold millions of sessions open, and compare a small batch with one among few."`
+	Plans       plansCommand       `cmd:"" help:"Compare branches with separate workflows, and lookups and previews among many rows with few."`
+	Files       filesCommand       `cmd:"" help:"Collect a folder of many small files, twice, and one very large file."`
+	History     historyCommand     `cmd:"" help:"Compare a tiny batch after many batches and files with one after few."`
+	Corrections correctionsCommand `cmd:"" help:"Compare corrections and explanations with the batches that they are of."`
+	Chaos       chaosCommand       `cmd:"" help:"Put a cluster under load through faults, and check its output."`
+	QueueChaos  queueChaosCommand  `cmd:"" help:"Put a queue under load through rebalances and faults, and check what ran."`
+	Queues      queuesCommand      `cmd:"" help:"Run jobs that do nothing, beside River and Asynq, and time an idle queue."`
+	Delayed     delayedCommand     `cmd:"" help:"Hold millions of delayed jobs, time their starts, and purge them."`
+	Handover    handoverCommand    `cmd:"" help:"Time restores, hand-overs and recovery from kill -9, with large state."`
+	Scale       scaleCommand       `cmd:"" help:"Compare the throughput of many workers with that of one."`
+	Partitions  partitionsCommand  `cmd:"" help:"Compare what one worker costs with few partitions and with many."`
+	PGO         pgoCommand         `cmd:"" name:"pgo" help:"Make the profile that the programs are compiled with."`
 }
 
 // bench is a folder to work in, with the programs built.

@@ -80,17 +80,24 @@ func (w *Workflow) issue(ctx context.Context, o Options, c *collection) (inspect
 			if err := r.awaitCollector(ctx); err != nil {
 				return err
 			}
-			workers, err := rebalance.Peers(ctx, r.coordinator, r.topics.Workers())
-			if err != nil {
-				return err
-			}
-			if len(workers) > 0 {
-				return c.run(ctx, r)
-			}
-			return r.collectAndProcess(ctx, c)
+			return alongside(ctx, r.standIn, func(ctx context.Context) error { return c.run(ctx, r) })
 		})
 	})
 	return c.summary, err
+}
+
+// standIn processes the workflow once no other worker does. One that has crashed is listed for a while yet.
+func (r *runner) standIn(ctx context.Context) error {
+	isOther := func(p rebalance.Peer) bool { return p.Instance != r.backend.NodeName }
+	for {
+		workers, err := rebalance.Peers(ctx, r.coordinator, r.topics.Workers())
+		if err == nil && !slices.ContainsFunc(workers, isOther) {
+			return r.joinWorkers(ctx)
+		}
+		if err := cmp.Or(err, retry.Sleep(ctx, watchInterval)); err != nil {
+			return err
+		}
+	}
 }
 
 // awaitCollector lets a watching collector end its batch, whose files may be on its host alone.

@@ -114,7 +114,10 @@ func (f *finder) begin(b *tracedBatch, sieve *collector.Sieve) error {
 	}
 	var wanted sync.Map
 	sieve.Pick = func(picked record.Rows, c *record.Chunk, texts [][]byte, unread record.Rows) record.Rows {
-		found := having(nil, c, [][]plan.Match{matches}).Without(unread, nil)
+		found := slices.DeleteFunc(having(nil, c, [][]plan.Match{matches}), func(i uint16) bool {
+			_, isUnread := slices.BinarySearch(unread, i)
+			return isUnread
+		})
 		for _, i := range unread {
 			if f.mentionsAll(texts[i]) {
 				found = append(found, i)
