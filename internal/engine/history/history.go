@@ -5,9 +5,10 @@
 // the Extent of a batch's streams, and so can read or delete them with no search.
 //
 //	key    batch (8) | kind (1) | writer (4) | piece (4)
-//	value  version (1) | an S2 block of the stream's next bytes
+//	value  version (1) | 0 and the stream's next bytes, or 1 and an S2 block of them
 //
 // A stream is in the partition writer % partitions. Each entry follows its size, as a uvarint.
+// One of the kind Input has no entries, and is a blob of S2 blocks.
 package history
 
 import (
@@ -23,7 +24,7 @@ import (
 
 var format = codec.Format{Name: "a batch's history", Version: 1}
 
-// PieceBytes is where a stream is cut.
+// PieceBytes is where a stream of the kind Input is cut.
 const PieceBytes = blob.InsertBytes
 
 var layout = blob.Layout{Format: format, PieceBytes: PieceBytes, Compression: blob.S2}
@@ -140,44 +141,4 @@ func (t Table) Copy(txn *txlog.Txn, key, value []byte) error {
 	}
 	t.into(txn, int(binary.BigEndian.Uint32(key[writerAt:]))).Put(slices.Clone(key), slices.Clone(value))
 	return nil
-}
-
-// Writer appends to one stream.
-type Writer struct {
-	table  Table
-	stream Stream
-	extent *Extent
-	buf    []byte
-}
-
-// Writer goes on from an extent, which it keeps up to date. Commit that with each Flush.
-func (t Table) Writer(s Stream, extent *Extent) *Writer {
-	return &Writer{table: t, stream: s, extent: extent}
-}
-
-// Add appends an entry, and keeps nothing of it.
-func (w *Writer) Add(entry []byte) {
-	w.buf = append(binary.AppendUvarint(w.buf, uint64(len(entry))), entry...)
-}
-
-// AddJSON appends an entry that holds a value.
-func (w *Writer) AddJSON(v any) { w.Add(format.Marshal(v)) }
-
-// AddText appends to a stream of the kind Input. Before its last Flush, that must be a multiple of PieceBytes.
-func (w *Writer) AddText(text []byte) { w.buf = append(w.buf, text...) }
-
-// PendingBytes is how much Flush would write.
-func (w *Writer) PendingBytes() int { return len(w.buf) }
-
-// Flush moves what has been added to txn.
-func (w *Writer) Flush(txn *txlog.Txn) {
-	if len(w.buf) == 0 {
-		return
-	}
-	size, writer, before := w.extent.of(w.stream.Kind), w.stream.Writer, len(txn.Writes)
-	size.Pieces[writer] = w.stream.blob().Append(w.table.into(txn, writer), size.Pieces[writer], w.buf)
-	for _, piece := range txn.Writes[before:] {
-		size.Bytes += int64(len(piece.Key) + len(piece.Value))
-	}
-	w.buf = w.buf[:0]
 }

@@ -72,16 +72,21 @@ func (r *Reader) EachOf(s Stream, pieces int, visit func(entry []byte) error) er
 	var rest []byte
 	found := 0
 	err = view.Scan(s.prefix(), func(_, value []byte) error {
-		piece, err := layout.Decode(value)
+		piece, err := openPiece(value)
 		if err != nil {
 			return err
 		}
 		found++
 		if len(rest) > 0 {
-			piece = append(rest, piece...)
+			rest = append(rest, piece...)
+			piece = rest
 		}
-		if rest, err = eachWhole(piece, visit); err != nil {
+		left, err := eachWhole(piece, visit)
+		if err != nil {
 			return err
+		}
+		if len(rest) == 0 || len(left) < len(rest) { // or else one long entry goes on
+			rest = append(rest[:0], left...)
 		}
 		return r.ctx.Err()
 	})

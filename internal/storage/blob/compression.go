@@ -25,7 +25,15 @@ var (
 
 type s2Blocks struct{}
 
-func (s2Blocks) compress(dst, piece []byte) []byte { return append(dst, s2.Encode(nil, piece)...) }
+// s2Buffers has room for the worst case, so that a piece takes only the memory that it needs.
+var s2Buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (s2Blocks) compress(dst, piece []byte) []byte {
+	buf := s2Buffers.Get().(*[]byte)
+	defer s2Buffers.Put(buf)
+	*buf = s2.Encode((*buf)[:cap(*buf)], piece)
+	return append(dst, *buf...)
+}
 
 func (s2Blocks) decompress(buf, block []byte) ([]byte, error) { return s2.Decode(buf, block) }
 
