@@ -76,7 +76,8 @@ func (d *daily) write(day int) error {
 				seconds := 1 + random.Int64N(600)
 				at := d.first.AddDate(0, 0, day).Add(time.Duration(random.IntN(86400)) * time.Second)
 				line = fmt.Sprintf("%016x,c%d,z%d,%s,%d\n",
-					random.Uint64(), random.IntN(d.Customers), random.IntN(dailyZones), at.Format(time.RFC3339), seconds)
+					random.Uint64(), random.IntN(d.Customers), random.IntN(dailyZones),
+					at.Format(time.RFC3339), seconds)
 				d.seconds[day][file] += seconds
 			}
 			_, _ = w.WriteString(line)

@@ -43,7 +43,8 @@ func (n node) checkHistory(w *Workflow) {
 	switch setting := w.correctsItself(); {
 	case setting == "":
 	case w.Audit.Keep == 0:
-		n.failf("%s corrects earlier batches from their history, which lasts as long as audit.keep; raise that", setting)
+		n.failf("%s corrects earlier batches from their history, which lasts as long as audit.keep; raise that",
+			setting)
 	case w.Collect.After.Delete && w.History.Store == "":
 		n.failf("%s reads earlier files again, and collect.after deletes them; "+
 			"move them instead, or name a folder for copies as history.store", setting)

@@ -124,9 +124,12 @@ type Sample struct {
 
 func differenceOf(r *correction.Result) *Difference {
 	return &Difference{
-		Batch: r.Batch, Changed: r.Changed, DryRun: r.DryRun, Correction: *correctionOf(&r.Correction), Batches: r.Batches,
+		Batch: r.Batch, Changed: r.Changed, DryRun: r.DryRun,
+		Correction: *correctionOf(&r.Correction), Batches: r.Batches,
 		Totals: convertAll(r.Totals, func(t correction.TotalChange) TotalChange {
-			return TotalChange{t.Field, t.Branch, Amount(t.Before), Amount(t.After), Amount(t.OpenBefore), Amount(t.OpenAfter)}
+			return TotalChange{
+				t.Field, t.Branch, Amount(t.Before), Amount(t.After), Amount(t.OpenBefore), Amount(t.OpenAfter),
+			}
 		}),
 		Samples: convertAll(r.Samples, func(s correction.Sample) Sample { return Sample(s) }),
 	}

@@ -108,13 +108,16 @@ func explanationOf(e *correction.Explanation) Explanation {
 	referenceOf := func(r correction.ReferenceRow) ReferenceRow { return ReferenceRow{r.File, cellsOf(r.Row)} }
 	records := convertAll(e.Records, func(c correction.Contribution) Contribution {
 		return Contribution{
-			c.Batch, c.File, c.Line, c.Raw, c.Note, cellsOf(c.Added), cellsOf(c.Offered), convertAll(c.References, referenceOf),
+			c.Batch, c.File, c.Line, c.Raw, c.Note, cellsOf(c.Added), cellsOf(c.Offered),
+			convertAll(c.References, referenceOf),
 		}
 	})
 	return Explanation{e.Output, e.Batch, cellsOf(e.Row), cellsOf(e.Sums), records}
 }
 
 func foundOf(f *correction.Found) Found {
-	outcomes := convertAll(f.Outcomes, func(o correction.Outcome) Outcome { return Outcome{o.Branch, o.Fate, o.Reason} })
+	outcomes := convertAll(f.Outcomes, func(o correction.Outcome) Outcome {
+		return Outcome{o.Branch, o.Fate, o.Reason}
+	})
 	return Found{f.Batch, f.File, f.Line, f.Raw, f.Fate, f.Reason, outcomes}
 }

@@ -60,10 +60,16 @@ func (w *Workflow) Correct(ctx context.Context, o Options, texts map[string][]by
 }
 
 // Replay takes the rejects that a filter picks through the workflow again, each
-// exactly once, and returns how many that was. One that fails again is a new reject. One that was late corrects its row,
-// unless a further row adds up to the same.
+// exactly once, and returns how many that was. One that fails again is a new reject.
+// One that was late corrects its row, unless a further row adds up to the same.
 func (w *Workflow) Replay(ctx context.Context, o Options, f Filter, note string) (int, Summary, error) {
 	replayed, summary, err := w.inner.Replay(ctx, o.internal(), inspect.Filter(f), note, false)
+	return replayed, Summary(summary), err
+}
+
+// ReplayAsFurtherRows is [Workflow.Replay], but a late record makes a further row in any case.
+func (w *Workflow) ReplayAsFurtherRows(ctx context.Context, o Options, f Filter, note string) (int, Summary, error) {
+	replayed, summary, err := w.inner.Replay(ctx, o.internal(), inspect.Filter(f), note, true)
 	return replayed, Summary(summary), err
 }
 

@@ -59,7 +59,8 @@ func tell(h *testkit.Harness, seed uint64) {
 	t.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
 	for i, event := range slices.Concat([]func(){t.batch, t.batch}, events, []func(){t.batch}) {
 		t.clock = t.clock.Add(time.Minute)
-		if event(); i == 7 {
+		event()
+		if i == 7 {
 			t.compare()
 		}
 	}

@@ -173,7 +173,8 @@ func showChanges(out io.Writer, indent string, c *catalog.Correction) {
 
 func (w remoteWorkflow) Amend(ctx context.Context, _ node.Options, r correction.Request) (*correction.Result, error) {
 	both := httpapi.Amendment{DryRun: r.DryRun, Note: r.Note}
-	path, asked := "/rerun", any(httpapi.Rerun{SinceBatch: r.Since, Since: r.SinceTime, Workflow: r.Workflow, Amendment: both})
+	path := "/rerun"
+	var asked any = httpapi.Rerun{SinceBatch: r.Since, Since: r.SinceTime, Workflow: r.Workflow, Amendment: both}
 	if !r.Rerun {
 		var files []string
 		for _, file := range r.BackOut {

@@ -28,8 +28,10 @@ type explainCommand struct {
 func (c *explainCommand) Run(ctx context.Context, out io.Writer) error {
 	rows := 0
 	err := c.search(ctx, out, func(w operator, o node.Options, out io.Writer) (correction.Coverage, error) {
-		return w.Explain(ctx, o, correction.Query{Where: c.Where, Output: c.Output}, func(e *correction.Explanation) error {
-			if rows++; c.JSON {
+		q := correction.Query{Where: c.Where, Output: c.Output}
+		return w.Explain(ctx, o, q, func(e *correction.Explanation) error {
+			rows++
+			if c.JSON {
 				return printExplanation(out, rows, e)
 			}
 			_, err := fmt.Fprint(out, "\n"[:min(rows-1, 1)], showExplanation(e))

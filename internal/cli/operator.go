@@ -67,7 +67,9 @@ func (f *workflowFlags) withOperator(ctx context.Context, use func(operator, nod
 }
 
 // withProgress is withOperator for work that takes a while.
-func (f *workflowFlags) withProgress(ctx context.Context, work *workFlags, use func(operator, node.Options) error) error {
+func (f *workflowFlags) withProgress(
+	ctx context.Context, work *workFlags, use func(operator, node.Options) error,
+) error {
 	t := &terminal{}
 	defer t.done()
 	return f.withOperator(ctx, func(w operator, o node.Options) error {

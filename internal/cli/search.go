@@ -68,7 +68,8 @@ func (c *findCommand) Run(ctx context.Context, out io.Writer) error {
 	found := false
 	err := c.search(ctx, out, func(w operator, o node.Options, out io.Writer) (correction.Coverage, error) {
 		return w.Find(ctx, o, correction.Query{Where: c.Where}, func(f *correction.Found) error {
-			if found = true; c.JSON {
+			found = true
+			if c.JSON {
 				return printJSON(out, f)
 			}
 			return showFound(out, f)
@@ -82,7 +83,8 @@ func (c *findCommand) Run(ctx context.Context, out io.Writer) error {
 
 func showFound(out io.Writer, f *correction.Found) error {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s:%d, batch %d: %s", reject.Printable(f.File), f.Line, f.Batch, strings.ReplaceAll(f.Fate, "_", " "))
+	fate := strings.ReplaceAll(f.Fate, "_", " ")
+	fmt.Fprintf(&b, "%s:%d, batch %d: %s", reject.Printable(f.File), f.Line, f.Batch, fate)
 	if f.Outcomes == nil {
 		b.WriteString(": " + reject.Printable(f.Reason))
 	}

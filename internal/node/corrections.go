@@ -75,7 +75,9 @@ func (a *apiWorkflow) Past(ctx context.Context, look func(context.Context, corre
 }
 
 // Export writes the rows of one output as they now stand, as CSV.
-func (w *Workflow) Export(ctx context.Context, o Options, q correction.Query, to io.Writer) (correction.Coverage, error) {
+func (w *Workflow) Export(
+	ctx context.Context, o Options, q correction.Query, to io.Writer,
+) (correction.Coverage, error) {
 	return search(ctx, w, o, correction.Export, q, to)
 }
 

@@ -30,14 +30,17 @@ func closing(what collector.Closing) *collection {
 
 func replaying(request *collector.Request) *collection {
 	return &collection{
-		issue:   func(ctx context.Context, _ *deployment, c *collector.Collector) error { return c.Replay(ctx, request) },
+		issue: func(ctx context.Context, _ *deployment, c *collector.Collector) error {
+			return c.Replay(ctx, request)
+		},
 		foreign: func(b *catalog.Batch) bool { return !b.Begin.Replay && b.Correction == nil },
 		settles: true,
 	}
 }
 
 // Replay takes the rejects that a filter picks through the workflow again, each
-// exactly once, and returns how many that was. One that fails again is a new reject. For furtherRows, see collector.Request.
+// exactly once, and returns how many that was. One that fails again is a new reject.
+// For furtherRows, see collector.Request.
 func (w *Workflow) Replay(
 	ctx context.Context, o Options, f inspect.Filter, note string, furtherRows bool,
 ) (int, inspect.Summary, error) {

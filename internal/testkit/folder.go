@@ -99,7 +99,7 @@ func (f *Folder) Names() (names []string) {
 // Published returns the paths in an output folder that a reader sees: those that are not hidden.
 func (f *Folder) Published(folder string) []string {
 	f.t.Helper()
-	return f.Glob(folder + "/[^.]*")
+	return f.Glob(folder + "/[^._]*")
 }
 
 // Rows returns the lines of the files that are published in a folder, sorted, without CSV headers.

@@ -164,7 +164,10 @@ func TestObserversSeeNoSensitiveValue(t *testing.T) {
 	}
 
 	shown := 0
-	for _, request := range append(everyRoute(), "GET /workflows/w/trace?file=b.csv", "GET /workflows/w/sessions?limit=1") {
+	searches := []string{
+		"GET /workflows/w/trace?file=b.csv", "GET /workflows/w/sessions?limit=1", "GET /workflows/w/find?where=kind=call",
+	}
+	for _, request := range append(everyRoute(), searches...) {
 		if !strings.HasPrefix(request, "GET ") || request == "GET /events" {
 			continue
 		}

@@ -120,15 +120,21 @@ func (send answerer) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func exportRows(ctx context.Context, c correction.Config, q correction.Query, send answerer) (correction.Coverage, error) {
+func exportRows(
+	ctx context.Context, c correction.Config, q correction.Query, send answerer,
+) (correction.Coverage, error) {
 	return correction.Export(ctx, c, q, send)
 }
 
-func explainRows(ctx context.Context, c correction.Config, q correction.Query, send answerer) (correction.Coverage, error) {
+func explainRows(
+	ctx context.Context, c correction.Config, q correction.Query, send answerer,
+) (correction.Coverage, error) {
 	return correction.Explain(ctx, c, q, func(e *correction.Explanation) error { return send(Answer{Row: e}) })
 }
 
-func findRecords(ctx context.Context, c correction.Config, q correction.Query, send answerer) (correction.Coverage, error) {
+func findRecords(
+	ctx context.Context, c correction.Config, q correction.Query, send answerer,
+) (correction.Coverage, error) {
 	return correction.Find(ctx, c, q, func(f *correction.Found) error { return send(Answer{Record: f}) })
 }
 

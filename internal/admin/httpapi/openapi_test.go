@@ -64,7 +64,8 @@ func conforms(response *http.Response, body []byte) error {
 	if response.StatusCode >= 400 {
 		status = "default"
 	}
-	schema := d.operations[pattern].Responses[status].Content["application/json"].Schema
+	kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
+	schema := d.operations[pattern].Responses[status].Content[kind].Schema
 	switch {
 	case pattern == "":
 		return nil
@@ -73,13 +74,13 @@ func conforms(response *http.Response, body []byte) error {
 	case schema.Ref != "":
 		schema = d.Components.Schemas[path.Base(schema.Ref)]
 	}
-	var value any
 	resolved, err := schema.CloneSchemas().Resolve(nil)
-	if err == nil {
-		err = json.Unmarshal(body, &value)
-	}
-	if err == nil {
-		err = resolved.Validate(value)
+	values := json.NewDecoder(bytes.NewReader(body))
+	for more := true; more && err == nil; more = values.More() {
+		var value any
+		if err = values.Decode(&value); err == nil {
+			err = resolved.Validate(value)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("%s does not answer as the document says: %w", pattern, err)

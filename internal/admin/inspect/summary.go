@@ -101,7 +101,8 @@ func (s *sums) summary(l *catalog.Catalog) Summary {
 		Accepted: c.Accepted, Written: c.Written,
 		OpenSessions: l.Head.Held.Count(), RejectedRows: rows.Rejected, DuplicateRows: rows.Duplicates,
 		Pending: c.Pending(), OutputFiles: s.outputFiles,
-		Corrections: s.signed.Corrections, TakenBack: s.signed.TakenBack, Added: s.signed.Added, NotSent: s.signed.NotSent,
+		Corrections: s.signed.Corrections,
+		TakenBack:   s.signed.TakenBack, Added: s.signed.Added, NotSent: s.signed.NotSent,
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 var (
 	// versionMark is what tells deliveries apart in a name: v2, a date or a time, or a UUID.
 	versionMark = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|` +
-		`\d{4}-\d\d-\d\d([T_ -]\d\d[-:]?\d\d([-:]?\d\d)?)?|\d{8}T?\d*|(^|[^a-z])(v|ver|version|r|rev|revision)[-_.]?\d+`)
+		`\d{4}-\d\d-\d\d([T_ -]\d\d[-:]?\d\d([-:]?\d\d)?)?|\d{8}T?\d*|` +
+		`(^|[^a-z])(v|ver|version|r|rev|revision)[-_.]?\d+`)
 
 	// partMark is what tells the parts of one delivery apart: part-1, or a number with leading zeros at the end.
 	partMark = regexp.MustCompile(`(?i)part([-_.]?\d+)+|[-_]0\d{2,5}\.`)
@@ -52,7 +53,8 @@ func MemberOf(pattern *regexp.Regexp, name string) (m Member, found bool) {
 			m.Version, m.ordered = name[start:end], true
 			continue
 		}
-		if groups++; groups == 1 && strings.HasPrefix(pattern.String(), "^(") && start == 0 {
+		groups++
+		if groups == 1 && strings.HasPrefix(pattern.String(), "^(") && start == 0 {
 			m.Prefix = name[:end]
 		}
 		m.Set += "\x00" + name[start:end]

@@ -40,8 +40,9 @@ const byRerun = "apply it to what has been collected too, with `weir rerun` (try
 func (l *Catalog) CheckUnfinished(p *plan.Plan) error {
 	for _, b := range l.Unfinished() {
 		if b.Begin.Digest != p.Digest() {
-			return profiles.Position{File: p.File}.Errorf("batch %d was begun with other fields, steps or output format; "+
-				"finish it with the file as it was, and then make the change", b.Number)
+			return profiles.Position{File: p.File}.Errorf(
+				"batch %d was begun with other fields, steps or output format; "+
+					"finish it with the file as it was, and then make the change", b.Number)
 		}
 	}
 	return nil

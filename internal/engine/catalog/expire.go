@@ -142,7 +142,8 @@ func (l *Catalog) expireBatch(
 	}
 	// The reject logs name files by their place in the batch, so it stays while they do.
 	if b.hasNoEntries() && age > p.Audit.Keep {
-		return lost, errors.Join(l.deleteBatch(txn, b), l.deleteAll(txn, numbered(table.CatalogPublishedFile, b.Number)))
+		published := numbered(table.CatalogPublishedFile, b.Number)
+		return lost, errors.Join(l.deleteBatch(txn, b), l.deleteAll(txn, published))
 	}
 	return lost, nil
 }

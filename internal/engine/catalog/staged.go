@@ -111,7 +111,8 @@ func FinishStaged(ctx context.Context, owner txlog.Owner) error {
 		}
 		part.Delete(key)
 		d.Next++
-		if part.Deferred = d.Next < d.End; part.Deferred {
+		part.Deferred = d.Next < d.End
+		if part.Deferred {
 			part.Put(decidedKey, format.Marshal(d))
 		} else {
 			part.Delete(decidedKey)

@@ -137,7 +137,9 @@ func (s *batchSender) remember(f *catalog.File, resumeAt int64) {
 // knownOf returns the entry of a file that a batch with some clock has collected.
 func (c *Collector) knownOf(f *catalog.File, batch uint64, clock time.Time) *catalog.KnownFile {
 	p := c.Plan
-	known := &catalog.KnownFile{Name: f.Name, Content: f.Content, Batch: batch, Opening: f.Opening, Keyless: p.Dedup == nil}
+	known := &catalog.KnownFile{
+		Name: f.Name, Content: f.Content, Batch: batch, Opening: f.Opening, Keyless: p.Dedup == nil,
+	}
 
 	// Where records are dated, dedup itself rejects those that are too old to check.
 	if p.Dedup != nil && p.ForgetsKeys() && p.Dating.Slot < 0 {

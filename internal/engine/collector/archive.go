@@ -169,7 +169,8 @@ func (s *search) openSpooled(format *profiles.Format) (*source.Text, error) {
 	} else if !spool.Whole {
 		return nil, fs.ErrNotExist
 	}
-	kept, err := s.history.OpenText(history.Stream{Batch: s.batch, Kind: history.Input, Writer: spool.Writer}, spool.Size)
+	stream := history.Stream{Batch: s.batch, Kind: history.Input, Writer: spool.Writer}
+	kept, err := s.history.OpenText(stream, spool.Size)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,8 @@ func (c *Collector) storeCopies(results []*prescanned) error {
 			continue
 		}
 		if err := c.storeCopy(s.file); err != nil {
-			return source.Unavailable(fmt.Errorf("history.store: %s: %w; nothing is lost, so put that right and run again",
+			return source.Unavailable(fmt.Errorf(
+				"history.store: %s: %w; nothing is lost, so put that right and run again",
 				s.file.Name, err))
 		}
 	}

@@ -78,7 +78,9 @@ func (s *batchSender) spoolFile(ctx context.Context, f *catalog.File) error {
 		return asChanged(err)
 	}
 	defer text.Close()
-	spool := catalog.Spool{Whole: true, Generated: text.File == nil, Preamble: text.Preamble, LineOffset: text.LineOffset}
+	spool := catalog.Spool{
+		Whole: true, Generated: text.File == nil, Preamble: text.Preamble, LineOffset: text.LineOffset,
+	}
 	var from io.Reader = text
 	if !spool.Generated {
 		from = io.NewSectionReader(text.File, 0, text.File.Size())

@@ -173,7 +173,9 @@ type findings struct {
 	outdated     []*catalog.File // by a later version of their set
 }
 
-func (c *Collector) examine(ctx context.Context, units []source.Unit, present map[string]source.Stat) (*findings, error) {
+func (c *Collector) examine(
+	ctx context.Context, units []source.Unit, present map[string]source.Stat,
+) (*findings, error) {
 	results, err := c.prescanAll(ctx, units, present)
 	if err != nil {
 		return nil, err

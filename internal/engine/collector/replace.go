@@ -101,7 +101,8 @@ func (c *Collector) replacementOfSet(
 			cmp.Compare(a.unit.Stat.ModifiedNanos, b.unit.Stat.ModifiedNanos), cmp.Compare(a.file.Name, b.file.Name))
 	})
 	latest := memberOf(last.file.Name)
-	current := c.catalog.Known.Matching(latest.Prefix, func(name string) bool { return memberOf(name).Set == latest.Set })
+	inSet := func(name string) bool { return memberOf(name).Set == latest.Set }
+	current := c.catalog.Known.Matching(latest.Prefix, inSet)
 	current = slices.DeleteFunc(current, func(f *catalog.KnownFile) bool { return f.Withdrawn })
 	isOverTaken := slices.ContainsFunc(current, func(f *catalog.KnownFile) bool {
 		return memberOf(f.Name).Compare(latest) > 0
@@ -174,7 +175,8 @@ func (c *Collector) replace(ctx context.Context, all []*Replacement) error {
 	}
 	rejected := slices.Collect(maps.Values(c.catalog.Rejected))
 	for _, unit := range all[0].units {
-		rejected = append(rejected, c.rejectFile(unit, fmt.Errorf("it cannot take the place of what it replaces: %w", err)))
+		why := fmt.Errorf("it cannot take the place of what it replaces: %w", err)
+		rejected = append(rejected, c.rejectFile(unit, why))
 	}
 	var txn txlog.Txn
 	c.catalog.SetRejected(&txn, rejected)

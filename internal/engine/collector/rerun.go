@@ -105,7 +105,8 @@ func (c *Collector) Rerun(ctx context.Context, r *Recipe) (err error) {
 		}
 	}
 	if err := c.addReplays(next, r.Replayed); err != nil {
-		return refused(fmt.Errorf("the rejects that batch %d replayed cannot be replayed now: %w", c.catalog.Head.Batch+1, err))
+		return refused(fmt.Errorf("the rejects that batch %d replayed cannot be replayed now: %w",
+			c.catalog.Head.Batch+1, err))
 	}
 	next.files = append(next.files, r.Late...)
 	if next.keyRelease, err = c.findKeysThrough(ctx, r.FreedThrough); err != nil {

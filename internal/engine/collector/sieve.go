@@ -88,7 +88,8 @@ func (d *decoder) see(i int) *Seen {
 	d.used = d.used[:0]
 	d.chunk.Load(i, d.row)
 	steps.Run(d.traced, d.row, &again)
-	if seen.Used = d.used; again.Fate == tally.Filtered && seen.Outcome.Fate == tally.Filtered {
+	seen.Used = d.used
+	if again.Fate == tally.Filtered && seen.Outcome.Fate == tally.Filtered {
 		seen.Outcome.Reason = again.Reason
 	}
 	return seen

@@ -34,7 +34,8 @@ func TestUnreadAndSentRecordsAddUpAtEveryCommit(t *testing.T) {
 			break
 		}
 		now := b.backlog()
-		if commits++; commits == 1 { // which keeps the workflow for history, before the batch begins
+		commits++
+		if commits == 1 { // which keeps the workflow for history, before the batch begins
 			continue
 		}
 		if off := now.Records + now.Unread - records; off < -2 || off > 2 { // a header is a line too

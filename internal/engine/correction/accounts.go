@@ -49,7 +49,7 @@ func (p *pass) compare(ctx context.Context, result *Result) (_ *comparison, err 
 	if err != nil {
 		return nil, err
 	}
-	c.diff.compare(&version{}, rows)
+	c.compare(&version{}, rows)
 	c.findColumns()
 	result.OpenRejects += own.OpenRejects()
 	return c, nil
@@ -80,7 +80,7 @@ func (p *pass) compareBatch(c *comparison, l *catalog.Catalog, txn *txlog.Txn, w
 	if err != nil {
 		return err
 	}
-	c.diff.compare(rowsWere, rows)
+	c.compare(rowsWere, rows)
 	r.OpenRejects += now.OpenRejects() - was.OpenRejects()
 
 	sameHash := func(a, b frame.Reference) bool { return a.Hash == b.Hash }
@@ -103,7 +103,8 @@ func (p *past) totalChanges(differences []catalog.ControlTotal) ([]TotalChange, 
 	}
 	err := p.catalog.EachBatch(0, p.last, false, func(b *catalog.Batch) error {
 		for _, t := range b.ControlTotals() {
-			i := slices.IndexFunc(changes, func(c TotalChange) bool { return c.Field == t.Field && c.Branch == t.Branch })
+			isIt := func(c TotalChange) bool { return c.Field == t.Field && c.Branch == t.Branch }
+			i := slices.IndexFunc(changes, isIt)
 			if i < 0 {
 				continue
 			}

@@ -40,7 +40,8 @@ func newAmendment(p *past, r Request) *amendment {
 		past: p, request: r, first: p.last + 1, rerunFrom: p.last + 1, deferred: map[*collector.Replacement]bool{},
 		edited: map[uint64][]*catalog.File{},
 		correction: catalog.Correction{
-			Causes: []string{}, By: r.By, Note: r.Note, Supersedes: []catalog.Superseded{}, Outputs: []catalog.SignedRows{},
+			By: r.By, Note: r.Note,
+			Causes: []string{}, Supersedes: []catalog.Superseded{}, Outputs: []catalog.SignedRows{},
 		},
 	}
 }
@@ -150,8 +151,8 @@ func (a *amendment) findSince() (uint64, error) {
 	}
 	i := slices.IndexFunc(kept, func(b *catalog.Batch) bool { return !b.Begin.Clock.Before(r.SinceTime) })
 	if i < 0 {
-		return 0, refuse("no batch has begun since %s; --since goes by when a batch ran, and not by the dates of its records",
-			r.SinceTime.Format(time.RFC3339))
+		return 0, refuse("no batch has begun since %s; "+
+			"--since goes by when a batch ran, and not by the dates of its records", r.SinceTime.Format(time.RFC3339))
 	}
 	return kept[i].Number, nil
 }

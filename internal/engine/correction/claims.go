@@ -39,7 +39,8 @@ func (c *claim) sameAs(other *claim) bool {
 	if c.Late == nil || other.Late == nil {
 		return c.Since == other.Since && c.Late == other.Late && bytes.Equal(c.Rival.Key, other.Rival.Key)
 	}
-	return c.Since == other.Since && c.Late.Meaning == other.Late.Meaning && bytes.Equal(c.Late.Values, other.Late.Values)
+	return c.Since == other.Since && c.Late.Meaning == other.Late.Meaning &&
+		bytes.Equal(c.Late.Values, other.Late.Values)
 }
 
 // claims is those of the batches that are run again.
@@ -315,7 +316,9 @@ type cast struct {
 }
 
 func (c *claims) cast() *cast {
-	cast := &cast{rivals: map[string]map[string][]worker.Rival{}, into: map[uint64][]*claim{}, of: map[uint64][]*claim{}}
+	cast := &cast{
+		rivals: map[string]map[string][]worker.Rival{}, into: map[uint64][]*claim{}, of: map[uint64][]*claim{},
+	}
 	for _, met := range c.inOrder() {
 		cast.of[met.batch] = append(cast.of[met.batch], met)
 		if met.Late != nil {
@@ -374,5 +377,4 @@ func (c *cast) direct(script *worker.Script, batch uint64, files []*catalog.File
 			script.Restates[record.Origin{File: met.Origin.File, Line: met.Origin.Line}] = true
 		}
 	}
-
 }

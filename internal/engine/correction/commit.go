@@ -53,7 +53,8 @@ func (p *pass) conclude(ctx context.Context, result *Result, staging *collector.
 	if result.Totals, err = p.totalChanges(shown.ControlTotals()); err != nil {
 		return err
 	}
-	if result.Changed = c.differs || len(outlets) > 0 || len(p.a.edited) > 0; !result.Changed {
+	result.Changed = c.differs || len(outlets) > 0 || len(p.a.edited) > 0
+	if !result.Changed {
 		result.Changed, err = p.changesState(ctx)
 	}
 	if err != nil || !result.Changed || staging == nil {
@@ -121,7 +122,8 @@ func (p *pass) finishCatalog(ctx context.Context, c *comparison, outlets []*outl
 		l.SaveBatch(txn, own)
 
 		action := catalog.Action{
-			At: now, Kind: catalog.Corrections, Files: len(made.Withdrawn), By: made.By, Note: made.Note, Batch: own.Number,
+			At: now, Kind: catalog.Corrections, Files: len(made.Withdrawn),
+			By: made.By, Note: made.Note, Batch: own.Number,
 		}
 		for _, b := range made.Supersedes {
 			action.Of = append(action.Of, b.Batch)
@@ -199,7 +201,8 @@ func (p *pass) stageState(ctx context.Context, number int, to *collector.Staging
 		if data == nil {
 			data = frame.NewState(p.a.own())
 		}
-		if data = frame.AppendChange(data, key, value); len(data) < frameBytes {
+		data = frame.AppendChange(data, key, value)
+		if len(data) < frameBytes {
 			return nil
 		}
 		return flush()

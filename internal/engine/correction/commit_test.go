@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -122,8 +121,7 @@ func (b *bench) checkWholeOrNothing() (made bool) {
 		want := []string{"1,1,-1", "2,3,-1", "3,11,-1", "2,4,1", "3,12,1"}
 		testkit.Must(b.t, testkit.SameLines("the signed rows", signed, want))
 	}
-	published := slices.DeleteFunc(b.Rows("out"), func(row string) bool { return strings.Count(row, ",") > 1 })
-	testkit.Must(b.t, testkit.SameLines("the ordinary rows", published, ordinary))
+	b.WantRows("out", ordinary...)
 
 	testkit.Must(b.t, b.backOut(b.t.Context(), b.config.Log))
 	var text strings.Builder

@@ -26,7 +26,7 @@ type story []*catalog.Decision
 
 // decisions is all the stories that a pass may meet.
 type decisions struct {
-	// ofRecords has those of records and of the rows that come from one, by the file that first brought it, and its line.
+	// ofRecords has those of records, and of rows that come from one, by the file that first brought it and its line.
 	ofRecords map[catalog.Place]map[int64]story
 
 	// ofRows has those of the rows that an aggregate has made, by each batch that rejected the row.
@@ -231,9 +231,8 @@ func (d *decisions) storyOf(r *catalog.Listed) story {
 	isOfIt := func(decision *catalog.Decision) bool { return !decision.IsRow || decision.Sum == sum }
 	if input := r.Input(); input != nil {
 		root := r.Source.RootAt(catalog.Place{Batch: r.Batch.Number, Index: input.File})
-		return slices.DeleteFunc(slices.Clone(d.ofRecords[root.Place][input.Line]), func(decision *catalog.Decision) bool {
-			return !isOfIt(decision)
-		})
+		ofLine := slices.Clone(d.ofRecords[root.Place][input.Line])
+		return slices.DeleteFunc(ofLine, func(decision *catalog.Decision) bool { return !isOfIt(decision) })
 	}
 	for _, s := range d.ofRows[r.Batch.Number] {
 		if slices.ContainsFunc(*s, isOfIt) {

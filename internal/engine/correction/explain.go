@@ -70,7 +70,9 @@ type rowEntry struct {
 }
 
 // Explain visits the rows that meet some conditions, by batch.
-func Explain(ctx context.Context, config Config, q Query, visit func(*Explanation) error) (covered Coverage, err error) {
+func Explain(
+	ctx context.Context, config Config, q Query, visit func(*Explanation) error,
+) (covered Coverage, err error) {
 	if len(q.Where) == 0 {
 		return covered, mistake("say which rows, as FIELD=VALUE")
 	}
@@ -96,7 +98,9 @@ func (s *search) findStretches() (all []*stretch, _ error) {
 		f.consider(t.today)
 	}
 	for _, b := range batches {
-		next := &stretch{first: max(b.Since, s.catalog.Head.HistoryFrom), last: b.Number, byEntry: map[rowEntry][]*wantedRow{}}
+		next := &stretch{
+			first: max(b.Since, s.catalog.Head.HistoryFrom), last: b.Number, byEntry: map[rowEntry][]*wantedRow{},
+		}
 		if err := f.findIn(b, next); err != nil {
 			return nil, err
 		}
@@ -174,7 +178,9 @@ func (f *rowFinder) findIn(b *catalog.Batch, into *stretch) error {
 	var row []record.Value
 	err = f.history.Each(b.Number, history.Rows, b.History, func(entry []byte) error {
 		output, packed, err := history.SplitRow(entry, len(wanted))
-		lacksText := func(m plan.Match) bool { return m.Value.Type == record.String && !bytes.Contains(packed, m.Value.Text) }
+		lacksText := func(m plan.Match) bool {
+			return m.Value.Type == record.String && !bytes.Contains(packed, m.Value.Text)
+		}
 		if err != nil || wanted[output] == nil || slices.ContainsFunc(wanted[output], lacksText) {
 			return err
 		}
@@ -248,7 +254,8 @@ func (g *graph) explanationOf(row *wantedRow) *Explanation {
 	e := &Explanation{Output: row.output.Place, Batch: row.batch.Number, Records: []Contribution{}}
 	workflow, stored := row.batch.Workflow, slices.Concat(row.output.Columns, row.output.Fields)
 	for _, c := range published(row.output) {
-		e.Row = append(e.Row, newCell(c.Name, &row.values[indexOf(stored, c.Name)], g.hides(c.Name, c.Sensitive, workflow)))
+		hidden := g.hides(c.Name, c.Sensitive, workflow)
+		e.Row = append(e.Row, newCell(c.Name, &row.values[indexOf(stored, c.Name)], hidden))
 	}
 	var calls []call
 	if row.made != nil {

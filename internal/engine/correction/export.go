@@ -100,7 +100,8 @@ func (e *exporter) write() error {
 			columns[i].Type = record.String
 		}
 	}
-	encoder := worker.SignedEncoder(profiles.Forward{Kind: "csv", Delimiter: ',', Spreadsheet: own.Spreadsheet}, columns)
+	asCSV := profiles.Forward{Kind: "csv", Delimiter: ',', Spreadsheet: own.Spreadsheet}
+	encoder := worker.SignedEncoder(asCSV, columns)
 	text := encoder.AppendHeader(nil)
 
 	type line struct{ key, text []byte }
@@ -118,7 +119,8 @@ func (e *exporter) write() error {
 	for _, source := range e.sources {
 		err := e.eachRow(source, func(row []record.Value) error {
 			l := line{appendSortKey(nil, row), encoder.AppendRow(nil, row)}
-			if held, heldBytes = append(held, l), heldBytes+64+cap(l.key)+2*cap(l.text); heldBytes < e.MemoryBytes/2 {
+			held, heldBytes = append(held, l), heldBytes+64+cap(l.key)+2*cap(l.text)
+			if heldBytes < e.MemoryBytes/2 {
 				return nil
 			}
 			return release()

@@ -52,7 +52,8 @@ func (f *Found) reject(o Outcome) {
 		func(was Outcome) bool { return was.Fate == rejected && !was.counted },
 		func(was Outcome) bool { return was.counted && was.Fate == accepted },
 	} {
-		if i := slices.IndexFunc(f.Outcomes, func(was Outcome) bool { return was.Branch == o.Branch && is(was) }); i >= 0 {
+		i := slices.IndexFunc(f.Outcomes, func(was Outcome) bool { return was.Branch == o.Branch && is(was) })
+		if i >= 0 {
 			f.Outcomes[i] = o
 			return
 		}
@@ -94,7 +95,8 @@ func (f *finder) addOutcome(found *Found, s *plan.Segment, o steps.Outcome) {
 	case tally.Rejected:
 		found.add(Outcome{Branch: s.Branch, Fate: rejected, Reason: f.text(o.Reason.Error())})
 	case tally.Duplicate:
-		found.add(Outcome{Branch: s.Branch, Fate: duplicate, Reason: whyDuplicate(s, f.batch.plan.Stages[s.RunsIn].Dedup)})
+		reason := whyDuplicate(s, f.batch.plan.Stages[s.RunsIn].Dedup)
+		found.add(Outcome{Branch: s.Branch, Fate: duplicate, Reason: reason})
 	default:
 	}
 }

@@ -49,7 +49,8 @@ func (p *past) named(given string) ([]placed, error) {
 	} {
 		found := slices.DeleteFunc(slices.Clone(all), func(f placed) bool { return !fits(f.Name) })
 		if i := slices.IndexFunc(found, func(f placed) bool { return f.Name != found[0].Name }); i >= 0 {
-			return nil, refuse("%s could be %s or %s; give its name as `weir audit` has it", given, found[0].Name, found[i].Name)
+			return nil, refuse("%s could be %s or %s; give its name as `weir audit` has it",
+				given, found[0].Name, found[i].Name)
 		} else if len(found) > 0 {
 			return found, nil
 		}
@@ -65,7 +66,7 @@ func (p *past) isMoved(given string) bool {
 		strings.HasPrefix(fsutil.Absolute(given), fsutil.Absolute(profiles.Resolve(p.Plan.Dir, to))+"/"))
 }
 
-// versionsOf sorts the files of one name that count. Each version is the parts in which a file was collected as it grew.
+// versionsOf sorts the files of one name that count. A version is the parts in which a file was collected as it grew.
 func versionsOf(files []placed) (versions [][]placed) {
 	for _, f := range files {
 		i := slices.IndexFunc(versions, func(v []placed) bool { return v[len(v)-1].Content == f.Follows })
@@ -217,16 +218,13 @@ func (a *amendment) replace(r *collector.Replacement) error {
 		}
 		vacant = append(vacant, version[0])
 	}
-	host, err := a.hostOf(r, vacant)
-	if err != nil {
-		return err
-	}
+	host := a.hostOf(r, vacant)
 	files, err := a.edit(host)
 	vacant = slices.DeleteFunc(vacant, func(f placed) bool { return f.Batch != host })
 	for _, arrived := range r.New {
 		f := &catalog.File{
-			Name: arrived.Name, Content: arrived.Content, Feeder: arrived.Feeder, Spool: arrived.Spool, Copy: arrived.Copy,
-			Restates: true,
+			Name: arrived.Name, Content: arrived.Content, Feeder: arrived.Feeder, Spool: arrived.Spool,
+			Copy: arrived.Copy, Restates: true,
 		}
 		if len(vacant) == 0 {
 			files = append(files, f)
@@ -256,22 +254,22 @@ func (a *amendment) versionWith(known collector.Known) ([]placed, error) {
 }
 
 // hostOf returns the batch that is to collect the new files of a replacement.
-func (a *amendment) hostOf(r *collector.Replacement, vacant []placed) (uint64, error) {
+func (a *amendment) hostOf(r *collector.Replacement, vacant []placed) uint64 {
 	host := a.own()
 	for _, old := range vacant {
 		host = min(host, old.Batch)
 	}
 	if a.deferred[r] {
-		return a.own(), nil
+		return a.own()
 	}
 	if len(vacant) > 0 || r.Beside == nil {
-		return host, nil
+		return host
 	}
 	beside, err := a.versionWith(*r.Beside)
 	if err != nil || !a.catalog.Head.HasHistory(beside[0].Batch) {
-		return host, nil //nolint:nilerr // nothing of that batch has to be taken back
+		return host // as nothing of that batch has to be taken back
 	}
-	return beside[0].Batch, nil
+	return beside[0].Batch
 }
 
 // deferNewer has the replacement that a file is of go in the correction's own batch. It reports whether that is news.

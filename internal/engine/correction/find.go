@@ -27,7 +27,9 @@ func Find(ctx context.Context, config Config, q Query, visit func(*Found) error)
 		return covered, mistake("say which records, as FIELD=VALUE")
 	}
 	err = searching(ctx, config, q, true, func(s *search) error {
-		f := &finder{search: s, visit: visit, has: map[string]bool{}, lostRejects: map[uint64]bool{}, covered: s.coverage()}
+		f := &finder{
+			search: s, visit: visit, has: map[string]bool{}, lostRejects: map[uint64]bool{}, covered: s.coverage(),
+		}
 		defer func() { covered = f.covered }()
 		batches, err := s.kept()
 		if err != nil || len(batches) == 0 {
@@ -201,11 +203,14 @@ func (f *finder) checkFields() error {
 func (f *finder) see(r *collector.Seen) (goesOn bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.failure = cmp.Or(f.failure, f.spend(&f.spent, 500+len(r.Text))); f.failure != nil {
+	f.failure = cmp.Or(f.failure, f.spend(&f.spent, 500+len(r.Text)))
+	if f.failure != nil {
 		return false
 	}
 	b := f.batch
-	found := &Found{Batch: b.number, File: b.files[r.Origin.File].Name, Line: r.Origin.Line, Raw: f.text(string(r.Text))}
+	found := &Found{
+		Batch: b.number, File: b.files[r.Origin.File].Name, Line: r.Origin.Line, Raw: f.text(string(r.Text)),
+	}
 	f.records[r.Origin] = found
 	switch {
 	case f.isSkipped(r.Origin.File):
@@ -259,7 +264,7 @@ func (f *finder) TurnedAway(stage *plan.Stage, from worker.Trail, _ []record.Val
 }
 
 // Made implements worker.Tracer.
-func (f *finder) Made(*plan.Stage, uint64, []record.Value, time.Time, time.Time) any { return true }
+func (f *finder) Made(*plan.Stage, []record.Value, time.Time, time.Time) any { return true }
 
 // Balanced implements worker.Tracer.
 func (f *finder) Balanced(*plan.Stage, []record.Value) any { return true }

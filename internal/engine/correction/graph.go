@@ -129,7 +129,7 @@ func (g *graph) run(ctx context.Context) error {
 	for _, row := range g.rows {
 		row.found, row.shares, row.made = false, nil, nil
 	}
-	if err := cmp.Or(g.retrace(ctx, g.first, g.stretch.last, g), g.failure); err != nil {
+	if err := cmp.Or(g.retrace(ctx, g.first, g.last, g), g.failure); err != nil {
 		return err
 	}
 	if i := slices.IndexFunc(g.rows, func(row *wantedRow) bool { return !row.found }); i >= 0 {
@@ -178,7 +178,8 @@ func (g *graph) begin(b *tracedBatch, sieve *collector.Sieve) error {
 		lists = g.needed(p, p.Segments[0], 0)
 	}
 	sieve.Pick = func(picked record.Rows, c *record.Chunk, _ [][]byte, _ record.Rows) record.Rows {
-		return slices.DeleteFunc(having(picked, c, lists), func(i uint16) bool { return b.duplicates[c.Origin(int(i))] })
+		isDuplicate := func(i uint16) bool { return b.duplicates[c.Origin(int(i))] }
+		return slices.DeleteFunc(having(picked, c, lists), isDuplicate)
 	}
 	sieve.Wants = func(origin record.Origin) bool { return g.inDetail(spot{b.number, origin}) }
 	sieve.Seen = func(r *collector.Seen) bool {
@@ -275,7 +276,7 @@ func (g *graph) TurnedAway(stage *plan.Stage, from worker.Trail, row []record.Va
 }
 
 // Made implements worker.Tracer.
-func (g *graph) Made(stage *plan.Stage, batch uint64, row []record.Value, first, last time.Time) any {
+func (g *graph) Made(stage *plan.Stage, row []record.Value, first, last time.Time) any {
 	spec, after := stage.Aggregate, g.batch.plan.Segments[stage.Begins]
 	var by []int
 	for i := range spec.By {
@@ -303,7 +304,8 @@ func (g *graph) Made(stage *plan.Stage, batch uint64, row []record.Value, first,
 		m.entries = append(m.entries, e)
 		return true
 	})
-	if g.open[key] = left; len(left) == 0 {
+	g.open[key] = left
+	if len(left) == 0 {
 		delete(g.open, key)
 	}
 	for _, e := range m.entries {
@@ -335,7 +337,8 @@ func (g *graph) Balanced(stage *plan.Stage, row []record.Value) any {
 		return &made{}
 	}
 	m := g.waiting[key][0]
-	if g.waiting[key] = g.waiting[key][1:]; len(g.waiting[key]) == 0 {
+	g.waiting[key] = g.waiting[key][1:]
+	if len(g.waiting[key]) == 0 {
 		delete(g.waiting, key)
 	}
 	return m

@@ -140,7 +140,8 @@ func (c *converter) convert(packed []byte) ([]record.Value, error) {
 	}
 	for i, from := range c.from {
 		v := &c.row[i]
-		if *v = (record.Value{}); from >= 0 {
+		*v = (record.Value{})
+		if from >= 0 {
 			*v = c.stored[from]
 		}
 		switch to := c.columns[i].Type; {

@@ -328,7 +328,8 @@ func (p *pass) addDue(ctx context.Context, r *collector.Recipe, due []dueReplay)
 		d.reject.Resolution.Corrected = d.decision.Corrected
 		rejects, asNew[d.reject] = append(rejects, d.reject), d.decision.Flags&rejectlog.AllowOld != 0
 	}
-	more, err := p.collector.PrepareReplay(ctx, rejects, r.FreedThrough, func(l *catalog.Listed) bool { return asNew[l] })
+	isNew := func(l *catalog.Listed) bool { return asNew[l] }
+	more, err := p.collector.PrepareReplay(ctx, rejects, r.FreedThrough, isNew)
 	r.Replayed = append(r.Replayed, more...)
 	return err
 }
@@ -413,7 +414,8 @@ func (p *pass) reviewRejects(
 				l.Reapply(txn, r, catalog.Resolution{State: catalog.Replayed, Batch: met[r.ID()]}, b.Begin.Clock)
 			case source.Late:
 				p.noteFailed(r, len(files), late)
-			case source.Restates && number < p.a.own() && strings.HasPrefix(r.Reason, steps.FuturePrefix) && p.a.deferNewer(source):
+			case source.Restates && number < p.a.own() && strings.HasPrefix(r.Reason, steps.FuturePrefix) &&
+				p.a.deferNewer(source):
 				p.deferred = true
 			default:
 				if d := p.decisions.on(r, placeOf); d != nil {

@@ -61,7 +61,8 @@ func searching(ctx context.Context, config Config, q Query, needsState bool, loo
 	s := &search{Query: q}
 	for _, given := range q.Where {
 		name, text, found := strings.Cut(given, "=")
-		if name = strings.TrimSpace(name); !found || name == "" {
+		name = strings.TrimSpace(name)
+		if !found || name == "" {
 			return mistake("%q is not FIELD=VALUE, such as customer=acme", given)
 		}
 		s.conditions = append(s.conditions, condition{name, text})
@@ -99,7 +100,8 @@ func (s *search) outputNamed(name string) (*target, error) {
 		func(t *target) bool { return strings.TrimRight(strings.TrimPrefix(t.Place, "./"), "/") == name },
 		func(t *target) bool { return strings.HasSuffix(t.Place, "/"+name) || t.Place == "the topic "+name },
 	} {
-		if found := slices.DeleteFunc(slices.Clone(s.targets), func(t *target) bool { return !is(t) }); len(found) == 1 {
+		found := slices.DeleteFunc(slices.Clone(s.targets), func(t *target) bool { return !is(t) })
+		if len(found) == 1 {
 			return found[0], nil
 		}
 	}
@@ -170,7 +172,8 @@ func namesOf(columns []history.Column) (names []string) {
 
 // spend counts memory that an answer takes, and refuses one that is too large.
 func (s *search) spend(spent *int, bytes int) error {
-	if *spent += bytes; *spent > s.MemoryBytes {
+	*spent += bytes
+	if *spent > s.MemoryBytes {
 		return errs.Mark(errors.New("too many records match to fit in --memory; add a condition, "+
 			"best on a field that the aggregate goes by"), errs.ErrMistake, errs.ErrTooLarge)
 	}

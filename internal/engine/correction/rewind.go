@@ -90,7 +90,8 @@ func (s *scratch) undo(ctx context.Context, name string, number int, batches []*
 			pieces = history.Uncounted
 		}
 		seen := map[[16]byte]bool{}
-		return s.history.EachOf(history.Stream{Batch: b.Number, Kind: kind, Writer: number}, pieces, func(e []byte) error {
+		stream := history.Stream{Batch: b.Number, Kind: kind, Writer: number}
+		return s.history.EachOf(stream, pieces, func(e []byte) error {
 			key, before, err := history.SplitUndo(e)
 			if err != nil || !s.needs(key) {
 				return err
@@ -104,7 +105,8 @@ func (s *scratch) undo(ctx context.Context, name string, number int, batches []*
 				before = nil
 			}
 			txn.Writes = append(txn.Writes, txlog.Write{Key: slices.Clone(key), Value: slices.Clone(before)})
-			if size += len(e) + 160; size < rewindCommitBytes {
+			size += len(e) + 160
+			if size < rewindCommitBytes {
 				return nil
 			}
 			return commit()

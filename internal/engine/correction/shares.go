@@ -103,7 +103,8 @@ func (m *made) spread(e *entry, part []record.Value) []share {
 	for i := range behind {
 		own := make([]record.Value, len(m.calls))
 		for n, c := range m.calls {
-			if a, given := e.arguments[c.Name]; given && c.Function == "sum" && a.of >= 0 && e.made.calls[a.of].addsUp() {
+			a, given := e.arguments[c.Name]
+			if given && c.Function == "sum" && a.of >= 0 && e.made.calls[a.of].addsUp() {
 				own[n] = behind[i].values[a.of]
 			} else if i == len(behind)-1 {
 				own[n] = part[n]
@@ -119,7 +120,8 @@ func (m *made) divide(n int, parts [][]record.Value) (rest record.Value) {
 	c, whole := m.calls[n], &m.values[n]
 	var given []int // the entries that have an argument
 	for i, e := range m.entries {
-		if parts[i][n] = e.arguments[c.Name].Value; parts[i][n].Type != record.Null {
+		parts[i][n] = e.arguments[c.Name].Value
+		if parts[i][n].Type != record.Null {
 			given = append(given, i)
 		}
 	}
@@ -134,7 +136,11 @@ func (m *made) divide(n int, parts [][]record.Value) (rest record.Value) {
 		seen := map[string]bool{}
 		for k := range given {
 			key := string(record.PackKey([]record.Value{*part(k)}))
-			*part(k), seen[key] = record.Value{Type: record.Int, N: map[bool]int64{false: 1}[seen[key]]}, true
+			*part(k) = one
+			if seen[key] {
+				part(k).N = 0
+			}
+			seen[key] = true
 		}
 	case "delta": // whose first reading has grown from what earlier rows have billed
 		slices.SortStableFunc(given, func(a, b int) int {

@@ -73,7 +73,8 @@ func (o *outlet) take(signed signedRow) error {
 	if signed.sign < 0 {
 		count = &o.TakenBack
 	}
-	if *count++; *count <= sampleRows {
+	*count++
+	if *count <= sampleRows {
 		var texts []string
 		for _, v := range o.row[:at+1] {
 			texts = append(texts, v.String())
@@ -105,7 +106,8 @@ func (p *pass) keepSigned(ctx context.Context, d *diff, outlets []*outlet, keep 
 		if o.frame == nil {
 			o.frame = frame.NewSigned(p.a.own(), o.index)
 		}
-		if o.frame = pack(o.frame, o.row); len(o.frame) < frameBytes {
+		o.frame = pack(o.frame, o.row)
+		if len(o.frame) < frameBytes {
 			return nil
 		}
 		return flush(o)

@@ -30,7 +30,8 @@ func (s *scratch) openSorted(ctx context.Context, name string) (*sorted, error) 
 func (s *sorted) close() { s.owner.Close() }
 
 func (s *sorted) add(ctx context.Context, key, value []byte) error {
-	if s.items.Add(key, value); !s.items.Full(s.budgetBytes) {
+	s.items.Add(key, value)
+	if !s.items.Full(s.budgetBytes) {
 		return nil
 	}
 	return s.commit(ctx, &txlog.Txn{})

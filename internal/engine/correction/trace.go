@@ -75,7 +75,8 @@ func (p *pass) trace(number uint64, files []*catalog.File, script *worker.Script
 		return err
 	}
 	planned := p.collector.Plan
-	b := &tracedBatch{number, planned, p.collector.Catalog().Homes(planned), files, script.Late, map[record.Origin]bool{}}
+	homes := p.collector.Catalog().Homes(planned)
+	b := &tracedBatch{number, planned, homes, files, script.Late, map[record.Origin]bool{}}
 	err = p.history.Each(number, history.Duplicates, was.History, func(entry []byte) error {
 		origin, err := history.ParseOrigin(entry)
 		b.duplicates[origin] = true

@@ -120,7 +120,8 @@ type Reached struct {
 	Closed     time.Time `json:"closed,omitzero"` // the windows that end by then
 }
 
-// AddSnapshot writes a partition's state as a stream of the kind Snapshot. It calls commit whenever txn has that many bytes.
+// AddSnapshot writes a partition's state as a stream of the kind Snapshot.
+// It calls commit whenever txn has that many bytes.
 func (t Table) AddSnapshot(
 	txn *txlog.Txn, s Stream, extent *Extent, state table.Reader, commitBytes int, commit func() error,
 ) error {

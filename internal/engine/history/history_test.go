@@ -33,7 +33,8 @@ func TestStreamsReadBackAsTheyWereWritten(t *testing.T) {
 			_, _ = random.Read(entry)
 		}
 		want = append(want, entry)
-		if w.Add(entry); i%700 == 0 {
+		w.Add(entry)
+		if i%700 == 0 {
 			w.Flush(&txn)
 		}
 	}

@@ -61,7 +61,8 @@ func (w *Writer) add(data []byte) {
 			w.open = append(w.open, format.Version, asIs)
 		}
 		size := min(len(data), entryPieceBytes-len(w.open))
-		if w.open, data = append(w.open, data[:size]...), data[size:]; len(w.open) == entryPieceBytes {
+		w.open, data = append(w.open, data[:size]...), data[size:]
+		if len(w.open) == entryPieceBytes {
 			w.closePiece()
 		}
 	}
@@ -70,7 +71,8 @@ func (w *Writer) add(data []byte) {
 func (w *Writer) closePiece() {
 	piece := w.open
 	w.open = nil
-	if w.leave--; w.leave < 0 {
+	w.leave--
+	if w.leave < 0 {
 		w.scratch = s2.Encode(w.scratch[:cap(w.scratch)], piece[headerBytes:])
 		if 3*len(w.scratch) < 2*len(piece) {
 			txlog.FreeBuffer(piece)

@@ -120,7 +120,8 @@ func (u *Unknown) checkAdoptable(cat *catalog.Catalog, batches []Batch) error {
 	}
 	for _, b := range batches {
 		if b.Correction != nil && cat.Head.Batch > 0 {
-			return errs.Newf(ErrUnsafe, "batch %d has corrected batches that this state has as they were; %s", b.Batch, wayOn)
+			return errs.Newf(ErrUnsafe, "batch %d has corrected batches that this state has as they were; %s",
+				b.Batch, wayOn)
 		}
 		if b.Kind == "replay" && hasRejects {
 			return errs.Newf(

@@ -11,7 +11,8 @@ import (
 // must have there to bear on them in any way, even by its balance or as a duplicate.
 func (p *Plan) Behind(earlier, s *Segment, matches []Match) (needed []Match) {
 	for _, m := range matches {
-		if m.Slot = p.slotBehind(earlier, s, m.Slot); m.Slot >= 0 && m.Slot < earlier.Filled {
+		m.Slot = p.slotBehind(earlier, s, m.Slot)
+		if m.Slot >= 0 && m.Slot < earlier.Filled {
 			needed = append(needed, m)
 		}
 	}

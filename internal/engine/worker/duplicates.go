@@ -61,7 +61,8 @@ func (s *stage) noteArrivals(c *record.Chunk) {
 	}
 }
 
-// takeKey gives one of the arrivals its key, unless another record has it: then the record repeats that one, and may differ from it. A record that is to be rejected leaves the key free, for its correction to take.
+// takeKey gives one of the arrivals its key, unless another record has it: then the record repeats that one,
+// and may differ from it. A record that is to be rejected leaves the key free, for its repair to take.
 func (s *stage) takeKey(c *record.Chunk, i int, verdict frame.Verdict) (repeats, differs bool, _ error) {
 	a, claimed := &s.inbox.arrivals, verdict&frame.Claimed != 0
 	if verdict.Fate() == tally.Rejected {

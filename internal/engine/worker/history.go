@@ -56,7 +56,8 @@ func DescribeOutputs(p *plan.Plan, begin *frame.Begin) (all []history.Output) {
 		described := history.Output{Label: o.Label, Place: o.Place(), Listing: i >= len(p.Outputs)}
 		for _, c := range o.Encoder.Columns() {
 			sensitive := slices.Contains(o.Sensitive.Arguments, c.Name)
-			described.Columns = append(described.Columns, history.Column{Name: c.Name, Type: c.Type, Sensitive: sensitive})
+			column := history.Column{Name: c.Name, Type: c.Type, Sensitive: sensitive}
+			described.Columns = append(described.Columns, column)
 		}
 		described.Named = o.Name != nil
 		for n := 0; !described.Listing && n < len(o.Slots); n++ {

@@ -194,7 +194,8 @@ func (d *laterDedup) age(w table.Writer) (done bool, err error) {
 	if ages == d.ages {
 		return true, nil
 	}
-	if done, err = d.keys.ExpireSome(ages.ForgetBefore.UnixMilli(), d.stage.Budget.commitBytes()); done {
+	done, err = d.keys.ExpireSome(ages.ForgetBefore.UnixMilli(), d.stage.Budget.commitBytes())
+	if done {
 		d.ages = ages
 		d.within.Writer(w).Put(keyAgesKey, checkpointFormat.Marshal(ages))
 	}
@@ -241,7 +242,8 @@ func (d *laterDedup) settle(origin record.Origin, key *dedup.Key, sum uint32) er
 		return s.take(g, origin, row, arrival{resume: resume})
 	case fresh:
 		d.countOut(tally.Rejected)
-		return s.reject(s.rejectOf(g, origin, s.textOf(g, row), reject.TooOld(s.Dedup.Dating.Name, date.String()), 0, 0))
+		why := reject.TooOld(s.Dedup.Dating.Name, date.String())
+		return s.reject(s.rejectOf(g, origin, s.textOf(g, row), why, 0, 0))
 	}
 	d.countOut(tally.Duplicate)
 	s.traceTook(g, origin, nil, steps.Outcome{Fate: tally.Duplicate})

@@ -161,7 +161,8 @@ func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) erro
 }
 
 func (o *outputs) pendingBytes() int {
-	pending := o.rejects.PendingBytes() + o.duplicates.PendingBytes() + o.conflicts.PendingBytes() + o.recorder.pendingBytes()
+	pending := o.rejects.PendingBytes() + o.duplicates.PendingBytes() + o.conflicts.PendingBytes() +
+		o.recorder.pendingBytes()
 	if o.gatherer.sender != nil {
 		pending += o.gatherer.sender.PendingBytes()
 	}

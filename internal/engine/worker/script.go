@@ -121,7 +121,8 @@ func (s *stage) withoutHeld(c *record.Chunk, rows record.Rows) (others record.Ro
 			continue
 		}
 		c.Load(int(i), s.row)
-		if _, err := s.turnAway(from, origin, s.row, errors.New(hold.Reason), hold.Flags&rejectlog.Late != 0); err != nil {
+		late := hold.Flags&rejectlog.Late != 0
+		if _, err := s.turnAway(from, origin, s.row, errors.New(hold.Reason), late); err != nil {
 			return nil, err
 		}
 	}

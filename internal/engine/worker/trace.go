@@ -20,7 +20,7 @@ type Tracer interface {
 
 	// Made is told of an aggregate's row, and of the times of its first and last records if it is a session's.
 	// It returns the row's Made.
-	Made(stage *plan.Stage, batch uint64, row []record.Value, first, last time.Time) any
+	Made(stage *plan.Stage, row []record.Value, first, last time.Time) any
 
 	// Balanced returns the Made that an aggregate's row had when it was Entering a balance.
 	Balanced(stage *plan.Stage, row []record.Value) any
@@ -65,7 +65,7 @@ func (s *stage) traceAdmitted(c *record.Chunk, rows record.Rows) {
 
 func (s *stage) traceMade(row []record.Value) {
 	if tracer := s.script.Tracer; tracer != nil {
-		s.tracing.made = tracer.Made(s.Stage, s.checkpoint.Batch, row, s.tracing.first, s.tracing.last)
+		s.tracing.made = tracer.Made(s.Stage, row, s.tracing.first, s.tracing.last)
 	}
 }
 

@@ -186,7 +186,8 @@ func (t *task) load(ctx context.Context, keys *dedup.Loader) (err error) {
 	if _, err = table.Load(t.owner, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
 		return err
 	}
-	if _, err = table.Load(t.owner, beginKey, checkpointFormat, &t.begin); err == nil && t.Plan.Dedup != nil && !t.isRerun() {
+	_, err = table.Load(t.owner, beginKey, checkpointFormat, &t.begin)
+	if err == nil && t.Plan.Dedup != nil && !t.isRerun() {
 		t.dedup, err = keys.Open(ctx, t.owner, t.keyConfig(t.Plan.Dedup.Keep))
 	}
 	if err != nil {

@@ -44,7 +44,8 @@ func (c *Counts) Add(other Counts) {
 // Negated returns the counts that take these back.
 func (c Counts) Negated() Counts {
 	return Counts{
-		-c.Files, -c.DuplicateFiles, -c.Read, -c.Filtered, -c.Rejected, -c.Duplicates, -c.Conflicts, -c.Accepted, -c.Written,
+		-c.Files, -c.DuplicateFiles, -c.Read, -c.Filtered, -c.Rejected,
+		-c.Duplicates, -c.Conflicts, -c.Accepted, -c.Written,
 	}
 }
 

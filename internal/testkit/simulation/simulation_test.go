@@ -9,7 +9,9 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/testkit"
+	"example.com/weir/internal/testkit/tabletest"
 )
 
 // One round gives each fault at each call a run as the favourite.
@@ -22,6 +24,9 @@ var (
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(800) // the runs make much garbage and keep little
+
+	// The shared compressor makes its channel when it is first used, and that must be in no bubble.
+	catalog.LookupFiles{}.Add(tabletest.Map{}, "any", []byte("text"))
 	m.Run()
 }
 

@@ -72,7 +72,8 @@ func (l layers) Range(from, to []byte, backwards bool, visit visitor) error {
 func (l layers) readAhead(from, to []byte, backwards bool, most int) (changes []table.Change, more bool, err error) {
 	size := 0
 	err = l.top.Range(from, to, backwards, func(key, value []byte) error {
-		if more = len(changes) == most || size >= mostChangeBytes; more {
+		more = len(changes) == most || size >= mostChangeBytes
+		if more {
 			return table.ErrStop
 		}
 		changes = append(changes, changeOf(key, value))
