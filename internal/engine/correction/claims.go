@@ -54,6 +54,9 @@ type claims struct {
 	// void has those that cannot be met, and those that an earlier correction could not meet.
 	void map[claimKey]bool
 
+	// doubted has the late records that a pass has tried in their own batches again: see withoutDoubtful.
+	doubted map[claimKey]bool
+
 	// loadedFrom is the first batch whose claims have been read from the past.
 	loadedFrom uint64
 }
@@ -61,7 +64,7 @@ type claims struct {
 func newClaims(a *amendment) *claims {
 	return &claims{
 		amendment: a, met: map[claimKey]*claim{}, stood: map[claimKey]*claim{}, void: map[claimKey]bool{},
-		loadedFrom: a.own(),
+		doubted: map[claimKey]bool{}, loadedFrom: a.own(),
 	}
 }
 
@@ -252,7 +255,7 @@ func (c *claims) review(
 		return false, err
 	}
 	next := map[claimKey]*claim{}
-	for _, now := range found {
+	for _, now := range c.withoutDoubtful(found) {
 		key, was := now.key(), c.met[now.key()]
 		if c.void[key] {
 			continue
@@ -286,6 +289,29 @@ func (c *claims) review(
 	}
 	c.met = next
 	return settled, c.load()
+}
+
+// withoutDoubtful leaves out, once, each record that is late for a session which a late record has ended. The
+// records that first made it late may be gone, and it would then be late only for having been put back.
+func (c *claims) withoutDoubtful(found []*claim) []*claim {
+	type moment struct {
+		stage string
+		at    int64
+	}
+	putBack := map[moment]bool{}
+	for _, met := range c.met {
+		if met.Late != nil {
+			putBack[moment{met.Stage, met.Late.Dated.UnixNano()}] = true
+		}
+	}
+	return slices.DeleteFunc(found, func(one *claim) bool {
+		if one.Late == nil || !one.Met || c.doubted[one.key()] || !c.catalog.Head.HasHistory(one.Since) {
+			return false
+		}
+		ended := one.Late.SessionEnd
+		c.doubted[one.key()] = !ended.IsZero() && putBack[moment{one.Stage, ended.UnixNano()}]
+		return c.doubted[one.key()]
+	})
 }
 
 // noteCauses enters those of the claims that are new.

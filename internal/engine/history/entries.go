@@ -106,12 +106,15 @@ func (r *Rival) Displaces(earlier *Rival) bool {
 
 // Late is a record that belongs in a window or a session which has closed.
 type Late struct {
-	Reject    string    `json:"reject"`  // its id
-	Meaning   string    `json:"meaning"` // of the aggregate's key and values
-	Values    []byte    `json:"values"`  // that it has for those, packed
-	Raw       []byte    `json:"raw,omitempty"`
-	Dated     time.Time `json:"dated"`
-	WindowEnd time.Time `json:"window_end,omitzero"` // if it was late for that
+	Reject  string    `json:"reject"`  // its id
+	Meaning string    `json:"meaning"` // of the aggregate's key and values
+	Values  []byte    `json:"values"`  // that it has for those, packed
+	Raw     []byte    `json:"raw,omitempty"`
+	Dated   time.Time `json:"dated"`
+
+	// The end of what it was late for:
+	WindowEnd  time.Time `json:"window_end,omitzero"`
+	SessionEnd time.Time `json:"session_end,omitzero"`
 }
 
 // Reached is how far an aggregate had got before a batch.

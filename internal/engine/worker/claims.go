@@ -35,12 +35,13 @@ func (s *stage) claimLate(rejected *rejectlog.Entry, origin record.Origin, row [
 	}
 	slots, meaning := s.Operands()
 	s.recorder.addClaim(&history.Claim{Stage: s.Name, Origin: origin, Met: met, Since: since, Late: &history.Late{
-		Reject:    rejected.ID(s.checkpoint.Batch),
-		Meaning:   meaning,
-		Values:    record.AppendFields(nil, row, slots),
-		Raw:       rejected.Raw,
-		Dated:     late.Dated,
-		WindowEnd: late.WindowEnd,
+		Reject:     rejected.ID(s.checkpoint.Batch),
+		Meaning:    meaning,
+		Values:     record.AppendFields(nil, row, slots),
+		Raw:        rejected.Raw,
+		Dated:      late.Dated,
+		WindowEnd:  late.WindowEnd,
+		SessionEnd: late.SessionEnd,
 	}})
 }
 
