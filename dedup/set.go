@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
@@ -237,14 +236,8 @@ func (s *Set) followsLastFound(k *Key) bool {
 	return s.read != 0 && bytes.HasPrefix(s.readRest, k.Fingerprint()) && s.runs[s.read].keys > 0
 }
 
-// Expire forgets the runs whose keys are all older than the given Unix time.
-// The Set must have no changes waiting for Flush.
-func (s *Set) Expire(beforeMillis int64) error {
-	_, err := s.ExpireSome(beforeMillis, math.MaxInt)
-	return err
-}
-
-// ExpireSome is Expire for about that many bytes of runs. Until it reports done, commit and call it again.
+// ExpireSome forgets about that many bytes of the runs whose keys are all older than the given Unix time.
+// The Set must have no changes waiting for Flush. Until it reports done, commit and call it again.
 func (s *Set) ExpireSome(beforeMillis int64, bytes int) (done bool, _ error) {
 	if !s.whole {
 		return s.expireStored(beforeMillis, bytes)

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -102,7 +103,8 @@ func TestSetMatchesAMap(t *testing.T) {
 			s.Flush(store)
 			maps.Copy(committed, added)
 			before := now - keepMillis
-			must(t, s.Expire(before))
+			_, err := s.ExpireSome(before, math.MaxInt)
+			must(t, err)
 			s.Flush(store)
 
 			left := map[Key]int64{}

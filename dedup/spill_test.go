@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math"
 	"math/rand/v2"
 	"syscall"
 	"testing"
@@ -151,7 +152,7 @@ func TestSpilledSetMatchesAMap(t *testing.T) {
 				}
 			}
 			runs, before := len(s.runs), now-keep.Milliseconds()
-			if err := s.Expire(before); err != nil {
+			if _, err := s.ExpireSome(before, math.MaxInt); err != nil {
 				return err
 			}
 			if len(s.runs) < runs && len(s.files) > 0 {

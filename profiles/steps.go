@@ -115,6 +115,7 @@ func (n node) steps() []Step {
 		for _, name := range registry.Steps.Names() {
 			known[name] = func(n node) {
 				step.Registered = &Registered{name, map[string]string{}}
+				n.noteRegistered()
 				n.pairs(func(key string, value node) { step.Registered.Settings[key] = value.rawText() })
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"example.com/weir/internal/record/registry"
 )
 
 func TestHistoryKeepsAWorkflowWithoutItsSecrets(t *testing.T) {
@@ -14,17 +16,19 @@ collect:
   from: s3://bills/*.csv
   s3: {access_key: a, secret_key: hunter2}
 steps:
-  - filter: region != "${REGION}" and id != "${TEST_TOKEN}"
+  - filter: region != "${KEY_REGION}"
+  - pseudonymise: {salt: "${TEST_SALT}"}
 forward: {to: "s3://bills-out/x", s3: store}
 profiles:
   s3:
     store: {access_key: a, secret_key: "${PLAIN}"}
     unused: {access_key: a, secret_key: hunter2}
 `
+	registry.Steps.Add("pseudonymise", nil)
 	path := filepath.Join(t.TempDir(), "w.yaml")
 	load := func(text, region, secret string) Stored {
-		t.Setenv("REGION", region)
-		t.Setenv("TEST_TOKEN", secret)
+		t.Setenv("KEY_REGION", region)
+		t.Setenv("TEST_SALT", "hunter2")
 		t.Setenv("PLAIN", secret)
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -47,5 +51,9 @@ profiles:
 	}
 	if load(text, "south", "hunter2").Hash == stored.Hash {
 		t.Error("a new setting gives the same hash")
+	}
+	t.Setenv("TEST_SALT", "other")
+	if _, err := LoadStored(stored, path); err == nil || !strings.Contains(err.Error(), "TEST_SALT had another value") {
+		t.Errorf("with a step's secret changed, the error is %v", err)
 	}
 }

@@ -15,6 +15,7 @@ type claim struct {
 	Next     []int32          `json:"next,omitempty"` // of its last share
 	Standbys int              `json:"standbys,omitempty"`
 	Address  string           `json:"address,omitempty"`
+	Digest   string           `json:"digest,omitempty"`
 }
 
 // warmth is how ready a member is to take a partition.

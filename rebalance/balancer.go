@@ -46,6 +46,7 @@ func (b balancer) Revoke() { b.member.reconcile() }
 type Peer struct {
 	Instance string
 	Address  string // the Config's
+	Digest   string // likewise
 	Owned    []int32
 }
 
@@ -56,7 +57,9 @@ func Peers(ctx context.Context, groups txlog.Groups, group string) ([]Peer, erro
 	for _, member := range members {
 		var c claim
 		_ = claimFormat.Unmarshal(member.Claim, &c) // one that cannot be read has no address
-		peers = append(peers, Peer{Instance: member.Instance, Address: c.Address, Owned: member.Owned})
+		peers = append(peers, Peer{
+			Instance: member.Instance, Address: c.Address, Digest: c.Digest, Owned: member.Owned,
+		})
 	}
 	return peers, err
 }

@@ -22,6 +22,7 @@ type Config struct {
 	Group       string
 	Instance    string   // the same after a restart, and no other process's
 	Address     string   // shown to Peers
+	Digest      string   // of what it runs, likewise
 	Table       string   // that holds the partitions' state
 	Streams     []string // that they read
 	Partitions  int
@@ -176,7 +177,10 @@ func (m *Member) claim() claim {
 			m.claimed[p] = cached
 		}
 	}
-	return claim{Warmth: m.claimed, Next: m.share.Next, Standbys: m.config.Standbys, Address: m.config.Address}
+	return claim{
+		Warmth: m.claimed, Next: m.share.Next, Standbys: m.config.Standbys,
+		Address: m.config.Address, Digest: m.config.Digest,
+	}
 }
 
 func (m *Member) receive(s share) {

@@ -20,7 +20,7 @@ func loneMember(t *testing.T, run func(ctx context.Context, partition int) error
 	testkit.Must(t, err)
 	t.Cleanup(func() { _ = log.Close() })
 	return NewMember(Config{
-		Coordinator: log, Group: "g", Instance: "ana", Address: "here", Partitions: 3, Standbys: 1, Logger: zap.NewNop(),
+		Coordinator: log, Group: "g", Instance: "ana", Address: "here", Digest: "plan", Partitions: 3, Standbys: 1, Logger: zap.NewNop(),
 		Partition: func(number int) Work {
 			return WorkFunc(func(ctx context.Context) error { return run(ctx, number) })
 		},
@@ -41,7 +41,7 @@ func TestALoneMemberRunsEveryPartitionUntilItIsStopped(t *testing.T) {
 	go func() { ended <- m.Run(ctx) }()
 	testkit.Eventually(t, "the partitions that run", running.Load, 0b111)
 	testkit.Equal(t, "those owned and followed", fmt.Sprint(m.Partitions()), "[0 1 2] []")
-	testkit.Equal(t, "the peers", peers(), "[{ana here [0 1 2]}] <nil>")
+	testkit.Equal(t, "the peers", peers(), "[{ana here plan [0 1 2]}] <nil>")
 	stop()
 	testkit.Must(t, <-ended)
 	testkit.Equal(t, "the partitions that still run", running.Load(), 0)

@@ -78,7 +78,7 @@ type Correction struct {
 	// Since is the first batch that was run again.
 	Since uint64 `json:"since"`
 
-	// Withdrawn is the files that no longer count, and Promoted those that had been skipped in their favour.
+	// Withdrawn is the files that no longer count, and Promoted those that had given way to them.
 	Withdrawn []string `json:"withdrawn,omitempty"`
 	Promoted  []string `json:"promoted,omitempty"`
 

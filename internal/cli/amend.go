@@ -154,7 +154,7 @@ func showChanges(out io.Writer, indent string, c *catalog.Correction) {
 		fmt.Fprintf(out, "%swithdrawn: %s\n", indent, reject.Printable(name))
 	}
 	for _, name := range c.Promoted {
-		fmt.Fprintf(out, "%scounts now, as what it repeated is withdrawn: %s\n", indent, reject.Printable(name))
+		fmt.Fprintf(out, "%scounts now, as what it gave way to is withdrawn: %s\n", indent, reject.Printable(name))
 	}
 	if c.OpenRejects != 0 {
 		fmt.Fprintf(out, "%sopen rejects: %+d\n", indent, c.OpenRejects)

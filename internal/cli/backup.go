@@ -137,9 +137,12 @@ func showLater(ctx context.Context, b *strings.Builder, w *plan.Plan, s backup.C
 		fmt.Fprintf(b, "\nThe destination of %s shows nothing later.\n", s.Workflow)
 		return nil
 	}
-	fmt.Fprintf(b, "\n%s has published since, and will not run until you do the following, or `weir adopt %s`.\n",
-		s.Workflow, w.File)
 	batches, err := unknown.Batches(ctx)
+	orAdopt := fmt.Sprintf(", or `weir adopt %s`", w.File)
+	if slices.ContainsFunc(batches, func(later lineage.Batch) bool { return later.Correction != nil }) {
+		orAdopt = "" // which would be refused
+	}
+	fmt.Fprintf(b, "\n%s has published since, and will not run until you do the following%s.\n", s.Workflow, orAdopt)
 	for _, later := range batches {
 		fmt.Fprintf(b, "batch %d\n  withdraw  %s\n", later.Batch, later.Path)
 		for _, output := range later.Outputs {

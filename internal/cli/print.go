@@ -42,7 +42,8 @@ func printSummary(out io.Writer, file string, asJSON bool, headline string, s in
 	if s.Conflicts > 0 {
 		fmt.Fprintf(os.Stderr, "To see the duplicates that differ: weir duplicates --conflicts %s\n"+
 			"They are not counted. To have the later of each count, set dedup.conflicts: last and run `weir rerun`; "+
-			"to accept the first, set it to first. If a whole file was wrong, `weir back-out` withdraws it.\n", file)
+			"a replayed reject never wins. To accept the first, set it to first. "+
+			"If a whole file was wrong, `weir back-out` withdraws it.\n", file)
 	}
 	return errNeedsAttention
 }

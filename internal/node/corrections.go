@@ -4,11 +4,13 @@ import (
 	"context"
 	"io"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/correction"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog/embedded"
+	"example.com/weir/rebalance"
 )
 
 // correctionConfig shares out memory that batches leave free, as none is under way during a correction.
@@ -51,6 +53,9 @@ func (a *apiWorkflow) Amend(ctx context.Context, r correction.Request) (result *
 // amending keeps the result of the try that made the correction, as any later try finds nothing to change.
 func amending(r correction.Request, result **correction.Result) *collection {
 	issue := func(ctx context.Context, d *deployment, active *collector.Collector) error {
+		if err := d.checkNodesAgree(ctx); err != nil {
+			return err
+		}
 		made, err := correction.Make(ctx, d.correctionConfig(), active, r)
 		if made != nil && (*result == nil || made.Changed) {
 			*result = made
@@ -58,6 +63,25 @@ func amending(r correction.Request, result **correction.Result) *collection {
 		return err
 	}
 	return &collection{issue: issue, rerunning: r.Rerun}
+}
+
+// checkNodesAgree refuses while a node runs another workflow, which could not go on after the correction.
+func (d *deployment) checkNodesAgree(ctx context.Context) error {
+	digest := d.plan.Digest()
+	for _, group := range []string{d.topics.Workers(), d.topics.Collectors()} {
+		peers, err := rebalance.Peers(ctx, d.coordinator, group)
+		if err != nil {
+			return err
+		}
+		for _, p := range peers {
+			if p.Digest != "" && p.Digest != digest {
+				return errs.Newf(collector.ErrRefused, "the node %s runs the workflow with other fields, steps or "+
+					"output format; stop all such nodes, make the correction, and start them with this file",
+					p.Instance)
+			}
+		}
+	}
+	return nil
 }
 
 func (a *apiWorkflow) Past(ctx context.Context, look func(context.Context, correction.Config) error) error {

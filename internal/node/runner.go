@@ -43,6 +43,7 @@ type runner struct {
 func (r *runner) member(config rebalance.Config) *rebalance.Member {
 	config.Coordinator = r.coordinator
 	config.Instance = r.backend.NodeName
+	config.Digest = r.plan.Digest()
 	config.Logger = r.logger
 	config.SessionTimeout = r.options.Node.SessionTimeout
 	if gossip := r.node.gossip.Load(); gossip != nil {

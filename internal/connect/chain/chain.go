@@ -72,6 +72,9 @@ func RestatedName(feeder, id string, batch, correction uint64) string {
 // versions has a batch that is sent again take the place of what was sent before.
 var versions = regexp.MustCompile(`^(.*-b\d+)(?:-c(?P<version>\d+))?$`)
 
+// FirstName returns the name that a batch had before any correction sent it again.
+func FirstName(name string) string { return versions.ReplaceAllString(name, "$1") }
+
 // Restatement sends batches again, for a correction, from messages that were made on a scratch log.
 type Restatement struct {
 	Correction uint64

@@ -39,3 +39,10 @@ func IsRotationOf(name, log string) bool {
 	}
 	return found && (added == "" || rotationAlone.MatchString(added))
 }
+
+// IsSameFile reports whether a name is what another becomes by compression or rotation. A number before the
+// extension does not count, as a copy or the next of a series has one too.
+func IsSameFile(name, was string) bool {
+	base, wasBase := path.Base(name), path.Base(was)
+	return Uncompressed(name) == Uncompressed(was) || (strings.HasPrefix(base, wasBase) && IsRotationOf(base, wasBase))
+}

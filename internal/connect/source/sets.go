@@ -11,13 +11,16 @@ import (
 // a version of the set, and a version may have several parts.
 
 var (
-	// versionMark is what tells deliveries apart in a name: v2, a date or a time, or a UUID.
-	versionMark = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|` +
-		`\d{4}-\d\d-\d\d([T_ -]\d\d[-:]?\d\d([-:]?\d\d)?)?|\d{8}T?\d*|` +
-		`(^|[^a-z])(v|ver|version|r|rev|revision)[-_.]?\d+`)
+	// versionMark is what tells deliveries apart in a name.
+	versionMark = regexp.MustCompile(`(?i)` + strings.Join([]string{
+		`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`,
+		`\d{4}-\d\d-\d\d([T_ -]\d\d[-:]?\d\d([-:]?\d\d)?)?`,
+		`(19|20)\d{6}([_-](000000|00[1-5]\d{3}|0[1-9]\d{4}|[12]\d{5})|T?\d*)`, // where 000001 is a part, and no time
+		`(^|[^a-z])(v|ver|version|r|rev|revision)[-_.]?\d+`,
+	}, "|"))
 
-	// partMark is what tells the parts of one delivery apart: part-1, or a number with leading zeros at the end.
-	partMark = regexp.MustCompile(`(?i)part([-_.]?\d+)+|[-_]0\d{2,5}\.`)
+	// partMark is what tells the parts of one delivery apart: part-1, 1-of-2, or a last number with leading zeros.
+	partMark = regexp.MustCompile(`(?i)part([-_.]?\d+)+|\d+[-_]?of[-_]?\d+|(^|[-_])0\d{2,}\.`)
 )
 
 // Member is a unit's place in a set.
@@ -27,14 +30,17 @@ type Member struct {
 	// Prefix starts the names of all members of the set.
 	Prefix string
 
-	// Version is the same for the parts of one delivery. Two deliveries may have the same too.
+	// Version is the same for the parts of one delivery. Unless it is Named, two deliveries may have the same too.
 	Version string
 
-	// Stem is the same for names that are sure to be parts of one delivery, if they have one Version.
-	Stem string
+	// Named means that the pattern has a group for the version, or that the version has a marked folder of its own.
+	Named bool
 
-	// ordered means that the pattern has a group named version.
-	ordered bool
+	// Marked means that its path has something that deliveries may differ in, such as a date or a further folder.
+	Marked bool
+
+	stem    string // the name without its folder and its part's number
+	ordered bool   // the pattern has a group named version
 }
 
 // MemberOf reports whether a name matches a pattern for sets, which may be nil.
@@ -65,12 +71,27 @@ func MemberOf(pattern *regexp.Regexp, name string) (m Member, found bool) {
 		copy(rest[match[0]:match[1]], strings.Repeat("*", match[1]-match[0]))
 	}
 	m.Set = "set" + m.Set
-	if !m.ordered {
-		folder, base := path.Split(string(rest))
-		m.Version = folder + strings.Join(versionMark.FindAllString(base, -1), " ")
-		m.Stem = partMark.ReplaceAllString(base, "")
+	if m.ordered {
+		m.Named = true
+	} else {
+		m.findVersion(string(rest))
 	}
 	return m, true
+}
+
+// findVersion takes a name that has stars in place of what names the set.
+func (m *Member) findVersion(name string) {
+	folder, base := path.Split(name)
+	marks := versionMark.FindAllString(base, -1)
+	m.Version, m.stem = folder+strings.Join(marks, " "), partMark.ReplaceAllString(base, "")
+	_, fromSet, _ := strings.Cut(folder, "*")
+	m.Named = versionMark.MatchString(fromSet)
+	m.Marked = marks != nil || strings.Count(fromSet, "/") > 1
+}
+
+// IsPartWith reports whether the names of two members show that they are of one delivery.
+func (m Member) IsPartWith(other Member) bool {
+	return m.Version == other.Version && (m.Named || m.stem == other.stem)
 }
 
 // Compare orders two members of a set by their versions, as far as their names tell: 9 comes before 10.
@@ -80,3 +101,6 @@ func (m Member) Compare(other Member) int {
 	}
 	return cmp.Or(cmp.Compare(len(m.Version), len(other.Version)), cmp.Compare(m.Version, other.Version))
 }
+
+// IsOrdered reports whether names tell which of two versions is the later.
+func (m Member) IsOrdered() bool { return m.ordered }

@@ -104,10 +104,9 @@ type File struct {
 	SameAs  string         `json:"same_as,omitempty"` // the name of a file that it was once skipped as a duplicate of
 	Root    *Root          `json:"root,omitempty"`    // if its records have come from an earlier or a later batch
 
-	// What corrections have made of it.
-	Withdrawn bool `json:"withdrawn,omitempty"` // it does not count
-	Restates  bool `json:"restates,omitempty"`  // it has taken the place of another
-	Late      bool `json:"late,omitempty"`      // it is listed only as the origin of a later batch's records
+	// Withdrawn means that it does not count: its batch has left it out, or a correction has taken it back.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+	Amended
 
 	// How to read it. These are dropped once it has been read.
 	Stat   source.Stat       `json:"stat,omitzero"`
@@ -126,9 +125,24 @@ func (f *File) AsRead() *File {
 		Name: f.Name, Content: f.Content, DuplicateOf: f.DuplicateOf, Feeder: f.Feeder, Span: f.Span,
 		From: f.From, Until: f.Until, Follows: f.Follows, PartOf: f.PartOf,
 		Spool: f.Spool, Copy: f.Copy, SameAs: f.SameAs, Root: f.Root,
-		Withdrawn: f.Withdrawn, Restates: f.Restates, Late: f.Late,
+		Withdrawn: f.Withdrawn, Amended: f.Amended,
 	}
 }
+
+// Amended is what corrections have made of a file.
+type Amended struct {
+	BackedOut bool `json:"backed_out,omitempty"` // it can never count again
+	Late      bool `json:"late,omitempty"`       // it is listed only as the origin of a later batch's records
+
+	// Delivery is the same for the files of one version that has replaced another. ReplacedBy is that of the next,
+	// and WasAt its index in the batch until then.
+	Delivery   string `json:"delivery,omitempty"`
+	ReplacedBy string `json:"replaced_by,omitempty"`
+	WasAt      int    `json:"was_at,omitempty"`
+}
+
+// HasVersions reports whether it has replaced another file, or has been replaced.
+func (f *File) HasVersions() bool { return f.Delivery != "" || f.ReplacedBy != "" }
 
 // Spool is how history holds a file's input.
 type Spool struct {

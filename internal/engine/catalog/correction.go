@@ -20,7 +20,7 @@ const (
 	Rerun     = "rerun"
 	Replace   = "replace"
 	Restate   = "restate" // late records
-	Supersede = "conflicts"
+	Conflicts = "conflicts"
 )
 
 // Corrections is the kind of action that a correction is.
@@ -35,7 +35,7 @@ type Correction struct {
 	// Since is the first batch that was run again.
 	Since uint64 `json:"since"`
 
-	// Withdrawn is the files that no longer count, and Promoted those that had been skipped in their favour.
+	// Withdrawn is the files that no longer count, and Promoted those that had given way to them.
 	Withdrawn []string `json:"withdrawn,omitempty"`
 	Promoted  []string `json:"promoted,omitempty"`
 

@@ -150,10 +150,25 @@ type Decision struct {
 	Line int64 `json:"line,omitempty"`
 
 	IsRow  bool            `json:"is_row,omitempty"`
-	Sum    uint64          `json:"sum"` // of its text as it was rejected
+	Sum    uint64          `json:"sum"`            // of its text as it was rejected
+	Key    uint64          `json:"key,omitempty"`  // see Listed.RowKey
+	Text   []byte          `json:"text,omitempty"` // if it is a feeder's record, which may come again with another
 	Place  string          `json:"place,omitempty"`
 	Reason string          `json:"reason"`
 	Flags  rejectlog.Flags `json:"flags,omitempty"` // with AllowOld if it was replayed as new
+}
+
+// RowKey returns what a rejected row, which is at some place in a plan, is known by when its batch is run again.
+// That is 0 for a record.
+func (r *Listed) RowKey(p *plan.Plan, place string) uint64 {
+	if !r.IsRow {
+		return 0
+	}
+	segment, err := p.Resume(place, true)
+	if err != nil || r.Batch.Begin.Replay { // which can have several rows of one key
+		return xxh3.Hash(r.Raw)
+	}
+	return p.RowKey(segment, r.Raw)
 }
 
 // DecisionOn returns the latest on a reject.
@@ -164,6 +179,9 @@ func DecisionOn(r *Listed, at time.Time) *Decision {
 	}
 	if input := r.Input(); input != nil {
 		d.Root, d.Line = new(r.Source.RootAt(Place{r.Batch.Number, input.File})), input.Line
+		if r.Source.Feeder != "" && !r.IsRow {
+			d.Text = r.Raw
+		}
 	}
 	return d
 }

@@ -31,8 +31,11 @@ type KnownFile struct {
 	// Withdrawn means that a correction has taken it back. It is then known only so as not to be collected again.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 
-	// Restated means that a correction has brought it.
-	Restated bool `json:"restated,omitempty"`
+	// Of the files of a set:
+	IsReplacement bool      `json:"replacement,omitempty"`  // a correction has brought it
+	PassedOver    bool      `json:"passed_over,omitempty"`  // it is withdrawn, as a later version came first
+	LeftAloneAt   time.Time `json:"left_alone_at,omitzero"` // when other parts were last written over
+	CameAgainAt   time.Time `json:"came_again_at,omitzero"` // unchanged, after it was moved or deleted
 
 	// Keyless means that its records left no dedup keys. Otherwise those last until KeysUntil, if that is set.
 	Keyless   bool      `json:"keyless,omitempty"`
@@ -231,12 +234,23 @@ func (k *KnownFiles) Matching(prefix string, matches func(name string) bool) (fi
 	return files
 }
 
-// Withdraw notes that a correction has taken a file back.
-func (k *KnownFiles) Withdraw(w table.Writer, f *KnownFile) {
-	withdrawn := *f
-	withdrawn.Withdrawn, withdrawn.GoneAt = true, time.Time{} // the next listing tells whether it has gone
+// SetWithdrawn notes that a correction has taken a file back, or has it count again.
+func (k *KnownFiles) SetWithdrawn(w table.Writer, f *KnownFile, withdrawn bool) {
+	changed := *f
+	changed.Withdrawn, changed.GoneAt = withdrawn, time.Time{}
 	k.Forget(w, f)
-	k.Add(w, &withdrawn)
+	k.Add(w, &changed)
+	if !f.GoneAt.IsZero() {
+		k.NoteGone(w, &changed, f.GoneAt)
+	}
+}
+
+// Change changes something of a file in place that it is not looked for by.
+func (k *KnownFiles) Change(w table.Writer, f *KnownFile, change func(*KnownFile)) {
+	if f.GoneAt.IsZero() {
+		change(f)
+		w.Put(f.key(), format.Marshal(f))
+	}
 }
 
 // InPlace yields the files that have not been found gone.

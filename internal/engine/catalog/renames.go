@@ -86,13 +86,18 @@ func (l *Catalog) withRenames(p *plan.Plan, batch uint64) []Rename {
 
 // Places returns what gives the name, in a plan, of the segment where a reject goes on.
 func (l *Catalog) Places(p *plan.Plan) func(*Listed) string {
+	nameNow := l.NamesIn(p)
+	return func(reject *Listed) string { return nameNow(reject.Place, reject.Batch.Number) }
+}
+
+// NamesIn returns what gives the name, in a plan, of a segment of an earlier batch.
+func (l *Catalog) NamesIn(p *plan.Plan) func(place string, batch uint64) string {
 	renames := l.withRenames(p, l.Head.Batch+1)
-	return func(reject *Listed) string {
-		place := reject.Place
+	return func(place string, batch uint64) string {
 		for _, r := range renames {
 			branch := plan.BranchOf(place) + "/"
 			switch {
-			case r.Batch <= reject.Batch.Number:
+			case r.Batch <= batch:
 			case r.Names[place] != "":
 				place = r.Names[place]
 			case r.Names[branch] != "":

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/weir/internal/base/cpu"
+	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/files"
 	"example.com/weir/internal/engine/catalog"
@@ -90,6 +91,9 @@ func (a *Archive) prescan(ctx context.Context, r reader, batch uint64, recipe *R
 	_ = group.Wait() // none fails
 
 	for i, err := range failures {
+		if errors.Is(err, errUnreadable) {
+			recipe.Unreadable(recipe.Files[i])
+		}
 		if err != nil && recipe.Missing != nil && ctx.Err() == nil {
 			recipe.Missing(recipe.Files[i], err)
 			planned[i], failures[i] = recipe.Files[i].AsRead(), nil
@@ -108,6 +112,8 @@ func (a *Archive) prescan(ctx context.Context, r reader, batch uint64, recipe *R
 	return planned, cmp.Or(ctx.Err(), refused(errors.Join(failures...)))
 }
 
+var errUnreadable = errors.New("cannot be read")
+
 // search is for one file.
 type search struct {
 	*Archive
@@ -123,7 +129,7 @@ func (s *search) run(ctx context.Context) error {
 	found, err := s.tryEach(ctx)
 	switch {
 	case err != nil && !errors.Is(err, source.ErrUnavailable):
-		return fmt.Errorf("%s, of batch %d, cannot be read: %w", f.Name, s.batch, err)
+		return fmt.Errorf("%s, of batch %d, %w: %w", f.Name, s.batch, errUnreadable, err)
 	case err != nil || found:
 		return err
 	case s.seen:
@@ -149,16 +155,25 @@ func (s *search) tryEach(ctx context.Context) (found bool, err error) {
 			return source.FileText(name, stored, format)
 		})
 	}
-	for _, w := range []*profiles.Workflow{s.workflow, s.then} {
-		if store := w.History.Store; f.Copy != "" && store != "" && !found && err == nil {
-			found, err = tryName(filepath.Join(store, f.Copy))
+	tryCopies := func(copiesIn func(store string) []string) {
+		for _, w := range []*profiles.Workflow{s.workflow, s.then} {
+			if f.Copy == "" || w.History.Store == "" || found || err != nil {
+				continue
+			}
+			for _, name := range copiesIn(fsutil.Absolute(profiles.Resolve(s.workflow.Dir, w.History.Store))) {
+				if !found && err == nil {
+					found, err = tryName(name)
+				}
+			}
 		}
 	}
+	tryCopies(func(store string) []string { return []string{filepath.Join(store, f.Copy)} })
 	for _, name := range []string{f.Name, f.SameAs} {
 		if name != "" && !found && err == nil {
 			found, err = s.files.Search(ctx, name, &s.then.Collect, tryName)
 		}
 	}
+	tryCopies(func(store string) []string { return laterCopies(store, f.Copy) })
 	return found, err
 }
 

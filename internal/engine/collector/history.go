@@ -44,8 +44,10 @@ func (c *Collector) resolve(txn *txlog.Txn, r *Request, a catalog.Action, reject
 		return
 	}
 	w := c.historyWriter(latest, history.Acts, 0)
+	placeOf := c.catalog.Places(c.Plan)
 	for _, l := range rejects {
 		decision := catalog.DecisionOn(l, a.At)
+		decision.Key = l.RowKey(c.Plan, placeOf(l))
 		if a.Kind == catalog.Replayed && r.allowsOld(l) {
 			decision.Flags |= rejectlog.AllowOld
 		}

@@ -18,6 +18,7 @@ import (
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record/reject"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
 )
 
 // batchPlan is a batch before it is committed.
@@ -102,12 +103,16 @@ func (c *Collector) commitPlan(
 		c.catalog.Known.NoteGone(&txn, known, next.clock)
 		delete(c.rejectedAs, known.Name) // a new log may have been held in its place
 	}
-	c.catalog.Known.Age(&txn, listed.present, next.clock, c.Plan.Collect.Remember)
+	remember := c.Plan.Collect.Remember
+	if c.reader.sources.From.Traits().Replaces != nil { // as a set that was forgotten would count twice
+		remember = profiles.Forever
+	}
+	c.catalog.Known.Age(&txn, listed.present, next.clock, remember)
 	if err := c.expire(&txn, next.clock, keepFrom); err != nil {
 		return err
 	}
-	for _, f := range found.outdated {
-		c.passOver(&txn, f)
+	for _, f := range found.skipped {
+		c.noteSkipped(&txn, f)
 	}
 	rejected := c.addAll(&txn, next, found.results)
 	c.warnOfAbsentColumns(next.files)
@@ -170,7 +175,7 @@ type findings struct {
 	results      []*prescanned
 	moved        []*catalog.KnownFile // to other names
 	replacements []*Replacement
-	outdated     []*catalog.File // by a later version of their set
+	skipped      []*catalog.KnownFile // that are withdrawn before they ever count
 }
 
 func (c *Collector) examine(
@@ -197,13 +202,12 @@ func (c *Collector) examine(
 			s.replaces = nil // its name was free
 		}
 	}
-	if err := c.storeCopies(results); err != nil {
+	found := &findings{results: results, moved: moved}
+	c.takeReplacements(found, present)
+	if err := c.findRepeats(found.results); err != nil {
 		return nil, err
 	}
-	found := &findings{moved: moved}
-	found.replacements, found.outdated = c.takeReplacements(results, present, isMoved)
-	found.results = slices.DeleteFunc(results, func(s *prescanned) bool { return s.taken && !s.unfinished })
-	return found, c.findRepeats(found.results)
+	return found, c.storeCopies(found)
 }
 
 // addAll adds what was prescanned to a plan, and returns the files that are rejected.
@@ -251,6 +255,7 @@ func (c *Collector) isNew(s *prescanned) bool { return s.file != nil && c.collec
 func (c *Collector) add(txn *txlog.Txn, next *batchPlan, f *catalog.File) error {
 	if known := c.collectedAs(f); known != nil {
 		c.catalog.Known.Confirm(txn, known, f.Stat)
+		c.noteCameAgain(txn, known)
 		return nil
 	}
 	if f.Span != nil && len(f.Blocks) == 0 {

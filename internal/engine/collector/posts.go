@@ -91,9 +91,9 @@ func (c *Collector) collectPosts(ctx context.Context) error {
 	return c.finishOpenBatch(ctx)
 }
 
-// dropPosts deletes the rejected posts that a request names by file. Nobody can take
-// those away as they would a file. Each is an action in the audit, and can be posted again.
-func (c *Collector) dropPosts(ctx context.Context, r *Request) (dropped bool, _ error) {
+// dropRejected drops the rejected posts, and feeders' batches, that a request names by file. Nobody can take
+// those away as they would a file. Each is an action in the audit. A post can be posted again.
+func (c *Collector) dropRejected(ctx context.Context, r *Request) (dropped bool, _ error) {
 	if r.File == nil || r.IDs != nil || r.Batch != 0 {
 		return false, nil
 	}
@@ -103,14 +103,19 @@ func (c *Collector) dropPosts(ctx context.Context, r *Request) (dropped bool, _ 
 	}
 	var txn txlog.Txn
 	left := maps.Clone(c.catalog.Rejected)
-	for _, post := range posts {
-		rejected := left[post.Name]
-		if rejected == nil || !r.Picks(post.Name, rejected.Reason) {
+	for _, name := range slices.Sorted(maps.Keys(left)) {
+		switch {
+		case !r.Picks(name, left[name].Reason):
+			continue
+		case c.Plan.Collect.Topic != nil:
+			c.catalog.Known.Add(&txn, &catalog.KnownFile{Name: name, Batch: c.catalog.Head.Batch, Withdrawn: true})
+		case slices.ContainsFunc(posts, func(post source.Unit) bool { return post.Name == name }):
+			c.reader.sources.Posts.Drop(&txn, name)
+		default:
 			continue
 		}
-		delete(left, post.Name)
-		c.reader.sources.Posts.Drop(&txn, post.Name)
-		note := strings.TrimSuffix("dropped "+post.Name+": "+r.Note, ": ")
+		delete(left, name)
+		note := strings.TrimSuffix("dropped "+name+": "+r.Note, ": ")
 		c.catalog.Resolve(&txn, catalog.Action{At: c.Now().UTC(), Kind: catalog.WrittenOff, By: r.By, Note: note}, nil)
 	}
 	count := len(c.catalog.Rejected) - len(left)

@@ -145,9 +145,9 @@ func (c *Collector) commitAction(ctx context.Context, r *Request, rejects []*cat
 	return c.commit(ctx, &txn)
 }
 
-// WriteOff closes rejects for good, uncounted. It drops a post that cannot be read, if the request names that.
+// WriteOff closes rejects for good, uncounted. It drops a rejected file that the request names, if it can.
 func (c *Collector) WriteOff(ctx context.Context, r *Request) error {
-	if dropped, err := c.dropPosts(ctx, r); dropped || err != nil {
+	if dropped, err := c.dropRejected(ctx, r); dropped || err != nil {
 		return err
 	}
 	return c.resolveEach(ctx, r, catalog.WrittenOff, func(*catalog.Listed) error { return nil },

@@ -1,7 +1,6 @@
 package collector
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,12 +19,15 @@ type Replacement struct {
 	New []*catalog.File // prescanned
 	Old []Known
 
-	// Beside is a file of their set that stays, if there is one.
+	// Beside is a file of their version that stays, if there is one.
 	Beside *Known
 
-	// Listed has those of the old ones that are still at the source, as they were collected.
-	Listed map[string]bool
-	units  []source.Unit // of the new ones
+	// Overwrites means that the new version has been written over the old, which can thus never count again.
+	Overwrites bool
+
+	listed    map[string]bool // the old ones that are still at the source, as they were collected
+	leftAlone []Known         // by an overwriting
+	units     []source.Unit   // of the new ones
 }
 
 // Known names a file that the catalog knows.
@@ -34,48 +36,110 @@ type Known struct {
 	source.Content
 }
 
-// takeReplacements takes the files that replace others out of what was prescanned. It also takes out those that
-// have been replaced before they were ever collected. It only reads the catalog.
-func (c *Collector) takeReplacements(
-	results []*prescanned, present map[string]source.Stat, moved map[*catalog.KnownFile]bool,
-) (all []*Replacement, outdated []*catalog.File) {
+// takeReplacements takes the files that replace others out of what was prescanned, and those that must not count
+// at all. It only reads the catalog.
+func (c *Collector) takeReplacements(found *findings, present map[string]source.Stat) {
+	c.takeRenamed(found, present)
 	bySet := map[string][]*prescanned{}
-	for _, s := range results {
+	for _, s := range found.results {
 		if !c.isNew(s) {
 			continue
 		}
-		if member, found := c.memberOf(s.file.Name); found {
+		if member, isMember := c.memberOf(s.file.Name); isMember {
 			bySet[member.Set] = append(bySet[member.Set], s)
-		} else if r := c.replacementOfName(s, moved); r != nil {
-			all = append(all, r)
+		} else {
+			c.takeChanged(found, s)
 		}
 	}
 	for _, set := range slices.Sorted(maps.Keys(bySet)) {
-		r, older := c.replacementOfSet(bySet[set], present)
-		outdated = append(outdated, older...)
-		if r != nil {
-			all = append(all, r)
+		c.takeVersion(found, bySet[set], present)
+	}
+	c.takeDeletedParts(found, bySet, present)
+	c.markDuplicates(found.replacements)
+	found.results = slices.DeleteFunc(found.results, func(s *prescanned) bool { return s.taken && !s.unfinished })
+}
+
+// takeRenamed takes the files that are withdrawn ones under other names. A copy of such a file is a new one.
+func (c *Collector) takeRenamed(found *findings, present map[string]source.Stat) {
+	withdrawn := map[source.Content]*catalog.KnownFile{}
+	for known := range c.catalog.Known.InPlace() {
+		if known.Withdrawn && c.logs() != nil {
+			withdrawn[known.Content] = known
 		}
 	}
-	return all, outdated
+	if len(withdrawn) == 0 {
+		return
+	}
+	hasOtherText := map[string]bool{}
+	for _, s := range found.results {
+		hasOtherText[s.unit.Name] = c.isNew(s)
+	}
+	for _, s := range found.results {
+		if !c.isNew(s) || s.file.DuplicateOf != "" || withdrawn[s.file.Content] == nil {
+			continue
+		}
+		was := withdrawn[s.file.Content].Name
+		_, listed := present[was]
+		moved := !listed || hasOtherText[was]
+		if _, isMember := c.memberOf(was); isMember { // whose next version may be alike
+			moved = false
+		}
+		if moved || source.IsSameFile(s.file.Name, was) {
+			found.skip(s, false)
+		}
+	}
 }
 
-func (c *Collector) memberOf(name string) (source.Member, bool) {
-	return source.MemberOf(c.traitsOf(name).Replaces, name)
-}
-
-// replacementOfName returns nil unless a file has the name of an earlier one, and is to take its place.
-func (c *Collector) replacementOfName(s *prescanned, moved map[*catalog.KnownFile]bool) *Replacement {
+// takeChanged takes a file that has the name of an earlier one, if it is to take that one's place.
+func (c *Collector) takeChanged(found *findings, s *prescanned) {
 	old := c.catalog.Known.Named(s.file.Name)
-	if c.Plan.Collect.Changed != "replace" || c.reader.mutable(s.file.Name) == nil ||
-		old == nil || old.Withdrawn || old.IsEmpty() || moved[old] {
-		return nil
+	if c.Plan.Collect.Changed != "replace" || c.reader.mutable(s.file.Name) == nil || old == nil ||
+		old.Withdrawn || old.IsEmpty() || slices.Contains(found.moved, old) || s.file.Follows == old.Content {
+		return
 	}
-	r := &Replacement{Old: []Known{{old.Name, old.Content}}}
-	if !r.take([]*prescanned{s}) {
-		return nil
+	r := &Replacement{Old: []Known{{old.Name, old.Content}}, Overwrites: true}
+	if r.take([]*prescanned{s}) {
+		found.replacements = append(found.replacements, r)
 	}
-	return r
+}
+
+// markDuplicates marks the new files that repeat one which goes on counting.
+func (c *Collector) markDuplicates(all []*Replacement) {
+	leaving := map[source.Content]bool{}
+	for _, r := range all {
+		for _, old := range r.Old {
+			leaving[old.Content] = true
+		}
+	}
+	for _, r := range all {
+		before := &batchPlan{nameOf: map[source.Content]string{}}
+		for _, f := range r.New {
+			f.DuplicateOf = ""
+			if !leaving[f.Content] || before.nameOf[f.Content] != "" {
+				f.DuplicateOf = c.originalOf(f, before)
+			}
+			before.nameOf[f.Content] = f.Name
+		}
+	}
+}
+
+// skip takes a file out of its batch for good, or if it is passed over, until a later version is backed out.
+func (found *findings) skip(s *prescanned, passedOver bool) {
+	f := s.file
+	found.skipped = append(found.skipped, &catalog.KnownFile{
+		Name: f.Name, Content: f.Content, Stat: f.Stat, Withdrawn: true, PassedOver: passedOver,
+	})
+	s.file, s.taken = nil, true
+}
+
+func (c *Collector) noteSkipped(txn *txlog.Txn, f *catalog.KnownFile) {
+	why := "it is a withdrawn one under another name"
+	if f.PassedOver {
+		why = "a later version of its set has come"
+	}
+	c.Logger.Info("passed over a file, as "+why, zap.String("file", f.Name))
+	f.Batch = c.catalog.Head.Batch
+	c.catalog.Known.Add(txn, f)
 }
 
 // take moves some files here from their batch, unless a writer has yet to finish one. They then all wait.
@@ -86,74 +150,6 @@ func (r *Replacement) take(results []*prescanned) (whole bool) {
 		s.file, s.taken = nil, true
 	}
 	return whole
-}
-
-// replacementOfSet takes the new files of one set. It returns nil if they are the set's first, or only add to it.
-func (c *Collector) replacementOfSet(
-	arrived []*prescanned, present map[string]source.Stat,
-) (_ *Replacement, outdated []*catalog.File) {
-	memberOf := func(name string) source.Member {
-		member, _ := c.memberOf(name)
-		return member
-	}
-	last := slices.MaxFunc(arrived, func(a, b *prescanned) int {
-		return cmp.Or(memberOf(a.file.Name).Compare(memberOf(b.file.Name)),
-			cmp.Compare(a.unit.Stat.ModifiedNanos, b.unit.Stat.ModifiedNanos), cmp.Compare(a.file.Name, b.file.Name))
-	})
-	latest := memberOf(last.file.Name)
-	inSet := func(name string) bool { return memberOf(name).Set == latest.Set }
-	current := c.catalog.Known.Matching(latest.Prefix, inSet)
-	current = slices.DeleteFunc(current, func(f *catalog.KnownFile) bool { return f.Withdrawn })
-	isOverTaken := slices.ContainsFunc(current, func(f *catalog.KnownFile) bool {
-		return memberOf(f.Name).Compare(latest) > 0
-	})
-
-	names, stems := map[string]bool{}, map[string]bool{}
-	arrived = slices.DeleteFunc(arrived, func(s *prescanned) bool {
-		member := memberOf(s.file.Name)
-		if member.Version == latest.Version && !isOverTaken {
-			names[s.file.Name], stems[member.Stem] = true, true
-			return false
-		}
-		outdated = append(outdated, s.file)
-		s.file, s.taken = nil, true
-		return true
-	})
-	if len(arrived) == 0 {
-		return nil, outdated
-	}
-
-	// An export that writes over its files also deletes those that it no longer needs.
-	overwrites := slices.ContainsFunc(current, func(f *catalog.KnownFile) bool { return names[f.Name] })
-	r := &Replacement{Listed: map[string]bool{}}
-	// A feeder also restates batches that had no rows, and so were never collected.
-	restated := last.file.Feeder != "" && latest.Version != "" && outdated == nil
-	for _, f := range current {
-		member := memberOf(f.Name)
-		_, listed := present[f.Name]
-		stays := stems[member.Stem]
-		if overwrites {
-			stays = listed && !names[f.Name] && c.catalog.Known.Named(f.Name) == f
-		}
-		if stays && member.Version == latest.Version {
-			r.Beside, restated = &Known{f.Name, f.Content}, restated || f.Restated
-			continue
-		}
-		r.Old = append(r.Old, Known{f.Name, f.Content})
-		r.Listed[f.Name] = listed && !names[f.Name]
-	}
-	if (r.Old == nil && !restated) || !r.take(arrived) {
-		return nil, outdated
-	}
-	return r, outdated
-}
-
-// passOver notes a file that a later version has replaced before it was collected.
-func (c *Collector) passOver(txn *txlog.Txn, f *catalog.File) {
-	c.Logger.Info("passed over a file, as a later version of its set has come", zap.String("file", f.Name))
-	c.catalog.Known.Add(txn, &catalog.KnownFile{
-		Name: f.Name, Content: f.Content, Stat: f.Stat, Batch: c.catalog.Head.Batch, Withdrawn: true,
-	})
 }
 
 // replace makes the correction that takes in some files. Any for which that is refused are held.
@@ -175,7 +171,11 @@ func (c *Collector) replace(ctx context.Context, all []*Replacement) error {
 	}
 	rejected := slices.Collect(maps.Values(c.catalog.Rejected))
 	for _, unit := range all[0].units {
-		why := fmt.Errorf("it cannot take the place of what it replaces: %w", err)
+		wayOn := "take it away"
+		if unit.Feeder != "" {
+			wayOn = "run `weir rejects write-off --file " + unit.Name + "`"
+		}
+		why := fmt.Errorf("it cannot take the place of what it replaces: %w. To do without it, %s", err, wayOn)
 		rejected = append(rejected, c.rejectFile(unit, why))
 	}
 	var txn txlog.Txn
@@ -189,15 +189,23 @@ func (c *Collector) Opener() func(source.Unit) (*source.Text, error) { return c.
 // TakeIn notes in a scratch catalog that a correction has collected the new files, and withdrawn the old ones.
 func (c *Collector) TakeIn(txn *txlog.Txn, r *Replacement) {
 	for _, old := range r.Old {
-		if known := c.known(old); known != nil && r.Listed[old.Name] {
-			c.catalog.Known.Withdraw(txn, known)
-		} else if known != nil {
+		known := c.known(old)
+		switch {
+		case known == nil:
+		case r.Overwrites && !r.listed[old.Name]: // the same text may come under that name again, and must then count
 			c.catalog.Known.Forget(txn, known)
+		default:
+			c.catalog.Known.SetWithdrawn(txn, known, true)
+		}
+	}
+	for _, left := range r.leftAlone {
+		if known := c.known(left); known != nil {
+			c.catalog.Known.Change(txn, known, func(f *catalog.KnownFile) { f.LeftAloneAt = c.Now().UTC() })
 		}
 	}
 	for _, f := range r.New {
 		known := c.knownOf(f, c.catalog.Head.Batch, c.catalog.Head.Clock)
-		known.Stat, known.Restated = f.Stat, true
+		known.Stat, known.IsReplacement = f.Stat, true
 		c.catalog.Known.Add(txn, known)
 		if sequence := c.Plan.Collect.Sequence; sequence != nil {
 			c.catalog.NoteName(txn, f.Name, sequence)
@@ -205,10 +213,27 @@ func (c *Collector) TakeIn(txn *txlog.Txn, r *Replacement) {
 	}
 }
 
-// Withdraw notes in a scratch catalog that a correction has backed a file out.
+// Withdraw notes in a scratch catalog that a correction has backed a file out. Versions of its set that were passed
+// over are then looked at again.
 func (c *Collector) Withdraw(txn *txlog.Txn, f Known) {
 	if known := c.known(f); known != nil && !known.Withdrawn {
-		c.catalog.Known.Withdraw(txn, known)
+		c.catalog.Known.SetWithdrawn(txn, known, true)
+	}
+	member, found := source.MemberOf(c.Plan.Collect.Replaces, f.Name)
+	if !found {
+		return
+	}
+	for _, other := range c.knownMembers(c.Plan.Collect.Replaces, member) {
+		if other.PassedOver {
+			c.catalog.Known.Forget(txn, other)
+		}
+	}
+}
+
+// Reinstate notes in a scratch catalog that a file counts again, as what had replaced it is backed out.
+func (c *Collector) Reinstate(txn *txlog.Txn, f Known) {
+	if known := c.known(f); known != nil {
+		c.catalog.Known.SetWithdrawn(txn, known, false)
 	}
 }
 

@@ -46,6 +46,9 @@ type Recipe struct {
 	// Forgets means that no history is kept of it, as it is run only to be looked at.
 	Forgets bool
 
+	// Unreadable is told of each file that is found and cannot be read. The batch then fails.
+	Unreadable func(f *catalog.File)
+
 	// Missing, unless it is nil, is told of each file that cannot be found. The batch then does without it.
 	Missing func(f *catalog.File, why error)
 }

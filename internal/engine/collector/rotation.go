@@ -53,9 +53,9 @@ func (r *rotationScan) follow(
 		_, listed := r.present[log.Name]
 		successor := byName[log.Name]
 		// Any text goes on from an empty log, so that may have been replaced whenever it has changed.
-		replaced := successor != nil && (successor.replaces == log || log.IsEmpty())
-		if (listed && !replaced) || found[log] || r.c.reader.mutable(log.Name) == nil || known.Named(log.Name) != log ||
-			log.Withdrawn {
+		replaced := successor != nil && (successor.replaces == log || log.IsEmpty() ||
+			(log.Withdrawn && r.c.isNew(successor)))
+		if (listed && !replaced) || found[log] || r.c.reader.mutable(log.Name) == nil || known.Named(log.Name) != log {
 			continue
 		}
 		rotated, unread, err := r.findRotations(ctx, log, log.Name)

@@ -33,13 +33,13 @@ func (p *pass) compare(ctx context.Context, result *Result) (_ *comparison, err 
 		return nil, err
 	}
 	c := &comparison{
-		diff:    diff{targets: newTargets(journal.Outputs), changed: map[*target]map[uint64]bool{}},
+		diff:    diff{targets: p.newTargets(journal.Outputs), changed: map[*target]map[uint64]bool{}},
 		figures: catalog.NewDifference(own, files),
 	}
 	stood, err := p.batches(p.first)
 	for i := 0; err == nil && i < len(stood); i++ {
 		err = p.collector.Change(ctx, func(l *catalog.Catalog, txn *txlog.Txn) error {
-			return p.compareBatch(c, l, txn, stood[i], result)
+			return p.compareBatch(ctx, c, l, txn, stood[i], result)
 		})
 	}
 	if err != nil {
@@ -55,7 +55,9 @@ func (p *pass) compare(ctx context.Context, result *Result) (_ *comparison, err 
 	return c, nil
 }
 
-func (p *pass) compareBatch(c *comparison, l *catalog.Catalog, txn *txlog.Txn, was *catalog.Batch, r *Result) error {
+func (p *pass) compareBatch(
+	ctx context.Context, c *comparison, l *catalog.Catalog, txn *txlog.Txn, was *catalog.Batch, r *Result,
+) error {
 	filesWere, err := p.catalog.Files(was.Number)
 	if err != nil {
 		return err
@@ -81,6 +83,9 @@ func (p *pass) compareBatch(c *comparison, l *catalog.Catalog, txn *txlog.Txn, w
 		return err
 	}
 	c.compare(rowsWere, rows)
+	if err := p.keepUnsent(ctx, &c.diff, rowsWere, now, txn); err != nil {
+		return err
+	}
 	r.OpenRejects += now.OpenRejects() - was.OpenRejects()
 
 	sameHash := func(a, b frame.Reference) bool { return a.Hash == b.Hash }
@@ -90,8 +95,8 @@ func (p *pass) compareBatch(c *comparison, l *catalog.Catalog, txn *txlog.Txn, w
 		c.figures.Replace(was, filesWere, now, files)
 		r.Supersedes = append(r.Supersedes, catalog.Superseded{Batch: was.Number, Manifest: was.Manifest})
 		now.CorrectedBy = append(slices.Clone(now.CorrectedBy), p.a.own())
-		l.SaveBatch(txn, now)
 	}
+	l.SaveBatch(txn, now)
 	return nil
 }
 
@@ -131,7 +136,9 @@ func (p *pass) brought(ctx context.Context) (counts tally.Counts, err error) {
 		return counts, nil
 	}
 	l := p.collector.Catalog()
-	isBrought := func(f *catalog.File) bool { return f != nil && f.Restates && isNew[collectedAs{f.Name, f.Hash}] }
+	isBrought := func(f *catalog.File) bool {
+		return f != nil && f.Delivery != "" && isNew[collectedAs{f.Name, f.Hash}]
+	}
 	err = l.EachFile(catalog.Place{Batch: p.first}, p.a.own(), func(_ catalog.Place, f *catalog.File) error {
 		if isBrought(f) {
 			counts.Add(f.Counts)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/plan"
@@ -23,10 +24,11 @@ type amendment struct {
 	rerunFrom uint64
 
 	// edited has the files of each batch in which any have changed.
-	edited    map[uint64][]*catalog.File
-	backedOut []collector.Known
+	edited                map[uint64][]*catalog.File
+	backedOut, reinstated []collector.Known
+	gone                  map[source.Content]goneText
 
-	// deferred has the replacements that go in the correction's own batch, as they are too new for their places.
+	// deferred has the replacements that go in the correction's own batch, as they do not suit their places.
 	deferred map[*collector.Replacement]bool
 	claims   *claims
 
@@ -77,16 +79,17 @@ func (a *amendment) addCause(cause string) {
 // editFiles carries out the back-outs and the replacements, from the beginning.
 func (a *amendment) editFiles() error {
 	clear(a.edited)
-	a.backedOut, a.correction.Withdrawn, a.correction.Promoted = nil, nil, nil
+	a.backedOut, a.reinstated, a.gone = nil, nil, map[source.Content]goneText{}
+	a.correction.Withdrawn, a.correction.Promoted = nil, nil
 	if err := a.backOut(); err != nil {
 		return err
 	}
-	for _, r := range a.request.replacements {
-		if err := a.replace(r); err != nil {
+	for i, r := range a.request.replacements {
+		if err := a.replace(r, i); err != nil {
 			return err
 		}
 	}
-	return nil
+	return a.promote()
 }
 
 // filesOf returns the files that a batch is to collect when it is run again.

@@ -7,11 +7,12 @@ import (
 	"maps"
 	"slices"
 
+	"go.uber.org/zap"
+
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/worker"
-	"example.com/weir/internal/record"
 )
 
 // A late record that corrects its row counts in the batch that closed its window, and a record that takes the place
@@ -52,7 +53,8 @@ type claims struct {
 	stood map[claimKey]*claim
 
 	// void has those that cannot be met, and those that an earlier correction could not meet.
-	void map[claimKey]bool
+	void    map[claimKey]bool
+	givenUp int // in this one
 
 	// doubted has the late records that a pass has tried in their own batches again: see withoutDoubtful.
 	doubted map[claimKey]bool
@@ -77,7 +79,10 @@ func claimsIn(l *catalog.Catalog, r *history.Reader, b *catalog.Batch) (all []*c
 		if sources[at.Index] == nil {
 			var f *catalog.File
 			f, err = l.File(at)
-			sources[at.Index] = &catalog.File{Name: f.Name, Root: new(f.RootAt(at)), Late: f.Late}
+			if err != nil {
+				return nil, err
+			}
+			sources[at.Index] = &catalog.File{Name: f.Name, Root: new(f.RootAt(at)), Amended: f.Amended}
 		}
 		if !sources[at.Index].Late {
 			all = append(all, &claim{*stored[i], b.Number, sources[at.Index]})
@@ -142,7 +147,7 @@ func (c *claims) loadFrom(first uint64) error {
 func (c *claims) take(found *claim) error {
 	unmet := c.catalog.Head.Unmet
 	switch {
-	case found.Rival != nil && found.Rival.Passive:
+	case found.Rival != nil && found.Rival.Passive: // it claims nothing
 	case found.Met:
 		c.stood[found.key()] = found
 		if !c.isEdited(found) {
@@ -150,7 +155,7 @@ func (c *claims) take(found *claim) error {
 			return nil
 		}
 		return c.reach(found)
-	case c.isEdited(found) || found.batch >= c.rerunFrom:
+	case c.isEdited(found) || found.batch >= c.rerunFrom: // the pass will tell whether it still has one
 	case unmet == 0 || found.batch < unmet:
 		c.void[found.key()] = true
 	default:
@@ -185,28 +190,60 @@ func (c *claims) place(found *claim, batchOf func(uint64) (*catalog.Batch, error
 	} else {
 		found.Since = cmp.Or(found.Since, c.catalog.Head.HistoryFrom) // stored before the workflow asked for it
 	}
-	placed = err == nil && (c.catalog.Head.HasHistory(found.Since) || found.Since == c.own())
-	if placed && found.Late != nil {
-		placed, err = c.suits(found)
+	if err != nil {
+		return false, err
 	}
-	if !placed {
-		c.void[found.key()] = true
+	if !c.catalog.Head.HasHistory(found.Since) && found.Since != c.own() {
+		c.giveUp(found, "history does not go back that far", "replay it with --further-rows")
+		return false, nil
 	}
-	return placed, err
+	if found.Late == nil {
+		return true, nil
+	}
+	placed, err = c.suits(found, batchOf)
+	switch {
+	case placed || err != nil:
+		return placed, err
+	case c.stood[found.key()] != nil && c.request.Rerun:
+		return false, refuse("%s:%d came late and counts in batch %d, whose aggregate differs from today's; "+
+			"start with that batch or earlier", found.source.Name, found.Origin.Line, found.Since)
+	}
+	c.giveUp(found, "its aggregate has been edited since", "run `weir rerun` first")
+	return false, nil
+}
+
+// giveUp voids a claim, and says why for the first few.
+func (c *claims) giveUp(unmet *claim, why, remedy string) {
+	const mostLogged = 5
+	c.void[unmet.key()] = true
+	c.givenUp++
+	if c.givenUp > mostLogged {
+		return
+	}
+	at := fmt.Sprint(unmet.source.Name, ":", unmet.Origin.Line)
+	if unmet.Late == nil {
+		c.Logger.Warn("a conflict cannot take the earlier record's place, as "+why, zap.String("record", at))
+		return
+	}
+	c.Logger.Warn("a late record cannot correct its row, as "+why+"; "+remedy, zap.String("record", at))
 }
 
 // suits reports whether the batch in which a late record is to count has its aggregate.
-func (c *claims) suits(late *claim) (bool, error) {
+func (c *claims) suits(late *claim, batchOf func(uint64) (*catalog.Batch, error)) (bool, error) {
+	b, err := batchOf(late.Since)
+	if err != nil {
+		return false, err
+	}
 	p, err := c.planFor(late.Since)
 	if err != nil {
 		return false, err
 	}
-	return late.stageIn(p) != nil, nil
+	return late.stageIn(p, b.Begin.Homes) != nil, nil
 }
 
 // stageIn returns the stage that a late record can count in, or nil.
-func (c *claim) stageIn(p *plan.Plan) *plan.Stage {
-	stage := p.StageNamed(c.Stage)
+func (c *claim) stageIn(p *plan.Plan, homes plan.Homes) *plan.Stage {
+	stage := p.StageAt(c.Stage, homes)
 	if stage == nil || stage.Aggregate == nil || stage.Aggregate.Rules == nil {
 		return nil
 	}
@@ -322,7 +359,7 @@ func (c *claims) noteCauses() {
 		case met.Late != nil:
 			c.addCause(catalog.Restate)
 		default:
-			c.addCause(catalog.Supersede)
+			c.addCause(catalog.Conflicts)
 		}
 	}
 }
@@ -333,74 +370,4 @@ func (c *claims) inOrder() []*claim {
 
 func compareClaims(a, b *claim) int {
 	return cmp.Or(cmp.Compare(a.batch, b.batch), a.Origin.Compare(b.Origin), cmp.Compare(a.Stage, b.Stage))
-}
-
-// cast is the claims that a pass meets, as its batches need them.
-type cast struct {
-	rivals   map[string]map[string][]worker.Rival
-	into, of map[uint64][]*claim // late records by the batch that they count in; and all by their own
-}
-
-func (c *claims) cast() *cast {
-	cast := &cast{
-		rivals: map[string]map[string][]worker.Rival{}, into: map[uint64][]*claim{}, of: map[uint64][]*claim{},
-	}
-	for _, met := range c.inOrder() {
-		cast.of[met.batch] = append(cast.of[met.batch], met)
-		if met.Late != nil {
-			cast.into[met.Since] = append(cast.into[met.Since], met)
-			continue
-		}
-		if cast.rivals[met.Stage] == nil {
-			cast.rivals[met.Stage] = map[string][]worker.Rival{}
-		}
-		rivals, rival := cast.rivals[met.Stage], worker.Rival{Batch: met.batch, Since: met.Since, Origin: met.Origin}
-		rivals[string(met.Rival.Key)] = append(rivals[string(met.Rival.Key)], rival)
-	}
-	return cast
-}
-
-// lateRecords is those that count in one batch.
-type lateRecords struct {
-	files  []*catalog.File // that the batch lists as their origins
-	claims []*claim
-	fileOf []int // by claim, in files
-}
-
-func (c *cast) lateIn(batch uint64, p *plan.Plan, failed map[claimKey]bool) (late lateRecords) {
-	indexes := map[catalog.Root]int{}
-	for _, met := range c.into[batch] {
-		stage := met.stageIn(p)
-		if stage == nil { // as in a rerun, which will find it anew
-			failed[met.key()] = true
-			continue
-		}
-		root := *met.source.Root
-		if _, listed := indexes[root]; !listed {
-			indexes[root] = len(late.files)
-			late.files = append(late.files, &catalog.File{Name: met.source.Name, Root: &root, Late: true, OfRows: true})
-		}
-		if stage.Segment == 0 {
-			late.files[indexes[root]].Counts.Read++
-		}
-		late.claims, late.fileOf = append(late.claims, met), append(late.fileOf, indexes[root])
-	}
-	return late
-}
-
-// direct adds the claims to the script of a batch with some files, of which those of late records are the last.
-func (c *cast) direct(script *worker.Script, batch uint64, files []*catalog.File, late lateRecords) {
-	script.Rivals = c.rivals
-	for i, met := range late.claims {
-		here := met.Claim
-		here.Origin.File = len(files) - len(late.files) + late.fileOf[i]
-		script.Late[met.Stage] = append(script.Late[met.Stage], &here)
-	}
-	for _, met := range c.of[batch] {
-		if met.Late != nil {
-			script.Met[met.key().Claimant] = met.Since
-		} else { // as the record that it replaces may be in a row that has closed
-			script.Restates[record.Origin{File: met.Origin.File, Line: met.Origin.Line}] = true
-		}
-	}
 }

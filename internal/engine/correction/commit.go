@@ -105,6 +105,9 @@ func (p *pass) finishCatalog(ctx context.Context, c *comparison, outlets []*outl
 		for _, f := range p.a.backedOut {
 			p.collector.Withdraw(txn, f)
 		}
+		for _, f := range p.a.reinstated {
+			p.collector.Reinstate(txn, f)
+		}
 
 		own, now := l.Batch(p.a.own()), p.Now().UTC()
 		shown, files := c.figures.Shown()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"example.com/weir/internal/connect/chain"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/history"
@@ -20,6 +21,7 @@ import (
 //
 //   - One that was written off or repaired is held: it is rejected again, even if it would now pass.
 //   - One that was replayed is replayed again in the same batch, with any repair, if it is still a reject.
+//   - A row that was repaired, and whose figures have changed, is held as an open reject.
 
 // story is the decisions on one record or row, in order. It goes on through the replays in which that failed again.
 type story []*catalog.Decision
@@ -35,6 +37,10 @@ type decisions struct {
 	// orphans has those whose files no longer count, by the text of their records. A new version may have the same.
 	orphans map[uint64][]story
 
+	// fromFeeders has those of them that bind, by their feeder's batch, and doubts the records that are like them.
+	fromFeeders map[string][]story
+	doubts      map[catalog.Place]map[int64]*catalog.Decision
+
 	// due has the rejects that are yet to be replayed, by the batch that does so.
 	due map[uint64][]dueReplay
 }
@@ -49,6 +55,7 @@ func (a *amendment) loadDecisions(first uint64) (*decisions, error) {
 	d := &decisions{
 		ofRecords: map[catalog.Place]map[int64]story{}, ofRows: map[uint64][]*story{},
 		orphans: map[uint64][]story{}, due: map[uint64][]dueReplay{},
+		fromFeeders: map[string][]story{}, doubts: map[catalog.Place]map[int64]*catalog.Decision{},
 	}
 	batches, err := a.catalog.Batches(first)
 	if err != nil {
@@ -103,22 +110,27 @@ func (d *decisions) addOnRow(decision *catalog.Decision, rows map[rowKey]*story)
 }
 
 func (d *decisions) addOnRecords(a *amendment, root catalog.Root, lines map[int64]story) error {
-	counts := true
+	counts, name := true, ""
 	if root.Batch <= a.last && a.catalog.Head.HasHistory(root.Batch) {
 		files, err := a.filesOf(root.Batch)
 		if err != nil {
 			return err
 		}
 		f := files[root.Index]
-		counts = !f.Withdrawn && (!f.Restates || f.Hash == root.Hash)
+		name = chain.FirstName(f.Name)
+		counts = !f.Withdrawn && (!f.HasVersions() || f.Hash == root.Hash)
 	}
 	if counts {
 		d.ofRecords[root.Place] = lines
 		return nil
 	}
 	for _, line := range slices.Sorted(maps.Keys(lines)) {
-		if s := lines[line]; !s[0].IsRow {
+		s := lines[line]
+		if !s[0].IsRow {
 			d.orphans[s[0].Sum] = append(d.orphans[s[0].Sum], s)
+		}
+		if s[0].Text != nil && slices.ContainsFunc(s, binds) {
+			d.fromFeeders[name] = append(d.fromFeeders[name], s)
 		}
 	}
 	return nil
@@ -126,18 +138,40 @@ func (d *decisions) addOnRecords(a *amendment, root catalog.Root, lines map[int6
 
 // adopt gives orphans to the records of a new version that have their text.
 func (d *decisions) adopt(c *collector.Collector, at catalog.Place, f *catalog.File) error {
-	if len(d.orphans) == 0 || !f.Restates {
+	if len(d.orphans) == 0 || !f.HasVersions() || f.Withdrawn {
 		return nil
 	}
 	if d.ofRecords[at] == nil {
 		d.ofRecords[at] = map[int64]story{}
 	}
-	return c.EachRecord(f, func(line int64, text []byte) {
-		if sum := xxh3.Hash(text); len(d.orphans[sum]) > 0 {
+	var sought []*lookalike
+	for _, s := range d.fromFeeders[chain.FirstName(f.Name)] {
+		sought = append(sought, &lookalike{decision: s[slices.IndexFunc(s, binds)], fields: fieldsOf(s[0].Text)})
+	}
+	adopted := map[*catalog.Decision]bool{}
+	err := c.EachRecord(f, func(line int64, text []byte) {
+		sum := xxh3.Hash(text)
+		if len(d.orphans[sum]) > 0 {
+			for _, decision := range d.orphans[sum][0] {
+				adopted[decision] = true
+			}
 			d.ofRecords[at][line] = slices.Concat(d.orphans[sum][0], d.ofRecords[at][line])
 			d.orphans[sum] = d.orphans[sum][1:]
 		}
+		if sought != nil {
+			fields := fieldsOf(text)
+			for _, l := range sought {
+				l.consider(line, fields)
+			}
+		}
 	})
+	d.doubts[at] = map[int64]*catalog.Decision{}
+	for _, l := range sought {
+		if l.alike > 0 && !adopted[l.decision] {
+			d.doubts[at][l.line] = l.doubt()
+		}
+	}
+	return err
 }
 
 // binds reports whether a decision holds its reject, whatever would now become of that.
@@ -156,11 +190,14 @@ func (d *decisions) hold(batch uint64, files []*catalog.File, h holder) {
 		if f.Late {
 			continue
 		}
+		for line, doubt := range d.doubts[catalog.Place{Batch: batch, Index: index}] {
+			h.add(doubt, worker.Subject{Origin: record.Origin{File: index, Line: line}})
+		}
 		for line, s := range d.ofRecords[f.RootAt(catalog.Place{Batch: batch, Index: index}).Place] {
 			for _, decision := range s {
 				// In a later batch it is the repair that is replayed.
 				if binds(decision) && (f.Root == nil || batch <= decision.Of) {
-					h.add(decision, worker.Subject{Origin: record.Origin{File: index, Line: line}, Row: decision.Sum})
+					h.add(decision, worker.Subject{Origin: record.Origin{File: index, Line: line}, Row: decision.Key})
 				}
 			}
 		}
@@ -168,7 +205,7 @@ func (d *decisions) hold(batch uint64, files []*catalog.File, h holder) {
 	for _, s := range d.ofRows[batch] {
 		here := (*s)[slices.IndexFunc(*s, func(decision *catalog.Decision) bool { return decision.Of == batch })]
 		if slices.ContainsFunc(*s, func(later *catalog.Decision) bool { return binds(later) && later.Of >= batch }) {
-			h.add(here, worker.Subject{Row: here.Sum})
+			h.add(here, worker.Subject{Row: here.Key})
 		}
 	}
 }
@@ -204,9 +241,11 @@ func (d *decisions) concern(batch uint64) bool { return len(d.ofRecords) > 0 || 
 
 // on returns the decision that now stands on a reject of a batch that has been run again, or nil.
 // It keeps for later one that is to be replayed.
-func (d *decisions) on(r *catalog.Listed, placeOf func(*catalog.Decision) string) (standing *catalog.Decision) {
+func (d *decisions) on(
+	r *catalog.Listed, rowKey uint64, placeOf func(*catalog.Decision) string,
+) (standing *catalog.Decision) {
 	batch := r.Batch.Number
-	for _, decision := range d.storyOf(r) {
+	for _, decision := range d.storyOf(r, rowKey) {
 		if decision.IsRow != r.IsRow || plan.BranchOf(placeOf(decision)) != r.Branch() {
 			continue
 		}
@@ -226,15 +265,18 @@ func (d *decisions) on(r *catalog.Listed, placeOf func(*catalog.Decision) string
 	return standing
 }
 
-func (d *decisions) storyOf(r *catalog.Listed) story {
+func (d *decisions) storyOf(r *catalog.Listed, rowKey uint64) story {
 	sum := xxh3.Hash(r.Raw)
-	isOfIt := func(decision *catalog.Decision) bool { return !decision.IsRow || decision.Sum == sum }
+	isOfIt := func(decision *catalog.Decision) bool {
+		needsText := decision.Corrected != nil && decision.State != catalog.WrittenOff
+		return !decision.IsRow || decision.Sum == sum || (decision.Key == rowKey && !needsText)
+	}
 	if input := r.Input(); input != nil {
 		root := r.Source.RootAt(catalog.Place{Batch: r.Batch.Number, Index: input.File})
 		ofLine := slices.Clone(d.ofRecords[root.Place][input.Line])
 		return slices.DeleteFunc(ofLine, func(decision *catalog.Decision) bool { return !isOfIt(decision) })
 	}
-	for _, s := range d.ofRows[r.Batch.Number] {
+	for _, s := range slices.Backward(d.ofRows[r.Batch.Number]) {
 		if slices.ContainsFunc(*s, isOfIt) {
 			return *s
 		}

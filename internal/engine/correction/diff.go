@@ -22,6 +22,9 @@ type version struct {
 	outputs []history.Output
 	targets []*target // by output
 	sums    []rowSum  // likewise
+
+	unsent  []unsent
+	instead map[int]history.Stream // those of them that have an output's rows
 }
 
 // rowSum is the same for the same rows in any order.
@@ -44,7 +47,16 @@ func (d *diff) load(reader *history.Reader, b *catalog.Batch, sign int64) (*vers
 	if err != nil {
 		return nil, err
 	}
-	v := &version{b, reader, sign, journal.Outputs, d.targets.of(journal.Outputs), make([]rowSum, len(journal.Outputs))}
+	v := &version{
+		Batch: b, reader: reader, sign: sign, outputs: journal.Outputs,
+		targets: d.targets.of(b.Number, journal.Outputs), instead: map[int]history.Stream{},
+	}
+	if sign < 0 {
+		if err := d.loadUnsent(v); err != nil {
+			return nil, err
+		}
+	}
+	v.sums = make([]rowSum, len(v.outputs))
 	d.versions = append(d.versions, v)
 	return v, v.eachRow(func(output int, packed []byte) error {
 		sum, hash := &v.sums[output], xxh3.Hash128(packed)
@@ -54,9 +66,15 @@ func (d *diff) load(reader *history.Reader, b *catalog.Batch, sign int64) (*vers
 }
 
 func (v *version) eachRow(visit func(output int, packed []byte) error) error {
+	for output, stream := range v.instead {
+		err := v.reader.EachUnsentRow(stream, v.History, func(packed []byte) error { return visit(output, packed) })
+		if err != nil {
+			return err
+		}
+	}
 	return v.reader.Each(v.Number, history.Rows, v.History, func(entry []byte) error {
 		output, packed, err := history.SplitRow(entry, len(v.outputs))
-		if err != nil {
+		if _, elsewhere := v.instead[output]; err != nil || elsewhere {
 			return err
 		}
 		return visit(output, packed)
@@ -98,7 +116,7 @@ func sameColumns(a, b history.Output) bool {
 
 // hasChanged reports whether any rows of a batch may differ.
 func (d *diff) hasChanged(batch uint64) bool {
-	return slices.ContainsFunc(d.targets, func(t *target) bool { return d.changed[t][batch] })
+	return slices.ContainsFunc(d.targets.all, func(t *target) bool { return d.changed[t][batch] })
 }
 
 // slots returns the columns of a target's rows, and then any key and time to run at.
@@ -132,7 +150,7 @@ func (d *diff) sortInto(ctx context.Context, rows *sorted) error {
 		converters, indexes := make([]*converter, len(v.outputs)), make([]int, len(v.outputs))
 		for i, t := range v.targets {
 			if v.sums[i].rows > 0 && d.changed[t][v.Number] {
-				converters[i], indexes[i] = newConverter(v.outputs[i], t.slots()), slices.Index(d.targets, t)
+				converters[i], indexes[i] = newConverter(v.outputs[i], t.slots()), slices.Index(d.targets.all, t)
 			}
 		}
 		err := v.eachRow(func(output int, packed []byte) error {

@@ -94,7 +94,7 @@ func (s *search) findStretches() (all []*stretch, _ error) {
 		return nil, err
 	}
 	f := rowFinder{search: s}
-	for _, t := range s.targets {
+	for _, t := range s.targets.all {
 		f.consider(t.today)
 	}
 	for _, b := range batches {
@@ -168,7 +168,7 @@ func (f *rowFinder) findIn(b *catalog.Batch, into *stretch) error {
 		return err
 	}
 	wanted := make([][]plan.Match, len(journal.Outputs))
-	for i, t := range f.targets.of(journal.Outputs) {
+	for i, t := range f.targets.of(b.Number, journal.Outputs) {
 		if o := journal.Outputs[i]; !o.Listing && cmp.Or(f.picked, t) == t && f.consider(published(o)) {
 			if wanted[i], err = f.matchesIn(b, o, planned.Outputs[i]); err != nil {
 				return err
@@ -208,7 +208,7 @@ func (f *rowFinder) matchesIn(b *catalog.Batch, o history.Output, planned *plan.
 	stored := slices.Concat(o.Columns, o.Fields)
 	for _, c := range f.conditions {
 		at := indexOf(stored, c.name)
-		if f.hides(stored[at].Name, stored[at].Sensitive, b.Workflow) {
+		if f.hides(stored[at].Name, stored[at].Sensitive, f.planOrNil(b)) {
 			return nil, ErrSensitive
 		}
 		_, column := planned.ColumnNamed(stored[at].Name)
@@ -252,7 +252,7 @@ func (s *search) explain(ctx context.Context, of *stretch, visit func(*Explanati
 
 func (g *graph) explanationOf(row *wantedRow) *Explanation {
 	e := &Explanation{Output: row.output.Place, Batch: row.batch.Number, Records: []Contribution{}}
-	workflow, stored := row.batch.Workflow, slices.Concat(row.output.Columns, row.output.Fields)
+	workflow, stored := g.planOrNil(row.batch), slices.Concat(row.output.Columns, row.output.Fields)
 	for _, c := range published(row.output) {
 		hidden := g.hides(c.Name, c.Sensitive, workflow)
 		e.Row = append(e.Row, newCell(c.Name, &row.values[indexOf(stored, c.Name)], hidden))

@@ -38,7 +38,7 @@ func Export(ctx context.Context, config Config, q Query, to io.Writer) (covered 
 			return mistake("pick one output with --output: %s", s.listOutputs())
 		}
 		if s.picked == nil {
-			s.picked = s.targets[0]
+			s.picked = s.targets.all[0]
 		}
 		e := exporter{search: s, to: to}
 		if err := e.findRows(); err != nil {
@@ -73,7 +73,7 @@ func (e *exporter) findRows() error {
 		if journal, err = journalOf(e.history, batches[i]); err != nil {
 			return err
 		}
-		if at := slices.Index(e.targets.of(journal.Outputs), e.picked); at >= 0 {
+		if at := slices.Index(e.targets.of(batches[i].Number, journal.Outputs), e.picked); at >= 0 {
 			e.sources = append(e.sources, rowSource{batches[i], journal.Outputs, at})
 		}
 	}
@@ -85,7 +85,7 @@ func (e *exporter) findRows() error {
 		t.Columns = t.today
 	}
 	for _, c := range t.Columns {
-		isHidden := func(s rowSource) bool { return e.hides(c.Name, c.Sensitive, s.Workflow) }
+		isHidden := func(s rowSource) bool { return e.Hide && e.hides(c.Name, c.Sensitive, e.planOrNil(s.Batch)) }
 		e.hidden = append(e.hidden, slices.ContainsFunc(e.sources, isHidden) ||
 			(e.Hide && t.Listing && (c.Name == "raw" || c.Name == "reason")))
 	}

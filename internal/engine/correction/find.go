@@ -91,7 +91,14 @@ func (f *finder) needsState() bool { return f.whole }
 func (f *finder) adjust(_ uint64, r *collector.Recipe) {
 	f.failure = cmp.Or(f.failure, f.endBatch())
 	f.skipped = map[int]Outcome{}
+	named := map[string]int{}
+	for _, file := range r.Files {
+		named[file.Name]++
+	}
 	for i, file := range r.Files {
+		if file.Withdrawn && named[file.Name] > 1 { // a batch reads one text under each name
+			continue
+		}
 		if file.Withdrawn {
 			f.skipped[i] = Outcome{Fate: backedOut, Reason: "its file was backed out, or replaced"}
 		} else if file.DuplicateOf != "" {
@@ -163,6 +170,7 @@ func (f *finder) matchesIn(b *tracedBatch) (all []plan.Match, _ error) {
 		} else if _, known := f.Plan.IsSensitive(c.name, marked); !known {
 			isSensitive = true
 		}
+		isSensitive = isSensitive || f.wasSensitive(c.name, b.plan)
 		if f.Hide && (isSensitive || column.Sensitive) {
 			return nil, ErrSensitive
 		}
@@ -245,7 +253,7 @@ func (f *finder) Entering(stage *plan.Stage, from worker.Trail, row []record.Val
 		var key []string
 		for _, slot := range stage.By() {
 			c := s.Columns[slot]
-			key = append(key, c.Name+"="+newCell(c.Name, &row[slot], f.hides(c.Name, c.Sensitive, "")).Text)
+			key = append(key, c.Name+"="+newCell(c.Name, &row[slot], f.hides(c.Name, c.Sensitive, f.batch.plan)).Text)
 		}
 		name := strings.ReplaceAll(stage.Name[strings.LastIndexByte(stage.Name, '/')+1:], "-", " ")
 		reason := strings.TrimSuffix(fmt.Sprintf("counted in %s under %s", name, strings.Join(key, " ")), " under ")

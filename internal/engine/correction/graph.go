@@ -228,7 +228,7 @@ func (g *graph) usedBy(from worker.Trail, segment int) (used []lookup.Row) {
 }
 
 func (g *graph) groupOf(stage *plan.Stage, row []record.Value, by []int) group {
-	return group{cmp.Or(g.batch.homes[stage.Name], stage.Name), string(record.AppendKey(nil, row, by))}
+	return group{stage.HomeIn(g.batch.homes), string(record.AppendKey(nil, row, by))}
 }
 
 // Entering implements worker.Tracer.

@@ -20,41 +20,63 @@ type target struct {
 	today []history.Column
 }
 
-// targets starts with the outputs of the workflow as it is now.
-type targets []*target
+type targets struct {
+	all []*target // starting with the outputs of the workflow as it is now
 
-func newTargets(today []history.Output) (all targets) {
+	// nameNow returns the name that a branch or a segment of some batch has now.
+	nameNow func(name string, batch uint64) string
+}
+
+func (p *past) newTargets(today []history.Output) targets {
+	var all []*target
 	for i, o := range today {
 		t := &target{Output: o, index: i, today: published(o)}
 		t.Columns = nil
 		all = append(all, t)
 	}
-	return all
+	return targets{all, p.catalog.NamesIn(p.Plan)}
 }
 
-func isTopic(o history.Output) bool { return strings.HasPrefix(o.Place, "the topic ") }
+// hasMoved reports whether a target is an earlier output, which an edit has sent to another place of its kind.
+// A route is known only by its place, and no place gets a column that the workflow keeps from it.
+func (t *target) hasMoved(o history.Output) bool {
+	isKept := func(c history.Column) bool { return t.Picks && indexOf(t.today, c.Name) < 0 }
+	switch {
+	case t.index < 0 || t.Kind != o.Kind || t.Kind == history.ToChain || t.Kind == history.ToQueue:
+		return false
+	case t.Listing:
+		return t.Label == o.Label
+	}
+	return !t.Route && !o.Route && t.Branch == o.Branch && !slices.ContainsFunc(o.Columns, isKept)
+}
 
 // of returns the target of each of a batch's outputs, and adds any that are missing.
-func (all *targets) of(outputs []history.Output) []*target {
+func (ts *targets) of(batch uint64, outputs []history.Output) []*target {
+	outputs = slices.Clone(outputs)
+	for i, o := range outputs {
+		if o.Branch != "" {
+			outputs[i].Branch = strings.TrimSuffix(ts.nameNow(o.Branch+"/", batch), "/")
+		}
+	}
 	found := make([]*target, len(outputs))
-	for _, fits := range []func(t, o history.Output) bool{
-		func(t, o history.Output) bool { return t.Place == o.Place && t.Label == o.Label },
-		func(t, o history.Output) bool { return t.Place == o.Place },
-		func(t, o history.Output) bool { return t.Label == o.Label && !isTopic(t) && !isTopic(o) },
+	for _, fits := range []func(*target, history.Output) bool{
+		func(t *target, o history.Output) bool { return t.Place == o.Place && t.Label == o.Label },
+		func(t *target, o history.Output) bool { return t.Place == o.Place },
+		(*target).hasMoved,
 	} {
 		for i, o := range outputs {
-			at := slices.IndexFunc(*all, func(t *target) bool {
-				return t.Listing == o.Listing && fits(t.Output, o) && !slices.Contains(found, t)
+			at := slices.IndexFunc(ts.all, func(t *target) bool {
+				return t.Listing == o.Listing && fits(t, o) && !slices.Contains(found, t)
 			})
 			if found[i] == nil && at >= 0 {
-				found[i] = (*all)[at]
+				found[i] = ts.all[at]
 			}
 		}
 	}
 	for i, o := range outputs {
 		if found[i] == nil {
 			found[i] = &target{Output: history.Output{Label: o.Label, Place: o.Place, Listing: o.Listing}, index: -1}
-			*all = append(*all, found[i])
+			ts.all = append(ts.all, found[i])
 		}
 	}
 	return found

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,10 +13,6 @@ import (
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/engine/plan"
-	"example.com/weir/internal/engine/rejectlog"
-	"example.com/weir/internal/engine/worker"
-	"example.com/weir/internal/record"
-	"example.com/weir/internal/steps"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/storage/txlog/overlay"
@@ -43,7 +38,7 @@ type pass struct {
 
 	// What it has come upon:
 	failed   map[claimKey]bool // late records that it could not count
-	deferred bool              // a replacement that is too new for its place
+	deferred bool              // a replacement that does not suit its place
 
 	done, total, inBatch int64 // bytes of input
 }
@@ -69,8 +64,12 @@ func (a *amendment) runUntilSettled(ctx context.Context) (*pass, error) {
 }
 
 func (p *pass) runAll(ctx context.Context) (settled bool, err error) {
-	if err := p.runThrough(ctx, p.a.own()); err != nil || p.deferred {
-		return false, cmp.Or(err, p.a.editFiles())
+	err = p.runThrough(ctx, p.a.own())
+	if p.deferred {
+		return false, p.a.editFiles()
+	}
+	if err != nil {
+		return false, err
 	}
 	l, written := p.collector.Catalog(), p.Plan.HistoryIn(p.Topics).Reader(ctx, p.log)
 	defer written.Close()
@@ -174,7 +173,7 @@ func (p *pass) runThrough(ctx context.Context, last uint64) (err error) {
 		}
 		sizes = append(sizes, sizeOf(files))
 		p.total += sizes[len(sizes)-1]
-		if slices.ContainsFunc(files, func(f *catalog.File) bool { return f.Restates }) {
+		if slices.ContainsFunc(files, (*catalog.File).HasVersions) {
 			decidedSince = max(1, p.catalog.Head.HistoryFrom) // on any earlier version
 		}
 	}
@@ -222,16 +221,23 @@ func (p *pass) runBatch(ctx context.Context, number uint64) error {
 	if err != nil {
 		return err
 	}
+	if number < p.a.own() && p.lacksDatedRows(recipe) && slices.ContainsFunc(recipe.Files, p.a.deferNewer) {
+		p.deferred = true
+		return nil
+	}
 	due := p.decisions.due[number]
 	if err := p.addDue(ctx, recipe, due); err != nil {
 		return err
 	}
-	late := p.cast.lateIn(number, planned, p.failed)
+	late := p.cast.lateIn(number, planned, p.collector.Catalog().Homes(planned), p.failed)
 	recipe.Late = late.files
 	if p.tracer != nil {
 		recipe.Forgets = true
 		p.tracer.adjust(number, recipe)
 	}
+
+	// A new version that the workflow of its time cannot read may suit today's.
+	recipe.Unreadable = func(f *catalog.File) { p.deferred = (number < p.a.own() && p.a.deferNewer(f)) || p.deferred }
 	var all []*catalog.File
 	recipe.Planned = func(files []*catalog.File) (*collector.Sieve, error) {
 		all = files
@@ -246,6 +252,18 @@ func (p *pass) runBatch(ctx context.Context, number uint64) error {
 		}
 		return p.reviewRejects(ctx, l, txn, number, all, late)
 	})
+}
+
+// lacksDatedRows reports whether a batch has another version of a reference file with ranges than today's.
+// A file that comes now may need the rows that have been added since.
+func (p *pass) lacksDatedRows(r *collector.Recipe) bool {
+	for i, today := range p.today {
+		isIt := func(then frame.Reference) bool { return then.Hash == today.Hash }
+		if p.Plan.References[i].Bounds != nil && !slices.ContainsFunc(r.References, isIt) {
+			return true
+		}
+	}
+	return false
 }
 
 // usePlan refuses a workflow that would misread the state as it is before a batch.
@@ -268,190 +286,4 @@ func (p *pass) usePlan(ctx context.Context, planned *plan.Plan, number uint64) e
 	}
 	return refuse("the workflow was edited for batch %d, and by then, after this correction, %s; "+
 		"run `weir rerun` first", number, cause)
-}
-
-// recipeOf returns a batch as history has it, with the amendment's changes.
-func (p *pass) recipeOf(number uint64) (r *collector.Recipe, err error) {
-	r = &collector.Recipe{References: p.today, Then: p.Plan.Workflow}
-	if r.Files, err = p.a.filesOf(number); err != nil {
-		return nil, err
-	}
-	if number == p.a.own() {
-		// With no input it keeps the last clock, so that no session times out in it.
-		r.Clock = p.catalog.Head.Clock
-		if now := p.Now().UTC(); len(r.Files) > 0 && now.After(r.Clock) {
-			r.Clock, r.FreedThrough = now, p.last
-		}
-		return r, nil
-	}
-	was, err := p.batch(number)
-	if err != nil {
-		return nil, err
-	}
-	journal, err := journalOf(p.history, was)
-	if err != nil {
-		return nil, err
-	}
-	r.Clock, r.Closing, r.Replay, r.Restates = was.Begin.Clock, was.Begin.Closing, was.Begin.Replay, was.Begin.Restates
-	r.Replayed = slices.DeleteFunc(journal.Replayed, func(replay catalog.Replay) bool { return replay.Of >= p.first })
-	r.Freed, r.FreedThrough = journal.Freed, journal.FreedThrough
-	maps.DeleteFunc(r.Freed, func(of uint64, _ []byte) bool { return of >= p.first })
-	for _, kind := range []history.Kind{history.Acts, history.Input} {
-		if size := was.History[kind]; size != nil {
-			r.Kept.Add(history.Extent{kind: size})
-		}
-	}
-
-	// A rerun can do without a workflow that this program cannot load.
-	then, err := p.planOf(was)
-	if err == nil {
-		r.Then = then.Workflow
-	}
-	if number >= p.a.rerunFrom {
-		return r, nil
-	}
-	r.References, err = p.referencesOf(was)
-	return r, err
-}
-
-// addDue adds the rejects of this pass that a batch replays.
-func (p *pass) addDue(ctx context.Context, r *collector.Recipe, due []dueReplay) (err error) {
-	if len(due) == 0 {
-		return nil
-	}
-	var rejects []*catalog.Listed
-	asNew := map[*catalog.Listed]bool{}
-	for _, d := range due {
-		if d.reject.Batch, err = p.collector.Catalog().LoadBatch(d.reject.Batch.Number); err != nil {
-			return err
-		}
-		d.reject.Resolution.Corrected = d.decision.Corrected
-		rejects, asNew[d.reject] = append(rejects, d.reject), d.decision.Flags&rejectlog.AllowOld != 0
-	}
-	isNew := func(l *catalog.Listed) bool { return asNew[l] }
-	more, err := p.collector.PrepareReplay(ctx, rejects, r.FreedThrough, isNew)
-	r.Replayed = append(r.Replayed, more...)
-	return err
-}
-
-// direct gives the workers the script of a batch with some files, and returns the collector's part of it.
-func (p *pass) direct(number uint64, files []*catalog.File, late lateRecords) (*collector.Sieve, error) {
-	script := &worker.Script{
-		Holds: map[worker.Spot]map[worker.Subject]*worker.Hold{}, Late: map[string][]*history.Claim{},
-		Met: map[worker.Claimant]uint64{}, Restates: map[record.Origin]bool{},
-	}
-	sieve := &collector.Sieve{Holds: map[record.Origin]string{}}
-	for index, f := range files {
-		if err := p.decisions.adopt(p.collector, catalog.Place{Batch: number, Index: index}, f); err != nil {
-			return nil, err
-		}
-	}
-	p.decisions.hold(number, files, holder{p.collector.Plan, p.placer(number), script, sieve})
-	p.cast.direct(script, number, files, late)
-
-	// A file that was too new for the place of what it replaces is late through no fault of its own.
-	if was, err := p.catalog.LoadBatch(number); err != nil {
-		return nil, err
-	} else if was == nil || was.Correction != nil {
-		for index := range files {
-			script.Restates[record.Origin{File: index}] = !files[index].Late
-		}
-	}
-	p.scripts.Store(number, script)
-	if p.tracer != nil {
-		return sieve, p.trace(number, files, script, sieve)
-	}
-	return sieve, nil
-}
-
-// placer returns what gives the segment, in a batch's workflow, at which a decision's reject was.
-func (p *pass) placer(number uint64) func(*catalog.Decision) string {
-	if number < p.a.rerunFrom {
-		return func(d *catalog.Decision) string { return d.Place }
-	}
-	placeOf := p.catalog.Places(p.Plan)
-	return func(d *catalog.Decision) string {
-		return placeOf(&catalog.Listed{Entry: rejectlog.Entry{Place: d.Place}, Batch: &catalog.Batch{Number: d.Of}})
-	}
-}
-
-func reapplyReplays(l *catalog.Catalog, txn *txlog.Txn, due []dueReplay) (err error) {
-	for i, d := range due {
-		if d.reject.Batch, err = l.LoadBatch(d.reject.Batch.Number); err != nil {
-			return err
-		}
-		l.Reapply(txn, d.reject, d.decision.Resolution, d.decision.At)
-		if i == len(due)-1 || due[i+1].reject.Batch.Number != d.reject.Batch.Number {
-			l.SaveBatch(txn, d.reject.Batch)
-		}
-	}
-	return nil
-}
-
-// reviewRejects settles those of a batch that has been run again as they had been, and notes what the others show.
-func (p *pass) reviewRejects(
-	ctx context.Context, l *catalog.Catalog, txn *txlog.Txn, number uint64, files []*catalog.File, late lateRecords,
-) error {
-	b := l.Batch(number)
-	restating := slices.ContainsFunc(files, func(f *catalog.File) bool { return f.Restates || f.Late })
-	if b.Rejects == nil || (!p.decisions.concern(number) && p.cast.of[number] == nil && !restating) {
-		return nil
-	}
-	met, err := p.metIn(ctx, l, b)
-	if err != nil {
-		return err
-	}
-	placeOf := p.placer(number)
-	err = p.look(ctx, p.Topics.Rejects(), 0, func(rejects table.Ranger) error {
-		return l.Rejects(rejects).Each(catalog.Filter{Batch: number}, func(r *catalog.Listed) error {
-			switch source := cmp.Or(r.Source, &catalog.File{}); {
-			case met[r.ID()] > 0:
-				if r.Place == "" {
-					b.Restated.Records++
-				} else {
-					b.Restated.Rows++
-				}
-				l.Reapply(txn, r, catalog.Resolution{State: catalog.Replayed, Batch: met[r.ID()]}, b.Begin.Clock)
-			case source.Late:
-				p.noteFailed(r, len(files), late)
-			case source.Restates && number < p.a.own() && strings.HasPrefix(r.Reason, steps.FuturePrefix) &&
-				p.a.deferNewer(source):
-				p.deferred = true
-			default:
-				if d := p.decisions.on(r, placeOf); d != nil {
-					l.Reapply(txn, r, d.Resolution, d.At)
-				}
-			}
-			return nil
-		})
-	})
-	l.SaveBatch(txn, b)
-	return err
-}
-
-// metIn returns, by the id of its reject, the batch that each of a batch's late records counts in.
-func (p *pass) metIn(ctx context.Context, l *catalog.Catalog, b *catalog.Batch) (map[string]uint64, error) {
-	if p.tracer != nil { // which keeps no claims
-		return nil, nil
-	}
-	written := p.Plan.HistoryIn(p.Topics).Reader(ctx, p.log)
-	defer written.Close()
-	found, err := claimsIn(l, written, b)
-	met := map[string]uint64{}
-	for _, c := range found {
-		if c.Met && c.Late != nil {
-			met[c.Late.Reject] = c.Since
-		}
-	}
-	return met, err
-}
-
-// noteFailed takes the reject of a late record in the batch where it was to count, which has that many files.
-func (p *pass) noteFailed(r *catalog.Listed, files int, late lateRecords) {
-	for i, c := range late.claims {
-		if at := r.Input(); files-len(late.files)+late.fileOf[i] == at.File && c.Origin.Line == at.Line &&
-			plan.BranchOf(c.Stage) == r.Branch() {
-			p.failed[c.key()] = true
-		}
-	}
 }

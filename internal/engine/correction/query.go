@@ -12,6 +12,7 @@ import (
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/base/suggest"
+	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/engine/plan"
@@ -73,7 +74,7 @@ func searching(ctx context.Context, config Config, q Query, needsState bool, loo
 	defer s.close()
 	marked := s.catalog.Head.Sensitive
 	s.Hide = s.Hide && s.Plan.WithSensitive(marked).HasSensitive()
-	s.targets = newTargets(worker.DescribeOutputs(s.Plan, &frame.Begin{Sensitive: marked}))
+	s.targets = s.newTargets(worker.DescribeOutputs(s.Plan, &frame.Begin{Sensitive: marked}))
 	if s.last > 0 && !s.catalog.Head.HasHistory(s.last) {
 		return s.needHistory(0, "that needs the history of batches")
 	}
@@ -87,8 +88,8 @@ func searching(ctx context.Context, config Config, q Query, needsState bool, loo
 
 // nameOf returns what --output calls one of the workflow's outputs.
 func (s *search) nameOf(t *target) string {
-	if t.index >= 0 && !t.Listing && !s.Plan.Outputs[t.index].IsRoute() {
-		return cmp.Or(s.Plan.Segments[s.Plan.Outputs[t.index].Segment].Branch, "forward")
+	if t.index >= 0 && !t.Listing && !t.Route {
+		return cmp.Or(t.Branch, "forward")
 	}
 	return t.Label
 }
@@ -98,9 +99,10 @@ func (s *search) outputNamed(name string) (*target, error) {
 	for _, is := range []func(*target) bool{
 		func(t *target) bool { return strings.EqualFold(s.nameOf(t), name) || strings.EqualFold(t.Label, name) },
 		func(t *target) bool { return strings.TrimRight(strings.TrimPrefix(t.Place, "./"), "/") == name },
-		func(t *target) bool { return strings.HasSuffix(t.Place, "/"+name) || t.Place == "the topic "+name },
+		func(t *target) bool { return strings.HasSuffix(t.Place, "/"+name) },
+		func(t *target) bool { return t.Kind == history.ToChain && strings.HasSuffix(t.Place, " "+name) },
 	} {
-		found := slices.DeleteFunc(slices.Clone(s.targets), func(t *target) bool { return !is(t) })
+		found := slices.DeleteFunc(slices.Clone(s.targets.all), func(t *target) bool { return !is(t) })
 		if len(found) == 1 {
 			return found[0], nil
 		}
@@ -110,7 +112,7 @@ func (s *search) outputNamed(name string) (*target, error) {
 
 func (s *search) listOutputs() string {
 	var names []string
-	for _, t := range s.targets {
+	for _, t := range s.targets.all {
 		if t.index >= 0 {
 			names = append(names, fmt.Sprintf("%s (to %s)", s.nameOf(t), t.Place))
 		}
@@ -118,14 +120,32 @@ func (s *search) listOutputs() string {
 	return strings.Join(names, ", ")
 }
 
-// hides reports whether a column must be hidden, which a batch with some workflow has marked or not. What was not
-// marked then may be now, and of a column that has left the workflow there is no telling.
-func (s *search) hides(name string, marked bool, workflow string) bool {
-	if !s.Hide || marked || workflow == s.Plan.Stored.Hash && s.catalog.Head.Sensitive == nil {
+// hides reports whether a column must be hidden, which a batch with some plan has marked or not. What was not
+// marked then may be now, and of a column that has left the workflow there is no telling. The plan may be nil.
+func (s *search) hides(name string, marked bool, then *plan.Plan) bool {
+	if !s.Hide || marked || (then == s.Plan && s.catalog.Head.Sensitive == nil) {
 		return s.Hide && marked
 	}
 	sensitive, known := s.Plan.IsSensitive(name, s.catalog.Head.Sensitive)
-	return sensitive || !known
+	return sensitive || !known || then == nil || s.wasSensitive(name, then)
+}
+
+// wasSensitive reports whether an earlier plan has made a column of some input that is sensitive now.
+func (s *search) wasSensitive(name string, then *plan.Plan) bool {
+	marked := slices.Clone(s.catalog.Head.Sensitive)
+	for _, f := range s.Plan.Fields {
+		if f.Sensitive {
+			marked = append(marked, f.From)
+		}
+	}
+	sensitive, _ := then.IsSensitive(name, marked)
+	return sensitive
+}
+
+// planOrNil is planOf for one who can do without.
+func (s *search) planOrNil(b *catalog.Batch) *plan.Plan {
+	planned, _ := s.planOf(b)
+	return planned
 }
 
 // text returns that of a record. In a malformed one any value can be in any place, so all is hidden.

@@ -10,7 +10,6 @@ import (
 	"example.com/weir/internal/base/cpu"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/history"
-	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/worker"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
@@ -129,27 +128,39 @@ func (s *scratch) undo(ctx context.Context, name string, number int, batches []*
 // back as the partitions had it then, and deals that out to the present ones.
 func (s *scratch) rewindRescale(ctx context.Context, batches []*catalog.Batch) error {
 	count := batches[len(batches)-1].RescaledFrom
-	then, err := s.planOf(batches[0])
-	if err != nil {
-		return err
-	}
+
 	if err := s.log.Create(ctx, count, txlog.Topic{Name: oldState, Table: true}); err != nil {
 		return err
 	}
-	err = s.eachPartition(count, func(number int) error { return s.undo(ctx, oldState, number, batches, true) })
+	err := s.eachPartition(count, func(number int) error { return s.undo(ctx, oldState, number, batches, true) })
 	for number := 0; err == nil && number < s.partitions(); number++ {
-		err = s.repartition(ctx, then, number, count)
+		err = s.repartition(ctx, batches, number, count)
 	}
 	return err
 }
 
-func (s *scratch) repartition(ctx context.Context, p *plan.Plan, number, oldCount int) error {
+func (s *scratch) repartition(ctx context.Context, batches []*catalog.Batch, number, oldCount int) error {
+	then, err := s.planOf(batches[0])
+	if err != nil {
+		return err
+	}
 	owner, err := s.log.Own(ctx, s.Topics.State(), number)
 	if err != nil {
 		return err
 	}
 	defer owner.Close()
-	target := worker.NewRepartitioner(p, s.collector.Catalog(), owner, number, s.partitions(), nil)
+	l := s.collector.Catalog()
+	target := worker.NewRepartitioner(then, l, owner, number, s.partitions(), nil)
+
+	// A branch that had left the workflow then may find its state again.
+	for _, b := range batches[1:] {
+		later, err := s.planOf(b)
+		if err != nil {
+			return err
+		}
+		target.Include(later, b.Begin.Homes)
+	}
+	target.Include(s.Plan, l.Homes(s.Plan))
 	first, last := partition.Range(number, s.partitions())
 	for from := first.Of(oldCount); err == nil && from <= last.Of(oldCount); from++ {
 		err = s.look(ctx, oldState, from, func(old table.Ranger) error { return target.CopyFrom(ctx, old) })

@@ -35,7 +35,7 @@ type outlet struct {
 }
 
 func (p *pass) outlets(d *diff) (all []*outlet) {
-	for _, t := range d.targets {
+	for _, t := range d.targets.all {
 		o := &outlet{target: t, columns: append(slices.Clone(t.Columns), signColumn(t.Columns))}
 		o.To, o.sample.To, o.row = t.Place, t.Place, make([]record.Value, len(t.slots())+1)
 		for _, c := range o.columns {
@@ -46,7 +46,7 @@ func (p *pass) outlets(d *diff) (all []*outlet) {
 		}
 		switch {
 		case o.to == nil:
-			o.NotSent = "the workflow no longer has this output"
+			o.NotSent = "the workflow no longer has this output; put it back and run `weir rerun` to send them"
 		case o.to.Jobs != nil && !o.to.Jobs.Corrections:
 			o.NotSent = "a queue gets signed rows only with `corrections: true`"
 		default:

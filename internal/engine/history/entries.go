@@ -14,7 +14,11 @@ import (
 type Output struct {
 	Label   string   `json:"label,omitempty"`
 	Place   string   `json:"place"`
+	Kind    string   `json:"kind,omitempty"` // of place
+	Branch  string   `json:"branch,omitempty"`
+	Route   bool     `json:"route,omitempty"`
 	Columns []Column `json:"columns"`
+	Picks   bool     `json:"picks,omitempty"` // the workflow lists its columns
 
 	// Fields is the values that each row has after its columns: its key, its time to run at, or its file's name's.
 	Fields []Column `json:"fields,omitempty"`
@@ -25,6 +29,13 @@ type Output struct {
 	// Listing means that its rows are rejects or duplicates.
 	Listing bool `json:"listing,omitempty"`
 }
+
+// The kinds of place, besides files.
+const (
+	ToKafka = "kafka"
+	ToChain = "chain"
+	ToQueue = "queue"
+)
 
 // Column is a column of an Output.
 type Column struct {
@@ -73,7 +84,7 @@ func ParseOrigin(entry []byte) (record.Origin, error) {
 
 // Claim is a record's claim on earlier batches, which only a correction can meet. It has Late or Rival.
 type Claim struct {
-	Stage  string        `json:"stage"` // the aggregate or the dedup
+	Stage  string        `json:"stage"` // the home of the aggregate or the dedup: see plan.Homes
 	Origin record.Origin `json:"origin"`
 	Met    bool          `json:"met,omitempty"` // those batches now allow for it
 

@@ -45,6 +45,7 @@ const (
 const (
 	Journal Kind = "j" // one entry, of how the batch began
 	Acts    Kind = "a" // what operators did about rejects, up to the next batch
+	Unsent  Kind = "o" // an Output, and then the packed rows that it has, if a correction could not send it others
 	Input   Kind = "i" // no entries, but the text of input that is kept nowhere else. The writer is its file's index
 )
 
@@ -130,6 +131,15 @@ func (t Table) Delete(txn *txlog.Txn, batch uint64, extent Extent, kinds ...Kind
 			Stream{batch, kind, writer}.blob().Delete(t.into(txn, writer), 0, extent.Pieces(kind, writer))
 		}
 		delete(extent, kind)
+	}
+}
+
+// DeleteStream is Delete for one stream.
+func (t Table) DeleteStream(txn *txlog.Txn, s Stream, extent Extent) {
+	s.blob().Delete(t.into(txn, s.Writer), 0, extent.Pieces(s.Kind, s.Writer))
+	delete(extent[s.Kind].Pieces, s.Writer)
+	if len(extent[s.Kind].Pieces) == 0 {
+		delete(extent, s.Kind)
 	}
 }
 

@@ -1,8 +1,10 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"sync"
 
@@ -129,6 +131,30 @@ func Load[T any](r *Reader, batch uint64, kind Kind, extent Extent) (*T, error) 
 		return nil, format.Damaged()
 	}
 	return all[0], nil
+}
+
+// UnsentOutput returns the first entry of a stream of the kind Unsent.
+func (r *Reader) UnsentOutput(s Stream, extent Extent) (o Output, _ error) {
+	errFound := errors.New("found")
+	err := r.EachOf(s, extent.Pieces(s.Kind, s.Writer), func(entry []byte) error {
+		return cmp.Or(format.Unmarshal(entry, &o), errFound)
+	})
+	if errors.Is(err, errFound) {
+		return o, nil
+	}
+	return o, cmp.Or(err, format.Damaged())
+}
+
+// EachUnsentRow visits its other entries.
+func (r *Reader) EachUnsentRow(s Stream, extent Extent, visit func(packed []byte) error) error {
+	entries := 0
+	return r.EachOf(s, extent.Pieces(s.Kind, s.Writer), func(entry []byte) error {
+		entries++
+		if entries == 1 {
+			return nil
+		}
+		return visit(entry)
+	})
 }
 
 // OpenText reads a stream of the kind Input, which has that many bytes.

@@ -84,9 +84,9 @@ func (s *Stage) Operands() (slots []int, meaning string) {
 	return only(slots, func(slot int) bool { return slot >= 0 }), meaning
 }
 
-// StageNamed returns the stage with a name, or nil.
-func (p *Plan) StageNamed(name string) *Stage {
-	if i := slices.IndexFunc(p.Stages, func(s Stage) bool { return s.Name == name }); i >= 0 {
+// StageAt returns the stage with some home, or nil.
+func (p *Plan) StageAt(home string, homes Homes) *Stage {
+	if i := slices.IndexFunc(p.Stages, func(s Stage) bool { return s.HomeIn(homes) == home }); i >= 0 {
 		return &p.Stages[i]
 	}
 	return nil

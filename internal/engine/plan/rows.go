@@ -1,9 +1,12 @@
 package plan
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/zeebo/xxh3"
 
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/formats/encode"
@@ -50,6 +53,32 @@ func (s *Segment) RowColumns(raw []byte) (columns []frame.Column) {
 		columns = append(columns, column)
 	}
 	return columns
+}
+
+// RowKey returns what tells a rejected row of a segment from the others of its batch that have the same origin. Where
+// it can, it leaves out the row's figures, which a correction may change.
+func (p *Plan) RowKey(s *Segment, raw []byte) uint64 {
+	for s.Kind != Input && s.Kind != Aggregated && s.Kind != Split {
+		s = p.Segments[s.Parent]
+	}
+	if s.Kind == Input {
+		return 1
+	}
+	spec := p.Segments[s.Parent].Into
+	if s.Kind == Split || (spec.Rules != nil && (spec.Rules.Ends >= 0 || spec.Rules.Idle > 0)) {
+		return xxh3.Hash(raw) // as a key can have many sessions
+	}
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(raw, &fields) // or else it lacks its key
+	key := []byte("key")
+	for _, c := range s.Columns[:s.Given-len(spec.Values)] {
+		value, found := fields[c.Name]
+		if !found {
+			return xxh3.Hash(raw)
+		}
+		key = append(append(key, 0), value...)
+	}
+	return xxh3.Hash(key)
 }
 
 // ParseRow reverses RowEncoder.

@@ -49,9 +49,12 @@ func (p *Plan) Stateful() (stages []*Stage) {
 
 // KeySpace returns where a stage keeps its state.
 func (s *Stage) KeySpace(homes Homes) aggregate.KeySpace {
-	number, name, hash := signature.KeySpace(cmp.Or(homes[s.Name], s.Name), s.Identity)
+	number, name, hash := signature.KeySpace(s.HomeIn(homes), s.Identity)
 	return aggregate.KeySpace{Number: number, Name: name, Hash: hash}
 }
+
+// HomeIn returns the name that the stage's state is stored under.
+func (s *Stage) HomeIn(homes Homes) string { return cmp.Or(homes[s.Name], s.Name) }
 
 // Describe names a stage that keeps state to people.
 func Describe(name string) string {

@@ -17,6 +17,9 @@ import (
 // place of an earlier record. A new batch rejects the first and drops the second, and notes a claim for each.
 // A correction then runs the batches again, with a Script that meets those claims.
 
+// home names the stage in claims, as that stays the same when its branch is renamed.
+func (s *stage) home() string { return s.HomeIn(s.begin.Homes) }
+
 // rejectsLate reports whether the stage's aggregate would rather have a row corrected than make a further one.
 func (s *stage) rejectsLate() bool {
 	rules := s.Aggregate.Rules
@@ -29,12 +32,12 @@ func (s *stage) claimLate(rejected *rejectlog.Entry, origin record.Origin, row [
 	restates := s.script.Restates
 	wanted := s.restatesLate || restates[record.Origin{File: origin.File}] ||
 		restates[record.Origin{File: origin.File, Line: origin.Line}]
-	since, met := s.script.Met[Claimant{s.Name, origin}]
+	since, met := s.script.Met[Claimant{s.home(), origin}]
 	if !isLate || !wanted {
 		return
 	}
 	slots, meaning := s.Operands()
-	s.recorder.addClaim(&history.Claim{Stage: s.Name, Origin: origin, Met: met, Since: since, Late: &history.Late{
+	s.recorder.addClaim(&history.Claim{Stage: s.home(), Origin: origin, Met: met, Since: since, Late: &history.Late{
 		Reject:     rejected.ID(s.checkpoint.Batch),
 		Meaning:    meaning,
 		Values:     record.AppendFields(nil, row, slots),
@@ -47,7 +50,7 @@ func (s *stage) claimLate(rejected *rejectlog.Entry, origin record.Origin, row [
 
 // addLate gives the stage's aggregate the partition's share of the records that came too late for this batch.
 func (s *stage) addLate() error {
-	claims := s.script.Late[s.Name]
+	claims := s.script.Late[s.home()]
 	if claims == nil {
 		return nil
 	}

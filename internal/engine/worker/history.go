@@ -12,6 +12,7 @@ import (
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
 )
 
 // recorder keeps a partition's history of one batch. A nil one keeps nothing.
@@ -47,13 +48,16 @@ func (t *task) openRecorder(outputs []sink.Output) {
 		claims:     open(history.Claims),
 		first:      cp.Batch == 1,
 	}
-
 }
 
 // DescribeOutputs describes the rows that the history of a batch will have.
 func DescribeOutputs(p *plan.Plan, begin *frame.Begin) (all []history.Output) {
 	for i, o := range (Config{Plan: p}).ordinaryOutputs(begin) {
 		described := history.Output{Label: o.Label, Place: o.Place(), Listing: i >= len(p.Outputs)}
+		described.Kind, described.Picks = kindOfPlace(&o.Forward), len(o.Columns) > 0
+		if !described.Listing {
+			described.Branch, described.Route = p.Segments[p.Outputs[i].Segment].Branch, p.Outputs[i].IsRoute()
+		}
 		for _, c := range o.Encoder.Columns() {
 			sensitive := slices.Contains(o.Sensitive.Arguments, c.Name)
 			column := history.Column{Name: c.Name, Type: c.Type, Sensitive: sensitive}
@@ -68,6 +72,18 @@ func DescribeOutputs(p *plan.Plan, begin *frame.Begin) (all []history.Output) {
 		all = append(all, described)
 	}
 	return all
+}
+
+func kindOfPlace(to *profiles.Forward) string {
+	switch {
+	case to.Topic != nil:
+		return history.ToChain
+	case to.Jobs != nil:
+		return history.ToQueue
+	case to.IsKafka():
+		return history.ToKafka
+	}
+	return ""
 }
 
 func (r *recorder) addRow(output int, row []record.Value, slots []int) {
@@ -155,6 +171,6 @@ func (s *stage) noteReached() (err error) {
 	if report.Reached == nil {
 		report.Reached = map[string]history.Reached{}
 	}
-	report.Reached[s.Name] = reached
+	report.Reached[s.home()] = reached
 	return err
 }

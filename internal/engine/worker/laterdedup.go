@@ -262,7 +262,7 @@ func (d *laterDedup) takeKey(
 	origin record.Origin, key *dedup.Key, sum uint32, atMillis int64,
 ) (fresh, differs bool, _ error) {
 	s := d.stage
-	contest := s.contestAt(s.Name, key, origin)
+	contest := s.contestAt(s.home(), key, origin)
 	if d.basis != 0 {
 		contest.bases, contest.sum = d.bases[:], func(int) uint32 { return sum }
 	}

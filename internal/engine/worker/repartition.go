@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"example.com/weir/aggregate"
 	"example.com/weir/dedup"
@@ -18,13 +19,18 @@ import (
 // Repartitioner builds the state of a new partition from that of the old ones, between
 // two batches. Dedup keys, sessions and balances are all that lives that long.
 type Repartitioner struct {
-	plan        *plan.Plan
+	stages      []homed
 	owner       txlog.Owner
 	txn         txlog.Txn
 	first, last partition.Bucket
 	checkpoint  checkpoint
-	homes       plan.Homes
 	keys        map[string]*dedup.Set // by their part of the table
+}
+
+// homed is a stage, with the homes of its plan.
+type homed struct {
+	*plan.Stage
+	homes plan.Homes
 }
 
 // NewRepartitioner starts on the empty partition p of n, as of the end of a catalog's last batch.
@@ -32,14 +38,23 @@ func NewRepartitioner(
 	workflow *plan.Plan, l *catalog.Catalog, owner txlog.Owner, p, n int, sequences map[string]int64,
 ) *Repartitioner {
 	r := &Repartitioner{
-		plan:       workflow,
 		owner:      owner,
 		checkpoint: checkpoint{WorkflowID: l.Settings.WorkflowID, Batch: l.Head.Processed(), Sequences: sequences},
-		homes:      l.Homes(workflow),
 		keys:       map[string]*dedup.Set{},
 	}
 	r.first, r.last = partition.Range(p, n)
+	r.Include(workflow, l.Homes(workflow))
 	return r
+}
+
+// Include has it also copy what the stages of a further plan have stored.
+func (r *Repartitioner) Include(p *plan.Plan, homes plan.Homes) {
+	for _, stage := range p.Stateful() {
+		isSame := func(other homed) bool { return other.KeySpace(other.homes) == stage.KeySpace(homes) }
+		if !slices.ContainsFunc(r.stages, isSame) {
+			r.stages = append(r.stages, homed{stage, homes})
+		}
+	}
 }
 
 // RaiseSequences raises the numbers of output files to those of an old partition.
@@ -65,8 +80,8 @@ func (r *Repartitioner) CopyFrom(ctx context.Context, old table.Reader) error {
 	if err := r.inheritKeys(ctx, nil, old); err != nil {
 		return err
 	}
-	for _, stage := range r.plan.Stateful() {
-		if err := r.inherit(ctx, stage, old); err != nil {
+	for _, stage := range r.stages {
+		if err := r.inherit(ctx, stage.Stage, stage.homes, old); err != nil {
 			return err
 		}
 	}
@@ -97,9 +112,9 @@ func (r *Repartitioner) inheritKeys(ctx context.Context, within table.Within, ol
 }
 
 // inherit copies the state of a stage.
-func (r *Repartitioner) inherit(ctx context.Context, stage *plan.Stage, old table.Reader) error {
+func (r *Repartitioner) inherit(ctx context.Context, stage *plan.Stage, homes plan.Homes, old table.Reader) error {
 	if stage.Dedup != nil {
-		within := keysOf(stage, r.homes)
+		within := keysOf(stage, homes)
 		ages, err := within.Reader(old).Get(nil, keyAgesKey)
 		if len(ages) > 0 {
 			within.Writer(&r.txn).Put(keyAgesKey, ages)
@@ -110,14 +125,14 @@ func (r *Repartitioner) inherit(ctx context.Context, stage *plan.Stage, old tabl
 	if stage.Aggregate != nil {
 		return aggregate.Repartition{
 			Spec:        *stage.Aggregate,
-			Space:       stage.KeySpace(r.homes),
+			Space:       stage.KeySpace(homes),
 			Wanted:      wanted,
 			Commit:      func() error { return r.commit(ctx) },
 			CommitBytes: maxCommitBytes,
 		}.Copy(old, &r.txn)
 	}
 	put := copyInto(&r.txn, func() error { return r.commit(ctx) })
-	return stage.Balance.Export(stage.KeySpace(r.homes), old, nil, func(key, value []byte, by []record.Value) error {
+	return stage.Balance.Export(stage.KeySpace(homes), old, nil, func(key, value []byte, by []record.Value) error {
 		if by != nil && !wanted(by) {
 			return nil
 		}

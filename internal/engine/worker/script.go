@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/zeebo/xxh3"
@@ -41,7 +42,8 @@ type Spot struct {
 	ByAggregate bool
 }
 
-// Subject is a record, by its origin; or a row, by any origin and the hash of its text. Origins have no Part here.
+// Subject is a record, by its origin; or a row, by any origin and its RowKey or the hash of its text.
+// Origins have no Part here.
 type Subject struct {
 	record.Origin
 	Row uint64
@@ -89,11 +91,12 @@ func (s *stage) holdOf(at Spot, origin record.Origin, text func() []byte) *Hold 
 		return nil
 	}
 	origin.Part = 0
-	subject := Subject{Origin: origin}
-	if !s.Plan.Segments[at.Segment].OfRecords {
-		subject.Row = xxh3.Hash(text())
+	segment := s.Plan.Segments[at.Segment]
+	if segment.OfRecords {
+		return holds[Subject{Origin: origin}]
 	}
-	return holds[subject]
+	raw := text()
+	return cmp.Or(holds[Subject{origin, xxh3.Hash(raw)}], holds[Subject{origin, s.Plan.RowKey(segment, raw)}])
 }
 
 // holdBack rejects a row that has been through a segment's steps, if it is held there and they have not.

@@ -1,0 +1,181 @@
+package correction
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/connect/source/upload"
+	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/engine/collector"
+	"example.com/weir/internal/storage/table"
+)
+
+// goneText is one that no longer counts, and for which other files may have been skipped.
+type goneText struct {
+	name     string
+	replaced bool // and not backed out
+}
+
+// backOut withdraws the files that the request names.
+func (a *amendment) backOut() error {
+	wasReplacement := false
+	for _, given := range a.request.BackOut {
+		version, err := a.pick(given)
+		if err == nil {
+			err = a.checkWhole(version)
+		}
+		if err != nil {
+			return err
+		}
+		err = a.withdraw(version, func(f *catalog.File) {
+			f.BackedOut = true
+			wasReplacement = wasReplacement || f.Delivery != ""
+			a.addCause(catalog.BackOut)
+			a.backedOut = append(a.backedOut, collector.Known{Name: f.Name, Content: f.Content})
+			if f.DuplicateOf == "" && !f.Withdrawn {
+				a.gone[f.Content] = goneText{name: f.Name}
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if !wasReplacement {
+		return nil
+	}
+	return a.reinstate()
+}
+
+// pick returns the version that a request means, or nil if that is backed out already.
+func (a *amendment) pick(given string) ([]placed, error) {
+	files, err := a.named(given)
+	if err != nil {
+		return nil, err
+	}
+	versions := versionsOf(files, counts)
+	if versions == nil { // but it may count again if what has replaced it is backed out
+		versions = versionsOf(files, isSetAside)
+	}
+	if batch := a.request.Batch; batch > 0 {
+		inBatch := func(f placed) bool { return f.Batch == batch }
+		if !slices.ContainsFunc(files, inBatch) {
+			return nil, refuse("batch %d did not collect %s", batch, given)
+		}
+		versions = slices.DeleteFunc(versions, func(v []placed) bool { return !slices.ContainsFunc(v, inBatch) })
+	}
+	switch len(versions) {
+	case 0:
+		return nil, nil
+	case 1:
+		return versions[0], nil
+	}
+	const mostNamed = 10
+	var batches []string
+	for _, v := range versions[max(0, len(versions)-mostNamed):] {
+		batches = append(batches, fmt.Sprint(v[0].Batch))
+	}
+	return nil, refuse("%d files were collected as %s, the latest in the batches %s; pick one with --batch",
+		len(versions), files[0].Name, strings.Join(batches, ", "))
+}
+
+// checkWhole refuses a file whose start would go on counting, unless that is another file, which it only repeats.
+func (a *amendment) checkWhole(version []placed) error {
+	if len(version) == 0 || version[0].From == 0 {
+		return nil
+	}
+	first := version[0]
+	refusal := errStartCounts(first)
+	err := a.catalog.EachFile(catalog.Place{}, first.Batch, func(_ catalog.Place, f *catalog.File) error {
+		if f.Content != first.Follows || isSameFile(first.Name, f.Name) {
+			return nil
+		}
+		refusal = nil
+		return table.ErrStop
+	})
+	return cmp.Or(err, refusal)
+}
+
+func errStartCounts(f placed) error {
+	return refuse("the start of %s was collected before batch %d, under another name or longer ago than audit.keep; "+
+		"back out the file that it was then", f.Name, f.Batch)
+}
+
+// withdraw takes the parts of one version of a file out of their batches. It first shows each to note.
+func (a *amendment) withdraw(version []placed, note func(*catalog.File)) error {
+	for _, part := range version {
+		what := fmt.Sprintf("%s was collected in batch %d", part.Name, part.Batch)
+		if err := a.needHistory(part.Batch, what); err != nil {
+			return err
+		}
+		files, err := a.edit(part.Batch)
+		if err != nil {
+			return err
+		}
+		note(files[part.Index])
+		files[part.Index].Withdrawn = true
+		a.noteWithdrawn(part.Name)
+	}
+	return nil
+}
+
+func (a *amendment) noteWithdrawn(name string) {
+	if !slices.Contains(a.correction.Withdrawn, name) {
+		a.correction.Withdrawn = append(a.correction.Withdrawn, name)
+	}
+}
+
+// promote deals with the files that were skipped, in whole or in part, for a text that is gone.
+func (a *amendment) promote() error {
+	for batch := a.first; len(a.gone) > 0 && batch <= a.last; batch++ {
+		files, err := a.filesOf(batch)
+		if err != nil {
+			return err
+		}
+		for _, f := range files {
+			if !f.Withdrawn && a.promoteFile(f) {
+				a.edited[batch] = files
+			}
+		}
+	}
+	return nil
+}
+
+// promoteFile has such a file count, unless it is that very file under another name. It reports whether it changed it.
+func (a *amendment) promoteFile(f *catalog.File) bool {
+	repeated := f.Follows
+	if f.DuplicateOf != "" {
+		repeated = cmp.Or(f.PartOf, f.Content)
+	}
+	gone, isGone := a.gone[repeated]
+	switch {
+	case !isGone:
+		return false
+	case gone.replaced && (repeated != f.Content || !a.standsAlone(f, gone.name)):
+		return false // a copy of an old version is as outdated as that
+	case !gone.replaced && isSameFile(f.Name, gone.name):
+		f.Withdrawn, f.BackedOut, a.gone[f.Content] = true, true, gone
+		a.backedOut = append(a.backedOut, collector.Known{Name: f.Name, Content: f.Content})
+		a.noteWithdrawn(f.Name)
+		return true
+	}
+	if f.PartOf == (source.Content{}) { // and so any further copy repeats this one
+		delete(a.gone, repeated)
+	}
+	f.SameAs, f.DuplicateOf, f.From = f.DuplicateOf, "", 0
+	f.Follows, f.PartOf = source.Content{}, source.Content{}
+	a.correction.Promoted = append(a.correction.Promoted, f.Name)
+	return true
+}
+
+// standsAlone reports whether a file is the current version of something else than another file.
+func (a *amendment) standsAlone(f *catalog.File, other string) bool {
+	member, isMember := source.MemberOf(a.Plan.Collect.Replaces, f.Name)
+	theirs, _ := source.MemberOf(a.Plan.Collect.Replaces, other)
+	return f.Delivery != "" || (isMember && member.Set != theirs.Set)
+}
+
+// isSameFile is also true for a post that was retried.
+func isSameFile(name, was string) bool { return upload.Is(name) || source.IsSameFile(name, was) }
