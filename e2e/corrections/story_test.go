@@ -181,5 +181,6 @@ func (s *story) restate(f *file) {
 			rest[i].units = fmt.Sprint(1 + s.IntN(9))
 		}
 	}
-	f.records = append(f.records[:1+len(rest)], s.record(day))
+	f.records = f.records[:1+len(rest)]
+	f.records = append(f.records, s.record(day))
 }

@@ -29,7 +29,8 @@ type KnownFile struct {
 	// ResumeAt is where the part starts that was given up, if one was.
 	ResumeAt int64 `json:"resume_at,omitempty"`
 	// Withdrawn means that a correction has taken it back. It is then known only so as not to be collected again.
-	Withdrawn bool `json:"withdrawn,omitempty"`
+	Withdrawn   bool      `json:"withdrawn,omitempty"`
+	WithdrawnAt time.Time `json:"withdrawn_at,omitzero"` // by the clock that stamps files
 
 	// Of the files of a set:
 	IsReplacement bool      `json:"replacement,omitempty"`  // a correction has brought it
@@ -238,6 +239,7 @@ func (k *KnownFiles) Matching(prefix string, matches func(name string) bool) (fi
 func (k *KnownFiles) SetWithdrawn(w table.Writer, f *KnownFile, withdrawn bool) {
 	changed := *f
 	changed.Withdrawn, changed.GoneAt = withdrawn, time.Time{}
+	changed.WithdrawnAt = time.Now().UTC()
 	k.Forget(w, f)
 	k.Add(w, &changed)
 	if !f.GoneAt.IsZero() {

@@ -43,7 +43,7 @@ func (c *Collector) resolve(txn *txlog.Txn, r *Request, a catalog.Action, reject
 	if latest == nil || !c.catalog.Head.HasHistory(latest.Number) {
 		return
 	}
-	w := c.historyWriter(latest, history.Acts, 0)
+	var decisions []*catalog.Decision
 	placeOf := c.catalog.Places(c.Plan)
 	for _, l := range rejects {
 		decision := catalog.DecisionOn(l, a.At)
@@ -51,10 +51,19 @@ func (c *Collector) resolve(txn *txlog.Txn, r *Request, a catalog.Action, reject
 		if a.Kind == catalog.Replayed && r.allowsOld(l) {
 			decision.Flags |= rejectlog.AllowOld
 		}
+		decisions = append(decisions, decision)
+	}
+	c.KeepDecisions(txn, latest, decisions)
+	c.catalog.SaveBatch(txn, latest)
+}
+
+// KeepDecisions adds some to the history of the latest batch. Save that after.
+func (c *Collector) KeepDecisions(txn *txlog.Txn, latest *catalog.Batch, decisions []*catalog.Decision) {
+	w := c.historyWriter(latest, history.Acts, 0)
+	for _, decision := range decisions {
 		w.AddJSON(decision)
 	}
 	w.Flush(txn)
-	c.catalog.SaveBatch(txn, latest)
 }
 
 // spoolInput stores the files of the open batch that their sources do not keep.

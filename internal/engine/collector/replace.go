@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -61,10 +62,10 @@ func (c *Collector) takeReplacements(found *findings, present map[string]source.
 
 // takeRenamed takes the files that are withdrawn ones under other names. A copy of such a file is a new one.
 func (c *Collector) takeRenamed(found *findings, present map[string]source.Stat) {
-	withdrawn := map[source.Content]*catalog.KnownFile{}
+	withdrawn := map[source.Content][]*catalog.KnownFile{}
 	for known := range c.catalog.Known.InPlace() {
-		if known.Withdrawn && c.logs() != nil {
-			withdrawn[known.Content] = known
+		if known.Withdrawn && c.logs() != nil && c.catalog.Known.Named(known.Name) == known {
+			withdrawn[known.Content] = append(withdrawn[known.Content], known)
 		}
 	}
 	if len(withdrawn) == 0 {
@@ -75,17 +76,18 @@ func (c *Collector) takeRenamed(found *findings, present map[string]source.Stat)
 		hasOtherText[s.unit.Name] = c.isNew(s)
 	}
 	for _, s := range found.results {
-		if !c.isNew(s) || s.file.DuplicateOf != "" || withdrawn[s.file.Content] == nil {
+		if !c.isNew(s) {
 			continue
 		}
-		was := withdrawn[s.file.Content].Name
-		_, listed := present[was]
-		moved := !listed || hasOtherText[was]
-		if _, isMember := c.memberOf(was); isMember { // whose next version may be alike
-			moved = false
-		}
-		if moved || source.IsSameFile(s.file.Name, was) {
-			found.skip(s, false)
+		i := slices.IndexFunc(withdrawn[s.file.Content], func(was *catalog.KnownFile) bool {
+			_, listed := present[was.Name]
+			// A set's next version may be alike, and come just as that one is cleared away.
+			_, isMember := c.memberOf(s.file.Name)
+			isNewer := isMember && s.unit.Stat.ModifiedNanos > was.WithdrawnAt.UnixNano()
+			return ((!listed || hasOtherText[was.Name]) && !isNewer) || source.IsSameFile(s.file.Name, was.Name)
+		})
+		if i >= 0 {
+			found.skip(s, withdrawn[s.file.Content][i].PassedOver)
 		}
 	}
 }
@@ -127,7 +129,8 @@ func (c *Collector) markDuplicates(all []*Replacement) {
 func (found *findings) skip(s *prescanned, passedOver bool) {
 	f := s.file
 	found.skipped = append(found.skipped, &catalog.KnownFile{
-		Name: f.Name, Content: f.Content, Stat: f.Stat, Withdrawn: true, PassedOver: passedOver,
+		Name: f.Name, Content: f.Content, Stat: f.Stat, Withdrawn: true, WithdrawnAt: time.Now().UTC(),
+		PassedOver: passedOver, Keep: passedOver, // as it has never counted, and may yet
 	})
 	s.file, s.taken = nil, true
 }
@@ -143,13 +146,27 @@ func (c *Collector) noteSkipped(txn *txlog.Txn, f *catalog.KnownFile) {
 }
 
 // take moves some files here from their batch, unless a writer has yet to finish one. They then all wait.
+// If one is empty, they are all held.
 func (r *Replacement) take(results []*prescanned) (whole bool) {
+	if i := slices.IndexFunc(results, isFailedExport); i >= 0 {
+		why := fmt.Errorf("%s is empty, as a failed export is, so it replaces nothing; "+
+			"to withdraw the old version, run `weir back-out`", results[i].file.Name)
+		for _, s := range results {
+			s.file, s.err = nil, why
+		}
+		return false
+	}
 	whole = !slices.ContainsFunc(results, func(s *prescanned) bool { return s.unfinished })
 	for _, s := range results {
 		r.New, r.units = append(r.New, s.file), append(r.units, s.unit)
 		s.file, s.taken = nil, true
 	}
 	return whole
+}
+
+// isFailedExport is false for a file that has only a header, and for a feeder's batch with no rows.
+func isFailedExport(s *prescanned) bool {
+	return s.file.Size == 0 && s.file.Feeder == "" && !s.unfinished
 }
 
 // replace makes the correction that takes in some files. Any for which that is refused are held.
@@ -214,20 +231,22 @@ func (c *Collector) TakeIn(txn *txlog.Txn, r *Replacement) {
 }
 
 // Withdraw notes in a scratch catalog that a correction has backed a file out. Versions of its set that were passed
-// over are then looked at again.
-func (c *Collector) Withdraw(txn *txlog.Txn, f Known) {
+// over are then looked at again, and it returns their names.
+func (c *Collector) Withdraw(txn *txlog.Txn, f Known) (passedOver []string) {
 	if known := c.known(f); known != nil && !known.Withdrawn {
 		c.catalog.Known.SetWithdrawn(txn, known, true)
 	}
 	member, found := source.MemberOf(c.Plan.Collect.Replaces, f.Name)
 	if !found {
-		return
+		return nil
 	}
 	for _, other := range c.knownMembers(c.Plan.Collect.Replaces, member) {
 		if other.PassedOver {
 			c.catalog.Known.Forget(txn, other)
+			passedOver = append(passedOver, other.Name)
 		}
 	}
+	return passedOver
 }
 
 // Reinstate notes in a scratch catalog that a file counts again, as what had replaced it is backed out.

@@ -28,6 +28,9 @@ type amendment struct {
 	backedOut, reinstated []collector.Known
 	gone                  map[source.Content]goneText
 
+	// repeating has, by a file that is backed out, an earlier one that it repeats.
+	repeating map[string]string
+
 	// deferred has the replacements that go in the correction's own batch, as they do not suit their places.
 	deferred map[*collector.Replacement]bool
 	claims   *claims
@@ -40,7 +43,7 @@ type amendment struct {
 func newAmendment(p *past, r Request) *amendment {
 	return &amendment{
 		past: p, request: r, first: p.last + 1, rerunFrom: p.last + 1, deferred: map[*collector.Replacement]bool{},
-		edited: map[uint64][]*catalog.File{},
+		edited: map[uint64][]*catalog.File{}, repeating: map[string]string{},
 		correction: catalog.Correction{
 			By: r.By, Note: r.Note,
 			Causes: []string{}, Supersedes: []catalog.Superseded{}, Outputs: []catalog.SignedRows{},

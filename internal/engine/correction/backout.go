@@ -3,14 +3,16 @@ package correction
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"go.uber.org/zap"
 
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
-	"example.com/weir/internal/storage/table"
 )
 
 // goneText is one that no longer counts, and for which other files may have been skipped.
@@ -25,7 +27,7 @@ func (a *amendment) backOut() error {
 	for _, given := range a.request.BackOut {
 		version, err := a.pick(given)
 		if err == nil {
-			err = a.checkWhole(version)
+			version, err = a.withEarlierNames(version)
 		}
 		if err != nil {
 			return err
@@ -43,6 +45,7 @@ func (a *amendment) backOut() error {
 			return err
 		}
 	}
+	a.warnOfRepeated()
 	if !wasReplacement {
 		return nil
 	}
@@ -81,21 +84,46 @@ func (a *amendment) pick(given string) ([]placed, error) {
 		len(versions), files[0].Name, strings.Join(batches, ", "))
 }
 
-// checkWhole refuses a file whose start would go on counting, unless that is another file, which it only repeats.
-func (a *amendment) checkWhole(version []placed) error {
-	if len(version) == 0 || version[0].From == 0 {
-		return nil
+// withEarlierNames puts before a file's parts those that it had before it was rotated or compressed.
+// It refuses a file whose start would go on counting, unless that is another file, which it only repeats.
+func (a *amendment) withEarlierNames(version []placed) ([]placed, error) {
+	if len(version) == 0 || (version[0].From == 0 && version[0].DuplicateOf == "") || !counts(version[0].File) {
+		return version, nil
 	}
 	first := version[0]
-	refusal := errStartCounts(first)
+	var earlier *catalog.File
 	err := a.catalog.EachFile(catalog.Place{}, first.Batch, func(_ catalog.Place, f *catalog.File) error {
-		if f.Content != first.Follows || isSameFile(first.Name, f.Name) {
-			return nil
+		isIt := f.Content == first.Follows || (f.Name == first.DuplicateOf && f.Content == first.Content)
+		if isIt && f.Name != first.Name && counts(f) {
+			earlier = f
 		}
-		refusal = nil
-		return table.ErrStop
+		return nil
 	})
-	return cmp.Or(err, refusal)
+	switch {
+	case err != nil:
+		return nil, err
+	case earlier != nil && source.IsSameFile(first.Name, earlier.Name) && !upload.Is(first.Name):
+		before, err := a.versionWith(collector.Known{Name: earlier.Name, Content: earlier.Content})
+		if err == nil && len(before) > 0 && before[0].DuplicateOf != first.Name {
+			before, err = a.withEarlierNames(before)
+		}
+		return append(before, version...), err
+	case earlier != nil:
+		a.repeating[first.Name] = earlier.Name
+	case first.From > 0:
+		return nil, errStartCounts(first)
+	}
+	return version, nil
+}
+
+// warnOfRepeated tells of files that were backed out, and whose records another file still has.
+func (a *amendment) warnOfRepeated() {
+	for _, name := range slices.Sorted(maps.Keys(a.repeating)) {
+		if earlier := a.repeating[name]; !slices.Contains(a.correction.Withdrawn, earlier) {
+			a.Logger.Warn("a file repeats an earlier one, which goes on counting unless you back it out too",
+				zap.String("file", name), zap.String("earlier", earlier))
+		}
+	}
 }
 
 func errStartCounts(f placed) error {

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"slices"
 
+	"go.uber.org/zap"
+
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/frame"
@@ -103,7 +105,10 @@ func (p *pass) finishCatalog(ctx context.Context, c *comparison, outlets []*outl
 			p.collector.TakeIn(txn, r)
 		}
 		for _, f := range p.a.backedOut {
-			p.collector.Withdraw(txn, f)
+			for _, name := range p.collector.Withdraw(txn, f) {
+				p.Logger.Warn("a version that was passed over may now count; the next run looks at it, "+
+					"so put it back if it has been moved", zap.String("file", name))
+			}
 		}
 		for _, f := range p.a.reinstated {
 			p.collector.Reinstate(txn, f)
@@ -122,6 +127,7 @@ func (p *pass) finishCatalog(ctx context.Context, c *comparison, outlets []*outl
 				own.NoteOutputs(txn, p.chainOutputs(&c.diff, o))
 			}
 		}
+		p.collector.KeepDecisions(txn, own, p.carried)
 		l.SaveBatch(txn, own)
 
 		action := catalog.Action{

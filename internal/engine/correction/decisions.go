@@ -21,7 +21,7 @@ import (
 //
 //   - One that was written off or repaired is held: it is rejected again, even if it would now pass.
 //   - One that was replayed is replayed again in the same batch, with any repair, if it is still a reject.
-//   - A row that was repaired, and whose figures have changed, is held as an open reject.
+//   - A settled row whose figures have changed is held as an open reject. Only a write-off outlasts a rerun.
 
 // story is the decisions on one record or row, in order. It goes on through the replays in which that failed again.
 type story []*catalog.Decision
@@ -267,10 +267,20 @@ func (d *decisions) on(
 
 func (d *decisions) storyOf(r *catalog.Listed, rowKey uint64) story {
 	sum := xxh3.Hash(r.Raw)
-	isOfIt := func(decision *catalog.Decision) bool {
-		needsText := decision.Corrected != nil && decision.State != catalog.WrittenOff
-		return !decision.IsRow || decision.Sum == sum || (decision.Key == rowKey && !needsText)
+	for _, isOfIt := range []func(*catalog.Decision) bool{
+		func(decision *catalog.Decision) bool { return !decision.IsRow || decision.Sum == sum },
+		func(decision *catalog.Decision) bool {
+			return decision.Key == rowKey && (decision.Corrected == nil || decision.State == catalog.WrittenOff)
+		},
+	} {
+		if s := d.storyWith(r, isOfIt); len(s) > 0 {
+			return s
+		}
 	}
+	return nil
+}
+
+func (d *decisions) storyWith(r *catalog.Listed, isOfIt func(*catalog.Decision) bool) story {
 	if input := r.Input(); input != nil {
 		root := r.Source.RootAt(catalog.Place{Batch: r.Batch.Number, Index: input.File})
 		ofLine := slices.Clone(d.ofRecords[root.Place][input.Line])

@@ -104,6 +104,9 @@ func (f *finder) adjust(_ uint64, r *collector.Recipe) {
 		} else if file.DuplicateOf != "" {
 			f.skipped[i] = Outcome{Fate: duplicate, Reason: "its file is a duplicate of " + file.DuplicateOf}
 		}
+		if f.isSkipped(i) { // so that it takes over no decisions
+			file.Amended = catalog.Amended{}
+		}
 		file.Withdrawn, file.DuplicateOf = false, ""
 	}
 	r.Missing = func(file *catalog.File, why error) {
@@ -273,6 +276,12 @@ func (f *finder) TurnedAway(stage *plan.Stage, from worker.Trail, _ []record.Val
 
 // Made implements worker.Tracer.
 func (f *finder) Made(*plan.Stage, []record.Value, time.Time, time.Time) any { return true }
+
+// Rejected implements worker.Tracer.
+func (f *finder) Rejected(worker.Trail, []byte) {}
+
+// Replayed implements worker.Tracer.
+func (f *finder) Replayed(*plan.Segment, []byte) any { return nil }
 
 // Balanced implements worker.Tracer.
 func (f *finder) Balanced(*plan.Stage, []record.Value) any { return true }

@@ -26,17 +26,18 @@ type graph struct {
 	wanted map[spot]bool
 	plans  []*plan.Plan
 
-	mu      sync.Mutex
-	batch   *tracedBatch
-	keys    map[*plan.Stage][][]plan.Match // of which a row must have one, to matter
-	open    map[group][]*entry
-	levels  map[group]*entry  // the last reading
-	waiting map[group][]*made // for a balance
-	uses    map[spot][]use    // in this batch
-	texts   map[spot]string
-	names   map[uint64][]string // of files
-	spent   int
-	failure error
+	mu       sync.Mutex
+	batch    *tracedBatch
+	keys     map[*plan.Stage][][]plan.Match // of which a row must have one, to matter
+	open     map[group][]*entry
+	levels   map[group]*entry   // the last reading
+	waiting  map[group][]*made  // for a balance
+	rejected map[string][]*made // by their text
+	uses     map[spot][]use     // in this batch
+	texts    map[spot]string
+	names    map[uint64][]string // of files
+	spent    int
+	failure  error
 }
 
 // group is a key of an aggregate, by where that keeps its state.
@@ -125,6 +126,7 @@ func (g *graph) needed(p *plan.Plan, at *plan.Segment, via int) (lists [][]plan.
 // run takes the stretch through once, and leaves each wanted row with its shares.
 func (g *graph) run(ctx context.Context) error {
 	g.open, g.levels, g.waiting = map[group][]*entry{}, map[group]*entry{}, map[group][]*made{}
+	g.rejected = map[string][]*made{}
 	g.texts, g.names, g.spent = map[spot]string{}, map[uint64][]string{}, 0
 	for _, row := range g.rows {
 		row.found, row.shares, row.made = false, nil, nil
@@ -341,6 +343,29 @@ func (g *graph) Balanced(stage *plan.Stage, row []record.Value) any {
 	if len(g.waiting[key]) == 0 {
 		delete(g.waiting, key)
 	}
+	return m
+}
+
+// Rejected implements worker.Tracer.
+func (g *graph) Rejected(from worker.Trail, text []byte) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if m, isMade := from.Made.(*made); isMade && m.entries != nil && g.take(len(text)+entryBytes*len(m.entries)) {
+		g.rejected[string(text)] = append(g.rejected[string(text)], m)
+	}
+}
+
+// Replayed implements worker.Tracer.
+func (g *graph) Replayed(segment *plan.Segment, text []byte) any {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	alike := g.rejected[string(text)]
+	if len(alike) == 0 {
+		return nil
+	}
+	m := alike[0]
+	g.rejected[string(text)] = alike[1:]
+	m.uses = slices.DeleteFunc(m.uses, func(u use) bool { return g.batch.plan.Leads(segment.Index, u.segment) })
 	return m
 }
 

@@ -18,6 +18,9 @@ type target struct {
 	// index is its place among the outputs of the workflow as it is now, or -1 if that no longer has it.
 	index int
 	today []history.Column
+
+	// isCutOff means that it cannot be sent signed rows.
+	isCutOff bool
 }
 
 type targets struct {
@@ -32,6 +35,9 @@ func (p *past) newTargets(today []history.Output) targets {
 	for i, o := range today {
 		t := &target{Output: o, index: i, today: published(o)}
 		t.Columns = nil
+		if jobs := p.Plan.Destinations()[i].Jobs; jobs != nil {
+			t.isCutOff = !jobs.Corrections
+		}
 		all = append(all, t)
 	}
 	return targets{all, p.catalog.NamesIn(p.Plan)}
@@ -75,7 +81,9 @@ func (ts *targets) of(batch uint64, outputs []history.Output) []*target {
 	}
 	for i, o := range outputs {
 		if found[i] == nil {
-			found[i] = &target{Output: history.Output{Label: o.Label, Place: o.Place, Listing: o.Listing}, index: -1}
+			found[i] = &target{
+				Output: history.Output{Label: o.Label, Place: o.Place, Listing: o.Listing}, index: -1, isCutOff: true,
+			}
 			ts.all = append(ts.all, found[i])
 		}
 	}

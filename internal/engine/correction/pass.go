@@ -37,8 +37,9 @@ type pass struct {
 	tracer tracer
 
 	// What it has come upon:
-	failed   map[claimKey]bool // late records that it could not count
-	deferred bool              // a replacement that does not suit its place
+	failed   map[claimKey]bool   // late records that it could not count
+	carried  []*catalog.Decision // write-offs, for the texts that a rerun has given their rows
+	deferred bool                // a replacement that does not suit its place
 
 	done, total, inBatch int64 // bytes of input
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zeebo/xxh3"
+
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/steps"
 	"example.com/weir/internal/storage/table"
@@ -57,15 +59,36 @@ func (p *pass) reviewRejects(
 				p.a.deferNewer(source):
 				p.deferred = true
 			default:
-				if d := p.decisions.on(r, r.RowKey(p.collector.Plan, r.Place), placeOf); d != nil {
-					l.Reapply(txn, r, d.Resolution, d.At)
-				}
+				p.settleAgain(l, txn, r, placeOf)
 			}
 			return nil
 		})
 	})
 	l.SaveBatch(txn, b)
 	return err
+}
+
+// settleAgain gives a reject the resolution that an operator has decided on, if there is one.
+func (p *pass) settleAgain(
+	l *catalog.Catalog, txn *txlog.Txn, r *catalog.Listed, placeOf func(*catalog.Decision) string,
+) {
+	key := r.RowKey(p.collector.Plan, r.Place)
+	d := p.decisions.on(r, key, placeOf)
+	if d == nil {
+		return
+	}
+
+	// A new price leaves a row what it was. With other records it may have usage that nobody meant to write off.
+	sum, isOfMany := xxh3.Hash(r.Raw), r.IsRow && r.Input() == nil
+	if isOfMany && d.Sum != sum && d.State == catalog.WrittenOff && d.Of == r.Batch.Number {
+		if r.Batch.Number < p.a.rerunFrom {
+			return
+		}
+		carried := *d
+		carried.Sum = sum
+		p.carried = append(p.carried, &carried)
+	}
+	l.Reapply(txn, r, d.Resolution, d.At)
 }
 
 // metIn returns, by the id of its reject, the batch that each of a batch's late records counts in.

@@ -1,6 +1,7 @@
 package correction
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,10 +20,11 @@ func (a *amendment) replace(r *collector.Replacement, number int) error {
 	if err != nil {
 		return err
 	}
-	delivery := fmt.Sprint(a.own(), ".", number)
-	if beside != nil && beside.Delivery != "" {
-		delivery = beside.Delivery
+	delivery, err := a.deliveryOf(r, beside)
+	if err != nil {
+		return err
 	}
+	delivery = cmp.Or(delivery, fmt.Sprint(a.own(), ".", number))
 	vacant, err := a.setAside(r, delivery)
 	if err != nil {
 		return err
@@ -52,6 +54,23 @@ func (a *amendment) replace(r *collector.Replacement, number int) error {
 	}
 	a.edited[host] = files
 	return err
+}
+
+// deliveryOf returns that of the files which the new ones join or are written over, if they have one.
+func (a *amendment) deliveryOf(r *collector.Replacement, beside *placed) (string, error) {
+	if beside != nil && beside.Delivery != "" {
+		return beside.Delivery, nil
+	}
+	for i := 0; r.Overwrites && i < len(r.Old); i++ {
+		version, err := a.versionWith(r.Old[i])
+		if err != nil {
+			return "", err
+		}
+		if version != nil && version[0].Delivery != "" {
+			return version[0].Delivery, nil
+		}
+	}
+	return "", nil
 }
 
 // setAside withdraws the old files of a replacement, and returns where each began.
@@ -149,7 +168,8 @@ func (a *amendment) loadVersions() (v versions, _ error) {
 			return v, err
 		}
 		for index, f := range files {
-			if f.Delivery != "" {
+			// A file that has been compressed goes with what it was.
+			if f.Delivery != "" && (f.DuplicateOf == "" || !isSameFile(f.Name, f.DuplicateOf)) {
 				v.byDelivery[f.Delivery] = append(v.byDelivery[f.Delivery], f)
 			}
 			if isSetAside(f) {

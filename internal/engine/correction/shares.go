@@ -57,7 +57,7 @@ func argumentsOf(calls []aggregate.Call, row []record.Value, of *made) map[strin
 // shares returns the records behind an entry, with their parts in its own row if it is one.
 func (e *entry) shares() []share {
 	if e.made == nil && e.Line == 0 && e.Part == 0 && e.File == 0 {
-		return []share{{note: "a row that was rejected, and then replayed", used: e.used}}
+		return []share{{note: "a row that was repaired, or was rejected before history begins", used: e.used}}
 	}
 	if e.made == nil {
 		return []share{{spot: e.spot, used: e.used}}

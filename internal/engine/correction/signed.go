@@ -47,8 +47,8 @@ func (p *pass) outlets(d *diff) (all []*outlet) {
 		switch {
 		case o.to == nil:
 			o.NotSent = "the workflow no longer has this output; put it back and run `weir rerun` to send them"
-		case o.to.Jobs != nil && !o.to.Jobs.Corrections:
-			o.NotSent = "a queue gets signed rows only with `corrections: true`"
+		case t.isCutOff:
+			o.NotSent = "a queue gets signed rows only with `corrections: true`; set that and run `weir rerun` to send them"
 		default:
 			o.fit = worker.SignedEncoder(*o.to, o.columns).Fit()
 		}

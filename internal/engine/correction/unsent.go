@@ -9,8 +9,9 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-// An output that has left the workflow cannot be sent its signed rows. History then also keeps the rows that it still
-// has, in a stream of the kind Unsent. If the output returns, the next correction of that batch starts from those.
+// An output that has left the workflow gets no signed rows, and nor does a queue that has not asked. History then
+// also keeps the rows that it still has, in a stream of the kind Unsent. Once it can be sent them, the next
+// correction of that batch starts from those.
 
 // unsent is one such stream.
 type unsent struct {
@@ -18,17 +19,23 @@ type unsent struct {
 	target *target
 }
 
-// loadUnsent has a version that stood take its rows from those streams, for the outputs that have returned.
+// loadUnsent has a version that stood take its rows from those streams, for the outputs that can be sent any.
 func (d *diff) loadUnsent(v *version) error {
+	own := slices.Clone(v.outputs)
 	for _, writer := range v.History.Writers(history.Unsent) {
 		stream := history.Stream{Batch: v.Number, Kind: history.Unsent, Writer: writer}
 		output, err := v.reader.UnsentOutput(stream, v.History)
 		if err != nil {
 			return err
 		}
-		t := d.targets.of(v.Number, []history.Output{output})[0]
+
+		// It must not be taken for another of the batch's outputs that shares its place.
+		others := slices.DeleteFunc(slices.Clone(own), func(o history.Output) bool {
+			return o.Place == output.Place && o.Label == output.Label
+		})
+		t := d.targets.of(v.Number, append(others, output))[len(others)]
 		v.unsent = append(v.unsent, unsent{stream, t})
-		if t.index < 0 {
+		if t.isCutOff {
 			continue
 		}
 		i := slices.Index(v.targets, t)
@@ -45,13 +52,13 @@ func (p *pass) keepUnsent(ctx context.Context, d *diff, was *version, now *catal
 	table, next := p.Plan.HistoryIn(p.Topics), 0
 	for _, u := range was.unsent {
 		next = u.Writer + 1
-		if u.target.index >= 0 {
+		if !u.target.isCutOff {
 			table.DeleteStream(txn, u.Stream, now.History)
 		}
 	}
 	for i, t := range was.targets {
 		isKept := slices.ContainsFunc(was.unsent, func(u unsent) bool { return u.target == t })
-		if t.index >= 0 || isKept || !d.changed[t][was.Number] {
+		if !t.isCutOff || isKept || !d.changed[t][was.Number] {
 			continue
 		}
 		w := table.Writer(history.Stream{Batch: was.Number, Kind: history.Unsent, Writer: next}, &now.History)

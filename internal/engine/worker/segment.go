@@ -130,7 +130,7 @@ func (s *stage) take(g *segment, origin record.Origin, row []record.Value, how a
 	if how.flaw != nil {
 		*o = steps.Outcome{Fate: tally.Rejected, Reason: how.flaw}
 	}
-	s.traceTaking(g, row)
+	s.traceTaking(g, row, how.replayed)
 	steps.Run(g.steps.Funcs(), row, o)
 	s.holdBack(g, origin, row, o)
 	s.traceTook(g, origin, s.used, *o)
@@ -204,6 +204,7 @@ func (s *stage) textOf(g *segment, row []record.Value) []byte {
 func (s *stage) rejectOf(
 	g *segment, origin record.Origin, text []byte, reason error, flags rejectlog.Flags, resume int,
 ) *rejectlog.Entry {
+	s.traceRejected(origin, text)
 	g.counts.Rejected++
 	origin.Part = 0
 	e := &rejectlog.Entry{
@@ -235,11 +236,12 @@ func (s *stage) replayRows() error {
 		}
 		g.counts.Replayed++
 		s.parts = r.Origin.Part
+		s.traceReplayed(g, r.Raw)
 		if err := s.take(g, r.Origin, row, arrival{replayed: true}); err != nil {
 			return err
 		}
 	}
-	s.progress.Replayed = true
+	s.progress.Replayed, s.tracing.made = true, nil
 	return nil
 }
 

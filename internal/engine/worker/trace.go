@@ -25,6 +25,10 @@ type Tracer interface {
 	// Balanced returns the Made that an aggregate's row had when it was Entering a balance.
 	Balanced(stage *plan.Stage, row []record.Value) any
 
+	// Rejected is told of a row that is kept as a reject, with some text. Replayed returns the Made that it had then.
+	Rejected(from Trail, text []byte)
+	Replayed(segment *plan.Segment, text []byte) any
+
 	// Took is told what the steps of a segment have made of a row.
 	Took(segment *plan.Segment, from Trail, used []lookup.Row, outcome steps.Outcome)
 
@@ -76,9 +80,21 @@ func (s *stage) traceTook(g *segment, origin record.Origin, used []lookup.Row, o
 	}
 }
 
+func (s *stage) traceRejected(origin record.Origin, text []byte) {
+	if tracer := s.script.Tracer; tracer != nil {
+		tracer.Rejected(s.trail(origin), text)
+	}
+}
+
+func (s *stage) traceReplayed(g *segment, text []byte) {
+	if tracer := s.script.Tracer; tracer != nil {
+		s.tracing.made = tracer.Replayed(g.Segment, text)
+	}
+}
+
 // traceTaking comes before a row enters a segment.
-func (s *stage) traceTaking(g *segment, row []record.Value) {
-	if tracer := s.script.Tracer; tracer != nil && g == s.first && s.Balance != nil && !g.OfInput() {
+func (s *stage) traceTaking(g *segment, row []record.Value, replayed bool) {
+	if tracer := s.script.Tracer; tracer != nil && !replayed && g == s.first && s.Balance != nil && !g.OfInput() {
 		s.tracing.made = tracer.Balanced(s.Stage, row)
 	}
 	s.used = s.used[:0]
