@@ -48,7 +48,8 @@ func (p *pass) outlets(d *diff) (all []*outlet) {
 		case o.to == nil:
 			o.NotSent = "the workflow no longer has this output; put it back and run `weir rerun` to send them"
 		case t.isCutOff:
-			o.NotSent = "a queue gets signed rows only with `corrections: true`; set that and run `weir rerun` to send them"
+			o.NotSent = "a queue gets signed rows only with `corrections: true`; " +
+				"set that and run `weir rerun` to send them"
 		default:
 			o.fit = worker.SignedEncoder(*o.to, o.columns).Fit()
 		}
