@@ -47,6 +47,7 @@ func (t *task) openRecorder(outputs []sink.Output) {
 		duplicates: open(history.Duplicates),
 		claims:     open(history.Claims),
 		first:      cp.Batch == 1,
+		entry:      make([]byte, 0, 4<<10), // as values are packed much faster where there is room to spare
 	}
 }
 
