@@ -19,7 +19,7 @@ type correctionsCommand struct {
 	Rows      int `default:"1000000" help:"Calls in each."`
 	Customers int `default:"20000"`
 	UsageRows int `default:"5000000" help:"Rows of the usage workload, which shows what history costs."`
-	Runs      int `default:"21" help:"Runs of that, with history and without."`
+	Runs      int `default:"101" help:"Pairs of runs of that, with history and without."`
 }
 
 const dailyWorkflow = `name: daily
@@ -195,11 +195,15 @@ func (c *correctionsCommand) keepHistory(ctx context.Context, b *bench) error {
 		runs[i] = append(runs[i], run)
 	}
 	off, on := medianFigures(runs[0]), medianFigures(runs[1])
-	fmt.Printf("\nThe usage workload, %d rows, medians of %d runs.\n\n", with.rows, c.Runs)
+	fmt.Printf("\nThe usage workload, %d rows, medians of %d pairs of runs.\n\n", with.rows, c.Runs)
 	fmt.Print("| | Without history | With | Ratio |\n|---|---|---|---|\n")
 	row := func(title string, figure func(rig.Usage) time.Duration) {
-		a, b := figure(off.Usage).Seconds(), figure(on.Usage).Seconds()
-		fmt.Printf("| %s | %.3f s | %.3f s | %.3f |\n", title, a, b, b/a)
+		var ratios []float64 // of neighbours, as the machine's speed drifts by more than history costs
+		for i := range c.Runs {
+			ratios = append(ratios, figure(runs[1][i].Usage).Seconds()/figure(runs[0][i].Usage).Seconds())
+		}
+		fmt.Printf("| %s | %.3f s | %.3f s | %.3f |\n", title, figure(off.Usage).Seconds(), figure(on.Usage).Seconds(),
+			median(ratios, func(ratio float64) float64 { return ratio }))
 	}
 	row("Wall", func(u rig.Usage) time.Duration { return u.Wall })
 	row("CPU", func(u rig.Usage) time.Duration { return u.CPU })

@@ -17,6 +17,7 @@ import (
 
 type pgoCommand struct {
 	Workloads []string `default:"usage,rating,metering,gzip,parquet,sessions,quoted,jsonl" help:"Those of compare to profile."`
+	Runs      int      `default:"5" help:"Of each. From one, what the compiler inlines is left to chance."`
 }
 
 func (c *pgoCommand) Run(ctx context.Context, b *bench) error {
@@ -32,7 +33,7 @@ func (c *pgoCommand) Run(ctx context.Context, b *bench) error {
 			continue
 		}
 		in, err := w.generate(ctx, b.path("input"), w.rows)
-		if err == nil {
+		for run := 0; err == nil && run < c.Runs; run++ {
 			_, err = b.try(ctx, b.weirSystem(weirEmbedded, false), in, nil)
 		}
 		if err := errors.Join(err, os.RemoveAll(b.path("input"))); err != nil {

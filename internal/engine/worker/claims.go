@@ -37,7 +37,7 @@ func (s *stage) claimLate(rejected *rejectlog.Entry, origin record.Origin, row [
 		return
 	}
 	slots, meaning := s.Operands()
-	s.recorder.addClaim(&history.Claim{Stage: s.home(), Origin: origin, Met: met, Since: since, Late: &history.Late{
+	s.recorder.addClaim(history.Claim{Stage: s.home(), Origin: origin, Met: met, Since: since, Late: &history.Late{
 		Reject:     rejected.ID(s.checkpoint.Batch),
 		Meaning:    meaning,
 		Values:     record.AppendFields(nil, row, slots),
@@ -107,10 +107,7 @@ type contest struct {
 	origin record.Origin
 	own    *Rival // if it is known to take the place of others
 	beaten bool   // by a later record
-
-	// sum returns what the record is compared by, in one of the bases.
-	bases []uint32
-	sum   func(basis int) uint32
+	bases  []uint32
 }
 
 // contestAt must not be called for a record that is to be rejected, which takes no key.
@@ -129,7 +126,8 @@ func (s *stage) contestAt(stage string, key *dedup.Key, origin record.Origin) co
 }
 
 // claimKey follows a contest. If an earlier record has the key, first is its digest, and otherwise nil.
-func (s *stage) claimKey(c contest, d *plan.Dedup, first *dedup.Digest, differs bool) {
+// sum returns what the record is compared by, in one of the contest's bases.
+func (s *stage) claimKey(c contest, d *plan.Dedup, sum func(basis int) uint32, first *dedup.Digest, differs bool) {
 	claim, yields := history.Claim{Stage: c.stage, Origin: c.origin}, !d.LastWins || s.begin.Replay
 	switch {
 	case c.own != nil && first == nil:
@@ -143,9 +141,9 @@ func (s *stage) claimKey(c contest, d *plan.Dedup, first *dedup.Digest, differs 
 		Key: c.key.Fingerprint(), Sums: map[uint32]uint32{}, Yields: yields, Passive: c.beaten && c.own == nil,
 	}
 	for i, basis := range slices.Backward(c.bases) {
-		claim.Rival.Basis, claim.Rival.Sums[basis] = basis, c.sum(i)
+		claim.Rival.Basis, claim.Rival.Sums[basis] = basis, sum(i)
 	}
-	s.recorder.addClaim(&claim)
+	s.recorder.addClaim(claim)
 }
 
 // batchFor returns the batch that a dedup stores its keys with.

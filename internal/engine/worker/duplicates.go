@@ -71,9 +71,9 @@ func (s *stage) takeKey(c *record.Chunk, i int, verdict frame.Verdict) (repeats,
 	}
 	contest := s.contestAt(FirstDedup, &a.Keys[i], c.Origin(i))
 	contest.bases = s.begin.Bases
-	contest.sum = func(basis int) uint32 { return uint32(c.Vectors[s.shape.Sums[basis]].Numbers()[i]) }
+	sum := func(basis int) uint32 { return uint32(c.Vectors[s.shape.Sums[basis]].Numbers()[i]) }
 	if contest.beaten {
-		s.claimKey(contest, s.Plan.Dedup, nil, false)
+		s.claimKey(contest, s.Plan.Dedup, sum, nil, false)
 		return true, false, nil
 	}
 	var own dedup.Digest
@@ -82,11 +82,11 @@ func (s *stage) takeKey(c *record.Chunk, i int, verdict frame.Verdict) (repeats,
 	}
 	first, fresh, err := s.dedup.AddWithDigest(&a.Keys[i], own, a.AtMillis[i])
 	if fresh || claimed {
-		s.claimKey(contest, s.Plan.Dedup, nil, false)
+		s.claimKey(contest, s.Plan.Dedup, sum, nil, false)
 		return false, false, err
 	}
 	differs = s.differs(c, i, first)
-	s.claimKey(contest, s.Plan.Dedup, &first, differs)
+	s.claimKey(contest, s.Plan.Dedup, sum, &first, differs)
 	return true, differs, err
 }
 

@@ -99,7 +99,7 @@ func (r *recorder) addDuplicate(origin record.Origin) {
 	}
 }
 
-func (r *recorder) addClaim(claim *history.Claim) {
+func (r *recorder) addClaim(claim history.Claim) {
 	if r != nil {
 		r.claims.AddJSON(claim)
 	}

@@ -264,20 +264,21 @@ func (d *laterDedup) takeKey(
 	s := d.stage
 	contest := s.contestAt(s.home(), key, origin)
 	if d.basis != 0 {
-		contest.bases, contest.sum = d.bases[:], func(int) uint32 { return sum }
+		contest.bases = d.bases[:]
 	}
+	sumIn := func(int) uint32 { return sum }
 	if contest.beaten {
-		s.claimKey(contest, s.Dedup, nil, false)
+		s.claimKey(contest, s.Dedup, sumIn, nil, false)
 		return false, false, nil
 	}
 	own := dedup.Digest{Basis: d.basis, Sum: sum, Batch: s.batchFor(s.Dedup)}
 	first, fresh, err := d.keys.AddWithDigest(key, own, atMillis)
 	if fresh {
-		s.claimKey(contest, s.Dedup, nil, false)
+		s.claimKey(contest, s.Dedup, sumIn, nil, false)
 		return true, false, err
 	}
 	differs = d.basis != 0 && first.Basis == d.basis && first.Sum != sum
-	s.claimKey(contest, s.Dedup, &first, differs)
+	s.claimKey(contest, s.Dedup, sumIn, &first, differs)
 	return false, differs, err
 }
 
