@@ -31,8 +31,10 @@ type Format struct {
 	MaxExpansion   int // 0 means the default
 	Fields         []Field
 
-	Records         string // where they are in a JSON or BER file
+	Records         string // where they are in a JSON, XML or BER file
 	AcceptNoRecords bool
+	Namespaces      map[string]string // of XML, by the prefix that paths give them
+	Repeats         []string          // the paths that a step explodes
 
 	RecordLength int
 	Positions    []Placed
@@ -60,7 +62,7 @@ type Field struct {
 var (
 	formatNames = map[string]string{
 		"csv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "cloudevents": "jsonl",
-		"fixed": "fixed", "radius": "radius", "parquet": "parquet", "ber": "ber",
+		"fixed": "fixed", "radius": "radius", "parquet": "parquet", "ber": "ber", "xml": "xml",
 	}
 	typeNames = map[string]record.Type{
 		"string": record.String, "int": record.Int, "decimal": record.Decimal,
@@ -127,6 +129,7 @@ func formatKeys(f *Format) keys {
 		"escape":              func(n node) { f.Escape = n.escape() },
 		"records":             func(n node) { f.Records = n.text() },
 		"no_records":          func(n node) { f.AcceptNoRecords = n.oneOf("reject", "accept") == "accept" },
+		"namespaces":          func(n node) { f.Namespaces = n.namespaces() },
 		"record_length":       func(n node) { f.RecordLength = n.int(1, maxRecordLength) },
 		"positions":           func(n node) { f.Positions = n.positions() },
 		"record_types":        func(n node) { f.RecordTypes = n.recordTypes() },
@@ -154,8 +157,10 @@ func (n node) finishFormat(f *Format) {
 		n.failf("record_length, positions and record_types need format: fixed")
 	case f.Kind != "ber" && len(f.Tags) > 0:
 		n.failf("tags need format: ber")
-	case f.Records != "" && !slices.Contains([]string{"", "jsonl", "ber"}, f.Kind):
-		n.failf("records needs format: json or ber")
+	case f.Records != "" && !slices.Contains([]string{"", "jsonl", "xml", "ber"}, f.Kind):
+		n.failf("records needs format: json, xml or ber")
+	case f.Namespaces != nil && f.Kind != "" && f.Kind != "xml":
+		n.failf("namespaces needs format: xml")
 	case f.SkipRows > 0 && f.Kind != "" && f.Kind != "csv":
 		n.failf("skip_after_header needs format: csv")
 	case f.Escape != 0 && f.Kind != "" && f.Kind != "csv":
@@ -167,6 +172,17 @@ func (n node) finishFormat(f *Format) {
 	case f.Kind == "ber":
 		n.finishBER(f)
 	}
+}
+
+func (n node) namespaces() map[string]string {
+	byPrefix := map[string]string{}
+	n.pairs(func(prefix string, value node) {
+		if slices.Contains(slices.Collect(maps.Values(byPrefix)), value.text()) {
+			value.failf("this namespace is listed twice; give it one prefix")
+		}
+		byPrefix[prefix] = value.text()
+	})
+	return byPrefix
 }
 
 func (n node) delimiter() byte {

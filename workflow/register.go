@@ -124,7 +124,10 @@ func (s Step) fill(out []record.Value, r Record) (err error) {
 // error or a panic rejects the whole file. Records are typed by collect.fields, and
 // a reject's line is its number in the file.
 func RegisterFormat(name string, read func(file io.Reader, emit func(Record) error) error) {
-	register(&registry.Formats, name, profiles.FormatNames(), func(file io.Reader, lines io.Writer) error {
+	// Programs had registered these names before Weir had the formats, and their code still comes first.
+	isFree := func(builtIn string) bool { return builtIn == "xml" || builtIn == "avro" || builtIn == "xlsx" }
+	taken := slices.DeleteFunc(profiles.FormatNames(), isFree)
+	register(&registry.Formats, name, taken, func(file io.Reader, lines io.Writer) error {
 		return read(file, func(r Record) error {
 			line, err := json.Marshal(r, json.Deterministic(true))
 			if err == nil {

@@ -42,6 +42,8 @@ func (s *sample) findFormat() error {
 		s.findHeader(top)
 	case "jsonl":
 		s.findRecords(top)
+	case "xml":
+		s.findXMLRecords(top)
 	case "fixed":
 		s.keys = append(s.keys, line{
 			fmt.Sprintf("positions: {line: 1-%d}", lineLength(top)),
@@ -67,6 +69,8 @@ func kindOf(top []byte) string {
 		return "ber"
 	case start == '{' || start == '[':
 		return "jsonl"
+	case start == '<':
+		return "xml"
 	case detailStart.Match(top):
 		return "radius"
 	case lineLength(top) > 0 && !bytes.ContainsAny(top[:lineLength(top)], ",;\t|"):

@@ -32,6 +32,7 @@ type sample struct {
 	settings parse.Settings
 	keys     []line // of collect
 	columns  []*column
+	repeated []string // the paths of elements that repeat in a record of XML
 }
 
 // Workflow returns the text of a workflow file that reads the file at a path.
@@ -113,9 +114,7 @@ func (s *sample) readColumns() error {
 					continue
 				}
 				records++
-				for i, cell := range scanner.Cells {
-					s.note(byPath, layout.Columns[i], cell, 0)
-				}
+				s.noteRecord(byPath, &layout, &scanner.Record)
 			}
 		}
 		return err
@@ -125,6 +124,7 @@ func (s *sample) readColumns() error {
 		s.guess("escape", `"\\"`, "some rows have a backslash before a delimiter or a quote")
 		return s.readColumns()
 	}
+	s.leaveOutRepeats()
 	for _, c := range s.columns {
 		c.optional = layout.Kind != "csv" && c.present < records
 	}
@@ -132,6 +132,16 @@ func (s *sample) readColumns() error {
 		err = cmp.Or(firstErr, errors.New("the file has no records to go by"))
 	}
 	return err
+}
+
+func (s *sample) noteRecord(byPath map[string]*column, layout *parse.Layout, r *parse.Record) {
+	if layout.Kind == "xml" {
+		s.noteElement(byPath, r.Raw)
+		return
+	}
+	for i, cell := range r.Cells {
+		s.note(byPath, layout.Columns[i], cell, 0)
+	}
 }
 
 func (s *sample) note(byPath map[string]*column, path string, cell []byte, depth int) {

@@ -68,7 +68,8 @@ func (c *column) readsAs(p record.Parser) bool {
 
 func (s *sample) guessTypes() {
 	// A decimal comma is taken only from a value that could not be a grouped number.
-	comma := s.settings.Kind == "csv" && slices.ContainsFunc(s.columns, func(c *column) bool {
+	isSpelt := s.settings.Kind == "csv" || s.settings.Kind == "xml"
+	comma := isSpelt && slices.ContainsFunc(s.columns, func(c *column) bool {
 		return c.readsAs(record.Parser{Type: record.Decimal, DecimalComma: true}) &&
 			!c.all(func(v string) bool { return !strings.Contains(v, ",") || grouped.MatchString(v) })
 	})

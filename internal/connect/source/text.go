@@ -25,11 +25,14 @@ type Text struct {
 // It takes the file over, and closes it after an error too.
 func FileText(name string, file *File, format *profiles.Format) (*Text, error) {
 	text, err := decompress.Open(name, file, file.Size(), format)
+	if kind := parse.KindOf(beforeRotation(name)); err == nil && text.Kind == "" && kind != "" {
+		text.Close() // how it is decoded depends on its format
+		rotated := *format
+		rotated.Kind = kind
+		text, err = decompress.Open(name, file, file.Size(), &rotated)
+	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
-	}
-	if text.Kind == "" {
-		text.Kind = parse.KindOf(beforeRotation(name))
 	}
 	return &Text{Text: text, File: file}, nil
 }

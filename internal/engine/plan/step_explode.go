@@ -26,9 +26,10 @@ func (p *planner) explode(e *profiles.Explode) error {
 	if fields == nil {
 		fields = []profiles.Field{{Name: e.Field.Name, From: parse.Itself, Type: record.String}}
 	}
+	format := p.Collect.Format
+	format.Repeats = e.Repeats
 	step := steps.Explode{
-		Name: e.Field.Name, Array: array, Format: &p.Collect.Format, Fields: fields, KeepEmpty: e.KeepEmpty,
-		Causes: p.causes,
+		Name: e.Field.Name, Array: array, Format: &format, Fields: fields, KeepEmpty: e.KeepEmpty, Causes: p.causes,
 	}
 	facts := signature.Named{Name: "explode", Reads: []int{array}, Settings: map[string]string{
 		"field": record.Fold(e.Field.Name), "keep_empty": fmt.Sprint(e.KeepEmpty),

@@ -25,6 +25,8 @@ func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
 		Decoded:         f.Encoding != nil,
 		Records:         f.Records,
 		AcceptNoRecords: f.AcceptNoRecords,
+		Namespaces:      f.Namespaces,
+		Repeats:         f.Repeats,
 		DecimalComma:    f.DecimalComma,
 		Thousands:       f.Thousands,
 		Trim:            !f.KeepSpaces,
@@ -88,7 +90,8 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 			cell.column, cell.json = column, true
 			cell.path = newCellPath(layout.Columns[column], path, field)
 		}
-		if !cell.json && formatOf(layout.Kind).tabular { // the others have one way to write a number
+		// The other formats have one way to write a number.
+		if !cell.json && (formatOf(layout.Kind).tabular || layout.Kind == "xml") {
 			cell.parser.DecimalComma, cell.parser.Thousands = f.DecimalComma, f.Thousands
 			cell.parser.Sheet = layout.Kind == "csv"
 		}

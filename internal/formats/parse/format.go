@@ -50,6 +50,13 @@ func formatOf(kind string) format {
 			splitter:  newDetailSplitter,
 			inspector: newKeyFinder,
 		}
+	case "xml":
+		return format{
+			readTop:   (*Layout).readXMLTop,
+			framer:    func(l *Layout) framer { return xmlFramer{l.Records} },
+			splitter:  func(l *Layout) splitter { return newXMLSplitter(l) },
+			inspector: newXMLInspector,
+		}
 	case "ber":
 		return format{
 			declare:   (*Layout).declareTags,
@@ -74,6 +81,8 @@ func KindOf(name string) string {
 		return "jsonl"
 	case ".parquet":
 		return "parquet"
+	case ".xml":
+		return "xml"
 	}
 	return ""
 }

@@ -21,6 +21,11 @@ type outsideInspector interface {
 
 // fileColumns lists the columns whose values belong in OfFile.
 func (l *Layout) fileColumns() (names []string) {
+	for _, path := range l.Lone {
+		if isOfFile(path) {
+			names = append(names, path)
+		}
+	}
 	for _, t := range l.Tags {
 		if t.OfFile {
 			names = append(names, t.Name)

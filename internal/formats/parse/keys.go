@@ -35,12 +35,14 @@ type keyFinder struct {
 	reached  bool // the object at the top has the path to the records
 }
 
-func newKeyFinder(l *Layout, s Settings) inspector {
+func newKeyFinder(l *Layout, s Settings) inspector { return findKeys(l, s) }
+
+func findKeys(l *Layout, s Settings) *keyFinder {
 	f := &keyFinder{
 		layout: l, settings: s, splitter: newSplitter(l).(keyedSplitter), wanted: l.Columns, seen: map[string]bool{},
 	}
 	for i, name := range f.wanted {
-		if slices.Contains(s.Wanted, name) {
+		if _, ofFile := l.OfFile[name]; slices.Contains(s.Wanted, name) && !ofFile {
 			f.absent = append(f.absent, i)
 		}
 	}
@@ -160,7 +162,11 @@ func (f *keyFinder) finish() error {
 		}
 		f.layout.Absent = append(f.layout.Absent, name)
 	}
-	if absent := f.layout.Absent; s.Generated || len(absent) == 0 || firstMissing(absent, s.Wanted) != "" {
+	inRecords := slices.DeleteFunc(slices.Clone(s.Wanted), func(name string) bool {
+		_, ofFile := f.layout.OfFile[name]
+		return ofFile
+	})
+	if absent := f.layout.Absent; s.Generated || len(absent) == 0 || firstMissing(absent, inRecords) != "" {
 		return nil
 	}
 	name, hint := f.layout.Absent[0], ""

@@ -13,7 +13,7 @@ const MaxColumns = 4096
 
 // Settings say how to read a file.
 type Settings struct {
-	Kind           string // "csv", "jsonl" for any JSON, "fixed", "radius" or "ber"
+	Kind           string // "csv", "jsonl" for any JSON, "xml", "fixed", "radius" or "ber"
 	Delimiter      byte   // 0 means by the header
 	Columns        []string
 	TotalRows      string // "skip" or "read"; otherwise they are rejected
@@ -36,8 +36,10 @@ type Settings struct {
 	// Keep, which may be nil, is shown each block's text by Prescan.
 	Keep func(Block, []byte)
 
-	Records         string // the path to the records in JSON
+	Records         string // the path to the records in JSON or XML
 	AcceptNoRecords bool
+	Namespaces      map[string]string
+	Repeats         []string
 	RecordLength    int
 	RecordTypes     []profiles.FixedType
 	RecordTags      []profiles.Tag
@@ -60,10 +62,17 @@ type Layout struct {
 	Trim         bool   `json:"trim,omitempty"`
 	Escape       byte   `json:"escape,omitempty"`
 
-	Stream  bool     `json:"stream,omitempty"` // JSON that is not one object a line
+	Stream  bool     `json:"stream,omitempty"` // XML, or JSON that is not one object a line
 	Records []string `json:"records,omitempty"`
 	// Surplus means that some keys could not become columns. A record that has one is rejected.
 	Surplus bool `json:"surplus,omitempty"`
+
+	// In XML, the columns that fields are read from are Lone, with one value at most, or else exploded as Repeats.
+	Lone    []string `json:"lone,omitempty"`
+	Repeats []string `json:"repeats,omitempty"`
+	// Namespaces has those that the workflow lists, and Prefixes those declared around the records, by prefix.
+	Namespaces map[string]string `json:"namespaces,omitempty"`
+	Prefixes   map[string]string `json:"prefixes,omitempty"`
 
 	RecordTypes []profiles.FixedType `json:"record_types,omitempty"`
 	Unbroken    int                  `json:"unbroken,omitempty"` // the length of records that have no line ends

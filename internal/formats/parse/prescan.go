@@ -229,6 +229,9 @@ func (l *Layout) setColumns(s Settings) error {
 		return declare(l, s)
 	}
 	l.Columns = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Wanted, s.Optional))))
+	if l.Kind == "xml" {
+		return l.setPaths(s)
+	}
 	return nil
 }
 

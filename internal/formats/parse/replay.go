@@ -19,6 +19,7 @@ func (l *Layout) ForReplay(s Settings, raws [][]byte) (*Layout, error) {
 		return nil, fmt.Errorf("the record was read as format: %s, which the workflow no longer describes", l.Kind)
 	}
 	again := &Layout{Kind: l.Kind, Newline: l.Newline, PadShortRows: s.PadShortRows, OfFile: l.OfFile, Single: true}
+	again.Prefixes = l.Prefixes
 	if err := again.setColumns(s); err != nil {
 		return nil, err
 	}
