@@ -98,11 +98,12 @@ func eachStep(steps []Step, visit func(Step)) {
 	}
 }
 
-// firstFiles returns the first destination of a branch that is files, or else the zero Forward.
-func firstFiles(steps []Step) (first Forward) {
+// firstWithManifests returns the first destination of a branch that is files, or else a table, or else none.
+func firstWithManifests(steps []Step) (first Forward) {
 	eachStep(steps, func(step Step) {
 		for _, b := range step.Branches {
-			if first.To == "" && b.Forward.IsFiles() {
+			isFirst := first.To == ""
+			if (isFirst && b.Forward.IsTable()) || ((isFirst || first.IsTable()) && b.Forward.IsFiles()) {
 				first = b.Forward
 			}
 		}

@@ -11,7 +11,7 @@ var notOfReading = regexp.MustCompile(`^(` +
 	`forward|rejects|duplicates|history|audit\.(keep|manifests)|steps\.branches|(profiles|partition|audit)$|` +
 	`collect\.(from|after|changed|replaces|remember|settle|marker|poll|sequence)|` +
 	`(profiles\.)?partition\.(.*\.)?max_scale_factor|` +
-	`(collect\.|profiles\.|steps\.route\.(.*\.)?)?(s3|sftp|kafka)` +
+	`(collect\.|profiles\.|steps\.route\.(.*\.)?)?(s3|sftp|kafka|postgres|mysql)` +
 	`)(\.|$)`)
 
 // noteRead adds a setting to the Workflow's Reading.

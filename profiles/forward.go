@@ -21,6 +21,9 @@ type Forward struct {
 	Columns []Ref          // empty means all
 	Key     *Ref           // of a Kafka message or a job
 
+	// KeepsSigned means that a table is given a correction's signed rows, and is not changed in place.
+	KeepsSigned bool
+
 	Kind        string
 	Delimiter   byte
 	Spreadsheet bool
@@ -47,8 +50,13 @@ const defaultPlaces = 12
 // IsKafka reports whether each row becomes a Kafka message.
 func (f *Forward) IsKafka() bool { return f.Remote != nil && f.Remote.Kafka != nil }
 
+// IsTable reports whether the rows go to a table of a database.
+func (f *Forward) IsTable() bool { return f.Remote.IsDatabase() }
+
 // IsFiles reports whether the rows go to files, here or on a server.
-func (f *Forward) IsFiles() bool { return f.Topic == nil && f.Jobs == nil && !f.IsKafka() }
+func (f *Forward) IsFiles() bool {
+	return f.Topic == nil && f.Jobs == nil && !f.IsKafka() && !f.IsTable()
+}
 
 // IsOwnKafka reports whether that is on the cluster that the engine runs on.
 func (f *Forward) IsOwnKafka() bool { return f.IsKafka() && f.Remote.Kafka.Brokers == nil }
@@ -88,6 +96,8 @@ func (f *Forward) Fields() (fields []Ref) {
 // manifests returns the place for manifests that goes with the destination, if there is one.
 func (f *Forward) manifests() (folder string, remote *Remote) {
 	switch {
+	case f.IsTable():
+		return "", f.Remote
 	case !f.IsFiles():
 		return "", nil
 	case f.Remote == nil:
@@ -147,6 +157,7 @@ func (n node) forward(known keys) Forward {
 	} else {
 		known["key"] = func(n node) { n.failf("is for an address that starts with kafka://") }
 	}
+	n.readTableOutput(&f, known)
 	n.readPlace(known, "to", slices.Concat(fileKeys, schemes, []string{"format"})...)
 	if name, found := given["name"]; found {
 		f.Name = name.template(f.Extension())

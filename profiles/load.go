@@ -84,7 +84,7 @@ func (n node) workflow() *Workflow {
 		"duplicates": func(n node) { n.readListing(&w.Duplicates) },
 	}, "name", "collect")
 	if EndInBranches(w.Steps) {
-		w.Forward = firstFiles(w.Steps)
+		w.Forward = firstWithManifests(w.Steps)
 	}
 	keepRepeats(w)
 	n.checkHistory(w)
@@ -98,6 +98,7 @@ func (n node) workflow() *Workflow {
 func newReader(path string, kinds ...string) *reader {
 	r := &reader{profiles: map[string]map[string]node{}, dir: filepath.Dir(path)}
 	r.source = source{read: map[*yaml.Node]bool{}, connections: map[*yaml.Node]bool{}}
+	r.source.addresses = map[*yaml.Node]string{}
 	for _, kind := range slices.Concat(kinds, schemes) {
 		r.profiles[kind] = map[string]node{}
 	}

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"net"
 	"net/url"
 	"regexp"
@@ -12,18 +13,27 @@ import (
 
 const defaultTimeout = 30 * time.Second
 
-// Remote is a place on a server. One of S3, SFTP and Kafka is set.
+// Remote is a place on a server. One of S3, SFTP, Kafka and Database is set.
 type Remote struct {
 	// Root is the address up to the path, with its final slash. It holds no secret.
 	Root string
-	// Path is the rest: a key prefix, a topic, or a path from the SFTP server's top
+	// Path is the rest: a key prefix, a topic, a database, or a path from the SFTP server's top
 	// folder, or from the user's home if it starts with ~/. It is taken as written.
 	Path string
 
 	S3    *S3
 	SFTP  *SFTP
 	Kafka *Kafka
+
+	Database *Database
+	Relation // in that
 }
+
+// IsDatabase reports whether it is a table or a query. It is false for nil.
+func (r *Remote) IsDatabase() bool { return r != nil && r.Database != nil }
+
+// RowsName names a table or a query as input. It leaves out the server, which changes while the rows stay.
+func (r *Remote) RowsName() string { return r.Database.Kind + ":///" + r.Path + "/" + r.Label() }
 
 // S3 says how to reach a bucket.
 type S3 struct {
@@ -62,7 +72,7 @@ type Kafka struct {
 }
 
 var (
-	schemes      = []string{"s3", "sftp", "kafka"}
+	schemes      = []string{"s3", "sftp", "kafka", Postgres, MySQL}
 	validBucket  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9]$`)
 	validTopic   = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 	validHost    = regexp.MustCompile(`^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?$`)
@@ -101,9 +111,10 @@ func (n node) placeAt(at node, known keys) (text string, r *Remote) {
 		return at.localPath(), nil
 	}
 	scheme = strings.ToLower(scheme)
+	scheme = cmp.Or(schemeAliases[scheme], scheme)
 	server, path, _ := strings.Cut(rest, "/")
 	r = &Remote{Root: scheme + "://" + server + "/", Path: path}
-	if n.source.isStored() {
+	if n.source.isStored() && scheme != Postgres && scheme != MySQL {
 		known[scheme] = func(node) {}
 		return r.Root + r.Path, r.unreachable(scheme)
 	}
@@ -130,8 +141,11 @@ func (n node) placeAt(at node, known keys) (text string, r *Remote) {
 				"needs brokers in the address; kafka:///TOPIC is reached as --brokers and the other flags say")
 		}
 		r.Kafka = settings.kafka(brokers)
+	case Postgres, MySQL:
+		r = at.database(scheme, rest, settings)
 	default:
-		at.failf("%s:// is not supported; give a local path, or s3://, sftp:// or kafka://", scheme)
+		at.failf("%s:// is not supported; give a local path, or s3://, sftp://, kafka://, postgres:// or mysql://",
+			scheme)
 		return "", nil
 	}
 	known[scheme] = func(node) {}

@@ -27,6 +27,10 @@ const anyName = "any"
 
 // leads show the keys that are read only beside a certain address.
 var leads = func() map[string][]string {
+	databases := []string{
+		`{from: "postgres://user@host/db", to: "postgres://user@host/db", postgres: {}}`,
+		`{from: "mysql://user@host/db", to: "mysql://user@host/db", mysql: {}}`,
+	}
 	places := []string{
 		`{from: "s3://bucket/", to: "s3://bucket/", s3: {}}`,
 		`{from: "sftp://user@host/", to: "sftp://user@host/", sftp: {}}`,
@@ -34,8 +38,9 @@ var leads = func() map[string][]string {
 		`{to: "queue://name"}`,
 		`{inter_workflow: {}}`,
 	}
+	places = append(places, databases...)
 	return map[string][]string{
-		"collect": places, "forward": places, "route": places,
+		"collect": places, "forward": places, "route": places, "lookup": databases, "tiers": databases,
 		"large_messages": {`{repository: "s3://bucket/", s3: {}}`},
 	}
 }()

@@ -33,6 +33,7 @@ func (n node) readSource(c *Collect, known keys) {
 		"marker":   func(n node) { c.Marker = n.marker() },
 		"poll":     func(n node) { c.Poll = n.duration(0) },
 	})
+	n.readTableSource(c, known)
 	if c.Remote == nil || c.Remote.Kafka == nil {
 		return
 	}
@@ -77,6 +78,8 @@ func (n node) readFrom(c *Collect, known keys) {
 		case (first == nil) != (remote == nil) || (first != nil && first.Root != remote.Root):
 			at.failf("a list takes paths on this machine, in one bucket or on one server; " +
 				"to join other sources, have a workflow for each forward to one inter_workflow topic")
+		case i > 0 && first.IsDatabase():
+			at.failf("takes one database; to read several of its tables, write a query with UNION ALL")
 		case i > 0 && first != nil && first.Kafka != nil:
 			at.failf("takes one topic; to join several, have a workflow for each forward to one inter_workflow topic")
 		}

@@ -41,6 +41,7 @@ type Check struct {
 // Lookup adds fields from the row of a reference file that a record matches.
 type Lookup struct {
 	File        Ref
+	Remote      *Remote      // the table or query that stands for the file, if one does
 	Match       []Assignment // the file's columns, and what each must equal
 	Prefix      *Assignment  // a column, and the text that it is the longest prefix of
 	Range       *Range
@@ -178,7 +179,10 @@ func (n node) route() (r Route) {
 }
 
 func (n node) lookup() *Lookup {
-	l := n.reference(keys{}, "file")
+	l := n.reference(keys{})
+	if !n.has("file") && !n.has("from") {
+		n.failf("missing file, or from for a database")
+	}
 	if l.Match == nil && l.Prefix == nil && l.Range == nil {
 		n.failf("needs match, prefix or range, such as `match: {column: field}`")
 	}
@@ -205,7 +209,9 @@ func (n node) reference(own keys, required ...string) *Lookup {
 		},
 	})
 	maps.Copy(known, own)
+	finish := n.readQueriedReference(l, known)
 	n.read(known, required...)
+	finish()
 	n.finishFormat(&l.Format)
 	return l
 }

@@ -44,7 +44,8 @@ type source struct {
 	documents   []*yaml.Node // in the order that they were read
 	read        map[*yaml.Node]bool
 	connections map[*yaml.Node]bool
-	registered  []*yaml.Node // the settings of such steps
+	addresses   map[*yaml.Node]string // of databases, with no password
+	registered  []*yaml.Node          // the settings of such steps
 
 	// stored is set if they come from history, and has those that are yet to be read.
 	stored []storedValue
@@ -111,6 +112,8 @@ func (s *source) valueOf(y *yaml.Node, registered bool) (v storedValue) {
 	}
 	switch {
 	case s.connections[y]:
+	case s.addresses[y] != "":
+		v.Text = s.addresses[y]
 	case y.Kind == yaml.ScalarNode:
 		v.setText(y.Value, registered)
 	case len(y.Content) == 0 || !s.read[y.Content[0]]:

@@ -20,7 +20,7 @@ type Workflow struct {
 	Partition Partition
 	Collect   Collect
 	Steps     []Step
-	Forward   Forward // with branches, the first of theirs that is files, which the manifests go with
+	Forward   Forward // with branches, the one of theirs that the manifests go with
 
 	Audit               Audit
 	History             History
@@ -37,7 +37,7 @@ type Audit struct {
 	Keep      time.Duration
 	Totals    []Ref  // control totals
 	Manifests string // a local folder, or empty
-	// RemoteManifests is where they go instead, with output to S3 or SFTP.
+	// RemoteManifests is where they go instead, with output to S3, SFTP or a table.
 	RemoteManifests *Remote
 }
 
@@ -70,12 +70,14 @@ type Collect struct {
 	Sequence     *Sequence
 	After        After
 	Remember     time.Duration  // how long a file is known after it is gone
-	Changed      string         // hold, new or replace; or empty to go by whether dedup has the file's keys
+	Changed      string         // hold, new, replace or ignore; or empty to go by whether dedup has the keys
 	Replaces     *regexp.Regexp // finds the sets of files that are replaced together, or is nil
 	Settle       time.Duration  // how long a watched file must be unchanged
 	SettleAlways bool           // and one that a single run finds, too
 	Marker       Marker         // empty if files need none
 	Poll         time.Duration  // between a watcher's listings
+	Cursor       string         // the column that a database's rows are read in the order of
+	Key          []string       // the columns that tell them apart
 	Format
 }
 

@@ -1,10 +1,10 @@
 // Package connect chooses a workflow's sources. The packages below it reach all that is outside the engine:
 //
-//   - source is the seam for input, and says how to add a kind. Files, Kafka topics and
-//     posts implement it in the packages below that one.
+//   - source is the seam for input, and says how to add a kind. Files, Kafka topics, tables
+//     and posts implement it in the packages below that one.
 //   - sink is the seam for output, and says how to add a kind.
 //   - chain is both ends of the topic between two workflows.
-//   - client makes the connections to servers, for sources and sinks alike.
+//   - client makes the connections to servers, for sources and sinks alike, and database those to databases.
 package connect
 
 import (
@@ -17,6 +17,7 @@ import (
 	"example.com/weir/internal/connect/chain"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/files"
+	"example.com/weir/internal/connect/source/rows"
 	"example.com/weir/internal/connect/source/topic"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/profiles"
@@ -30,6 +31,7 @@ type SourceConfig struct {
 	// ChainTopic returns the name that an inter-workflow topic has in the log.
 	ChainTopic  func(name string) string
 	CheckFeeder chain.Check
+	Rows        rows.Config
 }
 
 // Sources is where one workflow's input comes from.
@@ -48,6 +50,8 @@ func NewSources(config SourceConfig) (s Sources) {
 		s.From = chain.NewSource(config.Config, config.ChainTopic(collect.Topic.Topic), config.CheckFeeder)
 	case isKafka(collect):
 		s.From = topic.New(config.Config)
+	case collect.Remote.IsDatabase():
+		s.From = rows.New(config.Config, config.Rows)
 	default:
 		s.From = files.New(config.Config, config.Own)
 	}
@@ -64,6 +68,9 @@ func TakesPosts(collect *profiles.Collect) bool { return collect.Topic == nil }
 func Covers(collect *profiles.Collect, name string) bool {
 	if isKafka(collect) {
 		return strings.HasPrefix(name, topic.Name(collect.Remote)+"/")
+	}
+	if collect.Remote.IsDatabase() {
+		return strings.HasPrefix(name, collect.Remote.RowsName()+"/")
 	}
 	// An inter-workflow topic has no From, and keeps to its reader's name by itself.
 	name = path.Clean(name)

@@ -143,7 +143,7 @@ func (r *caseRun) standIn(files map[string]string) error {
 		for _, w := range r.chain {
 			for _, reference := range w.plan.References {
 				if reference.Name == name {
-					reference.Path, used = file, true
+					reference.Path, reference.Fetch, used = file, nil, true
 				}
 			}
 		}

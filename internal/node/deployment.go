@@ -172,6 +172,8 @@ func (d *deployment) collectorConfig() collector.Config {
 		Progress:    d.options.Progress,
 		CommitBytes: backend.Shares(d.options.Options).CollectorCommitBytes,
 
+		KeyBytes: backend.Shares(d.options.Options).PartitionBytes / 4,
+
 		CommitInterval: d.options.CommitInterval,
 		Readers:        d.readers(),
 	}

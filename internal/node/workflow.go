@@ -45,7 +45,7 @@ func (w *Workflow) Describe(o Options) string {
 // CheckReferences reads the reference files of the workflow's lookups.
 func (w *Workflow) CheckReferences() error {
 	for _, r := range w.plan.References {
-		if _, err := r.Now(); err != nil {
+		if _, err := r.Now(context.Background()); err != nil {
 			return mistake(fmt.Errorf("%s: %w", r.Step(), err))
 		}
 	}

@@ -10,7 +10,10 @@ import (
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/files"
+	"example.com/weir/internal/connect/source/rows"
+	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/engine/worker"
 	"example.com/weir/internal/node"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/pebbledb"
@@ -38,6 +41,7 @@ func (e *examiner) workflow(ctx context.Context, file string) {
 	for _, to := range p.Destinations() {
 		e.destination(ctx, p, to)
 	}
+	e.tables(ctx, p)
 	if dir := p.Audit.Manifests; dir != "" {
 		e.folder(ctx, "manifests in "+dir, nil, profiles.Resolve(p.Dir, dir))
 	}
@@ -93,6 +97,10 @@ func (e *examiner) source(ctx context.Context, p *plan.Plan) {
 	case r != nil && r.Kafka != nil:
 		e.foreignTopic(ctx, subject, r, "")
 		return
+	case r.IsDatabase():
+		well, err := rows.Probe(ctx, &p.Collect, rows.Config{Fields: p.Fields})
+		e.check(subject+"/"+r.Label(), well, err)
+		return
 	}
 	location := files.NewLocation(p.Workflow, e.Data)
 	defer location.Close()
@@ -119,6 +127,28 @@ func (e *examiner) destination(ctx context.Context, p *plan.Plan, to *profiles.F
 		e.foreignTopic(ctx, subject, to.Remote, sink.ProgressPrefix(p.Name))
 	case to.IsFiles():
 		e.folder(ctx, subject, to.Remote, profiles.Resolve(p.Dir, to.To))
+	}
+}
+
+func (e *examiner) tables(ctx context.Context, p *plan.Plan) {
+	var begin frame.Begin
+	for slot, f := range p.Fields {
+		begin.Columns = append(begin.Columns, frame.Column{Name: f.Name, Slot: slot})
+	}
+	for i, o := range worker.Outputs(p, &begin) {
+		if !o.IsTable() {
+			continue
+		}
+		partial := i < len(p.Outputs) && p.Outputs[i].PassesThrough()
+		exists, err := sink.ProbeTable(ctx, o, partial)
+		well := "fits the rows"
+		switch {
+		case !exists:
+			well = "is not there yet, and can be made"
+		case partial:
+			well = "fits the fields; the input's other columns are checked before each batch"
+		}
+		e.check("destination "+o.To, well, err)
 	}
 }
 

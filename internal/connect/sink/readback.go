@@ -17,7 +17,7 @@ import (
 	"example.com/weir/profiles"
 )
 
-// Folder reads back what has been published in one folder of a destination.
+// Folder reads back what has been published in one folder of a destination, or to a table.
 type Folder struct {
 	Disk    vfs.FS
 	Servers *Servers
@@ -33,6 +33,9 @@ type Skip func(name string) (upTo string)
 func (f Folder) List(ctx context.Context, prefix string, skip Skip) (names []string, err error) {
 	if f.Server != nil && f.Server.S3 != nil {
 		return f.listObjects(ctx, prefix, skip)
+	}
+	if f.Server.IsDatabase() {
+		return f.listBatches(ctx, prefix)
 	}
 	err = f.withVolume(ctx, func(v volume, dir string) (err error) {
 		names, err = v.list(dir)
@@ -78,9 +81,9 @@ func (f Folder) listObjects(ctx context.Context, prefix string, skip Skip) (name
 	return names, ctx.Err() // which ends a listing without a word
 }
 
-// Has reports whether a file is known to be there. A bucket is not asked.
+// Has reports whether a file is known to be there. Only a folder is asked.
 func (f Folder) Has(ctx context.Context, name string) bool {
-	if f.Server != nil && f.Server.S3 != nil {
+	if !f.isFolder() {
 		return false
 	}
 	return f.withVolume(ctx, func(v volume, dir string) error { return v.stat(path.Join(dir, name)) }) == nil
@@ -95,7 +98,10 @@ func (f Folder) Read(ctx context.Context, name string) (content []byte, err erro
 		content, err = io.ReadAll(file)
 		return errors.Join(err, file.Close())
 	}
-	if f.Server == nil || f.Server.S3 == nil {
+	if f.Server.IsDatabase() {
+		return f.readManifest(ctx, name)
+	}
+	if f.isFolder() {
 		err = f.withVolume(ctx, func(v volume, dir string) error { return readAll(v.open(path.Join(dir, name))) })
 		return content, err
 	}
@@ -106,6 +112,8 @@ func (f Folder) Read(ctx context.Context, name string) (content []byte, err erro
 	err = readAll(client.Client.GetObject(ctx, client.Bucket, path.Join(f.Path, name), minio.GetObjectOptions{}))
 	return content, client.Explain(err)
 }
+
+func (f Folder) isFolder() bool { return f.Server == nil || f.Server.SFTP != nil }
 
 func (f Folder) withVolume(ctx context.Context, use func(v volume, dir string) error) error {
 	if f.Server == nil {

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/connect/client"
+	"example.com/weir/internal/connect/database"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/storage/txlog/kafka"
 	"example.com/weir/profiles"
@@ -86,6 +87,14 @@ func (s *Servers) kafka(ctx context.Context, settings *profiles.Kafka, logger *z
 		log, err := kafka.Open(ctx, config)
 		return log, func() { _ = log.Close() }, err // it holds nothing that lasts
 	})
+}
+
+func (s *Servers) database(settings *profiles.Database) *database.DB {
+	db, _ := connect(s, *settings, func() (*database.DB, func(), error) { // it connects later, so cannot fail
+		db := database.Open(settings)
+		return db, db.Close, nil
+	})
+	return db
 }
 
 // Close lets go of all connections.

@@ -9,7 +9,7 @@
 //     that is in the workflow's log: other workflows (package chain), queues, and
 //     topics on the same cluster (kafka.go).
 //   - Commit the rows to the partition's table, and then relay them, in transactions
-//     of the destination that also record how far it has got (relay.go).
+//     of the destination that also record how far it has got (relay.go, table.go).
 //   - Stage a file where no reader sees it, commit the intent to publish it, and then
 //     publish it in one step that uses the staged file up (files.go, publish.go). Any
 //     owner can carry the intent out, and nobody can do so twice. What is staged is
@@ -121,6 +121,8 @@ type Batch struct {
 	Commit func(context.Context) error
 	// Durable waits until no crash can undo the commits so far. It may be nil, if none was deferred.
 	Durable func(context.Context) error
+
+	signedTables []*tableSink // that are open
 }
 
 // awaitDurable comes before a sink acts on what was committed.
@@ -139,6 +141,7 @@ type Output struct {
 	Encoder   *encode.Encoder
 	Sensitive record.Sensitive // goes with the rows into jobs and other workflows
 	Chain     chain.Route      // for an output to another workflow
+	Verdicts  Verdicts         // for an output to a table
 
 	// Signed means that the rows are a correction's. Their files are in a folder of their own, under default names.
 	Signed bool
@@ -153,6 +156,7 @@ type State struct {
 	Files filesState   `json:"files,omitzero"`
 	Kafka kafkaState   `json:"messages,omitzero"`
 	Chain chain.State  `json:"topic,omitzero"`
+	Table tableState   `json:"table,omitzero"`
 }
 
 // Open returns the sink for an output. It goes on from a committed state, which it keeps up to date.
@@ -164,6 +168,8 @@ func Open(ctx context.Context, b *Batch, o Output, state *State) (Sink, error) {
 		return b.OpenQueue(ctx, b, o, &state.Jobs)
 	case o.IsKafka():
 		return openKafka(ctx, b, o, &state.Kafka)
+	case o.IsTable():
+		return openTable(b, o, &state.Table), nil
 	default:
 		return openFiles(b, o, &state.Files)
 	}

@@ -95,7 +95,7 @@ type Staging struct {
 // Stagings returns that of each state by its id, and when a name in the folder itself last changed.
 // A bucket has none.
 func (f Folder) Stagings(ctx context.Context) (all map[string]Staging, changed time.Time, err error) {
-	if f.Server != nil && f.Server.S3 != nil {
+	if !f.isFolder() {
 		return nil, changed, nil
 	}
 	all = map[string]Staging{}

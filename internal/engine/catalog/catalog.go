@@ -125,6 +125,7 @@ type Head struct {
 	TimeoutAt time.Time `json:"timeout_at,omitzero"`
 	// Published is the latest batch that has its manifest, and Manifest the next on its way out.
 	Published uint64     `json:"published,omitempty"`
+	Finishing uint64     `json:"finishing,omitempty"` // the latest whose manifest may be in a table
 	Manifest  sink.State `json:"manifest,omitzero"`
 }
 

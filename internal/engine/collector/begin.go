@@ -2,6 +2,7 @@ package collector
 
 import (
 	"cmp"
+	"context"
 
 	"go.uber.org/zap"
 
@@ -13,7 +14,12 @@ import (
 )
 
 // begin adds a plan to the catalog as the open batch, and announces that to every partition.
-func (c *Collector) begin(txn *txlog.Txn, next *batchPlan) {
+func (c *Collector) begin(ctx context.Context, txn *txlog.Txn, next *batchPlan) error {
+	if c.archive == nil {
+		if err := c.prepareTables(ctx, next); err != nil {
+			return err
+		}
+	}
 	before := c.catalog.Standing()
 	c.advanceHead(next)
 	b := c.newBatch(next)
@@ -30,6 +36,7 @@ func (c *Collector) begin(txn *txlog.Txn, next *batchPlan) {
 	}
 	c.releaseKeys(txn, next.keyRelease)
 	c.Logger.Debug("began a batch", zap.Uint64("batch", b.Number), zap.Int("files", len(next.files)))
+	return nil
 }
 
 // advanceHead moves the catalog on to a new batch, which is open and has sent nothing.

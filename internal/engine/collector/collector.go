@@ -53,6 +53,8 @@ type Config struct {
 	Now     func() time.Time
 	// CommitBytes is about how much one commit holds.
 	CommitBytes int
+	// KeyBytes is the memory for the keys of a database's rows.
+	KeyBytes int
 	// CommitInterval is how long what has been sent may wait to become durable.
 	CommitInterval time.Duration
 	// Watching means that Collect is called again and again. It then leaves

@@ -40,13 +40,13 @@ func (c *Collector) readReferences(d *batchPlan) error {
 }
 
 func (c *Collector) readReference(r *lookup.Reference, stored catalog.LookupFiles) (frame.Reference, error) {
-	file, err := r.Open()
+	file, err := r.Open(c.lifetime)
 	if err != nil {
 		return frame.Reference{}, badReference(r, err)
 	}
 	defer file.Close()
 	// Half a rate plan can look whole. If its writer has left since, the hash no longer fits.
-	if fsutil.HasWriter(r.Path) {
+	if r.Fetch == nil && fsutil.HasWriter(r.Path) {
 		return frame.Reference{}, badReference(r, fmt.Errorf("%s is still being written; "+
 			"run again when its writer has closed it", r.Name))
 	}

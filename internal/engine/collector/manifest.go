@@ -41,6 +41,9 @@ func (c *Collector) publishManifests(ctx context.Context) error {
 		if audit.Manifests != "" && !sink.IsPrepared(c.Disk, folder, l.Settings.WorkflowID) {
 			return nil
 		}
+		if err := c.finishTables(ctx, b, &servers); err != nil {
+			return err
+		}
 		var txn txlog.Txn
 		sweep, err := c.publishManifest(ctx, b, &servers, &txn)
 		if err != nil {
@@ -68,10 +71,11 @@ func (c *Collector) publishManifest(
 ) (sweep func(context.Context) error, err error) {
 	l := c.catalog
 	to := profiles.Forward{To: c.Plan.Audit.Manifests, Remote: c.Plan.Audit.RemoteManifests, Kind: "manifest"}
+	if to.IsTable() || (to.Remote == nil && to.To == "") {
+		return func(context.Context) error { return nil }, nil
+	}
 	if to.Remote != nil {
 		to.To = to.Remote.Root + to.Remote.Path
-	} else if to.To == "" {
-		return func(context.Context) error { return nil }, nil
 	}
 	batch := &sink.Batch{
 		Workflow:   c.Plan.Name,
@@ -92,9 +96,13 @@ func (c *Collector) publishManifest(
 	}
 	output := sink.Output{Forward: to}
 	b.Manifest, sweep, err = sink.PublishText(ctx, batch, output, &l.Head.Manifest, func() ([]byte, error) {
-		m, err := l.Manifest(c.Plan.Name, b)
-		text, _ := json.MarshalIndent(m, "", "  ") // JSON can hold all of it
-		return append(text, '\n'), err
+		return c.manifestText(b)
 	})
 	return sweep, err
+}
+
+func (c *Collector) manifestText(b *catalog.Batch) ([]byte, error) {
+	m, err := c.catalog.Manifest(c.Plan.Name, b)
+	text, _ := json.MarshalIndent(m, "", "  ") // JSON can hold all of it
+	return append(text, '\n'), err
 }

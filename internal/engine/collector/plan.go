@@ -70,7 +70,9 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]*Replacem
 	var loading sync.WaitGroup
 	for i := 0; len(listed.toRead) > 0 && i < len(c.Plan.References); i++ {
 		// This takes one core, so it goes beside the prescan. readReferences then finds the table, or the error.
-		loading.Go(func() { _, _ = c.Plan.References[i].Now() })
+		if r := c.Plan.References[i]; r.Fetch == nil {
+			loading.Go(func() { _, _ = r.Now(ctx) })
+		}
 	}
 	found, err := c.examine(ctx, listed.toRead, listed.present)
 	loading.Wait()
@@ -118,7 +120,9 @@ func (c *Collector) commitPlan(
 	c.warnOfAbsentColumns(next.files)
 	c.catalog.SetRejected(&txn, append(listed.rejected, rejected...))
 	if due || len(next.files) > 0 {
-		c.begin(&txn, next)
+		if err := c.begin(ctx, &txn, next); err != nil {
+			return err
+		}
 	}
 	if len(txn.Writes) == 0 {
 		return nil

@@ -83,7 +83,9 @@ func (c *Collector) collectPosts(ctx context.Context) error {
 	rejected := c.addAll(&txn, next, results)
 	c.catalog.SetRejected(&txn, slices.AppendSeq(rejected, maps.Values(c.catalog.Rejected)))
 	if len(next.files) > 0 {
-		c.begin(&txn, next)
+		if err := c.begin(ctx, &txn, next); err != nil {
+			return err
+		}
 	}
 	if err := c.commit(ctx, &txn); err != nil {
 		return err
@@ -91,7 +93,7 @@ func (c *Collector) collectPosts(ctx context.Context) error {
 	return c.finishOpenBatch(ctx)
 }
 
-// dropRejected drops the rejected posts, and feeders' batches, that a request names by file. Nobody can take
+// dropRejected drops the rejected posts, feeders' batches and rows that a request names by file. Nobody can take
 // those away as they would a file. Each is an action in the audit. A post can be posted again.
 func (c *Collector) dropRejected(ctx context.Context, r *Request) (dropped bool, _ error) {
 	if r.File == nil || r.IDs != nil || r.Batch != 0 {
@@ -107,7 +109,7 @@ func (c *Collector) dropRejected(ctx context.Context, r *Request) (dropped bool,
 		switch {
 		case !r.Picks(name, left[name].Reason):
 			continue
-		case c.Plan.Collect.Topic != nil:
+		case c.Plan.Collect.Topic != nil || (c.Plan.Collect.Remote.IsDatabase() && !upload.Is(name)):
 			c.catalog.Known.Add(&txn, &catalog.KnownFile{Name: name, Batch: c.catalog.Head.Batch, Withdrawn: true})
 		case slices.ContainsFunc(posts, func(post source.Unit) bool { return post.Name == name }):
 			c.reader.sources.Posts.Drop(&txn, name)

@@ -48,7 +48,9 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 			return err
 		}
 		var txn txlog.Txn
-		c.begin(&txn, d)
+		if err := c.begin(ctx, &txn, d); err != nil {
+			return err
+		}
 		batch := c.catalog.Head.Batch
 		replay := catalog.Action{At: d.clock, Kind: catalog.Replayed, By: r.By, Note: r.Note, Batch: batch}
 		c.resolve(&txn, r, replay, rejects)

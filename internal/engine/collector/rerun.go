@@ -121,7 +121,9 @@ func (c *Collector) Rerun(ctx context.Context, r *Recipe) (err error) {
 	}
 
 	var txn txlog.Txn
-	c.begin(&txn, next)
+	if err := c.begin(ctx, &txn, next); err != nil {
+		return err
+	}
 	if err := c.commit(ctx, &txn); err != nil {
 		return err
 	}

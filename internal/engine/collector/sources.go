@@ -10,6 +10,7 @@ import (
 	"example.com/weir/internal/connect/chain"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/files"
+	"example.com/weir/internal/connect/source/rows"
 	"example.com/weir/internal/connect/source/upload"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/storage/txlog"
@@ -20,7 +21,9 @@ func newSources(config Config) connect.Sources {
 	p := config.Plan
 	own := files.Own{Files: []string{p.File}, Folders: p.Folders(), Destinations: p.Destinations()}
 	for _, r := range p.References {
-		own.Files = append(own.Files, r.Path)
+		if r.Fetch == nil {
+			own.Files = append(own.Files, r.Path)
+		}
 	}
 	return connect.NewSources(connect.SourceConfig{
 		Config: source.Config{
@@ -35,6 +38,9 @@ func newSources(config Config) connect.Sources {
 		PostTables:  upload.Tables{Posts: config.Topics.Posted(), Receipts: config.Topics.Receipts()},
 		ChainTopic:  config.Topics.Between,
 		CheckFeeder: func(feeder string, shape chain.Shape) error { return checkFeeder(p, feeder, shape) },
+		Rows: rows.Config{
+			Table: config.Topics.Rows(), Fields: p.Fields, ReadsAll: p.ReadsAllColumns(), KeyBytes: config.KeyBytes,
+		},
 	})
 }
 

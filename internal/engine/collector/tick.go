@@ -75,7 +75,9 @@ func (c *Collector) reuseReferences(next *batchPlan) error {
 // runEmptyBatch begins and ends a batch that has no input.
 func (c *Collector) runEmptyBatch(ctx context.Context, next *batchPlan) error {
 	var txn txlog.Txn
-	c.begin(&txn, next)
+	if err := c.begin(ctx, &txn, next); err != nil {
+		return err
+	}
 	if err := c.commit(ctx, &txn); err != nil {
 		return err
 	}

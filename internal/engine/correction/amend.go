@@ -9,6 +9,7 @@ import (
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/engine/worker"
 )
 
 // amendment is what a request changes in history.
@@ -34,6 +35,9 @@ type amendment struct {
 	// deferred has the replacements that go in the correction's own batch, as they do not suit their places.
 	deferred map[*collector.Replacement]bool
 	claims   *claims
+
+	// refused has, by batch, why tables would not take some of its rows.
+	refused map[uint64]map[worker.RowSum][]string
 
 	// alsoRead is the columns that a search needs, and widened has the plans that read them.
 	alsoRead []string

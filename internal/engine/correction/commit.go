@@ -43,10 +43,14 @@ func (p *pass) conclude(ctx context.Context, result *Result, staging *collector.
 		}
 	}
 	outlets := p.outlets(&c.diff)
+	defer closeOutlets(slices.Clone(outlets))
 	if err := p.keepSigned(ctx, &c.diff, outlets, keep); err != nil {
 		return err
 	}
 	outlets = slices.DeleteFunc(outlets, func(o *outlet) bool { return o.TakenBack+o.Added == 0 })
+	if err := p.rehearse(ctx, &c.diff, outlets); err != nil {
+		return err
+	}
 	for _, o := range outlets {
 		result.Outputs, result.Samples = append(result.Outputs, o.SignedRows), append(result.Samples, o.sample)
 	}
@@ -143,6 +147,7 @@ func (p *pass) finishCatalog(ctx context.Context, c *comparison, outlets []*outl
 		head, live := &l.Head, &p.catalog.Head
 		head.Published, head.Manifest, head.Sent, head.Spared = live.Published, live.Manifest, live.Sent, live.Spared
 		head.References, head.Unmet, head.Corrected = nil, 0, own.Number
+		head.Finishing = live.Finishing
 		return nil
 	})
 }
@@ -164,6 +169,9 @@ func (p *pass) stage(ctx context.Context, d *diff, outlets []*outlet, frames *so
 	err := frames.each(ctx, func(_, data []byte) error {
 		message, _ := frame.Parse(data) // keepSigned has made it
 		output, _, _ := message.Signed()
+		if p.Plan.Destinations()[output].IsTable() { // so that all change in one transaction
+			output = 0
+		}
 		return to.Send(ctx, inbox, output%p.partitions(), slices.Clone(data))
 	})
 	for number := 0; err == nil && number < p.partitions(); number++ {

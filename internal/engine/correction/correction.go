@@ -2,6 +2,7 @@ package correction
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"example.com/weir/internal/base/errs"
@@ -114,6 +115,15 @@ func workOut(ctx context.Context, config Config, r Request, staging *collector.S
 	if err != nil {
 		return nil, err
 	}
+	for range mostPasses {
+		if result, err := a.attempt(ctx, staging); !errors.Is(err, errRefusedRows) {
+			return result, err
+		}
+	}
+	return nil, refuse("%v; look at their constraints and triggers", errRefusedRows)
+}
+
+func (a *amendment) attempt(ctx context.Context, staging *collector.Staging) (*Result, error) {
 	result := &Result{DryRun: staging == nil, Correction: a.correction, Totals: []TotalChange{}}
 	if a.isEmpty() {
 		return result, nil

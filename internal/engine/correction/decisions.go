@@ -249,6 +249,10 @@ func (d *decisions) on(
 		if decision.IsRow != r.IsRow || plan.BranchOf(placeOf(decision)) != r.Branch() {
 			continue
 		}
+		if isOfTable := plan.KindOf(r.Place) == plan.Table; isOfTable != (plan.KindOf(decision.Place) == plan.Table) ||
+			(isOfTable && placeOf(decision) != r.Place) { // as several tables may refuse one row
+			continue
+		}
 		switch {
 		case decision.State != catalog.Replayed:
 			standing = decision

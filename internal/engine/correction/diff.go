@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/record"
@@ -274,9 +275,6 @@ func (n *netter) endRun() (err error) {
 
 // signColumn has a name that none of some others has.
 func signColumn(others []history.Column) history.Column {
-	c := history.Column{Name: "sign", Type: record.Int}
-	for indexOf(others, c.Name) >= 0 {
-		c.Name = "_" + c.Name
-	}
-	return c
+	name := sink.SignName(func(name string) bool { return indexOf(others, name) >= 0 })
+	return history.Column{Name: name, Type: record.Int}
 }

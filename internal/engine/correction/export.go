@@ -49,6 +49,8 @@ func Export(ctx context.Context, config Config, q Query, to io.Writer) (covered 
 	return covered, err
 }
 
+var asCSV = profiles.Forward{Kind: "csv", Delimiter: ','}
+
 type exporter struct {
 	*search
 	to      io.Writer
@@ -100,8 +102,9 @@ func (e *exporter) write() error {
 			columns[i].Type = record.String
 		}
 	}
-	asCSV := profiles.Forward{Kind: "csv", Delimiter: ',', Spreadsheet: own.Spreadsheet}
-	encoder := worker.SignedEncoder(asCSV, columns)
+	to := asCSV
+	to.Spreadsheet = own.Spreadsheet
+	encoder := worker.SignedEncoder(to, columns)
 	text := encoder.AppendHeader(nil)
 
 	type line struct{ key, text []byte }

@@ -84,6 +84,7 @@ func (p *pass) direct(number uint64, files []*catalog.File, late lateRecords) (*
 	script := &worker.Script{
 		Holds: map[worker.Spot]map[worker.Subject]*worker.Hold{}, Late: map[string][]*history.Claim{},
 		Met: map[worker.Claimant]uint64{}, Restates: map[record.Origin]bool{},
+		Refusals: worker.NewRefusals(p.a.refused[number]),
 	}
 	sieve := &collector.Sieve{Holds: map[record.Origin]string{}}
 	for index, f := range files {

@@ -3,6 +3,7 @@ package correction
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"example.com/weir/internal/connect/chain"
@@ -32,6 +33,7 @@ type outlet struct {
 	sample  Sample
 	row     []record.Value
 	frame   []byte
+	tried   *os.File // has the frames for a table, which are rehearsed
 }
 
 func (p *pass) outlets(d *diff) (all []*outlet) {
@@ -94,14 +96,18 @@ func (o *outlet) take(signed signedRow) error {
 // keepSigned works out the signed rows, and unless keep is nil gives it their frames.
 func (p *pass) keepSigned(ctx context.Context, d *diff, outlets []*outlet, keep func(frame []byte) error) error {
 	flush := func(o *outlet) (err error) {
-		if o.frame != nil {
-			err, o.frame = keep(o.frame), nil
+		if o.frame != nil && o.isTable() {
+			err = o.keepForRehearsal(p.Scratch)
 		}
+		if o.frame != nil && keep != nil && err == nil {
+			err = keep(o.frame)
+		}
+		o.frame = nil
 		return err
 	}
 	err := p.eachSigned(ctx, d, func(signed signedRow) error {
 		o := outlets[signed.target]
-		if err := o.take(signed); err != nil || keep == nil || !o.getsRows() {
+		if err := o.take(signed); err != nil || !o.getsRows() || (keep == nil && !o.isTable()) {
 			return err
 		}
 		if o.frame == nil {

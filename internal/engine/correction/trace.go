@@ -85,6 +85,9 @@ func (p *pass) trace(number uint64, files []*catalog.File, script *worker.Script
 	if err != nil {
 		return err
 	}
+	if err := p.holdRefused(number, script); err != nil {
+		return err
+	}
 	script.Deduplicated, script.Tracer, sieve.Whole = true, p.tracer, true
 	return p.tracer.begin(b, sieve)
 }

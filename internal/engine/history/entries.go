@@ -35,6 +35,7 @@ const (
 	ToKafka = "kafka"
 	ToChain = "chain"
 	ToQueue = "queue"
+	ToTable = "table"
 )
 
 // Column is a column of an Output.

@@ -12,6 +12,7 @@ import (
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/connect/sink"
 	"example.com/weir/internal/connect/source"
+	databaserows "example.com/weir/internal/connect/source/rows"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record/tally"
@@ -90,6 +91,9 @@ func adoptInput(p *plan.Plan, cat *catalog.Catalog, w table.Writer, b Batch, in 
 		Name: in.Name, Content: source.Content{Hash: in.XXH128, Size: in.Bytes}, Batch: b.Batch, Keyless: true,
 	}
 	cat.Known.Add(w, known)
+	if next, isRows := databaserows.PositionAfter(in.Name); isRows {
+		cat.SaveCollected(w, next.Name, next.Span)
+	}
 	if p.Collect.Sequence != nil {
 		cat.NoteName(w, in.Name, p.Collect.Sequence)
 	}
@@ -177,6 +181,8 @@ func (u *Unknown) lost(cat *catalog.Catalog, batches []Batch) (lost []string) {
 		p.Collect.After != profiles.After{},
 		"the first records of files that were moved or deleted: a corrected copy of one is taken for a new file",
 	)
+	add(p.Collect.Remote.IsDatabase(),
+		"which rows were read: all are taken as collected up to the last cursor, even any that committed later")
 	add(open > 0, "open sessions and windows (%d): what those batches added to them is not billed", open)
 	uses := func(function string) bool {
 		return slices.ContainsFunc(p.Stages, func(s plan.Stage) bool {

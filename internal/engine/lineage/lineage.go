@@ -63,7 +63,7 @@ func (s State) lastManifest() uint64 {
 	if s.Head.Manifest.Files.Begun > 0 {
 		return s.Head.Published + 1
 	}
-	return s.Head.Published
+	return max(s.Head.Published, s.Head.Finishing)
 }
 
 // Unknown is what has been published that a state does not know of.

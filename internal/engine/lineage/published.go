@@ -63,13 +63,16 @@ func newDestination(p *plan.Plan, disk vfs.FS) *destination {
 		if server != nil {
 			f.Path, f.shown = server.Path, server.Root+path.Clean(server.Path)
 		}
+		if server.IsDatabase() {
+			f.shown += "/" + server.Table
+		}
 		return f
 	}
 	d.manifests = at(p.Audit.RemoteManifests, cmp.Or(p.Audit.Manifests, ownFolder))
 	for _, to := range p.Destinations() {
-		// Of the servers, a collector need only be able to reach the one that it writes manifests to.
+		// Of the servers, a collector need only be able to reach those that it writes manifests to.
 		reachable := to.Remote == nil || (p.Audit.RemoteManifests != nil && to.To == p.Forward.To)
-		if !to.IsFiles() || !reachable {
+		if !to.IsTable() && (!to.IsFiles() || !reachable) {
 			continue
 		}
 		f := at(to.Remote, to.To)

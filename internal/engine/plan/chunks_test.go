@@ -166,7 +166,7 @@ func TestColumnsEqualRowsOnMessyInput(t *testing.T) {
 	testkit.Must(t, err)
 	r := messyRun{plan: p, env: &steps.Env{Clock: time.Date(2026, 4, 1, 0, 0, 0, 0, time.UTC)}}
 	for _, reference := range p.References {
-		table, err := reference.Now()
+		table, err := reference.Now(t.Context())
 		testkit.Must(t, err)
 		r.env.References = append(r.env.References, table)
 	}

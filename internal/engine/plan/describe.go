@@ -54,8 +54,18 @@ func (p *Plan) describeSource(topics Topics) string {
 	if p.Collect.Topic != nil {
 		return "the topic " + topics.Between(p.Collect.Topic.Topic)
 	}
+	if from := p.Collect.Remote; from.IsDatabase() {
+		return fmt.Sprintf("%s in %s, by %s", from.Label(), p.Collect.From[0], cmp.Or(p.Collect.Cursor, "its key"))
+	}
 	return fmt.Sprintf("%s, as %s", strings.Join(p.Collect.From, ", "),
 		cmp.Or(p.Collect.Kind, "each file's extension says"))
+}
+
+func (o *Output) describeFormat() string {
+	if o.IsTable() {
+		return ""
+	}
+	return ", as " + o.Extension()
 }
 
 func (p *Plan) describeRoute(s Stage) string {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 )
 
@@ -29,6 +28,9 @@ func (p *Plan) Diagram(topics Topics) []Box {
 		boxes = append(boxes, Box{Kind: "dedup", Text: input.describeDedup(p.Dedup), Steps: after})
 	}
 	for _, s := range p.Segments {
+		if s.Kind == Table {
+			continue
+		}
 		if s.Index > 0 && s.RunsIn != p.Segments[s.Parent].RunsIn {
 			boxes = append(boxes, topic(s.RunsIn, s.Branch))
 		}
@@ -39,7 +41,7 @@ func (p *Plan) Diagram(topics Topics) []Box {
 			continue
 		}
 		o := p.Outputs[s.Output]
-		text := fmt.Sprintf("to %s, as %s", o.Place(), o.Extension())
+		text := "to " + o.Place() + o.describeFormat()
 		if o.PerBatch {
 			text += ", in one file for each batch"
 		}

@@ -25,6 +25,8 @@ type Output struct {
 	Order   []int  // the slots that rows are sorted by, before their origins, with `files: batch`
 	// Account is that of its branch in Plan.Accounts, or -1.
 	Account int
+	// Table is the segment that its rows go through if it is to a table, and otherwise 0.
+	Table int
 
 	columns       []frame.Column // if it passes columns through, only those that the plan knows of
 	segment       *Segment
@@ -33,8 +35,8 @@ type Output struct {
 	totalSlots    []int // by audit.totals
 }
 
-// passesThrough reports whether the output has all the input's columns, whatever they are.
-func (o *Output) passesThrough() bool { return o.segment.ofInput && o.Columns == nil }
+// PassesThrough reports whether the output has all the input's columns, whatever they are.
+func (o *Output) PassesThrough() bool { return o.segment.ofInput && o.Columns == nil }
 
 // topicName returns the inter-workflow topic that the rows go to, if they do.
 func (o *Output) topicName() string {
@@ -80,7 +82,7 @@ func (o *Output) Encoder(input []frame.Column) *encode.Encoder {
 
 // columnsWith returns the output's columns, in a batch whose files have the input columns.
 func (o *Output) columnsWith(input []frame.Column) []frame.Column {
-	if !o.passesThrough() {
+	if !o.PassesThrough() {
 		return o.columns
 	}
 	columns := slices.DeleteFunc(slices.Clone(input), func(c frame.Column) bool {
@@ -130,7 +132,7 @@ func (p *planner) output(to profiles.Forward, at profiles.Position) (*Output, er
 		o.Order = union(slices.Clone(o.Order), slotsOf(o.columns)...)
 	}
 	s.reads = union(union(s.reads, o.reads()...), o.Order...)
-	s.needsExtras = s.needsExtras || o.passesThrough()
+	s.needsExtras = s.needsExtras || o.PassesThrough()
 	if topic := o.topicName(); topic != "" {
 		if from := p.Collect.Topic; from != nil && from.Topic == topic {
 			return nil, at.Errorf("a workflow cannot forward to the topic that it collects from")
@@ -231,6 +233,10 @@ func (p *Plan) CheckDestinations() error {
 		if to.IsKafka() && from != nil && from.Root == to.Remote.Root && from.Path == to.Remote.Path {
 			at := profiles.Position{File: p.File}
 			return at.Errorf("a workflow cannot forward to the topic that it collects from")
+		}
+		if to.IsTable() && from.IsDatabase() && from.Root+from.Path+"/"+from.Table == to.To {
+			at := profiles.Position{File: p.File}
+			return at.Errorf("a workflow cannot forward to the table that it collects from")
 		}
 	}
 	return nil

@@ -135,7 +135,7 @@ func (p *Plan) Feeds() bool {
 }
 
 // PassesThrough reports whether some output has the input's columns, whatever they are.
-func (p *Plan) PassesThrough() bool { return slices.ContainsFunc(p.Outputs, (*Output).passesThrough) }
+func (p *Plan) PassesThrough() bool { return slices.ContainsFunc(p.Outputs, (*Output).PassesThrough) }
 
 // ReadsAllColumns reports whether columns that no step mentions matter.
 func (p *Plan) ReadsAllColumns() bool {

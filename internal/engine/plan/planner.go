@@ -79,6 +79,7 @@ func planOf(w *profiles.Workflow) (*Plan, error) {
 	p.planStages()
 	p.findClocks()
 	p.findMeanings()
+	p.addTables()
 	return p.Plan, cmp.Or(p.checkLabels(), p.CheckDestinations())
 }
 

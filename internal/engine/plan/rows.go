@@ -126,6 +126,8 @@ func (p *Plan) Resume(name string, isRow bool) (*Segment, error) {
 		return s, nil
 	case BranchOf(name) != "" && p.Named(BranchOf(name)+"/") == nil:
 		return nil, fmt.Errorf("its branch, %s, is no longer in the workflow", BranchOf(name))
+	case s == nil && KindOf(name) == Table:
+		return nil, errors.New("the output to the table that refused this row is no longer in the workflow")
 	case s == nil && KindOf(name) == Aggregated:
 		return nil, errors.New("the aggregate that made this row is no longer in the workflow")
 	}

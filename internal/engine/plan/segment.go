@@ -24,6 +24,7 @@ const (
 	Balanced   Kind = "balance"
 	Deduped    Kind = "dedup"
 	Split      Kind = "explode" // or by a registered step that emits records
+	Table      Kind = "table"   // see tables.go
 )
 
 // Segment is a run of steps that see one row at a time.
@@ -115,10 +116,10 @@ func (p *Plan) Leads(from, to int) bool {
 	return to == from
 }
 
-// below returns a segment, and all that follow it.
+// below returns a segment, and all that follow it, but for those of tables.
 func (p *Plan) below(index int) []*Segment {
 	end := index + 1
-	for end < len(p.Segments) && p.Segments[end].Parent >= index {
+	for end < len(p.Segments) && p.Segments[end].Parent >= index && p.Segments[end].Kind != Table {
 		end++
 	}
 	return p.Segments[index:end]
@@ -145,7 +146,7 @@ func KindOf(name string) Kind {
 // The audit lists their accounts in this order, and users know them by it, from 1.
 func (p *Plan) Numbered() (all []*Segment) {
 	for _, s := range p.Segments {
-		if s.Kind == Aggregated || s.Kind == Balanced || s.Kind == Split {
+		if s.Kind == Aggregated || s.Kind == Balanced || s.Kind == Split || s.Kind == Table {
 			all = append(all, s)
 		}
 	}

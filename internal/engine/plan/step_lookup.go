@@ -2,6 +2,8 @@ package plan
 
 import (
 	"cmp"
+	"context"
+	"os"
 	"slices"
 	"strings"
 
@@ -53,6 +55,9 @@ type search struct {
 // search plans that for a step, which the label names.
 func (p *planner) search(label string, l *profiles.Lookup) (s search, err error) {
 	reference := &lookup.Reference{Name: l.File.Name, Path: profiles.Resolve(p.Dir, l.File.Name), Format: l.Format}
+	if l.Remote != nil {
+		reference.Fetch = func(ctx context.Context) (*os.File, error) { return fetch(ctx, l.Remote) }
+	}
 	s.step = steps.Lookup{
 		Reference: reference, Index: len(p.References), Text: -1, At: -1, KeepMissing: l.KeepMissing, Causes: p.causes,
 	}

@@ -42,7 +42,7 @@ func (p *planner) route(r profiles.Route, at profiles.Position) error {
 		Topic:     o.topicName(),
 		Extension: o.Extension(),
 	}
-	p.record(facts, "route %s to %s, as %s", rows, o.Place(), o.Extension())
+	p.record(facts, "route %s to %s%s", rows, o.Place(), o.describeFormat())
 	return nil
 }
 

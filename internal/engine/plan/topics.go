@@ -96,6 +96,9 @@ func (t Topics) Posted() string { return t.Base + "api.posted" }
 // Receipts is the table by which a repeated post is known. It is in no generation either.
 func (t Topics) Receipts() string { return t.Base + "api.receipts" }
 
+// Rows is the table of what has been collected from a database. It is made when that is first read.
+func (t Topics) Rows() string { return t.prefix() + "rows" }
+
 // State is the workers' table.
 func (t Topics) State() string { return t.prefix() + "state" }
 

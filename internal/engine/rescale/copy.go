@@ -26,6 +26,9 @@ func (c Config) copyTo(ctx context.Context, log txlog.Log, next plan.Topics) err
 	if err != nil {
 		return err
 	}
+	if err := c.copyRows(ctx, log, next); err != nil {
+		return err
+	}
 	sequences, err := c.lastSequences(ctx)
 	if err != nil {
 		return err
@@ -126,6 +129,24 @@ func (c Config) copyCatalog(ctx context.Context, log txlog.Log, next plan.Topics
 	l.Save(&txn)
 	l.Status().Save(&txn, next.Backlog())
 	return l, owner.Commit(ctx, &txn)
+}
+
+// copyRows copies what has been collected from a database, if anything has.
+func (c Config) copyRows(ctx context.Context, log txlog.Log, next plan.Topics) error {
+	name := c.From.Topics.Rows()
+	existing, err := c.From.Log.Topics(ctx, name)
+	if err != nil || existing[name] == 0 {
+		return err
+	}
+	if err := log.Create(ctx, 1, txlog.Topic{Name: next.Rows(), Table: true, Single: true}); err != nil {
+		return err
+	}
+	owner, err := log.Own(ctx, next.Rows(), 0)
+	if err != nil {
+		return err
+	}
+	defer owner.Close()
+	return c.view(ctx, name, 0, func(from table.Reader) error { return c.copyTable(ctx, from, owner, "") })
 }
 
 // copyTable copies to the owner's table, or to the one named.

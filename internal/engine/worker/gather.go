@@ -60,8 +60,8 @@ func (t *task) openGatherer(outputs []sink.Output) {
 
 // deliver writes a row to a sink, or sends it to be gathered for that.
 func (t *task) deliver(output int, origin record.Origin, row []record.Value) error {
-	if t.recorder != nil {
-		t.recorder.addRow(output, row, t.recorded[output])
+	if t.awaitsVerdict&(1<<output) == 0 {
+		t.record(output, row)
 	}
 	if tracer := t.script.Tracer; tracer != nil {
 		tracer.Written(output, t.trail(origin), history.AppendRow(nil, output, row, t.recorded[output]))

@@ -53,7 +53,7 @@ func (t *task) openRecorder(outputs []sink.Output) {
 
 // DescribeOutputs describes the rows that the history of a batch will have.
 func DescribeOutputs(p *plan.Plan, begin *frame.Begin) (all []history.Output) {
-	for i, o := range (Config{Plan: p}).ordinaryOutputs(begin) {
+	for i, o := range Outputs(p, begin) {
 		described := history.Output{Label: o.Label, Place: o.Place(), Listing: i >= len(p.Outputs)}
 		described.Kind, described.Picks = kindOfPlace(&o.Forward), len(o.Columns) > 0
 		if !described.Listing {
@@ -83,13 +83,18 @@ func kindOfPlace(to *profiles.Forward) string {
 		return history.ToQueue
 	case to.IsKafka():
 		return history.ToKafka
+	case to.IsTable():
+		return history.ToTable
 	}
 	return ""
 }
 
-func (r *recorder) addRow(output int, row []record.Value, slots []int) {
-	r.entry = history.AppendRow(r.entry[:0], output, row, slots)
-	r.rows.Add(r.entry)
+// record keeps a row that an output has.
+func (t *task) record(output int, row []record.Value) {
+	if r := t.recorder; r != nil {
+		r.entry = history.AppendRow(r.entry[:0], output, row, t.recorded[output])
+		r.rows.Add(r.entry)
+	}
 }
 
 func (r *recorder) addDuplicate(origin record.Origin) {

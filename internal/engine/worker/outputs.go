@@ -30,6 +30,7 @@ type outputs struct {
 	gatherer                       gatherer
 	recorder                       *recorder
 	recorded                       [][]int // the slots that history keeps of each output's rows
+	awaitsVerdict                  uint64  // a bit for each sink whose rows history gets only once a table has them
 }
 
 func (t *task) findTopics(ctx context.Context) (err error) {
@@ -103,25 +104,26 @@ func (t *task) openOutputs(ctx context.Context) error {
 
 // outputsOf returns the outputs of a batch.
 func (c Config) outputsOf(begin *frame.Begin) []sink.Output {
-	all := c.ordinaryOutputs(begin)
+	all := Outputs(c.Plan, begin)
 	for i := 0; begin.Correction != nil && i < len(all); i++ {
 		all[i] = signedOutput(all[i], begin.Correction.Signed[i])
 	}
 	return all
 }
 
-func (c Config) ordinaryOutputs(begin *frame.Begin) (all []sink.Output) {
-	for _, o := range c.Plan.Outputs {
+// Outputs returns those of a batch that is no correction.
+func Outputs(p *plan.Plan, begin *frame.Begin) (all []sink.Output) {
+	for _, o := range p.Outputs {
 		all = append(all, sink.Output{
 			Forward: o.Forward, Label: o.Label, Slots: o.Slots, Encoder: o.Encoder(begin.Columns),
-			Sensitive: c.Plan.SensitiveIn(o, begin),
+			Sensitive: p.SensitiveIn(o, begin),
 		})
 	}
 	listing := func(to *profiles.Forward, label string, slots ...int) {
 		if to == nil {
 			return
 		}
-		if c.Plan.Branches() != nil {
+		if p.Branches() != nil {
 			slots = append(slots, branchSlot)
 		}
 		var columns []encode.Column
@@ -130,8 +132,8 @@ func (c Config) ordinaryOutputs(begin *frame.Begin) (all []sink.Output) {
 		}
 		all = append(all, sink.Output{Forward: *to, Label: label, Encoder: encode.New(*to, columns)})
 	}
-	listing(c.Plan.Rejects.Forward, plan.RejectsLabel, 0, 1, 2, 3, 4)
-	listing(c.Plan.Duplicates.Forward, plan.DuplicatesLabel, 1, 2, 4)
+	listing(p.Rejects.Forward, plan.RejectsLabel, 0, 1, 2, 3, 4)
+	listing(p.Duplicates.Forward, plan.DuplicatesLabel, 1, 2, 4)
 	return all
 }
 
@@ -147,6 +149,10 @@ func (t *task) openSink(ctx context.Context, b *sink.Batch, to sink.Output) erro
 			Unordered:       !t.Plan.Segments[t.Plan.Outputs[len(t.sinks)].Segment].OfInput(),
 			Origin:          &t.origin,
 		}
+	}
+	if to.IsTable() {
+		to.Verdicts = t.verdictsFor(len(t.sinks))
+		t.awaitsVerdict |= 1 << len(t.sinks)
 	}
 	if !t.Budget.holdsFile(to.Encoder.MemoryToFinish(0)) {
 		return sink.Failure(fmt.Errorf("output to %s: a Parquet file of %d columns does not fit in --memory; "+
@@ -257,6 +263,9 @@ func (t *task) forwardEntry(to int, as profiles.Listing, e *rejectlog.Entry) err
 	text := func(s string) record.Value {
 		if as.Forward.Kind == "csv" {
 			s = reject.AsText(s)
+		}
+		if as.Forward.IsTable() { // which could refuse it, and a reject cannot be rejected
+			s = strings.ReplaceAll(s, "\x00", "\uFFFD")
 		}
 		return record.Value{Type: record.String, Text: []byte(strings.ToValidUTF8(s, "\uFFFD"))}
 	}

@@ -119,7 +119,7 @@ func (v *Preview) Run(
 	}
 	t := newTask(config, 0, owner)
 	defer t.turn.give()
-	if err := v.begin(t, to); err != nil {
+	if err := v.begin(ctx, t, to); err != nil {
 		return err
 	}
 	check, put := betweenBatches(), copyInto(&t.txn, func() error { return t.commit(ctx) })
@@ -133,14 +133,14 @@ func (v *Preview) Run(
 	if err == nil {
 		err = t.commit(ctx)
 	}
-	for err == nil && t.checkpoint.Stage.Index < len(p.Stages) {
-		err = t.runStage(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	return t.finishStages(ctx)
 }
 
 // begin readies a task for the batch that flushes, with the reference files as they are now.
-func (v *Preview) begin(t *task, to Previewer) (err error) {
+func (v *Preview) begin(ctx context.Context, t *task, to Previewer) (err error) {
 	p := v.Plan
 	t.begin = frame.Begin{Clock: v.Clock, Homes: v.Homes, Closing: frame.Closing{Flush: true}}
 	t.checkpoint = checkpoint{Batch: v.Batch, Busy: true, Report: t.newReport()}
@@ -150,7 +150,7 @@ func (v *Preview) begin(t *task, to Previewer) (err error) {
 		if p.Segments[r.Segment].OfInput() {
 			continue
 		}
-		if t.env.References[i], err = r.Now(); err != nil {
+		if t.env.References[i], err = r.Now(ctx); err != nil {
 			return errs.Newf(errs.ErrConflict, "%s: %w", r.Step(), err)
 		}
 	}

@@ -137,7 +137,22 @@ func (s *stage) dispatch(
 	return nil
 }
 
+// write hands a row to an output. That to a table has a segment on the way.
 func (s *stage) write(output int, origin record.Origin, row []record.Value) error {
+	table := s.Plan.Outputs[output].Table
+	if table == 0 {
+		return s.writeOut(output, origin, row)
+	}
+	g := s.segments[table]
+	g.counts.Made++
+	if s.isRerun() {
+		return s.take(g, origin, row, arrival{})
+	}
+	g.counts.Passed++
+	return s.writeOut(output, origin, row)
+}
+
+func (s *stage) writeOut(output int, origin record.Origin, row []record.Value) error {
 	report := &s.checkpoint.Report
 	report.Counts.Written++
 	o := s.Plan.Outputs[output]

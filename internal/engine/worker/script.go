@@ -31,6 +31,9 @@ type Script struct {
 	// Rivals has, by stage and then by key, the records of any batch that take the place of others, in order.
 	Rivals map[string]map[string][]Rival
 
+	// Refusals may be nil.
+	Refusals *Refusals
+
 	// Deduplicated means that the collector has left out the first dedup's duplicates.
 	Deduplicated bool
 	Tracer       Tracer // or nil
@@ -106,6 +109,8 @@ func (s *stage) holdBack(g *segment, origin record.Origin, row []record.Value, o
 	}
 	if hold := s.holdOf(Spot{Segment: g.Index}, origin, func() []byte { return s.textOf(g, row) }); hold != nil {
 		*o = steps.Outcome{Fate: tally.Rejected, Reason: errors.New(hold.Reason)}
+	} else if reason := s.refusalOf(g, row); reason != nil {
+		*o = steps.Outcome{Fate: tally.Rejected, Reason: reason}
 	}
 }
 

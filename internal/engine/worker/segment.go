@@ -19,6 +19,7 @@ type segment struct {
 	outcome steps.Outcome
 	counts  *tally.Rows     // nil in the first
 	encoder *encode.Encoder // for rejects, unless it is OfRecords
+	columns []encode.Column // of its table, once they are needed
 
 	// For a chunk:
 	outcomes        []steps.Outcome
@@ -72,6 +73,8 @@ func (s *stage) resumeAt(g *segment, row []record.Value) int {
 // passOn takes a row that a segment has accepted to what comes next.
 func (s *stage) passOn(g *segment, origin record.Origin, row []record.Value) error {
 	switch {
+	case g.Kind == plan.Table:
+		return s.writeOut(g.Output, origin, row)
 	case g.Output >= 0:
 		return s.write(g.Output, origin, row)
 	case g.exit != nil:

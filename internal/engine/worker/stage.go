@@ -23,6 +23,9 @@ type stageProgress struct {
 	// End is what the Ends so far come to. With all of them, every partition has the same times.
 	End frame.End `json:"end,omitzero"`
 
+	// AwaitsTables means that the stage before has yet to end its outputs.
+	AwaitsTables bool `json:"awaits_tables,omitempty"`
+
 	Replayed bool              `json:"replayed,omitempty"` // the batch's replayed rows
 	Outcome  aggregate.Outcome `json:"outcome,omitzero"`
 
@@ -79,16 +82,28 @@ func (t *task) runStage(ctx context.Context) error {
 		e.end(&t.txn, end)
 	}
 	next := s.progress.Index + 1
-	if next == len(t.Plan.Stages) {
-		err = t.eachSink(sink.Sink.Seal)
-	} else if t.Plan.Stages[next].Gathers {
-		t.gatherer.sender.End(&t.txn, frame.End{})
+	wroteLast := !s.Gathers && (next == len(t.Plan.Stages) || t.Plan.Stages[next].Gathers)
+	*s.progress = stageProgress{Index: next, AwaitsTables: wroteLast && t.Plan.HasTables() && !t.isRerun()}
+	if s.progress.AwaitsTables {
+		err = t.sealTables()
+	} else {
+		err = t.endOutputs(next)
 	}
 	if err != nil {
 		return err
 	}
-	*s.progress = stageProgress{Index: next}
 	return s.commit(ctx)
+}
+
+// endOutputs ends those that get no rows from the next stage on.
+func (t *task) endOutputs(next int) error {
+	if next == len(t.Plan.Stages) {
+		return t.eachSink(sink.Sink.Seal)
+	}
+	if t.Plan.Stages[next].Gathers {
+		t.gatherer.sender.End(&t.txn, frame.End{})
+	}
+	return nil
 }
 
 // openStage readies the stage that the partition is in.
@@ -116,6 +131,11 @@ func (t *task) openStage(ctx context.Context) (s *stage, err error) {
 	}
 	if s.first, err = s.start(t.Plan.Segments[s.Begins]); err != nil {
 		return nil, err
+	}
+	for _, o := range t.Plan.Outputs {
+		if o.Table > 0 && t.Plan.Segments[o.Table].RunsIn == progress.Index {
+			_, _ = s.start(t.Plan.Segments[o.Table]) // which has no exit to fail at
+		}
 	}
 	switch {
 	case s.Aggregate != nil:

@@ -231,8 +231,16 @@ func (t *task) runStages(ctx context.Context) error {
 	if err := t.readyKeys(ctx); err != nil {
 		return err
 	}
-	for t.checkpoint.Stage.Index < len(t.Plan.Stages) {
-		if err := t.runStage(ctx); err != nil {
+	return t.finishStages(ctx)
+}
+
+func (t *task) finishStages(ctx context.Context) error {
+	for stage := &t.checkpoint.Stage; stage.AwaitsTables || stage.Index < len(t.Plan.Stages); {
+		next := t.runStage
+		if stage.AwaitsTables {
+			next = t.awaitTables
+		}
+		if err := next(ctx); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@
 package lookup
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -19,17 +20,20 @@ import (
 	"example.com/weir/profiles"
 )
 
-// A reference file's rows are held in memory, and it is stored with the first batch to use it.
-const maxFileBytes = 64_000_000
+// MaxFileBytes is for a reference file. Its rows are held in memory, and it is stored with the first batch to use it.
+const MaxFileBytes = 64_000_000
 
 // Reference is a reference file, as one step reads it.
 type Reference struct {
 	Name, Path string
-	Format     profiles.Format  // whose Fields are the values to look up
-	Keys       []profiles.Field // the columns that must match exactly
-	Prefix     string           // the column of prefixes, if any
-	Bounds     []profiles.Field // the columns from and perhaps to, if rows hold for a range
-	Tiers      bool             // a key and range has a row for each tier, whose first value is its up_to
+	// Fetch, unless it is nil, makes the file anew each time, in place of Path.
+	Fetch func(context.Context) (*os.File, error)
+
+	Format profiles.Format  // whose Fields are the values to look up
+	Keys   []profiles.Field // the columns that must match exactly
+	Prefix string           // the column of prefixes, if any
+	Bounds []profiles.Field // the columns from and perhaps to, if rows hold for a range
+	Tiers  bool             // a key and range has a row for each tier, whose first value is its up_to
 
 	mu        sync.Mutex
 	last      *Table // so that all of a process's partitions share one
@@ -62,15 +66,19 @@ type File struct {
 }
 
 // Open returns the file as it is now.
-func (r *Reference) Open() (*File, error) {
-	file, err := os.Open(r.Path)
+func (r *Reference) Open(ctx context.Context) (*File, error) {
+	open := r.Fetch
+	if open == nil {
+		open = func(context.Context) (*os.File, error) { return os.Open(r.Path) }
+	}
+	file, err := open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	f := &File{Reference: r, file: file}
-	f.Hash, f.Size, err = digest(io.LimitReader(file, maxFileBytes+1))
-	if err == nil && f.Size > maxFileBytes {
-		err = fmt.Errorf("%s: a reference file can be at most %d MB", r.Name, maxFileBytes/1_000_000)
+	f.Hash, f.Size, err = digest(io.NewSectionReader(file, 0, MaxFileBytes+1))
+	if err == nil && f.Size > MaxFileBytes {
+		err = fmt.Errorf("%s: a reference file can be at most %d MB", r.Name, MaxFileBytes/1_000_000)
 	}
 	if err != nil {
 		f.Close()
@@ -94,8 +102,8 @@ func (f *File) Check() (*Table, error) {
 }
 
 // Now returns the table of the file as it is now, if a batch could begin with that.
-func (r *Reference) Now() (*Table, error) {
-	file, err := r.Open()
+func (r *Reference) Now(ctx context.Context) (*Table, error) {
+	file, err := r.Open(ctx)
 	if err != nil {
 		return nil, err
 	}

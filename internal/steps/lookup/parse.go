@@ -93,11 +93,11 @@ func (p *parser) prescan() error {
 	settings := parse.SettingsFor(&p.Format, p.fields)
 	text.ApplyTo(&settings)
 	settings.Kind = cmp.Or(settings.Kind, "csv")
-	limited := &io.LimitedReader{R: text, N: maxFileBytes + 1}
+	limited := &io.LimitedReader{R: text, N: MaxFileBytes + 1}
 	p.layout, p.blocks, err = parse.Prescan(limited, settings, 0)
 	switch {
 	case limited.N == 0:
-		return fmt.Errorf("a reference file can unpack to at most %d MB", maxFileBytes/1_000_000)
+		return fmt.Errorf("a reference file can unpack to at most %d MB", MaxFileBytes/1_000_000)
 	case err != nil:
 		return err
 	case len(p.blocks) == 0:

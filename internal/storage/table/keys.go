@@ -89,6 +89,13 @@ const (
 	ChainText   = 't'      // the same and a serial number: some of those rows
 )
 
+// What a workflow has collected from a database. The table also has runs of keys, as under StateDedupRun.
+const (
+	RowsState = "state" // how far it has got
+	RowsUnit  = 'u'     // a serial number: some rows that wait to be collected
+	RowsText  = 't'     // the same and a number: a piece of their text
+)
+
 // The table that a workflow keeps on another Kafka cluster that it writes to.
 const (
 	RelayProgress = "progress" // how far a partition has written

@@ -1,9 +1,11 @@
 package servertest
 
 import (
+	"context"
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"example.com/weir/internal/testkit"
@@ -15,6 +17,24 @@ type Proxy struct {
 	mu      sync.Mutex
 	passed  int64
 	cuts    func(passed int64) bool
+	meddles func(sent []byte) Fault
+}
+
+// Fault is what befalls a connection once its client's latest bytes have reached the server.
+type Fault int32
+
+// The faults.
+const (
+	NoFault   Fault = iota
+	LoseReply       // it ends in place of the reply
+	Hang            // nothing passes any more, and neither end is told, even if the other hangs up
+)
+
+// Meddle has meddles choose a fault from what each client sends. Nil chooses none.
+func (p *Proxy) Meddle(meddles func(sent []byte) Fault) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.meddles = meddles
 }
 
 // NewProxy forwards a new loopback port to a server until the test ends.
@@ -26,7 +46,7 @@ func NewProxy(t testing.TB, server string) *Proxy {
 	p := &Proxy{Address: listener.Addr().String()}
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go p.serve(client, server)
+			go p.serve(t.Context(), client, server)
 		}
 	}()
 	return p
@@ -47,31 +67,42 @@ func (p *Proxy) Passed() int64 {
 	return p.passed
 }
 
-func (p *Proxy) serve(client net.Conn, address string) {
+func (p *Proxy) serve(test context.Context, client net.Conn, address string) {
 	defer func() { _ = client.Close() }()
 	server, err := net.Dial("tcp", address)
 	if err != nil {
 		return
 	}
 	defer func() { _ = server.Close() }()
-	ended := make(chan struct{}, 2)
+	ended, fault := make(chan struct{}, 2), &atomic.Int32{}
 	for _, ends := range [][2]net.Conn{{client, server}, {server, client}} {
 		go func() {
-			_, _ = io.Copy(gate{p, ends[0]}, ends[1]) // either way the connection is over
+			_, _ = io.Copy(gate{p, ends[0], ends[0] == server, fault}, ends[1]) // either way the connection is over
 			ended <- struct{}{}
 		}()
 	}
 	<-ended
+	if Fault(fault.Load()) == Hang {
+		<-test.Done()
+	}
 }
 
 type gate struct {
 	*Proxy
-	to net.Conn
+	to       net.Conn
+	toServer bool
+	fault    *atomic.Int32
 }
 
 func (g gate) Write(data []byte) (int, error) {
+	if Fault(g.fault.Load()) == Hang {
+		return len(data), nil
+	}
 	g.mu.Lock()
-	cut := g.cuts != nil && g.cuts(g.passed)
+	cut := (g.cuts != nil && g.cuts(g.passed)) || (!g.toServer && Fault(g.fault.Load()) == LoseReply)
+	if g.toServer && g.meddles != nil {
+		g.fault.CompareAndSwap(int32(NoFault), int32(g.meddles(data)))
+	}
 	if !cut {
 		g.passed += int64(len(data))
 	}
