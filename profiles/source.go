@@ -121,7 +121,7 @@ type Marker string
 
 var (
 	validMarker = regexp.MustCompile(`^[^{}/*?]*(\{name\}|\{stem\})?[^{}/*?]*$`)
-	extensions  = regexp.MustCompile(`(?i)\.[^.]*(\.gz|\.zst|\.zip)?$`)
+	extensions  = regexp.MustCompile(`(?i)\.[^.]*(\.gz|\.zst|\.bz2|\.zip)?$`)
 )
 
 func (n node) marker() Marker {

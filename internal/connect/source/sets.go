@@ -23,11 +23,11 @@ var (
 	partMark = regexp.MustCompile(`(?i)part([-_.]?\d+)+|\d+[-_]?of[-_]?\d+|(^|[-_])0\d{2,}\.`)
 )
 
-// Member is a unit's place in a set.
-type Member struct {
+// Part is a unit's place in a set.
+type Part struct {
 	Set string
 
-	// Prefix starts the names of all members of the set.
+	// Prefix starts the names of all parts of the set.
 	Prefix string
 
 	// Version is the same for the parts of one delivery. Unless it is Named, two deliveries may have the same too.
@@ -43,64 +43,64 @@ type Member struct {
 	ordered bool   // the pattern has a group named version
 }
 
-// MemberOf reports whether a name matches a pattern for sets, which may be nil.
-func MemberOf(pattern *regexp.Regexp, name string) (m Member, found bool) {
+// PartOf reports whether a name matches a pattern for sets, which may be nil.
+func PartOf(pattern *regexp.Regexp, name string) (p Part, found bool) {
 	if pattern == nil {
-		return m, false
+		return p, false
 	}
 	match := pattern.FindStringSubmatchIndex(name)
 	if match == nil {
-		return m, false
+		return p, false
 	}
 	rest, groups := []byte(name), 0
 	for i, group := range pattern.SubexpNames()[1:] {
 		start, end := max(0, match[2*i+2]), max(0, match[2*i+3])
 		if group == "version" {
-			m.Version, m.ordered = name[start:end], true
+			p.Version, p.ordered = name[start:end], true
 			continue
 		}
 		groups++
 		if groups == 1 && strings.HasPrefix(pattern.String(), "^(") && start == 0 {
-			m.Prefix = name[:end]
+			p.Prefix = name[:end]
 		}
-		m.Set += "\x00" + name[start:end]
+		p.Set += "\x00" + name[start:end]
 		copy(rest[start:end], strings.Repeat("*", end-start))
 	}
-	if groups == 0 && !m.ordered {
-		m.Set = "\x00" + name[match[0]:match[1]]
+	if groups == 0 && !p.ordered {
+		p.Set = "\x00" + name[match[0]:match[1]]
 		copy(rest[match[0]:match[1]], strings.Repeat("*", match[1]-match[0]))
 	}
-	m.Set = "set" + m.Set
-	if m.ordered {
-		m.Named = true
+	p.Set = "set" + p.Set
+	if p.ordered {
+		p.Named = true
 	} else {
-		m.findVersion(string(rest))
+		p.findVersion(string(rest))
 	}
-	return m, true
+	return p, true
 }
 
 // findVersion takes a name that has stars in place of what names the set.
-func (m *Member) findVersion(name string) {
+func (p *Part) findVersion(name string) {
 	folder, base := path.Split(name)
 	marks := versionMark.FindAllString(base, -1)
-	m.Version, m.stem = folder+strings.Join(marks, " "), partMark.ReplaceAllString(base, "")
+	p.Version, p.stem = folder+strings.Join(marks, " "), partMark.ReplaceAllString(base, "")
 	_, fromSet, _ := strings.Cut(folder, "*")
-	m.Named = versionMark.MatchString(fromSet)
-	m.Marked = marks != nil || strings.Count(fromSet, "/") > 1
+	p.Named = versionMark.MatchString(fromSet)
+	p.Marked = marks != nil || strings.Count(fromSet, "/") > 1
 }
 
-// IsPartWith reports whether the names of two members show that they are of one delivery.
-func (m Member) IsPartWith(other Member) bool {
-	return m.Version == other.Version && (m.Named || m.stem == other.stem)
+// IsPartWith reports whether the names of two parts show that they are of one delivery.
+func (p Part) IsPartWith(other Part) bool {
+	return p.Version == other.Version && (p.Named || p.stem == other.stem)
 }
 
-// Compare orders two members of a set by their versions, as far as their names tell: 9 comes before 10.
-func (m Member) Compare(other Member) int {
-	if !m.ordered {
+// Compare orders two parts of a set by their versions, as far as their names tell: 9 comes before 10.
+func (p Part) Compare(other Part) int {
+	if !p.ordered {
 		return 0
 	}
-	return cmp.Or(cmp.Compare(len(m.Version), len(other.Version)), cmp.Compare(m.Version, other.Version))
+	return cmp.Or(cmp.Compare(len(p.Version), len(other.Version)), cmp.Compare(p.Version, other.Version))
 }
 
 // IsOrdered reports whether names tell which of two versions is the later.
-func (m Member) IsOrdered() bool { return m.ordered }
+func (p Part) IsOrdered() bool { return p.ordered }

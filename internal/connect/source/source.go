@@ -28,6 +28,7 @@ package source
 import (
 	"context"
 	"errors"
+	"iter"
 	"regexp"
 
 	"go.uber.org/zap"
@@ -97,7 +98,7 @@ type Traits struct {
 	Stays bool
 	// Parallel is how many units are best read at once, if that is more than there are cores.
 	Parallel int
-	// Replaces, which may be nil, finds the units that come in versions of a set: see MemberOf.
+	// Replaces, which may be nil, finds the units that come in versions of a set: see PartOf.
 	Replaces *regexp.Regexp
 
 	// Advice is added to the error for a unit whose text cannot be read.
@@ -119,6 +120,8 @@ type Cursor interface {
 	IsNew() bool
 	// Collected returns what was last collected under a name, of the units that have no Span.
 	Collected(name string) (_ Collected, found bool)
+	// InPlace yields the names of those that have not been found gone, with the Stat of each.
+	InPlace() iter.Seq2[string, Stat]
 	// Position returns the last Span that was collected under a name. The next one starts at its To.
 	Position(name string) (_ Span, found bool, _ error)
 }
@@ -139,8 +142,8 @@ type Mutable interface {
 	// ListFolder returns a folder's files in name order, whether or not List would, to find a
 	// log's rotations among them. The folder is spelled as in a name, with its final slash.
 	ListFolder(ctx context.Context, folder string) ([]Unit, error)
-	// ArchiveFolders returns the other folders that a log may have been rotated into.
-	ArchiveFolders(name string) []string
+	// RotationFolders returns the other folders that a log may have been rotated into.
+	RotationFolders(name string) []string
 	// DropCopies frees the local copies that keep files at one version. No file may be open.
 	DropCopies()
 }

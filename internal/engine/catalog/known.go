@@ -258,6 +258,17 @@ func (k *KnownFiles) Change(w table.Writer, f *KnownFile, change func(*KnownFile
 // InPlace yields the files that have not been found gone.
 func (k *KnownFiles) InPlace() iter.Seq[*KnownFile] { return maps.Keys(k.inPlace) }
 
+// Stats yields the name and the Stat of each file in place that is the latest of its name.
+func (k *KnownFiles) Stats() iter.Seq2[string, source.Stat] {
+	return func(yield func(string, source.Stat) bool) {
+		for f := range k.inPlace {
+			if k.Named(f.Name) == f && !yield(f.Name, f.Stat) {
+				return
+			}
+		}
+	}
+}
+
 // Add enters a file as the latest of its name.
 func (k *KnownFiles) Add(w table.Writer, f *KnownFile) {
 	versions := k.alike[likeName(f.Name)]

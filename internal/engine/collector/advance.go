@@ -39,9 +39,9 @@ func (s *batchSender) advance(block *outcome) {
 	case f.Late:
 		s.progress.Counts = f.Counts
 	case f.Replay != nil || f.OfRows || f.Withdrawn:
-	case s.archive != nil && f.DuplicateOf == "": // and the catalog knows it already
+	case s.finder != nil && f.DuplicateOf == "": // and the catalog knows it already
 		s.progress.Counts.Files = 1
-	case s.archive != nil:
+	case s.finder != nil:
 		s.progress.Counts.DuplicateFiles = 1
 	case f.Span != nil:
 		s.savePosition(f)
@@ -154,7 +154,7 @@ func (s *batchSender) leaveOut(f *catalog.File, cause error) error {
 	switch {
 	case !errors.Is(cause, source.ErrChanged):
 		return cause
-	case s.archive != nil:
+	case s.finder != nil:
 		return refused(fmt.Errorf("%s changed while it was being read again; try again", f.Name))
 	case f.Span != nil:
 		s.warnLeft(f.Name, cause)

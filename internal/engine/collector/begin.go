@@ -15,7 +15,7 @@ import (
 
 // begin adds a plan to the catalog as the open batch, and announces that to every partition.
 func (c *Collector) begin(ctx context.Context, txn *txlog.Txn, next *batchPlan) error {
-	if c.archive == nil {
+	if c.finder == nil {
 		if err := c.prepareTables(ctx, next); err != nil {
 			return err
 		}

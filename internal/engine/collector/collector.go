@@ -116,9 +116,9 @@ type Collector struct {
 	// sweptBefore is the first batch whose copies in history.store may be left.
 	sweptBefore uint64
 
-	// On a scratch log, archive has the input, and sieve is for the batch under way.
-	archive *Archive
-	sieve   *Sieve
+	// On a scratch log, finder has the input, and sieve is for the batch under way.
+	finder *Finder
+	sieve  *Sieve
 }
 
 // Open takes the catalog from any earlier collector, whose commits then fail.

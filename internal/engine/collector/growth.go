@@ -162,7 +162,7 @@ func (g *growthScan) skipKnownPrefix(ctx context.Context, over int64) error {
 				g.result.torn = earlier
 				continue
 			}
-			if _, inSet := g.c.memberOf(f.Name); earlier.Name != f.Name && !inSet {
+			if _, inSet := g.c.partOf(f.Name); earlier.Name != f.Name && !inSet {
 				g.c.Logger.Info("a file starts with one that was collected, so only the rest is read",
 					zap.String("file", f.Name), zap.String("earlier", earlier.Name))
 			}

@@ -25,7 +25,7 @@ type Output interface {
 // once. A collector that cannot see the workers' volume leaves that to a worker.
 func (c *Collector) publishManifests(ctx context.Context) error {
 	l, audit := c.catalog, c.Plan.Audit
-	if c.archive != nil {
+	if c.finder != nil {
 		l.Head.Published = l.Head.Batch - uint64(len(l.Unfinished()))
 		return nil
 	}

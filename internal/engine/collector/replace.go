@@ -46,8 +46,8 @@ func (c *Collector) takeReplacements(found *findings, present map[string]source.
 		if !c.isNew(s) {
 			continue
 		}
-		if member, isMember := c.memberOf(s.file.Name); isMember {
-			bySet[member.Set] = append(bySet[member.Set], s)
+		if part, inSet := c.partOf(s.file.Name); inSet {
+			bySet[part.Set] = append(bySet[part.Set], s)
 		} else {
 			c.takeChanged(found, s)
 		}
@@ -82,8 +82,8 @@ func (c *Collector) takeRenamed(found *findings, present map[string]source.Stat)
 		i := slices.IndexFunc(withdrawn[s.file.Content], func(was *catalog.KnownFile) bool {
 			_, listed := present[was.Name]
 			// A set's next version may be alike, and come just as that one is cleared away.
-			_, isMember := c.memberOf(s.file.Name)
-			isNewer := isMember && s.unit.Stat.ModifiedNanos > was.WithdrawnAt.UnixNano()
+			_, inSet := c.partOf(s.file.Name)
+			isNewer := inSet && s.unit.Stat.ModifiedNanos > was.WithdrawnAt.UnixNano()
 			return ((!listed || hasOtherText[was.Name]) && !isNewer) || source.IsSameFile(s.file.Name, was.Name)
 		})
 		if i >= 0 {
@@ -236,11 +236,11 @@ func (c *Collector) Withdraw(txn *txlog.Txn, f Known) (passedOver []string) {
 	if known := c.known(f); known != nil && !known.Withdrawn {
 		c.catalog.Known.SetWithdrawn(txn, known, true)
 	}
-	member, found := source.MemberOf(c.Plan.Collect.Replaces, f.Name)
+	part, found := source.PartOf(c.Plan.Collect.Replaces, f.Name)
 	if !found {
 		return nil
 	}
-	for _, other := range c.knownMembers(c.Plan.Collect.Replaces, member) {
+	for _, other := range c.knownParts(c.Plan.Collect.Replaces, part) {
 		if other.PassedOver {
 			c.catalog.Known.Forget(txn, other)
 			passedOver = append(passedOver, other.Name)

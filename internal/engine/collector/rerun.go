@@ -16,7 +16,7 @@ import (
 )
 
 // A correction runs batches again with a collector of its own, on a scratch log. That one lists no
-// source and publishes no manifest. It is told what each batch is, and reads its files from an Archive.
+// source and publishes no manifest. It is told what each batch is, and reads its files from a Finder.
 
 // Recipe is a batch to run again.
 type Recipe struct {
@@ -54,13 +54,13 @@ type Recipe struct {
 }
 
 // OpenScratch takes the catalog of a scratch log, and checks nothing.
-func OpenScratch(ctx context.Context, config Config, archive *Archive) (*Collector, error) {
+func OpenScratch(ctx context.Context, config Config, finder *Finder) (*Collector, error) {
 	c, err := newCollector(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	c.archive, c.lineageChecked, c.listedAt = archive, true, time.Now()
-	c.reader.sources, c.reader.open = connect.Sources{From: archived{}}, archive.open
+	c.finder, c.lineageChecked, c.listedAt = finder, true, time.Now()
+	c.reader.sources, c.reader.open = connect.Sources{From: earlierInput{}}, finder.open
 	if c.catalog, err = catalog.Load(c.owner); err != nil {
 		c.Close()
 		return nil, err
@@ -92,14 +92,14 @@ func (c *Collector) TakeReferences() ([]frame.Reference, error) {
 
 // Rerun runs a batch again, and waits for its reports.
 func (c *Collector) Rerun(ctx context.Context, r *Recipe) (err error) {
-	defer c.archive.forget()
+	defer c.finder.forget()
 	defer c.dropCopies()
 	c.catalog.Trim()
 	next := c.newBatchPlan()
 	next.clock, next.closing, next.references = r.Clock, r.Closing, r.References
 	next.replay, next.restates, next.forgets, next.kept = r.Replay, r.Restates, r.Forgets, r.Kept
 
-	if next.files, err = c.archive.prescan(ctx, c.reader, c.catalog.Head.Batch+1, r); err != nil {
+	if next.files, err = c.finder.prescan(ctx, c.reader, c.catalog.Head.Batch+1, r); err != nil {
 		return err
 	}
 	for _, f := range next.files {

@@ -60,7 +60,7 @@ func (r *rotationScan) follow(
 		}
 		rotated, unread, err := r.findRotations(ctx, log, log.Name)
 		if err == nil && listed && !rotated && !log.IsEmpty() {
-			rotated, unread, err = r.findArchived(ctx, log)
+			rotated, unread, err = r.findElsewhere(ctx, log)
 		}
 		if err != nil {
 			return nil, nil, err
@@ -110,11 +110,11 @@ func (r *rotationScan) prescanUnlisted(
 	return results, whole, nil
 }
 
-// findArchived is findRotations for a log that is rotated into another folder.
-func (r *rotationScan) findArchived(
+// findElsewhere is findRotations for a log that is rotated into another folder.
+func (r *rotationScan) findElsewhere(
 	ctx context.Context, log *catalog.KnownFile,
 ) (rotated bool, unread []source.Unit, err error) {
-	for _, folder := range r.files.ArchiveFolders(log.Name) {
+	for _, folder := range r.files.RotationFolders(log.Name) {
 		rotated, unread, err = r.findRotations(ctx, log, path.Join(folder, path.Base(log.Name)))
 		if rotated || err != nil {
 			return rotated, unread, err

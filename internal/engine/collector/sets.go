@@ -12,41 +12,41 @@ import (
 	"example.com/weir/internal/storage/txlog"
 )
 
-// This file decides what the files of a set replace: see source.Member.
+// This file decides what the files of a set replace: see source.Part.
 
 // deliveryTime is the longest that an export is taken to need for writing over its files.
 const deliveryTime = 24 * time.Hour
 
-func (c *Collector) memberOf(name string) (source.Member, bool) {
-	return source.MemberOf(c.traitsOf(name).Replaces, name)
+func (c *Collector) partOf(name string) (source.Part, bool) {
+	return source.PartOf(c.traitsOf(name).Replaces, name)
 }
 
-func (c *Collector) member(name string) source.Member {
-	member, _ := c.memberOf(name)
-	return member
+func (c *Collector) setPart(name string) source.Part {
+	part, _ := c.partOf(name)
+	return part
 }
 
-func (c *Collector) knownMembers(pattern *regexp.Regexp, of source.Member) []*catalog.KnownFile {
+func (c *Collector) knownParts(pattern *regexp.Regexp, of source.Part) []*catalog.KnownFile {
 	return c.catalog.Known.Matching(of.Prefix, func(name string) bool {
-		member, _ := source.MemberOf(pattern, name)
-		return member.Set == of.Set
+		part, _ := source.PartOf(pattern, name)
+		return part.Set == of.Set
 	})
 }
 
 // takeVersion takes the new files of one set, unless they are its first or only add to those.
 func (c *Collector) takeVersion(found *findings, arrived []*prescanned, present map[string]source.Stat) {
 	name := arrived[0].file.Name
-	known := c.knownMembers(c.traitsOf(name).Replaces, c.member(name))
+	known := c.knownParts(c.traitsOf(name).Replaces, c.setPart(name))
 	current := slices.DeleteFunc(slices.Clone(known), func(f *catalog.KnownFile) bool { return f.Withdrawn })
 	count := len(arrived)
 	arrived = c.onlyLatest(found, arrived, known, current)
 	if len(arrived) == 0 {
 		return
 	}
-	var parts []source.Member
+	var parts []source.Part
 	names := map[string]bool{}
 	for _, s := range arrived {
-		parts, names[s.file.Name] = append(parts, c.member(s.file.Name)), true
+		parts, names[s.file.Name] = append(parts, c.setPart(s.file.Name)), true
 	}
 	latest := parts[0]
 	r := &Replacement{listed: map[string]bool{}}
@@ -55,12 +55,12 @@ func (c *Collector) takeVersion(found *findings, arrived []*prescanned, present 
 	// A feeder also restates batches that had no rows, and so were never collected.
 	isCorrection := arrived[0].file.Feeder != "" && latest.Version != "" && len(arrived) == count
 	for _, f := range current {
-		member := c.member(f.Name)
+		part := c.setPart(f.Name)
 		_, listed := present[f.Name]
-		stays := slices.ContainsFunc(parts, member.IsPartWith)
+		stays := slices.ContainsFunc(parts, part.IsPartWith)
 		if r.Overwrites {
-			stays = member.Version == latest.Version && !names[f.Name] && c.isStillDelivered(f, member, listed)
-		} else if !stays && member.Version == latest.Version && member.Marked {
+			stays = part.Version == latest.Version && !names[f.Name] && c.isStillDelivered(f, part, listed)
+		} else if !stays && part.Version == latest.Version && part.Marked {
 			holdAsUnclear(arrived, f.Name)
 			return
 		}
@@ -83,51 +83,51 @@ func (c *Collector) takeVersion(found *findings, arrived []*prescanned, present 
 func (c *Collector) onlyLatest(
 	found *findings, arrived []*prescanned, known, current []*catalog.KnownFile,
 ) []*prescanned {
-	passOver := func(isOld func(source.Member, *prescanned) bool) {
+	passOver := func(isOld func(source.Part, *prescanned) bool) {
 		arrived = slices.DeleteFunc(arrived, func(s *prescanned) bool {
-			old := isOld(c.member(s.file.Name), s)
+			old := isOld(c.setPart(s.file.Name), s)
 			if old {
 				found.skip(s, true)
 			}
 			return old
 		})
 	}
-	versionsOf := func(files []*catalog.KnownFile) map[string]source.Member {
-		versions := map[string]source.Member{}
+	versionsOf := func(files []*catalog.KnownFile) map[string]source.Part {
+		versions := map[string]source.Part{}
 		for _, f := range files {
-			member := c.member(f.Name)
-			versions[member.Version] = member
+			part := c.setPart(f.Name)
+			versions[part.Version] = part
 		}
 		return versions
 	}
 	ever, now := versionsOf(known), versionsOf(current)
-	passOver(func(m source.Member, s *prescanned) bool {
+	passOver(func(p source.Part, s *prescanned) bool {
 		for _, counted := range now {
-			if counted.Compare(m) > 0 {
+			if counted.Compare(p) > 0 {
 				return true
 			}
 		}
 		// With no order, it can still be a further part of a version that has been replaced.
-		_, had := ever[m.Version]
-		_, has := now[m.Version]
-		isPart := (m.Named || m.Marked) && !m.IsOrdered() && c.catalog.Known.Named(s.file.Name) == nil
+		_, had := ever[p.Version]
+		_, has := now[p.Version]
+		isPart := (p.Named || p.Marked) && !p.IsOrdered() && c.catalog.Known.Named(s.file.Name) == nil
 		return isPart && had && !has && len(now) > 0
 	})
 	if len(arrived) == 0 {
 		return nil
 	}
 	last := slices.MaxFunc(arrived, func(a, b *prescanned) int {
-		return cmp.Or(c.member(a.file.Name).Compare(c.member(b.file.Name)),
+		return cmp.Or(c.setPart(a.file.Name).Compare(c.setPart(b.file.Name)),
 			cmp.Compare(a.unit.Stat.ModifiedNanos, b.unit.Stat.ModifiedNanos), cmp.Compare(a.file.Name, b.file.Name))
 	})
-	latest := c.member(last.file.Name).Version
-	passOver(func(m source.Member, _ *prescanned) bool { return m.Version != latest })
+	latest := c.setPart(last.file.Name).Version
+	passOver(func(p source.Part, _ *prescanned) bool { return p.Version != latest })
 	return arrived
 }
 
 // isStillDelivered reports whether a part goes on counting when others of its version are written over.
 // An export that does so also deletes those that it no longer needs.
-func (c *Collector) isStillDelivered(f *catalog.KnownFile, member source.Member, listed bool) bool {
+func (c *Collector) isStillDelivered(f *catalog.KnownFile, part source.Part, listed bool) bool {
 	switch {
 	case c.catalog.Known.Named(f.Name) != f:
 		return false
@@ -135,12 +135,12 @@ func (c *Collector) isStillDelivered(f *catalog.KnownFile, member source.Member,
 		return listed
 	}
 	// Weir has removed it, so its absence says nothing if the version is the same by name.
-	return listed || member.Named || c.Now().Sub(f.CameAgainAt) < deliveryTime
+	return listed || part.Named || c.Now().Sub(f.CameAgainAt) < deliveryTime
 }
 
 // noteCameAgain follows the finding of a file as it was collected.
 func (c *Collector) noteCameAgain(txn *txlog.Txn, f *catalog.KnownFile) {
-	if _, isMember := c.memberOf(f.Name); isMember && c.logs() == nil {
+	if _, inSet := c.partOf(f.Name); inSet && c.logs() == nil {
 		c.catalog.Known.Change(txn, f, func(f *catalog.KnownFile) { f.CameAgainAt = c.Now().UTC() })
 	}
 }
@@ -167,7 +167,7 @@ func (c *Collector) takeDeletedParts(found *findings, busy map[string][]*prescan
 		switch {
 		case f.Withdrawn:
 		case listed && f.IsReplacement:
-			standing[c.member(f.Name).Set] = true
+			standing[c.setPart(f.Name).Set] = true
 		case !listed && c.Now().Sub(f.LeftAloneAt) < deliveryTime:
 			deleted = append(deleted, f)
 		}
@@ -175,7 +175,7 @@ func (c *Collector) takeDeletedParts(found *findings, busy map[string][]*prescan
 	slices.SortFunc(deleted, func(a, b *catalog.KnownFile) int { return cmp.Compare(a.Name, b.Name) })
 	r := &Replacement{Overwrites: true}
 	for _, f := range deleted {
-		if set := c.member(f.Name).Set; standing[set] && busy[set] == nil {
+		if set := c.setPart(f.Name).Set; standing[set] && busy[set] == nil {
 			r.Old = append(r.Old, Known{f.Name, f.Content})
 			present[f.Name] = source.Stat{} // so that it stays in place until the correction is made
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"example.com/weir/internal/connect"
@@ -50,6 +51,8 @@ type cursor struct{ catalog *catalog.Catalog }
 func (c *Collector) cursor() source.Cursor { return cursor{c.catalog} }
 
 func (c cursor) IsNew() bool { return c.catalog.Head.Batch == 0 }
+
+func (c cursor) InPlace() iter.Seq2[string, source.Stat] { return c.catalog.Known.Stats() }
 
 func (c cursor) Position(name string) (source.Span, bool, error) { return c.catalog.Collected(name) }
 

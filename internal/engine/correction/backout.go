@@ -200,9 +200,9 @@ func (a *amendment) promoteFile(f *catalog.File) bool {
 
 // standsAlone reports whether a file is the current version of something else than another file.
 func (a *amendment) standsAlone(f *catalog.File, other string) bool {
-	member, isMember := source.MemberOf(a.Plan.Collect.Replaces, f.Name)
-	theirs, _ := source.MemberOf(a.Plan.Collect.Replaces, other)
-	return f.Delivery != "" || (isMember && member.Set != theirs.Set)
+	part, inSet := source.PartOf(a.Plan.Collect.Replaces, f.Name)
+	theirs, _ := source.PartOf(a.Plan.Collect.Replaces, other)
+	return f.Delivery != "" || (inSet && part.Set != theirs.Set)
 }
 
 // isSameFile is also true for a post that was retried.

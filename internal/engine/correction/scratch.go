@@ -28,7 +28,7 @@ type scratch struct {
 	log     *overlay.Log
 	top     *embedded.Log
 	folder  *os.File // locked while it is in use
-	archive *collector.Archive
+	finder  *collector.Finder
 	scripts sync.Map // a *worker.Script by batch
 
 	// needs picks the keys of the state that the batches start with.
@@ -45,7 +45,7 @@ func openScratch(p *past, r Request) (_ *scratch, err error) {
 	if s.folder, err = makeFolder(filepath.Join(p.Scratch, "reruns")); err != nil {
 		return nil, err
 	}
-	s.archive = collector.NewArchive(p.ctx, p.Config.Config, p.history, r.open)
+	s.finder = collector.NewFinder(p.ctx, p.Config.Config, p.history, r.open)
 	defer func() {
 		if err != nil {
 			s.close()
@@ -106,7 +106,7 @@ func removeFolder(folder *os.File) {
 
 func (s *scratch) close() {
 	_ = s.release() // what it was for has succeeded or failed already
-	s.archive.Close()
+	s.finder.Close()
 	if s.top != nil {
 		_ = s.top.Abandon()
 	}
@@ -140,7 +140,7 @@ func (s *scratch) use(ctx context.Context, p *plan.Plan, progress func(string, i
 	s.collector, err = collector.OpenScratch(ctx, collector.Config{
 		Plan: p, Topics: s.Topics, Log: s.log, Disk: s.Disk, Scratch: s.Scratch, Logger: zap.NewNop(), Now: s.Now,
 		CommitBytes: min(s.CommitBytes, commitBytes), CommitInterval: time.Hour, Progress: progress,
-	}, s.archive)
+	}, s.finder)
 	return err
 }
 

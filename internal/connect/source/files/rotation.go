@@ -36,8 +36,8 @@ func (s *Source) ListFolder(ctx context.Context, folder string) (units []source.
 	return units, ctx.Err()
 }
 
-// ArchiveFolders returns the folders within a local log's own, and then those beside it.
-func (s *Source) ArchiveFolders(name string) (folders []string) {
+// RotationFolders returns the folders within a local log's own, and then those beside it.
+func (s *Source) RotationFolders(name string) (folders []string) {
 	if !s.location.isLocal() {
 		return nil
 	}

@@ -24,12 +24,12 @@ import (
 	"example.com/weir/profiles"
 )
 
-// Archive finds the input of earlier batches, by its content: in history, in history.store,
+// Finder finds the input of earlier batches, by its content: in history, in history.store,
 // or where the source has left it. It serves one batch at a time.
-type Archive struct {
+type Finder struct {
 	lifetime context.Context
 	workflow *profiles.Workflow // as it is now
-	files    *files.Archive
+	files    *files.Finder
 	history  *history.Reader
 
 	// fresh opens a file that has yet to be collected. It may be nil.
@@ -39,42 +39,42 @@ type Archive struct {
 
 type opener func() (*source.Text, error)
 
-// NewArchive returns one that must be closed. The config is that of the workflow as it is deployed.
-func NewArchive(
+// NewFinder returns one that must be closed. The config is that of the workflow as it is deployed.
+func NewFinder(
 	ctx context.Context, config Config, kept *history.Reader, fresh func(source.Unit) (*source.Text, error),
-) *Archive {
+) *Finder {
 	w := config.Plan.Workflow
-	found := files.NewArchive(source.Config{Workflow: w, Logger: config.Logger, Scratch: config.Scratch})
-	return &Archive{lifetime: ctx, workflow: w, files: found, history: kept, fresh: fresh}
+	found := files.NewFinder(source.Config{Workflow: w, Logger: config.Logger, Scratch: config.Scratch})
+	return &Finder{lifetime: ctx, workflow: w, files: found, history: kept, fresh: fresh}
 }
 
 // Close ends its connections.
-func (a *Archive) Close() { a.files.Close() }
+func (fi *Finder) Close() { fi.files.Close() }
 
-func (a *Archive) forget() {
-	a.found.Clear()
-	a.files.DropCopies()
+func (fi *Finder) forget() {
+	fi.found.Clear()
+	fi.files.DropCopies()
 }
 
-func (a *Archive) open(unit source.Unit) (*source.Text, error) {
-	open, found := a.found.Load(unit.Name)
+func (fi *Finder) open(unit source.Unit) (*source.Text, error) {
+	open, found := fi.found.Load(unit.Name)
 	if !found {
 		return nil, fs.ErrNotExist
 	}
 	return open.(opener)()
 }
 
-// archived stands in for the source of a collector that reads from an Archive.
-type archived struct{ source.Source }
+// earlierInput stands in for the source of a collector that reads from a Finder.
+type earlierInput struct{ source.Source }
 
-func (archived) Traits() source.Traits { return source.Traits{Stays: true} }
+func (earlierInput) Traits() source.Traits { return source.Traits{Stays: true} }
 
-func (archived) Resume(context.Context, source.Cursor, []source.Unit) error { return nil }
+func (earlierInput) Resume(context.Context, source.Cursor, []source.Unit) error { return nil }
 
-func (archived) Close() {}
+func (earlierInput) Close() {}
 
 // prescan finds a recipe's files, and returns them ready to be read. It names all that it cannot find.
-func (a *Archive) prescan(ctx context.Context, r reader, batch uint64, recipe *Recipe) ([]*catalog.File, error) {
+func (fi *Finder) prescan(ctx context.Context, r reader, batch uint64, recipe *Recipe) ([]*catalog.File, error) {
 	planned, failures := make([]*catalog.File, len(recipe.Files)), make([]error, len(recipe.Files))
 	var group errgroup.Group
 	group.SetLimit(cpu.Count)
@@ -83,7 +83,7 @@ func (a *Archive) prescan(ctx context.Context, r reader, batch uint64, recipe *R
 		planned[i] = f
 		if !f.Withdrawn && f.DuplicateOf == "" {
 			group.Go(func() error {
-				failures[i] = (&search{Archive: a, reader: r, batch: batch, then: recipe.Then, file: f}).run(ctx)
+				failures[i] = (&search{Finder: fi, reader: r, batch: batch, then: recipe.Then, file: f}).run(ctx)
 				return nil
 			})
 		}
@@ -116,7 +116,7 @@ var errUnreadable = errors.New("cannot be read")
 
 // search is for one file.
 type search struct {
-	*Archive
+	*Finder
 	reader reader
 	batch  uint64
 	then   *profiles.Workflow

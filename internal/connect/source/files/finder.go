@@ -15,42 +15,42 @@ import (
 // CopiesPrefix starts the name of each of a workflow's folders in history.store.
 func CopiesPrefix(w *profiles.Workflow) string { return w.Name + "-" }
 
-// Archive finds files that were collected earlier, where they were left or were moved to.
-type Archive struct {
+// Finder finds files that were collected earlier, where they were left or were moved to.
+type Finder struct {
 	workflow      *profiles.Workflow
 	server, local *Source
 }
 
-// NewArchive returns one that must be closed. It reaches a server as the workflow does now.
-func NewArchive(config source.Config) *Archive {
+// NewFinder returns one that must be closed. It reaches a server as the workflow does now.
+func NewFinder(config source.Config) *Finder {
 	here := *config.Workflow
 	here.Collect.Remote = nil
 	local := config
 	local.Workflow = &here
-	return &Archive{workflow: config.Workflow, server: New(config, Own{}), local: New(local, Own{})}
+	return &Finder{workflow: config.Workflow, server: New(config, Own{}), local: New(local, Own{})}
 }
 
 // Close ends the connections.
-func (a *Archive) Close() { a.server.Close() }
+func (fi *Finder) Close() { fi.server.Close() }
 
 // DropCopies frees the copies of a server's files. No file may be open.
-func (a *Archive) DropCopies() { a.server.DropCopies() }
+func (fi *Finder) DropCopies() { fi.server.DropCopies() }
 
 // sourceOf returns nil for a file on a server that the workflow no longer has.
-func (a *Archive) sourceOf(name string) *Source {
-	server := a.workflow.Collect.Remote
+func (fi *Finder) sourceOf(name string) *Source {
+	server := fi.workflow.Collect.Remote
 	switch {
 	case !strings.Contains(name, "://"):
-		return a.local
+		return fi.local
 	case server != nil && server.Kafka == nil && strings.HasPrefix(name, server.Root):
-		return a.server
+		return fi.server
 	}
 	return nil
 }
 
 // Open opens a file as it is stored.
-func (a *Archive) Open(ctx context.Context, name string) (*source.File, error) {
-	if s := a.sourceOf(name); s != nil {
+func (fi *Finder) Open(ctx context.Context, name string) (*source.File, error) {
+	if s := fi.sourceOf(name); s != nil {
 		return s.OpenBytes(ctx, name)
 	}
 	return nil, fs.ErrNotExist
@@ -58,7 +58,7 @@ func (a *Archive) Open(ctx context.Context, name string) (*source.File, error) {
 
 // Search offers try the names that a file may have now, the likeliest first, until that reports it found.
 // The settings are those that it was collected with.
-func (a *Archive) Search(
+func (fi *Finder) Search(
 	ctx context.Context, name string, then *profiles.Collect, try func(name string) (found bool, _ error),
 ) (found bool, err error) {
 	tried := map[string]bool{}
@@ -72,25 +72,25 @@ func (a *Archive) Search(
 	if offer(name) {
 		return found, err
 	}
-	for _, collect := range []*profiles.Collect{then, &a.workflow.Collect} {
+	for _, collect := range []*profiles.Collect{then, &fi.workflow.Collect} {
 		for _, moved := range movedNames(collect, name) {
 			// A name that was taken got a number.
-			for n := 1; a.exists(ctx, numberedName(moved, n)) || n == 1; n++ {
+			for n := 1; fi.exists(ctx, numberedName(moved, n)) || n == 1; n++ {
 				if offer(numberedName(moved, n)) {
 					return found, err
 				}
 			}
 		}
 	}
-	rotations, err := a.rotations(ctx, name)
+	rotations, err := fi.rotations(ctx, name)
 	for _, rotation := range rotations {
 		offer(rotation)
 	}
 	return found, err
 }
 
-func (a *Archive) exists(ctx context.Context, name string) bool {
-	s := a.sourceOf(name)
+func (fi *Finder) exists(ctx context.Context, name string) bool {
+	s := fi.sourceOf(name)
 	if s == nil {
 		return false
 	}
@@ -114,14 +114,14 @@ func movedNames(collect *profiles.Collect, name string) (names []string) {
 }
 
 // rotations returns the files that a log may have been rotated into.
-func (a *Archive) rotations(ctx context.Context, log string) (names []string, _ error) {
-	s := a.sourceOf(log)
+func (fi *Finder) rotations(ctx context.Context, log string) (names []string, _ error) {
+	s := fi.sourceOf(log)
 	if s == nil {
 		return nil, nil
 	}
 	own, base := path.Split(log)
 	folders := []string{own}
-	for _, folder := range s.ArchiveFolders(log) {
+	for _, folder := range s.RotationFolders(log) {
 		folders = append(folders, folder+"/")
 	}
 	for _, folder := range folders {
