@@ -8,11 +8,7 @@
 package connect
 
 import (
-	"path"
-	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"example.com/weir/internal/connect/chain"
 	"example.com/weir/internal/connect/source"
@@ -73,11 +69,7 @@ func Covers(collect *profiles.Collect, name string) bool {
 		return strings.HasPrefix(name, collect.Remote.RowsName()+"/")
 	}
 	// An inter-workflow topic has no From, and keeps to its reader's name by itself.
-	name = path.Clean(name)
-	return slices.ContainsFunc(collect.From, func(from string) bool {
-		from = path.Clean(from)
-		return from == name || from == path.Dir(name) || doublestar.MatchUnvalidated(from, name)
-	})
+	return files.Covers(collect.From, name)
 }
 
 func isKafka(collect *profiles.Collect) bool {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/connect/source/files"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/profiles"
@@ -56,9 +57,9 @@ func runCase(ctx context.Context, o Options, c *profiles.Case, folder string) (_
 }
 
 // load loads copies of a chain's workflows, which read and write only in the scratch folder.
-func (r *caseRun) load(files []string) error {
+func (r *caseRun) load(paths []string) error {
 	topics := map[string]bool{}
-	for _, file := range slices.Backward(files) {
+	for _, file := range slices.Backward(paths) {
 		w, err := Load(file)
 		if err != nil {
 			return err
@@ -88,7 +89,8 @@ func (r *caseRun) load(files []string) error {
 		if collect.Topic != nil {
 			collect.Topic, collect.Kind = nil, "jsonl"
 		}
-		collect.From, collect.Remote, collect.Marker, collect.SettleAlways = []string{"**"}, nil, "", false
+		collect.From = files.Instead(collect.From, "**")
+		collect.Remote, collect.Marker, collect.SettleAlways = nil, "", false
 		w.plan.Dir = filepath.Join(r.scratch, "input")
 	}
 	return os.Mkdir(filepath.Join(r.scratch, "input"), 0o700)

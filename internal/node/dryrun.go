@@ -13,6 +13,7 @@ import (
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/base/fsutil"
 	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/connect/source/files"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
@@ -39,7 +40,7 @@ func (w *Workflow) DryRun(
 		if _, err := os.Stat(file); err != nil {
 			return inspect.Summary{}, mistake(err)
 		}
-		p.Collect.From = []string{fsutil.Absolute(file)}
+		p.Collect.From = files.Instead(p.Collect.From, fsutil.Absolute(file))
 		p.Collect.Remote = nil
 		p.Collect.Marker = ""
 		p.Collect.SettleAlways = false

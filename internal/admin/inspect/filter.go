@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/profiles"
@@ -44,6 +45,7 @@ func Compile(p *plan.Plan, f Filter) catalog.Filter {
 
 // fileMatcher tells which input files a user means: by a path from the working directory
 // or from the workflow file, by where collect.after has put one, or by a name alone.
+// An archive stands for all its members.
 func fileMatcher(p *plan.Plan, file string) func(name string) bool {
 	absolute, _ := filepath.Abs(file) // without it, names still match
 	dir, _ := filepath.Abs(p.Dir)
@@ -53,8 +55,12 @@ func fileMatcher(p *plan.Plan, file string) func(name string) bool {
 	} else if within, moved := strings.CutPrefix(absolute, profiles.Resolve(dir, moveTo)+"/"); moved && moveTo != "" {
 		ending = within
 	}
-	return func(name string) bool {
+	fits := func(name string) bool {
 		return name == path.Clean(file) || profiles.Resolve(dir, name) == absolute ||
 			strings.HasSuffix("/"+name, "/"+ending)
+	}
+	return func(name string) bool {
+		archive, isMember := source.ArchiveOf(name)
+		return fits(name) || (isMember && fits(archive))
 	}
 }

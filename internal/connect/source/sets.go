@@ -44,10 +44,24 @@ type Part struct {
 }
 
 // PartOf reports whether a name matches a pattern for sets, which may be nil.
-func PartOf(pattern *regexp.Regexp, name string) (p Part, found bool) {
+// An archive is one delivery. So where its own name gives the set, its members all have its place in that.
+func PartOf(pattern *regexp.Regexp, name string) (_ Part, found bool) {
 	if pattern == nil {
-		return p, false
+		return Part{}, false
 	}
+	own, found := partByName(pattern, name)
+	archive, isMember := ArchiveOf(name)
+	if !isMember {
+		return own, found
+	}
+	whole, inSet := partByName(pattern, archive)
+	if inSet && (!found || (own.Set == whole.Set && own.Compare(whole) == 0)) {
+		return whole, true
+	}
+	return own, found
+}
+
+func partByName(pattern *regexp.Regexp, name string) (p Part, found bool) {
 	match := pattern.FindStringSubmatchIndex(name)
 	if match == nil {
 		return p, false

@@ -22,6 +22,8 @@ type Unit struct {
 	Waiting bool
 	// Fresh means that the unit changed so lately that it could change again and keep its Stat.
 	Fresh bool
+	// Fault is why the unit cannot be read, if listing it has shown that.
+	Fault error `json:"-"`
 }
 
 // Stat is what a source can say of a unit without reading it. While it stays the same, so does the unit.
@@ -31,6 +33,18 @@ type Stat struct {
 	ModifiedNanos int64  `json:"modified"`
 	ChangedNanos  int64  `json:"changed,omitempty"` // only in a local folder
 	Tag           string `json:"tag,omitempty"`     // an object's ETag
+	// Archive is set for a member of one. The times and the tag are then the archive's too.
+	Archive ArchiveStat `json:"archive,omitzero"`
+}
+
+// ArchiveStat lets the collected members of an archive show that they are all that it has, so that it stays unopened.
+type ArchiveStat struct {
+	Size int64 `json:"size"`
+	// Hash is of the names and the bytes of all that it holds, however that is packed.
+	Hash uint64 `json:"hash"`
+	// Members is how many collect.from has chosen, and Choice a hash of the patterns that it chose them with.
+	Members int    `json:"members"`
+	Choice  uint64 `json:"choice,omitempty"`
 }
 
 // Same reports whether two are of one version of a file. A tag outranks the times.

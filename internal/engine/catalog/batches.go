@@ -46,7 +46,7 @@ func (l *Catalog) AddBatch(w table.Writer, b *Batch, files []*File) {
 	indexOutputs(w, b.Number, b.Outputs)
 	for i, f := range files {
 		l.SaveFile(w, b.Number, i, f)
-		w.Put(inputNameKey(Place{b.Number, i}, f.Name), indexValue)
+		reindex(w, nil, inputNameKeys(Place{b.Number, i}, f.Name))
 	}
 }
 
@@ -73,7 +73,7 @@ func (l *Catalog) deleteBatch(w table.Writer, b *Batch) error {
 	l.Recent = slices.DeleteFunc(l.Recent, func(other *Batch) bool { return other == b })
 	return l.EachFile(Place{Batch: b.Number}, b.Number, func(at Place, f *File) error {
 		w.Delete(fileKey(at.Batch, at.Index))
-		w.Delete(inputNameKey(at, f.Name))
+		reindex(w, inputNameKeys(at, f.Name), nil)
 		return nil
 	})
 }

@@ -18,6 +18,7 @@ import (
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/connect/sink"
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/record/tally"
@@ -299,6 +300,8 @@ type RejectedFile struct {
 	Name   string `json:"name"`
 	Line   int64  `json:"line"`
 	Reason string `json:"reason"`
+	// Stat is set for a member of an archive, so that this very version can be written off.
+	Stat source.Stat `json:"stat,omitzero"`
 }
 
 // RejectedFiles visits the rejected files in name order.

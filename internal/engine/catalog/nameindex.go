@@ -6,6 +6,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/table"
 )
@@ -33,8 +34,15 @@ func appendPlace(key []byte, at Place) []byte {
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(key, at.Batch), uint32(at.Index))
 }
 
-// A name is listed as JSON gives it back, so that its entry can be found to be deleted.
-func inputNameKey(at Place, name string) []byte { return nameKey(inputNames, at, string([]rune(name))) }
+// inputNameKeys lists a member under its archive's name too.
+func inputNameKeys(at Place, name string) [][]byte {
+	name = string([]rune(name)) // as JSON gives it back, so that its entry can be found to be deleted
+	keys := [][]byte{nameKey(inputNames, at, name)}
+	if archive, isMember := source.ArchiveOf(name); isMember {
+		keys = append(keys, nameKey(inputNames, at, archive))
+	}
+	return keys
+}
 
 func outputNameKeys(batch uint64, outputs []tally.Output) (keys [][]byte) {
 	for _, o := range outputs {
@@ -48,7 +56,7 @@ func indexOutputs(w table.Writer, batch uint64, outputs []tally.Output) {
 }
 
 // EachInputLike visits in order, from a place on, the inputs that have the
-// same BaseName as a file. visit may return table.ErrStop.
+// same BaseName as a file, or whose archive has. visit gets the name that is alike, and may return table.ErrStop.
 func (l *Catalog) EachInputLike(file string, from Place, visit func(at Place, name string) error) error {
 	return l.eachNameLike(inputNames, file, from, visit)
 }

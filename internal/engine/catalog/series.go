@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/profiles"
 )
@@ -56,8 +57,12 @@ func (s *Series) Describe(g Gap) string {
 }
 
 // NoteName enters a collected file's number, and reports whether its name has one.
+// A member whose name has none has that of its archive.
 func (l *Catalog) NoteName(w table.Writer, name string, sequence *profiles.Sequence) bool {
 	m := sequence.Pattern.FindStringSubmatch(name)
+	if archive, isMember := source.ArchiveOf(name); m == nil && isMember {
+		m = sequence.Pattern.FindStringSubmatch(archive)
+	}
 	if m == nil {
 		return false
 	}

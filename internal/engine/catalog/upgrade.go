@@ -41,7 +41,7 @@ func buildNameIndex(view table.Reader, add func(...[]byte) error) error {
 		if err := format.Unmarshal(value, &f); err != nil {
 			return err
 		}
-		return add(inputNameKey(placeOf(key), f.Name))
+		return add(inputNameKeys(placeOf(key), f.Name)...)
 	})
 }
 

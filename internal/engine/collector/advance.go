@@ -162,7 +162,7 @@ func (s *batchSender) leaveOut(f *catalog.File, cause error) error {
 	case s.progress.Block == 0:
 		f.Withdrawn = true
 		s.warnLeft(f.Name, cause)
-	case s.GiveUp == f.Name:
+	case source.IsOrHolds(s.GiveUp, f.Name):
 		unsent := f.Blocks[s.progress.Block]
 		s.progress.Counts.Files = 1
 		s.Logger.Warn("gave up the rest of a file", zap.String("file", f.Name), zap.Int64("from_line", unsent.Line))

@@ -216,7 +216,7 @@ func (g *growthScan) isSameFile(earlier *catalog.KnownFile, exactly bool) (bool,
 		return false, nil
 	}
 	name := g.file.Name
-	if source.Uncompressed(earlier.Name) == source.Uncompressed(name) {
+	if source.IsRepacked(name, earlier.Name) {
 		return true, nil
 	}
 	nameMatters := g.c.Plan.UsesFileName()

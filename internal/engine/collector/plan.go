@@ -207,6 +207,8 @@ func (c *Collector) examine(
 		}
 	}
 	found := &findings{results: results, moved: moved}
+	c.holdRepacked(found, present)
+	c.holdBackedOut(found)
 	c.takeReplacements(found, present)
 	if err := c.findRepeats(found.results); err != nil {
 		return nil, err
@@ -302,6 +304,9 @@ func (c *Collector) originalOf(f *catalog.File, next *batchPlan) string {
 func (c *Collector) rejectFile(unit source.Unit, cause error) *catalog.RejectedFile {
 	r := &catalog.RejectedFile{
 		Name: strings.ToValidUTF8(unit.Name, "\uFFFD"), Line: lineOf(cause), Reason: cause.Error(),
+	}
+	if unit.Stat.Archive != (source.ArchiveStat{}) {
+		r.Stat = unit.Stat
 	}
 	if c.Watching && !unit.Fresh {
 		c.rejectedAs[unit.Name] = unit.Stat

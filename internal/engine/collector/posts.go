@@ -93,8 +93,8 @@ func (c *Collector) collectPosts(ctx context.Context) error {
 	return c.finishOpenBatch(ctx)
 }
 
-// dropRejected drops the rejected posts, feeders' batches and rows that a request names by file. Nobody can take
-// those away as they would a file. Each is an action in the audit. A post can be posted again.
+// dropRejected drops the rejected posts, feeders' batches, rows and members of archives that a request names by file.
+// Nobody can take those away as they would a file. Each is an action in the audit. A post can be posted again.
 func (c *Collector) dropRejected(ctx context.Context, r *Request) (dropped bool, _ error) {
 	if r.File == nil || r.IDs != nil || r.Batch != 0 {
 		return false, nil
@@ -113,6 +113,8 @@ func (c *Collector) dropRejected(ctx context.Context, r *Request) (dropped bool,
 			c.catalog.Known.Add(&txn, &catalog.KnownFile{Name: name, Batch: c.catalog.Head.Batch, Withdrawn: true})
 		case slices.ContainsFunc(posts, func(post source.Unit) bool { return post.Name == name }):
 			c.reader.sources.Posts.Drop(&txn, name)
+		case c.canDropMember(r, left[name]):
+			c.dropMember(&txn, left[name])
 		default:
 			continue
 		}

@@ -87,7 +87,11 @@ func (c *Collector) prescan(
 	if !utf8.ValidString(unit.Name) {
 		return &prescanned{unit: unit, err: errors.New("the file's name is not UTF-8; rename it")}
 	}
+	if unit.Fault != nil {
+		return &prescanned{unit: unit, err: unit.Fault}
+	}
 	f := &catalog.File{Name: unit.Name, Feeder: unit.Feeder, Span: unit.Span}
+	f.Stat.Archive.Hash = unit.Stat.Archive.Hash // which vouches for nothing by itself
 	if !unit.Fresh {
 		f.Stat = unit.Stat
 	}

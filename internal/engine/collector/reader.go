@@ -56,7 +56,11 @@ func (r reader) mutable(name string) source.Mutable {
 }
 
 // shared returns the source that a name is from, if any process can read it. Otherwise it returns nil.
+// A member of an archive is not shared, as each reader would fetch and unpack all of that.
 func (r reader) shared(name string) source.Shared {
+	if _, isMember := source.ArchiveOf(name); isMember {
+		return nil
+	}
 	s, _ := r.sources.Of(name).(source.Shared)
 	return s
 }
@@ -116,8 +120,7 @@ func (r reader) splitIntoBlocks(ctx context.Context, f *catalog.File, d *digest,
 	}
 	defer text.Close()
 	if text.Kind == "" {
-		return errors.New("the name does not say what format this is; " +
-			"set collect.format, or leave the file out of collect.from")
+		return errNoFormat(f.Name)
 	}
 	settings := parseSettings(r.plan)
 	text.ApplyTo(&settings)
@@ -141,6 +144,15 @@ func (r reader) splitIntoBlocks(ctx context.Context, f *catalog.File, d *digest,
 	f.Blocks = blocks
 	f.Direct = text.AsIs && f.Size == storedSize && len(blocks) > 0 && holdsBlock(text.File, blocks[0])
 	return nil
+}
+
+func errNoFormat(name string) error {
+	how := ""
+	if _, isMember := source.ArchiveOf(name); isMember {
+		how = ", which can choose members, as in/*.zip/**/*.csv does"
+	}
+	return errors.New("the name does not say what format this is; " +
+		"set collect.format, or leave the file out of collect.from" + how)
 }
 
 // contextReader fails once its context has ended.

@@ -56,6 +56,7 @@ func (c *Collector) takeReplacements(found *findings, present map[string]source.
 		c.takeVersion(found, bySet[set], present)
 	}
 	c.takeDeletedParts(found, bySet, present)
+	c.takeDroppedMembers(found, bySet, present)
 	c.markDuplicates(found.replacements)
 	found.results = slices.DeleteFunc(found.results, func(s *prescanned) bool { return s.taken && !s.unfinished })
 }
@@ -84,7 +85,8 @@ func (c *Collector) takeRenamed(found *findings, present map[string]source.Stat)
 			// A set's next version may be alike, and come just as that one is cleared away.
 			_, inSet := c.partOf(s.file.Name)
 			isNewer := inSet && s.unit.Stat.ModifiedNanos > was.WithdrawnAt.UnixNano()
-			return ((!listed || hasOtherText[was.Name]) && !isNewer) || source.IsSameFile(s.file.Name, was.Name)
+			isRenamed := (!listed || hasOtherText[was.Name]) && !isNewer && !isOfAnotherArchive(s.unit, was)
+			return isRenamed || source.IsSameFile(s.file.Name, was.Name)
 		})
 		if i >= 0 {
 			found.skip(s, withdrawn[s.file.Content][i].PassedOver)
@@ -100,6 +102,9 @@ func (c *Collector) takeChanged(found *findings, s *prescanned) {
 		return
 	}
 	r := &Replacement{Old: []Known{{old.Name, old.Content}}, Overwrites: true}
+	if zip := c.asOneFile(old.Name); zip != nil && zip.Content == old.Content { // under which name it counts
+		r.Old = append(r.Old, Known{zip.Name, zip.Content})
+	}
 	if r.take([]*prescanned{s}) {
 		found.replacements = append(found.replacements, r)
 	}

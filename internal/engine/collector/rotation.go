@@ -50,6 +50,9 @@ func (r *rotationScan) follow(
 	}
 	known := r.c.catalog.Known
 	for log := range known.InPlace() {
+		if log.Stat.Archive != (source.ArchiveStat{}) { // a member is never rotated
+			continue
+		}
 		_, listed := r.present[log.Name]
 		successor := byName[log.Name]
 		// Any text goes on from an empty log, so that may have been replaced whenever it has changed.

@@ -59,7 +59,8 @@ func (c *Collector) scanByReaders(
 	var usual []source.Unit
 	left := int64(0)
 	for _, unit := range units {
-		if c.reader.shared(unit.Name) != nil && utf8.ValidString(unit.Name) && c.catalog.Known.Named(unit.Name) == nil {
+		isSound := unit.Fault == nil && utf8.ValidString(unit.Name)
+		if isSound && c.reader.shared(unit.Name) != nil && c.catalog.Known.Named(unit.Name) == nil {
 			usual = append(usual, unit)
 			left += storedBytes(unit)
 		}

@@ -48,9 +48,13 @@ func (c *Collector) takeVersion(found *findings, arrived []*prescanned, present 
 	for _, s := range arrived {
 		parts, names[s.file.Name] = append(parts, c.setPart(s.file.Name)), true
 	}
+	parts = slices.Compact(parts) // as the members of an archive are all alike
 	latest := parts[0]
+	isDropped := c.droppedBy(arrived, present)
 	r := &Replacement{listed: map[string]bool{}}
-	r.Overwrites = slices.ContainsFunc(current, func(f *catalog.KnownFile) bool { return names[f.Name] })
+	r.Overwrites = slices.ContainsFunc(current, func(f *catalog.KnownFile) bool {
+		return names[f.Name] || isDropped(f)
+	})
 
 	// A feeder also restates batches that had no rows, and so were never collected.
 	isCorrection := arrived[0].file.Feeder != "" && latest.Version != "" && len(arrived) == count
@@ -59,7 +63,8 @@ func (c *Collector) takeVersion(found *findings, arrived []*prescanned, present 
 		_, listed := present[f.Name]
 		stays := slices.ContainsFunc(parts, part.IsPartWith)
 		if r.Overwrites {
-			stays = part.Version == latest.Version && !names[f.Name] && c.isStillDelivered(f, part, listed)
+			stays = part.Version == latest.Version && !names[f.Name] && !isDropped(f) &&
+				c.isStillDelivered(f, part, listed)
 		} else if !stays && part.Version == latest.Version && part.Marked {
 			holdAsUnclear(arrived, f.Name)
 			return

@@ -24,15 +24,20 @@ type goneText struct {
 // backOut withdraws the files that the request names.
 func (a *amendment) backOut() error {
 	wasReplacement := false
+	var picked [][]placed
 	for _, given := range a.request.BackOut {
-		version, err := a.pick(given)
-		if err == nil {
-			version, err = a.withEarlierNames(version)
-		}
+		versions, err := a.pick(given)
 		if err != nil {
 			return err
 		}
-		err = a.withdraw(version, func(f *catalog.File) {
+		picked = append(picked, versions...)
+	}
+	picked, err := a.withEarlierNames(picked)
+	if err != nil {
+		return err
+	}
+	for _, version := range picked {
+		err := a.withdraw(version, func(f *catalog.File) {
 			f.BackedOut = true
 			wasReplacement = wasReplacement || f.Delivery != ""
 			a.addCause(catalog.BackOut)
@@ -52,15 +57,26 @@ func (a *amendment) backOut() error {
 	return a.reinstate()
 }
 
-// pick returns the version that a request means, or nil if that is backed out already.
-func (a *amendment) pick(given string) ([]placed, error) {
+// pick returns the version that a request means, or one of each member of an archive. It leaves out
+// those that are backed out already.
+func (a *amendment) pick(given string) (versions [][]placed, _ error) {
 	files, err := a.named(given)
 	if err != nil {
 		return nil, err
 	}
-	versions := versionsOf(files, counts)
-	if versions == nil { // but it may count again if what has replaced it is backed out
-		versions = versionsOf(files, isSetAside)
+	byName := map[string][]placed{}
+	for _, f := range files {
+		byName[f.Name] = append(byName[f.Name], f)
+	}
+	// One that is set aside may count again, if what has replaced it is backed out.
+	for _, wanted := range []func(*catalog.File) bool{counts, isSetAside} {
+		if !slices.ContainsFunc(files, func(f placed) bool { return wanted(f.File) }) {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(byName)) {
+			versions = append(versions, versionsOf(byName[name], wanted)...)
+		}
+		break
 	}
 	if batch := a.request.Batch; batch > 0 {
 		inBatch := func(f placed) bool { return f.Batch == batch }
@@ -69,51 +85,95 @@ func (a *amendment) pick(given string) ([]placed, error) {
 		}
 		versions = slices.DeleteFunc(versions, func(v []placed) bool { return !slices.ContainsFunc(v, inBatch) })
 	}
-	switch len(versions) {
-	case 0:
-		return nil, nil
-	case 1:
-		return versions[0], nil
-	}
-	const mostNamed = 10
-	var batches []string
-	for _, v := range versions[max(0, len(versions)-mostNamed):] {
-		batches = append(batches, fmt.Sprint(v[0].Batch))
-	}
-	return nil, refuse("%d files were collected as %s, the latest in the batches %s; pick one with --batch",
-		len(versions), files[0].Name, strings.Join(batches, ", "))
+	return versions, a.checkOneDelivery(files[0].nameLike(given), versions)
 }
 
-// withEarlierNames puts before a file's parts those that it had before it was rotated or compressed.
-// It refuses a file whose start would go on counting, unless that is another file, which it only repeats.
-func (a *amendment) withEarlierNames(version []placed) ([]placed, error) {
-	if len(version) == 0 || (version[0].From == 0 && version[0].DuplicateOf == "") || !counts(version[0].File) {
-		return version, nil
+// checkOneDelivery refuses versions of which an operator may mean only some. An archive's name, like
+// a file's, may have been used again, so its members must be of one batch.
+func (a *amendment) checkOneDelivery(name string, versions [][]placed) error {
+	var batches []uint64
+	names := map[string]bool{}
+	for _, v := range versions {
+		batches = append(batches, v[0].Batch)
+		names[v[0].Name] = true
 	}
-	first := version[0]
-	var earlier *catalog.File
-	err := a.catalog.EachFile(catalog.Place{}, first.Batch, func(_ catalog.Place, f *catalog.File) error {
-		isIt := f.Content == first.Follows || (f.Name == first.DuplicateOf && f.Content == first.Content)
-		if isIt && f.Name != first.Name && counts(f) {
-			earlier = f
+	slices.Sort(batches)
+	batches = slices.Compact(batches)
+	if len(names) == len(versions) && (len(batches) <= 1 || a.request.Batch > 0) {
+		return nil
+	}
+	const mostNamed = 10
+	var latest []string
+	for _, batch := range batches[max(0, len(batches)-mostNamed):] {
+		latest = append(latest, fmt.Sprint(batch))
+	}
+	return refuse("%d files were collected as %s, the latest in the batches %s; pick one with --batch",
+		len(versions), name, strings.Join(latest, ", "))
+}
+
+// withEarlierNames puts before each file's parts those that it had before it was rotated or compressed.
+// It refuses a file whose start would go on counting, unless that is another file, which it only repeats.
+func (a *amendment) withEarlierNames(versions [][]placed) ([][]placed, error) {
+	earlier, err := a.findRepeated(versions)
+	if err != nil {
+		return nil, err
+	}
+	for i, version := range versions {
+		first := version[0]
+		switch earlier := earlier[first.Place]; {
+		case earlier != nil && source.IsSameFile(first.Name, earlier.Name) && !upload.Is(first.Name):
+			before, err := a.partsBefore(first, earlier)
+			if err != nil {
+				return nil, err
+			}
+			versions[i] = append(before, version...)
+		case earlier != nil:
+			a.repeating[first.Name] = earlier.Name
+		case first.From > 0 && counts(first.File):
+			return nil, errStartCounts(first)
+		}
+	}
+	return versions, nil
+}
+
+// partsBefore returns all the parts of a file that has since been given the name of another.
+func (a *amendment) partsBefore(renamed placed, earlier *catalog.File) ([]placed, error) {
+	before, err := a.versionWith(collector.Known{Name: earlier.Name, Content: earlier.Content})
+	if err != nil || len(before) == 0 || before[0].DuplicateOf == renamed.Name {
+		return before, err
+	}
+	versions, err := a.withEarlierNames([][]placed{before})
+	if err != nil {
+		return nil, err
+	}
+	return versions[0], nil
+}
+
+// findRepeated returns the file that each version's first part is a duplicate of, or goes on from, by that part's
+// place. It takes one pass over the audit, however many members an archive has.
+func (a *amendment) findRepeated(versions [][]placed) (map[catalog.Place]*catalog.File, error) {
+	repeating := map[source.Content][]placed{}
+	var last uint64
+	for _, version := range versions {
+		if first := version[0]; (first.From > 0 || first.DuplicateOf != "") && counts(first.File) {
+			repeating[first.Follows] = append(repeating[first.Follows], first)
+			repeating[first.Content] = append(repeating[first.Content], first)
+			last = max(last, first.Batch)
+		}
+	}
+	found := map[catalog.Place]*catalog.File{}
+	if last == 0 {
+		return found, nil
+	}
+	return found, a.catalog.EachFile(catalog.Place{}, last, func(at catalog.Place, f *catalog.File) error {
+		for _, first := range repeating[f.Content] {
+			isIt := f.Content == first.Follows || f.Name == first.DuplicateOf
+			if isIt && at.Batch <= first.Batch && f.Name != first.Name && counts(f) {
+				found[first.Place] = f
+			}
 		}
 		return nil
 	})
-	switch {
-	case err != nil:
-		return nil, err
-	case earlier != nil && source.IsSameFile(first.Name, earlier.Name) && !upload.Is(first.Name):
-		before, err := a.versionWith(collector.Known{Name: earlier.Name, Content: earlier.Content})
-		if err == nil && len(before) > 0 && before[0].DuplicateOf != first.Name {
-			before, err = a.withEarlierNames(before)
-		}
-		return append(before, version...), err
-	case earlier != nil:
-		a.repeating[first.Name] = earlier.Name
-	case first.From > 0:
-		return nil, errStartCounts(first)
-	}
-	return version, nil
 }
 
 // warnOfRepeated tells of files that were backed out, and whose records another file still has.

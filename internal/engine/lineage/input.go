@@ -1,6 +1,8 @@
 package lineage
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,15 +14,29 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"example.com/weir/internal/connect"
+	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/connect/source/files"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
-	"example.com/weir/internal/formats/decompress"
 	"example.com/weir/profiles"
 )
 
+// input is a workflow's collect.from, to look for another state's input in. It must be closed.
+type input struct {
+	plan  *plan.Plan
+	files *files.Location
+}
+
+func openInput(p *plan.Plan) input {
+	return input{plan: p, files: files.NewLocation(p.Workflow, os.TempDir())}
+}
+
+func (i input) close() { i.files.Close() }
+
 // wouldRead reports whether a workflow would find another state's input. A local name does not
 // tell: it may be another machine's file, and its folder may have been moved or spelt another way.
-func wouldRead(p *plan.Plan, in catalog.Input) bool {
+func (i input) wouldRead(ctx context.Context, in catalog.Input) bool {
+	p := i.plan
 	if p.Collect.Remote != nil {
 		return connect.Covers(&p.Collect, in.Name)
 	}
@@ -29,14 +45,15 @@ func wouldRead(p *plan.Plan, in catalog.Input) bool {
 	}
 	var folders []string
 	for _, from := range p.Collect.From {
+		from, _ = files.SplitGlob(from)
 		base, _ := doublestar.SplitPattern(path.Clean(from))
 		folders = append(folders, base, from)
 	}
 	parts := strings.Split(in.Name, "/")
-	for i := range slices.Backward(parts) {
+	for first := range slices.Backward(parts) {
 		for _, folder := range folders {
-			name := path.Join(folder, path.Join(parts[i:]...))
-			if connect.Covers(&p.Collect, name) && startsWith(p, name, in) {
+			name := path.Join(folder, path.Join(parts[first:]...))
+			if connect.Covers(&p.Collect, name) && i.startsWith(ctx, name, in) {
 				return true
 			}
 		}
@@ -45,18 +62,15 @@ func wouldRead(p *plan.Plan, in catalog.Input) bool {
 }
 
 // startsWith reports whether a local file can be read, and starts with an input's text.
-func startsWith(p *plan.Plan, name string, in catalog.Input) bool {
-	name = profiles.Resolve(p.Dir, name)
-	info, err := os.Stat(name)
-	if err != nil || !info.Mode().IsRegular() {
+func (i input) startsWith(ctx context.Context, name string, in catalog.Input) bool {
+	if info, err := os.Stat(profiles.Resolve(i.plan.Dir, name)); err == nil && !info.Mode().IsRegular() {
 		return false
 	}
-	file, err := os.Open(name)
+	file, err := i.files.Open(ctx, name)
 	if err != nil {
-		return false
+		return errors.Is(err, source.ErrUnavailable) // with no room to unpack it, doubt must not pass for a no
 	}
-	defer func() { _ = file.Close() }() // nothing was written
-	text, err := decompress.Open(name, file, info.Size(), &p.Collect.Format)
+	text, err := source.FileText(name, file, &i.plan.Collect.Format)
 	if err != nil {
 		return false
 	}

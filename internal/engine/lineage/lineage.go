@@ -190,12 +190,14 @@ func carriesOn(ctx context.Context, manifest publishedFile, other stateID) (bool
 func (s State) wouldBillAgain(
 	ctx context.Context, p *plan.Plan, manifests []publishedFile, known uint64, since time.Time,
 ) (bool, error) {
+	from := openInput(p)
+	defer from.close()
 	for _, f := range slices.Backward(manifests) {
 		m, err := f.read(ctx)
 		if err != nil || f.batch <= known || !m.Clock.After(since) {
 			return false, err
 		}
-		wouldRepeat := func(in catalog.Input) bool { return !s.hasCollected(in) && wouldRead(p, in) }
+		wouldRepeat := func(in catalog.Input) bool { return !s.hasCollected(in) && from.wouldRead(ctx, in) }
 		if slices.ContainsFunc(m.Inputs, wouldRepeat) {
 			return true, nil
 		}

@@ -21,6 +21,8 @@ func wasRenamed(ctx context.Context, p *plan.Plan, manifests []publishedFile) (b
 			return false, nil
 		}
 	}
+	from := openInput(p)
+	defer from.close()
 	for _, f := range slices.Backward(manifests) {
 		m, err := f.read(ctx)
 		if err != nil {
@@ -28,7 +30,9 @@ func wasRenamed(ctx context.Context, p *plan.Plan, manifests []publishedFile) (b
 		}
 		inputs := slices.DeleteFunc(m.Inputs, func(in catalog.Input) bool { return upload.Is(in.Name) })
 		if len(inputs) > 0 {
-			isOurs := func(in catalog.Input) bool { return connect.Covers(&p.Collect, in.Name) || wouldRead(p, in) }
+			isOurs := func(in catalog.Input) bool {
+				return connect.Covers(&p.Collect, in.Name) || from.wouldRead(ctx, in)
+			}
 			return slices.ContainsFunc(inputs, isOurs), nil
 		}
 	}

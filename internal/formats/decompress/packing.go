@@ -1,6 +1,7 @@
 package decompress
 
 import (
+	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
@@ -18,54 +19,67 @@ const (
 	maxWindowBytes      = 128 << 20
 )
 
-// decompress returns the name of what is inside, and what it was packed with.
-func (t *Text) decompress(name string, file io.ReaderAt, size int64) (inner, packing string, err error) {
-	inner = strings.TrimSuffix(name, path.Ext(name))
+var zstdOptions = []zstd.DOption{zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindowBytes)}
+
+// IsPacked reports whether a file's name says that it is compressed, or is an archive.
+func IsPacked(name string) bool { return compressionOf(name) != "" || IsArchive(name) }
+
+// compressionOf returns what a name says that all of a file is compressed with, or "".
+func compressionOf(name string) string {
 	switch strings.ToLower(path.Ext(name)) {
-	case ".gz":
-		t.Reader, err = gzip.NewReader(t.Reader)
-		return inner, "gzip", err
+	case ".gz", ".tgz":
+		return "gzip"
 	case ".zst", ".zstd":
-		d, err := zstd.NewReader(t.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindowBytes))
-		if err == nil && size == 0 {
-			err = io.ErrUnexpectedEOF
-		}
-		t.Reader, t.closers = d, append(t.closers, d.Close)
-		return inner, "zstd", err
-	case ".zip":
-		member, err := onlyMember(file, size)
-		if err != nil {
-			return "", "zip", err
-		}
-		t.Reader, err = member.Open() // its Close only hands a buffer back
-		return member.Name, "zip", err
+		return "zstd"
+	case ".bz2", ".tbz2":
+		return "bzip2"
 	}
-	return name, "", nil
+	return ""
 }
 
-// onlyMember returns the one file in a zip.
-func onlyMember(file io.ReaderAt, size int64) (member *zip.File, err error) {
-	archive, err := zip.NewReader(file, size)
+// decompress returns the name of what is inside, and what it was packed with.
+func (t *Text) decompress(name string, file io.ReaderAt, size int64) (inner, packing string, err error) {
+	if IsZip(name) {
+		inner, t.Reader, err = openOnlyFile(file, size)
+		return inner, "zip", err
+	}
+	if IsArchive(name) {
+		return "", "tar", errNested
+	}
+	packing = compressionOf(name)
+	if packing == "" {
+		return name, "", nil
+	}
+	plain, err := uncompress(packing, t.Reader, size)
 	if err != nil {
-		return nil, err
+		return "", packing, err
 	}
-	for _, f := range archive.File {
-		switch {
-		case f.FileInfo().IsDir() || strings.HasPrefix(path.Base(f.Name), "."): // such as those that a Mac adds
-		case member != nil:
-			return nil, fmt.Errorf("the zip holds more than one file, such as %q and %q; "+
-				"unpack it, so that each is collected and audited by itself", member.Name, f.Name)
-		case f.Flags&1 != 0:
-			return nil, errors.New("the zip is encrypted; unpack it")
-		default:
-			member = f
-		}
-	}
-	if member == nil {
-		return nil, errors.New("the zip holds no file")
-	}
-	return member, nil
+	t.Reader = plain
+	t.closers = append(t.closers, func() { _ = plain.Close() }) // Read has told of any damage
+	return strings.TrimSuffix(name, path.Ext(name)), packing, nil
 }
+
+// uncompress undoes one kind of compression, or none. It reads all the streams of a file that has several.
+func uncompress(packing string, stored io.Reader, size int64) (io.ReadCloser, error) {
+	if size == 0 {
+		return nil, io.ErrUnexpectedEOF
+	}
+	switch packing {
+	case "gzip":
+		return gzip.NewReader(stored)
+	case "bzip2":
+		return readBzip2(stored), nil
+	case "zstd":
+		d, err := zstd.NewReader(stored, zstdOptions...)
+		if err != nil {
+			return nil, err
+		}
+		return d.IOReadCloser(), nil
+	}
+	return io.NopCloser(stored), nil
+}
+
+func readBzip2(stored io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(stored)) }
 
 // boundedReader stops a file that expands without bound, and explains the errors of decompressing.
 type boundedReader struct {
@@ -79,13 +93,16 @@ func (e *boundedReader) Read(p []byte) (int, error) {
 	n, err := e.Reader.Read(p)
 	e.left -= int64(n)
 	if e.left < 0 {
-		return 0, fmt.Errorf(
-			"the file expands to over %d times its size; if that is right, raise collect.max_expansion", e.times)
+		return 0, errExpands(e.times)
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = explain(e.packing, err)
 	}
 	return n, err
+}
+
+func errExpands(times int) error {
+	return fmt.Errorf("the file expands to over %d times its size; if that is right, raise collect.max_expansion", times)
 }
 
 // explain rewords a decompressor's error, so that it names the likely cause and the remedy.
@@ -99,6 +116,8 @@ func explain(packing string, err error) error {
 		return errors.New("the name ends in .zst, but this is not zstd, or other data follows the zstd")
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return errors.New("the zstd file needs a window of over 128 MiB; compress it again without --long")
+	case errors.As(err, new(bzip2.StructuralError)):
+		return fmt.Errorf("the bzip2 file is damaged, or is no bzip2 (%w); have it sent again", err)
 	case errors.Is(err, zip.ErrFormat):
 		return errors.New("the zip file is truncated, or is no zip; it is tried again in every batch")
 	}

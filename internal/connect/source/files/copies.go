@@ -74,6 +74,13 @@ func (c *copies) has(name string) bool {
 	return c.held[name] != nil
 }
 
+func (c *copies) isListed(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, listed := c.listed[name]
+	return listed
+}
+
 func (c *copies) drop() {
 	if c.shared != nil {
 		_ = c.shared.Close() // nothing in it is needed
@@ -107,7 +114,7 @@ func (c *copies) openPart(ctx context.Context, name string, offset, size int64) 
 	}
 	file, err := fsutil.Scratch(c.dir)
 	if err != nil {
-		return nil, c.noRoom(err)
+		return nil, noRoom(c.dir, err)
 	}
 	end := min(offset+size, stat.Size)
 	if err := c.fetch(ctx, name, stat, offset, end, io.NewOffsetWriter(file, offset)); err != nil {
@@ -124,7 +131,7 @@ func (c *copies) open(ctx context.Context, name string) (*source.File, error) {
 	}
 	file, start, shared, err := c.reserve(stat.Size)
 	if err != nil {
-		return nil, c.noRoom(err)
+		return nil, noRoom(c.dir, err)
 	}
 	f := &source.File{SectionReader: io.NewSectionReader(file, start, stat.Size)}
 	if !shared {
@@ -167,14 +174,14 @@ func (c *copies) fetch(ctx context.Context, name string, stat source.Stat, offse
 			return err
 		}
 		if _, err := to.Write(chunk); err != nil {
-			return c.noRoom(err)
+			return noRoom(c.dir, err)
 		}
 		source.NoteProgress(ctx)
 	}
 	return nil
 }
 
-func (c *copies) noRoom(err error) error {
+func noRoom(dir string, err error) error {
 	return source.Unavailable(fmt.Errorf("cannot keep a copy of the input in %s: %w; "+
-		"make room there, or choose another --data", c.dir, err))
+		"make room there, or choose another --data", dir, err))
 }

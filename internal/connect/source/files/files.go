@@ -4,6 +4,9 @@
 // one. A file on a server is read from a local copy, which is whole and of one version. A file
 // is moved or deleted only while it has the very text that was collected.
 //
+// An archive is offered as its members, each a file of its own with a name such as in/a.zip/x.csv. It is ready,
+// and is moved or deleted, as a whole.
+//
 // To add a place where files can be, implement server, and add a case to NewLocation.
 package files
 
@@ -25,6 +28,8 @@ type Source struct {
 	listed []file // by the last List
 	// sightings has the files that are not collected as they stand.
 	sightings map[string]sighting
+	// opened has what the last List found in the archives that are not collected whole, by name.
+	opened map[string]contents
 	// loggedMarker is the last that was logged as holding a file up.
 	loggedMarker string
 }
@@ -33,6 +38,18 @@ type Source struct {
 type file struct {
 	source.Unit
 	within string
+
+	// For an archive:
+	choice  choice
+	members []source.Unit // that are offered in its place, or beside it while it is Waiting or has a Fault
+}
+
+// units returns what the collector is offered for a file.
+func (f file) units() []source.Unit {
+	if f.members != nil && !f.Waiting && f.Fault == nil {
+		return f.members
+	}
+	return append([]source.Unit{f.Unit}, f.members...)
 }
 
 var (
@@ -65,9 +82,13 @@ func (s *Source) List(ctx context.Context, cursor source.Cursor) (listing source
 	if s.listed, err = s.listReady(ctx, cursor); err != nil {
 		return listing, err
 	}
-	listing.Units = make([]source.Unit, len(s.listed))
-	for i, f := range s.listed {
-		listing.Units[i] = f.Unit
+	if err := s.openArchives(ctx, cursor, s.listed); err != nil {
+		s.listed = nil
+		return listing, err
+	}
+	listing.Units = make([]source.Unit, 0, len(s.listed))
+	for _, f := range s.listed {
+		listing.Units = append(listing.Units, f.units()...)
 	}
 	return listing, nil
 }
@@ -91,10 +112,7 @@ func (s *Source) OpenBytes(ctx context.Context, name string) (*source.File, erro
 
 // OpenPart fetches no more of a file on a server than is asked for.
 func (s *Source) OpenPart(ctx context.Context, name string, offset, size int64) (*source.File, error) {
-	if s.location.isLocal() {
-		return s.location.local.open(name)
-	}
-	return s.location.copies.openPart(ctx, name, offset, size)
+	return s.location.openPart(ctx, name, offset, size)
 }
 
 // Find goes by all of a local file's Stat. A copy of it on another machine has another change time.
@@ -120,15 +138,16 @@ func (s *Source) HasWriter(name string) bool {
 }
 
 // Changed is false for a file on a server, whose copy is of the version that was listed.
+// Nor is a member ever read while it is written, as only a whole archive is unpacked.
 func (s *Source) Changed(listed source.Unit) bool {
-	if !s.location.isLocal() {
+	if !s.location.isLocal() || listed.Stat.Archive != (source.ArchiveStat{}) {
 		return false
 	}
 	now, _, _ := statFile(s.location.local.path(listed.Name)) // a file that has gone has changed
 	return now != listed.Stat
 }
 
-// DropCopies frees the copies of a server's files.
+// DropCopies frees the copies of a server's files, and what has been unpacked.
 func (s *Source) DropCopies() { s.location.dropCopies() }
 
 // Close drops the copies and the connections.

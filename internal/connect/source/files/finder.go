@@ -2,13 +2,16 @@ package files
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/formats/decompress"
 	"example.com/weir/profiles"
 )
 
@@ -19,6 +22,8 @@ func CopiesPrefix(w *profiles.Workflow) string { return w.Name + "-" }
 type Finder struct {
 	workflow      *profiles.Workflow
 	server, local *Source
+	// lastFound is where a member of each archive was last found. The others are most likely there too.
+	lastFound sync.Map
 }
 
 // NewFinder returns one that must be closed. It reaches a server as the workflow does now.
@@ -31,10 +36,17 @@ func NewFinder(config source.Config) *Finder {
 }
 
 // Close ends the connections.
-func (fi *Finder) Close() { fi.server.Close() }
+func (fi *Finder) Close() {
+	fi.server.Close()
+	fi.local.Close()
+}
 
-// DropCopies frees the copies of a server's files. No file may be open.
-func (fi *Finder) DropCopies() { fi.server.DropCopies() }
+// DropCopies frees the copies of a server's files, and what has been unpacked. No file may be open.
+func (fi *Finder) DropCopies() {
+	fi.server.DropCopies()
+	fi.local.DropCopies()
+	fi.lastFound.Clear()
+}
 
 // sourceOf returns nil for a file on a server that the workflow no longer has.
 func (fi *Finder) sourceOf(name string) *Source {
@@ -60,6 +72,58 @@ func (fi *Finder) Open(ctx context.Context, name string) (*source.File, error) {
 // The settings are those that it was collected with.
 func (fi *Finder) Search(
 	ctx context.Context, name string, then *profiles.Collect, try func(name string) (found bool, _ error),
+) (found bool, err error) {
+	if archive, isMember := source.ArchiveOf(name); isMember {
+		found, err = fi.searchMember(ctx, archive, name[len(archive):], then, try)
+	}
+	if !found && err == nil {
+		found, err = fi.searchFile(ctx, name, then, try)
+	}
+	if !found && err == nil && decompress.IsArchive(name) {
+		found, err = fi.searchWithin(ctx, name, try)
+	}
+	return found, err
+}
+
+// searchMember looks for an archive, and tries the member in each that may be it.
+func (fi *Finder) searchMember(
+	ctx context.Context, archive, member string, then *profiles.Collect, try func(name string) (bool, error),
+) (bool, error) {
+	tryIn := func(now string) (bool, error) {
+		found, err := try(now + member)
+		if found {
+			fi.lastFound.Store(archive, now)
+		}
+		return found, err
+	}
+	if last, known := fi.lastFound.Load(archive); known {
+		if found, err := tryIn(last.(string)); found || err != nil {
+			return found, err
+		}
+	}
+	return fi.searchFile(ctx, archive, then, tryIn)
+}
+
+// searchWithin is for a zip that had one file when it was collected, and may since have come with more.
+func (fi *Finder) searchWithin(ctx context.Context, archive string, try func(name string) (bool, error)) (bool, error) {
+	s := fi.sourceOf(archive)
+	if s == nil {
+		return false, nil
+	}
+	members, err := s.location.archives.members(ctx, archive)
+	if errors.Is(err, source.ErrUnavailable) {
+		return false, err
+	}
+	for _, m := range members {
+		if found, err := try(archive + "/" + m.Name); found || err != nil {
+			return found, err
+		}
+	}
+	return false, nil
+}
+
+func (fi *Finder) searchFile(
+	ctx context.Context, name string, then *profiles.Collect, try func(name string) (bool, error),
 ) (found bool, err error) {
 	tried := map[string]bool{}
 	offer := func(name string) bool {
@@ -105,6 +169,7 @@ func movedNames(collect *profiles.Collect, name string) (names []string) {
 	}
 	to := strings.TrimRight(collect.After.MoveTo, "/") + "/"
 	for _, from := range collect.From {
+		from, _ = SplitGlob(from)
 		base, _ := doublestar.SplitPattern(path.Clean(from))
 		if within, found := strings.CutPrefix(path.Clean(name), base+"/"); found || base == "." {
 			names = append(names, to+within)

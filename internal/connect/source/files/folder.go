@@ -48,6 +48,11 @@ func (f folder) stat(_ context.Context, name string) (source.Stat, error) {
 	return stat, err
 }
 
+func (f folder) isFile(_ context.Context, name string) (bool, error) {
+	_, regular, _ := statFile(f.path(name)) // opening what is below it tells of any error
+	return regular, nil
+}
+
 // statFile includes the change time, which a program that sets the modification time cannot hide.
 func statFile(path string) (stat source.Stat, regular bool, err error) {
 	var st unix.Stat_t

@@ -75,10 +75,11 @@ func (s *Source) observe(ctx context.Context, cursor source.Cursor, settle time.
 		return nil, err
 	}
 	ended := time.Now()
+	addKnownMembers(cursor, files)
 	sightings := map[string]sighting{}
 	for i := range files {
 		f := &files[i]
-		if collected, found := cursor.Collected(f.Name); found && collected.Stat == f.Stat {
+		if f.isCollected(cursor) {
 			continue
 		}
 		seen, found := s.sightings[f.Name]
@@ -92,6 +93,15 @@ func (s *Source) observe(ctx context.Context, cursor source.Cursor, settle time.
 	}
 	s.sightings = sightings
 	return files, nil
+}
+
+// isCollected reports whether a file has been collected as it stands. For an archive, that is all of its members.
+func (f file) isCollected(cursor source.Cursor) bool {
+	if f.collectedMembers() != nil {
+		return true
+	}
+	collected, found := cursor.Collected(f.Name)
+	return found && collected.Stat == f.Stat && f.choice == nil
 }
 
 func lastChange(stat source.Stat) time.Time {
@@ -109,7 +119,8 @@ func (s *Source) listInput(ctx context.Context) ([]file, error) {
 	files := make([]file, 0, len(entries))
 	for _, e := range entries {
 		if s.filter.isInput(e) {
-			files = append(files, file{Unit: source.Unit{Name: e.Name, Stat: e.Stat}, within: e.Within})
+			unit := source.Unit{Name: e.Name, Stat: e.Stat}
+			files = append(files, file{Unit: unit, within: e.Within, choice: e.choice})
 		}
 	}
 	return files, s.filter.checkNotOutput(files)

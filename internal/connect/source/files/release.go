@@ -20,7 +20,8 @@ import (
 )
 
 // Release carries out collect.after. It moves or deletes the listed files whose present
-// content is collected, by this run or an earlier one. A marker goes after the last of its files.
+// content is collected, by this run or an earlier one: an archive once all of its members are.
+// A marker goes after the last of its files.
 func (s *Source) Release(ctx context.Context, cursor source.Cursor, _ *txlog.Txn) (changed []string, _ error) {
 	listed := s.listed
 	s.listed = nil
@@ -86,8 +87,12 @@ func (r *release) groups(listed []file) (groups []group) {
 
 // mustStay reports whether a file has records that are not collected, or that are stored nowhere else.
 func (r *release) mustStay(f file) bool {
+	return slices.ContainsFunc(f.units(), r.isNeeded)
+}
+
+func (r *release) isNeeded(f source.Unit) bool {
 	collected, found := r.cursor.Collected(f.Name)
-	if !found || collected.Partial || collected.Rejected || f.Waiting {
+	if !found || collected.Partial || collected.Rejected || f.Waiting || f.Fault != nil {
 		return true
 	}
 	keep := collected.Keep && r.source.collect.After.Delete
@@ -136,7 +141,9 @@ func (r *release) removeIfCollected(ctx context.Context, f file) error {
 	if errors.Is(err, source.ErrChanged) && !showsReplacement(f.Stat) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.changed = append(r.changed, f.Name)
+		for _, unit := range f.units() {
+			r.changed = append(r.changed, unit.Name)
+		}
 	}
 	return err
 }
@@ -150,22 +157,52 @@ func (r *release) checkCollected(ctx context.Context, f file) error {
 	if r.source.HasWriter(f.Name) {
 		return source.ErrChanged // what it writes next would go with the file
 	}
-	collected, _ := r.cursor.Collected(f.Name)
-	if f.Stat == collected.Stat && showsReplacement(f.Stat) {
+	units := f.units()
+	if showsReplacement(f.Stat) {
+		units = slices.DeleteFunc(slices.Clone(units), r.hasCollectedStat)
+	}
+	if len(units) == 0 {
 		return nil
 	}
-	content, err := r.readContent(ctx, f)
-	if errors.Is(err, source.ErrUnavailable) {
-		return err
-	}
-	if err != nil || content != collected.Content {
+	err := r.compare(ctx, f, units)
+	if err != nil && !errors.Is(err, source.ErrUnavailable) {
 		return source.ErrChanged
+	}
+	return err
+}
+
+func (r *release) hasCollectedStat(unit source.Unit) bool {
+	collected, _ := r.cursor.Collected(unit.Name)
+	return unit.Stat == collected.Stat
+}
+
+// compare fails unless some units of a file have the texts that were collected.
+func (r *release) compare(ctx context.Context, f file, units []source.Unit) error {
+	if f.members != nil {
+		now, err := r.source.listMembers(ctx, f)
+		if err != nil {
+			return err
+		}
+		if now[0].Stat.Archive != f.members[0].Stat.Archive {
+			return source.ErrChanged
+		}
+		// That Stat has a hash of the archive's content, so it vouches even for a member that was written off.
+		units = slices.DeleteFunc(slices.Clone(units), r.hasCollectedStat)
+	}
+	for _, unit := range units {
+		content, err := r.readContent(ctx, unit)
+		if err != nil {
+			return err
+		}
+		if collected, _ := r.cursor.Collected(unit.Name); content != collected.Content {
+			return source.ErrChanged
+		}
 	}
 	return nil
 }
 
-func (r *release) readContent(ctx context.Context, f file) (source.Content, error) {
-	text, err := r.source.Open(ctx, f.Unit)
+func (r *release) readContent(ctx context.Context, unit source.Unit) (source.Content, error) {
+	text, err := r.source.Open(ctx, unit)
 	if err != nil {
 		return source.Content{}, err
 	}

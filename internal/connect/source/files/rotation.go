@@ -11,8 +11,11 @@ import (
 )
 
 // ListFolder returns a folder's files, whether or not collect.from matches them.
-// A folder that has gone has none, and nor has a bucket, as nobody appends to an object.
+// A folder that has gone has none. Nor has an archive or a bucket, as nobody appends to a member or an object.
 func (s *Source) ListFolder(ctx context.Context, folder string) (units []source.Unit, _ error) {
+	if archive, err := s.location.archiveOf(ctx, folder); archive != "" || errors.Is(err, source.ErrUnavailable) {
+		return nil, err
+	}
 	everything := *s.config.Workflow
 	everything.Collect.From = []string{escapeGlob.Replace(folder) + "*"}
 	if server := s.collect.Remote; server != nil {

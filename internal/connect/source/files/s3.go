@@ -153,6 +153,14 @@ func (b *bucket) stat(ctx context.Context, name string) (stat source.Stat, err e
 	return stat, err
 }
 
+func (b *bucket) isFile(ctx context.Context, name string) (bool, error) {
+	_, err := b.stat(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 func (b *bucket) readAt(ctx context.Context, name string, stat source.Stat, p []byte, offset int64) error {
 	var options minio.GetObjectOptions
 	_ = options.SetMatchETag(stat.Tag) // a server that has none is held to the size alone

@@ -108,6 +108,18 @@ func (s *sftpServer) stat(ctx context.Context, name string) (stat source.Stat, e
 	return stat, err
 }
 
+func (s *sftpServer) isFile(ctx context.Context, name string) (is bool, _ error) {
+	err := s.do(ctx, name, func(c *sftp.Client, path string) error {
+		info, err := sftpTree{c}.Stat(path)
+		is = err == nil && info.Mode().IsRegular()
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return is, err
+}
+
 func (s *sftpServer) readAt(ctx context.Context, name string, stat source.Stat, p []byte, offset int64) error {
 	return s.do(ctx, name, func(c *sftp.Client, path string) error {
 		file, err := c.Open(path)
