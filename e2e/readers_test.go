@@ -88,6 +88,7 @@ func (h *harness) writeMessyInput() {
 	for n := range 20 {
 		h.Write(fmt.Sprintf("in/i-%02d.csv", n), csv(50))
 	}
+	h.Write("in/j.tar.gz", testkit.Pack("j.tar.gz", "a.csv", csv(5000), "b.csv", h.Read("in/i-00.csv"), "c.csv", csv(9)))
 	prices := "plan,price\n"
 	for plan := range 199 {
 		prices += fmt.Sprintf("plan-%d,0.%03d\n", plan, plan)

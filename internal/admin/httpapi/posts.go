@@ -53,6 +53,9 @@ func (r *request) idempotencyKey() (string, error) {
 // extension returns what tells the collector the body's format and compression.
 func (r *request) extension(formatIsSet bool) (extension string, _ error) {
 	switch kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
+	case kind == "application/zip" || kind == "application/x-tar":
+		return "", failure{http.StatusUnsupportedMediaType,
+			errors.New("a post is one file, so post each member of an archive by itself")}
 	case formatIsSet:
 	case kind == "text/csv" || kind == "text/tab-separated-values":
 		extension = ".csv"

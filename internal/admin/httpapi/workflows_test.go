@@ -155,6 +155,8 @@ func TestBadRequestsAboutWorkflows(t *testing.T) {
 	}
 	s.header = http.Header{}
 	s.call("POST /workflows/w/records a,b", "415 .*Content-Type")
+	s.header.Set("Content-Type", "application/zip")
+	s.call("POST /workflows/w/records PK", "415 .*each member")
 	s.header.Set("Content-Type", "text/csv")
 	s.call("POST /workflows/w/records phone,kind\n1,call", `400 .*the body:1: .*no column \\"n\\"`)
 	s.call("GET /workflows/w/audit", `200 .*"open_rejects":1,"rejected_files":\[\]`)
