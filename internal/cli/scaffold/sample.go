@@ -7,12 +7,13 @@ package scaffold
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"io"
-	"os"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/weir/internal/connect/source/files"
 	"example.com/weir/internal/formats/decompress"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/profiles"
@@ -28,6 +29,9 @@ const (
 // sample is a file, and what has been found out about it.
 type sample struct {
 	path     string
+	name     string // the path, or a member of that
+	from     string
+	files    *files.Location
 	format   profiles.Format
 	settings parse.Settings
 	keys     []line // of collect
@@ -39,6 +43,11 @@ type sample struct {
 func Workflow(path string) (string, error) {
 	s := &sample{path: path, format: profiles.Format{MaxRecordBytes: maxRecordBytes}}
 	s.settings = parse.Settings{MaxRecordBytes: maxRecordBytes, WantAll: true}
+	err := s.find()
+	defer s.files.Close()
+	if err != nil {
+		return "", err
+	}
 	if err := s.findFormat(); err != nil {
 		return "", err
 	}
@@ -56,16 +65,12 @@ func (s *sample) guess(key, value, why string) {
 }
 
 func (s *sample) read(use func(*decompress.Text) error) error {
-	file, err := os.Open(s.path)
+	file, err := s.files.Open(context.Background(), s.name)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }() // nothing was written
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return cmp.Or(err, errors.New("this is not a file; name one sample file"))
-	}
-	text, err := decompress.Open(s.path, file, info.Size(), &s.format)
+	text, err := decompress.Open(s.name, file, file.Size(), &s.format)
 	if err != nil {
 		return err
 	}

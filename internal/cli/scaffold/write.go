@@ -35,7 +35,7 @@ func (s *sample) write() string {
 		{"", "A first workflow. Check each guess, then try it with: weir run --dry-run WORKFLOW"},
 		{"name: " + quote(cmp.Or(name[:min(len(name), 40)], "usage")), ""},
 		{"collect:", ""},
-		{"  from: " + quote(s.path), "relative to this file; a folder or a glob such as in/*.csv takes more"},
+		{"  from: " + quote(s.from), "relative to this file; a folder or a glob such as in/*.csv takes more"},
 	}
 	for _, key := range s.keys {
 		lines = append(lines, line{"  " + key.text, key.comment})

@@ -102,7 +102,8 @@ func (e *boundedReader) Read(p []byte) (int, error) {
 }
 
 func errExpands(times int) error {
-	return fmt.Errorf("the file expands to over %d times its size; if that is right, raise collect.max_expansion", times)
+	return fmt.Errorf("the file expands to over %d times its size; "+
+		"if that is right, raise collect.max_expansion", times)
 }
 
 // explain rewords a decompressor's error, so that it names the likely cause and the remedy.

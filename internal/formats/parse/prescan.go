@@ -208,7 +208,7 @@ func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
 	}
 	if bytes.IndexByte(first, 0) >= 0 {
 		return layout, 0, errorf(1, "this is not %s text: it holds zero bytes; "+
-			"if it is compressed, end its name in .gz, .zst or .zip, "+
+			"if it is compressed, end its name in .gz, .zst, .bz2, .zip or .tar, "+
 			"and if it is UTF-16, set collect.encoding", s.Kind)
 	}
 	var start int

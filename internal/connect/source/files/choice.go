@@ -58,12 +58,9 @@ func Instead(from []string, files string) []string {
 // choice is the globs that choose among an archive's members. With none, all are chosen.
 type choice []string
 
-// takes is false for a hidden or temporary member, as a glob is in a folder.
 func (c choice) takes(member string) bool {
-	if isTemporary(member) || strings.HasPrefix(member, "__MACOSX/") {
-		return false
-	}
-	return c == nil || slices.ContainsFunc(c, func(glob string) bool { return doublestar.MatchUnvalidated(glob, member) })
+	isMatch := func(glob string) bool { return doublestar.MatchUnvalidated(glob, member) }
+	return c == nil || slices.ContainsFunc(c, isMatch)
 }
 
 func (c choice) hash() uint64 {

@@ -110,7 +110,7 @@ func (fi *Finder) searchWithin(ctx context.Context, archive string, try func(nam
 	if s == nil {
 		return false, nil
 	}
-	members, err := s.location.archives.members(ctx, archive)
+	members, err := s.location.Members(ctx, archive)
 	if errors.Is(err, source.ErrUnavailable) {
 		return false, err
 	}

@@ -199,30 +199,39 @@ func (s *Source) isOneFile(ctx context.Context, cursor source.Cursor, f file) (b
 
 // listMembers returns those that are input. It fails if none is, so that the archive is neither forgotten nor deleted.
 func (s *Source) listMembers(ctx context.Context, f file) ([]source.Unit, error) {
-	all, err := s.location.archives.members(ctx, f.Name)
+	all, err := s.location.Members(ctx, f.Name)
 	if err != nil {
 		return nil, err
 	}
-	var units []source.Unit
+	var chosen []decompress.Member
 	var hash xxh3.Hasher
 	for _, m := range all {
-		if choice(nil).takes(m.Name) {
-			_, _ = fmt.Fprintln(&hash, m.Name, m.Hash) // never fails
-		}
+		_, _ = fmt.Fprintln(&hash, m.Name, m.Hash.Hi, m.Hash.Lo) // never fails
 		if f.choice.takes(m.Name) {
-			units = append(units, source.Unit{Name: f.Name + "/" + m.Name, Stat: source.Stat{Size: m.Size}})
+			chosen = append(chosen, m)
 		}
 	}
-	for i := range units {
-		units[i].Stat = f.memberStat(units[i].Stat.Size, len(units), hash.Sum64())
-		units[i].Fresh = f.Fresh
-	}
-	if units != nil {
-		return units, nil
-	}
-	if i := slices.IndexFunc(all, func(m decompress.Member) bool { return choice(nil).takes(m.Name) }); i >= 0 {
+	if chosen == nil {
 		return nil, fmt.Errorf("no member matches %s; it holds others, such as %q. "+
-			"Correct collect.from, where ** stands for any folders", strings.Join(f.choice, " or "), all[i].Name)
+			"Correct collect.from, where ** stands for any folders", strings.Join(f.choice, " or "), all[0].Name)
 	}
-	return nil, errors.New("the archive holds no file, apart from any that are hidden or temporary; take it away")
+	units := make([]source.Unit, len(chosen))
+	for i, m := range chosen {
+		stat := f.memberStat(m.Size, len(chosen), hash.Sum64())
+		units[i] = source.Unit{Name: f.Name + "/" + m.Name, Stat: stat, Fresh: f.Fresh}
+	}
+	return units, nil
+}
+
+// Members returns an archive's, in name order and without those that are hidden or temporary.
+// It fails if none is left.
+func (l *Location) Members(ctx context.Context, archive string) ([]decompress.Member, error) {
+	all, err := l.archives.members(ctx, archive)
+	visible := slices.DeleteFunc(slices.Clone(all), func(m decompress.Member) bool {
+		return isTemporary(m.Name) || strings.HasPrefix(m.Name, "__MACOSX/")
+	})
+	if err == nil && len(visible) == 0 {
+		err = errors.New("the archive holds no file, apart from any that are hidden or temporary; take it away")
+	}
+	return visible, err
 }
