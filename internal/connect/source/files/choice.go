@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -37,13 +38,13 @@ func SplitGlob(from string) (files, members string) {
 	return files, members
 }
 
-// Instead returns a collect.from for one file, or for "**", that chooses the members of archives as another does.
+// Instead returns a collect.from that chooses the members of archives as another does, but
+// takes other files: a local file, a local folder, or with "**" all that there are.
 func Instead(from []string, files string) []string {
 	archives := files
-	switch {
-	case files == "**":
-		archives = "**/*.{zip,tar,tar.*,tgz,tbz2}"
-	case !decompress.IsArchive(files):
+	if info, err := os.Stat(files); files == "**" || (err == nil && info.IsDir()) {
+		archives += "/*.{zip,tar,tar.*,tgz,tbz2}"
+	} else if !decompress.IsArchive(files) {
 		return []string{files}
 	}
 	instead := []string{files}
