@@ -15,9 +15,11 @@ func (n node) readCollect(c *Collect) {
 		"max_bad_rows":   func(n node) { c.MaxBadRows = n.threshold() },
 		"sequence":       func(n node) { c.Sequence = n.sequence() },
 	})
+	named := c.Kind
 	n.readSource(c, known)
+	n.readRegistry(c, named, known)
 	n.readPlace(known, "from",
 		"s3", "sftp", "kafka", "format", "after", "changed", "remember", "settle", "marker", "poll",
-		"sequence", "delimiter", "encoding", "columns", "replaces")
+		"sequence", "delimiter", "encoding", "columns", "replaces", "schema_registry")
 	n.finishFormat(&c.Format)
 }

@@ -36,6 +36,8 @@ type Format struct {
 	Namespaces      map[string]string // of XML, by the prefix that paths give them
 	Repeats         []string          // the paths that a step explodes
 
+	SchemaRegistry *SchemaRegistry // of a topic in Avro; no profile has one
+
 	RecordLength int
 	Positions    []Placed
 	RecordTypes  []FixedType
@@ -62,7 +64,7 @@ type Field struct {
 var (
 	formatNames = map[string]string{
 		"csv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "cloudevents": "jsonl",
-		"fixed": "fixed", "radius": "radius", "parquet": "parquet", "ber": "ber", "xml": "xml",
+		"fixed": "fixed", "radius": "radius", "parquet": "parquet", "ber": "ber", "xml": "xml", "avro": "avro",
 	}
 	typeNames = map[string]record.Type{
 		"string": record.String, "int": record.Int, "decimal": record.Decimal,

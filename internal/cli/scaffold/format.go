@@ -12,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/charmap"
+
+	"example.com/weir/internal/formats/avro"
 )
 
 var detailStart = regexp.MustCompile(`^\s*\w.*[\r\n]+[ \t]+[\w-]+ = `)
@@ -28,7 +30,8 @@ func (s *sample) findFormat() error {
 		s.format.Kind = kindOf(top)
 		s.guess("format", strings.TrimSuffix(s.format.Kind, "l"), "from the content")
 	}
-	isText := s.format.Kind != "ber" && s.format.Kind != "parquet" && !s.settings.Generated
+	isText := s.format.Kind != "ber" && s.format.Kind != "parquet" && s.format.Kind != "avro" &&
+		!s.settings.Generated
 	uncut := top[:max(0, len(top)-len(top)/topBytes*utf8.UTFMax)] // a full sample may end within a character
 	if isText && !utf8.Valid(uncut) && bytes.IndexByte(top, 0) < 0 {
 		s.format.Encoding = charmap.Windows1252
@@ -65,6 +68,8 @@ func kindOf(top []byte) string {
 	switch start := bytes.TrimSpace(top)[0]; {
 	case bytes.HasPrefix(top, []byte("PAR1")):
 		return "parquet"
+	case bytes.HasPrefix(top, []byte(avro.Magic)):
+		return "avro"
 	case top[0]&0x20 != 0 && bytes.ContainsAny(top[:min(len(top), 200)], "\x01\x02\x03\x04\x05\x06\x07\x08"):
 		return "ber"
 	case start == '{' || start == '[':

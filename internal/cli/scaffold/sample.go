@@ -150,7 +150,8 @@ func (s *sample) noteRecord(byPath map[string]*column, layout *parse.Layout, r *
 }
 
 func (s *sample) note(byPath map[string]*column, path string, cell []byte, depth int) {
-	if s.settings.Kind == "jsonl" && bytes.HasPrefix(cell, []byte("{")) && depth < maxPathDepth {
+	nests := s.settings.Kind == "jsonl" || s.settings.Kind == "avro"
+	if nests && bytes.HasPrefix(cell, []byte("{")) && depth < maxPathDepth {
 		s.noteObject(byPath, path, cell, depth)
 		return
 	}

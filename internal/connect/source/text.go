@@ -2,9 +2,11 @@ package source
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 
+	"example.com/weir/internal/formats/avro"
 	"example.com/weir/internal/formats/decompress"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/profiles"
@@ -40,6 +42,17 @@ func FileText(name string, file *File, format *profiles.Format) (*Text, error) {
 // JSONLines returns a text that a source makes itself, with a JSON object on each line that is not empty.
 func JSONLines(lines io.Reader) *Text {
 	return &Text{Text: &decompress.Text{Reader: lines, Kind: "jsonl", Generated: true}}
+}
+
+// AsAvro says that the lines which a source makes are messages, as package avro writes them, and no JSON.
+func (t *Text) AsAvro(schemas func(id uint32) (avro.Definition, error)) {
+	t.Kind, t.Schemas = "avro", schemas
+}
+
+// Decoder is what a Source also implements if it needs more than a record's own bytes to read it.
+type Decoder interface {
+	// Decode returns the text to replay in place of a reject's, or nil if it has no better.
+	Decode(ctx context.Context, raw []byte) ([]byte, error)
 }
 
 // Close frees what reading needed, and closes the file.

@@ -13,6 +13,7 @@ import (
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/history"
 	"example.com/weir/internal/engine/rejectlog"
+	"example.com/weir/internal/formats/avro"
 	text "example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/table"
@@ -154,6 +155,10 @@ type Spool struct {
 	Generated  bool  `json:"generated,omitempty"`
 	Preamble   int64 `json:"preamble,omitempty"`
 	LineOffset int64 `json:"line_offset,omitempty"`
+
+	// Avro means that the lines are messages with those Schemas, and no JSON.
+	Avro    bool                       `json:"avro,omitempty"`
+	Schemas map[uint32]avro.Definition `json:"schemas,omitempty"`
 }
 
 func numbered(prefix string, batch uint64) []byte {

@@ -20,6 +20,7 @@ import (
 	"example.com/weir/internal/connect/source/files"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/formats/avro"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/profiles"
 )
@@ -193,6 +194,9 @@ func (s *search) openSpooled(format *profiles.Format) (*source.Text, error) {
 		return source.FileText(f.Name, &source.File{SectionReader: kept}, format)
 	}
 	text := source.JSONLines(kept)
+	if spool.Avro {
+		text.AsAvro(func(id uint32) (avro.Definition, error) { return spool.Schemas[id], nil })
+	}
 	text.Preamble, text.LineOffset = spool.Preamble, spool.LineOffset
 	return text, nil
 }

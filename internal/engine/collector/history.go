@@ -92,6 +92,9 @@ func (s *batchSender) spoolFile(ctx context.Context, f *catalog.File) error {
 	spool := catalog.Spool{
 		Whole: true, Generated: text.File == nil, Preamble: text.Preamble, LineOffset: text.LineOffset,
 	}
+	if text.Schemas != nil {
+		spool.Avro, spool.Schemas = true, f.Layout.Schemas
+	}
 	var from io.Reader = text
 	if !spool.Generated {
 		from = io.NewSectionReader(text.File, 0, text.File.Size())

@@ -90,7 +90,7 @@ type numerals struct {
 // bind starts on a file, for the slots of a key.
 func (n *numerals) bind(p *plan.Plan, f *catalog.File, key []int) {
 	n.slots, n.columns = nil, nil
-	if !n.shortened || f.Layout.Kind != "jsonl" {
+	if !n.shortened || !f.Layout.TellsNumbers() {
 		return
 	}
 	for _, slot := range key {

@@ -37,6 +37,9 @@ func (c *Collector) Replay(ctx context.Context, r *Request) error {
 		return nil
 	}
 	return c.resolveEach(ctx, r, catalog.Replayed, check, func(rejects []*catalog.Listed) error {
+		if err := c.decodeRejects(ctx, rejects); err != nil {
+			return err
+		}
 		d := c.newBatchPlan()
 		d.replay, d.restates = true, !r.FurtherRows
 		var err error
@@ -75,7 +78,7 @@ func (c *Collector) checkReplay(r *Request, l *catalog.Listed, place string) (er
 		err = errors.New("only the start of this oversize record was kept")
 	case l.Source.Layout.Kind == "csv":
 		_, err = parse.Bind(l.Source.Layout, &c.Plan.Collect.Format, c.Plan.Fields)
-	case l.Source.Layout.Kind == "fixed" || l.Source.Layout.Kind == "ber":
+	case l.Source.Layout.Kind == "fixed" || l.Source.Layout.Kind == "ber" || l.Source.Layout.Kind == "xml":
 		_, err = l.Source.Layout.ForReplay(parseSettings(c.Plan), nil)
 	}
 	return err

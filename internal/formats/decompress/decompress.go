@@ -1,5 +1,5 @@
 // Package decompress turns a file's bytes into the text that package parse reads: it
-// undoes compression and encodings, and writes Parquet as JSON Lines.
+// undoes compression and encodings, writes Parquet as JSON Lines, and gives each Avro record a line.
 //
 // The text does not depend on the fields that a workflow reads, since files are known
 // by their text. Damage is an error, never an early end.
@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"example.com/weir/internal/formats/avro"
 	"example.com/weir/internal/formats/parquet"
 	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/record/registry"
@@ -26,7 +27,7 @@ type Text struct {
 	io.Reader
 	// Kind is the format to read it in. It is empty if neither the settings nor the name say.
 	Kind      string
-	Generated bool // it is JSON Lines made from another format
+	Generated bool // it is made from another format
 	Tabular   bool // from one with fixed columns
 	Decoded   bool // it was in another encoding
 	AsIs      bool // it is the file's bytes, less any byte order mark
@@ -34,6 +35,8 @@ type Text struct {
 
 	// Tables, if it is set before the first Read, is shown the rows of a flat Parquet file, on another goroutine.
 	Tables func(*parse.Table)
+	// Schemas finds those of Avro messages. It is nil for a file, which has its own.
+	Schemas func(id uint32) (avro.Definition, error)
 }
 
 // ApplyTo copies what opening the file has shown into the settings for parsing it.
@@ -42,6 +45,7 @@ func (t *Text) ApplyTo(s *parse.Settings) {
 	s.Generated = t.Generated
 	s.Tabular = t.Tabular
 	s.Decoded = t.Decoded
+	s.Schemas = t.Schemas
 }
 
 func (t *Text) showTable(table *parse.Table) {
@@ -72,20 +76,23 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 			return nil, fmt.Errorf("a Parquet file cannot be read inside %s; unpack it", packing)
 		}
 		t.Tabular = true
-		t.generate(func(lines io.Writer) error {
+		t.generate("jsonl", func(lines io.Writer) error {
 			return parquet.ToJSONLines(lines, file, size, f.MaxRecordBytes, t.showTable)
 		})
 	}
 	t.AsIs = packing == "" && !t.Generated
 	if !t.AsIs {
-		times := cmp.Or(f.MaxExpansion, defaultMaxExpansion)
-		limit := max(freeBytes, size*int64(times))
-		t.Reader = &boundedReader{Reader: t.Reader, packing: packing, times: times, left: limit}
+		t.bound(size, f, packing)
 	}
-	if convert := registry.Formats.Get(t.Kind); convert != nil {
-		content := t.Reader
-		t.generate(func(lines io.Writer) error { return convert(content, lines) })
-	} else if !parse.IsBinary(t.Kind) && !t.Generated {
+	content := t.Reader
+	switch convert := registry.Formats.Get(t.Kind); {
+	case convert != nil:
+		t.generate("jsonl", func(lines io.Writer) error { return convert(content, lines) })
+	case t.Kind == "avro":
+		t.Tabular = true
+		t.generate("avro", func(lines io.Writer) error { return avro.ToLines(lines, content) })
+		t.bound(size, f, "") // its blocks are packed by themselves
+	case !parse.IsBinary(t.Kind) && !t.Generated:
 		if err := t.decode(f.Encoding); err != nil {
 			t.Close()
 			return nil, err
@@ -94,8 +101,15 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 	return t, nil
 }
 
-// generate replaces the text with the JSON Lines that write produces, in a goroutine of its own.
-func (t *Text) generate(write func(lines io.Writer) error) {
+// bound limits how far the text of a file of some size can expand.
+func (t *Text) bound(size int64, f *profiles.Format, packing string) {
+	times := cmp.Or(f.MaxExpansion, defaultMaxExpansion)
+	limit := max(freeBytes, size*int64(times))
+	t.Reader = &boundedReader{Reader: t.Reader, packing: packing, times: times, left: limit}
+}
+
+// generate replaces the text with one of some kind that write produces, in a goroutine of its own.
+func (t *Text) generate(kind string, write func(lines io.Writer) error) {
 	lines, w := io.Pipe()
 	done := make(chan struct{})
 	var closed atomic.Bool
@@ -117,7 +131,7 @@ func (t *Text) generate(write func(lines io.Writer) error) {
 		begin() // so that a text which is only opened costs nothing
 		return lines.Read(p)
 	})
-	t.Kind = "jsonl"
+	t.Kind = kind
 	t.Generated = true
 	t.AsIs = false
 	t.closers = slices.Insert(t.closers, 0, func() {

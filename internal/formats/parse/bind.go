@@ -84,7 +84,7 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 				Zone:         field.Zone,
 				RepeatedHour: field.RepeatedHour,
 			},
-			json: layout.Kind == "jsonl",
+			json: layout.TellsNumbers(),
 		}
 		if column, path := findHolder(layout.Columns, field.From); layout.Kind == "csv" && path != "" {
 			cell.column, cell.json = column, true

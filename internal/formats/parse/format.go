@@ -50,6 +50,8 @@ func formatOf(kind string) format {
 			splitter:  newDetailSplitter,
 			inspector: newKeyFinder,
 		}
+	case "avro":
+		return format{readTop: (*Layout).readAvroTop, splitter: newAvroSplitter, inspector: newAvroInspector}
 	case "xml":
 		return format{
 			readTop:   (*Layout).readXMLTop,
@@ -72,6 +74,9 @@ func formatOf(kind string) format {
 // IsBinary reports whether a format's files are bytes, and so have no encoding.
 func IsBinary(kind string) bool { return formatOf(kind).binary }
 
+// TellsNumbers reports whether a file's format tells a number from a string that spells one, as JSON does.
+func (l *Layout) TellsNumbers() bool { return l.Kind == "jsonl" || l.Kind == "avro" }
+
 // KindOf returns the format that a file's extension stands for, if any.
 func KindOf(name string) string {
 	switch path.Ext(strings.ToLower(name)) {
@@ -81,6 +86,8 @@ func KindOf(name string) string {
 		return "jsonl"
 	case ".parquet":
 		return "parquet"
+	case ".avro":
+		return "avro"
 	case ".xml":
 		return "xml"
 	}

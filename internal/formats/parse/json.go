@@ -117,7 +117,10 @@ func newJSONSplitter(l *Layout) *jsonSplitter {
 func (j *jsonSplitter) split(line []byte) ([][]byte, error) {
 	clear(j.cells)
 	j.unescaped = j.unescaped[:0]
-	return j.cells, j.read(&j.root, line)
+	if err := j.read(&j.root, line); err != nil {
+		return j.cells, explainUnread(line, err)
+	}
+	return j.cells, nil
 }
 
 func (j *jsonSplitter) names(object []byte, visit func(name []byte)) error {
@@ -144,9 +147,7 @@ func (j *jsonSplitter) read(parent *jsonKey, object []byte) error {
 		}
 		if key.column >= 0 {
 			if j.cells[key.column] != nil {
-				return fmt.Errorf("the object has the key %q twice, the second time as %s; "+
-					"if two spellings are two fields, list both under collect.fields",
-					j.columns[key.column], record.Quote(m.name))
+				return j.twice(key, m.name)
 			}
 			j.cells[key.column] = j.text(value)
 		}
@@ -167,6 +168,11 @@ func (j *jsonSplitter) read(parent *jsonKey, object []byte) error {
 	return m.err
 }
 
+func (j *jsonSplitter) twice(key *jsonKey, name []byte) error {
+	return fmt.Errorf("the object has the key %q twice, the second time as %s; "+
+		"if two spellings are two fields, list both under collect.fields", j.columns[key.column], record.Quote(name))
+}
+
 // readInside follows paths into an object, or into a string that holds one.
 func (j *jsonSplitter) readInside(key *jsonKey, name, value []byte) error {
 	if isAt(value, 0, '{') {
@@ -175,7 +181,12 @@ func (j *jsonSplitter) readInside(key *jsonKey, name, value []byte) error {
 	if len(value) < 2 || value[0] != '"' {
 		return nil
 	}
-	text := bytes.TrimSpace(j.text(value))
+	return j.readInText(key, name, j.text(value))
+}
+
+// readInText follows paths into the text of a string, if that is an object.
+func (j *jsonSplitter) readInText(key *jsonKey, name, text []byte) error {
+	text = bytes.TrimSpace(text)
 	if !isAt(text, 0, '{') {
 		return nil
 	}

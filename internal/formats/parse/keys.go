@@ -102,7 +102,7 @@ func (f *keyFinder) visitRecord(text []byte, line int64) error {
 	tooLong := slices.ContainsFunc(f.unseen, func(key string) bool { return len(key) > excerptBytes })
 	if (isMessage && tooMany) || tooLong {
 		f.layout.Surplus = true
-		if f.layout.Kind != "jsonl" {
+		if f.layout.Kind != "jsonl" && f.layout.Kind != "avro" {
 			return errorf(line, "%v", errSurplusKey)
 		}
 		return nil

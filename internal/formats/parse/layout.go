@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/weir/internal/formats/avro"
 	"example.com/weir/internal/record"
 	"example.com/weir/profiles"
 )
@@ -13,7 +14,7 @@ const MaxColumns = 4096
 
 // Settings say how to read a file.
 type Settings struct {
-	Kind           string // "csv", "jsonl" for any JSON, "xml", "fixed", "radius" or "ber"
+	Kind           string // "csv", "jsonl" for any JSON, "xml", "avro", "fixed", "radius" or "ber"
 	Delimiter      byte   // 0 means by the header
 	Columns        []string
 	TotalRows      string // "skip" or "read"; otherwise they are rejected
@@ -33,6 +34,8 @@ type Settings struct {
 	Tabular   bool // every record has all the top-level keys that the file can have
 	Decoded   bool // the text was in another encoding, so its bytes are not the file's
 
+	// Schemas finds those of Avro messages. It is nil for a file, which has its own.
+	Schemas func(id uint32) (avro.Definition, error)
 	// Keep, which may be nil, is shown each block's text by Prescan.
 	Keep func(Block, []byte)
 
@@ -73,6 +76,8 @@ type Layout struct {
 	// Namespaces has those that the workflow lists, and Prefixes those declared around the records, by prefix.
 	Namespaces map[string]string `json:"namespaces,omitempty"`
 	Prefixes   map[string]string `json:"prefixes,omitempty"`
+
+	Schemas map[uint32]avro.Definition `json:"schemas,omitempty"`
 
 	RecordTypes []profiles.FixedType `json:"record_types,omitempty"`
 	Unbroken    int                  `json:"unbroken,omitempty"` // the length of records that have no line ends

@@ -88,6 +88,9 @@ func prescan(w *window, s Settings, from int64, blockBytes int) (Layout, []Block
 		return Layout{}, nil, err
 	}
 	w.newline = layout.Newline
+	if s.Kind == "avro" && s.Schemas == nil {
+		w.line-- // a file's schema has a line of the text, and its records count from 1
+	}
 	inspect := formatOf(s.Kind).inspector(&layout, s)
 	var blocks []Block
 	if f := newFramer(&layout); f != nil {

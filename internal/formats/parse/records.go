@@ -27,6 +27,10 @@ type Records struct {
 	firstRow int
 	hasRaws  bool
 	hasCells []bool // by column
+
+	// Likewise the raws of Avro, which until then are lines.
+	avro    *avroDecoder
+	unspelt []bool // by record
 }
 
 type fault struct {
@@ -39,6 +43,7 @@ func NewRecords(b *Binding, most int) *Records {
 	r := &Records{Lines: make([]int64, most), raws: make([][]byte, most), columns: b.columns()}
 	width := slices.Max(append([]int{-1}, r.columns...)) + 1
 	r.cells, r.row = make([][][]byte, width), make([][]byte, width)
+	r.unspelt = make([]bool, most)
 	r.hasCells = make([]bool, width)
 	for _, column := range r.columns {
 		r.cells[column] = make([][]byte, most)
@@ -54,7 +59,7 @@ func (r *Records) Suits(b *Binding, most int) bool {
 // Reset drops the records.
 func (r *Records) Reset() {
 	r.Len, r.Unread, r.Spaced, r.faults, r.copies = 0, r.Unread[:0], r.Spaced[:0], r.faults[:0], r.copies[:0]
-	r.table, r.hasRaws = nil, false
+	r.table, r.avro, r.hasRaws = nil, nil, false
 	clear(r.hasCells)
 }
 
@@ -68,8 +73,24 @@ func (r *Records) Raws() [][]byte {
 		r.copies = r.table.AppendLine(r.copies, r.firstRow+i)
 		r.raws[i] = r.copies[start:]
 	}
+	for i := 0; r.avro != nil && !r.hasRaws && i < r.Len; i++ {
+		r.raw(i)
+	}
 	r.hasRaws = true
 	return r.raws[:r.Len]
+}
+
+// raw returns one record's text.
+func (r *Records) raw(i int) []byte {
+	if r.avro == nil {
+		return r.Raws()[i]
+	}
+	if r.unspelt[i] {
+		start := len(r.copies)
+		r.copies = r.avro.appendShown(r.copies, r.raws[i])
+		r.raws[i], r.unspelt[i] = r.copies[start:], false
+	}
+	return r.raws[i]
 }
 
 // cellsOf returns a wanted column.
@@ -86,7 +107,7 @@ func (r *Records) At(i int) Record {
 	for _, column := range r.columns {
 		r.row[column] = r.cellsOf(column)[i]
 	}
-	one := Record{Line: r.Lines[i], Raw: r.Raws()[i], Cells: r.row}
+	one := Record{Line: r.Lines[i], Raw: r.raw(i), Cells: r.row}
 	if at, found := slices.BinarySearch(r.Unread, uint16(i)); found {
 		one.Err, one.Cut = r.faults[at].err, r.faults[at].cut
 	}
@@ -99,7 +120,7 @@ func (s *Scanner) ScanInto(r *Records) bool {
 	before := r.Len
 	for !r.Full() {
 		s.scanUsual(r)
-		if r.Full() || !s.Scan() {
+		if r.Full() || !s.scan() {
 			break
 		}
 		r.add(s)
@@ -125,6 +146,7 @@ func (r *Records) add(s *Scanner) {
 	i := r.Len
 	r.Len++
 	r.Lines[i], r.raws[i] = s.Line, r.keep(s.Raw, s.block)
+	r.avro, r.unspelt[i] = s.avro, !s.Cut
 	if s.Err != nil {
 		r.Unread, r.faults = append(r.Unread, uint16(i)), append(r.faults, fault{s.Err, s.Cut})
 	} else if s.Spaced() {

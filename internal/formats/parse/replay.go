@@ -20,6 +20,9 @@ func (l *Layout) ForReplay(s Settings, raws [][]byte) (*Layout, error) {
 	}
 	again := &Layout{Kind: l.Kind, Newline: l.Newline, PadShortRows: s.PadShortRows, OfFile: l.OfFile, Single: true}
 	again.Prefixes = l.Prefixes
+	if l.Kind == "avro" { // whose rejects are shown as JSON
+		again.Kind = "jsonl"
+	}
 	if err := again.setColumns(s); err != nil {
 		return nil, err
 	}

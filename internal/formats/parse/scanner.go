@@ -34,7 +34,8 @@ type Scanner struct {
 	splitter       splitter    // nil for CSV
 	binary         bool
 	at             cursor
-	shown          []byte // a binary record in hex
+	shown          []byte       // a binary record in hex, or one of Avro as JSON
+	avro           *avroDecoder // nil for any other format
 
 	block    []byte
 	data     []byte // what is left of it
@@ -73,6 +74,9 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 		layout: layout, maxRecordBytes: maxRecordBytes, framer: newFramer(layout), splitter: newSplitter(layout),
 	}
 	s.binary = IsBinary(layout.Kind)
+	if a, isAvro := s.splitter.(*avroSplitter); isAvro {
+		s.avro = &a.avroDecoder
+	}
 	if s.splitter != nil {
 		return s
 	}
@@ -106,6 +110,16 @@ func (s *Scanner) Reset(block Block, data []byte) {
 
 // Scan reads the next record, and reports whether there was one.
 func (s *Scanner) Scan() bool {
+	found := s.scan()
+	if found && s.avro != nil && !s.Cut {
+		s.shown = s.avro.appendShown(s.shown[:0], s.Raw)
+		s.Raw = s.shown
+	}
+	return found
+}
+
+// scan is Scan, but leaves a record of Avro as its line.
+func (s *Scanner) scan() bool {
 	if s.framer != nil {
 		return s.scanFramed()
 	}

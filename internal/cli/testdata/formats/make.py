@@ -4,9 +4,11 @@ Needs lxml, fastavro with cramjam and backports.zstd, openpyxl, XlsxWriter, and 
 """
 import csv
 import os
-from datetime import datetime, timedelta, timezone
+import uuid
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
+import fastavro
 from lxml import etree
 
 os.chdir(os.path.join(os.path.dirname(os.path.abspath(__file__)), "written"))
@@ -52,3 +54,54 @@ def write_xml(name, prefix, **options):
 write_xml("latin1.xml", "c", encoding="ISO-8859-1", pretty_print=True)
 write_xml("ascii.xml", None, encoding="us-ascii")
 write_xml("utf16.xml", None, encoding="UTF-16")
+
+
+def logical(kind, stored_as, **more):
+    return {"type": stored_as, "logicalType": kind, **more}
+
+
+def record(name, **fields):
+    return {"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in fields.items()]}
+
+
+def write_avro(name, schema, records, codec="null"):
+    with open(name, "wb") as file:
+        fastavro.writer(file, schema, records, codec=codec, sync_interval=300, sync_marker=b"0123456789abcdef")
+
+
+CALL = record(
+    "Call", id="string", customer="string", start=logical("timestamp-millis", "long"), seconds="int",
+    charge=["null", logical("decimal", "bytes", precision=10, scale=4)],
+)
+for codec in ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"]:
+    write_avro(f"{codec}.avro", CALL, CALLS, codec)
+write_avro("first_calls.avro", CALL, CALLS[:20])
+
+NOON = datetime(2026, 7, 1, 12, 0, 0, 123456)
+TYPES = {
+    "big": ("long", 2**63 - 1),
+    "single": ("float", 0.1),
+    "double": ("double", 1e21),
+    "flag": ("boolean", True),
+    "raw": ("bytes", b"\x00\xff"),
+    "kind": ({"type": "enum", "name": "Kind", "symbols": ["VOICE", "SMS"]}, "SMS"),
+    "either": (["null", "long", "string"], "007"),
+    "wide": (logical("decimal", "fixed", name="Wide", size=16, precision=38, scale=10),
+             Decimal("-1234567890123456789012345678.0123456780")),
+    "day": (logical("date", "int"), date(1969, 12, 31)),
+    "time_ms": (logical("time-millis", "int"), time(1, 2, 3, 4000)),
+    "time_us": (logical("time-micros", "long"), time(23, 59, 59, 999999)),
+    "utc_us": (logical("timestamp-micros", "long"), NOON.replace(tzinfo=timezone.utc)),
+    "utc_ns": (logical("timestamp-nanos", "long"), -1),
+    "local_ms": (logical("local-timestamp-millis", "long"), NOON),
+    "local_us": (logical("local-timestamp-micros", "long"), NOON),
+    "local_ns": (logical("local-timestamp-nanos", "long"), 1782907200123456789),
+    "uuid": (logical("uuid", "string"), uuid.UUID(int=1)),
+    "packed_uuid": (logical("uuid", "fixed", name="Uuid", size=16), uuid.UUID(int=2).bytes),
+    "party": (record("Party", number="string", place=["null", record("Place", cell="int")]),
+              {"number": "0046", "place": None}),
+    "tags": ({"type": "map", "values": "string"}, {"env": "prod", "app": "a"}),
+    "credits": ({"type": "array", "items": record("Credit", amount=logical("decimal", "bytes", precision=5, scale=2))},
+                [{"amount": Decimal("1.50")}, {"amount": Decimal("-0.25")}]),
+}
+write_avro("types.avro", record("Types", **{n: t for n, (t, _) in TYPES.items()}), [{n: v for n, (_, v) in TYPES.items()}])

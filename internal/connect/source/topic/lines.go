@@ -4,6 +4,8 @@ import (
 	"bytes"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/weir/internal/formats/avro"
 )
 
 // lines reads a span as one line for each offset, up to its last message.
@@ -13,6 +15,7 @@ type lines struct {
 	fetch    func() ([]*kgo.Record, error)
 	records  []*kgo.Record
 	offset   int64 // of the next line
+	inAvro   bool
 	text     bytes.Buffer
 }
 
@@ -24,12 +27,22 @@ func (l *lines) Read(p []byte) (_ int, err error) {
 	}
 	for ; l.text.Len() < len(p) && len(l.records) > 0; l.offset++ {
 		if r := l.records[0]; r.Offset == l.offset {
-			l.text.Write(oneLine(r.Value))
+			l.text.Write(l.lineOf(r.Value))
 			l.records = l.records[1:]
 		}
 		l.text.WriteByte('\n')
 	}
 	return l.text.Read(p)
+}
+
+func (l *lines) lineOf(message avro.Message) []byte {
+	switch {
+	case l.inAvro:
+		return message.AppendLine(l.text.AvailableBuffer())
+	case message.IsFramed(): // it is rejected, and must keep every byte for when there is a registry
+		return message.AppendUnread(l.text.AvailableBuffer())
+	}
+	return oneLine(message)
 }
 
 // oneLine turns line breaks into tabs, which JSON allows and forbids in the same places.

@@ -1,4 +1,4 @@
-// Package topic is the Source for a Kafka topic of JSON records.
+// Package topic is the Source for a Kafka topic of JSON records, or of Avro that is framed for a schema registry.
 //
 // What is new in a partition is one unit, whose line numbers are offsets. The collector commits
 // the next offset with the last of its records, so no consumer group is involved. Messages that
@@ -20,6 +20,7 @@ import (
 
 	"example.com/weir/internal/connect/client"
 	"example.com/weir/internal/connect/source"
+	"example.com/weir/internal/formats/avro"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/storage/txlog/kafka"
 	"example.com/weir/profiles"
@@ -36,7 +37,15 @@ type Source struct {
 	reader *kafka.Foreign // nil until it is first used
 	// giveUp lets the next List go on past messages that are lost.
 	giveUp bool
+
+	registry *registry // nil for JSON
+	replayed struct {  // the schema of the last reject that Decode was given
+		id     uint32
+		schema *avro.Schema
+	}
 }
+
+var _ source.Decoder = (*Source)(nil)
 
 // Name is what the names of a topic's units start with. It leaves out the brokers, which change while the topic stays.
 func Name(topic *profiles.Remote) string { return "kafka:///" + topic.Path }
@@ -44,7 +53,11 @@ func Name(topic *profiles.Remote) string { return "kafka:///" + topic.Path }
 // New returns the source.
 func New(config source.Config) *Source {
 	remote := config.Workflow.Collect.Remote
-	return &Source{config: config, remote: remote, name: Name(remote), giveUp: config.GiveUp == Name(remote)}
+	s := &Source{config: config, remote: remote, name: Name(remote), giveUp: config.GiveUp == Name(remote)}
+	if settings := config.Workflow.Collect.SchemaRegistry; settings != nil {
+		s.registry = &registry{settings: settings}
+	}
+	return s
 }
 
 // Traits says that two spans with the same messages both count.
@@ -174,7 +187,7 @@ func (s *Source) Find(ctx context.Context, unit source.Unit) error {
 	return s.classify(err)
 }
 
-// Open returns a span's messages as JSON Lines.
+// Open returns a span's messages, one to a line.
 func (s *Source) Open(ctx context.Context, unit source.Unit) (*source.Text, error) {
 	span := unit.Span
 	if span == nil {
@@ -185,8 +198,11 @@ func (s *Source) Open(ctx context.Context, unit source.Unit) (*source.Text, erro
 	if err != nil {
 		return nil, s.classify(err)
 	}
-	messages := &lines{classify: s.classify, fetch: fetch, offset: span.From}
+	messages := &lines{classify: s.classify, fetch: fetch, offset: span.From, inAvro: s.registry != nil}
 	text := source.JSONLines(io.MultiReader(strings.NewReader(preamble), messages))
+	if messages.inAvro {
+		text.AsAvro(func(id uint32) (avro.Definition, error) { return s.registry.definition(ctx, id) })
+	}
 	text.Preamble = int64(len(preamble))
 	text.LineOffset = span.From - 2 // the first message is on line 2
 	return text, nil
