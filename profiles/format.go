@@ -27,6 +27,7 @@ type Format struct {
 	PadShortRows   bool
 	KeepSpaces     bool // around unquoted cells
 	Escape         byte
+	Sheet          string // of a workbook
 	MaxRecordBytes int
 	MaxExpansion   int // 0 means the default
 	Fields         []Field
@@ -64,7 +65,8 @@ type Field struct {
 var (
 	formatNames = map[string]string{
 		"csv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "cloudevents": "jsonl",
-		"fixed": "fixed", "radius": "radius", "parquet": "parquet", "ber": "ber", "xml": "xml", "avro": "avro",
+		"fixed": "fixed", "radius": "radius", "parquet": "parquet", "ber": "ber",
+		"xml": "xml", "avro": "avro", "xlsx": "xlsx",
 	}
 	typeNames = map[string]record.Type{
 		"string": record.String, "int": record.Int, "decimal": record.Decimal,
@@ -129,6 +131,7 @@ func formatKeys(f *Format) keys {
 		"short_rows":          func(n node) { f.PadShortRows = n.oneOf("reject", "pad") == "pad" },
 		"trim":                func(n node) { f.KeepSpaces = !n.bool() },
 		"escape":              func(n node) { f.Escape = n.escape() },
+		"sheet":               func(n node) { f.Sheet = n.text() },
 		"records":             func(n node) { f.Records = n.text() },
 		"no_records":          func(n node) { f.AcceptNoRecords = n.oneOf("reject", "accept") == "accept" },
 		"namespaces":          func(n node) { f.Namespaces = n.namespaces() },
@@ -163,8 +166,10 @@ func (n node) finishFormat(f *Format) {
 		n.failf("records needs format: json, xml or ber")
 	case f.Namespaces != nil && f.Kind != "" && f.Kind != "xml":
 		n.failf("namespaces needs format: xml")
-	case f.SkipRows > 0 && f.Kind != "" && f.Kind != "csv":
-		n.failf("skip_after_header needs format: csv")
+	case f.SkipRows > 0 && f.Kind != "" && f.Kind != "csv" && f.Kind != "xlsx":
+		n.failf("skip_after_header needs format: csv or xlsx")
+	case f.Sheet != "" && f.Kind != "" && f.Kind != "xlsx":
+		n.failf("sheet needs format: xlsx")
 	case f.Escape != 0 && f.Kind != "" && f.Kind != "csv":
 		n.failf("escape needs format: csv")
 	case f.Escape != 0 && f.Escape == f.Delimiter:

@@ -37,6 +37,7 @@ func TestRecipes(t *testing.T) {
 		if err := setUp(env); err != nil {
 			return err
 		}
+		env.Setenv("WRITTEN", filepath.Join(rig.Root(), "internal", "cli", "testdata", "formats", "written"))
 		return filepath.WalkDir(env.WorkDir, func(path string, _ fs.DirEntry, err error) error {
 			if err != nil || filepath.Ext(path) != ".yaml" {
 				return err

@@ -14,24 +14,30 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"example.com/weir/internal/formats/avro"
+	"example.com/weir/internal/formats/xlsx"
 )
 
 var detailStart = regexp.MustCompile(`^\s*\w.*[\r\n]+[ \t]+[\w-]+ = `)
 
 func (s *sample) findFormat() error {
 	top, err := s.top()
+	if err == nil && len(bytes.TrimSpace(top)) > 0 && s.settings.Kind == "" {
+		s.format.Kind = kindOf(top)
+		s.guess("format", strings.TrimSuffix(s.format.Kind, "l"), "from the content")
+		top, err = s.top()
+	}
+	if sheets, ok := errors.AsType[xlsx.SeveralSheets](err); ok {
+		s.format.Sheet = sheets[0]
+		s.guess("sheet", quote(sheets[0]), fmt.Sprintf("the first of those with data, which are %q", []string(sheets)))
+		top, err = s.top()
+	}
 	if err == nil && len(bytes.TrimSpace(top)) == 0 {
 		err = errors.New("the file is empty")
 	}
 	if err != nil {
 		return err
 	}
-	if s.settings.Kind == "" {
-		s.format.Kind = kindOf(top)
-		s.guess("format", strings.TrimSuffix(s.format.Kind, "l"), "from the content")
-	}
-	isText := s.format.Kind != "ber" && s.format.Kind != "parquet" && s.format.Kind != "avro" &&
-		!s.settings.Generated
+	isText := s.format.Kind != "ber" && !s.settings.Generated
 	uncut := top[:max(0, len(top)-len(top)/topBytes*utf8.UTFMax)] // a full sample may end within a character
 	if isText && !utf8.Valid(uncut) && bytes.IndexByte(top, 0) < 0 {
 		s.format.Encoding = charmap.Windows1252
@@ -70,6 +76,8 @@ func kindOf(top []byte) string {
 		return "parquet"
 	case bytes.HasPrefix(top, []byte(avro.Magic)):
 		return "avro"
+	case bytes.HasPrefix(top, []byte(xlsx.Magic)) || bytes.HasPrefix(top, []byte(xlsx.OldMagic)):
+		return "xlsx"
 	case top[0]&0x20 != 0 && bytes.ContainsAny(top[:min(len(top), 200)], "\x01\x02\x03\x04\x05\x06\x07\x08"):
 		return "ber"
 	case start == '{' || start == '[':

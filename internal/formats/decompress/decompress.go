@@ -1,5 +1,6 @@
 // Package decompress turns a file's bytes into the text that package parse reads: it
-// undoes compression and encodings, writes Parquet as JSON Lines, and gives each Avro record a line.
+// undoes compression and encodings, writes Parquet as JSON Lines and a workbook's sheet as CSV, and gives
+// each Avro record a line.
 //
 // The text does not depend on the fields that a workflow reads, since files are known
 // by their text. Damage is an error, never an early end.
@@ -18,6 +19,7 @@ import (
 	"example.com/weir/internal/formats/avro"
 	"example.com/weir/internal/formats/parquet"
 	"example.com/weir/internal/formats/parse"
+	"example.com/weir/internal/formats/xlsx"
 	"example.com/weir/internal/record/registry"
 	"example.com/weir/profiles"
 )
@@ -29,6 +31,7 @@ type Text struct {
 	Kind      string
 	Generated bool // it is made from another format
 	Tabular   bool // from one with fixed columns
+	Sheet     bool // from a workbook
 	Decoded   bool // it was in another encoding
 	AsIs      bool // it is the file's bytes, less any byte order mark
 	closers   []func()
@@ -44,6 +47,7 @@ func (t *Text) ApplyTo(s *parse.Settings) {
 	s.Kind = t.Kind
 	s.Generated = t.Generated
 	s.Tabular = t.Tabular
+	s.Sheet = t.Sheet
 	s.Decoded = t.Decoded
 	s.Schemas = t.Schemas
 }
@@ -92,6 +96,10 @@ func Open(name string, file io.ReaderAt, size int64, f *profiles.Format) (*Text,
 		t.Tabular = true
 		t.generate("avro", func(lines io.Writer) error { return avro.ToLines(lines, content) })
 		t.bound(size, f, "") // its blocks are packed by themselves
+	case t.Kind == "xlsx":
+		t.Sheet = true
+		t.generate("csv", func(rows io.Writer) error { return xlsx.ToCSV(rows, content, f.Sheet) })
+		t.bound(size, f, "")
 	case !parse.IsBinary(t.Kind) && !t.Generated:
 		if err := t.decode(f.Encoding); err != nil {
 			t.Close()
@@ -122,7 +130,8 @@ func (t *Text) generate(kind string, write func(lines io.Writer) error) {
 			return
 		}
 		err := registry.Guard(func() error { return write(w) })
-		if err != nil { // in words, so that an EOF is not taken for the end
+		// In words, so that an EOF is not taken for the end. `weir init` needs the names of a workbook's sheets.
+		if err != nil && !errors.As(err, new(xlsx.SeveralSheets)) {
 			err = errors.New(err.Error())
 		}
 		_ = w.CloseWithError(err) // never fails

@@ -54,6 +54,8 @@ type Binding struct {
 	cells  []boundCell
 	nulls  []string
 	headed bool // the file has a header row
+	// sheet has the columns' names if the file is a workbook's sheet.
+	sheet []string
 }
 
 // boundCell is a cell that is parsed, and the slot that gets its value.
@@ -70,6 +72,9 @@ type boundCell struct {
 // Bind reads each field into the slot of its index.
 func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding, error) {
 	b := &Binding{nulls: f.NullValues, headed: len(layout.Header) > 0}
+	if layout.Sheet {
+		b.sheet = layout.Columns
+	}
 	for slot, field := range fields {
 		cell := boundCell{
 			column:        Find(layout.Columns, field.From),
@@ -108,7 +113,11 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 
 // AddText also reads a column into a slot, as it is.
 func (b *Binding) AddText(column, slot int) {
-	b.cells = append(b.cells, boundCell{column: column, slot: slot, parser: record.Parser{Type: record.String}})
+	cell := boundCell{column: column, slot: slot, parser: record.Parser{Type: record.String}}
+	if b.sheet != nil { // where even text can have an error
+		cell.name = b.sheet[column]
+	}
+	b.cells = append(b.cells, cell)
 }
 
 // columns returns those that it reads, in order.
@@ -148,7 +157,7 @@ func (b *Binding) ParseAll(r *Records, c *record.Chunk, failed record.Rows) reco
 			continue
 		}
 		cells, rest := r.cellsOf(bound.column), c.All()
-		if bound.path == nil && bound.impliedPlaces == 0 {
+		if bound.path == nil && bound.impliedPlaces == 0 && b.sheet == nil {
 			rest = b.addUnusual(bound, cells, bound.parser.ParseAll(cells, to, room[:0]))
 		}
 		for _, row := range rest {
@@ -192,7 +201,11 @@ func (b *Binding) parseCell(bound *boundCell, cell []byte, v *record.Value) (err
 			cell = nil
 		}
 	}
-	err = bound.parser.Parse(cell, v)
+	if b.sheet != nil {
+		err = bound.parseInSheet(cell, v)
+	} else {
+		err = bound.parser.Parse(cell, v)
+	}
 	if err != nil && bound.json && isJSONNumber(cell) {
 		literal := bound.parser
 		literal.Literal = true

@@ -21,11 +21,14 @@ type csvSplitter struct {
 	escape             byte // 0 for none
 	padded, trim       bool
 	maxCells           int
+	// For a workbook's sheet:
+	sheet, decimalComma bool
 
 	cells     [][]byte // the first maxCells
 	count     int
 	surplus   bool   // a cell beyond maxCells has text
 	spaced    bool   // an unquoted cell has spaces around it
+	isTotal   bool   // a cell of a sheet has the TotalMark
 	unescaped []byte // holds cells that had doubled quotes or escapes
 }
 
@@ -37,6 +40,9 @@ func newCSVSplitter(l *Layout) csvSplitter {
 		padded:    l.Padded,
 		trim:      l.Trim,
 		maxCells:  len(l.Columns),
+
+		sheet:        l.Sheet,
+		decimalComma: l.DecimalComma,
 	}
 }
 
@@ -45,6 +51,7 @@ func (c *csvSplitter) reset() {
 	c.count = 0
 	c.surplus = false
 	c.spaced = false
+	c.isTotal = false
 }
 
 func (c *csvSplitter) add(cell []byte) {

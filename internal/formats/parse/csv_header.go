@@ -44,6 +44,10 @@ type candidate struct {
 
 // readHeader fills in a CSV layout and returns where the records start.
 func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err error) {
+	if s.Sheet { // which has its own way to write cells, whatever the workflow's other files have
+		l.Sheet, l.DecimalComma, l.Newline = true, s.DecimalComma, SheetRowEnd
+		s.Delimiter, s.Escape = ',', 0
+	}
 	delimiters := []byte(",;\t|")
 	if m := separatorLine.FindSubmatch(top); m != nil {
 		delimiters, start = m[1], bytes.IndexByte(top, l.Newline)+1

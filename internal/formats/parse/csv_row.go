@@ -17,7 +17,7 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 			s.untilQuote = len(s.data)
 		}
 	}
-	if s.untilQuote >= lineBytes && s.csv.escape == 0 {
+	if s.untilQuote >= lineBytes && s.csv.escape == 0 && !s.csv.sheet {
 		s.take(lineBytes)
 		s.csv.plain(s.Raw)
 		if s.hasSpaces() {
@@ -35,7 +35,7 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 	if s.Err != nil {
 		return false
 	}
-	if len(s.Raw) > 0 && s.startsRecord[s.Raw[0]] && s.csv.count == s.csv.maxCells {
+	if len(s.Raw) > 0 && s.startsRecord[s.Raw[0]] && s.csv.count == s.csv.maxCells && !s.csv.isTotal {
 		return false
 	}
 	if s.csv.blank() || s.repeatsHeader() {
@@ -45,7 +45,7 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 		s.Err = errLoneHeader
 		return false
 	}
-	if s.layout.TotalRows != "read" && isTotal(s.Cells) {
+	if s.layout.TotalRows != "read" && (s.csv.isTotal || isTotal(s.Cells)) {
 		s.Err = errTotal
 		return s.layout.TotalRows == "skip"
 	}

@@ -49,6 +49,9 @@ func (c *csvSplitter) addUnquoted(cell []byte) {
 	if mayHaveSpaces(cell) {
 		cell = c.unquoted(cell)
 	}
+	if c.sheet {
+		cell = c.typed(cell)
+	}
 	c.add(cell)
 }
 

@@ -88,6 +88,8 @@ func KindOf(name string) string {
 		return "parquet"
 	case ".avro":
 		return "avro"
+	case ".xlsx", ".xlsm":
+		return "xlsx"
 	case ".xml":
 		return "xml"
 	}

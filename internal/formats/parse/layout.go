@@ -32,6 +32,7 @@ type Settings struct {
 	// Generated marks JSON Lines that a program of ours wrote, or that came as messages.
 	Generated bool
 	Tabular   bool // every record has all the top-level keys that the file can have
+	Sheet     bool // it is CSV made from a workbook
 	Decoded   bool // the text was in another encoding, so its bytes are not the file's
 
 	// Schemas finds those of Avro messages. It is nil for a file, which has its own.
@@ -64,6 +65,8 @@ type Layout struct {
 	PadShortRows bool   `json:"pad_short_rows,omitempty"`
 	Trim         bool   `json:"trim,omitempty"`
 	Escape       byte   `json:"escape,omitempty"`
+	Sheet        bool   `json:"sheet,omitempty"`         // it is made from a workbook
+	DecimalComma bool   `json:"decimal_comma,omitempty"` // in that sheet's text
 
 	Stream  bool     `json:"stream,omitempty"` // XML, or JSON that is not one object a line
 	Records []string `json:"records,omitempty"`

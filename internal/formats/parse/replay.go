@@ -9,6 +9,9 @@ func (l *Layout) ForReplay(s Settings, raws [][]byte) (*Layout, error) {
 		again := *l
 		again.TotalRows, again.PadShortRows = s.TotalRows, s.PadShortRows
 		again.Trim, again.Escape = s.Trim, s.Escape
+		if l.Sheet {
+			again.DecimalComma, again.Escape = s.DecimalComma, 0
+		}
 		if l.HeaderCells == 1 {
 			again.Header = nil // whoever replays a row takes it for a value
 		}

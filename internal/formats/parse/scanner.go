@@ -87,7 +87,7 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 		}
 	}
 	s.indexes = len(s.unnamed) == 0 && len(layout.Columns) > 0 && layout.Escape == 0 && !layout.Padded &&
-		layout.Delimiter != ' ' && len(layout.Columns) >= layout.HeaderCells
+		!layout.Sheet && layout.Delimiter != ' ' && len(layout.Columns) >= layout.HeaderCells
 	for c := byte('"' + 1); c < utf8.RuneSelf && len(s.unnamed) == 0 && len(layout.Columns) > 0; c++ {
 		s.startsRecord[c] = c != layout.Delimiter && !startsTotal(c) &&
 			c|0x20 != layout.Columns[0][0]|0x20 && (len(layout.Header) == 0 || c != layout.Header[0])

@@ -4,11 +4,14 @@ Needs lxml, fastavro with cramjam and backports.zstd, openpyxl, XlsxWriter, and 
 """
 import csv
 import os
+import subprocess
 import uuid
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import fastavro
+import openpyxl
+import xlsxwriter
 from lxml import etree
 
 os.chdir(os.path.join(os.path.dirname(os.path.abspath(__file__)), "written"))
@@ -105,3 +108,69 @@ TYPES = {
                 [{"amount": Decimal("1.50")}, {"amount": Decimal("-0.25")}]),
 }
 write_avro("types.avro", record("Types", **{n: t for n, (t, _) in TYPES.items()}), [{n: v for n, (_, v) in TYPES.items()}])
+
+
+def local(call):
+    """Returns the call as a row in which all but the customer are a spreadsheet's numbers."""
+    return [int(call["id"]), call["customer"], call["start"].replace(tzinfo=None), call["seconds"], call["charge"]]
+
+
+# A title, an empty row and column, ids that a format pads, charges that one rounds, and a hidden sheet.
+book = openpyxl.Workbook()
+book.create_sheet("Empty")
+book.create_sheet("Old").append(["id"])
+book["Old"].sheet_state = "hidden"
+sheet = book.active
+sheet["B1"] = "Calls in March"
+sheet.merge_cells("B1:F1")
+sheet.append([])
+sheet.append([None, *CALLS[0]])
+for call in CALLS:
+    sheet.append([None, *local(call)])
+    sheet.cell(sheet.max_row, 2).number_format = "0000"
+    sheet.cell(sheet.max_row, 6).number_format = "0.0"
+book.save("openpyxl.xlsx")
+
+with xlsxwriter.Workbook("xlsxwriter.xlsx", {"date_1904": True, "constant_memory": True}) as book:
+    sheet = book.add_worksheet()
+    formats = [book.add_format({"num_format": f}) for f in ["0000", "@", "dd/mm/yy", "#,##0", "0.00 [$€-407]"]]
+    sheet.write_row(0, 0, list(CALLS[0]))
+    for row, call in enumerate(CALLS, 1):
+        for column, value in enumerate(local(call)):
+            sheet.write(2 * row, column, value, formats[column])
+
+# Neither of these two programs works out a formula, so LibreOffice has to.
+book = openpyxl.Workbook()
+sheet = book.active
+sheet.title = "Usage"
+for row in [
+    ["customer", "day", "units", "amount", "note"],
+    ["two\nlines", date(2026, 3, 1), 1.234, "=0.1+0.2", "=1/0"],
+    ["merged", "02.03.2026", 2, "1.000,5"],
+    [None, date(2026, 3, 3), 4, 0.25],
+    ["error", date(2026, 3, 4), 8, "=NA()"],
+    [8901410321111851073, date(2026, 3, 5), 16, 1],
+    ["fee", date(2026, 3, 6), 32, 5],
+    ["fee", date(2026, 3, 7), 64, None],
+    ["Summe", None, "=SUM(C2:C8)"],
+]:
+    sheet.append(row)
+sheet.merge_cells("A3:A4")
+sheet.merge_cells("D7:D8")
+sheet = book.create_sheet("Prices")
+for row in [["Price list"], [], ["prefix", "from", "price"], [46, date(2026, 1, 1), 0.1], [46, date(2026, 3, 2), "=C4*3"]]:
+    sheet.append(row)
+sheet["A4"].number_format = sheet["A5"].number_format = "0000"
+sheet = book.create_sheet("Tiers")
+for row in [["plan", "up_to", "price"], ["basic", 100, 0], [None, None, 0.07]]:
+    sheet.append(row)
+sheet.merge_cells("A2:A3")
+book.save("uncalculated.xlsx")
+subprocess.run(["soffice", "--headless", "--convert-to", "xlsx", "--outdir", "saved", "uncalculated.xlsx"], check=True)
+os.rename("saved/uncalculated.xlsx", "libreoffice.xlsx")
+os.rmdir("saved")
+
+with xlsxwriter.Workbook("zeros.xlsx") as book:
+    sheet = book.add_worksheet()
+    sheet.write_row(0, 0, ["prefix", "from", "price"])
+    sheet.write_row(1, 0, ["0046", "2026-01-01", "=1+1"])
