@@ -10,6 +10,7 @@ import (
 var notOfReading = regexp.MustCompile(`^(` +
 	`forward|rejects|duplicates|history|audit\.(keep|manifests)|steps\.branches|(profiles|partition|audit)$|` +
 	`collect\.(from|after|changed|replaces|remember|settle|marker|poll|sequence)|` +
+	`collect\.schema_registry|` +
 	`(profiles\.)?partition\.(.*\.)?max_scale_factor|` +
 	`(collect\.|profiles\.|steps\.route\.(.*\.)?)?(s3|sftp|kafka|postgres|mysql)` +
 	`)(\.|$)`)

@@ -116,7 +116,7 @@ func TestMistakes(t *testing.T) {
 	for line, want := range map[string]string{
 		"  form: x":                              `collect: unknown key "form"; the nearest valid key is "from"`,
 		"  from: again":                          "already set on line 4",
-		"  format: xml":                          `"xml" is not one of ber, cloudevents, csv`,
+		"  format: ods":                          `"ods" is not one of avro, ber, cloudevents, csv`,
 		"  format: [csv]":                        "expected a single value",
 		"  delimiter: ab":                        "one ASCII character",
 		"  encoding: klingon":                    "not a known encoding",
@@ -145,7 +145,7 @@ func TestMistakes(t *testing.T) {
 		"partition: {max_scale_factor: 0}":       "from 1 to 1024",
 		"partition: big":                         `there is no "big" under profiles.partition`,
 		"profiles: missing.yaml":                 "missing.yaml: no such file",
-		"  format: A\nprofiles: {format: {a: }}": `"A" is not one of ber, cloudevents, csv, fixed, json, jsonl, ndjson, parquet, radius, a`,
+		"  format: A\nprofiles: {format: {a: }}": `"A" is not one of avro, ber, cloudevents, csv, fixed, json, jsonl, ndjson, parquet, radius, xlsx, xml, a`,
 	} {
 		_, err := load(t, smallest+line+"\n")
 		if !errors.As(err, new(*Error)) || !strings.HasPrefix(err.Error(), "w.yaml:5: ") || !strings.Contains(err.Error(), want) {

@@ -21,11 +21,12 @@ type SchemaRegistry struct {
 // readRegistry adds the key for a registry to known. kind is the format that the workflow names, if any.
 func (n node) readRegistry(c *Collect, kind string, known keys) {
 	isTopic := c.Remote != nil && c.Remote.Kafka != nil
-	known["schema_registry"] = func(n node) {
+	known["schema_registry"] = func(value node) {
 		if !isTopic && n.shape == nil {
-			n.failf("is for an address that starts with kafka://; an Avro file has its own schema")
+			value.failf("is for an address that starts with kafka://; an Avro file has its own schema")
 		}
-		c.SchemaRegistry = n.schemaRegistry()
+		n.noteRead("schema_registry") // nodes may reach it differently, but must agree that there is one
+		c.SchemaRegistry = value.schemaRegistry()
 	}
 	if isTopic && kind == "avro" {
 		known["format"] = func(format node) {

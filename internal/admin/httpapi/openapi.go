@@ -141,7 +141,10 @@ func (d *document) operation(r route, path string) object {
 func (d *document) content(body any) object {
 	switch b := body.(type) {
 	case records:
-		return object{"text/csv": object{}, "application/json": object{}, "application/x-ndjson": object{}}
+		return object{
+			"text/csv": object{}, "application/json": object{}, "application/x-ndjson": object{},
+			"application/xml": object{}, avroType: object{}, xlsxType: object{},
+		}
 	case lines:
 		return object{"application/x-ndjson": object{"schema": d.schema(b.of)}}
 	case oneOrMany:

@@ -50,6 +50,11 @@ func (r *request) idempotencyKey() (string, error) {
 	return key, nil
 }
 
+const (
+	avroType = "application/avro"
+	xlsxType = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+)
+
 // extension returns what tells the collector the body's format and compression.
 func (r *request) extension(formatIsSet bool) (extension string, _ error) {
 	switch kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
@@ -61,9 +66,15 @@ func (r *request) extension(formatIsSet bool) (extension string, _ error) {
 		extension = ".csv"
 	case strings.HasSuffix(kind, "json") || kind == "application/jsonl":
 		extension = ".jsonl"
+	case kind == "application/xml" || kind == "text/xml" || strings.HasSuffix(kind, "+xml"):
+		extension = ".xml"
+	case kind == avroType:
+		extension = ".avro"
+	case kind == xlsxType:
+		extension = ".xlsx"
 	default:
 		return "", failure{http.StatusUnsupportedMediaType,
-			errors.New("the workflow has no collect.format, so send Content-Type: text/csv or application/json")}
+			errors.New("the workflow has no collect.format, so send its Content-Type, such as text/csv")}
 	}
 	if encoding := r.Header.Get("Content-Encoding"); strings.EqualFold(encoding, "gzip") {
 		extension += ".gz"
