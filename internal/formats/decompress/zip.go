@@ -40,7 +40,7 @@ func OnlyText(file io.ReaderAt, size int64, f *profiles.Format) (member string, 
 		return "", false
 	}
 	kind := cmp.Or(f.Kind, parse.KindOf(files[0].Name))
-	return zipName(files[0]), kind != "parquet" && kind != "xlsx" // which are not read from start to end
+	return zipName(files[0]), kind != "parquet" // which is not read from start to end
 }
 
 // visibleFiles leaves out hidden files, such as those that a Mac adds.
