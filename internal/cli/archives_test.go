@@ -12,7 +12,8 @@ import (
 	"example.com/weir/internal/testkit"
 )
 
-// TestArchives runs the scripts about zip and tar. They have two more commands:
+// TestArchives runs the scripts about zip and tar. $WRITTEN has files that other programs have made,
+// and there are two more commands:
 //
 //	pack ARCHIVE NAME[=FILE]...  makes an archive of files, each perhaps under another name
 //	swap FILE OLD NEW            replaces the first of some bytes in a file
@@ -20,6 +21,12 @@ func TestArchives(t *testing.T) {
 	params := scripts("testdata/archives")
 	params.Cmds["pack"] = command(1, pack)
 	params.Cmds["swap"] = command(3, swap)
+	setUp := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		written, err := filepath.Abs("testdata/formats/written")
+		env.Setenv("WRITTEN", written)
+		return cmp.Or(err, setUp(env))
+	}
 	testscript.Run(t, params)
 }
 
