@@ -19,6 +19,8 @@ var profileReaders = map[string]func(node){
 	"s3":             func(n node) { n.s3("") },
 	"sftp":           func(n node) { n.sftp("", "") },
 	"kafka":          func(n node) { n.kafka(nil) },
+	Postgres:         func(n node) { n.readDatabase(&Database{}) },
+	MySQL:            func(n node) { n.readDatabase(&Database{}) },
 }
 
 // WorkflowSchema returns the JSON Schema of a workflow file, with the steps that

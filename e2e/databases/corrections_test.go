@@ -92,7 +92,7 @@ func TestARowThatACorrectionAddsCanBeRefused(t *testing.T) {
 		testkit.MustContain(s, s.command(0, "rerun"), "nothing")
 
 		s.command(0, "rejects correct", open[0].ID, `{"item":"jam","amount":99}`)
-		s.command(0, "rejects replay")
+		s.command(0, "rejects replay", "--all")
 		s.Write("prices.csv", "item,price\ntea,3\njam,2\noil,0.5\n")
 		s.command(0, "rerun")
 		s.db.Want("SELECT * FROM usage_lines", "tea,30.00", "jam,99.00", "oil,75.00")

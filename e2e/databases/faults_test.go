@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -140,29 +141,26 @@ func TestAFrozenWorkerWritesNothingWhenItWakes(t *testing.T) {
 			s := newSite(testkit.OnKafka(t), servertest.NewDatabase(t, kind))
 			s.workflow(fromFiles + toTable)
 			s.Write("in/a.csv", records(1, 3000))
-			s.Ends(s.Start("collector", file, "--no-wait"), 0)
+			s.Ends(s.Start("collector", file), 0)
 
 			// It freezes with rows in an open transaction, on a connection that stays good.
-			proxy, started, frozen := s.proxied(), make(chan *rig.Process, 1), make(chan struct{})
-			var once sync.Once
+			proxy, started := s.proxied(), make(chan *rig.Process, 1)
+			var frozen atomic.Bool
 			proxy.Meddle(func(sent []byte) servertest.Fault {
-				if bytes.Contains(sent, []byte("customer-")) {
-					once.Do(func() {
-						(<-started).Signal(syscall.SIGSTOP)
-						close(frozen)
-					})
+				if bytes.Contains(sent, []byte("customer-")) && frozen.CompareAndSwap(false, true) {
+					(<-started).Signal(syscall.SIGSTOP)
 				}
 				return servertest.NoFault
 			})
-			worker := s.Start("worker", file, "--data", "a", "--session-timeout", "2s")
+			worker := s.Start("worker", file, "--data", "a", "--session-timeout", "6s")
 			started <- worker
-			<-frozen
-			successor := s.Start("worker", file, "--data", "b", "--session-timeout", "2s")
+			s.Until(func() error { return testkit.Expect(frozen.Load(), "the worker has sent no row") })
+			successor := s.Start("worker", file, "--data", "b", "--session-timeout", "6s")
 			s.Until(func() error { return s.db.Has(wholeRows, "3000") })
 
 			worker.Signal(syscall.SIGCONT)
 			s.Write("in/b.csv", records(3001, 4000))
-			s.Ends(s.Start("collector", file), 0)
+			s.Ends(s.Start("collector", file, "--wait"), 0)
 			s.Stop(worker)
 			s.Stop(successor)
 			s.Must(s.hasEachOnce(4000))

@@ -14,6 +14,8 @@ const (
 	toFiles    = "forward: {to: out, columns: [id, amount]}\n"
 )
 
+func (s *site) eventsName() string { return s.db.Kind + "://" + s.db.URL.Path + "/events" }
+
 // addEvents adds the rows that records has, for every step-th id.
 func (s *site) addEvents(first, last, step int) {
 	s.Helper()
@@ -93,7 +95,7 @@ func TestARowThatHasChangedIsHeld(t *testing.T) {
 		s.addEvents(4, 4, 1)
 		s.run(3, "1 of the rows that were collected have other values now")
 		s.Must(s.hasEachOnce(4))
-		s.command(0, "rejects write-off", "--file", "changed", "--note", "known")
+		s.command(0, "rejects write-off", "--file", s.eventsName()+"/000002-changed-through-3.csv")
 		s.run(0)
 
 		s.db.Do("UPDATE events SET amount = 6 WHERE id = 2")
@@ -136,12 +138,12 @@ func TestTheSourceOutlastsEditsARescaleAndALostState(t *testing.T) {
 		s.workflow(strings.Replace(fromEvents, "cursor: id", "key: [customer, id], cursor: id", 1) + toTable)
 		s.addEvents(6, 6, 1)
 		s.run(1, "would be counted again")
-		s.Ends(s.start("--give-up", s.db.Kind+"://"+s.db.URL.Path+"/events"), 0)
+		s.Ends(s.start("--give-up", s.eventsName()), 0)
 		s.Must(s.hasEachOnce(6))
 
 		s.RemoveAll(".weir")
 		s.addEvents(7, 8, 1)
-		s.run(2, "has published before")
+		s.run(1, "has published before")
 		s.command(0, "adopt")
 		s.run(0)
 		s.run(0)

@@ -122,7 +122,7 @@ func TestARowThatIsRefusedIsARejectThatCanBeReplayed(t *testing.T) {
 		testkit.MustContain(s, s.command(0, "find", "id=2"), "rejected", "foreign key")
 
 		s.db.Do("INSERT INTO customers VALUES ('cy')")
-		s.command(3, "rejects replay")
+		s.command(3, "rejects replay", "--all")
 		s.db.Want(rows, "1,1.50", "2,2.00", "3,0.00", "9,16.00")
 		testkit.Equal(s, "open rejects", len(s.openRejects()), 6)
 		testkit.Equal(s, "the export", s.command(0, "export"), "id,customer,amount\n1,ann,1.500\n9,bob,16\n2,cy,2\n")
@@ -149,7 +149,7 @@ audit: {totals: amount}
 				s.command(0, "rejects correct", r.ID, `{"customer":"bob","total":4.5}`)
 			}
 		}
-		s.command(0, "rejects replay")
+		s.command(0, "rejects replay", "--all")
 		s.db.Want("SELECT id FROM copies", "2")
 		s.db.Want("SELECT * FROM usage_lines", "ann,3.00", "bob,4.50")
 		testkit.MustContain(s, s.command(0, "explain", "customer=ann"), "1,ann,1", "2,ann,2")
@@ -175,7 +175,7 @@ func TestALostStateIsFoundByTheTablesManifests(t *testing.T) {
 		s.RemoveAll(".weir")
 		s.RemoveAll(".manifests")
 		s.Write("in/b.csv", records(6, 9))
-		s.run(2, "has published before", "usage_lines/usage-")
+		s.run(1, "has published before", "usage_lines/usage-")
 		s.command(0, "adopt")
 		s.run(0)
 		s.Must(s.hasEachOnce(9))

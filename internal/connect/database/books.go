@@ -124,7 +124,8 @@ func (db *DB) Finish(ctx context.Context, name string, b Batch, manifest []byte)
 			return fmt.Errorf("the manifest cannot be kept: %s", why)
 		}
 		batches, _ := c.books(t.schema)
-		if err := c.exec(ctx, sqlf("UPDATE ? SET manifest = ? WHERE id = ?", batches, string(manifest), id)); err != nil {
+		update := sqlf("UPDATE ? SET manifest = ? WHERE id = ?", batches, string(manifest), id)
+		if err := c.exec(ctx, update); err != nil {
 			return err
 		}
 		return c.markWhole(ctx, t, id)
@@ -207,7 +208,8 @@ func (c *conn) takeProgress(ctx context.Context, t *table, p Part) (at Progress,
 		return at, err
 	}
 	_, progress := c.books(t.schema)
-	row, err := c.row(ctx, sqlf("SELECT batch, clock, rows_done, refusals FROM ? WHERE ? FOR UPDATE", progress, p.key()))
+	row, err := c.row(ctx,
+		sqlf("SELECT batch, clock, rows_done, refusals FROM ? WHERE ? FOR UPDATE", progress, p.key()))
 	if row == nil {
 		return at, err
 	}

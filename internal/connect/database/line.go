@@ -35,7 +35,7 @@ func newLine(settings *profiles.Database, isAtWork func(int64) bool) *line {
 	l.close = sync.OnceFunc(func() {
 		close(l.closed)
 		if l.Conn != nil {
-			_ = l.Conn.Close() // what was not committed is dropped
+			_ = l.Close() // what was not committed is dropped
 		}
 	})
 	return l

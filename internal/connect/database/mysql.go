@@ -24,7 +24,8 @@ func (mysql) begin(ctx context.Context, c *conn, a access) (int64, error) {
 
 func (mysql) atWork(session int64) sql {
 	return sqlf(`SELECT 1 FROM information_schema.PROCESSLIST WHERE ID = ? AND COMMAND <> 'Sleep'
-		AND COALESCE(STATE, '') NOT IN ('Writing to net', 'Reading from net', 'Sending to client', 'Receiving from client')`,
+		AND COALESCE(STATE, '') NOT IN
+			('Writing to net', 'Reading from net', 'Sending to client', 'Receiving from client')`,
 		session)
 }
 
@@ -77,7 +78,8 @@ func (mysql) describe(ctx context.Context, c *conn, schema, name string) (*table
 		schema = c.settings.Name
 	}
 	t, isIt := &table{schema: schema, name: name}, sqlf("TABLE_SCHEMA = ? AND TABLE_NAME = ?", schema, name)
-	row, err := c.row(ctx, sqlf(`SELECT TABLE_TYPE, t.ENGINE, TRANSACTIONS, SAVEPOINTS FROM information_schema.TABLES AS t
+	row, err := c.row(ctx, sqlf(`SELECT TABLE_TYPE, t.ENGINE, TRANSACTIONS, SAVEPOINTS
+		FROM information_schema.TABLES AS t
 		LEFT JOIN information_schema.ENGINES AS e ON e.ENGINE = t.ENGINE WHERE ?`, isIt))
 	switch {
 	case row == nil:

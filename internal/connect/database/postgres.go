@@ -17,7 +17,9 @@ func (postgres) quote(name string) sql { return quoted(`"`, name) }
 func (postgres) begin(ctx context.Context, c *conn, a access) (int64, error) {
 	begin := []sql{verbatim("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY")}
 	if a != reads { // a constraint that waited for the commit would fail all rows together
-		begin = []sql{verbatim("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE"), verbatim("SET CONSTRAINTS ALL IMMEDIATE")}
+		begin = []sql{
+			verbatim("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE"), verbatim("SET CONSTRAINTS ALL IMMEDIATE"),
+		}
 	}
 	if err := c.exec(ctx, begin...); err != nil {
 		return 0, err

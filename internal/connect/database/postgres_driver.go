@@ -94,7 +94,8 @@ func (d postgresDriver) exec(ctx context.Context, s sql) (int64, error) {
 // postgresTypeNames has the built-in types that Weir knows, by their ids.
 var postgresTypeNames = map[uint32]string{
 	16: "boolean", 20: "bigint", 21: "smallint", 23: "integer", 25: "text", 700: "real", 701: "double precision",
-	1042: "character", 1043: "varchar", 1082: "date", 1114: "timestamp", 1184: "timestamp", 1700: "numeric", 2950: "uuid",
+	1042: "character", 1043: "varchar", 1082: "date", 1114: "timestamp", 1184: "timestamp", 1700: "numeric",
+	2950: "uuid",
 }
 
 func (d postgresDriver) query(ctx context.Context, s sql, head func([]Column), visit func([][]byte) error) error {

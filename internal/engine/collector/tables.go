@@ -18,7 +18,8 @@ func (c *Collector) prepareTables(ctx context.Context, next *batchPlan) error {
 	if c.Plan.SendsExtras() {
 		begin.Columns = next.columns.output()
 	}
-	hasRecords := next.rows != nil || slices.ContainsFunc(next.files, func(f *catalog.File) bool { return f.Blocks != nil })
+	hasBlocks := func(f *catalog.File) bool { return f.Blocks != nil }
+	hasRecords := next.rows != nil || slices.ContainsFunc(next.files, hasBlocks)
 	var servers sink.Servers
 	defer servers.Close()
 	for i, o := range worker.Outputs(c.Plan, &begin) {

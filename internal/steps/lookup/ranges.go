@@ -166,6 +166,19 @@ func (r *ranges) compareStarts(a, b rangeRow) int {
 	return compareFrom(&x, &y)
 }
 
+// compareUpTo puts the tier that has none last.
+func (r *ranges) compareUpTo(a, b rangeRow) int {
+	var upTo [2]record.Value
+	for i, row := range []rangeRow{a, b} {
+		_, _, values := r.bounds(row)
+		_, _ = upTo[i].Unpack(values) // as in bounds
+	}
+	if upTo[0].Type == record.Null || upTo[1].Type == record.Null {
+		return -compareFrom(&upTo[0], &upTo[1])
+	}
+	return record.Compare(&upTo[0], &upTo[1])
+}
+
 // rangeTable reads a file that has ranges or tiers.
 func (p *parser) rangeTable(hash string) (*Table, error) {
 	t := newTable(hash, 1, 0)
@@ -208,7 +221,11 @@ func (p *parser) rangeTable(hash string) (*Table, error) {
 		return nil, err
 	}
 	slices.SortFunc(r.rows, func(a, b rangeRow) int {
-		return cmp.Or(r.compareStarts(a, b), cmp.Compare(a.line, b.line))
+		order := r.compareStarts(a, b)
+		if order == 0 && p.Tiers && p.Fetch != nil { // a database's rows have no order of their own
+			order = r.compareUpTo(a, b)
+		}
+		return cmp.Or(order, cmp.Compare(a.line, b.line))
 	})
 	for i, row := range r.rows {
 		if err := p.checkRow(r, i); err != nil {
