@@ -45,6 +45,7 @@ type Format struct {
 
 	RecordTags []Tag
 	Tags       []Tagged
+	CDRHeaders bool // those of 3GPP TS 32.297 are around the records
 }
 
 // Field is a field that has a type or a new name.
@@ -138,6 +139,7 @@ func formatKeys(f *Format) keys {
 		"record_length":       func(n node) { f.RecordLength = n.int(1, maxRecordLength) },
 		"positions":           func(n node) { f.Positions = n.positions() },
 		"record_types":        func(n node) { f.RecordTypes = n.recordTypes() },
+		"headers":             func(n node) { f.CDRHeaders = n.oneOf("none", "3gpp") == "3gpp" },
 		"tags":                func(n node) { f.Tags = n.tags(false) },
 		"fields": func(n node) {
 			n.pairs(func(name string, value node) {
@@ -162,6 +164,8 @@ func (n node) finishFormat(f *Format) {
 		n.failf("record_length, positions and record_types need format: fixed")
 	case f.Kind != "ber" && len(f.Tags) > 0:
 		n.failf("tags need format: ber")
+	case f.Kind != "ber" && f.CDRHeaders:
+		n.failf("headers needs format: ber")
 	case f.Records != "" && !slices.Contains([]string{"", "jsonl", "xml", "ber"}, f.Kind):
 		n.failf("records needs format: json, xml or ber")
 	case f.Namespaces != nil && f.Kind != "" && f.Kind != "xml":

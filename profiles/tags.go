@@ -165,4 +165,8 @@ func (n node) finishBER(f *Format) {
 	if len(f.RecordTags) == 0 || strings.Contains(f.Records, "**") {
 		n.failf("records needs a tag or * for each step from the top of the file, such as a1/a3/*")
 	}
+	isOfFile := func(c Tagged) bool { return c.OfFile }
+	if f.CDRHeaders && (len(f.RecordTags) > 1 || slices.ContainsFunc(f.Tags, isOfFile)) {
+		n.failf("with headers: 3gpp a file has only records, so records is one tag or *, and no path starts with /")
+	}
 }

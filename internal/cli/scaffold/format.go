@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"example.com/weir/internal/formats/avro"
+	"example.com/weir/internal/formats/parse"
 	"example.com/weir/internal/formats/xlsx"
 )
 
@@ -22,7 +23,7 @@ var detailStart = regexp.MustCompile(`^\s*\w.*[\r\n]+[ \t]+[\w-]+ = `)
 func (s *sample) findFormat() error {
 	top, err := s.top()
 	if err == nil && len(bytes.TrimSpace(top)) > 0 && s.settings.Kind == "" {
-		s.format.Kind = kindOf(top)
+		s.format.Kind = cmp.Or(s.kindByHeaders(), kindOf(top))
 		s.guess("format", strings.TrimSuffix(s.format.Kind, "l"), "from the content")
 		top, err = s.top()
 	}
@@ -59,15 +60,28 @@ func (s *sample) findFormat() error {
 			"the file does not show its columns; list them, such as {id: 1-10, amount: 11-20}",
 		})
 	case "ber":
-		s.keys = append(s.keys, line{
+		records := line{
 			`records: "*"`, "the tags that lead to the records, such as a1/a3/*; for TAP3 start from examples/tap3",
-		},
-			line{
-				"tags: {kind: {path: ., as: tag}, content: {path: ., as: hex}}",
-				`list the columns, such as {imsi: {path: "**/a129", as: bcd}}`,
-			})
+		}
+		if parse.HasCDRHeaders(top, len(top) < topBytes) {
+			records = line{"headers: 3gpp", "the file and its records have the headers of TS 32.297"}
+		}
+		s.keys = append(s.keys, records, line{
+			"tags: {kind: {path: ., as: tag}, content: {path: ., as: hex}}",
+			`list the columns, such as {imsi: {path: "**/a129", as: bcd}}`,
+		})
 	}
 	return nil
+}
+
+// kindByHeaders knows BER in the headers of 3GPP. They start with zeros, which are dropped from a text.
+func (s *sample) kindByHeaders() string {
+	asBytes := *s
+	asBytes.format.Kind = "ber"
+	if top, err := asBytes.top(); err == nil && parse.HasCDRHeaders(top, len(top) < topBytes) {
+		return "ber"
+	}
+	return ""
 }
 
 func kindOf(top []byte) string {

@@ -103,6 +103,13 @@ func readBER(b []byte) (h berHeader, content []byte, size int, err error) {
 // For each one entered, the cursor holds its tag and the offset of its end.
 type berFramer struct{ path []profiles.Tag }
 
+func newBERFramer(l *Layout) framer {
+	if l.CDRHeaders {
+		return cdrFramer{l.RecordTags[0]}
+	}
+	return berFramer{l.RecordTags}
+}
+
 func (f berFramer) next(data []byte, final bool, at *cursor) (p segment, err error) {
 	depth := len(at.open) / 2
 	switch {

@@ -22,6 +22,10 @@ func (l *Layout) declareTags(s Settings) error {
 	for _, t := range s.Tags {
 		l.Columns = append(l.Columns, t.Name)
 	}
+	if s.CDRHeaders {
+		l.CDRHeaders = true
+		l.declareCDRFileColumns(s)
+	}
 	return l.checkDeclared(s, "tags")
 }
 

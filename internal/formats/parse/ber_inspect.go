@@ -44,6 +44,9 @@ func (b *berInspector) visit(value []byte, _ int64) error {
 }
 
 func (b *berInspector) visitOutside(value []byte, before *cursor) error {
+	if b.layout.CDRHeaders {
+		return b.visitCDRHeader(value, before)
+	}
 	h, content, size, err := readBER(value)
 	b.segments++
 	if len(b.layout.OfFile) == 0 || err != nil || size != len(value) {

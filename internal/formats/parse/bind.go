@@ -35,6 +35,7 @@ func SettingsFor(f *profiles.Format, fields []profiles.Field) Settings {
 		RecordTypes:     f.RecordTypes,
 		RecordTags:      f.RecordTags,
 		Tags:            f.Tags,
+		CDRHeaders:      f.CDRHeaders,
 	}
 	for _, field := range fields {
 		if field.Type == record.Int || field.Type == record.Decimal || field.Type == record.Float {

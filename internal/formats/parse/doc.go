@@ -1,4 +1,4 @@
-// Package parse finds the records in CSV, JSON, fixed-width, RADIUS detail and
+// Package parse finds the records in CSV, JSON, XML, Avro, fixed-width, RADIUS detail and
 // ASN.1 BER files, and the cells in each record.
 //
 // A file is read twice. Prescan goes through it once, settles whatever could reject
@@ -19,6 +19,6 @@
 //  4. If a Layout has to be checked before its rejects are replayed, do so in the collector's Replay.
 //  5. If an extension or the first bytes show the format, tell KindOf, and `weir init` in internal/cli/scaffold.
 //
-// A format whose columns have types gives its rows as a Table, and JSON Lines
-// as its text, from package decompress. Parquet is the model for that.
+// A format that cannot be cut into blocks as it is stored gets a text from package decompress. Avro's has a
+// record on each line, and a workbook's is CSV. Parquet's is JSON Lines, and it also gives its rows as a Table.
 package parse

@@ -61,8 +61,9 @@ func formatOf(kind string) format {
 		}
 	case "ber":
 		return format{
+			readTop:   (*Layout).readBERTop,
 			declare:   (*Layout).declareTags,
-			framer:    func(l *Layout) framer { return berFramer{l.RecordTags} },
+			framer:    newBERFramer,
 			splitter:  func(l *Layout) splitter { return newBERSplitter(l) },
 			inspector: newBERInspector,
 			binary:    true,

@@ -31,6 +31,9 @@ func (l *Layout) fileColumns() (names []string) {
 			names = append(names, t.Name)
 		}
 	}
+	if l.CDRHeaders {
+		names = append(names, l.Columns[len(l.Tags):]...)
+	}
 	for _, t := range l.RecordTypes {
 		for _, p := range t.Positions {
 			if t.Role != profiles.RoleRecord {

@@ -48,6 +48,7 @@ type Settings struct {
 	RecordTypes     []profiles.FixedType
 	RecordTags      []profiles.Tag
 	Tags            []profiles.Tagged
+	CDRHeaders      bool
 }
 
 // Layout is what Prescan found out about a file.
@@ -89,6 +90,7 @@ type Layout struct {
 
 	RecordTags []profiles.Tag    `json:"record_tags,omitempty"`
 	Tags       []profiles.Tagged `json:"tags,omitempty"`
+	CDRHeaders bool              `json:"cdr_headers,omitempty"` // of 3GPP TS 32.297
 
 	// OfFile holds the columns that come from outside the records, and are the same for all.
 	OfFile map[string]string `json:"of_file,omitempty"`

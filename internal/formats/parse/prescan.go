@@ -200,7 +200,8 @@ func readLayout(top []byte, eof bool, s Settings) (Layout, int, error) {
 	f := formatOf(s.Kind)
 	if f.binary {
 		layout.Newline = 0
-		return layout, 0, layout.setColumns(s)
+		_, err := f.readTop(&layout, top, eof, s)
+		return layout, 0, cmp.Or(err, layout.setColumns(s))
 	}
 	first := top
 	if end := firstLineEnd(top, s.Kind); end >= 0 {

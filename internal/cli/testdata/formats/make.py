@@ -1,9 +1,10 @@
 """Writes the same calls into written/, in each format and with other programs than Weir.
 
-Needs lxml, fastavro with cramjam and backports.zstd, openpyxl, XlsxWriter, and LibreOffice.
+Needs lxml, fastavro with cramjam and backports.zstd, openpyxl, XlsxWriter, pyasn1, and LibreOffice.
 """
 import csv
 import os
+import struct
 import subprocess
 import uuid
 from datetime import date, datetime, time, timedelta, timezone
@@ -13,6 +14,8 @@ import fastavro
 import openpyxl
 import xlsxwriter
 from lxml import etree
+from pyasn1.codec.ber import encoder
+from pyasn1.type import tag, univ
 
 os.chdir(os.path.join(os.path.dirname(os.path.abspath(__file__)), "written"))
 
@@ -174,3 +177,24 @@ with xlsxwriter.Workbook("zeros.xlsx") as book:
     sheet = book.add_worksheet()
     sheet.write_row(0, 0, ["prefix", "from", "price"])
     sheet.write_row(1, 0, ["0046", "2026-01-01", "=1+1"])
+
+
+def tagged(kind, number, form=tag.tagFormatSimple):
+    return kind.subtype(implicitTag=tag.Tag(tag.tagClassContext, form, number))
+
+
+def cdr(n, call):
+    """Returns a record behind its header. Every other one is of release 15, and of indefinite length."""
+    value = tagged(univ.Sequence(), 79, tag.tagFormatConstructed)
+    for number, (field, text) in enumerate(texts(call).items()):
+        part = univ.Integer(call[field]) if field == "seconds" else univ.OctetString(text.encode())
+        value.setComponentByPosition(number, tagged(part, number))
+    content = encoder.encode(value, defMode=n % 2 == 0)
+    return struct.pack(">H", len(content)) + (b"\xe2\x27\x05" if n % 2 else b"\xc2\x27") + content
+
+
+records = b"".join(cdr(n, call) for n, call in enumerate(CALLS))
+node = b"\xff" * 4 + bytes(10) + b"\xff\xff" + bytes([10, 0, 0, 1])
+with open("3gpp.dat", "wb") as file:
+    file.write(struct.pack(">IIBB8xIIB20sBHHB", 53 + len(records), 53, 0xE2, 0xC2, len(CALLS), 77, 0, node, 0, 0, 0, 5))
+    file.write(records)
