@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"example.com/weir/internal/testkit"
 )
 
 // TestFormats runs the scripts about XML, Avro, xlsx and 3GPP files. Each has the folder
@@ -18,6 +20,17 @@ func TestFormats(t *testing.T) {
 			return err
 		}
 		return os.CopyFS(filepath.Join(env.WorkDir, "written"), os.DirFS("testdata/formats/written"))
+	}
+	testscript.Run(t, params)
+}
+
+// TestPublicXML reads a TAP3 file that another project has written as XML.
+func TestPublicXML(t *testing.T) {
+	params, folder := scripts("testdata/formats/public"), testkit.PublicData(t, "tap3-libxfsx")
+	setUp := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		env.Setenv("PUBLIC", folder)
+		return setUp(env)
 	}
 	testscript.Run(t, params)
 }
