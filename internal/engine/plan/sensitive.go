@@ -96,7 +96,8 @@ func (p *Plan) SensitiveIn(o *Output, batch *frame.Begin) (sensitive record.Sens
 // holdsSensitive reports whether a feeder has marked an input column, or a sensitive field is read out of it.
 func (p *Plan) holdsSensitive(column string, marked []string) bool {
 	for _, f := range p.Fields {
-		if f.Sensitive && readsFrom(f.From, column) {
+		inAny := strings.HasPrefix(f.From, "*") || f.From == "." // as a path in XML can say
+		if f.Sensitive && (inAny || readsFrom(f.From, column)) {
 			return true
 		}
 	}

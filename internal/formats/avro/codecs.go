@@ -27,7 +27,8 @@ func unpacker(codec string) (_ unpackFunc, done func(), _ error) {
 		return func(stored []byte) ([]byte, error) { return snappy.DecompressBounded(stored, maxBlockBytes) }, done, nil
 	case "deflate":
 		r := flate.NewReader(nil)
-		return streamed(func(in io.Reader) (io.Reader, error) { return r, r.(flate.Resetter).Reset(in, nil) }), done, nil
+		resetter := r.(flate.Resetter)
+		return streamed(func(in io.Reader) (io.Reader, error) { return r, resetter.Reset(in, nil) }), done, nil
 	case "zstandard":
 		r, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(2*maxBlockBytes))
 		return streamed(func(in io.Reader) (io.Reader, error) { return r, r.Reset(in) }), r.Close, err
@@ -37,8 +38,8 @@ func unpacker(codec string) (_ unpackFunc, done func(), _ error) {
 		r, err := xz.NewReader(nil, maxBlockBytes)
 		return streamed(func(in io.Reader) (io.Reader, error) { return r, r.Reset(in) }), done, err
 	}
-	return nil, nil, fmt.Errorf("the file has the codec %.40q; Weir reads null, deflate, snappy, zstandard, bzip2 and xz",
-		codec)
+	return nil, nil, fmt.Errorf("the file has the codec %.40q; "+
+		"Weir reads null, deflate, snappy, zstandard, bzip2 and xz", codec)
 }
 
 func streamed(open func(stored io.Reader) (io.Reader, error)) unpackFunc {

@@ -160,7 +160,7 @@ func (c *container) readBlock() (count int64, stored []byte, err error) {
 func copyBlock(out *bufio.Writer, schema *Schema, count int64, stored []byte, unpack unpackFunc) error {
 	data, err := unpack(stored)
 	if err != nil {
-		return fmt.Errorf("%w, or a block unpacks to over 64 MiB: %.200s", errDamaged, err)
+		return fmt.Errorf("%w, or a block unpacks to over 64 MiB: %.200s", errDamaged, err.Error())
 	}
 	message := make(Message, headerBytes)
 	for ; count > 0 && len(data) > 0; count-- {

@@ -73,7 +73,7 @@ func (d Definition) Parse() (*Schema, error) {
 	for _, text := range d.Texts {
 		var err error
 		if s.schema, err = named.Parse(text, parseOptions...); err != nil {
-			return nil, fmt.Errorf("the schema is not valid: %.300s", err)
+			return nil, fmt.Errorf("the schema is not valid: %.300s", err.Error())
 		}
 		if _, ok := free.count(s.schema.Root()); !ok {
 			return nil, fmt.Errorf("a record of the schema has over %d nulls and inner records, "+
@@ -155,7 +155,7 @@ func (s *Schema) Decode(datum []byte) (map[string]any, error) {
 		for errors.Unwrap(err) != nil { // what is around the cause speaks of Go's types
 			err = errors.Unwrap(err)
 		}
-		return nil, fmt.Errorf("the record does not fit its schema: %.300s", err)
+		return nil, fmt.Errorf("the record does not fit its schema: %.300s", err.Error())
 	case len(rest) > 0:
 		return nil, errors.New("the record does not fit its schema, as it goes on after its last field")
 	case !isRecord:

@@ -226,11 +226,12 @@ func (a *avroSplitter) cellOf(value any) []byte {
 		return []byte{}
 	}
 	start, after := len(a.text), byte(',')
-	text, isString := avro.AppendText(a.text, value)
+	var isString bool
+	a.text, isString = avro.AppendText(a.text, value)
 	if isString {
 		after = '"'
 	}
-	a.text = append(text, after)
+	a.text = append(a.text, after)
 	return a.text[start : len(a.text)-1]
 }
 

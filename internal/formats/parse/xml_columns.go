@@ -89,7 +89,7 @@ func (x *xmlSplitter) splitSeeing(element []byte, see func(xml.Token)) error {
 	case err != nil:
 		return err
 	case len(x.open) > 0:
-		return fmt.Errorf("not valid XML: <%.60s> has no end tag", x.open[len(x.open)-1].name.Local)
+		return fmt.Errorf("not valid XML: the element %.60q has no end tag", x.open[len(x.open)-1].name.Local)
 	case elements == 0:
 		return errNotOneElement
 	}

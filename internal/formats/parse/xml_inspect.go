@@ -104,7 +104,11 @@ func (x *xmlInspector) keepPrefixes() error {
 }
 
 func (x *xmlInspector) finish() error {
-	if s := x.settings; !x.visited && !s.AcceptNoRecords {
+	switch s := x.settings; {
+	case x.visited || s.AcceptNoRecords:
+	case len(x.top) == 0:
+		return errorf(0, "the file is empty; it is tried again in every batch")
+	default:
 		return errorf(0, "the file has no record at %s; if such files are expected set collect.no_records: accept, "+
 			"and otherwise check collect.records%s", s.Records, suggestRecords(GuessXMLRecords(x.top)))
 	}

@@ -53,7 +53,7 @@ func TestXML(t *testing.T) {
 			inXML("r.c", "p[@k=a.b]", "p[@k='c']"),
 		},
 		{"its own text", "<r><c>1</c></r>", ". 1:1", inXML("r.c", ".")},
-		{"a nil with content", "<r" + xsi + `><c><n i:nil="true">1</n></c></r>`, "n 1!<n> is marked as nil, and is not empty", n},
+		{"a nil with content", "<r" + xsi + `><c><n i:nil="true">1</n></c></r>`, "n 1!the element \"n\" is marked as nil, and is not empty", n},
 		{"repeats to explode", "<r><c><l><i>1</i><x/><i k='v'/></l></c></r>", "l.i 1:<i>1</i><i k='v'/>", exploded},
 		{
 			"all columns", `<r><c id="1"><n u="s">2</n><g><h>3</h></g><t>a</t><t>b</t></c></r>`,
@@ -68,13 +68,13 @@ func TestXML(t *testing.T) {
 		{"that hold others", "<r><u><v/></u><c/></r>", "file:1!/r.u holds other elements*", inXML("r.c", "/r.u")},
 		{
 			"broken records", "<r><c><n>1</m></c><c><n>a & b</n></c><c><n>a < b</n></c><c k=\"><n/></c><c><n>\xff</n></c><c><n>6</n></c></r>",
-			"n 1!not valid XML: <n> is ended by </m> 2!*write &amp; for &* 3!not valid XML* 4!not valid XML* 5!the text is not UTF-8* 6:6", n,
+			"n 1!not valid XML: the element \"n\" has the end tag of \"m\" 2!*write &amp; for &* 3!not valid XML* 4!not valid XML* 5!the text is not UTF-8* 6:6", n,
 		},
 		{"a record with no end", "<r>\n<c><n>1</n>\n<c><n>2</n></c></r>", `file:2!the element "c" that starts here has no end tag*`, n},
 		{"cut short", "<r><c><n>1</n></c>", "file:2!the file ends inside a value*", n},
 		{"damage around records", "<r><c><n>1</n></c></c></r>", `file:2!not valid XML: "</c>" is not the end*`, n},
 		{"joined files", "<?xml?><r><c><n>1</n></c></r>\n\uFEFF<?xml?><r><c><n>2</n></c></r>", "n 1:1 2:2", n},
-		{"a DTD elsewhere", `<!DOCTYPE r SYSTEM "r.dtd"><r><c><n>&x;</n></c><c><n>1</n></c></r>`, "n 1!*entity &x;* 2:1", n},
+		{"a DTD elsewhere", `<!DOCTYPE r SYSTEM "r.dtd"><r><c><n>&x;</n></c><c><n>1</n></c></r>`, "n 1!*\"&x;\" is no entity* 2:1", n},
 		{"declared elements", "<!DOCTYPE r [<!ELEMENT r ANY>] ><r><c><n>1</n></c></r>", "n 1:1", n},
 		{"an external entity", `<!DOCTYPE r [<!ENTITY x SYSTEM "x.txt">]><r/>`, "file:1!the DOCTYPE declares entities*", n},
 		{"nested entities", `<!DOCTYPE r [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><r/>`, "file:1!the DOCTYPE declares entities*", n},
@@ -85,6 +85,7 @@ func TestXML(t *testing.T) {
 		{"too deep", "<r><c>" + strings.Repeat("<a>", 99) + "</c></r>", "n 1!elements are nested more than 64 deep", n},
 		{"too deep outside", strings.Repeat("<a>", 99), "file:1!elements are nested more than 64 deep", n},
 		{"too large", "<r><c><n>12345678901234</n></c></r>", "file:1!the record is larger than the limit*", small},
+		{"empty", "\n", "file:0!the file is empty*", n},
 		{"not XML", "a,b\n", "file:1!this is not XML*", n},
 	})
 }

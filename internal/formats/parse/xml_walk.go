@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"example.com/weir/internal/record"
 )
 
 // xmlWalker takes the tokens of some XML, and finds the values at some paths.
@@ -83,8 +85,12 @@ func explainXML(err error) error {
 	case strings.Contains(problem, "invalid UTF-8"):
 		return errNotUTF8
 	case strings.Contains(problem, "character entity"):
-		problem += "; write &amp; for &, and any other character as itself or by its number"
+		_, entity, _ := strings.Cut(strings.TrimSuffix(problem, " (no semicolon)"), "entity ")
+		return fmt.Errorf("not valid XML: %s is no entity of XML's own; "+
+			"write &amp; for &, and any other character as itself or by its number", record.Quote([]byte(entity)))
 	}
+	// What follows may be a value, and only quoted ones can be hidden from observers.
+	problem, _, _ = strings.Cut(problem, ":")
 	return fmt.Errorf("not valid XML: %.200s", problem)
 }
 
@@ -162,16 +168,16 @@ func (w *xmlWalker) takeNamed(name, value string) error {
 // end takes the innermost element, which some text ends with.
 func (w *xmlWalker) end(t xml.EndElement, through []byte) error {
 	if len(w.open) == 0 {
-		return fmt.Errorf("not valid XML: </%.60s> ends no element", t.Name.Local)
+		return fmt.Errorf("not valid XML: the end tag of %.60q ends no element", t.Name.Local)
 	}
 	e := &w.open[len(w.open)-1]
 	if e.name != t.Name {
-		return fmt.Errorf("not valid XML: <%.60s> is ended by </%.60s>", e.name.Local, t.Name.Local)
+		return fmt.Errorf("not valid XML: the element %.60q has the end tag of %.60q", e.name.Local, t.Name.Local)
 	}
 	text := bytes.Trim(w.text, xmlSpaces)
 	isEmpty := !e.hasChildren && len(text) == 0
 	if e.isNil && !isEmpty {
-		return fmt.Errorf("<%.60s> is marked as nil, and is not empty", e.name.Local)
+		return fmt.Errorf("the element %.60q is marked as nil, and is not empty", e.name.Local)
 	}
 	if !w.fromAbove { // whose elements come in pieces
 		e.source = through[e.start:]

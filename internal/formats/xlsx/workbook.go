@@ -92,7 +92,7 @@ func tooLarge(what string, limit int) error {
 	return fmt.Errorf("%s over %d MB, the most that Weir reads; save the sheet as CSV", what, limit/1_000_000)
 }
 
-func damaged(cause error) error { return fmt.Errorf("the workbook is damaged: %.200s", cause) }
+func damaged(cause error) error { return fmt.Errorf("the workbook is damaged: %.200s", cause.Error()) }
 
 // checkParts holds a workbook to the limits before any of it is unpacked, and to its checksums.
 func checkParts(data []byte) error {
