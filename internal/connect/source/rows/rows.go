@@ -132,6 +132,9 @@ func (s *Source) List(ctx context.Context, cursor source.Cursor) (listing source
 		listing.Positions = []source.Position{position(s.state.Serial, s.state.Ranges.through())}
 	}
 	for _, u := range s.spooled() {
+		if known, found := cursor.Collected(u.name()); found && known.Content.Hash == "" { // it has been written off
+			continue
+		}
 		listing.Units = append(listing.Units, source.Unit{Name: u.name(), Stat: source.Stat{Size: u.Size}})
 	}
 	return listing, nil
