@@ -113,6 +113,9 @@ func TestATopicFramedForARegistry(t *testing.T) {
 	f.send(f.producer, 0, f.message(1, 1), "", f.message(2, 2), f.message(1, 3)[:9], f.message(3, 4),
 		"\x00\x00\x00\x00\x04x", `{"id": 5, "charge": 0.05}`)
 
+	plan, _ := f.weir(0, "check", "workflow.yaml")
+	testkit.MustContain(t, plan, "as avro from a schema registry")
+
 	// No fault of the registry or its settings rejects a message, or shows the password.
 	for want, replacement := range map[string][]string{
 		"check schema_registry.user and password": {"user: weir", "user: other"},
@@ -189,6 +192,9 @@ func TestWorkersReadAFramedTopic(t *testing.T) {
 	f.send(f.producer, 0, messages[:last-10]...)
 	f.send(f.producer, 1, messages[last-10:]...)
 	workers := f.startWorkers("workflow.yaml")
+	f.down.Store(true)
+	f.Ends(f.Start("collector", "workflow.yaml", "--wait"), 1)
+	f.down.Store(false)
 	f.Ends(f.Start("collector", "workflow.yaml", "--wait"), 0)
 	f.WantRows("out", want...)
 	testkit.MustContain(t, workers[0].Stderr.String()+workers[1].Stderr.String(), "reading a split")

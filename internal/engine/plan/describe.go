@@ -57,6 +57,9 @@ func (p *Plan) describeSource(topics Topics) string {
 	if from := p.Collect.Remote; from.IsDatabase() {
 		return fmt.Sprintf("%s in %s, by %s", from.Label(), p.Collect.From[0], cmp.Or(p.Collect.Cursor, "its key"))
 	}
+	if p.Collect.SchemaRegistry != nil {
+		return p.Collect.From[0] + ", as avro from a schema registry"
+	}
 	return fmt.Sprintf("%s, as %s", strings.Join(p.Collect.From, ", "),
 		cmp.Or(p.Collect.Kind, "each file's extension says"))
 }

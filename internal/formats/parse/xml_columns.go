@@ -12,6 +12,9 @@ import (
 	"example.com/weir/internal/record"
 )
 
+// maxRepeatsBytes bounds a cell, which outgrows its record where repeats nest or need their namespaces.
+const maxRepeatsBytes = 64 << 20
+
 // setPaths takes from the workflow file what says how the paths of an XML layout are read.
 func (l *Layout) setPaths(s Settings) error {
 	l.Namespaces, l.Repeats, l.Lone = s.Namespaces, nil, nil
@@ -109,6 +112,8 @@ func (x *xmlSplitter) takeValue(column int, text []byte, of *xmlElement) error {
 		return fmt.Errorf("%s is no element; explode the element that has it", x.columns[column])
 	case x.repeats[column] && of.isNil:
 		x.takeNull(column, true)
+	case len(*cell) > maxRepeatsBytes:
+		return fmt.Errorf("the repeats of %s take over 64 MiB; make them the records", x.columns[column])
 	case x.repeats[column]:
 		*cell = x.appendAlone(*cell, of.source, of.bindings)
 	case x.counts[column] == 1:

@@ -66,12 +66,20 @@ func (s *xmlScope) nameOf(name xml.Name) (string, error) {
 		return "", fmt.Errorf("the namespace of %s is declared outside the records, and not alike for all; "+
 			"make collect.records the element that declares it, and explode that", name.Local)
 	}
-	for prefix, listed := range s.layout.Namespaces {
-		if listed == namespace {
-			return prefix + ":" + name.Local, nil
-		}
+	if prefix := s.listedAs(namespace); prefix != "" {
+		return prefix + ":" + name.Local, nil
 	}
 	return name.Local, nil
+}
+
+// listedAs returns the workflow's prefix for a namespace, or nothing.
+func (s *xmlScope) listedAs(namespace string) string {
+	for prefix, listed := range s.layout.Namespaces {
+		if listed == namespace {
+			return prefix
+		}
+	}
+	return ""
 }
 
 // attributeName is nameOf for an attribute, to which the default namespace does not apply.
@@ -88,7 +96,7 @@ func isNilMark(a xml.Attr) bool {
 	return a.Name.Local == "nil" && a.Name.Space != "" && a.Name.Space != "xmlns"
 }
 
-// appendAlone appends an element so that it can be read by itself: its tag declares all prefixes that hold.
+// appendAlone appends an element so that it can be read by itself: its tag declares the prefixes that matter.
 // own is how many of the bindings it declares already.
 func (s *xmlScope) appendAlone(dst, element []byte, own int) []byte {
 	if len(s.layout.Namespaces) == 0 {
@@ -98,10 +106,11 @@ func (s *xmlScope) appendAlone(dst, element []byte, own int) []byte {
 	dst = append(dst, element[:afterName]...)
 	declared := map[string]bool{}
 	declare := func(prefix, namespace string) {
-		if declared[prefix] {
+		isHidden := declared[prefix] // by an inner one
+		declared[prefix] = true
+		if isHidden || (s.listedAs(namespace) == "" && namespace != unsureNamespace) {
 			return
 		}
-		declared[prefix] = true
 		dst = append(dst, " xmlns"...)
 		if prefix != "" {
 			dst = append(append(dst, ':'), prefix...)
