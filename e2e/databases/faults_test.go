@@ -68,6 +68,39 @@ func TestALostReplyToACommitDoublesNothing(t *testing.T) {
 	})
 }
 
+// The state may be several transactions behind the table, of which the last has refused a row.
+func TestAKillAfterACommitLosesNoRefusal(t *testing.T) {
+	onEach(t, func(s *site) {
+		s.db.Do("CREATE TABLE usage_lines (id int CHECK (id <> 2999), customer text, amount decimal(9,2))")
+		s.Write(file, "name: usage\npartition: {max_scale_factor: 1}\n"+fromFiles+toTable)
+		s.Write("in/a.csv", strings.ReplaceAll(records(1, 3000), "customer-", strings.Repeat("c", 4000)))
+		proxy, started, commits, isRefused := s.proxied(), make(chan *rig.Process, 1), 0, false
+		meddle, _ := afterProgress(servertest.LoseReply, func(n int) bool {
+			if commits = n; isRefused {
+				(<-started).Signal(syscall.SIGKILL)
+			}
+			return isRefused
+		})
+		proxy.Meddle(func(sent []byte) servertest.Fault {
+			isRefused = isRefused || bytes.Contains(sent, []byte("ROLLBACK TO"))
+			return meddle(sent)
+		})
+		killed := s.start()
+		started <- killed
+		s.Wait(killed)
+		proxy.Meddle(nil)
+		s.Assert(commits > 1, "all rows went in one transaction")
+		s.Until(func() error { return s.db.Has("SELECT COUNT(*) FROM usage_lines", "2999") })
+
+		s.run(3)
+		s.db.Want("SELECT COUNT(*), COUNT(DISTINCT id) FROM usage_lines", "2999,2999")
+		open := s.openRejects()
+		testkit.Equal(s, "rejects", len(open), 1)
+		testkit.MustContain(s, open[0].Raw, `{"id":2999,`)
+		testkit.Equal(s, "exported lines", strings.Count(s.command(0, "export"), "\n"), 3000)
+	})
+}
+
 func TestConnectionsThatAreCutLoseNothing(t *testing.T) {
 	onAll(t, func(s *site) {
 		s.db.Do(events)

@@ -28,11 +28,12 @@ func (db *DB) NewLoader(s Shape, p Part) *Loader { return &Loader{db: db, shape:
 // Stretch is some of a Part's rows. They must be the same for every owner who has them.
 type Stretch struct {
 	First, Count int64
+	Known        int64 // how many rows the Part has so far
 	Each         func(visit func(row []record.Value)) error
 }
 
 // Load writes the rows of a stretch from the number done on, or some of them. If another has written
-// any already, it writes none. Either way it returns a progress that is further on.
+// any already, it writes none. Either way it returns a progress that is further on, perhaps past the stretch.
 // Unless rows may be refused, one that is fails it.
 func (l *Loader) Load(ctx context.Context, s Stretch, done int64, mayRefuse bool) (at Progress, err error) {
 	if l.rows == nil {
@@ -45,7 +46,7 @@ func (l *Loader) Load(ctx context.Context, s Stretch, done int64, mayRefuse bool
 		switch at, err = c.takeProgress(ctx, t.table, l.part); {
 		case err != nil:
 			return err
-		case at.Done > s.First+s.Count:
+		case at.Done > s.Known:
 			return l.part.errAhead(l.part.Number)
 		case at.Done > done:
 			return nil

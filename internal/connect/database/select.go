@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"example.com/weir/profiles"
 )
@@ -125,7 +124,7 @@ func Export(ctx context.Context, from *profiles.Remote, start func() (io.Writer,
 		out := bufio.NewWriter(to)
 		_, _ = out.Write(r.Header()) // Flush has any error
 		err = c.each(ctx, r.selectAll(c), func(cells [][]byte) error {
-			_, err := out.Write(AppendCSV(out.AvailableBuffer(), cells))
+			_, err := out.Write(r.AppendCSV(out.AvailableBuffer(), cells))
 			return err
 		})
 		if err != nil {
@@ -133,35 +132,4 @@ func Export(ctx context.Context, from *profiles.Remote, start func() (io.Writer,
 		}
 		return out.Flush()
 	})
-}
-
-// Header returns the line of CSV that names the columns.
-func (r *Relation) Header() []byte {
-	var names [][]byte
-	for _, c := range r.Columns {
-		names = append(names, []byte(c.Name))
-	}
-	return AppendCSV(nil, names)
-}
-
-var needsQuotes = [256]bool{',': true, '"': true, '\n': true, '\r': true, 0: true}
-
-// AppendCSV appends a row as a line. A null is an empty cell.
-func AppendCSV(dst []byte, cells [][]byte) []byte {
-	for _, cell := range cells {
-		if !slices.ContainsFunc(cell, func(c byte) bool { return needsQuotes[c] }) {
-			dst = append(append(dst, cell...), ',')
-			continue
-		}
-		dst = append(dst, '"')
-		for _, c := range cell {
-			if c == '"' {
-				dst = append(dst, c)
-			}
-			dst = append(dst, c)
-		}
-		dst = append(dst, '"', ',')
-	}
-	dst[len(dst)-1] = '\n'
-	return dst
 }

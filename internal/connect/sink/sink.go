@@ -117,8 +117,8 @@ type Batch struct {
 	Token int64
 	Table table.Reader // the owner's, in which sinks have the keys that start with table.StateOutput
 	Txn   *txlog.Txn   // the next commit
-	// Commit syncs every sink, and commits Txn with their states.
-	Commit func(context.Context) error
+	// Commit syncs every sink, and commits Txn with their states. A crash may undo a CommitDeferred.
+	Commit, CommitDeferred func(context.Context) error
 	// Durable waits until no crash can undo the commits so far. It may be nil, if none was deferred.
 	Durable func(context.Context) error
 

@@ -1,7 +1,9 @@
 package sink
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -33,6 +35,7 @@ type Verdicts struct {
 }
 
 // tableState counts rows. A chunk has, for each, its origin's file and line as varints, and its packed slots.
+// It ends in their count, in 4 bytes.
 type tableState struct {
 	Rows   int64 `json:"rows,omitempty"`
 	Chunks int   `json:"chunks,omitempty"`
@@ -55,6 +58,7 @@ type tableSink struct {
 	state  *tableState
 	slots  []int
 	buf    []byte
+	inBuf  uint32 // rows
 	loader *database.Loader
 
 	// A row that is read back, as it was written and as the table's fields.
@@ -79,6 +83,7 @@ func (w *tableSink) Write(row []record.Value) error {
 	w.buf = codec.AppendInt(codec.AppendInt(w.buf, w.Verdicts.Origin.File), w.Verdicts.Origin.Line)
 	w.buf = record.AppendFields(w.buf, row, w.slots)
 	w.state.Rows++
+	w.inBuf++
 	return nil
 }
 
@@ -86,15 +91,24 @@ func (w *tableSink) PendingBytes() int { return len(w.buf) }
 
 func (w *tableSink) chunks() blob.Blob { return chunksOf(w.Label, 0, 0) }
 
+// chunk returns the rows in one, and their count.
+func (w *tableSink) chunk(number int) (packed []byte, count int64, _ error) {
+	chunk, err := w.chunks().Get(w.Table, number)
+	if end := len(chunk) - 4; end >= 0 {
+		return chunk[:end], int64(binary.LittleEndian.Uint32(chunk[end:])), nil
+	}
+	return nil, 0, cmp.Or(err, chunkLayout.Format.Damaged())
+}
+
 func (w *tableSink) Sync() error {
 	if len(w.buf) == 0 {
 		return nil
 	}
-	w.chunks().Put(w.Txn, w.state.Chunks, w.buf)
+	w.chunks().Put(w.Txn, w.state.Chunks, binary.LittleEndian.AppendUint32(w.buf, w.inBuf))
 	w.state.Chunks++
 	w.state.Bytes += int64(len(w.buf))
 	w.state.WaitingBytes += int64(len(w.buf))
-	w.buf = w.buf[:0] // as the chunk is compressed
+	w.buf, w.inBuf = w.buf[:0], 0 // as the chunk is compressed
 	return nil
 }
 
@@ -150,39 +164,39 @@ func (w *tableSink) relayStretch(ctx context.Context) error {
 	defer release()
 
 	s := w.state
-	var packed []byte
-	end := s.FirstChunk
-	for ; end < s.Chunks && len(packed) < tableStretchBytes; end++ {
-		chunk, err := w.chunks().Get(w.Table, end)
-		if err != nil {
-			return err
-		}
-		packed = append(packed, chunk...)
-	}
-	stretch := database.Stretch{First: s.FirstRow, Each: func(visit func([]record.Value)) error {
-		return w.eachRow(packed, func(record.Origin) error {
-			visit(w.fields)
+	var chunks [][]byte
+	stretch := database.Stretch{First: s.FirstRow, Known: s.Rows, Each: func(visit func([]record.Value)) error {
+		return w.eachRow(chunks, func(record.Origin) error {
+			visit(w.asFields())
 			return nil
 		})
 	}}
-	if err := stretch.Each(func([]record.Value) { stretch.Count++ }); err != nil {
-		return err
+	end, size := s.FirstChunk, 0
+	for ; end < s.Chunks && size < tableStretchBytes; end++ {
+		packed, count, err := w.chunk(end)
+		if err != nil {
+			return err
+		}
+		chunks, size, stretch.Count = append(chunks, packed), size+len(packed), stretch.Count+count
 	}
 	for s.FirstChunk < end {
 		at, err := w.loader.Load(ctx, stretch, s.Done, w.Verdicts.Refused != nil)
 		if err != nil {
 			return w.explainTable(err)
 		}
-		if err := w.giveVerdicts(packed, at); err != nil {
+		if err := w.giveVerdicts(chunks, at); err != nil {
 			return err
 		}
 		if s.Done == s.FirstRow+stretch.Count {
 			w.chunks().Delete(w.Txn, s.FirstChunk, end)
 			s.FirstChunk, s.FirstRow = end, s.Done
-			s.WaitingBytes -= int64(len(packed))
+			s.WaitingBytes -= int64(size)
 		}
-		// The next transaction overwrites this one's refusals.
-		if err := w.Commit(ctx); err != nil {
+		commit := w.CommitDeferred
+		if len(at.Refusals) > 0 { // which the next transaction overwrites
+			commit = w.Commit
+		}
+		if err := commit(ctx); err != nil {
 			return err
 		}
 	}
@@ -190,10 +204,11 @@ func (w *tableSink) relayStretch(ctx context.Context) error {
 }
 
 // giveVerdicts gives those on the rows of the first chunks, up to some progress.
-func (w *tableSink) giveVerdicts(packed []byte, at database.Progress) error {
-	s, refusals := w.state, at.Refusals
+func (w *tableSink) giveVerdicts(chunks [][]byte, at database.Progress) error {
+	s := w.state
+	refusals := slices.DeleteFunc(slices.Clone(at.Refusals), func(r database.Refusal) bool { return r.Row < s.Done })
 	next := s.FirstRow
-	return w.eachRow(packed, func(origin record.Origin) error {
+	return w.eachRow(chunks, func(origin record.Origin) error {
 		next++
 		if next <= s.Done || next > at.Done {
 			return nil
@@ -215,21 +230,28 @@ func RefusedBy(to *profiles.Forward, reason string) string {
 	return fmt.Sprintf("the table %s refuses the row: %s", to.Remote.Table, reason)
 }
 
-// eachRow puts each row of some chunks in w.row and w.fields, and visits it.
-func (w *tableSink) eachRow(packed []byte, visit func(record.Origin) error) (err error) {
-	for r := (codec.Reader{Rest: packed}); len(r.Rest) > 0; {
-		origin := record.Origin{File: int(r.Int()), Line: r.Int()}
-		if r.Rest, err = record.UnpackFields(r.Rest, w.row, w.slots); err != nil {
-			return err
-		}
-		for i := range w.fields {
-			w.fields[i] = w.row[w.slots[i]]
-		}
-		if err := visit(origin); err != nil {
-			return err
+// eachRow puts each row of some chunks in w.row, and visits it.
+func (w *tableSink) eachRow(chunks [][]byte, visit func(record.Origin) error) (err error) {
+	for _, packed := range chunks {
+		for r := (codec.Reader{Rest: packed}); len(r.Rest) > 0; {
+			origin := record.Origin{File: int(r.Int()), Line: r.Int()}
+			if r.Rest, err = record.UnpackFields(r.Rest, w.row, w.slots); err != nil {
+				return err
+			}
+			if err := visit(origin); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// asFields returns w.row as the table's fields.
+func (w *tableSink) asFields() []record.Value {
+	for i := range w.fields {
+		w.fields[i] = w.row[w.slots[i]]
+	}
+	return w.fields
 }
 
 func (w *tableSink) inDatabase() database.Batch {

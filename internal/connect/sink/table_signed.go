@@ -45,9 +45,9 @@ func (w *tableSink) correct(ctx context.Context) error {
 
 func (w *tableSink) eachSigned(visit func([]record.Value, uint64) error) error {
 	for n := range w.state.Chunks {
-		chunk, err := w.chunks().Get(w.Table, n)
+		chunk, _, err := w.chunk(n)
 		if err == nil {
-			err = w.eachRow(chunk, func(record.Origin) error { return visit(w.fields, 0) })
+			err = w.eachRow([][]byte{chunk}, func(record.Origin) error { return visit(w.asFields(), 0) })
 		}
 		if err != nil {
 			return err

@@ -83,6 +83,9 @@ func (s *batchSender) spoolInput(ctx context.Context) error {
 	return nil
 }
 
+// Input goes to history in steps that double, up to about this size.
+const mostSpoolBytes = 1 << 20
+
 func (s *batchSender) spoolFile(ctx context.Context, f *catalog.File) error {
 	text, err := s.reader.open(unitOf(f))
 	if err != nil {
@@ -105,10 +108,12 @@ func (s *batchSender) spoolFile(ctx context.Context, f *catalog.File) error {
 		spool.Writer = len(earlier.Pieces)
 	}
 	w := s.historyWriter(s.batch, history.Input, spool.Writer)
-	piece := make([]byte, history.PieceBytes)
-	for {
-		n, err := io.ReadFull(contextReader{ctx, from}, piece)
-		w.AddText(piece[:n])
+	for buf := make([]byte, history.PieceBytes); ; {
+		n, err := io.ReadFull(contextReader{ctx, from}, buf)
+		w.AddText(buf[:n])
+		if n == len(buf) && n < min(mostSpoolBytes, s.CommitBytes) {
+			buf = make([]byte, 2*n)
+		}
 		w.Flush(&s.txn)
 		spool.Size += int64(n)
 		s.txnBytes += n

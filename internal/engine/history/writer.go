@@ -3,6 +3,7 @@ package history
 import (
 	"encoding/binary"
 	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 
@@ -107,12 +108,17 @@ func openPiece(value []byte) ([]byte, error) {
 // AddJSON appends an entry that holds a value.
 func (w *Writer) AddJSON(v any) { w.Add(format.Marshal(v)) }
 
-// AddText appends a piece to a stream of the kind Input. All but the last have PieceBytes.
+// AddText appends to a stream of the kind Input. All but the last text are a multiple of PieceBytes.
+// The pieces are compressed side by side, as their batch waits for them.
 func (w *Writer) AddText(text []byte) {
-	var txn txlog.Txn
-	w.stream.blob().Append(&txn, 0, text)
-	for _, piece := range txn.Writes {
-		w.addPiece(piece.Value)
+	pieces := slices.Collect(slices.Chunk(text, PieceBytes))
+	var compressing sync.WaitGroup
+	for i := range pieces {
+		compressing.Go(func() { pieces[i] = layout.Encode(pieces[i]) })
+	}
+	compressing.Wait()
+	for _, piece := range pieces {
+		w.addPiece(piece)
 	}
 }
 

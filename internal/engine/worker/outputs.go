@@ -83,6 +83,7 @@ func (t *task) openOutputs(ctx context.Context) error {
 	batch.Sequences, batch.Promised = cp.Sequences, cp.Tally.Promised
 	batch.OpenQueue, batch.Log, batch.Token, batch.Table = t.OpenQueue, t.Log, t.owner.Token(), t.owner
 	batch.Txn, batch.Commit = &t.txn, t.commit
+	batch.CommitDeferred = func(ctx context.Context) error { return t.commitAs(ctx, true) }
 	batch.Durable = func(ctx context.Context) error { return t.owner.Sync(ctx, time.Time{}) }
 	all := t.outputsOf(&t.begin)
 	t.openRecorder(all)

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ type pass struct {
 	relation *database.Relation
 	cursor   int // the column
 	now      time.Time
+	pager    *pager
 	sieve    *sieve
 }
 
@@ -108,7 +110,8 @@ func (s *Source) newPass(ctx context.Context, billed source.Span) (_ *pass, err 
 func (p *pass) use(id identity) {
 	p.state.identity = id
 	p.cursor, _ = columnOf(p.relation, "", id.Cursor)
-	p.sieve = newSieve(p.Source, p.relation)
+	p.pager = newPager(&p.state, p.relation)
+	p.sieve = &sieve{Source: p.Source, header: p.relation.Header(), bases: p.pager.bases}
 }
 
 // changeKey remembers the rows by another key. Which were collected, only the old cursor can then tell.
@@ -136,30 +139,44 @@ func (p *pass) passOver(ctx context.Context, id identity, top string) error {
 	return p.readOn(ctx, &top)
 }
 
-// read sifts the rows above one cursor and up to another, and cuts them into ranges.
-func (p *pass) read(ctx context.Context, after, through *string, cut *cutter) error {
-	span := database.Span{Cursor: &p.relation.Columns[p.cursor], After: after, Through: through}
-	return p.relation.Read(ctx, span, p.state.Ties, func(cells [][]byte) error {
-		if err := p.sieve.add(ctx, cells); err != nil {
+// read commits the rows above one cursor and up to another, and cuts them into ranges. If those are the highest,
+// each commit has the ranges up to its last row.
+func (p *pass) read(ctx context.Context, after, through *string, cut *cutter, areHighest bool) error {
+	// One page is sifted while the other fills, so that the server need not wait.
+	spare, sifted := &page{}, make(chan error, 1)
+	sifted <- nil
+	turn := func() error {
+		if err := <-sifted; err != nil {
+			sifted <- err
 			return err
 		}
-		cut.add(cells[p.cursor])
+		full := p.pager.page
+		if areHighest {
+			cut.all = joined(cut.cut())
+			full.ranges = slices.Clone(cut.all)
+		}
+		spare.reset()
+		p.pager.page, spare = spare, full
+		go func() { sifted <- p.sieve.commit(ctx, full) }()
 		return nil
+	}
+	span := database.Span{Cursor: &p.relation.Columns[p.cursor], After: after, Through: through}
+	err := p.relation.Read(ctx, span, p.pager.Ties, func(cells [][]byte) error {
+		err := p.pager.add(cells, turn)
+		cut.add(cells[p.cursor])
+		return err
 	})
+	if err == nil {
+		err = turn()
+	}
+	return cmp.Or(<-sifted, err)
 }
 
-// readOn reads the rows above the highest cursor so far. Each commit has the ranges up to its last row.
+// readOn reads the rows above the highest cursor so far.
 func (p *pass) readOn(ctx context.Context, through *string) error {
 	r := &p.state.Ranges
-	cut := cutter{all: r.All, blank: cursorRange{ReadAt: p.now, GrewAt: p.now}}
-	p.sieve.beforeCommit = func() {
-		cut.all = joined(cut.cut())
-		r.All = cut.all
-	}
-	if err := p.read(ctx, r.before(len(r.All)), through, &cut); err != nil {
-		return err
-	}
-	return p.sieve.commit(ctx)
+	cut := cutter{all: slices.Clone(r.All), blank: cursorRange{ReadAt: p.now, GrewAt: p.now}}
+	return p.read(ctx, r.before(len(r.All)), through, &cut, true)
 }
 
 // check looks for rows that have come, or changed, below the highest cursor.
@@ -218,10 +235,7 @@ func (p *pass) readStretch(ctx context.Context, after *string, old []cursorRange
 	grewAt := slices.MaxFunc(old, func(a, b cursorRange) int { return a.GrewAt.Compare(b.GrewAt) }).GrewAt
 	blank := cursorRange{ReadAt: p.now, GrewAt: grewAt}
 	cut := cutter{all: []cursorRange{blank}, blank: blank}
-	if err := p.read(ctx, after, &top, &cut); err != nil {
-		return nil, err
-	}
-	if err := p.sieve.commit(ctx); err != nil {
+	if err := p.read(ctx, after, &top, &cut, false); err != nil {
 		return nil, err
 	}
 	anew := cut.cut()

@@ -4,126 +4,31 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/zeebo/xxh3"
 
 	"example.com/weir/dedup"
-	"example.com/weir/internal/base/codec"
-	"example.com/weir/internal/connect/database"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/storage/txlog"
-)
-
-// A row is remembered under its key, with a digest of the columns that the workflow reads.
-//
-// With no real key, the rows that share a cursor are a group, and may come in any order. Its members are then
-// remembered under the cursor and a number from 0, and are matched by their digests. Otherwise a group is one row.
-
-const (
-	// Rows are sifted, and committed, a page at a time.
-	pageBytes = 4 << 20
-	// A page holds whole groups.
-	mostGroupBytes = 64 << 20
 )
 
 // sieve sorts rows into those that are new, those that have changed, and the rest.
 type sieve struct {
 	*Source
-	relation *database.Relation
-	key      []int
-	bases    []basis
+	header []byte
+	bases  []basis
 
 	onlyRemembers bool
-	beforeCommit  func() // may be nil
 	changes       int64
 
-	page
-	group, packed []byte // the key of the last row, and room for packing
-	groupStart    int    // in the page
+	*page         // that is being sifted
 	fresh, change pile
-}
-
-type basis struct {
-	id      uint32
-	columns []int
-}
-
-// page is the rows that are yet to be sifted.
-type page struct {
-	text   []byte
-	ends   []int32
-	ids    []dedup.Key
-	starts []bool   // a group
-	sums   []int64  // in today's basis
-	older  []uint32 // in each of the others
 }
 
 // pile is the rows of one sort on their way into the spool.
 type pile struct {
-	unit *unit // that is being written, if one is
-	text []byte
-	rows int64
-}
-
-func newSieve(s *Source, r *database.Relation) *sieve {
-	v := &sieve{Source: s, relation: r}
-	v.key, _ = columnsOf(r, "", s.state.Key) // identify has found them
-	for _, names := range s.state.Bases {
-		columns, _ := columnsOf(r, "", names) // as has withBasis
-		v.bases = append(v.bases, basis{uint32(xxh3.HashString(strings.Join(names, "\x00"))) | 1, columns})
-	}
-	return v
-}
-
-func (v *sieve) pack(cells [][]byte, columns []int) []byte {
-	v.packed = v.packed[:0]
-	for _, i := range columns {
-		v.packed = codec.AppendBytes(v.packed, v.relation.Columns[i].Essence(cells[i]))
-	}
-	return v.packed
-}
-
-// add takes the next row. It may first commit those before it.
-func (v *sieve) add(ctx context.Context, cells [][]byte) error {
-	key := v.pack(cells, v.key)
-	starts := !v.state.Ties || len(v.ids) == 0 || !bytes.Equal(key, v.group)
-	switch {
-	case starts && len(v.text) >= pageBytes:
-		if err := v.commit(ctx); err != nil {
-			return err
-		}
-	case !starts && len(v.text)-v.offset(v.groupStart) > mostGroupBytes:
-		return fmt.Errorf("rows of over %d MiB have the same %s, and nothing else tells them apart; set collect.key",
-			mostGroupBytes>>20, v.state.Cursor)
-	}
-	if starts {
-		v.group, v.groupStart = append(v.group[:0], key...), len(v.ids)
-	}
-	v.ids, v.starts = append(v.ids, dedup.Key{}), append(v.starts, starts)
-	v.packed = binary.AppendUvarint(key, uint64(len(v.ids)-1-v.groupStart))
-	v.ids[len(v.ids)-1].Fill(v.packed, v.state.Seed)
-
-	for i, b := range v.bases {
-		sum := uint32(xxh3.HashSeed(v.pack(cells, b.columns), v.state.Seed))
-		if i == len(v.bases)-1 {
-			v.sums = append(v.sums, int64(sum))
-		} else {
-			v.older = append(v.older, sum)
-		}
-	}
-	v.text = database.AppendCSV(v.text, cells)
-	v.ends = append(v.ends, int32(len(v.text)))
-	return nil
-}
-
-func (p *page) offset(row int) int {
-	if row == 0 {
-		return 0
-	}
-	return int(p.ends[row-1])
+	unit  *unit    // that is being written, if one is
+	texts [][]byte // in the page
+	rows  int64
 }
 
 // digest returns a row's in one of the bases.
@@ -143,8 +48,10 @@ func (v *sieve) versionKey(group int, d dedup.Digest) (k dedup.Key) {
 }
 
 func (v *sieve) take(to *pile, from, end int) {
-	to.text = append(to.text, v.text[v.offset(from):v.offset(end)]...)
-	to.rows += int64(end - from)
+	if end > from {
+		to.texts = append(to.texts, v.text[v.offset(from):v.offset(end)])
+		to.rows += int64(end - from)
+	}
 }
 
 // sift sorts the page's rows into the piles, and remembers them.
@@ -282,15 +189,15 @@ func (v *sieve) remember(group, row, member, end int, on *pile) (err error) {
 	return err
 }
 
-// commit sifts the page, and commits its keys, its rows and the state together.
-func (v *sieve) commit(ctx context.Context) error {
+// commit sifts a page, and commits its keys, its rows and the state together.
+func (v *sieve) commit(ctx context.Context, p *page) error {
 	source.NoteProgress(ctx)
+	v.page = p
 	if err := v.sift(); err != nil {
 		return inLog(err)
 	}
-	v.page = page{v.text[:0], v.ends[:0], v.ids[:0], v.starts[:0], v.sums[:0], v.older[:0]}
-	if v.beforeCommit != nil {
-		v.beforeCommit()
+	if p.ranges != nil {
+		v.state.Ranges.All = p.ranges
 	}
 	txn := txlog.Txn{Deferred: true}
 	v.keys.Flush(&txn)
@@ -307,7 +214,7 @@ func (v *sieve) commit(ctx context.Context) error {
 }
 
 func (v *sieve) spool(txn *txlog.Txn, p *pile) {
-	defer func() { p.text, p.rows = p.text[:0], 0 }()
+	defer func() { p.texts, p.rows = p.texts[:0], 0 }()
 	if p.rows == 0 || v.onlyRemembers {
 		return
 	}
@@ -315,9 +222,9 @@ func (v *sieve) spool(txn *txlog.Txn, p *pile) {
 	if p.unit == nil || p.unit.Size >= unitBytes {
 		v.state.Serial++
 		p.unit = &unit{Source: v.name, Serial: v.state.Serial, Changed: p == &v.change}
-		p.unit.add(txn, v.relation.Header(), 0, top)
+		p.texts = slices.Insert(p.texts, 0, v.header)
 	}
 	delete(v.units, p.unit.name())
-	p.unit.add(txn, p.text, p.rows, top)
+	p.unit.add(txn, p.texts, p.rows, top)
 	v.units[p.unit.name()] = p.unit
 }

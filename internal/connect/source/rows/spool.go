@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -20,9 +21,10 @@ import (
 const unitBytes = 32 << 20
 
 var (
-	format     = codec.Format{Name: "what was collected from a database", Version: 1}
-	textLayout = blob.Layout{Format: format, PieceBytes: 256 << 10, Compression: blob.S2}
-	stateKey   = []byte(table.RowsState)
+	format   = codec.Format{Name: "what was collected from a database", Version: 1}
+	stateKey = []byte(table.RowsState)
+	// The text is read three times and soon deleted, so to compress it would cost more than it saves.
+	textLayout = blob.Layout{PieceBytes: 256 << 10}
 )
 
 // state is all that the source knows, but for the keys and the spool.
@@ -88,11 +90,11 @@ func (u *unit) key(prefix byte) []byte {
 func (u *unit) text() blob.Blob { return textLayout.At(u.key(table.RowsText)) }
 
 // add adds some text, and saves the unit as it then is.
-func (u *unit) add(w table.Writer, text []byte, rows int64, through string) {
-	u.rest = append(u.rest, text...)
-	u.text().Append(w, int(u.Size/int64(textLayout.PieceBytes)), u.rest)
-	u.Size, u.Rows, u.Through = u.Size+int64(len(text)), u.Rows+rows, through
-	u.rest = u.rest[:copy(u.rest, u.rest[len(u.rest)-int(u.Size%int64(textLayout.PieceBytes)):])]
+func (u *unit) add(w table.Writer, texts [][]byte, rows int64, through string) {
+	all := bytes.Join(append([][]byte{u.rest}, texts...), nil) // which w keeps
+	u.text().Append(w, int(u.Size/int64(textLayout.PieceBytes)), all)
+	u.Size, u.Rows, u.Through = u.Size+int64(len(all)-len(u.rest)), u.Rows+rows, through
+	u.rest = all[len(all)-int(u.Size%int64(textLayout.PieceBytes)):]
 	w.Put(u.key(table.RowsUnit), format.Marshal(u))
 }
 
