@@ -62,6 +62,7 @@ var tlsModes = map[string]string{
 	"verify-ca": TLSVerifyCA, "verify_ca": TLSVerifyCA,
 	"require": TLSUnverified, "required": TLSUnverified, "skip-verify": TLSUnverified,
 	"disable": TLSOff, "disabled": TLSOff, "false": TLSOff,
+	"prefer": TLSUnverified, "preferred": TLSUnverified,
 }
 
 // database reads an address, of which rest follows the scheme, and the settings beside it.
@@ -112,6 +113,7 @@ func (n node) readParameters(d *Database, query string) {
 			d.CertFile = Resolve(n.dir, value)
 		case "sslkey", "ssl-key":
 			d.KeyFile = Resolve(n.dir, value)
+		case "connect_timeout", "application_name", "charset", "parsetime": // for which Weir has its own
 		case "user":
 			d.User = value
 		case "password":
@@ -213,23 +215,25 @@ var textOnlyKeys = []string{
 	"format", "delimiter", "encoding", "columns", "escape", "skip_after_header", "short_rows", "total_rows", "records",
 }
 
-// asRows has a format read rows as package database writes them.
-func (f *Format) asRows() { f.Delimiter, f.TotalRows = ',', "read" }
-
 // readTableSource adds the keys of collect that are for a database.
 func (n node) readTableSource(c *Collect, known keys) {
 	relationKeys(known, c.Remote)
 	if !c.Remote.IsDatabase() {
-		refuseWithoutDatabase(known, "cursor", "key")
+		refuseWithoutDatabase(known, "cursor", "key", "was", "epoch")
 		return
 	}
 	n.checkRelation(c.Remote)
-	c.asRows()
+	c.KeepSpaces = true
 	refuseWithDatabase(known, c.Remote, textOnlyKeys...)
 	refuseWithDatabase(known, c.Remote, "after", "settle", "marker", "sequence", "replaces")
 	known["cursor"] = func(n node) { c.Cursor = n.text() }
 	known["changed"] = func(n node) { c.Changed = n.oneOf("hold", "new", "ignore") }
+	known["was"] = func(n node) { c.Was = n.text() }
+	known["epoch"] = func(n node) { c.Epoch = n.int(0, 1_000_000_000) }
 	known["key"] = func(n node) {
+		if c.HasNoKey = n.isText() && n.text() == "none"; c.HasNoKey {
+			return
+		}
 		for _, column := range n.refs() {
 			c.Key = append(c.Key, column.Name)
 		}
@@ -244,7 +248,7 @@ func (n node) readTableOutput(f *Forward, known keys) {
 	}
 	f.Kind = "table"
 	refuseWithDatabase(known, f.Remote, append([]string{"format"}, fileKeys...)...)
-	known["corrections"] = func(n node) { f.KeepsSigned = n.oneOf("in_place", "signed") == "signed" }
+	known["corrections"] = func(n node) { f.Corrections = n.oneOf("in_place", "overwrite", "signed") }
 	known["table"] = func(n node) {
 		f.Remote.Table = n.tableName()
 		f.To += "/" + f.Remote.Table
@@ -266,7 +270,7 @@ func (n node) readQueriedReference(l *Lookup, known keys) (finish func()) {
 		return func() {}
 	}
 	n.checkRelation(l.Remote)
-	l.asRows()
+	l.KeepSpaces = true
 	refuseWithDatabase(known, l.Remote, append([]string{"file"}, textOnlyKeys...)...)
 	return func() { l.File = Ref{l.Remote.RowsName(), n.at} }
 }

@@ -21,8 +21,8 @@ type Forward struct {
 	Columns []Ref          // empty means all
 	Key     *Ref           // of a Kafka message or a job
 
-	// KeepsSigned means that a table is given a correction's signed rows, and is not changed in place.
-	KeepsSigned bool
+	// Corrections says how a table takes them: "signed", "overwrite", or else in place.
+	Corrections string
 
 	Kind        string
 	Delimiter   byte

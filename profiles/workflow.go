@@ -78,6 +78,9 @@ type Collect struct {
 	Poll         time.Duration  // between a watcher's listings
 	Cursor       string         // the column that a database's rows are read in the order of
 	Key          []string       // the columns that tell them apart
+	HasNoKey     bool           // none do, and rows never change
+	Was          string         // the table or query that had the same rows before
+	Epoch        int            // rows of one epoch are not those of another, whatever their keys
 	Format
 }
 

@@ -131,3 +131,31 @@ func TestACorrectionFollowsAnEditOfTheColumns(t *testing.T) {
 		s.db.Want("SELECT id, "+cents+", tax FROM usage_lines", "1,1,10", "2,2,20")
 	})
 }
+
+func TestACorrectionLosesNothingThatOthersHaveAdded(t *testing.T) {
+	onEach(t, func(s *site) {
+		s.db.Do(`CREATE TABLE usage_lines (line serial PRIMARY KEY, id int UNIQUE, customer text, amount decimal(9,2),
+				made timestamp DEFAULT CURRENT_TIMESTAMP, invoice int, fee decimal(9,2) DEFAULT 0, state varchar(9) DEFAULT 'new');
+			CREATE TABLE notes (id int, FOREIGN KEY (id) REFERENCES usage_lines (id) ON DELETE CASCADE)`)
+		s.workflow(fromFiles + toTable)
+		s.Write("in/a.csv", records(1, 2))
+		s.Write("in/b.csv", records(3, 4))
+		s.run(0)
+		for _, c := range [][3]string{
+			{"UPDATE usage_lines SET invoice = 7 WHERE id = 2", `a value in "invoice"`, "UPDATE usage_lines SET invoice = NULL"},
+			{"UPDATE usage_lines SET state = 'sent' WHERE id = 2", `a value in "state"`, "UPDATE usage_lines SET state = 'new'"},
+			{"INSERT INTO notes VALUES (2)", "rows in notes", "DELETE FROM usage_lines WHERE false"},
+		} {
+			s.db.Do(c[0])
+			testkit.MustContain(s, s.command(2, "back-out", "in/a.csv"), "1 of the 2 rows", c[1])
+			s.db.Do(c[2])
+		}
+		s.command(0, "back-out", "in/b.csv")
+		s.Must(s.hasEachOnce(2))
+		s.db.Want("SELECT id FROM notes", "2")
+
+		s.workflow(fromFiles + "forward: {to: \"${DB}\", table: usage_lines, corrections: overwrite}\n")
+		s.command(0, "back-out", "in/a.csv")
+		s.db.Want("SELECT id FROM usage_lines")
+	})
+}

@@ -2,6 +2,7 @@ package databases
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -68,7 +69,7 @@ func TestALateRowIsFoundInALargeTable(t *testing.T) {
 func TestRowsWithNoKeyThatShareATimeCountOnce(t *testing.T) {
 	onEach(t, func(s *site) {
 		s.db.Do("CREATE TABLE calls (at " + s.db.Pick("timestamptz", "timestamp NULL") + ", caller text, n int)")
-		s.workflow("collect:\n  from: ${DB}\n  query: \"SELECT * FROM calls WHERE caller <> '?' -- all\"\n  cursor: at\n" +
+		s.workflow("collect:\n  from: ${DB}\n  query: \"SELECT * FROM calls WHERE caller <> '?' -- all\"\n  cursor: at\n  key: none\n" +
 			"  fields: {at: {type: timestamp, zone: Asia/Tokyo}}\nforward: {to: out}\n")
 		add := func(rows string) {
 			s.db.Do("INSERT INTO calls VALUES " + strings.ReplaceAll(rows, "@", "'2026-03-01 10:0"))
@@ -129,16 +130,17 @@ func TestTheSourceOutlastsEditsARescaleAndALostState(t *testing.T) {
 		s.addEvents(1, 3, 1)
 		s.run(0)
 		s.command(0, "rescale", "2")
-		asQuery := strings.Replace(fromEvents, "table: events", "query: SELECT * FROM events", 1)
+		asQuery := strings.Replace(fromEvents, "table: events", "query: SELECT * FROM events, was: "+s.eventsName(), 1)
 		s.workflow(asQuery + toTable)
 		s.addEvents(4, 5, 1)
 		s.run(0)
 		s.Must(s.hasEachOnce(5))
 
-		s.workflow(strings.Replace(fromEvents, "cursor: id", "key: [customer, id], cursor: id", 1) + toTable)
+		s.workflow(strings.Replace(asQuery, "cursor: id", "key: [customer, id], cursor: id", 1) + toTable)
 		s.addEvents(6, 6, 1)
-		s.run(1, "would be counted again")
-		s.Ends(s.start("--give-up", s.eventsName()), 0)
+		refused := s.start()
+		s.Ends(refused, 1, "would be counted again")
+		s.Ends(s.start(strings.Fields(regexp.MustCompile(`--give-up [^,]+`).FindString(refused.Stderr.String()))...), 0)
 		s.Must(s.hasEachOnce(6))
 
 		s.RemoveAll(".weir")
@@ -196,4 +198,21 @@ forward: {to: out}
 		s.command(0, "rerun")
 		testkit.MustContain(s, s.command(0, "export"), "tea,14,70.0,120.0")
 	})
+}
+
+func TestACaseReadsNoDatabase(t *testing.T) {
+	h := testkit.Embedded(t)
+	const nowhere = "postgres://weir@/billing?host=/nowhere"
+	h.Write(file, strings.ReplaceAll(`name: usage
+collect: {from: "@", table: events}
+steps: [{lookup: {from: "@", table: prices, match: {item: item}, fields: {price: decimal}}}]
+forward: {to: "@", table: usage_lines}
+`, "@", nowhere))
+	h.Write("tests/one/a.csv", "item,n\ntea,2\n")
+	h.Write("tests/one/prices.csv", "item,price\ntea,1.5\n")
+	h.Write("tests/one/case.yaml", "batches: [{input: a.csv}]\n")
+	h.Ends(h.Start("weir", "test", file), 2, "references: {prices: rows.csv}")
+	h.Write("tests/one/case.yaml", "batches: [{input: a.csv, references: {prices: prices.csv}}]\n")
+	h.Weir("test", file, "--update")
+	testkit.MustContain(h, h.Read("tests/one/expected.txt"), "## usage_lines\nitem,n,price\ntea,2,1.5\n")
 }

@@ -50,7 +50,7 @@ func TestNamesAndValuesStayText(t *testing.T) {
 
 		mark := s.db.Pick(`"`, "`")
 		quote := func(name string) string { return mark + strings.ReplaceAll(name, mark, mark+mark) + mark }
-		s.Write("read.yaml", fmt.Sprintf("name: read\ncollect: {from: \"${DB}\", table: %q, cursor: %q}\n", table, column)+
+		s.Write("read.yaml", fmt.Sprintf("name: read\ncollect: {from: \"${DB}\", table: %q, cursor: %q, key: id}\n", table, column)+
 			"forward: {to: out, columns: [id]}\n")
 		s.Weir("run", "read.yaml")
 		s.Weir("run", "read.yaml")

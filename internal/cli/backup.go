@@ -146,7 +146,7 @@ func showLater(ctx context.Context, b *strings.Builder, w *plan.Plan, s backup.C
 	for _, later := range batches {
 		fmt.Fprintf(b, "batch %d\n  withdraw  %s\n", later.Batch, later.Path)
 		for _, output := range later.Outputs {
-			fmt.Fprintf(b, "  withdraw  %s\n", reject.Printable(output.Name))
+			fmt.Fprintf(b, "  withdraw  %s%s\n", rowsIn(output.Name), reject.Printable(output.Name))
 		}
 		for _, input := range later.Inputs {
 			fmt.Fprintf(b, "  put back  %s\n", reject.Printable(input.Name))
@@ -159,5 +159,20 @@ func showLater(ctx context.Context, b *strings.Builder, w *plan.Plan, s backup.C
 		}
 		fmt.Fprintf(b, "  withdraw  %s\n", path)
 	}
+	if slices.ContainsFunc(w.Destinations(), (*profiles.Forward).IsTable) {
+		fmt.Fprintf(b, "To withdraw a batch from a table, delete its rows there, and then its row of weir_batches, "+
+			"which has the manifest. Also delete the rows of weir_progress whose workflow_id is %s.\n",
+			s.State.Settings.WorkflowID)
+	}
+	if w.Collect.Remote.IsDatabase() {
+		b.WriteString("Input from a database needs no putting back, as long as its rows are still there.\n")
+	}
 	return err
+}
+
+func rowsIn(output string) string {
+	if strings.HasPrefix(output, profiles.Postgres+"://") || strings.HasPrefix(output, profiles.MySQL+"://") {
+		return "the batch's rows in "
+	}
+	return ""
 }

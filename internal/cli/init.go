@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"io"
+	"strings"
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/cli/scaffold"
@@ -15,6 +16,9 @@ type initCommand struct {
 }
 
 func (c *initCommand) Run(out io.Writer) error {
+	if strings.Contains(c.Sample, "://") { // which may hold a password
+		return errs.Newf(errs.ErrMistake, "init takes a local file; save some rows or messages in one")
+	}
 	text, err := scaffold.Workflow(c.Sample)
 	if err != nil {
 		at := &parse.Error{}

@@ -71,6 +71,9 @@ func (r *caseRun) load(paths []string) error {
 		for i, o := range p.Outputs {
 			if o.Topic == nil || !topics[o.Topic.Topic] {
 				r.places[o] = o.Place()
+				if o.IsTable() { // whose server is not the same everywhere
+					r.places[o] = o.Remote.Table
+				}
 				o.ShowIn(filepath.Join(own, fmt.Sprint(i)))
 			} else {
 				o.PerBatch = false
@@ -144,13 +147,21 @@ func (r *caseRun) standIn(files map[string]string) error {
 		used := false
 		for _, w := range r.chain {
 			for _, reference := range w.plan.References {
-				if reference.Name == name {
+				if reference.Name == name || (reference.Label != "" && reference.Label == name) {
 					reference.Path, reference.Fetch, used = file, nil, true
 				}
 			}
 		}
 		if !used {
 			return mistake(fmt.Errorf("references: no step reads %q", name))
+		}
+	}
+	for _, w := range r.chain {
+		for _, reference := range w.plan.References {
+			if reference.Fetch != nil {
+				return mistake(fmt.Errorf("a test reads no database; give the first batch a file in its place, "+
+					"as in `references: {%s: rows.csv}`", reference.Label))
+			}
 		}
 	}
 	return nil

@@ -27,7 +27,7 @@ const (
 	binaryKind
 	exactKind
 	doubleKind
-	lossyKind // it changes most numbers
+	lossyKind // it changes values in ways that are not checked
 	boolKind
 	timeKind
 	dateKind
@@ -43,6 +43,9 @@ type Column struct {
 	length   int // in characters, or 0 for any
 
 	notNull, hasDefault, generated bool
+	isBit                          bool // a bool that is sent as a byte
+	// isAsMade is true of a row t that has the column's default. It is empty if that differs from row to row.
+	isAsMade sql
 }
 
 var declaredType = regexp.MustCompile(`^([a-z ]*[a-z])(?:\((\d+)(?:,(-?\d+))?\))?`)
@@ -51,7 +54,13 @@ var declaredType = regexp.MustCompile(`^([a-z ]*[a-z])(?:\((\d+)(?:,(-?\d+))?\))
 func newColumn(name, declared string, timePlaces int) Column {
 	c := Column{Name: name, declared: declared, places: math.MaxInt}
 	parts := declaredType.FindStringSubmatch(strings.ToLower(declared))
-	if parts == nil || strings.HasSuffix(declared, "[]") {
+	if parts == nil {
+		return c
+	}
+	if element, isArray := strings.CutSuffix(declared, "[]"); isArray { // whose values are not checked
+		if e := newColumn(name, element, timePlaces); parts[2] != "" || e.kind >= lossyKind {
+			c.kind = lossyKind
+		}
 		return c
 	}
 	base, _, _ := strings.Cut(strings.TrimPrefix(parts[1], "unsigned "), " ")
@@ -72,8 +81,16 @@ func newColumn(name, declared string, timePlaces int) Column {
 		}
 	case "double":
 		c.kind = doubleKind
-	case "real", "float", "money", "year":
+	case "real", "float", "money", "year", "name", "bit", "set":
 		c.kind = lossyKind
+	case "time", "interval":
+		c.places = timePlaces
+		if parts[2] != "" {
+			c.places = size
+		}
+		if base == "interval" && parts[1] != base { // such as an interval of days
+			c.kind = lossyKind
+		}
 	case "boolean":
 		c.kind = boolKind
 	case "timestamp", "datetime":
@@ -93,7 +110,7 @@ func newColumn(name, declared string, timePlaces int) Column {
 // takes reports whether the column can hold the usual values of a type as they are.
 func (c *Column) takes(t record.Type) bool {
 	switch {
-	case c.kind == lossyKind:
+	case c.kind == lossyKind || c.kind == binaryKind:
 		return false
 	case t == record.String || c.kind == textKind:
 		return true
@@ -132,6 +149,8 @@ func (c *Column) appendValue(dst []byte, v *record.Value) ([]byte, error) {
 		return c.appendText(dst, v)
 	case v.Type == record.Timestamp:
 		return c.appendTime(dst, v)
+	case c.isBit:
+		return append(dst, byte(v.N)), nil
 	case v.Type == record.Bool:
 		return append(dst, '0'+byte(v.N)), nil
 	case v.Type == record.Float && c.kind == exactKind:
@@ -163,11 +182,27 @@ func (c *Column) read(text []byte) (*record.Value, error) {
 func (c *Column) appendText(dst []byte, v *record.Value) ([]byte, error) {
 	start := len(dst)
 	dst = v.AppendText(dst)
-	// The servers would cut off spaces at the end.
-	if text := dst[start:]; c.length > 0 && len(text) > c.length && utf8.RuneCount(text) > c.length {
+	switch text := dst[start:]; {
+	case c.length > 0 && len(text) > c.length && utf8.RuneCount(text) > c.length: // spaces would be cut off
 		return nil, fmt.Errorf("%s is too long for a %s", record.Quote(text), c.declared)
+	case c.kind == otherKind && !c.keeps(string(text)):
+		return nil, c.cannotHold(v)
 	}
 	return dst, nil
+}
+
+var fraction = regexp.MustCompile(`\.(\d*[1-9])`)
+
+// keeps is false for a time or an interval that would be rounded, and for what MySQL would take for an enum's number.
+func (c *Column) keeps(text string) bool {
+	if members, isEnum := strings.CutPrefix(c.declared, "enum("); isEnum {
+		return strings.Contains(members, "'"+strings.ReplaceAll(text, "'", "''")+"'")
+	}
+	if c.places == math.MaxInt {
+		return true
+	}
+	digits := fraction.FindStringSubmatch(text)
+	return digits == nil || len(digits[1]) <= c.places
 }
 
 // appendTime writes it in UTC, which is the zone of the session.
@@ -195,6 +230,24 @@ func (c *Column) cannotHold(v *record.Value) error {
 // CanOrder reports whether the server sorts the column's values as it compares them, and spells them exactly.
 func (c *Column) CanOrder() bool {
 	return c.kind != otherKind && c.kind != doubleKind && c.kind != lossyKind && c.kind != boolKind
+}
+
+// MayRise is false for a column whose values seldom come in order, such as random ids.
+func (c *Column) MayRise() bool { return c.kind == exactKind || c.IsTime() }
+
+// IsTime reports whether it has dates or timestamps.
+func (c *Column) IsTime() bool { return c.kind == timeKind || c.kind == dateKind }
+
+// Spelling is the same for two types only if they give a value the same Essence.
+func (c *Column) Spelling() string {
+	switch c.kind {
+	case exactKind:
+		return "number"
+	case textKind, uuidKind:
+		return "text"
+	default:
+		return strings.ToLower(c.declared)
+	}
 }
 
 // Essence returns a cell without the zeros at its end, which only tell how many places the column now has.

@@ -37,9 +37,14 @@ type dialect interface {
 	rehearse(ctx context.Context, c *conn, creation sql) error
 	// takeBack deletes a row of a target for each that load puts in a scratch table, and returns how many it found.
 	takeBack(ctx context.Context, c *conn, t *target, own sql, load func(into sql) error) (int64, error)
+	// dependants has a row for each column of the foreign keys by which a deletion would change another table:
+	// the key's id, that table's schema and name, its column, and the one that it refers to.
+	dependants(t *table) sql
+	// plain is a column of the relation t, as it is read.
+	plain(c *Column) sql
 	// bound is a value of a column, as a query has given it, to compare that column with.
 	bound(c *Column, value string) sql
-	// order sorts by a column. With exact, values that are spelt alike come together.
+	// order sorts the relation t by a column. With exact, values that are spelt alike come together.
 	order(c *Column, exact bool) sql
 }
 

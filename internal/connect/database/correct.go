@@ -18,6 +18,8 @@ const stretchBytes = 4 << 20
 type Change struct {
 	Shape
 	Output string
+	// Overwrites lets a row be taken back though others have added to it.
+	Overwrites bool
 	// Each visits the rows. It is called several times. A tag means something only to the caller.
 	Each func(visit func(row []record.Value, sign int64, tag uint64) error) error
 	// Refused is told of each row that the table does not take. If it is nil, such a row is an ErrMisfit.
@@ -140,12 +142,6 @@ func (k *correction) findTable(ctx context.Context, c *conn, makeTable maker) (e
 	return c.readyBooks(ctx, k.table.schema, makeTable)
 }
 
-func (k *correction) errMissing(found int64) error {
-	return errs.Newf(ErrMisfit, "%s lacks %d of the %d rows that are to be taken back, or has them with other "+
-		"values; put them back as `weir export` has them. If its reader takes rows away, set `corrections: signed`",
-		k.Table, k.counts[takenBack]-found, k.counts[takenBack])
-}
-
 // target returns the table as it takes one side's rows. After an edit those have the old fields and the new.
 // A row had no such field if it is null throughout, and the table has since lost its column, or has filled it in.
 func (k *correction) target(side int) (*target, error) {
@@ -195,39 +191,6 @@ func (c *conn) addForGood(ctx context.Context, k *correction) error {
 		return err
 	}
 	return c.markWhole(ctx, k.table, id)
-}
-
-func (c *conn) takeBackRows(ctx context.Context, k *correction) error {
-	if k.counts[takenBack] == 0 {
-		return nil
-	}
-	t, err := k.target(takenBack)
-	if err != nil {
-		return err
-	}
-	if len(t.written) == 0 {
-		return k.errMissing(0)
-	}
-	own := verbatim("true")
-	books, err := c.describe(ctx, c, k.table.schema, batchesTable)
-	if err != nil {
-		return err
-	}
-	if id := k.table.column(batchColumn); id != nil && books.columns != nil { // another workflow may have equal rows
-		own = sqlf("(t.? IS NULL OR t.? NOT IN (SELECT id FROM ? WHERE workflow_id <> ?))",
-			c.quote(id.Name), c.quote(id.Name), c.nameOf(books), k.part.WorkflowID)
-	}
-	found, err := c.takeBack(ctx, c, t, own, func(scratch sql) error {
-		// A row that the columns cannot hold is not in the table, and so is not found.
-		return c.insertSide(ctx, k, takenBack, newRows(t, 0), scratch, func(uint64, string) {})
-	})
-	switch {
-	case classOf(err) == refused:
-		return errs.Newf(ErrMisfit, "%s does not let a row be taken back: %v", k.Table, err)
-	case err == nil && found < k.counts[takenBack]:
-		return k.errMissing(found)
-	}
-	return err
 }
 
 func (c *conn) addRows(ctx context.Context, k *correction, batchID int64) error {

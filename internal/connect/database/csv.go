@@ -3,10 +3,13 @@ package database
 import (
 	"encoding/binary"
 	"slices"
+
+	"example.com/weir/internal/formats/parse"
 )
 
-// Header returns the line of CSV that names the columns.
-func (r *Relation) Header() (line []byte) {
+// Header returns what its rows follow, as CSV.
+func (r *Relation) Header() []byte {
+	line := []byte(parse.ExactLine)
 	for _, c := range r.Columns {
 		line = append(appendText(line, []byte(c.Name)), ',')
 	}
@@ -16,8 +19,11 @@ func (r *Relation) Header() (line []byte) {
 
 // AppendCSV appends one of its rows as a line. A null is an empty cell.
 func (r *Relation) AppendCSV(dst []byte, cells [][]byte) []byte {
+	if len(cells) == 1 && len(cells[0]) == 0 {
+		return append(dst, "\"\"\n"...)
+	}
 	for i, cell := range cells {
-		if r.Columns[i].kind >= exactKind {
+		if kind := r.Columns[i].kind; kind == exactKind || kind == timeKind {
 			dst = append(append(dst, cell...), ',')
 		} else {
 			dst = append(appendText(dst, cell), ',')

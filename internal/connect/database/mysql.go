@@ -15,11 +15,13 @@ type mysql struct{}
 func (mysql) quote(name string) sql { return quoted("`", name) }
 
 func (mysql) begin(ctx context.Context, c *conn, a access) (int64, error) {
-	begin := verbatim("START TRANSACTION READ WRITE")
+	begin := []sql{verbatim("START TRANSACTION READ WRITE")}
 	if a == reads {
-		begin = verbatim("START TRANSACTION READ ONLY")
+		begin = []sql{
+			verbatim("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"), verbatim("START TRANSACTION READ ONLY"),
+		}
 	}
-	return c.driver.(*mysqlDriver).session, c.exec(ctx, begin)
+	return c.driver.(*mysqlDriver).session, c.exec(ctx, begin...)
 }
 
 func (mysql) atWork(session int64) sql {
@@ -89,7 +91,8 @@ func (mysql) describe(ctx context.Context, c *conn, schema, name string) (*table
 	case row[2] != "YES" || row[3] != "YES":
 		t.unsafe = fmt.Sprintf("its engine, %s, has no transactions; alter it with ENGINE=InnoDB", row[1])
 	}
-	rows, err := c.all(ctx, sqlf(`SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_DEFAULT IS NOT NULL, EXTRA
+	rows, err := c.all(ctx, sqlf(`SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, COLUMN_DEFAULT IS NOT NULL, EXTRA,
+		COLUMN_DEFAULT
 		FROM information_schema.COLUMNS WHERE ? ORDER BY ORDINAL_POSITION`, isIt))
 	if err != nil {
 		return nil, err
@@ -99,6 +102,12 @@ func (mysql) describe(ctx context.Context, c *conn, schema, name string) (*table
 		column.notNull = row[2] == "NO"
 		column.hasDefault = row[3] == "1" || strings.Contains(extra, "auto_increment")
 		column.generated = strings.Contains(extra, "virtual") || strings.Contains(extra, "stored")
+		if column.declared == "bit(1)" {
+			column.kind, column.isBit = boolKind, true
+		}
+		if extra == "" && !strings.HasSuffix(row[5], ")") { // which a function's call would end in
+			column.isAsMade = sqlf("t.? <=> DEFAULT(t.?)", c.quote(column.Name), c.quote(column.Name))
+		}
 		t.columns = append(t.columns, column)
 	}
 	rows, err = c.all(ctx, sqlf(`SELECT COLUMN_NAME FROM information_schema.STATISTICS
@@ -108,6 +117,18 @@ func (mysql) describe(ctx context.Context, c *conn, schema, name string) (*table
 	}
 	return t, err
 }
+
+func (mysql) dependants(t *table) sql {
+	return sqlf(`SELECT CONCAT(k.CONSTRAINT_SCHEMA, '.', k.CONSTRAINT_NAME), k.TABLE_SCHEMA, k.TABLE_NAME,
+			k.COLUMN_NAME, k.REFERENCED_COLUMN_NAME
+		FROM information_schema.KEY_COLUMN_USAGE AS k JOIN information_schema.REFERENTIAL_CONSTRAINTS AS r
+			ON r.CONSTRAINT_SCHEMA = k.CONSTRAINT_SCHEMA AND r.CONSTRAINT_NAME = k.CONSTRAINT_NAME
+		WHERE k.REFERENCED_TABLE_SCHEMA = ? AND k.REFERENCED_TABLE_NAME = ?
+			AND r.DELETE_RULE NOT IN ('RESTRICT', 'NO ACTION')
+		ORDER BY 1`, t.schema, t.name)
+}
+
+func (m mysql) plain(c *Column) sql { return sqlf("t.?", m.quote(c.Name)) }
 
 // takeBack compares rows by a hash of their bytes, as a collation takes different texts for the same.
 //
@@ -174,7 +195,7 @@ func (mysql) bound(c *Column, value string) sql {
 
 func (m mysql) order(c *Column, exact bool) sql {
 	if exact && c.kind == textKind {
-		return sqlf("?, CAST(? AS BINARY)", m.quote(c.Name), m.quote(c.Name))
+		return sqlf("?, CAST(? AS BINARY)", m.plain(c), m.plain(c))
 	}
-	return m.quote(c.Name)
+	return m.plain(c)
 }

@@ -168,9 +168,9 @@ func appendCell(dst []byte, c *Column, value sqldriver.Value) []byte {
 	case int64:
 		return appendInt(dst, value)
 	case float32:
-		return strconv.AppendFloat(dst, float64(value), 'g', -1, 32)
+		return strconv.AppendFloat(dst, float64(value), 'f', -1, 32)
 	case float64:
-		return strconv.AppendFloat(dst, value, 'g', -1, 64)
+		return strconv.AppendFloat(dst, value, 'f', -1, 64)
 	case []byte:
 		switch {
 		case c.kind == binaryKind:

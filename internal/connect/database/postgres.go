@@ -1,8 +1,10 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"example.com/weir/internal/record"
@@ -15,7 +17,7 @@ type postgres struct{}
 func (postgres) quote(name string) sql { return quoted(`"`, name) }
 
 func (postgres) begin(ctx context.Context, c *conn, a access) (int64, error) {
-	begin := []sql{verbatim("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY")}
+	begin := []sql{verbatim("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")}
 	if a != reads { // a constraint that waited for the commit would fail all rows together
 		begin = []sql{
 			verbatim("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE"), verbatim("SET CONSTRAINTS ALL IMMEDIATE"),
@@ -24,8 +26,9 @@ func (postgres) begin(ctx context.Context, c *conn, a access) (int64, error) {
 	if err := c.exec(ctx, begin...); err != nil {
 		return 0, err
 	}
-	// A commit that could be lost must not be taken for done.
+	// Floats need all their digits, and a commit that could be lost must not be taken for done.
 	row, err := c.row(ctx, sqlf(`SELECT pg_backend_pid(), set_config('lock_timeout', ?, true),
+		set_config('extra_float_digits', '3', true),
 		CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`,
 		fmt.Sprint(min(c.settings.Timeout.Milliseconds(), 1<<31-1))))
 	if err != nil {
@@ -104,6 +107,8 @@ func (p postgres) describe(ctx context.Context, c *conn, schema, name string) (*
 	return t, p.describeColumns(ctx, c, t, row[0])
 }
 
+var postgresConstant = regexp.MustCompile(`^('([^']|'')*'|[\d.]+|true|false|NULL)(::[\w ."(),\[\]]+)?$`)
+
 // describeColumns follows each domain to the type that it is made of.
 func (postgres) describeColumns(ctx context.Context, c *conn, t *table, oid string) error {
 	rows, err := c.all(ctx, sqlf(`WITH RECURSIVE a (num, name, type, mod, not_null, has_default, generated) AS (
@@ -114,18 +119,42 @@ func (postgres) describeColumns(ctx context.Context, c *conn, t *table, oid stri
 				generated
 			FROM a JOIN pg_type ON oid = type AND typtype = 'd')
 		SELECT name, format_type(type, mod), not_null, has_default, generated,
-			(SELECT array_position(conkey, num) FROM pg_constraint WHERE conrelid = ?::oid AND contype = 'p')
-		FROM a JOIN pg_type ON oid = type AND typtype <> 'd' ORDER BY num`, oid, oid))
+			(SELECT array_position(conkey, num) FROM pg_constraint WHERE conrelid = ?::oid AND contype = 'p'),
+			(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = ?::oid AND adnum = num)
+		FROM a JOIN pg_type ON oid = type AND typtype <> 'd' ORDER BY num`, oid, oid, oid))
 	key := map[int64]string{}
 	for _, row := range rows {
 		column := newColumn(row[0], row[1], 6)
 		column.notNull, column.hasDefault, column.generated = row[2] == "t", row[3] == "t", row[4] == "t"
+		if !column.hasDefault || postgresConstant.MatchString(row[6]) { // both texts are SQL that the server has made
+			column.isAsMade = sqlf("t.?::text IS NOT DISTINCT FROM CAST(? AS ?)::text",
+				c.quote(column.Name), verbatim(cmp.Or(row[6], "NULL")), verbatim(column.declared))
+		}
 		t.columns, key[integer(row[5])] = append(t.columns, column), row[0]
 	}
 	for place := int64(1); key[place] != ""; place++ {
 		t.key = append(t.key, key[place])
 	}
 	return err
+}
+
+func (postgres) dependants(t *table) sql {
+	return sqlf(`SELECT k.oid, n.nspname, child.relname, own.attname, other.attname
+		FROM pg_constraint AS k
+		JOIN pg_class AS child ON child.oid = k.conrelid JOIN pg_namespace AS n ON n.oid = child.relnamespace
+		CROSS JOIN unnest(k.conkey, k.confkey) AS pair (own, other)
+		JOIN pg_attribute AS own ON own.attrelid = k.conrelid AND own.attnum = pair.own
+		JOIN pg_attribute AS other ON other.attrelid = k.confrelid AND other.attnum = pair.other
+		WHERE k.confrelid = to_regclass(format('%I.%I', ?::text, ?::text)) AND k.confdeltype IN ('c', 'n', 'd')
+		ORDER BY k.oid`, t.schema, t.name)
+}
+
+// plain leaves out the padding of a char, and the currency and commas of money.
+func (p postgres) plain(c *Column) sql {
+	if as := map[string]string{"character": "text", "money": "numeric"}[c.declared]; as != "" {
+		return sqlf("t.?::?", p.quote(c.Name), verbatim(as))
+	}
+	return sqlf("t.?", p.quote(c.Name))
 }
 
 // takeBack compares rows as text, which any type has, and where null equals null.
@@ -162,4 +191,4 @@ func (p postgres) takeBack(ctx context.Context, c *conn, t *target, own sql, loa
 // bound leaves it to the server to give the parameter the column's type.
 func (postgres) bound(_ *Column, value string) sql { return sqlf("?", value) }
 
-func (p postgres) order(c *Column, _ bool) sql { return p.quote(c.Name) }
+func (p postgres) order(c *Column, _ bool) sql { return sqlf("t.?", p.quote(c.Name)) }

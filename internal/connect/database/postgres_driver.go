@@ -94,8 +94,8 @@ func (d postgresDriver) exec(ctx context.Context, s sql) (int64, error) {
 // postgresTypeNames has the built-in types that Weir knows, by their ids.
 var postgresTypeNames = map[uint32]string{
 	16: "boolean", 20: "bigint", 21: "smallint", 23: "integer", 25: "text", 700: "real", 701: "double precision",
-	1042: "character", 1043: "varchar", 1082: "date", 1114: "timestamp", 1184: "timestamp", 1700: "numeric",
-	2950: "uuid",
+	1042: "character", 1043: "varchar", 1082: "date", 1114: "timestamp", 1184: "timestamp with time zone",
+	790: "money", 1700: "numeric", 2950: "uuid",
 }
 
 func (d postgresDriver) query(ctx context.Context, s sql, head func([]Column), visit func([][]byte) error) error {
@@ -123,7 +123,10 @@ func (d postgresDriver) abandon(result *pgconn.ResultReader) {
 
 func (d postgresDriver) insert(ctx context.Context, table, columns sql, r *rows, from, to int) error {
 	text := &copyText{rows: r, cell: from * r.width(), end: to * r.width()}
-	_, err := d.conn.CopyFrom(ctx, text, sqlf("COPY ? (?) FROM STDIN", table, columns).String())
+	done, err := d.conn.CopyFrom(ctx, text, sqlf("COPY ? (?) FROM STDIN", table, columns).String())
+	if err == nil && done.RowsAffected() < int64(to-from) {
+		return &pgconn.PgError{Code: "P0001", Message: "a trigger has left it out, or has sent it elsewhere"}
+	}
 	return err
 }
 

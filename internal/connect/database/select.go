@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"example.com/weir/profiles"
 )
@@ -12,10 +14,12 @@ import (
 // Relation is a table or a query, as the server has described it.
 type Relation struct {
 	Columns []Column
-	Key     []string // its primary key, if it is a table that has one
+	// Key is what its table's primary key says that a row is known by. It is nil if there is none.
+	Key []string
 
-	db   *DB
-	from sql
+	primary []string
+	db      *DB
+	from    sql
 }
 
 // Inspect describes a table or a query, and reads no row.
@@ -30,12 +34,22 @@ func (db *DB) Inspect(ctx context.Context, named profiles.Relation) (r *Relation
 			if t.columns == nil {
 				return fmt.Errorf("there is no table %s, or this user may not read it", named.Table)
 			}
-			r.from, r.Key = c.nameOf(t), t.key
+			r.from, r.primary, r.Key = c.nameOf(t), t.key, t.lastingKey()
 		}
 		head := func(columns []Column) { r.Columns = columns }
 		return c.explain(c.driver.query(ctx, sqlf("SELECT * FROM ? AS t LIMIT 0", r.from), head, nil))
 	})
 	return r, err
+}
+
+// lastingKey returns the primary key, without the times that it has beside an id which the server gives out.
+// Those are there to partition the table by, and can be corrected.
+func (t *table) lastingKey() []string {
+	rest := slices.DeleteFunc(slices.Clone(t.key), func(name string) bool { return t.column(name).IsTime() })
+	if len(rest) == 1 && t.column(rest[0]).hasDefault && t.column(rest[0]).isAsMade.texts == nil {
+		return rest
+	}
+	return t.key
 }
 
 // Span is the rows whose cursor, which is a column, is above one value and up to another. Nil is no bound.
@@ -56,20 +70,57 @@ func (c *conn) within(s Span) sql {
 	return where
 }
 
-// Read visits a span's rows as they are at one moment, in the order of the cursor. With together, those that have
-// one value of it are sure to come together. It holds one row at a time.
+// Read visits a span's rows as they are at one moment, in the order of the cursor. It holds one row at a time.
+// It fails if one has the key of another. With no key, those that share a cursor are sure to come together.
 //
 // It does not try again: see WasInterrupted.
-func (r *Relation) Read(ctx context.Context, s Span, together bool, visit func(cells [][]byte) error) error {
+func (r *Relation) Read(ctx context.Context, s Span, key []int, visit func(cells [][]byte) error) error {
 	return r.db.transactOnce(ctx, reads, func(c *conn) error {
-		query := sqlf("? WHERE ? ORDER BY ?", r.selectAll(c), c.within(s), c.order(s.Cursor, together))
+		if err := r.checkKey(ctx, c, key, c.within(s)); err != nil {
+			return err
+		}
+		query := sqlf("? WHERE ? ORDER BY ?", r.selectAll(c), c.within(s), c.order(s.Cursor, key == nil))
 		return c.each(ctx, query, visit)
 	})
 }
 
+// CheckKey fails if two rows have the same values in some columns.
+func (r *Relation) CheckKey(ctx context.Context, key []int) error {
+	return r.db.transact(ctx, reads, func(c *conn) error { return r.checkKey(ctx, c, key, verbatim("true")) })
+}
+
+// checkKey looks at the keys of the rows that meet a condition, unless the primary key vouches for them.
+func (r *Relation) checkKey(ctx context.Context, c *conn, key []int, where sql) error {
+	var columns []Column
+	for _, i := range key {
+		columns = append(columns, r.Columns[i])
+	}
+	names := Names(columns)
+	isLeftOut := func(name string) bool { return !slices.Contains(names, name) }
+	if key == nil || (r.primary != nil && !slices.ContainsFunc(r.primary, isLeftOut)) {
+		return nil
+	}
+	all := list(names, ", ", c.quote)
+	for _, suspect := range []sql{
+		sqlf("(?) IN (SELECT ? FROM ? AS t WHERE ?)", all, all, r.from, where),
+		list(names, " OR ", func(name string) sql { return sqlf("? IS NULL", c.quote(name)) }),
+	} {
+		row, err := c.row(ctx, sqlf("SELECT ? FROM ? AS t WHERE ? GROUP BY ? HAVING COUNT(*) > 1 LIMIT 1",
+			all, r.from, suspect, list(columns, ", ", func(column Column) sql { return c.order(&column, true) })))
+		if err != nil {
+			return err
+		}
+		if row != nil {
+			return fmt.Errorf("several rows have the %s %.100q, so that is no key; give collect.key the columns "+
+				"that tell them apart", strings.Join(names, " and "), strings.Join(row, ", "))
+		}
+	}
+	return nil
+}
+
 // selectAll names the columns, so that the rows keep to Columns whatever becomes of the table.
 func (r *Relation) selectAll(c *conn) sql {
-	return sqlf("SELECT ? FROM ? AS t", list(Names(r.Columns), ", ", c.quote), r.from)
+	return sqlf("SELECT ? FROM ? AS t", list(r.Columns, ", ", func(column Column) sql { return c.plain(&column) }), r.from)
 }
 
 // Count counts the rows above a value of the cursor: those up to each of some rising bounds, and above

@@ -25,7 +25,7 @@ func (o *Output) shape() database.Shape {
 	for _, c := range columns {
 		s.Fields = append(s.Fields, database.Field{Name: c.Name, Type: c.Type})
 	}
-	if o.KeepsSigned {
+	if o.Corrections == "signed" {
 		s.Sign = SignName(func(name string) bool {
 			return slices.ContainsFunc(s.Fields, func(f database.Field) bool { return strings.EqualFold(f.Name, name) })
 		})

@@ -18,7 +18,7 @@ func (o *Output) change(each EachSigned) database.Change {
 	visitAll := func(visit func([]record.Value, int64, uint64) error) error {
 		return each(func(row []record.Value, tag uint64) error { return visit(row, row[len(row)-1].N, tag) })
 	}
-	return database.Change{Shape: o.shape(), Output: o.Label, Each: visitAll}
+	return database.Change{Shape: o.shape(), Output: o.Label, Overwrites: o.Corrections == "overwrite", Each: visitAll}
 }
 
 // correct applies the signed rows of this sink, and of the others that share its database.

@@ -56,6 +56,7 @@ type search struct {
 func (p *planner) search(label string, l *profiles.Lookup) (s search, err error) {
 	reference := &lookup.Reference{Name: l.File.Name, Path: profiles.Resolve(p.Dir, l.File.Name), Format: l.Format}
 	if l.Remote != nil {
+		reference.Label = l.Remote.Label()
 		reference.Fetch = func(ctx context.Context) (*os.File, error) { return fetch(ctx, l.Remote) }
 	}
 	s.step = steps.Lookup{

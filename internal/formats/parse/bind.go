@@ -99,7 +99,7 @@ func Bind(layout *Layout, f *profiles.Format, fields []profiles.Field) (*Binding
 		// The other formats have one way to write a number.
 		if !cell.json && (formatOf(layout.Kind).tabular || layout.Kind == "xml") {
 			cell.parser.DecimalComma, cell.parser.Thousands = f.DecimalComma, f.Thousands
-			cell.parser.Sheet = layout.Kind == "csv"
+			cell.parser.Sheet = layout.Kind == "csv" && !layout.Exact
 		}
 		switch {
 		case cell.column >= 0:

@@ -44,6 +44,9 @@ type candidate struct {
 
 // readHeader fills in a CSV layout and returns where the records start.
 func (l *Layout) readHeader(top []byte, eof bool, s Settings) (start int, err error) {
+	if bytes.HasPrefix(top, []byte(ExactLine)) {
+		return l.readExactHeader(top, eof, s)
+	}
 	if s.Sheet { // which has its own way to write cells, whatever the workflow's other files have
 		l.Sheet, l.DecimalComma, l.Newline = true, s.DecimalComma, SheetRowEnd
 		s.Delimiter, s.Escape = ',', 0

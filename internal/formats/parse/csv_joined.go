@@ -163,7 +163,7 @@ func mayEdgeWith(neighbours *[256]byteSet, c, beside byte) bool {
 // mayHoldHeader is a quick test for a line that could be a header. It looks only at the first and the last
 // cell of each.
 func (h *headerFinder) mayHoldHeader(block []byte) bool {
-	for l := h.layout; len(block) > 0; {
+	for l := h.layout; len(block) > 0 && !l.Exact; {
 		line := block
 		if end := bytes.IndexByte(block, l.Newline); end >= 0 {
 			line = block[:end]

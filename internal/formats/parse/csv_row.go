@@ -38,6 +38,10 @@ func (s *Scanner) scanCSV(lineBytes int) (blank bool) {
 	if len(s.Raw) > 0 && s.startsRecord[s.Raw[0]] && s.csv.count == s.csv.maxCells && !s.csv.isTotal {
 		return false
 	}
+	if s.layout.Exact {
+		s.Err = s.checkCells()
+		return false
+	}
 	if s.csv.blank() || s.repeatsHeader() {
 		return true
 	}

@@ -66,6 +66,7 @@ type Layout struct {
 	PadShortRows bool   `json:"pad_short_rows,omitempty"`
 	Trim         bool   `json:"trim,omitempty"`
 	Escape       byte   `json:"escape,omitempty"`
+	Exact        bool   `json:"exact,omitempty"`         // see ExactLine
 	Sheet        bool   `json:"sheet,omitempty"`         // it is made from a workbook
 	DecimalComma bool   `json:"decimal_comma,omitempty"` // in that sheet's text
 

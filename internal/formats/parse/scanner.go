@@ -92,6 +92,9 @@ func NewScanner(layout *Layout, maxRecordBytes int) *Scanner {
 		s.startsRecord[c] = c != layout.Delimiter && !startsTotal(c) &&
 			c|0x20 != layout.Columns[0][0]|0x20 && (len(layout.Header) == 0 || c != layout.Header[0])
 	}
+	for c := '\r' + 1; layout.Exact && c < 256; c++ {
+		s.startsRecord[c] = true
+	}
 	return s
 }
 

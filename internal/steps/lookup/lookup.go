@@ -28,6 +28,7 @@ type Reference struct {
 	Name, Path string
 	// Fetch, unless it is nil, makes the file anew each time, in place of Path.
 	Fetch func(context.Context) (*os.File, error)
+	Label string // a short name for what it fetches
 
 	Format profiles.Format  // whose Fields are the values to look up
 	Keys   []profiles.Field // the columns that must match exactly

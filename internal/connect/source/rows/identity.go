@@ -16,23 +16,43 @@ import (
 // identity says how rows are found, and told apart.
 type identity struct {
 	Relation string   `json:"relation"`
+	Epoch    int      `json:"epoch,omitempty"`
 	Cursor   string   `json:"cursor"`
 	Key      []string `json:"key"`
 	// Ties means that there is no real key. Key is then the cursor, and rows that share one go by their values.
 	Ties bool `json:"ties,omitempty"`
+	// Spellings says how the values of the cursor and the key are spelt, by column.
+	Spellings map[string]string `json:"spellings"`
+}
+
+// shownKey differs for two identities if they would give a row different keys.
+func (id identity) shownKey() string {
+	var columns []string
+	for _, name := range id.Key {
+		columns = append(columns, fmt.Sprintf("%s (%s)", name, id.Spellings[name]))
+	}
+	if id.Ties {
+		columns = append(columns, "their values")
+	}
+	return strings.Join(columns, " and ")
 }
 
 // identify returns the identity that the settings give a relation. What they leave open stays as it was, as long
 // as the relation does, or as the new one has no key of its own.
 func identify(collect *profiles.Collect, r *database.Relation, was identity) (id identity, err error) {
-	id = identity{Relation: collect.Remote.Label(), Cursor: collect.Cursor, Key: collect.Key}
-	if was.Relation == id.Relation || r.Key == nil {
-		id.Cursor = cmp.Or(id.Cursor, was.Cursor)
-		if id.Key == nil && !was.Ties {
-			id.Key = was.Key
-		}
+	id = identity{
+		Relation: collect.Remote.RowsName(), Epoch: collect.Epoch,
+		Cursor: collect.Cursor, Key: collect.Key, Ties: collect.HasNoKey,
 	}
-	if id.Key == nil && (was.Relation != id.Relation || !was.Ties) {
+	if was.Relation != id.Relation && r.Key != nil {
+		was = identity{}
+	}
+	id.Cursor = cmp.Or(id.Cursor, was.Cursor)
+	switch {
+	case id.Key != nil || id.Ties:
+	case was.Key != nil:
+		id.Key, id.Ties = was.Key, was.Ties
+	default:
 		id.Key = r.Key
 	}
 	if id.Cursor == "" && id.Key != nil {
@@ -41,21 +61,49 @@ func identify(collect *profiles.Collect, r *database.Relation, was identity) (id
 	if id.Cursor == "" {
 		return id, errors.New("it has no primary key, so name a column that rises with new rows as collect.cursor")
 	}
-	if id.Key == nil {
-		id.Key, id.Ties = []string{id.Cursor}, true
-	}
-	cursor, err := columnOf(r, "collect.cursor", id.Cursor)
+	index, err := columnOf(r, "collect.cursor", id.Cursor)
 	if err != nil {
 		return id, err
 	}
-	if !r.Columns[cursor].CanOrder() {
-		return id, fmt.Errorf("%s cannot be collect.cursor, which takes an exact number, a time or text", id.Cursor)
+	cursor := &r.Columns[index]
+	id.Cursor = cursor.Name
+	if err := checkCursor(collect, cursor, id.Key != nil || id.Ties); err != nil {
+		return id, err
 	}
-	id.Cursor = r.Columns[cursor].Name
+	if id.Key == nil || id.Ties {
+		id.Key, id.Ties = []string{id.Cursor}, true
+	}
 	key, err := columnsOf(r, "collect.key", id.Key)
-	id.Key = namesOf(r, key)
-	slices.Sort(id.Key)
+	id.Key, id.Spellings = slices.Sorted(slices.Values(namesOf(r, key))), map[string]string{}
+	for _, i := range append(key, index) {
+		id.Spellings[r.Columns[i].Name] = r.Columns[i].Spelling()
+	}
 	return id, err
+}
+
+// checkCursor is told whether it is settled how rows are told apart.
+func checkCursor(collect *profiles.Collect, cursor *database.Column, isSettled bool) error {
+	isID := !cursor.IsTime() && strings.HasSuffix(strings.ToLower(cursor.Name), "id")
+	switch {
+	case !cursor.CanOrder():
+		return fmt.Errorf("%s cannot be collect.cursor, which takes an exact number, a time or text", cursor.Name)
+	case !isSettled && !isID:
+		return fmt.Errorf("it has no primary key, so a row whose %s changed would count again. Name the columns "+
+			"that tell rows apart as collect.key, or if rows never change set `key: none`", cursor.Name)
+	case !cursor.MayRise() && collect.Remember != profiles.Forever:
+		return fmt.Errorf("collect.remember would lose new rows whose %s is low; remove it, or name a number or a "+
+			"time that rises as collect.cursor", cursor.Name)
+	}
+	return nil
+}
+
+// keyColumns returns nil if there is no real key.
+func (id identity) keyColumns(r *database.Relation) []int {
+	if id.Ties {
+		return nil
+	}
+	columns, _ := columnsOf(r, "", id.Key) // identify has found them
+	return columns
 }
 
 func columnOf(r *database.Relation, setting, name string) (int, error) {

@@ -13,7 +13,7 @@ import (
 	"example.com/weir/internal/connect/database"
 )
 
-// A row is remembered under its key, with a digest of the columns that the workflow reads.
+// A row is remembered under its key, with a digest of its latest values in the columns that the workflow reads.
 //
 // With no real key, the rows that share a cursor are a group, and may come in any order. Its members are then
 // remembered under the cursor and a number from 0, and are matched by their digests. Otherwise a group is one row.
@@ -48,6 +48,15 @@ func (p *page) reset() {
 	*p = page{p.text[:0], p.ends[:0], p.ids[:0], p.starts[:0], p.sums[:0], p.older[:0], nil}
 }
 
+// groupEnd returns the row after the group that some row starts. Any other row is taken alone.
+func (p *page) groupEnd(row int) int {
+	end := row + 1
+	for end < len(p.ids) && p.starts[row] && !p.starts[end] {
+		end++
+	}
+	return end
+}
+
 // basis is some columns that rows are compared in.
 type basis struct {
 	id      uint32
@@ -68,7 +77,7 @@ type pager struct {
 }
 
 func newPager(s *state, r *database.Relation) *pager {
-	p := &pager{identity: s.identity, relation: r, seed: s.Seed, page: &page{}}
+	p := &pager{identity: s.identity, relation: r, seed: s.Seed + uint64(s.Epoch), page: &page{}}
 	p.key, _ = columnsOf(r, "", s.Key) // identify has found them
 	for _, names := range s.Bases {
 		columns, _ := columnsOf(r, "", names) // as has withBasis
@@ -86,6 +95,15 @@ func (p *pager) pack(cells [][]byte, columns []int) []byte {
 		p.packed = packed
 	}
 	return packed
+}
+
+// memberKey returns the key of a group's member, given that of its first.
+func memberKey(first *dedup.Key, member int, seed uint64) (k dedup.Key) {
+	if member == 0 {
+		return *first
+	}
+	k.Fill(binary.AppendUvarint(first[:len(first):len(first)], uint64(member)), ^seed)
+	return k
 }
 
 // add takes the next row. If the page is full, it first calls turn, which must give it an empty one.
@@ -106,7 +124,11 @@ func (p *pager) add(cells [][]byte, turn func() error) error {
 	}
 	row := len(p.ids)
 	p.ids, p.starts = append(p.ids, dedup.Key{}), append(p.starts, starts)
-	p.ids[row].Fill(binary.AppendUvarint(key, uint64(row-p.groupStart)), p.seed)
+	if starts {
+		p.ids[row].Fill(key, p.seed)
+	} else {
+		p.ids[row] = memberKey(&p.ids[p.groupStart], row-p.groupStart, p.seed)
+	}
 
 	for i, b := range p.bases {
 		sum := uint32(xxh3.HashSeed(p.pack(cells, b.columns), p.seed))

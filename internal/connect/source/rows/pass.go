@@ -44,10 +44,13 @@ func (s *Source) pass(ctx context.Context, billed source.Span) error {
 		}
 		s.checkAt = began.Add(checkShare * time.Since(began))
 	}
+	if s.state.Refilled = s.state.Refilled && s.holdsRows(); s.state.Refilled {
+		return nil // or else a new epoch would count the rows above the old cursor again
+	}
 	return p.readOn(ctx, nil)
 }
 
-// Probe returns why the source could not be read, and reads no row. It names the cursor and the key.
+// Probe returns why the source could not be read, and fetches no row. It names the cursor and the key.
 func Probe(ctx context.Context, collect *profiles.Collect, own Config) (string, error) {
 	db := database.Open(collect.Remote.Database)
 	defer db.Close()
@@ -58,6 +61,9 @@ func Probe(ctx context.Context, collect *profiles.Collect, own Config) (string, 
 	id, err := identify(collect, r, identity{})
 	if err == nil {
 		_, err = basisOf(own, r)
+	}
+	if err == nil {
+		err = r.CheckKey(ctx, id.keyColumns(r))
 	}
 	if id.Ties {
 		return fmt.Sprintf("can be read by %s, and has no key", id.Cursor), err
@@ -71,6 +77,15 @@ func (s *Source) newPass(ctx context.Context, billed source.Span) (_ *pass, err 
 		return nil, err
 	}
 	was := s.state.identity
+	switch epoch := s.collect.Epoch; {
+	case epoch < was.Epoch:
+		return nil, fmt.Errorf("collect.epoch has been %d, and can only rise", was.Epoch)
+	case epoch > was.Epoch || s.state.Keys == 0:
+		was = identity{}
+	case was.Relation != s.name && was.Relation != s.collect.Was:
+		return nil, fmt.Errorf("the rows have so far come from %s. If a key means the same row here as there, set "+
+			"`was: %[1]s` under collect. If these are all other rows, set `epoch: %d`", was.Relation, was.Epoch+1)
+	}
 	id, err := identify(s.collect, p.relation, was)
 	if err != nil {
 		return nil, err
@@ -94,16 +109,31 @@ func (s *Source) newPass(ctx context.Context, billed source.Span) (_ *pass, err 
 
 	switch {
 	case billed.To > int64(s.state.Serial): // another state has billed more, and `weir adopt` has said so
-		err = p.passOver(ctx, id, billed.TopicID)
-		s.state.Serial = int(billed.To)
-	case s.state.Keys > 0 && !slices.Equal(id.Key, was.Key):
+		err = p.adopt(ctx, id, billed)
+	case id.Epoch > s.state.Epoch:
+		if s.holdsRows() { // which are about to be read as new
+			err = inLog(s.drop(ctx, func(u *unit) bool { return u.Changed }))
+		}
+		s.state.Ranges = ranges{}
+	case was.Key != nil && id.shownKey() != was.shownKey():
 		err = p.changeKey(ctx, id)
 	}
-	if id.Cursor != s.state.Cursor { // the keys tell which of all rows are new
-		s.state.Ranges = ranges{}
+	if id.Cursor != s.state.Cursor || id.Spellings[id.Cursor] != s.state.Spellings[id.Cursor] {
+		s.state.Ranges = ranges{} // the keys tell which of all rows are new
 	}
 	p.use(id)
 	return p, err
+}
+
+func (p *pass) adopt(ctx context.Context, id identity, billed source.Span) error {
+	if cursor, _ := columnOf(p.relation, "", id.Cursor); !p.relation.Columns[cursor].MayRise() && !p.giveUp {
+		return fmt.Errorf("only the lost state knew which rows were billed, as %s need not rise with new ones. "+
+			"Restore it, or run once with --give-up %s, which takes all rows as collected whose %[1]s is up to %[3]s",
+			id.Cursor, p.name, billed.TopicID)
+	}
+	err := p.passOver(ctx, id, billed.TopicID)
+	p.state.Serial = int(billed.To)
+	return err
 }
 
 // use has the pass go by an identity whose columns are there.
@@ -111,7 +141,7 @@ func (p *pass) use(id identity) {
 	p.state.identity = id
 	p.cursor, _ = columnOf(p.relation, "", id.Cursor)
 	p.pager = newPager(&p.state, p.relation)
-	p.sieve = &sieve{Source: p.Source, header: p.relation.Header(), bases: p.pager.bases}
+	p.sieve = &sieve{Source: p.Source, header: p.relation.Header(), bases: p.pager.bases, seed: p.pager.seed}
 }
 
 // changeKey remembers the rows by another key. Which were collected, only the old cursor can then tell.
@@ -120,9 +150,9 @@ func (p *pass) changeKey(ctx context.Context, id identity) error {
 	_, err := columnOf(p.relation, "", was.Cursor)
 	switch hasOldCursor := err == nil; {
 	case !p.giveUp:
-		return fmt.Errorf("its rows have been known by %s, and would be counted again by %s. Put collect.key and "+
-			"cursor back. Or run once as they were, and then with --give-up %s, which takes all rows as collected "+
-			"whose %s is up to %s", strings.Join(was.Key, ", "), strings.Join(id.Key, ", "), p.name, was.Cursor, top)
+		return fmt.Errorf("its rows have been known by %s, and would be counted again by %s. Put that back. "+
+			"Or run once as it was, and then with --give-up %s, which takes all rows as collected "+
+			"whose %s is up to %s", was.shownKey(), id.shownKey(), p.name, was.Cursor, top)
 	case hasOldCursor && id.Ties && id.Cursor != was.Cursor:
 		return errors.New("with no key, rows are known by their cursor; to change that, set collect.key too")
 	case hasOldCursor: // or else it has been renamed
@@ -161,7 +191,7 @@ func (p *pass) read(ctx context.Context, after, through *string, cut *cutter, ar
 		return nil
 	}
 	span := database.Span{Cursor: &p.relation.Columns[p.cursor], After: after, Through: through}
-	err := p.relation.Read(ctx, span, p.pager.Ties, func(cells [][]byte) error {
+	err := p.relation.Read(ctx, span, p.pager.keyColumns(p.relation), func(cells [][]byte) error {
 		err := p.pager.add(cells, turn)
 		cut.add(cells[p.cursor])
 		return err

@@ -102,6 +102,13 @@ func (s *Source) List(ctx context.Context, cursor source.Cursor) (listing source
 	if err := s.take(ctx); err != nil {
 		return listing, err
 	}
+	isWrittenOff := func(u *unit) bool {
+		known, found := cursor.Collected(u.name())
+		return found && known.Content.Hash == ""
+	}
+	if err := s.drop(ctx, isWrittenOff); err != nil {
+		return listing, err
+	}
 	billed, _, err := cursor.Position(positionName)
 	if err != nil {
 		return listing, err
@@ -132,9 +139,6 @@ func (s *Source) List(ctx context.Context, cursor source.Cursor) (listing source
 		listing.Positions = []source.Position{position(s.state.Serial, s.state.Ranges.through())}
 	}
 	for _, u := range s.spooled() {
-		if known, found := cursor.Collected(u.name()); found && known.Content.Hash == "" { // it has been written off
-			continue
-		}
 		listing.Units = append(listing.Units, source.Unit{Name: u.name(), Stat: source.Stat{Size: u.Size}})
 	}
 	return listing, nil
@@ -165,27 +169,25 @@ func (s *Source) Open(_ context.Context, listed source.Unit) (*source.Text, erro
 		return nil, fs.ErrNotExist
 	}
 	if u.Changed && s.collect.Changed != "new" {
-		return nil, fmt.Errorf("%d of the rows that were collected have other values now, and are held. "+
+		held := "are held"
+		if s.state.Refilled {
+			held = "are held, as are all new rows"
+		}
+		return nil, fmt.Errorf("%d of the rows that were collected have other values now, and %s. "+
 			"To count them as further records set `collect.changed: new`, and to have them correct the figures "+
 			"also a dedup with `conflicts: last`. To keep to the values as they were set `changed: ignore`, or "+
-			"drop just these with `weir rejects write-off --file`. If they are other rows, check collect.key", u.Rows)
+			"drop just these with `weir rejects write-off --file`. If the table was emptied and its keys have "+
+			"started again, set `epoch: %d`", u.Rows, held, s.state.Epoch+1)
 	}
 	return source.FileText(listed.Name, &source.File{SectionReader: u.text().Open(s.owner, u.Size)}, &s.collect.Format)
 }
 
 // Release deletes from the spool the units that are collected.
 func (s *Source) Release(ctx context.Context, cursor source.Cursor, _ *txlog.Txn) ([]string, error) {
-	var txn txlog.Txn
-	for name, u := range s.units {
-		if collected, found := cursor.Collected(name); (found && !collected.Keep) || s.ignores(u) {
-			u.delete(&txn)
-			delete(s.units, name)
-		}
-	}
-	if len(txn.Writes) == 0 {
-		return nil, nil
-	}
-	return nil, s.owner.Commit(ctx, &txn)
+	return nil, s.drop(ctx, func(u *unit) bool {
+		collected, found := cursor.Collected(u.name())
+		return (found && !collected.Keep) || s.ignores(u)
+	})
 }
 
 func (s *Source) ignores(u *unit) bool { return u.Changed && s.collect.Changed == "ignore" }

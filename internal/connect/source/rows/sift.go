@@ -3,7 +3,7 @@ package rows
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
+	"maps"
 	"slices"
 
 	"example.com/weir/dedup"
@@ -16,9 +16,10 @@ type sieve struct {
 	*Source
 	header []byte
 	bases  []basis
+	seed   uint64
 
-	onlyRemembers bool
-	changes       int64
+	onlyRemembers  bool
+	known, changes int // rows that were read again, and those of them that had changed
 
 	*page         // that is being sifted
 	fresh, change pile
@@ -40,13 +41,6 @@ func (v *sieve) digest(row, basis int) dedup.Digest {
 	return dedup.Digest{Basis: v.bases[basis].id, Sum: v.older[row*last+basis]}
 }
 
-// versionKey is for remembering that a group has had a row with other values, which is reported once.
-func (v *sieve) versionKey(group int, d dedup.Digest) (k dedup.Key) {
-	packed := binary.LittleEndian.AppendUint64(nil, uint64(d.Basis)<<32|uint64(d.Sum))
-	k.Fill(append(packed, v.ids[group][:]...), ^v.state.Seed)
-	return k
-}
-
 func (v *sieve) take(to *pile, from, end int) {
 	if end > from {
 		to.texts = append(to.texts, v.text[v.offset(from):v.offset(end)])
@@ -60,10 +54,8 @@ func (v *sieve) sift() error {
 	if count == 0 {
 		return nil
 	}
-	if !v.keys.FullyLoaded() {
-		if err := v.keys.LoadMatching(v.allKeys()); err != nil {
-			return err
-		}
+	if err := v.loadKeys(); err != nil {
+		return err
 	}
 	today := v.bases[len(v.bases)-1].id
 	arrivals := dedup.Arrivals{Keys: v.ids, AtMillis: make([]int64, count), Basis: today, Sums: v.sums}
@@ -77,10 +69,7 @@ func (v *sieve) sift() error {
 		if stop == count {
 			break
 		}
-		// A group whose first member is new is new throughout.
-		for from = stop + 1; from < count && v.starts[stop] && !v.starts[from]; {
-			from++
-		}
+		from = v.groupEnd(stop) // a group whose first member is new is new throughout
 		if err := v.siftGroup(stop, from); err != nil {
 			return err
 		}
@@ -88,104 +77,129 @@ func (v *sieve) sift() error {
 	return nil
 }
 
-// allKeys returns all that sift may ask for.
-func (v *sieve) allKeys() []dedup.Key {
-	keys, group := append([]dedup.Key{}, v.ids...), 0
-	for row := 0; v.state.Keys > 0 && row < len(v.ids); row++ {
-		if v.starts[row] {
-			group = row
+// loadKeys makes the set ready for all that sift may ask of it. A group may have had more members than it has now.
+func (v *sieve) loadKeys() error {
+	if v.keys.FullyLoaded() {
+		return nil
+	}
+	keys, loaded := slices.Clone(v.ids), map[int]int{} // members, by the first rows of groups that may have more
+	for row := 0; v.state.Ties && row < len(v.ids); row = v.groupEnd(row) {
+		loaded[row] = v.groupEnd(row) - row
+	}
+	for {
+		for row, members := range loaded {
+			for member := members; member < 2*members; member++ {
+				keys = append(keys, memberKey(&v.ids[row], member, v.seed))
+			}
+			loaded[row] = 2 * members
 		}
-		for basis := range v.bases {
-			keys = append(keys, v.versionKey(group, v.digest(row, basis)))
+		if err := v.keys.LoadMatching(keys); err != nil {
+			return err
+		}
+		for row, members := range loaded {
+			_, found, err := v.keys.Find(new(memberKey(&v.ids[row], members-1, v.seed)))
+			if err != nil {
+				return err
+			}
+			if !found {
+				delete(loaded, row)
+			}
+		}
+		if len(loaded) == 0 {
+			return nil
 		}
 	}
-	return keys
 }
 
 // siftGroup sifts a group of which some members may be known.
 func (v *sieve) siftGroup(from, to int) error {
-	known, stored := from, map[dedup.Digest]int{}
-	for ; known < to; known++ {
-		d, found, err := v.keys.Find(&v.ids[known])
-		if err != nil {
-			return err
-		}
-		if !found {
-			break
-		}
-		if to-from == 1 && d == v.digest(from, len(v.bases)-1) { // as is usual
-			return nil
-		}
-		stored[d]++
+	first, found, err := v.keys.Find(&v.ids[from])
+	if found {
+		v.known += to - from
 	}
-
+	if err != nil || (found && to-from == 1 && first == v.digest(from, len(v.bases)-1)) { // as is usual
+		return err
+	}
+	stored, members, err := v.membersOf(from)
+	if err != nil {
+		return err
+	}
 	var strangers []int
 	for row := from; row < to; row++ {
-		matched, err := v.match(from, row, stored)
-		if err != nil {
-			return err
-		}
-		if !matched {
+		if !v.match(row, stored) {
 			strangers = append(strangers, row)
 		}
 	}
-	// If more rows are strangers than the group has gained, nothing tells which of them are new.
-	pile := &v.fresh
-	if gained := to - known; len(strangers) > gained {
-		pile = &v.change
-		if gained == 0 && !v.comparesAll(stored) {
-			return nil
-		}
+	missing := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(stored))...)))
+
+	// If a member is missing too, nothing tells whether a stranger is new, or is that one.
+	pile := &v.change
+	switch {
+	case len(missing) == 0:
+		pile = &v.fresh
+	case len(strangers) <= len(missing) && !v.canCompare(stored):
+		pile = nil
 	}
 	for n, row := range strangers {
-		if err := v.remember(from, row, known+n, to, pile); err != nil {
+		member := members + n - len(missing)
+		if n < len(missing) {
+			member = missing[n]
+		}
+		if err := v.remember(row, memberKey(&v.ids[from], member, v.seed), pile); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// match reports whether a row is one that its group has had. It uses up one of the stored digests for that.
-func (v *sieve) match(group, row int, stored map[dedup.Digest]int) (bool, error) {
-	for basis := range v.bases {
-		if d := v.digest(row, basis); stored[d] > 0 {
-			stored[d]--
-			return true, nil
+// membersOf returns the numbers of the members that a group has had, by their digests, and how many they are.
+func (v *sieve) membersOf(group int) (stored map[dedup.Digest][]int, count int, _ error) {
+	stored = map[dedup.Digest][]int{}
+	for ; count == 0 || v.state.Ties; count++ {
+		d, found, err := v.keys.Find(new(memberKey(&v.ids[group], count, v.seed)))
+		if !found {
+			return stored, count, err
 		}
+		stored[d] = append(stored[d], count)
 	}
-	for basis := 0; len(stored) > 0 && basis < len(v.bases); basis++ {
-		version := v.versionKey(group, v.digest(row, basis))
-		if _, found, err := v.keys.Find(&version); found || err != nil {
-			return found, err
-		}
-	}
-	return false, nil
+	return stored, count, nil
 }
 
-// comparesAll is false if some digests that are left over are of columns that have gone.
-func (v *sieve) comparesAll(stored map[dedup.Digest]int) bool {
-	for d, left := range stored {
+// match reports whether a row is one of some members, and takes that one out.
+func (v *sieve) match(row int, stored map[dedup.Digest][]int) bool {
+	for basis := range v.bases {
+		if d := v.digest(row, basis); len(stored[d]) > 0 {
+			stored[d] = stored[d][1:]
+			return true
+		}
+	}
+	return false
+}
+
+// canCompare is false if some members are known by columns that have gone.
+func (v *sieve) canCompare(stored map[dedup.Digest][]int) bool {
+	for d, members := range stored {
 		isIts := func(b basis) bool { return b.id == d.Basis }
-		if left > 0 && !slices.ContainsFunc(v.bases, isIts) {
+		if len(members) > 0 && !slices.ContainsFunc(v.bases, isIts) {
 			return false
 		}
 	}
 	return true
 }
 
-// remember puts a row on a pile. It takes some member's key if that is in the group, which ends before another.
-func (v *sieve) remember(group, row, member, end int, on *pile) (err error) {
-	d := v.digest(row, len(v.bases)-1)
-	v.take(on, row, row+1)
-	v.state.Keys++
-	if member < end {
-		_, _, err = v.keys.AddWithDigest(&v.ids[member], d, 0)
+// remember has a key stand for a row's values from now on, and puts the row on a pile unless that is nil.
+func (v *sieve) remember(row int, key dedup.Key, on *pile) error {
+	if on != nil {
+		v.take(on, row, row+1)
 	}
-	if on == &v.change && err == nil {
-		version := v.versionKey(group, d)
-		_, err = v.keys.Add(&version, 0)
+	if on == &v.change {
 		v.changes++
 	}
+	v.state.Keys++
+	if err := v.keys.Free(&key); err != nil {
+		return err
+	}
+	_, _, err := v.keys.AddWithDigest(&key, v.digest(row, len(v.bases)-1), 0)
 	return err
 }
 
@@ -199,6 +213,7 @@ func (v *sieve) commit(ctx context.Context, p *page) error {
 	if p.ranges != nil {
 		v.state.Ranges.All = p.ranges
 	}
+	v.state.Refilled = v.state.Refilled || 2*v.changes > v.known
 	txn := txlog.Txn{Deferred: true}
 	v.keys.Flush(&txn)
 	v.spool(&txn, &v.fresh)

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/storage/blob"
 	"example.com/weir/internal/storage/table"
+	"example.com/weir/internal/storage/txlog"
 )
 
 // Units are read side by side, so a large table makes several.
@@ -33,6 +35,9 @@ type state struct {
 	Ranges ranges `json:"ranges,omitzero"`
 	// Bases has the columns that rows have been compared in, with today's last.
 	Bases [][]string `json:"bases,omitempty"`
+
+	// Refilled means that most rows had changed, as when a table has been emptied and its keys start again.
+	Refilled bool `json:"refilled,omitempty"`
 
 	Seed   uint64 `json:"seed"`
 	Keys   int64  `json:"keys"`   // ever remembered
@@ -113,6 +118,24 @@ func (s *Source) load() error {
 		s.units[u.name()] = u
 		return nil
 	})
+}
+
+// drop deletes some units.
+func (s *Source) drop(ctx context.Context, isDone func(*unit) bool) error {
+	var txn txlog.Txn
+	for _, u := range slices.DeleteFunc(slices.Collect(maps.Values(s.units)), func(u *unit) bool { return !isDone(u) }) {
+		u.delete(&txn)
+		delete(s.units, u.name())
+	}
+	if len(txn.Writes) == 0 {
+		return nil
+	}
+	return s.owner.Commit(ctx, &txn)
+}
+
+// holdsRows reports whether rows that have changed wait for someone to say what they mean.
+func (s *Source) holdsRows() bool {
+	return s.collect.Changed != "new" && slices.ContainsFunc(s.spooled(), func(u *unit) bool { return u.Changed })
 }
 
 // spooled returns the units that are to be collected, in the order that they were read.
