@@ -261,6 +261,9 @@ func (n node) readTableOutput(f *Forward, known keys) {
 // readQueriedReference adds the keys by which a lookup or tiers take their rows from a database.
 func (n node) readQueriedReference(l *Lookup, known keys) (finish func()) {
 	_, l.Remote = n.place(known, "from")
+	for _, scheme := range []string{"s3", "sftp", "kafka"} {
+		delete(known, scheme)
+	}
 	relationKeys(known, l.Remote)
 	switch {
 	case !n.has("from"):

@@ -67,9 +67,12 @@ func (s *shape) describe(about string) {
 	}
 }
 
+// noteChoices adds to those that the key has beside other addresses.
 func (s *shape) noteChoices(choices []string) {
-	if s != nil {
-		s.choices = choices
+	for i := 0; s != nil && i < len(choices); i++ {
+		if !slices.Contains(s.choices, choices[i]) {
+			s.choices = append(slices.Clip(s.choices), choices[i])
+		}
 	}
 }
 
