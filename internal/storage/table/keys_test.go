@@ -63,6 +63,7 @@ func TestPrefixesAreAStoredFormat(t *testing.T) {
 		"ReceiptHeld": "r", "ReceiptClaim": "c",
 		"ChainReader": "reader", "ChainEnd": "e", "ChainText": "t",
 		"RelayProgress": "progress",
+		"RowsState":     "state", "RowsUnit": "u", "RowsText": "t",
 
 		"QueueCheckpoint": "checkpoint", "QueueJob": "j", "QueueIndex": "i", "QueueLock": "k", "QueueLine": "w",
 		"QueueLeases": "r", "QueuePayload": "l",
