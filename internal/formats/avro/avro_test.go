@@ -79,7 +79,7 @@ func TestFiles(t *testing.T) {
 		"no time of day":     {one(`{"type": "int", "logicalType": "time-millis"}`, "\x01"), "-1 is no time of day"},
 		"an unknown logical": {one(`{"type": "long", "logicalType": "cents"}`, "\x02"), `{"n":1}`},
 		"not a number":       {one(`"float"`, "\x00\x00\xc0\x7f"), `{"n":"NaN"}`},
-		"endless nulls":      {one(`{"type": "array", "items": "null"}`, "\xfe\xff\xff\xff\xff\xff\xff\x7f\x00"), "does not fit"},
+		"endless nulls":      {one(`{"type": "array", "items": "null"}`, "\xfe\xff\xff\xff\x7f\x00"), "million values"},
 		"endless depth":      {one(`["null", "r"]`, strings.Repeat("\x02", 1<<20)+"\x00"), "does not fit"},
 	} {
 		if got := show(c.file); !strings.Contains(got, c.want) {
@@ -109,6 +109,41 @@ func TestASchemaThatDoublesIsRefused(t *testing.T) {
 	}
 	schema := `{"type": "record", "name": "top", "fields": [{"name": "n", "type": "int"}, {"name": "m", "type": ` + inner + `}]}`
 	if got := show(header(schema, "null") + block(1, "\x02")); !strings.Contains(got, "takes no bytes") {
+		t.Error(got)
+	}
+}
+
+func TestARecordsValuesAreLimited(t *testing.T) {
+	arrayOf := func(items string) string { return `{"type": "array", "items": ` + items + `}` }
+	repeated := func(count int, item string) string {
+		return string(binary.AppendVarint(nil, int64(count))) + strings.Repeat(item, count) + "\x00"
+	}
+	longSymbol := `{"type": "enum", "name": "e", "symbols": ["` + strings.Repeat("A", 64_000) + `"]}`
+	const refused = "a record has over a million values; have it written as several"
+	for name, c := range map[string]struct{ items, datum, want string }{
+		"the most":   {`"int"`, repeated(maxValues-2, "\x00"), `,0]} {"n":[]}`},
+		"one more":   {`"int"`, repeated(maxValues-1, "\x00"), refused + ` {"n":[]}`},
+		"long names": {longSymbol, repeated(1000, "\x00"), refused + ` {"n":[]}`},
+		"no bytes":   {arrayOf(`"null"`), repeated(1000, repeated(4000, "")), "damaged, or " + refused},
+	} {
+		got := show(header(recordOf(arrayOf(c.items)), "null") + block(2, c.datum+"\x00"))
+		if !strings.HasSuffix(got, c.want) {
+			t.Errorf("%s: got %s, want %s", name, got[max(0, len(got)-200):], c.want)
+		}
+	}
+}
+
+// A record's end is found by types that have one name in two namespaces, and by blocks that state their size.
+func TestRecordsAreMeasuredByTheRightTypes(t *testing.T) {
+	const schema = `{"type": "record", "name": "a.r", "fields": [
+		{"name": "p", "type": {"type": "fixed", "name": "f", "size": 1}},
+		{"name": "q", "type": {"type": "record", "name": "s", "namespace": "b", "fields": [
+			{"name": "p", "type": {"type": "fixed", "name": "f", "size": 2}},
+			{"name": "q", "type": "f"}, {"name": "r", "type": "a.f"}]}},
+		{"name": "r", "type": {"type": "map", "values": "f"}}]}`
+	const datum = "\x01" + "\x02\x02\x03\x03\x04" + "\x01\x06\x02k\x05\x00"
+	const want = `{"p":"0x01","q":{"p":"0x0202","q":"0x0303","r":"0x04"},"r":{"k":"0x05"}}`
+	if got := show(header(schema, "null") + block(2, datum+datum)); got != want+" "+want {
 		t.Error(got)
 	}
 }

@@ -164,11 +164,14 @@ func copyBlock(out *bufio.Writer, schema *Schema, count int64, stored []byte, un
 	}
 	message := make(Message, headerBytes)
 	for ; count > 0 && len(data) > 0; count-- {
-		rest, err := schema.skip(data)
-		if err != nil || len(rest) == len(data) {
+		size, _, err := schema.measure(data)
+		if errors.Is(err, errTooManyValues) {
+			return fmt.Errorf("%w, or %w", errDamaged, err)
+		}
+		if err != nil || size == 0 {
 			return fmt.Errorf("%w: a record does not fit the schema", errDamaged)
 		}
-		message, data = append(message[:headerBytes], data[:len(data)-len(rest)]...), rest
+		message, data = append(message[:headerBytes], data[:size]...), data[size:]
 		if _, err := out.Write(append(message.AppendLine(out.AvailableBuffer()), '\n')); err != nil {
 			return err
 		}

@@ -29,9 +29,9 @@ type Definition struct {
 // Schema decodes records. It is safe for concurrent use.
 type Schema struct {
 	schema *avro.Schema
+	shape  *shape
 	// Fields names those of a record in their order, or of all the records of a union.
-	Fields  []string
-	isUnion bool
+	Fields []string
 }
 
 // Shorten returns a schema on one line, without its documentation and defaults. Neither bears on
@@ -69,7 +69,7 @@ func (d Definition) Parse() (*Schema, error) {
 		return nil, errors.New(d.Fault)
 	}
 	var named avro.SchemaCache
-	s, free := &Schema{}, freeValues{}
+	s, free, shapes := &Schema{}, freeValues{}, namedShapes{}
 	for _, text := range d.Texts {
 		var err error
 		if s.schema, err = named.Parse(text, parseOptions...); err != nil {
@@ -79,11 +79,12 @@ func (d Definition) Parse() (*Schema, error) {
 			return nil, fmt.Errorf("a record of the schema has over %d nulls and inner records, "+
 				"each of which takes no bytes", maxFreeValues)
 		}
+		s.shape = shapes.shapeOf(s.schema.Root(), "")
 	}
 	root := s.schema.Root()
 	records := []avro.SchemaNode{*root}
-	s.isUnion = root.Type == "union"
-	if s.isUnion {
+	isUnion := root.Type == "union"
+	if isUnion {
 		records = root.Branches
 	}
 	for _, r := range records {
@@ -93,7 +94,7 @@ func (d Definition) Parse() (*Schema, error) {
 			}
 		}
 		for _, field := range r.Fields {
-			if !s.isUnion || !slices.Contains(s.Fields, field.Name) {
+			if !isUnion || !slices.Contains(s.Fields, field.Name) {
 				s.Fields = append(s.Fields, field.Name)
 			}
 		}
@@ -104,7 +105,7 @@ func (d Definition) Parse() (*Schema, error) {
 	return s, nil
 }
 
-// maxFreeValues keeps a few bytes from standing for more values than there is memory for.
+// maxFreeValues keeps each byte of a file from standing for more values than there is time for.
 const maxFreeValues = 1000
 
 // freeValues has, by the last part of a type's name, how many values it always holds that take no bytes.
@@ -145,12 +146,17 @@ func valueOf(t *avro.SchemaNode) []avro.SchemaNode {
 // Decode returns a record's fields. A value is nil, a bool, an int32, an int64, a float32, a float64,
 // a Decimal, a string, a []byte, a []any or a map[string]any. Dates, times and UUIDs are strings.
 func (s *Schema) Decode(datum []byte) (map[string]any, error) {
+	_, values, err := s.measure(datum)
+	if values > maxValues {
+		return nil, errTooManyValues
+	}
+	if err != nil {
+		return nil, err
+	}
 	var value any
 	rest, err := s.schema.Decode(datum, &value)
 	fields, isRecord := value.(map[string]any)
 	switch {
-	case errors.As(err, new(*avro.ShortBufferError)):
-		return nil, errors.New("the record does not fit its schema, as it ends before its last field")
 	case err != nil:
 		for errors.Unwrap(err) != nil { // what is around the cause speaks of Go's types
 			err = errors.Unwrap(err)
@@ -162,12 +168,4 @@ func (s *Schema) Decode(datum []byte) (map[string]any, error) {
 		return nil, errors.New("the value is not a record")
 	}
 	return fields, nil
-}
-
-// skip returns what follows the record at the start of some data.
-func (s *Schema) skip(data []byte) (rest []byte, err error) {
-	if s.isUnion {
-		return s.schema.Decode(data, new(any))
-	}
-	return s.schema.Decode(data, &struct{}{}, avro.SkipUnknown())
 }
