@@ -60,7 +60,7 @@ func unmarked(cell []byte, t record.Type) ([]byte, error) {
 	}
 	word, value, _ := strings.Cut(string(cell), " ")
 	switch mark := word + " "; {
-	case mark == MergedMark && t == record.String: // a code, which holds for each row
+	case mark == MergedMark && (t == record.String || t == record.Timestamp): // which holds for each row
 		return cell[len(mark):], nil
 	case mark == MergedMark:
 		return nil, fmt.Errorf("the cell is merged with others, so its %s could count once or for each; "+

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,6 +67,10 @@ func (w workbook) write(out io.Writer, name string) error {
 		if err != nil {
 			return damaged(err)
 		}
+		// The library loads the texts with the first row that the sheet has.
+		if w.SharedStrings != nil && s.sharedTexts > len(w.SharedStrings.SI) {
+			return damaged(errNoSuchText)
+		}
 		if err := s.writeRow(number, stored); err != nil {
 			return err
 		}
@@ -120,7 +125,10 @@ func (s *sheetWriter) valueOf(c cell, stored string) value {
 	}
 	switch c.kind {
 	case boolean:
-		isTrue, _ := strconv.ParseBool(stored)
+		isTrue, err := strconv.ParseBool(stored)
+		if err != nil {
+			return value{text: parse.ErrorMark("#VALUE!")}
+		}
 		return value{text: strings.ToUpper(strconv.FormatBool(isTrue))}
 	case failure:
 		return value{text: parse.ErrorMark(stored)}
@@ -138,29 +146,9 @@ func (s *sheetWriter) valueOf(c cell, stored string) value {
 	return value{text: stored, isText: true}
 }
 
-// markTotal marks a row that adds up those above it, whatever its label. Besides formulas,
-// such a row has at most a label and a currency.
-func (s *sheetWriter) markTotal(cells []cell) {
-	labels, total := 0, -1
-	for _, c := range cells {
-		switch v := s.row[c.column-1]; {
-		case c.formula == columnTotal && !v.isText:
-			total = int(c.column) - 1
-		case c.formula != constant || v.text == "":
-		case v.isText:
-			labels++
-		default:
-			return
-		}
-	}
-	if total >= 0 && labels <= 2 {
-		s.row[total] = value{text: parse.TotalMark + s.row[total].text}
-	}
-}
-
 // fillMerged gives a row that has any values those of the merged cells that cover it. A label goes for each
 // row that it spans, and not for each column, or a title would look like a header. A number may be meant
-// once or for each cell, so it is marked.
+// once or for each cell, so it is marked, and so is a text that may be read as one.
 func (s *sheetWriter) fillMerged(number int) error {
 	for len(s.merges) > 0 && s.merges[0].top <= number {
 		m := s.merges[0]
@@ -187,6 +175,11 @@ func (s *sheetWriter) fillMerged(number int) error {
 		if !m.isNumber || m.top == number {
 			cells[0] = m.value
 		}
+		if m.isText && m.top < number && mayBeNumber.MatchString(m.text) {
+			cells[0].text = parse.MergedMark + m.text
+		}
 	}
 	return nil
 }
+
+var mayBeNumber = regexp.MustCompile(`^\PL*\d\PL*([eE][-+]?\d+)?$`)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +21,8 @@ type survey struct {
 	cells  []cell // that have a value or a formula, in order
 	merges []merge
 	width  int
+	// sharedTexts is how many the workbook must have. The library reads a cell that refers to another as empty.
+	sharedTexts int
 }
 
 // cell is small, as there may be millions. Rows and columns count from 1.
@@ -52,7 +53,7 @@ type formula uint8
 const (
 	constant formula = iota
 	computed
-	columnTotal // it adds up cells above it
+	columnTotal // it adds up other cells of its column
 )
 
 // merge is some cells that are shown as one.
@@ -65,10 +66,13 @@ type cellXML struct {
 	Inline  *struct{} `xml:"is"`
 }
 
-var errFound = errors.New("found")
+var (
+	errFound      = errors.New("found")
+	errNoSuchText = errors.New("a cell refers to a text that the workbook lacks")
+)
 
 func hasValues(sheet []byte) (bool, error) {
-	err := eachCell(sheet, func(cell) error { return errFound }, func(string) error { return nil })
+	err := eachCell(sheet, func(cell, int) error { return errFound }, func(string) error { return nil })
 	if errors.Is(err, errFound) {
 		return true, nil
 	}
@@ -82,11 +86,12 @@ func surveyOf(sheet []byte) (*survey, error) {
 	return s, err
 }
 
-func (s *survey) addCell(c cell) error {
+func (s *survey) addCell(c cell, sharedText int) error {
 	if c.column > parse.MaxColumns {
 		return fmt.Errorf("row %d has more than %d columns", c.row, parse.MaxColumns)
 	}
 	s.cells, s.width = append(s.cells, c), max(s.width, int(c.column))
+	s.sharedTexts = max(s.sharedTexts, sharedText)
 	return nil
 }
 
@@ -98,8 +103,11 @@ func (s *survey) addMerge(area string) error {
 	return cmp.Or(err, lastErr)
 }
 
+// cellFunc takes a cell, and the number of the shared text that it has, from 1, or else 0.
+type cellFunc func(c cell, sharedText int) error
+
 // eachCell visits the cells that have a value or a formula, and the areas that are merged.
-func eachCell(sheet []byte, visit func(cell) error, visitMerge func(area string) error) error {
+func eachCell(sheet []byte, visit cellFunc, visitMerge func(area string) error) error {
 	const maxDepth = 64
 	d := xml.NewDecoder(bytes.NewReader(sheet))
 	var row, column, depth int
@@ -167,14 +175,15 @@ func nextColumn(name string, row, last int) (column int, err error) {
 }
 
 // readCell reads to the end of a cell, and visits it unless it is empty.
-func readCell(d *xml.Decoder, tag xml.StartElement, c cell, visit func(cell) error) error {
+func readCell(d *xml.Decoder, tag xml.StartElement, c cell, visit cellFunc) error {
 	var stored cellXML
 	if err := d.DecodeElement(&stored, &tag); err != nil {
 		return err
 	}
 	style, err := strconv.ParseInt(cmp.Or(attribute(tag, "s"), "0"), 10, 32)
-	kind, known := kinds[attribute(tag, "t")]
-	if err != nil || !known {
+	storedAs := attribute(tag, "t")
+	kind, known := kinds[storedAs]
+	if err != nil || !known || (stored.Inline != nil && stored.Value == nil && storedAs != "inlineStr") {
 		return fmt.Errorf("a cell of row %d has no valid type or style", c.row)
 	}
 	c.kind, c.style = kind, int32(style)
@@ -188,25 +197,12 @@ func readCell(d *xml.Decoder, tag xml.StartElement, c cell, visit func(cell) err
 	if !hasValue {
 		c.kind = uncalculated
 	}
-	return visit(c)
-}
-
-// SUM(C2:C9), SUBTOTAL(9,C2:C9), or what the last row of a table has: SUBTOTAL(109,Calls[charge]).
-var totalFormula = regexp.MustCompile(
-	`(?:^|[^\w.])(?:(?:SUM\(|SUBTOTAL\(\d+,)\$?([A-Z]+)\$?\d+:\$?([A-Z]+)\$?(\d+)[,)]|SUBTOTAL\(10\d,[\w.]*\[)`)
-
-func formulaOf(text string, c cell) formula {
-	if !strings.Contains(text, "SU") {
-		return computed
+	if storedAs != "s" || stored.Value == nil || *stored.Value == "" {
+		return visit(c, 0)
 	}
-	m := totalFormula.FindStringSubmatch(text)
-	if m == nil {
-		return computed
+	index, err := strconv.ParseUint(strings.TrimSpace(*stored.Value), 10, 30)
+	if err != nil {
+		return errNoSuchText
 	}
-	own, _ := excelize.ColumnNumberToName(int(c.column)) // which has been checked
-	lastRow, _ := strconv.Atoi(m[3])
-	if m[1] == "" || (m[1] == own && m[2] == own && lastRow < int(c.row)) {
-		return columnTotal
-	}
-	return computed
+	return visit(c, int(index)+1)
 }

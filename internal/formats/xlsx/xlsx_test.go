@@ -113,6 +113,20 @@ func TestSheets(t *testing.T) {
 		{sheetOf(`<row><c t="str"><f>""</f><v/></c><c t="str"><f>A1</f></c><c><f>0</f><v>0</v></c></row>`), ",#UNCALCULATED,0|"},
 		{sheetOf(total("ROUND(SUM($A$1:A1),2)", label)), `1,|#TOTAL 1,"a ""b"""|`},
 		{sheetOf(total("SUBTOTAL(109,Calls[n])", "")), "1|#TOTAL 1|"},
+		{sheetOf(total("sum( a3:a9 )", "")), "1|#TOTAL 1|"},
+		{sheetOf(total("SUBTOTAL(9, A1:A1)", "")), "1|#TOTAL 1|"},
+		{sheetOf(total("_xlfn.AGGREGATE(9,6,A1:A1)", "")), "1|#TOTAL 1|"},
+		{sheetOf(total(`SUMIF(B1:B1,"x",A1:A1)`, "")), "1|#TOTAL 1|"},
+		{sheetOf(total("SUMPRODUCT(B1:B1,A1:A1)", "")), "1|#TOTAL 1|"},
+		{sheetOf(total("SUM(A1,A3)", "")), "1|#TOTAL 1|"},
+		{sheetOf(total("A1+$A$3", "")), "1|#TOTAL 1|"},
+		{sheetOf(total("A1+A1*B2", "")), "1|1|"},
+		{sheetOf(total("A1*A3", "")), "1|1|"},
+		{sheetOf(total("MAX(A1:A1)+1", "")), "1|1|"},
+		{sheetOf(total("Other!$A$1+Other!A3+AA1+AA3", "")), "1|1|"},
+		{sheetOf(`<row><c t="b"><v>yes</v></c></row>`), "#VALUE!|"},
+		{sheetOf(`<row><c t="str"><v>1,50</v></c></row><row><c/>`+one+"</row>", "A1:A2"), `"1,50",|"#MERGED 1,50",1|`},
+		{sheetOf(`<row><c t="str"><v>A1</v></c></row><row><c/>`+one+"</row>", "A1:A2"), `"A1",|"A1",1|`},
 		{sheetOf(total("SUM(A1:A1)", one)), "1,|1,1|"},
 		{sheetOf(total("SUM(B1:B1)", "")), "1|1|"},
 		{sheetOf(total("SUM(Other!A1:A1)", "")), "1|1|"},
@@ -134,6 +148,7 @@ func TestRefusals(t *testing.T) {
 		"row after row 2 is out of":      book("", sheetOf(`<row r="2"/><row r="1"/>`)),
 		"a cell of row 1 is out of":      book("", sheetOf(`<row><c r="B1"/><c r="A1"/></row>`)),
 		"more than 4096 columns":         book("", sheetOf(`<row><c r="XFD1"><v>1</v></c></row>`)),
+		"has no valid type":              book("", sheetOf(`<row><c><is><t>1</t></is></c></row>`)),
 		"merged cells overlap":           book("", sheetOf("<row>"+one+"</row>", "A1:A2", "A1:A3")),
 		"unpacks to over 128 MB":         book("", sound, "xl/media/a", "128000000"),
 		"formulas, take over 32 MB":      book("", sound, "xl/sharedStrings.xml", "32000001"),
@@ -146,6 +161,21 @@ func TestRefusals(t *testing.T) {
 	}
 	if got := read(book("hidden", sound), "s"); got != "1|1|" {
 		t.Errorf("a hidden sheet that is named gives %s", got)
+	}
+}
+
+func TestSharedTexts(t *testing.T) {
+	const texts = `<sst xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">` +
+		`<si><t>a</t></si><si><t>b</t></si></sst>`
+	const lacks = "a text that the workbook lacks"
+	for index, want := range map[string]string{"1": `|"b"|`, "2": lacks, "-1": lacks, "x": lacks} {
+		sheet := sheetOf(`<row r="2"><c t="s"><v>` + index + "</v></c></row>")
+		if got := read(book("", sheet, "xl/sharedStrings.xml", texts), ""); !strings.HasSuffix(got, want) {
+			t.Errorf("the index %s gives %s, want %s", index, got, want)
+		}
+		if got := read(book("", sheet), "S"); !strings.HasSuffix(got, lacks) {
+			t.Errorf("with no texts, the index %s gives %s", index, got)
+		}
 	}
 }
 
