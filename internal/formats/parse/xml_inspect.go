@@ -1,9 +1,12 @@
 package parse
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
+
+const explodeTheGroup = "If it belongs to a group of records, make that the record, and explode it"
 
 // xmlInspector reads what lies around the records: the values of the file, and the prefixes that hold for them.
 type xmlInspector struct {
@@ -14,11 +17,45 @@ type xmlInspector struct {
 	line     int64
 	top      []byte // the first tags, to suggest another path from
 	newScope bool   // since the last record
+	groups   xmlGroups
+}
+
+// xmlGroups finds an element that holds records and lacks a value that its like have. The value is then
+// theirs, and not the file's. Places in the file are counts of the pieces outside the records.
+type xmlGroups struct {
+	place, lastRecord int
+	starts            []int   // of the open elements
+	lastValue         []int   // by column
+	lackedAt          []int64 // by column, the line on which such an element ends, or 0
+}
+
+// pass takes the next piece, before the walker with those open elements does.
+func (g *xmlGroups) pass(kind xmlKind, open []xmlElement, line int64) {
+	g.place++
+	if kind == xmlStart {
+		g.starts = append(g.starts, g.place)
+	}
+	if kind != xmlEnd || len(open) == 0 {
+		return
+	}
+	start := g.starts[len(g.starts)-1]
+	g.starts = g.starts[:len(g.starts)-1]
+	for _, step := range open[len(open)-1].steps {
+		if g.lastRecord < start || step.name == "**" {
+			continue
+		}
+		step.eachBelow(func(column int) {
+			if g.lastValue[column] < start {
+				g.lackedAt[column] = cmp.Or(g.lackedAt[column], line)
+			}
+		})
+	}
 }
 
 func newXMLInspector(l *Layout, s Settings) inspector {
 	x := &xmlInspector{columns: l.fileColumns(), values: newFileValues(l), newScope: true}
 	x.keyFinder = findKeys(l, s)
+	x.groups = xmlGroups{lastValue: make([]int, len(x.columns)), lackedAt: make([]int64, len(x.columns))}
 	x.outside.layout = &Layout{Namespaces: l.Namespaces}
 	x.outside.fromAbove, x.outside.take, x.outside.lack = true, x.takeValue, func(int, bool) {}
 	for i, path := range x.columns {
@@ -32,8 +69,9 @@ func (x *xmlInspector) takeValue(column int, text []byte, of *xmlElement) error 
 		return fmt.Errorf("%s holds other elements; lead the path on to one of them", x.columns[column])
 	}
 	name := x.columns[column]
+	x.groups.lastValue[column] = x.groups.place
 	if err := x.values.set(name, text, x.line); err != nil && x.values.seen[name] {
-		return fmt.Errorf("%w. If it belongs to a group of records, make that the record, and explode it", err)
+		return fmt.Errorf("%w. %s", err, explodeTheGroup)
 	} else if err != nil {
 		return err
 	}
@@ -50,6 +88,7 @@ func (x *xmlInspector) visitOutside(segment []byte, before *cursor) error {
 	}
 	bindings := len(x.outside.bindings)
 	x.line = before.line
+	x.groups.pass(kind, x.outside.open, before.line)
 	if err := x.outside.read(segment, nil); err != nil {
 		return errorf(before.line, "%v", err)
 	}
@@ -72,6 +111,7 @@ func (x *xmlInspector) visit(element []byte, line int64) error {
 	if open := x.outside.open; len(open) > 0 {
 		open[len(open)-1].hasChildren = true
 	}
+	x.groups.lastRecord = x.groups.place
 	if x.newScope {
 		if err := x.keepPrefixes(); err != nil {
 			return errorf(line, "%v", err)
@@ -115,7 +155,11 @@ func (x *xmlInspector) finish() error {
 	if err := x.keyFinder.finish(); err != nil {
 		return err
 	}
-	for _, path := range x.columns {
+	for i, path := range x.columns {
+		if line := x.groups.lackedAt[i]; line > 0 && x.layout.OfFile[path] != "" {
+			return errorf(line, "the element that ends here has records, and lacks the %s that another has. %s",
+				path, explodeTheGroup)
+		}
 		if x.visited && !x.values.seen[path] && slices.Contains(x.settings.Wanted, path) {
 			return errorf(0, "the file has nothing at %s; check the path, "+
 				"or if a file may lack it mark its field optional: true", path)

@@ -64,6 +64,16 @@ func TestXML(t *testing.T) {
 			inXML("r.c", "n", "/r.@v", "/r.h.u", "/r.t"),
 		},
 		{"that differ", "<r><u>1</u><c/>\n<u>2</u></r>", `file:2!/r.u is "2" here and "1" before*`, inXML("r.c", "/r.u")},
+		{
+			"that one group lacks", "<r><g><u>1</u><c/></g>\n<g><c/></g></r>",
+			"file:2!*lacks the /r.g.u that another has*", inXML("r.g.c", "/r.g.u"),
+		},
+		{"that the first lacks", `<r><g><c/></g><g u="1"/></r>`, "file:1!*lacks the*", inXML("r.g.c", "/r.g.@u")},
+		{
+			"that each group with records has",
+			`<r><h><v>2</v></h><g u="1"><c/><w>3</w></g><g></g><g u="1"><w>3</w><c/></g></r>`,
+			"/**.v|/r.g.@u|/r.g.w 1:2|1|3 2:2|1|3", inXML("r.g.c", "/r.g.@u", "/r.g.w", "/**.v"),
+		},
 		{"that are missing", "<r><c/></r>", "file:0!the file has nothing at /r.u*", inXML("r.c", "/r.u")},
 		{"that hold others", "<r><u><v/></u><c/></r>", "file:1!/r.u holds other elements*", inXML("r.c", "/r.u")},
 		{
