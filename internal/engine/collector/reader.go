@@ -1,7 +1,6 @@
 package collector
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -179,14 +178,13 @@ func holdsBlock(stored *source.File, block parse.Block) bool {
 
 // readOpening gives a file its Opening, the hashes of its first records. Its blocks must cover all of it.
 func (r reader) readOpening(f *catalog.File) error {
-	// A record means something else under another header.
-	seed := xxh3.HashString(fmt.Sprint(string(bytes.TrimRight(f.Layout.Header, "\r\n")), f.Layout.OfFile))
 	s := parse.NewScanner(f.Layout, r.plan.Collect.MaxRecordBytes)
+	hash := f.Layout.RecordHasher()
 	f.Opening = catalog.Opening{}
 	return r.eachBlock(f, f.Blocks, func(block parse.Block, data []byte) bool {
 		s.Reset(block, data)
 		for f.Opening.Whole() && s.Scan() {
-			f.Opening = append(f.Opening, xxh3.HashSeed(bytes.TrimRight(s.Raw, "\r\n"), seed))
+			f.Opening = append(f.Opening, hash(s.Raw))
 		}
 		return f.Opening.Whole()
 	})
