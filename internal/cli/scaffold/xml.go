@@ -13,6 +13,13 @@ import (
 func (s *sample) findXMLRecords(top []byte) {
 	s.settings.Records = parse.GuessXMLRecords(top)
 	s.guess("records", quote(s.settings.Records), "the path to the elements that are records; * takes any name")
+	const mostNamed = 20
+	beside := parse.XMLBesideRecords(top, s.settings.Records)
+	for _, path := range beside[:min(len(beside), mostNamed)] {
+		s.keys = append(s.keys, line{
+			"# " + quote(path) + " is left out", "if it has records too, put * for the step that differs",
+		})
+	}
 }
 
 // noteElement notes the values of a sound record by their paths. Those in an element that repeats are left out.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -249,41 +248,4 @@ func checkDoctype(doctype []byte, depth int) error {
 		return errXMLDoctype
 	}
 	return nil
-}
-
-// GuessXMLRecords returns the path that most likely leads to the records, from the top of a file, or nothing.
-// Of the elements that repeat, it picks those that take the most room.
-func GuessXMLRecords(top []byte) (path string) {
-	const mostPaths = 10_000
-	type tally struct{ count, size int }
-	tallies := map[string]tally{}
-	var names []string
-	var starts []int
-	for at := 0; at < len(top) && len(names) < maxXMLDepth && len(tallies) < mostPaths; {
-		p := nextXMLPiece(top[at:], true)
-		if p.size == 0 || len(p.name) > maxCachedKeyBytes {
-			break
-		}
-		if p.kind == xmlStart || p.kind == xmlEmpty {
-			names, starts = append(names, string(localName(p.name))), append(starts, at)
-		}
-		at += p.size
-		if last := len(names) - 1; last >= 0 && (p.kind == xmlEnd || p.kind == xmlEmpty) {
-			path := strings.Join(names, ".")
-			tallies[path] = tally{tallies[path].count + 1, tallies[path].size + at - starts[last]}
-			names, starts = names[:last], starts[:last]
-		}
-	}
-	var best []int
-	for other, t := range tallies {
-		if t.size < len(top)/4 { // such as a list in a header
-			t.count = 1
-		}
-		// If nothing repeats, a child of the root is likelier than the root.
-		score := []int{min(t.count, 2), min(strings.Count(other, "."), 1), t.size}
-		if order := slices.Compare(score, best); order > 0 || (order == 0 && other < path) {
-			path, best = other, score
-		}
-	}
-	return path
 }
