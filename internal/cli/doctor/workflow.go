@@ -11,6 +11,7 @@ import (
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/connect/source/files"
 	"example.com/weir/internal/connect/source/rows"
+	"example.com/weir/internal/connect/source/topic"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/worker"
@@ -96,6 +97,9 @@ func (e *examiner) source(ctx context.Context, p *plan.Plan) {
 		return
 	case r != nil && r.Kafka != nil:
 		e.foreignTopic(ctx, subject, r, "")
+		if registry := p.Collect.SchemaRegistry; registry != nil {
+			e.check("schema registry "+registry.URL, "answers", topic.ProbeRegistry(ctx, registry))
+		}
 		return
 	case r.IsDatabase():
 		well, err := rows.Probe(ctx, &p.Collect, rows.Config{Fields: p.Fields})

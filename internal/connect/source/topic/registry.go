@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"os"
@@ -69,6 +70,16 @@ func (r *registry) definition(ctx context.Context, id uint32) (avro.Definition, 
 	}
 	r.cached[id] = found.Definition
 	return found.Definition, nil
+}
+
+// ProbeRegistry checks a registry's address, certificate and login. It asks for an id that
+// none has given out, as to say so is an answer too, and needs no right to any subject.
+func ProbeRegistry(ctx context.Context, settings *profiles.SchemaRegistry) error {
+	_, err := (&registry{settings: settings}).get(ctx, fmt.Sprint("/schemas/ids/", math.MaxInt32))
+	if errors.As(err, new(fault)) {
+		return nil
+	}
+	return err
 }
 
 // gathering is a schema, and those that it refers to.
