@@ -102,3 +102,14 @@ func (s *site) hasEachOnce(last int) error {
 // wholeRows counts the rows that a reader of whole batches sees.
 const wholeRows = "SELECT COUNT(*) FROM usage_lines AS l JOIN weir_batches AS b ON b.id = l.weir_batch_id " +
 	"WHERE b.finished_at IS NOT NULL"
+
+// series is a relation whose column seq has the numbers from 1 to last, in any of the databases.
+func series(last int) string {
+	const digits = "(SELECT 0 AS d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 " +
+		"UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
+	numbers := "SELECT 0 AS n"
+	for count := 1; count < last; count *= 10 {
+		numbers = "SELECT 10 * n + d AS n FROM (" + numbers + ") AS tens CROSS JOIN " + digits + " AS ones"
+	}
+	return fmt.Sprintf("(SELECT n + 1 AS seq FROM (%s) AS numbers WHERE n < %d) AS series", numbers, last)
+}

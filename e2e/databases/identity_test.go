@@ -98,7 +98,7 @@ func TestATimeInThePrimaryKeyCanBeCorrected(t *testing.T) {
 func TestARowThatIsDeletedMakesNoOtherOfItsTimeCountAgain(t *testing.T) {
 	onEach(t, func(s *site) {
 		s.db.Do("CREATE TABLE t (day date, n int); INSERT INTO t SELECT '2026-03-01', seq FROM " +
-			s.db.Pick("generate_series(1, 5) AS seq", "seq_1_to_5"))
+			series(5))
 		s.collecting("table: t, cursor: day")
 		s.run(1, "would count again", "`key: none`")
 		s.collecting("table: t, cursor: day, key: none, changed: new")
@@ -128,7 +128,7 @@ func TestRandomChangesAreEachCollectedOnce(t *testing.T) {
 	onEach(t, func(s *site) {
 		const rows = 60_000
 		s.db.Do("CREATE TABLE t (id int PRIMARY KEY, tick int, n int); INSERT INTO t SELECT 2 * seq, seq / 40, seq FROM " +
-			s.db.Pick("generate_series(1, 60000) AS seq", "seq_1_to_60000"))
+			series(rows))
 		for name, key := range map[string]string{"keyed": "id", "tied": "none"} {
 			s.Write(name+".yaml", "name: "+name+"\nforward: {to: "+name+"}\n"+
 				"collect: {from: \"${DB}\", table: t, cursor: tick, key: "+key+", changed: new, fields: {n: int}}\n"+

@@ -57,7 +57,7 @@ func TestRowsThatCommitOutOfOrderCountOnce(t *testing.T) {
 func TestALateRowIsFoundInALargeTable(t *testing.T) {
 	onEach(t, func(s *site) {
 		s.db.Do(events + "; INSERT INTO events SELECT 2 * seq, 'ann', 1, 0 FROM " +
-			s.db.Pick("generate_series(1, 260000) AS seq", "seq_1_to_260000"))
+			series(260000))
 		s.workflow(fromEvents + "steps: [{aggregate: {by: [customer], values: {n: count()}}}]\nforward: {to: out}\n")
 		s.run(0)
 		s.db.Do("INSERT INTO events VALUES (350001, 'bob', 1, 0)") // in a range whose turn it is not
