@@ -29,8 +29,8 @@ const (
 		`forward: {to: "${DB}", table: lines}`
 	fromTable = "name: unload\n" + `collect: {from: "${DB}", table: events, cursor: id, ` + eventFields + "}\n" +
 		"forward: {to: out}\n"
-	toTotals = "steps: [{aggregate: {by: [subscriber, service], values: " +
-		"{records: count(), seconds: sum(duration_s), bytes: sum(bytes), charge: sum(charge)}}}]"
+	toTotals = "steps: [{aggregate: {by: [service], values: " +
+		"{records: count(), seconds: sum(duration_s), bytes: sum(bytes), charge: sum(charge)}}}]\n"
 )
 
 // tables is a folder with events.csv, and a database whose table events has the same rows.
@@ -55,7 +55,8 @@ func (c *databasesCommand) Run(ctx context.Context, b *bench) (err error) {
 	if err != nil {
 		return err
 	}
-	t := &tables{pastWork: pastWork{dir: b.path("tables"), weir: b.path("bin", "weir")}, address: servers.URLs["postgres"]}
+	t := &tables{address: servers.URLs["postgres"]}
+	t.dir, t.weir = b.path("tables"), b.path("bin", "weir")
 	if err := errors.Join(os.Setenv("DB", t.address), t.fill(ctx, c.Rows)); err != nil {
 		return err
 	}
@@ -65,8 +66,9 @@ func (c *databasesCommand) Run(ctx context.Context, b *bench) (err error) {
 	const copyOut = `\copy events TO 'copied.csv' CSV HEADER`
 	for _, job := range []tableJob{
 		{"CSV to a table", `\copy lines FROM 'events.csv' CSV HEADER`, toTable, t.checkLines, false},
-		{"A table to CSV", copyOut, fromTable, t.checkFiles, true},
 		{"A table to totals", copyOut, fromTable + toTotals, t.checkTotals, true},
+		{"The same with no history", copyOut, fromTable + toTotals + "audit: {keep: 0s}", t.checkTotals, true},
+		{"A table to CSV", copyOut, fromTable, t.checkFiles, true},
 	} {
 		if err := t.compare(ctx, job, c.Runs); err != nil {
 			return err
@@ -133,8 +135,15 @@ func (t *tables) checkFiles(ctx context.Context) error {
 	return errors.Join(err, t.checkLines(ctx))
 }
 
-func (t *tables) checkTotals(context.Context) error {
-	return t.usage.Expected(1, false).CheckOnce(t.path("out"))
+func (t *tables) checkTotals(ctx context.Context) error {
+	run, err := t.psql(ctx, "COPY (SELECT service, COUNT(*), SUM(duration_s), SUM(bytes), SUM(charge) "+
+		"FROM events GROUP BY service) TO STDOUT CSV")
+	for line := range strings.Lines(run.Stdout.String()) {
+		if err == nil {
+			_, err = t.expect(ctx, 0, line, "export")
+		}
+	}
+	return err
 }
 
 // clear undoes a run.
