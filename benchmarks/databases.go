@@ -67,7 +67,6 @@ func (c *databasesCommand) Run(ctx context.Context, b *bench) (err error) {
 	for _, job := range []tableJob{
 		{"CSV to a table", `\copy lines FROM 'events.csv' CSV HEADER`, toTable, t.checkLines, false},
 		{"A table to totals", copyOut, fromTable + toTotals, t.checkTotals, true},
-		{"The same with no history", copyOut, fromTable + toTotals + "audit: {keep: 0s}", t.checkTotals, true},
 		{"A table to CSV", copyOut, fromTable, t.checkFiles, true},
 	} {
 		if err := t.compare(ctx, job, c.Runs); err != nil {

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"example.com/weir/internal/storage/txlog/embedded"
 	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/servertest"
 )
@@ -95,4 +98,31 @@ func TestWorkflowsThatShareATableCorrectTheirOwnRows(t *testing.T) {
 		s.Must(s.hasEachOnce(3))
 		s.db.Want(wholeRows+" AND workflow = 'other'", "3")
 	})
+}
+
+func TestTheRowsOfABatchGoWithItsHistory(t *testing.T) {
+	s := newSite(testkit.Embedded(t), servertest.NewDatabase(t, "postgres"))
+	s.db.Do(events)
+	shelved := func() (pieces int) {
+		log, err := embedded.Open(vfs.Default, s.Path(".weir/embedded"), embedded.Memory{StoreBytes: 8 << 20})
+		s.Must(err)
+		defer func() { s.Must(log.Close()) }()
+		topics, err := log.Topics(t.Context(), "")
+		s.Must(err)
+		for name, partitions := range topics {
+			for partition := 0; strings.HasSuffix(name, ".history") && partition < partitions; partition++ {
+				view, err := log.View(t.Context(), name, partition)
+				s.Must(err)
+				s.Must(view.Scan(make([]byte, 8), func(_, _ []byte) error { pieces++; return nil }))
+				view.Close()
+			}
+		}
+		return pieces
+	}
+	for id, keep := range []string{"90d", "90d", "0s"} {
+		s.workflow(fromEvents + toFiles + "audit: {keep: " + keep + "}\n")
+		s.addEvents(id, id, 1)
+		s.run(0)
+		testkit.Equal(s, "pieces of text", shelved(), []int{1, 2, 0}[id])
+	}
 }

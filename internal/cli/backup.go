@@ -162,7 +162,7 @@ func showLater(ctx context.Context, b *strings.Builder, w *plan.Plan, s backup.C
 	if slices.ContainsFunc(w.Destinations(), (*profiles.Forward).IsTable) {
 		fmt.Fprintf(b, "To withdraw a batch from a table, delete its rows there, and then its row of weir_batches, "+
 			"which has the manifest. Also delete the rows of weir_progress whose workflow_id is %s.\n",
-			s.State.Settings.WorkflowID)
+			s.Settings.WorkflowID)
 	}
 	if w.Collect.Remote.IsDatabase() {
 		b.WriteString("Input from a database needs no putting back, as long as its rows are still there.\n")

@@ -120,7 +120,8 @@ func (r *Relation) checkKey(ctx context.Context, c *conn, key []int, where sql) 
 
 // selectAll names the columns, so that the rows keep to Columns whatever becomes of the table.
 func (r *Relation) selectAll(c *conn) sql {
-	return sqlf("SELECT ? FROM ? AS t", list(r.Columns, ", ", func(column Column) sql { return c.plain(&column) }), r.from)
+	columns := list(r.Columns, ", ", func(column Column) sql { return c.plain(&column) })
+	return sqlf("SELECT ? FROM ? AS t", columns, r.from)
 }
 
 // Count counts the rows above a value of the cursor: those up to each of some rising bounds, and above

@@ -76,9 +76,10 @@ func (c *conn) guardsOf(ctx context.Context, k *correction, t *target) (guards [
 		refers := list(rows[:count], " AND ", func(row []string) sql {
 			return sqlf("d.? = t.?", c.quote(row[3]), c.quote(row[4]))
 		})
+		child := c.nameOf(&table{schema: first[1], name: first[2]})
 		guards = append(guards, guard{
 			fmt.Sprintf("rows in %s that refer to them", first[2]),
-			sqlf("NOT EXISTS (SELECT 1 FROM ? AS d WHERE ?)", c.nameOf(&table{schema: first[1], name: first[2]}), refers),
+			sqlf("NOT EXISTS (SELECT 1 FROM ? AS d WHERE ?)", child, refers),
 		})
 		rows = rows[count:]
 	}
@@ -89,7 +90,8 @@ func (c *conn) guardsOf(ctx context.Context, k *correction, t *target) (guards [
 func (c *conn) explainMissing(ctx context.Context, k *correction, guards []guard, own sql, found int64) error {
 	var causes []string
 	for _, g := range guards {
-		row, err := c.row(ctx, sqlf("SELECT 1 FROM ? AS t WHERE ? AND NOT (?) LIMIT 1", c.nameOf(k.table), own, g.isFree))
+		row, err := c.row(ctx,
+			sqlf("SELECT 1 FROM ? AS t WHERE ? AND NOT (?) LIMIT 1", c.nameOf(k.table), own, g.isFree))
 		if err != nil {
 			return err
 		}

@@ -124,6 +124,8 @@ type Cursor interface {
 	InPlace() iter.Seq2[string, Stat]
 	// Position returns the last Span that was collected under a name. The next one starts at its To.
 	Position(name string) (_ Span, found bool, _ error)
+	// HasHistory reports whether a correction can still run a batch again.
+	HasHistory(batch uint64) bool
 }
 
 // Mutable is what a Source also implements if its units are files, which a writer can

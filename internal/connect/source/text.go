@@ -21,6 +21,8 @@ type Text struct {
 	Preamble int64
 	// LineOffset is added to the text's line numbers, which count from 1.
 	LineOffset int64
+	// Shelved, unless it is 0, is the number under which the source has stored the file in history itself.
+	Shelved int
 }
 
 // FileText returns the text of a file, whose format is as the settings say, or else as its name does.

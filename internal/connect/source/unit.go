@@ -94,6 +94,7 @@ type Collected struct {
 	Keep bool
 	// Rejected means that what now has its name cannot be read.
 	Rejected bool
-	// Latest means that the latest batch collected it.
+	// Latest means that Batch, which collected it, is the latest.
+	Batch  uint64
 	Latest bool
 }

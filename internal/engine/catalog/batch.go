@@ -150,6 +150,8 @@ type Spool struct {
 	Whole  bool  `json:"whole,omitempty"`  // or else it is yet to be stored
 	Writer int   `json:"writer,omitempty"` // of its stream
 	Size   int64 `json:"size,omitempty"`
+	// Shelved means that the stream is of no batch. Its source has stored it, and deletes it.
+	Shelved bool `json:"shelved,omitempty"`
 
 	// Generated means that it is JSON Lines which the source has made, as in source.Text, and no stored file.
 	Generated  bool  `json:"generated,omitempty"`

@@ -186,6 +186,9 @@ func (s *search) openSpooled(format *profiles.Format) (*source.Text, error) {
 		return nil, fs.ErrNotExist
 	}
 	stream := history.Stream{Batch: s.batch, Kind: history.Input, Writer: spool.Writer}
+	if spool.Shelved {
+		stream.Batch = history.Shelf
+	}
 	kept, err := s.history.OpenText(stream, spool.Size)
 	if err != nil {
 		return nil, err

@@ -83,15 +83,16 @@ func (s *batchSender) spoolInput(ctx context.Context) error {
 	return nil
 }
 
-// Input goes to history in steps that double, up to about this size.
-const mostSpoolBytes = 1 << 20
-
 func (s *batchSender) spoolFile(ctx context.Context, f *catalog.File) error {
 	text, err := s.reader.open(unitOf(f))
 	if err != nil {
 		return asChanged(err)
 	}
 	defer text.Close()
+	if text.Shelved > 0 {
+		*f.Spool = catalog.Spool{Whole: true, Shelved: true, Writer: text.Shelved, Size: text.File.Size()}
+		return nil
+	}
 	spool := catalog.Spool{
 		Whole: true, Generated: text.File == nil, Preamble: text.Preamble, LineOffset: text.LineOffset,
 	}
@@ -108,12 +109,10 @@ func (s *batchSender) spoolFile(ctx context.Context, f *catalog.File) error {
 		spool.Writer = len(earlier.Pieces)
 	}
 	w := s.historyWriter(s.batch, history.Input, spool.Writer)
-	for buf := make([]byte, history.PieceBytes); ; {
-		n, err := io.ReadFull(contextReader{ctx, from}, buf)
-		w.AddText(buf[:n])
-		if n == len(buf) && n < min(mostSpoolBytes, s.CommitBytes) {
-			buf = make([]byte, 2*n)
-		}
+	piece := make([]byte, history.PieceBytes)
+	for {
+		n, err := io.ReadFull(contextReader{ctx, from}, piece)
+		w.AddText(piece[:n])
 		w.Flush(&s.txn)
 		spool.Size += int64(n)
 		s.txnBytes += n

@@ -40,7 +40,8 @@ func newSources(config Config) connect.Sources {
 		ChainTopic:  config.Topics.Between,
 		CheckFeeder: func(feeder string, shape chain.Shape) error { return checkFeeder(p, feeder, shape) },
 		Rows: rows.Config{
-			Table: config.Topics.Rows(), Fields: p.Fields, ReadsAll: p.ReadsAllColumns(), KeyBytes: config.KeyBytes,
+			Table: config.Topics.Rows(), Shelf: p.HistoryIn(config.Topics),
+			Fields: p.Fields, ReadsAll: p.ReadsAllColumns(), KeyBytes: config.KeyBytes,
 		},
 	})
 }
@@ -51,6 +52,8 @@ type cursor struct{ catalog *catalog.Catalog }
 func (c *Collector) cursor() source.Cursor { return cursor{c.catalog} }
 
 func (c cursor) IsNew() bool { return c.catalog.Head.Batch == 0 }
+
+func (c cursor) HasHistory(batch uint64) bool { return c.catalog.Head.HasHistory(batch) }
 
 func (c cursor) InPlace() iter.Seq2[string, source.Stat] { return c.catalog.Known.Stats() }
 
@@ -67,6 +70,7 @@ func (c cursor) Collected(name string) (source.Collected, bool) {
 		Partial:  known.ResumeAt > 0,
 		Keep:     known.Keep,
 		Rejected: c.catalog.Rejected[name] != nil,
+		Batch:    known.Batch,
 		Latest:   known.Batch == c.catalog.Head.Batch,
 	}, true
 }

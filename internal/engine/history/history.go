@@ -12,6 +12,7 @@
 package history
 
 import (
+	"context"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -120,15 +121,27 @@ type Table struct {
 	Partitions int
 }
 
-func (t Table) into(txn *txlog.Txn, writer int) table.Writer {
+// Into returns a writer for the partition that has a writer's streams.
+func (t Table) Into(txn *txlog.Txn, writer int) table.Writer {
 	return txn.IntoPartition(t.Name, writer%t.Partitions)
 }
+
+// View views that partition.
+func (t Table) View(ctx context.Context, log txlog.Log, writer int) (txlog.View, error) {
+	return log.View(ctx, t.Name, writer%t.Partitions)
+}
+
+// Shelf stands for the batch in a stream of Input that a source has stored before any batch had it.
+const Shelf = 0
+
+// Shelved returns the text of such a stream.
+func (Table) Shelved(writer int) blob.Blob { return Stream{Shelf, Input, writer}.blob() }
 
 // Delete deletes a batch's streams of some kinds, and takes them out of its extent.
 func (t Table) Delete(txn *txlog.Txn, batch uint64, extent Extent, kinds ...Kind) {
 	for _, kind := range kinds {
 		for _, writer := range extent.Writers(kind) {
-			Stream{batch, kind, writer}.blob().Delete(t.into(txn, writer), 0, extent.Pieces(kind, writer))
+			Stream{batch, kind, writer}.blob().Delete(t.Into(txn, writer), 0, extent.Pieces(kind, writer))
 		}
 		delete(extent, kind)
 	}
@@ -136,7 +149,7 @@ func (t Table) Delete(txn *txlog.Txn, batch uint64, extent Extent, kinds ...Kind
 
 // DeleteStream is Delete for one stream.
 func (t Table) DeleteStream(txn *txlog.Txn, s Stream, extent Extent) {
-	s.blob().Delete(t.into(txn, s.Writer), 0, extent.Pieces(s.Kind, s.Writer))
+	s.blob().Delete(t.Into(txn, s.Writer), 0, extent.Pieces(s.Kind, s.Writer))
 	delete(extent[s.Kind].Pieces, s.Writer)
 	if len(extent[s.Kind].Pieces) == 0 {
 		delete(extent, s.Kind)
@@ -149,6 +162,6 @@ func (t Table) Copy(txn *txlog.Txn, key, value []byte) error {
 	if len(key) != keyBytes {
 		return format.Damaged()
 	}
-	t.into(txn, int(binary.BigEndian.Uint32(key[writerAt:]))).Put(slices.Clone(key), slices.Clone(value))
+	t.Into(txn, int(binary.BigEndian.Uint32(key[writerAt:]))).Put(slices.Clone(key), slices.Clone(value))
 	return nil
 }

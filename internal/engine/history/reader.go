@@ -43,7 +43,7 @@ func (r *Reader) View(writer int) (_ txlog.View, err error) {
 	defer r.mu.Unlock()
 	partition := writer % r.table.Partitions
 	if r.views[partition] == nil {
-		view, err := r.log.View(r.ctx, r.table.Name, partition)
+		view, err := r.table.View(r.ctx, r.log, writer)
 		if err != nil {
 			return nil, err
 		}

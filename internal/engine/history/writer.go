@@ -3,7 +3,6 @@ package history
 import (
 	"encoding/binary"
 	"slices"
-	"sync"
 
 	"github.com/klauspost/compress/s2"
 
@@ -108,17 +107,12 @@ func openPiece(value []byte) ([]byte, error) {
 // AddJSON appends an entry that holds a value.
 func (w *Writer) AddJSON(v any) { w.Add(format.Marshal(v)) }
 
-// AddText appends to a stream of the kind Input. All but the last text are a multiple of PieceBytes.
-// The pieces are compressed side by side, as their batch waits for them.
+// AddText appends a piece to a stream of the kind Input. All but the last have PieceBytes.
 func (w *Writer) AddText(text []byte) {
-	pieces := slices.Collect(slices.Chunk(text, PieceBytes))
-	var compressing sync.WaitGroup
-	for i := range pieces {
-		compressing.Go(func() { pieces[i] = layout.Encode(pieces[i]) })
-	}
-	compressing.Wait()
-	for _, piece := range pieces {
-		w.addPiece(piece)
+	var txn txlog.Txn
+	w.stream.blob().Append(&txn, 0, text)
+	for _, piece := range txn.Writes {
+		w.addPiece(piece.Value)
 	}
 }
 
@@ -133,7 +127,7 @@ func (w *Writer) Flush(txn *txlog.Txn) {
 	for _, piece := range w.pieces {
 		size, writer := w.extent.of(w.stream.Kind), w.stream.Writer
 		key := w.stream.blob().Key(size.Pieces[writer])
-		w.table.into(txn, writer).Put(key, piece)
+		w.table.Into(txn, writer).Put(key, piece)
 		size.Pieces[writer]++
 		size.Bytes += int64(len(key) + len(piece))
 	}

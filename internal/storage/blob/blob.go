@@ -47,8 +47,7 @@ func (l *Layout) Pieces(size int64) int {
 	return int((size + int64(l.PieceBytes) - 1) / int64(l.PieceBytes))
 }
 
-// Encode returns the value that a piece is stored as. Only a bare layout keeps the slice.
-func (l *Layout) Encode(piece []byte) []byte {
+func (l *Layout) encode(piece []byte) []byte {
 	var header []byte
 	if l.Format.Version > 0 {
 		header = []byte{l.Format.Version}
@@ -92,7 +91,7 @@ func (b Blob) Key(number int) []byte {
 
 // Put writes one piece. Only a bare layout keeps the slice.
 func (b Blob) Put(w table.Writer, number int, piece []byte) {
-	w.Put(b.Key(number), b.layout.Encode(piece))
+	w.Put(b.Key(number), b.layout.encode(piece))
 }
 
 // Append cuts data into pieces, writes them from a number on, and returns the next number.

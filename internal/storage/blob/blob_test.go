@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -83,5 +84,18 @@ func TestABadPieceIsAnError(t *testing.T) {
 	}
 	if _, err := layout.Decode([]byte("\x03")); !errors.Is(err, codec.ErrNewer) {
 		t.Errorf("a later release's piece: %v", err)
+	}
+}
+
+func TestALargePieceIsCompressedOnlyIfThatPays(t *testing.T) {
+	layout, noise := blob.Layout{Format: format, Compression: blob.S2}, make([]byte, 100_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	for shrinks, piece := range map[bool][]byte{false: noise, true: bytes.Repeat([]byte("a row,"), 20_000)} {
+		b, stored := layout.At([]byte("p")), tabletest.Map{}
+		b.Put(stored, 0, piece)
+		got, err := b.Get(stored, 0)
+		if size := len(stored[string(b.Key(0))]); err != nil || !bytes.Equal(got, piece) || shrinks != (size < len(piece)) {
+			t.Errorf("%d bytes are stored in %d, and give %d, %v", len(piece), size, len(got), err)
+		}
 	}
 }

@@ -1,6 +1,8 @@
 package blob
 
 import (
+	"bytes"
+	"encoding/binary"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
@@ -31,8 +33,24 @@ var s2Buffers = sync.Pool{New: func() any { return new([]byte) }}
 func (s2Blocks) compress(dst, piece []byte) []byte {
 	buf := s2Buffers.Get().(*[]byte)
 	defer s2Buffers.Put(buf)
+	if len(piece) >= 8*sampleBytes {
+		*buf = s2.Encode((*buf)[:cap(*buf)], piece[len(piece)/2:][:sampleBytes])
+		if 4*len(*buf) > 3*sampleBytes {
+			return asLiteral(dst, piece)
+		}
+	}
 	*buf = s2.Encode((*buf)[:cap(*buf)], piece)
 	return append(dst, *buf...)
+}
+
+// Ids and figures hardly compress. A large piece is left as it is, unless a sample of it shrinks by a quarter.
+const sampleBytes = 4 << 10
+
+// asLiteral returns dst with an S2 block that has a piece as it is.
+func asLiteral(dst, piece []byte) []byte {
+	const literalWithLongLength = 63 << 2
+	dst = append(binary.AppendUvarint(dst, uint64(len(piece))), literalWithLongLength)
+	return bytes.Join([][]byte{binary.LittleEndian.AppendUint32(dst, uint32(len(piece)-1)), piece}, nil)
 }
 
 func (s2Blocks) decompress(buf, block []byte) ([]byte, error) { return s2.Decode(buf, block) }

@@ -91,9 +91,9 @@ const (
 
 // What a workflow has collected from a database. The table also has runs of keys, as under StateDedupRun.
 const (
-	RowsState = "state" // how far it has got
-	RowsUnit  = 'u'     // a serial number: some rows that wait to be collected
-	RowsText  = 't'     // the same and a number: a piece of their text
+	RowsState   = "state" // how far it has got
+	RowsUnit    = 'u'     // a serial number: some rows that wait to be collected
+	RowsRetired = 'r'     // the same: some that wait only for their batch to leave history
 )
 
 // The table that a workflow keeps on another Kafka cluster that it writes to.

@@ -63,7 +63,7 @@ func TestPrefixesAreAStoredFormat(t *testing.T) {
 		"ReceiptHeld": "r", "ReceiptClaim": "c",
 		"ChainReader": "reader", "ChainEnd": "e", "ChainText": "t",
 		"RelayProgress": "progress",
-		"RowsState":     "state", "RowsUnit": "u", "RowsText": "t",
+		"RowsState":     "state", "RowsUnit": "u", "RowsRetired": "r",
 
 		"QueueCheckpoint": "checkpoint", "QueueJob": "j", "QueueIndex": "i", "QueueLock": "k", "QueueLine": "w",
 		"QueueLeases": "r", "QueuePayload": "l",

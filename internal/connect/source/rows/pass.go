@@ -111,9 +111,7 @@ func (s *Source) newPass(ctx context.Context, billed source.Span) (_ *pass, err 
 	case billed.To > int64(s.state.Serial): // another state has billed more, and `weir adopt` has said so
 		err = p.adopt(ctx, id, billed)
 	case id.Epoch > s.state.Epoch:
-		if s.holdsRows() { // which are about to be read as new
-			err = inLog(s.drop(ctx, func(u *unit) bool { return u.Changed }))
-		}
+		err = inLog(s.retire(ctx, func(u *unit) (uint64, bool) { return 0, s.holds(u) })) // to be read as new
 		s.state.Ranges = ranges{}
 	case was.Key != nil && id.shownKey() != was.shownKey():
 		err = p.changeKey(ctx, id)

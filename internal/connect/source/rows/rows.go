@@ -3,12 +3,13 @@
 // Ids and times do not commit in order, so a row can turn up below the highest cursor that was read. Nothing in
 // a database tells when that can no longer happen. So the cursor only says where to look first:
 //
-//   - Each row that is read is remembered by its key, and one that is known is dropped (sift.go).
+//   - Each row that is read is remembered by its key, and one that is known is dropped (page.go, sift.go).
 //   - The cursor's values are cut into ranges, each with its count of rows. A range whose count has changed is
 //     read again, and so, in turn, are the others (ranges.go, pass.go).
 //
 // The rows that are new go to a spool, as CSV, in the commit that remembers them (spool.go). Its units never
-// change, and are collected as files are. All of that is in one table of the workflow's log.
+// change, and are collected as files are. Their text is in the workflow's history (shelf.go), and all else in a table
+// of the source's own.
 package rows
 
 import (
@@ -31,6 +32,7 @@ import (
 type Config struct {
 	// Table is its own, in the log.
 	Table string
+	Shelf Shelf
 	// Fields are those that the workflow reads. With ReadsAll, the other columns matter too.
 	Fields   []profiles.Field
 	ReadsAll bool
@@ -44,6 +46,7 @@ type Source struct {
 	collect *profiles.Collect
 	name    string
 	db      *database.DB
+	cache   *cache // nil if the shelf is as near
 
 	// These are nil until it is first used, and again after a failure.
 	owner txlog.Owner
@@ -61,10 +64,14 @@ type Source struct {
 func New(config source.Config, own Config) *Source {
 	collect := &config.Workflow.Collect
 	name := collect.Remote.RowsName()
-	return &Source{
+	s := &Source{
 		config: config, own: own, collect: collect, name: name, db: database.Open(collect.Remote.Database),
 		giveUp: config.GiveUp == name,
 	}
+	if _, isCluster := config.Log.(txlog.Exporter); isCluster {
+		s.cache = &cache{dir: config.Scratch}
+	}
+	return s
 }
 
 // Traits says that each unit is offered once.
@@ -102,11 +109,11 @@ func (s *Source) List(ctx context.Context, cursor source.Cursor) (listing source
 	if err := s.take(ctx); err != nil {
 		return listing, err
 	}
-	isWrittenOff := func(u *unit) bool {
+	isWrittenOff := func(u *unit) (uint64, bool) {
 		known, found := cursor.Collected(u.name())
-		return found && known.Content.Hash == ""
+		return 0, found && known.Content.Hash == ""
 	}
-	if err := s.drop(ctx, isWrittenOff); err != nil {
+	if err := s.retire(ctx, isWrittenOff); err != nil {
 		return listing, err
 	}
 	billed, _, err := cursor.Position(positionName)
@@ -163,12 +170,12 @@ func (s *Source) Resume(ctx context.Context, _ source.Cursor, _ []source.Unit) e
 }
 
 // Open returns a unit's rows as CSV. One of rows that have changed is held, unless the workflow says what they mean.
-func (s *Source) Open(_ context.Context, listed source.Unit) (*source.Text, error) {
+func (s *Source) Open(ctx context.Context, listed source.Unit) (*source.Text, error) {
 	u := s.units[listed.Name]
 	if u == nil {
 		return nil, fs.ErrNotExist
 	}
-	if u.Changed && s.collect.Changed != "new" {
+	if s.holds(u) {
 		held := "are held"
 		if s.state.Refilled {
 			held = "are held, as are all new rows"
@@ -179,15 +186,30 @@ func (s *Source) Open(_ context.Context, listed source.Unit) (*source.Text, erro
 			"drop just these with `weir rejects write-off --file`. If the table was emptied and its keys have "+
 			"started again, set `epoch: %d`", u.Rows, held, s.state.Epoch+1)
 	}
-	return source.FileText(listed.Name, &source.File{SectionReader: u.text().Open(s.owner, u.Size)}, &s.collect.Format)
+	file, err := s.openText(ctx, u)
+	if err != nil {
+		return nil, source.Unavailable(err)
+	}
+	text, err := source.FileText(listed.Name, file, &s.collect.Format)
+	if err == nil {
+		text.Shelved = u.Serial
+	}
+	return text, err
 }
 
-// Release deletes from the spool the units that are collected.
+// Release retires the units that are collected.
 func (s *Source) Release(ctx context.Context, cursor source.Cursor, _ *txlog.Txn) ([]string, error) {
-	return nil, s.drop(ctx, func(u *unit) bool {
+	if s.owner == nil {
+		return nil, nil
+	}
+	err := s.retire(ctx, func(u *unit) (uint64, bool) {
 		collected, found := cursor.Collected(u.name())
-		return (found && !collected.Keep) || s.ignores(u)
+		return collected.Batch, (found && !collected.Keep) || (!found && s.ignores(u))
 	})
+	if err != nil {
+		return nil, err
+	}
+	return nil, s.sweep(ctx, cursor.HasHistory)
 }
 
 func (s *Source) ignores(u *unit) bool { return u.Changed && s.collect.Changed == "ignore" }
@@ -202,6 +224,7 @@ func (s *Source) closeKeys() {
 // Close ends the connections, and lets go of the spool.
 func (s *Source) Close() {
 	s.closeKeys()
+	s.cache.clear()
 	s.db.Close()
 	if s.owner != nil {
 		s.owner.Close()

@@ -3,6 +3,7 @@ package rows
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -216,8 +217,9 @@ func (v *sieve) commit(ctx context.Context, p *page) error {
 	v.state.Refilled = v.state.Refilled || 2*v.changes > v.known
 	txn := txlog.Txn{Deferred: true}
 	v.keys.Flush(&txn)
-	v.spool(&txn, &v.fresh)
-	v.spool(&txn, &v.change)
+	if err := errors.Join(v.spool(&txn, &v.fresh), v.spool(&txn, &v.change)); err != nil {
+		return inLog(err)
+	}
 	if saved := format.Marshal(v.state); !v.onlyRemembers && !bytes.Equal(saved, v.saved) {
 		txn.Put(stateKey, saved)
 		v.saved = saved
@@ -228,18 +230,18 @@ func (v *sieve) commit(ctx context.Context, p *page) error {
 	return inLog(v.owner.Commit(ctx, &txn))
 }
 
-func (v *sieve) spool(txn *txlog.Txn, p *pile) {
+func (v *sieve) spool(txn *txlog.Txn, p *pile) error {
 	defer func() { p.texts, p.rows = p.texts[:0], 0 }()
 	if p.rows == 0 || v.onlyRemembers {
-		return
+		return nil
 	}
-	top := v.state.Ranges.through()
 	if p.unit == nil || p.unit.Size >= unitBytes {
 		v.state.Serial++
 		p.unit = &unit{Source: v.name, Serial: v.state.Serial, Changed: p == &v.change}
 		p.texts = slices.Insert(p.texts, 0, v.header)
 	}
 	delete(v.units, p.unit.name())
-	p.unit.add(txn, p.texts, p.rows, top)
+	p.unit.Rows, p.unit.Through = p.unit.Rows+p.rows, v.state.Ranges.through()
 	v.units[p.unit.name()] = p.unit
+	return v.add(txn, p.unit, p.texts)
 }

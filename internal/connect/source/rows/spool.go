@@ -1,9 +1,9 @@
 package rows
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -14,7 +14,6 @@ import (
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/connect/source"
-	"example.com/weir/internal/storage/blob"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -25,8 +24,6 @@ const unitBytes = 32 << 20
 var (
 	format   = codec.Format{Name: "what was collected from a database", Version: 1}
 	stateKey = []byte(table.RowsState)
-	// The text is read three times and soon deleted, so to compress it would cost more than it saves.
-	textLayout = blob.Layout{PieceBytes: 256 << 10}
 )
 
 // state is all that the source knows, but for the keys and the spool.
@@ -52,6 +49,7 @@ type unit struct {
 	Changed bool   `json:"changed,omitempty"`
 	Rows    int64  `json:"rows"`
 	Size    int64  `json:"size"`
+	Batch   uint64 `json:"batch,omitempty"` // that has collected it
 
 	rest []byte // after its last full piece, while it is being written
 }
@@ -92,20 +90,30 @@ func (u *unit) key(prefix byte) []byte {
 	return binary.BigEndian.AppendUint32([]byte{prefix}, uint32(u.Serial))
 }
 
-func (u *unit) text() blob.Blob { return textLayout.At(u.key(table.RowsText)) }
-
-// add adds some text, and saves the unit as it then is.
-func (u *unit) add(w table.Writer, texts [][]byte, rows int64, through string) {
-	all := bytes.Join(append([][]byte{u.rest}, texts...), nil) // which w keeps
-	u.text().Append(w, int(u.Size/int64(textLayout.PieceBytes)), all)
-	u.Size, u.Rows, u.Through = u.Size+int64(len(all)-len(u.rest)), u.Rows+rows, through
-	u.rest = all[len(all)-int(u.Size%int64(textLayout.PieceBytes)):]
-	w.Put(u.key(table.RowsUnit), format.Marshal(u))
-}
-
-func (u *unit) delete(w table.Writer) {
-	w.Delete(u.key(table.RowsUnit))
-	u.text().Delete(w, 0, textLayout.Pieces(u.Size))
+// add adds some text to a unit, and saves that as it then is.
+func (s *Source) add(txn *txlog.Txn, u *unit, texts [][]byte) (err error) {
+	text, first := s.own.Shelf.Shelved(u.Serial), len(txn.Writes)
+	into, number := s.own.Shelf.Into(txn, u.Serial), int(u.Size/pieceBytes)
+	for _, more := range texts {
+		u.Size += int64(len(more))
+		for len(u.rest)+len(more) >= pieceBytes {
+			piece, taken := more[:pieceBytes-len(u.rest)], pieceBytes-len(u.rest)
+			if len(u.rest) > 0 {
+				piece = append(u.rest, piece...)
+			}
+			text.Put(into, number, piece)
+			number, more, u.rest = number+1, more[taken:], u.rest[:0]
+		}
+		u.rest = append(u.rest, more...)
+	}
+	text.Append(into, number, u.rest)
+	for _, piece := range txn.Writes[first:] {
+		if s.cache != nil && err == nil {
+			err = s.cache.put(piece.Key, piece.Value)
+		}
+	}
+	txn.Put(u.key(table.RowsUnit), format.Marshal(u))
+	return err
 }
 
 // load reads the state and the list of units, as committed.
@@ -120,12 +128,41 @@ func (s *Source) load() error {
 	})
 }
 
-// drop deletes some units.
-func (s *Source) drop(ctx context.Context, isDone func(*unit) bool) error {
+// retire takes some units out of the spool. It is told which batch has collected each, or 0 if none has.
+func (s *Source) retire(ctx context.Context, isDone func(*unit) (batch uint64, _ bool)) error {
 	var txn txlog.Txn
-	for _, u := range slices.DeleteFunc(slices.Collect(maps.Values(s.units)), func(u *unit) bool { return !isDone(u) }) {
-		u.delete(&txn)
-		delete(s.units, u.name())
+	for name, u := range s.units {
+		if batch, done := isDone(u); done {
+			u.Batch = batch
+			txn.Delete(u.key(table.RowsUnit))
+			txn.Put(u.key(table.RowsRetired), format.Marshal(u))
+			delete(s.units, name)
+		}
+	}
+	if len(txn.Writes) == 0 {
+		return nil
+	}
+	if !slices.ContainsFunc(s.spooled(), func(u *unit) bool { return !s.holds(u) }) {
+		s.cache.clear()
+	}
+	return s.owner.Commit(ctx, &txn)
+}
+
+// sweep deletes the first of the retired units, as far as history no longer has their batches.
+func (s *Source) sweep(ctx context.Context, hasHistory func(batch uint64) bool) error {
+	const mostWrites = 100_000
+	var txn txlog.Txn
+	errEnough := errors.New("enough")
+	err := table.LoadAll(s.owner, []byte{table.RowsRetired}, format, func(u *unit) error {
+		if hasHistory(u.Batch) || len(txn.Writes) > mostWrites {
+			return errEnough
+		}
+		s.own.Shelf.Shelved(u.Serial).Delete(s.own.Shelf.Into(&txn, u.Serial), 0, u.pieces())
+		txn.Delete(u.key(table.RowsRetired))
+		return nil
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return err
 	}
 	if len(txn.Writes) == 0 {
 		return nil
@@ -133,9 +170,11 @@ func (s *Source) drop(ctx context.Context, isDone func(*unit) bool) error {
 	return s.owner.Commit(ctx, &txn)
 }
 
+func (s *Source) holds(u *unit) bool { return u.Changed && s.collect.Changed != "new" }
+
 // holdsRows reports whether rows that have changed wait for someone to say what they mean.
 func (s *Source) holdsRows() bool {
-	return s.collect.Changed != "new" && slices.ContainsFunc(s.spooled(), func(u *unit) bool { return u.Changed })
+	return slices.ContainsFunc(s.spooled(), s.holds)
 }
 
 // spooled returns the units that are to be collected, in the order that they were read.
