@@ -10,6 +10,7 @@ import (
 	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/testkit"
 	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/servertest"
 )
 
 const priced = "collect: {from: in, fields: {n: int}}\n" + `steps:
@@ -158,4 +159,17 @@ func TestACorrectionLosesNothingThatOthersHaveAdded(t *testing.T) {
 		s.command(0, "back-out", "in/a.csv")
 		s.db.Want("SELECT id FROM usage_lines")
 	})
+}
+
+func TestACorrectionSeesMarksInArraysAndKeysToPartitions(t *testing.T) {
+	s := newSite(testkit.Embedded(t), servertest.NewDatabase(t, "postgres"))
+	s.db.Do(`CREATE TABLE usage_lines (id int PRIMARY KEY, customer text, amount numeric, made timestamptz DEFAULT now(),
+			tags text[] DEFAULT ARRAY[]::text[], fee numeric(9,2) DEFAULT 1 + 1) PARTITION BY RANGE (id);
+		CREATE TABLE part PARTITION OF usage_lines DEFAULT;
+		CREATE TABLE notes (id int REFERENCES part ON DELETE CASCADE)`)
+	s.workflow(fromFiles + toTable)
+	s.Write("in/a.csv", records(1, 3))
+	s.run(0)
+	s.db.Do("UPDATE usage_lines SET tags = '{billed}' WHERE id = 1; INSERT INTO notes VALUES (2)")
+	testkit.MustContain(s, s.command(2, "back-out", "in/a.csv"), "2 of the 3 rows", `"tags"`, "rows in notes")
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/weir/internal/testkit"
+	"example.com/weir/internal/testkit/servertest"
 )
 
 // collecting writes a workflow that copies the column n of some source to files.
@@ -33,7 +34,7 @@ func TestARowThatChangesBackIsSeen(t *testing.T) {
 func TestKeysThatStartAgainAreNotTakenForOldRows(t *testing.T) {
 	onEach(t, func(s *site) {
 		s.db.Do("CREATE TABLE march (id int PRIMARY KEY, n int); INSERT INTO march VALUES (1, 1), (2, 2);" +
-			"CREATE TABLE april (id int PRIMARY KEY, n int); INSERT INTO april VALUES (1, 1), (2, 2), (3, 3)")
+			"CREATE TABLE april (id int PRIMARY KEY, n int); INSERT INTO april VALUES (1, 1), (2, 2), (4, 3)")
 		s.collecting("table: march")
 		s.run(0)
 		s.collecting("table: april")
@@ -42,13 +43,13 @@ func TestKeysThatStartAgainAreNotTakenForOldRows(t *testing.T) {
 		s.run(0)
 		s.WantRows("out", "1", "2", "1", "2", "3")
 
-		s.db.Do("TRUNCATE april; INSERT INTO april VALUES (1, 1), (2, 20), (3, 30), (4, 40)")
-		s.run(3, "as are all new rows", "`epoch: 2`")
+		s.db.Do("TRUNCATE april; INSERT INTO april VALUES (1, 1), (2, 20), (3, 30), (4, 40), (5, 50)")
+		s.run(3, "new rows wait too", "`epoch: 2`")
 		s.run(3)
 		s.collecting("table: april, epoch: 2")
 		s.run(0)
 		s.run(0)
-		s.WantRows("out", "1", "2", "1", "2", "3", "1", "20", "30", "40")
+		s.WantRows("out", "1", "2", "1", "2", "3", "1", "20", "30", "40", "50")
 		s.collecting("table: april")
 		s.run(1, "can only rise")
 	})
@@ -149,4 +150,50 @@ func TestRandomChangesAreEachCollectedOnce(t *testing.T) {
 			want = append(want, fmt.Sprint("2,", 2*mark+3))
 		}
 	})
+}
+
+func TestOneEditIsNotTakenForARefill(t *testing.T) {
+	onEach(t, func(s *site) {
+		s.db.Do("CREATE TABLE t (id int PRIMARY KEY, version int, n int); INSERT INTO t VALUES (1, 1, 1), (2, 2, 2), (3, 3, 3)")
+		s.collecting("table: t, cursor: version, remember: 1ms")
+		s.run(0)
+		s.run(0) // after which the rows are no longer read again
+		s.db.Do("UPDATE t SET version = 4, n = 10 WHERE id = 1; INSERT INTO t VALUES (4, 5, 4)")
+		s.run(3, "are held")
+		s.WantRows("out", "1", "2", "3", "4")
+	})
+}
+
+func TestRowsThatWaitWithChangesCountOnceThoseAreSettled(t *testing.T) {
+	onEach(t, func(s *site) {
+		s.db.Do("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1)")
+		s.collecting("table: t")
+		s.run(0)
+		s.db.Do("UPDATE t SET n = 10; INSERT INTO t VALUES (2, 2)")
+		s.run(3, "new rows wait too")
+		s.WantRows("out", "1")
+		s.collecting("table: t, changed: ignore")
+		s.run(0)
+		s.WantRows("out", "1", "2")
+	})
+}
+
+func TestAColumnThatIsReadLaterIsWatchedToo(t *testing.T) {
+	onEach(t, func(s *site) {
+		s.db.Do("CREATE TABLE t (id int PRIMARY KEY, n int, fee int); INSERT INTO t VALUES (1, 1, 1)")
+		s.collecting("table: t")
+		s.run(0)
+		s.collecting("table: t, fields: {fee: int}")
+		s.run(0)
+		s.db.Do("UPDATE t SET fee = 9")
+		s.run(3, "are held")
+	})
+}
+
+func TestAPrimaryKeyDoesNotVouchForInheritedRows(t *testing.T) {
+	s := newSite(testkit.Embedded(t), servertest.NewDatabase(t, "postgres"))
+	s.db.Do("CREATE TABLE t (id int PRIMARY KEY, n int); CREATE TABLE heir () INHERITS (t);" +
+		"INSERT INTO t VALUES (1, 1); INSERT INTO heir VALUES (1, 2)")
+	s.collecting("table: t")
+	s.run(1, "so that is no key")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"example.com/weir/internal/record"
@@ -82,14 +81,14 @@ func (p postgres) describe(ctx context.Context, c *conn, schema, name string) (*
 		whole = p.quote(schema).String() + "." + whole
 	}
 	row, err := c.row(ctx, sqlf(`SELECT c.oid, n.nspname, c.relname, c.relkind, c.relpersistence,
-			row_security_active(c.oid), current_schema()
+			row_security_active(c.oid), current_schema(), c.relhassubclass AND c.relkind = 'r'
 		FROM (SELECT COALESCE(to_regclass(?), to_regclass(?)) AS oid) AS named
 		LEFT JOIN pg_class AS c ON c.oid = named.oid LEFT JOIN pg_namespace AS n ON n.oid = c.relnamespace`,
 		whole, strings.ToLower(whole)))
 	if err != nil {
 		return nil, err
 	}
-	t := &table{schema: row[1], name: row[2]}
+	t := &table{schema: row[1], name: row[2], hasHeirs: row[7] == "t"}
 	switch {
 	case row[0] == "" && schema != "":
 		return &table{schema: schema, name: name}, nil
@@ -107,9 +106,7 @@ func (p postgres) describe(ctx context.Context, c *conn, schema, name string) (*
 	return t, p.describeColumns(ctx, c, t, row[0])
 }
 
-var postgresConstant = regexp.MustCompile(`^('([^']|'')*'|[\d.]+|true|false|NULL)(::[\w ."(),\[\]]+)?$`)
-
-// describeColumns follows each domain to the type that it is made of.
+// describeColumns follows each domain to the type that it is made of. It finds the defaults that never vary.
 func (postgres) describeColumns(ctx context.Context, c *conn, t *table, oid string) error {
 	rows, err := c.all(ctx, sqlf(`WITH RECURSIVE a (num, name, type, mod, not_null, has_default, generated) AS (
 			SELECT attnum, attname, atttypid, atttypmod, attnotnull, atthasdef OR attidentity <> '', attgenerated <> ''
@@ -120,13 +117,16 @@ func (postgres) describeColumns(ctx context.Context, c *conn, t *table, oid stri
 			FROM a JOIN pg_type ON oid = type AND typtype = 'd')
 		SELECT name, format_type(type, mod), not_null, has_default, generated,
 			(SELECT array_position(conkey, num) FROM pg_constraint WHERE conrelid = ?::oid AND contype = 'p'),
-			(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = ?::oid AND adnum = num)
+			(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = ?::oid AND adnum = num
+				AND adbin::text !~ 'SQLVALUEFUNCTION' AND NOT EXISTS (
+					SELECT 1 FROM regexp_matches(adbin::text, 'funcid ([0-9]+)', 'g') AS called
+					JOIN pg_proc AS p ON p.oid = called[1]::oid WHERE provolatile <> 'i'))
 		FROM a JOIN pg_type ON oid = type AND typtype <> 'd' ORDER BY num`, oid, oid, oid))
 	key := map[int64]string{}
 	for _, row := range rows {
 		column := newColumn(row[0], row[1], 6)
 		column.notNull, column.hasDefault, column.generated = row[2] == "t", row[3] == "t", row[4] == "t"
-		if !column.hasDefault || postgresConstant.MatchString(row[6]) { // both texts are SQL that the server has made
+		if !column.hasDefault || row[6] != "" { // both texts are SQL that the server has made
 			column.isAsMade = sqlf("t.?::text IS NOT DISTINCT FROM CAST(? AS ?)::text",
 				c.quote(column.Name), verbatim(cmp.Or(row[6], "NULL")), verbatim(column.declared))
 		}
@@ -145,7 +145,9 @@ func (postgres) dependants(t *table) sql {
 		CROSS JOIN unnest(k.conkey, k.confkey) AS pair (own, other)
 		JOIN pg_attribute AS own ON own.attrelid = k.conrelid AND own.attnum = pair.own
 		JOIN pg_attribute AS other ON other.attrelid = k.confrelid AND other.attnum = pair.other
-		WHERE k.confrelid = to_regclass(format('%I.%I', ?::text, ?::text)) AND k.confdeltype IN ('c', 'n', 'd')
+		CROSS JOIN to_regclass(format('%I.%I', ?::text, ?::text)) AS whole
+		WHERE (k.confrelid = whole OR k.confrelid IN (SELECT relid FROM pg_partition_tree(whole)))
+			AND k.conparentid = 0 AND k.confdeltype IN ('c', 'n', 'd')
 		ORDER BY k.oid`, t.schema, t.name)
 }
 

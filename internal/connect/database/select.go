@@ -35,6 +35,9 @@ func (db *DB) Inspect(ctx context.Context, named profiles.Relation) (r *Relation
 				return fmt.Errorf("there is no table %s, or this user may not read it", named.Table)
 			}
 			r.from, r.primary, r.Key = c.nameOf(t), t.key, t.lastingKey()
+			if t.hasHeirs {
+				r.primary = nil
+			}
 		}
 		head := func(columns []Column) { r.Columns = columns }
 		return c.explain(c.driver.query(ctx, sqlf("SELECT * FROM ? AS t LIMIT 0", r.from), head, nil))
@@ -148,6 +151,18 @@ func (r *Relation) Count(
 		return err
 	})
 	return counts, nulls, err
+}
+
+// Size counts all rows.
+func (r *Relation) Size(ctx context.Context) (rows int64, err error) {
+	err = r.db.transact(ctx, reads, func(c *conn) error {
+		row, err := c.row(ctx, sqlf("SELECT COUNT(*) FROM ? AS t", r.from))
+		if err == nil {
+			rows = integer(row[0])
+		}
+		return err
+	})
+	return rows, err
 }
 
 // search is a binary search for the first of some bounds that a cursor is not above. They are numbered from first.

@@ -21,6 +21,7 @@ type table struct {
 	schema, name string
 	columns      []Column // none if it is not there
 	key          []string // its primary key
+	hasHeirs     bool     // whose rows it shows, and its key does not cover
 	unsafe       string   // why rows that are written to it could be lost or doubled
 }
 

@@ -43,7 +43,8 @@ func (c *conn) takeBackRows(ctx context.Context, k *correction) error {
 	})
 	switch {
 	case classOf(err) == refused:
-		return errs.Newf(ErrMisfit, "%s does not let a row be taken back: %v", k.Table, err)
+		return errs.Newf(ErrMisfit, "%s does not let a row be taken back: %v. To leave it and add signed rows, set "+
+			"`corrections: signed`", k.Table, err)
 	case err == nil && found < k.counts[takenBack]:
 		return c.explainMissing(ctx, k, guards, own, found)
 	}

@@ -19,6 +19,10 @@ func (l *Layout) readExactHeader(top []byte, eof bool, s Settings) (start int, _
 	for _, cell := range split.cells {
 		header.cells = append(header.cells, string(cell))
 	}
+	if name := firstUnheld(header.cells, s.Wanted); name != "" {
+		return 0, errorf(2, "the rows had no column %q when they were read, or had several. If it was added later, "+
+			"make its field optional, or rerun with --since", name)
+	}
 	found := findHeader([]sampleRow{header}, s)
 	if found.err != nil {
 		return 0, found.err

@@ -83,7 +83,7 @@ func identify(collect *profiles.Collect, r *database.Relation, was identity) (id
 
 // checkCursor is told whether it is settled how rows are told apart.
 func checkCursor(collect *profiles.Collect, cursor *database.Column, isSettled bool) error {
-	isID := !cursor.IsTime() && strings.HasSuffix(strings.ToLower(cursor.Name), "id")
+	isID := strings.EqualFold(cursor.Name, "id")
 	switch {
 	case !cursor.CanOrder():
 		return fmt.Errorf("%s cannot be collect.cursor, which takes an exact number, a time or text", cursor.Name)

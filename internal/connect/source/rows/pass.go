@@ -44,10 +44,10 @@ func (s *Source) pass(ctx context.Context, billed source.Span) error {
 		}
 		s.checkAt = began.Add(checkShare * time.Since(began))
 	}
-	if s.state.Refilled = s.state.Refilled && s.holdsRows(); s.state.Refilled {
-		return nil // or else a new epoch would count the rows above the old cursor again
+	if err := p.readOn(ctx, nil); err != nil {
+		return err
 	}
-	return p.readOn(ctx, nil)
+	return p.settleRefill(ctx)
 }
 
 // Probe returns why the source could not be read, and fetches no row. It names the cursor and the key.
@@ -90,7 +90,9 @@ func (s *Source) newPass(ctx context.Context, billed source.Span) (_ *pass, err 
 	if err != nil {
 		return nil, err
 	}
-	basis, err := basisOf(s.own, p.relation)
+	own := s.own
+	own.ReadsAll = own.ReadsAll || s.collect.HasNoKey // as nothing else tells its rows apart
+	basis, err := basisOf(own, p.relation)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +113,8 @@ func (s *Source) newPass(ctx context.Context, billed source.Span) (_ *pass, err 
 	case billed.To > int64(s.state.Serial): // another state has billed more, and `weir adopt` has said so
 		err = p.adopt(ctx, id, billed)
 	case id.Epoch > s.state.Epoch:
-		err = inLog(s.retire(ctx, func(u *unit) (uint64, bool) { return 0, s.holds(u) })) // to be read as new
+		isReadAnew := func(u *unit) (uint64, bool) { return 0, s.holds(u) || s.isOfRefill(u) }
+		err = inLog(s.retire(ctx, isReadAnew))
 		s.state.Ranges = ranges{}
 	case was.Key != nil && id.shownKey() != was.shownKey():
 		err = p.changeKey(ctx, id)
@@ -119,15 +122,26 @@ func (s *Source) newPass(ctx context.Context, billed source.Span) (_ *pass, err 
 	if id.Cursor != s.state.Cursor || id.Spellings[id.Cursor] != s.state.Spellings[id.Cursor] {
 		s.state.Ranges = ranges{} // the keys tell which of all rows are new
 	}
+	if s.state.Refilled = s.state.Refilled && s.holdsRows(); !s.state.Refilled {
+		s.state.RefilledAfter = int(billed.To)
+	}
 	p.use(id)
 	return p, err
 }
 
 func (p *pass) adopt(ctx context.Context, id identity, billed source.Span) error {
-	if cursor, _ := columnOf(p.relation, "", id.Cursor); !p.relation.Columns[cursor].MayRise() && !p.giveUp {
-		return fmt.Errorf("only the lost state knew which rows were billed, as %s need not rise with new ones. "+
-			"Restore it, or run once with --give-up %s, which takes all rows as collected whose %[1]s is up to %[3]s",
-			id.Cursor, p.name, billed.TopicID)
+	cursor, _ := columnOf(p.relation, "", id.Cursor)
+	risk := ""
+	switch {
+	case !p.relation.Columns[cursor].MayRise():
+		risk = "need not rise with new rows, and one that is low would be lost"
+	case !slices.Contains(id.Key, id.Cursor):
+		risk = "is no part of the key, and a row in which it has moved up would count again"
+	}
+	if risk != "" && !p.giveUp {
+		return fmt.Errorf("only the lost state knew which rows were billed, as %s %s. Restore it, or run once "+
+			"with --give-up %s, which takes all rows as collected whose %[1]s is up to %[4]s",
+			id.Cursor, risk, p.name, billed.TopicID)
 	}
 	err := p.passOver(ctx, id, billed.TopicID)
 	p.state.Serial = int(billed.To)
@@ -139,7 +153,10 @@ func (p *pass) use(id identity) {
 	p.state.identity = id
 	p.cursor, _ = columnOf(p.relation, "", id.Cursor)
 	p.pager = newPager(&p.state, p.relation)
-	p.sieve = &sieve{Source: p.Source, header: p.relation.Header(), bases: p.pager.bases, seed: p.pager.seed}
+	p.sieve = &sieve{
+		Source: p.Source, header: p.relation.Header(), bases: p.pager.bases, seed: p.pager.seed,
+		wasRefilled: p.state.Refilled,
+	}
 }
 
 // changeKey remembers the rows by another key. Which were collected, only the old cursor can then tell.

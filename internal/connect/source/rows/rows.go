@@ -146,7 +146,9 @@ func (s *Source) List(ctx context.Context, cursor source.Cursor) (listing source
 		listing.Positions = []source.Position{position(s.state.Serial, s.state.Ranges.through())}
 	}
 	for _, u := range s.spooled() {
-		listing.Units = append(listing.Units, source.Unit{Name: u.name(), Stat: source.Stat{Size: u.Size}})
+		if u.Changed || !s.isOfRefill(u) {
+			listing.Units = append(listing.Units, source.Unit{Name: u.name(), Stat: source.Stat{Size: u.Size}})
+		}
 	}
 	return listing, nil
 }
@@ -176,15 +178,15 @@ func (s *Source) Open(ctx context.Context, listed source.Unit) (*source.Text, er
 		return nil, fs.ErrNotExist
 	}
 	if s.holds(u) {
-		held := "are held"
-		if s.state.Refilled {
-			held = "are held, as are all new rows"
+		refill := ""
+		if s.isOfRefill(u) {
+			refill = fmt.Sprintf(". They are most of the table, so new rows wait too. If it was emptied and its "+
+				"keys have started again, set `epoch: %d`, which counts all of its rows", s.state.Epoch+1)
 		}
-		return nil, fmt.Errorf("%d of the rows that were collected have other values now, and %s. "+
+		return nil, fmt.Errorf("%d of the rows that were collected have other values now, and are held. "+
 			"To count them as further records set `collect.changed: new`, and to have them correct the figures "+
 			"also a dedup with `conflicts: last`. To keep to the values as they were set `changed: ignore`, or "+
-			"drop just these with `weir rejects write-off --file`. If the table was emptied and its keys have "+
-			"started again, set `epoch: %d`", u.Rows, held, s.state.Epoch+1)
+			"drop just these with `weir rejects write-off --file`%s", u.Rows, refill)
 	}
 	file, err := s.openText(ctx, u)
 	if err != nil {

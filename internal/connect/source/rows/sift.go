@@ -19,6 +19,8 @@ type sieve struct {
 	bases  []basis
 	seed   uint64
 
+	wasRefilled    bool  // before this pass
+	added          int64 // rows
 	onlyRemembers  bool
 	known, changes int // rows that were read again, and those of them that had changed
 
@@ -46,6 +48,9 @@ func (v *sieve) take(to *pile, from, end int) {
 	if end > from {
 		to.texts = append(to.texts, v.text[v.offset(from):v.offset(end)])
 		to.rows += int64(end - from)
+	}
+	if to == &v.fresh {
+		v.added += int64(end - from)
 	}
 }
 
@@ -127,8 +132,13 @@ func (v *sieve) siftGroup(from, to int) error {
 	}
 	var strangers []int
 	for row := from; row < to; row++ {
-		if !v.match(row, stored) {
+		switch member, basis := v.match(row, stored); {
+		case basis < 0:
 			strangers = append(strangers, row)
+		case basis < len(v.bases)-1: // from now on it is compared in today's columns
+			if err := v.remember(row, memberKey(&v.ids[from], member, v.seed), nil); err != nil {
+				return err
+			}
 		}
 	}
 	missing := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(stored))...)))
@@ -166,15 +176,15 @@ func (v *sieve) membersOf(group int) (stored map[dedup.Digest][]int, count int, 
 	return stored, count, nil
 }
 
-// match reports whether a row is one of some members, and takes that one out.
-func (v *sieve) match(row int, stored map[dedup.Digest][]int) bool {
+// match takes the member that a row is out of some, and says in which basis it was found. That is -1 for none.
+func (v *sieve) match(row int, stored map[dedup.Digest][]int) (member, basis int) {
 	for basis := range v.bases {
 		if d := v.digest(row, basis); len(stored[d]) > 0 {
-			stored[d] = stored[d][1:]
-			return true
+			member, stored[d] = stored[d][0], stored[d][1:]
+			return member, basis
 		}
 	}
-	return false
+	return 0, -1
 }
 
 // canCompare is false if some members are known by columns that have gone.
@@ -214,7 +224,7 @@ func (v *sieve) commit(ctx context.Context, p *page) error {
 	if p.ranges != nil {
 		v.state.Ranges.All = p.ranges
 	}
-	v.state.Refilled = v.state.Refilled || 2*v.changes > v.known
+	v.state.Refilled = v.wasRefilled || v.suspectsRefill()
 	txn := txlog.Txn{Deferred: true}
 	v.keys.Flush(&txn)
 	if err := errors.Join(v.spool(&txn, &v.fresh), v.spool(&txn, &v.change)); err != nil {

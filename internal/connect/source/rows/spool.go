@@ -33,8 +33,9 @@ type state struct {
 	// Bases has the columns that rows have been compared in, with today's last.
 	Bases [][]string `json:"bases,omitempty"`
 
-	// Refilled means that most rows had changed, as when a table has been emptied and its keys start again.
-	Refilled bool `json:"refilled,omitempty"`
+	// Refilled means that most rows had changed, in the units after RefilledAfter: see refill.go.
+	Refilled      bool `json:"refilled,omitempty"`
+	RefilledAfter int  `json:"refilled_after,omitempty"`
 
 	Seed   uint64 `json:"seed"`
 	Keys   int64  `json:"keys"`   // ever remembered
