@@ -9,7 +9,6 @@
 //
 //	WEIR_TEST_BROKERS  the Kafka cluster to test on
 //	WEIR_TEST_STRICT   if set, a missing tool or cluster fails a test instead of skipping it
-//	WEIR_TEST_RACED    the folders of packages whose long tests are left to a run with -race
 //
 // This package imports nothing of Weir's but rig, so any package's tests can use it.
 // What needs the engine is in the packages below, such as servertest and logtest.

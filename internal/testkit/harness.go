@@ -57,7 +57,7 @@ func (h *Harness) WithKafka() *Harness {
 }
 
 // IsEmbedded reports whether the programs run on the embedded log.
-func (h *Harness) IsEmbedded() bool { return h.Cluster.Brokers == nil }
+func (h *Harness) IsEmbedded() bool { return h.Cluster.Brokers == nil && h.Cluster.Database == "" }
 
 // Must ends the test on an error.
 func (h *Harness) Must(err error) {

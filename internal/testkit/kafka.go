@@ -32,11 +32,12 @@ func Brokers(t testing.TB) []string {
 // Name returns a name that no other test on a shared server has.
 func Name() string { return "test-" + strings.ToLower(rand.Text()[:10]) }
 
-// Cluster is one test's part of a Kafka cluster: the topics under Prefix.
+// Cluster is one test's part of a Kafka cluster, or of a database: the topics under Prefix.
 type Cluster struct {
-	Brokers []string
-	Prefix  string
-	Admin   *kadm.Client
+	Brokers  []string
+	Database string // a URL, in place of Brokers and Admin
+	Prefix   string
+	Admin    *kadm.Client
 }
 
 // Connect returns a new part of the cluster of Brokers. Its topics are deleted when the test ends.

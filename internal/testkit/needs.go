@@ -6,9 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 	"testing"
 
 	"example.com/weir/internal/testkit/rig"
@@ -21,22 +18,7 @@ func Long(t testing.TB) {
 	if testing.Short() {
 		t.Skip("a long test")
 	}
-	if isRacedLater(t) {
-		t.Skip("a long test, which the run with -race covers")
-	}
 }
-
-// isRacedLater reports whether CI will run the test again with the race detector. WEIR_TEST_RACED
-// lists the folders of that run, and WEIR_TEST_SEQUENTIAL matches the tests that it leaves out.
-func isRacedLater(t testing.TB) bool {
-	test, _, _ := strings.Cut(t.Name(), "/")
-	sequential := regexp.MustCompile(os.Getenv("WEIR_TEST_SEQUENTIAL"))
-	raced := filepath.SplitList(os.Getenv("WEIR_TEST_RACED"))
-	return slices.Contains(raced, packageDir) && !sequential.MatchString(test)
-}
-
-// packageDir is the folder of the package under test, where `go test` starts it.
-var packageDir, _ = os.Getwd()
 
 // Missing ends a test that lacks something it needs. The advice says how to get it.
 // The test is skipped, unless WEIR_TEST_STRICT is set, as it is in CI: then it fails.

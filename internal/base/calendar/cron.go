@@ -4,15 +4,23 @@ package calendar
 
 import (
 	"errors"
+	"fmt"
+	"regexp"
 	"strings"
 	"time"
-
-	"github.com/robfig/cron/v3"
 )
 
-var parser = cron.NewParser(
-	cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor,
-)
+const maxCronBytes = 1000
+
+var shorthands = map[string]string{
+	"@hourly":   "0 * * * *",
+	"@daily":    "0 0 * * *",
+	"@midnight": "0 0 * * *",
+	"@weekly":   "0 0 * * SUN",
+	"@monthly":  "0 0 1 * *",
+	"@yearly":   "0 0 1 1 *",
+	"@annually": "0 0 1 1 *",
+}
 
 // Cron returns a function that gives the first tick after a time.
 //
@@ -20,33 +28,70 @@ var parser = cron.NewParser(
 // One for certain hours ticks once for each time on the wall clock: at the first of
 // two that autumn repeats, and at the change for those that spring leaves out.
 func Cron(spec string, zone *time.Location) (next func(after time.Time) time.Time, err error) {
-	if strings.Contains(spec, "TZ=") {
+	words := strings.Fields(spec)
+	switch {
+	case len(spec) > maxCronBytes:
+		return nil, fmt.Errorf("it is over the limit of %d bytes", maxCronBytes)
+	case strings.Contains(spec, "TZ="):
 		return nil, errors.New("give the time zone as zone")
+	case len(words) > 0 && strings.EqualFold(words[0], "@every"):
+		every, err := parseInterval(strings.Join(words[1:], " "))
+		if err != nil {
+			return nil, err
+		}
+		return func(after time.Time) time.Time { return after.Truncate(every).Add(every).UTC() }, nil
+	case len(words) > 0 && strings.HasPrefix(words[0], "@"):
+		long, known := shorthands[strings.ToLower(words[0])]
+		if !known || len(words) > 1 {
+			return nil, errors.New("the short forms are @hourly, @daily, @weekly, @monthly and @yearly, " +
+				"each by itself, and @every with a length of time")
+		}
+		words = strings.Fields(long)
 	}
-	schedule, err := parser.Parse(spec)
+	e, err := parseExpression(words)
 	if err != nil {
 		return nil, err
 	}
-	fields, ok := schedule.(*cron.SpecSchedule)
-	if !ok {
-		every := schedule.(cron.ConstantDelaySchedule).Delay
-		return func(after time.Time) time.Time { return after.Truncate(every).Add(every).UTC() }, nil
-	}
-	// The library's own handling of zones skips and repeats ticks, so it sees only wall times.
-	fields.Location = time.UTC
-	nextWall := func(wall time.Time) time.Time {
-		if tick := fields.Next(wall); !tick.IsZero() {
-			return tick
-		}
-		return fields.Next(wall.AddDate(4, 0, 0)) // it looks 5 years ahead, and leap days can be 8 apart
-	}
-	if nextWall(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+	if e.next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
 		return nil, errors.New("there is no such date")
 	}
 	const allHours = 1<<24 - 1
-	return func(after time.Time) time.Time {
-		return nextTick(nextWall, zone, fields.Hour&allHours == allHours, after)
-	}, nil
+	return func(after time.Time) time.Time { return nextTick(e.next, zone, e.hours == allHours, after) }, nil
+}
+
+var (
+	intervalPart = regexp.MustCompile(`([0-9.]+)([^0-9. ]+) ?`)
+	hoursIn      = map[string]int{"d": 24, "w": 7 * 24}
+)
+
+// parseInterval reads what follows @every: a Go duration, in which there may also be days and weeks.
+func parseInterval(text string) (time.Duration, error) {
+	const longest = 36500 * 24 * time.Hour
+	unsigned := strings.TrimLeft(text, "+-")
+	unreadable := errors.New("@every needs a length of time of up to 36500d, in s, m, h, d or w, " +
+		"such as 90s, 1h30m or 2w; for months and years use @monthly, @yearly or five fields")
+	if unsigned != "0" && (unsigned == "" || intervalPart.ReplaceAllString(unsigned, "") != "") {
+		return 0, unreadable
+	}
+	var total time.Duration
+	for _, part := range intervalPart.FindAllStringSubmatch(unsigned, -1) {
+		number, unit, times := part[1], part[2], 1
+		if hours, isLong := hoursIn[unit]; isLong {
+			unit, times = "h", hours
+		}
+		length, err := time.ParseDuration(number + unit)
+		if err != nil || length > (longest-total)/time.Duration(times) {
+			return 0, unreadable
+		}
+		total += length * time.Duration(times)
+	}
+	switch {
+	case total == 0 || strings.HasPrefix(text, "-"):
+		return 0, errors.New("@every needs a length of time above zero, such as 10m")
+	case total%time.Second != 0:
+		return 0, errors.New("@every needs a whole number of seconds, as ticks fall on whole seconds")
+	}
+	return total, nil
 }
 
 func offsetAt(t time.Time, zone *time.Location) time.Duration {

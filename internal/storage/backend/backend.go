@@ -18,6 +18,7 @@ import (
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/storage/txlog/embedded"
 	"example.com/weir/internal/storage/txlog/kafka"
+	"example.com/weir/internal/storage/txlog/postgres"
 )
 
 // Backend is an open log.
@@ -25,7 +26,7 @@ type Backend struct {
 	Options
 	Log         txlog.Log
 	Coordinator txlog.Coordinator
-	Dir         string // of the embedded log, or of the cache; empty on Kafka with no cache
+	Dir         string // of the embedded log, or of the cache; empty on a shared log with no cache
 	NodeName    string // of this process, among those on the log
 }
 
@@ -40,7 +41,7 @@ func LargeDir(data string) string { return filepath.Join(data, "large") }
 
 // TopicPrefix starts the name of every topic. Embedded, the flag for it is ignored.
 func (b *Backend) TopicPrefix() string {
-	if !OnKafka(b.Options) {
+	if !IsShared(b.Options) {
 		return "weir"
 	}
 	return b.Kafka.TopicPrefix
@@ -51,8 +52,8 @@ func open(ctx context.Context, o Options, cache string, lasting bool) (*Backend,
 		return nil, err
 	}
 	b := &Backend{Options: o, NodeName: fmt.Sprint(NamePrefix(), os.Getpid())}
-	if OnKafka(o) {
-		return b, b.openKafka(ctx, cache, lasting)
+	if IsShared(o) {
+		return b, b.openShared(ctx, cache, lasting)
 	}
 	return b, b.openEmbedded(lasting)
 }
@@ -74,33 +75,49 @@ func (b *Backend) openEmbedded(lasting bool) error {
 	return err
 }
 
-func (b *Backend) openKafka(ctx context.Context, cache string, lasting bool) error {
-	config := b.kafka()
+func (b *Backend) openShared(ctx context.Context, cache string, lasting bool) error {
 	if cache != "" {
 		b.Dir = filepath.Join(b.Data, cache)
 		Protect(b.Options, b.Dir)
-		config.CacheDir = b.Dir
 	}
+	patience := b.Kafka.Timeout
 	if !lasting {
-		config.Patience = cmp.Or(config.Patience, time.Minute)
+		patience = cmp.Or(patience, time.Minute)
 	}
-	log, err := kafka.Open(ctx, config)
-	if err != nil {
+	connect := b.openKafka
+	if OnPostgres(b.Options) {
+		connect = b.openPostgres
+	}
+	err := connect(ctx, patience)
+	if err != nil || cache == "" {
 		return err
 	}
-	b.Log, b.Coordinator = log, log
-	if cache == "" {
-		return nil
-	}
 	if b.NodeName, err = nodeName(b.Dir); err != nil {
-		return errors.Join(err, log.Close())
+		return errors.Join(err, b.Log.Close())
 	}
 	return nil
 }
 
+func (b *Backend) openKafka(ctx context.Context, patience time.Duration) error {
+	config := b.kafka()
+	config.CacheDir, config.Patience = b.Dir, patience
+	log, err := kafka.Open(ctx, config)
+	b.Log, b.Coordinator = log, log
+	return err
+}
+
+func (b *Backend) openPostgres(ctx context.Context, patience time.Duration) error {
+	log, err := postgres.Open(ctx, postgres.Config{
+		URL: b.Database, CacheDir: b.Dir, CacheBytes: Shares(b.Options).StoreBytes,
+		Patience: patience, Logger: b.Logger,
+	})
+	b.Log, b.Coordinator = log, log
+	return err
+}
+
 // With calls use with an open log, and again with an empty cache if that gets
-// damaged. The options must have their defaults. On Kafka the cache, if one is
-// named, is in that part of the data folder. A lasting process waits for brokers for ever.
+// damaged. The options must have their defaults. On a shared log the cache, if one is
+// named, is in that part of the data folder. A lasting process waits for the log for ever.
 func With(ctx context.Context, o Options, cache string, lasting bool, use func(*Backend) error) error {
 	for {
 		b, err := open(ctx, o, cache, lasting)
@@ -124,7 +141,7 @@ func With(ctx context.Context, o Options, cache string, lasting bool, use func(*
 // Connect is With for a process that has no data folder, and so can own no partition.
 // It returns txlog.ErrNoBrokers if the log is embedded, as that is its data folder.
 func Connect(ctx context.Context, o Options, use func(*Backend) error) error {
-	if !OnKafka(o) {
+	if !IsShared(o) {
 		return txlog.ErrNoBrokers
 	}
 	return With(ctx, o, "", false, use)
@@ -133,7 +150,7 @@ func Connect(ctx context.Context, o Options, use func(*Backend) error) error {
 // WithOwnCache returns options whose cache no other process has, and a function that removes
 // that cache. An embedded log is its own cache, so its options stay as they are.
 func WithOwnCache(o Options) (_ Options, remove func(), err error) {
-	if !OnKafka(o) {
+	if !IsShared(o) {
 		return o, func() {}, nil
 	}
 	o.Data, err = os.MkdirTemp("", "weir-")
@@ -146,6 +163,10 @@ func StateFolder(o Options) (string, error) {
 		return "", errs.Newf(errs.ErrMistake,
 			"on Kafka the state is in the topics, and a data folder is only a cache; "+
 				"for embedded data, unset WEIR_BROKERS")
+	}
+	if OnPostgres(o) {
+		return "", errs.Newf(errs.ErrMistake,
+			"on PostgreSQL the state is in the database, so back that up; for embedded data, unset WEIR_DATABASE")
 	}
 	return o.Data, nil
 }

@@ -1,6 +1,10 @@
 package backend
 
-import "example.com/weir/internal/storage/pebbledb"
+import (
+	"runtime/debug"
+
+	"example.com/weir/internal/storage/pebbledb"
+)
 
 // The program itself, its stacks and its connections take about this much.
 const baseBytes = 56 << 20
@@ -26,7 +30,7 @@ func Shares(o Options) Memory {
 	free := max(o.MemoryBytes-baseBytes, o.MemoryBytes/2)
 	m := Memory{PartitionBytes: free / 2, CollectorCommitBytes: min(free/64, 16<<20), StoreBytes: free / 8}
 	m.IndexBytes = free / 16 * 7
-	if !OnKafka(o) { // where a commit costs next to nothing, and small ones stay in the processor's cache
+	if !IsShared(o) { // where a commit costs next to nothing, and small ones stay in the processor's cache
 		m.CollectorCommitBytes, m.DeferredBytes = min(m.CollectorCommitBytes, 1<<20), free/6
 		m.IndexBytes = free / 8 * 3
 	}
@@ -37,4 +41,14 @@ func Shares(o Options) Memory {
 	}
 	m.RuntimeBytes = max(free, baseBytes)
 	return m
+}
+
+// Ballast returns a block to hold and never touch. Go collects garbage whenever the heap has doubled, and with
+// Pebble's memory outside it, that is so often that a queue's worker would lose a quarter of its speed.
+func Ballast(o Options) []byte {
+	if !pebbledb.OffHeap {
+		return nil
+	}
+	limit := min(int64(WithDefaults(o, "").MemoryBytes), debug.SetMemoryLimit(-1)) // GOMEMLIMIT counts it
+	return make([]byte, min(limit/32, 64<<20))
 }

@@ -13,6 +13,7 @@ import (
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/storage/txlog/kafka"
+	"example.com/weir/internal/storage/txlog/postgres"
 )
 
 // Options say where and how workflows and queues run. The zero value runs them embedded.
@@ -20,7 +21,9 @@ type Options struct {
 	// Data is local storage. The default is .weir beside the first file.
 	Data  string
 	Kafka Kafka
-	Node  Node
+	// Database is the URL of a PostgreSQL database to run queues on. Of Kafka, TopicPrefix and Timeout apply to it.
+	Database secret.Text
+	Node     Node
 	// MemoryBytes is what the process's tables, caches and buffers keep within. Past it
 	// work gets slower. The default is 2 GB.
 	MemoryBytes int
@@ -29,7 +32,7 @@ type Options struct {
 	Now func() time.Time
 }
 
-// Kafka selects and reaches a cluster. With no brokers, everything is embedded.
+// Kafka selects and reaches a cluster. With no brokers and no Database, everything is embedded.
 type Kafka struct {
 	Brokers []string
 	// TopicPrefix starts the name of every topic, group and transactional id. The default is weir.
@@ -89,6 +92,12 @@ func Validate(o Options) error {
 			faults = append(faults, fmt.Errorf("--%s cannot be negative", flag))
 		}
 	}
+	if OnPostgres(o) && OnKafka(o) {
+		faults = append(faults, errors.New(
+			"--database and --brokers each name a back end; give one, and check WEIR_DATABASE and WEIR_BROKERS"))
+	} else if OnPostgres(o) {
+		faults = append(faults, postgres.Validate(o.Database))
+	}
 	if err := errors.Join(append(faults, o.kafka().Validate())...); err != nil {
 		return errs.Mark(err, errs.ErrMistake)
 	}
@@ -96,9 +105,9 @@ func Validate(o Options) error {
 }
 
 // DefaultLargeDir is the folder for large messages, unless the queue files name a place. The options
-// must have their defaults. Nodes on Kafka have a data folder each, so they meet beside the files.
+// must have their defaults. Nodes on a shared log have a data folder each, so they meet beside the files.
 func DefaultLargeDir(o Options, filesDir string) string {
-	if OnKafka(o) {
+	if IsShared(o) {
 		o = WithDefaults(Options{}, filesDir)
 	}
 	return LargeDir(o.Data)
@@ -107,6 +116,22 @@ func DefaultLargeDir(o Options, filesDir string) string {
 // OnKafka reports whether there are brokers. It is for a node's set-up alone.
 // All other code goes by the txlog.Coordinator.
 func OnKafka(o Options) bool { return len(o.Kafka.Brokers) > 0 }
+
+// OnPostgres reports whether there is a database. It is for set-up alone too.
+func OnPostgres(o Options) bool { return o.Database != "" }
+
+// IsShared reports whether the log is on either, and so not in the data folder.
+func IsShared(o Options) bool { return OnKafka(o) || OnPostgres(o) }
+
+// CheckForWorkflows refuses a back end that runs only queues.
+func CheckForWorkflows(o Options) error {
+	if !OnPostgres(o) {
+		return nil
+	}
+	return errs.Newf(errs.ErrMistake, "--database runs queues, and no workflow; "+
+		"run workflows embedded or with --brokers, in a process that has neither it nor WEIR_DATABASE. "+
+		"One that adds jobs needs its queues on the same back end")
+}
 
 func (o Options) kafka() kafka.Config {
 	k := o.Kafka

@@ -46,7 +46,7 @@ const (
 	// Cache can lose its latest commits, and starts empty if it is damaged. It
 	// has no write-ahead log, in which a missing file would leave an unseen gap.
 	Cache
-	// Spool is a Store of jobs on their way to Kafka, which no backup holds.
+	// Spool is a Store of jobs on their way to a shared log, which no backup holds.
 	Spool
 	// CommandStore is a Store in a process that ends by itself, and so may be opened again and again for little work.
 	CommandStore
@@ -281,7 +281,7 @@ func (e explained) Unwrap() error { return e.error }
 func (db *DB) remedy() string {
 	if db.purpose == Spool {
 		return "restore its files, or move it away " +
-			"and add again the jobs that this node took while the brokers were out of reach"
+			"and add again the jobs that this node took while its log was out of reach"
 	}
 	return "move the whole data folder away, and restore a backup with `weir restore`"
 }

@@ -63,6 +63,24 @@ func (r Reader) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	return r.scan(start, table.End(start), false, visit)
 }
 
+// Names returns the names that the reader's keys start with, each of which ends at a zero byte.
+func (r Reader) Names() (names []string, _ error) {
+	for from := []byte{1}; from != nil; {
+		var next []byte
+		err := r.Range(from, []byte{0xff}, false, func(key, _ []byte) error {
+			name, _, _ := bytes.Cut(key, []byte{0})
+			names = append(names, string(name))
+			next = append(bytes.Clone(name), 1)
+			return table.ErrStop
+		})
+		if err != nil {
+			return nil, err
+		}
+		from = next
+	}
+	return names, nil
+}
+
 // Range implements state.Ranger.
 func (r Reader) Range(from, to []byte, backwards bool, visit func(key, value []byte) error) error {
 	return r.scan(r.space.Key(from), r.space.Key(to), backwards, visit)

@@ -109,16 +109,31 @@ const (
 	QueueLock       = 'k'          // a job key: the ends of its line
 	QueueLine       = 'w'          // a turn and a job key: a blocked job's ref
 	QueueLeases     = 'r'          // a number: a page of leases
+	QueueLogs       = 'o'          // a partition and a kind of log: its lines that wait; see package joblog
 	QueuePayload    = 'l'          // the name of a large payload: that a job has it
+	QueueGeneration = 'g'          // a generation, and one of the keys of an index, a lock or a line: as for that key
+	QueueStarted    = 's'          // a job key: when its last job started
+	QueueGranted    = 't'          // a job key: that the queue holds its lock in a lock group
+	QueueUnsent     = 'u'          // a serial number: a message to or from a lock group, which waits for a move to end
+	QueueGroupLock  = 'a'          // a job key, in a lock group's table: the queues that hold and want its lock
 )
 
 // The controls of all queues. Each value says who set it, when and why.
 const (
-	ControlOwner    = "owner"     // the name under which this log keeps large payloads
-	ControlHeld     = "held"      // all queues are held
-	ControlTraced   = "traced"    // jobs are traced, until a time
-	ControlDefined  = "defined/"  // a queue's name: it exists
-	ControlPaused   = "paused/"   // a queue's name: it is paused
-	ControlDisabled = "disabled/" // a queue's name: it is disabled
-	ControlDeleting = "deleting/" // a queue's name: it is being deleted
+	ControlOwner           = "owner"             // the name under which this log keeps large payloads
+	ControlHeld            = "held"              // all queues are held
+	ControlTraced          = "traced"            // jobs are traced, until a time
+	ControlDefined         = "defined/"          // a queue's name: it exists
+	ControlPaused          = "paused/"           // a queue's name: it is paused
+	ControlDisabled        = "disabled/"         // a queue's name: it is disabled
+	ControlDeleting        = "deleting/"         // a queue's name: it is being deleted
+	ControlHeldOne         = "hold/"             // a queue's name: it is held
+	ControlLayout          = "layout/"           // a queue's name: which topics it has, and how far a move has come
+	ControlOverridden      = "overridden/"       // a queue's name: settings in place of those in its file
+	ControlReceiving       = "receiving/"        // a queue's name: jobs are moved to it, until a time
+	ControlSchedule        = "schedule/"         // a schedule's name: it exists
+	ControlSchedulePaused  = "schedule paused/"  // a schedule's name: it is paused
+	ControlScheduleResumed = "schedule resumed/" // a schedule's name: its last pause has ended
+	// This sorts last, and its values are no controls.
+	ControlChange = "~change/" // a queue's name, a slash and an id: what someone has changed
 )

@@ -66,10 +66,14 @@ func TestPrefixesAreAStoredFormat(t *testing.T) {
 		"RowsState":     "state", "RowsUnit": "u", "RowsRetired": "r",
 
 		"QueueCheckpoint": "checkpoint", "QueueJob": "j", "QueueIndex": "i", "QueueLock": "k", "QueueLine": "w",
-		"QueueLeases": "r", "QueuePayload": "l",
+		"QueueLeases": "r", "QueuePayload": "l", "QueueGeneration": "g", "QueueStarted": "s", "QueueGranted": "t",
+		"QueueGroupLock": "a", "QueueLogs": "o", "QueueUnsent": "u",
 
 		"ControlOwner": "owner", "ControlHeld": "held", "ControlTraced": "traced", "ControlDefined": "defined/",
 		"ControlPaused": "paused/", "ControlDisabled": "disabled/", "ControlDeleting": "deleting/",
+		"ControlHeldOne": "hold/", "ControlOverridden": "overridden/", "ControlReceiving": "receiving/",
+		"ControlSchedule": "schedule/", "ControlSchedulePaused": "schedule paused/", "ControlScheduleResumed": "schedule resumed/",
+		"ControlChange": "~change/", "ControlLayout": "layout/",
 	}
 	got := map[string]string{}
 	for _, prefixes := range prefixesByTable(t) {

@@ -11,7 +11,7 @@ var ErrStopped = errors.New("the partition has stopped")
 // Dispatcher gets requests to the owners of a table's partitions, and sees to it
 // that a partition which is asked for has one.
 //
-// On Kafka a request is committed to the stream, and the owner is a member of the
+// On a shared log a request is committed to the stream, and the owner is a member of the
 // group, or a stand-in while that has none. Embedded, a partition runs from its
 // first request until Close, and takes requests by a call, which saves a commit.
 // Either way a request comes after all that this process has committed to the stream.

@@ -16,7 +16,7 @@
 //
 // A Coordinator, beside the Log, is how the processes on it share its partitions.
 //
-// The back ends are the packages embedded and kafka. Each is a Log and a
+// The back ends are the packages embedded, kafka and postgres. Each is a Log and a
 // Coordinator, and passes the suites in logtest.
 package txlog
 
@@ -103,7 +103,7 @@ type Owner interface {
 	Commit(ctx context.Context, txn *Txn) error
 	// Sync makes the owner's Deferred commits durable. It first waits until little is left to
 	// consume in some streams, as a message that has been consumed need never be stored.
-	// That wait ends at the deadline, or with ctx.
+	// That wait ends at the deadline, with ctx, or when one of those messages is left for the owner itself to read.
 	Sync(ctx context.Context, deadline time.Time, streams ...string) error
 	// Check returns ErrLost if the owner has been replaced. It commits nothing.
 	Check(ctx context.Context) error

@@ -53,7 +53,7 @@ func anyoneCanSend(f, other *Fixture) {
 		var next [senders]int
 		for range senders * each {
 			var sender, n int
-			_, err := fmt.Sscan(f.next(o), &sender, &n)
+			_, err := fmt.Sscan(f.Next(o), &sender, &n)
 			f.Must(err)
 			if n != next[sender] {
 				f.Fatalf("sender %d's message %d came in place of %d", sender, n, next[sender])

@@ -108,7 +108,8 @@ func (f *Fixture) Holds(table table.Reader, want map[string]string) {
 	}
 }
 
-func (f *Fixture) next(o txlog.Owner) string {
+// Next waits for the owner's next message.
+func (f *Fixture) Next(o txlog.Owner) string {
 	f.Helper()
 	var message []byte
 	f.Must(rig.Until(f.Context(), time.Minute, func() (err error) {
@@ -126,7 +127,7 @@ func (f *Fixture) next(o txlog.Owner) string {
 func (f *Fixture) Reads(o txlog.Owner, want ...string) {
 	f.Helper()
 	for _, message := range want {
-		if got := f.next(o); got != message {
+		if got := f.Next(o); got != message {
 			f.Fatalf("read %.200q, want %.200q", got, message)
 		}
 	}
@@ -273,7 +274,7 @@ func sendersKeepOrder(f, other *Fixture) {
 	var seen [2]int
 	for range 2 * each {
 		f.With(0, func(o txlog.Owner) { // a new owner for each, so every position is resumed from
-			got := f.next(o)
+			got := f.Next(o)
 			sender := int(got[0] - '0')
 			if got != message(sender, seen[sender]) {
 				f.Fatalf("message %d of sender %d is %.40q", seen[sender], sender, got)

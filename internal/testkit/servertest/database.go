@@ -134,7 +134,15 @@ func (d *Database) Want(query string, want ...string) {
 
 // Proxied returns a proxy for the server, and the database's address by way of that.
 func (d *Database) Proxied() (*Proxy, string) {
-	proxy, address := NewProxy(d.t, d.URL.Host), d.URL
+	return ProxyFor(d.t, d.URL.String())
+}
+
+// ProxyFor is Proxied for any database's URL.
+func ProxyFor(t testing.TB, database string) (*Proxy, string) {
+	t.Helper()
+	address, err := url.Parse(database)
+	testkit.Must(t, err)
+	proxy := NewProxy(t, address.Host)
 	address.Host = proxy.Address
 	return proxy, address.String()
 }

@@ -28,6 +28,7 @@ const (
 	NoFault   Fault = iota
 	LoseReply       // it ends in place of the reply
 	Hang            // nothing passes any more, and neither end is told, even if the other hangs up
+	Freeze          // it hangs as if the client had frozen with the last 5 of those bytes unsent
 )
 
 // Meddle has meddles choose a fault from what each client sends. Nil chooses none.
@@ -109,6 +110,10 @@ func (g gate) Write(data []byte) (int, error) {
 	g.mu.Unlock()
 	if cut {
 		return 0, net.ErrClosed
+	}
+	if g.toServer && g.fault.CompareAndSwap(int32(Freeze), int32(Hang)) {
+		_, err := g.to.Write(data[:max(0, len(data)-5)])
+		return len(data), err
 	}
 	return g.to.Write(data)
 }

@@ -63,7 +63,18 @@ func (o *owner) awaits(streams []string) <-chan struct{} {
 		h.overflowed = false
 		return nil
 	}
+	// What is held for this partition waits for the Sync to end, and its sender may wait for that in turn.
+	if slices.ContainsFunc(streams, o.hasHeld) {
+		return nil
+	}
 	return h.consumption
+}
+
+// hasHeld reports whether a message for the owner is only in memory. It needs l.mu.
+func (o *owner) hasHeld(stream string) bool {
+	q := o.log.queues[slot{stream, o.slot.partition}]
+	return q != nil && o.seat.reads[stream] && o.log.held.streamBytes[stream] > 0 &&
+		slices.ContainsFunc(q.entries, func(e *entry) bool { return e.deferredBy > 0 })
 }
 
 // writeAhead writes a table's changes while its owner waits, so that the checkpoint has only to ingest them.

@@ -207,6 +207,25 @@ func TestSyncWaitsForMessagesToBeConsumedAndNeverStoresThem(t *testing.T) {
 	testkit.Equal(t, "the segments that were written", len(l.segments.sizes), 0)
 }
 
+// A collector's table has a partition's number, but the messages for that partition are a worker's to read.
+func TestSyncWaitsForAStreamThatItsOwnerOnlyWritesTo(t *testing.T) {
+	_, owners := openWithOwners(t, vfs.NewMem())
+	sendLarge(t, owners[0], 0)
+	testkit.Equal(t, "it waits", owners[0].(*owner).awaits([]string{"s"}) != nil, true)
+}
+
+func TestSyncDoesNotWaitForWhatOnlyItsOwnerCanConsume(t *testing.T) {
+	_, owners := openWithOwners(t, vfs.NewMem())
+	sendLarge(t, owners[2], 0)
+	_, err := owners[0].Next(t.Context(), "s", 0)
+	testkit.Must(t, err)
+	sendLarge(t, owners[0], 1)
+	synced := make(chan error)
+	go func() { synced <- owners[0].Sync(t.Context(), time.Now().Add(time.Hour), "s") }()
+	sendLarge(t, owners[2], 0) // as a partition does that has gone on to the next batch
+	testkit.Must(t, <-synced)
+}
+
 func TestADurableCommitTakesAlongOnlyWhatItRestsOn(t *testing.T) {
 	disk := vfs.NewCrashableMem()
 	_, owners := openWithOwners(t, disk)

@@ -60,6 +60,7 @@ type Log struct {
 
 	mu       sync.Mutex
 	topics   map[string]int
+	sealed   []string // streams
 	queues   map[slot]*queue
 	seats    map[slot]*seat
 	sequence uint64 // the next message's number

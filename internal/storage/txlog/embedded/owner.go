@@ -20,6 +20,7 @@ type seat struct {
 	token int64
 	// latest numbers the last deferred commit that its owners have made or read from. It needs the log's mu.
 	latest uint64
+	reads  map[string]bool // the streams that its owners have read. It needs the log's mu too.
 }
 
 type owner struct {
@@ -37,7 +38,7 @@ func (l *Log) Own(_ context.Context, topic string, partition int) (txlog.Owner, 
 	s := slot{topic, partition}
 	l.mu.Lock()
 	if l.seats[s] == nil {
-		l.seats[s] = &seat{}
+		l.seats[s] = &seat{reads: map[string]bool{}}
 	}
 	seat := l.seats[s]
 	err := l.exists(s)
@@ -167,6 +168,7 @@ func (o *owner) take(s slot) (entry, <-chan struct{}, error) {
 		return entry{}, q.changed, nil
 	}
 	o.taken[s.topic]++
+	o.seat.reads[s.topic] = true
 	e := q.entries[taken]
 	e.readers++
 	o.log.held.waiting[s.topic] -= e.waitingBytes
@@ -277,7 +279,7 @@ func (o *owner) prepare(txn *txlog.Txn, batch pebbledb.Batch) (first uint64, con
 // checkTopics fails if one that a commit touches is gone. It needs the log's mu.
 func (o *owner) checkTopics(txn *txlog.Txn) error {
 	for _, m := range txn.Messages {
-		if err := o.log.exists(slot{m.Stream, m.Partition}); err != nil {
+		if err := o.log.takesMessages(slot{m.Stream, m.Partition}); err != nil {
 			return err
 		}
 	}

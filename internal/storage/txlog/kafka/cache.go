@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/base/codec"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/storage/pebbledb"
 	"example.com/weir/internal/storage/table"
 )
@@ -26,10 +27,14 @@ var (
 	markFormat = codec.Format{Name: "the cache of a state topic", Version: 1}
 )
 
+// Pruning lists all of the cluster's topics, so it is rare.
+const pruneInterval = 5 * time.Minute
+
 // cache is the Pebble store that holds the replicas.
 type cache struct {
-	db     *pebbledb.DB
-	logger *zap.Logger
+	db      *pebbledb.DB
+	logger  *zap.Logger
+	pruning sync.WaitGroup
 
 	mu    sync.Mutex
 	inUse map[slot]bool
@@ -48,6 +53,43 @@ func openCache(disk vfs.FS, dir string, memoryBytes int, logger *zap.Logger) (*c
 
 func (c *cache) close() error { return c.db.Close() }
 
+func (c *cache) clear(space pebbledb.Space) error {
+	batch := c.db.NewBatch(0)
+	batch.Clear(space)
+	return batch.Commit()
+}
+
+// keepCachePruned runs until ctx ends. A failure is of no account, as it tries again.
+func (l *Log) keepCachePruned(ctx context.Context) {
+	for retry.Sleep(ctx, pruneInterval) == nil {
+		_ = l.pruneCache(ctx)
+	}
+}
+
+// pruneCache drops the replicas of tables that are gone, as after a move. Any node may have deleted those.
+func (l *Log) pruneCache(ctx context.Context) error {
+	c := l.cache
+	cached, err := c.db.Reader("").Names()
+	if err != nil || len(cached) == 0 {
+		return err
+	}
+	topics, err := l.Topics(ctx, "")
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for s := range c.inUse {
+		topics[s.topic] = 1
+	}
+	for _, name := range cached {
+		if topics[name] == 0 {
+			err = errors.Join(err, c.clear(tableSpace(name)))
+		}
+	}
+	return err
+}
+
 // mark says what a replica is a copy of. It commits with the data.
 type mark struct {
 	TopicID []byte `json:"topic_id"`
@@ -65,8 +107,10 @@ type replica struct {
 	mark   mark
 }
 
+func tableSpace(name string) pebbledb.Space { return pebbledb.Space(name + "\x00") }
+
 func spaceOf(s slot) pebbledb.Space {
-	return pebbledb.Space(binary.BigEndian.AppendUint16([]byte(s.topic+"\x00"), uint16(s.partition)))
+	return pebbledb.Space(binary.BigEndian.AppendUint16([]byte(tableSpace(s.topic)), uint16(s.partition)))
 }
 
 // openReplica returns the cached copy if it can be trusted, and otherwise an empty one.
@@ -94,9 +138,7 @@ func (c *cache) openReplica(s slot, at location, tombstoneLife time.Duration) (*
 func (r *replica) discard(at location, why string) error {
 	r.cache.logger.Info("discarding cache", zap.Stringer("of", r.slot), zap.String("because", why))
 	r.mark = mark{TopicID: at.topicID[:], CurrentAt: time.Now()}
-	batch := r.cache.db.NewBatch(0)
-	batch.Clear(r.space)
-	return batch.Commit()
+	return r.cache.clear(r.space)
 }
 
 func (r *replica) release() {

@@ -31,6 +31,11 @@ func (*Log) PollInterval() time.Duration { return pollInterval }
 // LeaseTerm implements txlog.Coordinator.
 func (*Log) LeaseTerm(asked time.Duration) time.Duration { return asked }
 
+// NewDispatcher implements txlog.Coordinator.
+func (l *Log) NewDispatcher(ctx context.Context, config txlog.DispatchConfig) txlog.Dispatcher {
+	return txlog.NewStreamDispatcher(ctx, l, l, l.cache != nil, config)
+}
+
 // membership is a place in a consumer group. It consumes nothing.
 type membership struct {
 	client *kgo.Client

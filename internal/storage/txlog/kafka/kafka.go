@@ -127,6 +127,9 @@ func Open(ctx context.Context, config Config) (_ *Log, err error) {
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
+	if l.cache != nil && !config.CacheInMemory {
+		l.cache.pruning.Go(func() { l.keepCachePruned(l.sender.life) })
+	}
 	return l, nil
 }
 
@@ -149,6 +152,7 @@ func (l *Log) Close() error {
 	if l.cache == nil {
 		return nil
 	}
+	l.cache.pruning.Wait()
 	return l.cache.close()
 }
 

@@ -483,3 +483,21 @@ func TestLongRestoreShowsProgress(t *testing.T) {
 		t.Error("the restore is still listed")
 	}
 }
+
+func TestTheCacheOfADeletedTableIsDropped(t *testing.T) {
+	n := newNode(t)
+	gone := txlog.Topic{Name: n.Table + ".1", Table: true}
+	n.Must(n.log.Create(t.Context(), 1, gone))
+	for _, table := range []string{n.Table, gone.Name} {
+		o, err := n.log.Own(t.Context(), table, 0)
+		n.Must(err)
+		n.Must(n.Commit(o, contents{"k": "v"}))
+		o.Close()
+	}
+	n.Must(n.log.Delete(t.Context(), gone.Name))
+	testkit.Eventually(t, "whether it is cached", func() bool { // brokers hear of a deletion one by one
+		n.Must(n.log.pruneCache(t.Context()))
+		return n.log.Cached(gone.Name, 0)
+	}, false)
+	testkit.Equal(t, "whether the other is", n.log.Cached(n.Table, 0), true)
+}

@@ -89,7 +89,7 @@ func (o *owner) stream(ctx context.Context, name string) (*stream, error) {
 }
 
 func (o *owner) Commit(ctx context.Context, txn *txlog.Txn) error {
-	var own []*kgo.Record
+	own := make([]*kgo.Record, 0, len(txn.Writes)+len(o.streams))
 	for _, w := range txn.Writes {
 		if w.Table != "" {
 			continue
@@ -153,7 +153,7 @@ func (o *owner) catchUp(ctx context.Context, offset int64) error {
 
 func (o *owner) transact(stop context.Context, records []*kgo.Record) error {
 	if o.failure == nil {
-		o.failure = o.session.commit(stop, stopGrace, o.slot, records)
+		o.failure = o.log.recognizeSeal(o.session.commit(stop, stopGrace, o.slot, records))
 	}
 	return o.failure
 }

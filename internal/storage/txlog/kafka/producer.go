@@ -23,6 +23,7 @@ type producer struct {
 	*kgo.Client
 	oneEpoch   bool
 	unanswered atomic.Int32 // requests to end a transaction
+	settledAt  time.Time    // see awaitSettled
 }
 
 func (l *Log) newProducer(id string, timeout time.Duration) (_ *producer, err error) {
@@ -53,6 +54,13 @@ func (p *producer) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ tim
 	}
 }
 
+// The brokers answer a commit before they have finished with it, which takes them a few more writes like the one
+// that they answer for. A transaction that begins sooner is put off by 20 ms, so a shorter wait here saves time.
+const leastSettling, mostSettling = 1500 * time.Microsecond, 10 * time.Millisecond
+
+// awaitSettled returns once the brokers have probably finished with the last transaction.
+func (p *producer) awaitSettled() { time.Sleep(time.Until(p.settledAt)) }
+
 func (p *producer) begin() error {
 	if p.oneEpoch && p.unanswered.Load() > 0 {
 		return errStrayCommit
@@ -69,7 +77,9 @@ func transact(ctx context.Context, client *producer, records []*kgo.Record) erro
 		err = produce(ctx, client.Client, records)
 	}
 	if err == nil {
+		began := time.Now()
 		err = client.EndTransaction(ctx, kgo.TryCommit)
+		client.settledAt = time.Now().Add(min(max(2*time.Since(began), leastSettling), mostSettling))
 	}
 	if err != nil && ctx.Err() != nil {
 		err = errNoAnswer
@@ -80,9 +90,10 @@ func transact(ctx context.Context, client *producer, records []*kgo.Record) erro
 func produce(ctx context.Context, client *kgo.Client, records []*kgo.Record) (err error) {
 	for err == nil && len(records) > 0 {
 		// Larger requests make the client and the broker fill fresh memory, which costs more than a round trip.
-		n := 0
+		n, now := 0, time.Now()
 		for size := 0; n < len(records) && size < pieceBytes; n++ {
 			size += len(records[n].Value)
+			records[n].Timestamp = now // or the client reads the clock for each
 		}
 		err = produceError(client.ProduceSync(ctx, records[:n]...))
 		records = records[n:]

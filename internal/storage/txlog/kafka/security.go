@@ -2,11 +2,9 @@ package kafka
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 	"syscall"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"example.com/weir/internal/base/pemfile"
 	"example.com/weir/internal/base/secret"
 )
 
@@ -58,25 +57,19 @@ func (s Security) options() (options []kgo.Opt, err error) {
 }
 
 func (s Security) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if s.CAFile != "" {
-		pem, err := readPEM("--tls-ca", s.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate", s.CAFile)
-		}
+	authorities, err := pemfile.Authorities("--tls-ca", s.CAFile)
+	if err != nil {
+		return nil, err
 	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities}
 	if s.CertFile == "" && s.KeyFile == "" {
 		return config, nil
 	}
 	if s.CertFile == "" || s.KeyFile == "" {
 		return nil, errors.New("--tls-cert and --tls-key go together; give both")
 	}
-	cert, certErr := readPEM("--tls-cert", s.CertFile)
-	key, keyErr := readPEM("--tls-key", s.KeyFile)
+	cert, certErr := pemfile.Read("--tls-cert", s.CertFile)
+	key, keyErr := pemfile.Read("--tls-key", s.KeyFile)
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return nil, err
 	}
@@ -86,15 +79,6 @@ func (s Security) tlsConfig() (*tls.Config, error) {
 	}
 	config.Certificates = []tls.Certificate{pair}
 	return config, nil
-}
-
-// readPEM leaves the path out of its error, in case a key was given in its place.
-func readPEM(flag, path string) ([]byte, error) {
-	pem, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s must be the path of a PEM file: %w", flag, errors.Unwrap(err))
-	}
-	return pem, nil
 }
 
 func refusedByTLS(err error) bool {

@@ -56,6 +56,9 @@ func (l *Log) sendWaiting() {
 	s := &l.sender
 	s.turn.Lock()
 	defer s.turn.Unlock()
+	if s.client != nil {
+		s.client.awaitSettled()
+	}
 	s.mu.Lock()
 	sends := s.waiting
 	s.waiting = nil
@@ -70,12 +73,13 @@ func (l *Log) sendWaiting() {
 	err := s.life.Err()
 	if err == nil && len(records) > 0 {
 		err = lost(slot{records[0].Topic, records[0].Partition}, l.sendRecords(records))
+		err = l.recognizeSeal(err)
 	}
 	for _, one := range sends {
 		if err == nil && one.ctx.Err() != nil {
 			continue // it may have been left out
 		}
-		one.done <- err
+		one.done <- failureOf(one.txn, err)
 	}
 }
 

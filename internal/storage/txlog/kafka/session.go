@@ -147,6 +147,7 @@ func (s *session) commit(stop context.Context, grace time.Duration, of slot, rec
 
 func (s *session) commitWaiting() {
 	for {
+		s.producer.awaitSettled()
 		s.mu.Lock()
 		commits := s.waiting
 		s.waiting = nil
@@ -169,23 +170,21 @@ func (s *session) commitWaiting() {
 }
 
 // joinRecords puts each partition's records together, so that the brokers append to it once.
-func joinRecords(commits []commit) (records []*kgo.Record) {
-	bySlot := map[slot][]*kgo.Record{}
-	var slots []slot
+func joinRecords(commits []commit) []*kgo.Record {
+	var runs [][]*kgo.Record // each for one partition
 	for _, c := range commits {
-		for _, r := range c.records {
-			s := slot{r.Topic, r.Partition}
-			if bySlot[s] == nil {
-				slots = append(slots, s)
+		for rest := c.records; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && compareSlots(rest[0], rest[n]) == 0 {
+				n++
 			}
-			bySlot[s] = append(bySlot[s], r)
+			runs, rest = append(runs, rest[:n]), rest[n:]
 		}
 	}
-	slices.SortFunc(slots, func(a, b slot) int {
-		return cmp.Or(strings.Compare(a.topic, b.topic), cmp.Compare(a.partition, b.partition))
-	})
-	for _, s := range slots {
-		records = append(records, bySlot[s]...)
-	}
-	return records
+	slices.SortStableFunc(runs, func(a, b []*kgo.Record) int { return compareSlots(a[0], b[0]) })
+	return slices.Concat(runs...)
+}
+
+func compareSlots(a, b *kgo.Record) int {
+	return cmp.Or(strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 }

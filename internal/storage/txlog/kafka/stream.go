@@ -30,9 +30,11 @@ type arrival struct {
 func (s *stream) watch(ctx context.Context, wake func()) {
 	s.arrivals = make(chan arrival, 1)
 	go func(a arrival) {
+		var blocked blockage
 		for a.err == nil {
-			a.records, a.err = a.fetch(ctx, time.Minute)
+			a.records, a.err = a.fetch(ctx, lookInterval)
 			if a.err == nil && len(a.records) == 0 {
+				blocked.check(ctx, &a.cursor)
 				continue
 			}
 			select {

@@ -48,9 +48,8 @@ type position struct {
 }
 
 func newRecord(s slot, kind byte, key, value []byte) *kgo.Record {
-	return &kgo.Record{
-		Topic: s.topic, Partition: s.partition, Key: append([]byte{plainVersion, kind}, key...), Value: value,
-	}
+	whole := append(make([]byte, 0, 2+len(key)), plainVersion, kind)
+	return &kgo.Record{Topic: s.topic, Partition: s.partition, Key: append(whole, key...), Value: value}
 }
 
 // keyOf returns a record's key from its kind on.

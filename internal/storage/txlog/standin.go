@@ -1,12 +1,10 @@
-package kafka
+package txlog
 
 import (
 	"context"
 	"math"
 	"sync"
 	"time"
-
-	"example.com/weir/internal/storage/txlog"
 )
 
 // A stand-in stays this long after it was last needed, and that a group has members is believed this long.
@@ -14,8 +12,10 @@ const standInTime = 3 * time.Second
 
 // dispatcher commits requests to the stream, and stands in for a group that has no member.
 type dispatcher struct {
-	log    *Log
-	config txlog.DispatchConfig
+	log    Log
+	groups Groups
+	canOwn bool
+	config DispatchConfig
 	life   context.Context
 	end    context.CancelFunc
 
@@ -27,19 +27,19 @@ type dispatcher struct {
 
 // standIn is a partition that runs here with no group having assigned it.
 type standIn struct {
-	task *txlog.Task
+	task *Task
 	idle *time.Timer // stops the task
 }
 
-// NewDispatcher implements txlog.Coordinator.
-func (l *Log) NewDispatcher(ctx context.Context, config txlog.DispatchConfig) txlog.Dispatcher {
-	d := &dispatcher{log: l, config: config, standIns: map[int]standIn{}}
+// NewStreamDispatcher returns the Dispatcher of a log that processes share. It is for back ends.
+func NewStreamDispatcher(ctx context.Context, log Log, groups Groups, canOwn bool, config DispatchConfig) Dispatcher {
+	d := &dispatcher{log: log, groups: groups, canOwn: canOwn, config: config, standIns: map[int]standIn{}}
 	d.life, d.end = context.WithCancel(ctx)
 	return d
 }
 
-func (d *dispatcher) Submit(ctx context.Context, partition int, request txlog.Request) (committed bool, err error) {
-	var txn txlog.Txn
+func (d *dispatcher) Submit(ctx context.Context, partition int, request Request) (committed bool, err error) {
+	var txn Txn
 	txn.Send(d.config.Stream, partition, request.Marshal())
 	err = d.log.Send(ctx, &txn)
 	return err == nil, err
@@ -49,10 +49,10 @@ func (d *dispatcher) Submit(ctx context.Context, partition int, request txlog.Re
 func (d *dispatcher) StandIn(ctx context.Context, partition int) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.log.cache == nil || d.joined || time.Since(d.membersSeenAt) < standInTime {
+	if !d.canOwn || d.joined || time.Since(d.membersSeenAt) < standInTime {
 		return nil
 	}
-	members, err := d.log.Members(ctx, d.config.Group)
+	members, err := d.groups.Members(ctx, d.config.Group)
 	if len(members) > 0 {
 		d.membersSeenAt = time.Now()
 	} else if err == nil {
