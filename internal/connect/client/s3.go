@@ -2,16 +2,12 @@ package client
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"example.com/weir/profiles"
 )
@@ -31,33 +27,12 @@ func NewS3(settings *profiles.S3) (*S3, error) {
 	if endpoint == nil {
 		endpoint = &url.URL{Scheme: "https", Host: "s3.amazonaws.com"}
 	}
-	transport, err := minio.DefaultTransport(true)
+	transport, err := awsTransport("s3", settings, settings.Timeout)
 	if err != nil {
 		return nil, err
 	}
-	transport.ResponseHeaderTimeout, transport.IdleConnTimeout = 0, settings.Timeout/2
-	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		return dial(ctx, network, address, settings.Timeout)
-	}
-	if settings.CAFile != "" {
-		pem, err := readFile("s3.ca_file", settings.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, errors.New("s3.ca_file holds no PEM certificate")
-		}
-	}
-	// With no keys, requests go unsigned.
-	keys := credentials.NewStaticV4(settings.AccessKey, string(settings.SecretKey), string(settings.SessionToken))
-	if settings.Credentials == "instance" {
-		keys = credentials.New(instance{
-			&credentials.IAM{Region: settings.Region, Client: &http.Client{Timeout: settings.Timeout}},
-		})
-	}
 	core, err := minio.NewCore(endpoint.Host, &minio.Options{
-		Creds:      keys,
+		Creds:      awsCredentials("s3", settings),
 		Secure:     endpoint.Scheme == "https",
 		Region:     settings.Region,
 		Transport:  conditional{transport},
@@ -90,19 +65,6 @@ func (c conditional) RoundTrip(r *http.Request) (*http.Response, error) {
 	return c.RoundTripper.RoundTrip(r)
 }
 
-var errNoRole = errors.New("s3.credentials is instance, and the machine's role gave none")
-
-// instance tells a failure to get credentials from a failure of S3.
-type instance struct{ *credentials.IAM }
-
-func (i instance) RetrieveWithCredContext(c *credentials.CredContext) (credentials.Value, error) {
-	value, err := i.IAM.RetrieveWithCredContext(c)
-	if err != nil {
-		err = fmt.Errorf("%w: %w", errNoRole, err)
-	}
-	return value, err
-}
-
 // S3Code returns the code of the server's refusal, such as NoSuchKey, or "".
 func S3Code(err error) string {
 	var refusal minio.ErrorResponse
@@ -119,7 +81,6 @@ func (s *S3) Explain(err error) error {
 		err = request.Err
 	}
 	var advice string
-	var unverified *tls.CertificateVerificationError
 	switch code := S3Code(err); {
 	case code == "NoSuchBucket":
 		advice = "create the bucket " + s.Bucket + ", or correct its name"
@@ -137,14 +98,8 @@ func (s *S3) Explain(err error) error {
 		advice = "set this machine's clock"
 	case code != "":
 		advice = "the server's code is " + code
-	case errors.As(err, &unverified):
-		advice = "give the server's authority as s3.ca_file"
-	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, &tls.RecordHeaderError{}):
-		advice = "if the server has no TLS, start s3.endpoint with http://"
-	case timedOut(err):
-		advice = "check s3.endpoint and the network, or raise s3.timeout"
 	default:
-		advice = "check s3.endpoint and the network"
+		advice = awsNetworkAdvice("s3", err)
 	}
 	return fmt.Errorf("S3 at %s: %w; %s", s.EndpointURL().Host, err, advice)
 }

@@ -29,6 +29,12 @@ type dialect interface {
 	tryLock(lock uint64) sql
 	evict(ctx context.Context, c *conn, lock uint64) error
 	unlock(lock uint64) sql
+	// awaitLock waits its turn for a lock, and then has the server end the session if that stays idle for long.
+	// It returns the statements that undo this before the transaction ends.
+	awaitLock(ctx context.Context, c *conn, lock uint64, mostIdle time.Duration) (undo []sql, _ error)
+
+	// outbox returns what is particular to the outbox table.
+	outbox() *outboxDialect
 
 	// describe returns a table that has no columns if it is not there. The schema may be empty.
 	describe(ctx context.Context, c *conn, schema, name string) (*table, error)
@@ -108,12 +114,18 @@ func (c *conn) close() {
 }
 
 func (c *conn) begin(ctx context.Context, a access) error {
+	if a == autocommits {
+		return nil
+	}
 	session, err := c.dialect.begin(ctx, c, a)
 	c.line.session.Store(session)
 	return err
 }
 
 func (c *conn) end(ctx context.Context, a access) error {
+	if a == autocommits {
+		return nil
+	}
 	last := verbatim("COMMIT")
 	if a == rehearses {
 		last = verbatim("ROLLBACK")

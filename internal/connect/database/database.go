@@ -7,6 +7,7 @@
 //	load.go, correct.go   rows into a table, each once
 //	books.go              Weir's own tables beside that, which show how far it has got
 //	select.go             rows out of a table or a query
+//	outbox*.go            the table in which applications leave jobs
 //	postgres*, mysql*     all that differs between the two
 package database
 
@@ -34,12 +35,14 @@ type DB struct {
 }
 
 // Open returns a database that must be closed.
-func Open(settings *profiles.Database) *DB {
-	db := &DB{settings: *settings, dialect: postgres{}, idle: make(chan *conn, mostConnections)}
+func Open(settings *profiles.Database) *DB { return open(settings, mostConnections) }
+
+func open(settings *profiles.Database, connections int) *DB {
+	db := &DB{settings: *settings, dialect: postgres{}, idle: make(chan *conn, connections)}
 	if settings.Kind == profiles.MySQL {
 		db.dialect = mysql{}
 	}
-	for range mostConnections {
+	for range connections {
 		db.idle <- nil
 	}
 	return db
@@ -47,7 +50,7 @@ func Open(settings *profiles.Database) *DB {
 
 // Close ends the connections. None may be in use.
 func (db *DB) Close() {
-	for range mostConnections {
+	for range cap(db.idle) {
 		if c := <-db.idle; c != nil {
 			c.close()
 		}
@@ -61,7 +64,8 @@ type access int
 const (
 	reads access = iota
 	writes
-	rehearses // it writes, and is rolled back
+	rehearses   // it writes, and is rolled back
+	autocommits // each statement is a transaction of its own, which no client can leave open
 )
 
 // transact does some work in a transaction. If that fails by chance it does the work again,

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"example.com/weir/internal/base/pemfile"
 	"example.com/weir/profiles"
 )
 
@@ -135,13 +135,12 @@ func tlsConfig(settings *profiles.Database) (*tls.Config, error) {
 		return nil, nil
 	}
 	host, _, _ := net.SplitHostPort(settings.Address) // a socket has none
-	config := &tls.Config{ServerName: host, InsecureSkipVerify: settings.TLS != profiles.TLSVerify}
-	if settings.CAFile != "" {
-		authorities, err := os.ReadFile(settings.CAFile)
-		config.RootCAs = x509.NewCertPool()
-		if err != nil || !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("%w: %s.ca_file cannot be read, or has no certificate", errSettings, settings.Kind)
-		}
+	authorities, err := pemfile.Authorities(settings.Kind+".ca_file", settings.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errSettings, err)
+	}
+	config := &tls.Config{
+		ServerName: host, RootCAs: authorities, InsecureSkipVerify: settings.TLS != profiles.TLSVerify,
 	}
 	if settings.CertFile != "" {
 		own, err := tls.LoadX509KeyPair(settings.CertFile, settings.KeyFile)

@@ -2,9 +2,11 @@ package database
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/weir/internal/record"
 )
@@ -50,6 +52,17 @@ func (mysql) evict(ctx context.Context, c *conn, lock uint64) error {
 }
 
 func (mysql) unlock(lock uint64) sql { return sqlf("DO RELEASE_LOCK(?)", lockName(lock)) }
+
+func (m mysql) awaitLock(ctx context.Context, c *conn, lock uint64, mostIdle time.Duration) ([]sql, error) {
+	if err := c.exec(ctx, sqlf("SET wait_timeout = ?", number(int(mostIdle.Seconds())))); err != nil {
+		return nil, err
+	}
+	row, err := c.row(ctx, sqlf("SELECT GET_LOCK(?, ?)", lockName(lock), max(1, int64(c.settings.Timeout.Seconds()))))
+	if err == nil && row[0] != "1" {
+		err = errors.New("another session has held a lock for longer than mysql.timeout")
+	}
+	return []sql{m.unlock(lock), verbatim("SET wait_timeout = DEFAULT")}, err
+}
 
 var mysqlTypes = types{
 	of: map[record.Type]string{

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"example.com/weir/internal/record"
 )
@@ -57,6 +58,12 @@ func (postgres) evict(ctx context.Context, c *conn, lock uint64) error {
 }
 
 func (postgres) unlock(uint64) sql { return sql{} }
+
+func (postgres) awaitLock(ctx context.Context, c *conn, lock uint64, mostIdle time.Duration) ([]sql, error) {
+	high, low := halves(lock)
+	return nil, c.exec(ctx, sqlf(`SELECT set_config('idle_in_transaction_session_timeout', ?, true),
+		pg_advisory_xact_lock(?::int, ?::int)`, mostIdle.Milliseconds(), high, low))
+}
 
 var postgresTypes = types{
 	of: map[record.Type]string{

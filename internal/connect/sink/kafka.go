@@ -43,10 +43,10 @@ type kafkaSink struct {
 
 func openKafka(ctx context.Context, b *Batch, o Output, state *kafkaState) (_ *kafkaSink, err error) {
 	w := &kafkaSink{Batch: b, Output: o, state: state, byKey: kgo.StickyKeyPartitioner(nil).ForTopic(o.Remote.Path)}
-	if w.isRelayed() {
+	if !w.IsOwnKafka() {
 		return w, nil
 	}
-	if state.Sent < state.Chunks {
+	if !w.isRelayed() && state.Sent < state.Chunks {
 		return nil, w.explain(errors.New("the batch has rows for the cluster that was named before; " +
 			"finish it with that address"))
 	}
@@ -57,7 +57,7 @@ func openKafka(ctx context.Context, b *Batch, o Output, state *kafkaState) (_ *k
 	return w, w.explain(err)
 }
 
-func (w *kafkaSink) isRelayed() bool { return !w.IsOwnKafka() }
+func (w *kafkaSink) isRelayed() bool { return !w.IsOwnKafka() || w.RelayTable != "" }
 
 func (w *kafkaSink) Write(row []record.Value) error {
 	before, key := len(w.buf), record.Value{}

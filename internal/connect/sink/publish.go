@@ -161,6 +161,11 @@ func (w *fileSink) publishSealed(ctx context.Context) error {
 				f.Intent.File.Name)
 		}
 		err := w.publisher.publish(ctx, f.Intent)
+		if errors.Is(err, errVanished) && w.Resends {
+			w.Logger.Warn("writing a file again, as its hidden folder has gone; a reader may have had it",
+				zap.String("file", f.Intent.File.Name))
+			err = errRestage
+		}
 		if errors.Is(err, errRestage) {
 			f.Intent = nil
 			break

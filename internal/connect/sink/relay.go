@@ -73,15 +73,27 @@ func ProgressPrefix(workflow string) string { return "weir-progress." + workflow
 
 // progressTable has the partition count in it, as a rescale needs a table of another size.
 func (w *kafkaSink) progressTable() string {
+	if w.IsOwnKafka() {
+		return fmt.Sprintf("%s.%d", w.RelayTable, w.Partitions)
+	}
 	name := fmt.Sprintf("%s%s.%d.%s", ProgressPrefix(w.Workflow), w.WorkflowID, w.Partitions, w.Label)
 	return strings.TrimSuffix(name, ".")
 }
 
-func (w *kafkaSink) ownProgress(ctx context.Context) (txlog.Owner, error) {
+// cluster returns the log that the rows are relayed to, and finds their topic there.
+func (w *kafkaSink) cluster(ctx context.Context) (txlog.Log, error) {
+	if w.IsOwnKafka() {
+		return w.Log, nil
+	}
 	log, err := w.Servers.kafka(ctx, w.Remote.Kafka, w.Logger)
 	if err == nil && w.outlet.Partitions == 0 {
 		w.outlet, err = log.Outlet(ctx, w.Remote.Path)
 	}
+	return log, err
+}
+
+func (w *kafkaSink) ownProgress(ctx context.Context) (txlog.Owner, error) {
+	log, err := w.cluster(ctx)
 	table := w.progressTable()
 	if owner := w.Servers.relays[table]; owner != nil || err != nil {
 		return owner, err
@@ -90,8 +102,12 @@ func (w *kafkaSink) ownProgress(ctx context.Context) (txlog.Owner, error) {
 		return nil, err
 	}
 	owner, err := log.Own(ctx, table, w.Partition)
-	if err == nil {
-		w.Servers.relays[table] = owner
+	if err != nil {
+		return nil, err
 	}
-	return owner, err
+	if w.Servers.relays == nil {
+		w.Servers.relays = map[string]txlog.Owner{}
+	}
+	w.Servers.relays[table] = owner
+	return owner, nil
 }

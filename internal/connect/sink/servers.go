@@ -49,7 +49,6 @@ func connect[T any](s *Servers, settings any, open func() (T, func(), error)) (c
 		connections.Unlock()
 		if s.held == nil {
 			s.held = map[any]*connection{}
-			s.relays = map[string]txlog.Owner{}
 		}
 		s.held[settings] = c
 	}

@@ -113,6 +113,13 @@ type Batch struct {
 	// Reserve, which may be nil, waits until there is that much memory to make a file in.
 	Reserve func(ctx context.Context, bytes int64) (release func(), _ error)
 
+	// Resends means that a file whose hidden folder has gone is staged again, though a reader may have
+	// had it. It is for a caller that has no Redo.
+	Resends bool
+	// RelayTable, if it is set, is a table of Log through which rows for the Log's own cluster are relayed,
+	// as they are to another. A topic that refuses them then fails no commit of the caller's.
+	RelayTable string
+
 	Log   txlog.Log
 	Token int64
 	Table table.Reader // the owner's, in which sinks have the keys that start with table.StateOutput

@@ -135,6 +135,9 @@ func (l *Catalog) Unfinished() []*Batch {
 	return l.Recent[first:]
 }
 
+// FirstUnfinished returns the number of the first such batch, or else of the next.
+func (l *Catalog) FirstUnfinished() uint64 { return l.Head.Batch + 1 - uint64(len(l.Unfinished())) }
+
 // Place is where a file is in the plan of a batch.
 type Place struct {
 	Batch uint64 `json:"batch"`

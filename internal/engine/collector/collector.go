@@ -105,6 +105,8 @@ type Collector struct {
 	stalledAs map[string]source.Stat
 	// lineageChecked means that the catalog is not behind the destination.
 	lineageChecked bool
+	// firstInherited is the first batch that no earlier collector saw finished.
+	firstInherited uint64
 	// firstCollected is the first batch that this collector has sent any of.
 	firstCollected uint64
 	// rereadFailedAt is the listedAt after which conflicts last could not be read again.
@@ -166,6 +168,7 @@ func (c *Collector) load(ctx context.Context) (err error) {
 	if err := c.catalog.Head.CheckPartitions(c.Plan.Partition.MaxScaleFactor); err != nil {
 		return err
 	}
+	c.firstInherited = c.catalog.FirstUnfinished()
 	if err := c.readReports(ctx, 0); err != nil {
 		return err
 	}
@@ -191,6 +194,9 @@ func (c *Collector) Close() {
 
 // Catalog returns the catalog, with the changes that are yet to be committed.
 func (c *Collector) Catalog() *catalog.Catalog { return c.catalog }
+
+// FirstInherited returns the first batch that no earlier collector saw finished.
+func (c *Collector) FirstInherited() uint64 { return c.firstInherited }
 
 // Collected reports whether this collector has sent any of a batch.
 func (c *Collector) Collected(batch uint64) bool {

@@ -39,6 +39,7 @@ type Encoder struct {
 	columns     []Column
 	slots       []int    // of each column
 	keys        [][]byte // what goes before each column's value in JSON
+	embedded    []int    // see EmbedJSON
 	special     [256]bool
 	plainTypes  bool // no number or timestamp can hold the delimiter
 }
@@ -151,7 +152,7 @@ func (e *Encoder) appendObject(dst []byte, row []record.Value) []byte {
 		case record.Null:
 			dst = append(dst, "null"...)
 		case record.String:
-			dst = appendJSONString(dst, v.Text)
+			dst = e.appendJSONText(dst, slot, v.Text)
 		case record.Timestamp:
 			dst = append(v.AppendText(append(dst, '"')), '"')
 		default:

@@ -2,7 +2,6 @@ package rows
 
 import (
 	"context"
-	"errors"
 	"os"
 	"sync"
 
@@ -112,8 +111,9 @@ func (c *cache) fill(text blob.Blob, pieces int, open func() (txlog.View, error)
 			defer view.Close()
 		}
 		var value []byte
-		value, err = view.Get(nil, key)
-		err = errors.Join(err, c.put(key, value))
+		if value, err = view.Get(nil, key); err == nil {
+			err = c.put(key, value)
+		}
 	}
 	return err
 }

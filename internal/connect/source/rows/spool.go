@@ -3,7 +3,6 @@ package rows
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -153,16 +152,15 @@ func (s *Source) retire(ctx context.Context, isDone func(*unit) (batch uint64, _
 func (s *Source) sweep(ctx context.Context, hasHistory func(batch uint64) bool) error {
 	const mostWrites = 100_000
 	var txn txlog.Txn
-	errEnough := errors.New("enough")
 	err := table.LoadAll(s.owner, []byte{table.RowsRetired}, format, func(u *unit) error {
 		if hasHistory(u.Batch) || len(txn.Writes) > mostWrites {
-			return errEnough
+			return table.ErrStop
 		}
 		s.own.Shelf.Shelved(u.Serial).Delete(s.own.Shelf.Into(&txn, u.Serial), 0, u.pieces())
 		txn.Delete(u.key(table.RowsRetired))
 		return nil
 	})
-	if err != nil && !errors.Is(err, errEnough) {
+	if err != nil {
 		return err
 	}
 	if len(txn.Writes) == 0 {

@@ -11,9 +11,9 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"os"
 	"sync"
 
+	"example.com/weir/internal/base/pemfile"
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/formats/avro"
 	"example.com/weir/profiles"
@@ -170,13 +170,12 @@ func (r *registry) connect() error {
 	if r.client != nil {
 		return nil
 	}
-	s, config := r.settings, &tls.Config{}
-	if s.CAFile != "" {
-		config.RootCAs = x509.NewCertPool()
-		if pem, err := os.ReadFile(s.CAFile); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
-			return errors.New("schema_registry.ca_file cannot be read as PEM certificates")
-		}
+	s := r.settings
+	authorities, err := pemfile.Authorities("schema_registry.ca_file", s.CAFile)
+	if err != nil {
+		return err
 	}
+	config := &tls.Config{RootCAs: authorities}
 	if s.CertFile != "" {
 		certificate, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
 		if err != nil {
