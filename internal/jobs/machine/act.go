@@ -47,14 +47,17 @@ func (v Verb) Past() string { return verbs[v].past }
 // Action is a verb and what it needs.
 type Action struct {
 	Verb Verb `json:"verb"`
-	// To is where jobs are moved, or the queue that they are edited in.
+	// To is where jobs are moved, or the queue that they are edited, retried or run in. It has no Stream
+	// if that may be sealed.
 	To Address `json:"to,omitzero"`
-	// For Move: what the new queue asks of a job, the argument that the old one locks by, and what that hides.
+	// What To asks of a job, the argument that the job's present queue locks by, and what that hides.
 	Handler      string           `json:"handler,omitempty"`
 	NeedsHandler bool             `json:"needs_handler,omitempty"`
 	Identities   []string         `json:"identities,omitempty"`
 	LockedBy     string           `json:"locked_by,omitempty"`
 	Sensitive    record.Sensitive `json:"sensitive,omitzero"`
+	// DueArgument says when a job is due, in To.
+	DueArgument string `json:"due_argument,omitempty"`
 	// For Edit; nil leaves a field as it is.
 	Args     json.RawMessage `json:"args,omitempty"`
 	Label    *string         `json:"label,omitempty"`
@@ -68,11 +71,14 @@ func (t *Table) act(f Filter, action *Action) (a Answer) {
 	if f.ID == "" {
 		f.States = slices.DeleteFunc(slices.Clone(applies), func(s State) bool { return !f.wants(s) })
 	}
+	if action.Verb == Delete && t.worthPurging(&f) {
+		return Answer{Changed: t.purge(&f)}
+	}
 	var again *Job // the first that there was no room for
 	size := 0
 	room := func() bool { return a.Changed < jobsPerRound && size < bytesPerRequest }
 	a.Next = t.search(&f, entriesPerRequest, func(j *Job) bool {
-		// A job that this makes ready is taken next, as the scan may be past its new place.
+		// A job that this makes first in line is taken next, as the scan may be past its new place.
 		for j != nil && (f.ID == "" || j.ID == f.ID) && f.matches(j) {
 			if !room() {
 				again = j
@@ -108,7 +114,7 @@ func joinWithOr(states []State) string {
 	return text + " or " + string(states[len(states)-1])
 }
 
-// apply does an action to one job. It returns the job that thereby becomes ready, if any.
+// apply does an action to one job. It returns the job that is thereby first in line, if any.
 func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
 	switch action.Verb {
 	case Cancel:
@@ -118,7 +124,11 @@ func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
 		t.moveTo(j, nowhere)
 		next = t.leaveLine(j)
 	case Retry, Run:
-		t.makeDueNow(j, action.Verb == Run)
+		if j.arrivedBroken() && action.To.Partitions > 0 {
+			err = t.readmit(j, action)
+		} else {
+			t.makeDueNow(j, action.Verb == Run)
+		}
 	case Move:
 		next, err = t.move(j, action)
 	case Edit:
@@ -139,36 +149,70 @@ func (t *Table) makeDueNow(j *Job, urgent bool) {
 	}
 	j.RunAt = t.Now
 	if j.turn == 0 {
+		j.Due = 0
 		t.schedule(j)
 	} else if !j.Blocked {
-		t.moveTo(j, ready)
+		j.Due = min(j.Due, t.Now.UnixMicro())
+		t.becomeDue(j)
 	}
 }
 
+// readmit retries or runs a job that its queue refused. It gets the key and the time that a new job would.
+func (t *Table) readmit(j *Job, action *Action) error {
+	mended := *j
+	mended.FinishedAt, mended.Due = time.Time{}, 0
+	if mended.Urgent = action.Verb == Run; mended.Urgent {
+		mended.RunAt = t.Now
+	}
+	err := action.admit(&mended)
+	switch {
+	case err != nil && !mended.Urgent:
+		return fmt.Errorf("job %s: %w; mend it first, or use run to start it as it is", j.ID, err)
+	case err != nil:
+		t.makeDueNow(j, true)
+	case mended.Key == j.Key:
+		t.willChange(j)
+		j.RunAt, j.Urgent, j.Locks = mended.RunAt, mended.Urgent, mended.Locks
+		j.FinishedAt, j.Due = time.Time{}, 0
+		t.schedule(j)
+	case action.To.Stream == "":
+		return fmt.Errorf("job %s has a new key, which it cannot take until the queue's rescale or transfer ends", j.ID)
+	default: // the key may be another partition's
+		t.moveTo(j, nowhere)
+		t.send(&mended, action.To)
+	}
+	return nil
+}
+
 // move deletes a job and sends it to another queue's stream, which one commit does together. It
-// returns the job that thereby becomes ready, if any.
+// returns the job that is thereby first in line, if any.
 func (t *Table) move(j *Job, action *Action) (next *Job, err error) {
 	moved := *j
-	to := action.To
 	moved.turn = 0
 	moved.attemptsBeforeRetry = j.Attempts
 	moved.FinishedAt = time.Time{}
 	moved.Urgent = false
 	moved.Sensitive = j.Sensitive.With(action.Sensitive)
 	moved.Handler = cmp.Or(action.Handler, j.Handler)
-	if j.State != Delayed || j.turn > 0 {
+	if (j.State != Delayed && !j.arrivedBroken()) || j.turn > 0 || !j.RunAt.After(t.Now) {
 		moved.RunAt = time.Time{} // or those behind it would overtake it
+		moved.Due = min(cmp.Or(j.Due, int64(j.at.serial>>partitionBits)), t.Now.Add(clockTolerance).UnixMicro())
 	}
 	if err := action.admit(&moved); err != nil {
 		return nil, fmt.Errorf("job %s: %w", j.ID, err)
 	}
 	t.moveTo(j, nowhere)
-	command := Command{Jobs: []Job{moved}, Moved: true}
-	t.sent = append(t.sent, txlog.Message{Stream: to.Stream, Partition: to.Of(&moved), Data: command.Marshal()})
+	t.send(&moved, action.To)
 	return t.leaveLine(j), nil
 }
 
-// admit holds a job that is moved to what its new queue asks of one that is added.
+// send adds a job to a queue's stream, in the round's commit.
+func (t *Table) send(j *Job, to Address) {
+	command := Command{Jobs: []Job{*j}, Moved: true}
+	t.sent = append(t.sent, txlog.Message{Stream: to.Stream, Partition: to.Of(j), Data: command.Marshal()})
+}
+
+// admit holds a job that is moved or mended to what its queue asks of one that is added.
 func (a *Action) admit(j *Job) error {
 	lock := a.To.Lock
 	switch {
@@ -183,12 +227,27 @@ func (a *Action) admit(j *Job) error {
 		return fmt.Errorf("that queue locks by the argument %q, which a move cannot read from a large message; "+
 			"add the job there anew", lock.Argument)
 	}
+	if a.DueArgument != "" && j.RunAt.IsZero() && j.Large.Name == "" {
+		var err error
+		if j.RunAt, err = DueIn(j.Args, a.DueArgument); err != nil {
+			return err
+		}
+	}
 	return lock.Apply(j)
 }
 
 // edit changes a job's arguments, label, priority or time to run.
 func (t *Table) edit(j *Job, action *Action) error {
-	if action.RunAt != nil && j.State == Broken {
+	hasTime := j.State != Broken || j.arrivedBroken()
+	if action.Args != nil && action.RunAt == nil && hasTime {
+		edited := *action
+		var err error
+		if edited.RunAt, err = action.newDueTime(j); err != nil {
+			return err
+		}
+		action = &edited
+	}
+	if action.RunAt != nil && !hasTime {
 		return fmt.Errorf("job %s is broken, so it has no time to change; retry it", j.ID)
 	}
 	if action.Args != nil {
@@ -211,13 +270,35 @@ func (t *Table) edit(j *Job, action *Action) error {
 	}
 	j.RunAt = action.RunAt.UTC().Truncate(time.Microsecond)
 	j.Urgent = false
-	if j.State == Retrying || (j.State == Delayed && j.turn > 0) {
-		t.moveTo(j, j.at.index) // it keeps its turn, as when it backs off or snoozes
+	if j.State == Broken {
+		return nil // until it is retried
+	}
+	if j.State == Retrying || (j.State == Delayed && j.turn > 0 && !j.paced) {
+		t.putOff(j, j.at.index, j.RunAt) // it keeps its turn, as when it backs off or snoozes
 	} else {
 		t.leaveLine(j)
+		j.Due = 0
+		if j.Schedule != "" && j.Attempts == 0 {
+			j.occurrence = later(j.RunAt, t.Now)
+		}
 		t.schedule(j)
 	}
 	return nil
+}
+
+// newDueTime returns when a job is due by an edit's arguments, or nil if they do not change that.
+func (a *Action) newDueTime(j *Job) (*time.Time, error) {
+	if a.DueArgument == "" {
+		return nil, nil
+	}
+	due, err := DueIn(a.Args, a.DueArgument)
+	if err != nil {
+		return nil, err
+	}
+	if was, unread := DueIn(j.Args, a.DueArgument); unread == nil && was.Equal(due) {
+		return nil, nil
+	}
+	return &due, nil
 }
 
 // keepsKey reports whether an edit's arguments leave a job's key as it is, in a queue that locks by an argument.

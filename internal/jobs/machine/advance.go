@@ -7,8 +7,8 @@ import (
 	"example.com/weir/internal/storage/table"
 )
 
-// Advance does what time has brought: it runs schedules, releases due jobs, watches leases and purges
-// history. It returns when there may next be something to do.
+// Advance does what time has brought: it runs schedules, releases due jobs, watches leases and deletes
+// what is no longer kept. It returns when there may next be something to do.
 func (t *Table) Advance() (next time.Time) {
 	soonest := func(at time.Time) {
 		if next.IsZero() || at.Before(next) {
@@ -16,8 +16,11 @@ func (t *Table) Advance() (next time.Time) {
 		}
 	}
 	t.watchLeases()
-	for i := 0; i < len(t.rules.Schedules) && !t.round.Idle; i++ {
-		soonest(t.tick(&t.rules.Schedules[i]))
+	t.forgetSchedules()
+	for i := range t.round.Schedules {
+		if at, some := t.tick(&t.round.Schedules[i]); some {
+			soonest(at)
+		}
 	}
 	for _, i := range []index{retrying, delayed} {
 		if t.round.Held {
@@ -28,15 +31,21 @@ func (t *Table) Advance() (next time.Time) {
 			soonest(at)
 		}
 	}
-	if !t.Now.Before(t.purgeAt) {
-		t.purgeAt = t.Now.Add(min(t.rules.KeepHistory, cmp.Or(t.rules.KeepBroken, time.Minute), time.Minute))
-		t.purge(done, t.rules.KeepHistory)
-		t.purge(cancelled, t.rules.KeepHistory)
+	if !t.Now.Before(t.expireAt) {
+		t.expireAt = t.Now.Add(min(t.rules.KeepHistory, cmp.Or(t.rules.KeepBroken, time.Minute), time.Minute))
+		t.expire(done, t.rules.KeepHistory)
+		t.expire(cancelled, t.rules.KeepHistory)
 		if t.rules.KeepBroken > 0 {
-			t.purge(broken, t.rules.KeepBroken)
+			t.expire(broken, t.rules.KeepBroken)
 		}
 	}
-	soonest(t.purgeAt)
+	soonest(t.expireAt)
+	soonest(t.forgetStarts())
+	t.sweep()
+	t.recheck()
+	if len(t.Purged) > 0 || t.Rechecking {
+		return t.Now
+	}
 	return next
 }
 
@@ -47,13 +56,14 @@ func (t *Table) releaseDue(i index) {
 		j := t.jobAt(head.entries[0])
 		t.moveTo(j, nowhere)
 		j.at.serial = t.nextSerial()
+		j.Due = cmp.Or(j.Due, j.RunAt.UnixMicro())
 		t.becomeDue(j)
 	}
 }
 
-// purge deletes the jobs that finished long enough ago, oldest first.
-func (t *Table) purge(i index, keep time.Duration) {
-	from := t.purged[i]
+// expire deletes the jobs that finished long enough ago, oldest first.
+func (t *Table) expire(i index, keep time.Duration) {
+	from := t.expired[i]
 	to := Position{index: i, order: finishOrder(i, t.Now.Add(-keep))}
 	n := 0
 	backwards := i != broken
@@ -63,17 +73,17 @@ func (t *Table) purge(i index, keep time.Duration) {
 	if t.Counts[i] == 0 || from.Compare(to) >= 0 {
 		return
 	}
-	t.fail(scan(t.store, from, to, backwards, func(e entry) error {
+	t.fail(scan(t.store, t.Generations[i], from, to, backwards, func(e entry) error {
 		n++
 		if n > jobsPerRound {
-			t.purgeAt = t.Now
+			t.expireAt = t.Now
 			return table.ErrStop
 		}
 		if j := t.find(e.ref); j != nil && j.at == e.at {
 			t.dropLarge(j)
 			t.moveTo(j, nowhere)
 		}
-		t.purged[i] = e.at
+		t.expired[i] = e.at
 		return t.err
 	}))
 }

@@ -26,10 +26,10 @@ type bench struct {
 func newBench(t *testing.T, schedules ...Schedule) *bench {
 	b := &bench{
 		T: t, store: tabletest.Map{}, random: rand.New(rand.NewPCG(1, 1)),
-		round: Round{Now: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), Observed: true},
+		round: Round{Now: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), Observed: true, Schedules: schedules},
 		rules: Rules{
 			Queue: "q", Stream: "q", MaxAttempts: 3, Backoff: time.Second, MaxBackoff: time.Minute,
-			KeepHistory: 7 * 24 * time.Hour, KeepBroken: 180 * 24 * time.Hour, Schedules: schedules,
+			KeepHistory: 7 * 24 * time.Hour, KeepBroken: 180 * 24 * time.Hour,
 		},
 	}
 	b.crash()
@@ -63,7 +63,12 @@ func (b *bench) commit() {
 	var txn txlog.Txn
 	effects, err := b.table.Flush(&txn)
 	b.must(err)
+	written := map[string]bool{}
 	for _, w := range txn.Writes {
+		if written[string(w.Key)] {
+			b.Fatalf("one commit writes %q twice", w.Key)
+		}
+		written[string(w.Key)] = true
 		b.store.Put(w.Key, w.Value)
 		if w.Value == nil {
 			b.store.Delete(w.Key)
@@ -78,7 +83,9 @@ func (b *bench) commit() {
 			b.moved = append(b.moved, c.Jobs...)
 		}
 	}
-	b.effects = Effects{append(b.effects.Events, effects.Events...), append(b.effects.Unneeded, effects.Unneeded...)}
+	b.effects.Turns = append(b.effects.Turns, effects.Turns...)
+	b.effects.Events = append(b.effects.Events, effects.Events...)
+	b.effects.Unneeded = append(b.effects.Unneeded, effects.Unneeded...)
 	b.table.Begin(b.round)
 }
 
@@ -86,8 +93,10 @@ func (b *bench) commit() {
 func (b *bench) pass(d time.Duration) {
 	b.round.Now = b.round.Now.Add(d)
 	b.commit()
-	b.table.Advance()
-	b.commit()
+	for more := true; more; more = b.table.Rechecking {
+		b.table.Advance()
+		b.commit()
+	}
 }
 
 func (b *bench) readStream() {

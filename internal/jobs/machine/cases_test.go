@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/weir/internal/base/calendar"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -86,6 +87,35 @@ func TestALeaseLastsWhileItIsRenewedAndAcrossOwners(t *testing.T) {
 	b.pass(10 * time.Second)
 	b.readStream()
 	equal(b, "error", b.jobA().Error, "w ended or fell silent while it ran the job")
+}
+
+func TestARenewalLengthensALeaseForLaterOwnersToo(t *testing.T) {
+	b := newBench(t)
+	b.add(Job{ID: "a"}, Job{ID: "quick"})
+	a := b.lease(5 * time.Second)
+	b.lease(5 * time.Second)
+	b.ask(Command{Renew: []uint64{a.Token}, Term: 30 * time.Second})
+	b.crash()
+	b.pass(0)
+	for _, step := range []struct {
+		after   time.Duration
+		running int64
+	}{{4 * time.Second, 2}, {time.Second, 1}, {24 * time.Second, 1}, {time.Second, 0}} {
+		b.pass(step.after)
+		b.readStream()
+		equal(b, "running", b.table.Count().Running, step.running)
+	}
+}
+
+func TestARestartEndsOnlyThatWorkersEarlierLeases(t *testing.T) {
+	b := newBench(t)
+	b.add(Job{ID: "before"}, Job{ID: "elsewhere"}, Job{ID: "after"})
+	b.lease(time.Hour)
+	b.table.Lease("other", time.Hour)
+	b.pass(time.Second)
+	b.lease(time.Hour)
+	b.ask(Command{Restart: &Restart{Worker: "w", At: b.round.Now}})
+	equal(b, "jobs", b.summary(), "after running, before retrying, elsewhere running")
 }
 
 func TestAHoldParksJobsAndTheyThenRunInOrder(t *testing.T) {
@@ -243,4 +273,22 @@ func TestALockThatIsCutShortIsRefused(t *testing.T) {
 		_, err := b.table.Flush(&txlog.Txn{})
 		equal(b, fmt.Sprint("the error with ", n, " bytes"), fmt.Sprint(err), jobFormat.Damaged().Error())
 	}
+}
+
+func TestAScheduleThatComesBackRepeatsNoTick(t *testing.T) {
+	b := newBench(t)
+	next, _ := calendar.Cron("@daily", time.UTC)
+	s := []Schedule{{Name: "s", Spec: "d", Next: next, Job: Job{Key: "schedule:s", Locks: true}, Overlap: "queue", Missed: "all", From: b.round.Now}}
+	b.round.Schedules, b.round.StoredSchedules = s, map[string]bool{"s": true}
+	for range 30 {
+		b.pass(24 * time.Hour)
+		b.drain()
+	}
+	b.round.Schedules, b.round.Idle = nil, true
+	b.pass(time.Minute)
+	b.add(Job{ID: "x", RunAt: b.round.Now.AddDate(1, 0, 0)})
+	b.round.Schedules, b.round.Idle = s, false
+	b.crash()
+	b.pass(time.Minute)
+	equal(b, "ticks that ran again", b.drain(), "")
 }

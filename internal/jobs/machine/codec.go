@@ -8,7 +8,7 @@ import (
 	"example.com/weir/internal/record"
 )
 
-// Every format that holds jobs has the same version. Jobs have Sensitive from version 2.
+// Every format that holds jobs has the same version. Job.code says what version 2 has added.
 const version = 2
 
 var jobFormat = codec.Format{Name: "a job", Version: version}
@@ -106,7 +106,17 @@ func (f *Failure) code(c *coder) {
 //	int    Large.Bytes, at.index, at.order
 //	bool   Locks, Urgent
 //	list   Failures, each as Attempt, At, Worker, Error
-//	       and from version 2, Sensitive as a list of Arguments, All, Key
+//
+// Version 2 goes on with:
+//
+//	       Sensitive, as a list of Arguments, All, Key
+//	int    Due, at.generation
+//	bool   whether the rest follows, which few jobs need
+//	bytes  Result, Schedule, Recurrence.Cron, Recurrence.Zone
+//	time   occurrence
+//	int    Submission
+//	list   replaced
+//	bool   superseded, paced
 func (j *Job) code(c *coder) {
 	for _, field := range [...]*string{&j.ID, &j.Key, &j.Label, &j.Handler, &j.Loader, &j.By, &j.As, &j.Worker} {
 		text(c, field)
@@ -130,6 +140,9 @@ func (j *Job) code(c *coder) {
 	list(c, &j.Failures, (*Failure).code)
 	if !c.reading || c.version >= 2 {
 		c.sensitive(&j.Sensitive)
+		number(c, &j.Due)
+		number(c, &j.at.generation)
+		j.codeRare(c)
 	}
 	if !c.reading {
 		return
@@ -141,10 +154,32 @@ func (j *Job) code(c *coder) {
 	j.derive()
 }
 
+func (j *Job) codeRare(c *coder) {
+	some := len(j.Result) > 0 || j.Schedule != "" || j.Submission != 0 || j.superseded || j.paced
+	c.flag(&some)
+	if !some {
+		return
+	}
+	text(c, &j.Result)
+	for _, field := range [...]*string{&j.Schedule, &j.Recurrence.Cron, &j.Recurrence.Zone} {
+		text(c, field)
+	}
+	c.time(&j.occurrence)
+	number(c, &j.Submission)
+	list(c, &j.replaced, func(submission *uint64, c *coder) { number(c, submission) })
+	c.flag(&j.superseded)
+	c.flag(&j.paced)
+}
+
 // derive sets the fields that are not stored, as they follow from those that are.
 func (j *Job) derive() {
 	j.State = stateOf[j.at.index]
 	j.Blocked = j.at.index == blocked
+	j.Replace = j.Submission != 0
+	j.at.due = 0
+	if j.at.index == ready {
+		j.at.due = uint64(j.Due) << partitionBits
+	}
 	j.Error = ""
 	if n := len(j.Failures); n > 0 && j.State != Done {
 		j.Error = j.Failures[n-1].Error
@@ -153,11 +188,14 @@ func (j *Job) derive() {
 
 // storedBytes is about the size of a job that has not failed.
 func (j *Job) storedBytes() int {
-	return 96 + len(j.ID) + len(j.Key) + len(j.Label) + len(j.Handler) + len(j.By) + len(j.Worker) + len(j.Args)
+	names := len(j.ID) + len(j.Key) + len(j.Label) + len(j.Handler) + len(j.By) + len(j.Worker)
+	return 108 + names + len(j.Args) + len(j.Result)
 }
 
-func (j *Job) marshal() []byte {
-	c := newWriter(jobFormat, j.storedBytes())
+func (j *Job) marshal() []byte { return j.appendTo(make([]byte, 0, j.storedBytes())) }
+
+func (j *Job) appendTo(out []byte) []byte {
+	c := coder{out: append(out, jobFormat.Version)}
 	j.code(&c)
 	return c.out
 }

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"slices"
 	"time"
 )
 
@@ -9,12 +10,19 @@ type Command struct {
 	// Asker wants the answer. With none, there is no answer.
 	Asker string `json:"asker,omitempty"`
 
-	Jobs    []Job     `json:"-"` // to enqueue
-	Moved   bool      `json:"moved,omitempty"`
-	Results []Result  `json:"results,omitempty"`
-	Renew   []uint64  `json:"renew,omitempty"`
-	Marker  time.Time `json:"marker,omitzero"` // see watchLeases
-	Take    *Take     `json:"take,omitempty"`
+	Jobs    []Job         `json:"-"` // to enqueue
+	Moved   bool          `json:"moved,omitempty"`
+	Results []Result      `json:"results,omitempty"`
+	Renew   []uint64      `json:"renew,omitempty"`
+	Term    time.Duration `json:"term,omitempty"` // that those leases have from now on, if it is longer
+	Restart *Restart      `json:"restart,omitempty"`
+	Marker  time.Time     `json:"marker,omitzero"` // see watchLeases
+	Take    *Take         `json:"take,omitempty"`
+	Turns   []Turn        `json:"turns,omitempty"`
+
+	// Schedules asks how they stand, after the one named by Suspend has stopped ticking.
+	Schedules bool   `json:"schedules,omitempty"`
+	Suspend   string `json:"suspend,omitempty"`
 
 	// These look at committed state, so they must come first in a round.
 	Filter *Filter  `json:"filter,omitempty"`
@@ -25,6 +33,8 @@ type Command struct {
 	// Starts asks partition 0 for that many starts under the queue's rate limit, this far apart.
 	Starts  int           `json:"starts,omitempty"`
 	Spacing time.Duration `json:"spacing,omitempty"`
+
+	ownsJobs bool // no sender has them, so the Table need not copy them
 }
 
 // Take leases jobs to an outside consumer.
@@ -50,13 +60,17 @@ type Answer struct {
 	StartsIn  time.Duration   `json:"starts_in,omitempty"`
 	Counts    Counts          `json:"counts,omitzero"`
 	Runnable  int64           `json:"runnable,omitempty"`
-	First     Position        `json:"first,omitzero"` // of the jobs that could be leased
+	First     Position        `json:"first,omitzero"`   // of the jobs that could be leased
+	Worked    bool            `json:"worked,omitempty"` // the partition is with a worker, and no stand-in
 	Schedules []ScheduleState `json:"schedules,omitempty"`
 	Events    []Event         `json:"events,omitempty"` // for a trace
+	Logs      []LogBacklog    `json:"logs,omitempty"`
 }
 
 // ReadsCommitted reports whether the command scans committed state, and so must come before any change in its round.
-func (c *Command) ReadsCommitted() bool { return c.Filter != nil || c.Needed != nil }
+func (c *Command) ReadsCommitted() bool {
+	return c.Filter != nil || c.Needed != nil || (len(c.Turns) > 0 && c.Turns[0].Kind == Forget)
+}
 
 // Apply carries out a command. Its answer holds once the round is committed.
 func (t *Table) Apply(c *Command) (a Answer) {
@@ -78,31 +92,41 @@ func (t *Table) Apply(c *Command) (a Answer) {
 		}
 	}
 	t.prefetchAbsent(c.Jobs)
-	for i := range c.Jobs {
-		if j := c.Jobs[i]; c.Moved {
-			t.enqueueMoved(&j)
+	jobs := c.Jobs
+	if !c.ownsJobs {
+		jobs = slices.Clone(jobs)
+	}
+	for i := range jobs {
+		if c.Moved {
+			t.enqueueMoved(&jobs[i])
 		} else {
-			count(t.Enqueue(&j))
+			count(t.Enqueue(&jobs[i]))
 		}
 	}
 	for _, r := range c.Results {
 		count(t.Settle(r))
 	}
 	for _, token := range c.Renew {
+		t.lengthen(token, c.Term)
 		count(t.Renew(token))
+	}
+	if c.Restart != nil {
+		t.endLeasesBefore(c.Restart)
+	}
+	for _, turn := range c.Turns {
+		t.takeTurn(turn)
 	}
 	t.reclaim(c.Marker)
 	// Read again after a crash, a command could add what has since been deleted.
-	t.dirty = t.dirty || len(c.Jobs)+len(c.Renew) > 0 || c.Action != nil || c.Take != nil
+	t.dirty = t.dirty || len(c.Jobs)+len(c.Renew)+len(c.Turns) > 0 || c.Action != nil || c.Take != nil
 	a.Asker = c.Asker
 	a.Needed = t.needed(c.Needed)
 	a.Counts = t.Count()
 	a.Runnable = t.Runnable()
 	_, a.First = t.Waiting()
-	for i := range t.rules.Schedules {
-		s := &t.rules.Schedules[i]
-		p := t.progressOf(s)
-		a.Schedules = append(a.Schedules, ScheduleState{s.Name, t.rules.Queue, s.Spec, p.next, p.LastID})
+	a.Worked = !t.round.Idle
+	if c.Schedules {
+		a.Schedules = t.scheduleStates(c.Suspend)
 	}
 	return a
 }

@@ -1,21 +1,25 @@
 package machine
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Event is something that happened to a job.
 type Event struct {
-	At      time.Time `json:"at"`
-	Event   string    `json:"event"`
-	Queue   string    `json:"queue"`
-	ID      string    `json:"id"`
-	Key     string    `json:"key,omitempty"`
-	Label   string    `json:"label,omitempty"`
-	Handler string    `json:"handler,omitempty"`
-	Attempt int       `json:"attempt,omitempty"`
-	Worker  string    `json:"worker,omitempty"`
-	Seconds float64   `json:"seconds,omitempty"` // that the attempt took
-	Error   string    `json:"error,omitempty"`
-	// Whether the job's own marks keep those from observers.
+	At      time.Time       `json:"at"`
+	Event   string          `json:"event"`
+	Queue   string          `json:"queue"`
+	ID      string          `json:"id"`
+	Key     string          `json:"key,omitempty"`
+	Label   string          `json:"label,omitempty"`
+	Handler string          `json:"handler,omitempty"`
+	Attempt int             `json:"attempt,omitempty"`
+	Worker  string          `json:"worker,omitempty"`
+	Seconds float64         `json:"seconds,omitempty"` // that the attempt took
+	Error   string          `json:"error,omitempty"`
+	Result  json.RawMessage `json:"result,omitempty"`
+	// Whether the job's own marks keep its key from observers, and its error or result.
 	SensitiveKey   bool `json:"sensitive_key,omitempty"`
 	SensitiveError bool `json:"sensitive_error,omitempty"`
 }
@@ -27,10 +31,14 @@ func (t *Table) emit(what string, j *Job) {
 	}
 	e := Event{At: t.Now, Event: what, Queue: t.rules.Queue, ID: j.ID, Key: j.Key, Label: j.Label, Handler: j.Handler}
 	if j.leased {
+		e.ID = j.runID()
 		e.Attempt, e.Worker, e.Seconds = j.Attempts, j.Worker, t.Now.Sub(j.StartedAt).Seconds()
 	}
 	if what == "failed" || what == "broken" {
 		e.Error, e.SensitiveError = j.Error, j.Sensitive.Any()
+	}
+	if what == string(Succeeded) && j.Result != nil {
+		e.Result, e.SensitiveError = j.Result, j.Sensitive.Any()
 	}
 	e.SensitiveKey = j.Sensitive.Key
 	t.effects.Events = append(t.effects.Events, e)

@@ -17,7 +17,7 @@ const (
 	nowhere  index = iota
 	running        // by serial, and only in memory
 	retrying       // by when it is due
-	ready          // by priority
+	ready          // by priority, and then by when it became due
 	delayed        // by when it is due
 	blocked        // by serial
 	broken         // the first to break first, so that a retry keeps each key's order
@@ -50,15 +50,18 @@ const (
 // Position is a job's place in the indexes. Serials follow the clock and differ
 // between partitions, so positions order the jobs of a whole queue.
 type Position struct {
-	index  index
-	order  int64
-	serial uint64
+	generation uint64 // of the index; see purge.go
+	index      index
+	order      int64
+	due        uint64 // of a ready job: its Due, scaled as a serial is, which this then goes before
+	serial     uint64
 }
 
 const (
-	positionBytes = 1 + 1 + 8 + 8
-	urgentOrder   = math.MinInt64
-	signBit       = 1 << 63 // flipped in a key, so that negative orders sort first
+	positionBytes     = 1 + 1 + 8 + 8
+	mostPositionBytes = 1 + 8 + positionBytes + 8 // with a generation and a due
+	urgentOrder       = math.MinInt64
+	signBit           = 1 << 63 // flipped in a key, so that negative orders sort first
 )
 
 // startOf is before every position in an index, and after all in earlier ones.
@@ -72,11 +75,13 @@ func finishOrder(i index, at time.Time) int64 {
 	return -at.UnixMicro()
 }
 
-// Compare orders positions as their keys are ordered.
+// Compare orders positions as their keys are ordered within a generation.
 func (p Position) Compare(other Position) int {
 	return cmp.Or(
 		cmp.Compare(p.index, other.index),
 		cmp.Compare(p.order, other.order),
+		cmp.Compare(cmp.Or(p.due, p.serial), cmp.Or(other.due, other.serial)),
+		cmp.Compare(p.due, other.due),
 		cmp.Compare(p.serial, other.serial))
 }
 
@@ -88,19 +93,30 @@ func (p Position) Urgent() bool { return p.index == ready && p.order == urgentOr
 
 // key returns the key of an index entry:
 //
-//	indexPrefix | index | order, in 8 bytes | serial, in 8 bytes
-func (p Position) key() []byte {
-	key := append(make([]byte, 0, positionBytes), indexPrefix, byte(p.index))
+//	indexPrefix | index | order (8 bytes) | due (8 bytes), unless that is 0 | serial (8 bytes)
+func (p Position) key() []byte { return p.appendKey(make([]byte, 0, mostPositionBytes)) }
+
+func (p Position) appendKey(key []byte) []byte {
+	key = appendGeneration(key, p.generation)
+	key = append(key, indexPrefix, byte(p.index))
 	key = binary.BigEndian.AppendUint64(key, uint64(p.order)^signBit)
+	if p.due != 0 {
+		key = binary.BigEndian.AppendUint64(key, p.due)
+	}
 	return binary.BigEndian.AppendUint64(key, p.serial)
 }
 
+// parsePosition takes a key with no generation.
 func parsePosition(key []byte) (Position, error) {
-	if len(key) != positionBytes {
+	if len(key) != positionBytes && len(key) != positionBytes+8 {
 		return Position{}, jobFormat.Damaged()
 	}
-	order := int64(binary.BigEndian.Uint64(key[2:]) ^ signBit)
-	return Position{index: index(key[1]), order: order, serial: binary.BigEndian.Uint64(key[10:])}, nil
+	p := Position{index: index(key[1]), serial: binary.BigEndian.Uint64(key[len(key)-8:])}
+	p.order = int64(binary.BigEndian.Uint64(key[2:]) ^ signBit)
+	if len(key) > positionBytes {
+		p.due = binary.BigEndian.Uint64(key[10:])
+	}
+	return p, nil
 }
 
 // entry is one job's place in an index.
@@ -109,13 +125,16 @@ type entry struct {
 	ref string
 }
 
-// scan visits the committed entries from one position up to another.
-func scan(store table.Ranger, from, to Position, backwards bool, visit func(entry) error) error {
+// scan visits a generation's committed entries from one position up to another.
+func scan(store table.Ranger, generation uint64, from, to Position, backwards bool, visit func(entry) error) error {
+	from.generation, to.generation = generation, generation
+	skipped := len(appendGeneration(nil, generation))
 	return store.Range(from.key(), to.key(), backwards, func(key, ref []byte) error {
-		at, err := parsePosition(key)
+		at, err := parsePosition(key[skipped:])
 		if err != nil {
 			return err
 		}
+		at.generation = generation
 		return visit(entry{at, string(ref)})
 	})
 }
@@ -145,7 +164,10 @@ func (h *indexHead) add(e entry) {
 	if e.at.Compare(h.limit) >= 0 {
 		return
 	}
-	i, _ := h.find(e.at)
+	i := len(h.entries)
+	if i > 0 && e.at.Compare(h.entries[i-1].at) < 0 {
+		i, _ = h.find(e.at)
+	}
 	h.entries = slices.Insert(h.entries, i, e)
 	if len(h.entries) > 2*headEntries {
 		h.limit = h.entries[headEntries].at
@@ -153,22 +175,29 @@ func (h *indexHead) add(e entry) {
 	}
 }
 
-func (h *indexHead) remove(at Position) {
-	if len(h.entries) > 0 && h.entries[0].at == at {
+// remove takes out an entry and returns its ref, if the head holds it.
+func (h *indexHead) remove(at Position) (ref string) {
+	if len(h.entries) == 0 || at.Compare(h.entries[0].at) < 0 { // as most are that were leased
+		return ""
+	}
+	if h.entries[0].at == at {
+		ref = h.entries[0].ref
 		h.entries = h.entries[1:]
 	} else if i, found := h.find(at); found {
+		ref = h.entries[i].ref
 		h.entries = slices.Delete(h.entries, i, i+1)
 	}
+	return ref
 }
 
 // fill reads more entries if the head is running low. Every change so far must have been committed.
-func (h *indexHead) fill(store table.Ranger, leased map[string]*lease) error {
+func (h *indexHead) fill(store table.Ranger, generation uint64, leased map[string]*lease) error {
 	if h.whole() || len(h.entries) > headEntries/2 {
 		return nil
 	}
 	from := h.limit
 	h.limit = h.end
-	return scan(store, from, h.end, false, func(e entry) error {
+	return scan(store, generation, from, h.end, false, func(e entry) error {
 		if len(h.entries) == headEntries {
 			h.limit = e.at
 			return table.ErrStop

@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"example.com/weir/internal/record"
+	"example.com/weir/profiles"
 )
 
 // State is where a job stands.
@@ -39,17 +40,27 @@ type Job struct {
 	Large    Large           `json:"large,omitzero"` // in place of Args
 	By       string          `json:"enqueued_by,omitempty"`
 	As       string          `json:"as,omitempty"`
+	// Schedule names the Recurrence on which the job repeats.
+	Schedule   string              `json:"schedule,omitempty"`
+	Recurrence profiles.Recurrence `json:"-"`
+	// Replace has a new job take the place of one with its id and key.
+	Replace bool `json:"replace,omitempty"`
+	// Submission tells a job that replaces from the same one arriving again. No other job has one.
+	Submission uint64 `json:"-"`
+	// Due is when the job was added or became due, in microseconds. Jobs of one priority start in that order.
+	Due int64 `json:"-"`
 	// Sensitive is what the job has brought from another queue or a workflow. Its queue may hide more.
 	Sensitive record.Sensitive `json:"sensitive,omitzero"`
 
-	State    State     `json:"state"`
-	Locks    bool      `json:"locks,omitempty"`   // it takes its turn among the jobs with its key
-	Blocked  bool      `json:"blocked,omitempty"` // it is ready, but that turn has not come
-	Urgent   bool      `json:"urgent,omitempty"`  // it starts whatever holds its queue back
-	Attempts int       `json:"attempts"`
-	Error    string    `json:"error"` // of the last attempt
-	Failures []Failure `json:"failures,omitempty"`
-	Worker   string    `json:"worker,omitempty"` // of the last attempt
+	State    State           `json:"state"`
+	Locks    bool            `json:"locks,omitempty"`   // it takes its turn among the jobs with its key
+	Blocked  bool            `json:"blocked,omitempty"` // it is ready, but that turn has not come
+	Urgent   bool            `json:"urgent,omitempty"`  // it starts whatever holds its queue back
+	Attempts int             `json:"attempts"`
+	Error    string          `json:"error"` // of the last attempt
+	Failures []Failure       `json:"failures,omitempty"`
+	Worker   string          `json:"worker,omitempty"` // of the last attempt
+	Result   json.RawMessage `json:"result,omitempty"` // that the handler gave, once the job is done
 
 	EnqueuedAt time.Time `json:"enqueued_at"`
 	RunAt      time.Time `json:"run_at,omitzero"`
@@ -60,6 +71,10 @@ type Job struct {
 	turn                uint64 // in its key's line, from 1, while it is in that
 	attemptsBeforeRetry int    // which do not count towards its limit, as a person has retried it since
 	leased              bool
+	occurrence          time.Time // of a job that repeats: when it was first due this time
+	replaced            []uint64  // the latest Submissions whose place it has taken
+	paced               bool      // it is delayed only by its key's rate
+	superseded          bool      // another has taken its place as it ran, so it gets no further attempt
 }
 
 // Large stands for arguments that are in the repository.
@@ -87,6 +102,12 @@ func (j *Job) Identity() string {
 	}
 	return j.By
 }
+
+// finished reports whether the job is done, broken or cancelled.
+func (j *Job) finished() bool { return j.at.index >= broken }
+
+// arrivedBroken reports whether the job was refused on its way to its queue, and has not been retried.
+func (j *Job) arrivedBroken() bool { return j.State == Broken && j.Attempts == 0 }
 
 // ref is a job's identity in its queue: its id and its key. An id holds no control character.
 func (j *Job) ref() string { return j.ID + "\x00" + j.Key }

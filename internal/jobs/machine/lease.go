@@ -21,7 +21,8 @@ const (
 // Attempt is a job that was leased, and the token that its result must carry.
 type Attempt struct {
 	Job
-	Token uint64 `json:"-"`
+	Token uint64        `json:"-"`
+	Term  time.Duration `json:"-"`
 }
 
 // Outcome is how an attempt ended.
@@ -42,6 +43,7 @@ type Result struct {
 	Outcome Outcome       `json:"outcome"`
 	Error   string        `json:"error,omitempty"`
 	After   time.Duration `json:"after,omitempty"` // the next attempt comes no sooner
+	Value   string        `json:"value,omitempty"` // JSON for the job to keep, if it succeeded
 }
 
 // Waiting returns where the first job is that could be leased now, and how many have its priority.
@@ -77,18 +79,18 @@ func (t *Table) ReadAhead(n int) {
 // Lease starts an attempt at the first ready job, or returns nil. It must not run
 // before the round is committed. A lease with no term lasts while the Table does.
 func (t *Table) Lease(worker string, term time.Duration) *Attempt {
-	head := t.heads[ready]
-	if len(head.entries) == 0 {
+	j := t.firstStartable()
+	if j == nil {
 		return nil
 	}
-	first := head.entries[0]
-	j := t.jobAt(first)
-	if t.err != nil {
-		return nil
+	t.noteStart(j)
+	l := &lease{from: j.at, token: t.random.Uint64() | 1, worker: worker, started: t.Now, term: term}
+	ref := t.heads[ready].remove(j.at)
+	if t.changes[ref] != nil { // which is stored as it is now
+		j = new(*j)
 	}
-	l := &lease{from: first.at, token: t.random.Uint64() | 1, worker: worker, started: t.Now, term: term}
-	head.remove(first.at)
-	t.leases.add(l, first.ref, j)
+	delete(t.prefetched, ref)
+	t.leases.add(l, ref, j)
 	t.Counts[ready]--
 	t.Counts[running]++
 	t.dirty = true
@@ -97,7 +99,24 @@ func (t *Table) Lease(worker string, term time.Duration) *Attempt {
 		l.until = never
 	}
 	t.emit("started", l.job)
-	return &Attempt{*l.job, l.token}
+	a := &Attempt{*l.job, l.token, term}
+	a.ID = a.runID()
+	return a
+}
+
+// firstStartable returns the first ready job, or nil. Any before it that may not start after all go back to waiting.
+func (t *Table) firstStartable() *Job {
+	for head := t.heads[ready]; len(head.entries) > 0; {
+		j := t.jobAt(head.entries[0])
+		if t.err != nil {
+			return nil
+		}
+		if t.mayStart(j) {
+			return j
+		}
+		t.becomeDue(j)
+	}
+	return nil
 }
 
 var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -112,6 +131,25 @@ func (t *Table) Renew(token uint64) bool {
 		}
 	}
 	return l != nil
+}
+
+// lengthen gives a lease a longer term from its next renewal on.
+func (t *Table) lengthen(token uint64, term time.Duration) {
+	if l := t.leases.byToken[token]; l != nil && l.term > 0 && term > l.term {
+		l.term = term
+		t.leases.changed[l.page] = true
+	}
+}
+
+// Restart says that a worker has started again, so that all its attempts from before then have ended.
+type Restart struct {
+	Worker string    `json:"worker"`
+	At     time.Time `json:"at"` // by the worker's clock, as are the starts of its leases
+}
+
+// endLeasesBefore fails the attempts that a worker had under way when it ended, with no wait for their terms.
+func (t *Table) endLeasesBefore(r *Restart) {
+	t.failLeases(func(l *lease) bool { return l.worker == r.Worker && l.started.Before(r.At) })
 }
 
 // watchLeases sends a marker to the partition's own stream once a lease seems to have ended. Only when
@@ -145,8 +183,12 @@ func (t *Table) reclaim(marker time.Time) {
 		return
 	}
 	t.markerSentAt = time.Time{}
+	t.failLeases(func(l *lease) bool { return !marker.Before(l.until) })
+}
+
+func (t *Table) failLeases(ended func(*lease) bool) {
 	for _, token := range slices.Sorted(maps.Keys(t.leases.byToken)) {
-		if l := t.leases.byToken[token]; !marker.Before(l.until) {
+		if l := t.leases.byToken[token]; ended(l) {
 			t.Settle(Result{
 				Token:   token,
 				Outcome: Failed,
@@ -174,26 +216,44 @@ func (t *Table) Settle(r Result) bool {
 	switch r.Outcome {
 	case Succeeded:
 		t.Succeeded++
+		if r.Value != "" {
+			j.Result = []byte(r.Value)
+		}
 		t.finish(j, done)
 	case Fatal:
 		t.noteFailure(j, r.Error)
 		t.finish(j, broken)
 	case Snoozed:
-		j.RunAt = t.Now.Add(r.After)
-		t.moveTo(j, delayed)
+		t.putOff(j, delayed, t.Now.Add(r.After))
 	case Returned:
-		t.moveTo(j, ready)
+		t.becomeDue(j)
 	default:
 		t.noteFailure(j, r.Error)
-		j.RunAt = t.Now.Add(max(r.After, t.backoff(j.Attempts-j.attemptsBeforeRetry)))
-		t.moveTo(j, retrying)
+		t.putOff(j, retrying, t.Now.Add(max(r.After, t.backoff(j.Attempts-j.attemptsBeforeRetry))))
 	}
 	t.emit(string(r.Outcome), j)
 	if r.Outcome == Snoozed || r.Outcome == Returned {
 		j.Attempts--
 	}
 	j.leased = false
+	if j.turn > 0 {
+		t.returnStaleGrant(j.Key)
+	}
+	if j.superseded && j.State != Done {
+		t.finish(j, cancelled)
+		t.emit(Cancel.Past(), j)
+	} else if j.Schedule != "" && j.finished() {
+		t.repeat(j)
+	}
 	return true
+}
+
+// putOff has a job wait, in the delayed or the retrying index, and keep its turn if it has one.
+func (t *Table) putOff(j *Job, i index, until time.Time) {
+	t.willChange(j)
+	j.RunAt = until
+	j.Due = until.UnixMicro()
+	t.moveTo(j, i)
 }
 
 // backoff returns the wait after some failed attempts, which doubles with each. Up to a quarter is
@@ -215,8 +275,8 @@ func (t *Table) noteFailure(j *Job, reason string) {
 	j.Failures = append(j.Failures, Failure{j.Attempts, t.Now, j.Worker, strings.ToValidUTF8(reason, "\uFFFD")})
 }
 
-// finish moves a job to done, broken or cancelled, and frees its key. It returns the job that thereby
-// becomes ready, if any.
+// finish moves a job to done, broken or cancelled, and frees its key. It returns the job that is thereby
+// first in line, if any.
 func (t *Table) finish(j *Job, to index) (next *Job) {
 	t.willChange(j)
 	j.FinishedAt, j.Urgent = t.Now, false

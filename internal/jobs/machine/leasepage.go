@@ -23,6 +23,7 @@ type lease struct {
 	term    time.Duration
 
 	job   *Job // as it runs
+	ref   string
 	page  int
 	until time.Time // zero until watchLeases first sees it
 }
@@ -30,6 +31,7 @@ type lease struct {
 // code writes or reads a lease. A page is the version byte and then its leases, each as:
 //
 //	int: from.order | int: from.serial | int: token | bytes: worker | time: started | int: term
+//	and from version 2, int: from.due
 func (l *lease) code(c *coder) {
 	l.from.index = ready
 	number(c, &l.from.order)
@@ -38,6 +40,9 @@ func (l *lease) code(c *coder) {
 	text(c, &l.worker)
 	c.time(&l.started)
 	number(c, &l.term)
+	if !c.reading || c.version >= 2 {
+		number(c, &l.from.due)
+	}
 }
 
 // leases are a partition's running jobs.
@@ -55,8 +60,8 @@ func newLeases() leases {
 	}
 }
 
-// hold enters a lease that has its page, and gives it a copy of its job as that runs.
-func (s *leases) hold(l *lease, ref string, j Job) {
+// hold enters a lease that has its page, and makes its job a running one. Nothing else may have the job.
+func (s *leases) hold(l *lease, ref string, j *Job) {
 	j.at = Position{index: running, serial: l.from.serial}
 	j.Attempts++
 	j.Worker = l.worker
@@ -64,8 +69,9 @@ func (s *leases) hold(l *lease, ref string, j Job) {
 	j.Urgent = false
 	j.leased = true
 	j.derive()
-	l.job = &j
+	l.job = j
 	s.byToken[l.token] = l
+	l.ref = ref
 	s.byRef[ref] = l
 	s.pages[l.page] = append(s.pages[l.page], l)
 }
@@ -77,12 +83,12 @@ func (s *leases) add(l *lease, ref string, j *Job) {
 	}
 	l.page = s.firstOpenPage
 	s.changed[l.page] = true
-	s.hold(l, ref, *j)
+	s.hold(l, ref, j)
 }
 
 func (s *leases) remove(l *lease) {
 	delete(s.byToken, l.token)
-	delete(s.byRef, l.job.ref())
+	delete(s.byRef, l.ref)
 	s.pages[l.page] = slices.DeleteFunc(s.pages[l.page], func(other *lease) bool { return other == l })
 	s.changed[l.page] = true
 	s.firstOpenPage = min(s.firstOpenPage, l.page)
@@ -125,10 +131,20 @@ func (t *Table) loadLeases(key, page []byte) error {
 		if c.in.Damaged || len(key) != 5 {
 			return jobFormat.Damaged()
 		}
+		l.from.generation = t.Generations[ready]
 		l.page = int(binary.BigEndian.Uint32(key[1:]))
 		ref := string(t.get(string(l.from.key())))
-		t.leases.hold(l, ref, *t.jobAt(entry{l.from, ref}))
+		t.leases.hold(l, ref, t.jobAt(entry{l.from, ref}))
 		err = t.err
 	}
 	return err
+}
+
+// rewriteRunning changes a running job where it is stored, and keeps its lease in step.
+func (t *Table) rewriteRunning(l *lease, change func(stored *Job) *Job) {
+	ref := l.job.ref()
+	t.leases.remove(l)
+	j := change(t.mustFind(ref))
+	l.from = j.at
+	t.leases.add(l, j.ref(), new(*j))
 }

@@ -15,7 +15,7 @@ const (
 	entriesPerRequest = 20_000
 	entriesPerListing = 2_000 // as someone waits for all partitions
 	bytesPerRequest   = 32 << 20
-	// A listing leaves out longer arguments, and all failures but the last.
+	// A listing leaves out longer arguments and results, and all failures but the last.
 	listedArgsBytes = 1000
 	// An answer is full at this size, which leaves room for one more job of any size.
 	answerBytes = 200_000
@@ -38,6 +38,7 @@ type Filter struct {
 
 // MarshalText makes a Position a cursor.
 func (p Position) MarshalText() ([]byte, error) {
+	p.generation = 0
 	return base64.RawURLEncoding.AppendEncode(nil, p.key()), nil
 }
 
@@ -95,7 +96,7 @@ func (t *Table) search(f *Filter, mostEntries int, visit func(*Job) (room bool))
 	look := func(ref string) {
 		if j := t.find(ref); j != nil {
 			entries++
-			size += len(j.Args)
+			size += len(j.Args) + len(j.Result)
 			if f.matches(j) {
 				room = visit(j)
 			}
@@ -133,7 +134,7 @@ func (t *Table) search(f *Filter, mostEntries int, visit func(*Job) (room bool))
 		if i == running {
 			t.leases.scan(from, step)
 		} else {
-			t.fail(scan(t.store, from, startOf(i+1), false, step))
+			t.fail(scan(t.store, t.Generations[i], from, startOf(i+1), false, step))
 		}
 	}
 	return next
@@ -146,6 +147,9 @@ func (t *Table) list(f *Filter, limit int) (a Answer) {
 		j := *found
 		if f.ID == "" {
 			j.Failures = j.Failures[max(0, len(j.Failures)-1):]
+			if len(j.Result) > listedArgsBytes {
+				j.Result = nil
+			}
 			if len(j.Args) > listedArgsBytes {
 				j.Args, j.Large.Bytes = nil, int64(len(j.Args))
 			}

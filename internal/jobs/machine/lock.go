@@ -26,9 +26,19 @@ func (t *Table) get(key string) []byte {
 	return value
 }
 
+// lockKey returns the key of a line's ends.
+func lockKey(generation uint64, key string) string {
+	return string(append(appendGeneration(nil, generation), lockPrefix)) + key
+}
+
+// turnKey returns the key of a turn in a line.
+func turnKey(generation uint64, key string, turn uint64) string {
+	return string(binary.BigEndian.AppendUint64(append(appendGeneration(nil, generation), linePrefix), turn)) + key
+}
+
 // line returns the first turn and the last of a key's line, which are 0 if its lock is free.
 func (t *Table) line(key string) (first, last uint64) {
-	value := t.get(string(lockPrefix) + key)
+	value := t.get(lockKey(t.Generations[ready], key))
 	if len(value) == 0 {
 		return 0, 0
 	}
@@ -42,35 +52,69 @@ func (t *Table) line(key string) (first, last uint64) {
 
 // setLine stores the ends of a key's line, or frees its lock if no turn is left between them.
 func (t *Table) setLine(key string, first, last uint64) {
-	var value []byte
-	if first <= last {
-		value = codec.AppendInt([]byte{jobFormat.Version}, first)
-		value = codec.AppendInt(value, last)
+	t.writes[lockKey(t.Generations[ready], key)] = lineEnds(first, last)
+}
+
+func lineEnds(first, last uint64) []byte {
+	if first > last {
+		return nil
 	}
-	t.writes[string(lockPrefix)+key] = value
+	return codec.AppendInt(codec.AppendInt([]byte{jobFormat.Version}, first), last)
 }
 
-func turnKey(key string, turn uint64) string {
-	return string(binary.BigEndian.AppendUint64([]byte{linePrefix}, turn)) + key
+// block has a job wait for its turn.
+func (t *Table) block(j *Job) {
+	t.writes[turnKey(t.Generations[ready], j.Key, j.turn)] = []byte(j.ref())
+	t.moveTo(j, blocked)
 }
 
-// becomeDue makes a job ready, or blocks it at the end of its key's line if another job holds the lock.
+// unblock returns the job that is blocked at a turn, or nil, and forgets that it is. The caller must move it.
+func (t *Table) unblock(key string, turn uint64) *Job {
+	stored := turnKey(t.Generations[ready], key, turn)
+	ref := t.get(stored)
+	if len(ref) == 0 {
+		return nil
+	}
+	t.writes[stored] = nil
+	return t.mustFind(string(ref))
+}
+
+// needsTurn reports whether a job has yet to join its key's line. Under a rate for each key, one that
+// does not lock joins it too, and leaves as it starts.
+func (t *Table) needsTurn(j *Job) bool {
+	return j.turn == 0 && (j.Locks || (j.Key != "" && t.rules.KeySpacing > 0))
+}
+
+// becomeDue makes a job ready, or has it wait: for those ahead in its key's line, then for its lock
+// group, and then for its key's rate.
 func (t *Table) becomeDue(j *Job) {
-	to := ready
-	if j.Locks && j.turn == 0 {
-		ref := t.willChange(j)
+	if t.needsTurn(j) {
+		t.willChange(j)
 		first, last := t.line(j.Key)
 		j.turn = last + 1
 		t.setLine(j.Key, max(first, 1), j.turn)
 		if first > 0 {
-			t.writes[turnKey(j.Key, j.turn)] = []byte(ref)
-			to = blocked
+			t.block(j)
+			return
 		}
 	}
-	t.moveTo(j, to)
+	if t.lacksGrant(j) {
+		t.block(j)
+		t.sendTurn(Want, t.rules.LockGroup, j.Key, j.Due)
+	} else if at := t.earliestStart(j); at.After(t.Now) {
+		t.putOff(j, delayed, at)
+		j.paced = true
+	} else {
+		t.moveTo(j, ready)
+	}
 }
 
-// leaveLine takes a job out of its key's line. If it held the lock, the next in line becomes ready, and is returned.
+// mayStart reports whether a ready job has nothing left to wait for. Settings may have changed since it became ready.
+func (t *Table) mayStart(j *Job) bool {
+	return !t.needsTurn(j) && !t.lacksGrant(j) && !t.earliestStart(j).After(t.Now)
+}
+
+// leaveLine takes a job out of its key's line. If it was the first, the next in line takes over, and is returned.
 func (t *Table) leaveLine(j *Job) (next *Job) {
 	if j.turn == 0 {
 		return nil
@@ -79,18 +123,18 @@ func (t *Table) leaveLine(j *Job) (next *Job) {
 	turn := j.turn
 	j.turn = 0
 	first, last := t.line(j.Key)
+	if turn != first || t.inGroup() { // where the first can be blocked too
+		t.writes[turnKey(t.Generations[ready], j.Key, turn)] = nil
+	}
 	if turn != first {
-		t.writes[turnKey(j.Key, turn)] = nil
 		return nil
 	}
 	for first++; first <= last && t.err == nil; first++ {
-		if ref := t.get(turnKey(j.Key, first)); len(ref) > 0 {
-			t.writes[turnKey(j.Key, first)] = nil
-			next = t.mustFind(string(ref))
-			t.moveTo(next, ready)
+		if next = t.unblock(j.Key, first); next != nil {
 			break
 		}
 	}
 	t.setLine(j.Key, first, last)
+	t.passGrantOn(j.Key, next)
 	return next
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -17,7 +18,7 @@ type plain struct {
 	state              State
 	runAt              time.Time
 	order              int // of its scheduling, and then of its becoming due
-	inLine             bool
+	inLine, superseded bool
 	attempts, forgiven int
 	token              uint64
 }
@@ -80,13 +81,22 @@ func (d *duel) step() {
 	id := fmt.Sprint("j", d.random.IntN(40))
 	now := d.round.Now
 	j, known := d.jobs[id]
+	if d.random.IntN(100) == 0 {
+		d.purge()
+		return
+	}
 	switch d.random.IntN(10) {
 	case 0, 1, 2:
 		j = plain{id: id, key: []string{"", "a", "b", "c"}[len(id)%2+int(id[1])%3], priority: d.random.IntN(3)}
 		if d.random.IntN(3) == 0 {
 			j.runAt = now.Add(time.Duration(d.random.IntN(20)) * time.Second)
 		}
-		added := d.table.Enqueue(&Job{ID: id, Key: j.key, Locks: j.key != "", Priority: j.priority, RunAt: j.runAt})
+		job := &Job{ID: id, Key: j.key, Locks: j.key != "", Priority: j.priority, RunAt: j.runAt}
+		if known && d.random.IntN(3) == 0 {
+			d.replace(j, job)
+			return
+		}
+		added := d.table.Enqueue(job)
 		equal(d.bench, "added", added, !known)
 		if added {
 			d.schedule(j, now)
@@ -117,6 +127,36 @@ func (d *duel) step() {
 			d.jobs[id] = j
 		}
 	}
+}
+
+func (d *duel) purge() {
+	d.commit()
+	states := [][]State{{Delayed, Ready, Retrying, Broken}, {Done, Cancelled}, {Broken}, {Delayed}}[d.random.IntN(4)]
+	if len(states) == 1 && states[0] == Delayed && d.table.DelayedTurns > 0 {
+		return
+	}
+	before := len(d.jobs)
+	maps.DeleteFunc(d.jobs, func(_ string, j plain) bool { return slices.Contains(states, j.state) })
+	equal(d.bench, "purged", d.table.purge(&Filter{States: states}), before-len(d.jobs))
+}
+
+func (d *duel) replace(j plain, job *Job) {
+	old := d.jobs[j.id]
+	switch {
+	case !slices.Contains([]State{Delayed, Ready, Retrying}, old.state):
+		old.id += "~" + strconv.FormatUint(d.table.find(job.ref()).at.serial, 36)
+		old.superseded = true
+		d.jobs[old.id] = old
+		d.schedule(j, d.round.Now)
+	case !j.runAt.After(d.round.Now) && (old.state == Ready || (old.inLine && old.key != "")):
+		j.state, j.order, j.inLine = Ready, old.order, true
+		d.jobs[j.id] = j
+	default:
+		d.schedule(j, d.round.Now)
+	}
+	job.Replace, job.Submission = true, d.random.Uint64()|1
+	again := *job
+	equal(d.bench, "whether it replaced, and did again", [2]bool{d.table.Enqueue(job), d.table.Enqueue(&again)}, [2]bool{true, false})
 }
 
 func (d *duel) start() {
@@ -165,19 +205,27 @@ func (d *duel) end(token uint64) {
 	default:
 		j.state = Retrying
 	}
+	if j.superseded && j.state != Done {
+		j.state, j.inLine = Cancelled, false
+	}
 	d.jobs[j.id] = j
 }
 
 func (d *duel) compare() {
 	listed := d.list(Filter{}, 7)
 	counts := map[State]int64{}
+	var delayedTurns int64
 	equal(d.bench, "jobs", len(listed), len(d.jobs))
 	for _, j := range listed {
 		want := d.jobs[j.ID]
 		equal(d.bench, "state of "+j.ID, j.State, want.state)
 		equal(d.bench, "attempts of "+j.ID, j.Attempts, want.attempts)
 		counts[j.State]++
+		if want.state == Delayed && want.inLine {
+			delayedTurns++
+		}
 	}
+	equal(d.bench, "delayed jobs with a turn", d.table.DelayedTurns, delayedTurns)
 	c := d.table.Count()
 	equal(d.bench, "counts", c, Counts{
 		counts[Delayed], counts[Ready], counts[Running], counts[Retrying], counts[Done], counts[Broken],
@@ -206,6 +254,9 @@ func TestATableAgreesWithTheReference(t *testing.T) {
 			}
 			for _, token := range d.tokens {
 				d.table.Settle(Result{Token: token, Outcome: Returned})
+			}
+			for len(d.table.Purged) > 0 {
+				d.pass(0)
 			}
 			equal(d.bench, "deleted", d.act(Filter{}, Action{Verb: Delete}), len(d.jobs))
 			equal(d.bench, "keys that are left", fmt.Sprint(slices.Collect(maps.Keys(d.store))), "[checkpoint]")

@@ -1,15 +1,14 @@
 package machine
 
 import (
-	"bytes"
 	"cmp"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
 )
 
 // Rules are a queue's settings, as far as a Table needs them.
@@ -19,27 +18,32 @@ type Rules struct {
 	Backoff, MaxBackoff time.Duration
 	KeepHistory         time.Duration
 	KeepBroken          time.Duration // 0 is for good
-	Schedules           []Schedule    // this partition's
+	KeySpacing          time.Duration // between the starts of one key
+	LockGroup           string
 }
 
 // Round is the clock and the queue's controls, which hold from one commit to the next.
 type Round struct {
-	Now      time.Time
-	Held     bool // no job becomes due
-	Disabled bool // schedules let their ticks pass
-	Idle     bool // nobody works, so schedules keep their ticks for later
-	Observed bool // events are wanted
+	Now       time.Time
+	Held      bool       // no job becomes due
+	Disabled  bool       // schedules let their ticks pass
+	Idle      bool       // nobody works, so schedules keep their ticks for later
+	Observed  bool       // events are wanted
+	Schedules []Schedule // this partition's, by name
+	// StoredSchedules has the names of all that were made while Weir ran, whichever partition has them.
+	StoredSchedules map[string]bool
 }
 
-// Effects are what to do once a round is committed.
+// Effects are what a round comes to, besides its writes.
 type Effects struct {
+	Turns    []Turn // to send in the round's commit
 	Events   []Event
-	Unneeded []string // names in the repository
+	Unneeded []string // names in the repository, to remove after it
 }
 
 var (
 	checkpointKey    = []byte(table.QueueCheckpoint)
-	checkpointFormat = codec.Format{Name: "a queue's checkpoint", Version: 1}
+	checkpointFormat = codec.Format{Name: "a queue's checkpoint", Version: 2}
 )
 
 // checkpoint is all that a partition stores besides its jobs. Every commit writes it.
@@ -51,13 +55,24 @@ type checkpoint struct {
 	Failed    int64                `json:"failed"`
 	LastStart time.Time            `json:"last_start,omitzero"` // that the rate limit has granted
 	Ticks     map[string]*progress `json:"ticks,omitempty"`
+
+	Generations  [indexes]uint64 `json:"generations,omitzero"`
+	DelayedTurns int64           `json:"delayed_turns,omitempty"` // see hasDelayedTurn
+	TurnsCounted bool            `json:"turns_counted"`           // version 1 did not
+	Purged       []purged        `json:"purged,omitempty"`        // whose jobs are still stored
+	LockGroup    string          `json:"lock_group,omitempty"`
+	KeySpacing   time.Duration   `json:"key_spacing,omitempty"`
+	Grouped      bool            `json:"grouped,omitempty"`    // it is in a lock group, or has been
+	Rechecking   bool            `json:"rechecking,omitempty"` // see recheck
 }
 
 // change is a job that the round has changed, and where the store still has it.
 type change struct {
-	job      *Job // deleted if it is nowhere
-	wasAt    Position
-	wasLarge string
+	ref            string
+	job            *Job // deleted if it is nowhere
+	wasAt          Position
+	wasLarge       string
+	hadDelayedTurn bool
 }
 
 // Table is one partition's jobs. It is driven in rounds: Begin; then Apply, Settle, Advance and Lease
@@ -72,19 +87,26 @@ type Table struct {
 	checkpoint
 	heads  [indexes]*indexHead
 	leases leases
-	// No lease ends, and nothing is old enough to purge, before these.
-	reclaimAt, purgeAt time.Time
-	markerSentAt       time.Time         // when the marker that is on its way was sent
-	purged             [indexes]Position // up to here, from the oldest
+	// No lease ends, and nothing is old enough to delete, before these.
+	reclaimAt, expireAt, forgetStartsAt time.Time
+	markerSentAt                        time.Time // when the marker that is on its way was sent
+	// How far the work that takes several rounds has come.
+	expired          [indexes]Position // from the oldest
+	swept, rechecked Position
+	startsForgotten  []byte
+	ticksOf          map[profiles.Recurrence]func(time.Time) time.Time
 
 	round      Round
 	changes    map[string]*change // by ref
-	prefetched map[string]*Job    // by ref, as stored; nil for one that is known not to be
-	writes     map[string][]byte  // of locks and lines; nil deletes
+	changed    []*change          // the same, in the order that they began
+	lastChange *change
+	prefetched map[string]*Job   // by ref, as stored; nil for one that is known not to be
+	writes     map[string][]byte // of the keys that are no job's; nil deletes
 	sent       []txlog.Message
 	dirty      bool
 	effects    Effects
 	buffer     []byte
+	flushed    writeSet
 	err        error
 }
 
@@ -99,17 +121,19 @@ func Open(store table.Ranger, partition int, rules Rules, random *rand.Rand) (*T
 		changes:    map[string]*change{},
 		prefetched: map[string]*Job{},
 		writes:     map[string][]byte{},
+		ticksOf:    map[profiles.Recurrence]func(time.Time) time.Time{},
 	}
 	for _, i := range []index{ready, delayed, retrying} {
 		t.heads[i] = newIndexHead(i)
 	}
 	// The oldest broken job is at the start of its index, and the oldest of the others at the end.
-	t.purged[broken] = startOf(broken)
-	t.purged[done] = startOf(done + 1)
-	t.purged[cancelled] = startOf(cancelled + 1)
+	t.expired[broken] = startOf(broken)
+	t.expired[done] = startOf(done + 1)
+	t.expired[cancelled] = startOf(cancelled + 1)
 	if _, err := table.Load(store, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
 		return nil, err
 	}
+	t.countDelayedTurns()
 	t.fail(store.Scan([]byte{leasePrefix}, t.loadLeases))
 	return t, t.err
 }
@@ -122,62 +146,43 @@ func (t *Table) Begin(round Round) {
 		t.Now = now
 	}
 	t.round = round
-	for _, head := range t.heads {
+	for i, head := range t.heads {
 		if head != nil {
-			t.fail(head.fill(t.store, t.leases.byRef))
+			t.fail(head.fill(t.store, t.Generations[i], t.leases.byRef))
 		}
 	}
 }
+
+// Held reports whether the round keeps jobs from becoming due.
+func (t *Table) Held() bool { return t.round.Held }
 
 // Dirty reports whether the round has anything to commit.
 func (t *Table) Dirty() bool { return t.dirty || t.err != nil }
 
 // Flush ends the round, and adds its changes to txn. After an error the Table must be dropped, and txn with it.
 func (t *Table) Flush(txn *txlog.Txn) (Effects, error) {
-	txn.Writes = slices.Grow(txn.Writes, 3*len(t.changes)+len(t.writes)+len(t.leases.changed)+1)
-	for ref, c := range t.changes {
-		c.write(txn, ref)
+	for _, c := range t.changed {
+		t.flushed.addJob(c)
 	}
 	for key, value := range t.writes {
-		txn.Writes = append(txn.Writes, txlog.Write{Key: []byte(key), Value: value})
+		t.flushed.others.Put([]byte(key), value)
 	}
+	t.countDelayedTurns()
+	t.noteRules() // as a move's rounds have no Advance
+	t.flushed.others.Put(checkpointKey, checkpointFormat.Marshal(t.checkpoint))
+	t.leases.flush(&t.flushed.others)
+	t.flushed.moveTo(txn)
 	txn.Messages = append(txn.Messages, t.sent...)
-	txn.Put(checkpointKey, checkpointFormat.Marshal(t.checkpoint))
-	t.leases.flush(txn)
-	// Pebble takes keys in order several times as fast.
-	slices.SortFunc(txn.Writes, func(a, b txlog.Write) int { return bytes.Compare(a.Key, b.Key) })
 	effects := t.effects
 	clear(t.prefetched)
 	clear(t.changes)
+	clear(t.changed)
+	t.changed = t.changed[:0]
 	clear(t.writes)
-	t.sent = nil
+	t.sent, t.lastChange = nil, nil
 	t.effects = Effects{}
 	t.dirty = false
 	return effects, t.err
-}
-
-// write stores or deletes a job, and keeps its index entry and the note of its large message in step.
-func (c *change) write(txn *txlog.Txn, ref string) {
-	var at Position
-	var large string
-	if key := prefixed(jobPrefix, ref); c.job.at.index == nowhere {
-		txn.Delete(key)
-	} else {
-		txn.Put(key, c.job.marshal())
-		at, large = c.job.at, c.job.Large.Name
-	}
-	if at != c.wasAt && c.wasAt.index != nowhere {
-		txn.Delete(c.wasAt.key())
-	}
-	if at != c.wasAt && at.index != nowhere {
-		txn.Put(at.key(), []byte(ref))
-	}
-	if large != c.wasLarge && c.wasLarge != "" {
-		txn.Delete(prefixed(largePrefix, c.wasLarge))
-	}
-	if large != c.wasLarge && large != "" {
-		txn.Put(prefixed(largePrefix, large), []byte{jobFormat.Version})
-	}
 }
 
 func prefixed(prefix byte, rest string) []byte {
@@ -189,6 +194,11 @@ func (t *Table) find(ref string) *Job {
 	if l := t.leases.byRef[ref]; l != nil {
 		return l.job
 	}
+	return t.findStored(ref)
+}
+
+// findStored is find, but returns a running job as it is stored, which is as it was when ready.
+func (t *Table) findStored(ref string) *Job {
 	if c := t.changes[ref]; c != nil {
 		if c.job.at.index == nowhere {
 			return nil
@@ -204,7 +214,12 @@ func (t *Table) find(ref string) *Job {
 		return nil
 	}
 	t.buffer = data
-	return t.decode(data)
+	j := t.decode(data)
+	if t.err == nil && j.at.generation != t.Generations[j.at.index] {
+		t.bury(j)
+		return nil
+	}
+	return j
 }
 
 func (t *Table) decode(data []byte) *Job {
@@ -235,13 +250,18 @@ func (t *Table) jobAt(e entry) *Job {
 
 // willChange notes a job for the next Flush. It must come before any change, so that it sees where the job is stored.
 func (t *Table) willChange(j *Job) (ref string) {
-	ref = j.ref()
 	t.dirty = true
-	if c := t.changes[ref]; c != nil {
-		c.job = j
-	} else {
-		t.changes[ref] = &change{j, j.at, j.Large.Name}
+	if c := t.lastChange; c != nil && c.job == j { // as one step often changes a job several times
+		return c.ref
 	}
+	ref = j.ref()
+	c := t.changes[ref]
+	if c == nil {
+		c = &change{ref: ref, wasAt: j.at, wasLarge: j.Large.Name, hadDelayedTurn: j.hasDelayedTurn()}
+		t.changes[ref] = c
+		t.changed = append(t.changed, c)
+	}
+	c.job, t.lastChange = j, c
 	return ref
 }
 
@@ -251,9 +271,10 @@ func (t *Table) moveTo(j *Job, i index) {
 	if head := t.heads[j.at.index]; head != nil {
 		head.remove(j.at)
 	}
+	j.paced = j.paced && i == j.at.index
 	t.Counts[j.at.index]--
 	t.Counts[i]++
-	j.at.index, j.at.order = i, 0
+	j.at.generation, j.at.index, j.at.order = t.Generations[i], i, 0
 	switch i {
 	case ready:
 		j.at.order = -int64(j.Priority)

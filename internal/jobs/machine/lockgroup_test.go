@@ -1,0 +1,246 @@
+package machine
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// lockGroup is three queues and their group, each of which reads its stream when it likes.
+type lockGroup struct {
+	*testing.T
+	random  *rand.Rand
+	benches map[string]*bench
+	streams map[string][]Command
+	running map[string]*Attempt // by key
+	waiting map[string][]string // ids by key, in the order that they were added
+	added   int64
+}
+
+var groupMembers = []string{"p", "q", "r"}
+
+func newLockGroup(t *testing.T, seed uint64) *lockGroup {
+	g := &lockGroup{
+		T: t, random: rand.New(rand.NewPCG(seed, 1)), benches: map[string]*bench{},
+		streams: map[string][]Command{}, running: map[string]*Attempt{}, waiting: map[string][]string{},
+	}
+	for _, name := range append([]string{"g"}, groupMembers...) {
+		b := newBench(t)
+		if name != "g" {
+			b.rules.Queue, b.rules.LockGroup, b.rules.MaxAttempts = name, "g", 100
+		}
+		b.crash()
+		b.pass(0)
+		g.benches[name] = b
+	}
+	return g
+}
+
+func (g *lockGroup) add(queue, key string) {
+	g.added++
+	j := Job{ID: fmt.Sprint(g.added), Key: key, Locks: true, Due: g.benches[queue].round.Now.UnixMicro()}
+	g.pass(time.Millisecond)
+	g.waiting[key] = append(g.waiting[key], j.ID)
+	g.streams[queue] = append(g.streams[queue], Command{Jobs: []Job{j}})
+	g.streams["g"] = append(g.streams["g"], Command{Turns: []Turn{{Want, "g", queue, key, j.Due}}})
+}
+
+func (g *lockGroup) pass(d time.Duration) {
+	for _, b := range g.benches {
+		b.pass(d)
+	}
+}
+
+// read has a partition take in its next command, and sends on what all have committed.
+func (g *lockGroup) read(name string) {
+	if len(g.streams[name]) > 0 {
+		g.benches[name].ask(g.streams[name][0])
+		g.streams[name] = g.streams[name][1:]
+	}
+	for _, from := range append([]string{"g"}, groupMembers...) {
+		for _, turn := range g.benches[from].effects.Turns {
+			to := turn.Group
+			if turn.Kind == Grant {
+				to = turn.Queue
+			}
+			g.streams[to] = append(g.streams[to], Command{Turns: []Turn{turn}})
+		}
+		g.benches[from].effects.Turns = nil
+	}
+}
+
+func (g *lockGroup) start(queue string) {
+	b := g.benches[queue]
+	if a := b.lease(0); a != nil {
+		equal(b, "what else runs for key "+a.Key, g.running[a.Key], nil)
+		equal(b, "the job of key "+a.Key, a.ID, g.waiting[a.Key][0])
+		g.running[a.Key] = a
+	}
+}
+
+func (g *lockGroup) end(key string, outcome Outcome) {
+	if a := g.running[key]; a != nil {
+		g.benches[a.Queue].settle(a, outcome)
+		delete(g.running, key)
+		if outcome == Succeeded || outcome == Fatal {
+			g.waiting[key] = g.waiting[key][1:]
+		}
+	}
+}
+
+// remove cancels one of a queue's jobs, or purges them all.
+func (g *lockGroup) remove(queue string, all bool) {
+	b := g.benches[queue]
+	f := Filter{States: []State{Delayed, Ready, Retrying}}
+	gone := b.list(f, 1000)
+	if all {
+		b.table.purge(&f)
+		b.commit()
+	} else if len(gone) > 0 {
+		gone = gone[g.random.IntN(len(gone)):][:1]
+		b.act(Filter{ID: gone[0].ID}, Action{Verb: Cancel})
+	}
+	for _, j := range gone {
+		g.waiting[j.Key] = slices.DeleteFunc(g.waiting[j.Key], func(id string) bool { return id == j.ID })
+	}
+}
+
+func (g *lockGroup) step() {
+	queue, key := groupMembers[g.random.IntN(3)], fmt.Sprint(g.random.IntN(3))
+	switch n := g.random.IntN(100); {
+	case n < 8:
+		g.add(queue, key)
+	case n < 20:
+		g.read("g")
+	case n < 65:
+		g.read(queue)
+	case n < 80:
+		g.start(queue)
+	case n < 95:
+		g.end(key, []Outcome{Succeeded, Succeeded, Succeeded, Fatal, Failed, Snoozed, Returned}[g.random.IntN(7)])
+	case n < 97:
+		g.benches[queue].crash()
+		g.benches["g"].crash()
+		g.pass(time.Second)
+	case n < 99:
+		g.remove(queue, g.random.IntN(5) == 0)
+	}
+}
+
+// finish runs all that is left, and fails if any job or lock stays.
+func (g *lockGroup) finish() {
+	for range 400 {
+		g.pass(time.Minute)
+		for i, queue := range groupMembers {
+			for range 3 {
+				g.read("g")
+				g.read(queue)
+			}
+			g.start(queue)
+			g.end(fmt.Sprint(i), Succeeded)
+		}
+	}
+	for name, b := range g.benches {
+		equal(b, "jobs that never ran", len(slices.Concat(g.waiting["0"], g.waiting["1"], g.waiting["2"])), 0)
+		for key := range b.store {
+			equal(b, fmt.Sprintf("whether %s keeps a lock under %q", name, key), strings.ContainsAny(key[:1], "atkw"), false)
+		}
+	}
+}
+
+func TestTheQueuesOfALockGroupRunEachKeysJobsOneAtATimeInOrder(t *testing.T) {
+	for seed := range uint64(10) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			g := newLockGroup(t, seed)
+			for range 1000 {
+				g.step()
+			}
+			g.finish()
+		})
+	}
+}
+
+func TestALockGroupForgetsAQueueThatIsGone(t *testing.T) {
+	g := newLockGroup(t, 1)
+	g.add("p", "0")
+	g.add("q", "0")
+	g.streams["g"] = append(g.streams["g"], Command{Turns: []Turn{{Kind: Forget, Group: "g", Queue: "p"}}})
+	for range 3 {
+		g.read("g")
+		g.read("q")
+	}
+	g.read("q")
+	equal(g.benches["q"], "what ran", g.benches["q"].drain(), "2")
+}
+
+func TestNoJobWaitsForAGroupThatItsQueueHasLeft(t *testing.T) {
+	b := newBench(t)
+	b.add(Job{ID: "before", Key: "k"})
+	b.rules.LockGroup = "g"
+	b.crash()
+	b.add(Job{ID: "after", Key: "k"})
+	b.pass(0)
+	equal(b, "with no grant", b.drain(), "")
+	b.rules.LockGroup = ""
+	b.crash()
+	b.pass(0)
+	equal(b, "with no group", b.drain(), "before after")
+	b.effects.Turns = nil
+	b.ask(Command{Turns: []Turn{{Grant, "g", "q", "k", 1}}})
+	equal(b, "the answer to a late grant", fmt.Sprint(b.effects.Turns), "[{release g q k 0}]")
+}
+
+// readAll has the group and its first two queues take in what they send each other.
+func (g *lockGroup) readAll() {
+	for range 6 {
+		g.read("g")
+		g.read("p")
+		g.read("q")
+	}
+}
+
+func TestAQueueThatJoinsAGroupAsksForTheKeysThatBackOff(t *testing.T) {
+	b := newBench(t)
+	b.add(Job{ID: "a", Key: "k"})
+	b.table.Settle(Result{Token: b.lease(0).Token, Outcome: Failed, After: time.Hour})
+	b.commit()
+	b.rules.LockGroup = "g"
+	b.crash()
+	b.pass(time.Second)
+	equal(b, "wants for a key whose job backs off", len(b.effects.Turns), 1)
+}
+
+func TestAQueueThatJoinsAGroupAsksForTheKeysThatRun(t *testing.T) {
+	g := newLockGroup(t, 1)
+	p := g.benches["p"]
+	p.rules.LockGroup = ""
+	p.crash()
+	p.pass(0)
+	p.add(Job{ID: "long", Key: "0"})
+	p.lease(time.Hour)
+	p.rules.LockGroup = "g"
+	p.crash()
+	p.pass(0)
+	g.readAll()
+	g.add("q", "0")
+	g.readAll()
+	equal(p, "what q runs beside p's job", g.benches["q"].drain(), "")
+}
+
+func TestAQueueThatLeavesAGroupGivesItsLocksBack(t *testing.T) {
+	g := newLockGroup(t, 1)
+	g.add("p", "0")
+	g.add("q", "0")
+	g.readAll()
+	p := g.benches["p"]
+	p.table.Settle(Result{Token: p.lease(0).Token, Outcome: Snoozed, After: 30 * 24 * time.Hour})
+	p.commit()
+	p.rules.LockGroup = ""
+	p.crash()
+	g.pass(time.Hour)
+	g.readAll()
+	equal(p, "what q runs once p has left", g.benches["q"].drain(), "2")
+}
