@@ -1,6 +1,8 @@
 package profiles
 
 import (
+	"fmt"
+	"maps"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -8,10 +10,16 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"go.yaml.in/yaml/v3"
+
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/secret"
 )
 
-const leastSecretBytes = 16
+const (
+	leastSecretBytes = 16
+	maxGrantNames    = 500 // as they travel between nodes in a header
+)
 
 // CallbackPath is where an OpenID Connect provider sends the browser back to.
 const CallbackPath = "/login/callback"
@@ -22,11 +30,23 @@ type Access struct {
 	OIDC   *OIDC // may be nil
 }
 
-// Token gives its bearer a name and a role.
+// Grant is a role in some queues and workflows. If it names neither, the role holds everywhere.
+type Grant struct {
+	Role              string // admin, observer or enqueue
+	Queues, Workflows []string
+}
+
+// Token gives its bearer a name and a grant.
 type Token struct {
-	Name   string
-	Role   string // admin, observer or enqueue
+	Name string
+	Grant
 	Secret secret.Text
+}
+
+// ClaimGrant is a grant for the people whose claim has a value.
+type ClaimGrant struct {
+	Value string
+	Grant
 }
 
 // OIDC is the settings for logging in through an OpenID Connect provider.
@@ -37,6 +57,7 @@ type OIDC struct {
 	// A person has a role if the ID token's Claim has one of its values.
 	Claim             string
 	Admins, Observers []string
+	Grants            []ClaimGrant
 }
 
 // ValidCaller reports whether a job and a log can record the name of a caller.
@@ -69,10 +90,7 @@ func (n node) token(name string, earlier []Token) Token {
 	if !ValidCaller(name) {
 		n.failf("a name can have up to 200 bytes, and no control characters")
 	}
-	n.read(keys{
-		"role": func(n node) {
-			t.Role = n.oneOf("admin", "observer", "enqueue")
-		},
+	t.Grant = n.grant([]string{"admin", "observer", "enqueue"}, keys{
 		"secret": func(n node) {
 			t.Secret = secret.Text(strings.TrimSpace(n.text()))
 			if i := slices.IndexFunc(earlier, func(e Token) bool { return e.Secret == t.Secret }); i >= 0 {
@@ -81,8 +99,53 @@ func (n node) token(name string, earlier []Token) Token {
 				n.failf("needs at least %d characters; `openssl rand -hex 24` makes one", leastSecretBytes)
 			}
 		},
-	}, "role", "secret")
+	}, "secret")
 	return t
+}
+
+// grant reads a mapping that has one of some roles, where that holds, and perhaps other keys.
+func (n node) grant(roles []string, others keys, required ...string) (g Grant) {
+	known := keys{
+		"role":      func(n node) { g.Role = n.oneOf(roles...) },
+		"queues":    func(n node) { g.Queues = n.grantNames() },
+		"workflows": func(n node) { g.Workflows = n.grantNames() },
+	}
+	maps.Copy(known, others)
+	n.read(known, append([]string{"role"}, required...)...)
+	if len(g.Queues)+len(g.Workflows) > maxGrantNames {
+		n.failf("can name up to %d queues and workflows", maxGrantNames)
+	}
+	if g.Role != "observer" && slices.Contains(g.Queues, StandardQueue) {
+		n.failf("a job in the standard queue can run the handler of any other, so only an observer can be " +
+			"limited to it; give the work a queue of its own, or leave out queues and workflows")
+	}
+	return g
+}
+
+// grantNames refuses an empty list, which must not come to mean no limit.
+func (n node) grantNames() []string {
+	if len(n.items()) == 0 {
+		n.failf("needs at least one name; a role with neither queues nor workflows holds everywhere")
+		return nil
+	}
+	return each(n, node.name)
+}
+
+// CheckTuning refuses changes to a queue's settings other than those that a queue in a file takes.
+// The rest say what it runs, where and as whom. It reads the text as ChangeQueue does.
+func CheckTuning(changes string) error {
+	var top yaml.Node
+	err := yaml.Unmarshal(asYAML(changes), &top)
+	if err != nil || len(top.Content) == 0 || top.Content[0].Kind != yaml.MappingNode {
+		return errs.Newf(errs.ErrInvalid, `expected the settings to change, such as {"threads": 2}`)
+	}
+	known := tuningKeys(&Queue{})
+	for pair := range slices.Chunk(top.Content[0].Content, 2) {
+		if key := pair[0]; key.Kind != yaml.ScalarNode || known[key.Value] == nil {
+			return fmt.Errorf("%.100q is not one of %s", key.Value, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+		}
+	}
+	return nil
 }
 
 func (n node) oidc() *OIDC {
@@ -101,9 +164,14 @@ func (n node) oidc() *OIDC {
 		"claim":    func(n node) { o.Claim = n.text() },
 		"admin":    func(n node) { o.Admins = each(n, node.text) },
 		"observer": func(n node) { o.Observers = each(n, node.text) },
+		"grants": func(n node) {
+			n.pairs(func(value string, n node) {
+				o.Grants = append(o.Grants, ClaimGrant{value, n.grant([]string{"admin", "observer"}, nil)})
+			})
+		},
 	}, "issuer", "client_id", "client_secret", "redirect_url")
-	if o.Admins == nil && o.Observers == nil && len(n.errors) == 0 {
-		n.failf("needs admin or observer: the values of the claim %s that give that role", o.Claim)
+	if o.Admins == nil && o.Observers == nil && o.Grants == nil && len(n.errors) == 0 {
+		n.failf("needs admin or observer, or grants: the values of the claim %s that give a role", o.Claim)
 	}
 	return o
 }

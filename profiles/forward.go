@@ -120,8 +120,14 @@ func (n node) forward(known keys) Forward {
 	if name, found := n.queueName(); found {
 		return n.forwardToQueue(name, known)
 	}
+	return n.forwardAs("csv", known)
+}
+
+// forwardAs reads a destination that is no queue, given the format of files that name none.
+// It takes all keys but those without.
+func (n node) forwardAs(format string, known keys, without ...string) Forward {
 	f := Forward{
-		Kind: "csv", Delimiter: ',', MaxFileBytes: defaultMaxFileBytes, Precision: Precision{Places: defaultPlaces},
+		Kind: format, Delimiter: ',', MaxFileBytes: defaultMaxFileBytes, Precision: Precision{Places: defaultPlaces},
 	}
 	if !n.has("inter_workflow") {
 		f.To, f.Remote = n.place(known, "to")
@@ -158,7 +164,12 @@ func (n node) forward(known keys) Forward {
 		known["key"] = func(n node) { n.failf("is for an address that starts with kafka://") }
 	}
 	n.readTableOutput(&f, known)
-	n.readPlace(known, "to", slices.Concat(fileKeys, schemes, []string{"format"})...)
+	for _, key := range without {
+		delete(known, key)
+	}
+	forFiles := slices.Concat(fileKeys, schemes, []string{"format"})
+	forFiles = slices.DeleteFunc(forFiles, func(key string) bool { return slices.Contains(without, key) })
+	n.readPlace(known, "to", forFiles...)
 	if name, found := given["name"]; found {
 		f.Name = name.template(f.Extension())
 	}

@@ -129,12 +129,14 @@ func (n node) read(known keys, required ...string) {
 		nearest := suggest.Nearest(key, slices.Sorted(maps.Keys(known)))
 		missing = slices.DeleteFunc(missing, func(k string) bool { return k == nearest })
 		value.path = n.path
-		value.failf("unknown key %q; the nearest valid key is %q", key, nearest)
+		value.failf(unknownKey, key, nearest)
 	})
 	if len(missing) > 0 && (n.yaml.Kind == yaml.MappingNode || len(n.errors) == before) {
 		n.failf("missing %s", strings.Join(missing, ", "))
 	}
 }
+
+const unknownKey = "unknown key %q; the nearest valid key is %q"
 
 // items returns the items of a list. A single value is a list of one.
 func (n node) items() []node {

@@ -1,14 +1,13 @@
 package profiles
 
 import (
-	"net/url"
+	"maps"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"example.com/weir/internal/base/calendar"
-	"example.com/weir/internal/base/secret"
 )
 
 // StandardQueue always exists, and each of its jobs names a handler.
@@ -19,36 +18,33 @@ type Queue struct {
 	Name    string
 	Handler string // empty in the standard queue and in a virtual one
 	Virtual bool
+	From    *SQS // that it takes jobs from, if any
 
 	Partitions, Threads int
 	PartitionsNamed     bool // or else Partitions is for a new queue only
 	NodeType            string
 	Lock                Lock
+	LockGroup           string   // whose queues share their keys' turns
+	DueArgument         string   // that says when a job is due
 	Identities          []string // that a job may ask to run as
 	Sensitive           []string // arguments that observers do not see
 
 	MaxAttempts          int
 	Backoff, MostBackoff time.Duration
 	Timeout, Lease       time.Duration
+	FirstLease           time.Duration // until a job's lease is first renewed
 	StopGrace            time.Duration
 
 	Rate       string
 	Spacing    time.Duration // between starts, by Rate
+	RatePerKey string
+	KeySpacing time.Duration // between the starts of one key, by RatePerKey
 	Calendar   *calendar.Calendar
 	PauseAfter int
 
 	History    time.Duration
-	KeepBroken time.Duration     // 0 is for good
-	Logs       map[string]string // paths, by success, failure and debug
-}
-
-// Handler is a command or an HTTP endpoint.
-type Handler struct {
-	Exec   []string
-	Dir    string
-	Env    map[string]secret.Text // further variables for Exec
-	URL    secret.Text            // may hold a password or a token
-	Secret secret.Text
+	KeepBroken time.Duration // 0 is for good
+	Logs       JobLogs
 }
 
 // NewQueue returns the default settings.
@@ -57,6 +53,7 @@ func NewQueue(name string) *Queue {
 	return &Queue{
 		Name: name, Partitions: 4, Threads: 10, MaxAttempts: 3, Backoff: time.Second, MostBackoff: time.Hour,
 		Timeout: time.Hour, Lease: 30 * time.Second, StopGrace: 10 * time.Second, History: 7 * day,
+		FirstLease: 5 * time.Second,
 	}
 }
 
@@ -66,7 +63,7 @@ func (n node) queue(name string, all *Queues) *Queue {
 	if !validName.MatchString(name) {
 		n.failf("%q is not a valid name; use up to 64 letters, digits, - and _", name)
 	}
-	n.read(keys{
+	known := keys{
 		"handler": func(n node) {
 			if n.isText() {
 				q.Handler = n.name()
@@ -75,38 +72,57 @@ func (n node) queue(name string, all *Queues) *Queue {
 				n.defineHandler(name, all)
 			}
 		},
-		"virtual":      func(n node) { q.Virtual = n.bool() },
-		"partitions":   func(n node) { q.Partitions, q.PartitionsNamed = n.int(1, MaxPartitions), true },
+		"virtual":    func(n node) { q.Virtual = n.bool() },
+		"partitions": func(n node) { q.Partitions, q.PartitionsNamed = n.int(1, MaxPartitions), true },
+		"node_type":  func(n node) { q.NodeType = n.text() },
+		"lock":       func(n node) { q.Lock = n.lock() },
+		"identities": func(n node) { q.Identities = each(n, node.text) },
+		"sensitive":  func(n node) { q.Sensitive = each(n, node.text) },
+		"lock_group": func(n node) { q.LockGroup = n.lockGroup() },
+		"run_at": func(n node) {
+			n.read(keys{"argument": func(n node) { q.DueArgument = n.text() }}, "argument")
+		},
+		"logs": func(n node) { q.Logs = n.jobLogs() },
+	}
+	maps.Copy(known, tuningKeys(q))
+	q.From = n.sqsAt(known, "from", "sqs")
+	n.read(known)
+	n.checkFrom(q, all)
+	n.checkQueue(q)
+	return q
+}
+
+// tuningKeys are the settings that can be changed while Weir runs, even if the queue is in a file.
+func tuningKeys(q *Queue) keys {
+	return keys{
 		"threads":      func(n node) { q.Threads = n.int(1, 100_000) },
-		"node_type":    func(n node) { q.NodeType = n.text() },
-		"lock":         func(n node) { q.Lock = n.lock() },
-		"identities":   func(n node) { q.Identities = each(n, node.text) },
-		"sensitive":    func(n node) { q.Sensitive = each(n, node.text) },
 		"max_attempts": func(n node) { q.MaxAttempts = n.int(1, 100) },
 		"backoff": func(n node) {
-			n.read(keys{"initial": func(n node) { q.Backoff = n.duration(0) }, "max": func(n node) {
-				q.MostBackoff = n.duration(0)
-			}})
+			n.read(keys{
+				"initial": func(n node) { q.Backoff = n.duration(0) },
+				"max":     func(n node) { q.MostBackoff = n.duration(0) },
+			})
 		},
-		"timeout":     func(n node) { q.Timeout = n.duration(time.Millisecond) },
-		"lease":       func(n node) { q.Lease = n.duration(time.Second) },
-		"stop_grace":  func(n node) { q.StopGrace = n.duration(0) },
-		"rate":        func(n node) { q.Rate, q.Spacing = n.text(), n.spacing() },
-		"calendar":    func(n node) { q.Calendar = n.orProfile("calendar").calendar() },
-		"pause_after": func(n node) { q.PauseAfter = n.int(1, 1_000_000) },
-		"history":     func(n node) { q.History = n.duration(time.Minute) },
-		"keep_broken": func(n node) { q.KeepBroken = n.duration(time.Second) },
-		"logs": func(n node) {
-			q.Logs = map[string]string{}
-			sink := func(kind string) func(node) {
-				return func(n node) { q.Logs[kind] = Resolve(n.dir, n.localPath()) }
-			}
-			if n.inFile() {
-				n.read(keys{"success": sink("success"), "failure": sink("failure"), "debug": sink("debug")})
-			}
+		"timeout": func(n node) { q.Timeout = n.duration(time.Millisecond) },
+		"lease": func(n node) {
+			q.Lease = n.duration(time.Second)
+			q.FirstLease = q.Lease
 		},
-	})
-	switch {
+		"stop_grace":   func(n node) { q.StopGrace = n.duration(0) },
+		"rate":         func(n node) { q.Rate, q.Spacing = n.text(), n.spacing() },
+		"rate_per_key": func(n node) { q.RatePerKey, q.KeySpacing = n.text(), n.spacing() },
+		"calendar":     func(n node) { q.Calendar = n.orProfile("calendar").calendar() },
+		"pause_after":  func(n node) { q.PauseAfter = n.int(1, 1_000_000) },
+		"history":      func(n node) { q.History = n.duration(time.Minute) },
+		"keep_broken":  func(n node) { q.KeepBroken = n.duration(time.Second) },
+	}
+}
+
+// checkQueue notes settings that do not go together.
+func (n node) checkQueue(q *Queue) {
+	switch name := q.Name; {
+	case q.LockGroup != "" && q.Lock.None:
+		n.failf("with `lock: none` no job takes turns, so the queue cannot be in a lock_group")
 	case name == StandardQueue && (q.Handler != "" || q.Virtual):
 		n.failf("the standard queue takes no handler and cannot be virtual, as each job names its handler")
 	case q.Virtual && (q.Handler != "" || q.Rate != "" || q.PauseAfter > 0):
@@ -114,7 +130,6 @@ func (n node) queue(name string, all *Queues) *Queue {
 	case name != StandardQueue && !q.Virtual && q.Handler == "" && len(n.errors) == 0:
 		n.failf("needs a handler, or `virtual: true`")
 	}
-	return q
 }
 
 // inFile reports whether the text is from a queue file, and notes a mistake if it is from a request.
@@ -123,48 +138,6 @@ func (n node) inFile() bool {
 		n.failf("commands, URLs and paths come only from the queue file; name one of its handlers, or a Go handler")
 	}
 	return !n.untrusted
-}
-
-func (n node) defineHandler(name string, all *Queues) {
-	h := &Handler{Dir: n.dir}
-	n.read(keys{
-		"exec": func(n node) {
-			h.Exec = each(n, node.rawText)
-			if len(h.Exec) == 0 || h.Exec[0] == "" || (n.isText() && strings.Contains(h.Exec[0], " ")) {
-				n.failf("no shell is used, so list the program and each argument, such as [./send-mail, --html]")
-			}
-		},
-		"env": func(n node) { h.Env = n.variables() },
-		"http": func(n node) {
-			u, err := url.Parse(n.text())
-			if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
-				n.failf("expected a URL that starts with http:// or https://")
-			}
-			h.URL = secret.Text(n.text())
-		},
-		"secret": func(n node) { h.Secret = secret.Text(n.text()) },
-	})
-	if len(n.errors) == 0 && ((h.Exec == nil) == (h.URL == "") || (h.Exec != nil && h.Secret != "")) {
-		n.failf("give either exec, or http and its secret")
-	}
-	if h.Env != nil && h.Exec == nil {
-		n.failf("env is for exec; an http handler has no environment")
-	}
-	if all.Handlers[name] != nil {
-		n.failf("there is already a handler named %s", name)
-	}
-	all.Handlers[name] = h
-}
-
-func (n node) variables() map[string]secret.Text {
-	variables := map[string]secret.Text{}
-	n.pairs(func(name string, n node) {
-		if strings.ContainsAny(name, "=\x00") {
-			n.failf("%q is not the name of a variable; write NAME: value", name)
-		}
-		variables[name] = secret.Text(n.rawText())
-	})
-	return variables
 }
 
 var rateText = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:/|per ) *(s|sec|second|m|min|minute|h|hour|d|day)$`)
@@ -206,3 +179,6 @@ func (n node) calendar() *calendar.Calendar {
 	}, "hours")
 	return c
 }
+
+// IsName reports whether a text could be the name of a queue.
+func IsName(text string) bool { return validName.MatchString(text) }

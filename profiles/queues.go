@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // Queues is what queue files say.
@@ -17,8 +15,10 @@ type Queues struct {
 	Schedules  []Schedule
 	Large      LargeMessages
 	SpoolBytes int64
+	Outboxes   []*Remote // databases
 
-	calendars map[string]node
+	calendars   map[string]node
+	recurrences map[string]Recurrence
 }
 
 // LargeMessages says where arguments go that are too large for the log.
@@ -31,7 +31,7 @@ type LargeMessages struct {
 	OrphanAge        time.Duration
 }
 
-var queueFileKeys = []string{"queues", "handlers", "schedules", "large_messages", "spool"}
+var queueFileKeys = []string{"queues", "handlers", "schedules", "large_messages", "spool", "outbox"}
 
 // IsQueueFile reports whether a file is meant to be one, and not a workflow.
 func IsQueueFile(path string) bool {
@@ -47,16 +47,17 @@ func IsQueueFile(path string) bool {
 	return queues && !workflow
 }
 
-var queueProfiles = []string{"calendar"}
+var queueProfiles = []string{"calendar", "recurrence", "sqs"}
 
 func defaultQueues() *Queues {
 	return &Queues{
-		Dir:        ".",
-		Queues:     map[string]*Queue{},
-		Handlers:   map[string]*Handler{},
-		SpoolBytes: 1_000_000_000,
-		calendars:  map[string]node{},
-		Large:      LargeMessages{Threshold: 256_000, Limit: 1_000_000_000, OrphanAge: time.Hour},
+		Dir:         ".",
+		Queues:      map[string]*Queue{},
+		Handlers:    map[string]*Handler{},
+		SpoolBytes:  1_000_000_000,
+		calendars:   map[string]node{},
+		recurrences: map[string]Recurrence{},
+		Large:       LargeMessages{Threshold: 256_000, Limit: 1_000_000_000, OrphanAge: time.Hour},
 	}
 }
 
@@ -77,6 +78,7 @@ func LoadQueues(paths ...string) (*Queues, error) {
 	if all.Queues[StandardQueue] == nil {
 		all.Queues[StandardQueue] = NewQueue(StandardQueue)
 	}
+	all.checkLogs()
 	for _, n := range schedules {
 		n.readSchedules(all)
 	}
@@ -94,6 +96,7 @@ func (n node) readQueueFile(all *Queues) (schedules []node) {
 			value.defineProfiles(n.dir)
 		}
 	})
+	n.readRecurrences(all)
 	n.read(keys{
 		"profiles": func(node) {},
 		"queues": func(n node) {
@@ -106,6 +109,7 @@ func (n node) readQueueFile(all *Queues) (schedules []node) {
 		},
 		"handlers":       func(n node) { n.pairs(func(name string, n node) { n.defineHandler(name, all) }) },
 		"schedules":      func(n node) { schedules = append(schedules, n) },
+		"outbox":         func(n node) { n.readOutboxes(all) },
 		"large_messages": func(n node) { n.readLargeMessages(&all.Large) },
 		"spool":          func(n node) { n.read(keys{"max_size": func(n node) { all.SpoolBytes = n.size(0, 1e12) }}) },
 	})
@@ -134,20 +138,4 @@ func (n node) readLargeMessages(l *LargeMessages) {
 	if remote != nil && remote.S3 == nil {
 		n.failf("the repository can be a folder or s3://")
 	}
-}
-
-// Define reads the settings of a queue that is created while Weir runs. They are JSON or YAML.
-func (all *Queues) Define(name, settings string) (*Queue, error) {
-	at := Position{File: "queue " + name}
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(settings), &document); err != nil || len(document.Content) == 0 {
-		return nil, at.Errorf("expected settings such as {\"handler\": \"mail\"}")
-	}
-	r := &reader{untrusted: true, profiles: map[string]map[string]node{"calendar": {}}}
-	for name, calendar := range all.calendars {
-		calendar.reader = r
-		r.profiles["calendar"][name] = calendar
-	}
-	q := node{reader: r, yaml: document.Content[0], at: at}.queue(name, all)
-	return q, r.mistakes()
 }

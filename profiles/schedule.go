@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -13,11 +14,12 @@ import (
 
 // Schedule makes a job at each tick of a cron expression.
 type Schedule struct {
-	Name    string
-	Spec    string // the expression and its zone
-	Next    func(after time.Time) time.Time
-	Overlap string // skip, queue or allow
-	Missed  string // once, skip or all
+	Name       string
+	Cron, Zone string
+	Spec       string // the expression and its zone
+	Next       func(after time.Time) time.Time
+	Overlap    string // skip, queue or allow
+	Missed     string // once, skip or all
 
 	// These are the job's.
 	Queue, Handler, Label string
@@ -30,13 +32,14 @@ func (n node) readSchedules(all *Queues) {
 		if slices.ContainsFunc(all.Schedules, func(s Schedule) bool { return s.Name == name }) {
 			n.failf("is in an earlier file too")
 		}
-		n.schedule(name, all)
+		s := n.schedule(name, all, func(queue string) *Queue { return all.Queues[queue] })
+		all.Schedules = append(all.Schedules, s)
 	})
 }
 
-// schedule adds a schedule to its queue, which must have been read.
-func (n node) schedule(name string, all *Queues) {
-	s := Schedule{Name: name, Overlap: "skip", Missed: "once", Queue: StandardQueue}
+// schedule reads a schedule. find returns the settings of its queue, or nil.
+func (n node) schedule(name string, all *Queues, find func(queue string) *Queue) Schedule {
+	s := Schedule{Name: name, Missed: "once", Queue: StandardQueue}
 	zone := time.UTC
 	spec := n
 	before := len(n.errors)
@@ -52,14 +55,19 @@ func (n node) schedule(name string, all *Queues) {
 		"missed":   func(n node) { s.Missed = n.oneOf("once", "skip", "all") },
 	}, "cron")
 	if len(n.errors) > before {
-		return
+		return s
 	}
+	if s.Missed == "all" {
+		s.Overlap = cmp.Or(s.Overlap, "queue")
+	}
+	s.Overlap = cmp.Or(s.Overlap, "skip")
 	var err error
 	if s.Next, err = calendar.Cron(spec.text(), zone); err != nil {
 		spec.failf("%q: %v", spec.text(), err)
 	}
 	s.Spec = fmt.Sprintf("%s in %s", spec.text(), zone)
-	q := all.Queues[s.Queue]
+	s.Cron, s.Zone = spec.text(), zone.String()
+	q := find(s.Queue)
 	switch {
 	case !validName.MatchString(name):
 		n.failf("%q is not a valid name; use up to 64 letters, digits, - and _", name)
@@ -67,6 +75,8 @@ func (n node) schedule(name string, all *Queues) {
 		n.failf("there is no queue %q", s.Queue)
 	case (q.Name == StandardQueue) != (s.Handler != "") && !q.Virtual:
 		n.failf("give either a queue of your own, or a handler for the standard queue")
+	case s.Missed == "all" && s.Overlap == "skip": // the first missed tick's job would have the rest skipped
+		n.failf("missed: all needs overlap: queue or allow; with skip, only one missed tick would run")
 	case len(s.Args) > int(all.Large.Threshold):
 		n.failf("its args are over large_messages.threshold")
 	default:
@@ -78,8 +88,8 @@ func (n node) schedule(name string, all *Queues) {
 				n.failf("%v", err)
 			}
 		}
-		all.Schedules = append(all.Schedules, s)
 	}
+	return s
 }
 
 // jsonValue keeps as text what only YAML would take for something else, such as 0046 or a date.

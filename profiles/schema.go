@@ -16,7 +16,9 @@ var profileReaders = map[string]func(node){
 	"format":         func(n node) { n.read(formatKeys(&Format{})) },
 	"inter_workflow": func(n node) { n.interWorkflow() },
 	"calendar":       func(n node) { n.calendar() },
+	"recurrence":     func(n node) { n.recurrence() },
 	"s3":             func(n node) { n.s3("") },
+	"sqs":            func(n node) { n.sqsConnection() },
 	"sftp":           func(n node) { n.sftp("", "") },
 	"kafka":          func(n node) { n.kafka(nil) },
 	Postgres:         func(n node) { n.readDatabase(&Database{}) },
@@ -41,9 +43,8 @@ func QueueSchema() *jsonschema.Schema {
 
 // probeSchema finds the schema of a file by running its reader on empty values; see shape.
 func probeSchema(title string, kinds []string, read func(node)) *jsonschema.Schema {
-	top := &shape{}
 	r := newReader("", kinds...)
-	read(node{reader: r}.samples(top, "")[1])
+	top := probe(r, read)
 	inPlace := keys{}
 	for kind := range r.profiles {
 		inPlace[kind] = func(n node) { n.pairs(func(_ string, n node) { profileReaders[kind](n) }) }

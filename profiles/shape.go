@@ -40,7 +40,11 @@ var leads = func() map[string][]string {
 	}
 	places = append(places, databases...)
 	return map[string][]string{
+		"outbox": {
+			`{database: "postgres://user@host/db", postgres: {}}`, `{database: "mysql://user@host/db", mysql: {}}`,
+		},
 		"collect": places, "forward": places, "route": places, "lookup": databases, "tiers": databases,
+		SuccessLog: places, FailureLog: places, DebugLog: places,
 		"large_messages": {`{repository: "s3://bucket/", s3: {}}`},
 	}
 }()
@@ -89,6 +93,13 @@ func (s *shape) noteRange(least, most int) {
 	if s != nil {
 		s.least, s.most = new(float64(least)), new(float64(most))
 	}
+}
+
+// probe returns the shape of the mapping that read takes.
+func probe(r *reader, read func(node)) *shape {
+	top := &shape{}
+	read(node{reader: r}.samples(top, "")[1])
+	return top
 }
 
 // samples returns the values that stand for whatever a key may have.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/weir/internal/jobs/machine"
@@ -27,6 +28,11 @@ type New struct {
 	// RunAt or Delay put the job off.
 	RunAt time.Time
 	Delay time.Duration
+	// Replace has the job take the place of a waiting one with its ID and Key. If that one has started or
+	// finished, this is added all the same.
+	Replace bool
+	// Schedule names a recurrence, such as daily-at-8, on which the job then repeats until it is cancelled.
+	Schedule string
 	// By is who enqueues; the default is the process's user. As is one of the queue's identities to run for instead.
 	By, As string
 }
@@ -42,8 +48,13 @@ func (c *Client) convert(n New) (j machine.Job, err error) {
 		Label:    n.Label,
 		Priority: n.Priority,
 		RunAt:    n.RunAt,
+		Replace:  n.Replace,
+		Schedule: n.Schedule,
 		By:       cmp.Or(n.By, c.user),
 		As:       n.As,
+	}
+	if n.Replace && n.ID == "" {
+		return j, fmt.Errorf("%w: a job that replaces another must have that one's ID", ErrInvalid)
 	}
 	if n.Delay != 0 && !n.RunAt.IsZero() {
 		return j, fmt.Errorf("%w: give either RunAt or Delay", ErrInvalid)
@@ -88,6 +99,9 @@ func (c *Client) Batch() *Batch { return &Batch{owner: c} }
 // Add puts a job in the Batch, and returns the id that it will have. Commit reports what is wrong with it.
 func (b *Batch) Add(job New) (id string) {
 	j, err := b.owner.convert(job)
+	if len(b.jobs) == cap(b.jobs) { // append grows a long slice only a little, and jobs are large
+		b.jobs = slices.Grow(b.jobs, len(b.jobs))
+	}
 	b.jobs = append(b.jobs, j)
 	b.err = cmp.Or(b.err, err)
 	return j.ID
@@ -101,7 +115,8 @@ func (b *Batch) Commit(ctx context.Context) error {
 		err = b.owner.client.Enqueue(ctx, b.jobs)
 	}
 	if err == nil {
-		b.jobs = nil
+		clear(b.jobs)
+		b.jobs = b.jobs[:0]
 	}
 	return err
 }

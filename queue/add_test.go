@@ -13,7 +13,7 @@ import (
 )
 
 func TestBadJobsAreRefusedWithTheirWholeBatch(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		h.define("lock: {argument: customer}", "large_messages: {threshold: 1kB, limit: 2kB}")
 		n := h.open("a")
 		good := map[string]any{"customer": 7}
@@ -46,7 +46,7 @@ func TestBadJobsAreRefusedWithTheirWholeBatch(t *testing.T) {
 }
 
 func TestAnIDMakesAddingIdempotentAcrossRestarts(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		h.define("")
 		for _, other := range []string{"b", "c"} {
 			n := h.open("a", h.noting())
@@ -60,7 +60,7 @@ func TestAnIDMakesAddingIdempotentAcrossRestarts(t *testing.T) {
 }
 
 func TestADelayedJobCanBeChangedUntilItStarts(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		h.define("")
 		n := h.open("a", queue.Handler("h", func(_ context.Context, j queue.Job[string]) error {
 			h.notes.Add(j.Args)
@@ -83,7 +83,7 @@ func TestADelayedJobCanBeChangedUntilItStarts(t *testing.T) {
 }
 
 func TestASnapshotStaysAndAReferenceIsReadFresh(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		h.define("identities: [billing]")
 		prices := map[string]int{"tea": 1}
 		n := h.open("a",
@@ -102,15 +102,16 @@ func TestASnapshotStaysAndAReferenceIsReadFresh(t *testing.T) {
 }
 
 func TestAClientThatOnlyAdds(t *testing.T) {
-	h := onKafka(t)
-	h.define("")
-	c, err := queue.Connect(h.Context(), queue.Options{Kafka: h.kafka()}, h.file())
-	h.Must(err)
-	node{c, h}.add(queue.New{ID: "a"})
-	testkit.Equal(h, "whether it refuses to work", c.Work(h.Context()) != nil, true)
-	h.Must(c.Close())
-	h.open("a", h.noting()).work()
-	h.notes.Await(h, "a")
+	onShared(t, func(h *harness) {
+		h.define("")
+		c, err := queue.Connect(h.Context(), h.options(), h.file())
+		h.Must(err)
+		node{c, h}.add(queue.New{ID: "a"})
+		testkit.Equal(h, "whether it refuses to work", c.Work(h.Context()) != nil, true)
+		h.Must(c.Close())
+		h.open("a", h.noting()).work()
+		h.notes.Await(h, "a")
+	})
 }
 
 func TestARefIsInTheStandardQueueByDefault(t *testing.T) {

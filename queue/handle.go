@@ -29,22 +29,52 @@ type Code struct{ code service.Code }
 // return soon after ctx ends: at the timeout, or when the job may start elsewhere.
 func Handler[T any](name string, run func(ctx context.Context, job Job[T]) error) Code {
 	attempt := func(ctx context.Context, j *machine.Job) error {
-		job := Job[T]{
-			ID:         j.ID,
-			Queue:      j.Queue,
-			Key:        j.Key,
-			Label:      j.Label,
-			Attempt:    j.Attempts,
-			EnqueuedBy: j.By,
-			Identity:   j.Identity(),
-			EnqueuedAt: j.EnqueuedAt,
-		}
-		if err := json.Unmarshal(j.Args, &job.Args); err != nil {
-			return Fail(fmt.Errorf("the arguments do not fit the handler: %w", err))
+		job, err := jobOf[T](j)
+		if err != nil {
+			return err
 		}
 		return run(ctx, job)
 	}
 	return Code{service.Code{Name: name, Handler: attempt}}
+}
+
+// HandlerWithResult is Handler for a function that has a result. The job keeps that as JSON, in [Info].
+// Of over 16 kB it keeps the beginning, as a string.
+func HandlerWithResult[T, R any](name string, run func(ctx context.Context, job Job[T]) (R, error)) Code {
+	attempt := func(ctx context.Context, j *machine.Job) error {
+		job, err := jobOf[T](j)
+		if err != nil {
+			return err
+		}
+		result, err := run(ctx, job)
+		if err != nil {
+			return err
+		}
+		text, err := json.Marshal(result)
+		if err != nil { // the work is done, and must not be done again
+			text = fmt.Appendf(nil, "the result is not kept: %v", err)
+		}
+		j.Result = handler.AsResult(text)
+		return nil
+	}
+	return Code{service.Code{Name: name, Handler: attempt}}
+}
+
+func jobOf[T any](j *machine.Job) (Job[T], error) {
+	job := Job[T]{
+		ID:         j.ID,
+		Queue:      j.Queue,
+		Key:        j.Key,
+		Label:      j.Label,
+		Attempt:    j.Attempts,
+		EnqueuedBy: j.By,
+		Identity:   j.Identity(),
+		EnqueuedAt: j.EnqueuedAt,
+	}
+	if err := json.Unmarshal(j.Args, &job.Args); err != nil {
+		return job, Fail(fmt.Errorf("the arguments do not fit the handler: %w", err))
+	}
+	return job, nil
 }
 
 // Loader names a function that reads a job's arguments fresh, from the reference

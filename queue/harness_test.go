@@ -25,8 +25,17 @@ type harness struct {
 func embedded(t *testing.T) *harness { return &harness{Harness: testkit.Embedded(t)} }
 func onKafka(t *testing.T) *harness  { return &harness{Harness: testkit.OnKafka(t)} }
 
-func onBoth(t *testing.T, test func(*harness)) {
-	testkit.OnBoth(t, func(h *testkit.Harness) { test(&harness{Harness: h}) })
+func onEvery(t *testing.T, test func(*harness)) {
+	testkit.OnEvery(t, func(h *testkit.Harness) { test(&harness{Harness: h}) })
+}
+
+func onShared(t *testing.T, test func(*harness)) {
+	testkit.OnShared(t, func(h *testkit.Harness) { test(&harness{Harness: h}) })
+}
+
+// options are those of the test's log.
+func (h *harness) options() queue.Options {
+	return queue.Options{Kafka: h.kafka(), Database: queue.Secret(h.Cluster.Database), Now: h.clock.Now}
 }
 
 func (h *harness) kafka() queue.Kafka {
@@ -49,7 +58,9 @@ type node struct {
 
 func (h *harness) open(name string, code ...queue.Code) node {
 	h.Helper()
-	c, err := queue.Open(h.Context(), queue.Options{Data: h.Path(name), Kafka: h.kafka(), Now: h.clock.Now}, h.file())
+	o := h.options()
+	o.Data = h.Path(name)
+	c, err := queue.Open(h.Context(), o, h.file())
 	h.Must(err)
 	h.Cleanup(func() { h.Must(c.Close()) })
 	h.Must(c.Register(code...))

@@ -72,15 +72,18 @@ type Info struct {
 	Large    Large           `json:"large,omitzero"` // in place of Args, if they are a large message
 	By       string          `json:"enqueued_by,omitempty"`
 	As       string          `json:"as,omitempty"`
+	Schedule string          `json:"schedule,omitempty"`
+	Replace  bool            `json:"replace,omitempty"`
 
-	State    State     `json:"state"`
-	Locks    bool      `json:"locks,omitempty"`   // it takes its turn among the jobs with its key
-	Blocked  bool      `json:"blocked,omitempty"` // it is ready, but that turn has not come
-	Urgent   bool      `json:"urgent,omitempty"`  // it starts whatever holds its queue back
-	Attempts int       `json:"attempts"`
-	Error    string    `json:"error"`              // of the last attempt
-	Failures []Failure `json:"failures,omitempty"` // the oldest first
-	Worker   string    `json:"worker,omitempty"`   // of the last attempt
+	State    State           `json:"state"`
+	Locks    bool            `json:"locks,omitempty"`   // it takes its turn among the jobs with its key
+	Blocked  bool            `json:"blocked,omitempty"` // it is ready, but that turn has not come
+	Urgent   bool            `json:"urgent,omitempty"`  // it starts whatever holds its queue back
+	Attempts int             `json:"attempts"`
+	Error    string          `json:"error"`              // of the last attempt
+	Failures []Failure       `json:"failures,omitempty"` // the oldest first
+	Worker   string          `json:"worker,omitempty"`   // of the last attempt
+	Result   json.RawMessage `json:"result,omitempty"`   // that the handler gave, once the job is done
 
 	EnqueuedAt time.Time `json:"enqueued_at"`
 	RunAt      time.Time `json:"run_at,omitzero"`
@@ -101,6 +104,9 @@ func infoOf(j *machine.Job) Info {
 		Large:      Large{Name: j.Large.Name, Bytes: j.Large.Bytes},
 		By:         j.By,
 		As:         j.As,
+		Schedule:   j.Schedule,
+		Replace:    j.Replace,
+		Result:     j.Result,
 		State:      State(j.State),
 		Locks:      j.Locks,
 		Blocked:    j.Blocked,

@@ -28,7 +28,7 @@ func comparing(want string) queue.Code {
 }
 
 func TestFiftyMegabytesArriveWholeAndLeaveNothing(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		folder := testkit.NewFolder(h)
 		text := payload(50_000_000)
 		h.define("", "large_messages: {repository: "+folder.Dir+", base_path: weir/jobs}")
@@ -56,7 +56,7 @@ func TestLargeMessagesInS3(t *testing.T) {
 }
 
 func TestAnUnavailableRepositoryBreaksTheJobAndOrphansAreSwept(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		folder := testkit.NewFolder(h)
 		text := payload(300_000)
 		h.define("backoff: {initial: 1ms}", "large_messages: {repository: "+folder.Dir+", orphan_age: 3s}")

@@ -9,12 +9,14 @@ import (
 // These are the same for queues and for workflows, so one value serves both.
 type (
 	// Options say where queues run. The zero value runs them embedded.
-	// Queues use Data, Kafka, Node, MemoryBytes, Logger and Now.
+	// Queues use Data, Kafka, Database, Node, MemoryBytes, Logger and Now.
 	Options = workflow.Options
 	// Kafka selects and reaches a cluster.
 	Kafka = workflow.Kafka
 	// Node is how a worker takes part in a cluster. Queues use Type, Standbys and SessionTimeout.
 	Node = workflow.Node
+	// Secret is text that is never printed or logged, such as the URL of a Database.
+	Secret = workflow.Secret
 )
 
 // backendOptions picks out the options that queues use.
@@ -36,6 +38,7 @@ func backendOptions(o Options) backend.Options {
 			User:        k.User,
 			Password:    secret.Text(k.Password),
 		},
+		Database:    secret.Text(o.Database),
 		Node:        backend.Node{Type: o.Node.Type, Standbys: o.Node.Standbys, SessionTimeout: o.Node.SessionTimeout},
 		MemoryBytes: o.MemoryBytes,
 		Logger:      o.Logger,

@@ -10,7 +10,7 @@ import (
 
 func TestEveryOptionOfTheBackEndIsSet(t *testing.T) {
 	o := Options{
-		Data: "data", MemoryBytes: 1, Logger: zap.NewNop(), Now: time.Now,
+		Data: "data", Database: "postgres:", MemoryBytes: 1, Logger: zap.NewNop(), Now: time.Now,
 		Node: Node{Type: "big", Standbys: 2, SessionTimeout: 3},
 		Kafka: Kafka{
 			Brokers: []string{"b"}, TopicPrefix: "p", Timeout: 4, Replicas: 5, MinInSync: 6,

@@ -1,4 +1,4 @@
-// Package queue adds and runs background jobs from Go, embedded or on Kafka.
+// Package queue adds and runs background jobs from Go, embedded, on PostgreSQL or on Kafka.
 //
 // A job that was added is never lost, and its state changes exactly once. It runs
 // at least once, so a handler should use the job's id to make its effects happen once.
@@ -21,6 +21,7 @@ import (
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
@@ -40,23 +41,28 @@ var (
 
 // Client is the queues of some files, on an open log. It is safe for concurrent use.
 type Client struct {
-	client *service.Client
-	user   string // who adds a job that names nobody
+	client  *service.Client
+	user    string // who adds a job that names nobody
+	ballast []byte
 }
 
 // Open opens the queues of some queue files. With none there is only Standard.
 // It takes the data folder until Close. ctx bounds the opening, and not the Client's life.
 func Open(ctx context.Context, o Options, files ...string) (*Client, error) {
-	return newClient(service.Open(ctx, backendOptions(o), files...))
+	c, err := newClient(service.Open(ctx, backendOptions(o), files...))
+	if err == nil {
+		c.ballast = backend.Ballast(backendOptions(o))
+	}
+	return c, err
 }
 
-// Connect is like Open, for a client that only adds and looks at jobs, on Kafka.
+// Connect is like Open, for a client that only adds and looks at jobs, on PostgreSQL or Kafka.
 // It has no data folder, so any number can run side by side.
 func Connect(ctx context.Context, o Options, files ...string) (*Client, error) {
 	c, err := newClient(service.Connect(ctx, backendOptions(o), files...))
 	if errors.Is(err, txlog.ErrNoBrokers) {
-		return nil, errors.New(
-			"an embedded log has one process, so Connect needs brokers; use Open, or the HTTP API of `weir serve`")
+		return nil, errors.New("an embedded log has one process, so Connect needs brokers or a Database; " +
+			"use Open, or the HTTP API of `weir serve`")
 	}
 	return c, err
 }

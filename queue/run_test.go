@@ -17,7 +17,7 @@ import (
 )
 
 func TestJobsOfOneKeyRunOneAtATimeInOrder(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		const keys, each = 30, 20
 		h.define("threads: 50, backoff: {initial: 1ms}")
 		var next, running [keys]atomic.Int64
@@ -47,7 +47,7 @@ func TestJobsOfOneKeyRunOneAtATimeInOrder(t *testing.T) {
 }
 
 func TestThreadsExceedPartitionsAndASlowJobBlocksOnlyItsKey(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		h.define("threads: 40")
 		free := make(chan struct{})
 		defer sync.OnceFunc(func() { close(free) })()
@@ -81,7 +81,7 @@ func TestTheHighestPriorityStartsFirst(t *testing.T) {
 }
 
 func TestHowAnAttemptCanEnd(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		h.define("timeout: 500ms, max_attempts: 2, backoff: {initial: 1ms}")
 		n := h.open("a", queue.Handler("h", func(ctx context.Context, j queue.Job[struct{ N int }]) error {
 			switch {
@@ -140,7 +140,7 @@ func TestHowAnAttemptCanEnd(t *testing.T) {
 }
 
 func TestAStoppedWorkerHandsItsJobBackAtNoCost(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		h.define("stop_grace: 0s, max_attempts: 1")
 		n := h.open("a", queue.Handler("h", func(ctx context.Context, _ job) error {
 			h.notes.Add("begun")
@@ -159,7 +159,7 @@ func TestAStoppedWorkerHandsItsJobBackAtNoCost(t *testing.T) {
 }
 
 func TestACalendarHoldsJobsOutsideItsHours(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		h.define("calendar: {zone: Europe/Berlin, hours: [Mon-Fri 09:00-17:00]}")
 		h.clock.Set(time.Date(2100, 1, 2, 12, 0, 0, 0, time.UTC)) // a Saturday
 		n := h.open("a", queue.Handler("h", func(context.Context, job) error {

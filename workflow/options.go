@@ -17,7 +17,10 @@ type Options struct {
 	// Data is local storage. The default is .weir beside the first file.
 	Data  string
 	Kafka Kafka
-	Node  Node
+	// Database is the URL of a PostgreSQL database to run queues on, in place of Kafka. Workflows do not run
+	// on one. Kafka.TopicPrefix keeps deployments apart in it, and Kafka.Timeout applies to it too.
+	Database Secret
+	Node     Node
 	// MemoryBytes is what the process's tables, caches and buffers keep within. Past it
 	// work gets slower. The default is 2 GB.
 	MemoryBytes int
@@ -35,7 +38,7 @@ type Options struct {
 	Now func() time.Time
 }
 
-// Kafka selects and reaches a cluster. With no brokers, everything is embedded.
+// Kafka selects and reaches a cluster. With no brokers and no Database, everything is embedded.
 type Kafka struct {
 	Brokers []string
 	// TopicPrefix starts the name of every topic, group and transactional id. The default is weir.
@@ -95,8 +98,9 @@ func (Secret) MarshalText() ([]byte, error) { return []byte(secret.Hidden), nil 
 func (o Options) internal() node.Options {
 	return node.Options{
 		Options: backend.Options{
-			Data:  o.Data,
-			Kafka: o.Kafka.internal(),
+			Data:     o.Data,
+			Kafka:    o.Kafka.internal(),
+			Database: secret.Text(o.Database),
 			Node: backend.Node{
 				Type:           o.Node.Type,
 				Standbys:       o.Node.Standbys,

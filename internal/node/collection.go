@@ -27,6 +27,9 @@ type collection struct {
 	// settles means that those batches may have records which call for a correction, and that it makes that too.
 	settles bool
 
+	// processes means that the same command runs workers, so a batch left open is its own to report.
+	processes bool
+
 	// rerunning means that the workflow file may have any edit.
 	rerunning bool
 
@@ -68,20 +71,21 @@ func (c *collection) open(ctx context.Context, r *runner) error {
 	if err := r.checkLineage(ctx, collector); err != nil {
 		return err
 	}
+	first := collector.Catalog().FirstUnfinished()
+	if c.processes { // its workers may have been quicker than its collector
+		first = collector.FirstInherited()
+	}
 	if c.Watch {
-		c.from = firstUnfinished(collector.Catalog())
+		c.from = first
 		return c.watch(ctx, r, collector)
 	}
+	c.from = cmp.Or(c.from, first)
 	return c.runWith(ctx, r.deployment, collector)
-}
-
-func firstUnfinished(l *catalog.Catalog) uint64 {
-	return l.Head.Batch + 1 - uint64(len(l.Unfinished()))
 }
 
 // runWith makes the batches of a collection that does not watch.
 func (c *collection) runWith(ctx context.Context, d *deployment, active *collector.Collector) error {
-	c.from = cmp.Or(c.from, firstUnfinished(active.Catalog()))
+	c.from = cmp.Or(c.from, active.Catalog().FirstUnfinished())
 	active.Closing = frame.Closing{Flush: c.Flush}
 	if c.Flush {
 		active.WarnOfManual("")

@@ -8,7 +8,7 @@
 //   - A deployment is one workflow's topics on that log.
 //   - A runner is the node's part in a deployment: its collector and its partitions.
 //
-// Only setup.go asks whether the log is embedded or on Kafka. The rest goes by the
+// Only setup.go asks whether the log is embedded or shared. The rest goes by the
 // txlog.Coordinator, so an embedded node is a cluster of one.
 //
 // Every function here can be interrupted at any moment, by its context or by a

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/node/pool"
+	"example.com/weir/internal/storage/backend"
 )
 
 // Batches say what to collect and what to wait for.
@@ -51,7 +53,7 @@ func (w *Workflow) collect(ctx context.Context, o Options, b Batches, as role) (
 		return inspect.Summary{}, mistake(errors.New(
 			"--flush would close every session with every batch of --watch; use `weir flush` when you need one"))
 	}
-	if err := w.checkDestinations(o); err != nil {
+	if err := cmp.Or(backend.CheckForWorkflows(o.Options), w.checkDestinations(o)); err != nil {
 		return inspect.Summary{}, err
 	}
 	if !b.Watch {
@@ -104,6 +106,7 @@ func alongside(ctx context.Context, background, main func(context.Context) error
 
 // collectAndProcess runs a collection, and processes the workflow for as long as that takes.
 func (r *runner) collectAndProcess(ctx context.Context, c *collection) error {
+	c.processes = true
 	process := r.joinWorkers
 	if c.Workers != nil {
 		process = r.workerPool(c.Workers).Run

@@ -46,8 +46,16 @@ func newRuntime(o Options, as role, b *backend.Backend) *runtime {
 	return rt
 }
 
-// withRuntime opens the log and calls use, as backend.With does.
+// withRuntime is withLog for a workflow.
 func withRuntime(ctx context.Context, o Options, as role, lasting bool, use func(*runtime) error) error {
+	if err := backend.CheckForWorkflows(o.Options); err != nil {
+		return err
+	}
+	return withLog(ctx, o, as, lasting, use)
+}
+
+// withLog opens the log and calls use, as backend.With does.
+func withLog(ctx context.Context, o Options, as role, lasting bool, use func(*runtime) error) error {
 	if err := checkLogExists(o, as); err != nil {
 		return err
 	}

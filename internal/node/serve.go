@@ -11,6 +11,7 @@ import (
 
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
 )
 
@@ -113,11 +114,7 @@ func WorkOn(ctx context.Context, o Options, files ...string) error {
 }
 
 func (n *node) work(ctx context.Context) error {
-	advice := adviceForWorkflows
-	if n.queues != nil {
-		advice = adviceForQueues
-	}
-	if err := needBrokers(n.options, advice); err != nil {
+	if err := n.checkBackEndOfWorker(); err != nil {
 		return err
 	}
 	return n.runUntilStopped(ctx, func(ctx context.Context, r *runner) error {
@@ -129,9 +126,12 @@ func (n *node) work(ctx context.Context) error {
 }
 
 func (n *node) runUntilStopped(ctx context.Context, run func(context.Context, *runner) error) error {
+	if err := backend.CheckForWorkflows(n.options.Options); err != nil && len(n.workflows) > 0 {
+		return err
+	}
 	n.lasting = true
 	err := n.listen(ctx, func(ctx context.Context) error {
-		return withRuntime(ctx, n.options, n.role, true, func(rt *runtime) error { return n.serve(ctx, rt, run) })
+		return withLog(ctx, n.options, n.role, true, func(rt *runtime) error { return n.serve(ctx, rt, run) })
 	})
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // it runs until it is stopped

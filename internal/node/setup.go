@@ -1,8 +1,9 @@
 package node
 
-// This file has all that a node does differently for being embedded or on Kafka.
+// This file has all that a node does differently for being embedded, on Kafka or on PostgreSQL.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ import (
 	"example.com/weir/profiles"
 )
 
-// role is what a process is there for. On Kafka each has its own part of the
+// role is what a process is there for. On a shared log each has its own part of the
 // data folder, so that a collector and a worker can run side by side.
 type role string
 
@@ -47,18 +48,19 @@ type setup struct {
 }
 
 func newSetup(o Options, as role) setup {
-	if o.onKafka() {
+	if o.isShared() {
 		return setup{seesOutput: as == roleRun || as == roleServer || as == roleWorker}
 	}
 	return setup{seesOutput: true, spares: filepath.Join(o.Data, "spares"), needsManifests: true, defersCommits: true}
 }
 
-func (o Options) onKafka() bool { return backend.OnKafka(o.Options) }
+func (o Options) onKafka() bool  { return backend.OnKafka(o.Options) }
+func (o Options) isShared() bool { return backend.IsShared(o.Options) }
 
 // lacksLog reports whether the log would be in the data folder, and is not there yet.
 func (o Options) lacksLog() bool {
 	_, err := os.Stat(backend.EmbeddedDir(o.Data))
-	return errors.Is(err, fs.ErrNotExist) && !o.onKafka()
+	return errors.Is(err, fs.ErrNotExist) && !o.isShared()
 }
 
 // checkLogExists keeps a role that only works on existing state from making an embedded log.
@@ -82,7 +84,7 @@ func (w *Workflow) checkNoState(ctx context.Context, o Options) error {
 const (
 	adviceForPool      = "--workers needs --brokers; an embedded run already uses every core"
 	adviceForWorkflows = "collectors and workers meet on Kafka, so pass --brokers; with no Kafka use `weir run`"
-	adviceForQueues    = "workers meet on Kafka, so pass --brokers; with no Kafka use `weir serve`"
+	adviceForQueues    = "workers meet on a shared log, so pass --database or --brokers; with neither use `weir serve`"
 	adviceForMove      = "--from-embedded needs the --brokers to move to"
 )
 
@@ -91,7 +93,18 @@ func needBrokers(o Options, advice string) error {
 	if o.onKafka() {
 		return nil
 	}
-	return mistake(errors.New(advice))
+	return cmp.Or(backend.CheckForWorkflows(o.Options), mistake(errors.New(advice)))
+}
+
+// checkBackEndOfWorker refuses a worker that has nowhere to meet others.
+func (n *node) checkBackEndOfWorker() error {
+	switch {
+	case n.queues == nil:
+		return needBrokers(n.options, adviceForWorkflows)
+	case !n.options.isShared():
+		return mistake(errors.New(adviceForQueues))
+	}
+	return nil
 }
 
 // checkDestinations refuses a destination on the log's own brokers, if it has none.
@@ -129,19 +142,19 @@ func suggestMove(o Options, err error) error {
 
 func (n *node) spoolDir() string { return filepath.Join(n.options.Data, string(n.role)+"-spool") }
 
-// withSpool keeps posted jobs on disk while the brokers are out of reach. An embedded log never is.
+// withSpool keeps posted jobs on disk while the log is out of reach. An embedded one never is.
 func (n *node) withSpool(ctx context.Context, use func(context.Context) error) error {
-	if n.queues == nil || !n.options.onKafka() {
+	if n.queues == nil || !n.options.isShared() {
 		return use(ctx)
 	}
 	backend.Protect(n.options.Options, n.spoolDir())
 	return n.queues.Spooling(ctx, n.spoolDir(), use)
 }
 
-// announce lets others find the node, until withdraw is called. On Kafka those are other
+// announce lets others find the node, until withdraw is called. On a shared log those are other
 // nodes, by gossip. Embedded, they are commands that find the data folder in use, by a file in it.
 func (n *node) announce(rt *runtime) (withdraw func(), err error) {
-	if n.options.onKafka() {
+	if n.options.isShared() {
 		return n.startGossip(rt), nil
 	}
 	if n.server == nil {

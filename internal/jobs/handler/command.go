@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"strings"
 	"time"
@@ -26,10 +27,11 @@ type command struct{ *profiles.Handler }
 // run gives the program the job's arguments as its input, and turns its exit status into an outcome.
 func (c command) run(ctx context.Context, job *machine.Job) error {
 	var stdout, stderr tail
+	var result head
 	cmd := exec.CommandContext(ctx, c.Exec[0], c.Exec[1:]...)
 	cmd.Dir = c.Dir
 	cmd.Stdin = bytes.NewReader(job.Args)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(&stdout, &result), &stderr
 	cmd.Env = c.environment(cmd.Environ(), job)
 	cmd.WaitDelay = killDelay
 	err := runInGroup(cmd)
@@ -38,6 +40,7 @@ func (c command) run(ctx context.Context, job *machine.Job) error {
 	}
 	status := cmd.ProcessState.ExitCode()
 	if status == 0 && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
+		job.Result = AsResult(result)
 		return nil
 	}
 	if text := strings.TrimSpace(string(stderr)); text != "" {

@@ -43,9 +43,9 @@ func (e endpoint) run(ctx context.Context, job *machine.Job) error {
 	if err != nil {
 		return errors.Unwrap(err)
 	}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, tailBytes)) // the status is what counts
+	body, _ := io.ReadAll(io.LimitReader(response.Body, resultBytes+1)) // the status is what counts
 	_ = response.Body.Close()
-	reason := fmt.Sprintf("HTTP %d: %s", response.StatusCode, bytes.TrimSpace(body))
+	reason := fmt.Sprintf("HTTP %d: %s", response.StatusCode, bytes.TrimSpace(body[:min(len(body), tailBytes)]))
 	ending := &Ending{
 		Outcome: machine.Failed,
 		After:   retryAfter(response.Header.Get("Retry-After")),
@@ -59,6 +59,7 @@ func (e endpoint) run(ctx context.Context, job *machine.Job) error {
 	case outcome == "broken":
 		ending.Outcome = machine.Fatal
 	case response.StatusCode/100 == 2:
+		job.Result = AsResult(body)
 		return nil
 	}
 	return ending

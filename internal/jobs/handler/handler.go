@@ -1,4 +1,4 @@
-// Package handler runs one attempt at a job: as a command, or as an HTTP request.
+// Package handler runs one attempt at a job: as a command, as an HTTP request, or as a message to SQS.
 //
 // What is run comes only from a queue file. Of a job, the arguments go in as the
 // input, and the rest as variables or escaped headers.
@@ -20,6 +20,9 @@ type Func func(ctx context.Context, job *machine.Job) error
 func New(h *profiles.Handler) Func {
 	if h.Exec != nil {
 		return command{h}.run
+	}
+	if h.SQS != nil {
+		return newSQS(h.SQS).run
 	}
 	return newEndpoint(h).run
 }

@@ -74,6 +74,20 @@ func (r *Repository) Get(ctx context.Context, large machine.Large) ([]byte, erro
 	return data, explain(err)
 }
 
+// CopyTo stores a message in another repository, or the same, for another owner. The rest of its name stays,
+// so that copying it again makes no second copy.
+func (r *Repository) CopyTo(
+	ctx context.Context, to *Repository, owner string, large machine.Large,
+) (machine.Large, error) {
+	data, err := r.Get(ctx, large)
+	if err != nil {
+		return large, err
+	}
+	_, rest, _ := strings.Cut(large.Name, "-")
+	large.Name = owner + "-" + rest
+	return large, explain(to.store.put(ctx, large.Name, data))
+}
+
 // Remove removes a name, if it is there.
 func (r *Repository) Remove(ctx context.Context, name string) error {
 	return explain(r.store.remove(ctx, name))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
@@ -46,18 +47,42 @@ func (s *Service) Act(
 	}
 	if f.ID == "" {
 		f.Before = s.now() // or it might never end
-		err = q.eachPartitionFor(f, act)
+		actOnAll := func() error { return q.eachPartitionFor(f, act) }
+		if action.Verb == machine.Move && f.Key == "" {
+			err = q.conn.receiving(ctx, to, actOnAll)
+		} else {
+			err = actOnAll()
+		}
 		return total, err
 	}
 	j, err := s.Get(ctx, queue, f.ID, f.Key)
 	f.Key, f.NoKey = j.Key, j.Key == ""
 	if err == nil {
-		err = act(q.address.Of(&j))
+		err = q.eachPartitionFor(f, act) // with no key, a job whose id has a suffix is in another id's partition
 	}
 	if err == nil && total.Changed == 0 {
 		err = errs.Newf(errs.ErrConflict, "%s", cmp.Or(total.Reason, "the job is gone, or does not match"))
 	}
 	return total, err
+}
+
+// receiving holds a queue for the first seconds of a move to it. Each partition sends its jobs when it can,
+// and they must not start before those that have waited longer have come.
+func (conn *connection) receiving(ctx context.Context, name string, move func() error) error {
+	const longest = 5 * time.Second
+	if err := conn.setControls(ctx, &Control{At: time.Now().Add(longest)}, receivingPrefix+name); err != nil {
+		return err
+	}
+	err := move()
+	// The hold ends by itself if any of this fails.
+	ctx, stop := context.WithTimeout(ctx, longest)
+	defer stop()
+	if q, unknown := conn.queue(ctx, name); unknown == nil {
+		_, _ = q.askAll(ctx, machine.Command{}) // whose answers come after the jobs
+		_ = conn.setControls(ctx, nil, receivingPrefix+name)
+		_, _ = q.askAll(ctx, machine.Command{}) // in a round that releases them
+	}
+	return err
 }
 
 // prepareAction checks an action, and adds to it what the partitions must know of the queues' settings.
@@ -70,16 +95,14 @@ func (q *queue) prepareAction(ctx context.Context, f machine.Filter, action *mac
 		}
 		target, err := q.conn.accepting(ctx, to)
 		if err == nil {
-			action.To = target.address
-			action.LockedBy = q.Lock.Argument
-			action.Sensitive = q.sensitive()
-			action.Handler = target.Handler
-			action.Identities = target.Identities
-			action.NeedsHandler = to == profiles.StandardQueue
+			q.aim(action, target)
 		}
 		return err
+	case machine.Retry, machine.Run:
+		q.aim(action, q)
 	case machine.Edit:
 		action.To = q.address
+		action.DueArgument = q.DueArgument
 		if f.ID == "" {
 			return errs.Newf(errs.ErrInvalid, "jobs are edited one at a time, by id")
 		}
@@ -94,6 +117,17 @@ func (q *queue) prepareAction(ctx context.Context, f machine.Filter, action *mac
 		return errs.Newf(errs.ErrInvalid, "%q is not one of cancel, delete, retry, run, move and edit", action.Verb)
 	}
 	return nil
+}
+
+// aim tells an action what the queue that its jobs are for asks of them.
+func (q *queue) aim(action *machine.Action, target *queue) {
+	action.To = target.address
+	action.LockedBy = q.Lock.Argument
+	action.Sensitive = q.sensitive()
+	action.Handler = target.Handler
+	action.DueArgument = target.DueArgument
+	action.Identities = target.Identities
+	action.NeedsHandler = target.Name == profiles.StandardQueue
 }
 
 // valueOf returns what p points to, or the zero value for nil.

@@ -3,8 +3,10 @@ package service
 import (
 	"cmp"
 	"encoding/json"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -64,12 +66,60 @@ func checkOrder(priority int, runAt, now time.Time) error {
 	return nil
 }
 
+// takeDueTime gives a job the time in its arguments, if its queue has that and it has no other.
+func takeDueTime(q *profiles.Queue, j *machine.Job) (err error) {
+	if q.DueArgument == "" || !j.RunAt.IsZero() {
+		return nil
+	}
+	if j.RunAt, err = machine.DueIn(j.Args, q.DueArgument); err != nil {
+		return errs.Mark(err, errs.ErrInvalid)
+	}
+	return nil
+}
+
+// takeRecurrence gives a job the recurrence that it names. The job keeps that, whatever becomes of the name.
+func (s *Service) takeRecurrence(j *machine.Job) (err error) {
+	if j.Schedule == "" {
+		return nil
+	}
+	if int64(len(j.Args)) > s.config.Large.Threshold {
+		return errs.Newf(errs.ErrTooLarge,
+			"the arguments of a job that repeats cannot be over large_messages.threshold")
+	}
+	if j.Recurrence, err = s.config.Recurrence(j.Schedule); err != nil {
+		return errs.Mark(err, errs.ErrInvalid)
+	}
+	return nil
+}
+
+// stamps put the jobs that a process adds in order, even those of one microsecond.
+type stamps struct {
+	mu   sync.Mutex
+	last int64
+}
+
+func (s *stamps) next(now time.Time) (microseconds int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last > now.Add(time.Second).UnixMicro() { // the clock was set back
+		s.last = 0
+	}
+	s.last = max(s.last+1, now.UnixMicro())
+	return s.last
+}
+
 // admit checks a new job, and fills in what its queue decides.
 func (s *Service) admit(q *profiles.Queue, j *machine.Job) error {
-	if err := cmp.Or(s.checkArgs(j.Args), checkOrder(j.Priority, j.RunAt, s.now())); err != nil {
+	now := s.now()
+	if err := s.checkArgs(j.Args); err != nil {
+		return err
+	}
+	if err := cmp.Or(takeDueTime(q, j), checkOrder(j.Priority, j.RunAt, now), s.takeRecurrence(j)); err != nil {
 		return err
 	}
 	switch {
+	case j.Replace && j.ID == "":
+		return errs.Newf(errs.ErrInvalid, "a job that replaces another must have that one's id")
 	case q.Name == profiles.StandardQueue && j.Handler == "":
 		return errs.Newf(errs.ErrInvalid, "a job in the standard queue must name its handler")
 	case q.Handler != "" && cmp.Or(j.Handler, q.Handler) != q.Handler:
@@ -86,7 +136,13 @@ func (s *Service) admit(q *profiles.Queue, j *machine.Job) error {
 		j.ID = machine.NewID()
 	}
 	j.Handler = cmp.Or(q.Handler, j.Handler)
-	j.EnqueuedAt = s.now()
+	j.EnqueuedAt = now
+	j.Due = s.stamps.next(now)
+	if !j.Replace {
+		j.Submission = 0
+	} else if j.Submission == 0 {
+		j.Submission = rand.Uint64() | 1
+	}
 	return cmp.Or(
 		checkText("id", j.ID, maxNameBytes),
 		checkText("key", j.Key, profiles.MaxKeyBytes),

@@ -12,18 +12,13 @@ import (
 	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/handler"
 	"example.com/weir/internal/jobs/machine"
-	"example.com/weir/internal/storage/txlog"
 )
 
 // A handler that has not returned this long after it was told to is left behind.
 const abandonAfter = 3 * time.Second
 
-// Why an attempt is cut short. Only a timeout counts against the job.
-var (
-	errTimedOut = errors.New("timed out")
-	errStopping = errors.New("the worker is stopping")
-	errLapsed   = errors.New("the lease could not be renewed")
-)
+// An attempt is also cut short when its lease lapses or its worker stops, but only this counts against the job.
+var errTimedOut = errors.New("timed out")
 
 var errGoexit = errors.New("the handler ended its goroutine")
 
@@ -32,9 +27,8 @@ type attempt struct {
 	*machine.Attempt
 	partition int
 	ctx       context.Context
-	cancel    context.CancelCauseFunc
-	stopTimer context.CancelFunc
-	// These need attempts.mu.
+	cancel    context.CancelFunc
+	// These need attempts.mu, and so does Term.
 	renewed, cutShort time.Time
 }
 
@@ -52,15 +46,14 @@ type attempts struct {
 func (w *worker) start(partition int, leased []*machine.Attempt, at time.Time) {
 	w.attempts.mu.Lock()
 	defer w.attempts.mu.Unlock()
-	if w.attempts.stopping || w.lapsed(at) {
+	w.roundTime.Store(int64(time.Since(at)))
+	if w.attempts.stopping || lapsed(at, leased[0].Term) {
 		w.giveBack(partition, leased)
 		return
 	}
 	for _, one := range leased {
 		a := &attempt{Attempt: one, partition: partition, renewed: at}
-		ctx, cancel := context.WithCancelCause(context.Background())
-		a.ctx, a.stopTimer = context.WithTimeoutCause(ctx, w.Timeout, errTimedOut)
-		a.cancel = cancel
+		a.ctx, a.cancel = context.WithTimeoutCause(context.Background(), w.Timeout, errTimedOut)
 		w.attempts.running[a.Token] = a
 		w.attempts.starting = append(w.attempts.starting, a)
 	}
@@ -101,13 +94,10 @@ func (w *worker) try(a *attempt) {
 			err = fmt.Errorf("panic: %v\n%s", panicked, debug.Stack())
 		}
 		w.finish(a, err)
-		a.stopTimer()
+		a.cancel()
 	}()
 	err = w.run(a.ctx, &a.Job)
 }
-
-// lapsed reports whether a lease that was last renewed at some time may have been given to another worker.
-func (w *worker) lapsed(renewed time.Time) bool { return w.term > 0 && time.Since(renewed) >= w.term }
 
 // giveBack returns leased jobs that have not started, at no cost to their attempts, and frees their threads.
 func (w *worker) giveBack(partition int, leased []*machine.Attempt) {
@@ -160,6 +150,9 @@ func (w *worker) finish(a *attempt, err error) {
 	} else if r.Outcome == machine.Failed && cause != nil {
 		r = machine.Result{Outcome: machine.Returned}
 	}
+	if err == nil { // so the handler has returned
+		r.Value = string(a.Result)
+	}
 	r.Token = a.Token
 	w.countFailures(r, a.Sensitive)
 	w.report(a.partition, r)
@@ -173,8 +166,8 @@ func (w *worker) watchAttempts(ctx context.Context) {
 		var hung []*attempt
 		w.attempts.mu.Lock()
 		for _, a := range w.attempts.running {
-			if w.lapsed(a.renewed) {
-				a.cancel(errLapsed)
+			if lapsed(a.renewed, a.Term) {
+				a.cancel()
 			}
 			if a.ctx.Err() != nil && a.cutShort.IsZero() {
 				a.cutShort = time.Now()
@@ -204,41 +197,8 @@ func (w *worker) drain() {
 	w.attempts.mu.Lock()
 	w.attempts.stopping = true
 	for _, a := range w.attempts.running {
-		a.cancel(errStopping)
+		a.cancel()
 	}
 	w.attempts.mu.Unlock()
 	await(2 * abandonAfter)
-}
-
-// renewLeases renews the leases of running jobs until ctx ends. It counts one as renewed from before
-// the log took the renewal, so the worker always gives it up before the partition's owner takes it
-// back.
-func (w *worker) renewLeases(ctx context.Context) {
-	for w.term > 0 && retry.Sleep(ctx, w.term/8) == nil {
-		var due []*attempt
-		began := time.Now()
-		tokens := map[int][]uint64{}
-		w.attempts.mu.Lock()
-		for _, a := range w.attempts.running {
-			if began.Sub(a.renewed) >= w.term/8 {
-				due = append(due, a)
-				tokens[a.partition] = append(tokens[a.partition], a.Token)
-			}
-		}
-		w.attempts.mu.Unlock()
-		var txn txlog.Txn
-		for partition, renew := range tokens {
-			txn.Messages = append(txn.Messages, w.message(partition, &machine.Command{Renew: renew}))
-		}
-		if len(due) == 0 || w.conn.log.Send(ctx, &txn) != nil {
-			continue
-		}
-		w.attempts.mu.Lock()
-		for _, a := range due {
-			if !w.lapsed(a.renewed) {
-				a.renewed = began
-			}
-		}
-		w.attempts.mu.Unlock()
-	}
 }

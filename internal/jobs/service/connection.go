@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -20,6 +21,7 @@ type connection struct {
 	log         txlog.Log
 	coordinator txlog.Coordinator
 	nodeName    string
+	openedAt    time.Time
 	canOwn      bool   // it has a folder to keep partitions in
 	topicBase   string // starts every topic's name
 
@@ -49,6 +51,7 @@ func (s *Service) connect(ctx context.Context, b *backend.Backend) (_ *connectio
 		log:         b.Log,
 		coordinator: b.Coordinator,
 		nodeName:    b.NodeName,
+		openedAt:    s.now(),
 		canOwn:      b.Dir != "",
 		topicBase:   TopicBase(b.TopicPrefix()),
 		asker:       rand.Text(),
@@ -72,8 +75,8 @@ func (conn *connection) restrictFiles(ctx context.Context) {
 		err = conn.repository.Restrict(ctx, owner.Text)
 	}
 	for _, q := range conn.config.Queues {
-		for _, path := range q.Logs {
-			err = errors.Join(err, fsutil.Restrict(path))
+		for _, log := range q.Logs {
+			err = errors.Join(err, fsutil.Restrict(log.File))
 		}
 	}
 	if err != nil {

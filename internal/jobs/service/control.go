@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"crypto/rand"
+	"maps"
 	"sync/atomic"
 	"time"
 
@@ -17,13 +18,16 @@ const recheckInterval = 200 * time.Millisecond
 
 // The keys of the control table. Those that end in a slash go on with a queue's name.
 const (
-	ownerKey       = table.ControlOwner // of what this log has in the repository
-	heldKey        = table.ControlHeld
-	tracedKey      = table.ControlTraced // until
-	definedPrefix  = table.ControlDefined
-	pausedPrefix   = table.ControlPaused
-	disabledPrefix = table.ControlDisabled
-	deletingPrefix = table.ControlDeleting
+	ownerKey         = table.ControlOwner // of what this log has in the repository
+	heldKey          = table.ControlHeld
+	heldPrefix       = table.ControlHeldOne
+	receivingPrefix  = table.ControlReceiving // until
+	overriddenPrefix = table.ControlOverridden
+	tracedKey        = table.ControlTraced // until
+	definedPrefix    = table.ControlDefined
+	pausedPrefix     = table.ControlPaused
+	disabledPrefix   = table.ControlDisabled
+	deletingPrefix   = table.ControlDeleting
 )
 
 // Control is an entry in the control table, such as a pause. It says who set it, when and why.
@@ -103,46 +107,63 @@ func (conn *connection) closeControls() {
 	}
 }
 
-// readControls reads the control table, and tells the queues.
-func (conn *connection) readControls(ctx context.Context) error {
+// withControlView calls use with the control table as it is now.
+func (conn *connection) withControlView(ctx context.Context, use func(txlog.View) error) error {
 	ctx, stop := conn.within(ctx)
 	defer stop()
-	var view txlog.View
 	select {
-	case view = <-conn.controlView.view:
+	case view := <-conn.controlView.view:
 		defer func() { conn.controlView.view <- view }()
+		if err := view.Refresh(ctx); err != nil {
+			return err
+		}
+		return use(view)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	m := controls{}
-	err := view.Refresh(ctx)
-	if err == nil {
-		err = view.Scan(nil, func(key, value []byte) error {
+}
+
+// readControls reads the control table, and tells the queues.
+func (conn *connection) readControls(ctx context.Context) error {
+	return conn.withControlView(ctx, func(view txlog.View) error {
+		m := controls{}
+		err := view.Range([]byte{0}, []byte(table.ControlChange), false, func(key, value []byte) error {
 			var control Control
 			err := controlFormat.Unmarshal(value, &control)
 			m[string(key)] = control
 			return err
 		})
-	}
-	if err == nil {
-		conn.controlView.current.Store(&m)
+		if err != nil {
+			return err
+		}
+		if old := conn.controlView.current.Load(); old == nil || !maps.Equal(*old, m) {
+			conn.controlView.current.Store(&m) // so that what is worked out from them can be kept until then
+		}
 		conn.eachQueue((*queue).applyControls)
-	}
-	return err
+		return nil
+	})
 }
 
-// setControls sets some keys, or with nil clears them, and returns when all nodes that are
-// in touch with the log have had time to see that.
+// setControls sets some keys, or with nil clears them, as commitControls does.
 func (conn *connection) setControls(ctx context.Context, control *Control, keys ...string) error {
+	var txn txlog.Txn
+	conn.putControls(&txn, control, keys...)
+	return conn.commitControls(ctx, &txn)
+}
+
+func (conn *connection) putControls(txn *txlog.Txn, control *Control, keys ...string) {
 	var value []byte
 	if control != nil {
 		value = controlFormat.Marshal(control)
 	}
-	var txn txlog.Txn
 	for _, key := range keys {
 		txn.Insert(conn.controlTable(), []byte(key), value)
 	}
-	err := conn.send(ctx, &txn)
+}
+
+// commitControls returns when all nodes that are in touch with the log have had time to see a change.
+func (conn *connection) commitControls(ctx context.Context, txn *txlog.Txn) error {
+	err := conn.send(ctx, txn)
 	if err == nil {
 		err = retry.Sleep(ctx, 2*conn.coordinator.PollInterval())
 	}

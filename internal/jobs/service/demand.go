@@ -39,7 +39,7 @@ func (s *Service) Waiting() map[string]int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.conn != nil {
-		s.conn.eachQueue(func(q *queue) {
+		s.conn.eachUsersQueue(func(q *queue) {
 			var runnable int64
 			for i := range q.runners {
 				if p := q.runners[i].Load(); p != nil && q.worker.Load() != nil {

@@ -1,7 +1,9 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,12 +16,15 @@ import (
 
 // accepting returns a queue, or an error if it takes no new jobs.
 func (conn *connection) accepting(ctx context.Context, name string) (*queue, error) {
-	q, err := conn.queue(ctx, name)
-	if err == nil && (q.unlisted || conn.controls().has(deletingPrefix+name)) {
+	q, err := conn.usersQueue(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if q.unlisted || conn.controls().has(deletingPrefix+name) {
 		return nil, errs.Newf(errs.ErrNotFound, "queue %s is in no queue file here, or is being deleted, "+
 			"so it takes no new jobs", name)
 	}
-	return q, err
+	return q, q.prepareToAdd(ctx)
 }
 
 // Enqueue adds all the jobs or none, and sets their ids. Each names its Queue. After
@@ -33,9 +38,12 @@ func (s *Service) Enqueue(ctx context.Context, batch []machine.Job) error {
 		return errs.Newf(errs.ErrTooLarge, "at most %d jobs can be added at once", MaxJobsAtOnce)
 	}
 	size := 0
+	var q *queue
 	for i := range batch {
 		j := &batch[i]
-		q, err := conn.accepting(ctx, j.Queue)
+		if q == nil || q.Name != j.Queue {
+			q, err = conn.accepting(ctx, j.Queue)
+		}
 		if err == nil {
 			err = s.admit(q.Queue, j)
 		}
@@ -56,19 +64,19 @@ func (s *Service) Enqueue(ctx context.Context, batch []machine.Job) error {
 	return conn.deliver(ctx, batch)
 }
 
-// deliver commits jobs that were admitted, all or none.
-func (conn *connection) deliver(ctx context.Context, batch []machine.Job) error {
+// sendJobs is one try at deliver.
+func (conn *connection) sendJobs(ctx context.Context, batch []machine.Job) error {
 	var txn txlog.Txn
 	var messages packer
 	for _, j := range batch {
 		q, err := conn.queue(ctx, j.Queue)
 		if err == nil {
-			err = conn.offload(ctx, &j)
+			err = cmp.Or(q.prepareToAdd(ctx), conn.offload(ctx, &j))
 		}
 		if err != nil {
 			return err
 		}
-		if len(batch) == 1 { // needs no transaction over partitions, which can save a commit
+		if len(batch) == 1 && q.LockGroup == "" { // needs no transaction over partitions, which can save a commit
 			return q.tell(ctx, q.address.Of(&j), machine.Command{Jobs: []machine.Job{j}})
 		}
 		messages.add(&txn, q, j)
@@ -80,15 +88,18 @@ func (conn *connection) deliver(ctx context.Context, batch []machine.Job) error 
 	return conn.send(ctx, &txn)
 }
 
-// deliverOne commits a job that was admitted, and reports whether it is new to its queue.
-func (conn *connection) deliverOne(ctx context.Context, j machine.Job, patience time.Duration) (added bool, err error) {
+// sendJob is one try at deliverOne.
+func (conn *connection) sendJob(ctx context.Context, j machine.Job, patience time.Duration) (added bool, err error) {
 	q, err := conn.queue(ctx, j.Queue)
 	if err == nil {
-		err = conn.offload(ctx, &j)
+		err = cmp.Or(q.prepareToAdd(ctx), conn.offload(ctx, &j))
 	}
 	if err != nil {
 		return false, err
 	}
 	a, err := q.askWithin(ctx, patience, q.address.Of(&j), machine.Command{Jobs: []machine.Job{j}})
+	if errors.Is(err, errCommitted) { // so its partition has yet to ask the lock group
+		err = cmp.Or(conn.followMoves(ctx, func() error { return q.reserveKey(ctx, &j) }), err)
+	}
 	return a.Changed > 0, err
 }

@@ -2,10 +2,8 @@ package service
 
 import (
 	"context"
-	"errors"
-	"time"
 
-	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/jobs/intake"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -29,19 +27,8 @@ func (s *Service) Feed(ctx context.Context, name string) (*Feed, error) {
 // Add adds a job by the next Flush. There is nobody to refuse a bad one to, so it arrives broken.
 func (f *Feed) Add(ctx context.Context, txn *txlog.Txn, j machine.Job) error {
 	conn := f.queue.conn
-	err := conn.admit(f.queue.Queue, &j)
-	if errors.Is(err, errs.ErrInvalid) {
-		j.ID = machine.NewID()
-		j.Key = ""
-		j.Locks = false
-		j.RunAt = time.Time{}
-		j.FinishedAt = conn.now()
-		j.Failures = []machine.Failure{{At: j.FinishedAt, Error: err.Error()}}
-		err = nil
-	}
-	if err == nil {
-		err = conn.offload(ctx, &j)
-	}
+	j = conn.admitOrBreak(f.queue.Queue, intake.Arrival{Job: j})
+	err := conn.offload(ctx, &j)
 	if err == nil {
 		f.messages.add(txn, f.queue, j)
 	}

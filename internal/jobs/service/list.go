@@ -73,7 +73,7 @@ func (s *Service) Get(ctx context.Context, queue, id, key string) (machine.Job, 
 func (s *Service) Find(ctx context.Context, queue string, f machine.Filter) (machine.Job, error) {
 	id, key := f.ID, f.Key
 	q, err := s.queue(ctx, queue)
-	if err = cmp.Or(err, checkText("id", id, maxNameBytes+10)); err != nil { // a move may add a suffix
+	if err = cmp.Or(err, checkText("id", id, 2*maxNameBytes)); err != nil { // it may have got a suffix
 		return machine.Job{}, err
 	}
 	var page Page

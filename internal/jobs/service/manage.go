@@ -7,6 +7,7 @@ import (
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/storage/txlog"
 )
 
 const maxReasonBytes = 1000
@@ -18,29 +19,46 @@ func (s *Service) Switch(ctx context.Context, queue, verb, by, reason string) er
 		return err
 	}
 	conn := q.conn
-	switch verb {
-	case "pause":
-		return conn.setControls(ctx, conn.newControl(by, reason), pausedPrefix+queue)
-	case "disable":
-		return conn.setControls(ctx, conn.newControl(by, reason), disabledPrefix+queue)
-	case "resume":
-		return conn.setControls(ctx, nil, pausedPrefix+queue)
-	case "enable":
-		return conn.setControls(ctx, nil, pausedPrefix+queue, disabledPrefix+queue, deletingPrefix+queue)
+	if err := conn.readControls(ctx); err != nil {
+		return err
 	}
-	return errs.Newf(errs.ErrInvalid, "%q is not one of pause, resume, disable and enable", verb)
+	change := Change{By: by, Action: verb, Queue: queue, Reason: reason}
+	switch {
+	case verb == "pause":
+		return conn.changeControls(ctx, change, conn.newControl(by, reason), pausedPrefix+queue)
+	case verb == "disable":
+		return conn.changeControls(ctx, change, conn.newControl(by, reason), disabledPrefix+queue)
+	case verb != "resume" && verb != "enable":
+		return errs.Newf(errs.ErrInvalid, "%q is not one of pause, resume, disable and enable", verb)
+	case q.unlisted:
+		return errs.Newf(errs.ErrConflict, "queue %s is in no queue file here, so it stays disabled; "+
+			"put it back in the file, or move its jobs to another queue", queue)
+	case verb == "resume":
+		return conn.changeControls(ctx, change, nil, pausedPrefix+queue)
+	}
+	return conn.changeControls(ctx, change, nil, pausedPrefix+queue, disabledPrefix+queue, deletingPrefix+queue)
 }
 
-// Hold keeps the jobs of all queues from becoming due, or lets them again.
-func (s *Service) Hold(ctx context.Context, hold bool, by, reason string) error {
+// Hold keeps the jobs of a queue from becoming due, or lets them again. With no name, it is for all queues
+// together, which leaves each one's own hold as it is.
+func (s *Service) Hold(ctx context.Context, queue string, hold bool, by, reason string) error {
 	conn, err := s.connected(ctx)
 	if err = cmp.Or(err, checkText("reason", reason, maxReasonBytes)); err != nil {
 		return err
 	}
-	if !hold {
-		return conn.setControls(ctx, nil, heldKey)
+	key := heldKey
+	if queue != "" {
+		key = heldPrefix + queue
+		_, err = s.queue(ctx, queue)
 	}
-	return conn.setControls(ctx, conn.newControl(by, reason), heldKey)
+	if err = cmp.Or(err, conn.readControls(ctx)); err != nil {
+		return err
+	}
+	if !hold {
+		return conn.changeControls(ctx, Change{By: by, Action: "release", Queue: queue}, nil, key)
+	}
+	change := Change{By: by, Action: "hold", Queue: queue, Reason: reason}
+	return conn.changeControls(ctx, change, conn.newControl(by, reason), key)
 }
 
 // Delete deletes a queue that has only history. It is safe to interrupt and repeat.
@@ -54,6 +72,10 @@ func (s *Service) Delete(ctx context.Context, name, by string) error {
 			"so it would be created again; take it out of the file first", name)
 	}
 	conn := q.conn
+	if schedules := q.schedulesByName(); len(schedules) > 0 {
+		return errs.Newf(errs.ErrConflict, "queue %s still has the schedule %s; delete that first",
+			name, schedules[0].Name)
+	}
 	if err := q.checkEmpty(ctx); err != nil {
 		return err
 	}
@@ -63,12 +85,21 @@ func (s *Service) Delete(ctx context.Context, name, by string) error {
 	if err := q.checkEmpty(ctx); err != nil { // now that no more can come
 		return errors.Join(err, conn.setControls(ctx, nil, deletingPrefix+name))
 	}
-	if err := conn.setControls(ctx, nil, definedPrefix+name, pausedPrefix+name, disabledPrefix+name); err != nil {
+	var txn txlog.Txn
+	conn.putControls(&txn, nil, definedPrefix+name, overriddenPrefix+name, pausedPrefix+name, disabledPrefix+name)
+	conn.putControls(&txn, nil, heldPrefix+name, receivingPrefix+name)
+	if err := conn.commitChange(ctx, &txn, Change{By: by, Action: "drop", Queue: name}); err != nil {
 		return err
 	}
 	conn.queues.CompareAndDelete(name, q)
 	q.retire()
-	if err := conn.log.Delete(ctx, q.table, q.address.Stream); err != nil {
+	if err := q.forgetTurns(ctx); err != nil {
+		return err
+	}
+	if err := q.deleteLogTables(ctx); err != nil {
+		return err
+	}
+	if err := q.deleteTopics(ctx); err != nil {
 		return err
 	}
 	return conn.setControls(ctx, nil, deletingPrefix+name)
@@ -85,5 +116,5 @@ func (q *queue) checkEmpty(ctx context.Context) error {
 		return errs.Newf(errs.ErrConflict, "queue %s still has jobs (%d waiting or running, %d broken); "+
 			"move or purge them first", q.Name, n-c.Broken, c.Broken)
 	}
-	return err
+	return cmp.Or(err, q.checkLogsDelivered(answers))
 }

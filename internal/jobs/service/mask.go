@@ -60,7 +60,8 @@ func hide(text *string, hidden bool) {
 	}
 }
 
-// Job masks a job. With anything sensitive it also hides the errors, since a handler may quote its arguments.
+// Job masks a job. With anything sensitive it also hides the errors and the result, since a handler may
+// quote its arguments.
 func (m Mask) Job(j *machine.Job) {
 	sensitive := m.queue.With(j.Sensitive)
 	if !m.active || !sensitive.Any() {
@@ -72,17 +73,36 @@ func (m Mask) Job(j *machine.Job) {
 	for i := range j.Failures {
 		hide(&j.Failures[i].Error, true)
 	}
-	if len(j.Args) == 0 {
-		return
+	j.Result = masked(j.Result, allSensitive)
+	j.Args = masked(j.Args, sensitive)
+}
+
+// masked returns JSON with its sensitive members hidden.
+func masked(text json.RawMessage, sensitive record.Sensitive) json.RawMessage {
+	if len(text) == 0 || !sensitive.Any() {
+		return text
 	}
-	var args any
-	decoder := json.NewDecoder(bytes.NewReader(j.Args))
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	if sensitive.All || decoder.Decode(&args) != nil {
-		args = secret.Hidden
+	if sensitive.All || decoder.Decode(&value) != nil {
+		value = secret.Hidden
 	}
-	hideArguments(args, sensitive)
-	j.Args, _ = json.Marshal(args) // it was JSON
+	hideArguments(value, sensitive)
+	text, _ = json.Marshal(value) // it was JSON
+	return text
+}
+
+// Schedule masks the arguments of a schedule's jobs.
+func (m Mask) Schedule(s *ScheduleStatus) { s.Args = masked(s.Args, m.queue) }
+
+// Change masks a schedule's arguments whole, as the history may have cut them short.
+func (m Mask) Change(c *Change) {
+	for i := range c.Settings {
+		if s := &c.Settings[i]; s.Key == "args" && m.queue.Any() {
+			s.From, s.To = masked(s.From, allSensitive), masked(s.To, allSensitive)
+		}
+	}
 }
 
 // hideArguments replaces the sensitive members of decoded JSON, at any depth.
@@ -107,6 +127,9 @@ func (m Mask) Event(e *machine.Event) {
 		hide(&e.Key, m.queue.Key || e.SensitiveKey)
 		hide(&e.Error, m.queue.Any() || e.SensitiveError)
 	}
+	if m.active && (m.queue.Any() || e.SensitiveError) {
+		e.Result = masked(e.Result, allSensitive)
+	}
 }
 
 // beforeError precedes a handler's error in the reason for a pause.
@@ -114,6 +137,7 @@ const beforeError = ", the last with: "
 
 // Status masks a status.
 func (m Mask) Status(s *Status) {
+	m.logs(s.Logs)
 	if s.Because != nil && m.queue.Any() {
 		s.Because.Text, _, _ = strings.Cut(s.Because.Text, beforeError)
 	}

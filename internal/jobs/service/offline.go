@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"strings"
 
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/storage/txlog/embedded"
@@ -16,16 +15,17 @@ func EachLarge(ctx context.Context, log *embedded.Log, visit func(*machine.Job) 
 		return err
 	}
 	for topic, partitions := range topics {
-		name, isCommands := strings.CutSuffix(strings.TrimPrefix(topic, base), commandsSuffix)
-		if !isCommands {
+		t, ok := parseTopic(base, topic)
+		state := topicName(base, t.queue, stateSuffix, t.generation)
+		if !ok || t.suffix != commandsSuffix || topics[state] == 0 { // a move leaves an empty stream behind
 			continue
 		}
 		named := func(j *machine.Job) error {
-			j.Queue = name
+			j.Queue = t.queue
 			return visit(j)
 		}
 		for partition := range partitions {
-			if err := eachLargeStored(ctx, log, base+name+stateSuffix, partition, named); err != nil {
+			if err := eachLargeStored(ctx, log, state, partition, named); err != nil {
 				return err
 			}
 			if err := eachLargeArriving(log, topic, partition, named); err != nil {

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	messageBytes     = 256 << 10
+	messageBytes     = 128 << 10
 	jobOverheadBytes = 200 // about what a job takes besides its arguments
 )
 
@@ -19,34 +19,51 @@ type destination struct {
 }
 
 type openMessage struct {
-	machine.Command
-	size int
+	jobs      machine.Packed
+	turns     []machine.Turn
+	turnBytes int
 }
 
 // add puts a job in the open message for its partition, and moves that to txn once it is full.
 func (p *packer) add(txn *txlog.Txn, q *queue, j machine.Job) {
 	to := destination{q, q.address.Of(&j)}
+	m := p.openTo(to)
+	m.jobs.Add(&j)
+	m.sendFrom(messageBytes, txn, to)
+	group := q.lockGroup.Load()
+	if turn, needed := q.reservation(&j); needed && group != nil {
+		to = destination{group, group.address.Of(&j)}
+		m = p.openTo(to)
+		m.turns = append(m.turns, turn)
+		m.turnBytes += jobOverheadBytes + len(j.Key)
+		m.sendFrom(messageBytes, txn, to)
+	}
+}
+
+func (p *packer) openTo(to destination) *openMessage {
 	if p.open == nil {
 		p.open = map[destination]*openMessage{}
 	}
-	if p.open[to] == nil {
-		p.open[to] = &openMessage{}
-	}
 	m := p.open[to]
-	m.Jobs = append(m.Jobs, j)
-	m.size += jobOverheadBytes + len(j.Args)
-	if m.size >= messageBytes {
-		txn.Messages = append(txn.Messages, q.message(to.partition, &m.Command))
-		m.Jobs, m.size = m.Jobs[:0], 0
+	if m == nil {
+		m = &openMessage{}
+		p.open[to] = m
+	}
+	return m
+}
+
+// sendFrom moves the message to txn if it has reached a size.
+func (m *openMessage) sendFrom(size int, txn *txlog.Txn, to destination) {
+	if m.jobs.Bytes()+m.turnBytes >= size {
+		txn.Send(to.queue.address.Stream, to.partition, m.jobs.Take(&machine.Command{Turns: m.turns}))
+		m.turns, m.turnBytes = m.turns[:0], 0
 	}
 }
 
 // flush moves to txn the messages that are not yet full.
 func (p *packer) flush(txn *txlog.Txn) {
 	for to, m := range p.open {
-		if len(m.Jobs) > 0 {
-			txn.Messages = append(txn.Messages, to.queue.message(to.partition, &m.Command))
-		}
+		m.sendFrom(1, txn, to)
 	}
 	clear(p.open)
 }

@@ -2,11 +2,14 @@ package service
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"example.com/weir/internal/base/retry"
+	"example.com/weir/internal/jobs/joblog"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/storage/txlog"
 )
@@ -15,7 +18,7 @@ const (
 	// A partition looks at the clock at least this often, in case that was set.
 	longestSleep = 250 * time.Millisecond
 	// A round takes in about this much, so that results and starts are not kept waiting.
-	jobsPerRound, bytesPerRound = 4096, 4 << 20
+	jobsTakenIn, bytesPerRound = 4096, 4 << 20
 	// After many starts a partition waits a moment, so that quick jobs share the next commit.
 	manyStarts, longestGather = 8, 10 * time.Millisecond
 	// Commands that change nothing are committed only to get past them.
@@ -41,6 +44,7 @@ type runner struct {
 	// The rest is for the partition's goroutine.
 	owner       txlog.Owner
 	table       *machine.Table
+	logs        *joblog.Partition
 	postponed   *call // read from the stream, and left for the next round
 	uncommitted int   // commands read since the last commit
 }
@@ -78,18 +82,56 @@ func (p *runner) report(r machine.Result) bool {
 	return !p.ended
 }
 
-// runPartition owns a partition until ctx ends.
+// runPartition owns a partition until ctx ends. If it has sent to a queue that has since been moved, it
+// starts again from its last commit, and so finds where that is now.
 func (q *queue) runPartition(ctx context.Context, number int, opened func()) error {
-	owner, err := q.conn.log.Own(ctx, q.table, number)
+	opened = sync.OnceFunc(opened)
+	backoff := retry.Backoff{Shortest: 50 * time.Millisecond, Longest: 5 * time.Second}
+	for {
+		err := q.runRounds(ctx, number, opened)
+		if !errors.Is(err, txlog.ErrSealed) || retry.Sleep(ctx, backoff.Next()) != nil {
+			return err
+		}
+	}
+}
+
+// openRunner reads a partition that has been taken. The caller must close its logs.
+func (q *queue) openRunner(ctx context.Context, owner txlog.Owner, number int) (_ *runner, err error) {
+	p := &runner{queue: q, number: number, woken: make(chan struct{}, 1), closed: make(chan struct{}), owner: owner}
+	random := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
+	if p.table, err = machine.Open(owner, number, q.rules(), random); err != nil {
+		return nil, err
+	}
+	p.logs, err = q.openLogs(ctx, owner, number)
+	return p, err
+}
+
+// releaseTurns sends the turns that were stored while the queue was moved.
+func (p *runner) releaseTurns(ctx context.Context) error {
+	for from := []byte(nil); ; {
+		p.table.Begin(p.queue.round(p.number, false))
+		from = p.table.ReleaseTurns(from)
+		if _, err := p.commit(ctx); err != nil || from == nil {
+			return err
+		}
+	}
+}
+
+// runRounds takes a partition, and runs it until ctx ends or a round fails.
+func (q *queue) runRounds(ctx context.Context, number int, opened func()) error {
+	owner, err := q.own(ctx, number)
 	if err != nil {
 		return err
 	}
 	defer owner.Close()
-	p := &runner{queue: q, number: number, woken: make(chan struct{}, 1), closed: make(chan struct{}), owner: owner}
+	p, err := q.openRunner(ctx, owner, number)
+	if err != nil {
+		return txlog.Confirm(ctx, owner, err)
+	}
+	defer q.closeLogs(p.logs)
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	random := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
-	if p.table, err = machine.Open(owner, number, q.rules(number), random); err == nil {
+	if err = p.releaseTurns(ctx); err == nil {
 		err = owner.Watch(watching, q.address.Stream, p.wake)
 	}
 	if err != nil {
@@ -102,10 +144,17 @@ func (q *queue) runPartition(ctx context.Context, number int, opened func()) err
 		select {
 		case <-p.woken:
 		case <-timer.C:
+		case call := <-p.logs.Calls():
+			if err := p.logs.Serve(ctx, call); err != nil {
+				return txlog.Confirm(ctx, owner, err)
+			}
 		case <-ctx.Done():
 		}
 		last := ctx.Err() != nil
 		wait, err := p.round(ctx, last)
+		if err == nil && last {
+			err = q.finishLogs(ctx, p.logs)
+		}
 		if err != nil {
 			return txlog.Confirm(ctx, owner, err)
 		}
@@ -124,7 +173,7 @@ func (p *runner) end() {
 	p.mu.Unlock()
 	if w := p.queue.worker.Load(); w != nil {
 		w.threads.withdraw(p)
-		w.outbox.add(p.number, p.results...)
+		w.unsent.add(p.number, p.results...)
 	}
 	close(p.closed)
 }
@@ -135,25 +184,17 @@ func (p *runner) end() {
 func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err error) {
 	q, conn := p.queue, p.queue.conn
 	w := q.worker.Load()
-	m := conn.controls()
 	began := time.Now()
-	tracing := began.Before(m[tracedKey].At)
-	p.table.Begin(machine.Round{
-		Now:      conn.now(),
-		Held:     m.has(heldKey),
-		Disabled: m.has(disabledPrefix + q.Name),
-		Idle:     w == nil,
-		Observed: tracing || q.Logs != nil,
-	})
+	p.table.Begin(q.round(p.number, w != nil))
 
 	p.mu.Lock()
 	results := p.results
-	p.results = nil
+	p.results = make([]machine.Result, 0, len(results))
 	p.mu.Unlock()
 	var attempts []*machine.Attempt
 	defer func() {
 		if err != nil && w != nil { // the commit may have happened, and then these are ignored or needed
-			w.outbox.add(p.number, results...)
+			w.unsent.add(p.number, results...)
 			w.giveBack(p.number, attempts)
 		}
 	}()
@@ -179,21 +220,66 @@ func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err 
 	p.counts.Store(new(p.table.Count()))
 	p.runnable.Store(p.table.Runnable())
 	conn.discard(effects.Unneeded)
-	q.publish(effects.Events, tracing)
-	for _, c := range calls {
-		if c.answer != nil {
-			c.answer <- c.given
-		} else {
-			conn.notices.Post(c.given.Marshal())
-		}
-	}
+	q.publish(effects.Events, conn.controls().tracing())
+	p.answer(calls)
 	if more || p.table.Behind() {
 		return 0, nil
 	}
 	if len(attempts) >= manyStarts {
-		time.Sleep(min(time.Since(began)/4, longestGather))
+		p.gather(len(attempts), min(time.Since(began)/4, longestGather))
 	}
 	return min(next.Sub(conn.now()), longestSleep), nil
+}
+
+// gather waits until that many results have come, or for a while.
+func (p *runner) gather(results int, patience time.Duration) {
+	defer p.wake() // for whatever has come meanwhile
+	late := time.After(patience)
+	for {
+		p.mu.Lock()
+		all := len(p.results) >= results
+		p.mu.Unlock()
+		if all {
+			return
+		}
+		select {
+		case <-p.woken:
+		case <-late:
+			return
+		}
+	}
+}
+
+// answer gives the answers of a round that is committed.
+func (p *runner) answer(calls []call) {
+	for _, c := range calls {
+		c.given.Logs = p.logs.Backlog()
+		if c.answer != nil {
+			c.answer <- c.given
+		} else {
+			p.queue.conn.notices.Post(c.given.Marshal())
+		}
+	}
+}
+
+// apply carries out a command, but lets it send no job to a stream that may be sealed.
+func (p *runner) apply(c *machine.Command) machine.Answer {
+	if c.Action == nil || c.Action.To.Stream == "" {
+		return p.table.Apply(c)
+	}
+	conn := p.queue.conn
+	to, _ := conn.parseTopic(c.Action.To.Stream)
+	if l := conn.layoutOf(to.queue); l.Phase == settled && l.Generation == to.generation {
+		return p.table.Apply(c)
+	}
+	p.uncommitted = uncommittedCommands // so that it is not read again, and carried out after all
+	if c.Action.Verb != machine.Move {
+		action, command := *c.Action, *c
+		action.To.Stream, command.Action = "", &action
+		return p.table.Apply(&command)
+	}
+	return machine.Answer{Asker: c.Asker, Refused: 1, Reason: "queue " + to.queue + " is being rescaled or " +
+		"transferred, so the rest of the jobs stay here; move them once that has ended"}
 }
 
 // commit ends the round, unless that has changed nothing and has read few commands.
@@ -204,6 +290,12 @@ func (p *runner) commit(ctx context.Context) (machine.Effects, error) {
 	p.uncommitted = 0
 	var txn txlog.Txn
 	effects, err := p.table.Flush(&txn)
+	if err == nil {
+		err = p.logs.Add(&txn, effects.Events)
+	}
+	if err == nil {
+		err = p.queue.sendTurns(ctx, &txn, effects)
+	}
 	if err == nil {
 		err = p.owner.Commit(ctx, &txn)
 	}
@@ -219,7 +311,7 @@ func (p *runner) takeCommands(ctx context.Context, last bool) (answered []call, 
 		if c.ReadsCommitted() && p.table.Dirty() {
 			return false
 		}
-		c.given = p.table.Apply(&c.Command)
+		c.given = p.apply(&c.Command)
 		taken += 1 + len(c.Jobs)
 		if c.answer != nil || c.Asker != "" {
 			answered = append(answered, c)
@@ -234,7 +326,7 @@ func (p *runner) takeCommands(ctx context.Context, last bool) (answered []call, 
 			return answered, true, nil
 		}
 		p.postponed = nil
-		if last || taken >= jobsPerRound || size >= bytesPerRound {
+		if last || taken >= jobsTakenIn || size >= bytesPerRound {
 			return answered, true, nil
 		}
 		data, err := p.owner.Next(ctx, p.queue.address.Stream, 0)
@@ -252,7 +344,7 @@ func (p *runner) takeCommands(ctx context.Context, last bool) (answered []call, 
 		}
 	}
 	n := 0
-	for n < len(calls) && taken < jobsPerRound && apply(calls[n]) {
+	for n < len(calls) && taken < jobsTakenIn && apply(calls[n]) {
 		n++
 	}
 	p.mu.Lock()

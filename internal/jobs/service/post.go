@@ -19,7 +19,7 @@ const (
 	Accepted         // into the spool, or with no word yet on whether it existed
 )
 
-// Post is Enqueue for a server: it tells a repeat from a new job, and spools when the brokers are down.
+// Post is Enqueue for a server: it tells a repeat from a new job, and spools when the log is down.
 func (s *Service) Post(ctx context.Context, batch []machine.Job) (Receipt, error) {
 	const patience = 3 * time.Second
 	named := len(batch) == 1 && batch[0].ID != ""
@@ -44,7 +44,7 @@ func (s *Service) Post(ctx context.Context, batch []machine.Job) (Receipt, error
 	return receipt, err
 }
 
-// timeToSend is how long some jobs take to reach the brokers, at worst.
+// timeToSend is how long some jobs take to reach the log, at worst.
 func timeToSend(batch []machine.Job) time.Duration {
 	const bytesPerSecond = 5_000_000
 	size := 0

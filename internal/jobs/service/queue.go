@@ -21,11 +21,17 @@ const forever = 100 * 366 * 24 * time.Hour
 type queue struct {
 	*profiles.Queue
 	conn       *connection
-	definition Control // that created it; zero for a queue from a file
+	definition Control // see definitionOf
+	laidOut    Control // its layout, as stored
 	unlisted   bool    // it has topics, and no settings here
 	address    machine.Address
 	table      string
+	layout     layout
+	previous   *queue    // that this has replaced for a move, and whose jobs may still run
 	unhandled  sync.Once // warns that its handler is not known here
+
+	schedules scheduleCache
+	lockGroup atomic.Pointer[queue] // set by accepting
 
 	runners []atomic.Pointer[runner] // those that run in this process
 	worker  atomic.Pointer[worker]
@@ -38,47 +44,7 @@ type queue struct {
 	stopWork func()
 }
 
-func (q *queue) group() string { return q.conn.topicBase + q.Name + workersSuffix }
-
-// rules returns the queue's settings as the state machine of one partition needs them.
-func (q *queue) rules(partition int) machine.Rules {
-	r := machine.Rules{
-		Queue:       q.Name,
-		Stream:      q.address.Stream,
-		MaxAttempts: q.MaxAttempts,
-		Backoff:     q.Backoff,
-		MaxBackoff:  q.MostBackoff,
-		KeepHistory: q.History,
-		KeepBroken:  q.KeepBroken,
-	}
-	for _, settings := range q.conn.config.Schedules {
-		if settings.Queue != q.Name {
-			continue
-		}
-		if s := q.schedule(settings); q.address.Of(&s.Job) == partition {
-			r.Schedules = append(r.Schedules, s)
-		}
-	}
-	return r
-}
-
-// schedule turns the settings of one of the queue's schedules into the rule and the job that it repeats.
-func (q *queue) schedule(s profiles.Schedule) machine.Schedule {
-	job := machine.Job{
-		Queue:    s.Queue,
-		Handler:  s.Handler,
-		Args:     s.Args,
-		Label:    s.Label,
-		Priority: s.Priority,
-		Key:      "schedule:" + s.Name,
-		By:       "schedule:" + s.Name,
-	}
-	if q.Lock.Argument != "" {
-		_ = q.address.Lock.Apply(&job) // loading the queue file has checked the argument
-	}
-	job.Locks = job.Locks || s.Overlap != "allow"
-	return machine.Schedule{Name: s.Name, Spec: s.Spec, Next: s.Next, Job: job, Overlap: s.Overlap, Missed: s.Missed}
-}
+func (q *queue) group() string { return q.conn.topic(q.Name, workersSuffix, q.layout.Generation) }
 
 // applyControls lets the queue's worker, if it has one here, start jobs or not, by the controls and the calendar.
 func (q *queue) applyControls() {
@@ -93,6 +59,11 @@ func (q *queue) startDispatcher() {
 	conn := q.conn
 	life, end := context.WithCancel(conn.life)
 	q.endDispatcher = end
+	if q.layout.Phase != settled {
+		q.retired = true // so that no worker starts
+		q.dispatcher = movingDispatcher{q}
+		return
+	}
 	q.dispatcher = conn.coordinator.NewDispatcher(life, txlog.DispatchConfig{
 		Group:      q.group(),
 		Stream:     q.address.Stream,
@@ -124,12 +95,18 @@ func (q *queue) accept(partition int, submitted txlog.Request) bool {
 
 // stopped is the error for a request that the queue's partitions can no longer take.
 func (q *queue) stopped() error {
+	if q.conn.life.Err() == nil && q.superseded() {
+		return errs.Newf(errs.ErrUnavailable, "queue %s %w", q.Name, errSuperseded)
+	}
 	return errs.Newf(errs.ErrUnavailable, "queue %s has stopped: %w",
 		q.Name, errors.Join(context.Cause(q.conn.life), errClosed))
 }
 
-// retire stops all that runs for a queue that was deleted or defined anew.
+// retire stops all that runs for a queue that was deleted, defined anew or moved, and waits for that.
 func (q *queue) retire() {
+	if q.previous != nil {
+		q.previous.retire()
+	}
 	q.mu.Lock()
 	q.retired = true
 	stopWork := q.stopWork

@@ -4,54 +4,46 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"strings"
 	"sync/atomic"
 
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/base/errs"
-	"example.com/weir/internal/base/suggest"
 	"example.com/weir/internal/jobs/machine"
-	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
 
-// settings returns a queue's settings, from its file or from the control that created it.
-func (s *Service) settings(name string, m controls) (*profiles.Queue, error) {
-	if q := s.config.Queues[name]; q != nil {
-		return q, nil
-	}
-	if definition, ok := m[definedPrefix+name]; ok {
-		return s.config.Define(name, definition.Text)
-	}
-	nearest := suggest.Nearest(name, s.names(m))
-	return nil, errs.Newf(errs.ErrNotFound, "there is no queue %q; the nearest is %q", name, nearest)
-}
-
-// names lists the queues that have settings, in order.
-func (s *Service) names(m controls) []string {
-	names := slices.Collect(maps.Keys(s.config.Queues))
-	for key := range m {
-		if name, ok := strings.CutPrefix(key, definedPrefix); ok {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// partitionCounts returns the partition count of each queue that has topics.
+// partitionCounts returns the partition count of each queue that has topics, and has not been transferred.
+// It reads the controls too.
 func (conn *connection) partitionCounts(ctx context.Context) (map[string]int, error) {
 	topics, err := conn.log.Topics(ctx, conn.topicBase)
+	if err == nil {
+		err = conn.readControls(ctx)
+	}
 	counts := map[string]int{}
-	for topic, partitions := range topics {
-		if name, ok := strings.CutSuffix(strings.TrimPrefix(topic, conn.topicBase), commandsSuffix); ok {
-			counts[name] = partitions
+	for name, partitions := range topics {
+		t, ok := conn.parseTopic(name)
+		if !ok || t.suffix != commandsSuffix {
+			continue
+		}
+		// Its present stream may be newer than the listing. The queue must not seem to be gone for that.
+		l := conn.layoutOf(t.queue)
+		if l.Phase != transferred && (counts[t.queue] == 0 || t.generation == l.Generation) {
+			counts[t.queue] = partitions
 		}
 	}
 	return counts, err
+}
+
+// addressNow returns a queue's stream as the log has it now, which has no partitions if it is not there.
+func (conn *connection) addressNow(ctx context.Context, name string) (_ machine.Address, m controls, err error) {
+	if err := conn.readControls(ctx); err != nil {
+		return machine.Address{}, nil, err
+	}
+	m = conn.controls()
+	stream := conn.topic(name, commandsSuffix, m.layoutOf(name).Generation)
+	topics, err := conn.log.Topics(ctx, conn.topicBase)
+	return machine.Address{Stream: stream, Partitions: topics[stream]}, m, err
 }
 
 // queue returns a queue, which it opens on first use and whenever the queue has been defined anew.
@@ -68,50 +60,59 @@ func (conn *connection) queue(ctx context.Context, name string) (*queue, error) 
 	if q := conn.cachedQueue(name); q != nil {
 		return q, nil
 	}
-	if old, ok := conn.queues.LoadAndDelete(name); ok {
-		old.(*queue).retire()
+	found, _ := conn.queues.Load(name)
+	old, _ := found.(*queue)
+	if old != nil && conn.layoutOf(name).Phase == settled {
+		conn.queues.Delete(name)
+		old.retire()
+		old = nil
 	}
 	q, err := conn.openQueue(ctx, name)
-	if err == nil {
-		conn.queues.Store(name, q)
+	if err != nil {
+		return nil, err
 	}
-	return q, err
+	if old != nil && q.layout.Phase == settled {
+		old.retire()
+	} else if old != nil { // q runs no partition, so those who add jobs need not wait for the running ones
+		q.previous = old
+		conn.spawn(old.retire)
+	}
+	conn.queues.Store(name, q)
+	return q, nil
 }
 
 // openQueue finds a queue's settings, and creates the topics that it lacks.
 func (conn *connection) openQueue(ctx context.Context, name string) (*queue, error) {
-	counts, err := conn.partitionCounts(ctx)
-	if err == nil {
-		err = conn.readControls(ctx)
-	}
+	existing, m, err := conn.addressNow(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	existing := counts[name]
-	m := conn.controls()
-	q := &queue{conn: conn, table: conn.topicBase + name + stateSuffix, definition: m[definedPrefix+name]}
+	q := &queue{conn: conn, definition: conn.definitionOf(name, m), laidOut: m[layoutPrefix+name]}
+	q.layout = m.layoutOf(name)
+	q.table = conn.topic(name, stateSuffix, q.layout.Generation)
 	q.Queue, err = conn.settings(name, m)
-	if errors.Is(err, errs.ErrNotFound) && existing > 0 {
+	if errors.Is(err, errs.ErrNotFound) && (existing.Partitions > 0 || q.layout.Phase != settled) {
 		q.Queue = profiles.NewQueue(name)
-		q.unlisted = true
+		q.unlisted = !q.layout.departed() // as it is more to the point where it has gone
 		q.History = forever
 	} else if err != nil {
 		return nil, err
 	}
 	q.address = machine.Address{
-		Stream:     conn.topicBase + name + commandsSuffix,
-		Partitions: cmp.Or(existing, q.Partitions),
+		Stream:     existing.Stream,
+		Partitions: cmp.Or(existing.Partitions, q.Partitions),
 		Lock:       machine.Lock(q.Lock),
 	}
-	if q.address.Partitions != q.Partitions && q.PartitionsNamed {
-		conn.logger.Warn("a queue keeps the partitions that it was created with; "+
-			"for another count, move its jobs to a new queue",
-			zap.String("queue", name), zap.Int("partitions", existing))
-	}
-	if existing == 0 || conn.canOwn { // whoever may own a partition also checks the topics' settings
-		topics := []txlog.Topic{{Name: q.table, Table: true}, {Name: q.address.Stream}}
-		if err := conn.log.Create(ctx, q.address.Partitions, topics...); err != nil {
-			return nil, err
+	if q.layout.Phase == settled {
+		if q.address.Partitions != q.Partitions && q.PartitionsNamed {
+			conn.logger.Warn("`partitions` counts only when a queue is created; "+
+				"correct it in the file, or change the queue's count with `weir queue rescale`",
+				zap.String("queue", name), zap.Int("partitions", existing.Partitions), zap.Int("in_file", q.Partitions))
+		}
+		if existing.Partitions == 0 || conn.canOwn { // whoever may own a partition also checks the topics' settings
+			if err := conn.createTopics(ctx, name, q.layout.Generation, q.address.Partitions); err != nil {
+				return nil, err
+			}
 		}
 	}
 	q.runners = make([]atomic.Pointer[runner], q.address.Partitions)
@@ -119,10 +120,10 @@ func (conn *connection) openQueue(ctx context.Context, name string) (*queue, err
 	return q, nil
 }
 
-// cachedQueue returns a queue that is open, or nil if it is not, or has since been deleted or defined anew.
+// cachedQueue returns a queue that is open, or nil if it is not, or has since been deleted, defined anew or moved.
 func (conn *connection) cachedQueue(name string) *queue {
 	found, _ := conn.queues.Load(name)
-	if q, _ := found.(*queue); q != nil && q.definition == conn.controls()[definedPrefix+name] {
+	if q, _ := found.(*queue); q != nil && q.definition == conn.definitionOf(name, conn.controls()) && !q.superseded() {
 		return q
 	}
 	return nil

@@ -70,7 +70,7 @@ func (conn *connection) send(ctx context.Context, txn *txlog.Txn) error {
 	return conn.keepSending(ctx, func() error { return conn.log.Send(ctx, txn) })
 }
 
-// keepSending repeats a send whose outcome is in doubt, for as long as the brokers
+// keepSending repeats a send whose outcome is in doubt, for as long as the log
 // may be out of reach. All that the service sends can safely arrive twice.
 func (conn *connection) keepSending(ctx context.Context, send func() error) error {
 	patience := cmp.Or(conn.options.Kafka.Timeout, time.Minute)
@@ -79,7 +79,7 @@ func (conn *connection) keepSending(ctx context.Context, send func() error) erro
 			return errs.Mark(context.Cause(conn.life), errs.ErrUnavailable)
 		}
 		err := send()
-		if err == nil || (!errors.Is(err, txlog.ErrLost) && ctx.Err() == nil) {
+		if err == nil || errors.Is(err, txlog.ErrSealed) || (!errors.Is(err, txlog.ErrLost) && ctx.Err() == nil) {
 			return err
 		}
 		if retry.Sleep(ctx, 100*time.Millisecond) != nil || time.Since(began) > patience {

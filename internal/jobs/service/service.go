@@ -12,6 +12,7 @@
 //	queue       one queue on a connection: its settings, its topics and its dispatcher
 //	runner      a partition that this process owns, which applies commands and commits
 //	worker      a queue's jobs as they run in this process, whichever partitions they are from
+//	relay       takes in the jobs that wait outside the log, in an outbox or on SQS
 package service
 
 import (
@@ -26,6 +27,7 @@ import (
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/handler"
+	"example.com/weir/internal/jobs/joblog"
 	"example.com/weir/internal/jobs/payload"
 	"example.com/weir/internal/storage/backend"
 	"example.com/weir/profiles"
@@ -39,8 +41,12 @@ type Service struct {
 	now        func() time.Time
 	repository *payload.Repository
 	spool      *spool // nil unless it is Spooling
-	jobLogs    jobLogs
 	tracers    tracers
+	troubles   sync.Map // why a relay is failing, by *relay
+	outboxes   outboxTables
+	stamps     stamps
+
+	logTroubles joblog.Troubles
 
 	registry
 
@@ -140,5 +146,5 @@ func (s *Service) queue(ctx context.Context, name string) (*queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return conn.queue(ctx, name)
+	return conn.usersQueue(ctx, name)
 }

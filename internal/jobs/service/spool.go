@@ -23,7 +23,7 @@ import (
 // Each entry is the jobs that were posted together, under a serial number of 8 bytes. See machine.MarshalWithQueues.
 const spoolSpace pebbledb.Space = "s"
 
-// spool keeps jobs on the local disk while the brokers are down.
+// spool keeps jobs on the local disk while the log is down.
 type spool struct {
 	db *pebbledb.DB
 
@@ -32,7 +32,7 @@ type spool struct {
 	size        int64
 }
 
-// Spooling calls use while jobs that the brokers cannot take are spooled, and forwarded later.
+// Spooling calls use while jobs that the log cannot take are spooled, and forwarded later.
 func (s *Service) Spooling(ctx context.Context, dir string, use func(context.Context) error) error {
 	db, err := pebbledb.Open(vfs.Default, dir, pebbledb.Spool, backend.Shares(s.options).StoreBytes/4)
 	if err != nil {
@@ -82,7 +82,7 @@ func (p *spool) empty() bool {
 	return p.first == p.next
 }
 
-// Spooled returns the size of the jobs that wait for the brokers.
+// Spooled returns the size of the jobs that wait for the log.
 func (s *Service) Spooled() (sizeBytes int64) {
 	if s.spool == nil {
 		return 0
@@ -104,6 +104,9 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 	s.mu.Unlock()
 	for i := range batch {
 		q, err := s.settings(batch[i].Queue, m)
+		if l := m.layoutOf(batch[i].Queue); l.departed() {
+			return l.refusal(batch[i].Queue)
+		}
 		if err == nil {
 			batch[i].Sensitive = sensitiveOf(q) // it goes to the standard queue if its own is gone by then
 			err = s.admit(q, &batch[i])
@@ -117,7 +120,7 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.size+int64(len(value)) > s.config.SpoolBytes {
-		return errs.Newf(errs.ErrUnavailable, "the brokers are out of reach, "+
+		return errs.Newf(errs.ErrUnavailable, "the log is out of reach, "+
 			"and the spool has reached its limit of %s; see spool.max_size",
 			humanize.Bytes(uint64(s.config.SpoolBytes)))
 	}
@@ -127,7 +130,7 @@ func (s *Service) admitToSpool(batch []machine.Job) error {
 		return err
 	}
 	if p.first == p.next {
-		s.logger.Warn("spooling jobs until the brokers take them")
+		s.logger.Warn("spooling jobs until the log takes them")
 	}
 	p.next++
 	p.size += int64(len(value))

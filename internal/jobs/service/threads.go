@@ -13,6 +13,7 @@ import (
 type offer struct {
 	waiting, granted int
 	first            machine.Position
+	held             bool // as the partition last saw it
 }
 
 // beats reports whether an offer gets a thread before another does.
@@ -32,15 +33,32 @@ type threadPool struct {
 	stopped bool // even for urgent jobs
 	limited bool // each start needs a permit
 	runners []*runner
+	// held reports whether the queue is held now. An offer may come from a round that began earlier.
+	held func() bool
 	// wanted is signalled when a permit could be used.
 	wanted chan struct{}
 }
 
 func (p *threadPool) allows(o *offer) bool { return !p.stopped && (p.open || o.first.Urgent()) }
 
+// awaitsOffers wakes the partitions that have yet to see the end of a hold, and reports whether there are any.
+// They may have the jobs that have waited longest. It needs p.mu.
+func (p *threadPool) awaitsOffers() (some bool) {
+	for _, from := range p.runners {
+		if from.offer.held && !p.held() {
+			from.wake()
+			some = true
+		}
+	}
+	return some
+}
+
 // grant gives a free thread to the best offer, wakes its partition, and reports whether there was one.
 // Under a rate limit only an urgent job gets one without a permit. It needs p.mu.
 func (p *threadPool) grant(permit bool) bool {
+	if !permit && p.awaitsOffers() { // a permit that is not used is lost
+		return false
+	}
 	var best *runner
 	for i := 0; i < len(p.runners) && p.free > 0; i++ {
 		o := &p.runners[i].offer
@@ -80,7 +98,7 @@ func (p *threadPool) grantAll() {
 }
 
 // claim updates a partition's offer, and returns how many jobs it may start.
-func (p *threadPool) claim(from *runner, waiting int, first machine.Position) (granted int) {
+func (p *threadPool) claim(from *runner, waiting int, first machine.Position, held bool) (granted int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	o := &from.offer
@@ -88,7 +106,7 @@ func (p *threadPool) claim(from *runner, waiting int, first machine.Position) (g
 		p.runners = append(p.runners, from)
 		*o = offer{}
 	}
-	o.waiting, o.first = waiting, first
+	o.waiting, o.first, o.held = waiting, first, held
 	if !p.allows(o) {
 		waiting = 0
 	}

@@ -125,12 +125,13 @@ func (s *Service) Finish(ctx context.Context, name, lease string, r machine.Resu
 	}
 	var partition int
 	_, err = fmt.Sscanf(lease, leaseFormat, &partition, &r.Token)
-	if err != nil || partition < 0 || partition >= len(q.runners) {
+	if err != nil || partition < 0 {
 		return errs.Newf(errs.ErrNotFound, "that is not a lease of queue %s", name)
 	}
 	if r.Outcome == machine.Failed || r.Outcome == machine.Fatal {
 		r.Error = cmp.Or(r.Error, "the consumer gave no reason")
 	}
+	r.Value = string(handler.AsResult([]byte(r.Value)))
 	c := machine.Command{Results: []machine.Result{r}}
 	switch {
 	case r.Outcome == "renew":
@@ -140,8 +141,8 @@ func (s *Service) Finish(ctx context.Context, name, lease string, r machine.Resu
 	case r.After < 0 || r.After > handler.MostWait:
 		return errs.Newf(errs.ErrInvalid, "a job can be put off by up to a year")
 	}
-	a, err := q.ask(ctx, partition, c)
-	if err == nil && a.Changed == 0 {
+	live, err := q.askOfLease(ctx, partition, c)
+	if err == nil && !live {
 		return errs.Newf(errs.ErrConflict, "the lease has ended, so the job has its outcome already or will run again")
 	}
 	return err

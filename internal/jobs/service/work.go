@@ -13,9 +13,9 @@ import (
 	"example.com/weir/internal/base/retry"
 )
 
-// Work runs the jobs of every queue that is for this node, until ctx ends or the log fails. It then
-// gives them time to finish, and hands back the rest. Taking the Service off its log waits for Work,
-// so end ctx first.
+// Work runs the jobs of every queue that is for this node, and takes in those that wait outside for any
+// queue, until ctx ends or the log fails. It then gives running jobs time to finish, and hands back the
+// rest. Taking the Service off its log waits for Work, so end ctx first.
 func (s *Service) Work(ctx context.Context) error {
 	conn, err := s.connected(ctx)
 	if ctx.Err() != nil {
@@ -34,6 +34,7 @@ func (s *Service) Work(ctx context.Context) error {
 	defer working.Wait()
 	defer stop()
 	working.Go(func() { conn.sweep(ctx) })
+	conn.startRelays(ctx, &working)
 	for started := map[*queue]bool{}; ; {
 		if err := conn.startQueues(ctx, started, &working); err != nil && ctx.Err() == nil {
 			return err

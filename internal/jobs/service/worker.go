@@ -20,13 +20,14 @@ import (
 // worker runs one queue's jobs in this process.
 type worker struct {
 	*queue
-	threads  threadPool
-	term     time.Duration // of its leases; 0 is as long as the process lives
-	ready    atomic.Bool   // its resident partitions have made their offers
-	failures atomic.Int64  // in a row
-	pausing  atomic.Bool   // it has paused the queue, and the control is on its way
-	attempts attempts
-	outbox   outbox
+	threads   threadPool
+	term      time.Duration // of its leases; 0 is as long as the process lives
+	ready     atomic.Bool   // its resident partitions have made their offers
+	roundTime atomic.Int64  // that the last round with leases took
+	failures  atomic.Int64  // in a row
+	pausing   atomic.Bool   // it has paused the queue, and the control is on its way
+	attempts  attempts
+	unsent    unsentResults
 }
 
 // work runs the queue's jobs until ctx ends or the queue is retired. It returns once the last of them
@@ -44,10 +45,11 @@ func (q *queue) work(ctx context.Context) error {
 			free:    q.Threads,
 			limited: q.Spacing > 0,
 			stopped: q.Virtual,
+			held:    func() bool { return q.held(conn.controls()) },
 			wanted:  make(chan struct{}, 1),
 		},
 		attempts: attempts{running: map[uint64]*attempt{}},
-		outbox:   outbox{unsent: map[int][]machine.Result{}, posted: make(chan struct{}, 1)},
+		unsent:   unsentResults{results: map[int][]machine.Result{}, posted: make(chan struct{}, 1)},
 	}
 	q.mu.Lock()
 	retired := q.retired
@@ -67,6 +69,7 @@ func (q *queue) work(ctx context.Context) error {
 	lasting, end := context.WithCancel(conn.life)
 	var helping, draining sync.WaitGroup
 	helping.Go(func() { w.watchAttempts(lasting) })
+	draining.Go(func() { w.announceRestart(ctx) })
 	helping.Go(func() { w.renewLeases(lasting) })
 	helping.Go(func() { w.sendResults(lasting) })
 	draining.Go(func() { w.fetchPermits(ctx) })
@@ -77,7 +80,7 @@ func (q *queue) work(ctx context.Context) error {
 	err := w.runPartitions(ctx, resident)
 	stop()
 	draining.Wait()
-	w.outbox.awaitSent(lasting)
+	w.unsent.awaitSent(lasting)
 	end()
 	helping.Wait()
 	q.worker.Store(nil)
@@ -122,16 +125,17 @@ func (w *worker) applyControls() {
 
 // lease leases as many of a partition's jobs as the worker has threads for. It is called within the partition's round.
 func (w *worker) lease(p *runner) (leased []*machine.Attempt) {
+	term := w.firstTerm()
 	for {
 		waiting, first := p.table.Waiting()
-		granted := w.threads.claim(p, waiting, first)
+		granted := w.threads.claim(p, waiting, first, p.table.Held())
 		if granted == 0 {
 			return leased
 		}
 		p.table.ReadAhead(granted)
 		for ; granted > 0; granted-- {
-			a := p.table.Lease(w.conn.nodeName, w.term)
-			if a == nil { // the table has failed
+			a := p.table.Lease(w.conn.nodeName, term)
+			if a == nil { // the rest have had to wait again, or the table has failed
 				w.threads.release(granted)
 				return leased
 			}

@@ -1,0 +1,153 @@
+package service_test
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/jobs/service"
+	"example.com/weir/internal/testkit"
+)
+
+const twoQueues = `
+queues:
+  standard: {partitions: 1}
+  a: {handler: note, threads: 1}
+  b: {handler: note, threads: 1}
+`
+
+// addNumbered adds 30 jobs with no key, half of them one by one, and returns their ids.
+func (d *deployment) addNumbered(queue, prefix string) string {
+	var ids []string
+	var batch []machine.Job
+	for i := range 30 {
+		ids = append(ids, fmt.Sprint(prefix, i))
+		batch = append(batch, machine.Job{Queue: queue, ID: ids[i]})
+		if i < 15 || i == 29 {
+			d.add(batch...)
+			batch = nil
+		}
+	}
+	return strings.Join(ids, " ")
+}
+
+func TestJobsWithNoKeyRunInOrderAfterAHoldOrAMove(t *testing.T) {
+	onEvery(t, twoQueues, func(d *deployment) {
+		ctx := d.Context()
+		d.handle = func(j *machine.Job) {
+			if j.ID[0] != 'w' {
+				d.notes.Add(j.ID)
+			}
+		}
+		d.work()
+		for _, queue := range []string{"a", "b"} { // so that the worker has every partition
+			d.addNumbered(queue, "w")
+			d.addNumbered(queue, "ww")
+			d.awaitCounts(queue, machine.Counts{Done: 60, Succeeded: 60})
+		}
+
+		d.Must(d.Hold(ctx, "a", true, "ana", ""))
+		want := d.addNumbered("a", "held")
+		d.add(machine.Job{Queue: "b", ID: "other"})
+		d.awaitCounts("a", machine.Counts{Delayed: 30, Done: 60, Succeeded: 60})
+		d.notes.Await(d, "other")
+		d.Must(d.Hold(ctx, "a", false, "ana", ""))
+		want = "other " + want
+		d.notes.Await(d, want)
+
+		d.Must(d.Hold(ctx, "a", true, "ana", ""))
+		want += " " + d.addNumbered("a", "moved")
+		moved, err := d.Act(ctx, "a", machine.Filter{}, machine.Action{Verb: machine.Move}, "b")
+		d.Must(err)
+		testkit.Equal(d, "moved", moved.Changed, 30)
+		d.notes.Await(d, want)
+	})
+}
+
+func TestQueuesOfALockGroupTakeTurns(t *testing.T) {
+	const file = `
+queues:
+  standard: {partitions: 1}
+  a: {handler: note, lock_group: accounts, partitions: 2}
+  b: {handler: note, lock_group: accounts, partitions: 3}
+`
+	onEvery(t, file, func(d *deployment) {
+		const keys, each = 10, 12
+		var next, running [keys]atomic.Int64
+		d.handle = func(j *machine.Job) {
+			key, serial := testkit.Decode[int](d, j.Key), testkit.Decode[int64](d, string(j.Args))
+			defer running[key].Add(-1)
+			if running[key].Add(1) > 1 || next[key].Load() != serial {
+				d.Errorf("job %d of key %d ran out of turn", serial, key)
+			}
+			next[key].Add(1)
+		}
+		d.work()
+		if !d.IsEmbedded() {
+			d.Go(d.open("b").Work)
+		}
+		var batch []machine.Job
+		for serial := range each {
+			for key := range keys {
+				queue := []string{"a", "b", "b", "a"}[(serial+key)%4]
+				batch = append(batch, machine.Job{Queue: queue, Key: fmt.Sprint(key), Args: fmt.Append(nil, serial)})
+			}
+			if serial%3 == 2 {
+				d.add(batch...)
+				batch = nil
+			}
+		}
+		for _, queue := range []string{"a", "b"} {
+			d.awaitCounts(queue, machine.Counts{Done: keys * each / 2, Succeeded: keys * each / 2})
+		}
+		all, err := d.Statuses(d.Context())
+		d.Must(err)
+		testkit.Equal(d, "queues that users see", len(all), 3)
+		d.refuses("a job for the group", d.Enqueue(d.Context(), []machine.Job{{Queue: "lock.accounts"}}), errs.ErrNotFound)
+	})
+}
+
+func TestSettingsChangeWhileAQueueRunsAndTheHistorySaysWhoDidIt(t *testing.T) {
+	onEvery(t, twoQueues, func(d *deployment) {
+		ctx := d.Context()
+		d.work()
+		d.Must(d.Change(ctx, "a", "{threads: 5, rate: 100/s}", "ana"))
+		d.Must(d.Change(ctx, "a", "{threads: 5}", "ana"))
+		d.Must(d.Change(ctx, "a", `{"threads": null, "rate": "200/s"}`, "ben"))
+		d.refuses("a handler", d.Change(ctx, "a", "{handler: other}", "ben"), errs.ErrInvalid)
+		d.Must(d.Hold(ctx, "", true, "cem", "brokers"))
+		d.Must(d.Hold(ctx, "", false, "cem", ""))
+		d.Must(d.Switch(ctx, "b", "pause", "cem", ""))
+		d.add(machine.Job{Queue: "a", ID: "1"})
+		d.notes.Await(d, "1")
+
+		d.restart()
+		status := d.status("a")
+		testkit.Equal(d, "threads and rate", fmt.Sprint(status.Threads, " ", status.Rate), "1 200/s")
+		changes, err := d.Changes(ctx, "a")
+		d.Must(err)
+		var got []string
+		for _, c := range changes {
+			got = append(got, fmt.Sprintf("%s %s %s%s", c.By, c.Action, c.Reason, c.Settings))
+		}
+		testkit.Equal(d, "history", strings.Join(got, "; "), `cem release []; cem hold brokers[]; `+
+			`ben change [{rate "100/s" "200/s"} {threads 5 }]; ana change [{rate  "100/s"} {threads  5}]`)
+	})
+}
+
+func TestAQueueWhoseHandlerNoWorkerHasSaysSo(t *testing.T) {
+	onEvery(t, twoQueues, func(d *deployment) {
+		d.work()
+		d.Must(d.Create(d.Context(), "c", "{handler: ntoe, partitions: 1}", "ana"))
+		d.add(machine.Job{Queue: "c", ID: "1"})
+		status := d.status("c")
+		testkit.Equal(d, "state", status.State, service.NoHandler)
+		testkit.MustContain(d, status.Because.Text, `"ntoe"`)
+		d.Must(d.Change(d.Context(), "c", "{handler: note}", "ana"))
+		d.notes.Await(d, "1")
+		testkit.Equal(d, "state", d.status("c").State, service.Running)
+	})
+}
