@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/cli/backup"
 	"example.com/weir/internal/engine/lineage"
 	"example.com/weir/internal/engine/plan"
@@ -21,15 +22,16 @@ import (
 )
 
 type archiveFlags struct {
-	File    string   `arg:"" help:"A workflow or queue file. The backup covers all that share its data folder."`
-	Archive string   `arg:"" help:"The backup's file."`
-	Data    string   `help:"Local storage. Default: .weir beside the file." placeholder:"DIR"`
-	Brokers []string `hidden:""`
+	File     string   `arg:"" help:"A workflow or queue file. The backup covers all that share its data folder."`
+	Archive  string   `arg:"" help:"The backup's file."`
+	Data     string   `help:"Local storage. Default: .weir beside the file." placeholder:"DIR"`
+	Brokers  []string `hidden:""`
+	Database string   `hidden:""`
 }
 
 // locate returns the data folder, and the workflow unless the file is of queues.
 func (f *archiveFlags) locate() (data string, w *plan.Plan, err error) {
-	o := backend.Options{Data: f.Data, Kafka: backend.Kafka{Brokers: f.Brokers}}
+	o := backend.Options{Data: f.Data, Kafka: backend.Kafka{Brokers: f.Brokers}, Database: secret.Text(f.Database)}
 	data, err = backend.StateFolder(backend.WithDefaults(o, filepath.Dir(f.File)))
 	if err == nil && !profiles.IsQueueFile(f.File) {
 		w, err = plan.Load(f.File)

@@ -35,6 +35,7 @@ type weir struct {
 	Run        runCommand        `cmd:"" help:"Collect one batch, process it, publish the output and print the summary."`
 	Serve      serveCommand      `cmd:"" help:"Run workflows, queues, the console and the API in one process, until stopped."`
 	Queue      queueCommand      `cmd:"" help:"Add jobs, and look at and operate queues."`
+	Schedule   scheduleCommand   `cmd:"" help:"Add, edit, pause and run schedules while Weir runs."`
 	Check      checkCommand      `cmd:"" help:"Validate a workflow or queue file and print its plan."`
 	Test       testCommand       `cmd:"" help:"Run the cases in the folder tests beside a workflow file, and print the differences."`
 	Rejects    rejectsCommand    `cmd:"" help:"List, correct, replay or write off what was rejected."`
@@ -53,7 +54,7 @@ type weir struct {
 	Trace      traceCommand      `cmd:"" help:"Show what an input file became, or what an output file came from."`
 	Status     statusCommand     `cmd:"" help:"Show a workflow's backlog and cluster, or a queue file's waiting jobs."`
 	Rescale    rescaleCommand    `cmd:"" help:"Change Max Scale Factor, or move embedded state to Kafka."`
-	Doctor     doctorCommand     `cmd:"" help:"Check brokers, topics, permissions, sources and destinations, and say what to fix."`
+	Doctor     doctorCommand     `cmd:"" help:"Check brokers or the database, topics, permissions, sources and destinations, and say what to fix."`
 	Backup     backupCommand     `cmd:"" help:"Copy the embedded data folder to one file."`
 	Restore    restoreCommand    `cmd:"" help:"Make a data folder from a backup."`
 	Adopt      adoptCommand      `cmd:"" help:"Take the files in the destination's manifests as collected, after the state was lost."`
@@ -61,7 +62,7 @@ type weir struct {
 	Completion completionCommand `cmd:"" help:"Print the lines that make a shell complete commands and flags."`
 
 	Collector collectorCommand `cmd:"" help:"The collecting half of run, over Kafka."`
-	Worker    workerCommand    `cmd:"" help:"The processing half of run, over Kafka, until stopped."`
+	Worker    workerCommand    `cmd:"" help:"The processing half of run on Kafka, or a worker for queues on PostgreSQL, until stopped."`
 }
 
 // Weir runs the weir command and returns its exit status.
@@ -83,7 +84,7 @@ func Parser(program string, args ...string) *kong.Kong {
 		description = "Collects a workflow's files into Kafka."
 	case "worker":
 		grammar = &workerCommand{}
-		description = "Processes workflows and queues from Kafka until stopped."
+		description = "Processes workflows and queues from Kafka, or queues from PostgreSQL, until stopped."
 	}
 	return kong.Must(grammar, kong.Name(program), kong.Description(description), kong.DefaultEnvars("WEIR"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),

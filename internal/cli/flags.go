@@ -23,7 +23,9 @@ type stateFlags struct {
 	LogLevel  string `help:"One of ${enum}." enum:"debug,info,warn,error" default:"info"`
 	LogFormat string `help:"One of ${enum}." enum:"text,json" default:"text"`
 
-	Brokers           []string      `group:"Kafka" help:"Run on these brokers. Without them, everything is embedded." placeholder:"HOST:PORT"`
+	Database string `group:"PostgreSQL" help:"Run queues on this database. --topic-prefix and --broker-timeout apply to it too. Prefer the variable if it has a password." placeholder:"URL"`
+
+	Brokers           []string      `group:"Kafka" help:"Run on these brokers. Without them or --database, everything is embedded." placeholder:"HOST:PORT"`
 	TopicPrefix       string        `group:"Kafka" help:"Starts the name of every topic, group and transactional id." default:"weir"`
 	BrokerTimeout     time.Duration `group:"Kafka" help:"How long brokers may be out of reach. Default: 1m, and no limit for a worker or --watch." placeholder:"TIME"`
 	ReplicationFactor int           `group:"Kafka" help:"For new topics. Default: 3, or as many as there are brokers." placeholder:"N"`
@@ -39,8 +41,9 @@ type stateFlags struct {
 
 func (f *stateFlags) options(t *terminal) node.Options {
 	return node.Options{Options: backend.Options{
-		Data:   f.Data,
-		Logger: t.logger(f.LogLevel, f.LogFormat),
+		Data:     f.Data,
+		Database: secret.Text(f.Database),
+		Logger:   t.logger(f.LogLevel, f.LogFormat),
 		Kafka: backend.Kafka{
 			Brokers:     f.Brokers,
 			TopicPrefix: f.TopicPrefix,

@@ -60,6 +60,8 @@ type addJobCommand struct {
 	Handler  string `help:"For the standard queue." placeholder:"NAME"`
 	Loader   string `help:"Takes the arguments as a reference, to read afresh at each attempt." placeholder:"NAME"`
 	As       string `help:"One of the queue's identities to run for." placeholder:"NAME"`
+	Replace  bool   `help:"Take the place of a waiting job with this id and key."`
+	Schedule string `help:"A recurrence on which it then repeats, such as daily-at-8." placeholder:"NAME"`
 	whenFlags
 	JSON bool `help:"Print the id as a JSON object."`
 }
@@ -78,6 +80,8 @@ func (c *addJobCommand) Run(ctx context.Context, out io.Writer) error {
 		Handler:  c.Handler,
 		Loader:   c.Loader,
 		As:       c.As,
+		Replace:  c.Replace,
+		Schedule: c.Schedule,
 		When:     httpapi.When(c.whenFlags),
 	}
 	return c.withClient(ctx, func(ctx context.Context, a *apiClient) error {
@@ -204,10 +208,10 @@ func (c *showJobCommand) Run(ctx context.Context, out io.Writer) error {
 	var t table
 	for _, row := range [][2]any{
 		{"id", j.ID}, {"state", state}, {"key", j.Key}, {"label", j.Label}, {"priority", j.Priority},
-		{"handler", j.Handler}, {"loader", j.Loader}, {"args", args},
-		{"enqueued by", j.By}, {"as", j.As}, {"enqueued", j.EnqueuedAt}, {"run at", j.RunAt}, {"started", j.StartedAt},
-		{"finished", j.FinishedAt},
-		{"attempts", j.Attempts}, {"worker", j.Worker},
+		{"handler", j.Handler}, {"loader", j.Loader}, {"args", args}, {"schedule", j.Schedule},
+		{"enqueued by", j.By}, {"as", j.As}, {"enqueued", j.EnqueuedAt}, {"run at", cmp.Or(j.RunAt, j.EnqueuedAt)},
+		{"started", j.StartedAt}, {"finished", j.FinishedAt},
+		{"attempts", j.Attempts}, {"worker", j.Worker}, {"result", string(j.Result)},
 	} {
 		if row[1] != "" {
 			t.row(row[:]...)

@@ -21,7 +21,6 @@ import (
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/record/reject"
-	"example.com/weir/profiles"
 )
 
 type queueCommand struct {
@@ -46,10 +45,14 @@ type queueCommand struct {
 	Purge     purgeCommand       `cmd:"" group:"Queues" help:"Delete all jobs that are waiting or broken."`
 	ClearLog  purgeCommand       `cmd:"" group:"Queues" help:"Delete the history of done and cancelled jobs."`
 	Create    createQueueCommand `cmd:"" group:"Queues" help:"Create a queue without a change to the file."`
-	Change    changeQueueCommand `cmd:"" group:"Queues" help:"Change some settings of a queue that is not in the file."`
+	Change    changeQueueCommand `cmd:"" group:"Queues" help:"Change some settings of a queue, with no restart."`
+	Changes   changesCommand     `cmd:"" group:"Queues" help:"Show who has changed what of a queue and its schedules."`
 	Drop      dropQueueCommand   `cmd:"" group:"Queues" help:"Delete an empty queue."`
-	Hold      holdCommand        `cmd:"" group:"Queues" help:"For maintenance: park new jobs in all queues, and let none become due."`
+	Hold      holdCommand        `cmd:"" group:"Queues" help:"Park the new jobs of one queue or of all, and let none become due."`
 	Release   holdCommand        `cmd:"" group:"Queues" help:"End the hold. Parked jobs run in order."`
+
+	Rescale  rescaleQueueCommand `cmd:"" group:"Queues" help:"Change a queue's partition count, while it takes new jobs."`
+	Transfer transferCommand     `cmd:"" group:"Queues" help:"Move queues with all their jobs to another back end."`
 }
 
 type queueFileFlags struct {
@@ -129,11 +132,21 @@ func (c *queueStatusCommand) Run(ctx context.Context, out io.Writer, command *ko
 			n.Broken,
 			n.Done,
 			s.Threads,
-			cmp.Or(s.Rate, "-"),
+			describeRates(s.Rate, s.RatePerKey),
 		)
 		held := describeMark("All queues are held", s.Held)
-		stopped := describeMark(fmt.Sprint(s.Name, " is ", s.State), s.Because)
-		notes = append(notes, held, stopped, s.Missing)
+		notes = append(notes, held, describeMark(s.Name+" is held", s.HeldAlone), describeState(&s))
+		notes = append(notes, s.Missing, s.IntakeError)
+		for _, log := range s.Logs {
+			if log.Trouble != "" {
+				notes = append(notes, fmt.Sprintf("the %s log of %s has lines that wait (%d): %s",
+					log.Log, s.Name, log.Lines, log.Trouble))
+			}
+		}
+		if s.Created == nil && len(s.Given) > 0 {
+			notes = append(notes, fmt.Sprintf("%s does not have its file's %s; see `weir queue changes`",
+				s.Name, strings.Join(slices.Sorted(maps.Keys(s.Given)), ", ")))
+		}
 	}
 	if !c.JSON {
 		_, err = io.WriteString(out, t.String())
@@ -144,6 +157,14 @@ func (c *queueStatusCommand) Run(ctx context.Context, out io.Writer, command *ko
 		}
 	}
 	return err
+}
+
+// describeState says why a queue starts no jobs, if there is a reason.
+func describeState(s *service.Status) string {
+	if s.State == service.NoHandler {
+		return describeMark(s.Name+" has no handler", s.Because)
+	}
+	return describeMark(fmt.Sprint(s.Name, " is ", s.State), s.Because)
 }
 
 func describeMark(what string, m *service.Control) string {
@@ -161,7 +182,7 @@ func (c *queueStatusCommand) printSchedules(out io.Writer, all []service.Status)
 	t.row("SCHEDULE", "QUEUE", "CRON", "NEXT", "LAST JOB")
 	for _, q := range all {
 		for _, s := range q.Schedules {
-			t.row(s.Name, s.Queue, s.Cron, s.Next, cmp.Or(s.LastJob, "-"))
+			t.row(s.Name, s.Queue, s.Cron, nextTick(s.Next), cmp.Or(s.LastJob, "-"))
 			if c.JSON {
 				err = cmp.Or(err, printJSON(out, s))
 			}
@@ -171,53 +192,6 @@ func (c *queueStatusCommand) printSchedules(out io.Writer, all []service.Status)
 		_, err = io.WriteString(out, t.String())
 	}
 	return err
-}
-
-type switchCommand struct {
-	queueFlags
-	Reason string `help:"Shown in the status." placeholder:"TEXT"`
-}
-
-func (c *switchCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
-	verb := command.Selected().Name
-	done := fmt.Sprintf("%s is %sd", c.Queue, verb)
-	return c.callAndReport(ctx, out, http.MethodPost, c.path("/"+verb), httpapi.Reason{Reason: c.Reason}, done)
-}
-
-type holdCommand struct {
-	queueFileFlags
-	Reason string `help:"Shown in the status." placeholder:"TEXT"`
-}
-
-func (c *holdCommand) Run(ctx context.Context, out io.Writer, command *kong.Context) error {
-	if command.Selected().Name == "release" {
-		return c.callAndReport(ctx, out, http.MethodDelete, "/hold", nil, "the queues are released")
-	}
-	return c.callAndReport(ctx, out, http.MethodPut, "/hold", httpapi.Reason{Reason: c.Reason}, "the queues are held")
-}
-
-type createQueueCommand struct {
-	queueFlags
-	Settings string `arg:"" help:"As in the queue file, such as '{handler: mail, threads: 2}'."`
-}
-
-func (c *createQueueCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.callAndReport(ctx, out, http.MethodPut, c.path(""), []byte(c.Settings), c.Queue+" is created")
-}
-
-type changeQueueCommand struct {
-	queueFlags
-	Settings string `arg:"" help:"Those to change, such as '{threads: 4}'. The rest stay, and null restores a default."`
-}
-
-func (c *changeQueueCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.callAndReport(ctx, out, http.MethodPatch, c.path(""), []byte(c.Settings), c.Queue+" is changed")
-}
-
-type dropQueueCommand struct{ queueFlags }
-
-func (c *dropQueueCommand) Run(ctx context.Context, out io.Writer) error {
-	return c.callAndReport(ctx, out, http.MethodDelete, c.path(""), nil, c.Queue+" is deleted")
 }
 
 type traceJobsCommand struct {
@@ -265,38 +239,6 @@ func (c *traceJobsCommand) Run(ctx context.Context, out io.Writer) error {
 	})
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // it runs until it is stopped
-	}
-	return err
-}
-
-// describeQueues is `weir check` for a queue file.
-func describeQueues(out io.Writer, file string) error {
-	all, err := profiles.LoadQueues(file)
-	if err != nil {
-		return err
-	}
-	var t table
-	t.row("QUEUE", "HANDLER", "PARTITIONS", "THREADS", "ATTEMPTS", "TIMEOUT", "RATE")
-	for _, name := range slices.Sorted(maps.Keys(all.Queues)) {
-		q, handler := all.Queues[name], "named by each job"
-		switch h := all.Handlers[q.Handler]; {
-		case q.Virtual:
-			handler = "outside consumers"
-		case h != nil && h.Exec != nil:
-			handler = "the command " + h.Exec[0]
-		case h != nil && h.Secret != "":
-			handler = "HTTP, signed"
-		case h != nil:
-			handler = "HTTP, with no secret to sign by"
-		case q.Handler != "":
-			handler = "the Go handler " + q.Handler
-		}
-		t.row(name, handler, q.Partitions, q.Threads, q.MaxAttempts, q.Timeout, cmp.Or(q.Rate, "-"))
-	}
-	_, err = io.WriteString(out, t.String())
-	for _, s := range all.Schedules {
-		fmt.Fprintf(out, "schedule %s: %s, to %s, next at %s\n",
-			s.Name, s.Spec, s.Queue, s.Next(time.Now()).Format(time.RFC3339))
 	}
 	return err
 }

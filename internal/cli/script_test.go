@@ -52,7 +52,6 @@ func TestScripts(t *testing.T) {
 }
 
 // TestValues runs the scripts that are about how values are read, worked out and written.
-// They start no goroutine that the others do not, so CI runs them without the race detector.
 func TestValues(t *testing.T) { testscript.Run(t, scripts("testdata/values")) }
 
 // TestCorrections runs the scripts that put figures right, and look into history.

@@ -17,25 +17,6 @@ import (
 	"example.com/weir/profiles"
 )
 
-// Role is what a caller may do.
-type Role string
-
-// The roles.
-const (
-	Admin    Role = "admin"
-	Observer Role = "observer" // only reads, and sees nothing sensitive
-	Enqueuer Role = "enqueue"  // only adds jobs and records
-)
-
-// Caller is who makes a request.
-type Caller struct {
-	Name string `json:"name"`
-	Role Role   `json:"role"`
-}
-
-// May reports whether the caller can do what needs a role. Every caller has the empty one.
-func (c Caller) May(need Role) bool { return need == "" || c.Role == need || c.Role == Admin }
-
 // Token lets its bearer in.
 type Token struct {
 	Caller
@@ -52,7 +33,7 @@ type Guard struct {
 func NewGuard(access *profiles.Access) *Guard {
 	g := &Guard{}
 	for _, t := range access.Tokens {
-		g.Tokens = append(g.Tokens, Token{Caller: Caller{Name: t.Name, Role: Role(t.Role)}, Secret: t.Secret})
+		g.Tokens = append(g.Tokens, Token{Caller: newCaller(t.Name, t.Grant), Secret: t.Secret})
 	}
 	if access.OIDC != nil {
 		g.OIDC = &OIDC{OIDC: *access.OIDC}
@@ -77,16 +58,16 @@ func (g *Guard) Identify(r *http.Request) (_ Caller, _ *Login, known bool) {
 		token, known := g.find(text)
 		return token.Caller, nil, known && strings.EqualFold(scheme, "Bearer")
 	}
-	var c Caller
+	var p person
 	for _, token := range g.Tokens {
 		// The role is the token's, as its bearer could sign a cookie that claims any.
-		if login, valid := loginCookie.open(r, token.Secret, &c); valid && token.Secret != "" {
+		if login, valid := loginCookie.open(r, token.Secret, &p); valid && token.Secret != "" {
 			return token.Caller, &login, true
 		}
 	}
 	if g.OIDC != nil {
-		if login, valid := loginCookie.open(r, g.OIDC.key(), &c); valid {
-			return c, &login, true
+		if login, valid := loginCookie.open(r, g.OIDC.key(), &p); valid {
+			return g.OIDC.caller(p), &login, true
 		}
 	}
 	return Caller{}, nil, false
@@ -110,11 +91,11 @@ func (g *Guard) LogIn(w http.ResponseWriter, r *http.Request, text string) (Call
 	if !known {
 		return Caller{}, errors.New("that is not one of this server's tokens")
 	}
-	if !token.May(Observer) {
+	if !token.Highest().Covers(Observer) {
 		return token.Caller, errors.New(
 			"that token can only add jobs and records, so the console has nothing to show it")
 	}
-	loginCookie.set(w, r, token.Secret, token.Caller)
+	loginCookie.set(w, r, token.Secret, person{Name: token.Name, Role: token.Role})
 	return token.Caller, nil
 }
 

@@ -29,7 +29,11 @@ type OIDC struct {
 
 // key changes with the rules for roles, which ends the logins that they gave.
 func (o *OIDC) key() secret.Text {
-	return secret.Text(fmt.Sprintf("%q %q %q %q %q", string(o.ClientSecret), o.Issuer, o.Claim, o.Admins, o.Observers))
+	key := fmt.Sprintf("%q %q %q %q %q", string(o.ClientSecret), o.Issuer, o.Claim, o.Admins, o.Observers)
+	for _, g := range o.Grants {
+		key += fmt.Sprintf(" %q", g)
+	}
+	return secret.Text(key)
 }
 
 // connect finds the provider at the first login, so that its outage cannot keep a node from starting.
@@ -98,20 +102,37 @@ func (o *OIDC) Finish(w http.ResponseWriter, r *http.Request) (Caller, error) {
 	if err != nil {
 		return Caller{}, fmt.Errorf("the login provider's token is not valid: %w", err)
 	}
-	c, err := o.caller(claims)
+	who, err := o.person(claims)
 	if err == nil {
-		loginCookie.set(w, r, o.key(), c)
+		loginCookie.set(w, r, o.key(), who)
 	}
-	return c, err
+	return o.caller(who), err
 }
 
-func (o *OIDC) caller(claims map[string]any) (c Caller, err error) {
+// person is what a login's cookie holds. It has no room for the names in grants, so it has the grants' indexes.
+type person struct {
+	Name   string `json:"name"`
+	Role   Role   `json:"role"`
+	Grants []int  `json:"grants,omitempty"`
+}
+
+func (o *OIDC) caller(p person) Caller {
+	grants := []profiles.Grant{{Role: string(p.Role)}}
+	for i, g := range o.Grants {
+		if slices.Contains(p.Grants, i) {
+			grants = append(grants, g.Grant)
+		}
+	}
+	return newCaller(p.Name, grants...)
+}
+
+func (o *OIDC) person(claims map[string]any) (p person, err error) {
 	if claims["email_verified"] != true { // anyone could have typed it
 		delete(claims, "email")
 	}
 	for _, claim := range []string{"sub", "preferred_username", "email"} {
 		if name, _ := claims[claim].(string); profiles.ValidCaller(name) {
-			c.Name = name
+			p.Name = name
 		}
 	}
 	values, isList := claims[o.Claim].([]any)
@@ -121,15 +142,20 @@ func (o *OIDC) caller(claims map[string]any) (c Caller, err error) {
 	has := func(value string) bool {
 		return slices.ContainsFunc(values, func(v any) bool { text, _ := v.(string); return text == value })
 	}
+	for i, g := range o.Grants {
+		if has(g.Value) {
+			p.Grants = append(p.Grants, i)
+		}
+	}
 	switch {
-	case c.Name == "":
+	case p.Name == "":
 		err = errors.New("the login provider's token names nobody")
 	case slices.ContainsFunc(o.Admins, has):
-		c.Role = Admin
+		p.Role = Admin
 	case slices.ContainsFunc(o.Observers, has):
-		c.Role = Observer
-	default:
-		err = fmt.Errorf("%s has no role here: the claim %s has none of the values in the access file", c.Name, o.Claim)
+		p.Role = Observer
+	case p.Grants == nil:
+		err = fmt.Errorf("%s has no role here: the claim %s has none of the values in the access file", p.Name, o.Claim)
 	}
-	return c, err
+	return p, err
 }

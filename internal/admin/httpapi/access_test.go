@@ -17,7 +17,7 @@ import (
 // everyRoute returns a request for each.
 func everyRoute() (requests []string) {
 	api, others := httpapi.Patterns()
-	fill := strings.NewReplacer("/api/v1", "", "{workflow}", "w", "{queue}", "q", "{id}", "a", "{batch}", "1", "{lease}", "1", "{file}", "app.js")
+	fill := strings.NewReplacer("/api/v1", "", "{workflow}", "w", "{queue}", "q", "{id}", "a", "{name}", "s", "{batch}", "1", "{lease}", "1", "{file}", "app.js")
 	for _, pattern := range slices.Concat(api, others) {
 		requests = append(requests, fill.Replace(pattern))
 		if pattern == "/" {
@@ -192,11 +192,17 @@ func TestObserversSeeNoSensitiveValue(t *testing.T) {
 func TestMistakesInTheAccessFileKeepTheServerShut(t *testing.T) {
 	s := newFolder(t)
 	const provider = "oidc: {client_id: a, client_secret: b, "
+	const limited = "tokens: {a: {role: admin, secret: 0123456789abcdef, "
 	for text, want := range map[string]string{
 		"tokens: {ana: {role: root, secret: 0123456789abcdef}}":                                            "not one of admin, observer, enqueue",
 		"tokens: {ana: {role: admin, secret: short}}":                                                      "at least 16",
 		"tokens: {a: {role: admin, secret: 0123456789abcdef}, b: {role: admin, secret: 0123456789abcdef}}": "same as that of a",
-		"tokens:": "nobody could get in",
+		"tokens:":                        "nobody could get in",
+		limited + "queues: []}}":         "at least one name",
+		limited + "workflows: }}":        "at least one name",
+		limited + "queue: [a]}}":         `nearest valid key is "queues"`,
+		limited + "queues: ['a*']}}":     "not a valid name",
+		limited + "queues: [standard]}}": "only an observer",
 		provider + "issuer: 'http://id.example', redirect_url: 'https://w.example/login/callback', admin: x}": "https://",
 		provider + "issuer: 'https://id.example', redirect_url: 'https://w.example/login/callback'}":          "needs admin or observer",
 	} {

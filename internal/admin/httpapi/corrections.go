@@ -139,7 +139,7 @@ func findRecords(
 }
 
 func (look looker) serve(r *request, w Workflow) (any, error) {
-	q := correction.Query{Where: r.query["where"], Output: r.query.Get("output"), Hide: r.Role != auth.Admin}
+	q := correction.Query{Where: r.query["where"], Output: r.query.Get("output"), Hide: r.role != auth.Admin}
 	began := false
 	send := func(a Answer) error {
 		if !began {

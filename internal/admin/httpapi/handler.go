@@ -50,6 +50,7 @@ type Config struct {
 type route struct {
 	pattern, summary string
 	role             auth.Role // empty for any
+	scope            scope     // where the caller needs that
 	query            []string  // the names that it takes
 	headers          []string  // likewise, for the OpenAPI document
 	in, out          any       // values of its bodies' types
@@ -63,6 +64,7 @@ type route struct {
 type request struct {
 	*http.Request
 	auth.Caller
+	role   auth.Role // the caller's, in the queue or workflow that the path names, or else everywhere
 	w      http.ResponseWriter
 	query  url.Values
 	login  *auth.Login // nil unless the caller came by one
@@ -96,17 +98,16 @@ func (c Config) routes() []route {
 }
 
 func (c Config) otherRoutes() []route {
-	plain := func(h http.Handler) func(*request) (any, error) {
-		return func(r *request) (any, error) {
-			h.ServeHTTP(r.w, r.Request)
-			return nil, nil
-		}
+	assets := func(r *request) (any, error) {
+		console.Assets().ServeHTTP(r.w, r.Request)
+		return nil, nil
 	}
 	return []route{
-		{pattern: "GET /metrics", role: auth.Observer, serve: plain(cmp.Or(c.Metrics, http.NotFoundHandler()))},
-		{pattern: "GET /assets/{file}", role: auth.Observer, serve: plain(console.Assets())},
+		{pattern: "GET /metrics", role: auth.Observer, scope: anywhere, serve: c.metrics},
+		{pattern: "GET /assets/{file}", role: auth.Observer, scope: anywhere, serve: assets},
 		{
 			pattern: "/",
+			scope:   anywhere,
 			serve: func(r *request) (any, error) {
 				return nil, failure{
 					http.StatusNotFound, fmt.Errorf("there is no route %s %s", r.Method, r.URL.EscapedPath()),
@@ -164,7 +165,9 @@ func (c Config) handle(route route) http.HandlerFunc {
 			}
 		}
 		if err != nil {
-			call.status, value = refusalFor(err)
+			var refusal Refusal
+			call.status, refusal = refusalFor(err)
+			value = call.withoutOtherNames(refusal)
 		}
 		if r.Method != http.MethodGet && r.Method != http.MethodHead && call.Name != "" && route.pattern != "/" {
 			c.logChange(call)
@@ -186,11 +189,11 @@ func (c Config) admit(r *request, route route) (err error) {
 	case err != nil:
 		r.w.Header().Set("WWW-Authenticate", "Bearer")
 		return failure{http.StatusUnauthorized, err}
-	case !r.May(route.role):
-		return failure{
-			http.StatusForbidden, fmt.Errorf("that needs the role %s, and %s has %s", route.role, r.Name, r.Role),
-		}
-	case r.ContentLength > route.bodyBytes:
+	}
+	if err := r.authorize(route); err != nil {
+		return err
+	}
+	if r.ContentLength > route.bodyBytes {
 		return &http.MaxBytesError{Limit: route.bodyBytes}
 	}
 	if r.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
@@ -219,7 +222,7 @@ func (c Config) logChange(r *request) {
 		}
 	}
 	fields := []zap.Field{
-		zap.String("by", r.Name), zap.String("role", string(r.Role)), zap.String("from", r.RemoteAddr),
+		zap.String("by", r.Name), zap.String("role", string(r.role)), zap.String("from", r.RemoteAddr),
 		zap.String("request", strings.TrimSuffix(r.Method+" "+r.URL.EscapedPath()+"?"+query.Encode(), "?")),
 		zap.Int("status", r.status),
 	}

@@ -17,6 +17,7 @@ import (
 
 	"example.com/weir/internal/admin/auth"
 	"example.com/weir/internal/admin/httpapi"
+	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
 	"example.com/weir/internal/storage/backend"
@@ -47,8 +48,8 @@ type server struct {
 
 func embedded(t *testing.T) *server { return startQueues(testkit.Embedded(t)) }
 
-func onBoth(t *testing.T, test func(*server)) {
-	testkit.OnBoth(t, func(h *testkit.Harness) { test(startQueues(h)) })
+func onEvery(t *testing.T, test func(*server)) {
+	testkit.OnEvery(t, func(h *testkit.Harness) { test(startQueues(h)) })
 }
 
 // startQueues starts a server that runs the queues of queueFile. Its handler fails if the arguments say so.
@@ -58,7 +59,7 @@ func startQueues(h *testkit.Harness) *server {
 	kafka := backend.Kafka{Brokers: h.Cluster.Brokers, TopicPrefix: h.Cluster.Prefix}
 	config, err := profiles.LoadQueues(s.Path("queues.yaml"))
 	s.Must(err)
-	queues, err := service.New(config, backend.Options{Kafka: kafka, Now: s.clock.Now})
+	queues, err := service.New(config, backend.Options{Kafka: kafka, Database: secret.Text(h.Cluster.Database), Now: s.clock.Now})
 	s.Must(err)
 	s.Must(queues.Register(service.Code{Name: "h", Handler: s.handle}))
 	ended := make(chan error)

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zeebo/xxh3"
+
+	"example.com/weir/internal/admin/auth"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
 )
@@ -23,6 +26,8 @@ type NewJob struct {
 	Handler  string          `json:"handler,omitempty"`
 	Loader   string          `json:"loader,omitempty"`
 	As       string          `json:"as,omitempty"`
+	Replace  bool            `json:"replace,omitempty" jsonschema:"take the place of a waiting job with this id and key"`
+	Schedule string          `json:"schedule,omitempty" jsonschema:"a recurrence to repeat on, such as daily-at-8"`
 	When
 }
 
@@ -41,6 +46,8 @@ func (a queueAPI) enqueue(r *request) (any, error) {
 	} else if err == nil {
 		err = decodeJob(body, &posted[0])
 	}
+	err = cmp.Or(err, r.checkLoaders(posted))
+	key := r.Header.Get(keyHeader)
 	batch := make([]machine.Job, len(posted))
 	for i := 0; err == nil && i < len(batch); i++ {
 		p := posted[i]
@@ -58,6 +65,11 @@ func (a queueAPI) enqueue(r *request) (any, error) {
 			Args:     p.Args,
 			By:       r.Name,
 			As:       p.As,
+			Replace:  p.Replace,
+			Schedule: p.Schedule,
+		}
+		if p.Replace && key != "" { // or else it would replace itself when it is sent again
+			batch[i].Submission = xxh3.HashStringSeed(key, uint64(i)) | 1
 		}
 		if batch[i].RunAt, err = p.time(a.Options().Now()); err != nil && many {
 			err = fmt.Errorf("job %d: %w", i+1, err)
@@ -83,6 +95,30 @@ func (a queueAPI) enqueue(r *request) (any, error) {
 		added.IDs = append(added.IDs, batch[i].ID)
 	}
 	return added, err
+}
+
+// checkLoaders keeps loaders from limited roles, as one belongs to no queue and may read any queue's data.
+func (r *request) checkLoaders(posted []NewJob) error {
+	if !slices.ContainsFunc(posted, func(j NewJob) bool { return j.Loader != "" }) {
+		return nil
+	}
+	if err := r.needEverywhere(auth.Enqueuer); err != nil {
+		return fmt.Errorf("a job names a loader: %w", err)
+	}
+	return nil
+}
+
+// checkLoaderEdit likewise keeps from them the arguments of a job that has one, as those say what it reads.
+func (a queueAPI) checkLoaderEdit(r *request, f machine.Filter) error {
+	refusal := r.needEverywhere(auth.Admin)
+	if refusal == nil {
+		return nil
+	}
+	j, err := a.Get(r.Context(), r.PathValue("queue"), f.ID, f.Key)
+	if err != nil || j.Loader == "" {
+		return err
+	}
+	return fmt.Errorf("the job's arguments are for a loader: %w", refusal)
 }
 
 func decodeJob(text []byte, into *NewJob) error {
@@ -207,6 +243,14 @@ func (a queueAPI) act(verb machine.Verb) func(*request) (any, error) {
 		if edits != (verb == machine.Edit) {
 			return nil, invalid(
 				"an edit, and nothing else, takes one or more of args, label, priority, run_at and delay")
+		}
+		if err := r.needInQueue(auth.Admin, c.To); c.To != "" && err != nil {
+			return nil, err
+		}
+		if c.Args != nil {
+			if err := a.checkLoaderEdit(r, f); err != nil {
+				return nil, err
+			}
 		}
 		return a.Act(r.Context(), r.PathValue("queue"), f, action, c.To)
 	}

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"example.com/weir/internal/testkit"
 )
 
 func TestARepeatedIDAddsNothing(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		s.add("q", `{"id": "first"}`)
 		s.ran.Await(s, "first")
 		s.call(`POST /queues/q/jobs {"id": "a/b c", "args": {"n": 12345678901234567890.10}}`, `20[12] {"id":"a/b c"}`)
@@ -23,7 +25,7 @@ func TestARepeatedIDAddsNothing(t *testing.T) {
 }
 
 func TestABrokenJobCanBeEditedRetriedAndMoved(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		s.add("q", `{"id": "a", "args": "fail"}`, `{"id": "b", "args": "fail", "label": "partner"}`,
 			`{"id": "c", "args": "fail"}`)
 		s.await("GET /queues/q", `200 .*"broken":3`)
@@ -65,7 +67,7 @@ func TestPagesHoldEachJobOnce(t *testing.T) {
 }
 
 func TestOutsideConsumersLeaseAndFinishJobs(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		take := func(id string) string {
 			s.Helper()
 			return "POST /queues/outside/leases/" + s.await(
@@ -96,7 +98,7 @@ func TestOutsideConsumersLeaseAndFinishJobs(t *testing.T) {
 }
 
 func TestLogsAndTraces(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		trace := s.open("GET /events?queue=q")
 		defer func() { _ = trace.Body.Close() }()
 		s.add("keyed", `{"id": "elsewhere", "args": {"customer": 1}}`)
@@ -106,17 +108,16 @@ func TestLogsAndTraces(t *testing.T) {
 			s.Errorf("the trace is %s", got)
 		}
 		for file, want := range map[string]string{"ok.log": "good done", "bad.log": "bad failed, bad broken"} {
-			log, err := os.Open(s.Path(file))
-			s.Must(err)
-			if got := readEvents(s, log, ""); log.Close() != nil || got != want {
-				s.Errorf("%s has %s", file, got)
-			}
+			testkit.Eventually(s, file, func() string {
+				log, _ := os.ReadFile(s.Path(file)) // it may not be there yet
+				return readEvents(s, strings.NewReader(string(log)), "")
+			}, want)
 		}
 	})
 }
 
 func TestABrokenJobIsKeptUntilSomeoneSettlesIt(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		s.add("touchy", `{"id": "bad", "args": "fail"}`, `{"id": "good"}`)
 		s.await("GET /queues/touchy", `200 .*"done":1,"broken":1`)
 		s.clock.Advance(20 * 366 * 24 * time.Hour)

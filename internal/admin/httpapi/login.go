@@ -55,7 +55,7 @@ func (c Config) addLogin(mux *http.ServeMux) {
 		c.Logger.Info(
 			"logged in",
 			zap.String("by", caller.Name),
-			zap.String("role", string(caller.Role)),
+			zap.String("role", string(caller.Highest())),
 			zap.String("from", r.RemoteAddr),
 		)
 		http.Redirect(w, r, "/", http.StatusSeeOther)
@@ -80,7 +80,7 @@ func (c Config) addLogin(mux *http.ServeMux) {
 		switch caller, _, err := c.identify(r); {
 		case errors.Is(err, logout.ErrUnknown):
 			refuse(w, err)
-		case err != nil || !caller.May(auth.Observer):
+		case err != nil || !caller.Highest().Covers(auth.Observer):
 			refuse(w, nil)
 		default:
 			console.Page(w)

@@ -33,18 +33,20 @@ func (noNode) Heard() []gossip.Node     { return nil }
 func (c Config) nodeRoutes() []route {
 	document := sync.OnceValues(func() (any, error) { return openAPI(c.routes()) })
 	return []route{
-		{pattern: "GET /api/v1/me", summary: "Who the caller is, and which node answers", out: me{},
+		{pattern: "GET /api/v1/me", summary: "Who the caller is, and which node answers", scope: anywhere, out: me{},
 			serve: func(r *request) (any, error) { return me{r.Caller, c.Node.Name()}, nil }},
 		{
 			pattern: "GET /api/v1/nodes",
 			summary: "The nodes of the cluster",
 			role:    auth.Observer,
+			scope:   anywhere,
 			out:     nodes{},
 			serve:   c.nodes,
 		},
 		{
 			pattern: "GET /api/v1/openapi.json",
 			summary: "This document",
+			scope:   anywhere,
 			out:     map[string]any{},
 			serve:   func(*request) (any, error) { return document() },
 		},
@@ -66,7 +68,7 @@ type node struct {
 	Missing bool     `json:"missing,omitempty" jsonschema:"gossip has not heard of it for 10 seconds; as_of says since when"`
 }
 
-func (c Config) nodes(*request) (any, error) {
+func (c Config) nodes(r *request) (any, error) {
 	const silence = 10 * time.Second
 	all := []node{}
 	for _, n := range c.Node.Heard() {
@@ -85,5 +87,23 @@ func (c Config) nodes(*request) (any, error) {
 		all[i].API, all[i].Queues = listed.URL, listed.Queues
 	}
 	slices.SortFunc(all, func(a, b node) int { return cmp.Compare(a.Name, b.Name) })
+	if r.isLimited() {
+		all = r.ownNodes(all)
+	}
 	return nodes{all}, nil
+}
+
+// ownNodes returns the nodes that have a limited caller's queues or workflows, and only their part in those.
+func (r *request) ownNodes(all []node) []node {
+	own := []node{}
+	for _, n := range all {
+		n.Queues = slices.DeleteFunc(slices.Clone(n.Queues), r.hidesQueue)
+		n.Workflows = slices.DeleteFunc(slices.Clone(n.Workflows), func(w gossip.Work) bool {
+			return r.hidesWorkflow(w.Name)
+		})
+		if len(n.Queues)+len(n.Workflows) > 0 {
+			own = append(own, n)
+		}
+	}
+	return own
 }

@@ -26,10 +26,14 @@ type (
 
 // parameters describes those of paths and queries, by name.
 var parameters = map[string]struct{ kind, description string }{
-	"workflow":     {"string", "A workflow's name"},
-	"queue":        {"string", "A queue's name"},
-	keyHeader:      {"string", "Names the post. Alike posts with different keys all count, and one key counts once"},
+	"workflow": {"string", "A workflow's name"},
+	"queue":    {"string", "A queue's name"},
+	keyHeader: {
+		"string", "Names the post. Alike posts with different keys all count, and one key counts once. " +
+			"Of jobs, it is for those that replace; others go by their id",
+	},
 	"id":           {"string", "An id. In a query it can be repeated"},
+	"name":         {"string", "A schedule's name"},
 	"lease":        {"string", "As it came with the job"},
 	"batch":        {"integer", "A batch's number"},
 	"partition":    {"integer", "Only this partition"},

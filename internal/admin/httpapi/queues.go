@@ -2,188 +2,23 @@ package httpapi
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
 	"example.com/weir/internal/admin/auth"
 	"example.com/weir/internal/admin/rpc"
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/jobs/service"
+	"example.com/weir/profiles"
 )
 
 // queueAPI has no Service on a node that runs no queues, which passes their requests on.
 type queueAPI struct {
 	*service.Service
 	Config
-}
-
-func (a queueAPI) routes() []route {
-	const queue, job = "/api/v1/queues/{queue}", "/api/v1/queues/{queue}/jobs/{id}"
-	const admin, observer = auth.Admin, auth.Observer
-	filter := []string{"state", "key", "label", "handler", "text"}
-	done := struct{}{}
-	mostBytes := int64(1e9)
-	if a.Service != nil {
-		mostBytes = max(a.MaxArgsBytes(), service.MaxBytesAtOnce)
-	}
-	bulk := append(slices.Clone(filter), "all")
-	key := []string{"key"}
-	routes := []route{
-		{
-			pattern: "GET " + queue,
-			summary: "A queue's state, settings, counts and schedules",
-			role:    observer,
-			out:     service.Status{},
-			serve:   a.status,
-		},
-		{pattern: "PUT " + queue,
-			summary: "Create a queue from settings as the queue file has them; a name in use is refused",
-			role:    admin, in: map[string]any{}, out: done, serve: define(a.Create)},
-		{pattern: "PATCH " + queue,
-			summary: "Change the given settings of a queue that is in no file; null restores a default",
-			role:    admin, in: map[string]any{}, out: done, serve: define(a.Change)},
-		{
-			pattern: "DELETE " + queue,
-			summary: "Delete a queue that has only history",
-			role:    admin,
-			out:     done,
-			serve:   a.delete,
-		},
-		{
-			pattern: "PUT /api/v1/hold",
-			summary: "Hold all queues, for maintenance",
-			role:    admin,
-			in:      Reason{},
-			out:     done,
-			serve:   a.hold,
-		},
-		{pattern: "DELETE /api/v1/hold", summary: "Release the hold", role: admin, out: done, serve: a.hold},
-		{
-			pattern: "GET /api/v1/events",
-			summary: "A line of JSON for each thing that happens to a job, until the caller hangs up",
-			role:    observer,
-			query:   []string{"queue", "handler"},
-			out:     lines{machine.Event{}},
-			limit:   forever,
-			serve:   a.trace},
-
-		{
-			pattern:   "POST " + queue + "/jobs",
-			summary:   "Add a job, or an array of jobs whole or not at all",
-			role:      auth.Enqueuer,
-			in:        oneOrMany{NewJob{}},
-			out:       Added{},
-			statuses:  []int{http.StatusOK, http.StatusCreated, http.StatusAccepted},
-			bodyBytes: mostBytes + maxBodyBytes,
-			limit:     longTime,
-			serve:     a.enqueue},
-		{pattern: "GET " + queue + "/jobs", summary: "A page of jobs, without long arguments and earlier failures",
-			role: observer, query: append(filter, "limit", "from"), out: service.Page{}, serve: a.list},
-		{
-			pattern: "GET " + job,
-			summary: "A job, with its arguments and failures",
-			role:    observer,
-			query:   key,
-			out:     machine.Job{},
-			serve:   a.get,
-		},
-		{
-			pattern: "GET " + queue + "/next",
-			summary: "The job that would run next",
-			role:    observer,
-			out:     machine.Job{},
-			serve:   a.next,
-		},
-		{
-			pattern: "PATCH " + job,
-			summary: "Edit a job that is waiting or broken",
-			role:    admin,
-			query:   bulk,
-			in:      Change{},
-			out:     service.Acted{},
-			serve:   a.act(machine.Edit),
-		},
-		{
-			pattern: "DELETE " + job,
-			summary: "Delete a job that is not running",
-			role:    admin,
-			query:   bulk,
-			out:     service.Acted{},
-			serve:   a.act(machine.Delete),
-		},
-		{
-			pattern: "DELETE " + queue + "/jobs",
-			summary: "Delete the jobs that match",
-			role:    admin,
-			query:   bulk,
-			out:     service.Acted{},
-			limit:   longTime,
-			serve:   a.act(machine.Delete),
-		},
-		{
-			pattern: "POST " + queue + "/leases",
-			summary: "Lease a virtual queue's jobs",
-			role:    admin,
-			in:      Leasing{},
-			out:     leases{},
-			limit:   2 * usualTime,
-			serve:   a.take,
-		},
-		{
-			pattern: "POST " + queue + "/leases/{lease}",
-			summary: "End or renew a lease",
-			role:    admin,
-			in:      Finishing{},
-			out:     done,
-			serve:   a.finish,
-		},
-	}
-	summaries := map[machine.Verb]string{
-		machine.Cancel: "Cancel %s",
-		machine.Retry:  "Retry %s",
-		machine.Run:    "Start %s now",
-		machine.Move:   "Move %s to another queue",
-	}
-	for verb, summary := range summaries {
-		one := route{
-			pattern: "POST " + job + "/" + string(verb),
-			summary: fmt.Sprintf(summary, "a job"),
-			role:    admin,
-			query:   bulk,
-			out:     service.Acted{},
-			serve:   a.act(verb),
-		}
-		if verb == machine.Move {
-			one.in = Change{}
-		}
-		many := one
-		many.pattern = "POST " + queue + "/jobs/" + string(verb)
-		many.summary = fmt.Sprintf(summary, "the jobs that match")
-		many.limit = longTime
-		routes = append(routes, one, many)
-	}
-	for _, verb := range []string{"Pause", "Resume", "Disable", "Enable"} {
-		name := strings.ToLower(verb)
-		routes = append(routes, route{
-			pattern: "POST " + queue + "/" + name,
-			summary: verb + " a queue",
-			role:    admin,
-			in:      Reason{},
-			out:     done,
-			serve:   a.toggle(name),
-		})
-	}
-	for i := range routes {
-		routes[i].serve = a.hereOrRelayed(routes[i].serve)
-	}
-	return append(routes, route{
-		pattern: "GET /api/v1/queues", summary: "All queues", role: observer, out: Statuses{}, serve: a.statuses,
-	})
 }
 
 // hereOrRelayed serves a request here, unless another node knows more of its queue.
@@ -212,10 +47,17 @@ func (a queueAPI) nodeForQueue(r *request, queue string) (to rpc.Node, found boo
 }
 
 func (a queueAPI) mask(r *request, queue string) service.Mask {
-	if r.Role == auth.Admin {
+	if r.InQueue(queue) == auth.Admin {
 		return service.Mask{}
 	}
 	return a.Mask(r.Context(), queue)
+}
+
+func (a queueAPI) maskStatus(r *request, s *service.Status) {
+	a.mask(r, s.Name).Status(s)
+	if s.IntakeError != "" && r.isLimited() { // an outbox serves all queues, so its error can be about any
+		s.IntakeError = "its outbox or SQS queue is failing; someone who can see all queues can see why"
+	}
 }
 
 // Statuses is the list of queues.
@@ -230,13 +72,15 @@ func (a queueAPI) statuses(r *request) (_ any, err error) {
 		err = a.askNode(r, to, r.URL.Path, &all)
 	} else if a.Service != nil {
 		all.Queues, err = a.Statuses(r.Context())
+		err = r.aboutAnyQueue(err)
+		all.Queues = slices.DeleteFunc(all.Queues, func(s service.Status) bool { return r.hidesQueue(s.Name) })
 		all.DesiredWorkers = a.DesiredWorkers(all.Queues) // before those of other nodes' files are filled in
 	}
 	var asking sync.WaitGroup
 	for i := 0; err == nil && i < len(all.Queues); i++ {
 		s := &all.Queues[i]
 		if a.Service != nil {
-			a.mask(r, s.Name).Status(s)
+			a.maskStatus(r, s)
 		}
 		if to, found := a.nodeForQueue(r, s.Name); found {
 			asking.Go(func() {
@@ -256,20 +100,32 @@ func (a queueAPI) statuses(r *request) (_ any, err error) {
 func (a queueAPI) status(r *request) (any, error) {
 	s, err := a.Status(r.Context(), r.PathValue("queue"))
 	if err == nil {
-		a.mask(r, s.Name).Status(&s)
+		a.maskStatus(r, &s)
 	}
 	return s, err
 }
 
-// define serves a request whose body is a queue's settings.
-func define(do func(ctx context.Context, queue, settings, by string) error) func(*request) (any, error) {
-	return func(r *request) (any, error) {
-		settings, err := r.body()
-		if err != nil {
-			return nil, err
-		}
-		return struct{}{}, do(r.Context(), r.PathValue("queue"), string(settings), r.Name)
+func (a queueAPI) create(r *request) (any, error) {
+	settings, err := r.body()
+	if err != nil {
+		return nil, err
 	}
+	return struct{}{}, a.Create(r.Context(), r.PathValue("queue"), string(settings), r.Name)
+}
+
+func (a queueAPI) change(r *request) (any, error) {
+	changes, err := r.body()
+	if err != nil {
+		return nil, err
+	}
+	if r.Role != auth.Admin {
+		if err := profiles.CheckTuning(string(changes)); errors.Is(err, errs.ErrInvalid) {
+			return nil, err
+		} else if err != nil {
+			return nil, forbidden("a role that is limited to a queue can change only some settings: %w", err)
+		}
+	}
+	return struct{}{}, a.Change(r.Context(), r.PathValue("queue"), string(changes), r.Name)
 }
 
 func (a queueAPI) delete(r *request) (any, error) {
@@ -296,18 +152,39 @@ func (a queueAPI) hold(r *request) (any, error) {
 	if err := r.decode(&why); err != nil {
 		return nil, err
 	}
-	return struct{}{}, a.Hold(r.Context(), r.Method == http.MethodPut, r.Name, why.Reason)
+	return struct{}{}, a.Hold(r.Context(), r.PathValue("queue"), r.Method == http.MethodPut, r.Name, why.Reason)
+}
+
+// Changes is a queue's history.
+type Changes struct {
+	Changes []service.Change `json:"changes"`
+}
+
+func (a queueAPI) changes(r *request) (any, error) {
+	changes, err := a.Changes(r.Context(), r.PathValue("queue"))
+	mask := a.mask(r, r.PathValue("queue"))
+	for i := range changes {
+		mask.Change(&changes[i])
+	}
+	return Changes{changes}, err
 }
 
 // trace sends a line for each event, until the caller hangs up.
 func (a queueAPI) trace(r *request) (any, error) {
+	queue := r.query.Get("queue")
+	if err := r.needInQueue(auth.Observer, queue); queue != "" && err != nil {
+		return nil, err
+	}
 	began := false
 	control := http.NewResponseController(r.w)
-	err := a.Trace(r.Context(), r.URL.Query().Get("queue"), r.URL.Query().Get("handler"), func() {
+	err := a.Trace(r.Context(), queue, r.query.Get("handler"), func() {
 		began = true
 		r.w.Header().Set("Content-Type", "application/x-ndjson")
 		_ = control.Flush() // a failure shows with the first event
 	}, func(e machine.Event) error {
+		if r.hidesQueue(e.Queue) {
+			return nil
+		}
 		a.mask(r, e.Queue).Event(&e)
 		return cmp.Or(r.send(e), control.Flush())
 	})
@@ -315,47 +192,4 @@ func (a queueAPI) trace(r *request) (any, error) {
 		return nil, nil
 	}
 	return nil, err
-}
-
-// Leasing asks for a virtual queue's jobs.
-type Leasing struct {
-	Max      int    `json:"max,omitempty"`
-	Consumer string `json:"consumer,omitempty"`
-	Lease    string `json:"lease,omitempty"`
-	Wait     string `json:"wait,omitempty"`
-}
-
-type leases struct {
-	Jobs []service.Leased `json:"jobs"`
-}
-
-func (a queueAPI) take(r *request) (any, error) {
-	ask := Leasing{Max: 1, Consumer: r.Name}
-	err := r.decode(&ask)
-	term, termErr := duration("lease", ask.Lease)
-	wait, waitErr := duration("wait", ask.Wait)
-	if err := cmp.Or(err, termErr, waitErr); err != nil {
-		return nil, err
-	}
-	take := machine.Take{Most: ask.Max, Worker: ask.Consumer, Term: term}
-	leased, err := a.Take(r.Context(), r.PathValue("queue"), take, wait)
-	return leases{leased}, err
-}
-
-// Finishing ends or renews a lease.
-type Finishing struct {
-	Outcome string `json:"outcome"`
-	Error   string `json:"error,omitempty"`
-	After   string `json:"after,omitempty"`
-}
-
-func (a queueAPI) finish(r *request) (any, error) {
-	var f Finishing
-	err := r.decode(&f)
-	after, afterErr := duration("after", f.After)
-	if err := cmp.Or(err, afterErr); err != nil {
-		return nil, err
-	}
-	result := machine.Result{Outcome: machine.Outcome(f.Outcome), Error: f.Error, After: after}
-	return struct{}{}, a.Finish(r.Context(), r.PathValue("queue"), r.PathValue("lease"), result)
 }

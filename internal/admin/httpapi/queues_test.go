@@ -6,7 +6,7 @@ import (
 )
 
 func TestAPausedQueueRunsOnlyWhatItIsToldTo(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		s.call(`POST /queues/touchy/pause {"reason": "partner is down"}`, "200")
 		s.add("touchy", `{"id": "a"}`, `{"id": "b", "priority": 1}`, `{"id": "c"}`)
 		s.call("GET /queues/touchy", `200 .*"state":"Paused","because":{"by":"ana".*partner is down.*"ready":3`)
@@ -22,7 +22,7 @@ func TestAPausedQueueRunsOnlyWhatItIsToldTo(t *testing.T) {
 }
 
 func TestFailuresInARowPauseAQueue(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		s.add("touchy", `{"id": "a", "args": "fail"}`, `{"id": "b"}`, `{"id": "c", "args": "fail"}`,
 			`{"id": "d", "args": "fail"}`, `{"id": "e"}`)
 		s.await("GET /queues/touchy", `200 .*"state":"Paused".*in a row.*"ready":1,"running":0`)
@@ -33,7 +33,7 @@ func TestFailuresInARowPauseAQueue(t *testing.T) {
 }
 
 func TestAHoldParksJobsAndAReleaseRunsThemInOrder(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		s.add("touchy", `{"id": "due", "delay": "1h"}`)
 		s.call(`PUT /hold {"reason": "upgrade"}`, "200")
 		s.clock.Advance(2 * time.Hour)
@@ -47,12 +47,12 @@ func TestAHoldParksJobsAndAReleaseRunsThemInOrder(t *testing.T) {
 }
 
 func TestAQueueIsCreatedAndDroppedOnceEmpty(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		for _, ran := range []string{"a", "a a"} {
 			s.call(`PUT /queues/r {"handler": "h", "threads": 2, "partitions": 2}`, "200")
 			s.add("r", `{"id": "a"}`, `{"id": "b", "delay": "1h"}`)
 			s.ran.Await(s, ran)
-			s.await("GET /queues", `200 .*"name":"r","state":"Running","created":{"by":"ana"[^}]*}[^}]*"threads":2[^}]*"delayed":1[^}]*"done":1`)
+			s.await("GET /queues", `200 .*"name":"r","state":"Running","created":{"by":"ana"[^}]*},"given":{[^}]*}[^}]*"threads":2[^}]*"delayed":1[^}]*"done":1`)
 			s.call("DELETE /queues/r", `409 .*1 waiting`)
 			s.call("POST /queues/r/jobs/b/cancel", "200")
 			s.call("DELETE /queues/r", "200")
@@ -63,7 +63,7 @@ func TestAQueueIsCreatedAndDroppedOnceEmpty(t *testing.T) {
 }
 
 func TestCreatingAQueueNeverReplacesOne(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		s.call(`PUT /queues/r {"virtual": true, "partitions": 1, "threads": 2, "sensitive": ["card"]}`, "200")
 		s.add("r", `{"id": "a", "args": {"card": "4111"}}`)
 		s.call(`PUT /queues/r {"virtual": true, "partitions": 1}`, "409 .*already a queue r")
@@ -74,7 +74,7 @@ func TestCreatingAQueueNeverReplacesOne(t *testing.T) {
 		s.call(`PATCH /queues/r {"thread": 1}`, "400 .*nearest")
 		s.call(`PATCH /queues/r [1]`, "400 .*settings to change")
 		s.call(`PATCH /queues/none {"threads": 1}`, "404")
-		s.call(`PATCH /queues/q {"threads": 1}`, "409 .*queue file")
+		s.call(`PATCH /queues/q {"handler": "other"}`, "400 .*queue file")
 		s.call(`PATCH /queues/r {"sensitive": null}`, "200")
 		s.as("observer").call("GET /queues/r/jobs/a", `200 .*"card":"4111"`)
 	})

@@ -22,7 +22,7 @@ func (s *server) expectHidden(observer string, requests ...string) {
 }
 
 func TestMarksGoWithAMovedJob(t *testing.T) {
-	onBoth(t, func(s *server) {
+	onEvery(t, func(s *server) {
 		s.call(`PUT /queues/cards {"virtual": true, "partitions": 1, "lock": {"argument": "card"}, "sensitive": ["card", "customer"]}`, "200")
 		s.add("cards", `{"id": "a", "args": {"card": "`+card+`", "customer": "c`+card+`", "sum": 12}}`)
 		s.add("outside", `{"id": "plain", "args": {"card": "none"}, "delay": "1h"}`)

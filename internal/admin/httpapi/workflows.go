@@ -60,6 +60,7 @@ func (c Config) workflowRoutes() []route {
 			pattern: "GET /api/v1/workflows",
 			summary: "How all workflows stand",
 			role:    observer,
+			scope:   anywhere,
 			out:     standings{},
 			serve:   c.standings,
 		},
@@ -174,7 +175,7 @@ func (c Config) withPage(
 }
 
 func (r *request) mask(p *plan.Plan) inspect.Mask {
-	if r.Role == auth.Admin {
+	if r.role == auth.Admin {
 		return inspect.Mask{}
 	}
 	return inspect.MaskOf(p)
@@ -195,6 +196,7 @@ func (c Config) standings(r *request) (any, error) {
 		}
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	names = slices.DeleteFunc(names, r.hidesWorkflow)
 	all := make([]monitor.Standing, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {

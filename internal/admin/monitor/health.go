@@ -110,7 +110,7 @@ func (s *Standing) addNodeProblems(workers bool) {
 			s.addProblem("The %s on %s is failing: %s", n.Role, n.Name, n.Trouble)
 		}
 		if !n.Heard {
-			s.addProblem("Node %s is missing: the brokers list it, and gossip does not reach it.", n.Name)
+			s.addProblem("Node %s is missing: the log lists it, and gossip does not reach it.", n.Name)
 		}
 	}
 	if n := len(slices.DeleteFunc(s.Owners(), func(owner string) bool { return owner != "" })); n > 0 && workers {

@@ -44,7 +44,7 @@ func TestTheStateFollowsWhatMoves(t *testing.T) {
 
 	nodes = []NodeStatus{{Name: "a", Role: Worker, Partitions: []int{0}}}
 	pass(10, 0, 10)
-	expect("flowing 10 [Node a is missing: the brokers list it, and gossip does not reach it. 1 partition is between workers.]")
+	expect("flowing 10 [Node a is missing: the log lists it, and gossip does not reach it. 1 partition is between workers.]")
 	nodes = nil
 	pass(2, 0, 0)
 	expect("stuck 8 [No worker is running.")

@@ -14,7 +14,7 @@ var (
 		[]string{"queue", "outcome"}, nil)
 	queueWaiting = prometheus.NewDesc("weir_queue_waiting_jobs",
 		"Jobs that could start now, given a thread, in the partitions that this node owns.", []string{"queue"}, nil)
-	spoolBytes = prometheus.NewDesc("weir_spool_bytes", "Jobs on this node's disk that wait for the brokers.", nil, nil)
+	spoolBytes = prometheus.NewDesc("weir_spool_bytes", "Jobs on this node's disk that wait for the log.", nil, nil)
 )
 
 type queueCollector struct{ *service.Service }

@@ -49,8 +49,8 @@ func TestACallCountsOnlyFromAListedNodeAndAsItWasSigned(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", what, got, want)
 		}
 	}
-	ben := auth.Caller{Name: "ben", Role: auth.Observer}
-	expect("a listed node", a.Transport(toB, ben), "GET /x?key=1", "", "{ben observer}a true")
+	ben := auth.Caller{Name: "ben", Role: auth.Observer, Queues: map[string]auth.Role{"mail": auth.Admin}}
+	expect("a listed node", a.Transport(toB, ben), "GET /x?key=1", "", "{ben observer map[mail:admin] map[]}a true")
 	genuine := signature
 	expect("another query", Pinned(toB.Pin), "GET /x?key=2", genuine, "false")
 	expect("another method", Pinned(toB.Pin), "DELETE /x?key=1", genuine, "false")

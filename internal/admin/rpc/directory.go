@@ -1,6 +1,6 @@
 // Package rpc lets the nodes that serve the API call each other.
 //
-// Each lists its address and a public key in a table on the brokers, and signs its
+// Each lists its address and a public key in a table on the log, and signs its
 // calls. So a node trusts exactly those who may write to its topics, and there is no
 // secret to hand out. Gossip, which may have no key, says only who is alive and who
 // owns what: it never says where to send a call.

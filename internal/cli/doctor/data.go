@@ -55,7 +55,7 @@ func (e *examiner) repository(files []string) *payload.Repository {
 	return large
 }
 
-// spools reads the parts of a Kafka node's data folder that are no cache.
+// spools reads the parts of a node's data folder that are no cache, if its log is shared.
 func (e *examiner) spools() {
 	entries, _ := os.ReadDir(e.Data) // the folder has a finding of its own
 	for _, entry := range entries {

@@ -72,6 +72,15 @@ func Examine(ctx context.Context, o backend.Options, files []string, report func
 	err := sink.Probe(ctx, nil, e.Data)
 	e.check("data folder "+e.Data, "can be written", advise(err, "give this user the folder, or pass another --data"))
 	e.spools()
+	if backend.OnPostgres(e.Options) {
+		if err := backend.Validate(e.Options); err != nil {
+			return err
+		}
+		e.database(ctx)
+		e.log = noChecks{}
+		e.files(ctx, files)
+		return ctx.Err()
+	}
 	err = backend.Connect(ctx, e.Options, func(b *backend.Backend) error {
 		cluster, err := kafka.Of(b.Log)
 		if err == nil {
@@ -89,7 +98,7 @@ func Examine(ctx context.Context, o backend.Options, files []string, report func
 		e.log = e.embeddedData(ctx, files)
 	default:
 		e.check("brokers", "", err)
-		e.log = unreachable{}
+		e.log = noChecks{}
 	}
 	e.files(ctx, files)
 	return ctx.Err()
@@ -100,7 +109,7 @@ func (e *examiner) files(ctx context.Context, files []string) {
 	for _, file := range files {
 		if profiles.IsQueueFile(file) {
 			queueFiles = append(queueFiles, file)
-		} else {
+		} else if e.check(file, "", backend.CheckForWorkflows(e.Options)) {
 			e.workflow(ctx, file)
 		}
 	}

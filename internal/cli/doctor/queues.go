@@ -35,6 +35,8 @@ func (e *examiner) queues(ctx context.Context, files []string) {
 		_, err := exec.LookPath(program)
 		e.check("handler "+name, "can be run", advise(err, "install it, or make it executable"))
 	}
+	e.jobLogs(ctx, config)
+	e.outside(ctx, config)
 	if !config.Large.Off {
 		place := config.Large.Folder
 		if r := config.Large.Remote; r != nil {

@@ -71,13 +71,13 @@ func (l clusterLog) userTopic(ctx context.Context, subject, topic string, write 
 	l.examiner.check(subject, well, err)
 }
 
-// unreachable is the checks of a log whose brokers do not answer. That has been reported, and no more can be seen.
-type unreachable struct{}
+// noChecks is for a log of which no more can be seen than has been reported, as when its brokers do not answer.
+type noChecks struct{}
 
-func (unreachable) readable() bool                                  { return false }
-func (unreachable) topics(context.Context, string, expectedTopics)  {}
-func (unreachable) userTopic(context.Context, string, string, bool) {}
-func (unreachable) stateElsewhere() string                          { return "" }
+func (noChecks) readable() bool                                  { return false }
+func (noChecks) topics(context.Context, string, expectedTopics)  {}
+func (noChecks) userTopic(context.Context, string, string, bool) {}
+func (noChecks) stateElsewhere() string                          { return "" }
 
 // foreignTopic checks a topic to read, or with the start of the names that keep the progress, one to write.
 func (e *examiner) foreignTopic(ctx context.Context, subject string, r *profiles.Remote, progress string) {

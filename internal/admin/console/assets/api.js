@@ -1,9 +1,16 @@
 // Calls the API, and spells its addresses and the console's.
 
 /** Who is logged in. It is filled in before any page is drawn. */
-export const me = { name: "", role: "", node: "" };
+export const me = { name: "", role: "", node: "", queues: {}, workflows: {} };
 
-export const isAdmin = () => me.role === "admin";
+export const isAdminEverywhere = () => me.role === "admin";
+
+export const isQueueAdmin = (name) => isAdminEverywhere() || me.queues[name] === "admin";
+
+export const isWorkflowAdmin = (name) => isAdminEverywhere() || me.workflows[name] === "admin";
+
+/** @param {"queues"|"workflows"} kind */
+export const seesAny = (kind) => Boolean(me.role) || Object.keys(me[kind]).length > 0;
 
 /** A template whose values are parts of a path. */
 export const path = (texts, ...values) => String.raw({ raw: texts }, ...values.map(encodeURIComponent));
@@ -29,11 +36,11 @@ export const parse = (text) =>
  * Returns the response to a call that succeeds, and throws the reason for one that does not.
  * @param {string} request a method and a path, such as "GET /queues"
  * @param {object|string} [body] text goes as it is
- * @param {AbortSignal} [signal]
+ * @param {{signal?: AbortSignal, headers?: object}} [options]
  */
-export async function open(request, body, signal) {
+export async function open(request, body, options) {
   const [method, address] = request.split(" ");
-  const response = await fetch(`/api/v1${address}`, { method, signal, body: typeof body === "string" ? body : JSON.stringify(body) }).catch(() => {
+  const response = await fetch(`/api/v1${address}`, { method, ...options, body: typeof body === "string" ? body : JSON.stringify(body) }).catch(() => {
     throw new Error("This node does not answer.");
   });
   if (response.status === 401) location.reload();
@@ -41,7 +48,10 @@ export async function open(request, body, signal) {
   return response;
 }
 
-export const call = async (request, body) => parse(await (await open(request, body)).text());
+export const call = async (request, body, options) => parse(await (await open(request, body, options)).text());
+
+/** Names one act, so that it counts once however often it is sent. Only pages on TLS or loopback have randomUUID. */
+export const newKey = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (n) => n.toString(16).padStart(2, "0")).join("");
 
 export const get = (address, query = {}) => call(`GET ${withQuery(address, query)}`);
 

@@ -1,6 +1,6 @@
 // Finds the page for an address, and keeps it up to date.
 
-import { get, me, withQuery } from "./api.js";
+import { get, me, seesAny, withQuery } from "./api.js";
 import { batchPage, batchesPage, tracePage } from "./batches.js";
 import { h, update } from "./dom.js";
 import { eventsPage } from "./events.js";
@@ -10,8 +10,10 @@ import { jobPage, jobsPage } from "./jobs.js";
 import { nodesPage, overviewPage } from "./overview.js";
 import { partitionsPage } from "./partitions.js";
 import { banner, empty, link } from "./parts.js";
-import { queuesPage, schedulesPage } from "./queues.js";
+import { queuesPage } from "./queues.js";
 import { rejectsPage } from "./rejects.js";
+import { schedulePage, schedulesPage } from "./schedules.js";
+import { changesPage } from "./settings.js";
 
 const sections = { Overview: "#/", Queues: "#/queues", Schedules: "#/schedules", "Live trace": "#/events", Nodes: "#/nodes" };
 
@@ -28,8 +30,10 @@ const routes = [
   ["/workflows/*/sessions", "Overview", sessionsPage, 30],
   ["/queues", "Queues", queuesPage, 2],
   ["/queues/*", "Queues", jobsPage, 3],
+  ["/queues/*/changes", "Queues", changesPage, 5],
   ["/queues/*/jobs/*", "Queues", jobPage, 2],
   ["/schedules", "Schedules", schedulesPage, 5],
+  ["/schedules/*", "Schedules", schedulePage, 5],
   ["/events", "Live trace", eventsPage, 0.5],
   ["/nodes", "Nodes", nodesPage, 2],
 ];
@@ -53,8 +57,16 @@ function navigate() {
     names: (match(route) ?? []).slice(1).map(decode), query, picked: new Set(), kept: {}, left: visit.controller.signal, redraw: draw,
     href: (changes) => withQuery(`#${address}`, { ...query, ...changes }),
   };
-  update(document.querySelector("header nav"), Object.entries(sections).map(([name, href]) => h("a", { href, "aria-current": name === route[1] && "page" }, name)));
+  showHeader();
   draw();
+}
+
+function showHeader() {
+  const shown = Object.entries(sections).filter(([name]) => !me.name || seesAny("queues") || ["Overview", "Nodes"].includes(name));
+  update(document.querySelector("header nav"), shown.map(([name, href]) => h("a", { href, "aria-current": name === visit.route[1] && "page" }, name)));
+  const limited = Object.entries({ queue: me.queues, workflow: me.workflows }).flatMap(([kind, roles]) => Object.entries(roles).map(([name, role]) => `${role} of ${kind} ${name}`));
+  const roles = [me.role, limited.length > 2 ? `roles in ${limited.length} queues and workflows` : limited].flat().filter(Boolean).join(", ");
+  Object.assign(document.getElementById("who"), { textContent: me.name === roles ? me.name : `${me.name} (${roles})`, title: limited.join("\n") });
 }
 
 async function draw() {
@@ -78,7 +90,7 @@ async function draw() {
 
 function show(content, failure) {
   const stale = Boolean(failure && visit.shown);
-  document.getElementById("who").textContent = me.name === me.role ? me.name : `${me.name} (${me.role})`;
+  showHeader();
   update(document.getElementById("failure"), failure && banner("bad", failure, stale && " What is shown below is out of date."));
   if (main.classList.toggle("stale", stale)) return;
   update(main, content);

@@ -12,7 +12,7 @@ const keptEvents = 200;
 async function follow({ kept, query: { queue, handler }, left }) {
   for (let serial = 0; !left.aborted; await new Promise((wake) => setTimeout(wake, 2000))) {
     try {
-      const reader = (await open(`GET ${withQuery("/events", { queue, handler })}`, undefined, left)).body.pipeThrough(new TextDecoderStream()).getReader();
+      const reader = (await open(`GET ${withQuery("/events", { queue, handler })}`, undefined, { signal: left })).body.pipeThrough(new TextDecoderStream()).getReader();
       Object.assign(kept, { live: true, failure: null });
       for (let part, rest = ""; !(part = await reader.read()).done; ) {
         const lines = (rest + part.value).split("\n");

@@ -1,6 +1,6 @@
 // What can be done to jobs.
 
-import { call, get, parse, path, withQuery } from "./api.js";
+import { call, get, isQueueAdmin, newKey, open, parse, path, withQuery } from "./api.js";
 import { ask, perform } from "./dialog.js";
 import { plural } from "./format.js";
 import { button } from "./parts.js";
@@ -40,7 +40,7 @@ export function operationButtons(queue, { jobs, filter, after }) {
     const which = picked ? plural(picked.length, "job") : `all jobs of ${queue}${describe(filter)}`;
     return button(`${name}…`, async () => ask({
       title: `${name.replace(" now", "")} ${which}?`, text: o.text, danger: o.danger, answers: { [name === "Cancel" ? "Cancel jobs" : name]: change },
-      fields: name === "Move" ? [{ name: "to", label: "To the queue", options: (await get("/queues")).queues.map((q) => q.name).filter((other) => other !== queue) }] : [],
+      fields: name === "Move" ? [{ name: "to", label: "To the queue", options: (await get("/queues")).queues.map((q) => q.name).filter((other) => other !== queue && isQueueAdmin(other)) }] : [],
     }), { class: o.danger && "danger" });
   });
 }
@@ -58,7 +58,7 @@ async function applyAll(method, addresses, body, past) {
   return `${past} ${plural(changed, "job")}.${refused ? ` ${refused} refused: ${reason}` : ""}`;
 }
 
-function readArgs(text) {
+export function readArgs(text) {
   try {
     return text.trim() ? parse(text) : undefined;
   } catch (error) {
@@ -70,17 +70,29 @@ const when = { name: "when", label: "Run at, or after (2026-03-01 09:30 in UTC, 
 
 const readWhen = (text) => (text.trim() ? { [/^\s*\d{4}[-/]/.test(text) ? "run_at" : "delay"]: text.trim() } : {});
 
-export const addJob = (q) => ask({
-  title: `Add a job to ${q.name}`,
-  fields: [
-    { name: "args", label: "Arguments, as JSON", rows: 4, value: "{}" }, ...(q.name === "standard" ? [{ name: "handler", label: "Handler", required: true }] : []),
-    { name: "key", label: "Key" }, { name: "label", label: "Label" }, { name: "priority", label: "Priority", type: "number", value: 0 }, when,
-  ],
-  answers: {
-    Add: async ({ args, priority, when, ...texts }) =>
-      `Added ${(await call(path`POST /queues/${q.name}/jobs`, { ...texts, args: readArgs(args), priority: Number(priority), ...readWhen(when) })).id}.`,
-  },
-});
+/** The job has an id before it is sent, so pressing Add again after a lost answer adds no other. */
+export function addJob(q) {
+  const key = newKey();
+  const add = async ({ args, id, priority, when, replace, schedule, ...texts }) => {
+    if (replace && !id) throw new Error("To replace a job, give its id.");
+    const job = { ...texts, id: id || key, args: readArgs(args), priority: Number(priority), replace: Boolean(replace), schedule: schedule.trim(), ...readWhen(when) };
+    const { status } = await open(path`POST /queues/${q.name}/jobs`, job, { headers: { "Idempotency-Key": key } });
+    if (status === 200) return `Job ${job.id} was there already, and stays as it was.`;
+    if (status === 202) return `Accepted job ${job.id}. It is safe, and shows once the queue has it.`;
+    return `Added job ${job.id}${replace ? ", in place of any waiting job with that id and key" : ""}.`;
+  };
+  ask({
+    title: `Add a job to ${q.name}`,
+    fields: [
+      { name: "args", label: "Arguments, as JSON", rows: 4, value: "{}" }, ...(q.name === "standard" ? [{ name: "handler", label: "Handler", required: true }] : []),
+      { name: "key", label: "Key", half: true }, { name: "id", label: "Id", placeholder: "a new one", half: true },
+      { name: "replace", label: "Replace a waiting job with this id and key", type: "checkbox" },
+      { name: "label", label: "Label", half: true }, { name: "priority", label: "Priority", type: "number", value: 0, half: true }, when,
+      { name: "schedule", label: "Repeat on (hourly, daily-at-8, or a name from the queue file)" },
+    ],
+    answers: { Add: add },
+  });
+}
 
 export function editJob(job) {
   const args = job.large ? "" : JSON.stringify(job.args ?? {}, null, 2);
@@ -89,7 +101,7 @@ export function editJob(job) {
     fields: [
       { name: "args", label: job.large ? "New arguments, in place of the large message" : "Arguments, as JSON", rows: 8, value: args },
       { name: "label", label: "Label", value: job.label }, { name: "priority", label: "Priority", type: "number", value: job.priority },
-      ...(job.state === "broken" ? [] : [when]),
+      ...(job.state === "broken" && job.attempts > 0 ? [] : [when]),
     ],
     answers: {
       Save: (values) => call(`PATCH ${jobPath(job)}`, {

@@ -1,6 +1,6 @@
 // The first page, and the list of nodes.
 
-import { get, me, path } from "./api.js";
+import { get, me, path, seesAny } from "./api.js";
 import { plot } from "./chart.js";
 import { h } from "./dom.js";
 import { ago, ranges } from "./format.js";
@@ -20,8 +20,8 @@ export async function overviewPage(page) {
     nodes.filter((n) => n.missing).map((n) => banner("bad", "Node ", link("#/nodes", n.name), " is missing. It was last heard of ", ago(n.as_of), ".")),
     queues && holdBanner(queues),
     workflows.length ? h("div.grid", await Promise.all(workflows.toSorted((a, b) => order(a) - order(b)).map(workflowCard)))
-      : card("Workflows", empty("No workflow is running. To add one, give its file to ", code("weir serve"), ".")),
-    card("Queues", error ? banner("bad", error.message) : queues ? queueTable(queues, false) : empty("Waiting for the queues to answer.")),
+      : seesAny("workflows") && card("Workflows", empty("No workflow is running. To add one, give its file to ", code("weir serve"), ".")),
+    seesAny("queues") && card("Queues", error ? banner("bad", error.message) : queues ? queueTable(queues, false) : empty("Waiting for the queues to answer.")),
   ];
 }
 
@@ -51,5 +51,5 @@ export async function nodesPage() {
     ["Queues", (n) => n.queues?.join(", ") ?? "–", "wide"],
     ["API", (n) => code(n.api ?? "–")],
     ["Last heard", (n) => ago(n.as_of)],
-  ], "No node has started."))];
+  ], me.role ? "No node has started." : "No node has your queues or workflows in its files."))];
 }

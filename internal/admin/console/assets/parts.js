@@ -18,9 +18,9 @@ import { figure, number } from "./format.js";
 
 const tones = {
   good: ["flowing", "Running", "done", "balances", "replayed", "active", "up"],
-  info: ["running", "started", "corrected", "Virtual", "in progress", "ready"],
-  warn: ["unknown", "Paused", "retrying", "failed", "open", "restoring", "no gossip"],
-  bad: ["stuck", "broken", "Disabled", "missing", "failing"],
+  info: ["running", "started", "corrected", "Virtual", "Moving", "in progress", "ready"],
+  warn: ["unknown", "Paused", "paused", "held", "retrying", "failed", "open", "restoring", "no gossip"],
+  bad: ["stuck", "broken", "Disabled", "No handler", "missing", "failing"],
 };
 
 export const pill = (state) => h("span.pill", { class: Object.keys(tones).find((tone) => tones[tone].includes(state)) }, state.replace("_", " ").replace("ready", "waiting"));

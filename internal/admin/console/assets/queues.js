@@ -1,32 +1,41 @@
-// The table of queues, what can be done to a queue, and the schedules.
+// The table of queues, and what can be done to a queue.
 
-import { call, get, isAdmin, path, withQuery } from "./api.js";
+import { call, get, isAdminEverywhere, isQueueAdmin, path, withQuery } from "./api.js";
 import { ask, perform } from "./dialog.js";
 import { h } from "./dom.js";
-import { ago, durations, moment, plural } from "./format.js";
-import { banner, button, code, count, heading, link, pill, table } from "./parts.js";
+import { ago, durations, plural } from "./format.js";
+import { banner, button, count, heading, link, pill, table } from "./parts.js";
 
-const reason = { name: "reason", label: "Reason, shown with the state" };
+export const reason = { name: "reason", label: "Reason, shown with the state" };
 
 /** Says who set something, when and why. */
 export const describeMark = (mark) => [mark.by && [` by ${mark.by}, `, ago(mark.at)], mark.reason ? `: ${mark.reason}` : "."];
 
 export const holdBanner = ([first]) => first?.held && banner("warn", "All queues are held for maintenance", describeMark(first.held));
 
+/** What fails on the way into a queue, or out to its logs. */
+export const troubles = (q) => [
+  q.intake_error && banner("bad", `Jobs for ${q.name} cannot be taken in: ${q.intake_error}`),
+  q.logs?.map((l) => l.trouble && banner("bad", `The ${l.log} log of ${q.name} has ${plural(l.lines, "line")} waiting: ${l.trouble}`)),
+];
+
+export const statePills = (q) => [pill(q.state), q.held_alone && [" ", pill("held")]];
+
 export function queueTable(queues, withSettings) {
   const counted = (title, state, tone) => [title, (q) => count(q.counts[state], withQuery(path`#/queues/${q.name}`, { state }), tone), "number"];
   return [
     queues.filter((q) => q.missing).map((q) => banner("bad", `The counts of ${q.name} are short: ${q.missing}`)),
+    queues.map(troubles),
     table(queues, [
       ["Queue", (q) => [link(path`#/queues/${q.name}`, h("b", q.name)), withSettings && h("div.muted", q.topic)]],
-      ["State", (q) => pill(q.state)],
+      ["State", (q) => statePills(q)],
       counted("Waiting", "ready"), counted("Delayed", "delayed"), counted("Running", "running"), counted("Retrying", "retrying", "warn"),
       counted("Broken", "broken", "bad"), counted("Done", "done"),
       ...(withSettings ? [
         ["Threads", (q) => q.threads, "number"],
         ["Retry policy", (q) => [plural(q.max_attempts, "attempt"), h("div.muted", durations(q.backoff))]],
-        ["Throttle", (q) => q.rate ?? "–"],
-        isAdmin() && ["", (q) => h("div.actions", switches(q)[0])],
+        ["Throttle", (q) => [q.rate ?? (!q.rate_per_key && "–"), q.rate_per_key && h("div", `${q.rate_per_key} a key`)]],
+        queues.some((q) => isQueueAdmin(q.name)) && ["", (q) => isQueueAdmin(q.name) && h("div.actions", switches(q)[0])],
       ] : []),
     ], "No node runs queues.", (q) => q.name),
   ];
@@ -73,37 +82,34 @@ const create = () => ask({
   answers: { Create: ({ name, settings }) => call(path`PUT /queues/${name.trim()}`, settings).then(() => `${name} is created.`) },
 });
 
-/** The button that changes the settings of a queue that is in no file. */
-export const changer = (q) => q.created && button("Change settings…", () => ask({
-  title: `Change ${q.name}`, text: [h("div.code", q.created.reason), "Settings that you leave out stay as they are, and null restores a default."],
-  fields: [{ name: "settings", label: "Settings to change", rows: 4, required: true }],
-  answers: { Change: ({ settings }) => call(path`PATCH /queues/${q.name}`, settings).then(() => `${q.name} is changed.`) },
-}));
+const whatAHoldDoes = "New jobs are parked and no delayed job becomes due. Jobs that are ready still run.";
+
+/** The button that holds one queue, or releases it. */
+export function holder(q) {
+  const address = path`/queues/${q.name}/hold`;
+  const released = `${q.name} is released${q.held ? ", but the hold of all queues still applies to it" : ""}.`;
+  if (q.held_alone) return button("Release", () => perform(() => call(`DELETE ${address}`).then(() => released)));
+  return button("Hold…", () => ask({
+    title: `Hold ${q.name}?`, text: whatAHoldDoes, fields: [reason],
+    answers: { Hold: (values) => call(`PUT ${address}`, values).then(() => `${q.name} is held.`) },
+  }));
+}
 
 const hold = () => ask({
-  title: "Hold all queues?", text: "New jobs are parked and no delayed job becomes due. Jobs that are ready still run, so the queues drain.", fields: [reason],
+  title: "Hold all queues?", text: whatAHoldDoes, fields: [reason],
   answers: { Hold: (values) => call("PUT /hold", values).then(() => "The queues are held.") },
 });
 
-const release = () => perform(() => call("DELETE /hold").then(() => "The queues are released."));
+const release = (queues) => perform(async () => {
+  await call("DELETE /hold");
+  const held = queues.filter((q) => q.held_alone).map((q) => q.name);
+  return `The queues are released${held.length ? `, except those with a hold of their own: ${held.join(", ")}` : ""}.`;
+});
 
 export async function queuesPage() {
   const { queues } = await get("/queues");
   return [
-    heading("Queues", null, isAdmin() && queues.length > 0 && [queues[0].held ? button("Release the hold", release) : button("Hold all…", hold), button("Create a queue…", create)]),
+    heading("Queues", null, isAdminEverywhere() && queues.length > 0 && [queues[0].held ? button("Release the hold", () => release(queues)) : button("Hold all…", hold), button("Create a queue…", create)]),
     holdBanner(queues), h("section.card", queueTable(queues, true)),
-  ];
-}
-
-export async function schedulesPage() {
-  const { queues } = await get("/queues");
-  return [
-    heading("Schedules"),
-    queues.filter((q) => q.missing).map((q) => banner("bad", `Schedules of ${q.name} may be left out: ${q.missing}`)),
-    h("section.card", table(queues.flatMap((q) => q.schedules?.map((s) => ({ ...s, state: q.state })) ?? []), [
-      ["Schedule", (s) => h("b", s.name)], ["Cron", (s) => code(s.cron)], ["Queue", (s) => [link(path`#/queues/${s.queue}`, s.queue), " ", pill(s.state)]],
-      ["Next", (s) => [ago(s.next), h("div.muted", moment(s.next))]],
-      ["Last job", (s) => (s.last_job ? link(path`#/queues/${s.queue}/jobs/${s.last_job}`, s.last_job) : "–")],
-    ], "There is no schedule. They are set under schedules in the queue file.")),
   ];
 }

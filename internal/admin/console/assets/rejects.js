@@ -1,6 +1,6 @@
 // Rejects by reason, and what can be done about them.
 
-import { call, get, getPage, isAdmin } from "./api.js";
+import { call, get, getPage, isWorkflowAdmin } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
 import { ago, excerpt, number, plural } from "./format.js";
@@ -29,7 +29,7 @@ export const rejectsPage = workflowPage("Rejects", async (page, base, w) => {
       ["Rejects", (g) => count(g.rejects, page.href({ group: g.group, from: "" })), "number"],
       ["Reason", (g) => [link(page.href({ group: g.group, from: "" }), g.group), g.example !== g.group && h("div.muted", excerpt(g.example))], "wide"],
       ["Last in", (g) => link(`#${base}/batches/${g.last_batch}`, `batch ${g.last_batch}`)],
-      isAdmin() && ["", (g) => h("div.actions", settlers(base, { group: g.group }, `all rejects with this reason, ${groups.counting ? "at least" : "now"} ${number(g.rejects)}`))],
+      isWorkflowAdmin(w.workflow) && ["", (g) => h("div.actions", settlers(base, { group: g.group }, `all rejects with this reason, ${groups.counting ? "at least" : "now"} ${number(g.rejects)}`))],
     ], "No reject is waiting.", (g) => g.group), groups.others > 0 && h("p.muted", `${plural(groups.others, "more reject")} with other reasons.`)),
     listCard(page, base, w, list),
     actions.length > 0 && card("Latest actions", table(actions, [
@@ -46,11 +46,11 @@ function listCard(page, base, w, { rejects, next, error }) {
     group && banner("info", `Only: ${group} `, link(page.href({ group: "", from: "" }), "Show all")),
     ids.length > 0 && h("div.actions", h("b", `${ids.length} selected`), settlers(base, { ids }, plural(ids.length, "reject"))),
     error ? banner("bad", error.message) : table(rejects, [
-      isAdmin() && picker(page, rejects, (r) => r.id),
+      isWorkflowAdmin(w.workflow) && picker(page, rejects, (r) => r.id),
       ["Where", (r) => [code(place(r)), r.branch && h("div", `branch ${r.branch}`), h("div.muted", r.id)], "wide"],
       ["Record and reason", (r) => [h("div.code", excerpt(r.corrected ?? r.raw)), h("div.muted", excerpt(r.reason))], "wide"],
       ["State", (r) => [pill(r.state), r.replayed_in && h("div", link(`#${base}/batches/${r.replayed_in}`, `in batch ${r.replayed_in}`))]],
-      isAdmin() && ["", (r) => unsettled(r) && h("div.actions", button("Edit…", () => edit(base, r)))],
+      isWorkflowAdmin(w.workflow) && ["", (r) => unsettled(r) && h("div.actions", button("Edit…", () => edit(base, r)))],
     ], next ? "None so far. The next page searches on." : "No reject matches.", (r) => r.id), pager(page, next));
 }
 

@@ -1,6 +1,6 @@
 // What a workflow's pages share.
 
-import { call, get, isAdmin, path } from "./api.js";
+import { call, get, isWorkflowAdmin, path } from "./api.js";
 import { ask } from "./dialog.js";
 import { plural } from "./format.js";
 import { banner, button, heading, pill, tabs } from "./parts.js";
@@ -19,7 +19,7 @@ export const workflowPage = (tab, body) => async (page) => {
   const links = ["Flow", "Partitions", "Batches", "Rejects", "Duplicates", "Sessions"].map((name, i) => [name, `#${base}${i ? `/${name.toLowerCase()}` : ""}`]);
   const draw = async () => body(page, base, w);
   return [
-    heading(w.workflow, pill(w.state), isAdmin() && w.totals.open_sessions > 0 && button("Flush…", () => flush(base, w))),
+    heading(w.workflow, pill(w.state), isWorkflowAdmin(w.workflow) && w.totals.open_sessions > 0 && button("Flush…", () => flush(base, w))),
     tabs("Workflow", tab, links), problems(w),
     w.as_of && (w.state !== "unknown" || tab === "Flow") && await draw().catch((error) => banner("bad", error.message)),
   ];
