@@ -124,3 +124,16 @@ func TestCollectorNeedsNoWorker(t *testing.T) {
 	u.worker("w")
 	u.untilExact()
 }
+
+// Its own workers can be that quick, and its summary and exit status must not depend on it.
+func TestARunReportsABatchThatWorkersFinishedBeforeItsCollectorStarted(t *testing.T) {
+	h := onKafka(t)
+	h.Write(workflowFile, "name: w\ncollect: {from: in/*.csv}\npartition: {max_scale_factor: 1}\nforward: {to: out}")
+	h.Write("in/1.csv", "id\n1\n2\n")
+	h.collect()
+	w := h.worker("w")
+	testkit.Eventually(h, "the rows", func() int { return len(h.Rows("out")) }, 2)
+	w.stop()
+	testkit.Equal(h, "accepted", h.run().Accepted, 2)
+	testkit.Equal(h, "accepted by the next run", h.run().Accepted, 0)
+}

@@ -199,6 +199,7 @@ func TestTheChartRefusesMistakes(t *testing.T) {
 	testkit.MustContain(h, h.Ends(render("--set=monitoring.enabled=true"), 0), `absent(weir_max_scale_factor{job="default/billing"})`)
 	h.Ends(render(`--set-file=files.rates\.csv=latin.csv`), 1, "rates.csv is not UTF-8")
 	h.Ends(render("--set-file=files.rates.csv="+queueFile), 1, "/files/rates")
+	h.Ends(render("--set=postgres=true"), 1, "in place of brokers")
 	h.Ends(render("--set=worker.replica=5"), 1, "replica")
 	h.Ends(render("--set=imagePullSecrets={registry}"), 1, "imagePullSecrets")
 }

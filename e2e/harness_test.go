@@ -25,6 +25,11 @@ func onBoth(t *testing.T, test func(*harness)) {
 	testkit.OnBoth(t, func(h *testkit.Harness) { test(&harness{h}) })
 }
 
+func onEvery(t *testing.T, test func(*harness)) {
+	testkit.Long(t)
+	testkit.OnEvery(t, func(h *testkit.Harness) { test(&harness{h}) })
+}
+
 // run is `weir run`, which must succeed.
 func (h *harness) run(flags ...string) workflow.Summary {
 	h.Helper()

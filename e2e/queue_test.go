@@ -74,7 +74,7 @@ func (h *harness) ran() []string {
 }
 
 func TestAcknowledgedJobsOutliveKillsInOrder(t *testing.T) {
-	onBoth(t, func(h *harness) {
+	onEvery(t, func(h *harness) {
 		const rounds, perRound, keys = 4, 100, 5
 		h.Write(queueFile, notingQueue)
 		for round := range rounds {
@@ -103,18 +103,31 @@ func TestAcknowledgedJobsOutliveKillsInOrder(t *testing.T) {
 	})
 }
 
-func TestASpoolKeepsJobsInOrderUntilTheBrokersAreBack(t *testing.T) {
-	h := onKafka(t)
+func TestASpoolKeepsJobsInOrderUntilTheLogIsBack(t *testing.T) {
+	testkit.OnShared(t, func(h *testkit.Harness) { spoolUntilTheLogIsBack(&harness{h}) })
+}
+
+// proxied returns a proxy for a shared log, and the flag that has a node go through it.
+func (h *harness) proxied() (_ *servertest.Proxy, flag string) {
+	if h.Cluster.Database == "" {
+		proxy := servertest.NewProxy(h, h.Cluster.Brokers[0])
+		return proxy, "--brokers=" + proxy.Address
+	}
+	proxy, url := servertest.ProxyFor(h, h.Cluster.Database)
+	return proxy, "--database=" + url
+}
+
+func spoolUntilTheLogIsBack(h *harness) {
 	h.Write(queueFile, notingQueue+"spool: {max_size: 1MB}\n")
-	proxy := servertest.NewProxy(t, h.Cluster.Brokers[0])
+	proxy, proxied := h.proxied()
 	proxy.CutIf(func(int64) bool { return true })
 	for i := range 2 {
-		v := h.serve("--brokers", proxy.Address)
+		v := h.serve(proxied)
 		testkit.Equal(h, "status", v.post(fmt.Sprintf(`{"id": "%d", "key": "k", "args": %[1]d}`, i)), http.StatusAccepted)
 		testkit.Equal(h, "status of a repeat", v.post(`{"id": "0", "key": "k", "args": 9}`), http.StatusAccepted)
 		v.kill()
 	}
-	v := h.serve("--brokers", proxy.Address)
+	v := h.serve(proxied)
 	testkit.Equal(h, "status of a bad job", v.post(`{"as": "root"}`), http.StatusBadRequest)
 	testkit.Equal(h, "status when it is full",
 		v.post(`{"args": "`+strings.Repeat("x", 1e6)+`"}`), http.StatusServiceUnavailable)

@@ -5,6 +5,8 @@ serviceAccountName: ""
 
 # Required: Kafka's addresses, as HOST:PORT.
 brokers: []
+# Or, for a release that has only queues: run on the database whose URL is the Secret's WEIR_DATABASE.
+postgres: false
 topicPrefix: weir
 
 # Workflow files, each under the name that it has inside: --set-file workflows.usage=usage.yaml

@@ -55,8 +55,16 @@ spec:
       env:
         - name: POD_IP
           valueFrom: {fieldRef: {fieldPath: status.podIP}}
+        {{- if $all.postgres }}
+        {{- if or $all.brokers $all.workflows }}
+        {{- fail "postgres runs only queues, and in place of brokers; unset it, or brokers and workflows" }}
+        {{- end }}
+        - name: WEIR_DATABASE
+          valueFrom: {secretKeyRef: {name: {{ $all.secret | quote }}, key: WEIR_DATABASE}}
+        {{- else }}
         - name: WEIR_BROKERS
-          value: {{ join "," $all.brokers | required "set brokers to Kafka's addresses" | quote }}
+          value: {{ join "," $all.brokers | required "set brokers to Kafka's addresses, or set postgres" | quote }}
+        {{- end }}
         - name: WEIR_TOPIC_PREFIX
           value: {{ $all.topicPrefix | quote }}
         - name: WEIR_BACKLOG_PER_WORKER

@@ -1,0 +1,2 @@
+// Package joblogs tests a queue's logs with whole programs, through kills and backups.
+package joblogs
