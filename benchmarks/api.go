@@ -50,9 +50,10 @@ func (a api) call(ctx context.Context, method, path string, body, into any) erro
 	return json.Unmarshal(text, into)
 }
 
-func (a api) count(ctx context.Context, queue string) (machine.Counts, error) {
+// count returns the counts of the queue q.
+func (a api) count(ctx context.Context) (machine.Counts, error) {
 	var status service.Status
-	err := a.call(ctx, http.MethodGet, queue, nil, &status)
+	err := a.call(ctx, http.MethodGet, "q", nil, &status)
 	if status.Missing != "" {
 		err = fmt.Errorf("%w: %s", errs.ErrUnavailable, status.Missing)
 	}

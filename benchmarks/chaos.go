@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/servertest"
 )
 
 type faultFlags struct {
@@ -47,21 +48,27 @@ type chaos struct {
 	server              *node // takes jobs
 	proxies             []*proxy
 	reader              *reader
+	databases           *servertest.DatabaseServers // that have the outbox, and perhaps the log
 
 	kinds     []*faultKind
 	compacted []string                    // topics, the state first
 	recovered func(context.Context) error // returns when every partition has done new work
 
 	// Faults on the same thing take turns.
-	brokerTurn, networkTurn, compactionTurn, scaleTurn sync.Mutex
-	scaled                                             int // steps so far
+	brokerTurn, databaseTurn, networkTurn, compactionTurn, scaleTurn sync.Mutex
+	scaled                                                           int // steps so far
 }
 
-// withChaos runs use on three brokers behind proxies, with workers that are yet to be started.
-func (c *faultFlags) withChaos(ctx context.Context, b *bench, use func(context.Context, *chaos) error) error {
+// Validate is called by the parser of the command line.
+func (c *faultFlags) Validate() error {
 	if c.Faults < 1 || c.AtOnce < 1 {
 		return errors.New("--faults and --at-once must be at least 1")
 	}
+	return nil
+}
+
+// withChaos runs use on three brokers behind proxies.
+func (b *bench) withChaos(ctx context.Context, use func(context.Context, *chaos) error) error {
 	proxyPort := commands.Port + 20
 	// Brokers that are restarted all the time spend less on the simple compiler.
 	env := []string{fmt.Sprint("WEIR_KAFKA_PROXY_PORT=", proxyPort), "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1"}
@@ -78,13 +85,16 @@ func (c *faultFlags) withChaos(ctx context.Context, b *bench, use func(context.C
 				addresses = append(addresses, p.address)
 			}
 			x.address = strings.Join(addresses, ",")
-			for i := range slices.Max(scaleSteps) {
-				flags := slices.Concat(chaosFlags, []string{"--node-type", "runner"})
-				x.workers = append(x.workers, x.node("worker", fmt.Sprint("worker-", i+1), flags...))
-			}
 			return use(ctx, x)
 		})
 	})
+}
+
+// addWorkers adds as many as the faults can call for, which are yet to be started.
+func (x *chaos) addWorkers(flags ...string) {
+	for i := range slices.Max(scaleSteps) {
+		x.workers = append(x.workers, x.node("worker", fmt.Sprint("worker-", i+1), flags...))
+	}
 }
 
 // bringUp starts nodes, and waits until they are far enough to handle signals.

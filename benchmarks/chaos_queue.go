@@ -16,15 +16,18 @@ import (
 	"example.com/weir/internal/admin/httpapi"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/testkit/rig"
+	"example.com/weir/internal/testkit/servertest"
 )
 
 type queueChaosCommand struct {
 	faultFlags
+	On   string        `default:"kafka" enum:"kafka,postgres" help:"The back end: kafka or postgres."`
 	Jobs int           `default:"100000" help:"At least this many, and more while there are faults to come."`
 	Long time.Duration `default:"5m" help:"How long the jobs take that run through the planned rebalances."`
 }
 
-// Jobs are posted so many at a time, ten times a second, unless jobsAhead are waiting.
+// Jobs are added so many at a time, ten times a second, unless jobsAhead are waiting. Those with an odd key go
+// through the outbox, and the others are posted.
 const jobsPerPost, jobsAhead, longJobs = 50, 20_000, 12
 
 const chaosQueues = `
@@ -37,25 +40,40 @@ queues:
     node_type: runner
     max_attempts: 100
     backoff: {initial: 50ms, max: 1s}
-    lease: 15s
 large_messages: {repository: large}
+outbox: %q
 `
 
-func (c *queueChaosCommand) Run(ctx context.Context, b *bench) error {
-	return c.withChaos(ctx, b, func(ctx context.Context, x *chaos) error {
+// The times that decide how soon a failure is noticed are the defaults.
+var queueChaosFlags = []string{"--memory", "2MB", "--listen", "127.0.0.1:0", "--node-type", "runner"}
+
+func (c *queueChaosCommand) Run(ctx context.Context, b *bench) (err error) {
+	databases, err := servertest.StartDatabaseServers(databasePort())
+	defer func() { err = errors.Join(err, databases.Script("stop")) }()
+	if err != nil {
+		return err
+	}
+	withChaos, kinds := b.withChaos, queueFaultsOnKafka
+	if c.On == "postgres" {
+		withChaos, kinds = b.withChaosOnPostgres, queueFaultsOnPostgres
+	}
+	return withChaos(ctx, func(ctx context.Context, x *chaos) error {
 		w := newWitness(x.fail)
 		url, err := serveHandler(ctx, w)
 		if err != nil {
 			return err
 		}
-		x.file = "queues.yaml"
-		x.group = "weir._queues.q.workers"
-		x.compacted = []string{"weir._queues.q.state"}
-		x.kinds, x.recovered, x.server = queueFaults, w.awaitAll, x.node("worker", "server", freeAPI().flags()...)
-		err = errors.Join(
-			os.WriteFile(x.path(x.file), fmt.Appendf(nil, chaosQueues, url, chaosPartitions), 0o666),
-			bringUp(ctx, x.server, x.workers[0]),
-		)
+		x.file, x.group, x.compacted = "queues.yaml", "weir._queues.q.workers", []string{"weir._queues.q.state"}
+		x.kinds, x.recovered, x.databases = kinds, w.awaitAll, databases
+		x.server = x.node("worker", "server", freeAPI().flags()...)
+		x.addWorkers(queueChaosFlags...)
+		outboxProxy, err := startProxy(ctx, databasePort()+2, databasePort())
+		if err != nil {
+			return err
+		}
+		x.proxies = append(x.proxies, outboxProxy)
+		file := fmt.Appendf(nil, chaosQueues, url, chaosPartitions, databaseURL(outboxProxy.address))
+		err = errors.Join(os.WriteFile(x.path(x.file), file, 0o666), bringUp(ctx, x.server, x.workers[0]))
 		if err != nil {
 			return err
 		}
@@ -73,7 +91,7 @@ func (c *queueChaosCommand) run(ctx context.Context, x *chaos, w *witness) error
 	group, faulting := errgroup.WithContext(ctx)
 	over := make(chan struct{})
 	group.Go(func() (err error) {
-		posted, err = c.load(faulting, w, over)
+		posted, err = c.load(faulting, x, w, over)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -89,7 +107,7 @@ func (c *queueChaosCommand) run(ctx context.Context, x *chaos, w *witness) error
 	broken := int64((posted + breakEvery - 1) / breakEvery)
 	done := int64(posted+longJobs+1) - broken
 	err := rig.Until(ctx, patience, func() error {
-		got, err := freeAPI().count(ctx, "q")
+		got, err := freeAPI().count(ctx)
 		got.Failed = 0
 		if got != (machine.Counts{Done: done, Succeeded: done, Broken: broken}) {
 			return errors.Join(err, fmt.Errorf("the counts are %+v, want %d done and %d broken", got, done, broken))
@@ -105,7 +123,8 @@ func (c *queueChaosCommand) run(ctx context.Context, x *chaos, w *witness) error
 	fmt.Printf("%d jobs of %s ran once through 1→4→2→6→1 workers. A payload of %d MB arrived whole and left "+
 		"nothing behind.\n", longJobs, c.Long, largeBytes/1_000_000)
 	fmt.Printf("%d faults in %s, seed %d, up to %d at once; "+
-		"%d acknowledged jobs on %d keys, all done but the %d that were meant to break, each key in order.\n",
+		"%d acknowledged jobs on %d keys, half of them through the outbox, all done but the %d that were meant to "+
+		"break, each key in order. None that was rolled back ran.\n",
 		len(outcomes), time.Since(began).Round(time.Second), c.Seed, c.AtOnce, posted, witnessKeys, broken)
 	fmt.Printf("%d attempts were repeats that no failure had asked for. %d requests came late, "+
 		"after a newer attempt at their job.\n", w.repeats, w.stale)
@@ -131,7 +150,7 @@ func (c *queueChaosCommand) rebalance(ctx context.Context, x *chaos, w *witness)
 	}
 	await := func(patience time.Duration, want machine.Counts) error {
 		return rig.Until(ctx, patience, func() error {
-			got, err := freeAPI().count(ctx, "q")
+			got, err := freeAPI().count(ctx)
 			if got != want {
 				return errors.Join(err, fmt.Errorf("the counts are %+v, want %+v", got, want))
 			}
@@ -159,22 +178,33 @@ func (c *queueChaosCommand) rebalance(ctx context.Context, x *chaos, w *witness)
 	}))
 }
 
-func (c *queueChaosCommand) load(ctx context.Context, w *witness, over <-chan struct{}) (posted int, err error) {
-	for batch := []httpapi.NewJob{}; err == nil; err = errors.Join(err, sleep(ctx, 100*time.Millisecond)) {
+func (c *queueChaosCommand) load(
+	ctx context.Context, x *chaos, w *witness, over <-chan struct{},
+) (added int, err error) {
+	shop, err := openShop(ctx, x.path(x.file))
+	if err != nil {
+		return 0, err
+	}
+	defer shop.pool.Close()
+	for ; err == nil; err = errors.Join(err, sleep(ctx, 100*time.Millisecond)) {
 		select {
 		case <-over:
-			if posted >= c.Jobs {
-				return posted, nil
+			if added >= c.Jobs {
+				return added, nil
 			}
 		default:
 		}
-		if posted-w.ran() > jobsAhead {
+		if added-w.ran() > jobsAhead {
 			continue
 		}
-		for batch = batch[:0]; len(batch) < jobsPerPost; posted++ {
-			batch = append(batch, task{Number: posted}.job(fmt.Sprint(posted), fmt.Sprint("key-", posted%witnessKeys)))
+		var byParity [2][]httpapi.NewJob
+		for range jobsPerPost {
+			key := added % witnessKeys
+			job := task{Number: added}.job(fmt.Sprint(added), fmt.Sprint("key-", key))
+			byParity[key%2] = append(byParity[key%2], job)
+			added++
 		}
-		err = post(ctx, batch...)
+		err = errors.Join(post(ctx, byParity[0]...), shop.add(ctx, byParity[1]))
 	}
-	return posted, err
+	return added, err
 }

@@ -18,7 +18,8 @@ const rowsPerFile, filesAhead = 5000, 8
 type chaosCommand struct{ faultFlags }
 
 func (c *chaosCommand) Run(ctx context.Context, b *bench) error {
-	return c.withChaos(ctx, b, func(ctx context.Context, x *chaos) (err error) {
+	return b.withChaos(ctx, func(ctx context.Context, x *chaos) (err error) {
+		x.addWorkers(chaosFlags...)
 		if x.reader, err = startReader(ctx, x.path("out"), x.path("taken"), x.partitions, x.fail); err != nil {
 			return err
 		}

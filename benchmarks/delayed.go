@@ -96,7 +96,7 @@ func (c *delayedCommand) measure(ctx context.Context, a api, late *lateness) err
 			return err
 		}
 	}
-	if counts, err := a.count(ctx, "q"); err != nil || counts.Delayed != int64(c.Jobs) {
+	if counts, err := a.count(ctx); err != nil || counts.Delayed != int64(c.Jobs) {
 		return errors.Join(err, fmt.Errorf("after %s the counts are %+v; see --lead", time.Since(began), counts))
 	}
 	fmt.Printf("Added %d delayed jobs over HTTP in %.1f s\n", c.Jobs, time.Since(began).Seconds())
@@ -110,10 +110,15 @@ func (c *delayedCommand) measure(ctx context.Context, a api, late *lateness) err
 	fmt.Printf("Late by, at %d a second: %s\n", c.Rate, spread(starts))
 
 	var purged service.Acted
-	ended := make(chan error, 1)
 	began = time.Now()
-	go func() { ended <- a.call(ctx, http.MethodDelete, "q/jobs?state=delayed", nil, &purged) }()
-	for len(ended) == 0 || len(late.of("other")) == 0 {
+	if err := a.call(ctx, http.MethodDelete, "q/jobs?state=delayed", nil, &purged); err != nil {
+		return err
+	}
+	if counts, err := a.count(ctx); err != nil || counts.Delayed != 0 {
+		return errors.Join(err, fmt.Errorf("after the purge the counts are %+v", counts))
+	}
+	took := time.Since(began)
+	for time.Since(began) < c.Watch { // while they are swept away
 		err := errors.Join(
 			a.call(ctx, http.MethodPost, "other/jobs", dueAt(time.Now()), nil),
 			sleep(ctx, 50*time.Millisecond),
@@ -122,10 +127,7 @@ func (c *delayedCommand) measure(ctx context.Context, a api, late *lateness) err
 			return err
 		}
 	}
-	if err := <-ended; err != nil {
-		return err
-	}
-	fmt.Printf("Purged %d in %.1f s. Meanwhile another queue started jobs in: %s\n",
-		purged.Changed, time.Since(began).Seconds(), spread(late.of("other")))
+	fmt.Printf("Purged %d in %.2f s. For %s after that, another queue started jobs in: %s\n",
+		purged.Changed, took.Seconds(), c.Watch, spread(late.of("other")))
 	return nil
 }

@@ -28,28 +28,27 @@ type faultKind struct {
 	inject   func(*chaos, context.Context, *rand.Rand) (int64, error)
 }
 
-var clusterFaults = []*faultKind{
+// sharedLogFaults are those of any log that several processes share.
+var sharedLogFaults = []*faultKind{
 	{"kill -9 a worker", 2, "partitions lost their owner", (*chaos).killWorker},
-	{"kill -9 a broker", 1, "partitions lost their leader", (*chaos).killBroker},
 	{"freeze a worker", 1, "dropped by the group", (*chaos).freezeWorker},
 	{"cut connections", 2, "replies lost", (*chaos).cutConnections},
 	{"slow connections", 1, "reads delayed", (*chaos).slowConnections},
 	{"delete a cache", 1, "partitions lost their cache", (*chaos).deleteCache},
 	{"corrupt a cache", 1, "files damaged", (*chaos).corruptCache},
-	{"force compaction", 1, "topics lost a replaced record", (*chaos).compact},
 	{"scale 1→4→2→6→1, one step", 4, "workers started or stopped", (*chaos).scale},
 }
 
-var workflowFaults = slices.Concat(clusterFaults, []*faultKind{
+var kafkaFaults = []*faultKind{
+	{"kill -9 a broker", 1, "partitions lost their leader", (*chaos).killBroker},
+	{"force compaction", 1, "topics lost a replaced record", (*chaos).compact},
+}
+
+var workflowFaults = slices.Concat(sharedLogFaults, kafkaFaults, []*faultKind{
 	{"kill -9 the active collector", 2, "killed as they sent", (*chaos).killCollector},
 	{"freeze the active collector", 1, "dropped by the group", (*chaos).freezeCollector},
 	{"kill -9 a reader in its task", 1, "had not answered", (*chaos).killReader},
 	{"freeze a reader in its task", 2, "had not answered", (*chaos).freezeReader},
-})
-
-var queueFaults = slices.Concat(clusterFaults, []*faultKind{
-	{"kill -9 the server that takes jobs", 4, "killed under load", (*chaos).killServer},
-	{"cut off all brokers, and kill -9 that server", 2, "killed with jobs in the spool", (*chaos).cutOffServer},
 })
 
 var scaleSteps = []int{4, 2, 6, 1}
@@ -144,29 +143,6 @@ func (x *chaos) freezeCollector(ctx context.Context, r *rand.Rand) (int64, error
 	return strike(ctx, r, x.collectors, func(n *node, _ int64) (int64, error) {
 		return 1, errors.Join(x.awaitSending(ctx), freeze(ctx, r, n))
 	})
-}
-
-func (x *chaos) killServer(ctx context.Context, r *rand.Rand) (int64, error) {
-	x.server.Lock()
-	defer x.server.Unlock()
-	return 1, crash(ctx, r, x.server)
-}
-
-func (x *chaos) cutOffServer(ctx context.Context, _ *rand.Rand) (int64, error) {
-	x.networkTurn.Lock()
-	defer x.networkTurn.Unlock()
-	x.server.Lock()
-	defer x.server.Unlock()
-	for _, p := range x.proxies {
-		p.line.Load().cut()
-		defer p.mend()
-	}
-	// If the load is waiting for its backlog, nothing comes to be spooled.
-	var spooled int64
-	if rig.Until(ctx, 15*time.Second, func() error { return x.server.says("spooling jobs") }) == nil {
-		spooled = 1
-	}
-	return spooled, errors.Join(x.server.kill(), bringUp(ctx, x.server))
 }
 
 // killBroker starts from a cluster that is whole, as two brokers down stop all commits by design.

@@ -6,7 +6,7 @@ import (
 )
 
 func TestEveryTwentyFaultsHoldEachKind(t *testing.T) {
-	for _, kinds := range [][]*faultKind{workflowFaults, queueFaults} {
+	for _, kinds := range [][]*faultKind{workflowFaults, queueFaultsOnKafka, queueFaultsOnPostgres} {
 		for deck := range slices.Chunk(deal(kinds, 100, 1), 20) {
 			for _, kind := range kinds {
 				if !slices.Contains(deck, kind) {

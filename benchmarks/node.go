@@ -14,17 +14,19 @@ import (
 	"time"
 
 	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/internal/testkit/rig"
 	"example.com/weir/internal/testkit/workload"
 )
 
-// deployment is a folder of its own on Kafka, with the usage workflow unless it is given another file.
+// deployment is a folder of its own on a shared log, with the usage workflow unless it is given another file.
 type deployment struct {
 	*cluster
 	dir, bin   string
 	file       string
-	group      string // of its workers
-	address    string // that its nodes are given
+	group      string       // of its workers
+	address    string       // that its nodes are given
+	database   txlog.Groups // nil unless that address is PostgreSQL's
 	topics     plan.Topics
 	partitions int
 
@@ -70,8 +72,25 @@ func (s *deployment) path(parts ...string) string {
 }
 
 func (s *deployment) start(ctx context.Context, program, data string, flags ...string) *rig.Process {
+	log := "--brokers"
+	if s.database != nil {
+		log = "--database"
+	}
 	return rig.Start(ctx, s.dir, nil, filepath.Join(s.bin, program),
-		append([]string{s.file, "--brokers", s.address, "--data", data}, flags...)...)
+		append([]string{s.file, log, s.address, "--data", data}, flags...)...)
+}
+
+// members returns the partitions of each member of a group, by instance id.
+func (s *deployment) members(ctx context.Context, group string) (map[string][]int32, error) {
+	if s.database == nil {
+		return s.cluster.members(ctx, group)
+	}
+	members, err := s.database.Members(ctx, group)
+	owned := map[string][]int32{}
+	for _, m := range members {
+		owned[m.Instance] = m.Owned
+	}
+	return owned, err
 }
 
 // collect collects one batch.

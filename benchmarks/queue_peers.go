@@ -30,8 +30,12 @@ func (b *bench) buildQueuePeers(ctx context.Context) (*queuePeers, error) {
 	return &queuePeers{b, found[len(found)-1], fmt.Sprint(commands.Port + 38)}, build.Succeed()
 }
 
-// river has PostgreSQL sync every commit, as it does by default.
 func (p *queuePeers) river(ctx context.Context, jobs int) (jobTimes, error) {
+	return p.onPostgres(ctx, func(url string) (jobTimes, error) { return p.drive(ctx, "river", url, jobs) })
+}
+
+// onPostgres runs a system on a new server. That syncs every commit, as it does by default.
+func (p *queuePeers) onPostgres(ctx context.Context, run func(url string) (jobTimes, error)) (jobTimes, error) {
 	dir := p.path("postgres")
 	start := func(program string, args ...string) *rig.Process {
 		args = append([]string{filepath.Join(p.postgres, program), "-D", filepath.Join(dir, "data")}, args...)
@@ -46,7 +50,7 @@ func (p *queuePeers) river(ctx context.Context, jobs int) (jobTimes, error) {
 	}
 	server := start("postgres", "-h", "127.0.0.1", "-p", p.port, "-k", "", "-c", "shared_buffers=2GB", "-c",
 		"max_wal_size=8GB")
-	return p.drive(ctx, server, "river", "postgres://postgres@127.0.0.1:"+p.port, jobs)
+	return whileServing(ctx, server, func() (jobTimes, error) { return run("postgres://postgres@127.0.0.1:" + p.port) })
 }
 
 // asynq has Redis sync once a second, so it can lose what the others cannot.
@@ -57,12 +61,12 @@ func (p *queuePeers) asynq(ctx context.Context, jobs int) (jobTimes, error) {
 	}
 	server := rig.Start(ctx, dir, nil, "redis-server", "--bind", "127.0.0.1", "--port", p.port, "--save", "",
 		"--appendonly", "yes", "--appendfsync", "everysec")
-	return p.drive(ctx, server, "asynq", "127.0.0.1:"+p.port, jobs)
+	address := "127.0.0.1:" + p.port
+	return whileServing(ctx, server, func() (jobTimes, error) { return p.drive(ctx, "asynq", address, jobs) })
 }
 
-func (p *queuePeers) drive(
-	ctx context.Context, server *rig.Process, system, address string, jobs int,
-) (times jobTimes, err error) {
+// whileServing calls run once a server is ready, and then stops that.
+func whileServing(ctx context.Context, server *rig.Process, run func() (jobTimes, error)) (times jobTimes, err error) {
 	defer func() {
 		server.Signal(syscall.SIGINT)
 		err = errors.Join(err, server.Succeed())
@@ -77,6 +81,10 @@ func (p *queuePeers) drive(
 	if err != nil {
 		return times, err
 	}
+	return run()
+}
+
+func (p *queuePeers) drive(ctx context.Context, system, address string, jobs int) (times jobTimes, err error) {
 	driver := rig.Start(ctx, "", nil, p.path("bin", "peers"), "-system", system, "-address", address,
 		"-jobs", fmt.Sprint(jobs), "-threads", fmt.Sprint(jobThreads), "-batch", fmt.Sprint(jobsPerBatch))
 	if err = driver.Succeed(); err == nil {

@@ -20,6 +20,7 @@ import (
 type queuesCommand struct {
 	Jobs int `default:"300000"`
 	Runs int `default:"3" help:"Runs of each system, taken in turn."`
+	Warm int `default:"3" help:"Untimed runs on the broker, whose JVM compiles its code as it goes."`
 }
 
 // Every system runs this many jobs at once, and where it can, adds them this many at a time.
@@ -38,6 +39,16 @@ func (c *queuesCommand) Run(ctx context.Context, b *bench) error {
 		return err
 	}
 	return b.withCluster(ctx, 1, nil, "", func(kafka *cluster) error {
+		onKafka := func(run int) (jobTimes, error) {
+			return c.weir(ctx, b, queue.Options{Kafka: queue.Kafka{
+				Brokers: []string{kafka.brokers}, TopicPrefix: fmt.Sprint("run-", run),
+			}})
+		}
+		for run := range c.Warm {
+			if _, err := onKafka(c.Runs + run); err != nil {
+				return fmt.Errorf("warming the broker: %w", err)
+			}
+		}
 		systems := []struct {
 			name  string
 			run   func(run int) (jobTimes, error)
@@ -45,14 +56,15 @@ func (c *queuesCommand) Run(ctx context.Context, b *bench) error {
 		}{
 			{name: "River", run: func(int) (jobTimes, error) { return peers.river(ctx, c.Jobs) }},
 			{name: "Asynq", run: func(int) (jobTimes, error) { return peers.asynq(ctx, c.Jobs) }},
-			{name: "Weir, embedded", run: func(int) (jobTimes, error) { return c.weir(ctx, b, queue.Kafka{}) }},
+			{name: "Weir, embedded", run: func(int) (jobTimes, error) { return c.weir(ctx, b, queue.Options{}) }},
 			{
-				name: "Weir, on Kafka",
-				run: func(run int) (jobTimes, error) {
-					return c.weir(ctx, b, queue.Kafka{
-						Brokers: []string{kafka.brokers}, TopicPrefix: fmt.Sprint("run-", run),
+				name: "Weir, on PostgreSQL",
+				run: func(int) (jobTimes, error) {
+					return peers.onPostgres(ctx, func(url string) (jobTimes, error) {
+						return c.weir(ctx, b, queue.Options{Database: queue.Secret(url)})
 					})
 				}},
+			{name: "Weir, on Kafka", run: onKafka},
 		}
 		for run := range c.Runs {
 			for i := range systems {
@@ -65,8 +77,8 @@ func (c *queuesCommand) Run(ctx context.Context, b *bench) error {
 			}
 		}
 		fmt.Printf("%d jobs, %d at once; %d cores; medians of %d\n\n", c.Jobs, jobThreads, runtime.NumCPU(), c.Runs)
-		fmt.Print("| System | Added a second | Run a second | Both, a second | Run, to the faster peer | Both, " +
-			"to the faster peer |\n|---|---|---|---|---|---|\n")
+		fmt.Print("| System | Added a second | Run a second | Both, a second | Run, to River | Both, to River |\n" +
+			"|---|---|---|---|---|---|\n")
 		rate := func(i int, span func(jobTimes) time.Duration) float64 {
 			return float64(c.Jobs) / median(systems[i].times, span).Seconds()
 		}
@@ -75,7 +87,7 @@ func (c *queuesCommand) Run(ctx context.Context, b *bench) error {
 		for i, s := range systems {
 			fmt.Printf("| %s | %.0f | %.0f | %.0f | %.1f | %.1f |\n",
 				s.name, rate(i, func(t jobTimes) time.Duration { return t.add }), rate(i, work), rate(i, both),
-				rate(i, work)/max(rate(0, work), rate(1, work)), rate(i, both)/max(rate(0, both), rate(1, both)))
+				rate(i, work)/rate(0, work), rate(i, both)/rate(0, both))
 		}
 		fmt.Printf("\nFrom adding a job to its start, in an idle embedded queue: %s\n", spread(idle))
 		return nil
@@ -84,7 +96,7 @@ func (c *queuesCommand) Run(ctx context.Context, b *bench) error {
 
 // withQueue opens an empty queue q. use may call work, which starts its handler.
 func (b *bench) withQueue(
-	ctx context.Context, kafka queue.Kafka, handle func(), use func(client *queue.Client, work func()) error,
+	ctx context.Context, o queue.Options, handle func(), use func(client *queue.Client, work func()) error,
 ) error {
 	file := b.path("queues", "queues.yaml")
 	err := errors.Join(
@@ -95,7 +107,7 @@ func (b *bench) withQueue(
 	if err != nil {
 		return err
 	}
-	client, err := queue.Open(ctx, queue.Options{Kafka: kafka}, file)
+	client, err := queue.Open(ctx, o, file)
 	if err != nil {
 		return err
 	}
@@ -110,9 +122,9 @@ func (b *bench) withQueue(
 	return errors.Join(err, client.Close(), working.Wait())
 }
 
-func (c *queuesCommand) weir(ctx context.Context, b *bench, kafka queue.Kafka) (times jobTimes, err error) {
+func (c *queuesCommand) weir(ctx context.Context, b *bench, o queue.Options) (times jobTimes, err error) {
 	var ran atomic.Int64
-	err = b.withQueue(ctx, kafka, func() { ran.Add(1) }, func(client *queue.Client, work func()) error {
+	err = b.withQueue(ctx, o, func() { ran.Add(1) }, func(client *queue.Client, work func()) error {
 		// The topics are made before the clock starts, as River's tables are.
 		if _, err := client.Count(ctx, "q"); err != nil {
 			return err
@@ -147,7 +159,7 @@ func (c *queuesCommand) weir(ctx context.Context, b *bench, kafka queue.Kafka) (
 
 func (b *bench) timeIdleQueue(ctx context.Context) (waits []time.Duration, err error) {
 	started := make(chan time.Time, 1)
-	err = b.withQueue(ctx, queue.Kafka{}, func() { started <- time.Now() }, func(
+	err = b.withQueue(ctx, queue.Options{}, func() { started <- time.Now() }, func(
 		client *queue.Client, work func(),
 	) error {
 		work()

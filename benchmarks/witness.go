@@ -26,9 +26,10 @@ const (
 
 // task is a job's arguments: a long wait, a large payload, or else a number, whose remainder is its key.
 type task struct {
-	Takes   time.Duration `json:",omitempty"`
-	Payload []byte        `json:",omitempty"`
-	Number  int
+	Takes      time.Duration `json:",omitempty"`
+	Payload    []byte        `json:",omitempty"`
+	RolledBack bool          `json:",omitempty"` // so it must never run
+	Number     int
 }
 
 func largePayload() []byte {
@@ -55,6 +56,10 @@ func (w *witness) ServeHTTP(answer http.ResponseWriter, r *http.Request) {
 	attempt, err := strconv.Atoi(r.Header.Get("Weir-Attempt"))
 	if errors.Join(err, json.NewDecoder(r.Body).Decode(&t)) != nil { // its worker was killed as it sent
 		answer.WriteHeader(http.StatusBadRequest)
+		return
+	}
+	if t.RolledBack {
+		w.fail(errors.New("a job ran whose transaction was rolled back"))
 		return
 	}
 	if t.Takes > 0 || t.Payload != nil {
