@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"fmt"
 	"maps"
 	"net/netip"
 	"net/url"
@@ -10,9 +9,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
-
-	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/secret"
 )
 
@@ -129,23 +125,6 @@ func (n node) grantNames() []string {
 		return nil
 	}
 	return each(n, node.name)
-}
-
-// CheckTuning refuses changes to a queue's settings other than those that a queue in a file takes.
-// The rest say what it runs, where and as whom. It reads the text as ChangeQueue does.
-func CheckTuning(changes string) error {
-	var top yaml.Node
-	err := yaml.Unmarshal(asYAML(changes), &top)
-	if err != nil || len(top.Content) == 0 || top.Content[0].Kind != yaml.MappingNode {
-		return errs.Newf(errs.ErrInvalid, `expected the settings to change, such as {"threads": 2}`)
-	}
-	known := tuningKeys(&Queue{})
-	for pair := range slices.Chunk(top.Content[0].Content, 2) {
-		if key := pair[0]; key.Kind != yaml.ScalarNode || known[key.Value] == nil {
-			return fmt.Errorf("%.100q is not one of %s", key.Value, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
-		}
-	}
-	return nil
 }
 
 func (n node) oidc() *OIDC {

@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/suggest"
 )
 
@@ -53,6 +55,16 @@ func parseSettings(at Position, settings, expected string) (*yaml.Node, error) {
 		}
 	}
 	return top, nil
+}
+
+// parseChanges reads a request to change some settings, and returns a mapping.
+func parseChanges(at Position, changes string) (*yaml.Node, error) {
+	const expected = `expected the settings to change, written like {"key": "value"}`
+	top, err := parseSettings(at, changes, expected)
+	if err == nil && top.Kind != yaml.MappingNode {
+		return nil, at.Errorf("%s", expected)
+	}
+	return top, err
 }
 
 // requested returns settings that came in a request. what names them in errors.
@@ -128,6 +140,22 @@ func ChangeQueue(name, settings, changes string) (string, error) {
 	return mergeSettings("queue "+name, settings, changes, func(n node) { n.queue(name, defaultQueues()) })
 }
 
+// CheckTuning refuses changes to a queue's settings other than those that a queue in a file takes.
+// The rest say what it runs, where and as whom.
+func CheckTuning(name, changes string) error {
+	top, err := parseChanges(Position{File: "queue " + name}, changes)
+	if err != nil {
+		return errs.Mark(err, errs.ErrInvalid)
+	}
+	known := tuningKeys(&Queue{})
+	for pair := range slices.Chunk(top.Content, 2) {
+		if key := pair[0]; key.Kind != yaml.ScalarNode || known[key.Value] == nil {
+			return fmt.Errorf("%.100q is not one of %s", key.Value, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+		}
+	}
+	return nil
+}
+
 // ChangeSchedule is like ChangeQueue, for a schedule.
 func ChangeSchedule(name, settings, changes string) (string, error) {
 	return mergeSettings("schedule "+name, settings, changes, func(n node) {
@@ -141,14 +169,10 @@ func mergeSettings(what, settings, changes string, read func(node)) (string, err
 	if err := yaml.Unmarshal(asYAML(settings), &old); err != nil {
 		return "", err
 	}
-	const expected = `expected the settings to change, written like {"key": "value"}`
 	at := Position{File: what}
-	changed, err := parseSettings(at, changes, expected)
+	changed, err := parseChanges(at, changes)
 	if err != nil {
 		return "", err
-	}
-	if changed.Kind != yaml.MappingNode {
-		return "", at.Errorf("%s", expected)
 	}
 	known := slices.Sorted(slices.Values(probe(newReader("", queueProfiles...), read).keys))
 	var pairs [][]*yaml.Node

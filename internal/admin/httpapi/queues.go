@@ -119,7 +119,7 @@ func (a queueAPI) change(r *request) (any, error) {
 		return nil, err
 	}
 	if r.Role != auth.Admin {
-		if err := profiles.CheckTuning(string(changes)); errors.Is(err, errs.ErrInvalid) {
+		if err := profiles.CheckTuning(r.PathValue("queue"), string(changes)); errors.Is(err, errs.ErrInvalid) {
 			return nil, err
 		} else if err != nil {
 			return nil, forbidden("a role that is limited to a queue can change only some settings: %w", err)

@@ -101,8 +101,7 @@ func (q *queue) prepareAction(ctx context.Context, f machine.Filter, action *mac
 	case machine.Retry, machine.Run:
 		q.aim(action, q)
 	case machine.Edit:
-		action.To = q.address
-		action.DueArgument = q.DueArgument
+		q.aim(action, q)
 		if f.ID == "" {
 			return errs.Newf(errs.ErrInvalid, "jobs are edited one at a time, by id")
 		}
