@@ -118,7 +118,7 @@ func joinWithOr(states []State) string {
 func (t *Table) apply(j *Job, action *Action) (next *Job, err error) {
 	switch action.Verb {
 	case Cancel:
-		next = t.finish(j, cancelled)
+		next = t.finish(j, cancelled, t.Now)
 	case Delete:
 		t.dropLarge(j)
 		t.moveTo(j, nowhere)

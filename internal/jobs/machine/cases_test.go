@@ -69,6 +69,54 @@ func TestAJobFinishesJustAsItsLeaseIsReclaimed(t *testing.T) {
 	}
 }
 
+func TestAResultThatWaitedForItsPartitionKeepsItsOwnTime(t *testing.T) {
+	for _, outcome := range []Outcome{Succeeded, Fatal, Failed, Snoozed} {
+		b := newBench(t)
+		b.add(Job{ID: "a"})
+		a := b.lease(0)
+		ended := b.round.Now.Add(2 * time.Second)
+		b.round.Held = true // so that a job that is put off stays so
+		b.pass(time.Hour)
+		b.ask(Command{Results: []Result{{Token: a.Token, Outcome: outcome, After: time.Minute, Ended: ended}}})
+		e, j := b.effects.Events[len(b.effects.Events)-1], b.jobA()
+		equal(b, "the event", fmt.Sprint(e.Event, " ", e.At, e.Seconds), fmt.Sprint(outcome, " ", ended, 2))
+		if j.finished() {
+			equal(b, "finished", j.FinishedAt, ended)
+		} else {
+			equal(b, "due again", j.RunAt, ended.Add(time.Minute))
+		}
+		for _, f := range j.Failures {
+			equal(b, "failed", f.At, ended)
+		}
+	}
+}
+
+func TestAResultsTimeIsWithinItsLease(t *testing.T) {
+	for off, want := range map[time.Duration]float64{-time.Hour: 0, time.Hour: 60} {
+		b := newBench(t)
+		b.add(Job{ID: "a"})
+		a := b.lease(0)
+		b.pass(time.Minute)
+		b.ask(Command{Results: []Result{{Token: a.Token, Outcome: Succeeded, Ended: b.round.Now.Add(off)}}})
+		equal(b, "seconds", b.jobA().FinishedAt.Sub(a.StartedAt).Seconds(), want)
+	}
+}
+
+func TestAJobWhoseResultCameAfterLaterOnesExpiredExpiresToo(t *testing.T) {
+	for _, outcome := range []Outcome{Succeeded, Fatal} {
+		b := newBench(t)
+		b.add(Job{ID: "late"}, Job{ID: "prompt"})
+		late := Result{Token: b.lease(0).Token, Outcome: outcome, Ended: b.round.Now}
+		b.pass(time.Second)
+		b.settle(b.lease(0), outcome)
+		b.pass(200 * 24 * time.Hour)
+		equal(b, "jobs", b.summary(), "late running")
+		b.ask(Command{Results: []Result{late}})
+		b.pass(time.Minute)
+		equal(b, "jobs", b.summary(), "")
+	}
+}
+
 func TestALeaseLastsWhileItIsRenewedAndAcrossOwners(t *testing.T) {
 	b := newBench(t)
 	b.add(Job{ID: "a"})

@@ -73,7 +73,7 @@ func (t *Table) Enqueue(j *Job) (added bool) {
 	t.willAdd(j)
 	if !j.FinishedAt.IsZero() {
 		j.at.serial = t.nextSerial()
-		t.finish(j, broken)
+		t.finish(j, broken, t.Now)
 		t.emit("broken", j)
 		return true
 	}

@@ -25,14 +25,16 @@ type Event struct {
 }
 
 // emit adds an event to the round's Effects, if anyone wants events.
-func (t *Table) emit(what string, j *Job) {
+func (t *Table) emit(what string, j *Job) { t.emitAt(t.Now, what, j) }
+
+func (t *Table) emitAt(at time.Time, what string, j *Job) {
 	if !t.round.Observed {
 		return
 	}
-	e := Event{At: t.Now, Event: what, Queue: t.rules.Queue, ID: j.ID, Key: j.Key, Label: j.Label, Handler: j.Handler}
+	e := Event{At: at, Event: what, Queue: t.rules.Queue, ID: j.ID, Key: j.Key, Label: j.Label, Handler: j.Handler}
 	if j.leased {
 		e.ID = j.runID()
-		e.Attempt, e.Worker, e.Seconds = j.Attempts, j.Worker, t.Now.Sub(j.StartedAt).Seconds()
+		e.Attempt, e.Worker, e.Seconds = j.Attempts, j.Worker, at.Sub(j.StartedAt).Seconds()
 	}
 	if what == "failed" || what == "broken" {
 		e.Error, e.SensitiveError = j.Error, j.Sensitive.Any()

@@ -75,6 +75,14 @@ func finishOrder(i index, at time.Time) int64 {
 	return -at.UnixMicro()
 }
 
+// oldestEnd is the end of an index of finished jobs at which the oldest are.
+func oldestEnd(i index) Position {
+	if i == broken {
+		return startOf(i)
+	}
+	return startOf(i + 1)
+}
+
 // Compare orders positions as their keys are ordered within a generation.
 func (p Position) Compare(other Position) int {
 	return cmp.Or(

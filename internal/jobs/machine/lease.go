@@ -44,6 +44,8 @@ type Result struct {
 	Error   string        `json:"error,omitempty"`
 	After   time.Duration `json:"after,omitempty"` // the next attempt comes no sooner
 	Value   string        `json:"value,omitempty"` // JSON for the job to keep, if it succeeded
+	// Ended is by the worker's clock. A result can wait long for its partition to have an owner.
+	Ended time.Time `json:"ended,omitzero"`
 }
 
 // Waiting returns where the first job is that could be leased now, and how many have its priority.
@@ -213,25 +215,29 @@ func (t *Table) Settle(r Result) bool {
 	if r.Outcome == Failed && j.Attempts-j.attemptsBeforeRetry >= t.rules.MaxAttempts {
 		r.Outcome = Fatal
 	}
+	ended := t.Now
+	if !r.Ended.IsZero() && r.Ended.Before(ended) {
+		ended = later(r.Ended.UTC().Truncate(time.Microsecond), j.StartedAt)
+	}
 	switch r.Outcome {
 	case Succeeded:
 		t.Succeeded++
 		if r.Value != "" {
 			j.Result = []byte(r.Value)
 		}
-		t.finish(j, done)
+		t.finish(j, done, ended)
 	case Fatal:
-		t.noteFailure(j, r.Error)
-		t.finish(j, broken)
+		t.noteFailure(j, r.Error, ended)
+		t.finish(j, broken, ended)
 	case Snoozed:
-		t.putOff(j, delayed, t.Now.Add(r.After))
+		t.putOff(j, delayed, ended.Add(r.After))
 	case Returned:
 		t.becomeDue(j)
 	default:
-		t.noteFailure(j, r.Error)
-		t.putOff(j, retrying, t.Now.Add(max(r.After, t.backoff(j.Attempts-j.attemptsBeforeRetry))))
+		t.noteFailure(j, r.Error, ended)
+		t.putOff(j, retrying, ended.Add(max(r.After, t.backoff(j.Attempts-j.attemptsBeforeRetry))))
 	}
-	t.emit(string(r.Outcome), j)
+	t.emitAt(ended, string(r.Outcome), j)
 	if r.Outcome == Snoozed || r.Outcome == Returned {
 		j.Attempts--
 	}
@@ -240,7 +246,7 @@ func (t *Table) Settle(r Result) bool {
 		t.returnStaleGrant(j.Key)
 	}
 	if j.superseded && j.State != Done {
-		t.finish(j, cancelled)
+		t.finish(j, cancelled, t.Now)
 		t.emit(Cancel.Past(), j)
 	} else if j.Schedule != "" && j.finished() {
 		t.repeat(j)
@@ -265,24 +271,27 @@ func (t *Table) backoff(attempts int) time.Duration {
 }
 
 // noteFailure adds the current attempt to a job's failures, and drops the oldest if they are too many.
-func (t *Table) noteFailure(j *Job, reason string) {
+func (t *Table) noteFailure(j *Job, reason string, at time.Time) {
 	t.Failed++
 	if len(reason) > maxErrorBytes {
 		reason = reason[:maxErrorBytes] + "…"
 	}
 	// A running attempt shares the list, so it is not changed in place.
 	j.Failures = slices.Clip(j.Failures[max(0, len(j.Failures)+1-keptFailures):])
-	j.Failures = append(j.Failures, Failure{j.Attempts, t.Now, j.Worker, strings.ToValidUTF8(reason, "\uFFFD")})
+	j.Failures = append(j.Failures, Failure{j.Attempts, at, j.Worker, strings.ToValidUTF8(reason, "\uFFFD")})
 }
 
 // finish moves a job to done, broken or cancelled, and frees its key. It returns the job that is thereby
 // first in line, if any.
-func (t *Table) finish(j *Job, to index) (next *Job) {
+func (t *Table) finish(j *Job, to index, at time.Time) (next *Job) {
 	t.willChange(j)
-	j.FinishedAt, j.Urgent = t.Now, false
+	j.FinishedAt, j.Urgent = at, false
 	if to != broken {
 		t.dropLarge(j)
 	}
 	t.moveTo(j, to)
+	if isNewer := (j.at.Compare(t.expired[to]) > 0) == (to == broken); !isNewer {
+		t.expired[to] = oldestEnd(to) // or expire would never see it
+	}
 	return t.leaveLine(j)
 }

@@ -126,10 +126,9 @@ func Open(store table.Ranger, partition int, rules Rules, random *rand.Rand) (*T
 	for _, i := range []index{ready, delayed, retrying} {
 		t.heads[i] = newIndexHead(i)
 	}
-	// The oldest broken job is at the start of its index, and the oldest of the others at the end.
-	t.expired[broken] = startOf(broken)
-	t.expired[done] = startOf(done + 1)
-	t.expired[cancelled] = startOf(cancelled + 1)
+	for _, i := range []index{broken, done, cancelled} {
+		t.expired[i] = oldestEnd(i)
+	}
 	if _, err := table.Load(store, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
 		return nil, err
 	}

@@ -153,7 +153,7 @@ func (w *worker) finish(a *attempt, err error) {
 	if err == nil { // so the handler has returned
 		r.Value = string(a.Result)
 	}
-	r.Token = a.Token
+	r.Token, r.Ended = a.Token, w.conn.now()
 	w.countFailures(r, a.Sensitive)
 	w.report(a.partition, r)
 	w.threads.release(1)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
@@ -149,5 +150,27 @@ func TestAQueueWhoseHandlerNoWorkerHasSaysSo(t *testing.T) {
 		d.Must(d.Change(d.Context(), "c", "{handler: note}", "ana"))
 		d.notes.Await(d, "1")
 		testkit.Equal(d, "state", d.status("c").State, service.Running)
+	})
+}
+
+func TestAJobThatEndsAsItsWorkerStopsIsNotTimedUntilTheNextStart(t *testing.T) {
+	onEvery(t, twoQueues, func(d *deployment) {
+		release := make(chan struct{})
+		d.handle = func(*machine.Job) {
+			d.notes.Add("started")
+			<-release
+		}
+		stop := d.work()
+		d.add(machine.Job{Queue: "a", ID: "1"})
+		d.notes.Await(d, "started")
+		time.AfterFunc(300*time.Millisecond, func() { close(release) }) // by when the worker has left its partitions
+		stop()
+		stopped := d.clock.Now()
+		d.clock.Advance(time.Hour)
+		d.restart()
+		d.awaitCounts("a", machine.Counts{Done: 1, Succeeded: 1})
+		j, err := d.Get(d.Context(), "a", "1", "")
+		d.Must(err)
+		d.Assert(j.FinishedAt.Before(stopped), "it finished at %s, after its worker stopped at %s", j.FinishedAt, stopped)
 	})
 }
