@@ -9,6 +9,7 @@ import (
 
 	"example.com/weir/internal/base/calendar"
 	"example.com/weir/internal/storage/txlog"
+	"example.com/weir/profiles"
 )
 
 func TestADelayedJobJoinsItsLineWhenItIsDue(t *testing.T) {
@@ -89,6 +90,15 @@ func TestAResultThatWaitedForItsPartitionKeepsItsOwnTime(t *testing.T) {
 			equal(b, "failed", f.At, ended)
 		}
 	}
+}
+
+func TestAJobRepeatsAtTheFirstTickAfterItsRunEnded(t *testing.T) {
+	b := newBench(t)
+	b.add(Job{ID: "a", Schedule: "s", Recurrence: profiles.Recurrence{Cron: "@hourly", Zone: "UTC"}})
+	result := Result{Token: b.lease(0).Token, Outcome: Succeeded, Ended: b.round.Now.Add(time.Minute)}
+	b.pass(90 * time.Minute)
+	b.ask(Command{Results: []Result{result}})
+	equal(b, "the run that is due", b.lease(0).ID, "a@2026-03-01T13:00:00Z")
 }
 
 func TestAResultsTimeIsWithinItsLease(t *testing.T) {

@@ -113,9 +113,7 @@ func (t *Table) Apply(c *Command) (a Answer) {
 	if c.Restart != nil {
 		t.endLeasesBefore(c.Restart)
 	}
-	for _, turn := range c.Turns {
-		t.takeTurn(turn)
-	}
+	t.takeTurns(c.Turns)
 	t.reclaim(c.Marker)
 	// Read again after a crash, a command could add what has since been deleted.
 	t.dirty = t.dirty || len(c.Jobs)+len(c.Renew)+len(c.Turns) > 0 || c.Action != nil || c.Take != nil

@@ -159,8 +159,10 @@ func (e *Export) exportOther(t *Table, key, value []byte) error {
 		if key[0] == linePrefix {
 			jobKey = jobKey[8:]
 		}
-	case table.QueueStarted, table.QueueGranted, table.QueueGroupLock:
+	case table.QueueStarted, table.QueueGranted, table.QueueClaimed, table.QueueGroupLock:
 		jobKey = string(key[1:])
+	case table.QueueUpcoming:
+		jobKey, _ = parseUpcoming(string(key))
 	case table.QueueUnsent:
 		var turn Turn
 		if err := unsentFormat.Unmarshal(value, &turn); err != nil {

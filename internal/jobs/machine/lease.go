@@ -249,7 +249,7 @@ func (t *Table) Settle(r Result) bool {
 		t.finish(j, cancelled, t.Now)
 		t.emit(Cancel.Past(), j)
 	} else if j.Schedule != "" && j.finished() {
-		t.repeat(j)
+		t.repeat(j, ended)
 	}
 	return true
 }

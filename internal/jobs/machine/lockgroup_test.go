@@ -16,7 +16,8 @@ type lockGroup struct {
 	benches map[string]*bench
 	streams map[string][]Command
 	running map[string]*Attempt // by key
-	waiting map[string][]string // ids by key, in the order that they were added
+	waiting map[string][]string // ids by key, in the order that they are due
+	due     map[string]int64    // by id
 	added   int64
 }
 
@@ -25,7 +26,7 @@ var groupMembers = []string{"p", "q", "r"}
 func newLockGroup(t *testing.T, seed uint64) *lockGroup {
 	g := &lockGroup{
 		T: t, random: rand.New(rand.NewPCG(seed, 1)), benches: map[string]*bench{},
-		streams: map[string][]Command{}, running: map[string]*Attempt{}, waiting: map[string][]string{},
+		streams: map[string][]Command{}, running: map[string]*Attempt{}, waiting: map[string][]string{}, due: map[string]int64{},
 	}
 	for _, name := range append([]string{"g"}, groupMembers...) {
 		b := newBench(t)
@@ -39,13 +40,29 @@ func newLockGroup(t *testing.T, seed uint64) *lockGroup {
 	return g
 }
 
-func (g *lockGroup) add(queue, key string) {
+func (g *lockGroup) add(queue, key string) { g.addIn(0, queue, key) }
+
+func (g *lockGroup) addIn(delay time.Duration, queue, key string) {
 	g.added++
-	j := Job{ID: fmt.Sprint(g.added), Key: key, Locks: true, Due: g.benches[queue].round.Now.UnixMicro()}
+	now := g.benches[queue].round.Now
+	j := Job{ID: fmt.Sprint(g.added), Key: key, Locks: true, Due: now.UnixMicro()}
+	if delay > 0 {
+		j.RunAt = now.Add(delay + time.Duration(g.added)*time.Microsecond) // so that no two are due at once
+	}
+	g.due[j.ID] = max(j.Due, j.RunAt.UnixMicro())
 	g.pass(time.Millisecond)
 	g.waiting[key] = append(g.waiting[key], j.ID)
+	slices.SortFunc(g.waiting[key], func(a, b string) int { return int(g.due[a] - g.due[b]) })
 	g.streams[queue] = append(g.streams[queue], Command{Jobs: []Job{j}})
-	g.streams["g"] = append(g.streams["g"], Command{Turns: []Turn{{Want, "g", queue, key, j.Due}}})
+	g.streams["g"] = append(g.streams["g"], reservation(queue, j))
+}
+
+// reservation is what the sender of a job tells the group.
+func reservation(queue string, j Job) Command {
+	if due := j.RunAt.UnixMicro(); due > j.Due {
+		return Command{Turns: []Turn{{Book, "g", queue, j.Key, due}}}
+	}
+	return Command{Turns: []Turn{{Want, "g", queue, j.Key, j.Due}}}
 }
 
 func (g *lockGroup) pass(d time.Duration) {
@@ -61,15 +78,24 @@ func (g *lockGroup) read(name string) {
 		g.streams[name] = g.streams[name][1:]
 	}
 	for _, from := range append([]string{"g"}, groupMembers...) {
-		for _, turn := range g.benches[from].effects.Turns {
-			to := turn.Group
-			if turn.Kind == Grant {
-				to = turn.Queue
-			}
-			g.streams[to] = append(g.streams[to], Command{Turns: []Turn{turn}})
-		}
-		g.benches[from].effects.Turns = nil
+		g.benches[from].sendTurns(g.streams)
 	}
+}
+
+// sendTurns adds the turns that were committed to their streams, in one command for each.
+func (b *bench) sendTurns(streams map[string][]Command) {
+	turns := map[string][]Turn{}
+	for _, turn := range b.effects.Turns {
+		to := turn.Group
+		if turn.IsForQueue() {
+			to = turn.Queue
+		}
+		turns[to] = append(turns[to], turn)
+	}
+	for to, some := range turns {
+		streams[to] = append(streams[to], Command{Turns: some})
+	}
+	b.effects.Turns = nil
 }
 
 func (g *lockGroup) start(queue string) {
@@ -124,14 +150,36 @@ func (g *lockGroup) step() {
 	case n < 97:
 		g.benches[queue].crash()
 		g.benches["g"].crash()
+		g.catchUp()
 		g.pass(time.Second)
 	case n < 99:
 		g.remove(queue, g.random.IntN(5) == 0)
 	}
 }
 
+// catchUp comes before time passes. Within a queue, a job that is read late goes behind any that has fallen due
+// meanwhile, so a queue may leave a job unread only if no other can.
+func (g *lockGroup) catchUp() {
+	for _, queue := range groupMembers {
+		for {
+			unread := 0
+			for _, c := range g.streams[queue] {
+				unread += len(c.Jobs)
+			}
+			if unread == 0 || unread+int(g.benches[queue].table.Counts[delayed]) == 1 {
+				break
+			}
+			g.read(queue)
+		}
+	}
+}
+
 // finish runs all that is left, and fails if any job or lock stays.
 func (g *lockGroup) finish() {
+	for _, b := range g.benches {
+		b.round.Held = false
+	}
+	g.catchUp()
 	for range 400 {
 		g.pass(time.Minute)
 		for i, queue := range groupMembers {
@@ -146,7 +194,7 @@ func (g *lockGroup) finish() {
 	for name, b := range g.benches {
 		equal(b, "jobs that never ran", len(slices.Concat(g.waiting["0"], g.waiting["1"], g.waiting["2"])), 0)
 		for key := range b.store {
-			equal(b, fmt.Sprintf("whether %s keeps a lock under %q", name, key), strings.ContainsAny(key[:1], "atkw"), false)
+			equal(b, fmt.Sprintf("whether %s keeps a lock under %q", name, key), strings.ContainsAny(key[:1], "atkwde"), false)
 		}
 	}
 }
@@ -157,6 +205,27 @@ func TestTheQueuesOfALockGroupRunEachKeysJobsOneAtATimeInOrder(t *testing.T) {
 			g := newLockGroup(t, seed)
 			for range 1000 {
 				g.step()
+			}
+			g.finish()
+		})
+	}
+}
+
+func TestJobsThatAreDelayedOrParkedKeepTheirPlaceInALockGroup(t *testing.T) {
+	for seed := range uint64(20) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			g := newLockGroup(t, seed)
+			for range 1000 {
+				queue := groupMembers[g.random.IntN(3)]
+				b := g.benches[queue]
+				switch n := g.random.IntN(100); {
+				case n < 4:
+					g.addIn(time.Duration(500+1000*g.random.IntN(3))*time.Millisecond, queue, fmt.Sprint(g.random.IntN(3)))
+				case n < 6:
+					b.round.Held = !b.round.Held
+				default:
+					g.step()
+				}
 			}
 			g.finish()
 		})
@@ -243,4 +312,43 @@ func TestAQueueThatLeavesAGroupGivesItsLocksBack(t *testing.T) {
 	g.pass(time.Hour)
 	g.readAll()
 	equal(p, "what q runs once p has left", g.benches["q"].drain(), "2")
+}
+
+func TestAClaimOutlastsAMoveAndEndsWithItsJobOrItsGroup(t *testing.T) {
+	for name, end := range map[string]func(p *bench){
+		"cancel": func(p *bench) { p.act(Filter{ID: "1"}, Action{Verb: Cancel}) },
+		"leave": func(p *bench) {
+			p.rules.LockGroup = ""
+			p.crash()
+			p.pass(0)
+		},
+		"purge as a move begins": func(p *bench) {
+			p.table.purge(&Filter{States: []State{Delayed}})
+			for more := true; more; p.commit() {
+				more = p.table.KeepTurns()
+			}
+			p.roundTrip()
+			p.table.ReleaseTurns(nil)
+			p.commit()
+		},
+	} {
+		g := newLockGroup(t, 1)
+		p, q := g.benches["p"], g.benches["q"]
+		p.rules.LockGroup, p.round.Held = "", true
+		p.crash()
+		p.pass(0)
+		p.add(Job{ID: "1", Key: "0"})
+		p.rules.LockGroup = "g"
+		p.crash()
+		g.pass(time.Second)
+		p.roundTrip()
+		g.readAll()
+		g.added = 1
+		g.add("q", "0")
+		g.readAll()
+		equal(q, "what runs ahead of a parked job", q.drain(), "")
+		end(p)
+		g.readAll()
+		equal(q, "what runs after a "+name, q.drain(), "2")
+	}
 }

@@ -128,7 +128,7 @@ func (m *mixture) add(queue, id, key string) {
 		j.Large.Name = fmt.Sprint(m.random.Uint64())
 	}
 	if j.Locks && b.rules.LockGroup != "" {
-		m.send("g", Command{Turns: []Turn{{Want, "g", queue, key, j.Due}}})
+		m.send("g", reservation(queue, j))
 	}
 	b.table.Apply(&Command{Jobs: []Job{j}})
 }
@@ -170,13 +170,7 @@ func (m *mixture) read(name string, most int) {
 func (m *mixture) route() {
 	for _, name := range mixed {
 		b := m.benches[name]
-		for _, turn := range b.effects.Turns {
-			to := turn.Group
-			if turn.Kind == Grant {
-				to = turn.Queue
-			}
-			m.send(to, Command{Turns: []Turn{turn}})
-		}
+		b.sendTurns(m.streams)
 		for _, j := range b.moved {
 			m.send(otherQueue[name], Command{Jobs: []Job{j}, Moved: true})
 		}

@@ -19,8 +19,8 @@ func (t *Table) noteRules() (changed bool) {
 	return true
 }
 
-// recheck goes through the first job of each line, some in each round, after the queue's lock group has changed or
-// its rate for each key has risen. So none goes on waiting for, or holding, what the old settings asked for.
+// recheck goes through the jobs that wait, some in each round, after the queue's lock group has changed or its rate
+// for each key has risen. So none goes on waiting for, holding or claiming what the old settings asked for.
 func (t *Table) recheck() {
 	if t.noteRules() {
 		return // so that the scan has what this round has changed
@@ -38,7 +38,7 @@ func (t *Table) recheck() {
 	for n := 0; n < jobsPerRound && t.rechecked.index <= blocked && t.err == nil; {
 		from := t.rechecked
 		t.rechecked = startOf(from.index + 1)
-		if from.index == delayed && t.TurnsCounted && t.DelayedTurns == 0 {
+		if from.index == delayed && t.TurnsCounted && t.DelayedTurns == 0 && !t.inGroup() {
 			continue
 		}
 		t.fail(scan(t.store, t.Generations[from.index], from, t.rechecked, false, func(e entry) error {
@@ -59,6 +59,9 @@ func (t *Table) recheck() {
 }
 
 func (t *Table) recheckJob(j *Job) {
+	if t.upcomingEntry(j) != "" {
+		t.willChange(j) // so that its key is claimed from the present group
+	}
 	if first, _ := t.line(j.Key); j.turn == 0 || j.turn != first {
 		return
 	}

@@ -20,7 +20,7 @@ func (j *Job) runID() string {
 }
 
 // repeat files the run of a job that is done or broken, and has the job wait for its next tick.
-func (t *Table) repeat(j *Job) {
+func (t *Table) repeat(j *Job, ended time.Time) {
 	next := &Job{
 		ID: j.ID, Key: j.Key, Locks: j.Locks, Label: j.Label, Priority: j.Priority,
 		Handler: j.Handler, Loader: j.Loader, Args: j.Args, Sensitive: j.Sensitive, By: j.By, As: j.As,
@@ -29,15 +29,15 @@ func (t *Table) repeat(j *Job) {
 	}
 	t.refile(j, t.freeID(j.runID(), j.Key))
 	var err error
-	if next.RunAt, err = t.nextTick(j); err != nil {
+	if next.RunAt, err = t.nextTick(j, ended); err != nil {
 		next.FinishedAt = t.Now
 		next.Failures = []Failure{{At: t.Now, Error: fmt.Sprintf("cannot tell when %s is next: %v", j.Schedule, err)}}
 	}
 	t.Enqueue(next)
 }
 
-// nextTick returns the first after now. A job that was run early has had the tick that it waited for.
-func (t *Table) nextTick(j *Job) (time.Time, error) {
+// nextTick returns the first after a run ended. A job that was run early has had the tick that it waited for.
+func (t *Table) nextTick(j *Job, ended time.Time) (time.Time, error) {
 	r := j.Recurrence
 	if t.ticksOf[r] == nil {
 		location, err := zone.Load(r.Zone)
@@ -48,7 +48,7 @@ func (t *Table) nextTick(j *Job) (time.Time, error) {
 			return time.Time{}, err
 		}
 	}
-	return t.ticksOf[r](later(t.Now, j.occurrence)), nil
+	return t.ticksOf[r](later(ended, j.occurrence)), nil
 }
 
 func later(a, b time.Time) time.Time {

@@ -72,6 +72,7 @@ type change struct {
 	job            *Job // deleted if it is nowhere
 	wasAt          Position
 	wasLarge       string
+	wasUpcoming    string // see upcomingEntry
 	hadDelayedTurn bool
 }
 
@@ -160,6 +161,7 @@ func (t *Table) Dirty() bool { return t.dirty || t.err != nil }
 
 // Flush ends the round, and adds its changes to txn. After an error the Table must be dropped, and txn with it.
 func (t *Table) Flush(txn *txlog.Txn) (Effects, error) {
+	t.updateClaims()
 	for _, c := range t.changed {
 		t.flushed.addJob(c)
 	}
@@ -257,6 +259,7 @@ func (t *Table) willChange(j *Job) (ref string) {
 	c := t.changes[ref]
 	if c == nil {
 		c = &change{ref: ref, wasAt: j.at, wasLarge: j.Large.Name, hadDelayedTurn: j.hasDelayedTurn()}
+		c.wasUpcoming = t.upcomingEntry(j)
 		t.changes[ref] = c
 		t.changed = append(t.changed, c)
 	}

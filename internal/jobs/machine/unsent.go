@@ -15,13 +15,19 @@ import (
 
 var unsentFormat = codec.Format{Name: "a turn that is not yet sent", Version: 1}
 
-// KeepTurns stores the round's turns, so that Flush does not return them.
-func (t *Table) KeepTurns() {
+// KeepTurns stores the round's turns, so that Flush does not return them. It reports whether another round
+// must follow, as an Export leaves out purged jobs, whose claims would then stand for good.
+func (t *Table) KeepTurns() (more bool) {
+	if t.inGroup() {
+		t.sweep()
+		t.updateClaims()
+	}
 	for _, turn := range t.effects.Turns {
 		key := binary.BigEndian.AppendUint64([]byte{table.QueueUnsent}, t.nextSerial())
 		t.writes[string(key)] = unsentFormat.Marshal(turn)
 	}
 	t.effects.Turns = nil
+	return t.inGroup() && len(t.Purged) > 0
 }
 
 // ReleaseTurns gives the round some of the stored turns, starting with nil. It returns where to go on, or nil

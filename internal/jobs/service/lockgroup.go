@@ -55,13 +55,17 @@ func (q *queue) prepareToAdd(ctx context.Context) error {
 	return group.prepareToAdd(ctx)
 }
 
-// reservation returns what asks the queue's lock group for a new job's key, if the job needs that now. As it is
+// reservation returns what asks the queue's lock group for a new job's key, if the job needs that. As it is
 // sent with the job, no later job gets ahead because its own queue was quicker to ask.
 func (q *queue) reservation(j *machine.Job) (turn machine.Turn, needed bool) {
-	if q.LockGroup == "" || !j.Locks || j.RunAt.After(j.EnqueuedAt) {
+	if q.LockGroup == "" || !j.Locks {
 		return turn, false
 	}
-	return machine.Turn{Kind: machine.Want, Group: q.LockGroup, Queue: q.Name, Key: j.Key, Due: j.Due}, true
+	turn = machine.Turn{Kind: machine.Want, Group: q.LockGroup, Queue: q.Name, Key: j.Key, Due: j.Due}
+	if j.RunAt.After(j.EnqueuedAt) {
+		turn.Kind, turn.Due = machine.Book, j.RunAt.UnixMicro()
+	}
+	return turn, true
 }
 
 // reserveKey sends the reservation of a job that was committed without it.
@@ -93,7 +97,7 @@ func (q *queue) sendTurns(ctx context.Context, txn *txlog.Txn, effects machine.E
 	turns := map[recipient][]machine.Turn{}
 	for _, turn := range effects.Turns {
 		name := lockGroupPrefix + turn.Group
-		if turn.Kind == machine.Grant {
+		if turn.IsForQueue() {
 			name = turn.Queue
 		}
 		to, known := addresses[name]
@@ -104,8 +108,8 @@ func (q *queue) sendTurns(ctx context.Context, txn *txlog.Txn, effects machine.E
 			}
 			addresses[name] = to
 		}
-		if to.Partitions == 0 { // the queue was dropped, so the group gives the lock back to itself
-			to, turn.Kind, turn.Due = q.address, machine.Release, 0
+		if to.Partitions == 0 { // the queue was dropped, so the group answers for it
+			to, turn = q.address, turn.Declined()
 		}
 		r := recipient{to.Stream, to.Of(&machine.Job{Key: turn.Key})}
 		turns[r] = append(turns[r], turn)
@@ -133,8 +137,8 @@ func (conn *connection) addressOf(ctx context.Context, name string) (machine.Add
 	return address, nil
 }
 
-// forgetTurns has every lock group forget what the queue holds and wants. It is for a queue whose
-// partitions have stopped for good, with no job running.
+// forgetTurns has every lock group forget what the queue holds, wants and claims. It is for a queue
+// whose partitions have stopped for good, with no job running.
 func (q *queue) forgetTurns(ctx context.Context) error {
 	deployed, err := q.conn.partitionCounts(ctx)
 	if err != nil {

@@ -243,7 +243,7 @@ func (q *queue) drain(ctx context.Context, owner txlog.Owner, partition int, eno
 		if err != nil {
 			return txlog.Confirm(ctx, owner, err)
 		}
-		p.table.KeepTurns()
+		more = p.table.KeepTurns() || more
 		effects, err := p.commit(ctx)
 		if err != nil {
 			return txlog.Confirm(ctx, owner, err)

@@ -111,6 +111,47 @@ queues:
 	})
 }
 
+func TestALockGroupKeepsItsOrderThroughAHoldAndAnOutage(t *testing.T) {
+	onEvery(t, strings.ReplaceAll(twoQueues, "threads: 1", "lock_group: g"), func(d *deployment) {
+		const keys = 20
+		var ran [keys]testkit.Notes
+		d.handle = func(j *machine.Job) { ran[testkit.Decode[int](d, j.Key)].Add(j.ID) }
+		addToBoth := func(round int64, delay time.Duration) {
+			for turn := range 2 {
+				var batch []machine.Job
+				for key := range keys {
+					j := machine.Job{Queue: []string{"a", "b"}[(key+turn)%2], ID: fmt.Sprint(round, ".", turn), Key: fmt.Sprint(key)}
+					if delay > 0 {
+						j.RunAt = d.clock.Now().Add(delay)
+					}
+					batch = append(batch, j)
+				}
+				d.add(batch...)
+			}
+		}
+		check := func(round int64, want string) {
+			for _, queue := range []string{"a", "b"} {
+				d.awaitCounts(queue, machine.Counts{Done: keys * round, Succeeded: keys * round})
+			}
+			for key := range keys {
+				ran[key].Await(d, want)
+			}
+		}
+		stop := d.work()
+		d.Must(d.Hold(d.Context(), "", true, "ana", ""))
+		addToBoth(1, 0)
+		d.awaitCounts("b", machine.Counts{Delayed: keys})
+		d.Must(d.Hold(d.Context(), "", false, "ana", ""))
+		check(1, "1.0 1.1")
+
+		stop()
+		addToBoth(2, time.Minute)
+		d.clock.Advance(time.Hour)
+		d.work()
+		check(2, "1.0 1.1 2.0 2.1")
+	})
+}
+
 func TestSettingsChangeWhileAQueueRunsAndTheHistorySaysWhoDidIt(t *testing.T) {
 	onEvery(t, twoQueues, func(d *deployment) {
 		ctx := d.Context()

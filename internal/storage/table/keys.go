@@ -114,8 +114,10 @@ const (
 	QueueGeneration = 'g'          // a generation, and one of the keys of an index, a lock or a line: as for that key
 	QueueStarted    = 's'          // a job key: when its last job started
 	QueueGranted    = 't'          // a job key: that the queue holds its lock in a lock group
+	QueueUpcoming   = 'd'          // a job key, a time and a serial number: that a delayed job will want its lock
+	QueueClaimed    = 'e'          // a job key: what the lock group was told of those
 	QueueUnsent     = 'u'          // a serial number: a message to or from a lock group, which waits for a move to end
-	QueueGroupLock  = 'a'          // a job key, in a lock group's table: the queues that hold and want its lock
+	QueueGroupLock  = 'a'          // a job key, in a lock group's table: the queues that hold, want and claim its lock
 )
 
 // The controls of all queues. Each value says who set it, when and why.

@@ -67,7 +67,7 @@ func TestPrefixesAreAStoredFormat(t *testing.T) {
 
 		"QueueCheckpoint": "checkpoint", "QueueJob": "j", "QueueIndex": "i", "QueueLock": "k", "QueueLine": "w",
 		"QueueLeases": "r", "QueuePayload": "l", "QueueGeneration": "g", "QueueStarted": "s", "QueueGranted": "t",
-		"QueueGroupLock": "a", "QueueLogs": "o", "QueueUnsent": "u",
+		"QueueGroupLock": "a", "QueueLogs": "o", "QueueUnsent": "u", "QueueUpcoming": "d", "QueueClaimed": "e",
 
 		"ControlOwner": "owner", "ControlHeld": "held", "ControlTraced": "traced", "ControlDefined": "defined/",
 		"ControlPaused": "paused/", "ControlDisabled": "disabled/", "ControlDeleting": "deleting/",
