@@ -171,7 +171,13 @@ func TestAScheduleBelongsToItsQueueBeforeAndAfterAnEdit(t *testing.T) {
 	mia.call("POST /schedules/ours/pause", "200")
 	mia.call("GET /schedules", `200 {"schedules":\[{"name":"ours",[^\]]*`+card)
 	s.expectHidden(teamWatcher, "GET /schedules", "GET /schedules/ours", "GET /queues/q/changes")
+	mia.call(`PATCH /schedules/ours {"queue": "q2"}`, "200")
+	mia.call("POST /schedules/ours/run", "20[01]")
+	s.expectHidden(teamWatcher, "GET /schedules", "GET /schedules/ours", "GET /queues/q2/jobs")
 	mia.call("DELETE /schedules/ours", "200")
+	if history := s.as(teamWatcher).call("GET /queues/q2/changes", "200 .*delete"); strings.Contains(history, card) {
+		t.Errorf("the history shows %s", history)
+	}
 	s.call("GET /schedules/theirs", `200 .*"queue":"payroll"`)
 }
 

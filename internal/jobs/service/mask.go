@@ -94,7 +94,11 @@ func masked(text json.RawMessage, sensitive record.Sensitive) json.RawMessage {
 }
 
 // Schedule masks the arguments of a schedule's jobs.
-func (m Mask) Schedule(s *ScheduleStatus) { s.Args = masked(s.Args, m.queue) }
+func (m Mask) Schedule(s *ScheduleStatus) {
+	if m.active {
+		s.Args = masked(s.Args, m.queue.With(s.sensitive))
+	}
+}
 
 // Change masks a schedule's arguments whole, as the history may have cut them short.
 func (m Mask) Change(c *Change) {
@@ -104,6 +108,9 @@ func (m Mask) Change(c *Change) {
 		}
 	}
 }
+
+// mask keeps out of the history what a schedule's earlier queues hide, as the Mask of its present one would not.
+func (s *storedSchedule) mask(c *Change) { Mask{true, s.Sensitive}.Change(c) }
 
 // hideArguments replaces the sensitive members of decoded JSON, at any depth.
 func hideArguments(v any, sensitive record.Sensitive) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/record"
 	"example.com/weir/profiles"
 )
 
@@ -30,6 +31,8 @@ type ScheduleStatus struct {
 	Next    time.Time `json:"next,omitzero"`
 	LastJob string    `json:"last_job,omitempty"`
 	Problem string    `json:"problem,omitempty" jsonschema:"why its ticks make no jobs, or its next is not known"`
+
+	sensitive record.Sensitive // besides what its queue hides
 }
 
 func describeSchedule(s *profiles.Schedule) *ScheduleStatus {
@@ -60,6 +63,7 @@ func (conn *connection) knownSchedules() map[string]*ScheduleStatus {
 			return q
 		})
 		all[name] = describeSchedule(&settings)
+		all[name].sensitive = stored.Sensitive
 		all[name].Created = &Control{By: m[schedulePrefix+name].By, At: m[schedulePrefix+name].At}
 		if err != nil {
 			all[name].Problem = err.Error()

@@ -14,6 +14,7 @@ import (
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/txlog"
 	"example.com/weir/profiles"
 )
@@ -102,11 +103,16 @@ func (s *Service) defineSchedule(
 			return err
 		}
 	}
+	after.Sensitive = before.Sensitive
 	changes := []Change{change}
 	if existing && before.Queue != q.Name { // the observers of one queue must not see what the other hides
+		after.Sensitive = after.Sensitive.With(s.Mask(ctx, before.Queue).queue)
 		changes[0].Settings = differences("", settings)
-		changes = append(changes, Change{By: by, Action: "remove", Queue: before.Queue, Schedule: name})
+		changes = append(changes, Change{
+			By: by, Action: "remove", Queue: before.Queue, Schedule: name, Reason: "its jobs now go to another queue",
+		})
 	}
+	after.mask(&changes[0])
 	text, _ := json.Marshal(after) // of plain fields
 	return conn.changeDefinition(ctx, schedulePrefix+name, string(text), changes...)
 }
@@ -134,7 +140,7 @@ func (conn *connection) checkSchedule(ctx context.Context, name, text string) (*
 	if err != nil {
 		return nil, machine.Schedule{}, errs.Mark(err, errs.ErrInvalid)
 	}
-	schedule := q.schedule(settings)
+	schedule := q.schedule(settings, record.Sensitive{})
 	return q, schedule, cmp.Or(checkText("label", settings.Label, maxNameBytes),
 		checkText("key", schedule.Job.Key, profiles.MaxKeyBytes))
 }
@@ -191,6 +197,7 @@ func (s *Service) DeleteSchedule(ctx context.Context, name, by string) error {
 	}
 	change := Change{By: by, Action: "delete", Queue: stored.Queue, Schedule: name}
 	change.Settings = differences(stored.Settings, "")
+	stored.mask(&change)
 	return conn.changeControls(ctx, change, nil,
 		schedulePrefix+name, schedulePausedPrefix+name, scheduleResumedPrefix+name)
 }

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"example.com/weir/internal/jobs/machine"
+	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/profiles"
 )
@@ -30,6 +31,8 @@ type storedSchedule struct {
 	Queue    string    `json:"queue"`
 	Key      string    `json:"key"` // of its jobs
 	From     time.Time `json:"from"`
+	// Sensitive is what the queues that it had before hide.
+	Sensitive record.Sensitive `json:"sensitive,omitzero"`
 }
 
 // storedSchedule returns a schedule that was made while Weir ran, unless one in the files has its name.
@@ -92,7 +95,7 @@ func (q *queue) updateSchedules() {
 	var all []machine.Schedule
 	for _, settings := range conn.config.Schedules {
 		if settings.Queue == q.Name {
-			all = append(all, q.schedule(settings))
+			all = append(all, q.schedule(settings, record.Sensitive{}))
 		}
 	}
 	cache.stored = map[string]bool{}
@@ -108,7 +111,7 @@ func (q *queue) updateSchedules() {
 			conn.logger.Warn("a schedule no longer fits its queue, so it makes no jobs", zap.Error(err))
 			continue
 		}
-		s := q.schedule(settings)
+		s := q.schedule(settings, stored.Sensitive)
 		if s.Job.Key == stored.Key { // or the queue's lock has changed, and another partition has had its ticks
 			s.From = stored.From
 		}
@@ -125,15 +128,16 @@ func (q *queue) updateSchedules() {
 }
 
 // schedule turns the settings of one of the queue's schedules into the rule and the job that it repeats.
-func (q *queue) schedule(s profiles.Schedule) machine.Schedule {
+func (q *queue) schedule(s profiles.Schedule, sensitive record.Sensitive) machine.Schedule {
 	job := machine.Job{
-		Queue:    s.Queue,
-		Handler:  s.Handler,
-		Args:     s.Args,
-		Label:    s.Label,
-		Priority: s.Priority,
-		Key:      "schedule:" + s.Name,
-		By:       "schedule:" + s.Name,
+		Queue:     s.Queue,
+		Handler:   s.Handler,
+		Args:      s.Args,
+		Label:     s.Label,
+		Priority:  s.Priority,
+		Key:       "schedule:" + s.Name,
+		By:        "schedule:" + s.Name,
+		Sensitive: sensitive,
 	}
 	if q.Lock.Argument != "" {
 		_ = q.address.Lock.Apply(&job) // reading the settings has checked the argument
