@@ -152,7 +152,10 @@ func (m *mixture) restartWithOtherSettings(queue string) {
 		b.rules.LockGroup = pick(m, "", "g")
 	}
 	b.round.Held = m.oneIn(5)
-	b.crash()
+	if b.table.SetRules(b.rules); m.oneIn(2) {
+		b.crash()
+	}
+	b.commit()
 	m.read(queue, 1)
 	b.table.Advance() // as every real round does
 }

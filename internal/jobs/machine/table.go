@@ -153,6 +153,9 @@ func (t *Table) Begin(round Round) {
 	}
 }
 
+// SetRules changes the rules, between two rounds.
+func (t *Table) SetRules(rules Rules) { t.rules = rules }
+
 // Held reports whether the round keeps jobs from becoming due.
 func (t *Table) Held() bool { return t.round.Held }
 

@@ -26,6 +26,7 @@ var errGoexit = errors.New("the handler ended its goroutine")
 type attempt struct {
 	*machine.Attempt
 	partition int
+	timeout   time.Duration
 	ctx       context.Context
 	cancel    context.CancelFunc
 	// These need attempts.mu, and so does Term.
@@ -52,8 +53,8 @@ func (w *worker) start(partition int, leased []*machine.Attempt, at time.Time) {
 		return
 	}
 	for _, one := range leased {
-		a := &attempt{Attempt: one, partition: partition, renewed: at}
-		a.ctx, a.cancel = context.WithTimeoutCause(context.Background(), w.Timeout, errTimedOut)
+		a := &attempt{Attempt: one, partition: partition, timeout: w.settings().Timeout, renewed: at}
+		a.ctx, a.cancel = context.WithTimeoutCause(context.Background(), a.timeout, errTimedOut)
 		w.attempts.running[a.Token] = a
 		w.attempts.starting = append(w.attempts.starting, a)
 	}
@@ -110,7 +111,7 @@ func (w *worker) giveBack(partition int, leased []*machine.Attempt) {
 // run fetches a job's arguments, through the repository and its loader if need be, and calls its handler.
 func (w *worker) run(ctx context.Context, job *machine.Job) (err error) {
 	s := w.conn.Service
-	job.Handler = cmp.Or(w.Handler, job.Handler)
+	job.Handler = cmp.Or(w.settings().Handler, job.Handler)
 	run := s.find(job.Handler, false).Handler
 	if run == nil {
 		return fmt.Errorf("%s has no handler named %q", w.conn.nodeName, job.Handler)
@@ -146,7 +147,7 @@ func (w *worker) finish(a *attempt, err error) {
 	}
 	r := handler.Result(err)
 	if cause := context.Cause(a.ctx); r.Outcome == machine.Failed && errors.Is(cause, errTimedOut) {
-		r.Error = fmt.Sprintf("timed out after %s: %s", w.Timeout, r.Error)
+		r.Error = fmt.Sprintf("timed out after %s: %s", a.timeout, r.Error)
 	} else if r.Outcome == machine.Failed && cause != nil {
 		r = machine.Result{Outcome: machine.Returned}
 	}
@@ -187,13 +188,13 @@ func (w *worker) watchAttempts(ctx context.Context) {
 func (w *worker) drain() {
 	w.threads.change(func() { w.threads.stopped = true })
 	await := func(patience time.Duration) {
-		for began := time.Now(); time.Since(began) < patience && w.threads.busy(w.Threads); {
+		for began := time.Now(); time.Since(began) < patience && w.threads.busy(); {
 			if retry.Sleep(w.conn.life, 5*time.Millisecond) != nil {
 				return
 			}
 		}
 	}
-	await(w.StopGrace)
+	await(w.settings().StopGrace)
 	w.attempts.mu.Lock()
 	w.attempts.stopping = true
 	for _, a := range w.attempts.running {

@@ -84,13 +84,17 @@ func (s *Service) define(
 func (conn *connection) changeDefinition(ctx context.Context, key, text string, changes ...Change) error {
 	before, change := conn.controls()[key], changes[0]
 	var txn txlog.Txn
-	conn.putControls(&txn, conn.newControl(change.By, text), key)
+	control := conn.newControl(change.By, text)
+	if key == definedPrefix+change.Queue && !before.At.IsZero() { // these tell it from a queue that was made anew
+		control.By, control.At = before.By, before.At
+	}
+	conn.putControls(&txn, control, key)
 	if err := conn.commitChange(ctx, &txn, changes...); err != nil {
 		return err
 	}
 	if after := conn.controls()[key]; after.Text != text && after != before {
-		return errs.Newf(errs.ErrConflict, "%s gave %s other settings at the same moment; "+
-			"look at those before you change them", cmp.Or(after.By, "someone"), cmp.Or(change.Schedule, change.Queue))
+		return errs.Newf(errs.ErrConflict, "someone gave %s other settings at the same moment; "+
+			"look at those before you change them", cmp.Or(change.Schedule, change.Queue))
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -146,7 +145,7 @@ func (m *mover) at(ctx context.Context, generation int) (*queue, error) {
 		return nil, fmt.Errorf("the topics %s and %s are missing, or differ in their partitions",
 			q.table, q.address.Stream)
 	}
-	q.runners = make([]atomic.Pointer[runner], q.address.Partitions)
+	q.startActivity()
 	return q, nil
 }
 

@@ -180,6 +180,34 @@ func TestSettingsChangeWhileAQueueRunsAndTheHistorySaysWhoDidIt(t *testing.T) {
 	})
 }
 
+func TestAChangeOfSettingsDisturbsNoRunningJob(t *testing.T) {
+	onEvery(t, twoQueues, func(d *deployment) {
+		ctx := d.Context()
+		release := map[string]chan struct{}{"1": make(chan struct{}), "2": make(chan struct{})}
+		d.handle = func(j *machine.Job) {
+			d.notes.Add(j.ID)
+			if wait := release[j.ID]; wait != nil {
+				<-wait
+			}
+		}
+		d.work()
+		d.Must(d.Create(ctx, "c", "{handler: note, threads: 1, stop_grace: 1ms, lease: 2s, partitions: 1}", "ana"))
+		d.add(machine.Job{Queue: "c", ID: "1"}, machine.Job{Queue: "c", ID: "2"}, machine.Job{Queue: "c", ID: "3"})
+		d.notes.Await(d, "1")
+		d.Must(d.Change(ctx, "c", "{threads: 2, lease: 1h, lock_group: g}", "ben"))
+		d.notes.Await(d, "1 2")
+		d.Must(d.Change(ctx, "c", "{threads: 1, rate: 1/d}", "ben"))
+		close(release["2"])
+		d.awaitCounts("c", machine.Counts{Running: 1, Ready: 1, Done: 1, Succeeded: 1})
+		d.add(machine.Job{Queue: "c", ID: "4"})
+		close(release["1"])
+		d.awaitCounts("c", machine.Counts{Ready: 1, Done: 3, Succeeded: 3})
+		d.Must(d.Change(ctx, "c", "{rate: 100/s}", "ben"))
+		d.notes.Await(d, "1 2 3 4")
+		testkit.Equal(d, "who created it", d.status("c").Created.By, "ana")
+	})
+}
+
 func TestAQueueWhoseHandlerNoWorkerHasSaysSo(t *testing.T) {
 	onEvery(t, twoQueues, func(d *deployment) {
 		d.work()

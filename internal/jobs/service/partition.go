@@ -182,9 +182,10 @@ func (p *runner) end() {
 // start those jobs and give answers. It returns how long the next round can wait. The last round takes
 // in no new work.
 func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err error) {
-	q, conn := p.queue, p.queue.conn
+	q, conn := p.queue.latest.Load(), p.queue.conn
 	w := q.worker.Load()
 	began := time.Now()
+	p.table.SetRules(q.rules())
 	p.table.Begin(q.round(p.number, w != nil))
 
 	p.mu.Lock()

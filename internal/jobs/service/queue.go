@@ -17,9 +17,10 @@ import (
 
 const forever = 100 * 366 * 24 * time.Hour
 
-// queue is one queue, as a process sees it.
+// queue is one queue, as a process sees it under one set of settings.
 type queue struct {
 	*profiles.Queue
+	*activity
 	conn       *connection
 	definition Control // see definitionOf
 	laidOut    Control // its layout, as stored
@@ -32,6 +33,11 @@ type queue struct {
 
 	schedules scheduleCache
 	lockGroup atomic.Pointer[queue] // set by accepting
+}
+
+// activity is what runs for a queue in this process. It outlasts a change of settings, so that no job is disturbed.
+type activity struct {
+	latest atomic.Pointer[queue] // from which all that runs for long must take its settings
 
 	runners []atomic.Pointer[runner] // those that run in this process
 	worker  atomic.Pointer[worker]
@@ -42,6 +48,36 @@ type queue struct {
 	mu       sync.Mutex
 	retired  bool
 	stopWork func()
+}
+
+// startActivity is for a queue whose address is known.
+func (q *queue) startActivity() {
+	q.activity = &activity{runners: make([]atomic.Pointer[runner], q.address.Partitions)}
+	q.latest.Store(q)
+}
+
+// retuned returns the queue under the settings that it has now, with the same activity. It returns nil if more has
+// changed than that can take: the queue has been moved or made anew, or its jobs are for other nodes than before.
+func (q *queue) retuned() *queue {
+	conn := q.conn
+	m := conn.controls()
+	definition := conn.definitionOf(q.Name, m)
+	isSame := conn.config.Queues[q.Name] != nil || definition.At.Equal(q.definition.At)
+	if !isSame || q.unlisted || q.layout.Phase != settled || q.laidOut != m[layoutPrefix+q.Name] {
+		return nil
+	}
+	settings, err := conn.settings(q.Name, m)
+	if err != nil || settings.Virtual != q.Virtual || conn.worksOn(settings) != conn.worksOn(q.Queue) {
+		return nil
+	}
+	next := &queue{
+		Queue: settings, activity: q.activity, conn: conn, definition: definition,
+		laidOut: q.laidOut, address: q.address, table: q.table, layout: q.layout,
+	}
+	next.address.Lock = machine.Lock(settings.Lock)
+	q.latest.Store(next)
+	q.applyControls()
+	return next
 }
 
 func (q *queue) group() string { return q.conn.topic(q.Name, workersSuffix, q.layout.Generation) }
@@ -102,7 +138,7 @@ func (q *queue) stopped() error {
 		q.Name, errors.Join(context.Cause(q.conn.life), errClosed))
 }
 
-// retire stops all that runs for a queue that was deleted, defined anew or moved, and waits for that.
+// retire stops all that runs for a queue that was deleted, made anew or moved, and waits for that.
 func (q *queue) retire() {
 	if q.previous != nil {
 		q.previous.retire()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -46,7 +45,7 @@ func (conn *connection) addressNow(ctx context.Context, name string) (_ machine.
 	return machine.Address{Stream: stream, Partitions: topics[stream]}, m, err
 }
 
-// queue returns a queue, which it opens on first use and whenever the queue has been defined anew.
+// queue returns a queue, with its present settings. It opens it on first use, and after a move.
 func (conn *connection) queue(ctx context.Context, name string) (*queue, error) {
 	if q := conn.cachedQueue(name); q != nil {
 		return q, nil
@@ -63,6 +62,10 @@ func (conn *connection) queue(ctx context.Context, name string) (*queue, error) 
 	found, _ := conn.queues.Load(name)
 	old, _ := found.(*queue)
 	if old != nil && conn.layoutOf(name).Phase == settled {
+		if q := old.retuned(); q != nil {
+			conn.queues.Store(name, q)
+			return q, nil
+		}
 		conn.queues.Delete(name)
 		old.retire()
 		old = nil
@@ -115,7 +118,7 @@ func (conn *connection) openQueue(ctx context.Context, name string) (*queue, err
 			}
 		}
 	}
-	q.runners = make([]atomic.Pointer[runner], q.address.Partitions)
+	q.startActivity()
 	q.startDispatcher()
 	return q, nil
 }

@@ -15,20 +15,24 @@ import (
 func (w *worker) fetchPermits(ctx context.Context) {
 	const ahead = 250 * time.Millisecond
 	var coming atomic.Int64
-	for w.Spacing > 0 {
+	for {
 		select {
 		case <-w.threads.wanted:
 		case <-ctx.Done():
 			return
 		}
-		n := min(w.threads.demand(), max(1, int(ahead/w.Spacing))) - int(coming.Load())
+		q := w.settings()
+		if q.Spacing == 0 {
+			continue
+		}
+		n := min(w.threads.demand(), max(1, int(ahead/q.Spacing))) - int(coming.Load())
 		if n <= 0 {
 			continue
 		}
-		a, err := w.askWithin(ctx, 2*time.Second, 0, machine.Command{Starts: n, Spacing: w.Spacing})
+		a, err := w.askWithin(ctx, 2*time.Second, 0, machine.Command{Starts: n, Spacing: q.Spacing})
 		for i := range a.Changed {
 			coming.Add(1)
-			time.AfterFunc(a.StartsIn+time.Duration(i)*w.Spacing, func() {
+			time.AfterFunc(a.StartsIn+time.Duration(i)*q.Spacing, func() {
 				coming.Add(-1)
 				w.threads.permit()
 			})
@@ -36,7 +40,10 @@ func (w *worker) fetchPermits(ctx context.Context) {
 		if err != nil {
 			_ = retry.Sleep(ctx, recheckInterval)
 		} else if a.Changed == 0 { // chance decides which worker asks first, so none starves
-			_ = retry.Sleep(ctx, a.StartsIn-rand.N(machine.GrantHorizon))
+			again := time.Now().Add(a.StartsIn - rand.N(machine.GrantHorizon))
+			for q == w.settings() && ctx.Err() == nil && time.Now().Before(again) {
+				_ = retry.Sleep(ctx, min(time.Until(again), longestSleep))
+			}
 		}
 		w.threads.release(0) // signals again if there is more
 	}

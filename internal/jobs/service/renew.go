@@ -18,12 +18,12 @@ func lapsed(renewed time.Time, term time.Duration) bool {
 // firstTerm is that of a new lease. Most jobs end before they need a renewal, so with a short one a dead
 // worker blocks their keys only briefly. It grows if the log is slow, or no lease would outlast its own commit.
 func (w *worker) firstTerm() time.Duration {
-	return min(w.term, max(w.FirstLease, 2*time.Duration(w.roundTime.Load())))
+	return min(w.term(), max(w.settings().FirstLease, 2*time.Duration(w.roundTime.Load())))
 }
 
 // announceRestart has all partitions end the leases that this node held before it was started.
 func (w *worker) announceRestart(ctx context.Context) {
-	if w.term == 0 || w.Virtual {
+	if w.term() == 0 || w.Virtual {
 		return
 	}
 	restart := machine.Restart{Worker: w.conn.nodeName, At: w.conn.openedAt}
@@ -52,8 +52,10 @@ type renewal func(ctx context.Context, commands map[int]*machine.Command) (commi
 // keepRenewing renews each lease that many times in a term. It counts one as renewed from before the log took the
 // renewal, so the worker always gives it up before the partition's owner takes it back.
 func (w *worker) keepRenewing(ctx context.Context, times time.Duration, renew renewal) {
-	for w.term > 0 && retry.Sleep(ctx, min(w.term, w.FirstLease)/8) == nil {
+	// It looks often whatever the term, as running jobs have theirs from earlier settings.
+	for w.term() > 0 && retry.Sleep(ctx, min(w.term()/8, longestSleep)) == nil {
 		var due []*attempt
+		term := w.term()
 		began := time.Now()
 		commands := map[int]*machine.Command{}
 		w.attempts.mu.Lock()
@@ -63,7 +65,7 @@ func (w *worker) keepRenewing(ctx context.Context, times time.Duration, renew re
 			}
 			due = append(due, a)
 			if commands[a.partition] == nil {
-				commands[a.partition] = &machine.Command{Term: w.term}
+				commands[a.partition] = &machine.Command{Term: term}
 			}
 			commands[a.partition].Renew = append(commands[a.partition].Renew, a.Token)
 		}
@@ -75,7 +77,7 @@ func (w *worker) keepRenewing(ctx context.Context, times time.Duration, renew re
 		w.attempts.mu.Lock()
 		for _, a := range due {
 			if committed(a.partition) && began.After(a.renewed) && !lapsed(a.renewed, a.Term) {
-				a.renewed, a.Term = began, w.term
+				a.renewed, a.Term = began, term
 			}
 		}
 		w.attempts.mu.Unlock()

@@ -28,7 +28,8 @@ func (o *offer) beats(other *offer) bool {
 // then evenly, then by age.
 type threadPool struct {
 	mu      sync.Mutex
-	free    int
+	size    int
+	free    int  // below zero while more run than a new size allows
 	open    bool // to jobs that are not urgent
 	stopped bool // even for urgent jobs
 	limited bool // each start needs a permit
@@ -147,9 +148,9 @@ func (p *threadPool) demand() (n int) {
 	return min(n, p.free)
 }
 
-// busy reports whether any of a pool of that many threads is in use.
-func (p *threadPool) busy(threads int) bool {
+// busy reports whether any thread is in use.
+func (p *threadPool) busy() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.free < threads
+	return p.free < p.size
 }

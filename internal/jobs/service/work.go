@@ -11,6 +11,7 @@ import (
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/retry"
+	"example.com/weir/profiles"
 )
 
 // Work runs the jobs of every queue that is for this node, and takes in those that wait outside for any
@@ -35,7 +36,7 @@ func (s *Service) Work(ctx context.Context) error {
 	defer stop()
 	working.Go(func() { conn.sweep(ctx) })
 	conn.startRelays(ctx, &working)
-	for started := map[*queue]bool{}; ; {
+	for started := map[*activity]bool{}; ; {
 		if err := conn.startQueues(ctx, started, &working); err != nil && ctx.Err() == nil {
 			return err
 		}
@@ -54,6 +55,11 @@ func (s *Service) hasHandler(name string) bool {
 	return name == "" || s.find(name, false).Handler != nil
 }
 
+// worksOn reports whether this node can run the jobs of a queue with some settings.
+func (s *Service) worksOn(q *profiles.Queue) bool {
+	return s.runsHere(q.NodeType) && s.hasHandler(q.Handler)
+}
+
 // checkHandlers refuses a queue in the files that is for this node, and whose handler it lacks.
 func (s *Service) checkHandlers() error {
 	for _, name := range slices.Sorted(maps.Keys(s.config.Queues)) {
@@ -67,11 +73,12 @@ func (s *Service) checkHandlers() error {
 }
 
 // startQueues starts a worker for each queue that is new since the last call, and stops those of queues that are gone.
-func (conn *connection) startQueues(ctx context.Context, started map[*queue]bool, working *sync.WaitGroup) error {
-	maps.DeleteFunc(started, func(q *queue, _ bool) bool {
-		gone := conn.cachedQueue(q.Name) != q
+func (conn *connection) startQueues(ctx context.Context, started map[*activity]bool, working *sync.WaitGroup) error {
+	maps.DeleteFunc(started, func(a *activity, _ bool) bool {
+		q := a.latest.Load()
+		gone := q.isGone(ctx)
 		if gone {
-			q.retire()
+			working.Go(q.retire) // so that no other queue waits for its running jobs
 		}
 		return gone
 	})
@@ -81,7 +88,7 @@ func (conn *connection) startQueues(ctx context.Context, started map[*queue]bool
 			return err
 		}
 		// A created queue that this node cannot read or has no handler for is left to others.
-		if err != nil || started[q] || q.unlisted || !conn.runsHere(q.NodeType) {
+		if err != nil || started[q.activity] || q.unlisted || !conn.runsHere(q.NodeType) {
 			continue
 		}
 		if !conn.hasHandler(q.Handler) {
@@ -91,14 +98,19 @@ func (conn *connection) startQueues(ctx context.Context, started map[*queue]bool
 			})
 			continue
 		}
-		started[q] = true
+		started[q.activity] = true
 		working.Go(func() {
 			err := q.work(ctx)
-			gone := conn.controls().has(deletingPrefix+name) || conn.cachedQueue(name) != q
-			if err != nil && ctx.Err() == nil && !gone {
+			if err != nil && !conn.controls().has(deletingPrefix+name) && !q.isGone(ctx) && ctx.Err() == nil {
 				conn.fail(fmt.Errorf("queue %s: %w", name, err))
 			}
 		})
 	}
 	return nil
+}
+
+// isGone reports whether the queue has been deleted, or opened anew.
+func (q *queue) isGone(ctx context.Context) bool {
+	now, err := q.conn.queue(ctx, q.Name)
+	return ctx.Err() == nil && (err != nil || now.activity != q.activity)
 }

@@ -19,16 +19,21 @@ import (
 
 // worker runs one queue's jobs in this process.
 type worker struct {
-	*queue
+	*queue    // as it was at the start; see settings
 	threads   threadPool
-	term      time.Duration // of its leases; 0 is as long as the process lives
-	ready     atomic.Bool   // its resident partitions have made their offers
-	roundTime atomic.Int64  // that the last round with leases took
-	failures  atomic.Int64  // in a row
-	pausing   atomic.Bool   // it has paused the queue, and the control is on its way
+	ready     atomic.Bool  // its resident partitions have made their offers
+	roundTime atomic.Int64 // that the last round with leases took
+	failures  atomic.Int64 // in a row
+	pausing   atomic.Bool  // it has paused the queue, and the control is on its way
 	attempts  attempts
 	unsent    unsentResults
 }
+
+// settings returns the queue as it is now.
+func (w *worker) settings() *queue { return w.latest.Load() }
+
+// term is that of the worker's leases. 0 is as long as the process lives.
+func (w *worker) term() time.Duration { return w.conn.coordinator.LeaseTerm(w.settings().Lease) }
 
 // work runs the queue's jobs until ctx ends or the queue is retired. It returns once the last of them
 // has ended, and its result is sent.
@@ -40,10 +45,7 @@ func (q *queue) work(ctx context.Context) error {
 	conn := q.conn
 	w := &worker{
 		queue: q,
-		term:  conn.coordinator.LeaseTerm(q.Lease),
 		threads: threadPool{
-			free:    q.Threads,
-			limited: q.Spacing > 0,
 			stopped: q.Virtual,
 			held:    func() bool { return q.held(conn.controls()) },
 			wanted:  make(chan struct{}, 1),
@@ -63,6 +65,7 @@ func (q *queue) work(ctx context.Context) error {
 	}
 	resident, left := q.dispatcher.Joining()
 	defer left()
+	w.applyControls()
 	q.worker.Store(w)
 
 	// These go on until the last job has ended.
@@ -116,10 +119,13 @@ func (w *worker) runPartitions(ctx context.Context, resident []int) error {
 	}).Run(ctx)
 }
 
-// applyControls lets jobs start only while the queue is Running.
+// applyControls lets jobs start only while the queue is Running, and as its settings allow.
 func (w *worker) applyControls() {
 	w.threads.change(func() {
-		w.threads.open = w.ready.Load() && !w.pausing.Load() && w.state(w.conn.controls()) == Running
+		q, pool := w.settings(), &w.threads
+		pool.open = w.ready.Load() && !w.pausing.Load() && q.state(w.conn.controls()) == Running
+		pool.free += q.Threads - pool.size
+		pool.size, pool.limited = q.Threads, q.Spacing > 0
 	})
 }
 
@@ -146,13 +152,13 @@ func (w *worker) lease(p *runner) (leased []*machine.Attempt) {
 
 // countFailures takes note of an attempt's result, and pauses the queue after enough failures in a row.
 func (w *worker) countFailures(r machine.Result, sensitive record.Sensitive) {
-	switch {
-	case w.PauseAfter == 0:
+	switch pauseAfter := w.settings().PauseAfter; {
+	case pauseAfter == 0:
 	case r.Outcome == machine.Succeeded:
 		w.failures.Store(0)
 	case r.Outcome != machine.Failed && r.Outcome != machine.Fatal:
-	case w.failures.Add(1) >= int64(w.PauseAfter) && w.pausing.CompareAndSwap(false, true):
-		reason := fmt.Sprintf("%d attempts in a row failed", w.PauseAfter)
+	case w.failures.Add(1) >= int64(pauseAfter) && w.pausing.CompareAndSwap(false, true):
+		reason := fmt.Sprintf("%d attempts in a row failed", pauseAfter)
 		if !sensitive.Any() { // the Mask of a status knows what the queue hides, but not what one job does
 			reason += fmt.Sprintf("%s%.200s", beforeError, r.Error)
 		}
