@@ -352,3 +352,26 @@ func TestAClaimOutlastsAMoveAndEndsWithItsJobOrItsGroup(t *testing.T) {
 		equal(q, "what runs after a "+name, q.drain(), "2")
 	}
 }
+
+func TestABookingHoldsAKeyUntilItsQueueHasReadTheJob(t *testing.T) {
+	for _, isRepeat := range []bool{false, true} {
+		g := newLockGroup(t, 1)
+		p, q := g.benches["p"], g.benches["q"]
+		if isRepeat { // so that the queue drops the job, and never claims the key
+			p.add(Job{ID: "1", Key: "0", RunAt: p.round.Now.Add(time.Hour)})
+			p.act(Filter{ID: "1"}, Action{Verb: Cancel})
+		}
+		g.addIn(time.Second, "p", "0")
+		g.pass(time.Minute)
+		g.add("q", "0")
+		for range 6 {
+			g.read("g")
+			g.read("q")
+		}
+		equal(q, "what runs while the first queue is down", q.drain(), "")
+		g.readAll()
+		first := p.drain()
+		g.readAll()
+		equal(q, "what runs then", first+q.drain(), map[bool]string{false: "12", true: "2"}[isRepeat])
+	}
+}
