@@ -50,6 +50,9 @@ type Action struct {
 	// To is where jobs are moved, or the queue that they are edited, retried or run in. It has no Stream
 	// if that may be sealed.
 	To Address `json:"to,omitzero"`
+	// Queue is the name of To, and LockGroup its group.
+	Queue     string `json:"queue,omitempty"`
+	LockGroup string `json:"lock_group,omitempty"`
 	// What To asks of a job, the argument that the job's present queue locks by, and what that hides.
 	Handler      string           `json:"handler,omitempty"`
 	NeedsHandler bool             `json:"needs_handler,omitempty"`
@@ -154,6 +157,8 @@ func (t *Table) makeDueNow(j *Job, urgent bool) {
 	} else if !j.Blocked {
 		j.Due = min(j.Due, t.Now.UnixMicro())
 		t.becomeDue(j)
+	} else if first, _ := t.line(j.Key); urgent && j.turn == first {
+		t.want(j)
 	}
 }
 
@@ -179,7 +184,7 @@ func (t *Table) readmit(j *Job, action *Action) error {
 		return fmt.Errorf("job %s has a new key, which it cannot take until the queue's rescale or transfer ends", j.ID)
 	default: // the key may be another partition's
 		t.moveTo(j, nowhere)
-		t.send(&mended, action.To)
+		t.send(&mended, action)
 	}
 	return nil
 }
@@ -202,12 +207,16 @@ func (t *Table) move(j *Job, action *Action) (next *Job, err error) {
 		return nil, fmt.Errorf("job %s: %w", j.ID, err)
 	}
 	t.moveTo(j, nowhere)
-	t.send(&moved, action.To)
+	t.send(&moved, action)
 	return t.leaveLine(j), nil
 }
 
 // send adds a job to a queue's stream, in the round's commit.
-func (t *Table) send(j *Job, to Address) {
+func (t *Table) send(j *Job, action *Action) {
+	if turn, needed := Reservation(action.LockGroup, action.Queue, j, t.Now); needed {
+		t.effects.Turns = append(t.effects.Turns, turn)
+	}
+	to := action.To
 	command := Command{Jobs: []Job{*j}, Moved: true}
 	t.sent = append(t.sent, txlog.Message{Stream: to.Stream, Partition: to.Of(j), Data: command.Marshal()})
 }

@@ -98,7 +98,8 @@ func TestAJobRepeatsAtTheFirstTickAfterItsRunEnded(t *testing.T) {
 	result := Result{Token: b.lease(0).Token, Outcome: Succeeded, Ended: b.round.Now.Add(time.Minute)}
 	b.pass(90 * time.Minute)
 	b.ask(Command{Results: []Result{result}})
-	equal(b, "the run that is due", b.lease(0).ID, "a@2026-03-01T13:00:00Z")
+	a := b.lease(0)
+	equal(b, "the run, and since when it is due", a.ID+time.UnixMicro(a.Due).UTC().Format(" 15:04"), "a@2026-03-01T13:00:00Z 13:00")
 }
 
 func TestAResultsTimeIsWithinItsLease(t *testing.T) {

@@ -26,6 +26,9 @@ type Export struct {
 	LogHome func(key []byte, partitions int) int
 	// CarryLarge returns what stands for a large message at the destination.
 	CarryLarge func(Large) (Large, error)
+	// Group is the name of a lock group that is exported, and Stays reports whether a queue does not go with it.
+	Group string
+	Stays func(queue string) bool
 	// Put writes to a partition. It may keep the slices.
 	Put func(partition int, key, value []byte) error
 
@@ -159,8 +162,10 @@ func (e *Export) exportOther(t *Table, key, value []byte) error {
 		if key[0] == linePrefix {
 			jobKey = jobKey[8:]
 		}
-	case table.QueueStarted, table.QueueGranted, table.QueueClaimed, table.QueueGroupLock:
+	case table.QueueStarted, table.QueueGranted, table.QueueClaimed:
 		jobKey = string(key[1:])
+	case table.QueueGroupLock:
+		return e.exportLock(t, string(key[1:]))
 	case table.QueueUpcoming:
 		jobKey, _ = parseUpcoming(string(key))
 	case table.QueueUnsent:
@@ -173,6 +178,29 @@ func (e *Export) exportOther(t *Table, key, value []byte) error {
 		return fmt.Errorf("it has a key that starts with %q, which this release does not know; use the latest", key[0])
 	}
 	return e.Put(e.To.Of(&Job{Key: jobKey}), slices.Clone(key), slices.Clone(value))
+}
+
+// exportLock exports a group's lock, less all that the queues that stay hold, want and claim.
+func (e *Export) exportLock(t *Table, key string) error {
+	l := t.groupLock(key)
+	queues := append(slices.Collect(maps.Keys(l.Coming)), l.Holder)
+	for _, w := range l.Waiting {
+		queues = append(queues, w.Queue)
+	}
+	for _, queue := range queues {
+		if e.Stays != nil && e.Stays(queue) {
+			l.note(Turn{Kind: Forget, Queue: queue})
+		}
+	}
+	t.arbitrate(e.Group, key, l)
+	t.KeepTurns()
+	defer clear(t.writes)
+	for _, stored := range slices.Sorted(maps.Keys(t.writes)) {
+		if value := t.writes[stored]; value != nil && t.err == nil {
+			t.fail(e.Put(e.To.Of(&Job{Key: key}), []byte(stored), value))
+		}
+	}
+	return t.err
 }
 
 // absorb adds another partition's checkpoint, but for what describes its jobs.

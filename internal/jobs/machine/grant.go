@@ -1,6 +1,9 @@
 package machine
 
 import (
+	"cmp"
+	"time"
+
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/storage/table"
 )
@@ -34,6 +37,25 @@ func (t *Table) sendTurn(kind TurnKind, group, key string, due int64) {
 	t.effects.Turns = append(t.effects.Turns, Turn{Kind: kind, Group: group, Queue: t.rules.Queue, Key: key, Due: due})
 }
 
+// want asks the lock group for the key of a job that is first in line.
+func (t *Table) want(j *Job) {
+	kind := Want
+	if j.Urgent {
+		kind = Hurry
+	}
+	t.sendTurn(kind, t.rules.LockGroup, j.Key, j.Due)
+}
+
+// Reservation returns what asks a queue's lock group for the key of a job that is sent to the queue now. In one
+// commit with the job, it keeps a later job from getting ahead because its own queue was quicker to ask.
+func Reservation(group, queue string, j *Job, now time.Time) (turn Turn, needed bool) {
+	turn = Turn{Want, group, queue, j.Key, cmp.Or(j.Due, now.UnixMicro())}
+	if j.RunAt.After(now) {
+		turn.Kind, turn.Due = Book, j.RunAt.UnixMicro()
+	}
+	return turn, group != "" && j.Locks
+}
+
 // lacksGrant reports whether a job that is first in line must wait for its lock group.
 func (t *Table) lacksGrant(j *Job) bool {
 	return t.rules.LockGroup != "" && j.Locks && t.grantOf(j.Key).Group != t.rules.LockGroup
@@ -53,6 +75,9 @@ func (t *Table) passGrantOn(key string, next *Job) {
 		if needed {
 			t.block(next)
 			t.sendTurn(Release, g.Group, key, next.Due)
+			if next.Urgent {
+				t.want(next)
+			}
 			return
 		}
 		t.sendTurn(Release, g.Group, key, 0)

@@ -100,7 +100,7 @@ func (t *Table) becomeDue(j *Job) {
 	}
 	if t.lacksGrant(j) {
 		t.block(j)
-		t.sendTurn(Want, t.rules.LockGroup, j.Key, j.Due)
+		t.want(j)
 	} else if at := t.earliestStart(j); at.After(t.Now) {
 		t.putOff(j, delayed, at)
 		j.paced = true

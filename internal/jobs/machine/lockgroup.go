@@ -19,6 +19,8 @@ type TurnKind string
 const (
 	// Want asks for a lock, for a job that was due at Due. A spare one does no harm, as its Grant is given back.
 	Want TurnKind = "want"
+	// Hurry is a Want for an urgent job, which goes ahead of delayed ones as it does in its own queue.
+	Hurry TurnKind = "hurry"
 	// Grant gives a lock, for the jobs that were due by Due.
 	Grant TurnKind = "grant"
 	// Release gives a lock back. With a Due, it is also a Want.
@@ -64,8 +66,9 @@ type groupLock struct {
 }
 
 type waiter struct {
-	Queue string `json:"queue"`
-	Due   int64  `json:"due"`
+	Queue  string `json:"queue"`
+	Due    int64  `json:"due"`
+	Urgent bool   `json:"urgent,omitempty"`
 }
 
 // upcoming has the earliest times at which a queue's delayed jobs are due. Zero is none.
@@ -138,8 +141,8 @@ func (l *groupLock) note(turn Turn) {
 		coming = upcoming{}
 		l.Waiting = slices.DeleteFunc(l.Waiting, func(w waiter) bool { return w.Queue == turn.Queue })
 	default:
-		if turn.Kind == Want || turn.Due != 0 {
-			l.want(turn.Queue, turn.Due)
+		if turn.Kind != Release || turn.Due != 0 {
+			l.want(waiter{turn.Queue, turn.Due, turn.Kind == Hurry})
 		}
 	}
 	l.Coming[turn.Queue] = coming
@@ -148,12 +151,12 @@ func (l *groupLock) note(turn Turn) {
 	}
 }
 
-func (l *groupLock) want(queue string, due int64) {
-	l.Latest = max(l.Latest, due)
-	if i := slices.IndexFunc(l.Waiting, func(w waiter) bool { return w.Queue == queue }); i >= 0 {
-		l.Waiting[i].Due = min(l.Waiting[i].Due, due)
+func (l *groupLock) want(w waiter) {
+	l.Latest = max(l.Latest, w.Due)
+	if i := slices.IndexFunc(l.Waiting, func(known waiter) bool { return known.Queue == w.Queue }); i >= 0 {
+		l.Waiting[i] = waiter{w.Queue, min(l.Waiting[i].Due, w.Due), l.Waiting[i].Urgent || w.Urgent}
 	} else {
-		l.Waiting = append(l.Waiting, waiter{queue, due})
+		l.Waiting = append(l.Waiting, w)
 	}
 	slices.SortStableFunc(l.Waiting, func(a, b waiter) int { return cmp.Compare(a.Due, b.Due) })
 }
@@ -167,9 +170,9 @@ func (t *Table) arbitrate(group, key string, l *groupLock) {
 		}
 	}
 	if l.Holder == "" && len(l.Waiting) > 0 {
-		if through := l.firstRival(); through >= l.Waiting[0].Due {
-			l.Holder, l.Waiting = l.Waiting[0].Queue, l.Waiting[1:]
-			t.effects.Turns = append(t.effects.Turns, Turn{Grant, group, l.Holder, key, through})
+		if first, rival := l.Waiting[0], l.firstRival(); first.Due <= rival || first.Urgent {
+			l.Holder, l.Waiting = first.Queue, l.Waiting[1:]
+			t.effects.Turns = append(t.effects.Turns, Turn{Grant, group, l.Holder, key, max(first.Due, rival)})
 		}
 	}
 	t.writes[groupLockKey(key)] = nil

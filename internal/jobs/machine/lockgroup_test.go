@@ -59,10 +59,8 @@ func (g *lockGroup) addIn(delay time.Duration, queue, key string) {
 
 // reservation is what the sender of a job tells the group.
 func reservation(queue string, j Job) Command {
-	if due := j.RunAt.UnixMicro(); due > j.Due {
-		return Command{Turns: []Turn{{Book, "g", queue, j.Key, due}}}
-	}
-	return Command{Turns: []Turn{{Want, "g", queue, j.Key, j.Due}}}
+	turn, _ := Reservation("g", queue, &j, time.UnixMicro(j.Due))
+	return Command{Turns: []Turn{turn}}
 }
 
 func (g *lockGroup) pass(d time.Duration) {
@@ -374,4 +372,50 @@ func TestABookingHoldsAKeyUntilItsQueueHasReadTheJob(t *testing.T) {
 		g.readAll()
 		equal(q, "what runs then", first+q.drain(), map[bool]string{false: "12", true: "2"}[isRepeat])
 	}
+}
+
+// parked returns a group in which p is held with job 1, and q's job 2 waits for that.
+func parked(t *testing.T) (g *lockGroup, p, q *bench) {
+	g = newLockGroup(t, 1)
+	p, q = g.benches["p"], g.benches["q"]
+	p.round.Held = true
+	p.pass(0)
+	g.add("p", "0")
+	g.add("q", "0")
+	g.readAll()
+	equal(q, "what runs ahead of a parked job", q.drain(), "")
+	return g, p, q
+}
+
+func TestAJobThatIsRunNowGoesAheadOfItsGroupsParkedJobs(t *testing.T) {
+	g, _, q := parked(t)
+	q.round.Held = true
+	q.pass(0)
+	g.add("q", "0")
+	g.add("q", "0")
+	g.readAll()
+	for _, id := range []string{"2", "4"} { // the first is in its line, and the second is parked
+		q.act(Filter{ID: id}, Action{Verb: Run})
+		g.readAll()
+		equal(q, "what runs", q.drain(), id)
+	}
+}
+
+func TestAQueueWhoseSettingsAreNotKnownKeepsItsTurns(t *testing.T) {
+	g, p, q := parked(t)
+	p.rules.LockGroup, p.rules.Unknown = "", true
+	p.crash()
+	g.pass(time.Second)
+	g.readAll()
+	equal(q, "what runs", q.drain(), "")
+	p.act(Filter{}, Action{Verb: Delete})
+	g.readAll()
+	equal(q, "what runs after a purge", q.drain(), "2")
+}
+
+func TestAJobThatIsMovedKeepsItsPlaceBeforeItsNewQueueHasReadIt(t *testing.T) {
+	g, p, q := parked(t)
+	p.act(Filter{ID: "1"}, Action{Verb: Move, To: Address{Stream: "r", Partitions: 1}, Queue: "r", LockGroup: "g"})
+	g.readAll()
+	equal(q, "what runs", q.drain(), "")
 }

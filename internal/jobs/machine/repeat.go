@@ -25,7 +25,7 @@ func (t *Table) repeat(j *Job, ended time.Time) {
 		ID: j.ID, Key: j.Key, Locks: j.Locks, Label: j.Label, Priority: j.Priority,
 		Handler: j.Handler, Loader: j.Loader, Args: j.Args, Sensitive: j.Sensitive, By: j.By, As: j.As,
 		Schedule: j.Schedule, Recurrence: j.Recurrence,
-		Replace: j.Replace, Submission: j.Submission, replaced: j.replaced,
+		Replace: j.Replace, Submission: j.Submission, replaced: j.replaced, Due: ended.UnixMicro(),
 	}
 	t.refile(j, t.freeID(j.runID(), j.Key))
 	var err error

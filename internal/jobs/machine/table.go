@@ -20,6 +20,8 @@ type Rules struct {
 	KeepBroken          time.Duration // 0 is for good
 	KeySpacing          time.Duration // between the starts of one key
 	LockGroup           string
+	// Unknown says that this process has no settings for the queue, which then keeps its last KeySpacing and LockGroup.
+	Unknown bool
 }
 
 // Round is the clock and the queue's controls, which hold from one commit to the next.
@@ -114,7 +116,6 @@ type Table struct {
 // Open returns the Table of what a partition has committed. The random source gives lease tokens and jitter.
 func Open(store table.Ranger, partition int, rules Rules, random *rand.Rand) (*Table, error) {
 	t := &Table{
-		rules:      rules,
 		store:      store,
 		partition:  partition,
 		random:     random,
@@ -133,6 +134,7 @@ func Open(store table.Ranger, partition int, rules Rules, random *rand.Rand) (*T
 	if _, err := table.Load(store, checkpointKey, checkpointFormat, &t.checkpoint); err != nil {
 		return nil, err
 	}
+	t.SetRules(rules)
 	t.countDelayedTurns()
 	t.fail(store.Scan([]byte{leasePrefix}, t.loadLeases))
 	return t, t.err
@@ -154,7 +156,12 @@ func (t *Table) Begin(round Round) {
 }
 
 // SetRules changes the rules, between two rounds.
-func (t *Table) SetRules(rules Rules) { t.rules = rules }
+func (t *Table) SetRules(rules Rules) {
+	if rules.Unknown {
+		rules.KeySpacing, rules.LockGroup = t.KeySpacing, t.LockGroup
+	}
+	t.rules = rules
+}
 
 // Held reports whether the round keeps jobs from becoming due.
 func (t *Table) Held() bool { return t.round.Held }

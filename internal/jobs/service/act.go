@@ -120,7 +120,7 @@ func (q *queue) prepareAction(ctx context.Context, f machine.Filter, action *mac
 
 // aim tells an action what the queue that its jobs are for asks of them.
 func (q *queue) aim(action *machine.Action, target *queue) {
-	action.To = target.address
+	action.To, action.Queue, action.LockGroup = target.address, target.Name, target.LockGroup
 	action.LockedBy = q.Lock.Argument
 	action.Sensitive = q.sensitive()
 	action.Handler = target.Handler

@@ -26,7 +26,7 @@ var errGoexit = errors.New("the handler ended its goroutine")
 type attempt struct {
 	*machine.Attempt
 	partition int
-	timeout   time.Duration
+	settings  *queue // as they were when it started
 	ctx       context.Context
 	cancel    context.CancelFunc
 	// These need attempts.mu, and so does Term.
@@ -43,18 +43,19 @@ type attempts struct {
 }
 
 // start runs jobs whose leases are committed. at is when they were leased. If that is a whole term
-// ago, or the worker is stopping, it gives them back.
+// ago, or the worker may start no more, it gives them back.
 func (w *worker) start(partition int, leased []*machine.Attempt, at time.Time) {
 	w.attempts.mu.Lock()
 	defer w.attempts.mu.Unlock()
 	w.roundTime.Store(int64(time.Since(at)))
-	if w.attempts.stopping || lapsed(at, leased[0].Term) {
+	q := w.settings()
+	if w.attempts.stopping || !q.startsJobsHere() || lapsed(at, leased[0].Term) {
 		w.giveBack(partition, leased)
 		return
 	}
 	for _, one := range leased {
-		a := &attempt{Attempt: one, partition: partition, timeout: w.settings().Timeout, renewed: at}
-		a.ctx, a.cancel = context.WithTimeoutCause(context.Background(), a.timeout, errTimedOut)
+		a := &attempt{Attempt: one, partition: partition, settings: q, renewed: at}
+		a.ctx, a.cancel = context.WithTimeoutCause(context.Background(), q.Timeout, errTimedOut)
 		w.attempts.running[a.Token] = a
 		w.attempts.starting = append(w.attempts.starting, a)
 	}
@@ -97,6 +98,7 @@ func (w *worker) try(a *attempt) {
 		w.finish(a, err)
 		a.cancel()
 	}()
+	a.Handler = cmp.Or(a.settings.Handler, a.Handler)
 	err = w.run(a.ctx, &a.Job)
 }
 
@@ -111,7 +113,6 @@ func (w *worker) giveBack(partition int, leased []*machine.Attempt) {
 // run fetches a job's arguments, through the repository and its loader if need be, and calls its handler.
 func (w *worker) run(ctx context.Context, job *machine.Job) (err error) {
 	s := w.conn.Service
-	job.Handler = cmp.Or(w.settings().Handler, job.Handler)
 	run := s.find(job.Handler, false).Handler
 	if run == nil {
 		return fmt.Errorf("%s has no handler named %q", w.conn.nodeName, job.Handler)
@@ -147,7 +148,7 @@ func (w *worker) finish(a *attempt, err error) {
 	}
 	r := handler.Result(err)
 	if cause := context.Cause(a.ctx); r.Outcome == machine.Failed && errors.Is(cause, errTimedOut) {
-		r.Error = fmt.Sprintf("timed out after %s: %s", a.timeout, r.Error)
+		r.Error = fmt.Sprintf("timed out after %s: %s", a.settings.Timeout, r.Error)
 	} else if r.Outcome == machine.Failed && cause != nil {
 		r = machine.Result{Outcome: machine.Returned}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"example.com/weir/internal/jobs/joblog"
 	"example.com/weir/internal/jobs/machine"
@@ -15,10 +16,10 @@ import (
 const copyBytes = 8 << 20
 
 // copyQueue takes in the rest of a sealed stream, and then copies all that the queue stores to other partitions.
-// It returns how many jobs it has found there afterwards.
+// It returns how many jobs it has found there afterwards. Of export it takes what is particular to a transfer.
 func copyQueue(
 	ctx context.Context, from *queue, sources []txlog.Owner, to *queue, targets []txlog.Owner,
-	carryLarge func(machine.Large) (machine.Large, error),
+	export machine.Export,
 ) (total int64, _ error) {
 	err := from.eachPartition(func(partition int) error {
 		return from.drain(ctx, sources[partition], partition, func(int64) bool { return true })
@@ -27,13 +28,9 @@ func copyQueue(
 		return 0, err
 	}
 	w := newCopyWriter(to, targets)
-	export := machine.Export{
-		To:         to.address,
-		Schedules:  from.schedulesByName(),
-		LogHome:    joblog.Home,
-		CarryLarge: carryLarge,
-		Put:        func(partition int, key, value []byte) error { return w.put(ctx, partition, key, value) },
-	}
+	export.To, export.Schedules, export.LogHome = to.address, from.schedulesByName(), joblog.Home
+	export.Group = strings.TrimPrefix(from.Name, lockGroupPrefix)
+	export.Put = func(partition int, key, value []byte) error { return w.put(ctx, partition, key, value) }
 	for _, source := range sources {
 		export.From = append(export.From, source)
 	}

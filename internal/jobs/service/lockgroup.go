@@ -55,17 +55,9 @@ func (q *queue) prepareToAdd(ctx context.Context) error {
 	return group.prepareToAdd(ctx)
 }
 
-// reservation returns what asks the queue's lock group for a new job's key, if the job needs that. As it is
-// sent with the job, no later job gets ahead because its own queue was quicker to ask.
+// reservation returns what asks the queue's lock group for a new job's key, if the job needs that.
 func (q *queue) reservation(j *machine.Job) (turn machine.Turn, needed bool) {
-	if q.LockGroup == "" || !j.Locks {
-		return turn, false
-	}
-	turn = machine.Turn{Kind: machine.Want, Group: q.LockGroup, Queue: q.Name, Key: j.Key, Due: j.Due}
-	if j.RunAt.After(j.EnqueuedAt) {
-		turn.Kind, turn.Due = machine.Book, j.RunAt.UnixMicro()
-	}
-	return turn, true
+	return machine.Reservation(q.LockGroup, q.Name, j, j.EnqueuedAt)
 }
 
 // reserveKey sends the reservation of a job that was committed without it.
@@ -108,7 +100,10 @@ func (q *queue) sendTurns(ctx context.Context, txn *txlog.Txn, effects machine.E
 			}
 			addresses[name] = to
 		}
-		if to.Partitions == 0 { // the queue was dropped, so the group answers for it
+		if to.Partitions == 0 && !turn.IsForQueue() { // the group has been transferred
+			continue
+		}
+		if to.Partitions == 0 { // the queue is gone, so the group answers for it
 			to, turn = q.address, turn.Declined()
 		}
 		r := recipient{to.Stream, to.Of(&machine.Job{Key: turn.Key})}

@@ -449,6 +449,29 @@ func TestAQueueThatHasLeftItsLockGroupTakesNoLockAlong(t *testing.T) {
 	from.awaitRun(want)
 }
 
+func TestALockGroupTakesNothingAlongOfAQueueThatStays(t *testing.T) {
+	h := testkit.Embedded(t)
+	const file = "queues:\n  standard: {partitions: 1}\n  goes: {virtual: true, partitions: 1, lock_group: g}\n"
+	from, closed := openSiteWith(h, "from", file+"  stays: {virtual: true, partitions: 1, lock_group: g}\n")
+	h.Must(from.Hold(h.Context(), "stays", true, "ana", ""))
+	for _, queue := range []string{"stays", "goes"} {
+		h.Must(from.Enqueue(h.Context(), []machine.Job{{Queue: queue, Key: "0"}}))
+		from.status(queue)
+	}
+	closed()
+
+	from, _ = openSiteWith(h, "from", file)
+	to, _ := openSiteWith(h, "to", file)
+	testkit.MustContain(h, fmt.Sprint(from.transfer(to, "stays")), "its lock group is not known")
+	h.Must(from.transfer(to, "goes"))
+	h.Go(to.Work)
+	testkit.Eventually(h, "the jobs that have their lock", func() int {
+		leased, err := to.Take(h.Context(), "goes", machine.Take{Most: 1, Worker: "w", Term: time.Hour}, 0)
+		h.Must(err)
+		return len(leased)
+	}, 1)
+}
+
 func TestLogLinesThatWaitGoThroughRescalesAndATransfer(t *testing.T) {
 	h := testkit.Embedded(t)
 	logged := func(file string) string {

@@ -196,7 +196,12 @@ func TestAChangeOfSettingsDisturbsNoRunningJob(t *testing.T) {
 		d.notes.Await(d, "1")
 		d.Must(d.Change(ctx, "c", "{threads: 2, lease: 1h, lock_group: g}", "ben"))
 		d.notes.Await(d, "1 2")
-		d.Must(d.Change(ctx, "c", "{threads: 1, rate: 1/d}", "ben"))
+		for _, change := range []string{"{node_type: other}", "{node_type: null, handler: null, virtual: true}", "{virtual: null, handler: ntoe}"} {
+			d.Must(d.Change(ctx, "c", "{threads: 3, "+change[1:], "ben"))
+			time.Sleep(300 * time.Millisecond) // for the worker to act on it
+		}
+		testkit.Eventually(d, "the state", func() service.State { return d.status("c").State }, service.NoHandler)
+		d.Must(d.Change(ctx, "c", "{handler: note, threads: 1, rate: 1/d}", "ben"))
 		close(release["2"])
 		d.awaitCounts("c", machine.Counts{Running: 1, Ready: 1, Done: 1, Succeeded: 1})
 		d.add(machine.Job{Queue: "c", ID: "4"})

@@ -186,7 +186,7 @@ func (p *runner) round(ctx context.Context, last bool) (wait time.Duration, err 
 	w := q.worker.Load()
 	began := time.Now()
 	p.table.SetRules(q.rules())
-	p.table.Begin(q.round(p.number, w != nil))
+	p.table.Begin(q.round(p.number, w != nil && q.isForThisNode()))
 
 	p.mu.Lock()
 	results := p.results

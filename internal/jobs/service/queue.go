@@ -56,8 +56,8 @@ func (q *queue) startActivity() {
 	q.latest.Store(q)
 }
 
-// retuned returns the queue under the settings that it has now, with the same activity. It returns nil if more has
-// changed than that can take: the queue has been moved or made anew, or its jobs are for other nodes than before.
+// retuned returns the queue under the settings that it has now, with the same activity. It returns nil if the
+// queue has been moved, deleted or made anew.
 func (q *queue) retuned() *queue {
 	conn := q.conn
 	m := conn.controls()
@@ -67,7 +67,7 @@ func (q *queue) retuned() *queue {
 		return nil
 	}
 	settings, err := conn.settings(q.Name, m)
-	if err != nil || settings.Virtual != q.Virtual || conn.worksOn(settings) != conn.worksOn(q.Queue) {
+	if err != nil {
 		return nil
 	}
 	next := &queue{

@@ -144,7 +144,7 @@ func (m *mover) finishRescale(ctx context.Context) (jobs int64, _ error) {
 	err = m.withOwners(ctx, from, func(sources []txlog.Owner) error {
 		return m.withOwners(ctx, to, func(targets []txlog.Owner) (err error) {
 			same := func(large machine.Large) (machine.Large, error) { return large, nil }
-			jobs, err = copyQueue(ctx, from, sources, to, targets, same)
+			jobs, err = copyQueue(ctx, from, sources, to, targets, machine.Export{CarryLarge: same})
 			return err
 		})
 	})

@@ -18,6 +18,7 @@ func (q *queue) rules() machine.Rules {
 		KeepBroken:  q.KeepBroken,
 		KeySpacing:  q.KeySpacing,
 		LockGroup:   q.LockGroup,
+		Unknown:     q.unlisted,
 	}
 }
 

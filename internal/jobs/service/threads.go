@@ -32,6 +32,7 @@ type threadPool struct {
 	free    int  // below zero while more run than a new size allows
 	open    bool // to jobs that are not urgent
 	stopped bool // even for urgent jobs
+	barred  bool // likewise, for as long as the settings give the jobs to others
 	limited bool // each start needs a permit
 	runners []*runner
 	// held reports whether the queue is held now. An offer may come from a round that began earlier.
@@ -40,7 +41,9 @@ type threadPool struct {
 	wanted chan struct{}
 }
 
-func (p *threadPool) allows(o *offer) bool { return !p.stopped && (p.open || o.first.Urgent()) }
+func (p *threadPool) allows(o *offer) bool {
+	return !p.stopped && !p.barred && (p.open || o.first.Urgent())
+}
 
 // awaitsOffers wakes the partitions that have yet to see the end of a hold, and reports whether there are any.
 // They may have the jobs that have waited longest. It needs p.mu.

@@ -104,10 +104,18 @@ func (t *transfer) choose(ctx context.Context, names []string) ([]string, error)
 		names = present
 	}
 	var groups []string
+	allGroups := slices.DeleteFunc(slices.Collect(maps.Keys(deployed)), func(n string) bool { return !isLockGroup(n) })
+	if t.all {
+		groups = allGroups
+	}
 	for _, name := range names {
 		q, err := conn.usersQueue(ctx, name)
 		if err != nil {
 			return nil, err
+		}
+		if q.unlisted && !t.all && len(allGroups) > 0 {
+			return nil, errs.Newf(errs.ErrInvalid, "queue %s is in no queue file here, so its lock group is not "+
+				"known; put it back in the file, or transfer all queues", name)
 		}
 		if q.LockGroup == "" {
 			continue
@@ -213,15 +221,20 @@ func (l *leg) copy(ctx context.Context) error {
 		return err
 	}
 	l.from.logger.Info("copying jobs", zap.String("queue", from.Name), zap.String("to", l.to.place))
-	carry := func(large machine.Large) (machine.Large, error) {
-		return l.from.repository.CopyTo(ctx, l.to.repository, l.to.owner, large)
+	export := machine.Export{
+		CarryLarge: func(large machine.Large) (machine.Large, error) {
+			return l.from.repository.CopyTo(ctx, l.to.repository, l.to.owner, large)
+		},
+		Stays: func(queue string) bool {
+			return !slices.ContainsFunc(l.legs, func(other *leg) bool { return other.source.name == queue })
+		},
 	}
 	return l.source.withOwners(ctx, from, func(sources []txlog.Owner) error {
 		return l.target.withOwners(ctx, to, func(targets []txlog.Owner) (err error) {
 			if err := wipe(ctx, to, targets); err != nil {
 				return err
 			}
-			l.jobs, err = copyQueue(ctx, from, sources, to, targets, carry)
+			l.jobs, err = copyQueue(ctx, from, sources, to, targets, export)
 			return err
 		})
 	})

@@ -11,7 +11,6 @@ import (
 
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/base/retry"
-	"example.com/weir/profiles"
 )
 
 // Work runs the jobs of every queue that is for this node, and takes in those that wait outside for any
@@ -55,10 +54,13 @@ func (s *Service) hasHandler(name string) bool {
 	return name == "" || s.find(name, false).Handler != nil
 }
 
-// worksOn reports whether this node can run the jobs of a queue with some settings.
-func (s *Service) worksOn(q *profiles.Queue) bool {
-	return s.runsHere(q.NodeType) && s.hasHandler(q.Handler)
+// isForThisNode reports whether a worker here can take part in the queue.
+func (q *queue) isForThisNode() bool {
+	return q.conn.runsHere(q.NodeType) && q.conn.hasHandler(q.Handler)
 }
+
+// startsJobsHere is isForThisNode, unless outside consumers take the jobs.
+func (q *queue) startsJobsHere() bool { return !q.Virtual && q.isForThisNode() }
 
 // checkHandlers refuses a queue in the files that is for this node, and whose handler it lacks.
 func (s *Service) checkHandlers() error {

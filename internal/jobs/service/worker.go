@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/jobs/machine"
 	"example.com/weir/internal/record"
 	"example.com/weir/rebalance"
@@ -46,9 +47,8 @@ func (q *queue) work(ctx context.Context) error {
 	w := &worker{
 		queue: q,
 		threads: threadPool{
-			stopped: q.Virtual,
-			held:    func() bool { return q.held(conn.controls()) },
-			wanted:  make(chan struct{}, 1),
+			held:   func() bool { return q.held(conn.controls()) },
+			wanted: make(chan struct{}, 1),
 		},
 		attempts: attempts{running: map[uint64]*attempt{}},
 		unsent:   unsentResults{results: map[int][]machine.Result{}, posted: make(chan struct{}, 1)},
@@ -63,10 +63,7 @@ func (q *queue) work(ctx context.Context) error {
 	if retired {
 		return nil
 	}
-	resident, left := q.dispatcher.Joining()
-	defer left()
 	w.applyControls()
-	q.worker.Store(w)
 
 	// These go on until the last job has ended.
 	lasting, end := context.WithCancel(conn.life)
@@ -80,7 +77,8 @@ func (q *queue) work(ctx context.Context) error {
 		<-ctx.Done()
 		w.drain()
 	})
-	err := w.runPartitions(ctx, resident)
+	left, err := w.takePart(ctx)
+	defer left()
 	stop()
 	draining.Wait()
 	w.unsent.awaitSent(lasting)
@@ -88,6 +86,36 @@ func (q *queue) work(ctx context.Context) error {
 	helping.Wait()
 	q.worker.Store(nil)
 	return err
+}
+
+// takePart has the worker in the queue's group until ctx ends, except while the settings are for other nodes.
+// Its running jobs go on either way. Nothing stands in for the group here until left is called.
+func (w *worker) takePart(ctx context.Context) (left func(), _ error) {
+	await := func(ctx context.Context, isForThisNode bool) (err error) {
+		for err == nil && w.settings().isForThisNode() != isForThisNode {
+			err = retry.Sleep(ctx, recheckInterval)
+		}
+		return err
+	}
+	for {
+		resident, left := w.dispatcher.Joining()
+		w.worker.Store(w)
+		stint, end := context.WithCancel(ctx)
+		go func() {
+			defer end()
+			_ = await(stint, false)
+		}()
+		err := w.runPartitions(stint, resident)
+		isSentAway := stint.Err() != nil && ctx.Err() == nil
+		end()
+		if !isSentAway {
+			return left, err
+		}
+		left()
+		if err := await(ctx, true); err != nil {
+			return left, err
+		}
+	}
 }
 
 // runPartitions takes this process's share of the queue's partitions until ctx ends.
@@ -124,6 +152,7 @@ func (w *worker) applyControls() {
 	w.threads.change(func() {
 		q, pool := w.settings(), &w.threads
 		pool.open = w.ready.Load() && !w.pausing.Load() && q.state(w.conn.controls()) == Running
+		pool.barred = !q.startsJobsHere()
 		pool.free += q.Threads - pool.size
 		pool.size, pool.limited = q.Threads, q.Spacing > 0
 	})
