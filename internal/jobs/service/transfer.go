@@ -115,7 +115,7 @@ func (t *transfer) choose(ctx context.Context, names []string) ([]string, error)
 		}
 		if q.unlisted && !t.all && len(allGroups) > 0 {
 			return nil, errs.Newf(errs.ErrInvalid, "queue %s is in no queue file here, so its lock group is not "+
-				"known; put it back in the file, or transfer all queues", name)
+				"known; put it back in the file", name)
 		}
 		if q.LockGroup == "" {
 			continue
