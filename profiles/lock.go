@@ -38,10 +38,3 @@ func (n node) lock() (l Lock) {
 	n.read(keys{"argument": func(n node) { l.Argument = n.text() }}, "argument")
 	return l
 }
-
-func (n node) lockGroup() string {
-	if !validName.MatchString(n.text()) {
-		n.failf("%q is not a valid name; use up to 64 letters, digits, - and _", n.text())
-	}
-	return n.text()
-}

@@ -78,7 +78,7 @@ func (n node) queue(name string, all *Queues) *Queue {
 		"lock":       func(n node) { q.Lock = n.lock() },
 		"identities": func(n node) { q.Identities = each(n, node.text) },
 		"sensitive":  func(n node) { q.Sensitive = each(n, node.text) },
-		"lock_group": func(n node) { q.LockGroup = n.lockGroup() },
+		"lock_group": func(n node) { q.LockGroup = n.name() },
 		"run_at": func(n node) {
 			n.read(keys{"argument": func(n node) { q.DueArgument = n.text() }}, "argument")
 		},

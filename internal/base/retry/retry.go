@@ -1,4 +1,4 @@
-// Package retry has the pauses between tries.
+// Package retry has the pauses between tries, and the grace that a last one gets.
 package retry
 
 import (

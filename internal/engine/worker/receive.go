@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/weir/dedup"
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/txlog"
@@ -54,9 +55,8 @@ func (s *stage) redeem(stop context.Context, message frame.Message) ([]byte, err
 		return nil, s.outOfStep(message)
 	}
 	s.turn.give()
-	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
+	ctx, cancel := retry.WithGrace(stop, redeemGrace)
 	defer cancel()
-	defer context.AfterFunc(stop, func() { time.AfterFunc(redeemGrace, cancel) })()
 	return shuffle.Get(ctx, s.Topics.Shuffle(), ticket)
 }
 

@@ -31,12 +31,5 @@ type Arrival struct {
 	Left bool
 }
 
-// forDeleting returns a context that ends a little after ctx, so that a clean stop leaves nothing to be read again.
-func forDeleting(ctx context.Context) (context.Context, func()) {
-	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, cancel) })
-	return later, func() {
-		stop()
-		cancel()
-	}
-}
+// Deleting goes on for this long after a stop, so that a clean one leaves nothing to be read again.
+const deletingGrace = 2 * time.Second

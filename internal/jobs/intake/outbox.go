@@ -101,7 +101,7 @@ func (o *outbox) move(ctx context.Context, skipped []string, add func([]Arrival)
 }
 
 func (o *outbox) deleteAdded(ctx context.Context) error {
-	ctx, stop := forDeleting(ctx)
+	ctx, stop := retry.WithGrace(ctx, deletingGrace)
 	defer stop()
 	if err := o.table.Delete(ctx, o.added); err != nil {
 		return fmt.Errorf("cannot delete the rows whose jobs were added: %w", err)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/connect/client"
 	"example.com/weir/internal/jobs/handler"
 	"example.com/weir/internal/jobs/machine"
@@ -91,7 +92,7 @@ func (s *sqsSource) receive(ctx context.Context) ([]client.SQSMessage, error) {
 }
 
 func (s *sqsSource) deleteAdded(ctx context.Context) error {
-	ctx, stop := forDeleting(ctx)
+	ctx, stop := retry.WithGrace(ctx, deletingGrace)
 	defer stop()
 	var deleting errgroup.Group
 	for some := range slices.Chunk(s.added, client.SQSBatch) {

@@ -51,38 +51,44 @@ func (t *Table) updateClaims() {
 	if !t.inGroup() {
 		return
 	}
-	added, removed := map[string]int64{}, map[string]bool{} // both by key, and added has those of removed too
+	byKey := map[string]entryChanges{}
 	for _, c := range t.changed {
 		if c.wasUpcoming != "" {
 			key, _ := parseUpcoming(c.wasUpcoming)
 			t.writes[c.wasUpcoming] = nil
-			added[key], removed[key] = earlier(added[key], 0), true
+			byKey[key] = entryChanges{byKey[key].added, true}
 		}
 		if entry := t.upcomingEntry(c.job); entry != "" && t.rules.LockGroup != "" {
 			key, due := parseUpcoming(entry)
 			t.writes[entry] = []byte{claimFormat.Version}
-			added[key] = earlier(added[key], due)
+			byKey[key] = entryChanges{earlier(byKey[key].added, due), byKey[key].removed}
 		}
 	}
 	others := t.effects.Turns // which go last, so that a key is claimed before it is released
 	t.effects.Turns = nil
-	for _, key := range slices.Sorted(maps.Keys(added)) {
-		t.updateClaim(key, added[key], removed[key])
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		t.updateClaim(key, byKey[key])
 	}
 	t.effects.Turns = append(t.effects.Turns, others...)
 }
 
-// updateClaim claims a key anew, given the earliest entry that the round has added, and whether it has removed any.
-func (t *Table) updateClaim(key string, added int64, removed bool) {
+// entryChanges is what a round has done to a key's entries.
+type entryChanges struct {
+	added   int64 // when the earliest is due
+	removed bool
+}
+
+// updateClaim claims a key anew.
+func (t *Table) updateClaim(key string, changes entryChanges) {
 	var was, now claim
 	if stored := t.get(claimKey(key)); len(stored) > 0 {
 		t.fail(claimFormat.Unmarshal(stored, &was))
 	}
 	kept := was.Due
-	if removed {
+	if changes.removed {
 		kept = t.firstKept(key, was.Due)
 	}
-	if due := earlier(kept, added); due != 0 && t.rules.LockGroup != "" {
+	if due := earlier(kept, changes.added); due != 0 && t.rules.LockGroup != "" {
 		now = claim{t.rules.LockGroup, due}
 	}
 	if now == was {

@@ -62,7 +62,10 @@ func (t *Table) recheckJob(j *Job) {
 	if t.upcomingEntry(j) != "" {
 		t.willChange(j) // so that its key is claimed from the present group
 	}
-	if first, _ := t.line(j.Key); j.turn == 0 || j.turn != first {
+	if j.turn == 0 {
+		return
+	}
+	if first, _ := t.line(j.Key); j.turn != first {
 		return
 	}
 	t.returnStaleGrant(j.Key)

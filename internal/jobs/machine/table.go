@@ -205,11 +205,6 @@ func (t *Table) find(ref string) *Job {
 	if l := t.leases.byRef[ref]; l != nil {
 		return l.job
 	}
-	return t.findStored(ref)
-}
-
-// findStored is find, but returns a running job as it is stored, which is as it was when ready.
-func (t *Table) findStored(ref string) *Job {
 	if c := t.changes[ref]; c != nil {
 		if c.job.at.index == nowhere {
 			return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"maps"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +54,16 @@ func (m controls) find(key string) *Control {
 		return &control
 	}
 	return nil
+}
+
+// namesUnder returns what follows a prefix in the keys that have it, in no order.
+func (m controls) namesUnder(prefix string) (names []string) {
+	for key := range m {
+		if name, ok := strings.CutPrefix(key, prefix); ok {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // controlView is a connection's copy of the control table.

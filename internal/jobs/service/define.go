@@ -53,9 +53,6 @@ func (s *Service) define(
 	conn.defining.Lock()
 	defer conn.defining.Unlock()
 	deployed, err := conn.partitionCounts(ctx)
-	if err == nil {
-		err = conn.readControls(ctx)
-	}
 	if err != nil {
 		return err
 	}

@@ -83,12 +83,6 @@ func (q *queue) finishLogs(ctx context.Context, logs *joblog.Partition) error {
 	return logs.Finish(ctx)
 }
 
-func (p *threadPool) isStopped() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.stopped
-}
-
 // closeLogs has the connection wait for a partition's logs to end, unless they hang, as on a dead mount.
 func (q *queue) closeLogs(logs *joblog.Partition) {
 	ended := logs.Close()

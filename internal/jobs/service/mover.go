@@ -139,7 +139,7 @@ func (m *mover) at(ctx context.Context, generation int) (*queue, error) {
 		return nil, err
 	}
 	q := &queue{Queue: now.Queue, conn: conn, address: now.address, table: conn.topic(m.name, stateSuffix, generation)}
-	q.unlisted, q.address.Stream = now.unlisted, conn.topic(m.name, commandsSuffix, generation)
+	q.address.Stream = conn.topic(m.name, commandsSuffix, generation)
 	q.address.Partitions = counts[queueTopic{m.name, stateSuffix, generation}]
 	if q.address.Partitions == 0 || q.address.Partitions != counts[queueTopic{m.name, commandsSuffix, generation}] {
 		return nil, fmt.Errorf("the topics %s and %s are missing, or differ in their partitions",

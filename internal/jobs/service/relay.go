@@ -192,12 +192,7 @@ type route struct {
 func (r *relay) route(ctx context.Context, arrivals []intake.Arrival) (map[string]route, error) {
 	conn := r.conn
 	// However many names are unknown, the log is asked only once.
-	deployed := sync.OnceValues(func() (map[string]int, error) {
-		if err := conn.readControls(ctx); err != nil {
-			return nil, err
-		}
-		return conn.partitionCounts(ctx)
-	})
+	deployed := sync.OnceValues(func() (map[string]int, error) { return conn.partitionCounts(ctx) })
 	routes := map[string]route{}
 	for i := range arrivals {
 		name := arrivals[i].Job.Queue

@@ -53,7 +53,7 @@ func (conn *connection) knownSchedules() map[string]*ScheduleStatus {
 	for i := range conn.config.Schedules {
 		all[conn.config.Schedules[i].Name] = describeSchedule(&conn.config.Schedules[i])
 	}
-	for _, name := range storedScheduleNames(m) {
+	for _, name := range m.namesUnder(schedulePrefix) {
 		stored, found := conn.storedSchedule(name, m)
 		if !found {
 			continue
@@ -75,13 +75,10 @@ func (conn *connection) knownSchedules() map[string]*ScheduleStatus {
 // Schedules returns all schedules, by name. Of one in another node's file, only some settings are known.
 func (s *Service) Schedules(ctx context.Context) ([]ScheduleStatus, error) {
 	conn, err := s.connected(ctx)
-	if err == nil {
-		err = conn.readControls(ctx)
-	}
 	if err != nil {
 		return nil, err
 	}
-	queues, err := s.Statuses(ctx)
+	queues, err := s.Statuses(ctx) // which reads the controls
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func (s *Service) defineSchedule(
 	if err := permit(ctx, before.Queue); existing && err != nil {
 		return err
 	}
-	if !existing && len(storedScheduleNames(conn.controls())) >= maxSchedules {
+	if !existing && len(conn.controls().namesUnder(schedulePrefix)) >= maxSchedules {
 		return errs.Newf(errs.ErrTooLarge, "there can be %d schedules besides those in the files; "+
 			"for more, add jobs that name a schedule to repeat on", maxSchedules)
 	}

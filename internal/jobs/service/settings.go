@@ -3,7 +3,6 @@ package service
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"go.uber.org/zap"
 
@@ -50,12 +49,7 @@ func (s *Service) settings(name string, m controls) (*profiles.Queue, error) {
 
 // queueNames lists the queues that have settings, in order.
 func (s *Service) queueNames(m controls) []string {
-	names := slices.Collect(maps.Keys(s.config.Queues))
-	for key := range m {
-		if name, ok := strings.CutPrefix(key, definedPrefix); ok {
-			names = append(names, name)
-		}
-	}
+	names := slices.AppendSeq(m.namesUnder(definedPrefix), maps.Keys(s.config.Queues))
 	slices.Sort(names)
 	return slices.Compact(names)
 }

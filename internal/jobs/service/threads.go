@@ -157,3 +157,9 @@ func (p *threadPool) busy() bool {
 	defer p.mu.Unlock()
 	return p.free < p.size
 }
+
+func (p *threadPool) isStopped() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.stopped
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -51,16 +50,6 @@ func (s *Service) scheduleInFiles(name string) *profiles.Schedule {
 	return nil
 }
 
-// storedScheduleNames lists the schedules in the control table, in no order.
-func storedScheduleNames(m controls) (names []string) {
-	for key := range m {
-		if name, ok := strings.CutPrefix(key, schedulePrefix); ok {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 // scheduleCache has a queue's schedules as some controls define them.
 type scheduleCache struct {
 	mu          sync.Mutex
@@ -99,7 +88,7 @@ func (q *queue) updateSchedules() {
 		}
 	}
 	cache.stored = map[string]bool{}
-	for _, name := range storedScheduleNames(m) {
+	for _, name := range m.namesUnder(schedulePrefix) {
 		cache.stored[name] = true
 		stored, found := conn.storedSchedule(name, m)
 		if !found || stored.Queue != q.Name {

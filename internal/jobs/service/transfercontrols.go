@@ -16,7 +16,7 @@ func (l *leg) scheduleNames() (names []string) {
 			names = append(names, s.Name)
 		}
 	}
-	for _, name := range storedScheduleNames(m) {
+	for _, name := range m.namesUnder(schedulePrefix) {
 		if stored, found := l.from.storedSchedule(name, m); found && stored.Queue == l.source.name {
 			names = append(names, name)
 		}

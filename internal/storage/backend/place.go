@@ -3,8 +3,9 @@ package backend
 import (
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"strings"
+
+	"example.com/weir/internal/base/fsutil"
 )
 
 // Place says where the log is, for people, and with no secret. The options must have their defaults.
@@ -19,8 +20,5 @@ func Place(o Options) string {
 		}
 		return fmt.Sprintf("PostgreSQL at %s%s (topic prefix %s)", address.Host, address.Path, o.Kafka.TopicPrefix)
 	}
-	if absolute, err := filepath.Abs(o.Data); err == nil {
-		return "the data folder " + absolute
-	}
-	return "the data folder " + o.Data
+	return "the data folder " + fsutil.Absolute(o.Data)
 }

@@ -157,6 +157,13 @@ func (b Batch) Set(s Space, key, value []byte) {
 // Clear deletes every key in a space.
 func (b Batch) Clear(s Space) { _ = b.batch.DeleteRange([]byte(s), table.End([]byte(s)), nil) }
 
+// Clear deletes every key in a space, in a commit of its own.
+func (db *DB) Clear(s Space) error {
+	batch := db.NewBatch(0)
+	batch.Clear(s)
+	return batch.Commit()
+}
+
 // Commit applies the batch.
 func (b Batch) Commit() error {
 	return b.db.guard(func() error {

@@ -53,12 +53,6 @@ func openCache(disk vfs.FS, dir string, memoryBytes int, logger *zap.Logger) (*c
 
 func (c *cache) close() error { return c.db.Close() }
 
-func (c *cache) clear(space pebbledb.Space) error {
-	batch := c.db.NewBatch(0)
-	batch.Clear(space)
-	return batch.Commit()
-}
-
 // keepCachePruned runs until ctx ends. A failure is of no account, as it tries again.
 func (l *Log) keepCachePruned(ctx context.Context) {
 	for retry.Sleep(ctx, pruneInterval) == nil {
@@ -84,7 +78,7 @@ func (l *Log) pruneCache(ctx context.Context) error {
 	}
 	for _, name := range cached {
 		if topics[name] == 0 {
-			err = errors.Join(err, c.clear(tableSpace(name)))
+			err = errors.Join(err, c.db.Clear(tableSpace(name)))
 		}
 	}
 	return err
@@ -138,7 +132,7 @@ func (c *cache) openReplica(s slot, at location, tombstoneLife time.Duration) (*
 func (r *replica) discard(at location, why string) error {
 	r.cache.logger.Info("discarding cache", zap.Stringer("of", r.slot), zap.String("because", why))
 	r.mark = mark{TopicID: at.topicID[:], CurrentAt: time.Now()}
-	return r.cache.clear(r.space)
+	return r.cache.db.Clear(r.space)
 }
 
 func (r *replica) release() {

@@ -53,13 +53,7 @@ func (c *cache) open(config Config) (err error) {
 	if c.db.Discarded != nil {
 		config.Logger.Warn("discarded a damaged cache", zap.Error(c.db.Discarded))
 	}
-	return c.clear(viewsSpace) // of a process that crashed
-}
-
-func (c *cache) clear(space pebbledb.Space) error {
-	batch := c.db.NewBatch(0)
-	batch.Clear(space)
-	return batch.Commit()
+	return c.db.Clear(viewsSpace) // of a process that crashed
 }
 
 func (c *cache) close() (err error) {
@@ -107,7 +101,7 @@ func (l *Log) pruneCache(ctx context.Context) error {
 	}
 	for _, name := range cached {
 		if topics[name] == 0 {
-			err = errors.Join(err, c.clear(tableSpace(name)))
+			err = errors.Join(err, c.db.Clear(tableSpace(name)))
 		}
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"example.com/weir/internal/base/retry"
 	"example.com/weir/internal/storage/txlog"
 )
 
@@ -120,9 +121,8 @@ func (o *owner) Commit(stop context.Context, txn *txlog.Txn) error {
 		}
 	}
 
-	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
+	ctx, cancel := retry.WithGrace(stop, stopGrace)
 	defer cancel()
-	defer context.AfterFunc(stop, func() { time.AfterFunc(stopGrace, cancel) })()
 	if err := o.commit(ctx, o.ownToken, own, c); err != nil {
 		o.failure = fmt.Errorf("%s: %w", o.slot, err)
 		return o.failure

@@ -86,7 +86,7 @@ func (r *replica) catchUp(ctx context.Context, progress func(end int64)) error {
 		if p.anchor != r.mark.place {
 			r.log.config.Logger.Debug("discarding cache", zap.Stringer("of", r.slot))
 			r.mark, end = mark{}, -1
-			if err := r.log.cache.clear(r.space); err != nil {
+			if err := r.log.cache.db.Clear(r.space); err != nil {
 				return err
 			}
 			continue

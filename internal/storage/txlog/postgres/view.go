@@ -38,6 +38,6 @@ func (v view) Refresh(ctx context.Context) error {
 
 func (v view) Close() {
 	if v.log.life.Err() == nil {
-		_ = v.log.cache.clear(v.space) // or else the next opening does
+		_ = v.log.cache.db.Clear(v.space) // or else the next opening does
 	}
 }
