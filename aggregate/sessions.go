@@ -221,7 +221,8 @@ func (s *sessions) lacksIndex() bool {
 
 // flushesAll reports whether the batch leaves nothing that needs a timer to close it.
 func (s *sessions) flushesAll() bool {
-	return s.end.Flush && s.end.Picks == nil && !s.Rules.Manual && s.levels == nil && !s.Rules.Priced
+	isNarrowed := s.end.Picks != nil || s.end.OpenedBy > 0
+	return s.end.Flush && !isNarrowed && !s.Rules.Manual && s.levels == nil && !s.Rules.Priced
 }
 
 // visitAllKeys is one round of updating every stored key. A scan cannot start in the

@@ -62,6 +62,8 @@ type Ending struct {
 	// Flush closes everything but the windows of Manual rules, or if Picks is set, that of the keys it picks.
 	Flush bool
 	Picks func(by []record.Value) bool
+	// OpenedBy, unless it is 0, keeps a flush to the keys that have a session with records of that batch or earlier.
+	OpenedBy uint64
 	// Through closes the windows that end by then, for good.
 	Through time.Time
 	Since   uint64 // the earliest batch behind the rows that were added

@@ -144,15 +144,16 @@ func (s *sessions) isClosedThrough(open *session) bool {
 // closeDue emits the entry's sessions that close in this batch. One that is due takes all earlier
 // ones with it, so that counters are billed in order and nothing open is behind entry.closed.
 func (s *sessions) closeDue(key []byte) error {
+	flushed := s.flushes(key)
 	s.openQuietWindow()
 	for {
-		if err := s.closeDueOnce(key); err != nil || !s.openQuietWindow() {
+		if err := s.closeDueOnce(key, flushed); err != nil || !s.openQuietWindow() {
 			return err
 		}
 	}
 }
 
-func (s *sessions) closeDueOnce(key []byte) error {
+func (s *sessions) closeDueOnce(key []byte, flushed bool) error {
 	e := &s.entry
 	due := 0
 	for i := range e.open {
@@ -166,7 +167,7 @@ func (s *sessions) closeDueOnce(key []byte) error {
 		restReason = closedByBatch
 	case s.Rules.Timeout > 0 && !e.arrived.After(s.now[timeoutTimer]):
 		restReason = closedByTimeout
-	case s.flushes(key):
+	case flushed:
 		restReason = closedByFlush
 	}
 	return s.closeFirst(key, due, restReason)
@@ -175,6 +176,10 @@ func (s *sessions) closeDueOnce(key []byte) error {
 // flushes reports whether the batch flushes an entry.
 func (s *sessions) flushes(key []byte) bool {
 	if !s.end.Flush || s.Rules.Manual {
+		return false
+	}
+	isOldEnough := func(open session) bool { return open.since <= s.end.OpenedBy }
+	if s.end.OpenedBy > 0 && !slices.ContainsFunc(s.entry.open, isOldEnough) {
 		return false
 	}
 	by := s.output[:len(s.By)]

@@ -168,7 +168,8 @@ type Action struct {
 	At      time.Time `json:"at"`
 	Kind    string    `json:"kind"`
 	Rejects int       `json:"rejects"`
-	Files   int       `json:"files,omitempty"` // that were adopted, or withdrawn
+	Files   int       `json:"files,omitempty"` // that were adopted, withdrawn, judged or missing
+	Names   []string  `json:"names,omitempty"` // the first 10 rejects by id, or the files or gaps
 	Of      []uint64  `json:"of_batches"`      // that rejected them, or that it corrects
 	By      string    `json:"by,omitempty"`
 	Note    string    `json:"note,omitempty"`

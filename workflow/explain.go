@@ -14,7 +14,7 @@ import (
 // With no name it is the workflow's forward.
 func (w *Workflow) Export(ctx context.Context, o Options, output string, to io.Writer) (Coverage, error) {
 	covered, err := w.inner.Export(ctx, o.internal(), correction.Query{Output: output}, to)
-	return Coverage(covered), err
+	return Coverage{covered.Since, covered.Missing}, err
 }
 
 // Explain visits the published rows that meet some conditions, each written FIELD=VALUE, with the records behind them.
@@ -23,14 +23,14 @@ func (w *Workflow) Explain(
 ) (Coverage, error) {
 	covered, err := w.inner.Explain(ctx, o.internal(), correction.Query{Where: where},
 		func(e *correction.Explanation) error { return visit(explanationOf(e)) })
-	return Coverage(covered), err
+	return Coverage{covered.Since, covered.Missing}, err
 }
 
 // Find visits the input records that meet such conditions, with what became of them.
 func (w *Workflow) Find(ctx context.Context, o Options, visit func(Found) error, where ...string) (Coverage, error) {
 	covered, err := w.inner.Find(ctx, o.internal(), correction.Query{Where: where},
 		func(f *correction.Found) error { return visit(foundOf(f)) })
-	return Coverage(covered), err
+	return Coverage{covered.Since, covered.Missing}, err
 }
 
 // Coverage says which batches an answer is from.

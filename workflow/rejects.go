@@ -15,6 +15,7 @@ type Filter struct {
 	Group string `json:"group,omitempty"`
 	// File is an input file's path or name.
 	File   string `json:"file,omitempty"`
+	Text   string `json:"text,omitempty"` // whole words of the record, in any letter case
 	Batch  uint64 `json:"batch,omitempty"`
 	Branch string `json:"branch,omitempty"`
 	// Conflicts picks, of the duplicates, those that differ from the record kept.

@@ -184,6 +184,12 @@ func objectOf(action *catalog.Action) string {
 	if action.Kind == catalog.Adopted {
 		return english.Plural(action.Files, "file", "") + " "
 	}
+	if action.Kind == catalog.Acknowledged {
+		return "the gap " + reject.Printable(strings.Join(action.Names, ", ")) + " "
+	}
+	if action.Files > 0 && action.Names != nil {
+		return reject.Printable(strings.Join(action.Names, ", ")) + " "
+	}
 	if len(action.Of) == 0 {
 		return ""
 	}
@@ -209,11 +215,7 @@ func showOutsideBatches(out io.Writer, a *inspect.Audit) {
 		lines = append(lines, english.Plural(int(a.OpenRejects), "reject", "")+" neither replayed nor written off")
 	}
 	for _, gap := range a.Gaps {
-		numbers := fmt.Sprint(gap.First)
-		if gap.Last != gap.First {
-			numbers += fmt.Sprint(" to ", gap.Last)
-		}
-		lines = append(lines, strings.TrimSuffix("missing from the sequence: "+numbers+" of "+gap.Series, " of "))
+		lines = append(lines, "missing from the sequence: "+gap.String())
 	}
 	for _, name := range a.RejectedFiles {
 		lines = append(lines, "rejected, and in no batch: "+name)

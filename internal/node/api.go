@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"example.com/weir/internal/admin/gossip"
 	"example.com/weir/internal/admin/httpapi"
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/monitor"
@@ -31,6 +33,9 @@ type apiWorkflow struct {
 	operator chan struct{}        // held to take the catalog
 	searcher chan struct{}        // held to search history, which takes much memory
 	redoing  sync.Mutex
+	views    keptViews // for searches
+
+	correcting atomic.Pointer[gossip.Correcting]
 
 	life  context.Context
 	end   context.CancelFunc
@@ -45,6 +50,7 @@ func newAPIWorkflow(r *runner, w *Workflow) *apiWorkflow {
 		reader:   make(chan *inspect.Reader, 1),
 		operator: make(chan struct{}, 1),
 		searcher: make(chan struct{}, 1),
+		views:    keptViews{Log: r.log, idle: map[viewSlot]*keptView{}},
 	}
 	a.life, a.end = context.WithCancel(context.Background())
 	a.inbox = &upload.Inbox{
@@ -64,6 +70,7 @@ func (a *apiWorkflow) close() {
 	a.inUse.Lock()
 	defer a.inUse.Unlock()
 	(<-a.reader).Close()
+	a.views.closeIdle(0)
 	a.inbox.Close()
 }
 
@@ -96,6 +103,13 @@ func (a *apiWorkflow) Standing() monitor.Standing {
 	}
 	standing := a.history.Standing(r.plan.Name, time.Now(), r.options.CommitInterval)
 	standing.Plan = r.plan.Diagram(r.topics)
+	for _, n := range r.node.heard() {
+		for _, work := range n.Workflows {
+			if work.Name == r.plan.Name && work.Correcting != nil && !n.IsSilent() {
+				standing.Correcting = work.Correcting
+			}
+		}
+	}
 	return standing
 }
 
@@ -104,12 +118,26 @@ func (a *apiWorkflow) watch(ctx context.Context) {
 	// The first looks come sooner, as the workflow's topics may be just about to appear.
 	backoff := retry.Backoff{Shortest: monitor.Interval / 20, Longest: monitor.Interval}
 	for retry.Sleep(ctx, backoff.Next()) == nil {
+		a.views.closeIdle(5 * time.Minute)
 		if err := a.look(ctx); err != nil {
 			a.history.Fail(err)
 		} else {
 			backoff.Shortest = monitor.Interval
 		}
 	}
+}
+
+// lookAgain follows an operator's change, so that the standing that they ask for next has it.
+func (a *apiWorkflow) lookAgain(ctx context.Context) {
+	ctx, stop := context.WithTimeout(ctx, monitor.Interval)
+	defer stop()
+	_ = a.Inspect(ctx, func(_ context.Context, reader *inspect.Reader) error { // or else the next look does
+		totals, err := reader.Totals()
+		if err == nil {
+			a.history.SetTotals(totals)
+		}
+		return err
+	})
 }
 
 // look adds how the workflow stands now to its history.
@@ -191,18 +219,6 @@ func (a *apiWorkflow) Replay(ctx context.Context, request *collector.Request) (i
 	return a.issue(ctx, replaying(request))
 }
 
-func (a *apiWorkflow) Correct(ctx context.Context, request *collector.Request, texts map[string][]byte) error {
-	return a.withCatalog(ctx, func(ctx context.Context, c *collector.Collector) error {
-		return c.Correct(ctx, request, texts)
-	})
-}
-
-func (a *apiWorkflow) WriteOff(ctx context.Context, request *collector.Request) error {
-	return a.withCatalog(ctx, func(ctx context.Context, c *collector.Collector) error {
-		return c.WriteOff(ctx, request)
-	})
-}
-
 func (a *apiWorkflow) issue(ctx context.Context, c *collection) (inspect.Summary, error) {
 	here := func(ctx context.Context, active *collector.Collector) error {
 		return c.runWith(ctx, a.runner.deployment, active)
@@ -214,7 +230,7 @@ func (a *apiWorkflow) issue(ctx context.Context, c *collection) (inspect.Summary
 	return c.summary, err
 }
 
-func (a *apiWorkflow) withCatalog(ctx context.Context, use func(context.Context, *collector.Collector) error) error {
+func (a *apiWorkflow) WithCatalog(ctx context.Context, use func(context.Context, *collector.Collector) error) error {
 	return a.operate(ctx, use, func(ctx context.Context, o Options) error {
 		return a.workflow.withCatalog(ctx, o, use)
 	})
@@ -228,6 +244,7 @@ func (a *apiWorkflow) operate(
 	apart func(context.Context, Options) error,
 ) error {
 	r := a.runner
+	defer a.lookAgain(ctx)
 	return a.while(ctx, func(ctx context.Context) error {
 		select {
 		case a.operator <- struct{}{}:

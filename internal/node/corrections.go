@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"example.com/weir/internal/admin/gossip"
 	"example.com/weir/internal/base/errs"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/correction"
@@ -34,29 +35,38 @@ func (w *Workflow) Amend(ctx context.Context, o Options, r correction.Request) (
 		})
 		return result, err
 	}
-	_, err = w.issue(ctx, o, amending(r, &result))
+	_, err = w.issue(ctx, o, amending(r, &result, nil))
 	return result, err
 }
 
 func (a *apiWorkflow) Amend(ctx context.Context, r correction.Request) (result *correction.Result, err error) {
 	if r.DryRun {
-		err = a.Past(ctx, func(ctx context.Context, config correction.Config) (err error) {
+		err = a.Past(ctx, true, func(ctx context.Context, config correction.Config) (err error) {
 			result, err = correction.DryRun(ctx, config, r)
 			return err
 		})
 		return result, err
 	}
-	_, err = a.issue(ctx, amending(r, &result))
+	defer a.correcting.Store(nil)
+	a.correcting.CompareAndSwap(nil, &gossip.Correcting{By: r.By})
+	_, err = a.issue(ctx, amending(r, &result, func(_ string, done, total int64) {
+		a.correcting.Store(&gossip.Correcting{By: r.By, Share: float64(done) / float64(max(1, total))})
+	}))
 	return result, err
 }
 
 // amending keeps the result of the try that made the correction, as any later try finds nothing to change.
-func amending(r correction.Request, result **correction.Result) *collection {
+// Unless progress is nil, it is told in place of the options' own.
+func amending(r correction.Request, result **correction.Result, progress func(string, int64, int64)) *collection {
 	issue := func(ctx context.Context, d *deployment, active *collector.Collector) error {
 		if err := d.checkNodesAgree(ctx); err != nil {
 			return err
 		}
-		made, err := correction.Make(ctx, d.correctionConfig(), active, r)
+		config := d.correctionConfig()
+		if progress != nil {
+			config.Progress = progress
+		}
+		made, err := correction.Make(ctx, config, active, r)
 		if made != nil && (*result == nil || made.Changed) {
 			*result = made
 		}
@@ -84,16 +94,23 @@ func (d *deployment) checkNodesAgree(ctx context.Context) error {
 	return nil
 }
 
-func (a *apiWorkflow) Past(ctx context.Context, look func(context.Context, correction.Config) error) error {
+func (a *apiWorkflow) Past(
+	ctx context.Context, rerun bool, look func(context.Context, correction.Config) error,
+) error {
 	return a.while(ctx, func(ctx context.Context) error {
-		select {
-		case a.searcher <- struct{}{}:
-			defer func() { <-a.searcher }()
-		case <-ctx.Done():
-			return ctx.Err()
+		if rerun {
+			select {
+			case a.searcher <- struct{}{}:
+				defer func() { <-a.searcher }()
+			case <-ctx.Done():
+				return ctx.Err()
+			}
 		}
 		config := a.runner.correctionConfig()
 		config.Progress = nil
+		if a.runner.coordinator.Shared() {
+			config.Log = &a.views
+		}
 		return look(ctx, config)
 	})
 }

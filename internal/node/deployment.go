@@ -144,6 +144,7 @@ func (d *deployment) workerConfig() worker.Config {
 		Topics:         d.topics,
 		Log:            d.log,
 		Disk:           vfs.Default,
+		Node:           d.backend.NodeName,
 		Spares:         d.setup.spares,
 		Scratch:        func() (dedup.File, error) { return fsutil.Scratch(d.options.Data) },
 		Logger:         d.logger,
@@ -175,6 +176,7 @@ func (d *deployment) collectorConfig() collector.Config {
 		KeyBytes: backend.Shares(d.options.Options).PartitionBytes / 4,
 
 		CommitInterval: d.options.CommitInterval,
+		Timed:          true,
 		Readers:        d.readers(),
 	}
 }

@@ -39,7 +39,7 @@ func (w *Workflow) withAnyCatalog(
 }
 
 func (a *apiWorkflow) Adopt(ctx context.Context, by, note string) (adoption lineage.Adoption, err error) {
-	err = a.withCatalog(ctx, func(ctx context.Context, c *collector.Collector) (err error) {
+	err = a.WithCatalog(ctx, func(ctx context.Context, c *collector.Collector) (err error) {
 		adoption, err = c.Adopt(ctx, by, note)
 		return err
 	})

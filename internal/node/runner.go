@@ -176,6 +176,7 @@ func (r *runner) sample() monitor.Sample {
 	s := monitor.Sample{
 		Work: gossip.Work{Name: r.plan.Name, Collecting: r.collecting.Load()}, Backlog: r.backlog.Load(),
 	}
+	s.Correcting = r.api.correcting.Load()
 	r.failures.addTo(&s)
 	if last := r.api.history.Last(); last != nil {
 		s.Totals = &last.Totals

@@ -43,9 +43,10 @@ func Page(w http.ResponseWriter) {
 }
 
 // LoginPage answers 401 with a form. The problem may be nil.
-func LoginPage(w http.ResponseWriter, hasProvider bool, problem error) {
+func LoginPage(w http.ResponseWriter, r *http.Request, hasProvider bool, problem error) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(http.StatusUnauthorized)
-	// the caller has gone
-	_ = login.Execute(w, map[string]any{"Style": template.CSS(baseStyle), "Provider": hasProvider, "Problem": problem})
+	_ = login.Execute(w, map[string]any{ // the caller has gone
+		"Style": template.CSS(baseStyle), "Provider": hasProvider, "Problem": problem, "Elsewhere": r.URL.Path != "/",
+	})
 }

@@ -14,6 +14,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -33,7 +34,11 @@ type Node struct {
 	API       string    `json:"api,omitempty"`
 	Workflows []Work    `json:"workflows,omitempty"`
 	AsOf      time.Time `json:"as_of"`
+	Stopped   bool      `json:"stopped,omitempty" jsonschema:"it has said goodbye"`
 }
+
+// IsSilent reports whether a node that has not stopped has not been heard of for 10 seconds.
+func (n Node) IsSilent() bool { return !n.Stopped && time.Since(n.AsOf) > 10*time.Second }
 
 // Work is a node's part in one workflow.
 type Work struct {
@@ -45,7 +50,14 @@ type Work struct {
 	Lag        int64                 `json:"lag"`
 	Restores   map[int]txlog.Restore `json:"restores,omitempty"`
 	// WorkerTrouble is why a partition cannot go on.
-	WorkerTrouble string `json:"worker_trouble,omitempty"`
+	WorkerTrouble string      `json:"worker_trouble,omitempty"`
+	Correcting    *Correcting `json:"correcting,omitempty"`
+}
+
+// Correcting is how far a correction has been worked out.
+type Correcting struct {
+	By    string  `json:"by"`
+	Share float64 `json:"share" jsonschema:"of the input that has been run again, from 0 to 1"`
 }
 
 // Config says where to gossip.
@@ -106,6 +118,7 @@ type Gossip struct {
 	list    *memberlist.Memberlist
 	address string
 	self    func() Node
+	stopped atomic.Bool
 
 	mu    sync.Mutex
 	heard map[string]Node
@@ -119,11 +132,15 @@ func Start(c Config, name string, self func() Node) (*Gossip, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gossip{heard: map[string]Node{}, members: map[string]string{}, self: func() Node {
+	g := &Gossip{heard: map[string]Node{}, members: map[string]string{}}
+	g.self = func() Node {
 		node := self()
-		node.Name, node.AsOf = name, time.Now()
+		node.Name, node.AsOf, node.Stopped = name, time.Now(), g.stopped.Load()
+		if node.Stopped {
+			node.Workflows = nil
+		}
 		return node
-	}}
+	}
 	// A restarted node is a new member, so that nobody has to agree first that the old one is dead.
 	config.Name = fmt.Sprintf("%s/%x", name, time.Now().UnixNano())
 	config.Delegate = delegate{g}
@@ -176,6 +193,19 @@ func (g *Gossip) Nodes() []Node {
 
 // Stop says goodbye, without waiting long for anyone to hear.
 func (g *Gossip) Stop() {
+	g.stopped.Store(true)
+	g.mu.Lock()
+	members := slices.Collect(maps.Values(g.members))
+	g.mu.Unlock()
+	told := make(chan struct{})
+	go func() {
+		g.Meet(slices.DeleteFunc(members, func(address string) bool { return address == g.address }), false)
+		close(told)
+	}()
+	select {
+	case <-told:
+	case <-time.After(300 * time.Millisecond):
+	}
 	_ = g.list.Leave(100 * time.Millisecond)
 	_ = g.list.Shutdown()
 }

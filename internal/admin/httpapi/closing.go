@@ -6,6 +6,8 @@ import "example.com/weir/internal/engine/collector"
 type Flush struct {
 	Keys   [][]string `json:"keys,omitempty" jsonschema:"each the values of the by fields, or the first few"`
 	Branch string     `json:"branch,omitempty"`
+
+	OpenedBy uint64 `json:"opened_by_batch,omitempty" jsonschema:"only the keys that have been open since that batch"`
 }
 
 // Close says which windows to close.
@@ -22,7 +24,8 @@ func flush(r *request, w Workflow) (any, error) {
 	if asked.Keys != nil && len(asked.Keys) == 0 {
 		return nil, invalid("keys is empty; to flush everything, leave it out")
 	}
-	summary, err := w.Close(r.Context(), collector.Closing{Keys: asked.Keys, Branch: asked.Branch})
+	what := collector.Closing{Keys: asked.Keys, OpenedBy: asked.OpenedBy, Branch: asked.Branch}
+	summary, err := w.Close(r.Context(), what)
 	return Outcome{summary, summary.OutputFiles}, err
 }
 

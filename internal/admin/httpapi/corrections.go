@@ -1,12 +1,10 @@
 package httpapi
 
 import (
-	"context"
-	"errors"
-	"net/http"
 	"time"
 
 	"example.com/weir/internal/admin/auth"
+	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/engine/correction"
 )
 
@@ -29,27 +27,14 @@ type Rerun struct {
 type Amendment struct {
 	DryRun bool   `json:"dry_run,omitempty" jsonschema:"work out the difference, and change nothing"`
 	Note   string `json:"note,omitempty" jsonschema:"why, for the audit"`
-}
 
-// Answer is a line of the answer to a search. The last has End or Error, and with neither the answer was cut short.
-type Answer struct {
-	CSV    string                  `json:"csv,omitempty" jsonschema:"the next part of an export"`
-	Row    *correction.Explanation `json:"row,omitempty"`
-	Record *correction.Found       `json:"record,omitempty"`
-	End    *correction.Coverage    `json:"end,omitempty"`
-	Error  string                  `json:"error,omitempty"`
+	Difference string `json:"difference,omitempty" jsonschema:"of a dry run; refuses a correction with another"`
 }
 
 // Running batches again takes about as long as they did.
 const rerunTime = 24 * time.Hour
 
 func (c Config) correctionRoutes() []route {
-	search := func(path, summary string, query []string, look looker) route {
-		return route{
-			pattern: "GET " + workflowPath + path, summary: summary, role: auth.Observer, query: query,
-			out: lines{Answer{}}, limit: rerunTime, serve: c.withWorkflow(look.serve),
-		}
-	}
 	return []route{
 		{
 			pattern: "POST " + workflowPath + "/back-out", role: auth.Admin, limit: rerunTime,
@@ -61,9 +46,13 @@ func (c Config) correctionRoutes() []route {
 			summary: "Make the results what today's workflow and reference files would have given, and wait likewise",
 			in:      Rerun{}, out: correction.Result{}, serve: c.withWorkflow(rerun),
 		},
-		search("/export", "An output's rows as they now stand", []string{"output"}, exportRows),
-		search("/explain", "The rows that match, each with its records", []string{"where", "output"}, explainRows),
-		search("/find", "The input records that match, and what became of each", []string{"where"}, findRecords),
+		{
+			pattern: "GET " + workflowPath + "/corrections", summary: "A page of corrections, the latest first",
+			role: auth.Observer, query: []string{"from", "limit"}, out: inspect.CorrectionPage{},
+			serve: c.withPage(func(_ *request, in *inspect.Reader, from, limit int) (any, error) {
+				return in.Corrections(uint64(from), limit)
+			}),
+		},
 	}
 }
 
@@ -95,73 +84,6 @@ func (a Amendment) make(r *request, w Workflow, wish correction.Request) (any, e
 	if err := checkNote(a.Note); err != nil {
 		return nil, err
 	}
-	wish.DryRun, wish.Note, wish.By = a.DryRun, a.Note, r.Name
+	wish.DryRun, wish.Difference, wish.Note, wish.By = a.DryRun, a.Difference, a.Note, r.Name
 	return w.Amend(r.Context(), wish)
-}
-
-// looker is a search of history.
-type looker func(context.Context, correction.Config, correction.Query, answerer) (correction.Coverage, error)
-
-// answerer sends a line.
-type answerer func(Answer) error
-
-func (send answerer) Write(text []byte) (int, error) {
-	const partBytes = 1 << 20
-	for rest := text; len(rest) > 0; {
-		size := min(len(rest), partBytes)
-		for size < len(rest) && rest[size-1] != '\n' { // so as not to cut a character
-			size++
-		}
-		if err := send(Answer{CSV: string(rest[:size])}); err != nil {
-			return 0, err
-		}
-		rest = rest[size:]
-	}
-	return len(text), nil
-}
-
-func exportRows(
-	ctx context.Context, c correction.Config, q correction.Query, send answerer,
-) (correction.Coverage, error) {
-	return correction.Export(ctx, c, q, send)
-}
-
-func explainRows(
-	ctx context.Context, c correction.Config, q correction.Query, send answerer,
-) (correction.Coverage, error) {
-	return correction.Explain(ctx, c, q, func(e *correction.Explanation) error { return send(Answer{Row: e}) })
-}
-
-func findRecords(
-	ctx context.Context, c correction.Config, q correction.Query, send answerer,
-) (correction.Coverage, error) {
-	return correction.Find(ctx, c, q, func(f *correction.Found) error { return send(Answer{Record: f}) })
-}
-
-func (look looker) serve(r *request, w Workflow) (any, error) {
-	q := correction.Query{Where: r.query["where"], Output: r.query.Get("output"), Hide: r.role != auth.Admin}
-	began := false
-	send := func(a Answer) error {
-		if !began {
-			began = true
-			r.w.Header().Set("Content-Type", "application/x-ndjson")
-			r.w.WriteHeader(http.StatusOK)
-		}
-		return r.send(a)
-	}
-	err := w.Past(r.Context(), func(ctx context.Context, config correction.Config) error {
-		covered, err := look(ctx, config, q, send)
-		if err != nil {
-			return err
-		}
-		return send(Answer{End: &covered})
-	})
-	switch {
-	case err != nil && began:
-		_ = send(Answer{Error: err.Error()}) // the caller may have gone
-		return nil, nil
-	case errors.Is(err, correction.ErrSensitive):
-		return nil, errSearch
-	}
-	return nil, err
 }

@@ -44,6 +44,8 @@ type Config struct {
 	Queues  *service.Service
 	Metrics http.Handler
 	Logger  *zap.Logger
+
+	answers *answers
 }
 
 // route is one thing that can be asked. serve returns a value to send as JSON.
@@ -76,6 +78,7 @@ type request struct {
 func Handler(c Config) http.Handler {
 	c.Node, c.Peers = cmp.Or[Node](c.Node, noNode{}), cmp.Or(c.Peers, &rpc.Directory{})
 	c.Logouts = cmp.Or(c.Logouts, logout.NewList())
+	c.answers = &answers{byID: map[changeID]*keptAnswer{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -156,7 +159,9 @@ func (c Config) handle(route route) http.HandlerFunc {
 			defer stop()
 			call.Request = call.WithContext(whileLoggedIn)
 		}
-		if err == nil {
+		if err == nil && route.takesKey(r.Method) {
+			value, err = c.answers.once(call, route)
+		} else if err == nil {
 			value, err = route.serve(call)
 		}
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
@@ -216,7 +221,7 @@ func (c Config) admit(r *request, route route) (err error) {
 // logChange leaves out the body, and the values of the filters that may be sensitive.
 func (c Config) logChange(r *request) {
 	query := r.URL.Query()
-	for _, name := range []string{"key", "text"} {
+	for _, name := range []string{"key", "text", "reason"} {
 		if query.Has(name) {
 			query.Set(name, "hidden")
 		}

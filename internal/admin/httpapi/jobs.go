@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -157,7 +158,9 @@ func decodeJobs(array []byte) (posted []NewJob, err error) {
 // filter refuses an empty value, or a slip could widen a deletion.
 func (r *request) filter() (f machine.Filter, err error) {
 	f.ID = r.PathValue("id")
-	filters := map[string]*string{"key": &f.Key, "label": &f.Label, "handler": &f.Handler, "text": &f.Text}
+	filters := map[string]*string{
+		"key": &f.Key, "label": &f.Label, "handler": &f.Handler, "text": &f.Text, "reason": &f.Reason,
+	}
 	for name, text := range filters {
 		*text = r.query.Get(name)
 		if r.query.Has(name) && (*text == "" || len(r.query[name]) > 1) {
@@ -172,7 +175,39 @@ func (r *request) filter() (f machine.Filter, err error) {
 			}
 		}
 	}
-	return f, nil
+	f.AsOf, err = r.time("as_of")
+	return f, err
+}
+
+// ShownJob is a job, with what keeps an act from applying to it twice.
+type ShownJob struct {
+	machine.Job
+	ChangedAt time.Time `json:"changed_at" jsonschema:"as an act's as_of, it spares the job if that has changed since"`
+}
+
+// JobPage is a part of a listing.
+type JobPage struct {
+	Jobs []ShownJob       `json:"jobs"`
+	Next machine.Position `json:"next,omitzero"`
+}
+
+func show(j machine.Job, mask service.Mask) ShownJob {
+	mask.Job(&j)
+	return ShownJob{j, j.ChangedAt()}
+}
+
+func (a queueAPI) tally(r *request) (any, error) {
+	f, err := r.filter()
+	if err != nil {
+		return nil, err
+	}
+	mask := a.mask(r, r.PathValue("queue"))
+	if !mask.Filter(&f) {
+		return nil, errSearch
+	}
+	t, err := a.Tally(r.Context(), r.PathValue("queue"), f, machine.Verb(r.query.Get("verb")))
+	mask.Tally(&t)
+	return t, err
 }
 
 func (a queueAPI) list(r *request) (any, error) {
@@ -191,10 +226,11 @@ func (a queueAPI) list(r *request) (any, error) {
 		return nil, errSearch
 	}
 	page, err := a.List(r.Context(), r.PathValue("queue"), f, limit)
-	for i := range page.Jobs {
-		mask.Job(&page.Jobs[i])
+	shown := JobPage{[]ShownJob{}, page.Next}
+	for _, j := range page.Jobs {
+		shown.Jobs = append(shown.Jobs, show(j, mask))
 	}
-	return page, err
+	return shown, err
 }
 
 func (a queueAPI) get(r *request) (any, error) {
@@ -204,14 +240,12 @@ func (a queueAPI) get(r *request) (any, error) {
 		return nil, errSearch
 	}
 	j, err := a.Find(r.Context(), r.PathValue("queue"), f)
-	mask.Job(&j)
-	return j, err
+	return show(j, mask), err
 }
 
 func (a queueAPI) next(r *request) (any, error) {
 	j, err := a.Next(r.Context(), r.PathValue("queue"))
-	a.mask(r, r.PathValue("queue")).Job(&j)
-	return j, err
+	return show(j, a.mask(r, r.PathValue("queue"))), err
 }
 
 // Change is where to move jobs, or what to edit in one.
@@ -232,8 +266,8 @@ func (a queueAPI) act(verb machine.Verb) func(*request) (any, error) {
 		if err := cmp.Or(err, timeErr); err != nil {
 			return nil, err
 		}
-		if f.ID+f.Key+f.Label+f.Handler+f.Text == "" && f.States == nil && r.URL.Query().Get("all") != "true" {
-			return nil, invalid("pick jobs by state, key, label, handler or text, or ask for all with all=true")
+		if f.ID+f.Key+f.Label+f.Handler+f.Text+f.Reason == "" && f.States == nil && r.URL.Query().Get("all") != "true" {
+			return nil, invalid("pick jobs by state, key, label, handler, text or reason, or ask for all with all=true")
 		}
 		action := machine.Action{Verb: verb, Args: c.Args, Label: c.Label, Priority: c.Priority}
 		if !at.IsZero() {

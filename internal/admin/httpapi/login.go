@@ -40,14 +40,14 @@ func (c Config) endLogin(r *http.Request) error {
 
 // addLogin adds the console's page, and the routes that a browser needs before it has a login.
 func (c Config) addLogin(mux *http.ServeMux) {
-	refuse := func(w http.ResponseWriter, problem error) {
+	refuse := func(w http.ResponseWriter, r *http.Request, problem error) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		console.LoginPage(w, c.Guard.OIDC != nil, problem)
+		console.LoginPage(w, r, c.Guard.OIDC != nil, problem)
 	}
 	conclude := func(w http.ResponseWriter, r *http.Request, caller auth.Caller, err error) {
 		if err != nil {
 			c.Logger.Warn("refused a login", zap.String("from", r.RemoteAddr), zap.Error(err))
-			refuse(w, err)
+			refuse(w, r, err)
 			return
 		}
 		// No logout could reach the cookie that this replaces. After an error the node goes on trying.
@@ -71,17 +71,17 @@ func (c Config) addLogin(mux *http.ServeMux) {
 		if c.Guard.OIDC != nil {
 			return serve
 		}
-		return func(w http.ResponseWriter, _ *http.Request) {
-			refuse(w, errors.New("this server has no login provider"))
+		return func(w http.ResponseWriter, r *http.Request) {
+			refuse(w, r, errors.New("this server has no login provider"))
 		}
 	}
 
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
 		switch caller, _, err := c.identify(r); {
 		case errors.Is(err, logout.ErrUnknown):
-			refuse(w, err)
+			refuse(w, r, err)
 		case err != nil || !caller.Highest().Covers(auth.Observer):
-			refuse(w, nil)
+			refuse(w, r, nil)
 		default:
 			console.Page(w)
 		}
@@ -102,7 +102,7 @@ func (c Config) addLogin(mux *http.ServeMux) {
 	mux.HandleFunc("POST /logout", func(w http.ResponseWriter, r *http.Request) {
 		auth.LogOut(w, r)
 		if err := c.endLogin(r); err != nil {
-			refuse(w, err)
+			refuse(w, r, err)
 			return
 		}
 		http.Redirect(w, r, "/", http.StatusSeeOther)

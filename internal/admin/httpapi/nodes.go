@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"time"
 
 	"example.com/weir/internal/admin/auth"
 	"example.com/weir/internal/admin/gossip"
@@ -69,10 +68,15 @@ type node struct {
 }
 
 func (c Config) nodes(r *request) (any, error) {
-	const silence = 10 * time.Second
 	all := []node{}
 	for _, n := range c.Node.Heard() {
-		all = append(all, node{Node: n, Missing: time.Since(n.AsOf) > silence})
+		if n.IsSilent() { // whose partitions others have taken over
+			n.Workflows = slices.Clone(n.Workflows)
+			for i, w := range n.Workflows {
+				n.Workflows[i] = gossip.Work{Name: w.Name}
+			}
+		}
+		all = append(all, node{Node: n, Missing: n.IsSilent()})
 		if n.Name == c.Node.Name() && c.Queues != nil {
 			all[len(all)-1].Queues = c.Queues.InFiles()
 		}

@@ -30,7 +30,8 @@ var parameters = map[string]struct{ kind, description string }{
 	"queue":    {"string", "A queue's name"},
 	keyHeader: {
 		"string", "Names the post. Alike posts with different keys all count, and one key counts once. " +
-			"Of jobs, it is for those that replace; others go by their id",
+			"Of jobs, it is for those that replace; others go by their id. " +
+			"Any other change with a key outlasts its caller, and a repeat to that node gets the first answer",
 	},
 	"id":           {"string", "An id. In a query it can be repeated"},
 	"name":         {"string", "A schedule's name"},
@@ -44,7 +45,7 @@ var parameters = map[string]struct{ kind, description string }{
 	"limit":        {"integer", "The most in a page: 100 by default, and up to 1,000"},
 	"minutes":      {"integer", "How far back: 10 by default, and up to 60"},
 	"file":         {"string", "A file's path or name"},
-	"reason":       {"string", "Whole words of the reason, in any letter case"},
+	"reason":       {"string", "Whole words of a reject's reason. For jobs, a reason as a tally has it"},
 	"group":        {"string", "A reason without its values, as the groups of rejects have it"},
 	"settled":      {"boolean", "Also those that were replayed or written off"},
 	"conflicts":    {"boolean", "Only the duplicates that differ from the record kept, each with its whole text"},
@@ -55,8 +56,19 @@ var parameters = map[string]struct{ kind, description string }{
 	},
 	"label":   {"string", "A job's label"},
 	"handler": {"string", "A handler's name"},
-	"text":    {"string", "In the id, key, label, arguments or an error, in any letter case"},
-	"all":     {"boolean", "Needed to act on many jobs with no filter"},
+	"text": {
+		"string", "In any letter case: a part of a job's id, key, label, arguments or errors, " +
+			"or whole words in any value of a record, a row or a session",
+	},
+	"as_of":    {"string", "Only the jobs that have not changed since then, as a tally or a job gives that time"},
+	"day":      {"string", "Of UTC, written like 2026-03-01"},
+	"field":    {"string", "That of a control total"},
+	"verb":     {"string", "Only the jobs that it can apply to: cancel, delete, retry, run or move"},
+	"row":      {"string", "A published row's id, in place of where"},
+	"line":     {"integer", "A record's line in its file"},
+	"since":    {"string", "A rerun starts with the first batch from that time on, or else with batch"},
+	"progress": {"boolean", "Also send lines that say how far the search has come"},
+	"all":      {"boolean", "Needed to act on many jobs with no filter"},
 }
 
 type object = map[string]any
@@ -118,6 +130,9 @@ func (d *document) operation(r route, path string) object {
 	}
 	for _, match := range pathParameter.FindAllStringSubmatch(path, -1) {
 		add(match[1], "path")
+	}
+	if method, _, _ := strings.Cut(r.pattern, " "); r.takesKey(method) {
+		r.headers = []string{keyHeader}
 	}
 	for _, name := range r.headers {
 		add(name, "header")

@@ -14,7 +14,7 @@ import (
 func (a queueAPI) routes() []route {
 	const queue, job = "/api/v1/queues/{queue}", "/api/v1/queues/{queue}/jobs/{id}"
 	const admin, observer = auth.Admin, auth.Observer
-	filter := []string{"state", "key", "label", "handler", "text"}
+	filter := []string{"state", "key", "label", "handler", "text", "reason", "as_of"}
 	done := struct{}{}
 	mostBytes := int64(1e9)
 	if a.Service != nil {
@@ -87,20 +87,22 @@ func (a queueAPI) routes() []route {
 			limit:     longTime,
 			serve:     a.enqueue},
 		{pattern: "GET " + queue + "/jobs", summary: "A page of jobs, without long arguments and earlier failures",
-			role: observer, query: append(filter, "limit", "from"), out: service.Page{}, serve: a.list},
+			role: observer, query: append(filter, "limit", "from"), out: JobPage{}, serve: a.list},
+		{pattern: "GET " + queue + "/tally", summary: "How many jobs match, and why they have failed", role: observer,
+			query: append(slices.Clone(filter), "verb"), out: service.Tally{}, limit: longTime, serve: a.tally},
 		{
 			pattern: "GET " + job,
 			summary: "A job, with its arguments and failures",
 			role:    observer,
 			query:   key,
-			out:     machine.Job{},
+			out:     ShownJob{},
 			serve:   a.get,
 		},
 		{
 			pattern: "GET " + queue + "/next",
 			summary: "The job that would run next",
 			role:    observer,
-			out:     machine.Job{},
+			out:     ShownJob{},
 			serve:   a.next,
 		},
 		{

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"example.com/weir/internal/admin/auth"
 	"example.com/weir/internal/admin/inspect"
@@ -16,18 +17,13 @@ const maxCorrectionBytes = 32_000_000
 
 func (c Config) rejectRoutes() []route {
 	const rejects, admin, observer = workflowPath + "/rejects", auth.Admin, auth.Observer
-	page := []string{"file", "batch", "branch", "latest_first", "from", "limit"}
+	page := []string{"text", "file", "batch", "branch", "latest_first", "from", "limit"}
 	return []route{
 		{pattern: "GET " + rejects, summary: "A page of rejected records", role: observer,
 			query: append([]string{"id", "reason", "group", "settled"}, page...), out: inspect.Rejects{},
 			serve: c.withListing(func(r *request, in *inspect.Reader, p inspect.Page) (any, error) {
 				page, err := in.Rejects(r.Context(), p)
 				return maskRejects(r.mask(in.Plan), page), err
-			})},
-		{pattern: "GET " + rejects + "/files", summary: "A page of the files that could not be read", role: observer,
-			query: []string{"file", "reason", "from", "limit"}, out: inspect.Rejects{},
-			serve: c.withListing(func(r *request, in *inspect.Reader, p inspect.Page) (any, error) {
-				return maskRejects(r.mask(in.Plan), in.RejectedFiles(p)), nil
 			})},
 		{
 			pattern: "GET " + rejects + "/groups",
@@ -51,10 +47,10 @@ func (c Config) rejectRoutes() []route {
 		},
 		{pattern: "POST " + rejects + "/replay",
 			summary: "Take rejects through the workflow again, and wait for their output", role: admin,
-			in: Resolution{}, out: Resolved{}, limit: longTime, serve: c.withWorkflow(replay)},
+			in: Resolution{}, out: Resolved{}, limit: longTime, serve: c.withWorkflow(resolving(replay))},
 		{pattern: "POST " + rejects + "/write-off", summary: "Close rejects for good, without counting them",
 			role: admin,
-			in:   Resolution{}, out: Resolved{}, limit: longTime, serve: c.withWorkflow(writeOff)},
+			in:   Resolution{}, out: Resolved{}, limit: longTime, serve: c.withWorkflow(resolving(writeOff))},
 	}
 }
 
@@ -67,7 +63,7 @@ func (c Config) withListing(
 			Filter: inspect.Filter{IDs: q["id"], Reason: q.Get("reason"), Group: q.Get("group"), File: q.Get("file")},
 			From:   q.Get("from"),
 		}
-		p.Branch = q.Get("branch")
+		p.Branch, p.Text = q.Get("branch"), q.Get("text")
 		errs := [5]error{}
 		p.Batch, errs[0] = r.batch()
 		p.Limit, errs[1] = r.limit()
@@ -77,7 +73,7 @@ func (c Config) withListing(
 		if err := cmp.Or(errs[:]...); err != nil {
 			return nil, err
 		}
-		if p.Reason != "" && r.mask(in.Plan).Hides() {
+		if p.Reason+p.Text != "" && r.mask(in.Plan).Hides() {
 			return nil, errSearch
 		}
 		return serve(r, in, p)
@@ -119,12 +115,16 @@ type Resolution struct {
 	All         bool   `json:"all,omitempty" jsonschema:"needed if there is no filter"`
 	FurtherRows bool   `json:"further_rows,omitempty" jsonschema:"a replayed late record corrects no row, and makes one"`
 	Note        string `json:"note,omitempty" jsonschema:"why, for the audit"`
+
+	DryRun  bool   `json:"dry_run,omitempty" jsonschema:"count them, and change nothing"`
+	Through uint64 `json:"through_batch,omitempty" jsonschema:"of a dry run, to keep to the rejects that it counted"`
 }
 
 // Resolved is how many rejects were acted on.
 type Resolved struct {
 	Rejects int      `json:"rejects"`
 	Summary *Outcome `json:"summary,omitempty" jsonschema:"of a replay"`
+	Through uint64   `json:"through_batch,omitempty" jsonschema:"of a dry run: the last batch that it has counted"`
 }
 
 // Outcome is what a replay, a flush or a close came to.
@@ -152,19 +152,32 @@ func (r *request) newRequest(w Workflow, f inspect.Filter, note string) (*collec
 	})
 }
 
-func (r *request) resolution(w Workflow) (*collector.Request, error) {
-	var asked Resolution
-	if err := r.decode(&asked); err != nil {
-		return nil, err
+// resolving serves a request that settles rejects, or with dry_run counts them.
+func resolving(settle func(*request, Workflow, *collector.Request) (any, error)) func(*request, Workflow) (any, error) {
+	return func(r *request, w Workflow) (any, error) {
+		var asked Resolution
+		if err := r.decode(&asked); err != nil {
+			return nil, err
+		}
+		texts := asked.Reason + asked.Group + asked.File + asked.Branch + strings.TrimSpace(asked.Text)
+		if !asked.All && len(asked.IDs) == 0 && texts == "" && asked.Batch == 0 {
+			return nil, invalid(`pick rejects by ids, reason, group, text, file, branch or batch, or all with "all": true`)
+		}
+		if asked.DryRun {
+			var counted Resolved
+			err := w.Inspect(r.Context(), func(ctx context.Context, in *inspect.Reader) (err error) {
+				counted.Rejects, counted.Through, err = in.CountRejects(ctx, asked.Filter)
+				return err
+			})
+			return counted, err
+		}
+		change, err := r.newRequest(w, asked.Filter, asked.Note)
+		if err != nil {
+			return nil, err
+		}
+		change.FurtherRows, change.Through = asked.FurtherRows, asked.Through
+		return settle(r, w, change)
 	}
-	if !asked.All && len(asked.IDs) == 0 && asked.Reason+asked.Group+asked.File+asked.Branch == "" && asked.Batch == 0 {
-		return nil, invalid(`pick rejects by ids, reason, group, file, branch or batch, or all with "all": true`)
-	}
-	change, err := r.newRequest(w, asked.Filter, asked.Note)
-	if err == nil {
-		change.FurtherRows = asked.FurtherRows
-	}
-	return change, err
 }
 
 func correct(r *request, w Workflow) (any, error) {
@@ -183,23 +196,20 @@ func correct(r *request, w Workflow) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Resolved{Rejects: len(texts)}, w.Correct(r.Context(), change, texts)
+	err = w.WithCatalog(r.Context(), func(ctx context.Context, c *collector.Collector) error {
+		return c.Correct(ctx, change, texts)
+	})
+	return Resolved{Rejects: len(texts)}, err
 }
 
-func replay(r *request, w Workflow) (any, error) {
-	change, err := r.resolution(w)
-	if err != nil {
-		return nil, err
-	}
+func replay(r *request, w Workflow, change *collector.Request) (any, error) {
 	summary, err := w.Replay(r.Context(), change)
-	return Resolved{change.Done, &Outcome{summary, summary.OutputFiles}}, err
+	return Resolved{Rejects: change.Done, Summary: &Outcome{summary, summary.OutputFiles}}, err
 }
 
-func writeOff(r *request, w Workflow) (any, error) {
-	change, err := r.resolution(w)
-	if err != nil {
-		return nil, err
-	}
-	err = w.WriteOff(r.Context(), change)
+func writeOff(r *request, w Workflow, change *collector.Request) (any, error) {
+	err := w.WithCatalog(r.Context(), func(ctx context.Context, c *collector.Collector) error {
+		return c.WriteOff(ctx, change)
+	})
 	return Resolved{Rejects: change.Done}, err
 }

@@ -55,6 +55,22 @@ func (r *request) flag(name string) (bool, error) {
 	return value, nil
 }
 
+// time reads one from the query, or returns zero if that has none.
+func (r *request) time(name string) (time.Time, error) {
+	if !r.query.Has(name) {
+		return time.Time{}, nil
+	}
+	return parseTime(name, r.query.Get(name))
+}
+
+func parseTime(name, text string) (time.Time, error) {
+	var v record.Value
+	if (&record.Parser{Type: record.Timestamp}).Parse([]byte(text), &v) != nil || v.Type == record.Null {
+		return time.Time{}, invalid("%s: %.100q is not a time written like 2026-03-01T09:30:00+01:00", name, text)
+	}
+	return v.Time(), nil
+}
+
 // decode reads the body, which may be empty.
 func (r *request) decode(into any) error {
 	body, err := r.body()
@@ -95,11 +111,7 @@ func (w When) time(now time.Time) (time.Time, error) {
 		return time.Time{}, invalid("give either run_at or delay")
 	}
 	if w.RunAt != "" {
-		var v record.Value
-		if (&record.Parser{Type: record.Timestamp}).Parse([]byte(w.RunAt), &v) != nil || v.Type == record.Null {
-			return time.Time{}, invalid("run_at: %.100q is not a time written like 2026-03-01T09:30:00+01:00", w.RunAt)
-		}
-		return v.Time(), nil
+		return parseTime("run_at", w.RunAt)
 	}
 	delay, err := duration("delay", w.Delay)
 	if w.Delay == "" {

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/admin/rpc"
-	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/table"
 )
 
@@ -19,25 +20,33 @@ type Sessions struct {
 	Sessions []inspect.Session `json:"sessions"`
 	Next     string            `json:"next,omitempty"`
 	Missing  []string          `json:"missing,omitempty" jsonschema:"the partitions that are left out, and why"`
+	Searched float64           `json:"searched" jsonschema:"about how much this page and those before have covered, from 0 to 1"`
+
+	Periods []inspect.Period `json:"periods,omitempty" jsonschema:"in place of the sessions, on their own route"`
 
 	cursors inspect.Cursors
-	mask    inspect.Mask
 }
 
 // sessions goes through the partitions in order, and asks each one's owner.
 func (c Config) sessions(r *request, w Workflow) (any, error) {
-	const pageTime = time.Second
 	p := w.Plan()
-	page := Sessions{Sessions: []inspect.Session{}}
+	page := Sessions{Sessions: []inspect.Session{}, Searched: 1}
+	search := inspect.SessionSearch{Key: r.query["key"], Text: record.NewMention(r.query.Get("text"))}
+	pageTime := time.Second
+	if strings.HasSuffix(r.Pattern, "/periods") {
+		search.Periods, search.Brief = &inspect.Periods{}, !r.query.Has("from")
+	}
+	if search.Brief {
+		pageTime = inspect.TimePerCount
+	}
 	began := time.Now()
 	last := p.Partition.MaxScaleFactor - 1
 	var started bool
-	var homes plan.Homes
 	if err := w.Inspect(r.Context(), func(_ context.Context, in *inspect.Reader) error {
 		page.cursors = in.Cursors()
-		homes = in.Catalog.Homes(p)
+		search.Homes = in.Catalog.Homes(p)
 		started = in.Catalog.Head.Batch > 0
-		page.mask = r.mask(in.Plan)
+		search.Mask = r.mask(in.Plan)
 		return in.Catalog.CheckEdits(p)
 	}); err != nil {
 		return nil, err
@@ -48,7 +57,7 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	if err := cmp.Or(err, limitErr, partitionErr); err != nil || !p.HasSessions() || !started {
 		return page, err
 	}
-	if r.query.Has("key") && page.mask.HidesKeys() {
+	if r.query.Has("key") && search.Mask.HidesKeys() {
 		return nil, errSearch
 	}
 	if only >= 0 {
@@ -60,11 +69,11 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	standing := w.Standing()
 	silent := map[string]error{}
 	for owners := standing.Owners(); at.Partition <= last; {
-		if len(page.Sessions) >= limit || time.Since(began) > pageTime {
-			page.Next = page.cursors.Text(at)
+		if len(page.Sessions) >= limit || (search.Limit > 0 && time.Since(began) > pageTime) {
+			page.Next, page.Searched = page.cursors.Text(at), at.Share(p.Partition.MaxScaleFactor)
 			break
 		}
-		search := inspect.SessionSearch{Homes: homes, Key: r.query["key"], From: at, Limit: limit - len(page.Sessions)}
+		search.From, search.Limit = at, limit-len(page.Sessions)
 		isOwner := func(n rpc.Node) bool { return at.Partition < len(owners) && n.Name == owners[at.Partition] }
 		owner, elsewhere := c.pickNode(r, isOwner)
 		if !elsewhere {
@@ -81,6 +90,9 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 			at = inspect.SessionCursor{Partition: search.From.Partition + 1}
 		}
 	}
+	if search.Periods != nil {
+		page.Periods = search.Periods.List
+	}
 	return page, nil
 }
 
@@ -94,7 +106,6 @@ func (page *Sessions) addLocal(
 					cells[i].Value = inspect.JSONValue(cells[i])
 				}
 			}
-			page.mask.Session(&s)
 			page.Sessions = append(page.Sessions, s)
 			return nil
 		})
@@ -111,10 +122,15 @@ func (page *Sessions) addRemote(
 		"key":       search.Key,
 		"from":      {page.cursors.Text(search.From)},
 		"partition": {strconv.Itoa(search.From.Partition)},
-		"limit":     {strconv.Itoa(search.Limit)},
+	}
+	if search.Periods == nil {
+		query["limit"], query["text"] = []string{strconv.Itoa(search.Limit)}, r.query["text"]
 	}
 	err := c.askNode(r, owner, r.URL.EscapedPath()+"?"+query.Encode(), &theirs)
 	page.Sessions = append(page.Sessions, theirs.Sessions...)
+	for _, period := range theirs.Periods {
+		search.Periods.Add(period)
+	}
 	if err != nil || theirs.Next == "" {
 		return inspect.SessionCursor{Partition: search.From.Partition + 1}, err
 	}

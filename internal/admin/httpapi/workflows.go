@@ -42,12 +42,12 @@ type Workflow interface {
 	Adopt(ctx context.Context, by, note string) (Adoption, error)
 	Redo(ctx context.Context, received []string) (inspect.Summary, error)
 	Replay(ctx context.Context, r *collector.Request) (inspect.Summary, error)
-	Correct(ctx context.Context, r *collector.Request, texts map[string][]byte) error
-	WriteOff(ctx context.Context, r *collector.Request) error
+	// WithCatalog calls use between two batches, and perhaps again if another collector takes over.
+	WithCatalog(ctx context.Context, use func(context.Context, *collector.Collector) error) error
 	Amend(ctx context.Context, r correction.Request) (*correction.Result, error)
 
-	// Past calls look with what a search of history needs.
-	Past(ctx context.Context, look func(context.Context, correction.Config) error) error
+	// Past calls look with what a search of history needs. Those that rerun batches take turns.
+	Past(ctx context.Context, rerun bool, look func(context.Context, correction.Config) error) error
 }
 
 const workflowPath = "/api/v1/workflows/{workflow}"
@@ -55,7 +55,8 @@ const workflowPath = "/api/v1/workflows/{workflow}"
 func (c Config) workflowRoutes() []route {
 	const observer = auth.Observer
 	page := []string{"from", "limit"}
-	return append(append(c.rejectRoutes(), c.correctionRoutes()...), []route{
+	others := slices.Concat(c.rejectRoutes(), c.fileRoutes(), c.correctionRoutes(), c.historyRoutes(), c.figureRoutes())
+	return append(others, []route{
 		{
 			pattern: "GET /api/v1/workflows",
 			summary: "How all workflows stand",
@@ -83,7 +84,7 @@ func (c Config) workflowRoutes() []route {
 			query: page, out: inspect.BatchPage{}, serve: c.withPage(batch)},
 		{
 			pattern: "GET " + workflowPath + "/actions",
-			summary: "A page of what was done about rejects, the latest first",
+			summary: "A page of what operators have done, the latest first",
 			role:    observer,
 			query:   page,
 			out:     inspect.Actions{},
@@ -98,7 +99,10 @@ func (c Config) workflowRoutes() []route {
 				"With neither from nor limit, all of it",
 			role: observer, query: append(page, "file"), out: inspect.TracePage{}, serve: c.withReader(trace)},
 		{pattern: "GET " + workflowPath + "/sessions", summary: "A page of open sessions and windows", role: observer,
-			query: append(page, "key", "partition"), out: Sessions{}, serve: c.withWorkflow(c.sessions)},
+			query: append(page, "key", "text", "partition"), out: Sessions{}, serve: c.withWorkflow(c.sessions)},
+		{pattern: "GET " + workflowPath + "/periods", role: observer,
+			summary: "A page of those, counted by aggregate and window. Add up the pages",
+			query:   []string{"from", "key", "partition"}, out: Sessions{}, serve: c.withWorkflow(c.sessions)},
 		{pattern: "POST " + workflowPath + "/flush",
 			summary: "Close every open session and window, or those of some keys, and wait for their rows",
 			role:    auth.Admin, in: Flush{}, out: Outcome{}, limit: longTime, serve: c.withWorkflow(flush)},

@@ -2,9 +2,10 @@ package inspect
 
 import (
 	"cmp"
-	"maps"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/weir/internal/engine/catalog"
@@ -46,6 +47,15 @@ type Gap struct {
 	Batch  uint64 `json:"batch"` // that showed it
 }
 
+// String words the gap's numbers.
+func (g Gap) String() string {
+	text := fmt.Sprint(g.First)
+	if g.Last != g.First {
+		text += fmt.Sprint(" to ", g.Last)
+	}
+	return strings.TrimSuffix(text+" of "+g.Series, " of ")
+}
+
 // EmptyAudit is that of a workflow that has not run.
 func EmptyAudit(workflow string) *Audit {
 	return &Audit{workflow, []*catalog.Manifest{}, []*catalog.Action{}, []Gap{}, 0, []string{}}
@@ -79,7 +89,7 @@ func (r *Reader) Audit(batch uint64, from string, limit int) (*AuditPage, error)
 	}
 	gaps, err := r.gaps()
 	a.Gaps = slices.DeleteFunc(gaps, func(g Gap) bool { return batch != 0 && g.Batch != batch })
-	a.RejectedFiles = append(a.RejectedFiles, slices.Sorted(maps.Keys(r.Catalog.Rejected))...)
+	a.RejectedFiles = append(a.RejectedFiles, r.Catalog.Unread()...)
 	return a, err
 }
 
@@ -144,7 +154,10 @@ type Batch struct {
 	Clock    time.Time `json:"clock"`
 	Finished bool      `json:"finished"`
 	Summary
-	OpenRejects int64 `json:"open_rejects"`
+	OpenRejects   int64          `json:"open_rejects"`
+	ClosedThrough string         `json:"closed_through,omitempty"`
+	FirstInput    *catalog.Input `json:"first_input,omitempty"`
+	CorrectedBy   []uint64       `json:"corrected_by,omitempty"`
 }
 
 // Batches is a page of batches, the latest first.
@@ -170,10 +183,14 @@ func (r *Reader) Batches(from uint64, limit int) (Batches, error) {
 		all.add(shown)
 		s := all.summary(r.Catalog)
 		s.RejectedFiles, s.OpenSessions = 0, shown.After.Count()
-		page.Batches = append(page.Batches, Batch{
-			b.Number, b.ManifestWith("", files).Kind, b.Begin.Flush, shown.Begin.Clock, b.Waiting == 0, s,
-			b.OpenRejects(),
-		})
+		m := b.ManifestWith("", files)
+		brief := Batch{
+			b.Number, m.Kind, m.Flush, m.Clock, m.Finished, s, b.OpenRejects(), m.ClosedThrough, nil, b.CorrectedBy,
+		}
+		if len(m.Inputs) > 0 {
+			brief.FirstInput = &m.Inputs[0]
+		}
+		page.Batches = append(page.Batches, brief)
 		return nil
 	})
 	return page, err

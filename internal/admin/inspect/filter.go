@@ -9,6 +9,8 @@ import (
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/reject"
 	"example.com/weir/profiles"
 )
 
@@ -18,6 +20,7 @@ type Filter struct {
 	Reason string   `json:"reason,omitempty" jsonschema:"whole words of the reason, in any letter case"`
 	Group  string   `json:"group,omitempty" jsonschema:"a reason without its values, as the groups of rejects have it"`
 	File   string   `json:"file,omitempty" jsonschema:"an input file's path or name"`
+	Text   string   `json:"text,omitempty" jsonschema:"whole words of the record, in any letter case"`
 	Batch  uint64   `json:"batch,omitempty"`
 	Branch string   `json:"branch,omitempty"`
 	// Conflicts picks, of the duplicates, those that differ from the record kept.
@@ -33,9 +36,12 @@ func Compile(p *plan.Plan, f Filter) catalog.Filter {
 		words := regexp.MustCompile(`(?i)(^|` + edge + `)` + phrase + `($|` + edge + `)`)
 		strict := p.HasSensitive()
 		filter.Reason = func(reason string) bool {
-			return (f.Group == "" || groupOf(reason, strict) == f.Group) &&
+			return (f.Group == "" || reject.Group(reason, strict) == f.Group) &&
 				(f.Reason == "" || words.MatchString(reason))
 		}
+	}
+	if mention := record.NewMention(f.Text); mention != nil {
+		filter.Text = mention.In
 	}
 	if f.File != "" {
 		filter.File = fileMatcher(p, f.File)

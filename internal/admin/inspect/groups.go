@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"example.com/weir/internal/engine/catalog"
+	"example.com/weir/internal/record/reject"
+	"example.com/weir/internal/storage/table"
 )
 
 // Reasons that never repeat, as a Go step's may not, would otherwise make a group for each reject.
@@ -48,87 +48,108 @@ func (b *batchGroups) add(g Group) {
 	b.groups[g.Group] = g
 }
 
-// Groups counts for as long as a page may take. It goes on from its last call, in the batches that have not
-// changed since.
+func (b *batchGroups) merge(other *batchGroups) {
+	b.others += other.others
+	for _, g := range other.groups {
+		b.add(g)
+	}
+}
+
+// Groups counts for a moment. It goes on from its last call, in the batches that have not changed since.
 func (r *Reader) Groups(ctx context.Context) (Groups, error) {
-	table, err := r.view(ctx, r.Topics.Rejects())
+	rejects, err := r.view(ctx, r.Topics.Rejects())
 	if err != nil {
 		return Groups{}, err
 	}
+	blocks, err := r.publishedBlocks()
+	if err != nil {
+		return Groups{}, err
+	}
+	c := groupCounter{Reader: r, rejects: rejects, budget: pageBudget{items: 1, time: TimePerCount}}
 	all := batchGroups{groups: map[string]Group{}}
-	kept := map[uint64]batchGroups{}
-	strict := r.Plan.HasSensitive()
-	budget, counting := pageBudget{items: 1}, false
-	err = r.Catalog.EachWithOpenRejects(func(b *catalog.Batch) (err error) {
-		these, found := r.groups[b.Number]
-		if !found || these.open != b.OpenRejects() {
-			these = batchGroups{
-				open: b.OpenRejects(), groups: map[string]Group{}, next: catalog.Cursor{Batch: b.Number},
-			}
+	unpublished := &block{first: r.Catalog.Head.Published + 1, last: math.MaxUint64}
+	for _, b := range append(blocks, unpublished) {
+		some, err := c.count(b, b == unpublished)
+		if err != nil {
+			clear(r.groups)
+			return Groups{}, err
 		}
-		if these.next != (catalog.Cursor{}) && budget.items > 0 {
-			filter := catalog.Filter{Batch: b.Number, Unsettled: true}
-			walk := catalog.Walk{From: these.next, Room: budget.hasRoom}
-			if these.next, err = r.Catalog.Rejects(table).Walk(filter, walk, func(e *catalog.Listed) error {
-				these.add(Group{groupOf(e.Reason, strict), 1, e.Reason, b.Number})
-				return nil
-			}); err != nil {
-				return err
-			}
-		}
-		all.others += these.others
-		counting = counting || these.next != (catalog.Cursor{})
-		if b.Waiting == 0 {
-			kept[b.Number] = these
-		}
-		for _, g := range these.groups {
-			all.add(g)
-		}
-		return nil
-	})
-	if err != nil {
-		r.groups = nil
-		return Groups{}, err
+		all.merge(some)
 	}
-	r.groups = kept
 	groups := slices.AppendSeq([]Group{}, maps.Values(all.groups))
 	slices.SortFunc(groups, func(a, b Group) int {
 		return cmp.Or(cmp.Compare(b.Rejects, a.Rejects), cmp.Compare(a.Group, b.Group))
 	})
-	return Groups{groups, all.others, counting}, nil
+	return Groups{groups, all.others, c.short}, nil
 }
 
-// groupOf takes the values out of a reason: what is quoted, and times and long numbers.
-// A quoted mark is advice, and stays. So mostly is a short number, which goes only if it is strict.
-func groupOf(reason string, strict bool) string {
-	const longNumber = 5
-	isWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' }
-	var b strings.Builder
-	b.Grow(len(reason))
-	for rest, inWord := reason, false; rest != ""; {
-		n, isValue := 1, false
-		if c := rest[0]; c == '"' {
-			quoted, err := strconv.QuotedPrefix(rest)
-			n = len(quoted)
-			if err != nil {
-				n = len(rest)
-			} else if strings.HasPrefix(rest[n:], "...") {
-				n += len("...")
-			}
-			isValue = n > len(`"x"`) || strings.ContainsFunc(rest[:n], isWord)
-		} else if c == '\'' && !inWord && len(rest) > 2 && rest[2] == '\'' { // as JSON's errors quote a character
-			n, isValue = 3, true
-		} else if '0' <= c && c <= '9' && !inWord {
-			n = len(strings.TrimRight(rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789.:+-TZe"))], ".:"))
-			isValue = (strict || n >= longNumber) && !strings.HasSuffix(b.String(), " an ISO ")
-		}
-		if isValue {
-			b.WriteString("…")
-		} else {
-			b.WriteString(rest[:n])
-		}
-		inWord = isWord(rune(rest[n-1]))
-		rest = rest[n:]
+// groupCounter is one call of Groups.
+type groupCounter struct {
+	*Reader
+	rejects table.Ranger
+	budget  pageBudget
+	short   bool
+}
+
+// count returns what is known of a block's rejects, and leaves that with it once it is whole.
+func (c *groupCounter) count(b *block, unpublished bool) (*batchGroups, error) {
+	// A batch's own groups spare a recount after an action on another in its block. For few, that is quick.
+	const worthKeeping = 1000
+	sum := &batchGroups{groups: map[string]Group{}}
+	switch {
+	case b.groups != nil:
+		return b.groups, nil
+	case c.short || (b.openRejects == 0 && !unpublished):
+		return sum, nil
 	}
-	return strings.ToValidUTF8(b.String(), "\uFFFD")
+	err := c.Catalog.EachWithOpenRejects(b.first, b.last, func(batch *catalog.Batch) error {
+		some, err := c.countBatch(batch)
+		sum.merge(&some)
+		return err
+	})
+	if err == nil && !c.short {
+		b.groups = sum
+		maps.DeleteFunc(c.groups, func(number uint64, kept batchGroups) bool {
+			return b.first <= number && number <= b.last && kept.open < worthKeeping
+		})
+	}
+	return sum, err
+}
+
+func (c *groupCounter) countBatch(b *catalog.Batch) (these batchGroups, err error) {
+	these, found := c.groups[b.Number]
+	if !found || these.open != b.OpenRejects() {
+		these = batchGroups{open: b.OpenRejects(), groups: map[string]Group{}, next: catalog.Cursor{Batch: b.Number}}
+	}
+	if these.next != (catalog.Cursor{}) && c.budget.items > 0 {
+		strict := c.Plan.HasSensitive()
+		filter := catalog.Filter{Batch: b.Number, Unsettled: true}
+		walk := catalog.Walk{From: these.next, Room: c.budget.hasRoom}
+		these.next, err = c.Catalog.Rejects(c.rejects).Walk(filter, walk, func(e *catalog.Listed) error {
+			these.add(Group{reject.Group(e.Reason, strict), 1, e.Reason, b.Number})
+			return nil
+		})
+	}
+	c.short = c.short || these.next != (catalog.Cursor{})
+	if b.Waiting == 0 {
+		c.groups[b.Number] = these
+	}
+	return these, err
+}
+
+// CountRejects counts the unsettled rejects that a filter picks in the finished batches, and returns the last of those.
+func (r *Reader) CountRejects(ctx context.Context, f Filter) (count int, through uint64, _ error) {
+	rejects, err := r.view(ctx, r.Topics.Rejects())
+	if err != nil {
+		return 0, 0, err
+	}
+	filter := Compile(r.Plan, f)
+	filter.Unsettled, through = true, r.Catalog.FirstUnfinished()-1
+	_, err = r.Catalog.Rejects(rejects).Walk(filter, catalog.Walk{}, func(e *catalog.Listed) error {
+		if e.Batch.Number <= through {
+			count++
+		}
+		return ctx.Err()
+	})
+	return count, through, err
 }

@@ -2,12 +2,12 @@ package inspect
 
 import (
 	"slices"
-	"time"
 
 	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record"
+	"example.com/weir/internal/record/reject"
 )
 
 // Mask takes out what observers must not see of a workflow. The zero Mask takes out nothing.
@@ -35,7 +35,7 @@ func (m Mask) Record(text string) string {
 // Reason takes the values out of a reason.
 func (m Mask) Reason(text string) string {
 	if m.Hides() {
-		return groupOf(text, true)
+		return reject.Group(text, true)
 	}
 	return text
 }
@@ -50,10 +50,14 @@ func (m Mask) Reject(r *RejectJSON) {
 // Manifest leaves out the control totals of sensitive fields, which for a batch of one record are its values.
 func (m Mask) Manifest(manifest *catalog.Manifest) {
 	manifest.Totals = slices.DeleteFunc(manifest.Totals, func(t catalog.ControlTotal) bool {
-		isIt := func(c plan.Column) bool { return c.Sensitive && record.Fold(c.Name) == record.Fold(t.Field) }
-		return m.Hides() && slices.ContainsFunc(m.plan.Segments, func(s *plan.Segment) bool {
-			return slices.ContainsFunc(s.Columns, isIt)
-		})
+		return m.hidesName(t.Field)
+	})
+}
+
+func (m Mask) hidesName(name string) bool {
+	isIt := func(c plan.Column) bool { return c.Sensitive && record.Fold(c.Name) == record.Fold(name) }
+	return m.Hides() && slices.ContainsFunc(m.plan.Segments, func(s *plan.Segment) bool {
+		return slices.ContainsFunc(s.Columns, isIt)
 	})
 }
 
@@ -80,27 +84,17 @@ func (m Mask) hidesSlot(segment, slot int) bool {
 	return m.Hides() && m.plan.Segments[segment].Columns[slot].Sensitive
 }
 
-// Session masks a session.
-func (m Mask) Session(s *Session) {
+// inSessions reports which columns of an aggregate's rows are hidden, and whether its records' times are.
+func (m Mask) inSessions(made *plan.Segment) (hidden []bool, timeHidden bool) {
+	hidden = make([]bool, len(made.Columns))
 	if !m.Hides() {
-		return
+		return hidden, false
 	}
-	made := m.plan.Numbered()[s.Aggregate-1]
-	before, columns := m.plan.Segments[made.Parent], made.Columns
-	timeHidden := before.Into.Time >= 0 && before.Columns[before.Into.Time].Sensitive
-	if timeHidden {
-		s.First = time.Time{}
-		s.Last = time.Time{}
+	made = m.plan.Segments[made.Index]
+	before := m.plan.Segments[made.Parent]
+	timeHidden = before.Into.Time >= 0 && before.Columns[before.Into.Time].Sensitive
+	for i, c := range made.Columns {
+		hidden[i] = c.Sensitive || (c.Type == record.Timestamp && timeHidden)
 	}
-	if timeHidden || (before.Into.Rules.Window != nil && columns[len(before.Into.By)].Sensitive) {
-		s.ClosesAt = time.Time{}
-	}
-	for _, cells := range [][]Cell{s.Key, s.Values} {
-		for i := range cells {
-			if _, isTime := cells[i].Value.(time.Time); columns[i].Sensitive || (isTime && timeHidden) {
-				cells[i].Value, cells[i].Text = secret.Hidden, secret.Hidden
-			}
-		}
-		columns = columns[len(cells):]
-	}
+	return hidden, timeHidden
 }

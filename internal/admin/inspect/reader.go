@@ -4,6 +4,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,6 +19,9 @@ import (
 // A page takes no more than this, so it can be short and not the last.
 const timePerPage, bytesPerPage = 250 * time.Millisecond, 4 << 20
 
+// TimePerCount is how long a count takes before it first answers, so that there is soon something to show.
+const TimePerCount = 20 * time.Millisecond
+
 func notFound(format string, args ...any) error {
 	return errs.Mark(fmt.Errorf(format, args...), errs.ErrMistake, errs.ErrNotFound)
 }
@@ -31,13 +35,19 @@ type Reader struct {
 	inherited []string // those marks
 	log       txlog.Log
 	views     map[string]txlog.View // kept open, since on Kafka a new one replays its topic
-	published publishedTotals
-	groups    map[uint64]batchGroups
+
+	// See blocks.go.
+	blocks  map[uint64]*block
+	actions uint64                 // the latest that they have taken into account
+	groups  map[uint64]batchGroups // by batch
 }
 
 // NewReader returns a Reader that needs a Refresh.
 func NewReader(log txlog.Log, p *plan.Plan, topics plan.Topics) *Reader {
-	return &Reader{Plan: p, Topics: topics, log: log, views: map[string]txlog.View{}}
+	return &Reader{
+		Plan: p, Topics: topics, log: log,
+		views: map[string]txlog.View{}, blocks: map[uint64]*block{}, groups: map[uint64]batchGroups{},
+	}
 }
 
 // Refresh reads the catalog as it is now.
@@ -53,7 +63,9 @@ func (r *Reader) Refresh(ctx context.Context) error {
 		return err
 	}
 	if marked := r.Catalog.Head.Sensitive; !slices.Equal(marked, r.inherited) {
-		r.Plan, r.inherited, r.groups = r.Plan.WithSensitive(marked), slices.Clone(marked), nil
+		r.Plan, r.inherited = r.Plan.WithSensitive(marked), slices.Clone(marked)
+		clear(r.blocks)
+		clear(r.groups)
 	}
 	return nil
 }
@@ -84,16 +96,17 @@ func (r *Reader) Close() {
 type pageBudget struct {
 	items, entries, bytes int
 	began                 time.Time
+	time                  time.Duration // or 0 for timePerPage
 }
 
 func (r *pageBudget) spend(bytes int) { r.items, r.bytes = r.items-1, r.bytes+bytes }
 
 func (r *pageBudget) hasRoom() bool {
-	const entriesPerLook = 1024 // at the clock
+	const entriesPerLook = 256 // at the clock
 	r.entries++
 	if r.entries == 1 {
 		r.began = time.Now()
-	} else if r.entries%entriesPerLook == 0 && time.Since(r.began) > timePerPage {
+	} else if r.entries%entriesPerLook == 0 && time.Since(r.began) > cmp.Or(r.time, timePerPage) {
 		r.items = 0
 	}
 	return r.items > 0 && r.bytes < bytesPerPage

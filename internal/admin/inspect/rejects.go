@@ -2,8 +2,6 @@ package inspect
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"unicode/utf8"
 
 	"example.com/weir/internal/engine/catalog"
@@ -122,20 +120,9 @@ func (r *Reader) EachReject(ctx context.Context, f Filter, visit func(Reject) er
 		})
 	}
 	for files := r.rejectedFiles(f); err == nil && len(files) > 0; files = files[1:] {
-		err = visit(files[0])
+		err = visit(rejectOfFile(files[0]))
 	}
 	return err
-}
-
-func (r *Reader) rejectedFiles(f Filter) (files []Reject) {
-	filter := Compile(r.Plan, f)
-	for _, name := range slices.Sorted(maps.Keys(r.Catalog.Rejected)) {
-		file := r.Catalog.Rejected[name]
-		if f.IDs == nil && f.Batch == 0 && f.Branch == "" && filter.Picks(name, file.Reason) {
-			files = append(files, Reject{File: name, Line: file.Line, Reason: file.Reason, State: catalog.Open})
-		}
-	}
-	return files
 }
 
 // EachDuplicate visits the dropped records in the order collected.
@@ -158,7 +145,7 @@ type Page struct {
 	Limit       int
 }
 
-// Rejects is a page of rejected records or files.
+// Rejects is a page of rejected records.
 type Rejects struct {
 	Rejects []RejectJSON `json:"rejects"`
 	Next    string       `json:"next,omitempty"`
@@ -178,21 +165,6 @@ func (r *Reader) Rejects(ctx context.Context, p Page) (page Rejects, err error) 
 		page.Rejects, page.Next, err = readPage(r, r.Catalog.Rejects(table), p, toJSON)
 	}
 	return page, err
-}
-
-// RejectedFiles returns a page of the files that could not be read.
-func (r *Reader) RejectedFiles(p Page) Rejects {
-	page := Rejects{Rejects: []RejectJSON{}}
-	for _, file := range r.rejectedFiles(p.Filter) {
-		if len(page.Rejects) == p.Limit {
-			page.Next = file.File
-			break
-		}
-		if file.File >= p.From {
-			page.Rejects = append(page.Rejects, ToJSON(file))
-		}
-	}
-	return page
 }
 
 // Duplicates returns a page of duplicates.

@@ -14,7 +14,9 @@ import (
 	"github.com/quagmt/udecimal"
 
 	"example.com/weir/aggregate"
+	"example.com/weir/internal/base/secret"
 	"example.com/weir/internal/engine/plan"
+	"example.com/weir/internal/record"
 	"example.com/weir/internal/storage/table"
 )
 
@@ -57,6 +59,15 @@ type SessionCursor struct {
 	key              []byte
 }
 
+// Share is about how much of the sessions in some partitions comes before the cursor. Keys begin with a hash.
+func (c SessionCursor) Share(partitions int) float64 {
+	within := 0.0
+	if len(c.key) > 0 {
+		within = float64(c.key[0]) / 256
+	}
+	return (float64(c.Partition) + within) / float64(partitions)
+}
+
 // Cursors turns a SessionCursor into text and back. It encrypts, since a cursor holds a key, which may be sensitive.
 type Cursors struct{ aead cipher.AEAD }
 
@@ -93,9 +104,15 @@ func (c Cursors) Parse(text string) (SessionCursor, error) {
 // SessionSearch picks sessions in one partition.
 type SessionSearch struct {
 	Homes plan.Homes
-	Key   []string // the first few values of their keys
+	Key   []string       // the first few values of their keys
+	Text  record.Mention // in any value that is shown
+	Mask  Mask
 	From  SessionCursor
 	Limit int // 0 for no limit. One key's sessions are never split
+
+	// Periods, if it is set, counts the sessions, and none is visited. Brief then makes the page a short one.
+	Periods *Periods
+	Brief   bool
 }
 
 // EachSession visits those in the state of the partition that s.From names. It returns where to go on from.
@@ -103,6 +120,9 @@ func EachSession(
 	p *plan.Plan, table table.Ranger, s SessionSearch, visit func(Session) error,
 ) (next SessionCursor, err error) {
 	budget := pageBudget{items: s.Limit}
+	if s.Brief {
+		budget.time = TimePerCount
+	}
 	for next = s.From; next.stage < len(p.Stages); next.stage++ {
 		stage := &p.Stages[next.stage]
 		spec, made := stage.Aggregate, p.Segments[stage.Begins]
@@ -118,11 +138,26 @@ func EachSession(
 			search.Room = budget.hasRoom
 		}
 		space, number := stage.KeySpace(s.Homes), slices.Index(p.Numbered(), made)+1
+		hidden, timeHidden := s.Mask.inSessions(made)
 		next.key, err = aggregate.EachOpen(*spec, space, table, search, func(open *aggregate.OpenSession) error {
+			if s.Text != nil && !mentions(open.Row, hidden, s.Text) {
+				return nil
+			}
+			if s.Periods != nil {
+				period := periodOf(open.Row, spec, hidden)
+				period.Aggregate, period.Branch = number, made.Branch
+				s.Periods.Add(period)
+				return nil
+			}
 			budget.spend(0)
-			session := sessionOf(open, spec, made.Columns)
-			session.Aggregate, session.Branch = number, made.Branch
-			session.Partition = next.Partition
+			session := sessionOf(open, spec, made.Columns, hidden)
+			session.Aggregate, session.Branch, session.Partition = number, made.Branch, next.Partition
+			if timeHidden {
+				session.First, session.Last = time.Time{}, time.Time{}
+			}
+			if timeHidden || (spec.Rules.Window != nil && hidden[len(spec.By)]) {
+				session.ClosesAt = time.Time{}
+			}
 			return visit(session)
 		})
 		if err != nil || next.key != nil {
@@ -132,10 +167,22 @@ func EachSession(
 	return SessionCursor{Partition: next.Partition + 1}, nil
 }
 
-func sessionOf(open *aggregate.OpenSession, spec *aggregate.Spec, columns []plan.Column) Session {
+func mentions(row []record.Value, hidden []bool, m record.Mention) bool {
+	for i := range row {
+		if !hidden[i] && m.InValue(&row[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func sessionOf(open *aggregate.OpenSession, spec *aggregate.Spec, columns []plan.Column, hidden []bool) Session {
 	cells := make([]Cell, len(open.Row))
 	for slot := range open.Row {
 		cells[slot] = Cell{columns[slot].Name, open.Row[slot].Any(), open.Row[slot].String()}
+		if hidden[slot] {
+			cells[slot].Value, cells[slot].Text = secret.Hidden, secret.Hidden
+		}
 	}
 	s := Session{
 		Key: cells[:len(spec.By)], Values: cells[len(spec.By):], First: open.First, Last: open.Last,

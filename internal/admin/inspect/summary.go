@@ -93,10 +93,20 @@ func (s *sums) add(b *catalog.Batch) {
 	}
 }
 
+func (s *sums) merge(other *sums) {
+	s.counts.Add(other.counts)
+	s.rows.Add(other.rows)
+	s.outputFiles += other.outputFiles
+	s.signed.Corrections += other.signed.Corrections
+	s.signed.TakenBack += other.signed.TakenBack
+	s.signed.Added += other.signed.Added
+	s.signed.NotSent += other.signed.NotSent
+}
+
 func (s *sums) summary(l *catalog.Catalog) Summary {
 	c, rows := s.counts, s.rows
 	return Summary{
-		Files: c.Files, DuplicateFiles: c.DuplicateFiles, RejectedFiles: int64(len(l.Rejected)),
+		Files: c.Files, DuplicateFiles: c.DuplicateFiles, RejectedFiles: int64(len(l.Unread())),
 		Read: c.Read, Filtered: c.Filtered, Rejected: c.Rejected, Duplicates: c.Duplicates, Conflicts: c.Conflicts,
 		Accepted: c.Accepted, Written: c.Written,
 		OpenSessions: l.Head.Held.Count(), RejectedRows: rows.Rejected, DuplicateRows: rows.Duplicates,

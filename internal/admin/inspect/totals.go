@@ -1,8 +1,6 @@
 package inspect
 
 import (
-	"maps"
-	"math"
 	"time"
 
 	"example.com/weir/internal/engine/catalog"
@@ -21,14 +19,19 @@ type Totals struct {
 	Aggregates    []catalog.AggregateRows `json:"aggregates"`
 	Branches      []catalog.BranchRecords `json:"branches,omitempty"`
 	Gaps          []Gap                   `json:"gaps" jsonschema:"the first 100"`
+	GapCount      int                     `json:"gap_count"`
+	UnreadFiles   []string                `json:"unread_files,omitempty" jsonschema:"the first 10 that are rejected"`
+	Parts         tally.Parts             `json:"parts,omitempty" jsonschema:"where records were stopped, and what each route has written"`
 }
 
-// runningTotals adds up batches.
+// runningTotals adds up batches. The zero value has none.
 type runningTotals struct {
 	sums
 	batches                    int
 	openRejects, keptConflicts int64
 	byAccount                  map[string]tally.Rows
+	parts                      tally.Parts
+	daily                      daily
 }
 
 func (t *runningTotals) add(b *catalog.Batch) error {
@@ -37,50 +40,42 @@ func (t *runningTotals) add(b *catalog.Batch) error {
 	t.openRejects += b.OpenRejects()
 	t.keptConflicts += b.KeptConflicts()
 	for i, more := range b.Rows {
-		rows := t.byAccount[b.RowName(i)]
-		rows.Add(more)
-		t.byAccount[b.RowName(i)] = rows
+		t.addRows(b.RowName(i), more)
 	}
+	t.parts.Merge(b.Parts)
+	t.daily.add(b)
 	return nil
 }
 
-// publishedTotals is those of the batches that have their manifests. Only an action or their expiry changes them.
-type publishedTotals struct {
-	runningTotals
-	last, actions uint64
-	readAt        time.Time
+func (t *runningTotals) addRows(account string, more tally.Rows) {
+	if t.byAccount == nil {
+		t.byAccount = map[string]tally.Rows{}
+	}
+	rows := t.byAccount[account]
+	rows.Add(more)
+	t.byAccount[account] = rows
 }
 
-// addPublished brings r.published up to date.
-func (r *Reader) addPublished() error {
-	const expiryLag = 10 * time.Minute
-	head, p := &r.Catalog.Head, &r.published
-	if p.actions != head.Actions || time.Since(p.readAt) > expiryLag {
-		*p = publishedTotals{actions: head.Actions, readAt: time.Now()}
-		p.byAccount = map[string]tally.Rows{}
+// merge adds all of another but its days.
+func (t *runningTotals) merge(other *runningTotals) {
+	t.sums.merge(&other.sums)
+	t.batches += other.batches
+	t.openRejects += other.openRejects
+	t.keptConflicts += other.keptConflicts
+	for account, rows := range other.byAccount {
+		t.addRows(account, rows)
 	}
-	if p.last >= head.Published {
-		return nil
-	}
-	err := r.Catalog.EachBatch(p.last+1, head.Published, false, p.add)
-	p.last = head.Published
-	if err != nil {
-		*p = publishedTotals{}
-	}
-	return err
+	t.parts.Merge(other.parts)
 }
 
 // Totals includes the file that is being read.
 func (r *Reader) Totals() (Totals, error) {
 	l := r.Catalog
-	if err := r.addPublished(); err != nil {
+	all, err := r.allTotals(false)
+	if err != nil {
 		return Totals{}, err
 	}
-	all := r.published.runningTotals
-	all.byAccount = maps.Clone(all.byAccount)
-	if err := l.EachBatch(r.published.last+1, math.MaxUint64, false, all.add); err != nil {
-		return Totals{}, err
-	}
+	unread := l.Unread()
 	gaps, err := r.gaps()
 	t := Totals{
 		Summary:       all.summary(l),
@@ -91,6 +86,9 @@ func (r *Reader) Totals() (Totals, error) {
 		OpenRejects:   all.openRejects,
 		KeptConflicts: all.keptConflicts,
 		Gaps:          gaps[:min(len(gaps), 100)],
+		GapCount:      len(gaps),
+		UnreadFiles:   unread[:min(len(unread), 10)],
+		Parts:         all.parts,
 	}
 	if open := l.Head.Open; open != nil {
 		c := open.Counts

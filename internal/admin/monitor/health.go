@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
+	"example.com/weir/internal/admin/gossip"
 	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/engine/plan"
 )
@@ -28,16 +28,21 @@ type Standing struct {
 	Status
 	State     string         `json:"state" jsonschema:"flowing, idle, stuck or unknown"`
 	Problems  []string       `json:"problems"`
+	Diagnoses []Diagnosis    `json:"diagnoses" jsonschema:"the same, each with its remedy"`
 	AsOf      time.Time      `json:"as_of,omitzero"`
 	Rate      float64        `json:"rate" jsonschema:"records processed a second, over the last 10 seconds"`
 	Totals    inspect.Totals `json:"totals" jsonschema:"of the batches in the audit"`
 	Handovers []Handover     `json:"rebalances" jsonschema:"that the answering node has seen, the latest first"`
 	Plan      []plan.Box     `json:"plan"`
+
+	Correcting *gossip.Correcting `json:"correcting,omitempty" jsonschema:"the correction that a node is working out"`
 }
 
 // UnknownStanding is the standing of a workflow of which nothing is known.
 func UnknownStanding(workflow, why string) Standing {
-	return Standing{Status: Status{Workflow: workflow}, State: Unknown, Problems: []string{why}}
+	s := Standing{Status: Status{Workflow: workflow}, State: Unknown}
+	s.diagnose("log", logRemedy, "%s", why)
+	return s
 }
 
 // Standing judges the history. Work is stuck once it has not moved for six commits, and at least half a minute.
@@ -54,6 +59,7 @@ func (h *History) Standing(workflow string, now time.Time, commitInterval time.D
 		Status:    o.Status,
 		State:     Idle,
 		Problems:  []string{},
+		Diagnoses: []Diagnosis{},
 		AsOf:      o.At,
 		Rate:      recent.Processed,
 		Totals:    o.Totals,
@@ -61,7 +67,7 @@ func (h *History) Standing(workflow string, now time.Time, commitInterval time.D
 	}
 	if age := now.Sub(o.At); age > staleAfter {
 		s.State, s.Rate = Unknown, 0
-		s.addProblem("These figures are %s old, as the log cannot be read: %v.",
+		s.diagnose("log", logRemedy, "These figures are %s old, as the log cannot be read: %v.",
 			age.Round(time.Second), cmp.Or[any](h.failure, "it does not answer"))
 		return s
 	}
@@ -70,50 +76,28 @@ func (h *History) Standing(workflow string, now time.Time, commitInterval time.D
 	}
 	workers := slices.ContainsFunc(s.Nodes, func(n NodeStatus) bool { return n.Role == Worker })
 	if !workers {
-		s.addProblem("No worker is running.")
+		s.diagnose("workers", "Start one with `weir worker` or `weir serve`.", "No worker is running.")
 	}
 	still := min(o.At.Sub(h.movedAt), o.At.Sub(h.waitedAt))
 	patience := max(6*commitInterval, 30*time.Second)
 	if !h.waitedAt.IsZero() && (!workers || still > patience) {
 		s.State = Stuck
 		oldest := s.Totals.LastBatch + 1 - uint64(max(1, s.Totals.Unfinished))
-		s.addProblem("Batch %d has not moved for %s, with %s records waiting.",
+		s.diagnose("batch", "See which partitions it waits for, and look at the logs of their workers.",
+			"Batch %d has not moved for %s, with %s records waiting.",
 			oldest, still.Round(time.Second), humanize.Comma(s.Backlog))
+		s.Diagnoses[len(s.Diagnoses)-1].Batch = oldest
 	}
-	s.addNodeProblems(workers)
+	s.diagnoseNodes(workers)
 	if s.Hot != nil && s.Lag[s.Hot.Partition] > 0 {
-		s.addProblem("Partition %d is hot, with %.1f times the average of the others. More workers will not help it.",
+		s.diagnose("hot", "One key has most of its records. Aggregate by a finer key first, or filter that key out.",
+			"Partition %d is hot, with %.1f times the average of the others. More workers will not help it.",
 			s.Hot.Partition, s.Hot.Times)
 	}
 	if s.Rescaling {
-		s.addProblem("A rescale has begun, so no new batch can.")
+		s.diagnose("rescale", "Wait for it. If it was interrupted, run `weir rescale` again.",
+			"A rescale has begun, so no new batch can.")
 	}
-	if n := s.Totals.RejectedFiles; n > 0 {
-		s.addProblem("%s could not be read.", english.Plural(int(n), "file", ""))
-	}
-	if len(s.Totals.Gaps) > 0 {
-		s.addProblem("Files are missing from the sequence.")
-	}
+	s.diagnoseInput()
 	return s
-}
-
-func (s *Standing) addProblem(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(s.Problems, text) {
-		s.Problems = append(s.Problems, text)
-	}
-}
-
-func (s *Standing) addNodeProblems(workers bool) {
-	for _, n := range s.Nodes {
-		if n.Trouble != "" {
-			s.State = Stuck
-			s.addProblem("The %s on %s is failing: %s", n.Role, n.Name, n.Trouble)
-		}
-		if !n.Heard {
-			s.addProblem("Node %s is missing: the log lists it, and gossip does not reach it.", n.Name)
-		}
-	}
-	if n := len(slices.DeleteFunc(s.Owners(), func(owner string) bool { return owner != "" })); n > 0 && workers {
-		s.addProblem("%s between workers.", english.Plural(n, "partition is", "partitions are"))
-	}
 }

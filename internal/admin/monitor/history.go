@@ -80,6 +80,16 @@ func (h *History) Add(o Observation) {
 	h.noteHandovers(o.At, o.Status.Owners())
 }
 
+// SetTotals brings those of the latest look up to date.
+func (h *History) SetTotals(totals inspect.Totals) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.last != nil {
+		h.last = new(*h.last)
+		h.last.Totals = totals
+	}
+}
+
 func (h *History) noteHandovers(at time.Time, owners []string) {
 	const sameRebalance = 10 * time.Second
 	if h.owners == nil {

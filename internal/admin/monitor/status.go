@@ -90,7 +90,8 @@ func (s *Status) AddNodes(workers, collectors []rebalance.Peer, heard []gossip.N
 func (s *Status) addNode(role string, peer rebalance.Peer, heard []gossip.Node) {
 	n := NodeStatus{Name: peer.Instance, Role: role, Active: len(peer.Owned) > 0}
 	var work gossip.Work
-	if i := slices.IndexFunc(heard, func(node gossip.Node) bool { return node.Name == n.Name }); i >= 0 {
+	isIt := func(node gossip.Node) bool { return node.Name == n.Name && !node.IsSilent() }
+	if i := slices.IndexFunc(heard, isIt); i >= 0 {
 		n.Heard = true
 		n.Type = heard[i].Type
 		n.API = heard[i].API

@@ -67,6 +67,9 @@ type Batch struct {
 	// RescaledFrom is the partitions that it ran in, if history has its snapshot.
 	RescaledFrom int `json:"rescaled_from,omitempty"`
 
+	// Timing is nil for a correction, and for a batch of an earlier release.
+	Timing *Timing `json:"timing,omitempty"`
+
 	// As last saved:
 	indexed      [][]byte // its entries in the index
 	historyBytes int64
@@ -209,6 +212,7 @@ func (l *Catalog) AddReport(w table.Writer, batch uint64, r frame.Report) (*Batc
 	}
 	b.Add(r.Account)
 	b.History.Add(r.History)
+	b.Timing.add(r.Partition, r.Timing)
 	if r.Reached != nil {
 		b.Reached = r.Reached
 	}

@@ -23,6 +23,8 @@ const (
 	withDuplicates  batchList = 'd'
 	withConflicts   batchList = 'c'
 	lackingTexts    batchList = 't'
+	withCopies      batchList = 'f' // duplicate files
+	corrections     batchList = 'x'
 	withHistory     batchList = 'h'
 	withNoEntries   batchList = 'e' // in either reject log
 )
@@ -62,6 +64,8 @@ func (b *Batch) indexKeys() (keys [][]byte) {
 	add(withClaims, b.Rejects != nil && b.Claims == AllClaims)
 	add(withDuplicates, b.Duplicates != nil)
 	add(withConflicts, b.Conflicts != nil)
+	add(withCopies, b.Counts.DuplicateFiles > 0)
+	add(corrections, b.Correction != nil)
 	add(lackingTexts, b.lacksTexts())
 	add(withNoEntries, b.hasNoEntries())
 	add(withHistory, len(b.History) > 0)
@@ -143,14 +147,24 @@ func (l *Catalog) eachListedOrUnfinished(
 	return l.visitAll(unfinished, visit)
 }
 
-// EachWithOpenRejects visits, in order, the batches that have open rejects or are unfinished.
-func (l *Catalog) EachWithOpenRejects(visit func(*Batch) error) error {
-	return l.eachListedOrUnfinished(withOpenRejects, 0, math.MaxUint64, false, visit)
+// EachWithOpenRejects visits the batches that have open rejects or are unfinished, from one number through another.
+func (l *Catalog) EachWithOpenRejects(first, last uint64, visit func(*Batch) error) error {
+	return l.eachListedOrUnfinished(withOpenRejects, first, last, false, visit)
 }
 
 // EachLackingTexts visits the finished batches whose conflicts have yet to be read again from their files.
 func (l *Catalog) EachLackingTexts(visit func(*Batch) error) error {
 	return l.eachListed(lackingTexts, 0, math.MaxUint64, false, visit)
+}
+
+// EachWithDuplicateFiles visits the finished batches that have any, from a number back.
+func (l *Catalog) EachWithDuplicateFiles(last uint64, visit func(*Batch) error) error {
+	return l.eachListed(withCopies, 0, last, true, visit)
+}
+
+// EachCorrection visits the finished batches that are corrections, from a number back.
+func (l *Catalog) EachCorrection(last uint64, visit func(*Batch) error) error {
+	return l.eachListed(corrections, 0, last, true, visit)
 }
 
 // reachKey starts the entry of a batch whose Since is fewer than 2^level batches back. Since follows.

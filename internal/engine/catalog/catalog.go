@@ -18,7 +18,6 @@ import (
 
 	"example.com/weir/internal/base/codec"
 	"example.com/weir/internal/connect/sink"
-	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/backlog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/record/tally"
@@ -293,35 +292,4 @@ func (l *Catalog) Reference(index int) (r frame.Reference, err error) {
 		err = format.Damaged()
 	}
 	return r, err
-}
-
-// RejectedFile is a file that could not be read when it was last tried.
-type RejectedFile struct {
-	Name   string `json:"name"`
-	Line   int64  `json:"line"`
-	Reason string `json:"reason"`
-	// Stat is set for a member of an archive, so that this very version can be written off.
-	Stat source.Stat `json:"stat,omitzero"`
-}
-
-// RejectedFiles visits the rejected files in name order.
-func RejectedFiles(view table.Reader, visit func(*RejectedFile) error) error {
-	return table.LoadAll(view, []byte(table.CatalogRejectedFile), format, visit)
-}
-
-// SetRejected replaces the set of rejected files.
-func (l *Catalog) SetRejected(w table.Writer, files []*RejectedFile) {
-	now := map[string]*RejectedFile{}
-	for _, f := range files {
-		if old := l.Rejected[f.Name]; old == nil || *old != *f {
-			w.Put([]byte(table.CatalogRejectedFile+f.Name), format.Marshal(f))
-		}
-		now[f.Name] = f
-	}
-	for name := range l.Rejected {
-		if now[name] == nil {
-			w.Delete([]byte(table.CatalogRejectedFile + name))
-		}
-	}
-	l.Rejected = now
 }

@@ -103,7 +103,7 @@ func (l *Catalog) Restate(w table.Writer, was *Batch, files []*File) (changed bo
 	if err != nil {
 		return false, err
 	}
-	b.Outputs, b.Manifest, b.Original = was.Outputs, was.Manifest, was.Original
+	b.Outputs, b.Manifest, b.Original, b.Timing = was.Outputs, was.Manifest, was.Original, was.Timing
 	b.Correction, b.Begin.Correction, b.CorrectedBy = was.Correction, was.Begin.Correction, was.CorrectedBy
 	indexOutputs(w, b.Number, b.Outputs)
 
@@ -130,6 +130,7 @@ func (l *Catalog) KeepOriginal(w table.Writer, b, shown *Batch, files []*File) {
 		Account: shown.Account, Accounts: shown.Accounts, After: shown.After, Since: shown.Since,
 		Lookups: shown.Lookups, RecordTime: shown.RecordTime, RecordTimes: shown.RecordTimes, Workflow: shown.Workflow,
 	}
+	b.Original.Days, b.Original.Parts = nil, nil
 	b.Original.Begin.Clock, b.Original.Begin.References = shown.Begin.Clock, shown.Begin.References
 	for i, f := range files {
 		brief := File{Name: f.Name, Content: f.Content, DuplicateOf: f.DuplicateOf, Span: f.Span, Counts: f.Counts}

@@ -49,9 +49,9 @@ func (d *Difference) add(names Accounts, a tally.Account, files []*File, negated
 		d.Rows[at].Add(rows)
 	}
 	for i := range a.Totals {
-		at := slices.Index(d.totals, names.total(i))
+		at := slices.Index(d.totals, names.Total(i))
 		if at < 0 {
-			at, d.totals, d.Totals = len(d.Totals), append(d.totals, names.total(i)), append(d.Totals, tally.Total{})
+			at, d.totals, d.Totals = len(d.Totals), append(d.totals, names.Total(i)), append(d.Totals, tally.Total{})
 		}
 		d.Totals[at].Add(&a.Totals[i])
 	}

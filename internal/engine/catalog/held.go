@@ -44,7 +44,8 @@ func (a Accounts) RowName(i int) string {
 	return a.RowNames[i]
 }
 
-func (a Accounts) total(i int) plan.Total {
+// Total returns the name of the account of a control total.
+func (a Accounts) Total(i int) plan.Total {
 	if a.TotalBranches == nil {
 		return plan.Total{Field: a.TotalNames[i]}
 	}
@@ -108,7 +109,7 @@ func (l *Catalog) holdings(p *plan.Plan) Holdings {
 		if amount.IsZero() || i >= len(names.TotalNames) {
 			continue
 		}
-		total := names.total(i)
+		total := names.Total(i)
 		if all.Amounts[total.Branch] == nil {
 			all.Amounts[total.Branch] = map[string]tally.Amount{}
 		}

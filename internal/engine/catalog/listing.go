@@ -20,6 +20,7 @@ type Filter struct {
 	IDs    []string
 	Reason func(string) bool
 	File   func(name string) bool
+	Text   func(record []byte) bool // as it was rejected, or as it is corrected
 	Batch  uint64
 	Branch string // and those within it
 	// Unsettled leaves out the rejects that were replayed or written off.
@@ -143,7 +144,7 @@ func (s Listing) Walk(f Filter, w Walk, visit func(*Listed) error) (next Cursor,
 				return nil
 			}
 			r, err := describe(e)
-			if r == nil || err != nil {
+			if r == nil || err != nil || (f.Text != nil && !f.Text(r.Raw) && !f.Text(r.Resolution.Corrected)) {
 				return err
 			}
 			return visit(r)

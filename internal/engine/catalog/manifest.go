@@ -167,7 +167,7 @@ func (b *Batch) manifestWith(workflow string, files []*File) *Manifest {
 func (b *Batch) ControlTotals() []ControlTotal {
 	totals := []ControlTotal{}
 	for i, open := range b.After.Amounts {
-		totals = append(totals, ControlTotal{b.TotalNames[i], b.total(i).Branch, b.Totals[i], open})
+		totals = append(totals, ControlTotal{b.TotalNames[i], b.Total(i).Branch, b.Totals[i], open})
 	}
 	return totals
 }

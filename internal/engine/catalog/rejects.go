@@ -15,8 +15,14 @@ const (
 	WrittenOff = "written_off"
 )
 
-// Expired is the kind of action that deletes rejects which were never settled.
-const Expired = "expired"
+// Further kinds of action.
+const (
+	Expired      = "expired"      // deletes rejects that were never settled
+	Acknowledged = "acknowledged" // closes a gap in a sequence
+)
+
+// namesPerAction is how many of its rejects an action names.
+const namesPerAction = 10
 
 // Resolution is what has been done about a reject. It is in the catalog, so it
 // commits with the plan of the batch that replays it.
@@ -30,14 +36,15 @@ type Resolution struct {
 // Final reports whether nothing more can be done.
 func (r Resolution) Final() bool { return r.State == Replayed || r.State == WrittenOff }
 
-// Action is an operator's act on some rejects, their expiry, an adoption or a correction.
+// Action is an operator's act on some rejects or files, an expiry, an adoption or a correction.
 type Action struct {
 	Number  uint64    `json:"number"`
 	At      time.Time `json:"at"`
 	Kind    string    `json:"kind"`
 	Rejects int       `json:"rejects"`
-	Files   int       `json:"files,omitempty"` // that were adopted, or withdrawn
-	Of      []uint64  `json:"of_batches"`      // that rejected them, or that it corrects
+	Files   int       `json:"files,omitempty"` // that were adopted, withdrawn, judged or missing
+	Names   []string  `json:"names,omitempty" jsonschema:"the first 10 rejects by id, or the files or gaps"`
+	Of      []uint64  `json:"of_batches"` // that rejected them, or that it corrects
 	By      string    `json:"by,omitempty"`
 	Note    string    `json:"note,omitempty"`
 	Batch   uint64    `json:"batch,omitempty"` // that replayed them, or that is the correction
@@ -70,6 +77,9 @@ func (r *Listed) key() []byte {
 func (l *Catalog) Resolve(w table.Writer, a Action, rejects []*Listed) {
 	a.Rejects = len(rejects)
 	for i, r := range rejects {
+		if i < namesPerAction {
+			a.Names = append(a.Names, r.ID())
+		}
 		r.Resolution.State = a.Kind
 		r.Resolution.Action = l.Head.Actions + 1
 		r.Resolution.Batch = a.Batch

@@ -137,6 +137,33 @@ func (l *Catalog) SeriesWithGaps() ([]*Series, error) {
 	return all, err
 }
 
+// CloseGap drops what is left of a gap that a batch has shown, whose ends are given as file names have them.
+// It returns how many numbers that was, and their description.
+func (l *Catalog) CloseGap(
+	w table.Writer, series string, first, last int64, batch uint64,
+) (numbers int64, names []string, _ error) {
+	s, err := l.loadSeries(series)
+	if s == nil {
+		return 0, nil, err
+	}
+	has := func(n int64) bool {
+		n = s.Shown(n)
+		if first > last { // it goes past the highest number, and starts again
+			return n >= first || n <= last
+		}
+		return first <= n && n <= last
+	}
+	s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool {
+		isWithin := g.Batch == batch && has(g.First) && has(g.Last)
+		if isWithin {
+			numbers, names = numbers+g.Last-g.First+1, append(names, s.Describe(g))
+		}
+		return isWithin
+	})
+	s.save(w)
+	return numbers, names, nil
+}
+
 // expireGaps drops those that were shown before a time.
 func (l *Catalog) expireGaps(w table.Writer, before time.Time) error {
 	due, err := l.seriesWithGaps(upTo([]byte(table.CatalogGapIndex), before))

@@ -13,7 +13,6 @@ import (
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
 	"example.com/weir/internal/record/reject"
-	"example.com/weir/internal/record/tally"
 )
 
 // A file's entries in the catalog take about this much besides its name.
@@ -74,7 +73,7 @@ func (s *batchSender) addOutcome(f *catalog.File, block *outcome) {
 		s.txn.Send(s.Topics.Stage(0), 0, frame.Marker(frame.KindRejects, s.batch.Number, block.Rejects))
 	}
 	s.progress.Counts.Add(block.Counts)
-	s.batch.Add(tally.Account{Totals: block.Totals})
+	s.batch.Add(block.Account)
 	s.progress.Keep = s.progress.Keep || block.Truncated
 	if len(block.Dated) > 0 {
 		s.catalog.NoteDates(s.Plan, block.Dated)

@@ -63,6 +63,7 @@ func (c *Collector) Amend(ctx context.Context, work func(context.Context, *Stagi
 		err = s.decide(ctx)
 	}
 	c.correctsUntil = time.Time{}
+	clear(c.rejectedAs) // as a file may have been held for one that is now withdrawn
 
 	// Left undone, this would keep everyone from reading the catalog until the next run.
 	ctx = context.WithoutCancel(ctx)

@@ -80,7 +80,11 @@ func (c *Collector) newBatch(next *batchPlan) *catalog.Batch {
 			Restates:       next.restates,
 			History:        head.NoteHistory(p) && !next.forgets,
 			ChecksCounters: p.ChecksCounters(),
+			Daily:          len(p.Totals) > 0,
 		},
+	}
+	if c.Timed && c.finder == nil {
+		b.Timing = &catalog.Timing{Checking: next.checking}
 	}
 	if p.CombinesInput() && p.Stages[0].Aggregate.Rules != nil {
 		b.Begin.ClosedAtMost = head.Closed

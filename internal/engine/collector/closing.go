@@ -18,8 +18,10 @@ type Closing struct {
 	// Without it, this is a flush.
 	Through string
 	// Keys narrows a flush. Each is the values of the by fields, or the first few.
-	Keys   [][]string
-	Branch string
+	Keys [][]string
+	// OpenedBy narrows it to the keys that had something open after that batch, unless it is 0.
+	OpenedBy uint64
+	Branch   string
 }
 
 // CloseGroups runs a batch with no input that closes some, after one of any posts that wait.
@@ -44,7 +46,7 @@ func (c *Collector) WarnOfManual(branch string) {
 }
 
 func (c *Collector) checkClosing(wish Closing) (frame.Closing, error) {
-	closing := frame.Closing{Flush: wish.Through == "", Branch: wish.Branch}
+	closing := frame.Closing{Flush: wish.Through == "", OpenedBy: wish.OpenedBy, Branch: wish.Branch}
 	if len(wish.Keys) > 0 {
 		closing.Keys = wish.Keys
 	}

@@ -70,6 +70,9 @@ type Config struct {
 	// Rerunning means that the workflow file is to be applied to earlier batches too, so any edit of it will do.
 	Rerunning bool
 
+	// Timed has each batch keep where its time went.
+	Timed bool
+
 	// Readers is nil on a log that has no other processes.
 	Readers *Readers
 	// Progress, which may be nil, is told how much of a phase is done.

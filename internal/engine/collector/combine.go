@@ -34,9 +34,12 @@ func (d *decoder) combine(rows record.Rows, out *decoded) record.Rows {
 	taken := d.combiner.Take(c, d.withoutVerdict(rows), d.router.scatter.Buckets(c))
 	// A partition does this for the records that it is sent, and it will not see the values of these.
 	for _, flow := range d.segment.Totals {
-		if adjusted := &out.totals[flow.Account].Adjusted; flow.Out != flow.In && len(taken) > 0 {
+		if adjusted := &out.account.Totals[flow.Account].Adjusted; flow.Out != flow.In && len(taken) > 0 {
 			adjusted.TakeAll(&c.Vectors[flow.Out], taken)
 			adjusted.GiveBackAll(&c.Vectors[flow.In], taken)
+		}
+		if flow.Daily {
+			d.segment.AddToDays(&out.account, flow, c, taken, d.begun)
 		}
 	}
 	return d.combiner.Others(rows, taken)

@@ -21,7 +21,7 @@ type decoded struct {
 	sent      []int64
 	groups    [][]byte // likewise, of partial groups; sent does not count their records
 	counts    tally.Counts
-	totals    []tally.Total
+	account   tally.Account // with only the control totals, their days, and the parts
 	rejects   []rejectlog.Entry
 	truncated bool // a reject does not hold all of its record
 	// The time fields, among records that the steps let through.
@@ -40,14 +40,15 @@ func (d *decoded) reset(p *plan.Plan) {
 	clear(d.records)
 	clear(d.sent)
 	clear(d.groups)
-	*d = decoded{records: d.records, sent: d.sent, groups: d.groups, totals: make([]tally.Total, len(p.Totals))}
+	*d = decoded{records: d.records, sent: d.sent, groups: d.groups}
+	d.account.Totals = make([]tally.Total, len(p.Totals))
 	d.recordTimes = make([]recordtime.Tally, len(p.Clocks))
 }
 
 // outcome is what a block adds to the catalog.
 type outcome struct {
 	Counts    tally.Counts      `json:"counts,omitzero"`
-	Totals    []tally.Total     `json:"totals,omitempty"`
+	Account   tally.Account     `json:"account,omitzero"`
 	Rejects   []rejectlog.Entry `json:"rejects,omitempty"`
 	Truncated bool              `json:"truncated,omitempty"`
 	Dated     catalog.Periods   `json:"dated,omitempty"`
@@ -73,7 +74,7 @@ func (d *decoded) deliver(p *plan.Plan, to *frame.Sender, spared []int64) *outco
 			spared[partition] += to.AddGroups(partition, groups)
 		}
 	}
-	o := &outcome{Counts: d.counts, Totals: d.totals, Rejects: d.rejects, Truncated: d.truncated, Dated: d.dated}
+	o := &outcome{Counts: d.counts, Account: d.account, Rejects: d.rejects, Truncated: d.truncated, Dated: d.dated}
 	o.Dates.Dedup = d.dedupTimes.Days()
 	for i, clock := range p.Clocks {
 		o.Dates.Note(clock.Name, d.recordTimes[i].Days())
@@ -96,6 +97,7 @@ type decoder struct {
 	segment *plan.Segment
 	shape   frame.Shape
 	batch   uint64
+	begun   *frame.Begin
 	// frameBytes is the most that a partition was sent of the last block, and so about what the next needs.
 	frameBytes int
 	progress   func() // is told of each chunk
@@ -140,7 +142,7 @@ type decoder struct {
 
 func newDecoder(p *plan.Plan, b *decoding, env *steps.Env) *decoder {
 	d := &decoder{
-		plan: p, batch: b.Batch, segment: p.Segments[0], shape: p.ShapeOf(0, &b.Begin),
+		plan: p, batch: b.Batch, begun: &b.Begin, segment: p.Segments[0], shape: p.ShapeOf(0, &b.Begin),
 		router:      newRouter(p, b.Extras, b.Seed),
 		combiner:    newCombiner(p, b.Batch, &b.Begin),
 		row:         make([]record.Value, p.FirstExtra()+len(b.Extras)),
@@ -245,10 +247,12 @@ func (d *decoder) earlierOf(i int) *rejectlog.Entry {
 // take deals with the records that have been scanned, and drops them.
 func (d *decoder) take(out *decoded) {
 	d.parse()
-	d.runSteps()
+	d.runSteps(&out.account.Parts)
 	d.holdBack()
 	if d.dated {
+		live := len(d.live)
 		d.checkDates(out)
+		out.account.Parts.Add(tally.RejectedByDedup, int64(live-len(d.live)))
 	}
 	d.send(d.settle(out), out)
 	d.progress()
@@ -299,11 +303,18 @@ func (d *decoder) parse() {
 func (d *decoder) resumes(i int) bool { return d.plan.ResumeSlot >= 0 && d.earlierOf(i).Place != "" }
 
 // runSteps gives each record its outcome. It leaves those that are accepted in live.
-func (d *decoder) runSteps() {
+func (d *decoder) runSteps(parts *tally.Parts) {
 	c := d.chunk
+	parts.Add(tally.Unreadable, int64(len(d.unread)))
 	live := d.beforeDedup.Run(c, d.parsed, d.outcomes)
 	if d.plan.Dedup != nil {
+		d.countStopped(live, parts)
+		passed := len(live)
 		live = d.checkKeys(live)
+		parts.Add(tally.RejectedByDedup, int64(passed-len(live)))
+		if d.sieve != nil && d.sieve.Keyed != nil {
+			d.sieve.Keyed(c, live, d.router.keys)
+		}
 	}
 	// Past dedup, a record's fate counts only if it is no duplicate, which workers know.
 	d.lot = d.parsed.Without(live, d.lot[:0])
@@ -320,12 +331,25 @@ func (d *decoder) runSteps() {
 	d.live = append(d.live[:0], known...)
 }
 
+// countStopped counts what the steps before dedup have filtered and rejected, given what they let through.
+func (d *decoder) countStopped(live record.Rows, parts *tally.Parts) {
+	if len(live) == len(d.parsed) {
+		return
+	}
+	var fates tally.Fates
+	for _, i := range d.parsed {
+		fates[d.outcomes[i].Fate]++
+	}
+	parts.Add(tally.FilteredBeforeDedup, fates[tally.Filtered])
+	parts.Add(tally.RejectedBeforeDedup, fates[tally.Rejected])
+}
+
 // settle accounts for the records, and keeps the rejects. It returns the records to send.
 func (d *decoder) settle(out *decoded) (unsettled record.Rows) {
 	c := d.chunk
 	out.counts.Read += int64(c.Len)
 	for _, flow := range d.segment.Totals {
-		out.totals[flow.Account].Read.TakeAll(&c.Vectors[flow.In], d.parsed)
+		out.account.Totals[flow.Account].Read.TakeAll(&c.Vectors[flow.In], d.parsed)
 	}
 	if len(d.live) == c.Len {
 		return d.live
@@ -343,7 +367,7 @@ func (d *decoder) settle(out *decoded) (unsettled record.Rows) {
 	}
 	out.counts.Filtered += int64(len(filtered))
 	for _, flow := range d.segment.Totals {
-		out.totals[flow.Account].Filtered.TakeAll(&c.Vectors[flow.In], filtered)
+		out.account.Totals[flow.Account].Filtered.TakeAll(&c.Vectors[flow.In], filtered)
 	}
 	d.unsettled, d.lot = unsettled, filtered
 	return unsettled
@@ -367,7 +391,7 @@ func (d *decoder) reject(i int, reason error, out *decoded) {
 	out.rejects = append(out.rejects, e)
 	if _, unread := slices.BinarySearch(d.unread, uint16(i)); !unread {
 		for _, flow := range d.segment.Totals {
-			out.totals[flow.Account].Rejected.TakeAll(&d.chunk.Vectors[flow.In], record.Rows{uint16(i)})
+			out.account.Totals[flow.Account].Rejected.TakeAll(&d.chunk.Vectors[flow.In], record.Rows{uint16(i)})
 		}
 	}
 }

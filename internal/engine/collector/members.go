@@ -52,9 +52,13 @@ func (c *Collector) holdRepacked(found *findings, present map[string]source.Stat
 			continue
 		}
 		present[zip.Name] = source.Stat{} // so that it stays in place, and they stay held
-		why := errHeld("%s held one file in batch %d, which may be this one with changes", zip.Name, zip.Batch)
 		for _, s := range results {
-			if s.file != nil {
+			if s.file == nil {
+				continue
+			}
+			why := errHeld(s.file, zip,
+				"%s held one file in batch %d, which may be this one with changes", zip.Name, zip.Batch)
+			if !c.isReleased(s.file.Name, why) {
 				s.file, s.err = nil, why
 			}
 		}

@@ -31,6 +31,7 @@ type batchPlan struct {
 	rows       []frame.Row // that are replayed
 	since      uint64      // the earliest batch behind those rows
 	keyRelease keyRelease
+	checking   time.Duration // how long it took to make
 
 	closing  frame.Closing
 	replay   bool
@@ -58,6 +59,7 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]*Replacem
 	if err := c.restoreRecordTime(ctx); err != nil {
 		return nil, err
 	}
+	began := time.Now()
 	units, err := c.list(ctx)
 	if err != nil {
 		return nil, sourceError(err)
@@ -89,6 +91,7 @@ func (c *Collector) planBatch(ctx context.Context, keepFrom uint64) ([]*Replacem
 			return nil, err
 		}
 	}
+	next.checking = time.Since(began)
 	return found.replacements, c.commitPlan(ctx, next, listed, found, due, keepFrom)
 }
 
@@ -308,10 +311,11 @@ func (c *Collector) rejectFile(unit source.Unit, cause error) *catalog.RejectedF
 	if unit.Stat.Archive != (source.ArchiveStat{}) {
 		r.Stat = unit.Stat
 	}
+	c.describeCause(r, cause)
 	if c.Watching && !unit.Fresh {
 		c.rejectedAs[unit.Name] = unit.Stat
 	}
-	if before := c.catalog.Rejected[r.Name]; !c.Watching || before == nil || *before != *r {
+	if r.Hold.Verdict != catalog.LeftOut && (!c.Watching || !r.IsLike(c.catalog.Rejected[r.Name])) {
 		c.Logger.Warn("rejected the file " + reject.Describe(r.Name, r.Line, r.Reason))
 	}
 	return r

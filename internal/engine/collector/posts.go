@@ -96,7 +96,7 @@ func (c *Collector) collectPosts(ctx context.Context) error {
 // dropRejected drops the rejected posts, feeders' batches, rows and members of archives that a request names by file.
 // Nobody can take those away as they would a file. Each is an action in the audit. A post can be posted again.
 func (c *Collector) dropRejected(ctx context.Context, r *Request) (dropped bool, _ error) {
-	if r.File == nil || r.IDs != nil || r.Batch != 0 {
+	if r.File == nil || r.IDs != nil || r.Text != nil || r.Batch != 0 || r.Through != 0 {
 		return false, nil
 	}
 	posts, err := c.listPosts(ctx)

@@ -1,10 +1,8 @@
 package collector
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -16,7 +14,6 @@ import (
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/formats/parse"
-	"example.com/weir/internal/record"
 )
 
 // blockBuffers holds the text of blocks while they are parsed.
@@ -188,52 +185,4 @@ func (r reader) readOpening(f *catalog.File) error {
 		}
 		return f.Opening.Whole()
 	})
-}
-
-// checkBadRows rejects a file that is over collect.max_bad_rows, if that is set.
-// It reads the file once more, so that this is known before any of its records count.
-func (r reader) checkBadRows(ctx context.Context, f *catalog.File) error {
-	p := r.plan
-	limit := p.Collect.MaxBadRows
-	if limit == nil || len(f.Blocks) == 0 {
-		return nil
-	}
-	binding, err := parse.Bind(f.Layout, &p.Collect.Format, p.Fields)
-	if err != nil {
-		return err
-	}
-	s := parse.NewScanner(f.Layout, p.Collect.MaxRecordBytes)
-	row := make([]record.Value, len(p.Fields))
-	var rows, bad float64
-	var first parse.Error
-	err = r.eachBlock(f, f.Blocks, func(block parse.Block, data []byte) bool {
-		s.Reset(block, data)
-		for s.Scan() {
-			rows++
-			err := s.Err
-			if err == nil {
-				err = binding.Parse(s.Cells, row)
-			}
-			if err != nil {
-				bad++
-				if bad == 1 {
-					first = parse.Error{Line: s.Line, Reason: err.Error()}
-				}
-			}
-		}
-		return ctx.Err() == nil
-	})
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return err
-	}
-	within := bad <= limit.Value
-	if limit.Percent {
-		within = 100*bad <= limit.Value*rows
-	}
-	if within {
-		return nil
-	}
-	first.Reason = fmt.Sprintf("%.0f of %.0f rows cannot be read, which is over collect.max_bad_rows. The first: %s",
-		bad, rows, first.Reason)
-	return &first
 }

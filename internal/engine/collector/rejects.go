@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,9 @@ type Request struct {
 	// FurtherRows has a replay make a further row of each late record, even where that adds up to another figure.
 	FurtherRows bool
 
+	// Through, unless it is 0, is the latest batch whose rejects the operator has counted. It spares later ones.
+	Through uint64
+
 	kind           string // of its actions, once it has been tried
 	batch, actions uint64 // the catalog's latest when it was first tried
 	unfinished     uint64 // the first batch that was not finished then
@@ -58,6 +62,10 @@ func (c *Collector) resolveEach(
 	if move := c.catalog.Settings.Move; move != nil {
 		return Moving(move)
 	}
+	if corrected := c.catalog.Head.Corrected; r.Through > 0 && corrected > r.Through && corrected <= r.batch {
+		return refused(fmt.Errorf("batch %d is a correction, which may have changed those rejects; "+
+			"count them again", corrected))
+	}
 	table, err := c.Log.View(ctx, c.Topics.Rejects(), 0)
 	if err != nil {
 		return err
@@ -65,7 +73,7 @@ func (c *Collector) resolveEach(
 	defer table.Close()
 	pick := func(visit func(*catalog.Listed) error) error {
 		return c.catalog.Rejects(table).Each(r.Filter, func(l *catalog.Listed) error {
-			if l.Batch.Number > r.batch { // made by this very replay
+			if l.Batch.Number > min(r.batch, cmp.Or(r.Through, r.batch)) { // as when this very replay has made it
 				return nil
 			}
 			return errors.Join(visit(l), ctx.Err())

@@ -3,20 +3,11 @@ package collector
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"example.com/weir/internal/connect/source"
 	"example.com/weir/internal/engine/catalog"
 )
-
-// errHeld is the error for a file that may repeat records which are counted already.
-func errHeld(cause string, args ...any) error {
-	return fmt.Errorf("%s, so its records could be billed twice. If it is to take the earlier file's place, "+
-		"withdraw that with `weir back-out`, or for a file of the same name set collect.changed: replace. "+
-		"If its records are all new, set collect.changed: new. "+
-		"A dedup step lets later files repeat records", fmt.Sprintf(cause, args...))
-}
 
 // dedupCovers reports whether dedup would catch an earlier file's records if they came again.
 func (c *Collector) dedupCovers(earlier *catalog.KnownFile) bool {
@@ -57,7 +48,7 @@ func (c *Collector) findRepeats(results []*prescanned) error {
 		switch {
 		case errors.Is(err, source.ErrUnavailable):
 			return err
-		case err != nil:
+		case err != nil && !c.isReleased(f.Name, err):
 			s.file, s.err = nil, err
 		case f.DuplicateOf == "":
 			batch[first] = append(batch[first], &catalog.KnownFile{
@@ -72,7 +63,8 @@ func (c *Collector) findRepeats(results []*prescanned) error {
 func (c *Collector) checkVersions(s *prescanned, others []*catalog.KnownFile) error {
 	f := s.file
 	if s.torn != nil && c.shouldHold(c.dedupCovers(s.torn)) {
-		return errHeld("%s was collected in batch %d, and ended in the middle of a record that goes on in this file",
+		return errHeld(f, s.torn,
+			"%s was collected in batch %d, and ended in the middle of a record that goes on in this file",
 			s.torn.Name, s.torn.Batch)
 	}
 	isCopy := slices.ContainsFunc(others, func(other *catalog.KnownFile) bool {
@@ -82,11 +74,12 @@ func (c *Collector) checkVersions(s *prescanned, others []*catalog.KnownFile) er
 		return nil
 	}
 	if s.replaces != nil && c.shouldHold(c.Plan.Dedup != nil && !s.replaces.Keyless) {
-		return errHeld("it was collected in batch %d, and has since changed other than by growing", s.replaces.Batch)
+		return errHeld(f, s.replaces,
+			"it was collected in batch %d, and has since changed other than by growing", s.replaces.Batch)
 	}
 	for _, earlier := range slices.Backward(c.catalog.Known.Versions(f.Name)) {
 		if !earlier.Withdrawn && earlier.Opening.Resembles(f.Opening) && c.shouldHold(c.dedupCovers(earlier)) {
-			return errHeld("it starts with records that a file of its name had in batch %d", earlier.Batch)
+			return errHeld(f, earlier, "it starts with records that a file of its name had in batch %d", earlier.Batch)
 		}
 	}
 	return nil
@@ -114,7 +107,7 @@ func (c *Collector) checkOthers(f *catalog.File, others []*catalog.KnownFile) (d
 			}
 		}
 		if f.Follows == (source.Content{}) && c.shouldHold(covered) {
-			doubt = errHeld("it starts with the same records as %s, and is not a copy of it", other.Name)
+			doubt = errHeld(f, other, "it starts with the same records as %s, and is not a copy of it", other.Name)
 		}
 	}
 	return doubt
@@ -128,7 +121,7 @@ func (c *Collector) checkCorrections(f *catalog.File, others []*catalog.KnownFil
 	}
 	for _, other := range others {
 		if f.Opening.Corrects(other.Opening) && c.shouldHold(c.dedupCovers(other)) {
-			return errHeld("it starts with nearly the same records as %s", other.Name)
+			return errHeld(f, other, "it starts with nearly the same records as %s", other.Name)
 		}
 	}
 	return nil

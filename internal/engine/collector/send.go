@@ -78,8 +78,12 @@ func (c *Collector) sendOpenBatch(ctx context.Context) error {
 		},
 	}
 	s.decoding.sieve = c.sieve
+	began := time.Now()
 	if err = s.spoolInput(ctx); err == nil {
 		err = s.sendFiles(ctx)
+	}
+	if b.Timing != nil {
+		b.Timing.Reading += time.Since(began)
 	}
 	if errors.Is(err, source.ErrUnavailable) {
 		// The catalog in memory must match the log, so that this collector can go on later.
@@ -146,6 +150,9 @@ func (s *batchSender) sendFiles(ctx context.Context) (err error) {
 	}
 	if readers == 0 || err != nil {
 		return err
+	}
+	if s.batch.Timing != nil {
+		s.batch.Timing.Readers = readers
 	}
 	s.holdFileAt(s.position())
 	return s.sendSplits(ctx, readers)

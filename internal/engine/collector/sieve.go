@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"example.com/weir/dedup"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/steps"
@@ -18,6 +19,9 @@ type Sieve struct {
 
 	// Whole means that every record must reach its partition by itself.
 	Whole bool
+
+	// Keyed, unless it is nil, is first shown the records of a chunk that reach dedup, and their keys by row.
+	Keyed func(c *record.Chunk, rows record.Rows, keys []dedup.Key)
 
 	// Pick, unless it is nil, appends the records of a chunk that are of interest. The others count as filtered,
 	// once they have moved record time. Unread is those that cannot be parsed, and so have only their text.
@@ -68,7 +72,7 @@ func (d *decoder) sift(rows record.Rows, out *decoded) record.Rows {
 	d.plain = rows.Without(d.picked, d.plain[:0])
 	out.counts.Filtered += int64(len(d.plain))
 	for _, flow := range d.segment.Totals {
-		out.totals[flow.Account].Filtered.TakeAll(&c.Vectors[flow.In], d.plain)
+		out.account.Totals[flow.Account].Filtered.TakeAll(&c.Vectors[flow.In], d.plain)
 	}
 	return d.picked
 }

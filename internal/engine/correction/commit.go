@@ -63,8 +63,15 @@ func (p *pass) conclude(ctx context.Context, result *Result, staging *collector.
 	if !result.Changed {
 		result.Changed, err = p.changesState(ctx)
 	}
-	if err != nil || !result.Changed || staging == nil {
+	if err != nil || !result.Changed {
 		return err
+	}
+	result.Difference = p.describeDifference()
+	if seen := p.a.request.Difference; seen != "" && seen != result.Difference {
+		return refuse("the correction would no longer be the one that was previewed; look at it again")
+	}
+	if staging == nil {
+		return nil
 	}
 	result.Batch = p.a.own()
 	if err := p.finishCatalog(ctx, c, outlets, &result.Correction); err != nil {
@@ -123,6 +130,7 @@ func (p *pass) finishCatalog(ctx context.Context, c *comparison, outlets []*outl
 		shown.Begin.Clock = now
 		l.KeepOriginal(txn, own, shown, files)
 		own.Correction, own.Brought, own.Waiting = made, brought, p.partitions()
+		own.History.Add(p.signed)
 		own.Begin.Correction = &frame.Correction{Signed: map[int][]history.Column{}}
 		for _, o := range outlets {
 			if o.getsRows() {

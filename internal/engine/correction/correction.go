@@ -39,6 +39,9 @@ type Request struct {
 	// Workflow, if it is set, is the hash of the workflow file that the operator has. A rerun refuses any other.
 	Workflow string
 
+	// Difference, if it is set, is that of a dry run. The correction is refused if it would have another.
+	Difference string
+
 	By, Note string
 
 	// DryRun changes nothing.
@@ -55,6 +58,8 @@ type Result struct {
 	Changed bool   `json:"changed" jsonschema:"false if everything was already as it would make it"`
 	DryRun  bool   `json:"dry_run"`
 	catalog.Correction
+
+	Difference string `json:"difference,omitempty" jsonschema:"stands for what it changes"`
 
 	Batches int           `json:"batches" jsonschema:"that were run again"`
 	Totals  []TotalChange `json:"totals"`

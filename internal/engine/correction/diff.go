@@ -68,7 +68,7 @@ func (d *diff) load(reader *history.Reader, b *catalog.Batch, sign int64) (*vers
 
 func (v *version) eachRow(visit func(output int, packed []byte) error) error {
 	for output, stream := range v.instead {
-		err := v.reader.EachUnsentRow(stream, v.History, func(packed []byte) error { return visit(output, packed) })
+		err := v.reader.EachRowOf(stream, v.History, func(packed []byte) error { return visit(output, packed) })
 		if err != nil {
 			return err
 		}

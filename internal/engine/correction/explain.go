@@ -23,6 +23,8 @@ type Explanation struct {
 	// Sums is what the records add up to: the last aggregate's values, before any later step has changed them.
 	Sums    []Cell         `json:"sums,omitempty"`
 	Records []Contribution `json:"records"`
+
+	Corrections []RowCorrection `json:"corrections,omitempty" jsonschema:"if the row was asked for by its id"`
 }
 
 // Contribution is a record's part in a row.
@@ -73,11 +75,15 @@ type rowEntry struct {
 func Explain(
 	ctx context.Context, config Config, q Query, visit func(*Explanation) error,
 ) (covered Coverage, err error) {
-	if len(q.Where) == 0 {
+	if len(q.Where) == 0 && q.Row == "" {
 		return covered, mistake("say which rows, as FIELD=VALUE")
 	}
 	err = searching(ctx, config, q, true, func(s *search) error {
 		covered = s.coverage()
+		if q.Row != "" {
+			s.conditions = nil
+			return s.explainRow(ctx, visit)
+		}
 		stretches, err := s.findStretches()
 		for i := 0; err == nil && i < len(stretches); i++ {
 			err = s.explain(ctx, stretches[i], visit)
@@ -98,9 +104,7 @@ func (s *search) findStretches() (all []*stretch, _ error) {
 		f.consider(t.today)
 	}
 	for _, b := range batches {
-		next := &stretch{
-			first: max(b.Since, s.catalog.Head.HistoryFrom), last: b.Number, byEntry: map[rowEntry][]*wantedRow{},
-		}
+		next := s.newStretch(b)
 		if err := f.findIn(b, next); err != nil {
 			return nil, err
 		}
@@ -114,6 +118,11 @@ func (s *search) findStretches() (all []*stretch, _ error) {
 		all = append(all, next)
 	}
 	return all, f.check()
+}
+
+// newStretch returns the batches that are behind one's rows.
+func (s *search) newStretch(b *catalog.Batch) *stretch {
+	return &stretch{first: max(b.Since, s.catalog.Head.HistoryFrom), last: b.Number, byEntry: map[rowEntry][]*wantedRow{}}
 }
 
 func (s *stretch) absorb(earlier *stretch) {
@@ -184,6 +193,9 @@ func (f *rowFinder) findIn(b *catalog.Batch, into *stretch) error {
 		if err != nil || wanted[output] == nil || slices.ContainsFunc(wanted[output], lacksText) {
 			return err
 		}
+		if f.Row != "" && f.Row != f.rowID(b.Number, entry) {
+			return nil
+		}
 		o := journal.Outputs[output]
 		row = slices.Grow(row[:0], len(o.Columns)+len(o.Fields))[:len(o.Columns)+len(o.Fields)]
 		if err := unpack(packed, row); err != nil || !plan.Matches(row, wanted[output]) {
@@ -206,6 +218,7 @@ func (f *rowFinder) findIn(b *catalog.Batch, into *stretch) error {
 // matchesIn returns the conditions by their places in a stored row.
 func (f *rowFinder) matchesIn(b *catalog.Batch, o history.Output, planned *plan.Output) (all []plan.Match, _ error) {
 	stored := slices.Concat(o.Columns, o.Fields)
+	all = []plan.Match{}
 	for _, c := range f.conditions {
 		at := indexOf(stored, c.name)
 		if f.hides(stored[at].Name, stored[at].Sensitive, f.planOrNil(b)) {
@@ -253,10 +266,7 @@ func (s *search) explain(ctx context.Context, of *stretch, visit func(*Explanati
 func (g *graph) explanationOf(row *wantedRow) *Explanation {
 	e := &Explanation{Output: row.output.Place, Batch: row.batch.Number, Records: []Contribution{}}
 	workflow, stored := g.planOrNil(row.batch), slices.Concat(row.output.Columns, row.output.Fields)
-	for _, c := range published(row.output) {
-		hidden := g.hides(c.Name, c.Sensitive, workflow)
-		e.Row = append(e.Row, newCell(c.Name, &row.values[indexOf(stored, c.Name)], hidden))
-	}
+	e.Row = cellsOf(row.output, row.values, g.hiddenIn(stored, row.batch))
 	var calls []call
 	if row.made != nil {
 		calls = row.made.calls

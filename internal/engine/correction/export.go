@@ -21,6 +21,9 @@ type Coverage struct {
 
 	// Missing says why each input file could not be searched, of those that could not.
 	Missing []string `json:"missing,omitempty"`
+
+	// Next is where the next page of rows is From, if there is one.
+	Next string `json:"next,omitempty"`
 }
 
 func (s *search) coverage() (c Coverage) {

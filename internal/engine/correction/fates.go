@@ -31,6 +31,12 @@ type Found struct {
 	Fate   string `json:"fate" jsonschema:"accepted, filtered, rejected, duplicate or backed_out"`
 	Reason string `json:"reason"`
 
+	// Conflict means that it is a duplicate which differs from the record kept.
+	Conflict bool `json:"conflict,omitempty"`
+
+	// DuplicateOf is the file that its own is a copy of, if that is why it is a duplicate.
+	DuplicateOf string `json:"duplicate_of,omitempty"`
+
 	// Outcomes has each of its ways, where routes, branches or explode have given it several.
 	Outcomes []Outcome `json:"outcomes,omitempty"`
 }
@@ -41,7 +47,8 @@ type Outcome struct {
 	Fate   string `json:"fate"`
 	Reason string `json:"reason"`
 
-	counted bool // by an aggregate, which may yet turn it away
+	counted  bool   // by an aggregate, which may yet turn it away
+	original string // of its file
 }
 
 func (f *Found) add(o Outcome) { f.Outcomes = append(f.Outcomes, o) }
@@ -136,6 +143,7 @@ func (f *finder) addListed(records map[record.Origin]*Found) error {
 		for i, o := range found.Outcomes {
 			if o.Fate == duplicate && o.Branch == r.Branch() {
 				found.Outcomes[i].Reason += ", and differs from it"
+				found.Conflict = true
 			}
 		}
 	}))

@@ -23,13 +23,11 @@ import (
 
 // Find visits the input records that meet some conditions, in the order that they were collected.
 func Find(ctx context.Context, config Config, q Query, visit func(*Found) error) (covered Coverage, err error) {
-	if len(q.Where) == 0 {
+	if len(q.Where) == 0 && record.NewMention(q.Text) == nil && q.Duplicate == nil {
 		return covered, mistake("say which records, as FIELD=VALUE")
 	}
 	err = searching(ctx, config, q, true, func(s *search) error {
-		f := &finder{
-			search: s, visit: visit, has: map[string]bool{}, lostRejects: map[uint64]bool{}, covered: s.coverage(),
-		}
+		f := s.newFinder(visit)
 		defer func() { covered = f.covered }()
 		batches, err := s.kept()
 		if err != nil || len(batches) == 0 {
@@ -37,6 +35,16 @@ func Find(ctx context.Context, config Config, q Query, visit func(*Found) error)
 		}
 		if err := f.prepare(batches); err != nil {
 			return err
+		}
+		switch {
+		case q.Duplicate != nil:
+			key, err := s.keyOfSpot(ctx, *q.Duplicate)
+			if err != nil {
+				return err
+			}
+			f.pickerFor = byKey(key)
+		case len(q.Where) == 0:
+			f.pickerFor = f.byText
 		}
 		var names []string
 		for _, c := range s.conditions {
@@ -56,6 +64,8 @@ type finder struct {
 	visit   func(*Found) error
 	covered Coverage
 
+	pickerFor func(*tracedBatch) (picker, error)
+
 	// whole means that all records must run, with the state, as others bear on the fates of those that are wanted.
 	whole       bool
 	lostRejects map[uint64]bool // the batches whose rejects have expired
@@ -69,6 +79,12 @@ type finder struct {
 	records map[record.Origin]*Found
 	spent   int
 	failure error
+}
+
+func (s *search) newFinder(visit func(*Found) error) *finder {
+	f := &finder{search: s, visit: visit, has: map[string]bool{}, lostRejects: map[uint64]bool{}, covered: s.coverage()}
+	f.pickerFor = f.byConditions
+	return f
 }
 
 func (f *finder) prepare(batches []*catalog.Batch) error {
@@ -102,7 +118,8 @@ func (f *finder) adjust(_ uint64, r *collector.Recipe) {
 		if file.Withdrawn {
 			f.skipped[i] = Outcome{Fate: backedOut, Reason: "its file was backed out, or replaced"}
 		} else if file.DuplicateOf != "" {
-			f.skipped[i] = Outcome{Fate: duplicate, Reason: "its file is a duplicate of " + file.DuplicateOf}
+			reason := "its file is a duplicate of " + file.DuplicateOf
+			f.skipped[i] = Outcome{Fate: duplicate, Reason: reason, original: file.DuplicateOf}
 		}
 		if f.isSkipped(i) { // so that it takes over no decisions
 			file.Amended = catalog.Amended{}
@@ -120,40 +137,9 @@ func (f *finder) isSkipped(file int) bool { return f.skipped[file].Fate != "" }
 
 func (f *finder) begin(b *tracedBatch, sieve *collector.Sieve) error {
 	f.batch, f.records, f.spent = b, map[record.Origin]*Found{}, 0
-	matches, err := f.matchesIn(b)
-	if err != nil {
-		return err
-	}
-	var wanted sync.Map
-	sieve.Pick = func(picked record.Rows, c *record.Chunk, texts [][]byte, unread record.Rows) record.Rows {
-		found := slices.DeleteFunc(having(nil, c, [][]plan.Match{matches}), func(i uint16) bool {
-			_, isUnread := slices.BinarySearch(unread, i)
-			return isUnread
-		})
-		for _, i := range unread {
-			if f.mentionsAll(texts[i]) {
-				found = append(found, i)
-			}
-		}
-		slices.Sort(found)
-		for _, i := range found {
-			wanted.Store(c.Origin(int(i)), true)
-		}
-		for _, i := range c.All() {
-			origin := c.Origin(int(i))
-			_, isWanted := slices.BinarySearch(found, i)
-			if isWanted || (f.whole && !b.duplicates[origin] && !f.isSkipped(origin.File)) {
-				picked = append(picked, i)
-			}
-		}
-		return picked
-	}
-	sieve.Wants = func(origin record.Origin) bool {
-		_, isWanted := wanted.Load(origin)
-		return isWanted
-	}
-	sieve.Seen = f.see
-	return f.failure
+	p, err := f.pickerFor(b)
+	f.sift(b, p, sieve)
+	return cmp.Or(err, f.failure)
 }
 
 // mentionsAll is the test for a record that cannot be parsed. What is hidden could be guessed by it.
@@ -162,21 +148,29 @@ func (f *finder) mentionsAll(text []byte) bool {
 	return !f.Hide && !slices.ContainsFunc(f.conditions, lacks)
 }
 
-func (f *finder) matchesIn(b *tracedBatch) (all []plan.Match, _ error) {
+// hidesField reports whether a search by some field of a batch's input could show what is hidden.
+func (f *finder) hidesField(b *tracedBatch, name string) bool {
+	if !f.Hide {
+		return false
+	}
 	marked := f.catalog.Head.Sensitive
+	slot, column := b.plan.FieldNamed(name)
+	isSensitive, known := f.Plan.IsSensitive(name, marked)
+	if slot < len(b.plan.Fields) {
+		alike, _ := f.Plan.IsSensitive(b.plan.Fields[slot].From, marked)
+		isSensitive = isSensitive || alike
+	} else if !known {
+		isSensitive = true
+	}
+	return isSensitive || column.Sensitive || f.wasSensitive(name, b.plan)
+}
+
+func (f *finder) matchesIn(b *tracedBatch) (all []plan.Match, _ error) {
 	for _, c := range f.conditions {
-		slot, column := b.plan.FieldNamed(c.name)
-		isSensitive, _ := f.Plan.IsSensitive(c.name, marked)
-		if slot < len(b.plan.Fields) {
-			alike, _ := f.Plan.IsSensitive(b.plan.Fields[slot].From, marked)
-			isSensitive = isSensitive || alike
-		} else if _, known := f.Plan.IsSensitive(c.name, marked); !known {
-			isSensitive = true
-		}
-		isSensitive = isSensitive || f.wasSensitive(c.name, b.plan)
-		if f.Hide && (isSensitive || column.Sensitive) {
+		if f.hidesField(b, c.name) {
 			return nil, ErrSensitive
 		}
+		slot, column := b.plan.FieldNamed(c.name)
 		value, err := c.parse(column)
 		if err != nil {
 			return nil, err
@@ -226,6 +220,7 @@ func (f *finder) see(r *collector.Seen) (goesOn bool) {
 	switch {
 	case f.isSkipped(r.Origin.File):
 		found.add(f.skipped[r.Origin.File])
+		found.DuplicateOf = f.skipped[r.Origin.File].original
 	case b.duplicates[r.Origin]:
 		found.add(Outcome{Fate: duplicate, Reason: whyDuplicate(b.plan.Segments[0], b.plan.Dedup)})
 	default:

@@ -41,6 +41,10 @@ type pass struct {
 	carried  []*catalog.Decision // write-offs, for the texts that a rerun has given their rows
 	deferred bool                // a replacement that does not suit its place
 
+	// Of the signed rows:
+	signed     history.Extent
+	difference difference
+
 	done, total, inBatch int64 // bytes of input
 }
 

@@ -28,6 +28,16 @@ type Query struct {
 	// Where is conditions, each written FIELD=VALUE.
 	Where []string
 
+	// In place of those, Rows and Find take a Text that is in any field, Explain the id of a Row,
+	// and Find a Duplicate, to find all records with its key.
+	Text, Row string
+	Duplicate *Spot
+
+	// Rows can keep to a Batch, and to a page.
+	Batch uint64
+	From  string
+	Limit int
+
 	// Output is a branch, a route or a destination.
 	Output string
 

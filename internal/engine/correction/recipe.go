@@ -41,7 +41,7 @@ func (p *pass) recipeOf(number uint64) (r *collector.Recipe, err error) {
 	r.Replayed = slices.DeleteFunc(journal.Replayed, func(replay catalog.Replay) bool { return replay.Of >= p.first })
 	r.Freed, r.FreedThrough = journal.Freed, journal.FreedThrough
 	maps.DeleteFunc(r.Freed, func(of uint64, _ []byte) bool { return of >= p.first })
-	for _, kind := range []history.Kind{history.Acts, history.Input, history.Unsent} {
+	for _, kind := range []history.Kind{history.Acts, history.Input, history.Unsent, history.Signed} {
 		if size := was.History[kind]; size != nil {
 			r.Kept.Add(history.Extent{kind: size})
 		}

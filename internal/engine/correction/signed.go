@@ -1,6 +1,7 @@
 package correction
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -34,6 +35,8 @@ type outlet struct {
 	row     []record.Value
 	frame   []byte
 	tried   *os.File // has the frames for a table, which are rehearsed
+	kept    *history.Writer
+	packed  []byte
 }
 
 func (p *pass) outlets(d *diff) (all []*outlet) {
@@ -107,7 +110,12 @@ func (p *pass) keepSigned(ctx context.Context, d *diff, outlets []*outlet, keep 
 	}
 	err := p.eachSigned(ctx, d, func(signed signedRow) error {
 		o := outlets[signed.target]
-		if err := o.take(signed); err != nil || !o.getsRows() || (keep == nil && !o.isTable()) {
+		err := o.take(signed)
+		p.difference.add(o.To, signed)
+		if err == nil && keep != nil {
+			err = p.keepInHistory(ctx, o, signed.target)
+		}
+		if err != nil || !o.getsRows() || (keep == nil && !o.isTable()) {
 			return err
 		}
 		if o.frame == nil {
@@ -120,7 +128,7 @@ func (p *pass) keepSigned(ctx context.Context, d *diff, outlets []*outlet, keep 
 		return flush(o)
 	})
 	for i := 0; err == nil && i < len(outlets); i++ {
-		err = flush(outlets[i])
+		err = cmp.Or(flush(outlets[i]), p.flushHistory(ctx, outlets[i]))
 	}
 	return err
 }

@@ -24,7 +24,7 @@ func (d *diff) loadUnsent(v *version) error {
 	own := slices.Clone(v.outputs)
 	for _, writer := range v.History.Writers(history.Unsent) {
 		stream := history.Stream{Batch: v.Number, Kind: history.Unsent, Writer: writer}
-		output, err := v.reader.UnsentOutput(stream, v.History)
+		output, err := v.reader.OutputOf(stream, v.History)
 		if err != nil {
 			return err
 		}

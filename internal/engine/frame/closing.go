@@ -10,6 +10,8 @@ type Closing struct {
 	// Flush closes all that is open, or with Keys, the groups whose keys start with the values of one of those.
 	Flush bool       `json:"flush,omitempty"`
 	Keys  [][]string `json:"keys,omitempty"`
+	// OpenedBy, unless it is 0, keeps a flush to the keys that have had something open since that batch or before.
+	OpenedBy uint64 `json:"opened_by,omitempty"`
 	// Through closes the windows that end by then. Local means that it is
 	// a time on the wall clock, written as UTC, which each window reads in its own zone.
 	Through time.Time `json:"through,omitzero"`

@@ -80,6 +80,7 @@ type Begin struct {
 	Bases     []uint32 `json:"bases,omitempty"`     // a sum for each; keys are stored with the first
 	Texts     bool     `json:"texts,omitempty"`     // their text, in case they are conflicts
 	Dated     bool     `json:"dated,omitempty"`     // whether they lack their timestamp
+	Daily     bool     `json:"daily,omitempty"`     // their dates, for the days of control totals
 	Unchecked bool     `json:"unchecked,omitempty"` // a verdict, a reason and a text, if they are too old
 
 	// The catalog keeps none of the rest.
@@ -161,6 +162,7 @@ type Report struct {
 
 	History history.Extent             `json:"history,omitempty"`
 	Reached map[string]history.Reached `json:"reached,omitempty"` // by stage, from partition 0
+	Timing  *Timing                    `json:"timing,omitempty"`
 }
 
 // Message is a message with its header read.

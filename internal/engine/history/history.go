@@ -47,6 +47,7 @@ const (
 	Journal Kind = "j" // one entry, of how the batch began
 	Acts    Kind = "a" // what operators did about rejects, up to the next batch
 	Unsent  Kind = "o" // an Output, and then the packed rows that it has, if a correction could not send it others
+	Signed  Kind = "g" // an Output, and then the packed rows that a correction has sent it, each ending in its sign
 	Input   Kind = "i" // no entries, but the text of input that is kept nowhere else. The writer is its file's index
 )
 

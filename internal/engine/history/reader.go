@@ -133,8 +133,8 @@ func Load[T any](r *Reader, batch uint64, kind Kind, extent Extent) (*T, error) 
 	return all[0], nil
 }
 
-// UnsentOutput returns the first entry of a stream of the kind Unsent.
-func (r *Reader) UnsentOutput(s Stream, extent Extent) (o Output, _ error) {
+// OutputOf returns the first entry of a stream of the kind Unsent or Signed.
+func (r *Reader) OutputOf(s Stream, extent Extent) (o Output, _ error) {
 	errFound := errors.New("found")
 	err := r.EachOf(s, extent.Pieces(s.Kind, s.Writer), func(entry []byte) error {
 		return cmp.Or(format.Unmarshal(entry, &o), errFound)
@@ -145,8 +145,8 @@ func (r *Reader) UnsentOutput(s Stream, extent Extent) (o Output, _ error) {
 	return o, cmp.Or(err, format.Damaged())
 }
 
-// EachUnsentRow visits its other entries.
-func (r *Reader) EachUnsentRow(s Stream, extent Extent, visit func(packed []byte) error) error {
+// EachRowOf visits its other entries.
+func (r *Reader) EachRowOf(s Stream, extent Extent, visit func(packed []byte) error) error {
 	entries := 0
 	return r.EachOf(s, extent.Pieces(s.Kind, s.Writer), func(entry []byte) error {
 		entries++

@@ -115,7 +115,7 @@ func (u *Unknown) checkAdoptable(cat *catalog.Catalog, batches []Batch) error {
 			"as under another --data or --topic-prefix", cat.Head.Published+1)
 	}
 	hasRejects := false
-	err := cat.EachWithOpenRejects(func(b *catalog.Batch) error {
+	err := cat.EachWithOpenRejects(0, cat.Head.Batch, func(b *catalog.Batch) error {
 		hasRejects = hasRejects || b.OpenRejects() > 0
 		return nil
 	})

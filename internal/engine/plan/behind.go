@@ -83,3 +83,31 @@ func (p *Plan) IsSensitive(name string, marked []string) (sensitive, known bool)
 	}
 	return sensitive, known
 }
+
+// KeyOf returns a test for the columns of an output that a correction leaves alone in a row: the key and the
+// window of its last aggregate, or with none, the fields that dedup goes by. With neither, it returns nil.
+func (p *Plan) KeyOf(o *Output) func(name string) bool {
+	s := o.segment
+	for s.Parent >= 0 && s.Kind != Aggregated {
+		s = p.Segments[s.Parent]
+	}
+	var slots []int
+	switch {
+	case s.Kind == Aggregated:
+		spec := p.Segments[s.Parent].Into
+		for slot := range spec.By {
+			slots = append(slots, slot)
+		}
+		if spec.Rules != nil && spec.Rules.Window != nil {
+			slots = append(slots, len(spec.By))
+		}
+	case p.Dedup != nil && len(p.Dedup.Slots) > 0:
+		slots = p.Dedup.Slots
+	default:
+		return nil
+	}
+	return func(name string) bool {
+		slot, _ := o.ColumnNamed(name)
+		return slices.Contains(slots, slot)
+	}
+}

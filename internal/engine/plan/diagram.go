@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 )
 
 // Box is one part of the plan, in words. Records go through the boxes in order, but
@@ -13,6 +15,16 @@ type Box struct {
 	Branch string   `json:"branch,omitempty" jsonschema:"that it is in or begins; a path, for one within another"`
 	Text   string   `json:"text"`
 	Steps  []string `json:"steps,omitempty" jsonschema:"the steps that follow, up to the next box"`
+
+	// Name is that of the segment that it begins, by which the totals' parts know an aggregate.
+	Name   string     `json:"name,omitempty"`
+	Routes []BoxRoute `json:"routes,omitempty" jsonschema:"among its steps"`
+}
+
+// BoxRoute is a route. The totals' parts have its rows under its label.
+type BoxRoute struct {
+	Label string `json:"label"`
+	To    string `json:"to"`
 }
 
 // Diagram returns the plan's boxes.
@@ -22,10 +34,13 @@ func (p *Plan) Diagram(topics Topics) []Box {
 	}
 	input := p.Segments[0]
 	boxes := []Box{{Kind: "collect", Text: p.describeSource(topics), Steps: input.stepLines}, topic(0, "")}
+	boxes[0].Routes = p.routesAmong(input, boxes[0].Steps)
 	if p.Dedup != nil {
 		boxes[0].Steps = input.stepLines[:input.dedupAt]
 		after := input.stepLines[input.dedupAt:]
 		boxes = append(boxes, Box{Kind: "dedup", Text: input.describeDedup(p.Dedup), Steps: after})
+		before := len(p.routesAmong(input, boxes[0].Steps))
+		boxes[0].Routes, boxes[2].Routes = boxes[0].Routes[:before], boxes[0].Routes[before:]
 	}
 	for _, s := range p.Segments {
 		if s.Kind == Table {
@@ -59,7 +74,8 @@ func (p *Plan) Diagram(topics Topics) []Box {
 
 // boxOf returns the box of the step that begins a segment.
 func (p *Plan) boxOf(s *Segment) Box {
-	box := Box{Kind: string(s.Kind), Branch: s.Branch, Text: s.heading, Steps: s.stepLines}
+	box := Box{Kind: string(s.Kind), Branch: s.Branch, Text: s.heading, Steps: s.stepLines, Name: s.Name}
+	box.Routes = p.routesAmong(s, s.stepLines)
 	box.Index = max(0, slices.Index(p.Numbered(), s))
 	switch s.Kind {
 	case Aggregated:
@@ -69,4 +85,36 @@ func (p *Plan) boxOf(s *Segment) Box {
 	default:
 	}
 	return box
+}
+
+// routesAmong returns the routes in a segment's first few steps.
+func (p *Plan) routesAmong(s *Segment, lines []string) (routes []BoxRoute) {
+	count := 0
+	for _, line := range lines {
+		if strings.HasPrefix(line, "route") {
+			count++
+		}
+	}
+	for _, o := range p.Outputs {
+		if o.segment == s && o.IsRoute() && len(routes) < count {
+			routes = append(routes, BoxRoute{o.Label, o.Place()})
+		}
+	}
+	return routes
+}
+
+// DescribeStage names a stage for people.
+func (p *Plan) DescribeStage(index int) string {
+	s := &p.Stages[index]
+	if s.Gathers {
+		return "one file for the batch"
+	}
+	var parts []string
+	if index == 0 && p.Dedup != nil {
+		parts = append(parts, "dedup")
+	}
+	if begins := p.Segments[s.Begins]; begins.Index > 0 {
+		parts = append(parts, strings.TrimSuffix(string(begins.Kind)+" in "+begins.Branch, " in "))
+	}
+	return cmp.Or(strings.Join(parts, " and "), "records to their output")
 }

@@ -20,6 +20,7 @@ type Plan struct {
 	References []Reference
 	Accounts   []string // the name of each account of rows: that of the segment that begins it
 	Totals     []Total  // the accounts of control totals
+	daySlot    int      // that dates an input record in those, or -1
 	Clocks     []Clock  // the input's fields that record time goes by
 
 	Origin   Origin

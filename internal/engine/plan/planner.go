@@ -74,6 +74,7 @@ func planOf(w *profiles.Workflow) (*Plan, error) {
 	}
 	p.markUntyped()
 	p.chooseDating()
+	p.chooseDays()
 	p.checkUnknowns()
 	p.checkExtremes()
 	p.planStages()

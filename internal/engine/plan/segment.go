@@ -43,6 +43,7 @@ type Segment struct {
 	Given, Filled int // its steps fill the slots from the one up to the other
 	Steps         []steps.Step
 	Totals        []Flow
+	DatedBy       int // the slot that gives its rows their days in those, or -1 for the batch's clock
 	// If it is Split, Parts is the slot with the packed parts, and PartSlots where each goes.
 	Parts     int
 	PartSlots []int

@@ -78,6 +78,9 @@ func (p *Plan) carried(stage int, batch *frame.Begin) []int {
 	if stage == 0 && (batch.Unchecked || batch.Texts) && !p.KeepsRaw {
 		carry = union(carry, p.RawSlot())
 	}
+	if batch.Daily && p.needsDaySlot(stage) {
+		carry = union(carry, p.daySlot)
+	}
 	for i := 0; i < batch.Extras && (stage == 0 || (!s.Gathers && p.Segments[s.Begins].needsExtras)); i++ {
 		carry = append(carry, p.FirstExtra()+i)
 	}

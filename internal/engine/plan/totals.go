@@ -19,6 +19,10 @@ type Flow struct {
 	Account int  // in Plan.Totals
 	Begins  bool // here, so what enters counts as read
 
+	// Uncounted means that the segment's rows are not yet in the total's days, and Daily that those
+	// which it accepts go there. See days.go.
+	Uncounted, Daily bool
+
 	sum int // its place among the values of the aggregate that follows
 }
 

@@ -79,7 +79,11 @@ func (s *stage) turnAway(
 	report := &s.checkpoint.Report
 	for _, flow := range from.Totals {
 		report.Totals[flow.Account].Rejected.Take(&row[flow.Out])
+		if flow.Daily {
+			s.addToDay(from.Segment, flow, row, -1)
+		}
 	}
+	report.Parts.Add(tally.TurnedAway(s.first.Name), 1)
 	if tracer := s.script.Tracer; tracer != nil {
 		tracer.TurnedAway(s.Stage, Trail{Batch: s.checkpoint.Batch, Origin: origin}, row)
 	}
@@ -121,6 +125,7 @@ func (s *stage) ending(end *frame.End) aggregate.Ending {
 	closing, rules := s.begin.Closing, s.Aggregate.Rules
 	if rules != nil && plan.IsWithin(s.first.Branch, closing.Branch) {
 		ending.Flush, ending.Picks = closing.Flush, picker(closing.Keys, s.first.Columns[:len(s.Aggregate.By)])
+		ending.OpenedBy = closing.OpenedBy
 		if rules.Window != nil {
 			ending.Through = closing.ThroughIn(rules.Window.Zone)
 		}

@@ -91,6 +91,9 @@ func (s *stage) countLate(origin record.Origin, row []record.Value) {
 	report, from := &s.checkpoint.Report, s.Plan.Segments[s.Segment]
 	for _, flow := range from.Totals {
 		report.Totals[flow.Account].Read.Take(&row[flow.Out])
+		if flow.Daily {
+			s.addToDay(from, flow, row, 1)
+		}
 	}
 	if from.Index == 0 {
 		report.Settle(origin.File, tally.Accepted, 1) // the collector has counted it as read

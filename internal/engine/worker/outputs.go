@@ -210,6 +210,7 @@ func (t *task) syncOutputs() error {
 
 // publishOutputs delivers what the last commit made ready, and returns all that the batch has delivered.
 func (t *task) publishOutputs(ctx context.Context) (all []tally.Output, err error) {
+	defer timed(&t.turn.spent.Publishing)()
 	err = t.eachSink(func(s sink.Sink) error {
 		published, err := s.Publish(ctx)
 		all = append(all, published...)

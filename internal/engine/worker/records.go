@@ -75,6 +75,9 @@ func (s *stage) adjustTotals(from *plan.Segment, c *record.Chunk, rows record.Ro
 			adjusted.TakeAll(&c.Vectors[flow.Out], rows)
 			adjusted.GiveBackAll(&c.Vectors[flow.In], rows)
 		}
+		if flow.Daily {
+			s.addAllToDays(from, flow, c, rows)
+		}
 	}
 }
 
@@ -128,9 +131,14 @@ func (s *stage) dispatch(
 			total.Adjusted.Take(&row[flow.Out])
 			total.Adjusted.GiveBack(&row[flow.In])
 		}
+		if flow.Daily || (flow.Uncounted && fate == tally.Routed) {
+			s.addToDay(from, flow, row, 1)
+		}
 	}
 	for ; routes != 0; routes &= routes - 1 {
-		if err := s.write(bits.TrailingZeros64(routes), origin, row); err != nil {
+		route := bits.TrailingZeros64(routes)
+		s.checkpoint.Report.Parts.Add(s.Plan.Outputs[route].Label, 1)
+		if err := s.write(route, origin, row); err != nil {
 			return err
 		}
 	}

@@ -81,6 +81,7 @@ func (t *task) runStage(ctx context.Context) error {
 	for _, e := range s.exits {
 		e.end(&t.txn, end)
 	}
+	defer s.noteTime(s.progress.Index)
 	next := s.progress.Index + 1
 	wroteLast := !s.Gathers && (next == len(t.Plan.Stages) || t.Plan.Stages[next].Gathers)
 	*s.progress = stageProgress{Index: next, AwaitsTables: wroteLast && t.Plan.HasTables() && !t.isRerun()}

@@ -39,6 +39,9 @@ func (t *task) verdictsFor(output int) sink.Verdicts {
 func (s *stage) takeBackWritten(g *segment, origin record.Origin, row []record.Value, reason error) error {
 	report := &s.checkpoint.Report
 	report.Counts.Written--
+	if o := s.Plan.Outputs[g.Output]; o.IsRoute() {
+		report.Parts.Add(o.Label, -1)
+	}
 	if account := s.Plan.Outputs[g.Output].Account; account >= 0 {
 		report.Rows[account].Written--
 	}

@@ -40,6 +40,8 @@ type Config struct {
 	Topics plan.Topics
 	Log    txlog.Log
 	Disk   vfs.FS // for output
+	// Node is the process's name. With none, batches are not timed.
+	Node string
 	// Spares is where an embedded process copies what it writes to a local folder.
 	Spares string
 	// Scratch makes a file for the index of dedup keys that outgrow their memory.
@@ -286,6 +288,7 @@ func (t *task) awaitBegin(ctx context.Context) (err error) {
 	cp.Tally.InBatch = 0
 	cp.Expiring = !begin.ForgetBefore.IsZero()
 	cp.Report = t.newReport()
+	t.startTiming()
 	begin.References = slices.Clone(begin.References)
 	for i, r := range begin.References {
 		begin.References[i].Text = nil
@@ -322,6 +325,7 @@ func (t *task) publish(ctx context.Context) (err error) {
 	if t.isRerun() {
 		cp.Report.Outputs = nil // which have stayed on the scratch log
 	}
+	t.endTiming()
 	t.txn.Send(t.Topics.Reports(), 0, frame.Marker(frame.KindReport, cp.Batch, cp.Report))
 	t.txn.Delete(beginKey)
 	t.Logger.Debug(
@@ -346,6 +350,7 @@ func (t *task) commit(ctx context.Context) error { return t.commitAs(ctx, false)
 // sync makes the commits so far durable. Until the deadline, it lets other partitions consume what it has sent.
 func (t *task) sync(ctx context.Context, deadline time.Time) error {
 	t.turn.give()
+	defer timed(&t.turn.spent.Committing)()
 	t.syncAt = time.Time{}
 	return t.owner.Sync(ctx, deadline, t.Topics.Stages(len(t.Plan.Stages))...)
 }
@@ -370,6 +375,7 @@ func (t *task) commitAs(ctx context.Context, deferred bool) error {
 	t.txn.Put(checkpointKey, checkpointFormat.Marshal(t.checkpoint))
 	t.checkpoint.Tally.Save(&t.txn, t.Topics.Backlog(), t.partition)
 	t.turn.give()
+	defer timed(&t.turn.spent.Committing)()
 	err := t.owner.Commit(ctx, &t.txn)
 	if len(t.txn.Exports) > 0 {
 		err = sink.Failure(err) // the output topic may have refused its rows

@@ -28,6 +28,7 @@ type Command struct {
 	Filter *Filter  `json:"filter,omitempty"`
 	Limit  int      `json:"limit,omitempty"`  // of the jobs to list
 	Action *Action  `json:"action,omitempty"` // in place of a listing
+	Tally  *Verb    `json:"tally,omitempty"`  // likewise: count the jobs, or those that a verb applies to
 	Needed []string `json:"needed,omitempty"` // asks which of these large messages a job refers to
 
 	// Starts asks partition 0 for that many starts under the queue's rate limit, this far apart.
@@ -51,11 +52,12 @@ type Answer struct {
 	Jobs   []Job    `json:"-"`                // listed or leased
 	Tokens []uint64 `json:"tokens,omitempty"` // of those leased
 	Next   Position `json:"next,omitzero"`    // to go on from; zero at the end
-	// Changed counts jobs added or acted on, leases that were live and starts granted. Refused counts the rest.
+	// Changed counts jobs added, tallied or acted on, live leases and starts granted. Refused counts the rest.
 	Changed int    `json:"changed,omitempty"`
 	Refused int    `json:"refused,omitempty"`
 	Reason  string `json:"reason,omitempty"` // for one of those
 
+	Reasons   Reasons         `json:"reasons,omitempty"` // of a tally
 	Needed    []string        `json:"needed,omitempty"`
 	StartsIn  time.Duration   `json:"starts_in,omitempty"`
 	Counts    Counts          `json:"counts,omitzero"`
@@ -77,6 +79,8 @@ func (t *Table) Apply(c *Command) (a Answer) {
 	switch {
 	case c.Action != nil:
 		a = t.act(*c.Filter, c.Action)
+	case c.Tally != nil:
+		a = t.tally(*c.Filter, *c.Tally)
 	case c.Filter != nil:
 		a = t.list(c.Filter, c.Limit)
 	case c.Take != nil:

@@ -287,7 +287,9 @@ func (t *Table) finish(j *Job, to index, at time.Time) (next *Job) {
 	t.willChange(j)
 	j.FinishedAt, j.Urgent = at, false
 	if to != broken {
+		size := j.Large.Bytes
 		t.dropLarge(j)
+		j.Large.Bytes = size // so that it is not taken for a job that had no arguments
 	}
 	t.moveTo(j, to)
 	if isNewer := (j.at.Compare(t.expired[to]) > 0) == (to == broken); !isNewer {

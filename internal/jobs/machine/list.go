@@ -29,8 +29,10 @@ type Filter struct {
 	States  []State   `json:"states,omitempty"`
 	Label   string    `json:"label,omitempty"`
 	Handler string    `json:"handler,omitempty"`
-	Text    string    `json:"text,omitempty"`  // in the id, key, label, arguments or an error, in any letter case
-	Before  time.Time `json:"before,omitzero"` // enqueued no later
+	Text    string    `json:"text,omitempty"`   // in the id, key, label, arguments or an error, in any letter case
+	Before  time.Time `json:"before,omitzero"`  // enqueued no later
+	AsOf    time.Time `json:"as_of,omitzero"`   // changed no later: see Job.ChangedAt
+	Reason  string    `json:"reason,omitempty"` // one of Reasons
 	From    Position  `json:"from,omitzero"`
 	// Masked is for an observer: nothing matches what a job's own marks hide.
 	Masked bool `json:"masked,omitempty"`
@@ -62,7 +64,7 @@ func (f *Filter) wants(s State) bool { return f.States == nil || slices.Contains
 func (f *Filter) matches(j *Job) bool {
 	if f.Masked && j.Sensitive.Any() {
 		visible := *j
-		visible.Args, visible.Failures = nil, nil
+		visible.Args, visible.Failures, visible.Error = nil, nil, ""
 		if j.Sensitive.Key {
 			visible.Key = ""
 		}
@@ -75,6 +77,8 @@ func (f *Filter) matches(j *Job) bool {
 	case f.Label != "" && f.Label != j.Label:
 	case f.Handler != "" && f.Handler != j.Handler:
 	case !f.Before.IsZero() && j.EnqueuedAt.After(f.Before):
+	case !f.AsOf.IsZero() && j.ChangedAt().After(f.AsOf):
+	case f.Reason != "" && f.Reason != j.reason():
 	default:
 		return f.Text == "" || j.mentions(f.Text)
 	}

@@ -31,7 +31,10 @@ func appendGeneration(key []byte, generation uint64) []byte {
 // worthPurging reports whether a filter picks whole indexes, and more jobs than a round could delete one by one.
 // Before is left aside, as it only keeps a deletion of many rounds from going on for ever.
 func (t *Table) worthPurging(f *Filter) bool {
-	if f.ID+f.Key+f.Label+f.Handler+f.Text != "" || f.NoKey || f.From != (Position{}) {
+	if f.ID+f.Key+f.Label+f.Handler+f.Text+f.Reason != "" || f.NoKey || f.From != (Position{}) {
+		return false
+	}
+	if !f.AsOf.IsZero() && t.ChangedAt.After(f.AsOf) {
 		return false
 	}
 	someLinesStay := !f.wants(Ready) || !f.wants(Retrying) || !f.wants(Delayed)

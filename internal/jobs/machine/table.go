@@ -66,6 +66,7 @@ type checkpoint struct {
 	KeySpacing   time.Duration   `json:"key_spacing,omitempty"`
 	Grouped      bool            `json:"grouped,omitempty"`    // it is in a lock group, or has been
 	Rechecking   bool            `json:"rechecking,omitempty"` // see recheck
+	ChangedAt    time.Time       `json:"changed_at,omitzero"`  // when any job last did
 }
 
 // change is a job that the round has changed, and where the store still has it.
@@ -172,6 +173,9 @@ func (t *Table) Dirty() bool { return t.dirty || t.err != nil }
 // Flush ends the round, and adds its changes to txn. After an error the Table must be dropped, and txn with it.
 func (t *Table) Flush(txn *txlog.Txn) (Effects, error) {
 	t.updateClaims()
+	if len(t.changed) > 0 {
+		t.ChangedAt = t.Now
+	}
 	for _, c := range t.changed {
 		t.flushed.addJob(c)
 	}

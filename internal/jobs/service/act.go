@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -61,6 +62,9 @@ func (s *Service) Act(
 		err = q.eachPartitionFor(f, act) // with no key, a job whose id has a suffix is in another id's partition
 	}
 	if err == nil && total.Changed == 0 {
+		if !f.AsOf.IsZero() && j.ChangedAt().After(f.AsOf) {
+			total.Reason = fmt.Sprintf("job %s has changed since then, and is now %s", j.ID, j.State)
+		}
 		err = errs.Newf(errs.ErrConflict, "%s", cmp.Or(total.Reason, "the job is gone, or does not match"))
 	}
 	return total, err

@@ -51,7 +51,7 @@ func (s *Service) Mask(ctx context.Context, name string) Mask {
 // search that the queue's settings rule out.
 func (m Mask) Filter(f *machine.Filter) (allowed bool) {
 	f.Masked = m.active
-	return (f.Text == "" || !m.queue.Any()) && (f.Key == "" || !m.queue.Key)
+	return (f.Text+f.Reason == "" || !m.queue.Any()) && (f.Key == "" || !m.queue.Key)
 }
 
 func hide(text *string, hidden bool) {
@@ -75,6 +75,18 @@ func (m Mask) Job(j *machine.Job) {
 	}
 	j.Result = masked(j.Result, allSensitive)
 	j.Args = masked(j.Args, sensitive)
+}
+
+// Tally masks the reasons of a tally. Partitions have done so for jobs with marks of their own.
+func (m Mask) Tally(t *Tally) {
+	if !m.active || !m.queue.Any() || len(t.Reasons) == 0 {
+		return
+	}
+	all := ReasonCount{Reason: secret.Hidden}
+	for _, r := range t.Reasons {
+		all.Jobs += r.Jobs
+	}
+	t.Reasons = []ReasonCount{all}
 }
 
 // masked returns JSON with its sensitive members hidden.

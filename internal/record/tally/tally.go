@@ -151,6 +151,16 @@ type Account struct {
 	ByFile []Fates `json:"by_file,omitempty"` // as partitions count them
 	Rows   []Rows  `json:"rows,omitempty"`    // by account
 	Totals []Total `json:"totals,omitempty"`
+
+	// These split some of those figures, for people. No balance rests on them.
+	Days  []Days `json:"days,omitempty"` // by control total
+	Parts Parts  `json:"parts,omitempty"`
+}
+
+// DaysOf returns the days of a control total.
+func (a *Account) DaysOf(total int) *Days {
+	a.Days = grown(a.Days, total+1)
+	return &a.Days[total]
 }
 
 // Settle counts n records of a file as having met a fate.
@@ -182,9 +192,13 @@ func (a *Account) Add(other Account) {
 	for i := range other.Totals {
 		a.Totals[i].Add(&other.Totals[i])
 	}
+	for i, days := range other.Days {
+		a.DaysOf(i).Merge(days)
+	}
+	a.Parts.Merge(other.Parts)
 }
 
-// Negated returns the account that takes this one back. It has no ByFile.
+// Negated returns the account that takes this one back. It has no ByFile, Days or Parts.
 func (a *Account) Negated() Account {
 	back := Account{Counts: a.Counts.Negated(), Totals: slices.Clone(a.Totals)}
 	for _, r := range a.Rows {

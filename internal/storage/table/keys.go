@@ -28,6 +28,7 @@ const (
 	CatalogNameIndex     = "n/"            // a file's name, and a batch that read or wrote it
 	CatalogGapIndex      = "p/"            // a time, and a series whose oldest gap was shown then
 	CatalogRejectedFile  = "x/"            // a name: a file that could not be read
+	CatalogBadRows       = "y/"            // a name: the first bad rows of such a file
 	CatalogSeries        = "q/"            // a name: the sequence numbers seen in a series of files
 	CatalogOffsets       = "o/"            // a source partition's name: the last span collected from it
 	CatalogResolution    = "r/"            // a batch's number and a reject's id: what was done about it

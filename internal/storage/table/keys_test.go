@@ -47,7 +47,8 @@ func TestNoPrefixBeginsWithAnotherOfItsTable(t *testing.T) {
 func TestPrefixesAreAStoredFormat(t *testing.T) {
 	want := map[string]string{
 		"CatalogSettings": "settings", "CatalogHead": "head", "CatalogBatch": "b/", "CatalogFile": "f/",
-		"CatalogKnownFile": "k/", "CatalogRejectedFile": "x/", "CatalogSeries": "q/", "CatalogOffsets": "o/",
+		"CatalogKnownFile": "k/", "CatalogRejectedFile": "x/", "CatalogBadRows": "y/",
+		"CatalogSeries": "q/", "CatalogOffsets": "o/",
 		"CatalogResolution": "r/", "CatalogAction": "a/", "CatalogConflictText": "t/", "CatalogReference": "l/",
 		"CatalogLookupFiles": "lookup files", "CatalogLookupPiece": "lookup piece/",
 		"CatalogGoneFile": "g/", "CatalogGoneIndex": "h/", "CatalogBatchIndex": "m/", "CatalogNameIndex": "n/",

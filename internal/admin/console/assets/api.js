@@ -12,6 +12,9 @@ export const isWorkflowAdmin = (name) => isAdminEverywhere() || me.workflows[nam
 /** @param {"queues"|"workflows"} kind */
 export const seesAny = (kind) => Boolean(me.role) || Object.keys(me[kind]).length > 0;
 
+/** What the server shows in place of a sensitive value. */
+export const hidden = "[hidden]";
+
 /** A template whose values are parts of a path. */
 export const path = (texts, ...values) => String.raw({ raw: texts }, ...values.map(encodeURIComponent));
 
@@ -32,6 +35,14 @@ export function withQuery(address, values) {
 export const parse = (text) =>
   JSON.parse(text, (_, value, { source } = {}) => (typeof value === "number" && source && source !== String(value) ? JSON.rawJSON(source) : value));
 
+/** Reads a number that parse may have kept as written. */
+export const numeric = (value) => Number(value?.rawJSON ?? value);
+
+/** An error has the status of its response. With none, no answer came, and a change may or may not have been made. */
+const failure = (message, status) => Object.assign(new Error(message), { status });
+
+const noAnswer = () => Promise.reject(failure("This node does not answer."));
+
 /**
  * Returns the response to a call that succeeds, and throws the reason for one that does not.
  * @param {string} request a method and a path, such as "GET /queues"
@@ -40,29 +51,64 @@ export const parse = (text) =>
  */
 export async function open(request, body, options) {
   const [method, address] = request.split(" ");
-  const response = await fetch(`/api/v1${address}`, { method, ...options, body: typeof body === "string" ? body : JSON.stringify(body) }).catch(() => {
-    throw new Error("This node does not answer.");
-  });
+  const response = await fetch(`/api/v1${address}`, { method, ...options, body: typeof body === "string" ? body : JSON.stringify(body) }).catch(noAnswer);
   if (response.status === 401) location.reload();
-  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).error ?? `The server answered ${response.status}.`);
+  if (!response.ok) throw failure((await response.json().catch(() => ({}))).error ?? `The server answered ${response.status}.`, response.status);
   return response;
 }
 
-export const call = async (request, body, options) => parse(await (await open(request, body, options)).text());
-
-/** Names one act, so that it counts once however often it is sent. Only pages on TLS or loopback have randomUUID. */
-export const newKey = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (n) => n.toString(16).padStart(2, "0")).join("");
-
-export const get = (address, query = {}) => call(`GET ${withQuery(address, query)}`);
+export const call = async (request, body, options) => parse(await (await open(request, body, options)).text().catch(noAnswer));
 
 /**
- * Gets a page of 50. A search may look at many rows and find none, so it goes on for a while by itself.
- * @param {string} items the name of the page's array
+ * Makes the calls of one act. They have one key, so that each counts once however often it is sent.
+ * @typedef {((request: string, body?: object|string) => Promise<any>) & {key: string, options: object}} Send
+ * @returns {Send}
  */
-export async function getPage(address, query, items) {
-  let page = await get(address, { limit: 50, ...query });
-  for (const began = Date.now(); !page[items].length && page.next && !page.missing && Date.now() - began < 3000; ) {
-    page = await get(address, { limit: 50, ...query, from: page.next });
+export function newAct() {
+  // Only pages on TLS or loopback have randomUUID.
+  const key = Array.from(crypto.getRandomValues(new Uint8Array(16)), (n) => n.toString(16).padStart(2, "0")).join("");
+  const options = { headers: { "Idempotency-Key": key } };
+  return Object.assign((request, body) => call(request, body, options), { key, options });
+}
+
+/** @param {AbortSignal} [signal] */
+export const get = (address, query = {}, signal) => call(`GET ${withQuery(address, query)}`, undefined, { signal });
+
+/**
+ * Yields each page of a listing.
+ * @param {AbortSignal} signal
+ */
+export async function* pages(address, query, signal) {
+  for (let from = query.from, page; !page || from; from = page.next) {
+    page = await get(address, { ...query, from }, signal);
+    yield page;
   }
-  return page;
+}
+
+/**
+ * Yields each line of a response, as text.
+ * @param {Response} response
+ */
+export async function* linesOf(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let part, rest = ""; !(part = await reader.read().catch(noAnswer)).done; ) {
+    const lines = part.value.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop();
+    yield* lines;
+  }
+}
+
+/**
+ * Yields each line of a search of history. It throws if the last is missing, as a part is not the answer.
+ * @param {AbortSignal} signal
+ */
+export async function* answers(address, query, signal) {
+  for await (const text of linesOf(await open(`GET ${withQuery(address, { ...query, progress: true })}`, undefined, { signal }))) {
+    const line = parse(text);
+    if (line.error) throw failure(line.error, 500);
+    yield line;
+    if (line.end) return;
+  }
+  throw failure("The answer was cut short.");
 }

@@ -2,18 +2,26 @@
 
 import { get, me, seesAny, withQuery } from "./api.js";
 import { batchPage, batchesPage, tracePage } from "./batches.js";
+import { correctionsPage, previewPage } from "./corrections.js";
 import { h, update } from "./dom.js";
 import { eventsPage } from "./events.js";
+import { badRowsPage } from "./files.js";
 import { flowPage } from "./flow.js";
-import { duplicatesPage, sessionsPage } from "./inspectors.js";
 import { jobPage, jobsPage } from "./jobs.js";
 import { nodesPage, overviewPage } from "./overview.js";
 import { partitionsPage } from "./partitions.js";
-import { banner, empty, link } from "./parts.js";
+import { banner, empty, go, link } from "./parts.js";
+import { periodsPage } from "./periods.js";
 import { queuesPage } from "./queues.js";
+import { duplicatesPage, keptPage } from "./records.js";
 import { rejectsPage } from "./rejects.js";
+import { rowPage, rowsPage } from "./rows.js";
+import { scalePage } from "./scale.js";
 import { schedulePage, schedulesPage } from "./schedules.js";
+import { searchPage } from "./search.js";
+import { sessionsPage } from "./sessions.js";
 import { changesPage } from "./settings.js";
+import { totalsPage } from "./totals.js";
 
 const sections = { Overview: "#/", Queues: "#/queues", Schedules: "#/schedules", "Live trace": "#/events", Nodes: "#/nodes" };
 
@@ -25,9 +33,19 @@ const routes = [
   ["/workflows/*/batches", "Overview", batchesPage, 3],
   ["/workflows/*/batches/*", "Overview", batchPage, 5],
   ["/workflows/*/trace", "Overview", tracePage, 600],
-  ["/workflows/*/rejects", "Overview", rejectsPage, 5],
-  ["/workflows/*/duplicates", "Overview", duplicatesPage, 10],
+  ["/workflows/*/rows", "Overview", rowsPage, 10],
+  ["/workflows/*/rows/*", "Overview", rowPage, 30],
+  ["/workflows/*/periods", "Overview", periodsPage, 30],
   ["/workflows/*/sessions", "Overview", sessionsPage, 30],
+  ["/workflows/*/totals", "Overview", totalsPage, 10],
+  ["/workflows/*/rejects", "Overview", rejectsPage, 3],
+  ["/workflows/*/rejects/rows", "Overview", badRowsPage, 30],
+  ["/workflows/*/duplicates", "Overview", duplicatesPage, 10],
+  ["/workflows/*/duplicates/kept", "Overview", keptPage, 30],
+  ["/workflows/*/corrections", "Overview", correctionsPage, 2],
+  ["/workflows/*/corrections/preview", "Overview", previewPage, 2],
+  ["/workflows/*/scale", "Overview", scalePage, 10],
+  ["/search", "", searchPage, 600],
   ["/queues", "Queues", queuesPage, 2],
   ["/queues/*", "Queues", jobsPage, 3],
   ["/queues/*/changes", "Queues", changesPage, 5],
@@ -39,7 +57,7 @@ const routes = [
 ];
 const noRoute = ["", "", async () => [h("h1", "Not found"), empty("There is no such page. ", link("#/", "Go to the overview"))], 600];
 
-const main = document.querySelector("main");
+const [main, box] = [document.querySelector("main"), document.querySelector("#search input")];
 let visit = { controller: new AbortController() };
 
 /** Unlike decodeURIComponent, it takes a stray % as it is. */
@@ -53,10 +71,12 @@ function navigate() {
   visit.controller.abort();
   clearTimeout(visit.timer);
   visit = { route, address, moved: address !== visit.address, controller: new AbortController(), turn: 0 };
+  const current = visit;
   visit.page = {
-    names: (match(route) ?? []).slice(1).map(decode), query, picked: new Set(), kept: {}, left: visit.controller.signal, redraw: draw,
-    href: (changes) => withQuery(`#${address}`, { ...query, ...changes }),
+    names: (match(route) ?? []).slice(1).map(decode), query, picked: new Set(), kept: {}, left: visit.controller.signal, changes: 0,
+    redraw: () => current === visit && draw(), soon: () => soon(current), href: (changes) => withQuery(`#${address}`, { ...query, ...changes }),
   };
+  box.value = query.q ?? "";
   showHeader();
   draw();
 }
@@ -69,11 +89,21 @@ function showHeader() {
   Object.assign(document.getElementById("who"), { textContent: me.name === roles ? me.name : `${me.name} (${roles})`, title: limited.join("\n") });
 }
 
+/** However much news comes, a page is drawn whole before it is drawn again. */
+function soon(current) {
+  if (current !== visit || current.hasNews) return;
+  current.hasNews = true;
+  if (current.drawing) return;
+  clearTimeout(current.timer);
+  current.timer = setTimeout(draw, 50);
+}
+
 async function draw() {
   const current = visit;
   const [turn, began] = [++current.turn, Date.now()];
   const [, , drawPage, seconds] = current.route;
   clearTimeout(current.timer);
+  Object.assign(current, { drawing: true, hasNews: false });
   let content, failure;
   try {
     if (!me.name) Object.assign(me, await get("/me"));
@@ -82,10 +112,11 @@ async function draw() {
     failure = error.message;
   }
   if (current !== visit || turn !== current.turn) return;
+  current.drawing = false;
   show(content, failure);
   // A slow answer is asked for less often, and nothing is asked for while nobody looks.
   const again = () => (document.hidden ? (current.timer = setTimeout(again, 500)) : draw());
-  current.timer = setTimeout(again, Math.max(1000 * (failure ? 3 : seconds), 2 * (Date.now() - began)));
+  current.timer = setTimeout(again, Math.max(1000 * (failure ? 3 : current.hasNews ? 0.1 : seconds), current.hasNews ? 0 : 2 * (Date.now() - began)));
 }
 
 function show(content, failure) {
@@ -101,9 +132,19 @@ function show(content, failure) {
 }
 
 document.getElementById("skip").onclick = () => main.focus();
+box.form.onsubmit = (event) => {
+  event.preventDefault();
+  go(withQuery("#/search", { q: box.value.trim() }));
+};
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input, textarea, select, dialog *")) return;
+  event.preventDefault();
+  box.select();
+});
 addEventListener("hashchange", navigate);
 addEventListener("changed", () => {
   visit.page.picked.clear();
+  visit.page.changes++;
   draw();
 });
 navigate();

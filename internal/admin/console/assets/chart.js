@@ -42,5 +42,20 @@ export function chart(points, series) {
     h("div.times", h("span", clock(points[0].at)), h("span", `${clock(points.at(-1).at)} UTC`)));
 }
 
-/** @param {Series[]} series */
-export const legend = (series) => series.map(({ label, tone }, i) => h(i ? "span.key.second" : "span.key", { class: tone }, label));
+/**
+ * A bar for each item. One with a tone stands out, and has a mark too, for those who see no colours.
+ * @param {{label: string, value: number, text: string, tone?: string, href: string}[]} items
+ */
+export function bars(items) {
+  const top = ceiling(items.map(({ value }) => ({ size: Math.abs(value) })), [{ name: "size" }]);
+  const bar = ({ label, value, text, tone, href }) => h("a", { href, class: tone ?? "info", title: `${label}: ${text}`, "aria-label": `${label}: ${text}`, tabindex: !tone && -1 },
+    tone && h("b", value ? "!" : "×"), h(value < 0 ? "span.negative" : "span", { share: Math.abs(value) / top }));
+  return h("div.chart.tall", h("div.scale", [top, top / 2, 0].map((n) => h("span", compact(n)))), h("div.bars", items.map(bar)),
+    h("div.times", h("span", items[0].label), items.length > 1 && h("span", items.at(-1).label)));
+}
+
+/**
+ * @param {Series[]} series
+ * @param {string} [mark] block, for series that are no lines
+ */
+export const legend = (series, mark) => series.map(({ label, tone }, i) => h(`span.key.${mark ?? (i ? "second" : "first")}`, { class: tone }, label));

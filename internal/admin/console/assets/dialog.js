@@ -1,7 +1,10 @@
 // Makes changes, and says how they went.
 
+import { newAct } from "./api.js";
 import { h, update } from "./dom.js";
-import { banner, button } from "./parts.js";
+import { banner, button, progress } from "./parts.js";
+
+/** @typedef {(values: Object<string, string>, send: import("./api.js").Send) => Promise<string>} Answer returns what it did */
 
 let noticeTimer;
 
@@ -13,11 +16,30 @@ function done(text) {
   dispatchEvent(new Event("changed"));
 }
 
+/** With no answer, or a 503, nobody can say that it did not work. */
+const isInDoubt = (error) => "status" in error && (error.status ?? 503) >= 502;
+
+const trouble = (error) => banner("bad", error.message, isInDoubt(error) && " It may or may not have been done. It is safe to try again, and is done at most once.");
+
+// The second click of a double click, and a key that is held down, would press whatever the first has put in its place.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && (event.preventDefault(), event.stopPropagation()), true);
+addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && !event.target.matches("textarea") && event.preventDefault(), true);
+
+const underWay = new Set();
+
 /**
- * Makes a change that needs no question.
- * @param {() => Promise<string>} change returns what it did
+ * A button that makes a change with no question. If that fails, it offers to try the same again.
+ * @param {string} label
+ * @param {string} title names the change, and what it is to
+ * @param {Answer} change
  */
-export const perform = (change) => change().then(done, (error) => done(`That did not work: ${error.message}`));
+export const actButton = (label, title, change) => button(label, async () => {
+  if (underWay.has(title)) return;
+  const send = newAct();
+  underWay.add(title);
+  await change({}, send).then(done, (error) => fill(openDialog(), { title, answers: { "Try again": change } }, send, error));
+  underWay.delete(title);
+});
 
 /**
  * @typedef {object} Field
@@ -29,43 +51,93 @@ export const perform = (change) => change().then(done, (error) => done(`That did
  * @property {boolean} [half] it shares its line with another
  */
 
+/**
+ * @typedef {object} Question
+ * @property {string} title
+ * @property {any} [text]
+ * @property {Field[]} [fields] their other properties are attributes
+ * @property {Object<string, Answer>} [answers] by their buttons' labels; the last is the main one
+ * @property {boolean} [danger] it cannot be undone
+ * @property {() => Promise<number|undefined>} [share] says how far the change has come
+ */
+
+/** The field that says why. */
+export const note = { name: "note", label: "Note, for the audit", maxlength: 500 };
+
 /** Returns the values that differ from those that a form began with, so that an edit undoes nobody else's. */
 export const changedValues = (fields, values) =>
   Object.fromEntries(fields.filter((f) => values[f.name].trim() !== String(f.value ?? "").trim()).map((f) => [f.name, values[f.name].trim()]));
 
+const isAsking = () => Boolean(document.querySelector("dialog[open]"));
+
 /**
  * Asks first, and stays open with the reason if the change is refused.
- * @param {object} question
- * @param {string} question.title
- * @param {any} [question.text]
- * @param {Field[]} [question.fields] their other properties are attributes
- * @param {Object<string, (values: object) => Promise<string>>} question.answers by their buttons' labels; the last is the main one
- * @param {boolean} [question.danger] it cannot be undone
+ * @param {Question} question
  */
-export function ask({ title, text, fields = [], answers, danger }) {
-  const problem = h("div", { role: "alert" });
+export function ask(question) {
+  if (!isAsking()) fill(openDialog(), question, newAct());
+}
+
+/**
+ * Does something that may take long, in a dialog that can cancel it. What it returns, if anything, is then asked.
+ * @param {string} title
+ * @param {(signal: AbortSignal, report: (text: string) => void) => Promise<Question|void>} work
+ */
+export async function askAfter(title, work) {
+  if (isAsking()) return;
+  const [dialog, controller, status] = [openDialog(), new AbortController(), h("p.muted", { role: "status" })];
+  dialog.addEventListener("close", () => controller.abort());
+  fill(dialog, { title, text: [progress(), status] });
+  const question = await work(controller.signal, (text) => update(status, text)).catch((error) => ({ title, text: banner("bad", error.message) }));
+  if (!question) dialog.close();
+  else if (dialog.open) fill(dialog, question, newAct());
+}
+
+function openDialog() {
+  const dialog = document.body.appendChild(h("dialog", { "aria-labelledby": "question" }));
+  dialog.onclose = () => dialog.remove();
+  dialog.showModal();
+  return dialog;
+}
+
+/** @param {Question} question */
+function fill(dialog, { title, text, fields = [], answers = {}, danger, share }, send, failed) {
+  const status = h("div.stack", { role: "alert" }, failed && trouble(failed));
   const labels = Object.keys(answers).reverse(); // Enter presses the first button
+  let working = false;
+  const follow = async () => {
+    for (; working && share; await new Promise((wake) => setTimeout(wake, 500))) {
+      const part = await share().catch(() => undefined);
+      if (working) update(status, progress(part), h("p.muted", "Working. It goes on if you close this."));
+    }
+  };
   const onsubmit = async (event) => {
     event.preventDefault();
+    if (working) return;
     const values = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.replaceAll("\r\n", "\n")]));
+    working = true;
     for (const b of buttons) b.disabled = true;
-    update(problem, h("p.muted", "Working…"));
+    update(leave, "Close"); // as it no longer cancels anything
+    update(status, h("p.muted", "Working…"));
+    follow();
     try {
-      done(await answers[event.submitter.value](values));
+      const outcome = await answers[event.submitter.value](values, send);
+      if (outcome) done(outcome);
       dialog.close();
     } catch (error) {
-      if (!dialog.open) done(`That did not work: ${error.message}`);
-      update(problem, banner("bad", error.message));
+      if (!dialog.open) done(`${title} ${trouble(error).textContent}`);
+      update(status, trouble(error));
       for (const b of buttons) b.disabled = false;
       (form.elements[fields[0]?.name] ?? event.submitter).focus();
     }
+    working = false;
   };
   const buttons = labels.map((label, i) => h(i ? "button" : "button.primary", { value: label, class: danger && "danger" }, label));
-  const form = h("form.stack", { onsubmit }, h("h2", { id: "question" }, title), text && h("div.stack", text), fields.length > 0 && h("div.fields", fields.map(field)), problem,
-    h("div.actions", buttons, button("Cancel", () => dialog.close(), { autofocus: danger && !fields.length })));
-  const dialog = document.body.appendChild(h("dialog", { "aria-labelledby": "question" }, form));
-  dialog.onclose = () => dialog.remove();
-  dialog.showModal();
+  const leave = button(labels.length || !send ? "Cancel" : "Close", () => dialog.close());
+  const form = h("form.stack", { onsubmit }, h("h2", { id: "question" }, title), text && h("div.stack", text), fields.length > 0 && h("div.fields", fields.map(field)), status,
+    h("div.actions", buttons, leave));
+  dialog.replaceChildren(form);
+  (form.elements[fields[0]?.name] ?? (danger ? leave : buttons[0] ?? leave)).focus();
 }
 
 function field({ label, half, ...control }) {

@@ -1,8 +1,8 @@
 // The live trace of jobs.
 
-import { open, withQuery } from "./api.js";
+import { linesOf, open, withQuery } from "./api.js";
 import { h } from "./dom.js";
-import { clock, excerpt } from "./format.js";
+import { clock, excerpt, plural } from "./format.js";
 import { jobPath } from "./operations.js";
 import { banner, button, card, heading, link, pill, search, table } from "./parts.js";
 
@@ -10,15 +10,12 @@ const keptEvents = 200;
 
 /** Reads events into page.kept until the page is left. */
 async function follow({ kept, query: { queue, handler }, left }) {
-  for (let serial = 0; !left.aborted; await new Promise((wake) => setTimeout(wake, 2000))) {
+  for (; !left.aborted; await new Promise((wake) => setTimeout(wake, 2000))) {
     try {
-      const reader = (await open(`GET ${withQuery("/events", { queue, handler })}`, undefined, { signal: left })).body.pipeThrough(new TextDecoderStream()).getReader();
+      const response = await open(`GET ${withQuery("/events", { queue, handler })}`, undefined, { signal: left });
       Object.assign(kept, { live: true, failure: null });
-      for (let part, rest = ""; !(part = await reader.read()).done; ) {
-        const lines = (rest + part.value).split("\n");
-        rest = lines.pop();
-        const fresh = lines.slice(-keptEvents).map((line) => ({ ...JSON.parse(line), serial: serial++ }));
-        if (!kept.frozen) kept.events = [...fresh.reverse(), ...kept.events].slice(0, keptEvents);
+      for await (const line of linesOf(response)) {
+        if (kept.events.unshift({ ...JSON.parse(line), serial: kept.count++ }) > keptEvents) kept.events.pop();
       }
     } catch (error) {
       kept.failure = error.message;
@@ -30,21 +27,22 @@ async function follow({ kept, query: { queue, handler }, left }) {
 export function eventsPage(page) {
   const { kept } = page;
   if (!kept.events) {
-    kept.events = [];
+    Object.assign(kept, { events: [], count: 0 });
     follow(page);
   }
   const freeze = () => {
-    kept.frozen = !kept.frozen;
+    kept.frozen = !kept.frozen && { events: [...kept.events], count: kept.count };
     page.redraw();
   };
   return [
     heading("Live trace", pill(kept.frozen ? "frozen" : kept.live ? "active" : "connecting"), button(kept.frozen ? "Go on" : "Freeze", freeze)),
     kept.failure && banner("bad", kept.failure),
-    card({ title: `The latest ${keptEvents} events`, actions: search(page, { queue: "Queue", handler: "Handler" }, "Filter") }, table(kept.events, [
-      ["Time, UTC", (e) => clock(e.at)], ["Event", (e) => pill(e.event)], ["Queue", (e) => e.queue], ["Job", (e) => link(`#${jobPath(e)}`, e.label ?? e.id)],
+    kept.frozen && banner("info", `The list is frozen. ${plural(kept.count - kept.frozen.count, "event has", "events have")} come since.`),
+    card({ title: `The latest ${keptEvents} events`, actions: search(page, { queue: "Queue", handler: "Handler" }, "Filter") }, table((kept.frozen || kept).events, [
+      ["Time, UTC", (e) => clock(e.at)], ["Event", (e) => pill(e.event)], ["Queue", (e) => e.queue], ["Job", (e) => link(`#${jobPath(e)}`, e.label ?? e.id), "wide"],
       ["Details", (e) => [
         e.attempt && `Attempt ${e.attempt} on ${e.worker}${e.seconds ? `, ${Number(e.seconds).toFixed(3)} s` : ""}`, e.error && h("div.toned.bad", excerpt(e.error, 200)),
       ], "wide"],
-    ], "Nothing has happened since this page was opened.", (e) => e.serial)),
+    ], kept.frozen ? "None had come when it was frozen." : kept.live ? "Nothing has happened since this page was opened." : "None has come yet.", (e) => e.serial)),
   ];
 }

@@ -33,9 +33,9 @@ export const clock = (text) => new Date(text).toISOString().slice(11, 19);
 /** Says how long ago or ahead a time is, with the time itself as a tip. */
 export function ago(text) {
   if (!text) return "–";
-  const seconds = (new Date(text) - Date.now()) / 1000;
-  const [unit, size] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, size]) => Math.abs(seconds) >= size) ?? ["second", 1];
-  return h("time", { datetime: text, title: moment(text) }, Math.abs(seconds) < 2 ? "now" : relative.format(Math.trunc(seconds / size), unit));
+  const ahead = (new Date(text) - Date.now()) / 1000;
+  const [unit, size] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, size]) => Math.abs(ahead) >= size) ?? ["second", 1];
+  return h("time", { datetime: text, title: moment(text) }, Math.abs(ahead) < 2 ? "now" : relative.format(Math.trunc(ahead / size), unit));
 }
 
 /** Writes sorted numbers as 0–3, 7. */
@@ -43,3 +43,11 @@ export const ranges = (numbers) =>
   numbers.map((n, i) => (numbers[i - 1] !== n - 1 ? `, ${n}` : numbers[i + 1] !== n + 1 ? `–${n}` : "")).join("").slice(2);
 
 export const excerpt = (text = "", most = 300) => (text.length > most ? `${text.slice(0, most)}…` : text);
+
+/** Groups the digits of an exact decimal, and rounds nothing. */
+export const grouped = (text) => text.replace(/^-?\d+/, (digits) => digits.replace(/\B(?=(\d{3})+$)/g, ","));
+
+export const seconds = (n) => (n < 1 ? `${Math.round(1000 * n)} ms` : `${n < 100 ? Number(n.toPrecision(3)) : number(n)} s`);
+
+/** A time as the clocks of a zone have it, like 2026-03-01 00:00. */
+export const inZone = (text, timeZone) => new Date(text).toLocaleString("sv", { timeZone, dateStyle: "short", timeStyle: "short" });

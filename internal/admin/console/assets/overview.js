@@ -4,7 +4,7 @@ import { get, me, path, seesAny } from "./api.js";
 import { plot } from "./chart.js";
 import { h } from "./dom.js";
 import { ago, ranges } from "./format.js";
-import { banner, card, code, empty, heading, link, pill, table, tile } from "./parts.js";
+import { banner, card, code, empty, heading, link, pill, problem, table, tile } from "./parts.js";
 import { holdBanner, queueTable } from "./queues.js";
 import { problems } from "./workflow.js";
 
@@ -17,7 +17,8 @@ export async function overviewPage(page) {
   const order = (w) => ["stuck", "unknown"].includes(w.state) ? 0 : 1;
   return [
     heading("Overview"),
-    nodes.filter((n) => n.missing).map((n) => banner("bad", "Node ", link("#/nodes", n.name), " is missing. It was last heard of ", ago(n.as_of), ".")),
+    nodes.filter((n) => n.missing).map((n) =>
+      problem("bad", [`Node ${n.name} is missing. It was last heard of `, ago(n.as_of), "."], "Others take over its work. Start it again, or check its --gossip address.", link("#/nodes", "See the nodes"))),
     queues && holdBanner(queues),
     workflows.length ? h("div.grid", await Promise.all(workflows.toSorted((a, b) => order(a) - order(b)).map(workflowCard)))
       : seesAny("workflows") && card("Workflows", empty("No workflow is running. To add one, give its file to ", code("weir serve"), ".")),
@@ -33,7 +34,7 @@ async function workflowCard(w) {
       w.as_of && h("span.muted.end", w.totals.last_batch ? [`Batch ${w.totals.last_batch}, `, ago(w.totals.last_batch_at)] : "No batch yet")),
     w.as_of && [
       h("div.tiles", tile("Records/s", w.rate), tile("Backlog", w.backlog, { href: `#${base}/partitions` }),
-        tile("Open rejects", w.totals.open_rejects, { href: `#${base}/rejects`, tone: "warn" }), tile("Rows written", w.totals.written, { href: `#${base}/batches` })),
+        tile("Open rejects", w.totals.open_rejects, { href: `#${base}/rejects`, tone: "warn" }), tile("Rows written", w.totals.written, { href: `#${base}/rows` })),
       plot(points, [{ name: "processed", label: "processed a second", tone: "info" }]),
     ],
     problems(w));
@@ -41,13 +42,13 @@ async function workflowCard(w) {
 
 export async function nodesPage() {
   const { nodes } = await get("/nodes");
-  const work = (w) => h("div", link(path`#/workflows/${w.name}/partitions`, w.name),
-    h("span.muted", " ", [w.collecting && "collects", w.partitions && `partitions ${ranges(w.partitions)}`].filter(Boolean).join("; ") || "stands by"));
+  const work = (n) => (w) => h("div", link(path`#/workflows/${w.name}/partitions`, w.name),
+    !n.missing && h("span.muted", " ", [w.collecting && "collects", w.partitions && `partitions ${ranges(w.partitions)}`].filter(Boolean).join("; ") || "stands by"));
   return [heading("Nodes"), h("section.card", table(nodes, [
-    ["Node", (n) => [h("b", n.name), n.name === me.node && h("span.muted", " (this one)")]],
-    ["State", (n) => pill(n.missing ? "missing" : "up")],
+    ["Node", (n) => [h("b", n.name), n.name === me.node && h("span.muted", " (this one)")], "text"],
+    ["State", (n) => pill(n.missing ? "missing" : n.stopped ? "stopped" : "up")],
     ["Role", (n) => [n.role, n.node_type && h("span.muted", `, ${n.node_type}`)]],
-    ["Workflows", (n) => n.workflows?.map(work) ?? "–"],
+    ["Workflows", (n) => n.workflows?.map(work(n)) ?? "–"],
     ["Queues", (n) => n.queues?.join(", ") ?? "–", "wide"],
     ["API", (n) => code(n.api ?? "–")],
     ["Last heard", (n) => ago(n.as_of)],

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { ago, compact, number, plural, ranges } from "./format.js";
-import { card, pill, table } from "./parts.js";
+import { banner, card, pill, table } from "./parts.js";
 import { workflowPage } from "./workflow.js";
 
 export const partitionsPage = workflowPage("Partitions", (page, base, w) => {
@@ -15,7 +15,7 @@ export const partitionsPage = workflowPage("Partitions", (page, base, w) => {
     h("div.grid", workers.map((n) => workerCard(n, w)), unowned.length > 0 && card("No worker", h("ul.partitions", unowned.map((p) => cell(p, w, "bad"))))),
     h("div.grid",
       card("Collectors", table(w.nodes.filter((n) => n.role === "collector"), [
-        ["Node", (n) => n.name], ["State", (n) => pill(n.trouble ? "failing" : stateOf(n))],
+        ["Node", (n) => n.name], ["State", (n) => [pill(stateOf(n)), n.trouble && h("div.toned.bad", n.trouble)], "wide"],
       ], "No collector is watching. Batches begin when one is run.")),
       card("Recent rebalances", table(w.rebalances, [
         ["When", (m) => ago(m.at)], ["Partitions", (m) => ranges(m.partitions)], ["From", (m) => m.from], ["To", (m) => m.to],
@@ -23,12 +23,13 @@ export const partitionsPage = workflowPage("Partitions", (page, base, w) => {
   ];
 });
 
-const stateOf = (n) => (!n.heard ? "no gossip" : n.restores ? "restoring" : n.active ? "active" : "standby");
+const stateOf = (n) => (n.trouble ? "failing" : !n.heard ? "no gossip" : n.restores ? "restoring" : n.active ? "active" : "standby");
 
 function workerCard(n, w) {
   const owned = n.partitions ?? [];
   const warming = Object.keys(n.restores ?? {}).map(Number).filter((p) => !owned.includes(p));
   return card({ title: n.name, beside: [pill(stateOf(n)), h("span.muted", [n.node_type, plural(owned.length, "partition"), `${number(n.lag)} waiting`].filter(Boolean).join(" · "))] },
+    n.trouble && banner("bad", n.trouble),
     h("ul.partitions", owned.map((p) => cell(p, w, "info", n.restores?.[p])), warming.map((p) => cell(p, w, "", n.restores[p]))),
     n.standby && h("p.muted", `Keeps warm: ${ranges(n.standby)}`));
 }

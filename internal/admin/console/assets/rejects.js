@@ -1,85 +1,113 @@
 // Rejects by reason, and what can be done about them.
 
-import { call, get, getPage, isWorkflowAdmin } from "./api.js";
-import { ask } from "./dialog.js";
+import { call, get, isWorkflowAdmin, withQuery } from "./api.js";
+import { ask, askAfter, note } from "./dialog.js";
 import { h } from "./dom.js";
+import { allPages, downloadButton } from "./download.js";
+import { rejectedFilesCard } from "./files.js";
 import { ago, excerpt, number, plural } from "./format.js";
-import { banner, button, card, code, count, link, pager, picker, pill, search, table } from "./parts.js";
-import { workflowPage } from "./workflow.js";
-
-const note = { name: "note", label: "Note, for the audit" };
+import { list, listing } from "./lists.js";
+import { banner, button, card, code, count, link, picker, pill, search, selection, table } from "./parts.js";
+import { placeLink } from "./records.js";
+import { batchLink, workflowPage } from "./workflow.js";
 
 const place = (r) => (r.file ? r.file + (r.line ? `:${r.line}` : "") : "an aggregate's row");
 
 const unsettled = (r) => r.state === "open" || r.state === "corrected";
 
 export const rejectsPage = workflowPage("Rejects", async (page, base, w) => {
-  const { group, reason, file, batch, branch, settled, from } = page.query;
-  const [groups, list, files, { actions }] = await Promise.all([
-    get(`${base}/rejects/groups`),
-    getPage(`${base}/rejects`, { group, reason, file, batch, branch, settled, from, latest_first: true }, "rejects").catch((error) => ({ rejects: [], error })),
-    w.totals.rejected_files > 0 && get(`${base}/rejects/files`, { limit: 20, from: page.query.files_from }),
-    get(`${base}/actions`, { limit: 10 }),
+  const { id, group, reason, text, file, batch, branch, settled, from, files_from } = page.query;
+  const query = { id, group, reason, text, file, batch, branch, settled, latest_first: true };
+  const [groups, rejects, files, { actions }] = await Promise.all([
+    get(`${base}/rejects/groups`), list(page, `${base}/rejects`, { ...query, from }, "rejects"),
+    list(page, `${base}/rejects/files`, { limit: 20, from: files_from }, "rejects"), get(`${base}/actions`, { limit: 10 }),
   ]);
-  if (groups.counting) setTimeout(() => page.left.aborted || page.redraw());
+  if (groups.counting) page.soon();
+  const only = (g) => page.href({ group: g.group, id: "", from: "" });
   return [
-    files && card("Files that could not be read", h("p.muted", "None of their records count. Every batch tries them again, so put right the file or the workflow."),
-      table(files.rejects, [["File", (r) => code(place(r)), "wide"], ["Reason", (r) => r.reason, "wide"]], "None."), pager(page, files.next, "files_from")),
-    card({ title: "Open rejects by reason", beside: groups.counting && pill("counting") }, table(groups.groups, [
-      ["Rejects", (g) => count(g.rejects, page.href({ group: g.group, from: "" })), "number"],
-      ["Reason", (g) => [link(page.href({ group: g.group, from: "" }), g.group), g.example !== g.group && h("div.muted", excerpt(g.example))], "wide"],
-      ["Last in", (g) => link(`#${base}/batches/${g.last_batch}`, `batch ${g.last_batch}`)],
-      isWorkflowAdmin(w.workflow) && ["", (g) => h("div.actions", settlers(base, { group: g.group }, `all rejects with this reason, ${groups.counting ? "at least" : "now"} ${number(g.rejects)}`))],
-    ], "No reject is waiting.", (g) => g.group), groups.others > 0 && h("p.muted", `${plural(groups.others, "more reject")} with other reasons.`)),
-    listCard(page, base, w, list),
+    rejectedFilesCard(page, base, w, files),
+    card({ title: "Open rejects by reason", beside: groups.counting ? pill("counting") : h("span.muted", `${number(groups.groups.reduce((sum, g) => sum + g.rejects, groups.others))} in all`) }, table(groups.groups, [
+      [groups.counting ? "At least" : "Rejects", (g) => count(g.rejects, only(g)), "number"],
+      ["Reason", (g) => [link(only(g), g.group), g.example !== g.group && h("div.muted", excerpt(g.example))], "wide"],
+      ["Last in", (g) => batchLink(base, g.last_batch, `batch ${g.last_batch}`)],
+      isWorkflowAdmin(w.workflow) && ["", (g) => h("div.actions", settlers(base, { group: g.group }))],
+    ], groups.counting ? "Counting…" : "No reject is waiting.", (g) => g.group), groups.others > 0 && h("p.muted", `${plural(groups.others, "more reject")} with other reasons.`)),
+    listCard(page, base, w, rejects, query),
     actions.length > 0 && card("Latest actions", table(actions, [
-      ["When", (a) => ago(a.at)], ["Action", (a) => pill(a.kind)], ["Rejects", (a) => count(a.rejects), "number"], ["By", (a) => a.by ?? "–"], ["Note", (a) => a.note ?? "", "wide"],
+      ["When", (a) => ago(a.at)], ["Action", (a) => pill(a.kind)], ["On", (a) => objectOf(base, a), "text"], ["By", (a) => a.by ?? "–"], ["Note", (a) => a.note ?? "", "wide"],
     ])),
   ];
 });
 
-function listCard(page, base, w, { rejects, next, error }) {
-  const { group, settled } = page.query;
-  const ids = rejects.filter((r) => unsettled(r) && page.picked.has(r.id)).map((r) => r.id);
-  const toggle = link(page.href({ settled: settled ? "" : true, from: "" }), settled ? "Hide the settled ones" : "Show the settled ones too");
-  return card({ title: "Records", beside: toggle, actions: search(page, { reason: "Words in the reason", file: "File", batch: "Batch", ...(w.totals.branches && { branch: "Branch" }) }) },
-    group && banner("info", `Only: ${group} `, link(page.href({ group: "", from: "" }), "Show all")),
-    ids.length > 0 && h("div.actions", h("b", `${ids.length} selected`), settlers(base, { ids }, plural(ids.length, "reject"))),
-    error ? banner("bad", error.message) : table(rejects, [
-      isWorkflowAdmin(w.workflow) && picker(page, rejects, (r) => r.id),
-      ["Where", (r) => [code(place(r)), r.branch && h("div", `branch ${r.branch}`), h("div.muted", r.id)], "wide"],
-      ["Record and reason", (r) => [h("div.code", excerpt(r.corrected ?? r.raw)), h("div.muted", excerpt(r.reason))], "wide"],
-      ["State", (r) => [pill(r.state), r.replayed_in && h("div", link(`#${base}/batches/${r.replayed_in}`, `in batch ${r.replayed_in}`))]],
-      isWorkflowAdmin(w.workflow) && ["", (r) => unsettled(r) && h("div.actions", button("Edit…", () => edit(base, r)))],
-    ], next ? "None so far. The next page searches on." : "No reject matches.", (r) => r.id), pager(page, next));
+/** Names what an action was done to. */
+function objectOf(base, { kind, names = [], rejects, files, batch }) {
+  if (kind === "correction") return batchLink(base, batch, `batch ${batch}`);
+  if (!rejects) return names.join(", ") || (files && plural(files, "file"));
+  const links = names.map((id, i) => [i ? ", " : ": ", link(withQuery(`#${base}/rejects`, { id, settled: true }), id)]);
+  return [plural(rejects, "reject"), links, names.length > 0 && rejects > names.length && ", …"];
 }
 
-async function replay(base, filter) {
-  const { rejects, summary } = await call(`POST ${base}/rejects/replay`, filter);
+export const rejectsDownload = (base, query) => downloadButton("rejects", allPages(`${base}/rejects`, query, "rejects"),
+  ({ id, file, line, batch, branch, state, reason, raw, corrected }) => ({ id, file, line, batch, branch, state, reason, record: raw, corrected }));
+
+/** @param {any} [ticks] a column of tick boxes */
+export const rejectTable = (base, w, rejects, ticks) => table(rejects, [
+  ticks,
+  ["Where", (r) => [r.file ? placeLink(base, r) : place(r), r.branch && h("div", `branch ${r.branch}`), h("div.muted", r.id)], "text"],
+  ["Record and reason", (r) => [
+    h("div.code", excerpt(r.raw)), h("div.muted", excerpt(r.reason)), r.corrected && h("div", h("span.muted", "Corrected to "), code(excerpt(r.corrected))),
+  ], "wide"],
+  ["State", (r) => [pill(r.state), r.replayed_in && h("div", batchLink(base, r.replayed_in, `in batch ${r.replayed_in}`))]],
+  isWorkflowAdmin(w.workflow) && ["", (r) => unsettled(r) && h("div.actions", button("Edit…", () => edit(base, r)))],
+], "", (r) => r.id);
+
+function listCard(page, base, w, found, query) {
+  const { id, group, settled } = query;
+  const open = found.items.filter(unsettled);
+  const toggle = link(page.href({ settled: settled ? "" : true, from: "" }), settled ? "Hide the settled ones" : "Show the settled ones too");
+  const labels = { text: "Words in the record", reason: "Words in the reason", file: "File", batch: "Batch", ...(w.totals.branches && { branch: "Branch" }) };
+  return card({ title: "Records", beside: toggle, actions: rejectsDownload(base, query) }, search(page, labels),
+    (group || id) && banner("info", `Only: ${group ?? id} `, link(page.href({ group: "", id: "", from: "" }), "Show all")),
+    selection(page, open, (r) => r.id, (picked) => settlers(base, { ids: picked.map((r) => r.id) })),
+    listing(page, found, (rejects) => rejectTable(base, w, rejects, isWorkflowAdmin(w.workflow) && picker(page, open, (r) => r.id)), "No reject matches."));
+}
+
+async function replay(base, send, filter) {
+  const { rejects, summary } = await send(`POST ${base}/rejects/replay`, filter);
   const again = summary.rejected + (summary.rejected_rows ?? 0);
   return `Replayed ${plural(rejects, "reject")}: ${summary.accepted} accepted, ${summary.duplicates} duplicates, ${summary.filtered} filtered, ${again} rejected again.`;
 }
 
-const settlers = (base, filter, which) => [
-  button("Replay…", () => ask({
-    title: `Replay ${which}?`, text: "Each goes through the workflow again, exactly once. One that fails again is a new reject.", fields: [note],
-    answers: { Replay: (values) => replay(base, { ...filter, ...values }) },
-  })),
-  button("Write off…", () => ask({
-    title: `Write off ${which}?`, text: "They will never be counted. This cannot be undone.", fields: [note], danger: true,
-    answers: { "Write off": async (values) => `Wrote off ${plural((await call(`POST ${base}/rejects/write-off`, { ...filter, ...values })).rejects, "reject")}.` },
-  }), { class: "danger" }),
-];
+/** The buttons that settle some rejects. Those that a reason picks are counted first, and any that come later are spared. */
+function settlers(base, filter) {
+  const settler = (verb, question, act) => button(`${verb}…`, () => askAfter("Counting the rejects", async (signal) => {
+    const { rejects, through_batch } = filter.ids ? { rejects: filter.ids.length } : await call(`POST ${base}/rejects/write-off`, { ...filter, dry_run: true }, { signal });
+    if (!rejects) return { title: "None of those is waiting in a batch that has finished" };
+    return {
+      ...question, title: `${verb} ${plural(rejects, "reject")}?`, fields: [note],
+      text: [filter.group && code(filter.group), h("p", question.text, filter.group && " Any that come after this count are left as they are.")],
+      answers: { [verb]: (values, send) => act(send, { ...filter, ...values, through_batch }) },
+    };
+  }), { class: question.danger && "danger" });
+  return [
+    settler("Replay", { text: "Each goes through the workflow again, exactly once. One that fails again is a new reject." }, (send, body) => replay(base, send, body)),
+    settler("Write off", { text: "They will never be counted. This cannot be undone.", danger: true },
+      async (send, body) => `Wrote off ${plural((await send(`POST ${base}/rejects/write-off`, body)).rejects, "reject")}.`),
+  ];
+}
 
 function edit(base, r) {
-  const correct = ({ text, note }) => call(`POST ${base}/rejects/correct`, { texts: { [r.id]: text }, note });
+  const correct = ({ text, note }, send) => send(`POST ${base}/rejects/correct`, { texts: { [r.id]: text }, note });
   ask({
     title: `Correct ${place(r)}`,
-    text: [banner("warn", r.reason), r.raw_base64 && banner("warn", "This record is not UTF-8. Replace each \uFFFD with the letter that it stands for.")],
+    text: [
+      banner("warn", r.reason), r.corrected && h("p", h("span.muted", "It came as "), code(excerpt(r.raw, 1000))),
+      r.raw_base64 && banner("warn", "This record is not UTF-8. Replace each \uFFFD with the letter that it stands for."),
+    ],
     fields: [{ name: "text", label: "The record, as its file should have had it", value: r.corrected ?? r.raw, rows: 5, required: true }, note],
     answers: {
-      Save: (values) => correct(values).then(() => "Saved. A replay will read the new text."),
-      "Save and replay": (values) => correct(values).then(() => replay(base, { ids: [r.id], note: values.note })),
+      Save: (values, send) => correct(values, send).then(() => "Saved. A replay will read the new text."),
+      "Save and replay": (values, send) => correct(values, send).then(() => replay(base, send, { ids: [r.id], note: values.note })),
     },
   });
 }

@@ -1,11 +1,11 @@
 // The schedules, and what can be done to one.
 
-import { call, get, isAdminEverywhere, isQueueAdmin, me, newKey, path } from "./api.js";
-import { ask, changedValues, perform } from "./dialog.js";
+import { get, isAdminEverywhere, isQueueAdmin, me, path } from "./api.js";
+import { actButton, ask, askAfter, changedValues } from "./dialog.js";
 import { h } from "./dom.js";
 import { ago, excerpt, moment } from "./format.js";
 import { readArgs } from "./operations.js";
-import { banner, button, card, code, facts, heading, link, pill, table } from "./parts.js";
+import { banner, button, card, code, facts, heading, link, pill, problem, table } from "./parts.js";
 import { describeMark, reason } from "./queues.js";
 import { changesTable } from "./settings.js";
 
@@ -23,7 +23,7 @@ export async function schedulesPage() {
   return [
     heading("Schedules", null, mayAdd && button("Add a schedule…", () => withQueues(add))),
     h("section.card", table(schedules, [
-      ["Schedule", (s) => [link(`#${addressOf(s)}`, h("b", s.name)), !s.created && h("div.muted", "from the queue file")]],
+      ["Schedule", (s) => [link(`#${addressOf(s)}`, h("b", s.name)), !s.created && h("div.muted", "from the queue file")], "text"],
       ["State", (s) => [statePill(s), s.paused && h("div.muted", describeMark(s.paused)), s.problem && h("div.toned.bad", excerpt(s.problem))], "wide"],
       ["Cron", (s) => [code(excerpt(s.cron, 40)), h("div.muted", s.zone)]], ["Queue", (s) => link(path`#/queues/${s.queue}`, s.queue)],
       ["Next", nextTick], ["Last job", lastJob, "wide"],
@@ -39,7 +39,7 @@ export async function schedulePage(page) {
     heading(s.name, statePill(s), runAndPause(s), s.created && isQueueAdmin(s.queue) && [
       button("Edit…", () => withQueues((queues) => edit(s, queues))), button("Delete…", () => remove(s), { class: "danger" }),
     ]),
-    s.paused && banner("warn", "Paused", describeMark(s.paused)), s.problem && banner("bad", s.problem),
+    s.paused && banner("warn", "Paused", describeMark(s.paused)), s.problem && problem("bad", s.problem, "It makes no jobs until that is put right.", link(path`#/queues/${s.queue}`, `See ${s.queue}`)),
     h("section.card", facts({
       Cron: code(s.cron), Zone: s.zone, Queue: link(path`#/queues/${s.queue}`, s.queue), Handler: s.handler, Label: s.label, Priority: s.priority ?? 0,
       Overlap: s.overlap, "Missed ticks": s.missed, Next: nextTick(s), "Last job": lastJob(s),
@@ -51,28 +51,25 @@ export async function schedulePage(page) {
 }
 
 function runAndPause(s) {
-  const resume = () => perform(() => call(`POST ${addressOf(s)}/resume`).then(() => `${s.name} is resumed.`));
-  return isQueueAdmin(s.queue) && [button("Run now…", () => run(s)), s.paused ? button("Resume", resume) : button("Pause…", () => pause(s))];
+  const resume = actButton("Resume", `Resume ${s.name}`, (_, send) => send(`POST ${addressOf(s)}/resume`).then(() => `${s.name} is resumed.`));
+  return isQueueAdmin(s.queue) && [button("Run now…", () => run(s)), s.paused ? resume : button("Pause…", () => pause(s))];
 }
 
-function run(s) {
-  const headers = { "Idempotency-Key": newKey() };
-  ask({
-    title: `Run ${s.name} now?`, text: `This adds its job to ${s.queue} once, and leaves its ticks as they are.`,
-    answers: { Run: async () => `Added job ${(await call(`POST ${addressOf(s)}/run`, undefined, { headers })).id} to ${s.queue}.` },
-  });
-}
+const run = (s) => ask({
+  title: `Run ${s.name} now?`, text: `This adds its job to ${s.queue} once, and leaves its ticks as they are.`,
+  answers: { Run: async (_, send) => `Added job ${(await send(`POST ${addressOf(s)}/run`)).id} to ${s.queue}.` },
+});
 
 const pause = (s) => ask({
   title: `Pause ${s.name}?`, text: "Its ticks pass with no job, and are not made up for. The jobs that it has made stay.", fields: [reason],
-  answers: { Pause: (values) => call(`POST ${addressOf(s)}/pause`, values).then(() => `${s.name} is paused.`) },
+  answers: { Pause: (values, send) => send(`POST ${addressOf(s)}/pause`, values).then(() => `${s.name} is paused.`) },
 });
 
 const remove = (s) => ask({
   title: `Delete ${s.name}?`, text: "The jobs that it has made stay. This cannot be undone.", danger: true,
   answers: {
-    Delete: async () => {
-      await call(`DELETE ${addressOf(s)}`);
+    Delete: async (_, send) => {
+      await send(`DELETE ${addressOf(s)}`);
       location.hash = "#/schedules";
       return `${s.name} is deleted.`;
     },
@@ -80,9 +77,8 @@ const remove = (s) => ask({
 });
 
 /** Opens a form with the queues that may be chosen. The standard one is last, as it needs a handler too. */
-const withQueues = (form) => get("/queues").then(
-  ({ queues }) => document.querySelector("dialog") || form(queues.map((q) => q.name).filter(isQueueAdmin).sort((a, b) => (a === "standard") - (b === "standard"))),
-  (error) => perform(() => Promise.reject(error)));
+const withQueues = (formFor) => askAfter("Finding the queues", async (signal) =>
+  formFor((await get("/queues", {}, signal)).queues.map((q) => q.name).filter(isQueueAdmin).sort((a, b) => (a === "standard") - (b === "standard"))));
 
 const fieldsOf = (s, queues) => [
   { name: "cron", label: "Cron", value: s.cron, required: true, placeholder: "30 1 * * *, or @every 10m" }, { name: "zone", label: "Zone", value: s.zone, placeholder: "UTC" },
@@ -101,25 +97,25 @@ const settingsOf = (texts) => Object.fromEntries(Object.entries(texts).map(([nam
 function add(queues) {
   const fields = fieldsOf({}, queues);
   const sent = new Set(); // a name that this form has sent may be in use by its own doing
-  const save = async (values) => {
+  const save = async (values, send) => {
     const name = values.name.trim();
     const settings = settingsOf(changedValues(fields, values));
     const existing = (await get("/schedules")).schedules.find((s) => s.name === name);
     if (existing && !(sent.has(name) && existing.created?.by === me.name)) throw new Error(`There is already a schedule ${name}. Choose another name, or edit that one.`);
     sent.add(name);
-    await call(`PUT ${addressOf({ name })}`, settings);
+    await send(`PUT ${addressOf({ name })}`, settings);
     return `${name} is added.`;
   };
-  ask({ title: "Add a schedule", fields: [{ name: "name", label: "Name", required: true }, ...fields], answers: { Add: save } });
+  return { title: "Add a schedule", fields: [{ name: "name", label: "Name", required: true }, ...fields], answers: { Add: save } };
 }
 
 function edit(s, queues) {
   const fields = fieldsOf(s, queues);
-  const save = async (values) => {
+  const save = async (values, send) => {
     const changed = changedValues(fields, values);
     if (!Object.keys(changed).length) return "Nothing is changed.";
-    await call(`PATCH ${addressOf(s)}`, settingsOf(changed));
+    await send(`PATCH ${addressOf(s)}`, settingsOf(changed));
     return `Changed in ${s.name}: ${Object.keys(changed).join(", ")}.`;
   };
-  ask({ title: `Edit ${s.name}`, fields, answers: { Save: save } });
+  return { title: `Edit ${s.name}`, fields, answers: { Save: save } };
 }

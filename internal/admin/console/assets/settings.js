@@ -1,6 +1,6 @@
 // A queue's settings, and the history of who changed what.
 
-import { call, get, isAdminEverywhere, isQueueAdmin, path } from "./api.js";
+import { get, isAdminEverywhere, isQueueAdmin, path } from "./api.js";
 import { ask, changedValues } from "./dialog.js";
 import { h } from "./dom.js";
 import { ago, durations, moment, plural } from "./format.js";
@@ -41,7 +41,7 @@ const fallback = (q) => (q.created ? "its default" : "the file's value");
 
 function edit(q) {
   const fields = fieldsOf(q);
-  const save = async (values) => {
+  const save = async (values, send) => {
     const changed = changedValues(fields, values);
     if (!Object.keys(changed).length) return "Nothing is changed.";
     const { initial, max, ...others } = changed;
@@ -50,7 +50,7 @@ function edit(q) {
       const ends = ["initial", "max"].map((name) => [name, values[name].trim()]).filter(([, text]) => text);
       settings.backoff = ends.length ? Object.fromEntries(ends) : null;
     }
-    await call(path`PATCH /queues/${q.name}`, settings);
+    await send(path`PATCH /queues/${q.name}`, settings);
     const now = fieldsOf(await get(path`/queues/${q.name}`)).filter((field) => field.name in changed);
     return `${q.name} now has: ${now.map((field) => `${field.label.toLowerCase()} ${field.value ?? "none"}`).join(", ")}.`;
   };
@@ -61,7 +61,7 @@ const editAsText = (q) => ask({
   title: `Change ${q.name}`,
   text: [q.given && facts({ [givenTitle(q)]: code(given(q)) }), `Settings that you leave out stay as they are, and null takes one back to ${fallback(q)}.`],
   fields: [{ name: "settings", label: "Settings to change, as in the queue file", rows: 4, required: true, placeholder: "pause_after: 20\nhistory: 30d" }],
-  answers: { Save: ({ settings }) => call(path`PATCH /queues/${q.name}`, settings).then(() => `${q.name} has those settings.`) },
+  answers: { Save: ({ settings }, send) => send(path`PATCH /queues/${q.name}`, settings).then(() => `${q.name} has those settings.`) },
 });
 
 const pastTenses = { add: "Added", edit: "Edited", hold: "Held", drop: "Deleted", transfer: "Transferred" };
