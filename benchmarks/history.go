@@ -91,9 +91,10 @@ func meanCost(runs []rig.Usage, figure func(rig.Usage) time.Duration) (sum time.
 
 // pastWork is a workflow's folder, with its state and all that it has published.
 type pastWork struct {
-	dir, weir     string
-	filesPerBatch int
-	files         int // so far
+	dir, weir, name string
+	file            func(number int) (name string, text []byte)
+	filesPerBatch   int
+	files           int // so far
 }
 
 func (p *pastWork) path(name string) string { return filepath.Join(p.dir, name) }
@@ -108,6 +109,7 @@ func historyFile(number int) (name string, text []byte) {
 
 // build runs the first and the last few batches. To run all would take hours, so those between are copies.
 func (p *pastWork) build(ctx context.Context, batches int) error {
+	p.name, p.file = "history", historyFile
 	err := errors.Join(os.RemoveAll(p.dir), os.MkdirAll(p.path("in"), 0o777),
 		os.WriteFile(p.path("workflow.yaml"), []byte(historySetting), 0o666))
 	for batch := 0; err == nil && batch < min(batches, shortHistory); batch++ {
@@ -160,13 +162,15 @@ func (p *pastWork) checkGuards(ctx context.Context) error {
 type copier struct {
 	*pastWork
 	plan    *plan.Plan
+	topics  plan.Topics
 	catalog *catalog.Catalog
 	txn     txlog.Txn
 
-	model       catalog.Batch
-	modelFile   catalog.File
-	modelKnown  catalog.KnownFile
-	modelOutput [][]byte
+	model        catalog.Batch
+	modelFile    catalog.File
+	modelKnown   catalog.KnownFile
+	modelOutput  [][]byte
+	modelStreams []txlog.Write // with the rest of their keys
 }
 
 func (p *pastWork) copyLatestBatch(ctx context.Context, copies int) (err error) {
@@ -176,13 +180,16 @@ func (p *pastWork) copyLatestBatch(ctx context.Context, copies int) (err error) 
 		return err
 	}
 	defer func() { err = errors.Join(err, log.Close()) }()
-	owner, err := log.Own(ctx, plan.TopicsOf("weir", "history").Catalog(), 0)
+	c := &copier{pastWork: p, topics: plan.TopicsOf("weir", p.name)}
+	owner, err := log.Own(ctx, c.topics.Catalog(), 0)
 	if err != nil {
 		return err
 	}
 	defer owner.Close()
-	c := &copier{pastWork: p}
 	if err := c.load(owner); err != nil {
+		return err
+	}
+	if err := c.loadStreams(ctx, log); err != nil {
 		return err
 	}
 	const batchesPerCommit = 100
@@ -264,6 +271,7 @@ func (c *copier) addBatch() error {
 	for i := range files {
 		files[i] = c.addFile(b.Number)
 	}
+	c.addStreams(&b)
 	l.AddBatch(&c.txn, &b, files)
 	manifest, err := json.MarshalIndent(b.ManifestWith(c.plan.Name, files), "", "  ")
 	return errors.Join(err, os.WriteFile(c.path(b.Manifest), append(manifest, '\n'), 0o666))
@@ -271,16 +279,18 @@ func (c *copier) addBatch() error {
 
 func (c *copier) addFile(batch uint64) *catalog.File {
 	c.files++
-	name, text := historyFile(c.files)
+	name, text := c.file(c.files)
 	content, _ := source.ReadContent(bytes.NewReader(text)) // memory can be read
 	file, known := c.modelFile, c.modelKnown
 	file.Name, file.Content = name, content
 	known.Name, known.Content, known.Batch, known.Opening = name, content, batch, nil
-	seed := xxh3.HashString(fmt.Sprint(historyHeader, file.Layout.OfFile)) // as the collector has it
+	seed := xxh3.HashString(fmt.Sprint(string(bytes.Fields(text)[0]), file.Layout.OfFile)) // as the collector has it
 	for _, row := range bytes.Fields(text)[1 : 1+catalog.OpeningRecords] {
 		known.Opening = append(known.Opening, xxh3.HashSeed(row, seed))
 	}
 	c.catalog.Known.Add(&c.txn, &known)
-	c.catalog.NoteName(&c.txn, name, c.plan.Collect.Sequence)
+	if sequence := c.plan.Collect.Sequence; sequence != nil {
+		c.catalog.NoteName(&c.txn, name, sequence)
+	}
 	return &file
 }

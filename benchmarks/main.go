@@ -29,6 +29,7 @@ var commands struct {
 	Files       filesCommand       `cmd:"" help:"Collect a folder of many small files, twice, and one very large file."`
 	History     historyCommand     `cmd:"" help:"Compare a tiny batch after many batches and files with one after few."`
 	Corrections correctionsCommand `cmd:"" help:"Compare corrections and explanations with the batches that they are of."`
+	Console     consoleCommand     `cmd:"" help:"Compare the console's pages for a large workflow with those for the examples."`
 	Databases   databasesCommand   `cmd:"" help:"Write a table of PostgreSQL and read one, beside psql."`
 	Chaos       chaosCommand       `cmd:"" help:"Put a cluster under load through faults, and check its output."`
 	QueueChaos  queueChaosCommand  `cmd:"" help:"Put a queue under load through rebalances and faults, and check what ran."`

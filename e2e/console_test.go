@@ -94,7 +94,7 @@ func TestAnOperatorPutsThingsRightInTheConsole(t *testing.T) {
 	b.press("q")
 	b.sees("Waiting 1")
 	b.press("Purge…")
-	b.sees("This cannot be undone.")
+	b.sees("Delete 1 job?", "This cannot be undone.")
 	b.do(chromedp.KeyEvent(kb.Enter)) // a question that cannot be undone starts on Cancel
 	b.press("Resume")
 	b.sees("Waiting 0", "Done 2")
@@ -122,6 +122,14 @@ func TestTheConsoleShowsAPartitionMoveAndANodeGoMissing(t *testing.T) {
 	b.sees("first · 2 partitions", second.in(status).Name+" "+first.in(status).Name)
 	b.press("Overview")
 	b.sees("Node " + second.in(status).Name + " is missing.")
+
+	third := h.worker("third", flags...)
+	h.untilEven(2, first, third)
+	stopped := third.in(h.status()).Name
+	third.stop()
+	b.press("Nodes")
+	b.sees(second.in(status).Name+" missing", stopped+" stopped", "calls partitions 0–1")
+	b.lacks("partitions 0 ", "partitions 1")
 }
 
 func TestTheConsoleShowsBranches(t *testing.T) {
@@ -135,7 +143,7 @@ func TestTheConsoleShowsBranches(t *testing.T) {
 
 	b.logIn(v.url, "t")
 	b.press("metering")
-	b.sees("Branch tokens when", "Got 11 Filtered 2 Rejected 1", "Branch storage", "Got 11 Filtered 9", "Balance", "Written 4")
+	b.sees("Branch tokens Got 11 Steps when", "or else reject Filtered 2 Rejected 1", "Branch storage Got 11", `"storage" Filtered 9`, "Balance", "Written 4")
 	b.press("Rejects")
 	b.sees("in/events-03.jsonl:1 branch tokens")
 	b.press("Sessions")

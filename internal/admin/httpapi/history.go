@@ -40,9 +40,10 @@ func (c Config) historyRoutes() []route {
 	}
 	difference := search("/difference", "What a back-out of some files, or with none a rerun, would change",
 		workOutDifference, "file", "batch", "since")
-	difference.role = auth.Admin
+	difference.pattern, difference.role = "POST "+workflowPath+"/difference", auth.Admin // as any dry run
 	return []route{
-		search("/rows", "Published rows, from the latest batch back", listRows, "text", "output", "batch", "from", "limit"),
+		search("/rows", "Published rows, from the latest batch back", listRows,
+			"text", "output", "batch", "from", "limit", "limit_each"),
 		search("/export", "An output's rows as they now stand", exportRows, "output"),
 		search("/explain", "The rows that match, each with its records", explainRows, "where", "output", "row"),
 		search("/find", "The input records that match, and what became of each", findRecords, "where", "text"),
@@ -62,10 +63,11 @@ func (r *request) search() correction.Query {
 
 func listRows(ctx context.Context, c correction.Config, r *request, s *stream) (_ correction.Coverage, err error) {
 	q := r.search()
-	var limitErr error
+	var limitErr, eachErr error
+	q.LimitEach, eachErr = r.number("limit_each", 0, 1, math.MaxInt32)
 	q.Batch, err = r.batch()
 	q.Limit, limitErr = r.number("limit", 0, 1, math.MaxInt32)
-	if err := cmp.Or(err, limitErr); err != nil {
+	if err := cmp.Or(err, limitErr, eachErr); err != nil {
 		return correction.Coverage{}, err
 	}
 	return correction.Rows(ctx, c, q, func(p *correction.Published) error { return s.send(Answer{Published: p}) })

@@ -69,6 +69,7 @@ func (a *answers) once(r *request, route route) (any, error) {
 		}
 		if kept.body != nil {
 			r.status = kept.status
+			r.w.Header().Set("Idempotent-Replayed", "true")
 			return kept.body, nil
 		}
 	}

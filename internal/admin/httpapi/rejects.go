@@ -29,6 +29,7 @@ func (c Config) rejectRoutes() []route {
 			pattern: "GET " + rejects + "/groups",
 			summary: "Unsettled rejects, counted by reason",
 			role:    observer,
+			query:   []string{"brief"},
 			out:     inspect.Groups{},
 			serve:   c.withReader(groups),
 		},
@@ -88,7 +89,11 @@ func maskRejects(mask inspect.Mask, page inspect.Rejects) inspect.Rejects {
 }
 
 func groups(r *request, in *inspect.Reader) (any, error) {
-	all, err := in.Groups(r.Context())
+	brief, err := r.flag("brief")
+	if err != nil {
+		return nil, err
+	}
+	all, err := in.Groups(r.Context(), brief)
 	for i, mask := 0, r.mask(in.Plan); i < len(all.Groups); i++ {
 		all.Groups[i].Example = mask.Reason(all.Groups[i].Example)
 	}

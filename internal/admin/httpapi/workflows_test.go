@@ -85,7 +85,7 @@ func TestRepairingAndFlushing(t *testing.T) {
 		s.call("GET /workflows/w/rejects/groups", `200 {"groups":\[{"group":"the row has[^}]*}\]`)
 		s.call("GET /workflows/w/rejects", `200 {"rejects":\[{[^}]*"id":"b1f1-6"[^}]*}\]`)
 		s.call("GET /workflows/w/actions",
-			`200 .*"written_off".*"replayed".*"corrected","rejects":1,"of_batches":\[1\],"by":"ana","note":"by phone"`)
+			`200 .*"written_off".*"replayed".*"corrected","rejects":1,"names":\["b1f1-\d"\],"of_batches":\[1\],"by":"ana","note":"by phone"`)
 		s.call("GET /workflows/w/duplicates", `200 .*"line":3,"raw":"1,call,1"`)
 		s.call("GET /workflows/w/sessions?key=1&key=call", `200 .*"name":"total","value":3,`)
 		s.call("GET /workflows/w/sessions?key=2", `200 {"sessions":\[\]}`)

@@ -55,8 +55,9 @@ func (b *batchGroups) merge(other *batchGroups) {
 	}
 }
 
-// Groups counts for a moment. It goes on from its last call, in the batches that have not changed since.
-func (r *Reader) Groups(ctx context.Context) (Groups, error) {
+// Groups counts for as long as a page may take, or if it is brief, for a moment.
+// It goes on from its last call, in the batches that have not changed since.
+func (r *Reader) Groups(ctx context.Context, brief bool) (Groups, error) {
 	rejects, err := r.view(ctx, r.Topics.Rejects())
 	if err != nil {
 		return Groups{}, err
@@ -65,7 +66,7 @@ func (r *Reader) Groups(ctx context.Context) (Groups, error) {
 	if err != nil {
 		return Groups{}, err
 	}
-	c := groupCounter{Reader: r, rejects: rejects, budget: pageBudget{items: 1, time: TimePerCount}}
+	c := groupCounter{Reader: r, rejects: rejects, budget: pageBudget{items: 1, brief: brief}}
 	all := batchGroups{groups: map[string]Group{}}
 	unpublished := &block{first: r.Catalog.Head.Published + 1, last: math.MaxUint64}
 	for _, b := range append(blocks, unpublished) {

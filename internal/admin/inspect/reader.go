@@ -4,7 +4,6 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,7 +19,7 @@ import (
 const timePerPage, bytesPerPage = 250 * time.Millisecond, 4 << 20
 
 // TimePerCount is how long a count takes before it first answers, so that there is soon something to show.
-const TimePerCount = 20 * time.Millisecond
+const TimePerCount = 10 * time.Millisecond
 
 func notFound(format string, args ...any) error {
 	return errs.Mark(fmt.Errorf(format, args...), errs.ErrMistake, errs.ErrNotFound)
@@ -96,7 +95,7 @@ func (r *Reader) Close() {
 type pageBudget struct {
 	items, entries, bytes int
 	began                 time.Time
-	time                  time.Duration // or 0 for timePerPage
+	brief                 bool // it has only TimePerCount
 }
 
 func (r *pageBudget) spend(bytes int) { r.items, r.bytes = r.items-1, r.bytes+bytes }
@@ -106,8 +105,13 @@ func (r *pageBudget) hasRoom() bool {
 	r.entries++
 	if r.entries == 1 {
 		r.began = time.Now()
-	} else if r.entries%entriesPerLook == 0 && time.Since(r.began) > cmp.Or(r.time, timePerPage) {
+	} else if r.entries%entriesPerLook == 0 && r.isOutOfTime() {
 		r.items = 0
 	}
 	return r.items > 0 && r.bytes < bytesPerPage
+}
+
+func (r *pageBudget) isOutOfTime() bool {
+	took := time.Since(r.began)
+	return took > timePerPage || (r.brief && took > TimePerCount)
 }

@@ -155,7 +155,7 @@ func advise(t *catalog.Timing, shared bool) Advice {
 	// The reading waits for partitions that are behind, so it is the limit only if they are not.
 	switch {
 	case whole < shortBatch:
-		return Advice{"unclear", "The batch took under a second, which is mostly what any batch costs."}
+		return Advice{"no", "The batch took under a second, much of which any batch costs."}
 	case isHot:
 		return Advice{"no", fmt.Sprintf("Partition %d worked for %s of the batch, far longer than the others, and "+
 			"one partition runs on one core. Look for a hot key.", t.Busiest, share(t.BusiestWork))}

@@ -119,10 +119,7 @@ type SessionSearch struct {
 func EachSession(
 	p *plan.Plan, table table.Ranger, s SessionSearch, visit func(Session) error,
 ) (next SessionCursor, err error) {
-	budget := pageBudget{items: s.Limit}
-	if s.Brief {
-		budget.time = TimePerCount
-	}
+	budget := pageBudget{items: s.Limit, brief: s.Brief}
 	for next = s.From; next.stage < len(p.Stages); next.stage++ {
 		stage := &p.Stages[next.stage]
 		spec, made := stage.Aggregate, p.Segments[stage.Begins]

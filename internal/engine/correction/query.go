@@ -33,10 +33,10 @@ type Query struct {
 	Text, Row string
 	Duplicate *Spot
 
-	// Rows can keep to a Batch, and to a page.
-	Batch uint64
-	From  string
-	Limit int
+	// Rows can keep to a Batch, and to a page, or to the first few of each output.
+	Batch            uint64
+	From             string
+	Limit, LimitEach int
 
 	// Output is a branch, a route or a destination.
 	Output string

@@ -39,7 +39,9 @@ func Rows(ctx context.Context, config Config, q Query, visit func(*Published) er
 				return err
 			}
 		}
-		l := lister{search: s, visit: visit, mention: record.NewMention(q.Text), room: cmp.Or(q.Limit, -1)}
+		l := lister{
+			search: s, visit: visit, mention: record.NewMention(q.Text), room: cmp.Or(q.Limit, -1), taken: map[string]int{},
+		}
 		if q.From != "" {
 			if _, err := fmt.Sscanf(q.From, "%d-%d", &last, &l.skip); err != nil || last > s.last {
 				return mistake("from: that is not the next of a page of this listing")
@@ -67,9 +69,10 @@ type lister struct {
 	visit   func(*Published) error
 	mention record.Mention
 
-	room      int // for more rows, or below 0 for any number
-	seen      int // of the batch's rows
-	skip      int // of those, as earlier pages have had them
+	room      int            // for more rows, or below 0 for any number
+	seen      int            // of the batch's rows
+	skip      int            // of those, as earlier pages have had them
+	taken     map[string]int // by destination
 	next      string
 	held      []heldRow
 	heldBytes int
@@ -98,7 +101,8 @@ func (l *lister) list(b *catalog.Batch) error {
 		})
 	}
 	l.skip = 0
-	if errors.Is(err, errFull) {
+	hasRoom := func(t *target) bool { return !t.Listing && (l.LimitEach == 0 || l.taken[t.Place] < l.LimitEach) }
+	if errors.Is(err, errFull) || (err == nil && !slices.ContainsFunc(l.targets.all, hasRoom)) {
 		err = table.ErrStop
 	}
 	return cmp.Or(l.release(), err)
@@ -139,6 +143,10 @@ func (l *lister) take(
 	if l.seen <= l.skip || !l.matches(o, row, hidden) {
 		return nil
 	}
+	if l.LimitEach > 0 && l.taken[o.Place] == l.LimitEach {
+		return nil
+	}
+	l.taken[o.Place]++
 	if l.room == 0 {
 		l.next = fmt.Sprintf("%d-%d", b.Number, l.seen-1)
 		return errFull

@@ -63,7 +63,14 @@ func (s *Service) Hold(ctx context.Context, queue string, hold bool, by, reason 
 
 // Delete deletes a queue that has only history. It is safe to interrupt and repeat.
 func (s *Service) Delete(ctx context.Context, name, by string) error {
-	q, err := s.queue(ctx, name)
+	conn, err := s.connected(ctx)
+	if err == nil {
+		err = conn.readControls(ctx) // as another node may just have deleted it
+	}
+	if err != nil {
+		return err
+	}
+	q, err := conn.queue(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -71,7 +78,6 @@ func (s *Service) Delete(ctx context.Context, name, by string) error {
 		return errs.Newf(errs.ErrConflict, "queue %s is the standard queue or is in the queue file, "+
 			"so it would be created again; take it out of the file first", name)
 	}
-	conn := q.conn
 	if schedules := q.schedulesByName(); len(schedules) > 0 {
 		return errs.Newf(errs.ErrConflict, "queue %s still has the schedule %s; delete that first",
 			name, schedules[0].Name)

@@ -61,14 +61,20 @@ export const call = async (request, body, options) => parse(await (await open(re
 
 /**
  * Makes the calls of one act. They have one key, so that each counts once however often it is sent.
- * @typedef {((request: string, body?: object|string) => Promise<any>) & {key: string, options: object}} Send
+ * isReplayed means that the last answer was the one that an earlier try had been given.
+ * @typedef {((request: string, body?: object|string) => Promise<any>) & {key: string, options: object, isReplayed?: boolean}} Send
  * @returns {Send}
  */
 export function newAct() {
   // Only pages on TLS or loopback have randomUUID.
   const key = Array.from(crypto.getRandomValues(new Uint8Array(16)), (n) => n.toString(16).padStart(2, "0")).join("");
   const options = { headers: { "Idempotency-Key": key } };
-  return Object.assign((request, body) => call(request, body, options), { key, options });
+  const send = async (request, body) => {
+    const response = await open(request, body, options);
+    send.isReplayed = response.headers.has("Idempotent-Replayed");
+    return parse(await response.text().catch(noAnswer));
+  };
+  return Object.assign(send, { key, options });
 }
 
 /** @param {AbortSignal} [signal] */
@@ -101,10 +107,12 @@ export async function* linesOf(response) {
 
 /**
  * Yields each line of a search of history. It throws if the last is missing, as a part is not the answer.
+ * @param {string} address a path, after its method unless that is GET
  * @param {AbortSignal} signal
  */
 export async function* answers(address, query, signal) {
-  for await (const text of linesOf(await open(`GET ${withQuery(address, { ...query, progress: true })}`, undefined, { signal }))) {
+  const request = withQuery(address.replace(/^\//, "GET /"), { ...query, progress: true });
+  for await (const text of linesOf(await open(request, undefined, { signal }))) {
     const line = parse(text);
     if (line.error) throw failure(line.error, 500);
     yield line;

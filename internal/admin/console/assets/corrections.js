@@ -20,7 +20,7 @@ const names = (files = []) => files.length > 0 && [files.slice(0, 10).map((file)
 
 /**
  * The address of a correction's preview.
- * @param {{file: string, batch?: number}|{rerun: true, batch?: number, since?: string}} wish
+ * @param {{file: string, batch?: number, held?: string}|{rerun: true, batch?: number, since?: string}} wish
  */
 export const previewOf = (base, wish) => withQuery(`#${base}/corrections/preview`, wish);
 
@@ -34,8 +34,8 @@ export const correctionsPage = workflowPage("Corrections", async (page, base, w)
     isWorkflowAdmin(w.workflow) && h("div.grid",
       card("Back out a file", h("p.muted", "Makes the results what they would be had it never come."),
         form("Preview the back-out", { file: { "aria-label": "File", placeholder: "File", required: true } }, ({ file }) => (location.hash = previewOf(base, { file })))),
-      card("Rerun", h("p.muted", "Makes the results what today's reference files, such as prices, would have given."),
-        form("Preview the rerun", { since: { "aria-label": "From a batch or a time", placeholder: "From a batch or a time; or all" } }, rerun))),
+      card("Rerun", h("p.muted", "Makes the results what today's reference files, such as prices, would have given. With no start, it covers all batches."),
+        form("Preview the rerun", { since: { "aria-label": "From a batch or a time", placeholder: "From a batch or time" } }, rerun))),
     card({ title: "Corrections in the audit", actions: downloadButton("corrections", allPages(`${base}/corrections`, {}, "corrections"), toRow) },
       listing(page, found, (some) => table(some, [
         ["Batch", (c) => batchLink(base, c.batch)], ["When", (c) => [ago(c.at), h("div.muted", moment(c.at))]], ["Cause", (c) => [causesOf(c), names(c.withdrawn)], "text"],
@@ -57,9 +57,15 @@ export const correctionFacts = (base, c) => [
 
 const signed = (n) => (n > 0 ? `+${number(n)}` : number(n));
 
+/** Puts each row that is added after the one that it takes the place of, as far as their other values than figures tell. */
+function paired(rows) {
+  const labels = (row) => row.filter((text) => !/^-?[\d.]+$/.test(text)).join("\n");
+  return [...Map.groupBy(rows, labels).values()].flat();
+}
+
 export const previewPage = workflowPage("Corrections", async (page, base) => {
-  const { file, batch, since } = page.query;
-  const found = await task(page, "difference", streamed(`${base}/difference`, { file, batch, since }, (line, task) => task.items.push(line.difference)));
+  const { file, batch, since, held } = page.query;
+  const found = await task(page, "difference", streamed(`POST ${base}/difference`, { file, batch, since }, (line, task) => task.items.push(line.difference)));
   const [c] = found.items;
   const what = file ? `back out ${file}` : `rerun ${batch ? `from batch ${batch}` : since ? `from ${since}` : "all batches"}`;
   const title = `Preview: ${what}`;
@@ -68,12 +74,13 @@ export const previewPage = workflowPage("Corrections", async (page, base) => {
   const actions = [button("Preview again", found.restart), button("Make this correction…", () => confirm(base, page.query, what, c), { class: "primary" })];
   const amounts = { "Written before": "before", "Written after": "after", "Open before": "open_before", "Open after": "open_after" };
   return [
-    card({ title, beside: pill("nothing is changed yet"), actions }, correctionFacts(base, c)),
+    card({ title, beside: pill("nothing is changed yet"), actions },
+      held && banner("info", `This is only the back-out. After it the held file ${held} is read, in a batch of its own.`), correctionFacts(base, c)),
     c.totals.length > 0 && card("Control totals", table(c.totals, [
       ["Field", (t) => (t.branch ? `${t.field} in ${t.branch}` : t.field)], ...Object.entries(amounts).map(([label, name]) => [label, (t) => t[name], "number"]),
     ])),
     c.samples?.map((s, i) => card({ title: `Signed rows for ${s.to}`, beside: s.rows.length < c.outputs[i].taken_back + c.outputs[i].added && h("span.muted", "the first 10 of each sign") },
-      table(s.rows, [["", (row) => pill(row.at(-1) === "1" ? "added" : "taken back"), "narrow"], ...s.columns.slice(0, -1).map((name, at) => [name, (row) => excerpt(row[at], 80), "text"])]))),
+      table(paired(s.rows), [["", (row) => pill(row.at(-1) === "1" ? "added" : "taken back"), "narrow"], ...s.columns.slice(0, -1).map((name, at) => [name, (row) => excerpt(row[at], 80), "text"])]))),
   ];
 });
 

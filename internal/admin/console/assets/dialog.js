@@ -19,10 +19,20 @@ function done(text) {
 /** With no answer, or a 503, nobody can say that it did not work. */
 const isInDoubt = (error) => "status" in error && (error.status ?? 503) >= 502;
 
-const trouble = (error) => banner("bad", error.message, isInDoubt(error) && " It may or may not have been done. It is safe to try again, and is done at most once.");
+/** Another node than the first try's finds nothing left to do, or refuses. */
+const afterDoubt = " If less was left to do than you expected, the first try had done it.";
+
+const trouble = (error, wasInDoubt) => banner("bad", error.message.replace(/(?<![.?])$/, "."),
+  isInDoubt(error) ? " It may or may not have been done. It is safe to try again, and is done at most once." : wasInDoubt && " The first try may have done it.");
 
 // The second click of a double click, and a key that is held down, would press whatever the first has put in its place.
-addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && (event.preventDefault(), event.stopPropagation()), true);
+let beganOnButton = false;
+for (const type of ["mousedown", "click"]) {
+  addEventListener(type, (event) => {
+    if (event.detail <= 1) beganOnButton = Boolean(event.target.closest("button, .button"));
+    else if (beganOnButton) event.preventDefault(), event.stopPropagation();
+  }, true);
+}
 addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && !event.target.matches("textarea") && event.preventDefault(), true);
 
 const underWay = new Set();
@@ -104,7 +114,7 @@ function openDialog() {
 function fill(dialog, { title, text, fields = [], answers = {}, danger, share }, send, failed) {
   const status = h("div.stack", { role: "alert" }, failed && trouble(failed));
   const labels = Object.keys(answers).reverse(); // Enter presses the first button
-  let working = false;
+  let [working, wasInDoubt] = [false, Boolean(failed && isInDoubt(failed))];
   const follow = async () => {
     for (; working && share; await new Promise((wake) => setTimeout(wake, 500))) {
       const part = await share().catch(() => undefined);
@@ -122,11 +132,12 @@ function fill(dialog, { title, text, fields = [], answers = {}, danger, share },
     follow();
     try {
       const outcome = await answers[event.submitter.value](values, send);
-      if (outcome) done(outcome);
+      done(outcome + (wasInDoubt && !send.isReplayed ? afterDoubt : ""));
       dialog.close();
     } catch (error) {
-      if (!dialog.open) done(`${title} ${trouble(error).textContent}`);
-      update(status, trouble(error));
+      if (!dialog.open) done(`${title} ${trouble(error, wasInDoubt).textContent}`);
+      update(status, trouble(error, wasInDoubt));
+      wasInDoubt ||= isInDoubt(error);
       for (const b of buttons) b.disabled = false;
       (form.elements[fields[0]?.name] ?? event.submitter).focus();
     }

@@ -46,7 +46,7 @@ export const downloadButton = (name, items, toRow) => button("Download", () => a
 }), { "aria-label": `Download ${name}` });
 
 function checkWhole(missing) {
-  if (missing?.length) throw new Error(`Nothing is saved, as it would leave out ${missing[0]}`);
+  if (missing?.length) throw new Error(`Nothing is saved, as a part would be left out: ${missing[0]}`);
 }
 
 /** The items of all pages of a listing. */

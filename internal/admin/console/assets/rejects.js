@@ -19,10 +19,10 @@ export const rejectsPage = workflowPage("Rejects", async (page, base, w) => {
   const { id, group, reason, text, file, batch, branch, settled, from, files_from } = page.query;
   const query = { id, group, reason, text, file, batch, branch, settled, latest_first: true };
   const [groups, rejects, files, { actions }] = await Promise.all([
-    get(`${base}/rejects/groups`), list(page, `${base}/rejects`, { ...query, from }, "rejects"),
+    get(`${base}/rejects/groups`, { brief: !page.kept.counting }), list(page, `${base}/rejects`, { ...query, from }, "rejects"),
     list(page, `${base}/rejects/files`, { limit: 20, from: files_from }, "rejects"), get(`${base}/actions`, { limit: 10 }),
   ]);
-  if (groups.counting) page.soon();
+  if ((page.kept.counting = groups.counting)) page.soon();
   const only = (g) => page.href({ group: g.group, id: "", from: "" });
   return [
     rejectedFilesCard(page, base, w, files),

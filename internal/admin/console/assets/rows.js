@@ -6,13 +6,13 @@ import { h } from "./dom.js";
 import { allLines, byName, downloadButton } from "./download.js";
 import { ago, excerpt, number, plural } from "./format.js";
 import { listing } from "./lists.js";
-import { banner, card, cellColumns, code, facts, link, pager, pill, search, table } from "./parts.js";
+import { banner, card, cellColumns, code, facts, link, pager, pill, search, table, tabs } from "./parts.js";
 import { placeLink } from "./records.js";
 import { status, streamed, task } from "./tasks.js";
 import { batchLink, workflowPage } from "./workflow.js";
 
 /** The work of a task that finds a page of rows. */
-export const rows = (base, query) => streamed(`${base}/rows`, { ...query, limit: 50 }, (line, task) => task.items.push(line.published));
+export const rows = (base, query) => streamed(`${base}/rows`, query, (line, task) => task.items.push(line.published));
 
 export const rowsDownload = (base, query) => downloadButton("rows", allLines(`${base}/rows`, query, "published"), (row) => [
   ...byName(row.cells), ["output", row.output], ["batch", row.batch], ...(row.sign ? [["sign", row.sign]] : []),
@@ -20,22 +20,27 @@ export const rowsDownload = (base, query) => downloadButton("rows", allLines(`${
 
 const signPill = (row) => pill(row.sign < 0 ? "taken back" : "added");
 
-/** A table for each output, and for each set of columns that it has had. */
-export const rowTables = (base, all) => [...Map.groupBy(all, (row) => [row.output, ...row.cells.map((cell) => cell.name)].join("\n")).values()].map((some) => [
+/** A table for each output, and for each set of columns that it has had. more follows each, and is given its rows. */
+export const rowTables = (base, all, more = () => null) => [...Map.groupBy(all, (row) => [row.output, ...row.cells.map((cell) => cell.name)].join("\n")).values()].map((some) => [
   h("h3", some[0].output),
   table(some, [
     ["", (row) => (row.id ? link(`#${base}/rows/${row.id}`, "Records") : signPill(row)), "narrow"],
     ...cellColumns(some[0].cells, (row) => row.cells), ["Batch", (row) => batchLink(base, row.batch)],
   ]),
+  more(some),
 ]);
 
 export const rowsPage = workflowPage("Rows", async (page, base, w) => {
   const { text, batch, output, from } = page.query;
   const version = text || from ? 0 : `${w.totals.written} ${w.totals.corrections}`;
-  const found = await task(page, "rows", rows(base, { text, batch, output, from }), version);
-  const actions = [search(page, { text: "Any value", batch: "Batch", output: "Branch or destination" }), rowsDownload(base, { text, batch, output })];
-  return card({ title: "Published rows", beside: h("span.muted", "as they now stand, the latest batch first"), actions },
-    listing(page, found, (some) => rowTables(base, some), text || batch || output ? "No row matches." : "No row has been published."));
+  const found = await task(page, "rows", rows(base, { text, batch, output, from, limit: 50 }), version);
+  const actions = [search(page, { text: "Any value", batch: "Batch" }), rowsDownload(base, { text, batch, output })];
+  const outputs = w.plan.flatMap((box) => (box.kind === "forward" ? [box.branch ?? "forward"] : box.routes?.map((route) => route.label) ?? []));
+  return [
+    outputs.length > 1 && tabs("Outputs", output ?? "All outputs", [["All outputs", ""], ...outputs.map((name) => [name, name])].map(([name, to]) => [name, page.href({ output: to, from: "" })])),
+    card({ title: "Published rows", beside: h("span.muted", "the latest batch first"), actions },
+      listing(page, found, (some) => rowTables(base, some), text || batch || output ? "No row matches." : "No row has been published.")),
+  ];
 });
 
 const perPage = 100;

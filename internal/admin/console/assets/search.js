@@ -13,7 +13,7 @@ import { sessionsDownload, sessionTables, soFar, soFarDownload, soFarTables } fr
 import { isWhole, paged, status, streamed, task } from "./tasks.js";
 import { batchLink } from "./workflow.js";
 
-const shown = 50;
+const [shown, ofEachOutput] = [50, 12];
 
 /** Takes some refusals for an answer of none. */
 const unless = (...statuses) => (error) => (statuses.includes(error.status) ? undefined : Promise.reject(error));
@@ -59,12 +59,15 @@ function inWorkflow(page, start, w, text) {
     ]);
   };
   const published = async () => {
-    const found = await start(`Published rows of ${name}`, rows(base, { text }));
-    return section(`Published rows of ${name}`, found, () => rowTables(base, found.items), { more: tab("rows", { text }), download: rowsDownload(base, { text }) });
+    const found = await start(`Published rows of ${name}`, rows(base, { text, limit_each: ofEachOutput }));
+    const more = ([{ output }]) => found.items.filter((row) => row.output === output).length === ofEachOutput
+      && h("p.muted", `These are the first ${ofEachOutput}. `, link(tab("rows", { text, output }), "See all"));
+    return section(`Published rows of ${name}`, found, () => rowTables(base, found.items, more), { download: rowsDownload(base, { text }) });
   };
   const open = async () => {
-    const found = await start(`Open sessions of ${name}`, paged(`${base}/sessions`, { text }, "sessions"), page.changes);
-    const priced = found.ended && found.items.length > 0 && await start(`Figures so far of ${name}`, soFar(base, found.items, text), found);
+    const found = await start(`Open sessions of ${name}`, sessionsWith(base, text), page.changes);
+    const keys = found.ended ? found.items : found.byKey;
+    const priced = keys?.length > 0 && await start(`Figures so far of ${name}`, soFar(base, keys, text), `${page.changes} ${keys.length}`);
     return [
       priced && (priced.items.length > 0 || priced.rejects?.length > 0) && card({ title: `Figures so far of ${name}`, actions: soFarDownload(priced) }, soFarTables(priced)),
       section(`Open sessions of ${name}`, found, () => sessionTables(base, w, found.items), { more: tab("sessions", { text }), download: sessionsDownload(base, text) }),
@@ -77,6 +80,17 @@ function inWorkflow(page, start, w, text) {
   };
   return Promise.all([files(), open(), published(), rejected()]);
 }
+
+/** Those whose key starts with the text are found at once. The others take a look at all. */
+const sessionsWith = (base, text) => async function* (task, signal) {
+  const idOf = (s) => JSON.stringify([s.aggregate, s.key, s.values, s.first]);
+  const { sessions = [] } = await get(`${base}/sessions`, { key: text, limit: shown }, signal).catch(unless(403)) ?? {};
+  const [byKey, rest] = [new Set(sessions.map(idOf)), { items: [], missing: task.missing }];
+  const merge = () => Object.assign(task, { items: [...sessions, ...rest.items.filter((s) => !byKey.has(idOf(s)))], byKey: sessions, share: rest.share, next: rest.next });
+  yield merge();
+  for await (const _ of paged(`${base}/sessions`, { text }, "sessions")(rest, signal)) yield merge();
+  merge();
+};
 
 /** An observer may not search what could hold a sensitive value, and is told so once. */
 const orMasked = (work) => async function* (task, signal) {

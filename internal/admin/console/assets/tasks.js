@@ -55,7 +55,7 @@ export async function task(page, name, work, version) {
     now.ended = true;
     tell();
   });
-  await Promise.race([first.promise.then(() => new Promise((wake) => setTimeout(wake))), new Promise((wake) => setTimeout(wake, 300))]);
+  await Promise.race([first.promise.then(() => new Promise((wake) => setTimeout(wake))), new Promise((wake) => setTimeout(wake, 80))]);
   tell = page.soon;
   return now.ended ? now : now.before ?? now;
 }
@@ -99,7 +99,7 @@ export function status(tasks, doing = "Searching") {
     going.length > 0 && h("div.working", h("span", `${doing}…`), progress(share || undefined), button("Cancel", () => going.forEach((t) => t.cancel()))),
     cancelled.length > 0 && banner("warn", "Cancelled, so this may not be all. ", again(cancelled)),
     failed.map((t) => banner("bad", t.title && `${t.title}: `, t.error.message, " ", (t.error.status ?? 500) >= 500 && again([t]))),
-    tasks.flatMap((t) => t.missing).slice(0, 5).map((text) => banner("bad", `This leaves out ${text}`)),
+    tasks.flatMap((t) => t.missing).slice(0, 5).map((text) => banner("bad", `Left out: ${text}`)),
     tasks.some((t) => t.since) && h("p.muted", `History begins with batch ${tasks.find((t) => t.since).since}. Earlier batches are left out.`),
   ];
 }

@@ -13,6 +13,8 @@ const [shownDays, dayMillis] = [62, 86_400_000];
 
 const after = (day, days) => new Date(Date.parse(day) + days * dayMillis).toISOString().slice(0, 10);
 
+const fromToday = (days) => after(new Date().toISOString(), days);
+
 const nameOf = (t) => (t.field ? t.field + (t.branch ? ` in ${t.branch}` : "") : "Records accepted");
 
 function median(values) {
@@ -39,28 +41,40 @@ function span(total, last) {
   const amounts = new Map(total.days.filter((d) => Number(d.amount) !== 0).map((d) => [d.day, d.amount]));
   const known = total.days.map((d) => d.day);
   const days = Array.from({ length: shownDays }, (_, i) => after(last, i + 1 - shownDays)).filter((day) => day >= known[0]);
-  const latest = known.findLast((day) => day <= after(new Date().toISOString(), 0));
+  const latest = known.findLast((day) => day <= fromToday(0));
   return days.map((day) => {
     const isZero = known.includes(day) && !amounts.has(day);
     return { day, amount: amounts.get(day) ?? "0", ...(isZero ? { tone: "warn", word: "adds up to 0" } : judge(amounts, day, day === latest)) };
   });
 }
 
+/** The chart ends with the latest day that is not mistyped for the future, or with yesterday if the feed has just stopped. */
+function lastDay(known) {
+  const [latest, yesterday] = [known.findLast((day) => day <= fromToday(1)) ?? known.at(-1), fromToday(-1)];
+  return latest < yesterday && latest >= fromToday(-14) ? yesterday : latest;
+}
+
+/** Makes one of the missing days that follow each other. */
+const inRuns = (days) => days.flatMap((d, i) => {
+  if (!d.word || (d.word === "missing" && days[i - 1]?.word === "missing")) return [];
+  const run = d.word === "missing" ? [...days.slice(i), {}].findIndex((other) => other.word !== "missing") : 1;
+  return { ...d, until: run > 1 && days[i + run - 1].day };
+});
+
 export const totalsPage = workflowPage("Totals", async (page, base) => {
   const { totals } = await get(`${base}/days`);
   const total = totals.find((t) => nameOf(t) === page.query.total) ?? totals[0];
   const known = total.days.map((d) => d.day);
-  // A date that is mistyped for the future must not push the real days out of sight.
-  const last = known.includes(page.query.to) ? page.query.to : known.findLast((day) => day <= after(new Date().toISOString(), 1)) ?? known.at(-1);
+  const last = known.includes(page.query.to) ? page.query.to : lastDay(known);
   const days = last ? span(total, last) : [];
   const [earlier, later] = [known.findLast((day) => day < days[0].day), known.findLast((day) => day > last && day <= after(last, shownDays)) ?? known.find((day) => day > last)];
-  const open = (d) => page.href({ day: d.day, to: last });
-  const odd = days.filter((d) => d.word);
+  const open = (d) => page.href({ day: d.day });
+  const odd = inRuns(days);
   const actions = [
     earlier && h("a.button", { href: page.href({ to: earlier, day: "" }) }, "Earlier"), later && h("a.button", { href: page.href({ to: later, day: "" }) }, "Later"),
     downloadButton("days", () => total.days, (d) => [["day", d.day], [nameOf(total), amount(d.amount)]]),
   ];
-  const dayTable = (some) => table(some, [["Day", (d) => link(open(d), d.day)], [nameOf(total), (d) => grouped(d.amount), "number"], ["Note", (d) => d.word && pill(d.word, d.tone), "wide"]]);
+  const dayTable = (some) => table(some, [["Day", (d) => [link(open(d), d.day), d.until && ` to ${d.until}`]], [nameOf(total), (d) => grouped(d.amount), "number"], ["Note", (d) => d.word && pill(d.word, d.tone), "wide"]]);
   return [
     totals.length > 1 && tabs("Totals", nameOf(total), totals.map((t) => [nameOf(t), page.href({ total: nameOf(t), to: "", day: "" })])),
     card({ title: `${nameOf(total)}, by day`, actions },
