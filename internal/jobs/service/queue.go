@@ -25,11 +25,13 @@ type queue struct {
 	definition Control // see definitionOf
 	laidOut    Control // its layout, as stored
 	unlisted   bool    // it has topics, and no settings here
-	address    machine.Address
-	table      string
-	layout     layout
-	previous   *queue    // that this has replaced for a move, and whose jobs may still run
-	unhandled  sync.Once // warns that its handler is not known here
+	// doomed means that it was opened while its topics were being deleted, so it must not create them again.
+	doomed    bool
+	address   machine.Address
+	table     string
+	layout    layout
+	previous  *queue    // that this has replaced for a move, and whose jobs may still run
+	unhandled sync.Once // warns that its handler is not known here
 
 	schedules scheduleCache
 	lockGroup atomic.Pointer[queue] // set by accepting

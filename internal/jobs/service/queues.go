@@ -98,6 +98,7 @@ func (conn *connection) openQueue(ctx context.Context, name string) (*queue, err
 		q.Queue = profiles.NewQueue(name)
 		q.unlisted = !q.layout.departed() // as it is more to the point where it has gone
 		q.History = forever
+		q.doomed = m.has(deletingPrefix + name)
 	} else if err != nil {
 		return nil, err
 	}
@@ -112,7 +113,8 @@ func (conn *connection) openQueue(ctx context.Context, name string) (*queue, err
 				"correct it in the file, or change the queue's count with `weir queue rescale`",
 				zap.String("queue", name), zap.Int("partitions", existing.Partitions), zap.Int("in_file", q.Partitions))
 		}
-		if existing.Partitions == 0 || conn.canOwn { // whoever may own a partition also checks the topics' settings
+		// Whoever may own a partition also checks the topics' settings.
+		if (existing.Partitions == 0 || conn.canOwn) && !q.doomed {
 			if err := conn.createTopics(ctx, name, q.layout.Generation, q.address.Partitions); err != nil {
 				return nil, err
 			}
@@ -126,10 +128,15 @@ func (conn *connection) openQueue(ctx context.Context, name string) (*queue, err
 // cachedQueue returns a queue that is open, or nil if it is not, or has since been deleted, defined anew or moved.
 func (conn *connection) cachedQueue(name string) *queue {
 	found, _ := conn.queues.Load(name)
-	if q, _ := found.(*queue); q != nil && q.definition == conn.definitionOf(name, conn.controls()) && !q.superseded() {
-		return q
+	q, _ := found.(*queue)
+	m := conn.controls()
+	if q == nil || q.definition != conn.definitionOf(name, m) || q.superseded() {
+		return nil
 	}
-	return nil
+	if q.doomed && !m.has(deletingPrefix+name) {
+		return nil
+	}
+	return q
 }
 
 func (conn *connection) eachQueue(visit func(*queue)) {

@@ -99,7 +99,7 @@ export function status(tasks, doing = "Searching") {
     going.length > 0 && h("div.working", h("span", `${doing}…`), progress(share || undefined), button("Cancel", () => going.forEach((t) => t.cancel()))),
     cancelled.length > 0 && banner("warn", "Cancelled, so this may not be all. ", again(cancelled)),
     failed.map((t) => banner("bad", t.title && `${t.title}: `, t.error.message, " ", (t.error.status ?? 500) >= 500 && again([t]))),
-    tasks.flatMap((t) => t.missing).slice(0, 5).map((text) => banner("bad", `Left out: ${text}`)),
+    tasks.flatMap((t) => t.missing.map((text) => `${t.title ?? "This"} may not be all: ${text}`)).slice(0, 5).map((text) => banner("warn", text)),
     tasks.some((t) => t.since) && h("p.muted", `History begins with batch ${tasks.find((t) => t.since).since}. Earlier batches are left out.`),
   ];
 }
