@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,10 +20,10 @@ import (
 )
 
 type consoleCommand struct {
-	Batches  int `default:"100000" help:"How many batches the large workflow has, each with 10 rejects."`
-	Sessions int `default:"1000000" help:"How many sessions it has open."`
-	Runs     int `default:"15" help:"How often to open each page, in turns."`
-	Reuse bool `help:"Take the large workflow that an earlier run has left in --dir."`
+	Batches  int  `default:"100000" help:"How many batches the large workflow has, each with 10 rejects."`
+	Sessions int  `default:"1000000" help:"How many sessions it has open."`
+	Runs     int  `default:"15" help:"How often to open each page, in turns."`
+	Reuse    bool `help:"Take the large workflow that an earlier run has left in --dir."`
 }
 
 // screen is a page, and the text that shows that its first screen is there: among the examples, and in the
@@ -80,9 +81,10 @@ func (c *consoleCommand) Run(ctx context.Context, b *bench) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var tabs [2]*consoleTab
-	for i, site := range [][]string{{small, "calls/workflow.yaml", "metering/workflow.yaml"}, {large.dir, "workflow.yaml"}} {
+	sites := [][]string{{small, "calls/workflow.yaml", "metering/workflow.yaml"}, {large.dir, "workflow.yaml"}}
+	for i, site := range sites {
 		address := api(fmt.Sprint("127.0.0.1:", commands.Port+38+i))
-		server := rig.Start(ctx, site[0], nil, weir, append(append([]string{"serve"}, site[1:]...), address.flags()...)...)
+		server := rig.Start(ctx, site[0], nil, weir, slices.Concat([]string{"serve"}, site[1:], address.flags())...)
 		defer server.Wait()
 		defer stop()
 		tab, err := openConsole(ctx, address)
@@ -97,9 +99,9 @@ func (c *consoleCommand) Run(ctx context.Context, b *bench) error {
 func (c *consoleCommand) report(tabs [2]*consoleTab) error {
 	fmt.Printf("Milliseconds to a page's first screen in Chromium, embedded, on %d cores: medians of %d.\n",
 		runtime.NumCPU(), c.Runs)
-	fmt.Printf("The large workflow has %d batches, %d rejects and %d open sessions. Its server was ready in %.1f s.\n\n",
+	fmt.Printf("Large is %d batches, %d rejects and %d open sessions. Its server was ready in %.1f s.\n\n",
 		c.Batches, c.Batches*rejectsPerFile, c.Sessions, tabs[1].ready.Seconds())
-	fmt.Println("| Page | Opened: examples | Large | Ratio | By a click: examples | Large | Ratio | First click, large |")
+	fmt.Println("| Page | Opened: examples | Large | Ratio | Clicked: examples | Large | Ratio | First click |")
 	fmt.Println("|---|---|---|---|---|---|---|---|")
 	for _, s := range screens {
 		var opened, clicked [2][]float64
@@ -162,7 +164,8 @@ func isSettled(ctx context.Context, url string) bool {
 
 // shows is a script's way to wait until the page has some text, and has been laid out with it.
 const shows = `const shows = (text) => new Promise((resolve, reject) => {
-	const look = () => document.querySelector("main").innerText.includes(text) ? resolve(performance.now()) : setTimeout(look, 2);
+	const isThere = () => document.querySelector("main").innerText.includes(text);
+	const look = () => (isThere() ? resolve(performance.now()) : setTimeout(look, 2));
 	setTimeout(() => reject(new Error(document.body.innerText)), 30000);
 	look();
 });`
@@ -185,7 +188,8 @@ func (t *consoleTab) await(script string) (value string, err error) {
 
 // time opens a page from within the console, and then afresh by its address. It leaves the server at rest.
 func (t *consoleTab) time(s screen, large bool) (byClick, byAddress float64, _ error) {
-	const rest = `location.hash = "/none"; await shows("no such page"); await new Promise((wake) => setTimeout(wake, 300));`
+	const rest = `location.hash = "/none"; await shows("no such page");
+		await new Promise((wake) => setTimeout(wake, 300));`
 	address, text := "#"+s.address(large), s.small
 	if large {
 		text = s.large

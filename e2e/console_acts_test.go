@@ -125,7 +125,7 @@ forward: {to: out}`)
 			h.Deliver("in/"+name+".csv", dayOf("03-01", name+"2,"+name+"cme,ana,20"))
 		}
 		s.deliver("in/d.csv", dayOf("03-01", "d1,d,dan,one", "d2,d,dan,2", "d3,d,dan,=three"), `"rejected_files":4`)
-		s.visit("/", "4 files could not be read: in/a.csv, in/b.csv, in/c.csv and 1 more.")
+		s.visit("/", "4 files are unreadable or held: in/a.csv, in/b.csv, in/c.csv and 1 more.")
 		s.click(1, "See why, and the ways on")
 		s.click(1, "See its 2 bad rows")
 		s.sees(`2 d1,d,dan`, `4 d3,d,dan`, `"=three" is not an int`)

@@ -152,16 +152,16 @@ func (b browser) enter(field, text string) {
 
 // act double-clicks a button, loses the answer, and double-clicks again, on Kafka to the other node.
 // It checks that each double click was one try, and that both had one key. The caller checks what was done.
-func (s *site) act(label string, inRow ...string) {
+func (s *site) act(label string) {
 	s.harness.Helper()
-	s.actWith(func() {}, label, inRow...)
+	s.actWith(func() {}, label)
 }
 
 // actWith is act, with something that happens between the two tries.
-func (s *site) actWith(meanwhile func(), label string, inRow ...string) {
+func (s *site) actWith(meanwhile func(), label string) {
 	s.harness.Helper()
 	s.locked(func() { s.loses, s.changes = true, nil })
-	s.click(2, label, inRow...)
+	s.click(2, label)
 	s.sees("It may or may not have been done.")
 	s.locked(func() { testkit.Equal(s.harness, "changes of a double click on "+label, len(s.changes), 1) })
 	meanwhile()

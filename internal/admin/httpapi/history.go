@@ -78,7 +78,8 @@ func exportRows(ctx context.Context, c correction.Config, r *request, s *stream)
 }
 
 func explainRows(ctx context.Context, c correction.Config, r *request, s *stream) (correction.Coverage, error) {
-	return correction.Explain(ctx, c, r.search(), func(e *correction.Explanation) error { return s.send(Answer{Row: e}) })
+	send := func(e *correction.Explanation) error { return s.send(Answer{Row: e}) }
+	return correction.Explain(ctx, c, r.search(), send)
 }
 
 func findRecords(ctx context.Context, c correction.Config, r *request, s *stream) (correction.Coverage, error) {

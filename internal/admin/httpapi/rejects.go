@@ -166,7 +166,8 @@ func resolving(settle func(*request, Workflow, *collector.Request) (any, error))
 		}
 		texts := asked.Reason + asked.Group + asked.File + asked.Branch + strings.TrimSpace(asked.Text)
 		if !asked.All && len(asked.IDs) == 0 && texts == "" && asked.Batch == 0 {
-			return nil, invalid(`pick rejects by ids, reason, group, text, file, branch or batch, or all with "all": true`)
+			return nil, invalid(
+				`pick rejects by ids, reason, group, text, file, branch or batch, or all with "all": true`)
 		}
 		if asked.DryRun {
 			var counted Resolved

@@ -166,7 +166,8 @@ func advise(t *catalog.Timing, shared bool) Advice {
 		return Advice{"yes", fmt.Sprintf("The stages kept a worker's cores busy for %s of the batch. %s",
 			share(working), more)}
 	case publishing >= whole/2:
-		return Advice{"no", fmt.Sprintf("Partitions waited for the destination for %s of the batch.", share(publishing))}
+		return Advice{"no", fmt.Sprintf("Partitions waited for the destination for %s of the batch.",
+			share(publishing))}
 	case reading >= whole/2 && (t.Readers > 0 || !shared):
 		return Advice{"yes", fmt.Sprintf("Reading the input took %s of the batch. %s", share(reading), more)}
 	case reading >= whole/2:

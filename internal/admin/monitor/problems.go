@@ -53,8 +53,9 @@ func (s *Standing) diagnoseInput() {
 		return strings.Join(names, ", ")
 	}
 	if n := int(s.Totals.RejectedFiles); n > 0 {
-		s.diagnose("file", "No record of such a file counts. Mend the file or the workflow, or decide on one that is held.",
-			"%s could not be read: %s.", english.Plural(n, "file", ""), list(s.Totals.UnreadFiles, n))
+		s.diagnose("file",
+			"No record of such a file counts. Mend the file or the workflow, or decide on one that is held.",
+			"%s unreadable or held: %s.", english.Plural(n, "file is", "files are"), list(s.Totals.UnreadFiles, n))
 	}
 	var gaps []string
 	for _, gap := range s.Totals.Gaps {

@@ -122,7 +122,8 @@ func (s *search) findStretches() (all []*stretch, _ error) {
 
 // newStretch returns the batches that are behind one's rows.
 func (s *search) newStretch(b *catalog.Batch) *stretch {
-	return &stretch{first: max(b.Since, s.catalog.Head.HistoryFrom), last: b.Number, byEntry: map[rowEntry][]*wantedRow{}}
+	first := max(b.Since, s.catalog.Head.HistoryFrom)
+	return &stretch{first: first, last: b.Number, byEntry: map[rowEntry][]*wantedRow{}}
 }
 
 func (s *stretch) absorb(earlier *stretch) {

@@ -40,7 +40,8 @@ func Rows(ctx context.Context, config Config, q Query, visit func(*Published) er
 			}
 		}
 		l := lister{
-			search: s, visit: visit, mention: record.NewMention(q.Text), room: cmp.Or(q.Limit, -1), taken: map[string]int{},
+			search: s, visit: visit, mention: record.NewMention(q.Text),
+			room: cmp.Or(q.Limit, -1), taken: map[string]int{},
 		}
 		if q.From != "" {
 			if _, err := fmt.Sscanf(q.From, "%d-%d", &last, &l.skip); err != nil || last > s.last {

@@ -18,6 +18,7 @@ type Box struct {
 
 	// Name is that of the segment that it begins, by which the totals' parts know an aggregate.
 	Name   string     `json:"name,omitempty"`
+	To     string     `json:"to,omitempty" jsonschema:"the destination of a forward"`
 	Routes []BoxRoute `json:"routes,omitempty" jsonschema:"among its steps"`
 }
 
@@ -60,7 +61,7 @@ func (p *Plan) Diagram(topics Topics) []Box {
 		if o.PerBatch {
 			text += ", in one file for each batch"
 		}
-		boxes = append(boxes, Box{Kind: "forward", Branch: s.Branch, Text: text})
+		boxes = append(boxes, Box{Kind: "forward", Branch: s.Branch, Text: text, To: o.Place()})
 	}
 	if last := len(p.Stages) - 1; p.Stages[last].Gathers {
 		at := len(boxes)

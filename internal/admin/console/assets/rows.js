@@ -35,9 +35,10 @@ export const rowsPage = workflowPage("Rows", async (page, base, w) => {
   const version = text || from ? 0 : `${w.totals.written} ${w.totals.corrections}`;
   const found = await task(page, "rows", rows(base, { text, batch, output, from, limit: 50 }), version);
   const actions = [search(page, { text: "Any value", batch: "Batch" }), rowsDownload(base, { text, batch, output })];
-  const outputs = w.plan.flatMap((box) => (box.kind === "forward" ? [box.branch ?? "forward"] : box.routes?.map((route) => route.label) ?? []));
+  const outputs = w.plan.flatMap((box) => (box.kind === "forward" ? [[box.to, box.branch ?? "forward"]] : box.routes?.map((route) => [route.to, route.label]) ?? []));
+  const current = outputs.find((names) => names.includes(output))?.[0] ?? output ?? "All outputs";
   return [
-    outputs.length > 1 && tabs("Outputs", output ?? "All outputs", [["All outputs", ""], ...outputs.map((name) => [name, name])].map(([name, to]) => [name, page.href({ output: to, from: "" })])),
+    outputs.length > 1 && tabs("Outputs", current, [["All outputs", ""], ...outputs].map(([name, to]) => [name, page.href({ output: to, from: "" })])),
     card({ title: "Published rows", beside: h("span.muted", "the latest batch first"), actions },
       listing(page, found, (some) => rowTables(base, some), text || batch || output ? "No row matches." : "No row has been published.")),
   ];

@@ -32,7 +32,7 @@ function judge(amounts, day, isLatest) {
   const times = [near(1, 7), near(7, 4)].filter(Boolean).map((usual) => Number(amounts.get(day)) / usual);
   if (!amounts.has(day)) return { tone: "bad", word: "missing" };
   if (times.length && Math.min(...times) >= 1.7) return { tone: "warn", word: `${Math.min(...times).toFixed(1)} times the usual` };
-  if (times.length && Math.max(...times) <= 0.55 && !isLatest) return { tone: "warn", word: `${Math.round(100 * Math.max(...times))}% of the usual` };
+  if (times.length && Math.max(...times) <= 0.55 && !isLatest) return { tone: "warn", word: `${Number((100 * Math.max(...times)).toPrecision(2))}% of the usual` };
   return {};
 }
 
