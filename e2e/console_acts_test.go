@@ -137,14 +137,14 @@ forward: {to: out}`)
 		s.await(bills, `"rejected_files":1`, `"written":4`)
 		s.visit(bills+"/rejects", "in/b.csv left out")
 
-		// A back-out runs the batch again, and so needs its other files as they were.
+		// A replacement runs the batch again, and so needs its other files as they were.
 		s.click(1, "Put it in the earlier one's place…", "in/a.csv")
 		s.sees("in/b.csv has changed since batch 1 collected it")
 		s.deliver("in/e.csv", dayOf("03-01", "e1,ecme,eve,10"), `"written":5`)
 		s.deliver("in/e.csv", dayOf("03-01", "e1,ecme,eve,30"), `"rejected_files":2`)
 		s.visit(bills + "/rejects")
 		s.click(1, "Put it in the earlier one's place…", "in/e.csv")
-		s.sees("After it the held file in/e.csv is read", "taken back ecme 6.0")
+		s.sees("put in/e.csv in the earlier file's place", "taken back ecme 6.0 added ecme 18.0")
 		makeIt("sent again")
 		s.act("Make the correction")
 		s.await(bills+"/export", "ecme,18.0")
@@ -288,4 +288,31 @@ queues:
 			testkit.Equal(h, "the changes to "+queue, strings.Join(actions, " "), want)
 		}
 	})
+}
+
+func TestAKeysFlushTakesInTheSessionsThatFeedIt(t *testing.T) {
+	h := embedded(t)
+	b := h.browser()
+	h.Write(queueFile, "queues: {}")
+	h.Write(workflowFile, `
+name: bills
+partition: {max_scale_factor: 2}
+collect: {from: in/*.csv, settle: 0s, fields: {at: timestamp, n: int}}
+steps:
+  - aggregate: {by: [session], time_field: at, close: {when: kind == "stop"}, values: {customer: first(customer), n: sum(n), at: max(at)}}
+  - aggregate: {by: [customer], time_field: at, window: 1mo, values: {n: sum(n)}}
+forward: {to: out, columns: [customer, n]}`)
+	h.Write("in/a.csv", "session,customer,kind,at,n\n1,acme,stop,2026-03-01,1\n2,acme,start,2026-03-02,2\n3,acme-eu,start,2026-03-02,40\n")
+	v := h.serve(workflowFile)
+	b.logIn(v.url, "t")
+	b.sees("Batch 1")
+	b.open(v, "/search?q=acme", "Nothing is closed. customer n acme 3", "Records of bills")
+	b.lacks("acme-eu")
+	b.open(v, "/search?q=3", "Nothing is closed. customer n acme-eu 40")
+	b.open(v, bills+"/periods", "Flush one key")
+	b.enter("key", "acme")
+	b.sees("This closes 2 open sessions and windows", "Of those, 1 of an earlier aggregate will add to its rows.")
+	b.click(1, "Flush")
+	b.sees("Flushed, and wrote 1 row.")
+	h.WantRows("out", "acme,3")
 }

@@ -5,6 +5,7 @@ import (
 
 	"example.com/weir/internal/admin/auth"
 	"example.com/weir/internal/admin/inspect"
+	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/correction"
 )
 
@@ -23,7 +24,14 @@ type Rerun struct {
 	Amendment
 }
 
-// Amendment is what both have.
+// Replace names one version of a held file.
+type Replace struct {
+	File    string `json:"file"`
+	Version string `json:"version" jsonschema:"as the listing of rejected files has it"`
+	Amendment
+}
+
+// Amendment is what all of those have.
 type Amendment struct {
 	DryRun bool   `json:"dry_run,omitempty" jsonschema:"work out the difference, and change nothing"`
 	Note   string `json:"note,omitempty" jsonschema:"why, for the audit"`
@@ -47,6 +55,11 @@ func (c Config) correctionRoutes() []route {
 			in:      Rerun{}, out: correction.Result{}, serve: c.withWorkflow(rerun),
 		},
 		{
+			pattern: "POST " + workflowPath + "/replace", role: auth.Admin, limit: rerunTime,
+			summary: "Put a held file in the place of the one that it is held for, and wait likewise",
+			in:      Replace{}, out: correction.Result{}, serve: c.withWorkflow(replace),
+		},
+		{
 			pattern: "GET " + workflowPath + "/corrections", summary: "A page of corrections, the latest first",
 			role: auth.Observer, query: []string{"from", "limit"}, out: inspect.CorrectionPage{},
 			serve: c.withPage(func(_ *request, in *inspect.Reader, from, limit int) (any, error) {
@@ -65,6 +78,17 @@ func backOut(r *request, w Workflow) (any, error) {
 		return nil, invalid("files must name at least one")
 	}
 	return asked.make(r, w, correction.Request{BackOut: asked.Files, Batch: asked.Batch})
+}
+
+func replace(r *request, w Workflow) (any, error) {
+	var asked Replace
+	if err := r.decode(&asked); err != nil {
+		return nil, err
+	}
+	if asked.File == "" || asked.Version == "" {
+		return nil, errNoVersion
+	}
+	return asked.make(r, w, correction.Request{Held: &collector.HeldVersion{File: asked.File, Version: asked.Version}})
 }
 
 func rerun(r *request, w Workflow) (any, error) {

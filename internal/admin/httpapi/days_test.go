@@ -102,6 +102,7 @@ func TestDaysFollowLateRecordsReplaysAndCorrections(t *testing.T) {
 	s.expectDays(map[string]map[string]int{"": all, "daily": {"2026-03-01": 5, "2026-03-03": 7}})
 	s.call(`POST /workflows/w/rejects/replay {"all": true}`, `200 {"rejects":1`)
 	s.expectDays(map[string]map[string]int{"": all, "daily": all})
+	s.call("GET /workflows/w/days", `200 .*"amount":"3"}\],"others":"0"}\]}`) // records
 	s.call(`POST /workflows/w/back-out {"files": ["1.jsonl"]}`, "200")
 	all["2026-03-01"] = 100
 	s.expectDays(map[string]map[string]int{"": all, "daily": all})
@@ -112,17 +113,18 @@ func TestADuplicateLeadsToTheRecordWithItsKey(t *testing.T) {
 	for name, steps := range map[string]string{
 		"all fields":     "steps: [dedup: {fields: all}]\nforward: {to: out}",
 		"a computed key": "steps: [map: {key: lower(id)}, dedup: {fields: [key]}]\nforward: {to: out}",
-		"in a branch":    "steps: [branches: {b: {steps: [dedup: {fields: [id]}], forward: {to: out}}}]",
+		"in a branch":    "steps: [branches: {b: {steps: [map: {key: lower(id)}, dedup: {fields: [n, key]}], forward: {to: out}}}]",
+		"of parts":       "steps: [explode: {field: parts, fields: {p: int}}, dedup: {fields: [p]}]\nforward: {to: out}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := servedWith(t, steps)
-			s.Deliver("in/a.jsonl", `{"id": "x", "n": 1}`+"\n"+`{"id": "y", "n": 2}`+"\n")
+			s.Deliver("in/a.jsonl", `{"id": "x", "n": 1, "parts": [{"p": 1}]}`+"\n"+`{"id": "y", "n": 2, "parts": [{"p": 2}]}`+"\n")
 			s.awaitBatch("1")
-			s.Deliver("in/b.jsonl", `{"id": "z", "n": 2}`+"\n"+`{"n": 2, "id": "y"}`+"\n")
+			s.Deliver("in/b.jsonl", `{"id": "z", "n": 2, "parts": [{"p": 3}]}`+"\n"+`{"n": 2, "id": "y", "parts": [{"p": 2}]}`+"\n")
 			s.awaitBatch("2")
 			branch := map[string]string{"in a branch": "b"}[name]
 			s.call("GET /workflows/w/duplicates/kept?batch=2&file=in/b.jsonl&line=2&branch="+branch,
-				`200 {"record":{"batch":1,"file":"in/a.jsonl","line":2,[^\n]*"accepted"[^\n]*\n{"record":{"batch":2,"file":"in/b.jsonl","line":2,[^\n]*"duplicate"[^\n]*\n{"end"`)
+				`200 {"record":{"batch":1,"file":"in/a.jsonl","line":2,[^\n]*"kept":true[^\n]*\n{"record":{"batch":2,"file":"in/b.jsonl","line":2,[^\n]*"duplicate"[^\n]*\n{"end"`)
 		})
 	}
 }

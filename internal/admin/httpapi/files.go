@@ -70,13 +70,15 @@ func (c Config) fileRoutes() []route {
 	}
 }
 
+var errNoVersion = invalid("file and version must be those of a held file")
+
 func judge(r *request, w Workflow, kind string) error {
 	var v Verdict
 	if err := r.decode(&v); err != nil {
 		return err
 	}
 	if v.File == "" || v.Version == "" {
-		return invalid("file and version must be those of a held file")
+		return errNoVersion
 	}
 	if err := checkNote(v.Note); err != nil {
 		return err

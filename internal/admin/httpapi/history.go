@@ -11,6 +11,7 @@ import (
 
 	"example.com/weir/internal/admin/auth"
 	"example.com/weir/internal/base/retry"
+	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/correction"
 )
 
@@ -38,12 +39,13 @@ func (c Config) historyRoutes() []route {
 			serve: c.withWorkflow(func(r *request, w Workflow) (any, error) { return nil, look.serve(r, w, rerun) }),
 		}
 	}
-	difference := search("/difference", "What a back-out of some files, or with none a rerun, would change",
-		workOutDifference, "file", "batch", "since")
+	difference := search("/difference",
+		"What a back-out of some files would change; with a version, a replacement by one; or with none, a rerun",
+		workOutDifference, "file", "version", "batch", "since")
 	difference.pattern, difference.role = "POST "+workflowPath+"/difference", auth.Admin // as any dry run
 	return []route{
 		search("/rows", "Published rows, from the latest batch back", listRows,
-			"text", "output", "batch", "from", "limit", "limit_each"),
+			"text", "output", "batch", "from", "limit", "limit_each", "taken_back"),
 		search("/export", "An output's rows as they now stand", exportRows, "output"),
 		search("/explain", "The rows that match, each with its records", explainRows, "where", "output", "row"),
 		search("/find", "The input records that match, and what became of each", findRecords, "where", "text"),
@@ -63,11 +65,12 @@ func (r *request) search() correction.Query {
 
 func listRows(ctx context.Context, c correction.Config, r *request, s *stream) (_ correction.Coverage, err error) {
 	q := r.search()
-	var limitErr, eachErr error
+	var limitErr, eachErr, flagErr error
+	q.TakenBack, flagErr = r.flag("taken_back")
 	q.LimitEach, eachErr = r.number("limit_each", 0, 1, math.MaxInt32)
 	q.Batch, err = r.batch()
 	q.Limit, limitErr = r.number("limit", 0, 1, math.MaxInt32)
-	if err := cmp.Or(err, limitErr, eachErr); err != nil {
+	if err := cmp.Or(err, limitErr, eachErr, flagErr); err != nil {
 		return correction.Coverage{}, err
 	}
 	return correction.Rows(ctx, c, q, func(p *correction.Published) error { return s.send(Answer{Published: p}) })
@@ -109,7 +112,9 @@ func workOutDifference(ctx context.Context, c correction.Config, r *request, s *
 		return correction.Coverage{}, err
 	}
 	wish := correction.Request{BackOut: r.query["file"], Batch: batch, DryRun: true}
-	if wish.BackOut == nil {
+	if version := r.query.Get("version"); version != "" {
+		wish.BackOut, wish.Held = nil, &collector.HeldVersion{File: r.query.Get("file"), Version: version}
+	} else if wish.BackOut == nil {
 		wish = correction.Request{Rerun: true, Since: batch, SinceTime: since, DryRun: true}
 	}
 	result, err := correction.DryRun(ctx, c, wish)

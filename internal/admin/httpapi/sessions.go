@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"net/url"
 	"strconv"
 	"strings"
@@ -54,7 +55,9 @@ func (c Config) sessions(r *request, w Workflow) (any, error) {
 	at, err := page.cursors.Parse(r.query.Get("from"))
 	limit, limitErr := r.limit()
 	only, partitionErr := r.number("partition", -1, 0, last)
-	if err := cmp.Or(err, limitErr, partitionErr); err != nil || !p.HasSessions() || !started {
+	openedBy, batchErr := r.number("opened_by_batch", 0, 1, math.MaxInt32)
+	search.OpenedBy = uint64(openedBy)
+	if err := cmp.Or(err, limitErr, partitionErr, batchErr); err != nil || !p.HasSessions() || !started {
 		return page, err
 	}
 	if r.query.Has("key") && search.Mask.HidesKeys() {
@@ -119,9 +122,10 @@ func (page *Sessions) addRemote(
 ) (inspect.SessionCursor, error) {
 	var theirs Sessions
 	query := url.Values{
-		"key":       search.Key,
-		"from":      {page.cursors.Text(search.From)},
-		"partition": {strconv.Itoa(search.From.Partition)},
+		"key":             search.Key,
+		"opened_by_batch": r.query["opened_by_batch"],
+		"from":            {page.cursors.Text(search.From)},
+		"partition":       {strconv.Itoa(search.From.Partition)},
 	}
 	if search.Periods == nil {
 		query["limit"], query["text"] = []string{strconv.Itoa(search.Limit)}, r.query["text"]

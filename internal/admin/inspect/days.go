@@ -46,8 +46,8 @@ func (d *daily) addTo(total plan.Total, more tally.Days) {
 }
 
 func (d *daily) add(b *catalog.Batch) {
-	if b.Counts.Accepted != 0 {
-		accepted := tally.Amount{Decimal: udecimal.MustFromInt64(b.Counts.Accepted, 0)}
+	if n := b.Counts.Accepted - b.Parts[tally.Resumed]; n != 0 {
+		accepted := tally.Amount{Decimal: udecimal.MustFromInt64(n, 0)}
 		d.addTo(plan.Total{}, tally.Days{tally.DayOf(b.Begin.Clock.Unix()): accepted})
 	}
 	for i, days := range b.Days {

@@ -104,11 +104,13 @@ func (c Cursors) Parse(text string) (SessionCursor, error) {
 // SessionSearch picks sessions in one partition.
 type SessionSearch struct {
 	Homes plan.Homes
-	Key   []string       // the first few values of their keys
-	Text  record.Mention // in any value that is shown
-	Mask  Mask
-	From  SessionCursor
-	Limit int // 0 for no limit. One key's sessions are never split
+	Key   []string        // the first few values of their keys
+	Text  *record.Mention // in any value that is shown
+	// OpenedBy, unless it is 0, leaves out the sessions that later batches have opened.
+	OpenedBy uint64
+	Mask     Mask
+	From     SessionCursor
+	Limit    int // 0 for no limit. One key's sessions are never split
 
 	// Periods, if it is set, counts the sessions, and none is visited. Brief then makes the page a short one.
 	Periods *Periods
@@ -137,7 +139,8 @@ func EachSession(
 		space, number := stage.KeySpace(s.Homes), slices.Index(p.Numbered(), made)+1
 		hidden, timeHidden := s.Mask.inSessions(made)
 		next.key, err = aggregate.EachOpen(*spec, space, table, search, func(open *aggregate.OpenSession) error {
-			if s.Text != nil && !mentions(open.Row, hidden, s.Text) {
+			isNewer := s.OpenedBy > 0 && open.Since > s.OpenedBy
+			if isNewer || (s.Text != nil && !mentions(open.Row, hidden, s.Text)) {
 				return nil
 			}
 			if s.Periods != nil {
@@ -164,7 +167,7 @@ func EachSession(
 	return SessionCursor{Partition: next.Partition + 1}, nil
 }
 
-func mentions(row []record.Value, hidden []bool, m record.Mention) bool {
+func mentions(row []record.Value, hidden []bool, m *record.Mention) bool {
 	for i := range row {
 		if !hidden[i] && m.InValue(&row[i]) {
 			return true

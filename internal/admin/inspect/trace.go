@@ -49,8 +49,9 @@ func (t *Trace) Add(page *TracePage) {
 
 // TracedInput is an input file in one batch.
 type TracedInput struct {
-	Batch  uint64 `json:"batch"`
-	Replay bool   `json:"replay,omitempty"`
+	Batch     uint64 `json:"batch"`
+	Replay    bool   `json:"replay,omitempty"`
+	Withdrawn string `json:"withdrawn,omitempty" jsonschema:"replaced or backed_out, if it no longer counts"`
 	catalog.Input
 }
 
@@ -140,10 +141,17 @@ func (t *tracer) addInputs(at traceCursor) error {
 
 func (t *tracer) addInput(number uint64, f *catalog.File) error {
 	b, err := t.catalog.LoadBatch(number)
-	if b != nil {
-		t.Inputs = append(t.Inputs, TracedInput{number, b.Begin.Replay, f.Input()})
+	if b == nil {
+		return err
 	}
-	return err
+	input := TracedInput{Batch: number, Replay: b.Begin.Replay, Input: f.Input()}
+	if f.ReplacedBy != "" {
+		input.Withdrawn = "replaced"
+	} else if f.BackedOut {
+		input.Withdrawn = "backed_out"
+	}
+	t.Inputs = append(t.Inputs, input)
+	return nil
 }
 
 var errPageFull = errors.New("the page is full")

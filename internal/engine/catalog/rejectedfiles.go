@@ -30,6 +30,9 @@ type Hold struct {
 	Earlier string `json:"earlier"`
 	Batch   uint64 `json:"batch,omitempty"` // that collected the earlier one
 	Verdict string `json:"verdict,omitempty"`
+
+	// Inherited means that Earlier has taken the place of the file that this was held for, and need not be like it.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 // The verdicts on a held file, which are also kinds of action. Each is for one version of the file.

@@ -329,6 +329,11 @@ func (d *decoder) runSteps(parts *tally.Parts) {
 		d.settled[i] = true
 	}
 	d.live = append(d.live[:0], known...)
+	for n := 0; len(d.earlier) > 0 && n < len(d.live); n++ {
+		if d.resumes(int(d.live[n])) {
+			parts.Add(tally.Resumed, 1)
+		}
+	}
 }
 
 // countStopped counts what the steps before dedup have filtered and rejected, given what they let through.

@@ -210,6 +210,7 @@ func (c *Collector) examine(
 		}
 	}
 	found := &findings{results: results, moved: moved}
+	c.keepHeld(found)
 	c.holdRepacked(found, present)
 	c.holdBackedOut(found)
 	c.takeReplacements(found, present)

@@ -210,6 +210,7 @@ func (c *Collector) Opener() func(source.Unit) (*source.Text, error) { return c.
 
 // TakeIn notes in a scratch catalog that a correction has collected the new files, and withdrawn the old ones.
 func (c *Collector) TakeIn(txn *txlog.Txn, r *Replacement) {
+	c.passOnHolds(txn, r)
 	for _, old := range r.Old {
 		known := c.known(old)
 		switch {

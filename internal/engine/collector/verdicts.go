@@ -16,12 +16,12 @@ import (
 // heldError is the error for a file that may repeat records which are counted already.
 type heldError struct {
 	cause   string
-	earlier *catalog.KnownFile
+	hold    catalog.Hold
 	version string
 }
 
 func errHeld(f *catalog.File, earlier *catalog.KnownFile, cause string, args ...any) error {
-	return &heldError{fmt.Sprintf(cause, args...), earlier, f.Hash}
+	return &heldError{fmt.Sprintf(cause, args...), catalog.Hold{Earlier: earlier.Name, Batch: earlier.Batch}, f.Hash}
 }
 
 func (e *heldError) Error() string {
@@ -38,13 +38,42 @@ func (c *Collector) isReleased(name string, err error) bool {
 	return isHeld && was != nil && was.Version == held.version && was.Hold.Verdict == catalog.Released
 }
 
+// keepHeld holds the files that must wait for an operator, even if what they were held for has been withdrawn.
+func (c *Collector) keepHeld(found *findings) {
+	for _, s := range found.results {
+		was := c.catalog.Rejected[s.unit.Name]
+		if s.file == nil || was == nil || was.Version != s.file.Hash || !c.isNew(s) {
+			continue
+		}
+		if hold := was.Hold; hold.Verdict == catalog.LeftOut || (hold.Inherited && hold.Verdict == "") {
+			s.file, s.err = nil, &heldError{"it may be another version of " + hold.Earlier, hold, was.Version}
+		}
+	}
+}
+
+// passOnHolds has the files that are held for those which a replacement withdraws be held for the new ones.
+func (c *Collector) passOnHolds(txn *txlog.Txn, r *Replacement) {
+	var files []*catalog.RejectedFile
+	for _, f := range c.catalog.Rejected {
+		if slices.ContainsFunc(r.New, func(taken *catalog.File) bool { return taken.Name == f.Name }) {
+			continue
+		}
+		if len(r.New) > 0 && slices.ContainsFunc(r.Old, func(old Known) bool { return old.Name == f.Hold.Earlier }) {
+			f = new(*f)
+			f.Hold.Earlier, f.Hold.Batch, f.Hold.Inherited = r.New[0].Name, 0, true
+		}
+		files = append(files, f)
+	}
+	c.catalog.SetRejected(txn, files)
+}
+
 // describeCause adds to a rejected file's entry what its error knows besides its text.
 func (c *Collector) describeCause(r *catalog.RejectedFile, cause error) {
 	if bad, found := errors.AsType[*badRowsError](cause); found {
 		r.Version, r.BadRows, r.Sample = bad.version, bad.count, &bad.sample
 	}
 	if held, found := errors.AsType[*heldError](cause); found {
-		r.Version, r.Hold = held.version, catalog.Hold{Earlier: held.earlier.Name, Batch: held.earlier.Batch}
+		r.Version, r.Hold = held.version, held.hold
 		if was := c.catalog.Rejected[r.Name]; was != nil && was.Version == r.Version {
 			r.Hold.Verdict = was.Hold.Verdict
 		}
@@ -58,19 +87,35 @@ type Verdict struct {
 	By, Note      string
 }
 
+func (c *Collector) hasCollected(name, version string) bool {
+	known := c.catalog.Known.Named(name)
+	return known != nil && known.Hash == version && !known.Withdrawn
+}
+
+// heldAs returns a file's entry, and refuses unless that version of it is held.
+func (c *Collector) heldAs(name, version string) (*catalog.RejectedFile, error) {
+	switch f := c.catalog.Rejected[name]; {
+	case f == nil || f.Hold.Earlier == "":
+		return nil, refused(fmt.Errorf("%s is not held", name))
+	case f.Version != version:
+		return nil, errOtherVersion(name)
+	default:
+		return f, nil
+	}
+}
+
+func errOtherVersion(name string) error {
+	return refused(fmt.Errorf("%s has changed since that version; look at it again", name))
+}
+
 // Judge records a verdict. The same one again changes nothing.
 func (c *Collector) Judge(ctx context.Context, v Verdict) error {
-	was := c.catalog.Rejected[v.File]
-	known := c.catalog.Known.Named(v.File)
-	switch {
-	case v.Kind == catalog.Released && known != nil && known.Hash == v.Version && !known.Withdrawn:
+	if v.Kind == catalog.Released && c.hasCollected(v.File, v.Version) {
 		return nil
-	case was == nil || was.Hold.Earlier == "":
-		return refused(fmt.Errorf("%s is not held", v.File))
-	case was.Version != v.Version:
-		return refused(fmt.Errorf("%s has changed since that version; look at it again", v.File))
-	case was.Hold.Verdict == v.Kind:
-		return nil
+	}
+	was, err := c.heldAs(v.File, v.Version)
+	if err != nil || was.Hold.Verdict == v.Kind {
+		return err
 	}
 	files := maps.Clone(c.catalog.Rejected)
 	files[v.File] = new(*was)

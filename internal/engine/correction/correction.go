@@ -30,6 +30,9 @@ type Request struct {
 	BackOut []string
 	Batch   uint64
 
+	// Held, if it is set, takes the place of the file that it is held for.
+	Held *collector.HeldVersion
+
 	// Rerun applies the workflow and the reference files, as they are now, to the batches from one on. That is
 	// the batch Since, or else the first that began at SinceTime or later, or else the first of all.
 	Rerun     bool
@@ -116,6 +119,15 @@ func workOut(ctx context.Context, config Config, r Request, staging *collector.S
 		return nil, err
 	}
 	defer p.close()
+	if r.Held != nil {
+		view, _ := p.view(p.Topics.Catalog(), 0) // which is open
+		substitute, err := collector.NewSubstitute(ctx, config.Config, view, *r.Held, staging == nil)
+		if err != nil {
+			return nil, err
+		}
+		defer substitute.Close()
+		r.replacements, r.open = substitute.Replacements, substitute.Open
+	}
 	a, err := amend(p, r)
 	if err != nil {
 		return nil, err

@@ -20,6 +20,9 @@ func (d *difference) add(to string, row signedRow) {
 func (p *pass) describeDifference() string {
 	text := binary.BigEndian.AppendUint64(nil, p.difference.sum)
 	text = fmt.Append(text, p.catalog.Settings.Seed, p.first, p.a.backedOut, p.a.correction.Promoted)
+	for _, r := range p.a.request.replacements {
+		text = fmt.Append(text, r.Old)
+	}
 	if p.a.request.Rerun {
 		text = append(text, p.Plan.Stored.Hash...)
 		for _, reference := range p.today {

@@ -34,6 +34,9 @@ type Found struct {
 	// Conflict means that it is a duplicate which differs from the record kept.
 	Conflict bool `json:"conflict,omitempty"`
 
+	// Kept means that dedup let it through, among the records with a duplicate's key.
+	Kept bool `json:"kept,omitempty"`
+
 	// DuplicateOf is the file that its own is a copy of, if that is why it is a duplicate.
 	DuplicateOf string `json:"duplicate_of,omitempty"`
 

@@ -38,11 +38,7 @@ func Find(ctx context.Context, config Config, q Query, visit func(*Found) error)
 		}
 		switch {
 		case q.Duplicate != nil:
-			key, err := s.keyOfSpot(ctx, *q.Duplicate)
-			if err != nil {
-				return err
-			}
-			f.pickerFor = byKey(key)
+			return f.findKept(ctx, batches)
 		case len(q.Where) == 0:
 			f.pickerFor = f.byText
 		}
@@ -65,6 +61,9 @@ type finder struct {
 	covered Coverage
 
 	pickerFor func(*tracedBatch) (picker, error)
+
+	// holders has the records with a duplicate's key, and whether dedup let each through.
+	holders map[spot]bool
 
 	// whole means that all records must run, with the state, as others bear on the fates of those that are wanted.
 	whole       bool
@@ -216,6 +215,7 @@ func (f *finder) see(r *collector.Seen) (goesOn bool) {
 	found := &Found{
 		Batch: b.number, File: b.files[r.Origin.File].Name, Line: r.Origin.Line, Raw: f.text(string(r.Text)),
 	}
+	found.Kept = f.holders[spot{b.number, r.Origin}]
 	f.records[r.Origin] = found
 	switch {
 	case f.isSkipped(r.Origin.File):

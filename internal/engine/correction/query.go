@@ -38,6 +38,9 @@ type Query struct {
 	From             string
 	Limit, LimitEach int
 
+	// TakenBack has Rows also give those that no longer stand. They have a LimitEach of their own.
+	TakenBack bool
+
 	// Output is a branch, a route or a destination.
 	Output string
 

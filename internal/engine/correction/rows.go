@@ -27,8 +27,7 @@ type Published struct {
 
 // Rows visits published rows, from the latest batch back. It reads only history, and so is quick.
 //
-// Those are the rows that now stand. With a Text it also finds those that corrections have taken back,
-// and for a Batch that is a correction it gives the signed rows.
+// Those are the rows that now stand, but for a Batch that is a correction it gives the signed rows.
 func Rows(ctx context.Context, config Config, q Query, visit func(*Published) error) (covered Coverage, err error) {
 	err = searching(ctx, config, q, false, func(s *search) error {
 		covered = s.coverage()
@@ -41,7 +40,7 @@ func Rows(ctx context.Context, config Config, q Query, visit func(*Published) er
 		}
 		l := lister{
 			search: s, visit: visit, mention: record.NewMention(q.Text),
-			room: cmp.Or(q.Limit, -1), taken: map[string]int{},
+			room: cmp.Or(q.Limit, -1), taken: map[kindOfRow]int{},
 		}
 		if q.From != "" {
 			if _, err := fmt.Sscanf(q.From, "%d-%d", &last, &l.skip); err != nil || last > s.last {
@@ -68,15 +67,20 @@ func (s *search) report(done, total uint64) {
 type lister struct {
 	*search
 	visit   func(*Published) error
-	mention record.Mention
+	mention *record.Mention
 
-	room      int            // for more rows, or below 0 for any number
-	seen      int            // of the batch's rows
-	skip      int            // of those, as earlier pages have had them
-	taken     map[string]int // by destination
+	room      int // for more rows, or below 0 for any number
+	seen      int // of the batch's rows
+	skip      int // of those, as earlier pages have had them
+	taken     map[kindOfRow]int
 	next      string
 	held      []heldRow
 	heldBytes int
+}
+
+type kindOfRow struct {
+	place string
+	sign  int
 }
 
 type heldRow struct {
@@ -93,16 +97,18 @@ func (l *lister) list(b *catalog.Batch) error {
 	if l.Batch == 0 || b.Correction == nil {
 		err = l.listStanding(b)
 	}
-	if err == nil && (l.Batch > 0 || l.mention != nil) {
+	if err == nil && (l.Batch > 0 || l.TakenBack) {
 		err = l.eachSignedRow(b, func(sign int, o history.Output, row []record.Value, hidden []bool) error {
 			if l.Batch == 0 && sign > 0 { // which stands in its own batch
 				return nil
 			}
-			return l.take(b, o, row, hidden, func(p *Published) { p.Sign = sign })
+			return l.take(b, o, row, hidden, sign, nil)
 		})
 	}
 	l.skip = 0
-	hasRoom := func(t *target) bool { return !t.Listing && (l.LimitEach == 0 || l.taken[t.Place] < l.LimitEach) }
+	hasRoom := func(t *target) bool {
+		return !t.Listing && (l.LimitEach == 0 || l.taken[kindOfRow{t.Place, 0}] < l.LimitEach)
+	}
 	if errors.Is(err, errFull) || (err == nil && !slices.ContainsFunc(l.targets.all, hasRoom)) {
 		err = table.ErrStop
 	}
@@ -132,29 +138,32 @@ func (l *lister) listStanding(b *catalog.Batch) error {
 		if err := unpack(packed, row); err != nil {
 			return err
 		}
-		return l.take(b, outputs[i], row, hidden[i], func(p *Published) { p.ID = l.rowID(b.Number, entry) })
+		return l.take(b, outputs[i], row, hidden[i], 0, entry)
 	})
 }
 
-// take lists a row if it matches.
+// take lists a row if it matches. It has either a sign, or an entry in history.
 func (l *lister) take(
-	b *catalog.Batch, o history.Output, row []record.Value, hidden []bool, complete func(*Published),
+	b *catalog.Batch, o history.Output, row []record.Value, hidden []bool, sign int, entry []byte,
 ) error {
 	l.seen++
 	if l.seen <= l.skip || !l.matches(o, row, hidden) {
 		return nil
 	}
-	if l.LimitEach > 0 && l.taken[o.Place] == l.LimitEach {
+	kind := kindOfRow{o.Place, sign}
+	if l.LimitEach > 0 && l.taken[kind] == l.LimitEach {
 		return nil
 	}
-	l.taken[o.Place]++
+	l.taken[kind]++
 	if l.room == 0 {
 		l.next = fmt.Sprintf("%d-%d", b.Number, l.seen-1)
 		return errFull
 	}
 	l.room--
-	p := &Published{Output: o.Place, Batch: b.Number, Cells: cellsOf(o, row, hidden)}
-	complete(p)
+	p := &Published{Output: o.Place, Batch: b.Number, Sign: sign, Cells: cellsOf(o, row, hidden)}
+	if sign == 0 {
+		p.ID = l.rowID(b.Number, entry)
+	}
 	order := append([]byte(o.Place), 0)
 	for _, c := range p.Cells { // as they are shown, since an order could tell of what is hidden
 		order = append(append(order, c.Text...), 0)

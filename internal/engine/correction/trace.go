@@ -30,6 +30,7 @@ type tracedBatch struct {
 	plan       *plan.Plan
 	homes      plan.Homes
 	files      []*catalog.File
+	script     *worker.Script
 	late       map[string][]*history.Claim
 	duplicates map[record.Origin]bool // at the first dedup
 }
@@ -76,7 +77,7 @@ func (p *pass) trace(number uint64, files []*catalog.File, script *worker.Script
 	}
 	planned := p.collector.Plan
 	homes := p.collector.Catalog().Homes(planned)
-	b := &tracedBatch{number, planned, homes, files, script.Late, map[record.Origin]bool{}}
+	b := &tracedBatch{number, planned, homes, files, script, script.Late, map[record.Origin]bool{}}
 	err = p.history.Each(number, history.Duplicates, was.History, func(entry []byte) error {
 		origin, err := history.ParseOrigin(entry)
 		b.duplicates[origin] = true

@@ -17,9 +17,12 @@ type Box struct {
 	Steps  []string `json:"steps,omitempty" jsonschema:"the steps that follow, up to the next box"`
 
 	// Name is that of the segment that it begins, by which the totals' parts know an aggregate.
-	Name   string     `json:"name,omitempty"`
-	To     string     `json:"to,omitempty" jsonschema:"the destination of a forward"`
-	Routes []BoxRoute `json:"routes,omitempty" jsonschema:"among its steps"`
+	Name    string     `json:"name,omitempty"`
+	To      string     `json:"to,omitempty" jsonschema:"the destination of a forward"`
+	By      []string   `json:"by,omitempty" jsonschema:"the key of an aggregate"`
+	Columns []string   `json:"columns,omitempty" jsonschema:"of an aggregate's rows, before any later step"`
+	Levels  bool       `json:"levels,omitempty" jsonschema:"it has time_weighted, and so rows for windows with no record"`
+	Routes  []BoxRoute `json:"routes,omitempty" jsonschema:"among its steps"`
 }
 
 // BoxRoute is a route. The totals' parts have its rows under its label.
@@ -81,6 +84,12 @@ func (p *Plan) boxOf(s *Segment) Box {
 	switch s.Kind {
 	case Aggregated:
 		box.Text = p.Segments[s.Parent].describeAggregate()
+		spec := p.Segments[s.Parent].Into
+		box.Levels = spec.Uses("time_weighted")
+		for _, c := range s.Columns[:s.Given] {
+			box.Columns = append(box.Columns, c.Name)
+		}
+		box.By = box.Columns[:len(spec.By)]
 	case Branched:
 		box.Index, box.Text = slices.Index(p.Branches(), s.Branch), s.Branch
 	default:

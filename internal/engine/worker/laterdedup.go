@@ -236,6 +236,9 @@ func (d *laterDedup) settle(origin record.Origin, key *dedup.Key, sum uint32) er
 	}
 	s.parts = origin.Part
 	resume := s.resumeAt(g, row)
+	if keyed := s.script.Keyed; keyed != nil {
+		keyed(s.Stage, s.trail(origin), key, !fresh && resume < g.Index)
+	}
 	isOld := date.Type != record.Null && date.Time().Before(d.ages.ForgetBefore)
 	switch {
 	case resume >= g.Index || (fresh && !isOld):

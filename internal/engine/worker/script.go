@@ -6,7 +6,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"example.com/weir/dedup"
 	"example.com/weir/internal/engine/history"
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/engine/rejectlog"
 	"example.com/weir/internal/record"
 	"example.com/weir/internal/record/tally"
@@ -37,6 +39,9 @@ type Script struct {
 	// Deduplicated means that the collector has left out the first dedup's duplicates.
 	Deduplicated bool
 	Tracer       Tracer // or nil
+
+	// Keyed, unless it is nil, is told of each row that comes to a dedup with a stage of its own.
+	Keyed func(stage *plan.Stage, from Trail, key *dedup.Key, dropped bool)
 }
 
 // Spot is where a record was rejected: by the steps of a segment, or by the aggregate that follows them.

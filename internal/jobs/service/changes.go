@@ -95,6 +95,15 @@ func (conn *connection) changeControls(ctx context.Context, c Change, control *C
 	return conn.commitChange(ctx, &txn, c)
 }
 
+// setMark is changeControls for a pause, a disable or a hold. The same one again, as after a lost answer, is no change.
+func (conn *connection) setMark(ctx context.Context, c Change, key string) error {
+	control := conn.newControl(c.By, c.Reason)
+	if was := conn.controls().find(key); was != nil && was.By == control.By && was.Text == control.Text {
+		return nil
+	}
+	return conn.changeControls(ctx, c, control, key)
+}
+
 // shortened keeps a long value from filling the history.
 func shortened(value json.RawMessage) json.RawMessage {
 	const most = 1000

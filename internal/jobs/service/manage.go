@@ -25,9 +25,9 @@ func (s *Service) Switch(ctx context.Context, queue, verb, by, reason string) er
 	change := Change{By: by, Action: verb, Queue: queue, Reason: reason}
 	switch {
 	case verb == "pause":
-		return conn.changeControls(ctx, change, conn.newControl(by, reason), pausedPrefix+queue)
+		return conn.setMark(ctx, change, pausedPrefix+queue)
 	case verb == "disable":
-		return conn.changeControls(ctx, change, conn.newControl(by, reason), disabledPrefix+queue)
+		return conn.setMark(ctx, change, disabledPrefix+queue)
 	case verb != "resume" && verb != "enable":
 		return errs.Newf(errs.ErrInvalid, "%q is not one of pause, resume, disable and enable", verb)
 	case q.unlisted:
@@ -58,7 +58,7 @@ func (s *Service) Hold(ctx context.Context, queue string, hold bool, by, reason 
 		return conn.changeControls(ctx, Change{By: by, Action: "release", Queue: queue}, nil, key)
 	}
 	change := Change{By: by, Action: "hold", Queue: queue, Reason: reason}
-	return conn.changeControls(ctx, change, conn.newControl(by, reason), key)
+	return conn.setMark(ctx, change, key)
 }
 
 // Delete deletes a queue that has only history. It is safe to interrupt and repeat.

@@ -214,7 +214,7 @@ func (s *Service) PauseSchedule(ctx context.Context, name string, pause bool, by
 	}
 	change := Change{By: by, Action: "pause", Queue: queue, Schedule: name, Reason: reason}
 	if pause {
-		return conn.changeControls(ctx, change, conn.newControl(by, reason), schedulePausedPrefix+name)
+		return conn.setMark(ctx, change, schedulePausedPrefix+name)
 	}
 	if !conn.controls().has(schedulePausedPrefix + name) {
 		return nil

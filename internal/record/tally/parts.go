@@ -12,6 +12,9 @@ const (
 	RejectedByDedup     = "rejected by dedup"
 )
 
+// Resumed is the accepted records that are replayed for a branch, and so were accepted once before.
+const Resumed = "resumed"
+
 // TurnedAway is the part of an account's rejects that the aggregate after it has made, such as late records.
 // The aggregate is known by the name of the segment that it begins.
 func TurnedAway(aggregate string) string { return "turned away by " + aggregate }

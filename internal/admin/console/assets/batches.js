@@ -33,7 +33,7 @@ const balance = (base, filterOf) => [
 ];
 
 const fileColumn = (base) => ["File", (f) => [
-  fileLink(base, f.name), f.duplicate_of && h("div.muted", "skipped, as a duplicate of ", fileLink(base, f.duplicate_of)),
+  fileLink(base, f.name), f.withdrawn && h("div", pill(f.withdrawn, "warn")), f.duplicate_of && h("div.muted", "skipped, as a duplicate of ", fileLink(base, f.duplicate_of)),
 ], "wide"];
 
 const batchColumn = (base) => ["Batch", (r) => batchLink(base, r.batch)];
@@ -113,7 +113,7 @@ export const tracePage = workflowPage("Batches", async (page, base, w) => {
   if (t.error) return top;
   const none = (text) => (from || t.next ? "None on this page." : text);
   const inputs = card(t.is_input ? "This input" : "Came from", table(t.inputs, [
-    batchColumn(base), fileColumn(base), ...balance(base, (f) => ({ batch: f.batch, file: f.name })), t.is_input && backOut(base, w, (f) => f.read >= 0 && f.batch),
+    batchColumn(base), fileColumn(base), ...balance(base, (f) => ({ batch: f.batch, file: f.name })), t.is_input && backOut(base, w, (f) => !f.withdrawn && f.batch),
   ], none("No batch has read it.")));
   const outputs = card(t.is_input ? "Fed" : "This output", table(t.outputs.slice(0, shownRows), [batchColumn(base), ...outputColumns(base)], none("No output yet.")), cut(t.outputs));
   return [

@@ -20,7 +20,7 @@ const names = (files = []) => files.length > 0 && [files.slice(0, 10).map((file)
 
 /**
  * The address of a correction's preview.
- * @param {{file: string, batch?: number, held?: string}|{rerun: true, batch?: number, since?: string}} wish
+ * @param {{file: string, batch?: number}|{file: string, version: string}|{rerun: true, batch?: number, since?: string}} wish
  */
 export const previewOf = (base, wish) => withQuery(`#${base}/corrections/preview`, wish);
 
@@ -64,18 +64,17 @@ function paired(rows) {
 }
 
 export const previewPage = workflowPage("Corrections", async (page, base) => {
-  const { file, batch, since, held } = page.query;
-  const found = await task(page, "difference", streamed(`POST ${base}/difference`, { file, batch, since }, (line, task) => task.items.push(line.difference)));
+  const { file, version, batch, since } = page.query;
+  const found = await task(page, "difference", streamed(`POST ${base}/difference`, { file, version, batch, since }, (line, task) => task.items.push(line.difference)));
   const [c] = found.items;
-  const what = file ? `back out ${file}` : `rerun ${batch ? `from batch ${batch}` : since ? `from ${since}` : "all batches"}`;
+  const what = version ? `put ${file} in the earlier file's place` : file ? `back out ${file}` : `rerun ${batch ? `from batch ${batch}` : since ? `from ${since}` : "all batches"}`;
   const title = `Preview: ${what}`;
   if (!c) return card(title, status([found], "Running the batches again"), found.error && link(`#${base}/corrections`, "Back to the corrections"));
   if (!c.changed) return card(title, banner("good", "It would change nothing."), link(`#${base}/corrections`, "Back to the corrections"));
   const actions = [button("Preview again", found.restart), button("Make this correction…", () => confirm(base, page.query, what, c), { class: "primary" })];
   const amounts = { "Written before": "before", "Written after": "after", "Open before": "open_before", "Open after": "open_after" };
   return [
-    card({ title, beside: pill("nothing is changed yet"), actions },
-      held && banner("info", `This is only the back-out. After it the held file ${held} is read, in a batch of its own.`), correctionFacts(base, c)),
+    card({ title, beside: pill("nothing is changed yet"), actions }, correctionFacts(base, c)),
     c.totals.length > 0 && card("Control totals", table(c.totals, [
       ["Field", (t) => (t.branch ? `${t.field} in ${t.branch}` : t.field)], ...Object.entries(amounts).map(([label, name]) => [label, (t) => t[name], "number"]),
     ])),
@@ -85,8 +84,8 @@ export const previewPage = workflowPage("Corrections", async (page, base) => {
 });
 
 /** The server refuses a correction whose difference is no longer the one that was shown. */
-function confirm(base, { file, batch }, what, c) {
-  const [verb, wish] = file ? ["back-out", { files: [file], batch: Number(batch) || undefined }] : ["rerun", { since_batch: c.since }];
+function confirm(base, { file, version, batch }, what, c) {
+  const [verb, wish] = version ? ["replace", { file, version }] : file ? ["back-out", { files: [file], batch: Number(batch) || undefined }] : ["rerun", { since_batch: c.since }];
   const make = async ({ note }, send) => {
     const made = await send(`POST ${base}/${verb}`, { ...wish, note, difference: c.difference });
     location.hash = made.changed ? `#${base}/batches/${made.batch}` : `#${base}/corrections`;

@@ -38,7 +38,7 @@ function waysOn(base, w, f) {
   return [
     h("div", "The earlier file is ", fileLink(base, earlier), batch && [", of ", batchLink(base, batch, `batch ${batch}`)], "."),
     isWorkflowAdmin(w.workflow) && verdict !== "released" && h("div.actions.start",
-      batch && h("a.button", { href: previewOf(base, { file: earlier, batch, held: f.file }) }, "Put it in the earlier one's place…"),
+      h("a.button", { href: previewOf(base, { file: f.file, version: f.version }) }, "Put it in the earlier one's place…"),
       judge("Count it too", "release", {
         title: `Count ${f.file} too?`, danger: true, text: `All its records count, beside those of ${earlier}. Any that are in both, and that no dedup step drops, are billed twice.`,
       }, "is released, and the next batch reads it"),

@@ -16,7 +16,7 @@ export const periodsPage = workflowPage("Periods", async (page, base, w) => {
   const all = found.items.toSorted((a, b) => (a.end ?? "~").localeCompare(b.end ?? "~") || a.aggregate - b.aggregate);
   const [from, isAdmin] = [Number(page.query.from) || 0, isWorkflowAdmin(w.workflow)];
   const when = (time, p) => (time ? `${inZone(time, p.zone).replace(" 00:00", "")} ${p.zone}` : "–");
-  const closer = (p) => (new Date(p.end) <= Date.now() ? button("Close through its end…", () => closeThrough(base, p.end, p.branch)) : h("span.muted", "Not over yet"));
+  const closer = (p) => (new Date(p.end) <= Date.now() ? button("Close through its end…", () => closeThrough(base, w, p.end, p)) : h("span.muted", "Not over yet"));
   const toRow = ({ aggregate, branch, start, end, open }) => ({ aggregate, branch, start, end, open });
   return [
     card({ title: "Open periods", actions: isWhole(found) && all.length > 0 && downloadButton("periods", () => all, toRow) },
@@ -30,7 +30,7 @@ export const periodsPage = workflowPage("Periods", async (page, base, w) => {
       pager(page, from + perPage < all.length && from + perPage)),
     isAdmin && h("div.grid",
       card("Close through a date", h("p.muted", "Closes every window that ends by the start of that day. For March, give 1 April."),
-        form("Close…", { through: { "aria-label": "Date", type: "date", required: true } }, ({ through }) => closeThrough(base, through))),
+        form("Close…", { through: { "aria-label": "Date", type: "date", required: true } }, ({ through }) => closeThrough(base, w, through))),
       card("Flush one key", h("p.muted", "Publishes what one customer has so far, as for a final bill. The first few fields of a key will do."),
         form("Flush key…", { key: { "aria-label": "Key", placeholder: "Key; join fields with |", required: true } },
           ({ key }) => flush(base, w, { key: key.split("|").map((part) => part.trim()) })))),

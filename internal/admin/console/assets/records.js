@@ -63,13 +63,12 @@ export const keptPage = workflowPage("Duplicates", async (page, base) => {
   const [address, query] = [`${base}/duplicates/kept`, { batch, file, line, branch }];
   const found = await task(page, "kept", streamed(address, query, ({ record }, task) => task.items.push(record)));
   const isIt = (r) => String(r.batch) === batch && r.file === file && String(r.line) === line;
-  const fatesOf = (r) => (r.outcomes ?? [r]).filter((o) => !branch || !o.branch || `${o.branch}/`.startsWith(`${branch}/`)).map((o) => o.fate);
-  const isKept = (r) => !isIt(r) && !fatesOf(r).some((fate) => ["duplicate", "backed_out"].includes(fate));
+  const isKept = (r) => r.kept;
   const [own, kept, others] = [found.items.filter(isIt), found.items.filter(isKept), found.items.filter((r) => !isIt(r) && !isKept(r))];
   return [
     card({ title: "The duplicate", actions: foundDownload("same-key", address, query) }, status([found], "Reading the input again"), own.length > 0 && foundTable(base, own, false)),
-    (kept.length > 0 || isWhole(found)) && card(kept.length > 1 ? "The records with its key that were not dropped" : "The record that was kept",
-      kept.length ? foundTable(base, kept.slice(0, 100), false) : h("p.muted", "It is not in history, which lasts as long as audit.keep.")),
+    (kept.length > 0 || isWhole(found)) && card(kept.length > 1 ? "The records with its key that dedup let through" : "The record that was kept",
+      kept.length ? foundTable(base, kept.slice(0, 100), false) : h("p.muted", "It is in no batch that history has. That lasts as long as audit.keep.")),
     others.length > 0 && card(`${others.length} more with that key`, foundTable(base, others.slice(0, 100), false)),
   ];
 });

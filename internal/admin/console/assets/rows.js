@@ -21,8 +21,8 @@ export const rowsDownload = (base, query) => downloadButton("rows", allLines(`${
 const signPill = (row) => pill(row.sign < 0 ? "taken back" : "added");
 
 /** A table for each output, and for each set of columns that it has had. more follows each, and is given its rows. */
-export const rowTables = (base, all, more = () => null) => [...Map.groupBy(all, (row) => [row.output, ...row.cells.map((cell) => cell.name)].join("\n")).values()].map((some) => [
-  h("h3", some[0].output),
+export const rowTables = (base, all, more = () => null) => [...Map.groupBy(all.toSorted((a, b) => Boolean(a.sign) - Boolean(b.sign)), (row) => [row.output, Boolean(row.sign), ...row.cells.map((cell) => cell.name)].join("\n")).values()].map((some) => [
+  h("h3", some[0].output, some[0].sign && ", by corrections"),
   table(some, [
     ["", (row) => (row.id ? link(`#${base}/rows/${row.id}`, "Records") : signPill(row)), "narrow"],
     ...cellColumns(some[0].cells, (row) => row.cells), ["Batch", (row) => batchLink(base, row.batch)],

@@ -15,6 +15,9 @@ import { batchLink } from "./workflow.js";
 
 const [shown, ofEachOutput] = [50, 12];
 
+/** Takes off the quotes that ask for a whole value. */
+const bare = (text) => text.replace(/^"(.+)"$/, "$1");
+
 /** Takes some refusals for an answer of none. */
 const unless = (...statuses) => (error) => (statuses.includes(error.status) ? undefined : Promise.reject(error));
 
@@ -29,11 +32,11 @@ export async function searchPage(page) {
     return one;
   };
   // Tasks take turns in the order that they start, and reading the input again takes longest.
-  const quick = await Promise.all([...workflows.map((w) => inWorkflow(page, start, w, text)), seesAny("queues") && inQueues(page, start, text)]);
+  const quick = await Promise.all([...workflows.map((w) => inWorkflow(page, start, w, text)), seesAny("queues") && inQueues(page, start, bare(text))]);
   const slow = await Promise.all(workflows.map((w) => inInput(start, w, text)));
   const sections = [...workflows.map((_, i) => [quick[i], slow[i]]), quick.at(-1)].flat(Infinity).filter(Boolean);
   return [
-    heading(`Search for “${text}”`), status(tasks),
+    heading(`Search for “${bare(text)}”`, null, text === bare(text) ? link(page.href({ q: `"${text}"` }), "Only where that is the whole value") : link(page.href({ q: bare(text) }), "Also within values")), status(tasks),
     tasks.some((t) => t.masked) && banner("info", "Sensitive values are not searched for you, nor are texts that could hold one."),
     sections.length ? sections : tasks.every(isWhole) && empty("Nothing has that value. A search goes by whole words, in any letter case."),
   ];
@@ -48,26 +51,26 @@ function inWorkflow(page, start, w, text) {
   const tab = (which, query) => withQuery(`#${base}/${which}`, query);
   const files = async () => {
     const found = await start(`Files of ${name}`, async function* (task, signal) {
-      const [trace, { rejects }] = await Promise.all([get(`${base}/trace`, { file: text, limit: 10 }, signal).catch(unless(404)), get(`${base}/rejects/files`, { file: text }, signal)]);
+      const [trace, { rejects }] = await Promise.all([get(`${base}/trace`, { file: bare(text), limit: 10 }, signal).catch(unless(404)), get(`${base}/rejects/files`, { file: bare(text) }, signal)]);
       const traced = (trace?.is_input ? trace.inputs : trace?.outputs) ?? [];
       yield Object.assign(task, { items: [...traced, ...rejects], traced, rejects });
     }, page.changes);
-    const fate = (f) => (f.duplicate_of ? `was skipped as a duplicate of ${f.duplicate_of}` : f.read === undefined ? `was published with ${plural(f.rows, "row")}` : `was read, with ${plural(f.read, "record")},`);
+    const fate = (f) => (f.withdrawn ? `no longer counts, as it was ${f.withdrawn.replace("_", " ")}. It came` : f.duplicate_of ? `was skipped as a duplicate of ${f.duplicate_of}` : f.read === undefined ? `was published with ${plural(f.rows, "row")}` : `was read, with ${plural(f.read, "record")},`);
     return section(`Files of ${name}`, found, () => [
       found.traced.map((f) => h("p", fileLink(base, f.name), ` ${fate(f)} in `, batchLink(base, f.batch, `batch ${f.batch}`))),
       found.rejects.length > 0 && rejectedFileTable(base, w, found.rejects),
     ]);
   };
   const published = async () => {
-    const found = await start(`Published rows of ${name}`, rows(base, { text, limit_each: ofEachOutput }));
-    const more = ([{ output }]) => found.items.filter((row) => row.output === output).length === ofEachOutput
-      && h("p.muted", `These are the first ${ofEachOutput}. `, link(tab("rows", { text, output }), "See all"));
+    const found = await start(`Published rows of ${name}`, rows(base, { text, limit_each: ofEachOutput, taken_back: true }));
+    const more = ([{ output, sign }]) => found.items.filter((row) => row.output === output && row.sign === sign).length === ofEachOutput
+      && h("p.muted", `These are the first ${ofEachOutput}. `, link(sign ? tab("corrections", {}) : tab("rows", { text, output }), "See all"));
     return section(`Published rows of ${name}`, found, () => rowTables(base, found.items, more), { download: rowsDownload(base, { text }) });
   };
   const open = async () => {
     const found = await start(`Open sessions of ${name}`, sessionsWith(base, text), page.changes);
     const keys = found.ended ? found.items : found.byKey;
-    const priced = keys?.length > 0 && await start(`Figures so far of ${name}`, soFar(base, keys, text), `${page.changes} ${keys.length}`);
+    const priced = keys?.length > 0 && await start(`Figures so far of ${name}`, soFar(base, w, keys, bare(text)), `${page.changes} ${keys.length}`);
     return [
       priced && (priced.items.length > 0 || priced.rejects?.length > 0) && card({ title: `Figures so far of ${name}`, actions: soFarDownload(priced) }, soFarTables(priced)),
       section(`Open sessions of ${name}`, found, () => sessionTables(base, w, found.items), { more: tab("sessions", { text }), download: sessionsDownload(base, text) }),
@@ -84,7 +87,7 @@ function inWorkflow(page, start, w, text) {
 /** Those whose key starts with the text are found at once. The others take a look at all. */
 const sessionsWith = (base, text) => async function* (task, signal) {
   const idOf = (s) => JSON.stringify([s.aggregate, s.key, s.values, s.first]);
-  const { sessions = [] } = await get(`${base}/sessions`, { key: text, limit: shown }, signal).catch(unless(403)) ?? {};
+  const { sessions = [] } = await get(`${base}/sessions`, { key: bare(text), limit: shown }, signal).catch(unless(403)) ?? {};
   const [byKey, rest] = [new Set(sessions.map(idOf)), { items: [], missing: task.missing }];
   const merge = () => Object.assign(task, { items: [...sessions, ...rest.items.filter((s) => !byKey.has(idOf(s)))], byKey: sessions, share: rest.share, next: rest.next });
   yield merge();

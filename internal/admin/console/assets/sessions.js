@@ -1,7 +1,7 @@
 // Open sessions and windows, and the rows that they would give.
 
 import { get, hidden, isWorkflowAdmin } from "./api.js";
-import { flush } from "./closing.js";
+import { fedBy, flush } from "./closing.js";
 import { h } from "./dom.js";
 import { allPages, byName, downloadButton } from "./download.js";
 import { ago, excerpt, moment } from "./format.js";
@@ -36,21 +36,23 @@ export function sessionTables(base, w, sessions) {
 }
 
 /**
- * The work of a task that finds what closing now would give, for the keys of some sessions that mention a text.
- * A field of the key that is just that text stands for all of them.
+ * The work of a task that finds what closing now would give for some sessions that mention a text: for their own keys, and for
+ * those that they have in later aggregates. A field of a key that is just that text stands for the whole key.
  */
-export const soFar = (base, sessions, text) => async function* (task, signal) {
+export const soFar = (base, w, sessions, text) => async function* (task, signal) {
   const mostPreviews = 10;
-  const conditionsOf = (s) => {
-    const shown = s.key.filter((cell) => cell.text !== hidden);
+  const conditionsOf = (s, by) => {
+    const shown = [...s.key, ...s.values].filter((cell) => by.includes(cell.name) && cell.text !== hidden);
     const same = shown.filter((cell) => cell.text.toLowerCase() === text.toLowerCase());
     return (same.length ? same.slice(0, 1) : shown).map((cell) => `${cell.name}=${cell.text}`);
   };
-  const all = [...new Map(sessions.map(conditionsOf).filter((where) => where.length).map((where) => [where.join("\n"), where])).values()];
+  const wanted = sessions.flatMap((s) => [...fedBy(w, s).map((box) => box.by ?? []), s.key.map((cell) => cell.name)].map((by) => conditionsOf(s, by)));
+  const all = [...new Map(wanted.filter((where) => where.length).map((where) => [where.join("\n"), where])).values()];
+  const lacksField = (error) => (error.status === 400 ? { rows: [], rejects: [] } : Promise.reject(error)); // no output has it
   const seen = new Set();
   Object.assign(task, { rejects: [], cut: all.length > mostPreviews });
   for (const [i, where] of all.slice(0, mostPreviews).entries()) {
-    const { rows, rejects } = await get(`${base}/preview`, { where }, signal);
+    const { rows, rejects } = await get(`${base}/preview`, { where }, signal).catch(lacksField);
     const fresh = (item) => !seen.has(JSON.stringify(item));
     task.items.push(...rows.filter(fresh));
     task.rejects.push(...rejects.filter(fresh));

@@ -42,7 +42,9 @@ function span(total, last) {
   const known = total.days.map((d) => d.day);
   const days = Array.from({ length: shownDays }, (_, i) => after(last, i + 1 - shownDays)).filter((day) => day >= known[0]);
   const latest = known.findLast((day) => day <= fromToday(0));
+  const isDaily = known.some((day, i) => known[i + 1] === after(day, 1)); // or else a day with no record is usual
   return days.map((day) => {
+    if (!isDaily && !known.includes(day)) return { day, amount: "0" };
     const isZero = known.includes(day) && !amounts.has(day);
     return { day, amount: amounts.get(day) ?? "0", ...(isZero ? { tone: "warn", word: "adds up to 0" } : judge(amounts, day, day === latest)) };
   });
