@@ -60,7 +60,7 @@ var parameters = map[string]struct{ kind, description string }{
 		"string", "In any letter case: a part of a job's id, key, label, arguments or errors, " +
 			"or whole words in any value of a record, a row or a session",
 	},
-	"as_of":           {"string", "Only the jobs that have not changed since then, as a tally or a job gives that time"},
+	"as_of":           {"string", "Only the jobs unchanged since then, as a tally or a job gives that time"},
 	"day":             {"string", "Of UTC, written like 2026-03-01"},
 	"field":           {"string", "That of a control total"},
 	"limit_each":      {"integer", "The most rows of any one output"},
