@@ -46,6 +46,16 @@ func TestEveryActOnRejectsAndPeriodsCountsOnceAndCoversWhatItSaid(t *testing.T) 
 		s.act("Save and replay")
 		s.visit(bills+"/rejects?id=b1f1-6&settled=true", ",six", "Corrected to r3,acme", "replayed 1 reject: b1f1-6", "corrected 1 reject: b1f1-6")
 		s.expectActions("replayed", 2)
+		s.visit(bills+"/rejects?text=m7", "40 in all")
+		s.click(2, "Edit…")
+		s.write("m7,acme,ana,1,api,2026-03-03,3")
+		s.act("Save")
+		s.sees("Corrected to m7,acme")
+		s.expectActions("corrected", 2)
+		s.run(`document.querySelector("td input").click()`)
+		s.sees("1 selected")
+		s.confirm("Write off…", "Write off", "1 selected")
+		s.await(bills, `"open_rejects":39`)
 
 		s.visit(bills+"/batches", "Files are missing from the sequence: 2.")
 		s.confirm("Acknowledge…", "Acknowledge")
@@ -155,6 +165,58 @@ forward: {to: out}`)
 		testkit.Equal(h, "the rows", export, "customer,charge\nacme,6.0\nbcme,6.0\nccme,6.0\nccme,12.0\necme,18.0\n")
 		for kind, count := range map[string]int{"correction": 2, "released": 1, "left_out": 1} {
 			s.expectActions(kind, count)
+		}
+	})
+}
+
+func TestABackOutIsPreviewedFollowedAndAudited(t *testing.T) {
+	onSite(t, prepareBilling, func(h *harness, s *site) {
+		s.deliver("in/day-1.csv", dayOf("03-01", "a1,acme,ana,10"), `"accepted":1`)
+		s.deliver("in/day-2.csv", dayOf("03-02", "a2,acme,ana,20"), `"accepted":2`)
+		s.deliver("in/day-3.csv", dayOf("03-03", "a3,acme,ana,40"), `"accepted":3`)
+		s.deliver("in/day-4.csv", dayOf("04-05", "a4,acme,ana,2"), `"written":1`)
+
+		// The correction cannot finish while a file is where its rows' folder belongs.
+		h.Write("out/_corrections", "")
+		s.visit(bills+"/batches/2", "Control totals")
+		s.click(1, "Back out…", "in/day-2.csv")
+		s.sees("Preview: back out in/day-2.csv", "taken back acme", "35.0 ana", "25.0 ana")
+		s.click(2, "Make this correction…")
+		s.write("a test file")
+		s.click(2, "Make the correction")
+		s.sees("Working. It goes on if you close this.")
+		s.click(1, "Close")
+		s.await(bills, `"correcting":{"by":"admin"`)
+		s.visit(bills, "A correction by admin is under way")
+		h.Remove("out/_corrections")
+		s.sees("Corrected, in batch")
+
+		s.visit(bills+"/corrections", "a back-out in/day-2.csv admin a test file 1 1")
+		s.enter("file", "in/day-3.csv")
+		s.sees("25.0 ana", " 5.0 ana")
+		s.click(2, "Make this correction…")
+		s.write("another")
+		s.act("Make the correction")
+		s.visit(bills+"/corrections", "a back-out in/day-3.csv admin another 1 1")
+		s.expectActions("correction", 2)
+		s.await(bills+"/export", "acme,2026-03-01T00:00:00Z,2026-04-01T00:00:00Z,5.0,")
+		s.visit(bills+"/totals", "2026-03-03 0 2026-03-02 0 2026-03-01 5")
+	})
+}
+
+func TestAnIdleCollectorActsOnWhatAnotherNodeWasTold(t *testing.T) {
+	onSite(t, func(h *harness) []string {
+		h.Write(queueFile, "queues: {}")
+		h.Write(workflowFile, "name: bills\ncollect: {from: in/*.csv, settle: 0s}\nforward: {to: out}")
+		return []string{workflowFile}
+	}, func(h *harness, s *site) {
+		for i, v := range s.nodes {
+			name := fmt.Sprintf("in/%d.csv", i)
+			s.deliver(name, fmt.Sprintf("n\n1%d\n", i), fmt.Sprintf(`"written":%d`, 2*i+1))
+			s.deliver(name, fmt.Sprintf("n\n2%d\n", i), `"rejected_files":1`)
+			held := testkit.Decode[struct{ Rejects []struct{ Version string } }](h, s.call(http.MethodGet, bills+"/rejects/files", ""))
+			v.call(http.MethodPost, bills+"/rejects/files/release", fmt.Sprintf(`{"file": %q, "version": %q}`, name, held.Rejects[0].Version))
+			s.await(bills, fmt.Sprintf(`"written":%d`, 2*i+2), `"rejected_files":0`)
 		}
 	})
 }

@@ -31,6 +31,8 @@ type Trace struct {
 type TracedInput struct {
 	Batch  uint64 `json:"batch"`
 	Replay bool   `json:"replay,omitempty"` // the batch replayed rejects of the file
+	// Withdrawn is replaced or backed_out, if it no longer counts.
+	Withdrawn string `json:"withdrawn,omitempty"`
 	Input
 }
 
@@ -48,7 +50,7 @@ func traceOf(t *inspect.Trace) *Trace {
 		File:    t.File,
 		IsInput: t.IsInput,
 		Inputs: convertAll(t.Inputs, func(in inspect.TracedInput) TracedInput {
-			return TracedInput{Batch: in.Batch, Replay: in.Replay, Input: inputOf(in.Input)}
+			return TracedInput{Batch: in.Batch, Replay: in.Replay, Withdrawn: in.Withdrawn, Input: inputOf(in.Input)}
 		}),
 		Outputs: convertAll(t.Outputs, func(out inspect.TracedOutput) TracedOutput {
 			return TracedOutput{Batch: out.Batch, Output: Output(out.Output)}

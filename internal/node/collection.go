@@ -151,6 +151,11 @@ func (c *collection) watch(ctx context.Context, r *runner, active *collector.Col
 		if err := active.Poll(ctx, watchInterval); err != nil {
 			return err
 		}
+		if b := r.backlog.Load(); b != nil && r.coordinator.Shared() {
+			if err := active.Heed(ctx, b.Catalog); err != nil {
+				return err
+			}
+		}
 		select {
 		case request := <-r.requests:
 			if err := request.run(ctx, active); err != nil {

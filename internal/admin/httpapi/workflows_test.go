@@ -88,7 +88,7 @@ func TestRepairingAndFlushing(t *testing.T) {
 			`200 .*"written_off".*"replayed".*"corrected","rejects":1,"names":\["b1f1-\d"\],"of_batches":\[1\],"by":"ana","note":"by phone"`)
 		s.call("GET /workflows/w/duplicates", `200 .*"line":3,"raw":"1,call,1"`)
 		s.call("GET /workflows/w/sessions?key=1&key=call", `200 .*"name":"total","value":3,`)
-		s.call("GET /workflows/w/sessions?key=2", `200 {"sessions":\[\]}`)
+		s.call("GET /workflows/w/sessions?key=2", `200 {"sessions":\[\],"searched":1}`)
 		s.call("POST /workflows/w/flush", `200 .*"written":1,"open_sessions":0`)
 		s.WantRows("out", "1,call,3,1")
 		s.call("GET /workflows/w/trace?file=a.csv", `200 .*"outputs":\[{"batch":3`)

@@ -44,6 +44,8 @@ type CatalogStatus struct {
 	Moving    bool      `json:"moving,omitempty"`
 	Unread    int64     `json:"unread,omitempty"` // about how many records the open batch has yet to send
 
+	Owner int64 `json:"owner,omitempty"` // the token of the collector that committed this
+
 	HistoryFrom  uint64 `json:"history_from,omitempty"`
 	HistoryBytes int64  `json:"history_bytes,omitempty"`
 

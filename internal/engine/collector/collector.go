@@ -118,6 +118,9 @@ type Collector struct {
 	// correctsUntil is when others may take the catalog, while a correction is being worked out.
 	correctsUntil time.Time
 
+	// heeded is the token of the last other collector that Heed has looked into.
+	heeded int64
+
 	// sweptBefore is the first batch whose copies in history.store may be left.
 	sweptBefore uint64
 
@@ -291,6 +294,7 @@ func (c *Collector) commit(ctx context.Context, txn *txlog.Txn) error {
 	}
 	c.catalog.Save(txn)
 	status := c.catalog.Status()
+	status.Owner = c.owner.Token()
 	if c.Readers != nil && !c.correctsUntil.IsZero() {
 		status.Corrector, status.CorrectsUntil = c.Readers.Name, c.correctsUntil
 	}
@@ -300,6 +304,17 @@ func (c *Collector) commit(ctx context.Context, txn *txlog.Txn) error {
 	}
 	c.catalog.Committed()
 	return nil
+}
+
+// Heed returns txlog.ErrLost if a status shows that another collector has taken over, and has done its work.
+// A watcher with nothing to commit would not find that out, and so would never act on what the other has decided.
+func (c *Collector) Heed(ctx context.Context, s backlog.CatalogStatus) error {
+	isBusy := s.Published < s.Batch || s.Moving || s.IsCorrecting()
+	if isBusy || s.Owner == c.owner.Token() || s.Owner == c.heeded {
+		return nil
+	}
+	c.heeded = s.Owner
+	return c.owner.Check(ctx)
 }
 
 // confirm returns err, unless another collector has taken over. That may be the

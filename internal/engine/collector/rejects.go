@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -172,11 +173,24 @@ func (c *Collector) Correct(ctx context.Context, r *Request, texts map[string][]
 		return c.checkText(l, texts[l.ID()])
 	}
 	return c.resolveEach(ctx, r, catalog.Corrected, check, func(rejects []*catalog.Listed) error {
+		rejects = slices.DeleteFunc(rejects, func(l *catalog.Listed) bool { return c.hasText(l, r, texts[l.ID()]) })
+		if len(rejects) == 0 {
+			return nil
+		}
 		for _, l := range rejects {
 			l.Resolution.Corrected = texts[l.ID()]
 		}
 		return c.commitAction(ctx, r, rejects)
 	})
+}
+
+// hasText reports whether a request only repeats a reject's latest correction, as after a lost answer.
+func (c *Collector) hasText(l *catalog.Listed, r *Request, text []byte) bool {
+	if l.Resolution.State != catalog.Corrected || !bytes.Equal(l.Resolution.Corrected, text) {
+		return false
+	}
+	was, err := c.catalog.ActionsBefore(l.Resolution.Action+1, 1)
+	return err == nil && len(was) == 1 && was[0].By == r.By && was[0].Note == r.Note
 }
 
 // checkText returns why some text cannot be read in a rejected record's place.
