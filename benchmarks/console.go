@@ -46,13 +46,21 @@ var screens = []screen{
 	{name: "A trace", example: "calls", tab: "/trace?file=switch1-0001.csv", small: "Fed", large: "Fed"},
 	{name: "Rejects", example: "calls", tab: "/rejects", small: "No reject is waiting", large: "Write off…"},
 	{name: "Duplicates", example: "calls", tab: "/duplicates", small: "The record kept", large: "The record kept"},
+	{
+		name: "The record kept", example: "calls", tab: "/duplicates", follow: "The record kept",
+		small: "record that was kept", large: "record that was kept",
+	},
 	{name: "Corrections", example: "calls", tab: "/corrections", small: "No correction", large: "No correction"},
+	{
+		name: "A preview", example: "calls", tab: "/batches/latest", follow: "Back out…",
+		small: "nothing is changed yet", large: "nothing is changed yet",
+	},
 	{name: "Scale", example: "calls", tab: "/scale", small: "of its cores", large: "of its cores"},
 	{name: "Partitions", example: "calls", tab: "/partitions", small: "Collectors", large: "Collectors"},
 	{name: "Search", small: "Figures so far", large: "Figures so far"},
 }
 
-func (s screen) address(large bool) string {
+func (s screen) address(large bool, batches int) string {
 	switch {
 	case s.name == "Overview":
 		return "/"
@@ -61,9 +69,9 @@ func (s screen) address(large bool) string {
 	case s.name == "Search":
 		return "/search?q=acme"
 	case large:
-		return "/workflows/large" + s.tab
+		return "/workflows/large" + strings.Replace(s.tab, "latest", fmt.Sprint(batches), 1)
 	}
-	return "/workflows/" + s.example + s.tab
+	return "/workflows/" + s.example + strings.Replace(s.tab, "latest", "1", 1)
 }
 
 func (c *consoleCommand) Run(ctx context.Context, b *bench) error {
@@ -107,7 +115,7 @@ func (c *consoleCommand) report(tabs [2]*consoleTab) error {
 		var opened, clicked [2][]float64
 		for range c.Runs {
 			for i, tab := range tabs {
-				byClick, byAddress, err := tab.time(s, i == 1)
+				byClick, byAddress, err := tab.time(s, i == 1, c.Batches)
 				if err != nil {
 					return fmt.Errorf("%s: %w", s.name, err)
 				}
@@ -187,10 +195,10 @@ func (t *consoleTab) await(script string) (value string, err error) {
 }
 
 // time opens a page from within the console, and then afresh by its address. It leaves the server at rest.
-func (t *consoleTab) time(s screen, large bool) (byClick, byAddress float64, _ error) {
+func (t *consoleTab) time(s screen, large bool, batches int) (byClick, byAddress float64, _ error) {
 	const rest = `location.hash = "/none"; await shows("no such page");
 		await new Promise((wake) => setTimeout(wake, 300));`
-	address, text := "#"+s.address(large), s.small
+	address, text := "#"+s.address(large, batches), s.small
 	if large {
 		text = s.large
 	}

@@ -128,3 +128,20 @@ func TestADuplicateLeadsToTheRecordWithItsKey(t *testing.T) {
 		})
 	}
 }
+
+func TestTheRecordKeptIsFoundInEitherDirection(t *testing.T) {
+	for conflicts, spots := range map[string][2]string{"first": {"8", "2"}, "last": {"2", "8"}} {
+		t.Run(conflicts, func(t *testing.T) {
+			s := servedWith(t, "steps: [dedup: {fields: [id], conflicts: "+conflicts+"}]\nforward: {to: out}")
+			for i, id := range strings.Fields("a x b c d e f x") {
+				s.Deliver(fmt.Sprintf("in/%d.jsonl", i+1), fmt.Sprintf(`{"id": %q, "n": %d}`+"\n", id, i))
+				s.awaitBatch(fmt.Sprint(i + 1))
+			}
+			if conflicts == "last" {
+				s.awaitBatch("9") // the correction
+			}
+			s.call(fmt.Sprintf("GET /workflows/w/duplicates/kept?batch=%s&file=in/%[1]s.jsonl&line=1", spots[0]),
+				`200 (?s:.*)"file":"in/`+spots[1]+`.jsonl"[^\n]*"kept":true`)
+		})
+	}
+}

@@ -49,7 +49,7 @@ func (c Config) historyRoutes() []route {
 		search("/export", "An output's rows as they now stand", exportRows, "output"),
 		search("/explain", "The rows that match, each with its records", explainRows, "where", "output", "row"),
 		search("/find", "The input records that match, and what became of each", findRecords, "where", "text"),
-		search("/duplicates/kept", "All input records with a duplicate's key, and what became of each",
+		search("/duplicates/kept", "A duplicate, the record that was kept, and others near them with their key",
 			findKept, "batch", "file", "line", "branch"),
 		difference,
 	}

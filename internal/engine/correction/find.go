@@ -29,6 +29,9 @@ func Find(ctx context.Context, config Config, q Query, visit func(*Found) error)
 	err = searching(ctx, config, q, true, func(s *search) error {
 		f := s.newFinder(visit)
 		defer func() { covered = f.covered }()
+		if q.Duplicate != nil {
+			return f.findKept(ctx)
+		}
 		batches, err := s.kept()
 		if err != nil || len(batches) == 0 {
 			return err
@@ -36,10 +39,7 @@ func Find(ctx context.Context, config Config, q Query, visit func(*Found) error)
 		if err := f.prepare(batches); err != nil {
 			return err
 		}
-		switch {
-		case q.Duplicate != nil:
-			return f.findKept(ctx, batches)
-		case len(q.Where) == 0:
+		if len(q.Where) == 0 {
 			f.pickerFor = f.byText
 		}
 		var names []string

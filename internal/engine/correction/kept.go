@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"example.com/weir/dedup"
@@ -15,7 +16,7 @@ import (
 )
 
 // Dedup keeps only fingerprints, so the record that has a duplicate's key is found by running batches again:
-// the duplicate's, to learn its key, and then all, to see which records come to that dedup with it.
+// the duplicate's, to learn its key, and then others, to see which records come to that dedup with it.
 
 // Spot is where a duplicate is, as listings give that.
 type Spot struct {
@@ -32,10 +33,11 @@ type arrival struct {
 	dedup, fingerprint string
 }
 
+type keyVisitor func(b *tracedBatch, origin record.Origin, key arrival, branch string, dropped bool)
+
 // watchKeys runs some batches again, and visits each record that comes to a dedup, one at a time.
 func (s *search) watchKeys(
-	ctx context.Context, batches []*catalog.Batch,
-	visit func(b *tracedBatch, origin record.Origin, key arrival, branch string, dropped bool),
+	ctx context.Context, batches []*catalog.Batch, visit keyVisitor,
 ) (missing []string, _ error) {
 	f := s.newFinder(func(*Found) error { return nil })
 	if err := f.prepare(batches); err != nil {
@@ -90,22 +92,108 @@ func (s *search) keysOf(ctx context.Context, at Spot) (map[arrival]bool, error) 
 	return nil, errs.Newf(errs.ErrNotFound, "%s", why)
 }
 
-// findKept has a finder visit the records that have a duplicate's key.
-func (f *finder) findKept(ctx context.Context, batches []*catalog.Batch) error {
-	keys, err := f.keysOf(ctx, *f.Duplicate)
+// span returns some batches that are in history, both ends included.
+func (p *past) span(first, last uint64) (all []*catalog.Batch, err error) {
+	for number := first; number <= last && err == nil; number++ {
+		var b *catalog.Batch
+		b, err = p.batch(number)
+		all = append(all, b)
+	}
+	return all, err
+}
+
+// keptSearch looks outward from a duplicate, in spans that double, as the record kept is seldom far off.
+type keptSearch struct {
+	*finder
+	keys     map[arrival]bool
+	progress func(phase string, done, total int64)
+
+	searched         uint64 // batches
+	earliest, latest uint64 // of those that have a record with one of the keys
+}
+
+// walk goes from one batch towards another, until it has seen each key let through.
+func (k *keptSearch) walk(ctx context.Context, from, to uint64) (found bool, _ error) {
+	passed := map[arrival]bool{}
+	note := func(b *tracedBatch, origin record.Origin, key arrival, _ string, dropped bool) {
+		if at := (spot{b.number, origin}); k.keys[key] {
+			k.holders[at] = k.holders[at] || !dropped
+			k.earliest, k.latest = min(cmp.Or(k.earliest, b.number), b.number), max(k.latest, b.number)
+			if !dropped {
+				passed[key] = true
+			}
+		}
+	}
+	all := max(from, to) - min(from, to) + 1
+	for done := uint64(0); done < all && len(passed) < len(k.keys); {
+		size := min(max(1, done), all-done)
+		first := from + done
+		if to < from {
+			first = from - done - size + 1
+		}
+		if err := k.look(ctx, first, size, note); err != nil {
+			return false, err
+		}
+		done += size
+	}
+	return len(passed) == len(k.keys), nil
+}
+
+// look watches one span, and reports its progress as a part of all history.
+func (k *keptSearch) look(ctx context.Context, first, size uint64, visit keyVisitor) error {
+	batches, err := k.span(first, first+size-1)
 	if err != nil {
 		return err
 	}
-	f.holders = map[spot]bool{}
-	var first, last uint64
-	note := func(b *tracedBatch, origin record.Origin, key arrival, _ string, dropped bool) {
-		if at := (spot{b.number, origin}); keys[key] {
-			f.holders[at] = f.holders[at] || !dropped
-			first, last = cmp.Or(first, b.number), b.number
+	const steps = 100 // in a batch
+	before, all := int64(k.searched), int64(k.last-k.catalog.Head.HistoryFrom+1)
+	k.Progress = func(phase string, done, total int64) {
+		k.progress(phase, before*steps+int64(size)*(steps*done/max(1, total)), all*steps)
+	}
+	missing, err := k.watchKeys(ctx, batches, visit)
+	k.Progress, k.searched = func(string, int64, int64) {}, k.searched+size
+	k.covered.Missing = append(k.covered.Missing, missing...)
+	return err
+}
+
+// findKept has a finder visit the record that has a duplicate's key, and the others with it that it meets.
+func (f *finder) findKept(ctx context.Context) (err error) {
+	k, quiet := &keptSearch{finder: f, progress: f.Progress}, func(string, int64, int64) {}
+	if k.progress == nil {
+		k.progress = quiet
+	}
+	f.Progress, f.holders = quiet, map[spot]bool{}
+	if k.keys, err = f.keysOf(ctx, *f.Duplicate); err != nil {
+		return err
+	}
+	own := f.Duplicate.Batch
+	found, err := k.walk(ctx, own, f.catalog.Head.HistoryFrom)
+	if err == nil && own < f.last && (!found || f.letsLastWin()) { // a later record may have taken its place
+		_, err = k.walk(ctx, own+1, f.last)
+	}
+	if err != nil || k.earliest == 0 {
+		return err
+	}
+	return f.visitHolders(ctx, k.earliest, k.latest)
+}
+
+// letsLastWin goes by today's workflow, and those of the batches that have been run again.
+func (p *past) letsLastWin() bool {
+	for _, planned := range p.plans {
+		lastWins := func(s plan.Stage) bool { return s.Dedup != nil && s.Dedup.LastWins }
+		if (planned.Dedup != nil && planned.Dedup.LastWins) || slices.ContainsFunc(planned.Stages, lastWins) {
+			return true
 		}
 	}
-	missing, err := f.watchKeys(ctx, batches, note)
-	if err != nil || first == 0 {
+	return false
+}
+
+func (f *finder) visitHolders(ctx context.Context, first, last uint64) error {
+	batches, err := f.span(first, last)
+	if err == nil {
+		err = f.prepare(batches)
+	}
+	if err != nil {
 		return err
 	}
 	f.pickerFor = func(b *tracedBatch) (picker, error) {
@@ -116,6 +204,7 @@ func (f *finder) findKept(ctx context.Context, batches []*catalog.Batch) error {
 			})
 		}}, nil
 	}
+	missing := f.covered.Missing // which the walk has found already
 	err = f.retrace(ctx, first, last, f)
 	f.covered.Missing = missing
 	return cmp.Or(err, f.endBatch())

@@ -69,6 +69,6 @@ export const keptPage = workflowPage("Duplicates", async (page, base) => {
     card({ title: "The duplicate", actions: foundDownload("same-key", address, query) }, status([found], "Reading the input again"), own.length > 0 && foundTable(base, own, false)),
     (kept.length > 0 || isWhole(found)) && card(kept.length > 1 ? "The records with its key that dedup let through" : "The record that was kept",
       kept.length ? foundTable(base, kept.slice(0, 100), false) : h("p.muted", "It is in no batch that history has. That lasts as long as audit.keep.")),
-    others.length > 0 && card(`${others.length} more with that key`, foundTable(base, others.slice(0, 100), false)),
+    others.length > 0 && card("Others with that key, in the batches near them", foundTable(base, others.slice(0, 100), false)),
   ];
 });
