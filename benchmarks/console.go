@@ -22,7 +22,7 @@ import (
 type consoleCommand struct {
 	Batches  int  `default:"100000" help:"How many batches the large workflow has, each with 10 rejects."`
 	Sessions int  `default:"1000000" help:"How many sessions it has open."`
-	Runs     int  `default:"15" help:"How often to open each page, in turns."`
+	Runs     int  `default:"9" help:"How often to open each page, in turns."`
 	Reuse    bool `help:"Take the large workflow that an earlier run has left in --dir."`
 }
 
@@ -53,6 +53,10 @@ var screens = []screen{
 	{name: "Corrections", example: "calls", tab: "/corrections", small: "No correction", large: "No correction"},
 	{
 		name: "A preview", example: "calls", tab: "/batches/latest", follow: "Back out…",
+		small: "Preview: back out", large: "Preview: back out",
+	},
+	{
+		name: "A preview, worked out", example: "calls", tab: "/batches/latest", follow: "Back out…",
 		small: "nothing is changed yet", large: "nothing is changed yet",
 	},
 	{name: "Scale", example: "calls", tab: "/scale", small: "of its cores", large: "of its cores"},

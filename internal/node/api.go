@@ -173,18 +173,21 @@ func (a *apiWorkflow) look(ctx context.Context) error {
 }
 
 func (a *apiWorkflow) Inspect(ctx context.Context, look func(context.Context, *inspect.Reader) error) error {
-	return a.while(ctx, func(ctx context.Context) error {
-		select {
-		case r := <-a.reader:
-			defer func() { a.reader <- r }()
-			if err := r.Refresh(ctx); err != nil {
-				return err
-			}
-			return look(ctx, r)
-		case <-ctx.Done():
-			return fmt.Errorf("the log has not answered: %w", ctx.Err())
+	return a.while(ctx, func(ctx context.Context) error { return a.withReader(ctx, look) })
+}
+
+// withReader is Inspect for one who is within while already, as calls of that must not nest.
+func (a *apiWorkflow) withReader(ctx context.Context, look func(context.Context, *inspect.Reader) error) error {
+	select {
+	case r := <-a.reader:
+		defer func() { a.reader <- r }()
+		if err := r.Refresh(ctx); err != nil {
+			return err
 		}
-	})
+		return look(ctx, r)
+	case <-ctx.Done():
+		return fmt.Errorf("the log has not answered: %w", ctx.Err())
+	}
 }
 
 func (a *apiWorkflow) State(ctx context.Context, partition int, look func(table.Ranger) error) error {

@@ -5,7 +5,9 @@ import (
 	"io"
 
 	"example.com/weir/internal/admin/gossip"
+	"example.com/weir/internal/admin/inspect"
 	"example.com/weir/internal/base/errs"
+	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/collector"
 	"example.com/weir/internal/engine/correction"
 	"example.com/weir/internal/jobs/service"
@@ -108,6 +110,13 @@ func (a *apiWorkflow) Past(
 		}
 		config := a.runner.correctionConfig()
 		config.Progress = nil
+		config.Written = func(before, corrected uint64) (sum catalog.Written, through uint64, err error) {
+			err = a.withReader(ctx, func(_ context.Context, reader *inspect.Reader) (err error) {
+				sum, through, err = reader.Written(before, corrected)
+				return err
+			})
+			return sum, through, err
+		}
 		if a.runner.coordinator.Shared() {
 			config.Log = &a.views
 		}

@@ -32,6 +32,7 @@ type runningTotals struct {
 	byAccount                  map[string]tally.Rows
 	parts                      tally.Parts
 	daily                      daily
+	written                    catalog.Written
 }
 
 func (t *runningTotals) add(b *catalog.Batch) error {
@@ -44,6 +45,7 @@ func (t *runningTotals) add(b *catalog.Batch) error {
 	}
 	t.parts.Merge(b.Parts)
 	t.daily.add(b)
+	t.written.AddBatch(b)
 	return nil
 }
 
@@ -66,6 +68,23 @@ func (t *runningTotals) merge(other *runningTotals) {
 		t.addRows(account, rows)
 	}
 	t.parts.Merge(other.parts)
+	t.written.Merge(other.written)
+}
+
+// Written adds up the batches before some number, and returns the latest that it has added. It adds
+// none unless corrected is the latest correction, as another may have changed them.
+func (r *Reader) Written(before, corrected uint64) (sum catalog.Written, through uint64, _ error) {
+	if corrected != r.Catalog.Head.Corrected {
+		return nil, 0, nil
+	}
+	blocks, err := r.publishedBlocks()
+	for _, b := range blocks {
+		if b.last < before {
+			sum.Merge(b.written)
+			through = b.last
+		}
+	}
+	return sum, through, err
 }
 
 // Totals includes the file that is being read.

@@ -6,6 +6,7 @@ import (
 
 	"example.com/weir/internal/engine/catalog"
 	"example.com/weir/internal/engine/frame"
+	"example.com/weir/internal/engine/plan"
 	"example.com/weir/internal/record/tally"
 	"example.com/weir/internal/storage/table"
 	"example.com/weir/internal/storage/txlog"
@@ -101,26 +102,34 @@ func (p *pass) compareBatch(
 }
 
 // totalChanges adds up the control totals of all batches in the audit, before and after some differences.
-func (p *past) totalChanges(differences []catalog.ControlTotal) ([]TotalChange, error) {
-	changes := []TotalChange{}
-	for _, t := range differences {
-		changes = append(changes, TotalChange{Field: t.Field, Branch: t.Branch, After: t.Written, OpenAfter: t.Open})
+func (p *past) totalChanges(differences []catalog.ControlTotal) (_ []TotalChange, err error) {
+	var written catalog.Written
+	var through uint64
+	if p.Written != nil {
+		if written, through, err = p.Written(p.last, p.catalog.Head.Corrected); err != nil {
+			return nil, err
+		}
 	}
-	err := p.catalog.EachBatch(0, p.last, false, func(b *catalog.Batch) error {
-		for _, t := range b.ControlTotals() {
-			isIt := func(c TotalChange) bool { return c.Field == t.Field && c.Branch == t.Branch }
-			i := slices.IndexFunc(changes, isIt)
-			if i < 0 {
-				continue
-			}
-			c := &changes[i]
-			c.Before.Decimal, c.After.Decimal = c.Before.Add(t.Written.Decimal), c.After.Add(t.Written.Decimal)
-			if b.Number == p.last {
-				c.OpenBefore = t.Open
-			}
+	var latest []catalog.ControlTotal
+	err = p.catalog.EachBatch(through+1, p.last, false, func(b *catalog.Batch) error {
+		written.AddBatch(b)
+		if b.Number == p.last {
+			latest = b.ControlTotals()
 		}
 		return nil
 	})
+	changes := []TotalChange{}
+	for _, t := range differences {
+		c := TotalChange{Field: t.Field, Branch: t.Branch, OpenAfter: t.Open}
+		c.Before = written[plan.Total{Field: t.Field, Branch: t.Branch}]
+		c.After.Decimal = t.Written.Add(c.Before.Decimal)
+		for _, was := range latest {
+			if was.Field == t.Field && was.Branch == t.Branch {
+				c.OpenBefore = was.Open
+			}
+		}
+		changes = append(changes, c)
+	}
 	return changes, err
 }
 

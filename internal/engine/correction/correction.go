@@ -22,6 +22,9 @@ type Config struct {
 	// Memory is for the scratch log, and MemoryBytes for the rows that are compared or traced.
 	Memory      embedded.Memory
 	MemoryBytes int
+
+	// Written, if it is set, spares reading a long audit. It is as inspect.Reader's.
+	Written func(before, corrected uint64) (sum catalog.Written, through uint64, _ error)
 }
 
 // Request is an operator's wish for a correction. The same Request can be tried again, and does nothing twice.
