@@ -207,7 +207,7 @@ func TestABackOutIsPreviewedFollowedAndAudited(t *testing.T) {
 func TestAnIdleCollectorActsOnWhatAnotherNodeWasTold(t *testing.T) {
 	onSite(t, func(h *harness) []string {
 		h.Write(queueFile, "queues: {}")
-		h.Write(workflowFile, "name: bills\ncollect: {from: in/*.csv, settle: 0s}\nforward: {to: out}")
+		h.Write(workflowFile, "name: bills\ncollect: {from: in/*.csv}\nforward: {to: out}")
 		return []string{workflowFile}
 	}, func(h *harness, s *site) {
 		for i, v := range s.nodes {
@@ -374,7 +374,30 @@ forward: {to: out, columns: [customer, n]}`)
 	b.open(v, bills+"/periods", "Flush one key")
 	b.enter("key", "acme")
 	b.sees("This closes 2 open sessions and windows", "Of those, 1 of an earlier aggregate will add to its rows.")
+	b.sees("That is 1 in aggregate 1, by session; 1 in aggregate 2, by customer.")
+	b.lacks("would stay open")
 	b.click(1, "Flush")
 	b.sees("Flushed, and wrote 1 row.")
 	h.WantRows("out", "acme,3")
+}
+
+func TestAKeysFlushWarnsWhereAStepRewritesTheKey(t *testing.T) {
+	h := embedded(t)
+	b := h.browser()
+	h.Write(queueFile, "queues: {}")
+	h.Write(workflowFile, `
+name: bills
+collect: {from: in/*.csv, settle: 0s, fields: {at: timestamp, n: int}}
+steps:
+  - aggregate: {by: [customer], time_field: at, close: {when: kind == "stop"}, values: {n: sum(n), at: max(at)}}
+  - map: {customer: lower(customer)}
+  - aggregate: {by: [customer], time_field: at, window: 1mo, values: {n: sum(n)}}
+forward: {to: out}`)
+	h.Write("in/a.csv", "customer,kind,at,n\nAcme,stop,2026-03-01,1\nAcme,start,2026-03-02,2\n")
+	v := h.serve(workflowFile)
+	b.logIn(v.url, "t")
+	b.sees("Batch 1")
+	b.open(v, bills+"/periods", "Aggregate 2")
+	b.enter("key", "acme")
+	b.sees("This closes 1 open session or window", "Flush those first, or the row will be short of them.")
 }

@@ -62,6 +62,9 @@ type Difference struct {
 	DryRun  bool `json:"dry_run"`
 	Correction
 
+	// Unheld is the files that were held for one which is backed out, so that a later batch may count them.
+	Unheld []string `json:"unheld,omitempty"`
+
 	Batches int           `json:"batches"` // that were run again
 	Totals  []TotalChange `json:"totals"`
 
@@ -125,7 +128,7 @@ type Sample struct {
 func differenceOf(r *correction.Result) *Difference {
 	return &Difference{
 		Batch: r.Batch, Changed: r.Changed, DryRun: r.DryRun,
-		Correction: *correctionOf(&r.Correction), Batches: r.Batches,
+		Correction: *correctionOf(&r.Correction), Unheld: r.Unheld, Batches: r.Batches,
 		Totals: convertAll(r.Totals, func(t correction.TotalChange) TotalChange {
 			return TotalChange{
 				t.Field, t.Branch, Amount(t.Before), Amount(t.After), Amount(t.OpenBefore), Amount(t.OpenAfter),

@@ -93,6 +93,9 @@ type Outcome struct {
 	Branch string `json:"branch,omitempty"`
 	Fate   string `json:"fate"`
 	Reason string `json:"reason"`
+
+	// Conflict means that it is a duplicate which differs from the record kept.
+	Conflict bool `json:"conflict,omitempty"`
 }
 
 func cellsOf(cells []correction.Cell) []Cell {
@@ -117,7 +120,7 @@ func explanationOf(e *correction.Explanation) Explanation {
 
 func foundOf(f *correction.Found) Found {
 	outcomes := convertAll(f.Outcomes, func(o correction.Outcome) Outcome {
-		return Outcome{o.Branch, o.Fate, o.Reason}
+		return Outcome{o.Branch, o.Fate, o.Reason, o.Conflict}
 	})
 	return Found{f.Batch, f.File, f.Line, f.Raw, f.Fate, f.Reason, outcomes}
 }

@@ -118,6 +118,9 @@ func showResult(out io.Writer, r *correction.Result) error {
 		fmt.Fprintf(b, "%s; the correction is batch %d\n", ran, r.Batch)
 	}
 	showChanges(b, "", &r.Correction)
+	for _, name := range r.Unheld {
+		fmt.Fprintf(b, "held no longer, so that the next run may count it: %s\n", reject.Printable(name))
+	}
 	var t table
 	for i, c := range r.Totals {
 		if i == 0 {

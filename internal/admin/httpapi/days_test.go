@@ -145,3 +145,14 @@ func TestTheRecordKeptIsFoundInEitherDirection(t *testing.T) {
 		})
 	}
 }
+
+func TestARejectedRecordIsNotTheOneKept(t *testing.T) {
+	s := servedWith(t, "steps: [dedup: {fields: [id], conflicts: last}, map: {m: 100 / n}]\nforward: {to: out}")
+	for i, n := range []int{10, 0, 20} {
+		s.Deliver(fmt.Sprintf("in/%d.jsonl", n), fmt.Sprintf(`{"id": 1, "n": %d}`+"\n", n))
+		s.await("GET /workflows/w", fmt.Sprintf(`200 .*"read":%d,.*"unfinished_batches":0`, i+1))
+	}
+	s.await("GET /workflows/w/export", `(?s)200 .*,20,`)
+	found := s.call("GET /workflows/w/duplicates/kept?batch=1&file=in/10.jsonl&line=1", `(?s)200 (.*"file":"in/20.jsonl"[^\n]*"kept":true.*)`)
+	testkit.Equal(t, "the records kept in "+found, strings.Count(found, `"kept":true`), 1)
+}

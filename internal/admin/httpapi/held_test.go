@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"example.com/weir/workflow"
 )
 
 // alike is a file of 12 records, whose last has some amount and the others 10.
@@ -65,4 +67,60 @@ func TestAFileThatIsLeftOutStaysOutAfterABackOut(t *testing.T) {
 	}
 	s.call(`POST /workflows/w/back-out {"files": ["a.jsonl"]}`, "200")
 	s.expectSum(`n\n1\n`)
+}
+
+func (s *server) replaceBy(file, version string) {
+	s.Helper()
+	s.call(`POST /workflows/w/replace {"file": "in/`+file+`", "version": "`+version+`"}`, `200 .*"changed":true`)
+}
+
+func TestHoldsOutlastARestartAndTheirFilesSettlingAgain(t *testing.T) {
+	s, versionOf := servedWithHeld(t)
+	s.call(`POST /workflows/w/rejects/files/leave-out {"file": "in/b.jsonl", "version": "`+versionOf("b.jsonl")+`"}`, "200")
+	versionOf("c.jsonl")
+	s.Deliver("in/a.jsonl", `{"id": "q", "n": 500}`+"\n")
+	s.replaceBy("a.jsonl", versionOf("a.jsonl"))
+	s.stop()
+
+	s.Remove("in/b.jsonl")
+	s.Write("w.yaml", strings.Replace(s.Read("w.yaml"), "settle: 0s, ", "", 1))
+	s.Deliver("in/c.jsonl", alike(55))
+	s = s.serve(workflow.Options{})
+	s.Deliver("in/copy.jsonl", alike(99))
+	s.await("GET /workflows/w/rejects/files?file=copy.jsonl", `200 .*"version"`)
+	s.Deliver("in/b.jsonl", alike(99))
+	s.expectSum(`n\n500\n1\n`)
+	s.call("GET /workflows/w/rejects/files?file=b.jsonl", `200 .*"verdict":"left_out"`)
+}
+
+func TestBackingOutAReplacementLeavesOneVersion(t *testing.T) {
+	s, versionOf := servedWithHeld(t)
+	versionOf("c.jsonl")
+	s.replaceBy("b.jsonl", versionOf("b.jsonl"))
+	s.Deliver("in/copy.jsonl", alike(99))
+	s.await("GET /workflows/w", `200 .*"duplicate_files":1.*"unfinished_batches":0`)
+	s.call(`POST /workflows/w/back-out {"files": ["b.jsonl"]}`, `200 .*"promoted":\["in/copy.jsonl"\]`)
+	s.call("GET /workflows/w/export", `(?s)200 [^0-9]*209[^0-9]*$`)
+	s.call(`POST /workflows/w/back-out {"files": ["copy.jsonl"]}`, `200 .*"promoted":\["in/a.jsonl"\]`)
+	s.call("GET /workflows/w/export", `(?s)200 [^0-9]*120[^0-9]*$`)
+	s.call("GET /workflows/w/rejects/files?file=c.jsonl", `200 .*"earlier":"in/a.jsonl"`)
+	s.replaceBy("c.jsonl", versionOf("c.jsonl"))
+	s.expectSum(`n\n165\n1\n`)
+}
+
+func TestBackingOutAReplacementThatAnotherFileGoesOnFrom(t *testing.T) {
+	s, versionOf := servedWithHeld(t)
+	s.replaceBy("b.jsonl", versionOf("b.jsonl"))
+	s.Deliver("in/longer.jsonl", alike(99)+`{"id": 12, "n": 1000}`+"\n")
+	s.await("GET /workflows/w/export", `(?s)200 .*1000`)
+	s.call(`POST /workflows/w/back-out {"files": ["b.jsonl"]}`, "200")
+	s.expectSum(`n\n1209\n1\n`)
+}
+
+func TestABackOutNamesTheHeldFilesThatItLetsIn(t *testing.T) {
+	s, versionOf := servedWithHeld(t)
+	versionOf("c.jsonl")
+	s.call(`POST /workflows/w/rejects/files/leave-out {"file": "in/b.jsonl", "version": "`+versionOf("b.jsonl")+`"}`, "200")
+	s.call(`POST /workflows/w/back-out {"files": ["a.jsonl"]}`, `200 .*"unheld":\["in/c.jsonl"\]`)
+	s.await("GET /workflows/w/export", `(?s)200 [^0-9]*165[^0-9]*$`)
 }

@@ -35,6 +35,9 @@ type Hold struct {
 	Inherited bool `json:"inherited,omitempty"`
 }
 
+// Lasts reports whether the file stays held whatever becomes of the earlier one.
+func (h Hold) Lasts() bool { return h.Verdict == LeftOut || (h.Inherited && h.Verdict == "") }
+
 // The verdicts on a held file, which are also kinds of action. Each is for one version of the file.
 const (
 	Released = "released" // its records are all new, so the next batch reads it

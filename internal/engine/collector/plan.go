@@ -121,7 +121,7 @@ func (c *Collector) commitPlan(
 	}
 	rejected := c.addAll(&txn, next, found.results)
 	c.warnOfAbsentColumns(next.files)
-	c.catalog.SetRejected(&txn, append(listed.rejected, rejected...))
+	c.catalog.SetRejected(&txn, slices.Concat(listed.rejected, rejected, c.standingHolds(listed, found)))
 	if due || len(next.files) > 0 {
 		if err := c.begin(ctx, &txn, next); err != nil {
 			return err
@@ -139,6 +139,7 @@ type sortedUnits struct {
 	unchanged []*catalog.KnownFile
 	rejected  []*catalog.RejectedFile // and unchanged since
 	toRead    []source.Unit
+	waiting   []string // to settle, or for their writers
 }
 
 func (c *Collector) sortOut(units []source.Unit) sortedUnits {
@@ -152,8 +153,8 @@ func (c *Collector) sortOut(units []source.Unit) sortedUnits {
 			sorted.unchanged = append(sorted.unchanged, known)
 		case rejected != nil && c.rejectedAs[unit.Name] == unit.Stat:
 			sorted.rejected = append(sorted.rejected, rejected)
-		case unit.Waiting:
-		case c.stalledAs[unit.Name] == unit.Stat && c.hasWriter(unit.Name):
+		case unit.Waiting || (c.stalledAs[unit.Name] == unit.Stat && c.hasWriter(unit.Name)):
+			sorted.waiting = append(sorted.waiting, unit.Name)
 		default:
 			sorted.toRead = append(sorted.toRead, unit)
 		}

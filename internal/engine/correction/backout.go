@@ -18,7 +18,8 @@ import (
 // goneText is one that no longer counts, and for which other files may have been skipped.
 type goneText struct {
 	name     string
-	replaced bool // and not backed out
+	replaced bool   // and not backed out
+	delivery string // if it had replaced others
 }
 
 // backOut withdraws the files that the request names.
@@ -43,7 +44,7 @@ func (a *amendment) backOut() error {
 			a.addCause(catalog.BackOut)
 			a.backedOut = append(a.backedOut, collector.Known{Name: f.Name, Content: f.Content})
 			if f.DuplicateOf == "" && !f.Withdrawn {
-				a.gone[f.Content] = goneText{name: f.Name}
+				a.gone[f.Content] = goneText{name: f.Name, delivery: f.Delivery}
 			}
 		})
 		if err != nil {
@@ -54,7 +55,29 @@ func (a *amendment) backOut() error {
 	if !wasReplacement {
 		return nil
 	}
+	if err := a.passOnDeliveries(); err != nil {
+		return err
+	}
 	return a.reinstate()
+}
+
+// passOnDeliveries has the copy that is to count in a replacement's place displace what that did,
+// or else both versions would count.
+func (a *amendment) passOnDeliveries() error {
+	for batch := a.first; batch <= a.last; batch++ {
+		files, err := a.filesOf(batch)
+		if err != nil {
+			return err
+		}
+		for _, f := range files {
+			gone := a.gone[repeatedBy(f)]
+			isCopy := gone.delivery != "" && !f.Withdrawn && !isSameFile(f.Name, gone.name)
+			if isCopy && !a.standsAlone(f, gone.name) {
+				f.Delivery, a.edited[batch] = gone.delivery, files
+			}
+		}
+	}
+	return nil
 }
 
 // pick returns the version that a request means, or one of each member of an archive. It leaves out
@@ -231,12 +254,17 @@ func (a *amendment) promote() error {
 	return nil
 }
 
+// repeatedBy returns the text for which a file was skipped, in whole or in part, if there is one.
+func repeatedBy(f *catalog.File) source.Content {
+	if f.DuplicateOf != "" {
+		return cmp.Or(f.PartOf, f.Content)
+	}
+	return f.Follows
+}
+
 // promoteFile has such a file count, unless it is that very file under another name. It reports whether it changed it.
 func (a *amendment) promoteFile(f *catalog.File) bool {
-	repeated := f.Follows
-	if f.DuplicateOf != "" {
-		repeated = cmp.Or(f.PartOf, f.Content)
-	}
+	repeated := repeatedBy(f)
 	gone, isGone := a.gone[repeated]
 	switch {
 	case !isGone:

@@ -66,6 +66,7 @@ func (p *pass) conclude(ctx context.Context, result *Result, staging *collector.
 	if err != nil || !result.Changed {
 		return err
 	}
+	result.Unheld = collector.Unheld(p.catalog, p.a.backedOut)
 	result.Difference = p.describeDifference()
 	if seen := p.a.request.Difference; seen != "" && seen != result.Difference {
 		return refuse("the correction would no longer be the one that was previewed; look at it again")
@@ -124,6 +125,7 @@ func (p *pass) finishCatalog(ctx context.Context, c *comparison, outlets []*outl
 		for _, f := range p.a.reinstated {
 			p.collector.Reinstate(txn, f)
 		}
+		p.collector.HandBackHolds(txn, p.a.backedOut, p.a.correction.Promoted)
 
 		own, now := l.Batch(p.a.own()), p.Now().UTC()
 		shown, files := c.figures.Shown()

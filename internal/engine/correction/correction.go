@@ -67,6 +67,8 @@ type Result struct {
 
 	Difference string `json:"difference,omitempty" jsonschema:"stands for what it changes"`
 
+	Unheld []string `json:"unheld,omitempty" jsonschema:"held for a file that is backed out, so that a later batch may count them"`
+
 	Batches int           `json:"batches" jsonschema:"that were run again"`
 	Totals  []TotalChange `json:"totals"`
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/zeebo/xxh3"
+
+	"example.com/weir/internal/engine/collector"
 )
 
 // difference is the same for the same signed rows, in any order.
@@ -20,6 +22,7 @@ func (d *difference) add(to string, row signedRow) {
 func (p *pass) describeDifference() string {
 	text := binary.BigEndian.AppendUint64(nil, p.difference.sum)
 	text = fmt.Append(text, p.catalog.Settings.Seed, p.first, p.a.backedOut, p.a.correction.Promoted)
+	text = fmt.Append(text, collector.Unheld(p.catalog, p.a.backedOut))
 	for _, r := range p.a.request.replacements {
 		text = fmt.Append(text, r.Old)
 	}

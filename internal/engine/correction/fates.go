@@ -34,7 +34,7 @@ type Found struct {
 	// Conflict means that it is a duplicate which differs from the record kept.
 	Conflict bool `json:"conflict,omitempty"`
 
-	// Kept means that dedup let it through, among the records with a duplicate's key.
+	// Kept means that it is the one that counts, among the records with a duplicate's key.
 	Kept bool `json:"kept,omitempty"`
 
 	// DuplicateOf is the file that its own is a copy of, if that is why it is a duplicate.
@@ -49,6 +49,8 @@ type Outcome struct {
 	Branch string `json:"branch,omitempty"`
 	Fate   string `json:"fate"`
 	Reason string `json:"reason"`
+
+	Conflict bool `json:"conflict,omitempty"`
 
 	counted  bool   // by an aggregate, which may yet turn it away
 	original string // of its file
@@ -146,7 +148,7 @@ func (f *finder) addListed(records map[record.Origin]*Found) error {
 		for i, o := range found.Outcomes {
 			if o.Fate == duplicate && o.Branch == r.Branch() {
 				found.Outcomes[i].Reason += ", and differs from it"
-				found.Conflict = true
+				found.Conflict, found.Outcomes[i].Conflict = true, true
 			}
 		}
 	}))

@@ -114,13 +114,13 @@ type keptSearch struct {
 
 // walk goes from one batch towards another, until it has seen each key let through.
 func (k *keptSearch) walk(ctx context.Context, from, to uint64) (found bool, _ error) {
-	passed := map[arrival]bool{}
+	passed, letThrough := map[arrival]bool{}, map[spot][]arrival{}
 	note := func(b *tracedBatch, origin record.Origin, key arrival, _ string, dropped bool) {
 		if at := (spot{b.number, origin}); k.keys[key] {
-			k.holders[at] = k.holders[at] || !dropped
+			k.holders[at] = false
 			k.earliest, k.latest = min(cmp.Or(k.earliest, b.number), b.number), max(k.latest, b.number)
 			if !dropped {
-				passed[key] = true
+				letThrough[at] = append(letThrough[at], key)
 			}
 		}
 	}
@@ -134,9 +134,36 @@ func (k *keptSearch) walk(ctx context.Context, from, to uint64) (found bool, _ e
 		if err := k.look(ctx, first, size, note); err != nil {
 			return false, err
 		}
+		for at, keys := range letThrough {
+			if gaveUp, err := k.gaveUpKey(at, keys[0]); err != nil {
+				return false, err
+			} else if gaveUp {
+				continue
+			}
+			k.holders[at] = true
+			for _, key := range keys {
+				passed[key] = true
+			}
+		}
+		clear(letThrough)
 		done += size
 	}
 	return len(passed) == len(k.keys), nil
+}
+
+// gaveUpKey reports whether a record was rejected after the first dedup, which frees its key for another.
+func (k *keptSearch) gaveUpKey(at spot, key arrival) (gaveUp bool, _ error) {
+	rejects, err := k.view(k.Topics.Rejects(), 0)
+	if err != nil || key.dedup != "" {
+		return false, err
+	}
+	inBatch := catalog.Filter{Batch: at.batch}
+	_, err = k.catalog.Rejects(rejects).Walk(inBatch, catalog.Walk{}, func(r *catalog.Listed) error {
+		isRestated := r.Resolution.State == catalog.Replayed && r.Resolution.Batch < r.Batch.Number
+		gaveUp = gaveUp || (!r.IsRow && r.Origin == at.Origin && r.Place == "" && !isRestated)
+		return nil
+	})
+	return gaveUp, err
 }
 
 // look watches one span, and reports its progress as a part of all history.

@@ -21,6 +21,7 @@ type Box struct {
 	To      string     `json:"to,omitempty" jsonschema:"the destination of a forward"`
 	By      []string   `json:"by,omitempty" jsonschema:"the key of an aggregate"`
 	Columns []string   `json:"columns,omitempty" jsonschema:"of an aggregate's rows, before any later step"`
+	Sets    []string   `json:"sets,omitempty" jsonschema:"the fields that its steps add or replace"`
 	Levels  bool       `json:"levels,omitempty" jsonschema:"it has time_weighted, and so rows for windows with no record"`
 	Routes  []BoxRoute `json:"routes,omitempty" jsonschema:"among its steps"`
 }
@@ -81,6 +82,9 @@ func (p *Plan) boxOf(s *Segment) Box {
 	box := Box{Kind: string(s.Kind), Branch: s.Branch, Text: s.heading, Steps: s.stepLines, Name: s.Name}
 	box.Routes = p.routesAmong(s, s.stepLines)
 	box.Index = max(0, slices.Index(p.Numbered(), s))
+	for _, c := range s.Columns[s.Given:] {
+		box.Sets = append(box.Sets, c.Name)
+	}
 	switch s.Kind {
 	case Aggregated:
 		box.Text = p.Segments[s.Parent].describeAggregate()

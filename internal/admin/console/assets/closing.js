@@ -37,6 +37,21 @@ async function count(base, { branch, ...query }, signal, report) {
   return task.items.filter((period) => isWithin(period.branch, branch));
 }
 
+/** Whether a column of an aggregate's rows comes to a later one as it is. If not, a session does not show whom it is for. */
+const passesOn = (w, from, to, name) => from.columns.includes(name) && w.plan.slice(w.plan.indexOf(from), w.plan.indexOf(to))
+  .filter((box) => isWithin(to.branch, box.branch))
+  .every((box) => !box.sets?.includes(name) && (box === from || box.kind !== "aggregate" || box.by?.includes(name)));
+
+/** Says which aggregates some periods are of, as one key can stand for different things in each. */
+function whose(w, periods) {
+  const boxes = w.plan.filter((box) => box.kind === "aggregate");
+  const parts = [...Map.groupBy(periods, (period) => period.aggregate)].sort(([a], [b]) => a - b).map(([n, some]) => {
+    const by = boxes.find((box) => box.index + 1 === n)?.by?.join(", ") ?? "no key";
+    return `${number(openIn(some))} in ${some[0].branch ? `branch ${some[0].branch}` : `aggregate ${n}`}, by ${by}`;
+  });
+  return boxes.length > 1 && h("p", `That is ${parts.join("; ")}.`);
+}
+
 /**
  * Finds the sessions that go by other keys, and whose rows are for this key in a later aggregate, as a user's are for their month.
  * Returns the keys that flush them and nothing else, with their periods, and whether there may be others.
@@ -45,14 +60,17 @@ async function feeders(base, w, { key, branch, opened_by_batch }, signal) {
   const mostKeys = 200;
   const leadsWith = (box, names) => key.every((_, i) => box.by?.[i] !== undefined && box.by[i] === names[i]);
   const early = w.plan.filter((box) => box.kind === "aggregate" && w.totals.aggregates[box.index]?.open !== 0)
-    .map((box) => ({ box, later: fedBy(w, { aggregate: box.index + 1, branch: box.branch }).filter((to) => isWithin(to.branch, branch) && !leadsWith(to, box.by ?? [])) }))
-    .filter(({ later }) => later.length);
+    .map((box) => ({ box, fed: fedBy(w, { aggregate: box.index + 1, branch: box.branch }).filter((to) => isWithin(to.branch, branch)) }));
   const found = { keys: [], periods: [], inDoubt: false };
-  for (const { box, later } of early) {
+  const word = key.find(Boolean);
+  for (const { box, fed } of early) {
+    found.inDoubt ||= fed.some((to) => to.by?.slice(0, key.length).some((name) => !passesOn(w, box, to, name)));
+    const later = fed.filter((to) => !leadsWith(to, box.by ?? []));
+    if (!later.length) continue;
     const isOwn = (s) => s.aggregate === box.index + 1;
     const valuesFor = (s, to) => key.map((_, i) => [...s.key, ...s.values].find((cell) => cell.name === to.by?.[i])?.text);
     const feeds = (s) => isOwn(s) && later.some((to) => valuesFor(s, to).every((text, i) => text === key[i]));
-    for await (const page of pages(`${base}/sessions`, { text: `"${key[0]}"`, opened_by_batch, limit: 1000 }, signal)) {
+    for await (const page of pages(`${base}/sessions`, { text: word && `"${word}"`, opened_by_batch, limit: 1000 }, signal)) {
       if (page.missing) throw new Error(`They cannot be counted without ${page.missing[0]}`);
       for (const s of page.sessions.filter(feeds)) {
         const its = s.key.map((cell) => cell.text);
@@ -62,8 +80,6 @@ async function feeders(base, w, { key, branch, opened_by_batch }, signal) {
         else found.inDoubt = true;
       }
     }
-    // Where a step between them makes the later key, a session does not show whom it is for.
-    found.inDoubt ||= later.some((to) => to.by?.slice(0, key.length).some((name) => !box.columns.includes(name)));
   }
   return found;
 }
@@ -80,18 +96,19 @@ export const flush = (base, w, only = {}) => askAfter("Counting what is open", a
   const fed = only.key ? await feeders(base, await get(base, {}, signal), wish, signal) : { keys: [], periods: [] };
   const found = [...await count(base, wish, signal, report), ...fed.periods];
   const [closing, manual] = [false, true].map((isManual) => openIn(found.filter((period) => Boolean(period.manual) === isManual)));
-  const what = `${only.key?.join(" | ") ?? w.workflow}${only.branch ? ` in the branch ${only.branch}` : ""}`;
+  const what = `${only.key?.map((text) => text || "(empty)").join(" | ") ?? w.workflow}${only.branch ? ` in the branch ${only.branch}` : ""}`;
   const stay = [
     manual > 0 && h("p", `${plural(manual, "window")} of close: manual will stay open. Close those through a date.`),
     fed.inDoubt && banner("warn", "Sessions of an earlier aggregate may also be for this key, and would stay open. Flush those first, or the row will be short of them."),
   ];
   if (!closing || !finished) return { title: `Nothing of ${what} can be flushed now`, text: stay };
+  const feedsOn = found.some((period) => fedBy(w, period).length > 0);
   const body = { keys: only.key && [only.key, ...fed.keys], branch: only.branch, opened_by_batch: finished };
   return {
     title: `Flush ${what}?`, danger: true,
-    text: [h("p", `This closes ${plural(closing, "open session or window", "open sessions and windows")}, and publishes their rows. `,
+    text: [h("p", `This closes ${plural(closing, "open session or window", "open sessions and windows")}, and publishes their rows${feedsOn ? ", or hands them to a later aggregate" : ""}. `,
       fed.keys.length > 0 && `Of those, ${number(openIn(fed.periods))} of an earlier aggregate will add to its rows. `,
-      "Further records for them start new rows. Keys that have nothing open now are left alone."), stay],
+      "Further records for them start new rows. Keys that have nothing open now are left alone."), whose(w, found.filter((period) => !period.manual)), stay],
     answers: { Flush: async (_, send) => `Flushed, and ${wrote(await send(`POST ${base}/flush`, body))}` },
   };
 });

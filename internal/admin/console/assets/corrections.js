@@ -51,6 +51,8 @@ export const correctionFacts = (base, c) => [
     Cause: causesOf(c), By: c.by, Note: c.note, Withdrawn: names(c.withdrawn), "Now count": names(c.promoted), "Open rejects": c.open_rejects_change !== 0 && signed(c.open_rejects_change),
     "Changes the batches": c.supersedes.length > 0 && [c.supersedes.slice(0, 20).map((s, i) => [i > 0 && ", ", batchLink(base, s.batch)]), c.supersedes.length > 20 && ` and ${number(c.supersedes.length - 20)} more`],
   }),
+  c.unheld && banner("warn", `${c.unheld.join(", ")} will be held no longer, so the next batch may count ${c.unheld.length > 1 ? "them" : "it"}. That is not in these figures. `,
+    link(`#${base}/rejects`, "Leave out any that should not count")),
   c.outputs.filter((o) => o.not_sent).map((o) => banner("warn", `${o.to} does not get its rows: ${o.not_sent}`)),
   table(c.outputs, [["Output", (o) => code(o.to), "wide"], ["Rows taken back", (o) => count(o.taken_back), "number"], ["Rows added", (o) => count(o.added), "number"]], "No published row changes."),
 ];

@@ -23,10 +23,12 @@ function onward(base, r) {
   return dropped && keptLink(base, { ...r, branch: dropped.branch });
 }
 
+const outcome = (o) => h("div", pill(o.conflict ? "conflict" : o.fate), h("div.muted", o.branch && `${o.branch}: `, excerpt(o.reason)));
+
 /** A table of what find gives. */
 export const foundTable = (base, records, leadsOn = true) => table(records, [
   ["Where", (r) => [placeLink(base, r), h("div", batchLink(base, r.batch, `batch ${r.batch}`))], "text"], ["Record", (r) => h("div.code", excerpt(r.raw, 1000)), "wide"],
-  ["What became of it", (r) => [pill(r.conflict ? "conflict" : r.fate), h("div.muted", excerpt(r.reason)), leadsOn && onward(base, r)], "wide"],
+  ["What became of it", (r) => [(r.outcomes ?? [r]).map(outcome), leadsOn && onward(base, r)], "wide"],
 ]);
 
 export const foundDownload = (name, address, query, isWanted) => downloadButton(name, allLines(address, query, "record", isWanted),
