@@ -2,10 +2,8 @@ package inspect
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/weir/internal/engine/catalog"
@@ -48,13 +46,7 @@ type Gap struct {
 }
 
 // String words the gap's numbers.
-func (g Gap) String() string {
-	text := fmt.Sprint(g.First)
-	if g.Last != g.First {
-		text += fmt.Sprint(" to ", g.Last)
-	}
-	return strings.TrimSuffix(text+" of "+g.Series, " of ")
-}
+func (g Gap) String() string { return catalog.DescribeGap(g.Series, g.First, g.Last) }
 
 // EmptyAudit is that of a workflow that has not run.
 func EmptyAudit(workflow string) *Audit {

@@ -43,9 +43,9 @@ func (r *Reader) publishedBlocks() (all []*block, err error) {
 	for index := first / blockBatches; err == nil && first <= published && index <= published/blockBatches; index++ {
 		b := r.blocks[index]
 		if b != nil && aged < agedBlocksPerLook && time.Since(b.readAt) > expiryLag {
-			b = &block{first: b.first, last: b.first - 1, readAt: time.Now()}
-			aged++
-		} else if b == nil {
+			b, aged = nil, aged+1
+		}
+		if b == nil {
 			start := max(1, index*blockBatches)
 			b = &block{first: start, last: start - 1, readAt: time.Now()}
 		}

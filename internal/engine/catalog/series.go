@@ -49,11 +49,16 @@ func (s *Series) cycle() int64 { return s.Max - s.Min + 1 }
 
 // Describe words a gap.
 func (s *Series) Describe(g Gap) string {
-	text := fmt.Sprint(s.Shown(g.First))
-	if g.Last > g.First {
-		text += fmt.Sprint(" to ", s.Shown(g.Last))
+	return DescribeGap(s.Name, s.Shown(g.First), s.Shown(g.Last))
+}
+
+// DescribeGap words a gap whose ends are as file names have them.
+func DescribeGap(series string, first, last int64) string {
+	text := fmt.Sprint(first)
+	if last != first {
+		text += fmt.Sprint(" to ", last)
 	}
-	return strings.TrimSuffix(text+" of "+s.Name, " of ")
+	return strings.TrimSuffix(text+" of "+series, " of ")
 }
 
 // NoteName enters a collected file's number, and reports whether its name has one.

@@ -91,8 +91,7 @@ func (c *Collector) HandBackHolds(txn *txlog.Txn, backedOut []Known, promoted []
 	var files []*catalog.RejectedFile
 	for _, f := range c.catalog.Rejected {
 		if f.Hold.Lasts() && isHeldFor(f, backedOut) {
-			f = new(*f)
-			f.Hold.Earlier, f.Hold.Batch, f.Hold.Inherited = promoted[0], 0, true
+			f = heldForHeir(f, promoted[0])
 		}
 		files = append(files, f)
 	}
@@ -113,6 +112,13 @@ func isHeldFor(f *catalog.RejectedFile, earlier []Known) bool {
 	return slices.ContainsFunc(earlier, func(old Known) bool { return old.Name == f.Hold.Earlier })
 }
 
+// heldForHeir returns a copy of an entry, held for the file that has taken the earlier one's place.
+func heldForHeir(f *catalog.RejectedFile, heir string) *catalog.RejectedFile {
+	f = new(*f)
+	f.Hold.Earlier, f.Hold.Batch, f.Hold.Inherited = heir, 0, true
+	return f
+}
+
 // passOnHolds has the files that are held for those which a replacement withdraws be held for the new ones.
 func (c *Collector) passOnHolds(txn *txlog.Txn, r *Replacement) {
 	var files []*catalog.RejectedFile
@@ -121,8 +127,7 @@ func (c *Collector) passOnHolds(txn *txlog.Txn, r *Replacement) {
 			continue
 		}
 		if len(r.New) > 0 && isHeldFor(f, r.Old) {
-			f = new(*f)
-			f.Hold.Earlier, f.Hold.Batch, f.Hold.Inherited = r.New[0].Name, 0, true
+			f = heldForHeir(f, r.New[0].Name)
 		}
 		files = append(files, f)
 	}

@@ -67,7 +67,7 @@ func (p *pass) conclude(ctx context.Context, result *Result, staging *collector.
 		return err
 	}
 	result.Unheld = collector.Unheld(p.catalog, p.a.backedOut)
-	result.Difference = p.describeDifference()
+	result.Difference = p.describeDifference(result.Unheld)
 	if seen := p.a.request.Difference; seen != "" && seen != result.Difference {
 		return refuse("the correction would no longer be the one that was previewed; look at it again")
 	}

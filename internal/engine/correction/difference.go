@@ -6,8 +6,6 @@ import (
 	"fmt"
 
 	"github.com/zeebo/xxh3"
-
-	"example.com/weir/internal/engine/collector"
 )
 
 // difference is the same for the same signed rows, in any order.
@@ -19,10 +17,10 @@ func (d *difference) add(to string, row signedRow) {
 
 // describeDifference returns what stands for a correction, so that one which was previewed is made or none is.
 // Open sessions may go on taking records meanwhile, so it has what changes them, and not their figures.
-func (p *pass) describeDifference() string {
+func (p *pass) describeDifference(unheld []string) string {
 	text := binary.BigEndian.AppendUint64(nil, p.difference.sum)
 	text = fmt.Append(text, p.catalog.Settings.Seed, p.first, p.a.backedOut, p.a.correction.Promoted)
-	text = fmt.Append(text, collector.Unheld(p.catalog, p.a.backedOut))
+	text = fmt.Append(text, unheld)
 	for _, r := range p.a.request.replacements {
 		text = fmt.Append(text, r.Old)
 	}

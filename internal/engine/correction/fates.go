@@ -155,10 +155,15 @@ func (f *finder) addListed(records map[record.Origin]*Found) error {
 	return err
 }
 
+// isRestated reports whether a reject is a late record that a correction has counted in an earlier batch.
+func isRestated(r *catalog.Listed) bool {
+	return r.Resolution.State == catalog.Replayed && r.Resolution.Batch < r.Batch.Number
+}
+
 func (f *finder) addReject(found *Found, r *catalog.Listed) {
 	o := Outcome{Branch: r.Branch(), Fate: rejected, counted: true}
 	switch state := r.Resolution; {
-	case state.State == catalog.Replayed && state.Batch < r.Batch.Number:
+	case isRestated(r):
 		o.Fate, o.counted = accepted, false
 		o.Reason = fmt.Sprint("it came late, and has corrected its row in batch ", state.Batch)
 	case state.State == catalog.Replayed:

@@ -153,14 +153,16 @@ func (k *keptSearch) walk(ctx context.Context, from, to uint64) (found bool, _ e
 
 // gaveUpKey reports whether a record was rejected after the first dedup, which frees its key for another.
 func (k *keptSearch) gaveUpKey(at spot, key arrival) (gaveUp bool, _ error) {
+	if key.dedup != "" {
+		return false, nil
+	}
 	rejects, err := k.view(k.Topics.Rejects(), 0)
-	if err != nil || key.dedup != "" {
+	if err != nil {
 		return false, err
 	}
 	inBatch := catalog.Filter{Batch: at.batch}
 	_, err = k.catalog.Rejects(rejects).Walk(inBatch, catalog.Walk{}, func(r *catalog.Listed) error {
-		isRestated := r.Resolution.State == catalog.Replayed && r.Resolution.Batch < r.Batch.Number
-		gaveUp = gaveUp || (!r.IsRow && r.Origin == at.Origin && r.Place == "" && !isRestated)
+		gaveUp = gaveUp || (!r.IsRow && r.Origin == at.Origin && r.Place == "" && !isRestated(r))
 		return nil
 	})
 	return gaveUp, err
@@ -174,22 +176,21 @@ func (k *keptSearch) look(ctx context.Context, first, size uint64, visit keyVisi
 	}
 	const steps = 100 // in a batch
 	before, all := int64(k.searched), int64(k.last-k.catalog.Head.HistoryFrom+1)
-	k.Progress = func(phase string, done, total int64) {
-		k.progress(phase, before*steps+int64(size)*(steps*done/max(1, total)), all*steps)
+	if k.progress != nil {
+		k.Progress = func(phase string, done, total int64) {
+			k.progress(phase, before*steps+int64(size)*(steps*done/max(1, total)), all*steps)
+		}
 	}
 	missing, err := k.watchKeys(ctx, batches, visit)
-	k.Progress, k.searched = func(string, int64, int64) {}, k.searched+size
+	k.Progress, k.searched = nil, k.searched+size
 	k.covered.Missing = append(k.covered.Missing, missing...)
 	return err
 }
 
 // findKept has a finder visit the record that has a duplicate's key, and the others with it that it meets.
 func (f *finder) findKept(ctx context.Context) (err error) {
-	k, quiet := &keptSearch{finder: f, progress: f.Progress}, func(string, int64, int64) {}
-	if k.progress == nil {
-		k.progress = quiet
-	}
-	f.Progress, f.holders = quiet, map[spot]bool{}
+	k := &keptSearch{finder: f, progress: f.Progress}
+	f.Progress, f.holders = nil, map[spot]bool{}
 	if k.keys, err = f.keysOf(ctx, *f.Duplicate); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ export const periods = (base, query = {}) => async function* (task, signal) {
   }
 };
 
-export const openIn = (some) => some.reduce((sum, period) => sum + period.open, 0);
+const openIn = (some) => some.reduce((sum, period) => sum + period.open, 0);
 
 const isWithin = (inner = "", outer = "") => !outer || `${inner}/`.startsWith(`${outer}/`);
 
